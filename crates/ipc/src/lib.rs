@@ -15,6 +15,7 @@ pub mod inquiry;
 pub mod keys;
 pub mod notes;
 pub mod notify;
+pub mod owner;
 pub mod plan;
 pub mod planning;
 pub mod power;

@@ -31,6 +31,8 @@ pub struct Settings {
     pub review: bool,
     /// A shell command that makes a fresh worktree buildable.
     pub setup: Option<String>,
+    /// Patterns, as in `.gitignore`, of the ignored files that worktrees and reviewers need.
+    pub copy: Vec<String>,
     /// How many stories are worked on at once.
     pub parallel: usize,
     /// By a role's name in lower case.
@@ -61,6 +63,7 @@ impl Default for Settings {
             judges: Vec::new(),
             review: true,
             setup: None,
+            copy: Vec::new(),
             parallel: 1,
             roles: BTreeMap::new(),
             steps: BTreeMap::new(),
@@ -165,6 +168,8 @@ pub struct Gate {
 
 impl Gate {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_mins(30);
+    /// The variable that every gate gets. Without it, test runners wait for changes or for a key.
+    pub const CI: (&str, &str) = ("CI", "true");
 
     pub fn new(name: impl Into<String>, command: impl Into<String>) -> Self {
         Self {

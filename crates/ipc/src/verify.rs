@@ -28,6 +28,21 @@ pub struct CommandFailure {
     pub log: StepId,
 }
 
+/// The way in which a command failed, such that two failures can be compared.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Symptom {
+    /// The shell did not find `program` on `PATH`.
+    NotInstalled {
+        program: String,
+    },
+    TimedOut,
+    /// It ran to its end. `digest` stands for what it said had failed, without times and the like.
+    Output {
+        digest: u32,
+    },
+}
+
 impl fmt::Display for CommandFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "`{}` {}", self.name, self.how)

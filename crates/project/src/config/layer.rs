@@ -23,6 +23,7 @@ pub(super) struct Layer {
     pub review: Option<bool>,
     /// An inner `None` lifts the command that a lower layer sets.
     pub setup: Option<Option<String>>,
+    pub copy: Option<Vec<String>>,
     pub notify: Option<Vec<super::notify::Draft>>,
     pub parallel: Option<u32>,
     pub roles: BTreeMap<String, Role>,
@@ -107,6 +108,7 @@ impl Layer {
             gates: self.gates.or(below.gates),
             review: self.review.or(below.review),
             setup: self.setup.or(below.setup),
+            copy: self.copy.or(below.copy),
             notify: self.notify.or(below.notify),
             parallel: self.parallel.or(below.parallel),
             roles: each_over(self.roles, below.roles, |role, below| Role {

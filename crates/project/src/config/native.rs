@@ -25,6 +25,7 @@ pub(super) fn read(table: &mut Table) -> Result<Layer, Error> {
         gates: table.read("gates", |field| gates(field, Table::finish))?,
         review: table.read("review", Field::boolean)?,
         setup: table.read("setup", setup)?,
+        copy: table.read("copy", |field| field.items().iter().map(Field::text).collect())?,
         notify: table.read("notify", super::notify::read)?,
         parallel: table.read("parallel", |field| field.count_in(1..=MAX_PARALLEL))?,
         roles: table.section("roles", roles)?,

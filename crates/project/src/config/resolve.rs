@@ -55,6 +55,7 @@ pub(super) fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> R
         gates,
         judges,
         setup: layer.setup.flatten(),
+        copy: layer.copy.unwrap_or_default(),
         parallel: layer.parallel.map_or(defaults.parallel, |stories| stories as usize),
         roles,
         steps,

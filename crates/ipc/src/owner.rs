@@ -1,0 +1,127 @@
+//! Whose a failure is, which decides what follows it.
+//!
+//! A failure is the work's unless evidence names another owner. The evidence is gathered where the failure
+//! happens, and judged only here.
+
+use crate::verify::Symptom;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// The agent could fix it, so it spends an attempt.
+    Work,
+    /// No model answered. The run waits, or goes on with a fallback.
+    Agent,
+    /// No turn could fix it. The run stops, and names the remedy.
+    Setup,
+    /// Ralph repairs it and tries again.
+    Ralph,
+}
+
+/// A failure, with the evidence about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure<'a> {
+    /// An agent's turn that gave no result.
+    Turn {
+        /// What the agent itself said was wrong, if that is understood.
+        reported: Option<Reported>,
+        /// Whether a model answered: a token, a tool call or a changed file.
+        answered: bool,
+    },
+    /// A gate that is red before any work. `passes_in_checkout` is of one that is red in a fresh worktree.
+    Baseline { symptom: Option<&'a Symptom>, passes_in_checkout: bool },
+    /// A gate that refused a claim. The last `as_before` claims in a row failed as the baseline did, and
+    /// `attempts` may.
+    Claim { as_before: u32, attempts: u32 },
+    /// A hook that refused the commit's message, in which the agent's summary was `quoted` or not.
+    Message { quoted: bool },
+    /// A hook that refused the commit's files.
+    Hook {
+        symptom: Option<&'a Symptom>,
+        /// Whether it fails in the same way without the work.
+        without_work: bool,
+        /// Whether the agent has been shown this refusal already, or has no attempt left for it.
+        last_chance: bool,
+    },
+    /// What a worktree or a commit needs of the machine: the `setup` command, or git's own signing.
+    Tooling,
+    /// An error in one of Ralph's own operations, such as a git lock that an editor holds.
+    Operation,
+}
+
+/// What an agent's own error is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reported {
+    /// The install, the account, the model or the way to it.
+    Service,
+    /// This turn: its prompt is too long, or it used up the agent's own limit of steps.
+    Request,
+}
+
+impl Failure<'_> {
+    pub fn owner(self) -> Owner {
+        match self {
+            Self::Turn { reported: Some(Reported::Service), .. }
+            | Self::Turn { reported: None, answered: false } => Owner::Agent,
+
+            // Any other red baseline may be just what the work is to fix.
+            Self::Baseline { symptom: Some(Symptom::NotInstalled { .. } | Symptom::TimedOut), .. }
+            | Self::Baseline { passes_in_checkout: true, .. } => Owner::Setup,
+            Self::Claim { as_before, attempts } if as_before >= attempts => Owner::Setup,
+
+            Self::Message { quoted: true } | Self::Operation => Owner::Ralph,
+            Self::Message { quoted: false } | Self::Tooling => Owner::Setup,
+            // A hook may ask every commit for something, such as a changelog entry, so the agent gets one try.
+            Self::Hook { without_work: true, last_chance: true, .. }
+            | Self::Hook {
+                without_work: true,
+                symptom: Some(Symptom::NotInstalled { .. } | Symptom::TimedOut),
+                ..
+            } => Owner::Setup,
+
+            Self::Turn { .. } | Self::Baseline { .. } | Self::Claim { .. } | Self::Hook { .. } => Owner::Work,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Failure::*;
+    use super::*;
+
+    #[test]
+    fn a_turn_is_the_works_only_if_a_model_answered_or_the_request_was_at_fault() {
+        let owner = |reported, answered| Turn { reported, answered }.owner();
+        assert_eq!(owner(None, false), Owner::Agent);
+        assert_eq!(owner(None, true), Owner::Work);
+        assert_eq!(owner(Some(Reported::Service), true), Owner::Agent);
+        assert_eq!(owner(Some(Reported::Request), false), Owner::Work);
+    }
+
+    #[test]
+    fn a_red_gate_is_the_works_until_it_shows_that_no_turn_can_fix_it() {
+        let (red, missing) = (Symptom::Output { digest: 1 }, Symptom::NotInstalled { program: "mvn".into() });
+        let owner =
+            |symptom, passes_in_checkout| Baseline { symptom: Some(symptom), passes_in_checkout }.owner();
+        assert_eq!(owner(&red, false), Owner::Work);
+        assert_eq!(owner(&red, true), Owner::Setup);
+        assert_eq!(owner(&missing, false), Owner::Setup);
+        assert_eq!(owner(&Symptom::TimedOut, false), Owner::Setup);
+        assert_eq!(Claim { as_before: 2, attempts: 3 }.owner(), Owner::Work);
+        assert_eq!(Claim { as_before: 3, attempts: 3 }.owner(), Owner::Setup);
+    }
+
+    #[test]
+    fn a_hook_is_the_works_only_if_the_work_can_make_a_difference() {
+        let (red, missing) = (Symptom::Output { digest: 1 }, Symptom::NotInstalled { program: "npx".into() });
+        let owner = |symptom, without_work, last_chance| {
+            Hook { symptom: Some(symptom), without_work, last_chance }.owner()
+        };
+        assert_eq!(owner(&red, false, true), Owner::Work);
+        assert_eq!(owner(&red, true, false), Owner::Work);
+        assert_eq!(owner(&red, true, true), Owner::Setup);
+        assert_eq!(owner(&missing, true, false), Owner::Setup);
+        assert_eq!(owner(&missing, false, false), Owner::Work);
+        assert_eq!(Message { quoted: true }.owner(), Owner::Ralph);
+        assert_eq!(Message { quoted: false }.owner(), Owner::Setup);
+    }
+}
