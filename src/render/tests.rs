@@ -138,8 +138,14 @@ fn the_opening_names_the_rules_in_force() {
 fn a_run_is_told_story_by_story_without_its_bookkeeping() {
     let (lane, story) = (LaneId::CHECKOUT, Story::new("US-1", "List goods"));
     let (name, command, how) = ("test".into(), "cargo test".into(), "exited with 101".into());
-    let setback =
-        Some(Setback::GateFailed(CommandFailure { name, command, how, hint: None, log: StepId(4) }));
+    let setback = Some(Setback::GateFailed(CommandFailure {
+        name,
+        command,
+        how,
+        hint: None,
+        log: StepId(4),
+        symptom: None,
+    }));
     let result = TurnResult::Claimed { summary: "Some prose.\nAll tests pass.".into() };
     let events = [
         Event::AttemptBegun { lane, subject: Subject::Story(story.clone()), number: 1, dir: "/p".into() },

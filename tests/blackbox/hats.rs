@@ -58,7 +58,7 @@ fn an_event_carries_what_the_gates_found_beside_what_was_claimed() {
     assert_eq!(ready.payload, "tests: pass\n\x1b[2J{{ 1 }}");
     assert_eq!(ready.data["message"]["gates"]["passed"], json!(["check"]));
     assert_lacks(&p.ok(&["events"]).stdout, &["\x1b"]);
-    assert_eq!(p.git(&["log", "--format=%s", "main.."]), "feat: Build a shed (builder, on build.start)");
+    assert_eq!(p.git(&["log", "--format=%s", "main.."]), "feat: build a shed (builder, on build.start)");
 }
 
 #[test]

@@ -7,6 +7,7 @@
 mod admit;
 mod agents;
 mod attempt;
+mod baseline;
 mod custody;
 mod fault;
 mod hats;
@@ -26,10 +27,10 @@ use std::time::Duration;
 
 pub use admit::{Request, admit_decision, admit_override};
 pub use attempt::working_step;
-pub use fault::after_fault;
+pub use fault::{Fault, after_fault};
 pub use hats::admit_signal;
 use jiff::Timestamp;
-pub use job::{Assignment, Brief, Job, JobKind, Occasion, Question, Slot};
+pub use job::{Assignment, Brief, Job, JobKind, Landing, Occasion, Question, Slot};
 pub use limits::time_left;
 pub use notes::admit_note;
 pub use powers::deed;

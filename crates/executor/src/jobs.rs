@@ -17,6 +17,7 @@ mod memory;
 mod papers;
 mod planning;
 mod prompts;
+mod symptom;
 mod tree;
 mod turn;
 
@@ -93,7 +94,11 @@ pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
             cx.at_desk(move |cx, desk| history::revert(cx, desk, story, reason, order)).await
         }
         Job::Amend(amendment) => cx.at_desk(move |cx, desk| amend::amend(cx, desk, amendment)).await,
-        Job::Furnish { work, .. } => lanes::furnish(&cx, work).await,
+        Job::Furnish { work, trial, .. } => {
+            let events = lanes::furnish(&cx, work).await?;
+            let is_ready = !trial || events.is_empty() || gates::try_in_worktree(&cx).await?;
+            Ok(if is_ready { events } else { Vec::new() })
+        }
         Job::Dismantle => blocking(move || lanes::dismantle(&cx)).await,
         Job::Rebase(work) => cx.at_desk(move |cx, desk| lanes::rebase(cx, desk, &work)).await,
         Job::Shelve { work, green, report } => {
@@ -110,7 +115,7 @@ pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
         Job::Verify(work) => gates::verify(&cx, &work).await,
         Job::Audit(work) => gates::audit(&cx, work).await,
         Job::Review { agent, work, question } => turn::review(&cx, agent, work, question).await,
-        Job::Commit { work, summary, deferred } => commit::commit(&cx, work, summary, deferred).await,
+        Job::Commit { work, landing } => commit::commit(&cx, work, landing).await,
         Job::Undo { work, setback, failed } => {
             cx.at_desk(move |cx, desk| tree::undo(cx, desk, &work, setback, failed)).await
         }

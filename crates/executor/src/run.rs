@@ -1,6 +1,7 @@
 //! A run's state: the fold of its events.
 
 mod agents;
+mod baseline;
 mod fold;
 mod hooks;
 mod lane;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use agents::Agents;
+pub use baseline::{Baseline, Outlook};
 use hooks::Hooks;
 use jiff::Timestamp;
 pub use lane::{Lane, Room, Work};
@@ -26,7 +28,6 @@ use ralph_ipc::power::Authority;
 use ralph_ipc::settings::RunOptions;
 use ralph_ipc::status::{BlockedWork, Ending};
 use ralph_ipc::turn::Usage;
-use ralph_ipc::verify::CommandFailure;
 use ralph_ipc::{LaneId, Oid, Record, RunId, Settings, text};
 use serde::{Deserialize, Serialize};
 pub use stage::{Claim, Stage};
@@ -42,6 +43,9 @@ pub struct Run {
     pub life: Life,
     pub custody: Custody,
     pub baseline: Baseline,
+    /// Whether a worktree has been made in which the gates can pass.
+    #[serde(default)]
+    pub worktrees_work: bool,
     pub lanes: BTreeMap<LaneId, Lane>,
     pub agents: Agents,
     pub orders: Orders,
@@ -103,27 +107,6 @@ pub enum Custody {
         head: Oid,
         tree: Oid,
     },
-}
-
-/// How the gates stood before any agent worked.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Baseline {
-    Due,
-    /// `outlook` says what has come of it; once work is accepted the baseline is green.
-    Red {
-        failure: CommandFailure,
-        outlook: Outlook,
-    },
-    Green,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Outlook {
-    StillRed,
-    /// An attempt has had the gates green, so they can be.
-    Mendable,
-    /// A story was given up with the gates still red.
-    Hopeless,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -207,6 +190,7 @@ impl Run {
             life: Life::Live,
             custody: Custody::Unprepared,
             baseline: Baseline::Due,
+            worktrees_work: false,
             lanes: BTreeMap::new(),
             agents: Agents::default(),
             orders: Orders::default(),

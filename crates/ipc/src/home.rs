@@ -168,6 +168,11 @@ impl Home {
     pub fn child_env(&self, run: &RunId, operator: &Env) -> Env {
         let mut env = self.command_env(run, operator);
         env.retain(|name| !crate::notify::is_withheld(name));
+        // Nobody is there to close an editor or to type a password.
+        for editor in ["EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"] {
+            env.set(editor, "true");
+        }
+        env.set("GIT_TERMINAL_PROMPT", "0");
         env
     }
 

@@ -29,6 +29,8 @@ pub struct Settings {
     /// The gates that no command can check. They come after the others.
     pub judges: Vec<Judge>,
     pub review: bool,
+    /// The template of a checkpoint's subject, in place of Ralph's own.
+    pub commit: Option<String>,
     /// A shell command that makes a fresh worktree buildable.
     pub setup: Option<String>,
     /// Patterns, as in `.gitignore`, of the ignored files that worktrees and reviewers need.
@@ -62,6 +64,7 @@ impl Default for Settings {
             gates_configured: false,
             judges: Vec::new(),
             review: true,
+            commit: None,
             setup: None,
             copy: Vec::new(),
             parallel: 1,

@@ -26,6 +26,15 @@ pub struct CommandFailure {
     pub hint: Option<String>,
     /// The step whose log ends with the command's output.
     pub log: StepId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub symptom: Option<Symptom>,
+}
+
+impl CommandFailure {
+    /// Whether the same command is known to have failed in the same way.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.command == other.command && self.symptom.is_some() && self.symptom == other.symptom
+    }
 }
 
 /// The way in which a command failed, such that two failures can be compared.

@@ -8,6 +8,8 @@ pub mod bend;
 
 pub mod bystanders;
 
+pub mod commit_message;
+
 pub mod config;
 
 mod encoding;

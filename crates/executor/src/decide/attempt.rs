@@ -9,8 +9,8 @@ use ralph_ipc::verify::Setback;
 use ralph_ipc::{Event, LaneId, text};
 
 use super::{
-    Assignment, Brief, Job, JobKind, Question, Rule, Situation, Slot, agents, custody, lanes, limits, record,
-    start, wait,
+    Assignment, Brief, Job, JobKind, Landing, Question, Rule, Situation, Slot, agents, baseline, custody,
+    lanes, limits, record, start, wait,
 };
 use crate::run::{Baseline, Claim, Run, Stage, Work};
 
@@ -35,6 +35,9 @@ pub fn begin(run: &Run, now: &Situation, lane: LaneId, subject: Subject, number:
 /// After an attempt that did not finish: another, or the work is given up.
 pub fn again(run: &Run, now: &Situation, lane: LaneId, work: &Work, subject: Subject) -> Rule {
     let spent = match (&subject, &work.setback) {
+        (Subject::Task | Subject::Hat(_), _) if let Some(reason) = baseline::is_beyond_task(run) => {
+            Some(reason)
+        }
         (Subject::Task, _) => limits::idleness(run, now, work).map_continue(|()| None)?,
         // Idleness is counted over all hats.
         (Subject::Hat(_), _) => None,
@@ -117,7 +120,14 @@ fn land(run: &Run, now: &Situation, lane: LaneId, work: Assignment, claim: &Clai
             return start(Slot::Lane(lane), Job::Rebase(work));
         }
     }
-    start(Slot::Lane(lane), Job::Commit { work, summary, deferred: claim.deferred })
+    let so_far = run.work_in(lane);
+    let refused_before = match so_far.and_then(|work| work.setback.as_ref()) {
+        Some(Setback::HookRefused(failure)) => failure.symptom.clone(),
+        _ => None,
+    };
+    let is_last_attempt = so_far.is_some_and(|work| work.failures + 1 >= run.settings.limits.attempts);
+    let landing = Landing { summary, deferred: claim.deferred, refused_before, is_last_attempt };
+    start(Slot::Lane(lane), Job::Commit { work, landing })
 }
 
 fn give_up(run: &Run, lane: LaneId, work: &Work, reason: String) -> Rule {
@@ -168,7 +178,7 @@ fn brief(run: &Run, work: &Work) -> Brief {
         setback: work.setback.clone(),
         red_baseline: match &run.baseline {
             Baseline::Red { failure, .. } => Some(failure.clone()),
-            Baseline::Due | Baseline::Green => None,
+            Baseline::Due | Baseline::Green | Baseline::Suspect { .. } => None,
         },
         guidance: run.guidance.iter().cloned().collect(),
         cue: work.subject.hat().and_then(|_| run.hats()?.0.cue()).map(Box::new),

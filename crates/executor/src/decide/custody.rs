@@ -4,9 +4,10 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use ralph_ipc::LaneId;
 use ralph_ipc::status::State;
+use ralph_ipc::turn::Step;
 
 use super::{Action, Job, JobKind, Rule, Situation, Slot, attempt, fault, start, wait};
-use crate::run::{Custody, Life, Room, Run, Stage};
+use crate::run::{Baseline, Custody, Lane, Life, Room, Run, Stage};
 
 /// The checkout is the run's, and its processes may move.
 pub fn work(run: &Run, now: &Situation) -> Rule {
@@ -73,7 +74,14 @@ pub fn furnish(run: &Run, id: LaneId) -> Rule {
     match lane.work.as_ref().filter(|work| work.has_tree()) {
         Some(work) => {
             let work = attempt::assignment(run, id, work)?;
-            start(Slot::Lane(id), Job::Furnish { work, absent: lane.room == Room::Absent })
+            let absent = lane.room == Room::Absent;
+            let is_unproven =
+                !run.worktrees_work && run.baseline == Baseline::Green && work.tree == work.base;
+            let is_on_trial = |other: &Lane| other.step.as_ref().is_some_and(|step| step.step == Step::Setup);
+            if is_unproven && run.lanes.iter().any(|(other, lane)| *other != id && is_on_trial(lane)) {
+                return wait();
+            }
+            start(Slot::Lane(id), Job::Furnish { work, absent, trial: is_unproven && absent })
         }
         None => Continue(()),
     }

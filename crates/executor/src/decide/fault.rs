@@ -1,6 +1,9 @@
 //! What a run does when a job fails with an error, as opposed to finding something wrong with the work.
 
+use std::fmt;
+
 use ralph_ipc::Event;
+use ralph_ipc::owner::{Failure, Owner};
 use ralph_ipc::power::Authority;
 use ralph_ipc::status::{Ending, State};
 
@@ -10,12 +13,42 @@ use crate::run::{Life, Run};
 /// A person's editor may hold a git lock for a moment, so a job is tried this often.
 const TRIES: u32 = 3;
 
+/// A job's error that is known not to be Ralph's own. It names the cause and the remedy.
+#[derive(Debug)]
+pub struct Fault {
+    owner: Owner,
+    text: String,
+}
+
+impl Fault {
+    pub fn of(failure: Failure<'_>, text: String) -> anyhow::Error {
+        Self { owner: failure.owner(), text }.into()
+    }
+
+    pub fn of_tooling(text: String) -> anyhow::Error {
+        Self::of(Failure::Tooling, text)
+    }
+
+    /// Whose any error of a job is.
+    pub fn owner(error: &anyhow::Error) -> Owner {
+        error.downcast_ref::<Self>().map_or(Failure::Operation.owner(), |fault| fault.owner)
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl std::error::Error for Fault {}
+
 pub fn is_stuck(now: &Situation) -> bool {
     now.faults >= TRIES
 }
 
 /// What to record of a job's `error`, which `now` counts already. With nothing, the job is started again.
-pub fn after_fault(run: &Run, now: &Situation, error: &str) -> Vec<Event> {
+pub fn after_fault(run: &Run, now: &Situation, owner: Owner, error: &str) -> Vec<Event> {
     let in_hand = run.orders.in_hand().filter(|_| !matches!(run.life, Life::Ending(_))).map(|p| &p.order);
     let failed = in_hand.map(|order| Event::OrderFailed { order: order.id.clone(), why: error.to_owned() });
     // An operator is waiting for the answer, and may well have named something that is not there.
@@ -24,8 +57,10 @@ pub fn after_fault(run: &Run, now: &Situation, error: &str) -> Vec<Event> {
     }
     let consequence = match run.life {
         Life::Live if let Some(pause) = super::pause_for_disk(now) => pause,
+        Life::Live if owner == Owner::Setup || is_stuck(now) => {
+            Event::Ending(Ending { state: State::Failed, reason: error.to_owned() })
+        }
         _ if !is_stuck(now) => return Vec::new(),
-        Life::Live => Event::Ending(Ending { state: State::Failed, reason: error.to_owned() }),
         _ => Event::Notice { text: format!("could not put the checkout in order: {error}") },
     };
     failed.into_iter().chain([consequence]).collect()

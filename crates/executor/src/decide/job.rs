@@ -5,7 +5,7 @@ use ralph_ipc::plan::Subject;
 use ralph_ipc::settings::{AgentSpec, Judge};
 use ralph_ipc::status::Ending;
 use ralph_ipc::turn::Step;
-use ralph_ipc::verify::{Bend, CommandFailure, Setback};
+use ralph_ipc::verify::{Bend, CommandFailure, Setback, Symptom};
 use ralph_ipc::{AttemptId, LaneId, Oid, StoryId, VoteId};
 
 use super::attempt::working_step;
@@ -57,6 +57,8 @@ pub enum Job {
     Furnish {
         work: Assignment,
         absent: bool,
+        /// Whether the gates are then tried in it, before any turn relies on them.
+        trial: bool,
     },
     /// Save the lane's work, and remove its worktree.
     Dismantle,
@@ -76,8 +78,7 @@ pub enum Job {
     },
     Commit {
         work: Assignment,
-        summary: String,
-        deferred: bool,
+        landing: Landing,
     },
     /// Carry the lane's work onto the tip of the branch.
     Rebase(Assignment),
@@ -109,6 +110,18 @@ pub struct Assignment {
     /// The work so far is `tree`, on top of the commit `base`.
     pub base: Oid,
     pub tree: Oid,
+}
+
+/// What a commit needs to know of the work's way there.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Landing {
+    /// What the worker said of its work.
+    pub summary: String,
+    /// Whether it has been verified again because its tree changed at the commit.
+    pub deferred: bool,
+    /// How a hook refused the attempt before this one.
+    pub refused_before: Option<Symptom>,
+    pub is_last_attempt: bool,
 }
 
 /// What a fresh agent needs to know of the run so far.

@@ -6,8 +6,8 @@ use ralph_ipc::LaneId;
 use ralph_ipc::plan::Subject;
 use ralph_ipc::status::{Ending, State};
 
-use super::{Job, Rule, Situation, Slot, attempt, end, meanwhile, start, wait};
-use crate::run::{Baseline, Outlook, Room, Run, Stage, Work};
+use super::{Job, Rule, Situation, Slot, attempt, baseline, end, meanwhile, start, wait};
+use crate::run::{Room, Run, Stage, Work};
 use crate::workflow::{Amendment, Want};
 
 /// What is wanted now. A repair comes before any work that has not begun.
@@ -45,7 +45,7 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
     if wants.is_empty() {
         return if all_free { finish(run) } else { wait() };
     }
-    sound_baseline(run, now, all_free)?;
+    baseline::allows_work(run, now, all_free)?;
     for want in &wants {
         match want {
             Want::Write(amendment) => meanwhile(amend(run, now, amendment))?,
@@ -66,23 +66,6 @@ fn finish(run: &Run) -> Rule {
     match (run.workflow.ending(), run.failed_repairs.is_empty()) {
         (Ending { state, reason }, true) => end(state, reason),
         (Ending { reason, .. }, false) => end(State::Blocked, format!("{reason}, but a repair failed")),
-    }
-}
-
-/// It is known how the gates stood before any work, and they are not red beyond mending.
-fn sound_baseline(run: &Run, now: &Situation, all_free: bool) -> Rule {
-    match &run.baseline {
-        Baseline::Due if all_free && !run.settings.gates.is_empty() && run.workflow.may_touch_code() => {
-            start(Slot::Lane(LaneId::CHECKOUT), Job::Baseline)
-        }
-        Baseline::Due if now.is_busy(LaneId::CHECKOUT) => wait(),
-        Baseline::Red { failure, outlook: Outlook::Hopeless } if run.repairs.is_empty() => {
-            let reason = format!(
-                "gate {failure} before any work, and the first story did not mend it; mend it, or the gate"
-            );
-            if all_free { end(State::Blocked, reason) } else { wait() }
-        }
-        _ => Continue(()),
     }
 }
 

@@ -15,7 +15,7 @@ use ralph_ipc::power::Power;
 use ralph_ipc::settings::{Gate, RunOptions};
 use ralph_ipc::status::State;
 use ralph_ipc::turn::{TurnResult, Usage, Verdict};
-use ralph_ipc::verify::{Bend, CommandFailure, GateRun};
+use ralph_ipc::verify::{Bend, CommandFailure, GateRun, Symptom};
 use ralph_ipc::vote::{Ballot, Choice, Proposal, Voice};
 use ralph_ipc::{AttemptId, Event, Home, LaneId, Member, Oid, Record, Settings, StepId, StoryId, VoteId};
 
@@ -56,7 +56,9 @@ fn situation() -> Situation {
 
 fn gates(green: bool) -> GateRun {
     let (name, command, how) = ("test".into(), "true".into(), "failed".into());
-    let failure = (!green).then_some(CommandFailure { name, command, how, hint: None, log: StepId(0) });
+    let symptom = Some(Symptom::Output { digest: 1 });
+    let failure =
+        (!green).then_some(CommandFailure { name, command, how, hint: None, log: StepId(0), symptom });
     GateRun { passed: Vec::new(), failure, elapsed: Duration::ZERO }
 }
 

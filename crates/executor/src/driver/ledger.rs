@@ -156,9 +156,10 @@ impl Pass<'_, '_> {
                 self.now.jobs.remove(&slot);
                 self.now.faults = if result.is_ok() { 0 } else { self.now.faults + 1 };
                 let events = result.unwrap_or_else(|error| {
+                    let owner = decide::Fault::owner(&error);
                     let error = text::head(&format!("{error:#}"), 4_000).into_owned();
                     tracing::warn!("a job of run {} failed: {error}", self.journal.run.id);
-                    decide::after_fault(self.journal.run, self.now, &error)
+                    decide::after_fault(self.journal.run, self.now, owner, &error)
                 });
                 events.into_iter().try_for_each(|event| self.record(event))
             }

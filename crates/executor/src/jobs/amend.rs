@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 use ralph_ipc::power::Power;
 use ralph_ipc::{Event, StepId, StoryId, text};
+use ralph_project::commit_message::Message;
 use ralph_project::prompt::Template;
 use ralph_project::tasks::{Removal, Revision};
 
@@ -113,7 +114,14 @@ pub fn commit(cx: &Context, desk: &mut Desk, draft: Draft) -> Result<Vec<Event>>
         write(&path, text, is_committed).with_context(|| format!("cannot write {}", path.display()))?;
     }
     guard.write()?;
-    let message = format!("docs: {}\n\n{RUN_TRAILER}: {}\n", text::line(&summary, 100), cx.run);
+    let message = Message {
+        kind: "docs",
+        id: "",
+        title: &summary,
+        body: "",
+        trailers: &[(RUN_TRAILER, cx.run.as_str())],
+    }
+    .text();
     let base = desk.checkout.commit_all(&message, &guard.committed_paths())?;
     if has_work {
         desk.checkout.replay(parent, &work, &base)?;

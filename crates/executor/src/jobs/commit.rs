@@ -1,36 +1,35 @@
 //! Making a checkpoint of exactly the tree that was verified.
 
-use std::fmt::Write;
+mod hooks;
+mod message;
+
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use ralph_ipc::owner::{Failure, Owner};
 use ralph_ipc::plan::Subject;
-use ralph_ipc::settings::Gate;
 use ralph_ipc::turn::Step;
 use ralph_ipc::verify::CommandFailure;
-use ralph_ipc::{Event, LaneId, Oid, RunId, StoryId, text};
-use ralph_process::Program;
+use ralph_ipc::{Event, LaneId, Oid, text};
 use ralph_project::bystanders;
 use ralph_project::progress::{self, Entry};
 
+use self::hooks::Outcome;
 use super::desk::Desk;
-use super::gates::{self, Ran};
 use super::guard::Guard;
 use super::tree::{FILES_NAMED, plan_change};
-use super::{Context, custody, memory, notices};
-use crate::decide::Assignment;
+use super::{Context, custody, gates, memory, notices};
+use crate::decide::{Assignment, Fault, Landing};
 use crate::failpoint;
 
 pub const STORY_TRAILER: &str = "Ralph-Story";
 pub const RUN_TRAILER: &str = "Ralph-Run";
-/// As when it cannot sign. For a hook's refusal, whatever the hook's own code, git exits with 1.
-const GIT_ITSELF_FAILED: &str = "exited with 128";
 
 /// A commit that is ready to be made.
 struct Staged {
     message: String,
-    /// The `git commit` to run, where hooks or signing call for one.
-    program: Option<Program>,
+    /// Whether hooks or signing call for `git commit`.
+    needs_git_commit: bool,
     guard: Guard,
     /// What a lane's agents added to the plan.
     replanned: Option<Event>,
@@ -43,67 +42,118 @@ struct Checkpoint {
     tree: Oid,
 }
 
-pub async fn commit(
-    cx: &Arc<Context>,
-    work: Assignment,
-    summary: String,
-    deferred: bool,
-) -> Result<Vec<Event>> {
+pub async fn commit(cx: &Arc<Context>, work: Assignment, landing: Landing) -> Result<Vec<Event>> {
     let assigned = work.clone();
     let (mut events, files) = cx.at_desk(move |cx, desk| recheck(cx, desk, &assigned)).await?;
     if !files.is_empty() {
         events.push(Event::CommitDeferred { lane: cx.lane, files });
         return Ok(events);
     }
-    let assigned = work.clone();
-    let staged = cx.at_desk(move |cx, desk| stage(cx, desk, &assigned, &summary)).await?;
+    let (assigned, summary) = (work.clone(), landing.summary.clone());
+    let mut staged = cx.at_desk(move |cx, desk| stage(cx, desk, &assigned, &summary)).await?;
     failpoint::pass("staged");
-    let ran = make(cx, &staged).await?;
+    let outcome = make(cx, &work, &mut staged).await?;
     failpoint::pass("committed");
 
-    let (tree, committed) = (staged.tree.clone(), matches!(ran, Ran::Passed));
+    let (tree, committed) = (staged.tree.clone(), matches!(outcome, Outcome::Committed));
     let (commit, files) = cx.at_desk(move |cx, desk| look_after_hooks(cx, desk, &tree, committed)).await?;
-    let failure = match ran {
-        Ran::Failed(how) => {
-            let (name, command) = ("git commit".to_owned(), "git commit".to_owned());
-            let hint =
-                Some("Ralph commits for you; the project's git hooks have to pass when it does.".to_owned());
-            Some(CommandFailure { name, command, how, hint, log: cx.step })
-        }
-        Ran::Passed | Ran::Cancelled => None,
-    };
-    let refusal = match (commit, failure) {
-        (Some(commit), _) if files.is_empty() || (deferred && holds_up(cx, &work).await?) => {
-            events.extend(cx.at_desk(move |cx, desk| accept(cx, desk, &work, staged, commit)).await?);
-            return Ok(events);
-        }
-        _ if cx.leash.is_cancelled() => None,
-        // A hook that mends files and then fails expects to be run again.
-        (None, Some(failure)) if files.is_empty() || deferred => {
-            Some(Event::CommitRefused { lane: cx.lane, failure })
-        }
-        _ => Some(Event::CommitDeferred { lane: cx.lane, files }),
-    };
+    if let Some(commit) = commit
+        && (files.is_empty() || (landing.deferred && holds_up(cx, &work).await?))
+    {
+        events.extend(cx.at_desk(move |cx, desk| accept(cx, desk, &work, staged, commit)).await?);
+        return Ok(events);
+    }
     cx.at_desk(|cx, desk| {
         desk.checkout.uncommit(cx.base()?)?;
         desk.guard.write()
     })
     .await?;
-    if matches!(&refusal, Some(Event::CommitRefused { failure, .. }) if failure.how == GIT_ITSELF_FAILED) {
-        let said = gates::last_words(cx).await?;
-        bail!("git cannot commit, and no agent can mend that. It said: {said}");
-    }
-    events.extend(refusal);
+    events.push(match outcome {
+        _ if cx.leash.is_cancelled() => return Ok(events),
+        Outcome::GitFailed => {
+            let said = gates::last_words(cx).await?;
+            return Err(Fault::of_tooling(format!(
+                "git cannot commit, and no agent can fix that. It said: {said}"
+            )));
+        }
+        Outcome::MessageRefused(hook) => return Err(refusal_of_message(cx, &hook, &staged.message).await?),
+        // A hook that fixes files and then fails expects to be run again.
+        Outcome::FilesRefused(failure) if files.is_empty() || landing.deferred => {
+            require_works_fault(cx, &work, &landing, staged.guard, &failure).await?;
+            Event::CommitRefused { lane: cx.lane, failure }
+        }
+        _ => Event::CommitDeferred { lane: cx.lane, files },
+    });
     Ok(events)
 }
 
-async fn make(cx: &Arc<Context>, staged: &Staged) -> Result<Ran> {
-    if let Some(program) = &staged.program {
-        return gates::run_one(cx, program, "git commit", Gate::DEFAULT_TIMEOUT).await;
+/// Commits, and tries once more for each of the two things that Ralph can give way on: the layout of its own
+/// files, and quoting the agent in the message.
+async fn make(cx: &Arc<Context>, work: &Assignment, staged: &mut Staged) -> Result<Outcome> {
+    if !staged.needs_git_commit {
+        let (tree, message) = (staged.tree.clone(), staged.message.clone());
+        cx.at_desk(move |_, desk| Ok(desk.checkout.commit_staged(&tree, &message)?)).await?;
+        return Ok(Outcome::Committed);
     }
-    let (tree, message) = (staged.tree.clone(), staged.message.clone());
-    cx.at_desk(move |_, desk| Ok(desk.checkout.commit_staged(&tree, &message)?)).await?;
-    Ok(Ran::Passed)
+    let mut outcome = hooks::commit(cx, work, &staged.message).await?;
+    if matches!(outcome, Outcome::FilesRefused(_)) {
+        let (guard, tree) = (staged.guard.clone(), staged.tree.clone());
+        if let Some(formatted) = cx.at_desk(move |cx, desk| restage(cx, desk, &guard, &tree)).await? {
+            (staged.guard, staged.tree) = formatted;
+            outcome = hooks::commit(cx, work, &staged.message).await?;
+        }
+    }
+    if matches!(outcome, Outcome::MessageRefused(_)) {
+        let bare = message::of(cx, &work.subject, "")?;
+        if (Failure::Message { quoted: bare != staged.message }).owner() == Owner::Ralph {
+            staged.message = bare;
+            outcome = hooks::commit(cx, work, &staged.message).await?;
+        }
+    }
+    Ok(outcome)
+}
+
+/// Stages Ralph's files as a hook has formatted them, if that is all that it changed in `staged`.
+fn restage(cx: &Context, desk: &mut Desk, guard: &Guard, staged: &Oid) -> Result<Option<(Guard, Oid)>> {
+    let Some(guard) = guard.as_formatted() else { return Ok(None) };
+    let now = desk.checkout.snapshot()?;
+    if !changed_files(cx, desk, staged, &now)?.is_empty() {
+        return Ok(None);
+    }
+    let tree = stage_with(cx, desk, &guard)?;
+    Ok(Some((guard, tree)))
+}
+
+async fn refusal_of_message(cx: &Context, hook: &str, message: &str) -> Result<anyhow::Error> {
+    let (subject, said) = (message.lines().next().unwrap_or_default(), gates::last_words(cx).await?);
+    let text = format!(
+        "the {hook} hook refuses Ralph's message `{}`; give a subject that it takes in ralph.yml, such as \
+         `commit: \"PROJ-1 {{{{ title }}}}\"`. It said: {said}",
+        text::line(subject, 200)
+    );
+    Ok(Fault::of(Failure::Message { quoted: false }, text))
+}
+
+/// Fails if no turn could satisfy the hook. It is tried without the work only where that could change the answer.
+async fn require_works_fault(
+    cx: &Arc<Context>,
+    work: &Assignment,
+    landing: &Landing,
+    guard: Guard,
+    refusal: &CommandFailure,
+) -> Result<()> {
+    let symptom = refusal.symptom.as_ref();
+    let last_chance = landing.is_last_attempt || landing.refused_before.as_ref() == symptom;
+    let failure = Failure::Hook { symptom, without_work: true, last_chance };
+    if failure.owner() == Owner::Work || !hooks::fails_without_work(cx, work, guard, symptom).await? {
+        return Ok(());
+    }
+    let said = gates::last_words(cx).await?;
+    let text = format!(
+        "the pre-commit hook fails in the same way without the agent's work; fix the hook, or what it complains \
+         of. It said: {said}"
+    );
+    Err(Fault::of(failure, text))
 }
 
 /// Puts git in order once more, and names the files in which the tree is no longer the verified one.
@@ -132,19 +182,15 @@ fn stage(cx: &Context, desk: &mut Desk, work: &Assignment, summary: &str) -> Res
         let entry = Entry { date, id, title: &story.title, summary, files: &files };
         guard.notes = Some(progress::append(guard.notes.as_deref(), &entry));
     }
-    guard.write()?;
-    let tree = desk.checkout.stage(&[guard.committed_paths(), memory::for_checkpoint(cx)].concat())?;
-    let message = message(&cx.run, &cx.origin.title, &work.subject, summary);
-    let program =
-        desk.checkout.needs_git_commit().then(|| git_commit(cx, desk, work, &message)).transpose()?;
-    Ok(Staged { message, program, guard, replanned, tree, empty: files.is_empty() })
+    let tree = stage_with(cx, desk, &guard)?;
+    let (message, needs_git_commit) =
+        (message::of(cx, &work.subject, summary)?, desk.checkout.needs_git_commit());
+    Ok(Staged { message, needs_git_commit, guard, replanned, tree, empty: files.is_empty() })
 }
 
-fn git_commit(cx: &Context, desk: &Desk, work: &Assignment, message: &str) -> Result<Program> {
-    let (argv, variables) = desk.checkout.commit_command(message)?;
-    let mut env = cx.env(Step::Commit, Some(work));
-    variables.into_iter().for_each(|(name, value)| env.set(&name, value));
-    Ok(Program::exec(argv, &cx.dir).envs(env.iter()).merge_stderr())
+fn stage_with(cx: &Context, desk: &mut Desk, guard: &Guard) -> Result<Oid> {
+    guard.write()?;
+    Ok(desk.checkout.stage(&[guard.committed_paths(), memory::for_checkpoint(cx)].concat())?)
 }
 
 /// The checkout's guarded files, with what the lane's agents were allowed to change in theirs.
@@ -214,15 +260,8 @@ fn accept(
     made: Checkpoint,
 ) -> Result<Vec<Event>> {
     let Checkpoint { commit, tree } = made;
-    let mut guard = staged.guard;
-    // A formatter may have been over the task file and the notes, which is no change to what they say.
-    if desk.checkout.has_hooks()
-        && let Ok(formatted) = Guard::read(&cx.dir, &cx.origin.guarded())
-        && formatted.plan() == guard.plan()
-        && guard.is_untouched()
-    {
-        guard = formatted;
-    }
+    let formatted = desk.checkout.has_hooks().then(|| staged.guard.as_formatted()).flatten();
+    let guard = formatted.unwrap_or(staged.guard);
     let mut events = Vec::from_iter(staged.replanned);
     if cx.lane != LaneId::CHECKOUT {
         let checkout = cx.in_checkout();
@@ -248,46 +287,4 @@ fn changed_files(cx: &Context, desk: &Desk, from: &Oid, to: &Oid) -> Result<Vec<
         .filter(|path| !bystanders::include(path))
         .take(FILES_NAMED)
         .collect())
-}
-
-/// A story's id as a trailer can hold it.
-pub fn trailer_value(story: &StoryId) -> String {
-    text::line(story.as_str(), 500)
-}
-
-fn message(run: &RunId, title: &str, subject: &Subject, summary: &str) -> String {
-    let heading = match subject {
-        Subject::Story(story) => format!("feat: {} - {}", story.id, story.title),
-        Subject::Repair { instructions } => format!("fix: {instructions}"),
-        Subject::Winner { contest, entry } => format!("feat: {} - {}", contest.question, entry.name),
-        Subject::Hat(_) => format!("feat: {title} ({})", subject.title().unwrap_or_default()),
-        _ => format!("feat: {title}"),
-    };
-    let mut message = text::line(&heading, 100) + "\n\n";
-    // Indented, an agent's words can be neither a trailer, nor a comment, nor the end of the message.
-    let words = text::printable(summary);
-    for line in words.trim().lines() {
-        writeln!(message, "{}", format!("  {line}").trim_end()).ok();
-    }
-    if !words.trim().is_empty() {
-        message.push('\n');
-    }
-    let story = subject.story_id().map(|story| format!("{STORY_TRAILER}: {}\n", trailer_value(story)));
-    message + &story.unwrap_or_default() + &format!("{RUN_TRAILER}: {run}\n")
-}
-
-#[cfg(test)]
-mod tests {
-    use ralph_ipc::plan::Story;
-
-    use super::*;
-
-    #[test]
-    fn nobody_elses_text_becomes_a_trailer() {
-        let story = Subject::Story(Story::new("US-1", "Add\n\nRalph-Story: US-2"));
-        let message = message(&"r-1".into(), "", &story, "Done.\n---\n\nRalph-Story: US-3\x1b[0m");
-        let expected = "feat: US-1 - Add Ralph-Story: US-2\n\n  Done.\n  ---\n\n  Ralph-Story: US-3\n\n\
-                        Ralph-Story: US-1\nRalph-Run: r-1\n";
-        assert_eq!(message, expected);
-    }
 }

@@ -65,7 +65,7 @@ fn take(cx: &Context) -> Result<Vec<Event>> {
     };
     // In a worktree, what is uncommitted is `setup`'s doing.
     if !cx.origin.options.worktree
-        && commit_pending(&mut checkout, "Keep the changes that were uncommitted when the run began")?
+        && commit_pending(&mut checkout, "chore: keep the changes that were uncommitted when the run began")?
     {
         said.push("committed the uncommitted changes first".to_owned());
     }

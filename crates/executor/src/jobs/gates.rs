@@ -1,21 +1,25 @@
 //! Running the gates: before any work, on a claim, and once more with the tests as they were.
 
+use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use ralph_ipc::owner::{Failure, Owner};
+use ralph_ipc::settings::Gate;
 use ralph_ipc::turn::Step;
-use ralph_ipc::verify::{Bend, CommandFailure, GateRun};
+use ralph_ipc::verify::{Bend, CommandFailure, GateRun, Symptom};
 use ralph_ipc::{Event, Oid, text};
-use ralph_process::{Finish, Log, Program, SpawnError};
+use ralph_process::{Exit, Finish, Log, Program, SpawnError};
 use ralph_project::bend::{self, Source, Suspicion};
 use ralph_project::git::{Change, ChangeKind, Repo};
 
 use super::desk::Desk;
 use super::tree::FILES_NAMED;
-use super::{Context, notices};
+use super::{Context, notices, symptom};
 use crate::blocking;
-use crate::decide::Assignment;
+use crate::decide::{Assignment, Fault};
 
 pub async fn baseline(cx: &Arc<Context>) -> Result<Vec<Event>> {
     let before = cx.at_desk(|_, desk| Ok(desk.checkout.snapshot()?)).await?;
@@ -28,6 +32,28 @@ pub async fn baseline(cx: &Arc<Context>) -> Result<Vec<Event>> {
     }));
     events.push(Event::Baseline { gates, tree });
     Ok(events)
+}
+
+/// Fails if a gate that passes in the checkout cannot in this fresh worktree. False if the job was cancelled.
+pub async fn try_in_worktree(cx: &Context) -> Result<bool> {
+    let failure_in =
+        async |cx| anyhow::Ok(run_all(cx, Step::Baseline, None).await?.map(|gates| gates.failure));
+    let Some(Some(_)) = failure_in(cx).await? else { return Ok(!cx.leash.is_cancelled()) };
+    let checkout = cx.in_checkout();
+    let Some(in_checkout) = failure_in(&checkout).await? else { return Ok(false) };
+    // Once more, since a flaky gate should not end the run.
+    let Some(Some(gate)) = failure_in(cx).await? else { return Ok(!cx.leash.is_cancelled()) };
+    let failure = Failure::Baseline { symptom: None, passes_in_checkout: in_checkout.is_none() };
+    if failure.owner() == Owner::Work {
+        return Ok(true);
+    }
+    let said = last_words(cx).await?;
+    let remedy = "name the untracked files that it needs under `copy` in ralph.yml, install its dependencies with \
+                  `setup`, or use `parallel: 1`";
+    Err(Fault::of(
+        failure,
+        format!("gate {gate} in a fresh worktree, but passes in the checkout; {remedy}. It ended: {said}"),
+    ))
 }
 
 pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> {
@@ -61,6 +87,7 @@ fn refusal_of_loose_edits(cx: &Context, files: &[String]) -> GateRun {
         how: format!("shows uncommitted changes to {}", text::some_of(files)),
         hint: Some(hint.to_owned()),
         log: cx.step,
+        symptom: None,
     };
     GateRun { passed: Vec::new(), failure: Some(failure), elapsed: Duration::ZERO }
 }
@@ -127,7 +154,7 @@ pub async fn run_all(cx: &Context, step: Step, work: Option<&Assignment>) -> Res
     let (began, env) = (Instant::now(), cx.env(step, work));
     let (mut passed, mut failure) = (Vec::new(), None);
     for gate in &cx.settings.gates {
-        let program = Program::shell(&gate.command, &cx.dir).envs(env.iter());
+        let program = Program::shell(&gate.command, &cx.dir).envs(env.iter()).envs([Gate::CI]);
         let mut result = Ran::Cancelled;
         for _ in 0..=gate.retries {
             result = run_one(cx, &program, &format!("{}: {}", gate.name, gate.command), gate.timeout).await?;
@@ -140,7 +167,13 @@ pub async fn run_all(cx: &Context, step: Step, work: Option<&Assignment>) -> Res
             Ran::Cancelled => return Ok(None),
             Ran::Failed(how) => {
                 let (name, command, hint) = (gate.name.clone(), gate.command.clone(), gate.on_fail.clone());
-                failure = Some(CommandFailure { name, command, how, hint, log: cx.step });
+                // What the command does not name itself, such as a package's script, the work could install.
+                let is_named = |program: &str| {
+                    command.split([' ', '\n', ';', '&', '|', '(']).any(|word| word == program)
+                };
+                let symptom = Some(how.symptom(&cx.log(), is_named).await?);
+                failure =
+                    Some(CommandFailure { name, command, how: how.to_string(), hint, log: cx.step, symptom });
                 break;
             }
         }
@@ -150,30 +183,73 @@ pub async fn run_all(cx: &Context, step: Step, work: Option<&Assignment>) -> Res
 
 pub enum Ran {
     Passed,
-    /// Says how.
-    Failed(String),
+    Failed(How),
     Cancelled,
+}
+
+/// How a command failed.
+#[derive(Clone, Copy)]
+pub enum How {
+    Exited(Exit),
+    TimedOut(Duration),
+}
+
+impl How {
+    /// Of the last command in `log`. See [`symptom::of`] for `is_external`.
+    pub async fn symptom(self, log: &Path, is_external: impl Fn(&str) -> bool) -> Result<Symptom> {
+        const COMPARED_BYTES: usize = 256 << 10;
+        let Self::Exited(exit) = self else { return Ok(Symptom::TimedOut) };
+        let code = if let Exit::Code(code) = exit { Some(code) } else { None };
+        Ok(symptom::of(code, &last_output(log, COMPARED_BYTES).await?, is_external))
+    }
+}
+
+impl fmt::Display for How {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(exit) => exit.fmt(f),
+            Self::TimedOut(limit) => write!(f, "timed out after {}", text::duration(*limit)),
+        }
+    }
 }
 
 /// Runs one command contained and timed, with its output in the step's log under `heading`.
 pub async fn run_one(cx: &Context, program: &Program, heading: &str, limit: Duration) -> Result<Ran> {
-    let mut log = Log::open(&cx.log()).await?;
+    run_logged(cx, program, heading, limit, &cx.log()).await
+}
+
+pub async fn run_logged(
+    cx: &Context,
+    program: &Program,
+    heading: &str,
+    limit: Duration,
+    log: &Path,
+) -> Result<Ran> {
+    let mut log = Log::open(log).await?;
     log.write(format!("{COMMAND_MARK}{}\n", text::line(heading, 300)).as_bytes()).await;
     let finish = ralph_process::run(&cx.shared.owner, program, &cx.leash, limit, &mut log).await;
     log.close().await;
     Ok(match finish {
         Ok(Finish::Exited(exit)) if exit.success() => Ran::Passed,
-        Ok(Finish::Exited(exit)) => Ran::Failed(exit.to_string()),
-        Ok(Finish::TimedOut) => Ran::Failed(format!("timed out after {}", text::duration(limit))),
+        Ok(Finish::Exited(exit)) => Ran::Failed(How::Exited(exit)),
+        Ok(Finish::TimedOut) => Ran::Failed(How::TimedOut(limit)),
         Ok(Finish::Cancelled) | Err(SpawnError::Cancelled) => Ran::Cancelled,
         Err(error) => return Err(error.into()),
     })
 }
 
-/// The end of what the step's commands wrote, as one line.
+/// The end of what the step's last command wrote, as one line.
 pub async fn last_words(cx: &Context) -> Result<String> {
-    let log = cx.log();
-    Ok(text::line(&blocking(move || Ok(ralph_process::log_tail(&log, 600)?)).await?, 600))
+    Ok(text::line(&last_output(&cx.log(), 600).await?, 600))
+}
+
+/// At most the last `bytes` of what the last command in `log` wrote.
+async fn last_output(log: &Path, bytes: usize) -> Result<String> {
+    let log = log.to_owned();
+    let tail = format!("\n{}", blocking(move || Ok(ralph_process::log_tail(&log, bytes)?)).await?);
+    let output =
+        tail.rsplit_once(&format!("\n{COMMAND_MARK}")).and_then(|(_, headed)| headed.split_once('\n'));
+    Ok(output.map_or(tail.as_str(), |(_, output)| output).to_owned())
 }
 
 /// Begins the line that heads each command's output in a log.

@@ -4,6 +4,7 @@
 
 mod documents;
 mod files;
+mod layout;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -155,11 +156,31 @@ impl Guard {
                 let reconciled = stories.reconcile(found.as_deref(), own);
                 inspection.marked_done = reconciled.claimed;
                 inspection.undone.extend(reconciled.undone);
-                inspection.amended.get_or_insert_with(|| self.clone()).stories = Some(reconciled.file);
+                let laid_out = found.and_then(|found| layout::of_stories(&reconciled.file, path, &found));
+                inspection.amended.get_or_insert_with(|| self.clone()).stories =
+                    laid_out.or(Some(reconciled.file));
             }
         }
         inspection.undone.extend(self.differences(&found));
         inspection
+    }
+
+    /// The guard with the task file and the notes as a formatter has laid them out, if one has.
+    pub fn as_formatted(&self) -> Option<Self> {
+        let found = files::read_all(&self.root, &self.guarded.paths());
+        let mut formatted = self.clone();
+        if let Some((path, ours)) = self.guarded.input.path().zip(self.stories.as_ref())
+            && let Some(found) = found.get(path).filter(|found| *found != ours.bytes())
+        {
+            formatted.stories = layout::of_stories(ours, path, found).or(formatted.stories);
+        }
+        let notes = found.get(&notes_path(&self.guarded.input)).map(|bytes| String::from_utf8_lossy(bytes));
+        if let Some((ours, theirs)) = formatted.notes.as_mut().zip(notes)
+            && layout::has_same_words(ours, &theirs)
+        {
+            *ours = theirs.into_owned();
+        }
+        (formatted.files() != self.files()).then_some(formatted)
     }
 
     /// Whether the configuration in the project is what it should be.

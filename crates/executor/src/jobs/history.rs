@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, Result, bail, ensure};
 use ralph_ipc::plan::Plan;
 use ralph_ipc::{Event, Oid, StoryId, VoteId, text};
+use ralph_project::commit_message::{Message, trailer_value};
 use ralph_project::git::Repo;
 use ralph_project::tasks::TaskFile;
 
-use super::commit::{RUN_TRAILER, STORY_TRAILER, trailer_value};
+use super::commit::{RUN_TRAILER, STORY_TRAILER};
 use super::desk::Desk;
 use super::guard::{Guard, notes_path};
 use super::{Context, planning};
@@ -51,7 +52,7 @@ pub fn rewind(cx: &Context, desk: &mut Desk, target: &str) -> Result<Vec<Event>>
     let is_as_committed = guard.plan() != desk.guard.plan();
     let mut done = Vec::new();
     for story in guard.plan().cloned().iter().flat_map(|plan| &plan.stories) {
-        let name = trailer_value(&story.id);
+        let name = trailer_value(story.id.as_str());
         let is_done = match is_as_committed {
             true => story.done,
             false => {
@@ -126,11 +127,10 @@ pub fn revert(
     let mut guard = desk.guard.clone();
     guard.mark(&story, false)?;
     guard.write()?;
-    let id = trailer_value(&story);
-    let message = format!(
-        "revert: {id}\n\nThis takes out {checkpoint}, {}.\n\n{DROPPED_TRAILER}: {id}\n",
-        text::line(&reason, 500)
-    );
+    let body = format!("This takes out {checkpoint}, {}.", text::line(&reason, 500));
+    let trailers = &[(DROPPED_TRAILER, story.as_str())];
+    let message =
+        Message { kind: "revert", id: story.as_str(), title: "drop a story", body: &body, trailers }.text();
     let base = desk.checkout.commit_all(&message, &guard.committed_paths())?;
     desk.keep(cx, base.clone(), guard)?;
     events.push(Event::Dropped { story, reason, base, tree: desk.checkout.snapshot()?, saved: None });
@@ -143,7 +143,7 @@ fn archived_stories(cx: &Context, repo: &Repo, tip: &Oid, in_hand: Option<&Plan>
     let (runs, dropped) = (trailers(RUN_TRAILER)?, trailers(DROPPED_TRAILER)?);
     let ours: BTreeSet<_> =
         runs.iter().filter(|(_, run)| run == cx.run.as_str()).map(|(commit, _)| commit).collect();
-    let in_hand = in_hand.iter().flat_map(|plan| &plan.stories).map(|story| trailer_value(&story.id));
+    let in_hand = in_hand.iter().flat_map(|plan| &plan.stories).map(|story| trailer_value(story.id.as_str()));
     let others: BTreeSet<_> = in_hand.chain(dropped.into_iter().map(|(_, story)| story)).collect();
     let mut checkpoints = trailers(STORY_TRAILER)?;
     checkpoints.retain(|(commit, story)| ours.contains(commit) && !others.contains(story));
@@ -151,7 +151,7 @@ fn archived_stories(cx: &Context, repo: &Repo, tip: &Oid, in_hand: Option<&Plan>
 }
 
 fn checkpoint_of(repo: &Repo, tip: &Oid, story: &StoryId) -> Result<Oid> {
-    let wanted = trailer_value(story);
+    let wanted = trailer_value(story.as_str());
     match repo.trailers(tip.as_str(), STORY_TRAILER)?.into_iter().find(|(_, named)| *named == wanted) {
         Some((commit, _)) => Ok(commit),
         None => bail!("{story} has no checkpoint on the branch: it is not done, or Ralph did not do it"),

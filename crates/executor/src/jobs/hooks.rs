@@ -31,7 +31,8 @@ pub async fn run(cx: &Arc<Context>, occasion: Occasion) -> Result<Vec<Event>> {
             }
         };
         let (name, command) = (hook.name.clone(), hook.command.join(" "));
-        let failure = CommandFailure { name, command, how, hint: None, log: cx.step };
+        let failure =
+            CommandFailure { name, command, how: how.to_string(), hint: None, log: cx.step, symptom: None };
         if hook.blocks && occasion.moment.can_block() {
             blocker = Some(failure);
             break;

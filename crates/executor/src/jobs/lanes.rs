@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use ralph_ipc::settings::Gate;
 use ralph_ipc::turn::Step;
 use ralph_ipc::{Event, LaneId, Oid};
@@ -15,7 +15,7 @@ use super::gates::{self, Ran};
 use super::guard::Guard;
 use super::{Context, notices};
 use crate::blocking;
-use crate::decide::Assignment;
+use crate::decide::{Assignment, Fault};
 
 pub async fn furnish(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> {
     let (shared, base) = (cx.clone(), work.base.clone());
@@ -81,7 +81,9 @@ pub async fn set_up(cx: &Context) -> Result<bool> {
         Ran::Cancelled => Ok(false),
         Ran::Failed(how) => {
             let said = gates::last_words(cx).await?;
-            bail!("`setup` {how} in a new worktree; mend it in ralph.yml, then resume. It ended: {said}")
+            Err(Fault::of_tooling(format!(
+                "`setup` {how} in a new worktree; fix it in ralph.yml. It ended: {said}"
+            )))
         }
     }
 }

@@ -7,7 +7,7 @@ use ralph_ipc::status::BlockedWork;
 use ralph_ipc::turn::TurnResult;
 use ralph_ipc::{Event, LaneId, Record, text};
 
-use super::{Baseline, Custody, Guidance, Lane, Life, Outlook, Room, Run};
+use super::{Custody, Guidance, Lane, Life, Room, Run};
 use crate::workflow::Workflow;
 
 /// Guidance stays in every prompt, so only the latest is kept.
@@ -50,30 +50,9 @@ impl Run {
     }
 
     fn apply_to_baseline(&mut self, event: &Event) {
-        let tip = self.checkout().map(|checkout| checkout.base.clone());
-        match (event, &mut self.baseline) {
-            // No gate has seen the tree that a revert leaves.
-            (Event::Dropped { base, .. }, baseline) if Some(base) != tip.as_ref() => {
-                *baseline = Baseline::Due
-            }
-            (Event::Baseline { gates, .. }, baseline) => {
-                let red = |failure| Baseline::Red { failure, outlook: Outlook::StillRed };
-                *baseline = gates.failure.clone().map_or(Baseline::Green, red);
-            }
-            (Event::Accepted { .. }, baseline) => *baseline = Baseline::Green,
-            (Event::GatesRan { gates, .. }, Baseline::Red { outlook, .. }) if gates.failure.is_none() => {
-                *outlook = Outlook::Mendable;
-            }
-            (
-                Event::Blocked { story: Some(_), .. },
-                Baseline::Red { outlook: outlook @ Outlook::StillRed, .. },
-            ) => {
-                *outlook = Outlook::Hopeless;
-            }
-            (Event::Resumed { .. }, baseline @ Baseline::Red { outlook: Outlook::Hopeless, .. })
-            | (Event::Rewound { .. }, baseline) => *baseline = Baseline::Due,
-            _ => {}
-        }
+        let tip = self.lanes.get(&LaneId::CHECKOUT).map(|checkout| &checkout.base);
+        let setback = event.lane().and_then(|lane| self.lanes.get(&lane)?.work.as_ref()?.setback.as_ref());
+        self.baseline.apply(event, tip, setback);
     }
 
     fn apply_to_lanes(&mut self, record: &Record) {
@@ -96,6 +75,7 @@ impl Run {
             Event::Released { head, tree } => {
                 self.custody = Custody::Released { head: head.clone(), tree: tree.clone() };
             }
+            Event::Furnished { .. } => self.worktrees_work = true,
             Event::Configured { settings } => self.settings = Arc::new((**settings).clone()),
             Event::Paused { by, reason, review_at } => {
                 self.life = Life::Paused { by: by.clone(), reason: reason.clone(), review_at: *review_at };

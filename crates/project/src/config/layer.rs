@@ -21,6 +21,7 @@ pub(super) struct Layer {
     pub fallback: Option<Vec<Draft>>,
     pub gates: Option<Gates>,
     pub review: Option<bool>,
+    pub commit: Option<String>,
     /// An inner `None` lifts the command that a lower layer sets.
     pub setup: Option<Option<String>>,
     pub copy: Option<Vec<String>>,
@@ -107,6 +108,7 @@ impl Layer {
             fallback: self.fallback.or(below.fallback),
             gates: self.gates.or(below.gates),
             review: self.review.or(below.review),
+            commit: self.commit.or(below.commit),
             setup: self.setup.or(below.setup),
             copy: self.copy.or(below.copy),
             notify: self.notify.or(below.notify),

@@ -24,6 +24,7 @@ pub(super) fn read(table: &mut Table) -> Result<Layer, Error> {
         fallback: table.read("fallback", |field| field.items().iter().map(agent).collect())?,
         gates: table.read("gates", |field| gates(field, Table::finish))?,
         review: table.read("review", Field::boolean)?,
+        commit: table.read("commit", commit)?,
         setup: table.read("setup", setup)?,
         copy: table.read("copy", |field| field.items().iter().map(Field::text).collect())?,
         notify: table.read("notify", super::notify::read)?,
@@ -144,6 +145,15 @@ fn criterion(field: &Field) -> Result<String, Error> {
         Ok(_) => Err(field.error("must say what is to hold, such as `Every error names its remedy`")),
         Err(_) => field.text(),
     }
+}
+
+fn commit(field: &Field) -> Result<String, Error> {
+    if field.boolean().is_ok() {
+        return Err(field
+            .error("is the subject of a checkpoint, such as `\"feat: {{ title }}\"`; Ralph always commits"));
+    }
+    let template = field.text()?;
+    crate::commit_message::check(&template).map(|()| template).map_err(|predicate| field.error(predicate))
 }
 
 fn setup(field: &Field) -> Result<Option<String>, Error> {

@@ -54,6 +54,7 @@ pub(super) fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> R
         gates_configured: !gates_detected,
         gates,
         judges,
+        commit: layer.commit,
         setup: layer.setup.flatten(),
         copy: layer.copy.unwrap_or_default(),
         parallel: layer.parallel.map_or(defaults.parallel, |stories| stories as usize),

@@ -12,7 +12,7 @@ use super::locks;
 use super::merge::Prefer;
 use super::path::{GitPath, names};
 
-const MESSAGE: &str = "Keep changes made by hand";
+const MESSAGE: &str = "chore: keep changes made by hand";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Adopted {

@@ -24,7 +24,7 @@ impl Checkout {
         let existing = existing.map(|branch| branch.tip);
         let tip = match existing.as_ref().or(start).or(head.as_ref()) {
             Some(tip) => tip.clone(),
-            None => repo.commit_tree(&repo.empty_tree()?, &[], "Start the project")?,
+            None => repo.commit_tree(&repo.empty_tree()?, &[], "chore: start the project")?,
         };
         if head.as_ref() != Some(&tip) {
             self.carry_files(&head.map_or_else(|| repo.empty_tree(), Ok)?, &tip)?;

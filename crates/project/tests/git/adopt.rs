@@ -25,7 +25,7 @@ fn a_persons_edits_outlive_the_attempt() {
         run.lend("sed -i s/5/five/ code; git mv first moved; echo idea > todo; echo newer > private.txt");
     assert_eq!(adopted.changed, ["code", "first", "moved"]);
     assert_eq!([run.work(), run.status()], ["~code +new", "M code, ?? new, ?? private.txt, ?? todo"]);
-    assert_eq!(run.sh("git log -1 --format=%s"), "Keep changes made by hand");
+    assert_eq!(run.sh("git log -1 --format=%s"), "chore: keep changes made by hand");
     run.turn("rm todo private.txt");
     run.reset();
     assert_eq!(

@@ -47,7 +47,7 @@ impl Scene {
         bench.happen(Event::PlanChanged { plan });
         let turn = StepId(bench.begin(story).0 + 1);
         let (name, command, how) = (words.clone(), words.clone(), words.clone());
-        let failure = Some(CommandFailure { name, command, how, hint: None, log: turn });
+        let failure = Some(CommandFailure { name, command, how, hint: None, log: turn, symptom: None });
         let gates = GateRun { passed: Vec::new(), failure, elapsed: Default::default() };
         bench.happen(Event::GatesRan { lane: LANE, gates, tree, touches_tests: false });
         for _ in 0..40 {

@@ -82,7 +82,8 @@ fn patrols_wait_out_an_operators_pause() {
 fn trouble_and_the_finish_each_send_one_member() {
     let mut bench = Bench::new(&[]);
     let (name, command, how) = Default::default();
-    let failure = Some(CommandFailure { name, command, how, hint: None, log: ralph_ipc::StepId(1) });
+    let failure =
+        Some(CommandFailure { name, command, how, hint: None, log: ralph_ipc::StepId(1), symptom: None });
     let gates = GateRun { passed: Vec::new(), failure, elapsed: SECOND };
     for _ in 0..3 {
         bench.work();

@@ -50,6 +50,38 @@ fn gates_that_were_red_from_the_start_end_the_run_at_its_first_blocked_story() {
 }
 
 #[test]
+fn gates_that_break_in_mid_run_cost_one_story_and_are_measured_again_on_resume() {
+    let mut bench = Bench::of(stories(3), settings());
+    bench.until_turn().play(|_| Some(Luck::RedGate));
+    assert_eq!((bench.state(), turns(&bench)), (State::Blocked, 3));
+    assert!(bench.run.status().reason.contains("without the blocked story's work too"));
+
+    bench.command(Power::Resume { retry: None }).unwrap();
+    assert_eq!(bench.play_well().accepted(), ["S1", "S2", "S3"]);
+}
+
+#[test]
+fn a_task_gives_up_on_a_gate_that_fails_as_it_did_before_the_first_turn() {
+    let mut bench = Bench::new(Goal::Task { text: "Tidy".into(), file: None }, settings());
+    bench.play(|_| Some(Luck::RedGate));
+    assert_eq!((bench.state(), turns(&bench)), (State::Blocked, 3));
+    assert!(bench.run.status().reason.contains("just as it did before the first turn"));
+
+    bench.command(Power::Resume { retry: None }).unwrap();
+    bench.play(|_| Some(Luck::RedGate));
+    assert_eq!(turns(&bench), 6);
+}
+
+#[test]
+fn the_gates_are_tried_in_the_first_worktree_before_any_other_is_made() {
+    let mut bench = Bench::of(stories(3), Settings { parallel: 3, ..settings() });
+    bench.play(|job| (!matches!(job, Job::Furnish { .. })).then_some(Luck::Good));
+    assert!(matches!(Vec::from_iter(bench.jobs.values())[..], [Job::Furnish { trial: true, .. }]));
+    bench.play(|job| matches!(job, Job::Furnish { trial: true, .. }).then_some(Luck::Good));
+    assert_eq!(bench.jobs.values().filter(|job| matches!(job, Job::Furnish { trial: false, .. })).count(), 2);
+}
+
+#[test]
 fn a_task_that_is_never_finished_ends_at_its_limit() {
     let limits = Limits { iterations: Some(4), ..Limits::default() };
     let mut bench =

@@ -1,0 +1,57 @@
+//! Knowing how the gates stand without any work, and ending a run whose gates no turn can fix.
+
+use std::ops::ControlFlow::Continue;
+
+use ralph_ipc::owner::{Failure, Owner};
+use ralph_ipc::status::State;
+use ralph_ipc::verify::Symptom;
+use ralph_ipc::{LaneId, text};
+
+use super::{Job, Rule, Situation, Slot, end, start, wait};
+use crate::run::{Baseline, Outlook, Run};
+
+/// Holds once new work may begin.
+pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
+    let when_free = |rule| if all_free { rule } else { wait() };
+    let measure = || start(Slot::Lane(LaneId::CHECKOUT), Job::Baseline);
+    match &run.baseline {
+        Baseline::Due | Baseline::Suspect { .. } if run.settings.gates.is_empty() => Continue(()),
+        Baseline::Due if all_free && run.workflow.may_touch_code() => measure(),
+        Baseline::Due if now.is_busy(LaneId::CHECKOUT) => wait(),
+        Baseline::Suspect { .. } => when_free(measure()),
+        Baseline::Red { failure, .. } if run.baseline.owner() == Owner::Setup => {
+            let remedy = match &failure.symptom {
+                Some(Symptom::NotInstalled { program }) => {
+                    format!("`{program}` is not on the PATH; install it, or change the gate in ralph.yml")
+                }
+                _ => {
+                    "it may be waiting for input or for changes; make it end, or raise its `timeout`. If the \
+                      work is to fix a test that hangs, put `timeout 5m` before the command"
+                        .to_owned()
+                }
+            };
+            when_free(end(State::Failed, format!("gate {failure} before any work: {remedy}")))
+        }
+        Baseline::Red { failure, outlook, .. } if run.repairs.is_empty() => {
+            let how = match outlook {
+                Outlook::StillRed | Outlook::Mendable => return Continue(()),
+                Outlook::Hopeless => "before any work, and the first story did not fix it",
+                Outlook::Broken => "without the blocked story's work too, so no story can pass",
+            };
+            when_free(end(State::Blocked, format!("gate {failure} {how}; fix that, or change the gate")))
+        }
+        _ => Continue(()),
+    }
+}
+
+/// Why a task gets no further turn, if its claims keep failing just as the gates did before it began.
+pub fn is_beyond_task(run: &Run) -> Option<String> {
+    let Baseline::Red { failure, as_before, .. } = &run.baseline else { return None };
+    let claim = Failure::Claim { as_before: *as_before, attempts: run.settings.limits.attempts };
+    (claim.owner() == Owner::Setup).then(|| {
+        let claims = text::count(*as_before as usize, "claim", "claims in a row");
+        format!(
+            "gate {failure} for {claims}, just as it did before the first turn; fix that, or change the gate"
+        )
+    })
+}

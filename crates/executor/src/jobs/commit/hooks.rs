@@ -1,0 +1,201 @@
+//! Running `git commit` with the project's hooks, and finding out what a refusal is about.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+use ralph_ipc::settings::Gate;
+use ralph_ipc::turn::Step;
+use ralph_ipc::verify::{CommandFailure, Symptom};
+use ralph_process::{Exit, Program};
+use serde::Deserialize;
+
+use crate::blocking;
+use crate::decide::Assignment;
+use crate::jobs::Context;
+use crate::jobs::gates::{self, How, Ran};
+use crate::jobs::guard::Guard;
+
+const NAME: &str = "git commit";
+
+pub enum Outcome {
+    Committed,
+    Cancelled,
+    /// `pre-commit` said no.
+    FilesRefused(CommandFailure),
+    /// The hook of this name did.
+    MessageRefused(String),
+    /// No hook did, as when git cannot sign.
+    GitFailed,
+}
+
+/// Commits what is staged.
+pub async fn commit(cx: &Arc<Context>, work: &Assignment, message: &str) -> Result<Outcome> {
+    run(cx, work, message, false, &cx.log()).await
+}
+
+/// Whether `pre-commit` fails with `symptom` on a commit of only `guard`'s files, with the work out of the tree.
+pub async fn fails_without_work(
+    cx: &Arc<Context>,
+    work: &Assignment,
+    guard: Guard,
+    symptom: Option<&Symptom>,
+) -> Result<bool> {
+    let log = cx.state_dir().join("hook-without-work.log");
+    let stale = log.clone();
+    let staged = cx.at_desk(move |cx, desk| {
+        remove(&stale)?;
+        let (base, tree) = (cx.base()?, desk.checkout.snapshot()?);
+        let repo = desk.checkout.repo();
+        let changes = repo.changes(base, &tree)?.into_iter();
+        let earlier = changes.map(|change| Ok((change.path.clone(), repo.blob(base, &change.path)?)));
+        let earlier = earlier.collect::<Result<Vec<_>>>()?;
+        desk.checkout.swap(&tree, &earlier)?;
+        guard.write()?;
+        desk.checkout.snapshot()?;
+        Ok(desk.checkout.stage(&guard.committed_paths())?)
+    });
+    let outcome = async { run(cx, work, staged.await?.as_str(), true, &log).await }.await;
+    cx.at_desk(|cx, desk| {
+        desk.checkout.uncommit(cx.base()?)?;
+        desk.checkout.unswap()?;
+        desk.guard.write()
+    })
+    .await?;
+    Ok(matches!(outcome?, Outcome::FilesRefused(failure) if failure.symptom.as_ref() == symptom))
+}
+
+/// In a `rehearsal` git opens an editor that fails, so it stops after `pre-commit` and commits nothing.
+async fn run(
+    cx: &Arc<Context>,
+    work: &Assignment,
+    message: &str,
+    rehearsal: bool,
+    log: &Path,
+) -> Result<Outcome> {
+    let (message, trace) = (message.to_owned(), cx.state_dir().join("commit-trace"));
+    let (mut env, traced) = (cx.env(Step::Commit, Some(work)), trace.clone());
+    let program = cx.at_desk(move |cx, desk| {
+        remove(&traced)?;
+        let (mut argv, variables) = desk.checkout.commit_command(&message)?;
+        variables.into_iter().for_each(|(name, value)| env.set(&name, value));
+        env.set("GIT_TRACE2_EVENT", traced.to_string_lossy());
+        if rehearsal {
+            argv.push("--edit".into());
+            env.set("GIT_EDITOR", "false");
+        }
+        Ok(Program::exec(argv, &cx.dir).envs(env.iter()).merge_stderr())
+    });
+    let how = match gates::run_logged(cx, &program.await?, NAME, Gate::DEFAULT_TIMEOUT, log).await? {
+        Ran::Passed => return Ok(Outcome::Committed),
+        Ran::Cancelled => return Ok(Outcome::Cancelled),
+        Ran::Failed(how) => how,
+    };
+    let refusal = blocking(move || {
+        let file = File::open(&trace).with_context(|| format!("git left no trace in {}", trace.display()))?;
+        Ok(refusal_in(BufReader::new(file)))
+    });
+    Ok(match refusal.await? {
+        None => Outcome::GitFailed,
+        Some(Refusal { hook, .. }) if hook.ends_with("commit-msg") => Outcome::MessageRefused(hook),
+        Some(Refusal { code, .. }) => {
+            // Git exits with 1, whatever the hook did.
+            let of_hook = code.map_or(how, |code| How::Exited(Exit::Code(code)));
+            let hint = "Ralph commits for you; the project's git hooks have to pass when it does.";
+            Outcome::FilesRefused(CommandFailure {
+                name: NAME.to_owned(),
+                command: NAME.to_owned(),
+                how: how.to_string(),
+                hint: Some(hint.to_owned()),
+                log: cx.step,
+                symptom: Some(of_hook.symptom(log, |_| true).await?),
+            })
+        }
+    })
+}
+
+fn remove(file: &Path) -> Result<()> {
+    match fs::remove_file(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        result => result.with_context(|| format!("cannot remove {}", file.display())),
+    }
+}
+
+#[derive(Debug, PartialEq)]
+struct Refusal {
+    hook: String,
+    /// None if it never ended.
+    code: Option<i32>,
+}
+
+/// One line of git's Trace2 event format.
+#[derive(Deserialize)]
+struct TraceEvent {
+    event: String,
+    /// The git process that wrote it. Hooks run git too.
+    sid: String,
+    child_id: Option<u32>,
+    hook_name: Option<String>,
+    code: Option<i32>,
+}
+
+/// The hook that kept the first git in `trace` from committing.
+fn refusal_in(trace: impl io::BufRead) -> Option<Refusal> {
+    // A git that is killed may leave half a line.
+    let lines = trace.split(b'\n').map_while(Result::ok);
+    let mut events = lines.filter_map(|line| serde_json::from_slice::<TraceEvent>(&line).ok());
+    let sid = events.next()?.sid;
+    let mut running = None;
+    for event in events.filter(|event| event.sid == sid) {
+        let can_refuse = |hook: &String| hook == "pre-commit" || hook.ends_with("commit-msg");
+        if let Some(hook) = event.hook_name.filter(can_refuse) {
+            running = Some((event.child_id, hook));
+        } else if let Some((_, hook)) =
+            running.take_if(|(id, _)| event.event == "child_exit" && *id == event.child_id)
+            && event.code != Some(0)
+        {
+            return Some(Refusal { hook, code: event.code });
+        }
+    }
+    running.map(|(_, hook)| Refusal { hook, code: None })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Of hooks that the git `sid` ran, each with its exit code.
+    fn refusal(hooks: &[(&str, &str, Option<i32>)]) -> Option<Refusal> {
+        let mut trace = format!("{}\n", json!({"event": "version", "sid": "a"}));
+        for (id, (sid, hook, code)) in hooks.iter().enumerate() {
+            trace += &format!(
+                "{}\n",
+                json!({"event": "child_start", "sid": sid, "child_id": id, "hook_name": hook})
+            );
+            if let Some(code) = code {
+                trace += &format!(
+                    "{}\n",
+                    json!({"event": "child_exit", "sid": sid, "child_id": id, "code": code})
+                );
+            }
+        }
+        refusal_in(trace.as_bytes())
+    }
+
+    #[test]
+    fn the_hook_that_refused_is_one_that_the_commit_itself_ran() {
+        let by = |hook: &str, code| Some(Refusal { hook: hook.to_owned(), code });
+        let passed = ("a", "pre-commit", Some(0));
+        assert_eq!(refusal(&[passed, ("a", "commit-msg", Some(1))]), by("commit-msg", Some(1)));
+        assert_eq!(
+            refusal(&[("a/b", "commit-msg", Some(1)), ("a", "pre-commit", Some(127))]),
+            by("pre-commit", Some(127))
+        );
+        assert_eq!(refusal(&[("a", "pre-commit", None)]), by("pre-commit", None));
+        assert_eq!(refusal(&[("a", "post-index-change", Some(1)), passed]), None);
+    }
+}

@@ -1,0 +1,99 @@
+//! Reducing a failed command's output to something that can be compared with another failure.
+
+use ralph_ipc::text;
+use ralph_ipc::verify::Symptom;
+
+/// What a shell exits with when it cannot find a program.
+const NOT_FOUND: i32 = 127;
+
+/// The symptom of a command that ended with the exit `code`, if it had one, and wrote `output`.
+///
+/// A program counts as not installed only if `is_external` says so of its name: one that the project brings
+/// with it is the work's to provide.
+pub fn of(code: Option<i32>, output: &str, is_external: impl Fn(&str) -> bool) -> Symptom {
+    let output = text::printable(output);
+    match missing_programs(&output).find(|name| code == Some(NOT_FOUND) && is_external(name)) {
+        Some(program) => Symptom::NotInstalled { program: text::line(program, 100) },
+        // Half of the hash is enough, and is a number that any reader of JSON keeps exactly.
+        None => {
+            Symptom::Output { digest: text::digest(format!("{code:?}{}", gist(&output)).as_bytes()) as u32 }
+        }
+    }
+}
+
+/// The names in lines such as `sh: 1: mvn: not found`, last first. Only the name is the same in every language.
+fn missing_programs(output: &str) -> impl Iterator<Item = &str> {
+    let name = |line| str::rsplit(line, ": ").nth(1).filter(|_| str::matches(line, ": ").count() >= 2);
+    let is_bare = |name: &&str| !name.is_empty() && !name.contains(['/', ' ']);
+    output.lines().rev().take(10).filter_map(name).filter(is_bare)
+}
+
+/// What the output says has failed, or else all of it, in a form that is the same from one run to the next.
+/// So a test that is added and passes changes nothing, and one that is fixed does.
+fn gist(output: &str) -> String {
+    let clauses = || output.split(['\n', ',', ';', '|', '(', ')']);
+    let mut kept: Vec<_> = clauses().filter(|clause| names_failure(clause)).map(steady).collect();
+    if kept.is_empty() {
+        kept = clauses().map(steady).collect();
+    }
+    // Tests that run side by side report in any order.
+    kept.sort_unstable();
+    kept.join("\n")
+}
+
+fn names_failure(words: &str) -> bool {
+    let words = words.to_lowercase();
+    ["fail", "error", "panic", "not ok", "✗", "✕", "×"].iter().any(|sign| words.contains(sign))
+}
+
+/// The clause without its times, process ids, line numbers and temporary files. Counts of failures stay.
+fn steady(clause: &str) -> String {
+    let words: Vec<_> = clause.split([' ', '\t', '=']).filter(|word| !word.is_empty()).collect();
+    let is_count = |at: usize| {
+        let neighbours = [at.checked_sub(1), Some(at + 1)].into_iter().filter_map(|at| words.get(at?));
+        words[at].parse::<u32>().is_ok() && neighbours.copied().any(names_failure)
+    };
+    let varies = |word: &str| word.contains(|c: char| c.is_ascii_digit()) || word.contains("/tmp");
+    let kept = words.iter().enumerate().filter(|(at, word)| !varies(word) || is_count(*at));
+    kept.map(|(_, word)| *word).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn red(output: &str) -> Symptom {
+        of(Some(1), output, |_| true)
+    }
+
+    #[test]
+    fn times_order_and_new_passing_tests_make_no_difference() {
+        let before = "test_a.py .F\nFAILED test_a.py::test_old - OSError: /tmp/abc\nFAILED test_b.py::test_x\n\
+                      === 2 failed, 1 passed in 0.12s ===";
+        let after = "test_a.py .F.\nFAILED test_b.py::test_x\nFAILED test_a.py::test_old - OSError: /tmp/xyz\n\
+                     \x1b[31m=== 2 failed, 2 passed in 3.40s ===\x1b[0m";
+        assert_eq!(red(before), red(after));
+        assert_eq!(red("run 8731 took 12 ms\nno database"), red("run 402 took 9 ms\nno database"));
+    }
+
+    #[test]
+    fn progress_and_new_failures_do() {
+        assert_ne!(red("Tests: 3 failed, 1 passed"), red("Tests: 2 failed, 2 passed"));
+        assert_ne!(red("FAILED (failures=3)"), red("FAILED (failures=2)"));
+        assert_ne!(red("test old ... FAILED"), red("test old ... FAILED\ntest new ... FAILED"));
+        assert_ne!(red("expected apple"), red("expected pear"));
+        assert_ne!(red(""), of(Some(2), "", |_| true));
+    }
+
+    #[test]
+    fn only_a_program_from_outside_the_project_is_not_installed() {
+        let missing = |output| of(Some(127), output, |name| name != "vitest");
+        let mvn = Symptom::NotInstalled { program: "mvn".into() };
+        assert_eq!(missing("sh: 1: mvn: not found\n"), mvn);
+        assert_eq!(missing("bash: Zeile 1: mvn: Kommando nicht gefunden.\nhusky - failed"), mvn);
+        for output in ["sh: 1: vitest: not found", "sh: 1: ./check.sh: not found", "mvn: no"] {
+            assert!(matches!(missing(output), Symptom::Output { .. }), "{output}");
+        }
+        assert!(matches!(red("sh: 1: mvn: not found"), Symptom::Output { .. }));
+    }
+}

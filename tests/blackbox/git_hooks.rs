@@ -1,0 +1,71 @@
+//! Checkpoints in a repository whose hooks have rules of their own.
+
+use crate::support::*;
+
+fn hook(p: &Project, name: &str, body: &str) {
+    p.write_program(format!(".git/hooks/{name}"), &format!("#!/bin/sh\n{body}\n"));
+}
+
+#[test]
+fn a_hook_that_refuses_the_subject_stops_the_run_and_the_remedy_costs_no_turn() {
+    let p = Project::new();
+    p.stories(2).agent("work; echo 'Built it.'; claim");
+    hook(&p, "commit-msg", r#"grep -q '^SHOP-' "$1" || { echo 'name a ticket'; exit 1; }"#);
+    p.run(&[]).exits(ERROR).says(&["commit-msg hook", "feat: part 1 (S1)", "commit: ", "name a ticket"]);
+
+    p.set("commit", "SHOP-7 {{ title }}").ok(&["resume"]);
+    p.finish().exits(DONE);
+    assert_eq!(p.turns(), ["S1", "S2"]);
+    assert_eq!(
+        p.git(&["log", "-1", "--format=%s%n%b"]).lines().take(2).collect::<Vec<_>>(),
+        ["SHOP-7 Part 2", "  Built it."]
+    );
+    assert_eq!(p.checkpoints(), ["S1", "S2"]);
+}
+
+#[test]
+fn a_summary_that_a_hook_refuses_is_left_out() {
+    let p = Project::new();
+    p.stories(1).agent("work; echo 'WIP no more.'; claim");
+    hook(&p, "commit-msg", r#"! grep WIP "$1""#);
+    p.run(&[]).exits(DONE);
+    assert_eq!(p.turns(), ["S1"]);
+}
+
+#[test]
+fn a_hook_that_fails_without_the_work_too_blames_no_story() {
+    for (body, turns) in [("no-such-linter", 1), ("echo 'wrong branch'; exit 1", 2)] {
+        let p = Project::new();
+        p.stories(2).agent("work; claim");
+        hook(&p, "pre-commit", body);
+        p.run(&[]).exits(ERROR).says(&["without the agent's work"]);
+        assert_eq!((p.turns().len(), p.marked().len()), (turns, 0), "{body}");
+        assert!(p.has("S1.txt"), "the work is back in the tree");
+    }
+}
+
+#[test]
+fn a_hook_that_refuses_the_work_is_the_agents_to_satisfy() {
+    let p = Project::new();
+    p.stories(2)
+        .set("limits.attempts", 2)
+        .agent("work; on S1 && touch untidy; first_time || date >> CHANGES; claim");
+    hook(&p, "pre-commit", "test -e CHANGES || exit 3; test ! -e untidy");
+    hook(&p, "post-commit", r#"echo ran >> "$SCRATCH/after""#);
+    p.run(&[]).exits(BLOCKED);
+    assert_eq!(p.turns(), ["S1", "S1", "S2"]);
+    assert_eq!((p.checkpoints(), p.noted("after").unwrap()), (vec!["S2".to_owned()], "ran".to_owned()));
+}
+
+#[test]
+fn a_formatter_may_lay_out_the_task_file_as_an_agent_or_as_a_hook() {
+    const FORMAT: &str = r"sed -i 's/^  */\t/' prd.json";
+    for (agent, fix) in [(FORMAT, ":"), (":", FORMAT)] {
+        let p = Project::new();
+        p.stories(1).agent(&format!("work; {agent}; claim"));
+        hook(&p, "pre-commit", &format!("if grep -q '^ ' prd.json; then {fix}; exit 1; fi"));
+        p.run(&[]).exits(DONE);
+        assert_eq!((p.turns(), p.marked()), (vec!["S1".to_owned()], vec!["S1".to_owned()]));
+        assert_eq!(p.git(&["status", "--porcelain", "prd.json"]), "");
+    }
+}

@@ -1,0 +1,54 @@
+//! Gates that no turn can make pass, and steps that would wait for a person.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn a_gate_whose_program_is_missing_stops_the_run_before_any_turn() {
+    let p = Project::new();
+    p.stories(1).gate("cd . && checker --all").agent("work; claim");
+    p.run(&[]).exits(ERROR).says(&["`checker` is not on the PATH"]);
+    assert!(p.turns().is_empty());
+
+    p.write_program(p.bin().join("checker"), "#!/bin/sh\n").ok(&["resume"]);
+    p.finish().exits(DONE);
+}
+
+#[test]
+fn a_gate_that_never_ends_stops_the_run_before_any_turn() {
+    let p = Project::new();
+    p.stories(1).set("gates", json!([{"command": "sleep 999", "timeout": "100ms"}])).agent("work; claim");
+    p.run(&[]).exits(ERROR).says(&["timed out", "raise its `timeout`"]);
+    assert!(p.turns().is_empty());
+}
+
+#[test]
+fn a_gate_that_is_red_only_in_worktrees_stops_the_run_before_any_turn() {
+    let p = Project::new();
+    p.write(".gitignore", ".env\n").write(".env", "PORT=1\n").gate("cat .env");
+    p.stories(2).set("parallel", 2).agent("work; claim");
+    p.run(&[]).exits(ERROR).says(&["passes in the checkout", "`copy`", ".env"]);
+    assert!(p.turns().is_empty());
+
+    p.set("setup", "touch .env").ok(&["resume"]);
+    p.finish().exits(DONE);
+}
+
+#[test]
+fn a_task_goes_on_while_a_red_gate_changes_and_gives_up_once_it_does_not() {
+    let p = Project::new();
+    p.write("broken", "3 failed in 1.2s\n").set("limits.attempts", 2);
+    p.agent(r#"echo "$((RALPH_ATTEMPT < 3 ? 2 : 3)) failed in 0.$$s" > broken; claim"#);
+    p.run(&["Write the notes"]).exits(BLOCKED).says(&["just as it did before the first turn"]);
+    assert_eq!(p.turns().len(), 4);
+}
+
+#[test]
+fn gates_get_ci_and_no_step_opens_an_editor() {
+    let mut p = Project::new();
+    p.env.insert("GIT_EDITOR".to_owned(), "false".into());
+    p.stories(1).gate(r#"test "$CI" = true"#).set("limits.attempts", 1);
+    p.agent("work; git add -A; git commit -qm draft; git commit -q --amend && git rebase -qi HEAD~ && claim");
+    p.run(&[]).exits(DONE);
+}
