@@ -216,11 +216,16 @@ mod tests {
         let operator = [("PATH", "/bin"), ("WATCHDOG_USEC", "1"), ("RALPH_STORY", "old"), ("KEY", "k")];
         let env = Home::at("/r").child_env(&"r-1".into(), &operator.into_iter().collect());
         let expected = [
+            ("EDITOR", "true"),
+            ("GIT_EDITOR", "true"),
+            ("GIT_SEQUENCE_EDITOR", "true"),
+            ("GIT_TERMINAL_PROMPT", "0"),
             ("KEY", "k"),
             ("PATH", "/r/bin:/bin"),
             ("RALPH_BIN", "/r/bin/ralph"),
             ("RALPH_HOME", "/r"),
             ("RALPH_RUN", "r-1"),
+            ("VISUAL", "true"),
         ];
         assert_eq!(env.iter().collect::<Vec<_>>(), expected);
     }
