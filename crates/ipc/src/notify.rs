@@ -118,13 +118,24 @@ impl Address {
 
     /// In lower case, and without the brackets of an IPv6 address.
     pub fn host(&self) -> String {
+        self.host_and_port().0.to_ascii_lowercase()
+    }
+
+    /// The scheme's own, unless the address names one. `None` if that is no port.
+    pub fn port(&self) -> Option<u16> {
+        match self.host_and_port().1 {
+            "" if self.is_https() => Some(443),
+            "" => Some(80),
+            port => port.parse().ok(),
+        }
+    }
+
+    fn host_and_port(&self) -> (&str, &str) {
         let authority = self.reveal().split(['/', '?']).nth(2).unwrap_or_default();
-        let host_and_port = authority.rsplit('@').next().unwrap_or_default();
-        let host = match host_and_port.strip_prefix('[') {
-            Some(bracketed) => bracketed.split(']').next(),
-            None => host_and_port.split(':').next(),
-        };
-        host.unwrap_or_default().to_ascii_lowercase()
+        let both = authority.rsplit('@').next().unwrap_or_default();
+        let (both, end) = both.strip_prefix('[').map_or((both, ':'), |bracketed| (bracketed, ']'));
+        let (host, port) = both.split_once(end).unwrap_or((both, ""));
+        (host, port.trim_start_matches(':'))
     }
 
     pub fn is_https(&self) -> bool {
