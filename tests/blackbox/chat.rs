@@ -220,8 +220,8 @@ fn passing_errors_are_waited_out_lasting_ones_explained_and_none_shows_the_token
     let tries: Vec<_> =
         telegram.server.heard().into_iter().filter(|call| call.body.contains("no run")).collect();
     assert!(tries[1].at >= tries[0].at + Duration::from_secs(2));
-    telegram.fail("getUpdates", 409);
-    assert_lacks(&running.wait().exits(ERROR).says(&["502", "429", "one `ralph chat`"]).text(), &["t0ken"]);
+    telegram.fail("getUpdates", 401);
+    assert_lacks(&running.wait().exits(ERROR).says(&["502", "429", "401"]).text(), &["t0ken"]);
 
     for (name, value, remedy) in [
         ("RALPH_CHAT_TOKEN", "43:t0ken", "check RALPH_CHAT_TOKEN"),

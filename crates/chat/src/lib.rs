@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use ralph_notify::Failure;
 pub use telegram::Telegram;
 
-/// A chat service. Every call blocks and makes one try.
+/// A chat service. Every call blocks, and leaves waiting and trying again to its caller.
 pub trait Channel: Send + Sync {
     /// The most bytes that one message holds.
     fn capacity(&self) -> usize;

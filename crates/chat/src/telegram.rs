@@ -1,14 +1,15 @@
 //! Telegram's Bot API, by long polling.
 
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use frankenstein::TelegramApi;
 use frankenstein::methods::{GetUpdatesParams, SendMessageParams};
 use frankenstein::response::{ErrorResponse, MethodResponse};
-use frankenstein::types::{self, AllowedUpdate, ChatId, ChatType, LinkPreviewOptions};
+use frankenstein::types::{self, AllowedUpdate, ChatType, LinkPreviewOptions};
 use jiff::Timestamp;
 use ralph_ipc::notify::Address;
 use ralph_ipc::{Env, text};
@@ -22,6 +23,9 @@ use crate::{Channel, Message};
 
 const POLL_SECONDS: u32 = 25;
 const TIMEOUT: Duration = Duration::from_secs(POLL_SECONDS as u64 + 10);
+/// Telegram answers 409 to the poll that was there first, so one stray request causes one conflict. This many
+/// in a row are another bot or a webhook, which would take some of the commands.
+const CONFLICTS: u32 = 5;
 
 pub struct Telegram {
     /// It ends in the token.
@@ -29,6 +33,53 @@ pub struct Telegram {
     token: String,
     env: Env,
     name: OnceLock<String>,
+    /// Updates that have come, and that Telegram is not yet known to have forgotten.
+    unconfirmed: Mutex<Vec<Update>>,
+    /// Since the last poll that was answered.
+    conflicts: AtomicU32,
+}
+
+/// Why a call failed, and what else the answer said.
+pub struct Error {
+    failure: Failure,
+    status: Option<u16>,
+    /// The supergroup that the chat has become.
+    migrated_to: Option<i64>,
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self { failure, status: None, migrated_to: None }
+    }
+}
+
+/// A chat, or one topic of a forum. As text it is `CHAT` or `CHAT/TOPIC`.
+#[derive(Clone, Copy)]
+struct Room {
+    chat: i64,
+    topic: Option<i32>,
+}
+
+impl Room {
+    fn of(message: &types::Message) -> Self {
+        // A reply in an ordinary group has a thread too, to which nothing can be sent.
+        let topic = message.message_thread_id.filter(|_| message.is_topic_message == Some(true));
+        Self { chat: message.chat.id, topic }
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let (chat, topic) = text.split_once('/').map_or((text, None), |(chat, topic)| (chat, Some(topic)));
+        Some(Self { chat: chat.parse().ok()?, topic: topic.map(str::parse).transpose().ok()? })
+    }
+}
+
+impl fmt::Display for Room {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.topic {
+            Some(topic) => write!(f, "{}/{topic}", self.chat),
+            None => write!(f, "{}", self.chat),
+        }
+    }
 }
 
 /// An update whose content is read apart, so that one of an unknown shape cannot block those behind it.
@@ -53,40 +104,62 @@ impl Telegram {
             None => format!("{}{token}", frankenstein::BASE_API_URL),
         };
         let api = Address::parse(&api).ok_or("RALPH_CHAT_API is not an http or https address")?;
-        Ok(Self { api, token: token.to_owned(), env: env.clone(), name: OnceLock::new() })
+        Ok(Self {
+            api,
+            token: token.to_owned(),
+            env: env.clone(),
+            name: OnceLock::new(),
+            unconfirmed: Mutex::default(),
+            conflicts: AtomicU32::new(0),
+        })
     }
 
     fn updates(&self, offset: Option<i64>, timeout: u32) -> Result<Vec<Update>, Failure> {
         let params = GetUpdatesParams::builder().maybe_offset(offset).timeout(timeout);
         let params = params.allowed_updates(vec![AllowedUpdate::Message]).build();
-        self.request("getUpdates", Some(params)).map(|answer: MethodResponse<_>| answer.result)
+        let answer: MethodResponse<_> =
+            self.request("getUpdates", Some(params)).map_err(|error| error.failure)?;
+        self.conflicts.store(0, Ordering::Relaxed);
+        Ok(answer.result)
+    }
+
+    fn post(&self, room: Room, text: &str) -> Result<(), Error> {
+        // With no `parse_mode` nothing formats, but a name after an `@` would still be called.
+        let params = SendMessageParams::builder().chat_id(room.chat).text(text.replace('@', "＠"));
+        let params = params.maybe_message_thread_id(room.topic);
+        self.send_message(&params.link_preview_options(LinkPreviewOptions::DISABLED).build()).map(drop)
     }
 
     /// What a person has written themselves, and not to another bot.
     fn read(&self, message: Value) -> Option<Message> {
         let message: types::Message = serde_json::from_value(message).ok()?;
+        let room = Room::of(&message).to_string();
         let from = message.from.filter(|from| !from.is_bot && message.forward_origin.is_none())?;
         Some(Message {
             user: from.id.to_string(),
-            room: message.chat.id.to_string(),
+            room,
             is_private: message.chat.type_field == ChatType::Private,
             at: Timestamp::from_second(message.date.try_into().ok()?).ok()?,
             text: unaddressed(&message.text?, self.name.get()?)?,
         })
     }
 
-    fn failure(&self, Response { status, retry_after, body }: &Response) -> Failure {
+    fn error(&self, Response { status, retry_after, body }: &Response) -> Error {
         let error = serde_json::from_slice::<ErrorResponse>(body).ok();
-        let asked = error.as_ref().and_then(|error| error.parameters?.retry_after);
+        let parameters = error.as_ref().and_then(|error| error.parameters);
+        let asked = parameters.and_then(|parameters| parameters.retry_after);
         let after = asked.map(|seconds| Duration::from_secs(seconds.into())).or(*retry_after);
         let said = error.map(|error| format!(" ({})", error.description.replace(&self.token, "…")));
         let why = text::line(&format!("Telegram answered {status}{}", said.unwrap_or_default()), 300);
-        match status {
+        let failure = match status {
             408 | 429 | 500.. => Failure::Passing { why, after },
             401 | 404 => Failure::Lasting(format!("{why}; check RALPH_CHAT_TOKEN")),
+            409 if self.conflicts.fetch_add(1, Ordering::Relaxed) + 1 < CONFLICTS => Failure::passing(why),
             409 => Failure::Lasting(format!("{why}; a bot serves one `ralph chat`, and may have no webhook")),
             _ => Failure::Lasting(why),
-        }
+        };
+        let migrated_to = parameters.and_then(|parameters| parameters.migrate_to_chat_id);
+        Error { failure, status: Some(*status), migrated_to }
     }
 }
 
@@ -105,45 +178,56 @@ impl Channel for Telegram {
     }
 
     fn sign_in(&self) -> Result<String, Failure> {
-        let me = self.get_me()?.result;
+        let me = self.get_me().map_err(|error| error.failure)?.result;
         Ok(format!("@{}", self.name.get_or_init(|| me.username.unwrap_or(me.first_name))))
     }
 
     fn receive(&self) -> Result<Vec<Message>, Failure> {
-        let updates = self.updates(None, POLL_SECONDS)?;
+        let mut updates = self.unconfirmed.lock().unwrap_or_else(PoisonError::into_inner);
+        if updates.is_empty() {
+            *updates = self.updates(None, POLL_SECONDS)?;
+        }
         if let Some(last) = updates.last() {
             // Asking for later ones is what makes Telegram forget these, so it comes before they are obeyed.
+            // If its answer is lost, they may be forgotten all the same, so the next call begins here.
             self.updates(Some(last.update_id.saturating_add(1)), 0)?;
         }
-        Ok(updates.into_iter().filter_map(|update| self.read(update.message)).collect())
+        Ok(updates.drain(..).filter_map(|update| self.read(update.message)).collect())
     }
 
     fn send(&self, room: &str, text: &str) -> Result<(), Failure> {
-        let chat = room.parse().map_or_else(|_| ChatId::String(room.to_owned()), ChatId::Integer);
-        // With no `parse_mode` nothing formats, but a name after an `@` would still be called.
-        let params = SendMessageParams::builder().chat_id(chat).text(text.replace('@', "＠"));
-        self.send_message(&params.link_preview_options(LinkPreviewOptions::DISABLED).build()).map(drop)
+        let room = Room::parse(room).ok_or_else(|| Failure::Lasting(format!("{room} is no chat's id")))?;
+        let sent = match self.post(room, text) {
+            // Telegram says so each time, so there is nothing to remember.
+            Err(Error { migrated_to: Some(chat), .. }) => self.post(Room { chat, topic: None }, text),
+            // The topic has been closed or deleted.
+            Err(Error { status: Some(400), .. }) if room.topic.is_some() => {
+                self.post(Room { topic: None, ..room }, text)
+            }
+            sent => sent,
+        };
+        sent.map_err(|error| error.failure)
     }
 }
 
 /// Over Ralph's own HTTP, whose errors do not hold the token as the library's clients' may.
 impl TelegramApi for Telegram {
-    type Error = Failure;
+    type Error = Error;
 
     fn request<Params: Serialize + Debug, Output: DeserializeOwned>(
         &self,
         method: &str,
         params: Option<Params>,
-    ) -> Result<Output, Failure> {
+    ) -> Result<Output, Error> {
         let body = params.map_or_else(|| json!({}), |params| json!(params));
         let request = Request { suffix: format!("/{method}"), ..Request::json(&self.api, &body) };
         let unreachable = |why| Failure::passing(format!("cannot talk to Telegram: {why}"));
         let response = request.post(&self.env, TIMEOUT).map_err(unreachable)?;
         if response.status != 200 {
-            return Err(self.failure(&response));
+            return Err(self.error(&response));
         }
         let answer = serde_json::from_slice(&response.body).and_then(serde_json::from_value);
-        answer.map_err(|_| Failure::passing("Telegram's answer cannot be read"))
+        answer.map_err(|_| Failure::passing("Telegram's answer cannot be read").into())
     }
 
     fn request_with_form_data<Params: Serialize + Debug, Output: DeserializeOwned>(
@@ -151,20 +235,10 @@ impl TelegramApi for Telegram {
         method: &str,
         _: Params,
         _: Vec<(&str, PathBuf)>,
-    ) -> Result<Output, Failure> {
-        Err(Failure::Lasting(format!("{method} would upload a file, which Ralph does not do")))
+    ) -> Result<Output, Error> {
+        Err(Failure::Lasting(format!("{method} would upload a file, which Ralph does not do")).into())
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_command_may_name_this_bot_and_no_other() {
-        let heard = |text| unaddressed(text, "shop_bot");
-        assert_eq!(heard("/ralph@Shop_Bot guide mail a@b").unwrap(), "/ralph guide mail a@b");
-        assert_eq!(heard("a@b is right").unwrap(), "a@b is right");
-        assert_eq!(heard("/ralph@other_bot stop"), None);
-    }
-}
+mod tests;
