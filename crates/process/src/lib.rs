@@ -20,6 +20,7 @@ mod keeper;
 mod launch;
 mod leash;
 mod log;
+mod oom;
 mod outcome;
 mod owner;
 mod process;

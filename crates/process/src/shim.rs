@@ -17,7 +17,7 @@ use rustix::process::{WaitOptions, wait};
 
 use crate::control::{self, Report};
 use crate::process::Process;
-use crate::{Exit, ending, launch};
+use crate::{Exit, ending, launch, oom};
 
 /// The first argument that makes the binary a shim.
 pub const SHIM_ARG: &str = "__shim";
@@ -64,7 +64,9 @@ fn start() -> io::Result<(SignalFd, i32)> {
     prctl::set_pdeathsig(Signal::SIGCONT)?;
 
     env::set_current_dir(dir)?;
-    Ok((signals, launch::in_new_session(file.as_ref(), args, env::vars_os(), &[])?))
+    let program =
+        oom::with_raised_score(|| launch::in_new_session(file.as_ref(), args, env::vars_os(), &[]))?;
+    Ok((signals, program))
 }
 
 /// Leaves the pipes to the program, so that their ends are its ends.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use ralph_process::{Exit, Finish, Program, SpawnError, Tree, sample};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
-use crate::world::{World, until};
+use crate::world::{BROOD, World, until};
 
 trials![
     pipes_carry_input_and_output,
@@ -22,6 +22,7 @@ trials![
     run_caps_a_flood,
     run_does_not_wait_for_a_pipe_that_an_outsider_holds,
     a_sample_counts_processes_that_have_ended,
+    the_kernel_would_kill_a_tree_before_its_shim_or_daemon,
 ];
 
 async fn text(pipe: Option<impl AsyncRead + Unpin>) -> String {
@@ -145,4 +146,16 @@ async fn a_sample_counts_processes_that_have_ended(world: &World) {
     assert_eq!(sample(pid), None);
     tree.end().await;
     assert_eq!((sample(shim), world.leash.shim()), (None, None));
+}
+
+async fn the_kernel_would_kill_a_tree_before_its_shim_or_daemon(world: &World) {
+    let score = |pid: u32| -> i32 {
+        fs::read_to_string(format!("/proc/{pid}/oom_score_adj")).unwrap().trim().parse().unwrap()
+    };
+    let own = score(std::process::id());
+    let tree = world.spawn(&format!("{BROOD} wait")).await;
+    assert_eq!(score(world.number("ready").await), own);
+    let scores: Vec<_> = world.pids().into_iter().map(score).collect();
+    assert_eq!(scores, [(own.max(0) + 500).min(1000); 5]);
+    tree.end().await;
 }
