@@ -125,3 +125,38 @@ fn a_shutdown_right_after_a_start_leaves_nobody_to_restart_the_other() {
         p.ok(&["resume"]);
     }
 }
+
+/// A user manager as far as Ralph sees one. Its `systemd-run` begins with `prelude`, and notes the options
+/// that each daemon is started with.
+fn with_user_manager(prelude: &str) -> Project {
+    let mut p = Project::new();
+    p.write(p.root().join("run/systemd/private"), "");
+    p.env.insert("XDG_RUNTIME_DIR".into(), p.root().join("run").into());
+    p.write_program(p.bin().join("loginctl"), "#!/bin/sh\necho yes\n");
+    let script = r#"options=; until [ "$1" = -- ]; do options="$options $1"; shift; done; shift
+                    [ "$2" = daemon ] && echo "$options" > "$SCRATCH/scope.$$"; exec "$@""#;
+    p.write_program(p.bin().join("systemd-run"), &format!("#!/bin/sh\n{prelude}\n{script}\n"));
+    p
+}
+
+#[test]
+fn self_started_daemons_each_move_to_a_scope_that_survives_an_oom_kill() {
+    let p = with_user_manager("");
+    p.stories(1).agent("linger; work; claim").start_lingering();
+    for role in Role::BOTH {
+        let options = p.await_note(&format!("scope.{}", p.daemon(role)));
+        assert_has(&options, &["--user --scope", "OOMPolicy=continue", &format!("--unit=ralph-{role}-")]);
+    }
+    p.finish().exits(DONE);
+}
+
+#[test]
+fn an_old_systemd_gives_a_plain_scope_and_a_broken_one_costs_no_run() {
+    let p = with_user_manager(
+        r#"case "$*" in *OOMPolicy*) exit 1;; *committee*) echo 'Failed to connect to bus' >&2; exit 1;; esac"#,
+    );
+    p.stories(1).agent("linger; work; claim").start_lingering();
+    assert_lacks(&p.await_note(&format!("scope.{}", p.daemon(Role::Executor))), &["OOMPolicy"]);
+    assert_has(&p.daemon_log(Role::Committee), &["stays in the cgroup", "Failed to connect to bus"]);
+    p.finish().exits(DONE);
+}

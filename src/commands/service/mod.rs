@@ -2,6 +2,7 @@
 
 mod manager;
 mod person;
+mod selinux;
 mod unit;
 
 use std::fs::{self, File, Permissions};
@@ -85,6 +86,9 @@ impl Site {
     fn install(&self, units: &[Unit]) -> Result<()> {
         let Self { manager, person, binary, .. } = self;
         manager.check("install", person)?;
+        if *manager == Manager::System {
+            selinux::check(binary)?;
+        }
         let mut changed = Vec::new();
         for &unit in units {
             let (old, new) = (manager.installed(unit)?, self.text(unit)?);

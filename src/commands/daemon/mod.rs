@@ -1,5 +1,8 @@
 //! `ralph daemon`: everything between a daemon and the operating system.
 
+mod scope;
+mod systemd;
+
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -8,8 +11,7 @@ use futures_util::StreamExt;
 use nix::sys::signal::{Signal as UnixSignal, kill};
 use nix::unistd::Pid;
 use ralph_ipc::Role;
-use ralph_ipc::daemon::{Health, Host, Keeper, Lock, Signal, tie_to_unit};
-use sd_notify::NotifyState;
+use ralph_ipc::daemon::{Host, Keeper, Lock, Signal, tie_to_unit};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook_tokio::Signals;
 use tokio::sync::mpsc;
@@ -28,9 +30,12 @@ const LOG_BYTES: u64 = 4 << 20;
 pub struct Daemon {
     #[arg(value_name = "DAEMON")]
     role: RoleArg,
-    /// Leave the terminal's session, and exit quietly if this daemon is up already
+    /// Leave the terminal's session and cgroup, and exit quietly if this daemon is up already
     #[arg(long)]
     detached: bool,
+    /// It has left that cgroup already
+    #[arg(long, hide = true)]
+    in_scope: bool,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -57,10 +62,18 @@ impl Daemon {
         }
         // Started through /proc/self/exe, it would be listed as `exe`.
         nix::sys::prctl::set_name(c"ralph").ok();
-        let is_a_unit = !self.detached && client.env.get("NOTIFY_SOCKET").is_some();
+        let notify_socket = client.env.get("NOTIFY_SOCKET").filter(|_| !self.detached);
+        let is_a_unit = notify_socket.is_some();
         let keeper = if is_a_unit { Keeper::Systemd } else { Keeper::Peer };
         start_logging(role, keeper, self.detached.then(|| home.daemon_log(role)));
-        let host = host(keeper)?;
+        if self.detached
+            && !self.in_scope
+            && client.pid(role).is_none()
+            && let Err(error) = scope::enter(role, &client.env).await
+        {
+            tracing::warn!("the {role} stays in the cgroup that it was started in: {error:#}");
+        }
+        let host = host(notify_socket)?;
 
         home.create().with_context(|| format!("cannot use {}", home.root().display()))?;
         if let Some(dir) = client.env.get("RUNTIME_DIRECTORY").filter(|_| is_a_unit)
@@ -123,7 +136,7 @@ fn start_logging(role: Role, keeper: Keeper, log: Option<PathBuf>) {
     tracing_subscriber::registry().with(journal).with(stderr).with(levels).init();
 }
 
-fn host(keeper: Keeper) -> Result<Host> {
+fn host(notify_socket: Option<&str>) -> Result<Host> {
     let mut caught = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
     let (forward, signals) = mpsc::unbounded_channel();
     tokio::spawn(async move {
@@ -131,24 +144,16 @@ fn host(keeper: Keeper) -> Result<Host> {
             forward.send(if number == SIGHUP { Signal::Reload } else { Signal::Stop }).ok();
         }
     });
-    Ok(match keeper {
-        Keeper::Peer => Host { keeper, signals, alive_every: None, report: Box::new(|_| {}) },
-        Keeper::Systemd => {
-            let alive_every = sd_notify::watchdog_enabled().map(|limit| limit / 3);
-            Host { keeper, signals, alive_every, report: Box::new(tell_systemd) }
-        }
-    })
-}
-
-fn tell_systemd(health: Health) {
-    let state = match health {
-        Health::Ready => NotifyState::Ready,
-        Health::Alive => NotifyState::Watchdog,
-        Health::Stopping => NotifyState::Stopping,
+    let Some(socket) = notify_socket.map(str::to_owned) else {
+        return Ok(Host { keeper: Keeper::Peer, signals, alive_every: None, report: Box::new(|_| {}) });
     };
-    if let Err(error) = sd_notify::notify(&[state]) {
-        tracing::warn!("cannot notify systemd: {error}");
-    }
+    let report = Box::new(move |health| {
+        if let Err(error) = systemd::report(&socket, health) {
+            tracing::warn!("cannot notify systemd: {error}");
+        }
+    });
+    let alive_every = sd_notify::watchdog_enabled().map(|limit| limit / 3);
+    Ok(Host { keeper: Keeper::Systemd, signals, alive_every, report })
 }
 
 fn is_self_started(pid: u32) -> bool {
