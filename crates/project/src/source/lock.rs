@@ -2,6 +2,7 @@
 
 mod cargo;
 mod node;
+mod package_json;
 mod python;
 
 use std::cmp::Reverse;
@@ -23,23 +24,24 @@ const MAX_DEPTH: usize = 3;
 struct Pin {
     name: String,
     version: String,
-    /// The project depends on it itself, as far as the file tells.
+    /// The project depends on it itself, as far as its files tell.
     is_direct: bool,
     /// Not from a path, a repository or an address.
     is_published: bool,
 }
 
-type Reader = fn(&str) -> Result<Vec<Pin>, String>;
+/// Takes a lock file's text, and its folder.
+type Reader = fn(&str, &Path) -> Result<Vec<Pin>, String>;
 
 /// Of an ecosystem's files in one folder, the first that has the name counts.
 const LOCKS: [(&str, Ecosystem, Reader); 7] = [
-    ("Cargo.lock", Ecosystem::Cargo, cargo::lock),
-    ("npm-shrinkwrap.json", Ecosystem::Npm, node::npm),
-    ("package-lock.json", Ecosystem::Npm, node::npm),
-    ("pnpm-lock.yaml", Ecosystem::Npm, node::pnpm),
+    ("Cargo.lock", Ecosystem::Cargo, |text, _| cargo::lock(text)),
+    ("npm-shrinkwrap.json", Ecosystem::Npm, |text, _| node::npm(text)),
+    ("package-lock.json", Ecosystem::Npm, |text, _| node::npm(text)),
+    ("pnpm-lock.yaml", Ecosystem::Npm, |text, _| node::pnpm(text)),
     ("yarn.lock", Ecosystem::Npm, node::yarn),
-    ("uv.lock", Ecosystem::Pip, python::lock),
-    ("poetry.lock", Ecosystem::Pip, python::lock),
+    ("uv.lock", Ecosystem::Pip, |text, _| python::lock(text)),
+    ("poetry.lock", Ecosystem::Pip, |text, _| python::lock(text)),
 ];
 
 const MANIFESTS: [(&str, Ecosystem); 4] = [
@@ -68,7 +70,8 @@ pub fn choose(request: &Request, only: Option<Ecosystem>, root: &Path, dir: &Pat
         for (file, ecosystem, reader) in locks(&folder).filter(|(_, ecosystem, _)| is_wanted(*ecosystem)) {
             used.insert(ecosystem);
             // A broken file matters only if no other has the answer.
-            let mut pins = read(&file, reader).map_err(|error| unreadable = Some(error)).unwrap_or_default();
+            let mut pins =
+                read(&file, &folder, reader).map_err(|error| unreadable = Some(error)).unwrap_or_default();
             pins.retain(|pin| {
                 ecosystem.fold(&pin.name) == ecosystem.fold(&request.name) && fits(pin, request)
             });
@@ -127,16 +130,17 @@ fn locks(folder: &Path) -> impl Iterator<Item = (PathBuf, Ecosystem, Reader)> {
         files.flatten().flatten().map(|file| file.path()).filter(is_requirements).collect();
     // `requirements.txt` goes before `requirements-dev.txt`.
     lists.sort_by_cached_key(|file| (file.as_os_str().len(), file.clone()));
-    let lists = lists.into_iter().map(|file| (file, Ecosystem::Pip, python::requirements as Reader));
+    let requirements: Reader = |text, _| python::requirements(text);
+    let lists = lists.into_iter().map(move |file| (file, Ecosystem::Pip, requirements));
     let named = LOCKS.map(|(name, ecosystem, reader)| (folder.join(name), ecosystem, reader));
     named.into_iter().chain(lists).filter(|(file, ..)| file.is_file())
 }
 
-fn read(file: &Path, reader: Reader) -> Result<Vec<Pin>, Error> {
+fn read(file: &Path, folder: &Path, reader: Reader) -> Result<Vec<Pin>, Error> {
     let pins = if file.metadata().map_err(at(file))?.len() > MAX_BYTES {
         Err(format!("it is over {} MiB", MAX_BYTES >> 20))
     } else {
-        encoding::decode(&fs::read(file).map_err(at(file))?).and_then(|(text, _)| reader(&text))
+        encoding::decode(&fs::read(file).map_err(at(file))?).and_then(|(text, _)| reader(&text, folder))
     };
     pins.map_err(|cause| {
         let (file, cause) = (file.display(), text::line(&cause, 300));

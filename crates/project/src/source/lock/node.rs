@@ -1,10 +1,11 @@
 //! The lock files of npm, pnpm and Yarn. The last two are read by the line, since Yarn 1's is not YAML.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use serde_json::Value;
 
-use super::Pin;
+use super::{Pin, package_json};
 use crate::source::package::split;
 
 pub fn npm(text: &str) -> Result<Vec<Pin>, String> {
@@ -75,10 +76,13 @@ fn without_peers(version: &str) -> &str {
     version.split(['(', '_']).next().unwrap_or(version)
 }
 
-pub fn yarn(text: &str) -> Result<Vec<Pin>, String> {
+/// Yarn 1's file does not list the project's own packages, so their manifests in `folder` are read too.
+pub fn yarn(text: &str, folder: &Path) -> Result<Vec<Pin>, String> {
+    let declared = package_json::dependencies(folder);
     let mut wanted = Vec::new();
     let mut range = "";
-    let mut of_workspaces = HashSet::new();
+    let mut of_workspaces: HashSet<_> =
+        declared.iter().map(|(name, range)| (name.as_str(), bare(range))).collect();
     let mut packages = Vec::new();
     for (indent, key, value) in entries(text) {
         match (indent, key) {

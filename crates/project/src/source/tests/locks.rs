@@ -59,6 +59,28 @@ fn the_highest_version_counts_where_the_file_tells_no_more() {
 }
 
 #[test]
+fn with_yarn_1_the_manifests_say_which_version_is_the_projects_own() {
+    let lock = ["a", "@s/b", "c"].map(|name| {
+        format!(
+            "\"{name}@^0.9\", \"{name}@^1\":\n  version \"1.0.0\"\n\n\"{name}@^2\":\n  version \"2.0.0\"\n\n"
+        )
+    });
+    for workspaces in [r#"["packages/*"]"#, r#"{"packages": ["./packages/**/"]}"#] {
+        let manifest =
+            format!("\u{feff}{{\"dependencies\": {{\"a\": \"^1\"}}, \"workspaces\": {workspaces}}}");
+        let root = project(&[
+            ("yarn.lock", &lock.concat()),
+            ("package.json", &manifest),
+            ("packages/web/package.json", r#"{"devDependencies": {"@s/b": "^1"}}"#),
+            ("packages/web/node_modules/x/package.json", r#"{"dependencies": {"c": "^1"}}"#),
+            ("examples/old/package.json", r#"{"dependencies": {"c": "^1"}}"#),
+        ]);
+        let chosen = ["a", "@s/b", "c"].map(|request| chosen_in(root.path(), "", request, None));
+        assert_eq!(chosen, ["npm-a@1.0.0 2.0.0", "npm-@s+b@1.0.0 2.0.0", "npm-c@2.0.0 1.0.0"]);
+    }
+}
+
+#[test]
 fn python_names_match_however_they_are_spelt() {
     let package = "[[package]]\nname = 'a-b'\nversion = '1.2'\n";
     for (file, text) in [
