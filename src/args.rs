@@ -44,7 +44,9 @@ pub fn parse(mut argv: Vec<OsString>) -> Result<Cli> {
     match argv.get(at).and_then(|first| first.to_str()) {
         Some("help" | "-h" | "--help" | "-V" | "--version") => {}
         Some(name) if Cli::command().find_subcommand(name).is_some() => {}
-        Some(word) if is_word(word) && !dir.join(word).is_file() => return Err(mistyped(word).into()),
+        Some(word) if is_word(word) && nearest_command(word).is_some() && !dir.join(word).is_file() => {
+            return Err(mistyped(word).into());
+        }
         _ => argv.insert(at.min(argv.len()), "run".into()),
     }
     Ok(Cli::try_parse_from(argv)?)
@@ -66,15 +68,19 @@ pub fn is_word(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
 }
 
-pub fn mistyped(word: &str) -> Usage {
-    let cli = Cli::command();
+/// The command that `word` may be a slip for.
+pub fn nearest_command(word: &str) -> Option<String> {
     let likeness = |name: &str| strsim::jaro_winkler(&word.to_ascii_lowercase(), name);
-    let nearest = cli
+    Cli::command()
         .get_subcommands()
         .map(clap::Command::get_name)
         .filter(|name| likeness(name) > 0.8)
-        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    let advice = match nearest {
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .map(str::to_owned)
+}
+
+pub fn mistyped(word: &str) -> Usage {
+    let advice = match nearest_command(word) {
         Some(name) => format!("did you mean `ralph {name}`?"),
         None => "`ralph --help` lists the commands.".to_owned(),
     };
@@ -117,7 +123,7 @@ mod tests {
     fn a_mistyped_command_gets_a_suggestion() {
         let error = parsed("ralph stauts --json").unwrap_err();
         assert!(error.is::<Usage>() && error.to_string().contains("`ralph status`?"), "{error}");
-        assert!(parsed("ralph xyzzy").unwrap_err().to_string().contains("--help"));
+        assert!(mistyped("xyzzy").to_string().contains("--help"));
     }
 
     #[test]

@@ -87,14 +87,17 @@ pub struct Run {
 
 impl Run {
     pub async fn run(mut self, client: &Client) -> Result<Exit> {
+        let config = self.config_file()?.map(|file| client.locate(&file)).or(client.options().config);
         let found = |file: &PathBuf| existing(file, &client.dir).unwrap_or_else(|| file.clone());
         let input = match (&self.checklist, &self.prompt_file, &self.task) {
             (Some(file), ..) => Input::Checklist(found(file)),
             (_, Some(file), _) => Input::File(found(file)),
+            (.., Some(task)) if self.is_one_word_task(task, client).await? => {
+                Input::Text(task.to_string_lossy().into_owned())
+            }
             (.., Some(task)) => input(task, &client.dir)?,
             (None, None, None) => self.prompt.take().map_or(Input::Discover, Input::Text),
         };
-        let config = self.config_file()?.map(|file| client.locate(&file)).or(client.options().config);
         let options = RunOptions {
             dir: client.dir.clone(),
             input,
@@ -115,6 +118,19 @@ impl Run {
             return resume(client, &options, self.detach).await;
         }
         start(client, options, self.detach).await
+    }
+
+    /// To ralph-any, which has no commands, one word is a task. Anywhere else it is more likely a slip.
+    async fn is_one_word_task(&self, task: &OsStr, client: &Client) -> Result<bool> {
+        let is_free =
+            |word: &str| args::nearest_command(word).is_none() && !client.locate(word.as_ref()).exists();
+        if !task.to_str().is_some_and(|word| args::is_word(word) && is_free(word)) {
+            return Ok(false);
+        }
+        let root = client.project().await?;
+        let by_file =
+            client.blocking(move |client| Ok(client.config(&root).is_ok_and(|it| it.is_ralph_any())));
+        Ok(self.command.is_some() || by_file.await?)
     }
 
     /// `-c` is the agent's command to ralph-any's users, and the configuration to ralph-orchestrator's.

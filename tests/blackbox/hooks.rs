@@ -1,4 +1,6 @@
-//! A project's git hooks run as they would for a person, and what they leave is what is verified.
+//! A project's hooks run as they would for a person, and what git's leave is what is verified.
+
+use serde_json::json;
 
 use crate::support::*;
 
@@ -65,4 +67,16 @@ fn stop_ends_a_hook_that_hangs_and_resume_commits_without_another_turn() {
     p.ok(&["resume"]);
     p.finish().exits(DONE);
     assert_eq!((p.turns().len(), p.checkpoints().len()), (1, 1));
+}
+
+#[test]
+fn a_lifecycle_hook_has_its_own_folder_and_variables() {
+    let p = Project::new();
+    let check =
+        json!({"command": ["./check"], "cwd": "my tools", "env": {"LANG": "$own"}, "on_error": "block"});
+    let lost = json!({"name": "lost", "command": ["true"], "cwd": "missing"});
+    p.write_program("my tools/check", "#!/bin/sh\necho \"${PWD##*/} $LANG\" > \"$SCRATCH/seen\"\n");
+    p.set("hooks", json!({"enabled": true, "events": {"pre.loop.start": [lost, check]}}));
+    p.agent("work; claim").run(&["Do the work"]).exits(DONE).says(&["lost", "at pre.loop.start"]);
+    assert_eq!(p.await_note("seen"), "my tools $own");
 }

@@ -89,3 +89,14 @@ fn a_utf16_plan_is_marked_in_its_own_encoding_and_words() {
     assert_eq!(std::fs::read(p.dir.join("prd.json")).unwrap(), utf16(&plan.replace("pending", "completed")));
     assert_has(&p.turn(1).prompt, &["Née"]);
 }
+
+#[test]
+fn one_word_is_a_task_only_where_ralph_any_would_take_it() {
+    let p = Project::new();
+    p.commit("Start");
+    p.ralph(&["tidy", "--dry-run"]).exits(USAGE).says(&["neither a command nor a file"]);
+    p.ok(&["-c", "sh", "tidy", "--dry-run"]).says(&["tidy"]);
+    p.write("ralph.yml", "command: sh\n").commit("Use ralph-any");
+    p.ok(&["tidy", "--dry-run"]).says(&["tidy"]);
+    p.ralph(&["run", "stauts", "--dry-run"]).exits(USAGE).says(&["`ralph status`?"]);
+}

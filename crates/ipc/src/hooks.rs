@@ -1,5 +1,7 @@
 //! Lifecycle hooks: commands that a loop runs at fixed moments.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +13,12 @@ pub struct Hook {
     /// As the configuration names the moment, such as `pre.loop.start`.
     pub event: String,
     pub command: Vec<String>,
+    /// Where it runs, from the project's root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<PathBuf>,
+    /// Variables on top of the run's.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
     pub timeout: Duration,
     /// Whether its failure ends the run as blocked, rather than being only reported.
     pub blocks: bool,

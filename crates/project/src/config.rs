@@ -118,7 +118,7 @@ impl Config {
 
     fn read_project(&mut self, source: &Source, text: &str) -> Result<(), Error> {
         let is_ralph_any = ralph_any::recognises(text);
-        let document = yaml::parse(&ralph_any::as_yaml(text, is_ralph_any))
+        let document = yaml::parse(&ralph_any::as_yaml(text, is_ralph_any, source))
             .map_err(|fault| source.place(fault.line).error(fault.message))?;
         let mut table = Table::root(source, &document)?;
         if is_ralph_any {
@@ -128,14 +128,19 @@ impl Config {
         }
 
         // Where two keys mean the same, the one that is read first wins.
+        let backend = match self.dialect {
+            Dialect::Orchestrator => orchestrator::flat_backend(&mut table)?,
+            Dialect::Native | Dialect::RalphAny => None,
+        };
         self.project = native::read(&mut table)?;
+        self.project.agent = self.project.agent.take().or(backend);
         self.project.notify.iter().flatten().try_for_each(notify::Draft::check_fit_for_project)?;
         table.end_own_keys();
         ralph_any::read(&mut table, &mut self.project)?;
         orchestrator::read(&mut table, &mut self.project)?;
         match self.dialect {
-            Dialect::Orchestrator => table.finish_leniently()?,
-            Dialect::Native | Dialect::RalphAny => table.finish()?,
+            Dialect::Orchestrator | Dialect::RalphAny => table.finish_leniently()?,
+            Dialect::Native => table.finish()?,
         }
         self.warnings.extend(source.take_warnings());
         Ok(())
@@ -153,6 +158,11 @@ impl Config {
         } else {
             RunKind::Stories
         }
+    }
+
+    /// Whether the project's file was written for ralph-any.
+    pub fn is_ralph_any(&self) -> bool {
+        self.dialect == Dialect::RalphAny
     }
 
     /// ralph-any's `working_dir`, made absolute.
@@ -196,7 +206,13 @@ impl Config {
             Dialect::Native if options.command.is_some() => ralph_any::defaults(kind),
             Dialect::Native => Layer::default(),
         };
-        let base = Layer { agent: Some(installed::default_agent(root, env)), ..Layer::default() };
+        let preferred = orchestrator::first_installed(
+            self.project.agent_priority.as_deref().unwrap_or_default(),
+            root,
+            env,
+        );
+        let agent = preferred.unwrap_or_else(|| installed::default_agent(root, env));
+        let base = Layer { agent: Some(agent), ..Layer::default() };
         let mut layer = [defaults, self.user.clone(), self.project.clone(), flags]
             .into_iter()
             .fold(base, |below, layer| layer.over(below));

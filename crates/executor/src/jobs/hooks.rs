@@ -1,6 +1,7 @@
 //! Running the lifecycle hooks of one moment.
 
 use std::fs;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
@@ -16,8 +17,9 @@ use super::{Context, notices};
 use crate::blocking;
 use crate::decide::Occasion;
 
-/// Gives the file `$0` to a command as its input. The command's words are passed on as they are.
-const WITH_INPUT: [&str; 3] = ["/bin/sh", "-c", r#"exec "$@" < "$0""#];
+/// Runs a command in the folder `$1`, with the file `$0` as its input. Its words are passed on as they are,
+/// and a missing folder is a failure of the hook like any other.
+const WRAPPER: [&str; 3] = ["/bin/sh", "-c", r#"cd "$1" && shift && exec "$@" < "$0""#];
 
 /// In order, up to the first failure that blocks.
 pub async fn run(cx: &Arc<Context>, occasion: Occasion) -> Result<Vec<Event>> {
@@ -45,12 +47,14 @@ pub async fn run(cx: &Arc<Context>, occasion: Occasion) -> Result<Vec<Event>> {
 
 async fn run_one(cx: &Context, hook: &Hook, occasion: &Occasion) -> Result<Ran> {
     let (file, text) = (cx.state_dir().join("hook.json"), format!("{}\n", input(cx, hook, occasion)));
-    let argv = WITH_INPUT.map(Into::into).into_iter().chain([file.clone().into_os_string()]);
+    let dir = hook.cwd.as_ref().map_or_else(|| cx.dir.clone(), |cwd| cx.dir.join(cwd));
+    let argv = WRAPPER.map(Into::into).into_iter().chain([file.clone(), dir].map(PathBuf::into_os_string));
     let argv: Vec<_> = argv.chain(hook.command.iter().map(Into::into)).collect();
     blocking(move || fs::write(&file, text).with_context(|| format!("cannot write {}", file.display())))
         .await?;
 
     let mut env = cx.env(Step::Hook, None);
+    hook.env.iter().for_each(|(name, value)| env.set(name, value));
     env.set("RALPH_HOOK", &hook.event);
     occasion.hat.iter().for_each(|hat| env.set("RALPH_HAT", hat));
     let program = Program::exec(argv, &cx.dir).envs(env.iter());

@@ -42,6 +42,10 @@ pub(super) fn read(
     if key.items().is_empty() {
         return Ok(None);
     }
+    if let Some(name) = key.scalar() {
+        let remedy = "list the hats here, or write a set with `ralph init --preset`";
+        return Err(key.error(format!("cannot name a collection, such as {}; {remedy}", shown(name))));
+    }
     let entries = key.table()?.take_all();
     if entries.is_empty() {
         return Ok(None);
@@ -109,7 +113,9 @@ fn hat(
 
     let mut agent = table.read("agent", native::agent)?;
     table.fill(&mut agent, "backend", orchestrator::hat_backend)?;
-    if let Some(args) = table.read("backend_args", native::args)? {
+    let mut args = table.read("backend_args", native::args)?;
+    table.fill(&mut args, "args", native::args)?;
+    if let Some(args) = args {
         let agent = agent.get_or_insert_with(|| Draft { place: field.place(), ..Draft::default() });
         agent.args.get_or_insert_default().extend(args);
     }

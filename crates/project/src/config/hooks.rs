@@ -1,13 +1,16 @@
 //! ralph-orchestrator's lifecycle hooks.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use ralph_ipc::hooks::{Hook, Moment};
 use ralph_ipc::text;
 
-use super::error::{Error, Placed};
+use super::error::{Error, Placed, shown};
 use super::field::Field;
 use super::native;
+use super::yaml::{Entry, Value};
 
 /// In the order in which they run.
 const EVENTS: [(&str, Moment); 8] = [
@@ -52,6 +55,8 @@ fn hook(item: &Field, event: &str, moment: Moment, timeout: Duration) -> Result<
     let mut table = item.table()?;
     let name = table.read("name", Field::text)?;
     let command = table.read("command", native::command)?.unwrap_or_default();
+    let cwd = table.read("cwd", Field::text)?.map(PathBuf::from);
+    let env = table.read("env", variables)?.unwrap_or_default();
     let blocks = table.read("on_error", |field| field.choice(&BLOCKS))?.unwrap_or(false);
     let timeout = table.read("timeout_seconds", Field::seconds)?.unwrap_or(timeout);
     table.finish_leniently()?;
@@ -59,5 +64,23 @@ fn hook(item: &Field, event: &str, moment: Moment, timeout: Duration) -> Result<
         return Err(item.error("has a hook with no `command`; add one"));
     }
     let name = text::line(&name.unwrap_or_else(|| command.join(" ")), 60);
-    Ok(Hook { name, moment, event: event.to_owned(), command, timeout, blocks })
+    Ok(Hook { name, moment, event: event.to_owned(), command, cwd, env, timeout, blocks })
+}
+
+/// Taken as written. It is no `Table`, to which `http_proxy` and `HTTP_PROXY` are one key.
+fn variables(field: &Field) -> Result<BTreeMap<String, String>, Error> {
+    let Value::Map(entries) = &field.node.value else {
+        return Err(field.error("must be a table of `NAME: value`"));
+    };
+    let variable = |Entry { key, line, node }: &Entry| {
+        let refusal =
+            |cause: &str| Field { line: *line, ..field.clone() }.error(format!("{cause} {}", shown(key)));
+        match &node.value {
+            _ if key.is_empty() || key.contains(['=', '\0']) => Err(refusal("cannot have a variable named")),
+            Value::Null => Ok((key.clone(), String::new())),
+            Value::Text(value) if !value.contains('\0') => Ok((key.clone(), value.clone())),
+            _ => Err(refusal("needs plain text, in quotes if it has brackets, for")),
+        }
+    };
+    entries.iter().map(variable).collect()
 }

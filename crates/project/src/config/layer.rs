@@ -18,6 +18,8 @@ use super::quantity;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Layer {
     pub agent: Option<Draft>,
+    /// What to choose from, if no layer names an agent.
+    pub agent_priority: Option<Vec<Draft>>,
     pub fallback: Option<Vec<Draft>>,
     pub gates: Option<Gates>,
     pub review: Option<bool>,
@@ -105,6 +107,7 @@ impl Layer {
     pub fn over(self, below: Self) -> Self {
         Self {
             agent: agent_over(self.agent, below.agent),
+            agent_priority: self.agent_priority.or(below.agent_priority),
             fallback: self.fallback.or(below.fallback),
             gates: self.gates.or(below.gates),
             review: self.review.or(below.review),

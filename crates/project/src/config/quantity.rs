@@ -7,7 +7,7 @@ use jiff::{Span, SpanRelativeTo};
 use super::error::shown;
 
 /// Far from where adding to a time, or to a count, could overflow.
-const MAX_DURATION: Duration = Duration::from_hours(365 * 24);
+pub(super) const MAX_DURATION: Duration = Duration::from_hours(365 * 24);
 pub(super) const MAX_COUNT: u32 = 1_000_000_000;
 
 /// `500ms`, `90s`, `1h30m`, `2 days`, or a bare number of seconds. At most a year.
@@ -19,6 +19,11 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     duration.filter(|duration| *duration <= MAX_DURATION).ok_or_else(|| {
         format!("{} is not a duration of up to 365 days; write one like `90s`, `10m` or `2h`", shown(text))
     })
+}
+
+/// Whether `text` is a number above `most`. Tools with no word for "no limit" are given one such as 999999999.
+pub(super) fn is_beyond(text: &str, most: f64) -> bool {
+    number(text).is_some_and(|number| number > most)
 }
 
 fn span(text: &str) -> Option<Duration> {

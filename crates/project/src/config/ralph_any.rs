@@ -1,16 +1,17 @@
 //! ralph-any's flat `ralph.yml`, which looks like YAML and is not: a line is split at its first colon.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
 use ralph_ipc::settings::Input;
 
 use super::agent::Draft;
-use super::error::{Error, Place, folded};
+use super::error::{Error, Place, folded, shown};
 use super::field::Field;
 use super::layer::{Layer, Limits};
-use super::table::Table;
-use super::{RunKind, native, yaml};
+use super::table::{Source, Table};
+use super::{RunKind, native, orchestrator, yaml};
 
 const DEFAULT_COMMAND: &str = "claude-code-acp";
 
@@ -45,16 +46,17 @@ pub(super) fn recognises(text: &str) -> bool {
 ///
 /// Free text is taken whole, with its quotes and `#`. What ralph-any could not read, such as a value
 /// over several lines, is left to YAML.
-pub(super) fn as_yaml(text: &str, is_ralph_any: bool) -> String {
+pub(super) fn as_yaml(text: &str, is_ralph_any: bool, source: &Source) -> String {
     if is_json(text) {
         return text.to_owned();
     }
-    let lines: Vec<_> = text.split('\n').collect();
-    let is_continued = |index: usize| {
-        let next =
-            lines[index + 1..].iter().find(|line| !matches!(line.trim().chars().next(), None | Some('#')));
-        next.is_some_and(|line| line.starts_with([' ', '\t']))
-    };
+    let mut lines: Vec<_> = text.split('\n').collect();
+    if is_ralph_any {
+        for (index, why) in skipped(&lines) {
+            source.warn(index + 1, why);
+            lines[index] = "";
+        }
+    }
     let rewrite = |index: usize, line: &str| {
         let (key, value) = entry(line).filter(|(key, _)| KEYS.contains(&key.as_str()))?;
         let is_free_text = match key.as_str() {
@@ -64,7 +66,7 @@ pub(super) fn as_yaml(text: &str, is_ralph_any: bool) -> String {
             _ => false,
         };
         let (written, _) = line.split_once(':')?;
-        if is_free_text && !yaml::is_null(value) && !is_continued(index) {
+        if is_free_text && !yaml::is_null(value) && !is_continued(&lines, index) {
             Some(format!("{written}: {}", serde_json::Value::from(value)))
         } else {
             Some(format!("{written}: {value}"))
@@ -73,6 +75,40 @@ pub(super) fn as_yaml(text: &str, is_ralph_any: bool) -> String {
     let rewritten =
         lines.iter().enumerate().map(|(i, line)| rewrite(i, line).unwrap_or_else(|| (*line).to_owned()));
     rewritten.collect::<Vec<_>>().join("\n")
+}
+
+/// Whether the value on the line at `index` goes on below it.
+fn is_continued(lines: &[&str], index: usize) -> bool {
+    let next = lines[index + 1..].iter().find(|line| !is_blank(line));
+    next.is_some_and(|line| line.starts_with([' ', '\t']))
+}
+
+fn is_blank(line: &str) -> bool {
+    matches!(line.trim().chars().next(), None | Some('#'))
+}
+
+/// The lines that ralph-any passes over and YAML would refuse, each with a warning: one with no colon, and
+/// one whose key comes again. Lines that may belong to a value of several lines are left to YAML.
+fn skipped(lines: &[&str]) -> Vec<(usize, String)> {
+    let (mut skipped, mut is_in_value) = (Vec::new(), false);
+    let mut seen = HashMap::new();
+    for (index, line) in lines.iter().enumerate().filter(|(_, line)| !is_blank(line)) {
+        if let Some((key, value)) = entry(line) {
+            is_in_value =
+                value.is_empty() || value.starts_with(['[', '{', '#']) || is_continued(lines, index);
+            let is_flat = KEYS.contains(&key.as_str()) && !is_in_value;
+            if let Some(earlier) = is_flat.then(|| seen.insert(key, index)).flatten() {
+                let written = shown(line.split(':').next().unwrap_or_default());
+                skipped.push((
+                    earlier,
+                    format!("{written} has no effect, since line {} sets it again", index + 1),
+                ));
+            }
+        } else if !is_in_value && !line.contains(':') && !matches!(line.trim_end(), "---" | "...") {
+            skipped.push((index, "this line has no effect, since it is not `key: value`".to_owned()));
+        }
+    }
+    skipped
 }
 
 pub(super) fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
@@ -84,8 +120,8 @@ pub(super) fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
         let args = args.as_ref().map(native::args).transpose()?;
         layer.agent = Some(Draft { args, ..Draft::acp(words, first.place()) });
     }
-    table.fill(&mut layer.limits.iterations, "max_iterations", native::iterations)?;
-    table.fill(&mut layer.limits.run, "timeout", |field| field.or_none(Field::seconds))?;
+    table.fill(&mut layer.limits.iterations, "max_iterations", orchestrator::iterations)?;
+    table.fill(&mut layer.limits.run, "timeout", orchestrator::runtime)?;
     table.fill(&mut layer.input, "prompt", input)?;
     table.fill(&mut layer.working_dir, "working_dir", |field| {
         Ok(field.source.root.join(field.text()?).components().collect())

@@ -106,6 +106,11 @@ impl<'a> Table<'a> {
         (!matches!(entry.node.value, Value::Null)).then(|| self.field(entry))
     }
 
+    /// The value of `key`, if `is_wanted`. Otherwise it is left for another reader.
+    pub fn take_if(&mut self, key: &str, is_wanted: impl FnOnce(&Field<'a>) -> bool) -> Option<Field<'a>> {
+        is_wanted(&self.field(self.unread[self.position(key)?])).then(|| self.take(key)).flatten()
+    }
+
     /// Every key that has a value, for a table whose keys are the user's own words.
     pub fn take_all(&mut self) -> Vec<(&'a str, Field<'a>)> {
         self.source.asked.borrow_mut().push((self.prefix.clone(), ANY.to_owned()));

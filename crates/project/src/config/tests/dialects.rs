@@ -97,7 +97,7 @@ fn the_orchestrators_old_flat_file_loads() {
     );
     let Resolved { settings, warnings } = project.plain().unwrap();
     assert_eq!((settings.limits.iterations, settings.limits.cost_usd), (Some(5), Some(2.5)));
-    assert_eq!((settings.promise.as_str(), warnings.len()), ("LOOP_COMPLETE", 2));
+    assert_eq!((settings.promise.as_str(), warnings.len()), ("LOOP_COMPLETE", 1));
 }
 
 #[test]
@@ -119,4 +119,98 @@ fn the_orchestrators_backends_become_agents() {
     assert!(
         Project::with("event_loop: {max_iteratoins: 3}").error().ends_with("did you mean `max_iterations`?")
     );
+}
+
+#[test]
+fn ralph_anys_stray_lines_and_repeated_keys_are_passed_over_with_a_warning() {
+    let project = Project::with(
+        "---\nMy settings\ncommand: a\nmax_iterations: 3\nprompt: Fix these\n- the parser\ncolour: blue\n\
+         max_iterations: 4\ngates:\n- make\ncommand_args: [\n  -x\n]\n",
+    );
+    let Resolved { settings, warnings } = project.plain().unwrap();
+    assert_eq!((settings.limits.iterations, settings.agent.args), (Some(4), vec!["-x".to_owned()]));
+    assert_eq!(settings.gates, [Gate::new("make", "make")]);
+    assert_eq!(project.config().input(), Some(Input::Text("Fix these".into())));
+    let expected = [
+        "ralph.yml:2: this line has no effect, since it is not `key: value`",
+        "ralph.yml:4: `max_iterations` has no effect, since line 8 sets it again",
+        "ralph.yml:6: this line has no effect, since it is not `key: value`",
+        "ralph.yml:7: `colour` has no effect here",
+    ];
+    assert_eq!(warnings, expected);
+    assert!(Project::with("command: a\nreview: true\nreview: false").error().contains("already set"));
+}
+
+#[test]
+fn a_number_that_no_run_reaches_is_no_limit() {
+    for yml in [
+        "event_loop: {max_runtime_seconds: 999999999, max_iterations: 4294967295}",
+        "max_runtime: 18446744073709551615\nmax_iterations: 9999999999",
+        "command: a\ntimeout: 999999999\nmax_iterations: 9999999999",
+    ] {
+        let limits = Project::with(yml).settings().limits;
+        assert_eq!((limits.run, limits.iterations), (None, None), "{yml}");
+    }
+    let hats = Project::with("hats: {a: {triggers: [go], timeout: 999999999}}").settings().hats.unwrap();
+    assert_eq!(hats.listed[0].timeout, Some(Duration::from_hours(365 * 24)));
+}
+
+#[test]
+fn auto_follows_the_orchestrators_priority_and_adapters() {
+    let chosen = |yml: &str| {
+        let project = Project::with(yml).program("../bin/claude").program("../bin/gemini");
+        project.program("../bin/kiro-cli").settings().agent.name
+    };
+    assert_eq!(chosen("agent: auto\nagent_priority: [qchat, codex, gemini, claude]"), "gemini");
+    assert_eq!(chosen("cli: {backend: auto}\nadapters: {claude: {enabled: false, timeout: 300}}"), "kiro");
+    assert_eq!(chosen("agent_priority: [codex, claude]\nadapters: {claude: {enabled: false}}"), "codex");
+    assert_eq!(chosen("cli: {backend: claude}\nagent_priority: [gemini]"), "claude");
+    let none = Project::with("agent_priority: [claude]\nadapters: {claude: {enabled: false}}");
+    assert!(none.error().ends_with("enable one"));
+}
+
+#[test]
+fn a_backend_may_be_named_as_its_users_name_it() {
+    for (yml, program) in [
+        ("cli: {backend: claude-code}", "claude"),
+        ("cli: {backend: gemini-cli}", "gemini"),
+        ("cli: {backend: opencode}", "opencode"),
+        ("agent: copilot\ncheckpoint_interval: 5", "copilot"),
+    ] {
+        assert_eq!(Project::with(yml).settings().agent.command[0], program, "{yml}");
+    }
+}
+
+#[test]
+fn a_hats_args_are_its_backend_args() {
+    let project = Project::with("hats: {a: {triggers: [go], backend: opencode, args: [--agent, b]}}");
+    assert_eq!(project.settings().hats.unwrap().listed[0].agent.as_ref().unwrap().args, ["--agent", "b"]);
+    assert!(Project::with("hats: builtin:review").error().contains("`ralph init --preset`"));
+}
+
+#[test]
+fn backpressure_may_be_the_list_of_gates_itself() {
+    let project = Project::with(
+        "event_loop: {prompt: Do it, prompt_file: ''}\nbackpressure:\n- {name: lint, command: make, message: Look}",
+    );
+    assert_eq!(project.settings().gates, [Gate::new("lint", "make")]);
+    assert_eq!(project.warnings(), ["ralph.yml:3: `backpressure.message` has no effect here"]);
+}
+
+#[test]
+fn a_hooks_folder_and_variables_are_taken_as_written() {
+    let with = |keys: &str| {
+        Project::with(format!(
+            "hooks: {{enabled: true, events: {{pre.loop.start: [{{command: a, {keys}}}]}}}}"
+        ))
+    };
+    let hook = with("cwd: tools, env: {no_proxy: ' a', NO_PROXY: 1.10, EMPTY: }").settings().hooks.remove(0);
+    assert_eq!(hook.cwd, Some("tools".into()));
+    let env: Vec<_> = hook.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    assert_eq!(env, ["EMPTY=", "NO_PROXY=1.10", "no_proxy= a"]);
+    for (keys, cause) in
+        [("env: [A=1]", "`NAME: value`"), ("env: {A=1: b}", "`A=1`"), ("env: {A: [b]}", "plain text")]
+    {
+        assert!(with(keys).error().contains(cause), "{keys}");
+    }
 }
