@@ -47,8 +47,7 @@ their_home() { getent passwd "$who" | cut -d: -f6; }
 # ralph_in PROJECT ARGUMENTS...
 ralph_in() { as_user timeout 150 ralph -d "$(their_home)/$1" "${@:2}"; }
 
-# Starts a run in a new project, and waits for its worker.
-start_run() {
+make_project() {
     local home
     home=$(their_home)
     as_user mkdir -p "$home/seen"
@@ -65,6 +64,11 @@ YAML
     as_user touch "$home/hold"
     as_user git -C "$home/$1" add .
     as_user git -C "$home/$1" commit -qm Start
+}
+
+# Starts a run in a new project, and waits for its worker.
+start_run() {
+    make_project "$1"
     ralph_in "$1" run --detach 'Write result.txt' && eventually has_turns "$1" 1
 }
 
