@@ -42,6 +42,7 @@ impl Doctor {
                 work(&mut report, client, &root, is_busy, &warnings).await;
                 gates(&mut report, client, &root, &settings);
                 agents(&mut report, client, &root, &settings).await?;
+                accounts(&mut report, client, &root, settings);
             }
             Err(error) => report.check("config", Err(error)),
         }
@@ -290,6 +291,14 @@ async fn agents(report: &mut Report, client: &Client, root: &Path, settings: &Se
         probed.push((agent, finding));
     }
     Ok(())
+}
+
+fn accounts(report: &mut Report, client: &Client, root: &Path, mut settings: Settings) {
+    ralph_executor::find_payers(&mut settings, root, &client.env);
+    for account in settings.accounts() {
+        let say = if account.is_not_as_asked() { Report::warn } else { Report::ok };
+        say(report, "who pays", &render::billing::account(&account));
+    }
 }
 
 #[cfg(test)]

@@ -244,6 +244,7 @@ async fn dry_run(client: &Client, options: RunOptions, json: bool) -> Result<Exi
             "branch": branch,
             "file": goal.file().map(|file| file.to_string_lossy()),
             "agent": settings.agent.name,
+            "accounts": settings.accounts(),
             "stories": StoryCounts { total: stories.len(), done, blocked: 0 },
             "next": next.map(|(id, _)| id),
             "gates": gates.collect::<Vec<_>>(),

@@ -83,6 +83,7 @@ fn happening(event: &Event, clock: &Clock) -> String {
         E::TurnEnded { result, usage, .. } => {
             turn(result) + &spend(usage).map(|spent| format!(" ({spent})")).unwrap_or_default()
         }
+        E::Spending { usage, .. } => format!("so far in this turn: {}", spend(usage).unwrap_or_default()),
         E::Noted { note, .. } => format!("note: {}", prose(note.gist())),
         E::Repeating { call, times, .. } => {
             format!("the same call and result {times} times in a row: {call}")

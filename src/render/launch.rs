@@ -18,6 +18,9 @@ pub fn opening(title: &str, launch: &Launch, width: Option<usize>) -> String {
     for (purpose, specialist) in settings.specialists() {
         facts.fact("", format!("{}: {}", name(&purpose), agent(specialist)));
     }
+    for (index, account) in settings.accounts().iter().enumerate() {
+        facts.fact(if index == 0 { "who pays" } else { "" }, super::billing::account(account));
+    }
     if let Some(hats) = &settings.hats {
         facts.fact("hats", hats.listed.iter().map(|hat| name(&hat.id)).collect::<Vec<_>>().join(", "));
     }

@@ -1,5 +1,6 @@
 //! Facts as text for people. Nothing here reads a clock, a file or a socket.
 
+pub mod billing;
 pub mod committee;
 pub mod event;
 pub mod hats;
@@ -80,7 +81,7 @@ pub fn path(path: &Path) -> String {
 
 /// `$1.20, 45k tokens`, or `None` for an agent that reports neither.
 pub fn spend(usage: &Usage) -> Option<String> {
-    let cost = (usage.cost_usd > 0.0).then(|| format!("${:.2}", usage.cost_usd));
+    let cost = (usage.cost_usd > 0.0).then(|| usage.cost());
     let tokens = match usage.tokens() {
         0 => None,
         n @ 1..10_000 => Some(format!("{n} tokens")),

@@ -6,7 +6,7 @@ use console::{strip_ansi_codes, style};
 use ralph_ipc::StoryId;
 use ralph_ipc::status::State;
 
-use super::{Clock, Table, event, markdown, name, path, prose, seconds, spend, status, votes};
+use super::{Clock, Table, billing, event, markdown, name, path, prose, seconds, spend, status, votes};
 use crate::report::history::{Fate, TestChange, Wait, WaitKind};
 use crate::report::{Report, Share};
 
@@ -142,6 +142,11 @@ fn sections(report: &Report<'_>, named: bool, clock: &Clock) -> Vec<Section> {
         Section::new("Votes and overrides", &["When", "Vote", "Action", "Outcome", "Why"], votes),
         Section::new("Waits", &["From", "For", "Why"], waits),
         Section::new("Notices", &["When", "What"], notices),
+        Section::new(
+            "Who pays",
+            &[],
+            report.accounts.iter().map(|account| [Text(billing::account(account))]),
+        ),
         Section::new("Time and cost by story", &["Story", "Steps", "Time", "Cost"], by_story),
         Section::new("Time and cost by step", &["Step", "Steps", "Time", "Cost"], by_step),
     ];

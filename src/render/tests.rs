@@ -77,7 +77,7 @@ pub fn running() -> RunStatus {
         prds: None,
         verified: true,
         turns: 5,
-        usage: Usage { input_tokens: 40_000, output_tokens: 5_000, cost_usd: 1.5 },
+        usage: Usage { input_tokens: 40_000, output_tokens: 5_000, cost_usd: 1.5, estimated: false },
         started: MINUTE_AGO,
         updated: MINUTE_AGO,
         worked_ms: 600_000,

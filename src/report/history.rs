@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
+use ralph_ipc::billing::Account;
 use ralph_ipc::plan::{Goal, Plan};
 use ralph_ipc::planning::{Chart, Roadmap, Start};
 use ralph_ipc::status::State;
 use ralph_ipc::turn::{Step, TurnResult, Usage};
 use ralph_ipc::verify::Bend;
-use ralph_ipc::{Event, LaneId, Oid, Record, StepId, StoryId};
+use ralph_ipc::{Event, LaneId, Oid, Record, Settings, StepId, StoryId};
 use serde::Serialize;
 
 use crate::render::event::Lanes;
@@ -27,6 +28,8 @@ pub struct History {
     pub test_changes: Vec<TestChange>,
     pub notices: Vec<Notice>,
     pub member_costs: Vec<(Timestamp, Usage)>,
+    /// All that the run has had, since a resume may change them.
+    pub accounts: Vec<Account>,
     last_at: Timestamp,
     lanes: Lanes,
     titles: BTreeMap<LaneId, String>,
@@ -126,12 +129,25 @@ impl History {
         self.follow_tests(record, story.as_ref());
         self.follow_work(record);
         match &record.event {
+            Event::Created(launch) => self.add_accounts(&launch.settings),
+            Event::Configured { settings } => self.add_accounts(settings),
+            Event::Spending { lane, usage } => {
+                self.running.get(lane).into_iter().for_each(|&place| self.steps[place].usage = *usage);
+            }
             Event::MemberSpent { usage, .. } => self.member_costs.push((record.at, *usage)),
             Event::Notice { text } => self.notices.push(Notice { at: record.at, text: text.clone() }),
             _ => {}
         }
         (self.seq, self.last_at) = (record.seq, record.at);
         story
+    }
+
+    fn add_accounts(&mut self, settings: &Settings) {
+        for account in settings.accounts() {
+            if !self.accounts.contains(&account) {
+                self.accounts.push(account);
+            }
+        }
     }
 
     fn time_steps(&mut self, record: &Record, story: Option<&StoryId>) {

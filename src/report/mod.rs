@@ -9,6 +9,7 @@ use std::hash::Hash;
 
 use jiff::Timestamp;
 use ralph_ipc::StoryId;
+use ralph_ipc::billing::Account;
 use ralph_ipc::status::{RunStatus, State};
 use ralph_ipc::turn::Usage;
 use ralph_ipc::vote::VoteEntry;
@@ -28,6 +29,7 @@ pub struct Report<'a> {
     pub votes: Vec<&'a VoteEntry>,
     pub waits: Vec<&'a Wait>,
     pub notices: Vec<&'a Notice>,
+    pub accounts: &'a [Account],
     /// Work for no story, such as the committee's, is under `None`.
     pub by_story: Vec<Share<Option<&'a StoryId>>>,
     pub by_step: Vec<Share<&'static str>>,
@@ -67,6 +69,7 @@ impl<'a> Report<'a> {
             votes: votes.iter().filter(|vote| vote.closed_at.is_none_or(is_recent)).collect(),
             waits: history.waits.iter().filter(|wait| wait.to.is_none_or(is_recent)).collect(),
             notices: history.notices.iter().filter(|notice| is_recent(notice.at)).collect(),
+            accounts: &history.accounts,
             by_story: shares(stories.chain(members().map(|&(_, usage)| (None, (0, usage))))),
             by_step: shares(kinds.chain(members().map(|&(_, usage)| (COMMITTEE, (0, usage))))),
         }

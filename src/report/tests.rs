@@ -16,7 +16,7 @@ use crate::render;
 use crate::render::tests::{clock, record, running, vote};
 
 const LANE: LaneId = LaneId::CHECKOUT;
-const DOLLAR: Usage = Usage { input_tokens: 900, output_tokens: 100, cost_usd: 1.0 };
+const DOLLAR: Usage = Usage { input_tokens: 900, output_tokens: 100, cost_usd: 1.0, estimated: false };
 
 fn minute(n: usize) -> Timestamp {
     clock().now + SignedDuration::from_mins(i64::try_from(n).unwrap() - 60)
@@ -90,6 +90,16 @@ fn pauses_cost_no_time_and_the_shares_add_up() {
     assert_eq!(steps, [("implement", 3, 2000), ("commit", 2, 0), ("committee", 0, 1000)]);
     assert_eq!(report.by_story.iter().map(|share| share.usage.tokens()).sum::<u64>(), 3000);
     assert_eq!(report.test_changes[0].fate, Fate::Undone);
+}
+
+#[test]
+fn a_turn_that_a_crash_ended_keeps_its_cost_and_an_estimate_is_called_one() {
+    let usage = Usage { estimated: true, ..DOLLAR };
+    let events = vec![started(Step::Implement), Event::Spending { lane: LANE, usage }, Event::Interrupted];
+    let (run, history) = (running(), fold(events));
+    let report = Report::new(&run, &history, &[], None);
+    assert_eq!(report.by_step[0].usage, usage);
+    assert!(render::report::markdown(&report, false, &clock()).contains("an estimated "));
 }
 
 #[test]

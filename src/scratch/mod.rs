@@ -143,11 +143,13 @@ fn configuration(agent: &Path, committee: &CommitteeSettings) -> String {
 
 /// An agent as `ralph.yml` describes it.
 fn table(agent: &AgentSpec) -> Value {
-    let AgentSpec { name, protocol, command, model, args, prompt } = agent;
+    let AgentSpec { name, protocol, command, model, args, prompt, billing, price, payer: _ } = agent;
     let mut table = json!({"name": name, "protocol": protocol, "command": command, "args": args});
     if let Some(model) = model {
         table["model"] = json!(model);
     }
+    // A key with no value counts as absent.
+    (table["billing"], table["price"]) = (json!(billing), json!(price));
     match prompt {
         PromptVia::Stdin => {}
         PromptVia::Argument { flag: None } => table["prompt"] = json!("argument"),

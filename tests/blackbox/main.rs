@@ -8,6 +8,7 @@ mod bad_input;
 mod belongings;
 mod bent_tests;
 mod blind_spots;
+mod budgets;
 mod chat;
 mod claims;
 mod containment;

@@ -8,14 +8,19 @@ mod gemini;
 mod opencode;
 mod text;
 
+use std::borrow::Cow;
+use std::io;
+
 use ralph_ipc::settings::Protocol;
 use serde_json::Value;
+use tempfile::TempPath;
 
 pub use self::command::CommandLine;
+use crate::Turn;
 use crate::event::Event;
 
 macro_rules! adapters {
-    ($($module:ident::$name:ident, $package:literal, $reports:ident;)*) => {
+    ($($module:ident::$name:ident, $package:literal;)*) => {
         pub fn of(protocol: Protocol) -> Box<dyn Adapter> {
             match protocol {
                 Protocol::Text => Box::new(text::Text),
@@ -28,7 +33,7 @@ macro_rules! adapters {
 
 ralph_ipc::native_agents!(adapters);
 
-/// One turn of one agent. It does no I/O and reads no clock.
+/// One turn of one agent. But for [`instrument`](Self::instrument), it does no I/O and reads no clock.
 ///
 /// Lines are read as loose JSON: these formats change often, and a field of an unexpected type must not cost
 /// the rest of its line.
@@ -40,7 +45,17 @@ pub trait Adapter: Send {
     /// Adds what makes the agent work unattended, unless the user has chosen otherwise.
     fn complete(&self, _command: &mut CommandLine<'_>) {}
 
+    /// Makes the agent report what its stream leaves out, and returns any file written for that. Blocking.
+    fn instrument(&self, _turn: &mut Turn) -> io::Result<Option<TempPath>> {
+        Ok(None)
+    }
+
     fn decode(&mut self, _line: &Value, _events: &mut Vec<Event>) {}
+
+    /// Takes the next piece of stderr, and returns what of it is for people.
+    fn decode_stderr<'a>(&mut self, bytes: &'a [u8], _events: &mut Vec<Event>) -> Cow<'a, [u8]> {
+        Cow::Borrowed(bytes)
+    }
 
     /// What the program's exit code adds to its output.
     fn exited(&mut self, _code: i32) -> Option<Event> {
@@ -60,7 +75,7 @@ pub enum Wire {
 }
 
 /// A string, or nothing.
-fn string(value: &Value) -> &str {
+pub fn string(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
@@ -70,11 +85,11 @@ fn items(value: &Value) -> &[Value] {
 }
 
 /// The sum of those `keys` that are counts.
-fn sum(value: &Value, keys: &[&str]) -> u64 {
+pub fn sum(value: &Value, keys: &[&str]) -> u64 {
     keys.iter().filter_map(|key| value[key].as_u64()).fold(0, u64::saturating_add)
 }
 
-fn dollars(value: &Value) -> f64 {
+pub fn dollars(value: &Value) -> f64 {
     value.as_f64().unwrap_or_default().max(0.0)
 }
 

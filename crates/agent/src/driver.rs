@@ -19,7 +19,9 @@ use tokio_util::sync::CancellationToken;
 use crate::adapter::{self, Wire, acp};
 use crate::event::Event;
 use crate::listener::Listener;
+use crate::meter::Meter;
 use crate::outage::{Cause, Evidence, Failure};
+use crate::prepare::prepare;
 use crate::transcript::Transcript;
 use crate::{Ending, Pulse, Report, Turn, launch};
 
@@ -41,18 +43,23 @@ enum Stop {
 
 /// Runs one turn. Every process that it started has gone on return.
 pub async fn run(turn: &Turn, owner: &Owner, leash: &Leash, pulse: &watch::Sender<Pulse>) -> Report {
-    let adapter = adapter::of(turn.agent.protocol);
-    let program = launch::program(turn, adapter.as_ref(), nix::unistd::geteuid().is_root());
     let log =
         Log::open(&turn.log).await.inspect_err(|error| tracing::warn!(%error, "a turn has no log")).ok();
-    let mut listener = Listener::new(Transcript::new(adapter, &turn.dir), log, pulse);
+    let prepared = prepare(turn).await;
+    let (turn, adapter) = (&prepared.turn, adapter::of(turn.agent.protocol));
+    let program = launch::program(turn, adapter.as_ref(), nix::unistd::geteuid().is_root());
+    let mut listener = Listener::new(Transcript::new(adapter, &turn.dir), &turn.env, log, pulse);
+    listener.transcript.meter = Meter::new(&turn.agent);
+    for notice in prepared.notices {
+        listener.transcript.apply(Event::Notice(notice), Timestamp::now());
+    }
     let ending = match Tree::spawn(owner, &program, leash).await {
         Ok(tree) => drive(tree, turn, leash, pulse, &mut listener).await,
         Err(error) => unstarted(&error),
     };
     listener.transcript.note(&ending);
     let report =
-        Report { ending, usage: listener.transcript.usage, allowance: listener.transcript.allowance };
+        Report { ending, usage: listener.transcript.meter.usage(), allowance: listener.transcript.allowance };
     listener.close().await;
     report
 }

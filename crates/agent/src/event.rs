@@ -3,9 +3,11 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use ralph_ipc::text;
-use ralph_ipc::turn::{Allowance, Usage};
+use ralph_ipc::turn::Allowance;
 use serde_json::Value;
 
+use crate::meter::sessions::Session;
+use crate::meter::{ModelCall, Spend};
 use crate::outage::Failure;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,8 +26,11 @@ pub enum Event {
     },
     /// A warning or a retry: worth reading, but no sign of work.
     Notice(String),
-    /// The turn's total so far.
-    Usage(Usage),
+    ModelCall(ModelCall),
+    /// What the agent says that the turn has used so far.
+    Total(Spend),
+    /// The agent saves its model calls in this session's files.
+    Session(Session),
     Allowance(Allowance),
     /// Final. Without a message of its own, the last one stands.
     Done(Option<String>),

@@ -4,19 +4,23 @@
 //! any of them in a contained process tree and feeds what it hears to a *transcript*, which keeps the log, the
 //! [`Pulse`] and the final message. A failure is then classified as the story's or as an outage.
 //!
-//! Only the driver, its listener, the ACP client and [`probe`] do I/O.
+//! Only the driver, its listener, the ACP client and [`probe`] deal with processes. An agent's own files are read
+//! only for who pays ([`payer`]) and for what it has spent.
 
 mod adapter;
 mod ask;
+mod billing;
 mod claim;
 mod driver;
 mod event;
 mod launch;
 mod lines;
 mod listener;
+mod meter;
 mod outage;
 mod output;
 mod pattern;
+mod prepare;
 mod probe;
 mod repeat;
 #[cfg(test)]
@@ -32,6 +36,7 @@ use ralph_ipc::settings::AgentSpec;
 use ralph_ipc::turn::{Allowance, Outage, Usage};
 
 pub use ask::{Answer, ask};
+pub use billing::payer;
 pub use claim::{Claim, claim, summary};
 pub use driver::run;
 pub use outage::retry_at;
@@ -61,6 +66,8 @@ pub struct Pulse {
     pub repeat: Option<Repeat>,
     /// The final event has been seen, and the agent is being ended.
     pub finished: bool,
+    /// So far, with any earlier asking.
+    pub usage: Usage,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -4,6 +4,8 @@ use std::future::pending;
 use std::pin::pin;
 
 use jiff::Timestamp;
+use ralph_ipc::Env;
+use ralph_ipc::turn::Usage;
 use ralph_process::{Log, Tree};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
@@ -11,7 +13,9 @@ use tokio::sync::{mpsc, watch};
 
 use crate::Pulse;
 use crate::adapter::{Wire, acp};
+use crate::event::Event;
 use crate::lines::{Line, Lines};
+use crate::meter::sessions::Follower;
 use crate::transcript::Transcript;
 
 const READ_BYTES: usize = 64 << 10;
@@ -28,14 +32,28 @@ pub struct Listener<'a> {
     /// A text agent has exited, so what comes now is from something that it left running.
     message_is_whole: bool,
     log: Option<Log>,
+    session: Follower,
+    /// What the pulse held of an earlier asking.
+    used_before: Usage,
     pulse: &'a watch::Sender<Pulse>,
 }
 
 impl<'a> Listener<'a> {
-    pub fn new(transcript: Transcript, log: Option<Log>, pulse: &'a watch::Sender<Pulse>) -> Self {
+    pub fn new(transcript: Transcript, env: &Env, log: Option<Log>, pulse: &'a watch::Sender<Pulse>) -> Self {
         let (stdout, stderr, lines) = Default::default();
-        let listener =
-            Self { transcript, stdout, stderr, lines, client: None, message_is_whole: false, log, pulse };
+        let (session, used_before) = (Follower::new(env), pulse.borrow().usage);
+        let listener = Self {
+            transcript,
+            stdout,
+            stderr,
+            lines,
+            client: None,
+            message_is_whole: false,
+            log,
+            session,
+            used_before,
+            pulse,
+        };
         listener.beat();
         listener
     }
@@ -62,6 +80,7 @@ impl<'a> Listener<'a> {
             tokio::select! {
                 biased;
                 value = &mut stop => return value,
+                () = self.session.due() => self.read_session().await,
                 () = reading => self.absorb().await,
             }
         }
@@ -87,6 +106,7 @@ impl<'a> Listener<'a> {
         self.drain().await;
         (self.stdout, self.stderr) = Default::default();
         self.absorb().await;
+        self.read_session().await;
     }
 
     pub async fn close(mut self) {
@@ -122,9 +142,20 @@ impl<'a> Listener<'a> {
         transcript.stderr(&stderr.unread, now);
         stdout.unread.clear();
         stderr.unread.clear();
+        if let Some(session) = transcript.session.take() {
+            self.session.follow(session);
+        }
         self.publish().await;
         // A flood must not keep the daemon's one thread from its other work.
         tokio::task::yield_now().await;
+    }
+
+    async fn read_session(&mut self) {
+        for call in self.session.read().await {
+            self.transcript.apply(Event::ModelCall(call), Timestamp::now());
+            self.transcript.apply(Event::Working, Timestamp::now());
+        }
+        self.beat();
     }
 
     async fn publish(&mut self) {
@@ -136,7 +167,8 @@ impl<'a> Listener<'a> {
     }
 
     fn beat(&self) {
-        let new = self.transcript.pulse();
+        let mut new = self.transcript.pulse();
+        new.usage += self.used_before;
         self.pulse.send_if_modified(|pulse| {
             // A second asking shares the first one's pulse, and starts no earlier than that fell silent.
             let new = Pulse { last_output: new.last_output.or(pulse.last_output), ..new };

@@ -4,13 +4,15 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use ralph_ipc::text;
-use ralph_ipc::turn::{Allowance, Usage};
+use ralph_ipc::turn::Allowance;
 use ralph_process::Exit;
 use serde_json::Value;
 
 use crate::adapter::{Adapter, Wire};
 use crate::event::Event;
 use crate::lines::Line;
+use crate::meter::Meter;
+use crate::meter::sessions::Session;
 use crate::outage::{Evidence, Failure};
 use crate::output::{RetryFilter, Tail};
 use crate::repeat::Repeats;
@@ -33,7 +35,9 @@ pub struct Transcript {
     last_output: Option<Timestamp>,
     repeats: Repeats,
     outcome: Option<Result<String, Failure>>,
-    pub usage: Usage,
+    pub meter: Meter,
+    /// One that the agent has named, until the listener takes it.
+    pub session: Option<Session>,
     pub allowance: Option<Allowance>,
     log: LogText,
 }
@@ -62,7 +66,8 @@ impl Transcript {
             last_output: None,
             repeats: Repeats::default(),
             outcome: None,
-            usage: Usage::default(),
+            meter: Meter::default(),
+            session: None,
             allowance: None,
             log: LogText::default(),
         }
@@ -93,6 +98,9 @@ impl Transcript {
     }
 
     pub fn stderr(&mut self, bytes: &[u8], now: Timestamp) {
+        let mut events = Vec::new();
+        let bytes = &*self.adapter.decode_stderr(bytes, &mut events);
+        events.into_iter().for_each(|event| self.apply(event, now));
         self.stderr.tail.push(bytes);
         self.log.push(bytes);
         if self.stderr.retries.is_work(bytes) {
@@ -149,7 +157,9 @@ impl Transcript {
             }
             Event::Returned { id, output } => self.repeats.returned(&id, output, now),
             Event::Notice(notice) => self.log.line(&text::line(&notice, 600)),
-            Event::Usage(usage) => self.usage = usage,
+            Event::ModelCall(call) => self.meter.count(&call),
+            Event::Total(total) => self.meter.total(total),
+            Event::Session(session) => self.session = Some(session),
             Event::Allowance(allowance) => self.allowance = Some(allowance),
             Event::Done(stated) => {
                 let last = self.message.text();
@@ -176,6 +186,7 @@ impl Transcript {
             last_output: self.last_output,
             repeat: self.repeats.current().cloned(),
             finished: self.is_finished(),
+            usage: self.meter.usage(),
         }
     }
 

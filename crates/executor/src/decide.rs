@@ -225,6 +225,7 @@ fn advance(run: &Run, now: &Situation) -> Rule {
         return start(Slot::Run, Job::Reload);
     }
     limits::time(run, now)?;
+    limits::budget(run, now)?;
     agents::schedule_retries(run, now)?;
     if !now.supervised {
         return wait();

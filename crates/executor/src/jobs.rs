@@ -17,6 +17,7 @@ mod memory;
 mod papers;
 mod planning;
 mod prompts;
+mod spending;
 mod symptom;
 mod tree;
 mod turn;

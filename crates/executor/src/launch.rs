@@ -1,5 +1,6 @@
 //! From what the operator typed to everything that a run starts from. Nothing is changed here.
 
+mod payers;
 mod planned;
 mod preflight;
 
@@ -17,6 +18,7 @@ use ralph_project::tasks::{self, Format, TaskFile};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
+pub use self::payers::find_payers;
 pub use self::preflight::preflight;
 use crate::run::InputFile;
 
@@ -48,7 +50,8 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
             "the task is still the outline that `ralph init` wrote; put your own in its place".to_owned(),
         );
     }
-    let settings = planned::settings(settings, &goal, &project)?;
+    let mut settings = planned::settings(settings, &goal, &project)?;
+    find_payers(&mut settings, &project, env);
     if settings.setup.is_none() && (options.worktree || settings.parallel > 1) {
         warnings.extend(missing_from_worktrees(&project));
     }
@@ -78,6 +81,7 @@ pub(crate) fn resolve_again(
     let config = Config::load_with(&project_root(&options.dir), options.config.as_deref(), env)?;
     let mut resolved = config.settings(project, options, kind(input), env)?;
     resolved.warnings.extend(config::check_installed(&resolved.settings, project, env)?);
+    find_payers(&mut resolved.settings, project, env);
     Ok(resolved)
 }
 

@@ -6,13 +6,13 @@ mod fold;
 mod hooks;
 mod lane;
 mod orders;
+mod spent;
 mod stage;
 mod status;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 pub use agents::Agents;
 pub use baseline::{Baseline, Outlook};
@@ -27,9 +27,9 @@ use ralph_ipc::planning::Workspace;
 use ralph_ipc::power::Authority;
 use ralph_ipc::settings::RunOptions;
 use ralph_ipc::status::{BlockedWork, Ending};
-use ralph_ipc::turn::Usage;
 use ralph_ipc::{LaneId, Oid, Record, RunId, Settings, text};
 use serde::{Deserialize, Serialize};
+pub use spent::Spent;
 pub use stage::{Claim, Stage};
 
 use crate::workflow::{Relay, Workflow};
@@ -113,16 +113,6 @@ pub enum Custody {
 pub struct Guidance {
     pub by: String,
     pub text: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Spent {
-    pub usage: Usage,
-    pub turns: u32,
-    pub worked: Duration,
-    /// Where turns and time stood when an ended run was last resumed: their limits count from there.
-    pub turns_before: u32,
-    pub worked_before: Duration,
 }
 
 impl Origin {

@@ -94,6 +94,9 @@ pub enum Event {
     StepStarted { lane: LaneId, step: Step, agent: Option<String> },
     #[serde(rename = "turn.ended")]
     TurnEnded { lane: LaneId, agent: String, result: TurnResult, usage: Usage, allowance: Option<Allowance> },
+    /// What the turn that is running in `lane` has used so far. Its `turn.ended` has all of it.
+    #[serde(rename = "turn.spending")]
+    Spending { lane: LaneId, usage: Usage },
     /// The agent has made one tool call, with one result, `times` times in a row.
     #[serde(rename = "turn.repeating")]
     Repeating { lane: LaneId, turn: StepId, call: String, times: u32, since: Timestamp },
@@ -220,6 +223,7 @@ impl Event {
             Self::AttemptBegun { lane, .. }
             | Self::StepStarted { lane, .. }
             | Self::TurnEnded { lane, .. }
+            | Self::Spending { lane, .. }
             | Self::Repeating { lane, .. }
             | Self::Noted { lane, .. }
             | Self::Settled { lane, .. }
@@ -248,7 +252,7 @@ impl Event {
         match self {
             Self::Interrupted | Self::Ended(_) | Self::Rewound { .. } => true,
             Self::Baseline { .. } => lane == LaneId::CHECKOUT,
-            Self::Repeating { .. } | Self::Noted { .. } => false,
+            Self::Spending { .. } | Self::Repeating { .. } | Self::Noted { .. } => false,
             _ => self.lane() == Some(lane),
         }
     }

@@ -3,6 +3,7 @@
 //! The executor and the committee know each other only through this crate. Everything that derives
 //! `Serialize` here is stored or sent, so a field may be added (with a default) but never renamed.
 
+pub mod billing;
 pub mod daemon;
 pub mod decision;
 pub mod env;

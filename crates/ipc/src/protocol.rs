@@ -3,29 +3,21 @@
 use serde::{Deserialize, Serialize};
 
 /// Hands the macro `$make` a row for each such agent, in the order in which Ralph looks for an installed one:
-/// its module and type in `ralph-agent`'s `adapter`, its npm package, and what it [`Reports`].
+/// its module and type in `ralph-agent`'s `adapter`, and its npm package.
 #[macro_export]
 macro_rules! native_agents {
     ($make:ident) => {
         $make! {
-            claude::Claude, "@anthropic-ai/claude-code", TokensAndCost;
-            codex::Codex, "@openai/codex", Tokens;
-            gemini::Gemini, "@google/gemini-cli", Tokens;
-            opencode::Opencode, "opencode-ai", TokensAndCost;
+            claude::Claude, "@anthropic-ai/claude-code";
+            codex::Codex, "@openai/codex";
+            gemini::Gemini, "@google/gemini-cli";
+            opencode::Opencode, "opencode-ai";
         }
     };
 }
 
-/// What an agent says of its spending.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Reports {
-    Nothing,
-    Tokens,
-    TokensAndCost,
-}
-
 macro_rules! protocols {
-    ($($name:ident::$variant:ident, $package:literal, $reports:ident;)*) => {
+    ($($name:ident::$variant:ident, $package:literal;)*) => {
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
         #[serde(rename_all = "lowercase")]
         pub enum Protocol {
@@ -54,13 +46,6 @@ macro_rules! protocols {
                     $(Self::$variant => Some($package)),*
                 }
             }
-
-            fn reports(self) -> Reports {
-                match self {
-                    Self::Text | Self::Acp => Reports::Nothing,
-                    $(Self::$variant => Reports::$reports),*
-                }
-            }
         }
     };
 }
@@ -68,11 +53,8 @@ macro_rules! protocols {
 native_agents!(protocols);
 
 impl Protocol {
+    /// A budget can hold only for an agent that does. Its cost is estimated if need be.
     pub fn reports_tokens(self) -> bool {
-        self.reports() >= Reports::Tokens
-    }
-
-    pub fn reports_cost(self) -> bool {
-        self.reports() == Reports::TokensAndCost
+        !matches!(self, Self::Text | Self::Acp)
     }
 }

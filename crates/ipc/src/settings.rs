@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::Member;
+use crate::billing::{Billing, Payer, Price};
 use crate::hats::{Hat, Hats};
 use crate::hooks::Hook;
 use crate::notes::MemorySettings;
@@ -133,6 +134,14 @@ pub struct AgentSpec {
     pub args: Vec<String>,
     #[serde(default)]
     pub prompt: PromptVia,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub billing: Option<Billing>,
+    /// For the tokens that it puts no price on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub price: Option<Price>,
+    /// As it was when the run was started or resumed. `None` for a program that Ralph does not know.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub payer: Option<Payer>,
 }
 
 impl AgentSpec {
@@ -145,6 +154,9 @@ impl AgentSpec {
             model: None,
             args: Vec::new(),
             prompt: PromptVia::Stdin,
+            billing: None,
+            price: None,
+            payer: None,
         }
     }
 }

@@ -84,11 +84,19 @@ pub struct Usage {
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub cost_usd: f64,
+    /// Whether some of the cost is Ralph's estimate, for tokens that the agent put no price on.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
 }
 
 impl Usage {
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
+    }
+
+    /// `$1.20`, or `an estimated $1.20`.
+    pub fn cost(&self) -> String {
+        format!("{}${:.2}", if self.estimated { "an estimated " } else { "" }, self.cost_usd)
     }
 }
 
@@ -97,6 +105,7 @@ impl AddAssign for Usage {
         self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
         self.cost_usd += more.cost_usd;
+        self.estimated |= more.estimated;
     }
 }
 
@@ -155,7 +164,7 @@ pub enum TurnResult {
     },
     TimedOut,
     Out(Outage),
-    /// Ended by an order.
+    /// Ended by an order or by a limit of the run.
     Cancelled,
 }
 

@@ -206,7 +206,7 @@ fn results(run: &RunStatus) -> Vec<String> {
         total => format!("{} of {} done", run.stories.done, text::count(total, "story", "stories")),
     };
     let worked = text::duration(Duration::from_millis(run.worked_ms));
-    let cost = if run.usage.cost_usd > 0.0 { format!(", ${:.2}", run.usage.cost_usd) } else { String::new() };
+    let cost = if run.usage.cost_usd > 0.0 { format!(", {}", run.usage.cost()) } else { String::new() };
     let unverified = if run.verified { "" } else { ", unverified (no gates)" };
     let mut lines = Vec::from_iter(Some(progress).filter(|progress| !run.reason.starts_with(progress)));
     lines.push(sentence(format!("Worked for {worked}{cost}, on {}{unverified}", run.branch)));

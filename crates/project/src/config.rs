@@ -18,6 +18,7 @@ mod native;
 mod notify;
 mod orchestrator;
 mod presets;
+mod price;
 mod quantity;
 mod ralph_any;
 mod resolve;

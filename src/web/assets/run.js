@@ -58,7 +58,7 @@ function figures({ stories, turns, worked, usage }) {
     stories.total > 0 && figure("Stories done", `${stories.done} of ${stories.total}`, progress),
     figure("Time worked", worked, `${turns} ${turns === 1 ? "turn" : "turns"}`),
     figure(
-      "Cost",
+      usage.estimated ? "Estimated cost" : "Cost",
       usage.cost_usd > 0 ? dollars(usage.cost_usd) : "–",
       tokens ? `${compact(tokens)} tokens` : "none reported",
     ),

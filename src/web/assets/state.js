@@ -12,7 +12,7 @@
  * @property {boolean} ended
  * @property {{total: number, done: number, blocked: number}} stories
  * @property {number} turns
- * @property {{input_tokens: number, output_tokens: number, cost_usd: number}} usage
+ * @property {{input_tokens: number, output_tokens: number, cost_usd: number, estimated?: boolean}} usage
  * @property {string} worked
  * @property {Active[]} active
  * @property {string[]} now

@@ -7,11 +7,11 @@ pub mod client;
 use std::collections::VecDeque;
 
 use ralph_ipc::text;
-use ralph_ipc::turn::Usage;
 use serde_json::Value;
 
 use super::{Adapter, Wire, claude, dollars, http_status, string, sum};
 use crate::event::{self, Call, Event, Fingerprint};
+use crate::meter::{Spend, Tokens};
 use crate::outage::{Cause, Failure};
 
 const AUTHENTICATION_REQUIRED: i64 = -32000;
@@ -19,7 +19,6 @@ const OPEN_TOOLS: usize = 256;
 
 #[derive(Default)]
 pub struct Acp {
-    usage: Usage,
     message_id: Value,
     tools: VecDeque<Tool>,
     /// Codex's adapter may announce an error, word it as a message, and then end the turn as if all were well.
@@ -78,8 +77,8 @@ impl Acp {
             "tool_call" | "tool_call_update" => self.tool(update, events),
             "usage_update" => {
                 if update["cost"]["currency"] == "USD" {
-                    self.usage.cost_usd = dollars(&update["cost"]["amount"]);
-                    events.push(Event::Usage(self.usage));
+                    let cost_usd = dollars(&update["cost"]["amount"]);
+                    events.push(Event::Total(Spend { cost_usd, ..Spend::default() }));
                 }
                 events.extend(claude::allowance(&update["_meta"]["_claude/rateLimit"]).map(Event::Allowance));
             }
@@ -132,14 +131,11 @@ impl Acp {
     fn stop(&mut self, response: &Value, events: &mut Vec<Event>) {
         // Agents disagree on whether the input counts what was cached, but not on the total.
         let usage = &response["usage"];
-        let output_tokens = sum(usage, &["outputTokens"]);
-        let input_tokens = sum(usage, &["totalTokens"]).saturating_sub(output_tokens);
-        self.usage = Usage {
-            input_tokens: input_tokens.max(sum(usage, &["inputTokens"])),
-            output_tokens,
-            ..self.usage
-        };
-        events.push(Event::Usage(self.usage));
+        let [input, read, written, output, total] =
+            ["inputTokens", "cachedReadTokens", "cachedWriteTokens", "outputTokens", "totalTokens"]
+                .map(|key| sum(usage, &[key]));
+        let input = total.saturating_sub(output).max(input);
+        events.push(Event::Total(Tokens::within(input, read, written, output).into()));
         events.push(match (self.system_error.take(), string(&response["stopReason"])) {
             (Some(words), _) => Event::Failed(Failure::new(&words)),
             (None, "end_turn") => Event::Done(None),

@@ -1,27 +1,20 @@
 //! Claude Code: `claude -p --output-format stream-json`.
 
-use std::collections::VecDeque;
-
 use jiff::Timestamp;
-use ralph_ipc::turn::{Allowance, Usage};
+use ralph_ipc::turn::Allowance;
 use serde_json::Value;
 
-use super::{Adapter, CommandLine, dollars, http_status, items, string, sum, whole_message};
+use super::{Adapter, CommandLine, http_status, items, string, sum, whole_message};
 use crate::event::{Call, Event};
+use crate::meter;
 use crate::outage::{self, Cause, Failure};
 
 const SKIP_PERMISSIONS: &str = "--dangerously-skip-permissions";
 const CODING_TOOLS: &str = "Bash,Edit,Write,Read,Glob,Grep,NotebookEdit,WebFetch,WebSearch,Task,TaskStop,\
                             Monitor,TodoWrite,Skill,ToolSearch";
-/// Subagents' messages interleave, so more than the last one must be remembered.
-const REMEMBERED_MESSAGES: usize = 64;
 
 #[derive(Default)]
 pub struct Claude {
-    /// Added up as messages come, in case no result does.
-    usage: Usage,
-    /// Each block of a message repeats the message's usage.
-    counted: VecDeque<String>,
     /// The latest `rate_limit_info`, if it was a refusal.
     refusal: Option<Value>,
     /// The API error that was shown as a message, ahead of the result.
@@ -49,6 +42,7 @@ impl Adapter for Claude {
     }
 
     fn decode(&mut self, line: &Value, events: &mut Vec<Event>) {
+        events.extend(meter::claude::decode(line));
         match (string(&line["type"]), string(&line["subtype"])) {
             ("assistant", _) => self.assistant(line, events),
             ("user", _) => events.extend(items(&line["message"]["content"]).iter().filter_map(tool_result)),
@@ -102,25 +96,9 @@ impl Claude {
                 _ => events.push(Event::Working),
             }
         }
-        let id = string(&message["id"]);
-        if id.is_empty() || !self.counted.iter().any(|counted| counted == id) {
-            self.counted.truncate(REMEMBERED_MESSAGES);
-            self.counted.push_front(id.to_owned());
-            self.usage += tokens(&message["usage"]);
-            events.push(Event::Usage(self.usage));
-        }
     }
 
     fn result(&mut self, line: &Value, events: &mut Vec<Event>) {
-        // Only `modelUsage` covers subagents, and not every result has either total.
-        let mut all_models = Usage::default();
-        for model in line["modelUsage"].as_object().into_iter().flat_map(|models| models.values()) {
-            all_models += tokens(model);
-        }
-        let total = [all_models, tokens(&line["usage"])].into_iter().find(|total| total.tokens() > 0);
-        self.usage = Usage { cost_usd: dollars(&line["total_cost_usd"]), ..total.unwrap_or(self.usage) };
-        events.push(Event::Usage(self.usage));
-
         let (text, subtype) = (string(&line["result"]), string(&line["subtype"]));
         let shown = self.api_error.take().unwrap_or_default();
         if line["is_error"] != true && !subtype.starts_with("error") {
@@ -156,19 +134,6 @@ fn tool_result(block: &Value) -> Option<Event> {
         id: string(&block["tool_use_id"]).to_owned(),
         output: (&block["content"]).into(),
     })
-}
-
-fn tokens(usage: &Value) -> Usage {
-    const INPUT: [&str; 6] = [
-        "input_tokens",
-        "cache_read_input_tokens",
-        "cache_creation_input_tokens",
-        "inputTokens",
-        "cacheReadInputTokens",
-        "cacheCreationInputTokens",
-    ];
-    let output_tokens = sum(usage, &["output_tokens", "outputTokens"]);
-    Usage { input_tokens: sum(usage, &INPUT), output_tokens, cost_usd: 0.0 }
 }
 
 fn failure(words: &str, line: &Value) -> Failure {

@@ -1,10 +1,18 @@
 //! Codex: `codex exec --json`.
 
-use ralph_ipc::turn::Usage;
-use serde_json::{Value, json};
+mod trace;
 
+use std::borrow::Cow;
+use std::io;
+
+use serde_json::{Value, json};
+use tempfile::TempPath;
+
+use self::trace::Trace;
 use super::{Adapter, CommandLine, items, string, sum, whole_message};
+use crate::Turn;
 use crate::event::{Call, Event, Fingerprint};
+use crate::meter::Tokens;
 use crate::outage::Failure;
 
 #[derive(Default)]
@@ -13,6 +21,7 @@ pub struct Codex {
     started: Vec<String>,
     /// An error that nothing has followed yet. Most are retries, and `turn.failed` is the final one.
     error: Option<String>,
+    trace: Trace,
 }
 
 impl Adapter for Codex {
@@ -24,6 +33,21 @@ impl Adapter for Codex {
         command.add(&["--config", "allow_login_shell=false"]);
         command.ensure_model(&["-m"]);
         command.ensure(&["-"], &[]);
+    }
+
+    fn instrument(&self, turn: &mut Turn) -> io::Result<Option<TempPath>> {
+        let own = turn.env.get("RUST_LOG").unwrap_or_default().to_owned();
+        // The agent's commands get the user's value. Having Codex unset it would replace the user's own list of
+        // variables to keep from them.
+        let restored = format!("shell_environment_policy.set.RUST_LOG={}", json!(own));
+        turn.agent.args.splice(..0, ["--config".to_owned(), restored]);
+        let usual = if own.is_empty() { trace::USUAL_FILTER } else { &own };
+        turn.env.set("RUST_LOG", format!("{usual},{}", trace::FILTER));
+        Ok(None)
+    }
+
+    fn decode_stderr<'a>(&mut self, bytes: &'a [u8], events: &mut Vec<Event>) -> Cow<'a, [u8]> {
+        self.trace.decode(bytes, events).into()
     }
 
     fn decode(&mut self, line: &Value, events: &mut Vec<Event>) {
@@ -107,8 +131,10 @@ fn without_shell(command: &str) -> String {
 }
 
 fn usage(usage: &Value) -> Event {
-    let (input_tokens, output_tokens) = (sum(usage, &["input_tokens"]), sum(usage, &["output_tokens"]));
-    Event::Usage(Usage { input_tokens, output_tokens, cost_usd: 0.0 })
+    let [input, read, written, output] =
+        ["input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"]
+            .map(|key| sum(usage, &[key]));
+    Event::Total(Tokens::within(input, read, written, output).into())
 }
 
 #[cfg(test)]

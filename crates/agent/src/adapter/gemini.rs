@@ -1,10 +1,10 @@
 //! Gemini CLI: `gemini --output-format stream-json`.
 
-use ralph_ipc::turn::Usage;
 use serde_json::Value;
 
-use super::{Adapter, CommandLine, string, sum};
+use super::{Adapter, CommandLine, string};
 use crate::event::{Call, Event, Fingerprint};
+use crate::meter;
 use crate::outage::{Cause, Failure};
 
 /// How much of a message's start is kept to know it again.
@@ -27,6 +27,7 @@ impl Adapter for Gemini {
     }
 
     fn decode(&mut self, line: &Value, events: &mut Vec<Event>) {
+        events.extend(meter::gemini::decode(line));
         let id = string(&line["tool_id"]);
         match string(&line["type"]) {
             "message" if line["role"] == "assistant" => events.push(self.piece(string(&line["content"]))),
@@ -40,12 +41,6 @@ impl Adapter for Gemini {
             }
             "error" => events.push(Event::Notice(string(&line["message"]).to_owned())),
             "result" => {
-                let stats = &line["stats"];
-                let input_tokens = sum(stats, &["input_tokens"]);
-                // The total also counts thinking, which is paid for as output.
-                let thought_and_said = sum(stats, &["total_tokens"]).saturating_sub(input_tokens);
-                let output_tokens = thought_and_said.max(sum(stats, &["output_tokens"]));
-                events.push(Event::Usage(Usage { input_tokens, output_tokens, cost_usd: 0.0 }));
                 self.failure = (line["status"] != "success").then(|| Failure {
                     cause: Cause::of_code(string(&line["error"]["type"])),
                     ..Failure::new(string(&line["error"]["message"]))

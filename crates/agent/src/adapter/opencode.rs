@@ -1,18 +1,42 @@
-//! OpenCode: `opencode run --format json`.
+//! OpenCode: `opencode run --format json`, with a plugin of Ralph's that adds the `ralph_` lines.
 
+mod plugin;
+
+use std::io;
 use std::time::Duration;
 
-use ralph_ipc::turn::Usage;
 use serde_json::Value;
+use tempfile::TempPath;
 
 use super::{Adapter, CommandLine, dollars, http_status, string, sum, whole_message};
+use crate::Turn;
 use crate::event::{Call, Event, Fingerprint};
+use crate::meter::{ModelCall, Spend, Tokens};
 use crate::outage::{Cause, Failure};
 
 #[derive(Default)]
 pub struct Opencode {
-    usage: Usage,
-    failed: bool,
+    step: Step,
+    plugin: Plugin,
+}
+
+/// How the main session's latest step stands.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Step {
+    #[default]
+    Working,
+    /// The model has stopped. It also does so after the summary of a compaction.
+    Stopped,
+    Failed,
+}
+
+/// What the plugin has said of the main session.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Plugin {
+    #[default]
+    NotLoaded,
+    Busy,
+    Idle,
 }
 
 impl Adapter for Opencode {
@@ -25,44 +49,79 @@ impl Adapter for Opencode {
         command.ensure_model(&["-m"]);
     }
 
+    fn instrument(&self, turn: &mut Turn) -> io::Result<Option<TempPath>> {
+        plugin::install(&mut turn.env, turn.log.parent().unwrap_or(&turn.log)).map(Some)
+    }
+
     fn decode(&mut self, line: &Value, events: &mut Vec<Event>) {
         let part = &line["part"];
         match string(&line["type"]) {
             // Each retry starts the step again, so this is no sign of work.
-            "step_start" => {
-                self.failed = false;
-                events.push(Event::Resumed);
-            }
+            "step_start" => self.resume(events),
+            // After a compaction, OpenCode itself tells the model to go on.
+            "text" if part["synthetic"] == true => self.resume(events),
             "text" => events.extend(whole_message(&part["text"])),
-            "tool_use" => {
-                let (id, state) = (string(&part["callID"]), &part["state"]);
-                let output = Fingerprint::of([&state["output"], &state["error"], &state["metadata"]["exit"]]);
-                events.push(Event::Call(Call::new(id, string(&part["tool"]), &state["input"])));
-                events.push(Event::Returned { id: id.to_owned(), output });
-            }
+            "tool_use" => self.tool(part, events),
             "step_finish" => {
-                let tokens = &part["tokens"];
-                let cached = sum(&tokens["cache"], &["read", "write"]);
-                self.usage += Usage {
-                    input_tokens: sum(tokens, &["input"]).saturating_add(cached),
-                    output_tokens: sum(tokens, &["output", "reasoning"]),
-                    cost_usd: dollars(&part["cost"]),
-                };
-                events.push(Event::Usage(self.usage));
-                events.extend((part["reason"] == "stop" && !self.failed).then_some(Event::Done(None)));
+                events.push(model_call(line));
+                if part["reason"] == "stop" && self.step != Step::Failed {
+                    self.step = Step::Stopped;
+                    events.extend(self.done());
+                }
             }
             "error" => {
-                self.failed = true;
+                self.step = Step::Failed;
                 events.push(Event::Failed(failure(&line["error"])));
+            }
+            "ralph_loaded" => self.plugin = Plugin::Busy,
+            "ralph_step" => events.extend([model_call(line), Event::Working]),
+            "ralph_idle" => {
+                self.plugin = Plugin::Idle;
+                events.extend(self.done());
             }
             _ => events.push(Event::Working),
         }
     }
 
-    /// It has no event for the end of a turn.
     fn exited(&mut self, code: i32) -> Option<Event> {
-        (code == 0 && !self.failed).then_some(Event::Done(None))
+        (self.step == Step::Stopped || (code == 0 && self.step != Step::Failed)).then_some(Event::Done(None))
     }
+}
+
+impl Opencode {
+    fn resume(&mut self, events: &mut Vec<Event>) {
+        self.step = Step::Working;
+        events.push(Event::Resumed);
+    }
+
+    /// The stream and the plugin print in no fixed order, so the turn is over once both have said so.
+    fn done(&self) -> Option<Event> {
+        (self.step == Step::Stopped && self.plugin != Plugin::Busy).then_some(Event::Done(None))
+    }
+
+    fn tool(&self, part: &Value, events: &mut Vec<Event>) {
+        let (id, tool, state) = (string(&part["callID"]), string(&part["tool"]), &part["state"]);
+        let output = Fingerprint::of([&state["output"], &state["error"], &state["metadata"]["exit"]]);
+        events.push(Event::Call(Call::new(id, tool, &state["input"])));
+        events.push(Event::Returned { id: id.to_owned(), output });
+        if tool == "task" && self.plugin == Plugin::NotLoaded {
+            let notice =
+                "That subagent's tokens are not counted, since OpenCode did not load Ralph's plugin.";
+            events.push(Event::Notice(notice.to_owned()));
+        }
+    }
+}
+
+fn model_call(line: &Value) -> Event {
+    let (part, counts) = (&line["part"], &line["part"]["tokens"]);
+    let tokens = Tokens {
+        input: sum(counts, &["input"]),
+        cache_read: sum(&counts["cache"], &["read"]),
+        cache_write: sum(&counts["cache"], &["write"]),
+        output: sum(counts, &["output", "reasoning"]),
+    };
+    let (id, model) = (string(&part["id"]).to_owned(), string(&line["model"]).to_owned());
+    Event::ModelCall(ModelCall { id, model, spend: Spend { tokens, cost_usd: dollars(&part["cost"]) } })
 }
 
 fn failure(error: &Value) -> Failure {
@@ -77,5 +136,31 @@ fn failure(error: &Value) -> Failure {
         status,
         retry_after: body["error"]["resets_in_seconds"].as_u64().or(retry_after).map(Duration::from_secs),
         ..Failure::new(data["message"].as_str().unwrap_or(name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Whether the turn is over after each of `lines`.
+    fn is_over(lines: &[&str]) -> Vec<bool> {
+        let (mut opencode, mut events) = (Opencode::default(), Vec::new());
+        let after = |kind: &&str| {
+            opencode
+                .decode(&json!({"type": kind, "part": {"reason": "stop", "synthetic": true}}), &mut events);
+            let last = events.iter().rfind(|event| matches!(event, Event::Done(_) | Event::Resumed));
+            matches!(last, Some(Event::Done(_)))
+        };
+        lines.iter().map(after).collect()
+    }
+
+    #[test]
+    fn the_summary_of_a_compaction_does_not_end_the_turn() {
+        assert_eq!(is_over(&["step_finish", "text", "step_finish"]), [true, false, true]);
+        assert_eq!(is_over(&["ralph_loaded", "step_finish", "ralph_idle"]), [false, false, true]);
+        assert_eq!(is_over(&["ralph_loaded", "ralph_idle", "step_finish"]), [false, false, true]);
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use proptest::prelude::*;
 use ralph_ipc::settings::Protocol::{self, Acp, Claude, Codex, Gemini, Opencode, Text};
+use ralph_ipc::turn::Usage;
 use serde_json::json;
 
 use super::*;
@@ -73,7 +74,10 @@ fn every_agent_gives_its_message_its_usage_and_a_readable_log() {
             Ending::Finished { message: "Done: wrote hello.txt.".to_owned() },
             "{case}"
         );
-        assert_eq!(replay.1.usage, Usage { input_tokens, output_tokens, cost_usd }, "{case}");
+        let usage = replay.1.meter.usage();
+        let estimated = cost_usd == 0.0 && input_tokens > 0;
+        let cost_usd = if estimated { usage.cost_usd } else { cost_usd };
+        assert_eq!(usage, Usage { input_tokens, output_tokens, cost_usd, estimated }, "{case}");
         let log = String::from_utf8(replay.1.take_log()).unwrap();
         let call = format!("→ {tool}echo hello > hello.txt && cat hello.txt");
         assert!(
@@ -142,11 +146,11 @@ fn every_recorded_failure_is_classified() {
 #[test]
 fn failed_and_killed_turns_report_what_they_used() {
     assert_eq!(
-        Replay::of("claude/max-turns").1.usage,
-        Usage { input_tokens: 140, output_tokens: 20, cost_usd: 0.000808 }
+        Replay::of("claude/max-turns").1.meter.usage(),
+        Usage { input_tokens: 140, output_tokens: 20, cost_usd: 0.000808, estimated: false }
     );
     // One message in two blocks, and no result.
-    assert_eq!(Replay::of("claude/sigterm").1.usage.input_tokens, 140);
+    assert_eq!(Replay::of("claude/sigterm").1.meter.usage().input_tokens, 140);
 }
 
 #[test]
@@ -304,7 +308,7 @@ proptest! {
         for protocol in [Claude, Codex, Gemini, Opencode, Acp] {
             let mut transcript = Replay::new(protocol).1;
             lines.iter().for_each(|line| transcript.decode(line, now()));
-            prop_assert!(transcript.usage.cost_usd >= 0.0);
+            prop_assert!(transcript.meter.usage().cost_usd >= 0.0);
             prop_assert!(!String::from_utf8(transcript.take_log()).unwrap().contains('{'), "JSON in the log");
         }
     }

@@ -179,7 +179,7 @@ impl Brief {
         }];
         facts.extend(outline.progress());
         facts.push(format!("{} of work", text::duration(*worked)));
-        facts.push(format!("reported spend: {} tokens, ${:.2}", usage.tokens(), usage.cost_usd));
+        facts.push(format!("reported spend: {} tokens, {}", usage.tokens(), usage.cost()));
         let disk = self.vitals.as_ref().and_then(|vitals| vitals.disk);
         facts.extend(disk.map(|disk| format!("{} MiB of disk free", disk.free_mib())));
         facts.join("\n")

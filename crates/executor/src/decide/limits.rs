@@ -6,10 +6,10 @@ use std::time::Duration;
 use ralph_ipc::status::State;
 use ralph_ipc::text;
 
-use super::{Rule, Situation, end, wait};
+use super::{Rule, Situation, Slot, custody, end, meanwhile, wait};
 use crate::run::{Run, Stage, Work};
 
-/// What other lanes have begun is paid for, so they finish it.
+/// The run ends once the other lanes have finished what they have begun.
 fn reached(now: &Situation, reason: Option<String>) -> Rule {
     match reason {
         None => Continue(()),
@@ -46,16 +46,29 @@ pub fn idleness(run: &Run, now: &Situation, work: &Work) -> Rule {
     )
 }
 
+/// Once the budget is spent, every agent's turn is cut short, which costs its story no attempt. Gates and commits
+/// cost nothing, so they go on.
+pub fn budget(run: &Run, now: &Situation) -> Rule {
+    if overspent(run).is_some() {
+        for (id, lane) in &run.lanes {
+            if lane.step.as_ref().is_some_and(|step| step.agent.is_some()) {
+                meanwhile(custody::halt(now, Slot::Lane(*id)))?;
+            }
+        }
+    }
+    Continue(())
+}
+
 pub fn spending(run: &Run, now: &Situation) -> Rule {
     reached(now, overspent(run))
 }
 
 /// Money and tokens count over a run's whole life: resuming it does not renew them.
 pub fn overspent(run: &Run) -> Option<String> {
-    let (limits, usage) = (&run.settings.limits, run.spent.usage);
+    let (limits, usage) = (&run.settings.limits, run.spent.usage());
     let cost = limits.cost_usd.filter(|limit| usage.cost_usd >= *limit);
     let tokens = limits.tokens.filter(|limit| usage.tokens() >= *limit);
-    cost.map(|limit| format!("it has cost ${:.2}, and limits.cost_usd is {limit}", usage.cost_usd))
+    cost.map(|limit| format!("it has cost {}, and limits.cost_usd is {limit}", usage.cost()))
         .or(tokens
             .map(|limit| format!("it has used {} tokens, and limits.tokens is {limit}", usage.tokens())))
 }

@@ -1,5 +1,6 @@
 //! A run on the bench: the real fold and the real rules, in a world that is only a table of answers.
 
+mod budgets;
 mod hats;
 mod interleavings;
 mod stories;

@@ -17,7 +17,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use super::{Context, prompts};
+use super::{Context, prompts, spending};
 use crate::decide::{Assignment, Brief, Question, working_step};
 use crate::{blocking, lock};
 
@@ -169,6 +169,7 @@ async fn watched<T>(cx: &Context, pulse: &watch::Sender<Pulse>, turn: impl Futur
     let result = tokio::select! {
         result = turn => result,
         never = report_repeats(cx, pulse.subscribe()) => match never {},
+        never = spending::report(cx, pulse.subscribe()) => match never {},
     };
     lock(&cx.shared.turns.0).remove(&cx.step);
     result

@@ -20,6 +20,7 @@ impl Run {
         self.orders.apply(event, &self.id);
         self.agents.apply(event, self.settings.limits.quota);
         self.hooks.apply(event);
+        self.spent.count_usage(event);
         self.apply_to_work(event);
         self.apply_to_baseline(event);
         self.apply_to_lanes(record);
@@ -83,11 +84,7 @@ impl Run {
             Event::Resumed { .. } => self.resume(),
             Event::Ending(ending) => self.life = Life::Ending(ending.clone()),
             Event::Ended(ending) => self.life = Life::Ended(ending.clone()),
-            Event::TurnEnded { result, usage, .. } => {
-                self.spent.usage += *usage;
-                self.spent.turns += u32::from(is_working_turn(result));
-            }
-            Event::MemberSpent { usage, .. } => self.spent.usage += *usage,
+            Event::TurnEnded { result, .. } => self.spent.turns += u32::from(is_working_turn(result)),
             Event::RepairQueued { instructions } => self.repairs.push_back(instructions.clone()),
             Event::Guided { by, text } => {
                 self.guidance.push_back(Guidance { by: by.to_string(), text: text.clone() });

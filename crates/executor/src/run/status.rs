@@ -40,7 +40,7 @@ impl Run {
             gates_to_approve: Vec::new(),
             verified: !(self.settings.gates.is_empty() && self.settings.judges.is_empty()),
             turns: self.spent.turns,
-            usage: self.spent.usage,
+            usage: self.spent.usage(),
             started: self.origin.started,
             updated: self.updated,
             worked_ms: u64::try_from(self.spent.worked.as_millis()).unwrap_or(u64::MAX),

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use ralph_ipc::Env;
+use ralph_ipc::billing::{Billing, Price};
 use ralph_ipc::settings::{AgentSpec, PromptVia, Protocol};
 
 use super::error::{Error, Place, Placed, nearest, shown};
@@ -56,6 +57,8 @@ pub(super) struct Draft {
     pub args: Option<Vec<String>>,
     pub prompt: Option<Delivery>,
     pub prompt_flag: Option<String>,
+    pub billing: Option<Billing>,
+    pub price: Option<Price>,
 }
 
 impl Draft {
@@ -86,6 +89,9 @@ impl Draft {
         let keeps_flag = self.prompt != Some(Delivery::Stdin);
         Self {
             place: self.place,
+            billing: self.billing.or(below.billing),
+            // Another model has another price.
+            price: self.price.or(below.price.filter(|_| self.model.is_none() || below.model.is_none())),
             name: self.name.or(below.name),
             command: self.command.or(below.command),
             protocol: self.protocol.or(below.protocol),
@@ -134,6 +140,9 @@ impl Draft {
             command,
             model: self.model.clone().map(|model| model.value),
             args: self.args.clone().unwrap_or_default(),
+            billing: self.billing,
+            price: self.price,
+            payer: None,
         })
     }
 

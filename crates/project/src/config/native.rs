@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use ralph_ipc::billing::Billing;
 use ralph_ipc::settings::{Gate, Judge, Protocol};
 use ralph_ipc::{Member, text};
 
@@ -64,6 +65,8 @@ fn agent_table(field: &Field) -> Result<Draft, Error> {
         args: table.read("args", args)?,
         prompt: table.read("prompt", |field| field.choice(&Delivery::NAMES))?,
         prompt_flag: table.read("prompt_flag", Field::text)?,
+        billing: table.read("billing", |field| field.choice(&Billing::NAMES))?,
+        price: table.read("price", super::price::read)?,
     };
     table.finish().map(|()| draft)
 }

@@ -86,10 +86,12 @@ fn distinct(worker: &AgentSpec, fallback: Vec<AgentSpec>) -> Vec<AgentSpec> {
     agents.split_off(1)
 }
 
-/// Gives `agent` a name that no other program among `named` has, and adds it to them.
+/// Gives `agent` a name that no other program or account among `named` has, and adds it to them.
 fn named_apart(mut agent: AgentSpec, named: &mut Vec<AgentSpec>) -> AgentSpec {
     let (base, mut number) = (agent.name.clone(), 1);
-    while named.iter().any(|other| other.name == agent.name && other.command != agent.command) {
+    while named.iter().any(|other| {
+        other.name == agent.name && (&other.command, other.billing) != (&agent.command, agent.billing)
+    }) {
         number += 1;
         agent.name = format!("{base} ({number})");
     }
@@ -181,7 +183,7 @@ fn check_measurable(given: &layer::Limits, settings: &Settings) -> Result<(), Er
         return Err(limit.place.error(format!("`limits.tokens`: {cause}")));
     }
     if let Some(limit) = in_force(&given.cost_usd)
-        && let Some(cause) = unmeasured("its cost", Protocol::reports_cost)
+        && let Some(cause) = unmeasured("its cost", Protocol::reports_tokens)
     {
         return Err(limit.place.error(format!("`limits.cost_usd`: {cause}")));
     }

@@ -203,6 +203,7 @@ fn describe(record: &Record) -> Option<String> {
         | Event::Emitted { .. }
         | Event::HandedOn { .. }
         | Event::NotesChanged
+        | Event::Spending { .. }
         | Event::MemberSpent { .. } => return None,
         Event::PlanChanged { .. } => "the plan was changed".to_owned(),
         Event::AttemptBegun { subject, number, .. } => {

@@ -61,7 +61,10 @@ fn mistakes_are_refused() {
         ("gates: [{judge: x, command: y}]", "both `command` and `judge`"),
         ("gates: [{judge: x, retries: 1}]", "are for commands"),
         ("gates: [{judge: true}]", "must say what is to hold"),
-        ("limits: {cost_usd: 5}\nroles: {qa: {agent: codex}}", "role qa, codex, does not report its cost"),
+        ("limits: {cost_usd: 5}\nroles: {qa: {agent: amp}}", "role qa, amp, does not report its cost"),
+        ("agent: {name: codex, price: {input: 1}}", "needs `input` and `output`"),
+        ("agent: {name: codex, price: {input: -1, output: 1}}", "from 0 to 10000"),
+        ("agent: {name: codex, billing: free}", "subscription"),
     ] {
         let error = Project::with(yml).error();
         assert!(error.starts_with("ralph.yml:1: ") && error.contains(cause), "{error}");

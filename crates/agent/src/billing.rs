@@ -1,0 +1,175 @@
+//! Who pays for an agent's turns, and keeping a stray API key from changing that.
+//!
+//! Each CLI has a module that finds its credentials and ranks them as that CLI does. Only their names leave it.
+
+pub mod claude;
+mod codex;
+pub mod gemini;
+mod opencode;
+#[cfg(test)]
+mod tests;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use ralph_ipc::Env;
+use ralph_ipc::billing::{Billing, Payer};
+use ralph_ipc::settings::{AgentSpec, Protocol};
+use serde_json::Value;
+
+use crate::Turn;
+
+/// An agent, and what it would be started with.
+struct Context<'a> {
+    agent: &'a AgentSpec,
+    env: &'a Env,
+    dir: &'a Path,
+}
+
+enum Credentials {
+    /// The CLI's own settings say who pays, and no stray variable changes that.
+    Settled(Payer),
+    Open {
+        /// Where a subscription's login is.
+        login: Option<String>,
+        /// The variables that are set and would be used in place of it, the strongest first.
+        keys: Vec<String>,
+        /// A variable that must be `true` for the login to be used.
+        switch: Option<&'static str>,
+    },
+}
+
+/// Who would pay for a turn of `agent` in `dir`, or `None` for a program that Ralph does not know. Blocking.
+pub fn payer(agent: &AgentSpec, env: &Env, dir: &Path) -> Option<Payer> {
+    Some(Context { agent, env, dir }.credentials()?.payer(agent.billing))
+}
+
+/// Takes the keys that would outrank a subscription out of the turn's environment, and names them. Blocking.
+pub fn enforce(turn: &mut Turn) -> Vec<String> {
+    let Turn { agent, env, dir, .. } = turn;
+    let Some(credentials) = (Context { agent, env, dir }).credentials() else { return Vec::new() };
+    // A login that is lost in the middle of a run must not hand the bill to a key.
+    let began_on_subscription = matches!(agent.payer, Some(Payer::Subscription { .. }));
+    let payer = credentials.payer(agent.billing.or(began_on_subscription.then_some(Billing::Subscription)));
+    if let (Payer::Subscription { .. }, Credentials::Open { switch: Some(switch), .. }) =
+        (&payer, credentials)
+    {
+        env.set(switch, "true");
+    }
+    env.retain(|name| !payer.withheld().iter().any(|withheld| withheld == name));
+    payer.withheld().to_vec()
+}
+
+impl Credentials {
+    fn payer(&self, wanted: Option<Billing>) -> Payer {
+        let (login, keys) = match self {
+            Self::Settled(payer) => return payer.clone(),
+            Self::Open { login, keys, .. } => (login, keys),
+        };
+        let subscription =
+            |source: &str| Payer::Subscription { source: source.into(), withheld: keys.clone() };
+        match (wanted, login, keys.first()) {
+            (Some(Billing::Api), _, Some(key)) | (None, None, Some(key)) => {
+                Payer::ApiKey { source: key.clone() }
+            }
+            (_, Some(login), _) => subscription(login),
+            (Some(Billing::Subscription), None, _) => subscription("as `billing` says; Ralph sees no login"),
+            (_, None, None) => Payer::Unknown,
+        }
+    }
+
+    fn subscription(source: impl Into<String>) -> Self {
+        Self::Settled(Payer::Subscription { source: source.into(), withheld: Vec::new() })
+    }
+
+    fn api_key(source: impl Into<String>) -> Self {
+        Self::Settled(Payer::ApiKey { source: source.into() })
+    }
+
+    fn provider(source: impl Into<String>) -> Self {
+        Self::Settled(Payer::Provider { source: source.into() })
+    }
+}
+
+impl Context<'_> {
+    fn credentials(&self) -> Option<Credentials> {
+        let of = |cli: &str| match cli {
+            "claude" => Some(claude::credentials(self)),
+            "codex" => Some(codex::credentials(self)),
+            "gemini" => Some(gemini::credentials(self)),
+            "opencode" => Some(opencode::credentials(self)),
+            _ => None,
+        };
+        match self.agent.protocol {
+            // The same CLIs by another route: `claude -p`, `npx @google/gemini-cli --acp`, `codex-acp`.
+            Protocol::Text | Protocol::Acp => of(self.program()?.split(['-', '@', '.']).next()?),
+            protocol => of(protocol.name()),
+        }
+    }
+
+    /// The name of the program or package that the command runs.
+    fn program(&self) -> Option<&str> {
+        const LAUNCHERS: [&str; 7] = ["npx", "bunx", "pnpx", "pnpm", "yarn", "dlx", "env"];
+        let words = self.agent.command.iter().filter(|word| !word.starts_with('-') && !word.contains('='));
+        words.filter_map(|word| word.rsplit('/').next()).find(|name| !LAUNCHERS.contains(name))
+    }
+
+    fn words(&self) -> impl Iterator<Item = &str> {
+        self.agent.command.iter().skip(1).chain(&self.agent.args).map(String::as_str)
+    }
+
+    /// What follows each of `flags` on the command line.
+    fn values_of(&self, flags: &[&str]) -> Vec<&str> {
+        let (mut words, mut values) = (self.words(), Vec::new());
+        while let Some(word) = words.next() {
+            match word.split_once('=') {
+                Some((flag, value)) if flags.contains(&flag) => values.push(value),
+                None if flags.contains(&word) => values.extend(words.next()),
+                _ => {}
+            }
+        }
+        values
+    }
+
+    /// Those of `names` that are set.
+    fn set(&self, names: &[&str]) -> Vec<String> {
+        names.iter().filter(|name| variable(self.env, name).is_some()).map(|&name| name.to_owned()).collect()
+    }
+
+    /// `path` for people, with `~` for the home folder.
+    fn shown(&self, path: &Path) -> String {
+        match variable(self.env, "HOME").and_then(|home| path.strip_prefix(home).ok()) {
+            Some(inside) => format!("~/{}", inside.display()),
+            None => path.display().to_string(),
+        }
+    }
+}
+
+/// To every one of these CLIs, an empty variable is one that is not set.
+fn variable<'a>(env: &'a Env, name: &str) -> Option<&'a str> {
+    env.get(name).filter(|value| !value.is_empty())
+}
+
+/// The folder that the variable `name` gives, or else `usual` in the home folder.
+fn folder(env: &Env, name: &str, usual: &str) -> Option<PathBuf> {
+    variable(env, name).map(PathBuf::from).or_else(|| Some(Path::new(variable(env, "HOME")?).join(usual)))
+}
+
+/// A CLI can do nothing with a file that is missing or broken, so here too such a file is empty.
+fn read(path: &Path) -> String {
+    let text = path.is_file().then(|| fs::read_to_string(path).ok()).flatten().unwrap_or_default();
+    text.trim_start_matches('\u{feff}').to_owned()
+}
+
+/// JSON, with or without comments.
+fn parse(text: &str) -> Value {
+    jsonc_parser::parse_to_serde_value(text, &Default::default()).unwrap_or_default()
+}
+
+fn read_json(path: &Path) -> Value {
+    parse(&read(path))
+}
+
+fn is_given(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| !text.is_empty())
+}

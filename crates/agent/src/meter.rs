@@ -1,0 +1,171 @@
+//! What a turn has used and cost so far.
+//!
+//! An agent tells of its spending in two ways: call by call as it works, and as a total, mostly at the end.
+//! Either may miss what the other has, such as a subagent's calls, so the meter takes the greater count. Tokens
+//! that the agent has put no price on get an estimate.
+
+pub mod claude;
+pub mod gemini;
+mod prices;
+pub mod sessions;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+
+use ralph_ipc::billing::Price;
+use ralph_ipc::settings::AgentSpec;
+use ralph_ipc::turn::Usage;
+
+use crate::event::Fingerprint;
+
+/// A call that is told of again after this many others is counted twice.
+const REMEMBERED_CALLS: usize = 20_000;
+
+/// Counts that do not overlap, since each has a price of its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tokens {
+    /// Neither read from the cache nor written to it.
+    pub input: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    /// With reasoning.
+    pub output: u64,
+}
+
+impl Tokens {
+    /// From an API whose count of `input` includes what was cached.
+    pub fn within(input: u64, cache_read: u64, cache_write: u64, output: u64) -> Self {
+        let cache_read = cache_read.min(input);
+        let cache_write = cache_write.min(input - cache_read);
+        Self { input: input - cache_read - cache_write, cache_read, cache_write, output }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        self.zip(other, u64::saturating_add)
+    }
+
+    fn beyond(self, other: Self) -> Self {
+        self.zip(other, u64::saturating_sub)
+    }
+
+    fn max(self, other: Self) -> Self {
+        self.zip(other, u64::max)
+    }
+
+    fn zip(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
+        Self {
+            input: combine(self.input, other.input),
+            cache_read: combine(self.cache_read, other.cache_read),
+            cache_write: combine(self.cache_write, other.cache_write),
+            output: combine(self.output, other.output),
+        }
+    }
+}
+
+/// Tokens, and the price that the agent put on them.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Spend {
+    pub tokens: Tokens,
+    /// 0 if it gave none. Agents also say 0 for a model whose price they do not know.
+    pub cost_usd: f64,
+}
+
+impl From<Tokens> for Spend {
+    fn from(tokens: Tokens) -> Self {
+        Self { tokens, cost_usd: 0.0 }
+    }
+}
+
+/// One request to a model, by the agent or by a subagent.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ModelCall {
+    /// A call may be told of again, with higher counts. One with an empty id is always new.
+    pub id: String,
+    /// Empty if it is not known.
+    pub model: String,
+    pub spend: Spend,
+}
+
+#[derive(Default)]
+pub struct Meter {
+    /// The agent's `price`, which then holds for every model.
+    configured: Option<Price>,
+    /// The highest known price among the turn's models. It is used where no model is named.
+    highest: Option<Price>,
+    seen: HashMap<Fingerprint, Counted>,
+    /// The sum of the calls, with what the agent said they cost. The estimate is for the rest of them.
+    calls: Spend,
+    estimate: f64,
+    total: Spend,
+}
+
+#[derive(Clone, Copy)]
+struct Counted {
+    tokens: Tokens,
+    price: Price,
+}
+
+impl Meter {
+    pub fn new(agent: &AgentSpec) -> Self {
+        let highest = agent.model.as_deref().and_then(prices::of);
+        Self { configured: agent.price, highest, ..Self::default() }
+    }
+
+    pub fn count(&mut self, call: &ModelCall) {
+        if self.seen.len() >= REMEMBERED_CALLS {
+            self.seen.clear();
+        }
+        let id = Some(Fingerprint::of(&call.id)).filter(|_| !call.id.is_empty());
+        let earlier = id.and_then(|id| self.seen.get(&id).copied());
+        let counted = earlier
+            .unwrap_or_else(|| Counted { tokens: Tokens::default(), price: self.price_of(&call.model) });
+        let more = call.spend.tokens.beyond(counted.tokens);
+        self.calls.tokens = self.calls.tokens.plus(more);
+        if earlier.is_none() && call.spend.cost_usd > 0.0 {
+            self.calls.cost_usd += call.spend.cost_usd;
+        } else {
+            self.estimate += prices::cost(more, counted.price);
+        }
+        self.seen.extend(id.map(|id| (id, Counted { tokens: counted.tokens.plus(more), ..counted })));
+    }
+
+    /// Takes the agent's own total for the turn so far. A price with no count is for the calls until now.
+    pub fn total(&mut self, total: Spend) {
+        let tokens = if total.tokens == Tokens::default() { self.calls.tokens } else { total.tokens };
+        self.total = Spend {
+            tokens: tokens.max(self.total.tokens),
+            cost_usd: total.cost_usd.max(self.total.cost_usd),
+        };
+    }
+
+    pub fn usage(&self) -> Usage {
+        let Self { calls, total, .. } = self;
+        let (priced, estimate) = if total.cost_usd > 0.0 {
+            (total.cost_usd, prices::cost(calls.tokens.beyond(total.tokens), self.usual_price()))
+        } else {
+            let uncounted = prices::cost(total.tokens.beyond(calls.tokens), self.usual_price());
+            (calls.cost_usd, self.estimate + uncounted)
+        };
+        let Tokens { input, cache_read, cache_write, output } = calls.tokens.max(total.tokens);
+        Usage {
+            input_tokens: input.saturating_add(cache_read).saturating_add(cache_write),
+            output_tokens: output,
+            cost_usd: priced + estimate,
+            estimated: estimate > 0.0,
+        }
+    }
+
+    fn price_of(&mut self, model: &str) -> Price {
+        if model.is_empty() {
+            return self.usual_price();
+        }
+        let known = prices::of(model);
+        self.highest = self.highest.into_iter().chain(known).max_by(|a, b| a.output.total_cmp(&b.output));
+        self.configured.or(known).unwrap_or(prices::UNKNOWN)
+    }
+
+    fn usual_price(&self) -> Price {
+        self.configured.or(self.highest).unwrap_or(prices::UNKNOWN)
+    }
+}

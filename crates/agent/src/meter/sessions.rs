@@ -1,0 +1,185 @@
+//! Following the files in which an agent saves its session, for the calls that its stream leaves out.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::future::pending;
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use ralph_ipc::Env;
+use serde_json::Value;
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, sleep_until};
+
+use super::{ModelCall, claude, gemini};
+use crate::adapter::string;
+use crate::billing;
+use crate::lines::{Line, Lines};
+
+const PERIOD: Duration = Duration::from_secs(1);
+
+/// An agent's session, by its id.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Session {
+    Claude(String),
+    Gemini(String),
+}
+
+impl Session {
+    /// The folder that has a folder for each project.
+    fn projects(&self, env: &Env) -> Option<PathBuf> {
+        match self {
+            Self::Claude(_) => Some(billing::claude::folder(env)?.join("projects")),
+            Self::Gemini(_) => Some(billing::gemini::folder(env)?.join("tmp")),
+        }
+    }
+
+    /// The session's own file and those of its subagents, if it is one of this project's.
+    fn files(&self, project: &Path) -> Vec<PathBuf> {
+        let (own, subagents) = match self {
+            Self::Claude(id) => {
+                (Some(project.join(format!("{id}.jsonl"))), project.join(id).join("subagents"))
+            }
+            Self::Gemini(id) => {
+                let (chats, end) = (project.join("chats"), format!("-{id:.8}.jsonl"));
+                (entries(&chats).find(|file| file.to_string_lossy().ends_with(&end)), chats.join(id))
+            }
+        };
+        let Some(own) = own.filter(|file| file.is_file()) else { return Vec::new() };
+        let mut files = vec![own];
+        add_files(&subagents, 3, &mut files);
+        files
+    }
+
+    fn call(&self, line: &Value) -> Option<ModelCall> {
+        match self {
+            Self::Claude(_) => claude::saved_call(line),
+            Self::Gemini(_) => gemini::saved_call(line),
+        }
+    }
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Adds the JSON Lines files in `folder`, down to `depth` levels.
+fn add_files(folder: &Path, depth: u8, files: &mut Vec<PathBuf>) {
+    for path in entries(folder) {
+        if path.is_file() && path.extension().is_some_and(|extension| extension == "jsonl") {
+            files.push(path);
+        } else if depth > 1 {
+            add_files(&path, depth - 1, files);
+        }
+    }
+}
+
+/// Reads what a session's files have gained, once a second.
+pub struct Follower {
+    env: Env,
+    /// A session that is continued has older calls in it too.
+    since: Timestamp,
+    reader: Option<Reader>,
+    next: Instant,
+}
+
+impl Follower {
+    pub fn new(env: &Env) -> Self {
+        // Agents write their times to the millisecond.
+        let since = Timestamp::now() - SignedDuration::from_millis(1);
+        Self { env: env.clone(), since, reader: None, next: Instant::now() }
+    }
+
+    pub fn follow(&mut self, session: Session) {
+        if self.reader.as_ref().is_none_or(|reader| reader.session != session) {
+            let projects = session.projects(&self.env);
+            self.reader =
+                projects.map(|projects| Reader { session, projects, project: None, files: BTreeMap::new() });
+            self.next = Instant::now() + PERIOD;
+        }
+    }
+
+    /// Waits until it is time to [`read`](Self::read). Cancel-safe.
+    pub async fn due(&self) {
+        if self.reader.is_some() { sleep_until(self.next).await } else { pending().await }
+    }
+
+    pub async fn read(&mut self) -> Vec<ModelCall> {
+        let (Some(mut reader), since) = (self.reader.take(), self.since) else { return Vec::new() };
+        let read = spawn_blocking(move || (reader.read(since), reader)).await;
+        self.next = Instant::now() + PERIOD;
+        match read {
+            Ok((calls, reader)) => {
+                self.reader = Some(reader);
+                calls
+            }
+            Err(error) => {
+                tracing::warn!(%error, "an agent's session files are no longer followed");
+                Vec::new()
+            }
+        }
+    }
+}
+
+struct Reader {
+    session: Session,
+    projects: PathBuf,
+    /// Each agent has its own way of naming this folder, so it is searched for.
+    project: Option<PathBuf>,
+    files: BTreeMap<PathBuf, Position>,
+}
+
+impl Reader {
+    fn read(&mut self, since: Timestamp) -> Vec<ModelCall> {
+        let Self { session, projects, project, files } = self;
+        if project.is_none() {
+            *project = entries(projects).find(|project| !session.files(project).is_empty());
+        }
+        let mut calls = Vec::new();
+        for path in project.iter().flat_map(|project| session.files(project)) {
+            let read = files.entry(path.clone()).or_default().read_on(&path, |line| {
+                let is_old = string(&line["timestamp"]).parse().is_ok_and(|at: Timestamp| at < since);
+                calls.extend(session.call(&line).filter(|call| !is_old && !call.id.is_empty()));
+            });
+            if let Err(error) = read {
+                tracing::warn!(%error, "cannot count the tokens in {}", path.display());
+            }
+        }
+        calls
+    }
+}
+
+/// How far a file has been read.
+#[derive(Default)]
+struct Position {
+    offset: u64,
+    lines: Lines,
+}
+
+impl Position {
+    fn read_on(&mut self, path: &Path, mut each: impl FnMut(Value)) -> io::Result<()> {
+        let mut file = File::open(path)?;
+        if file.metadata()?.len() < self.offset {
+            // It has been written anew.
+            *self = Self::default();
+        }
+        file.seek(SeekFrom::Start(self.offset))?;
+        let mut file = BufReader::new(file);
+        loop {
+            let bytes = file.fill_buf()?;
+            let count = bytes.len();
+            if count == 0 {
+                return Ok(());
+            }
+            self.lines.push(bytes, |line| {
+                if let Line::Json(line) = line {
+                    each(line);
+                }
+            });
+            self.offset += count as u64;
+            file.consume(count);
+        }
+    }
+}

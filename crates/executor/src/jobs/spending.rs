@@ -1,0 +1,38 @@
+//! Recording what a turn has used while it runs, so that the budget holds within it and a crash loses little.
+
+use std::convert::Infallible;
+use std::future::pending;
+use std::time::Duration;
+
+use ralph_agent::Pulse;
+use ralph_ipc::Event;
+use ralph_ipc::settings::Limits;
+use ralph_ipc::turn::Usage;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use super::Context;
+
+/// Spending is recorded this often, and sooner whenever it has grown by [`SHARE`] of a budget.
+const PERIOD: Duration = Duration::from_secs(30);
+const SHARE: f64 = 0.01;
+/// A turn's last call is told of just before its result, which is paid for and should not be cut off.
+const GRACE: Duration = Duration::from_millis(500);
+
+pub async fn report(cx: &Context, mut pulse: watch::Receiver<Pulse>) -> Infallible {
+    let mut recorded = Usage::default();
+    while pulse.wait_for(|pulse| pulse.usage != recorded).await.is_ok() {
+        let urgent = pulse.wait_for(|pulse| is_urgent(recorded, pulse.usage, &cx.settings.limits));
+        timeout(PERIOD, urgent).await.ok();
+        sleep(GRACE).await;
+        recorded = pulse.borrow().usage;
+        cx.noted.send(Event::Spending { lane: cx.lane, usage: recorded }).ok();
+    }
+    pending().await
+}
+
+fn is_urgent(recorded: Usage, now: Usage, limits: &Limits) -> bool {
+    let (tokens, cost) = (now.tokens().saturating_sub(recorded.tokens()), now.cost_usd - recorded.cost_usd);
+    limits.tokens.is_some_and(|limit| tokens as f64 >= limit as f64 * SHARE)
+        || limits.cost_usd.is_some_and(|limit| cost >= limit * SHARE)
+}

@@ -1,0 +1,137 @@
+//! Who pays for an agent's turns, and what its tokens cost.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Settings;
+use crate::settings::AgentSpec;
+
+/// Who pays for one of a run's agents.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Account {
+    pub agent: String,
+    /// `agent`, `fallback`, `step review`, `alpha`.
+    pub used_as: Vec<String>,
+    pub billing: Option<Billing>,
+    pub payer: Payer,
+}
+
+impl Account {
+    /// Whether `billing` asks for something other than what will happen.
+    pub fn is_not_as_asked(&self) -> bool {
+        self.billing.is_some() && self.billing != self.payer.billing()
+    }
+}
+
+impl Settings {
+    /// Notes of each agent who pays for it.
+    pub fn find_payers(&mut self, payer: impl Fn(&AgentSpec) -> Option<Payer>) {
+        let roles = self.roles.values_mut().filter_map(|role| role.agent.as_mut());
+        let hats =
+            self.hats.iter_mut().flat_map(|hats| hats.listed.iter_mut().chain([&mut hats.coordinator]));
+        let specialists =
+            roles.chain(self.steps.values_mut()).chain(hats.filter_map(|hat| hat.agent.as_mut()));
+        let workers = [&mut self.agent].into_iter().chain(&mut self.fallback);
+        for agent in workers.chain(specialists).chain(self.committee.members.values_mut()) {
+            agent.payer = payer(agent);
+        }
+    }
+
+    /// One for each agent that has a payer noted, however many uses it has.
+    pub fn accounts(&self) -> Vec<Account> {
+        let fallback = self.fallback.iter().map(|agent| ("fallback".to_owned(), agent));
+        let members = self.committee.members.iter().map(|(member, agent)| (member.to_string(), agent));
+        let workers = [("agent".to_owned(), &self.agent)].into_iter().chain(fallback);
+        let mut accounts = Vec::<Account>::new();
+        for (used_as, AgentSpec { name, billing, payer, .. }) in
+            workers.chain(self.specialists()).chain(members)
+        {
+            let Some(payer) = payer else { continue };
+            match accounts.iter_mut().find(|it| (&it.agent, &it.billing, &it.payer) == (name, billing, payer))
+            {
+                Some(account) => account.used_as.push(used_as),
+                None => accounts.push(Account {
+                    agent: name.clone(),
+                    used_as: vec![used_as],
+                    billing: *billing,
+                    payer: payer.clone(),
+                }),
+            }
+        }
+        accounts
+    }
+}
+
+/// Who the user wants to pay: an agent's `billing`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Billing {
+    Subscription,
+    Api,
+}
+
+impl Billing {
+    pub const NAMES: [(&str, Self); 2] = [("subscription", Self::Subscription), ("api", Self::Api)];
+}
+
+/// Who does pay. A `source` names a variable, a file or a setting, and never holds its value.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Payer {
+    /// The agent does not get the variables in `withheld`, since it would use them in place of the login.
+    Subscription {
+        source: String,
+        withheld: Vec<String>,
+    },
+    ApiKey {
+        source: String,
+    },
+    /// A cloud account, a gateway or a local server.
+    Provider {
+        source: String,
+    },
+    Unknown,
+}
+
+impl Payer {
+    /// What a user who wants this payer would ask for.
+    fn billing(&self) -> Option<Billing> {
+        match self {
+            Self::Subscription { .. } => Some(Billing::Subscription),
+            Self::ApiKey { .. } | Self::Provider { .. } => Some(Billing::Api),
+            Self::Unknown => None,
+        }
+    }
+
+    pub fn withheld(&self) -> &[String] {
+        if let Self::Subscription { withheld, .. } = self { withheld } else { &[] }
+    }
+}
+
+impl fmt::Display for Payer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Subscription { source, .. } => write!(f, "a subscription ({source})"),
+            Self::ApiKey { source } => write!(f, "an API key, billed by use ({source})"),
+            Self::Provider { source } => write!(f, "another provider's account ({source})"),
+            Self::Unknown => f.write_str("unknown: Ralph sees neither a login nor a key"),
+        }
+    }
+}
+
+/// Dollars for a million tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    /// Input that is read from the provider's cache.
+    pub cached: f64,
+}
+
+impl Price {
+    /// With cached input at the usual tenth of `input`.
+    pub const fn new(input: f64, output: f64) -> Self {
+        Self { input, output, cached: input / 10.0 }
+    }
+}

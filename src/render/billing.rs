@@ -1,0 +1,24 @@
+//! Who pays for an agent.
+
+use ralph_ipc::billing::{Account, Billing};
+
+use super::{name, prose};
+
+/// `claude (agent, alpha): a subscription (…)`, and what the user may want to change about that.
+pub fn account(account: &Account) -> String {
+    let Account { agent, used_as, billing, payer } = account;
+    let advice = match (billing, payer.withheld()) {
+        (Some(Billing::Api), _) if account.is_not_as_asked() => {
+            "; `billing` asks for an API key, but there is none that the agent would use".to_owned()
+        }
+        (Some(Billing::Subscription), _) if account.is_not_as_asked() => {
+            "; `billing` asks for the subscription, but that setting outranks it".to_owned()
+        }
+        (_, []) => String::new(),
+        (_, keys) => format!(
+            "; Ralph withholds {} from it, unless ralph.yml gives the agent `billing: api`",
+            keys.join(" and ")
+        ),
+    };
+    prose(format!("{} ({}): {payer}{advice}", name(agent), name(used_as.join(", "))))
+}
