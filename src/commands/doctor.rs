@@ -1,5 +1,7 @@
 //! `ralph doctor`
 
+mod gates;
+
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -14,6 +16,7 @@ use ralph_ipc::{Member, Role, Settings, daemon, text};
 use ralph_process::Owner;
 use ralph_project::{config, git, tasks};
 
+use super::gate_check::GateFlags;
 use crate::client::Client;
 use crate::exit::{self, Exit};
 use crate::render::{self, Table};
@@ -22,9 +25,12 @@ use crate::{output, screen};
 /// With less free space than this, a build is likely to fill the disk.
 const LOW_DISK_BYTES: u64 = 1 << 30;
 
-/// Check that a run could start here and be supervised. Spends no tokens
+/// Check that a run could start here and be supervised, and run the gates. Spends no tokens
 #[derive(Debug, clap::Args)]
-pub struct Doctor;
+pub struct Doctor {
+    #[command(flatten)]
+    gates: GateFlags,
+}
 
 impl Doctor {
     pub async fn run(self, client: &Client) -> Result<Exit> {
@@ -40,7 +46,7 @@ impl Doctor {
                 report.ok("config", &config_file(client, &root));
                 warnings.iter().for_each(|warning| report.warn("config", warning));
                 work(&mut report, client, &root, is_busy, &warnings).await;
-                gates(&mut report, client, &root, &settings);
+                gates::check(&mut report, client, &root, &settings, &self.gates).await?;
                 agents(&mut report, client, &root, &settings).await?;
                 accounts(&mut report, client, &root, settings);
             }
@@ -48,6 +54,12 @@ impl Doctor {
         }
         output::say(report.table.render(screen::width()));
         output::say(match report.problems {
+            0 if report.red_gates > 0 => {
+                format!(
+                    "\nA run can start, but {} red.",
+                    text::count(report.red_gates, "gate is", "gates are")
+                )
+            }
             0 => "\nNo problems.".to_owned(),
             n => format!("\n{}.", text::count(n, "problem", "problems")),
         });
@@ -59,6 +71,8 @@ impl Doctor {
 struct Report {
     table: Table,
     problems: usize,
+    /// These are no problem in themselves: a run may be meant to fix them.
+    red_gates: usize,
 }
 
 impl Report {
@@ -232,37 +246,6 @@ async fn work(report: &mut Report, client: &Client, root: &Path, is_busy: bool, 
     }
 }
 
-/// Gates are not run, since they may take long or change files; their programs are looked for.
-fn gates(report: &mut Report, client: &Client, root: &Path, settings: &Settings) {
-    if settings.gates.is_empty() {
-        report.warn("gates", "none, so runs are unverified; add `gates:` to ralph.yml");
-    }
-    for gate in &settings.gates {
-        let about = render::launch::gate(gate, settings.gates_detected);
-        let is_missing =
-            |program: &&str| ralph_process::find_program(program, client.env.get("PATH"), root).is_none();
-        match leading_program(&gate.command).filter(is_missing) {
-            Some(program) => {
-                report.problem("gate", &format!("{about}; `{program}` is not installed or not executable"))
-            }
-            None => report.ok("gate", &about),
-        }
-    }
-    for judge in &settings.judges {
-        report.ok("judge", &format!("{}: {}", judge.name, judge.criterion));
-    }
-}
-
-/// The program that a shell command starts with, if that can be told without a shell.
-fn leading_program(command: &str) -> Option<&str> {
-    const OF_THE_SHELL: [&str; 20] = [
-        ".", "case", "cd", "command", "echo", "eval", "exec", "exit", "export", "false", "for", "if", "set",
-        "test", "trap", "true", "ulimit", "umask", "until", "while",
-    ];
-    let is_plain = |word: &&str| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-    command.split_whitespace().next().filter(is_plain).filter(|word| !OF_THE_SHELL.contains(word))
-}
-
 async fn agents(report: &mut Report, client: &Client, root: &Path, settings: &Settings) -> Result<()> {
     let specialists: Vec<_> = settings.specialists().collect();
     let mut roles: Vec<(&str, Option<&AgentSpec>)> = vec![("agent", Some(&settings.agent))];
@@ -298,19 +281,5 @@ fn accounts(report: &mut Report, client: &Client, root: &Path, mut settings: Set
     for account in settings.accounts() {
         let say = if account.is_not_as_asked() { Report::warn } else { Report::ok };
         say(report, "who pays", &render::billing::account(&account));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_plain_first_word_is_taken_for_a_program() {
-        assert_eq!(["cargo test", " ./check.sh"].map(leading_program), [Some("cargo"), Some("./check.sh")]);
-        assert_eq!(
-            ["cd web && npm test", "CI=1 npm test", "! grep x", "$CHECK"].map(leading_program),
-            [None; 4]
-        );
     }
 }

@@ -6,22 +6,26 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use ralph_ipc::Env;
-use ralph_project::config::{self, PRESETS, Preset};
+use ralph_ipc::settings::Gate;
+use ralph_project::config::detect::{Detected, ci};
+use ralph_project::config::{self, PRESETS, Preset, Starter};
 use ralph_project::tasks;
 
+use super::gate_check::{self, GateFlags, GateRunner};
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::{output, render};
 
 const EXAMPLE_PLAN: &str = include_str!("example-prd.json");
 
-/// Write a ralph.yml and an example prd.json. Nothing is overwritten
+/// Find and try the gates, and write a ralph.yml and an example prd.json. Nothing is overwritten
 #[derive(Debug, clap::Args)]
 pub struct Init {
     /// Write a set of hats and an outline of PROMPT.md instead
     #[arg(long, value_name = "NAME", value_parser = preset())]
     preset: Option<Preset>,
+    #[command(flatten)]
+    gates: GateFlags,
 }
 
 fn preset() -> impl TypedValueParser<Value = Preset> {
@@ -35,18 +39,34 @@ fn preset() -> impl TypedValueParser<Value = Preset> {
 impl Init {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let root = client.project().await?;
-        client
+        let project = root.clone();
+        let (configured, detected, mut starter) = client
             .blocking(move |Client { env, .. }| {
                 let configured =
-                    config::FILES.into_iter().map(|name| root.join(name)).find(|file| file.exists());
-                if let Some(preset) = self.preset {
-                    return write_preset(&preset, configured, &root, &env);
-                }
-                provide(configured, &root.join(config::FILES[0]), &config::starter(&root, &env))?;
-                let planned = tasks::discover(&root).map(|file| root.join(file));
-                provide(planned, &root.join("prd.json"), EXAMPLE_PLAN)
+                    config::FILES.into_iter().map(|name| project.join(name)).find(|it| it.exists());
+                let detected = Detected::in_project(&project);
+                let starter = Starter::new(&detected, &project, &env);
+                Ok((configured, detected, starter))
             })
             .await?;
+        let writes_gates = configured.is_none() || self.preset.is_some();
+        let mut warnings = Vec::new();
+        if writes_gates {
+            warnings = try_gates(client, &root, &self.gates, detected, &mut starter).await?;
+        }
+        let gaps = client
+            .blocking(move |_| {
+                if let Some(preset) = self.preset {
+                    write_preset(&preset, configured, &root, &starter)?;
+                } else {
+                    provide(configured, &root.join(config::FILES[0]), &starter.text())?;
+                    let planned = tasks::discover(&root).map(|file| root.join(file));
+                    provide(planned, &root.join("prd.json"), EXAMPLE_PLAN)?;
+                }
+                Ok(writes_gates.then(|| gate_check::gaps(&ci::coverage(&root, starter.gates()))))
+            })
+            .await?;
+        warnings.iter().chain(gaps.iter().flatten()).for_each(|warning| output::warning(warning));
         if let Some(named) = client.options().config {
             let named = render::path(&named);
             output::warning(&format!(
@@ -58,12 +78,53 @@ impl Init {
     }
 }
 
+/// Runs the gates that were found, and leaves out the linters that no run could get past. Returns warnings.
+async fn try_gates(
+    client: &Client,
+    root: &Path,
+    flags: &GateFlags,
+    detected: Detected,
+    starter: &mut Starter,
+) -> Result<Vec<String>> {
+    let gates = starter.gates().to_vec();
+    if gates.is_empty() {
+        return Ok(vec!["no gates were found, so runs are unverified until you add `gates:`".to_owned()]);
+    }
+    let runner = match GateRunner::new(client, root, flags).await? {
+        Ok(runner) => runner,
+        Err(why) => {
+            output::say(format!("The gates were not run, since {why}"));
+            return Ok(Vec::new());
+        }
+    };
+    let mut warnings = Vec::new();
+    // Without its dependencies every gate would be red, which would say nothing about the project.
+    if let Some(install) = detected.missing_dependencies() {
+        output::say(format!("Installing the dependencies: {}", render::prose(install)));
+        if runner.run(&Gate::new("setup", install)).await?.is_red() {
+            warnings.push("the dependencies could not be installed; check `setup` before a run".to_owned());
+        }
+    }
+    let (outcomes, written) = runner.run_all(client, &gates).await?;
+    for (gate, outcome) in gates.iter().zip(outcomes).filter(|(_, outcome)| outcome.is_red()) {
+        let remedy = if detected.is_linter(gate) {
+            starter.leave_out(gate);
+            "It is written as a comment; switch it on once it passes"
+        } else {
+            "No work is accepted until it passes, so fix it, or change the gate"
+        };
+        warnings.push(format!("gate {} {}. {remedy}", render::name(&gate.name), outcome.describe()));
+    }
+    warnings.extend(written);
+    Ok(warnings)
+}
+
 /// Beside a configuration that is there already, a preset gets a file of its own.
-fn write_preset(preset: &Preset, configured: Option<PathBuf>, root: &Path, env: &Env) -> Result<()> {
+fn write_preset(preset: &Preset, configured: Option<PathBuf>, root: &Path, starter: &Starter) -> Result<()> {
     let name =
         configured.as_ref().map_or_else(|| config::FILES[0].into(), |_| format!("ralph.{}.yml", preset.name));
     for (file, text) in
-        [(root.join(&name), &*preset.config(root, env)), (root.join("PROMPT.md"), preset.prompt)]
+        [(root.join(&name), &*preset.config(starter)), (root.join("PROMPT.md"), preset.prompt)]
     {
         provide(Some(file.clone()).filter(|file| file.exists()), &file, text)?;
     }

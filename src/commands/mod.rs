@@ -8,6 +8,7 @@ mod doctor;
 mod emit;
 mod events;
 mod explore;
+mod gate_check;
 mod gc;
 mod init;
 mod logs;

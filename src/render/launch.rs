@@ -31,7 +31,7 @@ pub fn opening(title: &str, launch: &Launch, width: Option<usize>) -> String {
         facts.fact("parallel", format!("up to {} stories at once", settings.parallel));
     }
     if let Some(setup) = &settings.setup {
-        facts.fact("setup", prose(setup));
+        facts.fact("setup", format!("{} (in each new worktree)", prose(setup)));
     }
     if settings.gates.is_empty() && matches!(goal, Goal::Planned(venture) if venture.is_new_project()) {
         facts.fact("gates", "to come from the architecture");

@@ -172,6 +172,7 @@ impl Context {
     /// The environment of what a step starts.
     fn env(&self, step: Step, work: Option<&Assignment>) -> Env {
         let mut env = self.shared.home.child_env(&self.run, &self.operator_env);
+        ralph_project::config::detect::point_at_worktree(&mut env, &self.origin.project, &self.dir);
         env.set("RALPH_STEP", step.name());
         env.set("RALPH_TURN", self.step.to_string());
         if let Some(work) = work {

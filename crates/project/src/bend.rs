@@ -4,21 +4,12 @@
 //! everything subtler, such as a weakened assertion, no reading is trusted: the tests and the gates'
 //! definitions are put back as they were, and the gates themselves give the answer.
 
-/// A regular expression that is compiled when it is first used.
-macro_rules! pattern {
-    ($text:expr) => {{
-        static COMPILED: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("a valid pattern"));
-        &*COMPILED
-    }};
-}
-
 mod attempt;
 mod census;
 mod code;
 mod gate;
 mod language;
-mod paths;
+pub(crate) mod paths;
 mod suite;
 #[cfg(test)]
 mod tests;

@@ -4,7 +4,7 @@
 //! give it a field in [`Layer`], read it in `native` and use it in `resolve`.
 
 mod agent;
-mod detect;
+pub mod detect;
 mod error;
 mod field;
 mod files;
@@ -42,7 +42,7 @@ pub use self::keys::keys;
 use self::layer::Layer;
 pub use self::presets::{PRESETS, Preset};
 pub use self::quantity::parse_duration;
-pub use self::starter::starter;
+pub use self::starter::Starter;
 use self::table::{Source, Table};
 
 /// The project's file is the first of these that exists.

@@ -2,6 +2,9 @@
 //!
 //! Everything here blocks, so the daemons call it off their runtime.
 
+#[macro_use]
+mod pattern;
+
 pub mod agenda;
 
 pub mod bend;
@@ -16,6 +19,8 @@ mod encoding;
 
 pub mod git;
 
+mod makefile;
+
 pub mod memory;
 
 pub mod progress;
@@ -25,6 +30,8 @@ pub mod prompt;
 pub mod roadmap;
 
 mod shared_file;
+
+mod shell;
 
 pub mod source;
 

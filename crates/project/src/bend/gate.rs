@@ -1,6 +1,5 @@
 //! What defines a gate: the scripts, targets and settings behind its command.
 
-mod command;
 mod make;
 mod npm;
 mod settings;

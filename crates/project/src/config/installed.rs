@@ -14,7 +14,7 @@ pub fn locate(agent: &AgentSpec, root: &Path, env: &Env) -> Option<PathBuf> {
     find(agent.command.first()?, root, env)
 }
 
-fn find(program: &str, root: &Path, env: &Env) -> Option<PathBuf> {
+pub(super) fn find(program: &str, root: &Path, env: &Env) -> Option<PathBuf> {
     let is_runnable = |path: &PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
     if program.contains('/') {
         return Some(root.join(program)).filter(is_runnable);

@@ -1,10 +1,6 @@
 //! Ready-made sets of hats, for `ralph init --preset`.
 
-use std::path::Path;
-
-use ralph_ipc::Env;
-
-use super::starter::agent_and_gates;
+use super::Starter;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Preset {
@@ -46,8 +42,8 @@ pub const PRESETS: [Preset; 4] = [
 
 impl Preset {
     /// Its `ralph.yml`, with the agent and gates that were found.
-    pub fn config(&self, root: &Path, env: &Env) -> String {
-        let (agent, gates) = agent_and_gates(root, env);
+    pub fn config(&self, starter: &Starter) -> String {
+        let (agent, gates) = (starter.agent(), starter.gates_and_setup());
         format!(
             "# {}.\n# `ralph run --dry-run` draws the event graph.\n\n{agent}\n\n{gates}\n{}",
             self.about, self.hats

@@ -1,15 +1,17 @@
 //! From the stacked layers to settings: the defaults, and the checks that span several keys.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use ralph_ipc::settings::{AgentSpec, CommitteeSettings, Limits, Protocol, Role};
 use ralph_ipc::{Env, Member, Settings, text};
 
+use super::RunKind;
 use super::agent::Draft;
+use super::detect::Detected;
 use super::error::{Error, Placed};
 use super::layer::{self, Gates, Layer, Seat};
-use super::{RunKind, detect_gates};
 
 pub(super) fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<Settings, Error> {
     let defaults = Settings::default();
@@ -41,11 +43,13 @@ pub(super) fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> R
         };
     }
 
+    let detected = LazyCell::new(|| Detected::in_project(root));
     let gates_detected = layer.gates.is_none();
     let Gates { commands: mut gates, mut judges } =
-        layer.gates.unwrap_or_else(|| Gates { commands: detect_gates(root), judges: Vec::new() });
+        layer.gates.unwrap_or_else(|| Gates { commands: detected.gates(), judges: Vec::new() });
     let judge_names = judges.iter_mut().map(|judge| &mut judge.name);
     number_repeats(gates.iter_mut().map(|gate| &mut gate.name).chain(judge_names));
+    let setup = layer.setup.unwrap_or_else(|| detected.setup(&gates, env));
 
     let settings = Settings {
         fallback,
@@ -55,7 +59,7 @@ pub(super) fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> R
         gates,
         judges,
         commit: layer.commit,
-        setup: layer.setup.flatten(),
+        setup,
         copy: layer.copy.unwrap_or_default(),
         parallel: layer.parallel.map_or(defaults.parallel, |stories| stories as usize),
         roles,

@@ -5,27 +5,74 @@ use std::path::Path;
 use ralph_ipc::Env;
 use ralph_ipc::settings::Gate;
 
-use super::detect_gates;
+use super::detect::Detected;
 use super::installed::first_installed;
 
-/// A file that spells out the agent and gates that were found, and shows the other keys as comments.
-pub fn starter(root: &Path, env: &Env) -> String {
-    let (agent, gates) = agent_and_gates(root, env);
-    format!(include_str!("starter.yml"), agent = agent, gates = gates)
+/// The agent, gates and setup command that were found.
+pub struct Starter {
+    agent: Option<&'static str>,
+    gates: Vec<Gate>,
+    /// Gates that are written as comments.
+    left_out: Vec<Gate>,
+    setup: Option<String>,
 }
 
-/// Those two keys, as comments where nothing was found.
-pub(super) fn agent_and_gates(root: &Path, env: &Env) -> (String, String) {
-    let agent = first_installed(root, env)
-        .map_or("# agent: claude".to_owned(), |known| format!("agent: {}", known.name));
-    let gates = match detect_gates(root).as_slice() {
-        [] => "# gates:\n#   - name: test\n#     command: make test\n".to_owned(),
-        gates => format!("gates:\n{}", gates.iter().map(item).collect::<String>()),
+impl Starter {
+    pub fn new(detected: &Detected, root: &Path, env: &Env) -> Self {
+        let (agent, gates) = (first_installed(root, env).map(|known| known.name), detected.gates());
+        Self { agent, setup: detected.setup(&gates, env), gates, left_out: Vec::new() }
+    }
+
+    pub fn gates(&self) -> &[Gate] {
+        &self.gates
+    }
+
+    /// Turns a gate that failed before any work into a comment.
+    pub fn leave_out(&mut self, gate: &Gate) {
+        self.left_out.extend(self.gates.extract_if(.., |it| it == gate));
+    }
+
+    /// A file that spells out what was found, and shows the other keys as comments.
+    pub fn text(&self) -> String {
+        format!(include_str!("starter.yml"), agent = self.agent(), gates = self.gates_and_setup())
+    }
+
+    pub(super) fn agent(&self) -> String {
+        self.agent.map_or("# agent: claude".to_owned(), |name| format!("agent: {name}"))
+    }
+
+    pub(super) fn gates_and_setup(&self) -> String {
+        let mut text = match (&self.gates[..], &self.left_out[..]) {
+            ([], []) => format!("# gates:\n{}", items("# ", &[Gate::new("test", "make test")])),
+            // A key with no value would have the gates detected again.
+            ([], _) => "gates: []\n".to_owned(),
+            (gates, _) => format!("gates:\n{}", items("", gates)),
+        };
+        if !self.left_out.is_empty() {
+            text += "# These failed before any work. Add each once it passes:\n";
+            text += &items("# ", &self.left_out);
+        }
+        if let Some(setup) = &self.setup {
+            text +=
+                &format!("\n# Installs the dependencies in each new worktree.\nsetup: {}\n", scalar(setup));
+        }
+        text
+    }
+}
+
+fn items(prefix: &str, gates: &[Gate]) -> String {
+    let item = |gate: &Gate| {
+        format!("{prefix}  - name: {}\n{prefix}    command: {}\n", scalar(&gate.name), scalar(&gate.command))
     };
-    (agent, gates)
+    gates.iter().map(item).collect()
 }
 
-/// Detected gates hold none of a user's text, and so need no quotes.
-fn item(gate: &Gate) -> String {
-    format!("  - name: {}\n    command: {}\n", gate.name, gate.command)
+/// `text` as YAML: bare where that is safe, else as a JSON string, which YAML reads too.
+fn scalar(text: &str) -> String {
+    let is_plain = pattern!(r"^[A-Za-z.(][ -~]*$").is_match(text) && !pattern!(r": | #|[: ]$").is_match(text);
+    if is_plain && !super::yaml::is_null(text) {
+        text.to_owned()
+    } else {
+        serde_json::Value::from(text).to_string()
+    }
 }

@@ -55,6 +55,10 @@ impl Project {
         project
     }
 
+    fn starter(&self) -> Starter {
+        Starter::new(&detect::Detected::in_project(&self.root), &self.root, &self.env)
+    }
+
     fn config(&self) -> Config {
         Config::load(&self.root, &self.env).unwrap()
     }

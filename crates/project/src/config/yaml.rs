@@ -18,6 +18,23 @@ pub(super) struct Node {
     pub value: Value,
 }
 
+impl Node {
+    /// The value of `key`, if this is a table that has it.
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        let Value::Map(entries) = &self.value else { return None };
+        entries.iter().find(|entry| entry.key == key).map(|entry| &entry.node)
+    }
+
+    /// Its text, or all the texts in its lists.
+    pub fn texts(&self) -> Vec<&str> {
+        match &self.value {
+            Value::Text(text) => vec![text],
+            Value::List(items) => items.iter().flat_map(Self::texts).collect(),
+            Value::Null | Value::Map(_) => Vec::new(),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) enum Value {
     Null,

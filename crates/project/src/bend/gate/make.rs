@@ -6,14 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::shadow::Check;
 pub use self::shadow::findings as skipped_targets;
+use super::only_gained_sources;
 use super::trace::{Tracer, sounds_like_a_check};
-use super::{command, only_gained_sources};
 use crate::bend::attempt::{Attempt, Side};
 use crate::bend::paths;
-
-/// In the order in which their tools try them.
-const MAKEFILES: &[&str] = &["GNUmakefile", "makefile", "Makefile"];
-const JUSTFILES: &[&str] = &["justfile", "Justfile", ".justfile"];
+use crate::makefile::{Block, JUSTFILES, Key, MAKEFILES, is_justfile, parse};
+use crate::shell;
 
 const LONGEST_RECIPE: usize = 1 << 16;
 
@@ -29,76 +27,8 @@ pub struct Reach {
     checks: BTreeSet<Check>,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Key {
-    Rule(String),
-    Variable(String),
-}
-
-/// A line with its continuations and, if it starts a rule, its recipe.
-struct Block {
-    keys: Vec<Key>,
-    text: String,
-    /// A variable's value or a rule's prerequisites.
-    value: String,
-    recipe: String,
-}
-
-fn is_justfile(path: &str) -> bool {
-    JUSTFILES.contains(&paths::name(path)) || paths::extension(path) == "just"
-}
-
 fn is_makefile(path: &str) -> bool {
     is_justfile(path) || paths::has_word(paths::name(path), &["makefile", "gnumakefile", "mk", "mak", "make"])
-}
-
-fn parse(path: &str, text: &str) -> Vec<Block> {
-    let (mut blocks, mut logical) = (Vec::<Block>::new(), String::new());
-    let mut rule: Option<usize> = None;
-    for line in text.lines() {
-        logical = logical + line + "\n";
-        let is_open_define = logical.starts_with("define ") && line.trim() != "endef";
-        if line.ends_with('\\') || is_open_define {
-            continue;
-        }
-        let text = std::mem::take(&mut logical);
-        let is_recipe = text.starts_with('\t') || is_justfile(path) && text.starts_with(' ');
-        if let Some(index) = rule.filter(|_| is_recipe) {
-            // The comments and conditionals within a recipe are part of it.
-            let between: String = blocks.drain(index + 1..).map(|block| block.text).collect();
-            blocks[index].text += &(between + &text);
-            blocks[index].recipe += text.trim_start_matches(['\t', ' ', '@', '-', '+']);
-            continue;
-        }
-        let block = Block::new(text, is_justfile(path));
-        match block.keys.first() {
-            Some(Key::Rule(_)) => rule = Some(blocks.len()),
-            Some(Key::Variable(_)) => rule = None,
-            None => {}
-        }
-        blocks.push(block);
-    }
-    blocks
-}
-
-impl Block {
-    fn new(text: String, is_just: bool) -> Self {
-        let line = text.replace("\\\n", " ");
-        let assignment =
-            pattern!(r"(?s)^ *(?:(?:export|override|set) +)*([\w.-]+)\s*[:+?!]*=(.*)|^define +(\S+)(.*)");
-        let (keys, value, recipe) = if let Some(found) = assignment.captures(&line) {
-            let (_, [name, value]) = found.extract();
-            (vec![Key::Variable(name.to_owned())], value, "")
-        } else if let Some(found) = pattern!(r"^@?([^\s#:][^#:]*)::?([^;#]*)(?:;(.*))?").captures(&line) {
-            let targets = found[1].split_whitespace().take(if is_just { 1 } else { usize::MAX });
-            let part = |index| found.get(index).map_or("", |part| part.as_str());
-            (targets.map(|target| Key::Rule(target.to_owned())).collect(), part(2), part(3))
-        } else {
-            (Vec::new(), "", "")
-        };
-        let recipe = recipe.trim_start_matches([' ', '@', '-']).to_owned() + "\n";
-        Self { keys, value: value.trim().to_owned(), recipe, text }
-    }
 }
 
 fn default_goal(blocks: &[Block]) -> Option<String> {
@@ -198,11 +128,11 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
     const FOLDER: [&str; 2] = ["-C", "--directory"];
     const FILE: [&str; 3] = ["-f", "--file", "--justfile"];
     let attempt = tracer.attempt;
-    let Some(folder) = paths::join(folder, command::option(arguments, &FOLDER).unwrap_or(".")) else {
+    let Some(folder) = paths::join(folder, shell::option(arguments, &FOLDER).unwrap_or(".")) else {
         return false;
     };
     let usual = if tool == "just" { JUSTFILES } else { MAKEFILES };
-    let names = command::option(arguments, &FILE).map_or(usual.to_vec(), |file| vec![file]);
+    let names = shell::option(arguments, &FILE).map_or(usual.to_vec(), |file| vec![file]);
     let files: Vec<_> = names.iter().filter_map(|name| paths::join(&folder, name)).collect();
     let Some(index) = files.iter().position(|file| attempt.bytes(Side::Before, file).is_some()) else {
         return false;
@@ -212,7 +142,7 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
     tracer.once(format!("{file}\0{arguments:?}"), |tracer| {
         let mut program = Program::default();
         program.load(attempt, Side::Before, file, &folder);
-        let operands = command::operands(arguments, &[&FOLDER[..], &FILE].concat());
+        let operands = shell::operands(arguments, &[&FOLDER[..], &FILE].concat());
         let is_target = |word: &&str| !word.contains('=') && word.parse::<u32>().is_err();
         let mut targets: Vec<_> = operands.into_iter().filter(is_target).map(str::to_owned).collect();
         if let Some(goal) = default_goal(&program.blocks).filter(|_| targets.is_empty()) {

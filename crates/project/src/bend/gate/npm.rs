@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
-use super::command;
 use super::trace::Tracer;
 use crate::bend::attempt::{Attempt, Side};
 use crate::bend::code::{self, Code};
 use crate::bend::{language, paths};
+use crate::shell;
 
 /// The keys of `package.json` that are a runner's settings.
 const RUNNERS: [&str; 5] = ["jest", "mocha", "ava", "c8", "nyc"];
@@ -33,10 +33,10 @@ fn script<'a>(package: &'a Map<String, Value>, name: &str) -> Option<&'a str> {
 pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &str) -> bool {
     const FOLDER: [&str; 4] = ["--prefix", "--cwd", "--dir", "-C"];
     const WORKSPACE: [&str; 4] = ["--workspace", "-w", "--filter", "workspace"];
-    let Some(folder) = paths::join(folder, command::option(arguments, &FOLDER).unwrap_or(".")) else {
+    let Some(folder) = paths::join(folder, shell::option(arguments, &FOLDER).unwrap_or(".")) else {
         return false;
     };
-    let operands = command::operands(arguments, &[FOLDER, WORKSPACE].concat());
+    let operands = shell::operands(arguments, &[FOLDER, WORKSPACE].concat());
     let is_verb =
         |word: &&str| matches!(*word, "run" | "run-script" | "workspace" | "workspaces" | "foreach");
     let names = operands

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ralph_ipc::settings::Gate;
 
-use super::command::{self, Command};
 use super::{make, npm};
 use crate::bend::attempt::{Attempt, Side};
 use crate::bend::{language, paths};
+use crate::shell::{self, Command};
 
 const DEEPEST: usize = 24;
 
@@ -136,7 +136,7 @@ impl Tracer<'_> {
     /// Follows `script`, run in `folder` from a file in `home`. Returns whether it calls anything that judges.
     pub fn shell(&mut self, script: &str, folder: &str, home: &str) -> bool {
         let (mut folder, mut outer, mut judges) = (folder.to_owned(), Vec::new(), false);
-        for command in command::split(script) {
+        for command in shell::split(script) {
             match command.words.first().map(String::as_str) {
                 Some("(") => outer.push(folder.clone()),
                 Some(")") => folder = outer.pop().unwrap_or(folder),
@@ -204,11 +204,11 @@ impl Tracer<'_> {
         folder: &str,
         home: &str,
     ) -> bool {
-        if let Some(inline) = command::option(arguments, &["-c", "-ec", "-lc", "-euc"]) {
+        if let Some(inline) = shell::option(arguments, &["-c", "-ec", "-lc", "-euc"]) {
             let follow = |tracer: &mut Self| tracer.shell(inline, folder, home);
             return program.ends_with("sh") && self.once(format!("{folder}\0{inline}"), follow);
         }
-        if let Some(module) = command::option(arguments, &["-m"]) {
+        if let Some(module) = shell::option(arguments, &["-m"]) {
             self.trace.programs.insert(module.to_owned());
             return JUDGES.contains(&module) && self.judge(arguments, folder)
                 || self.script(&(module.replace('.', "/") + ".py"), false, folder, home);
@@ -217,7 +217,7 @@ impl Tracer<'_> {
             return self.judge(arguments, folder);
         }
         let operands =
-            command::operands(arguments, &["-o", "-W", "-X", "-r", "--require", "--import", "--loader"]);
+            shell::operands(arguments, &["-o", "-W", "-X", "-r", "--require", "--import", "--loader"]);
         let Some(&file) = operands.first() else { return false };
         let is_sourced = matches!(program, "." | "source");
         let alone = arguments.last().is_some_and(|last| last == file) && !observed && !is_sourced;

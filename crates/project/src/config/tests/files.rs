@@ -161,14 +161,14 @@ fn the_starter_file_changes_nothing_even_with_its_comments_switched_on() {
         gates_configured: true,
         ..project.resolve(&RunOptions::default(), RunKind::Stories).unwrap().settings
     };
-    let text = starter(&project.root, &project.env);
+    let text = project.starter().text();
     let (head, comments) = text.split_at(text.find("\n# review").unwrap());
     for text in [text.clone(), format!("{head}{}", comments.replace("\n# ", "\n"))] {
         fs::write(project.root.join("ralph.yml"), text).unwrap();
         assert_eq!(project.resolve(&RunOptions::default(), RunKind::Stories).unwrap().settings, expected);
     }
     let bare = Project::new();
-    assert_eq!(Project::with(starter(&bare.root, &bare.env)).plain(), bare.plain());
+    assert_eq!(Project::with(bare.starter().text()).plain(), bare.plain());
 }
 
 #[test]

@@ -28,48 +28,28 @@ fn gates_of_one_name_are_told_apart() {
 }
 
 #[test]
-fn node_projects_use_their_own_manager_and_scripts() {
-    let package =
-        ("package.json", r#"{"scripts": {"test": "vitest", "lint": "eslint .", "typecheck": "tsc"}}"#);
-    assert_eq!(detected(&[package]), ["npm run typecheck", "npm run lint", "npm test"]);
-    for (lock, test) in
-        [("pnpm-lock.yaml", "pnpm test"), ("yarn.lock", "yarn test"), ("bun.lock", "bun run test")]
-    {
-        assert_eq!(detected(&[package, (lock, "")])[2], test);
-    }
-    let pinned = r#"{"packageManager": "yarn@4.1.0", "scripts": {"test": "react-scripts test"}}"#;
-    assert_eq!(detected(&[("package.json", pinned), ("package-lock.json", "")]), ["CI=true yarn test"]);
-    let placeholder = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
-    for text in [placeholder, "[]", "{"] {
-        assert!(detected(&[("package.json", text)]).is_empty());
-    }
+fn setup_is_detected_only_when_absent() {
+    let setup = |yml: &str| {
+        let project = Project::with(yml).file("package.json", r#"{"scripts": {"test": "jest"}}"#);
+        project.file("package-lock.json", "{}").settings().setup
+    };
+    assert_eq!(setup("").as_deref(), Some("npm ci"));
+    assert_eq!(setup("setup: make deps").as_deref(), Some("make deps"));
+    assert_eq!(setup("setup: none"), None);
+    assert_eq!(setup("gates: [cargo test]"), None, "npm is neither installed nor needed");
 }
 
 #[test]
-fn python_projects_use_their_own_runner_and_environment() {
-    let unit =
-        ("tests/test_a.py", "import unittest\nclass TestA(unittest.TestCase):\n    def test_a(self): pass\n");
-    let cases: [(&[_], _); 6] = [
-        (&[unit], "python3 -B -m unittest discover -s tests"),
-        (
-            &[unit, ("tests/__init__.py", ""), (".venv/bin/python", "")],
-            ".venv/bin/python -B -m unittest discover",
-        ),
-        (&[unit, ("tests/test_b.py", "def test_b(): pass")], "python3 -B -m pytest"),
-        (&[("pyproject.toml", "[tool.pytest.ini_options]"), ("uv.lock", "")], "uv run python -B -m pytest"),
-        (&[("requirements-dev.txt", "pytest"), ("poetry.lock", "")], "poetry run python -B -m pytest"),
-        (&[("manage.py", "import django")], "python3 -B manage.py test"),
-    ];
-    for (files, command) in cases {
-        assert_eq!(detected(files), [command]);
-    }
-    assert!(detected(&[("pyproject.toml", "[project]")]).is_empty());
-}
+fn the_starter_file_keeps_any_folders_name_and_shows_what_was_left_out() {
+    let package = r#"{"scripts": {"lint": "eslint .", "test": "jest"}, "dependencies": {}}"#;
+    let project = Project::new().file("it's: a #1 \"app\"/package.json", package);
+    let (detected, mut starter) = (project.settings(), project.starter());
+    let written = |starter: &Starter| Project::with(starter.text()).settings();
+    assert_eq!((written(&starter).gates, written(&starter).setup), (detected.gates.clone(), detected.setup));
 
-#[test]
-fn make_serves_where_nothing_else_runs_tests() {
-    let makefile = ("Makefile", ".PHONY: test\ntest := 1\nall check: build\n\techo test: x\n");
-    assert_eq!(detected(&[makefile]), ["make check"]);
-    let both = [makefile, ("go.mod", ""), ("Cargo.toml", "[workspace]")];
-    assert_eq!(detected(&both), ["cargo test --workspace", "go test ./..."]);
+    starter.leave_out(&detected.gates[0]);
+    assert_eq!(written(&starter).gates, detected.gates[1..]);
+    starter.leave_out(&detected.gates[1]);
+    assert!(written(&starter).gates_configured && written(&starter).gates.is_empty());
+    assert!(starter.text().contains("npm run lint"));
 }

@@ -103,7 +103,7 @@ fn hooks_need_enabling_and_run_in_order() {
 fn presets_load_without_a_warning() {
     for preset in PRESETS {
         let project = Project::new();
-        let yml = preset.config(&project.root, &project.env);
+        let yml = preset.config(&project.starter());
         let Resolved { settings, warnings } = project.file("ralph.yml", yml).plain().unwrap();
         assert!(settings.hats.is_some() && warnings.is_empty(), "{}: {warnings:?}", preset.name);
     }

@@ -100,11 +100,31 @@ impl Command {
             "cross-env",
             "xvfb-run",
         ];
+        /// The wrappers' options whose value is the next word.
+        const WITH_VALUE: &[&str] = &[
+            "--extra",
+            "--group",
+            "--only-group",
+            "--package",
+            "--project",
+            "--python",
+            "--with",
+            "-p",
+            "-u",
+        ];
         loop {
+            // Hatch takes the name of an environment before the program.
+            if let [hatch, run, program, ..] = &mut self.words[..]
+                && (hatch.as_str(), run.as_str()) == ("hatch", "run")
+                && let Some(colon) = program.find(':')
+            {
+                program.drain(..=colon);
+            }
             let words: Vec<_> = self.words.iter().take(2).map(String::as_str).collect();
             let skipped = match words[..] {
                 ["uv" | "poetry" | "pipenv" | "pdm" | "hatch", "run"]
-                | ["pnpm" | "npm" | "yarn" | "bundle", "exec"] => 2,
+                | ["pnpm" | "npm" | "yarn" | "bundle" | "composer", "exec"] => 2,
+                [option, _] if WITH_VALUE.contains(&option) => 2,
                 [word, ..]
                     if WRAPPERS.contains(&word) || pattern!(r"^(-|\w+=|[0-9.]+[smh]?$)").is_match(word) =>
                 {
@@ -131,4 +151,9 @@ pub fn operands<'a>(words: &'a [String], options: &[&str]) -> Vec<&'a str> {
     let operands =
         words.iter().enumerate().filter(|(index, word)| !word.starts_with('-') && !is_value(*index));
     operands.map(|(_, word)| word.as_str()).collect()
+}
+
+/// `word` as a shell must be given it. A zero byte, which no argument can hold, is dropped.
+pub fn quote(word: &str) -> String {
+    shlex::try_quote(&word.replace('\0', "")).map(String::from).unwrap_or_default()
 }

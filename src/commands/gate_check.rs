@@ -1,0 +1,178 @@
+//! Running the gates before any work, for `ralph init` and `ralph doctor`.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use ralph_ipc::settings::Gate;
+use ralph_ipc::turn::Step;
+use ralph_ipc::{Env, RunId, text};
+use ralph_process::{Exit, Finish, Leash, Log, Owner, Program};
+use ralph_project::config::detect::ci;
+use ralph_project::{config, git};
+use tempfile::TempDir;
+
+use crate::client::Client;
+use crate::{output, render};
+
+/// How much of the end of a failed command's output is shown.
+const SHOWN_LINES: usize = 12;
+const SHOWN_BYTES: usize = 4 << 10;
+/// How many uncovered checks of the CI are named.
+const MAX_UNCOVERED: usize = 20;
+
+#[derive(Debug, clap::Args)]
+pub struct GateFlags {
+    /// Do not run the gates
+    #[arg(long)]
+    skip_gates: bool,
+    /// How long to wait for each gate
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = config::parse_duration)]
+    gate_timeout: Duration,
+}
+
+pub enum Outcome {
+    Passed(Duration),
+    /// Says how.
+    Failed(String),
+    /// The shell could not start one of its programs.
+    NotInstalled,
+    /// It outlasted `--gate-timeout`, though not its own limit.
+    Unfinished(Duration),
+}
+
+impl Outcome {
+    pub fn is_red(&self) -> bool {
+        matches!(self, Self::Failed(_) | Self::NotInstalled)
+    }
+
+    /// What can follow the gate's name in a sentence.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Passed(took) => format!("passed in {}", render::seconds(*took)),
+            Self::Failed(how) => format!("is red before any work: it {how}"),
+            Self::NotInstalled => {
+                "is red before any work: a program is not installed or not executable".to_owned()
+            }
+            Self::Unfinished(limit) => {
+                format!("did not end within {}; give it longer with --gate-timeout", text::duration(*limit))
+            }
+        }
+    }
+}
+
+/// Runs commands as a run would, and shows how each goes.
+pub struct GateRunner {
+    root: PathBuf,
+    env: Env,
+    limit: Duration,
+    /// Holds the logs, and stands in for the home, so that a check creates nothing in the real one.
+    scratch: TempDir,
+}
+
+impl GateRunner {
+    /// Or why the gates are not to be run.
+    pub async fn new(client: &Client, root: &Path, flags: &GateFlags) -> Result<Result<Self, &'static str>> {
+        if flags.skip_gates {
+            return Ok(Err("--skip-gates was given"));
+        }
+        // This command may be one of the gates.
+        if client.env.get("RALPH_STEP").is_some() {
+            return Ok(Err("this command is part of a run"));
+        }
+        if client.project_runs().await.iter().flatten().any(|run| !run.state.has_ended()) {
+            return Ok(Err("a run is live in this project"));
+        }
+        let for_run = |Client { home, env, .. }| Ok(home.child_env(&RunId::random(), &home.with_keys(&env)));
+        let mut env = client.blocking(for_run).await?;
+        env.set("RALPH_STEP", Step::Baseline.name());
+        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+        Ok(Ok(Self { root: root.to_owned(), env, limit: flags.gate_timeout, scratch }))
+    }
+
+    /// The outcome of each gate, and a warning if they changed what git would commit.
+    pub async fn run_all(&self, client: &Client, gates: &[Gate]) -> Result<(Vec<Outcome>, Option<String>)> {
+        let before = self.dirty_files(client).await;
+        let mut outcomes = Vec::new();
+        for (index, gate) in gates.iter().enumerate() {
+            output::say(format!("[{}/{}] {}", index + 1, gates.len(), render::launch::gate(gate, false)));
+            outcomes.push(self.run(gate).await?);
+        }
+        let mut written = self.dirty_files(client).await;
+        written.retain(|file| !before.contains(file));
+        let warning = (!written.is_empty()).then(|| {
+            format!("the gates wrote to {}; undo that, or have git ignore it", text::some_of(&written))
+        });
+        Ok((outcomes, warning))
+    }
+
+    /// Runs `gate`, again if it has retries, and shows the outcome with the end of a failure's output.
+    pub async fn run(&self, gate: &Gate) -> Result<Outcome> {
+        let (mut outcome, mut said) = self.run_once(gate).await?;
+        for _ in 0..gate.retries {
+            if outcome.is_red() {
+                (outcome, said) = self.run_once(gate).await?;
+            }
+        }
+        output::say(format!("      {}", outcome.describe()));
+        if !matches!(outcome, Outcome::Passed(_)) {
+            let said = text::printable(&said);
+            let lines: Vec<_> = said.lines().filter(|line| !line.trim().is_empty()).collect();
+            for line in &lines[lines.len().saturating_sub(SHOWN_LINES)..] {
+                output::say(format!("      │ {}", text::head(line, 300)));
+            }
+        }
+        Ok(outcome)
+    }
+
+    async fn run_once(&self, gate: &Gate) -> Result<(Outcome, String)> {
+        let path = self.scratch.path().join("gate.log");
+        let mut log = Log::open(&path).await.context("cannot write a gate's log")?;
+        let program = Program::shell(&gate.command, &self.root).envs(self.env.iter()).envs([Gate::CI]);
+        let owner = Owner::new(self.scratch.path(), "gates");
+        let (began, limit) = (Instant::now(), self.limit.min(gate.timeout));
+        let finish = ralph_process::run(&owner, &program, &Leash::default(), limit, &mut log).await?;
+        log.close().await;
+        let outcome = match finish {
+            Finish::Exited(exit) if exit.success() => Outcome::Passed(began.elapsed()),
+            Finish::Exited(Exit::Code(126 | 127)) => Outcome::NotInstalled,
+            Finish::Exited(exit) => Outcome::Failed(exit.to_string()),
+            Finish::TimedOut if limit == gate.timeout => {
+                Outcome::Failed(format!("timed out after {}", text::duration(limit)))
+            }
+            Finish::TimedOut | Finish::Cancelled => Outcome::Unfinished(limit),
+        };
+        let take_tail = move || {
+            let said = ralph_process::log_tail(&path, SHOWN_BYTES)?;
+            std::fs::remove_file(path).map(|()| said)
+        };
+        Ok((outcome, ralph_process::blocking(take_tail).await.context("cannot read a gate's log")?))
+    }
+
+    /// None outside a repository.
+    async fn dirty_files(&self, client: &Client) -> Vec<String> {
+        let root = self.root.clone();
+        let files =
+            client.blocking(move |Client { env, .. }| Ok(git::Repo::open(&root, &env)?.dirty_files()?));
+        files.await.unwrap_or_default()
+    }
+}
+
+/// A warning for each check of the project's CI that no gate covers, and each CI file that cannot be read.
+pub fn gaps(coverage: &ci::Coverage) -> Vec<String> {
+    let named = coverage.uncovered.iter().take(MAX_UNCOVERED).map(|check| {
+        format!(
+            "no gate covers `{}`, which {} runs",
+            text::line(&check.command, 200),
+            render::name(&check.file)
+        )
+    });
+    let more = coverage.uncovered.len().checked_sub(MAX_UNCOVERED).filter(|more| *more > 0);
+    let more = more
+        .map(|more| format!("no gate covers {} of the CI", text::count(more, "more check", "more checks")));
+    let unread = coverage
+        .unreadable
+        .iter()
+        .map(|cause| format!("not compared with the gates: {}", render::prose(cause)));
+    named.chain(more).chain(unread).collect()
+}
