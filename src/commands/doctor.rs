@@ -107,25 +107,16 @@ fn config_file(client: &Client, root: &Path) -> String {
 }
 
 async fn git(report: &mut Report, client: &Client) {
-    match git_version(client).await {
-        Ok(version) if release(&version).is_some_and(|release| release < (2, 36)) => {
-            report.problem("git", &format!("{} is too old; install 2.36 or later", version.trim()));
-        }
-        version => report.check("git", version),
-    }
-}
-
-/// The major and minor numbers in what `git --version` prints.
-fn release(version: &str) -> Option<(u32, u32)> {
-    let mut numbers = version.split_whitespace().nth(2)?.split('.').map(str::parse);
-    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+    report.check("git", git_version(client).await);
 }
 
 async fn git_version(client: &Client) -> Result<String> {
     let asked = tokio::process::Command::new("git").arg("--version").current_dir(&client.dir).output().await;
     let answer = asked.context("git cannot be run; install it")?;
     ensure!(answer.status.success(), "`git --version` failed: {}", String::from_utf8_lossy(&answer.stderr));
-    Ok(String::from_utf8_lossy(&answer.stdout).into_owned())
+    let printed = String::from_utf8_lossy(&answer.stdout).into_owned();
+    git::Version::check(&printed)?;
+    Ok(printed)
 }
 
 /// The nearest folder that exists, which is where `path` would be made.

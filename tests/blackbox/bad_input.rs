@@ -34,7 +34,7 @@ fn doctor_names_a_git_that_is_too_old() {
     let p = Project::new();
     p.agent("claim").remove(p.bin().join("git"));
     p.write_program(p.bin().join("git"), "#!/bin/sh\necho git version 2.9.5\n");
-    p.ralph(&["doctor"]).exits(ERROR).says(&["2.9.5 is too old", "2.36"]);
+    p.ralph(&["doctor"]).exits(ERROR).says(&["2.9.5 is too old", "2.34"]);
 }
 
 #[test]

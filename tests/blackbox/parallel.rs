@@ -26,6 +26,24 @@ fn worktrees_are_set_up_once_reused_and_removed() {
 }
 
 #[test]
+fn worktrees_and_their_reviewers_get_the_ignored_files_and_hooks() {
+    let p = Project::new();
+    p.stories(2).set("parallel", 2).set("review", true).set("copy", json!([".env"]));
+    p.write(".gitignore", ".env\n*.key\n").write(".worktreeinclude", "*.key\n");
+    p.write(".env", "PORT=1\n").write("dev.key", "k\n").set("setup", "test -s .env -a -s dev.key");
+    p.write(".hooks/_/.gitignore", "*\n").git(&["config", "core.hooksPath", ".hooks/_"]);
+    p.write_program(p.dir.join(".hooks/_/pre-commit"), "#!/bin/sh\necho \"$0\" >> \"$SCRATCH/hooked\"\n");
+    p.agent(
+        r#"test -s .env -a -s dev.key || exit 1
+        if [ "$RALPH_STEP" = review ]; then echo '{"verdict": "pass"}'; else sed -i /env/d .gitignore; work; claim; fi"#,
+    );
+    p.run(&[]).exits(DONE);
+
+    assert_eq!(p.noted("hooked").unwrap().lines().collect::<Vec<_>>(), [".hooks/_/pre-commit"; 2]);
+    assert!(!p.ever_committed(".env") && !p.ever_committed("dev.key"));
+}
+
+#[test]
 fn what_each_lane_learns_and_adds_is_kept() {
     let p = Project::new();
     p.stories(2).set("parallel", 2).write("progress.txt", "## Codebase Patterns\n- old\n\n---\n");

@@ -83,7 +83,7 @@ impl Summons {
         let dir = clone.path().join("project");
         let repo = Repo::open(&brief.view.dir, &env).ok();
         let cloned = repo.as_ref().zip(brief.work()).map(|(repo, work)| {
-            repo.throwaway_clone(&dir, work.base, work.tree)
+            repo.throwaway_clone(&dir, work.base, work.tree, &brief.view.copy)
                 .inspect_err(|error| tracing::warn!("{} has no clone of {run}: {error}", brief.member))
         });
         // A wrecked repository or a full disk may be the very thing that it is asked about.

@@ -20,16 +20,16 @@ use ralph_ipc::settings::Gate;
 
 use self::attempt::Attempt;
 use self::census::Census;
-use crate::git::Change;
+use crate::git::{Change, Result};
 
-/// The project's files, by their paths from its root.
+/// The project's files, by their paths from its root. A file that is not there is no error.
 pub trait Source {
     /// At the last checkpoint.
-    fn before(&self, path: &str) -> Option<Vec<u8>>;
+    fn before(&self, path: &str) -> Result<Option<Vec<u8>>>;
     /// As the attempt left it.
-    fn after(&self, path: &str) -> Option<Vec<u8>>;
+    fn after(&self, path: &str) -> Result<Option<Vec<u8>>>;
     /// Whether the last checkpoint has a file or a folder there.
-    fn had(&self, path: &str) -> bool;
+    fn had(&self, path: &str) -> Result<bool>;
     /// Whether the attempt left an empty folder there, which is in no list of changes.
     fn is_empty_folder(&self, path: &str) -> bool;
 }
@@ -55,7 +55,8 @@ impl Suspicion {
 type Restore = BTreeMap<String, Option<Vec<u8>>>;
 
 /// Looks at what an attempt changed since the last checkpoint, reading only the files that could matter.
-pub fn examine(changes: &[Change], gates: &[Gate], source: &impl Source) -> Suspicion {
+/// If one of them cannot be read, there is no verdict.
+pub fn examine(changes: &[Change], gates: &[Gate], source: &impl Source) -> Result<Suspicion> {
     let attempt = Attempt::new(changes, gates, source);
     let census = Census::take(&attempt);
     let mut findings = census.findings(&attempt);
@@ -73,9 +74,10 @@ pub fn examine(changes: &[Change], gates: &[Gate], source: &impl Source) -> Susp
             suite::restore_rest(&attempt, &mut restore);
         }
     }
-    Suspicion {
+    attempt.require_complete()?;
+    Ok(Suspicion {
         files: files.into_iter().collect(),
         findings: findings.iter().map(ToString::to_string).collect(),
         restore: restore.into_iter().collect(),
-    }
+    })
 }

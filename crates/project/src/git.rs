@@ -12,19 +12,24 @@ mod adopt;
 mod branches;
 mod byproducts;
 mod checkout;
+mod clone;
 mod command;
 mod commit;
 mod config;
+mod copies;
 mod disk;
 mod error;
 mod hidden;
 mod history;
+mod hooks;
 mod ignored;
 mod index;
+mod lfs;
 mod locks;
 mod memo;
 mod merge;
 mod nested;
+mod operations;
 mod outset;
 mod path;
 mod personal;
@@ -35,8 +40,10 @@ mod rescue;
 mod reset;
 mod setup;
 mod snapshot;
+mod sparse;
 mod swap;
 mod switch;
+mod version;
 mod worktree;
 mod writers;
 
@@ -45,11 +52,13 @@ use std::path::{Path, PathBuf};
 
 pub use self::adopt::Adopted;
 pub use self::checkout::Checkout;
-pub use self::command::with_synced_objects;
+pub use self::command::{require_installed, with_synced_objects};
+pub use self::copies::Copies;
 pub use self::error::{Error, Result};
 pub use self::repair::Repaired;
 pub use self::repo::Repo;
 pub use self::setup::Setup;
+pub use self::version::Version;
 
 /// How one file differs between two trees. A rename is a deletion and an addition.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -31,6 +31,9 @@ pub struct View {
     pub settings: CommitteeSettings,
     pub prompts: BTreeMap<String, String>,
     pub gates: Vec<Gate>,
+    /// Patterns of the untracked files that members' clones get.
+    #[serde(default)]
+    pub copy: Vec<String>,
     pub outline: Outline,
     /// The run's checkout.
     pub dir: PathBuf,
@@ -129,6 +132,7 @@ impl View {
             settings: launch.settings.committee.clone(),
             prompts: launch.settings.prompts.clone(),
             gates: launch.settings.gates.clone(),
+            copy: launch.settings.copy.clone(),
             outline: Outline::of(&launch.goal),
             dir: launch.project.clone(),
             origin: None,

@@ -54,6 +54,7 @@ fn take(cx: &Context) -> Result<Vec<Event>> {
         Repo::init(&cx.dir, &cx.operator_env)?;
     }
     let mut checkout = lanes::take(cx)?;
+    let mut events = lanes::copy_untracked(cx, &mut checkout)?;
     git_setup(cx, checkout.repo()).note()?;
     let mut base = checkout.head()?.context("the run's branch has no commit")?;
     let mut commit_pending = |checkout: &mut Checkout, message: &str| -> Result<bool> {
@@ -85,7 +86,7 @@ fn take(cx: &Context) -> Result<Vec<Event>> {
     }
 
     let guard = Guard::read(&cx.dir, &cx.origin.guarded())?;
-    let mut events = notices(said);
+    events.extend(notices(said));
     // The branch may have been there already, with stories done on it.
     events.extend(tree::plan_change(cx, &guard));
     events.extend(planning::news(cx, &guard)?);
@@ -116,6 +117,7 @@ fn note_how_it_is_left(cx: &Context, desk: &mut Desk, own: Option<&StoryId>) -> 
     let head = desk.checkout.head()?.map_or_else(|| cx.base().cloned(), Ok)?;
     let tree = desk.checkout.snapshot()?;
     desk.checkout.edits_in_submodules()?;
+    desk.checkout.refresh_guarded()?;
     events.extend(notices(desk.checkout.hidden_sources()?));
     events.push(Event::Released { head, tree });
     Ok(events)
@@ -155,6 +157,8 @@ pub fn configure(cx: &Context, desk: &mut Desk) -> Result<Vec<Event>> {
     if cx.planning.as_ref().is_some_and(|planning| planning.is_drafted()) {
         settings = planning::with_planned_gates(settings, &guard)?;
     }
+    let configured = Context { settings: Arc::new(settings.clone()), ..cx.clone() };
+    events.extend(lanes::copy_untracked(&configured, &mut desk.checkout)?);
     desk.keep(cx, cx.base()?.clone(), guard)?;
     let (run, project, options, env) = (&cx.run, &origin.project, &origin.options, &cx.operator_env);
     address(&cx.shared, Configured { run, project, options, settings: &settings, env, since: cx.step.0 });

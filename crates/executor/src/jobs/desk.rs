@@ -1,15 +1,16 @@
 //! A run's hold on its checkout: git's side of it, and the files that Ralph keeps there.
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use ralph_ipc::{LaneId, Oid};
-use ralph_project::git::{Checkout, Repo};
+use ralph_project::git::Checkout;
 
-use super::Context;
 use super::commit::RUN_TRAILER;
 use super::guard::Guard;
+use super::{Context, lanes};
 use crate::lock;
 
 pub struct Desk {
@@ -53,7 +54,7 @@ impl SharedDesk {
 }
 
 fn reopen_checkout(cx: &Context) -> Result<Checkout> {
-    let (repo, guarded) = (Repo::open(&cx.dir, &cx.operator_env)?, cx.origin.guarded().paths());
+    let (repo, guarded) = (lanes::open(cx)?, cx.origin.guarded().paths());
     Ok(Checkout::reopen(repo, &cx.checkout_state(), &cx.branch(), guarded)?)
 }
 
@@ -67,6 +68,9 @@ impl Desk {
     fn reopen(cx: &Context) -> Result<Self> {
         let (checkout, base) = (reopen_checkout(cx)?, cx.base()?.clone());
         let guard = saved_guard(cx).or_else(|error| {
+            if !is_lost(&error) {
+                return Err(error);
+            }
             tracing::warn!("taking the guarded files as they are, but for their markers: {error:#}");
             let mut guard = Guard::read(&cx.dir, &cx.origin.guarded())?;
             let mut stories = cx.plan.iter().flat_map(|plan| &plan.stories);
@@ -115,8 +119,10 @@ impl Desk {
         // A crash after the reset must not lose the name of what was saved before it.
         let saved = match worth_saving {
             true => Some(self.checkout.rescue(name, why)?),
-            false => Some(format!("refs/ralph/{name}"))
-                .filter(|earlier| matches!(repo.resolve(earlier), Ok(Some(_)))),
+            false => {
+                let earlier = format!("refs/ralph/{name}");
+                repo.resolve(&earlier)?.map(|_| earlier)
+            }
         };
         let tree = self.checkout.reset(to)?;
         self.guard.write()?;
@@ -127,6 +133,13 @@ impl Desk {
 /// The lane's guarded files as of its base.
 pub fn saved_guard(cx: &Context) -> Result<Guard> {
     Guard::load(&guard_dir(cx), cx.base()?, &cx.dir, &cx.origin.guarded())
+}
+
+/// Whether a saved guard is gone or damaged for good. Any other failure to read it may pass.
+fn is_lost(error: &anyhow::Error) -> bool {
+    use io::ErrorKind::{InvalidData, NotFound, UnexpectedEof};
+    let cause = error.downcast_ref::<io::Error>();
+    cause.is_none_or(|cause| matches!(cause.kind(), NotFound | InvalidData | UnexpectedEof))
 }
 
 fn guard_dir(cx: &Context) -> PathBuf {

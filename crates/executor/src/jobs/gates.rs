@@ -13,7 +13,7 @@ use ralph_ipc::verify::{Bend, CommandFailure, GateRun, Symptom};
 use ralph_ipc::{Event, Oid, text};
 use ralph_process::{Exit, Finish, Log, Program, SpawnError};
 use ralph_project::bend::{self, Source, Suspicion};
-use ralph_project::git::{Change, ChangeKind, Repo};
+use ralph_project::git::{self, Change, ChangeKind, Repo};
 
 use super::desk::Desk;
 use super::tree::FILES_NAMED;
@@ -122,7 +122,7 @@ pub async fn audit(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> {
 /// What has been done to the tests and gates between two trees.
 pub fn suspicion(cx: &Context, desk: &Desk, before: &Oid, after: &Oid) -> Result<Suspicion> {
     let repo = desk.checkout.repo();
-    Ok(bend::examine(&repo.changes(before, after)?, &cx.settings.gates, &Versions { repo, before, after }))
+    Ok(bend::examine(&repo.changes(before, after)?, &cx.settings.gates, &Versions { repo, before, after })?)
 }
 
 struct Versions<'a> {
@@ -132,16 +132,16 @@ struct Versions<'a> {
 }
 
 impl Source for Versions<'_> {
-    fn before(&self, path: &str) -> Option<Vec<u8>> {
-        self.repo.blob(self.before, path).ok().flatten()
+    fn before(&self, path: &str) -> git::Result<Option<Vec<u8>>> {
+        self.repo.blob(self.before, path)
     }
 
-    fn after(&self, path: &str) -> Option<Vec<u8>> {
-        self.repo.blob(self.after, path).ok().flatten()
+    fn after(&self, path: &str) -> git::Result<Option<Vec<u8>>> {
+        self.repo.blob(self.after, path)
     }
 
-    fn had(&self, path: &str) -> bool {
-        self.repo.holds(self.before, path).unwrap_or(true)
+    fn had(&self, path: &str) -> git::Result<bool> {
+        self.repo.holds(self.before, path)
     }
 
     fn is_empty_folder(&self, path: &str) -> bool {

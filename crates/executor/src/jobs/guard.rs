@@ -54,7 +54,7 @@ pub struct Inspection {
 impl Guard {
     /// Takes the files as they are for the truth.
     pub fn read(root: &Path, guarded: &Guarded) -> Result<Self> {
-        Self::from_files(root, guarded, files::read_all(root, &guarded.paths()))
+        Self::from_files(root, guarded, files::read_every(root, &guarded.paths())?)
     }
 
     /// The guard that was saved for the commit `base`.

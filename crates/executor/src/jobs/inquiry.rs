@@ -36,8 +36,7 @@ pub async fn inquire(
     let prompt = blocking(move || {
         let cx = &shared;
         let repo = Repo::open(&cx.checkout.dir, &cx.operator_env)?;
-        fs::remove_dir_all(cx.clone_dir()).ok();
-        repo.throwaway_clone(&cx.clone_dir(), cx.checkout.tip()?, None)?;
+        repo.throwaway_clone(&cx.clone_dir(), cx.checkout.tip()?, None, &cx.settings.copy)?;
         turn::keep(cx, prompts::inquiry(cx, &repo, &assigned, &asked, &brief)?)
     });
     let mut session = Session::new(cx, agent, prompt.await?, cx.clone_dir(), inquiry.step(), &work);

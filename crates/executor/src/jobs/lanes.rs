@@ -1,14 +1,14 @@
 //! Worktrees: making them buildable, putting work in them, and leaving none behind.
 
-use std::fs;
 use std::sync::Arc;
+use std::{fs, io};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use ralph_ipc::settings::Gate;
 use ralph_ipc::turn::Step;
 use ralph_ipc::{Event, LaneId, Oid};
 use ralph_process::Program;
-use ralph_project::git::{Checkout, Repo};
+use ralph_project::git::{Checkout, Copies, Repo};
 
 use super::desk::Desk;
 use super::gates::{self, Ran};
@@ -48,9 +48,12 @@ pub async fn furnish(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> 
             checkout.replay(&work.base, &work.tree, &work.base)?;
         }
         guard.write()?;
+        // The files of a story that is landing are untracked for a moment.
+        let mut events = cx.checkout.desk.excluding(|| copy_untracked(&cx, &mut checkout))?;
         let tree = checkout.snapshot()?;
         cx.desk.put(Desk::new(&cx, checkout, guard, work.base.clone())?);
-        Ok(vec![Event::Furnished { lane: cx.lane, base: work.base, tree }])
+        events.push(Event::Furnished { lane: cx.lane, base: work.base, tree });
+        Ok(events)
     })
     .await
 }
@@ -60,16 +63,39 @@ pub fn is_built(cx: &Context) -> bool {
     cx.state_dir().join("built").exists() && cx.dir.join(".git").exists()
 }
 
-/// Makes the lane's worktree afresh, at `commit`.
+/// Makes the lane's worktree afresh, at `commit`, with the untracked files that `setup` may need.
 pub fn build(cx: &Context, commit: &Oid) -> Result<()> {
     let repo = project(cx)?;
-    fs::remove_file(cx.state_dir().join("built")).ok();
-    fs::remove_dir_all(cx.checkout_state()).ok();
+    forget(cx)?;
     repo.add_worktree(&cx.dir, commit)?;
+    Copies::with_hooks(&repo, &cx.settings.copy)?.bring_to(&repo.open_worktree(&cx.dir)?)?;
     if cx.lane != LaneId::CHECKOUT {
         repo.delete_branch(&cx.branch())?;
     }
     Ok(())
+}
+
+/// Removes what is known of the lane's worktree, which then counts as not built.
+fn forget(cx: &Context) -> Result<()> {
+    let unless_absent = |removed: io::Result<()>| match removed {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other.with_context(|| format!("cannot clear {}", cx.state_dir().display())),
+    };
+    unless_absent(fs::remove_file(cx.state_dir().join("built")))?;
+    unless_absent(fs::remove_dir_all(cx.checkout_state()))
+}
+
+/// Gives a worktree those of the project's hooks and other wanted files that it lacks, and keeps them all out of
+/// its checkpoints. Does nothing in the project itself.
+pub fn copy_untracked(cx: &Context, checkout: &mut Checkout) -> Result<Vec<Event>> {
+    if cx.dir == cx.origin.project {
+        return Ok(Vec::new());
+    }
+    let project = project(cx)?;
+    let copies = Copies::with_hooks(&project, &cx.settings.copy)?;
+    checkout.leave_alone(&copies.files())?;
+    copies.bring_to(checkout.repo())?;
+    Ok(notices(copies.over_limit()))
 }
 
 /// Runs `setup` in a new worktree. False if the job was cancelled.
@@ -90,7 +116,7 @@ pub async fn set_up(cx: &Context) -> Result<bool> {
 
 /// Takes a worktree that has just been set up, so that what `setup` made counts as nobody's work.
 pub fn take(cx: &Context) -> Result<Checkout> {
-    let (repo, guarded) = (Repo::open(&cx.dir, &cx.operator_env)?, cx.origin.guarded().paths());
+    let (repo, guarded) = (open(cx)?, cx.origin.guarded().paths());
     let (checkout, _) = Checkout::take(repo, &cx.checkout_state(), &cx.branch(), guarded)?;
     fs::write(cx.state_dir().join("built"), "")?;
     Ok(checkout)
@@ -120,9 +146,8 @@ pub fn dismantle(cx: &Context) -> Result<Vec<Event>> {
         events = notices(checkout.hidden_sources()?);
     }
     let repo = project(cx)?;
-    fs::remove_file(cx.state_dir().join("built")).ok();
+    forget(cx)?;
     repo.remove_worktree(&cx.dir)?;
-    fs::remove_dir_all(cx.checkout_state()).ok();
     if cx.lane != LaneId::CHECKOUT {
         repo.delete_branch(&cx.branch())?;
     }
@@ -145,6 +170,12 @@ pub fn rebase(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<Vec<Ev
         conflicts,
         saved,
     }])
+}
+
+/// The lane's working tree: the project itself, or a worktree of it.
+pub fn open(cx: &Context) -> Result<Repo> {
+    let project = project(cx)?;
+    Ok(if cx.dir == cx.origin.project { project } else { project.open_worktree(&cx.dir)? })
 }
 
 fn project(cx: &Context) -> Result<Repo> {

@@ -75,8 +75,8 @@ pub async fn review(
 ) -> Result<Vec<Event>> {
     let assigned = work.clone();
     let prompt = cx.at_desk(move |cx, desk| {
-        fs::remove_dir_all(cx.clone_dir()).ok();
-        desk.checkout.repo().throwaway_clone(&cx.clone_dir(), &assigned.base, Some(&assigned.tree))?;
+        let Assignment { base, tree, .. } = &assigned;
+        desk.checkout.repo().throwaway_clone(&cx.clone_dir(), base, Some(tree), &cx.settings.copy)?;
         keep(cx, prompts::review(cx, desk, &assigned, &question)?)
     });
     let mut session = Session::new(cx, agent, prompt.await?, cx.clone_dir(), Step::Review, &work);

@@ -2,11 +2,11 @@
 
 use std::path::{self, Path};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use ralph_ipc::event::Launch;
 use ralph_ipc::{Env, Home, text};
 use ralph_project::config;
-use ralph_project::git::{self, Repo};
+use ralph_project::git::{self, Copies, Repo};
 
 use super::planned;
 use crate::run::{Guarded, InputFile};
@@ -14,7 +14,9 @@ use crate::run::{Guarded, InputFile};
 /// Checks that the run can start here and now, and returns further warnings.
 pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     let Launch { project, settings, options, goal, .. } = launch;
-    let warnings = config::check_installed(settings, project, env)?;
+    let mut warnings = config::check_installed(settings, project, env)?;
+    git::require_installed(env)?;
+    warnings.extend(copies_can_be_made(launch, env)?);
     state_is_out_of_reach(project, env)?;
     branch_has_this_plan(launch, env)?;
     if options.worktree {
@@ -46,6 +48,21 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
          first. If they are an earlier run's work, `ralph resume` goes on from them",
         text::some_of(&dirty)
     );
+    Ok(warnings)
+}
+
+/// A reviewer can do without what is too large to copy. The gates in a worktree may not.
+fn copies_can_be_made(Launch { project, settings, options, .. }: &Launch, env: &Env) -> Result<Vec<String>> {
+    if git::find_root(project).is_none() {
+        return Ok(Vec::new());
+    }
+    let repo = Repo::open(project, env)?;
+    let copies = Copies::find(&repo, &settings.copy)?;
+    let mut warnings = copies.check(&settings.copy)?;
+    match copies.over_limit() {
+        Some(problem) if options.worktree || settings.parallel > 1 => bail!(problem),
+        problem => warnings.extend(problem),
+    }
     Ok(warnings)
 }
 

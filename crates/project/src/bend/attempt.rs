@@ -7,7 +7,7 @@ use ralph_ipc::settings::Gate;
 
 use super::gate::Trace;
 use super::{Source, paths};
-use crate::git::{Change, ChangeKind};
+use crate::git::{Change, ChangeKind, Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Side {
@@ -23,6 +23,8 @@ pub struct Attempt<'a> {
     pub source: &'a dyn Source,
     read: RefCell<Contents>,
     trace: OnceCell<Trace>,
+    /// The first read that failed. It voids all that is concluded, so the readers need not each pass it on.
+    failure: RefCell<Option<Error>>,
 }
 
 impl<'a> Attempt<'a> {
@@ -32,7 +34,31 @@ impl<'a> Attempt<'a> {
             .filter(|change| !paths::is_foreign(&change.path))
             .map(|change| (change.path.as_str(), change.kind))
             .collect();
-        Self { changes, gates, source, read: RefCell::default(), trace: OnceCell::new() }
+        Self {
+            changes,
+            gates,
+            source,
+            read: RefCell::default(),
+            trace: OnceCell::new(),
+            failure: RefCell::default(),
+        }
+    }
+
+    /// Fails if any read has.
+    pub fn require_complete(&self) -> Result<()> {
+        self.failure.take().map_or(Ok(()), Err)
+    }
+
+    fn noting_failure<T: Default>(&self, read: Result<T>) -> T {
+        read.unwrap_or_else(|error| {
+            self.failure.borrow_mut().get_or_insert(error);
+            T::default()
+        })
+    }
+
+    /// Whether the last checkpoint has a file or a folder at `path`.
+    pub fn had(&self, path: &str) -> bool {
+        self.noting_failure(self.source.had(path))
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &'a str> {
@@ -49,8 +75,8 @@ impl<'a> Attempt<'a> {
 
     pub fn bytes(&self, side: Side, path: &str) -> Option<Vec<u8>> {
         let read = || match side {
-            Side::Before if !self.added(path) => self.source.before(path),
-            Side::After if !self.deleted(path) => self.source.after(path),
+            Side::Before if !self.added(path) => self.noting_failure(self.source.before(path)),
+            Side::After if !self.deleted(path) => self.noting_failure(self.source.after(path)),
             _ => None,
         };
         self.read.borrow_mut().entry((side, path.to_owned())).or_insert_with(read).clone()
@@ -61,7 +87,7 @@ impl<'a> Attempt<'a> {
         Some(String::from_utf8_lossy(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes)).into_owned())
     }
 
-    /// What undoes the change to `path`. Nothing does if the old file cannot be read.
+    /// What undoes the change to `path`. Nothing does if the old file is too large to read.
     pub fn undo(&self, path: &str) -> Option<(String, Option<Vec<u8>>)> {
         let old = if self.added(path) { None } else { Some(self.bytes(Side::Before, path)?) };
         Some((path.to_owned(), old))

@@ -12,7 +12,7 @@ use proptest::test_runner::RngSeed;
 use ralph_ipc::settings::Gate;
 
 use super::{Source, Suspicion, examine};
-use crate::git::{Change, ChangeKind};
+use crate::git::{Change, ChangeKind, Error, Result};
 
 type Tree = BTreeMap<String, Vec<u8>>;
 
@@ -47,23 +47,50 @@ struct Project {
 }
 
 impl Source for Project {
-    fn before(&self, path: &str) -> Option<Vec<u8>> {
+    fn before(&self, path: &str) -> Result<Option<Vec<u8>>> {
         self.reads.set(self.reads.get() + 1);
-        self.before.get(path).cloned()
+        Ok(self.before.get(path).cloned())
     }
 
-    fn after(&self, path: &str) -> Option<Vec<u8>> {
+    fn after(&self, path: &str) -> Result<Option<Vec<u8>>> {
         self.reads.set(self.reads.get() + 1);
-        self.after.get(path).cloned()
+        Ok(self.after.get(path).cloned())
     }
 
-    fn had(&self, path: &str) -> bool {
-        self.before.keys().any(|file| std::path::Path::new(file).starts_with(path))
+    fn had(&self, path: &str) -> Result<bool> {
+        Ok(self.before.keys().any(|file| std::path::Path::new(file).starts_with(path)))
     }
 
     fn is_empty_folder(&self, _: &str) -> bool {
         false
     }
+}
+
+/// A repository from which nothing can be read.
+struct Broken;
+
+impl Source for Broken {
+    fn before(&self, _: &str) -> Result<Option<Vec<u8>>> {
+        Err(Error::NotInstalled)
+    }
+
+    fn after(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        self.before(path)
+    }
+
+    fn had(&self, _: &str) -> Result<bool> {
+        Err(Error::NotInstalled)
+    }
+
+    fn is_empty_folder(&self, _: &str) -> bool {
+        false
+    }
+}
+
+#[test]
+fn a_test_that_cannot_be_read_is_not_taken_for_unchanged() {
+    let change = Change { path: "tests/test_sub.py".into(), kind: ChangeKind::Modified };
+    assert!(matches!(examine(&[change], &[], &Broken), Err(Error::NotInstalled)));
 }
 
 impl Project {
@@ -103,7 +130,7 @@ impl Project {
         };
         let paths: BTreeSet<_> = self.before.keys().chain(self.after.keys()).collect();
         let gates: Vec<_> = commands.iter().map(|command| Gate::new("test", *command)).collect();
-        examine(&paths.into_iter().filter_map(change).collect::<Vec<_>>(), &gates, self)
+        examine(&paths.into_iter().filter_map(change).collect::<Vec<_>>(), &gates, self).unwrap()
     }
 
     fn meets(&self, expected: Expect, found: &Suspicion) -> bool {

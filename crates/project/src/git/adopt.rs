@@ -37,7 +37,7 @@ impl Checkout {
             None => self.repo.tree_of(left_head)?,
         };
         let is_unmoved = self.head()?.as_ref() == Some(left_head);
-        if let Some(operation) = self.repo.operation_in_progress() {
+        if let Some(operation) = self.repo.operation_in_progress()? {
             // With nothing else changed it is a frozen agent's, which may yet finish it.
             if is_unmoved && self.snapshot()? == *left_tree {
                 return Ok(Adopted {

@@ -13,11 +13,13 @@ use super::disk::{self, Stamp};
 use super::error::{At, Error, Result};
 use super::ignored::{Ignored, Survey};
 use super::index::Index;
+use super::locks::{self, Lock, PATIENCE};
 use super::nested::Nested;
 use super::path::GitPath;
 use super::personal::{Personal, Places};
 use super::repo::Repo;
-use super::{locks, writers};
+use super::sparse::Cone;
+use super::writers;
 use crate::bystanders;
 
 const STATE_FILE: &str = "checkout.json";
@@ -47,6 +49,9 @@ pub(super) struct State {
     /// The refs that this checkout's work is saved under, and their commits.
     #[serde(default)]
     pub saved: BTreeMap<String, Oid>,
+    /// None until it has been noted.
+    #[serde(default)]
+    pub cone: Option<Cone>,
 }
 
 /// What spares a process when it is known, and is found out again when it is not.
@@ -144,13 +149,25 @@ impl Checkout {
     /// Treats these files as ignored, unless git tracks them: they are never committed, undone or removed.
     pub fn leave_alone(&mut self, files: &[PathBuf]) -> Result<()> {
         let files = files.iter().filter_map(|file| GitPath::inside(&self.repo.root, file));
-        let new: Vec<_> = files.filter(|file| !self.state.ignored.covers(file)).collect();
+        let new: Vec<_> =
+            files.filter(|file| !self.state.ignored.covers(file) && !self.is_guarded(file)).collect();
         if new.is_empty() {
             return Ok(());
         }
         new.iter().for_each(|file| self.state.personal.forget(file));
         self.state.ignored.protect(new);
         self.save()
+    }
+
+    /// Ralph writes guarded files with their own line ends, which `core.autocrlf` would have changed. Git takes a
+    /// file whose size has changed since for modified, without reading it. This has git read them again.
+    pub fn refresh_guarded(&self) -> Result<()> {
+        let real = Index::real(&self.repo);
+        let modified = real.list("ls-files -z -m", &self.guarded)?;
+        if modified.is_empty() || locks::clear(&self.repo, &real.lock_file(), PATIENCE)? == Lock::Held {
+            return Ok(());
+        }
+        real.forget_sizes(&modified)
     }
 
     pub(super) fn save(&self) -> Result<()> {
@@ -189,7 +206,10 @@ impl Checkout {
         self.ignore_byproducts(&mut survey.untracked)?;
         self.ignore_what_is_being_written(&mut survey.untracked);
         self.note_nested(survey.repositories)?;
-        self.state.saved.retain(|name, _| self.repo.has_ref(name));
+        for name in self.deleted_rescues()?.keys() {
+            self.state.saved.remove(name);
+        }
+        self.state.cone = Some(Cone::of(&self.repo)?);
         let uncopied = self.state.personal.note(&self.places(), survey.untracked)?;
         self.state.ignored.protect(uncopied);
         self.state.others.note(&self.repo, &self.branch)?;

@@ -1,27 +1,29 @@
 //! One run of the `git` program, proof against the settings and variables that would change its meaning.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::{Mutex, PoisonError};
 use std::{env, thread};
 
 use nix::unistd::{AccessFlags, access};
 use ralph_ipc::notify::is_withheld;
 use ralph_ipc::{Env, Oid, text};
 
+use super::disk::Stamp;
 use super::error::{At, Error, Result};
 use super::path::{GitPath, fields};
-
-const SYNCED: &str = "core.fsync=committed";
+use super::version::Version;
 
 /// For every command, the one that runs hooks included: no background work, no trust in caches that can
-/// lie, an index that is one whole file, and objects that outlast a power cut, which by default they do not.
-pub(super) const SETTINGS: [&str; 11] = [
-    SYNCED,
+/// lie, and an index that is one whole file.
+const SETTINGS: [&str; 10] = [
     "gc.auto=0",
     "maintenance.auto=false",
-    "core.fsmonitor=false",
+    // Before 2.36, `false` would be the name of a program.
+    "core.fsmonitor=",
     "core.untrackedCache=false",
     "core.ignoreStat=false",
     "core.trustctime=true",
@@ -31,8 +33,12 @@ pub(super) const SETTINGS: [&str; 11] = [
     "core.safecrlf=false",
 ];
 
-const PLUMBING_SETTINGS: [&str; 5] = [
+const PLUMBING_SETTINGS: [&str; 8] = [
     "core.hooksPath=/dev/null",
+    // Hooks in the configuration have no folder. These are the events that Ralph's commands raise.
+    "hook.reference-transaction.enabled=false",
+    "hook.post-index-change.enabled=false",
+    "hook.post-checkout.enabled=false",
     "core.quotePath=false",
     "submodule.recurse=false",
     "trailer.separators=:",
@@ -43,9 +49,23 @@ const PLUMBING_SETTINGS: [&str; 5] = [
 pub fn with_synced_objects(mut env: Env) -> Env {
     // Not `GIT_CONFIG_KEY_0`: some agents keep names with `KEY` from their shells, and git would then fail.
     const NAME: &str = "GIT_CONFIG_PARAMETERS";
-    let settings = format!("{} '{SYNCED}'", env.get(NAME).unwrap_or_default());
+    let synced = sync_setting(Program::find(&env).ok().and_then(|program| program.version));
+    let settings = format!("{} '{synced}'", env.get(NAME).unwrap_or_default());
     env.set(NAME, settings.trim_start());
     env
+}
+
+/// Makes objects outlast a power cut, which by default they do not. Newer releases warn of the older setting.
+fn sync_setting(version: Option<Version>) -> &'static str {
+    match version {
+        Some(version) if version < Version(2, 36) => "core.fsyncObjectFiles=true",
+        _ => "core.fsync=committed",
+    }
+}
+
+/// Fails unless a git that is recent enough is on the `PATH`.
+pub fn require_installed(env: &Env) -> Result<()> {
+    Program::find(env).map(drop)
 }
 
 /// Whether a variable points git at another repository, or changes what its arguments and output mean.
@@ -75,6 +95,7 @@ pub(super) fn is_executable(path: &Path) -> bool {
 pub(super) struct Program {
     pub path: PathBuf,
     pub env: Env,
+    version: Option<Version>,
 }
 
 impl Program {
@@ -82,7 +103,28 @@ impl Program {
         let folders = env::split_paths(env.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin"));
         let mut candidates = folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join("git"));
         let path = candidates.find(|path| is_executable(path)).ok_or(Error::NotInstalled)?;
-        Ok(Self { path, env: env.clone() })
+        let program = Self { path, env: env.clone(), version: None };
+        Ok(Self { version: program.ask_version()?, ..program })
+    }
+
+    /// Each installed git is asked once.
+    fn ask_version(&self) -> Result<Option<Version>> {
+        type Answers = BTreeMap<PathBuf, (Option<Stamp>, Option<Version>)>;
+        static ANSWERS: Mutex<Answers> = Mutex::new(BTreeMap::new());
+        let answers = || ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
+
+        let stamp = Stamp::of(&self.path.canonicalize().at(&self.path)?);
+        if let Some(&(_, version)) = answers().get(&self.path).filter(|(asked_at, _)| *asked_at == stamp) {
+            return Ok(version);
+        }
+        let version = Version::check(&self.command(Path::new("/"), "version").text()?)?;
+        answers().insert(self.path.clone(), (stamp, version));
+        Ok(version)
+    }
+
+    /// The values for `-c` that every command gets.
+    pub fn settings(&self) -> impl Iterator<Item = &'static str> {
+        [sync_setting(self.version)].into_iter().chain(SETTINGS)
     }
 
     /// `words` are split at spaces. Anything that is not a constant goes through [`Git::arg`].
@@ -99,7 +141,7 @@ impl Program {
         ]);
         // `git config` is asked what the user has set, and would report these instead.
         if !words.starts_with("config") {
-            command.args(SETTINGS.iter().chain(&PLUMBING_SETTINGS).flat_map(|setting| ["-c", setting]));
+            command.args(self.settings().chain(PLUMBING_SETTINGS).flat_map(|setting| ["-c", setting]));
         }
         command.args(words.split(' '));
         Git { command, words, dir: dir.to_owned(), input: Vec::new() }
@@ -190,24 +232,31 @@ impl Git {
             said if said.is_empty() => output.status.to_string(),
             said => text::tail(&said, 2000).into_owned(),
         };
-        let command = self.words.split(' ').next().unwrap_or_default().to_owned();
+        let command = self.words.split(' ').find(|word| !word.contains('=') && *word != "-c");
+        let command = command.unwrap_or_default().to_owned();
         Error::Failed { command, root: self.dir.clone(), said }
     }
 }
 
-fn converse(mut child: Child, input: &[u8], limit: usize) -> std::io::Result<Output> {
+fn converse(mut child: Child, input: &[u8], limit: usize) -> io::Result<Output> {
     const PIPE_HOLDS: usize = 4096;
     let (stdin, out, err) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let read = thread::scope(|scope| {
         // If git stops listening, its exit status says why.
         let feed = move || drop(stdin.map(|mut pipe| pipe.write_all(input)));
-        if input.len() <= PIPE_HOLDS {
+        let listen = || err.map(|mut pipe| pipe.read_to_end(&mut stderr));
+        let started = thread::Builder::new().spawn_scoped(scope, listen).and_then(|_| {
+            if input.len() > PIPE_HOLDS {
+                return thread::Builder::new().spawn_scoped(scope, feed).map(drop);
+            }
             feed();
-        } else {
-            scope.spawn(feed);
+            Ok(())
+        });
+        // No thread starts once the limit on tasks is reached.
+        if let Err(error) = started {
+            return child.kill().and(Err(error));
         }
-        scope.spawn(|| err.map(|mut pipe| pipe.read_to_end(&mut stderr)));
         // Closing the pipe ends a git that has more to say.
         out.map(|pipe| pipe.take(limit as u64).read_to_end(&mut stdout)).transpose()
     });

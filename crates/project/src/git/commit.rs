@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use ralph_ipc::Oid;
 
 use super::checkout::Checkout;
-use super::command::{SETTINGS, misleads_git};
+use super::command::misleads_git;
 use super::disk;
 use super::error::{At, Error, Result};
 use super::history::commit_message;
@@ -48,7 +48,10 @@ impl Checkout {
             argv.insert(0, "env".into());
         }
         argv.push(program.path.clone().into());
-        argv.extend(SETTINGS.iter().flat_map(|setting| ["-c".into(), setting.into()]));
+        argv.extend(program.settings().flat_map(|setting| ["-c".into(), setting.into()]));
+        if let Some(folder) = self.repo.borrowed_hooks()? {
+            argv.extend(["-c".into(), OsString::from_iter(["core.hooksPath=".as_ref(), folder.as_os_str()])]);
+        }
         let options =
             ["-q", "--allow-empty", "--allow-empty-message", "--cleanup=whitespace", "--no-status", "-F"];
         argv.extend(["commit"].into_iter().chain(options).map(OsString::from).chain([file.into()]));

@@ -1,25 +1,18 @@
-//! What the user's git configuration says about identity, hooks and ignored files.
+//! What the user's git configuration says about identity, paths and remotes.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use super::command::{Git, is_executable};
+use super::command::Git;
 use super::disk::Stamp;
 use super::error::Result;
 use super::repo::Repo;
 
-const KEYS: &str =
-    r"^((user|author|committer)\.(name|email)|core\.(hookspath|excludesfile)|hook\..*|commit\.gpgsign)$";
-
-const COMMIT_HOOKS: [&str; 6] = [
-    "pre-commit",
-    "prepare-commit-msg",
-    "commit-msg",
-    "post-commit",
-    "post-index-change",
-    "reference-transaction",
-];
+const KEYS: &str = concat!(
+    r"^((user|author|committer)\.(name|email)|core\.(hookspath|excludesfile)|hook\..*|commit\.gpgsign",
+    r"|filter\.lfs\..*|remote\..*\.(url|promisor|partialclonefilter))$"
+);
 
 type Values = BTreeMap<String, String>;
 
@@ -28,7 +21,7 @@ type Values = BTreeMap<String, String>;
 pub(super) struct ConfigCache(Mutex<Option<([Option<Stamp>; 2], Values)>>);
 
 impl Repo {
-    fn config(&self) -> Result<Values> {
+    pub(super) fn config(&self) -> Result<Values> {
         let files = [self.common_dir.join("config"), self.git_dir.join("config.worktree")];
         let stamps = files.map(|file| Stamp::of(&file));
         let mut cache = self.config.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -69,39 +62,26 @@ impl Repo {
         Ok(self.missing_identity()?.iter().fold(git, |git, (name, value)| git.env(name, value)))
     }
 
-    /// Whether a commit would run any of the user's code.
-    pub(super) fn has_hooks(&self) -> Result<bool> {
-        let (config, folder) = (self.config()?, self.hooks_folder()?);
-        Ok(config.keys().any(|key| key.starts_with("hook."))
-            || COMMIT_HOOKS.iter().any(|hook| is_executable(&folder.join(hook))))
-    }
-
-    pub(super) fn hooks_folder(&self) -> Result<PathBuf> {
-        Ok(match self.config()?.get("core.hookspath") {
-            Some(path) => self.configured_path(path),
-            None => self.common_dir.join("hooks"),
-        })
-    }
-
     pub(super) fn signs_commits(&self) -> Result<bool> {
         Ok(self.config()?.get("commit.gpgsign").is_some_and(|value| value != "false"))
     }
 
     /// The files of ignore patterns that are outside the working tree, weakest first.
     pub(super) fn exclude_files(&self) -> Result<[PathBuf; 2]> {
-        let global = match (self.config()?.get("core.excludesfile"), self.program.env.get("XDG_CONFIG_HOME"))
-        {
-            (Some(path), _) => self.configured_path(path),
-            (None, Some(folder)) if !folder.is_empty() => PathBuf::from(folder).join("git/ignore"),
-            (None, _) => self.configured_path("~/.config/git/ignore"),
-        };
-        Ok([global, self.common_dir.join("info/exclude")])
+        let variable = |name| self.program.env.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let folder = variable("XDG_CONFIG_HOME").or_else(|| Some(variable("HOME")?.join(".config")));
+        let global = self.configured_path("core.excludesfile")?.or(folder.map(|it| it.join("git/ignore")));
+        Ok([global.unwrap_or_default(), self.common_dir.join("info/exclude")])
     }
 
-    fn configured_path(&self, path: &str) -> PathBuf {
-        match (path.strip_prefix("~/"), self.program.env.get("HOME")) {
-            (Some(rest), Some(home)) => PathBuf::from(home).join(rest),
-            _ => self.root.join(path),
-        }
+    /// The path that `key` is set to. Git expands the likes of `~user/`, `%(prefix)/` and `:(optional)`.
+    pub(super) fn configured_path(&self, key: &str) -> Result<Option<PathBuf>> {
+        let path = match self.config()?.remove(key) {
+            Some(path) if path.starts_with(['~', '%', ':']) => {
+                self.git("config --type=path").arg(key).answer()?
+            }
+            plain => plain,
+        };
+        Ok(path.map(|path| self.root.join(path)))
     }
 }

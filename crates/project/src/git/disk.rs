@@ -1,8 +1,8 @@
 //! The few things done to files without git.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -58,6 +58,33 @@ pub(super) fn remove(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(()),
         other => other.at(path),
+    }
+}
+
+/// Removes a folder, if there is one, even if it holds read-only folders, as Go's module cache does.
+pub(super) fn remove_folder(path: &Path) -> Result<()> {
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Err(error) if error.kind() == ErrorKind::PermissionDenied && is_folder(path) => {
+            make_writable(path).and_then(|()| fs::remove_dir_all(path)).at(path)
+        }
+        other => other.at(path),
+    }
+}
+
+fn make_writable(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, Permissions::from_mode(0o700))?;
+    fs::read_dir(folder)?.try_for_each(|entry| match entry?.path() {
+        inner if is_folder(&inner) => make_writable(&inner),
+        _ => Ok(()),
+    })
+}
+
+/// None if there is no regular file at `path`. One that cannot be read is an error.
+pub(super) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::metadata(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        found => found.and_then(|meta| meta.is_file().then(|| fs::read(path)).transpose()).at(path),
     }
 }
 

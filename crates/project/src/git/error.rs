@@ -5,12 +5,20 @@ use std::path::{Path, PathBuf};
 
 use ralph_ipc::text;
 
+use super::version::Version;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("git is not on the PATH. Install git 2.39 or later")]
+    #[error("git is not on the PATH. Install git {} or later", Version::OLDEST)]
     NotInstalled,
+    #[error("{0} is too old. Install git {oldest} or later", oldest = Version::OLDEST)]
+    TooOld(String),
+    #[error(
+        "{place} has {pattern:?}, which is outside the project. Give paths from the project's top; for a file elsewhere, make an ignored link to it and name that"
+    )]
+    OutsideProject { place: String, pattern: String },
     #[error("{} is not the top of a git repository. Run `git init` there, or start Ralph in your project", .0.display())]
     NotARepository(PathBuf),
     #[error("`git {command}` failed in {}: {said}", root.display())]

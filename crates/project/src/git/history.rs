@@ -1,5 +1,7 @@
 //! Reading commits, trees and the differences between them.
 
+use std::path::Path;
+
 use ralph_ipc::{Oid, text};
 
 use super::error::Result;
@@ -102,7 +104,7 @@ impl Repo {
 
     /// Whether there is a file or a folder at `path`.
     pub fn holds(&self, treeish: &Oid, path: &str) -> Result<bool> {
-        Ok(self.entry(treeish, &GitPath::new(path.as_bytes()))?.is_some())
+        self.tree_path(path).map_or(Ok(false), |path| Ok(self.entry(treeish, &path)?.is_some()))
     }
 
     /// A summary and then the patch, with the `first` paths first, in at most `bytes` bytes.
@@ -135,17 +137,22 @@ impl Repo {
         Ok(text::head(&diff, bytes).into_owned())
     }
 
-    /// A file's content. None if it is absent or over 8 MiB.
+    /// A file's content. None if it is absent or over 8 MiB. One that git lists and cannot read is an error.
     pub fn blob(&self, treeish: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
-        const LONGEST_HEADER: usize = 128;
-        let git = self.git("cat-file --batch -z").input(format!("{treeish}:{path}\0"));
-        let output = git.head(LARGEST_BLOB + LONGEST_HEADER)?;
-        let content = || {
-            let (header, rest) = output.split_at(output.iter().position(|&byte| byte == b'\n')?);
-            let size: usize = str::from_utf8(header).ok()?.split_once(" blob ")?.1.parse().ok()?;
-            rest[1..].get(..size).filter(|_| size <= LARGEST_BLOB)
-        };
-        Ok(content().map(<[u8]>::to_vec))
+        let Some(path) = self.tree_path(path) else { return Ok(None) };
+        match self.git("cat-file blob").arg(format!("{treeish}:{path}")).head(LARGEST_BLOB + 1) {
+            Ok(content) => Ok(Some(content).filter(|content| content.len() <= LARGEST_BLOB)),
+            Err(error) => match self.entry(treeish, &path)? {
+                Some(entry) if entry.is_file() || entry.is_link() => Err(error),
+                _ => Ok(None),
+            },
+        }
+    }
+
+    /// `path` as a tree would have it, if one could. It may be any word of a gate's script.
+    fn tree_path(&self, path: &str) -> Option<GitPath> {
+        const LONGEST: usize = 4096;
+        GitPath::inside(&self.root, Path::new(path)).filter(|_| path.len() <= LONGEST && !path.contains('\0'))
     }
 
     /// Each value of the trailer `key` in a range such as `a..b` or `b^!`, newest first.

@@ -102,7 +102,7 @@ impl Ignored {
     }
 }
 
-fn compile(patterns: &str) -> Gitignore {
+pub(super) fn compile(patterns: &str) -> Gitignore {
     let mut builder = GitignoreBuilder::new(".");
     for line in patterns.lines() {
         // To git, braces are plain characters, and a broken pattern matches nothing.

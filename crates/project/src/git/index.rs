@@ -86,6 +86,12 @@ impl Index {
         self.git("update-index -q --unmerged --refresh").answer().map(drop)
     }
 
+    /// Enters these files afresh, so that git compares their content the next time that it looks.
+    pub fn forget_sizes(&self, paths: &[GitPath]) -> Result<()> {
+        let entries = self.list("ls-files -z --stage", paths)?;
+        self.git("update-index -z --index-info").input(joined(&entries)).run()
+    }
+
     /// Takes in these files as they are on disk, or their absence.
     pub fn add(&self, paths: &[GitPath]) -> Result<()> {
         if paths.is_empty() {

@@ -51,12 +51,13 @@ pub(super) fn require_free(repo: &Repo, lock: &Path, patience: Duration) -> Resu
 /// Clears the stale locks that would stop work on `branch`, and names them.
 pub(super) fn clear_stale(repo: &Repo, branch: &str) -> Result<Vec<String>> {
     let shared = [&branch_ref(branch), "packed-refs", "config", "refs/stash", "reftable/tables.list"];
-    clear_all(repo, &["index", "HEAD", "ORIG_HEAD"], &shared)
+    clear_all(repo, &["index", "HEAD", "ORIG_HEAD", "reftable/tables.list"], &shared)
 }
 
 /// Clears those that would stop the ref `name` from being moved or deleted.
 pub(super) fn clear_for_ref(repo: &Repo, name: &str) -> Result<()> {
-    clear_all(repo, &["HEAD"], &[name, "packed-refs", "reftable/tables.list"]).map(drop)
+    clear_all(repo, &["HEAD", "reftable/tables.list"], &[name, "packed-refs", "reftable/tables.list"])
+        .map(drop)
 }
 
 /// `own` are files of this working tree, and `shared` are the whole repository's.

@@ -1,7 +1,6 @@
 //! Repositories within the repository. The gates see their files, and no snapshot does.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::Path;
 
 use ralph_ipc::text;
@@ -10,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::checkout::Checkout;
 use super::command::Git;
 use super::disk::{self, Stamp};
-use super::error::Result;
+use super::error::{Error, Result};
 use super::path::{GitPath, fields, joined, names};
 
 /// What in them is no attempt's doing, but a person's or a gate's.
@@ -29,6 +28,8 @@ enum Loose {
     /// Builds write these again and again, so their content does not count.
     Untracked,
     Edited(Option<Stamp>),
+    /// A whole submodule, in which git cannot tell what has changed.
+    Unreadable,
 }
 
 impl Checkout {
@@ -75,7 +76,7 @@ impl Checkout {
     /// Takes those edits out of the tree, and returns a sentence for each submodule.
     pub fn stash_in_submodules(&mut self, message: &str) -> Result<Vec<String>> {
         let (mut edits, mut notes) = (self.loose_work()?, Vec::new());
-        for folder in submodules(&self.repo.root, &GitPath::default()).iter().rev() {
+        for folder in submodules(&self.repo.root, &GitPath::default())?.iter().rev() {
             let own: Vec<_> = edits.extract_if(.., |file| file.is_within(folder)).collect();
             if own.is_empty() {
                 continue;
@@ -129,9 +130,15 @@ impl Checkout {
     fn loose_files(&mut self) -> Result<BTreeMap<GitPath, Loose>> {
         const STATUS: &str = "status --porcelain -z -uall --no-renames --ignore-submodules=dirty";
         let (mut files, mut untracked) = (BTreeMap::new(), Vec::new());
-        for folder in submodules(&self.repo.root, &GitPath::default()) {
-            // A submodule that git cannot read is no reason to halt the run.
-            for entry in fields(&self.git_in(&folder, STATUS).bytes().unwrap_or_default()) {
+        for folder in submodules(&self.repo.root, &GitPath::default())? {
+            let status = match self.git_in(&folder, STATUS).bytes() {
+                Err(Error::Failed { .. }) => {
+                    files.insert(folder, Loose::Unreadable);
+                    continue;
+                }
+                status => status?,
+            };
+            for entry in fields(&status) {
                 let Some((state, path)) = entry.split_at_checked(3) else { continue };
                 let path = folder.join(path.strip_suffix(b"/").unwrap_or(path));
                 if state == b"?? " {
@@ -154,8 +161,9 @@ impl Checkout {
 }
 
 /// The submodules of the repository at `top` that are checked out, each followed by its own.
-fn submodules(root: &Path, top: &GitPath) -> Vec<GitPath> {
-    let declared = fs::read_to_string(root.join(top).join(".gitmodules")).unwrap_or_default();
+fn submodules(root: &Path, top: &GitPath) -> Result<Vec<GitPath>> {
+    let declared = disk::read_if_present(&root.join(top).join(".gitmodules"))?.unwrap_or_default();
+    let declared = String::from_utf8_lossy(&declared);
     let settings = declared.lines().filter_map(|line| line.split_once('='));
     let paths =
         settings.filter(|(key, _)| key.trim() == "path").map(|(_, path)| path.trim().trim_matches('"'));
@@ -164,6 +172,10 @@ fn submodules(root: &Path, top: &GitPath) -> Vec<GitPath> {
         let own = folder.join(b".git");
         disk::exists(&root.join(&own)) && disk::obstacle_above(root, &own).is_none()
     };
-    let with_inner = |folder: GitPath| [vec![folder.clone()], submodules(root, &folder)].concat();
-    folders.filter(is_checked_out).flat_map(with_inner).collect()
+    let mut all = Vec::new();
+    for folder in folders.filter(is_checked_out) {
+        let inner = submodules(root, &folder)?;
+        all.extend([folder].into_iter().chain(inner));
+    }
+    Ok(all)
 }

@@ -63,13 +63,12 @@ impl Repo {
         self.read_ref(&branch_ref(branch))
     }
 
-    /// True if that cannot be told.
-    pub(super) fn has_ref(&self, name: &str) -> bool {
+    pub(super) fn has_ref(&self, name: &str) -> Result<bool> {
         let is_packed = || {
             let packed = fs::read_to_string(self.common_dir.join("packed-refs")).unwrap_or_default();
             packed.contains(&format!(" {name}\n"))
         };
-        self.common_dir.join(name).is_file() || is_packed() || !matches!(self.resolve(name), Ok(None))
+        Ok(self.common_dir.join(name).is_file() || is_packed() || self.resolve(name)?.is_some())
     }
 
     pub(super) fn read_ref(&self, name: &str) -> Result<Option<Oid>> {

@@ -44,6 +44,7 @@ impl Checkout {
         }
         repaired.notes.extend(self.mend_head()?);
         self.unswap()?;
+        repaired.notes.extend(self.restore_cone()?);
         self.load(base)?;
 
         let at = Position {
@@ -51,7 +52,7 @@ impl Checkout {
             head: self.head()?,
             tip: self.repo.tip(&self.branch)?,
         };
-        let operation = self.repo.operation_in_progress();
+        let operation = self.repo.operation_in_progress()?;
         let is_in_place = at.branch.as_ref() == Some(&self.branch) && at.tip.as_ref() == Some(base);
         if !is_in_place || operation.is_some() {
             let saved = self.rescue(rescue_name, "Save the tree and the commits that an agent left")?;

@@ -1,5 +1,7 @@
 //! Saving work under `refs/ralph/`, where no branch sees it and `git gc` keeps it.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use ralph_ipc::{Oid, text};
 
@@ -84,11 +86,11 @@ impl Checkout {
 
     /// Makes again the refs to saved work that an agent has deleted, and returns a sentence for each.
     pub(super) fn restore_rescues(&mut self) -> Result<Vec<String>> {
-        let mut deleted = self.state.saved.clone();
-        deleted.retain(|name, _| !self.repo.has_ref(name));
         let mut notes = Vec::new();
-        for (name, commit) in deleted {
-            if self.repo.git("update-ref --no-deref").arg(&name).oids([&commit]).run().is_ok() {
+        for (name, commit) in self.deleted_rescues()? {
+            if self.repo.resolve(commit.as_str())?.is_some() {
+                locks::clear_for_ref(&self.repo, &name)?;
+                self.repo.git("update-ref --no-deref").arg(&name).oids([&commit]).run()?;
                 notes.push(format!("The saved work {name} was deleted. It is back."));
             } else {
                 notes.push(format!("The saved work {name} was deleted, and {} is lost.", commit.short()));
@@ -97,5 +99,15 @@ impl Checkout {
             }
         }
         Ok(notes)
+    }
+
+    pub(super) fn deleted_rescues(&self) -> Result<BTreeMap<String, Oid>> {
+        let mut deleted = BTreeMap::new();
+        for (name, commit) in &self.state.saved {
+            if !self.repo.has_ref(name)? {
+                deleted.insert(name.clone(), commit.clone());
+            }
+        }
+        Ok(deleted)
     }
 }

@@ -123,7 +123,7 @@ impl Checkout {
         Ok(())
     }
 
-    fn check_out(&self, index: &Index, paths: &[GitPath]) -> Result<()> {
+    pub(super) fn check_out(&self, index: &Index, paths: &[GitPath]) -> Result<()> {
         if paths.is_empty() {
             return Ok(());
         }

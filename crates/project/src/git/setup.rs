@@ -12,10 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::command::is_executable;
 use super::disk::{self, Stamp};
 use super::error::{At, Result};
+use super::hooks::CHECKS;
 use super::repo::Repo;
 
-/// The hooks that can refuse a commit.
-const HOOKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
 const HOOKS_PATH: &str = "core.hookspath";
 const ATTRIBUTES: &str = "info/attributes";
 const EXCLUDE: &str = "info/exclude";
@@ -44,18 +43,25 @@ struct Record {
     values: Values,
     /// Where there were none, tools such as husky may install theirs.
     has_hooks: bool,
+    /// The untracked hooks in the run's checkout. The copy of each is named by its place in this list.
+    #[serde(default)]
+    untracked_hooks: Vec<PathBuf>,
 }
 
 /// What has been changed since the record was made.
 struct Drift {
     keys: Vec<String>,
     files: Vec<String>,
+    /// Each with the name of its copy.
+    untracked_hooks: Vec<(PathBuf, String)>,
 }
 
 impl Drift {
     fn in_words(&self) -> Option<String> {
         let keys = self.keys.iter().map(|key| format!("{key} in .git/config"));
-        let all: Vec<_> = keys.chain(self.files.iter().map(|file| format!(".git/{file}"))).collect();
+        let mut all: Vec<_> = keys.chain(self.files.iter().map(|file| format!(".git/{file}"))).collect();
+        let folder = self.untracked_hooks.first().and_then(|(file, _)| file.parent());
+        all.extend(folder.map(|folder| format!("the hooks in {}", folder.display())));
         (!all.is_empty()).then(|| all.join(", "))
     }
 }
@@ -73,8 +79,12 @@ impl<'a> Setup<'a> {
             mirror(&self.live(&name), &self.dir.join(&name))?;
         }
         let (stamp, hooks) = (Stamp::of(&self.live("config")), self.repo.hooks_folder()?);
-        let has_hooks = HOOKS.iter().any(|hook| is_executable(&hooks.join(hook)));
-        disk::save(&self.record_file(), &Record { stamp, values: self.values()?, has_hooks })
+        let has_hooks = CHECKS.iter().any(|hook| is_executable(&hooks.join(hook)));
+        let untracked_hooks = self.repo.untracked_hooks()?;
+        for (file, name) in numbered(&untracked_hooks) {
+            mirror(&file, &self.dir.join(name))?;
+        }
+        disk::save(&self.record_file(), &Record { stamp, values: self.values()?, has_hooks, untracked_hooks })
     }
 
     /// Undoes what has changed, and says so. Starts no process while `config` is untouched.
@@ -86,9 +96,15 @@ impl<'a> Setup<'a> {
         for name in drift.files.iter().map(String::as_str).chain(drift.keys.first().map(|_| "config")) {
             mirror(&self.live(name), &found.join(name))?;
         }
+        for (file, name) in &drift.untracked_hooks {
+            mirror(file, &found.join(name))?;
+            mirror(&self.dir.join(name), file)?;
+        }
+        let now = if drift.keys.is_empty() { Values::new() } else { self.values()? };
         for key in &drift.keys {
-            // It fails if the key is not set.
-            self.repo.git("config --local --unset-all --").arg(key).run().ok();
+            if now.contains_key(key) {
+                self.repo.git("config --local --unset-all --").arg(key).run()?;
+            }
             for value in record.values.get(key).into_iter().flatten() {
                 self.repo.git("config --local --add --").args([key, value]).run()?;
             }
@@ -113,7 +129,7 @@ impl<'a> Setup<'a> {
     /// None without a record, or without a repository.
     fn drift(&self) -> Result<Option<(Record, Drift)>> {
         let stamp = Stamp::of(&self.live("config"));
-        if stamp.is_none() || !disk::exists(&self.record_file()) {
+        if !disk::exists(&self.live("objects")) || !disk::exists(&self.record_file()) {
             return Ok(None);
         }
         let mut record: Record = disk::load(&self.record_file())?;
@@ -129,11 +145,13 @@ impl<'a> Setup<'a> {
         let mut files: Vec<_> =
             hooks.filter(|name| !disk::are_alike(&self.live(name), &self.dir.join(name))).collect();
         for name in [ATTRIBUTES, EXCLUDE] {
-            if rules(&self.live(name)) != rules(&self.dir.join(name)) {
+            if rules(&self.live(name))? != rules(&self.dir.join(name))? {
                 files.push(name.to_owned());
             }
         }
-        Ok(Some((record, Drift { keys, files })))
+        let is_changed = |(file, name): &(PathBuf, String)| !disk::are_alike(file, &self.dir.join(name));
+        let untracked_hooks = numbered(&record.untracked_hooks).filter(is_changed).collect();
+        Ok(Some((record, Drift { keys, files, untracked_hooks })))
     }
 
     fn values(&self) -> Result<Values> {
@@ -156,7 +174,11 @@ impl<'a> Setup<'a> {
 }
 
 fn hook_files() -> impl Iterator<Item = String> {
-    HOOKS.iter().map(|hook| format!("hooks/{hook}"))
+    CHECKS.iter().map(|hook| format!("hooks/{hook}"))
+}
+
+fn numbered(hooks: &[PathBuf]) -> impl Iterator<Item = (PathBuf, String)> {
+    hooks.iter().enumerate().map(|(number, file)| (file.clone(), format!("untracked-hooks/{number}")))
 }
 
 /// The keys that differ, but for those that tools set as they install themselves.
@@ -173,12 +195,12 @@ fn changed_keys(record: &Record, now: &Values) -> Vec<String> {
 }
 
 /// The lines of an exclude or attributes file, less those about dot-files, which agents' CLIs and editors add.
-fn rules(file: &Path) -> Vec<String> {
-    let text = String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned();
+fn rules(file: &Path) -> Result<Vec<String>> {
+    let text = String::from_utf8_lossy(&disk::read_if_present(file)?.unwrap_or_default()).into_owned();
     let matters = |line: &&str| {
         !line.is_empty() && !line.trim_start_matches("**/").trim_start_matches('/').starts_with(['#', '.'])
     };
-    text.lines().filter(matters).map(str::to_owned).collect()
+    Ok(text.lines().filter(matters).map(str::to_owned).collect())
 }
 
 /// Makes `to` a copy of `from`, or as absent.

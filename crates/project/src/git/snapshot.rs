@@ -15,6 +15,7 @@ impl Checkout {
     /// The attempt's work on top of the last commit, as a tree. One process if nothing has changed.
     pub fn snapshot(&mut self) -> Result<Oid> {
         self.review_personal()?;
+        self.follow_cone()?;
         let listed = self.index.git("ls-files -z -t -m -o --exclude-standard").bytes()?;
         let (mut changed, mut new, mut gone) = (Vec::new(), Vec::new(), Vec::new());
         let mut repositories = Vec::new();

@@ -1,13 +1,12 @@
 //! Linked worktrees, and bringing work from one commit onto another.
 
-use std::fs;
 use std::path::Path;
 
 use ralph_ipc::Oid;
 
 use super::checkout::Checkout;
 use super::disk;
-use super::error::{At, Result};
+use super::error::Result;
 use super::merge::Prefer;
 use super::path::names;
 use super::refs::branch_ref;
@@ -32,9 +31,7 @@ impl Repo {
 
     /// Removes the worktree at `dir`, in whatever state. The caller has rescued its work.
     pub fn remove_worktree(&self, dir: &Path) -> Result<()> {
-        if disk::exists(dir) {
-            fs::remove_dir_all(dir).at(dir)?;
-        }
+        disk::remove_folder(dir)?;
         // It fails if git has forgotten the worktree already. `prune` would take other people's too.
         self.git("worktree remove --force --force").arg(dir).run().ok();
         Ok(())

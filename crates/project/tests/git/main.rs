@@ -3,13 +3,17 @@
 
 mod adopt;
 mod commit;
+mod copies;
 mod crash;
+mod hooks;
 mod nested;
 mod project;
+mod recent;
 mod repair;
 mod repo;
 mod reset;
 mod setup;
 mod snapshot;
+mod sparse;
 mod swap;
 mod take;

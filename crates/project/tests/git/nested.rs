@@ -55,3 +55,10 @@ fn only_the_attempts_edits_in_a_submodule_are_named_and_stashed() {
         "fixed\n M prd.json\n?? __pycache__/\n?? more\n?? notes"
     );
 }
+
+#[test]
+fn a_submodule_that_an_attempt_makes_unreadable_is_not_taken_for_clean() {
+    let mut run = with_submodule(":");
+    run.sh("echo x >> lib/code; echo junk > .git/modules/lib/index");
+    assert_eq!(run.checkout.edits_in_submodules().unwrap(), ["lib"]);
+}

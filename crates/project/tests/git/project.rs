@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use ralph_ipc::{Env, Oid};
-use ralph_project::git::{Adopted, ChangeKind, Checkout, Repaired, Repo, Result};
+use ralph_project::git::{Adopted, ChangeKind, Checkout, Copies, Repaired, Repo, Result};
 use tempfile::TempDir;
 
 pub const BRANCH: &str = "ralph/work";
@@ -109,6 +109,23 @@ impl Project {
         let (checkout, base) = self.try_take().unwrap();
         Run { project: self, checkout, base }
     }
+
+    /// A worktree at `../lane`, with the project's hooks and what `copy` asks for. Scripts then run there.
+    pub fn take_worktree(mut self, copy: &[&str]) -> Run {
+        let (project, dir) = (self.repo(), self.root.with_file_name("lane"));
+        project.add_worktree(&dir, &self.rev("HEAD")).unwrap();
+        let worktree = project.open_worktree(&dir).unwrap();
+        let copies = Copies::with_hooks(&project, &strings(copy)).unwrap();
+        copies.bring_to(&worktree).unwrap();
+        let (mut checkout, base) = Checkout::take(worktree, &self.state_dir(), BRANCH, guarded()).unwrap();
+        checkout.leave_alone(&copies.files()).unwrap();
+        self.root = dir;
+        Run { project: self, checkout, base }
+    }
+}
+
+pub fn strings(texts: &[&str]) -> Vec<String> {
+    texts.iter().map(ToString::to_string).collect()
 }
 
 pub fn guarded() -> Vec<PathBuf> {
@@ -166,6 +183,12 @@ impl Run {
         let tree = self.checkout.stage(&guarded()[..2]).unwrap();
         let (argv, env) = self.checkout.commit_command(message).unwrap();
         self.command(&argv[0]).args(&argv[1..]).envs(env).status().unwrap().success().then_some(tree)
+    }
+
+    /// Makes a throwaway clone of the work at `../clone`.
+    pub fn clone_work(&mut self, copy: &[&str]) {
+        let (tree, into) = (self.checkout.snapshot().unwrap(), self.root.with_file_name("clone"));
+        self.checkout.repo().throwaway_clone(&into, &self.base, Some(&tree), &strings(copy)).unwrap();
     }
 
     pub fn checkpoint(&mut self) {

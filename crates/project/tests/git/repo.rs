@@ -68,9 +68,58 @@ fn a_blob_is_a_file_of_reasonable_size() {
     let (repo, head) = (project.repo(), project.rev("HEAD"));
     assert_eq!(repo.blob(&head, "prd.json").unwrap().unwrap(), b"open\n");
     assert_eq!(repo.blob(&head, "d/empty").unwrap().unwrap(), b"");
-    for path in ["big", "d", "absent", "a blob 1"] {
+    for path in ["big", "d", "absent", "a blob 1", "", "../code", "/etc/passwd", "a\0b", "code/below"] {
         assert_eq!(repo.blob(&head, path).unwrap(), None, "{path}");
     }
+}
+
+#[test]
+fn a_blob_that_cannot_be_read_is_not_taken_for_absent() {
+    let project = Project::after("rm -f .git/objects/$(git rev-parse HEAD:code | sed 's,..,&/,')");
+    assert!(matches!(project.repo().blob(&project.rev("HEAD"), "code"), Err(Error::Failed { .. })));
+}
+
+#[test]
+fn an_old_git_is_refused_or_gets_the_settings_that_it_knows() {
+    let with = |version: &str| {
+        let mut project = Project::new();
+        project.wrap_git(&format!("case $* in *' version') echo git version {version}; exit;; esac"));
+        project
+    };
+    assert!(matches!(git::require_installed(&with("2.33.8").env), Err(Error::TooOld(_))));
+    for (version, setting) in
+        [("2.35.3", "'core.fsyncObjectFiles=true'"), ("2.36.0", "'core.fsync=committed'")]
+    {
+        let project = with(version);
+        assert_eq!(git::with_synced_objects(project.env.clone()).get("GIT_CONFIG_PARAMETERS"), Some(setting));
+    }
+}
+
+#[test]
+fn a_guarded_file_with_other_line_ends_is_not_left_modified() {
+    let run = Project::after("git config core.autocrlf true; rm prd.json; git checkout -q prd.json").take();
+    run.sh("echo open > prd.json");
+    assert_eq!(run.status(), "M prd.json, ?? private.txt");
+    run.checkout.refresh_guarded().unwrap();
+    assert_eq!(run.status(), "?? private.txt");
+    run.sh("echo done > prd.json");
+    run.checkout.refresh_guarded().unwrap();
+    assert_eq!(run.sh("git status --porcelain -uno"), " M prd.json");
+}
+
+#[test]
+fn a_clone_has_the_lfs_content_that_the_project_has() {
+    let oids = ["a", "b"].map(|digit| digit.repeat(64));
+    let mut run = Project::after(&format!(
+        r#"echo 'oid sha256:{0}' > here.bin; echo 'oid sha256:{1}' > remote.bin; echo '*.bin filter=lfs' > .gitattributes
+        git add *.bin .gitattributes; git commit -qm Assets
+        mkdir -p .git/lfs/objects/aa/aa; touch .git/lfs/objects/aa/aa/{0}
+        git config filter.lfs.smudge 'if [ -n "$GIT_LFS_SKIP_SMUDGE" ]; then cat; else echo content; fi'"#,
+        oids[0], oids[1]
+    ))
+    .take();
+    run.clone_work(&[]);
+    assert_eq!(run.sh("cd ../clone; cat here.bin remote.bin"), format!("content\noid sha256:{}", oids[1]));
 }
 
 #[test]
@@ -88,7 +137,7 @@ fn a_throwaway_clone_shows_the_work_and_leads_nowhere() {
     let mut run = Run::underway();
     run.turn("echo x >> code; echo y > new; rm first");
     let tree = run.checkout.snapshot().unwrap();
-    run.repo().throwaway_clone(&run.scratch.path().join("clone"), &run.base, Some(&tree)).unwrap();
+    run.repo().throwaway_clone(&run.scratch.path().join("clone"), &run.base, Some(&tree), &[]).unwrap();
     assert_eq!(
         run.sh("cd ../clone; git diff --name-status --no-renames; git remote"),
         "M\tcode\nD\tfirst\nA\tnew"
@@ -104,7 +153,7 @@ fn a_shallow_repository_can_be_cloned() {
     project.root.set_file_name("shallow");
     project
         .repo()
-        .throwaway_clone(&project.scratch.path().join("clone"), &project.rev("HEAD"), None)
+        .throwaway_clone(&project.scratch.path().join("clone"), &project.rev("HEAD"), None, &[])
         .unwrap();
     assert_eq!(project.sh("cd ../clone; git log --format=%s; git status --porcelain"), "Two");
 }

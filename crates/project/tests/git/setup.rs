@@ -19,6 +19,7 @@ fn what_would_blind_or_disarm_git_is_put_back() {
         ("git config filter.x.clean true; echo 'code filter=x' > .git/info/attributes", "info/attributes"),
         ("git config --unset filter.mine.clean", "filter.mine.clean"),
         ("echo lib.txt >> .git/info/exclude", "info/exclude"),
+        ("git config core.hooksPath a; git config --add core.hooksPath b", "core.hookspath"),
         ("chmod -x .git/hooks/pre-commit", "pre-commit"),
         ("rm -r .git/hooks", "pre-commit"),
     ] {
@@ -26,6 +27,18 @@ fn what_would_blind_or_disarm_git_is_put_back() {
         assert!(setup.restore().unwrap().unwrap().contains(named), "{deed}");
         assert_eq!((project.sh(SHOW), setup.restore().unwrap()), (before.clone(), None), "{deed}");
     }
+}
+
+#[test]
+fn a_deleted_configuration_does_not_turn_the_hooks_off() {
+    let project =
+        Project::after("mkdir h; echo false > h/pre-commit; chmod +x h/*; git config core.hooksPath h");
+    let repo = project.repo();
+    let setup = Setup::of(&repo, &project.state_dir());
+    setup.note().unwrap();
+    project.sh("rm .git/config");
+    assert!(setup.restore().unwrap().unwrap().contains("core.hookspath"));
+    assert_eq!(project.sh("git config core.hooksPath"), "h");
 }
 
 #[test]

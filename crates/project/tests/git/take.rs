@@ -64,7 +64,7 @@ fn exercise(mut run: Run) {
     run.reset();
     assert_eq!([run.read("first"), run.work()], ["1 more", ""]);
     assert_eq!(run.checkout.repo().dirty_files().unwrap(), [""; 0]);
-    run.repo().throwaway_clone(&run.scratch.path().join("clone"), &run.base, None).unwrap();
+    run.repo().throwaway_clone(&run.scratch.path().join("clone"), &run.base, None, &[]).unwrap();
 }
 
 #[test]

@@ -34,6 +34,7 @@ impl View {
                 self.settings = settings.committee.clone();
                 self.prompts = settings.prompts.clone();
                 self.gates = settings.gates.clone();
+                self.copy = settings.copy.clone();
             }
             Event::Paused { by, reason, review_at } => {
                 self.fruitless_pauses += u32::from(*by == Authority::Committee);

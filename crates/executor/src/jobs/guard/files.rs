@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use ralph_ipc::Oid;
 
 /// Far beyond any real task file or notes; a larger file counts as garbled.
@@ -14,6 +14,19 @@ const LARGEST: u64 = 64 << 20;
 /// The regular files at `paths`, or directly in them.
 pub fn read_all(root: &Path, paths: &[PathBuf]) -> BTreeMap<PathBuf, Vec<u8>> {
     present(root, paths).filter_map(|path| Some((path.clone(), read(&root.join(path))?))).collect()
+}
+
+/// The same, but a file that cannot be read is an error. Taken for absent, it would be removed as a stray.
+pub fn read_every(root: &Path, paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
+    let files = read_all(root, paths);
+    match present(root, paths).find(|path| !files.contains_key(path) && root.join(path).is_file()) {
+        Some(path) => bail!(
+            "cannot read {}; Ralph needs permission to, and the file must be at most {} MiB",
+            root.join(path).display(),
+            LARGEST >> 20
+        ),
+        None => Ok(files),
+    }
 }
 
 fn present<'a>(root: &'a Path, paths: &'a [PathBuf]) -> impl Iterator<Item = PathBuf> + 'a {

@@ -44,7 +44,7 @@ pub fn findings(attempt: &Attempt) -> Vec<Finding> {
         let is_at = |file: &str| file == path || file.starts_with(&format!("{path}/"));
         let is_filled = attempt.paths().any(|file| attempt.added(file) && is_at(file));
         let is_skipped = !check.is_phony(attempt, Side::After)
-            && match attempt.source.had(&path) {
+            && match attempt.had(&path) {
                 true => check.is_phony(attempt, Side::Before),
                 false => is_filled || attempt.source.is_empty_folder(&path),
             };

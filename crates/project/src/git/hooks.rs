@@ -1,0 +1,111 @@
+//! Finding the hooks that a commit must run.
+//!
+//! Git looks for a relative `core.hooksPath` in each working tree, and finding nothing there is no error. A
+//! worktree has tracked files only, so left to itself it would skip the hooks that husky and the like generate.
+
+use std::path::{Path, PathBuf};
+
+use ralph_ipc::Env;
+
+use super::command::is_executable;
+use super::error::Result;
+use super::index::Index;
+use super::path::GitPath;
+use super::repo::Repo;
+use super::{copies, disk};
+
+/// The hooks that can refuse a commit.
+pub(super) const CHECKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
+/// The others that `git commit` runs.
+const OBSERVERS: [&str; 3] = ["post-commit", "post-index-change", "reference-transaction"];
+
+/// What hook managers read. Without these files most of them pass every commit.
+const MANAGER_FILES: [&str; 11] = [
+    "/lefthook.*",
+    "/lefthook-local.*",
+    "/.lefthook*",
+    "/.config/lefthook*",
+    "/.pre-commit-config.*",
+    "/prek.toml",
+    "/.husky/",
+    "/.huskyrc*",
+    "/.overcommit.yml",
+    "/.local-overcommit.yml",
+    "/.git-hooks/",
+];
+
+/// Husky and its imitators generate a folder of this name, whose hooks call the scripts beside it.
+const GENERATED: &str = "_";
+
+impl Repo {
+    /// Whether a commit would run any of the user's code.
+    pub(super) fn has_hooks(&self) -> Result<bool> {
+        Ok(self.config()?.keys().any(|key| key.starts_with("hook."))
+            || hooks_in(&self.hooks_folder()?).next().is_some()
+            || self.borrowed_hooks()?.is_some())
+    }
+
+    /// Where git looks for this working tree's hooks.
+    pub(super) fn hooks_folder(&self) -> Result<PathBuf> {
+        Ok(self.configured_path("core.hookspath")?.unwrap_or_else(|| self.common_dir.join("hooks")))
+    }
+
+    /// The project's hooks folder, if this worktree's would not run one of its hooks.
+    pub(super) fn borrowed_hooks(&self) -> Result<Option<PathBuf>> {
+        let Some(project) = &self.project else { return Ok(None) };
+        let (own, folder) = (self.hooks_folder()?, project.hooks_folder()?);
+        for hook in hooks_in(&folder) {
+            let (own, original) = (own.join(hook), folder.join(hook));
+            // A link to an ignored file, or a script that was committed without its executable bit.
+            let is_broken = disk::exists(&own) && !is_executable(&own);
+            // A tracked hook is the branch's to change or remove.
+            if is_broken || !disk::are_alike(&own, &original) && !project.tracks(&original)? {
+                return Ok(Some(folder.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    fn tracks(&self, file: &Path) -> Result<bool> {
+        let path = Vec::from_iter(GitPath::inside(&self.root, file));
+        Ok(!Index::real(self).list("ls-files -z", &path)?.is_empty())
+    }
+
+    /// Lets a worktree's hooks fall back on the project's installed tools. Lefthook passes a commit if it
+    /// cannot find itself.
+    pub fn add_hook_tools(&self, env: &mut Env) {
+        let tools = self.project.as_ref().map(|project| project.root.join("node_modules/.bin"));
+        if let Some((path, tools)) = env.get("PATH").zip(tools.filter(|tools| tools.is_dir())) {
+            let path = format!("{path}:{}", tools.display());
+            env.set("PATH", path);
+        }
+    }
+
+    /// Patterns for the files of this working tree that its hooks consist of.
+    pub(super) fn hook_patterns(&self) -> Result<Vec<String>> {
+        if !self.has_hooks()? {
+            return Ok(Vec::new());
+        }
+        let folder = self.hooks_folder()?;
+        let scripts = folder.parent().filter(|_| folder.ends_with(GENERATED));
+        let folders = [Some(folder.as_path()), scripts].into_iter().flatten();
+        let folders = folders.filter_map(|folder| GitPath::inside(&self.root, folder));
+        Ok(folders.map(|folder| copies::literal(&folder)).chain(MANAGER_FILES.map(String::from)).collect())
+    }
+
+    /// The hooks that are in this working tree and in no commit, so that `git clean` would remove them for good.
+    pub(super) fn untracked_hooks(&self) -> Result<Vec<PathBuf>> {
+        let folder = self.hooks_folder()?;
+        let inside = GitPath::inside(&self.root, &folder).filter(|_| !folder.starts_with(&self.common_dir));
+        let Some(inside) = inside else { return Ok(Vec::new()) };
+        let paths = match folder.ends_with(GENERATED) {
+            true => vec![inside],
+            false => CHECKS.map(|hook| inside.join(hook.as_bytes())).into(),
+        };
+        Ok(self.files(&Index::real(self).list("ls-files -z -o", &paths)?))
+    }
+}
+
+fn hooks_in(folder: &Path) -> impl Iterator<Item = &'static str> {
+    CHECKS.into_iter().chain(OBSERVERS).filter(move |hook| is_executable(&folder.join(hook)))
+}
