@@ -172,8 +172,7 @@ pub async fn start(client: &Client, options: RunOptions, detach: bool) -> Result
 }
 
 fn seconds_or_duration(text: &str) -> Result<Duration, String> {
-    let unit = if text.parse::<u64>().is_ok() { "s" } else { "" };
-    match ralph_project::config::parse_duration(&format!("{text}{unit}"))? {
+    match ralph_project::config::parse_seconds(text)? {
         Duration::ZERO => Err("it must be more than zero".to_owned()),
         limit => Ok(limit),
     }
@@ -327,6 +326,7 @@ mod tests {
             ["90", "90s"].map(seconds_or_duration),
             [Ok(Duration::from_secs(90)), Ok(Duration::from_secs(90))]
         );
+        assert_eq!(seconds_or_duration("999999999"), Ok(Duration::from_hours(365 * 24)));
         assert!(seconds_or_duration("0").is_err() && seconds_or_duration("soon").is_err());
     }
 }

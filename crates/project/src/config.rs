@@ -41,7 +41,7 @@ pub use self::installed::{check_installed, locate};
 pub use self::keys::keys;
 use self::layer::Layer;
 pub use self::presets::{PRESETS, Preset};
-pub use self::quantity::parse_duration;
+pub use self::quantity::{parse_duration, parse_seconds};
 pub use self::starter::Starter;
 use self::table::{Source, Table};
 

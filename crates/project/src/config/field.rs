@@ -173,13 +173,10 @@ impl<'a> Field<'a> {
         self.seconds()
     }
 
-    /// A duration, in seconds unless it has a unit. More seconds than a year has are a year.
+    /// A duration, in seconds unless it has a unit.
     pub fn seconds(&self) -> Result<Duration, Error> {
         let text = self.scalar().ok_or_else(|| self.expected("a duration, such as `90s`, `10m` or `2h`"))?;
-        if quantity::is_beyond(text, quantity::MAX_DURATION.as_secs_f64()) {
-            return Ok(quantity::MAX_DURATION);
-        }
-        quantity::parse_duration(text)
+        quantity::parse_seconds(text)
             .and_then(quantity::time_limit)
             .map_err(|cause| self.error(format!("is wrong: {cause}")))
     }

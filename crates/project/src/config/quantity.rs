@@ -21,6 +21,11 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     })
 }
 
+/// A time limit in another tool's key or flag, where more seconds than a year has are a year.
+pub fn parse_seconds(text: &str) -> Result<Duration, String> {
+    if is_beyond(text, MAX_DURATION.as_secs_f64()) { Ok(MAX_DURATION) } else { parse_duration(text) }
+}
+
 /// Whether `text` is a number above `most`. Tools with no word for "no limit" are given one such as 999999999.
 pub(super) fn is_beyond(text: &str, most: f64) -> bool {
     number(text).is_some_and(|number| number > most)
