@@ -95,7 +95,9 @@ pub(super) fn is_executable(path: &Path) -> bool {
 pub(super) struct Program {
     pub path: PathBuf,
     pub env: Env,
-    version: Option<Version>,
+    pub version: Option<Version>,
+    /// Settings that turn off hooks by name, where git cannot by event.
+    pub hooks_off: Vec<String>,
 }
 
 impl Program {
@@ -103,7 +105,7 @@ impl Program {
         let folders = env::split_paths(env.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin"));
         let mut candidates = folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join("git"));
         let path = candidates.find(|path| is_executable(path)).ok_or(Error::NotInstalled)?;
-        let program = Self { path, env: env.clone(), version: None };
+        let program = Self { path, env: env.clone(), version: None, hooks_off: Vec::new() };
         Ok(Self { version: program.ask_version()?, ..program })
     }
 
@@ -142,6 +144,7 @@ impl Program {
         // `git config` is asked what the user has set, and would report these instead.
         if !words.starts_with("config") {
             command.args(self.settings().chain(PLUMBING_SETTINGS).flat_map(|setting| ["-c", setting]));
+            command.args(self.hooks_off.iter().flat_map(|setting| ["-c", setting]));
         }
         command.args(words.split(' '));
         Git { command, words, dir: dir.to_owned(), input: Vec::new() }

@@ -161,6 +161,8 @@ impl Checkout {
             match entry.bytes() {
                 [.., b'/'] => {}
                 [b'?', b' ', path @ ..] if self.state.ignored.covers(&GitPath::new(path)) => {}
+                // Outside a sparse checkout's cone, which is no deletion.
+                [b'S', b' ', path @ ..] if !disk::exists(&root.join(GitPath::new(path))) => {}
                 [_, b' ', path @ ..] => files.push(GitPath::new(path)),
                 _ => {}
             }

@@ -12,6 +12,7 @@ use super::error::Result;
 use super::index::Index;
 use super::path::GitPath;
 use super::repo::Repo;
+use super::version::Version;
 use super::{copies, disk};
 
 /// The hooks that can refuse a commit.
@@ -43,6 +44,16 @@ impl Repo {
         Ok(self.config()?.keys().any(|key| key.starts_with("hook."))
             || hooks_in(&self.hooks_folder()?).next().is_some()
             || self.borrowed_hooks()?.is_some())
+    }
+
+    /// Git 2.54 brought hooks in the configuration, and only 2.55 a way to turn off all those of an event.
+    pub(super) fn hooks_off_by_name(&self) -> Result<Vec<String>> {
+        if self.program.version != Some(Version(2, 54)) {
+            return Ok(Vec::new());
+        }
+        let config = self.config()?;
+        let names = config.keys().filter_map(|key| key.strip_prefix("hook.")?.strip_suffix(".event"));
+        Ok(names.map(|name| format!("hook.{name}.enabled=false")).collect())
     }
 
     /// Where git looks for this working tree's hooks.

@@ -46,7 +46,7 @@ impl Repo {
         let git_dir = locate("--git-dir")?;
         let is_linked = git_dir.join("commondir").exists();
         let common_dir = if is_linked { locate("--git-common-dir")? } else { git_dir.clone() };
-        Ok(Self {
+        let mut repo = Self {
             program,
             root,
             git_dir,
@@ -54,7 +54,9 @@ impl Repo {
             project: None,
             config: Arc::default(),
             memo: Arc::default(),
-        })
+        };
+        repo.program.hooks_off = repo.hooks_off_by_name()?;
+        Ok(repo)
     }
 
     /// Opens a worktree of this checkout, whose commits run the hooks that a commit here would.

@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use ralph_ipc::Oid;
 use serde::{Deserialize, Serialize};
 
 use super::checkout::Checkout;
@@ -77,8 +78,7 @@ impl Index {
 impl Checkout {
     /// Keeps a change of the cone from counting as work, or hiding any. Starts no process if there never was a cone.
     pub(super) fn follow_cone(&mut self) -> Result<()> {
-        let was_sparse = self.state.cone.as_ref().is_some_and(|cone| cone.is_sparse);
-        if !was_sparse && !disk::exists(&self.repo.git_dir.join(PATTERNS)) {
+        if !self.was_sparse() && !disk::exists(&self.repo.git_dir.join(PATTERNS)) {
             return Ok(());
         }
         let real = Index::real(&self.repo);
@@ -93,14 +93,9 @@ impl Checkout {
                 && !self.is_beyond_git(path)
         };
         let left: Vec<_> = really_skipped.iter().filter(has_left).cloned().collect();
-        if !left.is_empty() {
-            // The real index has the agent's latest version of each.
-            let scratch = Index::new(&self.repo, self.state_dir.join("cone-index"));
-            scratch.copy_from(&real)?;
-            scratch.watch(&left)?;
-            self.check_out(&scratch, &left)?;
-        }
-        if !was_sparse {
+        // The real index has the agent's latest version of each.
+        self.check_out_skipped(&real, &left)?;
+        if !self.was_sparse() {
             return Ok(());
         }
         let has_come = |path: &GitPath| is_present(path) || has_moved && !really_skipped.contains(path);
@@ -109,6 +104,35 @@ impl Checkout {
             self.known.published = None;
         }
         self.index.watch(&come)
+    }
+
+    /// Checks out the files outside the cone that differ between the snapshot `now` and `work`. Work that is not
+    /// on disk meets no gate, and the next snapshot would lose it.
+    pub(super) fn bring_into_cone(&mut self, now: &Oid, work: &Oid) -> Result<()> {
+        if !self.was_sparse() {
+            return Ok(());
+        }
+        let skipped = self.index.skipped()?;
+        let edited = self.repo.edits(now, work)?.into_iter().map(|edit| edit.path);
+        let outside: Vec<_> = edited.filter(|path| skipped.contains(path)).collect();
+        if outside.is_empty() {
+            return Ok(());
+        }
+        self.check_out_skipped(&self.index, &outside)?;
+        self.follow_cone()?;
+        // A file that the work deletes must not look, in the real index, as if it had left the cone.
+        self.index.publish().map(drop)
+    }
+
+    /// Leaves `index` as it is, so that a crash cannot make the files look deleted.
+    fn check_out_skipped(&self, index: &Index, paths: &[GitPath]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let scratch = Index::new(&self.repo, self.state_dir.join("cone-index"));
+        scratch.copy_from(index)?;
+        scratch.watch(paths)?;
+        self.check_out(&scratch, paths)
     }
 
     /// Puts back the settings of the cone, and says so. The files that have come in stay.
@@ -129,6 +153,10 @@ impl Checkout {
              files that it hid are back."
                 .to_owned(),
         ))
+    }
+
+    fn was_sparse(&self) -> bool {
+        self.state.cone.as_ref().is_some_and(|cone| cone.is_sparse)
     }
 
     fn is_cone_changed(&self) -> Result<bool> {

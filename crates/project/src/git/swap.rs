@@ -13,7 +13,8 @@ use super::checkout::Checkout;
 use super::disk;
 use super::error::{At, Result};
 use super::history::Entry;
-use super::path::GitPath;
+use super::path::{GitPath, joined};
+use super::repo::Repo;
 
 const RESCUE_NAME: &str = "swapped";
 
@@ -48,13 +49,16 @@ impl Checkout {
         disk::save(&self.intent_file(), &intent)?;
 
         let head = self.head()?;
+        let filtered = self.repo.filtered(files.iter().map(|(path, _)| path))?;
         for (path, content) in files {
             let Some(content) = content else {
                 disk::remove_and_prune(root, &path)?;
                 continue;
             };
             let committed = head.as_ref().map(|head| self.repo.entry(head, &path)).transpose()?.flatten();
-            let file = root.join(&path);
+            let is_filtered = filtered.contains(&path) && !committed.as_ref().is_some_and(Entry::is_link);
+            let smudged = is_filtered.then(|| self.repo.smudge(&path, content)).transpose()?;
+            let (file, content) = (root.join(&path), smudged.as_ref().unwrap_or(content));
             disk::rewrite(std::slice::from_ref(&file), || write(&file, content, committed.as_ref()))?;
         }
         Ok(())
@@ -107,6 +111,22 @@ impl Checkout {
 
     fn swapped_copy(&self, number: usize) -> PathBuf {
         self.state_dir.join("swapped").join(number.to_string())
+    }
+}
+
+impl Repo {
+    /// Those of `paths` that git stores in another form than they have on disk, as LFS and git-crypt do.
+    fn filtered<'a>(&self, paths: impl IntoIterator<Item = &'a GitPath>) -> Result<Vec<GitPath>> {
+        let listed = self.git("check-attr -z --stdin filter").input(joined(paths)).bytes()?;
+        let fields: Vec<_> = listed.split(|&byte| byte == 0).collect();
+        let has_filter = |[_, _, filter]: &&[&[u8]; 3]| !matches!(*filter, b"unspecified" | b"unset");
+        Ok(fields.as_chunks().0.iter().filter(has_filter).map(|[path, ..]| GitPath::new(path)).collect())
+    }
+
+    /// What git would write at `path` for the stored `content`.
+    fn smudge(&self, path: &GitPath, content: &[u8]) -> Result<Vec<u8>> {
+        let blob = self.git("hash-object -w --no-filters --stdin").input(content).oid()?;
+        self.git("cat-file --filters --path").arg(path).oids([&blob]).bytes()
     }
 }
 

@@ -55,6 +55,7 @@ impl Checkout {
         let merged = self.merge(fork, onto, work, Prefer::Ours)?;
         self.return_to(onto)?;
         let now = self.snapshot()?;
+        self.bring_into_cone(&now, &merged.tree)?;
         self.move_files(&now, &merged.tree)?;
         Ok(names(&merged.conflicts))
     }

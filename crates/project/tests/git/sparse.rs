@@ -48,6 +48,25 @@ fn a_full_checkout_stays_full_and_a_hidden_edit_stays_hidden() {
 }
 
 #[test]
+fn work_outside_the_cone_that_is_replayed_is_on_disk_and_outlasts_a_turn() {
+    let mut run = sparse();
+    let work = run
+        .sh("export GIT_INDEX_FILE=~/index; git read-tree HEAD; git update-index --force-remove lib/c
+        git update-index --cacheinfo 100644,$(echo new | git hash-object -w --stdin),lib/b; git write-tree");
+    run.checkout.replay(&run.base, &work.into(), &run.base).unwrap();
+    run.turn(":");
+    assert_eq!((run.work(), run.read("lib/b")), ("~lib/b -lib/c".into(), "new".into()));
+}
+
+#[test]
+fn a_checkpoint_keeps_a_guarded_file_that_is_outside_the_cone() {
+    let mut run = Project::after("git sparse-checkout init; git sparse-checkout set --no-cone /code").take();
+    run.turn("test ! -e prd.json; echo more >> code");
+    run.checkpoint();
+    assert_eq!(run.sh("git diff --name-only main HEAD"), "code");
+}
+
+#[test]
 fn a_persons_new_cone_stands() {
     let mut run = sparse();
     assert_eq!(run.lend("git sparse-checkout set lib").changed, [""; 0]);

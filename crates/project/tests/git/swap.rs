@@ -65,3 +65,18 @@ fn nothing_is_written_outside_the_tree() {
     run.checkout.swap(&tree, &[file("up/a", Some("x")), file("../a", Some("x"))]).unwrap();
     assert!(!run.has("../a"));
 }
+
+#[test]
+fn a_file_with_a_filter_stands_in_as_git_would_check_it_out() {
+    let mut run = Project::after(
+        "git config filter.f.clean 'tr a-z A-Z'; git config filter.f.smudge 'tr A-Z a-z'
+        echo 'fixture filter=f' > .gitattributes; echo old > fixture; git add fixture .gitattributes; git commit -qm F",
+    )
+    .take();
+    run.turn("echo new > fixture");
+    let (tree, stored) = (run.checkout.snapshot().unwrap(), run.repo().blob(&run.base, "fixture").unwrap());
+    run.checkout.swap(&tree, &[("fixture".into(), stored), ("code".into(), Some(b"PLAIN".into()))]).unwrap();
+    assert_eq!((run.read("fixture"), run.read("code")), ("old".into(), "PLAIN".into()));
+    run.checkout.unswap().unwrap();
+    assert_eq!(run.read("fixture"), "new");
+}

@@ -101,3 +101,16 @@ pub fn load(dir: &Path, name: &Oid) -> io::Result<BTreeMap<PathBuf, Vec<u8>>> {
     }
     Ok(files)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_cannot_be_read_is_not_taken_for_absent() {
+        let (root, paths) = (tempfile::tempdir().unwrap(), [PathBuf::from("progress.txt")]);
+        assert!(read_every(root.path(), &paths).unwrap().is_empty());
+        fs::File::create(root.path().join("progress.txt")).unwrap().set_len(LARGEST + 1).unwrap();
+        assert!(read_every(root.path(), &paths).unwrap_err().to_string().contains("at most 64 MiB"));
+    }
+}
