@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use ralph_ipc::event::Launch;
-use ralph_ipc::plan::Goal;
+use ralph_ipc::plan::{Goal, Plan};
 use ralph_ipc::planning::Roadmap;
 use ralph_ipc::power::Power;
 use ralph_ipc::settings::{Input, RunOptions};
@@ -27,18 +27,18 @@ use crate::{args, output, render};
 /// (130); closing the terminal does not.
 #[derive(Debug, clap::Args)]
 pub struct Run {
-    /// A task in quotes, a file that holds one, or a .json file of stories [default: prd.json, ralph.md,
-    /// TASK.md, PROMPT.md or the like]
+    /// A task in quotes, or a file that holds a task or a plan [default: prd.json, TASK.md, PROMPT.md, another
+    /// tool's plan or the like]
     #[arg(value_name = "TEXT|FILE")]
     task: Option<OsString>,
-    /// Take the checkboxes of a Markdown file as stories
+    /// Take a Markdown file for a plan, whatever it looks like
     #[arg(long, value_name = "FILE", conflicts_with = "task")]
     checklist: Option<PathBuf>,
     /// The task, whatever it looks like
     #[arg(short, long, value_name = "TEXT", conflicts_with_all = ["task", "checklist"], value_parser = words)]
     #[arg(allow_hyphen_values = true)]
     prompt: Option<String>,
-    /// The file that holds the task
+    /// Take a file for one task, whatever it looks like
     #[arg(short = 'P', long, value_name = "FILE", conflicts_with_all = ["task", "checklist", "prompt"])]
     prompt_file: Option<PathBuf>,
     /// Read this file in place of ralph.yml [default: $RALPH_CONFIG]
@@ -91,7 +91,7 @@ impl Run {
         let found = |file: &PathBuf| existing(file, &client.dir).unwrap_or_else(|| file.clone());
         let input = match (&self.checklist, &self.prompt_file, &self.task) {
             (Some(file), ..) => Input::Checklist(found(file)),
-            (_, Some(file), _) => Input::File(found(file)),
+            (_, Some(file), _) => Input::Prompt(found(file)),
             (.., Some(task)) if self.is_one_word_task(task, client).await? => {
                 Input::Text(task.to_string_lossy().into_owned())
             }
@@ -229,15 +229,18 @@ async fn dry_run(client: &Client, options: RunOptions, json: bool) -> Result<Exi
         .await?;
     let Launch { project, branch, settings, goal, warnings, .. } = &launch;
     let stories = goal.plan().map(|plan| plan.stories.as_slice()).unwrap_or_default();
+    let schedule = goal.plan().map(Plan::schedule).unwrap_or_default();
     let next = match goal {
         Goal::Planned(venture) if goal.plan().is_none() => {
             venture.roadmap().and_then(Roadmap::next_prd).map(|prd| (prd.id.as_str(), &prd.title))
         }
-        _ => goal.plan().and_then(ralph_executor::next_story).map(|story| (story.id.as_str(), &story.title)),
+        _ => schedule.first().map(|story| (story.id.as_str(), &story.title)),
     };
     if json {
         let done = stories.iter().filter(|story| story.done).count();
         let gates = settings.gates.iter().map(|gate| json!({"name": gate.name, "command": gate.command}));
+        let order =
+            schedule.iter().map(|it| json!({"id": it.id, "title": it.title, "depends_on": it.depends_on}));
         output::json(&json!({
             "project": project.to_string_lossy(),
             "branch": branch,
@@ -246,6 +249,7 @@ async fn dry_run(client: &Client, options: RunOptions, json: bool) -> Result<Exi
             "accounts": settings.accounts(),
             "stories": StoryCounts { total: stories.len(), done, blocked: 0 },
             "next": next.map(|(id, _)| id),
+            "order": order.collect::<Vec<_>>(),
             "gates": gates.collect::<Vec<_>>(),
             "hats": settings.hats.as_ref().map(render::hats::json),
             "warnings": warnings,
@@ -255,7 +259,9 @@ async fn dry_run(client: &Client, options: RunOptions, json: bool) -> Result<Exi
         if let Some(hats) = &settings.hats {
             output::say(format!("\n{}", render::hats::graph(hats)));
         }
-        if let Some((id, title)) = next {
+        if !schedule.is_empty() {
+            output::say(format!("\n{}", render::launch::schedule(&schedule, screen::width())));
+        } else if let Some((id, title)) = next {
             output::say(format!("\nFirst would be {}", render::name(format!("{id}: {title}"))));
         }
     }

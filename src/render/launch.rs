@@ -2,7 +2,7 @@
 
 use console::style;
 use ralph_ipc::event::Launch;
-use ralph_ipc::plan::Goal;
+use ralph_ipc::plan::{Goal, Story};
 use ralph_ipc::settings::{AgentSpec, CommitteeSettings, Gate, Limits};
 use ralph_ipc::{Member, Settings, text};
 
@@ -28,7 +28,9 @@ pub fn opening(title: &str, launch: &Launch, width: Option<usize>) -> String {
         facts.fact(if index == 0 { "hooks" } else { "" }, format!("{}: {}", hook.event, name(&hook.name)));
     }
     if settings.parallel > 1 {
-        facts.fact("parallel", format!("up to {} stories at once", settings.parallel));
+        let has_batches = goal.plan().is_some_and(|plan| plan.stories.iter().any(|story| story.batch > 0));
+        let only = if has_batches { ", where the plan marks them as parallel" } else { "" };
+        facts.fact("parallel", format!("up to {} stories at once{only}", settings.parallel));
     }
     if let Some(setup) = &settings.setup {
         facts.fact("setup", format!("{} (in each new worktree)", prose(setup)));
@@ -55,6 +57,16 @@ pub fn opening(title: &str, launch: &Launch, width: Option<usize>) -> String {
         facts.row([format!("  {}", style("warning").yellow()), prose(warning)]);
     }
     format!("{}\n{}", style(title).bold(), facts.render(width))
+}
+
+/// The open stories, in the order in which they will run.
+pub fn schedule(stories: &[&Story], width: Option<usize>) -> String {
+    let mut table = Table::default();
+    let digits = stories.len().to_string().len();
+    for (index, story) in stories.iter().enumerate() {
+        table.row([format!("  {:>digits$}", index + 1), name(story.id.as_str()), name(&story.title)]);
+    }
+    format!("{}\n{}", style("In this order").bold(), table.render(width))
 }
 
 pub fn work(goal: &Goal) -> String {

@@ -1,5 +1,7 @@
 //! Projects that were set up for other tools run unchanged.
 
+use serde_json::{Value, json};
+
 use crate::support::*;
 
 #[test]
@@ -77,6 +79,46 @@ fn a_checklist_is_a_plan_whose_boxes_are_ticked_in_place() {
     p.run(&["--checklist", "fix_plan.md"]).exits(DONE);
     assert_eq!(p.read("fix_plan.md"), list.replacen("[ ]", "[x]", 2));
     assert_eq!(p.checkpoints().len(), 2);
+}
+
+#[test]
+fn another_tools_plan_is_found_listed_and_run_in_its_authors_order() {
+    let p = Project::new();
+    let (file, plan) = (".kiro/specs/shop/tasks.md", "- [ ] 1. Storage\n- [-] 1.1 Save\n- [x] 2. Screen\n");
+    p.write(file, plan).agent("work; claim");
+    p.run(&["--dry-run"]).says(&[
+        "3 stories in .kiro/specs/shop/tasks.md",
+        "1  1.1  Save",
+        "2  1    Storage",
+    ]);
+    let order = json!([{"id": "1.1", "title": "Save", "depends_on": []}, {"id": "1", "title": "Storage", "depends_on": ["1.1"]}]);
+    assert_eq!(p.run(&["--dry-run", "--json"]).json::<Value>()["order"], order);
+    p.run(&["--dry-run", "-P", file]).says(&["the task in .kiro"]);
+
+    p.run(&[]).exits(DONE);
+    assert_has(&p.turn(1).prompt, &["story 1.1", "Part of: Storage"]);
+    assert_eq!(p.read(file), plan.replace("[ ]", "[x]").replace("[-]", "[x]"));
+}
+
+#[test]
+fn a_run_stays_with_task_masters_tag_when_the_agent_switches_it() {
+    let p = Project::new();
+    let task = |id| json!({"id": id, "title": "Work", "status": "pending"});
+    let mut tags = json!({"master": {"tasks": [task(1)]}, "hotfix": {"tasks": [task(1), task(2)]}});
+    p.write(".taskmaster/tasks/tasks.json", tags.to_string());
+    p.write(".taskmaster/state.json", r#"{"currentTag": "hotfix"}"#);
+    p.agent("echo '{}' > .taskmaster/state.json; work; claim").run(&[]).exits(DONE);
+    (0..2).for_each(|n| tags["hotfix"]["tasks"][n]["status"] = "done".into());
+    assert_eq!(p.read(".taskmaster/tasks/tasks.json"), tags.to_string());
+}
+
+#[test]
+fn a_prompt_with_boxes_stays_one_task_for_ralph_orchestrator() {
+    let p = Project::new();
+    p.write("PROMPT.md", "## Steps\n- [ ] Sweep\n- [ ] Mop\n").agent("claim");
+    p.run(&["--dry-run"]).says(&["2 stories in PROMPT.md"]);
+    p.write("ralph.yml", p.read("ralph.yml").replacen('{', r#"{"event_loop": {"max_iterations": 5},"#, 1));
+    p.ok(&["run", "--dry-run"]).says(&["the task in PROMPT.md"]);
 }
 
 #[test]

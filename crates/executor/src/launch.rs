@@ -14,7 +14,7 @@ use ralph_ipc::{Env, text};
 use ralph_project::config::{self, Config, PRESETS, Resolved, RunKind};
 use ralph_project::git::{self, Repo};
 use ralph_project::roadmap;
-use ralph_project::tasks::{self, Format, TaskFile};
+use ralph_project::tasks::{self, TaskFile};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
@@ -39,6 +39,10 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
 
     let goal = match (&options.input, config.input()) {
         (Input::Discover, Some(named)) => read_goal(&named, &configured, &project, &mut warnings)?,
+        (Input::Discover, None) if config.expects_a_prompt() => {
+            let prompt = discover(&options.dir, &project).filter(|file| file.ends_with("PROMPT.md"));
+            read_goal(&prompt.map_or(Input::Discover, Input::Prompt), &options.dir, &project, &mut warnings)?
+        }
         (input, _) => read_goal(input, &options.dir, &project, &mut warnings)?,
     };
     let Resolved { settings, warnings: about_config } =
@@ -100,8 +104,12 @@ fn kind(input: &InputFile) -> RunKind {
     }
 }
 
+fn discover(dir: &Path, project: &Path) -> Option<PathBuf> {
+    [dir, project].into_iter().find_map(|dir| Some(dir.join(tasks::discover(dir)?)))
+}
+
 fn read_goal(input: &Input, dir: &Path, project: &Path, warnings: &mut Vec<String>) -> Result<Goal> {
-    let (path, is_checklist) = match input {
+    let (path, holds_stories) = match input {
         Input::Text(text) => {
             ensure!(!text.trim().is_empty(), "the task is empty; say what is to be done, or name a file");
             return Ok(Goal::Task { text: text.clone(), file: None });
@@ -113,23 +121,18 @@ fn read_goal(input: &Input, dir: &Path, project: &Path, warnings: &mut Vec<Strin
             ensure!(!topic.question.trim().is_empty(), "the question is empty; say what is to be settled");
             return Ok(Goal::Explore(topic.clone()));
         }
-        Input::File(path) => (dir.join(path), false),
-        Input::Checklist(path) => (dir.join(path), true),
+        Input::File(path) => (dir.join(path), None),
+        Input::Prompt(path) => (dir.join(path), Some(false)),
+        Input::Checklist(path) => (dir.join(path), Some(true)),
         Input::Discover => {
-            let found = [dir, project].into_iter().find_map(|dir| Some(dir.join(tasks::discover(dir)?)));
-            let Some(path) = found else {
-                bail!(
-                    "there is no prd.json, TASK.md or PROMPT.md in {}; `ralph init` writes an example, and \
-                     `ralph run \"a task\"` needs none",
-                    project.display()
-                );
-            };
-            (path, false)
+            let path = discover(dir, project).with_context(|| tasks::why_none(project))?;
+            warnings.extend(tasks::passed_over(project, &path));
+            (path, None)
         }
     };
     let path = path.canonicalize().with_context(|| format!("cannot open {}", path.display()))?;
     let inside = path.strip_prefix(project).map(Path::to_owned).ok();
-    if !is_checklist && !matches!(Format::of(&path), Format::Json) {
+    if !holds_stories.map_or_else(|| tasks::holds_stories(&path), Ok)? {
         return Ok(Goal::Task { text: tasks::read_text(&path)?, file: inside });
     }
     let Some(file) = inside else {

@@ -21,7 +21,6 @@ mod workflow;
 pub use daemon::serve;
 pub use journal::{Archive, Restore};
 pub use launch::{find_payers, preflight, project_root, resolve};
-pub use workflow::next_story;
 
 /// Runs blocking work off the runtime.
 async fn blocking<T: Send + 'static>(

@@ -22,7 +22,7 @@ pub use lane::{Lane, Room, Work};
 pub use orders::{Orders, Pending};
 use ralph_ipc::event::Launch;
 use ralph_ipc::hats::Hats;
-use ralph_ipc::plan::Goal;
+use ralph_ipc::plan::{Goal, Layout};
 use ralph_ipc::planning::Workspace;
 use ralph_ipc::power::Authority;
 use ralph_ipc::settings::RunOptions;
@@ -68,6 +68,8 @@ pub struct Origin {
     pub title: String,
     pub options: RunOptions,
     pub input: InputFile,
+    #[serde(default)]
+    pub layout: Layout,
     pub started: Timestamp,
 }
 
@@ -85,6 +87,7 @@ pub enum InputFile {
 #[derive(Clone, Debug)]
 pub struct Guarded {
     pub input: InputFile,
+    pub layout: Layout,
     /// What `--config` named, if that is in the project.
     pub config: Option<PathBuf>,
 }
@@ -117,14 +120,17 @@ pub struct Guidance {
 
 impl Origin {
     pub fn guarded(&self) -> Guarded {
-        Guarded::new(self.input.clone(), &self.project, &self.options)
+        Guarded {
+            layout: self.layout.clone(),
+            ..Guarded::new(self.input.clone(), &self.project, &self.options)
+        }
     }
 }
 
 impl Guarded {
     pub fn new(input: InputFile, project: &Path, options: &RunOptions) -> Self {
         let config = options.config.as_deref().and_then(|file| file.strip_prefix(project).ok());
-        Self { input, config: config.map(Path::to_owned) }
+        Self { input, layout: Layout::Plain, config: config.map(Path::to_owned) }
     }
 }
 
@@ -173,6 +179,7 @@ impl Run {
                 title: title_of(&launch.goal),
                 options: launch.options.clone(),
                 input: InputFile::of(&launch.goal),
+                layout: launch.goal.plan().map(|plan| plan.layout.clone()).unwrap_or_default(),
                 started: record.at,
             }),
             settings: Arc::new(launch.settings.clone()),

@@ -14,7 +14,7 @@ use ralph_ipc::plan::{Goal, Subject};
 use ralph_ipc::status::{Ending, State};
 use ralph_ipc::{Event, Settings, StepId, StoryId};
 use serde::{Deserialize, Serialize};
-pub use stories::{Board, next_story};
+pub use stories::Board;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Workflow {

@@ -1,5 +1,6 @@
 //! What a run is asked to achieve.
 
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -52,6 +53,60 @@ pub struct Plan {
     pub branch: Option<String>,
     /// In the order of work: by priority, then as listed.
     pub stories: Vec<Story>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub layout: Layout,
+}
+
+impl Plan {
+    /// The open stories in the order in which they run, if they go one at a time and none is given up.
+    pub fn schedule(&self) -> Vec<&Story> {
+        let open: Vec<_> = self.stories.iter().filter(|story| !story.done).collect();
+        let place: HashMap<_, _> = open.iter().enumerate().map(|(n, story)| (&story.id, n)).collect();
+        let (mut awaited, mut dependants) = (vec![0_usize; open.len()], vec![Vec::new(); open.len()]);
+        for (n, story) in open.iter().enumerate() {
+            for &other in story.depends_on.iter().filter_map(|other| place.get(other)) {
+                awaited[n] += 1;
+                dependants[other].push(n);
+            }
+        }
+        let mut ready: BTreeSet<_> = (0..open.len()).filter(|&n| awaited[n] == 0).collect();
+        let mut schedule = Vec::with_capacity(open.len());
+        while let Some(next) = ready.pop_first() {
+            schedule.push(open[next]);
+            for &n in &dependants[next] {
+                awaited[n] -= 1;
+                ready.extend((awaited[n] == 0).then_some(n));
+            }
+        }
+        schedule
+    }
+}
+
+/// Which parts of a task file are its stories. A run keeps the one that it began with, whatever becomes of the file.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Layout {
+    /// The file's list, or every checkbox.
+    #[default]
+    Plain,
+    /// Checkboxes whose numbers are their ids and their order.
+    Numbered,
+    /// The same, with Kiro's signs in the boxes.
+    Kiro,
+    /// Headings, whose checkboxes are their criteria.
+    Sections,
+    /// The list of one of Task Master's tags.
+    Tag(String),
+}
+
+impl Layout {
+    pub fn tag(&self) -> Option<&str> {
+        if let Self::Tag(tag) = self { Some(tag) } else { None }
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,6 +131,9 @@ pub struct Story {
     pub research: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exploration: Vec<Topic>,
+    /// Only stories of one batch are built side by side.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub batch: u32,
 }
 
 /// A question that is settled by building rival answers to it.
@@ -100,6 +158,7 @@ impl Story {
             role: None,
             research: Vec::new(),
             exploration: Vec::new(),
+            batch: 0,
         }
     }
 }

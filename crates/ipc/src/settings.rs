@@ -297,8 +297,10 @@ pub enum Input {
     #[default]
     Discover,
     Text(String),
-    /// Stories if it is a `.json` file, else one task.
+    /// Stories or one task, whichever the file holds.
     File(PathBuf),
+    /// One task, whatever the file looks like.
+    Prompt(PathBuf),
     /// A Markdown file whose checkboxes are stories.
     Checklist(PathBuf),
     /// Something to be planned first: a whole `project`, or else a feature unless the project is empty.

@@ -166,6 +166,11 @@ impl Config {
         self.dialect == Dialect::RalphAny
     }
 
+    /// Whether `PROMPT.md` is the prompt of a loop, whatever it looks like.
+    pub fn expects_a_prompt(&self) -> bool {
+        self.dialect == Dialect::Orchestrator || self.likely_kind() == RunKind::Loop
+    }
+
     /// ralph-any's `working_dir`, made absolute.
     pub fn working_dir(&self) -> Option<&Path> {
         self.project.working_dir.as_deref()

@@ -1,71 +1,50 @@
 //! Task files: finding one, reading its stories whatever its shape, and editing it in place.
 //!
-//! A format's reader (`prd`, `checklist`) turns text into an `Outline`, which remembers where each
+//! A format's reader (`prd`, `markdown`) turns text into an `Outline`, which remembers where each
 //! story and marker is. Every change is a splice of that text, so all other bytes stay as they were.
 
-mod checklist;
 pub(crate) mod edit;
 pub(crate) mod error;
 pub(crate) mod files;
+mod format;
 pub(crate) mod jsonc;
 pub(crate) mod links;
+mod markdown;
 pub(crate) mod outline;
+mod places;
 mod prd;
 mod priority;
 mod reconcile;
 mod revise;
+mod syntax;
 #[cfg(test)]
 mod tests;
+mod yaml;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use ralph_ipc::StoryId;
-use ralph_ipc::plan::Plan;
+use ralph_ipc::plan::{Layout, Plan};
 
 pub use self::error::Error;
 use self::error::Problem;
-pub use self::files::{discover, read_text};
+pub use self::files::read_text;
+use self::format::Format;
+pub use self::format::holds_stories;
 use self::outline::{Entry, Outline};
+pub use self::places::{discover, passed_over, why_none};
 use self::prd::Document;
 pub use self::reconcile::Reconciled;
 pub use self::revise::{Removal, Revised, Revision};
+use self::syntax::Syntax;
 use crate::encoding::{self, Encoding};
 
 /// The size of the largest file of stories.
 pub const MAX_BYTES: usize = 8 << 20;
 /// The most stories in one file.
 pub const MAX_STORIES: usize = 10_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    /// `prd.json` and its relatives.
-    Json,
-    /// Markdown checkboxes.
-    Checklist,
-}
-
-impl Format {
-    pub fn of(path: &Path) -> Self {
-        match path.extension().map(|extension| extension.to_ascii_lowercase()) {
-            Some(extension) if extension == "json" || extension == "jsonc" => Self::Json,
-            _ => Self::Checklist,
-        }
-    }
-
-    fn outline(self, text: &str) -> Result<Outline, Problem> {
-        if text.trim().is_empty() {
-            return Err(Problem::new("the file is empty", "Write at least one story in it"));
-        }
-        let mut outline = match self {
-            Self::Json => prd::outline(text)?,
-            Self::Checklist => checklist::outline(text)?,
-        };
-        outline.name_stories();
-        Ok(outline)
-    }
-}
 
 /// A valid task file. Clones share their contents until one is marked.
 #[derive(Clone, Debug)]
@@ -90,21 +69,34 @@ impl TaskFile {
     /// Reads `file`, which is relative to `root`.
     pub fn read(root: &Path, file: &Path) -> Result<Self, Error> {
         let bytes = files::read(&root.join(file), MAX_BYTES).map_err(|problem| problem.in_file(file, ""))?;
-        Self::parse(file, bytes)
+        Self::build(file, bytes, |text| layout(file, text, || files::current_tag(root, file)))
     }
 
     /// `shown` gives the format, and is how messages name the file.
     pub fn parse(shown: &Path, bytes: Vec<u8>) -> Result<Self, Error> {
+        Self::build(shown, bytes, |text| layout(shown, text, || Ok(None)))
+    }
+
+    /// Like [`Self::parse`], with the layout that a run began with.
+    pub fn parse_as(shown: &Path, bytes: Vec<u8>, layout: &Layout) -> Result<Self, Error> {
+        Self::build(shown, bytes, |_| Ok(layout.clone()))
+    }
+
+    fn build(
+        shown: &Path,
+        bytes: Vec<u8>,
+        layout: impl FnOnce(&str) -> Result<Layout, Problem>,
+    ) -> Result<Self, Error> {
         let (text, encoding) = decode(&bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
         let located = |problem: Problem| problem.in_file(shown, &text);
         let Outline { mut plan, mut drafts, frame, faults, warnings } =
-            Format::of(shown).outline(&text).map_err(located)?;
+            layout(&text).and_then(|layout| Format::of(shown).outline(&text, &layout)).map_err(located)?;
         if let Some(fault) = faults.into_iter().next() {
             return Err(located(fault));
         }
         links::resolve(&mut drafts, &text).map_err(located)?;
 
-        drafts.sort_by(|a, b| a.rank.total_cmp(&b.rank));
+        outline::sort(&mut drafts);
         let entries;
         (plan.stories, entries) = drafts.into_iter().map(|draft| (draft.story, draft.entry)).unzip();
         let warnings = warnings.into_iter().map(|warning| located(warning).to_string()).collect();
@@ -138,6 +130,20 @@ impl TaskFile {
     /// What to keep of the file as it was `found` (`None`: deleted) after a turn on the story `own`.
     pub fn reconcile(&self, found: Option<&[u8]>, own: Option<&StoryId>) -> Reconciled {
         reconcile::reconcile(self, found, own)
+    }
+
+    /// Whether `other` has the same stories with the same links, and in JSON or YAML the same values throughout.
+    /// Whether Markdown has the same words is for [`Self::reconcile`] to say.
+    pub fn is_arranged_like(&self, other: &Self) -> bool {
+        let links = |file: &Self| -> Vec<_> {
+            let stories = file.plan().stories.iter();
+            stories.map(|story| (story.id.clone(), story.depends_on.clone(), story.batch)).collect()
+        };
+        let values = |file: &Self| {
+            let Format::Data(syntax) = Format::of(&file.0.shown) else { return None };
+            syntax.parse(&jsonc::unfenced(&file.0.text)).ok().map(|root| jsonc::digest(&root, &|_| false))
+        };
+        links(self) == links(other) && values(self) == values(other)
     }
 
     /// Records that a story's topics have been researched.
@@ -188,15 +194,15 @@ impl TaskFile {
         position.ok_or_else(|| error::no_story(id).in_file(&self.0.shown, ""))
     }
 
-    /// A checklist is left as it is: its stories have no topics and no criteria.
+    /// Markdown is left as it is: its stories have no topics, and no review changes them.
     fn rewrite(
         &mut self,
         story: &StoryId,
         edit: impl FnOnce(&mut Document) -> Result<(), Problem>,
     ) -> Result<(), Error> {
         self.position(story)?;
-        if Format::of(&self.0.shown) == Format::Json {
-            let mut document = Document::new(&self.0.text);
+        if let Format::Data(syntax) = Format::of(&self.0.shown) {
+            let mut document = Document::new(&self.0.text, syntax, &self.0.plan.layout);
             edit(&mut document).map_err(|problem| problem.in_file(&self.0.shown, document.text()))?;
             *self = self.with_text(document.text())?;
         }
@@ -204,7 +210,7 @@ impl TaskFile {
     }
 
     fn with_text(&self, text: &str) -> Result<Self, Error> {
-        Self::parse(&self.0.shown, self.0.encoding.encode(text))
+        Self::parse_as(&self.0.shown, self.0.encoding.encode(text), &self.0.plan.layout)
     }
 
     fn set_markers(&mut self, stories: &[usize], done: bool) {
@@ -216,6 +222,19 @@ impl TaskFile {
         if let Some(encoded) = &mut file.encoded {
             *encoded = file.encoding.encode(&file.text);
         }
+    }
+}
+
+/// How a new run reads `text`.
+fn layout(
+    file: &Path,
+    text: &str,
+    current_tag: impl FnOnce() -> Result<Option<String>, Problem>,
+) -> Result<Layout, Problem> {
+    match Format::of(file) {
+        Format::Markdown => markdown::layout(file, text),
+        Format::Data(Syntax::Json) => prd::layout(text, current_tag),
+        Format::Data(_) => Ok(Layout::Plain),
     }
 }
 

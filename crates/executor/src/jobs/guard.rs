@@ -20,7 +20,7 @@ use crate::run::{Guarded, InputFile};
 impl Guarded {
     /// Every file and folder that a guard keeps, relative to the project.
     pub fn paths(&self) -> Vec<PathBuf> {
-        let Self { input, config: chosen } = self;
+        let Self { input, config: chosen, .. } = self;
         let mut fixed =
             Vec::from_iter(config::FILES.into_iter().chain([config::PROMPTS_DIR]).map(PathBuf::from));
         fixed.extend(chosen.clone().filter(|chosen| !fixed.contains(chosen)));
@@ -72,7 +72,7 @@ impl Guard {
             InputFile::Stories(path) => {
                 let gone =
                     || format!("{} is missing; put it back, or start a new run", root.join(path).display());
-                Some(TaskFile::parse(path, fixed.remove(path).with_context(gone)?)?)
+                Some(TaskFile::parse_as(path, fixed.remove(path).with_context(gone)?, &guarded.layout)?)
             }
             InputFile::Planned(workspace) => documents::take_stories(workspace, &mut fixed),
             InputFile::Task(_) | InputFile::None => None,

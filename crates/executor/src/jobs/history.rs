@@ -93,7 +93,7 @@ pub fn rewind(cx: &Context, desk: &mut Desk, target: &str) -> Result<Vec<Event>>
 fn reopen_studies(cx: &Context, repo: &Repo, to: &Oid, guard: &mut Guard) -> Result<Option<Event>> {
     let Some((path, before)) = cx.origin.input.path().zip(guard.plan().cloned()) else { return Ok(None) };
     if let Some(Ok(earlier)) =
-        repo.blob(to, &path.to_string_lossy())?.map(|bytes| TaskFile::parse(path, bytes))
+        repo.blob(to, &path.to_string_lossy())?.map(|bytes| TaskFile::parse_as(path, bytes, &before.layout))
     {
         guard.edit_stories(|file| Ok(file.reopen_topics(earlier.plan())?))?;
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use ralph_ipc::Settings;
-use ralph_ipc::plan::Goal;
+use ralph_ipc::plan::{Goal, Layout};
 use ralph_ipc::planning::{Request, Start, Venture, Workspace};
 use ralph_ipc::settings::Input;
 use ralph_project::roadmap::{self, RoadmapFile};
@@ -36,8 +36,10 @@ pub fn request(project: &Path, text: &str, whole: bool, unattended: bool) -> Res
 pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Result<Goal> {
     RoadmapFile::read(project, file)?;
     let workspace = roadmap::workspace_around(project, file);
-    let guard =
-        Guard::read(project, &Guarded { input: InputFile::Planned(workspace.clone()), config: None })?;
+    let guard = Guard::read(
+        project,
+        &Guarded { input: InputFile::Planned(workspace.clone()), layout: Layout::Plain, config: None },
+    )?;
     let chart = chart_of(&guard)?;
     if let Some(stories) = guard.stories().filter(|_| chart.plan.is_some()) {
         warnings.extend_from_slice(stories.warnings());
@@ -65,7 +67,7 @@ pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Resu
 pub fn settings(settings: Settings, goal: &Goal, project: &Path) -> Result<Settings> {
     match goal {
         Goal::Planned(venture) if venture.roadmap().is_some() => {
-            let guarded = Guarded { input: InputFile::of(goal), config: None };
+            let guarded = Guarded { input: InputFile::of(goal), layout: Layout::Plain, config: None };
             with_planned_gates(settings, &Guard::read(project, &guarded)?)
         }
         _ => Ok(settings),

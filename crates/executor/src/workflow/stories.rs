@@ -27,11 +27,6 @@ struct GivenUp {
     dropped: bool,
 }
 
-/// The story that a run of `plan` would begin with.
-pub fn next_story(plan: &Plan) -> Option<&Story> {
-    ready(plan).next()
-}
-
 /// The open stories whose dependencies are done, in the order of work.
 fn ready(plan: &Plan) -> impl Iterator<Item = &Story> {
     let open = || plan.stories.iter().filter(|story| !story.done);
@@ -53,7 +48,9 @@ impl Board {
         let mut active: Vec<&Story> = Vec::new();
         let begun =
             in_hand.iter().filter_map(|subject| self.open_story(subject.serves()?)).map(|s| (s, true));
-        let next = ready(&self.plan).filter(|story| !self.is_given_up(&story.id)).map(|story| (story, false));
+        let mut next = ready(&self.plan).filter(|story| !self.is_given_up(&story.id)).peekable();
+        let batch = next.peek().map(|story| story.batch);
+        let next = next.filter(|story| Some(story.batch) == batch).map(|story| (story, false));
         for (story, has_begun) in begun.chain(next) {
             if !has_begun && active.len() >= parallel {
                 break;
@@ -185,5 +182,29 @@ impl Board {
     fn give_up(&mut self, id: &StoryId, reason: &str, saved: &Option<String>, dropped: bool) {
         self.given_up
             .insert(id.clone(), GivenUp { reason: reason.to_owned(), saved: saved.clone(), dropped });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_one_batch_is_built_at_a_time_and_a_blocked_story_holds_up_no_other() {
+        let stories =
+            [("A", 1), ("B", 2), ("C", 2), ("D", 3)].map(|(id, batch)| Story { batch, ..Story::new(id, id) });
+        let mut board = Board::new(Plan { stories: stories.into(), ..Plan::default() });
+        let wanted = |board: &Board| -> String {
+            let wants = board.wants(&[], 3);
+            wants
+                .iter()
+                .map(|want| if let Want::Work(subject) = want { subject.name() } else { "?" })
+                .collect()
+        };
+        assert_eq!(wanted(&board), "A");
+        board.give_up(&"A".into(), "stuck", &None, false);
+        assert_eq!(wanted(&board), "BC");
+        board.mark(&"C".into(), true);
+        assert_eq!(wanted(&board), "B");
     }
 }

@@ -108,7 +108,7 @@ pub(super) fn drop_what_needs_a_loop(layer: &mut Layer) -> impl Iterator<Item = 
 }
 
 fn prompt_file(field: &Field) -> Result<Input, Error> {
-    Ok(Input::File(field.source.root.join(field.text()?)))
+    Ok(Input::Prompt(field.source.root.join(field.text()?)))
 }
 
 /// It has no stories, and its limits would cut a list of them short.

@@ -135,7 +135,7 @@ fn input(field: &Field) -> Result<Input, Error> {
     let extension = Path::new(&text).extension().map(std::ffi::OsStr::to_ascii_lowercase);
     let is_file = extension.is_some_and(|extension| extension == "md" || extension == "txt")
         && (path.is_file() || !text.contains(char::is_whitespace));
-    Ok(if is_file { Input::File(path) } else { Input::Text(text) })
+    Ok(if is_file { Input::Prompt(path) } else { Input::Text(text) })
 }
 
 /// In ralph-any the two are separate keys, so `--command` leaves the file's `command_args` in force.

@@ -55,6 +55,16 @@ impl Problem {
         Self { offset: Some(offset), ..Self::new(cause, remedy) }
     }
 
+    /// The same problem, in a text that starts at `offset` of a longer one.
+    pub fn within(self, offset: usize) -> Self {
+        Self { offset: Some(offset + self.offset.unwrap_or(0)), ..self }
+    }
+
+    /// The same problem, with one more `remedy`.
+    pub fn or_else(self, remedy: &str) -> Self {
+        Self { remedy: format!("{}. {remedy}", self.remedy), ..self }
+    }
+
     pub fn in_file(self, file: &Path, text: &str) -> Error {
         let line = self.offset.map(|offset| line_number(text, offset));
         Error { file: file.to_owned(), line, cause: self.cause, remedy: self.remedy }

@@ -1,52 +1,14 @@
-//! Finding a project's task file, and reading one within bounds.
+//! Reading files within bounds.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::decode;
 use super::error::{Error, Problem};
-use crate::roadmap::{self, RoadmapFile};
+use super::{decode, jsonc};
 
 /// The size of the largest task in a text file. All of it goes into every prompt.
 const MAX_TASK_BYTES: usize = 1 << 20;
-
-const PLACES: [(&str, &str); 13] = [
-    ("", "project.roadmap.json"),
-    ("", "prd.json"),
-    ("scripts/ralph", "prd.json"),
-    (".ralph", "prd.json"),
-    ("plans", "prd.json"),
-    ("", "ralph.md"),
-    ("", "TASK.md"),
-    ("", "ralph.txt"),
-    ("", "TASK.txt"),
-    ("", "PROMPT.md"),
-    (".aha-loop", "project.roadmap.json"),
-    (".aha-loop", "prd.json"),
-    ("scripts/aha-loop", "prd.json"),
-];
-
-/// The file that a run takes when it is given none, relative to `root`.
-pub fn discover(root: &Path) -> Option<PathBuf> {
-    let exact = |&(folder, name): &(&str, &str)| {
-        Some(Path::new(folder).join(name)).filter(|file| root.join(file).is_file())
-    };
-    // A project from a file system that ignores letter case may spell the name otherwise.
-    let in_any_case = |&(folder, name): &(&str, &str)| {
-        let entries = fs::read_dir(root.join(folder)).ok()?.flatten();
-        entries
-            .filter(|entry| entry.file_name().eq_ignore_ascii_case(name) && entry.path().is_file())
-            .map(|entry| Path::new(folder).join(entry.file_name()))
-            .min()
-    };
-    let mut found = PLACES.iter().filter_map(exact).chain(PLACES.iter().filter_map(in_any_case));
-    // A finished roadmap stays in its project for good, and must not hide the work that comes after it.
-    let is_finished = |file: &PathBuf| {
-        roadmap::is_roadmap(file) && RoadmapFile::read(root, file).is_ok_and(|file| file.roadmap().done)
-    };
-    found.clone().find(|file| !is_finished(file)).or_else(|| found.next())
-}
 
 /// The one task that a text file holds.
 pub fn read_text(path: &Path) -> Result<String, Error> {
@@ -58,6 +20,23 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
         Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
     });
     task.map_err(|problem| problem.in_file(path, ""))
+}
+
+/// The tag that Task Master has in use for `tasks`, a file in its own folder or elsewhere under `root`.
+pub(super) fn current_tag(root: &Path, tasks: &Path) -> Result<Option<String>, Problem> {
+    let own = tasks.ancestors().find(|folder| folder.ends_with(".taskmaster"));
+    let state = own.unwrap_or(Path::new(".taskmaster")).join("state.json");
+    if !root.join(&state).exists() {
+        return Ok(None);
+    }
+    let tag = read(&root.join(&state), MAX_TASK_BYTES).and_then(|bytes| {
+        let (text, _) = decode(&bytes, MAX_TASK_BYTES)?;
+        Ok(jsonc::to_json(&jsonc::parse(&text)?)["currentTag"].as_str().map(str::to_owned))
+    });
+    tag.map_err(|problem| {
+        let cause = format!("{} should say which tag to run, but: {}", state.display(), problem.cause);
+        Problem::new(cause, "Fix or remove it")
+    })
 }
 
 pub(crate) fn read(path: &Path, limit: usize) -> Result<Vec<u8>, Problem> {

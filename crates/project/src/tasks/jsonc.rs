@@ -17,7 +17,7 @@ use super::edit::{self, Edit};
 use super::error::{Problem, named};
 use super::outline::{self, Side};
 
-const MAX_DEPTH: usize = 64;
+pub const MAX_DEPTH: usize = 64;
 
 /// `text` with blanks for the Markdown fence that it may have been pasted with. Offsets stay valid.
 pub fn unfenced(text: &str) -> Cow<'_, str> {
@@ -46,7 +46,8 @@ pub fn parse(text: &str) -> Result<Value<'_>, Problem> {
     Ok(root)
 }
 
-fn check(value: &Value, depth: usize) -> Result<(), Problem> {
+/// Refuses repeated keys, and nesting that is too deep.
+pub fn check(value: &Value, depth: usize) -> Result<(), Problem> {
     if depth > MAX_DEPTH {
         return Err(too_deep(value.start()));
     }
@@ -66,7 +67,7 @@ pub fn duplicate_key(property: &ObjectProp) -> Problem {
     Problem::at(property.start(), cause, "Keep one of the two")
 }
 
-fn too_deep(offset: usize) -> Problem {
+pub fn too_deep(offset: usize) -> Problem {
     Problem::at(offset, format!("the nesting is over the limit of {MAX_DEPTH} levels"), "Flatten it")
 }
 
@@ -107,7 +108,9 @@ pub fn member_at<'a>(root: &'a Value<'a>, offset: usize) -> Option<Member<'a>> {
 
 /// The array or object, at any depth, that holds `member`.
 pub fn parent<'a>(root: &'a Value<'a>, member: &Member) -> &'a Value<'a> {
-    let holds = |outer: &Member| outer.value.start() < member.start && member.start < outer.value.end();
+    let holds = |outer: &Member| {
+        !std::ptr::eq(outer.value, member.value) && span(outer.value).contains(&member.start)
+    };
     members(root).find(holds).map_or(root, |outer| parent(outer.value, member))
 }
 
@@ -192,14 +195,6 @@ impl<'a> Editor<'a> {
         match side {
             Side::Before => Edit::insert(neighbour.start, format!("{member},{gap}")),
             Side::After => Edit::insert(neighbour.value.end(), format!(",{gap}{member}")),
-        }
-    }
-
-    /// Adds `value` at the end of the array that is `list`'s value.
-    pub fn push(&self, list: &Member, value: &Json) -> Edit {
-        match members(list.value).last() {
-            Some(last) => self.insert(&last, Side::After, "", value),
-            None => self.replace(list, &Json::Array(vec![value.clone()])),
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
+use jiff::Timestamp;
 use ralph_ipc::plan::{Plan, Story};
 use ralph_ipc::{StoryId, text};
 
@@ -30,10 +31,24 @@ pub struct Draft {
     pub entry: Entry,
     /// Lower goes first.
     pub rank: f64,
+    /// Within a rank, the oldest goes first, and one without a date last.
+    pub created: Option<Timestamp>,
     /// The list or section that it is in; only good for comparing with its neighbours'.
     pub list: usize,
     /// The draft, by index, that it is a part of, and that therefore waits for it.
     pub parent: Option<usize>,
+}
+
+impl Draft {
+    pub fn new(story: Story, entry: Entry, list: usize) -> Self {
+        Self { story, entry, rank: 0.0, created: None, list, parent: None }
+    }
+}
+
+/// Puts `drafts` in the order of work.
+pub fn sort(drafts: &mut [Draft]) {
+    let age = |draft: &Draft| draft.created.unwrap_or(Timestamp::MAX);
+    drafts.sort_by(|a, b| a.rank.total_cmp(&b.rank).then_with(|| age(a).cmp(&age(b))));
 }
 
 /// How a story is written.

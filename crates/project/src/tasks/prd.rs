@@ -1,4 +1,5 @@
-//! `prd.json`, in the shapes that Ralph tools and their users give it.
+//! Stories as data: `prd.json` in the shapes that Ralph tools and their users give it, YAML lists, and the files of
+//! beads and Task Master.
 
 pub mod change;
 mod keys;
@@ -7,21 +8,26 @@ mod markers;
 mod rewrite;
 mod story;
 mod style;
+mod tags;
 mod topics;
+mod tracker;
 
 use jsonc_parser::ast::{ObjectProp, Value};
 use jsonc_parser::common::Ranged;
-use ralph_ipc::plan::{Plan, Story};
+use ralph_ipc::plan::{Layout, Plan, Story};
 use ralph_ipc::text;
 
 use self::keys::{Field, get};
+pub use self::markers::means_done;
 use self::markers::{Marker, Vocabulary};
 pub use self::rewrite::Document;
 use self::story::Fields;
+use self::tracker::{Omitted, Tracker};
 use super::edit::Edit;
 use super::error::{Problem, named};
-use super::jsonc::{self, Editor, Member};
+use super::jsonc::{self, Member};
 use super::outline::{Addition, Draft, Entry, Outline, Side, too_many_stories};
+use super::syntax::{Editor, Syntax};
 use super::{MAX_STORIES, priority};
 
 /// A story that waits for the whole file's vocabulary to be known.
@@ -52,7 +58,7 @@ impl<'a> Reading<'a> {
         priority::of_value(jsonc::scalar(&self.priority()?.value)?)
     }
 
-    fn into_draft(self, vocabulary: &Vocabulary) -> Result<Draft, Problem> {
+    fn into_draft(self, vocabulary: &Vocabulary, tracker: Option<Tracker>) -> Result<Draft, Problem> {
         let span = jsonc::span(self.object);
         let Some(last) = jsonc::properties(self.object).last() else {
             return Err(Problem::at(span.start, "this story is empty", "Give it a title"));
@@ -60,44 +66,88 @@ impl<'a> Reading<'a> {
         let switches = vocabulary.switches(&self.markers, last);
         let entry = Entry { span, derived_id: self.derived_id, digest: self.fields.digest(), switches };
         let rank = self.rank().unwrap_or(f64::INFINITY);
-        Ok(Draft { story: self.story, entry, rank, list: self.list, parent: None })
+        // beads sorts its file by id, and its ids are hashes.
+        let created = get(self.object, &["createdat"]).filter(|_| tracker == Some(Tracker::Beads));
+        let created = created.and_then(|created| jsonc::scalar(created)?.parse().ok());
+        Ok(Draft { rank, created, ..Draft::new(self.story, entry, self.list) })
     }
 }
 
-pub fn outline(text: &str) -> Result<Outline, Problem> {
+/// Which of the file's lists holds the stories. `current_tag` is asked if Task Master has several.
+pub fn layout(
+    text: &str,
+    current_tag: impl FnOnce() -> Result<Option<String>, Problem>,
+) -> Result<Layout, Problem> {
+    // Parsing a large file twice is slow, and most have no tags.
+    if !text.contains("\"tasks\"") {
+        return Ok(Layout::Plain);
+    }
     let text = &*jsonc::unfenced(text);
-    let root = jsonc::parse(text)?;
-    let listing = lists::find(&root)?;
+    Ok(tags::choose(&jsonc::parse(text)?, current_tag)?.map_or(Layout::Plain, Layout::Tag))
+}
+
+pub fn outline(text: &str, syntax: Syntax, tag: Option<&str>) -> Result<Outline, Problem> {
+    let text = &*jsonc::unfenced(text);
+    let root = syntax.parse(text)?;
+    let scope = tags::scope(&root, tag)?;
+    let listing = lists::find(scope, syntax)?;
     if let Some((excess, _)) = listing.stories.get(MAX_STORIES) {
         return Err(too_many_stories(excess.start));
     }
-    let mut outline = Outline { plan: head(&[listing.holder, &root]), ..Outline::default() };
-    let mut readings = Vec::with_capacity(listing.stories.len());
+    let mut outline = Outline { plan: head(&[listing.holder, scope]), ..Outline::default() };
+    let tag_name = tag.filter(|&tag| tag != tags::DEFAULT).map(str::to_owned);
+    outline.plan.name = outline.plan.name.or(tag_name);
+
+    let tracker = Tracker::of(syntax, tag.is_some(), &listing.stories);
+    let (mut readings, mut omitted) = (Vec::with_capacity(listing.stories.len()), Omitted::default());
     for &(member, list) in &listing.stories {
-        match Reading::of(member, list) {
-            Ok(reading) => readings.push(reading),
-            Err(fault) => outline.faults.push(fault),
+        match tracker.and_then(|tracker| tracker.omission(member.value)) {
+            Some(omission) => omitted.add(member.value, omission),
+            None => match Reading::of(member, list) {
+                Ok(reading) => readings.push(reading),
+                Err(fault) => outline.faults.push(fault),
+            },
         }
     }
     let markers = readings.iter().flat_map(|reading| &reading.markers);
     outline.faults.extend(markers::check_counts(markers.clone()).err());
-    let vocabulary = Vocabulary::of(text, markers);
+    let vocabulary = Vocabulary::of(text, Editor::new(syntax, text, &root), tracker, markers);
 
     outline.warnings = listing.warnings;
+    outline.warnings.extend(tag.and_then(|tag| tags::left_out(&root, tag)));
     outline.warnings.extend(conflicts(&readings));
     outline.warnings.extend(unknown_priorities(&readings));
     outline.warnings.extend(idle_gates(listing.holder, &readings));
-    let is_story = |member: &Member| {
-        listing.stories.binary_search_by_key(&member.start, |(story, _)| story.start).is_ok()
-    };
-    outline.frame = jsonc::digest(&root, &is_story);
     for reading in readings {
-        match reading.into_draft(&vocabulary) {
+        match reading.into_draft(&vocabulary, tracker) {
+            Ok(draft) if omitted.ids.contains_key(&draft.story.id) => {
+                outline.faults.push(repeats_omitted(&draft))
+            }
             Ok(draft) => outline.drafts.push(draft),
             Err(fault) => outline.faults.push(fault),
         }
     }
+    if let Some(tracker) = tracker {
+        tracker.link(&mut outline.drafts, &listing.stories, &mut omitted);
+        outline.warnings.extend(omitted.warning());
+    }
+    if outline.drafts.is_empty() && outline.faults.is_empty() {
+        let none = || Problem::at(scope.start(), "every story is cancelled or deleted", syntax.example());
+        return Err(omitted.warning().unwrap_or_else(none));
+    }
+    let is_story = |member: &Member| {
+        let listed = listing.stories.binary_search_by_key(&member.start, |(story, _)| story.start);
+        listed.is_ok_and(|n| std::ptr::eq(listing.stories[n].0.value, member.value))
+            && !omitted.offsets.contains(&member.value.start())
+    };
+    outline.frame = jsonc::digest(&root, &is_story);
     Ok(outline)
+}
+
+fn repeats_omitted(draft: &Draft) -> Problem {
+    let cause =
+        format!("duplicate id {}: a deferred or cancelled story has it too", named(draft.story.id.as_str()));
+    Problem::at(draft.entry.span.start, cause, "Give each story an id of its own")
 }
 
 /// What the file says of the project, from the first of `objects` that says it.
@@ -114,7 +164,7 @@ fn head(objects: &[&Value]) -> Plan {
         name: first(&["project", "projectname", "name", "title"]),
         description: first(&["description", "projectdescription", "overview", "goal"]).unwrap_or_default(),
         branch: first(&["branchname", "branch"]),
-        stories: Vec::new(),
+        ..Plan::default()
     }
 }
 
@@ -148,12 +198,18 @@ fn ids(readings: &[&Reading]) -> String {
 }
 
 /// Edits to `text` that give the story at `ours` the notes that it has at `theirs` in `found`.
-pub fn copy_notes(text: &str, ours: &Entry, found: &str, theirs: &Entry) -> Option<Vec<Edit>> {
+pub fn copy_notes(
+    syntax: Syntax,
+    text: &str,
+    ours: &Entry,
+    found: &str,
+    theirs: &Entry,
+) -> Option<Vec<Edit>> {
     let (text, found) = (&*jsonc::unfenced(text), &*jsonc::unfenced(found));
-    let (our_root, their_root) = (jsonc::parse(text).ok()?, jsonc::parse(found).ok()?);
+    let (our_root, their_root) = (syntax.parse(text).ok()?, syntax.parse(found).ok()?);
     let ours = jsonc::properties(jsonc::member_at(&our_root, ours.span.start)?.value);
     let theirs = jsonc::properties(jsonc::member_at(&their_root, theirs.span.start)?.value);
-    let (editor, last) = (Editor::new(text), Member::from(ours.last()?));
+    let (editor, last) = (Editor::new(syntax, text, &our_root), Member::from(ours.last()?));
     let notes = theirs.iter().filter(|property| Field::of(property.name.as_str()) == Field::Notes);
     let edits = notes.filter_map(|note| {
         let (key, value) = (note.name.as_str(), jsonc::to_json(&note.value));
@@ -167,15 +223,15 @@ pub fn copy_notes(text: &str, ours: &Entry, found: &str, theirs: &Entry) -> Opti
 }
 
 /// Edits to `text` that bring stories over from `found`.
-pub fn copy_stories(text: &str, found: &str, additions: &[Addition]) -> Option<Vec<Edit>> {
+pub fn copy_stories(syntax: Syntax, text: &str, found: &str, additions: &[Addition]) -> Option<Vec<Edit>> {
     let (text, found) = (&*jsonc::unfenced(text), &*jsonc::unfenced(found));
-    let (our_root, their_root) = (jsonc::parse(text).ok()?, jsonc::parse(found).ok()?);
-    let editor = Editor::new(text);
+    let (our_root, their_root) = (syntax.parse(text).ok()?, syntax.parse(found).ok()?);
+    let editor = Editor::new(syntax, text, &our_root);
     let copy = |addition: &Addition| {
         let neighbour = jsonc::member_at(&our_root, addition.neighbour.span.start)?;
         let story = jsonc::member_at(&their_root, addition.draft.entry.span.start)?;
         let key = story.key.unwrap_or(addition.draft.story.id.as_str());
-        Some(editor.insert(&neighbour, addition.side, key, &jsonc::to_json(story.value)))
+        Some(editor.insert_record(&neighbour, addition.side, key, &jsonc::to_json(story.value)))
     };
     additions.iter().map(copy).collect()
 }

@@ -13,7 +13,7 @@ use self::pairing::Pairing;
 use super::edit::{self, Edit};
 use super::error::named;
 use super::outline::{Addition, Draft, Entry, Outline, Side};
-use super::{Format, MAX_BYTES, TaskFile, checklist, decode, links, prd};
+use super::{Format, MAX_BYTES, TaskFile, decode, links, markdown, prd};
 
 /// The most stories that one turn may add.
 const MAX_ADDED: usize = 200;
@@ -40,7 +40,9 @@ pub fn reconcile(file: &TaskFile, found: Option<&[u8]>, own: Option<&StoryId>) -
         None => return unchanged(vec![format!("{name} was deleted, and was put back.")]),
     };
     let format = Format::of(&file.0.shown);
-    match decode(found, MAX_BYTES).and_then(|(text, _)| Ok((format.outline(&text)?, text))) {
+    match decode(found, MAX_BYTES)
+        .and_then(|(text, _)| Ok((format.outline(&text, &file.plan().layout)?, text)))
+    {
         Ok((outline, text)) => Comparison::new(file, format, &outline, &text).settle(own),
         Err(problem) => unchanged(vec![format!("{name} was garbled ({}), and was put back.", problem.cause)]),
     }
@@ -68,7 +70,9 @@ impl<'a> Comparison<'a> {
         let own = self.ours.iter().position(|(story, _)| Some(&story.id) == own);
         let own_pair = own.and_then(|own| Some((self.ours[own], self.counterpart(own)?)));
         let claimed = own_pair.is_some_and(|((story, entry), draft)| {
-            !story.done && (draft.story.done || marks(&draft.entry) > marks(entry))
+            // Any of a story's flags is a claim, but not some of its boxes.
+            let has_new_flag = self.format != Format::Markdown && marks(&draft.entry) > marks(entry);
+            !story.done && (draft.story.done || has_new_flag)
         });
         let notes = own_pair.and_then(|((story, entry), draft)| self.notes(story, entry, draft));
         let mut undone = self.report(own, notes.is_some());
@@ -96,9 +100,11 @@ impl<'a> Comparison<'a> {
     fn notes(&self, story: &Story, ours: &Entry, theirs: &Draft) -> Option<Vec<Edit>> {
         let text = &self.file.0.text;
         match self.format {
-            Format::Json if story.notes == theirs.story.notes => None,
-            Format::Json => prd::copy_notes(text, ours, self.found, &theirs.entry),
-            Format::Checklist => checklist::copy_notes(text, ours, self.found, &theirs.entry),
+            Format::Data(_) if story.notes == theirs.story.notes => None,
+            Format::Data(syntax) => prd::copy_notes(syntax, text, ours, self.found, &theirs.entry),
+            Format::Markdown => {
+                markdown::copy_notes(&self.file.plan().layout, text, ours, self.found, &theirs.entry)
+            }
         }
     }
 
@@ -116,7 +122,7 @@ impl<'a> Comparison<'a> {
             }
             let is_changed = match self.format {
                 // There, notes are part of the story's own lines, and kept only if nothing else changed.
-                Format::Checklist if is_own && kept_notes => false,
+                Format::Markdown if is_own && kept_notes => false,
                 _ => draft.entry.digest != entry.digest || (!is_own && draft.story.notes != story.notes),
             };
             if is_changed {
@@ -200,8 +206,12 @@ impl<'a> Comparison<'a> {
         let unfit = || "the new stories or notes would change those that were there".to_owned();
         if !additions.is_empty() {
             edits.extend(match self.format {
-                Format::Json => prd::copy_stories(&old.text, self.found, additions).ok_or_else(unfit)?,
-                Format::Checklist => checklist::copy_stories(&old.text, self.found, additions),
+                Format::Data(syntax) => {
+                    prd::copy_stories(syntax, &old.text, self.found, additions).ok_or_else(unfit)?
+                }
+                Format::Markdown => {
+                    markdown::copy_stories(&old.plan.layout, &old.text, self.found, additions)
+                }
             });
         }
         if edits.iter().all(|edit| edit.span.is_empty() && edit.text.is_empty()) {

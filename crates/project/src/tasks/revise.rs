@@ -11,6 +11,7 @@ use super::error::{Problem, named};
 use super::outline::{Side, derive_id};
 use super::prd::Document;
 use super::prd::change::{Action, Change, Place, Wording, fault, lacks};
+use super::syntax::Syntax;
 use super::{Format, TaskFile, links};
 
 /// The most changes in one review, counting each part of a split.
@@ -54,7 +55,8 @@ pub fn revise(file: &TaskFile, revisions: &[Revision], now: Timestamp) -> Result
 }
 
 struct Review {
-    format: Format,
+    /// Whether the file can take changes other than `remove`.
+    is_editable: bool,
     document: Document,
     /// As the changes so far have left them, in the order of work.
     stories: Vec<Story>,
@@ -66,9 +68,13 @@ struct Review {
 
 impl Review {
     fn of(file: &TaskFile) -> Self {
+        let syntax = match Format::of(&file.0.shown) {
+            Format::Data(syntax @ (Syntax::Json | Syntax::Yaml)) => Some(syntax),
+            Format::Data(Syntax::JsonLines) | Format::Markdown => None,
+        };
         Self {
-            format: Format::of(&file.0.shown),
-            document: Document::new(&file.0.text),
+            is_editable: syntax.is_some(),
+            document: Document::new(&file.0.text, syntax.unwrap_or(Syntax::Json), &file.plan().layout),
             stories: file.plan().stories.clone(),
             expected: standing(file),
             applied: Vec::new(),
@@ -82,7 +88,9 @@ impl Review {
                 self.drops.push(Removal { story: self.open(&id)?.id, criterion: None, reason });
                 return Ok(());
             }
-            _ if self.format == Format::Checklist => return Err(fault("a checklist allows only `remove`")),
+            _ if !self.is_editable => {
+                return Err(fault("a plan in Markdown or JSON lines allows only `remove`"));
+            }
             Action::Modify(id, wording) => {
                 let story = self.open(&id)?;
                 if let Some(kept) = &wording.criteria {

@@ -1,10 +1,14 @@
 mod checklists;
+mod finding;
 mod marking;
 mod properties;
 mod reading;
 mod reconciling;
 mod revising;
 mod revisions;
+mod sections;
+mod trackers;
+mod yaml;
 
 use std::fs;
 
@@ -30,6 +34,27 @@ fn text(file: &TaskFile) -> &str {
 fn ids(file: &TaskFile) -> String {
     let id = |story: &ralph_ipc::plan::Story| format!("{}{}", story.id, if story.done { "+" } else { "" });
     file.plan().stories.iter().map(id).collect::<Vec<_>>().join(" ")
+}
+
+/// The ids of the open stories, in the order in which they will run.
+fn schedule(file: &TaskFile) -> String {
+    file.plan().schedule().iter().map(|story| story.id.as_str()).collect::<Vec<_>>().join(" ")
+}
+
+fn story<'a>(file: &'a TaskFile, id: &str) -> &'a ralph_ipc::plan::Story {
+    &file.plan().stories[file.position(&id.into()).unwrap()]
+}
+
+/// The text with the stories `ids` done, which must read back as it was marked.
+fn marked(file: &TaskFile, ids: &[&str]) -> String {
+    let mut file = file.clone();
+    ids.iter().for_each(|&id| file.mark(&id.into(), true).unwrap());
+    assert_eq!(file.with_text(text(&file)).unwrap().plan(), file.plan());
+    text(&file).to_owned()
+}
+
+fn after_turn_on(file: &TaskFile, own: &str, found: &str) -> Reconciled {
+    file.reconcile(Some(found.as_bytes()), Some(&own.into()))
 }
 
 fn titles(file: &TaskFile) -> Vec<&str> {

@@ -6,12 +6,13 @@ use ralph_project::tasks::TaskFile;
 
 /// `ours` in the layout of `found`, if the two say the same but for their markers.
 pub fn of_stories(ours: &TaskFile, path: &Path, found: &[u8]) -> Option<TaskFile> {
-    let mut theirs = TaskFile::parse(path, found.to_vec()).ok()?;
+    let mut theirs = TaskFile::parse_as(path, found.to_vec(), &ours.plan().layout).ok()?;
     for story in &ours.plan().stories {
         theirs.mark(&story.id, story.done).ok()?;
     }
     let changes = ours.reconcile(Some(theirs.bytes()), None);
-    let says_the_same = changes.undone.is_empty() && changes.added.is_empty() && theirs.plan() == ours.plan();
+    let says_the_same =
+        changes.undone.is_empty() && changes.added.is_empty() && ours.is_arranged_like(&theirs);
     // A tool that reads the file and writes it out again drops its comments.
     (says_the_same && loses_no_letter(ours.bytes(), theirs.bytes())).then_some(theirs)
 }

@@ -62,7 +62,7 @@ fn a_flat_file_can_grow_our_keys() {
 #[test]
 fn ralph_anys_prompt_may_name_a_file() {
     let project = Project::with("prompt: docs/task.md");
-    assert_eq!(project.config().input(), Some(Input::File(project.root.join("docs/task.md"))));
+    assert_eq!(project.config().input(), Some(Input::Prompt(project.root.join("docs/task.md"))));
     let sentence = Project::with("prompt: Tidy README.md");
     assert_eq!(sentence.config().input(), Some(Input::Text("Tidy README.md".into())));
 }
@@ -84,7 +84,7 @@ fn the_orchestrators_keys_are_used_or_named() {
     assert_eq!(settings.gates, [Gate { on_fail: Some("Look".into()), ..Gate::new("test", "make") }]);
     assert_eq!((settings.promise.as_str(), settings.review), ("LOOP_COMPLETE", false));
     assert_eq!((settings.limits.iterations, settings.limits.run), (Some(7), Some(Duration::from_mins(2))));
-    assert_eq!(project.config().input(), Some(Input::File(project.root.join("GOAL.md"))));
+    assert_eq!(project.config().input(), Some(Input::Prompt(project.root.join("GOAL.md"))));
     let named: Vec<_> = warnings.iter().filter_map(|warning| warning.split('`').nth(1)).collect();
     let expected = ["cli.idle_timeout_secs", "event_loop.max_runtime_seconds", "verbose", "LOOP_COMPLETE"];
     assert_eq!(named, expected);

@@ -55,6 +55,9 @@ pub enum Field {
     Status,
     CompletedPasses,
     Gates,
+    Batch,
+    /// What a tracker writes beside a new status.
+    Stamp,
     Other,
 }
 
@@ -67,9 +70,8 @@ impl Field {
             "name" => Self::Title(1),
             "story" | "userstory" | "task" | "summary" | "subject" | "text" | "content" => Self::Title(2),
             "feature" | "requirement" => Self::Title(3),
-            "description" | "desc" | "details" | "scope" | "body" | "goal" | "instructions" | "prompt" => {
-                Self::Description
-            }
+            "description" | "desc" | "details" | "scope" | "body" | "goal" | "instructions" | "prompt"
+            | "design" => Self::Description,
             "acceptancecriteria" | "acceptance" | "criteria" | "successcriteria" | "definitionofdone"
             | "steps" | "actionitems" | "verification" | "tests" | "test" | "teststrategy" | "subtasks"
             | "tasks" | "checklist" => Self::Criteria,
@@ -98,6 +100,8 @@ impl Field {
             | "testcommand"
             | "verifycommand"
             | "verificationcommands" => Self::Gates,
+            "parallelgroup" => Self::Batch,
+            "updatedat" | "startedat" | "closedat" | "completedat" | "closereason" => Self::Stamp,
             _ => Self::Other,
         }
     }

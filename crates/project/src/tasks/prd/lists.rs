@@ -6,6 +6,7 @@ use jsonc_parser::common::Ranged;
 use super::keys::{Field, Folded, ListKind};
 use crate::tasks::error::{Problem, named};
 use crate::tasks::jsonc::{self, Member};
+use crate::tasks::syntax::Syntax;
 
 /// What is listed under one key.
 #[derive(Debug)]
@@ -36,7 +37,7 @@ impl Listing<'_> {
     }
 }
 
-pub fn find<'a>(root: &'a Value<'a>) -> Result<Listing<'a>, Problem> {
+pub fn find<'a>(root: &'a Value<'a>, syntax: Syntax) -> Result<Listing<'a>, Problem> {
     let bare = || list(root, "", root, ListKind::Items);
     let listing = match root {
         Value::Array(_) => bare()?,
@@ -47,11 +48,7 @@ pub fn find<'a>(root: &'a Value<'a>) -> Result<Listing<'a>, Problem> {
     };
     listing.ok_or_else(|| {
         let empty = jsonc::properties(root).iter().find(|p| ListKind::of(p.name.as_str()).is_some());
-        Problem::at(
-            empty.map_or(root.start(), Ranged::start),
-            "no stories found",
-            r#"List them like this: {"userStories": [{"id": "US-1", "title": "…", "passes": false}]}"#,
-        )
+        Problem::at(empty.map_or(root.start(), Ranged::start), "no stories found", syntax.example())
     })
 }
 

@@ -5,9 +5,11 @@ use jsonc_parser::common::Ranged;
 
 use super::keys::{Field, Folded};
 use super::story::Fields;
+use super::tracker::Tracker;
 use crate::tasks::error::{Problem, named};
-use crate::tasks::jsonc::{self, Editor};
+use crate::tasks::jsonc;
 use crate::tasks::outline::{Side, Switch};
+use crate::tasks::syntax::Editor;
 
 /// Words for work that has not begun, each with its usual opposite. The first pair with a word counts.
 const OPPOSITES: [(&str, &str); 14] = [
@@ -33,9 +35,8 @@ pub fn means_done(word: &str) -> Option<bool> {
         "" if word.is_empty() => Some(false),
         "pass" | "finished" | "implemented" | "verified" | "resolved" | "shipped" | "merged" => Some(true),
         "active" | "inprogress" | "doing" | "wip" | "started" | "running" | "new" | "ready" | "queued"
-        | "draft" | "blocked" | "failed" | "fail" | "review" | "inreview" | "notdone" | "unstarted" => {
-            Some(false)
-        }
+        | "draft" | "blocked" | "failed" | "fail" | "review" | "inreview" | "notdone" | "unstarted"
+        | "hooked" => Some(false),
         word if OPPOSITES.iter().any(|pair| pair.0 == word) => Some(false),
         word => OPPOSITES.iter().any(|pair| pair.1 == word).then_some(true),
     }
@@ -135,15 +136,21 @@ pub struct Vocabulary<'a> {
     words: Vec<(&'a str, [Option<&'a str>; 2])>,
     /// What a story without a marker gets.
     usual: Option<(&'a str, Form<'a>)>,
+    tracker: Option<Tracker>,
 }
 
 impl<'a> Vocabulary<'a> {
-    pub fn of<'m>(text: &'a str, markers: impl Iterator<Item = &'m Marker<'a>>) -> Self
+    pub fn of<'m>(
+        text: &'a str,
+        editor: Editor<'a>,
+        tracker: Option<Tracker>,
+        markers: impl Iterator<Item = &'m Marker<'a>>,
+    ) -> Self
     where
         'a: 'm,
     {
         const MAX_KEYS: usize = 16;
-        let mut vocabulary = Self { text, editor: Editor::new(text), words: Vec::new(), usual: None };
+        let mut vocabulary = Self { text, editor, words: Vec::new(), usual: None, tracker };
         for marker in markers {
             let key = marker.property.name.as_str();
             vocabulary.usual.get_or_insert((key, marker.form));
@@ -164,7 +171,9 @@ impl<'a> Vocabulary<'a> {
     pub fn switches(&self, markers: &[Marker], last: &ObjectProp) -> Vec<Switch> {
         if markers.is_empty() {
             let (key, form) = match self.usual {
-                None | Some((_, Form::Count { .. })) => ("passes", Form::Boolean),
+                None if self.tracker.is_some() => ("status", Form::Word("")),
+                None => (self.editor.usual_marker(), Form::Boolean),
+                Some((_, Form::Count { .. })) => ("passes", Form::Boolean),
                 Some(usual) => usual,
             };
             return vec![self.missing(last, key, form)];
@@ -181,13 +190,16 @@ impl<'a> Vocabulary<'a> {
         let span = jsonc::span(&property.value);
         let now = self.text[span.clone()].to_owned();
         let other = self.spell(property.name.as_str(), marker.form, !marker.done);
+        let other = self.editor.scalar(other, Some(&property.value));
         let (open, done) = if marker.done { (other, now) } else { (now, other) };
         Switch { span, is_done: marker.done, open, done }
     }
 
     fn missing(&self, after: &ObjectProp, key: &str, form: Form) -> Switch {
-        let insert =
-            |done| self.editor.insert_text(&after.into(), Side::After, key, &self.spell(key, form, done));
+        let insert = |done| {
+            let value = self.editor.scalar(self.spell(key, form, done), None);
+            self.editor.insert_text(&after.into(), Side::After, key, &value)
+        };
         let (open, done) = (insert(false), insert(true));
         Switch { span: open.span, is_done: false, open: open.text, done: done.text }
     }
@@ -205,6 +217,8 @@ impl<'a> Vocabulary<'a> {
         let known = self.words.iter().find(|(known, _)| *known == key).map_or([None; 2], |(_, words)| *words);
         if let Some(word) = known[usize::from(done)] {
             return word.to_owned();
+        } else if let Some(tracker) = self.tracker.filter(|_| Field::of(key) == Field::Status) {
+            return tracker.words()[usize::from(done)].to_owned();
         }
         let model = known[usize::from(!done)].unwrap_or(now);
         let folded = Folded::new(model);

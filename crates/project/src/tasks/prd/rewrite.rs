@@ -3,44 +3,51 @@
 use jiff::Timestamp;
 use jsonc_parser::ast::{ObjectProp, Value};
 use ralph_ipc::StoryId;
-use ralph_ipc::plan::Story;
+use ralph_ipc::plan::{Layout, Story};
 use serde_json::{Value as Json, json};
 
 use super::change::Place;
 use super::keys::{Field, Folded};
-use super::lists;
+use super::lists::{self, Listing};
 use super::story::texts_of;
 use super::style::{Style, property};
-use crate::tasks::Format;
+use super::tags;
 use crate::tasks::edit::{self, Edit};
 use crate::tasks::error::{Problem, no_story};
-use crate::tasks::jsonc::{self, Editor, Member};
+use crate::tasks::format::Format;
+use crate::tasks::jsonc::{self, Member};
 use crate::tasks::outline::{self, Draft, Side};
+use crate::tasks::syntax::{Editor, Syntax};
 
 /// A file under revision. Its dependencies are not checked, so a story may name one that comes later.
 #[derive(Debug)]
-pub struct Document(String);
+pub struct Document {
+    text: String,
+    syntax: Syntax,
+    layout: Layout,
+}
 
 /// The document as it is before one splice.
 struct Scene<'a> {
     root: &'a Value<'a>,
+    listing: Listing<'a>,
     drafts: &'a [Draft],
     editor: Editor<'a>,
 }
 
 impl Document {
-    pub fn new(text: &str) -> Self {
-        Self(text.to_owned())
+    pub fn new(text: &str, syntax: Syntax, layout: &Layout) -> Self {
+        Self { text: text.to_owned(), syntax, layout: layout.clone() }
     }
 
     pub fn text(&self) -> &str {
-        &self.0
+        &self.text
     }
 
     /// In the order of work, with their dependencies as they are written.
     pub fn stories(&self) -> Result<Vec<Story>, Problem> {
         let mut drafts = self.drafts()?;
-        drafts.sort_by(|a, b| a.rank.total_cmp(&b.rank));
+        outline::sort(&mut drafts);
         Ok(drafts.into_iter().map(|draft| draft.story).collect())
     }
 
@@ -140,13 +147,13 @@ impl Document {
         })?;
         if let Some(added) = self.drafts()?.into_iter().find(|new| new.story.id == story.id && new.story.done)
         {
-            outline::set_switches(&mut self.0, &mut [added.entry], 0, false);
+            outline::set_switches(&mut self.text, &mut [added.entry], 0, false);
         }
         self.share_priority(&story.id, neighbour)
     }
 
     pub fn reorder(&mut self, id: &StoryId, (side, neighbour): &Place) -> Result<(), Problem> {
-        let text = self.0.clone();
+        let text = self.text.clone();
         self.splice(|scene| {
             let story = scene.story(id)?;
             let list = jsonc::parent(scene.root, &story);
@@ -185,7 +192,7 @@ impl Document {
     /// Adds to the `changeLog`, unless the file has no place for one or uses that key for something else.
     pub fn log(&mut self, now: Timestamp, id: &StoryId, action: &str, reason: &str) -> Result<(), Problem> {
         self.splice(|scene| {
-            let listing = lists::find(scene.root)?;
+            let listing = &scene.listing;
             let style = Style::new(listing.stories.iter().map(|(story, _)| *story));
             let entry = json!({
                 "timestamp": format!("{now:.0}"),
@@ -217,15 +224,17 @@ impl Document {
     }
 
     fn drafts(&self) -> Result<Vec<Draft>, Problem> {
-        let outline = Format::Json.outline(&self.0)?;
+        let outline = Format::Data(self.syntax).outline(&self.text, &self.layout)?;
         outline.faults.into_iter().next().map_or(Ok(outline.drafts), Err)
     }
 
     fn splice(&mut self, edits: impl FnOnce(&Scene) -> Result<Vec<Edit>, Problem>) -> Result<(), Problem> {
-        let (drafts, text) = (self.drafts()?, jsonc::unfenced(&self.0));
+        let (drafts, text) = (self.drafts()?, jsonc::unfenced(&self.text));
+        let root = &self.syntax.parse(&text)?;
+        let listing = lists::find(tags::scope(root, self.layout.tag())?, self.syntax)?;
         let edits =
-            edits(&Scene { root: &jsonc::parse(&text)?, drafts: &drafts, editor: Editor::new(&text) })?;
-        self.0 = edit::apply(&self.0, edits);
+            edits(&Scene { root, listing, drafts: &drafts, editor: Editor::new(self.syntax, &text, root) })?;
+        self.text = edit::apply(&self.text, edits);
         Ok(())
     }
 }
@@ -240,8 +249,7 @@ impl<'a> Scene<'a> {
 
     /// The style of `model`, and where that is silent, of the other stories.
     fn style(&self, model: &Member<'a>) -> Style<'a> {
-        let others = lists::find(self.root).into_iter().flat_map(|listing| listing.stories);
-        Style::new(std::iter::once(*model).chain(others.map(|(story, _)| story)))
+        Style::new(std::iter::once(*model).chain(self.listing.stories.iter().map(|(story, _)| *story)))
     }
 
     /// Gives `old` the value, or adds it to `object` under `key`.

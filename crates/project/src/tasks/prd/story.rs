@@ -5,8 +5,8 @@ use jsonc_parser::common::Ranged;
 use ralph_ipc::plan::Story;
 use ralph_ipc::{StoryId, text};
 
-use super::keys::{Field, Folded};
-use super::topics;
+use super::keys::{Field, Folded, get};
+use super::{topics, tracker};
 use crate::tasks::error::Problem;
 use crate::tasks::jsonc::{self, Member};
 use crate::tasks::outline::{self, derive_id};
@@ -70,15 +70,18 @@ impl<'a> Fields<'a> {
             notes: self.texts(Field::Notes).join("\n"),
             depends_on: self.dependencies()?,
             done: false,
+            batch: self.all(Field::Batch).find_map(|p| jsonc::scalar(&p.value)?.parse().ok()).unwrap_or(0),
         };
         Ok((story, id.is_none()))
     }
 
-    /// A digest of everything but the markers and notes.
+    /// A digest of everything but the markers, its criteria's too, and the notes.
     pub fn digest(&self) -> u64 {
-        let fixed = self.fields.iter().filter(|(field, _)| !field.is_marker() && *field != Field::Notes);
-        let parts =
-            fixed.map(|(_, p)| outline::digest((p.name.as_str(), jsonc::digest(&p.value, &|_| false))));
+        let is_progress = |field: Field| field.is_marker() || field == Field::Stamp;
+        let is_inner_progress = |member: &Member| member.key.map(Field::of).is_some_and(is_progress);
+        let fixed = self.fields.iter().filter(|(field, _)| !is_progress(*field) && *field != Field::Notes);
+        let parts = fixed
+            .map(|(_, p)| outline::digest((p.name.as_str(), jsonc::digest(&p.value, &is_inner_progress))));
         parts.fold(0, u64::wrapping_add)
     }
 
@@ -114,7 +117,9 @@ impl<'a> Fields<'a> {
         for property in self.all(Field::Dependencies) {
             match &property.value {
                 Value::Array(array) => {
-                    for element in array.elements.iter().filter(|element| element.as_null_keyword().is_none())
+                    let is_set = |element: &&Value| element.as_null_keyword().is_none();
+                    for element in
+                        array.elements.iter().filter(is_set).filter(|it| !tracker::is_loose_link(it))
                     {
                         names.push(reference(element).ok_or_else(|| not_ids(property))?);
                     }
@@ -129,10 +134,10 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// `"US-1"`, `1` or `{"id": "US-1"}`.
+/// `"US-1"`, `1`, `{"id": "US-1"}` or beads' `{"depends_on_id": "US-1"}`.
 fn reference<'a>(value: &'a Value<'a>) -> Option<&'a str> {
     let id = jsonc::properties(value).iter().find(|p| matches!(Field::of(p.name.as_str()), Field::Id(_)));
-    jsonc::scalar(id.map_or(value, |id| &id.value))
+    jsonc::scalar(get(value, &["dependsonid"]).or(id.map(|id| &id.value)).unwrap_or(value))
 }
 
 fn not_ids(property: &ObjectProp) -> Problem {
@@ -165,7 +170,7 @@ fn collect_texts(value: &Value, texts: &mut Vec<String>) {
         match Field::of(key) {
             _ if inner.is_empty() => {}
             Field::Title(_) | Field::Description => parts.extend(inner),
-            Field::Id(_) | Field::Priority | Field::Dependencies => {}
+            Field::Id(_) | Field::Priority | Field::Dependencies | Field::Stamp => {}
             field if field.is_marker() => {}
             _ => parts.push(format!("{key}: {}", inner.join("; "))),
         }

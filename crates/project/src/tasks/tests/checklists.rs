@@ -74,3 +74,78 @@ fn mistakes_are_named_with_their_line() {
     assert!(checklist("- [ ] a\n[ ] b\n").warnings()[0].starts_with("fix_plan.md:2: this box is not read"));
     assert!(checklist("- [ ] a\n```\n- [ ] b\n").warnings()[0].starts_with("fix_plan.md:2: this code fence"));
 }
+
+#[test]
+fn lists_and_fences_may_be_indented_loosely() {
+    let file = checklist(
+        "Intro\n\n    - [ ] a\n\n- [ ] b\n      ```\n- [ ] no\n```\n- ```\n  - [ ] no\n  ```\n\
+         <details>\n• [ ] c\n</details>\n",
+    );
+    assert_eq!((titles(&file), file.warnings()), (vec!["a", "b", "c"], &[][..]));
+}
+
+#[test]
+fn a_file_that_is_sorted_by_priority_or_phase_keeps_its_order() {
+    for text in [
+        "## Setup\n- [ ] a\n## Priority 1\n- [ ] b\n## Priority 5\n- [ ] c\n## Discovered\n- [ ] d\n",
+        "## Phase 1\n- [ ] a\n## Phase 2 (Priority: P3)\n- [ ] b\n## Phase 3 (Priority: P1)\n- [ ] c\n- [ ] d\n",
+    ] {
+        assert_eq!(titles(&checklist(text)), ["a", "b", "c", "d"]);
+    }
+}
+
+const SPEC_KIT: &str = "---\ndescription: A list\n---\n# Tasks: Lending\n\nFor the library.\n\n## Phase 1: Setup\n\
+    - [X] T001 Folders\n- [ ] T002 [P] Lint\n- [ ] T003 [P] Format\n\
+    ## Phase 2: User Story 1 (Priority: P1)\n- [ ] T004 [P] [US1] Form\n- [ ] **T005** Store (depends on T002, T004)\n\
+    ## Validation Checklist\n- [ ] Each task names a file\n";
+
+#[test]
+fn spec_kits_numbers_are_ids_and_its_parallel_marks_are_batches() {
+    let file = checklist(SPEC_KIT);
+    assert_eq!(ids(&file), "T001+ T002 T003 T004 T005");
+    assert_eq!(file.plan().stories.iter().map(|story| story.batch).collect::<Vec<_>>(), [1, 2, 2, 3, 4]);
+    assert_eq!(
+        (file.plan().name.as_deref(), &*file.plan().description),
+        (Some("Tasks: Lending"), "For the library.")
+    );
+    assert_eq!(
+        (&*story(&file, "T002").title, &*story(&file, "T002").description),
+        ("Lint", "Part of: Phase 1: Setup")
+    );
+    assert_eq!(story(&file, "T005").depends_on, ["T002".into(), "T004".into()]);
+    assert!(file.warnings()[0].starts_with("fix_plan.md:16: this box belongs to no story"));
+    assert_eq!(marked(&file, &["T003"]), SPEC_KIT.replace("[ ] T003", "[X] T003"));
+}
+
+#[test]
+fn a_numbered_parent_waits_for_its_parts_however_they_are_indented() {
+    let text = "- [ ] 1. Storage\n\n- [-] 1.1 Save\n  - _Requirements: 2_\n- [ ]* 1.2 Test\n- [ ] 2. Screen\n  - [ ] 2.1 List\n\
+                - [x] 2.1 List again\n- [ ] 10 more icons\n";
+    let file = checklist(text);
+    assert_eq!(schedule(&file), format!("1.1 1.2 1 2.1 2 {}", id_of(&file, "10 more icons")));
+    assert_eq!(story(&file, "2.1-2").title, "List again");
+    assert_eq!(marked(&file, &["1.1", "1.2"]), text.replace("[-]", "[x]").replace("[ ]*", "[x]*"));
+    assert!(refusal("tasks.md", "- [ ] 1.1 Save\n- [-] 1.2 Load\n").starts_with("tasks.md:2: the box `[-]`"));
+}
+
+#[test]
+fn a_run_that_began_with_every_box_as_a_story_keeps_those_stories() {
+    let stored: Plan = serde_json::from_str(r#"{"name": null, "stories": []}"#).unwrap();
+    let text = "### Task 1: Rows\n- [x] T001 Write\n- [ ] 1.1 Test\n";
+    let file = TaskFile::parse_as(Path::new("plan.md"), text.into(), &stored.layout).unwrap();
+    assert_eq!(
+        ids(&file),
+        format!("{}+ {}", outline::derive_id("T001 Write"), outline::derive_id("1.1 Test"))
+    );
+}
+
+#[test]
+fn a_formatter_changes_nothing_and_a_new_heading_does_not_change_the_layout() {
+    let file = checklist("* [ ] 1.1 Save\n  in *one*\n  file\n* [ ] 1.2 Load\n");
+    let turn = after_turn_on(&file, "1.2", "- [ ] 1.1 Save\n      in _one_ file\n\n- [x] 1.2 Load\n");
+    assert_eq!((text(&turn.file), turn.claimed, turn.undone), (text(&file), true, vec![]));
+
+    let turn = after_turn_on(&file, "1.2", &format!("## Task 1: All\n{}- [x] 1.3 Drop\n", text(&file)));
+    assert_eq!(ids(&turn.file), "1.1 1.2 1.3");
+    assert_eq!(turn.undone, ["Undid the changes to fix_plan.md outside its stories."]);
+}

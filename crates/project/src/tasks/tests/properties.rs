@@ -38,7 +38,43 @@ fn task_file() -> impl Strategy<Value = (&'static str, String)> {
     let checklist = prop::collection::vec((start, title(), end), 1..6).prop_map(|items| {
         ("plan.md", items.into_iter().map(|(start, title, end)| format!("{start} {title}{end}")).collect())
     });
-    prop_oneof![json, checklist]
+    let heading = select(&["### Task #:", "## [ ] US-#:", "**Story #: t**\n", "#### Task # ✅\n"][..]);
+    let body = select(
+        &["", "- [ ] a\n- [x] b\n", "Status: todo\n", "\r\n  * [X] a\r\n---\n", "```\n# a\n```\n"][..],
+    );
+    let sections = prop::collection::vec((heading, title(), body), 0..5).prop_map(|sections| {
+        let section = |(n, (heading, title, body)): (usize, (&str, String, &str))| {
+            format!(
+                "{} {title}\n{body}",
+                heading.replace(" #", &format!(" {n}")).replace("-#", &format!("-{n}"))
+            )
+        };
+        let rest: String = sections.into_iter().enumerate().map(section).collect();
+        ("plan.md", format!("# Task 9: z\n- [ ] z\n# Rest\n{rest}"))
+    });
+    let fields = select(
+        &[
+            "",
+            "  completed: false # no\n",
+            "  status: 'todo'\n",
+            "  done:\n",
+            "  details: |\n    a\n\n",
+            "  steps:\n  - a\n",
+        ][..],
+    );
+    let yaml = prop::collection::vec((title(), fields), 1..6).prop_map(|stories| {
+        let story = |(title, fields): (String, &str)| format!("- title: {}\n{fields}", Value::from(title));
+        ("tasks.yaml", format!("tasks:\n{}", stories.into_iter().map(story).collect::<String>()))
+    });
+    let status =
+        select(&["", r#","status":"open""#, r#", "status": "closed""#, r#","status":"in_progress""#][..]);
+    let lines = prop::collection::vec((title(), status), 1..6).prop_map(|issues| {
+        let issue = |(n, (title, status)): (usize, (String, &str))| {
+            format!("{{\"id\":\"b-{n}\",\"title\":{}{status}}}\n", Value::from(title))
+        };
+        ("issues.jsonl", issues.into_iter().enumerate().map(issue).collect())
+    });
+    prop_oneof![2 => json, 2 => checklist, 1 => sections, 1 => yaml, 1 => lines]
 }
 
 /// Each replaces a few characters with something that means much to a parser.
@@ -118,7 +154,7 @@ proptest! {
                 for story in file.plan().stories.clone() {
                     file.mark(&story.id, true).unwrap();
                 }
-                let reread = parse(name, text(&file));
+                let reread = file.with_text(text(&file)).unwrap();
                 prop_assert_eq!(reread.plan(), file.plan());
             }
         }
@@ -129,7 +165,7 @@ proptest! {
         let file = parse(name, &source);
         let own = &own.get(&file.plan().stories).id;
         let turn = file.reconcile(Some(damaged(&source, damage).as_bytes()), Some(own));
-        let reread = parse(name, text(&turn.file));
+        let reread = file.with_text(text(&turn.file)).unwrap();
         prop_assert_eq!(reread.plan(), turn.file.plan());
         prop_assert_eq!(reread.plan().stories.len(), file.plan().stories.len() + turn.added.len());
         for story in &reread.plan().stories {

@@ -1,0 +1,73 @@
+//! Finding other tools' plans, and telling a plan from one task.
+
+use super::*;
+
+fn write(root: &Path, file: &str, text: &str) -> PathBuf {
+    let path = root.join(file);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(&path, text).unwrap();
+    path
+}
+
+#[test]
+fn a_file_that_may_be_a_list_is_never_one_task() {
+    let root = tempfile::tempdir().unwrap();
+    let prose = "Make the export work for every kind of account that we have.\n";
+    for (name, text, expected) in [
+        ("TASK.md", "PROSE", "task"),
+        ("TASK.md", "- Fast\n- Small\n", "task"),
+        ("TASK.md", "# Export\nPROSE## Acceptance criteria\n- [ ] a\n- [ ] b\n", "task"),
+        ("PROMPT.md", "PROSE```\n- [ ] an example\n```\n## Task 1\nPROSE", "task"),
+        ("notes.md", "- [ ] Sweep\n- [ ] Mop\n", "stories"),
+        ("TASK.md", "PROSE## Tasks\n- [ ] a\n", "stories"),
+        ("fix_plan.md", "PROSE- [ ] a\n", "stories"),
+        ("export.md", "## Task 1: a\nPROSE## Task 2: b\n", "stories"),
+        ("tasks.yaml", "- title: a\n", "stories"),
+        ("TASK.md", "PROSE- [ ] a\n", ":2: the boxes from here on"),
+        ("todo.txt", "Today:\n- Sweep\n- Mop\n", ":2: this list may be"),
+        ("shop.md", "PROSEPROSE## User Stories\n### Cart\nPROSE### Pay\n", ":4: this list may be"),
+        ("work.md", "[ ] Sweep\n[ ] Mop\n", ":1: this box is not read"),
+        ("work.md", "PROSE```\n- [ ] a\n", ":2: this code fence"),
+        (
+            "work.md",
+            "PROSE\n| Task | Status |\n|-|-|\n| a | todo |\n",
+            ":3: stories are not read from a table",
+        ),
+        ("prd.txt", r#"{"tasks": [{"title": "a"}]}"#, ":1: these are stories"),
+        ("list", "tasks:\n- title: a\n  done: no\n", ":2: these are stories"),
+        ("tasks.csv", "title,status\n", ":1: stories are not read from .csv"),
+        ("api.yml", "openapi: 3.1.0\n", ":1: no stories found"),
+    ] {
+        match holds_stories(&write(root.path(), name, &text.replace("PROSE", prose))) {
+            Ok(holds) => assert_eq!(if holds { "stories" } else { "task" }, expected, "{name}: {text}"),
+            Err(error) => {
+                let error = error.to_string();
+                assert!(
+                    error.contains(&format!("{name}{expected}")) && error.ends_with("`-P`."),
+                    "{text}: {error}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn another_tools_plan_is_taken_if_it_is_the_only_open_one_and_else_named() {
+    let root = tempfile::tempdir().unwrap();
+    let root = root.path();
+    write(root, "tasks.yaml", "kind: Task\n");
+    write(root, "specs/001-old/tasks.md", "- [x] T001 a\n");
+    assert_eq!(discover(root), None);
+    assert!(why_none(root).ends_with("says why:\n  tasks.yaml\n  specs/001-old/tasks.md"));
+
+    let new = write(root, "specs/002-new/tasks.md", "- [ ] T001 a\n");
+    assert_eq!((discover(root), passed_over(root, &new)), (Some("specs/002-new/tasks.md".into()), None));
+
+    write(root, ".ralph/fix_plan.md", "- [ ] a\n");
+    assert_eq!(discover(root), None);
+    assert!(why_none(root).ends_with("`ralph run`:\n  .ralph/fix_plan.md\n  specs/002-new/tasks.md"));
+
+    let prompt = write(root, "PROMPT.md", "Work\n");
+    assert_eq!(discover(root), Some("PROMPT.md".into()));
+    assert!(passed_over(root, &prompt).unwrap().contains(".ralph/fix_plan.md"));
+}
