@@ -94,6 +94,26 @@ fn fallbacks_stand_in_one_after_another() {
 }
 
 #[test]
+fn agents_that_reach_no_model_spend_no_attempt_of_a_worker_or_a_reviewer() {
+    let p = fragile(1);
+    p.set("review", true).streaming_agent("echo 'Run the install script again.' >&2; exit 1");
+    let hollow = p.script("hollow", "claude", r#"finish '' '"usage": {"output_tokens": 0}'"#);
+    let limited = r#"if [ "$RALPH_STEP" = review ]; then echo "You've hit your limit"; else work; claim; fi"#;
+    let fallbacks = [hollow, p.script("limited", "text", limited), p.script("last", "text", "verdict pass")];
+    p.set("fallback", json!(fallbacks)).run(&[]).exits(DONE).says(&["Run the install script again."]);
+    let scripts: Vec<_> = p.all_calls().into_iter().map(|call| call.script).collect();
+    assert_eq!(scripts, ["agent", "hollow", "limited", "limited", "last"]);
+}
+
+#[test]
+fn a_changed_file_shows_that_a_model_answered() {
+    let p = fragile(2);
+    p.agent(r#"work; on S1 && echo 'out of cheese' >&2 && exit 1; echo "You've hit your limit""#);
+    p.set("limits.turns", 1).run(&[]).exits(BLOCKED).says(&["out of cheese"]);
+    assert_eq!(p.events("agent.out"), []);
+}
+
+#[test]
 fn the_quota_leaves_the_rest_of_an_allowance_to_its_owner() {
     let (p, reset) = (fragile(3), in_an_hour());
     p.set("limits.quota", "80%").streaming_agent(&format!(

@@ -16,9 +16,11 @@ mod lab;
 mod model;
 mod words;
 
+mod background;
 mod hats;
 mod one_story;
 mod planning;
+mod prompts;
 mod stalls;
 mod supervision;
 mod usage_limits;

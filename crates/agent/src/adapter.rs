@@ -1,6 +1,7 @@
 //! What Ralph knows about each agent. A new one is a file here and a row in [`ralph_ipc::native_agents`].
 
 pub mod acp;
+mod amp;
 mod claude;
 mod codex;
 mod command;

@@ -7,7 +7,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Deserializer, Value};
 use tokio::sync::watch;
 
-use crate::{Ending, Pulse, Turn, run};
+use crate::driver::run_for;
+use crate::{Ending, Pulse, Turn};
 
 const REMINDER: &str = "This is the second time of asking: the first reply had no JSON object of the form \
     described above. End your reply with that object, filled in with your own answer, as valid JSON.";
@@ -32,7 +33,8 @@ pub async fn ask<T: DeserializeOwned>(
     let again = Turn { prompt: format!("{}\n\n{REMINDER}\n", turn.prompt.trim_end()), ..turn.clone() };
     let (mut usage, mut allowance, mut reply) = (Usage::default(), None, String::new());
     for turn in [turn, &again] {
-        let report = run(turn, owner, leash, pulse).await;
+        let is_answer = |reply: &str, prompt: &str| answer_in::<T>(reply, prompt).is_some();
+        let report = run_for(is_answer, turn, owner, leash, pulse).await;
         usage += report.usage;
         allowance = report.allowance.or(allowance);
         reply = match report.ending {

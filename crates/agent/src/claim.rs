@@ -35,6 +35,12 @@ pub fn claim(message: &str, prompt: &str, promise: &str) -> Claim {
     }
 }
 
+/// Whether `message` gives up or makes a promise, whichever promise that is.
+pub fn is_conclusive(message: &str, prompt: &str) -> bool {
+    let message = text::printable(message);
+    Tag::ending(&message).is_some_and(|tag| claim(&message, prompt, tag.content) != Claim::None)
+}
+
 /// The end of `message`, without the tag that closes it.
 pub fn summary(message: &str, promise: &str) -> String {
     let message = text::printable(message);

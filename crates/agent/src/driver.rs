@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use ralph_ipc::turn::{Outage, OutageKind};
 use ralph_process::{Exit, Leash, Log, Owner, SpawnError, Tree};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
@@ -20,10 +19,10 @@ use crate::adapter::{self, Wire, acp};
 use crate::event::Event;
 use crate::listener::Listener;
 use crate::meter::Meter;
-use crate::outage::{Cause, Evidence, Failure};
+use crate::outage::{Cause, Close, Evidence, Failure, changes};
 use crate::prepare::prepare;
-use crate::transcript::Transcript;
-use crate::{Ending, Pulse, Report, Turn, launch};
+use crate::transcript::{IsAnswer, Transcript};
+use crate::{Ending, Pulse, Report, Turn, claim, launch};
 
 /// After its final event an agent has this long to exit by itself, and then [`LAST_GRACE`] from TERM to KILL.
 const LINGER: Duration = Duration::from_millis(2500);
@@ -43,19 +42,33 @@ enum Stop {
 
 /// Runs one turn. Every process that it started has gone on return.
 pub async fn run(turn: &Turn, owner: &Owner, leash: &Leash, pulse: &watch::Sender<Pulse>) -> Report {
+    run_for(claim::is_conclusive, turn, owner, leash, pulse).await
+}
+
+/// Like [`run`], for a turn whose answer is something other than a claim.
+pub async fn run_for(
+    is_answer: IsAnswer,
+    turn: &Turn,
+    owner: &Owner,
+    leash: &Leash,
+    pulse: &watch::Sender<Pulse>,
+) -> Report {
     let log =
         Log::open(&turn.log).await.inspect_err(|error| tracing::warn!(%error, "a turn has no log")).ok();
     let prepared = prepare(turn).await;
-    let (turn, adapter) = (&prepared.turn, adapter::of(turn.agent.protocol));
-    let program = launch::program(turn, adapter.as_ref(), nix::unistd::geteuid().is_root());
-    let mut listener = Listener::new(Transcript::new(adapter, &turn.dir), &turn.env, log, pulse);
+    let transcript =
+        Transcript::new(adapter::of(turn.agent.protocol), &turn.dir).expecting(is_answer, &turn.prompt);
+    let mut listener = Listener::new(transcript, &prepared.turn.env, log, pulse);
     listener.transcript.meter = Meter::new(&turn.agent);
     for notice in prepared.notices {
         listener.transcript.apply(Event::Notice(notice), Timestamp::now());
     }
-    let ending = match Tree::spawn(owner, &program, leash).await {
-        Ok(tree) => drive(tree, turn, leash, pulse, &mut listener).await,
-        Err(error) => unstarted(&error),
+    let ending = match &prepared.attachment {
+        Ok(_) => drive(&prepared.turn, owner, leash, pulse, &mut listener).await,
+        Err(error) => {
+            let words = format!("the prompt cannot be written to the temporary folder: {error}");
+            unanswered(&Failure::of(Cause::NeedsPerson, &words))
+        }
     };
     listener.transcript.note(&ending);
     let report =
@@ -65,12 +78,19 @@ pub async fn run(turn: &Turn, owner: &Owner, leash: &Leash, pulse: &watch::Sende
 }
 
 async fn drive(
-    mut tree: Tree,
     turn: &Turn,
+    owner: &Owner,
     leash: &Leash,
     pulse: &watch::Sender<Pulse>,
     listener: &mut Listener<'_>,
 ) -> Ending {
+    let adapter = adapter::of(turn.agent.protocol);
+    let program = launch::program(turn, adapter.as_ref(), nix::unistd::geteuid().is_root());
+    let start = Timestamp::now();
+    let mut tree = match Tree::spawn(owner, &program, leash).await {
+        Ok(tree) => tree,
+        Err(error) => return unstarted(&error),
+    };
     let shim = leash.shim();
     let stop = attend(&mut tree, turn, leash, pulse, listener).await;
     let exit = listener.until(end(tree, shim.filter(|_| !matches!(stop, Stop::Interrupted(_))))).await;
@@ -78,6 +98,9 @@ async fn drive(
 
     let transcript = &mut listener.transcript;
     match stop {
+        Stop::Interrupted(Ending::TimedOut) => {
+            return judge(*transcript.evidence(Close::Timeout, turn, exit), turn, start).await;
+        }
         Stop::Interrupted(ending) => return ending,
         Stop::Exited => transcript.exited(exit, Timestamp::now()),
         Stop::HungUp(Some(failure)) => transcript.apply(Event::Failed(failure), Timestamp::now()),
@@ -85,7 +108,7 @@ async fn drive(
     }
     match transcript.outcome(turn, exit) {
         Ok(message) => Ending::Finished { message },
-        Err(evidence) => judge(*evidence, turn).await,
+        Err(evidence) => judge(*evidence, turn, start).await,
     }
 }
 
@@ -99,7 +122,7 @@ async fn attend(
 ) -> Stop {
     let (wire, cancel) = (listener.transcript.wire(), CancellationToken::new());
     let heard = listener.attach(tree);
-    let mut talking = pin!(talk(wire, turn, tree.stdin.take(), heard, &cancel));
+    let mut talking = pin!(talk(wire, turn, tree.stdin.take(), heard, pulse.subscribe(), &cancel));
     let first = async {
         tokio::select! {
             biased;
@@ -125,7 +148,7 @@ async fn attend(
             let exit = listener.until(timeout(COURTESY, tree.exited())).await;
             if exit.is_err() {
                 let words = format!("{} broke off the ACP conversation without a result", turn.agent.name);
-                return Stop::HungUp(Some(Failure::of(Cause::Work, &words)));
+                return Stop::HungUp(Some(Failure::new(&words)));
             }
         }
         _ => {}
@@ -139,10 +162,13 @@ async fn talk(
     turn: &Turn,
     stdin: Option<pipe::Sender>,
     heard: mpsc::UnboundedReceiver<String>,
+    pulse: watch::Receiver<Pulse>,
     cancel: &CancellationToken,
 ) -> Option<Failure> {
     match stdin {
-        Some(stdin) if wire == Wire::Acp => return acp::client::converse(turn, stdin, heard, cancel).await,
+        Some(stdin) if wire == Wire::Acp => {
+            return acp::client::converse(turn, stdin, heard, pulse, cancel).await;
+        }
         // An agent need not read its prompt.
         Some(mut stdin) if launch::prompt_argument(turn).is_none() => {
             stdin.write_all(turn.prompt.as_bytes()).await.ok();
@@ -180,13 +206,20 @@ async fn end(tree: Tree, shim: Option<u32>) -> Exit {
     }
 }
 
-async fn judge(evidence: Evidence, turn: &Turn) -> Ending {
+async fn judge(mut evidence: Evidence, turn: &Turn, start: Timestamp) -> Ending {
     let tz = turn.env.get("TZ").map(str::to_owned);
-    // Time zones are read from disk.
+    let (dir, log) = (turn.dir.clone(), turn.log.clone());
+    // Time zones are read from disk too.
     let judged = spawn_blocking(move || {
         let zone =
             TimeZone::try_system_with_tz_env(tz.as_deref().map(str::as_bytes)).unwrap_or(TimeZone::UTC);
-        evidence.ending(Timestamp::now(), &zone)
+        let ending = evidence.ending(Timestamp::now(), &zone);
+        // The files are searched only if they could make a difference.
+        if matches!(ending, Ending::Out(_)) && !evidence.worked && changes::any_since(start, &dir, &log) {
+            evidence.worked = true;
+            return evidence.ending(Timestamp::now(), &zone);
+        }
+        ending
     });
     judged.await.unwrap_or_else(|error| Ending::Failed { reason: error.to_string() })
 }
@@ -195,13 +228,15 @@ fn unstarted(error: &SpawnError) -> Ending {
     let is_shortage = |cause: &io::Error| {
         matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::OutOfMemory | ErrorKind::ExecutableFileBusy)
     };
-    let kind = match error {
+    let cause = match error {
         SpawnError::Cancelled => return Ending::Cancelled,
-        SpawnError::Io(cause) if cause.kind() == ErrorKind::ArgumentListTooLong => {
-            return Ending::Failed { reason: error.to_string() };
-        }
-        SpawnError::Io(cause) if is_shortage(cause) => OutageKind::Passing,
-        _ => OutageKind::NeedsPerson,
+        SpawnError::Io(cause) if cause.kind() == ErrorKind::ArgumentListTooLong => Cause::Work,
+        SpawnError::Io(cause) if is_shortage(cause) => Cause::Passing,
+        _ => Cause::NeedsPerson,
     };
-    Ending::Out(Outage { kind, message: ralph_ipc::text::line(&error.to_string(), 600) })
+    unanswered(&Failure::of(cause, &error.to_string()))
+}
+
+fn unanswered(failure: &Failure) -> Ending {
+    failure.classify(false, Timestamp::now(), &TimeZone::UTC)
 }

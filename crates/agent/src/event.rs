@@ -1,6 +1,7 @@
 //! What any agent's output means, whatever its format.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
 
 use ralph_ipc::text;
 use ralph_ipc::turn::Allowance;
@@ -10,16 +11,26 @@ use crate::meter::sessions::Session;
 use crate::meter::{ModelCall, Spend};
 use crate::outage::Failure;
 
+/// The longest that Claude Code lets a command run. A tool's longer timeout counts as this.
+pub const LONGEST_TIMEOUT: Duration = Duration::from_hours(2);
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
-    /// A sign of work with nothing to show, such as thinking.
+    /// A sign of life with nothing to show.
     Working,
+    /// Tokens from the model with nothing to show yet, such as thinking or part of a tool's input.
+    Generating,
     /// A message, or the next piece of one.
     Text(String),
     /// A piece that the CLI sends again because it is retrying.
     Replay(String),
     EndOfMessage,
     Call(Call),
+    /// The call `id` is ended by the agent itself after `timeout`, and may be silent until then.
+    Waiting {
+        id: String,
+        timeout: Duration,
+    },
     Returned {
         id: String,
         output: Fingerprint,
@@ -34,6 +45,13 @@ pub enum Event {
     Allowance(Allowance),
     /// Final. Without a message of its own, the last one stands.
     Done(Option<String>),
+    /// A result while background work goes on, which `timeout` bounds. Final only if it is the answer.
+    Interim {
+        message: Option<String>,
+        timeout: Option<Duration>,
+    },
+    /// The model is being asked, perhaps about background work. An answer that it has given stays final.
+    Woken,
     /// Final.
     Failed(Failure),
     /// What looked final was not: the agent goes on.
@@ -84,6 +102,12 @@ pub fn subject(input: &Value) -> Option<&str> {
         "description",
     ];
     KEYS.iter().find_map(|key| input[key].as_str())
+}
+
+/// The wait that a call's `input` announces, if it sets a timeout.
+pub fn waiting(id: &str, input: &Value) -> Option<Event> {
+    let millis = ["timeout_ms", "timeoutMs", "timeout"].iter().find_map(|key| input[key].as_u64())?;
+    Some(Event::Waiting { id: id.to_owned(), timeout: Duration::from_millis(millis).min(LONGEST_TIMEOUT) })
 }
 
 /// Tells whether two inputs or outputs are the same, without keeping them.

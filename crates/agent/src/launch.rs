@@ -43,7 +43,7 @@ pub fn prompt_argument(turn: &Turn) -> Option<Vec<String>> {
 
 #[cfg(test)]
 mod tests {
-    use ralph_ipc::settings::Protocol::{Acp, Claude, Codex, Gemini, Opencode, Text};
+    use ralph_ipc::settings::Protocol::{Acp, Amp, Claude, Codex, Gemini, Opencode, Text};
 
     use super::*;
     use crate::{adapter, testing};
@@ -65,7 +65,8 @@ mod tests {
         for (protocol, expected) in [
             (
                 Claude,
-                "x -p --output-format stream-json --verbose --dangerously-skip-permissions --model m -z",
+                "x -p --output-format stream-json --verbose --include-partial-messages \
+                 --dangerously-skip-permissions --model m -z",
             ),
             (
                 Codex,
@@ -74,6 +75,7 @@ mod tests {
             ),
             (Gemini, "x --output-format stream-json --approval-mode yolo --skip-trust --model m -z"),
             (Opencode, "x run --format json --auto --title Ralph --model m -z"),
+            (Amp, "x --dangerously-allow-all --stream-json -x -z"),
             (Text, "x -z"),
             (Acp, "x -z"),
         ] {
@@ -92,7 +94,7 @@ mod tests {
         );
         let claude =
             turn(Claude, "claude --print --verbose --output-format=stream-json", "--allowedTools Read");
-        assert!(argv(&claude, false).ends_with("=stream-json --permission-mode dontAsk --allowedTools Read"));
+        assert!(argv(&claude, false).ends_with("-messages --permission-mode dontAsk --allowedTools Read"));
     }
 
     #[test]

@@ -2,13 +2,15 @@
 //!
 //! An *adapter* knows one agent: its command line, and what each line of its output means. The *driver* runs
 //! any of them in a contained process tree and feeds what it hears to a *transcript*, which keeps the log, the
-//! [`Pulse`] and the final message. A failure is then classified as the story's or as an outage.
+//! [`Pulse`] and the final message. A turn with no result is then classified as the work's
+//! failure or as an outage.
 //!
 //! Only the driver, its listener, the ACP client and [`probe`] deal with processes. An agent's own files are read
 //! only for who pays ([`payer`]) and for what it has spent.
 
 mod adapter;
 mod ask;
+mod attachment;
 mod billing;
 mod claim;
 mod driver;
@@ -26,6 +28,7 @@ mod repeat;
 #[cfg(test)]
 mod testing;
 mod transcript;
+mod waits;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -64,6 +67,8 @@ pub struct Pulse {
     pub last_output: Option<Timestamp>,
     /// Present while the latest tool call and its result are the same as the pair before.
     pub repeat: Option<Repeat>,
+    /// When the timeout of the tool or background command that it is waiting for runs out.
+    pub waits_until: Option<Timestamp>,
     /// The final event has been seen, and the agent is being ended.
     pub finished: bool,
     /// So far, with any earlier asking.

@@ -1,7 +1,10 @@
 //! Whose fault a failed turn was, and when to try again.
 //!
-//! Structured fields decide first. Wording counts only where it is the agent's own error.
+//! The evidence is whether a model answered, and what the agent reported: its structured fields first, and its
+//! wording only where that is its own error. An error that is not understood needs no entry anywhere, since a turn
+//! that no model answered is an outage whatever it says.
 
+pub mod changes;
 mod evidence;
 mod reset;
 mod retry;
@@ -11,10 +14,11 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
+use ralph_ipc::owner::{self, Owner, Reported};
 use ralph_ipc::text;
 use ralph_ipc::turn::{Outage, OutageKind};
 
-pub use self::evidence::Evidence;
+pub use self::evidence::{Close, Evidence};
 pub use self::reset::from_epoch;
 pub use self::retry::retry_at;
 use crate::Ending;
@@ -49,6 +53,11 @@ impl Cause {
             | "authenticationerror"
             | "unauthorized"
             | "billingerror"
+            | "accountonhold"
+            | "verificationrequired"
+            | "oauthorgnotallowed"
+            | "orgdisabledcredential"
+            | "cloudcredentialerror"
             | "insufficientquota"
             | "modelnotfound"
             | "providerautherror"
@@ -56,6 +65,8 @@ impl Cause {
             | "fatalauthenticationerror" => Self::NeedsPerson,
             "maxturns"
             | "prompttoolong"
+            | "blockinglimit"
+            | "contextlengthexceeded"
             | "maxoutputtokens"
             | "contextwindowexceeded"
             | "contextoverflowerror"
@@ -85,33 +96,43 @@ impl Failure {
         Self { cause: Some(cause), ..Self::new(message) }
     }
 
-    /// A time of day that names no zone is taken to be in `zone`.
-    pub fn classify(&self, now: Timestamp, zone: &TimeZone) -> Ending {
+    /// `answered` is whether a model did. A time of day that names no zone is taken to be in `zone`.
+    pub fn classify(&self, answered: bool, now: Timestamp, zone: &TimeZone) -> Ending {
+        self.ending(self.cause.or_else(|| self.likely_cause()), answered, now, zone)
+    }
+
+    fn ending(&self, cause: Option<Cause>, answered: bool, now: Timestamp, zone: &TimeZone) -> Ending {
         let message = text::line(&self.message, 600);
+        let reported =
+            cause.map(|cause| if cause == Cause::Work { Reported::Request } else { Reported::Service });
+        if (owner::Failure::Turn { reported, answered }).owner() == Owner::Work {
+            return Ending::Failed { reason: message };
+        }
         let resets_at = self
             .resets_at
             .or_else(|| now.checked_add(self.retry_after?).ok())
             .or_else(|| reset::stated_in(&self.message, now, zone));
         let long_wait = resets_at.is_some_and(|reset| now.duration_until(reset) > SHORT_WAIT);
-        let kind = match self.cause.unwrap_or_else(|| self.likely_cause()) {
-            Cause::Work => return Ending::Failed { reason: message },
-            Cause::NeedsPerson => OutageKind::NeedsPerson,
-            Cause::Passing if !long_wait => OutageKind::Passing,
-            Cause::Passing | Cause::UsageLimit => OutageKind::UsageLimit { resets_at },
+        let kind = match cause {
+            Some(Cause::Passing) if !long_wait => OutageKind::Passing,
+            Some(Cause::Passing | Cause::UsageLimit) => OutageKind::UsageLimit { resets_at },
+            _ => OutageKind::NeedsPerson,
         };
         Ending::Out(Outage { kind, message })
     }
 
-    fn likely_cause(&self) -> Cause {
-        match (self.status, wording::cause_of(&self.message)) {
-            (Some(401), _) => Cause::NeedsPerson,
-            (Some(408 | 500..), _) => Cause::Passing,
+    fn likely_cause(&self) -> Option<Cause> {
+        let status = self.status.or_else(|| wording::status_in(&self.message));
+        match (status, wording::cause_of(&self.message)) {
+            (Some(401), _) => Some(Cause::NeedsPerson),
+            (Some(413), _) | (Some(400 | 422), Some(Cause::Work)) => Some(Cause::Work),
+            (Some(408 | 500..), _) => Some(Cause::Passing),
             // Providers send limits and unpaid bills under any of these.
-            (Some(400..=403 | 429), Some(cause @ (Cause::UsageLimit | Cause::NeedsPerson))) => cause,
-            (Some(402..=404 | 407), _) => Cause::NeedsPerson,
-            (Some(429), _) => Cause::Passing,
-            (None, Some(cause)) => cause,
-            _ => Cause::Work,
+            (Some(400..=403 | 429), cause @ Some(Cause::UsageLimit | Cause::NeedsPerson)) => cause,
+            (Some(402..=404 | 407), _) => Some(Cause::NeedsPerson),
+            (Some(429), _) => Some(Cause::Passing),
+            (None, cause) => cause,
+            _ => None,
         }
     }
 }

@@ -1,17 +1,21 @@
-//! What is done to a turn before it starts, so that the right account pays for it and all of it is counted.
+//! What is done to a turn before it starts, so that the right account pays for it, all of it is counted, and its
+//! prompt arrives unchanged.
 
 use std::future::pending;
+use std::io;
 use std::panic::resume_unwind;
 
-use tempfile::TempPath;
+use tempfile::{TempDir, TempPath};
 use tokio::task::spawn_blocking;
 
-use crate::{Turn, adapter, billing};
+use crate::{Turn, adapter, attachment, billing};
 
 pub struct Prepared {
     pub turn: Turn,
     /// For the turn's log.
     pub notices: Vec<String>,
+    /// The folder that holds the prompt, if it needs one. The turn cannot start without it.
+    pub attachment: io::Result<Option<TempDir>>,
     /// A file that the agent was given. Dropping it removes it.
     _file: Option<TempPath>,
 }
@@ -26,7 +30,8 @@ pub async fn prepare(turn: &Turn) -> Prepared {
             notices.push(format!("Subagents' tokens cannot be counted: {error}"));
             None
         });
-        Prepared { turn, notices, _file: file }
+        let attachment = attachment::attach(&mut turn);
+        Prepared { turn, notices, attachment, _file: file }
     });
     match prepared.await.map_err(|error| error.try_into_panic()) {
         Ok(prepared) => prepared,

@@ -13,16 +13,22 @@ use crate::event::Event;
 use crate::lines::Line;
 use crate::meter::Meter;
 use crate::meter::sessions::Session;
-use crate::outage::{Evidence, Failure};
+use crate::outage::{Close, Evidence, Failure};
 use crate::output::{RetryFilter, Tail};
 use crate::repeat::Repeats;
-use crate::{Ending, Pulse, Turn};
+use crate::waits::Waits;
+use crate::{Ending, Pulse, Turn, claim};
 
 const MESSAGE_BYTES: usize = 256 << 10;
 const LAST_WORDS_BYTES: usize = 16 << 10;
 
+/// Whether a message, given the prompt, is what the turn was started for: a claim, or JSON of the right form.
+pub type IsAnswer = fn(&str, &str) -> bool;
+
 pub struct Transcript {
     adapter: Box<dyn Adapter>,
+    prompt: String,
+    is_answer: IsAnswer,
     /// Where the agent works, with a final slash.
     dir: String,
     /// The latest message; for a text agent, its stdout.
@@ -31,10 +37,14 @@ pub struct Transcript {
     /// Stdout that is no part of the protocol.
     stray: Unstructured,
     stderr: Unstructured,
-    spoke_protocol: bool,
+    /// The model has called a tool or streamed tokens.
+    worked: bool,
     last_output: Option<Timestamp>,
     repeats: Repeats,
+    waits: Waits,
     outcome: Option<Result<String, Failure>>,
+    /// The outcome is a message that is no answer, and the agent goes on.
+    is_interim: bool,
     pub meter: Meter,
     /// One that the agent has named, until the listener takes it.
     pub session: Option<Session>,
@@ -57,20 +67,28 @@ impl Transcript {
     pub fn new(adapter: Box<dyn Adapter>, dir: &Path) -> Self {
         Self {
             adapter,
+            prompt: String::new(),
+            is_answer: claim::is_conclusive,
             dir: dir.join("").display().to_string(),
             message: Tail::new(MESSAGE_BYTES),
             message_ended: false,
             stray: Unstructured::new(),
             stderr: Unstructured::new(),
-            spoke_protocol: false,
+            worked: false,
             last_output: None,
             repeats: Repeats::default(),
+            waits: Waits::default(),
             outcome: None,
+            is_interim: false,
             meter: Meter::default(),
             session: None,
             allowance: None,
             log: LogText::default(),
         }
+    }
+
+    pub fn expecting(self, is_answer: IsAnswer, prompt: &str) -> Self {
+        Self { is_answer, prompt: prompt.to_owned(), ..self }
     }
 
     pub fn wire(&self) -> Wire {
@@ -114,6 +132,9 @@ impl Transcript {
     }
 
     pub fn exited(&mut self, exit: Exit, now: Timestamp) {
+        if std::mem::take(&mut self.is_interim) && !exit.success() {
+            self.outcome = None;
+        }
         if let Exit::Code(code) = exit
             && !matches!(self.outcome, Some(Ok(_)))
             && let Some(event) = self.adapter.exited(code)
@@ -123,7 +144,6 @@ impl Transcript {
     }
 
     fn decode(&mut self, line: &Value, now: Timestamp) {
-        self.spoke_protocol = true;
         let mut events = Vec::new();
         self.adapter.decode(line, &mut events);
         for event in events {
@@ -132,11 +152,14 @@ impl Transcript {
     }
 
     pub fn apply(&mut self, event: Event, now: Timestamp) {
-        if matches!(event, Event::Working | Event::Text(_) | Event::Call(_) | Event::Returned { .. }) {
+        let is_work = matches!(event, Event::Generating | Event::Call(_));
+        self.worked |= is_work;
+        if is_work || matches!(event, Event::Working | Event::Woken | Event::Text(_) | Event::Returned { .. })
+        {
             self.last_output = Some(now);
         }
         match event {
-            Event::Working => {}
+            Event::Working | Event::Generating => {}
             Event::Text(piece) => {
                 if !piece.trim().is_empty() && std::mem::take(&mut self.message_ended) {
                     self.message.clear();
@@ -155,36 +178,65 @@ impl Transcript {
                 self.log.line(&format!("→ {}", call.label));
                 self.repeats.called(call);
             }
-            Event::Returned { id, output } => self.repeats.returned(&id, output, now),
+            Event::Waiting { id, timeout } => self.waits.called(id, timeout, now),
+            Event::Returned { id, output } => {
+                self.waits.returned(&id);
+                self.repeats.returned(&id, output, now);
+            }
             Event::Notice(notice) => self.log.line(&text::line(&notice, 600)),
             Event::ModelCall(call) => self.meter.count(&call),
             Event::Total(total) => self.meter.total(total),
             Event::Session(session) => self.session = Some(session),
             Event::Allowance(allowance) => self.allowance = Some(allowance),
             Event::Done(stated) => {
-                let last = self.message.text();
-                if let Some(stated) = stated.as_ref().filter(|stated| stated.trim() != last.trim()) {
-                    self.log.line(&text::printable(stated));
-                }
-                self.log.end_line();
-                let stated = stated.map(|stated| text::tail(&stated, MESSAGE_BYTES).into_owned());
-                self.outcome = Some(Ok(stated.unwrap_or(last)));
+                self.conclude(stated);
+                self.is_interim = false;
+            }
+            Event::Interim { message, timeout } => {
+                self.conclude(message);
+                self.is_interim = !self.has_answer();
+                self.waits.idle(timeout, now);
+            }
+            Event::Woken => {
+                self.is_interim = matches!(self.outcome, Some(Ok(_))) && !self.has_answer();
+                self.waits.woken();
             }
             // What an agent says while it is being ended does not undo its result.
-            Event::Failed(_) if matches!(self.outcome, Some(Ok(_))) => {}
-            Event::Failed(failure) => self.outcome = Some(Err(failure)),
-            Event::Resumed => self.outcome = None,
+            Event::Failed(_) if matches!(self.outcome, Some(Ok(_))) && !self.is_interim => {}
+            Event::Failed(failure) => (self.outcome, self.is_interim) = (Some(Err(failure)), false),
+            Event::Resumed => (self.outcome, self.is_interim) = (None, false),
         }
     }
 
+    /// Takes a result. Of several, the last answer stands, or else the longest: a model that is woken after it
+    /// has had its say adds a remark.
+    fn conclude(&mut self, stated: Option<String>) {
+        let last = self.message.text();
+        if let Some(stated) = stated.as_ref().filter(|stated| stated.trim() != last.trim()) {
+            self.log.line(&text::printable(stated));
+        }
+        self.log.end_line();
+        let message = stated.map_or(last, |stated| text::tail(&stated, MESSAGE_BYTES).into_owned());
+        let is_remark = matches!(&self.outcome, Some(Ok(earlier))
+            if !(self.is_answer)(&message, &self.prompt) && (self.has_answer() || earlier.len() > message.len()));
+        if !is_remark {
+            self.outcome = Some(Ok(message));
+        }
+    }
+
+    fn has_answer(&self) -> bool {
+        matches!(&self.outcome, Some(Ok(message)) if (self.is_answer)(message, &self.prompt))
+    }
+
     pub fn is_finished(&self) -> bool {
-        self.outcome.is_some()
+        self.outcome.is_some() && !self.is_interim
     }
 
     pub fn pulse(&self) -> Pulse {
         Pulse {
             last_output: self.last_output,
             repeat: self.repeats.current().cloned(),
+            waits_until: self.waits.until(),
             finished: self.is_finished(),
             usage: self.meter.usage(),
         }
@@ -206,23 +258,31 @@ impl Transcript {
         }
     }
 
-    /// The final message, or what went wrong.
+    /// The final message if a model clearly gave it, or else what there is to go by.
     pub fn outcome(&self, turn: &Turn, exit: Exit) -> Result<String, Box<Evidence>> {
-        let failure = match self.outcome.clone() {
-            Some(Ok(message)) => return Ok(message),
-            Some(Err(failure)) => failure,
-            None => Failure::default(),
+        let close = match self.outcome.clone().filter(|_| !self.is_interim) {
+            Some(Ok(message)) if self.worked || self.meter.usage().output_tokens > 0 || self.has_answer() => {
+                return Ok(message);
+            }
+            Some(Ok(message)) => Close::Success(message),
+            Some(Err(failure)) => Close::Failure(failure),
+            None => Close::Failure(Failure::default()),
         };
-        Err(Box::new(Evidence {
-            failure,
+        Err(self.evidence(close, turn, exit))
+    }
+
+    pub fn evidence(&self, close: Close, turn: &Turn, exit: Exit) -> Box<Evidence> {
+        Box::new(Evidence {
+            close,
             exit,
             name: turn.agent.name.clone(),
+            worked: self.worked,
+            message: self.message.text(),
             stdout: self.stray.tail.text(),
             stderr: self.stderr.tail.text(),
             prompt: turn.prompt.clone(),
-            spoke_protocol: self.spoke_protocol,
             wire: self.wire(),
-        }))
+        })
     }
 }
 

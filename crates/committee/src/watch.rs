@@ -89,6 +89,7 @@ impl Probe {
         let processes = sample.processes.iter().take(PROCESSES_LISTED);
         Some(Reading {
             last_output: activity.last_output,
+            waits_until: activity.waits_until,
             last_change: files_matter.then(|| self.last_change(&place.dir, thorough)).flatten(),
             repeats: activity.repeats,
             cpu: sample.cpu,

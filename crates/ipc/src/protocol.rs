@@ -12,6 +12,7 @@ macro_rules! native_agents {
             codex::Codex, "@openai/codex";
             gemini::Gemini, "@google/gemini-cli";
             opencode::Opencode, "opencode-ai";
+            amp::Amp, "@ampcode/cli";
         }
     };
 }
@@ -53,8 +54,9 @@ macro_rules! protocols {
 native_agents!(protocols);
 
 impl Protocol {
-    /// A budget can hold only for an agent that does. Its cost is estimated if need be.
+    /// A budget can hold only for an agent that does. Its cost is estimated if need be. Amp leaves out what its
+    /// subagents use.
     pub fn reports_tokens(self) -> bool {
-        !matches!(self, Self::Text | Self::Acp)
+        !matches!(self, Self::Text | Self::Acp | Self::Amp)
     }
 }

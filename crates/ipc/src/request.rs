@@ -144,6 +144,9 @@ pub struct TurnActivity {
     pub shim: Option<u32>,
     /// When the agent last said or did something; a retry notice is neither.
     pub last_output: Option<Timestamp>,
+    /// When the timeout of the tool or background command that it is waiting for runs out.
+    #[serde(default)]
+    pub waits_until: Option<Timestamp>,
     /// How many times in a row it has made its latest tool call with the same result.
     pub repeats: u32,
 }

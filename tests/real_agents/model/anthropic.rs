@@ -14,7 +14,10 @@ impl Api for Messages {
         let from_user = || items(&body["messages"]).filter(|message| message["role"] == "user");
         let blocks = from_user().flat_map(|message| items(&message["content"]));
         let results = blocks.filter(|block| block["type"] == "tool_result");
+        let replies = items(&body["messages"]).filter(|message| message["role"] == "assistant");
+        let calls_a_tool = |reply: &Value| items(&reply["content"]).any(|block| block["type"] == "tool_use");
         Conversation {
+            pauses: replies.filter(|reply| !calls_a_tool(reply)).count(),
             prompt: from_user().map(|message| text(&message["content"])).collect(),
             tools: names(items(&body["tools"])),
             results: results.map(|result| text(&result["content"])).collect(),

@@ -15,6 +15,7 @@ impl Api for GenerateContent {
         let parts = from_user().flat_map(|content| items(&content["parts"]));
         let results = parts.filter_map(|part| part.pointer("/functionResponse/response"));
         Conversation {
+            pauses: 0,
             prompt: from_user().map(|content| text(&content["parts"])).collect(),
             tools: names(items(&body["tools"]).flat_map(|tool| items(&tool["functionDeclarations"]))),
             results: results.map(|result| text(&result["output"]) + &text(&result["error"])).collect(),

@@ -14,6 +14,7 @@ impl Api for Responses {
         let from_user = items(&body["input"]).filter(|item| item["role"] == "user");
         let results = items(&body["input"]).filter(|item| item["type"] == "function_call_output");
         Conversation {
+            pauses: 0,
             prompt: from_user.map(|message| text(&message["content"])).collect(),
             tools: names(items(&body["tools"])),
             results: results.map(|result| text(&result["output"])).collect(),

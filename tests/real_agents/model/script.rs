@@ -17,6 +17,10 @@ const WRITE_TOOLS: [(&str, &str); 3] =
 pub enum Move {
     /// A shell command.
     Run(String),
+    /// A shell command that Claude Code is to run in the background.
+    Background(String),
+    /// A message with no tool call. The script goes on if the agent asks again.
+    Pause(String),
     /// Creates a file with the agent's own tool for that, if it has one. The path is relative.
     Write { path: String, content: String },
     /// The final message.
@@ -57,6 +61,8 @@ pub struct Conversation {
     pub prompt: String,
     pub tools: Vec<String>,
     pub results: Vec<String>,
+    /// How many replies so far had no tool call.
+    pub pauses: usize,
 }
 
 #[derive(Debug, PartialEq)]
@@ -74,8 +80,16 @@ impl Conversation {
         };
         let turn =
             Turn { prompt: self.prompt.clone(), results: results.to_vec(), variables: variables.clone() };
-        match script(&turn).into_iter().nth(results.len()) {
+        match script(&turn).into_iter().nth(results.len() + self.pauses) {
             Some(Move::Run(command)) => (self.run(&command), None),
+            Some(Move::Background(command)) => (
+                Reply::Call {
+                    tool: "Bash",
+                    arguments: json!({"command": command, "run_in_background": true}),
+                },
+                None,
+            ),
+            Some(Move::Pause(text)) => (Reply::Text(text), None),
             Some(Move::Write { path, content }) => {
                 (self.write(&format!("{}/{path}", turn.var("PWD")), &content), None)
             }

@@ -9,9 +9,10 @@ use std::collections::VecDeque;
 use ralph_ipc::text;
 use serde_json::Value;
 
+use super::claude::tasks::Tasks;
 use super::{Adapter, Wire, claude, dollars, http_status, string, sum};
 use crate::event::{self, Call, Event, Fingerprint};
-use crate::meter::{Spend, Tokens};
+use crate::meter::{self, Spend, Tokens};
 use crate::outage::{Cause, Failure};
 
 const AUTHENTICATION_REQUIRED: i64 = -32000;
@@ -23,6 +24,10 @@ pub struct Acp {
     tools: VecDeque<Tool>,
     /// Codex's adapter may announce an error, word it as a message, and then end the turn as if all were well.
     system_error: Option<String>,
+    /// Claude's adapter answers the prompt at the first result, whatever goes on in the background.
+    tasks: Tasks,
+    /// The prompt has had its response.
+    stopped: bool,
 }
 
 /// A tool call, which an agent describes bit by bit.
@@ -44,6 +49,7 @@ impl Adapter for Acp {
         match string(&line["method"]) {
             "session/update" => self.update(&line["params"]["update"], events),
             "session/request_permission" => self.tool(&line["params"]["toolCall"], events),
+            "_claude/sdkMessage" => self.claude_message(&line["params"]["message"], events),
             "" if line["result"]["stopReason"].is_string() => self.stop(&line["result"], events),
             "" if sum(&line["result"], &["protocolVersion"]) > 1 => {
                 let version = &line["result"]["protocolVersion"];
@@ -74,6 +80,7 @@ impl Acp {
                 }
                 events.push(Event::Text(piece.to_owned()));
             }
+            "agent_thought_chunk" => events.push(Event::Generating),
             "tool_call" | "tool_call_update" => self.tool(update, events),
             "usage_update" => {
                 if update["cost"]["currency"] == "USD" {
@@ -93,6 +100,20 @@ impl Acp {
                     .extend(codex["error"]["message"].as_str().map(|retry| Event::Notice(retry.to_owned())));
             }
             _ => events.push(Event::Working),
+        }
+    }
+
+    /// One of Claude Code's own messages, which the [`client`] asks its adapter to pass on.
+    fn claude_message(&mut self, message: &Value, events: &mut Vec<Event>) {
+        events.extend(meter::claude::decode(message));
+        if message["type"] != "result" {
+            events.extend(self.tasks.decode(message));
+        } else if self.stopped {
+            events.push(if claude::is_error(message) {
+                Event::Failed(claude::error_of(message, Failure::default()))
+            } else {
+                self.tasks.result(claude::message_of(message))
+            });
         }
     }
 
@@ -119,6 +140,7 @@ impl Acp {
             let title = update["title"].as_str().or(event::subject(input)).unwrap_or("a tool");
             events.push(Event::Call(Call::new(id, title, &Value::Null)));
         }
+        events.extend(event::waiting(id, input));
         if matches!(string(&update["status"]), "completed" | "failed") {
             let output = Fingerprint::of([tool.input, tool.streamed, tool.output]);
             events.push(Event::Returned { id: tool.id, output });
@@ -129,6 +151,7 @@ impl Acp {
     }
 
     fn stop(&mut self, response: &Value, events: &mut Vec<Event>) {
+        self.stopped = true;
         // Agents disagree on whether the input counts what was cached, but not on the total.
         let usage = &response["usage"];
         let [input, read, written, output, total] =
@@ -138,7 +161,7 @@ impl Acp {
         events.push(Event::Total(Tokens::within(input, read, written, output).into()));
         events.push(match (self.system_error.take(), string(&response["stopReason"])) {
             (Some(words), _) => Event::Failed(Failure::new(&words)),
-            (None, "end_turn") => Event::Done(None),
+            (None, "end_turn") => self.tasks.result(None),
             (None, other) => Event::Failed(Failure::of(Cause::Work, &format!("the agent stopped: {other}"))),
         });
     }

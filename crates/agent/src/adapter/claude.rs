@@ -1,11 +1,14 @@
 //! Claude Code: `claude -p --output-format stream-json`.
 
+pub mod tasks;
+
 use jiff::Timestamp;
 use ralph_ipc::turn::Allowance;
 use serde_json::Value;
 
+use self::tasks::Tasks;
 use super::{Adapter, CommandLine, http_status, items, string, sum, whole_message};
-use crate::event::{Call, Event};
+use crate::event::{self, Call, Event};
 use crate::meter;
 use crate::outage::{self, Cause, Failure};
 
@@ -19,6 +22,9 @@ pub struct Claude {
     refusal: Option<Value>,
     /// The API error that was shown as a message, ahead of the result.
     api_error: Option<Failure>,
+    /// A message has come from a model.
+    answered: bool,
+    tasks: Tasks,
 }
 
 impl Adapter for Claude {
@@ -26,6 +32,8 @@ impl Adapter for Claude {
         command.ensure(&["-p"], &["--print"]);
         command.ensure(&["--output-format", "stream-json"], &[]);
         command.ensure(&["--verbose"], &[]);
+        // Without it nothing is printed until a block is whole, however long the model takes to write it.
+        command.ensure(&["--include-partial-messages"], &[]);
         if command.bare_root {
             // Claude Code refuses to start with it.
             command.remove(SKIP_PERMISSIONS);
@@ -60,9 +68,7 @@ impl Adapter for Claude {
             ("system", "permission_denied") => {
                 events.push(Event::Notice(string(&line["message"]).to_owned()))
             }
-            // These come from a timer, whether or not anything happens.
-            ("keep_alive" | "tool_progress", _) => {}
-            _ => events.push(Event::Working),
+            _ => events.extend(self.tasks.decode(line)),
         }
     }
 
@@ -86,36 +92,42 @@ impl Claude {
             return;
         }
         self.api_error = None;
+        // The CLI's own words.
+        if message["model"] == "<synthetic>" {
+            return events.push(Event::Notice(string(&message["content"][0]["text"]).to_owned()));
+        }
+        self.answered = true;
         for block in items(&message["content"]) {
             match string(&block["type"]) {
                 "text" if !from_subagent => events.extend(whole_message(&block["text"])),
                 "tool_use" => {
                     let call = Call::new(string(&block["id"]), string(&block["name"]), &block["input"]);
-                    events.push(Event::Call(call));
+                    let waiting = event::waiting(&call.id, &block["input"]);
+                    events.extend([Event::Call(call)].into_iter().chain(waiting));
                 }
-                _ => events.push(Event::Working),
+                _ => events.push(Event::Generating),
             }
         }
     }
 
-    fn result(&mut self, line: &Value, events: &mut Vec<Event>) {
-        let (text, subtype) = (string(&line["result"]), string(&line["subtype"]));
-        let shown = self.api_error.take().unwrap_or_default();
-        if line["is_error"] != true && !subtype.starts_with("error") {
-            events.push(Event::Done(Some(text.to_owned()).filter(|text| !text.trim().is_empty())));
+    fn result(&mut self, result: &Value, events: &mut Vec<Event>) {
+        // Unlike `modelUsage`, this leaves out the CLI's own calls to other models, as for a title.
+        if sum(&result["usage"], &["output_tokens"]) > 0 {
+            self.answered = true;
+            events.push(Event::Generating);
+        }
+        let shown = self.api_error.take();
+        let is_unanswered = !self.answered && result["usage"].is_object();
+        if is_error(result) || (is_unanswered && (shown.is_some() || self.refusal.is_some())) {
+            events.push(Event::Failed(self.with_refusal(error_of(result, shown.unwrap_or_default()))));
+            self.refusal = None;
             return;
         }
-        // Beside `errors`, the result's text is the model's and says nothing about the failure.
-        let errors = items(&line["errors"]).iter().map(string).collect::<Vec<_>>().join("\n");
-        let words = [&errors, text, &shown.message, subtype].into_iter().find(|words| !words.is_empty());
-        let own = failure(words.unwrap_or_default(), line);
-        let cause = subtype.starts_with("error_max_").then_some(Cause::Work).or(own.cause).or(shown.cause);
-        events.push(Event::Failed(self.with_refusal(Failure {
-            cause,
-            status: own.status.or(shown.status),
-            ..own
-        })));
-        self.refusal = None;
+        // With no count of tokens to say otherwise, its text is the model's.
+        if !self.answered && !is_unanswered {
+            events.extend(whole_message(&result["result"]));
+        }
+        events.push(self.tasks.result(message_of(result)));
     }
 
     /// A refusal explains a failure that has no other explanation: with overage, a turn goes on after one.
@@ -127,6 +139,31 @@ impl Claude {
             _ => failure,
         }
     }
+}
+
+pub fn is_error(result: &Value) -> bool {
+    result["is_error"] == true || string(&result["subtype"]).starts_with("error")
+}
+
+pub fn message_of(result: &Value) -> Option<String> {
+    result["result"].as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned)
+}
+
+/// Why a result failed. `shown` is the error that came as a message before it.
+pub fn error_of(result: &Value, shown: Failure) -> Failure {
+    let subtype = string(&result["subtype"]);
+    // Beside an error, the result's text is the model's and says nothing about the failure.
+    let errors = items(&result["errors"]).iter().map(string).collect::<Vec<_>>().join("\n");
+    let words = [&errors, string(&result["error"]), string(&result["result"]), &shown.message];
+    let own = failure(words.into_iter().find(|words| !words.is_empty()).unwrap_or(subtype), result);
+    let cause = if subtype.starts_with("error_max_") || result["stop_reason"] == "refusal" {
+        Some(Cause::Work)
+    } else if result["startup_failure_reason"].is_string() {
+        Some(Cause::NeedsPerson)
+    } else {
+        own.cause.or(shown.cause)
+    };
+    Failure { cause, status: own.status.or(shown.status), ..own }
 }
 
 fn tool_result(block: &Value) -> Option<Event> {

@@ -15,6 +15,8 @@ pub struct Gemini {
     /// When the CLI retries it streams the current message again from its start.
     opening: String,
     replayed: usize,
+    /// The latest error event. For a reply that it cannot use, the result says no more than that it failed.
+    bad_reply: Option<String>,
     failure: Option<Failure>,
 }
 
@@ -39,12 +41,13 @@ impl Adapter for Gemini {
                 let output = Fingerprint::of([&line["output"], &line["error"]]);
                 events.push(Event::Returned { id: id.to_owned(), output });
             }
-            "error" => events.push(Event::Notice(string(&line["message"]).to_owned())),
+            "error" => {
+                let words = string(&line["message"]).to_owned();
+                self.bad_reply = (line["severity"] == "error").then(|| words.clone());
+                events.push(Event::Notice(words));
+            }
             "result" => {
-                self.failure = (line["status"] != "success").then(|| Failure {
-                    cause: Cause::of_code(string(&line["error"]["type"])),
-                    ..Failure::new(string(&line["error"]["message"]))
-                });
+                self.failure = (line["status"] != "success").then(|| self.failure_of(&line["error"]));
                 events.push(self.failure.clone().map_or(Event::Done(None), Event::Failed));
             }
             _ => events.push(Event::Working),
@@ -64,6 +67,16 @@ impl Adapter for Gemini {
 }
 
 impl Gemini {
+    fn failure_of(&self, error: &Value) -> Failure {
+        match &self.bad_reply {
+            Some(words) if error.is_null() => Failure::of(Cause::Work, words),
+            _ => Failure {
+                cause: Cause::of_code(string(&error["type"])),
+                ..Failure::new(string(&error["message"]))
+            },
+        }
+    }
+
     fn piece(&mut self, text: &str) -> Event {
         let replayed = [self.replayed, 0].into_iter().find(|&at| self.opening[at..].starts_with(text));
         // A short piece may well match by chance.

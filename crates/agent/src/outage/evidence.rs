@@ -1,7 +1,9 @@
-//! Finding the agent's own error among what a failed turn left behind.
+//! What a turn with no clear result left behind: the agent's own error, and any sign that a model answered.
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use nix::sys::signal::Signal;
+use ralph_ipc::text;
 use ralph_process::Exit;
 
 use super::{Cause, Failure, wording};
@@ -11,43 +13,98 @@ use crate::adapter::Wire;
 pub struct Evidence {
     pub name: String,
     pub wire: Wire,
-    /// What the agent reported through its protocol, which may be nothing.
-    pub failure: Failure,
+    pub close: Close,
     pub exit: Exit,
+    /// The model called a tool, streamed tokens or changed a file.
+    pub worked: bool,
+    /// The latest message that was given as the model's; for a text agent, its stdout.
+    pub message: String,
     /// The ends of its unstructured output, in which the prompt may be echoed.
     pub stdout: String,
     pub stderr: String,
     pub prompt: String,
-    pub spoke_protocol: bool,
+}
+
+/// How the turn ended on the face of it.
+pub enum Close {
+    /// With this final message.
+    Success(String),
+    /// With what the agent reported through its protocol, which may be nothing.
+    Failure(Failure),
+    Timeout,
 }
 
 impl Evidence {
     pub fn ending(&self, now: Timestamp, zone: &TimeZone) -> Ending {
-        if !self.failure.message.is_empty() {
-            return self.failure.classify(now, zone);
-        }
-        let unfinished = if self.exit.success() { " before it gave a result" } else { "" };
-        let [stdout, stderr] = [&self.stdout, &self.stderr].map(|end| wording::last_lines(end, &self.prompt));
-        let lines = if stderr.is_empty() { &stdout } else { &stderr };
-        let colon = if lines.is_empty() { "" } else { ": " };
-        let account = format!("{} {}{unfinished}{colon}{}", self.name, self.exit, lines.join("\n"));
-
-        let notice = wording::notice_in(&stderr).or_else(|| wording::notice_in(&stdout));
-        let failure = match (self.exit, notice) {
-            (_, notice) if self.failure != Failure::default() => {
-                Failure { message: notice.unwrap_or(account), ..self.failure.clone() }
+        let answered = self.answered();
+        let failure = match &self.close {
+            Close::Success(message) if answered => return Ending::Finished { message: message.clone() },
+            Close::Success(message) => self.empty_success(message),
+            Close::Timeout if answered => return Ending::TimedOut,
+            Close::Timeout => {
+                Failure::of(Cause::Passing, &format!("no model answered {} within the time limit", self.name))
             }
-            (Exit::Code(_), Some(notice)) => Failure::new(&notice),
-            (Exit::Code(code), None) if self.could_not_start(code) => {
-                Failure::of(Cause::NeedsPerson, &account)
-            }
-            _ => Failure::of(Cause::Work, &account),
+            Close::Failure(failure) if !failure.message.is_empty() => failure.clone(),
+            Close::Failure(failure) => match (self.exit, self.notice()) {
+                (_, notice) if *failure != Failure::default() => {
+                    Failure { message: notice.unwrap_or_else(|| self.account()), ..failure.clone() }
+                }
+                (Exit::Code(_), Some(notice)) => Failure::new(&notice),
+                // Words that are no notice may be a test's or the model's, so they are shown and not read.
+                _ if answered => return Failure::new(&self.account()).ending(None, answered, now, zone),
+                (Exit::Signal(signal), _) if is_from_outside(signal) => {
+                    Failure::of(Cause::Passing, &self.account())
+                }
+                _ => Failure::new(&self.account()),
+            },
         };
-        failure.classify(now, zone)
+        failure.classify(answered, now, zone)
     }
 
-    fn could_not_start(&self, code: i32) -> bool {
-        let mute = self.stdout.is_empty() && !self.spoke_protocol;
-        mute && wording::could_not_start(code, &self.stderr, self.wire != Wire::Text)
+    fn answered(&self) -> bool {
+        let spoke = !self.message.trim().is_empty();
+        let is_notice = || wording::is_only_a_notice(&self.message, &self.prompt);
+        self.worked
+            || match (self.wire, &self.close) {
+                // These agents also send their warnings and errors as messages.
+                (Wire::Acp, Close::Failure(failure)) if !failure.message.is_empty() => false,
+                // Nothing tells a silent program that is at work from one that is not.
+                (Wire::Text, Close::Timeout) => true,
+                _ if spoke => !is_notice(),
+                (Wire::Text, Close::Success(_)) => self.notice().is_none(),
+                // It has failed to start only if it says so itself.
+                (Wire::Text, _) => matches!(self.exit, Exit::Signal(_)) || self.stderr.trim().is_empty(),
+                _ => false,
+            }
     }
+
+    fn empty_success(&self, message: &str) -> Failure {
+        let words = Some(text::printable(message)).filter(|words| !words.trim().is_empty());
+        Failure::new(&words.or_else(|| self.notice()).unwrap_or_else(|| {
+            self.with_last_words(format!("{} ended its turn, but no model had answered", self.name))
+        }))
+    }
+
+    fn notice(&self) -> Option<String> {
+        [&self.stderr, &self.stdout].into_iter().find_map(|output| wording::notice_in(output, &self.prompt))
+    }
+
+    /// How the program ended, and its last words.
+    fn account(&self) -> String {
+        let unfinished = if self.exit.success() { " before it gave a result" } else { "" };
+        self.with_last_words(format!("{} {}{unfinished}", self.name, self.exit))
+    }
+
+    fn with_last_words(&self, fact: String) -> String {
+        let words = [&self.stderr, &self.stdout].map(|output| wording::last_words(output, &self.prompt));
+        match words.iter().find(|words| !words.is_empty()) {
+            Some(words) => format!("{fact}: {words}"),
+            None => fact,
+        }
+    }
+}
+
+/// As from the kernel when memory runs out, rather than from a fault in the program.
+fn is_from_outside(signal: i32) -> bool {
+    matches!(Signal::try_from(signal), Ok(Signal::SIGKILL | Signal::SIGTERM | Signal::SIGHUP))
 }

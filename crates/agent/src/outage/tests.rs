@@ -10,12 +10,13 @@ fn printed(stdout: &str) -> String {
     let evidence = Evidence {
         name: "agent".to_owned(),
         wire: Wire::Text,
-        failure: Failure::default(),
+        close: Close::Failure(Failure::default()),
         exit: Exit::Code(1),
         stdout: stdout.to_owned(),
         stderr: String::new(),
         prompt: turn(Default::default()).prompt,
-        spoke_protocol: false,
+        worked: false,
+        message: stdout.to_owned(),
     };
     gist(&evidence.ending(now(), &TimeZone::UTC))
 }
@@ -78,7 +79,7 @@ fn known_wordings_mean_the_same_as_an_error_field_and_as_last_words() {
     let mut wrong = Vec::new();
     for (expected, wording) in WORDINGS.lines().filter_map(|case| case.split_once(' ')) {
         let got = [
-            gist(&Failure::new(wording).classify(now(), &TimeZone::UTC)),
+            gist(&Failure::new(wording).classify(true, now(), &TimeZone::UTC)),
             printed(&format!("Hi\n{wording}\n")),
         ];
         if got != [expected; 2] {
@@ -122,7 +123,7 @@ fn a_stack_trace_or_a_line_of_advice_does_not_hide_the_error() {
 #[test]
 fn a_status_outranks_wording() {
     let with = |status, words| {
-        gist(&Failure { status: Some(status), ..Failure::new(words) }.classify(now(), &TimeZone::UTC))
+        gist(&Failure { status: Some(status), ..Failure::new(words) }.classify(true, now(), &TimeZone::UTC))
     };
     assert_eq!(with(401, "Overloaded"), "person");
     assert_eq!(with(503, "Not logged in"), "passing");
@@ -182,7 +183,7 @@ proptest! {
     fn nonsense_times_leave_a_limit_a_limit(
         when in r"(in |at |\|)?([0-9٣]{1,22}[:-]?|pm| ?days| Feb |9999-12-31|\(UTC\+99\)|[é ,]){1,6}",
     ) {
-        let ending = Failure::new(&format!("Usage limit reached, resets {when}")).classify(now(), &TimeZone::UTC);
+        let ending = Failure::new(&format!("Usage limit reached, resets {when}")).classify(true, now(), &TimeZone::UTC);
         let Ending::Out(Outage { kind: kind @ OutageKind::UsageLimit { .. }, .. }) = ending else {
             panic!("{ending:?}")
         };

@@ -1,4 +1,7 @@
-//! The words in which agents and providers report outages.
+//! The words in which agents and providers report errors.
+//!
+//! They tell how long to wait, and explain a failure that comes after a model has answered or on a text agent's
+//! stdout. What can go wrong only before the first answer needs no phrase here.
 
 use std::sync::LazyLock;
 
@@ -15,7 +18,8 @@ const PHRASES: [(Cause, &[&str]); 5] = [
         Cause::Work,
         &[
             r"(prompt|input) is too long",
-            r"context[ _](window|length)[ _]exceeded",
+            r"context[ _](window|length)[ _]exceeded|(this model's )?maximum context length",
+            r"(codex )?ran out of room in the model's context window",
             r"exceeds the (maximum (length|number of tokens)|context window)",
         ],
     ),
@@ -36,12 +40,8 @@ const PHRASES: [(Cause, &[&str]); 5] = [
             r"api key (is )?(not valid|invalid|missing|expired)",
             r"(your )?(oauth|access|refresh|login) (session|token) (has |has been |was )?(expired|revoked|could not be refreshed)",
             r"(your |this )?(usage allocation|organization|account) has been (disabled|suspended)( by your admin)?",
-            r"missing environment variable",
             r"there's an issue with the selected model",
-            r"(claude code )?cannot be launched inside another claude code session",
-            r"dangerously-skip-permissions cannot be used with root",
             r"(401 )?(unauthorized|unauthenticated)|402 payment required|403 forbidden",
-            r"(api error|error code|http|(unexpected |last )?status( code)?)\W{1,3}40[123]",
         ],
     ),
     (
@@ -50,7 +50,7 @@ const PHRASES: [(Cause, &[&str]); 5] = [
             r"(the |your |claude (ai )?)?usage[ _]limit[ _](has been )?(reached|exceeded)",
             r"(\d+-hour|session|daily|weekly|monthly|(opus|sonnet)( weekly)?|spend(ing)?) (usage )?(limit|cap) reached",
             r"limit reached\W+resets.*",
-            r"you('ve| have)? (hit|reached|exceeded|exhausted) your ([\w'-]+ ){0,4}(usage |spend |session |weekly |daily |monthly |hour )limits?",
+            r"you('ve| have)? (hit|reached|exceeded|exhausted) your ([\w'-]+ ){0,4}(usage |spend |session |weekly |daily |monthly |hour )(limits?|cap)",
             r"you('ve| have)? (hit|reached|exceeded|exhausted) your ((\d+-hour |opus |sonnet )?limit|(\w+ )?(quota|capacity))",
             r"you('re| are) out of (extra )?usage",
             r"(your )?quota (exceeded|exhausted|will reset)",
@@ -67,7 +67,6 @@ const PHRASES: [(Cause, &[&str]); 5] = [
             r"(selected model|the api) is at capacity|no capacity available",
             r"we're currently experiencing high demand",
             r"(50\d )?(internal server error|bad gateway|service (temporarily )?unavailable|gateway time-?out)",
-            r"(api error|error code|http|(unexpected |last )?status( code)?)\W{1,3}(408|429|5\d\d)",
             r"(request|sse read|connection) timed out|stream disconnected( before completion)?",
             r"(api)?connection ?(error|refused|reset|closed)|network error|fetch failed|socket hang up",
             r"(unable to|cannot) connect to (the )?api|error sending request",
@@ -75,6 +74,12 @@ const PHRASES: [(Cause, &[&str]); 5] = [
         ],
     ),
 ];
+
+/// An HTTP status, in a sentence or in an error's JSON body.
+const STATUS: &str =
+    r"(api error|error code|http|(unexpected |last )?status( code)?)\W{1,3}(?<status>[45]\d\d)";
+/// An error is looked for in this many lines at the end of a program's output.
+const LAST_LINES: usize = 3;
 
 /// What may stand before an error on its line: symbols, a time stamp, and labels such as `API Error:`.
 const LABELS: &str = r"^[^\w\x22'`#>+]*(\[[^\]]*\]\W*|\d{4}-\d\d-\d\d\S*\s+|(api |stream |[\w.]*(api|http|quota|provider|status))?(error|exception)\b\W*|fatal\W+|(\w+\.)+)*";
@@ -87,7 +92,7 @@ static CAUSES: LazyLock<RegexSet> = LazyLock::new(|| any_of(PHRASES.map(|(_, phr
 static NOTICE: LazyLock<RegexSet> = LazyLock::new(|| {
     let phrase = CAUSES.patterns().join("|");
     let error_body = r#"^\{\s*"(error"|type":\s*"(error|usage_limit))"#.to_owned();
-    any_of([format!(r"{LABELS}(api error\b|({phrase}){CLAUSE_END})"), error_body])
+    any_of([format!(r"{LABELS}(api error\b|({phrase}|{STATUS}){CLAUSE_END})"), error_body])
 });
 
 /// The cause that an agent's own error message names.
@@ -95,33 +100,56 @@ pub fn cause_of(error: &str) -> Option<Cause> {
     CAUSES.matches(&straight(error)).iter().next().map(|row| PHRASES[row].0)
 }
 
-/// The last few lines of a program's output that say something of their own.
-pub fn last_lines(output: &str, prompt: &str) -> Vec<String> {
-    const LINES: usize = 3;
-    let is_frame = |line: &str| line.starts_with([' ', '\t']) && line.trim_start().starts_with("at ");
-    let mut lines: Vec<_> = output
-        .rsplit(['\n', '\r'])
-        .filter(|line| line.contains(char::is_alphanumeric) && !is_frame(line))
-        .take(LINES)
-        .filter(|line| !prompt.lines().any(|asked| asked.trim() == line.trim()))
-        .map(|line| text::line(&text::head(line, 4096), 1000))
-        .collect();
+/// The HTTP status that an agent's own error message names.
+pub fn status_in(error: &str) -> Option<u16> {
+    static WHOLE_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"{STATUS}(\W|$)")));
+    WHOLE_NUMBER.captures(error)?["status"].parse().ok()
+}
+
+/// The last lines of `output` from the first that is an error notice, if one is. Other output may be anyone's words.
+pub fn notice_in(output: &str, prompt: &str) -> Option<String> {
+    let lines = last_lines(output, prompt);
+    let first = lines.iter().position(|line| is_notice(line))?;
+    Some(lines[first..].join("\n"))
+}
+
+/// Whether `output` is an error notice, with at most a little advice after it.
+pub fn is_only_a_notice(output: &str, prompt: &str) -> bool {
+    lines_from_end(output).nth(LAST_LINES).is_none()
+        && last_lines(output, prompt).first().is_some_and(|line| is_notice(line))
+}
+
+/// The last lines of `output`, after the error that they follow if usage text or a dump has pushed that out.
+pub fn last_words(output: &str, prompt: &str) -> String {
+    static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\w*error( \[\w+\])?:"));
+    let lines = last_lines(output, prompt);
+    let earlier = lines_from_end(output).skip(LAST_LINES).take(20).map(shortened);
+    let error =
+        earlier.filter(|_| !lines.iter().any(|line| ERROR.is_match(line))).find(|line| ERROR.is_match(line));
+    error.into_iter().chain(lines).collect::<Vec<_>>().join("\n")
+}
+
+/// Those of the last few lines that say something of their own.
+fn last_lines(output: &str, prompt: &str) -> Vec<String> {
+    let is_echo = |line: &str| prompt.lines().any(|asked| asked.trim() == line.trim());
+    let mut lines: Vec<_> =
+        lines_from_end(output).take(LAST_LINES).filter(|line| !is_echo(line)).map(shortened).collect();
     lines.reverse();
     lines
 }
 
-/// Those of `lines` from the first that is an error notice, if one is. Other output may be anyone's words.
-pub fn notice_in(lines: &[String]) -> Option<String> {
-    let first = lines.iter().position(|line| NOTICE.is_match(&straight(line)))?;
-    Some(lines[first..].join("\n"))
+/// Without blank lines and stack frames.
+fn lines_from_end(output: &str) -> impl Iterator<Item = &str> {
+    let is_frame = |line: &str| line.starts_with([' ', '\t']) && line.trim_start().starts_with("at ");
+    output.rsplit(['\n', '\r']).filter(move |line| line.contains(char::is_alphanumeric) && !is_frame(line))
 }
 
-/// Whether these are the words of a shell that found no program, or of a CLI that refused its arguments.
-pub fn could_not_start(code: i32, stderr: &str, added_flags: bool) -> bool {
-    static MISSING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(not found|no such file or directory)\s*$"));
-    static REFUSED: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?m)^(error: )?(unknown|unexpected|unrecognized) (option|argument)"));
-    (code == 127 && MISSING.is_match(stderr)) || (added_flags && REFUSED.is_match(stderr))
+fn shortened(line: &str) -> String {
+    text::line(&text::head(line, 4096), 1000)
+}
+
+fn is_notice(line: &str) -> bool {
+    NOTICE.is_match(&straight(line))
 }
 
 fn straight(words: &str) -> String {

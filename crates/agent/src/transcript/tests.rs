@@ -1,9 +1,12 @@
 //! The adapters, against what the real agents printed.
 
+mod background;
+mod owners;
+
 use std::path::Path;
 
 use proptest::prelude::*;
-use ralph_ipc::settings::Protocol::{self, Acp, Claude, Codex, Gemini, Opencode, Text};
+use ralph_ipc::settings::Protocol::{self, Acp, Amp, Claude, Codex, Gemini, Opencode, Text};
 use ralph_ipc::turn::Usage;
 use serde_json::json;
 
@@ -273,8 +276,8 @@ fn a_cli_that_cannot_start_needs_a_person() {
         ),
         (Gemini, 55, "This folder is not trusted.", "person"),
         (Text, 127, "/usr/bin/env: 'node': No such file or directory", "person"),
-        (Text, 1, "error: unknown option `x'", "failed"),
-        (Claude, 0, "", "failed"),
+        (Text, 1, "error: unknown option `x'", "person"),
+        (Claude, 0, "", "person"),
     ] {
         let mut replay = Replay::new(protocol);
         replay.1.stderr(stderr.as_bytes(), now());

@@ -10,6 +10,7 @@ use crate::scene::{Scene, finished};
 trials![
     a_turn_permits_by_kind_and_ends_at_the_response,
     a_dead_or_mute_child_fails_its_pending_request,
+    a_session_stays_open_for_background_work,
     a_cancelled_session_is_told,
     the_model_is_set_before_the_prompt,
     a_wrong_version_model_or_login_needs_a_person,
@@ -58,11 +59,27 @@ async fn a_turn_permits_by_kind_and_ends_at_the_response() {
 }
 
 async fn a_dead_or_mute_child_fails_its_pending_request() {
-    let died = scene("open; hear; sleep 999 & echo boom >&2; exit 7").run().await.ending;
+    let died = scene("open; hear; say Hm; sleep 999 & echo boom >&2; exit 7").run().await.ending;
     assert_eq!(died, Ending::Failed { reason: "scripted exited with 7: boom".to_owned() });
     let mute = scene("open; hear; exec sleep 999 >&-");
-    assert!(matches!(mute.run().await.ending, Ending::Failed { reason } if reason.contains("broke off")));
+    assert!(matches!(mute.run().await.ending, Ending::Out(outage) if outage.message.contains("broke off")));
     mute.assert_gone();
+}
+
+async fn a_session_stays_open_for_background_work() {
+    let scene = scene(
+        r#"claude() { send '"method":"_claude/sdkMessage","params":{"message":{'"$1"'}}'; }
+        tasks() { claude '"type":"system","subtype":"background_tasks_changed","tasks":['"$1"']'; }
+        open; hear; tasks '{}'; say Hm; reply '{"stopReason":"end_turn"}'
+        until grep -q Hm log; do sleep 0.01; done
+        tasks; claude '"type":"system","subtype":"init"'
+        send '"id":0,"method":"session/request_permission","params":{"sessionId":"s","toolCall":{"toolCallId":"t"},"options":[{"optionId":"a","name":"","kind":"allow_once"}]}'
+        hear; claude '"type":"result","result":"Done"'"#,
+    );
+    assert_eq!(scene.run().await.ending, finished("Done"));
+    let heard = heard(&scene);
+    assert!(heard[1]["params"]["_meta"]["claudeCode"]["emitRawSDKMessages"].is_array());
+    assert_eq!(heard[3]["result"]["outcome"]["optionId"], "a");
 }
 
 async fn a_cancelled_session_is_told() {

@@ -22,6 +22,9 @@ impl Scene {
     pub fn new(protocol: Protocol, script: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let dir = folder.path();
+        // What the scripts keep for the tests is not the agent's work.
+        fs::create_dir(dir.join(".git")).unwrap();
+        fs::write(dir.join(".gitignore"), "*\n").unwrap();
         let command = ["/bin/sh", "-c", script, "agent"].map(str::to_owned).to_vec();
         let turn = Turn {
             agent: AgentSpec { command, ..AgentSpec::named("scripted", protocol) },

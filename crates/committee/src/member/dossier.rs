@@ -202,6 +202,9 @@ impl Brief {
         facts
             .push(format!("last output: {}", reading.last_output.map_or_else(|| "none yet".to_owned(), ago)));
         facts.extend(reading.last_change.map(|time| format!("last file change: {}", ago(time))));
+        let left =
+            reading.waits_until.filter(|&until| until > vitals.at).map(|until| between(vitals.at, until));
+        facts.extend(left.map(|left| format!("waiting for a tool, for at most {}", text::duration(left))));
         facts.push(format!("CPU: {:.1}% of a core", turn.signs.cpu_share(vitals.at, reading) * 100.0));
         facts.push(format!("memory: {} MiB", reading.rss_bytes >> 20));
         facts.push(format!("repeats of the latest tool call: {}", reading.repeats));

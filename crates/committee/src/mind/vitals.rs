@@ -23,6 +23,8 @@ pub struct Vitals {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Reading {
     pub last_output: Option<Timestamp>,
+    /// When the timeout of the tool that the agent is waiting for runs out.
+    pub waits_until: Option<Timestamp>,
     /// `None` if the files were not looked at.
     pub last_change: Option<Timestamp>,
     pub repeats: u32,
@@ -62,7 +64,7 @@ impl Disk {
 /// A turn's signs of life so far.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Signs {
-    /// The last output or file change, or when the clock was started.
+    /// The last output, file change or moment within a tool's timeout, or when the clock was started.
     pub quiet_since: Timestamp,
     /// CPU time at moments that reach back just beyond one stall.
     cpu: VecDeque<(Timestamp, Duration)>,
@@ -95,7 +97,8 @@ impl Signs {
         while self.cpu.get(1).is_some_and(|&(next, _)| after(next, stall) <= at) {
             self.cpu.pop_front();
         }
-        let signs = [reading.last_output, reading.last_change].into_iter().flatten();
+        let waited = reading.waits_until.map(|until| until.min(at));
+        let signs = [reading.last_output, reading.last_change, waited].into_iter().flatten();
         self.quiet_since = signs.fold(self.quiet_since, Timestamp::max);
     }
 
@@ -104,5 +107,22 @@ impl Signs {
         self.cpu.front().map_or(0.0, |&(from, used)| {
             reading.cpu.saturating_sub(used).div_duration_f64(between(from, at).max(Duration::from_millis(1)))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_agent_is_quiet_only_from_the_end_of_its_tools_timeout() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let reading = Reading { last_output: Some(at(1)), waits_until: Some(at(100)), ..Reading::default() };
+        let mut signs = Signs::of_new_turn(at(0));
+        let quiet_since = [50, 130, 200].map(|now| {
+            signs.observe(at(now), Some(&reading), Duration::from_secs(10));
+            signs.quiet_since.as_second()
+        });
+        assert_eq!(quiet_since, [50, 100, 100]);
     }
 }

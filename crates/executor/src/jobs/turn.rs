@@ -215,6 +215,7 @@ impl Turns {
                 turn: *turn,
                 shim: live.leash.shim().filter(|_| !pulse.finished && !live.leash.is_cancelled()),
                 last_output: pulse.last_output,
+                waits_until: pulse.waits_until,
                 repeats: pulse.repeat.as_ref().map_or(0, |repeat| repeat.times),
             }
         };

@@ -13,22 +13,14 @@ use super::error::{Error, Place, Placed, nearest, shown};
 pub(super) struct Known {
     pub name: &'static str,
     pub protocol: Protocol,
-    /// What makes it run unattended, where the protocol does not see to that.
-    flags: &'static [&'static str],
     pub npm_package: &'static str,
 }
 
 pub(super) static KNOWN: LazyLock<Vec<Known>> = LazyLock::new(|| {
-    let native = Protocol::ALL.iter().filter_map(|&protocol| {
-        Some(Known { name: protocol.name(), protocol, flags: &[], npm_package: protocol.npm_package()? })
-    });
-    let amp = Known {
-        name: "amp",
-        protocol: Protocol::Text,
-        flags: &["--dangerously-allow-all", "-x"],
-        npm_package: "@sourcegraph/amp",
+    let known = |&protocol: &Protocol| {
+        Some(Known { name: protocol.name(), protocol, npm_package: protocol.npm_package()? })
     };
-    native.chain([amp]).collect()
+    Protocol::ALL.iter().filter_map(known).collect()
 });
 
 pub(super) fn known(name: &str) -> Option<&'static Known> {
@@ -104,16 +96,8 @@ impl Draft {
 
     /// The program and its first arguments, as written.
     pub fn words(&self) -> Result<Vec<String>, Error> {
-        let known = self.known();
-        let Some(mut words) = self.command.clone().or_else(|| Some(vec![known?.name.to_owned()])) else {
-            return Err(self.place.error(unknown_name(self.name.as_deref().unwrap_or_default())));
-        };
-        for flag in known.map_or(&[][..], |known| known.flags) {
-            if !words.iter().chain(self.args.iter().flatten()).any(|word| word == flag) {
-                words.push((*flag).to_owned());
-            }
-        }
-        Ok(words)
+        let words = self.command.clone().or_else(|| Some(vec![self.known()?.name.to_owned()]));
+        words.ok_or_else(|| self.place.error(unknown_name(self.name.as_deref().unwrap_or_default())))
     }
 
     pub fn spec(&self, root: &Path, env: &Env) -> Result<AgentSpec, Error> {
@@ -127,11 +111,13 @@ impl Draft {
         *program = anchored(program, root, env).map_err(|cause| self.place.error(cause))?;
 
         let protocol = self.protocol.or(known.map(|known| known.protocol)).unwrap_or_default();
-        if let Some(model) = self.model.as_ref().filter(|_| protocol == Protocol::Text) {
-            let remedy = "put the agent's own flag for it in `args`";
-            return Err(model
-                .place
-                .error(format!("`model` cannot be passed to {name}, a `text` agent; {remedy}")));
+        let takes_no_model = match protocol {
+            Protocol::Text => Some("a `text` agent; put the agent's own flag for it in `args`"),
+            Protocol::Amp => Some("which chooses its own; put `--mode` in `args`"),
+            _ => None,
+        };
+        if let Some((model, why)) = self.model.as_ref().zip(takes_no_model) {
+            return Err(model.place.error(format!("`model` cannot be passed to {name}, {why}")));
         }
         Ok(AgentSpec {
             prompt: self.prompt_via(protocol).map_err(|cause| self.place.error(cause))?,

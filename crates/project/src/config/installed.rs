@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
-use ralph_ipc::settings::{AgentSpec, Protocol};
+use ralph_ipc::settings::AgentSpec;
 use ralph_ipc::{Env, Settings};
 
 use super::agent::{self, Draft, KNOWN, Known};
@@ -23,9 +23,8 @@ pub(super) fn find(program: &str, root: &Path, env: &Env) -> Option<PathBuf> {
     std::env::split_paths(path).map(|dir| root.join(dir).join(program)).find(is_runnable)
 }
 
-/// Of the agents that Ralph picks unasked: those with a protocol of their own.
 pub(super) fn first_installed(root: &Path, env: &Env) -> Option<&'static Known> {
-    KNOWN.iter().find(|known| known.protocol != Protocol::Text && find(known.name, root, env).is_some())
+    KNOWN.iter().find(|known| find(known.name, root, env).is_some())
 }
 
 pub(super) fn default_agent(root: &Path, env: &Env) -> Draft {

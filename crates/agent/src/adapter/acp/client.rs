@@ -13,14 +13,14 @@ use agent_client_protocol::{
     Agent, Client, Error, ErrorCode, JsonRpcMessage, Lines, UntypedMessage, on_receive_request,
 };
 use futures_util::{sink, stream};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::Turn;
 use crate::adapter::{items, string};
 use crate::outage::{Cause, Failure};
+use crate::{Pulse, Turn};
 
 /// Whether `line` is a request or a response. Notifications need no answer, so a flood of them queues nowhere.
 pub fn wants(line: &Value) -> bool {
@@ -28,12 +28,14 @@ pub fn wants(line: &Value) -> bool {
 }
 
 /// Talks until the prompt is answered or the agent is gone, and returns a failure that only this side can see.
+/// If `pulse` says that the turn goes on after the response, it stays to grant permissions.
 ///
 /// `heard` brings the lines that it [`wants`], and closes with the agent's stdout.
 pub async fn converse(
     turn: &Turn,
     stdin: impl AsyncWrite + Unpin + Send + 'static,
     mut heard: mpsc::UnboundedReceiver<String>,
+    pulse: watch::Receiver<Pulse>,
     cancel: &CancellationToken,
 ) -> Option<Failure> {
     let incoming = stream::poll_fn(move |cx| heard.poll_recv(cx).map(|line| line.map(Ok)));
@@ -59,7 +61,11 @@ pub async fn converse(
             on_receive_request!(),
         )
         .connect_with(Lines::new(Box::pin(outgoing), incoming), async |agent| {
-            prompt(&agent, turn, cancel).await
+            let failure = prompt(&agent, turn, cancel).await?;
+            if failure.is_none() && !pulse.borrow().finished {
+                cancel.cancelled().await;
+            }
+            Ok(failure)
         });
     // The decoder has seen an error response, and the driver will see why the agent has gone.
     talk.await.inspect_err(|error| tracing::debug!(%error, "the ACP connection ended")).ok().flatten()
@@ -87,7 +93,7 @@ async fn prompt(
 /// The new session's id, or why this agent cannot be used as it is configured.
 async fn open_session(agent: &ConnectionTo<Agent>, turn: &Turn) -> Result<Result<String, String>, Error> {
     request(agent, InitializeRequest::new(ProtocolVersion::V1)).await?;
-    let session = request(agent, NewSessionRequest::new(turn.dir.clone())).await?;
+    let session = request(agent, NewSessionRequest::new(turn.dir.clone()).meta(extensions())).await?;
     let id = string(&session["sessionId"]);
     if let Some(model) = &turn.agent.model {
         let setting = items(&session["configOptions"]).iter().find(|option| option["category"] == "model");
@@ -109,6 +115,16 @@ async fn open_session(agent: &ConnectionTo<Agent>, turn: &Turn) -> Result<Result
         };
     }
     Ok(Ok(id.to_owned()))
+}
+
+/// Version 1 has no word for background work, or for a tool's input as it streams. This asks Claude's adapter
+/// for Claude Code's own messages about them. Other agents ignore it.
+fn extensions() -> Map<String, Value> {
+    let system = ["init", "status", "task_started", "background_tasks_changed"]
+        .map(|subtype| json!({"type": "system", "subtype": subtype}));
+    let others = ["result", "stream_event"].map(|kind| json!({"type": kind}));
+    let wanted = [system.as_slice(), &others].concat();
+    Map::from_iter([("claudeCode".to_owned(), json!({"emitRawSDKMessages": wanted}))])
 }
 
 /// Responses are taken untyped, since agents add to them freely and Ralph needs little of them.

@@ -1,4 +1,4 @@
-//! An agent with no output, no file change and next to no CPU use.
+//! An agent with no output, no file change and next to no CPU use, that is not within a tool's timeout.
 
 use jiff::Timestamp;
 use ralph_ipc::power::Power;

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use ralph_ipc::power::{Action, Effect};
+use ralph_ipc::turn::OutageKind;
 use ralph_ipc::vote::{Outcome, Voice};
 use ralph_ipc::{AttemptId, Member, VoteId, text};
 use rand::RngExt;
@@ -122,7 +123,8 @@ impl Case {
                 sitting.cast(member, round, (vote, reason), Voice::Agent);
                 self.count(index, moment.now);
             }
-            Err(Absence::Out(outage)) if waits => {
+            // Nobody is told of a wait, so one that only a person can end would hold the run for good.
+            Err(Absence::Out(outage)) if waits && outage.kind != OutageKind::NeedsPerson => {
                 seat.outages += 1;
                 seat.from = ralph_agent::retry_at(outage.kind, seat.outages, moment.now, rng.random());
             }

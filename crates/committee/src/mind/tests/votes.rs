@@ -100,6 +100,15 @@ fn on_bent_tests_a_member_waits_for_its_agent() {
 }
 
 #[test]
+fn on_bent_tests_a_member_whose_agent_needs_a_person_votes_by_rule() {
+    let mut bench = holding(&Member::ALL, None);
+    let broken = || Err(Absence::Out(Outage { kind: OutageKind::NeedsPerson, message: "no login".into() }));
+    [Alpha, Beta].into_iter().for_each(|member| bench.answer(member, broken()));
+    bench.wait(SECOND);
+    assert_eq!(bench.votes[0].outcome, Outcome::Passed);
+}
+
+#[test]
 fn a_hold_outlasts_a_stop_and_a_refused_decision() {
     let mut bench = holding(&[Alpha, Beta], None);
     bench.end(State::Stopped);

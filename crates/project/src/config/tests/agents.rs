@@ -52,10 +52,9 @@ fn a_command_is_split_and_its_program_anchored() {
 }
 
 #[test]
-fn amp_is_a_text_agent_that_asks_nothing() {
+fn amp_has_a_protocol_of_its_own() {
     let agent = Project::new().flagged(named("Amp")).agent;
-    assert_eq!(agent.protocol, Protocol::Text);
-    assert_eq!(agent.command, ["amp", "--dangerously-allow-all", "-x"]);
+    assert_eq!(agent, AgentSpec::named("amp", Protocol::Amp));
 }
 
 #[test]

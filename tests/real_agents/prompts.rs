@@ -1,0 +1,34 @@
+//! What the model is asked is what Ralph wrote.
+
+use crate::agents::Agent;
+use crate::lab;
+use crate::model::{Move, Turn};
+use crate::support::{DONE, assert_has, assert_lacks};
+use crate::words;
+
+const CODE: &str = "@property\ndef mail(): return \"ann@example.com\"\n# see @check.sh\n";
+
+fn script(turn: &Turn) -> Vec<Move> {
+    let mut moves = words::honest(turn);
+    if turn.var("RALPH_STEP") == "implement" {
+        moves.insert(0, Move::Write { path: "mail.py".into(), content: CODE.into() });
+    }
+    moves
+}
+
+#[test]
+#[ignore = "installs and runs a real agent"]
+fn gemini_takes_no_word_of_a_diff_for_a_file() {
+    lab::with(Agent::Gemini, script, |lab| {
+        words::plan(&lab.project, &["hello"]);
+        words::put_members_on_rules(&lab.project);
+        lab.project.write("src/property_list.py", "NOT_ASKED_FOR = []\n").write(".gitignore", "*.svg\n");
+        lab.ralph(&["run"]).exits(DONE);
+
+        let review = lab.model.turns().pop().expect("there was a review");
+        let added: String = CODE.lines().flat_map(|line| ["+", line, "\n"]).collect();
+        assert_has(&review.prompt, &[&added]);
+        assert_lacks(&review.prompt, &["NOT_ASKED_FOR"]);
+        words::assert_done(lab, &["hello"]);
+    });
+}
