@@ -40,7 +40,7 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
     let goal = match (&options.input, config.input()) {
         (Input::Discover, Some(named)) => read_goal(&named, &configured, &project, &mut warnings)?,
         (Input::Discover, None) if config.expects_a_prompt() => {
-            let prompt = discover(&options.dir, &project).filter(|file| file.ends_with("PROMPT.md"));
+            let prompt = discover(&options.dir, &project).filter(|file| tasks::is_named_as_a_task(file));
             read_goal(&prompt.map_or(Input::Discover, Input::Prompt), &options.dir, &project, &mut warnings)?
         }
         (input, _) => read_goal(input, &options.dir, &project, &mut warnings)?,

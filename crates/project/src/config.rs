@@ -166,9 +166,9 @@ impl Config {
         self.dialect == Dialect::RalphAny
     }
 
-    /// Whether `PROMPT.md` is the prompt of a loop, whatever it looks like.
+    /// Whether `PROMPT.md` or the like is the prompt of a loop, whatever it looks like.
     pub fn expects_a_prompt(&self) -> bool {
-        self.dialect == Dialect::Orchestrator || self.likely_kind() == RunKind::Loop
+        self.dialect != Dialect::Native || self.likely_kind() == RunKind::Loop
     }
 
     /// ralph-any's `working_dir`, made absolute.

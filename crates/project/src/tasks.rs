@@ -34,7 +34,7 @@ pub use self::files::read_text;
 use self::format::Format;
 pub use self::format::holds_stories;
 use self::outline::{Entry, Outline};
-pub use self::places::{discover, passed_over, why_none};
+pub use self::places::{discover, is_named_as_a_task, passed_over, why_none};
 use self::prd::Document;
 pub use self::reconcile::Reconciled;
 pub use self::revise::{Removal, Revised, Revision};

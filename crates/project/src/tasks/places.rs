@@ -59,6 +59,12 @@ pub fn discover(root: &Path) -> Option<PathBuf> {
     })
 }
 
+/// Whether `file` has a name that loops give their one task, such as `PROMPT.md` or `TASK.txt`.
+pub fn is_named_as_a_task(file: &Path) -> bool {
+    let name = file.file_stem().unwrap_or_default();
+    ["task", "prompt", "ralph"].iter().any(|usual| name.eq_ignore_ascii_case(usual))
+}
+
 /// Why [`discover`] finds nothing in `root`, and what to do.
 pub fn why_none(root: &Path) -> String {
     let files = other_files(root);

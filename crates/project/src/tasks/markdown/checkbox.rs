@@ -103,7 +103,8 @@ impl<'a> Number<'a> {
                   | Task \s+ (?<c> [0-9]{1,4} )
                   | (?<d> [0-9]{1,4} ) \\? [.)] )
                 [\]`.:*]* \s+ (?: [-–—] \s+ )?
-                (?<parallel> (?: \[P\] | \(P\) ) \s+ )?",
+                (?<parallel> (?: \[P\] | \(P\) ) \s+ )?
+                (?: \[ [A-Z-]* US [0-9]+ \] \s+ )?  # spec-kit's user story, which the heading names too",
             )
         });
         let found = NUMBER.captures(title)?;

@@ -9,6 +9,7 @@ use super::checkbox::{self, Number};
 use super::page::{Kind, Line, Page, Purpose};
 use super::sections;
 use crate::tasks::error::Problem;
+use crate::tasks::is_named_as_a_task;
 
 /// How the stories of `file` are laid out.
 pub fn layout(file: &Path, text: &str) -> Result<Layout, Problem> {
@@ -66,8 +67,7 @@ pub fn holds_stories(file: &Path, text: &str) -> Result<bool, Problem> {
             return Ok(true);
         }
         let hides_boxes = |_: &Problem| !has_boxes && text.contains("[ ]");
-        let is_named_as_a_task = matches!(name.as_str(), "task" | "prompt" | "ralph");
-        let list = || list_without_boxes(&page, is_named_as_a_list).filter(|_| !is_named_as_a_task);
+        let list = || list_without_boxes(&page, is_named_as_a_list).filter(|_| !is_named_as_a_task(file));
         return page
             .doubts()
             .find(hides_boxes)

@@ -76,7 +76,10 @@ impl Purpose {
             label.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).collect();
         let label = format!(" {} ", words.join(" "));
         let says = |phrases: &str| phrases.split(',').any(|phrase| label.contains(&format!(" {phrase} ")));
-        if says("criteria,definition of done,done when,complete when") || label == " acceptance " {
+        if says("acceptance criteria,success criteria,completion criteria,exit criteria,done criteria")
+            || says("definition of done,done when,complete when")
+            || matches!(label.trim(), "acceptance" | "criteria")
+        {
             Self::Criteria
         } else if says("validation checklist,open questions,success metrics,post completion")
             || matches!(label.trim(), "validation" | "verification")
@@ -233,7 +236,7 @@ impl<'a> Page<'a> {
             };
             if let Some((level, label)) = label {
                 above.retain(|&(_, outer, _)| outer < level);
-                // "# Criteria for search" is a document's title.
+                // "# Open questions" is a document's title.
                 let purpose =
                     Some(Purpose::of(label)).filter(|&purpose| level > 1 || purpose == Purpose::Work);
                 above.push((index, level, purpose.unwrap_or(Purpose::Unknown)));

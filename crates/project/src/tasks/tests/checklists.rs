@@ -112,6 +112,7 @@ fn spec_kits_numbers_are_ids_and_its_parallel_marks_are_batches() {
         (&*story(&file, "T002").title, &*story(&file, "T002").description),
         ("Lint", "Part of: Phase 1: Setup")
     );
+    assert_eq!(story(&file, "T004").title, "Form");
     assert_eq!(story(&file, "T005").depends_on, ["T002".into(), "T004".into()]);
     assert!(file.warnings()[0].starts_with("fix_plan.md:16: this box belongs to no story"));
     assert_eq!(marked(&file, &["T003"]), SPEC_KIT.replace("[ ] T003", "[X] T003"));

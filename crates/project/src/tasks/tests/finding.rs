@@ -20,6 +20,7 @@ fn a_file_that_may_be_a_list_is_never_one_task() {
         ("PROMPT.md", "PROSE```\n- [ ] an example\n```\n## Task 1\nPROSE", "task"),
         ("notes.md", "- [ ] Sweep\n- [ ] Mop\n", "stories"),
         ("TASK.md", "PROSE## Tasks\n- [ ] a\n", "stories"),
+        ("search.md", "## Filter by criteria\n- [ ] By date\n- [ ] By owner\n", "stories"),
         ("fix_plan.md", "PROSE- [ ] a\n", "stories"),
         ("export.md", "## Task 1: a\nPROSE## Task 2: b\n", "stories"),
         ("tasks.yaml", "- title: a\n", "stories"),
