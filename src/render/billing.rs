@@ -1,6 +1,6 @@
 //! Who pays for an agent.
 
-use ralph_ipc::billing::{Account, Billing};
+use ralph_ipc::billing::{Account, Billing, Payer};
 
 use super::{name, prose};
 
@@ -8,6 +8,7 @@ use super::{name, prose};
 pub fn account(account: &Account) -> String {
     let Account { agent, used_as, billing, payer } = account;
     let advice = match (billing, payer.withheld()) {
+        (Some(_), _) if *payer == Payer::Unknown => "; so `billing` has no effect".to_owned(),
         (Some(Billing::Api), _) if account.is_not_as_asked() => {
             "; `billing` asks for an API key, but there is none that the agent would use".to_owned()
         }

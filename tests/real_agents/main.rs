@@ -17,6 +17,7 @@ mod model;
 mod words;
 
 mod background;
+mod budgets;
 mod hats;
 mod one_story;
 mod planning;

@@ -39,15 +39,15 @@ enum Credentials {
     },
 }
 
-/// Who would pay for a turn of `agent` in `dir`, or `None` for a program that Ralph does not know. Blocking.
-pub fn payer(agent: &AgentSpec, env: &Env, dir: &Path) -> Option<Payer> {
-    Some(Context { agent, env, dir }.credentials()?.payer(agent.billing))
+/// Who would pay for a turn of `agent` in `dir`. Blocking.
+pub fn payer(agent: &AgentSpec, env: &Env, dir: &Path) -> Payer {
+    Context { agent, env, dir }.credentials().payer(agent.billing)
 }
 
 /// Takes the keys that would outrank a subscription out of the turn's environment, and names them. Blocking.
 pub fn enforce(turn: &mut Turn) -> Vec<String> {
     let Turn { agent, env, dir, .. } = turn;
-    let Some(credentials) = (Context { agent, env, dir }).credentials() else { return Vec::new() };
+    let credentials = Context { agent, env, dir }.credentials();
     // A login that is lost in the middle of a run must not hand the bill to a key.
     let began_on_subscription = matches!(agent.payer, Some(Payer::Subscription { .. }));
     let payer = credentials.payer(agent.billing.or(began_on_subscription.then_some(Billing::Subscription)));
@@ -92,18 +92,20 @@ impl Credentials {
 }
 
 impl Context<'_> {
-    fn credentials(&self) -> Option<Credentials> {
-        let of = |cli: &str| match cli {
-            "claude" => Some(claude::credentials(self)),
-            "codex" => Some(codex::credentials(self)),
-            "gemini" => Some(gemini::credentials(self)),
-            "opencode" => Some(opencode::credentials(self)),
-            _ => None,
-        };
-        match self.agent.protocol {
+    fn credentials(&self) -> Credentials {
+        let cli = match self.agent.protocol {
             // The same CLIs by another route: `claude -p`, `npx @google/gemini-cli --acp`, `codex-acp`.
-            Protocol::Text | Protocol::Acp => of(self.program()?.split(['-', '@', '.']).next()?),
-            protocol => of(protocol.name()),
+            Protocol::Text | Protocol::Acp => {
+                self.program().and_then(|name| name.split(['-', '@', '.']).next())
+            }
+            protocol => Some(protocol.name()),
+        };
+        match cli {
+            Some("claude") => claude::credentials(self),
+            Some("codex") => codex::credentials(self),
+            Some("gemini") => gemini::credentials(self),
+            Some("opencode") => opencode::credentials(self),
+            _ => Credentials::Settled(Payer::Unknown),
         }
     }
 

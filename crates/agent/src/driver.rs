@@ -71,8 +71,11 @@ pub async fn run_for(
         }
     };
     listener.transcript.note(&ending);
-    let report =
-        Report { ending, usage: listener.transcript.meter.usage(), allowance: listener.transcript.allowance };
+    let report = Report {
+        ending,
+        usage: listener.transcript.meter.final_usage(),
+        allowance: listener.transcript.allowance,
+    };
     listener.close().await;
     report
 }

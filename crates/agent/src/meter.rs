@@ -2,7 +2,8 @@
 //!
 //! An agent tells of its spending in two ways: call by call as it works, and as a total, mostly at the end.
 //! Either may miss what the other has, such as a subagent's calls, so the meter takes the greater count. Tokens
-//! that the agent has put no price on get an estimate.
+//! that the agent has put no price on get an estimate, and so do the tokens of a turn that ends before the agent
+//! has told of any.
 
 pub mod claude;
 pub mod gemini;
@@ -21,6 +22,13 @@ use crate::event::Fingerprint;
 
 /// A call that is told of again after this many others is counted twice.
 const REMEMBERED_CALLS: usize = 20_000;
+
+/// What a model call is assumed to use when only the tool call that came of it is seen. Its context begins with a
+/// system prompt and Ralph's, grows by each reply and tool result, and is cached.
+const ASSUMED_FIRST_INPUT: u64 = 20_000;
+const ASSUMED_LATER_INPUT: u64 = 3_000;
+const ASSUMED_OUTPUT: u64 = 1_000;
+const ASSUMED_LONGEST_CONTEXT: u64 = 250_000;
 
 /// Counts that do not overlap, since each has a price of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -97,7 +105,9 @@ pub struct Meter {
     /// The sum of the calls, with what the agent said they cost. The estimate is for the rest of them.
     calls: Spend,
     estimate: f64,
-    total: Spend,
+    total: Option<Spend>,
+    /// Stands in for both if the turn ends with neither.
+    assumed: Tokens,
 }
 
 #[derive(Clone, Copy)]
@@ -130,17 +140,40 @@ impl Meter {
         self.seen.extend(id.map(|id| (id, Counted { tokens: counted.tokens.plus(more), ..counted })));
     }
 
+    pub fn saw_tool_call(&mut self) {
+        let context = self.assumed.input.min(ASSUMED_LONGEST_CONTEXT);
+        let input = if context == 0 { ASSUMED_FIRST_INPUT } else { ASSUMED_LATER_INPUT };
+        let call = Tokens { input, cache_read: context, cache_write: 0, output: ASSUMED_OUTPUT };
+        self.assumed = self.assumed.plus(call);
+    }
+
     /// Takes the agent's own total for the turn so far. A price with no count is for the calls until now.
     pub fn total(&mut self, total: Spend) {
         let tokens = if total.tokens == Tokens::default() { self.calls.tokens } else { total.tokens };
-        self.total = Spend {
-            tokens: tokens.max(self.total.tokens),
-            cost_usd: total.cost_usd.max(self.total.cost_usd),
-        };
+        let earlier = self.total.unwrap_or_default();
+        self.total = Some(Spend {
+            tokens: tokens.max(earlier.tokens),
+            cost_usd: total.cost_usd.max(earlier.cost_usd),
+        });
     }
 
+    /// So far. It assumes nothing, since a count may only be late and a budget acts on this at once.
     pub fn usage(&self) -> Usage {
-        let Self { calls, total, .. } = self;
+        self.usage_with(self.total.unwrap_or_default())
+    }
+
+    /// Of a turn that has ended.
+    pub fn final_usage(&self) -> Usage {
+        let none = Tokens::default();
+        if self.total.is_none() && self.calls.tokens == none && self.assumed != none {
+            Usage { estimated: true, ..self.usage_with(self.assumed.into()) }
+        } else {
+            self.usage()
+        }
+    }
+
+    fn usage_with(&self, total: Spend) -> Usage {
+        let calls = self.calls;
         let (priced, estimate) = if total.cost_usd > 0.0 {
             (total.cost_usd, prices::cost(calls.tokens.beyond(total.tokens), self.usual_price()))
         } else {

@@ -177,6 +177,7 @@ impl Transcript {
                 self.message_ended = true;
                 self.log.line(&format!("→ {}", call.label));
                 self.repeats.called(call);
+                self.meter.saw_tool_call();
             }
             Event::Waiting { id, timeout } => self.waits.called(id, timeout, now),
             Event::Returned { id, output } => {

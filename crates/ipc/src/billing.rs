@@ -26,7 +26,7 @@ impl Account {
 
 impl Settings {
     /// Notes of each agent who pays for it.
-    pub fn find_payers(&mut self, payer: impl Fn(&AgentSpec) -> Option<Payer>) {
+    pub fn find_payers(&mut self, payer: impl Fn(&AgentSpec) -> Payer) {
         let roles = self.roles.values_mut().filter_map(|role| role.agent.as_mut());
         let hats =
             self.hats.iter_mut().flat_map(|hats| hats.listed.iter_mut().chain([&mut hats.coordinator]));
@@ -34,7 +34,7 @@ impl Settings {
             roles.chain(self.steps.values_mut()).chain(hats.filter_map(|hat| hat.agent.as_mut()));
         let workers = [&mut self.agent].into_iter().chain(&mut self.fallback);
         for agent in workers.chain(specialists).chain(self.committee.members.values_mut()) {
-            agent.payer = payer(agent);
+            agent.payer = Some(payer(agent));
         }
     }
 
@@ -115,7 +115,7 @@ impl fmt::Display for Payer {
             Self::Subscription { source, .. } => write!(f, "a subscription ({source})"),
             Self::ApiKey { source } => write!(f, "an API key, billed by use ({source})"),
             Self::Provider { source } => write!(f, "another provider's account ({source})"),
-            Self::Unknown => f.write_str("unknown: Ralph sees neither a login nor a key"),
+            Self::Unknown => f.write_str("unknown: Ralph knows of no login or key for it"),
         }
     }
 }

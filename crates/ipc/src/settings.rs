@@ -139,7 +139,7 @@ pub struct AgentSpec {
     /// For the tokens that it puts no price on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub price: Option<Price>,
-    /// As it was when the run was started or resumed. `None` for a program that Ralph does not know.
+    /// As it was when the run was started or resumed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub payer: Option<Payer>,
 }

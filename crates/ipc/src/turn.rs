@@ -84,7 +84,7 @@ pub struct Usage {
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub cost_usd: f64,
-    /// Whether some of the cost is Ralph's estimate, for tokens that the agent put no price on.
+    /// Whether some of it is Ralph's estimate, because the agent gave no price, or no count either.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub estimated: bool,
 }

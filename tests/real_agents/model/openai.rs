@@ -31,7 +31,8 @@ impl Api for Responses {
                 "type": "function_call",
                 "id": item_id,
                 "call_id": format!("call_{serial}"),
-                "name": tool,
+                "namespace": tool.split_once('.').map(|(namespace, _)| namespace),
+                "name": tool.rsplit('.').next(),
                 "arguments": arguments.to_string(),
             }),
             Reply::Text(text) => {

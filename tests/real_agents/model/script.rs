@@ -23,6 +23,8 @@ pub enum Move {
     Pause(String),
     /// Creates a file with the agent's own tool for that, if it has one. The path is relative.
     Write { path: String, content: String },
+    /// Starts a subagent with this prompt. The script is then asked for its moves too.
+    Delegate(String),
     /// The final message.
     Say(String),
     /// Begins a reply and never goes on.
@@ -93,6 +95,7 @@ impl Conversation {
             Some(Move::Write { path, content }) => {
                 (self.write(&format!("{}/{path}", turn.var("PWD")), &content), None)
             }
+            Some(Move::Delegate(prompt)) => (self.delegate(&prompt), None),
             Some(Move::Say(text)) => (Reply::Text(text), Some(turn)),
             Some(Move::Hang) => (Reply::Hang, Some(turn)),
             None => (Reply::Text(format!("The script has no move after:\n{variables}")), Some(turn)),
@@ -109,6 +112,17 @@ impl Conversation {
             // The agent is asking for itself, as for a title.
             None => Reply::Text("Scripted".to_owned()),
         }
+    }
+
+    fn delegate(&self, prompt: &str) -> Reply {
+        let task = |kind| json!({"subagent_type": kind, "description": "Help", "prompt": prompt});
+        let (tool, arguments) = match self.offered(&SHELL_TOOLS) {
+            Some(("Bash", _)) => ("Agent", task("general-purpose")),
+            Some(("bash", _)) => ("task", task("general")),
+            Some(("exec_command", _)) => ("multi_agent_v1.spawn_agent", json!({"message": prompt})),
+            _ => ("invoke_agent", json!({"agent_name": "generalist", "prompt": prompt})),
+        };
+        Reply::Call { tool, arguments }
     }
 
     fn write(&self, path: &str, content: &str) -> Reply {

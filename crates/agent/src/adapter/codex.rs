@@ -66,7 +66,7 @@ impl Adapter for Codex {
             ("turn.completed", _) => events.extend([usage(&line["usage"]), Event::Done(None)]),
             ("turn.failed", _) => {
                 let failure = Failure::new(string(&line["error"]["message"]));
-                events.extend([usage(&line["usage"]), Event::Failed(failure)]);
+                events.extend(line.get("usage").map(usage).into_iter().chain([Event::Failed(failure)]));
             }
             _ => events.push(Event::Working),
         }

@@ -45,7 +45,7 @@ impl Case {
     #[track_caller]
     fn assert_payer(mut self, expected: &str, withheld: &[&str]) -> Env {
         let Turn { agent, env: before, dir, .. } = self.turn.clone();
-        let said = payer(&agent, &before, &dir).map_or("nobody known".to_owned(), |payer| payer.to_string());
+        let said = payer(&agent, &before, &dir).to_string();
         assert!(said.contains(expected) && !said.contains(SECRET), "{said}");
         assert_eq!(enforce(&mut self.turn), withheld);
         assert!(before.iter().all(|(name, _)| self.turn.env.get(name).is_none() == withheld.contains(&name)));
@@ -110,7 +110,7 @@ fn a_cli_is_known_behind_acp_or_as_a_text_agent() {
     {
         case(protocol, &[CLAUDE_LOGIN], key).running(command).assert_payer("subscription", &[key]);
     }
-    case(Text, &[CLAUDE_LOGIN], key).running("aider --model claude-opus").assert_payer("nobody known", &[]);
+    case(Text, &[CLAUDE_LOGIN], key).running("aider --model claude-opus").assert_payer("unknown", &[]);
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn transcript(protocol: Protocol) -> Transcript {
 /// The tokens, the cost in cents, and whether that is an estimate, once `line` has been heard too.
 fn after(transcript: &mut Transcript, line: Value) -> (u64, u64, bool) {
     transcript.stdout(&Line::Json(line), now());
-    let usage = transcript.meter.usage();
+    let usage = transcript.meter.final_usage();
     (usage.tokens(), (usage.cost_usd * 100.0).round() as u64, usage.estimated)
 }
 
@@ -108,6 +108,18 @@ fn codexs_total_is_enough_where_its_log_is_silent() {
     let usage = json!({"input_tokens": 11 * MILLION, "cached_input_tokens": 10 * MILLION});
     let total = json!({"type": "turn.completed", "usage": usage});
     assert_eq!(after(&mut transcript(Codex), total), (11 * MILLION, 3000, true));
+}
+
+#[test]
+fn a_turn_that_has_told_of_no_tokens_is_not_free_once_it_has_called_a_tool() {
+    let command = |id| json!({"type": "item.completed", "item": {"id": id, "type": "command_execution"}});
+    let codex = &mut transcript(Codex);
+    assert_eq!(after(codex, json!({"type": "turn.started"})), (0, 0, false));
+    after(codex, command("1"));
+    assert_eq!(after(codex, command("2")), (45_000, 53, true));
+    assert_eq!(codex.pulse().usage, Usage::default(), "a running turn is not ended on an assumption");
+    assert_eq!(after(codex, json!({"type": "turn.failed"})).0, 45_000);
+    assert_eq!(after(codex, json!({"type": "turn.completed", "usage": {"input_tokens": 7}})).0, 7);
 }
 
 #[test]

@@ -1,0 +1,72 @@
+//! What a subagent spends is counted as it works, and a stray key does not take a subscription's place.
+
+use crate::agents::Agent;
+use crate::lab::{self, Lab};
+use crate::model::{INPUT_TOKENS, Move, OUTPUT_TOKENS, Turn};
+use crate::support::{DONE, LIMIT, assert_has};
+use crate::words;
+
+const ERRAND: &str = "Keep yourself busy";
+const CALLS_ALLOWED: u64 = 8;
+
+/// Only the subagent makes enough calls to reach the budget.
+fn delegating(turn: &Turn) -> Vec<Move> {
+    if turn.prompt.contains(ERRAND) && !turn.prompt.contains("say-hello.sh") {
+        (0..25).map(|n| Move::Run(format!("sleep 1; echo {n} > draft"))).collect()
+    } else {
+        vec![Move::Delegate(ERRAND.into()), Move::Hang]
+    }
+}
+
+fn stop_a_subagent(lab: &mut Lab) {
+    words::plan(&lab.project, &["hello"]);
+    words::put_members_on_rules(&lab.project);
+    lab.project.set("limits.tokens", CALLS_ALLOWED * (INPUT_TOKENS + OUTPUT_TOKENS));
+    lab.ralph(&["run"]).exits(LIMIT).says(&["limits.tokens"]);
+
+    let (usage, replies) = (lab.status().usage, lab.model.replies());
+    assert!(replies < 2 * CALLS_ALLOWED, "{replies} calls were made");
+    // The call that hangs may be missing, and so may the one that was cut off.
+    assert!((replies - 2..=replies).contains(&(usage.input_tokens / INPUT_TOKENS)), "{replies}: {usage:?}");
+    assert!(usage.cost_usd > 0.0 && lab.project.has("draft"));
+}
+
+#[test]
+#[ignore = "installs and runs a real agent"]
+fn claude() {
+    lab::with(Agent::Claude, delegating, stop_a_subagent);
+}
+
+#[test]
+#[ignore = "installs and runs a real agent"]
+fn codex() {
+    lab::with(Agent::Codex, delegating, stop_a_subagent);
+}
+
+#[test]
+#[ignore = "installs and runs a real agent"]
+fn gemini() {
+    lab::with(Agent::Gemini, delegating, stop_a_subagent);
+}
+
+#[test]
+#[ignore = "installs and runs a real agent"]
+fn opencode() {
+    lab::with(Agent::Opencode, delegating, stop_a_subagent);
+}
+
+#[test]
+#[ignore = "installs and runs a real agent"]
+fn claude_keeps_to_its_subscription() {
+    let script = |turn: &Turn| {
+        [vec![Move::Run("echo key=${ANTHROPIC_API_KEY-none}".into())], words::honest(turn)].concat()
+    };
+    lab::with(Agent::ClaudeSubscriber, script, |lab| {
+        lab.project.env.insert("ANTHROPIC_API_KEY".into(), "stray".into());
+        words::plan(&lab.project, &["hello"]);
+        words::put_members_on_rules(&lab.project);
+        lab.project.set("review", false);
+        lab.ralph(&["run"]).exits(DONE).says(&["withholds ANTHROPIC_API_KEY"]);
+        assert_has(&lab.model.turns()[0].results[0], &["key=none"]);
+    });
+}
