@@ -74,6 +74,9 @@ pub struct Ledger {
     shared: Arc<Shared>,
     now: Situation,
     waiting: BTreeMap<VoteId, Answer<Effect>>,
+    /// Orders that have failed, and why. A person who is told so may edit at once, so they are told only when
+    /// the checkout is theirs again.
+    failed: Vec<(Answer<Effect>, String)>,
     unsaved: u64,
     scribe: Scribe,
 }
@@ -83,6 +86,7 @@ struct Pass<'a, 'w> {
     journal: &'a mut Writer<'w>,
     now: &'a mut Situation,
     waiting: &'a mut BTreeMap<VoteId, Answer<Effect>>,
+    failed: &'a mut Vec<(Answer<Effect>, String)>,
     outcome: Outcome,
 }
 
@@ -92,7 +96,7 @@ impl Ledger {
         let env = Env::load(&shared.home.run_env(&run.id)).unwrap_or_else(|_| Env::current());
         let now = Situation::new(shared.home.clone());
         let scribe = Scribe::of(&shared.home, &run);
-        Self { run, env, shared, now, waiting: BTreeMap::new(), unsaved: 0, scribe }
+        Self { run, env, shared, now, waiting: BTreeMap::new(), failed: Vec::new(), unsaved: 0, scribe }
     }
 
     pub fn is_leaving(&self) -> bool {
@@ -116,8 +120,8 @@ impl Ledger {
         }
 
         let outcome = journal.write(&mut self.run, worked, &mut self.unsaved, |journal| {
-            let (now, waiting) = (&mut self.now, &mut self.waiting);
-            let mut pass = Pass { journal, now, waiting, outcome: Outcome::default() };
+            let (now, waiting, failed) = (&mut self.now, &mut self.waiting, &mut self.failed);
+            let mut pass = Pass { journal, now, waiting, failed, outcome: Outcome::default() };
             pass.take_in(input)?;
             pass.decide()?;
             Ok(pass.outcome)
@@ -137,6 +141,9 @@ impl Ledger {
         for answer in self.waiting.into_values() {
             let why = "the executor is shutting down; it will carry this out when it is next started";
             answer.send(Err(Refusal(why.to_owned()))).ok();
+        }
+        for (answer, why) in self.failed {
+            answer.send(Err(Refusal(why))).ok();
         }
         // A crash may have left one.
         for lane in self.run.lanes.keys() {
@@ -228,19 +235,21 @@ impl Pass<'_, '_> {
             self.now.note(&action);
             self.outcome.actions.push((action, StepId(self.journal.run.seq)));
         }
+        if !self.now.jobs.contains_key(&Slot::Run) {
+            self.failed.drain(..).for_each(|(answer, why)| self.outcome.answer(answer, Err(why)));
+        }
         Ok(())
     }
 
     fn record(&mut self, event: Event) -> Result<()> {
-        let concluded = match &event {
-            Event::Obeyed { order, effect } => Some((order, Ok(effect.clone()))),
-            Event::OrderFailed { order, why } => Some((order, Err(why.clone()))),
-            _ => None,
-        };
-        if let Some((order, reply)) = concluded
-            && let Some(answer) = self.waiting.remove(order)
-        {
-            self.outcome.answer(answer, reply);
+        match &event {
+            Event::Obeyed { order, effect } if let Some(answer) = self.waiting.remove(order) => {
+                self.outcome.answer(answer, Ok(effect.clone()));
+            }
+            Event::OrderFailed { order, why } if let Some(answer) = self.waiting.remove(order) => {
+                self.failed.push((answer, why.clone()));
+            }
+            _ => {}
         }
         self.now.note_event(&event);
         self.journal.append(event)
