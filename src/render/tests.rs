@@ -123,6 +123,7 @@ fn opening(settings: Settings) -> String {
         settings,
         goal: Goal::Stories { file: "prd.json".into(), plan },
         warnings: vec!["ralph.yml:3: `tui` has no effect here".into()],
+        nothing_to_do: false,
     };
     strip_ansi_codes(&launch::opening("Run r-1", &launch, Some(80))).into_owned()
 }

@@ -110,3 +110,57 @@ fn a_run_in_worktrees_warns_of_dependencies_that_nothing_installs_there() {
     p.set("setup", "npm ci");
     assert!(!warns(&[]));
 }
+
+const SECRET: &str = "made-up-0123456789";
+
+/// A project whose runs get `SHOP_KEY` from the environment file.
+fn with_a_secret() -> Project {
+    let p = Project::new();
+    p.write(p.state.join("keys.env"), format!("SHOP_KEY={SECRET}\n"));
+    p
+}
+
+#[test]
+fn a_claim_with_a_secret_is_refused_and_ralphs_own_files_are_redacted() {
+    let p = with_a_secret();
+    p.stories(1).gate(r#"echo "$SHOP_KEY" > report.txt"#).agent(
+        r#"work; if first_time; then echo "$SHOP_KEY" > .env; else echo .env > .gitignore; fi
+        printf '## Codebase Patterns\n- Use %s\n' "$SHOP_KEY" > progress.txt
+        sed -i "s/\"notes\": \"\"/\"notes\": \"$SHOP_KEY\"/" prd.json; echo "I used $SHOP_KEY"; claim"#,
+    );
+    p.run(&[]).exits(DONE).says(&[".env (the value of SHOP_KEY)", "report.txt", "allow_files"]);
+
+    let (prompt, history) = (p.turn(2).prompt, p.git(&["log", "--all", "--patch"]));
+    assert_has(&prompt, &["would include .env (the value of SHOP_KEY)", "No commit gets report.txt"]);
+    assert_has(&history, &["I used REDACTED_SHOP_KEY", "- Use REDACTED_SHOP_KEY", r#""REDACTED_SHOP_KEY""#]);
+    assert_lacks(&[p.notices(), prompt, history].concat(), &[SECRET]);
+    assert!(p.read(".env").contains(SECRET));
+}
+
+#[test]
+fn a_huge_file_blocks_only_its_own_story_and_outlives_its_worktree() {
+    let p = Project::new();
+    p.stories(2).set("parallel", 2).set("limits.attempts", 1);
+    p.agent("work; on S1 && dd of=dump.bin bs=1M seek=51 count=0 2> /dev/null; claim");
+    p.run(&[]).exits(BLOCKED).says(&["dump.bin (51 MiB", ".git/ralph/withheld"]);
+
+    assert_eq!(p.checkpoints(), ["S2"]);
+    assert!(!p.is_saved("dump.bin") && p.is_saved("S1.txt"));
+    let kept = p.command("find").args([".git/ralph/withheld", "-name", "dump.bin"]).output().unwrap();
+    assert!(!kept.stdout.is_empty());
+}
+
+#[test]
+fn uncommitted_changes_with_a_secret_are_committed_only_if_they_are_allowed() {
+    let p = with_a_secret();
+    p.write("settings.txt", "key=").stories(1).agent("work; claim").commit("Start");
+    p.write("settings.txt", format!("key={SECRET}"));
+    let run = || p.ralph(&["run", "--allow-dirty"]);
+    run().exits(ERROR).says(&["settings.txt (the value of SHOP_KEY)", "allow_files"]);
+
+    p.set("allow_files", true);
+    run().exits(ERROR).says(&["ralph.yml:", "must be a list of patterns"]);
+    p.set("allow_files", "./settings.txt");
+    run().exits(DONE);
+    assert_has(&p.git(&["show", "HEAD:settings.txt"]), &[SECRET]);
+}

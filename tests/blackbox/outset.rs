@@ -11,10 +11,30 @@ fn after_a_run() -> Project {
 }
 
 #[test]
-fn a_merged_branch_is_brought_up_to_date_and_not_taken_for_done() {
+fn a_merged_branch_is_left_as_it_is_and_an_unmerged_one_is_continued() {
+    let p = after_a_run();
+    let old = p.git(&["rev-parse", "ralph/work"]);
+    p.git(&["merge", "--quiet", "--squash", "ralph/work"]);
+    p.write("theirs.txt", "A teammate's").run(&[]).exits(DONE).says(&["merged into main", "nothing to do"]);
+    assert_eq!(p.git(&["branch", "--format=%(HEAD)%(refname:short)"]), "*main\n ralph/work");
+
+    p.stories(2).story(1, "passes", true).run(&[]).exits(DONE).says(&["a new branch, ralph/work-2"]);
+    assert!(p.branch() == "ralph/work-2" && p.has("theirs.txt") && p.has("S2.txt"));
+    assert_eq!(p.git(&["rev-parse", "ralph/work"]), old);
+
+    p.git(&["switch", "--quiet", "main"]);
+    assert_eq!(p.ok(&["run", "--dry-run", "--json"]).json::<serde_json::Value>()["branch"], "ralph/work-2");
+}
+
+#[test]
+fn from_a_merged_branch_the_work_goes_on_from_the_trunk() {
     let p = after_a_run();
     p.git(&["merge", "--quiet", "ralph/work"]);
+    p.write("theirs.txt", "A teammate's").commit("Theirs");
+    p.git(&["switch", "--quiet", "ralph/work"]);
+
     p.stories(2).story(1, "passes", true).run(&[]).exits(DONE);
+    assert!(p.branch() == "ralph/work-2" && p.has("theirs.txt"));
     assert_eq!(p.checkpoints(), ["S1", "S2"]);
 }
 

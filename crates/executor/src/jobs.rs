@@ -17,6 +17,7 @@ mod memory;
 mod papers;
 mod planning;
 mod prompts;
+mod screening;
 mod spending;
 mod symptom;
 mod tree;
@@ -97,7 +98,7 @@ pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
         Job::Amend(amendment) => cx.at_desk(move |cx, desk| amend::amend(cx, desk, amendment)).await,
         Job::Furnish { work, trial, .. } => {
             let events = lanes::furnish(&cx, work).await?;
-            let is_ready = !trial || events.is_empty() || gates::try_in_worktree(&cx).await?;
+            let is_ready = !trial || events.is_empty() || screening::try_in_worktree(&cx).await?;
             Ok(if is_ready { events } else { Vec::new() })
         }
         Job::Dismantle => blocking(move || lanes::dismantle(&cx)).await,
@@ -106,14 +107,14 @@ pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
             cx.at_desk(move |cx, desk| tree::shelve(cx, desk, work, green, report)).await
         }
         Job::Hooks(occasion) => hooks::run(&cx, occasion).await,
-        Job::Baseline => gates::baseline(&cx).await,
+        Job::Baseline => screening::baseline(&cx).await,
         Job::Turn { agent, work, brief } => match work.subject.clone() {
             Subject::Inquiry(asked) => inquiry::inquire(&cx, agent, work, asked, brief).await,
             Subject::Hat(_) => hats::turn(&cx, agent, work, brief).await,
             _ => turn::implement(&cx, agent, work, brief).await,
         },
         Job::Settle(work) => cx.at_desk(move |cx, desk| tree::settle(cx, desk, &work)).await,
-        Job::Verify(work) => gates::verify(&cx, &work).await,
+        Job::Verify(work) => screening::verify(&cx, &work).await,
         Job::Audit(work) => gates::audit(&cx, work).await,
         Job::Review { agent, work, question } => turn::review(&cx, agent, work, question).await,
         Job::Commit { work, landing } => commit::commit(&cx, work, landing).await,

@@ -1,23 +1,24 @@
 //! From what the operator typed to everything that a run starts from. Nothing is changed here.
 
+mod branch;
 mod payers;
 mod planned;
 mod preflight;
+mod uncommitted;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use ralph_ipc::Env;
 use ralph_ipc::event::Launch;
 use ralph_ipc::plan::Goal;
 use ralph_ipc::settings::{Input, RunOptions};
-use ralph_ipc::{Env, text};
 use ralph_project::config::{self, Config, PRESETS, Resolved, RunKind};
-use ralph_project::git::{self, Repo};
+use ralph_project::git;
 use ralph_project::roadmap;
 use ralph_project::tasks::{self, TaskFile};
-use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::is_combining_mark;
 
+use self::branch::Choice;
 pub use self::payers::find_payers;
 pub use self::preflight::preflight;
 use crate::run::InputFile;
@@ -59,8 +60,10 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
     if settings.setup.is_none() && (options.worktree || settings.parallel > 1) {
         warnings.extend(missing_from_worktrees(&project));
     }
-    let branch = branch_for(&goal, &project, options.worktree, env)?;
-    Ok(Launch { project, branch, options: options.clone(), settings, goal, warnings })
+    let Choice { branch, nothing_to_do, warnings: about_branch } =
+        branch::choose(&goal, &project, options, env)?;
+    warnings.extend(about_branch);
+    Ok(Launch { project, branch, options: options.clone(), settings, goal, warnings, nothing_to_do })
 }
 
 fn with_config_at_hand(options: &RunOptions, root: &Path, warnings: &mut Vec<String>) -> RunOptions {
@@ -147,64 +150,4 @@ fn read_goal(input: &Input, dir: &Path, project: &Path, warnings: &mut Vec<Strin
     let stories = TaskFile::read(project, &file)?;
     warnings.extend_from_slice(stories.warnings());
     Ok(Goal::Stories { file, plan: stories.plan().clone() })
-}
-
-fn branch_for(goal: &Goal, project: &Path, in_worktree: bool, env: &Env) -> Result<String> {
-    let named = match goal {
-        Goal::Stories { plan, .. } => plan.branch.as_ref(),
-        // A finished one's branch may have been left behind long ago.
-        Goal::Planned(venture) => venture.roadmap().filter(|it| !it.done).and_then(|it| it.branch.as_ref()),
-        _ => None,
-    };
-    if let Some((branch, file)) = named.zip(goal.file()) {
-        let (file, shown) = (file.display(), text::line(branch, 200));
-        ensure!(
-            git::is_valid_branch(branch),
-            "{file}: git allows no branch called `{shown}`; change branchName"
-        );
-        return Ok(branch.clone());
-    }
-    let about = match goal {
-        Goal::Stories { file, plan } => plan
-            .name
-            .clone()
-            .or_else(|| Some(file.file_stem()?.to_string_lossy().into_owned()))
-            .unwrap_or_default(),
-        Goal::Planned(venture) => venture.name(),
-        Goal::Explore(topic) => topic.question.clone(),
-        Goal::Task { text, .. } => {
-            text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default().to_owned()
-        }
-    };
-    let wanted = branch_name(&about);
-    if git::find_root(project).is_none() {
-        return Ok(wanted);
-    }
-    // Nobody asked for this name, so an older branch that happens to have it is left alone.
-    let repo = Repo::open(project, env)?;
-    let current = repo.current_branch()?.filter(|_| !in_worktree);
-    let (mut name, mut n) = (wanted.clone(), 1);
-    while current.as_ref() != Some(&name) && repo.resolve(&format!("refs/heads/{name}"))?.is_some() {
-        n += 1;
-        name = format!("{wanted}-{n}");
-    }
-    Ok(name)
-}
-
-/// Letters lose their accents and not their place, however an editor has encoded them.
-fn branch_name(about: &str) -> String {
-    let plain: String = text::printable(about).nfkd().filter(|c| !is_combining_mark(*c)).collect();
-    format!("ralph/{}", text::slug(&plain))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_title_gives_one_branch_however_it_was_saved() {
-        for title in ["# Crème café", "# Cre\u{300}me\u{a0}cafe\u{301}", "\x1b[32m# Crème café\x1b[0m"] {
-            assert_eq!(branch_name(title), "ralph/creme-cafe");
-        }
-    }
 }

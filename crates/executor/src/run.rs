@@ -171,6 +171,7 @@ pub fn title_of(goal: &Goal) -> String {
 impl Run {
     /// The run that `record` created.
     pub fn new(record: &Record, launch: &Launch) -> Self {
+        let workflow = Workflow::new(&launch.goal, &launch.settings);
         Self {
             id: record.run.clone(),
             origin: Arc::new(Origin {
@@ -183,8 +184,8 @@ impl Run {
                 started: record.at,
             }),
             settings: Arc::new(launch.settings.clone()),
-            workflow: Workflow::new(&launch.goal, &launch.settings),
-            life: Life::Live,
+            life: if launch.nothing_to_do { Life::Ending(workflow.ending()) } else { Life::Live },
+            workflow,
             custody: Custody::Unprepared,
             baseline: Baseline::Due,
             worktrees_work: false,

@@ -1,5 +1,7 @@
 //! The operator's environment, which agents and gates get and no journal or log does.
 
+mod secrets;
+
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -7,6 +9,8 @@ use std::path::Path;
 use std::{fmt, fs};
 
 use serde::{Deserialize, Serialize};
+
+pub use self::secrets::{SecretValue, is_secret_name};
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]

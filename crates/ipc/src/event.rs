@@ -44,6 +44,9 @@ pub struct Launch {
     pub settings: Settings,
     pub goal: Goal,
     pub warnings: Vec<String>,
+    /// The plan is finished already, so the run ends without taking the checkout or making its branch.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub nothing_to_do: bool,
 }
 
 /// What an event is called in the journal and in `ralph events` is its `topic`.

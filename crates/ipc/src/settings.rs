@@ -38,6 +38,8 @@ pub struct Settings {
     pub copy: Vec<String>,
     /// How many stories are worked on at once.
     pub parallel: usize,
+    /// Patterns, as in `.gitignore`, of what may be committed although it looks like a secret, bulk or a cache.
+    pub allow_files: Vec<String>,
     /// By a role's name in lower case.
     pub roles: BTreeMap<String, Role>,
     /// The agents that take a step in place of the run's, by the step's name.
@@ -69,6 +71,7 @@ impl Default for Settings {
             setup: None,
             copy: Vec::new(),
             parallel: 1,
+            allow_files: Vec::new(),
             roles: BTreeMap::new(),
             steps: BTreeMap::new(),
             promise: "COMPLETE".to_owned(),

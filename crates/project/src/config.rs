@@ -4,6 +4,7 @@
 //! give it a field in [`Layer`], read it in `native` and use it in `resolve`.
 
 mod agent;
+mod allow_files;
 pub mod detect;
 mod error;
 mod field;

@@ -89,6 +89,7 @@ impl Bench {
             settings,
             goal: Goal::Stories { file: "prd.json".into(), plan: Plan { stories, ..Plan::default() } },
             warnings: Vec::new(),
+            nothing_to_do: false,
         })));
         bench
     }

@@ -66,7 +66,8 @@ fn gates(green: bool) -> GateRun {
 impl Bench {
     fn new(goal: Goal, settings: Settings) -> Self {
         let (project, branch, options) = ("/project".into(), "ralph/work".into(), RunOptions::default());
-        let launch = Launch { project, branch, options, settings, goal, warnings: Vec::new() };
+        let launch =
+            Launch { project, branch, options, settings, goal, warnings: Vec::new(), nothing_to_do: false };
         let event = Event::Created(Box::new(launch.clone()));
         let record = Record { seq: 1, at: NOW, run: "r-1".into(), worked_ms: 0, event };
         let (run, journal) = (Run::new(&record, &launch), vec![record.event]);

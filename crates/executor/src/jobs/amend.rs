@@ -101,7 +101,7 @@ fn revise(draft: &mut Draft, changes: &[Revision]) -> Result<Vec<Event>> {
 
 /// Commits `draft` and nothing else. Work that is in the tree stays there, uncommitted.
 pub fn commit(cx: &Context, desk: &mut Desk, draft: Draft) -> Result<Vec<Event>> {
-    let Draft { story, summary, documents, guard } = draft;
+    let Draft { story, summary, documents, guard } = super::screening::redact_draft(desk, draft)?;
     let (parent, work) = (cx.base()?, desk.checkout.snapshot()?);
     let name = cx.rescue_name("amendment", &cx.step.to_string());
     let has_work = work != desk.checkout.repo().tree_of(parent)?;

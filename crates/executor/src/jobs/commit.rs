@@ -175,6 +175,7 @@ fn stage(cx: &Context, desk: &mut Desk, work: &Assignment, summary: &str) -> Res
     let files = changed_files(cx, desk, cx.base()?, &work.tree)?;
     let mut guard =
         if cx.lane == LaneId::CHECKOUT { desk.guard.clone() } else { merged_guard(cx, desk, work)? };
+    let summary = &super::screening::redact_checkpoint(cx, desk, &mut guard, summary)?;
     let replanned = plan_change(cx, &guard);
     if let Subject::Story(story) = &work.subject {
         guard.mark(&story.id, true)?;

@@ -38,7 +38,10 @@ fn catch_up(cx: &Context) -> Result<()> {
 fn build_own_checkout(cx: &Context) -> Result<()> {
     let project = Repo::open(&cx.origin.project, &cx.operator_env)?;
     let existing = project.resolve(&format!("refs/heads/{}", cx.origin.branch))?;
-    let start = existing.clone().or(project.resolve("HEAD")?);
+    let start = match &existing {
+        Some(tip) => Some(tip.clone()),
+        None => project.start_point(&cx.origin.branch, &cx.origin.guarded().paths())?,
+    };
     lanes::build(cx, &start.context("--worktree needs a commit to start from; make one first")?)?;
     if existing.is_none() || Guard::read(&cx.dir, &cx.origin.guarded()).is_err() {
         let guard = saved_guard(cx).or_else(|_| Guard::read(&cx.origin.project, &cx.origin.guarded()))?;

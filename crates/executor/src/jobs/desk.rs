@@ -31,7 +31,10 @@ impl SharedDesk {
             Some(desk) => desk,
             None => Desk::reopen(cx)?,
         };
-        let result = work(&mut desk)?;
+        super::screening::configure(cx, &mut desk.checkout)?;
+        let result = work(&mut desk);
+        super::screening::report(cx, &mut desk.checkout);
+        let result = result?;
         *kept = Some(desk);
         Ok(result)
     }

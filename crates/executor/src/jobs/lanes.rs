@@ -13,7 +13,7 @@ use ralph_project::git::{Checkout, Copies, Repo};
 use super::desk::Desk;
 use super::gates::{self, Ran};
 use super::guard::Guard;
-use super::{Context, notices};
+use super::{Context, notices, screening};
 use crate::blocking;
 use crate::decide::{Assignment, Fault};
 
@@ -117,7 +117,8 @@ pub async fn set_up(cx: &Context) -> Result<bool> {
 /// Takes a worktree that has just been set up, so that what `setup` made counts as nobody's work.
 pub fn take(cx: &Context) -> Result<Checkout> {
     let (repo, guarded) = (open(cx)?, cx.origin.guarded().paths());
-    let (checkout, _) = Checkout::take(repo, &cx.checkout_state(), &cx.branch(), guarded)?;
+    let (mut checkout, _) = Checkout::take(repo, &cx.checkout_state(), &cx.branch(), guarded)?;
+    screening::configure(cx, &mut checkout)?;
     fs::write(cx.state_dir().join("built"), "")?;
     Ok(checkout)
 }
@@ -131,7 +132,7 @@ fn cleared(cx: &Context) -> Result<Checkout> {
 
 fn save_leftovers(cx: &Context, checkout: &mut Checkout) -> Result<Option<String>> {
     let committed = checkout.head()?.map(|head| checkout.repo().tree_of(&head)).transpose()?;
-    if committed == Some(checkout.snapshot()?) {
+    if committed == Some(screening::last_snapshot(cx, checkout)?) {
         return Ok(None);
     }
     let name = cx.rescue_name("lane", &format!("{}-{}", cx.lane, cx.step));

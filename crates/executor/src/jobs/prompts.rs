@@ -5,7 +5,7 @@ use ralph_ipc::inquiry::{Entry, Inquiry};
 use ralph_ipc::plan::{Story, Subject};
 use ralph_ipc::planning::Workspace;
 use ralph_ipc::verify::{CommandFailure, Setback};
-use ralph_ipc::{Home, RunId};
+use ralph_ipc::{Home, RunId, text};
 use ralph_project::git::Repo;
 use ralph_project::prompt::Template;
 use ralph_project::{progress, tasks};
@@ -67,6 +67,8 @@ pub fn implement(cx: &Context, desk: &Desk, work: &Assignment, brief: &Brief) ->
         "red_baseline": red_baseline,
         "guidance": brief.guidance,
         "has_work": work.number > 1 || desk.checkout.repo().tree_of(cx.base()?)? != work.tree,
+        "withheld": text::some_of(&desk.checkout.withheld()),
+        "left_out": text::some_of(&desk.checkout.left_out()),
         "notes_file": notes_path(&cx.origin.input),
         "patterns": progress::patterns(desk.guard.notes.as_deref().unwrap_or_default(), PATTERNS_BYTES),
         "review": cx.settings.review,

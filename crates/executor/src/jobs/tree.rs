@@ -8,7 +8,7 @@ use ralph_ipc::{Event, LaneId, text};
 
 use super::desk::Desk;
 use super::guard::{Guard, Inspection};
-use super::{Context, custody, memory, notices};
+use super::{Context, custody, memory, notices, screening};
 use crate::decide::Assignment;
 
 /// How many files an event lists.
@@ -50,7 +50,8 @@ pub fn put_back(cx: &Context, desk: &mut Desk, inspection: Inspection) -> Result
         let undone: Vec<_> = undone.iter().map(|sentence| sentence.trim_end_matches('.')).collect();
         events = notices([format!("put Ralph's files back: {}; saved as {saved}", text::some_of(&undone))]);
     }
-    if let Some(guard) = amended {
+    if let Some(mut guard) = amended {
+        screening::redact_guarded(&mut desk.checkout, &mut guard)?;
         desk.keep(cx, cx.base()?.clone(), guard)?;
     }
     if touched {

@@ -19,6 +19,7 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     warnings.extend(copies_can_be_made(launch, env)?);
     state_is_out_of_reach(project, env)?;
     branch_has_this_plan(launch, env)?;
+    super::uncommitted::screen(launch, env)?;
     if options.worktree {
         let head = git::find_root(project).map(|root| Repo::open(&root, env)?.resolve("HEAD")).transpose()?;
         ensure!(head.flatten().is_some(), "--worktree needs a git repository with a commit to start from");

@@ -28,6 +28,7 @@ pub(super) struct Layer {
     pub setup: Option<Option<String>>,
     pub copy: Option<Vec<String>>,
     pub notify: Option<Vec<super::notify::Draft>>,
+    pub allow_files: Option<Vec<String>>,
     pub parallel: Option<u32>,
     pub roles: BTreeMap<String, Role>,
     pub steps: BTreeMap<String, Draft>,
@@ -115,6 +116,7 @@ impl Layer {
             setup: self.setup.or(below.setup),
             copy: self.copy.or(below.copy),
             notify: self.notify.or(below.notify),
+            allow_files: self.allow_files.or(below.allow_files),
             parallel: self.parallel.or(below.parallel),
             roles: each_over(self.roles, below.roles, |role, below| Role {
                 instructions: role.instructions.or(below.instructions),

@@ -29,6 +29,7 @@ pub(super) fn read(table: &mut Table) -> Result<Layer, Error> {
         setup: table.read("setup", setup)?,
         copy: table.read("copy", |field| field.items().iter().map(Field::text).collect())?,
         notify: table.read("notify", super::notify::read)?,
+        allow_files: table.read("allow_files", super::allow_files::read)?,
         parallel: table.read("parallel", |field| field.count_in(1..=MAX_PARALLEL))?,
         roles: table.section("roles", roles)?,
         steps: table.read("steps", steps)?.unwrap_or_default(),

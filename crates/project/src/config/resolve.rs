@@ -62,6 +62,7 @@ pub(super) fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> R
         setup,
         copy: layer.copy.unwrap_or_default(),
         parallel: layer.parallel.map_or(defaults.parallel, |stories| stories as usize),
+        allow_files: layer.allow_files.unwrap_or_default(),
         roles,
         steps,
         // Hats review one another.

@@ -36,6 +36,7 @@ impl Checkout {
             Some(tree) => tree,
             None => self.repo.tree_of(left_head)?,
         };
+        self.screen_edits_by_hand()?;
         let is_unmoved = self.head()?.as_ref() == Some(left_head);
         if let Some(operation) = self.repo.operation_in_progress()? {
             // With nothing else changed it is a frozen agent's, which may yet finish it.

@@ -9,9 +9,13 @@ use super::error::Result;
 use super::path::GitPath;
 
 /// Known by name, at any depth.
-const NAMES: [&str; 5] = ["__pycache__", ".nyc_output", ".tox", ".coverage", ".eslintcache"];
+const NAMES: &str = "__pycache__ __pypackages__ _cacache .coverage .dart_tool .eggs .eslintcache .gradle .mypy_cache \
+                     .next .nox .nuxt .nyc_output .parcel-cache .pnpm-store .pytest_cache .ruff_cache .stack-work \
+                     .svelte-kit .terraform .tox .turbo .venv .zig-cache dist-newstyle elm-stuff";
+/// Below one of these, a `node_modules` may be written by hand.
+const TEST_FOLDERS: [&str; 4] = ["test", "spec", "fixture", "mock"];
 /// Any folder with one of these is a cache, such as Cargo's `target`, or a Python environment.
-const TAGS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+const TAGS: [&str; 4] = ["CACHEDIR.TAG", ".rustc_info.json", "pyvenv.cfg", "conda-meta"];
 
 /// What a tool leaves in a folder whose name a fixture or a module may have too.
 fn signs(name: &str) -> &'static [&'static str] {
@@ -20,6 +24,10 @@ fn signs(name: &str) -> &'static [&'static str] {
             &[".bin", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml"]
         }
         "coverage" => &["lcov.info", "coverage-final.json", "clover.xml"],
+        "venv" => &["bin/activate", "bin/python"],
+        "target" => &["debug/deps", "release/deps", "maven-status"],
+        "obj" => &["project.assets.json"],
+        "mod" => &["cache/download"],
         _ if name.ends_with(".egg-info") => &["PKG-INFO"],
         _ => &[],
     }
@@ -27,7 +35,17 @@ fn signs(name: &str) -> &'static [&'static str] {
 
 pub(super) fn is_byproduct_folder(folder: &Path) -> bool {
     let name = name(folder);
-    NAMES.contains(&name) || TAGS.iter().chain(signs(name)).any(|sign| disk::exists(&folder.join(sign)))
+    is_known(name) || TAGS.iter().chain(signs(name)).any(|sign| disk::exists(&folder.join(sign)))
+}
+
+fn is_known(name: &str) -> bool {
+    NAMES.split_whitespace().any(|known| known == name)
+}
+
+/// Whether `folder` is a `node_modules` that can be no fixture, whichever package manager made it.
+fn is_installed_packages(folder: &GitPath) -> bool {
+    name(folder.as_ref()) == "node_modules"
+        && !TEST_FOLDERS.iter().any(|word| folder.to_string().contains(word))
 }
 
 fn name(path: &Path) -> &str {
@@ -40,12 +58,14 @@ impl Checkout {
     pub(super) fn ignore_byproducts(&mut self, untracked: &mut Vec<GitPath>) -> Result<bool> {
         let folders: BTreeSet<_> = untracked.iter().flat_map(GitPath::folders).collect();
         let folders = folders.into_iter().map(GitPath::new);
-        let mut found: Vec<_> =
-            folders.filter(|path| is_byproduct_folder(&self.repo.root.join(path))).collect();
-        found.extend(untracked.iter().filter(|file| NAMES.contains(&name(file.as_ref()))).cloned());
+        let mut found: Vec<_> = folders
+            .filter(|path| is_installed_packages(path) || is_byproduct_folder(&self.repo.root.join(path)))
+            .collect();
+        found.extend(untracked.iter().filter(|file| is_known(name(file.as_ref()))).cloned());
 
         let tracked = self.index.list("ls-files -z", &found)?;
         found.retain(|path| !tracked.iter().any(|file| file.is_within(path)));
+        self.note_caches(&mut found);
         if found.is_empty() {
             return Ok(false);
         }

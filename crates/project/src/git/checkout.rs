@@ -18,7 +18,9 @@ use super::nested::Nested;
 use super::path::GitPath;
 use super::personal::{Personal, Places};
 use super::repo::Repo;
+use super::screen::Screen;
 use super::sparse::Cone;
+use super::withheld::Screened;
 use super::writers;
 use crate::bystanders;
 
@@ -32,6 +34,7 @@ pub struct Checkout {
     pub(super) guarded: Vec<GitPath>,
     /// Holds the last snapshot.
     pub(super) index: Index,
+    pub(super) screen: Screen,
     pub(super) state: State,
     pub(super) known: Known,
 }
@@ -42,6 +45,8 @@ pub(super) struct State {
     pub ignored: Ignored,
     pub personal: Personal,
     pub others: OtherBranches,
+    #[serde(default)]
+    pub screened: Screened,
     /// The tree that an unfinished repair was bringing back to the run's branch.
     pub returning: Option<Oid>,
     /// None until it has been noted.
@@ -128,6 +133,7 @@ impl Checkout {
         let index = Index::new(&repo, state_dir.join("index"));
         index.unlock()?;
         Ok(Self {
+            screen: Screen::new(&repo.program.env),
             repo,
             state_dir,
             branch: branch.to_owned(),
@@ -203,6 +209,7 @@ impl Checkout {
     pub(super) fn note_what_is_theirs(&mut self, mut survey: Survey) -> Result<()> {
         self.state.ignored.note(&self.repo, &self.index, &survey)?;
         survey.untracked.retain(|path| !self.is_guarded(path) && !self.state.ignored.covers(path));
+        survey.untracked.retain(|path| !self.is_still_withheld(path));
         self.ignore_byproducts(&mut survey.untracked)?;
         self.ignore_what_is_being_written(&mut survey.untracked);
         self.note_nested(survey.repositories)?;

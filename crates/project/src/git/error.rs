@@ -38,6 +38,15 @@ pub enum Error {
         text::some_of(files)
     )]
     InTheWay { branch: String, files: Vec<String> },
+    #[error(
+        "Ralph would have to commit your changes to {}, which no checkpoint may hold. Take that out, or commit it yourself",
+        text::some_of(files)
+    )]
+    NotCommittable { files: Vec<String> },
+    #[error(
+        "the branch {branch} was merged into {into}, and your later commit {commit} conflicts with that. Switch to {into}, cherry-pick what you need, and try again"
+    )]
+    MergedBranch { branch: String, into: String, commit: String },
     #[error("another git process holds {}. Let it finish, then try again", .0.display())]
     Locked(PathBuf),
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use ralph_ipc::Oid;
 
 use super::error::Result;
+use super::merged::successor_number;
 use super::refs::parse_oid;
 use super::repo::Repo;
 
@@ -12,9 +13,7 @@ impl Repo {
     /// Brings `branch` up to `HEAD` if all of it is there already, so that nobody works on an old copy.
     pub fn catch_up(&self, branch: &str) -> Result<()> {
         let Some((tip, head)) = self.beside_head(branch)? else { return Ok(()) };
-        let is_free =
-            || Result::Ok(self.branches()?.get(branch).is_some_and(|branch| branch.elsewhere.is_none()));
-        if self.is_ancestor(&tip, &head)? && is_free()? {
+        if self.is_ancestor(&tip, &head)? && !self.is_checked_out_elsewhere(branch)? {
             self.move_branch(branch, Some(&tip), &head)
         } else {
             Ok(())
@@ -28,6 +27,26 @@ impl Repo {
         let (ours, forked) =
             (self.blob(&head, file)?, fork.as_ref().map(|fork| self.blob(fork, file)).transpose()?);
         Ok(fork.as_ref() != Some(&tip) && ours != forked.flatten() && ours != self.blob(&tip, file)?)
+    }
+
+    /// Those of `name`, `name-2`, `name-3` and so on that exist, in that order and with their numbers.
+    pub fn numbered_branches(&self, name: &str) -> Result<Vec<(u32, String)>> {
+        let branches = self.branches()?.into_keys();
+        let mut found: Vec<_> = branches.filter_map(|it| Some((successor_number(name, &it)?, it))).collect();
+        found.sort();
+        Ok(found)
+    }
+
+    /// Whether `branch` exists and has a commit that `HEAD` lacks.
+    pub fn is_ahead_of_head(&self, branch: &str) -> Result<bool> {
+        match (self.tip(branch)?, self.head()?) {
+            (Some(tip), Some(head)) => Ok(!self.is_ancestor(&tip, &head)?),
+            (tip, _) => Ok(tip.is_some()),
+        }
+    }
+
+    pub fn is_checked_out_elsewhere(&self, branch: &str) -> Result<bool> {
+        Ok(self.branches()?.get(branch).is_some_and(|branch| branch.elsewhere.is_some()))
     }
 
     pub fn ignores(&self, path: &Path) -> Result<bool> {

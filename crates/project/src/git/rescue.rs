@@ -72,9 +72,10 @@ impl Checkout {
         let mut files = scratch.list("ls-files -z -m -o", &self.guarded)?;
         files.extend(self.state.personal.changed());
         files.retain(|path| !path.bytes().ends_with(b"/") && !self.is_beyond_git(path));
-        let (folders, files): (Vec<_>, Vec<_>) =
+        let (folders, mut files): (Vec<_>, Vec<_>) =
             files.into_iter().partition(|path| disk::is_folder(&self.repo.root.join(path)));
         scratch.set(folders.iter().map(|path| (path, None)))?;
+        self.withhold_from_rescue(&mut files)?;
         scratch.add(&files)?;
 
         let mut parents: Vec<_> = self.head()?.into_iter().chain(self.repo.tip(&self.branch)?).collect();

@@ -61,6 +61,7 @@ impl Checkout {
     /// so it can be neither removed nor left for the next commit to sweep up.
     fn discard_for(&mut self, treeish: &Oid) -> Result<()> {
         let now = self.snapshot()?;
+        self.quarantine()?;
         if self.repo.edits(&now, treeish)?.iter().any(|edit| edit.path.is_ignore_file()) {
             let hidden = Survey::of(&self.index)?.ignored.into_iter();
             self.state.ignored.protect(hidden.filter(|path| !self.state.personal.contains(path)));
@@ -91,6 +92,7 @@ impl Checkout {
             return Ok(());
         }
         edits.retain(|edit| !self.is_guarded(&edit.path));
+        self.quarantine_if(|path| edits.iter().any(|edit| edit.path.is_within(path)))?;
         let is_submodule = |entry: &Option<Entry>| entry.as_ref().is_some_and(Entry::is_submodule);
         for edit in edits.iter().filter(|edit| edit.new.is_none() && !is_submodule(&edit.old)) {
             disk::remove_and_prune(&self.repo.root, &edit.path)?;

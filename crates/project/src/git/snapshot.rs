@@ -16,7 +16,11 @@ impl Checkout {
     pub fn snapshot(&mut self) -> Result<Oid> {
         self.review_personal()?;
         self.follow_cone()?;
-        let listed = self.index.git("ls-files -z -t -m -o --exclude-standard").bytes()?;
+        let listed = self
+            .index
+            .git("ls-files -z -t -m -o --exclude-standard")
+            .args(self.left_out_options())
+            .bytes()?;
         let (mut changed, mut new, mut gone) = (Vec::new(), Vec::new(), Vec::new());
         let mut repositories = Vec::new();
         for entry in fields(&listed) {
@@ -40,6 +44,7 @@ impl Checkout {
             self.save()?;
         }
         self.known.repositories = repositories;
+        self.withhold(&mut changed, &mut new)?;
         // New files last: one may lie in a folder that has taken a tracked file's place.
         changed.append(&mut new);
         if !changed.is_empty() || !gone.is_empty() {

@@ -13,7 +13,7 @@ use super::path::{GitPath, names};
 
 impl Checkout {
     /// Switches to the run's branch and returns its commit. If it does not exist, it is made at `start`,
-    /// or else at `HEAD`. Uncommitted changes come along, or nothing happens.
+    /// or else at its start point. Uncommitted changes come along, or nothing happens.
     pub(super) fn switch(&self, start: Option<&Oid>) -> Result<Oid> {
         let repo = &self.repo;
         let head = repo.head()?;
@@ -22,8 +22,9 @@ impl Checkout {
             return Err(Error::BranchInUse { branch: self.branch.clone(), place });
         }
         let existing = existing.map(|branch| branch.tip);
-        let tip = match existing.as_ref().or(start).or(head.as_ref()) {
+        let tip = match existing.as_ref().or(start) {
             Some(tip) => tip.clone(),
+            None if let Some(start) = repo.start_point(&self.branch, &self.guarded)? => start,
             None => repo.commit_tree(&repo.empty_tree()?, &[], "chore: start the project")?,
         };
         if head.as_ref() != Some(&tip) {

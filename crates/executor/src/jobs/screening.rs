@@ -1,0 +1,141 @@
+//! Keeping secrets, private keys, huge files and caches out of checkpoints, and saying so.
+//!
+//! An agent's files are never altered: a claim that includes such a file is refused. What Ralph itself commits,
+//! such as the notes and a commit's message, is redacted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use ralph_ipc::verify::{CommandFailure, GateRun};
+use ralph_ipc::{Event, Oid, text};
+use ralph_project::git::Checkout;
+
+use super::amend::Draft;
+use super::desk::Desk;
+use super::guard::Guard;
+use super::{Context, gates, memory, notices};
+use crate::decide::Assignment;
+
+const HINT: &str = "No commit may hold a secret from the environment, a private key, a huge file or a folder of \
+                    installed or generated files. Code should read secrets from the environment, and tests should \
+                    make their keys and data when they run. For each file named, take the secret out, delete the \
+                    file, or, if it is new and no commit needs it, add it to .gitignore. If one has to be \
+                    committed, give up and say so: a person can list it under `allow_files` in ralph.yml.";
+
+/// Has `checkout` go by the run's variables and settings as they are now.
+pub fn configure(cx: &Context, checkout: &mut Checkout) -> Result<()> {
+    Ok(checkout.screen_with(&cx.operator_env, &cx.settings.allow_files)?)
+}
+
+/// Tells the operator what was kept out, whichever job came across it.
+pub fn report(cx: &Context, checkout: &mut Checkout) {
+    for notice in notices(checkout.take_notes()) {
+        cx.noted.send(notice).ok();
+    }
+}
+
+/// The last snapshot of a worktree's work. What that cannot hold is saved elsewhere.
+pub fn last_snapshot(cx: &Context, checkout: &mut Checkout) -> Result<Oid> {
+    configure(cx, checkout)?;
+    let tree = checkout.snapshot()?;
+    checkout.quarantine()?;
+    report(cx, checkout);
+    Ok(tree)
+}
+
+/// [`gates::baseline`], after which what the gates wrote is blamed on no attempt.
+pub async fn baseline(cx: &Arc<Context>) -> Result<Vec<Event>> {
+    let events = gates::baseline(cx).await?;
+    cx.at_desk(|_, desk| Ok(desk.checkout.ignore_withheld_output()?)).await?;
+    Ok(events)
+}
+
+/// The same for [`gates::try_in_worktree`].
+pub async fn try_in_worktree(cx: &Arc<Context>) -> Result<bool> {
+    let is_ready = gates::try_in_worktree(cx).await?;
+    cx.at_desk(|_, desk| {
+        desk.checkout.snapshot()?;
+        Ok(desk.checkout.ignore_withheld_output()?)
+    })
+    .await?;
+    Ok(is_ready)
+}
+
+/// Runs the gates, unless they would see files that the checkpoint cannot have.
+pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> {
+    let before = cx.at_desk(|cx, desk| {
+        // A person may have allowed them since the turn.
+        if !desk.checkout.withheld().is_empty() {
+            desk.checkout.snapshot()?;
+        }
+        Ok(refusal(cx, &desk.checkout))
+    });
+    if let failure @ Some(_) = before.await? {
+        let gates = GateRun { passed: Vec::new(), failure, elapsed: Duration::ZERO };
+        return Ok(vec![Event::GatesRan {
+            lane: cx.lane,
+            gates,
+            tree: work.tree.clone(),
+            touches_tests: false,
+        }]);
+    }
+    let mut events = gates::verify(cx, work).await?;
+    let after = cx.at_desk(|cx, desk| {
+        desk.checkout.ignore_withheld_output()?;
+        Ok(refusal(cx, &desk.checkout))
+    });
+    let after = after.await?;
+    for event in &mut events {
+        if let Event::GatesRan { gates: GateRun { failure: failure @ None, .. }, .. } = event {
+            failure.clone_from(&after);
+        }
+    }
+    Ok(events)
+}
+
+fn refusal(cx: &Context, checkout: &Checkout) -> Option<CommandFailure> {
+    let withheld = checkout.withheld();
+    (!withheld.is_empty()).then(|| CommandFailure {
+        name: "checkpoint".to_owned(),
+        command: "git commit".to_owned(),
+        how: format!("would include {}", text::some_of(&withheld)),
+        hint: Some(HINT.to_owned()),
+        log: cx.step,
+        symptom: None,
+    })
+}
+
+/// Redacts the task file, the notes and a plan's documents.
+pub fn redact_guarded(checkout: &mut Checkout, guard: &mut Guard) -> Result<()> {
+    for path in guard.committed_paths() {
+        if let Some(redacted) = checkout.redact_file(&path, guard.file(&path).unwrap_or_default())? {
+            guard.put(&path, Some(redacted))?;
+        }
+    }
+    Ok(())
+}
+
+/// Redacts all that a checkpoint holds beside the work, and returns the agent's `summary` redacted.
+pub fn redact_checkpoint(cx: &Context, desk: &mut Desk, guard: &mut Guard, summary: &str) -> Result<String> {
+    redact_guarded(&mut desk.checkout, guard)?;
+    for file in memory::for_checkpoint(cx) {
+        desk.checkout.redact_shared(&cx.origin.project, &file)?;
+    }
+    // A commit's message loses its escape sequences, which could join the halves of a secret.
+    let mut summary = text::printable(summary);
+    desk.checkout.redact_text("the agent's summary", &mut summary)?;
+    Ok(summary)
+}
+
+/// Redacts a commit of Ralph's own, whose documents agents have written.
+pub fn redact_draft(desk: &mut Desk, mut draft: Draft) -> Result<Draft> {
+    redact_guarded(&mut desk.checkout, &mut draft.guard)?;
+    for (path, bytes) in &mut draft.documents {
+        if let Some(redacted) = desk.checkout.redact_file(path, bytes)? {
+            *bytes = redacted;
+        }
+    }
+    desk.checkout.redact_text("a commit's message", &mut draft.summary)?;
+    Ok(draft)
+}

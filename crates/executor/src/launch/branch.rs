@@ -1,0 +1,227 @@
+//! Which branch a run works on. It is never one that was merged.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use ralph_ipc::plan::Goal;
+use ralph_ipc::settings::RunOptions;
+use ralph_ipc::{Env, text};
+use ralph_project::git::{self, MergedBranch, Repo};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+use crate::run::{Guarded, InputFile};
+
+pub struct Choice {
+    pub branch: String,
+    /// The plan is finished and the branch has nothing to add, so there is no reason to switch to it.
+    pub nothing_to_do: bool,
+    pub warnings: Vec<String>,
+}
+
+pub fn choose(goal: &Goal, project: &Path, options: &RunOptions, env: &Env) -> Result<Choice> {
+    let named = named_by(goal)?;
+    let wanted = named.map_or_else(|| branch_name(&title(goal)), |(branch, _)| branch.clone());
+    if git::find_root(project).is_none() {
+        return Ok(Choice { branch: wanted, nothing_to_do: false, warnings: Vec::new() });
+    }
+    let repo = Repo::open(project, env)?;
+    let chooser = Chooser {
+        current: repo.current_branch()?,
+        existing: repo.numbered_branches(&wanted)?,
+        ours: Guarded::new(InputFile::of(goal), project, options).paths(),
+        is_finished: is_finished(goal),
+        repo,
+        wanted,
+    };
+    let continued = match named {
+        Some((_, file)) => chooser.unmerged_branch_of(file)?,
+        None => chooser.unmerged_current_branch(options.worktree)?,
+    };
+    chooser.conclude(continued)
+}
+
+enum Continued {
+    Branch(String),
+    /// It has commits that were not merged, although its checkpoints were.
+    Partly(String, MergedBranch),
+    /// The last branch of this plan was merged.
+    Merged(String, MergedBranch),
+    None,
+}
+
+struct Chooser {
+    repo: Repo,
+    wanted: String,
+    current: Option<String>,
+    /// Those of `wanted`, `wanted-2`, `wanted-3` and so on that exist, in that order.
+    existing: Vec<(u32, String)>,
+    ours: Vec<PathBuf>,
+    is_finished: bool,
+}
+
+impl Chooser {
+    /// The first of the plan's branches that was not merged. `file` names the first; the rest followed merges.
+    fn unmerged_branch_of(&self, file: &Path) -> Result<Continued> {
+        let mut last = Continued::None;
+        let mut branches = Vec::new();
+        for (number, branch) in &self.existing {
+            if *number == 1 || !self.is_of_another_plan(branch, file)? {
+                branches.push(branch.clone());
+            }
+        }
+        for branch in &branches {
+            let is_last = Some(branch) == branches.last();
+            let (merged, is_in_head) = match self.repo.merged_into_head(branch, &self.ours)? {
+                None => (self.repo.merged_into_trunk(branch, &self.ours)?, false),
+                merged => (merged, true),
+            };
+            let Some(merged) = merged else { return Ok(Continued::Branch(branch.clone())) };
+            if is_last && self.current.as_ref() != Some(branch) {
+                if !merged.later.is_empty() {
+                    return Ok(Continued::Partly(branch.clone(), merged));
+                } else if !is_in_head {
+                    let into = merged.into;
+                    bail!(
+                        "the branch {branch} was merged into {into}, and this checkout lacks that; pull or switch \
+                         to it, or give {} a new branchName",
+                        file.display()
+                    );
+                } else if !self.is_finished && self.repo.is_checked_out_elsewhere(branch)? {
+                    // Another run may be at these very stories there, and git will say so.
+                    return Ok(Continued::Branch(branch.clone()));
+                }
+            }
+            last = Continued::Merged(branch.clone(), merged);
+        }
+        Ok(last)
+    }
+
+    /// `ralph/phase-2` may follow `ralph/phase`, or be the name that another plan asked for.
+    fn is_of_another_plan(&self, branch: &str, file: &Path) -> Result<bool> {
+        let Some(tip) = self.repo.resolve(&format!("refs/heads/{branch}"))? else { return Ok(false) };
+        let Some(plan) = self.repo.blob(&tip, &file.to_string_lossy())? else { return Ok(false) };
+        let plan = String::from_utf8_lossy(&plan);
+        let mut words = plan.split(|c: char| c.is_whitespace() || "\"'`".contains(c));
+        Ok(!words.any(|word| word == self.wanted))
+    }
+
+    /// Nobody asked for the name, so an older branch that has it is left alone unless it is checked out.
+    fn unmerged_current_branch(&self, in_worktree: bool) -> Result<Continued> {
+        let is_current = |branch: &&String| !in_worktree && self.current.as_ref() == Some(*branch);
+        Ok(match self.existing.iter().map(|(_, branch)| branch).find(is_current) {
+            Some(branch) if self.repo.merged_into_trunk(branch, &self.ours)?.is_none() => {
+                Continued::Branch(branch.clone())
+            }
+            _ => Continued::None,
+        })
+    }
+
+    fn conclude(&self, continued: Continued) -> Result<Choice> {
+        let mut warnings = Vec::new();
+        let (branch, merged) = match continued {
+            Continued::Branch(branch) => (branch, None),
+            Continued::Partly(branch, MergedBranch { into, later, .. }) => {
+                let later = text::count(later.len(), "later commit", "later commits");
+                warnings.push(format!(
+                    "{branch} was merged into {into} but for {later}, so the run goes on there; start it from \
+                     {branch} to have a new branch made of {into} and what is left"
+                ));
+                (branch, None)
+            }
+            Continued::Merged(old, merged) => {
+                let last = self.existing.last().map_or(1, |(number, _)| *number);
+                (format!("{}-{}", self.wanted, last.saturating_add(1)), Some((old, merged)))
+            }
+            Continued::None => (self.first_free_name(), self.merged_current_branch()?),
+        };
+        let nothing_to_do = self.is_finished
+            && self.current.as_ref() != Some(&branch)
+            && !self.repo.is_ahead_of_head(&branch)?;
+        warnings.extend(merged.map(|(old, MergedBranch { into, .. })| match nothing_to_do {
+            true => format!("{old} was merged into {into}"),
+            false => format!(
+                "{old} was merged into {into}, so the work goes on a new branch, {branch}, from there"
+            ),
+        }));
+        if nothing_to_do {
+            warnings.push("there is nothing to do, so the checkout stays where it is".to_owned());
+        }
+        Ok(Choice { branch, nothing_to_do, warnings })
+    }
+
+    fn first_free_name(&self) -> String {
+        match (1..).find(|number| self.existing.iter().all(|(taken, _)| taken != number)) {
+            None | Some(1) => self.wanted.clone(),
+            Some(number) => format!("{}-{number}", self.wanted),
+        }
+    }
+
+    /// The branch that is checked out, if a new one will not start from it.
+    fn merged_current_branch(&self) -> Result<Option<(String, MergedBranch)>> {
+        let Some(current) = self.current.as_ref().filter(|current| current.starts_with(git::BRANCH_PREFIX))
+        else {
+            return Ok(None);
+        };
+        Ok(self.repo.merged_into_trunk(current, &self.ours)?.map(|merged| (current.clone(), merged)))
+    }
+}
+
+/// The branch that the plan asks for, and the file in which it does.
+fn named_by(goal: &Goal) -> Result<Option<(&String, &PathBuf)>> {
+    let named = match goal {
+        Goal::Stories { plan, .. } => plan.branch.as_ref(),
+        // A finished one's branch may have been left behind long ago.
+        Goal::Planned(venture) => venture.roadmap().filter(|it| !it.done).and_then(|it| it.branch.as_ref()),
+        _ => None,
+    };
+    let Some((branch, file)) = named.zip(goal.file()) else { return Ok(None) };
+    ensure!(
+        git::is_valid_branch(branch),
+        "{}: git allows no branch called `{}`; change branchName",
+        file.display(),
+        text::line(branch, 200)
+    );
+    Ok(Some((branch, file)))
+}
+
+fn is_finished(goal: &Goal) -> bool {
+    match goal {
+        Goal::Stories { plan, .. } => plan.stories.iter().all(|story| story.done),
+        Goal::Planned(venture) => venture.roadmap().is_some_and(|roadmap| roadmap.done),
+        Goal::Task { .. } | Goal::Explore(_) => false,
+    }
+}
+
+fn title(goal: &Goal) -> String {
+    match goal {
+        Goal::Stories { file, plan } => plan
+            .name
+            .clone()
+            .or_else(|| Some(file.file_stem()?.to_string_lossy().into_owned()))
+            .unwrap_or_default(),
+        Goal::Planned(venture) => venture.name(),
+        Goal::Explore(topic) => topic.question.clone(),
+        Goal::Task { text, .. } => {
+            text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default().to_owned()
+        }
+    }
+}
+
+/// Letters lose their accents and not their place, however an editor has encoded them.
+fn branch_name(about: &str) -> String {
+    let plain: String = text::printable(about).nfkd().filter(|c| !is_combining_mark(*c)).collect();
+    format!("{}{}", git::BRANCH_PREFIX, text::slug(&plain))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_title_gives_one_branch_however_it_was_saved() {
+        for title in ["# Crème café", "# Cre\u{300}me\u{a0}cafe\u{301}", "\x1b[32m# Crème café\x1b[0m"] {
+            assert_eq!(branch_name(title), "ralph/creme-cafe");
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Taking secrets and private keys out of what Ralph itself commits. Those that the repository has already stay.
+
+use std::io;
+use std::path::Path;
+
+use super::checkout::Checkout;
+use super::error::{At, Result};
+use super::path::GitPath;
+use crate::shared_file::SharedFile;
+
+impl Checkout {
+    /// Redacts `text`, which the operator knows as `what`.
+    pub fn redact_text(&mut self, what: &str, text: &mut String) -> Result<()> {
+        if let Some(redacted) = self.redact(what, text.as_bytes())? {
+            *text = String::from_utf8_lossy(&redacted).into_owned();
+        }
+        Ok(())
+    }
+
+    /// What `file` must hold in place of `bytes`, if they will not do.
+    pub fn redact_file(&mut self, file: &Path, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
+        if self.needs_redacting(file, bytes)? {
+            self.redact(&file.to_string_lossy(), bytes)
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// Redacts a file under `root` that other processes write too, such as the memory.
+    pub fn redact_shared(&mut self, root: &Path, file: &Path) -> Result<()> {
+        let (path, shared) = (root.join(file), SharedFile::at(root.join(file)));
+        // It is looked at first, so that a clean file costs no lock.
+        if !self.needs_redacting(file, &std::fs::read(&path).at(&path)?)? {
+            return Ok(());
+        }
+        let redacted = shared.update(|text| Ok(self.redact_text(&file.to_string_lossy(), text)));
+        redacted.map_err(io::Error::other).at(&path)?
+    }
+
+    /// A file that is ignored or allowed may hold anything.
+    fn needs_redacting(&self, file: &Path, bytes: &[u8]) -> Result<bool> {
+        let is_allowed =
+            GitPath::inside(&self.repo.root, file).is_some_and(|it| self.screen.allows(&it, false));
+        Ok(!is_allowed && !self.screen.is_clean(bytes) && !self.repo.ignores(file)?)
+    }
+
+    fn redact(&mut self, what: &str, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
+        let (index, known) = (&self.index, &self.known.tree);
+        let committed = || known.clone().map_or_else(|| index.write_tree(), Ok);
+        let Some((redacted, reason)) = self.screen.redact(&self.repo, bytes, &committed)? else {
+            return Ok(None);
+        };
+        self.state.screened.notes.push(format!("Took {reason} out of {what}."));
+        Ok(Some(redacted))
+    }
+}
