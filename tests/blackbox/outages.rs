@@ -106,6 +106,16 @@ fn agents_that_reach_no_model_spend_no_attempt_of_a_worker_or_a_reviewer() {
 }
 
 #[test]
+fn a_stall_before_any_model_answered_is_killed_and_spends_no_attempt() {
+    let p = fragile(1);
+    p.set("committee.stall", "1s").streaming_agent("hang");
+    p.set("fallback", json!([p.script("spare", "text", "work; claim")])).run(&[]).exits(DONE);
+    assert_has(&p.applied("kill").reason, &["stalled"]);
+    let calls: Vec<_> = p.all_calls().into_iter().map(|call| (call.script, call.attempt)).collect();
+    assert_eq!(calls, [("agent".to_owned(), Some(1)), ("spare".to_owned(), Some(1))]);
+}
+
+#[test]
 fn a_changed_file_shows_that_a_model_answered() {
     let p = fragile(2);
     p.agent(r#"work; on S1 && echo 'out of cheese' >&2 && exit 1; echo "You've hit your limit""#);

@@ -96,13 +96,15 @@ async fn drive(
     };
     let shim = leash.shim();
     let stop = attend(&mut tree, turn, leash, pulse, listener).await;
+    let lasted = start.duration_until(Timestamp::now()).unsigned_abs();
     let exit = listener.until(end(tree, shim.filter(|_| !matches!(stop, Stop::Interrupted(_))))).await;
     listener.detach().await;
 
     let transcript = &mut listener.transcript;
     match stop {
-        Stop::Interrupted(Ending::TimedOut) => {
-            return judge(*transcript.evidence(Close::Timeout, turn, exit), turn, start).await;
+        // The committee's clock starts a little before this one.
+        Stop::Interrupted(ending) if ending == Ending::TimedOut || lasted >= turn.stall / 2 => {
+            return judge(*transcript.evidence(Close::Interrupted(ending), turn, exit), turn, start).await;
         }
         Stop::Interrupted(ending) => return ending,
         Stop::Exited => transcript.exited(exit, Timestamp::now()),

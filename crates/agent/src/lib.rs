@@ -2,8 +2,7 @@
 //!
 //! An *adapter* knows one agent: its command line, and what each line of its output means. The *driver* runs
 //! any of them in a contained process tree and feeds what it hears to a *transcript*, which keeps the log, the
-//! [`Pulse`] and the final message. A turn with no result is then classified as the work's
-//! failure or as an outage.
+//! [`Pulse`] and the final message. A turn with no result is then classified as the work's failure or as an outage.
 //!
 //! Only the driver, its listener, the ACP client and [`probe`] deal with processes. An agent's own files are read
 //! only for who pays ([`payer`]) and for what it has spent.
@@ -56,6 +55,8 @@ pub struct Turn {
     pub env: Env,
     /// Time spent frozen does not count.
     pub limit: Duration,
+    /// How long a silence the committee ends. If it ends one in which no model had answered, the agent is out.
+    pub stall: Duration,
     /// Appended to.
     pub log: PathBuf,
 }

@@ -25,6 +25,7 @@ pub fn turn(protocol: Protocol) -> Turn {
         dir: "/project".into(),
         env: Default::default(),
         limit: Duration::MAX,
+        stall: Duration::MAX,
         log: Default::default(),
     }
 }

@@ -108,7 +108,7 @@ impl Summons {
         fs::remove_file(&log).or_else(ignore_absence)?;
         // The caller's limit, which covers a second asking too, comes first.
         let limit = brief.view.settings.ballot.saturating_mul(2);
-        Ok((Turn { agent, prompt, dir, env, limit, log }, clone))
+        Ok((Turn { agent, prompt, dir, env, limit, stall: limit, log }, clone))
     }
 }
 

@@ -31,7 +31,8 @@ pub enum Close {
     Success(String),
     /// With what the agent reported through its protocol, which may be nothing.
     Failure(Failure),
-    Timeout,
+    /// Ralph ended it, after long enough for a model to answer.
+    Interrupted(Ending),
 }
 
 impl Evidence {
@@ -40,9 +41,9 @@ impl Evidence {
         let failure = match &self.close {
             Close::Success(message) if answered => return Ending::Finished { message: message.clone() },
             Close::Success(message) => self.empty_success(message),
-            Close::Timeout if answered => return Ending::TimedOut,
-            Close::Timeout => {
-                Failure::of(Cause::Passing, &format!("no model answered {} within the time limit", self.name))
+            Close::Interrupted(ending) if answered => return ending.clone(),
+            Close::Interrupted(_) => {
+                Failure::of(Cause::Passing, &format!("{} was ended, as no model answered it", self.name))
             }
             Close::Failure(failure) if !failure.message.is_empty() => failure.clone(),
             Close::Failure(failure) => match (self.exit, self.notice()) {
@@ -69,7 +70,7 @@ impl Evidence {
                 // These agents also send their warnings and errors as messages.
                 (Wire::Acp, Close::Failure(failure)) if !failure.message.is_empty() => false,
                 // Nothing tells a silent program that is at work from one that is not.
-                (Wire::Text, Close::Timeout) => true,
+                (Wire::Text, Close::Interrupted(_)) => true,
                 _ if spoke => !is_notice(),
                 (Wire::Text, Close::Success(_)) => self.notice().is_none(),
                 // It has failed to start only if it says so itself.

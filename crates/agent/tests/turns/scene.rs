@@ -32,6 +32,7 @@ impl Scene {
             dir: dir.to_owned(),
             env: Env::from_iter([("PATH", "/usr/bin:/bin"), ("HOME", dir.to_str().unwrap())]),
             limit: Duration::from_mins(2),
+            stall: Duration::MAX,
             log: dir.join("log"),
         };
         let owner = Owner::new(dir, "test");

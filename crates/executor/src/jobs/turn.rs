@@ -122,7 +122,7 @@ impl<'a> Session<'a> {
         let (limit, log) = (cx.settings.limits.turn, cx.log());
         Self {
             cx,
-            turn: Turn { agent, prompt, dir, env, limit, log },
+            turn: Turn { agent, prompt, dir, env, limit, stall: cx.settings.committee.stall, log },
             usage: Usage::default(),
             allowance: None,
         }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use ralph_ipc::plan::Subject;
-use ralph_ipc::turn::Step;
+use ralph_ipc::turn::{Step, TurnResult};
 use ralph_ipc::verify::Setback;
 use ralph_ipc::{AttemptId, Event, LaneId, Oid, Record, Settings, StepId};
 use serde::{Deserialize, Serialize};
@@ -59,6 +59,9 @@ pub struct Work {
     /// How many of the latest turns changed nothing.
     pub idle: u32,
     pub setback: Option<Setback>,
+    /// The attempt's latest turn ended in an outage, so ending the attempt does not spend it.
+    #[serde(default)]
+    pub met_outage: bool,
 }
 
 impl Work {
@@ -157,7 +160,12 @@ impl Lane {
     fn apply_to_stage(&mut self, event: &Event, in_checkout: bool, by_hand: bool, settings: &Settings) {
         let Some(work) = &mut self.work else { return };
         let changed = self.tree != work.found;
-        if let Event::AttemptEnded { setback: Some(setback), failed, .. } = event {
+        if let Event::TurnEnded { result, .. } = event {
+            work.met_outage = matches!(result, TurnResult::Out(_));
+        }
+        if let Event::AttemptEnded { setback: Some(setback), failed, .. } = event
+            && (*failed || !work.met_outage)
+        {
             work.turns += 1;
             work.failures += u32::from(*failed);
             work.conflicts += u32::from(matches!(setback, Setback::Conflict { .. }));
@@ -182,7 +190,7 @@ impl Lane {
         }
         let (stage, subject, found) = (Stage::first_of(subject), subject.clone(), self.tree.clone());
         self.work = Some(match earlier {
-            Some(earlier) => Work { subject, attempt, found, stage, ..earlier },
+            Some(earlier) => Work { subject, attempt, found, stage, met_outage: false, ..earlier },
             None => Work {
                 subject,
                 attempt,
@@ -193,6 +201,7 @@ impl Lane {
                 conflicts: 0,
                 idle: 0,
                 setback: None,
+                met_outage: false,
             },
         });
     }

@@ -153,7 +153,7 @@ fn a_time_limit_or_a_kill_before_any_answer_is_a_passing_outage() {
         let evidence = replay.1.evidence(close, &turn(replay.0), Exit::Signal(9));
         gist(&evidence.ending(now(), &jiff::tz::TimeZone::UTC))
     };
-    for close in [|| Close::Timeout, || Close::Failure(Failure::default())] {
+    for close in [|| Close::Interrupted(Ending::TimedOut), || Close::Failure(Failure::default())] {
         assert_eq!(end(Replay::new(Claude), close()), "passing");
         assert_eq!(end(Replay::new(Claude).json(&claude_tool(1, "ls", "")), close()), "failed");
         assert_eq!(end(Replay::new(Text), close()), "failed");

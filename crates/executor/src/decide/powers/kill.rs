@@ -17,9 +17,9 @@ impl Deed for Kill {
     }
 
     fn carry_out(&self, run: &Run, now: &Situation, Pending { order, .. }: &Pending) -> Rule {
-        let (lane, _) = seize_attempt(run, now, order)?;
+        let (lane, work) = seize_attempt(run, now, order)?;
         let setback = Some(Setback::Killed { reason: signed(order) });
-        record(Event::AttemptEnded { lane, setback, failed: true })
+        record(Event::AttemptEnded { lane, setback, failed: !work.met_outage })
     }
 
     fn effect(&self, event: &Event, _: &RunId) -> Option<Effect> {
