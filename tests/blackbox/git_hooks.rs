@@ -69,3 +69,15 @@ fn a_formatter_may_lay_out_the_task_file_as_an_agent_or_as_a_hook() {
         assert_eq!(p.git(&["status", "--porcelain", "prd.json"]), "");
     }
 }
+
+#[test]
+fn hooks_get_ci_unless_they_would_skip_their_checks_for_it() {
+    for (first_line, seen) in [("", "true"), (r#"[ -n "$CI" ] && exit 0"#, "unset")] {
+        let p = Project::new();
+        p.stories(1).agent("work; claim");
+        p.write_program(p.bin().join("tests"), "#!/bin/sh\necho \"${CI:-unset}\" > \"$SCRATCH/ci\"\n");
+        hook(&p, "pre-commit", &format!("{first_line}\ntests"));
+        p.run(&[]).exits(DONE);
+        assert_eq!(p.noted("ci").unwrap(), seen);
+    }
+}

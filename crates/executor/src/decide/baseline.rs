@@ -38,7 +38,13 @@ pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
                 Outlook::Hopeless => "before any work, and the first story did not fix it",
                 Outlook::Broken => "without the blocked story's work too, so no story can pass",
             };
-            when_free(end(State::Blocked, format!("gate {failure} {how}; fix that, or change the gate")))
+            let remedy = match run.origin.options.worktree {
+                true => {
+                    "if it passes in your checkout, give the worktree what it lacks with `copy` or `setup`"
+                }
+                false => "fix that, or change the gate",
+            };
+            when_free(end(State::Blocked, format!("gate {failure} {how}; {remedy}")))
         }
         _ => Continue(()),
     }

@@ -3,12 +3,14 @@
 //! Git looks for a relative `core.hooksPath` in each working tree, and finding nothing there is no error. A
 //! worktree has tracked files only, so left to itself it would skip the hooks that husky and the like generate.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use ralph_ipc::Env;
+use ralph_ipc::settings::Gate;
 
 use super::command::is_executable;
-use super::error::Result;
+use super::error::{At, Result};
 use super::index::Index;
 use super::path::GitPath;
 use super::repo::Repo;
@@ -82,14 +84,42 @@ impl Repo {
         Ok(!Index::real(self).list("ls-files -z", &path)?.is_empty())
     }
 
-    /// Lets a worktree's hooks fall back on the project's installed tools. Lefthook passes a commit if it
-    /// cannot find itself.
-    pub fn add_hook_tools(&self, env: &mut Env) {
+    /// Adds what the hooks of a commit need to `env`.
+    pub fn prepare_hook_env(&self, env: &mut Env) -> Result<()> {
+        // Lefthook passes a commit if it cannot find itself, so a worktree falls back on the project's tools.
         let tools = self.project.as_ref().map(|project| project.root.join("node_modules/.bin"));
         if let Some((path, tools)) = env.get("PATH").zip(tools.filter(|tools| tools.is_dir())) {
             let path = format!("{path}:{}", tools.display());
             env.set("PATH", path);
         }
+        // A hook that runs the tests needs `CI` as a gate does, but many that read it skip their checks.
+        if !self.hooks_mention(Gate::CI.0)? {
+            env.set(Gate::CI.0, Gate::CI.1);
+        }
+        Ok(())
+    }
+
+    /// Whether a commit's hook, a script beside a generated one, or a hook manager's settings have `word`.
+    fn hooks_mention(&self, word: &str) -> Result<bool> {
+        let folder = self.borrowed_hooks()?.map_or_else(|| self.hooks_folder(), Ok)?;
+        let scripts = folder.parent().filter(|_| folder.ends_with(GENERATED));
+        let mut files = Vec::new();
+        for folder in [Some(folder.as_path()), scripts, Some(&self.root)].into_iter().flatten() {
+            let entries = if folder.is_dir() { fs::read_dir(folder).at(folder)? } else { continue };
+            for entry in entries {
+                let entry = entry.at(folder)?;
+                let name = entry.file_name().to_string_lossy().into_owned();
+                let is_of_hooks =
+                    folder != self.root || name.contains("lefthook") || name.contains("pre-commit");
+                files.extend(is_of_hooks.then(|| entry.path()));
+            }
+        }
+        let has_word = |text: Vec<u8>| {
+            text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').any(|it| it == word.as_bytes())
+        };
+        files
+            .iter()
+            .try_fold(false, |found, file| Ok(found || disk::read_if_present(file)?.is_some_and(has_word)))
     }
 
     /// Patterns for the files of this working tree that its hooks consist of.

@@ -81,7 +81,7 @@ async fn run(
         remove(&traced)?;
         let (mut argv, variables) = desk.checkout.commit_command(&message)?;
         variables.into_iter().for_each(|(name, value)| env.set(&name, value));
-        desk.checkout.repo().add_hook_tools(&mut env);
+        desk.checkout.repo().prepare_hook_env(&mut env)?;
         env.set("GIT_TRACE2_EVENT", traced.to_string_lossy());
         if rehearsal {
             argv.push("--edit".into());
