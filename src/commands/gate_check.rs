@@ -92,17 +92,20 @@ impl GateRunner {
 
     /// The outcome of each gate, and a warning if they changed what git would commit.
     pub async fn run_all(&self, client: &Client, gates: &[Gate]) -> Result<(Vec<Outcome>, Option<String>)> {
-        let before = self.dirty_files(client).await;
+        let before = self.changed_files(client).await;
         let mut outcomes = Vec::new();
         for (index, gate) in gates.iter().enumerate() {
             output::say(format!("[{}/{}] {}", index + 1, gates.len(), render::launch::gate(gate, false)));
             outcomes.push(self.run(gate).await?);
         }
-        let mut written = self.dirty_files(client).await;
-        written.retain(|file| !before.contains(file));
-        let warning = (!written.is_empty()).then(|| {
-            format!("the gates wrote to {}; undo that, or have git ignore it", text::some_of(&written))
-        });
+        let warning = match (before, self.changed_files(client).await) {
+            (Ok(before), Ok(mut written)) => {
+                written.retain(|file| !before.contains(file));
+                let files = (!written.is_empty()).then(|| text::some_of(&written));
+                files.map(|files| format!("the gates wrote to {files}; undo that, or have git ignore it"))
+            }
+            (Err(error), _) | (_, Err(error)) => Some(format!("cannot tell what the gates wrote: {error:#}")),
+        };
         Ok((outcomes, warning))
     }
 
@@ -149,12 +152,14 @@ impl GateRunner {
         Ok((outcome, ralph_process::blocking(take_tail).await.context("cannot read a gate's log")?))
     }
 
-    /// None outside a repository.
-    async fn dirty_files(&self, client: &Client) -> Vec<String> {
+    /// Empty outside a repository.
+    async fn changed_files(&self, client: &Client) -> Result<Vec<String>> {
         let root = self.root.clone();
-        let files =
-            client.blocking(move |Client { env, .. }| Ok(git::Repo::open(&root, &env)?.dirty_files()?));
-        files.await.unwrap_or_default()
+        let list = move |Client { env, .. }| match git::find_root(&root) {
+            Some(_) => Ok(git::Repo::open(&root, &env)?.changed_or_new_files()?),
+            None => Ok(Vec::new()),
+        };
+        client.blocking(list).await
     }
 }
 

@@ -14,6 +14,7 @@ mod claims;
 mod containment;
 mod crashes;
 mod daemons;
+mod detection;
 mod format_1;
 mod full_disk;
 mod git_hooks;

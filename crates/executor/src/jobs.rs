@@ -13,6 +13,7 @@ mod history;
 mod hooks;
 mod inquiry;
 mod lanes;
+mod linters;
 mod memory;
 mod papers;
 mod planning;
@@ -107,7 +108,7 @@ pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
             cx.at_desk(move |cx, desk| tree::shelve(cx, desk, work, green, report)).await
         }
         Job::Hooks(occasion) => hooks::run(&cx, occasion).await,
-        Job::Baseline => screening::baseline(&cx).await,
+        Job::Baseline { before_any_turn } => screening::baseline(&cx, before_any_turn).await,
         Job::Turn { agent, work, brief } => match work.subject.clone() {
             Subject::Inquiry(asked) => inquiry::inquire(&cx, agent, work, asked, brief).await,
             Subject::Hat(_) => hats::turn(&cx, agent, work, brief).await,

@@ -27,6 +27,9 @@ pub struct Settings {
     pub gates_detected: bool,
     /// Whether the configuration has `gates:`, which then outranks a project's architecture.
     pub gates_configured: bool,
+    /// The names of the detected linters that the run goes without, since they failed before any work.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gates_left_out: Vec<String>,
     /// The gates that no command can check. They come after the others.
     pub judges: Vec<Judge>,
     pub review: bool,
@@ -65,6 +68,7 @@ impl Default for Settings {
             gates: Vec::new(),
             gates_detected: false,
             gates_configured: false,
+            gates_left_out: Vec::new(),
             judges: Vec::new(),
             review: true,
             commit: None,
@@ -87,6 +91,11 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub fn leave_out(&mut self, gate: &str) {
+        self.gates.retain(|kept| kept.name != gate);
+        self.gates_left_out.push(gate.to_owned());
+    }
+
     /// The hat that does the work on `subject`, if one does.
     pub fn hat_for(&self, subject: &Subject) -> Option<&Hat> {
         Some(self.hats.as_ref()?.get(subject.hat()?))

@@ -3,6 +3,8 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+use serde_json::Value;
+
 #[derive(Default)]
 pub struct Command {
     /// From the program on. The brackets of a subshell are commands of their own.
@@ -156,4 +158,20 @@ pub fn operands<'a>(words: &'a [String], options: &[&str]) -> Vec<&'a str> {
 /// `word` as a shell must be given it. A zero byte, which no argument can hold, is dropped.
 pub fn quote(word: &str) -> String {
     shlex::try_quote(&word.replace('\0', "")).map(String::from).unwrap_or_default()
+}
+
+/// The commands of a Composer script or a Deno task, with those that start the others that it needs.
+pub fn task_lines(task: &Value) -> Vec<String> {
+    fn texts(value: &Value) -> impl Iterator<Item = &str> {
+        value.as_str().into_iter().chain(value.as_array().into_iter().flatten().filter_map(Value::as_str))
+    }
+    // In Composer, `@name` is PHP, Composer itself or another script.
+    let own = texts(task).chain(texts(&task["command"])).map(|line| match line.strip_prefix('@') {
+        Some(command) if command.starts_with("php ") || command.starts_with("composer ") => {
+            command.to_owned()
+        }
+        Some(script) => format!("composer {script}"),
+        None => line.to_owned(),
+    });
+    texts(&task["dependencies"]).map(|name| format!("deno task {name}")).chain(own).collect()
 }

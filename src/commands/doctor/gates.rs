@@ -58,6 +58,9 @@ fn report_outcomes(report: &mut Report, settings: &Settings, outcomes: &[Outcome
             format!("{} {}", render::launch::gate(gate, settings.gates_detected), outcome.describe());
         match outcome {
             Outcome::Passed(_) => report.ok("gate", &finding),
+            _ if outcome.is_red() && settings.gates_detected && detected.is_inferred_linter(gate) => {
+                report.warn("gate", &format!("{finding}; a run goes without it"));
+            }
             Outcome::Unfinished(_) => report.warn("gate", &finding),
             Outcome::NotInstalled => report.problem("gate", &finding),
             Outcome::Failed(_) => {

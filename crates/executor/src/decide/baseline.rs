@@ -13,7 +13,8 @@ use crate::run::{Baseline, Outlook, Run};
 /// Holds once new work may begin.
 pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
     let when_free = |rule| if all_free { rule } else { wait() };
-    let measure = || start(Slot::Lane(LaneId::CHECKOUT), Job::Baseline);
+    let measure =
+        || start(Slot::Lane(LaneId::CHECKOUT), Job::Baseline { before_any_turn: run.spent.turns == 0 });
     match &run.baseline {
         Baseline::Due | Baseline::Suspect { .. } if run.settings.gates.is_empty() => Continue(()),
         Baseline::Due if all_free && run.workflow.may_touch_code() => measure(),

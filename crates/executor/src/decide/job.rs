@@ -52,7 +52,9 @@ pub enum Job {
     Amend(Amendment),
 
     Hooks(Occasion),
-    Baseline,
+    Baseline {
+        before_any_turn: bool,
+    },
     /// Make the lane's worktree if it is `absent`, and put its work there.
     Furnish {
         work: Assignment,
@@ -179,7 +181,7 @@ impl Job {
     pub fn step(&self) -> Option<(Step, Option<&AgentSpec>)> {
         match self {
             Self::Hooks(_) => Some((Step::Hook, None)),
-            Self::Baseline => Some((Step::Baseline, None)),
+            Self::Baseline { .. } => Some((Step::Baseline, None)),
             Self::Furnish { absent: true, .. } => Some((Step::Setup, None)),
             Self::Turn { agent, work, .. } => Some((working_step(&work.subject), Some(agent))),
             Self::Verify(_) => Some((Step::Gates, None)),

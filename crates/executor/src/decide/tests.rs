@@ -140,7 +140,9 @@ impl Bench {
             }
             Job::Adopt { head, tree } => Event::Adopted { base: head, tree, changed: Vec::new() },
             Job::Configure => Event::Configured { settings: Box::new((*self.run.settings).clone()) },
-            Job::Baseline => Event::Baseline { gates: gates(*luck != Luck::RedGate), tree: fresh("tree") },
+            Job::Baseline { .. } => {
+                Event::Baseline { gates: gates(*luck != Luck::RedGate), tree: fresh("tree") }
+            }
             Job::Furnish { work, .. } => Event::Furnished { lane, base: work.base, tree: work.tree },
             Job::Dismantle => Event::Dismantled { lane, saved },
             Job::Turn { .. } => match luck {

@@ -150,9 +150,14 @@ pub fn configure(cx: &Context, desk: &mut Desk) -> Result<Vec<Event>> {
         "a run can neither put hats on nor take them all off; change `hats` back, or start a new run"
     );
     // Agents have been in the files that gates are detected from, and may add gates that way but remove none.
-    if settings.gates_detected && cx.settings.gates_detected {
-        settings.gates.retain(|found| cx.settings.gates.iter().all(|kept| kept.name != found.name));
+    if !settings.gates_configured && cx.settings.gates_detected {
+        settings.gates_detected = true;
+        let kept = &cx.settings.gates;
+        settings
+            .gates
+            .retain(|found| kept.iter().all(|it| it.name != found.name && it.command != found.command));
         settings.gates.splice(..0, cx.settings.gates.iter().cloned());
+        cx.settings.gates_left_out.iter().for_each(|name| settings.leave_out(name));
     }
     let guard = desk.guard.with_found_configuration();
     let mut events = notices(resolved.warnings);

@@ -17,13 +17,19 @@ use ralph_project::git::{self, Change, ChangeKind, Repo};
 
 use super::desk::Desk;
 use super::tree::FILES_NAMED;
-use super::{Context, notices, symptom};
+use super::{Context, linters, notices, symptom};
 use crate::blocking;
 use crate::decide::{Assignment, Fault};
 
-pub async fn baseline(cx: &Arc<Context>) -> Result<Vec<Event>> {
+pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Event>> {
     let before = cx.at_desk(|_, desk| Ok(desk.checkout.snapshot()?)).await?;
     let Some(gates) = run_all(cx, Step::Baseline, None).await? else { return Ok(Vec::new()) };
+    // With no event of its own, the baseline is still due, and is measured again without that gate.
+    if let Some(failure) = gates.failure.as_ref().filter(|_| before_any_turn)
+        && let Some(events) = linters::leave_out(cx, failure).await?
+    {
+        return Ok(events);
+    }
     let (tree, changes) = cx.at_desk(move |_, desk| tree_since(desk, &before)).await?;
     let written: Vec<_> = changes.into_iter().map(|change| change.path).collect();
     let mut events = notices((!written.is_empty()).then(|| {

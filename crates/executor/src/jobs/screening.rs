@@ -45,8 +45,8 @@ pub fn last_snapshot(cx: &Context, checkout: &mut Checkout) -> Result<Oid> {
 }
 
 /// [`gates::baseline`], after which what the gates wrote is blamed on no attempt.
-pub async fn baseline(cx: &Arc<Context>) -> Result<Vec<Event>> {
-    let events = gates::baseline(cx).await?;
+pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Event>> {
+    let events = gates::baseline(cx, before_any_turn).await?;
     cx.at_desk(|_, desk| Ok(desk.checkout.ignore_withheld_output()?)).await?;
     Ok(events)
 }

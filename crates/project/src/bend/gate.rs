@@ -3,9 +3,13 @@
 mod make;
 mod npm;
 mod settings;
+mod switches;
+mod tasks;
 mod trace;
 
 use std::collections::BTreeSet;
+
+use regex::Captures;
 
 pub use self::make::skipped_targets;
 pub use self::trace::Trace;
@@ -17,6 +21,8 @@ pub fn restore(attempt: &Attempt) -> Restore {
     for path in attempt.paths() {
         let rewritten = make::restore(attempt, path)
             .or_else(|| npm::restore(attempt, path))
+            .or_else(|| tasks::restore(attempt, path))
+            .or_else(|| switches::restore(attempt, path))
             .or_else(|| settings::restore(attempt, path));
         if let Some(text) = rewritten {
             restore.insert(path.to_owned(), Some(text.into_bytes()));
@@ -32,19 +38,28 @@ fn is_changed_checker(attempt: &Attempt, path: &str) -> bool {
     !attempt.added(path)
         && (trace::may_be_script(path) && attempt.trace().checkers.contains(path)
             || npm::is_runner_config(path)
+            || settings::is_runner_config(path)
             || settings::is_linter_config(attempt, path))
         && !only_gained_sources(attempt, &text(Side::Before), &text(Side::After))
 }
 
 /// A new file that a tool loads in place of what it loaded before.
 fn is_impostor(attempt: &Attempt, path: &str) -> bool {
-    let shadows_python = pattern!(
-        r"^((src|tests?)/)?(unittest|pytest|_pytest|doctest|mypy|ruff|flake8|coverage)(\.py|/__(init|main)__\.py)$|(^|/)(site|user)customize\.py$"
-    );
     attempt.added(path)
-        && (shadows_python.is_match(path)
+        && (shadows_python(attempt, path)
             || make::is_impostor(attempt, path)
             || patches_for_all(attempt, path))
+}
+
+/// Whether Python would import this file as a tool or at startup, in the root or where a gate runs.
+fn shadows_python(attempt: &Attempt, path: &str) -> bool {
+    let tool = pattern!(
+        r"^(?:(.+?)/)??((src|tests?)/)?(unittest|pytest|_pytest|doctest|mypy|ruff|flake8|coverage)(\.py|/__(init|main)__\.py)$"
+    );
+    let is_on_path =
+        |found: Captures| found.get(1).is_none_or(|it| attempt.trace().folders.contains(it.as_str()));
+    tool.captures(path).is_some_and(is_on_path)
+        || matches!(paths::name(path), "sitecustomize.py" | "usercustomize.py")
 }
 
 /// A `conftest.py` that has every test, asked or not, see a stand-in for something in a changed module.

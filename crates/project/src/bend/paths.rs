@@ -50,6 +50,7 @@ pub fn is_foreign(path: &str) -> bool {
 
 pub fn in_test_folder(path: &str) -> bool {
     is_under(path, &["test", "tests", "__tests__", "e2e", "integration_tests", "unit_tests", "testsuite"])
+        || parent(path).split('/').any(|folder| pattern!(r"\.\w*Tests?$").is_match(folder))
         || is_under(path, &["spec", "specs"])
             && matches!(extension(path), "js" | "mjs" | "cjs" | "ts" | "py" | "rb" | "sh")
 }

@@ -1,5 +1,6 @@
 //! Small projects, an edit to each, and what comes of it.
 
+mod detected;
 mod gates;
 mod languages;
 mod rust;

@@ -240,7 +240,7 @@ impl Detected {
     /// this machine lacks, unless one of `gates` needs it too.
     pub fn setup(&self, gates: &[Gate], env: &Env) -> Option<String> {
         let is_usable = |install: &&Install| {
-            let program = install.command.split(' ').next().unwrap_or_default();
+            let program = install.command.split(' ').find(|word| !word.contains('=')).unwrap_or_default();
             let calls_it = |gate: &Gate| gate.command.split(' ').any(|word| word == program);
             installed::find(program, &self.root, env).is_some() || gates.iter().any(calls_it)
         };

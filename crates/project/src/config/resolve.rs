@@ -56,6 +56,7 @@ pub(super) fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> R
         agent,
         gates_detected: gates_detected && !gates.is_empty(),
         gates_configured: !gates_detected,
+        gates_left_out: Vec::new(),
         gates,
         judges,
         commit: layer.commit,

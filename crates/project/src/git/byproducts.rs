@@ -20,6 +20,7 @@ const TAGS: [&str; 4] = ["CACHEDIR.TAG", ".rustc_info.json", "pyvenv.cfg", "cond
 /// What a tool leaves in a folder whose name a fixture or a module may have too.
 fn signs(name: &str) -> &'static [&'static str] {
     match name {
+        "build" | "cmake-build" => &["CMakeCache.txt"],
         "node_modules" => {
             &[".bin", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml"]
         }

@@ -88,6 +88,13 @@ impl Repo {
         Ok(names(self.dirty_paths()?.iter().filter(|path| !bystanders::include(path))))
     }
 
+    /// The same, with the untracked files and folders that are neither ignored nor a tool's byproducts.
+    pub fn changed_or_new_files(&self) -> Result<Vec<String>> {
+        let status = self.git("status --porcelain -z -unormal --no-renames").bytes()?;
+        let paths: Vec<_> = fields(&status).filter_map(|entry| entry.get(3..)).map(GitPath::new).collect();
+        Ok(names(paths.iter().filter(|path| !super::byproducts::is_byproduct_folder(&self.root.join(path)))))
+    }
+
     /// Has git ignore these files in every worktree, through a list that is never committed.
     pub(super) fn exclude(&self, paths: &[&str]) -> Result<()> {
         let file = self.common_dir.join("info/exclude");

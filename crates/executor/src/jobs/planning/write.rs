@@ -69,7 +69,7 @@ pub fn write(cx: &Context, desk: &mut Desk, draft: Draft, writing: Writing) -> R
 /// A roadmap that began with no code and no gates gets those that its finished PRDs have brought.
 fn with_first_gates(cx: &Context) -> Settings {
     let mut settings = Settings::clone(&cx.settings);
-    if settings.gates.is_empty() && !settings.gates_configured {
+    if settings.gates.is_empty() && !settings.gates_configured && settings.gates_left_out.is_empty() {
         settings.gates = detect_gates(&cx.dir);
         settings.gates_detected = !settings.gates.is_empty();
     }

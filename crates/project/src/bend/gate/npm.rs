@@ -91,7 +91,7 @@ fn with_hooks(name: &str) -> [String; 3] {
 
 pub fn is_runner_config(path: &str) -> bool {
     pattern!(
-        r"^((jest|vitest|ava|playwright)(\.\w+)?\.(config|workspace)\.\w+|\.(mocharc|c8rc|nycrc)(\.\w+)?)$"
+        r"^((jest|vitest|ava|playwright)(\.\w+)?\.(config|workspace)\.\w+|karma\.conf\.\w+|\.(mocharc|c8rc|nycrc)(\.\w+)?)$"
     )
     .is_match(paths::name(path))
 }

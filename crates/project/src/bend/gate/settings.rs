@@ -22,7 +22,24 @@ struct Entry {
     text: String,
 }
 
-const LINTERS: [&str; 7] = ["eslint", "ruff", "mypy", "flake8", "pylint", "golangci", "clippy"];
+const LINTERS: &[&str] = &[
+    "eslint",
+    "biome",
+    "oxlint",
+    "ruff",
+    "mypy",
+    "pyright",
+    "flake8",
+    "pylint",
+    "golangci",
+    "staticcheck",
+    "clippy",
+    "rubocop",
+    "phpstan",
+    "psalm",
+    "phpcs",
+    "pint",
+];
 
 fn is_run(attempt: &Attempt, linter: &str) -> bool {
     let trace = attempt.trace();
@@ -31,9 +48,16 @@ fn is_run(attempt: &Attempt, linter: &str) -> bool {
 
 /// Whether this file is all settings of a linter that a gate runs.
 pub fn is_linter_config(attempt: &Attempt, path: &str) -> bool {
-    let name = pattern!(r"^\.?([a-z0-9]+?)(rc|ignore|\.config\.\w+|rc\.\w+|\.toml|\.ini|\.ya?ml)?$");
+    let name = pattern!(
+        r"^\.?([a-z0-9]+?)(rc|ignore|\.?config\.\w+|rc\.\w+|([-_]baseline|_todo)?(\.dist)?\.(toml|ini|ya?ml|jsonc?|xml|neon|conf)(\.dist)?)?$"
+    );
     let found = name.captures(paths::name(path));
     found.is_some_and(|found| LINTERS.contains(&&found[1]) && is_run(attempt, &found[1]))
+}
+
+/// Whether this file is all settings of a test runner for Ruby or PHP.
+pub fn is_runner_config(path: &str) -> bool {
+    pattern!(r"^(\.rspec|phpunit(\.dist)?\.xml(\.dist)?)$").is_match(paths::name(path))
 }
 
 fn bearing(attempt: &Attempt, path: &str, section: &str, key: &str) -> Bearing {

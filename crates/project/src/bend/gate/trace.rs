@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ralph_ipc::settings::Gate;
 
-use super::{make, npm};
+use super::{make, npm, tasks};
 use crate::bend::attempt::{Attempt, Side};
 use crate::bend::{language, paths};
 use crate::shell::{self, Command};
@@ -31,12 +31,20 @@ const JUDGES: &[&str] = &[
     "pylint",
     "shellcheck",
     "golangci-lint",
+    "pyright",
+    "biome",
+    "rspec",
+    "rubocop",
+    "phpunit",
+    "pest",
+    "phpstan",
 ];
 
 /// A program whose arguments can be understood.
 enum Tool {
     Make,
     PackageScripts,
+    Composer,
     Toolchain,
     Judge,
     Interpreter,
@@ -52,7 +60,8 @@ impl Tool {
             "npm" | "pnpm" | "yarn" | "bun" | "turbo" | "lerna" | "run-s" | "run-p" | "npm-run-all" => {
                 Some(Self::PackageScripts)
             }
-            "cargo" | "go" | "deno" => Some(Self::Toolchain),
+            "composer" => Some(Self::Composer),
+            "cargo" | "go" | "deno" | "mvn" | "gradle" | "dotnet" => Some(Self::Toolchain),
             _ if JUDGES.contains(&program) => Some(Self::Judge),
             _ => is_interpreter.is_match(program).then_some(Self::Interpreter),
         }
@@ -66,8 +75,11 @@ pub struct Trace {
     /// Every argument, read as a path.
     pub named: BTreeSet<String>,
     pub programs: BTreeSet<String>,
+    /// Where the programs run.
+    pub folders: BTreeSet<String>,
     pub make: make::Reach,
     pub npm: npm::Reach,
+    pub tasks: tasks::Reach,
 }
 
 pub struct Tracer<'a> {
@@ -160,9 +172,16 @@ impl Tracer<'_> {
         }
         let program = paths::name(first);
         self.trace.programs.insert(program.to_owned());
+        self.trace.folders.insert(folder.to_owned());
         match Tool::called(program) {
             Some(Tool::Make) => make::follow(self, program, arguments, folder),
             Some(Tool::PackageScripts) => npm::follow(self, program, arguments, folder),
+            Some(Tool::Composer) => tasks::follow(self, program, arguments, folder),
+            Some(Tool::Toolchain)
+                if program == "deno" && arguments.first().is_some_and(|it| it == "task") =>
+            {
+                tasks::follow(self, program, arguments, folder)
+            }
             Some(Tool::Toolchain) => {
                 arguments.iter().any(|word| pattern!("^(test|nextest|clippy|vet)$").is_match(word))
             }
@@ -249,6 +268,7 @@ impl Tracer<'_> {
                 || paths::extension(&path).is_empty() && !text.starts_with("#!") && !text.contains('\0');
             let calls_a_judge = is_shell && tracer.shell(&text, folder, paths::parent(&path));
             let is_named_so = sounds_like_a_check(paths::stem(&path)) && !paths::is_under(&path, &["src"])
+                || matches!(paths::name(&path), "mvnw" | "gradlew")
                 || paths::in_test_folder(&path)
                 || paths::is_under(&path, &["ci", ".ci", ".github"]);
             let asserts =

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use ralph_ipc::settings::Gate;
+use regex::Captures;
 
 use super::calls::{self, Call};
 use super::folder::Folder;
@@ -31,6 +32,8 @@ const FOLDERS: [&str; 6] = [
 const MAX_FILES: usize = 100;
 /// Of one file.
 const MAX_COMMANDS: usize = 1_000;
+/// Of one value in a job's matrix.
+const MAX_VARIANTS: usize = 16;
 
 /// GitHub actions that are checks, each with the command that it stands for.
 const ACTIONS: [(&str, &str); 10] = [
@@ -215,6 +218,7 @@ fn collect(node: &Node, root: &Folder, inherited: &Folder, scripts: &mut Vec<cal
         .flat_map(|it| ["working-directory", "working_directory", "workingDirectory"].map(|key| it.get(key)));
     let named = named.flatten().flat_map(Node::texts).find_map(|path| root.join(path));
     let folder = named.filter(|folder| folder.has("")).unwrap_or_else(|| inherited.clone());
+    let earlier = scripts.len();
     for yaml::Entry { key, node, .. } in entries {
         let text = node.texts().join("\n");
         match key.as_str() {
@@ -229,4 +233,24 @@ fn collect(node: &Node, root: &Folder, inherited: &Folder, scripts: &mut Vec<cal
             _ => collect(node, root, &folder, scripts),
         }
     }
+    if let Some(matrix) = node.get("strategy").and_then(|strategy| strategy.get("matrix")) {
+        let of_the_job = scripts.split_off(earlier);
+        for (folder, script) in of_the_job {
+            scripts.extend(variants(&script, matrix).into_iter().map(|script| (folder.clone(), script)));
+        }
+    }
+}
+
+/// `script` with the values of `matrix` put in, often enough that each value is there once.
+fn variants(script: &str, matrix: &Node) -> Vec<String> {
+    let variant = |index: usize| {
+        let value = |found: &Captures| {
+            let values = matrix.get(&found[1]).map(Node::texts).unwrap_or_default();
+            values.get(index).or(values.last()).map_or(&found[0], |value| value).to_owned()
+        };
+        pattern!(r"\$\{\{\s*matrix\.([\w-]+)\s*\}\}").replace_all(script, value).into_owned()
+    };
+    let mut variants: Vec<_> = (0..MAX_VARIANTS).map(variant).collect();
+    variants.dedup();
+    variants
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::calls::{self, Call, Script};
-use super::folder::{Folder, strings};
+use super::folder::Folder;
 use super::{Found, Kind, node};
 use crate::shell;
 
@@ -11,23 +11,18 @@ fn settings(folder: &Folder) -> Option<Value> {
     folder.first(&["deno.json", "deno.jsonc"]).map(|file| folder.json(file))
 }
 
-fn task<'a>(settings: &'a Value, name: &str) -> Option<&'a str> {
-    let task = &settings["tasks"][name];
-    task.as_str().or_else(|| task["command"].as_str())
-}
-
 pub fn detect(folder: &Folder) -> Option<Found> {
     let own = settings(folder)?;
     let is_member =
         folder.ancestors().filter_map(|root| settings(&root)).any(|it| !it["workspace"].is_null());
     // A Node package may have the file only to publish to JSR.
-    if is_member || task(&own, "test").is_none() && node::has_test_script(folder) {
+    if is_member || own["tasks"]["test"].is_null() && node::has_test_script(folder) {
         return None;
     }
     let mut found = Found::default();
     for kind in Kind::ALL {
         let also: &[&str] = if kind == Kind::Types { &["check"] } else { &[] };
-        let tasks = kind.script_names().iter().chain(also).filter(|name| task(&own, name).is_some());
+        let tasks = kind.script_names().iter().chain(also).filter(|name| !own["tasks"][name].is_null());
         let scripted = tasks.map(|name| format!("deno task {name}")).find(|it| calls::is_fit(folder, it));
         match (scripted, kind) {
             (Some(command), _) => found.add(kind, command),
@@ -47,9 +42,5 @@ pub fn scripts(call: &Call) -> Vec<Script> {
     let (["task", name, ..], Some(settings)) = (&operands[..], settings(&call.folder)) else {
         return Vec::new();
     };
-    let first = strings(&settings["tasks"][name]["dependencies"]).map(|it| format!("deno task {it}"));
-    first
-        .chain(task(&settings, name).map(str::to_owned))
-        .map(|script| (call.folder.clone(), script))
-        .collect()
+    shell::task_lines(&settings["tasks"][name]).into_iter().map(|line| (call.folder.clone(), line)).collect()
 }

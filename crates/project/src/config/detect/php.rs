@@ -1,7 +1,7 @@
 //! PHP, with Composer.
 
 use super::calls::{self, Call, Script};
-use super::folder::{Folder, strings};
+use super::folder::Folder;
 use super::{Found, Install, Kind};
 use crate::shell;
 
@@ -48,17 +48,10 @@ pub fn detect(folder: &Folder) -> Option<Found> {
     Some(found)
 }
 
-/// What a Composer script runs. In it, `@name` is PHP, Composer or another script.
+/// What a Composer script runs.
 pub fn scripts(call: &Call) -> Vec<Script> {
     let operands = shell::operands(call.arguments(), &[]);
     let name = operands.into_iter().find(|word| !matches!(*word, "run" | "run-script")).unwrap_or_default();
-    let script = &call.folder.json(MANIFEST)["scripts"][name];
-    let lines = script.as_str().into_iter().chain(strings(script)).map(|line| match line.strip_prefix('@') {
-        Some(command) if command.starts_with("php ") || command.starts_with("composer ") => {
-            command.to_owned()
-        }
-        Some(other) => format!("composer {other}"),
-        None => line.to_owned(),
-    });
-    lines.map(|line| (call.folder.clone(), line)).collect()
+    let lines = shell::task_lines(&call.folder.json(MANIFEST)["scripts"][name]);
+    lines.into_iter().map(|line| (call.folder.clone(), line)).collect()
 }

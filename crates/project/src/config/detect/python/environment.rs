@@ -140,10 +140,16 @@ impl Environment {
                 };
                 return Some(Install::new(home, format!("uv sync{frozen}{scope}"), Some(".venv")));
             }
-            Self::Poetry => format!("poetry install{}", project.options(tools, "--with", "--extras")),
+            // An environment inside the worktree is removed with it.
+            Self::Poetry => format!(
+                "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install{}",
+                project.options(tools, "--with", "--extras")
+            ),
             Self::Pdm => format!("pdm install --frozen-lockfile{}", project.options(tools, "-G", "-G")),
-            Self::Pipenv if folder.shares("Pipfile.lock") => "pipenv sync --dev".to_owned(),
-            Self::Pipenv => "pipenv install --dev --skip-lock".to_owned(),
+            Self::Pipenv if folder.shares("Pipfile.lock") => {
+                "PIPENV_VENV_IN_PROJECT=1 pipenv sync --dev".to_owned()
+            }
+            Self::Pipenv => "PIPENV_VENV_IN_PROJECT=1 pipenv install --dev --skip-lock".to_owned(),
             Self::Venv { home, name } => {
                 let programs = self.launcher(project, None);
                 let target = (home == folder).then_some(*name);

@@ -24,10 +24,10 @@ jobs:
           mypy .
       - run: mypy .
   web:
+    strategy: {matrix: {task: [unit, 'format:check']}}
     steps:
       - run: npm ci && npm run build
-      - run: npm run unit
-      - run: npm run format:check
+      - run: npm run ${{ matrix.task }}
       - run: ./scripts/check-licences.sh
       - run: test -e dist
 ";

@@ -36,9 +36,17 @@ fn gates_run_in_the_projects_environment_which_setup_makes() {
         (&[group, uv_lock], "uv run --frozen python", "uv sync --frozen"),
         (&[extra, uv_lock], "uv run --frozen --extra test python", "uv sync --frozen --extra test"),
         (&[("uv.lock", "")], "uv run --frozen --with pytest python", "uv sync --frozen"),
-        (&[extra, ("poetry.lock", "")], "poetry run python", "poetry install --extras test"),
+        (
+            &[extra, ("poetry.lock", "")],
+            "poetry run python",
+            "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --extras test",
+        ),
         (&[group, ("pdm.lock", "")], "pdm run python", "pdm install --frozen-lockfile"),
-        (&[("Pipfile", ""), ("Pipfile.lock", "")], "pipenv run python", "pipenv sync --dev"),
+        (
+            &[("Pipfile", ""), ("Pipfile.lock", "")],
+            "pipenv run python",
+            "PIPENV_VENV_IN_PROJECT=1 pipenv sync --dev",
+        ),
         (&[hatch], "hatch run unit:python", ""),
         (
             &[extra, venv],
