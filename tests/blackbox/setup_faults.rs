@@ -52,3 +52,16 @@ fn gates_get_ci_and_no_step_opens_an_editor() {
     p.agent("work; git add -A; git commit -qm draft; git commit -q --amend && git rebase -qi HEAD~ && claim");
     p.run(&[]).exits(DONE);
 }
+
+#[test]
+fn a_dependency_that_one_story_adds_is_installed_for_the_gates_of_another() {
+    let p = Project::new();
+    p.write(".gitignore", "installed\n").write("installed", "").write("deps.lock", "");
+    p.set("setup", "cp deps.lock installed").gate("cmp deps.lock installed").set("parallel", 2);
+    p.stories(2).set("limits.attempts", 1).agent(
+        "work; if on S1; then echo left-pad | tee deps.lock > installed
+         else until git cat-file -e ralph/work:S1.txt; do sleep 0.05; done; fi; claim",
+    );
+    p.run(&[]).exits(DONE);
+    assert_eq!(p.checkpoints(), ["S1", "S2"]);
+}

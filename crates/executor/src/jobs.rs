@@ -5,6 +5,7 @@
 mod amend;
 mod commit;
 mod custody;
+mod dependencies;
 mod desk;
 mod gates;
 mod guard;
@@ -115,6 +116,7 @@ pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
             _ => turn::implement(&cx, agent, work, brief).await,
         },
         Job::Settle(work) => cx.at_desk(move |cx, desk| tree::settle(cx, desk, &work)).await,
+        Job::Verify(_) if !dependencies::refresh(&cx).await? => Ok(Vec::new()),
         Job::Verify(work) => screening::verify(&cx, &work).await,
         Job::Audit(work) => gates::audit(&cx, work).await,
         Job::Review { agent, work, question } => turn::review(&cx, agent, work, question).await,

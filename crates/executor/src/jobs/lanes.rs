@@ -1,5 +1,6 @@
 //! Worktrees: making them buildable, putting work in them, and leaving none behind.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fs, io};
 
@@ -60,7 +61,16 @@ pub async fn furnish(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> 
 
 /// Whether the lane has a worktree that was set up to the end.
 pub fn is_built(cx: &Context) -> bool {
-    cx.state_dir().join("built").exists() && cx.dir.join(".git").exists()
+    built_marker(cx).exists() && cx.dir.join(".git").exists()
+}
+
+/// The file that is there once `setup` has run, and holds the commit that it last ran on.
+pub fn built_marker(cx: &Context) -> PathBuf {
+    cx.state_dir().join("built")
+}
+
+pub fn note_built(cx: &Context) -> Result<()> {
+    Ok(fs::write(built_marker(cx), cx.base.as_ref().map_or("", Oid::as_str))?)
 }
 
 /// Makes the lane's worktree afresh, at `commit`, with the untracked files that `setup` may need.
@@ -81,7 +91,7 @@ fn forget(cx: &Context) -> Result<()> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         other => other.with_context(|| format!("cannot clear {}", cx.state_dir().display())),
     };
-    unless_absent(fs::remove_file(cx.state_dir().join("built")))?;
+    unless_absent(fs::remove_file(built_marker(cx)))?;
     unless_absent(fs::remove_dir_all(cx.checkout_state()))
 }
 
@@ -119,7 +129,7 @@ pub fn take(cx: &Context) -> Result<Checkout> {
     let (repo, guarded) = (open(cx)?, cx.origin.guarded().paths());
     let (mut checkout, _) = Checkout::take(repo, &cx.checkout_state(), &cx.branch(), guarded)?;
     screening::configure(cx, &mut checkout)?;
-    fs::write(cx.state_dir().join("built"), "")?;
+    note_built(cx)?;
     Ok(checkout)
 }
 
