@@ -11,6 +11,9 @@ use ralph_project::tasks::TaskFile;
 use super::assert_none;
 use super::page::{Page, Section};
 
+/// Begins an example in YAML that is a plan, and not configuration.
+const YAML_PLAN: &str = "# tasks.yaml";
+
 /// Whether `written`, such as `roles.NAME.agent` or `patrol`, is the end of the path of `key`.
 fn is_end_of(written: &str, key: &[String]) -> bool {
     let (key, written): (_, Vec<_>) = (key.join("."), written.split('.').collect());
@@ -73,6 +76,7 @@ fn every_yaml_example_loads_without_a_warning() {
     let examples: Vec<_> = pages
         .iter()
         .flat_map(|page| page.blocks_in(&["yaml", "yml"]).map(move |yaml| (page, yaml)))
+        .filter(|(_, yaml)| !yaml.starts_with(YAML_PLAN))
         .collect();
     assert!(examples.len() > 5, "only {} examples were found", examples.len());
     assert_none(examples.into_iter().flat_map(|(page, yaml)| {
@@ -87,9 +91,11 @@ fn every_yaml_example_loads_without_a_warning() {
 fn every_example_of_a_task_file_loads() {
     let pages = Page::all();
     assert_none(pages.iter().flat_map(|page| {
-        let examples = page.blocks_in(&["json"]).filter(|json| json.contains("\"userStories\""));
+        let json = page.blocks_in(&["json"]).filter(|json| json.contains("\"userStories\""));
+        let yaml = page.blocks_in(&["yaml"]).filter(|yaml| yaml.starts_with(YAML_PLAN));
+        let examples = json.map(|text| ("prd.json", text)).chain(yaml.map(|text| ("tasks.yaml", text)));
         let faults = examples
-            .filter_map(|json| TaskFile::parse(Path::new("prd.json"), json.clone().into_bytes()).err());
+            .filter_map(|(name, text)| TaskFile::parse(Path::new(name), text.clone().into_bytes()).err());
         faults.map(move |fault| format!("{page}: {fault}"))
     }));
 }
