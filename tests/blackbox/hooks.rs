@@ -16,9 +16,9 @@ fn a_hooks_refusal_is_feedback() {
 }
 
 #[test]
-fn a_hook_that_always_refuses_leaves_no_marker_behind() {
+fn a_hook_that_refuses_the_work_leaves_no_marker_behind() {
     let p = Project::new();
-    p.hook("commit-msg", "exit 1").stories(1).set("limits.attempts", 1).agent("work; claim");
+    p.hook("pre-commit", "test ! -e S1.txt").stories(1).set("limits.attempts", 1).agent("work; claim");
     p.run(&[]).exits(BLOCKED).says(&["the commit was refused"]);
     assert!(p.marked().is_empty() && p.uncommitted().is_empty() && p.is_saved("S1.txt"));
 }

@@ -189,7 +189,7 @@ fn a_repair_comes_before_the_next_story_under_the_same_gates() {
     p.finish().exits(DONE);
 
     assert_eq!(p.turns(), ["S1", "", "", "S2"]);
-    assert_has(&p.git(&["log", "--format=%s"]), &["Oil the hinges"]);
+    assert_has(&p.git(&["log", "--format=%s"]), &["oil the hinges"]);
     assert_has(&p.turn(4).prompt, &["Use brass screws"]);
     assert!(!p.ever_committed("broken"));
 }
