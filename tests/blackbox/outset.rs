@@ -31,6 +31,7 @@ fn from_a_merged_branch_the_work_goes_on_from_the_trunk() {
     let p = after_a_run();
     p.git(&["merge", "--quiet", "ralph/work"]);
     p.write("theirs.txt", "A teammate's").commit("Theirs");
+    p.ralph(&["resume"]).exits(ERROR).says(&["merged into main", "`ralph run`"]);
     p.git(&["switch", "--quiet", "ralph/work"]);
 
     p.stories(2).story(1, "passes", true).run(&[]).exits(DONE);

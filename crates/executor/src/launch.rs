@@ -4,6 +4,7 @@ mod branch;
 mod payers;
 mod planned;
 mod preflight;
+mod resume;
 mod uncommitted;
 
 use std::path::{Path, PathBuf};
@@ -21,6 +22,7 @@ use ralph_project::tasks::{self, TaskFile};
 use self::branch::Choice;
 pub use self::payers::find_payers;
 pub use self::preflight::preflight;
+pub use self::resume::require_unmerged_branch;
 use crate::run::InputFile;
 
 /// The root of the checkout that `dir` is in, or else `dir` itself.

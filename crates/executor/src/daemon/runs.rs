@@ -129,8 +129,13 @@ impl Registry {
         let mut drivers = self.drivers.lock().await;
         if command.takes_the_checkout() {
             let (shared, id) = (self.shared.clone(), id.clone());
+            let resumed_with = if let Command::Override(_, env, _) = &command { env.clone() } else { None };
             blocking(move || {
                 let found = shared.journal.status(&Runs::One(id.clone()))?;
+                found
+                    .iter()
+                    .zip(&resumed_with)
+                    .try_for_each(|(run, env)| launch::require_unmerged_branch(run, env))?;
                 found
                     .iter()
                     .filter(|run| !run.in_worktree)
