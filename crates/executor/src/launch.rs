@@ -59,7 +59,7 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
     }
     let mut settings = planned::settings(settings, &goal, &project)?;
     find_payers(&mut settings, &project, env);
-    if settings.setup.is_none() && (options.worktree || settings.parallel > 1) {
+    if settings.setup.is_none() && settings.copy.is_empty() && (options.worktree || settings.parallel > 1) {
         warnings.extend(missing_from_worktrees(&project));
     }
     let Choice { branch, nothing_to_do, warnings: about_branch } =

@@ -120,18 +120,24 @@ pub struct Guidance {
 
 impl Origin {
     pub fn guarded(&self) -> Guarded {
-        Guarded {
-            layout: self.layout.clone(),
-            ..Guarded::new(self.input.clone(), &self.project, &self.options)
-        }
+        Guarded::new(self.input.clone(), self.layout.clone(), &self.project, &self.options)
     }
 }
 
 impl Guarded {
-    pub fn new(input: InputFile, project: &Path, options: &RunOptions) -> Self {
-        let config = options.config.as_deref().and_then(|file| file.strip_prefix(project).ok());
-        Self { input, layout: Layout::Plain, config: config.map(Path::to_owned) }
+    /// Of a run on `goal` that is yet to begin.
+    pub fn of(goal: &Goal, project: &Path, options: &RunOptions) -> Self {
+        Self::new(InputFile::of(goal), layout_of(goal), project, options)
     }
+
+    fn new(input: InputFile, layout: Layout, project: &Path, options: &RunOptions) -> Self {
+        let config = options.config.as_deref().and_then(|file| file.strip_prefix(project).ok());
+        Self { input, layout, config: config.map(Path::to_owned) }
+    }
+}
+
+fn layout_of(goal: &Goal) -> Layout {
+    goal.plan().map(|plan| plan.layout.clone()).unwrap_or_default()
 }
 
 impl InputFile {
@@ -180,7 +186,7 @@ impl Run {
                 title: title_of(&launch.goal),
                 options: launch.options.clone(),
                 input: InputFile::of(&launch.goal),
-                layout: launch.goal.plan().map(|plan| plan.layout.clone()).unwrap_or_default(),
+                layout: layout_of(&launch.goal),
                 started: record.at,
             }),
             settings: Arc::new(launch.settings.clone()),

@@ -10,7 +10,7 @@ use ralph_project::git::{self, MergedBranch, Repo};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use crate::run::{Guarded, InputFile};
+use crate::run::Guarded;
 
 pub struct Choice {
     pub branch: String,
@@ -29,7 +29,7 @@ pub fn choose(goal: &Goal, project: &Path, options: &RunOptions, env: &Env) -> R
     let chooser = Chooser {
         current: repo.current_branch()?,
         existing: repo.numbered_branches(&wanted)?,
-        ours: Guarded::new(InputFile::of(goal), project, options).paths(),
+        ours: Guarded::of(goal, project, options).paths(),
         is_finished: is_finished(goal),
         repo,
         wanted,

@@ -9,7 +9,7 @@ use ralph_project::config;
 use ralph_project::git::{self, Copies, Repo};
 
 use super::planned;
-use crate::run::{Guarded, InputFile};
+use crate::run::Guarded;
 
 /// Checks that the run can start here and now, and returns further warnings.
 pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
@@ -40,7 +40,7 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
         );
         return Ok(warnings);
     }
-    let ours = Guarded::new(InputFile::of(goal), project, options).paths();
+    let ours = Guarded::of(goal, project, options).paths();
     let mut dirty = Repo::open(project, env)?.dirty_files()?;
     dirty.retain(|file| !ours.iter().any(|path| Path::new(file).starts_with(path)));
     ensure!(

@@ -9,7 +9,7 @@ use ralph_ipc::{Env, Home, text};
 use ralph_project::git::{self, Repo, Screen};
 
 use crate::jobs::Guard;
-use crate::run::{Guarded, InputFile};
+use crate::run::Guarded;
 
 /// The task file and the notes go into the first checkpoint, and with `--allow-dirty` so does every edit.
 pub fn screen(launch: &Launch, env: &Env) -> Result<()> {
@@ -17,7 +17,7 @@ pub fn screen(launch: &Launch, env: &Env) -> Result<()> {
     if *nothing_to_do || git::find_root(project).is_none() {
         return Ok(());
     }
-    let (repo, guarded) = (Repo::open(project, env)?, Guarded::new(InputFile::of(goal), project, options));
+    let (repo, guarded) = (Repo::open(project, env)?, Guarded::of(goal, project, options));
     let mut files = Guard::read(project, &guarded)?.committed_paths();
     if options.allow_dirty && !options.worktree {
         let (ours, dirty) = (guarded.paths(), repo.dirty_files()?.into_iter().map(PathBuf::from));
