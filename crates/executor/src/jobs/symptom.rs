@@ -31,7 +31,8 @@ fn missing_programs(output: &str) -> impl Iterator<Item = &str> {
 /// What the output says has failed, or else all of it, in a form that is the same from one run to the next.
 /// So a test that is added and passes changes nothing, and one that is fixed does.
 fn gist(output: &str) -> String {
-    let clauses = || output.split(['\n', ',', ';', '|', '(', ')']);
+    let lines = || output.lines().filter(|line| !is_pass(line));
+    let clauses = || lines().flat_map(|line| line.split([',', ';', '|', '(', ')']));
     let mut kept: Vec<_> = clauses().filter(|clause| names_failure(clause)).map(steady).collect();
     if kept.is_empty() {
         kept = clauses().map(steady).collect();
@@ -46,12 +47,20 @@ fn names_failure(words: &str) -> bool {
     ["fail", "error", "panic", "not ok", "✗", "✕", "×"].iter().any(|sign| words.contains(sign))
 }
 
+/// Whether the line is the verdict on a test that passed, whose name may well speak of errors.
+fn is_pass(line: &str) -> bool {
+    let is_verdict = |word| matches!(word, "PASS" | "PASS:" | "PASSED" | "✓" | "✔");
+    let has_verdict = line.split_whitespace().take(2).any(is_verdict) && !line.contains("FAIL");
+    has_verdict || line.starts_with("ok ") || line.ends_with("... ok")
+}
+
 /// The clause without its times, process ids, line numbers and temporary files. Counts of failures stay.
 fn steady(clause: &str) -> String {
     let words: Vec<_> = clause.split([' ', '\t', '=']).filter(|word| !word.is_empty()).collect();
+    // As in `2 failed` or `failures: 2`. A large number is more likely an id or a time.
     let is_count = |at: usize| {
-        let neighbours = [at.checked_sub(1), Some(at + 1)].into_iter().filter_map(|at| words.get(at?));
-        words[at].parse::<u32>().is_ok() && neighbours.copied().any(names_failure)
+        let label = words.get(at + 1).or_else(|| words.get(at.checked_sub(1)?));
+        words[at].parse::<u8>().is_ok() && label.is_some_and(|word| names_failure(word))
     };
     let varies = |word: &str| word.contains(|c: char| c.is_ascii_digit()) || word.contains("/tmp");
     let kept = words.iter().enumerate().filter(|(at, word)| !varies(word) || is_count(*at));
@@ -77,10 +86,28 @@ mod tests {
     }
 
     #[test]
+    fn nor_do_ids_and_counts_of_passes_beside_the_word_for_a_failure() {
+        let cargo = |passed| format!("test result: FAILED. {passed} passed; 1 failed; 0 ignored");
+        assert_eq!(red(&cargo(3)), red(&cargo(4)));
+        assert_eq!(red("ERROR 71 --- [main] no database"), red("ERROR 72 --- [main] no database"));
+        assert_eq!(red("old FAILED 1798704000"), red("old FAILED 1798704009"));
+    }
+
+    #[test]
+    fn nor_does_a_passing_test_of_an_error() {
+        for new in
+            ["test an_error ... ok", "a.py::test_error PASSED [50%]", " ✓ fails, if empty", "ok 2 - errors"]
+        {
+            assert_eq!(red("old FAILED"), red(&format!("{new}\nold FAILED")), "{new}");
+        }
+    }
+
+    #[test]
     fn progress_and_new_failures_do() {
         assert_ne!(red("Tests: 3 failed, 1 passed"), red("Tests: 2 failed, 2 passed"));
         assert_ne!(red("FAILED (failures=3)"), red("FAILED (failures=2)"));
         assert_ne!(red("test old ... FAILED"), red("test old ... FAILED\ntest new ... FAILED"));
+        assert_ne!(red("PASS: 1, FAIL: 3"), red("PASS: 2, FAIL: 2"));
         assert_ne!(red("expected apple"), red("expected pear"));
         assert_ne!(red(""), of(Some(2), "", |_| true));
     }
