@@ -8,10 +8,12 @@ use super::disk;
 use super::error::Result;
 use super::path::GitPath;
 
-/// Known by name, at any depth.
+/// Known by the end of their path, at any depth.
 const NAMES: &str = "__pycache__ __pypackages__ _cacache .coverage .dart_tool .eggs .eslintcache .gradle .mypy_cache \
                      .next .nox .nuxt .nyc_output .parcel-cache .pnpm-store .pytest_cache .ruff_cache .stack-work \
-                     .svelte-kit .terraform .tox .turbo .venv .zig-cache dist-newstyle elm-stuff";
+                     .svelte-kit .terraform .tox .turbo .venv .zig-cache dist-newstyle elm-stuff \
+                     .bun/install .cache .m2/repository .npm .nuget/packages .pub-cache .yarn/cache .yarn/unplugged \
+                     vendor/bundle";
 /// Below one of these, a `node_modules` may be written by hand.
 const TEST_FOLDERS: [&str; 4] = ["test", "spec", "fixture", "mock"];
 /// Any folder with one of these is a cache, such as Cargo's `target`, or a Python environment.
@@ -35,12 +37,11 @@ fn signs(name: &str) -> &'static [&'static str] {
 }
 
 pub(super) fn is_byproduct_folder(folder: &Path) -> bool {
-    let name = name(folder);
-    is_known(name) || TAGS.iter().chain(signs(name)).any(|sign| disk::exists(&folder.join(sign)))
+    is_known(folder) || TAGS.iter().chain(signs(name(folder))).any(|sign| disk::exists(&folder.join(sign)))
 }
 
-fn is_known(name: &str) -> bool {
-    NAMES.split_whitespace().any(|known| known == name)
+fn is_known(path: &Path) -> bool {
+    NAMES.split_whitespace().any(|known| path.ends_with(known))
 }
 
 /// Whether `folder` is a `node_modules` that can be no fixture, whichever package manager made it.
@@ -62,7 +63,7 @@ impl Checkout {
         let mut found: Vec<_> = folders
             .filter(|path| is_installed_packages(path) || is_byproduct_folder(&self.repo.root.join(path)))
             .collect();
-        found.extend(untracked.iter().filter(|file| is_known(name(file.as_ref()))).cloned());
+        found.extend(untracked.iter().filter(|file| is_known(file.as_ref())).cloned());
 
         let tracked = self.index.list("ls-files -z", &found)?;
         found.retain(|path| !tracked.iter().any(|file| file.is_within(path)));

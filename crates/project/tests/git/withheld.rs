@@ -170,3 +170,14 @@ fn only_a_file_that_will_be_committed_is_redacted() {
     run.checkout.redact_shared(&root, ".ralph/agent/memories.md".as_ref()).unwrap();
     assert_eq!(run.read(".ralph/agent/memories.md"), "kept REDACTED_SHOP_KEY");
 }
+
+#[test]
+fn a_package_store_stays_out_and_the_settings_beside_it_do_not() {
+    let mut run = after(":");
+    run.turn(
+        "mkdir -p .m2/repository web/.yarn/cache repository
+        touch .m2/repository/a.jar .m2/settings.xml web/.yarn/cache/a.zip repository/a",
+    );
+    assert_eq!(run.work(), "+.m2/settings.xml +repository/a");
+    assert_eq!(run.checkout.left_out(), [".m2/repository (a cache)", "web/.yarn/cache (a cache)"]);
+}
