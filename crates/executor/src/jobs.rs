@@ -100,7 +100,7 @@ pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
         Job::Amend(amendment) => cx.at_desk(move |cx, desk| amend::amend(cx, desk, amendment)).await,
         Job::Furnish { work, trial, .. } => {
             let events = lanes::furnish(&cx, work).await?;
-            let is_ready = !trial || events.is_empty() || screening::try_in_worktree(&cx).await?;
+            let is_ready = !trial || events.is_empty() || gates::try_in_worktree(&cx).await?;
             Ok(if is_ready { events } else { Vec::new() })
         }
         Job::Dismantle => blocking(move || lanes::dismantle(&cx)).await,
@@ -109,7 +109,7 @@ pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
             cx.at_desk(move |cx, desk| tree::shelve(cx, desk, work, green, report)).await
         }
         Job::Hooks(occasion) => hooks::run(&cx, occasion).await,
-        Job::Baseline { before_any_turn } => screening::baseline(&cx, before_any_turn).await,
+        Job::Baseline { before_any_turn } => gates::baseline(&cx, before_any_turn).await,
         Job::Turn { agent, work, brief } => match work.subject.clone() {
             Subject::Inquiry(asked) => inquiry::inquire(&cx, agent, work, asked, brief).await,
             Subject::Hat(_) => hats::turn(&cx, agent, work, brief).await,
@@ -117,7 +117,7 @@ pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
         },
         Job::Settle(work) => cx.at_desk(move |cx, desk| tree::settle(cx, desk, &work)).await,
         Job::Verify(_) if !dependencies::refresh(&cx).await? => Ok(Vec::new()),
-        Job::Verify(work) => screening::verify(&cx, &work).await,
+        Job::Verify(work) => gates::verify(&cx, &work).await,
         Job::Audit(work) => gates::audit(&cx, work).await,
         Job::Review { agent, work, question } => turn::review(&cx, agent, work, question).await,
         Job::Commit { work, landing } => commit::commit(&cx, work, landing).await,

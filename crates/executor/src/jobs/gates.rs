@@ -17,7 +17,7 @@ use ralph_project::git::{self, Change, ChangeKind, Repo};
 
 use super::desk::Desk;
 use super::tree::FILES_NAMED;
-use super::{Context, linters, notices, symptom};
+use super::{Context, linters, notices, screening, symptom};
 use crate::blocking;
 use crate::decide::{Assignment, Fault};
 
@@ -41,14 +41,16 @@ pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Ev
 }
 
 /// Fails if a gate that passes in the checkout cannot in this fresh worktree. False if the job was cancelled.
-pub async fn try_in_worktree(cx: &Context) -> Result<bool> {
+pub async fn try_in_worktree(cx: &Arc<Context>) -> Result<bool> {
     let failure_in =
         async |cx| anyhow::Ok(run_all(cx, Step::Baseline, None).await?.map(|gates| gates.failure));
-    let Some(Some(_)) = failure_in(cx).await? else { return Ok(!cx.leash.is_cancelled()) };
+    let first = failure_in(&**cx).await?;
+    cx.at_desk(|_, desk| snapshot_after_gates(desk)).await?;
+    let Some(Some(_)) = first else { return Ok(!cx.leash.is_cancelled()) };
     let checkout = cx.in_checkout();
     let Some(in_checkout) = failure_in(&checkout).await? else { return Ok(false) };
     // Once more, since a flaky gate should not end the run.
-    let Some(Some(gate)) = failure_in(cx).await? else { return Ok(!cx.leash.is_cancelled()) };
+    let Some(Some(gate)) = failure_in(&**cx).await? else { return Ok(!cx.leash.is_cancelled()) };
     let failure = Failure::Baseline { symptom: None, passes_in_checkout: in_checkout.is_none() };
     if failure.owner() == Owner::Work {
         return Ok(true);
@@ -63,9 +65,9 @@ pub async fn try_in_worktree(cx: &Context) -> Result<bool> {
 }
 
 pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> {
-    let loose = cx.at_desk(|_, desk| Ok(desk.checkout.edits_in_submodules()?)).await?;
-    if !loose.is_empty() {
-        let (gates, tree) = (refusal_of_loose_edits(cx, &loose), work.tree.clone());
+    if let failure @ Some(_) = cx.at_desk(refusal_before_gates).await? {
+        let (gates, tree) =
+            (GateRun { passed: Vec::new(), failure, elapsed: Duration::ZERO }, work.tree.clone());
         return Ok(vec![Event::GatesRan { lane: cx.lane, gates, tree, touches_tests: false }]);
     }
     let Some(mut gates) = run_all(cx, Step::Gates, Some(work)).await? else { return Ok(Vec::new()) };
@@ -77,6 +79,9 @@ pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> 
         let Some(again) = run_all(cx, Step::Gates, Some(work)).await? else { return Ok(Vec::new()) };
         (gates, tree) = (again, cx.at_desk(move |_, desk| tree_since(desk, &tree)).await?.0);
     }
+    if gates.failure.is_none() {
+        gates.failure = cx.at_desk(|cx, desk| Ok(screening::refusal(cx, &desk.checkout))).await?;
+    }
     let verified = tree.clone();
     let touches_tests = gates.failure.is_none()
         && cx.at_desk(move |cx, desk| Ok(!suspicion(cx, desk, cx.base()?, &verified)?.is_empty())).await?;
@@ -84,24 +89,40 @@ pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> 
 }
 
 /// The gates would pass on files that no checkpoint can hold, so they are not run.
-fn refusal_of_loose_edits(cx: &Context, files: &[String]) -> GateRun {
+fn refusal_before_gates(cx: &Context, desk: &mut Desk) -> Result<Option<CommandFailure>> {
+    // A person may have allowed them since the turn.
+    if !desk.checkout.withheld().is_empty() {
+        desk.checkout.snapshot()?;
+    }
+    let loose = desk.checkout.edits_in_submodules()?;
+    let of_loose = || (!loose.is_empty()).then(|| refusal_of_loose_edits(cx, &loose));
+    Ok(screening::refusal(cx, &desk.checkout).or_else(of_loose))
+}
+
+fn refusal_of_loose_edits(cx: &Context, files: &[String]) -> CommandFailure {
     let hint = "A commit of this project cannot hold what is uncommitted inside a submodule. Undo those changes, \
                 or, if the work calls for them, commit them inside the submodule.";
-    let failure = CommandFailure {
+    CommandFailure {
         name: "submodules".to_owned(),
         command: "git submodule foreach --recursive git status".to_owned(),
         how: format!("shows uncommitted changes to {}", text::some_of(files)),
         hint: Some(hint.to_owned()),
         log: cx.step,
         symptom: None,
-    };
-    GateRun { passed: Vec::new(), failure: Some(failure), elapsed: Duration::ZERO }
+    }
+}
+
+/// What the gates have made, and no checkpoint may hold, is blamed on no attempt.
+fn snapshot_after_gates(desk: &mut Desk) -> Result<Oid> {
+    let tree = desk.checkout.snapshot()?;
+    desk.checkout.excuse_nested()?;
+    desk.checkout.ignore_withheld_output()?;
+    Ok(tree)
 }
 
 /// The tree as the gates have left it, and how it differs from `before`.
 fn tree_since(desk: &mut Desk, before: &Oid) -> Result<(Oid, Vec<Change>)> {
-    let tree = desk.checkout.snapshot()?;
-    desk.checkout.excuse_nested()?;
+    let tree = snapshot_after_gates(desk)?;
     let changes = if tree == *before { Vec::new() } else { desk.checkout.repo().changes(before, &tree)? };
     Ok((tree, changes))
 }

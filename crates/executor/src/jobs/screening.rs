@@ -3,19 +3,15 @@
 //! An agent's files are never altered: a claim that includes such a file is refused. What Ralph itself commits,
 //! such as the notes and a commit's message, is redacted.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use anyhow::Result;
-use ralph_ipc::verify::{CommandFailure, GateRun};
-use ralph_ipc::{Event, Oid, text};
+use ralph_ipc::verify::CommandFailure;
+use ralph_ipc::{Oid, text};
 use ralph_project::git::Checkout;
 
 use super::amend::Draft;
 use super::desk::Desk;
 use super::guard::Guard;
-use super::{Context, gates, memory, notices};
-use crate::decide::Assignment;
+use super::{Context, memory, notices};
 
 const HINT: &str = "No commit may hold a secret from the environment, a private key, a huge file or a folder of \
                     installed or generated files. Code should read secrets from the environment, and tests should \
@@ -44,57 +40,8 @@ pub fn last_snapshot(cx: &Context, checkout: &mut Checkout) -> Result<Oid> {
     Ok(tree)
 }
 
-/// [`gates::baseline`], after which what the gates wrote is blamed on no attempt.
-pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Event>> {
-    let events = gates::baseline(cx, before_any_turn).await?;
-    cx.at_desk(|_, desk| Ok(desk.checkout.ignore_withheld_output()?)).await?;
-    Ok(events)
-}
-
-/// The same for [`gates::try_in_worktree`].
-pub async fn try_in_worktree(cx: &Arc<Context>) -> Result<bool> {
-    let is_ready = gates::try_in_worktree(cx).await?;
-    cx.at_desk(|_, desk| {
-        desk.checkout.snapshot()?;
-        Ok(desk.checkout.ignore_withheld_output()?)
-    })
-    .await?;
-    Ok(is_ready)
-}
-
-/// Runs the gates, unless they would see files that the checkpoint cannot have.
-pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> {
-    let before = cx.at_desk(|cx, desk| {
-        // A person may have allowed them since the turn.
-        if !desk.checkout.withheld().is_empty() {
-            desk.checkout.snapshot()?;
-        }
-        Ok(refusal(cx, &desk.checkout))
-    });
-    if let failure @ Some(_) = before.await? {
-        let gates = GateRun { passed: Vec::new(), failure, elapsed: Duration::ZERO };
-        return Ok(vec![Event::GatesRan {
-            lane: cx.lane,
-            gates,
-            tree: work.tree.clone(),
-            touches_tests: false,
-        }]);
-    }
-    let mut events = gates::verify(cx, work).await?;
-    let after = cx.at_desk(|cx, desk| {
-        desk.checkout.ignore_withheld_output()?;
-        Ok(refusal(cx, &desk.checkout))
-    });
-    let after = after.await?;
-    for event in &mut events {
-        if let Event::GatesRan { gates: GateRun { failure: failure @ None, .. }, .. } = event {
-            failure.clone_from(&after);
-        }
-    }
-    Ok(events)
-}
-
-fn refusal(cx: &Context, checkout: &Checkout) -> Option<CommandFailure> {
+/// Refuses a claim whose last snapshot has left out some of the work.
+pub fn refusal(cx: &Context, checkout: &Checkout) -> Option<CommandFailure> {
     let withheld = checkout.withheld();
     (!withheld.is_empty()).then(|| CommandFailure {
         name: "checkpoint".to_owned(),
