@@ -1,5 +1,6 @@
 //! Gates that no turn can make pass, and steps that would wait for a person.
 
+use ralph_ipc::Role;
 use serde_json::json;
 
 use crate::support::*;
@@ -33,6 +34,21 @@ fn a_gate_that_is_red_only_in_worktrees_stops_the_run_before_any_turn() {
 
     p.set("setup", "touch .env").ok(&["resume"]);
     p.finish().exits(DONE);
+}
+
+#[test]
+fn the_gates_are_tried_in_a_worktree_again_after_a_crash() {
+    let p = Project::new();
+    p.write(".gitignore", ".env\n")
+        .write(".env", "PORT=1\n")
+        .stories(2)
+        .set("parallel", 2)
+        .agent("work; claim");
+    p.gate(r#"cat .env || { test -e "$SCRATCH/tried" && exit 1; echo once > "$SCRATCH/tried"; sleep 999; }"#);
+    p.start().await_note("tried");
+    p.crash(&[Role::Executor]);
+    p.await_state("failed");
+    assert!(p.turns().is_empty());
 }
 
 #[test]

@@ -81,7 +81,7 @@ pub fn furnish(run: &Run, id: LaneId) -> Rule {
             if is_unproven && run.lanes.iter().any(|(other, lane)| *other != id && is_on_trial(lane)) {
                 return wait();
             }
-            start(Slot::Lane(id), Job::Furnish { work, absent, trial: is_unproven && absent })
+            start(Slot::Lane(id), Job::Furnish { work, absent, trial: is_unproven })
         }
         None => Continue(()),
     }
