@@ -81,3 +81,37 @@ fn hooks_get_ci_unless_they_would_skip_their_checks_for_it() {
         assert_eq!(p.noted("ci").unwrap(), seen);
     }
 }
+
+#[test]
+fn a_message_hook_that_the_work_broke_gives_the_agent_one_try() {
+    for (second_turn, code) in [("git checkout rules", DONE), ("date > more", ERROR)] {
+        let p = Project::new();
+        p.write("rules", "").stories(1);
+        p.agent(&format!("work; if first_time; then rm rules; else {second_turn}; fi; claim"));
+        hook(&p, "commit-msg", "cat rules");
+        hook(&p, "post-commit", r#"echo ran >> "$SCRATCH/after""#);
+        p.run(&[]).exits(code);
+        assert_eq!(p.turns(), ["S1", "S1"]);
+        assert_eq!(p.noted("after").as_deref(), (code == DONE).then_some("ran"));
+    }
+}
+
+#[test]
+fn a_formatter_may_lay_out_the_file_of_a_single_task_but_not_reword_it() {
+    for (edit, left) in [("s/^[*]  /- /", "- Keep wishes\n"), ("s/Keep/Drop/", "*  Keep wishes\n")] {
+        let p = Project::new();
+        p.write("PROMPT.md", "*  Keep wishes\n")
+            .agent(&format!("sed -i '{edit}' PROMPT.md; touch made; claim"));
+        p.run(&["-P", "PROMPT.md"]).exits(DONE);
+        assert_eq!(p.read("PROMPT.md"), left);
+    }
+}
+
+#[test]
+fn a_secret_in_a_task_reaches_neither_the_subject_nor_the_branch() {
+    let mut p = Project::new();
+    p.env.insert("SHOP_KEY".to_owned(), "made-up-0123".into());
+    p.agent("touch made; claim").run(&["Pay with made-up-0123"]).exits(DONE);
+    assert_eq!(p.git(&["log", "-1", "--format=%s"]), "feat: pay with SHOP_KEY");
+    assert_eq!(p.branch(), "ralph/pay-with-shop-key");
+}

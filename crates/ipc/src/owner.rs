@@ -32,8 +32,8 @@ pub enum Failure<'a> {
     /// A gate that refused a claim. The last `as_before` claims in a row failed as the baseline did, and
     /// `attempts` may.
     Claim { as_before: u32, attempts: u32 },
-    /// A hook that refused the commit's message, in which the agent's summary was `quoted` or not.
-    Message { quoted: bool },
+    /// A hook that refused a message of Ralph's words alone. The fields are as for [`Self::Hook`].
+    Message { without_work: bool, last_chance: bool },
     /// A hook that refused the commit's files.
     Hook {
         symptom: Option<&'a Symptom>,
@@ -68,8 +68,10 @@ impl Failure<'_> {
             | Self::Baseline { passes_in_checkout: true, .. } => Owner::Setup,
             Self::Claim { as_before, attempts } if as_before >= attempts => Owner::Setup,
 
-            Self::Message { quoted: true } | Self::Operation => Owner::Ralph,
-            Self::Message { quoted: false } | Self::Tooling => Owner::Setup,
+            Self::Operation => Owner::Ralph,
+            // The work may have broken the hook. The hook may also want other words for such files, so one try is all.
+            Self::Message { without_work: false, last_chance: false } => Owner::Work,
+            Self::Message { .. } | Self::Tooling => Owner::Setup,
             // A hook may ask every commit for something, such as a changelog entry, so the agent gets one try.
             Self::Hook { without_work: true, last_chance: true, .. }
             | Self::Hook {
@@ -121,7 +123,13 @@ mod tests {
         assert_eq!(owner(&red, true, true), Owner::Setup);
         assert_eq!(owner(&missing, true, false), Owner::Setup);
         assert_eq!(owner(&missing, false, false), Owner::Work);
-        assert_eq!(Message { quoted: true }.owner(), Owner::Ralph);
-        assert_eq!(Message { quoted: false }.owner(), Owner::Setup);
+    }
+
+    #[test]
+    fn a_message_that_is_refused_only_with_the_work_gets_one_try() {
+        let owner = |without_work, last_chance| Message { without_work, last_chance }.owner();
+        assert_eq!(owner(false, false), Owner::Work);
+        assert_eq!(owner(false, true), Owner::Setup);
+        assert_eq!(owner(true, false), Owner::Setup);
     }
 }

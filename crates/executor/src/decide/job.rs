@@ -126,6 +126,13 @@ pub struct Landing {
     pub is_last_attempt: bool,
 }
 
+impl Landing {
+    /// Whether the agent has been shown this `refusal` already, or has no attempt left for it.
+    pub fn is_last_chance(&self, refusal: &CommandFailure) -> bool {
+        self.is_last_attempt || self.refused_before == refusal.symptom
+    }
+}
+
 /// What a fresh agent needs to know of the run so far.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Brief {
@@ -182,7 +189,9 @@ impl Job {
         match self {
             Self::Hooks(_) => Some((Step::Hook, None)),
             Self::Baseline { .. } => Some((Step::Baseline, None)),
-            Self::Furnish { absent: true, .. } => Some((Step::Setup, None)),
+            Self::Furnish { absent: true, .. } | Self::Furnish { trial: true, .. } => {
+                Some((Step::Setup, None))
+            }
             Self::Turn { agent, work, .. } => Some((working_step(&work.subject), Some(agent))),
             Self::Verify(_) => Some((Step::Gates, None)),
             Self::Audit(_) => Some((Step::Audit, None)),

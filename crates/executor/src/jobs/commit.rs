@@ -68,7 +68,7 @@ pub async fn commit(cx: &Arc<Context>, work: Assignment, landing: Landing) -> Re
         desk.guard.write()
     })
     .await?;
-    events.push(match outcome {
+    let event = match outcome {
         _ if cx.leash.is_cancelled() => return Ok(events),
         Outcome::GitFailed => {
             let said = gates::last_words(cx).await?;
@@ -76,14 +76,19 @@ pub async fn commit(cx: &Arc<Context>, work: Assignment, landing: Landing) -> Re
                 "git cannot commit, and no agent can fix that. It said: {said}"
             )));
         }
-        Outcome::MessageRefused(hook) => return Err(refusal_of_message(cx, &hook, &staged.message).await?),
+        Outcome::MessageRefused(hook, failure) => {
+            require_work_broke_hook(cx, &work, &landing, staged, &hook, &failure).await?;
+            Event::CommitRefused { lane: cx.lane, failure }
+        }
         // A hook that fixes files and then fails expects to be run again.
         Outcome::FilesRefused(failure) if files.is_empty() || landing.deferred => {
-            require_works_fault(cx, &work, &landing, staged.guard, &failure).await?;
+            require_works_fault(cx, &work, &landing, staged, &failure).await?;
             Event::CommitRefused { lane: cx.lane, failure }
         }
         _ => Event::CommitDeferred { lane: cx.lane, files },
-    });
+    };
+    // A rehearsal that was cut short has shown nothing.
+    events.extend((!cx.leash.is_cancelled()).then_some(event));
     Ok(events)
 }
 
@@ -103,9 +108,9 @@ async fn make(cx: &Arc<Context>, work: &Assignment, staged: &mut Staged) -> Resu
             outcome = hooks::commit(cx, work, &staged.message).await?;
         }
     }
-    if matches!(outcome, Outcome::MessageRefused(_)) {
+    if matches!(outcome, Outcome::MessageRefused(..)) {
         let bare = message::of(cx, &work.subject, "")?;
-        if (Failure::Message { quoted: bare != staged.message }).owner() == Owner::Ralph {
+        if bare != staged.message {
             staged.message = bare;
             outcome = hooks::commit(cx, work, &staged.message).await?;
         }
@@ -124,14 +129,29 @@ fn restage(cx: &Context, desk: &mut Desk, guard: &Guard, staged: &Oid) -> Result
     Ok(Some((guard, tree)))
 }
 
-async fn refusal_of_message(cx: &Context, hook: &str, message: &str) -> Result<anyhow::Error> {
+/// Fails unless the hook takes the same message without the work, and the agent has yet to hear of that.
+async fn require_work_broke_hook(
+    cx: &Arc<Context>,
+    work: &Assignment,
+    landing: &Landing,
+    Staged { guard, message, .. }: Staged,
+    hook: &str,
+    refusal: &CommandFailure,
+) -> Result<()> {
+    let last_chance = landing.is_last_chance(refusal);
+    let without_work = last_chance
+        || !matches!(hooks::rehearse_without_work(cx, work, guard, &message).await?, Outcome::GitFailed);
+    let failure = Failure::Message { without_work, last_chance };
+    if failure.owner() == Owner::Work || cx.leash.is_cancelled() {
+        return Ok(());
+    }
     let (subject, said) = (message.lines().next().unwrap_or_default(), gates::last_words(cx).await?);
     let text = format!(
-        "the {hook} hook refuses Ralph's message `{}`; give a subject that it takes in ralph.yml, such as \
-         `commit: \"PROJ-1 {{{{ title }}}}\"`. It said: {said}",
+        "the {hook} hook refuses Ralph's message `{}`; fix the hook, or give a subject that it takes in ralph.yml, \
+         such as `commit: \"PROJ-1 {{{{ title }}}}\"`. It said: {said}",
         text::line(subject, 200)
     );
-    Ok(Fault::of(Failure::Message { quoted: false }, text))
+    Err(Fault::of(failure, text))
 }
 
 /// Fails if no turn could satisfy the hook. It is tried without the work only where that could change the answer.
@@ -139,13 +159,16 @@ async fn require_works_fault(
     cx: &Arc<Context>,
     work: &Assignment,
     landing: &Landing,
-    guard: Guard,
+    Staged { guard, message, .. }: Staged,
     refusal: &CommandFailure,
 ) -> Result<()> {
-    let symptom = refusal.symptom.as_ref();
-    let last_chance = landing.is_last_attempt || landing.refused_before.as_ref() == symptom;
+    let (symptom, last_chance) = (refusal.symptom.as_ref(), landing.is_last_chance(refusal));
     let failure = Failure::Hook { symptom, without_work: true, last_chance };
-    if failure.owner() == Owner::Work || !hooks::fails_without_work(cx, work, guard, symptom).await? {
+    if failure.owner() == Owner::Work {
+        return Ok(());
+    }
+    let rehearsed = hooks::rehearse_without_work(cx, work, guard, &message).await?;
+    if !matches!(rehearsed, Outcome::FilesRefused(again) if again.is_like(refusal)) {
         return Ok(());
     }
     let said = gates::last_words(cx).await?;

@@ -84,7 +84,7 @@ fn take(cx: &Context) -> Result<Vec<Event>> {
             archived.folder.map(|folder| format!("archived the last branch's notes in {}", folder.display())),
         );
         if !archived.touched.is_empty() {
-            commit_pending(&mut checkout, "Archive the previous branch's notes")?;
+            commit_pending(&mut checkout, "chore: archive the previous branch's notes")?;
         }
     }
 

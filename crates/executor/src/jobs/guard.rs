@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use ralph_ipc::plan::Plan;
 use ralph_ipc::{Oid, StoryId};
-use ralph_project::tasks::TaskFile;
+use ralph_project::tasks::{self, TaskFile};
 use ralph_project::{config, progress};
 
 use crate::run::{Guarded, InputFile};
@@ -161,14 +161,27 @@ impl Guard {
                     laid_out.or(Some(reconciled.file));
             }
         }
-        inspection.undone.extend(self.differences(&found));
+        if let Some((path, text)) = self.formatted_task(&found) {
+            inspection.amended.get_or_insert_with(|| self.clone()).fixed.insert(path, text);
+        }
+        inspection.undone.extend(inspection.amended.as_ref().unwrap_or(self).differences(&found));
         inspection
+    }
+
+    /// The file of a single task as it was `found`, if it has the same words in another layout.
+    fn formatted_task(&self, found: &BTreeMap<PathBuf, Vec<u8>>) -> Option<(PathBuf, Vec<u8>)> {
+        let InputFile::Task(path) = &self.guarded.input else { return None };
+        let (ours, theirs) = (self.fixed.get(path)?, found.get(path)?);
+        let is_layout = ours != theirs
+            && tasks::has_same_wording(str::from_utf8(ours).ok()?, str::from_utf8(theirs).ok()?);
+        is_layout.then(|| (path.clone(), theirs.clone()))
     }
 
     /// The guard with the task file and the notes as a formatter has laid them out, if one has.
     pub fn as_formatted(&self) -> Option<Self> {
         let found = files::read_all(&self.root, &self.guarded.paths());
         let mut formatted = self.clone();
+        formatted.fixed.extend(self.formatted_task(&found));
         if let Some((path, ours)) = self.guarded.input.path().zip(self.stories.as_ref())
             && let Some(found) = found.get(path).filter(|found| *found != ours.bytes())
         {

@@ -21,7 +21,8 @@ pub struct Choice {
 
 pub fn choose(goal: &Goal, project: &Path, options: &RunOptions, env: &Env) -> Result<Choice> {
     let named = named_by(goal)?;
-    let wanted = named.map_or_else(|| branch_name(&title(goal)), |(branch, _)| branch.clone());
+    let wanted =
+        named.map_or_else(|| branch_name(&env.name_secrets_in(&title(goal))), |(branch, _)| branch.clone());
     if git::find_root(project).is_none() {
         return Ok(Choice { branch: wanted, nothing_to_do: false, warnings: Vec::new() });
     }

@@ -45,6 +45,11 @@ impl Env {
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
         secrets
     }
+
+    /// `text` with each variable's name in place of its secret.
+    pub fn name_secrets_in(&self, text: &str) -> String {
+        self.secrets().iter().fold(text.to_owned(), |text, secret| text.replace(&secret.value, &secret.name))
+    }
 }
 
 /// Whether a variable's name says that it holds a key, a token or a password.

@@ -36,6 +36,15 @@ impl Checkout {
     /// The arguments and extra variables of the `git commit` that commits what is staged. The caller runs
     /// it in the working tree, contained, since it runs the user's hooks.
     pub fn commit_command(&self, message: &str) -> Result<CommitCommand> {
+        self.git_commit(message, &[])
+    }
+
+    /// The same for one that runs every hook that can refuse, and then fails to sign, so it commits nothing.
+    pub fn rehearsal_command(&self, message: &str) -> Result<CommitCommand> {
+        self.git_commit(message, &["commit.gpgSign=true", "gpg.format=openpgp", "gpg.program=false"])
+    }
+
+    fn git_commit(&self, message: &str, settings: &[&str]) -> Result<CommitCommand> {
         self.require_branch()?;
         let file = self.state_dir.join("message");
         fs::write(&file, commit_message(message)).at(&file)?;
@@ -49,6 +58,7 @@ impl Checkout {
         }
         argv.push(program.path.clone().into());
         argv.extend(program.settings().flat_map(|setting| ["-c".into(), setting.into()]));
+        argv.extend(settings.iter().flat_map(|setting| ["-c".into(), setting.into()]));
         if let Some(folder) = self.repo.borrowed_hooks()? {
             argv.extend(["-c".into(), OsString::from_iter(["core.hooksPath=".as_ref(), folder.as_os_str()])]);
         }
@@ -179,4 +189,4 @@ impl Checkout {
 }
 
 /// Arguments, and the variables to add to the operator's.
-type CommitCommand = (Vec<OsString>, Vec<(String, String)>);
+pub type CommitCommand = (Vec<OsString>, Vec<(String, String)>);

@@ -120,6 +120,11 @@ pub fn copy_stories(layout: &Layout, text: &str, found: &str, additions: &[Addit
     additions.iter().map(copy).collect()
 }
 
+/// Whether two versions of a document differ only in what a formatter changes.
+pub fn has_same_wording(one: &str, other: &str) -> bool {
+    one.lines().fold(0, digest_wording) == other.lines().fold(0, digest_wording)
+}
+
 /// `digest` continued over a `line`. It leaves out what a formatter changes: spaces, the bullet, escapes, the sign
 /// for emphasis, and the length of a table's rule.
 fn digest_wording(digest: u64, line: &str) -> u64 {

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use ralph_ipc::settings::Gate;
 use ralph_ipc::turn::Step;
-use ralph_ipc::verify::{CommandFailure, Symptom};
+use ralph_ipc::verify::CommandFailure;
 use ralph_process::{Exit, Program};
+use ralph_project::git::{self, Checkout, CommitCommand};
 use serde::Deserialize;
 
 use crate::blocking;
@@ -26,23 +27,24 @@ pub enum Outcome {
     /// `pre-commit` said no.
     FilesRefused(CommandFailure),
     /// The hook of this name did.
-    MessageRefused(String),
+    MessageRefused(String, CommandFailure),
     /// No hook did, as when git cannot sign.
     GitFailed,
 }
 
 /// Commits what is staged.
 pub async fn commit(cx: &Arc<Context>, work: &Assignment, message: &str) -> Result<Outcome> {
-    run(cx, work, message, false, &cx.log()).await
+    run(cx, work, message, Checkout::commit_command, &cx.log()).await
 }
 
-/// Whether `pre-commit` fails with `symptom` on a commit of only `guard`'s files, with the work out of the tree.
-pub async fn fails_without_work(
+/// What the hooks say to a commit of only `guard`'s files, with the work out of the tree. No commit is made, so
+/// if they all pass, that is [`Outcome::GitFailed`].
+pub async fn rehearse_without_work(
     cx: &Arc<Context>,
     work: &Assignment,
     guard: Guard,
-    symptom: Option<&Symptom>,
-) -> Result<bool> {
+    message: &str,
+) -> Result<Outcome> {
     let log = cx.state_dir().join("hook-without-work.log");
     let stale = log.clone();
     let staged = cx.at_desk(move |cx, desk| {
@@ -57,36 +59,35 @@ pub async fn fails_without_work(
         desk.checkout.snapshot()?;
         Ok(desk.checkout.stage(&guard.committed_paths())?)
     });
-    let outcome = async { run(cx, work, staged.await?.as_str(), true, &log).await }.await;
+    let outcome = async {
+        staged.await?;
+        run(cx, work, message, Checkout::rehearsal_command, &log).await
+    };
+    let outcome = outcome.await;
     cx.at_desk(|cx, desk| {
         desk.checkout.uncommit(cx.base()?)?;
         desk.checkout.unswap()?;
         desk.guard.write()
     })
     .await?;
-    Ok(matches!(outcome?, Outcome::FilesRefused(failure) if failure.symptom.as_ref() == symptom))
+    outcome
 }
 
-/// In a `rehearsal` git opens an editor that fails, so it stops after `pre-commit` and commits nothing.
 async fn run(
     cx: &Arc<Context>,
     work: &Assignment,
     message: &str,
-    rehearsal: bool,
+    command: fn(&Checkout, &str) -> git::Result<CommitCommand>,
     log: &Path,
 ) -> Result<Outcome> {
     let (message, trace) = (message.to_owned(), cx.state_dir().join("commit-trace"));
     let (mut env, traced) = (cx.env(Step::Commit, Some(work)), trace.clone());
     let program = cx.at_desk(move |cx, desk| {
         remove(&traced)?;
-        let (mut argv, variables) = desk.checkout.commit_command(&message)?;
+        let (argv, variables) = command(&desk.checkout, &message)?;
         variables.into_iter().for_each(|(name, value)| env.set(&name, value));
         desk.checkout.repo().prepare_hook_env(&mut env)?;
         env.set("GIT_TRACE2_EVENT", traced.to_string_lossy());
-        if rehearsal {
-            argv.push("--edit".into());
-            env.set("GIT_EDITOR", "false");
-        }
         Ok(Program::exec(argv, &cx.dir).envs(env.iter()).merge_stderr())
     });
     let how = match gates::run_logged(cx, &program.await?, NAME, Gate::DEFAULT_TIMEOUT, log).await? {
@@ -98,22 +99,20 @@ async fn run(
         let file = File::open(&trace).with_context(|| format!("git left no trace in {}", trace.display()))?;
         Ok(refusal_in(BufReader::new(file)))
     });
-    Ok(match refusal.await? {
-        None => Outcome::GitFailed,
-        Some(Refusal { hook, .. }) if hook.ends_with("commit-msg") => Outcome::MessageRefused(hook),
-        Some(Refusal { code, .. }) => {
-            // Git exits with 1, whatever the hook did.
-            let of_hook = code.map_or(how, |code| How::Exited(Exit::Code(code)));
-            let hint = "Ralph commits for you; the project's git hooks have to pass when it does.";
-            Outcome::FilesRefused(CommandFailure {
-                name: NAME.to_owned(),
-                command: NAME.to_owned(),
-                how: how.to_string(),
-                hint: Some(hint.to_owned()),
-                log: cx.step,
-                symptom: Some(of_hook.symptom(log, |_| true).await?),
-            })
-        }
+    let Some(Refusal { hook, code }) = refusal.await? else { return Ok(Outcome::GitFailed) };
+    // Git exits with 1, whatever the hook did.
+    let of_hook = code.map_or(how, |code| How::Exited(Exit::Code(code)));
+    let failure = CommandFailure {
+        name: NAME.to_owned(),
+        command: NAME.to_owned(),
+        how: how.to_string(),
+        hint: Some("Ralph commits for you; the project's git hooks have to pass when it does.".to_owned()),
+        log: cx.step,
+        symptom: Some(of_hook.symptom(log, |_| true).await?),
+    };
+    Ok(match hook.ends_with("commit-msg") {
+        true => Outcome::MessageRefused(hook, failure),
+        false => Outcome::FilesRefused(failure),
     })
 }
 

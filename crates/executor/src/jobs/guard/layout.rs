@@ -14,7 +14,7 @@ pub fn of_stories(ours: &TaskFile, path: &Path, found: &[u8]) -> Option<TaskFile
     let says_the_same =
         changes.undone.is_empty() && changes.added.is_empty() && ours.is_arranged_like(&theirs);
     // A tool that reads the file and writes it out again drops its comments.
-    (says_the_same && loses_no_letter(ours.bytes(), theirs.bytes())).then_some(theirs)
+    (says_the_same && loses_no_comment(ours.bytes(), theirs.bytes())).then_some(theirs)
 }
 
 /// Whether two versions of the notes differ only in white space.
@@ -22,12 +22,13 @@ pub fn has_same_words(ours: &str, theirs: &str) -> bool {
     ours.split_whitespace().eq(theirs.split_whitespace())
 }
 
-fn loses_no_letter(ours: &[u8], theirs: &[u8]) -> bool {
+/// Only ASCII counts, since a formatter may escape the rest. A comment in any script has its sign.
+fn loses_no_comment(ours: &[u8], theirs: &[u8]) -> bool {
     let counts = |bytes: &[u8]| {
         let mut counts = [0_u32; 128];
         bytes
             .iter()
-            .filter(|byte| byte.is_ascii_alphabetic())
+            .filter(|byte| byte.is_ascii_alphabetic() || b"/#".contains(byte))
             .for_each(|byte| counts[usize::from(*byte)] += 1);
         counts
     };
@@ -59,5 +60,9 @@ mod tests {
         for (word, other) in [("One", "Ones"), ("Pat", "Patty"), ("// Mind this", "")] {
             assert_eq!(laid_out(ours, &ours.replace(word, other)), None, "{word}");
         }
+        assert_eq!(
+            laid_out(&ours.replace("Mind this", "Не удалять"), &ours.replace("// Mind this", "")),
+            None
+        );
     }
 }
