@@ -81,3 +81,16 @@ fn a_dependency_that_one_story_adds_is_installed_for_the_gates_of_another() {
     p.run(&[]).exits(DONE);
     assert_eq!(p.checkpoints(), ["S1", "S2"]);
 }
+
+#[test]
+fn orders_are_carried_out_while_a_worktree_is_being_set_up() {
+    let p = Project::new();
+    p.stories(3).set("parallel", 2).agent("work; claim");
+    p.set("setup", r#"echo begun > "$SCRATCH/setup"; sleep 999"#).start().await_note("setup");
+    p.ok(&["rollback", "--attempt", "--story", "S1"]);
+    p.ok(&["drop", "S1"]);
+    p.crash(&[Role::Executor]);
+    until("the run to go on", || !p.events("run.interrupted").is_empty());
+    p.ok(&["stop"]);
+    p.assert_no_worktrees();
+}

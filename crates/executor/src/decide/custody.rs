@@ -7,7 +7,7 @@ use ralph_ipc::status::State;
 use ralph_ipc::turn::Step;
 
 use super::{Action, Job, JobKind, Rule, Situation, Slot, attempt, fault, start, wait};
-use crate::run::{Baseline, Custody, Lane, Life, Room, Run, Stage};
+use crate::run::{Baseline, Custody, Lane, Life, Room, Run, Stage, Work};
 
 /// The checkout is the run's, and its processes may move.
 pub fn work(run: &Run, now: &Situation) -> Rule {
@@ -49,7 +49,7 @@ pub fn pause(run: &Run, now: &Situation) -> Rule {
 pub fn leave(run: &Run, now: &Situation) -> Rule {
     halt_all(now)?;
     if matches!(run.life, Life::Ending(_) | Life::Ended(_)) && !fault::is_stuck(now) {
-        if run.work().any(|(_, work)| matches!(work.stage, Stage::Settling(_))) && !run.has_ended() {
+        if run.lanes.values().any(|lane| unsettled(lane).is_some()) && !run.has_ended() {
             own(run)?;
         }
         if run.custody == Custody::Owned {
@@ -122,13 +122,29 @@ pub fn seize(run: &Run, now: &Situation, lane: LaneId) -> Rule {
     settle(run, lane)
 }
 
-fn settle(run: &Run, lane: LaneId) -> Rule {
-    match run.work_in(lane) {
-        Some(work) if matches!(work.stage, Stage::Settling(_)) => {
-            attempt::in_place(run, lane, Job::Settle(attempt::assignment(run, lane, work)?))
+/// [`seize`], with the lane's work in its folder. False if it has no files yet, and so needs no folder.
+pub fn seize_files(run: &Run, now: &Situation, id: LaneId) -> Rule<bool> {
+    let unready = run.lanes.get(&id).filter(|lane| lane.room != Room::Ready);
+    if unready.is_some_and(|lane| lane.tree != lane.base) {
+        // To halt the job that brings the work there would only start it again.
+        if now.is_busy(id) {
+            return wait();
         }
-        _ => Continue(()),
+        own(run)?;
+        furnish(run, id)?;
     }
+    seize(run, now, id)?;
+    Continue(unready.is_none())
+}
+
+fn settle(run: &Run, lane: LaneId) -> Rule {
+    let Some(work) = run.lanes.get(&lane).and_then(unsettled) else { return Continue(()) };
+    start(Slot::Lane(lane), Job::Settle(attempt::assignment(run, lane, work)?))
+}
+
+/// The work whose last turn has yet to be put in order. No turn has run in a worktree that is not ready.
+fn unsettled(lane: &Lane) -> Option<&Work> {
+    lane.work.as_ref().filter(|work| lane.room == Room::Ready && matches!(work.stage, Stage::Settling(_)))
 }
 
 /// Nothing runs in `slot`. A job that starts no process is not hurried by this, only waited for.

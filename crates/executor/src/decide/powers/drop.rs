@@ -76,12 +76,18 @@ fn drop_story(run: &Run, now: &Situation, order: &Order, story: &StoryId) -> Rul
         return start(Slot::Run, Job::Revert { story: story.clone(), reason, order: order.id.clone() });
     }
     if let Some((lane, work)) = run.work().find(|(_, work)| work.subject.story_id() == Some(story)) {
-        custody::seize(run, now, lane)?;
-        return attempt::in_place(
-            run,
-            lane,
-            Job::Park { work: attempt::assignment(run, lane, work)?, reason },
-        );
+        let has_files = custody::seize_files(run, now, lane)?;
+        let work = attempt::assignment(run, lane, work)?;
+        return match has_files {
+            true => start(Slot::Lane(lane), Job::Park { work, reason }),
+            false => record(Event::Blocked {
+                lane,
+                story: Some(story.clone()),
+                reason,
+                saved: None,
+                tree: work.tree,
+            }),
+        };
     }
     custody::own(run)?;
     let Some(Lane { base, tree, .. }) = run.checkout().cloned() else { return wait() };

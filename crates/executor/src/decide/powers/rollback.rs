@@ -4,8 +4,8 @@ use ralph_ipc::power::{Authority, Effect, Order, Target};
 use ralph_ipc::verify::Setback;
 use ralph_ipc::{Event, RunId, text};
 
-use super::{Deed, aim, command, in_flight, kept, seize_all, seize_attempt, signed};
-use crate::decide::{Job, Rule, Situation, Slot, attempt, custody, start};
+use super::{Deed, aim, command, in_flight, kept, seize_all, signed};
+use crate::decide::{Job, Rule, Situation, Slot, attempt, custody, record, start, wait};
 use crate::run::{Pending, Run};
 
 pub struct Rollback<'a> {
@@ -29,14 +29,14 @@ impl Deed for Rollback<'_> {
     fn carry_out(&self, run: &Run, now: &Situation, Pending { order, .. }: &Pending) -> Rule {
         match self.to {
             Target::Attempt => {
-                let (lane, work) = seize_attempt(run, now, order)?;
+                let Some((lane, work)) = aim(run, order) else { return wait() };
+                let has_files = custody::seize_files(run, now, lane)?;
                 let work = attempt::assignment(run, lane, work)?;
+                if !has_files {
+                    return record(Event::Undone { lane, saved: None, tree: work.tree });
+                }
                 let setback = Some(Setback::RolledBack { reason: signed(order) });
-                attempt::in_place(
-                    run,
-                    lane,
-                    Job::Undo { work, setback, failed: order.by == Authority::Committee },
-                )
+                start(Slot::Lane(lane), Job::Undo { work, setback, failed: order.by == Authority::Committee })
             }
             Target::Checkpoint(target) => {
                 seize_all(run, now)?;
