@@ -95,14 +95,23 @@ impl Package {
     fn made_fit(&self, name: &str, manager: Manager, nesting: usize) -> Option<String> {
         let steps: Vec<_> = self.script(name)?.split("&&").map(str::trim).collect();
         let (last, before) = steps.split_last()?;
+        let hook = |when: &str| {
+            let hook = format!("{when}{name}");
+            self.script(&hook).map(|_| manager.run(&hook))
+        };
+        let (pre, post) = (hook("pre"), hook("post"));
+        let mut others = before.iter().copied().chain(pre.as_deref()).chain(post.as_deref());
         // Arguments go to the script's last command.
-        if before.iter().all(|step| calls::is_fit(&self.folder, step))
+        if others.all(|step| calls::is_fit(&self.folder, step))
             && let Some(flags) = self.off_switch(last)
         {
             return Some(manager.run_with(name, &flags));
         }
         let steps = steps.iter().map(|step| self.step_made_fit(step, manager, nesting));
-        Some(steps.collect::<Option<Vec<_>>>()?.join(" && "))
+        let steps = steps.collect::<Option<Vec<_>>>()?;
+        // A `pre` script may build what is tested. One that only formats is left out.
+        let [pre, post] = [pre, post].map(|hook| self.step_made_fit(&hook?, manager, nesting));
+        Some(pre.into_iter().chain(steps).chain(post).collect::<Vec<_>>().join(" && "))
     }
 
     fn step_made_fit(&self, step: &str, manager: Manager, nesting: usize) -> Option<String> {

@@ -3,6 +3,9 @@
 use super::folder::Folder;
 use super::{Found, Install, Kind};
 
+/// How many files in `spec` are read to see whether they are Minitest's.
+const MAX_SPECS_READ: usize = 200;
+
 const CHECKERS: [(Kind, &str, &str); 3] = [
     (Kind::Types, "sorbet/config", "srb tc"),
     (Kind::Types, "Steepfile", "steep check"),
@@ -20,7 +23,15 @@ pub fn detect(folder: &Folder) -> Option<Found> {
     }
 
     let has_ruby_in = |name| folder.join(name).is_some_and(|it| it.files().any(|file| file.ends_with(".rb")));
-    if folder.has(".rspec")
+    let names_minitest = |spec: Folder| {
+        let mut files = spec.files().filter(|file| file.ends_with(".rb")).take(MAX_SPECS_READ);
+        files.any(|file| pattern!(r#"require\W+minitest/(autorun|spec)"#).is_match(&spec.text(&file)))
+    };
+    if !folder.has(".rspec") && folder.join("spec").is_some_and(names_minitest) {
+        let runner =
+            r#"ruby -Ilib -Itest -Ispec -e 'Dir["./spec/**/*_{spec,test}.rb"].each { |file| require file }'"#;
+        found.add(Kind::Test, format!("bundle exec {runner}"));
+    } else if folder.has(".rspec")
         || has_ruby_in("spec")
         || folder.has("spec") && folder.text(gemfile).contains("rspec")
     {

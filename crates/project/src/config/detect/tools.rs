@@ -86,7 +86,8 @@ pub fn run_by(line: &str) -> impl Iterator<Item = &'static Tool> + use<> {
 pub fn without_unfit_flags(line: &str) -> String {
     let has_short_watch = pattern!(r"\b(_?mocha|ava|tap|tsc) ").is_match(line);
     let is_unfit = |word: &&str| {
-        pattern!(r"^--(fix|write|unsafe|apply(-unsafe)?|watch(All)?|ui)(=true)?$").is_match(word)
+        pattern!(r"^--(fix(-suggestions|-dangerously)?|write|unsafe|apply(-unsafe)?|watch(All)?|ui)(=true)?$")
+            .is_match(word)
             || has_short_watch && *word == "-w"
     };
     line.split(' ').filter(|word| !is_unfit(word)).collect::<Vec<_>>().join(" ")
@@ -94,7 +95,7 @@ pub fn without_unfit_flags(line: &str) -> String {
 
 pub fn rewrites(line: &str) -> bool {
     let by_flag = pattern!(
-        r"(?x) \s--(fix|write|apply(-unsafe)?|auto-?correct(-all)?|updateSnapshot|in-place)(=true)?(\s|$)
+        r"(?x) \s--(fix(-suggestions|-dangerously)?|write|apply(-unsafe)?|auto-?correct(-all)?|updateSnapshot|in-place)(=true)?(\s|$)
         | ^(prettier|gofmt|gofumpt|goimports)\s(.*\s)?-[ls]*w(\s|$) | ^(jest|vitest)\s(.*\s)?(-u|--update)(\s|$)
         | ^rubocop\s(.*\s)?-[aA](\s|$) | ^clang-format\s(.*\s)?-i(\s|$)"
     );
@@ -112,9 +113,9 @@ pub fn rewrites(line: &str) -> bool {
 pub fn watches(line: &str) -> bool {
     let waits = pattern!(
         r"(?x) \s--(watch(All)?|looponfail)(=true)?(\s|$) | ^(vitest|_?mocha|ava|tsc|vue-tsc|tap)\s(.*\s)?-w(\s|$)
-        | ^(vitest|playwright)\s(.*\s)?--ui(\s|$)
+        | ^(vitest|playwright)\s(.*\s)?--ui(\s|$) | \s--watch-path[=\s]
         | ^( vitest\s(watch|dev) | ng\stest | karma\sstart | cypress\sopen | (cargo|dotnet)\swatch | nodemon
-           | watchexec | chokidar | onchange | entr | ptw | pytest-watch(er)? | phpunit-watcher | guard )(\s|$)"
+           | tsx\swatch | watchexec | chokidar | onchange | entr | ptw | pytest-watch(er)? | phpunit-watcher | guard )(\s|$)"
     );
     let runs_once = pattern!(r" (--watch(All)?[= ]false|--no-watch|--single-?[rR]un(=true)?|--run)( |$)");
     waits.is_match(line) && !runs_once.is_match(line)

@@ -47,6 +47,11 @@ fn no_gate_waits_for_changes() {
         (r#""test": "ng test""#, "npm test -- --watch=false"),
         (r#""test": "karma start karma.conf.js""#, "npm test -- --single-run"),
         (r#""test": "TZ=UTC mocha --watch 'a/*.js'""#, "TZ=UTC npx --no-install mocha 'a/*.js'"),
+        (r#""pretest": "tsc", "test": "mocha -w""#, "npm run pretest && npx --no-install mocha"),
+        (
+            r#""pretest": "prettier --write .", "test": "jest --watch""#,
+            "npx --no-install jest --watch --watch=false",
+        ),
         (r#""test": "ava -w""#, "npx --no-install ava"),
         (r#""test": "node --test --watch""#, "node --test"),
         (r#""test": "nodemon -x mocha", "test:ci": "mocha""#, "npm run test:ci"),
@@ -57,6 +62,8 @@ fn no_gate_waits_for_changes() {
     for endless in [
         r#""test": "nodemon -x mocha""#,
         r#""test": "cypress open""#,
+        r#""test": "tsx watch test.ts""#,
+        r#""test": "node --watch-path=src test.js""#,
         r#""test": "npm test && jest --watch; a""#,
     ] {
         assert_eq!(with_scripts(endless), [""; 0], "{endless}");
@@ -72,6 +79,7 @@ fn no_gate_waits_for_changes() {
 fn no_gate_rewrites_files() {
     for (scripts, gates) in [
         (r#""lint": "eslint \"{a,b}/*.ts\" --fix""#, &[r#"npx --no-install eslint "{a,b}/*.ts""#][..]),
+        (r#""lint": "oxlint --fix-suggestions""#, &["npx --no-install oxlint"]),
         (r#""lint": "biome check --write --unsafe ./""#, &["npx --no-install biome check ./"]),
         (r#""lint": "eslint --fix .", "lint:check": "eslint .""#, &["npm run lint:check"]),
         (r#""lint": "vue-cli-service lint""#, &["npm run lint -- --no-fix"]),

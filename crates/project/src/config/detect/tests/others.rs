@@ -76,6 +76,10 @@ fn ruby_and_php() {
             &["vendor/bin/phpstan analyse --no-progress", "vendor/bin/pest"],
         ),
     ]);
+    let [specs] = &commands(&[gemfile, ("spec/helper.rb", "require 'minitest/autorun'")])[..] else {
+        panic!()
+    };
+    assert!(specs.starts_with("bundle exec ruby ") && specs.contains("./spec/**"), "{specs}");
     let both = [gemfile, minitest, ("composer.json", scripts)];
     assert_eq!(setup(&both), "bundle install && composer install --no-interaction");
     assert_eq!(setup(&[gemfile, ("Cargo.toml", "")]), "", "a Gemfile that nothing checks");
