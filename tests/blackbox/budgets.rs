@@ -55,3 +55,20 @@ fn a_stray_key_reaches_only_the_agent_that_asks_for_it() {
         assert_lacks(&said, &["made-up"]);
     }
 }
+
+#[test]
+fn a_resume_after_a_lost_login_does_not_hand_the_bill_to_a_key() {
+    let (p, key) = (Project::new(), "ANTHROPIC_API_KEY=made-up-key\n");
+    let keys = p.state.join("keys.env");
+    p.write(&keys, format!("{key}CLAUDE_CODE_OAUTH_TOKEN=made-up-login\n"));
+    p.stories(1).streaming_agent(
+        r#"noted again || fail 'Who are you?' '"api_error_status": 401'
+           note key "${ANTHROPIC_API_KEY-none}"; work; finish "$(claim)""#,
+    );
+    p.start();
+    eventually("the run to wait", || p.events("run.waiting").pop());
+    p.write(&keys, key);
+    p.note("again").ok(&["resume"]);
+    p.finish().exits(DONE);
+    assert_eq!(p.await_note("key"), "none");
+}

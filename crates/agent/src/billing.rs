@@ -41,16 +41,14 @@ enum Credentials {
 
 /// Who would pay for a turn of `agent` in `dir`. Blocking.
 pub fn payer(agent: &AgentSpec, env: &Env, dir: &Path) -> Payer {
-    Context { agent, env, dir }.credentials().payer(agent.billing)
+    Context { agent, env, dir }.credentials().payer(agent)
 }
 
 /// Takes the keys that would outrank a subscription out of the turn's environment, and names them. Blocking.
 pub fn enforce(turn: &mut Turn) -> Vec<String> {
     let Turn { agent, env, dir, .. } = turn;
     let credentials = Context { agent, env, dir }.credentials();
-    // A login that is lost in the middle of a run must not hand the bill to a key.
-    let began_on_subscription = matches!(agent.payer, Some(Payer::Subscription { .. }));
-    let payer = credentials.payer(agent.billing.or(began_on_subscription.then_some(Billing::Subscription)));
+    let payer = credentials.payer(agent);
     if let (Payer::Subscription { .. }, Credentials::Open { switch: Some(switch), .. }) =
         (&payer, credentials)
     {
@@ -61,7 +59,10 @@ pub fn enforce(turn: &mut Turn) -> Vec<String> {
 }
 
 impl Credentials {
-    fn payer(&self, wanted: Option<Billing>) -> Payer {
+    fn payer(&self, agent: &AgentSpec) -> Payer {
+        // A login that is lost in the middle of a run must not hand the bill to a key.
+        let began_on_subscription = matches!(agent.payer, Some(Payer::Subscription { .. }));
+        let wanted = agent.billing.or(began_on_subscription.then_some(Billing::Subscription));
         let (login, keys) = match self {
             Self::Settled(payer) => return payer.clone(),
             Self::Open { login, keys, .. } => (login, keys),
@@ -73,7 +74,7 @@ impl Credentials {
                 Payer::ApiKey { source: key.clone() }
             }
             (_, Some(login), _) => subscription(login),
-            (Some(Billing::Subscription), None, _) => subscription("as `billing` says; Ralph sees no login"),
+            (Some(Billing::Subscription), None, _) => subscription("though Ralph sees no login"),
             (_, None, None) => Payer::Unknown,
         }
     }

@@ -10,10 +10,10 @@ mod uncommitted;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use ralph_ipc::Env;
 use ralph_ipc::event::Launch;
 use ralph_ipc::plan::Goal;
 use ralph_ipc::settings::{Input, RunOptions};
+use ralph_ipc::{Env, Settings};
 use ralph_project::config::{self, Config, PRESETS, Resolved, RunKind};
 use ralph_project::git;
 use ralph_project::roadmap;
@@ -85,11 +85,13 @@ pub(crate) fn resolve_again(
     project: &Path,
     options: &RunOptions,
     input: &InputFile,
+    earlier: &Settings,
     env: &Env,
 ) -> Result<Resolved> {
     let config = Config::load_with(&project_root(&options.dir), options.config.as_deref(), env)?;
     let mut resolved = config.settings(project, options, kind(input), env)?;
     resolved.warnings.extend(config::check_installed(&resolved.settings, project, env)?);
+    resolved.settings.inherit_payers(earlier);
     find_payers(&mut resolved.settings, project, env);
     Ok(resolved)
 }

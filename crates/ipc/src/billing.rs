@@ -38,15 +38,27 @@ impl Settings {
         }
     }
 
-    /// One for each agent that has a payer noted, however many uses it has.
-    pub fn accounts(&self) -> Vec<Account> {
+    /// Notes the payer that the run's `earlier` settings had for each agent that has not been changed.
+    pub fn inherit_payers(&mut self, earlier: &Self) {
+        self.find_payers(|agent| {
+            let is_same = |it: &&AgentSpec| AgentSpec { payer: it.payer.clone(), ..agent.clone() } == **it;
+            let same = earlier.uses().map(|(_, agent)| agent).find(is_same);
+            same.and_then(|it| it.payer.clone()).unwrap_or(Payer::Unknown)
+        });
+    }
+
+    /// Each use of an agent, by the name that people see.
+    fn uses(&self) -> impl Iterator<Item = (String, &AgentSpec)> {
         let fallback = self.fallback.iter().map(|agent| ("fallback".to_owned(), agent));
         let members = self.committee.members.iter().map(|(member, agent)| (member.to_string(), agent));
         let workers = [("agent".to_owned(), &self.agent)].into_iter().chain(fallback);
+        workers.chain(self.specialists()).chain(members)
+    }
+
+    /// One for each agent that has a payer noted, however many uses it has.
+    pub fn accounts(&self) -> Vec<Account> {
         let mut accounts = Vec::<Account>::new();
-        for (used_as, AgentSpec { name, billing, payer, .. }) in
-            workers.chain(self.specialists()).chain(members)
-        {
+        for (used_as, AgentSpec { name, billing, payer, .. }) in self.uses() {
             let Some(payer) = payer else { continue };
             match accounts.iter_mut().find(|it| (&it.agent, &it.billing, &it.payer) == (name, billing, payer))
             {

@@ -143,7 +143,13 @@ pub fn adopt(cx: &Context, desk: &mut Desk, head: &Oid, tree: &Oid) -> Result<Ve
 
 pub fn configure(cx: &Context, desk: &mut Desk) -> Result<Vec<Event>> {
     let origin = &cx.origin;
-    let resolved = launch::resolve_again(&origin.project, &origin.options, &origin.input, &cx.operator_env)?;
+    let resolved = launch::resolve_again(
+        &origin.project,
+        &origin.options,
+        &origin.input,
+        &cx.settings,
+        &cx.operator_env,
+    )?;
     let mut settings = resolved.settings;
     ensure!(
         settings.hats.is_some() == cx.settings.hats.is_some(),
