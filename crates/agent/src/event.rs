@@ -64,6 +64,8 @@ pub struct Call {
     /// One short line, such as `Bash cargo test`.
     pub label: String,
     pub input: Fingerprint,
+    /// The agent ends the call after this long, and may be silent until then.
+    pub timeout: Option<Duration>,
 }
 
 impl Call {
@@ -73,6 +75,7 @@ impl Call {
             id: id.to_owned(),
             label: text::line(&text::head(&label, 1000), 160),
             input: Fingerprint::of(tool).and(input),
+            timeout: timeout(input),
         }
     }
 
@@ -104,10 +107,14 @@ pub fn subject(input: &Value) -> Option<&str> {
     KEYS.iter().find_map(|key| input[key].as_str())
 }
 
-/// The wait that a call's `input` announces, if it sets a timeout.
+/// The wait that a call's `input` announces, for an agent that tells of the input apart from the call.
 pub fn waiting(id: &str, input: &Value) -> Option<Event> {
+    Some(Event::Waiting { id: id.to_owned(), timeout: timeout(input)? })
+}
+
+fn timeout(input: &Value) -> Option<Duration> {
     let millis = ["timeout_ms", "timeoutMs", "timeout"].iter().find_map(|key| input[key].as_u64())?;
-    Some(Event::Waiting { id: id.to_owned(), timeout: Duration::from_millis(millis).min(LONGEST_TIMEOUT) })
+    Some(Duration::from_millis(millis).min(LONGEST_TIMEOUT))
 }
 
 /// Tells whether two inputs or outputs are the same, without keeping them.

@@ -176,6 +176,9 @@ impl Transcript {
                 let call = call.relative_to(&self.dir);
                 self.message_ended = true;
                 self.log.line(&format!("→ {}", call.label));
+                if let Some(timeout) = call.timeout {
+                    self.waits.called(call.id.clone(), timeout, now);
+                }
                 self.repeats.called(call);
                 self.meter.saw_tool_call();
             }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use self::tasks::Tasks;
 use super::{Adapter, CommandLine, http_status, items, string, sum, whole_message};
-use crate::event::{self, Call, Event};
+use crate::event::{Call, Event};
 use crate::meter;
 use crate::outage::{self, Cause, Failure};
 
@@ -102,8 +102,7 @@ impl Claude {
                 "text" if !from_subagent => events.extend(whole_message(&block["text"])),
                 "tool_use" => {
                     let call = Call::new(string(&block["id"]), string(&block["name"]), &block["input"]);
-                    let waiting = event::waiting(&call.id, &block["input"]);
-                    events.extend([Event::Call(call)].into_iter().chain(waiting));
+                    events.push(Event::Call(call));
                 }
                 _ => events.push(Event::Generating),
             }

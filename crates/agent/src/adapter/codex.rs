@@ -61,6 +61,7 @@ impl Adapter for Codex {
             }
             (_, "error") => events.push(Event::Notice(string(&item["message"]).to_owned())),
             ("item.completed", "agent_message") => events.extend(whole_message(&item["text"])),
+            (_, "reasoning") => events.push(Event::Generating),
             ("item.started", _) => self.start(item, events),
             ("item.completed", _) => self.finish(item, events),
             ("turn.completed", _) => events.extend([usage(&line["usage"]), Event::Done(None)]),

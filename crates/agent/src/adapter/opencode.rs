@@ -10,7 +10,7 @@ use tempfile::TempPath;
 
 use super::{Adapter, CommandLine, dollars, http_status, string, sum, whole_message};
 use crate::Turn;
-use crate::event::{Call, Event, Fingerprint};
+use crate::event::{self, Call, Event, Fingerprint};
 use crate::meter::{ModelCall, Spend, Tokens};
 use crate::outage::{Cause, Failure};
 
@@ -21,13 +21,14 @@ pub struct Opencode {
 }
 
 /// How the main session's latest step stands.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Default)]
 enum Step {
     #[default]
     Working,
     /// The model has stopped. It also does so after the summary of a compaction.
     Stopped,
-    Failed,
+    /// If the context has overflowed, OpenCode compacts it and goes on.
+    Failed(Failure),
 }
 
 /// What the plugin has said of the main session.
@@ -64,27 +65,32 @@ impl Adapter for Opencode {
             "tool_use" => self.tool(part, events),
             "step_finish" => {
                 events.push(model_call(line));
-                if part["reason"] == "stop" && self.step != Step::Failed {
+                if part["reason"] == "stop" && !matches!(self.step, Step::Failed(_)) {
                     self.step = Step::Stopped;
-                    events.extend(self.done());
+                    events.extend(self.settled());
                 }
             }
             "error" => {
-                self.step = Step::Failed;
-                events.push(Event::Failed(failure(&line["error"])));
+                self.step = Step::Failed(failure(&line["error"]));
+                events.extend(self.settled());
             }
             "ralph_loaded" => self.plugin = Plugin::Busy,
+            "ralph_streaming" => events.push(Event::Generating),
+            "ralph_calling" => {
+                events.push(Event::Generating);
+                events.extend(event::waiting(string(&line["id"]), line));
+            }
             "ralph_step" => events.extend([model_call(line), Event::Working]),
             "ralph_idle" => {
                 self.plugin = Plugin::Idle;
-                events.extend(self.done());
+                events.extend(self.settled());
             }
             _ => events.push(Event::Working),
         }
     }
 
     fn exited(&mut self, code: i32) -> Option<Event> {
-        (self.step == Step::Stopped || (code == 0 && self.step != Step::Failed)).then_some(Event::Done(None))
+        self.ending().or((code == 0).then_some(Event::Done(None)))
     }
 }
 
@@ -94,9 +100,18 @@ impl Opencode {
         events.push(Event::Resumed);
     }
 
+    /// How the turn ends if nothing follows.
+    fn ending(&self) -> Option<Event> {
+        match &self.step {
+            Step::Working => None,
+            Step::Stopped => Some(Event::Done(None)),
+            Step::Failed(failure) => Some(Event::Failed(failure.clone())),
+        }
+    }
+
     /// The stream and the plugin print in no fixed order, so the turn is over once both have said so.
-    fn done(&self) -> Option<Event> {
-        (self.step == Step::Stopped && self.plugin != Plugin::Busy).then_some(Event::Done(None))
+    fn settled(&self) -> Option<Event> {
+        self.ending().filter(|_| self.plugin != Plugin::Busy)
     }
 
     fn tool(&self, part: &Value, events: &mut Vec<Event>) {
@@ -151,8 +166,10 @@ mod tests {
         let after = |kind: &&str| {
             opencode
                 .decode(&json!({"type": kind, "part": {"reason": "stop", "synthetic": true}}), &mut events);
-            let last = events.iter().rfind(|event| matches!(event, Event::Done(_) | Event::Resumed));
-            matches!(last, Some(Event::Done(_)))
+            let last = events
+                .iter()
+                .rfind(|event| matches!(event, Event::Done(_) | Event::Failed(_) | Event::Resumed));
+            last.is_some_and(|event| *event != Event::Resumed)
         };
         lines.iter().map(after).collect()
     }
@@ -162,5 +179,13 @@ mod tests {
         assert_eq!(is_over(&["step_finish", "text", "step_finish"]), [true, false, true]);
         assert_eq!(is_over(&["ralph_loaded", "step_finish", "ralph_idle"]), [false, false, true]);
         assert_eq!(is_over(&["ralph_loaded", "ralph_idle", "step_finish"]), [false, false, true]);
+    }
+
+    #[test]
+    fn an_error_ends_the_turn_only_once_the_session_is_idle() {
+        assert_eq!(is_over(&["ralph_loaded", "error", "step_start"]), [false; 3]);
+        assert_eq!(is_over(&["ralph_loaded", "error", "ralph_idle"]), [false, false, true]);
+        assert_eq!(is_over(&["ralph_loaded", "ralph_idle", "error"]), [false, false, true]);
+        assert_eq!(is_over(&["error"]), [true]);
     }
 }

@@ -71,6 +71,8 @@ impl Evidence {
                 (Wire::Acp, Close::Failure(failure)) if !failure.message.is_empty() => false,
                 // Nothing tells a silent program that is at work from one that is not.
                 (Wire::Text, Close::Interrupted(_)) => true,
+                // A shell could not start the program, wherever it said so.
+                (Wire::Text, _) if matches!(self.exit, Exit::Code(126 | 127)) => false,
                 _ if spoke => !is_notice(),
                 (Wire::Text, Close::Success(_)) => self.notice().is_none(),
                 // It has failed to start only if it says so itself.

@@ -56,7 +56,7 @@ fn decode(line: &str, events: &mut Vec<Event>) -> bool {
         let is_answering = ["item/reasoning/", "item/agentMessage/", "item/plan/", "item/fileChange/"]
             .iter()
             .any(|kind| notification.contains(kind));
-        events.extend(is_answering.then_some(Event::Working));
+        events.extend(is_answering.then_some(Event::Generating));
         // A warning or an error of that target is still for people.
         return !line.contains(" ERROR ") && !line.contains(" WARN ");
     }
@@ -72,7 +72,7 @@ fn decode(line: &str, events: &mut Vec<Event>) -> bool {
         let call = ModelCall { id: String::new(), model: model.to_owned(), spend: tokens.into() };
         events.extend([Event::ModelCall(call), Event::Working]);
     } else if field("event.kind").is_some_and(|kind| kind.ends_with(".delta")) {
-        events.push(Event::Working);
+        events.push(Event::Generating);
     }
     true
 }

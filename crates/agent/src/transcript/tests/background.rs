@@ -138,6 +138,33 @@ fn a_call_may_be_silent_for_its_own_timeout() {
 }
 
 #[test]
+fn so_may_a_call_of_any_other_agent() {
+    let input = json!({"timeout": 30_000});
+    let item = json!({"id": "t", "type": "mcp_tool_call", "arguments": input});
+    for (protocol, begun, over) in [
+        (
+            Codex,
+            json!({"type": "item.started", "item": item}),
+            json!({"type": "item.completed", "item": item}),
+        ),
+        (
+            Gemini,
+            json!({"type": "tool_use", "tool_id": "t", "parameters": input}),
+            json!({"type": "tool_result", "tool_id": "t"}),
+        ),
+        (
+            Opencode,
+            json!({"type": "ralph_calling", "id": "t", "timeout": 30_000}),
+            json!({"type": "tool_use", "part": {"callID": "t", "state": {"input": input}}}),
+        ),
+    ] {
+        let replay = Replay::new(protocol).json(&[begun]);
+        assert_eq!(replay.patience(), Some(30), "{protocol:?}");
+        assert_eq!(replay.json(&[over]).patience(), None, "{protocol:?}");
+    }
+}
+
+#[test]
 fn a_background_command_excuses_silence_only_while_the_model_is_idle() {
     let working = Replay::new(Claude).json(&[tasks(&["local_bash"])]);
     assert_eq!(working.patience(), None);

@@ -122,6 +122,7 @@ fn a_text_agent_is_out_if_all_that_it_does_is_complain() {
         ("", "Loaded settings", 0, "finished"),
         ("Editing cart.rs", UNHEARD_OF, 1, "failed"),
         ("", "", 1, "failed"),
+        ("wrapper: line 3: aider: command not found", "", 127, "person"),
     ] {
         assert_eq!(gist(&printed(Text, stdout, stderr, code)), expected, "{stdout:?} {stderr:?}");
     }
@@ -145,6 +146,22 @@ fn a_reply_that_the_model_spoiled_is_the_works_and_is_explained() {
     );
     let refusal = json!({"type": "result", "is_error": true, "stop_reason": "refusal", "result": "Flagged"});
     assert_eq!(gist(&Replay::new(Claude).json(&[refusal]).exit(1)), "failed");
+}
+
+#[test]
+fn a_model_that_only_thinks_or_whose_first_call_hangs_has_answered() {
+    let mut codex = Replay::new(Codex);
+    codex.1.stderr(b"2026-12-25T05:00:00Z INFO codex_otel.log_only: event.kind=reasoning.delta\n", now());
+    for replay in [
+        codex,
+        Replay::new(Codex).json(&[json!({"type": "item.completed", "item": {"type": "reasoning"}})]),
+        Replay::new(Opencode).json(&[json!({"type": "ralph_streaming"})]),
+        Replay::new(Opencode).json(&[json!({"type": "ralph_calling", "id": "t"})]),
+    ] {
+        let close = Close::Interrupted(Ending::TimedOut);
+        let evidence = replay.1.evidence(close, &turn(replay.0), Exit::Signal(9));
+        assert_eq!(evidence.ending(now(), &jiff::tz::TimeZone::UTC), Ending::TimedOut, "{:?}", replay.0);
+    }
 }
 
 #[test]
