@@ -5,11 +5,14 @@ use std::ops::ControlFlow::Continue;
 use ralph_ipc::inquiry::Inquiry;
 use ralph_ipc::plan::Subject;
 use ralph_ipc::settings::AgentSpec;
-use ralph_ipc::turn::{OutageKind, Step};
+use ralph_ipc::turn::{Outage, OutageKind, Step};
 use ralph_ipc::{Event, Settings};
 
 use super::{Rule, Situation, record, wait};
 use crate::run::Run;
+
+/// After this many passing errors in a row, which take a quarter of an hour or more, a person is told.
+const PERSISTENT: u32 = 10;
 
 /// Every agent that is out has a time at which it is tried again.
 pub fn schedule_retries(run: &Run, now: &Situation) -> Rule {
@@ -22,7 +25,14 @@ pub fn schedule_retries(run: &Run, now: &Situation) -> Rule {
         OutageKind::UsageLimit { resets_at: Some(reset) } if absence.rationed => reset.max(now.now),
         kind => ralph_agent::retry_at(kind, absence.in_a_row, now.now, run.seq),
     };
-    record(Event::AgentOut { agent: agent.clone(), outage: absence.outage.clone(), retry_at })
+    let outage = match &absence.outage {
+        Outage { kind: OutageKind::Passing, message } if absence.in_a_row >= PERSISTENT => Outage {
+            kind: OutageKind::NeedsPerson,
+            message: format!("{message} ({} errors in a row)", absence.in_a_row),
+        },
+        outage => outage.clone(),
+    };
+    record(Event::AgentOut { agent: agent.clone(), outage, retry_at })
 }
 
 /// The agent that is meant to take `step`: the hat's or the story's role's, else the step's, else the run's.

@@ -105,6 +105,20 @@ fn an_outage_is_waited_out_through_a_crash_and_spends_no_attempt() {
 }
 
 #[test]
+fn a_person_is_told_of_a_passing_error_that_does_not_pass() {
+    let mut bench = Bench::of(stories(1), settings());
+    let outage = Outage { kind: OutageKind::Passing, message: String::new() };
+    let tells = |event: &Event| matches!(event, Event::AgentOut { outage, .. } if outage.kind == OutageKind::NeedsPerson);
+    for errors in 1..=10 {
+        bench.play(|_| Some(Luck::Turn(TurnResult::Out(outage.clone()))));
+        assert_eq!(bench.count(tells), usize::from(errors == 10), "after {errors}");
+        bench.now.now += SignedDuration::from_mins(6);
+        bench.decide();
+    }
+    assert_eq!(bench.play_well().state(), State::Done);
+}
+
+#[test]
 fn nothing_advances_without_a_committee() {
     let mut bench = Bench::of(stories(1), settings());
     bench.until_turn().now.supervised = false;
