@@ -38,7 +38,7 @@ pub struct Run {
     #[arg(short, long, value_name = "TEXT", conflicts_with_all = ["task", "checklist"], value_parser = words)]
     #[arg(allow_hyphen_values = true)]
     prompt: Option<String>,
-    /// Take a file for one task, whatever it looks like
+    /// Take a file for one task, whatever it looks like, unless it is .json
     #[arg(short = 'P', long, value_name = "FILE", conflicts_with_all = ["task", "checklist", "prompt"])]
     prompt_file: Option<PathBuf>,
     /// Read this file in place of ralph.yml [default: $RALPH_CONFIG]

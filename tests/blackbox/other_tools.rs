@@ -107,7 +107,9 @@ fn a_run_stays_with_task_masters_tag_when_the_agent_switches_it() {
     let mut tags = json!({"master": {"tasks": [task(1)]}, "hotfix": {"tasks": [task(1), task(2)]}});
     p.write(".taskmaster/tasks/tasks.json", tags.to_string());
     p.write(".taskmaster/state.json", r#"{"currentTag": "hotfix"}"#);
-    p.agent("echo '{}' > .taskmaster/state.json; work; claim").run(&[]).exits(DONE);
+    p.agent("echo '{}' > .taskmaster/state.json; work; claim");
+    p.run(&["--dry-run", "-P", ".taskmaster/tasks/tasks.json"]).says(&["2 stories"]);
+    p.run(&[]).exits(DONE);
     (0..2).for_each(|n| tags["hotfix"]["tasks"][n]["status"] = "done".into());
     assert_eq!(p.read(".taskmaster/tasks/tasks.json"), tags.to_string());
 }

@@ -129,7 +129,7 @@ fn read_goal(input: &Input, dir: &Path, project: &Path, warnings: &mut Vec<Strin
             return Ok(Goal::Explore(topic.clone()));
         }
         Input::File(path) => (dir.join(path), None),
-        Input::Prompt(path) => (dir.join(path), Some(false)),
+        Input::Prompt(path) => (dir.join(path), Some(tasks::is_json(path))),
         Input::Checklist(path) => (dir.join(path), Some(true)),
         Input::Discover => {
             let path = discover(dir, project).with_context(|| tasks::why_none(project))?;

@@ -89,6 +89,8 @@ pub enum Layout {
     /// The file's list, or every checkbox.
     #[default]
     Plain,
+    /// The checkboxes that are work, by the priority of their headings.
+    Checklist,
     /// Checkboxes whose numbers are their ids and their order.
     Numbered,
     /// The same, with Kiro's signs in the boxes.

@@ -32,7 +32,7 @@ pub use self::error::Error;
 use self::error::Problem;
 pub use self::files::read_text;
 use self::format::Format;
-pub use self::format::holds_stories;
+pub use self::format::{holds_stories, is_json};
 pub use self::markdown::has_same_wording;
 use self::outline::{Entry, Outline};
 pub use self::places::{discover, is_named_as_a_task, passed_over, why_none};

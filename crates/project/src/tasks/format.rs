@@ -5,7 +5,7 @@ use std::path::Path;
 use ralph_ipc::plan::Layout;
 
 use super::error::{Error, Problem};
-use super::outline::Outline;
+use super::outline::{Draft, Outline};
 use super::syntax::Syntax;
 use super::{MAX_BYTES, decode, files, markdown, prd};
 
@@ -40,6 +40,11 @@ impl Format {
     }
 }
 
+/// Whether `path` is named as JSON, which is never one task.
+pub fn is_json(path: &Path) -> bool {
+    Format::of(path) == Format::Data(Syntax::Json)
+}
+
 fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
@@ -69,8 +74,7 @@ fn other_data(path: &Path, text: &str) -> Option<Problem> {
     named.into_iter().find_map(|(syntax, extension)| {
         let drafts = prd::outline(text, syntax, None).ok()?.drafts;
         // Much prose is valid YAML, so there it takes a marker.
-        let is_marked =
-            |draft: &&super::outline::Draft| draft.entry.switches.iter().any(|it| !it.span.is_empty());
+        let is_marked = |draft: &&Draft| draft.entry.switches.iter().any(|it| !it.span.is_empty());
         let story = drafts.iter().find(|draft| syntax != Syntax::Yaml || is_marked(draft))?;
         let remedy = format!("End the file's name in .{extension} to run them");
         Some(Problem::at(

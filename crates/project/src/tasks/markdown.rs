@@ -4,6 +4,7 @@ mod checkbox;
 mod checklist;
 mod layout;
 mod page;
+mod plan_or_task;
 mod sections;
 
 use std::collections::HashMap;
@@ -13,8 +14,9 @@ use ralph_ipc::plan::Layout;
 use ralph_ipc::{StoryId, text};
 use regex::Regex;
 
-pub use self::layout::{holds_stories, layout};
+pub use self::layout::layout;
 use self::page::{Kind, Line, Page};
+pub use self::plan_or_task::holds_stories;
 use super::edit::{self, Edit};
 use super::error::Problem;
 use super::outline::{self, Addition, Draft, Entry, Outline, Side};
@@ -39,7 +41,7 @@ pub fn outline(text: &str, layout: &Layout) -> Result<Outline, Problem> {
     }
     let start = outline.drafts.first().map_or(0, |draft| draft.entry.span.start);
     let above = &page.lines[..page.lines.partition_point(|line| line.offset < start)];
-    let title = above.iter().position(|line| line.heading().is_some_and(|heading| heading.level == 1));
+    let title = above.iter().position(Line::is_title);
     outline.plan.name = title.and_then(|title| Some(above[title].heading()?.text.clone()));
     outline.plan.description = introduction(&above[title.map_or(0, |title| title + 1)..]);
     if *layout != Layout::Plain {

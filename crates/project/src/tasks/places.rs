@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ralph_ipc::text;
 
-use super::{TaskFile, holds_stories};
+use super::{Format, TaskFile, holds_stories};
 use crate::roadmap::{self, RoadmapFile};
 
 const PLACES: [(&str, &str); 13] = [
@@ -59,10 +59,10 @@ pub fn discover(root: &Path) -> Option<PathBuf> {
     })
 }
 
-/// Whether `file` has a name that loops give their one task, such as `PROMPT.md` or `TASK.txt`.
+/// Whether `file` has a name that loops give their one task, such as `TASK.txt` or `PROMPT_build.md`.
 pub fn is_named_as_a_task(file: &Path) -> bool {
-    let name = file.file_stem().unwrap_or_default();
-    ["task", "prompt", "ralph"].iter().any(|usual| name.eq_ignore_ascii_case(usual))
+    let name = file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+    matches!(&*name, "task" | "ralph") || name.split(['_', '-', '.']).next() == Some("prompt")
 }
 
 /// Why [`discover`] finds nothing in `root`, and what to do.
@@ -99,9 +99,13 @@ pub fn passed_over(root: &Path, taken: &Path) -> Option<String> {
     (!names.is_empty()).then_some(warning)
 }
 
+/// A Markdown plan with a mistake in it counts, so that no other is run in its place.
 fn has_open_stories(root: &Path, file: &Path) -> bool {
     holds_stories(&root.join(file)) == Ok(true)
-        && TaskFile::read(root, file).is_ok_and(|file| file.plan().stories.iter().any(|story| !story.done))
+        && match TaskFile::read(root, file) {
+            Ok(file) => file.plan().stories.iter().any(|story| !story.done),
+            Err(_) => Format::of(file) == Format::Markdown,
+        }
 }
 
 fn other_files(root: &Path) -> Vec<PathBuf> {

@@ -90,7 +90,8 @@ pub fn outline(text: &str, syntax: Syntax, tag: Option<&str>) -> Result<Outline,
     let text = &*jsonc::unfenced(text);
     let root = syntax.parse(text)?;
     let scope = tags::scope(&root, tag)?;
-    let listing = lists::find(scope, syntax)?;
+    let other_tags = || tags::left_out(&root, tag?);
+    let listing = lists::find(scope, syntax).map_err(|no_stories| other_tags().unwrap_or(no_stories))?;
     if let Some((excess, _)) = listing.stories.get(MAX_STORIES) {
         return Err(too_many_stories(excess.start));
     }
@@ -114,7 +115,7 @@ pub fn outline(text: &str, syntax: Syntax, tag: Option<&str>) -> Result<Outline,
     let vocabulary = Vocabulary::of(text, Editor::new(syntax, text, &root), tracker, markers);
 
     outline.warnings = listing.warnings;
-    outline.warnings.extend(tag.and_then(|tag| tags::left_out(&root, tag)));
+    outline.warnings.extend(other_tags());
     outline.warnings.extend(conflicts(&readings));
     outline.warnings.extend(unknown_priorities(&readings));
     outline.warnings.extend(idle_gates(listing.holder, &readings));

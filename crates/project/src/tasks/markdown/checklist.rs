@@ -1,4 +1,4 @@
-//! A plan in which every checkbox is a story: `fix_plan.md`, and the `tasks.md` of spec-kit, Kiro and OpenSpec.
+//! A plan whose checkboxes are its stories: `fix_plan.md`, and the `tasks.md` of spec-kit, Kiro and OpenSpec.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,7 @@ use ralph_ipc::StoryId;
 use ralph_ipc::plan::{Layout, Story};
 
 use super::checkbox::{self, Checkbox, Number, bare_note};
-use super::page::{Heading, Line, Page, Purpose};
+use super::page::{Heading, Line, Page, Purpose, is_phase};
 use super::{digest_wording, idle_boxes, part_of};
 use crate::tasks::edit::{self, Edit};
 use crate::tasks::outline::{self, Draft, Entry, Outline};
@@ -22,7 +22,7 @@ struct Reader<'a> {
     section: usize,
     /// The indentation and index of each box that the line may be nested in.
     parents: Vec<(usize, usize)>,
-    /// The index of the latest box with each number.
+    /// The index of the latest box with each number. `2.0` is `2`.
     numbers: HashMap<&'a str, usize>,
     /// The section of the latest box, if that may run beside others.
     parallel_in: Option<usize>,
@@ -35,6 +35,8 @@ struct Reader<'a> {
 
 pub fn outline(page: &Page, layout: &Layout) -> Outline {
     let headings = page.lines.iter().filter_map(Line::heading);
+    // In the plain layout, which stored runs have, priority alone decides.
+    let keeps_order = *layout != Layout::Plain;
     let mut reader = Reader {
         page,
         layout,
@@ -46,7 +48,7 @@ pub fn outline(page: &Page, layout: &Layout) -> Outline {
         numbers: HashMap::new(),
         parallel_in: None,
         ranks: Vec::new(),
-        has_phases: headings.filter(|heading| is_phase(&heading.text)).count() > 1,
+        has_phases: keeps_order && headings.filter(|heading| is_phase(&heading.text)).count() > 1,
         idle: Vec::new(),
     };
     for line in page.lines.iter().filter(|line| !line.is_blank()) {
@@ -57,8 +59,8 @@ pub fn outline(page: &Page, layout: &Layout) -> Outline {
         }
     }
     let Reader { mut outline, ranks, idle, .. } = reader;
-    outline.warnings.extend(idle_boxes(idle.into_iter(), "To have one done, give it a number"));
-    if *layout == Layout::Plain && !is_in_order(&ranks) {
+    outline.warnings.extend(idle_boxes(idle.into_iter(), "To have one done, move it among the tasks"));
+    if !(is_numbered(layout) || (keeps_order && is_in_order(&ranks))) {
         for (draft, rank) in outline.drafts.iter_mut().zip(ranks) {
             draft.rank = rank.unwrap_or(priority::MEDIUM);
         }
@@ -68,10 +70,14 @@ pub fn outline(page: &Page, layout: &Layout) -> Outline {
 
 impl<'a> Reader<'a> {
     fn checkbox(&mut self, line: &'a Line<'a>, checkbox: &Checkbox<'a>) {
-        let is_numbered = *self.layout != Layout::Plain;
+        let is_numbered = is_numbered(self.layout);
         let number = Number::of(checkbox.title).filter(|_| is_numbered);
-        let is_aside = matches!(line.purpose, Purpose::Criteria | Purpose::Aside);
-        if is_numbered && is_aside && number.is_none() && self.parents.is_empty() {
+        let is_idle = match self.layout {
+            Layout::Plain => false,
+            Layout::Checklist => line.purpose == Purpose::Aside,
+            _ => !line.may_be_work() && number.is_none(),
+        };
+        if is_idle && self.parents.is_empty() {
             self.idle.push(line);
             return self.other(line);
         }
@@ -91,14 +97,14 @@ impl<'a> Reader<'a> {
             (None, None) => Story::new(outline::derive_id(checkbox.title), checkbox.title),
         };
         (story.done, story.notes) = (done, bare_note(checkbox.note).to_owned());
-        let section = line.section.and_then(|index| self.page.lines[index].heading());
+        let section = self.page.heading_over(line);
         let section = section.filter(|heading| is_numbered && heading.level > 1).map(|heading| &heading.text);
         let whole = parent.map(|parent| &self.outline.drafts[parent].story.title).or(section);
         story.description = whole.map(|title| part_of(title)).unwrap_or_default();
         if is_numbered {
             story.batch = self.batch(number.as_ref().is_some_and(|number| number.is_parallel));
         }
-        self.numbers.extend(number.map(|number| (number.id, index)));
+        self.numbers.extend(number.map(|number| (number.id.strip_suffix(".0").unwrap_or(number.id), index)));
 
         let entry = Entry {
             span: line.offset..line.end(),
@@ -148,12 +154,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// `Phase 2: Storage`
-fn is_phase(heading: &str) -> bool {
-    let mut words = heading.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    let kinds = ["phase", "step", "stage", "milestone", "sprint"];
-    words.next().is_some_and(|word| kinds.iter().any(|kind| word.eq_ignore_ascii_case(kind)))
-        && words.next().is_some_and(|word| word.starts_with(|c: char| c.is_ascii_digit()))
+fn is_numbered(layout: &Layout) -> bool {
+    matches!(layout, Layout::Numbered | Layout::Kiro)
 }
 
 /// Whether the author has sorted the file by priority, so that a section without one is where it belongs.

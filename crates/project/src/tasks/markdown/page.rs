@@ -54,7 +54,9 @@ pub enum Purpose {
     Work,
     /// How to tell that work is done.
     Criteria,
-    /// Neither: checks of the plan itself, open questions and the like.
+    /// Checks of the work, or of the plan itself.
+    Checks,
+    /// Not to be built: what is out of scope, open questions and the like.
     Aside,
 }
 
@@ -72,22 +74,34 @@ impl Heading {
 impl Purpose {
     pub fn of(label: &str) -> Self {
         let label = label.to_lowercase();
-        let words: Vec<_> =
-            label.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).collect();
-        let label = format!(" {} ", words.join(" "));
-        let says = |phrases: &str| phrases.split(',').any(|phrase| label.contains(&format!(" {phrase} ")));
+        let words = |text: &str| {
+            let words = text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+            format!(" {} ", words.collect::<Vec<_>>().join(" "))
+        };
+        let (all, head) = (words(&label), words(label.split([':', '(']).next().unwrap_or_default()));
+        let any = |phrases: &str, test: &dyn Fn(&str) -> bool| {
+            phrases.split(',').any(|phrase| test(&format!(" {phrase} ")))
+        };
+        let says = |phrases| any(phrases, &|phrase| all.contains(phrase));
+        // `Implementation plan` is over work, and `Add a plan picker` need not be.
+        let is = |phrases| any(phrases, &|phrase| head.ends_with(phrase));
         if says("acceptance criteria,success criteria,completion criteria,exit criteria,done criteria")
             || says("definition of done,done when,complete when")
-            || matches!(label.trim(), "acceptance" | "criteria")
+            || matches!(all.trim(), "acceptance" | "criteria")
         {
             Self::Criteria
-        } else if says("validation checklist,open questions,success metrics,post completion")
-            || matches!(label.trim(), "validation" | "verification")
+        } else if says("validation checklist,verification checklist")
+            || matches!(all.trim(), "validation" | "verification")
+        {
+            Self::Checks
+        } else if is("out of scope,non goals,open questions,success metrics")
+            || all.starts_with(" post completion ")
         {
             Self::Aside
-        } else if says(
-            "tasks,todo,todos,to do,plan,backlog,stories,steps,phase,priority,checklist,roadmap,milestone",
-        ) {
+        } else if is("tasks,todo,todos,to do,plan,backlog,stories,steps,roadmap,task list")
+            || says("phase,priority,milestone")
+            || all.starts_with(" tasks ")
+        {
             Self::Work
         } else {
             Self::Unknown
@@ -102,6 +116,18 @@ impl<'a> Line<'a> {
 
     pub fn checkbox(&self) -> Option<&Checkbox<'a>> {
         if let Kind::Checkbox(checkbox) = &self.kind { Some(checkbox) } else { None }
+    }
+
+    pub fn is_title(&self) -> bool {
+        self.heading().is_some_and(|heading| heading.level == 1)
+    }
+
+    pub fn is_prose(&self) -> bool {
+        matches!(self.kind, Kind::Prose)
+    }
+
+    pub fn may_be_work(&self) -> bool {
+        matches!(self.purpose, Purpose::Work | Purpose::Unknown)
     }
 
     pub fn is_blank(&self) -> bool {
@@ -134,6 +160,11 @@ impl<'a> Page<'a> {
         self.lines.iter().filter_map(|line| Some((line, line.checkbox()?)))
     }
 
+    /// The heading of the line's [section](Line::section).
+    pub fn heading_over(&self, line: &Line) -> Option<&Heading> {
+        self.lines[line.section?].heading()
+    }
+
     /// How the file ticks a box.
     pub fn tick(&self) -> &'a str {
         let ticked = self.checkboxes().find(|(_, checkbox)| checkbox.done == Some(true));
@@ -142,19 +173,20 @@ impl<'a> Page<'a> {
 
     /// What may have been meant as a story, and cannot be one.
     pub fn doubts(&self) -> impl Iterator<Item = Problem> + use<> {
-        let is_stray = |line: &&Line| matches!(line.kind, Kind::Prose) && checkbox::has_stray_box(line.text);
+        let is_stray = |line: &&Line| line.is_prose() && checkbox::has_stray_box(line.text);
         let stray = self.lines.iter().find(is_stray).map(|line| {
             let remedy = "To have it done, write `- [ ] What to do`";
             Problem::at(line.offset, "this box is not read as a story", remedy)
         });
-        let unclosed = self.unclosed.map(|offset| {
-            Problem::at(
-                offset,
-                "this code fence or comment never ends, so no box after it counts",
-                "Close it",
-            )
-        });
-        stray.into_iter().chain(unclosed)
+        stray.into_iter().chain(self.hidden_boxes())
+    }
+
+    /// A code fence or comment that never ends, and has boxes after it.
+    pub fn hidden_boxes(&self) -> Option<Problem> {
+        let offset = self.unclosed?;
+        let is_hidden = |line: &Line| line.offset > offset && Checkbox::of_item(line.text).is_some();
+        let cause = "this code fence or comment never ends, so no box after it counts";
+        self.lines.iter().any(is_hidden).then(|| Problem::at(offset, cause, "Close it"))
     }
 
     /// The parser is given the lines without their indentation. In a plan that shows what belongs to a task, and
@@ -224,31 +256,54 @@ impl<'a> Page<'a> {
     }
 
     fn find_purposes(&mut self) {
-        /// A line such as `Acceptance criteria:`.
+        /// The level of a line such as `Acceptance criteria:` or `<success_criteria>`.
         const LABEL: usize = BOLD + 1;
-        let mut above: Vec<(usize, usize, Purpose)> = Vec::new();
+        struct Outer {
+            index: usize,
+            level: usize,
+            purpose: Purpose,
+            /// The headings under it group criteria. Those under `Stories and acceptance criteria` are stories.
+            has_only_criteria: bool,
+        }
+        let title = self.lines.iter().position(Line::is_title);
+        let mut above: Vec<Outer> = Vec::new();
         for (index, line) in self.lines.iter_mut().enumerate() {
             let label = match &line.kind {
                 _ if checkbox::indent_width(line.text) >= 2 => None,
                 Kind::Heading(heading) => Some((heading.level, heading.text.as_str())),
-                Kind::Prose if line.text.trim_end().ends_with(':') => Some((LABEL, line.text)),
+                Kind::Prose if line.text.trim_end().ends_with([':', '>']) => Some((LABEL, line.text)),
                 _ => None,
             };
             if let Some((level, label)) = label {
-                above.retain(|&(_, outer, _)| outer < level);
-                // "# Open questions" is a document's title.
-                let purpose =
-                    Some(Purpose::of(label)).filter(|&purpose| level > 1 || purpose == Purpose::Work);
-                above.push((index, level, purpose.unwrap_or(Purpose::Unknown)));
+                above.retain(|outer| outer.level < level);
+                let purpose = match Purpose::of(label) {
+                    Purpose::Unknown if above.last().is_some_and(|outer| outer.has_only_criteria) => {
+                        Purpose::Criteria
+                    }
+                    // "# Open questions" may be what the whole document is about.
+                    purpose if title == Some(index) && purpose != Purpose::Work => Purpose::Unknown,
+                    purpose => purpose,
+                };
+                let has_only_criteria =
+                    purpose == Purpose::Criteria && !label.to_lowercase().contains("stories");
+                above.push(Outer { index, level, purpose, has_only_criteria });
             }
-            let mut purposes = above.iter().rev().map(|&(.., purpose)| purpose);
+            let mut purposes = above.iter().rev().map(|outer| outer.purpose);
             line.purpose = purposes.find(|&purpose| purpose != Purpose::Unknown).unwrap_or(Purpose::Unknown);
-            let section = above
-                .iter()
-                .rfind(|&&(at, level, purpose)| at < index && level < BOLD && purpose != Purpose::Criteria);
-            line.section = section.map(|&(index, ..)| index);
+            let is_section = |outer: &&Outer| {
+                outer.index < index && outer.level < BOLD && outer.purpose != Purpose::Criteria
+            };
+            line.section = above.iter().rfind(is_section).map(|outer| outer.index);
         }
     }
+}
+
+/// `Phase 2: Storage`
+pub fn is_phase(title: &str) -> bool {
+    let mut words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let kinds = ["phase", "step", "stage", "milestone", "sprint"];
+    words.next().is_some_and(|word| kinds.iter().any(|kind| word.eq_ignore_ascii_case(kind)))
+        && words.next().is_some_and(|word| word.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 fn opens_literal(text: &str) -> bool {

@@ -6,7 +6,8 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use ralph_ipc::plan::Story;
-use regex::Regex;
+use ralph_ipc::text;
+use regex::{Match, Regex};
 
 use self::label::Label;
 use super::checkbox::{self, Checkbox, Number, bare_note};
@@ -50,6 +51,10 @@ impl<'a> Section<'a> {
         own_box(self.line).is_some() || (is_numbered && self.has_checkboxes())
     }
 
+    fn is_set_aside(&self) -> bool {
+        status(self).is_some_and(|(_, word)| means_set_aside(word.as_str()))
+    }
+
     fn is_ended_by(&self, line: &Line, heading: &Heading, is_story: bool) -> bool {
         let is_its_criteria = heading.level == self.heading.level
             && line.purpose == Purpose::Criteria
@@ -61,7 +66,13 @@ impl<'a> Section<'a> {
 /// The sections that are stories.
 pub fn find<'a>(page: &'a Page<'a>) -> Vec<Section<'a>> {
     let kind = |heading: &Heading| Label::of(&heading.text).kind;
-    let labelled = split(page, |_, line, heading| own_box(line).is_some() || kind(heading).is_some());
+    // `AC-1` under `Acceptance criteria` is one of them.
+    let is_labelled = |line: &Line, heading: &Heading| {
+        let is_criterion =
+            line.purpose == Purpose::Criteria && Purpose::of(&heading.text) != Purpose::Criteria;
+        kind(heading).is_some_and(|kind| !is_criterion || label::always_names_work(&kind))
+    };
+    let labelled = split(page, |_, line, heading| own_box(line).is_some() || is_labelled(line, heading));
     // Beside `US-1` with boxes, `FR-1` or `Story 1` without any is prose.
     let with_boxes = labelled.iter().filter(|section| section.has_checkboxes());
     let kinds: HashSet<_> = with_boxes.map(|section| kind(section.heading)).collect();
@@ -85,7 +96,7 @@ fn unlabelled_stories(page: &Page) -> HashSet<usize> {
         let index = line.section?;
         let heading = page.lines[index].heading().filter(|heading| heading.level > 1)?;
         let is_listed = || {
-            let above = page.lines[page.lines[index].section?].heading()?;
+            let above = page.heading_over(&page.lines[index])?;
             Some(above.level > 1 && matches!(&*above.last_word(), "tasks" | "stories" | "steps"))
         };
         let is_numbered = || Number::of(&heading.text).is_some() && Number::of(checkbox.title).is_none();
@@ -124,10 +135,15 @@ fn split<'a>(page: &'a Page<'a>, is_story: impl Fn(usize, &Line, &Heading) -> bo
 pub fn outline(page: &Page) -> Outline {
     let (sections, tick) = (find(page), page.tick());
     let mut outline = Outline::default();
-    let mut draft_of = Vec::with_capacity(sections.len());
+    let (mut draft_of, mut set_aside) = (Vec::with_capacity(sections.len()), Vec::new());
     for section in &sections {
         let parent = section.parent.and_then(|parent| draft_of[parent]);
         draft_of.push(match draft(section, tick, &mut outline.warnings) {
+            Ok(draft) if !draft.story.done && section.is_set_aside() => {
+                set_aside.push((section.line.offset, draft.story.id));
+                outline.frame = outline::digest((outline.frame, draft.entry.digest));
+                None
+            }
             Ok(mut draft) => {
                 if let Some(whole) = section.parent.map(|parent| Label::of(&sections[parent].heading.text)) {
                     let description = format!("{}\n{}", part_of(whole.title), draft.story.description);
@@ -146,10 +162,15 @@ pub fn outline(page: &Page) -> Outline {
         });
     }
     outline.warnings.truncate(1);
+    if let Some(&(offset, _)) = set_aside.first() {
+        let ids: Vec<_> = set_aside.iter().map(|(_, id)| id.as_str()).collect();
+        let cause = format!("work that is deferred or cancelled is not run: {}", text::some_of(&ids));
+        outline.warnings.push(Problem::at(offset, cause, "To have it done, change its status"));
+    }
     let lines = sections.iter().flat_map(|section| section.body.iter().chain([&section.line]));
     let in_stories: HashSet<_> = lines.map(|line| line.offset).collect();
     let frame = || page.lines.iter().filter(|line| !line.is_blank() && !in_stories.contains(&line.offset));
-    outline.frame = frame().fold(0, |digest, line| digest_wording(digest, line.text));
+    outline.frame = frame().fold(outline.frame, |digest, line| digest_wording(digest, line.text));
     outline.warnings.extend(idle_boxes(frame(), "To have one done, move it under a task's heading"));
     outline
 }
@@ -165,8 +186,9 @@ fn draft(section: &Section, tick: &str, warnings: &mut Vec<Problem>) -> Result<D
     let mut switches = section.checkboxes().map(switch).collect::<Result<Vec<_>, _>>()?;
     let own = if switches.is_empty() { markers(section, own_box, tick) } else { Vec::from_iter(own_box) };
     story.done = own.first().map_or_else(|| switches.iter().all(|switch| switch.is_done), |own| own.is_done);
-    if !story.done && done_mark(section.line).is_some() {
-        let cause = format!("the heading of {} says done, and its open box counts", story.id);
+    let says_done = status(section).is_some_and(|(_, word)| means_done(word.as_str()) == Some(true));
+    if !story.done && (says_done || done_mark(section.line).is_some()) {
+        let cause = format!("{} is called done, and its open box counts", story.id);
         warnings.push(Problem::at(section.line.offset, cause, "Tick its boxes if it is done"));
     }
 
@@ -242,21 +264,32 @@ fn done_mark(heading: &Line) -> Option<Switch> {
     })
 }
 
-/// The markers of a story without criteria, the one that decides first: a box or a mark in its heading, and a line
-/// such as `Status: todo`. Failing those, a box that the heading will get.
-fn markers(section: &Section, own_box: Option<Switch>, tick: &str) -> Vec<Switch> {
+/// A line such as `Status: todo`, and its word.
+fn status<'a>(section: &Section<'a>) -> Option<(&'a Line<'a>, Match<'a>)> {
     static STATUS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?i)^[-*_\s]*status[*_]*:[^a-z]*([a-z]+(?:[ _-](?:progress|started|do)\b)?)")
     });
-    let status = |line: &&Line| {
-        let word = STATUS.captures(line.text).filter(|_| matches!(line.kind, Kind::Prose))?.get(1)?;
+    let prose = section.body.iter().filter(|line| line.is_prose());
+    let mut stated = prose.filter_map(|&line| Some((line, STATUS.captures(line.text)?.get(1)?)));
+    stated.find(|(_, word)| means_done(word.as_str()).is_some() || means_set_aside(word.as_str()))
+}
+
+fn means_set_aside(status: &str) -> bool {
+    let words = ["cancelled", "canceled", "deferred", "skipped", "dropped", "wontfix"];
+    words.iter().any(|word| status.eq_ignore_ascii_case(word))
+}
+
+/// The markers of a story without criteria, the one that decides first: a box or a mark in its heading, and its
+/// status. Failing those, a box that the heading will get.
+fn markers(section: &Section, own_box: Option<Switch>, tick: &str) -> Vec<Switch> {
+    let status = status(section).and_then(|(line, word)| {
         let is_done = means_done(word.as_str())?;
         let (open, done) = if is_done { ("todo", word.as_str()) } else { (word.as_str(), "done") };
         let span = line.offset + word.start()..line.offset + word.end();
         Some(Switch { span, is_done, open: open.to_owned(), done: done.to_owned() })
-    };
+    });
     let in_heading = own_box.or_else(|| done_mark(section.line));
-    let mut markers: Vec<_> = in_heading.into_iter().chain(section.body.iter().find_map(status)).collect();
+    let mut markers: Vec<_> = in_heading.into_iter().chain(status).collect();
     if markers.is_empty() {
         let start = section.line.offset + words_start(section.line.text);
         markers.push(Switch {

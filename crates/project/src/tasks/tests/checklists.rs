@@ -94,6 +94,13 @@ fn a_file_that_is_sorted_by_priority_or_phase_keeps_its_order() {
     }
 }
 
+#[test]
+fn what_is_out_of_scope_is_not_built() {
+    let file = checklist("## Tasks\n- [ ] a\n## Validation\n- [ ] b\n## Out of scope (v1)\n- [ ] c\n");
+    assert_eq!(titles(&file), ["a", "b"]);
+    assert!(file.warnings()[0].starts_with("fix_plan.md:6: this box belongs to no story"));
+}
+
 const SPEC_KIT: &str = "---\ndescription: A list\n---\n# Tasks: Lending\n\nFor the library.\n\n## Phase 1: Setup\n\
     - [X] T001 Folders\n- [ ] T002 [P] Lint\n- [ ] T003 [P] Format\n\
     ## Phase 2: User Story 1 (Priority: P1)\n- [ ] T004 [P] [US1] Form\n- [ ] **T005** Store (depends on T002, T004)\n\
@@ -126,6 +133,7 @@ fn a_numbered_parent_waits_for_its_parts_however_they_are_indented() {
     assert_eq!(schedule(&file), format!("1.1 1.2 1 2.1 2 {}", id_of(&file, "10 more icons")));
     assert_eq!(story(&file, "2.1-2").title, "List again");
     assert_eq!(marked(&file, &["1.1", "1.2"]), text.replace("[-]", "[x]").replace("[ ]*", "[x]*"));
+    assert_eq!(schedule(&checklist("- [ ] 1.0 Storage\n- [ ] 1.1 Save\n")), "1.1 1.0");
     assert!(refusal("tasks.md", "- [ ] 1.1 Save\n- [-] 1.2 Load\n").starts_with("tasks.md:2: the box `[-]`"));
 }
 
@@ -138,6 +146,9 @@ fn a_run_that_began_with_every_box_as_a_story_keeps_those_stories() {
         ids(&file),
         format!("{}+ {}", outline::derive_id("T001 Write"), outline::derive_id("1.1 Test"))
     );
+    let text = "## Out of scope\n- [ ] b\n## High\n- [ ] a\n## Low\n- [ ] c\n";
+    let file = TaskFile::parse_as(Path::new("plan.md"), text.into(), &stored.layout).unwrap();
+    assert_eq!(titles(&file), ["a", "b", "c"]);
 }
 
 #[test]

@@ -36,6 +36,7 @@ fn headings_are_stories_in_many_spellings() {
         ("## Tasks\n### 1. A\n- [x] a\n### 2. B\n- [ ] b\n- [ ] c\n", "1+ 2"),
         ("## Tasks\n### 1. A\n- [x] 1.1 a\n### 2. B\n- [ ] 2.1 b\n", "1.1+ 2.1"),
         ("##Task 1: A\n- [x] a\n##\u{a0}Task\u{a0}2: B\n- [ ] b\n", "task-1+ task-2"),
+        ("### Task A: A\n- [x] a\n### Task N: B\n- [ ] b\n- [ ] c\n", "task-A+ task-N"),
         ("### [x] AUTH-1: A\n- [ ] a\n### [ ] AUTH-2: B\n", "AUTH-1+ AUTH-2"),
     ] {
         assert_eq!(ids(&parse("prd.md", text)), expected, "{text}");
@@ -66,6 +67,17 @@ fn a_story_without_boxes_is_marked_in_its_status_or_heading() {
     assert_eq!(marked(&file, &["task-2", "task-3"]), done);
     file.mark(&"task-1".into(), false).unwrap();
     assert_eq!(super::text(&file), text.replace(" ✅", ""));
+}
+
+#[test]
+fn a_status_that_disagrees_with_the_boxes_is_not_passed_over() {
+    let text = "## US-1: A\n**Status:** Done\n- [ ] a\n";
+    assert!(parse("prd.md", text).warnings()[0].starts_with("prd.md:1: US-1 is called done"));
+    let file = parse("prd.md", &(text.replace("Done", "Deferred") + "## US-2: B\n- [ ] b\n"));
+    assert_eq!(ids(&file), "US-2");
+    let edited = after_turn_on(&file, "US-2", &super::text(&file).replace("] a", "] c"));
+    assert_eq!(edited.undone, ["Undid the changes to prd.md outside its stories."]);
+    assert!(file.warnings()[0].starts_with("prd.md:1: work that is deferred or cancelled is not run: US-1"));
 }
 
 #[test]

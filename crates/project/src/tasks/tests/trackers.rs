@@ -104,3 +104,9 @@ fn a_run_takes_task_masters_current_tag_and_keeps_it() {
     let turn = after_turn_on(&file, "1", &text(&file).replacen("pending", "done", 1));
     assert_eq!((turn.claimed, turn.undone.len()), (false, 1), "that was the other tag's task 1");
 }
+
+#[test]
+fn an_empty_tag_names_those_with_open_tasks() {
+    let text = r#"{"master": {"tasks": []}, "hotfix": {"tasks": [{"title": "a", "status": "pending"}]}}"#;
+    assert!(refusal("tasks.json", text).contains("not the open tasks of `hotfix`"));
+}

@@ -36,7 +36,7 @@ impl<'a> Label<'a> {
                     (?i: (?: user \s+ )? (?<word> story | task | iteration ) )
                     (?: (?<gap> [\s\#_-]* )
                         (?<number> (?: [A-Z]{1,12} -? )? [0-9]+ (?: [.-][0-9]+ )* [a-z]? ) \b
-                      | \s* : )
+                      | (?: \s+ (?<letter> [A-Z] ) )? \s* : )
                   | (?<short> (?<sure> US | T ) -? [0-9]+ (?: \.[0-9]+ )* [a-z]? ) \b
                   | (?<id> (?<letters> [A-Z]{1,12} ) (?: -[A-Z]{1,12} )? -[0-9]+ (?: \.[0-9]+ )* [a-z]? )
                     (?: [:\]] | \s+ [-–—] )
@@ -51,8 +51,8 @@ impl<'a> Label<'a> {
         let start = &heading[..heading.floor_char_boundary(MAX_LABEL_BYTES)];
         let Some(found) = LABEL.captures(start) else { return unlabelled };
         let part = |name| found.name(name).map(|part| part.as_str());
-        let id = match (part("word"), part("gap"), part("number")) {
-            (.., Some(number)) if number.starts_with(char::is_alphabetic) => Some(number.to_owned()),
+        let id = match (part("word"), part("gap"), part("number").or(part("letter"))) {
+            (_, Some(_), Some(number)) if number.starts_with(char::is_alphabetic) => Some(number.to_owned()),
             (Some(word), Some(gap @ ("-" | "_")), Some(number)) => Some(format!("{word}{gap}{number}")),
             (Some(word), _, Some(number)) => Some(format!("{}-{number}", word.to_lowercase())),
             _ => part("short").or(part("id")).map(str::to_owned),
