@@ -33,8 +33,8 @@ fn generated_hooks_run_in_a_worktree() {
 fn hooks_that_no_worktree_can_have_are_borrowed() {
     for install in [
         "hook .git/hooks/pre-commit; git config core.hooksPath .git/hooks",
-        "hook ../shared/pre-commit; git config extensions.worktreeConfig true
-         git config --worktree core.hooksPath ../shared",
+        "hook ../common/pre-commit; git config extensions.worktreeConfig true
+         git config --worktree core.hooksPath ../common",
         "hook h/pre-commit; git config core.fileMode false; git add h; git commit -qm H; git config core.hooksPath h",
         "hook ./tool.log; mkdir h; ln -s ../tool.log h/pre-commit; git add h; git commit -qm H
          git config core.hooksPath h",
