@@ -3,6 +3,7 @@
 //! A crash may cut any job short, and it is then run again, so each is safe to repeat.
 
 mod amend;
+mod command;
 mod commit;
 mod custody;
 mod dependencies;
@@ -25,7 +26,8 @@ mod symptom;
 mod tree;
 mod turn;
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
@@ -196,6 +198,14 @@ impl Context {
     /// A name under `refs/ralph/` for something of this run.
     fn rescue_name(&self, about: &str, why: &str) -> String {
         format!("{}/{}-{why}", self.run, text::slug(about))
+    }
+}
+
+/// The result of removing `path`, which may have been absent.
+fn unless_absent(removed: io::Result<()>, path: &Path) -> Result<()> {
+    match removed {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other.with_context(|| format!("cannot remove {}", path.display())),
     }
 }
 

@@ -18,7 +18,7 @@ use self::hooks::Outcome;
 use super::desk::Desk;
 use super::guard::Guard;
 use super::tree::{FILES_NAMED, plan_change};
-use super::{Context, custody, gates, memory, notices};
+use super::{Context, command, custody, gates, memory, notices};
 use crate::decide::{Assignment, Fault, Landing};
 use crate::failpoint;
 
@@ -71,7 +71,7 @@ pub async fn commit(cx: &Arc<Context>, work: Assignment, landing: Landing) -> Re
     let event = match outcome {
         _ if cx.leash.is_cancelled() => return Ok(events),
         Outcome::GitFailed => {
-            let said = gates::last_words(cx).await?;
+            let said = command::last_words(cx).await?;
             return Err(Fault::of_tooling(format!(
                 "git cannot commit, and no agent can fix that. It said: {said}"
             )));
@@ -145,7 +145,7 @@ async fn require_work_broke_hook(
     if failure.owner() == Owner::Work || cx.leash.is_cancelled() {
         return Ok(());
     }
-    let (subject, said) = (message.lines().next().unwrap_or_default(), gates::last_words(cx).await?);
+    let (subject, said) = (message.lines().next().unwrap_or_default(), command::last_words(cx).await?);
     let text = format!(
         "the {hook} hook refuses Ralph's message `{}`; fix the hook, or give a subject that it takes in ralph.yml, \
          such as `commit: \"PROJ-1 {{{{ title }}}}\"`. It said: {said}",
@@ -171,7 +171,7 @@ async fn require_works_fault(
     if !matches!(rehearsed, Outcome::FilesRefused(again) if again.is_like(refusal)) {
         return Ok(());
     }
-    let said = gates::last_words(cx).await?;
+    let said = command::last_words(cx).await?;
     let text = format!(
         "the pre-commit hook fails in the same way without the agent's work; fix the hook, or what it complains \
          of. It said: {said}"

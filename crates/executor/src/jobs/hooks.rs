@@ -12,7 +12,7 @@ use ralph_ipc::verify::CommandFailure;
 use ralph_process::Program;
 use serde_json::{Value, json};
 
-use super::gates::{self, Ran};
+use super::command::{self, Ran};
 use super::{Context, notices};
 use crate::blocking;
 use crate::decide::Occasion;
@@ -58,7 +58,7 @@ async fn run_one(cx: &Context, hook: &Hook, occasion: &Occasion) -> Result<Ran> 
     env.set("RALPH_HOOK", &hook.event);
     occasion.hat.iter().for_each(|hat| env.set("RALPH_HAT", hat));
     let program = Program::exec(argv, &cx.dir).envs(env.iter());
-    gates::run_one(cx, &program, &format!("{}: {}", hook.event, hook.name), hook.timeout).await
+    command::run_one(cx, &program, &format!("{}: {}", hook.event, hook.name), hook.timeout).await
 }
 
 /// In the shape that hooks written for ralph-orchestrator read.

@@ -1,20 +1,20 @@
 //! Worktrees: making them buildable, putting work in them, and leaving none behind.
 
+use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{fs, io};
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use ralph_ipc::settings::Gate;
 use ralph_ipc::turn::Step;
 use ralph_ipc::{Event, LaneId, Oid};
 use ralph_process::Program;
 use ralph_project::git::{Checkout, Copies, Repo};
 
+use super::command::{self, Ran};
 use super::desk::Desk;
-use super::gates::{self, Ran};
 use super::guard::Guard;
-use super::{Context, notices, screening};
+use super::{Context, notices, screening, unless_absent};
 use crate::blocking;
 use crate::decide::{Assignment, Fault};
 
@@ -87,12 +87,9 @@ pub fn build(cx: &Context, commit: &Oid) -> Result<()> {
 
 /// Removes what is known of the lane's worktree, which then counts as not built.
 fn forget(cx: &Context) -> Result<()> {
-    let unless_absent = |removed: io::Result<()>| match removed {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        other => other.with_context(|| format!("cannot clear {}", cx.state_dir().display())),
-    };
-    unless_absent(fs::remove_file(built_marker(cx)))?;
-    unless_absent(fs::remove_dir_all(cx.checkout_state()))
+    let (marker, state) = (built_marker(cx), cx.checkout_state());
+    unless_absent(fs::remove_file(&marker), &marker)?;
+    unless_absent(fs::remove_dir_all(&state), &state)
 }
 
 /// Gives a worktree those of the project's hooks and other wanted files that it lacks, and keeps them all out of
@@ -112,11 +109,11 @@ pub fn copy_untracked(cx: &Context, checkout: &mut Checkout) -> Result<Vec<Event
 pub async fn set_up(cx: &Context) -> Result<bool> {
     let Some(command) = &cx.settings.setup else { return Ok(true) };
     let program = Program::shell(command, &cx.dir).envs(cx.env(Step::Setup, None).iter());
-    match gates::run_one(cx, &program, &format!("setup: {command}"), Gate::DEFAULT_TIMEOUT).await? {
+    match command::run_one(cx, &program, &format!("setup: {command}"), Gate::DEFAULT_TIMEOUT).await? {
         Ran::Passed => Ok(true),
         Ran::Cancelled => Ok(false),
         Ran::Failed(how) => {
-            let said = gates::last_words(cx).await?;
+            let said = command::last_words(cx).await?;
             Err(Fault::of_tooling(format!(
                 "`setup` {how} in a new worktree; fix it in ralph.yml. It ended: {said}"
             )))

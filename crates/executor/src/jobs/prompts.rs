@@ -11,8 +11,8 @@ use ralph_project::prompt::Template;
 use ralph_project::{progress, tasks};
 use serde_json::{Value, json};
 
+use super::command::COMMAND_MARK;
 use super::desk::Desk;
-use super::gates::COMMAND_MARK;
 use super::guard::notes_path;
 use super::papers::{self, Paper};
 use super::{Context, hats, memory};

@@ -15,9 +15,9 @@ use serde::Deserialize;
 
 use crate::blocking;
 use crate::decide::Assignment;
-use crate::jobs::Context;
-use crate::jobs::gates::{self, How, Ran};
+use crate::jobs::command::{self, How, Ran};
 use crate::jobs::guard::Guard;
+use crate::jobs::{Context, unless_absent};
 
 const NAME: &str = "git commit";
 
@@ -48,7 +48,7 @@ pub async fn rehearse_without_work(
     let log = cx.state_dir().join("hook-without-work.log");
     let stale = log.clone();
     let staged = cx.at_desk(move |cx, desk| {
-        remove(&stale)?;
+        unless_absent(fs::remove_file(&stale), &stale)?;
         let (base, tree) = (cx.base()?, desk.checkout.snapshot()?);
         let repo = desk.checkout.repo();
         let changes = repo.changes(base, &tree)?.into_iter();
@@ -83,14 +83,14 @@ async fn run(
     let (message, trace) = (message.to_owned(), cx.state_dir().join("commit-trace"));
     let (mut env, traced) = (cx.env(Step::Commit, Some(work)), trace.clone());
     let program = cx.at_desk(move |cx, desk| {
-        remove(&traced)?;
+        unless_absent(fs::remove_file(&traced), &traced)?;
         let (argv, variables) = command(&desk.checkout, &message)?;
         variables.into_iter().for_each(|(name, value)| env.set(&name, value));
         desk.checkout.repo().prepare_hook_env(&mut env)?;
         env.set("GIT_TRACE2_EVENT", traced.to_string_lossy());
         Ok(Program::exec(argv, &cx.dir).envs(env.iter()).merge_stderr())
     });
-    let how = match gates::run_logged(cx, &program.await?, NAME, Gate::DEFAULT_TIMEOUT, log).await? {
+    let how = match command::run_logged(cx, &program.await?, NAME, Gate::DEFAULT_TIMEOUT, log).await? {
         Ran::Passed => return Ok(Outcome::Committed),
         Ran::Cancelled => return Ok(Outcome::Cancelled),
         Ran::Failed(how) => how,
@@ -114,13 +114,6 @@ async fn run(
         true => Outcome::MessageRefused(hook, failure),
         false => Outcome::FilesRefused(failure),
     })
-}
-
-fn remove(file: &Path) -> Result<()> {
-    match fs::remove_file(file) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        result => result.with_context(|| format!("cannot remove {}", file.display())),
-    }
 }
 
 #[derive(Debug, PartialEq)]

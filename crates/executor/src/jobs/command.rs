@@ -1,0 +1,87 @@
+//! Running one of the project's commands within a step, and reading back how it failed.
+
+use std::fmt;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use ralph_ipc::text;
+use ralph_ipc::verify::Symptom;
+use ralph_process::{Exit, Finish, Log, Program, SpawnError};
+
+use super::{Context, symptom};
+use crate::blocking;
+
+pub enum Ran {
+    Passed,
+    Failed(How),
+    Cancelled,
+}
+
+/// How a command failed.
+#[derive(Clone, Copy)]
+pub enum How {
+    Exited(Exit),
+    TimedOut(Duration),
+}
+
+impl How {
+    /// Of the last command in `log`. See [`symptom::of`] for `is_external`.
+    pub async fn symptom(self, log: &Path, is_external: impl Fn(&str) -> bool) -> Result<Symptom> {
+        const COMPARED_BYTES: usize = 256 << 10;
+        let Self::Exited(exit) = self else { return Ok(Symptom::TimedOut) };
+        let code = if let Exit::Code(code) = exit { Some(code) } else { None };
+        Ok(symptom::of(code, &last_output(log, COMPARED_BYTES).await?, is_external))
+    }
+}
+
+impl fmt::Display for How {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(exit) => exit.fmt(f),
+            Self::TimedOut(limit) => write!(f, "timed out after {}", text::duration(*limit)),
+        }
+    }
+}
+
+/// Runs one command contained and timed, with its output in the step's log under `heading`.
+pub async fn run_one(cx: &Context, program: &Program, heading: &str, limit: Duration) -> Result<Ran> {
+    run_logged(cx, program, heading, limit, &cx.log()).await
+}
+
+pub async fn run_logged(
+    cx: &Context,
+    program: &Program,
+    heading: &str,
+    limit: Duration,
+    log: &Path,
+) -> Result<Ran> {
+    let mut log = Log::open(log).await?;
+    log.write(format!("{COMMAND_MARK}{}\n", text::line(heading, 300)).as_bytes()).await;
+    let finish = ralph_process::run(&cx.shared.owner, program, &cx.leash, limit, &mut log).await;
+    log.close().await;
+    Ok(match finish {
+        Ok(Finish::Exited(exit)) if exit.success() => Ran::Passed,
+        Ok(Finish::Exited(exit)) => Ran::Failed(How::Exited(exit)),
+        Ok(Finish::TimedOut) => Ran::Failed(How::TimedOut(limit)),
+        Ok(Finish::Cancelled) | Err(SpawnError::Cancelled) => Ran::Cancelled,
+        Err(error) => return Err(error.into()),
+    })
+}
+
+/// The end of what the step's last command wrote, as one line.
+pub async fn last_words(cx: &Context) -> Result<String> {
+    Ok(text::line(&last_output(&cx.log(), 600).await?, 600))
+}
+
+/// At most the last `bytes` of what the last command in `log` wrote.
+async fn last_output(log: &Path, bytes: usize) -> Result<String> {
+    let log = log.to_owned();
+    let tail = format!("\n{}", blocking(move || Ok(ralph_process::log_tail(&log, bytes)?)).await?);
+    let output =
+        tail.rsplit_once(&format!("\n{COMMAND_MARK}")).and_then(|(_, headed)| headed.split_once('\n'));
+    Ok(output.map_or(tail.as_str(), |(_, output)| output).to_owned())
+}
+
+/// Begins the line that heads each command's output in a log.
+pub const COMMAND_MARK: &str = "── ";
