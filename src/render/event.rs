@@ -92,6 +92,7 @@ fn happening(event: &Event, clock: &Clock) -> String {
         E::GatesRan { gates, .. } => gate_run(gates),
         E::Audited { bend: None, .. } => "the changes to tests hide nothing".to_owned(),
         E::Audited { bend: Some(bend), .. } => format!("the changes to tests are suspect: {bend}"),
+        E::ReviewLost { reason, .. } => format!("the reviewer gave no verdict{}", because(reason)),
         E::Held { doubt, .. } => format!("held for a vote: {doubt}"),
         E::CommitRefused { failure, .. } => format!("the commit was refused: {failure}"),
         E::CommitDeferred { files, .. } => {
@@ -114,6 +115,7 @@ fn happening(event: &Event, clock: &Clock) -> String {
         E::RepairQueued { instructions } => format!("a repair is next{}", because(instructions)),
         E::Furnished { lane, base, .. } => format!("worktree {lane} is ready at commit {}", base.short()),
         E::Dismantled { lane, saved } => format!("worktree {lane} was removed{}", kept(saved.as_deref())),
+        E::Rebuilt { .. } => "the worktree had been removed, and was made again".to_owned(),
         E::Rebased { base, .. } => format!("carried the work onto commit {}", base.short()),
         E::Built { entry, .. } if entry.green => format!("{} passed the gates", name(&entry.name)),
         E::Built { entry, .. } => format!("{} was given up{}", name(&entry.name), because(&entry.report)),
@@ -285,6 +287,7 @@ fn prominence(event: &Event) -> Option<Style> {
         E::Notice { .. } | E::Held { .. } | E::Interrupted | E::AgentOut { .. } | E::Waiting { .. } => {
             Some(plain.yellow())
         }
+        E::ReviewLost { .. } | E::Rebuilt { .. } => Some(plain.yellow()),
         E::VoteClosed(decision) if decision.outcome() == Outcome::Passed => Some(plain.magenta().bold()),
         E::VoteClosed(_) | E::Obeyed { .. } | E::Guided { .. } => Some(plain.magenta()),
         E::Ordered(order) => (order.by != Authority::Committee).then_some(plain.magenta()),

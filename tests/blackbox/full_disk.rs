@@ -62,3 +62,19 @@ fn under_ralphs_own_state() {
         pauses_and_goes_on(Project::at("project", disk.join("state")), disk);
     });
 }
+
+#[test]
+fn under_a_gate_that_clears_up_after_itself() {
+    on_a_small_disk("under_a_gate_that_clears_up_after_itself", |disk| {
+        let p = Project::at(disk.join("project"), "state");
+        p.stories(1).set("limits.attempts", 1);
+        p.gate("head -c 20000000 /dev/zero > ../built; code=$?; rm ../built; exit $code");
+        p.agent("work; head -c 36000000 /dev/zero > ../ballast; claim").start();
+        p.await_state("paused");
+        p.ok(&["status"]).says(&["ran out of space"]);
+
+        fs::remove_file(disk.join("ballast")).unwrap();
+        p.await_state("done");
+        assert_eq!(p.turns(), ["S1"]);
+    });
+}

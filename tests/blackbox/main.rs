@@ -24,6 +24,7 @@ mod lifecycle;
 mod limits;
 mod members;
 mod memory;
+mod mishaps;
 mod notices;
 mod odd_text;
 mod other_tools;

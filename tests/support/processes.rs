@@ -65,6 +65,11 @@ impl Project {
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_ours).collect()
     }
 
+    /// Adds a line to what is shown if the test fails.
+    pub fn remark(&self, line: &str) {
+        self.transcript.lock().expect("a transcript").push(line.to_owned());
+    }
+
     fn leave_cleanly(&self) {
         if Role::BOTH.into_iter().any(|role| self.daemon_pid(role).is_some()) {
             self.ralph(&["shutdown"]).exits(DONE);

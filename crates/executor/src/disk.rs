@@ -1,11 +1,14 @@
 //! Noticing a full disk in time to say so.
 
+mod shortage;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use nix::fcntl::posix_fallocate;
 use nix::sys::statvfs::statvfs;
 use ralph_ipc::Home;
+pub use shortage::{DiskWatch, Shortage};
 
 /// Held back so that the pause can still be recorded when something else fills the disk.
 const RESERVE: u64 = 4 << 20;
@@ -39,10 +42,28 @@ fn full(path: &Path) -> String {
 }
 
 fn is_short(path: &Path, bytes: u64) -> bool {
-    statvfs(path).is_ok_and(|disk| {
+    Space::at(path).is_some_and(|space| space.free < bytes)
+}
+
+/// Of one file system, in bytes.
+struct Space {
+    size: u64,
+    /// Zero if it has run out of inodes.
+    free: u64,
+}
+
+impl Space {
+    fn at(path: &Path) -> Option<Self> {
+        let disk = statvfs(path).ok()?;
         // Some file systems count no blocks or no inodes at all.
-        let no_room =
-            disk.blocks() > 0 && disk.blocks_available().saturating_mul(disk.fragment_size()) < bytes;
-        no_room || (disk.files() > 0 && disk.files_available() < 16)
-    })
+        let bytes = |blocks: u64| match disk.blocks() {
+            0 => u64::MAX,
+            _ => blocks.saturating_mul(disk.fragment_size()),
+        };
+        let has_inodes = disk.files() == 0 || disk.files_available() >= 16;
+        Some(Self {
+            size: bytes(disk.blocks()),
+            free: if has_inodes { bytes(disk.blocks_available()) } else { 0 },
+        })
+    }
 }

@@ -140,6 +140,7 @@ impl Driver {
             origin: run.origin.clone(),
             settings: run.settings.clone(),
             base: run.lanes.get(&lane).map(|lane| lane.base.clone()),
+            tree: run.tree_in(lane).cloned(),
             plan: run.workflow.board().map(|board| board.plan.clone()),
             planning: run.workflow.planning().cloned().map(Arc::new),
             operator_env: env.clone(),

@@ -20,6 +20,7 @@ mod memory;
 mod papers;
 mod planning;
 mod prompts;
+mod rebuild;
 mod screening;
 mod spending;
 mod symptom;
@@ -58,6 +59,8 @@ pub struct Context {
     pub settings: Arc<Settings>,
     /// The commit that the lane's work is on top of, once the run has a branch.
     pub base: Option<Oid>,
+    /// The files as last seen, if the lane's folder should have them.
+    pub tree: Option<Oid>,
     /// The stories, as the journal has them.
     pub plan: Option<Arc<Plan>>,
     pub planning: Option<Arc<Planning>>,
@@ -89,6 +92,11 @@ impl CheckoutLane {
 }
 
 pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
+    if !matches!(job, Job::Dismantle | Job::Release { vacate: true, .. })
+        && let Some(events) = rebuild::if_removed(&cx).await?
+    {
+        return Ok(events);
+    }
     match job {
         Job::Prepare => custody::prepare(&cx).await,
         Job::Release { own, vacate } => blocking(move || custody::release(&cx, own.as_ref(), vacate)).await,

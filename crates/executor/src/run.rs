@@ -223,6 +223,15 @@ impl Run {
         self.has_ended() && self.orders.is_empty()
     }
 
+    /// A lane's files as last seen, if its folder should have them.
+    pub fn tree_in(&self, id: LaneId) -> Option<&Oid> {
+        let lane = self.lanes.get(&id).filter(|lane| lane.room == Room::Ready)?;
+        match &self.custody {
+            Custody::Released { tree, .. } if id == LaneId::CHECKOUT => Some(tree),
+            _ => Some(&lane.tree),
+        }
+    }
+
     /// The run's own lane, whose base is the tip of the branch: the last checkpoint, or a person's commit.
     pub fn checkout(&self) -> Option<&Lane> {
         self.lanes.get(&LaneId::CHECKOUT)

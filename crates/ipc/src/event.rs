@@ -113,6 +113,9 @@ pub enum Event {
     GatesRan { lane: LaneId, gates: GateRun, tree: Oid, touches_tests: bool },
     #[serde(rename = "tests.audited")]
     Audited { lane: LaneId, bend: Option<Bend> },
+    /// A reviewer died before it gave a verdict, or was `ordered` to be killed.
+    #[serde(rename = "review.lost")]
+    ReviewLost { lane: LaneId, reason: String, ordered: bool },
     /// The attempt waits for a vote on rolling it back. The work is `tree`, on top of the commit `base`.
     #[serde(rename = "attempt.held")]
     Held { lane: LaneId, attempt: AttemptId, doubt: Doubt, base: Oid, tree: Oid },
@@ -156,6 +159,9 @@ pub enum Event {
     /// The lane's worktree is gone. Work that was in it is under the ref `saved`.
     #[serde(rename = "lane.dismantled")]
     Dismantled { lane: LaneId, saved: Option<String> },
+    /// Something else removed the lane's worktree. It is back, with the work as it was last seen.
+    #[serde(rename = "lane.rebuilt")]
+    Rebuilt { lane: LaneId },
     /// The lane's work was carried onto the tip of the branch, but for the files in `conflicts`.
     #[serde(rename = "work.rebased")]
     Rebased { lane: LaneId, base: Oid, tree: Oid, conflicts: Vec<String>, saved: Option<String> },
@@ -232,6 +238,7 @@ impl Event {
             | Self::Settled { lane, .. }
             | Self::GatesRan { lane, .. }
             | Self::Audited { lane, .. }
+            | Self::ReviewLost { lane, .. }
             | Self::Held { lane, .. }
             | Self::CommitRefused { lane, .. }
             | Self::CommitDeferred { lane, .. }
@@ -241,6 +248,7 @@ impl Event {
             | Self::Undone { lane, .. }
             | Self::Furnished { lane, .. }
             | Self::Dismantled { lane, .. }
+            | Self::Rebuilt { lane }
             | Self::Rebased { lane, .. }
             | Self::HandedOn { lane }
             | Self::HooksRan { lane, .. }

@@ -42,6 +42,10 @@ pub enum Failure<'a> {
         /// Whether the agent has been shown this refusal already, or has no attempt left for it.
         last_chance: bool,
     },
+    /// A command that may have run out of disk space. A test can print the error, so its word is not enough.
+    Space { reported: bool, disk_was_low: bool },
+    /// A reviewer or a worktree that has gone, for the `times`th time in one attempt.
+    Lost { times: u32 },
     /// What a worktree or a commit needs of the machine: the `setup` command, or git's own signing.
     Tooling,
     /// An error in one of Ralph's own operations, such as a git lock that an editor holds.
@@ -68,7 +72,10 @@ impl Failure<'_> {
             | Self::Baseline { passes_in_checkout: true, .. } => Owner::Setup,
             Self::Claim { as_before, attempts } if as_before >= attempts => Owner::Setup,
 
-            Self::Operation => Owner::Ralph,
+            Self::Space { reported: true, disk_was_low: true } => Owner::Setup,
+
+            // What happens each time may well be the work's doing, as with a test that never ends.
+            Self::Lost { times: ..=2 } | Self::Operation => Owner::Ralph,
             // The work may have broken the hook. The hook may also want other words for such files, so one try is all.
             Self::Message { without_work: false, last_chance: false } => Owner::Work,
             Self::Message { .. } | Self::Tooling => Owner::Setup,
@@ -80,7 +87,12 @@ impl Failure<'_> {
                 ..
             } => Owner::Setup,
 
-            Self::Turn { .. } | Self::Baseline { .. } | Self::Claim { .. } | Self::Hook { .. } => Owner::Work,
+            Self::Turn { .. }
+            | Self::Baseline { .. }
+            | Self::Claim { .. }
+            | Self::Hook { .. }
+            | Self::Space { .. }
+            | Self::Lost { .. } => Owner::Work,
         }
     }
 }
@@ -123,6 +135,14 @@ mod tests {
         assert_eq!(owner(&red, true, true), Owner::Setup);
         assert_eq!(owner(&missing, true, false), Owner::Setup);
         assert_eq!(owner(&missing, false, false), Owner::Work);
+    }
+
+    #[test]
+    fn a_lack_of_space_takes_both_the_commands_word_and_a_measurement() {
+        let owner = |reported, disk_was_low| Space { reported, disk_was_low }.owner();
+        assert_eq!(owner(true, true), Owner::Setup);
+        assert_eq!(owner(true, false), Owner::Work);
+        assert_eq!(owner(false, true), Owner::Work);
     }
 
     #[test]

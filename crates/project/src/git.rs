@@ -34,7 +34,9 @@ mod operations;
 mod outset;
 mod patch;
 mod path;
+mod permissions;
 mod personal;
+mod pin;
 mod redact;
 mod refs;
 mod repair;
@@ -88,6 +90,12 @@ pub enum ChangeKind {
 pub fn find_root(dir: &Path) -> Option<PathBuf> {
     let is_root = |dir: &&Path| dir.join(".git/objects").is_dir() || dir.join(".git").is_file();
     dir.canonicalize().ok()?.ancestors().find(is_root).map(Path::to_owned)
+}
+
+/// Whether `dir` is a linked worktree that its repository still knows of.
+pub fn is_worktree(dir: &Path) -> bool {
+    let link = fs::read_to_string(dir.join(".git")).unwrap_or_default();
+    link.strip_prefix("gitdir: ").is_some_and(|git_dir| dir.join(git_dir.trim_end_matches('\n')).is_dir())
 }
 
 /// Whether `dir` holds nothing but Ralph's own inputs, so that making it a repository surprises nobody.

@@ -18,6 +18,7 @@ use tokio::sync::oneshot;
 use super::Shared;
 use super::scribe::Scribe;
 use crate::decide::{self, Action, Request, Situation, Slot};
+use crate::disk::Shortage;
 use crate::journal::Writer;
 use crate::run::Run;
 use crate::{disk, failpoint};
@@ -77,6 +78,8 @@ pub struct Ledger {
     /// Orders that have failed, and why. A person who is told so may edit at once, so they are told only when
     /// the checkout is theirs again.
     failed: Vec<(Answer<Effect>, String)>,
+    /// The disk that a command has run out of, until it has more room.
+    shortage: Option<Shortage>,
     unsaved: u64,
     scribe: Scribe,
 }
@@ -96,7 +99,17 @@ impl Ledger {
         let env = Env::load(&shared.home.run_env(&run.id)).unwrap_or_else(|_| Env::current());
         let now = Situation::new(shared.home.clone());
         let scribe = Scribe::of(&shared.home, &run);
-        Self { run, env, shared, now, waiting: BTreeMap::new(), failed: Vec::new(), unsaved: 0, scribe }
+        Self {
+            run,
+            env,
+            shared,
+            now,
+            waiting: BTreeMap::new(),
+            failed: Vec::new(),
+            shortage: None,
+            unsaved: 0,
+            scribe,
+        }
     }
 
     pub fn is_leaving(&self) -> bool {
@@ -111,7 +124,16 @@ impl Ledger {
         let (home, journal) = (&self.shared.home, &self.shared.journal);
         (self.now.now, self.now.worked, self.now.supervised) = (Timestamp::now(), worked, supervised);
         self.now.leaving = self.shared.leaving.is_cancelled();
-        self.now.disk_full = disk::check(home, &self.run.origin.project);
+        match &input {
+            Input::Finished(_, Err(error)) if let Some(shortage) = error.downcast_ref::<Shortage>() => {
+                self.shortage = Some(shortage.clone());
+            }
+            // A person's `resume` asks for another try, whatever is free.
+            Input::Command(Command::Override(_, Some(_), _)) => self.shortage = None,
+            _ => drop(self.shortage.take_if(|shortage| shortage.is_over())),
+        }
+        self.now.disk_full = disk::check(home, &self.run.origin.project)
+            .or_else(|| self.shortage.as_ref().map(Shortage::to_string));
         if let Input::Command(Command::Override(_, Some(env), _)) = &input {
             self.env = env.clone();
             if let Err(error) = env.save(&home.run_env(&self.run.id)) {

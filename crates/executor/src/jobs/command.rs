@@ -1,7 +1,7 @@
 //! Running one of the project's commands within a step, and reading back how it failed.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,6 +11,10 @@ use ralph_process::{Exit, Finish, Log, Program, SpawnError};
 
 use super::{Context, symptom};
 use crate::blocking;
+use crate::disk::DiskWatch;
+
+/// How much of a failed command's output is looked at.
+const READ_BACK: usize = 256 << 10;
 
 pub enum Ran {
     Passed,
@@ -28,10 +32,9 @@ pub enum How {
 impl How {
     /// Of the last command in `log`. See [`symptom::of`] for `is_external`.
     pub async fn symptom(self, log: &Path, is_external: impl Fn(&str) -> bool) -> Result<Symptom> {
-        const COMPARED_BYTES: usize = 256 << 10;
         let Self::Exited(exit) = self else { return Ok(Symptom::TimedOut) };
         let code = if let Exit::Code(code) = exit { Some(code) } else { None };
-        Ok(symptom::of(code, &last_output(log, COMPARED_BYTES).await?, is_external))
+        Ok(symptom::of(code, &last_output(log, READ_BACK).await?, is_external))
     }
 }
 
@@ -56,17 +59,31 @@ pub async fn run_logged(
     limit: Duration,
     log: &Path,
 ) -> Result<Ran> {
-    let mut log = Log::open(log).await?;
+    let (log_file, mut log) = (log, Log::open(log).await?);
     log.write(format!("{COMMAND_MARK}{}\n", text::line(heading, 300)).as_bytes()).await;
-    let finish = ralph_process::run(&cx.shared.owner, program, &cx.leash, limit, &mut log).await;
+    let mut disks = DiskWatch::new(places_written(cx));
+    let finish = tokio::select! {
+        finish = ralph_process::run(&cx.shared.owner, program, &cx.leash, limit, &mut log) => finish,
+        never = disks.keep_sampling() => match never {},
+    };
     log.close().await;
     Ok(match finish {
         Ok(Finish::Exited(exit)) if exit.success() => Ran::Passed,
-        Ok(Finish::Exited(exit)) => Ran::Failed(How::Exited(exit)),
+        Ok(Finish::Exited(exit)) => match disks.explain(&last_output(log_file, READ_BACK).await?).await {
+            Some(shortage) => return Err(shortage.into()),
+            None => Ran::Failed(How::Exited(exit)),
+        },
         Ok(Finish::TimedOut) => Ran::Failed(How::TimedOut(limit)),
         Ok(Finish::Cancelled) | Err(SpawnError::Cancelled) => Ran::Cancelled,
         Err(error) => return Err(error.into()),
     })
+}
+
+/// Where builds put their output, their temporary files and their caches.
+fn places_written(cx: &Context) -> Vec<PathBuf> {
+    let env = &cx.operator_env;
+    let beyond = [env.get("TMPDIR").or(Some("/tmp")), env.get("HOME")];
+    [cx.dir.clone()].into_iter().chain(beyond.into_iter().flatten().map(PathBuf::from)).collect()
 }
 
 /// The end of what the step's last command wrote, as one line.

@@ -121,6 +121,7 @@ fn note_how_it_is_left(cx: &Context, desk: &mut Desk, own: Option<&StoryId>) -> 
     let tree = desk.checkout.snapshot()?;
     desk.checkout.edits_in_submodules()?;
     desk.checkout.refresh_guarded()?;
+    desk.checkout.unpin_if_committed()?;
     events.extend(notices(desk.checkout.hidden_sources()?));
     events.push(Event::Released { head, tree });
     Ok(events)

@@ -32,9 +32,11 @@ impl SharedDesk {
             None => Desk::reopen(cx)?,
         };
         super::screening::configure(cx, &mut desk.checkout)?;
+        desk.checkout.restore_pruned()?;
         let result = work(&mut desk);
         super::screening::report(cx, &mut desk.checkout);
         let result = result?;
+        desk.checkout.pin()?;
         *kept = Some(desk);
         Ok(result)
     }

@@ -9,7 +9,7 @@ use ralph_ipc::settings::Gate;
 use ralph_ipc::turn::Step;
 use ralph_ipc::{Event, LaneId, Oid};
 use ralph_process::Program;
-use ralph_project::git::{Checkout, Copies, Repo};
+use ralph_project::git::{self, Checkout, Copies, Repo};
 
 use super::command::{self, Ran};
 use super::desk::Desk;
@@ -61,7 +61,7 @@ pub async fn furnish(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> 
 
 /// Whether the lane has a worktree that was set up to the end.
 pub fn is_built(cx: &Context) -> bool {
-    built_marker(cx).exists() && cx.dir.join(".git").exists()
+    built_marker(cx).exists() && git::is_worktree(&cx.dir)
 }
 
 /// The file that is there once `setup` has run, and holds the commit that it last ran on.
@@ -73,16 +73,22 @@ pub fn note_built(cx: &Context) -> Result<()> {
     Ok(fs::write(built_marker(cx), cx.base.as_ref().map_or("", Oid::as_str))?)
 }
 
-/// Makes the lane's worktree afresh, at `commit`, with the untracked files that `setup` may need.
+/// Makes the lane's worktree and its branch afresh.
 pub fn build(cx: &Context, commit: &Oid) -> Result<()> {
-    let repo = project(cx)?;
-    forget(cx)?;
-    repo.add_worktree(&cx.dir, commit)?;
-    Copies::with_hooks(&repo, &cx.settings.copy)?.bring_to(&repo.open_worktree(&cx.dir)?)?;
+    let repo = add_worktree(cx, commit)?;
     if cx.lane != LaneId::CHECKOUT {
         repo.delete_branch(&cx.branch())?;
     }
     Ok(())
+}
+
+/// Makes the lane's worktree at `commit`, with the untracked files that `setup` may need. Returns the project.
+pub fn add_worktree(cx: &Context, commit: &Oid) -> Result<Repo> {
+    let repo = project(cx)?;
+    forget(cx)?;
+    repo.add_worktree(&cx.dir, commit)?;
+    Copies::with_hooks(&repo, &cx.settings.copy)?.bring_to(&repo.open_worktree(&cx.dir)?)?;
+    Ok(repo)
 }
 
 /// Removes what is known of the lane's worktree, which then counts as not built.
@@ -156,6 +162,7 @@ pub fn dismantle(cx: &Context) -> Result<Vec<Event>> {
     let repo = project(cx)?;
     forget(cx)?;
     repo.remove_worktree(&cx.dir)?;
+    repo.unpin(&cx.branch())?;
     if cx.lane != LaneId::CHECKOUT {
         repo.delete_branch(&cx.branch())?;
     }

@@ -16,6 +16,7 @@ pub const FILES_NAMED: usize = 50;
 
 pub fn settle(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<Vec<Event>> {
     let base = cx.base()?;
+    desk.checkout.unlock_guarded()?;
     let mut events = custody::guard_git_setup(cx, desk)?;
     // Read before git is repaired, which may replace these files.
     let inspection = desk.guard.inspect(work.subject.story_id());

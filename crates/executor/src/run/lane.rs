@@ -62,6 +62,9 @@ pub struct Work {
     /// The attempt's latest turn ended in an outage, so ending the attempt does not spend it.
     #[serde(default)]
     pub met_outage: bool,
+    /// How often a reviewer or the worktree has gone since the last attempt that counted.
+    #[serde(default)]
+    pub losses: u32,
 }
 
 impl Work {
@@ -170,10 +173,19 @@ impl Lane {
             work.failures += u32::from(*failed);
             work.conflicts += u32::from(matches!(setback, Setback::Conflict { .. }));
             work.idle = if changed { 0 } else { work.idle + 1 };
-            work.setback = Some(setback.clone());
+            (work.setback, work.losses) = (Some(setback.clone()), 0);
         }
-        let facts =
-            Facts { subject: &work.subject, attempt: work.attempt, changed, by_hand, in_checkout, settings };
+        work.losses += u32::from(matches!(event, Event::ReviewLost { .. } | Event::Rebuilt { .. }));
+        let losses = work.losses;
+        let facts = Facts {
+            subject: &work.subject,
+            attempt: work.attempt,
+            changed,
+            by_hand,
+            in_checkout,
+            losses,
+            settings,
+        };
         work.stage = std::mem::replace(&mut work.stage, Stage::Between).after(event, &facts);
     }
 
@@ -202,6 +214,7 @@ impl Lane {
                 idle: 0,
                 setback: None,
                 met_outage: false,
+                losses: 0,
             },
         });
     }

@@ -6,6 +6,7 @@
 //! ```
 
 use ralph_ipc::decision::Decision;
+use ralph_ipc::owner::{Failure, Owner};
 use ralph_ipc::plan::Subject;
 use ralph_ipc::power::{Authority, Power, Target};
 use ralph_ipc::turn::{TurnResult, Verdict};
@@ -78,7 +79,15 @@ pub struct Facts<'a> {
     /// Whether the event brings a person's changes.
     pub by_hand: bool,
     pub in_checkout: bool,
+    /// See [`Work::losses`](super::Work::losses). It counts the event already.
+    pub losses: u32,
     pub settings: &'a Settings,
+}
+
+impl Facts<'_> {
+    fn is_blamed_for_loss(&self) -> bool {
+        Failure::Lost { times: self.losses }.owner() == Owner::Work
+    }
 }
 
 impl Stage {
@@ -97,7 +106,14 @@ impl Stage {
             (_, Event::Amended { .. }) if facts.in_checkout => Self::Over(None),
             (stage, Event::Adopted { .. }) if facts.by_hand => stage.rechecked(),
             // What failed for want of disk space is not the agent's failure.
-            (Self::Over(_), Event::Paused { by: Authority::Executor, .. }) => Self::Over(None),
+            (Self::Over(_) | Self::GivingUp { .. }, Event::Paused { by: Authority::Executor, .. }) => {
+                Self::Over(None)
+            }
+            // What the last turn wrote may have gone with the worktree, so its claim does not stand.
+            (_, Event::Rebuilt { .. }) => Self::Settling(Outturn::Turn(match facts.is_blamed_for_loss() {
+                true => TurnResult::Crashed { reason: "its worktree was removed again and again".to_owned() },
+                false => TurnResult::Cancelled,
+            })),
 
             (Self::Working, Event::TurnEnded { result, .. }) => worked(result.clone(), facts),
             (Self::Working, Event::Interrupted) => worked(TurnResult::Cancelled, facts),
@@ -115,6 +131,11 @@ impl Stage {
             }
             (Self::Reviewing { claim, bend, judged }, Event::TurnEnded { result, .. }) => {
                 after_verdict(claim, bend, judged, result, facts)
+            }
+            (Self::Reviewing { claim, bend, judged }, Event::ReviewLost { reason, .. })
+                if facts.is_blamed_for_loss() =>
+            {
+                after_verdict(claim, bend, judged, &TurnResult::NoVerdict { reason: reason.clone() }, facts)
             }
             (Self::Doubted { doubt, then }, Event::Held { .. }) => Self::Held { doubt, then },
             (Self::Held { doubt, then }, Event::VoteClosed(vote)) if is_about(vote, facts.attempt) => {

@@ -74,6 +74,10 @@ pub(super) struct Known {
     pub committable: BTreeMap<GitPath, bool>,
     /// The repositories inside this one that the last snapshot left out.
     pub repositories: Vec<GitPath>,
+    /// Whether the objects of the last snapshot may have been pruned.
+    pub lacks_objects: bool,
+    /// The tree that was last pinned.
+    pub pinned: Option<Oid>,
 }
 
 impl Checkout {
@@ -103,13 +107,15 @@ impl Checkout {
         let state = disk::load(&state_dir.join(STATE_FILE))?;
         let mut checkout = Self::new(repo, state_dir, branch, guarded, state)?;
         // A power cut can leave it torn, and `git gc` can take the objects that only it refers to.
-        if !disk::exists(&checkout.index.file) || checkout.indexed_tree().is_err() {
+        let is_broken = !disk::exists(&checkout.index.file) || checkout.indexed_tree().is_err();
+        if is_broken {
             disk::remove(&checkout.index.file)?;
             checkout.index.copy_from(&Index::real(&checkout.repo))?;
             let commit = checkout.repo.tip(branch)?.or(checkout.head()?);
             checkout.load(&commit.ok_or_else(|| Error::OffBranch(branch.to_owned()))?)?;
         }
         checkout.recover_swap()?;
+        checkout.known.lacks_objects = is_broken;
         Ok(checkout)
     }
 

@@ -77,6 +77,7 @@ impl Checkout {
         }
         let tracked: BTreeSet<_> = self.index.list("ls-files -z", paths)?.into_iter().collect();
         self.state.personal.mark_committed(&tracked);
+        self.make_writable(paths)?;
         let places = self.places();
         for path in paths.iter().filter(|path| !tracked.contains(*path)) {
             self.state.personal.give_back(&places, path)?;
@@ -93,6 +94,7 @@ impl Checkout {
         }
         edits.retain(|edit| !self.is_guarded(&edit.path));
         self.quarantine_if(|path| edits.iter().any(|edit| edit.path.is_within(path)))?;
+        self.make_writable(edits.iter().map(|edit| &edit.path))?;
         let is_submodule = |entry: &Option<Entry>| entry.as_ref().is_some_and(Entry::is_submodule);
         for edit in edits.iter().filter(|edit| edit.new.is_none() && !is_submodule(&edit.old)) {
             disk::remove_and_prune(&self.repo.root, &edit.path)?;

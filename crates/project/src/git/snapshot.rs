@@ -44,6 +44,7 @@ impl Checkout {
             self.save()?;
         }
         self.known.repositories = repositories;
+        self.make_reachable(changed.iter().chain(&new))?;
         self.withhold(&mut changed, &mut new)?;
         // New files last: one may lie in a folder that has taken a tracked file's place.
         changed.append(&mut new);

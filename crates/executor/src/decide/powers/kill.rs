@@ -6,7 +6,7 @@ use ralph_ipc::{Event, RunId};
 
 use super::{Deed, in_flight, not_ended, seize_attempt, signed};
 use crate::decide::{Rule, Situation, record};
-use crate::run::{Pending, Run};
+use crate::run::{Pending, Run, Stage};
 
 pub struct Kill;
 
@@ -18,13 +18,27 @@ impl Deed for Kill {
 
     fn carry_out(&self, run: &Run, now: &Situation, Pending { order, .. }: &Pending) -> Rule {
         let (lane, work) = seize_attempt(run, now, order)?;
+        if let Stage::Reviewing { .. } = work.stage {
+            return record(Event::ReviewLost {
+                lane,
+                reason: format!("it was killed {}", signed(order)),
+                ordered: true,
+            });
+        }
         let setback = Some(Setback::Killed { reason: signed(order) });
         record(Event::AttemptEnded { lane, setback, failed: !work.met_outage })
     }
 
     fn effect(&self, event: &Event, _: &RunId) -> Option<Effect> {
-        let done = "ended the attempt and all its processes; the run goes on, from the tree as it was left";
-        matches!(event, Event::AttemptEnded { setback: Some(Setback::Killed { .. }), .. })
-            .then(|| Effect { done: done.to_owned(), undo: None })
+        let done = match event {
+            Event::AttemptEnded { setback: Some(Setback::Killed { .. }), .. } => {
+                "ended the attempt and all its processes; the run goes on, from the tree as it was left"
+            }
+            Event::ReviewLost { ordered: true, .. } => {
+                "ended the reviewer and all its processes; the work stays as it is"
+            }
+            _ => return None,
+        };
+        Some(Effect { done: done.to_owned(), undo: None })
     }
 }
