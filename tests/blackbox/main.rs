@@ -32,6 +32,7 @@ mod outages;
 mod outset;
 mod overrides;
 mod parallel;
+mod person;
 mod plans;
 mod power_cuts;
 mod presets;

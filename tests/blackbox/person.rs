@@ -1,0 +1,208 @@
+//! A scripted person commits, edits, stashes, switches and tags at random, around kills of everything. All that
+//! they made stays where they put it, and every checkpoint passes its gates in a fresh clone.
+//!
+//! More seeds run on demand: `PERSON_SEEDS=0..500 cargo test --test blackbox person -- --ignored --nocapture`.
+
+mod deeds;
+
+use std::sync::Mutex;
+use std::time::Duration;
+use std::{env, thread};
+
+use ralph_ipc::Role;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+
+use self::deeds::Person;
+use crate::support::*;
+
+const BRANCH: &str = "ralph/work";
+const STORIES: [&str; 3] = ["S1", "S2", "S3"];
+const INTERRUPTIONS: usize = 2;
+
+/// Waits, if the test has asked for a halt at this place.
+const HALT: &str = r#"halt() { if [ -e "$SCRATCH/halt.$1" ]; then touch "$SCRATCH/halted"; fi; while [ -e "$SCRATCH/halt.$1" ]; do sleep 0.2; done; }"#;
+
+/// A story is a script, which needs a helper that an earlier turn may have written, and a line in a tracked file.
+const AGENT: &str = r#"
+    [ -s $RALPH_STORY.lib ] || echo true > $RALPH_STORY.lib
+    echo built > parts/$RALPH_STORY
+    on S2 && git add S2.lib && git commit -qm 'Begin S2' S2.lib
+    halt turn
+    echo ". ./$RALPH_STORY.lib && grep -q built parts/$RALPH_STORY" > $RALPH_STORY.sh
+    claim"#;
+const GATE: &str = r#"for script in S*.sh; do [ ! -e "$script" ] || sh "$script" || exit 1; done"#;
+
+#[derive(Clone, Copy, Debug)]
+enum Moment {
+    At(&'static str),
+    After(Duration),
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Interruption {
+    /// Everything is killed, and stays down.
+    Crash,
+    /// The same, but the daemons are started once the person has done their work, as at a boot.
+    Reboot,
+    Stop,
+}
+
+fn project(parallel: usize) -> Project {
+    let p = Project::new();
+    p.stories(STORIES.len()).set("parallel", parallel).gate(&format!("{HALT}; halt gate; {GATE}"));
+    for story in STORIES {
+        p.write(format!("parts/{story}"), "planned\n");
+    }
+    Person::furnish(&p);
+    p.agent(&format!("{HALT}{AGENT}"));
+    p.commit("Set the project up");
+    p.hook("pre-commit", &format!("{HALT}; [ \"$RALPH_STEP\" != commit ] || halt commit"));
+    p
+}
+
+fn play(seed: u64) {
+    let mut dice = StdRng::seed_from_u64(seed);
+    let p = project(if seed.is_multiple_of(2) { 1 } else { 2 });
+    let mut person = Person::new(&p, StdRng::seed_from_u64(dice.random()));
+
+    for round in 0..INTERRUPTIONS {
+        let moment = match ["turn", "turn", "gate", "commit"].get(dice.random_range(0..6)) {
+            Some(place) => Moment::At(place),
+            None => Moment::After(Duration::from_millis(dice.random_range(0..1500))),
+        };
+        let how = *[Interruption::Crash, Interruption::Reboot, Interruption::Stop].choose(&mut dice).unwrap();
+        p.remark(&format!("Seed {seed}: {how:?} {moment:?}"));
+        if let Moment::At(place) = moment {
+            p.note(&format!("halt.{place}"));
+        }
+        if round == 0 {
+            p.ok(&["run", "--detach"]);
+        } else {
+            go_on(&p, &mut person);
+        }
+        person.work_beside_the_run();
+        await_moment(&p, &mut person, moment);
+        interrupt(&p, how, moment);
+        person.check();
+
+        person.work_in_the_checkout();
+        if let Interruption::Reboot = how {
+            boot(&p);
+            person.check();
+        }
+    }
+    go_on(&p, &mut person);
+    await_moment(&p, &mut person, Moment::At("the end"));
+    assert_eq!(p.run_state(), "done");
+    person.check();
+    check_checkpoints(&p);
+}
+
+/// Resumes the run, and does as Ralph asks if it will not go on with the checkout as it is.
+fn go_on(p: &Project, person: &mut Person<'_>) {
+    if p.ralph(&["resume"]).code != Some(DONE) {
+        person.check();
+        person.make_way();
+        p.ok(&["resume"]);
+    }
+}
+
+fn await_moment(p: &Project, person: &mut Person<'_>, moment: Moment) {
+    if let Moment::After(time) = moment {
+        return thread::sleep(time);
+    }
+    let mut pauses = 0;
+    until("a halt, or the end", || {
+        if p.noted("halted").is_some() {
+            return true;
+        }
+        let state = p.run_state();
+        if state == "paused" {
+            pauses += 1;
+            assert!(pauses <= 2, "the run pauses again and again");
+            person.check();
+            go_on(p, person);
+        }
+        !["paused", "running"].contains(&state.as_str())
+    });
+}
+
+fn interrupt(p: &Project, how: Interruption, moment: Moment) {
+    match how {
+        Interruption::Crash | Interruption::Reboot => p.end_everything(),
+        // The run may have ended by itself.
+        Interruption::Stop => drop(p.ralph(&["stop"])),
+    }
+    if let Moment::At(place) = moment {
+        p.remove(p.scratch(&format!("halt.{place}")));
+        std::fs::remove_file(p.scratch("halted")).ok();
+    }
+}
+
+/// Starts the daemons with nobody asking for the run, and ends them once it has paused or is at work again.
+fn boot(p: &Project) {
+    p.note("halt.turn").note("halt.gate");
+    let daemons = Role::BOTH.map(|role| p.spawn(&mut p.ralph_command(&["daemon", &role.to_string()])));
+    until("the run to pause or go on", || {
+        p.noted("halted").is_some() || !["interrupted", "running"].contains(&p.run_state().as_str())
+    });
+    p.ok(&["shutdown"]);
+    drop(daemons);
+    for note in ["halt.turn", "halt.gate", "halted"] {
+        std::fs::remove_file(p.scratch(note)).ok();
+    }
+}
+
+fn check_checkpoints(p: &Project) {
+    let mut stories = p.checkpoints();
+    stories.sort();
+    assert_eq!(stories, STORIES);
+
+    let clone = p.scratch("clone");
+    p.git(&["clone", "--quiet", ".", clone.to_str().unwrap()]);
+    for commit in p.git(&["rev-list", "--grep=^Ralph-Story:", BRANCH]).lines() {
+        let script = format!("git checkout -q --detach {commit} && {GATE}");
+        let gate = p.command("sh").args(["-c", &script]).current_dir(&clone).output().unwrap();
+        assert!(
+            gate.status.success(),
+            "{commit} fails in a clone: {}",
+            String::from_utf8_lossy(&gate.stderr)
+        );
+    }
+}
+
+#[test]
+fn in_the_checkout() {
+    [0, 2, 4].into_iter().for_each(play);
+}
+
+#[test]
+fn in_lanes() {
+    [1, 3, 5].into_iter().for_each(play);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn over_many_seeds() {
+    /// Most of a seed's time is spent waiting.
+    const AT_ONCE: usize = 6;
+    let range = env::var("PERSON_SEEDS").unwrap_or_else(|_| "0..500".to_owned());
+    let (first, end) = range.split_once("..").expect("PERSON_SEEDS=FIRST..END");
+    let seeds = Mutex::new(first.parse::<u64>().unwrap()..end.parse().unwrap());
+    let next = || seeds.lock().unwrap().next();
+    let failed: Vec<_> = thread::scope(|scope| {
+        let failures = || {
+            let fails = |seed: &u64| std::panic::catch_unwind(|| play(*seed)).is_err();
+            std::iter::from_fn(next)
+                .filter(fails)
+                .inspect(|seed| eprintln!("seed {seed} FAILED"))
+                .collect::<Vec<_>>()
+        };
+        let players: Vec<_> = (0..AT_ONCE).map(|_| scope.spawn(failures)).collect();
+        players.into_iter().flat_map(|player| player.join().unwrap()).collect()
+    });
+    assert_eq!(failed, [0; 0], "seeds that failed");
+    println!("seeds {range} passed");
+}
