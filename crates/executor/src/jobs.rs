@@ -5,6 +5,7 @@
 mod amend;
 mod command;
 mod commit;
+mod configure;
 mod custody;
 mod dependencies;
 mod desk;
@@ -101,8 +102,8 @@ pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
         Job::Prepare => custody::prepare(&cx).await,
         Job::Release { own, vacate } => blocking(move || custody::release(&cx, own.as_ref(), vacate)).await,
         Job::Adopt { head, tree } => cx.at_desk(move |cx, desk| custody::adopt(cx, desk, &head, &tree)).await,
-        Job::Configure => cx.at_desk(custody::configure).await,
-        Job::Reload => cx.at_desk(|cx, desk| Ok(custody::reload(cx, desk))).await,
+        Job::Configure => cx.at_desk(configure::configure).await,
+        Job::Reload => cx.at_desk(|cx, desk| Ok(configure::reload(cx, desk))).await,
         Job::Rewind { target } => cx.at_desk(move |cx, desk| history::rewind(cx, desk, &target)).await,
         Job::Revert { story, reason, order } => {
             cx.at_desk(move |cx, desk| history::revert(cx, desk, story, reason, order)).await
