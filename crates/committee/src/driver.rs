@@ -1,6 +1,7 @@
 //! The daemon's loop: take in what has happened, let the mind advance, write it down, and only then act.
 
 mod alarm;
+mod clock;
 mod executor;
 mod jobs;
 mod requests;
@@ -16,6 +17,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use self::clock::Clock;
 use self::executor::Attendance;
 use self::jobs::Jobs;
 use self::requests::{Call, Desk};
@@ -50,7 +52,8 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
         ledger.recover(Timestamp::now()).map(|recovered| (ledger, recovered))
     })
     .await?;
-    let mind = Mind::new(cursor, cases, Timestamp::now(), rand::make_rng());
+    let clock = Clock::read();
+    let mind = Mind::new(cursor, cases, clock.now(), rand::make_rng());
     let listener = Listener::bind(&home, Role::Committee)
         .await
         .with_context(|| format!("cannot listen on {}", home.socket(Role::Committee).display()))?;
@@ -77,6 +80,7 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
     let (unwritten, saved_at) = (None, Instant::now());
     let mut driver = Driver {
         host,
+        clock,
         mind,
         ledger,
         jobs,
@@ -95,6 +99,7 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
 
 struct Driver {
     host: Host,
+    clock: Clock,
     mind: Mind,
     ledger: Ledger,
     jobs: Jobs,
@@ -120,18 +125,18 @@ impl Driver {
     async fn sit(&mut self, mut inbox: mpsc::Receiver<Message>, helpers: &mut JoinSet<()>) -> Result<()> {
         let mut messages = Vec::new();
         loop {
-            let deadline = self.act().await?;
+            let wait = self.act().await?;
             if std::mem::take(&mut self.round).leave {
                 return Ok(());
             }
             (self.host.report)(Health::Alive);
-            let wait = deadline.map_or(IDLE, |deadline| between(Timestamp::now(), deadline));
             tokio::select! {
                 Some(signal) = self.host.signals.recv() => self.obey(signal).await,
                 _ = inbox.recv_many(&mut messages, BATCH) => {}
                 finished = self.jobs.finished() => {
                     if let (run, Some(report)) = finished? {
-                        self.mind.hear(&run, report, Timestamp::now());
+                        let now = self.now();
+                        self.mind.hear(&run, report, now);
                     }
                 }
                 Some(ended) = helpers.join_next() => ended.context("a task of the committee failed")?,
@@ -143,13 +148,23 @@ impl Driver {
         }
     }
 
+    /// The time for the mind, which is told first if the clock has jumped.
+    fn now(&mut self) -> Timestamp {
+        if let Some(jump) = self.clock.advance(Clock::read()) {
+            tracing::info!("the clock has jumped from {:.0} to {:.0}", jump.from, jump.to);
+            self.mind.shift(jump);
+        }
+        self.clock.now()
+    }
+
     async fn obey(&mut self, signal: Signal) {
         match signal {
             Signal::Stop => self.round.leave = true,
             Signal::Reload => {
                 tracing::info!("reading environments again, and trying unreachable members");
                 self.jobs.read_environments(&self.mind).await;
-                self.mind.retry_members(Timestamp::now());
+                let now = self.now();
+                self.mind.retry_members(now);
             }
         }
     }
@@ -160,7 +175,8 @@ impl Driver {
             Message::News(News::Record(record)) => self.read(record).await?,
             Message::News(news) => {
                 self.round.attend |= matches!(news, News::Beat);
-                self.mind.follow(news, Timestamp::now());
+                let now = self.now();
+                self.mind.follow(news, now);
             }
             Message::Call(call) => self.answer(call).await?,
             Message::Alarm => {}
@@ -177,7 +193,8 @@ impl Driver {
             Event::Ordered(_) | Event::Obeyed { .. } | Event::OrderFailed { .. } => self.round.attend = true,
             _ => {}
         }
-        self.mind.follow(News::Record(record), Timestamp::now());
+        let now = self.now();
+        self.mind.follow(News::Record(record), now);
         // The executor stays until the last records of a run have been taken in.
         self.round.attend |= self.mind.case(&run).is_none_or(|case| case.view.has_ended());
         Ok(())
@@ -194,9 +211,10 @@ impl Driver {
         Ok(())
     }
 
-    /// Returns when to come round again at the latest.
-    async fn act(&mut self) -> Result<Option<Timestamp>> {
-        self.mind.advance(Timestamp::now());
+    /// Returns how long to wait at most before coming round again.
+    async fn act(&mut self) -> Result<Duration> {
+        let now = self.now();
+        self.mind.advance(now);
         let is_overdue = self.saved_at.elapsed() >= SAVE_EVERY;
         match self.mind.unsaved() {
             Unsaved::Decisions => self.save().await?,
@@ -208,7 +226,7 @@ impl Driver {
             self.mind.forget_closed();
         }
         self.round.replies.drain(..).for_each(|reply| reply());
-        let now = Timestamp::now();
+        let now = self.now();
         if !self.round.leave {
             self.jobs.reconcile(&self.mind, now);
         }
@@ -219,7 +237,7 @@ impl Driver {
         self.progress.send_replace(cursor);
         let next_patrol = self.mind.next_patrol();
         self.alarm.send_if_modified(|set| std::mem::replace(set, next_patrol) != next_patrol);
-        Ok(self.mind.next_deadline(now))
+        Ok(self.mind.next_deadline(now).map_or(IDLE, |deadline| between(now, deadline)))
     }
 
     /// On a full disk the committee sits on from memory, because that is when it is needed.
@@ -246,7 +264,8 @@ impl Driver {
     async fn leave(&mut self) -> Result<()> {
         (self.host.report)(Health::Stopping);
         for (run, report) in self.jobs.call_off_all().await {
-            self.mind.hear(&run, report, Timestamp::now());
+            let now = self.now();
+            self.mind.hear(&run, report, now);
         }
         tracing::info!("the committee has risen");
         self.save().await?;

@@ -29,7 +29,7 @@ use self::alerts::{Cause, Claim};
 use self::case::{Case, Moment, Unsaved};
 use self::log::Minute;
 use self::work::{Job, Report};
-use crate::time::{after, between};
+use crate::time::{Jump, after, between};
 
 /// How long an executor may take to start before its silence counts.
 const START_UP: Duration = Duration::from_secs(15);
@@ -42,6 +42,8 @@ pub struct Mind {
     informed: bool,
     /// When it last advanced, and the silence that was allowed then.
     awake: Option<(Timestamp, Duration)>,
+    /// When the clock last jumped. A look that began before then is timed by another clock.
+    jumped_at: Timestamp,
     minutes: Vec<Minute>,
     rng: StdRng,
 }
@@ -82,12 +84,22 @@ impl Changes {
 
 impl Mind {
     pub fn new(cursor: u64, mut cases: Vec<Case>, now: Timestamp, rng: StdRng) -> Self {
+        cases.iter_mut().for_each(|case| case.reload(now));
         // Signs of life are stored only now and then, but always with a vote that rests on them.
         for case in cases.iter_mut().filter(|case| case.sittings.is_empty()) {
             case.view.restart_clocks(now);
         }
         let cases = cases.into_iter().map(|case| (case.view.run.clone(), case)).collect();
-        Self { cases, cursor, executor: None, informed: false, awake: None, minutes: Vec::new(), rng }
+        Self {
+            cases,
+            cursor,
+            executor: None,
+            informed: false,
+            awake: None,
+            jumped_at: Timestamp::MIN,
+            minutes: Vec::new(),
+            rng,
+        }
     }
 
     pub fn cursor(&self) -> u64 {
@@ -154,6 +166,9 @@ impl Mind {
     }
 
     pub fn hear(&mut self, run: &RunId, report: Report, now: Timestamp) {
+        if matches!(&report, Report::Measured(vitals) if !(self.jumped_at..=now).contains(&vitals.at)) {
+            return;
+        }
         let moment = self.moment(run, now);
         if let Some(case) = self.cases.get_mut(run) {
             case.hear(report, &moment, &mut self.rng);
@@ -183,6 +198,14 @@ impl Mind {
         self.minutes.push(minute);
     }
 
+    /// Follows a jump of the wall clock, so that no wait is cut short or drawn out.
+    pub fn shift(&mut self, jump: Jump) {
+        self.jumped_at = jump.to;
+        self.awake.iter_mut().for_each(|(then, _)| jump.shift(then));
+        self.executor.iter_mut().for_each(|executor| jump.shift(&mut executor.silent_since));
+        self.cases.values_mut().for_each(|case| case.shift(jump));
+    }
+
     /// Does all that the facts and the time call for.
     pub fn advance(&mut self, now: Timestamp) {
         if self.has_slept(now) {
@@ -200,8 +223,7 @@ impl Mind {
         }
     }
 
-    /// It asks to advance four times in each silence, so a longer gap means that it was stopped, that the
-    /// machine was suspended, or that the clock was set.
+    /// It asks to advance four times in each silence, so a longer gap means that it was stopped.
     fn has_slept(&self, now: Timestamp) -> bool {
         self.awake.is_some_and(|(then, silence)| now.duration_since(then).unsigned_abs() > silence * 3 / 4)
     }
@@ -211,10 +233,7 @@ impl Mind {
         if let Some(executor) = &mut self.executor {
             executor.silent_since = if executor.caught_up { now } else { after(now, START_UP) };
         }
-        for case in self.cases.values_mut() {
-            case.view.restart_clocks(now);
-            case.vitals.take_if(|vitals| vitals.at > now);
-        }
+        self.cases.values_mut().for_each(|case| case.view.restart_clocks(now));
     }
 
     /// The run whose settings say how long the executor may be silent, and whose members vote on it.

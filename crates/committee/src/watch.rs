@@ -84,8 +84,7 @@ impl Probe {
         let sample = ralph_process::sample(activity.shim?)?;
         let Look { at, thorough } = subject.look;
         // The files matter only once an agent is quiet. Starting halfway leaves nothing to do at the deadline.
-        let quiet_since = activity.last_output.map_or(place.quiet_since, |time| time.max(place.quiet_since));
-        let files_matter = thorough || between(quiet_since, at) >= subject.stall / 2;
+        let files_matter = thorough || between(place.quiet_since, at) >= subject.stall / 2;
         let processes = sample.processes.iter().take(PROCESSES_LISTED);
         Some(Reading {
             last_output: activity.last_output,

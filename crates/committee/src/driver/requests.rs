@@ -154,13 +154,15 @@ impl Driver {
             }
             Call::Propose(question, to) => {
                 self.recall(&question.run).await?;
-                let vote = self.mind.propose(question, Timestamp::now());
+                let now = self.now();
+                let vote = self.mind.propose(question, now);
                 self.reply(to, vote);
             }
             Call::Wake(run, member, to) => {
                 self.recall(&run).await?;
                 let members = member.as_ref().map_or(&Member::ALL[..], std::slice::from_ref);
-                let woken = self.mind.wake(&run, members, Timestamp::now());
+                let now = self.now();
+                let woken = self.mind.wake(&run, members, now);
                 self.reply(to, woken);
             }
             Call::Log(entry, to) => {

@@ -39,13 +39,13 @@ impl Restore {
     pub fn record(&mut self, record: Box<Record>) -> Result<()> {
         self.cursor = record.seq;
         match (&record.event, self.cases.entry(record.run.clone())) {
-            (_, Entry::Occupied(case)) => case.into_mut().view.fold(&record),
+            (_, Entry::Occupied(case)) => case.into_mut().view.fold(&record, record.at),
             (Event::Created(launch), Entry::Vacant(place)) => {
                 place.insert(Case::new(&record, launch, Timestamp::now(), &mut rand::make_rng()));
             }
             (_, Entry::Vacant(place)) => {
                 if let Some(case) = self.ledger.closed_case(&record.run)? {
-                    place.insert(case).view.fold(&record);
+                    place.insert(case).view.fold(&record, record.at);
                 }
             }
         }

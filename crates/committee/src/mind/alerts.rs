@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::view::View;
 use super::vitals::{Disk, Reading, Vitals};
+use crate::time::Jump;
 
 mod blocked;
 mod claim;
@@ -39,6 +40,10 @@ macro_rules! causes {
             }
 
             pub fn alert(&self) -> &dyn Alert {
+                match self { $(Self::$name(alert) => alert),* }
+            }
+
+            pub fn alert_mut(&mut self) -> &mut dyn Alert {
                 match self { $(Self::$name(alert) => alert),* }
             }
         }
@@ -77,6 +82,9 @@ pub trait Alert {
 
     /// The ballot of a member who goes by rule, on fresh measurements in which the cause has not cleared.
     fn judge(&self, scene: &Scene) -> (Choice, String);
+
+    /// Moves the times that it holds with the clock.
+    fn shift(&mut self, _: Jump) {}
 
     /// How long it keeps quiet after its first vote. Each further vote doubles that, up to a point.
     fn back_off(&self, view: &View) -> Duration {

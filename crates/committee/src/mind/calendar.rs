@@ -11,7 +11,7 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};
 
-use crate::time::after;
+use crate::time::{Jump, after};
 
 const DAY: Duration = Duration::from_hours(24);
 const NOTES_KEPT: usize = 5;
@@ -120,6 +120,21 @@ impl Calendar {
     pub fn redraw(&mut self, settings: &CommitteeSettings, now: Timestamp, rng: &mut StdRng) {
         self.diaries.values_mut().for_each(|diary| diary.next = draw(settings, now, rng));
         self.daily = after(now, DAY);
+    }
+
+    pub fn shift(&mut self, jump: Jump) {
+        jump.shift_due(&mut self.daily);
+        for diary in self.diaries.values_mut() {
+            jump.shift_due(&mut diary.next);
+            diary.errand.iter_mut().for_each(|errand| jump.shift(&mut errand.from));
+        }
+    }
+
+    /// Puts nothing further off than a draw could.
+    pub fn cap(&mut self, settings: &CommitteeSettings, now: Timestamp) {
+        let latest = after(now, settings.patrol_max.max(settings.patrol_min));
+        self.diaries.values_mut().for_each(|diary| diary.next = diary.next.min(latest));
+        self.daily = self.daily.min(after(now, DAY));
     }
 
     pub fn next(&self) -> Timestamp {

@@ -1,5 +1,6 @@
 //! One run under supervision: what is known of it, and the votes and patrols that it has going.
 
+mod clock;
 mod patrols;
 mod votes;
 
@@ -22,7 +23,7 @@ use super::sitting::{Sitting, Stage};
 use super::view::{Phase, View};
 use super::vitals::Vitals;
 use super::work::{Answer, Job, Look, Report};
-use crate::time::{after, between};
+use crate::time::after;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Case {
@@ -37,6 +38,9 @@ pub struct Case {
     /// What was wrong with each member's agent, the last time it was tried.
     unreachable: BTreeMap<Member, String>,
     paused_on_judgement: bool,
+    /// What the clock read when it last advanced.
+    #[serde(default)]
+    advanced_at: Option<Timestamp>,
     #[serde(skip)]
     pub vitals: Option<Vitals>,
     #[serde(skip)]
@@ -77,6 +81,7 @@ impl Case {
             lulls: Vec::new(),
             unreachable: BTreeMap::new(),
             paused_on_judgement: false,
+            advanced_at: None,
             vitals: None,
             minutes: Vec::new(),
             unsaved: Unsaved::Decisions,
@@ -97,7 +102,7 @@ impl Case {
         let patrol_span =
             |view: &View| (view.has_ended(), view.settings.patrol_min, view.settings.patrol_max);
         let before = patrol_span(&self.view);
-        self.view.fold(record);
+        self.view.fold(record, moment.now);
         self.touch(Unsaved::Knowledge);
         if before != patrol_span(&self.view) && !self.view.has_ended() {
             self.calendar.redraw(&self.view.settings, moment.now, rng);
@@ -151,6 +156,7 @@ impl Case {
 
     /// Does all that the facts and the time call for.
     pub fn advance(&mut self, moment: &Moment, rng: &mut StdRng) {
+        self.keep_time(moment.now);
         self.withdraw_cleared(moment);
         self.raise_alerts(moment);
         self.vote_by_rule(moment);
@@ -242,7 +248,7 @@ impl Case {
         // The search that led to a vote a moment ago is not made twice.
         let just_searched = self.sittings.iter().any(|sitting| {
             sitting.entry.proposer == votes::WATCHER
-                && between(sitting.entry.at, now) < Duration::from_millis(200)
+                && now.duration_since(sitting.entry.at).unsigned_abs() < Duration::from_millis(200)
         });
         Look { at: now, thorough: is_in_doubt && !just_searched }
     }

@@ -1,6 +1,7 @@
 //! The mind on a bench: a scripted run, a scripted world, and a clock that moves only when told.
 
 mod alerts;
+mod clocks;
 mod interleavings;
 mod patrols;
 mod votes;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use ralph_ipc::StepId;
 use serde::{Deserialize, Serialize};
 
-use crate::time::{after, between};
+use crate::time::{Jump, after, between};
 
 /// One look at a run.
 #[derive(Clone, Debug, Serialize)]
@@ -20,6 +20,7 @@ pub struct Vitals {
     pub disk: Option<Disk>,
 }
 
+/// Its times are stamps of other clocks, which [`Signs`] puts on the committee's.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Reading {
     pub last_output: Option<Timestamp>,
@@ -68,15 +69,81 @@ pub struct Signs {
     pub quiet_since: Timestamp,
     /// CPU time at moments that reach back just beyond one stall.
     cpu: VecDeque<(Timestamp, Duration)>,
+    #[serde(default)]
+    stamps: Stamps,
+}
+
+/// The latest stamps in a turn's readings. A stamp that differs from the last proves activity, whatever it says.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Stamps {
+    output: Option<Seen>,
+    change: Option<Seen>,
+    wait: Option<Seen>,
+    /// The clock has jumped during the turn, so even a stamp with none before it may be wrong.
+    has_jumped: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Seen {
+    stamp: Timestamp,
+    /// What it stands for on the committee's clock.
+    at: Timestamp,
+    /// The latest look that showed it.
+    checked: Timestamp,
+}
+
+impl Stamps {
+    fn observe(&mut self, now: Timestamp, reading: &Reading) {
+        let has_jumped = self.has_jumped;
+        // A new stamp is believed if it lies between this look and the last, and otherwise stands for now.
+        let see = |last: Option<Seen>, stamp: Timestamp| {
+            let at = match last {
+                Some(last) if last.stamp == stamp => last.at,
+                Some(last) if stamp < last.checked => now,
+                None if has_jumped => now,
+                _ => stamp.min(now),
+            };
+            Seen { stamp, at, checked: now }
+        };
+        self.output = reading.last_output.map(|stamp| see(self.output, stamp)).or(self.output);
+        self.change = reading.last_change.map(|stamp| see(self.change, stamp)).or(self.change);
+        self.wait = reading.waits_until.map(|stamp| {
+            self.wait.filter(|last| last.stamp == stamp).unwrap_or_else(|| {
+                // The call is output, so one clock stamped both.
+                let at = self.output.map_or(stamp, |call| after(call.at, between(call.stamp, stamp)));
+                Seen { stamp, at, checked: now }
+            })
+        });
+    }
+
+    fn shift(&mut self, jump: Jump) {
+        self.has_jumped = true;
+        for seen in [&mut self.output, &mut self.change, &mut self.wait].into_iter().flatten() {
+            jump.shift(&mut seen.at);
+            jump.shift(&mut seen.checked);
+        }
+    }
 }
 
 impl Signs {
     pub fn of_new_turn(start: Timestamp) -> Self {
-        Self { quiet_since: start, cpu: [(start, Duration::ZERO)].into() }
+        Self { quiet_since: start, cpu: [(start, Duration::ZERO)].into(), stamps: Stamps::default() }
     }
 
     pub fn restart(&mut self, now: Timestamp) {
-        *self = Self { quiet_since: now, cpu: VecDeque::new() };
+        self.quiet_since = now;
+        self.cpu.clear();
+    }
+
+    pub fn shift(&mut self, jump: Jump) {
+        jump.shift(&mut self.quiet_since);
+        self.cpu.iter_mut().for_each(|(at, _)| jump.shift(at));
+        self.stamps.shift(jump);
+    }
+
+    /// When the files last changed, if they have been looked at.
+    pub fn last_change(&self) -> Option<Timestamp> {
+        self.stamps.change.map(|seen| seen.at)
     }
 
     /// `reading` is `None` for an agent that is starting or being ended, which is no stall.
@@ -92,13 +159,15 @@ impl Signs {
                 }
             }
             // With nothing to compare with, or a new tree of processes, the count starts here.
-            _ => *self = Self { quiet_since: self.quiet_since.max(at), cpu: [(at, reading.cpu)].into() },
+            _ => (self.quiet_since, self.cpu) = (self.quiet_since.max(at), [(at, reading.cpu)].into()),
         }
         while self.cpu.get(1).is_some_and(|&(next, _)| after(next, stall) <= at) {
             self.cpu.pop_front();
         }
-        let waited = reading.waits_until.map(|until| until.min(at));
-        let signs = [reading.last_output, reading.last_change, waited].into_iter().flatten();
+        self.stamps.observe(at, reading);
+        let waited = self.stamps.wait.map(|seen| seen.at.min(at));
+        let signs =
+            [self.stamps.output.map(|seen| seen.at), self.last_change(), waited].into_iter().flatten();
         self.quiet_since = signs.fold(self.quiet_since, Timestamp::max);
     }
 

@@ -12,11 +12,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::lock;
+use crate::time::after;
 
 /// Watches are the user's, shared with editors and with the agents' own tools.
 const WATCHES_IN_ALL: usize = 4096;
@@ -110,8 +112,8 @@ pub struct Folder {
 
 #[derive(Clone, Copy)]
 struct Survey {
-    /// A digest of every path.
-    names: u64,
+    /// A digest of every path, with each file's time.
+    digest: u64,
     last_change: Timestamp,
 }
 
@@ -127,7 +129,7 @@ impl Folder {
 
     fn survey(&mut self, thorough: bool) -> Option<Survey> {
         let mut vanished = self.watched.clone().unwrap_or_default();
-        let (mut names, mut files, mut folders) = (0_u64, Timestamp::UNIX_EPOCH, Timestamp::UNIX_EPOCH);
+        let (mut sum, mut newest) = (0_u64, Timestamp::UNIX_EPOCH);
         for entry in self.walk() {
             if self.watched.is_none() && !thorough {
                 return None;
@@ -136,21 +138,24 @@ impl Folder {
             // Unlike the modification time, this one cannot be set, and a rename moves it.
             let nanoseconds = metadata.ctime_nsec().try_into().unwrap_or(0);
             let changed = Timestamp::new(metadata.ctime(), nanoseconds).unwrap_or_default();
-            names = names.wrapping_add(digest(entry.path()));
+            // A folder's time also moves when an ignored file comes or goes.
+            sum = sum.wrapping_add(digest((entry.path(), (!metadata.is_dir()).then_some(changed))));
+            newest = newest.max(changed);
             if metadata.is_dir() {
-                folders = folders.max(changed);
                 vanished.remove(entry.path());
                 self.watch(entry.path());
-            } else {
-                files = files.max(changed);
             }
         }
         if let Some(watched) = &mut self.watched {
             self.watcher.unwatch(vanished.into_iter().filter(|dir| watched.remove(dir)));
         }
-        // A folder's time also moves when an ignored file comes or goes, so it counts only if names changed.
-        let same_names = self.known.filter(|known| known.names == names);
-        Some(Survey { names, last_change: files.max(same_names.map_or(folders, |known| known.last_change)) })
+        let last_change = match self.known {
+            Some(known) if known.digest == sum => known.last_change,
+            // A file from before the clock went back looks newer than the change, which must show all the same.
+            Some(known) => newest.max(after(known.last_change, Duration::from_nanos(1))),
+            None => newest,
+        };
+        Some(Survey { digest: sum, last_change })
     }
 
     /// A folder comes before its contents are read, so one that is watched at once can hide nothing.
@@ -176,8 +181,8 @@ impl Drop for Folder {
     }
 }
 
-fn digest(path: &Path) -> u64 {
+fn digest(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
-    path.hash(&mut hasher);
+    value.hash(&mut hasher);
     hasher.finish()
 }

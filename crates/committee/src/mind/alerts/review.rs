@@ -12,6 +12,7 @@ use serde_json::json;
 use super::{Alert, Motion, Scene};
 use crate::mind::view::{Phase, View};
 use crate::mind::vitals::Disk;
+use crate::time::Jump;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PauseReview {
@@ -55,6 +56,10 @@ impl Alert for PauseReview {
             return Some("the run is no longer under that pause");
         }
         scene.disk().is_some_and(|disk| !disk.has_room()).then_some("the disk is nearly full")
+    }
+
+    fn shift(&mut self, jump: Jump) {
+        jump.shift_due(&mut self.review_at);
     }
 
     fn judge(&self, scene: &Scene) -> (Choice, String) {

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{Alert, Motion, Scene};
 use crate::mind::view::Turn;
-use crate::time::between;
+use crate::time::{Jump, between};
 
 /// Above this share of a core, a silent agent is working.
 const IDLE_CPU: f64 = 0.05;
@@ -85,6 +85,10 @@ impl Alert for Stall {
         };
         let is_busy = cpu_share(scene, turn).is_some_and(|share| share > IDLE_CPU);
         (is_busy || turn.signs.quiet_since > self.quiet_since).then_some("the agent is active again")
+    }
+
+    fn shift(&mut self, jump: Jump) {
+        jump.shift(&mut self.quiet_since);
     }
 
     fn judge(&self, scene: &Scene) -> (Choice, String) {

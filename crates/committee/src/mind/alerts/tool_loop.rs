@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::{Alert, Motion, Scene};
 use crate::mind::view::Repeat;
+use crate::time::Jump;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToolLoop {
@@ -17,11 +18,19 @@ pub struct ToolLoop {
     repeat: Repeat,
 }
 
+impl Repeat {
+    /// `since` stays, because it is how the executor names this run of calls.
+    pub fn shift(&mut self, jump: Jump) {
+        jump.shift(&mut self.stretch_from);
+        jump.shift(&mut self.reported_at);
+    }
+}
+
 impl ToolLoop {
     /// The last file change, if the files were looked at since the report.
     fn last_change(&self, scene: &Scene) -> Option<Timestamp> {
         let (_, reading) = scene.reading(self.turn).filter(|(at, _)| *at >= self.repeat.reported_at)?;
-        reading.last_change
+        reading.last_change.and(scene.view.turn(self.turn)?.signs.last_change())
     }
 }
 
@@ -62,6 +71,10 @@ impl Alert for ToolLoop {
             return Some("the agent has moved on");
         }
         (self.last_change(scene)? > self.repeat.stretch_from).then_some("files have changed")
+    }
+
+    fn shift(&mut self, jump: Jump) {
+        self.repeat.shift(jump);
     }
 
     fn judge(&self, scene: &Scene) -> (Choice, String) {

@@ -12,15 +12,16 @@ use crate::mind::vitals::Signs;
 const RECENT_EVENTS: usize = 30;
 
 impl View {
-    pub fn fold(&mut self, record: &Record) {
+    /// Waits count from `now`, since the clock may have jumped since the record was stamped.
+    pub fn fold(&mut self, record: &Record, now: Timestamp) {
         self.seq = record.seq;
         self.worked = record.worked();
         for (&id, lane) in &mut self.lanes {
             lane.turn.take_if(|_| record.event.ends_step(id));
             lane.attempt.take_if(|_| record.event.ends_attempt(id));
         }
-        self.fold_run(record);
-        self.fold_attempt(record);
+        self.fold_run(record, now);
+        self.fold_attempt(record, now);
         self.fold_progress(&record.event);
         self.recent.extend(describe(record));
         if self.recent.len() > RECENT_EVENTS {
@@ -28,7 +29,7 @@ impl View {
         }
     }
 
-    fn fold_run(&mut self, record: &Record) {
+    fn fold_run(&mut self, record: &Record, now: Timestamp) {
         match &record.event {
             Event::Configured { settings } => {
                 self.settings = settings.committee.clone();
@@ -45,7 +46,7 @@ impl View {
                 self.blocked_in_a_row.clear();
                 self.outline.growth = Growth::default();
                 reopened.iter().for_each(|story| self.outline.mark(story, Standing::Open));
-                self.restart_clocks(record.at);
+                self.restart_clocks(now);
             }
             Event::Waiting { .. } if self.phase == Phase::Running => self.phase = Phase::Waiting,
             Event::StepStarted { .. } if self.phase == Phase::Waiting => self.phase = Phase::Running,
@@ -59,27 +60,30 @@ impl View {
         }
     }
 
-    fn fold_attempt(&mut self, record: &Record) {
+    fn fold_attempt(&mut self, record: &Record, now: Timestamp) {
         match &record.event {
             Event::AttemptBegun { lane, subject, number, dir } => {
                 let (id, subject, dir) = (AttemptId(record.seq), subject.clone(), dir.clone());
                 self.lane(lane).attempt = Some(Attempt { id, subject, number: *number, dir, hold: None });
             }
             Event::StepStarted { lane, step, agent: Some(_) } => {
-                let (id, signs) = (StepId(record.seq), Signs::of_new_turn(record.at));
+                let (id, signs) = (StepId(record.seq), Signs::of_new_turn(now));
                 self.lane(lane).turn = Some(Turn { id, step: *step, signs, repeat: None, doomed: false });
                 self.lane(lane).last_turn = Some(id);
             }
             Event::Repeating { lane, turn, call, times, since } => {
-                self.stirred_at = record.at;
+                self.stirred_at = now;
                 if let Some(turn) = self.lane(lane).turn.as_mut().filter(|running| running.id == *turn) {
                     let earlier = turn.repeat.take().filter(|repeat| repeat.since == *since);
                     turn.repeat = Some(Repeat {
                         call: text::line(call, 300),
                         times: *times,
                         since: *since,
-                        stretch_from: earlier.map_or(*since, |repeat| repeat.reported_at),
-                        reported_at: record.at,
+                        stretch_from: earlier
+                            .map_or(if *since <= now { *since } else { Timestamp::MIN }, |repeat| {
+                                repeat.reported_at
+                            }),
+                        reported_at: now,
                     });
                 }
             }
