@@ -22,9 +22,6 @@ use anyhow::Result;
 use crate::client::Client;
 use crate::exit::Exit;
 
-/// Enough for many runs' git and store work, and few enough to keep a daemon small.
-const BLOCKING_THREADS: usize = 16;
-
 fn main() -> ExitCode {
     let argv: Vec<OsString> = std::env::args_os().collect();
     if argv.get(1).is_some_and(|arg| arg == ralph_process::SHIM_ARG) {
@@ -36,10 +33,7 @@ fn main() -> ExitCode {
 fn run(argv: Vec<OsString>) -> Result<Exit> {
     let cli = args::parse(argv)?;
     let client = Client::new(cli.working_dir.as_deref())?;
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .max_blocking_threads(BLOCKING_THREADS)
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(cli.command.run(&client));
     // Dropping the runtime would wait for blocking work whose result nobody wants any more.
     runtime.shutdown_background();

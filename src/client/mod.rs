@@ -88,7 +88,7 @@ impl Client {
         work: impl FnOnce(Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let client = self.clone();
-        tokio::task::spawn_blocking(move || work(client)).await?
+        ralph_process::try_blocking(move || work(client)).await?
     }
 
     pub fn pid(&self, role: Role) -> Option<u32> {

@@ -111,12 +111,7 @@ async fn git(report: &mut Report, client: &Client) {
 }
 
 async fn git_version(client: &Client) -> Result<String> {
-    let asked = tokio::process::Command::new("git").arg("--version").current_dir(&client.dir).output().await;
-    let answer = asked.context("git cannot be run; install it")?;
-    ensure!(answer.status.success(), "`git --version` failed: {}", String::from_utf8_lossy(&answer.stderr));
-    let printed = String::from_utf8_lossy(&answer.stdout).into_owned();
-    git::Version::check(&printed)?;
-    Ok(printed)
+    client.blocking(|client| Ok(git::installed_version(&client.env)?)).await
 }
 
 /// The nearest folder that exists, which is where `path` would be made.

@@ -176,7 +176,10 @@ fn commit(project: &Path, env: &Env) -> Result<()> {
         &["commit", "--quiet", "--message", "Start textkit"],
     ];
     for step in steps {
-        let git = Command::new("git").args(step).current_dir(project).env_clear().envs(env.iter()).output();
+        let git = ralph_process::output(
+            Command::new("git").args(step).current_dir(project).env_clear().envs(env.iter()),
+            Duration::from_mins(1),
+        );
         let git = git.context("git cannot be run; install it")?;
         ensure!(
             git.status.success(),

@@ -20,6 +20,7 @@ mod full_disk;
 mod git_hooks;
 mod hats;
 mod hooks;
+mod hung_git;
 mod lifecycle;
 mod limits;
 mod members;

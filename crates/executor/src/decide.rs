@@ -10,6 +10,7 @@ mod attempt;
 mod baseline;
 mod custody;
 mod fault;
+mod hang;
 mod hats;
 mod hooks;
 mod job;
@@ -28,13 +29,14 @@ use std::time::Duration;
 pub use admit::{Request, admit_decision, admit_override};
 pub use attempt::working_step;
 pub use fault::{Fault, after_fault};
+pub use hang::after_hang;
 pub use hats::admit_signal;
 use jiff::Timestamp;
 pub use job::{Assignment, Brief, Job, JobKind, Landing, Occasion, Question, Slot};
 pub use limits::time_left;
 pub use notes::admit_note;
 pub use powers::deed;
-use ralph_ipc::power::{Authority, Power};
+use ralph_ipc::power::Authority;
 use ralph_ipc::status::{Ending, State};
 use ralph_ipc::{Event, Home, LaneId};
 
@@ -59,6 +61,10 @@ pub struct Situation {
     pub disk_full: Option<String>,
     /// How many jobs in a row have failed with an error.
     pub faults: u32,
+    /// How git hung, if that is why the checkout has not been put in order.
+    pub hang: Option<String>,
+    /// Whether git has hung before, under this driver.
+    pub has_hung: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -128,6 +134,8 @@ impl Situation {
             reload: false,
             disk_full: None,
             faults: 0,
+            hang: None,
+            has_hung: false,
         }
     }
 
@@ -157,17 +165,19 @@ impl Situation {
             event,
             Event::Ordered(_) | Event::OrderFailed { .. } | Event::Ending(_) | Event::Resumed { .. }
         ) {
-            self.faults = 0;
+            (self.faults, self.hang) = (0, None);
         }
+    }
+
+    /// Leaves the checkout as it is, until the next order.
+    pub fn skip_cleanup(&mut self) {
+        self.faults = fault::TRIES;
     }
 }
 
 fn script(run: &Run, now: &Situation) -> Rule {
     if now.jobs.contains_key(&Slot::Run) {
-        // It may be running `setup`, which takes as long as it likes.
-        if now.leaving || run.orders.in_hand().is_some_and(|pending| pending.order.power == Power::Stop) {
-            custody::halt(now, Slot::Run)?;
-        }
+        hang::hurry(run, now)?;
         return wait();
     }
     if now.leaving {
@@ -191,7 +201,7 @@ fn script(run: &Run, now: &Situation) -> Rule {
             }
         }
     }
-    orders::confirm(run)?;
+    orders::confirm(run, now)?;
     mind_the_disk(run, now)?;
     if run.life != Life::Live || custody::is_lent(run, now) {
         return Continue(());

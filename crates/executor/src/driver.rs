@@ -12,7 +12,7 @@ use anyhow::Result;
 pub use ledger::Command;
 use ledger::{Input, Ledger, Outcome};
 use ralph_ipc::{Env, Event, Home, LaneId, StepId};
-use ralph_process::{Leash, Owner};
+use ralph_process::{Cut, Leash, Owner};
 use stopwatch::Stopwatch;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -90,7 +90,7 @@ struct Driver {
     /// Events that jobs report while they are still running.
     noted: mpsc::UnboundedSender<Event>,
     notes: mpsc::UnboundedReceiver<Event>,
-    tasks: JoinSet<(Slot, Result<Vec<Event>>)>,
+    tasks: JoinSet<Input>,
     leashes: BTreeMap<Slot, Leash>,
     desks: BTreeMap<LaneId, SharedDesk>,
     stopwatch: Stopwatch,
@@ -157,16 +157,24 @@ impl Driver {
             checkout,
         };
         self.tasks.spawn(async move {
+            let leash = context.leash.clone();
             let with_keys = blocking(move || {
                 context.operator_env = context.shared.home.with_keys(&context.operator_env);
                 Ok(Arc::new(context))
             });
-            let result = async { jobs::run(job, with_keys.await?).await }.await;
+            let result = leash.scope(async { jobs::run(job, with_keys.await?).await }).await;
             failpoint::pass("acted");
-            if result.is_err() {
-                tokio::time::sleep(PAUSE_AFTER_FAULT).await;
+            match (result, leash.cut()) {
+                // As after a crash, the job is started again if it is still wanted.
+                (Err(_), Some(Cut::Cancelled)) => Input::Finished(slot, Ok(Vec::new())),
+                (Err(error), Some(Cut::Hung(_))) => Input::Hung(slot, format!("{error:#}")),
+                (result, _) => {
+                    if result.is_err() {
+                        tokio::time::sleep(PAUSE_AFTER_FAULT).await;
+                    }
+                    Input::Finished(slot, result)
+                }
             }
-            (slot, result)
         });
     }
 
@@ -177,9 +185,11 @@ impl Driver {
             Some(event) = self.notes.recv() => Input::Noted(event),
             Some(command) = self.commands.recv() => Input::Command(command),
             Some(joined) = self.tasks.join_next() => {
-                let (slot, result) = joined?;
-                self.leashes.remove(&slot);
-                Input::Finished(slot, result)
+                let input = joined?;
+                if let Input::Finished(slot, _) | Input::Hung(slot, _) = &input {
+                    self.leashes.remove(slot);
+                }
+                input
             }
             Ok(()) = self.supervised.changed() => Input::Nothing,
             () = self.shared.leaving.cancelled(), if !ledger.is_leaving() => Input::Nothing,

@@ -26,7 +26,7 @@ pub use launch::{find_payers, preflight, project_root, resolve};
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
 ) -> anyhow::Result<T> {
-    tokio::task::spawn_blocking(work).await?
+    ralph_process::try_blocking(work).await?
 }
 
 /// Locks a mutex whose data stays sound if a holder panics.

@@ -79,7 +79,7 @@ impl Keeper {
         let (mark, session) = (self.mark.clone(), self.program);
         let strays = Strays::new(move |stat| Some(stat.session) == session || mark.is_on(stat.pid));
         // An overdue tree has had its grace.
-        blocking(move || if shim_exit.is_some() { strays.end() } else { strays.kill() }).await;
+        blocking(move || if shim_exit.is_some() { _ = strays.end() } else { strays.kill() }).await;
         self.shim.signal(Signal::KILL).ok();
         self.reaped().await;
     }

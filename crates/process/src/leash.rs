@@ -1,6 +1,6 @@
 //! Pausing and cancelling a run's work, whichever tree is doing it just now.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
@@ -8,7 +8,7 @@ use tokio::time::{self, Instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::process::Process;
-use crate::{SpawnError, blocking, ending};
+use crate::{Cut, SpawnError, blocking, ending};
 
 /// Controls the trees that run on it, one after another. Clones are the same leash.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +19,7 @@ struct Shared {
     clock: watch::Sender<Clock>,
     shims: watch::Sender<Vec<Process>>,
     cancel: CancellationToken,
+    cut: OnceLock<Cut>,
     /// Held while freezing, thawing or starting a tree, so that none starts unseen by a freeze.
     turn: Arc<Mutex<()>>,
 }
@@ -89,6 +90,19 @@ impl Leash {
 
     pub async fn cancelled(&self) {
         self.0.cancel.cancelled().await;
+    }
+
+    /// Why a program was cut short in its [`scope`](Self::scope), if one was.
+    pub fn cut(&self) -> Option<&Cut> {
+        self.0.cut.get()
+    }
+
+    pub(crate) fn note_cut(&self, cut: Cut) {
+        self.0.cut.get_or_init(|| cut);
+    }
+
+    pub(crate) fn is_frozen(&self) -> bool {
+        !self.0.clock.borrow().is_running()
     }
 
     /// Sleeps for a span in which frozen time does not count.

@@ -2,12 +2,15 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, process};
 
 use crate::blocking;
 use crate::process::{Process, stat};
 use crate::strays::Strays;
+
+static THIS_PROCESS: OnceLock<Owner> = OnceLock::new();
 
 /// One daemon of one home.
 #[derive(Clone, Debug)]
@@ -38,6 +41,11 @@ impl Owner {
         }
     }
 
+    /// Puts this owner's mark on all that this process [captures](crate::capture) from now on.
+    pub fn install(self) {
+        THIS_PROCESS.get_or_init(|| self);
+    }
+
     /// Returns once nothing that an earlier daemon of this name and home started is alive.
     pub async fn sweep(&self) {
         let Self { variable, daemon, life, .. } = self.clone();
@@ -54,9 +62,25 @@ impl Owner {
 }
 
 impl Mark {
+    pub fn of_this_process() -> Option<Self> {
+        THIS_PROCESS.get().map(Owner::new_mark)
+    }
+
     pub fn is_on(&self, pid: i32) -> bool {
         mark_of(pid, &self.name).is_some_and(|value| value == self.value)
     }
+}
+
+/// Ends the trees of every owner with this home that has died, and returns how many processes they had.
+pub async fn end_strays(home: &Path) -> usize {
+    let variable = variable(home);
+    let is_orphaned = |mark: String| owner_in(&mark).is_some_and(|owner| !owner.is_alive());
+    blocking(move || Strays::new(|stat| mark_of(stat.pid, &variable).is_some_and(is_orphaned)).end()).await
+}
+
+fn owner_in(mark: &str) -> Option<Process> {
+    let (pid, started) = mark.split('/').nth(1)?.split_once('-')?;
+    Some(Process { pid: pid.parse().ok()?, started: started.parse().ok()? })
 }
 
 /// Whether `pid` belongs to a tree of any owner with this home, or it is impossible to tell. It blocks.

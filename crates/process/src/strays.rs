@@ -23,13 +23,18 @@ impl<F: Fn(&Stat) -> bool> Strays<F> {
         Self { is_stray, known: Vec::new() }
     }
 
-    /// TERM, a while, KILL. It blocks.
-    pub fn end(mut self) {
+    /// TERM, a while, KILL. It blocks, and returns how many there were.
+    pub fn end(self) -> usize {
+        self.end_within(GRACE)
+    }
+
+    pub fn end_within(mut self, grace: Duration) -> usize {
         ending::terminate(|| self.find());
-        if self.known.is_empty() || ending::wait_until(GRACE, LOOK_AGAIN, || self.have_gone()) {
-            return;
+        let found = self.known.len();
+        if found > 0 && !ending::wait_until(grace, LOOK_AGAIN, || self.have_gone()) {
+            self.kill();
         }
-        self.kill();
+        found
     }
 
     pub fn kill(mut self) {

@@ -60,7 +60,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::adopt::Adopted;
 pub use self::checkout::Checkout;
-pub use self::command::{require_installed, with_synced_objects};
+pub use self::command::{installed_version, require_installed, with_synced_objects};
 pub use self::commit::CommitCommand;
 pub use self::copies::Copies;
 pub use self::error::{Error, Result};

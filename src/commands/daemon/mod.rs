@@ -95,6 +95,7 @@ impl Daemon {
         // Held until the process ends, so that a free lock means a free store too.
         std::mem::forget(lock);
 
+        ralph_process::Owner::new(home.root(), role.name()).install();
         tokio::spawn(ralph_notify::look_out(home.clone(), role));
         let served = match role {
             Role::Executor => ralph_executor::serve(home, host).await,

@@ -8,10 +8,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ralph_ipc::request::{Reply, Runs};
 use ralph_ipc::settings::{Input, RunOptions};
-use ralph_ipc::status::State;
+use ralph_ipc::status::{RunStatus, State};
 use ralph_ipc::{Env, RunId};
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
-use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
 
 use crate::driver::{self, Command, Shared};
 use crate::notices::{self, Configured};
@@ -22,7 +22,7 @@ const MAILBOX: usize = 32;
 
 pub struct Registry {
     shared: Arc<Shared>,
-    /// Held while a run is started or woken, so that two cannot both take one checkout.
+    /// Held while a run is started or woken, so that two cannot both take one checkout. Never while git runs.
     drivers: Mutex<BTreeMap<RunId, Handle>>,
     count: watch::Sender<usize>,
     /// Whether all that an earlier executor started has gone.
@@ -30,9 +30,11 @@ pub struct Registry {
     failed: mpsc::UnboundedSender<anyhow::Error>,
 }
 
+#[derive(Clone)]
 struct Handle {
     commands: mpsc::Sender<Command>,
-    task: JoinHandle<()>,
+    /// Cancelled once the driver has gone.
+    gone: CancellationToken,
 }
 
 impl Registry {
@@ -78,19 +80,22 @@ impl Registry {
     }
 
     pub async fn start(&self, options: RunOptions, env: Env) -> Result<RunId> {
+        let shared = self.shared.clone();
+        let (launch, options, env) = blocking(move || {
+            let mut launch = launch::resolve(&options, &env)?;
+            // First, or a live run's work would be reported as uncommitted changes.
+            ensure_may_start(&shared, &launch.project, &options)?;
+            let warnings = launch::preflight(&launch, &env)?;
+            launch.warnings.extend(warnings);
+            Ok((launch, options, env))
+        })
+        .await?;
+
         let mut drivers = self.drivers.lock().await;
         ensure!(!self.shared.leaving.is_cancelled(), "the executor is shutting down; try again");
         let shared = self.shared.clone();
         let run = blocking(move || {
-            let mut launch = launch::resolve(&options, &env)?;
-            if !options.worktree {
-                ensure_free(&shared, &launch.project, None)?;
-            }
-            if options.input == Input::Discover {
-                ensure_no_plan_waits(&shared, &launch.project)?;
-            }
-            let warnings = launch::preflight(&launch, &env)?;
-            launch.warnings.extend(warnings);
+            ensure_may_start(&shared, &launch.project, &options)?;
             let id = RunId::random();
             let kept =
                 fs::create_dir_all(shared.home.logs(&id)).and_then(|()| env.save(&shared.home.run_env(&id)));
@@ -126,39 +131,47 @@ impl Registry {
     }
 
     async fn send(&self, id: &RunId, mut command: Command) -> Result<()> {
-        let mut drivers = self.drivers.lock().await;
-        if command.takes_the_checkout() {
-            let (shared, id) = (self.shared.clone(), id.clone());
-            let resumed_with = if let Command::Override(_, env, _) = &command { env.clone() } else { None };
-            blocking(move || {
-                let found = shared.journal.status(&Runs::One(id.clone()))?;
-                found
-                    .iter()
-                    .zip(&resumed_with)
-                    .try_for_each(|(run, env)| launch::require_unmerged_branch(run, env))?;
-                found
-                    .iter()
-                    .filter(|run| !run.in_worktree)
-                    .try_for_each(|run| ensure_free(&shared, &run.project, Some(&id)))
-            })
-            .await?;
+        if let (true, Command::Override(_, Some(env), _)) = (command.takes_the_checkout(), &command) {
+            let env = env.clone();
+            self.check(id, move |_, run| launch::require_unmerged_branch(run, &env)).await?;
         }
-        if let Some(handle) = drivers.get(id) {
+        loop {
+            let mut drivers = self.drivers.lock().await;
+            if command.takes_the_checkout() {
+                self.check(id, |shared, run| match run.in_worktree {
+                    true => Ok(()),
+                    false => ensure_free(shared, &run.project, Some(&run.id)),
+                })
+                .await?;
+            }
+            let Some(handle) = drivers.get(id).filter(|handle| !handle.gone.is_cancelled()).cloned() else {
+                return self.wake(&mut drivers, id, command).await;
+            };
+            drop(drivers);
             let Err(unsent) = handle.commands.send(command).await else { return Ok(()) };
             command = unsent.0;
+            handle.gone.cancelled().await;
         }
-        if let Some(closing) = drivers.remove(id) {
-            closing.task.await?;
-        }
+    }
+
+    /// Runs a blocking check on a run, if there is such a run.
+    async fn check(
+        &self,
+        id: &RunId,
+        check: impl Fn(&Shared, &RunStatus) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let (shared, runs) = (self.shared.clone(), Runs::One(id.clone()));
+        blocking(move || shared.journal.status(&runs)?.iter().try_for_each(|run| check(&shared, run))).await
+    }
+
+    async fn wake(&self, drivers: &mut BTreeMap<RunId, Handle>, id: &RunId, command: Command) -> Result<()> {
         ensure!(!self.shared.leaving.is_cancelled(), "the executor is shutting down; try again");
         let (shared, wanted) = (self.shared.clone(), id.clone());
         let Some(run) = blocking(move || shared.journal.wake(&wanted)).await? else {
             bail!("there is no run {id}; `ralph status --all` lists them");
         };
         // The mailbox is new, so this is there before the driver first looks.
-        self.spawn(&mut drivers, run, false)
-            .try_send(command)
-            .map_err(|_| anyhow!("run {id} did not take it"))
+        self.spawn(drivers, run, false).try_send(command).map_err(|_| anyhow!("run {id} did not take it"))
     }
 
     fn spawn(
@@ -171,17 +184,27 @@ impl Registry {
         let (id, shared, failed) = (run.id.clone(), self.shared.clone(), self.failed.clone());
         let (count, mut swept) = (self.count.clone(), self.swept.subscribe());
         count.send_modify(|count| *count += 1);
-        let task = tokio::spawn(async move {
+        let gone = CancellationToken::new();
+        let driving = gone.clone().drop_guard();
+        tokio::spawn(async move {
+            let _driving = driving;
             swept.wait_for(|swept| *swept).await.ok();
             if let Err(error) = driver::drive(shared, run, interrupted, mailbox).await {
                 failed.send(error).ok();
             }
             count.send_modify(|count| *count -= 1);
         });
-        drivers.retain(|_, handle| !handle.task.is_finished());
-        drivers.insert(id, Handle { commands: commands.clone(), task });
+        drivers.retain(|_, handle| !handle.gone.is_cancelled());
+        drivers.insert(id, Handle { commands: commands.clone(), gone });
         commands
     }
+}
+
+fn ensure_may_start(shared: &Shared, project: &Path, options: &RunOptions) -> Result<()> {
+    if !options.worktree {
+        ensure_free(shared, project, None)?;
+    }
+    if options.input == Input::Discover { ensure_no_plan_waits(shared, project) } else { Ok(()) }
 }
 
 /// A plan's files are in the checkout before it is approved, where a bare `ralph run` would find them.

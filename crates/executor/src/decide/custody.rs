@@ -6,7 +6,7 @@ use ralph_ipc::LaneId;
 use ralph_ipc::status::State;
 use ralph_ipc::turn::Step;
 
-use super::{Action, Job, JobKind, Rule, Situation, Slot, attempt, fault, start, wait};
+use super::{Action, Job, Rule, Situation, Slot, attempt, fault, hang, start, wait};
 use crate::run::{Baseline, Custody, Lane, Life, Room, Run, Stage, Work};
 
 /// The checkout is the run's, and its processes may move.
@@ -32,16 +32,7 @@ fn only_waits(run: &Run, now: &Situation) -> bool {
 
 /// Every process is frozen, and the checkout is a person's.
 pub fn pause(run: &Run, now: &Situation) -> Rule {
-    for (slot, job) in &now.jobs {
-        match job.kind {
-            JobKind::Process(_) => {}
-            JobKind::Audit => halt(now, *slot)?,
-            JobKind::Git => return wait(),
-        }
-    }
-    if !now.frozen {
-        return Break(Some(Action::Freeze));
-    }
+    hang::stand_still(now)?;
     release(run, now)
 }
 
@@ -147,7 +138,7 @@ fn unsettled(lane: &Lane) -> Option<&Work> {
     lane.work.as_ref().filter(|work| lane.room == Room::Ready && matches!(work.stage, Stage::Settling(_)))
 }
 
-/// Nothing runs in `slot`. A job that starts no process is not hurried by this, only waited for.
+/// Nothing runs in `slot`. A job that is halted as it starts is cleaning up: its git runs, on a short deadline.
 pub fn halt(now: &Situation, slot: Slot) -> Rule {
     match now.jobs.get(&slot) {
         None => Continue(()),

@@ -11,7 +11,7 @@ use super::Situation;
 use crate::run::{Life, Run};
 
 /// A person's editor may hold a git lock for a moment, so a job is tried this often.
-const TRIES: u32 = 3;
+pub const TRIES: u32 = 3;
 
 /// A job's error that is known not to be Ralph's own. It names the cause and the remedy.
 #[derive(Debug)]

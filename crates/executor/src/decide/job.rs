@@ -177,9 +177,7 @@ pub struct Question {
 pub enum JobKind {
     /// An agent or the gates at work, which can be frozen where they stand.
     Process(Step),
-    /// Old tests are in the tree for as long as it runs, so a pause ends it.
-    Audit,
-    /// A change to the checkout, which a pause waits for.
+    /// An audit, a commit or another change to the checkout. It must not be seen half done, so a pause ends it.
     Git,
 }
 
@@ -203,8 +201,7 @@ impl Job {
 
     pub fn kind(&self) -> JobKind {
         match self.step() {
-            Some((Step::Audit, _)) => JobKind::Audit,
-            Some((Step::Commit, _)) | None => JobKind::Git,
+            Some((Step::Audit | Step::Commit, _)) | None => JobKind::Git,
             Some((step, _)) => JobKind::Process(step),
         }
     }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow::Continue;
 use ralph_ipc::Event;
 use ralph_ipc::power::{Authority, Order};
 
-use super::{Rule, Situation, admit, powers, record};
+use super::{Rule, Situation, admit, hang, powers, record};
 use crate::run::{Life, Pending, Run};
 
 /// Every passed vote is an order, and the first order's deed is done.
@@ -26,10 +26,10 @@ pub fn carry_out(run: &Run, now: &Situation) -> Rule {
 }
 
 /// An order whose deed is done is confirmed. By now the run has come to rest, if it is to.
-pub fn confirm(run: &Run) -> Rule {
+pub fn confirm(run: &Run, now: &Situation) -> Rule {
     match run.orders.queue.front() {
         Some(Pending { order, effect: Some(effect), .. }) => {
-            record(Event::Obeyed { order: order.id.clone(), effect: effect.clone() })
+            record(Event::Obeyed { order: order.id.clone(), effect: hang::mention(now, effect.clone()) })
         }
         _ => Continue(()),
     }

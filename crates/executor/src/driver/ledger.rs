@@ -20,7 +20,7 @@ use super::scribe::Scribe;
 use crate::decide::{self, Action, Request, Situation, Slot};
 use crate::disk::Shortage;
 use crate::journal::Writer;
-use crate::run::Run;
+use crate::run::{Life, Run};
 use crate::{disk, failpoint};
 
 type Answer<T> = oneshot::Sender<Reply<T>>;
@@ -53,6 +53,8 @@ pub enum Input {
     Noted(Event),
     Command(Command),
     Finished(Slot, Result<Vec<Event>>),
+    /// The job is over, because git hung in the way that this says.
+    Hung(Slot, String),
 }
 
 /// What may be done now that its records are on disk.
@@ -97,7 +99,11 @@ impl Ledger {
     pub fn new(shared: Arc<Shared>, run: Run) -> Self {
         // An ended run has no environment any more, yet a rollback needs git.
         let env = Env::load(&shared.home.run_env(&run.id)).unwrap_or_else(|_| Env::current());
-        let now = Situation::new(shared.home.clone());
+        let mut now = Situation::new(shared.home.clone());
+        // What could not be cleaned up when the run ended may be a person's by now.
+        if run.is_at_rest() {
+            now.skip_cleanup();
+        }
         let scribe = Scribe::of(&shared.home, &run);
         Self {
             run,
@@ -191,6 +197,18 @@ impl Pass<'_, '_> {
                     decide::after_fault(self.journal.run, self.now, owner, &error)
                 });
                 events.into_iter().try_for_each(|event| self.record(event))
+            }
+            Input::Hung(slot, error) => {
+                self.now.jobs.remove(&slot);
+                tracing::warn!("a job of run {} hung: {error}", self.journal.run.id);
+                let events = decide::after_hang(self.journal.run, self.now, &error);
+                events.into_iter().try_for_each(|event| self.record(event))?;
+                self.now.has_hung = true;
+                if self.journal.run.life != Life::Live || self.now.leaving {
+                    self.now.skip_cleanup();
+                    self.now.hang = Some(error);
+                }
+                Ok(())
             }
         }
     }

@@ -1,21 +1,28 @@
 //! One run of the `git` program, proof against the settings and variables that would change its meaning.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::ffi::OsStr;
-use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Command, Output};
 use std::sync::{Mutex, PoisonError};
-use std::{env, thread};
+use std::time::Duration;
 
 use nix::unistd::{AccessFlags, access};
 use ralph_ipc::notify::is_withheld;
 use ralph_ipc::{Env, Oid, text};
+use ralph_process::{CaptureError, Cut, Deadline};
 
 use super::disk::Stamp;
 use super::error::{At, Error, Result};
 use super::path::{GitPath, fields};
 use super::version::Version;
+use crate::config::parse_duration;
+
+/// Long enough for any checkout that is still moving, such as a big one through LFS.
+const DEADLINE: Deadline = Deadline { stall: Duration::from_mins(5), total: Duration::from_hours(6) };
+/// Replaces the stall limit, for a filter that is silent for longer.
+pub(super) const STALL_VARIABLE: &str = "RALPH_GIT_STALL";
 
 /// For every command, the one that runs hooks included: no background work, no trust in caches that can
 /// lie, and an index that is one whole file.
@@ -68,6 +75,21 @@ pub fn require_installed(env: &Env) -> Result<()> {
     Program::find(env).map(drop)
 }
 
+/// What `git version` prints, if that git is recent enough.
+pub fn installed_version(env: &Env) -> Result<String> {
+    Program::find(env)?.command(Path::new("/"), "version").text()
+}
+
+fn deadline(env: &Env) -> Result<Deadline> {
+    let Some(text) = env.get(STALL_VARIABLE).filter(|text| !text.is_empty()) else { return Ok(DEADLINE) };
+    match parse_duration(text).map_err(Error::InvalidStall)? {
+        stall if stall < Duration::from_secs(2) => {
+            Err(Error::InvalidStall("it must be 2s or more".to_owned()))
+        }
+        stall => Ok(Deadline { stall, total: DEADLINE.total.max(stall) }),
+    }
+}
+
 /// Whether a variable points git at another repository, or changes what its arguments and output mean.
 pub(super) fn misleads_git(name: &str) -> bool {
     const NAMES: [&str; 11] = [
@@ -98,6 +120,7 @@ pub(super) struct Program {
     pub version: Option<Version>,
     /// Settings that turn off hooks by name, where git cannot by event.
     pub hooks_off: Vec<String>,
+    deadline: Deadline,
 }
 
 impl Program {
@@ -105,7 +128,8 @@ impl Program {
         let folders = env::split_paths(env.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin"));
         let mut candidates = folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join("git"));
         let path = candidates.find(|path| is_executable(path)).ok_or(Error::NotInstalled)?;
-        let program = Self { path, env: env.clone(), version: None, hooks_off: Vec::new() };
+        let program =
+            Self { path, env: env.clone(), version: None, hooks_off: Vec::new(), deadline: deadline(env)? };
         Ok(Self { version: program.ask_version()?, ..program })
     }
 
@@ -147,7 +171,7 @@ impl Program {
             command.args(self.hooks_off.iter().flat_map(|setting| ["-c", setting]));
         }
         command.args(words.split(' '));
-        Git { command, words, dir: dir.to_owned(), input: Vec::new() }
+        Git { command, words, dir: dir.to_owned(), input: Vec::new(), deadline: self.deadline }
     }
 }
 
@@ -157,6 +181,7 @@ pub(super) struct Git {
     words: &'static str,
     dir: PathBuf,
     input: Vec<u8>,
+    deadline: Deadline,
 }
 
 impl Git {
@@ -225,9 +250,19 @@ impl Git {
     }
 
     fn output(&mut self, limit: usize) -> Result<Output> {
-        self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let child = self.command.spawn().at(&self.dir)?;
-        converse(child, &self.input, limit).at(&self.dir)
+        ralph_process::capture(&mut self.command, &self.input, limit, self.deadline).map_err(|error| {
+            let (command, root) = (self.name(), self.dir.clone());
+            match error {
+                CaptureError::Cut(Cut::Cancelled) => Error::Cancelled { command },
+                CaptureError::Cut(Cut::Hung(hang)) => Error::Hung { command, root, hang },
+                CaptureError::Io(cause) => Error::Io { path: root, cause },
+            }
+        })
+    }
+
+    fn name(&self) -> String {
+        let name = self.words.split(' ').find(|word| !word.contains('=') && *word != "-c");
+        name.unwrap_or_default().to_owned()
     }
 
     fn failure(&self, output: &Output) -> Error {
@@ -235,36 +270,8 @@ impl Git {
             said if said.is_empty() => output.status.to_string(),
             said => text::tail(&said, 2000).into_owned(),
         };
-        let command = self.words.split(' ').find(|word| !word.contains('=') && *word != "-c");
-        let command = command.unwrap_or_default().to_owned();
-        Error::Failed { command, root: self.dir.clone(), said }
+        Error::Failed { command: self.name(), root: self.dir.clone(), said }
     }
-}
-
-fn converse(mut child: Child, input: &[u8], limit: usize) -> io::Result<Output> {
-    const PIPE_HOLDS: usize = 4096;
-    let (stdin, out, err) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-    let read = thread::scope(|scope| {
-        // If git stops listening, its exit status says why.
-        let feed = move || drop(stdin.map(|mut pipe| pipe.write_all(input)));
-        let listen = || err.map(|mut pipe| pipe.read_to_end(&mut stderr));
-        let started = thread::Builder::new().spawn_scoped(scope, listen).and_then(|_| {
-            if input.len() > PIPE_HOLDS {
-                return thread::Builder::new().spawn_scoped(scope, feed).map(drop);
-            }
-            feed();
-            Ok(())
-        });
-        // No thread starts once the limit on tasks is reached.
-        if let Err(error) = started {
-            return child.kill().and(Err(error));
-        }
-        // Closing the pipe ends a git that has more to say.
-        out.map(|pipe| pipe.take(limit as u64).read_to_end(&mut stdout)).transpose()
-    });
-    let status = child.wait()?;
-    read.map(|_| Output { status, stdout, stderr })
 }
 
 fn trimmed(bytes: &[u8]) -> String {

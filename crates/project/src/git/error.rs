@@ -4,7 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use ralph_ipc::text;
+use ralph_process::Hang;
 
+use super::command::STALL_VARIABLE;
 use super::version::Version;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -23,6 +25,15 @@ pub enum Error {
     NotARepository(PathBuf),
     #[error("`git {command}` failed in {}: {said}", root.display())]
     Failed { command: String, root: PathBuf, said: String },
+    #[error(
+        "`git {command}` in {} {hang}, and was ended. Fix what holds git up, such as a filter in .gitattributes that waits for a password or a server; if it is only slow, set {STALL_VARIABLE} to a longer time, such as 30m. Then resume, or try again",
+        root.display()
+    )]
+    Hung { command: String, root: PathBuf, hang: Hang },
+    #[error("`git {command}` was cancelled")]
+    Cancelled { command: String },
+    #[error("{STALL_VARIABLE}: {0}")]
+    InvalidStall(String),
     #[error("{}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
     #[error("a {0} is in progress. Finish it or abort it (`git status` says how), then try again")]

@@ -33,7 +33,7 @@ pub(super) fn clear(repo: &Repo, lock: &Path, patience: Duration) -> Result<Lock
         if !may_be_owned(repo, lock) && Stamp::of(lock) == Some(seen) {
             return disk::remove(lock).map(|()| Lock::Cleared);
         }
-        if start.elapsed() >= patience {
+        if start.elapsed() >= patience || (start.elapsed() >= PATIENCE && ralph_process::is_cancelled()) {
             return Ok(Lock::Held);
         }
         thread::sleep(Duration::from_millis(20));

@@ -5,7 +5,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
@@ -24,9 +23,6 @@ const KEYS: &str = concat!(
     r"^(core\.(hookspath|excludesfile|attributesfile|filemode|symlinks|ignorecase|worktree|bare)",
     r"|commit\.gpgsign|extensions\.worktreeconfig|(filter|hook|include|includeif)\..*)$"
 );
-
-/// Two lanes may find the same change at once.
-static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 type Values = BTreeMap<String, Vec<String>>;
 
@@ -89,7 +85,7 @@ impl<'a> Setup<'a> {
 
     /// Undoes what has changed, and says so. Starts no process while `config` is untouched.
     pub fn restore(&self) -> Result<Option<String>> {
-        let _alone = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let _alone = self.lock()?;
         let Some((record, drift)) = self.drift()? else { return Ok(None) };
         let Some(changed) = drift.in_words() else { return Ok(None) };
         let found = self.live("ralph/changed");
@@ -118,12 +114,18 @@ impl<'a> Setup<'a> {
 
     /// Says what has changed and lets it stand, for a repository in which a person is at work too.
     pub fn report(&self) -> Result<Option<String>> {
-        let _alone = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let _alone = self.lock()?;
         let Some(changed) = self.drift()?.and_then(|(_, drift)| drift.in_words()) else { return Ok(None) };
         self.note()?;
         Ok(Some(format!(
             "What decides git's view and its hooks has changed: {changed}. Unless you did that, an agent did: undo it."
         )))
+    }
+
+    /// Two of a run's lanes may find the same change at once. Other runs do not wait for this.
+    fn lock(&self) -> Result<Option<fs::File>> {
+        let lock = || fs::File::open(&self.dir).and_then(|dir| dir.lock().map(|()| dir)).at(&self.dir);
+        disk::exists(&self.dir).then(lock).transpose()
     }
 
     /// None without a record, or without a repository.

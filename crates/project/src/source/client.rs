@@ -1,12 +1,15 @@
 //! Downloading a release with its ecosystem's client, which knows the user's mirrors and credentials.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
+use std::time::Duration;
 use std::{fs, io};
 
 use ralph_ipc::{Env, text};
 
 use super::{Ecosystem, Error, Package};
+
+const TIMEOUT: Duration = Duration::from_mins(10);
 
 /// The archive of `package`. `project` is the folder that uses it, and `scratch` an empty one.
 pub fn download(package: &Package, project: &Path, scratch: &Path, env: &Env) -> Result<PathBuf, Error> {
@@ -57,8 +60,10 @@ fn run(
     args: impl Fn(&mut Command) -> &mut Command,
 ) -> Result<(), Error> {
     let start = |program| {
-        args(Command::new(program).current_dir(dir).env_clear().envs(env.iter()).stdin(Stdio::null()))
-            .output()
+        ralph_process::output(
+            args(Command::new(program).current_dir(dir).env_clear().envs(env.iter())),
+            TIMEOUT,
+        )
     };
     let is_missing = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
     let client = package.ecosystem().name();
@@ -72,7 +77,7 @@ fn run(
             };
             format!("{hint}. {client} said:\n{}", text::tail(said.trim(), 1500))
         }
-        Some(Err(error)) => format!("{client} cannot start: {error}"),
+        Some(Err(error)) => format!("{client} failed: {error}"),
         None => format!("`{client}` is not on PATH; install it"),
     };
     Err(Error::Refused(format!("cannot fetch {package}: {cause}")))

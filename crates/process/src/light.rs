@@ -1,0 +1,134 @@
+//! The light mode: a short program such as git's plumbing, run from blocking code with no shim.
+//!
+//! The program leads a process group, which is killed when it exits. One `sh` for the whole process, the
+//! [reaper], ends the groups if the process dies. What leaves its group is found by its mark, as any stray is.
+
+mod deadline;
+mod pipes;
+mod reaper;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Output, Stdio};
+use std::time::Duration;
+
+use rustix::process::{
+    Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, kill_process_group, pidfd_open, waitid,
+};
+
+use self::deadline::Watch;
+pub use self::deadline::{Cut, Deadline, Hang};
+use self::pipes::Pipes;
+use crate::owner::Mark;
+use crate::scope::Scope;
+use crate::strays::Strays;
+
+/// How often a running program's leash and deadline are checked.
+const TICK: Duration = Duration::from_millis(100);
+/// From TERM to KILL. Git needs far less to remove its lock files.
+const GRACE: Duration = Duration::from_millis(500);
+
+#[derive(Debug, thiserror::Error)]
+pub enum CaptureError {
+    #[error(transparent)]
+    Cut(#[from] Cut),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Runs `command` on `input`, and returns the first `max_stdout` bytes of its output and the end of its errors.
+/// Blocking. The program and what it started have gone on return.
+///
+/// Within [`Leash::scope`](crate::Leash::scope):
+///
+/// - A program that is running when the leash is cancelled or frozen has a second to finish.
+/// - One that starts on a cancelled leash is cleaning up, and gets [`Deadline::hurried`].
+/// - Once one has been cut short, no other starts, so a caller that ignores the error cannot act on it.
+pub fn capture(
+    command: &mut Command,
+    input: &[u8],
+    max_stdout: usize,
+    deadline: Deadline,
+) -> Result<Output, CaptureError> {
+    let scope = Scope::current();
+    let mut watch = Watch::new(&scope, deadline)?;
+    let mut group = Group::start(command)?;
+    let mut pipes = Pipes::of(&mut group.leader, input, max_stdout)?;
+    // Old kernels and some containers have no pidfds.
+    let exit = pidfd_open(group.id, PidfdFlags::empty()).ok();
+    loop {
+        let is_exiting = exit.is_none() && pipes.are_closed();
+        pipes.wait(exit.as_ref(), if is_exiting { Duration::from_millis(1) } else { TICK })?;
+        // Asked first, so that all that it wrote is read.
+        let has_exited = group.has_exited()?;
+        pipes.transfer()?;
+        if has_exited {
+            break;
+        }
+        watch.check(group.leader.id())?;
+    }
+    if !pipes.are_closed() {
+        group.end_strays();
+    }
+    Ok(pipes.into_output(group.finish()?))
+}
+
+/// [`Command::output`] with a time limit, by way of [`capture`].
+pub fn output(command: &mut Command, limit: Duration) -> io::Result<Output> {
+    capture(command, &[], usize::MAX, Deadline { stall: limit, total: limit }).map_err(|error| match error {
+        CaptureError::Cut(cut) => io::Error::new(io::ErrorKind::TimedOut, format!("it {cut}")),
+        CaptureError::Io(error) => error,
+    })
+}
+
+/// A program and its process group. Dropping it before [`finish`](Self::finish) ends them.
+struct Group {
+    leader: Child,
+    id: Pid,
+    mark: Option<Mark>,
+    /// Until the leader is reaped, nobody else can have its id.
+    reaped: bool,
+}
+
+impl Group {
+    fn start(command: &mut Command) -> io::Result<Self> {
+        let mark = Mark::of_this_process();
+        command.envs(mark.iter().map(|mark| (&mark.name, &mark.value)));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        reaper::start()?;
+        let leader = command.spawn()?;
+        let group = Self { id: Pid::from_child(&leader), leader, mark, reaped: false };
+        reaper::add(group.leader.id())?;
+        Ok(group)
+    }
+
+    fn has_exited(&self) -> io::Result<bool> {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        Ok(waitid(WaitId::Pid(self.id), options)?.is_some())
+    }
+
+    fn end_strays(&self) {
+        let is_marked = |pid| self.mark.as_ref().is_some_and(|mark| mark.is_on(pid));
+        Strays::new(|stat| stat.pgrp == self.id.as_raw_pid() || is_marked(stat.pid)).end_within(GRACE);
+    }
+
+    fn finish(mut self) -> io::Result<std::process::ExitStatus> {
+        kill_process_group(self.id, Signal::KILL).ok();
+        reaper::remove(self.leader.id());
+        self.reaped = true;
+        self.leader.wait()
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if !self.reaped {
+            self.end_strays();
+            reaper::remove(self.leader.id());
+            // Not `wait`: it may be stuck in the kernel.
+            self.leader.try_wait().ok();
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Carrying a job's [`Leash`] to the blocking code that it calls, so that no function between has to.
+
+use tokio::task::JoinError;
+use tokio_util::sync::CancellationToken;
+
+use crate::Leash;
+
+tokio::task_local! {
+    static SCOPE: Scope;
+}
+
+/// On whose behalf the current task or blocking closure works.
+#[derive(Clone, Default)]
+pub(crate) struct Scope {
+    pub leash: Option<Leash>,
+    /// Cancelled once nobody awaits the result.
+    pub abandoned: CancellationToken,
+}
+
+impl Scope {
+    pub fn current() -> Self {
+        SCOPE.try_with(Self::clone).unwrap_or_default()
+    }
+}
+
+impl Leash {
+    /// Runs `job`, with this leash on every program that its [`blocking`] calls [`capture`](crate::capture).
+    pub async fn scope<T>(&self, job: impl Future<Output = T>) -> T {
+        SCOPE.scope(Scope { leash: Some(self.clone()), ..Scope::default() }, job).await
+    }
+}
+
+/// Whether the current job has been cancelled or dropped, for blocking code that waits.
+pub fn is_cancelled() -> bool {
+    let Scope { leash, abandoned } = Scope::current();
+    abandoned.is_cancelled() || leash.is_some_and(|leash| leash.is_cancelled())
+}
+
+/// Runs `work` off the async runtime. Dropping the future ends whatever `work` [captures](crate::capture).
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match try_blocking(work).await.map_err(JoinError::try_into_panic) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop the caller.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+/// [`blocking`], with a panic as an error.
+pub async fn try_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, JoinError> {
+    let scope = Scope { abandoned: CancellationToken::new(), ..Scope::current() };
+    let _awaited = scope.abandoned.clone().drop_guard();
+    tokio::task::spawn_blocking(move || SCOPE.sync_scope(scope, work)).await
+}
