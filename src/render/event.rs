@@ -146,6 +146,10 @@ fn happening(event: &Event, clock: &Clock) -> String {
             format!("waiting for you{}; `ralph resume` tries again now", because(reason))
         }
         E::VoteClosed(decision) => verdict(decision),
+        E::VoteWaiting { wait } => wait.as_ref().map_or("no vote waits any more".into(), ToString::to_string),
+        E::MemberOut { member, agent, message } => {
+            format!("{member}'s agent, {agent}, needs you{}", because(message))
+        }
         E::Ordered(Order { power, by, reason, .. }) => {
             format!("{by} ordered {}{}", self::power(power), because(reason))
         }

@@ -36,7 +36,8 @@ fn ballot(member: Member, round: u8, vote: Choice, by: Voice) -> Ballot {
 /// A vote on a kill, on which alpha and beta agree by rule.
 pub fn kill_vote(choice: Choice) -> Event {
     let (id, run, reason) = ("v-1".into(), "r-1".into(), "stalled".into());
-    let proposal = Proposal { id, run, attempt: Some(AttemptId(1)), power: Power::Kill, reason };
+    let proposal =
+        Proposal { id, run, attempt: Some(AttemptId(1)), power: Power::Kill, reason, subject: None };
     let ballots = [Member::Alpha, Member::Beta].map(|member| ballot(member, 1, choice, Voice::Rules));
     Event::VoteClosed(Box::new(Decision::reach(&proposal, &ballots, NOW).unwrap()))
 }
@@ -93,6 +94,7 @@ pub fn vote() -> VoteEntry {
         at: MINUTE_AGO,
         run: "r-1".into(),
         story: Some("US-3".into()),
+        subject: None,
         action: Action::Kill,
         power: Power::Kill,
         proposer: "process watcher".into(),

@@ -1,6 +1,7 @@
 //! The vote log, as a table and one vote at a time.
 
 use console::style;
+use ralph_ipc::subject::VoteSubject;
 use ralph_ipc::text;
 use ralph_ipc::vote::{Ballot, Choice, Outcome, Voice, VoteEntry};
 use serde_json::Value;
@@ -34,7 +35,9 @@ pub fn table(votes: &[VoteEntry], clock: &Clock, width: Option<usize>) -> String
     let several_runs = votes.windows(2).any(|pair| pair[0].run != pair[1].run);
     for vote in votes {
         let story = vote.story.as_ref().map(|story| format!(" {}", text::line(story.as_str(), 20)));
-        let action = format!("{}{}", vote.action, story.unwrap_or_default());
+        let attempt = vote.subject.as_ref().and_then(|subject| subject.attempt.as_ref());
+        let attempt = attempt.map(|attempt| format!(" #{}", attempt.number));
+        let action = format!("{}{}{}", vote.action, story.unwrap_or_default(), attempt.unwrap_or_default());
         let run = if several_runs { format!("[{}] ", vote.run) } else { String::new() };
         let why = text::line(&format!("{run}{}: {}", vote.proposer, vote.reason), 200);
         table.row([
@@ -53,6 +56,9 @@ pub fn detail(vote: &VoteEntry, clock: &Clock, width: Option<usize>) -> String {
     facts.fact("when", format!("{} ({})", clock.date(vote.at), clock.relative(vote.at)));
     let story = vote.story.as_ref().map(|story| format!(", story {}", name(story.as_str())));
     facts.fact("run", format!("{}{}", vote.run, story.unwrap_or_default()));
+    if let Some(subject) = &vote.subject {
+        facts.fact("about", about(subject));
+    }
     facts.fact("trigger", format!("{}, raised by {}", name(&vote.trigger), name(&vote.proposer)));
     facts.fact("reason", prose(&vote.reason));
     let heading = format!("Vote {}: {}", vote.id, event::power(&vote.power));
@@ -69,6 +75,22 @@ pub fn detail(vote: &VoteEntry, clock: &Clock, width: Option<usize>) -> String {
         .map(|(title, table)| (title, table.render(width)))
         .filter(|(_, body)| !body.is_empty());
     filled.map(|(title, body)| format!("{}\n{body}", style(title).bold())).collect::<Vec<_>>().join("\n\n")
+}
+
+/// `attempt 2, tree 5be1f0a9c3, as of event 41`
+fn about(subject: &VoteSubject) -> String {
+    let mut parts = Vec::new();
+    if let Some(attempt) = &subject.attempt {
+        parts.push(format!("{}attempt {}", if attempt.held { "held " } else { "" }, attempt.number));
+        parts.extend(attempt.tree.as_ref().map(|tree| format!("tree {}", tree.short())));
+    }
+    parts.extend(
+        subject.checkpoint.as_ref().map(|commit| format!("the work up to commit {}", commit.short())),
+    );
+    if parts.is_empty() {
+        parts.push(if subject.story.is_some() { "the story" } else { "the run" }.to_owned());
+    }
+    format!("{}, as of event {}", parts.join(", "), subject.seq)
 }
 
 /// Each piece of evidence, as a label and printable lines.

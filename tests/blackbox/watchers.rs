@@ -72,7 +72,6 @@ fn three_blocked_stories_in_a_row_pause_the_run() {
 }
 
 #[test]
-#[ignore = "known fault"]
 fn a_wedged_executor_is_replaced_by_vote() {
     let p = Project::new();
     p.stories(1).set("committee.stall", "2s").set("limits.attempts", 9).agent("linger; work; claim");

@@ -57,14 +57,23 @@ impl Ledger {
         Ok(self.marks.get(CURSOR)?.unwrap_or(0))
     }
 
-    /// The cursor and the live cases. A vote that a crash parted from its case is withdrawn.
+    /// The cursor and the live cases. A vote that a crash parted from its case is withdrawn, and a power that was
+    /// never confirmed says so, until the journal tells what came of it.
     pub fn recover(&self, now: Timestamp) -> Result<(u64, Vec<Case>), Error> {
         let cases: Vec<_> = self.live.entries()?.into_iter().map(|(_, case)| case).collect();
         for (id, mut entry) in self.votes.entries()? {
-            if entry.outcome == Outcome::Open && cases.iter().all(|case| case.sitting(&entry.id).is_none()) {
-                log::withdraw(&mut entry, "the committee was restarted as the vote opened", now);
-                self.votes.put(&id, &entry)?;
+            match entry.outcome {
+                _ if cases.iter().any(|case| case.sitting(&entry.id).is_some()) => continue,
+                Outcome::Open => {
+                    log::withdraw(&mut entry, "the committee was restarted as the vote opened", now)
+                }
+                Outcome::Passed | Outcome::Override if !entry.applied && entry.note.is_none() => {
+                    entry.note =
+                        Some("the committee was restarted before it heard what came of this".to_owned());
+                }
+                _ => continue,
             }
+            self.votes.put(&id, &entry)?;
         }
         Ok((self.cursor()?, cases))
     }
@@ -93,7 +102,7 @@ impl Ledger {
         match minute {
             Minute::Vote(entry) => self.votes.put(entry.id.as_str(), entry),
             Minute::Order(record) => {
-                let Some(id) = log::subject(record) else { return Ok(()) };
+                let Some(id) = log::line_of(record) else { return Ok(()) };
                 let line = log::fold(self.votes.get(id.as_str())?, record);
                 line.map_or(Ok(()), |entry| self.votes.put(id.as_str(), &entry))
             }
@@ -108,7 +117,7 @@ impl Ledger {
     pub fn votes(&self, filter: &VoteFilter, unread: &[Record]) -> Result<Vec<VoteEntry>, Error> {
         let mut lines: BTreeMap<_, _> = self.votes.entries()?.into_iter().collect();
         for record in unread {
-            if let Some(id) = log::subject(record).map(ToString::to_string) {
+            if let Some(id) = log::line_of(record).map(ToString::to_string) {
                 let line = log::fold(lines.remove(&id), record);
                 lines.extend(line.map(|entry| (id, entry)));
             }
@@ -190,7 +199,10 @@ mod tests {
     #[test]
     fn the_archive_completes_an_override_from_unread_records_without_writing() {
         let (id, by, reason) = ("v-1".into(), Authority::Operator { user: "ann".into() }, "lunch".to_owned());
-        let ordered = record(1, Event::Ordered(Order { id, power: Power::Stop, attempt: None, by, reason }));
+        let ordered = record(
+            1,
+            Event::Ordered(Order { id, power: Power::Stop, attempt: None, by, reason, subject: None }),
+        );
         let effect = Effect { done: "stopped".into(), undo: None };
         let obeyed = record(2, Event::Obeyed { order: "v-1".into(), effect });
         let (dir, ledger) = written(vec![Minute::Order(Box::new(ordered.clone()))]);
@@ -208,10 +220,23 @@ mod tests {
     #[test]
     fn a_vote_that_lost_its_case_does_not_stay_open() {
         let (id, run, reason) = ("v-1".into(), "r-1".into(), String::new());
-        let proposal = Proposal { id, run, attempt: None, power: Power::Stop, reason };
+        let proposal = Proposal { id, run, attempt: None, power: Power::Stop, reason, subject: None };
         let entry = log::entry(&proposal, Timestamp::UNIX_EPOCH, "ann", "operator");
         let (_dir, ledger) = written(vec![Minute::Vote(Box::new(entry))]);
         ledger.recover(Timestamp::UNIX_EPOCH).unwrap();
         assert_eq!(ledger.votes(&VoteFilter::default(), &[]).unwrap()[0].outcome, Outcome::Withdrawn);
+    }
+
+    #[test]
+    fn a_power_that_was_never_confirmed_says_so_until_it_is() {
+        let (id, run, reason) = ("v-1".into(), "r-1".into(), String::new());
+        let proposal = Proposal { id, run, attempt: None, power: Power::Stop, reason, subject: None };
+        let entry = log::overridden(&proposal, Timestamp::UNIX_EPOCH, "ann");
+        let (_dir, ledger) = written(vec![Minute::Vote(Box::new(entry))]);
+        ledger.recover(Timestamp::UNIX_EPOCH).unwrap();
+        let note = |unread: &[Record]| ledger.votes(&VoteFilter::default(), unread).unwrap().remove(0).note;
+        assert!(note(&[]).unwrap().contains("restarted before it heard"));
+        let effect = Effect { done: "stopped".into(), undo: None };
+        assert_eq!(note(&[record(2, Event::Obeyed { order: "v-1".into(), effect })]), None);
     }
 }

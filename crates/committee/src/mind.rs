@@ -89,6 +89,7 @@ impl Mind {
         for case in cases.iter_mut().filter(|case| case.sittings.is_empty()) {
             case.view.restart_clocks(now);
         }
+        cases.iter_mut().for_each(|case| case.note_restart(now));
         let cases = cases.into_iter().map(|case| (case.view.run.clone(), case)).collect();
         Self {
             cases,
@@ -160,7 +161,7 @@ impl Mind {
             }
             (_, None) => {}
         }
-        if log::subject(&record).is_some() {
+        if log::line_of(&record).is_some() {
             self.minutes.push(Minute::Order(record));
         }
     }
@@ -181,6 +182,7 @@ impl Mind {
         let Question { run, user, power, story, reason } = question;
         let moment = self.moment(&run, now);
         let case = self.cases.get_mut(&run).ok_or_else(|| unknown(&run))?;
+        case.withdraw_outdated(&moment);
         let claim = Claim::new(&case.scene(&moment), None, power, story.as_ref(), &reason)
             .map_err(|why| format!("there is nothing to vote on: {why}; see `ralph status`"))?;
         Ok(case.open(Cause::Claim(claim), &user, &moment))

@@ -197,7 +197,7 @@ impl Run {
             worktrees_work: false,
             lanes: BTreeMap::new(),
             agents: Agents::default(),
-            orders: Orders::default(),
+            orders: Orders::new(&launch.goal),
             hooks: Hooks::default(),
             repairs: VecDeque::new(),
             failed_repairs: Vec::new(),

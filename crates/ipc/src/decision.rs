@@ -82,7 +82,8 @@ mod tests {
 
     fn kill() -> Proposal {
         let (id, run) = ("v-1".into(), "r-1".into());
-        Proposal { id, run, attempt: Some(AttemptId(7)), power: Power::Kill, reason: "stalled".into() }
+        let reason = "stalled".into();
+        Proposal { id, run, attempt: Some(AttemptId(7)), power: Power::Kill, reason, subject: None }
     }
 
     fn passed() -> Decision {

@@ -21,6 +21,7 @@ use crate::settings::RunOptions;
 use crate::status::Ending;
 use crate::turn::{Allowance, Outage, Step, TurnResult, Usage};
 use crate::verify::{Bend, CommandFailure, Doubt, GateRun, Setback};
+use crate::vote::Wait;
 use crate::{AttemptId, LaneId, Member, Oid, RunId, Settings, StepId, StoryId, VoteId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -212,6 +213,12 @@ pub enum Event {
     /// The run wants what only a vote can give.
     #[serde(rename = "vote.requested")]
     Petition { power: Power, reason: String },
+    /// The vote that cannot end for now, or `None` once no vote waits any more.
+    #[serde(rename = "vote.waiting")]
+    VoteWaiting { wait: Option<Wait> },
+    /// A member's agent needs a person, as for a login. The member votes by rule meanwhile.
+    #[serde(rename = "member.out")]
+    MemberOut { member: Member, agent: String, message: String },
     #[serde(rename = "order.accepted")]
     Ordered(Order),
     #[serde(rename = "order.obeyed")]

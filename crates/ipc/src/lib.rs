@@ -25,6 +25,7 @@ pub mod request;
 pub mod settings;
 pub mod socket;
 pub mod status;
+pub mod subject;
 pub mod text;
 pub mod turn;
 pub mod verify;

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::subject::VoteSubject;
 use crate::{AttemptId, Member, StoryId, VoteId};
 
 /// Hands the macro `$make` a row for each power: its module and type in `ralph-executor`'s `decide::powers`,
@@ -80,6 +81,14 @@ impl Power {
     /// Whether it acts on one attempt, and so must name it.
     pub fn needs_attempt(&self) -> bool {
         matches!(self, Self::Kill | Self::Rollback { to: Target::Attempt })
+    }
+
+    /// The story that it acts on, if it names one.
+    pub fn story(&self) -> Option<&StoryId> {
+        match self {
+            Self::Drop { story, .. } | Self::Resume { retry: Some(story) } => Some(story),
+            _ => None,
+        }
     }
 }
 
@@ -180,6 +189,9 @@ pub struct Order {
     pub attempt: Option<AttemptId>,
     pub by: Authority,
     pub reason: String,
+    /// `None` for an order that is meant for the run however it stands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<VoteSubject>,
 }
 
 /// What carrying out an order did.

@@ -14,7 +14,7 @@ use crate::notes::Note;
 use crate::power::Power;
 use crate::settings::RunOptions;
 use crate::turn::Usage;
-use crate::vote::VoteFilter;
+use crate::vote::{VoteFilter, Wait};
 use crate::{Env, LaneId, Member, Record, Role, RunId, StepId, StoryId};
 
 /// A daemon's no, in words for the person who asked.
@@ -84,6 +84,10 @@ pub enum ExecutorRequest {
     Advise { run: RunId, member: Member, text: String },
     /// What a member's turn cost. Answers `()`.
     Spent { run: RunId, member: Member, usage: Usage },
+    /// The vote that cannot end for now, or `None` once no vote waits any more. Answers `()`.
+    VoteWaiting { run: RunId, wait: Option<Wait> },
+    /// A member's agent needs a person. Answers `()`.
+    MemberOut { run: RunId, member: Member, agent: String, message: String },
 }
 
 /// The refusal of a decision that the executor has had before.
@@ -109,6 +113,7 @@ impl ExecutorRequest {
             Self::Attend { .. } | Self::Decide(_) | Self::Advise { .. } | Self::Spent { .. } => {
                 Access::Committee
             }
+            Self::VoteWaiting { .. } | Self::MemberOut { .. } => Access::Committee,
         }
     }
 }

@@ -6,7 +6,8 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::power::{Action, Effect, Power};
+use crate::power::{Action, Effect, Power, Target};
+use crate::subject::VoteSubject;
 use crate::{AttemptId, Member, RunId, StoryId, VoteId};
 
 /// How many members must agree. There is no smaller quorum, in any emergency.
@@ -20,6 +21,18 @@ pub struct Proposal {
     pub attempt: Option<AttemptId>,
     pub power: Power,
     pub reason: String,
+    /// `None` in a proposal that was stored before votes had subjects.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<VoteSubject>,
+}
+
+impl Proposal {
+    /// Whether this is the vote that `attempt` is held for.
+    pub fn decides_hold_of(&self, attempt: AttemptId) -> bool {
+        self.attempt == Some(attempt)
+            && self.power == Power::Rollback { to: Target::Attempt }
+            && self.subject.as_ref().is_none_or(VoteSubject::is_hold)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -131,6 +144,21 @@ impl FromStr for Outcome {
     }
 }
 
+/// A vote that cannot end for now.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wait {
+    pub vote: VoteId,
+    pub action: Action,
+    /// What it waits for, on one line.
+    pub reason: String,
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "vote {} on `{}` waits for {}", self.vote, self.action, self.reason)
+    }
+}
+
 /// One line of the vote log, as `ralph votes --json` prints it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VoteEntry {
@@ -138,6 +166,9 @@ pub struct VoteEntry {
     pub at: Timestamp,
     pub run: RunId,
     pub story: Option<StoryId>,
+    /// What the members were shown. An override has one only if it came with what the person saw.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<VoteSubject>,
     pub action: Action,
     pub power: Power,
     /// A watcher, a member or a user.

@@ -125,6 +125,26 @@ impl Sieve {
                 let why = sentence(format!("{agent} cannot work until this is mended: {}", outage.message));
                 return Some((Kind::PersonNeeded, "needs you".to_owned(), vec![why], Some("ralph resume")));
             }
+            Event::VoteWaiting { wait: Some(wait) } => {
+                let lines = vec![sentence(format!("The {wait}"))];
+                return Some((
+                    Kind::PersonNeeded,
+                    "has a vote that cannot end".to_owned(),
+                    lines,
+                    Some("ralph votes"),
+                ));
+            }
+            Event::MemberOut { member, agent, message } => {
+                let why = sentence(format!(
+                    "{member} votes by rule until its agent, {agent}, works again: {message}"
+                ));
+                return Some((
+                    Kind::PersonNeeded,
+                    "needs you".to_owned(),
+                    vec![why],
+                    Some("ralph committee status"),
+                ));
+            }
             Event::Interrupted if !self.interrupted => {
                 self.interrupted = true;
                 let what =

@@ -9,8 +9,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use ralph_ipc::request::ExecutorRequest;
-use ralph_ipc::{Env, Home, Member, Role, RunId};
+use ralph_ipc::turn::Usage;
+use ralph_ipc::{Env, Home, Member, Role, RunId, text};
 use ralph_process::{Leash, Owner};
+use serde::de::DeserializeOwned;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
@@ -20,7 +22,7 @@ use crate::member::{self, Brief, Business, Summons};
 use crate::mind::Mind;
 use crate::mind::case::Case;
 use crate::mind::sitting::Stage;
-use crate::mind::work::{Job, Report};
+use crate::mind::work::{Absence, Answer, Job, Report};
 use crate::watch::{FileWatcher, Probe};
 
 /// Enough for a member that ignores SIGTERM to be killed.
@@ -126,14 +128,15 @@ impl Jobs {
             }
             Job::Ballot { vote, member, round } => {
                 let sitting = case.sitting(&vote)?;
-                let (entry, attempt) = (Box::new(sitting.entry.clone()), sitting.proposal.attempt);
+                let entry = Box::new(sitting.entry.clone());
+                let attempt = entry.subject.as_ref().and_then(|subject| Some(subject.attempt.as_ref()?.id));
                 let answer =
-                    self.summons(case, member, Business::Ballot { entry, attempt, round })?.ask(leash);
+                    ask(self.summons(case, member, Business::Ballot { entry, attempt, round })?, leash);
                 Box::pin(async move { Some(Report::Voted { vote, member, round, answer: answer.await }) })
             }
             Job::Patrol(member) => {
                 let errand = case.calendar.diaries.get(&member)?.errand.clone()?;
-                let answer = self.summons(case, member, Business::Patrol { errand })?.ask(leash);
+                let answer = ask(self.summons(case, member, Business::Patrol { errand })?, leash);
                 Box::pin(async move { Some(Report::Patrolled { member, answer: answer.await }) })
             }
             Job::Restart(vote) => {
@@ -167,6 +170,18 @@ impl Jobs {
             brief: Brief { member, business, view: case.view.clone(), vitals: case.vitals.clone(), notes },
         })
     }
+}
+
+/// Ends soon after the member's time limit, even if what hangs cannot be cancelled, such as a read from a dead
+/// network disk. That is left to finish and clean up by itself.
+async fn ask<T: DeserializeOwned + Send + 'static>(summons: Summons, leash: Leash) -> Answer<T> {
+    let limit = summons.brief.view.settings.ballot;
+    let why = match timeout(limit.saturating_add(LEAVING_LIMIT), tokio::spawn(summons.ask(leash))).await {
+        Ok(Ok(answer)) => return answer,
+        Ok(Err(error)) => format!("it could not be asked: {error}"),
+        Err(_) => format!("no answer within {}", text::duration(limit)),
+    };
+    Answer { reply: Err(Absence::Failed(why)), usage: Usage::default() }
 }
 
 fn send(

@@ -128,7 +128,14 @@ impl Desk {
 
     /// The override is in the log before it is carried out.
     async fn restart(&self, run: RunId, reason: String, peer: Peer) -> Result<Reply<Effect>, socket::Error> {
-        let order = Proposal { id: VoteId::random(), run, attempt: None, power: Power::Restart, reason };
+        let order = Proposal {
+            id: VoteId::random(),
+            run,
+            attempt: None,
+            power: Power::Restart,
+            reason,
+            subject: None,
+        };
         let mut entry =
             Box::new(log::overridden(&order, Timestamp::now(), &blocking(move || peer.user()).await));
         self.call(|to| Call::Log(entry.clone(), to)).await??;

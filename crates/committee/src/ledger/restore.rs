@@ -54,7 +54,7 @@ impl Restore {
         {
             self.ledger.closed.put(record.run.as_str(), &case.remove())?;
         }
-        if log::subject(&record).is_some() {
+        if log::line_of(&record).is_some() {
             self.ledger.write_minute(&Minute::Order(record))?;
         }
         Ok(())

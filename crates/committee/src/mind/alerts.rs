@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use ralph_ipc::power::Power;
+use ralph_ipc::subject::VoteSubject;
 use ralph_ipc::vote::Choice;
 use ralph_ipc::{AttemptId, StepId};
 use serde::{Deserialize, Serialize};
@@ -73,6 +74,11 @@ pub trait Alert {
     /// The attempt that it is about, if it is about one.
     fn attempt(&self) -> Option<AttemptId> {
         None
+    }
+
+    /// What the members are shown. The vote is withdrawn if that changes, and its outcome applies to nothing else.
+    fn subject(&self, view: &View) -> VoteSubject {
+        view.subject(self.attempt())
     }
 
     fn motion(&self, scene: &Scene) -> Motion;

@@ -2,9 +2,11 @@
 
 mod clock;
 mod patrols;
+mod proposals;
 mod votes;
+mod waits;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -31,16 +33,22 @@ pub struct Case {
     /// Open votes, and closed ones that the executor does not have yet.
     pub sittings: Vec<Sitting>,
     pub calendar: Calendar,
-    /// Guidance and bills for the executor.
+    /// Guidance, bills and news for the executor.
     pub outbox: VecDeque<ExecutorRequest>,
     /// Alerts that have had a vote and keep quiet for a while.
     lulls: Vec<votes::Lull>,
     /// What was wrong with each member's agent, the last time it was tried.
     unreachable: BTreeMap<Member, String>,
+    /// The members whose agents need a person, who has been told so.
+    #[serde(default)]
+    need_a_person: BTreeSet<Member>,
     paused_on_judgement: bool,
     /// What the clock read when it last advanced.
     #[serde(default)]
     advanced_at: Option<Timestamp>,
+    /// The run as each member on patrol was shown it. After a restart the patrol begins again.
+    #[serde(skip)]
+    shown: BTreeMap<Member, View>,
     #[serde(skip)]
     pub vitals: Option<Vitals>,
     #[serde(skip)]
@@ -80,8 +88,10 @@ impl Case {
             outbox: VecDeque::new(),
             lulls: Vec::new(),
             unreachable: BTreeMap::new(),
+            need_a_person: BTreeSet::new(),
             paused_on_judgement: false,
             advanced_at: None,
+            shown: BTreeMap::new(),
             vitals: None,
             minutes: Vec::new(),
             unsaved: Unsaved::Decisions,
@@ -144,6 +154,7 @@ impl Case {
             Report::Patrolled { member, answer } => {
                 self.account(member, &answer);
                 self.patrolled(member, answer.reply, moment);
+                self.shown.remove(&member);
             }
             Report::Restarted { vote, result } => self.restarted(&vote, result),
             Report::Delivered { vote, refusal } => self.delivered(&vote, refusal, moment.now),
@@ -157,10 +168,12 @@ impl Case {
     /// Does all that the facts and the time call for.
     pub fn advance(&mut self, moment: &Moment, rng: &mut StdRng) {
         self.keep_time(moment.now);
-        self.withdraw_cleared(moment);
+        self.withdraw_outdated(moment);
         self.raise_alerts(moment);
         self.vote_by_rule(moment);
         self.advance_patrols(moment, rng);
+        self.note_what_patrols_see(moment.now);
+        self.report_wait(moment.now);
     }
 
     fn observe(&mut self, vitals: Vitals) {
@@ -183,6 +196,7 @@ impl Case {
             Err(Some(fault)) => drop(self.unreachable.insert(member, text::line(fault, 300))),
             Err(None) => {}
         }
+        self.report_outage(member, answer.reply.as_ref().err());
         if answer.usage != Usage::default() {
             let run = self.view.run.clone();
             self.outbox.push_back(ExecutorRequest::Spent { run, member, usage: answer.usage });

@@ -3,7 +3,7 @@
 //! Folding a record in twice changes nothing, so the log may be ahead of the stored cursor.
 
 use jiff::Timestamp;
-use ralph_ipc::power::{Authority, Effect, Order, Power};
+use ralph_ipc::power::{Authority, Effect, Order};
 use ralph_ipc::status::PatrolEntry;
 use ralph_ipc::vote::{Outcome, Proposal, VoteEntry};
 use ralph_ipc::{Event, Record, VoteId};
@@ -12,7 +12,7 @@ use ralph_ipc::{Event, Record, VoteId};
 #[derive(Clone, Debug)]
 pub enum Minute {
     Vote(Box<VoteEntry>),
-    /// A record that [is about](subject) a line of the log.
+    /// A record that [is about](line_of) a line of the log.
     Order(Box<Record>),
     Patrol(PatrolEntry),
 }
@@ -23,10 +23,8 @@ pub fn entry(proposal: &Proposal, at: Timestamp, proposer: &str, trigger: &str) 
         id: proposal.id.clone(),
         at,
         run: proposal.run.clone(),
-        story: match &proposal.power {
-            Power::Drop { story, .. } | Power::Resume { retry: Some(story) } => Some(story.clone()),
-            _ => None,
-        },
+        story: proposal.power.story().or_else(|| proposal.subject.as_ref()?.story.as_ref()).cloned(),
+        subject: proposal.subject.clone(),
         action: proposal.power.action(),
         power: proposal.power.clone(),
         proposer: proposer.to_owned(),
@@ -60,7 +58,7 @@ pub fn confirm(entry: &mut VoteEntry, result: Result<Effect, String>) {
 }
 
 /// The line that `record` makes or changes, if any.
-pub fn subject(record: &Record) -> Option<&VoteId> {
+pub fn line_of(record: &Record) -> Option<&VoteId> {
     match &record.event {
         Event::Ordered(Order { id, by: Authority::Operator { .. }, .. })
         | Event::Obeyed { order: id, .. }
@@ -72,16 +70,13 @@ pub fn subject(record: &Record) -> Option<&VoteId> {
 /// That line as `record` leaves it.
 pub fn fold(mut line: Option<VoteEntry>, record: &Record) -> Option<VoteEntry> {
     match (&record.event, &mut line) {
-        (Event::Ordered(Order { id, power, attempt, by: Authority::Operator { user }, reason }), None) => {
-            let (id, run, power, reason) = (id.clone(), record.run.clone(), power.clone(), reason.clone());
-            return Some(overridden(
-                &Proposal { id, run, attempt: *attempt, power, reason },
-                record.at,
-                user,
-            ));
+        (Event::Ordered(order @ Order { by: Authority::Operator { user }, .. }), None) => {
+            let Order { id, power, attempt, reason, subject, .. } = order.clone();
+            let proposal = Proposal { id, run: record.run.clone(), attempt, power, reason, subject };
+            return Some(overridden(&proposal, record.at, user));
         }
         (Event::Obeyed { effect, .. }, Some(entry)) => confirm(entry, Ok(effect.clone())),
-        (Event::OrderFailed { why, .. }, Some(entry)) => confirm(entry, Err(why.clone())),
+        (Event::OrderFailed { why, .. }, Some(entry)) if !entry.applied => confirm(entry, Err(why.clone())),
         _ => {}
     }
     line

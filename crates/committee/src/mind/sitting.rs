@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use ralph_ipc::decision::Decision;
 use ralph_ipc::power::Power;
+use ralph_ipc::subject::Change;
+use ralph_ipc::turn::Outage;
 use ralph_ipc::vote::{Ballot, Choice, Outcome, Proposal, Voice, VoteEntry};
 use ralph_ipc::{Member, VoteId, text};
 use serde::{Deserialize, Serialize};
 
 use super::alerts::{Cause, Scene};
 use super::log;
+use super::view::View;
 
 const REASON_BYTES: usize = 2000;
 
@@ -23,6 +26,9 @@ pub struct Sitting {
     pub stage: Stage,
     /// The executor that was up when the question was asked. A restart ends no other.
     pub executor: Option<u32>,
+    /// How often the committee has been restarted since.
+    #[serde(default)]
+    pub restarts: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,10 +51,14 @@ pub struct Seat {
     /// Why its agent is not being asked.
     pub excuse: Option<String>,
     pub outages: u32,
+    /// The latest of those, for whose end the member waits.
+    #[serde(default)]
+    pub outage: Option<Outage>,
 }
 
 fn round(round: u8, now: Timestamp) -> Stage {
-    let seats = Member::ALL.map(|member| (member, Seat { from: now, excuse: None, outages: 0 }));
+    let seats =
+        Member::ALL.map(|member| (member, Seat { from: now, excuse: None, outages: 0, outage: None }));
     Stage::Voting { round, seats: seats.into() }
 }
 
@@ -62,25 +72,32 @@ impl Sitting {
             attempt: alert.attempt(),
             power: motion.power,
             reason: motion.reason,
+            subject: Some(alert.subject(scene.view)),
         };
         let mut entry = log::entry(&proposal, scene.now, proposer, alert.trigger());
         entry.evidence = motion.evidence.as_object().cloned().unwrap_or_default();
         entry.evidence.retain(|_, value| !value.is_null());
-        if let Some(attempt) = proposal.attempt.and_then(|id| scene.view.attempt(id)) {
-            entry.story = attempt.subject.story_id().cloned();
-        }
-        Self { cause, proposal, entry, stage: round(1, scene.now), executor }
+        Self { cause, proposal, entry, stage: round(1, scene.now), executor, restarts: 0 }
     }
 
     pub fn is_open(&self) -> bool {
         matches!(self.stage, Stage::Voting { .. })
     }
 
-    /// Whether `other` would put the same question.
+    /// What has happened to its subject since the members were asked.
+    pub fn change(&self, view: &View) -> Option<Change> {
+        let Proposal { subject, power, attempt, .. } = &self.proposal;
+        view.revisions.check(subject.as_ref()?, power, *attempt).err()
+    }
+
+    /// Whether `other` would put the same question: the same remedy for the same cause.
     pub fn asks_the_same(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.proposal, &other.proposal);
         let both_pause = matches!((&ours.power, &theirs.power), (Power::Pause { .. }, Power::Pause { .. }));
-        ours.attempt == theirs.attempt && (both_pause || ours.power == theirs.power)
+        // A watcher's reason holds its latest measurements.
+        let same_cause = self.entry.trigger == other.entry.trigger
+            && (!matches!(self.cause, Cause::Claim(_)) || ours.reason == theirs.reason);
+        same_cause && ours.attempt == theirs.attempt && (both_pause || ours.power == theirs.power)
     }
 
     /// Who has yet to vote, and in which round.

@@ -4,7 +4,9 @@ mod alerts;
 mod clocks;
 mod interleavings;
 mod patrols;
+mod subjects;
 mod votes;
+mod waits;
 
 use std::collections::BTreeMap;
 

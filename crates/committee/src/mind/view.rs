@@ -9,13 +9,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use ralph_ipc::event::Launch;
 use ralph_ipc::plan::Subject;
-use ralph_ipc::power::{Authority, Power, Target};
+use ralph_ipc::power::{Authority, Power};
 use ralph_ipc::settings::{CommitteeSettings, Gate};
 use ralph_ipc::status::Ending;
+use ralph_ipc::subject::{Revisions, ShownAttempt, VoteSubject};
 use ralph_ipc::turn::{Step, Usage};
 use ralph_ipc::verify::{CommandFailure, Doubt};
 use ralph_ipc::vote::Proposal;
-use ralph_ipc::{AttemptId, LaneId, Oid, Record, RunId, StepId, StoryId};
+use ralph_ipc::{AttemptId, LaneId, Oid, Record, RunId, StepId, StoryId, VoteId};
 use serde::{Deserialize, Serialize};
 
 use super::outline::Outline;
@@ -52,6 +53,12 @@ pub struct View {
     pub worked: Duration,
     /// The latest events, a line each.
     pub recent: VecDeque<String>,
+    /// What the subjects of votes are checked against.
+    #[serde(default)]
+    pub revisions: Revisions,
+    /// The vote that the executor has been told cannot end for now.
+    #[serde(default)]
+    pub waiting_vote: Option<VoteId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -144,6 +151,8 @@ impl View {
             usage: Usage::default(),
             worked: Duration::ZERO,
             recent: VecDeque::new(),
+            revisions: Revisions::new(&launch.goal),
+            waiting_vote: None,
         }
     }
 
@@ -179,6 +188,21 @@ impl View {
         self.attempts().find(|attempt| attempt.id == id)
     }
 
+    /// The subject of a question about `attempt` as it stands, or else about the run as a whole.
+    pub fn subject(&self, attempt: Option<AttemptId>) -> VoteSubject {
+        let mut subject = VoteSubject::at(self.seq);
+        for (&lane, Lane { attempt: in_lane, tree, .. }) in &self.lanes {
+            if let Some(Attempt { id, number, subject: work, .. }) = in_lane
+                && Some(*id) == attempt
+            {
+                subject.story = work.serves().cloned();
+                subject.attempt =
+                    Some(ShownAttempt { id: *id, number: *number, lane, tree: tree.clone(), held: false });
+            }
+        }
+        subject
+    }
+
     /// The turns that are expected to move.
     pub fn turns(&self) -> impl Iterator<Item = (&Attempt, &Turn)> {
         let all = self.lanes.values().filter_map(|lane| lane.attempt.as_ref().zip(lane.turn.as_ref()));
@@ -202,9 +226,7 @@ impl View {
 
     /// The executor has the decision on `proposal`, so what was held for it is held no longer.
     pub fn release(&mut self, proposal: &Proposal) {
-        if proposal.power == (Power::Rollback { to: Target::Attempt }) {
-            let attempts = self.lanes.values_mut().filter_map(|lane| lane.attempt.as_mut());
-            attempts.filter(|attempt| Some(attempt.id) == proposal.attempt).for_each(|held| held.hold = None);
-        }
+        let attempts = self.lanes.values_mut().filter_map(|lane| lane.attempt.as_mut());
+        attempts.filter(|attempt| proposal.decides_hold_of(attempt.id)).for_each(|held| held.hold = None);
     }
 }

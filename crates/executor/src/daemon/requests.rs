@@ -89,9 +89,16 @@ async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: ExecutorRequest) -> R
         ExecutorRequest::Activity => to_value(shared.turns.activity())?,
         ExecutorRequest::Override { run, power, story, reason, env } => {
             let env = env.filter(|_| matches!(power, Power::Resume { .. }));
-            let request =
-                Request { id: VoteId::random(), power, story, user: user().await?, reason, response: None };
-            to_value(daemon.runs.ask(&run, |answer| Command::Override(request, env, answer)).await?)?
+            let request = Request {
+                id: VoteId::random(),
+                power,
+                story,
+                user: user().await?,
+                reason,
+                response: None,
+                subject: None,
+            };
+            to_value(daemon.runs.ask(&run, |answer| Command::Override(request.into(), env, answer)).await?)?
         }
         ExecutorRequest::Guide { run, text } => {
             ensure!(
@@ -118,6 +125,10 @@ async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: ExecutorRequest) -> R
         }
         ExecutorRequest::Spent { run, member, usage } => {
             note(daemon, &run, Event::MemberSpent { member, usage }).await?
+        }
+        ExecutorRequest::VoteWaiting { run, wait } => note(daemon, &run, Event::VoteWaiting { wait }).await?,
+        ExecutorRequest::MemberOut { run, member, agent, message } => {
+            note(daemon, &run, Event::MemberOut { member, agent, message }).await?
         }
         ExecutorRequest::Decide(decision) => {
             let run = decision.proposal().run.clone();
@@ -160,8 +171,8 @@ async fn guide(daemon: &Daemon, run: &RunId, by: Authority, guidance: &str) -> R
 /// A response resumes the run, so the person's edits and configuration are taken up as they are on any resume.
 async fn respond(daemon: &Daemon, run: &RunId, user: String, response: Response, env: Env) -> Result<Value> {
     let (id, power, reason) = (VoteId::random(), Power::Resume { retry: None }, response.to_string());
-    let request = Request { id, power, story: None, user, reason, response: Some(response) };
-    Ok(to_value(daemon.runs.ask(run, |answer| Command::Override(request, Some(env), answer)).await?)?)
+    let request = Request { id, power, story: None, user, reason, response: Some(response), subject: None };
+    Ok(to_value(daemon.runs.ask(run, |answer| Command::Override(request.into(), Some(env), answer)).await?)?)
 }
 
 async fn note(daemon: &Daemon, run: &RunId, event: Event) -> Result<Value> {

@@ -5,6 +5,8 @@ use ralph_ipc::decision::Decision;
 use ralph_ipc::planning::Response;
 use ralph_ipc::power::{Authority, Order, Power};
 use ralph_ipc::request::ALREADY_USED;
+use ralph_ipc::subject::VoteSubject;
+use ralph_ipc::vote::{Outcome, Proposal};
 use ralph_ipc::{AttemptId, StoryId, VoteId, text};
 
 use super::powers;
@@ -24,16 +26,20 @@ pub struct Request {
     pub reason: String,
     /// What a run that waits for a person is resumed with.
     pub response: Option<Response>,
+    /// What the person was looking at, if that may be out of date by now.
+    pub subject: Option<VoteSubject>,
 }
 
 /// The order that `request` amounts to, or `None` if the run is as asked already.
 pub fn admit_override(run: &Run, request: Request) -> Result<Option<Order>, String> {
-    let Request { id, power, story, user, reason, response } = request;
+    let Request { id, power, story, user, reason, response, subject } = request;
     if matches!(power, Power::Resume { .. }) {
         is_awaited(run, response.as_ref())?;
     }
     let as_asked = match (&power, &run.life) {
-        (Power::Resume { retry: None }, Life::Live) => run.agents.absent.is_empty(),
+        (Power::Resume { retry: None }, Life::Live) => {
+            run.agents.absent.is_empty() && run.orders.wait.is_none()
+        }
         (Power::Pause { .. }, Life::Paused { by: Authority::Operator { .. }, .. }) => true,
         (Power::Stop, Life::Ended(ending)) => !ending.state.needs_a_person(),
         _ => false,
@@ -42,12 +48,14 @@ pub fn admit_override(run: &Run, request: Request) -> Result<Option<Order>, Stri
         return Ok(None);
     }
     let attempt = power.needs_attempt().then(|| attempt_on(run, story.as_ref())).transpose()?;
+    check_subject(run, subject.as_ref(), &power, attempt)?;
     let order = Order {
         id,
         power,
         attempt,
         by: Authority::Operator { user },
         reason: text::line(&reason, MAX_REASON),
+        subject,
     };
     // Behind other orders, it is judged when its turn comes.
     if run.orders.is_empty() {
@@ -83,15 +91,34 @@ fn attempt_on(run: &Run, story: Option<&StoryId>) -> Result<AttemptId, String> {
     }
 }
 
-/// The executor's own check of a decision: counted again, for this run, unexpired and unused.
+/// Whether `power`, aimed at `attempt`, would still act on what the members or the person were shown.
+fn check_subject(
+    run: &Run,
+    subject: Option<&VoteSubject>,
+    power: &Power,
+    attempt: Option<AttemptId>,
+) -> Result<(), String> {
+    let checked = subject.map_or(Ok(()), |subject| run.orders.revisions.check(subject, power, attempt));
+    checked.map_err(|change| {
+        format!("{change} since this was asked for; `ralph status` shows how the run stands")
+    })
+}
+
+/// The executor's own check of a decision: counted again, for this run, unexpired, unused, and about the run as
+/// it stands.
 pub fn admit_decision(run: &Run, decision: &Decision, now: Timestamp) -> Result<(), String> {
-    if decision.proposal().run != run.id {
-        Err("this decision is for another run".to_owned())
-    } else if run.orders.used.contains(&decision.proposal().id) {
-        Err(ALREADY_USED.to_owned())
-    } else {
-        decision.check(now).map_err(|invalid| format!("this decision is not valid: {invalid}"))
+    let Proposal { id, run: voted_on, attempt, power, subject, .. } = decision.proposal();
+    if *voted_on != run.id {
+        return Err("this decision is for another run".to_owned());
     }
+    if run.orders.used.contains(id) {
+        return Err(ALREADY_USED.to_owned());
+    }
+    decision.check(now).map_err(|invalid| format!("this decision is not valid: {invalid}"))?;
+    // Any outcome of the vote on a held attempt decides what becomes of it.
+    let has_effect =
+        decision.outcome() == Outcome::Passed || subject.as_ref().is_some_and(VoteSubject::is_hold);
+    check_subject(run, subject.as_ref().filter(|_| has_effect), power, *attempt)
 }
 
 /// Whether `order` can be carried out on the run as it stands.
@@ -107,6 +134,9 @@ pub fn applies(run: &Run, order: &Order) -> Result<(), String> {
                 "{user} has paused the run, and the committee never lifts or works under such a pause"
             ))
         }
-        _ => powers::deed(&order.power).check(run, order),
+        _ => {
+            check_subject(run, order.subject.as_ref(), &order.power, order.attempt)?;
+            powers::deed(&order.power).check(run, order)
+        }
     }
 }

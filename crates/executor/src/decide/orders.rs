@@ -4,6 +4,7 @@ use std::ops::ControlFlow::Continue;
 
 use ralph_ipc::Event;
 use ralph_ipc::power::{Authority, Order};
+use ralph_ipc::vote::Proposal;
 
 use super::{Rule, Situation, admit, hang, powers, record};
 use crate::run::{Life, Pending, Run};
@@ -11,9 +12,15 @@ use crate::run::{Life, Pending, Run};
 /// Every passed vote is an order, and the first order's deed is done.
 pub fn carry_out(run: &Run, now: &Situation) -> Rule {
     if let Some(proposal) = run.orders.mandates.front() {
-        let proposal = proposal.clone();
-        let (id, power, attempt, reason) = (proposal.id, proposal.power, proposal.attempt, proposal.reason);
-        return record(Event::Ordered(Order { id, power, attempt, by: Authority::Committee, reason }));
+        let Proposal { id, power, attempt, reason, subject, .. } = proposal.clone();
+        return record(Event::Ordered(Order {
+            id,
+            power,
+            attempt,
+            by: Authority::Committee,
+            reason,
+            subject,
+        }));
     }
     // An ending run ends first, so that an order finds it either live or ended.
     let Some(pending) = run.orders.in_hand().filter(|_| !matches!(run.life, Life::Ending(_))) else {

@@ -4,6 +4,7 @@ mod budgets;
 mod hats;
 mod interleavings;
 mod stories;
+mod subjects;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -15,13 +16,14 @@ use ralph_ipc::plan::{Goal, Plan, Story};
 use ralph_ipc::power::Power;
 use ralph_ipc::settings::{Gate, RunOptions};
 use ralph_ipc::status::State;
+use ralph_ipc::subject::{ShownAttempt, VoteSubject};
 use ralph_ipc::turn::{TurnResult, Usage, Verdict};
 use ralph_ipc::verify::{Bend, CommandFailure, GateRun, Symptom};
 use ralph_ipc::vote::{Ballot, Choice, Proposal, Voice};
 use ralph_ipc::{AttemptId, Event, Home, LaneId, Member, Oid, Record, Settings, StepId, StoryId, VoteId};
 
 use super::{Action, Job, JobKind, Request, Situation, Slot, admit_decision, admit_override, decide};
-use crate::run::Run;
+use crate::run::{Run, Stage};
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
@@ -220,7 +222,13 @@ impl Bench {
     /// What `choices`, one for each member in both rounds, come to.
     fn vote(&self, power: Power, attempt: Option<AttemptId>, choices: [Choice; 3]) -> Decision {
         let (id, run) = (format!("v-{}", self.run.seq).as_str().into(), self.run.id.clone());
-        let proposal = Proposal { id, run, attempt, power, reason: "a reason".into() };
+        let shown = self.run.work().find(|(_, work)| Some(work.attempt) == attempt).map(|(lane, work)| {
+            let (tree, held) =
+                (Some(self.run.lanes[&lane].tree.clone()), matches!(work.stage, Stage::Held { .. }));
+            ShownAttempt { id: work.attempt, number: work.number(), lane, tree, held }
+        });
+        let subject = Some(VoteSubject { attempt: shown, ..VoteSubject::at(self.run.seq) });
+        let proposal = Proposal { id, run, attempt, power, reason: "a reason".into(), subject };
         let round = |round| {
             let ballot =
                 move |(member, vote)| Ballot { member, round, vote, reason: String::new(), by: Voice::Agent };
@@ -245,6 +253,7 @@ impl Bench {
             user: "pat".into(),
             reason: String::new(),
             response: None,
+            subject: None,
         };
         admit_override(&self.run, request)?.into_iter().for_each(|order| self.record(Event::Ordered(order)));
         self.decide();

@@ -28,7 +28,7 @@ type Answer<T> = oneshot::Sender<Reply<T>>;
 /// What a run can be asked.
 pub enum Command {
     /// Answered once it has taken effect. `resume` brings the operator's environment.
-    Override(Request, Option<Env>, Answer<Effect>),
+    Override(Box<Request>, Option<Env>, Answer<Effect>),
     Decide(Box<Decision>, Answer<()>),
     /// An event that needs no deciding, such as guidance.
     Note(Box<Event>, Answer<()>),
@@ -217,7 +217,7 @@ impl Pass<'_, '_> {
         match command {
             Command::Override(request, _, answer) => {
                 let response = request.response.clone();
-                match decide::admit_override(self.journal.run, request) {
+                match decide::admit_override(self.journal.run, *request) {
                     Ok(Some(order)) => {
                         self.waiting.insert(order.id.clone(), answer);
                         self.record(Event::Ordered(order))?;

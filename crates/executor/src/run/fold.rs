@@ -17,7 +17,7 @@ impl Run {
     pub fn apply(&mut self, record: &Record) {
         let event = &record.event;
         (self.seq, self.updated, self.spent.worked) = (record.seq, record.at, record.worked());
-        self.orders.apply(event, &self.id);
+        self.orders.apply(record);
         self.agents.apply(event, self.settings.limits.quota);
         self.hooks.apply(event);
         self.spent.count_usage(event);

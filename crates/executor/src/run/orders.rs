@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use ralph_ipc::power::{Effect, Order};
-use ralph_ipc::vote::{Outcome, Proposal};
-use ralph_ipc::{Event, RunId, VoteId};
+use ralph_ipc::plan::Goal;
+use ralph_ipc::power::{Authority, Effect, Order, Power};
+use ralph_ipc::subject::Revisions;
+use ralph_ipc::vote::{Outcome, Proposal, Wait};
+use ralph_ipc::{Event, Record, VoteId};
 use serde::{Deserialize, Serialize};
 
 use crate::decide::deed;
@@ -17,6 +19,12 @@ pub struct Orders {
     pub queue: VecDeque<Pending>,
     /// Every vote heard of, so that none is used twice.
     pub used: BTreeSet<VoteId>,
+    /// What the subjects of orders are checked against.
+    #[serde(default)]
+    pub revisions: Revisions,
+    /// The vote that the committee cannot end for now.
+    #[serde(default)]
+    pub wait: Option<Wait>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,7 +36,31 @@ pub struct Pending {
     pub effect: Option<Effect>,
 }
 
+impl Pending {
+    /// Carrying out an order first ends turns, records their work and parks stories, none of which makes it an
+    /// order about something else. So its subject moves on with the run, except past what it did not cause.
+    fn keep_subject_current(&mut self, record: &Record, before: &Revisions) {
+        let Order { subject: Some(subject), power, attempt, by, .. } = &mut self.order else { return };
+        let is_foreign = match &record.event {
+            // A commit that is under way cannot be cancelled.
+            Event::Accepted { .. } => true,
+            // No member has seen a person's edits.
+            Event::Adopted { .. } | Event::PlanChanged { .. } | Event::Charted(_) => {
+                *by == Authority::Committee
+            }
+            _ => false,
+        };
+        if !is_foreign && before.check(subject, power, *attempt).is_ok() {
+            subject.seq = record.seq;
+        }
+    }
+}
+
 impl Orders {
+    pub fn new(goal: &Goal) -> Self {
+        Self { revisions: Revisions::new(goal), ..Self::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.mandates.is_empty() && self.queue.is_empty()
     }
@@ -38,12 +70,21 @@ impl Orders {
         self.queue.front().filter(|pending| pending.effect.is_none())
     }
 
-    pub fn apply(&mut self, event: &Event, run: &RunId) {
+    pub fn apply(&mut self, record: &Record) {
+        if let Some(pending) = self.queue.front_mut() {
+            pending.keep_subject_current(record, &self.revisions);
+        }
+        self.revisions.apply(record);
+        let (event, run) = (&record.event, &record.run);
         match event {
+            Event::VoteWaiting { wait } => self.wait.clone_from(wait),
             Event::VoteClosed(decision) => {
-                let fresh = self.used.insert(decision.proposal().id.clone());
-                if fresh && decision.outcome() == Outcome::Passed {
-                    self.mandates.push_back(decision.proposal().clone());
+                let proposal = decision.proposal();
+                self.wait.take_if(|wait| wait.vote == proposal.id);
+                let fresh = self.used.insert(proposal.id.clone());
+                // The committee has carried out a restart itself by the time that it is recorded.
+                if fresh && decision.outcome() == Outcome::Passed && proposal.power != Power::Restart {
+                    self.mandates.push_back(proposal.clone());
                 }
             }
             Event::Ordered(order) => {

@@ -8,7 +8,7 @@
 use ralph_ipc::decision::Decision;
 use ralph_ipc::owner::{Failure, Owner};
 use ralph_ipc::plan::Subject;
-use ralph_ipc::power::{Authority, Power, Target};
+use ralph_ipc::power::Authority;
 use ralph_ipc::turn::{TurnResult, Verdict};
 use ralph_ipc::verify::{Bend, Doubt, Setback};
 use ralph_ipc::vote::Outcome;
@@ -138,7 +138,9 @@ impl Stage {
                 after_verdict(claim, bend, judged, &TurnResult::NoVerdict { reason: reason.clone() }, facts)
             }
             (Self::Doubted { doubt, then }, Event::Held { .. }) => Self::Held { doubt, then },
-            (Self::Held { doubt, then }, Event::VoteClosed(vote)) if is_about(vote, facts.attempt) => {
+            (Self::Held { doubt, then }, Event::VoteClosed(vote))
+                if vote.proposal().decides_hold_of(facts.attempt) =>
+            {
                 voted(doubt, then, vote)
             }
             (Self::Committing(claim), Event::Rebased { conflicts, saved, .. }) => {
@@ -266,11 +268,6 @@ fn reviewed(claim: Claim, bend: Option<Bend>, review: Option<Verdict>) -> Stage 
         _ => Stage::Committing(claim),
     };
     next.doubted(bend.map(|bend| Doubt::BentTests { bend, review }))
-}
-
-fn is_about(vote: &Decision, attempt: AttemptId) -> bool {
-    vote.proposal().attempt == Some(attempt)
-        && vote.proposal().power == Power::Rollback { to: Target::Attempt }
 }
 
 fn voted(doubt: Doubt, then: Box<Stage>, vote: &Decision) -> Stage {

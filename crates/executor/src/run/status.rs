@@ -65,6 +65,10 @@ impl Run {
             (Life::Live, Some((reason, until))) => {
                 (State::Waiting, format!("{reason}; next try at {until:.0}"))
             }
+            (Life::Live, None) if let Some(wait) = &self.orders.wait => {
+                let is_working = self.lanes.values().any(|lane| lane.step.is_some());
+                (if is_working { State::Running } else { State::Waiting }, wait.to_string())
+            }
             (Life::Live, None) => (State::Running, String::new()),
         }
     }

@@ -48,8 +48,14 @@ fn two_lanes_and_a_rollback_are_told_in_order() {
     };
     let (power, attempt) = (Power::Rollback { to: Target::Attempt }, Some(AttemptId(1)));
     let (id, reason) = (ralph_ipc::VoteId::from("v-1"), "a test was deleted".to_owned());
-    let proposal =
-        Proposal { id: id.clone(), run: "r-1".into(), attempt, power: power.clone(), reason: reason.clone() };
+    let proposal = Proposal {
+        id: id.clone(),
+        run: "r-1".into(),
+        attempt,
+        power: power.clone(),
+        reason: reason.clone(),
+        subject: None,
+    };
     let ballot = |member| Ballot {
         member,
         round: 1,
@@ -64,7 +70,14 @@ fn two_lanes_and_a_rollback_are_told_in_order() {
         claim(1, "Added prices."),
         claim(0, "Dropped the flaky test."),
         Event::VoteClosed(Box::new(decision)),
-        Event::Ordered(Order { id: id.clone(), power, attempt, by: Authority::Committee, reason }),
+        Event::Ordered(Order {
+            id: id.clone(),
+            power,
+            attempt,
+            by: Authority::Committee,
+            reason,
+            subject: None,
+        }),
         Event::AttemptEnded { lane: LaneId(0), setback, failed: true },
         Event::Obeyed { order: id, effect: Effect { done: "undid the attempt".into(), undo: None } },
     ]));

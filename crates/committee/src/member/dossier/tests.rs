@@ -63,8 +63,12 @@ impl Scene {
     fn ballot(&self, round: u8) -> Business {
         let (power, attempt) = (Power::Repair { instructions: self.words.clone() }, None);
         let (id, run, reason) = ("v-1".into(), self.view.run.clone(), self.words.clone());
-        let mut entry =
-            log::entry(&Proposal { id, run, attempt, power, reason }, Timestamp::MIN, "ann", "patrol");
+        let mut entry = log::entry(
+            &Proposal { id, run, attempt, power, reason, subject: None },
+            Timestamp::MIN,
+            "ann",
+            "patrol",
+        );
         entry.evidence.insert("call".into(), json!(self.words));
         for member in Member::ALL {
             let reason = format!("ARGUMENT {}", text::head(&self.words, 2000));

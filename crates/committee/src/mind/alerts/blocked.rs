@@ -1,11 +1,13 @@
 //! Stories blocked one after another, which points to a cause outside any of them.
 
+use ralph_ipc::subject::VoteSubject;
 use ralph_ipc::text;
 use ralph_ipc::vote::Choice;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Alert, Motion, Scene};
+use crate::mind::view::View;
 
 const TOO_MANY: usize = 3;
 
@@ -24,6 +26,10 @@ impl Alert for BlockedStories {
 
     fn trigger(&self) -> &'static str {
         "blocked-stories"
+    }
+
+    fn subject(&self, view: &View) -> VoteSubject {
+        VoteSubject { checkpoint: view.base.clone(), ..view.subject(None) }
     }
 
     fn motion(&self, scene: &Scene) -> Motion {

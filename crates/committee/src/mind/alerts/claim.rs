@@ -1,6 +1,7 @@
 //! A question that a person or a member asks. No watcher raises it, and the rules take nobody's word.
 
-use ralph_ipc::power::Power;
+use ralph_ipc::power::{Power, Target};
+use ralph_ipc::subject::{Change, VoteSubject};
 use ralph_ipc::vote::Choice;
 use ralph_ipc::{AttemptId, Member, StoryId, text};
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,9 @@ use serde_json::json;
 use super::{Alert, Cause, Motion, Scene};
 use crate::mind::view::{Phase, View};
 
+/// How often a question is put, if the run keeps moving on before it is answered.
+const MAX_ASKINGS: u32 = 3;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Claim {
     /// `None` for the operator.
@@ -16,6 +20,9 @@ pub struct Claim {
     power: Power,
     attempt: Option<AttemptId>,
     reason: String,
+    /// How often it has been put before.
+    #[serde(default)]
+    repeats: u32,
 }
 
 impl Claim {
@@ -37,8 +44,28 @@ impl Claim {
         };
         let is_aimed = power.needs_attempt() && view.over().is_none();
         let attempt = is_aimed.then(|| attempt_at(view, story)).transpose()?;
-        let claim = Self { member, power, attempt, reason: text::head(reason, 4000).into_owned() };
+        let claim =
+            Self { member, power, attempt, reason: text::head(reason, 4000).into_owned(), repeats: 0 };
         claim.cleared(scene).map_or(Ok(claim), |why| Err(why.to_owned()))
+    }
+
+    /// Whether it is still the same question after `change`, so that it can be put about the run as it now stands.
+    pub fn survives(&self, change: Change) -> bool {
+        match change {
+            Change::StoryStatus | Change::Halted => false,
+            Change::AttemptEnded => self.attempt.is_none(),
+            Change::Resumed => !matches!(self.power, Power::Resume { .. }),
+            Change::StoryDetails | Change::Tree | Change::Checkpoint => true,
+        }
+    }
+
+    /// The question to be put once more, unless that has been done often enough.
+    pub fn repeated(&self, scene: &Scene) -> Option<Self> {
+        let mut again = Self { repeats: self.repeats + 1, ..self.clone() };
+        if let Power::Pause { .. } = again.power {
+            again.power = scene.view.pause(scene.now);
+        }
+        (again.repeats < MAX_ASKINGS).then_some(again)
     }
 }
 
@@ -67,6 +94,21 @@ impl Alert for Claim {
 
     fn attempt(&self) -> Option<AttemptId> {
         self.attempt
+    }
+
+    /// The last asking is only about what the power acts on, so that a run cannot outpace a vote to stop it.
+    fn subject(&self, view: &View) -> VoteSubject {
+        let is_last = self.repeats + 1 >= MAX_ASKINGS;
+        let with_checkpoint = || VoteSubject { checkpoint: view.base.clone(), ..view.subject(None) };
+        match &self.power {
+            Power::Drop { story, .. } | Power::Resume { retry: Some(story) } => {
+                let attempt = attempt_at(view, Some(story)).ok().filter(|_| !is_last);
+                VoteSubject { story: Some(story.clone()), ..view.subject(attempt) }
+            }
+            Power::Rollback { to: Target::Checkpoint(_) } => with_checkpoint(),
+            Power::Pause { .. } | Power::Stop | Power::Repair { .. } if !is_last => with_checkpoint(),
+            _ => view.subject(self.attempt),
+        }
     }
 
     fn motion(&self, scene: &Scene) -> Motion {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use ralph_ipc::power::{Power, Target};
+use ralph_ipc::subject::VoteSubject;
 use ralph_ipc::verify::Doubt;
 use ralph_ipc::vote::Choice;
 use ralph_ipc::{AttemptId, text};
@@ -38,6 +39,12 @@ impl Alert for Held {
 
     fn attempt(&self) -> Option<AttemptId> {
         Some(self.attempt)
+    }
+
+    fn subject(&self, view: &View) -> VoteSubject {
+        let mut subject = view.subject(Some(self.attempt));
+        subject.attempt.iter_mut().for_each(|attempt| attempt.held = true);
+        subject
     }
 
     fn motion(&self, _: &Scene) -> Motion {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use ralph_ipc::planning::Landmark;
-use ralph_ipc::power::{Authority, Particulars, Power};
+use ralph_ipc::power::Authority;
 use ralph_ipc::request::ExecutorRequest;
 use ralph_ipc::status::{PatrolEntry, State};
 use ralph_ipc::vote::Voice;
@@ -10,10 +10,10 @@ use ralph_ipc::{Event, Member, VoteId, text};
 use rand::rngs::StdRng;
 
 use super::{Case, Moment, Unsaved};
-use crate::mind::alerts::{Cause, Claim, Scene};
+use crate::mind::alerts::{Cause, Scene};
 use crate::mind::calendar::Trigger;
 use crate::mind::log::Minute;
-use crate::mind::work::{Absence, PatrolReply, Suggestion};
+use crate::mind::work::{Absence, PatrolReply};
 use crate::time::between;
 
 const FINDINGS_BYTES: usize = 4000;
@@ -102,20 +102,6 @@ impl Case {
             self.outbox.push_back(ExecutorRequest::Advise { run: self.view.run.clone(), member, text });
         }
         self.record(member, Voice::Agent, &findings, guidance, vote, moment.now);
-    }
-
-    fn move_for(&mut self, member: Member, wish: &Suggestion, moment: &Moment) -> Result<VoteId, String> {
-        let in_flight = || self.view.attempts().find_map(|attempt| attempt.subject.story_id());
-        let instructions = wish.instructions.as_ref().unwrap_or(&wish.reason);
-        let given = Particulars {
-            story: wish.story.as_ref().or_else(in_flight).cloned(),
-            retry: None,
-            to: wish.to.clone(),
-            instructions: text::head(instructions, FINDINGS_BYTES).into_owned(),
-        };
-        let power = Power::new(wish.action.trim().parse()?, &given)?;
-        let claim = Claim::new(&self.scene(moment), Some(member), power, wish.story.as_ref(), &wish.reason)?;
-        Ok(self.open(Cause::Claim(claim), member.name(), moment))
     }
 
     /// Ends the member's patrol, if it is on one.

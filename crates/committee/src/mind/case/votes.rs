@@ -10,7 +10,7 @@ use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};
 
 use super::{Case, Moment, Unsaved};
-use crate::mind::alerts::{Alert, Cause};
+use crate::mind::alerts::{Alert, Cause, Claim};
 use crate::mind::log::{self, Minute};
 use crate::mind::sitting::{Sitting, Stage};
 use crate::mind::work::{Absence, BallotReply};
@@ -18,6 +18,8 @@ use crate::time::{after, doubled};
 
 /// Who the log says proposed an alert's remedy.
 pub(super) const WATCHER: &str = "watcher";
+const NO_SUBJECT: &str = "an earlier version of Ralph did not record what the members were shown";
+const BY_HAND: &str = "an operator can give the order without a vote";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Lull {
@@ -66,20 +68,49 @@ impl Case {
         }
     }
 
-    pub(super) fn withdraw_cleared(&mut self, moment: &Moment) {
+    /// Withdraws the votes whose cause has cleared or whose subject has changed. A watcher raises its alert again
+    /// if it still holds, and a claim is put again here. Whether a decision is out of date is the executor's to say.
+    pub fn withdraw_outdated(&mut self, moment: &Moment) {
         for index in (0..self.sittings.len()).rev() {
             let sitting = &self.sittings[index];
-            if sitting.is_open() {
-                if let Some(why) = sitting.cause.alert().cleared(&self.scene(moment)) {
-                    let mut entry = self.sittings.remove(index).entry;
-                    log::withdraw(&mut entry, why, moment.now);
-                    self.minute(Minute::Vote(Box::new(entry)));
-                }
-            } else if sitting.entry.action == Action::Resume && self.view.is_paused_by_operator() {
+            if let Some((why, again)) = self.outdated(sitting, moment) {
+                let mut entry = self.sittings.remove(index).entry;
+                let again = again.map(|claim| self.open(Cause::Claim(claim), &entry.proposer, moment));
+                let again = again.map(|vote| format!("; asked again as {vote}")).unwrap_or_default();
+                log::withdraw(&mut entry, &(why + &again), moment.now);
+                self.minute(Minute::Vote(Box::new(entry)));
+            } else if sitting.proposal.subject.is_none() && sitting.entry.action != Action::Restart {
                 let vote = sitting.proposal.id.clone();
-                self.delivered(&vote, Some("an operator has paused the run since".to_owned()), moment.now);
+                self.delivered(&vote, Some(NO_SUBJECT.to_owned()), moment.now);
             }
         }
+    }
+
+    /// Why an open vote cannot go on, and the claim that takes its place.
+    fn outdated(&self, sitting: &Sitting, moment: &Moment) -> Option<(String, Option<Claim>)> {
+        if !sitting.is_open() {
+            return None;
+        }
+        let scene = self.scene(moment);
+        if let Some(why) = sitting.cause.alert().cleared(&scene) {
+            return Some((why.to_owned(), None));
+        }
+        if sitting.entry.action == Action::Restart
+            && moment.executor.is_some_and(|pid| sitting.executor != Some(pid))
+        {
+            return Some(("another executor has been started".to_owned(), None));
+        }
+        if sitting.proposal.subject.is_none() {
+            return Some((NO_SUBJECT.to_owned(), None));
+        }
+        let change = sitting.change(&self.view)?;
+        Some(match &sitting.cause {
+            Cause::Claim(claim) if claim.survives(change) => match claim.repeated(&scene) {
+                None => (format!("{change} once more, faster than the members vote; {BY_HAND}"), None),
+                again => (change.to_string(), again),
+            },
+            _ => (change.to_string(), None),
+        })
     }
 
     pub(super) fn vote_by_rule(&mut self, moment: &Moment) {
@@ -113,7 +144,7 @@ impl Case {
         rng: &mut StdRng,
     ) {
         // A ballot on a question that has just gone away must not close it.
-        self.withdraw_cleared(moment);
+        self.withdraw_outdated(moment);
         let Some(index) = self.position(vote) else { return };
         let sitting = &mut self.sittings[index];
         let waits = sitting.cause.alert().waits_for_agents();
@@ -123,15 +154,16 @@ impl Case {
                 sitting.cast(member, round, (vote, reason), Voice::Agent);
                 self.count(index, moment.now);
             }
-            // Nobody is told of a wait, so one that only a person can end would hold the run for good.
+            // Only an outage that ends by itself is waited out.
             Err(Absence::Out(outage)) if waits && outage.kind != OutageKind::NeedsPerson => {
                 seat.outages += 1;
                 seat.from = ralph_agent::retry_at(outage.kind, seat.outages, moment.now, rng.random());
+                seat.outage = Some(outage);
             }
             Err(absence) => {
                 if let Some(fault) = absence.fault() {
                     seat.excuse = Some(text::line(fault, 200));
-                    seat.from = moment.now;
+                    (seat.from, seat.outage) = (moment.now, None);
                 }
             }
         }
@@ -192,9 +224,10 @@ impl Case {
     pub fn retry_members(&mut self, now: Timestamp) {
         for sitting in &mut self.sittings {
             if let Stage::Voting { seats, .. } = &mut sitting.stage {
-                seats.values_mut().for_each(|seat| seat.from = seat.from.min(now));
+                seats.values_mut().for_each(|seat| (seat.from, seat.outage) = (seat.from.min(now), None));
             }
         }
+        self.need_a_person.clear();
         self.unreachable.clear();
     }
 }

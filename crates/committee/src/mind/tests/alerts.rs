@@ -73,7 +73,14 @@ fn gates_and_pauses_are_no_stalls_and_a_resume_restarts_the_clock() {
 fn an_agent_that_is_being_killed_is_not_voted_on() {
     let mut bench = working(Doing::Nothing, &[]);
     let (id, attempt, reason) = ("v-1".into(), Some(AttemptId(2)), String::new());
-    bench.happen(Event::Ordered(Order { id, power: Power::Kill, attempt, by: operator(), reason }));
+    bench.happen(Event::Ordered(Order {
+        id,
+        power: Power::Kill,
+        attempt,
+        by: operator(),
+        reason,
+        subject: None,
+    }));
     bench.wait(STALL * 2);
     assert_eq!(bench.log(), []);
 }

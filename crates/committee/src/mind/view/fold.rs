@@ -16,6 +16,7 @@ impl View {
     pub fn fold(&mut self, record: &Record, now: Timestamp) {
         self.seq = record.seq;
         self.worked = record.worked();
+        self.revisions.apply(record);
         for (&id, lane) in &mut self.lanes {
             lane.turn.take_if(|_| record.event.ends_step(id));
             lane.attempt.take_if(|_| record.event.ends_attempt(id));
@@ -53,6 +54,7 @@ impl View {
             Event::Ending(_) => self.phase = Phase::Ending,
             Event::Ended(ending) => self.phase = Phase::Ended(ending.clone()),
             Event::VoteClosed(decision) => self.release(decision.proposal()),
+            Event::VoteWaiting { wait } => self.waiting_vote = wait.as_ref().map(|wait| wait.vote.clone()),
             Event::Ordered(order) => self.doom(order),
             Event::OrderFailed { .. } => self.turns_mut().for_each(|turn| turn.doomed = false),
             Event::TurnEnded { usage, .. } | Event::MemberSpent { usage, .. } => self.usage += *usage,
@@ -183,7 +185,12 @@ impl View {
 
     fn check_out(&mut self, base: &Oid, tree: &Oid) {
         self.base = Some(base.clone());
-        self.lane(&LaneId::CHECKOUT).tree = Some(tree.clone());
+        let checkout = self.lane(&LaneId::CHECKOUT);
+        checkout.tree = Some(tree.clone());
+        // Held work that a person has changed is checked again.
+        if let Some(attempt) = &mut checkout.attempt {
+            attempt.hold.take_if(|hold| (&hold.base, &hold.tree) != (base, tree));
+        }
     }
 }
 
@@ -208,6 +215,7 @@ fn describe(record: &Record) -> Option<String> {
         | Event::Emitted { .. }
         | Event::HandedOn { .. }
         | Event::NotesChanged
+        | Event::VoteWaiting { .. }
         | Event::Spending { .. }
         | Event::MemberSpent { .. } => return None,
         Event::PlanChanged { .. } => "the plan was changed".to_owned(),

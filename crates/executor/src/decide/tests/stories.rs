@@ -150,9 +150,7 @@ fn a_kill_that_comes_late_spares_the_next_attempt() {
     let first = bench.until_turn().attempt();
     let late = bench.vote(Power::Kill, first, [Approve; 3]);
     bench.finish(Slot::Lane(LaneId::CHECKOUT), &Luck::Good);
-    bench.until_turn().deliver(&late).unwrap();
-
-    assert!(matches!(bench.journal.last(), Some(Event::OrderFailed { .. })));
+    assert!(bench.until_turn().deliver(&late).unwrap_err().contains("the attempt has ended"));
     bench.play_well();
     assert_eq!(
         bench.count(|event| matches!(

@@ -1,0 +1,110 @@
+use jiff::Timestamp;
+
+use super::*;
+use crate::planning::Chart;
+use crate::power::Authority;
+use crate::verify::GateRun;
+
+const LANE: LaneId = LaneId::CHECKOUT;
+
+fn plan(edit: impl FnOnce(&mut Vec<Story>)) -> Plan {
+    let mut stories = vec![Story::new("A", "first"), Story::new("B", "second")];
+    edit(&mut stories);
+    Plan { stories, ..Plan::default() }
+}
+
+/// Checks `subject`, which is of record 2, once `events` have followed that.
+fn check(subject: &VoteSubject, power: &Power, events: Vec<Event>) -> Result<(), Change> {
+    let mut revisions = Revisions::new(&Goal::Stories { file: "prd.json".into(), plan: plan(|_| {}) });
+    for (event, seq) in [settled(LANE)].into_iter().chain(events).zip(2..) {
+        revisions.apply(&Record { seq, at: Timestamp::UNIX_EPOCH, run: "r-1".into(), worked_ms: 0, event });
+    }
+    revisions.check(subject, power, None)
+}
+
+fn settled(lane: LaneId) -> Event {
+    Event::Settled { lane, tree: "t".into(), marked_done: false, doubt: None }
+}
+
+fn accepted(story: &str) -> Event {
+    Event::Accepted {
+        lane: LANE,
+        story: Some(story.into()),
+        commit: "c".into(),
+        tree: "t".into(),
+        empty: false,
+    }
+}
+
+fn adopted(changed: &[&str]) -> Event {
+    Event::Adopted {
+        base: "c".into(),
+        tree: "t".into(),
+        changed: changed.iter().map(|&f| f.into()).collect(),
+    }
+}
+
+fn drop_a(criterion: Option<&str>, events: Vec<Event>) -> Result<(), Change> {
+    check(
+        &VoteSubject::at(2),
+        &Power::Drop { story: "A".into(), criterion: criterion.map(Into::into) },
+        events,
+    )
+}
+
+#[test]
+fn a_story_changes_with_its_own_status_and_wording_only() {
+    let edited = |edit: fn(&mut Vec<Story>)| vec![Event::PlanChanged { plan: plan(edit) }];
+    assert_eq!(drop_a(None, vec![accepted("B"), settled(LANE)]), Ok(()));
+    assert_eq!(drop_a(None, edited(|all| all[1].title.push('!'))), Ok(()));
+    assert_eq!(drop_a(None, edited(|all| all[0].notes.push('!'))), Ok(()));
+    assert_eq!(drop_a(None, edited(|all| all[0].criteria.push("x".into()))), Err(Change::StoryDetails));
+    assert_eq!(drop_a(Some("y"), edited(|all| all[0].criteria.push("x".into()))), Ok(()));
+    assert_eq!(drop_a(None, edited(|all| all[0].done = true)), Err(Change::StoryStatus));
+    assert_eq!(drop_a(None, edited(Vec::clear)), Err(Change::StoryStatus));
+    assert_eq!(drop_a(None, vec![accepted("A")]), Err(Change::StoryStatus));
+}
+
+#[test]
+fn a_story_of_the_next_prd_is_another_story_whatever_its_id() {
+    let chart = |prd: Option<&str>| {
+        let (plan, prd) = (Some(plan(|_| {})), prd.map(Into::into));
+        vec![Event::Charted(Box::new(Chart { roadmap: None, plan, prd, has_criteria: false }))]
+    };
+    assert_eq!(drop_a(None, chart(None)), Ok(()));
+    assert_eq!(drop_a(None, chart(Some("P-2"))), Err(Change::StoryStatus));
+}
+
+#[test]
+fn an_attempt_changes_with_its_own_lane_only() {
+    let attempt =
+        ShownAttempt { id: AttemptId(1), number: 1, lane: LANE, tree: Some("t".into()), held: false };
+    let subject = VoteSubject { attempt: Some(attempt), ..VoteSubject::at(2) };
+    let kill = |event| check(&subject, &Power::Kill, vec![event]);
+    let gates_ran = |tree: &str| {
+        let gates = GateRun { passed: Vec::new(), failure: None, elapsed: std::time::Duration::ZERO };
+        Event::GatesRan { lane: LANE, gates, tree: tree.into(), touches_tests: false }
+    };
+    assert_eq!([settled(LaneId(1)), gates_ran("t"), adopted(&[])].map(kill), [Ok(()); 3]);
+    assert_eq!([settled(LANE), gates_ran("u"), adopted(&["a.py"])].map(kill), [Err(Change::Tree); 3]);
+    assert_eq!(kill(accepted("A")), Err(Change::AttemptEnded));
+}
+
+#[test]
+fn a_person_names_only_the_record_that_they_saw() {
+    let seen = VoteSubject::at(2);
+    let kill = |attempt| Revisions::default().check(&seen, &Power::Kill, Some(AttemptId(attempt)));
+    assert_eq!([2, 3].map(kill), [Ok(()), Err(Change::AttemptEnded)]);
+
+    let rewind = Power::Rollback { to: Target::Checkpoint("A".into()) };
+    assert_eq!(check(&seen, &rewind, vec![settled(LANE)]), Ok(()));
+    assert_eq!(check(&seen, &rewind, vec![accepted("B")]), Err(Change::Checkpoint));
+
+    let paused = || vec![Event::Paused { by: Authority::Committee, reason: String::new(), review_at: None }];
+    assert_eq!(check(&seen, &Power::Resume { retry: None }, paused()), Err(Change::Halted));
+    assert_eq!(check(&seen, &Power::Stop, paused()), Ok(()));
+    assert_eq!(
+        check(&seen, &Power::Stop, vec![Event::Resumed { reopened: Vec::new() }]),
+        Err(Change::Resumed)
+    );
+}
