@@ -4,6 +4,7 @@ mod alerts;
 mod clocks;
 mod interleavings;
 mod patrols;
+mod subject_property;
 mod subjects;
 mod votes;
 mod waits;
