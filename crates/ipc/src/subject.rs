@@ -59,7 +59,7 @@ pub enum Change {
     StoryDetails,
     #[error("the attempt has ended")]
     AttemptEnded,
-    #[error("the attempt has newer work")]
+    #[error("the attempt has moved on")]
     Tree,
     #[error("the branch has moved")]
     Checkpoint,
@@ -169,6 +169,7 @@ impl Revisions {
         let lane = self.lanes.entry(event.lane().unwrap_or(LaneId::CHECKOUT)).or_default();
         match event {
             Event::Adopted { changed, .. } if changed.is_empty() => {}
+            Event::ReviewLost { .. } => lane.work = seq,
             Event::GatesRan { tree, .. } if lane.tree.as_ref() == Some(tree) => {}
             Event::Adopted { tree, .. }
             | Event::Amended { tree, .. }

@@ -172,11 +172,12 @@ impl Jobs {
     }
 }
 
-/// Ends soon after the member's time limit, even if what hangs cannot be cancelled, such as a read from a dead
-/// network disk. That is left to finish and clean up by itself.
+/// The member's time limit also ends the git that makes its clone. What cannot be cancelled, such as a read from a
+/// dead network disk, is left to finish and clean up by itself.
 async fn ask<T: DeserializeOwned + Send + 'static>(summons: Summons, leash: Leash) -> Answer<T> {
     let limit = summons.brief.view.settings.ballot;
-    let why = match timeout(limit.saturating_add(LEAVING_LIMIT), tokio::spawn(summons.ask(leash))).await {
+    let asking = tokio::spawn(async move { leash.scope(summons.ask(leash.clone())).await });
+    let why = match timeout(limit.saturating_add(LEAVING_LIMIT), asking).await {
         Ok(Ok(answer)) => return answer,
         Ok(Err(error)) => format!("it could not be asked: {error}"),
         Err(_) => format!("no answer within {}", text::duration(limit)),

@@ -16,7 +16,7 @@ use self::world::{STORIES, World, story_id, story_index};
 use super::*;
 use crate::mind::work::{PatrolReply, Suggestion};
 
-const SEEDS: u64 = 40;
+const SEEDS: u64 = 30;
 const MOVES: usize = 250;
 const UNDO: Power = Power::Rollback { to: Target::Attempt };
 

@@ -43,7 +43,7 @@ fn a_claim_is_asked_again_about_a_new_tree_and_its_ballots_do_not_carry_over() {
     bench.answer(Beta, Ok(Approve));
 
     assert_eq!(outcomes(&bench), [Withdrawn, Open]);
-    assert_eq!(note(&bench, 0), format!("the attempt has newer work; asked again as {}", bench.votes[1].id));
+    assert_eq!(note(&bench, 0), format!("the attempt has moved on; asked again as {}", bench.votes[1].id));
     let subject = bench.votes[1].subject.clone().unwrap();
     let attempt = ShownAttempt { id, number: 1, lane: LANE, tree: Some("new".into()), held: false };
     assert_eq!((subject.story, subject.attempt), (Some("US-1".into()), Some(attempt)));

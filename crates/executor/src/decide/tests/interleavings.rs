@@ -135,6 +135,7 @@ fn check_powers(journal: &[Event], earned: &BTreeSet<VoteId>) {
                 continue;
             }
             Event::AttemptEnded { setback: Some(Setback::Killed { .. }), .. } => "kill",
+            Event::ReviewLost { ordered: true, .. } => "kill",
             Event::Undone { .. } => "rollback",
             Event::Paused { .. } => "pause",
             Event::Resumed { .. } => "resume",

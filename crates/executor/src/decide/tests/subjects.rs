@@ -58,7 +58,7 @@ fn a_vote_on_an_earlier_hold_does_not_release_a_later_one() {
     bench.record(Event::Adopted { base, tree: "edited".into(), changed: vec!["tests/a.py".into()] });
     bench.decide();
     assert_eq!(bench.play(|_| Some(Luck::BentTests)).attempt(), attempt);
-    assert!(bench.deliver(&late).unwrap_err().contains("the attempt has newer work"));
+    assert!(bench.deliver(&late).unwrap_err().contains("the attempt has moved on"));
     assert_eq!(bench.play_well().accepted(), [""; 0]);
 }
 
