@@ -1,4 +1,18 @@
-//! Text files as editors save them: UTF-8 or UTF-16, with or without a byte order mark.
+//! Text files as editors and shells save them.
+//!
+//! [`Text`] reads anything, and writes back what it could not be sure of byte for byte. It is for notes, which
+//! many hands write. [`decode`] takes only sound UTF-8 and UTF-16. It is for files that tell Ralph what to do.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
+use ralph_ipc::text;
 
 const BOM: char = '\u{feff}';
 
@@ -17,26 +31,26 @@ enum Form {
     Utf16Be,
 }
 
-impl Form {
+impl Encoding {
     /// Without a mark, UTF-16 shows in the zero half of each ASCII character: UTF-8 text has no zeros.
     fn of(bytes: &[u8]) -> Self {
-        let zeros = |skip| bytes.iter().skip(skip).step_by(2).filter(|byte| **byte == 0).count();
-        match bytes {
-            [0xff, 0xfe, ..] => Self::Utf16Le,
-            [0xfe, 0xff, ..] => Self::Utf16Be,
-            [0xef, 0xbb, 0xbf, ..] => Self::Utf8,
-            _ => match (zeros(0), zeros(1)) {
-                (0, 0) => Self::Utf8,
-                // A stray zero does not make valid UTF-8 something else.
-                (even, odd) if even.max(odd) * 8 < bytes.len() && str::from_utf8(bytes).is_ok() => Self::Utf8,
-                (even, odd) if even > odd => Self::Utf16Be,
-                _ => Self::Utf16Le,
-            },
+        if let Some((marked, _)) = encoding_rs::Encoding::for_bom(bytes) {
+            let wide = [(UTF_16LE, Form::Utf16Le), (UTF_16BE, Form::Utf16Be)];
+            let form = wide.into_iter().find(|(it, _)| *it == marked).map_or(Form::Utf8, |(_, form)| form);
+            return Self { form, bom: true };
         }
+        let Some(first) = memchr::memchr(0, bytes) else { return Self::default() };
+        let zeros = |skip| bytes.iter().skip(skip).step_by(2).filter(|byte| **byte == 0).count();
+        let form = match (zeros(0), zeros(1)) {
+            _ if first > 3 && bytes[..first - 1].contains(&b'\n') && is_plain(&bytes[..first]) => Form::Utf8,
+            // A stray zero does not make valid UTF-8 something else.
+            (even, odd) if even.max(odd) * 8 < bytes.len() && str::from_utf8(bytes).is_ok() => Form::Utf8,
+            (even, odd) if even > odd => Form::Utf16Be,
+            _ => Form::Utf16Le,
+        };
+        Self { form, bom: false }
     }
-}
 
-impl Encoding {
     /// The inverse of [`decode`], byte for byte.
     pub(crate) fn encode(&self, text: &str) -> Vec<u8> {
         let text = if self.bom { format!("{BOM}{text}") } else { text.to_owned() };
@@ -52,75 +66,138 @@ impl Encoding {
 ///
 /// The error names the line and the remedy; the caller adds the file.
 pub(crate) fn decode(bytes: &[u8]) -> Result<(String, Encoding), String> {
-    let form = Form::of(bytes);
-    let decoded = match form {
-        Form::Utf8 => utf8(bytes),
-        Form::Utf16Le => utf16(bytes, u16::from_le_bytes),
-        Form::Utf16Be => utf16(bytes, u16::from_be_bytes),
-    };
-    let mut text = decoded.map_err(|readable| {
-        let line = readable.matches('\n').count() + 1;
-        format!("line {line} is neither UTF-8 nor UTF-16 text; save the file as UTF-8")
-    })?;
-    let bom = text.starts_with(BOM);
-    if bom {
-        text.remove(0);
+    let encoding = Encoding::of(bytes);
+    if let (Form::Utf8, Ok(text)) = (encoding.form, str::from_utf8(bytes)) {
+        return Ok((text.strip_prefix(BOM).unwrap_or(text).to_owned(), encoding));
     }
-    Ok((text, Encoding { form, bom }))
+    let Text { text, encoding, .. } = Text::decode(bytes);
+    let sound = encoding.encode(&text);
+    if sound == bytes {
+        return Ok((text, encoding));
+    }
+    let agreed = sound.iter().zip(bytes).take_while(|(one, other)| one == other).count();
+    let line = Text::decode(&bytes[..agreed]).text.matches('\n').count() + 1;
+    Err(format!("line {line} is neither UTF-8 nor UTF-16 text; save the file as UTF-8"))
 }
 
-/// UTF-8 in which any other byte is taken for Windows-1252, for a file that must load whatever has saved it.
-pub(crate) fn with_western_strays(bytes: &[u8]) -> String {
-    const FROM_0X80: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
-    let stray = |byte: &u8| FROM_0X80.chars().nth(usize::from(byte & 0x7f)).unwrap_or(char::from(*byte));
-    bytes
-        .utf8_chunks()
-        .flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().map(stray)))
-        .collect()
+/// A file's bytes, and what they say.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Text {
+    text: String,
+    encoding: Encoding,
+    /// None if they are the text's own.
+    bytes: Option<Vec<u8>>,
 }
 
-/// The error is the text before the fault.
-fn utf8(bytes: &[u8]) -> Result<String, String> {
-    str::from_utf8(bytes)
-        .map(str::to_owned)
-        .map_err(|error| String::from_utf8_lossy(&bytes[..error.valid_up_to()]).into_owned())
-}
+impl Text {
+    /// Reads UTF-16, with any UTF-8 that was appended to it; or else UTF-8, in which other bytes count as
+    /// Windows-1252.
+    pub fn decode(bytes: &[u8]) -> Self {
+        let found = Encoding::of(bytes);
+        let body = &bytes[encoding_rs::Encoding::for_bom(bytes).map_or(0, |(_, length)| length)..];
+        let wide = match found.form {
+            Form::Utf8 => None,
+            Form::Utf16Le => utf16(body, UTF_16LE),
+            Form::Utf16Be => utf16(body, UTF_16BE),
+        };
+        let (text, encoding) = match wide {
+            Some(text) => (text, found),
+            None => (eight_bit(body), Encoding { form: Form::Utf8, bom: found.bom && found.form == Form::Utf8 }),
+        };
+        let bytes = (bytes != text.as_bytes()).then(|| bytes.to_vec());
+        Self { text, encoding, bytes }
+    }
 
-/// The error is the text before the fault.
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
-    let (pairs, rest) = bytes.as_chunks();
-    let mut text = String::with_capacity(pairs.len());
-    for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        match decoded {
-            // No text holds one, but UTF-32 and binary files read as if they did.
-            Ok('\0') | Err(_) => return Err(text),
-            Ok(c) => text.push(c),
+    /// Without a byte order mark. Line ends are as in the file.
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.bytes.as_deref().unwrap_or(self.text.as_bytes())
+    }
+
+    /// Whether it has zero bytes that are no part of UTF-16.
+    pub fn is_binary(&self) -> bool {
+        self.encoding.form == Form::Utf8 && self.bytes().contains(&0)
+    }
+
+    /// The same file, saying `text`. A line that is not UTF-8 keeps its bytes, since Windows-1252 is only a
+    /// guess, and gets them back if a tool has put replacement characters in their place.
+    pub fn with_text(&self, text: &str) -> Self {
+        let Some(old) = self.bytes.as_deref().filter(|_| self.encoding.form == Form::Utf8) else {
+            return Self::decode(&self.encoding.encode(text));
+        };
+        if let Some(added) = text.strip_prefix(&self.text) {
+            return Self::decode(&[old, added.as_bytes()].concat());
         }
+        let lines = old.strip_prefix("\u{feff}".as_bytes()).unwrap_or(old).split(|byte| b"\r\n".contains(byte));
+        let originals: HashMap<_, _> = lines
+            .filter(|line| str::from_utf8(line).is_err())
+            .flat_map(|line| [(eight_bit(line), line), (String::from_utf8_lossy(line).into_owned(), line)])
+            .collect();
+        let mut bytes = self.encoding.encode("");
+        for line in text.split_inclusive(['\r', '\n']) {
+            let words = line.trim_end_matches(['\r', '\n']);
+            bytes.extend(originals.get(words).copied().unwrap_or(words.as_bytes()));
+            bytes.extend(&line.as_bytes()[words.len()..]);
+        }
+        Self::decode(&bytes)
     }
-    if rest.is_empty() { Ok(text) } else { Err(text) }
+
+    /// The same file after another program, which may know only UTF-8, has left `bytes` in it.
+    pub fn as_edited(&self, bytes: &[u8]) -> Self {
+        let found = Self::decode(bytes);
+        let is_appended = self.encoding.form == Form::Utf8 && bytes.starts_with(self.bytes());
+        if self.bytes.is_none() || is_appended { found } else { self.with_text(&found.text) }
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// At most the first `bytes` of a file's text.
+pub fn read_head(path: &Path, bytes: usize) -> io::Result<String> {
+    let mut head = Vec::new();
+    File::open(path)?.take(window(bytes)).read_to_end(&mut head)?;
+    Ok(text::head(Text::decode(&head).as_str(), bytes).into_owned())
+}
 
-    #[test]
-    fn every_encoding_is_recognised_and_written_back_exactly() {
-        for text in ["a: 1\r\nb: 任務完成！🥇\n", "x", "# 一個很長的任務說明，幾乎沒有西文字母\n"]
-        {
-            for form in [Form::Utf8, Form::Utf16Le, Form::Utf16Be] {
-                for bom in [false, true] {
-                    let encoding = Encoding { form, bom };
-                    assert_eq!(decode(&encoding.encode(text)), Ok((text.to_owned(), encoding)));
-                }
-            }
-        }
-    }
+/// At most the last `bytes` of a file's text.
+pub fn read_tail(path: &Path, bytes: usize) -> io::Result<String> {
+    let (mut file, mut tail) = (File::open(path)?, Vec::new());
+    // An even offset keeps UTF-16 in step, and the file's start tells its encoding.
+    let start = file.metadata()?.len().saturating_sub(window(bytes)) & !1;
+    (&mut file).take(start.min(2)).read_to_end(&mut tail)?;
+    file.seek(SeekFrom::Start(start))?;
+    file.take(window(bytes) + 1).read_to_end(&mut tail)?;
+    Ok(text::tail(Text::decode(&tail).as_str(), bytes).into_owned())
+}
 
-    #[test]
-    fn other_bytes_are_refused_with_their_line() {
-        assert!(decode(b"a\ncaf\xe9\n").unwrap_err().starts_with("line 2 "));
-        assert!(decode(b"\xff\xfea\0\n\0b").unwrap_err().starts_with("line 2 "));
-        assert!(decode(b"\xff\xfe\0\0a\0\0\0").unwrap_err().starts_with("line 1 "));
+/// Enough of a file to make `bytes` of text, with room to spare for a character that the cut splits.
+fn window(bytes: usize) -> u64 {
+    2 * bytes as u64 + 16
+}
+
+/// None for what only looks like UTF-16, as UTF-32 and binary files do. Half a character is left out.
+fn utf16(bytes: &[u8], encoding: &'static encoding_rs::Encoding) -> Option<String> {
+    let last_zero = bytes.iter().rposition(|byte| *byte == 0);
+    let (wide, rest) = bytes.split_at(last_zero.map_or(0, |at| (at + 2) & !1).min(bytes.len()));
+    // A few Chinese characters can be plain text too, but then hardly a line or several words.
+    let is_appended = is_plain(rest) && (rest.len() % 2 == 1 || rest.ends_with(b"\n") || rest.contains(&b' '));
+    let (wide, appended) = if is_appended { (wide, rest) } else { (bytes, &[][..]) };
+    let (decoded, has_errors) = encoding.decode_without_bom_handling(wide);
+    let text = if has_errors { decoded.replace(char::REPLACEMENT_CHARACTER, "") } else { decoded.into_owned() };
+    (!text.contains('\0')).then(|| text + &eight_bit(appended))
+}
+
+fn eight_bit(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.extend(chunk.valid().split('\0'));
+        text.push_str(&WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0);
     }
+    text
+}
+
+/// Whether `bytes` are UTF-8 with no control character but white space.
+fn is_plain(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok_and(|text| text.chars().all(|c| !c.is_control() || c.is_whitespace()))
 }

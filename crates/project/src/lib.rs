@@ -15,7 +15,7 @@ pub mod commit_message;
 
 pub mod config;
 
-mod encoding;
+pub mod encoding;
 
 pub mod git;
 

@@ -17,8 +17,9 @@ use serde::Serialize;
 
 pub use self::relevance::{recall, search, within};
 use crate::bystanders::MEMORIES;
-pub use crate::shared_file::Error;
-use crate::shared_file::{SharedFile, fresh_id};
+use crate::encoding::Text;
+pub use crate::shared_file::{Error, LARGEST};
+use crate::shared_file::{SharedFile, fresh_id, plain};
 
 const MAX_BYTES: usize = 4_000;
 const MAX_TAGS: usize = 12;
@@ -65,6 +66,11 @@ pub fn parse(text: &str) -> Vec<Memory> {
     let mut memories: Vec<_> = document::entries(text).into_iter().map(|entry| entry.memory).collect();
     memories.sort_by_cached_key(|memory| (memory.created, document::moment(&memory.id)));
     memories
+}
+
+/// The entries of a memory file, oldest first.
+pub fn parse_file(file: &Text) -> Vec<Memory> {
+    parse(&plain(file))
 }
 
 /// `memories` as the text of a file.
@@ -161,21 +167,8 @@ impl Memories {
     }
 
     /// Puts the spare back if the file has gone, or has been reset to the version that `committed` gives.
-    pub fn recover(&self, committed: impl FnOnce() -> Option<String>) -> Result<bool, Error> {
-        let spare =
-            || self.file.spare.as_ref().and_then(|spare| fs::read_to_string(spare).ok()).unwrap_or_default();
-        if spare().is_empty() || spare() == self.file.read()? {
-            return Ok(false);
-        }
-        self.impatient().file.update(|text| {
-            let spare = spare();
-            let is_reset = |committed: String| committed.replace("\r\n", "\n") == *text;
-            let is_lost = *text != spare && (!self.file.path.exists() || committed().is_some_and(is_reset));
-            if is_lost {
-                *text = spare;
-            }
-            Ok(is_lost)
-        })
+    pub fn recover(&self, committed: impl FnOnce() -> Option<Text>) -> Result<bool, Error> {
+        self.impatient().file.recover(|text| committed().is_some_and(|committed| plain(&committed) == text))
     }
 
     fn impatient(&self) -> Self {
@@ -185,13 +178,13 @@ impl Memories {
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut String) -> Result<T, Error>) -> Result<T, Error> {
+        // If an agent has just removed the file, what it held comes back with this change.
+        if !self.file.path.exists() {
+            self.file.recover(|_| false)?;
+        }
         self.file.update(|text| {
             if text.trim().is_empty() {
-                // If an agent has just removed the file, what it held comes back with this change.
-                let spare = self.file.spare.as_ref().filter(|_| !self.file.path.exists());
-                let spare =
-                    spare.and_then(|spare| fs::read_to_string(spare).ok()).filter(|spare| !spare.is_empty());
-                *text = spare.unwrap_or_else(|| document::blank(self.uses_prettier()));
+                *text = document::blank(self.uses_prettier());
             }
             change(text)
         })

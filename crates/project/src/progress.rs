@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use ralph_ipc::text;
 
 pub use self::archive::{Archived, archive_if_new_branch};
-use crate::encoding;
+use crate::encoding::Text;
 
 const FILE: &str = "progress.txt";
 const PATTERNS: &str = "## Codebase Patterns";
@@ -27,6 +27,7 @@ pub fn path_beside(task_file: Option<&Path>) -> PathBuf {
 
 /// What is written under `## Codebase Patterns`, in at most `budget` bytes.
 pub fn patterns(text: &str, budget: usize) -> String {
+    let text = &text.replace('\r', "\n");
     // An agent that can only append starts a second section.
     let lines = pattern_sections(text).flat_map(|body| text[body].lines());
     let all = lines.map(str::trim_end).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
@@ -51,8 +52,14 @@ pub struct Entry<'a> {
     pub files: &'a [String],
 }
 
-/// `text` with one more entry.
-pub fn append(text: Option<&str>, entry: &Entry) -> String {
+/// `notes` with one more entry.
+pub fn append(notes: Option<&Text>, entry: &Entry) -> Text {
+    let empty = Text::default();
+    let notes = notes.unwrap_or(&empty);
+    notes.with_text(&with_entry(notes.as_str(), entry))
+}
+
+fn with_entry(text: &str, entry: &Entry) -> String {
     let mut lines = vec![
         format!("## {} - {}", entry.date.strftime("%Y-%m-%d %H:%M"), text::line(entry.id, 256)),
         format!("- {}", text::line(entry.title, 200)),
@@ -71,34 +78,28 @@ pub fn append(text: Option<&str>, entry: &Entry) -> String {
     let summary = summary.trim().split_terminator(['\n', '\u{2028}', '\u{2029}']);
     lines.extend(summary.map(|line| format!("> {line}").trim_end().to_owned()));
 
-    let mut log = text.filter(|text| !text.trim().is_empty()).map_or_else(|| frame(""), str::to_owned);
+    let mut log = if text.trim().is_empty() { frame("") } else { text.to_owned() };
     push_block(&mut log, lines.iter().map(String::as_str));
     log
 }
 
 /// What to keep after a turn that began with `kept` and left `found` (`None`: there is no file),
 /// and whether something that was lost had to be restored.
-pub fn reconcile(kept: Option<&str>, found: Option<&[u8]>) -> (Option<String>, bool) {
-    if found == kept.map(str::as_bytes) {
-        return (kept.map(str::to_owned), false);
+pub fn reconcile(kept: Option<&Text>, found: Option<&[u8]>) -> (Option<Text>, bool) {
+    if found == kept.map(Text::bytes) {
+        return (kept.cloned(), false);
     }
-    let found = found.and_then(decode);
-    let Some(kept) = kept.filter(|kept| !kept.trim().is_empty()) else { return (found, false) };
-    let Some(found) = found else { return (Some(kept.to_owned()), true) };
+    let Some(kept) = kept.filter(|kept| !kept.as_str().trim().is_empty()) else {
+        return (found.map(Text::decode), false);
+    };
+    let Some(found) = found.map(|bytes| kept.as_edited(bytes)) else { return (Some(kept.clone()), true) };
 
-    let (ours, theirs) = (Parts::of(kept), Parts::of(&found));
+    let (ours, theirs) = (Parts::of(kept.as_str()), Parts::of(found.as_str()));
     let has_patterns = theirs.patterns().next().is_some() || ours.patterns().next().is_none();
     if has_patterns && theirs.has_history_of(&ours) {
         return (Some(found), false);
     }
-    (Some(restore(&ours, &theirs)), true)
-}
-
-/// `None` for what is not text. A stray byte in a note does not cost the whole note.
-fn decode(bytes: &[u8]) -> Option<String> {
-    let text =
-        encoding::decode(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), |(text, _)| text);
-    (!text.contains('\0')).then_some(text)
+    (Some(if found.is_binary() { kept.clone() } else { kept.with_text(&restore(&ours, &theirs)) }), true)
 }
 
 /// All of ours, with the patterns and notes that are new in theirs. Whoever lost history may have

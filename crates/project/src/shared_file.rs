@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::bystanders::DRAFT;
-use crate::encoding::{self, Encoding};
+use crate::encoding::Text;
 
-const LARGEST: u64 = 64 << 20;
+/// A larger file is neither read nor changed.
+pub const LARGEST: u64 = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -27,42 +28,62 @@ pub(crate) struct SharedFile {
     pub patience: Duration,
 }
 
-/// A file's text with plain line ends, and how to store it as it was.
-#[derive(Default)]
-struct Contents {
-    text: String,
-    encoding: Encoding,
-    has_crlf: bool,
-}
-
 impl SharedFile {
     pub fn at(path: PathBuf) -> Self {
         Self { path, spare: None, patience: Duration::from_secs(30) }
     }
 
-    /// A missing file is empty. Readers need no lock, since a file is replaced whole.
+    /// With plain line ends. A missing file is empty. Readers need no lock, since a file is replaced whole.
     pub fn read(&self) -> Result<String, Error> {
-        Ok(contents(&self.path).map_err(|cause| self.error(cause))?.text)
+        Ok(plain(&contents(&self.path).map_err(|cause| self.error(cause))?.unwrap_or_default()))
     }
 
     /// Lets `change` at the text while no other writer is, and stores what it leaves unless it fails.
     pub fn update<T>(&self, change: impl FnOnce(&mut String) -> Result<T, Error>) -> Result<T, Error> {
+        self.rewrite(|found| {
+            let found = found.unwrap_or_default();
+            let mut text = plain(&found);
+            let result = change(&mut text)?;
+            if text == plain(&found) {
+                return Ok((found, result));
+            }
+            let text = if found.as_str().contains("\r\n") { text.replace('\n', "\r\n") } else { text };
+            Ok((found.with_text(&text), result))
+        })
+    }
+
+    /// Puts the spare back if the file has gone, or if `is_reset` says so of its text. True if it did.
+    pub fn recover(&self, is_reset: impl FnOnce(&str) -> bool) -> Result<bool, Error> {
+        let spare = || {
+            let spare = contents(self.spare.as_ref()?).ok()??;
+            (!spare.as_str().is_empty()).then_some(spare)
+        };
+        let Some(before) = spare() else { return Ok(false) };
+        if plain(&before) == self.read()? {
+            return Ok(false);
+        }
+        self.rewrite(|found| {
+            // Another writer may have had its turn meanwhile.
+            let spare = spare().unwrap_or(before);
+            Ok(match found {
+                Some(found) if found == spare || !is_reset(&plain(&found)) => (found, false),
+                _ => (spare, true),
+            })
+        })
+    }
+
+    /// Replaces the file, and its spare, with what `change` makes of it.
+    fn rewrite<T>(&self, change: impl FnOnce(Option<Text>) -> Result<(Text, T), Error>) -> Result<T, Error> {
         // A link is written through.
         let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
         let _turn = self.await_turn(&path).map_err(|cause| self.error(cause))?;
         let found = contents(&path).map_err(|cause| self.error(cause))?;
-        let mut text = found.text.clone();
-        let result = change(&mut text)?;
-        if text != found.text {
-            let bytes = found.encoding.encode(&if found.has_crlf {
-                text.replace('\n', "\r\n")
-            } else {
-                text.clone()
-            });
-            replace(&path, &bytes).map_err(|cause| self.error(cause))?;
+        let (text, result) = change(found.clone())?;
+        if text != found.unwrap_or_default() {
+            replace(&path, text.bytes()).map_err(|cause| self.error(cause))?;
         }
         if let Some(spare) = &self.spare {
-            fs::write(spare, text).ok();
+            fs::write(spare, text.bytes()).ok();
         }
         Ok(result)
     }
@@ -91,25 +112,24 @@ impl SharedFile {
     }
 }
 
-fn contents(path: &Path) -> io::Result<Contents> {
+fn contents(path: &Path) -> io::Result<Option<Text>> {
     match fs::metadata(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Contents::default()),
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         // Opening a pipe would wait for ever.
         Ok(found) if !found.is_file() => return Err(io::Error::other("it is not a file; move it away")),
         Ok(found) if found.len() > LARGEST => return Err(io::Error::other("it is over 64 MiB; shorten it")),
         _ => {}
     }
-    let bytes = fs::read(path)?;
-    let (text, encoding) = match encoding::decode(&bytes) {
-        Ok(decoded) => decoded,
-        Err(why) if bytes.contains(&0) => return Err(io::Error::other(why)),
-        Err(_) => (encoding::with_western_strays(&bytes), Encoding::default()),
-    };
-    Ok(Contents {
-        has_crlf: text.contains("\r\n"),
-        text: text.replace("\r\n", "\n").replace('\r', "\n"),
-        encoding,
-    })
+    let text = Text::decode(&fs::read(path)?);
+    if text.is_binary() && str::from_utf8(text.bytes()).is_err() {
+        return Err(io::Error::other("it is not text; save the file as UTF-8"));
+    }
+    Ok(Some(text))
+}
+
+/// The text with plain line ends.
+pub(crate) fn plain(text: &Text) -> String {
+    text.as_str().replace("\r\n", "\n").replace('\r', "\n")
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -204,7 +204,7 @@ fn stage(cx: &Context, desk: &mut Desk, work: &Assignment, summary: &str) -> Res
         guard.mark(&story.id, true)?;
         let (date, id) = (jiff::ZonedDateTime::now().datetime(), story.id.as_str());
         let entry = Entry { date, id, title: &story.title, summary, files: &files };
-        guard.notes = Some(progress::append(guard.notes.as_deref(), &entry));
+        guard.notes = Some(progress::append(guard.notes.as_ref(), &entry));
     }
     let tree = stage_with(cx, desk, &guard)?;
     let (message, needs_git_commit) =

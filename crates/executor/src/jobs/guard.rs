@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use ralph_ipc::plan::Plan;
 use ralph_ipc::{Oid, StoryId};
+use ralph_project::encoding::Text;
+use ralph_project::git::Repo;
 use ralph_project::tasks::{self, TaskFile};
 use ralph_project::{config, progress};
 
@@ -40,7 +42,7 @@ pub struct Guard {
     /// What no agent may change at all.
     fixed: BTreeMap<PathBuf, Vec<u8>>,
     stories: Option<TaskFile>,
-    pub notes: Option<String>,
+    pub notes: Option<Text>,
 }
 
 /// What a turn did to the guarded files.
@@ -67,7 +69,7 @@ impl Guard {
     fn from_files(root: &Path, guarded: &Guarded, mut fixed: BTreeMap<PathBuf, Vec<u8>>) -> Result<Self> {
         let input = &guarded.input;
         let notes =
-            fixed.remove(&notes_path(input)).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+            fixed.remove(&notes_path(input)).map(|bytes| Text::decode(&bytes));
         let stories = match input {
             InputFile::Stories(path) => {
                 let gone =
@@ -87,7 +89,7 @@ impl Guard {
             .path()
             .zip(self.stories.as_ref())
             .map(|(path, file)| (path.clone(), file.bytes()));
-        let notes = self.notes.as_ref().map(|notes| (notes_path(&self.guarded.input), notes.as_bytes()));
+        let notes = self.notes.as_ref().map(|notes| (notes_path(&self.guarded.input), notes.bytes()));
         self.fixed
             .iter()
             .map(|(path, bytes)| (path.clone(), bytes.as_slice()))
@@ -128,6 +130,15 @@ impl Guard {
         self.edit_stories(|file| Ok(file.mark(story, done)?))
     }
 
+    /// Takes the notes back to those of `commit`. If it has none they stay, since they may be older than the run.
+    pub fn rewind_notes(&mut self, repo: &Repo, commit: &Oid) -> Result<()> {
+        let path = notes_path(&self.guarded.input);
+        if let Some(bytes) = repo.blob_up_to(commit, &path.to_string_lossy(), files::LARGEST_KEPT)? {
+            self.notes = Some(Text::decode(&bytes));
+        }
+        Ok(())
+    }
+
     /// The files that go into a checkpoint. The configuration is a person's to commit.
     pub fn committed_paths(&self) -> Vec<PathBuf> {
         let ours = self.files().into_keys().filter(|path| !self.fixed.contains_key(path));
@@ -143,8 +154,8 @@ impl Guard {
 
         let notes_path = notes_path(&self.guarded.input);
         let found_notes = found.remove(&notes_path);
-        if found_notes.as_deref() != self.notes.as_ref().map(String::as_bytes) {
-            let (notes, restored) = progress::reconcile(self.notes.as_deref(), found_notes.as_deref());
+        if found_notes.as_deref() != self.notes.as_ref().map(Text::bytes) {
+            let (notes, restored) = progress::reconcile(self.notes.as_ref(), found_notes.as_deref());
             inspection
                 .undone
                 .extend(restored.then(|| format!("earlier notes were lost from {}", notes_path.display())));
@@ -187,11 +198,11 @@ impl Guard {
         {
             formatted.stories = layout::of_stories(ours, path, found).or(formatted.stories);
         }
-        let notes = found.get(&notes_path(&self.guarded.input)).map(|bytes| String::from_utf8_lossy(bytes));
+        let notes = found.get(&notes_path(&self.guarded.input)).map(|bytes| Text::decode(bytes));
         if let Some((ours, theirs)) = formatted.notes.as_mut().zip(notes)
-            && layout::has_same_words(ours, &theirs)
+            && layout::has_same_words(ours.as_str(), theirs.as_str())
         {
-            *ours = theirs.into_owned();
+            *ours = theirs;
         }
         (formatted.files() != self.files()).then_some(formatted)
     }

@@ -119,5 +119,5 @@ fn leads_to(hats: &Hats, from: &Hat, topic: &str) -> String {
 
 fn tail(path: &Path) -> Option<String> {
     // Opening a pipe would wait for ever.
-    path.is_file().then(|| ralph_process::log_tail(path, SCRATCHPAD_BYTES).ok()).flatten()
+    path.is_file().then(|| ralph_project::encoding::read_tail(path, SCRATCHPAD_BYTES).ok()).flatten()
 }

@@ -11,7 +11,7 @@ use ralph_project::tasks::TaskFile;
 
 use super::commit::{RUN_TRAILER, STORY_TRAILER};
 use super::desk::Desk;
-use super::guard::{Guard, notes_path};
+use super::guard::Guard;
 use super::{Context, planning};
 
 const DROPPED_TRAILER: &str = "Ralph-Dropped";
@@ -68,10 +68,7 @@ pub fn rewind(cx: &Context, desk: &mut Desk, target: &str) -> Result<Vec<Event>>
         done.extend(archived_stories(cx, &repo, &to, guard.plan())?);
     }
     let reopened = reopen_studies(cx, &repo, &to, &mut guard)?;
-    let notes = notes_path(&cx.origin.input).to_string_lossy().into_owned();
-    if repo.blob(&from, &notes)?.is_some() || repo.blob(&to, &notes)?.is_some() {
-        guard.notes = repo.blob(&to, &notes)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    }
+    guard.rewind_notes(&repo, &to)?;
 
     let charted = planning::news(cx, &guard)
         .with_context(|| format!("the run has no plan to go on with at commit {}", to.short()))?;

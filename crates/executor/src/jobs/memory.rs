@@ -11,6 +11,7 @@ use ralph_ipc::notes::Inject;
 use ralph_ipc::{Event, LaneId, text};
 use ralph_project::agenda::{Agenda, Status};
 use ralph_project::bystanders::{AGENDA, MEMORIES};
+use ralph_project::encoding::Text;
 use ralph_project::git::Repo;
 use ralph_project::memory::{self, Memories};
 use ralph_project::prompt::Template;
@@ -65,8 +66,8 @@ fn open_tasks(cx: &Context) -> String {
 /// After a turn: brings back a memory that the agent cleaned away, and takes in what it wrote to a worktree's copy.
 pub fn mend(cx: &Context, repo: &Repo) -> Vec<Event> {
     let committed = || {
-        let bytes = repo.blob(cx.base.as_ref()?, MEMORIES).ok()??;
-        Some(String::from_utf8_lossy(&bytes).into_owned())
+        let bytes = repo.blob_up_to(cx.base.as_ref()?, MEMORIES, memory::LARGEST as usize).ok()??;
+        Some(Text::decode(&bytes))
     };
     let memories = memories(cx);
     let mend = || -> Result<bool> {
@@ -75,7 +76,7 @@ pub fn mend(cx: &Context, repo: &Repo) -> Vec<Event> {
         }
         let mut written = Memories::of(&cx.dir).list()?;
         if !written.is_empty() {
-            let inherited = memory::parse(&committed().unwrap_or_default());
+            let inherited = memory::parse_file(&committed().unwrap_or_default());
             let shared = memories.list()?;
             written.retain(|new| inherited.iter().chain(&shared).all(|old| old.content != new.content));
         }

@@ -1,11 +1,11 @@
 //! Where a story's research report and comparisons are kept in the project, and reading them back.
 
 use std::fs;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use ralph_ipc::inquiry::Contest;
 use ralph_ipc::{StoryId, text};
+use ralph_project::encoding;
 use serde::Serialize;
 
 use crate::run::InputFile;
@@ -63,11 +63,7 @@ pub fn of_story(root: &Path, input: &InputFile, story: &StoryId) -> Vec<Paper> {
     paths.retain(|path| path.extension().is_some_and(|kind| kind == "md") && root.join(path).is_file());
     paths.truncate(12);
     let share = BUDGET / paths.len().max(1);
-    let read = |path: PathBuf| {
-        let mut bytes = Vec::new();
-        fs::File::open(root.join(&path)).ok()?.take(share as u64 + 1).read_to_end(&mut bytes).ok()?;
-        Some(Paper { path, text: text::head(&String::from_utf8_lossy(&bytes), share).into_owned() })
-    };
+    let read = |path: PathBuf| Some(Paper { text: encoding::read_head(&root.join(&path), share).ok()?, path });
     paths.into_iter().filter_map(read).collect()
 }
 

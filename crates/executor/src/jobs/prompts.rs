@@ -70,7 +70,7 @@ pub fn implement(cx: &Context, desk: &Desk, work: &Assignment, brief: &Brief) ->
         "withheld": text::some_of(&desk.checkout.withheld()),
         "left_out": text::some_of(&desk.checkout.left_out()),
         "notes_file": notes_path(&cx.origin.input),
-        "patterns": progress::patterns(desk.guard.notes.as_deref().unwrap_or_default(), PATTERNS_BYTES),
+        "patterns": progress::patterns(desk.guard.notes.as_ref().map_or("", |notes| notes.as_str()), PATTERNS_BYTES),
         "review": cx.settings.review,
         "judges": cx.settings.judges,
         "role": work.subject.story().and_then(|story| role(cx, story.role.as_deref()?)),

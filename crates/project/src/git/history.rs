@@ -139,9 +139,14 @@ impl Repo {
 
     /// A file's content. None if it is absent or over 8 MiB. One that git lists and cannot read is an error.
     pub fn blob(&self, treeish: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
+        self.blob_up_to(treeish, path, LARGEST_BLOB)
+    }
+
+    /// The same, with a limit of `bytes`.
+    pub fn blob_up_to(&self, treeish: &Oid, path: &str, bytes: usize) -> Result<Option<Vec<u8>>> {
         let Some(path) = self.tree_path(path) else { return Ok(None) };
-        match self.git("cat-file blob").arg(format!("{treeish}:{path}")).head(LARGEST_BLOB + 1) {
-            Ok(content) => Ok(Some(content).filter(|content| content.len() <= LARGEST_BLOB)),
+        match self.git("cat-file blob").arg(format!("{treeish}:{path}")).head(bytes + 1) {
+            Ok(content) => Ok(Some(content).filter(|content| content.len() <= bytes)),
             Err(error) => match self.entry(treeish, &path)? {
                 Some(entry) if entry.is_file() || entry.is_link() => Err(error),
                 _ => Ok(None),

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::checkout::Checkout;
 use super::error::{At, Result};
 use super::path::GitPath;
+use crate::encoding::Text;
 use crate::shared_file::SharedFile;
 
 impl Checkout {
@@ -19,18 +20,20 @@ impl Checkout {
 
     /// What `file` must hold in place of `bytes`, if they will not do.
     pub fn redact_file(&mut self, file: &Path, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
-        if self.needs_redacting(file, bytes)? {
-            self.redact(&file.to_string_lossy(), bytes)
-        } else {
-            Ok(None)
+        let text = Text::decode(bytes);
+        if !self.needs_redacting(file, text.as_str().as_bytes())? {
+            return Ok(None);
         }
+        let mut redacted = text.as_str().to_owned();
+        self.redact_text(&file.to_string_lossy(), &mut redacted)?;
+        Ok((redacted != text.as_str()).then(|| text.with_text(&redacted).bytes().to_vec()))
     }
 
     /// Redacts a file under `root` that other processes write too, such as the memory.
     pub fn redact_shared(&mut self, root: &Path, file: &Path) -> Result<()> {
         let (path, shared) = (root.join(file), SharedFile::at(root.join(file)));
         // It is looked at first, so that a clean file costs no lock.
-        if !self.needs_redacting(file, &std::fs::read(&path).at(&path)?)? {
+        if !self.needs_redacting(file, Text::decode(&std::fs::read(&path).at(&path)?).as_str().as_bytes())? {
             return Ok(());
         }
         let redacted = shared.update(|text| Ok(self.redact_text(&file.to_string_lossy(), text)));

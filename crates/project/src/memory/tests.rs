@@ -73,11 +73,18 @@ fn what_people_type_is_read() {
 fn a_file_keeps_its_encoding_and_line_ends() {
     let windows = format!("\u{feff}{}", THEIRS.replace('\n', "\r\n"));
     let utf16: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [windows.into_bytes(), utf16] {
+    let legacy = [b"<!-- caf\xe9 \x93\xfa -->\n", THEIRS.as_bytes()].concat();
+    for bytes in [windows.into_bytes(), utf16, legacy] {
         let (root, memories) = project(&bytes);
         let (added, _) = memories.add(Context, "任務", &[]).unwrap();
         assert_eq!(contents(&memories), ["Handlers return\na Result", "任務"]);
         memories.delete(&added.id).unwrap();
+        assert_eq!(fs::read(root.path().join(MEMORIES)).unwrap(), bytes);
+
+        let memories = memories.with_spare(root.path().join("spare"));
+        memories.refresh_spare().unwrap();
+        fs::remove_file(root.path().join(MEMORIES)).unwrap();
+        assert!(memories.recover(|| None).unwrap());
         assert_eq!(fs::read(root.path().join(MEMORIES)).unwrap(), bytes);
     }
     assert_eq!(contents(&project(b"- caf\xe9 \x93ouvert\x94\r- caf\xc3\xa9").1), ["café “ouvert”", "café"]);

@@ -6,7 +6,8 @@ use std::{fs, io};
 
 use ralph_ipc::{Env, text};
 
-use super::{FILE, decode, frame, path_beside, patterns};
+use super::{FILE, frame, newline, path_beside, patterns};
+use crate::encoding::Text;
 use crate::git::Repo;
 use crate::tasks::TaskFile;
 
@@ -33,8 +34,8 @@ pub fn archive_if_new_branch(
     let is_theirs = recorded.is_some()
         || task_file.parent().is_some_and(|folder| folder.ends_with("scripts/ralph"))
         || root.join(task_file.with_file_name("ralph.sh")).is_file();
-    let last = recorded.as_deref().and_then(decode).unwrap_or_default();
-    let last = last.trim();
+    let last = Text::decode(&recorded.unwrap_or_default());
+    let last = last.as_str().trim();
     let mut archived = Archived::default();
     if !is_theirs || last == branch {
         return Ok(archived);
@@ -49,8 +50,9 @@ pub fn archive_if_new_branch(
         if let Some(notes) = read(root, &progress)? {
             archived.write(root, folder.join(FILE), &notes)?;
             // The patterns are about the code, not the feature, so they still hold.
-            let patterns = patterns(&decode(&notes).unwrap_or_default(), usize::MAX);
-            archived.write(root, progress, frame(&patterns).as_bytes())?;
+            let notes = Text::decode(&notes);
+            let fresh = frame(&patterns(notes.as_str(), usize::MAX)).replace('\n', newline(notes.as_str()));
+            archived.write(root, progress, notes.with_text(&fresh).bytes())?;
         }
         archived.folder = Some(folder);
     }

@@ -12,9 +12,54 @@ fn entry(words: &str) -> Entry<'_> {
     Entry { date: date(2026, 1, 2).at(3, 4, 5, 0), id: words, title: words, summary: words, files: &[] }
 }
 
+fn text(words: &str) -> Text {
+    Text::decode(words.as_bytes())
+}
+
 fn after_turn(found: &str) -> (String, bool) {
-    let (text, restored) = reconcile(Some(LOG), Some(found.as_bytes()));
-    (text.unwrap(), restored)
+    let (text, restored) = reconcile(Some(&text(LOG)), Some(found.as_bytes()));
+    (text.unwrap().as_str().to_owned(), restored)
+}
+
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+fn latin1(text: &str) -> Vec<u8> {
+    text.chars().map(|c| u8::try_from(c).unwrap()).collect()
+}
+
+#[test]
+fn notes_keep_their_encoding_through_a_turn_a_restoration_and_an_entry() {
+    let log = LOG.replace("cents", "céntimos").replace("Cart", "Café");
+    for encode in [utf16, latin1] {
+        let kept = Text::decode(&encode(&log));
+        assert_eq!(patterns(kept.as_str(), 100), "- Use céntimos");
+        for (found, expected, is_restored) in [
+            ([encode(&log), b"a note\n".to_vec()].concat(), format!("{log}a note\n"), false),
+            (format!("{log}a note\n").into_bytes(), format!("{log}a note\n"), false),
+            (b"a note\n".to_vec(), format!("{log}\na note\n---\n"), true),
+        ] {
+            let (notes, restored) = reconcile(Some(&kept), Some(&found));
+            assert_eq!((notes.unwrap().bytes(), restored), (&*encode(&expected), is_restored));
+        }
+        assert_eq!(append(Some(&kept), &entry("A")).bytes(), encode(&with_entry(&log, &entry("A"))));
+    }
+}
+
+#[test]
+fn the_archive_and_the_patterns_that_stay_keep_their_encoding() {
+    let log = LOG.replace("cents", "céntimos").replace('\n', "\r\n");
+    for encode in [utf16, latin1] {
+        let root = tempfile::tempdir().unwrap();
+        let file = |name| root.path().join(name);
+        fs::write(file(FILE), encode(&log)).unwrap();
+        fs::write(file(".last-branch"), encode("old\r\n")).unwrap();
+        archive_if_new_branch(root.path(), Path::new("prd.json"), "new", date(2026, 1, 2)).unwrap();
+        assert_eq!(fs::read(file("archive/2026-01-02-old/progress.txt")).unwrap(), encode(&log));
+        let fresh = "## Codebase Patterns\r\n- Use céntimos\r\n\r\n---\r\n";
+        assert_eq!(fs::read(file(FILE)).unwrap(), encode(fresh));
+    }
 }
 
 #[test]
@@ -22,7 +67,7 @@ fn the_first_entry_makes_the_frame() {
     let files = ["cart.rs".to_owned(), "a b.rs".to_owned()];
     let entry = Entry { title: "Cart", summary: "Added it.\n\n## Next\n", files: &files, ..entry("US-1") };
     assert_eq!(
-        append(None, &entry),
+        append(None, &entry).as_str(),
         "## Codebase Patterns\n\n---\n\n## 2026-01-02 03:04 - US-1\n- Cart\n- Files changed: cart.rs, a b.rs\n\
          > Added it.\n>\n> ## Next\n---\n"
     );
@@ -31,7 +76,7 @@ fn the_first_entry_makes_the_frame() {
 #[test]
 fn an_entry_follows_the_line_endings_and_closes_a_loose_note() {
     assert_eq!(
-        append(Some("# Log\r\nnote"), &entry("A")),
+        with_entry("# Log\r\nnote", &entry("A")),
         "# Log\r\nnote\r\n---\r\n\r\n## 2026-01-02 03:04 - A\r\n- A\r\n> A\r\n---\r\n"
     );
 }
@@ -55,13 +100,13 @@ fn notes_and_edits_of_patterns_are_kept_as_written() {
     ] {
         assert_eq!(after_turn(&found), (found, false));
     }
-    assert_eq!(reconcile(None, Some(b"first \xff")), (Some("first \u{fffd}".into()), false));
+    assert_eq!(reconcile(None, Some(b"first \xff")), (Some(Text::decode(b"first \xff")), false));
     assert_eq!(reconcile(None, None), (None, false));
 }
 
 #[test]
 fn what_was_lost_comes_back_beside_what_is_new() {
-    assert_eq!(reconcile(Some(LOG), None), (Some(LOG.into()), true));
+    assert_eq!(reconcile(Some(&text(LOG)), None), (Some(text(LOG)), true));
     for found in ["", "\0\0\0\0", &LOG.replace("- Use cents\n", ""), &LOG.replace("- Cart\n", "")] {
         assert_eq!(after_turn(found), (LOG.into(), true), "{found:?}");
     }
@@ -73,7 +118,7 @@ fn what_was_lost_comes_back_beside_what_is_new() {
 fn a_long_history_of_like_lines_is_restored_whole() {
     let kept = format!("{LOG}{}", "## entry\n- same\n---\n".repeat(50_000));
     let found = kept.replacen("- same\n", "", 1) + "note\n";
-    assert_eq!(reconcile(Some(&kept), Some(found.as_bytes())), (Some(kept + "\nnote\n---\n"), true));
+    assert_eq!(reconcile(Some(&text(&kept)), Some(found.as_bytes())), (Some(text(&(kept + "\nnote\n---\n"))), true));
 }
 
 #[test]
@@ -144,7 +189,7 @@ proptest! {
 
     #[test]
     fn no_words_can_forge_a_heading_or_separator(words in WORDS) {
-        let log = append(Some(LOG), &entry(&words));
+        let log = with_entry(LOG, &entry(&words));
         let count = |start| log.split(['\n', '\r', '\u{2028}']).filter(|line| line.trim().starts_with(start)).count();
         prop_assert_eq!((count("#"), count(SEPARATOR)), (3, 3));
         prop_assert_eq!(patterns(&log, 1000), "- Use cents");
@@ -153,7 +198,7 @@ proptest! {
     #[test]
     fn history_survives_any_turn(kept in WORDS, found in WORDS) {
         let kept = kept + "\n" + LOG;
-        let text = reconcile(Some(&kept), Some(found.as_bytes())).0.unwrap();
-        prop_assert!(Parts::of(&text).has_history_of(&Parts::of(&kept)));
+        let notes = reconcile(Some(&text(&kept)), Some(found.as_bytes())).0.unwrap();
+        prop_assert!(Parts::of(notes.as_str()).has_history_of(&Parts::of(&kept)));
     }
 }

@@ -14,6 +14,7 @@ use super::edit::{self, Edit};
 use super::error::named;
 use super::outline::{Addition, Draft, Entry, Outline, Side};
 use super::{Format, MAX_BYTES, TaskFile, decode, links, markdown, prd};
+use crate::encoding::Text;
 
 /// The most stories that one turn may add.
 const MAX_ADDED: usize = 200;
@@ -40,7 +41,9 @@ pub fn reconcile(file: &TaskFile, found: Option<&[u8]>, own: Option<&StoryId>) -
         None => return unchanged(vec![format!("{name} was deleted, and was put back.")]),
     };
     let format = Format::of(&file.0.shown);
-    match decode(found, MAX_BYTES)
+    // An agent's tool may have written its notes in another encoding than the file has.
+    let found = Text::decode(found);
+    match decode(found.as_str().as_bytes(), MAX_BYTES)
         .and_then(|(text, _)| Ok((format.outline(&text, &file.plan().layout)?, text)))
     {
         Ok((outline, text)) => Comparison::new(file, format, &outline, &text).settle(own),

@@ -5,11 +5,13 @@ use std::fs;
 use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use ralph_ipc::Oid;
 
-/// Far beyond any real task file or notes; a larger file counts as garbled.
+/// The largest file that is taken from a person. It is far beyond any real task file or notes.
 const LARGEST: u64 = 64 << 20;
+/// Notes grow during a run, so they have room beyond that. A larger file counts as garbled.
+pub const LARGEST_KEPT: usize = 2 * LARGEST as usize;
 
 /// The regular files at `paths`, or directly in them.
 pub fn read_all(root: &Path, paths: &[PathBuf]) -> BTreeMap<PathBuf, Vec<u8>> {
@@ -18,15 +20,21 @@ pub fn read_all(root: &Path, paths: &[PathBuf]) -> BTreeMap<PathBuf, Vec<u8>> {
 
 /// The same, but a file that cannot be read is an error. Taken for absent, it would be removed as a stray.
 pub fn read_every(root: &Path, paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
-    let files = read_all(root, paths);
-    match present(root, paths).find(|path| !files.contains_key(path) && root.join(path).is_file()) {
-        Some(path) => bail!(
-            "cannot read {}; Ralph needs permission to, and the file must be at most {} MiB",
-            root.join(path).display(),
-            LARGEST >> 20
-        ),
-        None => Ok(files),
-    }
+    let files = present(root, paths).filter(|path| root.join(path).is_file());
+    files
+        .map(|path| {
+            let file = root.join(&path);
+            let read = || {
+                ensure!(
+                    fs::metadata(&file)?.len() <= LARGEST,
+                    "it must be at most {} MiB; move its older part to another file",
+                    LARGEST >> 20
+                );
+                Ok(fs::read(&file)?)
+            };
+            Ok((path, read().with_context(|| format!("cannot read {}", file.display()))?))
+        })
+        .collect()
 }
 
 fn present<'a>(root: &'a Path, paths: &'a [PathBuf]) -> impl Iterator<Item = PathBuf> + 'a {
@@ -38,7 +46,7 @@ fn present<'a>(root: &'a Path, paths: &'a [PathBuf]) -> impl Iterator<Item = Pat
 
 fn read(path: &Path) -> Option<Vec<u8>> {
     // Opening a pipe would wait for ever.
-    fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST)?;
+    fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST_KEPT as u64)?;
     fs::read(path).ok()
 }
 
@@ -111,6 +119,6 @@ mod tests {
         let (root, paths) = (tempfile::tempdir().unwrap(), [PathBuf::from("progress.txt")]);
         assert!(read_every(root.path(), &paths).unwrap().is_empty());
         fs::File::create(root.path().join("progress.txt")).unwrap().set_len(LARGEST + 1).unwrap();
-        assert!(read_every(root.path(), &paths).unwrap_err().to_string().contains("at most 64 MiB"));
+        assert!(format!("{:#}", read_every(root.path(), &paths).unwrap_err()).contains("at most 64 MiB"));
     }
 }
