@@ -18,16 +18,53 @@ fn what_was_ignored_is_neither_committed_nor_removed_whatever_becomes_of_gitigno
     }
 }
 
-#[test]
-fn an_untracked_file_is_left_alone_unless_an_agent_changes_it() {
-    let p = Project::new();
-    p.stories(2).set("limits.attempts", 1);
-    p.agent("work; if on S1; then touch broken; else echo more >> draft.md; fi; claim").commit("Start");
-    p.write("diary/monday.md", "Dear diary").write("draft.md", "some\n");
-    p.ralph(&["run"]).exits(BLOCKED);
+/// Runs the project with a person's `draft.md`, which must come to no harm.
+fn run_beside_a_draft(p: &Project, code: i32) {
+    p.commit("Start");
+    p.write("draft.md", "Dear diary\n").ralph(&["run"]).exits(code).says(&["your untracked files: draft.md"]);
+    assert!(!p.ever_committed("draft.md"));
+    p.git(&["switch", "-q", "main"]);
+    assert_eq!(p.read("draft.md").trim(), "Dear diary");
+}
 
-    assert_eq!(p.uncommitted(), ["?? diary/"]);
-    assert_eq!(p.git(&["show", "HEAD:draft.md"]), "some\nmore");
+#[test]
+fn an_agents_edit_of_an_untracked_file_is_undone_and_costs_its_claim_once() {
+    for parallel in [1, 2] {
+        let p = Project::new();
+        p.stories(1).set("parallel", parallel).agent("work; echo more >> draft.md; claim");
+        run_beside_a_draft(&p, DONE);
+        assert_has(&p.turn(1).prompt, &["their owner's: draft.md"]);
+        assert_has(&p.turn(2).prompt, &["changes to the owner's untracked draft.md", "have been undone"]);
+    }
+}
+
+#[test]
+fn no_story_is_done_thanks_to_an_edit_of_an_untracked_file() {
+    let p = Project::new();
+    p.stories(1).set("limits.attempts", 2).gate("[ ! -e S1.txt ] || grep -q more draft.md");
+    p.agent("work; echo more >> draft.md; claim");
+    run_beside_a_draft(&p, BLOCKED);
+}
+
+#[test]
+fn what_gates_and_hooks_do_to_an_untracked_file_is_undone() {
+    let p = Project::new();
+    p.stories(1).set("limits.attempts", 1).gate("echo checked >> draft.md").agent("work; claim");
+    p.write(".git/hooks/pre-commit", "#!/bin/sh\n[ ! -e draft.md ] || echo tidy > draft.md; git add -A\n");
+    std::fs::set_permissions(p.dir.join(".git/hooks/pre-commit"), PermissionsExt::from_mode(0o755)).unwrap();
+    run_beside_a_draft(&p, DONE);
+}
+
+#[test]
+fn what_a_person_makes_beside_lanes_stays_where_they_put_it() {
+    let p = Project::new();
+    p.stories(1).set("parallel", 2).agent("linger; work; claim").commit("Start");
+    p.write("old.md", "first").ok(&["run", "--detach"]);
+    p.lingering();
+    p.write("old.md", "second").write("new.md", "new").git(&["init", "-q", "side"]);
+    p.finish().exits(DONE);
+    assert_eq!([p.read("old.md"), p.read("new.md")], ["second", "new"]);
+    assert!(p.has("side/.git") && !p.ever_committed("new.md"));
 }
 
 #[test]

@@ -19,6 +19,7 @@ mod lanes;
 mod linters;
 mod memory;
 mod papers;
+mod personal;
 mod planning;
 mod prompts;
 mod rebuild;
@@ -93,6 +94,13 @@ impl CheckoutLane {
 }
 
 pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
+    let part = personal::Part::of(&job);
+    part.before(&cx).await?;
+    let events = perform(job, cx.clone()).await?;
+    part.after(&cx).await.map(|()| events)
+}
+
+async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
     if !matches!(job, Job::Dismantle | Job::Release { vacate: true, .. })
         && let Some(events) = rebuild::if_removed(&cx).await?
     {

@@ -111,7 +111,8 @@ pub fn commit(cx: &Context, desk: &mut Desk, draft: Draft) -> Result<Vec<Event>>
     for (path, text) in &documents {
         let is_committed = desk.checkout.repo().blob(parent, &path.to_string_lossy())?.is_some();
         let path = cx.dir.join(path);
-        write(&path, text, is_committed).with_context(|| format!("cannot write {}", path.display()))?;
+        let kept = write(&path, text, is_committed).with_context(|| format!("cannot write {}", path.display()))?;
+        kept.map_or(Ok(()), |kept| desk.checkout.note_renamed(&path, &kept))?;
     }
     guard.write()?;
     let message = Message {
@@ -132,14 +133,15 @@ pub fn commit(cx: &Context, desk: &mut Desk, draft: Draft) -> Result<Vec<Event>>
     Ok([Event::Amended { story, summary, base, tree }].into_iter().chain(plan).collect())
 }
 
-/// A file that git does not have is never overwritten: it is kept beside the new one.
-fn write(path: &Path, text: &[u8], is_committed: bool) -> std::io::Result<()> {
+/// A file that git does not have is never overwritten: it is kept beside the new one, and that name is returned.
+fn write(path: &Path, text: &[u8], is_committed: bool) -> std::io::Result<Option<PathBuf>> {
+    let mut kept = None;
     if !is_committed && fs::read(path).is_ok_and(|old| old != text) {
-        let names = (1..).map(|n| path.with_added_extension(format!("{n}.old")));
-        names.into_iter().find(|name| !name.exists()).map_or(Ok(()), |name| fs::rename(path, name))?;
+        kept = (1..).map(|n| path.with_added_extension(format!("{n}.old"))).find(|name| !name.exists());
+        kept.iter().try_for_each(|name| fs::rename(path, name))?;
     }
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     // It may be a link to somewhere else.
     fs::remove_file(path).ok();
-    fs::write(path, text)
+    fs::write(path, text).map(|()| kept)
 }

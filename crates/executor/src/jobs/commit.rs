@@ -228,6 +228,7 @@ fn merged_guard(cx: &Context, desk: &Desk, work: &Assignment) -> Result<Guard> {
 /// Brings the branch and the checkout to a commit that was made on their tip, in another lane.
 fn fast_forward(cx: &Context, desk: &mut Desk, commit: &Oid, guard: Guard) -> Result<Vec<Event>> {
     let name = cx.rescue_name("checkout", &cx.step.to_string());
+    desk.checkout.note_untracked()?;
     let mut said = desk.checkout.repair(cx.base()?, &name)?.notes;
     let (saved, _) =
         desk.set_aside(cx, &name, "Keep what was in the checkout when other work was merged", commit)?;

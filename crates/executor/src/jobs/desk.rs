@@ -41,6 +41,11 @@ impl SharedDesk {
         Ok(result)
     }
 
+    /// Does `work` at the desk as the last job left it, unless that job failed.
+    pub(super) fn if_open<T>(&self, work: impl FnOnce(&mut Desk) -> T) -> Option<T> {
+        lock(&self.0).as_mut().map(work)
+    }
+
     /// Does `work` while no job is at this desk.
     pub(super) fn excluding<T>(&self, work: impl FnOnce() -> T) -> T {
         let _held = lock(&self.0);

@@ -49,6 +49,9 @@ pub async fn furnish(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> 
             checkout.replay(&work.base, &work.tree, &work.base)?;
         }
         guard.write()?;
+        if cx.lane != LaneId::CHECKOUT {
+            checkout.reserve_paths_of(&cx.in_checkout().checkout_state())?;
+        }
         // The files of a story that is landing are untracked for a moment.
         let mut events = cx.checkout.desk.excluding(|| copy_untracked(&cx, &mut checkout))?;
         let tree = checkout.snapshot()?;
@@ -158,6 +161,8 @@ pub fn dismantle(cx: &Context) -> Result<Vec<Event>> {
         let mut checkout = cx.desk.take_checkout(cx)?;
         saved = save_leftovers(cx, &mut checkout)?;
         events = notices(checkout.hidden_sources()?);
+        checkout.save_personal()?;
+        events.extend(notices(checkout.take_notes()));
     }
     let repo = project(cx)?;
     forget(cx)?;

@@ -68,6 +68,7 @@ pub fn implement(cx: &Context, desk: &Desk, work: &Assignment, brief: &Brief) ->
         "guidance": brief.guidance,
         "has_work": work.number > 1 || desk.checkout.repo().tree_of(cx.base()?)? != work.tree,
         "withheld": text::some_of(&desk.checkout.withheld()),
+        "personal": text::some_of(&desk.checkout.personal_files()),
         "left_out": text::some_of(&desk.checkout.left_out()),
         "notes_file": notes_path(&cx.origin.input),
         "patterns": progress::patterns(desk.guard.notes.as_ref().map_or("", |notes| notes.as_str()), PATTERNS_BYTES),

@@ -104,7 +104,7 @@ impl Checkout {
 
     /// Picks up a checkout that was taken with this `state_dir`.
     pub fn reopen(repo: Repo, state_dir: &Path, branch: &str, guarded: Vec<PathBuf>) -> Result<Self> {
-        let state = disk::load(&state_dir.join(STATE_FILE))?;
+        let state = Self::stored_state(state_dir)?;
         let mut checkout = Self::new(repo, state_dir, branch, guarded, state)?;
         // A power cut can leave it torn, and `git gc` can take the objects that only it refers to.
         let is_broken = !disk::exists(&checkout.index.file) || checkout.indexed_tree().is_err();
@@ -182,6 +182,10 @@ impl Checkout {
         real.forget_sizes(&modified)
     }
 
+    pub(super) fn stored_state(state_dir: &Path) -> Result<State> {
+        disk::load(&state_dir.join(STATE_FILE))
+    }
+
     pub(super) fn save(&self) -> Result<()> {
         disk::save(&self.state_dir.join(STATE_FILE), &self.state)
     }
@@ -223,14 +227,13 @@ impl Checkout {
             self.state.saved.remove(name);
         }
         self.state.cone = Some(Cone::of(&self.repo)?);
-        let uncopied = self.state.personal.note(&self.places(), survey.untracked)?;
-        self.state.ignored.protect(uncopied);
+        self.note_personal(survey.untracked)?;
         self.state.others.note(&self.repo, &self.branch)?;
         self.save()
     }
 
     /// A log goes on changing with no agent at work, and a copy put in its place would cut its writer off.
-    fn ignore_what_is_being_written(&mut self, untracked: &mut Vec<GitPath>) {
+    pub(super) fn ignore_what_is_being_written(&mut self, untracked: &mut Vec<GitPath>) {
         if untracked.is_empty() {
             return;
         }

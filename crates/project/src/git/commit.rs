@@ -92,7 +92,7 @@ impl Checkout {
 
     /// Brings the indexes along once the commit is made. Returns it and its tree, which a hook may have changed.
     pub fn finish_commit(&mut self) -> Result<(Oid, Oid)> {
-        let commit = self.require_branch()?;
+        let commit = self.without_personal(self.require_branch()?)?;
         let staged = self.known.staged.take().filter(|(parent, _)| *parent != commit && !self.has_hooks());
         self.accept(&commit, staged.map(|(_, tree)| tree))?;
         Ok((commit, self.indexed_tree()?))
@@ -139,13 +139,7 @@ impl Checkout {
             self.repo.memo.note_tree(commit, &tree);
             (self.known.tree, self.known.commit) = (Some(tree), Some(commit.clone()));
         }
-        self.settle(commit)?;
-        let taken = self.index.list("ls-files -z", &self.state.personal.changed())?;
-        if taken.is_empty() {
-            return Ok(());
-        }
-        self.state.personal.mark_committed(&taken.into_iter().collect());
-        self.save()
+        self.settle(commit)
     }
 
     fn staging_index(&self) -> Index {

@@ -11,6 +11,10 @@ use super::command::Git;
 use super::disk::{self, Stamp};
 use super::error::{Error, Result};
 use super::path::{GitPath, fields, joined, names};
+use super::theirs::Identity;
+
+/// Where, in the git folder, the `.git` of each repository that an agent made goes.
+pub(super) const ABSORBED: &str = "ralph/repositories";
 
 /// What in them is no attempt's doing, but a person's or a gate's.
 #[derive(Default, Serialize, Deserialize)]
@@ -21,6 +25,18 @@ pub(super) struct Nested {
     files: BTreeMap<GitPath, Loose>,
     /// Repositories and files that are an attempt's still, whoever has had the checkout since.
     unfinished: BTreeSet<GitPath>,
+    /// Tells an attempt's repository from one that a person has since put in its place.
+    #[serde(default)]
+    identities: BTreeMap<GitPath, Identity>,
+    /// The repositories that were there when a person last had the checkout. None for one whose `.git` has gone.
+    #[serde(default)]
+    pub theirs: BTreeMap<GitPath, Option<Identity>>,
+}
+
+impl Nested {
+    pub fn theirs(&self) -> impl Iterator<Item = &GitPath> {
+        self.theirs.keys()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -41,7 +57,7 @@ impl Checkout {
         while let Some(folder) = self.new_repositories().into_iter().next() {
             let own = self.repo.root.join(&folder).join(".git");
             if disk::is_folder(&own) {
-                let shelf = self.repo.common_dir.join("ralph/repositories");
+                let shelf = self.repo.common_dir.join(ABSORBED);
                 let mut place = shelf.join(text::slug(&folder.to_string()) + ".git");
                 while disk::exists(&place) {
                     place = disk::with_suffix(&place, "+");
@@ -67,6 +83,8 @@ impl Checkout {
         let edits = self.loose_work()?;
         let unfinished: BTreeSet<_> = edits.iter().cloned().chain(self.new_repositories()).collect();
         if let Some(nested) = self.state.nested.as_mut().filter(|nested| nested.unfinished != unfinished) {
+            let identify = |path: &GitPath| Some((path.clone(), Identity::of(&self.repo.root.join(path))?));
+            nested.identities = unfinished.iter().filter_map(identify).collect();
             nested.unfinished = unfinished;
             self.save()?;
         }
@@ -98,11 +116,23 @@ impl Checkout {
     /// After the gates, and a snapshot: what they made or changed in other repositories is no attempt's.
     pub fn excuse_nested(&mut self) -> Result<()> {
         let repositories = self.known.repositories.clone();
-        if self.note_nested(repositories)? { self.save() } else { Ok(()) }
+        if self.excuse(repositories)? { self.save() } else { Ok(()) }
+    }
+
+    /// A person has had the checkout, so these repositories are theirs, but for those that an attempt left.
+    pub(super) fn note_nested(&mut self, repositories: Vec<GitPath>) -> Result<()> {
+        let (root, nested) = (&self.repo.root, self.state.nested.get_or_insert_default());
+        let found = repositories.iter().map(|folder| (folder.clone(), Identity::of(&root.join(folder))));
+        nested.theirs = found.collect();
+        nested.unfinished.retain(|path| {
+            nested.identities.get(path).is_none_or(|made| nested.theirs.get(path) == Some(&Some(*made)))
+        });
+        nested.theirs.retain(|folder, _| !nested.unfinished.contains(folder));
+        self.excuse(repositories).map(drop)
     }
 
     /// Takes these repositories, and what is loose in submodules, to be no attempt's. True if there are any.
-    pub(super) fn note_nested(&mut self, mut repositories: Vec<GitPath>) -> Result<bool> {
+    fn excuse(&mut self, mut repositories: Vec<GitPath>) -> Result<bool> {
         let mut files = self.loose_files()?;
         let nested = self.state.nested.get_or_insert_default();
         repositories.retain(|folder| !nested.unfinished.contains(folder));
@@ -116,7 +146,7 @@ impl Checkout {
     fn new_repositories(&self) -> Vec<GitPath> {
         let Some(nested) = &self.state.nested else { return Vec::new() };
         let is_new =
-            |folder: &&GitPath| !nested.repositories.contains(*folder) && !self.state.ignored.covers(folder);
+            |folder: &&GitPath| !nested.repositories.contains(*folder) && !self.state.ignored.covers(folder) && !self.is_personal(folder);
         self.known.repositories.iter().filter(is_new).cloned().collect()
     }
 

@@ -1,6 +1,14 @@
-//! A person's untracked files. Each has a copy outside the project, so that it can be given back.
+//! A person's untracked files. No snapshot holds one, and each has a copy outside the project.
+//!
+//! What happens to one during a *step*, which is a turn or a command of the run's, is undone after it. What
+//! happens to one at any other time is the person's doing.
+
+mod commits;
+mod derived;
+mod restore;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use nix::unistd::{AccessFlags, access};
@@ -14,14 +22,34 @@ const LARGEST_FILE: u64 = 64 << 20;
 const MOST_BYTES: u64 = 512 << 20;
 const MOST_FILES: usize = 20_000;
 
+/// What works in the checkout during a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Actor {
+    Agent,
+    /// A gate or a hook.
+    Command,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+enum Phase {
+    #[default]
+    Idle,
+    /// Whoever loads this from disk has not been watching, so it is stored as what it then is.
+    #[serde(rename = "Interrupted", skip_deserializing)]
+    Running(Actor),
+    /// A person has the checkout, and the step may go on afterwards.
+    Frozen(Actor),
+    Interrupted(Actor),
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Fate {
     Untouched,
-    /// An agent has removed it, and it is yet to be given back.
+    /// A step has removed it, and it is yet to be given back.
     Missing,
-    /// An agent has changed it, which makes it part of the attempt.
+    /// A step has changed it, and it is yet to be given back.
     Changed,
-    /// It went into a checkpoint. Only a rollback brings the original back.
+    /// A commit has a file at its place. Only a rollback brings the original back.
     Committed,
 }
 
@@ -58,35 +86,72 @@ impl Kept {
 }
 
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Personal {
     files: BTreeMap<GitPath, Kept>,
     copies_made: u64,
+    phase: Phase,
+    /// In a lane: the person's files and repositories in the checkout that its work will land in.
+    reserved: BTreeSet<GitPath>,
+    /// In a worktree: what `setup` left there, which is worth no saving. None until it has been noted.
+    set_up: Option<BTreeSet<GitPath>>,
+    /// Those whose edits by the last turn were undone, which no agent has been told of yet.
+    undone: BTreeSet<GitPath>,
+    /// Those that prompts name first, since an agent has tried to change them.
+    warned_of: BTreeSet<GitPath>,
+    /// Where the newest large version that a command made of each is saved.
+    large_versions: BTreeMap<GitPath, PathBuf>,
+}
+
+/// What a look at the files has found.
+#[derive(Default)]
+struct Review {
+    has_news: bool,
+    /// The files that the person has changed or removed.
+    theirs: Vec<GitPath>,
+    /// Those of them that an interrupted step may have changed instead, and their earlier versions.
+    doubtful: Vec<(GitPath, PathBuf)>,
 }
 
 impl Personal {
     pub fn contains(&self, path: &GitPath) -> bool {
         self.files.get(path).is_some_and(|kept| kept.fate != Fate::Committed)
+            || self.reserved.contains(path)
+            || path.folders().any(|folder| self.reserved.contains(folder))
     }
 
     pub fn forget(&mut self, path: &GitPath) {
         self.files.remove(path);
     }
 
-    /// Makes `untracked` the person's files, and returns those that cannot be copied. Originals that an
-    /// agent has changed or removed are remembered still.
-    pub fn note(&mut self, places: &Places, untracked: Vec<GitPath>) -> Result<Vec<GitPath>> {
-        let is_owed = |path: &GitPath, kept: &Kept| match kept.fate {
-            Fate::Untouched => false,
-            Fate::Missing => !disk::exists(&places.root.join(path)),
-            Fate::Changed | Fate::Committed => true,
-        };
-        let owed = self.files.iter().filter(|(path, kept)| is_owed(path, kept));
-        let mut files: BTreeMap<_, _> = owed.map(|(path, kept)| (path.clone(), kept.clone())).collect();
+    /// Whether the run answers for what changes now.
+    pub fn is_in_step(&self) -> bool {
+        matches!(self.phase, Phase::Running(_) | Phase::Interrupted(_))
+    }
+
+    /// Whether a copy may be all that is left of a file.
+    pub fn owes_any(&self) -> bool {
+        self.files.values().any(|kept| kept.fate != Fate::Untouched || self.is_in_step())
+    }
+
+    fn actor(&self) -> Option<Actor> {
+        match self.phase {
+            Phase::Idle => None,
+            Phase::Running(actor) | Phase::Frozen(actor) | Phase::Interrupted(actor) => Some(actor),
+        }
+    }
+
+    /// Makes `untracked` the person's files, and returns those that cannot be copied. Originals that are
+    /// yet to be given back are remembered still.
+    fn note(&mut self, places: &Places, mut untracked: Vec<GitPath>) -> Result<Vec<GitPath>> {
+        let mut files = self.files.clone();
+        files.retain(|_, kept| kept.fate != Fate::Untouched);
+        untracked.retain(|path| files.get(path).is_none_or(|kept| kept.fate != Fate::Changed));
 
         // Smallest first: those are the ones written by hand.
         let sized =
             untracked.into_iter().filter_map(|path| Some((disk::metadata(&places.root.join(&path))?, path)));
-        let mut sized: Vec<_> = sized.collect();
+        let mut sized: Vec<_> = sized.filter(|(meta, _)| meta.is_file() || meta.is_symlink()).collect();
         sized.sort_by_key(|(meta, _)| meta.len());
         let (mut bytes, mut copies, mut uncopied) = (0, Vec::new(), Vec::new());
         for (meta, path) in sized {
@@ -115,29 +180,43 @@ impl Personal {
         Ok(uncopied)
     }
 
-    /// Looks at what has become of each file. True if there is news.
-    pub fn review(&mut self, places: &Places) -> bool {
-        let mut news = false;
+    /// Looks at what has become of each file, and by whose hand.
+    fn review(&mut self, places: &Places) -> Review {
+        let mut review = Review::default();
         for (path, kept) in self.files.iter_mut().filter(|(_, kept)| kept.fate != Fate::Committed) {
-            let fate = if kept.is_original(places, path) {
+            let found = if kept.is_original(places, path) {
                 Fate::Untouched
             } else if disk::exists(&places.root.join(path)) {
                 Fate::Changed
             } else {
                 Fate::Missing
             };
-            news |= std::mem::replace(&mut kept.fate, fate) != fate;
+            let fate = match (self.phase, found) {
+                _ if found == kept.fate => found,
+                (_, Fate::Untouched) | (Phase::Running(_), _) | (Phase::Interrupted(_), Fate::Missing) => found,
+                (_, Fate::Missing) if kept.fate == Fate::Changed => found,
+                (phase, _) => {
+                    if matches!(phase, Phase::Interrupted(_)) || kept.fate != Fate::Untouched {
+                        review.doubtful.push((path.clone(), kept.copy(places)));
+                    }
+                    review.theirs.push(path.clone());
+                    Fate::Untouched
+                }
+            };
+            review.has_news |= std::mem::replace(&mut kept.fate, fate) != fate;
         }
-        news
+        review
     }
 
-    /// As of the last review.
-    pub fn is_untouched(&self, path: &GitPath) -> bool {
-        self.files.get(path).is_some_and(|kept| kept.fate == Fate::Untouched)
-    }
-
-    pub fn changed(&self) -> Vec<GitPath> {
-        self.those(|fate| fate == Fate::Changed)
+    /// Blames an interrupted step for the files that were last changed by the time `alive`, in seconds and
+    /// nanoseconds.
+    fn blame_step_until(&mut self, places: &Places, alive: (i64, i64)) {
+        for (path, kept) in self.files.iter_mut().filter(|(_, kept)| kept.fate == Fate::Untouched) {
+            let changed = disk::metadata(&places.root.join(path)).map(|it| (it.ctime(), it.ctime_nsec()));
+            if changed.is_some_and(|changed| changed <= alive) && !kept.is_original(places, path) {
+                kept.fate = Fate::Changed;
+            }
+        }
     }
 
     pub fn missing(&self) -> Vec<GitPath> {
@@ -148,11 +227,17 @@ impl Personal {
         self.those(|fate| fate != Fate::Untouched)
     }
 
+    /// Those that a step has changed or removed.
+    fn disturbed(&self) -> Vec<GitPath> {
+        self.those(|fate| matches!(fate, Fate::Missing | Fate::Changed))
+    }
+
     fn those(&self, wanted: impl Fn(Fate) -> bool) -> Vec<GitPath> {
         self.files.iter().filter(|(_, kept)| wanted(kept.fate)).map(|(path, _)| path.clone()).collect()
     }
 
     pub fn mark_committed(&mut self, tracked: &BTreeSet<GitPath>) {
+        self.reserved.retain(|path| !tracked.contains(path));
         for (_, kept) in self.files.iter_mut().filter(|(path, _)| tracked.contains(*path)) {
             kept.fate = Fate::Committed;
         }

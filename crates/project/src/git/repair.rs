@@ -66,7 +66,7 @@ impl Checkout {
         self.return_to(base)?;
         repaired.notes.extend(self.restore_other_branches(at.head.as_ref(), rescue_name)?);
         repaired.notes.extend(self.restore_rescues()?);
-        repaired.notes.extend(self.restore_missing_files()?);
+        repaired.notes.extend(self.restore_personal()?);
         Ok(repaired)
     }
 
@@ -157,7 +157,7 @@ impl Checkout {
         }
         let mut edits = self.repo.edits(base, start)?;
         edits.retain(|edit| {
-            let is_theirs = self.state.personal.contains(&edit.path) || self.state.ignored.covers(&edit.path);
+            let is_theirs = self.is_personal(&edit.path) || self.state.ignored.covers(&edit.path);
             !self.is_guarded(&edit.path) && (edit.old.is_some() || !is_theirs)
         });
         self.merge(&fork, &self.edited_tree(base, &edits)?, now, Prefer::Ours)
@@ -186,24 +186,5 @@ impl Checkout {
         lost.retain(|edit| !self.is_guarded(&edit.path));
         Ok(lost.iter().any(|edit| !since.contains_key(&edit.path))
             && lost.iter().all(|edit| since.get(&edit.path) != Some(&edit.old)))
-    }
-
-    /// `git clean`, `git stash -u` and a commit followed by a switch all take a person's files with them.
-    fn restore_missing_files(&mut self) -> Result<Option<String>> {
-        self.review_personal()?;
-        let (places, mut restored) = (self.places(), Vec::new());
-        for path in self.state.personal.missing() {
-            if self.state.personal.give_back(&places, &path)? {
-                restored.push(path.to_string());
-            }
-        }
-        if restored.is_empty() {
-            return Ok(None);
-        }
-        self.save()?;
-        Ok(Some(format!(
-            "Put back your untracked files, which had been removed: {}.",
-            text::some_of(&restored)
-        )))
     }
 }

@@ -70,7 +70,6 @@ impl Checkout {
         let scratch = self.scratch_index()?;
         // Ralph may overwrite these even where git ignores them.
         let mut files = scratch.list("ls-files -z -m -o", &self.guarded)?;
-        files.extend(self.state.personal.changed());
         files.retain(|path| !path.bytes().ends_with(b"/") && !self.is_beyond_git(path));
         let (folders, mut files): (Vec<_>, Vec<_>) =
             files.into_iter().partition(|path| disk::is_folder(&self.repo.root.join(path)));

@@ -21,6 +21,7 @@ impl Checkout {
     pub fn reset(&mut self, commit: &Oid) -> Result<Oid> {
         self.unswap()?;
         locks::clear_stale(&self.repo, &self.branch)?;
+        self.restore_and_tell()?;
         self.discard_for(commit)?;
         let guarded = self.index.list("ls-files -z -m", &self.guarded)?;
         self.check_out(&self.index, &guarded)?;
@@ -149,6 +150,7 @@ impl Checkout {
             aside = GitPath::new(&[aside.bytes(), b".ralph-kept"].concat());
         }
         self.state.ignored.protect([aside.clone()]);
+        self.state.personal.mark_committed(&[path.clone()].into());
         self.save()?;
         fs::rename(&place, root.join(aside)).at(&place)
     }

@@ -33,6 +33,8 @@ pub(super) enum Reason {
         files: usize,
     },
     Cache,
+    /// It was copied or moved from this untracked file of a person's.
+    Personal(GitPath),
 }
 
 impl fmt::Display for Reason {
@@ -45,6 +47,7 @@ impl fmt::Display for Reason {
             }
             Self::Bulk { files } => write!(f, "{files} new files"),
             Self::Cache => f.write_str("a cache"),
+            Self::Personal(source) => write!(f, "the content of the owner's untracked {source}"),
         }
     }
 }

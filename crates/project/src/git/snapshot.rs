@@ -64,7 +64,7 @@ impl Checkout {
             access(&file, AccessFlags::R_OK).is_ok() || file.is_symlink()
         };
         !self.is_guarded(path)
-            && !self.state.personal.is_untouched(path)
+            && !self.is_personal(path)
             && !self.state.ignored.covers(path)
             && is_readable()
     }
@@ -85,11 +85,6 @@ impl Checkout {
         declared.lines().any(|line| line.trim() == format!("path = {folder}"))
             && self.is_work(folder)
             && has_commit()
-    }
-
-    pub(super) fn review_personal(&mut self) -> Result<()> {
-        let places = self.places();
-        if self.state.personal.review(&places) { self.save() } else { Ok(()) }
     }
 
     /// The tree that the private index holds.

@@ -17,6 +17,7 @@ use super::path::{GitPath, joined};
 use super::repo::Repo;
 
 const RESCUE_NAME: &str = "swapped";
+const INTENT_FILE: &str = "swap.json";
 
 /// On disk before the first file is touched, and until the last is back.
 #[derive(Serialize, Deserialize)]
@@ -100,13 +101,17 @@ impl Checkout {
             .map_or(Ok(()), |intent| disk::save(&self.intent_file(), &Intent { tree: None, ..intent }))
     }
 
+    pub(super) fn is_swapped(state_dir: &Path) -> bool {
+        disk::exists(&state_dir.join(INTENT_FILE))
+    }
+
     fn intent(&self) -> Result<Option<Intent>> {
         let file = self.intent_file();
         disk::exists(&file).then(|| disk::load(&file)).transpose()
     }
 
     fn intent_file(&self) -> PathBuf {
-        self.state_dir.join("swap.json")
+        self.state_dir.join(INTENT_FILE)
     }
 
     fn swapped_copy(&self, number: usize) -> PathBuf {

@@ -19,6 +19,8 @@ use super::error::{At, Error, Result};
 use super::path::{GitPath, joined, names};
 use super::screen::{Reason, describe};
 
+/// In the git folder.
+pub(super) const WITHHELD: &str = "ralph/withheld";
 /// A new folder with more files than this was not written, but installed or generated.
 const MOST_NEW_FILES: usize = 10_000;
 
@@ -83,11 +85,15 @@ impl Checkout {
     /// Takes what may not be committed out of a snapshot's `changed` and `new` files.
     pub(super) fn withhold(&mut self, changed: &mut Vec<GitPath>, new: &mut Vec<GitPath>) -> Result<()> {
         let mut refused = self.take_out_bulk(new)?;
+        refused.extend(self.derived_from_personal(changed, new)?);
         let mut unknown = Vec::new();
         for path in changed.iter().chain(&*new) {
             // A secret stays one if the run is resumed without its variable.
             match self.unchanged(path).map(|it| &it.reason).filter(|_| !self.screen.allows(path, false)) {
                 Some(reason @ (Reason::Secret(_) | Reason::PrivateKey)) => {
+                    refused.insert(path.clone(), reason.clone());
+                }
+                Some(reason @ Reason::Personal(source)) if self.is_personal(source) => {
                     refused.insert(path.clone(), reason.clone());
                 }
                 _ => unknown.push(path.clone()),
@@ -179,6 +185,19 @@ impl Checkout {
         self.save()
     }
 
+    /// Moves out what comes from one of the person's files `sources`, and returns those that anything came from.
+    pub(super) fn quarantine_moved(&mut self, sources: &[GitPath]) -> Result<BTreeSet<GitPath>> {
+        self.snapshot()?;
+        let sources = BTreeSet::from_iter(sources);
+        let moved = self.state.screened.withheld.iter().filter_map(|(path, it)| match &it.reason {
+            Reason::Personal(source) if sources.contains(source) => Some((path.clone(), source.clone())),
+            _ => None,
+        });
+        let moved: BTreeMap<_, _> = moved.collect();
+        self.quarantine_if(|path| moved.contains_key(path))?;
+        Ok(moved.into_values().collect())
+    }
+
     fn keep_in_quarantine(
         &mut self,
         paths: &[GitPath],
@@ -194,8 +213,8 @@ impl Checkout {
         Ok(())
     }
 
-    fn new_quarantine_folder(&self) -> Result<PathBuf> {
-        let parent = self.repo.common_dir.join("ralph/withheld");
+    pub(super) fn new_quarantine_folder(&self) -> Result<PathBuf> {
+        let parent = self.repo.common_dir.join(WITHHELD);
         fs::create_dir_all(&parent).at(&parent)?;
         let prefix = format!("{}-", jiff::ZonedDateTime::now().date());
         let mut builder = tempfile::Builder::new();
@@ -256,7 +275,7 @@ fn note_of<'a>(news: impl IntoIterator<Item = (&'a GitPath, &'a Reason)>) -> Opt
     })
 }
 
-fn move_away(from: &Path, to: &Path) -> Result<()> {
+pub(super) fn move_away(from: &Path, to: &Path) -> Result<()> {
     if disk::is_folder(from) {
         return disk::move_folder(from, to);
     }

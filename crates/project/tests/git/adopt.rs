@@ -1,4 +1,4 @@
-use ralph_project::git::Error;
+use ralph_project::git::{Actor, Error};
 
 use crate::project::{BRANCH, Run};
 
@@ -84,6 +84,7 @@ fn a_frozen_agents_commits_do_not_become_the_base() {
 #[test]
 fn what_a_frozen_agent_removed_is_still_owed() {
     let mut run = Run::new();
+    run.checkout.begin_step(Actor::Agent).unwrap();
     run.sh("rm private.txt .gitignore");
     run.lend(":");
     run.turn("touch new.log");

@@ -8,6 +8,7 @@ mod crash;
 mod hooks;
 mod merged;
 mod nested;
+mod personal;
 mod project;
 mod recent;
 mod repair;

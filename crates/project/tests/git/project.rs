@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use ralph_ipc::{Env, Oid};
-use ralph_project::git::{Adopted, ChangeKind, Checkout, Copies, Repaired, Repo, Result};
+use ralph_project::git::{Actor, Adopted, ChangeKind, Checkout, Copies, Repaired, Repo, Result};
 use tempfile::TempDir;
 
 pub const BRANCH: &str = "ralph/work";
@@ -154,8 +154,10 @@ impl Run {
 
     #[track_caller]
     pub fn turn(&mut self, script: &str) -> Repaired {
+        self.checkout.begin_step(Actor::Agent).unwrap();
         self.sh(script);
         let repaired = self.checkout.repair(&self.base, "run/turn").unwrap();
+        self.checkout.end_step(Actor::Agent).unwrap();
         assert_eq!(self.checkout.repo().current_branch().unwrap().as_deref(), Some(BRANCH));
         assert_eq!(self.rev("HEAD"), self.base);
         repaired

@@ -9,7 +9,7 @@ fn a_rescue_holds_everything_that_a_reset_takes_out() {
     assert_eq!([run.status(), run.read("private.txt")], ["?? private.txt, ?? progress.txt", "mine"]);
     assert!(!run.has("a"));
     let held = run.sh(&format!("git show --name-only --format= {saved} | xargs"));
-    assert_eq!(held, "a/b/new code first prd.json private.txt progress.txt");
+    assert_eq!(held, "a/b/new code first prd.json progress.txt");
 }
 
 #[test]
@@ -31,21 +31,6 @@ fn a_rescue_never_replaces_another() {
 }
 
 #[test]
-fn a_rollback_gives_back_a_persons_file_that_was_committed() {
-    let mut run = Run::new();
-    let start = run.base.clone();
-    run.turn("echo edit > private.txt");
-    run.checkpoint();
-    run.turn("rm private.txt");
-    assert_eq!(run.work(), "-private.txt");
-    run.reset();
-    assert_eq!(run.read("private.txt"), "edit");
-    run.base = start;
-    run.reset();
-    assert_eq!([run.read("private.txt"), run.work(), run.status()], ["mine", "", "?? private.txt"]);
-}
-
-#[test]
 fn a_rollback_moves_an_ignored_file_out_of_the_way() {
     let mut run = Project::after(
         "git add -f .env; git commit -qm Oops; git rm -q .env; git commit -qm Undo; echo new > .env",
@@ -62,10 +47,10 @@ fn what_only_the_dropped_work_ignored_is_neither_removed_nor_committed() {
     run.turn(
         "printf 'deps\\nprivate.txt\\n' >> .gitignore; mkdir deps; touch deps/a; echo edit > private.txt",
     );
-    let saved = run.checkout.rescue("x", "Save").unwrap();
+    run.checkout.rescue("x", "Save").unwrap();
     run.reset();
     assert_eq!((run.has("deps/a"), run.work()), (true, String::new()));
-    assert_eq!([run.read("private.txt"), run.sh(&format!("git show {saved}:private.txt"))], ["mine", "edit"]);
+    assert_eq!([run.read("private.txt"), run.sh("cat .git/ralph/withheld/*/private.txt")], ["mine", "edit"]);
 }
 
 #[test]

@@ -126,15 +126,6 @@ fn submodules_are_added_moved_and_put_back() {
 }
 
 #[test]
-fn a_persons_file_is_work_only_while_it_is_changed() {
-    let mut run = Run::new();
-    run.turn("echo edit > private.txt");
-    assert_eq!(run.work(), "+private.txt");
-    run.turn("echo mine > private.txt");
-    assert_eq!(run.work(), "");
-}
-
-#[test]
 fn a_persons_file_too_large_to_copy_is_never_touched() {
     let mut run = Project::after("truncate -s 1G data").take();
     run.turn("echo x >> data");

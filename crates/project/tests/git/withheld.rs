@@ -25,7 +25,7 @@ fn a_secret_reaches_no_object_and_is_moved_away_when_the_work_is_dropped() {
     let mut run = after(":");
     run.turn("mkdir conf; echo $SHOP_KEY | tee -a code conf/new private.txt; echo $SHOP_KEY > prd.json; touch fine");
     assert_eq!(run.work(), "+fine");
-    let files = ["code", "conf/new", "private.txt"];
+    let files = ["code", "conf/new"];
     assert_eq!(run.checkout.withheld(), files.map(|file| format!("{file} (the value of SHOP_KEY)")));
 
     run.checkout.rescue("x", "Save").unwrap();
