@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use ralph_executor::retention::{Fate, Freed, Policy, Report, SavedWork, Sweep};
+use ralph_executor::retention::{Fate, Freed, Policy, Reach, Report, SavedWork, Sweep, Worth};
 use ralph_ipc::request::Runs;
 use ralph_ipc::text;
 use ralph_project::config::parse_duration;
@@ -12,7 +12,7 @@ use crate::client::Client;
 use crate::exit::Exit;
 use crate::{output, render};
 
-/// Remove the old output and saved work of every project's runs. Events and votes are kept
+/// Remove the old output and refused work of every project's runs. Events and votes are kept
 #[derive(Debug, clap::Args)]
 pub struct Gc {
     /// Say what would be removed, and remove nothing
@@ -24,6 +24,9 @@ pub struct Gc {
     /// Also remove the saved work of stories that are still blocked, of which there is no other copy
     #[arg(long)]
     blocked: bool,
+    /// Also remove all other saved work of which there is no other copy, your own included
+    #[arg(long)]
+    all: bool,
 }
 
 /// Elsewhere a bare number is seconds, but whoever writes `30` here means days.
@@ -36,8 +39,13 @@ fn age(text: &str) -> Result<Duration, String> {
 
 impl Gc {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let Self { dry_run, older_than, blocked } = self;
-        let mut policy = Policy { blocked, ..Policy::default() };
+        let Self { dry_run, older_than, blocked, all } = self;
+        let reach = match (all, blocked) {
+            (true, _) => Reach::All,
+            (_, true) => Reach::Blocked,
+            _ => Reach::Dispensable,
+        };
+        let mut policy = Policy { reach, ..Policy::default() };
         if let Some(age) = older_than {
             (policy.output_age, policy.work_age) = (age, age);
         }
@@ -60,19 +68,36 @@ fn describe(report: &Report, removed: &str) -> Vec<String> {
     let files = |what: &str, Freed { run, files, bytes }: &Freed| {
         format!("{removed} {what} of run {run}: {}, {}.", text::count(*files, "file", "files"), size(*bytes))
     };
-    let saved = |SavedWork { project, name, commit, fate, blocked }: &SavedWork| {
+    let saved = |SavedWork { project, name, commit, fate, worth }: &SavedWork| {
         let it = format!("{name} (commit {}) in {}", commit.short(), render::path(project));
-        match (fate, blocked.as_ref().map(render::name)) {
-            (_, None) => format!("{removed} {it}."),
-            (Fate::Removed, Some(story)) => format!("{removed} {it}, the only copy of the work on {story}."),
-            (Fate::Kept, Some(story)) => {
-                format!("Kept {it}: {story} is still blocked. --blocked removes it.")
+        match (fate, worth) {
+            (_, Worth::Redundant) => format!("{removed} {it}, which a branch has too."),
+            (_, Worth::Refused) => format!("{removed} {it}, which was refused."),
+            (Fate::Removed, Worth::Blocked(story)) => {
+                format!("{removed} {it}, the only copy of the work on {}.", render::name(story))
             }
+            (Fate::Kept, Worth::Blocked(story)) => {
+                format!("Kept {it}: {} is still blocked. --blocked removes it.", render::name(story))
+            }
+            (Fate::Removed, Worth::Unique(subject)) => {
+                format!("{removed} {it}, the only copy of \"{}\".", text::line(subject, 100))
+            }
+            (Fate::Kept, Worth::Unique(subject)) => format!(
+                "Kept {it}, the only copy of \"{}\". --all or `git update-ref -d {name}` removes it.",
+                text::line(subject, 100)
+            ),
         }
     };
     let mut lines = Vec::from_iter(report.output.iter().map(|freed| files("output", freed)));
     lines.extend(report.copies.iter().map(|freed| files("the copies of untracked files", freed)));
     lines.extend(report.refs.iter().map(saved));
+    lines.extend(report.owed.iter().map(|folder| {
+        format!("Kept {}: it may hold the only copy of a file. --all removes it.", render::path(folder))
+    }));
+    lines.extend(report.folders.iter().map(|(folder, files, bytes)| {
+        let (files, size) = (text::count(*files, "file", "files"), size(*bytes));
+        format!("Kept {} ({files}, {size}), which no commit holds. `rm -r` removes it.", render::path(folder))
+    }));
     if lines.is_empty() {
         lines.push("Nothing is old enough to remove. --older-than sets the age.".to_owned());
     }

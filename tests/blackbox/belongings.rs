@@ -68,6 +68,22 @@ fn what_a_person_makes_beside_lanes_stays_where_they_put_it() {
 }
 
 #[test]
+fn gc_removes_refused_work_and_keeps_the_only_copy_of_the_rest() {
+    let p = Project::new();
+    p.stories(1).set("parallel", 2);
+    p.agent("if first_time; then touch refused; else touch draft; note again yes; fi; linger").start_lingering();
+    p.ok(&["rollback", "--attempt"]);
+    p.await_note("again");
+    p.ok(&["stop"]);
+    assert!(p.is_saved("refused") && p.is_saved("draft"));
+
+    p.ok(&["gc", "--older-than", "0", "--blocked"]).says(&["which was refused", "in a worktree", "--all"]);
+    assert!(!p.is_saved("refused") && p.is_saved("draft"));
+    p.ok(&["gc", "--older-than", "0", "--all"]).says(&["the only copy"]);
+    assert!(!p.is_saved("draft"));
+}
+
+#[test]
 fn uncommitted_changes_refuse_a_run_unless_they_may_be_committed_first() {
     let p = Project::new();
     p.write("poem.txt", "Roses").stories(1).agent("work; claim");

@@ -44,6 +44,7 @@ use ralph_ipc::turn::Step;
 use ralph_ipc::{Env, Event, LaneId, Oid, RunId, Settings, StepId, text};
 use ralph_process::Leash;
 use tokio::sync::mpsc;
+pub use commit::RUN_TRAILER;
 pub use turn::Turns;
 
 use crate::blocking;

@@ -4,9 +4,10 @@
 
 mod output;
 mod refs;
+mod worth;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -15,6 +16,8 @@ use ralph_ipc::{Env, Home, LaneId, RunId};
 use ralph_project::git::Checkout;
 
 pub use self::refs::{Fate, SavedWork};
+pub use self::worth::Worth;
+pub(crate) use self::worth::{APPROACH, ROLLED_BACK};
 
 const DAY: Duration = Duration::from_hours(24);
 
@@ -28,8 +31,17 @@ pub struct Policy {
     pub total_bytes: u64,
     /// How long after its end a run's saved work is kept.
     pub work_age: Duration,
-    /// Whether the work of a story that is still blocked goes too.
-    pub blocked: bool,
+    pub reach: Reach,
+}
+
+/// How much of the saved work that is old enough goes. Each takes in those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// What somebody refused, and what exists elsewhere too.
+    Dispensable,
+    /// The work of stories that are still blocked.
+    Blocked,
+    All,
 }
 
 impl Default for Policy {
@@ -39,7 +51,7 @@ impl Default for Policy {
             run_bytes: 1 << 30,
             total_bytes: 4 << 30,
             work_age: 90 * DAY,
-            blocked: false,
+            reach: Reach::Dispensable,
         }
     }
 }
@@ -58,7 +70,11 @@ pub struct Report {
     pub output: Vec<Freed>,
     /// Ralph's copies of a person's untracked files, and its private index.
     pub copies: Vec<Freed>,
+    /// The folders of such copies that stay, since a file was never given back.
+    pub owed: Vec<PathBuf>,
     pub refs: Vec<SavedWork>,
+    /// Projects' folders of what no commit could hold, with their files and bytes. Only a person removes them.
+    pub folders: Vec<(PathBuf, usize, u64)>,
     /// What could not be looked at or removed.
     pub troubles: Vec<String>,
 }
@@ -80,7 +96,7 @@ impl Sweep<'_> {
     }
 
     fn copies(&self, runs: &[RunStatus], report: &mut Report) {
-        let is_needed = |run: &RunStatus| !self.policy.blocked && !run.blocked.is_empty();
+        let is_needed = |run: &RunStatus| self.policy.reach < Reach::Blocked && !run.blocked.is_empty();
         for run in runs.iter().filter(|run| self.ended_before(run, self.policy.work_age) && !is_needed(run)) {
             let dir = self.home.checkout_state(&run.id, LaneId::CHECKOUT);
             let (files, bytes) = measure(&dir);
@@ -88,8 +104,14 @@ impl Sweep<'_> {
             if files <= 1 {
                 continue;
             }
-            match if self.dry_run { Ok(()) } else { Checkout::forget(&dir) } {
-                Ok(()) => report.copies.push(Freed { run: run.id.clone(), files, bytes }),
+            let remove = || match self.policy.reach < Reach::All && Checkout::holds_only_copies(&dir)? {
+                true => Ok(Fate::Kept),
+                false if self.dry_run => Ok(Fate::Removed),
+                false => Checkout::forget(&dir).map(|()| Fate::Removed),
+            };
+            match remove() {
+                Ok(Fate::Removed) => report.copies.push(Freed { run: run.id.clone(), files, bytes }),
+                Ok(Fate::Kept) => report.owed.push(dir),
                 Err(error) => report.troubles.push(error.to_string()),
             }
         }

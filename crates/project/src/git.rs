@@ -51,6 +51,7 @@ mod sparse;
 mod swap;
 mod switch;
 mod theirs;
+mod unmerged;
 mod version;
 mod withheld;
 mod worktree;
@@ -72,6 +73,7 @@ pub use self::repo::Repo;
 pub use self::screen::Screen;
 pub(crate) use self::screen::compile_patterns;
 pub use self::setup::Setup;
+pub use self::unmerged::Unmerged;
 pub use self::version::Version;
 
 /// How one file differs between two trees. A rename is a deletion and an addition.

@@ -10,6 +10,7 @@ use super::desk::Desk;
 use super::guard::{Guard, Inspection};
 use super::{Context, custody, memory, notices, screening};
 use crate::decide::Assignment;
+use crate::retention::{APPROACH, ROLLED_BACK};
 
 /// How many files an event lists.
 pub const FILES_NAMED: usize = 50;
@@ -78,7 +79,7 @@ pub fn undo(
 ) -> Result<Vec<Event>> {
     let name = cx.rescue_name(work.subject.name(), &format!("undone-{}", work.attempt));
     let mut events = notices(desk.checkout.stash_in_submodules(&name)?);
-    let (saved, tree) = desk.set_aside(cx, &name, "Keep an attempt that was rolled back", cx.base()?)?;
+    let (saved, tree) = desk.set_aside(cx, &name, ROLLED_BACK, cx.base()?)?;
     events.push(Event::Undone { lane: cx.lane, saved, tree });
     events.push(Event::AttemptEnded { lane: cx.lane, setback, failed });
     Ok(events)
@@ -107,7 +108,7 @@ pub fn shelve(
 ) -> Result<Vec<Event>> {
     let Subject::Approach { contest, name } = work.subject else { bail!("only an approach can be shelved") };
     let kept_as = cx.rescue_name(&name, &format!("approach-{}", work.attempt));
-    let (saved, _) = desk.set_aside(cx, &kept_as, "Keep one of an exploration's approaches", &work.base)?;
+    let (saved, _) = desk.set_aside(cx, &kept_as, APPROACH, &work.base)?;
     let (green, report) = match saved {
         None if green => (false, format!("it changed nothing. {report}")),
         _ => (green, report),

@@ -9,7 +9,8 @@ use ralph_ipc::status::RunStatus;
 use ralph_ipc::{Env, Oid};
 use ralph_project::git::{self, Repo};
 
-use super::{Report, Sweep};
+use super::{Reach, Report, Sweep, Worth, measure};
+use crate::jobs::RUN_TRAILER;
 
 /// A ref that is old enough to go.
 #[derive(Debug)]
@@ -18,8 +19,7 @@ pub struct SavedWork {
     pub name: String,
     pub commit: Oid,
     pub fate: Fate,
-    /// The story or repair that is still blocked, and whose only work this is.
-    pub blocked: Option<String>,
+    pub worth: Worth,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,25 +52,33 @@ impl Sweep<'_> {
             if report.refs.iter().any(|seen| seen.name == name && seen.commit == commit) {
                 continue;
             }
-            let mut given_up = runs.iter().flat_map(|run| &run.blocked);
-            let blocked = given_up
-                .find(|work| work.saved.as_ref() == Some(&name))
-                .map(|work| work.story.as_ref().map_or_else(|| work.title.clone(), ToString::to_string));
-            let fate = if blocked.is_some() && !self.policy.blocked { Fate::Kept } else { Fate::Removed };
+            let run = runs.iter().find(|run| owner(&name) == Some(run.id.as_str()));
+            let worth = Worth::of(&name, &repo.only_in(&commit, RUN_TRAILER)?, run);
+            let needed = match worth {
+                Worth::Redundant | Worth::Refused => Reach::Dispensable,
+                Worth::Blocked(_) => Reach::Blocked,
+                Worth::Unique(_) => Reach::All,
+            };
+            let fate = if self.policy.reach >= needed { Fate::Removed } else { Fate::Kept };
             if fate == Fate::Removed && !self.dry_run {
                 repo.delete_ref(&name)?;
             }
-            report.refs.push(SavedWork { project: repo.root().to_owned(), name, commit, fate, blocked });
+            report.refs.push(SavedWork { project: repo.root().to_owned(), name, commit, fate, worth });
+        }
+        for folder in repo.folders_of_saved_work() {
+            let (files, bytes) = measure(&folder);
+            if files > 0 && report.folders.iter().all(|(seen, ..)| *seen != folder) {
+                report.folders.push((folder, files, bytes));
+            }
         }
         Ok(())
     }
 
     fn has_expired(&self, name: &str, made: Timestamp, runs: &[RunStatus]) -> bool {
         let age = self.policy.work_age;
-        let rest = name.strip_prefix("refs/ralph/").unwrap_or(name);
-        match rest.split_once('/') {
+        match owner(name) {
             // A run that this home does not know may be live in another.
-            Some((owner, _)) => {
+            Some(owner) => {
                 runs.iter().any(|run| run.id.as_str() == owner && self.ended_before(run, age))
             }
             // It names no run, so it may be that of any which was there when it was made.
@@ -80,4 +88,9 @@ impl Sweep<'_> {
             }
         }
     }
+}
+
+/// The run that saved the ref `name`, if that says.
+fn owner(name: &str) -> Option<&str> {
+    Some(name.strip_prefix("refs/ralph/")?.split_once('/')?.0)
 }
