@@ -39,8 +39,11 @@ impl Client {
             let newest = self.runs(Runs::Project(project.clone())).await?.into_iter().next();
             Ok(newest.filter(|run| run.started >= asked_at).map(|run| run.id))
         };
-        self.deliver(&ExecutorRequest::Start { options: Box::new(options), env: self.env.clone() }, started)
-            .await
+        self.deliver(
+            &ExecutorRequest::Start { options: Box::new(options), env: self.env_for_run()? },
+            started,
+        )
+        .await
     }
 
     /// Uses a power as the operator, and returns once it has taken effect.
@@ -52,7 +55,7 @@ impl Client {
         reason: String,
     ) -> Result<Effect> {
         let resumes = matches!(power, Power::Resume { .. });
-        let env = resumes.then(|| self.env.clone());
+        let env = resumes.then(|| self.env_for_run()).transpose()?;
         let request =
             ExecutorRequest::Override { run: run.id.clone(), power: power.clone(), story, reason, env };
         let mut effect = self.deliver(&request, async || self.effect_if_accepted(run, &power).await).await?;

@@ -40,13 +40,30 @@ impl Client {
         let named = dir.unwrap_or(Path::new("."));
         let dir = named.canonicalize().with_context(|| format!("cannot work in {}", named.display()))?;
         ensure!(dir.is_dir(), "cannot work in {}: it is not a folder", named.display());
+        ralph_executor::non_utf8_variables(std::env::vars_os())?;
         let env = Env::current();
-        Ok(Self { home: Home::locate(&env)?, env, dir })
+        let home = Home::locate(&env)?;
+        ralph_executor::require_utf8(home.root())?;
+        Ok(Self { home, env, dir })
     }
 
     /// The root of the current project.
     pub async fn project(&self) -> Result<PathBuf> {
-        self.blocking(|client| Ok(ralph_executor::project_root(&client.dir))).await
+        self.blocking(|client| {
+            let root = ralph_executor::project_root(&client.dir);
+            ralph_executor::require_utf8(&root).map(|()| root)
+        })
+        .await
+    }
+
+    /// The variables for a run's agents and gates. Warns of those that cannot be passed on.
+    fn env_for_run(&self) -> Result<Env> {
+        let dropped = ralph_executor::non_utf8_variables(std::env::vars_os())?;
+        if !dropped.is_empty() {
+            let names = ralph_ipc::text::some_of(&dropped);
+            crate::output::warning(&format!("agents and gates do not get {names}, which is not UTF-8"));
+        }
+        Ok(self.env.clone())
     }
 
     /// What a run started here with no flags would go by.

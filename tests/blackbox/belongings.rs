@@ -71,7 +71,8 @@ fn what_a_person_makes_beside_lanes_stays_where_they_put_it() {
 fn gc_removes_refused_work_and_keeps_the_only_copy_of_the_rest() {
     let p = Project::new();
     p.stories(1).set("parallel", 2);
-    p.agent("if first_time; then touch refused; else touch draft; note again yes; fi; linger").start_lingering();
+    p.agent("if first_time; then touch refused; else touch draft; note again yes; fi; linger")
+        .start_lingering();
     p.ok(&["rollback", "--attempt"]);
     p.await_note("again");
     p.ok(&["stop"]);

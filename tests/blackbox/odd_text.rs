@@ -1,5 +1,10 @@
 //! Text stays text, whatever is in it and however much, and any path will do.
 
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::process::Command;
+
 use ralph_ipc::Role;
 
 use crate::support::*;
@@ -59,4 +64,43 @@ fn a_flood_without_a_line_end_fills_neither_memory_nor_disk() {
     p.finish().exits(DONE);
     let large = p.command("find").arg(&p.state).args(["-size", "+16M"]).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&large.stdout), "");
+}
+
+#[test]
+fn a_path_or_variable_that_is_not_utf8_is_refused_in_words() {
+    let p = Project::new();
+    p.stories(1).agent("work; claim").commit("Start");
+    let odd = OsStr::from_bytes(b"caf\xe9");
+    let (project, file) = (p.root().join(odd), p.dir.join(odd).with_extension("json"));
+    assert!(p.command("cp").arg("-a").args([&p.dir, &project]).status().unwrap().success());
+    fs::copy(p.dir.join("prd.json"), &file).unwrap();
+    std::os::unix::fs::symlink(&file, p.dir.join("link.json")).unwrap();
+    let refuses = |command: &mut Command| p.spawn(command).wait().exits(ERROR).says(&["not UTF-8"]);
+
+    for command in ["run", "status", "resume"] {
+        refuses(p.ralph_command(&[command]).current_dir(&project));
+    }
+    refuses(p.ralph_command(&["run"]).arg(&file));
+    refuses(&mut p.ralph_command(&["run", "link.json"]));
+    for name in ["RALPH_HOME", "RALPH_CONFIG", "PATH"] {
+        refuses(p.ralph_command(&["run"]).env(name, odd)).says(&[name]);
+    }
+    assert!(p.daemon_pid(Role::Executor).is_none());
+    p.spawn(p.ralph_command(&["run"]).env("GREETING", odd)).wait().exits(DONE).says(&["do not get GREETING"]);
+}
+
+#[test]
+fn long_notes_in_utf16_outlive_an_agents_utf8_and_a_rollback() {
+    let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    let history = format!("{}\r\n", "日記 ".repeat(1_000)).repeat(1_500);
+    let notes = utf16(&format!("\u{feff}## Codebase Patterns\r\n- Use céntimos\r\n---\r\n{history}"));
+    let p = Project::new();
+    p.stories(2).agent("work; on S1 && echo 'A café note' >> progress.txt; claim").commit("Start");
+    p.write("progress.txt", &notes);
+    assert_lacks(&p.ralph(&["run"]).exits(DONE).text(), &["were lost"]);
+    assert_has(&p.turn(2).prompt, &["- Use céntimos"]);
+
+    p.ok(&["rollback", "--to", "S1"]);
+    let now = fs::read(p.dir.join("progress.txt")).unwrap();
+    assert!(now.starts_with(&[notes, utf16("A café note\n")].concat()) && now.ends_with(&utf16("---\r\n")));
 }

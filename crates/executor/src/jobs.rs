@@ -34,6 +34,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
+pub use commit::RUN_TRAILER;
 use desk::Desk;
 pub use desk::SharedDesk;
 pub use guard::Guard;
@@ -44,7 +45,6 @@ use ralph_ipc::turn::Step;
 use ralph_ipc::{Env, Event, LaneId, Oid, RunId, Settings, StepId, text};
 use ralph_process::Leash;
 use tokio::sync::mpsc;
-pub use commit::RUN_TRAILER;
 pub use turn::Turns;
 
 use crate::blocking;

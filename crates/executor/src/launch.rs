@@ -6,6 +6,7 @@ mod planned;
 mod preflight;
 mod resume;
 mod uncommitted;
+mod utf8;
 
 use std::path::{Path, PathBuf};
 
@@ -23,6 +24,7 @@ use self::branch::Choice;
 pub use self::payers::find_payers;
 pub use self::preflight::preflight;
 pub use self::resume::require_unmerged_branch;
+pub use self::utf8::{non_utf8_variables, require_utf8};
 use crate::run::InputFile;
 
 /// The root of the checkout that `dir` is in, or else `dir` itself.
@@ -65,7 +67,9 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
     let Choice { branch, nothing_to_do, warnings: about_branch } =
         branch::choose(&goal, &project, options, env)?;
     warnings.extend(about_branch);
-    Ok(Launch { project, branch, options: options.clone(), settings, goal, warnings, nothing_to_do })
+    let launch =
+        Launch { project, branch, options: options.clone(), settings, goal, warnings, nothing_to_do };
+    utf8::require_utf8_paths(&launch).map(|()| launch)
 }
 
 fn with_config_at_hand(options: &RunOptions, root: &Path, warnings: &mut Vec<String>) -> RunOptions {

@@ -20,7 +20,7 @@ mod workflow;
 
 pub use daemon::serve;
 pub use journal::{Archive, Restore};
-pub use launch::{find_payers, preflight, project_root, resolve};
+pub use launch::{find_payers, non_utf8_variables, preflight, project_root, require_utf8, resolve};
 
 /// Runs blocking work off the runtime.
 async fn blocking<T: Send + 'static>(

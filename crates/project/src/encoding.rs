@@ -40,9 +40,11 @@ impl Encoding {
             return Self { form, bom: true };
         }
         let Some(first) = memchr::memchr(0, bytes) else { return Self::default() };
+        let start = &bytes[..first.saturating_sub(1)];
         let zeros = |skip| bytes.iter().skip(skip).step_by(2).filter(|byte| **byte == 0).count();
         let form = match (zeros(0), zeros(1)) {
-            _ if first > 3 && bytes[..first - 1].contains(&b'\n') && is_plain(&bytes[..first]) => Form::Utf8,
+            // In UTF-16, a line end or a space would have brought a zero with it.
+            _ if start.contains(&b'\n') && start.contains(&b' ') => Form::Utf8,
             // A stray zero does not make valid UTF-8 something else.
             (even, odd) if even.max(odd) * 8 < bytes.len() && str::from_utf8(bytes).is_ok() => Form::Utf8,
             (even, odd) if even > odd => Form::Utf16Be,
@@ -102,7 +104,9 @@ impl Text {
         };
         let (text, encoding) = match wide {
             Some(text) => (text, found),
-            None => (eight_bit(body), Encoding { form: Form::Utf8, bom: found.bom && found.form == Form::Utf8 }),
+            None => {
+                (eight_bit(body), Encoding { form: Form::Utf8, bom: found.bom && found.form == Form::Utf8 })
+            }
         };
         let bytes = (bytes != text.as_bytes()).then(|| bytes.to_vec());
         Self { text, encoding, bytes }
@@ -131,7 +135,8 @@ impl Text {
         if let Some(added) = text.strip_prefix(&self.text) {
             return Self::decode(&[old, added.as_bytes()].concat());
         }
-        let lines = old.strip_prefix("\u{feff}".as_bytes()).unwrap_or(old).split(|byte| b"\r\n".contains(byte));
+        let lines =
+            old.strip_prefix("\u{feff}".as_bytes()).unwrap_or(old).split(|byte| b"\r\n".contains(byte));
         let originals: HashMap<_, _> = lines
             .filter(|line| str::from_utf8(line).is_err())
             .flat_map(|line| [(eight_bit(line), line), (String::from_utf8_lossy(line).into_owned(), line)])
@@ -181,10 +186,12 @@ fn utf16(bytes: &[u8], encoding: &'static encoding_rs::Encoding) -> Option<Strin
     let last_zero = bytes.iter().rposition(|byte| *byte == 0);
     let (wide, rest) = bytes.split_at(last_zero.map_or(0, |at| (at + 2) & !1).min(bytes.len()));
     // A few Chinese characters can be plain text too, but then hardly a line or several words.
-    let is_appended = is_plain(rest) && (rest.len() % 2 == 1 || rest.ends_with(b"\n") || rest.contains(&b' '));
+    let is_appended =
+        is_plain(rest) && (rest.len() % 2 == 1 || rest.ends_with(b"\n") || rest.contains(&b' '));
     let (wide, appended) = if is_appended { (wide, rest) } else { (bytes, &[][..]) };
     let (decoded, has_errors) = encoding.decode_without_bom_handling(wide);
-    let text = if has_errors { decoded.replace(char::REPLACEMENT_CHARACTER, "") } else { decoded.into_owned() };
+    let text =
+        if has_errors { decoded.replace(char::REPLACEMENT_CHARACTER, "") } else { decoded.into_owned() };
     (!text.contains('\0')).then(|| text + &eight_bit(appended))
 }
 

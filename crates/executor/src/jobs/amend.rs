@@ -111,7 +111,8 @@ pub fn commit(cx: &Context, desk: &mut Desk, draft: Draft) -> Result<Vec<Event>>
     for (path, text) in &documents {
         let is_committed = desk.checkout.repo().blob(parent, &path.to_string_lossy())?.is_some();
         let path = cx.dir.join(path);
-        let kept = write(&path, text, is_committed).with_context(|| format!("cannot write {}", path.display()))?;
+        let kept =
+            write(&path, text, is_committed).with_context(|| format!("cannot write {}", path.display()))?;
         kept.map_or(Ok(()), |kept| desk.checkout.note_renamed(&path, &kept))?;
     }
     guard.write()?;

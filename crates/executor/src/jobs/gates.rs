@@ -94,7 +94,9 @@ fn refusal_before_gates(cx: &Context, desk: &mut Desk) -> Result<Option<CommandF
     }
     let loose = desk.checkout.edits_in_submodules()?;
     let of_loose = || (!loose.is_empty()).then(|| refusal_of_loose_edits(cx, &loose));
-    Ok(super::personal::refusal(cx, &desk.checkout).or_else(|| screening::refusal(cx, &desk.checkout)).or_else(of_loose))
+    Ok(super::personal::refusal(cx, &desk.checkout)
+        .or_else(|| screening::refusal(cx, &desk.checkout))
+        .or_else(of_loose))
 }
 
 fn refusal_of_loose_edits(cx: &Context, files: &[String]) -> CommandFailure {

@@ -68,8 +68,7 @@ impl Guard {
 
     fn from_files(root: &Path, guarded: &Guarded, mut fixed: BTreeMap<PathBuf, Vec<u8>>) -> Result<Self> {
         let input = &guarded.input;
-        let notes =
-            fixed.remove(&notes_path(input)).map(|bytes| Text::decode(&bytes));
+        let notes = fixed.remove(&notes_path(input)).map(|bytes| Text::decode(&bytes));
         let stories = match input {
             InputFile::Stories(path) => {
                 let gone =

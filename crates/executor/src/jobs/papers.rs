@@ -63,7 +63,8 @@ pub fn of_story(root: &Path, input: &InputFile, story: &StoryId) -> Vec<Paper> {
     paths.retain(|path| path.extension().is_some_and(|kind| kind == "md") && root.join(path).is_file());
     paths.truncate(12);
     let share = BUDGET / paths.len().max(1);
-    let read = |path: PathBuf| Some(Paper { text: encoding::read_head(&root.join(&path), share).ok()?, path });
+    let read =
+        |path: PathBuf| Some(Paper { text: encoding::read_head(&root.join(&path), share).ok()?, path });
     paths.into_iter().filter_map(read).collect()
 }
 

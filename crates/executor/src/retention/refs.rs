@@ -78,9 +78,7 @@ impl Sweep<'_> {
         let age = self.policy.work_age;
         match owner(name) {
             // A run that this home does not know may be live in another.
-            Some(owner) => {
-                runs.iter().any(|run| run.id.as_str() == owner && self.ended_before(run, age))
-            }
+            Some(owner) => runs.iter().any(|run| run.id.as_str() == owner && self.ended_before(run, age)),
             // It names no run, so it may be that of any which was there when it was made.
             None => {
                 let may_own = |run: &&RunStatus| run.started.as_second() <= made.as_second();

@@ -27,7 +27,9 @@ impl Worth {
     pub fn of(name: &str, commits: &[Unmerged], run: Option<&RunStatus>) -> Self {
         let mut given_up = run.iter().flat_map(|run| &run.blocked);
         if let Some(work) = given_up.find(|work| work.saved.as_deref() == Some(name)) {
-            return Self::Blocked(work.story.as_ref().map_or_else(|| work.title.clone(), ToString::to_string));
+            return Self::Blocked(
+                work.story.as_ref().map_or_else(|| work.title.clone(), ToString::to_string),
+            );
         }
         let Some((saved, below)) = commits.split_first() else { return Self::Redundant };
         let is_refused = |run: &RunStatus| {
@@ -57,7 +59,8 @@ mod tests {
             "verified": true, "turns": 0, "usage": ralph_ipc::turn::Usage::default(),
             "started": at, "updated": at, "worked_ms": 0, "seq": 1,
         });
-        let commit = |&(subject, run): &(&str, &str)| Unmerged { subject: subject.into(), trailer: run.into() };
+        let commit =
+            |&(subject, run): &(&str, &str)| Unmerged { subject: subject.into(), trailer: run.into() };
         let commits: Vec<_> = commits.iter().map(commit).collect();
         Worth::of(name, &commits, Some(&serde_json::from_value(run).unwrap()))
     }

@@ -9,7 +9,8 @@ fn encodings() -> impl Iterator<Item = Encoding> {
 
 #[test]
 fn every_encoding_is_recognised_and_written_back_exactly() {
-    for text in [NOTES, "x", "# 一個很長的任務說明，幾乎沒有西文字母\n", "a\n你好", "你上\n"] {
+    for text in [NOTES, "x", "# 一個很長的任務說明，幾乎沒有西文字母\n", "a\n你好", "你上\n"]
+    {
         for encoding in encodings() {
             let bytes = encoding.encode(text);
             assert_eq!(decode(&bytes), Ok((text.to_owned(), encoding)), "{encoding:?}");
@@ -42,7 +43,8 @@ fn utf8_that_is_appended_to_any_encoding_is_read_and_joins_it() {
 }
 
 #[test]
-fn utf16_that_is_appended_to_utf8_is_read() {
+fn zeros_after_eight_bit_lines_do_not_make_them_utf16() {
+    assert_eq!(Text::decode(b"- caf\xe9\n- a\0b\n").as_str(), "- café\n- ab\n");
     assert_eq!(Text::decode(b"- one\n-\0 \0t\0w\0o\0\n\0").as_str(), "- one\n- two\n");
 }
 

@@ -145,8 +145,11 @@ impl Checkout {
     /// As of the last snapshot. None is new in a checkout of which nothing was noted.
     fn new_repositories(&self) -> Vec<GitPath> {
         let Some(nested) = &self.state.nested else { return Vec::new() };
-        let is_new =
-            |folder: &&GitPath| !nested.repositories.contains(*folder) && !self.state.ignored.covers(folder) && !self.is_personal(folder);
+        let is_new = |folder: &&GitPath| {
+            !nested.repositories.contains(*folder)
+                && !self.state.ignored.covers(folder)
+                && !self.is_personal(folder)
+        };
         self.known.repositories.iter().filter(is_new).cloned().collect()
     }
 

@@ -193,7 +193,9 @@ impl Personal {
             };
             let fate = match (self.phase, found) {
                 _ if found == kept.fate => found,
-                (_, Fate::Untouched) | (Phase::Running(_), _) | (Phase::Interrupted(_), Fate::Missing) => found,
+                (_, Fate::Untouched) | (Phase::Running(_), _) | (Phase::Interrupted(_), Fate::Missing) => {
+                    found
+                }
                 (_, Fate::Missing) if kept.fate == Fate::Changed => found,
                 (phase, _) => {
                     if matches!(phase, Phase::Interrupted(_)) || kept.fate != Fate::Untouched {

@@ -63,10 +63,7 @@ impl Checkout {
             let file = self.repo.root.join(path);
             access(&file, AccessFlags::R_OK).is_ok() || file.is_symlink()
         };
-        !self.is_guarded(path)
-            && !self.is_personal(path)
-            && !self.state.ignored.covers(path)
-            && is_readable()
+        !self.is_guarded(path) && !self.is_personal(path) && !self.state.ignored.covers(path) && is_readable()
     }
 
     /// Whether a tracked path now lies behind a link, or is a pipe or the like. Git refuses to look at those.

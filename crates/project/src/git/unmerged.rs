@@ -25,8 +25,9 @@ impl Repo {
         let git = self.git("rev-list --topo-order --no-commit-header").arg(format).oids([commit]);
         let listed = git.args(["--not", "--branches", "--tags", "--"]).text()?;
         let commits = listed.lines().filter_map(|line| line.split_once('\0'));
-        let commits: Vec<_> =
-            commits.map(|(subject, trailer)| Unmerged { subject: subject.into(), trailer: trailer.into() }).collect();
+        let commits: Vec<_> = commits
+            .map(|(subject, trailer)| Unmerged { subject: subject.into(), trailer: trailer.into() })
+            .collect();
         if commits.len() == 1
             && let Some(parent) = self.parent_of(commit)?
             && self.tree_of(&parent)? == self.tree_of(commit)?

@@ -118,7 +118,10 @@ fn what_was_lost_comes_back_beside_what_is_new() {
 fn a_long_history_of_like_lines_is_restored_whole() {
     let kept = format!("{LOG}{}", "## entry\n- same\n---\n".repeat(50_000));
     let found = kept.replacen("- same\n", "", 1) + "note\n";
-    assert_eq!(reconcile(Some(&text(&kept)), Some(found.as_bytes())), (Some(text(&(kept + "\nnote\n---\n"))), true));
+    assert_eq!(
+        reconcile(Some(&text(&kept)), Some(found.as_bytes())),
+        (Some(text(&(kept + "\nnote\n---\n"))), true)
+    );
 }
 
 #[test]

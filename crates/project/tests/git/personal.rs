@@ -8,7 +8,10 @@ use crate::project::{Project, Run};
 const DIARY: &str = "Dear diary, today was long. Tomorrow may be longer.";
 
 fn with_a_diary() -> Run {
-    Project::after("mkdir notes; printf 'Dear diary, today was long.\\nTomorrow may be longer.\\n' > notes/diary").take()
+    Project::after(
+        "mkdir notes; printf 'Dear diary, today was long.\\nTomorrow may be longer.\\n' > notes/diary",
+    )
+    .take()
 }
 
 fn withheld(run: &Run, file: &str) -> String {

@@ -9,11 +9,14 @@ use crate::git::history::Edit;
 impl Checkout {
     /// Replaces `commit`, which is the branch's tip, with one that adds none of them. Returns the new tip.
     pub(in crate::git) fn without_personal(&mut self, commit: Oid) -> Result<Oid> {
-        let Some(parent) = self.has_hooks().then(|| self.repo.parent_of(&commit)).transpose()?.flatten() else {
+        let Some(parent) = self.has_hooks().then(|| self.repo.parent_of(&commit)).transpose()?.flatten()
+        else {
             return Ok(commit);
         };
         let mut removals = Vec::new();
-        for Edit { path, new, .. } in self.repo.edits(&parent, &commit)?.into_iter().filter(|it| it.old.is_none()) {
+        for Edit { path, new, .. } in
+            self.repo.edits(&parent, &commit)?.into_iter().filter(|it| it.old.is_none())
+        {
             // Those that have no copy count as ignored. What git ignores too was added on purpose.
             if self.is_personal(&path)
                 || (self.state.ignored.has_noted(&path) && !self.repo.ignores(path.as_ref())?)

@@ -75,7 +75,8 @@ impl Checkout {
 
     /// In a checkout where no step works: every file that the last snapshot lacks is the person's.
     pub fn note_untracked(&mut self) -> Result<()> {
-        let listed = self.index.git("ls-files -z -o --exclude-standard").args(self.left_out_options()).paths()?;
+        let listed =
+            self.index.git("ls-files -z -o --exclude-standard").args(self.left_out_options()).paths()?;
         let is_new = |path: &GitPath| {
             !self.is_personal(path) && !self.is_guarded(path) && !self.state.ignored.covers(path)
         };
@@ -85,7 +86,8 @@ impl Checkout {
     /// Keeps this worktree's work off the paths that are a person's in the checkout with the state `other`.
     pub fn reserve_paths_of(&mut self, other: &Path) -> Result<()> {
         let other = Self::stored_state(other)?;
-        let mut reserved: BTreeSet<_> = other.personal.those(|fate| fate != Fate::Committed).into_iter().collect();
+        let mut reserved: BTreeSet<_> =
+            other.personal.those(|fate| fate != Fate::Committed).into_iter().collect();
         reserved.extend(other.nested.iter().flat_map(|nested| nested.theirs()).cloned());
         if self.state.personal.reserved == reserved {
             return Ok(());
@@ -134,7 +136,9 @@ impl Checkout {
         let repositories: Vec<_> = self.their_repositories().cloned().collect();
         let personal = &mut self.state.personal;
         if self.repo.project.is_some() {
-            personal.set_up.get_or_insert_with(|| personal.files.keys().cloned().chain(repositories).collect());
+            personal
+                .set_up
+                .get_or_insert_with(|| personal.files.keys().cloned().chain(repositories).collect());
         }
         personal.phase = match personal.phase {
             Phase::Running(actor) | Phase::Frozen(actor) => Phase::Running(actor),
@@ -208,7 +212,9 @@ impl Checkout {
         self.review_personal()?;
         let (personal, ignored) = (&self.state.personal, &self.state.ignored);
         let is_taken = |path: &&GitPath| {
-            !personal.files.contains_key(*path) && disk::exists(&self.repo.root.join(path)) && !ignored.covers(path)
+            !personal.files.contains_key(*path)
+                && disk::exists(&self.repo.root.join(path))
+                && !ignored.covers(path)
         };
         let mut paths = personal.disturbed();
         paths.extend(personal.reserved.iter().filter(is_taken).cloned());
