@@ -75,7 +75,7 @@ fn a_path_or_variable_that_is_not_utf8_is_refused_in_words() {
     assert!(p.command("cp").arg("-a").args([&p.dir, &project]).status().unwrap().success());
     fs::copy(p.dir.join("prd.json"), &file).unwrap();
     std::os::unix::fs::symlink(&file, p.dir.join("link.json")).unwrap();
-    let refuses = |command: &mut Command| p.spawn(command).wait().exits(ERROR).says(&["not UTF-8"]);
+    let refuses = |command: &mut Command| p.spawn(command).wait().exits(ERROR).says(&["not UTF-8"]).text();
 
     for command in ["run", "status", "resume"] {
         refuses(p.ralph_command(&[command]).current_dir(&project));
@@ -83,7 +83,7 @@ fn a_path_or_variable_that_is_not_utf8_is_refused_in_words() {
     refuses(p.ralph_command(&["run"]).arg(&file));
     refuses(&mut p.ralph_command(&["run", "link.json"]));
     for name in ["RALPH_HOME", "RALPH_CONFIG", "PATH"] {
-        refuses(p.ralph_command(&["run"]).env(name, odd)).says(&[name]);
+        assert_has(&refuses(p.ralph_command(&["run"]).env(name, odd)), &[name]);
     }
     assert!(p.daemon_pid(Role::Executor).is_none());
     p.spawn(p.ralph_command(&["run"]).env("GREETING", odd)).wait().exits(DONE).says(&["do not get GREETING"]);

@@ -95,18 +95,15 @@ impl CheckoutLane {
 }
 
 pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
-    let part = personal::Part::of(&job);
-    part.before(&cx).await?;
-    let events = perform(job, cx.clone()).await?;
-    part.after(&cx).await.map(|()| events)
-}
-
-async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
     if !matches!(job, Job::Dismantle | Job::Release { vacate: true, .. })
         && let Some(events) = rebuild::if_removed(&cx).await?
     {
         return Ok(events);
     }
+    personal::perform(job, cx).await
+}
+
+async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
     match job {
         Job::Prepare => custody::prepare(&cx).await,
         Job::Release { own, vacate } => blocking(move || custody::release(&cx, own.as_ref(), vacate)).await,

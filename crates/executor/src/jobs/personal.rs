@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use ralph_ipc::plan::Subject;
-use ralph_ipc::text;
 use ralph_ipc::verify::CommandFailure;
+use ralph_ipc::{Event, text};
 use ralph_project::git::{Actor, Checkout};
 
 use super::{Context, screening};
@@ -16,9 +16,17 @@ const HINT: &str = "Untracked files that you did not make are their owner's. No 
                     them have been undone. Do the job without changing them, and claim again. If it cannot be done \
                     that way, give up and say so: a person can commit the file.";
 
+/// Does `job`, and undoes what its step has done to the files once that is over.
+pub async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
+    let part = Part::of(&job);
+    part.before(&cx).await?;
+    let events = super::perform(job, cx.clone()).await?;
+    part.after(&cx).await.map(|()| events)
+}
+
 /// What a job is to the step that works in its lane.
 #[derive(Clone, Copy)]
-pub enum Part {
+enum Part {
     /// The step lasts until the turn is settled.
     Turn,
     Settling,
@@ -28,7 +36,7 @@ pub enum Part {
 }
 
 impl Part {
-    pub fn of(job: &Job) -> Self {
+    fn of(job: &Job) -> Self {
         match job {
             Job::Turn { work, .. } if !matches!(work.subject, Subject::Inquiry(_)) => Self::Turn,
             Job::Settle(_) => Self::Settling,
@@ -40,7 +48,7 @@ impl Part {
         }
     }
 
-    pub async fn before(self, cx: &Arc<Context>) -> Result<()> {
+    async fn before(self, cx: &Arc<Context>) -> Result<()> {
         let actor = match self {
             Self::Turn => Actor::Agent,
             Self::Commands => Actor::Command,
@@ -49,7 +57,7 @@ impl Part {
         cx.at_desk(move |_, desk| Ok(desk.checkout.begin_step(actor)?)).await
     }
 
-    pub async fn after(self, cx: &Arc<Context>) -> Result<()> {
+    async fn after(self, cx: &Arc<Context>) -> Result<()> {
         let finish: fn(&mut Checkout) -> _ = match self {
             Self::Settling => |checkout| checkout.end_step(Actor::Agent),
             Self::Commands => |checkout| checkout.end_step(Actor::Command),

@@ -56,7 +56,10 @@ fn an_edit_is_saved_and_news_to_an_agent_once() {
 #[test]
 fn a_copy_is_withheld_unless_it_is_allowed_trivial_or_tracked_already() {
     let mut run = Project::after("seq 100 > theirs; cp code code.orig").take();
-    run.turn("cp theirs copy; cp private.txt short; cp code.orig public");
+    run.checkout.begin_step(Actor::Agent).unwrap();
+    run.sh("cp theirs copy; cp private.txt short; cp code.orig public");
+    assert_eq!(run.work(), "+public +short");
+    run.checkout.end_step(Actor::Agent).unwrap();
     assert_eq!(run.work(), "+public +short");
     assert_eq!(run.checkout.withheld(), ["copy (the content of the owner's untracked theirs)"]);
     let env = run.env.clone();

@@ -63,7 +63,7 @@ fn an_edit_of_the_same_size_in_the_same_second_is_seen() {
 
 #[test]
 fn any_name_works() {
-    let names = r#"for n in "-f" ":(top)x" "*" "$(printf 'a\nb')" "$(printf '\377')" '"q" '; do echo x > "./$n$1"; done"#;
+    let names = r#"for n in "-f" ":(top)x" "*" "$(printf 'a\nb')" "$(printf '\377')" '"q" '; do echo x$1 > "./$n$1"; done"#;
     let mut run = Project::after(&format!("set -- mine; {names}")).take();
     let before = run.status();
     run.reopen();
