@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use ralph_ipc::mask::Mask;
 use ralph_ipc::request::{CommitteeRequest, ExecutorRequest, Request, Runs};
 use ralph_ipc::status::{CommitteeStatus, PatrolEntry, RunStatus};
 use ralph_ipc::vote::{VoteEntry, VoteFilter};
@@ -44,6 +45,11 @@ impl Client {
             Some(project) => self.runs(Runs::Project(project)).await,
             None => Ok(runs),
         }
+    }
+
+    /// Masks every secret that is known here. Blocking.
+    pub fn mask(&self) -> Mask {
+        self.home.secrets(&self.env).into_iter().collect()
     }
 
     /// The current project or, in one of a run's worktrees or clones, the project of that run.

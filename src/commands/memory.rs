@@ -110,14 +110,18 @@ impl Memory {
             memories = memories.with_spare(client.home.spare_memories(&run.into()));
         }
         let format = if self.json { Format::Json } else { self.format };
-        client.blocking(move |_| self.action.perform(&memories, format)).await.map(|()| Exit::SUCCESS)
+        client
+            .blocking(move |client| self.action.perform(&client, &memories, format))
+            .await
+            .map(|()| Exit::SUCCESS)
     }
 }
 
 impl Action {
-    fn perform(self, memories: &Memories, format: Format) -> Result<()> {
+    fn perform(self, client: &Client, memories: &Memories, format: Format) -> Result<()> {
         match self {
             Self::Add { content, kind, tags } => {
+                let (content, tags) = client.mask().record((text::printable(&content), tags));
                 let (entry, is_new) = memories.add(kind, &content, &tags)?;
                 one(
                     &entry,

@@ -125,21 +125,24 @@ impl Tools {
             Tool::Task(tasks) => tasks,
         };
         let agenda = Agenda::of(&client.shared_project().await?);
-        client.blocking(move |client| action.perform(&agenda, client.env.get("RALPH_RUN"), format)).await?;
+        client.blocking(move |client| action.perform(&client, &agenda, format)).await?;
         Ok(Exit::SUCCESS)
     }
 }
 
 impl Action {
-    fn perform(self, agenda: &Agenda, run: Option<&str>, format: Format) -> Result<()> {
+    fn perform(self, client: &Client, agenda: &Agenda, format: Format) -> Result<()> {
+        let run = client.env.get("RALPH_RUN");
         let all_tasks = || {
             let (tasks, warnings) = agenda.list()?;
             warnings.iter().for_each(|warning| output::warning(warning));
             anyhow::Ok(tasks)
         };
         let task = match self {
-            Self::Add(wanted) => agenda.ensure(wanted.task(None, run))?,
-            Self::Ensure { wanted, key } => agenda.ensure(wanted.task(Some(key), run))?,
+            Self::Add(wanted) => agenda.ensure(client.mask().record(wanted.task(None, run)))?,
+            Self::Ensure { wanted, key } => {
+                agenda.ensure(client.mask().record(wanted.task(Some(key), run)))?
+            }
             Self::Show { id } => agenda.find(&id)?,
             Self::Start { id } => agenda.set(&id, Status::InProgress)?,
             Self::Close { id } => agenda.set(&id, Status::Closed)?,

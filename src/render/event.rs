@@ -64,6 +64,7 @@ fn happening(event: &Event, clock: &Clock) -> String {
         E::Baseline { gates, .. } => format!("before any work, {}", gate_run(gates)),
         E::Configured { .. } => "the configuration was read again".to_owned(),
         E::PlanChanged { plan } => format!("the task file now has {}", stories(plan.stories.len())),
+        E::PlanEdited(edit) => format!("the task file was edited: {edit}"),
         E::Paused { by, reason, review_at } => {
             let review = review_at.map(|at| format!(" (looked at again {})", clock.date(at)));
             format!("paused by {by}{}{}", because(reason), review.unwrap_or_default())
@@ -296,7 +297,9 @@ fn prominence(event: &Event) -> Option<Style> {
         E::VoteClosed(_) | E::Obeyed { .. } | E::Guided { .. } => Some(plain.magenta()),
         E::Ordered(order) => (order.by != Authority::Committee).then_some(plain.magenta()),
         E::Adopted { changed, .. } => (!changed.is_empty()).then_some(plain),
-        E::PlanChanged { .. } | E::CommitDeferred { .. } | E::Repeating { .. } => Some(plain),
+        E::PlanChanged { .. } | E::PlanEdited(_) | E::CommitDeferred { .. } | E::Repeating { .. } => {
+            Some(plain)
+        }
         E::Noted { .. } => Some(plain.dim()),
         _ => None,
     }

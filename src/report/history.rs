@@ -247,6 +247,7 @@ impl History {
             },
             Event::Charted(chart) => self.chart(chart),
             Event::PlanChanged { plan } => self.replan(Some(plan)),
+            Event::PlanEdited(edit) => self.plan.edit(edit),
             Event::AttemptBegun { lane, subject, .. } => {
                 self.titles.insert(*lane, subject.title().unwrap_or_else(|| subject.name().to_owned()));
             }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use ralph_ipc::env::missing_secret;
 use ralph_process::{Exit, Leash, Log, Owner, SpawnError, Tree};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
@@ -53,11 +54,14 @@ pub async fn run_for(
     leash: &Leash,
     pulse: &watch::Sender<Pulse>,
 ) -> Report {
-    let log =
-        Log::open(&turn.log).await.inspect_err(|error| tracing::warn!(%error, "a turn has no log")).ok();
+    let log = Log::open(&turn.log, &turn.mask)
+        .await
+        .inspect_err(|error| tracing::warn!(%error, "a turn has no log"))
+        .ok();
     let prepared = prepare(turn).await;
-    let transcript =
-        Transcript::new(adapter::of(turn.agent.protocol), &turn.dir).expecting(is_answer, &turn.prompt);
+    let transcript = Transcript::new(adapter::of(turn.agent.protocol), &turn.dir)
+        .expecting(is_answer, &turn.prompt)
+        .masking(&turn.mask);
     let mut listener = Listener::new(transcript, &prepared.turn.env, log, pulse);
     listener.transcript.meter = Meter::new(&turn.agent);
     for notice in prepared.notices {
@@ -87,6 +91,13 @@ async fn drive(
     pulse: &watch::Sender<Pulse>,
     listener: &mut Listener<'_>,
 ) -> Ending {
+    if let Some(variable) =
+        turn.agent.command.iter().chain(&turn.agent.args).find_map(|word| missing_secret(word))
+    {
+        let words =
+            format!("a secret in the agent's command is no longer stored; set {variable} to it, and resume");
+        return unanswered(&Failure::of(Cause::NeedsPerson, &words));
+    }
     let adapter = adapter::of(turn.agent.protocol);
     let program = launch::program(turn, adapter.as_ref(), nix::unistd::geteuid().is_root());
     let start = Timestamp::now();

@@ -17,6 +17,7 @@ mod event;
 mod launch;
 mod lines;
 mod listener;
+mod masker;
 mod meter;
 mod outage;
 mod output;
@@ -34,6 +35,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use ralph_ipc::Env;
+use ralph_ipc::mask::Mask;
 use ralph_ipc::settings::AgentSpec;
 use ralph_ipc::turn::{Allowance, Outage, Usage};
 
@@ -53,6 +55,8 @@ pub struct Turn {
     pub dir: PathBuf,
     /// The whole environment, `RALPH_*` included.
     pub env: Env,
+    /// The secrets that are kept out of its log and its report.
+    pub mask: Mask,
     /// Time spent frozen does not count.
     pub limit: Duration,
     /// How long a silence the committee ends. If it ends one in which no model had answered, the agent is out.

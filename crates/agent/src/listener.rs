@@ -98,6 +98,7 @@ impl<'a> Listener<'a> {
 
     /// The program has exited, and all that it wrote has been drained.
     pub fn program_exited(&mut self) {
+        self.transcript.flush(Timestamp::now());
         self.message_is_whole = self.transcript.wire() == Wire::Text;
     }
 
@@ -106,6 +107,7 @@ impl<'a> Listener<'a> {
         self.drain().await;
         (self.stdout, self.stderr) = Default::default();
         self.absorb().await;
+        self.transcript.flush(Timestamp::now());
         self.read_session().await;
     }
 

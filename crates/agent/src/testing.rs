@@ -24,6 +24,7 @@ pub fn turn(protocol: Protocol) -> Turn {
         prompt: "Show this to the user:\nYou've hit your weekly limit\n".to_owned(),
         dir: "/project".into(),
         env: Default::default(),
+        mask: Default::default(),
         limit: Duration::MAX,
         stall: Duration::MAX,
         log: Default::default(),

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use jiff::Timestamp;
+use ralph_ipc::mask::Mask;
 use ralph_ipc::text;
 use ralph_ipc::turn::Allowance;
 use ralph_process::Exit;
@@ -11,6 +12,7 @@ use serde_json::Value;
 use crate::adapter::{Adapter, Wire};
 use crate::event::Event;
 use crate::lines::Line;
+use crate::masker::Masker;
 use crate::meter::Meter;
 use crate::meter::sessions::Session;
 use crate::outage::{Close, Evidence, Failure};
@@ -27,6 +29,7 @@ pub type IsAnswer = fn(&str, &str) -> bool;
 
 pub struct Transcript {
     adapter: Box<dyn Adapter>,
+    masker: Masker,
     prompt: String,
     is_answer: IsAnswer,
     /// Where the agent works, with a final slash.
@@ -67,6 +70,7 @@ impl Transcript {
     pub fn new(adapter: Box<dyn Adapter>, dir: &Path) -> Self {
         Self {
             adapter,
+            masker: Masker::default(),
             prompt: String::new(),
             is_answer: claim::is_conclusive,
             dir: dir.join("").display().to_string(),
@@ -91,6 +95,10 @@ impl Transcript {
         Self { is_answer, prompt: prompt.to_owned(), ..self }
     }
 
+    pub fn masking(self, mask: &Mask) -> Self {
+        Self { masker: Masker::new(mask), ..self }
+    }
+
     pub fn wire(&self) -> Wire {
         self.adapter.wire()
     }
@@ -99,11 +107,8 @@ impl Transcript {
         match line {
             Line::Json(json) => self.decode(json, now),
             Line::Plain(bytes) => {
-                if self.wire() == Wire::Text {
-                    self.message.push(bytes);
-                }
-                self.stray.tail.push(bytes);
-                self.log.push(bytes);
+                let masked = self.masker.stdout.push(bytes);
+                self.keep_stdout(&masked);
                 if self.last_output != Some(now) && self.stray.retries.is_work(bytes) {
                     self.last_output = Some(now);
                 }
@@ -119,14 +124,35 @@ impl Transcript {
         let mut events = Vec::new();
         let bytes = &*self.adapter.decode_stderr(bytes, &mut events);
         events.into_iter().for_each(|event| self.apply(event, now));
-        self.stderr.tail.push(bytes);
-        self.log.push(bytes);
+        let masked = self.masker.stderr.push(bytes);
+        self.keep_stderr(&masked);
         if self.stderr.retries.is_work(bytes) {
             self.last_output = Some(now);
         }
     }
 
-    /// Output that is only for the log.
+    fn keep_stdout(&mut self, masked: &[u8]) {
+        if self.wire() == Wire::Text {
+            self.message.push(masked);
+        }
+        self.stray.tail.push(masked);
+        self.log.push(masked);
+    }
+
+    fn keep_stderr(&mut self, masked: &[u8]) {
+        self.stderr.tail.push(masked);
+        self.log.push(masked);
+    }
+
+    /// The output has ended, so what was held back as the start of a secret is none.
+    pub fn flush(&mut self, now: Timestamp) {
+        let (stdout, stderr) = (self.masker.stdout.flush(), self.masker.stderr.flush());
+        self.keep_stdout(&stdout);
+        self.keep_stderr(&stderr);
+        self.masker.end_message().into_iter().for_each(|rest| self.fold(rest, now));
+    }
+
+    /// Output that is only for the log, which masks it.
     pub fn aside(&mut self, bytes: &[u8]) {
         self.log.push(bytes);
     }
@@ -152,6 +178,10 @@ impl Transcript {
     }
 
     pub fn apply(&mut self, event: Event, now: Timestamp) {
+        self.masker.event(event).for_each(|masked| self.fold(masked, now));
+    }
+
+    fn fold(&mut self, event: Event, now: Timestamp) {
         let is_work = matches!(event, Event::Generating | Event::Call(_));
         self.worked |= is_work;
         if is_work || matches!(event, Event::Working | Event::Woken | Event::Text(_) | Event::Returned { .. })

@@ -189,7 +189,9 @@ impl Driver {
         let run = record.run.clone();
         self.recall(&run).await?;
         match record.event {
-            Event::Created(_) | Event::Resumed { .. } => self.jobs.read_environment(&run).await,
+            Event::Created(_) | Event::Configured { .. } | Event::Resumed { .. } => {
+                self.jobs.read_environment(&run).await
+            }
             Event::Ordered(_) | Event::Obeyed { .. } | Event::OrderFailed { .. } => self.round.attend = true,
             _ => {}
         }

@@ -76,7 +76,9 @@ impl Summons {
         let run = &brief.view.run;
         let operator = Env::load(&home.run_env(run)).ok().or(env);
         let operator = operator.ok_or_else(|| anyhow::anyhow!("the run's environment is no longer kept"))?;
-        let mut env = home.child_env(run, &home.with_keys(&operator));
+        let operator = home.with_keys(&operator);
+        let (agent, mask) = (operator.restore_secrets(agent), operator.mask());
+        let mut env = home.child_env(run, &operator);
 
         fs::create_dir_all(clones(&home))?;
         let clone = TempDir::with_prefix_in(format!("{}-", brief.member), clones(&home))?;
@@ -89,6 +91,7 @@ impl Summons {
         // A wrecked repository or a full disk may be the very thing that it is asked about.
         fs::create_dir_all(&dir)?;
         let prompt = brief.prompt(&home, repo.as_ref(), matches!(cloned, Some(Ok(()))))?;
+        let prompt = mask.text(&prompt).into_owned();
 
         env.set("PWD", dir.to_string_lossy());
         env.set("RALPH_MEMBER", brief.member.name());
@@ -108,7 +111,7 @@ impl Summons {
         fs::remove_file(&log).or_else(ignore_absence)?;
         // The caller's limit, which covers a second asking too, comes first.
         let limit = brief.view.settings.ballot.saturating_mul(2);
-        Ok((Turn { agent, prompt, dir, env, limit, stall: limit, log }, clone))
+        Ok((Turn { agent, prompt, dir, env, mask, limit, stall: limit, log }, clone))
     }
 }
 

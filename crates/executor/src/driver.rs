@@ -1,5 +1,6 @@
 //! The one loop that acts for a run: take in what happened, decide, record, sync, and only then act.
 
+mod environment;
 mod ledger;
 mod scribe;
 mod stopwatch;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+pub use environment::Environment;
 pub use ledger::Command;
 use ledger::{Input, Ledger, Outcome};
 use ralph_ipc::{Env, Event, Home, LaneId, StepId};
@@ -101,7 +103,7 @@ impl Driver {
         for (action, step) in outcome.actions {
             match action {
                 Action::Record(_) => {}
-                Action::Start(slot, job) => self.start(&ledger.run, &ledger.env, slot, *job, step),
+                Action::Start(slot, job) => self.start(&ledger.run, ledger.env.variables(), slot, *job, step),
                 Action::Cancel(slot) => self.leashes.get(&slot).into_iter().for_each(Leash::cancel),
                 Action::Freeze => {
                     for leash in self.leashes.values() {
@@ -138,7 +140,7 @@ impl Driver {
             shared: self.shared.clone(),
             run: run.id.clone(),
             origin: run.origin.clone(),
-            settings: run.settings.clone(),
+            settings: env.restore_secrets(run.settings.clone()),
             base: run.lanes.get(&lane).map(|lane| lane.base.clone()),
             tree: run.tree_in(lane).cloned(),
             plan: run.workflow.board().map(|board| board.plan.clone()),

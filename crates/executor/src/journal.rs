@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use ralph_ipc::event::Launch;
+use ralph_ipc::plan::PlanEdit;
 use ralph_ipc::request::Runs;
 use ralph_ipc::settings::CommitteeSettings;
 use ralph_ipc::status::{RunStatus, State};
@@ -158,7 +159,16 @@ pub struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    /// Of a plan that has changed, only the difference is stored where that will do.
     pub fn append(&mut self, event: Event) -> Result<()> {
+        let edit = match (&event, self.run.workflow.board()) {
+            (Event::PlanChanged { plan }, Some(board)) => PlanEdit::between(&board.plan, plan),
+            _ => None,
+        };
+        if edit == Some(PlanEdit::default()) {
+            return Ok(());
+        }
+        let event = edit.map_or(event, Event::PlanEdited);
         let record = append(self.store, &self.run.id, self.worked, event)?;
         self.run.apply(&record);
         self.written += 1;

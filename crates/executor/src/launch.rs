@@ -92,6 +92,7 @@ pub(crate) fn resolve_again(
     earlier: &Settings,
     env: &Env,
 ) -> Result<Resolved> {
+    let options = &env.restore_secrets(options.clone());
     let config = Config::load_with(&project_root(&options.dir), options.config.as_deref(), env)?;
     let mut resolved = config.settings(project, options, kind(input), env)?;
     resolved.warnings.extend(config::check_installed(&resolved.settings, project, env)?);

@@ -1,5 +1,6 @@
 //! The operator's environment, which agents and gates get and no journal or log does.
 
+mod commands;
 mod secrets;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,8 @@ use std::{fmt, fs};
 
 use serde::{Deserialize, Serialize};
 
+pub use self::commands::{SECRET_PREFIX, missing_secret};
+pub(crate) use self::secrets::has_common_prefix;
 pub use self::secrets::{SecretValue, is_secret_name};
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

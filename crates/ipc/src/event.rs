@@ -14,7 +14,7 @@ use crate::hats::{Fate, Message, Signal};
 use crate::hooks::Moment;
 use crate::inquiry::{Answer, Contest, Entry, Inquiry};
 use crate::notes::Note;
-use crate::plan::{Goal, Plan, Subject};
+use crate::plan::{Goal, Plan, PlanEdit, Subject};
 use crate::planning::{Chart, Landmark, Response};
 use crate::power::{Authority, Effect, Order, Power};
 use crate::settings::RunOptions;
@@ -67,6 +67,9 @@ pub enum Event {
     /// The task file was read again, because a person or an agent changed it.
     #[serde(rename = "plan.changed")]
     PlanChanged { plan: Plan },
+    /// The same, where the journal needs only the stories that differ.
+    #[serde(rename = "plan.edited")]
+    PlanEdited(PlanEdit),
     #[serde(rename = "run.paused")]
     Paused { by: Authority, reason: String, review_at: Option<Timestamp> },
     #[serde(rename = "run.resumed")]

@@ -6,6 +6,7 @@ use std::{fmt, fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use crate::env::SecretValue;
 use crate::keys::Keys;
 use crate::{Env, LaneId, RunId, StepId, text};
 
@@ -100,6 +101,20 @@ impl Home {
     /// The operator's environment, kept until the run ends.
     pub fn run_env(&self, run: &RunId) -> PathBuf {
         self.run(run).join("env.json")
+    }
+
+    /// The secrets in `--command` and `--command-args`, kept until the run is done.
+    pub fn typed_secrets(&self, run: &RunId) -> PathBuf {
+        self.run(run).join("secrets.json")
+    }
+
+    /// Every secret that is known here: in `env`, in the environment file and in the runs' environments. Blocking.
+    pub fn secrets(&self, env: &Env) -> Vec<SecretValue> {
+        let runs = fs::read_dir(self.runs()).into_iter().flatten().flatten();
+        let runs = runs.filter_map(|entry| entry.file_name().into_string().ok()).map(RunId::from);
+        let saved = runs.flat_map(|run| [self.run_env(&run), self.typed_secrets(&run)]);
+        let saved = saved.filter_map(|file| Env::load(&file).ok());
+        [Keys::read(&self.keys()).under(env)].into_iter().chain(saved).flat_map(|env| env.secrets()).collect()
     }
 
     pub fn logs(&self, run: &RunId) -> PathBuf {

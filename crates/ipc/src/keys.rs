@@ -39,9 +39,15 @@ impl Keys {
         keys
     }
 
-    /// These variables, wherever the operator has none of the same name.
+    /// These variables, wherever the operator has none of the same name. A secret that gives way stays known.
     pub fn under(&self, operator: &Env) -> Env {
-        self.variables.iter().chain(operator.iter()).collect()
+        let mut env: Env = self.variables.iter().chain(operator.iter()).collect();
+        for secret in self.variables.secrets() {
+            if env.get(&secret.name) != self.variables.get(&secret.name) {
+                env.add_secret(&secret.name, &secret.value);
+            }
+        }
+        env
     }
 }
 
@@ -100,5 +106,14 @@ mod tests {
     fn the_operator_has_the_last_word() {
         let env = parse(b"A=file\nB=file").under(&[("B", "shell")].into_iter().collect());
         assert_eq!(env.iter().collect::<Vec<_>>(), [("A", "file"), ("B", "shell")]);
+    }
+
+    #[test]
+    fn a_key_that_the_operator_overrides_is_still_masked() {
+        let env = parse(b"SHOP_KEY=made-up-1").under(&Env::from_iter([("SHOP_KEY", "made-up-2")]));
+        assert_eq!(
+            env.mask().text("made-up-1 made-up-2"),
+            "REDACTED_RALPH_SECRET_SHOP_KEY REDACTED_SHOP_KEY"
+        );
     }
 }

@@ -14,6 +14,7 @@ pub mod hooks;
 pub mod ids;
 pub mod inquiry;
 pub mod keys;
+pub mod mask;
 pub mod notes;
 pub mod notify;
 pub mod owner;

@@ -10,7 +10,7 @@ const CHAT_PREFIX: &str = "RALPH_CHAT_";
 
 /// Whether a variable is Ralph's alone, and kept from agents, gates and hooks in every project.
 pub fn is_withheld(variable: &str) -> bool {
-    variable.starts_with(NOTIFY_PREFIX) || variable.starts_with(CHAT_PREFIX)
+    [NOTIFY_PREFIX, CHAT_PREFIX, crate::env::SECRET_PREFIX].iter().any(|prefix| variable.starts_with(prefix))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +27,18 @@ pub struct Webhook {
     pub address: Address,
     /// Feishu's or DingTalk's signing secret, or a bearer token for ntfy or plain JSON.
     pub secret: Option<Secret>,
+}
+
+impl Target {
+    /// What would let another post to it. A loopback address would not.
+    pub fn secrets(&self) -> Vec<&str> {
+        let Self::Webhook(Webhook { address, secret, .. }) = self else { return Vec::new() };
+        (!address.is_loopback())
+            .then(|| address.reveal())
+            .into_iter()
+            .chain(secret.iter().map(Secret::reveal))
+            .collect()
+    }
 }
 
 impl fmt::Display for Target {

@@ -1,10 +1,13 @@
 //! What a run is asked to achieve.
 
+mod edit;
+
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::edit::{Addition, PlanEdit};
 use crate::StoryId;
 use crate::hats::Activation;
 use crate::inquiry::{Contest, Entry, Inquiry};

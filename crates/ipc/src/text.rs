@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-const ELLIPSIS: &str = "…";
+/// Marks where a text was cut. Masking knows a part of a secret by it.
+pub const ELLIPSIS: &str = "…";
 
 /// The start of `text` in at most `bytes` bytes, marked if it was cut.
 pub fn head(text: &str, bytes: usize) -> Cow<'_, str> {

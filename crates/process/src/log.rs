@@ -1,4 +1,4 @@
-//! A file of a program's output that stays small however much it prints.
+//! A file of a program's output that stays small however much it prints, and holds no known secret.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -6,6 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
+use ralph_ipc::mask::{Mask, MaskedStream};
 use tokio::io::AsyncWriteExt;
 
 use crate::blocking;
@@ -19,6 +20,7 @@ const TAIL_BYTES: usize = 256 << 10;
 #[derive(Debug)]
 pub struct Log {
     file: tokio::fs::File,
+    masked: MaskedStream,
     /// How much more may be written at once.
     room: usize,
     tail: VecDeque<u8>,
@@ -27,16 +29,27 @@ pub struct Log {
 
 impl Log {
     /// Appends to `path`, making it and its folders if need be.
-    pub async fn open(path: &Path) -> io::Result<Self> {
+    pub async fn open(path: &Path, mask: &Mask) -> io::Result<Self> {
         let path = path.to_owned();
         let file = blocking(move || {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
             fs::File::options().append(true).create(true).mode(0o600).open(path)
         });
-        Ok(Self { file: file.await?.into(), room: HEAD_BYTES, tail: VecDeque::new(), left_out: 0 })
+        Ok(Self {
+            file: file.await?.into(),
+            masked: mask.stream(),
+            room: HEAD_BYTES,
+            tail: VecDeque::new(),
+            left_out: 0,
+        })
     }
 
     pub async fn write(&mut self, bytes: &[u8]) {
+        let masked = self.masked.push(bytes);
+        self.write_masked(&masked).await;
+    }
+
+    async fn write_masked(&mut self, bytes: &[u8]) {
         let (head, rest) = bytes.split_at(bytes.len().min(self.room));
         self.room -= head.len();
         if let Err(cause) = self.file.write_all(head).await {
@@ -47,6 +60,8 @@ impl Log {
     }
 
     pub async fn close(mut self) {
+        let rest = self.masked.flush();
+        self.write_masked(&rest).await;
         let mut end = match self.left_out {
             0 => Vec::new(),
             bytes => format!("\n[... {bytes} bytes left out ...]\n").into_bytes(),
@@ -98,7 +113,9 @@ mod tests {
     async fn logged(bytes: &[u8], at_a_time: usize) -> Vec<u8> {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("new/log");
-        let mut log = Log::open(&path).await.unwrap();
+        let mut log = Log::open(&path, &ralph_ipc::Env::from_iter([("SHOP_KEY", "made-up-0123")]).mask())
+            .await
+            .unwrap();
         for chunk in bytes.chunks(at_a_time) {
             log.write(chunk).await;
         }
@@ -119,8 +136,15 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_secret_is_masked_across_pieces_and_where_the_middle_is_left_out() {
+        assert_eq!(logged(b"a made-up-0123 is made", 1).await, b"a REDACTED_SHOP_KEY is made");
+        let flood = [&vec![b'.'; HEAD_BYTES - 8][..], b"made-up-0123", &[b'.'; TAIL_BYTES * 2]].concat();
+        assert!(logged(&flood, 70_001).await[HEAD_BYTES - 8..].starts_with(b"REDACTED\n[..."));
+    }
+
+    #[tokio::test]
     async fn a_full_disk_fails_nothing() {
-        let mut log = Log::open("/dev/full".as_ref()).await.unwrap();
+        let mut log = Log::open("/dev/full".as_ref(), &Mask::default()).await.unwrap();
         for _ in 0..100 {
             log.write(&[0; 10_000]).await;
         }

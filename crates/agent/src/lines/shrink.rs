@@ -1,6 +1,8 @@
 //! Shortening a line of JSON as it streams by, so that it stays valid and keeps its shape.
 //!
-//! A string keeps its end, where a claim or an error is. An array keeps its start.
+//! A string keeps its end, where a claim or an error is, after an ellipsis. An array keeps its start.
+
+use ralph_ipc::text::ELLIPSIS;
 
 const STRING_BYTES: usize = 256 << 10;
 const ARRAY_BYTES: usize = 512 << 10;
@@ -86,8 +88,9 @@ impl Shrinker {
         self.keep(piece);
         let slack = if self.string.is_some() { STRING_BYTES } else { 0 };
         if self.kept.len() > start + STRING_BYTES + slack {
-            let cut = start + boundary(&self.kept[start..], self.kept.len() - start - STRING_BYTES);
-            self.kept.drain(start..cut);
+            let excess = self.kept.len() - start - STRING_BYTES + ELLIPSIS.len();
+            let cut = start + boundary(&self.kept[start..], excess);
+            self.kept.splice(start..cut, ELLIPSIS.bytes());
         }
         rest
     }

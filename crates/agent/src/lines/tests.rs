@@ -44,7 +44,7 @@ proptest! {
     fn a_long_string_keeps_its_end(unit in "[a\\\\\"\n\u{1}é😀u]{1,9}", bytes in 300_000usize..700_000, step in 500usize..70_000) {
         let text = unit.repeat(bytes / unit.len()) + "END";
         let (values, _) = cut(json!({"result": text, "type": "result"}).to_string().as_bytes(), step);
-        let kept = values[0]["result"].as_str().unwrap();
+        let kept = values[0]["result"].as_str().unwrap().strip_prefix('…').unwrap();
         prop_assert!(text.ends_with(kept) && (40_000..=INTACT).contains(&kept.len()), "kept {}", kept.len());
         prop_assert_eq!(&values[0]["type"], "result");
     }

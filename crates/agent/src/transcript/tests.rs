@@ -2,6 +2,7 @@
 
 mod background;
 mod owners;
+mod secrets;
 
 use std::path::Path;
 

@@ -31,6 +31,7 @@ impl Scene {
             prompt: "Work.".to_owned(),
             dir: dir.to_owned(),
             env: Env::from_iter([("PATH", "/usr/bin:/bin"), ("HOME", dir.to_str().unwrap())]),
+            mask: Default::default(),
             limit: Duration::from_mins(2),
             stall: Duration::MAX,
             log: dir.join("log"),

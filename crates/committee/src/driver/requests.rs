@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use ralph_ipc::mask::Mask;
 use ralph_ipc::power::{Effect, Power};
 use ralph_ipc::request::{Access, CommitteeRequest, ExecutorRequest, Refusal, Reply, Runs};
 use ralph_ipc::socket::{self, Connection, Listener, Peer};
 use ralph_ipc::status::{CommitteeStatus, RunStatus};
 use ralph_ipc::vote::{Proposal, VoteEntry};
-use ralph_ipc::{Home, Member, Role, RunId, VoteId, daemon};
+use ralph_ipc::{Env, Home, Member, Role, RunId, VoteId, daemon};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -67,7 +68,13 @@ impl Desk {
             tracing::warn!("refused process {} of user {}: {why}", peer.pid, peer.uid);
             return client.send(&Reply::<()>::Err(Refusal(why.to_owned()))).await;
         }
-        match request {
+        let home = self.home.clone();
+        let request = blocking(move || match request.access() {
+            Access::Read => request,
+            // An order's reason goes into the vote log.
+            _ => Mask::from_iter(home.secrets(&Env::default())).record(request),
+        });
+        match request.await {
             CommitteeRequest::Status { run } => {
                 client.send(&self.call(|to| Call::Status(run, to)).await?).await
             }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ralph_ipc::plan::{Goal, Plan, Topic};
+use ralph_ipc::plan::{Goal, Plan, PlanEdit, Story, Topic};
 use ralph_ipc::{StoryId, text};
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +47,22 @@ pub struct Item {
     depends_on: Vec<StoryId>,
 }
 
+impl Item {
+    fn of(story: &Story, known: Option<&Standing>) -> Self {
+        Self {
+            id: story.id.clone(),
+            title: text::line(&story.title, 100),
+            depends_on: story.depends_on.clone(),
+            standing: match (story.done, known) {
+                (true, Some(Standing::Accepted)) => Standing::Accepted,
+                (true, _) => Standing::Given,
+                (false, Some(Standing::Blocked)) => Standing::Blocked,
+                (false, _) => Standing::Open,
+            },
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
@@ -88,24 +104,29 @@ impl Outline {
         let known: BTreeMap<_, _> = self.stories.drain(..).map(|item| (item.id, item.standing)).collect();
         let goal = format!("{}\n{}", plan.name.as_deref().unwrap_or_default(), plan.description);
         self.goal = text::head(goal.trim(), GOAL_BYTES).into_owned();
-        self.stories.extend(plan.stories.iter().map(|story| Item {
-            id: story.id.clone(),
-            title: text::line(&story.title, 100),
-            depends_on: story.depends_on.clone(),
-            standing: match (story.done, known.get(&story.id)) {
-                (true, Some(Standing::Accepted)) => Standing::Accepted,
-                (true, _) => Standing::Given,
-                (false, Some(Standing::Blocked)) => Standing::Blocked,
-                (false, _) => Standing::Open,
-            },
-        }));
+        self.stories.extend(plan.stories.iter().map(|story| Item::of(story, known.get(&story.id))));
     }
 
     /// Takes in a task file that was edited during the run.
     pub fn amend(&mut self, plan: &Plan) {
-        let has_grown = plan.stories.len() > self.stories.len();
+        let before = self.stories.len();
         self.replan(plan);
-        if has_grown {
+        self.note_growth(before);
+    }
+
+    /// The same, given only what differs.
+    pub fn edit(&mut self, edit: &PlanEdit) {
+        let before = self.stories.len();
+        edit.apply(
+            &mut self.stories,
+            |item| &item.id,
+            |story, old| Item::of(story, old.map(|it| &it.standing)),
+        );
+        self.note_growth(before);
+    }
+
+    fn note_growth(&mut self, stories_before: usize) {
+        if self.stories.len() > stories_before {
             let open = self.stories.iter().filter(|item| item.standing == Standing::Open).count();
             self.growth = self.growth.after(open);
         }

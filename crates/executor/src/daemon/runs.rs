@@ -1,7 +1,6 @@
 //! Which runs have a driver, and giving one to a run that is started or spoken to.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,7 +12,7 @@ use ralph_ipc::{Env, RunId};
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::driver::{self, Command, Shared};
+use crate::driver::{self, Command, Environment, Shared};
 use crate::notices::{self, Configured};
 use crate::run::Run;
 use crate::{blocking, launch};
@@ -97,9 +96,8 @@ impl Registry {
         let run = blocking(move || {
             ensure_may_start(&shared, &launch.project, &options)?;
             let id = RunId::random();
-            let kept =
-                fs::create_dir_all(shared.home.logs(&id)).and_then(|()| env.save(&shared.home.run_env(&id)));
-            kept.with_context(|| format!("cannot write to {}", shared.home.runs().display()))?;
+            let kept = Environment::create(&shared.home, &id, &env, launch);
+            let launch = kept.with_context(|| format!("cannot write to {}", shared.home.runs().display()))?;
             let (project, options, settings) = (&launch.project, &options, &launch.settings);
             notices::address(
                 &shared,

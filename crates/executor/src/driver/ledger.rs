@@ -15,8 +15,8 @@ use ralph_ipc::request::{Refusal, Reply};
 use ralph_ipc::{Env, Event, StepId, VoteId, text};
 use tokio::sync::oneshot;
 
-use super::Shared;
 use super::scribe::Scribe;
+use super::{Environment, Shared};
 use crate::decide::{self, Action, Request, Situation, Slot};
 use crate::disk::Shortage;
 use crate::journal::Writer;
@@ -73,7 +73,7 @@ impl Outcome {
 
 pub struct Ledger {
     pub run: Run,
-    pub env: Env,
+    pub env: Environment,
     shared: Arc<Shared>,
     now: Situation,
     waiting: BTreeMap<VoteId, Answer<Effect>>,
@@ -89,6 +89,7 @@ pub struct Ledger {
 /// One pass from an input to the point where nothing is left to decide.
 struct Pass<'a, 'w> {
     journal: &'a mut Writer<'w>,
+    env: &'a mut Environment,
     now: &'a mut Situation,
     waiting: &'a mut BTreeMap<VoteId, Answer<Effect>>,
     failed: &'a mut Vec<(Answer<Effect>, String)>,
@@ -97,8 +98,7 @@ struct Pass<'a, 'w> {
 
 impl Ledger {
     pub fn new(shared: Arc<Shared>, run: Run) -> Self {
-        // An ended run has no environment any more, yet a rollback needs git.
-        let env = Env::load(&shared.home.run_env(&run.id)).unwrap_or_else(|_| Env::current());
+        let env = Environment::load(&shared.home, &run);
         let mut now = Situation::new(shared.home.clone());
         // What could not be cleaned up when the run ended may be a person's by now.
         if run.is_at_rest() {
@@ -141,21 +141,20 @@ impl Ledger {
         self.now.disk_full = disk::check(home, &self.run.origin.project)
             .or_else(|| self.shortage.as_ref().map(Shortage::to_string));
         if let Input::Command(Command::Override(_, Some(env), _)) = &input {
-            self.env = env.clone();
-            if let Err(error) = env.save(&home.run_env(&self.run.id)) {
-                tracing::warn!("the environment of run {} will not survive a restart: {error}", self.run.id);
-            }
+            self.env.replace(&self.run, env);
         }
+        self.env.read_keys();
 
         let outcome = journal.write(&mut self.run, worked, &mut self.unsaved, |journal| {
             let (now, waiting, failed) = (&mut self.now, &mut self.waiting, &mut self.failed);
-            let mut pass = Pass { journal, now, waiting, failed, outcome: Outcome::default() };
+            let mut pass =
+                Pass { journal, env: &mut self.env, now, waiting, failed, outcome: Outcome::default() };
             pass.take_in(input)?;
             pass.decide()?;
             Ok(pass.outcome)
         })?;
         if self.run.is_at_rest() {
-            fs::remove_file(home.run_env(&self.run.id)).ok();
+            self.env.remove(&self.run);
         }
         // Before followers hear of the records, and before the next prompt is made.
         self.scribe.catch_up(&self.shared, &self.run);
@@ -192,7 +191,7 @@ impl Pass<'_, '_> {
                 self.now.faults = if result.is_ok() { 0 } else { self.now.faults + 1 };
                 let events = result.unwrap_or_else(|error| {
                     let owner = decide::Fault::owner(&error);
-                    let error = text::head(&format!("{error:#}"), 4_000).into_owned();
+                    let error = text::head(&self.env.mask().text(&format!("{error:#}")), 4_000).into_owned();
                     tracing::warn!("a job of run {} failed: {error}", self.journal.run.id);
                     decide::after_fault(self.journal.run, self.now, owner, &error)
                 });
@@ -282,6 +281,7 @@ impl Pass<'_, '_> {
     }
 
     fn record(&mut self, event: Event) -> Result<()> {
+        let event = self.env.without_secrets(self.journal.run, event);
         match &event {
             Event::Obeyed { order, effect } if let Some(answer) = self.waiting.remove(order) => {
                 self.outcome.answer(answer, Ok(effect.clone()));

@@ -120,9 +120,10 @@ impl<'a> Session<'a> {
     ) -> Self {
         let env = ralph_project::git::with_synced_objects(cx.env(step, Some(work)));
         let (limit, log) = (cx.settings.limits.turn, cx.log());
+        let (agent, mask) = (cx.operator_env.restore_secrets(agent), cx.operator_env.mask());
         Self {
             cx,
-            turn: Turn { agent, prompt, dir, env, limit, stall: cx.settings.committee.stall, log },
+            turn: Turn { agent, prompt, dir, env, mask, limit, stall: cx.settings.committee.stall, log },
             usage: Usage::default(),
             allowance: None,
         }
@@ -155,8 +156,9 @@ impl<'a> Session<'a> {
     }
 }
 
-/// Keeps a copy of the prompt beside the step's log.
+/// Masks the prompt, which may quote any file, and keeps a copy beside the step's log.
 pub fn keep(cx: &Context, prompt: String) -> Result<String> {
+    let prompt = cx.operator_env.mask().text(&prompt).into_owned();
     let path = cx.shared.home.step_prompt(&cx.run, cx.step);
     let written = fs::create_dir_all(cx.shared.home.logs(&cx.run)).and_then(|()| fs::write(&path, &prompt));
     written.with_context(|| format!("cannot write {}", path.display()))?;

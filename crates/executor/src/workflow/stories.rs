@@ -151,6 +151,7 @@ impl Board {
         }
         match event {
             Event::PlanChanged { plan } => self.plan = Arc::new(plan.clone()),
+            Event::PlanEdited(edit) => Arc::make_mut(&mut self.plan).edit(edit),
             Event::Accepted { story: Some(id), .. } => self.mark(id, true),
             Event::Blocked { story: Some(id), reason, saved, .. } => self.give_up(id, reason, saved, false),
             Event::Dropped { story, reason, saved, .. } => {

@@ -1,9 +1,12 @@
 //! Which variables hold secrets. Whatever keeps a secret out of somewhere asks here.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::Env;
+use super::{Env, SECRET_PREFIX};
+use crate::mask::Mask;
+use crate::notify::NOTIFY_PREFIX;
 
 /// A word of a variable's name that ends in one of these, as `PGPASSWORD` and `APIKEY` do, marks a secret.
 const ENDINGS: [&str; 9] =
@@ -37,13 +40,16 @@ impl fmt::Debug for SecretValue {
 impl Env {
     /// The secrets in it, longest first, so that replacing them in order leaves no part of one.
     pub fn secrets(&self) -> Vec<SecretValue> {
-        let mut secrets = Vec::new();
-        for (name, value) in self.iter() {
-            let parts = secret_parts(name, value.trim()).into_iter().filter(|part| is_distinctive(part));
-            secrets.extend(parts.map(|part| SecretValue { name: name.to_owned(), value: part.to_owned() }));
-        }
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
+        let mut secrets: Vec<_> = self.iter().flat_map(|(name, value)| secrets_of(name, value)).collect();
+        // A part of the working folder's path, as `SONAR_PROJECT_KEY` often is, is a name.
+        secrets.retain(|secret| self.get("PWD").is_none_or(|dir| !dir.contains(&secret.value)));
+        // Of two names for one value, the operator's own comes first.
+        secrets.sort_by_key(|secret| (Reverse(secret.value.len()), secret.name.starts_with(SECRET_PREFIX)));
         secrets
+    }
+
+    pub fn mask(&self) -> Mask {
+        self.secrets().into_iter().collect()
     }
 
     /// `text` with each variable's name in place of its secret.
@@ -70,10 +76,22 @@ pub fn is_secret_name(name: &str) -> bool {
     }
 }
 
+/// The secrets in a variable, or in the value of a flag.
+pub(super) fn secrets_of(name: &str, value: &str) -> Vec<SecretValue> {
+    let parts = secret_parts(name, value.trim()).into_iter().filter(|part| is_distinctive(part));
+    parts.map(|part| SecretValue { name: name.to_owned(), value: part.to_owned() }).collect()
+}
+
+/// Whether a secret begins as many others do.
+pub fn has_common_prefix(secret: &str) -> bool {
+    KEY_PREFIXES.iter().chain(&["http"]).any(|prefix| secret.starts_with(prefix))
+}
+
 fn secret_parts<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     let is_known_key = value.len() > LONG && KEY_PREFIXES.iter().any(|prefix| value.starts_with(prefix));
     let mut parts = Vec::from_iter(url_password(value));
-    if !is_known_key && (!is_secret_name(name) || is_path(value)) {
+    let is_ralphs = name.starts_with(NOTIFY_PREFIX) || name.starts_with(SECRET_PREFIX);
+    if !is_known_key && !is_ralphs && (!is_secret_name(name) || is_path(value)) {
         return parts;
     }
     if value.contains('\n') {
@@ -153,6 +171,18 @@ mod tests {
         assert_eq!(secrets("SHOP", "sk-made-up-0123456789"), ["sk-made-up-0123456789"]);
         let pem = "-----BEGIN MADE UP-----\r\n  madeUp0123456789\r\nab==\r\n-----END MADE UP-----";
         assert_eq!(secrets("SIGNING_KEY", pem), ["madeUp0123456789"]);
+    }
+
+    #[test]
+    fn a_webhook_is_a_secret_and_the_name_of_the_working_folder_is_none() {
+        assert_eq!(
+            secrets("RALPH_NOTIFY_TEAM", "https://example.invalid/t0k"),
+            ["https://example.invalid/t0k"]
+        );
+        assert_eq!(
+            Env::from_iter([("PROJECT_KEY", "shop-api2"), ("PWD", "/srv/shop-api2/web")]).secrets(),
+            []
+        );
     }
 
     #[test]

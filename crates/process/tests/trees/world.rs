@@ -45,7 +45,7 @@ impl World {
     /// How it finished, and its log.
     pub async fn run(&self, script: &str, timeout: Duration) -> (Finish, String) {
         let path = self.home().join("logs/run.log");
-        let mut log = Log::open(&path).await.unwrap();
+        let mut log = Log::open(&path, &Default::default()).await.unwrap();
         let finish = run(&self.owner, &shell(script, self.home()), &self.leash, timeout, &mut log).await;
         log.close().await;
         (finish.unwrap(), fs::read_to_string(path).unwrap())
@@ -70,8 +70,12 @@ impl World {
         pids.lines().map(|pid| pid.parse().unwrap()).collect()
     }
 
-    pub fn survivors(&self) -> Vec<u32> {
-        self.pids().into_iter().filter(|&pid| is_alive(pid)).collect()
+    pub fn survivors(&self) -> Vec<Pid> {
+        self.pids()
+            .into_iter()
+            .filter(|&pid| is_alive(pid))
+            .map(|pid| Pid::from_raw(pid.cast_signed()))
+            .collect()
     }
 }
 

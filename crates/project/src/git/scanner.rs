@@ -1,10 +1,11 @@
 //! Finding secrets and private keys in text.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 
 use memchr::memmem;
 use ralph_ipc::Env;
-use ralph_ipc::env::SecretValue;
+use ralph_ipc::mask::{Found, Mask, placeholder};
 
 use super::screen::Reason;
 
@@ -25,18 +26,22 @@ pub(super) struct Finding {
 }
 
 pub(super) struct Scanner {
-    secrets: Vec<SecretValue>,
+    secrets: Mask,
 }
 
 impl Scanner {
     pub fn new(env: &Env) -> Self {
-        Self { secrets: env.secrets() }
+        Self { secrets: env.mask() }
     }
 
     pub fn find(&self, bytes: &[u8]) -> Vec<Finding> {
-        let secrets = self.secrets.iter().filter(|it| memmem::find(bytes, it.value.as_bytes()).is_some());
-        let secrets =
-            secrets.map(|it| Finding { text: it.value.clone(), reason: Reason::Secret(it.name.clone()) });
+        let found = self.secrets.find(bytes).into_iter();
+        let distinct: BTreeMap<_, _> = found.map(|Found { span, name }| (&bytes[span], name)).collect();
+        // In this order, a secret is replaced before one that is only its start.
+        let secrets = distinct.into_iter().rev().map(|(text, name)| Finding {
+            text: String::from_utf8_lossy(text).into_owned(),
+            reason: Reason::Secret(name.to_owned()),
+        });
         let keys = key_lines(bytes).into_iter().filter_map(|line| str::from_utf8(line).ok());
         secrets
             .chain(keys.map(|line| Finding { text: line.to_owned(), reason: Reason::PrivateKey }))
@@ -60,7 +65,7 @@ impl Scanner {
 pub(super) fn redact(bytes: &[u8], findings: &[Finding]) -> Vec<u8> {
     findings.iter().fold(bytes.to_vec(), |bytes, Finding { text, reason }| {
         let name = if let Reason::Secret(name) = reason { name } else { "PRIVATE_KEY" };
-        let word = format!("REDACTED_{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+        let word = placeholder(name);
         let (mut redacted, mut done) = (Vec::new(), 0);
         for at in memmem::find_iter(&bytes, text.as_bytes()) {
             redacted.extend([&bytes[done..at], word.as_bytes()].concat());
@@ -175,6 +180,13 @@ mod tests {
     fn a_secret_is_found_across_two_chunks() {
         let input = io::repeat(0).take(CHUNK - 5).chain(&b"made-up-0123"[..]);
         assert_eq!(scanner().scan(input).unwrap()[0].reason, Reason::Secret("SHOP_KEY".into()));
+    }
+
+    #[test]
+    fn a_secret_that_json_has_escaped_is_redacted() {
+        let scanner = Scanner::new(&Env::from_iter([("DB_PASSWORD", r#"made"up\0123"#)]));
+        let json = br#"{"notes": "made\"up\\0123"}"#;
+        assert_eq!(redact(json, &scanner.find(json)), br#"{"notes": "REDACTED_DB_PASSWORD"}"#);
     }
 
     #[test]

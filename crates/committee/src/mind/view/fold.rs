@@ -123,6 +123,7 @@ impl View {
                 self.base = Some(base.clone());
             }
             Event::PlanChanged { plan } => self.outline.amend(plan),
+            Event::PlanEdited(edit) => self.outline.edit(edit),
             Event::Charted(chart) => {
                 chart.plan.iter().for_each(|plan| self.outline.replan(plan));
                 self.outline.growth = Growth::default();
@@ -218,7 +219,7 @@ fn describe(record: &Record) -> Option<String> {
         | Event::VoteWaiting { .. }
         | Event::Spending { .. }
         | Event::MemberSpent { .. } => return None,
-        Event::PlanChanged { .. } => "the plan was changed".to_owned(),
+        Event::PlanChanged { .. } | Event::PlanEdited(_) => "the plan was changed".to_owned(),
         Event::AttemptBegun { subject, number, .. } => {
             format!("attempt {number} at {} began", subject.name())
         }

@@ -16,7 +16,6 @@ pub fn of(cx: &Context, subject: &Subject, summary: &str) -> Result<String> {
         Subject::Hat(_) => ("feat", format!("{} ({})", cx.origin.title, subject.title().unwrap_or_default())),
         _ => ("feat", cx.origin.title.clone()),
     };
-    let title = cx.operator_env.name_secrets_in(&title);
     let story = subject.story_id().map(|story| story.as_str());
     let trailers = story.map(|story| (STORY_TRAILER, story)).into_iter();
     let trailers: Vec<_> = trailers.chain([(RUN_TRAILER, cx.run.as_str())]).collect();

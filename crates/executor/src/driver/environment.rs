@@ -1,0 +1,146 @@
+//! A run's environment on disk, and the secrets that it keeps out of the run's records. Every call blocks.
+
+use std::{fs, io};
+
+use ralph_ipc::env::{SecretValue, missing_secret};
+use ralph_ipc::event::Launch;
+use ralph_ipc::keys::Keys;
+use ralph_ipc::mask::Mask;
+use ralph_ipc::settings::RunOptions;
+use ralph_ipc::status::State;
+use ralph_ipc::{Env, Event, Home, RunId, Settings};
+use ralph_project::config::Config;
+
+use crate::launch;
+use crate::run::{Life, Run};
+
+pub struct Environment {
+    home: Home,
+    run: RunId,
+    /// The operator's variables, and one for each secret that is written out in the run's configuration.
+    variables: Env,
+    mask: Mask,
+}
+
+impl Environment {
+    /// Saves the environment of a new run, and returns its `launch` as the journal may hold it.
+    pub fn create(home: &Home, run: &RunId, operator: &Env, mut launch: Launch) -> io::Result<Launch> {
+        let mut this = Self::new(home, run, operator.clone());
+        let options = launch.options.clone();
+        let typed = (options.command.clone(), options.command_args.clone());
+        (launch.options.command, launch.options.command_args) = this.extract(options.secrets(), typed);
+        let typed: Env = this.variables.added_secrets().collect();
+        launch.settings = this.configure(&options, launch.settings);
+
+        fs::create_dir_all(home.logs(run))?;
+        if typed != Env::default() {
+            typed.save(&home.typed_secrets(run))?;
+        }
+        this.variables.save(&home.run_env(run))?;
+        Ok(this.mask.record(launch))
+    }
+
+    pub fn load(home: &Home, run: &Run) -> Self {
+        // An ended run has no environment any more, yet a rollback needs git.
+        let variables = Env::load(&home.run_env(&run.id)).unwrap_or_else(|_| {
+            let typed = Env::load(&home.typed_secrets(&run.id)).unwrap_or_default();
+            Env::current().iter().chain(typed.iter()).collect()
+        });
+        let mut this = Self::new(home, &run.id, variables);
+        this.recover_secrets(run);
+        this
+    }
+
+    fn new(home: &Home, run: &RunId, variables: Env) -> Self {
+        let mut this = Self { home: home.clone(), run: run.clone(), variables, mask: Mask::default() };
+        this.read_keys();
+        this
+    }
+
+    pub fn variables(&self) -> &Env {
+        &self.variables
+    }
+
+    pub fn mask(&self) -> &Mask {
+        &self.mask
+    }
+
+    /// Takes the environment that the run is resumed with.
+    pub fn replace(&mut self, run: &Run, operator: &Env) {
+        self.variables = self.variables.added_secrets().chain(operator.iter()).collect();
+        self.recover_secrets(run);
+        self.save();
+    }
+
+    /// Takes in the environment file as it is now.
+    pub fn read_keys(&mut self) {
+        self.mask = Keys::read(&self.home.keys()).under(&self.variables).mask();
+    }
+
+    /// `event` as the journal may hold it.
+    pub fn without_secrets(&mut self, run: &Run, event: Event) -> Event {
+        let Event::Configured { settings } = event else { return self.mask.record(event) };
+        let settings = Box::new(self.configure(&run.origin.options, *settings));
+        self.save();
+        Event::Configured { settings }
+    }
+
+    /// Deletes what a run at rest does not need. What was typed is nowhere else, so it stays until the run is done.
+    pub fn remove(&self, run: &Run) {
+        fs::remove_file(self.home.run_env(&self.run)).ok();
+        if matches!(&run.life, Life::Ended(ending) if ending.state == State::Done) {
+            fs::remove_file(self.home.typed_secrets(&self.run)).ok();
+        }
+    }
+
+    /// Takes the secrets out of `settings`, and learns those of the webhooks, which no settings hold.
+    fn configure(&mut self, options: &RunOptions, settings: Settings) -> Settings {
+        let root = launch::project_root(&options.dir);
+        // It has just been read for these settings. If it cannot be now, no webhook is used either.
+        let config = Config::load_with(&root, options.config.as_deref(), &self.variables).ok();
+        for target in config.map(|config| config.notify(&self.variables).0).unwrap_or_default() {
+            for secret in target.secrets() {
+                self.variables.add_secret("WEBHOOK", secret);
+            }
+        }
+        self.extract(settings.secrets(), settings)
+    }
+
+    fn extract<T: serde::Serialize + serde::de::DeserializeOwned>(
+        &mut self,
+        own: Vec<SecretValue>,
+        value: T,
+    ) -> T {
+        let known = Keys::read(&self.home.keys()).under(&self.variables).secrets();
+        let value = self.variables.extract_secrets(&own.into_iter().chain(known).collect(), value);
+        self.read_keys();
+        value
+    }
+
+    /// The secrets in a run's settings go with its environment when it ends, so they are read from its files again.
+    fn recover_secrets(&mut self, run: &Run) {
+        let origin = &run.origin;
+        let mut settings = self.variables.restore_secrets(Settings::clone(&run.settings));
+        if missing_secret(&serde_json::json!(settings).to_string()).is_some() {
+            match launch::resolve_again(
+                &origin.project,
+                &origin.options,
+                &origin.input,
+                &settings,
+                &self.variables,
+            ) {
+                Ok(resolved) => settings = resolved.settings,
+                Err(error) => {
+                    tracing::warn!("cannot read the secrets in the settings of run {}: {error:#}", run.id)
+                }
+            }
+        }
+        self.configure(&origin.options, settings);
+    }
+
+    fn save(&self) {
+        if let Err(error) = self.variables.save(&self.home.run_env(&self.run)) {
+            tracing::warn!("the environment of run {} will not survive a restart: {error}", self.run);
+        }
+    }
+}
