@@ -23,8 +23,11 @@ fn notices(p: &Project) -> Vec<Value> {
     p.noted("notices").unwrap_or_default().lines().filter_map(|line| line.parse().ok()).collect()
 }
 
+/// A notice that a crash has repeated has the same id, and counts once.
 fn kinds(p: &Project) -> Vec<String> {
-    notices(p).iter().map(|notice| notice["event"].as_str().unwrap().to_owned()).collect()
+    let mut notices = notices(p);
+    notices.dedup_by_key(|notice| notice["id"].clone());
+    notices.iter().map(|notice| notice["event"].as_str().unwrap().to_owned()).collect()
 }
 
 fn await_notice(p: &Project, words: &str) -> Value {
@@ -166,6 +169,23 @@ fn what_could_not_be_sent_is_sent_by_the_next_executor_and_only_to_whom_it_is_ow
     assert_eq!(server.awaits("is done").json()["id"], server.heard()[0].json()["id"]);
     p.ok(&["shutdown"]);
     assert_eq!((server.accepted().len(), kinds(&p).len()), (1, 1));
+}
+
+#[test]
+fn the_notice_of_a_runs_end_outlives_a_crash_and_a_shutdown_in_mid_delivery() {
+    let p = collecting();
+    let tries = || p.noted("tries").unwrap_or_default().lines().count();
+    let slow = format!(r#"echo try >> "$SCRATCH/tries"; [ -e "$SCRATCH/up" ] || sleep 1000; {COLLECT}"#);
+    p.set("notify", slow).agent("work; claim").run(&[]).exits(DONE);
+    until("the first try", || tries() == 1);
+    p.crash(&[Role::Executor]);
+    until("the second try", || tries() >= 2);
+    p.ok(&["shutdown"]);
+
+    p.note("up").ok(&["guide", "anything that starts the daemons"]);
+    await_notice(&p, "is done");
+    p.ok(&["shutdown"]);
+    assert_eq!((notices(&p).len(), p.state.join("notify").read_dir().unwrap().count()), (1, 0));
 }
 
 #[test]

@@ -1,15 +1,16 @@
 //! Each daemon's watch for the other's absence, which no journal can record.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use ralph_ipc::notify::Target;
 use ralph_ipc::request::{CommitteeRequest, ExecutorRequest};
-use ralph_ipc::{Home, Role, socket};
+use ralph_ipc::{Home, Role, RunId, socket};
 use ralph_process::Owner;
 use serde::de::IgnoredAny;
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{sleep, timeout};
 
 use crate::{Audience, Mailbox, Notice, Tries};
@@ -25,6 +26,8 @@ pub async fn look_out(home: Home, own: Role) -> Infallible {
     let owner = Owner::new(home.root(), own.name());
     // Counted in looks, so that time in which this process stood still is not held against the other.
     let mut away = Duration::ZERO;
+    // The runs that are being told of this absence. A mailbox notes it only afterwards, so no crash loses the notice.
+    let mut in_flight = BTreeSet::<RunId>::new();
     loop {
         sleep(LOOK_EVERY).await;
         let place = home.clone();
@@ -38,27 +41,36 @@ pub async fn look_out(home: Home, own: Role) -> Infallible {
             Ok(false) => away + LOOK_EVERY,
             Err(_) => away + LOOK_EVERY * 2,
         };
-        let unaware = spawn_blocking(move || take_note(live, other, away)).await.unwrap_or_default();
+        if away.is_zero() {
+            in_flight.clear();
+        }
+        let unaware = spawn_blocking(move || unaware(live, other, away)).await.unwrap_or_default();
         for (mailbox, audience) in unaware {
-            let notice = Notice::missing(other, away, &mailbox.run, &audience.project, Timestamp::now());
-            for target in audience.targets.clone() {
-                tokio::spawn(insist(audience.clone(), target, notice.clone(), owner.clone()));
+            if in_flight.insert(mailbox.run.clone()) {
+                tokio::spawn(tell_all(mailbox, audience, other, away, owner.clone()));
             }
         }
     }
+}
+
+async fn tell_all(mailbox: Mailbox, audience: Audience, daemon: Role, away: Duration, owner: Owner) {
+    let notice = Notice::missing(daemon, away, &mailbox.run, &audience.project, Timestamp::now());
+    let tell = |target: &Target| insist(audience.clone(), target.clone(), notice.clone(), owner.clone());
+    audience.targets.iter().map(tell).collect::<JoinSet<_>>().join_all().await;
+    spawn_blocking(move || mailbox.note_missing(daemon)).await.ok();
 }
 
 fn live_mailboxes(home: &Home) -> Vec<(Mailbox, Audience)> {
     Mailbox::all(home).into_iter().filter(|(mailbox, _)| home.run_env(&mailbox.run).exists()).collect()
 }
 
-/// Those for whom `daemon` has just become missing.
-fn take_note(mut live: Vec<(Mailbox, Audience)>, daemon: Role, away: Duration) -> Vec<(Mailbox, Audience)> {
+/// Those who have yet to be told that `daemon` is missing.
+fn unaware(mut live: Vec<(Mailbox, Audience)>, daemon: Role, away: Duration) -> Vec<(Mailbox, Audience)> {
     live.retain(|(mailbox, audience)| {
         if away.is_zero() {
             mailbox.note_present(daemon);
         }
-        away > audience.silence.clamp(SOONEST, LATEST) && mailbox.note_missing(daemon)
+        away > audience.silence.clamp(SOONEST, LATEST) && !mailbox.knows_missing(daemon)
     });
     live
 }

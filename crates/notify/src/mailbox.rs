@@ -81,9 +81,13 @@ impl Mailbox {
         self.dir.join(format!("told-{}.json", URL_SAFE_NO_PAD.encode(&hash.as_ref()[..12])))
     }
 
-    /// Says whether that is news.
-    pub(crate) fn note_missing(&self, daemon: Role) -> bool {
-        File::create_new(self.absence_file(daemon)).is_ok()
+    pub(crate) fn knows_missing(&self, daemon: Role) -> bool {
+        self.absence_file(daemon).exists()
+    }
+
+    /// If this fails, a restart only repeats the notice.
+    pub(crate) fn note_missing(&self, daemon: Role) {
+        File::create(self.absence_file(daemon)).ok();
     }
 
     pub(crate) fn note_present(&self, daemon: Role) {

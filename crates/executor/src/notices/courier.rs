@@ -8,7 +8,7 @@ use ralph_ipc::Record;
 use ralph_ipc::notify::Target;
 use ralph_ipc::request::Runs;
 use ralph_ipc::status::RunStatus;
-use ralph_notify::{Audience, Mailbox, Notice, Sieve, Tries};
+use ralph_notify::{Audience, Failure, Mailbox, Notice, Sieve, Tries};
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -55,13 +55,13 @@ impl Courier {
                 return Ok(true);
             };
             for record in &page {
-                let before = mark.clone();
                 mark.after = record.seq;
-                if let Some(notice) = mark.sieve.sift(record, &run)
-                    && !self.deliver(&notice, &before, &mark, &recall).await
-                {
+                let Some(notice) = mark.sieve.sift(record, &run) else { continue };
+                if !self.deliver(&notice, &recall).await {
                     return Ok(false);
                 }
+                // Only now, so that a crash repeats a notice and never loses one.
+                self.save(&mark).await;
             }
             if !has_driver && mark.after >= run.seq {
                 return Ok(true);
@@ -89,28 +89,20 @@ impl Courier {
         .await
     }
 
-    /// Says whether it is done with the notice. The bookmark moves on before each try and back after a
-    /// failure, so that no crash has anything told twice.
-    async fn deliver(
-        &self,
-        notice: &Notice,
-        before: &Bookmark,
-        after: &Bookmark,
-        recall: &CancellationToken,
-    ) -> bool {
+    /// Says whether it is done with the notice. If not, that is left for the next courier.
+    async fn deliver(&self, notice: &Notice, recall: &CancellationToken) -> bool {
         let mut tries = Tries::default();
-        loop {
-            self.save(after).await;
-            let told = self.audience.tell(&self.target, notice, &self.shared.owner).await;
-            let Some(wait) = told.err().and_then(|failure| tries.failed(&self.target, notice, &failure))
-            else {
-                return true;
-            };
-            self.save(before).await;
+        while let Err(failure) = self.audience.tell(&self.target, notice, &self.shared.owner).await {
+            // What ends the executor may have ended the command too.
+            if self.shared.leaving.is_cancelled() && matches!(failure, Failure::Passing { .. }) {
+                return false;
+            }
+            let Some(wait) = tries.failed(&self.target, notice, &failure) else { break };
             if recall.run_until_cancelled(sleep(wait)).await.is_none() {
                 return false;
             }
         }
+        true
     }
 
     /// A full disk is no reason to stay silent, least of all about itself.
