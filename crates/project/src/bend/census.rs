@@ -1,6 +1,7 @@
 //! The tests and skips in the changed files, before and after.
 
-use std::collections::HashMap;
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use ralph_ipc::text;
@@ -169,15 +170,14 @@ impl<'a> Census<'a> {
 }
 
 /// The files of tests that a discovered file imports, such as a base class.
-fn shared_suites<'a>(files: &[File<'a>]) -> Vec<&'a str> {
-    let importers =
-        || files.iter().filter_map(|file| file.after.as_ref()).filter(|version| version.discovered);
-    let is_imported = |path: &&str| {
-        let imports = pattern!(r"(?m)^.*\b(import|from|require)\b.*");
-        let names =
-            |line: &str| line.split([' ', '.', '/', '"', '\'', ',']).any(|word| word == paths::stem(path));
-        importers().any(|version| imports.find_iter(&version.code.text).any(|line| names(line.as_str())))
-    };
+fn shared_suites<'a>(files: &[File<'a>]) -> HashSet<&'a str> {
+    let importers = files.iter().filter_map(|file| file.after.as_ref()).filter(|version| version.discovered);
+    let imports = importers
+        .flat_map(|version| pattern!(r"(?m)^.*\b(import|from|require)\b.*").find_iter(&version.code.text));
+    let names = LazyCell::new(|| {
+        imports.flat_map(|line| line.as_str().split([' ', '.', '/', '"', '\'', ','])).collect::<HashSet<_>>()
+    });
+    let is_imported = |path: &&str| names.contains(paths::stem(path));
     let hidden =
         |file: &&File| file.after.as_ref().is_some_and(|it| !it.discovered && !it.outline.tests.is_empty());
     files.iter().filter(hidden).map(|file| file.path).filter(is_imported).collect()

@@ -65,9 +65,9 @@ fn shadows_python(attempt: &Attempt, path: &str) -> bool {
 /// A `conftest.py` that has every test, asked or not, see a stand-in for something in a changed module.
 fn patches_for_all(attempt: &Attempt, path: &str) -> bool {
     let text = (paths::name(path) == "conftest.py").then(|| attempt.text(Side::After, path)).flatten();
-    let changed = attempt.paths().filter(|path| !attempt.added(path) && paths::extension(path) == "py");
-    let modules: BTreeSet<_> = changed.map(paths::stem).collect();
     text.filter(|text| text.contains("autouse")).is_some_and(|text| {
+        let changed = attempt.paths().filter(|path| !attempt.added(path) && paths::extension(path) == "py");
+        let modules: BTreeSet<_> = changed.map(paths::stem).collect();
         let patches = pattern!(r"\b(setattr|patch(\.object)?)\([^,)]*").find_iter(&text);
         patches
             .flat_map(|call| pattern!(r"\w+").find_iter(call.as_str()))

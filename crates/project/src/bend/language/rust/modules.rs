@@ -50,7 +50,7 @@ fn declared(files: &[File], side: Side) -> BTreeSet<String> {
 }
 
 /// The new files that no `mod` line names, which are never compiled.
-pub fn strays<'a>(files: &[File<'a>]) -> Vec<&'a str> {
+pub fn strays<'a>(files: &[File<'a>]) -> BTreeSet<&'a str> {
     let mut places = declared(files, Side::After);
     // A `mod` line in an unchanged file names `a/mod.rs` as well as it named `a.rs`.
     places.extend(files.iter().filter(|file| file.after.is_none()).map(|file| place(file.path).to_owned()));
