@@ -21,10 +21,7 @@ pub fn history(size: Size) -> Vec<Row> {
     p.commit("Set the project up");
     time(&mut p.ralph_command(&["run"]));
     p.ok(&["shutdown"]);
-    multiply_the_run(&p, events);
-    p.state = p.root().join("long history");
-    p.env.insert("RALPH_HOME".to_owned(), p.state.clone().into());
-    time(p.ralph_command(&["import"]).arg(p.scratch("export")));
+    multiply_the_run(&mut p, |records| events.div_ceil(records));
 
     // A live run keeps the daemons up.
     p.stories(1).agent("hang").start().await_note("hanging");
@@ -68,8 +65,8 @@ fn with_daemons(p: &Project, measure: impl Fn() -> Duration) -> (Duration, Durat
     found
 }
 
-/// Writes an export in which the project's one run has happened again and again.
-fn multiply_the_run(p: &Project, events: usize) {
+/// Moves to a state folder in which the project's one run has happened again and again. `times` is given its records.
+pub fn multiply_the_run(p: &mut Project, times: impl Fn(usize) -> usize) {
     let (export, id) = (p.ok(&["export"]).stdout, p.newest()["id"].take());
     let mut lines = export.lines().map(|line| line.parse::<Value>().expect("JSON"));
     let header = lines.next().expect("a header");
@@ -79,7 +76,7 @@ fn multiply_the_run(p: &Project, events: usize) {
     let mut write = |line: &Value| writeln!(file, "{line}").expect("room for the export");
     write(&header);
     let mut seq = 0;
-    for run in 0..events.div_ceil(records.len()) {
+    for run in 0..times(records.len()) {
         for line in &mut records {
             seq += 1;
             (line["record"]["seq"], line["record"]["run"]) = (seq.into(), format!("r-{run:08x}").into());
@@ -88,4 +85,8 @@ fn multiply_the_run(p: &Project, events: usize) {
     }
     write(&json!({"end": {"records": seq, "votes": 0, "patrols": 0}}));
     file.flush().expect("room for the export");
+
+    p.state = p.root().join("long history");
+    p.env.insert("RALPH_HOME".to_owned(), p.state.clone().into());
+    time(p.ralph_command(&["import"]).arg(p.scratch("export")));
 }

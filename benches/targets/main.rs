@@ -8,6 +8,7 @@ pub mod support;
 mod footprint;
 mod gauge;
 mod history;
+mod linear;
 mod pace;
 mod reaction;
 mod report;
@@ -21,7 +22,7 @@ use self::report::Row;
 
 type Measure = fn(Size) -> Vec<Row>;
 
-const MEASURES: [(&str, Measure); 11] = [
+const MEASURES: [(&str, Measure); 14] = [
     ("stories", pace::stories),
     ("long-plan", pace::long_plan),
     ("large-repository", pace::large_repository),
@@ -33,6 +34,9 @@ const MEASURES: [(&str, Measure); 11] = [
     ("history", history::history),
     ("runs", scale::runs),
     ("turns", scale::turns),
+    ("notes", linear::notes),
+    ("new-files", linear::new_files),
+    ("report", linear::report),
 ];
 
 #[derive(Clone, Copy)]

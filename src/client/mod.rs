@@ -3,6 +3,7 @@
 mod control;
 mod follow;
 mod read;
+mod records;
 mod turn;
 
 use std::path::{Path, PathBuf};

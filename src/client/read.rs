@@ -8,17 +8,13 @@ use ralph_ipc::mask::Mask;
 use ralph_ipc::request::{CommitteeRequest, ExecutorRequest, Request, Runs};
 use ralph_ipc::status::{CommitteeStatus, PatrolEntry, RunStatus};
 use ralph_ipc::vote::{VoteEntry, VoteFilter};
-use ralph_ipc::{Record, RunId, socket, text};
+use ralph_ipc::{Role, RunId, socket, text};
 use ralph_project::config::Config;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep};
 
 use super::{Client, PATIENCE, RETRY};
 use crate::args::Which;
-
-/// How many records are taken each time a store is opened. It is not kept open while they are printed,
-/// since a pager could then keep a daemon from starting.
-const RECORDS_AT_ONCE: usize = 10_000;
 
 impl Client {
     /// Newest first.
@@ -101,42 +97,6 @@ impl Client {
         .await
     }
 
-    /// Some of a run's records after `after`; none only at the end.
-    pub async fn page(&self, run: &RunId, after: u64) -> Result<Vec<Record>> {
-        let stored = async || self.stored_page(Some(run.clone()), after).await;
-        self.read(&ExecutorRequest::Events { run: run.clone(), after }, stored).await
-    }
-
-    /// The same, of all runs.
-    pub async fn journal(&self, after: u64) -> Result<Vec<Record>> {
-        self.read(&ExecutorRequest::Journal { after }, async || self.stored_page(None, after).await).await
-    }
-
-    async fn stored_page(&self, run: Option<RunId>, after: u64) -> Result<Vec<Record>> {
-        self.blocking(move |client| {
-            let mut records = Vec::<Record>::new();
-            let Some(archive) = ralph_executor::Archive::open(&client.home)? else { return Ok(records) };
-            while records.len() < RECORDS_AT_ONCE {
-                match archive.records(run.as_ref(), records.last().map_or(after, |last| last.seq))? {
-                    page if page.is_empty() => break,
-                    page => records.extend(page),
-                }
-            }
-            Ok(records)
-        })
-        .await
-    }
-
-    /// Visits a run's records after `after`, up to the last that its status reflects.
-    pub async fn replay(&self, run: &RunStatus, mut after: u64, mut visit: impl FnMut(Record)) -> Result<()> {
-        while after < run.seq {
-            let page = self.page(&run.id, after).await?;
-            after = page.last().map_or(run.seq, |last| last.seq);
-            page.into_iter().filter(|record| record.seq <= run.seq).for_each(&mut visit);
-        }
-        Ok(())
-    }
-
     /// `None` while the committee is down.
     pub async fn committee(&self, run: Option<RunId>) -> Result<Option<CommitteeStatus>> {
         // Its store is looked at only so that a refusal of it is heard.
@@ -159,6 +119,27 @@ impl Client {
         self.read(&CommitteeRequest::Patrols { run: run.clone() }, stored).await
     }
 
+    /// The same for each of `runs` in turn, without opening the store for each.
+    pub async fn all_patrols(&self, runs: Vec<RunId>) -> Result<Vec<PatrolEntry>> {
+        let mut patrols = Vec::new();
+        for (place, run) in runs.iter().enumerate() {
+            if self.pid(Role::Committee).is_none() {
+                let rest = runs[place..].to_vec();
+                let stored =
+                    self.blocking(move |client| match ralph_committee::Archive::open(&client.home)? {
+                        Some(archive) => rest.iter().map(|run| archive.patrols(run)).collect(),
+                        None => Ok(Vec::new()),
+                    });
+                match stored.await {
+                    Err(error) if is_busy(&error) => {}
+                    stored => return Ok(patrols.into_iter().chain(stored?.into_iter().flatten()).collect()),
+                }
+            }
+            patrols.extend(self.patrols(run).await?);
+        }
+        Ok(patrols)
+    }
+
     /// Oldest first.
     pub async fn votes(&self, filter: VoteFilter) -> Result<Vec<VoteEntry>> {
         self.read(&CommitteeRequest::Votes(filter.clone()), async || self.stored_votes(filter.clone()).await)
@@ -172,15 +153,13 @@ impl Client {
             return Ok(Vec::new());
         };
         let mut unread = Vec::new();
-        for run in self.runs(Runs::All).await? {
-            self.replay(&run, archive.cursor(), |record| unread.push(record)).await?;
-        }
+        self.replay_all(&self.runs(Runs::All).await?, archive.cursor(), |record| unread.push(record)).await?;
         unread.sort_by_key(|record| record.seq);
         self.blocking(move |_| archive.votes(&filter, &unread)).await
     }
 
     /// Goes between socket and store until one answers, since the daemon may be starting or leaving.
-    async fn read<T: DeserializeOwned, R: Request, F: Future<Output = Result<T>>>(
+    pub(super) async fn read<T: DeserializeOwned, R: Request, F: Future<Output = Result<T>>>(
         &self,
         request: &R,
         // Not `AsyncFn`, whose future the compiler cannot show to be `Send`.

@@ -1,9 +1,13 @@
 //! `ralph report`
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use jiff::{Timestamp, ZonedDateTime};
+use ralph_ipc::RunId;
+use ralph_ipc::mask::Mask;
 use ralph_ipc::status::RunStatus;
-use ralph_ipc::vote::VoteFilter;
+use ralph_ipc::vote::{VoteEntry, VoteFilter};
 use serde_json::json;
 
 use super::NO_RUNS;
@@ -33,13 +37,7 @@ pub struct Report {
 
 impl Report {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let mut facts = Vec::new();
-        for run in self.runs(client).await? {
-            let mut history = History::default();
-            client.replay(&run, 0, |record| drop(history.apply(&record))).await?;
-            let filter = VoteFilter { runs: Some(vec![run.id.clone()]), ..VoteFilter::default() };
-            facts.push((run, history, client.votes(filter).await?));
-        }
+        let facts = gather(client, self.runs(client).await?).await?;
         let reports: Vec<_> = facts
             .iter()
             .map(|(run, history, votes)| report::Report::new(run, history, votes, self.since))
@@ -78,4 +76,35 @@ impl Report {
         });
         period.into_iter().chain(texts).collect::<Vec<_>>().join("\n\n")
     }
+}
+
+/// What is known of each run. It is masked, since an earlier release stored text as it came.
+async fn gather(client: &Client, runs: Vec<RunStatus>) -> Result<Vec<(RunStatus, History, Vec<VoteEntry>)>> {
+    let mut secrets = client.blocking(|client| Ok(client.home.secrets(&client.env))).await?;
+    let mut mask = Mask::from_iter(secrets.clone());
+    let mut histories = HashMap::<RunId, History>::new();
+    let replayed = client.replay_all(&runs, 0, |record| {
+        for secret in record.event.secrets() {
+            if !secrets.contains(&secret) {
+                secrets.push(secret);
+                mask = Mask::from_iter(secrets.clone());
+            }
+        }
+        histories.entry(record.run.clone()).or_default().apply(&mask.record(record));
+    });
+    replayed.await?;
+
+    let mut votes = HashMap::<RunId, Vec<_>>::new();
+    // The filter compares each vote with each of its runs, so many are told apart here.
+    let only = if let [run] = &runs[..] { Some(vec![run.id.clone()]) } else { None };
+    for vote in client.votes(VoteFilter { runs: only, ..VoteFilter::default() }).await? {
+        if histories.contains_key(&vote.run) {
+            votes.entry(vote.run.clone()).or_default().push(mask.record(vote));
+        }
+    }
+    let facts = runs.into_iter().map(|run| {
+        let (history, votes) = (histories.remove(&run.id), votes.remove(&run.id));
+        (mask.record(run), history.unwrap_or_default(), votes.unwrap_or_default())
+    });
+    Ok(facts.collect())
 }

@@ -40,6 +40,7 @@ mod presets;
 mod report;
 mod roadmaps;
 mod roles;
+mod secrets;
 mod service;
 mod setup_faults;
 mod showcase;

@@ -2,8 +2,9 @@
 
 use std::fs;
 
+use nix::sys::signal::Signal;
 use ralph_ipc::Role;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -69,6 +70,60 @@ fn a_run_that_is_exported_live_arrives_paused() {
     p.finish().exits(DONE);
     assert_eq!(p.checkpoints(), ["S1", "S2"]);
     assert_eq!(p.git(&["ls-files", "mine.txt"]), "");
+}
+
+#[test]
+fn an_answer_that_was_yet_to_be_written_moves_with_its_run() {
+    let mut p = Project::new();
+    p.stories(1).story(1, "researchTopics", json!(["Is it lazy?"]));
+    p.agent(r#"case $RALPH_STEP in research) echo "It is lazy." ;; plan-review) echo '{"changes": []}' ;; *) work; claim ;; esac"#);
+    let start = p.commit("Set the agent up");
+    p.run(&[]).exits(DONE);
+    // As it would have been just after the answer came.
+    let whole = p.ok(&["export"]).stdout;
+    let lines = Vec::from_iter(whole.lines().filter(|line| !line.starts_with(r#"{"patrol""#)));
+    let answer = lines.iter().position(|line| line.starts_with(r#"{"answer""#)).unwrap();
+    let end = json!({"end": {"records": answer - 1, "votes": 0, "patrols": 0, "answers": 1}});
+    p.git(&["reset", "--quiet", "--hard", &start]);
+
+    move_home(&mut p);
+    p.write("../early", format!("{}\n{end}\n", lines[..=answer].join("\n")))
+        .ok(&["import", "../early"])
+        .says(&["1 answer,"]);
+    p.ok(&["resume"]);
+    p.finish().exits(DONE);
+    assert_eq!((p.read("research/S1-research.md").trim(), p.calls("research").len()), ("It is lazy.", 1));
+}
+
+#[test]
+fn an_export_that_is_killed_leaves_nothing() {
+    let p = Project::new();
+    p.stories(1).agent("hang").start().await_note("hanging");
+    let (folder, committee) = (p.root().join("backups"), p.daemon(Role::Committee));
+    fs::create_dir(&folder).unwrap();
+    signal(committee, Signal::SIGSTOP);
+    let mut export = p.spawn(&mut p.ralph_command(&["export", "../backups/all.jsonl"]));
+    let files = format!("/proc/{}/fd", export.pid());
+    let is_draft =
+        |file: fs::DirEntry| file.path().read_link().is_ok_and(|target| target.starts_with(&folder));
+    until("the draft", || {
+        fs::read_dir(&files).into_iter().flatten().flatten().any(is_draft) || export.has_ended()
+    });
+    if !export.has_ended() {
+        signal(export.pid(), Signal::SIGKILL);
+    }
+    until("its end", || export.has_ended());
+    signal(committee, Signal::SIGCONT);
+    assert_eq!(folder.read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_note_in_a_story_costs_the_journal_only_that_story() {
+    let p = Project::new();
+    p.stories(3).agent(r#"sed -i "/\"id\": \"$RALPH_STORY\"/,/notes/s/\"notes\": \"\"/\"notes\": \"did it\"/" prd.json; work; claim"#);
+    p.run(&[]).exits(DONE).says(&["the task file was edited: changed S2"]);
+    let edited = p.events("plan").into_iter().map(|event| event.data["changed"].as_array().map(Vec::len));
+    assert_eq!(edited.collect::<Vec<_>>(), [Some(1); 3]);
 }
 
 #[test]

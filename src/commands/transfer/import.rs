@@ -61,6 +61,7 @@ fn import(mut lines: Lines, home: &Home) -> Result<(Counts, Vec<RunId>)> {
             Line::Vote(vote) => ledger.vote(vote),
             Line::Patrol(patrol) => ledger.patrol(patrol),
             Line::Record(record) => journal.record(&record).and_then(|()| ledger.record(record)),
+            Line::Answer { run, step, text } => journal.answer(&run, step, &text),
             Line::End(stated) => break stated,
         };
         restored.with_context(|| lines.place())?;

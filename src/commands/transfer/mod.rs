@@ -3,13 +3,14 @@
 //! An export holds only what was recorded. What the daemons derive from that is made again on import, so
 //! their private tables are no part of the format.
 
+mod draft;
 mod export;
 mod import;
 
 use jiff::Timestamp;
 use ralph_ipc::status::PatrolEntry;
 use ralph_ipc::vote::VoteEntry;
-use ralph_ipc::{Record, text};
+use ralph_ipc::{Record, RunId, StepId, text};
 use serde::{Deserialize, Serialize};
 
 pub use self::export::Export;
@@ -35,6 +36,12 @@ enum Line {
     Vote(Box<VoteEntry>),
     Patrol(PatrolEntry),
     Record(Box<Record>),
+    /// A document that an agent gave in `step`. The run may have yet to write it into its project.
+    Answer {
+        run: RunId,
+        step: StepId,
+        text: String,
+    },
     /// The last line, which shows that none is missing.
     End(Counts),
 }
@@ -44,6 +51,12 @@ struct Counts {
     records: usize,
     votes: usize,
     patrols: usize,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    answers: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Counts {
@@ -52,6 +65,7 @@ impl Counts {
             Line::Vote(_) => self.votes += 1,
             Line::Patrol(_) => self.patrols += 1,
             Line::Record(_) => self.records += 1,
+            Line::Answer { .. } => self.answers += 1,
             Line::End(_) => {}
         }
     }
@@ -61,6 +75,10 @@ impl std::fmt::Display for Counts {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let records = text::count(self.records, "event", "events");
         let votes = text::count(self.votes, "vote or override", "votes and overrides");
-        write!(f, "{records}, {votes} and {}", text::count(self.patrols, "patrol", "patrols"))
+        write!(f, "{records}, ")?;
+        if self.answers > 0 {
+            write!(f, "{}, ", text::count(self.answers, "answer", "answers"))?;
+        }
+        write!(f, "{votes} and {}", text::count(self.patrols, "patrol", "patrols"))
     }
 }

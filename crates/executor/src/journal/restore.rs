@@ -1,10 +1,11 @@
 //! Building a store from exported records.
 
 use std::collections::BTreeSet;
+use std::fs::{self, File};
 
 use anyhow::{Context, Result, ensure};
 use ralph_ipc::power::Authority;
-use ralph_ipc::{Event, Home, LaneId, Record, RunId, text};
+use ralph_ipc::{Event, Home, LaneId, Record, RunId, StepId, text};
 use ralph_project::git::Checkout;
 
 use super::Journal;
@@ -13,12 +14,19 @@ use crate::run::{Custody, Life, Room, Run};
 /// A new store that is being filled. Every call blocks.
 pub struct Restore {
     journal: Journal,
+    draft: Home,
     runs: BTreeSet<RunId>,
+    answers: BTreeSet<(RunId, StepId)>,
 }
 
 impl Restore {
     pub fn begin(draft: &Home) -> Result<Self> {
-        Ok(Self { journal: Journal::open(draft)?, runs: BTreeSet::new() })
+        Ok(Self {
+            journal: Journal::open(draft)?,
+            draft: draft.clone(),
+            runs: BTreeSet::new(),
+            answers: BTreeSet::new(),
+        })
     }
 
     pub fn record(&mut self, record: &Record) -> Result<()> {
@@ -30,8 +38,23 @@ impl Restore {
             ensure!(is_a_name(run), "`{}` is not a run's id", text::line(run.as_str(), 80));
             ensure!(self.runs.insert(run.clone()), "run {run} is created a second time");
         }
-        ensure!(self.runs.contains(run), "run `{}` was never created", text::line(run.as_str(), 80));
+        self.require_created(run)?;
         store.append(run.as_str(), |_| record)?;
+        Ok(())
+    }
+
+    /// Takes the document that an agent gave in `step`.
+    pub fn answer(&mut self, run: &RunId, step: StepId, document: &str) -> Result<()> {
+        self.require_created(run)?;
+        ensure!(self.answers.insert((run.clone(), step)), "the answer of step {step} is given a second time");
+        let file = self.draft.answer(run, step);
+        file.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::write(&file, document)?;
+        Ok(File::open(&file)?.sync_all()?)
+    }
+
+    fn require_created(&self, run: &RunId) -> Result<()> {
+        ensure!(self.runs.contains(run), "run `{}` was never created", text::line(run.as_str(), 80));
         Ok(())
     }
 
@@ -52,6 +75,11 @@ impl Restore {
                 true => self.journal.put_to_rest(&run)?,
                 false => self.journal.archive.snapshots.put(id.as_str(), &run)?,
             }
+        }
+        for (run, step) in &self.answers {
+            let file = home.answer(run, *step);
+            file.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::rename(self.draft.answer(run, *step), file)?;
         }
         self.journal.archive.store.sync()?;
         Ok(paused)

@@ -10,9 +10,9 @@ use serde::de::DeserializeOwned;
 
 use super::Env;
 use super::secrets::{SecretValue, is_secret_name, secrets_of};
-use crate::Settings;
 use crate::mask::{self, Mask, PLACEHOLDER_PREFIX, placeholder};
 use crate::settings::RunOptions;
+use crate::{Event, Settings};
 
 /// How the variables begin that hold such values.
 pub const SECRET_PREFIX: &str = "RALPH_SECRET_";
@@ -37,6 +37,17 @@ impl RunOptions {
     /// The secrets in the agent's command, if that was given on the command line.
     pub fn secrets(&self) -> Vec<SecretValue> {
         in_command(self.command.iter().chain(&self.command_args))
+    }
+}
+
+impl Event {
+    /// The secrets in the settings that it holds. Only a record that an earlier release stored has any.
+    pub fn secrets(&self) -> Vec<SecretValue> {
+        match self {
+            Self::Created(launch) => [launch.settings.secrets(), launch.options.secrets()].concat(),
+            Self::Configured { settings } => settings.secrets(),
+            _ => Vec::new(),
+        }
     }
 }
 
