@@ -34,10 +34,9 @@ impl Client {
             );
         }
         self.blocking(move |Self { env, .. }| ralph_executor::preflight(&launch, &env)).await?;
-        let asked_at = jiff::Timestamp::now();
         let started = async || {
             let newest = self.runs(Runs::Project(project.clone())).await?.into_iter().next();
-            Ok(newest.filter(|run| run.started >= asked_at).map(|run| run.id))
+            Ok(newest.filter(|run| runs.iter().all(|earlier| earlier.id != run.id)).map(|run| run.id))
         };
         self.deliver(
             &ExecutorRequest::Start { options: Box::new(options), env: self.env_for_run()? },
@@ -214,12 +213,8 @@ impl Client {
             match self.ask(shutdown).await {
                 Ok(()) => break,
                 Err(error) if error.is_gone() && Instant::now() < deadline => sleep(RETRY).await,
-                // A daemon that cannot answer cannot refuse an agent either, so that is done for it.
                 Err(error) if error.is_gone() || matches!(error, socket::Error::Silent) => {
-                    let is_agent = |client: Self| {
-                        Ok(ralph_process::is_contained(std::process::id(), client.home.root()))
-                    };
-                    ensure!(!self.blocking(is_agent).await?, "an agent or gate may not shut Ralph down");
+                    self.refuse_agents().await?;
                     break;
                 }
                 Err(error) => return Err(self.failure(R::TO, error)),

@@ -11,12 +11,14 @@ use std::time::Duration;
 use std::{fmt, fs};
 
 use anyhow::{Context, Result, ensure};
-use ralph_ipc::request::Request;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use ralph_ipc::request::{ExecutorRequest, Request};
 use ralph_ipc::settings::RunOptions;
 use ralph_ipc::socket::{self, Connection};
 use ralph_ipc::{Env, Home, Role, daemon};
 use ralph_project::config::{self, Config, Resolved};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::time::{Instant, sleep};
 
 pub use self::follow::Follower;
@@ -125,6 +127,32 @@ impl Client {
     async fn ask<T: DeserializeOwned, R: Request>(&self, request: &R) -> Result<T, socket::Error> {
         let mut connection = self.open(R::TO).await?;
         tokio::time::timeout(PATIENCE, connection.ask(request)).await.map_err(|_| socket::Error::Silent)?
+    }
+
+    /// Makes the executor answer, for an order that cannot wait for a vote on restarting it.
+    pub async fn revive_executor(&self) -> Result<()> {
+        let Some(pid) = self.pid(Role::Executor) else { return Ok(()) };
+        if is_stopped(pid) {
+            kill(Pid::from_raw(pid.try_into()?), Signal::SIGCONT).ok();
+        }
+        if let Err(socket::Error::Silent) = self.ask::<IgnoredAny, _>(&ExecutorRequest::Activity).await {
+            self.refuse_agents().await?;
+            ralph_process::kill(pid).await.with_context(|| format!("cannot end process {pid}"))?;
+        }
+        Ok(())
+    }
+
+    /// Ends what dead daemons have left running, and returns how many processes that was.
+    pub async fn end_strays(&self) -> Result<usize> {
+        self.refuse_agents().await?;
+        Ok(ralph_process::end_strays(self.home.root()).await)
+    }
+
+    /// A daemon that cannot answer cannot refuse an agent either, so that is done for it.
+    async fn refuse_agents(&self) -> Result<()> {
+        let is_agent = |client: Self| Ok(ralph_process::is_contained(std::process::id(), client.home.root()));
+        ensure!(!self.blocking(is_agent).await?, "an agent or gate may not shut Ralph down");
+        Ok(())
     }
 
     async fn frozen(&self, role: Role) {

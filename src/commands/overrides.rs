@@ -94,6 +94,7 @@ pub struct Stop {
 
 impl Stop {
     pub async fn run(self, client: &Client) -> Result<Exit> {
+        client.revive_executor().await?;
         self.common.exercise(client, Power::Stop, None).await
     }
 }

@@ -1,13 +1,13 @@
 //! `ralph shutdown`
 
 use anyhow::{Result, ensure};
-use ralph_ipc::daemon;
+use ralph_ipc::{daemon, text};
 
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::output;
 
-/// End both daemons. Live runs go on when they are next started
+/// End both daemons and all that they started. Live runs go on when they are next started
 #[derive(Debug, clap::Args)]
 pub struct Shutdown;
 
@@ -18,10 +18,17 @@ impl Shutdown {
             "systemd runs the daemons and would start them again; use \
              `systemctl stop ralph-executor ralph-committee` (with --user for a user's units)"
         );
-        output::say(match client.shut_down().await? {
-            true => "Both daemons have gone. `ralph resume` continues any run that was live.",
-            false => "No daemon is running.",
-        });
+        let were_up = client.shut_down().await?;
+        let mut said = if were_up { "Both daemons have gone." } else { "No daemon is running." }.to_owned();
+        let strays = client.end_strays().await?;
+        if strays > 0 {
+            said +=
+                &format!(" Ended {} that the daemons had left.", text::count(strays, "process", "processes"));
+        }
+        if were_up || strays > 0 {
+            said += " `ralph resume` continues any run that was live.";
+        }
+        output::say(said);
         Ok(Exit::SUCCESS)
     }
 }

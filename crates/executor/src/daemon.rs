@@ -136,12 +136,13 @@ async fn main_loop(
         let committee = *attendance.borrow_and_update();
         let present = committee.is_present(silence);
         supervised.send_if_modified(|was| std::mem::replace(was, present) != present);
-        let mind_again = minder.mind(&committee).await;
+        let has_runs = *runs.borrow_and_update() > 0;
+        let mind_again = minder.mind(&committee, has_runs).await;
         if minder.has_given_up() {
             return tracing::error!("the committee cannot use its store, and no run advances without it");
         }
 
-        let busy = *runs.borrow_and_update() > 0 || (present && committee.busy);
+        let busy = has_runs || (present && committee.busy);
         let read_all = committee.cursor >= *daemon.shared.journal.synced().borrow();
         let stay = if read_all { LINGER } else { LINGER + LINGER_FOR_COMMITTEE };
         let errands = *requests.borrow_and_update() + *notices.borrow_and_update();

@@ -1,5 +1,6 @@
 //! Which daemons are up, how one is started, and what its surroundings tell it.
 
+use std::convert::Infallible;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
@@ -17,6 +18,9 @@ use crate::{Home, Role};
 /// The exit code of a daemon whose store is newer or damaged. It is `EX_DATAERR`.
 pub const STORE_REFUSED: u8 = 65;
 
+/// How often a daemon checks that its socket and its lock file are still there.
+pub(crate) const CHECK_FILES: Duration = Duration::from_secs(1);
+
 /// Who restarts a daemon that dies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Keeper {
@@ -24,6 +28,15 @@ pub enum Keeper {
     Peer,
     /// systemd; the daemon starts no other, and stays when idle.
     Systemd,
+    /// Whoever ran it in the foreground. It stays when idle, and starts the other only for a live run.
+    Foreground,
+}
+
+impl Keeper {
+    /// How long a new daemon leaves it to others to start its peer.
+    pub fn head_start(self) -> Duration {
+        if self == Self::Foreground { Duration::from_secs(2) } else { Duration::ZERO }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,10 +77,27 @@ impl Lock {
     pub fn acquire(home: &Home, role: Role, keeper: Keeper) -> io::Result<Option<Self>> {
         let Some(held) = lock(&home.lock(role), libc::F_WRLCK)? else { return Ok(None) };
         let managed = match keeper {
-            Keeper::Peer => None,
+            Keeper::Peer | Keeper::Foreground => None,
             Keeper::Systemd => lock(&home.root().join(MANAGED), libc::F_RDLCK)?,
         };
         Ok(Some(Self { _role: held, _managed: managed }))
+    }
+
+    /// Holds it until the process ends, so that a free lock means a free store too, and takes it again whenever
+    /// its file has been deleted.
+    pub fn keep(self, home: Home, role: Role, keeper: Keeper) -> impl Future<Output = Infallible> {
+        std::mem::forget(self);
+        async move {
+            loop {
+                tokio::time::sleep(CHECK_FILES).await;
+                if pid(&home, role).is_none()
+                    && let Ok(Some(lock)) = Self::acquire(&home, role, keeper)
+                {
+                    tracing::warn!("{} was deleted; it is back", home.lock(role).display());
+                    std::mem::forget(lock);
+                }
+            }
+        }
     }
 }
 
@@ -76,6 +106,12 @@ const MANAGED: &str = "systemd.lock";
 /// The process id of a daemon, if it is up.
 pub fn pid(home: &Home, role: Role) -> Option<u32> {
     holder(&home.lock(role))
+}
+
+/// Whether any run has yet to end, as far as can be told without the executor's store. Blocking.
+pub fn has_live_run(home: &Home) -> bool {
+    let mut runs = fs::read_dir(home.runs()).into_iter().flatten().flatten();
+    runs.any(|run| run.file_name().to_str().is_some_and(|id| home.run_env(&id.into()).exists()))
 }
 
 /// Whether systemd has a daemon up or is about to restart one, in which case nobody else should start any.

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,10 +12,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
-use tokio::time::timeout;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::request::{Refusal, Reply, Request};
-use crate::{Home, Role};
+use crate::{Home, Role, daemon};
 
 /// Raised only for a change that an older process could not ignore.
 pub const PROTOCOL: u32 = 1;
@@ -174,27 +176,67 @@ pub async fn call<T: DeserializeOwned, R: Request>(home: &Home, request: &R) -> 
     Connection::open(home, R::TO).await?.ask(request).await
 }
 
-pub struct Listener(UnixListener);
+/// A daemon's socket, which is made again if its file is deleted or replaced.
+pub struct Listener {
+    home: Home,
+    role: Role,
+    bound: Mutex<Bound>,
+}
+
+struct Bound {
+    socket: UnixListener,
+    inode: u64,
+    next_check: Instant,
+}
+
+impl Bound {
+    async fn to(path: &Path) -> io::Result<Self> {
+        fs::remove_file(path).ok();
+        let socket = by_short_path(path, async |path: &Path| UnixListener::bind(path)).await?;
+        Ok(Self {
+            socket,
+            inode: path.symlink_metadata()?.ino(),
+            next_check: Instant::now() + daemon::CHECK_FILES,
+        })
+    }
+}
 
 impl Listener {
     /// Takes over a daemon's socket. The caller holds that daemon's [lock](crate::daemon::Lock).
     pub async fn bind(home: &Home, role: Role) -> io::Result<Self> {
-        let path = home.socket(role);
-        fs::remove_file(&path).ok();
-        by_short_path(&path, async |path: &Path| UnixListener::bind(path)).await.map(Self)
+        Ok(Self { home: home.clone(), role, bound: Mutex::new(Bound::to(&home.socket(role)).await?) })
     }
 
     /// The next client. Cancelling this loses none.
     pub async fn accept(&self) -> Connection {
+        let mut bound = self.bound.lock().await;
         loop {
-            match self.0.accept().await {
-                Ok((stream, _)) => return Connection::new(stream, MAX_REQUEST),
+            match timeout_at(bound.next_check, bound.socket.accept()).await {
+                Ok(Ok((stream, _))) => return Connection::new(stream, MAX_REQUEST),
                 // Out of descriptors, most likely: clients that say nothing are soon dropped.
-                Err(error) => {
+                Ok(Err(error)) => {
                     tracing::warn!("cannot accept a connection: {error}");
                     tokio::time::sleep(Duration::from_millis(100)).await;
                 }
+                Err(_) => self.restore(&mut bound).await,
             }
+        }
+    }
+
+    async fn restore(&self, bound: &mut Bound) {
+        bound.next_check = Instant::now() + daemon::CHECK_FILES;
+        let path = self.home.socket(self.role);
+        let is_in_place = path.symlink_metadata().is_ok_and(|file| file.ino() == bound.inode);
+        // In a state folder that was made anew, the socket is another daemon's.
+        if is_in_place || daemon::pid(&self.home, self.role) != Some(std::process::id()) {
+            return;
+        }
+        match Bound::to(&path).await {
+            Ok(new) => {
+                tracing::warn!("{} was deleted or replaced; it is back", path.display());
+                *bound = new;
+            }
+            Err(error) => tracing::warn!("cannot make {} again: {error}", path.display()),
         }
     }
 }
@@ -238,6 +280,23 @@ mod tests {
         };
         let (answer, ()) = tokio::join!(call::<u8, _>(&home, &ExecutorRequest::Activity), serve);
         assert_eq!(answer.unwrap(), 7);
+    }
+
+    #[tokio::test]
+    async fn a_deleted_socket_and_lock_come_back() {
+        let dir = tempfile::tempdir().unwrap();
+        let (home, role) = (Home::at(dir.path()), Role::Executor);
+        let lock = daemon::Lock::acquire(&home, role, daemon::Keeper::Peer).unwrap().unwrap();
+        tokio::spawn(lock.keep(home.clone(), role, daemon::Keeper::Peer));
+        let listener = Listener::bind(&home, role).await.unwrap();
+        [home.socket(role), home.lock(role)].iter().for_each(|file| fs::remove_file(file).unwrap());
+        let connect = async {
+            while UnixStream::connect(home.socket(role)).await.is_err() {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        };
+        timeout(PATIENCE, async { tokio::join!(listener.accept(), connect) }).await.unwrap();
+        assert_eq!(daemon::pid(&home, role), Some(std::process::id()));
     }
 
     #[tokio::test]

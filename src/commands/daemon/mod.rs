@@ -1,20 +1,17 @@
 //! `ralph daemon`: everything between a daemon and the operating system.
 
 mod scope;
+mod signals;
 mod systemd;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
-use futures_util::StreamExt;
-use nix::sys::signal::{Signal as UnixSignal, kill};
+use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use ralph_ipc::Role;
-use ralph_ipc::daemon::{Host, Keeper, Lock, Signal, tie_to_unit};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook_tokio::Signals;
-use tokio::sync::mpsc;
+use ralph_ipc::daemon::{Host, Keeper, Lock, tie_to_unit};
+use ralph_ipc::{Home, Role};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -64,7 +61,11 @@ impl Daemon {
         nix::sys::prctl::set_name(c"ralph").ok();
         let notify_socket = client.env.get("NOTIFY_SOCKET").filter(|_| !self.detached);
         let is_a_unit = notify_socket.is_some();
-        let keeper = if is_a_unit { Keeper::Systemd } else { Keeper::Peer };
+        let keeper = match (is_a_unit, self.detached) {
+            (true, _) => Keeper::Systemd,
+            (false, true) => Keeper::Peer,
+            (false, false) => Keeper::Foreground,
+        };
         start_logging(role, keeper, self.detached.then(|| home.daemon_log(role)));
         if self.detached
             && !self.in_scope
@@ -73,7 +74,7 @@ impl Daemon {
         {
             tracing::warn!("the {role} stays in the cgroup that it was started in: {error:#}");
         }
-        let host = host(notify_socket)?;
+        let host = host(&home, keeper, notify_socket)?;
 
         home.create().with_context(|| format!("cannot use {}", home.root().display()))?;
         if let Some(dir) = client.env.get("RUNTIME_DIRECTORY").filter(|_| is_a_unit)
@@ -92,8 +93,7 @@ impl Daemon {
                 (None, _) => tokio::time::sleep(RETRY).await,
             }
         };
-        // Held until the process ends, so that a free lock means a free store too.
-        std::mem::forget(lock);
+        tokio::spawn(lock.keep(home.clone(), role, keeper));
 
         ralph_process::Owner::new(home.root(), role.name()).install();
         tokio::spawn(ralph_notify::look_out(home.clone(), role));
@@ -137,16 +137,10 @@ fn start_logging(role: Role, keeper: Keeper, log: Option<PathBuf>) {
     tracing_subscriber::registry().with(journal).with(stderr).with(levels).init();
 }
 
-fn host(notify_socket: Option<&str>) -> Result<Host> {
-    let mut caught = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
-    let (forward, signals) = mpsc::unbounded_channel();
-    tokio::spawn(async move {
-        while let Some(number) = caught.next().await {
-            forward.send(if number == SIGHUP { Signal::Reload } else { Signal::Stop }).ok();
-        }
-    });
+fn host(home: &Home, keeper: Keeper, notify_socket: Option<&str>) -> Result<Host> {
+    let signals = signals::listen(home.clone())?;
     let Some(socket) = notify_socket.map(str::to_owned) else {
-        return Ok(Host { keeper: Keeper::Peer, signals, alive_every: None, report: Box::new(|_| {}) });
+        return Ok(Host { keeper, signals, alive_every: None, report: Box::new(|_| {}) });
     };
     let report = Box::new(move |health| {
         if let Err(error) = systemd::report(&socket, health) {
@@ -154,7 +148,7 @@ fn host(notify_socket: Option<&str>) -> Result<Host> {
         }
     });
     let alive_every = sd_notify::watchdog_enabled().map(|limit| limit / 3);
-    Ok(Host { keeper: Keeper::Systemd, signals, alive_every, report })
+    Ok(Host { keeper, signals, alive_every, report })
 }
 
 fn is_self_started(pid: u32) -> bool {
@@ -167,7 +161,7 @@ async fn take_over(client: &Client) -> Result<()> {
     for role in Role::BOTH {
         if let Some(pid) = client.pid(role).filter(|&pid| is_self_started(pid)) {
             tracing::info!("taking over from the self-started {role}, process {pid}");
-            kill(Pid::from_raw(pid.try_into()?), UnixSignal::SIGTERM).ok();
+            kill(Pid::from_raw(pid.try_into()?), Signal::SIGTERM).ok();
             see_off(pid).await?;
         }
     }

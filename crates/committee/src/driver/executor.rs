@@ -12,6 +12,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Message;
+use crate::blocking;
 use crate::mind::News;
 use crate::watch::activity;
 
@@ -42,7 +43,8 @@ pub async fn attend(home: Home, mut attendance: watch::Receiver<Attendance>) {
 /// Passes on the executor's journal after `cursor`, through all of its restarts.
 pub async fn follow(home: Home, keeper: Keeper, cursor: u64, post: mpsc::Sender<Message>) {
     let started_at = Instant::now();
-    let mut follower = Follower { home, keeper, cursor, post, short_lives: 0, started_at, child: None };
+    let mut follower =
+        Follower { home, keeper, cursor, post, short_lives: 0, started_at, child: None, is_wanted: true };
     let mut failures = 0;
     loop {
         let Some(pid) = daemon::pid(&follower.home, Role::Executor) else {
@@ -57,7 +59,10 @@ pub async fn follow(home: Home, keeper: Keeper, cursor: u64, post: mpsc::Sender<
         follower.tell(Message::News(News::Found(pid))).await;
         match follower.listen(&mut failures).await {
             Ok(()) if keeper == Keeper::Peer => return follower.tell(Message::Leave).await,
-            Ok(()) => follower.tell(Message::News(News::Lost)).await,
+            Ok(()) => {
+                follower.is_wanted = false;
+                follower.tell(Message::News(News::Lost)).await;
+            }
             Err(error) if error.is_gone() => {}
             Err(error) => tracing::warn!("cannot follow the executor: {error}"),
         }
@@ -76,6 +81,8 @@ struct Follower {
     started_at: Instant,
     /// The executor that it last started.
     child: Option<Child>,
+    /// In the foreground: whether an executor is to be started, unless it turns out that no run is live.
+    is_wanted: bool,
 }
 
 impl Follower {
@@ -95,6 +102,7 @@ impl Follower {
         // The last record read is asked for again. Without it, the cursor would hide all that comes next.
         let mut is_same_journal = self.cursor == 0;
         let mut feed = self.subscribe(self.cursor.saturating_sub(1)).await?;
+        self.is_wanted = true;
         loop {
             let news = match feed.receive().await? {
                 Feed::Record(record) if record.seq == self.cursor => {
@@ -128,10 +136,21 @@ impl Follower {
         daemon::was_refused(&mut child)
     }
 
-    /// Starts an executor, or gives systemd a moment to.
+    async fn is_left_to_others(&mut self) -> bool {
+        if self.keeper == Keeper::Foreground {
+            let home = self.home.clone();
+            self.is_wanted = self.is_wanted && blocking(move || daemon::has_live_run(&home)).await;
+            if !self.is_wanted || self.started_at.elapsed() < self.keeper.head_start() {
+                return true;
+            }
+        }
+        self.keeper == Keeper::Systemd || daemon::is_managed(&self.home)
+    }
+
+    /// Starts an executor, or gives others a moment to.
     async fn bring_up(&mut self) {
         self.tell(Message::News(News::Lost)).await;
-        if self.keeper == Keeper::Systemd || daemon::is_managed(&self.home) {
+        if self.is_left_to_others().await {
             return sleep(NOW_AND_THEN).await;
         }
         self.short_lives = if self.started_at.elapsed() < STEADY { self.short_lives + 1 } else { 0 };

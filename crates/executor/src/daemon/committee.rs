@@ -42,7 +42,14 @@ pub struct Minder {
 impl Minder {
     pub fn new(home: Home, keeper: Keeper) -> Self {
         let (back_off, killed_at) = (Duration::ZERO, Duration::ZERO);
-        Self { home, keeper, child: None, back_off, not_before: Instant::now(), killed_at }
+        Self {
+            home,
+            keeper,
+            child: None,
+            back_off,
+            not_before: Instant::now() + keeper.head_start(),
+            killed_at,
+        }
     }
 
     /// Whether the committee that it started was refused its store, which no restart would mend.
@@ -51,7 +58,7 @@ impl Minder {
     }
 
     /// Starts or replaces the committee if need be, and says when to look again.
-    pub async fn mind(&mut self, committee: &Attendance) -> Option<Instant> {
+    pub async fn mind(&mut self, committee: &Attendance, has_runs: bool) -> Option<Instant> {
         let starting = self.child.as_mut().is_some_and(|child| matches!(child.try_wait(), Ok(None)));
         self.killed_at = self.killed_at.min(committee.unanswered);
         if committee.unanswered > self.killed_at + WEDGED {
@@ -65,7 +72,9 @@ impl Minder {
             }
             return None;
         }
-        if self.keeper == Keeper::Systemd || self.has_given_up() {
+        let is_left_to_others =
+            self.keeper == Keeper::Systemd || (self.keeper == Keeper::Foreground && !has_runs);
+        if is_left_to_others || self.has_given_up() {
             return None;
         }
         let down = !starting && daemon::pid(&self.home, Role::Committee).is_none();

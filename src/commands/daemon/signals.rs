@@ -1,0 +1,43 @@
+//! The signals that a daemon obeys. As on its socket, an agent, gate or hook may not stop it.
+
+use std::io;
+
+use futures_util::StreamExt;
+use nix::unistd::geteuid;
+use ralph_ipc::Home;
+use ralph_ipc::daemon::{self, Signal};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::exfiltrator::WithOrigin;
+use signal_hook_tokio::SignalsInfo;
+use tokio::sync::mpsc;
+
+pub fn listen(home: Home) -> io::Result<mpsc::UnboundedReceiver<Signal>> {
+    let mut caught = SignalsInfo::<WithOrigin>::new([SIGTERM, SIGINT, SIGHUP])?;
+    let (forward, signals) = mpsc::unbounded_channel();
+    tokio::spawn(async move {
+        while let Some(origin) = caught.next().await {
+            let signal = if origin.signal == SIGHUP { Signal::Reload } else { Signal::Stop };
+            // The terminal is no process, and one outside this container has the id 0.
+            let sender = origin.process.filter(|sender| sender.pid > 0 && sender.uid == geteuid().as_raw());
+            match sender.map(|sender| sender.pid.cast_unsigned()) {
+                Some(pid) if signal == Signal::Stop && may_be_agent(pid, home.clone()).await => {
+                    tracing::warn!(
+                        "ignored a signal to stop from process {pid}, which may be an agent's; `ralph shutdown` ends \
+                     the daemons"
+                    )
+                }
+                _ => drop(forward.send(signal)),
+            }
+        }
+    });
+    Ok(signals)
+}
+
+/// A sender that has gone already, as `pkill` may have, could be anybody's.
+async fn may_be_agent(pid: u32, home: Home) -> bool {
+    ralph_process::blocking(move || {
+        ralph_process::is_contained(pid, home.root())
+            && (ralph_process::is_alive(pid) || daemon::has_live_run(&home))
+    })
+    .await
+}
