@@ -1,5 +1,7 @@
 //! The journal in sentences.
 
+use std::time::Duration;
+
 use std::collections::BTreeMap;
 
 use console::{Style, style};
@@ -75,6 +77,13 @@ fn happening(event: &Event, clock: &Clock) -> String {
         E::Adopted { changed, .. } if changed.is_empty() => "the checkout was taken up again".to_owned(),
         E::Adopted { changed, .. } => format!("adopted a person's changes to {}", text::some_of(changed)),
         E::Interrupted => "the executor went away; the run goes on from where it was".to_owned(),
+        E::Crashed => "the executor had crashed while this run was working".to_owned(),
+        E::ClockSetBack { by_ms } => {
+            format!(
+                "the clock went back by {}; waits last no longer for it",
+                text::duration(Duration::from_millis(*by_ms))
+            )
+        }
         E::Ending(ending) => format!("the run is ending ({}){}", ending.state, because(&ending.reason)),
         E::Ended(ending) => format!("the run ended ({}){}", ending.state, because(&ending.reason)),
         E::Notice { text } => text.clone(),

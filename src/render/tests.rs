@@ -57,6 +57,7 @@ pub fn running() -> RunStatus {
     let (reason, saved) = ("it needs a key".into(), Some("refs/ralph/r-1/us-2".into()));
     RunStatus {
         in_worktree: false,
+        first_seq: 1,
         worktree: None,
         id: "r-1".into(),
         project: "/home/a/shop".into(),

@@ -1,5 +1,6 @@
 //! Nothing outlives its turn, and nothing in a turn controls the run.
 
+use nix::sys::signal::Signal;
 use ralph_ipc::Role;
 
 use crate::support::*;
@@ -59,4 +60,18 @@ fn agents_and_members_may_read_but_not_control() {
     assert_eq!([p.await_note("worker"), p.await_note("member")], ["01111111"; 2]);
     p.finish().exits(DONE);
     assert_eq!(p.votes(), []);
+}
+
+#[test]
+fn shutdown_ends_an_agent_whose_shim_died_with_the_daemons() {
+    let p = Project::new();
+    let agent = p.stories(1).agent("note shim $PPID; hang").start().turn(1);
+    let shim = p.await_note("shim").parse().unwrap();
+    let all = [p.daemon(Role::Executor), p.daemon(Role::Committee), shim];
+    for how in [Signal::SIGSTOP, Signal::SIGKILL] {
+        all.iter().for_each(|pid| signal(*pid, how));
+    }
+    until("them to die", || !all.into_iter().any(is_alive));
+    p.ok(&["shutdown"]).says(&["No daemon is running", "that the daemons had left"]);
+    assert!(!is_alive(agent.pid));
 }

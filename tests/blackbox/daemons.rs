@@ -160,3 +160,46 @@ fn an_old_systemd_gives_a_plain_scope_and_a_broken_one_costs_no_run() {
     assert_has(&p.daemon_log(Role::Committee), &["stays in the cgroup", "Failed to connect to bus"]);
     p.finish().exits(DONE);
 }
+
+#[test]
+fn an_agents_sigterm_is_ignored_and_a_persons_is_obeyed() {
+    let p = Project::new();
+    let script = r#"until noted daemons; do sleep 0.05; done
+                    kill $(cat "$SCRATCH/daemons"); linger"#;
+    p.stories(1).agent(script).start();
+    let pids = Role::BOTH.map(|role| p.daemon(role));
+    until("the committee to be at work", || p.status()["committee"].is_object());
+    p.write(p.scratch("daemons.new"), format!("{} {}", pids[0], pids[1]));
+    std::fs::rename(p.scratch("daemons.new"), p.scratch("daemons")).unwrap();
+    until("both to ignore it", || {
+        Role::BOTH.iter().all(|role| p.daemon_log(*role).contains("ignored a signal"))
+    });
+    assert!(pids.into_iter().all(is_alive));
+
+    signal(pids[0], Signal::SIGTERM);
+    until("both to leave", || p.processes().is_empty());
+}
+
+#[test]
+fn daemons_in_the_foreground_serve_a_run_and_stay_until_shutdown() {
+    let p = Project::new();
+    let daemons = Role::BOTH.map(|role| p.spawn(&mut p.ralph_command(&["daemon", role.name()])));
+    assert_eq!(Role::BOTH.map(|role| p.daemon(role)), daemons.each_ref().map(|daemon| daemon.pid()));
+    p.stories(1).agent("work; claim").run(&[]).exits(DONE);
+    // A self-started pair that has had as little to do leaves by itself.
+    let other = Project::new();
+    other.stories(1).agent("work; claim").run(&[]).exits(DONE);
+    until("the other pair to leave", || other.processes().is_empty());
+    assert!(daemons.iter().all(|daemon| is_alive(daemon.pid())));
+    p.ok(&["shutdown"]);
+    daemons.into_iter().for_each(|daemon| _ = daemon.wait().exits(DONE));
+}
+
+#[test]
+fn stop_reaches_a_frozen_executor_whose_socket_is_deleted() {
+    let p = Project::new();
+    let agent = p.stories(1).agent("linger").start_lingering();
+    signal(p.daemon(Role::Executor), Signal::SIGSTOP);
+    p.remove(ralph_ipc::Home::at(&p.state).socket(Role::Executor)).ok(&["stop"]);
+    assert!(!is_alive(agent.pid));
+}

@@ -12,6 +12,7 @@ mod budgets;
 mod chat;
 mod claims;
 mod containment;
+mod crash_loops;
 mod crashes;
 mod daemons;
 mod detection;

@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::io::{self, ErrorKind};
 use std::pin::pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -100,14 +100,14 @@ async fn drive(
     }
     let adapter = adapter::of(turn.agent.protocol);
     let program = launch::program(turn, adapter.as_ref(), nix::unistd::geteuid().is_root());
-    let start = Timestamp::now();
+    let (start, began) = (Timestamp::now(), Instant::now());
     let mut tree = match Tree::spawn(owner, &program, leash).await {
         Ok(tree) => tree,
         Err(error) => return unstarted(&error),
     };
     let shim = leash.shim();
     let stop = attend(&mut tree, turn, leash, pulse, listener).await;
-    let lasted = start.duration_until(Timestamp::now()).unsigned_abs();
+    let lasted = began.elapsed();
     let exit = listener.until(end(tree, shim.filter(|_| !matches!(stop, Stop::Interrupted(_))))).await;
     listener.detach().await;
 

@@ -2,6 +2,7 @@
 
 mod committee;
 mod feed;
+mod last_exit;
 mod requests;
 mod runs;
 mod tidy;
@@ -19,7 +20,7 @@ use ralph_ipc::socket::Listener;
 use ralph_ipc::{Home, Role};
 use ralph_process::Owner;
 use runs::Registry;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
@@ -52,17 +53,19 @@ pub async fn serve(home: Home, mut host: Host) -> Result<()> {
     if served.is_err() {
         // If the journal failed for want of space, the next executor has room to say so.
         disk::free_reserve(&home);
+    } else {
+        last_exit::note_clean_exit(&home);
     }
     served
 }
 
 async fn serve_until_leaving(home: &Home, host: &mut Host) -> Result<()> {
-    let opened = home.clone();
-    let journal = blocking(move || {
+    let (opened, keeper) = (home.clone(), host.keeper);
+    let (journal, crashed) = blocking(move || {
         failpoint::arm(&opened);
         disk::check(&opened, opened.root());
         offer_binary(&opened).context("cannot put `ralph` on agents' PATH")?;
-        Journal::open(&opened)
+        Ok((Journal::open(&opened)?, last_exit::note_start(&opened, keeper)))
     })
     .await?;
     let (supervised, supervision) = watch::channel(false);
@@ -74,6 +77,7 @@ async fn serve_until_leaving(home: &Home, host: &mut Host) -> Result<()> {
         turns: Turns::default(),
         post: Post::default(),
         supervised: supervision,
+        suspects: Arc::new(Semaphore::new(1)),
         leaving: CancellationToken::new(),
     });
     let daemon = Arc::new(Daemon {
@@ -83,7 +87,7 @@ async fn serve_until_leaving(home: &Home, host: &mut Host) -> Result<()> {
         pulse: watch::Sender::default(),
         requests: watch::Sender::default(),
     });
-    daemon.runs.recover().await?;
+    daemon.runs.recover(crashed).await?;
     let listener = Listener::bind(home, Role::Executor).await.context("cannot open the executor's socket")?;
     (host.report)(Health::Ready);
     tracing::info!("the executor is ready");

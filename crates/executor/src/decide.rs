@@ -8,6 +8,7 @@ mod admit;
 mod agents;
 mod attempt;
 mod baseline;
+mod crashes;
 mod custody;
 mod fault;
 mod hang;
@@ -28,6 +29,7 @@ use std::time::Duration;
 
 pub use admit::{Request, admit_decision, admit_override};
 pub use attempt::working_step;
+pub use crashes::{is_past_crash_limit, is_suspect, takes_turns};
 pub use fault::{Fault, after_fault};
 pub use hang::after_hang;
 pub use hats::admit_signal;
@@ -51,7 +53,7 @@ pub struct Situation {
     pub worked: Duration,
     pub jobs: BTreeMap<Slot, Running>,
     pub frozen: bool,
-    /// Whether a live committee is following the journal.
+    /// Whether steps may start: a live committee is following the journal, and it is no other run's turn.
     pub supervised: bool,
     /// The executor is shutting down.
     pub leaving: bool,
@@ -183,6 +185,7 @@ fn script(run: &Run, now: &Situation) -> Rule {
     if now.leaving {
         return custody::leave(run, now);
     }
+    crashes::limit(run)?;
     orders::carry_out(run, now)?;
     match &run.life {
         Life::Live if custody::is_lent(run, now) => {}

@@ -1,5 +1,6 @@
 //! The one loop that acts for a run: take in what happened, decide, record, sync, and only then act.
 
+mod clock;
 mod environment;
 mod ledger;
 mod scribe;
@@ -11,12 +12,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 pub use environment::Environment;
-pub use ledger::Command;
-use ledger::{Input, Ledger, Outcome};
+pub use ledger::{Command, Input};
+use ledger::{Ledger, Outcome};
 use ralph_ipc::{Env, Event, Home, LaneId, StepId};
 use ralph_process::{Cut, Leash, Owner};
 use stopwatch::Stopwatch;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -41,6 +42,8 @@ pub struct Shared {
     pub post: Post,
     /// Whether a live committee is following the journal.
     pub supervised: watch::Receiver<bool>,
+    /// Its one permit is the turn of a run that is suspected of crashing the executor.
+    pub suspects: Arc<Semaphore>,
     pub leaving: CancellationToken,
 }
 
@@ -49,7 +52,7 @@ pub struct Shared {
 pub async fn drive(
     shared: Arc<Shared>,
     run: Run,
-    interrupted: bool,
+    mut input: Input,
     commands: mpsc::Receiver<Command>,
 ) -> Result<()> {
     let (noted, notes) = mpsc::unbounded_channel();
@@ -63,11 +66,12 @@ pub async fn drive(
         tasks: JoinSet::new(),
         leashes: BTreeMap::new(),
         desks: BTreeMap::new(),
+        turn: None,
     };
-    let mut input = if interrupted { Input::Noted(Event::Interrupted) } else { Input::Nothing };
     let mut ledger = Box::new(blocking(move || Ok(Ledger::new(shared, run))).await?);
     loop {
         let (worked, supervised) = (driver.stopwatch.elapsed(), *driver.supervised.borrow_and_update());
+        let supervised = supervised && !driver.waits_for_turn(&ledger.run);
         let outcome;
         (ledger, outcome) = blocking(move || {
             let outcome = ledger.take_in(input, worked, supervised)?;
@@ -96,6 +100,7 @@ struct Driver {
     leashes: BTreeMap<Slot, Leash>,
     desks: BTreeMap<LaneId, SharedDesk>,
     stopwatch: Stopwatch,
+    turn: Option<OwnedSemaphorePermit>,
 }
 
 impl Driver {
@@ -181,7 +186,8 @@ impl Driver {
     }
 
     async fn next_input(&mut self, ledger: &Ledger) -> Result<Input> {
-        let alarm = self.alarm(ledger);
+        self.turn.take_if(|_| !decide::takes_turns(&ledger.run));
+        let (alarm, waits_for_turn) = (self.alarm(ledger), self.waits_for_turn(&ledger.run));
         Ok(tokio::select! {
             biased;
             Some(event) = self.notes.recv() => Input::Noted(event),
@@ -193,10 +199,18 @@ impl Driver {
                 }
                 input
             }
+            Ok(turn) = self.shared.suspects.clone().acquire_owned(), if waits_for_turn => {
+                self.turn = Some(turn);
+                Input::Nothing
+            }
             Ok(()) = self.supervised.changed() => Input::Nothing,
             () = self.shared.leaving.cancelled(), if !ledger.is_leaving() => Input::Nothing,
             () = tokio::time::sleep(alarm.unwrap_or_default()), if alarm.is_some() => Input::Nothing,
         })
+    }
+
+    fn waits_for_turn(&self, run: &Run) -> bool {
+        decide::takes_turns(run) && self.turn.is_none()
     }
 
     /// When to decide again if nothing happens.

@@ -123,7 +123,7 @@ fn selected(mut found: Vec<RunStatus>, runs: &Runs) -> Vec<RunStatus> {
         Runs::Project(root) => run.project == *root || run.worktree.as_ref() == Some(root),
         Runs::One(id) => run.id == *id,
     });
-    found.sort_by_key(|run| std::cmp::Reverse(run.started));
+    found.sort_by_key(|run| std::cmp::Reverse((run.first_seq, run.started)));
     found
 }
 

@@ -2,6 +2,7 @@
 
 mod agents;
 mod baseline;
+mod crashes;
 mod fold;
 mod hooks;
 mod lane;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 pub use agents::Agents;
 pub use baseline::{Baseline, Outlook};
+use crashes::Crashes;
 use hooks::Hooks;
 use jiff::Timestamp;
 pub use lane::{Lane, Room, Work};
@@ -55,6 +57,8 @@ pub struct Run {
     pub failed_repairs: Vec<BlockedWork>,
     pub guidance: VecDeque<Guidance>,
     pub spent: Spent,
+    #[serde(default)]
+    pub crashes: Crashes,
     /// The last record folded in, and its time.
     pub seq: u64,
     pub updated: Timestamp,
@@ -71,6 +75,8 @@ pub struct Origin {
     #[serde(default)]
     pub layout: Layout,
     pub started: Timestamp,
+    #[serde(default)]
+    pub first_seq: u64,
 }
 
 /// The file that the goal is in, relative to the project.
@@ -188,6 +194,7 @@ impl Run {
                 input: InputFile::of(&launch.goal),
                 layout: layout_of(&launch.goal),
                 started: record.at,
+                first_seq: record.seq,
             }),
             settings: Arc::new(launch.settings.clone()),
             life: if launch.nothing_to_do { Life::Ending(workflow.ending()) } else { Life::Live },
@@ -203,6 +210,7 @@ impl Run {
             failed_repairs: Vec::new(),
             guidance: VecDeque::new(),
             spent: Spent::default(),
+            crashes: Crashes::default(),
             seq: record.seq,
             updated: record.at,
         }

@@ -83,6 +83,12 @@ pub enum Event {
     /// The executor went away. Every step that was running has ended.
     #[serde(rename = "run.interrupted")]
     Interrupted,
+    /// The executor that went away had crashed, and this run's work may be why.
+    #[serde(rename = "run.crashed")]
+    Crashed,
+    /// The wall clock went back by this much, and the times at which agents are tried again go with it.
+    #[serde(rename = "run.clock-set-back")]
+    ClockSetBack { by_ms: u64 },
     /// The run will end once its processes have gone and its checkout is released.
     #[serde(rename = "run.ending")]
     Ending(Ending),

@@ -115,6 +115,9 @@ pub struct RunStatus {
     pub started: Timestamp,
     pub updated: Timestamp,
     pub worked_ms: u64,
+    /// Its first record, which orders runs whatever the clock did. 0 for a run that an older release began.
+    #[serde(default)]
+    pub first_seq: u64,
     /// The last record that this reflects.
     pub seq: u64,
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use ralph_ipc::notify::{Target, Webhook};
@@ -90,14 +90,19 @@ impl Audience {
 
 /// The failed tries of one notice at one target.
 #[derive(Default)]
-pub struct Tries(u32);
+pub struct Tries {
+    count: u32,
+    /// When the first failed, and how old the notice was then.
+    first: Option<(Instant, Duration)>,
+}
 
 impl Tries {
     /// Logs a failure, and says how long to wait before the next try, if there is to be one.
     pub fn failed(&mut self, target: &Target, notice: &Notice, failure: &Failure) -> Option<Duration> {
-        self.0 += 1;
+        self.count += 1;
         let age = Timestamp::now().duration_since(notice.at).try_into().unwrap_or_default();
-        let wait = back_off(self.0, age, target, failure);
+        let (first, age) = *self.first.get_or_insert((Instant::now(), age));
+        let wait = back_off(self.count, age + first.elapsed(), target, failure);
         let then = wait
             .map_or("giving up".into(), |wait| format!("next try in {}", ralph_ipc::text::duration(wait)));
         tracing::warn!("cannot tell {target} \"{}\": {failure}; {then}", notice.title);

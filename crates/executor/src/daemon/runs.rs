@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::driver::{self, Command, Environment, Shared};
 use crate::notices::{self, Configured};
 use crate::run::Run;
-use crate::{blocking, launch};
+use crate::{blocking, decide, launch};
 
 const MAILBOX: usize = 32;
 
@@ -57,7 +57,7 @@ impl Registry {
     }
 
     /// Carries on with every run that was live when the last executor went.
-    pub async fn recover(&self) -> Result<()> {
+    pub async fn recover(&self, crashed: bool) -> Result<()> {
         let (owner, swept) = (self.shared.owner.clone(), self.swept.clone());
         tokio::spawn(async move {
             owner.sweep().await;
@@ -71,9 +71,14 @@ impl Registry {
         })
         .await?;
         let mut drivers = self.drivers.lock().await;
-        for run in runs {
-            let interrupted = !run.is_at_rest();
-            self.spawn(&mut drivers, run, interrupted);
+        let suspects: Vec<_> = runs.iter().map(|run| crashed && decide::is_suspect(run, &runs)).collect();
+        for (run, is_suspect) in runs.into_iter().zip(suspects) {
+            let first = if run.is_at_rest() {
+                driver::Input::Nothing
+            } else {
+                driver::Input::Restarted { is_suspect }
+            };
+            self.spawn(&mut drivers, run, first);
         }
         Ok(())
     }
@@ -107,7 +112,7 @@ impl Registry {
         })
         .await?;
         let id = run.id.clone();
-        self.spawn(&mut drivers, run, false);
+        self.spawn(&mut drivers, run, driver::Input::Nothing);
         Ok(id)
     }
 
@@ -169,14 +174,16 @@ impl Registry {
             bail!("there is no run {id}; `ralph status --all` lists them");
         };
         // The mailbox is new, so this is there before the driver first looks.
-        self.spawn(drivers, run, false).try_send(command).map_err(|_| anyhow!("run {id} did not take it"))
+        self.spawn(drivers, run, driver::Input::Nothing)
+            .try_send(command)
+            .map_err(|_| anyhow!("run {id} did not take it"))
     }
 
     fn spawn(
         &self,
         drivers: &mut BTreeMap<RunId, Handle>,
         run: Run,
-        interrupted: bool,
+        first: driver::Input,
     ) -> mpsc::Sender<Command> {
         let (commands, mailbox) = mpsc::channel(MAILBOX);
         let (id, shared, failed) = (run.id.clone(), self.shared.clone(), self.failed.clone());
@@ -187,7 +194,7 @@ impl Registry {
         tokio::spawn(async move {
             let _driving = driving;
             swept.wait_for(|swept| *swept).await.ok();
-            if let Err(error) = driver::drive(shared, run, interrupted, mailbox).await {
+            if let Err(error) = driver::drive(shared, run, first, mailbox).await {
                 failed.send(error).ok();
             }
             count.send_modify(|count| *count -= 1);

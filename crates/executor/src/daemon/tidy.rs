@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -19,22 +19,28 @@ const LIVE_EVERY: Duration = Duration::from_mins(5);
 const ALL_EVERY: Duration = Duration::from_hours(24);
 
 pub async fn keep_tidy(shared: Arc<Shared>) {
+    let (mut last_look, mut jumped_ahead) = (Timestamp::now(), None);
     loop {
-        let shared = shared.clone();
-        if let Err(error) = blocking(move || tidy(&shared)).await {
+        let (shared, now) = (shared.clone(), Timestamp::now());
+        if Duration::try_from(last_look.duration_until(now)).is_ok_and(|gap| gap > ALL_EVERY) {
+            jumped_ahead = Some(Instant::now());
+        }
+        last_look = now;
+        // A clock that is wrong would make everything look old, so it gets a day to be put right.
+        let trusts_clock = jumped_ahead.is_none_or(|at| at.elapsed() >= ALL_EVERY);
+        if let Err(error) = blocking(move || tidy(&shared, now, trusts_clock)).await {
             tracing::warn!("cannot remove old output: {error:#}");
         }
         tokio::time::sleep(LIVE_EVERY).await;
     }
 }
 
-fn tidy(shared: &Shared) -> Result<()> {
-    let sweep =
-        Sweep { home: &shared.home, policy: Policy::default(), now: Timestamp::now(), dry_run: false };
+fn tidy(shared: &Shared, now: Timestamp, trusts_clock: bool) -> Result<()> {
+    let sweep = Sweep { home: &shared.home, policy: Policy::default(), now, dry_run: false };
     let stamp = shared.home.root().join("tidied");
     let since = stamp.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
     let mut runs = shared.journal.status(&Runs::All)?;
-    let report = if since.is_some_and(|since| since < ALL_EVERY) {
+    let report = if !trusts_clock || since.is_some_and(|since| since < ALL_EVERY) {
         runs.retain(|run| !run.state.has_ended());
         sweep.output(&runs)
     } else {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -15,6 +15,7 @@ use ralph_ipc::request::{Refusal, Reply};
 use ralph_ipc::{Env, Event, StepId, VoteId, text};
 use tokio::sync::oneshot;
 
+use super::clock::Clock;
 use super::scribe::Scribe;
 use super::{Environment, Shared};
 use crate::decide::{self, Action, Request, Situation, Slot};
@@ -50,6 +51,10 @@ impl Command {
 pub enum Input {
     /// Time has passed, or the situation has changed.
     Nothing,
+    /// The last executor has gone, perhaps because of this run.
+    Restarted {
+        is_suspect: bool,
+    },
     Noted(Event),
     Command(Command),
     Finished(Slot, Result<Vec<Event>>),
@@ -84,6 +89,7 @@ pub struct Ledger {
     shortage: Option<Shortage>,
     unsaved: u64,
     scribe: Scribe,
+    clock: Clock,
 }
 
 /// One pass from an input to the point where nothing is left to decide.
@@ -104,7 +110,7 @@ impl Ledger {
         if run.is_at_rest() {
             now.skip_cleanup();
         }
-        let scribe = Scribe::of(&shared.home, &run);
+        let (scribe, clock) = (Scribe::of(&shared.home, &run), Clock::last_read(run.updated));
         Self {
             run,
             env,
@@ -115,6 +121,7 @@ impl Ledger {
             shortage: None,
             unsaved: 0,
             scribe,
+            clock,
         }
     }
 
@@ -129,6 +136,8 @@ impl Ledger {
     pub fn take_in(&mut self, input: Input, worked: Duration, supervised: bool) -> Result<Outcome> {
         let (home, journal) = (&self.shared.home, &self.shared.journal);
         (self.now.now, self.now.worked, self.now.supervised) = (Timestamp::now(), worked, supervised);
+        let set_back = self.clock.read(self.now.now, Instant::now());
+        let set_back = set_back.filter(|_| !self.run.has_ended() && !self.run.agents.absent.is_empty());
         self.now.leaving = self.shared.leaving.is_cancelled();
         match &input {
             Input::Finished(_, Err(error)) if let Some(shortage) = error.downcast_ref::<Shortage>() => {
@@ -149,6 +158,9 @@ impl Ledger {
             let (now, waiting, failed) = (&mut self.now, &mut self.waiting, &mut self.failed);
             let mut pass =
                 Pass { journal, env: &mut self.env, now, waiting, failed, outcome: Outcome::default() };
+            if let Some(by) = set_back {
+                pass.record(Event::ClockSetBack { by_ms: by.as_millis().try_into()? })?;
+            }
             pass.take_in(input)?;
             pass.decide()?;
             Ok(pass.outcome)
@@ -184,6 +196,16 @@ impl Pass<'_, '_> {
     fn take_in(&mut self, input: Input) -> Result<()> {
         match input {
             Input::Nothing => Ok(()),
+            Input::Restarted { is_suspect } => {
+                self.record(Event::Interrupted)?;
+                if is_suspect {
+                    self.record(Event::Crashed)?;
+                }
+                if decide::is_past_crash_limit(self.journal.run) {
+                    self.now.skip_cleanup();
+                }
+                Ok(())
+            }
             Input::Noted(event) => self.record(event),
             Input::Command(command) => self.obey(command),
             Input::Finished(slot, result) => {

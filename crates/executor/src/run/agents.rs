@@ -1,6 +1,7 @@
 //! Which of a run's agents are out, and until when.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use ralph_ipc::Event;
@@ -46,6 +47,12 @@ impl Agents {
                 }
             }
             Event::Waiting { reason, until, .. } => self.waiting = Some((reason.clone(), *until)),
+            Event::ClockSetBack { by_ms } => {
+                let retries = self.absent.values_mut().filter_map(|absence| absence.retry_at.as_mut());
+                for due in retries.chain(self.waiting.as_mut().map(|(_, until)| until)) {
+                    *due = due.checked_sub(Duration::from_millis(*by_ms)).unwrap_or(*due);
+                }
+            }
             Event::StepStarted { .. } | Event::Ended(_) => self.waiting = None,
             Event::Resumed { .. } => *self = Self::default(),
             _ => {}
@@ -62,4 +69,23 @@ fn over(allowance: Allowance, quota: f64) -> Option<Outage> {
             quota * 100.0
         ),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_goes_back_with_the_clock() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let outage = Outage { kind: OutageKind::Passing, message: String::new() };
+        let absence = Absence { outage, in_a_row: 1, rationed: false, retry_at: Some(at(5_000)) };
+        let mut agents =
+            Agents { absent: [("a".into(), absence)].into(), waiting: Some((String::new(), at(5_000))) };
+        agents.apply(&Event::ClockSetBack { by_ms: 3_600_000 }, None);
+        assert_eq!(
+            [agents.absent["a"].retry_at, agents.waiting.map(|(_, until)| until)],
+            [Some(at(1_400)); 2]
+        );
+    }
 }

@@ -21,6 +21,7 @@ impl Run {
         self.agents.apply(event, self.settings.limits.quota);
         self.hooks.apply(event);
         self.spent.count_usage(event);
+        self.crashes.apply(event);
         self.apply_to_work(event);
         self.apply_to_baseline(event);
         self.apply_to_lanes(record);

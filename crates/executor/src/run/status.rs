@@ -44,6 +44,7 @@ impl Run {
             started: self.origin.started,
             updated: self.updated,
             worked_ms: u64::try_from(self.spent.worked.as_millis()).unwrap_or(u64::MAX),
+            first_seq: self.origin.first_seq,
             seq: self.seq,
         };
         if let Some(planning) = self.workflow.planning() {

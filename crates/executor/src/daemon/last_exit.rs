@@ -1,0 +1,26 @@
+//! Telling a crash from a shutdown or a reboot, by a file that holds the boot's id while an executor is up.
+
+use std::fs;
+use std::path::PathBuf;
+
+use ralph_ipc::daemon::{self, Keeper};
+use ralph_ipc::{Home, Role};
+
+fn file(home: &Home) -> PathBuf {
+    home.root().join("executor.boot")
+}
+
+/// Notes this executor's start, and says whether it replaces one that crashed, with nobody asking it to. Blocking.
+pub fn note_start(home: &Home, keeper: Keeper) -> bool {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    let crashed = fs::read_to_string(file(home)).is_ok_and(|last| last == boot);
+    if !crashed && let Err(error) = fs::write(file(home), boot) {
+        tracing::warn!("a crash of this executor may pass for a reboot: {error}");
+    }
+    // With the committee dead too, it takes a person to start a self-started executor again.
+    crashed && (keeper != Keeper::Peer || daemon::pid(home, Role::Committee).is_some())
+}
+
+pub fn note_clean_exit(home: &Home) {
+    fs::remove_file(file(home)).ok();
+}

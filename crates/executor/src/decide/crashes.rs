@@ -1,0 +1,56 @@
+//! The limit on crashes, so that a step that brings the executor down is not started for ever.
+//!
+//! No record says whose step it was, so every run that was working is a suspect. After a few crashes, suspects
+//! take turns: an innocent one then gets further, and only the culprit's count goes on rising.
+
+use std::ops::ControlFlow::Continue;
+
+use ralph_ipc::status::State;
+
+use super::{Rule, end, powers};
+use crate::run::{Custody, Life, Run};
+
+const TAKE_TURNS_AFTER: u32 = 3;
+const MAX_CRASHES: u32 = 8;
+/// For a step that takes the whole machine down, which looks like a reboot.
+const MAX_INTERRUPTIONS: u32 = 50;
+
+/// Whether `run` starts steps only while no other such run does.
+pub fn takes_turns(run: &Run) -> bool {
+    run.crashes.count >= TAKE_TURNS_AFTER && run.life == Life::Live && run.agents.waiting.is_none()
+}
+
+/// Whether `run`, one of the `live` ones that a crashed executor left, may have caused the crash.
+pub fn is_suspect(run: &Run, live: &[Run]) -> bool {
+    let was_idle = matches!(run.custody, Custody::Released { .. })
+        && run.orders.is_empty()
+        && (run.life != Life::Live || run.agents.waiting.is_some());
+    let had_turn = |run: &Run| takes_turns(run) && run.crashes.in_step;
+    let waited_for_turn = takes_turns(run) && !had_turn(run) && live.iter().any(had_turn);
+    !was_idle && !waited_for_turn
+}
+
+/// Whether the executor has crashed again while cleaning up after the limit.
+pub fn is_past_crash_limit(run: &Run) -> bool {
+    run.crashes.count > MAX_CRASHES
+}
+
+pub fn limit(run: &Run) -> Rule {
+    let (crashes, interruptions) = (run.crashes.count, run.crashes.interruptions);
+    let what = if crashes >= MAX_CRASHES {
+        format!("the executor crashed {crashes} times in a row")
+    } else if interruptions >= MAX_INTERRUPTIONS {
+        format!("the executor or the machine went down {interruptions} times in a row")
+    } else {
+        return Continue(());
+    };
+    let reason = format!(
+        "{what} in one step; an agent, gate or hook may be killing it, or using up the memory. See `ralph logs` and \
+         `ralph logs --daemon executor`, fix that, and try again"
+    );
+    match (&run.life, run.orders.in_hand()) {
+        (Life::Live, _) => end(State::Limit, reason),
+        (Life::Paused { .. } | Life::Ended(_), Some(pending)) => powers::fail(&pending.order, reason),
+        _ => Continue(()),
+    }
+}

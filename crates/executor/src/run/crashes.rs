@@ -1,0 +1,43 @@
+//! How often the executor has gone away since a run last got any further.
+
+use ralph_ipc::Event;
+use ralph_ipc::power::Authority;
+use ralph_ipc::turn::TurnResult;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Crashes {
+    /// Those that the run may have caused.
+    pub count: u32,
+    /// Steps that were cut short for any reason, reboots included.
+    pub interruptions: u32,
+    /// Whether the latest executor has started a step.
+    pub in_step: bool,
+}
+
+impl Crashes {
+    pub fn apply(&mut self, event: &Event) {
+        match event {
+            Event::StepStarted { .. } => self.in_step = true,
+            Event::Interrupted => self.interruptions += u32::from(std::mem::take(&mut self.in_step)),
+            Event::Crashed => self.count += 1,
+            event if is_progress(event) => (self.count, self.interruptions) = (0, 0),
+            _ => {}
+        }
+    }
+}
+
+/// Whether `event` cannot come round again merely by carrying on after a crash.
+fn is_progress(event: &Event) -> bool {
+    match event {
+        Event::TurnEnded { result, .. } => !matches!(result, TurnResult::Cancelled | TurnResult::Out(_)),
+        Event::AttemptEnded { setback, .. } => setback.is_some(),
+        Event::Ordered(order) => matches!(order.by, Authority::Operator { .. }),
+        Event::Baseline { .. }
+        | Event::GatesRan { .. }
+        | Event::Audited { .. }
+        | Event::Amended { .. }
+        | Event::Ended(_) => true,
+        event => event.lane().is_some_and(|lane| event.ends_work(lane)),
+    }
+}
