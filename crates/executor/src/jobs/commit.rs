@@ -70,6 +70,11 @@ pub async fn commit(cx: &Arc<Context>, work: Assignment, landing: Landing) -> Re
     .await?;
     let event = match outcome {
         _ if cx.leash.is_cancelled() => return Ok(events),
+        Outcome::GitHung(how) => {
+            return Err(Fault::of_tooling(format!(
+                "`git commit` {how}; fix the signer, filter or post-commit hook that it waits for, then resume"
+            )));
+        }
         Outcome::GitFailed => {
             let said = command::last_words(cx).await?;
             return Err(Fault::of_tooling(format!(

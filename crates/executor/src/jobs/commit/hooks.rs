@@ -30,6 +30,8 @@ pub enum Outcome {
     MessageRefused(String, CommandFailure),
     /// No hook did, as when git cannot sign.
     GitFailed,
+    /// It timed out, and not in a hook that can refuse.
+    GitHung(How),
 }
 
 /// Commits what is staged.
@@ -99,7 +101,11 @@ async fn run(
         let file = File::open(&trace).with_context(|| format!("git left no trace in {}", trace.display()))?;
         Ok(refusal_in(BufReader::new(file)))
     });
-    let Some(Refusal { hook, code }) = refusal.await? else { return Ok(Outcome::GitFailed) };
+    let Refusal { hook, code } = match (refusal.await?, how) {
+        (Some(refusal), _) => refusal,
+        (None, How::Exited(_)) => return Ok(Outcome::GitFailed),
+        (None, How::TimedOut(_)) => return Ok(Outcome::GitHung(how)),
+    };
     // Git exits with 1, whatever the hook did.
     let of_hook = code.map_or(how, |code| How::Exited(Exit::Code(code)));
     let failure = CommandFailure {
