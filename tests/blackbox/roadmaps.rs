@@ -88,6 +88,25 @@ fn a_blocked_story_holds_up_the_roadmap_until_it_is_dropped() {
     let run = p.newest();
     assert_eq!(run["stories"], json!({"total": 3, "done": 2, "blocked": 1}));
     assert_eq!(run["blocked"][0]["story"], "PRD-1.1");
+
+    p.ralph(&["run"]).exits(BLOCKED).says(&["1 story dropped"]);
+    let second = p.newest();
+    assert_ne!(second["id"], run["id"]);
+    assert_eq!((&second["stories"], &second["blocked"][0]["story"]), (&run["stories"], &json!("PRD-1.1")));
+}
+
+#[test]
+fn a_finished_roadmap_is_checked_again_once_its_vision_has_other_words() {
+    let p = with_roadmap(&roadmap_of(&[&["PRD-1"]]), "");
+    p.run(&[]).exits(DONE);
+    p.write("project.vision.md", VISION.replace('\n', "\r\n")).run(&[]).exits(DONE);
+    assert_eq!(p.calls("vision-check").len(), 1);
+
+    p.write("project.vision.md", VISION.replace("Notes are found", "Notes are shared"));
+    p.run(&[]).exits(DONE).says(&["the vision has changed"]);
+    assert_has(&p.calls("vision-check")[1].prompt, &["Notes are shared"]);
+    p.run(&[]).exits(DONE).says(&["is marked completed"]);
+    assert_eq!(p.calls("vision-check").len(), 2);
 }
 
 #[test]

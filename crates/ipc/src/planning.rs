@@ -105,6 +105,16 @@ pub struct Prd {
     /// How many stories it has, or is expected to have.
     pub stories: usize,
     pub done: bool,
+    /// The stories that it was finished without.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<DroppedStory>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DroppedStory {
+    pub id: String,
+    pub title: String,
+    pub reason: String,
 }
 
 impl Roadmap {

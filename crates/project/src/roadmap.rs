@@ -24,6 +24,8 @@ use crate::tasks::{self, files, jsonc};
 
 pub const FILE: &str = "project.roadmap.json";
 const MAX_BYTES: usize = 1 << 20;
+/// The key that says which vision a finished roadmap was held against.
+const VISION_DIGEST: &str = "visionDigest";
 /// Where Aha Loop keeps the task file when it is not set up as a workspace.
 const STANDALONE: &str = "scripts/aha-loop";
 
@@ -75,6 +77,12 @@ pub fn prd_id(task_file: &[u8]) -> Option<String> {
     read::text(&root, "prdId")
 }
 
+/// Of its words, so that other line ends or wrapping make no other vision.
+fn vision_digest(vision: &str) -> String {
+    let words = vision.split_whitespace().collect::<Vec<_>>().join(" ");
+    format!("{:016x}", ralph_ipc::text::digest(words.as_bytes()))
+}
+
 /// A valid roadmap file.
 #[derive(Clone, Debug)]
 pub struct RoadmapFile {
@@ -105,6 +113,12 @@ impl RoadmapFile {
 
     pub fn bytes(&self) -> Vec<u8> {
         self.encoding.encode(&self.text)
+    }
+
+    /// Whether it was completed under another vision than `vision`. One that names none was not.
+    pub fn has_outlived(&self, vision: &str) -> bool {
+        let checked = jsonc::parse(&self.text).ok().and_then(|root| read::text(&root, VISION_DIGEST));
+        self.roadmap.done && checked.is_some_and(|checked| checked != vision_digest(vision))
     }
 
     /// The open PRD that `task_file` spells out, if it is one of this roadmap's.

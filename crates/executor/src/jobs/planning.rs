@@ -28,11 +28,13 @@ pub fn chart_of(guard: &Guard) -> Result<Chart> {
     }
     let file = roadmap_of(guard)?;
     let prd = stories.as_ref().and_then(|stories| file.in_hand(stories.bytes())).map(|prd| prd.id.clone());
+    let mut roadmap = file.roadmap().clone();
+    roadmap.done &= !file.has_outlived(&vision_of(guard)?);
     Ok(Chart {
         plan: stories.filter(|_| prd.is_some()).map(|stories| stories.plan().clone()),
         prd,
         has_criteria: !criteria_of(guard)?.is_empty(),
-        roadmap: Some(file.roadmap().clone()),
+        roadmap: Some(roadmap),
     })
 }
 
@@ -72,8 +74,12 @@ fn roadmap_of(guard: &Guard) -> Result<RoadmapFile> {
 }
 
 fn criteria_of(guard: &Guard) -> Result<Vec<String>> {
-    let vision = text_of(guard, workspace(guard)?.vision())?;
-    Ok(vision.map(|vision| roadmap::success_criteria(&vision)).unwrap_or_default())
+    Ok(roadmap::success_criteria(&vision_of(guard)?))
+}
+
+/// Empty if there is none.
+fn vision_of(guard: &Guard) -> Result<String> {
+    Ok(text_of(guard, workspace(guard)?.vision())?.unwrap_or_default())
 }
 
 fn text_of(guard: &Guard, file: Option<PathBuf>) -> Result<Option<String>> {

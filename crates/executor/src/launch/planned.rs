@@ -34,7 +34,7 @@ pub fn request(project: &Path, text: &str, whole: bool, unattended: bool) -> Res
 
 /// The roadmap in `file`, from wherever it has come to.
 pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Result<Goal> {
-    RoadmapFile::read(project, file)?;
+    let is_marked_completed = RoadmapFile::read(project, file)?.roadmap().done;
     let workspace = roadmap::workspace_around(project, file);
     let guard = Guard::read(
         project,
@@ -55,6 +55,10 @@ pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Resu
              project held against its vision again, or `ralph plan` the next feature",
             file.display()
         ));
+    } else if is_marked_completed {
+        warnings.push(
+            "the vision has changed since the roadmap was completed, so it is checked again".to_owned(),
+        );
     }
     if let Some(vision) = workspace.vision().filter(|_| !chart.has_criteria) {
         warnings

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use ralph_ipc::plan::{Plan, Story, Subject};
+use ralph_ipc::planning::DroppedStory;
 use ralph_ipc::status::{BlockedWork, Ending, State, StoryCounts};
 use ralph_ipc::{Event, StoryId, text};
 use serde::{Deserialize, Serialize};
@@ -90,6 +91,18 @@ impl Board {
     /// The ref that holds the work of a story that was given up.
     pub fn saved(&self, id: &StoryId) -> Option<&String> {
         self.given_up.get(id)?.saved.as_ref()
+    }
+
+    pub fn dropped(&self) -> Vec<DroppedStory> {
+        let describe = |story: &Story| {
+            let GivenUp { reason, .. } = self.given_up.get(&story.id).filter(|story| story.dropped)?;
+            Some(DroppedStory {
+                id: story.id.to_string(),
+                title: story.title.clone(),
+                reason: reason.clone(),
+            })
+        };
+        self.plan.stories.iter().filter_map(describe).collect()
     }
 
     /// The stories that are blocked, and not dropped.

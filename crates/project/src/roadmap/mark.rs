@@ -4,12 +4,12 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use jsonc_parser::ast::Value;
-use ralph_ipc::planning::{Afterthought, Milestone};
+use ralph_ipc::planning::{Afterthought, DroppedStory, Milestone};
 use ralph_ipc::text;
 use serde_json::{Value as Json, json};
 
 use super::reply::{Change, PrdOutline, Review};
-use super::{Error, RoadmapFile, read};
+use super::{Error, RoadmapFile, VISION_DIGEST, read, vision_digest};
 use crate::tasks::edit::{self, Edit};
 use crate::tasks::error::{Problem, named};
 use crate::tasks::jsonc::{self, Editor};
@@ -50,6 +50,24 @@ impl RoadmapFile {
         self.complete(Place::Prd(prd), now)?;
         self.set(Place::Top, "currentPRD", Json::Null)?;
         self.log(now, "prd_completed", &format!("{prd} is archived as {}", archived.display()))
+    }
+
+    /// The PRD is finished without these stories.
+    pub fn note_dropped(&mut self, prd: &str, stories: &[DroppedStory], now: Timestamp) -> Result<(), Error> {
+        // A PRD that was opened again may still list those of its first time.
+        if stories.is_empty() && self.roadmap.prd(prd).is_none_or(|prd| prd.dropped.is_empty()) {
+            return Ok(());
+        }
+        self.set(Place::Prd(prd), "dropped", json!(stories))?;
+        for DroppedStory { id, reason, .. } in stories {
+            self.log(now, "story_dropped", &format!("{id}: {reason}"))?;
+        }
+        self.read_again()
+    }
+
+    /// The project has been held against `vision`, which is empty if there is none.
+    pub fn note_vision(&mut self, vision: &str) -> Result<(), Error> {
+        self.set(Place::Top, VISION_DIGEST, json!(vision_digest(vision)))
     }
 
     /// The milestone is finished, and `review` says what is to change in the rest of the roadmap.

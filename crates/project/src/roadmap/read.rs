@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
-use ralph_ipc::planning::{Milestone, Prd, Roadmap};
+use ralph_ipc::planning::{DroppedStory, Milestone, Prd, Roadmap};
 
 use crate::tasks::error::{Problem, named};
 use crate::tasks::jsonc::{self, Member};
@@ -64,7 +64,13 @@ fn prd(value: &Value, milestone_is_done: bool) -> Result<Prd, Problem> {
         file: text(value, "prdFile"),
         stories: text(value, "stories").and_then(|count| count.parse::<u16>().ok()).map_or(0, usize::from),
         done: is_done(value).unwrap_or(milestone_is_done),
+        dropped: list(value, "dropped")?.iter().map(dropped_story).collect::<Result<_, _>>()?,
     })
+}
+
+fn dropped_story(value: &Value) -> Result<DroppedStory, Problem> {
+    let (id, title) = names(value, "dropped story")?;
+    Ok(DroppedStory { id, title, reason: text(value, "reason").unwrap_or_else(|| "dropped".to_owned()) })
 }
 
 /// The id, and the title or else the id again.

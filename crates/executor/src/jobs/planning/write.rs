@@ -16,11 +16,11 @@ use ralph_project::roadmap::reply::{self, Finding, Review};
 use ralph_project::roadmap::{self, RoadmapFile};
 use serde_json::json;
 
-use super::{chart_of, planning, roadmap_of, with_planned_gates};
+use super::{chart_of, planning, roadmap_of, vision_of, with_planned_gates};
 use crate::jobs::amend::{self, Draft};
 use crate::jobs::desk::Desk;
 use crate::jobs::{Context, notices};
-use crate::workflow::Writing;
+use crate::workflow::{Board, Writing};
 
 const REPORT: Template = Template { name: "vision-report", text: include_str!("prompts/vision-report.md") };
 
@@ -117,6 +117,8 @@ impl Scribe<'_> {
         {
             let done = stories.plan().stories.iter().filter(|story| story.done).count();
             let copy = self.copy(&self.workspace.tasks, &text::slug(&prd), stories.bytes())?;
+            let dropped = planning(self.cx)?.board().map(Board::dropped).unwrap_or_default();
+            file.note_dropped(&prd, &dropped, Timestamp::now())?;
             file.finish(&prd, done, &copy, Timestamp::now())?;
             self.draft.summary += &format!(", and archived as {}", copy.display());
             self.draft.guard.put(&self.workspace.tasks, None)?;
@@ -165,6 +167,7 @@ impl Scribe<'_> {
         if file.roadmap().next_prd().is_some() {
             self.draft.summary += ", but the roadmap has grown since";
         } else if gaps.is_empty() {
+            file.note_vision(&vision_of(&self.draft.guard)?)?;
             file.conclude(&self.draft.summary, Timestamp::now())?;
         } else if planning(self.cx)?.progress.may_make_up_for_gaps() {
             let wanted: Vec<_> =

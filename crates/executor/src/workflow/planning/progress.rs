@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ralph_ipc::plan::{Plan, Subject};
-use ralph_ipc::planning::{Chart, Landmark, Part, Roadmap};
+use ralph_ipc::planning::{Chart, DroppedStory, Landmark, Part, Roadmap};
 use ralph_ipc::status::{BlockedWork, Ending, PrdCounts, RunStatus, State};
 use ralph_ipc::{Event, text};
 use serde::{Deserialize, Serialize};
@@ -144,5 +144,15 @@ impl Progress {
         let is_finished =
             |id: &str| chart.roadmap.as_ref().and_then(|it| it.prd(id)).is_some_and(|prd| prd.done);
         self.dropped.retain(|(prd, _)| is_finished(prd));
+        // The roadmap has those of earlier runs too, and words for a story that can no longer be reopened.
+        for prd in chart.roadmap.iter().flat_map(Roadmap::prds).filter(|prd| prd.done) {
+            for DroppedStory { id, title, reason } in prd.dropped.iter().cloned() {
+                let story = Some(id.into());
+                let known =
+                    self.dropped.extract_if(.., |(of, work)| *of == prd.id && work.story == story).last();
+                let saved = known.and_then(|(_, work)| work.saved);
+                self.dropped.push((prd.id.clone(), BlockedWork { story, title, reason, saved }));
+            }
+        }
     }
 }
