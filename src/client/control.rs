@@ -54,7 +54,8 @@ impl Client {
         reason: String,
     ) -> Result<Effect> {
         let resumes = matches!(power, Power::Resume { .. });
-        let env = resumes.then(|| self.env_for_run()).transpose()?;
+        let runs_gates = matches!(power, Power::Rollback { .. } | Power::Drop { .. });
+        let env = (resumes || runs_gates).then(|| self.env_for_run()).transpose()?;
         let request =
             ExecutorRequest::Override { run: run.id.clone(), power: power.clone(), story, reason, env };
         let mut effect = self.deliver(&request, async || self.effect_if_accepted(run, &power).await).await?;

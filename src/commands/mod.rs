@@ -72,6 +72,7 @@ commands! {
     Stop(overrides::Stop),
     Rollback(overrides::Rollback),
     Drop(overrides::DropStory),
+    Undo(overrides::Undo),
     Repair(overrides::Repair),
     Restart(overrides::Restart),
     Guide(overrides::Guide),

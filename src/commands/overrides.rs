@@ -64,7 +64,9 @@ impl Resume {
         let run = client.pick(&self.common.which).await?;
         let effect =
             client.order(&run, Power::Resume { retry: self.retry }, None, self.common.reason).await?;
-        output::say(format!("{}; `ralph watch` follows it", render::prose(&effect.done)));
+        let is_live = !client.status(&run.id).await?.state.has_ended();
+        let hint = if is_live { "; `ralph watch` follows it" } else { "" };
+        output::say(format!("{}{hint}", render::prose(&effect.done)));
         Ok(Exit::SUCCESS)
     }
 }
@@ -138,6 +140,22 @@ pub struct DropStory {
 impl DropStory {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         self.common.exercise(client, Power::Drop { story: self.story, criterion: self.criterion }, None).await
+    }
+}
+
+/// Take back one rollback or drop, and keep all that came after it
+#[derive(Debug, clap::Args)]
+pub struct Undo {
+    /// Its id, as `ralph votes` lists it
+    #[arg(value_name = "VOTE", value_parser = words)]
+    order: String,
+    #[command(flatten)]
+    common: Override,
+}
+
+impl Undo {
+    pub async fn run(self, client: &Client) -> Result<Exit> {
+        self.common.exercise(client, Power::Rollback { to: Target::Before(self.order.into()) }, None).await
     }
 }
 

@@ -163,6 +163,11 @@ fn happening(event: &Event, clock: &Clock) -> String {
         E::Ordered(Order { power, by, reason, .. }) => {
             format!("{by} ordered {}{}", self::power(power), because(reason))
         }
+        E::Refused { power, user, why, .. } => {
+            format!("refused {user}'s {}{}", self::power(power), because(why))
+        }
+        E::Checked { order, .. } => format!("order {order} can be carried out"),
+        E::OrderUndone { order, summary, .. } => format!("order {order} was undone{}", because(summary)),
         E::Obeyed { effect, .. } => effect.done.clone(),
         E::OrderFailed { order, why } => format!("order {order} could not be carried out{}", because(why)),
         E::Guided { by, text } => format!("guidance from {by}{}", because(text)),
@@ -244,6 +249,7 @@ pub fn power(power: &Power) -> String {
         Power::Resume { retry: Some(story) } => format!("resume, retrying {}", name(story.as_str())),
         Power::Rollback { to: Target::Attempt } => "rollback of the attempt".to_owned(),
         Power::Rollback { to: Target::Checkpoint(to) } => format!("rollback to {}", name(to)),
+        Power::Rollback { to: Target::Before(order) } => format!("undo of {}", name(order.as_str())),
         Power::Repair { instructions } => format!("repair ({})", prose(instructions)),
         Power::Drop { story, criterion: None } => format!("drop {}", name(story.as_str())),
         Power::Drop { story, criterion: Some(criterion) } => {

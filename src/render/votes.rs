@@ -22,6 +22,9 @@ pub fn result(vote: &VoteEntry) -> String {
     let count = if vote.ballots.is_empty() { String::new() } else { format!(" {}", count(&vote.ballots)) };
     let result = format!("{}{count}", vote.outcome);
     match vote.outcome {
+        Outcome::Override if !vote.applied && vote.note.is_some() => {
+            style(format!("{result}, refused")).red()
+        }
         Outcome::Passed | Outcome::Override if !vote.applied => style(format!("{result}, not applied")).red(),
         Outcome::Passed => style(result).green(),
         Outcome::Open | Outcome::Override => style(result).yellow(),

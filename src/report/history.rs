@@ -262,6 +262,11 @@ impl History {
                 let of_story = self.checkpoints.iter_mut().filter(|done| done.story.as_ref() == Some(story));
                 of_story.for_each(|done| done.kept = false);
             }
+            Event::OrderUndone { story: Some(story), .. } => {
+                let is_done = self.plan.stories.iter().any(|listed| listed.id == *story && listed.done);
+                let latest = self.checkpoints.iter_mut().rfind(|done| done.story.as_ref() == Some(story));
+                latest.into_iter().for_each(|done| done.kept = is_done);
+            }
             Event::Rewound { base, done, .. } => self.rewind(base, done),
             _ => {}
         }

@@ -144,16 +144,6 @@ fn caches_stay_out_of_checkpoints_and_what_else_the_gates_write_is_named() {
 }
 
 #[test]
-fn a_rollback_names_the_commits_of_a_person_that_it_takes_off() {
-    let p = Project::new();
-    p.stories(2).agent("work; claim").run(&[]).exits(DONE);
-    p.write("poem.txt", "Roses").commit("Write a poem");
-
-    let said = p.ok(&["rollback", "--to", "S1"]).says(&["(Write a poem)", "git cherry-pick"]).text();
-    assert_lacks(&said, &["Part 2"]);
-}
-
-#[test]
 fn a_run_in_worktrees_warns_of_dependencies_that_nothing_installs_there() {
     let p = Project::new();
     p.stories(1).agent("work; claim").write(".gitignore", "node_modules\n").write("node_modules/a.js", "");

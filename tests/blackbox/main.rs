@@ -41,6 +41,7 @@ mod presets;
 mod report;
 mod roadmaps;
 mod roles;
+mod rollbacks;
 mod secrets;
 mod service;
 mod setup_faults;

@@ -109,12 +109,14 @@ fn a_stopped_run_takes_up_a_persons_changes_to_the_plan_and_settings() {
 #[test]
 fn a_mistake_made_during_a_pause_refuses_resume_and_is_not_overwritten() {
     let p = Project::new();
-    p.stories(1).agent("linger; work; claim").start_lingering();
+    p.write("readme", "old").stories(1).agent("linger; work; claim").start_lingering();
     p.ok(&["pause"]);
+    let head = p.write("readme", "half done").head();
     for (file, mistake) in [("prd.json", "{\"userStories\": ["), ("ralph.yml", "reveiw: true")] {
         let good = p.read(file);
         p.write(file, mistake).ralph(&["resume"]).exits(ERROR).says(&[file]);
         assert_eq!((p.run_state().as_str(), p.read(file).as_str()), ("paused", mistake));
+        assert_eq!(p.head(), head, "a refused resume commits nothing");
         p.write(file, good);
     }
     p.ok(&["resume"]);
@@ -209,13 +211,15 @@ fn an_override_that_makes_no_sense_is_refused_and_disturbs_nothing() {
         p.ralph(args).exits(ERROR).says(&[cause]);
         assert!(is_alive(agent.pid), "{args:?} ended the turn");
     }
+    until("the log to have the refusals", || {
+        p.ok(&["votes"]).stdout.matches("override, refused").count() == 3
+    });
     p.finish().exits(DONE);
     p.ralph(&["pause"]).exits(ERROR).says(&["has ended"]);
     assert_eq!(p.newest()["turns"], json!(2));
 }
 
 #[test]
-#[ignore = "known fault"]
 fn a_rollback_to_nowhere_does_not_end_the_turn() {
     let p = Project::new();
     let agent = p.stories(2).agent("linger").start_lingering();
@@ -223,6 +227,27 @@ fn a_rollback_to_nowhere_does_not_end_the_turn() {
         p.ralph(&["rollback", "--to", target]).exits(ERROR).says(&[target]);
         assert!(is_alive(agent.pid), "{target}");
     }
+}
+
+#[test]
+fn a_vote_to_roll_back_to_nowhere_does_not_end_the_turn_or_the_run() {
+    let p = Project::new();
+    let agent = p.stories(1).agent("linger").members(["vote approve"; 3]).start_lingering();
+    p.ok(&["committee", "propose", "rollback", "--to", "no-such-thing", "--reason", "lost"]);
+    until("the order to fail", || !p.events("order.failed").is_empty());
+    assert!(is_alive(agent.pid) && p.run_state() == "running");
+}
+
+#[test]
+fn resuming_a_run_with_nothing_left_does_not_end_it_again() {
+    let p = Project::new();
+    p.stories(1).agent("work; claim").run(&[]).exits(DONE);
+    assert_lacks(&p.ok(&["resume"]).says(&["nothing to do"]).text(), &["ralph watch"]);
+    assert_eq!((p.events("run.ended").len(), p.run_state().as_str()), (1, "done"));
+
+    p.stories(2).story(1, "passes", true).ok(&["resume"]);
+    p.finish().exits(DONE);
+    assert_eq!(p.turns(), ["S1", "S2"]);
 }
 
 #[test]

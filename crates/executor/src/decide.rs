@@ -37,12 +37,16 @@ use jiff::Timestamp;
 pub use job::{Assignment, Brief, Job, JobKind, Landing, Occasion, Question, Slot};
 pub use limits::time_left;
 pub use notes::admit_note;
-pub use powers::deed;
+pub use orders::refusal;
+pub use powers::{deed, why_not_resumable};
 use ralph_ipc::power::Authority;
 use ralph_ipc::status::{Ending, State};
 use ralph_ipc::{Event, Home, LaneId};
 
 use crate::run::{Life, Run};
+
+/// Why a run is stopped that an order has taken work from. It is done again if that is undone.
+const REOPENED: &str = "it was done, but work has been reopened since";
 
 /// What the driver knows and the journal does not.
 #[derive(Clone, Debug)]
@@ -199,8 +203,11 @@ fn script(run: &Run, now: &Situation) -> Rule {
         Life::Ended(ending) => {
             custody::leave(run, now)?;
             if ending.state == State::Done && !is_finished(run) {
-                let reason = "it was done, but work has been reopened since".to_owned();
-                return record(Event::Ended(Ending { state: State::Stopped, reason }));
+                return record(Event::Ended(Ending { state: State::Stopped, reason: REOPENED.to_owned() }));
+            }
+            let lacked_work = ending.reason == REOPENED || ending.state == State::Blocked;
+            if lacked_work && run.failed_repairs.is_empty() && is_finished(run) {
+                return record(Event::Ended(run.workflow.ending()));
             }
         }
     }

@@ -18,6 +18,7 @@ mod inquiry;
 mod lanes;
 mod linters;
 mod memory;
+mod orders;
 mod papers;
 mod personal;
 mod planning;
@@ -110,10 +111,8 @@ async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
         Job::Adopt { head, tree } => cx.at_desk(move |cx, desk| custody::adopt(cx, desk, &head, &tree)).await,
         Job::Configure => cx.at_desk(configure::configure).await,
         Job::Reload => cx.at_desk(|cx, desk| Ok(configure::reload(cx, desk))).await,
-        Job::Rewind { target } => cx.at_desk(move |cx, desk| history::rewind(cx, desk, &target)).await,
-        Job::Revert { story, reason, order } => {
-            cx.at_desk(move |cx, desk| history::revert(cx, desk, story, reason, order)).await
-        }
+        Job::Check(run) => orders::check(&cx, run).await,
+        Job::Rewrite(run) => cx.at_desk(move |cx, desk| history::carry_out(cx, desk, &run)).await,
         Job::Amend(amendment) => cx.at_desk(move |cx, desk| amend::amend(cx, desk, amendment)).await,
         Job::Furnish { work, trial, .. } => {
             let events = lanes::furnish(&cx, work).await?;

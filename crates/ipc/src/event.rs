@@ -16,7 +16,7 @@ use crate::inquiry::{Answer, Contest, Entry, Inquiry};
 use crate::notes::Note;
 use crate::plan::{Goal, Plan, PlanEdit, Subject};
 use crate::planning::{Chart, Landmark, Response};
-use crate::power::{Authority, Effect, Order, Power};
+use crate::power::{Authority, Clearance, Effect, Order, Power};
 use crate::settings::RunOptions;
 use crate::status::Ending;
 use crate::turn::{Allowance, Outage, Step, TurnResult, Usage};
@@ -153,7 +153,7 @@ pub enum Event {
         tree: Oid,
         done: Vec<StoryId>,
         saved: Option<String>,
-        /// A person's commits that went with it, oldest first: `5be1f0a (Subject)`.
+        /// The commits that others made after the rollback's target, oldest first: `5be1f0a (Subject)`.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         theirs: Vec<String>,
     },
@@ -230,6 +230,15 @@ pub enum Event {
     MemberOut { member: Member, agent: String, message: String },
     #[serde(rename = "order.accepted")]
     Ordered(Order),
+    /// A person's order was turned down as it came.
+    #[serde(rename = "order.refused")]
+    Refused { order: VoteId, power: Power, user: String, reason: String, why: String },
+    /// The order in hand can be carried out. Nothing has been changed for it yet.
+    #[serde(rename = "order.checked")]
+    Checked { order: VoteId, clearance: Clearance },
+    /// The earlier `order` was taken back. If it had dropped a `story`, that is no longer dropped.
+    #[serde(rename = "order.undone")]
+    OrderUndone { order: VoteId, summary: String, story: Option<StoryId> },
     #[serde(rename = "order.obeyed")]
     Obeyed { order: VoteId, effect: Effect },
     /// An accepted order could not be carried out.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::subject::VoteSubject;
-use crate::{AttemptId, Member, StoryId, VoteId};
+use crate::{AttemptId, LaneId, Member, Oid, StoryId, VoteId};
 
 /// Hands the macro `$make` a row for each power: its module and type in `ralph-executor`'s `decide::powers`,
 /// its [`Particulars`], and what members are told that it does.
@@ -99,6 +99,8 @@ pub enum Target {
     Attempt,
     /// A story's id, else a commit.
     Checkpoint(String),
+    /// Take back what this rollback or drop did. Only a person can ask for it.
+    Before(VoteId),
 }
 
 /// What came with a proposal. Each field of a power is read by the method of its name.
@@ -192,6 +194,42 @@ pub struct Order {
     /// `None` for an order that is meant for the run however it stands.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject: Option<VoteSubject>,
+}
+
+impl Order {
+    /// Who gave it, and why: `by pat (too slow)`.
+    pub fn signature(&self) -> String {
+        match self.reason.as_str() {
+            "" => format!("by {}", self.by),
+            reason => format!("by {} ({reason})", self.by),
+        }
+    }
+}
+
+/// What a check has found of an order that can be carried out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Clearance {
+    /// The tip of the branch as the journal had it. Once that moves, the order is checked again.
+    pub base: Option<Oid>,
+    pub scope: Scope,
+    /// The commit that a rollback goes to.
+    pub target: Option<Oid>,
+    /// The tree that the gates have passed for it.
+    pub passed: Option<Oid>,
+}
+
+/// How much of a run an order needs to itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    /// The checkout, to run the gates in. It is then checked again.
+    Trial,
+    /// One lane's uncommitted files.
+    Lane(LaneId),
+    /// The tip of the branch. Work in flight goes on from its files.
+    Branch,
+    /// The branch and every lane. Work in flight is saved and given up.
+    Run,
 }
 
 /// What carrying out an order did.

@@ -57,7 +57,8 @@ pub enum ExecutorRequest {
     Follow { run: Option<RunId>, after: u64 },
     /// Answers `Vec<TurnActivity>`, for every agent that is running.
     Activity,
-    /// An operator's override. Answers its `Effect` once it has taken effect. `resume` brings `env`.
+    /// An operator's override. Answers its `Effect` once it has taken effect. `env` is for the gates and
+    /// agents of a run that it resumes, or that has ended.
     Override { run: RunId, power: Power, story: Option<StoryId>, reason: String, env: Option<Env> },
     /// Guidance for the next turns. Answers `()`.
     Guide { run: RunId, text: String },

@@ -197,6 +197,7 @@ impl Revisions {
             }
             Event::Accepted { story: Some(id), .. } => self.story(id).set_status(true, seq),
             Event::Dropped { story: id, .. } => self.story(id).set_status(false, seq),
+            Event::OrderUndone { story: Some(id), .. } => self.story(id).status = seq,
             Event::Blocked { story: Some(id), .. } => self.story(id).details = seq,
             Event::Resumed { reopened } => {
                 reopened.iter().for_each(|id| self.story(id).set_status(false, seq))

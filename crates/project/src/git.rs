@@ -51,6 +51,7 @@ mod sparse;
 mod swap;
 mod switch;
 mod theirs;
+mod trees;
 mod unmerged;
 mod version;
 mod withheld;
@@ -66,6 +67,7 @@ pub use self::command::{installed_version, require_installed, with_synced_object
 pub use self::commit::CommitCommand;
 pub use self::copies::Copies;
 pub use self::error::{Error, Result};
+pub use self::history::Commit;
 pub use self::merged::{BRANCH_PREFIX, MergedBranch};
 pub use self::personal::Actor;
 pub use self::repair::Repaired;
@@ -73,6 +75,7 @@ pub use self::repo::Repo;
 pub use self::screen::Screen;
 pub(crate) use self::screen::compile_patterns;
 pub use self::setup::Setup;
+pub use self::trees::TreeEditor;
 pub use self::unmerged::Unmerged;
 pub use self::version::Version;
 

@@ -168,6 +168,23 @@ impl TaskFile {
         Ok(())
     }
 
+    /// Gives a story one more criterion, and logs why. One that is there already is no error.
+    pub fn add_criterion(
+        &mut self,
+        story: &StoryId,
+        criterion: &str,
+        reason: &str,
+        now: Timestamp,
+    ) -> Result<(), Error> {
+        if self.0.plan.stories[self.position(story)?].criteria.iter().any(|other| other == criterion) {
+            return Ok(());
+        }
+        self.rewrite(story, |document| {
+            document.add_criterion(story, criterion)?;
+            document.log(now, story, "modified", &format!("Added the criterion \"{criterion}\": {reason}"))
+        })
+    }
+
     /// Takes a criterion from a story, and logs why. One that is gone already is no error.
     pub fn remove_criterion(
         &mut self,

@@ -61,6 +61,7 @@ pub fn confirm(entry: &mut VoteEntry, result: Result<Effect, String>) {
 pub fn line_of(record: &Record) -> Option<&VoteId> {
     match &record.event {
         Event::Ordered(Order { id, by: Authority::Operator { .. }, .. })
+        | Event::Refused { order: id, .. }
         | Event::Obeyed { order: id, .. }
         | Event::OrderFailed { order: id, .. } => Some(id),
         _ => None,
@@ -74,6 +75,11 @@ pub fn fold(mut line: Option<VoteEntry>, record: &Record) -> Option<VoteEntry> {
             let Order { id, power, attempt, reason, subject, .. } = order.clone();
             let proposal = Proposal { id, run: record.run.clone(), attempt, power, reason, subject };
             return Some(overridden(&proposal, record.at, user));
+        }
+        (Event::Refused { order, power, user, reason, why }, None) => {
+            let (id, run, power, reason) = (order.clone(), record.run.clone(), power.clone(), reason.clone());
+            let proposal = Proposal { id, run, attempt: None, power, reason, subject: None };
+            return Some(VoteEntry { note: Some(why.clone()), ..overridden(&proposal, record.at, user) });
         }
         (Event::Obeyed { effect, .. }, Some(entry)) => confirm(entry, Ok(effect.clone())),
         (Event::OrderFailed { why, .. }, Some(entry)) if !entry.applied => confirm(entry, Err(why.clone())),

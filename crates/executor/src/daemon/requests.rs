@@ -88,7 +88,6 @@ async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: ExecutorRequest) -> R
         }
         ExecutorRequest::Activity => to_value(shared.turns.activity())?,
         ExecutorRequest::Override { run, power, story, reason, env } => {
-            let env = env.filter(|_| matches!(power, Power::Resume { .. }));
             let request = Request {
                 id: VoteId::random(),
                 power,

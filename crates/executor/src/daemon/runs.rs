@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use ralph_ipc::power::Action;
 use ralph_ipc::request::{Reply, Runs};
 use ralph_ipc::settings::{Input, RunOptions};
 use ralph_ipc::status::{RunStatus, State};
@@ -134,7 +135,9 @@ impl Registry {
     }
 
     async fn send(&self, id: &RunId, mut command: Command) -> Result<()> {
-        if let (true, Command::Override(_, Some(env), _)) = (command.takes_the_checkout(), &command) {
+        if let Command::Override(request, Some(env), _) = &command
+            && request.power.action() == Action::Resume
+        {
             let env = env.clone();
             self.check(id, move |_, run| launch::require_unmerged_branch(run, &env)).await?;
         }

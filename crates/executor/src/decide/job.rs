@@ -1,15 +1,17 @@
 //! The things that a run can have done, as plain data. `jobs` does them.
 
+use std::sync::Arc;
+
 use ralph_ipc::hooks::Moment;
 use ralph_ipc::plan::Subject;
 use ralph_ipc::settings::{AgentSpec, Judge};
 use ralph_ipc::status::Ending;
 use ralph_ipc::turn::Step;
 use ralph_ipc::verify::{Bend, CommandFailure, Setback, Symptom};
-use ralph_ipc::{AttemptId, LaneId, Oid, StoryId, VoteId};
+use ralph_ipc::{AttemptId, LaneId, Oid, StoryId};
 
 use super::attempt::working_step;
-use crate::run::Guidance;
+use crate::run::{Guidance, Run};
 use crate::workflow::{Amendment, Cue};
 
 /// Where a job runs. A slot holds one job at a time.
@@ -39,15 +41,10 @@ pub enum Job {
     Configure,
     /// Read the configuration, unless an agent has changed it.
     Reload,
-    Rewind {
-        target: String,
-    },
-    /// Take a done story's commit back out.
-    Revert {
-        story: StoryId,
-        reason: String,
-        order: VoteId,
-    },
+    /// Find out, changing nothing, whether the run's order in hand can be carried out.
+    Check(Arc<Run>),
+    /// Take work off the branch or put it back, as the run's order in hand says.
+    Rewrite(Arc<Run>),
 
     Amend(Amendment),
 

@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_ipc::Event;
-use ralph_ipc::power::{Authority, Order};
+use ralph_ipc::power::{Authority, Order, Power};
 use ralph_ipc::vote::Proposal;
+use ralph_ipc::{Event, text};
 
-use super::{Rule, Situation, admit, hang, powers, record};
+use super::{Request, Rule, Situation, admit, hang, powers, record};
 use crate::run::{Life, Pending, Run};
 
 /// Every passed vote is an order, and the first order's deed is done.
@@ -40,4 +40,13 @@ pub fn confirm(run: &Run, now: &Situation) -> Rule {
         }
         _ => Continue(()),
     }
+}
+
+/// The record of a person's order that was not admitted. It may have been refused for its size.
+pub fn refusal(Request { id, mut power, user, reason, .. }: Request, why: &str) -> Event {
+    const KEPT: usize = 2_000;
+    if let Power::Repair { instructions } = &mut power {
+        *instructions = text::head(instructions, KEPT).into_owned();
+    }
+    Event::Refused { order: id, power, user, reason: text::line(&reason, KEPT), why: text::line(why, KEPT) }
 }

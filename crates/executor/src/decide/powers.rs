@@ -10,12 +10,14 @@ mod rollback;
 mod stop;
 
 use std::ops::ControlFlow::Continue;
+use std::sync::Arc;
 
-use ralph_ipc::power::{Effect, Order, Power};
-use ralph_ipc::{Event, LaneId, RunId};
+use ralph_ipc::power::{Clearance, Effect, Order, Power, Scope};
+use ralph_ipc::{Event, LaneId, RunId, VoteId};
 
-use super::{Rule, Situation, custody, record, wait};
-use crate::run::{Life, Pending, Run, Stage, Work};
+pub use self::resume::why_not_resumable;
+use super::{Job, Rule, Situation, Slot, custody, record, start, wait};
+use crate::run::{Life, Pending, Room, Run, Stage, Work};
 
 /// A power with its particulars, borrowed from an order.
 pub trait Deed {
@@ -28,7 +30,7 @@ pub trait Deed {
     fn carry_out(&self, run: &Run, now: &Situation, pending: &Pending) -> Rule;
 
     /// What it has achieved, if `event` is the one that does it.
-    fn effect(&self, event: &Event, run: &RunId) -> Option<Effect>;
+    fn effect(&self, event: &Event, run: &RunId, order: &VoteId) -> Option<Effect>;
 }
 
 macro_rules! deeds {
@@ -81,12 +83,57 @@ fn seize_all(run: &Run, now: &Situation) -> Rule {
     custody::own(run)
 }
 
-/// Who gave an order, and why.
-fn signed(order: &Order) -> String {
-    match order.reason.as_str() {
-        "" => format!("by {}", order.by),
-        reason => format!("by {} ({reason})", order.by),
+/// The order has passed its check, on the branch as it now is.
+fn cleared<'a>(run: &Run, pending: &'a Pending) -> Rule<&'a Clearance> {
+    let base = run.checkout().map(|checkout| &checkout.base);
+    match &pending.clearance {
+        Some(clearance) if clearance.scope != Scope::Trial && clearance.base.as_ref() == base => {
+            return Continue(clearance);
+        }
+        Some(clearance) if clearance.scope == Scope::Trial => custody::own(run)?,
+        _ => {}
     }
+    check(run)
+}
+
+fn check<T>(run: &Run) -> Rule<T> {
+    start(Slot::Run, Job::Check(Arc::new(run.clone())))
+}
+
+/// Takes as much of the run as a checked order needs, and changes its files.
+fn rewrite(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
+    let (slot, lane) = match clearance.scope {
+        Scope::Lane(lane) => {
+            // A job that is putting work into a worktree would only be started again.
+            if run.lanes.get(&lane).is_some_and(|lane| lane.room != Room::Ready) {
+                if now.is_busy(lane) {
+                    return wait();
+                }
+                custody::own(run)?;
+                custody::furnish(run, lane)?;
+            }
+            // Once its attempt has ended, what runs there is this order's own job.
+            if now.is_busy(lane) && run.work_in(lane).is_none_or(|work| work.stage == Stage::Between) {
+                return wait();
+            }
+            custody::seize(run, now, lane)?;
+            (Slot::Lane(lane), lane)
+        }
+        _ => {
+            seize_all(run, now)?;
+            (Slot::Run, LaneId::CHECKOUT)
+        }
+    };
+    if clearance.scope == Scope::Run {
+        custody::dismantle_all(run)?;
+    } else if run.work_in(lane).is_some_and(|work| work.stage != Stage::Between) {
+        return record(Event::AttemptEnded { lane, setback: None, failed: false });
+    }
+    start(slot, Job::Rewrite(Arc::new(run.clone())))
+}
+
+fn undo_command(order: &VoteId, run: &RunId) -> Option<String> {
+    command(&format!("undo {order}"), run)
 }
 
 fn command(words: &str, run: &RunId) -> Option<String> {

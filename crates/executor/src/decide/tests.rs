@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use ralph_ipc::decision::Decision;
 use ralph_ipc::event::Launch;
 use ralph_ipc::plan::{Goal, Plan, Story};
-use ralph_ipc::power::Power;
+use ralph_ipc::power::{Clearance, Power, Scope};
 use ralph_ipc::settings::{Gate, RunOptions};
 use ralph_ipc::status::State;
 use ralph_ipc::subject::{ShownAttempt, VoteSubject};
@@ -146,6 +146,12 @@ impl Bench {
                 Event::Baseline { gates: gates(*luck != Luck::RedGate), tree: fresh("tree") }
             }
             Job::Furnish { work, .. } => Event::Furnished { lane, base: work.base, tree: work.tree },
+            Job::Check(run) => {
+                let order = run.orders.in_hand().unwrap().order.id.clone();
+                let clearance =
+                    Clearance { base: Some(tip), scope: Scope::Branch, target: None, passed: None };
+                Event::Checked { order, clearance }
+            }
             Job::Dismantle => Event::Dismantled { lane, saved },
             Job::Turn { .. } => match luck {
                 Luck::Turn(result) => turn(lane, result.clone()),

@@ -144,12 +144,19 @@ impl Ledger {
                 self.shortage = Some(shortage.clone());
             }
             // A person's `resume` asks for another try, whatever is free.
-            Input::Command(Command::Override(_, Some(_), _)) => self.shortage = None,
+            Input::Command(Command::Override(request, ..))
+                if matches!(request.power, Power::Resume { .. }) =>
+            {
+                self.shortage = None
+            }
             _ => drop(self.shortage.take_if(|shortage| shortage.is_over())),
         }
         self.now.disk_full = disk::check(home, &self.run.origin.project)
             .or_else(|| self.shortage.as_ref().map(Shortage::to_string));
-        if let Input::Command(Command::Override(_, Some(env), _)) = &input {
+        if let Input::Command(Command::Override(request, Some(env), _)) = &input
+            && (matches!(request.power, Power::Resume { .. }) || self.run.has_ended())
+            && decide::admit_override(&self.run, Request::clone(request)).is_ok()
+        {
             self.env.replace(&self.run, env);
         }
         self.env.read_keys();
@@ -238,7 +245,7 @@ impl Pass<'_, '_> {
         match command {
             Command::Override(request, _, answer) => {
                 let response = request.response.clone();
-                match decide::admit_override(self.journal.run, *request) {
+                match decide::admit_override(self.journal.run, Request::clone(&request)) {
                     Ok(Some(order)) => {
                         self.waiting.insert(order.id.clone(), answer);
                         self.record(Event::Ordered(order))?;
@@ -248,7 +255,10 @@ impl Pass<'_, '_> {
                         let done = format!("nothing to do: the run is {}", self.journal.run.status().state);
                         self.outcome.answer(answer, Ok(Effect { done, undo: None }));
                     }
-                    Err(why) => self.outcome.answer(answer, Err(why)),
+                    Err(why) => {
+                        self.record(decide::refusal(*request, &why))?;
+                        self.outcome.answer(answer, Err(why));
+                    }
                 }
             }
             Command::Decide(decision, answer) => {

@@ -106,6 +106,10 @@ impl Desk {
         Ok(())
     }
 
+    pub fn base(&self) -> Oid {
+        self.base.clone()
+    }
+
     /// Makes `guard` the truth as of the commit `base`. It is stored under that commit, so it comes into force
     /// exactly when the journal names the commit, and a crash before then leaves the old truth standing.
     pub fn keep(&mut self, cx: &Context, base: Oid, guard: Guard) -> Result<()> {

@@ -129,13 +129,10 @@ impl Guard {
         self.edit_stories(|file| Ok(file.mark(story, done)?))
     }
 
-    /// Takes the notes back to those of `commit`. If it has none they stay, since they may be older than the run.
-    pub fn rewind_notes(&mut self, repo: &Repo, commit: &Oid) -> Result<()> {
+    /// The notes as `treeish` has them.
+    pub fn notes_in(&self, repo: &Repo, treeish: &Oid) -> Result<Option<Vec<u8>>> {
         let path = notes_path(&self.guarded.input);
-        if let Some(bytes) = repo.blob_up_to(commit, &path.to_string_lossy(), files::LARGEST_KEPT)? {
-            self.notes = Some(Text::decode(&bytes));
-        }
-        Ok(())
+        Ok(repo.blob_up_to(treeish, &path.to_string_lossy(), files::LARGEST_KEPT)?)
     }
 
     /// The files that go into a checkpoint. The configuration is a person's to commit.

@@ -1,156 +1,169 @@
-//! Going back on checkpoints.
+//! Orders that take work off the branch or put it back: `rollback --to`, `drop` of a done story, and `undo`.
+//!
+//! Each is worked out twice by the same code. [`check`] does so beside the running turn, and puts the result through
+//! the gates. Only then is the checkout taken, and [`carry_out`] makes it so.
 
-use std::collections::BTreeSet;
+mod branch;
+mod commits;
+mod rewrite;
+mod trial;
+mod undo;
 
-use anyhow::{Context as _, Result, bail, ensure};
-use ralph_ipc::plan::Plan;
-use ralph_ipc::{Event, Oid, StoryId, VoteId, text};
-use ralph_project::commit_message::{Message, trailer_value};
-use ralph_project::git::Repo;
-use ralph_project::tasks::TaskFile;
+use std::sync::Arc;
 
-use super::commit::{RUN_TRAILER, STORY_TRAILER};
+use anyhow::{Result, bail};
+use ralph_ipc::power::{Clearance, Power, Scope, Target};
+use ralph_ipc::{Event, LaneId, Oid, StoryId, text};
+
+pub use self::branch::Branch;
+use self::rewrite::{Landing, Rewrite};
+use self::trial::Verdict;
 use super::desk::Desk;
-use super::guard::Guard;
-use super::{Context, planning};
+use super::orders::in_hand;
+use super::{Context, notices, planning, tree};
+use crate::blocking;
+use crate::run::{Pending, Run};
 
-const DROPPED_TRAILER: &str = "Ralph-Dropped";
-const COMMITS_NAMED: usize = 50;
+/// What an order comes to, on the branch as it stands.
+enum Outcome {
+    /// No file changes, so this event is all of it.
+    Recorded(Box<Event>),
+    /// Files change that no gate has to see: uncommitted work, or the plan.
+    Files(Scope),
+    Branch {
+        scope: Scope,
+        target: Option<Oid>,
+        rewrite: Box<Rewrite>,
+    },
+}
 
-/// Moves the branch to a story's checkpoint or a commit: back, or forward again to undo that.
-pub fn rewind(cx: &Context, desk: &mut Desk, target: &str) -> Result<Vec<Event>> {
-    let (repo, from) = (desk.checkout.repo().clone(), cx.base()?.clone());
-    let is_story =
-        desk.guard.plan().is_some_and(|plan| plan.stories.iter().any(|story| story.id.as_str() == target));
-    let to = match checkpoint_of(&repo, &from, &target.into()) {
-        found if is_story => found?,
-        // Its PRD has been archived.
-        Ok(checkpoint) if cx.planning.is_some() => checkpoint,
-        _ => repo.resolve(target)?.with_context(|| {
-            format!(
-                "`{}` is neither a story of this run nor a commit; `git log` shows the checkpoints",
-                text::line(target, 100)
-            )
-        })?,
+pub async fn check(cx: &Arc<Context>, run: Arc<Run>) -> Result<Vec<Event>> {
+    let (shared, seen) = (cx.clone(), run.clone());
+    let (branch, outcome) = blocking(move || {
+        let branch = Branch::as_found(&shared, &seen)?;
+        work_out(&shared, &seen, &branch).map(|outcome| (branch, outcome))
+    })
+    .await?;
+    let Pending { order, clearance: earlier, .. } = in_hand(&run)?;
+    let (mut scope, target, rewrite) = match outcome {
+        Outcome::Recorded(event) => return Ok(vec![*event]),
+        Outcome::Files(scope) => (scope, None, None),
+        Outcome::Branch { scope, target, rewrite } => (scope, target, Some(*rewrite)),
     };
-    ensure!(
-        repo.is_ancestor(&to, &from)?
-            || repo.is_ancestor(&from, &to)?
-            || !repo.trailers(&format!("{to}^!"), STORY_TRAILER)?.is_empty(),
-        "commit {} is neither in the history of {} nor a checkpoint; `git log` shows those that are",
-        to.short(),
-        cx.origin.branch
-    );
-
-    let named = |range: String, key| -> Result<BTreeSet<String>> {
-        Ok(repo.trailers(&range, key)?.into_iter().map(|(_, story)| story).collect())
-    };
-    let (lost, gained) =
-        (named(format!("{to}..{from}"), STORY_TRAILER)?, named(format!("{from}..{to}"), STORY_TRAILER)?);
-    let undropped = named(format!("{to}..{from}"), DROPPED_TRAILER)?;
-    let mut guard = desk.guard.with_plan_moved(&repo, &from, &to)?;
-    let is_as_committed = guard.plan() != desk.guard.plan();
-    let mut done = Vec::new();
-    for story in guard.plan().cloned().iter().flat_map(|plan| &plan.stories) {
-        let name = trailer_value(story.id.as_str());
-        let is_done = match is_as_committed {
-            true => story.done,
-            false => {
-                gained.contains(&name) || ((story.done || undropped.contains(&name)) && !lost.contains(&name))
-            }
-        };
-        if is_done != story.done {
-            guard.mark(&story.id, is_done)?;
+    let mut passed = earlier.as_ref().and_then(|earlier| earlier.passed.clone());
+    let is_untried = |rewrite: &Rewrite| rewrite.needs_gates && passed.as_ref() != Some(&rewrite.tree);
+    if let Some(rewrite) = rewrite.filter(is_untried).filter(|_| !cx.settings.gates.is_empty()) {
+        match trial::judge(cx, &run, &branch, &rewrite).await? {
+            Verdict::Passed => passed = Some(rewrite.tree),
+            Verdict::NeedsCheckout => scope = Scope::Trial,
         }
-        done.extend(is_done.then(|| story.id.clone()));
     }
-    if cx.planning.is_some() {
-        done.extend(archived_stories(cx, &repo, &to, guard.plan())?);
-    }
-    let reopened = reopen_studies(cx, &repo, &to, &mut guard)?;
-    guard.rewind_notes(&repo, &to)?;
-
-    let charted = planning::news(cx, &guard)
-        .with_context(|| format!("the run has no plan to go on with at commit {}", to.short()))?;
-
-    let theirs = repo.commits_by_others(&format!("{to}..{from}"), COMMITS_NAMED)?;
-    let theirs = theirs.iter().map(|commit| text::line(commit, 100)).collect();
-    let name = cx.rescue_name("rollback", from.short());
-    let (saved, tree) = desk.set_aside(cx, &name, "Keep what a rollback took off the branch", &to)?;
-    guard.write()?;
-    desk.keep(cx, to.clone(), guard)?;
-    Ok([Event::Rewound { from, base: to, tree, done, saved, theirs }]
-        .into_iter()
-        .chain(reopened)
-        .chain(charted)
-        .collect())
+    let clearance = Clearance { base: cx.base.clone(), scope, target, passed };
+    Ok(vec![Event::Checked { order: order.id.clone(), clearance }])
 }
 
-/// Reports and winning approaches go with their commits, so a story is studied again.
-fn reopen_studies(cx: &Context, repo: &Repo, to: &Oid, guard: &mut Guard) -> Result<Option<Event>> {
-    let Some((path, before)) = cx.origin.input.path().zip(guard.plan().cloned()) else { return Ok(None) };
-    if let Some(Ok(earlier)) =
-        repo.blob(to, &path.to_string_lossy())?.map(|bytes| TaskFile::parse_as(path, bytes, &before.layout))
-    {
-        guard.edit_stories(|file| Ok(file.reopen_topics(earlier.plan())?))?;
+fn work_out(cx: &Context, run: &Run, branch: &Branch) -> Result<Outcome> {
+    let Pending { order, clearance, .. } = in_hand(run)?;
+    match &order.power {
+        Power::Rollback { to: Target::Checkpoint(name) } => {
+            // `HEAD^` means what it did when the order came, whatever has been committed for the person since.
+            let known = clearance.as_ref().and_then(|clearance| clearance.target.clone());
+            let to = known.map_or_else(|| branch.find(cx, name), Ok)?;
+            let rewrite = Box::new(rewrite::rollback(cx, branch, &to)?);
+            Ok(Outcome::Branch { scope: Scope::Run, target: Some(to), rewrite })
+        }
+        Power::Drop { story, .. } => {
+            let rewrite = Box::new(rewrite::revert(cx, branch, story)?);
+            Ok(Outcome::Branch { scope: Scope::Branch, target: None, rewrite })
+        }
+        Power::Rollback { to: Target::Before(earlier) } => undo::work_out(cx, run, branch, earlier),
+        other => bail!("`{}` does not change the branch", other.action()),
     }
-    Ok(guard.plan().filter(|plan| **plan != before).map(|plan| Event::PlanChanged { plan: plan.clone() }))
 }
 
-/// Commits the opposite of a done story's checkpoint.
-pub fn revert(
-    cx: &Context,
-    desk: &mut Desk,
-    story: StoryId,
-    reason: String,
-    order: VoteId,
-) -> Result<Vec<Event>> {
-    let base = cx.base()?;
-    let checkpoint = checkpoint_of(desk.checkout.repo(), base, &story)?;
-    let name = cx.rescue_name("drop", order.as_str());
-    let (saved, tree) =
-        desk.set_aside(cx, &name, "Keep the work that was in flight when a story was dropped", base)?;
-    let mut events = Vec::from_iter(saved.is_some().then_some(Event::Undone { lane: cx.lane, saved, tree }));
-
-    if let Err(conflicts) = desk.checkout.revert(&checkpoint)? {
-        let why = format!(
-            "later work builds on {story} in {}, so it cannot be taken out alone; use `ralph rollback --to` or \
-             `ralph repair`",
-            text::some_of(&conflicts)
-        );
-        events.push(Event::OrderFailed { order, why });
-        return Ok(events);
+pub fn carry_out(cx: &Context, desk: &mut Desk, run: &Run) -> Result<Vec<Event>> {
+    let Pending { order, clearance, .. } = in_hand(run)?;
+    if let (Power::Rollback { to: Target::Before(earlier) }, Some(clearance)) = (&order.power, clearance) {
+        return undo::carry_out(cx, desk, run, earlier, clearance.scope);
     }
-    let mut guard = desk.guard.clone();
-    guard.mark(&story, false)?;
-    guard.write()?;
-    let body = format!("This takes out {checkpoint}, {}.", text::line(&reason, 500));
-    let trailers = &[(DROPPED_TRAILER, story.as_str())];
-    let message =
-        Message { kind: "revert", id: story.as_str(), title: "drop a story", body: &body, trailers }.text();
-    let base = desk.checkout.commit_all(&message, &guard.committed_paths())?;
-    desk.keep(cx, base.clone(), guard)?;
-    events.push(Event::Dropped { story, reason, base, tree: desk.checkout.snapshot()?, saved: None });
+    let branch = Branch::at_desk(cx, desk, run)?;
+    let Outcome::Branch { rewrite, .. } = work_out(cx, run, &branch)? else {
+        bail!("`{}` does not change the branch", order.power.action());
+    };
+    let Power::Drop { story, .. } = &order.power else { return rewind(cx, desk, run, *rewrite) };
+    let (_, mut events) = land_under_work(cx, desk, run, *rewrite)?;
+    let (reason, base, tree) =
+        (format!("dropped {}", order.signature()), desk.base(), desk.checkout.snapshot()?);
+    events.push(Event::Dropped { story: story.clone(), reason, base, tree, saved: None });
     Ok(events)
 }
 
-/// The stories that this run had done by the commit `tip`, in PRDs before the one `in_hand`.
-fn archived_stories(cx: &Context, repo: &Repo, tip: &Oid, in_hand: Option<&Plan>) -> Result<Vec<StoryId>> {
-    let trailers = |key| repo.trailers(tip.as_str(), key);
-    let (runs, dropped) = (trailers(RUN_TRAILER)?, trailers(DROPPED_TRAILER)?);
-    let ours: BTreeSet<_> =
-        runs.iter().filter(|(_, run)| run == cx.run.as_str()).map(|(commit, _)| commit).collect();
-    let in_hand = in_hand.iter().flat_map(|plan| &plan.stories).map(|story| trailer_value(story.id.as_str()));
-    let others: BTreeSet<_> = in_hand.chain(dropped.into_iter().map(|(_, story)| story)).collect();
-    let mut checkpoints = trailers(STORY_TRAILER)?;
-    checkpoints.retain(|(commit, story)| ours.contains(commit) && !others.contains(story));
-    Ok(checkpoints.into_iter().map(|(_, story)| story.into()).collect())
+/// Lands `rewrite` in place of all work in flight.
+fn rewind(cx: &Context, desk: &mut Desk, run: &Run, rewrite: Rewrite) -> Result<Vec<Event>> {
+    let (from, theirs) = (cx.base()?.clone(), rewrite.kept.clone());
+    // With no attempt in the checkout, what is uncommitted there is no work of the run's.
+    let (saved, mut events) = match run.work_in(LaneId::CHECKOUT) {
+        Some(_) => (land(cx, desk, run, rewrite)?.0, Vec::new()),
+        None => land_under_work(cx, desk, run, rewrite)?,
+    };
+    let (base, tree, guard) = (desk.base(), desk.checkout.snapshot()?, &desk.guard);
+    let stories = guard.plan().iter().flat_map(|plan| &plan.stories).collect::<Vec<_>>();
+    let mut done: Vec<StoryId> =
+        stories.iter().filter(|story| story.done).map(|story| story.id.clone()).collect();
+    if cx.planning.is_some() {
+        let archived = commits::stories_done(desk.checkout.repo(), &base, &cx.run)?.into_iter();
+        done.extend(archived.filter(|id| stories.iter().all(|story| story.id != *id)));
+    }
+    events.push(Event::Rewound { from, base, tree, done, saved, theirs });
+    events.extend(plan_news(cx, desk)?);
+    Ok(events)
 }
 
-fn checkpoint_of(repo: &Repo, tip: &Oid, story: &StoryId) -> Result<Oid> {
-    let wanted = trailer_value(story.as_str());
-    match repo.trailers(tip.as_str(), STORY_TRAILER)?.into_iter().find(|(_, named)| *named == wanted) {
-        Some((commit, _)) => Ok(commit),
-        None => bail!("{story} has no checkpoint on the branch: it is not done, or Ralph did not do it"),
+fn plan_news(cx: &Context, desk: &Desk) -> Result<Option<Event>> {
+    Ok(planning::news(cx, &desk.guard)?.or_else(|| tree::plan_change(cx, &desk.guard)))
+}
+
+/// Lands `rewrite`, and keeps the checkout's uncommitted work on top of it.
+fn land_under_work(
+    cx: &Context,
+    desk: &mut Desk,
+    run: &Run,
+    rewrite: Rewrite,
+) -> Result<(Option<String>, Vec<Event>)> {
+    let (saved, work) = land(cx, desk, run, rewrite)?;
+    let (parent, base) = (cx.base()?, desk.base());
+    if work == desk.checkout.repo().tree_of(parent)? {
+        return Ok((saved, Vec::new()));
     }
+    let conflicts = desk.checkout.replay(parent, &work, &base)?;
+    let said = saved.as_ref().filter(|_| !conflicts.is_empty()).map(|saved| {
+        format!(
+            "the uncommitted changes to {} no longer fit; `git show {saved}` has them",
+            text::some_of(&conflicts)
+        )
+    });
+    Ok((saved, notices(said)))
+}
+
+/// Takes the branch and the files to `rewrite`. Returns the ref that holds what left them, and the snapshot before.
+fn land(cx: &Context, desk: &mut Desk, run: &Run, rewrite: Rewrite) -> Result<(Option<String>, Oid)> {
+    let Rewrite { tree, guard, landing, .. } = rewrite;
+    let work = desk.checkout.snapshot()?;
+    let commit = match landing {
+        Landing::Move(commit) => commit,
+        Landing::Commit(message) => {
+            // A crash may have left the branch elsewhere.
+            desk.checkout.uncommit(cx.base()?)?;
+            guard.write()?;
+            let drafted = desk.checkout.draft_commit(&tree, &guard.committed_paths(), &message);
+            desk.guard.write()?;
+            drafted?
+        }
+    };
+    let order = &in_hand(run)?.order;
+    let name = cx.rescue_name(order.power.action().name(), order.id.as_str());
+    let (saved, _) = desk.set_aside(cx, &name, "Keep what an order took out of the checkout", &commit)?;
+    guard.write()?;
+    desk.keep(cx, commit, guard)?;
+    Ok((saved, work))
 }

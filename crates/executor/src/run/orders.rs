@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use ralph_ipc::plan::Goal;
-use ralph_ipc::power::{Authority, Effect, Order, Power};
+use ralph_ipc::power::{Authority, Clearance, Effect, Order, Power};
 use ralph_ipc::subject::Revisions;
 use ralph_ipc::vote::{Outcome, Proposal, Wait};
 use ralph_ipc::{Event, Record, VoteId};
@@ -32,6 +32,9 @@ pub struct Pending {
     pub order: Order,
     /// For `resume`: whether the configuration has been read again.
     pub configured: bool,
+    /// What its latest check has found.
+    #[serde(default)]
+    pub clearance: Option<Clearance>,
     /// Set by the event that does the deed, so that a crash can neither repeat it nor forget it.
     pub effect: Option<Effect>,
 }
@@ -89,7 +92,8 @@ impl Orders {
             }
             Event::Ordered(order) => {
                 self.mandates.retain(|proposal| proposal.id != order.id);
-                self.queue.push_back(Pending { order: order.clone(), configured: false, effect: None });
+                let order = order.clone();
+                self.queue.push_back(Pending { order, configured: false, clearance: None, effect: None });
             }
             Event::Obeyed { order, .. } | Event::OrderFailed { order, .. } => {
                 self.queue.retain(|pending| pending.order.id != *order);
@@ -97,7 +101,10 @@ impl Orders {
             _ => {
                 if let Some(pending) = self.queue.front_mut().filter(|pending| pending.effect.is_none()) {
                     pending.configured |= matches!(event, Event::Configured { .. });
-                    pending.effect = deed(&pending.order.power).effect(event, run);
+                    if let Event::Checked { clearance, .. } = event {
+                        pending.clearance = Some(clearance.clone());
+                    }
+                    pending.effect = deed(&pending.order.power).effect(event, run, &pending.order.id);
                 }
             }
         }

@@ -172,6 +172,7 @@ impl Board {
                 self.give_up(story, reason, saved, true);
             }
             Event::Resumed { reopened } => self.given_up.retain(|id, _| !reopened.contains(id)),
+            Event::OrderUndone { story: Some(story), .. } => _ = self.given_up.remove(story),
             Event::Rewound { done, .. } => {
                 self.studies.clear();
                 let done: HashSet<_> = done.iter().collect();

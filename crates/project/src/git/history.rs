@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use jiff::Timestamp;
 use ralph_ipc::{Oid, text};
 
 use super::error::Result;
@@ -10,6 +11,37 @@ use super::repo::Repo;
 use super::{Change, ChangeKind};
 
 const LARGEST_BLOB: usize = 8 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Commit {
+    pub id: Oid,
+    pub parents: Vec<Oid>,
+    /// When it was committed.
+    pub at: Timestamp,
+    pub subject: String,
+    /// Each key with its value.
+    pub trailers: Vec<(String, String)>,
+}
+
+impl Commit {
+    fn parse(line: &str) -> Option<Self> {
+        let mut fields = line.split('\0');
+        let (id, parents) =
+            (fields.next()?.into(), fields.next()?.split_whitespace().map(Oid::from).collect());
+        // Git lets a commit have any date, or none.
+        let at =
+            fields.next()?.parse().ok().and_then(|at| Timestamp::from_second(at).ok()).unwrap_or_default();
+        let subject = fields.next()?.to_owned();
+        let trailers = fields.filter_map(|trailer| trailer.split_once(": "));
+        let trailers = trailers.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+        Some(Self { id, parents, at, subject, trailers })
+    }
+
+    /// The first value of the trailer `key`.
+    pub fn trailer(&self, key: &str) -> Option<&str> {
+        self.trailers.iter().find(|(other, _)| other == key).map(|(_, value)| value.as_str())
+    }
+}
 
 /// What a tree holds at one path.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -175,12 +207,20 @@ impl Repo {
         Ok(trailers.collect())
     }
 
-    /// The newest `most` commits in `range` that have no trailer of Ralph's, oldest first: `5be1f0a (Subject)`.
-    pub fn commits_by_others(&self, range: &str, most: usize) -> Result<Vec<String>> {
-        let git = self.git("rev-list --no-commit-header --no-merges --reverse --invert-grep --grep=^Ralph-");
-        let git =
-            git.args(["--format=%h (%s)", &format!("--max-count={most}"), "--end-of-options", range, "--"]);
-        Ok(git.text()?.lines().map(str::to_owned).collect())
+    /// The commits in a range, each before its parents.
+    pub fn commits(&self, range: &str) -> Result<Vec<Commit>> {
+        let format = "--format=%H%x00%P%x00%ct%x00%s%x00%(trailers:only,unfold,separator=%x00)";
+        let git = self.git("rev-list --topo-order --no-commit-header");
+        Ok(git
+            .args([format, "--end-of-options", range, "--"])
+            .text()?
+            .lines()
+            .filter_map(Commit::parse)
+            .collect())
+    }
+
+    pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
+        Ok(self.git("merge-base").oids([one, other]).answer()?.map(Oid::from))
     }
 
     /// Makes a commit that no ref points at yet, without hooks or a signature.

@@ -12,6 +12,7 @@ use super::checkout::Checkout;
 use super::error::{At, Error, Result};
 use super::history::{Edit, Entry};
 use super::path::GitPath;
+use super::trees::TreeEditor;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Prefer {
@@ -27,10 +28,28 @@ pub(super) struct Merged {
 impl Checkout {
     /// Makes in `ours` the changes from `fork` to `theirs`, except those to guarded files.
     pub(super) fn merge(&self, fork: &Oid, ours: &Oid, theirs: &Oid, prefer: Prefer) -> Result<Merged> {
+        self.tree_editor().merge(fork, ours, theirs, prefer, |path| !self.is_guarded(path))
+    }
+
+    pub(super) fn edited_tree(&self, treeish: &Oid, edits: &[Edit]) -> Result<Oid> {
+        self.tree_editor().edited_tree(treeish, edits)
+    }
+}
+
+impl TreeEditor<'_> {
+    /// Makes in `ours` the changes from `fork` to `theirs`, in the files that `is_wanted` picks.
+    pub(super) fn merge(
+        &self,
+        fork: &Oid,
+        ours: &Oid,
+        theirs: &Oid,
+        prefer: Prefer,
+        is_wanted: impl Fn(&GitPath) -> bool,
+    ) -> Result<Merged> {
         let our_edits: BTreeMap<_, _> =
             self.repo.edits(fork, ours)?.into_iter().map(|edit| (edit.path, edit.new)).collect();
         let (mut edits, mut conflicts) = (Vec::new(), Vec::new());
-        for edit in self.repo.edits(fork, theirs)?.into_iter().filter(|edit| !self.is_guarded(&edit.path)) {
+        for edit in self.repo.edits(fork, theirs)?.into_iter().filter(|edit| is_wanted(&edit.path)) {
             let merged = match our_edits.get(&edit.path) {
                 Some(ours) if *ours == edit.new => continue,
                 Some(ours) => self.merge_file(&edit, ours.as_ref())?.map(Some),
@@ -46,16 +65,6 @@ impl Checkout {
             }
         }
         Ok(Merged { tree: self.edited_tree(ours, &edits)?, conflicts })
-    }
-
-    pub(super) fn edited_tree(&self, treeish: &Oid, edits: &[Edit]) -> Result<Oid> {
-        if edits.is_empty() {
-            return self.repo.tree_of(treeish);
-        }
-        let scratch = self.scratch_index()?;
-        scratch.git("read-tree").oids([treeish]).run()?;
-        scratch.set(edits.iter().map(|edit| (&edit.path, edit.new.as_ref())))?;
-        scratch.write_tree()
     }
 
     /// None if the two sides conflict.

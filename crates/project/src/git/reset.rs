@@ -12,8 +12,7 @@ use super::history::{Edit, Entry};
 use super::ignored::Survey;
 use super::index::Index;
 use super::locks;
-use super::merge::Prefer;
-use super::path::{GitPath, joined, names};
+use super::path::{GitPath, joined};
 
 impl Checkout {
     /// Takes the branch, the indexes and the files to `commit`, gives back a person's files, and returns
@@ -31,22 +30,6 @@ impl Checkout {
         self.review_personal()?;
         self.give_back(&self.state.personal.touched())?;
         self.indexed_tree()
-    }
-
-    /// Undoes `commit` in the files, guarded ones aside. If that conflicts with later work, it names the
-    /// files and changes nothing.
-    pub fn revert(&mut self, commit: &Oid) -> Result<Result<(), Vec<String>>> {
-        let before = self.repo.parent_of(commit)?.map_or_else(|| self.repo.empty_tree(), Ok)?;
-        let now = self.snapshot()?;
-        let merged = self.merge(commit, &now, &before, Prefer::Ours)?;
-        if !merged.conflicts.is_empty() {
-            return Ok(Err(names(&merged.conflicts)));
-        }
-        self.discard_for(&merged.tree)?;
-        let added = self.repo.edits(&before, commit)?.into_iter().filter(|edit| edit.old.is_none());
-        let touched = self.state.personal.touched();
-        let theirs: Vec<_> = added.map(|edit| edit.path).filter(|path| touched.contains(path)).collect();
-        self.give_back(&theirs).map(Ok)
     }
 
     /// Puts `HEAD`, the branch and the indexes at `commit`. The files stay as they are.

@@ -52,26 +52,3 @@ fn what_only_the_dropped_work_ignored_is_neither_removed_nor_committed() {
     assert_eq!((run.has("deps/a"), run.work()), (true, String::new()));
     assert_eq!([run.read("private.txt"), run.sh("cat .git/ralph/withheld/*/private.txt")], ["mine", "edit"]);
 }
-
-#[test]
-fn a_revert_undoes_one_commit_or_nothing() {
-    let mut run = Run::underway();
-    let first = run.base.clone();
-    run.turn("sed -i s/9/nine/ code; echo later > prd.json");
-    run.checkpoint();
-
-    run.turn("echo 2 > first");
-    assert_eq!(run.checkout.revert(&first).unwrap(), Err(vec!["first".to_owned()]));
-    assert_eq!(run.work(), "~first");
-    run.reset();
-
-    for _ in 0..2 {
-        run.checkout.revert(&first).unwrap().unwrap();
-        assert_eq!(
-            [run.work(), run.read("code"), run.read("prd.json")],
-            ["~code -first", "1 2 3 4 5 6 7 8 nine", "later"]
-        );
-    }
-    run.checkout.commit_all("Revert", &guarded()).unwrap();
-    assert_eq!(run.status(), "?? private.txt");
-}

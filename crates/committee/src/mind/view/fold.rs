@@ -149,6 +149,11 @@ impl View {
                 self.outline.rewind(done);
                 self.check_out(base, tree);
             }
+            Event::OrderUndone { story: Some(story), .. } => {
+                let dropped =
+                    self.outline.stories.iter_mut().filter(|item| item.standing == Standing::Blocked);
+                dropped.filter(|item| item.id == *story).for_each(|item| item.standing = Standing::Open);
+            }
             Event::Dropped { story, base, tree, .. } => {
                 self.outline.mark(story, Standing::Blocked);
                 self.check_out(base, tree);

@@ -1,11 +1,11 @@
 //! Giving up a story, or one of its criteria.
 
 use ralph_ipc::power::{Effect, Order};
-use ralph_ipc::{Event, LaneId, RunId, StoryId, text};
+use ralph_ipc::{Event, RunId, StoryId, VoteId, text};
 
-use super::{Deed, command, kept, seize_all, signed};
+use super::{Deed, cleared, kept, rewrite, seize_all, undo_command};
 use crate::decide::{Job, Rule, Situation, Slot, attempt, custody, record, start, wait};
-use crate::run::{Lane, Pending, Run, Stage};
+use crate::run::{Lane, Pending, Run};
 use crate::workflow::{Amendment, Board};
 
 pub struct Drop<'a> {
@@ -42,38 +42,35 @@ impl Deed for Drop<'_> {
         }
     }
 
-    fn carry_out(&self, run: &Run, now: &Situation, Pending { order, .. }: &Pending) -> Rule {
-        let Some(criterion) = self.criterion.clone() else { return drop_story(run, now, order, self.story) };
+    fn carry_out(&self, run: &Run, now: &Situation, pending: &Pending) -> Rule {
+        let Some(criterion) = self.criterion.clone() else {
+            return drop_story(run, now, pending, self.story);
+        };
+        cleared(run, pending)?;
         // An agent in the checkout is working to the old criteria, and starts again from its own work.
         seize_all(run, now)?;
-        let (story, reason) = (self.story.clone(), signed(order));
+        let (story, reason) = (self.story.clone(), pending.order.signature());
         start(Slot::Run, Job::Amend(Amendment::DropCriterion { story, criterion, reason }))
     }
 
-    fn effect(&self, event: &Event, run: &RunId) -> Option<Effect> {
+    fn effect(&self, event: &Event, run: &RunId, order: &VoteId) -> Option<Effect> {
         match event {
-            Event::Amended { summary, base, .. } if self.criterion.is_some() => {
-                Some(Effect { done: summary.clone(), undo: Some(format!("git revert {}", base.short())) })
+            Event::Amended { summary, .. } if self.criterion.is_some() => {
+                Some(Effect { done: summary.clone(), undo: undo_command(order, run) })
             }
             Event::Dropped { story, saved, .. } => Some(Effect {
                 done: format!("dropped {story}{}", kept(saved.as_deref())),
-                undo: shlex::try_quote(story.as_str())
-                    .ok()
-                    .and_then(|story| command(&format!("resume --retry={story}"), run)),
+                undo: undo_command(order, run),
             }),
             _ => None,
         }
     }
 }
 
-fn drop_story(run: &Run, now: &Situation, order: &Order, story: &StoryId) -> Rule {
-    let reason = format!("dropped {}", signed(order));
+fn drop_story(run: &Run, now: &Situation, pending: &Pending, story: &StoryId) -> Rule {
+    let reason = format!("dropped {}", pending.order.signature());
     if run.workflow.board().and_then(|board| board.story(story)).is_some_and(|story| story.done) {
-        seize_all(run, now)?;
-        if run.work_in(LaneId::CHECKOUT).is_some_and(|work| work.stage != Stage::Between) {
-            return record(Event::AttemptEnded { lane: LaneId::CHECKOUT, setback: None, failed: false });
-        }
-        return start(Slot::Run, Job::Revert { story: story.clone(), reason, order: order.id.clone() });
+        return rewrite(run, now, cleared(run, pending)?);
     }
     if let Some((lane, work)) = run.work().find(|(_, work)| work.subject.story_id() == Some(story)) {
         let has_files = custody::seize_files(run, now, lane)?;

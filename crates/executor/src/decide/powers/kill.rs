@@ -2,9 +2,9 @@
 
 use ralph_ipc::power::{Effect, Order};
 use ralph_ipc::verify::Setback;
-use ralph_ipc::{Event, RunId};
+use ralph_ipc::{Event, RunId, VoteId};
 
-use super::{Deed, in_flight, not_ended, seize_attempt, signed};
+use super::{Deed, in_flight, not_ended, seize_attempt};
 use crate::decide::{Rule, Situation, record};
 use crate::run::{Pending, Run, Stage};
 
@@ -21,15 +21,15 @@ impl Deed for Kill {
         if let Stage::Reviewing { .. } = work.stage {
             return record(Event::ReviewLost {
                 lane,
-                reason: format!("it was killed {}", signed(order)),
+                reason: format!("it was killed {}", order.signature()),
                 ordered: true,
             });
         }
-        let setback = Some(Setback::Killed { reason: signed(order) });
+        let setback = Some(Setback::Killed { reason: order.signature() });
         record(Event::AttemptEnded { lane, setback, failed: !work.met_outage })
     }
 
-    fn effect(&self, event: &Event, _: &RunId) -> Option<Effect> {
+    fn effect(&self, event: &Event, _: &RunId, _: &VoteId) -> Option<Effect> {
         let done = match event {
             Event::AttemptEnded { setback: Some(Setback::Killed { .. }), .. } => {
                 "ended the attempt and all its processes; the run goes on, from the tree as it was left"

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use ralph_ipc::power::{Effect, Order};
-use ralph_ipc::{Event, RunId};
+use ralph_ipc::{Event, RunId, VoteId};
 
 use super::{Deed, command, not_ended};
 use crate::decide::{Rule, Situation, record};
@@ -26,7 +26,7 @@ impl Deed for Pause<'_> {
         })
     }
 
-    fn effect(&self, event: &Event, run: &RunId) -> Option<Effect> {
+    fn effect(&self, event: &Event, run: &RunId, _: &VoteId) -> Option<Effect> {
         matches!(event, Event::Paused { .. })
             .then(|| Effect { done: "paused the run".to_owned(), undo: command("resume", run) })
     }

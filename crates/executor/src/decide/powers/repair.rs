@@ -1,7 +1,7 @@
 //! Having an agent mend something before the next story.
 
 use ralph_ipc::power::{Effect, Order};
-use ralph_ipc::{Event, RunId};
+use ralph_ipc::{Event, RunId, VoteId};
 
 use super::Deed;
 use crate::decide::{Rule, Situation, record};
@@ -27,7 +27,7 @@ impl Deed for Repair<'_> {
         record(Event::RepairQueued { instructions: self.instructions.to_owned() })
     }
 
-    fn effect(&self, event: &Event, _: &RunId) -> Option<Effect> {
+    fn effect(&self, event: &Event, _: &RunId, _: &VoteId) -> Option<Effect> {
         let done = "queued the repair, which comes before the next story";
         matches!(event, Event::RepairQueued { .. }).then(|| Effect { done: done.to_owned(), undo: None })
     }

@@ -1,7 +1,7 @@
 //! Restarting the executor, which the committee does itself.
 
 use ralph_ipc::power::Effect;
-use ralph_ipc::{Event, RunId};
+use ralph_ipc::{Event, RunId, VoteId};
 
 use super::{Deed, fail};
 use crate::decide::{Rule, Situation};
@@ -14,7 +14,7 @@ impl Deed for Restart {
         fail(&pending.order, "only the committee can restart the executor".to_owned())
     }
 
-    fn effect(&self, _: &Event, _: &RunId) -> Option<Effect> {
+    fn effect(&self, _: &Event, _: &RunId, _: &VoteId) -> Option<Effect> {
         None
     }
 }

@@ -1,10 +1,10 @@
-//! Undoing an attempt, or going back to a checkpoint.
+//! Undoing an attempt, going back to a checkpoint, or taking back an earlier rollback or drop.
 
 use ralph_ipc::power::{Authority, Effect, Order, Target};
 use ralph_ipc::verify::Setback;
-use ralph_ipc::{Event, RunId, text};
+use ralph_ipc::{Event, Oid, RunId, VoteId, text};
 
-use super::{Deed, aim, command, in_flight, kept, seize_all, signed};
+use super::{Deed, aim, cleared, in_flight, kept, rewrite, undo_command};
 use crate::decide::{Job, Rule, Situation, Slot, attempt, custody, record, start, wait};
 use crate::run::{Pending, Run};
 
@@ -15,7 +15,7 @@ pub struct Rollback<'a> {
 impl Deed for Rollback<'_> {
     fn check(&self, run: &Run, order: &Order) -> Result<(), String> {
         match (self.to, aim(run, order)) {
-            (Target::Checkpoint(_), _) => Ok(()),
+            (Target::Checkpoint(_) | Target::Before(_), _) => Ok(()),
             (Target::Attempt, Some((_, work))) if !work.has_tree() => Err(
                 "that agent only looks and answers, so there is nothing to undo; `ralph kill` ends its turn"
                     .to_owned(),
@@ -26,7 +26,8 @@ impl Deed for Rollback<'_> {
         }
     }
 
-    fn carry_out(&self, run: &Run, now: &Situation, Pending { order, .. }: &Pending) -> Rule {
+    fn carry_out(&self, run: &Run, now: &Situation, pending: &Pending) -> Rule {
+        let order = &pending.order;
         match self.to {
             Target::Attempt => {
                 let Some((lane, work)) = aim(run, order) else { return wait() };
@@ -35,41 +36,38 @@ impl Deed for Rollback<'_> {
                 if !has_files {
                     return record(Event::Undone { lane, saved: None, tree: work.tree });
                 }
-                let setback = Some(Setback::RolledBack { reason: signed(order) });
+                let setback = Some(Setback::RolledBack { reason: order.signature() });
                 start(Slot::Lane(lane), Job::Undo { work, setback, failed: order.by == Authority::Committee })
             }
-            Target::Checkpoint(target) => {
-                seize_all(run, now)?;
-                custody::dismantle_all(run)?;
-                start(Slot::Run, Job::Rewind { target: target.clone() })
-            }
+            Target::Checkpoint(_) | Target::Before(_) => rewrite(run, now, cleared(run, pending)?),
         }
     }
 
-    fn effect(&self, event: &Event, run: &RunId) -> Option<Effect> {
+    fn effect(&self, event: &Event, run: &RunId, order: &VoteId) -> Option<Effect> {
         match (self.to, event) {
             (Target::Attempt, Event::Undone { saved, .. }) => Some(Effect {
                 done: format!("took the work back to the last checkpoint{}", kept(saved.as_deref())),
-                undo: saved.as_ref().map(|name| format!("git restore --source={name} -- :/")),
+                undo: saved.as_ref().and(undo_command(order, run)),
             }),
             (Target::Checkpoint(_), Event::Rewound { from, base, saved, theirs, .. }) => Some(Effect {
-                done: format!(
-                    "moved the branch from {} to {}{}{}",
-                    from.short(),
-                    base.short(),
-                    kept(saved.as_deref()),
-                    lost(theirs)
-                ),
-                undo: command(&format!("rollback --to {}", from.short()), run),
+                done: moved(from, base, theirs) + &kept(saved.as_deref()),
+                undo: undo_command(order, run).filter(|_| from != base || saved.is_some()),
             }),
+            (Target::Before(_), Event::OrderUndone { summary, .. }) => {
+                Some(Effect { done: summary.clone(), undo: None })
+            }
             _ => None,
         }
     }
 }
 
-fn lost(commits: &[String]) -> String {
-    if commits.is_empty() {
-        return String::new();
-    }
-    format!("; `git cherry-pick` brings back what a person committed: {}", text::some_of(commits))
+fn moved(from: &Oid, base: &Oid, theirs: &[String]) -> String {
+    let how = match theirs {
+        _ if from == base => {
+            format!("left the branch at {}, with no later checkpoint to take out", base.short())
+        }
+        [] => format!("moved the branch from {} to {}", from.short(), base.short()),
+        _ => format!("took the later checkpoints out with the commit {}", base.short()),
+    };
+    if theirs.is_empty() { how } else { format!("{how}; kept {}", text::some_of(theirs)) }
 }

@@ -2,9 +2,9 @@
 
 use ralph_ipc::power::{Effect, Order};
 use ralph_ipc::status::State;
-use ralph_ipc::{Event, RunId};
+use ralph_ipc::{Event, RunId, VoteId};
 
-use super::{Deed, command, not_ended, signed};
+use super::{Deed, command, not_ended};
 use crate::decide::{Rule, Situation, end};
 use crate::run::{Pending, Run};
 
@@ -16,10 +16,10 @@ impl Deed for Stop {
     }
 
     fn carry_out(&self, _: &Run, _: &Situation, pending: &Pending) -> Rule {
-        end(State::Stopped, format!("stopped {}", signed(&pending.order)))
+        end(State::Stopped, format!("stopped {}", pending.order.signature()))
     }
 
-    fn effect(&self, event: &Event, run: &RunId) -> Option<Effect> {
+    fn effect(&self, event: &Event, run: &RunId, _: &VoteId) -> Option<Effect> {
         matches!(event, Event::Ending(_))
             .then(|| Effect { done: "stopped the run".to_owned(), undo: command("resume", run) })
     }

@@ -139,6 +139,7 @@ fn check_powers(journal: &[Event], earned: &BTreeSet<VoteId>) {
             Event::Undone { .. } => "rollback",
             Event::Paused { .. } => "pause",
             Event::Resumed { .. } => "resume",
+            Event::Notice { text } if text.starts_with("nothing to do") => "resume",
             Event::RepairQueued { .. } => "repair",
             Event::Ending(ending) if ending.state == State::Stopped => "stop",
             _ => continue,

@@ -147,7 +147,7 @@ impl Executor {
                 self.record(Event::Ended(Ending { state: State::Stopped, reason: String::new() }));
                 self.carry_out(&Power::Resume { retry: None }, None, operator());
             }
-            Power::Repair { .. } | Power::Restart => {}
+            Power::Repair { .. } | Power::Restart | Power::Rollback { to: Target::Before(_) } => {}
         }
     }
 }

@@ -71,7 +71,7 @@ impl World {
             }
             Power::Resume { .. } => (self.pauses, self.resumes) == (shown.pauses, shown.resumes),
             Power::Pause { .. } | Power::Stop => self.resumes == shown.resumes,
-            Power::Repair { .. } | Power::Restart => true,
+            Power::Repair { .. } | Power::Restart | Power::Rollback { to: Target::Before(_) } => true,
         }
     }
 }

@@ -1,0 +1,180 @@
+//! Whose each commit on the branch is, and what it does to the stories.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context as _, Result};
+use jiff::Timestamp;
+use ralph_ipc::request::Runs;
+use ralph_ipc::{Event, Oid, RunId, StoryId};
+use ralph_project::commit_message::trailer_value;
+use ralph_project::git::{Commit, Repo};
+
+use crate::jobs::Context;
+use crate::jobs::commit::{RUN_TRAILER, STORY_TRAILER};
+
+/// The commit takes this story's work out.
+const DROPPED_TRAILER: &str = "Ralph-Dropped";
+/// The commit puts it back.
+const RESTORED_TRAILER: &str = "Ralph-Restored";
+
+/// Whether each story that some commits touch ends up done, by its name in a trailer.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Marks(BTreeMap<String, bool>);
+
+impl Marks {
+    pub fn reopening(story: &StoryId) -> Self {
+        Self([(trailer_value(story.as_str()), false)].into())
+    }
+
+    /// Takes in that `commit` is made. Oldest first.
+    pub fn add(&mut self, commit: &Commit) {
+        self.0.extend(stories_of(commit));
+    }
+
+    /// Takes in that `commit` is undone. Newest first.
+    pub fn remove(&mut self, commit: &Commit) {
+        self.0.extend(stories_of(commit).map(|(story, done)| (story, !done)));
+    }
+
+    pub fn of(&self, story: &StoryId) -> Option<bool> {
+        self.0.get(&trailer_value(story.as_str())).copied()
+    }
+
+    /// The trailers of one commit that does all of it.
+    pub fn trailers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0
+            .iter()
+            .map(|(story, done)| (if *done { RESTORED_TRAILER } else { DROPPED_TRAILER }, story.as_str()))
+    }
+}
+
+fn stories_of(commit: &Commit) -> impl Iterator<Item = (String, bool)> {
+    commit.trailers.iter().filter_map(|(key, story)| match key.as_str() {
+        STORY_TRAILER | RESTORED_TRAILER => Some((story.clone(), true)),
+        DROPPED_TRAILER => Some((story.clone(), false)),
+        _ => None,
+    })
+}
+
+pub fn checkpoint_of(repo: &Repo, tip: &Oid, story: &StoryId) -> Result<Commit> {
+    let wanted = trailer_value(story.as_str());
+    let mut commits = repo.commits(tip.as_str())?.into_iter();
+    commits
+        .find(|commit| commit.trailers.iter().any(|(key, named)| key == STORY_TRAILER && *named == wanted))
+        .with_context(|| {
+            format!("{story} has no checkpoint on the branch: it is not done, or Ralph did not do it")
+        })
+}
+
+/// The stories that `run` has done by the commit `tip`.
+pub fn stories_done(repo: &Repo, tip: &Oid, run: &RunId) -> Result<Vec<StoryId>> {
+    let mut marks = Marks::default();
+    let commits = repo.commits(tip.as_str())?;
+    let is_ours = |commit: &&Commit| commit.trailer(RUN_TRAILER).is_none_or(|named| named == run.as_str());
+    commits.iter().rev().filter(is_ours).for_each(|commit| marks.add(commit));
+    Ok(marks.0.into_iter().filter(|(_, done)| *done).map(|(story, _)| story.into()).collect())
+}
+
+/// Calls `visit` with each of the run's events.
+pub fn replay(cx: &Context, mut visit: impl FnMut(Event)) -> Result<()> {
+    let mut after = 0;
+    loop {
+        let page = cx.shared.journal.archive.records(Some(&cx.run), after)?;
+        let Some(last) = page.last() else { return Ok(()) };
+        after = last.seq;
+        page.into_iter().for_each(|record| visit(record.event));
+    }
+}
+
+/// Tells the commits that an order to this run may take out from those that it must keep.
+pub struct Owners {
+    run: RunId,
+    started: Timestamp,
+    /// When each of the project's runs began.
+    runs: BTreeMap<String, Timestamp>,
+    /// The checkpoints that the run made for each story, oldest first.
+    made: BTreeMap<String, Vec<Oid>>,
+}
+
+impl Owners {
+    pub fn read(cx: &Context) -> Result<Self> {
+        let runs = cx.shared.journal.status(&Runs::Project(cx.origin.project.clone()))?;
+        let mut made = BTreeMap::<_, Vec<_>>::new();
+        replay(cx, |event| {
+            if let Event::Accepted { story: Some(story), commit, .. } = event {
+                made.entry(trailer_value(story.as_str())).or_default().push(commit);
+            }
+        })?;
+        let runs = runs.into_iter().map(|run| (run.id.to_string(), run.started)).collect();
+        Ok(Self { run: cx.run.clone(), started: cx.origin.started, runs, made })
+    }
+
+    /// Whether this run made `commit`, or an earlier run did and no merge brought it in.
+    pub fn may_take_out(&self, commit: &Commit, is_merged_in: bool) -> bool {
+        match commit.trailer(RUN_TRAILER) {
+            _ if commit.parents.len() != 1 => false,
+            Some(run) if run == self.run.as_str() => true,
+            _ if is_merged_in => false,
+            Some(run) => *self.runs.get(run).unwrap_or(&commit.at) < self.started,
+            None => commit.trailer(DROPPED_TRAILER).is_some(),
+        }
+    }
+
+    /// The checkpoint as the run made it, if a person has amended or rebased it into `commit`.
+    pub fn original_of(&self, commit: &Commit) -> Option<&Oid> {
+        let story = commit
+            .trailer(STORY_TRAILER)
+            .filter(|_| commit.trailer(RUN_TRAILER) == Some(self.run.as_str()))?;
+        self.made.get(story).filter(|made| !made.contains(&commit.id))?.last()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    fn commit(second: i64, trailers: &[(&str, &str)]) -> Commit {
+        let trailers = trailers.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned())).collect();
+        Commit {
+            id: "new".into(),
+            parents: vec!["old".into()],
+            at: at(second),
+            subject: String::new(),
+            trailers,
+        }
+    }
+
+    #[test]
+    fn an_order_takes_out_its_own_runs_commits_and_earlier_runs_and_no_others() {
+        let runs = [("r-old".to_owned(), at(10)), ("r-new".to_owned(), at(30))].into();
+        let made = [("S1".to_owned(), vec!["made".into()])].into();
+        let owners = Owners { run: "r-1".into(), started: at(20), runs, made };
+        let by = |run, second| commit(second, &[(STORY_TRAILER, "S1"), (RUN_TRAILER, run)]);
+        let commits = [
+            by("r-1", 40),
+            by("r-old", 40),
+            by("r-new", 0),
+            by("r-gone", 5),
+            by("r-gone", 25),
+            commit(0, &[]),
+        ];
+        let taken = |is_merged_in| commits.each_ref().map(|commit| owners.may_take_out(commit, is_merged_in));
+        assert_eq!(taken(false), [true, true, false, true, false, false]);
+        assert_eq!(taken(true), [true, false, false, false, false, false]);
+        assert_eq!(owners.original_of(&commits[0]), Some(&"made".into()));
+        assert_eq!(owners.original_of(&Commit { id: "made".into(), ..by("r-1", 40) }), None);
+    }
+
+    #[test]
+    fn undoing_commits_leaves_each_story_as_it_was_before_the_oldest() {
+        let newest_first =
+            [(STORY_TRAILER, "A"), (DROPPED_TRAILER, "A"), (DROPPED_TRAILER, "B"), (STORY_TRAILER, "B")];
+        let mut marks = Marks::default();
+        newest_first.iter().for_each(|trailer| marks.remove(&commit(0, &[*trailer])));
+        assert_eq!(Vec::from_iter(marks.trailers()), [(RESTORED_TRAILER, "A"), (DROPPED_TRAILER, "B")]);
+    }
+}

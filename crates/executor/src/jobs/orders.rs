@@ -1,0 +1,70 @@
+//! Finding out whether the order in hand can be carried out, before anything is changed for it.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, anyhow};
+use jiff::Timestamp;
+use ralph_ipc::power::{Action, Clearance, Power, Scope};
+use ralph_ipc::{Event, text};
+use ralph_project::git::Repo;
+
+use super::guard::Guard;
+use super::{Context, history, planning};
+use crate::decide::why_not_resumable;
+use crate::run::{Pending, Run};
+use crate::{blocking, launch};
+
+/// No turn is ended, and no ref or file of the project's is changed. Whatever goes wrong refuses the order.
+pub async fn check(cx: &Arc<Context>, run: Arc<Run>) -> Result<Vec<Event>> {
+    let order = in_hand(&run)?.order.clone();
+    let (shared, seen) = (cx.clone(), run.clone());
+    let plain = Clearance { base: cx.base.clone(), scope: Scope::Branch, target: None, passed: None };
+    let cleared = |()| vec![Event::Checked { order: order.id.clone(), clearance: plain }];
+    let checked = match order.power.clone() {
+        Power::Resume { .. } => blocking(move || resume(&shared, &seen)).await.map(cleared),
+        Power::Drop { story, criterion: Some(criterion) } => blocking(move || {
+            let mut guard = history::Branch::as_found(&shared, &seen)?.guard;
+            guard.edit_stories(|file| Ok(file.remove_criterion(&story, &criterion, "", Timestamp::now())?))
+        })
+        .await
+        .map(cleared),
+        _ => history::check(cx, run).await,
+    };
+    let why = match checked {
+        Ok(events) => return Ok(events),
+        Err(error) if !cx.leash.is_cancelled() => text::head(&format!("{error:#}"), 4_000).into_owned(),
+        // It is checked again, by this executor or the next.
+        Err(error) if cx.shared.leaving.is_cancelled() || order.power.action() == Action::Resume => {
+            return Err(error);
+        }
+        Err(_) => "a later order or the time limit cut its check short, so nothing was changed".to_owned(),
+    };
+    Ok(vec![Event::OrderFailed { order: order.id, why }])
+}
+
+pub fn in_hand(run: &Run) -> Result<&Pending> {
+    run.orders.in_hand().context("the run has no order to carry out")
+}
+
+/// Reads what the run would go on with. Taking the checkout back commits a person's edits, so this comes first.
+fn resume(cx: &Context, run: &Run) -> Result<()> {
+    let origin = &cx.origin;
+    let repo = Repo::open(&cx.dir, &cx.operator_env);
+    // Another branch's files say nothing of the run's, and taking the checkout back reports what is wrong with git.
+    if !repo
+        .and_then(|repo| repo.current_branch())
+        .is_ok_and(|branch| branch.as_ref() == Some(&origin.branch))
+    {
+        return Ok(());
+    }
+    let guard = Guard::read(&cx.dir, &origin.guarded())?;
+    planning::news(cx, &guard)?;
+    let (project, env) = (&origin.project, &cx.operator_env);
+    let mut settings =
+        launch::resolve_again(project, &origin.options, &origin.input, &cx.settings, env)?.settings;
+    if cx.planning.as_ref().is_some_and(|planning| planning.is_drafted()) {
+        settings = planning::with_planned_gates(settings, &guard)?;
+    }
+    why_not_resumable(&Run { settings: Arc::new(settings), ..run.clone() })
+        .map_or(Ok(()), |why| Err(anyhow!(why)))
+}
