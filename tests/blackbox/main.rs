@@ -53,6 +53,7 @@ mod studies;
 mod task_loops;
 mod thought_log;
 mod vandals;
+mod votes;
 mod watchers;
 mod web;
 mod whole_project;
