@@ -104,6 +104,12 @@ impl View {
                 let hold = Hold { doubt: doubt.clone(), base: base.clone(), tree: tree.clone() };
                 self.lane(lane).work_is(tree, Some(hold));
             }
+            // Held work that a person has changed is checked again.
+            Event::Adopted { base, tree, .. } => {
+                if let Some(attempt) = &mut self.lane(&LaneId::CHECKOUT).attempt {
+                    attempt.hold.take_if(|hold| (&hold.base, &hold.tree) != (base, tree));
+                }
+            }
             Event::GatesRan { lane, gates, tree, .. } => {
                 let lane = self.lane(lane);
                 lane.tree = Some(tree.clone());
@@ -191,12 +197,7 @@ impl View {
 
     fn check_out(&mut self, base: &Oid, tree: &Oid) {
         self.base = Some(base.clone());
-        let checkout = self.lane(&LaneId::CHECKOUT);
-        checkout.tree = Some(tree.clone());
-        // Held work that a person has changed is checked again.
-        if let Some(attempt) = &mut checkout.attempt {
-            attempt.hold.take_if(|hold| (&hold.base, &hold.tree) != (base, tree));
-        }
+        self.lane(&LaneId::CHECKOUT).tree = Some(tree.clone());
     }
 }
 
