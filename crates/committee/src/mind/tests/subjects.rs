@@ -72,9 +72,9 @@ fn a_vote_to_drop_a_story_is_withdrawn_once_it_is_done() {
 
 #[test]
 fn quick_attempts_do_not_outpace_a_drop_nor_quick_stories_a_stop() {
-    let moves: [(Power, fn(&mut Bench)); 2] =
-        [(drop_first(), |bench| _ = bench.work()), (Power::Stop, |bench| accept(bench, "US-2"))];
-    for (power, move_on) in moves {
+    let next_attempt: fn(&mut Bench) = |bench| _ = bench.work();
+    let next_story: fn(&mut Bench) = |bench| accept(bench, "US-2");
+    for (power, move_on) in [(drop_first(), next_attempt), (Power::Stop, next_story)] {
         let (mut bench, _) = working();
         bench.propose(power).unwrap();
         (0..10).for_each(|_| move_on(&mut bench));
