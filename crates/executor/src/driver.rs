@@ -190,7 +190,7 @@ impl Driver {
         let (alarm, waits_for_turn) = (self.alarm(ledger), self.waits_for_turn(&ledger.run));
         Ok(tokio::select! {
             biased;
-            Some(event) = self.notes.recv() => Input::Noted(event),
+            Some(event) = self.notes.recv() => Input::Noted(Box::new(event)),
             Some(command) = self.commands.recv() => Input::Command(command),
             Some(joined) = self.tasks.join_next() => {
                 let input = joined?;

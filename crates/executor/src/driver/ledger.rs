@@ -55,7 +55,7 @@ pub enum Input {
     Restarted {
         is_suspect: bool,
     },
-    Noted(Event),
+    Noted(Box<Event>),
     Command(Command),
     Finished(Slot, Result<Vec<Event>>),
     /// The job is over, because git hung in the way that this says.
@@ -213,7 +213,7 @@ impl Pass<'_, '_> {
                 }
                 Ok(())
             }
-            Input::Noted(event) => self.record(event),
+            Input::Noted(event) => self.record(*event),
             Input::Command(command) => self.obey(command),
             Input::Finished(slot, result) => {
                 self.now.jobs.remove(&slot);
