@@ -131,7 +131,7 @@ impl GateRunner {
     async fn run_once(&self, gate: &Gate) -> Result<(Outcome, String)> {
         let path = self.scratch.path().join("gate.log");
         let mut log = Log::open(&path, &self.env.mask()).await.context("cannot write a gate's log")?;
-        let program = Program::shell(&gate.command, &self.root).envs(self.env.iter()).envs([Gate::CI]);
+        let program = Program::script(&gate.command, &self.root).envs(self.env.iter()).envs([Gate::CI]);
         let owner = Owner::new(self.scratch.path(), "gates");
         let (began, limit) = (Instant::now(), self.limit.min(gate.timeout));
         let finish = ralph_process::run(&owner, &program, &Leash::default(), limit, &mut log).await?;

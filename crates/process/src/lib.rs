@@ -31,6 +31,7 @@ mod program;
 mod run;
 mod sample;
 mod scope;
+mod script;
 mod shim;
 mod strays;
 mod tree;
