@@ -9,6 +9,7 @@
 //! - Any operation may be cut short at any instant, and then run again.
 
 mod adopt;
+mod blob;
 mod branches;
 mod byproducts;
 mod checkout;
@@ -19,11 +20,13 @@ mod config;
 mod copies;
 mod disk;
 mod error;
+mod flags;
 mod hidden;
 mod history;
 mod hooks;
 mod ignored;
 mod index;
+mod leftovers;
 mod lfs;
 mod locks;
 mod memo;
@@ -48,6 +51,7 @@ mod screen;
 mod setup;
 mod snapshot;
 mod sparse;
+mod submodules;
 mod swap;
 mod switch;
 mod theirs;
@@ -62,12 +66,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use self::adopt::Adopted;
+pub use self::blob::Blob;
 pub use self::checkout::Checkout;
 pub use self::command::{installed_version, require_installed, with_synced_objects};
 pub use self::commit::CommitCommand;
 pub use self::copies::Copies;
 pub use self::error::{Error, Result};
 pub use self::history::Commit;
+pub use self::leftovers::Leftovers;
 pub use self::merged::{BRANCH_PREFIX, MergedBranch};
 pub use self::personal::Actor;
 pub use self::repair::Repaired;
@@ -82,6 +88,7 @@ pub use self::version::Version;
 /// How one file differs between two trees. A rename is a deletion and an addition.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
+    /// With `\xNN` for each byte that is not printable UTF-8. What takes a path as text reads that back.
     pub path: String,
     pub kind: ChangeKind,
 }

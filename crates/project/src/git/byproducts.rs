@@ -45,7 +45,7 @@ fn is_known(path: &Path) -> bool {
 }
 
 /// Whether `folder` is a `node_modules` that can be no fixture, whichever package manager made it.
-fn is_installed_packages(folder: &GitPath) -> bool {
+pub(super) fn is_installed_packages(folder: &GitPath) -> bool {
     name(folder.as_ref()) == "node_modules"
         && !TEST_FOLDERS.iter().any(|word| folder.to_string().contains(word))
 }

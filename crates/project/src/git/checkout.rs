@@ -227,6 +227,7 @@ impl Checkout {
             self.state.saved.remove(name);
         }
         self.state.cone = Some(Cone::of(&self.repo)?);
+        self.note_flags()?;
         self.note_personal(survey.untracked)?;
         self.state.others.note(&self.repo, &self.branch)?;
         self.save()

@@ -58,6 +58,8 @@ pub enum Error {
         "the branch {branch} was merged into {into}, and your later commit {commit} conflicts with that. Switch to {into}, cherry-pick what you need, and try again"
     )]
     MergedBranch { branch: String, into: String, commit: String },
+    #[error("{0}")]
+    Submodule(String),
     #[error("another git process holds {}. Let it finish, then try again", .0.display())]
     Locked(PathBuf),
 }

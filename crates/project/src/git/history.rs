@@ -1,7 +1,5 @@
 //! Reading commits, trees and the differences between them.
 
-use std::path::Path;
-
 use jiff::Timestamp;
 use ralph_ipc::{Oid, text};
 
@@ -147,7 +145,7 @@ impl Repo {
             let git = self.git("diff-tree -r -M --no-color --no-ext-diff --no-textconv").args(format);
             let git = git.env("GIT_LITERAL_PATHSPECS", "0").oids([from, to]).arg("--");
             let output = git
-                .args(paths.iter().map(|path| format!(":({magic}){path}")))
+                .args(paths.iter().map(|path| GitPath::parse(&format!(":({magic}){path}"))))
                 .head(room.saturating_add(1))?;
             let mut part = String::from_utf8_lossy(&output).into_owned();
             if part.len() > room {
@@ -176,20 +174,15 @@ impl Repo {
 
     /// The same, with a limit of `bytes`.
     pub fn blob_up_to(&self, treeish: &Oid, path: &str, bytes: usize) -> Result<Option<Vec<u8>>> {
-        let Some(path) = self.tree_path(path) else { return Ok(None) };
-        match self.git("cat-file blob").arg(format!("{treeish}:{path}")).head(bytes + 1) {
-            Ok(content) => Ok(Some(content).filter(|content| content.len() <= bytes)),
-            Err(error) => match self.entry(treeish, &path)? {
-                Some(entry) if entry.is_file() || entry.is_link() => Err(error),
-                _ => Ok(None),
-            },
-        }
+        Ok(self.read_blob(treeish, path, bytes)?.content())
     }
 
     /// `path` as a tree would have it, if one could. It may be any word of a gate's script.
-    fn tree_path(&self, path: &str) -> Option<GitPath> {
+    pub(super) fn tree_path(&self, path: &str) -> Option<GitPath> {
         const LONGEST: usize = 4096;
-        GitPath::inside(&self.root, Path::new(path)).filter(|_| path.len() <= LONGEST && !path.contains('\0'))
+        let path = GitPath::parse(path);
+        GitPath::inside(&self.root, path.as_ref())
+            .filter(|it| it.bytes().len() <= LONGEST && !it.bytes().contains(&0))
     }
 
     /// Each value of the trailer `key` in a range such as `a..b` or `b^!`, newest first.

@@ -89,7 +89,7 @@ impl Ignored {
     }
 
     /// As in git, the innermost folder with something to say decides.
-    fn matches(&self, path: &GitPath, is_folder: bool) -> bool {
+    pub fn matches(&self, path: &GitPath, is_folder: bool) -> bool {
         let matchers = self.matchers.get_or_init(|| {
             self.patterns.iter().map(|(folder, patterns)| (folder.clone(), compile(patterns))).collect()
         });

@@ -78,7 +78,8 @@ impl Index {
 
     /// Makes it hold `treeish`. The files on disk are not touched.
     pub fn read(&self, treeish: &Oid) -> Result<()> {
-        self.git("read-tree --reset").oids([treeish]).run()
+        // Without `-i`, git refuses to change the entry of a file that it was told to skip and that has edits.
+        self.git("read-tree -i --reset").oids([treeish]).run()
     }
 
     /// Notes which files are as it has them, so that no later scan reads them again.

@@ -96,11 +96,12 @@ impl Checkout {
         let (mut edits, mut notes) = (self.loose_work()?, Vec::new());
         for folder in submodules(&self.repo.root, &GitPath::default())?.iter().rev() {
             let own: Vec<_> = edits.extract_if(.., |file| file.is_within(folder)).collect();
-            if own.is_empty() {
-                continue;
-            }
             let paths: Vec<_> =
                 own.iter().filter_map(|file| GitPath::inside(folder.as_ref(), file.as_ref())).collect();
+            // With no paths, git would stash a person's edits too.
+            if paths.is_empty() {
+                continue;
+            }
             let git = self.git_in(folder, "stash push -q -u --pathspec-from-file=- --pathspec-file-nul -m");
             let files = text::some_of(&names(&own));
             notes.push(match self.repo.with_identity(git)?.arg(message).input(joined(&paths)).run() {
@@ -110,6 +111,7 @@ impl Checkout {
                 Err(error) => format!("The agent's changes to {files} are still in the tree: {error}"),
             });
         }
+        notes.extend(self.restore_inner_submodules()?);
         self.edits_in_submodules().map(|_| notes)
     }
 

@@ -17,6 +17,22 @@ impl GitPath {
         Self(bytes.to_vec())
     }
 
+    /// The path that is [displayed](fmt::Display) as `text`.
+    pub fn parse(text: &str) -> Self {
+        let mut parts = text.split("\\x");
+        let mut bytes = Vec::from(parts.next().unwrap_or_default());
+        for part in parts {
+            let escaped = part
+                .split_at_checked(2)
+                .and_then(|(hex, rest)| Some((u8::from_str_radix(hex, 16).ok()?, rest)));
+            match escaped {
+                Some((byte, rest)) => bytes.extend([byte].iter().chain(rest.as_bytes())),
+                None => bytes.extend(b"\\x".iter().chain(part.as_bytes())),
+            }
+        }
+        Self(bytes)
+    }
+
     /// `path` in its plain form, unless it is `root` itself or leads out of it.
     pub fn inside(root: &Path, path: &Path) -> Option<Self> {
         let mut parts = Vec::new();
@@ -86,9 +102,19 @@ impl Borrow<[u8]> for GitPath {
     }
 }
 
+/// One line that no other path has: control characters and bytes that are not UTF-8 are written as `\xNN`.
 impl fmt::Display for GitPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&String::from_utf8_lossy(&self.0))
+        for chunk in self.0.utf8_chunks() {
+            for (at, c) in chunk.valid().char_indices() {
+                match c.is_ascii_control() || chunk.valid()[at..].starts_with("\\x") {
+                    true => write!(f, "\\x{:02X}", u32::from(c))?,
+                    false => write!(f, "{c}")?,
+                }
+            }
+            chunk.invalid().iter().try_for_each(|byte| write!(f, "\\x{byte:02X}"))?;
+        }
+        Ok(())
     }
 }
 
@@ -105,5 +131,23 @@ impl From<GitPath> for Latin1 {
 impl From<Latin1> for GitPath {
     fn from(text: Latin1) -> Self {
         Self(text.0.chars().map(|c| c as u8).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_path_is_read_back_from_its_text() {
+        for (bytes, text) in [
+            ("-a \"é\" b\\c".as_bytes(), "-a \"é\" b\\c"),
+            (b"caf\xe9\n.py", r"caf\xE9\x0A.py"),
+            (br"caf\xE9", r"caf\x5CxE9"),
+            (b"\\\xe9x", r"\\xE9x"),
+        ] {
+            assert_eq!(GitPath::new(bytes).to_string(), text);
+            assert_eq!(GitPath::parse(text).bytes(), bytes);
+        }
     }
 }

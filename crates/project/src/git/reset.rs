@@ -76,6 +76,7 @@ impl Checkout {
         if edits.is_empty() {
             return Ok(());
         }
+        self.move_submodules(from, to)?;
         edits.retain(|edit| !self.is_guarded(&edit.path));
         self.quarantine_if(|path| edits.iter().any(|edit| edit.path.is_within(path)))?;
         self.make_writable(edits.iter().map(|edit| &edit.path))?;
@@ -90,9 +91,7 @@ impl Checkout {
         let mut written = Vec::new();
         for Edit { path, old, new } in edits {
             match &new {
-                Some(entry) if entry.is_submodule() && is_submodule(&old) => {
-                    self.move_submodule(&path, &entry.oid)
-                }
+                Some(entry) if entry.is_submodule() && is_submodule(&old) => {}
                 Some(_) if differing.contains(&path) || self.is_beyond_git(&path) => {
                     if old.is_none() || is_submodule(&old) {
                         self.set_aside(&path)?;
@@ -136,15 +135,5 @@ impl Checkout {
         self.state.personal.mark_committed(&[path.clone()].into());
         self.save()?;
         fs::rename(&place, root.join(aside)).at(&place)
-    }
-
-    /// Does what it safely can: git refuses if that would lose an edit, and the submodule then stays put.
-    fn move_submodule(&self, path: &GitPath, commit: &Oid) {
-        let folder = self.repo.root.join(path);
-        let git = |words| self.repo.program.command(&folder, words).env("GIT_DIR", ".git");
-        let saved = git("rev-parse --verify HEAD").oid().and_then(|head| {
-            git("update-ref").arg(format!("refs/ralph/{}", head.short())).oids([&head]).run()
-        });
-        saved.and_then(|()| git("checkout -q --detach --no-overwrite-ignore").oids([commit]).run()).ok();
     }
 }

@@ -16,6 +16,7 @@ impl Checkout {
     pub fn snapshot(&mut self) -> Result<Oid> {
         self.review_personal()?;
         self.follow_cone()?;
+        self.report_hidden_edits()?;
         let listed = self
             .index
             .git("ls-files -z -t -m -o --exclude-standard")
@@ -54,7 +55,10 @@ impl Checkout {
             self.index.add(&changed)?;
             disk::persist(&self.repo.files(&changed))?;
         }
-        self.indexed_tree()
+        let tree = self.indexed_tree()?;
+        changed.retain(|path| disk::exists(&self.repo.root.join(path).join(".git")));
+        self.hold_submodule_commits(&tree, &changed);
+        Ok(tree)
     }
 
     /// Whether an untracked file is the attempt's.
@@ -111,7 +115,7 @@ impl Checkout {
         self.load(commit)?;
         let real = Index::real(&self.repo).file;
         let current = || Some((commit.clone(), Stamp::of(&real)));
-        if self.known.published != current() && self.index.publish()? {
+        if self.known.published != current() && self.publish_index()? {
             self.known.published = current();
         }
         Ok(())

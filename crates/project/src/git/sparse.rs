@@ -121,7 +121,7 @@ impl Checkout {
         self.check_out_skipped(&self.index, &outside)?;
         self.follow_cone()?;
         // A file that the work deletes must not look, in the real index, as if it had left the cone.
-        self.index.publish().map(drop)
+        self.publish_index().map(drop)
     }
 
     /// Leaves `index` as it is, so that a crash cannot make the files look deleted.
@@ -155,7 +155,7 @@ impl Checkout {
         ))
     }
 
-    fn was_sparse(&self) -> bool {
+    pub(super) fn was_sparse(&self) -> bool {
         self.state.cone.as_ref().is_some_and(|cone| cone.is_sparse)
     }
 

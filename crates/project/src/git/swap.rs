@@ -33,9 +33,7 @@ impl Checkout {
     pub fn swap(&mut self, tree: &Oid, files: &[(String, Option<Vec<u8>>)]) -> Result<()> {
         self.unswap()?;
         let root = &self.repo.root;
-        let files = files
-            .iter()
-            .filter_map(|(path, content)| Some((GitPath::inside(root, Path::new(path))?, content)));
+        let files = files.iter().filter_map(|(path, content)| Some((self.repo.tree_path(path)?, content)));
         let mut files: Vec<_> = files.collect();
         files.retain(|(path, _)| !self.is_beyond_git(path) && !disk::is_folder(&root.join(path)));
 

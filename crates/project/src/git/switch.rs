@@ -28,7 +28,9 @@ impl Checkout {
             None => repo.commit_tree(&repo.empty_tree()?, &[], "chore: start the project")?,
         };
         if head.as_ref() != Some(&tip) {
-            self.carry_files(&head.map_or_else(|| repo.empty_tree(), Ok)?, &tip)?;
+            let from = head.map_or_else(|| repo.empty_tree(), Ok)?;
+            self.carry_files(&from, &tip)?;
+            repo.switch_submodules(&from, &tip)?;
         }
         repo.move_branch(&self.branch, existing.as_ref(), &tip)?;
         repo.attach_head(&self.branch)?;
