@@ -192,3 +192,14 @@ fn a_crash_at_every_boundary_repeats_nothing_and_leaks_no_worktree() {
     println!("survived a crash at each of {survived} boundaries");
     assert!(survived > 50);
 }
+
+#[test]
+fn a_winner_that_the_reviewer_refuses_gives_way_to_the_next_best() {
+    let p = explored(&["a", "b"]);
+    studious(&p, "review) if [ -e b.impl ]; then verdict fail 'a stub'; else verdict pass; fi ;;");
+    p.set("review", true).run(&[]).exits(DONE);
+
+    assert!(p.ever_committed("a.impl") && !p.ever_committed("b.impl"));
+    assert_has(&p.calls("review")[0].prompt, &["To build **b**", "code of b"]);
+    assert_has(&p.read("exploration/S1/storage.md"), &["a stub"]);
+}

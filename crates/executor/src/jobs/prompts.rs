@@ -200,7 +200,7 @@ fn render(
     particulars["story"] = json!(stories.find(|story| Some(&story.id) == work.subject.serves()));
     match &work.subject {
         Subject::Repair { instructions } => particulars["repair"] = json!(instructions),
-        Subject::Approach { contest, name } => {
+        Subject::Approach { contest, name } | Subject::Winner { contest, entry: Entry { name, .. } } => {
             particulars["approach"] = json!({ "question": contest.question, "name": name })
         }
         _ => {}

@@ -93,7 +93,7 @@ impl Facts<'_> {
 impl Stage {
     pub fn first_of(subject: &Subject) -> Self {
         match subject {
-            // It has been built and checked already, and has only to be merged.
+            // It has been built and has passed the gates, so only its review and its merge are left.
             Subject::Winner { entry, .. } => Self::Committing(Claim::new(entry.report.clone())),
             _ => Self::Working,
         }
@@ -102,6 +102,10 @@ impl Stage {
     pub fn after(self, event: &Event, facts: &Facts<'_>) -> Self {
         match (self, event) {
             (_, Event::AttemptEnded { .. }) | (Self::Between, _) => Self::Between,
+            // Its judges only compared it with its rivals, and a lone winner has had none.
+            (Self::Committing(claim), Event::AttemptBegun { .. }) if facts.settings.review => {
+                Self::Reviewing { claim, bend: None, judged: facts.settings.judges.len() }
+            }
             (_, Event::Undone { .. }) => Self::Over(None),
             (_, Event::Amended { .. }) if facts.in_checkout => Self::Over(None),
             (stage, Event::Adopted { .. }) if facts.by_hand => stage.rechecked(),
@@ -223,7 +227,7 @@ fn settled(outturn: Outturn, marked_done: bool, facts: &Facts<'_>) -> Stage {
     }
 }
 
-/// Whether a fresh agent holds work on `subject` against its criteria. Rivals have three judges instead.
+/// Whether a fresh agent holds work on `subject` against its criteria. Of rivals, only the winner is.
 fn is_reviewed(subject: &Subject, settings: &Settings) -> bool {
     settings.review && !matches!(subject, Subject::Approach { .. })
 }

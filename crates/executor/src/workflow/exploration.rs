@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use ralph_ipc::Event;
 use ralph_ipc::inquiry::{Answer, Contest, Entry, Inquiry};
 use ralph_ipc::plan::Subject;
 use ralph_ipc::status::{Ending, State};
+use ralph_ipc::{Event, text};
 use serde::{Deserialize, Serialize};
 
 use super::{Amendment, Want};
@@ -21,7 +21,7 @@ pub struct Exploration {
     built: Vec<Entry>,
     /// By seat. A judge who gave no usable answer has an empty ranking.
     opinions: BTreeMap<usize, Opinion>,
-    /// Green approaches that did not hold up on the tip, and why.
+    /// Green approaches that the reviewer refused or that did not hold up on the tip, and why.
     unmerged: BTreeMap<String, String>,
     winner: Option<String>,
     written: bool,
@@ -141,7 +141,20 @@ impl Exploration {
                 Ending { state: State::Done, reason }
             }
             Some(winner) => Ending { state: State::Done, reason: format!("`{winner}` won, and is merged") },
-            None => Ending { state: State::Blocked, reason: "no approach passed the gates".to_owned() },
+            None if self.unmerged.is_empty() => {
+                Ending { state: State::Blocked, reason: "no approach passed the gates".to_owned() }
+            }
+            None => {
+                let why: Vec<_> = self
+                    .unmerged
+                    .iter()
+                    .map(|(name, why)| format!("`{name}`: {}", text::line(why, 300)))
+                    .collect();
+                Ending {
+                    state: State::Blocked,
+                    reason: format!("no approach could be merged. {}", text::some_of(&why)),
+                }
+            }
         }
     }
 
