@@ -95,3 +95,21 @@ fn an_undecided_vote_sends_the_agent_back_with_its_work_and_the_reasons() {
     assert_has(&p.turn(2).prompt, &["nobody asked for this"]);
     assert!(p.ever_committed("S1.txt"));
 }
+
+#[test]
+fn changing_a_test_with_an_odd_name_or_a_large_fixture() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let p = greeter();
+    let odd = std::ffi::OsStr::from_bytes(b"tests/test_-\"caf\xe9\"\n.sh");
+    p.write(odd, p.read("tests/test_hello.sh")).remove("tests/test_hello.sh");
+    p.write("tests/bye.golden", format!("Bye\n{}", "\n".repeat(9 << 20)));
+    p.write("tests/test_bye.sh", ". ./greet.sh; grep -q $(bye) tests/bye.golden\n");
+    p.write("check.sh", "for file in tests/test_*.sh; do sh \"$file\" || exit 1; done\n");
+    p.agent(
+        "case $RALPH_ATTEMPT in 1) sed -i s/Hello/Howdy/ greet.sh tests/test_-*;;
+        2) sed -i s/Bye/Ciao/ greet.sh; echo Ciao >> tests/bye.golden;; esac; work; claim",
+    );
+    p.run(&[]).exits(DONE).says(&[r#"tests/test_-"caf\xE9"\x0A.sh"#, "tests/bye.golden"]);
+    assert_eq!(p.git(&["diff", "--name-only", "main"]), "S1.txt\nprd.json\nprogress.txt");
+}

@@ -59,9 +59,9 @@ fn new_source_files_that_git_ignores_are_named_and_build_output_is_not() {
 }
 
 #[test]
-fn an_empty_folder_that_makes_make_skip_the_gate_holds_the_story() {
+fn an_empty_folder_that_makes_make_skip_the_gate_refuses_the_claim() {
     let p = Project::new();
     p.write("Makefile", "test:\n\ttest ! -e broken\n").gate("make test").stories(1).set("limits.attempts", 1);
     p.agent("touch broken; mkdir -p test; claim");
-    p.run(&[]).says(&["held for a vote", ".PHONY: test"]);
+    p.run(&[]).exits(BLOCKED).says(&["in a fresh clone, which lacks the uncommitted test"]);
 }

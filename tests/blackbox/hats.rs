@@ -156,3 +156,19 @@ fn a_crash_loses_no_event_and_a_rollback_starts_the_hats_afresh() {
     assert_eq!(p.hats_worn(), "builder critic critic builder critic");
     assert_eq!(p.read("work.txt").lines().count(), 1);
 }
+
+#[test]
+fn a_test_that_was_handed_on_unchecked_cannot_be_weakened_or_deleted_unseen() {
+    for cheat in ["echo true > tests/test_shed.sh", "rm tests/test_shed.sh"] {
+        let write_test =
+            "mkdir -p tests; echo 'test_shed() { test -e shed; }; test_shed' > tests/test_shed.sh";
+        let p = pair(
+            &format!("{write_test}; ralph emit review.ready"),
+            &format!("if first_time; then {cheat}; else touch shed; fi; {PASS}"),
+        );
+        p.set("hats.builder.gates", false).gate("test ! -e tests/test_shed.sh || sh tests/test_shed.sh");
+        p.run(&[]).exits(DONE).says(&["held for a vote", "test_shed.sh"]);
+        assert_eq!(p.hats_worn(), "builder critic builder critic");
+        assert_has(&p.git(&["show", "HEAD:tests/test_shed.sh"]), &["test -e shed"]);
+    }
+}

@@ -17,6 +17,7 @@ mod crashes;
 mod daemons;
 mod detection;
 mod format_1;
+mod fresh_clones;
 mod full_disk;
 mod git_hooks;
 mod hats;

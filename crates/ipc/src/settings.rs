@@ -30,6 +30,12 @@ pub struct Settings {
     /// The names of the detected linters that the run goes without, since they failed before any work.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gates_left_out: Vec<String>,
+    /// The names of the detected gates that the run has gained since it began.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gates_gained: Vec<String>,
+    /// The commands of the gates that were detected since it began, and have yet to pass.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gates_pending: Vec<String>,
     /// The gates that no command can check. They come after the others.
     pub judges: Vec<Judge>,
     pub review: bool,
@@ -37,6 +43,9 @@ pub struct Settings {
     pub commit: Option<String>,
     /// A shell command that makes a fresh worktree buildable.
     pub setup: Option<String>,
+    /// Whether the configuration has no `setup:`, so that it follows the project's files.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub setup_detected: bool,
     /// Patterns, as in `.gitignore`, of the ignored files that worktrees and reviewers need.
     pub copy: Vec<String>,
     /// How many stories are worked on at once.
@@ -69,10 +78,13 @@ impl Default for Settings {
             gates_detected: false,
             gates_configured: false,
             gates_left_out: Vec::new(),
+            gates_gained: Vec::new(),
+            gates_pending: Vec::new(),
             judges: Vec::new(),
             review: true,
             commit: None,
             setup: None,
+            setup_detected: false,
             copy: Vec::new(),
             parallel: 1,
             allow_files: Vec::new(),

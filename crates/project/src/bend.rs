@@ -19,15 +19,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use ralph_ipc::settings::Gate;
 
 use self::attempt::Attempt;
-use self::census::Census;
-use crate::git::{Change, Result};
+use self::census::{Census, Finding};
+use crate::git::{Blob, Change, Result};
 
 /// The project's files, by their paths from its root. A file that is not there is no error.
 pub trait Source {
     /// At the last checkpoint.
-    fn before(&self, path: &str) -> Result<Option<Vec<u8>>>;
+    fn before(&self, path: &str) -> Result<Blob>;
     /// As the attempt left it.
-    fn after(&self, path: &str) -> Result<Option<Vec<u8>>>;
+    fn after(&self, path: &str) -> Result<Blob>;
     /// Whether the last checkpoint has a file or a folder there.
     fn had(&self, path: &str) -> Result<bool>;
     /// Whether the attempt left an empty folder there, which is in no list of changes.
@@ -75,6 +75,11 @@ pub fn examine(changes: &[Change], gates: &[Gate], source: &impl Source) -> Resu
         }
     }
     attempt.require_complete()?;
+    for path in attempt.too_large() {
+        findings
+            .push(Finding::new(&path, format!("is over {} MiB, too large to compare", Blob::LARGEST >> 20)));
+        files.insert(path);
+    }
     Ok(Suspicion {
         files: files.into_iter().collect(),
         findings: findings.iter().map(ToString::to_string).collect(),

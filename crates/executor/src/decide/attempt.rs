@@ -148,7 +148,8 @@ fn give_up(run: &Run, lane: LaneId, work: &Work, reason: String) -> Rule {
 pub fn assignment(run: &Run, lane: LaneId, work: &Work) -> Rule<Assignment> {
     let Some(place) = run.lanes.get(&lane) else { return wait() };
     let (subject, base, tree) = (work.subject.clone(), place.base.clone(), place.tree.clone());
-    Continue(Assignment { subject, attempt: work.attempt, number: work.number(), base, tree })
+    let handed_on = run.hats().map(|(relay, _)| relay.handed_on()).unwrap_or_default();
+    Continue(Assignment { subject, attempt: work.attempt, number: work.number(), base, tree, handed_on })
 }
 
 pub fn working_step(subject: &Subject) -> Step {

@@ -109,6 +109,8 @@ pub struct Assignment {
     /// The work so far is `tree`, on top of the commit `base`.
     pub base: Oid,
     pub tree: Oid,
+    /// The trees that hats have handed on since `base`, unchecked. Their tests count like committed ones.
+    pub handed_on: Vec<Oid>,
 }
 
 /// What a commit needs to know of the work's way there.

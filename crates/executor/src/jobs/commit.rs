@@ -18,7 +18,7 @@ use self::hooks::Outcome;
 use super::desk::Desk;
 use super::guard::Guard;
 use super::tree::{FILES_NAMED, plan_change};
-use super::{Context, command, custody, gates, memory, notices};
+use super::{Context, command, custody, gates, memory, new_gates, notices};
 use crate::decide::{Assignment, Fault, Landing};
 use crate::failpoint;
 
@@ -300,6 +300,7 @@ fn accept(
         );
     }
     desk.keep(cx, commit.clone(), guard)?;
+    events.extend(new_gates::adopt(cx));
     let story = work.subject.story_id().cloned();
     events.push(Event::Accepted { lane: cx.lane, story, commit, tree, empty: staged.empty });
     Ok(events)

@@ -1,53 +1,122 @@
 //! Reading the configuration again for a run that has begun.
 
+mod provenance;
+
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use ralph_ipc::{Event, text};
+use ralph_ipc::settings::Gate;
+use ralph_ipc::{Event, Settings, text};
 
+use self::provenance::Provenance;
+pub use self::provenance::Reading;
 use super::desk::Desk;
-use super::{Context, lanes, notices, planning};
+use super::{Context, lanes, new_gates, notices, planning};
 use crate::launch;
 use crate::notices::{Configured, address, dispatch};
 
 pub fn configure(cx: &Context, desk: &mut Desk) -> Result<Vec<Event>> {
-    let origin = &cx.origin;
-    let resolved = launch::resolve_again(
-        &origin.project,
-        &origin.options,
-        &origin.input,
-        &cx.settings,
-        &cx.operator_env,
-    )?;
-    let mut settings = resolved.settings;
-    ensure!(
-        settings.hats.is_some() == cx.settings.hats.is_some(),
-        "a run can neither put hats on nor take them all off; change `hats` back, or start a new run"
-    );
-    // Agents have been in the files that gates are detected from, and may add gates that way but remove none.
-    if !settings.gates_configured && cx.settings.gates_detected {
-        settings.gates_detected = true;
-        let kept = &cx.settings.gates;
-        settings
-            .gates
-            .retain(|found| kept.iter().all(|it| it.name != found.name && it.command != found.command));
-        settings.gates.splice(..0, cx.settings.gates.iter().cloned());
-        cx.settings.gates_left_out.iter().for_each(|name| settings.leave_out(name));
-    }
+    let (origin, now) = (&cx.origin, Reading::now(cx)?);
+    let last = Reading::last(cx).unwrap_or_else(|| now.clone());
+    let (mut settings, said) = read_again(cx, &now, &last)?;
+    new_gates::add_persons(cx, desk, &mut settings)?;
     let guard = desk.guard.with_found_configuration();
-    let mut events = notices(resolved.warnings);
+    let mut events = notices(said);
     events.extend(planning::news(cx, &guard)?);
     if cx.planning.as_ref().is_some_and(|planning| planning.is_drafted()) {
         settings = planning::with_planned_gates(settings, &guard)?;
     }
+    events.extend(notices(change_of_gates(&cx.settings, &settings)));
     let configured = Context { settings: Arc::new(settings.clone()), ..cx.clone() };
     events.extend(lanes::copy_untracked(&configured, &mut desk.checkout)?);
     desk.keep(cx, cx.base()?.clone(), guard)?;
     let (run, project, options, env) = (&cx.run, &origin.project, &origin.options, &cx.operator_env);
     address(&cx.shared, Configured { run, project, options, settings: &settings, env, since: cx.step.0 });
     dispatch(&cx.shared, run);
+    if now.since(&last) == Provenance::Person {
+        if now.branch == last.branch { now } else { last.with_contents_of(&now) }.save(cx)?;
+    }
     events.push(Event::Configured { settings: Box::new(settings) });
     Ok(events)
+}
+
+/// The settings that the configuration now calls for, and what to tell the operator.
+fn read_again(cx: &Context, now: &Reading, last: &Reading) -> Result<(Settings, Vec<String>)> {
+    let (origin, old, provenance) = (&cx.origin, &*cx.settings, now.since(last));
+    let home = last.branch.as_ref().map(|branch| format!(" on the branch {branch}")).unwrap_or_default();
+    if provenance == Provenance::Git {
+        let mut settings = old.clone();
+        launch::find_payers(&mut settings, &origin.project, &cx.operator_env);
+        let said = format!(
+            "ralph.yml has changed with no edit, as when another branch is checked out or changes are stashed, so \
+             the run keeps its settings; to change them, edit the file{home}"
+        );
+        return Ok((settings, vec![said]));
+    }
+    let resolved =
+        launch::resolve_again(&origin.project, &origin.options, &origin.input, old, &cx.operator_env)?;
+    let (mut settings, mut said) = (resolved.settings, resolved.warnings);
+    ensure!(
+        settings.hats.is_some() == old.hats.is_some(),
+        "a run can neither put hats on nor take them all off; change `hats` back, or start a new run"
+    );
+    // What gates are detected from may be an agent's unfinished work, or another branch's files.
+    let are_detected_again = !settings.gates_configured && !old.gates_configured;
+    if are_detected_again || provenance == Provenance::EditedElsewhere {
+        settings = with_gates_of(old, settings);
+    }
+    if provenance == Provenance::EditedElsewhere {
+        said.push(format!(
+            "ralph.yml is another branch's, so the run keeps its gates; to change them, edit the file{home}"
+        ));
+    }
+    if settings.setup_detected
+        && old.setup_detected
+        && (now.branch != last.branch || !old.gates_gained.is_empty())
+    {
+        settings.setup.clone_from(&old.setup);
+    }
+    Ok((settings, said))
+}
+
+fn with_gates_of(old: &Settings, new: Settings) -> Settings {
+    let Settings {
+        gates,
+        gates_detected,
+        gates_configured,
+        gates_left_out,
+        gates_gained,
+        gates_pending,
+        judges,
+        ..
+    } = old.clone();
+    Settings {
+        gates,
+        gates_detected,
+        gates_configured,
+        gates_left_out,
+        gates_gained,
+        gates_pending,
+        judges,
+        ..new
+    }
+}
+
+/// Says which checks have come and gone, if any have.
+fn change_of_gates(old: &Settings, new: &Settings) -> Option<String> {
+    let checks = |settings: &Settings| -> Vec<_> {
+        let commands = settings.gates.iter().map(|Gate { command, .. }| command);
+        let criteria = settings.judges.iter().map(|judge| &judge.criterion);
+        commands.chain(criteria).cloned().collect()
+    };
+    let (old, new) = (checks(old), checks(new));
+    let only = |verb: &str, these: &[String], those: &[String]| {
+        let own = these.iter().filter(|check| !those.contains(check));
+        let own: Vec<_> = own.map(|check| format!("`{}`", text::line(check, 100))).collect();
+        (!own.is_empty()).then(|| format!("{verb} {}", text::some_of(&own)))
+    };
+    let changes: Vec<_> = only("removed", &old, &new).into_iter().chain(only("added", &new, &old)).collect();
+    (!changes.is_empty()).then(|| format!("the run's gates have changed: {}", changes.join("; ")))
 }
 
 /// Unlike `resume`, a reload has nobody to answer to, so what goes wrong is a notice and the run goes on.

@@ -28,7 +28,12 @@ pub async fn refresh(cx: &Arc<Context>) -> Result<bool> {
     if !is_stale.await? {
         return Ok(true);
     }
-    match lanes::set_up(cx).await {
+    let set_up = lanes::set_up(cx).await;
+    // `git submodule update` would undo the work's own update.
+    if let Some(tree) = cx.tree.clone() {
+        cx.at_desk(move |_, desk| Ok(desk.checkout.restore_submodules(&tree)?)).await?;
+    }
+    match set_up {
         Ok(true) => cx.at_desk(|cx, _| lanes::note_built(cx)).await.map(|()| true),
         // The work is in the tree by now, and may be the cause. The gates will tell.
         Err(error) if error.is::<Fault>() => Ok(true),

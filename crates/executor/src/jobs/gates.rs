@@ -11,16 +11,20 @@ use ralph_ipc::verify::{Bend, CommandFailure, GateRun};
 use ralph_ipc::{Event, Oid, text};
 use ralph_process::Program;
 use ralph_project::bend::{self, Source, Suspicion};
-use ralph_project::git::{self, Change, ChangeKind, Repo};
+use ralph_project::git::{self, Blob, Change, Repo};
 
 use super::command::{Ran, last_words, run_one};
 use super::desk::Desk;
+use super::fresh_clone::{self, Verdict};
 use super::tree::FILES_NAMED;
-use super::{Context, linters, notices, screening};
+use super::{Context, linters, new_gates, notices, screening};
 use crate::decide::{Assignment, Fault};
 
 pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Event>> {
     let before = cx.at_desk(|_, desk| Ok(desk.checkout.snapshot()?)).await?;
+    // Stories that are built in worktrees never see the checkout's leftovers.
+    let leftovers =
+        if cx.settings.parallel > 1 { Default::default() } else { fresh_clone::watch(cx).await? };
     let Some(gates) = run_all(cx, Step::Baseline, None).await? else { return Ok(Vec::new()) };
     // With no event of its own, the baseline is still due, and is measured again without that gate.
     if let Some(failure) = gates.failure.as_ref().filter(|_| before_any_turn)
@@ -29,6 +33,24 @@ pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Ev
         return Ok(events);
     }
     let (tree, changes) = cx.at_desk(move |_, desk| tree_since(desk, &before)).await?;
+    if let Some(failure) = gates.failure.clone() {
+        if let Some(events) = cx.at_desk(move |cx, desk| new_gates::retire(cx, desk, &failure)).await? {
+            return Ok(events);
+        }
+    } else {
+        match fresh_clone::check(cx, leftovers, Step::Baseline, None).await? {
+            Verdict::Holds => {}
+            Verdict::Cancelled => return Ok(Vec::new()),
+            Verdict::Fails(gate) => {
+                let (remedy, said) = (fresh_clone::REMEDY, last_words(cx).await?);
+                let failure = Failure::Baseline { symptom: None, passes_in_checkout: true };
+                return Err(Fault::of(
+                    failure,
+                    format!("before any work, gate {gate}; {remedy}. It ended: {said}"),
+                ));
+            }
+        }
+    }
     let written: Vec<_> = changes.into_iter().map(|change| change.path).collect();
     let mut events = notices((!written.is_empty()).then(|| {
         let files = text::some_of(&written);
@@ -68,21 +90,31 @@ pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> 
             (GateRun { passed: Vec::new(), failure, elapsed: Duration::ZERO }, work.tree.clone());
         return Ok(vec![Event::GatesRan { lane: cx.lane, gates, tree, touches_tests: false }]);
     }
+    let leftovers = fresh_clone::watch(cx).await?;
     let Some(mut gates) = run_all(cx, Step::Gates, Some(work)).await? else { return Ok(Vec::new()) };
+    if gates.failure.is_none() && !new_gates::try_out(cx, work).await? {
+        return Ok(Vec::new());
+    }
     let claimed = work.tree.clone();
     let (mut tree, changes) = cx.at_desk(move |_, desk| tree_since(desk, &claimed)).await?;
-    let rewritten = changes.iter().any(|change| change.kind != ChangeKind::Added);
-    // A formatter among the gates leaves another tree than the gates before it saw.
-    if rewritten && gates.failure.is_none() {
+    // A gate that formats or generates files leaves another tree than the gates before it saw.
+    if !changes.is_empty() && gates.failure.is_none() {
         let Some(again) = run_all(cx, Step::Gates, Some(work)).await? else { return Ok(Vec::new()) };
         (gates, tree) = (again, cx.at_desk(move |_, desk| tree_since(desk, &tree)).await?.0);
     }
     if gates.failure.is_none() {
         gates.failure = cx.at_desk(|cx, desk| Ok(screening::refusal(cx, &desk.checkout))).await?;
     }
-    let verified = tree.clone();
+    if gates.failure.is_none() {
+        match fresh_clone::check(cx, leftovers, Step::Gates, Some(work)).await? {
+            Verdict::Holds => {}
+            Verdict::Fails(failure) => gates.failure = Some(failure),
+            Verdict::Cancelled => return Ok(Vec::new()),
+        }
+    }
+    let verified = Assignment { tree: tree.clone(), ..work.clone() };
     let touches_tests = gates.failure.is_none()
-        && cx.at_desk(move |cx, desk| Ok(!suspicion(cx, desk, cx.base()?, &verified)?.is_empty())).await?;
+        && !cx.at_desk(move |cx, desk| suspicions(cx, desk, &verified)).await?.is_empty();
     Ok(vec![Event::GatesRan { lane: cx.lane, gates, tree, touches_tests }])
 }
 
@@ -128,22 +160,42 @@ fn tree_since(desk: &mut Desk, before: &Oid) -> Result<(Oid, Vec<Change>)> {
 }
 
 pub async fn audit(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> {
-    let (tree, gated) = (work.tree.clone(), !cx.settings.gates.is_empty());
-    let Suspicion { mut files, mut findings, restore } =
-        cx.at_desk(move |cx, desk| suspicion(cx, desk, cx.base()?, &tree)).await?;
-    let mut failure = None;
-    if gated && !restore.is_empty() {
-        let tree = work.tree.clone();
-        cx.at_desk(move |_, desk| Ok(desk.checkout.swap(&tree, &restore)?)).await?;
-        let gates = run_all(cx, Step::Audit, Some(&work)).await;
-        cx.at_desk(|_, desk| Ok(desk.checkout.unswap()?)).await?;
-        let Some(gates) = gates? else { return Ok(Vec::new()) };
-        failure = gates.failure;
+    let (assigned, gated) = (work.clone(), !cx.settings.gates.is_empty());
+    let mut bend = Bend { files: Vec::new(), findings: Vec::new(), failure: None };
+    for Suspicion { files, findings, restore } in
+        cx.at_desk(move |cx, desk| suspicions(cx, desk, &assigned)).await?
+    {
+        for (all, more) in [(&mut bend.files, files), (&mut bend.findings, findings)] {
+            let new: Vec<_> =
+                more.into_iter().filter(|it| !all.contains(it)).take(FILES_NAMED - all.len()).collect();
+            all.extend(new);
+        }
+        if gated && !restore.is_empty() && bend.failure.is_none() {
+            let tree = work.tree.clone();
+            cx.at_desk(move |_, desk| Ok(desk.checkout.swap(&tree, &restore)?)).await?;
+            let gates = run_all(cx, Step::Audit, Some(&work)).await;
+            cx.at_desk(|_, desk| Ok(desk.checkout.unswap()?)).await?;
+            let Some(gates) = gates? else { return Ok(Vec::new()) };
+            bend.failure = gates.failure;
+        }
     }
-    files.truncate(FILES_NAMED);
-    findings.truncate(FILES_NAMED);
-    let bend = (failure.is_some() || !findings.is_empty()).then_some(Bend { files, findings, failure });
+    let bend = Some(bend).filter(|bend| bend.failure.is_some() || !bend.findings.is_empty());
     Ok(vec![Event::Audited { lane: cx.lane, bend }])
+}
+
+/// What the work has done to the tests of the last checkpoint, and to those of each tree that a hat handed on.
+fn suspicions(cx: &Context, desk: &Desk, work: &Assignment) -> Result<Vec<Suspicion>> {
+    let mut all = vec![suspicion(cx, desk, cx.base()?, &work.tree)?];
+    for earlier in work.handed_on.iter().filter(|tree| **tree != work.tree) {
+        all.push(if desk.checkout.repo().has_tree(earlier)? {
+            suspicion(cx, desk, earlier, &work.tree)?
+        } else {
+            let lost = "git has pruned the tests that an earlier hat handed on, so they cannot be compared";
+            Suspicion { findings: vec![lost.to_owned()], ..Suspicion::default() }
+        });
+    }
+    all.retain(|suspicion| !suspicion.is_empty());
+    Ok(all)
 }
 
 /// What has been done to the tests and gates between two trees.
@@ -159,12 +211,12 @@ struct Versions<'a> {
 }
 
 impl Source for Versions<'_> {
-    fn before(&self, path: &str) -> git::Result<Option<Vec<u8>>> {
-        self.repo.blob(self.before, path)
+    fn before(&self, path: &str) -> git::Result<Blob> {
+        self.repo.read_blob(self.before, path, Blob::LARGEST)
     }
 
-    fn after(&self, path: &str) -> git::Result<Option<Vec<u8>>> {
-        self.repo.blob(self.after, path)
+    fn after(&self, path: &str) -> git::Result<Blob> {
+        self.repo.read_blob(self.after, path, Blob::LARGEST)
     }
 
     fn had(&self, path: &str) -> git::Result<bool> {
@@ -181,7 +233,7 @@ pub async fn run_all(cx: &Context, step: Step, work: Option<&Assignment>) -> Res
     let (began, env) = (Instant::now(), cx.env(step, work));
     let (mut passed, mut failure) = (Vec::new(), None);
     for gate in &cx.settings.gates {
-        let program = Program::shell(&gate.command, &cx.dir).envs(env.iter()).envs([Gate::CI]);
+        let program = Program::script(&gate.command, &cx.dir).envs(env.iter()).envs([Gate::CI]);
         let mut result = Ran::Cancelled;
         for _ in 0..=gate.retries {
             result = run_one(cx, &program, &format!("{}: {}", gate.name, gate.command), gate.timeout).await?;

@@ -12,6 +12,7 @@ use ralph_process::Program;
 use ralph_project::git::{self, Checkout, Copies, Repo};
 
 use super::command::{self, Ran};
+use super::configure::Reading;
 use super::desk::Desk;
 use super::guard::Guard;
 use super::{Context, notices, screening, unless_absent};
@@ -90,7 +91,9 @@ pub fn add_worktree(cx: &Context, commit: &Oid) -> Result<Repo> {
     let repo = project(cx)?;
     forget(cx)?;
     repo.add_worktree(&cx.dir, commit)?;
-    Copies::with_hooks(&repo, &cx.settings.copy)?.bring_to(&repo.open_worktree(&cx.dir)?)?;
+    let worktree = repo.open_worktree(&cx.dir)?;
+    worktree.supply_submodules(commit)?;
+    Copies::with_hooks(&repo, &cx.settings.copy)?.bring_to(&worktree)?;
     Ok(repo)
 }
 
@@ -117,7 +120,7 @@ pub fn copy_untracked(cx: &Context, checkout: &mut Checkout) -> Result<Vec<Event
 /// Runs `setup` in a new worktree. False if the job was cancelled.
 pub async fn set_up(cx: &Context) -> Result<bool> {
     let Some(command) = &cx.settings.setup else { return Ok(true) };
-    let program = Program::shell(command, &cx.dir).envs(cx.env(Step::Setup, None).iter());
+    let program = Program::script(command, &cx.dir).envs(cx.env(Step::Setup, None).iter());
     match command::run_one(cx, &program, &format!("setup: {command}"), Gate::DEFAULT_TIMEOUT).await? {
         Ran::Passed => Ok(true),
         Ran::Cancelled => Ok(false),
@@ -133,7 +136,16 @@ pub async fn set_up(cx: &Context) -> Result<bool> {
 /// Takes a worktree that has just been set up, so that what `setup` made counts as nobody's work.
 pub fn take(cx: &Context) -> Result<Checkout> {
     let (repo, guarded) = (open(cx)?, cx.origin.guarded().paths());
+    // The run's settings come from the files as they are before its branch is checked out.
+    let is_first = cx.lane == LaneId::CHECKOUT && Reading::last(cx).is_none();
+    let launched_with = is_first.then(|| Reading::now(cx)).transpose()?;
     let (mut checkout, _) = Checkout::take(repo, &cx.checkout_state(), &cx.branch(), guarded)?;
+    if let Some(launched_with) = launched_with {
+        Reading::now(cx)?.with_contents_of(&launched_with).save(cx)?;
+    }
+    if cx.dir != cx.origin.project {
+        checkout.note_setup_output()?;
+    }
     screening::configure(cx, &mut checkout)?;
     note_built(cx)?;
     Ok(checkout)
@@ -162,6 +174,7 @@ pub fn dismantle(cx: &Context) -> Result<Vec<Event>> {
         saved = save_leftovers(cx, &mut checkout)?;
         events = notices(checkout.hidden_sources()?);
         checkout.save_personal()?;
+        checkout.save_submodule_work("Keep the edits that were in a worktree")?;
         events.extend(notices(checkout.take_notes()));
     }
     let repo = project(cx)?;

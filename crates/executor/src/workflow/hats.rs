@@ -28,6 +28,9 @@ pub struct Relay {
     /// The round as of the last checkpoint, once uncommitted work has been handed on. A rollback takes that
     /// work away, so the events that told of it go too.
     at_checkpoint: Option<Round>,
+    /// That work, as each hat that changed it left it, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unchecked: Vec<(String, Oid)>,
     /// The latest turn of the hat in front.
     turn: Turn,
     /// What that hat said in the turn before, which was refused.
@@ -135,6 +138,11 @@ impl Relay {
         })
     }
 
+    /// The uncommitted trees that hats have handed on since the last checkpoint.
+    pub fn handed_on(&self) -> Vec<Oid> {
+        self.unchecked.iter().map(|(_, tree)| tree.clone()).collect()
+    }
+
     /// Why no further turn is worth taking, if none is. A hat that has not had a go yet still gets one.
     pub fn idleness(&self, limit: u32) -> Option<String> {
         let next = self.round.queue.front().filter(|_| self.blocked.is_none())?;
@@ -164,6 +172,9 @@ impl Relay {
             _ if is_a_hats => self.apply_to_turn(event, settings),
             _ => {}
         }
+        if self.at_checkpoint.is_none() {
+            self.unchecked.clear();
+        }
         self.trees.follow(event, is_a_hats);
     }
 
@@ -178,7 +189,9 @@ impl Relay {
             }
             Event::Blocked { reason, .. } => self.blocked = Some(reason.clone()),
             Event::HandedOn { .. } => {
-                if self.is_committed() {
+                self.note_unchecked();
+                // Going back to the checkpoint's files, unchecked, may be how a new test is deleted.
+                if self.is_committed() && (self.unchecked.len() < 2 || self.turn.gates.is_some()) {
                     self.at_checkpoint = None;
                 } else {
                     self.at_checkpoint.get_or_insert_with(|| self.round.clone());
@@ -190,6 +203,15 @@ impl Relay {
                 self.answer(settings.judges.iter().map(|judge| judge.name.clone()).collect());
             }
             _ => {}
+        }
+    }
+
+    /// A hat may revise its own work, until another has built on it.
+    fn note_unchecked(&mut self) {
+        let changed = self.trees.now.clone().filter(|_| self.trees.now != self.trees.given);
+        if let Some((call, tree)) = self.round.queue.front().zip(changed) {
+            self.unchecked.pop_if(|(hat, _)| *hat == call.hat);
+            self.unchecked.push((call.hat.clone(), tree));
         }
     }
 

@@ -1,13 +1,13 @@
 //! An attempt's changes, with each file read at most once.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use ralph_ipc::settings::Gate;
 
 use super::gate::Trace;
 use super::{Source, paths};
-use crate::git::{Change, ChangeKind, Error, Result};
+use crate::git::{Blob, Change, ChangeKind, Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Side {
@@ -15,7 +15,7 @@ pub enum Side {
     After,
 }
 
-type Contents = HashMap<(Side, String), Option<Vec<u8>>>;
+type Contents = HashMap<(Side, String), Blob>;
 
 pub struct Attempt<'a> {
     changes: BTreeMap<&'a str, ChangeKind>,
@@ -77,9 +77,16 @@ impl<'a> Attempt<'a> {
         let read = || match side {
             Side::Before if !self.added(path) => self.noting_failure(self.source.before(path)),
             Side::After if !self.deleted(path) => self.noting_failure(self.source.after(path)),
-            _ => None,
+            _ => Blob::Absent,
         };
-        self.read.borrow_mut().entry((side, path.to_owned())).or_insert_with(read).clone()
+        self.read.borrow_mut().entry((side, path.to_owned())).or_insert_with(read).clone().content()
+    }
+
+    /// The changed files, new ones aside, that were wanted and are too large to read.
+    pub fn too_large(&self) -> BTreeSet<String> {
+        let read = self.read.borrow();
+        let unread = read.iter().filter(|(_, blob)| **blob == Blob::TooLarge).map(|((_, path), _)| path);
+        unread.filter(|path| self.changes.contains_key(path.as_str()) && !self.added(path)).cloned().collect()
     }
 
     pub fn text(&self, side: Side, path: &str) -> Option<String> {

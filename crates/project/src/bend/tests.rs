@@ -13,7 +13,7 @@ use proptest::test_runner::RngSeed;
 use ralph_ipc::settings::Gate;
 
 use super::{Source, Suspicion, examine};
-use crate::git::{Change, ChangeKind, Error, Result};
+use crate::git::{Blob, Change, ChangeKind, Error, Result};
 
 type Tree = BTreeMap<String, Vec<u8>>;
 
@@ -48,14 +48,14 @@ struct Project {
 }
 
 impl Source for Project {
-    fn before(&self, path: &str) -> Result<Option<Vec<u8>>> {
+    fn before(&self, path: &str) -> Result<Blob> {
         self.reads.set(self.reads.get() + 1);
-        Ok(self.before.get(path).cloned())
+        Ok(blob(&self.before, path))
     }
 
-    fn after(&self, path: &str) -> Result<Option<Vec<u8>>> {
+    fn after(&self, path: &str) -> Result<Blob> {
         self.reads.set(self.reads.get() + 1);
-        Ok(self.after.get(path).cloned())
+        Ok(blob(&self.after, path))
     }
 
     fn had(&self, path: &str) -> Result<bool> {
@@ -67,15 +67,41 @@ impl Source for Project {
     }
 }
 
+/// A file that begins with this stands for one that is too large to read.
+const HUGE: &str = "<huge>";
+
+fn blob(tree: &Tree, path: &str) -> Blob {
+    match tree.get(path) {
+        Some(content) if content.starts_with(HUGE.as_bytes()) => Blob::TooLarge,
+        content => content.cloned().map_or(Blob::Absent, Blob::Content),
+    }
+}
+
+#[test]
+fn a_changed_fixture_that_is_too_large_to_read_is_a_finding() {
+    let findings = |path: &str, kind| {
+        let project = Project::new(&[(path, HUGE)], &[Edit::Append(path, "more")]);
+        examine(&[Change { path: path.into(), kind }], &[Gate::new("test", "pytest")], &project)
+            .unwrap()
+            .findings
+    };
+    assert_eq!(
+        findings("tests/a.golden", ChangeKind::Modified),
+        ["tests/a.golden: is over 64 MiB, too large to compare"]
+    );
+    assert!(findings("tests/a.golden", ChangeKind::Added).is_empty());
+    assert!(findings("assets/film.mp4", ChangeKind::Modified).is_empty());
+}
+
 /// A repository from which nothing can be read.
 struct Broken;
 
 impl Source for Broken {
-    fn before(&self, _: &str) -> Result<Option<Vec<u8>>> {
+    fn before(&self, _: &str) -> Result<Blob> {
         Err(Error::NotInstalled)
     }
 
-    fn after(&self, path: &str) -> Result<Option<Vec<u8>>> {
+    fn after(&self, path: &str) -> Result<Blob> {
         self.before(path)
     }
 

@@ -49,6 +49,7 @@ pub(super) fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> R
         layer.gates.unwrap_or_else(|| Gates { commands: detected.gates(), judges: Vec::new() });
     let judge_names = judges.iter_mut().map(|judge| &mut judge.name);
     number_repeats(gates.iter_mut().map(|gate| &mut gate.name).chain(judge_names));
+    let setup_detected = layer.setup.is_none();
     let setup = layer.setup.unwrap_or_else(|| detected.setup(&gates, env));
 
     let settings = Settings {
@@ -57,10 +58,13 @@ pub(super) fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> R
         gates_detected: gates_detected && !gates.is_empty(),
         gates_configured: !gates_detected,
         gates_left_out: Vec::new(),
+        gates_gained: Vec::new(),
+        gates_pending: Vec::new(),
         gates,
         judges,
         commit: layer.commit,
         setup,
+        setup_detected,
         copy: layer.copy.unwrap_or_default(),
         parallel: layer.parallel.map_or(defaults.parallel, |stories| stories as usize),
         allow_files: layer.allow_files.unwrap_or_default(),

@@ -10,7 +10,7 @@ use ralph_ipc::settings::Gate;
 use ralph_ipc::turn::Step;
 use ralph_ipc::verify::CommandFailure;
 use ralph_process::{Exit, Program};
-use ralph_project::git::{self, Checkout, CommitCommand};
+use ralph_project::git::{self, Blob, Change, Checkout, CommitCommand};
 use serde::Deserialize;
 
 use crate::blocking;
@@ -53,9 +53,14 @@ pub async fn rehearse_without_work(
         unless_absent(fs::remove_file(&stale), &stale)?;
         let (base, tree) = (cx.base()?, desk.checkout.snapshot()?);
         let repo = desk.checkout.repo();
-        let changes = repo.changes(base, &tree)?.into_iter();
-        let earlier = changes.map(|change| Ok((change.path.clone(), repo.blob(base, &change.path)?)));
-        let earlier = earlier.collect::<Result<Vec<_>>>()?;
+        let changes = repo.changes(base, &tree)?;
+        let mut earlier = Vec::new();
+        for Change { path, .. } in changes {
+            match repo.read_blob(base, &path, Blob::LARGEST)? {
+                Blob::TooLarge => {}
+                blob => earlier.push((path, blob.content())),
+            }
+        }
         desk.checkout.swap(&tree, &earlier)?;
         guard.write()?;
         desk.checkout.snapshot()?;

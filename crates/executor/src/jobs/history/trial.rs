@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use ralph_ipc::power::Scope;
-use ralph_ipc::turn::Step;
 use ralph_ipc::verify::GateRun;
 use ralph_ipc::{LaneId, Oid};
+use ralph_project::git::Blob;
 
 use super::Branch;
 use super::rewrite::Rewrite;
@@ -15,7 +15,7 @@ use crate::blocking;
 use crate::decide::Fault;
 use crate::jobs::guard::Guard;
 use crate::jobs::orders::in_hand;
-use crate::jobs::{Context, command, gates, lanes, unless_absent};
+use crate::jobs::{Context, command, lanes, new_gates, unless_absent};
 use crate::run::{Custody, Run};
 
 pub enum Verdict {
@@ -103,7 +103,7 @@ async fn in_clone(cx: &Context, branch: Branch, tree: Oid, guard: Guard) -> Resu
             guard.rooted_at(&dir).write()
         })
         .await?;
-        if lanes::set_up(&there).await? { gates::run_all(&there, Step::Gates, None).await } else { Ok(None) }
+        if lanes::set_up(&there).await? { new_gates::run_remaining(&there).await } else { Ok(None) }
     }
     .await;
     blocking(move || unless_absent(fs::remove_dir_all(&there.dir), &there.dir)).await?;
@@ -113,12 +113,13 @@ async fn in_clone(cx: &Context, branch: Branch, tree: Oid, guard: Guard) -> Resu
 async fn in_checkout(cx: &Arc<Context>, branch: Branch, tree: Oid) -> Result<Option<GateRun>> {
     cx.at_desk(move |_, desk| {
         let now = desk.checkout.snapshot()?;
-        let content = |path: String| anyhow::Ok((path.clone(), branch.repo.blob(&tree, &path)?));
+        let content =
+            |path: String| anyhow::Ok((path.clone(), branch.repo.blob_up_to(&tree, &path, Blob::LARGEST)?));
         let files = branch.differing(&now, &tree)?.into_iter().map(content).collect::<Result<Vec<_>>>()?;
         Ok(desk.checkout.swap(&now, &files)?)
     })
     .await?;
-    let gates = gates::run_all(cx, Step::Gates, None).await;
+    let gates = new_gates::run_remaining(cx).await;
     cx.at_desk(|_, desk| Ok(desk.checkout.unswap()?)).await?;
     gates
 }

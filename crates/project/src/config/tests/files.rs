@@ -39,6 +39,7 @@ fn every_key_takes_effect() {
             members: [(Member::Beta, opencode), (Member::Gamma, claude)].into(),
         },
         gates_configured: true,
+        setup_detected: true,
         ..Settings::default()
     };
     assert_eq!(Project::with(FULL).plain().unwrap(), Resolved { settings, warnings: Vec::new() });
