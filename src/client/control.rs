@@ -1,6 +1,7 @@
 //! Requests that change something. They start the daemons if need be, and are never carried out twice.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use ralph_ipc::event::Dispute;
 use ralph_ipc::power::{Authority, Effect, Power};
 use ralph_ipc::request::{CommitteeRequest, ExecutorRequest, Request, Runs};
 use ralph_ipc::settings::RunOptions;
@@ -54,6 +55,12 @@ impl Client {
         reason: String,
     ) -> Result<Effect> {
         let resumes = matches!(power, Power::Resume { .. });
+        if resumes && let Some(reason) = self.unseen_dispute(run).await? {
+            return Ok(Effect {
+                done: format!("started the daemons, but the run is paused: {reason}"),
+                undo: None,
+            });
+        }
         let runs_gates = matches!(power, Power::Rollback { .. } | Power::Drop { .. });
         let env = (resumes || runs_gates).then(|| self.env_for_run()).transpose()?;
         let request =
@@ -64,6 +71,16 @@ impl Client {
             "started the daemons, and the run goes on".clone_into(&mut effect.done);
         }
         Ok(effect)
+    }
+
+    /// To resume is to say that the files in dispute are one's own, so a person must have been shown them first.
+    async fn unseen_dispute(&self, run: &RunStatus) -> Result<Option<String>> {
+        if run.state != State::Interrupted {
+            return Ok(None);
+        }
+        let request = ExecutorRequest::Recovery { run: run.id.clone() };
+        let dispute: Option<Dispute> = self.deliver(&request, async || Ok(None)).await?;
+        Ok(dispute.filter(|dispute| !dispute.files.is_empty()).map(|dispute| dispute.reason))
     }
 
     /// An order that reached the journal is carried out by the next executor, so it is only waited for.

@@ -16,6 +16,7 @@ mod crash_loops;
 mod crashes;
 mod daemons;
 mod detection;
+mod foreign;
 mod format_1;
 mod fresh_clones;
 mod full_disk;

@@ -150,12 +150,3 @@ fn a_run_in_a_worktree_leaves_the_checkout_to_its_person() {
     assert_eq!(p.git(&["show", "ralph/work:draft"]), "one");
     p.assert_no_worktrees();
 }
-
-#[test]
-fn edits_to_the_checkout_that_a_merge_displaces_are_saved_and_named() {
-    let p = Project::new();
-    p.stories(1).set("parallel", 2).agent("linger; work; claim").start_lingering();
-    p.write("mine", "").finish().exits(DONE);
-    assert!(p.is_saved("mine"));
-    assert_has(&p.notices(), &["the checkout was changed", "refs/ralph/"]);
-}

@@ -34,7 +34,7 @@ pub use fault::{Fault, after_fault};
 pub use hang::after_hang;
 pub use hats::admit_signal;
 use jiff::Timestamp;
-pub use job::{Assignment, Brief, Job, JobKind, Landing, Occasion, Question, Slot};
+pub use job::{Assignment, Brief, Consent, Job, JobKind, Landing, Occasion, Question, Slot};
 pub use limits::time_left;
 pub use notes::admit_note;
 pub use orders::refusal;
@@ -63,6 +63,8 @@ pub struct Situation {
     pub leaving: bool,
     /// The executor was asked to read its configuration again.
     pub reload: bool,
+    /// The executor was away, and has yet to look at the checkout.
+    pub was_away: bool,
     /// Says which disk is full, if one is.
     pub disk_full: Option<String>,
     /// How many jobs in a row have failed with an error.
@@ -138,6 +140,7 @@ impl Situation {
             supervised: false,
             leaving: false,
             reload: false,
+            was_away: false,
             disk_full: None,
             faults: 0,
             hang: None,
@@ -155,6 +158,7 @@ impl Situation {
             Action::Record(event) => self.note_event(event),
             Action::Start(slot, job) => {
                 self.reload &= **job != Job::Reload;
+                self.was_away &= *slot != Slot::Run;
                 self.jobs.insert(*slot, Running { kind: job.kind(), cancelled: false });
             }
             Action::Cancel(slot) => {
@@ -166,6 +170,7 @@ impl Situation {
     }
 
     pub fn note_event(&mut self, event: &Event) {
+        self.was_away |= *event == Event::Interrupted;
         // The jobs that follow these are others than those that failed.
         if matches!(
             event,
@@ -190,6 +195,7 @@ fn script(run: &Run, now: &Situation) -> Rule {
         return custody::leave(run, now);
     }
     crashes::limit(run)?;
+    custody::respect_others(run, now)?;
     orders::carry_out(run, now)?;
     match &run.life {
         Life::Live if custody::is_lent(run, now) => {}
@@ -227,7 +233,7 @@ fn is_finished(run: &Run) -> bool {
 fn mind_the_disk(run: &Run, now: &Situation) -> Rule {
     match (&run.life, pause_for_disk(now)) {
         (Life::Live, Some(pause)) => record(pause),
-        (Life::Paused { by: Authority::Executor, .. }, None) => {
+        (Life::Paused { by: Authority::Executor, .. }, None) if run.dispute.is_none() => {
             record(Event::Resumed { reopened: Vec::new() })
         }
         _ => Continue(()),

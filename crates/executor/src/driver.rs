@@ -138,6 +138,8 @@ impl Driver {
         let checkout = CheckoutLane {
             dir: own_checkout.unwrap_or_else(|| run.origin.project.clone()),
             tip: run.checkout().map(|checkout| checkout.base.clone()),
+            tree: run.checkout().map(|checkout| checkout.tree.clone()),
+            in_flight: run.work().filter_map(|(_, work)| work.subject.story_id().cloned()).collect(),
             desk: self.desks.entry(LaneId::CHECKOUT).or_default().clone(),
             owned: run.custody == Custody::Owned,
         };

@@ -9,6 +9,7 @@ mod configure;
 mod custody;
 mod dependencies;
 mod desk;
+mod foreign;
 mod fresh_clone;
 mod gates;
 mod guard;
@@ -45,7 +46,7 @@ pub use planning::{chart_of, with_planned_gates};
 pub use prompts::output_of;
 use ralph_ipc::plan::{Plan, Subject};
 use ralph_ipc::turn::Step;
-use ralph_ipc::{Env, Event, LaneId, Oid, RunId, Settings, StepId, text};
+use ralph_ipc::{Env, Event, LaneId, Oid, RunId, Settings, StepId, StoryId, text};
 use ralph_process::Leash;
 use tokio::sync::mpsc;
 pub use turn::Turns;
@@ -86,6 +87,10 @@ pub struct CheckoutLane {
     pub dir: PathBuf,
     /// The tip of the branch when the job began.
     pub tip: Option<Oid>,
+    /// Its files, as the journal had them then.
+    pub tree: Option<Oid>,
+    /// The stories that were being worked on, in any lane.
+    pub in_flight: Vec<StoryId>,
     pub desk: SharedDesk,
     /// Whether it is the run's, rather than a person's.
     pub owned: bool,
@@ -103,14 +108,18 @@ pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
     {
         return Ok(events);
     }
-    personal::perform(job, cx).await
+    foreign::watch(foreign::Access::of(&job, cx.lane), &cx, Box::pin(personal::perform(job, cx.clone())))
+        .await
 }
 
 async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
     match job {
         Job::Prepare => custody::prepare(&cx).await,
         Job::Release { own, vacate } => blocking(move || custody::release(&cx, own.as_ref(), vacate)).await,
-        Job::Adopt { head, tree } => cx.at_desk(move |cx, desk| custody::adopt(cx, desk, &head, &tree)).await,
+        Job::Adopt { head, tree, consent } => {
+            cx.at_desk(move |cx, desk| custody::adopt(cx, desk, head, tree, consent)).await
+        }
+        Job::Recover => blocking(move || custody::hold(&cx).map(|()| Vec::new())).await,
         Job::Configure => cx.at_desk(configure::configure).await,
         Job::Reload => cx.at_desk(|cx, desk| Ok(configure::reload(cx, desk))).await,
         Job::Check(run) => orders::check(&cx, run).await,
@@ -195,6 +204,7 @@ impl Context {
     fn env(&self, step: Step, work: Option<&Assignment>) -> Env {
         let mut env = self.shared.home.child_env(&self.run, &self.operator_env);
         ralph_project::config::detect::point_at_worktree(&mut env, &self.origin.project, &self.dir);
+        foreign::mark(self, step, &mut env);
         env.set("RALPH_STEP", step.name());
         env.set("RALPH_TURN", self.step.to_string());
         if let Some(work) = work {

@@ -1,6 +1,7 @@
 //! From what the operator typed to everything that a run starts from. Nothing is changed here.
 
 mod branch;
+mod holder;
 mod payers;
 mod planned;
 mod preflight;
@@ -21,9 +22,11 @@ use ralph_project::roadmap;
 use ralph_project::tasks::{self, TaskFile};
 
 use self::branch::Choice;
+pub use self::holder::hold_checkout;
 pub use self::payers::find_payers;
 pub use self::preflight::preflight;
 pub use self::resume::require_unmerged_branch;
+pub use self::uncommitted::require_committed;
 pub use self::utf8::{non_utf8_variables, require_utf8};
 use crate::run::InputFile;
 

@@ -22,14 +22,14 @@ use hooks::Hooks;
 use jiff::Timestamp;
 pub use lane::{Lane, Room, Work};
 pub use orders::{Orders, Pending};
-use ralph_ipc::event::Launch;
+use ralph_ipc::event::{Dispute, Launch};
 use ralph_ipc::hats::Hats;
 use ralph_ipc::plan::{Goal, Layout};
 use ralph_ipc::planning::Workspace;
 use ralph_ipc::power::Authority;
 use ralph_ipc::settings::RunOptions;
 use ralph_ipc::status::{BlockedWork, Ending};
-use ralph_ipc::{LaneId, Oid, Record, RunId, Settings, text};
+use ralph_ipc::{LaneId, Oid, Record, RunId, Settings, VoteId, text};
 use serde::{Deserialize, Serialize};
 pub use spent::Spent;
 pub use stage::{Claim, Stage};
@@ -44,6 +44,11 @@ pub struct Run {
     pub workflow: Workflow,
     pub life: Life,
     pub custody: Custody,
+    #[serde(default)]
+    pub dispute: Option<Dispute>,
+    /// The order that was being carried out when the dispute arose. Whoever gave it did not know of that.
+    #[serde(default)]
+    pub disputed_order: Option<VoteId>,
     pub baseline: Baseline,
     /// Whether a worktree has been made in which the gates can pass.
     #[serde(default)]
@@ -200,6 +205,8 @@ impl Run {
             life: if launch.nothing_to_do { Life::Ending(workflow.ending()) } else { Life::Live },
             workflow,
             custody: Custody::Unprepared,
+            dispute: None,
+            disputed_order: None,
             baseline: Baseline::Due,
             worktrees_work: false,
             lanes: BTreeMap::new(),

@@ -50,6 +50,15 @@ pub struct Launch {
     pub nothing_to_do: bool,
 }
 
+/// Someone else has changed the checkout, so the run takes it back only when a person says so.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dispute {
+    /// What was found, and what a person can do.
+    pub reason: String,
+    /// The first of the files that may be either theirs or an agent's.
+    pub files: Vec<String>,
+}
+
 /// What an event is called in the journal and in `ralph events` is its `topic`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "topic", content = "data")]
@@ -76,7 +85,12 @@ pub enum Event {
     Resumed { reopened: Vec<StoryId> },
     /// The checkout is a person's from here on; this is how it was left.
     #[serde(rename = "run.released")]
-    Released { head: Oid, tree: Oid },
+    Released {
+        head: Oid,
+        tree: Oid,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        dispute: Option<Dispute>,
+    },
     /// The checkout is the run's again, and `changed` are the files that a person changed meanwhile.
     #[serde(rename = "run.adopted")]
     Adopted { base: Oid, tree: Oid, changed: Vec<String> },

@@ -60,6 +60,8 @@ pub enum ExecutorRequest {
     /// An operator's override. Answers its `Effect` once it has taken effect. `env` is for the gates and
     /// agents of a run that it resumes, or that has ended.
     Override { run: RunId, power: Power, story: Option<StoryId>, reason: String, env: Option<Env> },
+    /// Answers `Option<Dispute>`, once the checkout of a run that was interrupted has been looked at.
+    Recovery { run: RunId },
     /// Guidance for the next turns. Answers `()`.
     Guide { run: RunId, text: String },
     /// Answers a planning run's questions, or asks for its plan to be revised. Answers its `Effect` once the
@@ -110,6 +112,7 @@ impl ExecutorRequest {
                 Access::Control
             }
             Self::Answer { .. } | Self::Approve { .. } => Access::Control,
+            Self::Recovery { .. } => Access::Control,
             Self::Emit { .. } | Self::Note { .. } => Access::Turn,
             Self::Attend { .. } | Self::Decide(_) | Self::Advise { .. } | Self::Spent { .. } => {
                 Access::Committee

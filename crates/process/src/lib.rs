@@ -46,5 +46,5 @@ pub use program::{Program, find_program};
 pub use run::run;
 pub use sample::{ProcessInfo, Sample, sample};
 pub use scope::{blocking, is_cancelled, try_blocking};
-pub use shim::{SHIM_ARG, shim_main};
+pub use shim::{HEARTBEAT_VARIABLE, SHIM_ARG, shim_main};
 pub use tree::Tree;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use std::{env, process};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -23,6 +23,10 @@ use crate::{Exit, ending, launch, oom};
 pub const SHIM_ARG: &str = "__shim";
 /// What `ps` calls a shim.
 pub(crate) const NAME: &std::ffi::CStr = c"ralph-shim";
+
+/// Names a file that the shim touches for as long as its tree lives, even if its daemon is stuck or dead.
+pub const HEARTBEAT_VARIABLE: &str = "RALPH_HEARTBEAT";
+const HEARTBEAT_MS: u16 = 1_000;
 
 /// How soon to look again for children that were forked while their parents were being killed.
 const KILL_AGAIN: Duration = Duration::from_millis(10);
@@ -44,7 +48,9 @@ pub fn shim_main() -> ExitCode {
     };
     report(&control, Report::Started { pid: program });
     let mut shim = Shim { control, signals, program: Some(program) };
-    match let_go().and_then(|()| shim.watch()).and_then(|()| shim.end()) {
+    let ended = let_go().and_then(|()| shim.watch()).and_then(|()| shim.end());
+    beat();
+    match ended {
         Ok(()) => ExitCode::SUCCESS,
         Err(_) => ExitCode::FAILURE,
     }
@@ -78,6 +84,14 @@ fn let_go() -> io::Result<()> {
     env::set_current_dir("/")
 }
 
+/// Returns how soon to do it again.
+fn beat() -> PollTimeout {
+    let Some(file) = env::var_os(HEARTBEAT_VARIABLE) else { return PollTimeout::NONE };
+    // A beat that is missed makes a run pause after a crash, and does no other harm.
+    File::open(file).and_then(|file| file.set_modified(SystemTime::now())).ok();
+    HEARTBEAT_MS.into()
+}
+
 fn report(mut control: &UnixStream, report: Report) {
     // This fails only if the daemon has died, which the shim sees for itself.
     control.write_all(&report.encode()).ok();
@@ -96,7 +110,7 @@ impl Shim {
         while self.program.is_some() {
             let mut ready =
                 [self.control.as_fd(), self.signals.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-            poll(&mut ready, PollTimeout::NONE)?;
+            poll(&mut ready, beat())?;
             if ready[0].any() == Some(true) || self.was_signalled_to_end()? {
                 break;
             }

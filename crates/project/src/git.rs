@@ -1,11 +1,12 @@
 //! Git, through the `git` program, so that a user's hooks, identity, filters and signing work.
 //!
-//! A [`Repo`] answers questions. A [`Checkout`] is a working tree that a run owns, and keeps three rules:
+//! A [`Repo`] answers questions. A [`Checkout`] is a working tree that a run owns, and keeps four rules:
 //!
 //! - The run's branch holds only the *base*: checkpoints and a person's commits. An attempt's work is
 //!   uncommitted, and is seen through a private index that no agent's `git add` reaches.
 //! - Nothing is destroyed. Work is saved under `refs/ralph/` before it leaves the tree, and what is a
 //!   person's (ignored or untracked when they last had the checkout) is neither committed nor removed.
+//! - No move of a ref is undone unless the reflog shows that Ralph or a turn made it.
 //! - Any operation may be cut short at any instant, and then run again.
 
 mod adopt;
@@ -21,11 +22,14 @@ mod copies;
 mod disk;
 mod error;
 mod flags;
+mod foreign;
+mod heartbeat;
 mod hidden;
 mod history;
 mod hooks;
 mod ignored;
 mod index;
+mod landing;
 mod leftovers;
 mod lfs;
 mod locks;
@@ -41,6 +45,7 @@ mod permissions;
 mod personal;
 mod pin;
 mod redact;
+mod reflog;
 mod refs;
 mod repair;
 mod repo;
@@ -56,6 +61,7 @@ mod swap;
 mod switch;
 mod theirs;
 mod trees;
+mod unfinished;
 mod unmerged;
 mod version;
 mod withheld;
@@ -72,16 +78,20 @@ pub use self::command::{installed_version, require_installed, with_synced_object
 pub use self::commit::CommitCommand;
 pub use self::copies::Copies;
 pub use self::error::{Error, Result};
+pub use self::foreign::{ForeignChanges, HandedOver, Refs};
+pub use self::heartbeat::{Heartbeat, LastActive, is_newer};
 pub use self::history::Commit;
 pub use self::leftovers::Leftovers;
 pub use self::merged::{BRANCH_PREFIX, MergedBranch};
 pub use self::personal::Actor;
+pub use self::reflog::mark_as_turn;
 pub use self::repair::Repaired;
 pub use self::repo::Repo;
 pub use self::screen::Screen;
 pub(crate) use self::screen::compile_patterns;
 pub use self::setup::Setup;
 pub use self::trees::TreeEditor;
+pub use self::unfinished::Unfinished;
 pub use self::unmerged::Unmerged;
 pub use self::version::Version;
 

@@ -99,6 +99,7 @@ async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: ExecutorRequest) -> R
             };
             to_value(daemon.runs.ask(&run, |answer| Command::Override(request.into(), env, answer)).await?)?
         }
+        ExecutorRequest::Recovery { run } => to_value(daemon.runs.ask(&run, Command::Recovery).await?)?,
         ExecutorRequest::Guide { run, text } => {
             ensure!(
                 text.len() <= MAX_GUIDANCE,

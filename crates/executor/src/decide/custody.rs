@@ -2,17 +2,45 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use ralph_ipc::LaneId;
+use ralph_ipc::power::{Authority, Power};
 use ralph_ipc::status::State;
 use ralph_ipc::turn::Step;
+use ralph_ipc::{Event, LaneId};
 
-use super::{Action, Job, Rule, Situation, Slot, attempt, fault, hang, start, wait};
+use super::{Action, Consent, Job, Rule, Situation, Slot, attempt, fault, hang, powers, record, start, wait};
 use crate::run::{Baseline, Custody, Lane, Life, Room, Run, Stage, Work};
 
 /// The checkout is the run's, and its processes may move.
 pub fn work(run: &Run, now: &Situation) -> Rule {
     own(run)?;
     if now.frozen { Break(Some(Action::Thaw)) } else { Continue(()) }
+}
+
+/// After a crash the checkout is looked at before anything else. While it has changes that no turn explains, the
+/// run is paused, and only a person's new order takes it back.
+pub fn respect_others(run: &Run, now: &Situation) -> Rule {
+    if now.was_away && run.custody == Custody::Owned && now.jobs.is_empty() {
+        return start(Slot::Run, Job::Recover);
+    }
+    let Some(dispute) = &run.dispute else { return Continue(()) };
+    if let Life::Live | Life::Paused { by: Authority::Committee, .. } = run.life {
+        return record(Event::Paused {
+            by: Authority::Executor,
+            reason: dispute.reason.clone(),
+            review_at: None,
+        });
+    }
+    match run.orders.in_hand().map(|pending| &pending.order) {
+        Some(order) if order.power == Power::Stop => Continue(()),
+        Some(order) if order.by == Authority::Committee => powers::fail(order, dispute.reason.clone()),
+        Some(order)
+            if run.disputed_order.as_ref() == Some(&order.id)
+                && !matches!(order.power, Power::Pause { .. }) =>
+        {
+            powers::fail(order, dispute.reason.clone())
+        }
+        _ => Continue(()),
+    }
 }
 
 /// A run that only waits for an agent leaves the checkout to a person, who may have something to mend in it.
@@ -40,12 +68,16 @@ pub fn pause(run: &Run, now: &Situation) -> Rule {
 pub fn leave(run: &Run, now: &Situation) -> Rule {
     halt_all(now)?;
     if matches!(run.life, Life::Ending(_) | Life::Ended(_)) && !fault::is_stuck(now) {
-        if run.lanes.values().any(|lane| unsettled(lane).is_some()) && !run.has_ended() {
+        if run.lanes.values().any(|lane| unsettled(lane).is_some())
+            && !run.has_ended()
+            && run.dispute.is_none()
+        {
             own(run)?;
         }
-        if run.custody == Custody::Owned {
-            run.lanes.keys().try_for_each(|lane| settle(run, *lane))?;
-        }
+        let is_ours = |lane: &&LaneId| {
+            run.custody == Custody::Owned || (run.dispute.is_some() && **lane != LaneId::CHECKOUT)
+        };
+        run.lanes.keys().filter(is_ours).try_for_each(|lane| settle(run, *lane))?;
         dismantle_all(run)?;
     }
     release(run, now)
@@ -84,8 +116,18 @@ pub fn own(run: &Run) -> Rule {
         Custody::Owned => Continue(()),
         Custody::Unprepared => start(Slot::Run, Job::Prepare),
         Custody::Released { head, tree } => {
-            start(Slot::Run, Job::Adopt { head: head.clone(), tree: tree.clone() })
+            start(Slot::Run, Job::Adopt { head: head.clone(), tree: tree.clone(), consent: consent(run) })
         }
+    }
+}
+
+fn consent(run: &Run) -> Consent {
+    let is_asked = !matches!(run.life, Life::Ending(_))
+        && run.orders.in_hand().is_some_and(|pending| matches!(pending.order.by, Authority::Operator { .. }));
+    match &run.dispute {
+        _ if !is_asked => Consent::None,
+        None => Consent::Given,
+        Some(_) => Consent::AfterDispute,
     }
 }
 

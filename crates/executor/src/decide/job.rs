@@ -36,7 +36,10 @@ pub enum Job {
     Adopt {
         head: Oid,
         tree: Oid,
+        consent: Consent,
     },
+    /// Find out whether anyone was at work in the checkout while the executor was away.
+    Recover,
     /// Read the configuration as the operator has left it.
     Configure,
     /// Read the configuration, unless an agent has changed it.
@@ -98,6 +101,16 @@ pub enum Job {
         work: Assignment,
         reason: String,
     },
+}
+
+/// Whether a person has asked for the checkout to be taken back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consent {
+    /// A wait is over, or a vote has passed. Someone may still be at work there.
+    None,
+    Given,
+    /// After a pause for changes that may be either theirs or an agent's.
+    AfterDispute,
 }
 
 /// The attempt that a job belongs to.

@@ -125,6 +125,7 @@ impl Bench {
                 vec![turn(lane, TurnResult::Cancelled)]
             }
             _ if running.cancelled && running.kind != JobKind::Git => Vec::new(),
+            Job::Recover => Vec::new(),
             job => self.answer(lane, job, luck),
         };
         events.into_iter().for_each(|event| self.record(event));
@@ -138,9 +139,9 @@ impl Bench {
         vec![match job {
             Job::Prepare => Event::Prepared { dir: "/project".into(), base: tip, tree: fresh("tree") },
             Job::Release { .. } => {
-                Event::Released { head: tip, tree: self.run.checkout().unwrap().tree.clone() }
+                Event::Released { head: tip, tree: self.run.checkout().unwrap().tree.clone(), dispute: None }
             }
-            Job::Adopt { head, tree } => Event::Adopted { base: head, tree, changed: Vec::new() },
+            Job::Adopt { head, tree, .. } => Event::Adopted { base: head, tree, changed: Vec::new() },
             Job::Configure => Event::Configured { settings: Box::new((*self.run.settings).clone()) },
             Job::Baseline { .. } => {
                 Event::Baseline { gates: gates(*luck != Luck::RedGate), tree: fresh("tree") }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use jiff::Timestamp;
 use ralph_ipc::decision::Decision;
+use ralph_ipc::event::Dispute;
 use ralph_ipc::hats::Signal;
 use ralph_ipc::notes::Note;
 use ralph_ipc::power::{Effect, Power};
@@ -37,6 +38,8 @@ pub enum Command {
     Emit(StepId, Option<String>, Signal, Answer<()>),
     /// What the agent of a step wants in the thought log.
     Think(StepId, Box<Note>, Answer<()>),
+    /// Answered once the checkout has been looked at.
+    Recovery(Answer<Option<Dispute>>),
     Reload,
 }
 
@@ -87,6 +90,8 @@ pub struct Ledger {
     failed: Vec<(Answer<Effect>, String)>,
     /// The disk that a command has run out of, until it has more room.
     shortage: Option<Shortage>,
+    /// Those who wait for the checkout to be looked at.
+    recovering: Vec<Answer<Option<Dispute>>>,
     unsaved: u64,
     scribe: Scribe,
     clock: Clock,
@@ -99,6 +104,7 @@ struct Pass<'a, 'w> {
     now: &'a mut Situation,
     waiting: &'a mut BTreeMap<VoteId, Answer<Effect>>,
     failed: &'a mut Vec<(Answer<Effect>, String)>,
+    recovering: &'a mut Vec<Answer<Option<Dispute>>>,
     outcome: Outcome,
 }
 
@@ -119,6 +125,7 @@ impl Ledger {
             waiting: BTreeMap::new(),
             failed: Vec::new(),
             shortage: None,
+            recovering: Vec::new(),
             unsaved: 0,
             scribe,
             clock,
@@ -163,8 +170,9 @@ impl Ledger {
 
         let outcome = journal.write(&mut self.run, worked, &mut self.unsaved, |journal| {
             let (now, waiting, failed) = (&mut self.now, &mut self.waiting, &mut self.failed);
+            let (env, recovering) = (&mut self.env, &mut self.recovering);
             let mut pass =
-                Pass { journal, env: &mut self.env, now, waiting, failed, outcome: Outcome::default() };
+                Pass { journal, env, now, waiting, failed, recovering, outcome: Outcome::default() };
             if let Some(by) = set_back {
                 pass.record(Event::ClockSetBack { by_ms: by.as_millis().try_into()? })?;
             }
@@ -280,6 +288,7 @@ impl Pass<'_, '_> {
             Command::Think(turn, note, answer) => {
                 self.record_and_answer(decide::admit_note(self.journal.run, turn, *note), answer)?;
             }
+            Command::Recovery(answer) => self.recovering.push(answer),
             Command::Reload => self.now.reload = true,
         }
         Ok(())
@@ -308,6 +317,10 @@ impl Pass<'_, '_> {
         }
         if !self.now.jobs.contains_key(&Slot::Run) {
             self.failed.drain(..).for_each(|(answer, why)| self.outcome.answer(answer, Err(why)));
+        }
+        let run = &self.journal.run;
+        if !self.now.jobs.contains_key(&Slot::Run) || run.checkout().is_none() {
+            self.recovering.drain(..).for_each(|answer| self.outcome.answer(answer, Ok(run.dispute.clone())));
         }
         Ok(())
     }

@@ -11,14 +11,14 @@ use ralph_ipc::plan::Subject;
 use ralph_ipc::turn::Step;
 use ralph_ipc::verify::CommandFailure;
 use ralph_ipc::{Event, LaneId, Oid, text};
-use ralph_project::bystanders;
 use ralph_project::progress::{self, Entry};
+use ralph_project::{bystanders, git};
 
 use self::hooks::Outcome;
 use super::desk::Desk;
 use super::guard::Guard;
 use super::tree::{FILES_NAMED, plan_change};
-use super::{Context, command, custody, gates, memory, new_gates, notices};
+use super::{Context, command, custody, foreign, gates, memory, new_gates, notices};
 use crate::decide::{Assignment, Fault, Landing};
 use crate::failpoint;
 
@@ -232,20 +232,15 @@ fn merged_guard(cx: &Context, desk: &Desk, work: &Assignment) -> Result<Guard> {
 
 /// Brings the branch and the checkout to a commit that was made on their tip, in another lane.
 fn fast_forward(cx: &Context, desk: &mut Desk, commit: &Oid, guard: Guard) -> Result<Vec<Event>> {
+    let since = foreign::last_active(cx).until();
+    if !desk.newer_guarded_files(cx, since).is_empty() {
+        return Err(git::Error::ChangedByOthers.into());
+    }
     let name = cx.rescue_name("checkout", &cx.step.to_string());
     desk.checkout.note_untracked()?;
-    let mut said = desk.checkout.repair(cx.base()?, &name)?.notes;
-    let (saved, _) =
-        desk.set_aside(cx, &name, "Keep what was in the checkout when other work was merged", commit)?;
-    said.extend(saved.map(|saved| {
-        format!(
-            "the checkout was changed under the live run, and is as the branch has it again; `git show {saved}` has \
-             the changes. Pause the run before you edit"
-        )
-    }));
-    let guard = guard.rooted_at(&cx.dir);
-    guard.write()?;
-    desk.keep(cx, commit.clone(), guard)?;
+    let said = desk.checkout.fast_forward(cx.base()?, commit, since, &name)?;
+    desk.keep(cx, commit.clone(), guard.rooted_at(&cx.dir))?;
+    desk.guard.write()?;
     Ok(notices(said))
 }
 

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use ralph_ipc::{Event, LaneId, Oid, StoryId};
-use ralph_project::git::{self, Checkout, Repo, Setup};
+use ralph_ipc::event::Dispute;
+use ralph_ipc::{Event, LaneId, Oid, StoryId, text};
+use ralph_project::git::{self, Repo, Setup};
 use ralph_project::progress;
 
 use super::desk::{Desk, saved_guard};
 use super::guard::Guard;
-use super::{Context, lanes, memory, notices, planning, tree};
-use crate::blocking;
+use super::{Context, foreign, lanes, memory, notices, planning, tree};
+use crate::decide::{Consent, Fault};
 use crate::run::InputFile;
+use crate::{blocking, launch};
 
 pub async fn prepare(cx: &Arc<Context>) -> Result<Vec<Event>> {
     let (to_update, to_build, to_take) = (cx.clone(), cx.clone(), cx.clone());
@@ -55,20 +57,18 @@ fn take(cx: &Context) -> Result<Vec<Event>> {
         said.push(format!("made {} a git repository", cx.dir.display()));
         Repo::init(&cx.dir, &cx.operator_env)?;
     }
+    hold(cx)?;
+    if !cx.origin.options.worktree {
+        said.extend(look_before_taking(cx)?);
+    }
     let mut checkout = lanes::take(cx)?;
     let mut events = lanes::copy_untracked(cx, &mut checkout)?;
     git_setup(cx, checkout.repo()).note()?;
-    let mut base = checkout.head()?.context("the run's branch has no commit")?;
-    let mut commit_pending = |checkout: &mut Checkout, message: &str| -> Result<bool> {
-        let pending = checkout.snapshot()? != checkout.repo().tree_of(&base)?;
-        if pending {
-            base = checkout.commit_all(message, &[])?;
-        }
-        Ok(pending)
-    };
     // In a worktree, what is uncommitted is `setup`'s doing.
     if !cx.origin.options.worktree
-        && commit_pending(&mut checkout, "chore: keep the changes that were uncommitted when the run began")?
+        && checkout
+            .commit_pending("chore: keep the changes that were uncommitted when the run began")?
+            .is_some()
     {
         said.push("committed the uncommitted changes first".to_owned());
     }
@@ -83,10 +83,11 @@ fn take(cx: &Context) -> Result<Vec<Event>> {
             archived.folder.map(|folder| format!("archived the last branch's notes in {}", folder.display())),
         );
         if !archived.touched.is_empty() {
-            commit_pending(&mut checkout, "chore: archive the previous branch's notes")?;
+            checkout.commit_pending("chore: archive the previous branch's notes")?;
         }
     }
 
+    let base = checkout.head()?.context("the run's branch has no commit")?;
     let guard = Guard::read(&cx.dir, &cx.origin.guarded())?;
     events.extend(notices(said));
     // The branch may have been there already, with stories done on it.
@@ -97,11 +98,38 @@ fn take(cx: &Context) -> Result<Vec<Event>> {
     Ok(events)
 }
 
+/// Checks again what the preflight did, since a crash may have come between, and says what the run finds.
+fn look_before_taking(cx: &Context) -> Result<Vec<String>> {
+    let (repo, origin) = (lanes::open(cx)?, &cx.origin);
+    let inherited = launch::require_committed(&repo, &origin.guarded(), origin.options.allow_dirty)
+        .map_err(|refusal| Fault::of_tooling(format!("{refusal:#}")))?;
+    let mut said = Vec::from_iter(inherited.map(|work| {
+        let files = text::some_of(&work.files());
+        format!(
+            "run {} left unfinished work in {files}; it is committed only with work that passes the gates",
+            work.run
+        )
+    }));
+    // A new branch starts from `HEAD`, and so has its commits.
+    if repo.resolve(&format!("refs/heads/{}", origin.branch))?.is_some() {
+        said.extend(repo.save_detached_head()?);
+    }
+    Ok(said)
+}
+
+/// Keeps the runs of other state folders out of the project's checkout, until this one has ended.
+pub fn hold(cx: &Context) -> Result<()> {
+    if cx.origin.options.worktree {
+        return Ok(());
+    }
+    launch::hold_checkout(&lanes::open(cx)?, &cx.shared.home, &cx.run)
+}
+
 pub fn release(cx: &Context, own: Option<&StoryId>, vacate: bool) -> Result<Vec<Event>> {
     if vacate { lanes::dismantle(cx) } else { cx.desk.with(cx, |desk| note_how_it_is_left(cx, desk, own)) }
 }
 
-fn git_setup<'a>(cx: &Context, repo: &'a Repo) -> Setup<'a> {
+pub fn git_setup<'a>(cx: &Context, repo: &'a Repo) -> Setup<'a> {
     Setup::of(repo, &cx.shared.home.checkout_state(&cx.run, LaneId::CHECKOUT))
 }
 
@@ -122,15 +150,36 @@ fn note_how_it_is_left(cx: &Context, desk: &mut Desk, own: Option<&StoryId>) -> 
     desk.checkout.refresh_guarded()?;
     desk.checkout.unpin_if_committed()?;
     events.extend(notices(desk.checkout.hidden_sources()?));
-    events.push(Event::Released { head, tree });
+    events.push(released(cx, desk, head, tree, None)?);
     Ok(events)
 }
 
-pub fn adopt(cx: &Context, desk: &mut Desk, head: &Oid, tree: &Oid) -> Result<Vec<Event>> {
-    let adopted = desk.checkout.adopt(cx.base()?, head, tree)?;
+/// Tells the next run which of the files are an agent's, and returns the event that tells this one.
+pub fn released(cx: &Context, desk: &Desk, head: Oid, tree: Oid, dispute: Option<Dispute>) -> Result<Event> {
+    if !cx.origin.options.worktree {
+        desk.checkout.repo().record_unfinished(&cx.run, cx.base()?, &tree)?;
+    }
+    Ok(Event::Released { head, tree, dispute })
+}
+
+pub fn adopt(cx: &Context, desk: &mut Desk, head: Oid, tree: Oid, consent: Consent) -> Result<Vec<Event>> {
+    hold(cx)?;
+    if consent == Consent::None
+        && let Some(what) = desk.checkout.obstacle_to_adopting(cx.base()?, &head)?
+    {
+        let dispute =
+            Some(Dispute { reason: format!("{what}. {}", foreign::remedy_for_refs(cx)), files: Vec::new() });
+        return Ok(vec![Event::Released { head, tree, dispute }]);
+    }
+    let adopted = desk.checkout.adopt(cx.base()?, &head, &tree)?;
     git_setup(cx, desk.checkout.repo()).note()?;
-    let guard = Guard::read(&cx.dir, &cx.origin.guarded())?;
+    let mut guard = Guard::read(&cx.dir, &cx.origin.guarded())?;
     let mut events = notices(adopted.notes);
+    if consent == Consent::AfterDispute {
+        let reopened = foreign::reopen_unchecked(cx, desk.checkout.repo(), &adopted.base, &mut guard)?;
+        guard.write()?;
+        events.extend(reopened);
+    }
     events.extend(tree::plan_change(cx, &guard));
     events.extend(planning::news(cx, &guard)?);
     desk.keep(cx, adopted.base.clone(), guard)?;

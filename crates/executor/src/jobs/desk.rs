@@ -2,15 +2,17 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use ralph_ipc::{LaneId, Oid};
-use ralph_project::git::Checkout;
+use ralph_project::git::{self, Checkout, Refs};
 
 use super::commit::RUN_TRAILER;
 use super::guard::Guard;
-use super::{Context, lanes};
+use super::{Context, foreign, lanes};
 use crate::lock;
 
 pub struct Desk {
@@ -22,11 +24,35 @@ pub struct Desk {
 
 /// Opened when first needed, and again whenever it may no longer match the journal.
 #[derive(Clone, Default)]
-pub struct SharedDesk(Arc<Mutex<Option<Desk>>>);
+pub struct SharedDesk {
+    desk: Arc<Mutex<Option<Desk>>>,
+    /// How many jobs are at work in the lane's folder.
+    workers: Arc<AtomicUsize>,
+}
 
 impl SharedDesk {
+    /// Fails with [`git::Error::ChangedByOthers`] rather than work on refs that someone else has moved.
     pub(super) fn with<T>(&self, cx: &Context, work: impl FnOnce(&mut Desk) -> Result<T>) -> Result<T> {
-        let mut kept = lock(&self.0);
+        self.unchecked(cx, |desk| {
+            if cx.lane == LaneId::CHECKOUT && cx.checkout.owned {
+                desk.checkout.require_own_refs(cx.base()?)?;
+            }
+            work(desk)
+        })
+    }
+
+    /// True if no other job is at work.
+    pub(super) fn enter(&self) -> bool {
+        self.workers.fetch_add(1, Ordering::SeqCst) == 0
+    }
+
+    /// True if no other job is at work.
+    pub(super) fn exit(&self) -> bool {
+        self.workers.fetch_sub(1, Ordering::SeqCst) == 1
+    }
+
+    pub(super) fn unchecked<T>(&self, cx: &Context, work: impl FnOnce(&mut Desk) -> Result<T>) -> Result<T> {
+        let mut kept = lock(&self.desk);
         let mut desk = match kept.take().filter(|desk| Some(&desk.base) == cx.base.as_ref()) {
             Some(desk) => desk,
             None => Desk::reopen(cx)?,
@@ -43,22 +69,22 @@ impl SharedDesk {
 
     /// Does `work` at the desk as the last job left it, unless that job failed.
     pub(super) fn if_open<T>(&self, work: impl FnOnce(&mut Desk) -> T) -> Option<T> {
-        lock(&self.0).as_mut().map(work)
+        lock(&self.desk).as_mut().map(work)
     }
 
     /// Does `work` while no job is at this desk.
     pub(super) fn excluding<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _held = lock(&self.0);
+        let _held = lock(&self.desk);
         work()
     }
 
     pub(super) fn put(&self, desk: Desk) {
-        *lock(&self.0) = Some(desk);
+        *lock(&self.desk) = Some(desk);
     }
 
     /// Git's side alone, whichever commit it is at.
     pub(super) fn take_checkout(&self, cx: &Context) -> Result<Checkout> {
-        let kept = lock(&self.0).take();
+        let kept = lock(&self.desk).take();
         kept.map_or_else(|| reopen_checkout(cx), |desk| Ok(desk.checkout))
     }
 }
@@ -100,14 +126,30 @@ impl Desk {
             && repo.trailers(&format!("{head}^!"), RUN_TRAILER)?.iter().any(|(_, run)| run == cx.run.as_str())
             && repo.resolve(&format!("{head}^"))?.as_ref() == Some(&self.base)
         {
-            self.checkout.uncommit(&self.base)?;
-            self.guard.write()?;
+            if cx.lane != LaneId::CHECKOUT {
+                self.checkout.uncommit(&self.base)?;
+                self.guard.write()?;
+            } else if self.checkout.whose_refs(&self.base)? == Refs::Own {
+                let committed = Guard::load(&guard_dir(cx), &head, &cx.dir, &cx.origin.guarded()).ok();
+                let mut theirs = self.newer_guarded_files(cx, foreign::last_active(cx).until());
+                let unlike_commit = committed.map(|guard| guard.changed_files());
+                theirs.retain(|path| unlike_commit.as_ref().is_none_or(|paths| paths.contains(path)));
+                self.checkout.take_back(&self.base, &head, cx.checkout.tree.as_ref().unwrap_or(&head))?;
+                self.guard.write_except(&theirs)?;
+            }
         }
         Ok(())
     }
 
     pub fn base(&self) -> Oid {
         self.base.clone()
+    }
+
+    /// The guarded files that have changed after `since`, and are not as they should be.
+    pub fn newer_guarded_files(&self, cx: &Context, since: SystemTime) -> Vec<PathBuf> {
+        let mut changed = self.guard.changed_files();
+        changed.retain(|path| git::is_newer(&cx.dir.join(path), since));
+        changed
     }
 
     /// Makes `guard` the truth as of the commit `base`. It is stored under that commit, so it comes into force

@@ -2,6 +2,7 @@
 //!
 //! Their true contents are held outside the project, and put back after every turn.
 
+mod changes;
 mod documents;
 mod files;
 mod layout;

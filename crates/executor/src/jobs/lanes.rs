@@ -13,7 +13,7 @@ use ralph_project::git::{self, Checkout, Copies, Repo};
 
 use super::command::{self, Ran};
 use super::configure::Reading;
-use super::desk::Desk;
+use super::desk::{Desk, saved_guard};
 use super::guard::Guard;
 use super::{Context, notices, screening, unless_absent};
 use crate::blocking;
@@ -25,7 +25,9 @@ pub async fn furnish(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> 
         let cx = &shared;
         // Git does not expect two worktrees to be added at once, and a landing may be rewriting these files.
         cx.checkout.desk.excluding(|| {
-            let guard = Guard::read(&cx.checkout.dir, &cx.origin.guarded())?.rooted_at(&cx.dir);
+            let guard = saved_guard(&cx.in_checkout())
+                .or_else(|_| Guard::read(&cx.checkout.dir, &cx.origin.guarded()));
+            let guard = guard?.rooted_at(&cx.dir);
             let is_new = !is_built(cx);
             if is_new {
                 build(cx, &base)?;

@@ -106,7 +106,7 @@ fn handing_over(run: &Run, user: &str) -> Vec<Event> {
         events.push(Event::Paused { by, reason: "it was imported".to_owned(), review_at: None });
     }
     if let (Custody::Owned, Some(lane)) = (&run.custody, run.checkout()) {
-        events.push(Event::Released { head: lane.base.clone(), tree: lane.tree.clone() });
+        events.push(Event::Released { head: lane.base.clone(), tree: lane.tree.clone(), dispute: None });
     }
     events
 }

@@ -4,11 +4,11 @@ use std::path::{self, Path};
 
 use anyhow::{Result, bail, ensure};
 use ralph_ipc::event::Launch;
-use ralph_ipc::{Env, Home, text};
+use ralph_ipc::{Env, Home};
 use ralph_project::config;
 use ralph_project::git::{self, Copies, Repo};
 
-use super::planned;
+use super::{holder, planned, uncommitted};
 use crate::run::Guarded;
 
 /// Checks that the run can start here and now, and returns further warnings.
@@ -19,7 +19,7 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     warnings.extend(copies_can_be_made(launch, env)?);
     state_is_out_of_reach(project, env)?;
     branch_has_this_plan(launch, env)?;
-    super::uncommitted::screen(launch, env)?;
+    uncommitted::screen(launch, env)?;
     if options.worktree {
         let head = git::find_root(project).map(|root| Repo::open(&root, env)?.resolve("HEAD")).transpose()?;
         ensure!(head.flatten().is_some(), "--worktree needs a git repository with a commit to start from");
@@ -40,15 +40,10 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
         );
         return Ok(warnings);
     }
-    let ours = Guarded::of(goal, project, options).paths();
-    let mut dirty = Repo::open(project, env)?.dirty_files()?;
-    dirty.retain(|file| !ours.iter().any(|path| Path::new(file).starts_with(path)));
-    ensure!(
-        dirty.is_empty() || options.allow_dirty,
-        "there are uncommitted changes to {}; commit or stash them, or pass --allow-dirty to have them committed \
-         first. If they are an earlier run's work, `ralph resume` goes on from them",
-        text::some_of(&dirty)
-    );
+    let repo = Repo::open(project, env)?;
+    // First, or that run's work would be reported as uncommitted changes.
+    holder::require_free(&repo, &Home::locate(env)?)?;
+    uncommitted::require_committed(&repo, &Guarded::of(goal, project, options), options.allow_dirty)?;
     Ok(warnings)
 }
 

@@ -1,15 +1,39 @@
-//! Screening what a run would commit for a person, before it starts.
+//! What is uncommitted when a run starts: whose it is, and whether it may be committed for them.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use ralph_ipc::event::Launch;
 use ralph_ipc::keys::Keys;
 use ralph_ipc::{Env, Home, text};
-use ralph_project::git::{self, Repo, Screen};
+use ralph_project::git::{self, Repo, Screen, Unfinished};
 
 use crate::jobs::Guard;
 use crate::run::Guarded;
+
+/// Fails if a person has uncommitted changes that may not be committed for them. Returns an earlier run's
+/// unfinished work, which is no obstacle.
+pub fn require_committed(repo: &Repo, guarded: &Guarded, allow_dirty: bool) -> Result<Option<Unfinished>> {
+    let (mut dirty, unfinished) = (repo.dirty_files()?, repo.unfinished()?);
+    if let Some(Unfinished { run, edited, .. }) = unfinished.as_ref().filter(|work| !work.edited.is_empty()) {
+        bail!(
+            "run {run} left unfinished work in {}, and it has been edited since, so Ralph cannot tell whose it is; \
+             `ralph resume --run {run}` goes on from it, or else commit, stash or remove it",
+            text::some_of(edited)
+        );
+    }
+    let (ours, agents) =
+        (guarded.paths(), unfinished.iter().flat_map(Unfinished::files).collect::<BTreeSet<_>>());
+    dirty.retain(|file| !agents.contains(file) && !ours.iter().any(|path| Path::new(file).starts_with(path)));
+    ensure!(
+        dirty.is_empty() || allow_dirty,
+        "there are uncommitted changes to {}; commit or stash them, or pass --allow-dirty to have them committed \
+         first. If they are an earlier run's work, `ralph resume` goes on from them",
+        text::some_of(&dirty)
+    );
+    Ok(unfinished)
+}
 
 /// The task file and the notes go into the first checkpoint, and with `--allow-dirty` so does every edit.
 pub fn screen(launch: &Launch, env: &Env) -> Result<()> {

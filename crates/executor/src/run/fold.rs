@@ -72,9 +72,14 @@ impl Run {
 
     fn apply_to_whole(&mut self, event: &Event) {
         match event {
-            Event::Prepared { .. } | Event::Adopted { .. } => self.custody = Custody::Owned,
+            Event::Prepared { .. } | Event::Adopted { .. } => {
+                (self.custody, self.dispute) = (Custody::Owned, None)
+            }
             Event::Dismantled { lane: LaneId::CHECKOUT, .. } => self.custody = Custody::Unprepared,
-            Event::Released { head, tree } => {
+            Event::Released { head, tree, dispute } => {
+                let in_hand = self.orders.in_hand().filter(|_| dispute.is_some());
+                self.disputed_order = in_hand.map(|pending| pending.order.id.clone());
+                self.dispute.clone_from(dispute);
                 self.custody = Custody::Released { head: head.clone(), tree: tree.clone() };
             }
             Event::Furnished { .. } => self.worktrees_work = true,

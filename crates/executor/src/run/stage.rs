@@ -109,6 +109,10 @@ impl Stage {
             (_, Event::Undone { .. }) => Self::Over(None),
             (_, Event::Amended { .. }) if facts.in_checkout => Self::Over(None),
             (stage, Event::Adopted { .. }) if facts.by_hand => stage.rechecked(),
+            // A person may have stashed or moved the work that was claimed, so the turn is taken again.
+            (_, Event::Released { dispute: Some(_), .. }) if facts.in_checkout => {
+                Self::Settling(Outturn::Turn(TurnResult::Cancelled))
+            }
             // What failed for want of disk space is not the agent's failure.
             (Self::Over(_) | Self::GivingUp { .. }, Event::Paused { by: Authority::Executor, .. }) => {
                 Self::Over(None)

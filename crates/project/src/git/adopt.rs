@@ -6,6 +6,7 @@ use ralph_ipc::{Oid, text};
 
 use super::checkout::Checkout;
 use super::error::{Error, Result};
+use super::foreign::Refs;
 use super::ignored::{Ignored, Survey};
 use super::index::Index;
 use super::locks;
@@ -51,7 +52,8 @@ impl Checkout {
             return Err(Error::InProgress(operation));
         }
         // Likewise, a frozen agent that had wandered off is left for the repair after its turn.
-        let is_agents_doing = is_unmoved && left_head != base;
+        let is_agents_doing =
+            is_unmoved && !self.is_head_foreign(base)? && (left_head != base || !self.is_on_branch()?);
         if !is_agents_doing && !self.is_on_branch()? {
             notes.push(self.come_back(base, left_head, left_tree)?);
         }
@@ -89,7 +91,18 @@ impl Checkout {
         if !changed.is_empty() {
             self.narrow_swap()?;
         }
+        self.accept_branch(&new_base)?;
+        self.heartbeat().stop()?;
         Ok(Adopted { base: new_base, tree, changed, notes })
+    }
+
+    /// What keeps the checkout from being taken back unless a person asks for that.
+    pub fn obstacle_to_adopting(&self, base: &Oid, left_head: &Oid) -> Result<Option<String>> {
+        let is_unmoved = self.head()?.as_ref() == Some(left_head);
+        Ok(match self.whose_refs(base)? {
+            Refs::Moved(what) if !is_unmoved || self.is_head_foreign(base)? => Some(what),
+            _ => None,
+        })
     }
 
     /// Returns to the run's branch, unless that would bring along edits that were meant for another.
@@ -100,19 +113,16 @@ impl Checkout {
             (None, Some(head)) if self.repo.is_ancestor(base, head)? => head.clone(),
             (None, _) => base.clone(),
         };
+        let attempt: BTreeSet<_> =
+            self.repo.edits(left_head, left_tree)?.into_iter().map(|edit| edit.path).collect();
+        let mut dirty = self.repo.dirty_paths()?;
+        dirty.retain(|path| !self.is_guarded(path) && !attempt.contains(path));
+        if !dirty.is_empty() {
+            return Err(Error::InTheWay { branch: self.branch.clone(), files: names(&dirty) });
+        }
         let mut note = format!("The checkout had left the branch {}, and is back on it.", self.branch);
         if head.as_ref() != Some(&target) {
-            let attempt: BTreeSet<_> =
-                self.repo.edits(left_head, left_tree)?.into_iter().map(|edit| edit.path).collect();
-            let mut dirty = self.repo.dirty_paths()?;
-            dirty.retain(|path| !self.is_guarded(path) && !attempt.contains(path));
-            if !dirty.is_empty() {
-                return Err(Error::InTheWay { branch: self.branch.clone(), files: names(&dirty) });
-            }
-            if let (Some(head), None) = (&head, self.repo.current_branch()?) {
-                let saved = self.repo.save_commit("detached", head, "Save a detached HEAD")?;
-                note.push_str(&format!(" The commit it was at is saved in {saved}."));
-            }
+            note.extend(self.repo.save_detached_head()?.map(|saved| format!(" {saved}")));
         }
         self.switch(Some(&target))?;
         Ok(note)

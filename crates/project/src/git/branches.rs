@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::checkout::Checkout;
 use super::disk::Stamp;
 use super::error::Result;
-use super::refs::branch_ref;
+use super::refs::{Branch, branch_ref};
 use super::repo::Repo;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -25,16 +25,6 @@ pub(super) struct OtherBranches {
 }
 
 impl OtherBranches {
-    pub fn note(&mut self, repo: &Repo, own: &str) -> Result<()> {
-        let mut others = repo.branches()?;
-        others.remove(own);
-        let elsewhere = others.iter().filter(|(_, branch)| branch.elsewhere.is_some());
-        self.elsewhere = elsewhere.map(|(name, _)| name.clone()).collect();
-        self.tips = others.into_iter().map(|(name, branch)| (name, branch.tip)).collect();
-        self.stamps.clear();
-        Ok(())
-    }
-
     pub fn are_unmoved(&self, repo: &Repo) -> bool {
         self.stamps == self.current_stamps(repo)
     }
@@ -47,65 +37,103 @@ impl OtherBranches {
 }
 
 impl Checkout {
-    /// Puts back the branches that were moved from this checkout, and returns a sentence for each. `left_at`
-    /// is where the agent left `HEAD`.
-    pub(super) fn restore_other_branches(
-        &mut self,
-        left_at: Option<&Oid>,
-        rescue_name: &str,
-    ) -> Result<Vec<String>> {
-        let (repo, others) = (&self.repo, &mut self.state.others);
-        let stamps = others.current_stamps(repo);
-        if stamps == others.stamps {
-            return Ok(Vec::new());
+    /// Takes the branches to be where a person wants them, but for those that a turn has just moved.
+    pub(super) fn note_other_branches(&mut self) -> Result<()> {
+        let mut branches = self.repo.branches()?;
+        branches.remove(&self.branch);
+        let mut tips = BTreeMap::new();
+        for (name, branch) in &branches {
+            let noted = self.state.others.tips.get(name).filter(|noted| **noted != branch.tip);
+            let before = noted.map(|noted| self.moved_by_turns_from(name, &branch.tip, noted)).transpose()?;
+            tips.insert(name.clone(), before.flatten().unwrap_or_else(|| branch.tip.clone()));
         }
-        let now = repo.branches()?;
-        let mut moved = others.tips.clone();
-        moved.retain(|name, tip| now.get(name).is_none_or(|branch| branch.tip != *tip));
-        if moved.is_empty() {
-            others.stamps = stamps;
-            return Ok(Vec::new());
-        }
+        branches.retain(|_, branch| branch.elsewhere.is_some());
+        let others = &mut self.state.others;
+        (others.tips, others.elsewhere) = (tips, branches.into_keys().collect());
+        others.stamps.clear();
+        Ok(())
+    }
 
-        let was_here = |tip: &Oid| -> Result<bool> {
-            let visited = || repo.git("rev-list --walk-reflogs -n 200 HEAD --").text();
-            Ok(left_at == Some(tip) || visited()?.lines().any(|line| line == tip.as_str()))
-        };
-        let mut notes = Vec::new();
-        for (name, tip) in moved {
-            let is_restorable = || repo.resolve(tip.as_str()).map(|commit| commit.is_some());
-            match now.get(&name) {
-                Some(branch) if branch.elsewhere.is_none() && was_here(&branch.tip)? && is_restorable()? => {
-                    let message = format!("Save what an agent made of the branch {name}");
-                    let saved = repo.save_commit(rescue_name, &branch.tip, &message)?;
-                    repo.move_branch(&name, Some(&branch.tip), &tip)?;
-                    notes.push(format!(
-                        "The agent moved the branch {name}. It is back at {}; what it held is saved in {saved}.",
-                        tip.short()
-                    ));
-                }
-                Some(branch) => drop(others.tips.insert(name, branch.tip.clone())),
-                None if others.origin.as_ref() == Some(&name) && is_restorable()? => {
-                    repo.move_branch(&name, None, &tip)?;
-                    notes.push(format!("The branch {name} was deleted. It is back at {}.", tip.short()));
-                }
-                // A person may have deleted it from another worktree, so it is not made again.
-                None if !others.elsewhere.contains(&name) && is_restorable()? => {
-                    let saved =
-                        repo.save_commit(rescue_name, &tip, &format!("Save the deleted branch {name}"))?;
-                    notes.push(format!(
-                        "The branch {name} was deleted. It is saved in {saved}; `git branch {name} {}` brings it back.",
-                        tip.short()
-                    ));
-                    others.tips.remove(&name);
-                }
-                None => drop(others.tips.remove(&name)),
+    /// After a time in which no turn ran: if the branch that the run began on is gone, a person may have deleted it.
+    pub fn excuse_deleted_origin(&mut self) -> Result<()> {
+        match &self.state.others.origin {
+            Some(origin) if self.repo.tip(origin)?.is_none() => {
+                self.state.others.origin = None;
+                self.save()
             }
+            _ => Ok(()),
+        }
+    }
+
+    /// Puts back the branches that this checkout's turns have moved, and returns a sentence for each.
+    pub(super) fn restore_other_branches(&mut self, rescue_name: &str) -> Result<Vec<String>> {
+        let stamps = self.state.others.current_stamps(&self.repo);
+        if stamps == self.state.others.stamps {
+            return Ok(Vec::new());
+        }
+        let now = self.repo.branches()?;
+        let mut changed = self.state.others.tips.clone();
+        changed.retain(|name, tip| now.get(name).is_none_or(|branch| branch.tip != *tip));
+
+        let mut notes = Vec::new();
+        for (name, noted) in &changed {
+            notes.extend(match now.get(name) {
+                Some(branch) => self.restore_moved(name, noted, branch, rescue_name)?,
+                None => self.save_deleted(name, noted, rescue_name)?,
+            });
         }
         if notes.is_empty() {
-            others.stamps = stamps;
+            self.state.others.stamps = stamps;
         }
-        self.save()?;
-        Ok(notes)
+        if changed.is_empty() { Ok(notes) } else { self.save().map(|()| notes) }
+    }
+
+    fn restore_moved(
+        &mut self,
+        name: &str,
+        noted: &Oid,
+        branch: &Branch,
+        rescue_name: &str,
+    ) -> Result<Option<String>> {
+        let repo = &self.repo;
+        let before =
+            self.moved_by_turns_from(name, &branch.tip, noted)?.filter(|_| branch.elsewhere.is_none());
+        let before = before.map(|commit| repo.resolve(commit.as_str())).transpose()?.flatten();
+        let Some(before) = before else {
+            self.state.others.tips.insert(name.to_owned(), branch.tip.clone());
+            return Ok(None);
+        };
+        let saved = repo.save_commit(
+            rescue_name,
+            &branch.tip,
+            &format!("Save what an agent made of the branch {name}"),
+        )?;
+        repo.move_branch(name, Some(&branch.tip), &before)?;
+        let note = format!(
+            "The agent moved the branch {name}. It is back at {}; what it held is saved in {saved}.",
+            before.short()
+        );
+        self.state.others.tips.insert(name.to_owned(), before);
+        Ok(Some(note))
+    }
+
+    /// A deletion leaves no reflog, so only the branch that the run began on is made again.
+    fn save_deleted(&mut self, name: &str, tip: &Oid, rescue_name: &str) -> Result<Option<String>> {
+        let (repo, others) = (&self.repo, &mut self.state.others);
+        let is_restorable = repo.resolve(tip.as_str())?.is_some();
+        if is_restorable && others.origin.as_deref() == Some(name) {
+            repo.move_branch(name, None, tip)?;
+            return Ok(Some(format!("The branch {name} was deleted. It is back at {}.", tip.short())));
+        }
+        let mut note = None;
+        if is_restorable && !others.elsewhere.contains(name) {
+            let saved = repo.save_commit(rescue_name, tip, &format!("Save the deleted branch {name}"))?;
+            note = Some(format!(
+                "The branch {name} was deleted. It is saved in {saved}; `git branch {name} {}` brings it back.",
+                tip.short()
+            ));
+        }
+        others.tips.remove(name);
+        Ok(note)
     }
 }

@@ -1,6 +1,6 @@
 //! A working tree that a run owns, and what is remembered about it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::branches::OtherBranches;
 use super::disk::{self, Stamp};
 use super::error::{At, Error, Result};
+use super::foreign::Checked;
+use super::heartbeat::{Heartbeat, LastActive};
 use super::ignored::{Ignored, Survey};
 use super::index::Index;
 use super::locks::{self, Lock, PATIENCE};
@@ -57,6 +59,9 @@ pub(super) struct State {
     /// None until it has been noted.
     #[serde(default)]
     pub cone: Option<Cone>,
+    /// Where a person last put the run's branch, if they then handed it over at another commit.
+    #[serde(default)]
+    pub superseded: Option<Oid>,
 }
 
 /// What spares a process when it is known, and is found out again when it is not.
@@ -72,6 +77,10 @@ pub(super) struct Known {
     pub staged: Option<(Oid, Oid)>,
     /// Whether each guarded file belongs in commits.
     pub committable: BTreeMap<GitPath, bool>,
+    /// None in a checkout that no person shares, or whose refs are yet to be checked.
+    pub checked: Option<Checked>,
+    /// The files in which an earlier run left work unfinished, in a checkout that has just been taken.
+    pub inherited: BTreeSet<GitPath>,
     /// The repositories inside this one that the last snapshot left out.
     pub repositories: Vec<GitPath>,
     /// Whether the objects of the last snapshot may have been pruned.
@@ -98,7 +107,12 @@ impl Checkout {
         checkout.index.copy_from(&Index::real(&checkout.repo))?;
         checkout.index.refresh()?;
         checkout.state.others.origin = origin;
-        checkout.note_what_is_theirs(Survey::of(&checkout.index)?)?;
+        checkout.known.inherited = checkout.repo.unfinished()?.map(|work| work.intact).unwrap_or_default();
+        let mut survey = Survey::of(&checkout.index)?;
+        survey.untracked.retain(|path| !checkout.known.inherited.contains(path));
+        checkout.note_what_is_theirs(survey)?;
+        checkout.accept_branch(&base)?;
+        checkout.heartbeat().stop()?;
         Ok((checkout, base))
     }
 
@@ -106,6 +120,9 @@ impl Checkout {
     pub fn reopen(repo: Repo, state_dir: &Path, branch: &str, guarded: Vec<PathBuf>) -> Result<Self> {
         let state = Self::stored_state(state_dir)?;
         let mut checkout = Self::new(repo, state_dir, branch, guarded, state)?;
+        if let Some(alive) = checkout.heartbeat().last().and_then(LastActive::timestamp) {
+            checkout.blame_step_until(alive)?;
+        }
         // A power cut can leave it torn, and `git gc` can take the objects that only it refers to.
         let is_broken = !disk::exists(&checkout.index.file) || checkout.indexed_tree().is_err();
         if is_broken {
@@ -138,7 +155,7 @@ impl Checkout {
         let guarded = guarded.into_iter().filter_map(|path| GitPath::inside(&repo.root, &path)).collect();
         let index = Index::new(&repo, state_dir.join("index"));
         index.unlock()?;
-        Ok(Self {
+        let checkout = Self {
             screen: Screen::new(&repo.program.env),
             repo,
             state_dir,
@@ -147,11 +164,16 @@ impl Checkout {
             index,
             state,
             known: Known::default(),
-        })
+        };
+        checkout.write_turn_identity().map(|()| checkout)
     }
 
     pub fn repo(&self) -> &Repo {
         &self.repo
+    }
+
+    pub fn heartbeat(&self) -> Heartbeat {
+        Heartbeat::of(&self.state_dir)
     }
 
     pub fn head(&self) -> Result<Option<Oid>> {
@@ -229,7 +251,7 @@ impl Checkout {
         self.state.cone = Some(Cone::of(&self.repo)?);
         self.note_flags()?;
         self.note_personal(survey.untracked)?;
-        self.state.others.note(&self.repo, &self.branch)?;
+        self.note_other_branches()?;
         self.save()
     }
 

@@ -14,6 +14,7 @@ use super::history::commit_message;
 use super::index::Index;
 use super::locks;
 use super::path::GitPath;
+use super::reflog::OWN_ACTION;
 
 impl Checkout {
     /// Readies the last snapshot, with these guarded files as they are on disk, and returns the tree.
@@ -58,6 +59,8 @@ impl Checkout {
         }
         argv.push(program.path.clone().into());
         argv.extend(program.settings().flat_map(|setting| ["-c".into(), setting.into()]));
+        // The reflog must show that this commit is Ralph's, although it has the user's identity.
+        argv.extend(["-c", "core.logAllRefUpdates=true"].map(OsString::from));
         argv.extend(settings.iter().flat_map(|setting| ["-c".into(), setting.into()]));
         if let Some(folder) = self.repo.borrowed_hooks()? {
             argv.extend(["-c".into(), OsString::from_iter(["core.hooksPath=".as_ref(), folder.as_os_str()])]);
@@ -73,7 +76,8 @@ impl Checkout {
             .at(&index)?;
         let mut env = self.repo.missing_identity()?;
         env.extend(
-            [("GIT_INDEX_FILE", index), ("GIT_TERMINAL_PROMPT", "0")].map(|(k, v)| (k.into(), v.into())),
+            [("GIT_INDEX_FILE", index), ("GIT_TERMINAL_PROMPT", "0"), ("GIT_REFLOG_ACTION", OWN_ACTION)]
+                .map(|(k, v)| (k.into(), v.into())),
         );
         Ok((argv, env))
     }
@@ -84,8 +88,9 @@ impl Checkout {
     }
 
     /// Commits the staged `tree` without that, which spares a shim and a look at every file.
-    pub fn commit_staged(&self, tree: &Oid, message: &str) -> Result<()> {
+    pub fn commit_staged(&mut self, tree: &Oid, message: &str) -> Result<()> {
         let parent = self.require_branch()?;
+        self.recheck_refs()?;
         let commit = self.repo.commit_tree(tree, std::slice::from_ref(&parent), message)?;
         self.repo.move_branch(&self.branch, Some(&parent), &commit)
     }

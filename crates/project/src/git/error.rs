@@ -60,6 +60,8 @@ pub enum Error {
     MergedBranch { branch: String, into: String, commit: String },
     #[error("{0}")]
     Submodule(String),
+    #[error("someone else has changed the checkout. Pause the run before you work in it")]
+    ChangedByOthers,
     #[error("another git process holds {}. Let it finish, then try again", .0.display())]
     Locked(PathBuf),
 }

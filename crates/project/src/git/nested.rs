@@ -145,7 +145,7 @@ impl Checkout {
     }
 
     /// As of the last snapshot. None is new in a checkout of which nothing was noted.
-    fn new_repositories(&self) -> Vec<GitPath> {
+    pub(super) fn new_repositories(&self) -> Vec<GitPath> {
         let Some(nested) = &self.state.nested else { return Vec::new() };
         let is_new = |folder: &&GitPath| {
             !nested.repositories.contains(*folder)

@@ -1,7 +1,10 @@
 //! Merges, rebases and the like that have been left unfinished.
 
+use std::time::SystemTime;
+
 use super::disk;
 use super::error::{Error, Result};
+use super::heartbeat::changed_at;
 use super::repo::Repo;
 
 /// What marks each unfinished operation, its name, and the command that forgets it without touching a file.
@@ -21,6 +24,14 @@ impl Repo {
         let refs = self.markers_in_reftable()?;
         let found = OPERATIONS.iter().find(|(marker, ..)| self.is_marked(marker, &refs));
         Ok(found.map(|(_, name, _)| *name))
+    }
+
+    /// The unfinished operation, if it was begun or taken further after `time`.
+    pub(super) fn operation_begun_after(&self, time: SystemTime) -> Result<Option<&'static str>> {
+        // `MERGE_MSG` has a file even where the marker is in a reftable.
+        let mut files = OPERATIONS.iter().map(|(marker, ..)| *marker).chain(["MERGE_MSG"]);
+        let is_recent = files.any(|file| changed_at(&self.git_dir.join(file)).is_some_and(|at| at > time));
+        if is_recent { self.operation_in_progress() } else { Ok(None) }
     }
 
     pub(super) fn require_no_operation(&self) -> Result<()> {

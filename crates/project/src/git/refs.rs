@@ -8,6 +8,7 @@ use ralph_ipc::Oid;
 
 use super::error::{Error, Result};
 use super::locks;
+use super::reflog::OWN_ACTION;
 use super::repo::Repo;
 
 pub(super) fn branch_ref(branch: &str) -> String {
@@ -95,7 +96,8 @@ impl Repo {
             return Ok(());
         }
         locks::clear_for_ref(self, &branch_ref(branch))?;
-        let git = self.git("update-ref --no-deref -m ralph").arg(branch_ref(branch));
+        let git =
+            self.git("update-ref --no-deref --create-reflog -m").args([OWN_ACTION, &branch_ref(branch)]);
         git.args([to.as_str(), from.map_or("", Oid::as_str)]).run()
     }
 
@@ -108,7 +110,36 @@ impl Repo {
         };
         // In these words, so that `git switch -` finds the way back.
         let reason = format!("checkout: moving from {from} to {branch}");
-        self.git("symbolic-ref -m").args([&reason, "HEAD", &branch_ref(branch)]).run()
+        self.git("-c core.logAllRefUpdates=true symbolic-ref -m")
+            .args([&reason, "HEAD", &branch_ref(branch)])
+            .run()
+    }
+
+    /// Saves a detached `HEAD` that has commits which no branch or tag has, and says so.
+    pub fn save_detached_head(&self) -> Result<Option<String>> {
+        let (None, Some(head)) = (self.current_branch()?, self.head()?) else { return Ok(None) };
+        let alone = self.git("rev-list --count").oids([&head]).args([
+            "--not",
+            "--branches",
+            "--tags",
+            "--remotes",
+            "--",
+        ]);
+        let commits = match alone.text()?.as_str() {
+            "0" => return Ok(None),
+            "1" => "1 commit".to_owned(),
+            count => format!("{count} commits"),
+        };
+        let saved = self.save_commit("detached", &head, "Save a detached HEAD")?;
+        Ok(Some(format!(
+            "The detached HEAD had {commits} that no branch has. It is saved in {saved}; `git branch NAME {}` gives it a branch.",
+            head.short()
+        )))
+    }
+
+    /// Where Ralph keeps a record about this working tree that every state folder must see.
+    pub fn record_file(&self, name: &str) -> PathBuf {
+        self.git_dir.join("ralph").join(name)
     }
 
     pub fn delete_ref(&self, name: &str) -> Result<()> {

@@ -42,7 +42,8 @@ impl Checkout {
                 .notes
                 .push(format!("Removed a git lock that was left behind: {}.", text::some_of(&cleared)));
         }
-        repaired.notes.extend(self.mend_head()?);
+        repaired.notes.extend(self.fix_head()?);
+        self.recheck_refs()?;
         self.unswap()?;
         repaired.notes.extend(self.restore_cone()?);
         self.load(base)?;
@@ -64,7 +65,7 @@ impl Checkout {
             }
         }
         self.return_to(base)?;
-        repaired.notes.extend(self.restore_other_branches(at.head.as_ref(), rescue_name)?);
+        repaired.notes.extend(self.restore_other_branches(rescue_name)?);
         repaired.notes.extend(self.restore_rescues()?);
         repaired.notes.extend(self.restore_personal()?);
         Ok(repaired)
@@ -81,12 +82,16 @@ impl Checkout {
     }
 
     /// Without a readable `HEAD`, git does not see a repository at all.
-    fn mend_head(&self) -> Result<Option<String>> {
-        let file = self.repo.git_dir.join("HEAD");
-        let head = fs::read_to_string(&file).unwrap_or_default();
-        if head.starts_with("ref: refs/") || parse_oid(&head).is_some() {
+    pub fn is_head_damaged(&self) -> bool {
+        let head = fs::read_to_string(self.repo.git_dir.join("HEAD")).unwrap_or_default();
+        !head.starts_with("ref: refs/") && parse_oid(&head).is_none()
+    }
+
+    fn fix_head(&self) -> Result<Option<String>> {
+        if !self.is_head_damaged() {
             return Ok(None);
         }
+        let file = self.repo.git_dir.join("HEAD");
         fs::write(&file, format!("ref: {}\n", branch_ref(&self.branch))).at(&file)?;
         Ok(Some("Git's HEAD file was damaged. It was written again.".to_owned()))
     }

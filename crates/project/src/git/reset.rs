@@ -34,8 +34,10 @@ impl Checkout {
 
     /// Puts `HEAD`, the branch and the indexes at `commit`. The files stay as they are.
     pub(super) fn return_to(&mut self, commit: &Oid) -> Result<()> {
+        let tip = self.repo.tip(&self.branch)?;
+        self.recheck_refs()?;
         self.repo.abandon_operations()?;
-        self.repo.move_branch(&self.branch, self.repo.tip(&self.branch)?.as_ref(), commit)?;
+        self.repo.move_branch(&self.branch, tip.as_ref(), commit)?;
         self.repo.attach_head(&self.branch)?;
         self.settle(commit)?;
         if self.state.returning.take().is_some() { self.save() } else { Ok(()) }

@@ -5,12 +5,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use super::command::is_executable;
 use super::disk::{self, Stamp};
 use super::error::{At, Result};
+use super::heartbeat::is_newer;
 use super::hooks::CHECKS;
 use super::repo::Repo;
 
@@ -126,6 +128,15 @@ impl<'a> Setup<'a> {
     fn lock(&self) -> Result<Option<fs::File>> {
         let lock = || fs::File::open(&self.dir).and_then(|dir| dir.lock().map(|()| dir)).at(&self.dir);
         disk::exists(&self.dir).then(lock).transpose()
+    }
+
+    /// Describes what has changed, if any of it did after `time`.
+    pub fn changed_after(&self, time: SystemTime) -> Result<Option<String>> {
+        let Some((_, drift)) = self.drift()? else { return Ok(None) };
+        let names = drift.files.iter().map(String::as_str).chain(drift.keys.first().map(|_| "config"));
+        let mut files =
+            names.map(|name| self.live(name)).chain(drift.untracked_hooks.iter().map(|it| it.0.clone()));
+        Ok(drift.in_words().filter(|_| files.any(|file| is_newer(&file, time))))
     }
 
     /// None without a record, or without a repository.

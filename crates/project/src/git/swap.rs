@@ -1,5 +1,6 @@
 //! Standing other contents in for some files while the gates run, and taking them out again.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::os::unix::ffi::OsStrExt;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::checkout::Checkout;
 use super::disk;
 use super::error::{At, Result};
+use super::heartbeat::{LastActive, changed_at, is_newer};
 use super::history::Entry;
 use super::path::{GitPath, joined};
 use super::repo::Repo;
@@ -26,6 +28,12 @@ struct Intent {
     tree: Option<Oid>,
     /// Each path, and whether there was a file. Its copy is named by its place in this list.
     files: Vec<(GitPath, bool)>,
+    /// Where `HEAD` was.
+    #[serde(default)]
+    head: Option<Oid>,
+    /// The files that a person has changed since, which stay as they are.
+    #[serde(default)]
+    kept: BTreeSet<GitPath>,
 }
 
 impl Checkout {
@@ -37,7 +45,9 @@ impl Checkout {
         let mut files: Vec<_> = files.collect();
         files.retain(|(path, _)| !self.is_beyond_git(path) && !disk::is_folder(&root.join(path)));
 
-        let mut intent = Intent { tree: Some(tree.clone()), files: Vec::new() };
+        let head = self.head()?;
+        let mut intent =
+            Intent { tree: Some(tree.clone()), files: Vec::new(), head: head.clone(), kept: BTreeSet::new() };
         for (number, (path, _)) in files.iter().enumerate() {
             let existed = disk::exists(&root.join(path));
             if existed {
@@ -47,7 +57,6 @@ impl Checkout {
         }
         disk::save(&self.intent_file(), &intent)?;
 
-        let head = self.head()?;
         let filtered = self.repo.filtered(files.iter().map(|(path, _)| path))?;
         for (path, content) in files {
             let Some(content) = content else {
@@ -68,7 +77,7 @@ impl Checkout {
         let Some(intent) = self.intent()? else { return Ok(()) };
         for (number, (path, existed)) in intent.files.iter().enumerate() {
             let file = self.repo.root.join(path);
-            if self.is_beyond_git(path) || disk::is_folder(&file) {
+            if intent.kept.contains(path) || self.is_beyond_git(path) || disk::is_folder(&file) {
                 continue;
             }
             if *existed {
@@ -85,11 +94,27 @@ impl Checkout {
         disk::remove(&self.intent_file())
     }
 
-    /// After a crash, a person may have edited the very files that stood in, so they are saved first.
+    /// After a crash, a person may have been at work, even on the files that stood in. What they changed stays.
     pub(super) fn recover_swap(&mut self) -> Result<()> {
-        if self.intent()?.is_some() {
-            self.rescue(RESCUE_NAME, "Save the tree as it was found after a crash")?;
+        let Some(mut intent) = self.intent()? else { return Ok(()) };
+        self.rescue(RESCUE_NAME, "Save the tree as it was found after a crash")?;
+        let last_active =
+            self.heartbeat().last().or(changed_at(&self.intent_file()).map(LastActive::Working));
+        let (root, now) = (self.repo.root.clone(), self.snapshot()?);
+        let is_theirs =
+            |path: &GitPath| last_active.is_some_and(|last| is_newer(&root.join(path), last.until()));
+
+        // That its folder has changed does not show that anyone has touched a file which the swap removed.
+        let stand_ins =
+            intent.files.iter().map(|(path, _)| path).filter(|path| disk::exists(&root.join(path)));
+        intent.kept.extend(stand_ins.filter(|path| is_theirs(path)).cloned());
+        let is_head_moved = intent.head.is_some() && intent.head != self.head()?;
+        if let Some(tree) = &intent.tree
+            && (is_head_moved || self.repo.edits(tree, &now)?.iter().any(|edit| is_theirs(&edit.path)))
+        {
+            intent.tree = None;
         }
+        disk::save(&self.intent_file(), &intent)?;
         self.unswap()
     }
 

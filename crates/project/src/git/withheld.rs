@@ -43,6 +43,13 @@ struct Withheld {
     is_tracked: bool,
 }
 
+impl Screened {
+    /// Stops counting as the attempt's the withheld files that are someone else's, and returns them.
+    pub fn disown(&mut self, is_theirs: impl Fn(&GitPath) -> bool) -> Vec<GitPath> {
+        self.withheld.extract_if(.., |path, _| is_theirs(path)).map(|(path, _)| path).collect()
+    }
+}
+
 impl Checkout {
     /// Has snapshots look for the secrets of `env`, and take in whatever matches the patterns `allowed`.
     pub fn screen_with(&mut self, env: &Env, allowed: &[String]) -> Result<()> {

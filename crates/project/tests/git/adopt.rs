@@ -74,7 +74,7 @@ fn discarding_the_attempt_is_no_edit() {
 fn a_frozen_agents_commits_do_not_become_the_base() {
     let mut run = mid_attempt();
     let base = run.base.clone();
-    run.sh("git add new code; git commit -qm Agents");
+    run.agent("git add new code; git commit -qm Agents");
     assert_eq!(run.lend(":").base, base);
     run.lend("echo 2 > first");
     assert_eq!((run.rev("HEAD^"), run.work()), (base, "~code +new".into()));

@@ -73,7 +73,7 @@ fn take() {
 #[test]
 fn repair() {
     let run = underway();
-    run.sh("git switch -q main; echo 2 > second; sed -i s/9/nine/ code; git add -A; git commit -qm Mine");
+    run.agent("git switch -q main; echo 2 > second; sed -i s/9/nine/ code; git add -A; git commit -qm Mine");
     survives(run, |run| run.checkout.repair(&run.base, "turn").map(drop));
 }
 
@@ -87,7 +87,7 @@ fn reset() {
 
 fn adopts(agent: &str) {
     let mut run = underway();
-    run.sh(agent);
+    run.agent(agent);
     let (head, tree) = run.leave();
     run.sh("sed -i s/5/five/ code; echo idea > todo; git mv first moved");
     survives(run, |run| run.checkout.adopt(&run.base, &head, &tree).map(drop));

@@ -4,9 +4,12 @@ use std::fs;
 use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::SystemTime;
 
 use ralph_ipc::{Env, Oid};
-use ralph_project::git::{Actor, Adopted, ChangeKind, Checkout, Copies, Repaired, Repo, Result};
+use ralph_project::git::{
+    Actor, Adopted, ChangeKind, Checkout, Copies, Repaired, Repo, Result, is_newer, mark_as_turn,
+};
 use tempfile::TempDir;
 
 pub const BRANCH: &str = "ralph/work";
@@ -54,7 +57,20 @@ impl Project {
 
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
-        let output = self.command("sh").args(["-ec", script]).output().unwrap();
+        self.sh_with(&self.env, script)
+    }
+
+    /// Runs `script` as an agent would, with the turns' committer address.
+    #[track_caller]
+    pub fn agent(&self, script: &str) -> String {
+        let mut env = self.env.clone();
+        mark_as_turn(&mut env, &self.state_dir());
+        self.sh_with(&env, script)
+    }
+
+    #[track_caller]
+    fn sh_with(&self, env: &Env, script: &str) -> String {
+        let output = self.command("sh").envs(env.iter()).args(["-ec", script]).output().unwrap();
         assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
     }
@@ -155,7 +171,7 @@ impl Run {
     #[track_caller]
     pub fn turn(&mut self, script: &str) -> Repaired {
         self.checkout.begin_step(Actor::Agent).unwrap();
-        self.sh(script);
+        self.agent(script);
         let repaired = self.checkout.repair(&self.base, "run/turn").unwrap();
         self.checkout.end_step(Actor::Agent).unwrap();
         assert_eq!(self.checkout.repo().current_branch().unwrap().as_deref(), Some(BRANCH));
@@ -215,6 +231,15 @@ impl Run {
         let adopted = self.checkout.adopt(&self.base, &head, &tree).unwrap();
         self.base = adopted.base.clone();
         adopted
+    }
+
+    /// Stops the heartbeat, and returns its time once a file that is written next would be newer.
+    pub fn end_job(&self) -> SystemTime {
+        self.checkout.heartbeat().stop().unwrap();
+        let (since, probe) =
+            (self.checkout.heartbeat().last().unwrap().until(), self.state_dir().join("probe"));
+        while !fs::write(&probe, "now").is_ok_and(|()| is_newer(&probe, since)) {}
+        since
     }
 
     pub fn reopen(&mut self) {

@@ -4,6 +4,12 @@ use crate::project::Project;
 
 #[test]
 #[ignore = "needs git 2.56"]
+fn the_reflog_of_a_reftable_tells_who_moved_the_refs() {
+    crate::foreign::refs_are_told_apart("git refs migrate --ref-format=reftable");
+}
+
+#[test]
+#[ignore = "needs git 2.56"]
 fn a_pick_that_is_left_unfinished_in_a_reftable_is_abandoned() {
     let project = Project::after(
         "git switch -qc other; echo other > code; git commit -qam Other

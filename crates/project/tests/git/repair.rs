@@ -126,7 +126,8 @@ fn unfinished_operations_are_abandoned() {
 #[test]
 fn a_branch_that_a_person_moves_from_elsewhere_stays_moved() {
     let mut run = Run::underway();
-    let repaired = run.turn("git worktree add -q ../mine main; git -C ../mine commit -q --allow-empty -m Theirs; git worktree remove ../mine");
+    run.sh("git worktree add -q ../mine main; git -C ../mine commit -q --allow-empty -m Theirs; git worktree remove ../mine");
+    let repaired = run.turn(":");
     assert_eq!((repaired, run.sh("git log -1 --format=%s main")), (Repaired::default(), "Theirs".into()));
 }
 

@@ -41,12 +41,22 @@ fn each_version_of_a_file_is_dated_in_a_later_second() {
 }
 
 #[test]
-fn reopening_unswaps_and_saves_what_was_edited_meanwhile() {
+fn reopening_unswaps_and_saves_what_the_gates_wrote() {
     let mut run = swapped();
-    run.sh("echo by-hand > code");
+    run.sh("echo by-a-gate | tee code report");
+    run.end_job();
     run.reopen();
     assert_eq!([run.work(), run.read("code")], ["+added ~code -t/gate", "new"]);
-    assert_eq!(run.sh("git show refs/ralph/swapped:code"), "by-hand");
+    assert_eq!(run.sh("git show refs/ralph/swapped:code"), "by-a-gate");
+}
+
+#[test]
+fn reopening_leaves_what_was_edited_after_the_run_was_last_at_work() {
+    let mut run = swapped();
+    run.end_job();
+    run.sh("echo by-hand | tee code idea");
+    run.reopen();
+    assert_eq!([run.work(), run.read("code")], ["+added ~code +idea -t/gate", "by-hand"]);
 }
 
 #[test]

@@ -1,0 +1,292 @@
+//! What no turn explains is a person's: noticing it around every job, and building on it or handing the checkout over.
+//!
+//! The reflog tells who moved a ref. For files there is only the time: a heartbeat runs while a job is at work in the
+//! checkout, and what changed while none was is someone else's. A crash is just a gap whose start is less sure.
+
+use std::convert::Infallible;
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use ralph_ipc::event::Dispute;
+use ralph_ipc::turn::Step;
+use ralph_ipc::{Env, Event, LaneId, Oid, StoryId, text};
+use ralph_process::HEARTBEAT_VARIABLE;
+use ralph_project::commit_message::trailer_value;
+use ralph_project::git::{self, ForeignChanges, HandedOver, Heartbeat, LastActive, Refs, Repo};
+
+use super::commit::STORY_TRAILER;
+use super::desk::Desk;
+use super::guard::Guard;
+use super::tree::{FILES_NAMED, plan_change};
+use super::{Context, custody, lanes, notices, planning};
+use crate::blocking;
+use crate::decide::Job;
+
+/// One job follows another within this, which is too soon to be worth a look at every file.
+const SHORTEST_GAP: Duration = Duration::from_millis(250);
+
+/// What a job does with the files of the run's checkout.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// Nothing, or it sees to a person's changes itself.
+    None,
+    Read,
+    Write,
+}
+
+impl Access {
+    pub fn of(job: &Job, lane: LaneId) -> Self {
+        match job {
+            _ if lane != LaneId::CHECKOUT => Self::None,
+            Job::Prepare | Job::Adopt { .. } | Job::Configure | Job::Reload => Self::None,
+            Job::Review { .. } => Self::Read,
+            _ => Self::Write,
+        }
+    }
+}
+
+/// Lets what a step starts be told from a person.
+pub fn mark(cx: &Context, step: Step, env: &mut Env) {
+    // A checkpoint has the user's identity.
+    if step != Step::Commit {
+        git::mark_as_turn(env, &cx.checkout_state());
+    }
+    if cx.lane == LaneId::CHECKOUT && step != Step::Review {
+        env.set(HEARTBEAT_VARIABLE, heartbeat(cx).file().to_string_lossy());
+    }
+}
+
+/// Runs `job`, unless someone else has changed the checkout. The events then say what came of that, and the job is
+/// started again if it is still wanted.
+pub async fn watch(
+    access: Access,
+    cx: &Arc<Context>,
+    job: impl Future<Output = Result<Vec<Event>>>,
+) -> Result<Vec<Event>> {
+    let result = match access {
+        Access::Read | Access::Write if cx.checkout.owned => watch_files(access, cx, job).await,
+        _ => job.await,
+    };
+    match result {
+        Err(error) if matches!(error.downcast_ref(), Some(git::Error::ChangedByOthers)) => {
+            let checkout = cx.in_checkout();
+            let resolved = blocking(move || {
+                checkout.desk.unchecked(&checkout, |desk| resolve(&checkout, desk, Need::Files))
+            });
+            resolved.await?.ok_or(error)
+        }
+        other => other,
+    }
+}
+
+async fn watch_files(
+    access: Access,
+    cx: &Arc<Context>,
+    job: impl Future<Output = Result<Vec<Event>>>,
+) -> Result<Vec<Event>> {
+    let (is_alone, to_check) = (cx.desk.enter(), cx.clone());
+    let found = blocking(move || if is_alone { check(&to_check) } else { Ok(None) }).await;
+    if access == Access::Read || !matches!(found, Ok(None)) {
+        cx.desk.exit();
+        return if let Some(events) = found? { Ok(events) } else { job.await };
+    }
+    record(cx, Heartbeat::start).await;
+    let result = tokio::select! {
+        result = job => result,
+        never = keep_beating(cx) => match never {},
+    };
+    if cx.desk.exit() {
+        record(cx, Heartbeat::stop).await;
+    }
+    result
+}
+
+async fn keep_beating(cx: &Context) -> Infallible {
+    loop {
+        cx.leash.sleep(Heartbeat::INTERVAL).await;
+        record(cx, Heartbeat::beat).await;
+    }
+}
+
+/// A beat that is lost can only make the run pause later, so it fails no job.
+async fn record(cx: &Context, beat: fn(&Heartbeat) -> git::Result<()>) {
+    let heartbeat = heartbeat(cx);
+    if let Err(error) = blocking(move || Ok(beat(&heartbeat)?)).await {
+        tracing::debug!("run {} missed a heartbeat: {error:#}", cx.run);
+    }
+}
+
+fn heartbeat(cx: &Context) -> Heartbeat {
+    Heartbeat::of(&cx.shared.home.checkout_state(&cx.run, LaneId::CHECKOUT))
+}
+
+/// For a run that was stored without a heartbeat, the last prompt or output stands in.
+pub fn last_active(cx: &Context) -> LastActive {
+    heartbeat(cx).last().unwrap_or_else(|| {
+        let logs = fs::read_dir(cx.shared.home.logs(&cx.run)).into_iter().flatten().flatten();
+        let written = logs.filter_map(|log| log.metadata().ok()?.modified().ok());
+        LastActive::Working(written.max().unwrap_or(SystemTime::UNIX_EPOCH))
+    })
+}
+
+fn check(cx: &Context) -> Result<Option<Vec<Event>>> {
+    if cx.origin.options.worktree && !lanes::is_built(cx) {
+        return Ok(None);
+    }
+    let was_idle = last_active(cx).until().elapsed().is_ok_and(|gap| gap > SHORTEST_GAP);
+    cx.desk.unchecked(cx, |desk| match desk.checkout.require_own_refs(cx.base()?) {
+        Ok(()) if !was_idle || desk.checkout.is_head_damaged() => Ok(None),
+        Ok(()) | Err(git::Error::ChangedByOthers) => resolve(cx, desk, Need::Nothing),
+        Err(error) => Err(error.into()),
+    })
+}
+
+/// What the job that met the changes needs.
+#[derive(PartialEq)]
+enum Need {
+    Nothing,
+    /// It could not work around them, so even a new untracked file may be in its way.
+    Files,
+}
+
+/// None if the job can go ahead.
+fn resolve(cx: &Context, desk: &mut Desk, need: Need) -> Result<Option<Vec<Event>>> {
+    let (base, last) = (cx.base()?, last_active(cx));
+    let since = last.until();
+    let setup = match cx.origin.options.worktree {
+        true => None,
+        false => custody::git_setup(cx, desk.checkout.repo()).changed_after(since)?,
+    };
+    if setup.is_none() {
+        for notice in custody::guard_git_setup(cx, desk)? {
+            cx.noted.send(notice).ok();
+        }
+    }
+    desk.checkout.excuse_deleted_origin()?;
+    if let Refs::Extended(theirs) = desk.checkout.whose_refs(base)?
+        && let Some(events) = build_on(cx, desk, &theirs, since)?
+    {
+        return Ok(Some(events));
+    }
+
+    let found = desk.checkout.foreign_changes(base, cx.checkout.tree.as_ref().unwrap_or(base), since)?;
+    let guarded = desk.newer_guarded_files(cx, since);
+    if found.refs == Refs::Own && guarded.is_empty() && setup.is_none() {
+        if found.files.is_empty() {
+            return Ok(None);
+        }
+        // No turn was cut short, so none can have made these, and they need no commit.
+        if found.are_only_untracked && matches!(last, LastActive::Stopped(_)) && need == Need::Nothing {
+            desk.checkout.adopt(base, base, &found.tree)?;
+            return Ok(None);
+        }
+    }
+    hand_over(cx, desk, &found, guarded, setup).map(Some)
+}
+
+/// Goes on from a person's commits. None if they leave the run without a task file that it can read.
+fn build_on(cx: &Context, desk: &mut Desk, theirs: &Oid, since: SystemTime) -> Result<Option<Vec<Event>>> {
+    let (base, repo) = (cx.base()?, desk.checkout.repo().clone());
+    let Ok((mut guard, committed)) = desk.guard.with_commits(&repo, base, theirs) else { return Ok(None) };
+    let mut events = notices([format!("The run goes on from your commit {}.", theirs.short())]);
+    events.extend(reopen_unchecked(cx, &repo, theirs, &mut guard)?);
+    // Only those that have nothing else in them, which an agent or a person may have added.
+    let mut current = guard.files_as_in(&repo, theirs)?;
+    current.extend(guard.files_as_in(&repo, base)?);
+    let mut others = guard.changed_files();
+    others.retain(|path| !(committed.contains(path) && current.contains(path)));
+    guard.write_except(&others)?;
+
+    desk.checkout.catch_up_with(base, theirs)?;
+    let tree = desk.checkout.foreign_changes(base, cx.checkout.tree.as_ref().unwrap_or(base), since)?.tree;
+    events.extend(plan_change(cx, &guard));
+    events.extend(planning::news(cx, &guard)?);
+    desk.keep(cx, theirs.clone(), guard)?;
+    let changed =
+        repo.changes(base, theirs)?.into_iter().map(|change| change.path).take(FILES_NAMED).collect();
+    events.push(Event::Adopted { base: theirs.clone(), tree, changed });
+    Ok(Some(events))
+}
+
+/// An agent marks its story to claim it, and a person's commit or edit may have taken that mark along. Unmarks each
+/// story in flight that has no checkpoint up to `tip`.
+pub fn reopen_unchecked(cx: &Context, repo: &Repo, tip: &Oid, guard: &mut Guard) -> Result<Vec<Event>> {
+    let checkpoints = repo.trailers(&format!("{}..{tip}", cx.base()?), STORY_TRAILER)?;
+    let was_done = |id: &StoryId| {
+        cx.plan.iter().flat_map(|plan| &plan.stories).any(|story| story.done && story.id == *id)
+    };
+    let mut said = Vec::new();
+    for id in cx.checkout.in_flight.iter().filter(|id| !was_done(id)) {
+        let is_marked =
+            guard.plan().is_some_and(|plan| plan.stories.iter().any(|story| story.done && story.id == *id));
+        if is_marked && checkpoints.iter().all(|(_, story)| *story != trailer_value(id.as_str())) {
+            guard.mark(id, false)?;
+            said.push(format!(
+                "{id} was marked as done, perhaps by its agent, and stays open until it has passed its checks"
+            ));
+        }
+    }
+    Ok(notices(said))
+}
+
+/// Leaves the checkout to a person, with the agent's edits to Ralph's files undone, so that all the rest is theirs.
+fn hand_over(
+    cx: &Context,
+    desk: &mut Desk,
+    found: &ForeignChanges,
+    mut newer: Vec<PathBuf>,
+    setup: Option<String>,
+) -> Result<Vec<Event>> {
+    let (base, repo) = (cx.base()?, desk.checkout.repo().clone());
+    let HandedOver { head, tree, attempt, saved } =
+        desk.checkout.hand_over(base, found, &cx.rescue_name("found", &cx.step.to_string()))?;
+    desk.checkout.suspend_step()?;
+    let switched = match desk.checkout.head()?.filter(|_| found.refs != Refs::Own) {
+        Some(commit) => desk.guard.files_as_in(&repo, &commit)?,
+        None => Vec::new(),
+    };
+    desk.guard.write_except(&[&newer[..], &switched[..]].concat())?;
+    newer.retain(|path| !switched.contains(path));
+    custody::git_setup(cx, &repo).note()?;
+
+    let (mut what, mut remedy) = (Vec::new(), Vec::new());
+    if found.refs != Refs::Own {
+        what.push(match &found.refs {
+            Refs::Moved(how) => how.clone(),
+            _ => "a new commit leaves the run without a task file that it can read".to_owned(),
+        });
+        remedy.push(remedy_for_refs(cx));
+        remedy.extend(
+            (!attempt.is_empty())
+                .then(|| format!("The changes to {} count as the agent's", text::some_of(&attempt))),
+        );
+    }
+    let files = found.files.iter().cloned().chain(newer.iter().map(|path| path.display().to_string()));
+    let mut files: Vec<_> = files.chain(setup).collect();
+    if !files.is_empty() {
+        what.push(format!("{} changed after the run was last at work there", text::some_of(&files)));
+        remedy.push(
+            "`ralph resume` takes those changes as yours: edits get a commit of their own, and new files stay \
+             untracked. Undo any that are an agent's first"
+                .to_owned(),
+        );
+    }
+    let (what, saved) = (what.join(", and "), text::some_of(&saved));
+    let mut events =
+        notices([format!("left {} as it was found, and saved it in {saved}: {what}", cx.dir.display())]);
+    files.truncate(FILES_NAMED);
+    let dispute = Dispute { reason: text::line(&format!("{what}. {}", remedy.join(". ")), 2_000), files };
+    events.push(custody::released(cx, desk, head, tree, Some(dispute))?);
+    Ok(events)
+}
+
+pub fn remedy_for_refs(cx: &Context) -> String {
+    format!(
+        "Finish what you are doing, and commit or stash your edits; `ralph resume` then goes on from the branch {} as \
+         it is",
+        cx.origin.branch
+    )
+}

@@ -1,0 +1,97 @@
+//! When a run was last at work in its checkout. A file that changed later is no turn's.
+//!
+//! The time is that of a file, so it comes from the same clock as the times that it is compared with.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use jiff::Timestamp;
+
+use super::disk;
+use super::error::{At, Result};
+
+const WORKING: &[u8] = b"working";
+/// As long as the other word, so that a full disk cannot refuse it.
+const STOPPED: &[u8] = b"stopped";
+
+#[derive(Clone, Debug)]
+pub struct Heartbeat {
+    file: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LastActive {
+    /// The last job ended then.
+    Stopped(SystemTime),
+    /// A job was running then. Unless it still is, it died soon after.
+    Working(SystemTime),
+}
+
+impl LastActive {
+    /// The latest time at which the run can have changed a file.
+    pub fn until(self) -> SystemTime {
+        match self {
+            Self::Stopped(at) => at,
+            Self::Working(at) => at + 2 * Heartbeat::INTERVAL,
+        }
+    }
+
+    pub(super) fn timestamp(self) -> Option<Timestamp> {
+        let since_epoch = self.until().duration_since(SystemTime::UNIX_EPOCH).ok()?;
+        Timestamp::from_nanosecond(since_epoch.as_nanos().try_into().ok()?).ok()
+    }
+}
+
+impl Heartbeat {
+    pub const INTERVAL: Duration = Duration::from_secs(1);
+
+    pub fn of(state_dir: &Path) -> Self {
+        Self { file: state_dir.join("heartbeat") }
+    }
+
+    /// Touching it counts as a beat.
+    pub fn file(&self) -> &Path {
+        &self.file
+    }
+
+    pub fn start(&self) -> Result<()> {
+        self.write(WORKING).map(drop)
+    }
+
+    /// Outlasts a power cut.
+    pub fn beat(&self) -> Result<()> {
+        self.write(WORKING)?.sync_all().at(&self.file)
+    }
+
+    pub fn stop(&self) -> Result<()> {
+        self.write(STOPPED).map(drop)
+    }
+
+    /// None for a checkout that was taken by a release which kept no heartbeat.
+    pub fn last(&self) -> Option<LastActive> {
+        let at = changed_at(&self.file)?;
+        let has_stopped = fs::read(&self.file).is_ok_and(|word| word == STOPPED);
+        Some(if has_stopped { LastActive::Stopped(at) } else { LastActive::Working(at) })
+    }
+
+    fn write(&self, word: &[u8]) -> Result<File> {
+        let mut file =
+            File::options().write(true).create(true).truncate(false).open(&self.file).at(&self.file)?;
+        file.write_all(word).at(&self.file).map(|()| file)
+    }
+}
+
+/// Whether `path` has changed after `time`. A missing file has if the folder that it was in has.
+pub fn is_newer(path: &Path, time: SystemTime) -> bool {
+    path.ancestors().find_map(changed_at).is_some_and(|changed| changed > time)
+}
+
+/// The inode's change time, which `mv`, `cp -p` and `touch -d` cannot set back.
+pub(super) fn changed_at(path: &Path) -> Option<SystemTime> {
+    let meta = disk::metadata(path)?;
+    let since_epoch = Duration::new(meta.ctime().try_into().ok()?, meta.ctime_nsec().try_into().ok()?);
+    Some(SystemTime::UNIX_EPOCH + since_epoch)
+}
