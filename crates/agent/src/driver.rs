@@ -22,7 +22,7 @@ use crate::listener::Listener;
 use crate::meter::Meter;
 use crate::outage::{Cause, Close, Evidence, Failure, changes};
 use crate::prepare::prepare;
-use crate::transcript::{IsAnswer, Transcript};
+use crate::transcript::{Heard, IsAnswer, Transcript};
 use crate::{Ending, Pulse, Report, Turn, claim, launch};
 
 /// After its final event an agent has this long to exit by itself, and then [`LAST_GRACE`] from TERM to KILL.
@@ -43,7 +43,7 @@ enum Stop {
 
 /// Runs one turn. Every process that it started has gone on return.
 pub async fn run(turn: &Turn, owner: &Owner, leash: &Leash, pulse: &watch::Sender<Pulse>) -> Report {
-    run_for(claim::is_conclusive, turn, owner, leash, pulse).await
+    run_for(claim::is_conclusive, turn, owner, leash, pulse).await.0
 }
 
 /// Like [`run`], for a turn whose answer is something other than a claim.
@@ -53,7 +53,7 @@ pub async fn run_for(
     owner: &Owner,
     leash: &Leash,
     pulse: &watch::Sender<Pulse>,
-) -> Report {
+) -> (Report, Heard) {
     let log = Log::open(&turn.log, &turn.mask)
         .await
         .inspect_err(|error| tracing::warn!(%error, "a turn has no log"))
@@ -80,8 +80,9 @@ pub async fn run_for(
         usage: listener.transcript.meter.final_usage(),
         allowance: listener.transcript.allowance,
     };
+    let heard = listener.transcript.heard();
     listener.close().await;
-    report
+    (report, heard)
 }
 
 async fn drive(

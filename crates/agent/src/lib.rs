@@ -39,7 +39,7 @@ use ralph_ipc::mask::Mask;
 use ralph_ipc::settings::AgentSpec;
 use ralph_ipc::turn::{Allowance, Outage, Usage};
 
-pub use ask::{Answer, ask};
+pub use ask::{Answer, Form, ask, lenient};
 pub use billing::payer;
 pub use claim::{Claim, claim, summary};
 pub use driver::run;

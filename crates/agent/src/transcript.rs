@@ -22,10 +22,19 @@ use crate::waits::Waits;
 use crate::{Ending, Pulse, Turn, claim};
 
 const MESSAGE_BYTES: usize = 256 << 10;
+const TOOL_OUTPUT_BYTES: usize = 512 << 10;
 const LAST_WORDS_BYTES: usize = 16 << 10;
 
 /// Whether a message, given the prompt, is what the turn was started for: a claim, or JSON of the right form.
 pub type IsAnswer = fn(&str, &str) -> bool;
+
+/// What a turn's answer is checked against.
+pub struct Heard {
+    /// The latest message, finished or not.
+    pub message: String,
+    /// The latest lines of the protocol that held a tool's result.
+    pub tool_output: String,
+}
 
 pub struct Transcript {
     adapter: Box<dyn Adapter>,
@@ -37,6 +46,7 @@ pub struct Transcript {
     /// The latest message; for a text agent, its stdout.
     message: Tail,
     message_ended: bool,
+    tool_output: Tail,
     /// Stdout that is no part of the protocol.
     stray: Unstructured,
     stderr: Unstructured,
@@ -76,6 +86,7 @@ impl Transcript {
             dir: dir.join("").display().to_string(),
             message: Tail::new(MESSAGE_BYTES),
             message_ended: false,
+            tool_output: Tail::new(TOOL_OUTPUT_BYTES),
             stray: Unstructured::new(),
             stderr: Unstructured::new(),
             worked: false,
@@ -172,6 +183,9 @@ impl Transcript {
     fn decode(&mut self, line: &Value, now: Timestamp) {
         let mut events = Vec::new();
         self.adapter.decode(line, &mut events);
+        if events.iter().any(|event| matches!(event, Event::Returned { .. })) {
+            self.tool_output.push(line.to_string().as_bytes());
+        }
         for event in events {
             self.apply(event, now);
         }
@@ -260,6 +274,10 @@ impl Transcript {
 
     fn has_answer(&self) -> bool {
         matches!(&self.outcome, Some(Ok(message)) if (self.is_answer)(message, &self.prompt))
+    }
+
+    pub fn heard(&self) -> Heard {
+        Heard { message: self.message.text(), tool_output: self.tool_output.text() }
     }
 
     pub fn is_finished(&self) -> bool {

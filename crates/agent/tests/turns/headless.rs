@@ -125,6 +125,8 @@ struct Vote {
     yes: bool,
 }
 
+impl ralph_agent::Form for Vote {}
+
 async fn vote(script: &str) -> (Result<Vote, Ending>, String) {
     let mut scene = Scene::new(Text, &format!("echo asked >> count; {script}"));
     scene.turn.prompt = r#"Say {"yes": true}"#.to_owned();

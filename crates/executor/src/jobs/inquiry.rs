@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
+use ralph_agent::{Form, lenient};
 use ralph_ipc::inquiry::{Answer, Entry, Inquiry};
 use ralph_ipc::planning::Part;
 use ralph_ipc::settings::AgentSpec;
@@ -86,7 +87,7 @@ struct Approaches {
 #[derive(Deserialize)]
 struct Ranking {
     ranking: Vec<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "lenient::text")]
     reason: String,
 }
 
@@ -95,6 +96,14 @@ struct PlanReview {
     /// Read afterwards, so that the agent can be told what is wrong with one.
     changes: Vec<serde_json::Value>,
 }
+
+impl Form for Approaches {}
+
+impl Form for Ranking {
+    const JUDGEMENT: Option<&'static str> = Some("ranking");
+}
+
+impl Form for PlanReview {}
 
 fn check(cx: &Context, reply: Reply) -> Result<Checked> {
     Ok(match reply {

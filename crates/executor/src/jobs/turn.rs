@@ -7,14 +7,13 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
-use ralph_agent::{Claim, Ending, Pulse, Turn};
+use ralph_agent::{Claim, Ending, Form, Pulse, Turn, lenient};
 use ralph_ipc::request::TurnActivity;
 use ralph_ipc::settings::AgentSpec;
 use ralph_ipc::turn::{Allowance, Step, TurnResult, Usage, Verdict};
 use ralph_ipc::{Event, LaneId, RunId, StepId, text};
 use ralph_process::Leash;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use tokio::sync::watch;
 
 use super::{Context, prompts, spending};
@@ -53,17 +52,18 @@ pub async fn implement(
 
 #[derive(Deserialize)]
 struct Review {
-    verdict: Word,
-    #[serde(default)]
+    #[serde(alias = "Verdict", alias = "VERDICT", deserialize_with = "is_pass")]
+    verdict: bool,
+    #[serde(default, alias = "Reason", alias = "REASON", deserialize_with = "lenient::text")]
     reason: String,
 }
 
-#[derive(Deserialize, PartialEq)]
-enum Word {
-    #[serde(alias = "pass", alias = "PASS")]
-    Pass,
-    #[serde(alias = "fail", alias = "FAIL")]
-    Fail,
+impl Form for Review {
+    const JUDGEMENT: Option<&'static str> = Some("verdict");
+}
+
+fn is_pass<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    lenient::word(deserializer, &[("pass", true), ("fail", false)])
 }
 
 /// Agents' read-only modes are not reliable, so the reviewer works in a clone that is thrown away.
@@ -82,7 +82,7 @@ pub async fn review(
     let mut session = Session::new(cx, agent, prompt.await?, cx.clone_dir(), Step::Review, &work);
     let result = session.ask().await.map_or_else(unanswered, |Review { verdict, reason }| {
         let reason = text::printable(&text::head(reason.trim(), LONGEST_REASON));
-        TurnResult::Reviewed(Verdict { pass: verdict == Word::Pass, reason })
+        TurnResult::Reviewed(Verdict { pass: verdict, reason })
     });
     let clone = cx.clone_dir();
     blocking(move || Ok(fs::remove_dir_all(clone).ok())).await?;
@@ -142,7 +142,7 @@ impl<'a> Session<'a> {
     }
 
     /// Runs it for a reply in JSON.
-    pub async fn ask<T: DeserializeOwned>(&mut self) -> Result<T, Ending> {
+    pub async fn ask<T: Form>(&mut self) -> Result<T, Ending> {
         let (cx, pulse) = (self.cx, watch::Sender::default());
         let answer =
             watched(cx, &pulse, ralph_agent::ask(&self.turn, &cx.shared.owner, &cx.leash, &pulse)).await;

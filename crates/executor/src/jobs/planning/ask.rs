@@ -153,6 +153,10 @@ pub enum Reply {
 #[serde(try_from = "Value")]
 struct Proposal(Value);
 
+impl ralph_agent::Form for Proposal {
+    const JUDGEMENT: Option<&'static str> = Some("criteria");
+}
+
 impl TryFrom<Value> for Proposal {
     type Error = &'static str;
 

@@ -1,0 +1,73 @@
+//! Telling whether a piece of a reply was copied from somewhere.
+
+use std::fs;
+use std::path::Path;
+
+use ralph_ipc::settings::AgentSpec;
+use ralph_ipc::text;
+
+/// No agent reads a larger file whole.
+const FILE_BYTES: u64 = 1 << 20;
+
+/// Text to look for quotations in, whatever their layout, escapes, and marks of a diff or a comment.
+pub struct Haystack(String);
+
+impl Haystack {
+    pub fn new(text: &str) -> Self {
+        Self(squeezed(text))
+    }
+
+    pub fn contains(&self, piece: &str) -> bool {
+        self.0.contains(&squeezed(piece))
+    }
+}
+
+fn squeezed(text: &str) -> String {
+    let mut text = text::printable(text).replace("\\n", "").replace("\\t", "").replace("\\r", "");
+    text.retain(|c| !c.is_whitespace() && !"\\\"'`+->#/*".contains(c));
+    text
+}
+
+/// What an agent could read during its turn, apart from its prompt.
+pub struct Evidence<'a> {
+    pub dir: &'a Path,
+    pub agent: &'a AgentSpec,
+    pub tool_output: &'a str,
+}
+
+impl Evidence<'_> {
+    /// Whether each of `pieces` is in a tool's output or in a file. Blocks.
+    pub fn quoted(&self, pieces: &[&str]) -> Vec<bool> {
+        let mut found = vec![false; pieces.len()];
+        if pieces.is_empty() {
+            return found;
+        }
+        let needles = Vec::from_iter(pieces.iter().map(|piece| squeezed(piece)));
+        // An agent that is a script has its answers in its command line or in its file.
+        let command = [&self.agent.command[..], &self.agent.args].concat().join(" ");
+        let scripted = squeezed(&command);
+        for text in std::iter::once(self.tool_output.to_owned()).chain(self.files(&command)) {
+            let text = squeezed(&text);
+            for (is_found, needle) in found.iter_mut().zip(&needles) {
+                *is_found |= text.contains(needle) && !scripted.contains(needle);
+            }
+        }
+        found
+    }
+
+    /// The text of the folder's files that could hold JSON, less those that `command` names.
+    fn files(&self, command: &str) -> impl Iterator<Item = String> {
+        let named = Vec::from_iter(command.split_whitespace().map(|word| self.dir.join(word)));
+        let mut walk = ignore::WalkBuilder::new(self.dir);
+        walk.hidden(false).ignore(false).max_filesize(Some(FILE_BYTES));
+        walk.filter_entry(move |entry| {
+            entry.file_name() != ".git" && !named.iter().any(|path| path == entry.path())
+        });
+        let files =
+            walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+        let contents = files.filter_map(|file| fs::read(file.path()).ok());
+        contents
+            .filter(|bytes| bytes.contains(&b'{'))
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    }
+}

@@ -1,0 +1,128 @@
+//! Finding the agent's own answer in its reply.
+
+use std::fmt;
+use std::ops::Range;
+
+use ralph_ipc::text;
+use serde_json::{Deserializer, Value};
+
+use super::Form;
+use super::quotes::Haystack;
+
+/// Why a reply has no answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unread {
+    Missing,
+    Quoted,
+    Ambiguous,
+}
+
+impl fmt::Display for Unread {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Missing => "no JSON answer of the right form",
+            Self::Quoted => "only JSON that is also in a file or a tool's output",
+            Self::Ambiguous => "JSON that may or may not be its answer",
+        })
+    }
+}
+
+/// A part of a reply that may be meant as the answer: an object, or a line of one that is broken.
+struct Candidate<'a> {
+    source: &'a str,
+    /// `None` unless it is an object of the right form.
+    object: Option<Value>,
+    is_judgement: bool,
+    /// It has words on both sides, as something that is only mentioned has.
+    is_mid_sentence: bool,
+}
+
+/// The answer, if all that may be meant as one agrees. `quoted` tells which of some judgements came from elsewhere.
+pub fn read<T: Form>(
+    reply: &str,
+    prompt: &str,
+    quoted: impl FnOnce(&[&str]) -> Vec<bool>,
+) -> Result<T, Unread> {
+    let reply = text::printable(reply);
+    let (judgements, mut own): (Vec<_>, Vec<_>) =
+        candidates::<T>(&reply, prompt).into_iter().partition(|candidate| candidate.is_judgement);
+    let are_quoted = quoted(&Vec::from_iter(judgements.iter().map(|candidate| candidate.source)));
+    own.extend(
+        judgements.into_iter().zip(&are_quoted).filter(|(_, is_quoted)| !**is_quoted).map(|(own, _)| own),
+    );
+
+    let Some(answer) = own.iter().find(|candidate| candidate.object.is_some()) else {
+        return Err(if own.is_empty() && !are_quoted.is_empty() { Unread::Quoted } else { Unread::Missing });
+    };
+    if own.iter().any(|other| other.object != answer.object) || own.iter().all(|same| same.is_mid_sentence) {
+        return Err(Unread::Ambiguous);
+    }
+    serde_json::from_str(answer.source).map_err(|_| Unread::Missing)
+}
+
+/// Whether the agent has had its say, which [`read`] may yet find unclear.
+pub fn has_answer<T: Form>(reply: &str, prompt: &str) -> bool {
+    candidates::<T>(&text::printable(reply), prompt).iter().any(|candidate| candidate.object.is_some())
+}
+
+/// Leaves out block quotes, and what is in the prompt.
+fn candidates<'a, T: Form>(reply: &'a str, prompt: &str) -> Vec<Candidate<'a>> {
+    let (echoed, shown) =
+        (Haystack::new(prompt), Vec::from_iter(parts(prompt).filter_map(|(_, object)| object)));
+    let has_words = |text: &str| text.chars().any(char::is_alphanumeric);
+    let candidate = |(range, object): (Range<usize>, Option<Value>)| {
+        let source = &reply[range.clone()];
+        let is_shown = object.as_ref().is_some_and(|object| shown.contains(object));
+        // Read from the source, where a key that is given twice is an error.
+        let object = object.filter(|_| serde_json::from_str::<T>(source).is_ok());
+        let is_judgement = T::JUDGEMENT.is_some_and(|key| has_key(source, key));
+        if is_shown || (object.is_none() && !is_judgement) {
+            return None;
+        }
+        let line_start = reply[..range.start].rfind('\n').map_or(0, |at| at + 1);
+        let (before, after) =
+            (&reply[line_start..range.start], reply[range.end..].lines().next().unwrap_or(""));
+        let is_quoted = reply[line_start..].trim_start().starts_with('>') || echoed.contains(source);
+        let is_mid_sentence = has_words(before) && has_words(after);
+        (!is_quoted).then_some(Candidate { source, object, is_judgement, is_mid_sentence })
+    };
+    parts(reply).filter_map(candidate).collect()
+}
+
+/// Whether `text` has `key` as the key of an object, in any case and with any quotes or none.
+fn has_key(text: &str, key: &str) -> bool {
+    const QUOTES: [char; 4] = ['"', '\'', '“', '”'];
+    let text = text.to_ascii_lowercase();
+    text.match_indices(key).any(|(at, _)| {
+        let (before, after) = (&text[..at], &text[at + key.len()..]);
+        (before.ends_with(QUOTES) || before.trim_end().ends_with('{'))
+            && after.trim_start_matches(QUOTES).trim_start().starts_with(':')
+    })
+}
+
+/// Splits `text` into its outermost JSON objects and the lines between them.
+fn parts(text: &str) -> impl Iterator<Item = (Range<usize>, Option<Value>)> {
+    let object_at = |start: usize| {
+        let mut values = Deserializer::from_str(&text[start..]).into_iter::<Value>();
+        let object = values.next()?.ok()?;
+        Some((start..start + values.byte_offset(), Some(object)))
+    };
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let start = at;
+        for (offset, mark) in text[start..].match_indices(['{', '\n']) {
+            let (end, object) = match mark {
+                "\n" => (start + offset + 1, None),
+                _ => match object_at(start + offset) {
+                    Some((range, object)) if offset == 0 => (range.end, object),
+                    Some(_) => (start + offset, None),
+                    None => continue,
+                },
+            };
+            at = end;
+            return Some((start..end, object));
+        }
+        at = text.len();
+        (start < at).then_some((start..at, None))
+    })
+}
