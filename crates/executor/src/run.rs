@@ -4,6 +4,7 @@ mod agents;
 mod baseline;
 mod crashes;
 mod fold;
+mod guidance;
 mod hooks;
 mod lane;
 mod orders;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 pub use agents::Agents;
 pub use baseline::{Baseline, Outlook};
 use crashes::Crashes;
+pub use guidance::Guidance;
 use hooks::Hooks;
 use jiff::Timestamp;
 pub use lane::{Lane, Room, Work};
@@ -121,12 +123,6 @@ pub enum Custody {
         head: Oid,
         tree: Oid,
     },
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Guidance {
-    pub by: String,
-    pub text: String,
 }
 
 impl Origin {

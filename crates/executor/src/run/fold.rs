@@ -7,11 +7,8 @@ use ralph_ipc::status::BlockedWork;
 use ralph_ipc::turn::TurnResult;
 use ralph_ipc::{Event, LaneId, Record, text};
 
-use super::{Custody, Guidance, Lane, Life, Room, Run};
+use super::{Custody, Lane, Life, Room, Run, guidance};
 use crate::workflow::Workflow;
-
-/// Guidance stays in every prompt, so only the latest is kept.
-const GUIDANCE_KEPT: usize = 8;
 
 impl Run {
     pub fn apply(&mut self, record: &Record) {
@@ -92,12 +89,7 @@ impl Run {
             Event::Ended(ending) => self.life = Life::Ended(ending.clone()),
             Event::TurnEnded { result, .. } => self.spent.turns += u32::from(is_working_turn(result)),
             Event::RepairQueued { instructions } => self.repairs.push_back(instructions.clone()),
-            Event::Guided { by, text } => {
-                self.guidance.push_back(Guidance { by: by.to_string(), text: text.clone() });
-                if self.guidance.len() > GUIDANCE_KEPT {
-                    self.guidance.pop_front();
-                }
-            }
+            Event::Guided { by, text } => guidance::add(&mut self.guidance, by, text),
             _ => {}
         }
     }
