@@ -1,6 +1,7 @@
 //! The watchers. They measure, and decide nothing.
 
 mod files;
+mod logs;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,10 +11,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use ralph_ipc::request::{ExecutorRequest, TurnActivity};
 use ralph_ipc::turn::Step;
-use ralph_ipc::{Home, StepId, socket, text};
+use ralph_ipc::{Env, Home, RunId, StepId, socket, text};
+use ralph_project::git::Repo;
 
 pub use self::files::FileWatcher;
-use self::files::Folder;
+use self::files::{Context, Folder};
+use self::logs::Writers;
 use crate::blocking;
 use crate::mind::view::View;
 use crate::mind::vitals::{Disk, Reading, Vitals};
@@ -28,11 +31,12 @@ const PROCESSES_LISTED: usize = 20;
 pub struct Probe {
     home: Home,
     watcher: Arc<FileWatcher>,
-    folders: Mutex<BTreeMap<PathBuf, Folder>>,
+    folders: Mutex<BTreeMap<StepId, Folder>>,
 }
 
 /// What is to be measured.
 struct Subject {
+    run: RunId,
     look: Look,
     stall: Duration,
     checkout: PathBuf,
@@ -60,7 +64,13 @@ impl Probe {
             Some(Workplace { turn: turn.id, dir, quiet_since: turn.signs.quiet_since })
         });
         let turns = turns.collect();
-        let subject = Subject { look, stall: view.settings.stall, checkout: view.dir.clone(), turns };
+        let subject = Subject {
+            run: view.run.clone(),
+            look,
+            stall: view.settings.stall,
+            checkout: view.dir.clone(),
+            turns,
+        };
         async move {
             let activity = activity(&self.home).await;
             blocking(move || self.take_vitals(&subject, activity)).await
@@ -68,7 +78,7 @@ impl Probe {
     }
 
     fn take_vitals(&self, subject: &Subject, activity: Option<Vec<TurnActivity>>) -> Vitals {
-        lock(&self.folders).retain(|dir, _| subject.turns.iter().any(|place| place.dir == *dir));
+        lock(&self.folders).retain(|turn, _| subject.turns.iter().any(|place| place.turn == *turn));
         let turns = activity.map(|activity| {
             let readings = subject.turns.iter().filter_map(|place| {
                 let activity = activity.iter().find(|activity| activity.turn == place.turn)?;
@@ -81,7 +91,8 @@ impl Probe {
     }
 
     fn read(&self, subject: &Subject, place: &Workplace, activity: &TurnActivity) -> Option<Reading> {
-        let sample = ralph_process::sample(activity.shim?)?;
+        let shim = activity.shim?;
+        let sample = ralph_process::sample(shim)?;
         let Look { at, thorough } = subject.look;
         // The files matter only once an agent is quiet. Starting halfway leaves nothing to do at the deadline.
         let files_matter = thorough || between(place.quiet_since, at) >= subject.stall / 2;
@@ -89,7 +100,7 @@ impl Probe {
         Some(Reading {
             last_output: activity.last_output,
             waits_until: activity.waits_until,
-            last_change: files_matter.then(|| self.last_change(&place.dir, thorough)).flatten(),
+            last_change: files_matter.then(|| self.last_change(subject, place, shim)).flatten(),
             repeats: activity.repeats,
             cpu: sample.cpu,
             rss_bytes: sample.rss_bytes,
@@ -99,9 +110,26 @@ impl Probe {
         })
     }
 
-    fn last_change(&self, dir: &Path, thorough: bool) -> Option<Timestamp> {
+    fn last_change(&self, subject: &Subject, place: &Workplace, shim: u32) -> Option<Timestamp> {
+        // Git and the kernel name files by their real paths.
+        let dir = place.dir.canonicalize().unwrap_or_else(|_| place.dir.clone());
+        let context = || {
+            let tracked = self.tracked_files(&subject.run, &dir).unwrap_or_else(|error| {
+                tracing::debug!("cannot list the tracked files of {}: {error:#}", dir.display());
+                Vec::new()
+            });
+            let tree = ralph_process::sample(shim).into_iter().flat_map(|sample| sample.processes);
+            let agent = Vec::from_iter(tree.map(|process| process.pid).chain([shim]));
+            Context { tracked: tracked.into_iter().collect(), writers: Writers::of(&dir, &agent) }
+        };
         let mut folders = lock(&self.folders);
-        folders.entry(dir.to_owned()).or_insert_with(|| self.watcher.folder(dir)).last_change(thorough)
+        let folder = folders.entry(place.turn).or_insert_with(|| self.watcher.folder(&dir));
+        folder.last_change(subject.look.thorough, context)
+    }
+
+    fn tracked_files(&self, run: &RunId, dir: &Path) -> anyhow::Result<Vec<PathBuf>> {
+        let env = self.home.child_env(run, &Env::load(&self.home.run_env(run))?);
+        Ok(Repo::open(dir, &env)?.tracked_files()?)
     }
 }
 

@@ -35,6 +35,7 @@ mod script;
 mod shim;
 mod strays;
 mod tree;
+mod writers;
 
 pub use leash::Leash;
 pub use light::{CaptureError, Cut, Deadline, Hang, capture, output};
@@ -48,3 +49,4 @@ pub use sample::{ProcessInfo, Sample, sample};
 pub use scope::{blocking, is_cancelled, try_blocking};
 pub use shim::{HEARTBEAT_VARIABLE, SHIM_ARG, shim_main};
 pub use tree::Tree;
+pub use writers::{bytes_written, writers};

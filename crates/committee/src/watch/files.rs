@@ -1,4 +1,5 @@
-//! When a working tree last changed, leaving out `.git` and what git ignores. Everything here blocks.
+//! When a working tree last changed, leaving out `.git`, untracked files that git ignores, and other programs'
+//! logs. Everything here blocks.
 //!
 //! The files' own times are the truth. Watches only say whether a search for them could find anything
 //! new, so a flood of events costs one flag, and a tree too big to watch is simply searched when it matters.
@@ -6,7 +7,8 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::Metadata;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -18,6 +20,7 @@ use jiff::Timestamp;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::lock;
+use super::logs::{Logs, Version, Writers};
 use crate::time::after;
 
 /// Watches are the user's, shared with editors and with the agents' own tools.
@@ -53,6 +56,7 @@ impl FileWatcher {
             stirred,
             watched: Some(BTreeSet::new()),
             known: None,
+            logs: Logs::default(),
         }
     }
 
@@ -108,52 +112,80 @@ pub struct Folder {
     /// `None` once it has proved too big to watch.
     watched: Option<BTreeSet<PathBuf>>,
     known: Option<Survey>,
+    logs: Logs,
+}
+
+/// What a search of a tree needs to know besides.
+#[derive(Default)]
+pub struct Context {
+    pub tracked: BTreeSet<PathBuf>,
+    pub writers: Writers,
 }
 
 #[derive(Clone, Copy)]
 struct Survey {
-    /// A digest of every path, with each file's time.
+    /// A digest of every path but the logs', with each file's time.
     digest: u64,
     last_change: Timestamp,
 }
 
 impl Folder {
     /// `None` for a tree that is too big to watch, unless `thorough` has it searched.
-    pub fn last_change(&mut self, thorough: bool) -> Option<Timestamp> {
+    pub fn last_change(&mut self, thorough: bool, context: impl FnOnce() -> Context) -> Option<Timestamp> {
+        if self.watched.is_none() && !thorough {
+            return None;
+        }
         let is_watched = self.watched.as_ref().is_some_and(|watched| !watched.is_empty());
         if self.stirred.swap(false, Ordering::SeqCst) || !is_watched {
-            self.known = Some(self.survey(thorough)?);
+            self.known = Some(self.survey(thorough, context())?);
         }
         self.known.map(|survey| survey.last_change)
     }
 
-    fn survey(&mut self, thorough: bool) -> Option<Survey> {
+    fn survey(&mut self, thorough: bool, Context { mut tracked, writers }: Context) -> Option<Survey> {
         let mut vanished = self.watched.clone().unwrap_or_default();
-        let (mut sum, mut newest) = (0_u64, Timestamp::UNIX_EPOCH);
+        let (mut sum, mut newest, mut logs) = (0_u64, Timestamp::UNIX_EPOCH, BTreeMap::new());
+        let mut note = |folder: &mut Self, path: &Path, is_tracked: bool| {
+            let Ok(metadata) = path.symlink_metadata() else { return };
+            let changed = changed(&metadata);
+            if metadata.is_dir() {
+                vanished.remove(path);
+                folder.watch(path);
+            } else if folder.logs.covers(path, is_tracked, &writers) {
+                logs.insert(path.to_owned(), Version { changed, bytes: metadata.len() });
+                return;
+            }
+            // A folder's time also moves when an ignored file comes or goes.
+            sum = sum.wrapping_add(digest((path, (!metadata.is_dir()).then_some(changed))));
+            newest = newest.max(changed);
+        };
+        let mut walked = BTreeSet::new();
         for entry in self.walk() {
             if self.watched.is_none() && !thorough {
                 return None;
             }
-            let Ok(metadata) = entry.metadata() else { continue };
-            // Unlike the modification time, this one cannot be set, and a rename moves it.
-            let nanoseconds = metadata.ctime_nsec().try_into().unwrap_or(0);
-            let changed = Timestamp::new(metadata.ctime(), nanoseconds).unwrap_or_default();
-            // A folder's time also moves when an ignored file comes or goes.
-            sum = sum.wrapping_add(digest((entry.path(), (!metadata.is_dir()).then_some(changed))));
-            newest = newest.max(changed);
-            if metadata.is_dir() {
-                vanished.remove(entry.path());
-                self.watch(entry.path());
-            }
+            note(self, entry.path(), tracked.remove(entry.path()));
+            walked.extend(entry.file_type().is_some_and(|kind| kind.is_dir()).then(|| entry.into_path()));
+        }
+        // The walk has skipped the tracked files that match an ignore pattern, and maybe their folders.
+        for file in &tracked {
+            let new = Vec::from_iter(
+                file.ancestors()
+                    .skip(1)
+                    .take_while(|dir| dir.starts_with(&self.root) && walked.insert(dir.to_path_buf())),
+            );
+            new.into_iter().chain([file.as_path()]).for_each(|path| note(self, path, true));
         }
         if let Some(watched) = &mut self.watched {
             self.watcher.unwatch(vanished.into_iter().filter(|dir| watched.remove(dir)));
         }
-        let last_change = match self.known {
-            Some(known) if known.digest == sum => known.last_change,
+        let is_same = self.known.is_some_and(|known| known.digest == sum);
+        let change = self.logs.update(logs, &writers).max((!is_same).then_some(newest));
+        let last_change = match (self.known, change) {
             // A file from before the clock went back looks newer than the change, which must show all the same.
-            Some(known) => newest.max(after(known.last_change, Duration::from_nanos(1))),
-            None => newest,
+            (Some(known), Some(change)) => change.max(after(known.last_change, Duration::from_nanos(1))),
+            (Some(known), None) => known.last_change,
+            (None, change) => change?,
         };
         Some(Survey { digest: sum, last_change })
     }
@@ -179,6 +211,11 @@ impl Drop for Folder {
     fn drop(&mut self) {
         self.watcher.unwatch(self.watched.take().unwrap_or_default());
     }
+}
+
+/// Unlike the modification time, this one cannot be set, and a rename moves it.
+fn changed(metadata: &Metadata) -> Timestamp {
+    Timestamp::new(metadata.ctime(), metadata.ctime_nsec().try_into().unwrap_or(0)).unwrap_or_default()
 }
 
 fn digest(value: impl Hash) -> u64 {

@@ -82,6 +82,11 @@ impl Repo {
         self.program.command(&self.root, words).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.root)
     }
 
+    /// The files in the index, by their full paths.
+    pub fn tracked_files(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.files(&self.git("ls-files -z").paths()?))
+    }
+
     /// Tracked files with uncommitted changes.
     pub fn dirty_files(&self) -> Result<Vec<String>> {
         self.require_no_operation()?;

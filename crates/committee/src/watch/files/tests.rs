@@ -68,10 +68,10 @@ fn every_kind_of_change_is_seen_in_old_and_new_folders() {
         &|| fs::remove_dir_all(project.path("moved")).unwrap(),
     ];
     for change in changes {
-        let before = folder.last_change(false).unwrap();
+        let before = folder.last_change(false, Context::default).unwrap();
         project.tick();
         change();
-        until(|| folder.last_change(false).unwrap() > before);
+        until(|| folder.last_change(false, Context::default).unwrap() > before);
     }
     assert_eq!(project.watches(), 2);
 }
@@ -80,21 +80,21 @@ fn every_kind_of_change_is_seen_in_old_and_new_folders() {
 fn reading_git_and_ignored_files_are_no_change() {
     let project = Project::new("node_modules\n*.log\n", 1);
     let mut folder = project.watcher.folder(project.dir.path());
-    let before = folder.last_change(true);
+    let before = folder.last_change(true, Context::default);
     project.tick();
     fs::read(project.path("src/main.rs")).unwrap();
     ["node_modules/0/index.js", ".git/index", "src/server.log"]
         .into_iter()
         .for_each(|file| project.write(file));
     until(|| folder.stirred.load(Ordering::SeqCst));
-    assert_eq!(folder.last_change(true), before);
+    assert_eq!(folder.last_change(true, Context::default), before);
 }
 
 #[test]
 fn a_big_ignored_tree_costs_no_watch() {
     let project = Project::new("node_modules\n", WATCHES_IN_ALL + 1);
     let mut folder = project.watcher.folder(project.dir.path());
-    assert!(folder.last_change(false).is_some());
+    assert!(folder.last_change(false, Context::default).is_some());
     assert_eq!(project.watches(), 2);
     drop(folder);
     assert_eq!((project.watches(), project.watcher.watches.load(Ordering::Relaxed)), (0, 0));
@@ -104,10 +104,46 @@ fn a_big_ignored_tree_costs_no_watch() {
 fn a_tree_too_big_to_watch_is_searched_when_it_matters() {
     let project = Project::new("", WATCHES_PER_TREE);
     let mut folder = project.watcher.folder(project.dir.path());
-    assert_eq!((folder.last_change(false), project.watches()), (None, 0));
-    let before = folder.last_change(true).unwrap();
+    assert_eq!((folder.last_change(false, Context::default), project.watches()), (None, 0));
+    let before = folder.last_change(true, Context::default).unwrap();
     project.tick();
     project.write("node_modules/9/999/index.js");
-    assert!(folder.last_change(true).unwrap() > before);
+    assert!(folder.last_change(true, Context::default).unwrap() > before);
     assert_eq!(project.watches(), 0);
+}
+
+#[test]
+fn a_tracked_file_counts_whatever_git_would_ignore() {
+    let project = Project::new("*.gen\n.cache\n", 0);
+    let tracked = ["src/table.gen", ".cache/deep/lru.rs"];
+    tracked.into_iter().for_each(|file| project.write(file));
+    let context = || Context { tracked: tracked.map(|file| project.path(file)).into(), ..Context::default() };
+    let mut folder = project.watcher.folder(project.dir.path());
+    for file in tracked {
+        let before = folder.last_change(false, context).unwrap();
+        project.tick();
+        project.write(file);
+        until(|| folder.last_change(false, context).unwrap() > before);
+    }
+    let before = folder.last_change(false, context);
+    project.tick();
+    project.write(".cache/deep/untracked");
+    until(|| folder.stirred.load(Ordering::SeqCst));
+    assert_eq!(folder.last_change(false, context), before);
+}
+
+#[test]
+fn a_file_that_is_open_counts_only_if_the_agent_has_it() {
+    let project = Project::new("", 0);
+    let root = project.dir.path().canonicalize().unwrap();
+    for (agent, counts) in [(vec![], false), (vec![std::process::id()], true)] {
+        let context = || Context { writers: Writers::of(&root, &agent), ..Context::default() };
+        let mut folder = project.watcher.folder(&root);
+        let before = folder.last_change(true, context);
+        project.tick();
+        let _open = fs::File::create(root.join("requests.txt")).unwrap();
+        until(|| folder.stirred.load(Ordering::SeqCst));
+        assert_eq!(folder.last_change(true, context) != before, counts);
+        fs::remove_file(root.join("requests.txt")).unwrap();
+    }
 }
