@@ -1,16 +1,20 @@
 //! `ralph logs`
 
+mod members;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use console::style;
 use futures_util::StreamExt;
+use jiff::Timestamp;
 use ralph_ipc::status::RunStatus;
 use ralph_ipc::turn::Step;
 use ralph_ipc::{Event, LaneId, Record, Role, StepId, StoryId, daemon};
 use tokio::time::sleep;
 
+use self::members::Members;
 use super::NO_RUNS;
 use super::daemon::RoleArg;
 use crate::args::Which;
@@ -24,7 +28,7 @@ use crate::screen::{TICK, Tail};
 /// More than a step's log can hold.
 const MOST_BYTES: u64 = 8 << 20;
 
-/// Print what a run's agents and gates wrote, step by step
+/// Print what a run's agents, gates and committee members wrote, step by step
 #[derive(Debug, clap::Args)]
 pub struct Logs {
     #[command(flatten)]
@@ -32,7 +36,7 @@ pub struct Logs {
     /// Only this story's steps
     #[arg(long, value_name = "ID")]
     story: Option<StoryId>,
-    /// Only steps of this kind (baseline, implement, hat, gates, audit, review, commit, hook), or the one with this number
+    /// Only steps of this kind (baseline, implement, hat, gates, audit, review, commit, hook, patrol, ballot), or the one with this number
     #[arg(long, value_name = "KIND|N", value_parser = wanted_step)]
     step: Option<WantedStep>,
     /// Only the last N steps so far [default: all, or 1 with --follow]
@@ -57,14 +61,15 @@ enum WantedStep {
 
 fn wanted_step(text: &str) -> Result<WantedStep, &'static str> {
     let kind = |_| serde_json::from_value(text.into()).map(WantedStep::Kind);
-    let unknown =
-        "it is neither a number nor one of baseline, implement, hat, gates, audit, review, commit and hook";
+    let unknown = "it is neither a number nor one of baseline, implement, hat, gates, audit, review, commit, hook, patrol and ballot";
     text.parse().map(WantedStep::Number).or_else(kind).map_err(|_| unknown)
 }
 
-/// One step's log.
+/// The log of one step, or of one turn of a member.
 struct Section {
-    step: StepId,
+    /// `None` for a member's turn.
+    step: Option<(LaneId, StepId)>,
+    at: Timestamp,
     heading: String,
     tail: Tail,
 }
@@ -72,7 +77,7 @@ struct Section {
 /// Prints logs, with a heading whenever the one that is speaking changes.
 #[derive(Default)]
 struct Printer {
-    speaking: Option<StepId>,
+    speaking: Option<(Timestamp, String)>,
 }
 
 impl Printer {
@@ -81,7 +86,9 @@ impl Printer {
             return Ok(());
         }
         let lines = section.tail.read(MOST_BYTES, complete)?;
-        if !lines.is_empty() && self.speaking.replace(section.step) != Some(section.step) {
+        let speaker = Some((section.at, section.heading.clone()));
+        if !lines.is_empty() && self.speaking != speaker {
+            self.speaking = speaker;
             output::say(style(&section.heading).cyan().bold());
         }
         output::write(lines);
@@ -129,16 +136,27 @@ impl Logs {
             |record: &Record| self.section(client, record, lanes.observe(&record.event), &clock);
         let mut steps = Vec::new();
         client.replay(run, 0, |record| steps.extend(section_of(&record))).await?;
-        steps.drain(
-            ..steps.len().saturating_sub(self.last.unwrap_or(if self.follow { 1 } else { usize::MAX })),
-        );
+        let mut members = Members::new(self, client, &run.id);
+        let mut sections = merged(steps, members.new_turns(&clock).await?);
+        let skipped = match self.last {
+            Some(last) => sections.len().saturating_sub(last),
+            // The last step may still be going, whatever members have said since.
+            None if self.follow => (sections.iter().rposition(|section| section.step.is_some()))
+                .unwrap_or(sections.len().saturating_sub(1)),
+            None => 0,
+        };
 
         let follow = self.follow && !run.state.has_ended();
         let (mut printer, mut open) = (Printer::default(), BTreeMap::new());
-        for (lane, mut section) in steps {
-            let is_open = follow && run.active.iter().any(|active| active.log == Some(section.step));
+        for mut section in sections.drain(skipped..) {
+            let is_active = |(_, step)| run.active.iter().any(|active| active.log == Some(step));
+            let is_open = follow && section.step.is_none_or(is_active);
             printer.print(&mut section, !is_open)?;
-            open.extend(is_open.then_some((lane, section)));
+            match section.step {
+                Some((lane, _)) if is_open => drop(open.insert(lane, section)),
+                Some(_) => {}
+                None => members.keep_open(section),
+            }
         }
         if !follow && printer.speaking.is_none() {
             output::warning(&format!(
@@ -153,9 +171,12 @@ impl Logs {
             let ends = |lane: LaneId| record.as_ref().is_some_and(|record| record.event.ends_step(lane));
             open.iter_mut().try_for_each(|(&lane, section)| printer.print(section, ends(lane)))?;
             open.retain(|&lane, _| !ends(lane));
+            members.follow(&mut printer, &clock).await?;
             match record {
                 Some(Record { event: Event::Ended(_), .. }) => break,
-                Some(record) => open.extend(section_of(&record)),
+                Some(record) => {
+                    open.extend(section_of(&record).and_then(|section| Some((section.step?.0, section))))
+                }
                 None => {}
             }
         }
@@ -169,7 +190,7 @@ impl Logs {
         record: &Record,
         story: Option<StoryId>,
         clock: &Clock,
-    ) -> Option<(LaneId, Section)> {
+    ) -> Option<Section> {
         let Event::StepStarted { lane, step: kind, .. } = record.event else { return None };
         let is_wanted = self
             .step
@@ -183,8 +204,19 @@ impl Logs {
         } else {
             client.home.step_log(&record.run, step)
         };
-        is_wanted.then(|| (lane, Section { step, heading, tail: Tail::new(path) }))
+        is_wanted.then(|| Section { step: Some((lane, step)), at: record.at, heading, tail: Tail::new(path) })
     }
+}
+
+/// Puts members' turns among the steps by time. The steps keep the journal's order, whatever the clock did.
+fn merged(steps: Vec<Section>, turns: Vec<Section>) -> Vec<Section> {
+    let (mut all, mut turns) = (Vec::new(), turns.into_iter().peekable());
+    for step in steps {
+        all.extend(std::iter::from_fn(|| turns.next_if(|turn| turn.at < step.at)));
+        all.push(step);
+    }
+    all.extend(turns);
+    all
 }
 
 #[cfg(test)]

@@ -15,6 +15,7 @@ pub mod ids;
 pub mod inquiry;
 pub mod keys;
 pub mod mask;
+pub mod member_turn;
 pub mod notes;
 pub mod notify;
 pub mod owner;
