@@ -171,6 +171,7 @@ fn happening(event: &Event, clock: &Clock) -> String {
         E::Obeyed { effect, .. } => effect.done.clone(),
         E::OrderFailed { order, why } => format!("order {order} could not be carried out{}", because(why)),
         E::Guided { by, text } => format!("guidance from {by}{}", because(text)),
+        E::PauseStuck { reason } => format!("only a person can end this pause{}", because(reason)),
         E::MemberSpent { member, usage } => {
             format!("{member} spent {}", spend(usage).as_deref().unwrap_or("nothing"))
         }

@@ -2,23 +2,31 @@
 
 mod dossier;
 
+use std::convert::Infallible;
+use std::future::pending;
 use std::path::PathBuf;
 use std::pin::pin;
+use std::time::Duration;
 use std::{fs, io};
 
-use ralph_agent::{Ending, Turn};
+use jiff::Timestamp;
+use ralph_agent::{Ending, Form, Pulse, Turn};
+use ralph_ipc::member_turn::MemberTurn;
 use ralph_ipc::settings::AgentSpec;
-use ralph_ipc::turn::{Step, Usage};
-use ralph_ipc::{Env, Home, Role, text};
+use ralph_ipc::turn::Usage;
+use ralph_ipc::{Env, Home, Role, RunId, text};
 use ralph_process::{Leash, Owner};
 use ralph_project::git::Repo;
-use serde::de::DeserializeOwned;
 use tempfile::TempDir;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
 pub use self::dossier::{Brief, Business};
 use crate::blocking;
-use crate::mind::work::{Absence, Answer};
+use crate::mind::budget::Spender;
+use crate::mind::work::{Absence, Answer, Report};
+
+/// A turn's last call is told of just before its answer, which is paid for and should not be cut off.
+const GRACE: Duration = Duration::from_millis(500);
 
 /// Where members work. Nothing in it outlives a question.
 pub fn clones(home: &Home) -> PathBuf {
@@ -33,11 +41,12 @@ pub struct Summons {
     /// The operator's, as last read. Its file goes when the run ends.
     pub env: Option<Env>,
     pub brief: Brief,
+    pub progress: mpsc::UnboundedSender<(RunId, Report)>,
 }
 
 impl Summons {
     /// Returns once the agent's processes and its clone have gone.
-    pub async fn ask<T: DeserializeOwned + Send + 'static>(self, leash: Leash) -> Answer<T> {
+    pub async fn ask<T: Form>(self, leash: Leash) -> Answer<T> {
         let limit = self.brief.view.settings.ballot;
         let mut asking = pin!(self.ask_in_a_clone(&leash));
         if let Ok(answer) = tokio::time::timeout(limit, &mut asking).await {
@@ -52,15 +61,25 @@ impl Summons {
         answer
     }
 
-    async fn ask_in_a_clone<T: DeserializeOwned + Send + 'static>(self, leash: &Leash) -> Answer<T> {
-        let owner = self.owner.clone();
+    async fn ask_in_a_clone<T: Form>(self, leash: &Leash) -> Answer<T> {
+        let (owner, progress, run) = (self.owner.clone(), self.progress.clone(), self.brief.view.run.clone());
+        let report = |report| drop(progress.send((run.clone(), report)));
+        let spender = Spender { member: self.brief.member, vote: self.brief.ballot().map(|(vote, _)| vote) };
         let (turn, clone) = match blocking(move || self.prepare()).await {
             Ok(prepared) => prepared,
             Err(error) => {
                 return Answer { reply: Err(Absence::Failed(format!("{error:#}"))), usage: Usage::default() };
             }
         };
-        let answer = ralph_agent::ask(&turn, &owner, leash, &watch::Sender::default()).await;
+        let pulse = watch::Sender::default();
+        let spent = |usage| report(Report::Spending { spender: spender.clone(), usage });
+        let answer = tokio::select! {
+            answer = ralph_agent::ask(&turn, &owner, leash, &pulse) => answer,
+            never = follow_spending(pulse.subscribe(), spent) => match never {},
+        };
+        if let Some(vote) = spender.vote.clone().filter(|_| may_have_voted(&answer)) {
+            report(Report::Unclear { vote, member: spender.member });
+        }
         blocking(move || drop(clone)).await;
         let reply = answer.value.map_err(|ending| match ending {
             _ if leash.is_cancelled() => Absence::CalledOff,
@@ -98,20 +117,41 @@ impl Summons {
         if let Some(story) = brief.story() {
             env.set("RALPH_STORY", story.as_str());
         }
-        let (step, occasion) = match &brief.business {
-            Business::Ballot { entry, round, .. } => {
-                env.set("RALPH_ACTION", entry.action.name());
-                (Step::Ballot, format!("{}-{round}", entry.id))
-            }
-            Business::Patrol { .. } => (Step::Patrol, "patrol".to_owned()),
-        };
-        env.set("RALPH_STEP", step.name());
+        if let Business::Ballot { entry, .. } = &brief.business {
+            env.set("RALPH_ACTION", entry.action.name());
+        }
+        let record = MemberTurn::new(&home, run, brief.member, brief.ballot(), Timestamp::now());
+        env.set("RALPH_STEP", record.step().name());
+        let kept =
+            fs::create_dir_all(home.member_logs(run)).and_then(|()| fs::write(record.prompt(), &prompt));
+        if let Err(error) = kept {
+            tracing::warn!("cannot write {}: {error}", record.prompt().display());
+        }
 
-        let log = home.member_logs(run).join(format!("{occasion}-{}.log", brief.member));
-        fs::remove_file(&log).or_else(ignore_absence)?;
         // The caller's limit, which covers a second asking too, comes first.
         let limit = brief.view.settings.ballot.saturating_mul(2);
-        Ok((Turn { agent, prompt, dir, env, mask, limit, stall: limit, log }, clone))
+        Ok((Turn { agent, prompt, dir, env, mask, limit, stall: limit, log: record.log }, clone))
+    }
+}
+
+async fn follow_spending(mut pulse: watch::Receiver<Pulse>, report: impl Fn(Usage)) -> Infallible {
+    let mut reported = Usage::default();
+    while pulse.wait_for(|pulse| pulse.usage != reported).await.is_ok() {
+        tokio::time::sleep(GRACE).await;
+        reported = pulse.borrow().usage;
+        report(reported);
+    }
+    pending().await
+}
+
+/// Whether an agent that gave no ballot may have meant to. The words of an outage are its vendor's.
+fn may_have_voted<T>(answer: &ralph_agent::Answer<T>) -> bool {
+    let words = answer.last_words.to_lowercase();
+    match answer.value {
+        Ok(_) => false,
+        _ if answer.was_unclear || words.contains("\"vote\"") => true,
+        Err(Ending::Out(_)) => false,
+        Err(_) => words.contains("reject") || words.contains("approve"),
     }
 }
 

@@ -5,6 +5,7 @@
 //! Jobs follow from the stored state alone, so after a crash the same ones are wanted again.
 
 pub mod alerts;
+pub mod budget;
 pub mod calendar;
 pub mod case;
 pub mod log;
@@ -85,6 +86,7 @@ impl Changes {
 impl Mind {
     pub fn new(cursor: u64, mut cases: Vec<Case>, now: Timestamp, rng: StdRng) -> Self {
         cases.iter_mut().for_each(|case| case.reload(now));
+        cases.iter_mut().for_each(Case::bill_lost_turns);
         // Signs of life are stored only now and then, but always with a vote that rests on them.
         for case in cases.iter_mut().filter(|case| case.sittings.is_empty()) {
             case.view.restart_clocks(now);

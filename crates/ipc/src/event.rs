@@ -262,6 +262,9 @@ pub enum Event {
     Guided { by: Authority, text: String },
     #[serde(rename = "member.spent")]
     MemberSpent { member: Member, usage: Usage },
+    /// Members can no longer review a voted pause, and rules do not lift it.
+    #[serde(rename = "pause.stuck")]
+    PauseStuck { reason: String },
 }
 
 impl Event {

@@ -87,6 +87,8 @@ pub enum ExecutorRequest {
     Advise { run: RunId, member: Member, text: String },
     /// What a member's turn cost. Answers `()`.
     Spent { run: RunId, member: Member, usage: Usage },
+    /// Only a person can end the run's voted pause. Answers `()`.
+    PauseStuck { run: RunId, reason: String },
     /// The vote that cannot end for now, or `None` once no vote waits any more. Answers `()`.
     VoteWaiting { run: RunId, wait: Option<Wait> },
     /// A member's agent needs a person. Answers `()`.
@@ -117,7 +119,7 @@ impl ExecutorRequest {
             Self::Attend { .. } | Self::Decide(_) | Self::Advise { .. } | Self::Spent { .. } => {
                 Access::Committee
             }
-            Self::VoteWaiting { .. } | Self::MemberOut { .. } => Access::Committee,
+            Self::PauseStuck { .. } | Self::VoteWaiting { .. } | Self::MemberOut { .. } => Access::Committee,
         }
     }
 }

@@ -15,6 +15,7 @@ use crate::hooks::Hook;
 use crate::notes::MemorySettings;
 use crate::plan::{Subject, Topic};
 pub use crate::protocol::Protocol;
+use crate::turn::Usage;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -256,6 +257,14 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// Which budget `usage` has reached, if any.
+    pub fn overspent(&self, usage: Usage) -> Option<String> {
+        let cost = self.cost_usd.filter(|limit| usage.cost_usd >= *limit);
+        let tokens = self.tokens.filter(|limit| usage.tokens() >= *limit);
+        cost.map(|limit| format!("it has cost {}, and limits.cost_usd is {limit}", usage.cost())).or(tokens
+            .map(|limit| format!("it has used {} tokens, and limits.tokens is {limit}", usage.tokens())))
+    }
+
     /// The defaults of a loop, which has no list of stories to bound it.
     pub fn for_loops() -> Self {
         Self { iterations: Some(150), run: Some(Duration::from_hours(4)), ..Self::default() }

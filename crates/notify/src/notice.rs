@@ -145,6 +145,12 @@ impl Sieve {
                     Some("ralph committee status"),
                 ));
             }
+            Event::PauseStuck { reason } => {
+                let why =
+                    sentence(format!("The committee paused it and cannot look at it again, as {reason}"));
+                let lines = vec![why, "Raise the limit and resume the run, or stop it.".to_owned()];
+                return Some((Kind::PersonNeeded, "needs you".to_owned(), lines, Some("ralph resume")));
+            }
             Event::Interrupted if !self.interrupted => {
                 self.interrupted = true;
                 let what =

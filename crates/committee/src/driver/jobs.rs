@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use ralph_agent::Form;
 use ralph_ipc::request::ExecutorRequest;
 use ralph_ipc::turn::Usage;
 use ralph_ipc::{Env, Home, Member, Role, RunId, text};
 use ralph_process::{Leash, Owner};
-use serde::de::DeserializeOwned;
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
@@ -40,6 +41,9 @@ pub struct Jobs {
     /// A job that was called off stays here until its processes have gone.
     leashes: BTreeMap<(RunId, Job), Leash>,
     tasks: JoinSet<((RunId, Job), Option<Report>)>,
+    /// What members' jobs report while they run.
+    progress: mpsc::UnboundedReceiver<(RunId, Report)>,
+    reporter: mpsc::UnboundedSender<(RunId, Report)>,
 }
 
 impl Jobs {
@@ -53,8 +57,10 @@ impl Jobs {
             tracing::warn!("cannot clear {}: {error}", member::clones(&home).display());
         }
         let (probes, environments, leashes, tasks) = Default::default();
+        let (reporter, progress) = mpsc::unbounded_channel();
         let watcher = FileWatcher::new(home.root());
-        let mut jobs = Self { home, owner, watcher, probes, environments, leashes, tasks };
+        let mut jobs =
+            Self { home, owner, watcher, probes, environments, leashes, tasks, progress, reporter };
         jobs.read_environments(mind).await;
         jobs
     }
@@ -97,9 +103,14 @@ impl Jobs {
         }
     }
 
-    /// Waits for the next job to finish. Cancelling this loses nothing.
+    /// Waits for the next job to finish or report progress. Cancelling this loses nothing.
     pub async fn finished(&mut self) -> Result<(RunId, Option<Report>)> {
-        let Some(joined) = self.tasks.join_next().await else { return std::future::pending().await };
+        let joined = tokio::select! {
+            // A job's progress must be heard before its end.
+            biased;
+            Some((run, report)) = self.progress.recv() => return Ok((run, Some(report))),
+            Some(joined) = self.tasks.join_next() => joined,
+        };
         let (key, report) = joined.context("a job of the committee failed")?;
         self.leashes.remove(&key);
         Ok((key.0, report))
@@ -165,6 +176,7 @@ impl Jobs {
         Some(Summons {
             home: self.home.clone(),
             owner: self.owner.clone(),
+            progress: self.reporter.clone(),
             agent: case.view.settings.members.get(&member)?.clone(),
             env: self.environments.get(&case.view.run).cloned(),
             brief: Brief { member, business, view: case.view.clone(), vitals: case.vitals.clone(), notes },
@@ -174,7 +186,7 @@ impl Jobs {
 
 /// The member's time limit also ends the git that makes its clone. What cannot be cancelled, such as a read from a
 /// dead network disk, is left to finish and clean up by itself.
-async fn ask<T: DeserializeOwned + Send + 'static>(summons: Summons, leash: Leash) -> Answer<T> {
+async fn ask<T: Form>(summons: Summons, leash: Leash) -> Answer<T> {
     let limit = summons.brief.view.settings.ballot;
     let asking = tokio::spawn(async move { leash.scope(summons.ask(leash.clone())).await });
     let why = match timeout(limit.saturating_add(LEAVING_LIMIT), asking).await {

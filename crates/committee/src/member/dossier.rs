@@ -10,7 +10,7 @@ use ralph_ipc::power::Action;
 use ralph_ipc::power::{Power, Target};
 use ralph_ipc::verify::{Bend, Doubt};
 use ralph_ipc::vote::VoteEntry;
-use ralph_ipc::{AttemptId, Home, Member, Oid, StepId, StoryId, text};
+use ralph_ipc::{AttemptId, Home, Member, Oid, StepId, StoryId, VoteId, text};
 use ralph_project::git::Repo;
 use ralph_project::prompt::{Error, Template};
 use serde_json::{Value, json};
@@ -75,6 +75,14 @@ impl Brief {
 
     fn attempt(&self) -> Option<&Attempt> {
         self.lane()?.attempt.as_ref()
+    }
+
+    /// The vote and the round, unless it is a patrol.
+    pub fn ballot(&self) -> Option<(VoteId, u8)> {
+        match &self.business {
+            Business::Ballot { entry, round, .. } => Some((entry.id.clone(), *round)),
+            Business::Patrol { .. } => None,
+        }
     }
 
     pub fn story(&self) -> Option<&StoryId> {
@@ -199,11 +207,17 @@ impl Brief {
         let reading = vitals.turns.as_ref()?.get(&turn.id)?;
         let ago = |time| format!("{} ago", text::duration(between(time, vitals.at)));
         let mut facts = vec![format!("step: {}", turn.step)];
+        let signs = &turn.signs;
         facts
-            .push(format!("last output: {}", reading.last_output.map_or_else(|| "none yet".to_owned(), ago)));
-        facts.extend(reading.last_change.map(|time| format!("last file change: {}", ago(time))));
+            .push(format!("last output: {}", signs.last_output().map_or_else(|| "none yet".to_owned(), ago)));
+        facts.extend(
+            reading
+                .last_change
+                .and(signs.last_change())
+                .map(|time| format!("last file change: {}", ago(time))),
+        );
         let left =
-            reading.waits_until.filter(|&until| until > vitals.at).map(|until| between(vitals.at, until));
+            signs.waits_until().filter(|&until| until > vitals.at).map(|until| between(vitals.at, until));
         facts.extend(left.map(|left| format!("waiting for a tool, for at most {}", text::duration(left))));
         facts.push(format!("CPU: {:.1}% of a core", turn.signs.cpu_share(vitals.at, reading) * 100.0));
         facts.push(format!("memory: {} MiB", reading.rss_bytes >> 20));

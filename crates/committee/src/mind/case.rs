@@ -1,8 +1,10 @@
 //! One run under supervision: what is known of it, and the votes and patrols that it has going.
 
 mod clock;
+mod fallback;
 mod patrols;
 mod proposals;
+mod spending;
 mod votes;
 mod waits;
 
@@ -13,12 +15,12 @@ use jiff::Timestamp;
 use ralph_ipc::event::Launch;
 use ralph_ipc::request::ExecutorRequest;
 use ralph_ipc::status::{Ending, MemberStatus, State};
-use ralph_ipc::turn::Usage;
-use ralph_ipc::{Event, Member, Record, text};
+use ralph_ipc::{Event, Member, Record, VoteId, text};
 use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};
 
 use super::alerts::{Cause, Claim, Scene};
+use super::budget::Spender;
 use super::calendar::Calendar;
 use super::log::Minute;
 use super::sitting::{Sitting, Stage};
@@ -43,6 +45,9 @@ pub struct Case {
     #[serde(default)]
     need_a_person: BTreeSet<Member>,
     paused_on_judgement: bool,
+    /// Whether a person has been told that the budget leaves the run paused.
+    #[serde(default)]
+    told_of_budget: bool,
     /// What the clock read when it last advanced.
     #[serde(default)]
     advanced_at: Option<Timestamp>,
@@ -90,6 +95,7 @@ impl Case {
             unreachable: BTreeMap::new(),
             need_a_person: BTreeSet::new(),
             paused_on_judgement: false,
+            told_of_budget: false,
             advanced_at: None,
             shown: BTreeMap::new(),
             vitals: None,
@@ -147,12 +153,14 @@ impl Case {
     pub fn hear(&mut self, report: Report, moment: &Moment, rng: &mut StdRng) {
         match report {
             Report::Measured(vitals) => self.observe(vitals),
+            Report::Spending { spender, usage } => self.spend(spender, usage),
+            Report::Unclear { vote, member } => self.spoke_unclearly(&vote, member),
             Report::Voted { vote, member, round, answer } => {
-                self.account(member, &answer);
+                self.account(member, Some(&vote), &answer);
                 self.voted(&vote, member, round, answer.reply, moment, rng);
             }
             Report::Patrolled { member, answer } => {
-                self.account(member, &answer);
+                self.account(member, None, &answer);
                 self.patrolled(member, answer.reply, moment);
                 self.shown.remove(&member);
             }
@@ -172,6 +180,7 @@ impl Case {
         self.raise_alerts(moment);
         self.vote_by_rule(moment);
         self.advance_patrols(moment, rng);
+        self.report_stuck_pause();
         self.note_what_patrols_see(moment.now);
         self.report_wait(moment.now);
     }
@@ -190,17 +199,14 @@ impl Case {
         self.vitals = Some(vitals);
     }
 
-    fn account<T>(&mut self, member: Member, answer: &Answer<T>) {
+    fn account<T>(&mut self, member: Member, vote: Option<&VoteId>, answer: &Answer<T>) {
         match answer.reply.as_ref().map_err(|absence| absence.fault()) {
             Ok(_) => drop(self.unreachable.remove(&member)),
             Err(Some(fault)) => drop(self.unreachable.insert(member, text::line(fault, 300))),
             Err(None) => {}
         }
         self.report_outage(member, answer.reply.as_ref().err());
-        if answer.usage != Usage::default() {
-            let run = self.view.run.clone();
-            self.outbox.push_back(ExecutorRequest::Spent { run, member, usage: answer.usage });
-        }
+        self.bill(&Spender { member, vote: vote.cloned() }, answer.usage);
         self.touch(Unsaved::Decisions);
     }
 
@@ -218,7 +224,7 @@ impl Case {
     }
 
     fn has_agent(&self, member: Member, excuse: Option<&String>) -> bool {
-        excuse.is_none() && self.view.settings.members.contains_key(&member)
+        excuse.is_none() && self.view.settings.members.contains_key(&member) && self.out_of_budget().is_none()
     }
 
     /// Whether a vote or patrol is live.
@@ -297,7 +303,10 @@ impl Case {
         let status = self.calendar.diaries.iter().map(|(member, diary)| MemberStatus {
             name: *member,
             backend: backend(member).to_owned(),
-            unreachable: self.unreachable.get(member).cloned(),
+            unreachable: match self.view.has_ended() {
+                true => self.unreachable.get(member).cloned(),
+                false => self.excuse(*member, self.unreachable.get(member)),
+            },
             last_patrol: diary.last,
             next_patrol: (!self.view.has_ended()).then_some(diary.next),
         });

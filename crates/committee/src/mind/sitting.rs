@@ -1,6 +1,6 @@
 //! The procedure of one vote: a blind round, a second on a split, and a decision that only the tally makes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use ralph_ipc::decision::Decision;
@@ -26,6 +26,9 @@ pub struct Sitting {
     pub stage: Stage,
     /// The executor that was up when the question was asked. A restart ends no other.
     pub executor: Option<u32>,
+    /// The members whose agents have replied with something that was no clear ballot.
+    #[serde(default)]
+    pub unclear: BTreeSet<Member>,
     /// How often the committee has been restarted since.
     #[serde(default)]
     pub restarts: u32,
@@ -77,7 +80,15 @@ impl Sitting {
         let mut entry = log::entry(&proposal, scene.now, proposer, alert.trigger());
         entry.evidence = motion.evidence.as_object().cloned().unwrap_or_default();
         entry.evidence.retain(|_, value| !value.is_null());
-        Self { cause, proposal, entry, stage: round(1, scene.now), executor, restarts: 0 }
+        Self {
+            cause,
+            proposal,
+            entry,
+            stage: round(1, scene.now),
+            executor,
+            unclear: BTreeSet::new(),
+            restarts: 0,
+        }
     }
 
     pub fn is_open(&self) -> bool {

@@ -3,6 +3,7 @@
 mod alerts;
 mod clocks;
 mod interleavings;
+mod members;
 mod patrols;
 mod subject_property;
 mod subjects;

@@ -19,6 +19,7 @@ use ralph_ipc::vote::Proposal;
 use ralph_ipc::{AttemptId, LaneId, Oid, Record, RunId, StepId, StoryId, VoteId};
 use serde::{Deserialize, Serialize};
 
+use super::budget::Budget;
 use super::outline::Outline;
 use super::vitals::Signs;
 use crate::time::{after, doubled};
@@ -50,6 +51,8 @@ pub struct View {
     /// When something last happened that calls for a fresh look.
     pub stirred_at: Timestamp,
     pub usage: Usage,
+    #[serde(default)]
+    pub budget: Budget,
     pub worked: Duration,
     /// The latest events, a line each.
     pub recent: VecDeque<String>,
@@ -149,6 +152,7 @@ impl View {
             fruitless_pauses: 0,
             stirred_at: created.at,
             usage: Usage::default(),
+            budget: Budget::new(&launch.settings.limits),
             worked: Duration::ZERO,
             recent: VecDeque::new(),
             revisions: Revisions::new(&launch.goal),

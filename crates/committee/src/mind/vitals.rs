@@ -141,6 +141,15 @@ impl Signs {
         self.stamps.shift(jump);
     }
 
+    pub fn last_output(&self) -> Option<Timestamp> {
+        self.stamps.output.map(|seen| seen.at)
+    }
+
+    /// When the timeout of the tool that the agent is waiting for runs out.
+    pub fn waits_until(&self) -> Option<Timestamp> {
+        self.stamps.wait.map(|seen| seen.at)
+    }
+
     /// When the files last changed, if they have been looked at.
     pub fn last_change(&self) -> Option<Timestamp> {
         self.stamps.change.map(|seen| seen.at)
@@ -165,9 +174,8 @@ impl Signs {
             self.cpu.pop_front();
         }
         self.stamps.observe(at, reading);
-        let waited = self.stamps.wait.map(|seen| seen.at.min(at));
-        let signs =
-            [self.stamps.output.map(|seen| seen.at), self.last_change(), waited].into_iter().flatten();
+        let waited = self.waits_until().map(|until| until.min(at));
+        let signs = [self.last_output(), self.last_change(), waited].into_iter().flatten();
         self.quiet_since = signs.fold(self.quiet_since, Timestamp::max);
     }
 

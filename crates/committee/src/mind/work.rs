@@ -1,12 +1,14 @@
 //! What the mind wants done, and what comes back.
 
 use jiff::Timestamp;
+use ralph_agent::{Form, lenient};
 use ralph_ipc::power::Effect;
 use ralph_ipc::turn::{Outage, Usage};
 use ralph_ipc::vote::Choice;
 use ralph_ipc::{Member, StoryId, VoteId};
 use serde::{Deserialize, Deserializer};
 
+use super::budget::Spender;
 use super::vitals::Vitals;
 
 /// Work on one run. It is wanted until its [`Report`] is in, and called off if it stops being wanted before.
@@ -31,6 +33,16 @@ pub enum Job {
 #[derive(Debug)]
 pub enum Report {
     Measured(Vitals),
+    /// What a member's turn has used so far. Its report is still to come.
+    Spending {
+        spender: Spender,
+        usage: Usage,
+    },
+    /// A member's agent said something that may have been meant as a ballot. Its report is still to come.
+    Unclear {
+        vote: VoteId,
+        member: Member,
+    },
     Voted {
         vote: VoteId,
         member: Member,
@@ -80,29 +92,41 @@ impl Absence {
 
 #[derive(Debug, Deserialize)]
 pub struct BallotReply {
-    #[serde(deserialize_with = "in_any_case")]
+    #[serde(alias = "Vote", alias = "VOTE", deserialize_with = "choice")]
     pub vote: Choice,
-    #[serde(default)]
+    #[serde(default, alias = "Reason", alias = "REASON", deserialize_with = "lenient::text")]
     pub reason: String,
 }
 
-fn in_any_case<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Choice, D::Error> {
-    let word = String::deserialize(deserializer)?.trim().to_ascii_lowercase();
-    Choice::deserialize(serde::de::value::StringDeserializer::new(word))
+impl Form for BallotReply {
+    const JUDGEMENT: Option<&'static str> = Some("vote");
+}
+
+fn choice<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Choice, D::Error> {
+    let words = [("approve", Choice::Approve), ("reject", Choice::Reject), ("abstain", Choice::Abstain)];
+    lenient::word(deserializer, &words)
 }
 
 #[derive(Debug, Default, Deserialize)]
 pub struct PatrolReply {
+    #[serde(alias = "Findings", deserialize_with = "lenient::text")]
     pub findings: String,
     pub proposal: Option<Suggestion>,
+    #[serde(default, deserialize_with = "lenient::optional_text")]
     pub guidance: Option<String>,
+}
+
+impl Form for PatrolReply {
+    const JUDGEMENT: Option<&'static str> = Some("findings");
 }
 
 /// A proposal in a member's words, which may make no sense.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Suggestion {
+    #[serde(deserialize_with = "lenient::text")]
     pub action: String,
+    #[serde(deserialize_with = "lenient::text")]
     pub reason: String,
     pub story: Option<StoryId>,
     /// For `rollback`: a story or commit.

@@ -123,6 +123,9 @@ async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: ExecutorRequest) -> R
         ExecutorRequest::Advise { run, member, text } => {
             guide(daemon, &run, Authority::Member(member), &text).await?
         }
+        ExecutorRequest::PauseStuck { run, reason } => {
+            note(daemon, &run, Event::PauseStuck { reason }).await?
+        }
         ExecutorRequest::Spent { run, member, usage } => {
             note(daemon, &run, Event::MemberSpent { member, usage }).await?
         }

@@ -65,12 +65,7 @@ pub fn spending(run: &Run, now: &Situation) -> Rule {
 
 /// Money and tokens count over a run's whole life: resuming it does not renew them.
 pub fn overspent(run: &Run) -> Option<String> {
-    let (limits, usage) = (&run.settings.limits, run.spent.usage());
-    let cost = limits.cost_usd.filter(|limit| usage.cost_usd >= *limit);
-    let tokens = limits.tokens.filter(|limit| usage.tokens() >= *limit);
-    cost.map(|limit| format!("it has cost {}, and limits.cost_usd is {limit}", usage.cost()))
-        .or(tokens
-            .map(|limit| format!("it has used {} tokens, and limits.tokens is {limit}", usage.tokens())))
+    run.settings.limits.overspent(run.spent.usage())
 }
 
 /// Why a story gets no further attempt, if it does not.

@@ -65,9 +65,9 @@ impl Case {
         }
         for member in Member::ALL {
             let Some(errand) = self.calendar.errand(member).cloned() else { continue };
-            if !self.has_agent(member, errand.excuse.as_ref()) && self.was_measured_since(errand.from) {
-                let mut findings = measurements(&self.scene(moment));
-                findings.extend(errand.excuse.map(|why| format!(" Its agent gave no report: {why}")));
+            if self.goes_by_rule(member, None, errand.excuse.as_ref(), errand.from) {
+                let excuse = self.excuse(member, errand.excuse.as_ref());
+                let findings = measurements(&self.scene(moment), &errand.topic, excuse);
                 self.record(member, Voice::Rules, &findings, None, None, moment.now);
             }
         }
@@ -124,7 +124,7 @@ impl Case {
 }
 
 /// The patrol of a member who goes by rule. Whatever it finds, the watchers put to the vote.
-fn measurements(scene: &Scene) -> String {
+fn measurements(scene: &Scene, topic: &str, excuse: Option<String>) -> String {
     let alerts: Vec<_> =
         Cause::raised(scene).iter().map(|cause| cause.alert().motion(scene).reason).collect();
     let mut facts = Vec::from_iter(scene.view.halted().map(str::to_owned));
@@ -138,6 +138,11 @@ fn measurements(scene: &Scene) -> String {
     facts.push(format!("{} of work", text::duration(scene.view.worked)));
     facts.extend(scene.disk().map(|disk| format!("{} MiB of disk free", disk.free_mib())));
     let verdict =
-        if alerts.is_empty() { "All clear".to_owned() } else { format!("Alert: {}", alerts.join("; ")) };
-    format!("{verdict}. Measured: {}.", facts.join("; "))
+        if alerts.is_empty() { "No alert".to_owned() } else { format!("Alert: {}", alerts.join("; ")) };
+    let excuse = excuse.map(|why| format!(" Its agent gave no report: {why}.")).unwrap_or_default();
+    format!(
+        "{verdict}.{excuse} Not examined, since rules only measure and read no code, tests or output: {topic}. \
+         Measured: {}.",
+        facts.join("; ")
+    )
 }

@@ -118,11 +118,12 @@ impl Case {
             let sitting = &self.sittings[index];
             let mut ballots = Vec::new();
             for (round, member, seat) in sitting.seats() {
-                if !self.has_agent(member, seat.excuse.as_ref()) && self.was_measured_since(seat.from) {
-                    let (vote, mut reason) = sitting.cause.alert().judge(&self.scene(moment));
-                    reason
-                        .extend(seat.excuse.iter().map(|why| format!(" (its agent gave no ballot: {why})")));
-                    ballots.push((member, round, (vote, reason)));
+                if self.goes_by_rule(member, Some(&sitting.proposal.id), seat.excuse.as_ref(), seat.from) {
+                    ballots.push((
+                        member,
+                        round,
+                        self.ballot_by_rule(sitting, member, seat.excuse.as_ref(), moment),
+                    ));
                 }
             }
             if !ballots.is_empty() {

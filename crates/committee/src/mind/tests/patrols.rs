@@ -51,7 +51,8 @@ fn over_a_week_with_restarts_every_members_patrols_are_two_to_eight_hours_apart(
         assert!(own.windows(2).all(|pair| pair[0].topic != pair[1].topic));
     }
     assert_eq!(bench.patrols.iter().filter(|entry| entry.trigger == "daily").count(), 7);
-    assert!(bench.patrols.iter().all(|entry| entry.findings.starts_with("All clear")));
+    assert!(bench.patrols.iter().all(|entry| entry.findings.starts_with("No alert. Not examined")));
+    assert!(bench.patrols.iter().all(|entry| entry.findings.contains(&entry.topic)));
     assert_eq!(bench.log(), []);
 }
 

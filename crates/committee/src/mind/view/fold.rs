@@ -21,6 +21,7 @@ impl View {
             lane.turn.take_if(|_| record.event.ends_step(id));
             lane.attempt.take_if(|_| record.event.ends_attempt(id));
         }
+        self.budget.fold(&record.event, &mut self.usage);
         self.fold_run(record, now);
         self.fold_attempt(record, now);
         self.fold_progress(&record.event);

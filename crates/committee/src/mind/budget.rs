@@ -1,0 +1,74 @@
+//! What a run has spent beyond its finished turns, and the limits that members keep as workers do.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use ralph_ipc::settings::Limits;
+use ralph_ipc::turn::Usage;
+use ralph_ipc::{Event, LaneId, Member, VoteId};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Budget {
+    limits: Limits,
+    /// Of the workers' turns that are running.
+    workers: BTreeMap<LaneId, Usage>,
+    /// Of the members' turns that are running.
+    members: Vec<(Spender, Usage)>,
+    /// Of those that have ended, until the journal has them.
+    billed: VecDeque<Usage>,
+}
+
+/// A member's turn.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spender {
+    pub member: Member,
+    /// `None` for a patrol.
+    pub vote: Option<VoteId>,
+}
+
+impl Budget {
+    pub fn new(limits: &Limits) -> Self {
+        Self { limits: limits.clone(), ..Self::default() }
+    }
+
+    /// Adds to `finished` what a turn had used that never says how it ended, as after a crash.
+    pub fn fold(&mut self, event: &Event, finished: &mut Usage) {
+        match event {
+            Event::Configured { settings } => self.limits = settings.limits.clone(),
+            Event::Spending { lane, usage } => _ = self.workers.insert(*lane, *usage),
+            Event::TurnEnded { lane, .. } => _ = self.workers.remove(lane),
+            Event::MemberSpent { .. } => _ = self.billed.pop_front(),
+            _ => self
+                .workers
+                .extract_if(.., |lane, _| event.ends_step(*lane))
+                .for_each(|(_, usage)| *finished += usage),
+        }
+    }
+
+    /// Which limit has been reached, if one has.
+    pub fn overspent(&self, finished: Usage) -> Option<String> {
+        let mut all = finished;
+        let members = self.members.iter().map(|(_, usage)| usage);
+        self.workers.values().chain(members).chain(&self.billed).for_each(|usage| all += *usage);
+        self.limits.overspent(all)
+    }
+
+    /// Notes what a member's turn has used so far.
+    pub fn spend(&mut self, spender: Spender, usage: Usage) {
+        self.members.retain(|(other, _)| *other != spender);
+        self.members.push((spender, usage));
+    }
+
+    pub fn spenders(&self) -> impl Iterator<Item = &Spender> {
+        self.members.iter().map(|(spender, _)| spender)
+    }
+
+    /// Ends a member's turn, and returns what it is billed. One that gives no `total` has used what it last reported.
+    pub fn bill(&mut self, spender: &Spender, total: Usage) -> Option<Usage> {
+        let so_far =
+            self.members.extract_if(.., |(other, _)| other == spender).map(|(_, usage)| usage).last();
+        let bill = Some(total).filter(|total| *total != Usage::default()).or(so_far);
+        self.billed.extend(bill);
+        bill
+    }
+}

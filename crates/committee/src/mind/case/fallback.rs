@@ -1,0 +1,60 @@
+//! When a member goes by rule, and how. Rules stand in for an agent that is silent, never for one that has spoken.
+
+use jiff::Timestamp;
+use ralph_ipc::vote::{Choice, Voice};
+use ralph_ipc::{Member, VoteId};
+
+use super::{Case, Moment, Unsaved};
+use crate::mind::sitting::Sitting;
+
+impl Case {
+    /// Whether it is time for `member` to vote on `vote`, or else to patrol, by rule. An agent that the budget is
+    /// cutting short may yet have answered, so that is waited for.
+    pub(super) fn goes_by_rule(
+        &self,
+        member: Member,
+        vote: Option<&VoteId>,
+        excuse: Option<&String>,
+        from: Timestamp,
+    ) -> bool {
+        let is_running =
+            self.view.budget.spenders().any(|turn| turn.member == member && turn.vote.as_ref() == vote);
+        !self.has_agent(member, excuse) && self.was_measured_since(from) && (excuse.is_some() || !is_running)
+    }
+
+    /// Why a member that has an agent goes by rule.
+    pub(super) fn excuse(&self, member: Member, given: Option<&String>) -> Option<String> {
+        given.cloned().or_else(|| self.view.settings.members.get(&member).and(self.out_of_budget()))
+    }
+
+    /// The member's agent has said something about `vote` that could not be read as a ballot.
+    pub(super) fn spoke_unclearly(&mut self, vote: &VoteId, member: Member) {
+        if let Some(sitting) = self.sittings.iter_mut().find(|sitting| sitting.proposal.id == *vote) {
+            sitting.unclear.insert(member);
+            self.touch(Unsaved::Decisions);
+        }
+    }
+
+    pub(super) fn ballot_by_rule(
+        &self,
+        sitting: &Sitting,
+        member: Member,
+        excuse: Option<&String>,
+        moment: &Moment,
+    ) -> (Choice, String) {
+        let own =
+            sitting.entry.ballots.iter().find(|ballot| ballot.member == member && ballot.by == Voice::Agent);
+        let (vote, mut reason) = match own {
+            // What could not be read may have taken an approval back.
+            Some(first) if first.vote == Choice::Reject || !sitting.unclear.contains(&member) => {
+                (first.vote, "its ballot of the first round stands".to_owned())
+            }
+            _ if sitting.unclear.contains(&member) => {
+                (Choice::Abstain, "its reply could not be read, and rules do not overrule it".to_owned())
+            }
+            _ => sitting.cause.alert().judge(&self.scene(moment)),
+        };
+        reason.extend(self.excuse(member, excuse).map(|why| format!(" (its agent gave no ballot: {why})")));
+        (vote, reason)
+    }
+}
