@@ -63,7 +63,12 @@ pub async fn ask<T: Form>(
         };
         let (asked, reply) = (asking.clone(), message.clone());
         let read = blocking(move || {
-            let evidence = Evidence { dir: &asked.dir, agent: &asked.agent, tool_output: &heard.tool_output };
+            let evidence = Evidence {
+                dir: &asked.dir,
+                agent: &asked.agent,
+                tool_output: &heard.tool_output,
+                mask: &asked.mask,
+            };
             reply::read(&reply, &asked.prompt, |pieces| evidence.quoted(pieces))
         });
         let why = match read.await {

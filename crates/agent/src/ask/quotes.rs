@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use ralph_ipc::mask::Mask;
 use ralph_ipc::settings::AgentSpec;
 use ralph_ipc::text;
 
@@ -33,6 +34,8 @@ pub struct Evidence<'a> {
     pub dir: &'a Path,
     pub agent: &'a AgentSpec,
     pub tool_output: &'a str,
+    /// What was masked in its reply.
+    pub mask: &'a Mask,
 }
 
 impl Evidence<'_> {
@@ -47,7 +50,7 @@ impl Evidence<'_> {
         let command = [&self.agent.command[..], &self.agent.args].concat().join(" ");
         let scripted = squeezed(&command);
         for text in std::iter::once(self.tool_output.to_owned()).chain(self.files(&command)) {
-            let text = squeezed(&text);
+            let text = squeezed(&self.mask.text(&text));
             for (is_found, needle) in found.iter_mut().zip(&needles) {
                 *is_found |= text.contains(needle) && !scripted.contains(needle);
             }

@@ -37,7 +37,7 @@ fn read_among(reply: &str, files: &[(&str, &str)], tool_output: &str) -> Result<
     files.iter().for_each(|(name, text)| fs::write(dir.path().join(name), text).unwrap());
     let agent =
         AgentSpec { command: vec!["./review.sh".into()], ..AgentSpec::named("script", Protocol::Text) };
-    let evidence = Evidence { dir: dir.path(), agent: &agent, tool_output };
+    let evidence = Evidence { dir: dir.path(), agent: &agent, tool_output, mask: &Default::default() };
     reply::read(reply, PROMPT, |pieces| evidence.quoted(pieces))
 }
 

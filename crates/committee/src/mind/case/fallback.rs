@@ -44,16 +44,17 @@ impl Case {
     ) -> (Choice, String) {
         let own =
             sitting.entry.ballots.iter().find(|ballot| ballot.member == member && ballot.by == Voice::Agent);
-        let (vote, mut reason) = match own {
-            // What could not be read may have taken an approval back.
-            Some(first) if first.vote == Choice::Reject || !sitting.unclear.contains(&member) => {
-                (first.vote, "its ballot of the first round stands".to_owned())
-            }
-            _ if sitting.unclear.contains(&member) => {
-                (Choice::Abstain, "its reply could not be read, and rules do not overrule it".to_owned())
-            }
-            _ => sitting.cause.alert().judge(&self.scene(moment)),
-        };
+        let abstain = |why: &str| (Choice::Abstain, format!("{why}, and rules do not overrule it"));
+        let (vote, mut reason) =
+            match (own.map(|first| first.vote), sitting.cause.alert().judge(&self.scene(moment))) {
+                (Some(first @ (Choice::Reject | Choice::Abstain)), _) => {
+                    (first, "its ballot of the first round stands".to_owned())
+                }
+                _ if sitting.unclear.contains(&member) => abstain("its reply could not be read"),
+                // An approval is not repeated for it, since the others' reasons might have changed its mind.
+                (Some(Choice::Approve), (Choice::Reject, _)) => abstain("it approved in the first round"),
+                (_, by_rule) => by_rule,
+            };
         reason.extend(self.excuse(member, excuse).map(|why| format!(" (its agent gave no ballot: {why})")));
         (vote, reason)
     }
