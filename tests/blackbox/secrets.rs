@@ -36,6 +36,7 @@ fn what_agents_gates_members_and_people_say_is_masked() {
         r#"on S2 && { linger; give_up "$SHOP_KEY is refused"; exit; }
         first_time && { echo a > a.txt; claim; exit; }
         ralph note "weighing $SHOP_KEY"; ralph memory add "use $SHOP_KEY"; ralph tools task add "try $SHOP_KEY"
+        echo "and $SHOP_KEY" >> .ralph/agent/memories.md
         cat "$RALPH_HOME/keys.env" >&2; work; echo "I used $SHOP_KEY"; claim"#,
         r#"verdict pass "$SHOP_KEY works""#,
     );
@@ -49,7 +50,7 @@ fn what_agents_gates_members_and_people_say_is_masked() {
     assert_has(&p.turn(2).prompt, &["gate has REDACTED_SHOP_KEY"]);
     assert_has(&p.git(&["log"]), &["I used REDACTED_SHOP_KEY"]);
     assert_has(&p.await_note("notices"), &["REDACTED_SHOP_KEY is refused"]);
-    assert_has(&p.read(".ralph/agent/memories.md"), &["use REDACTED_SHOP_KEY"]);
+    assert_has(&p.read(".ralph/agent/memories.md"), &["use REDACTED_SHOP_KEY", "and REDACTED_SHOP_KEY"]);
     assert_has(&p.read(".ralph/agent/tasks.jsonl"), &["try REDACTED_SHOP_KEY"]);
 }
 
@@ -88,4 +89,38 @@ fn what_an_earlier_release_stored_does_not_leave_in_an_export_or_a_report() {
     for command in [&["export"][..], &["report", "--markdown"], &["report", "--json"]] {
         assert_lacks(&p.ok(command).says(&["are refused"]).text(), &[MARK]);
     }
+}
+
+#[test]
+fn a_key_on_the_command_line_is_kept_until_the_run_is_done_and_is_asked_for_after_an_import() {
+    let mut p = Project::new();
+    p.stories(1).write_program(
+        p.bin().join("acp"),
+        "#!/bin/sh\necho $2 > $SCRATCH/new; mv $SCRATCH/new $SCRATCH/given; sleep 1000\n",
+    );
+    p.ok(&[
+        "run",
+        "--detach",
+        "--allow-dirty",
+        "--command",
+        "acp",
+        &format!("--command-args=--api-key {KEY}"),
+    ]);
+    assert_eq!(p.await_note("given"), KEY);
+    p.ok(&["stop"]);
+    p.remove(p.scratch("given")).ok(&["resume"]);
+    assert_eq!(p.await_note("given"), KEY);
+    p.ok(&["stop"]);
+    p.remove(p.scratch("given")).ok(&["export", "../all"]);
+    p.ok(&["shutdown"]);
+    assert_lacks(&p.read("../all"), &[MARK]);
+
+    p.state = p.root().join("new state");
+    p.env.insert("RALPH_HOME".to_owned(), p.state.clone().into());
+    p.ok(&["import", "../all"]);
+    p.ok(&["resume"]);
+    until("the request", || p.newest()["reason"].to_string().contains("set RALPH_SECRET_API_KEY"));
+    p.env.insert("RALPH_SECRET_API_KEY".to_owned(), KEY.into());
+    p.ok(&["resume"]);
+    assert_eq!(p.await_note("given"), KEY);
 }

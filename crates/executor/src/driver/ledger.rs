@@ -236,6 +236,7 @@ impl Pass<'_, '_> {
             }
             Input::Hung(slot, error) => {
                 self.now.jobs.remove(&slot);
+                let error = self.env.mask().text(&error).into_owned();
                 tracing::warn!("a job of run {} hung: {error}", self.journal.run.id);
                 let events = decide::after_hang(self.journal.run, self.now, &error);
                 events.into_iter().try_for_each(|event| self.record(event))?;

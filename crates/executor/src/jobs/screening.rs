@@ -1,11 +1,12 @@
 //! Keeping secrets, private keys, huge files and caches out of checkpoints, and saying so.
 //!
-//! An agent's files are never altered: a claim that includes such a file is refused. What Ralph itself commits,
-//! such as the notes and a commit's message, is redacted.
+//! An agent's files are never altered: a claim that includes such a file is refused. What an agent says
+//! has been masked already. What it writes into Ralph's own files is redacted here, as are private keys.
 
 use anyhow::Result;
 use ralph_ipc::verify::CommandFailure;
-use ralph_ipc::{Oid, text};
+use ralph_ipc::{Event, Oid, text};
+use ralph_project::bystanders::{AGENDA, MEMORIES};
 use ralph_project::git::Checkout;
 
 use super::amend::Draft;
@@ -61,6 +62,15 @@ pub fn redact_guarded(checkout: &mut Checkout, guard: &mut Guard) -> Result<()> 
         }
     }
     Ok(())
+}
+
+/// Redacts what a turn wrote straight into the memory or the list of tasks. A run goes on if it cannot use those.
+pub fn redact_memory(cx: &Context, checkout: &mut Checkout) -> Vec<Event> {
+    let root = &cx.origin.project;
+    let files = [MEMORIES, AGENDA].into_iter().filter(|file| root.join(file).is_file());
+    let failures: Vec<_> =
+        files.filter_map(|file| checkout.redact_shared(root, file.as_ref()).err()).collect();
+    notices(failures.iter().map(|error| format!("cannot check the memory for secrets: {error}")))
 }
 
 /// Redacts all that a checkpoint holds beside the work, and returns the agent's `summary` redacted.

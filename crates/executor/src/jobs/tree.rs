@@ -30,6 +30,7 @@ pub fn settle(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<Vec<Ev
     }
     events.extend(notices(repaired.notes));
     events.extend(memory::mend(cx, desk.checkout.repo()));
+    events.extend(screening::redact_memory(cx, &mut desk.checkout));
     let doubt = repaired.rewritten.map(|found| Doubt::RewrittenHistory { lost: base.clone(), found });
     let mut tree = desk.checkout.snapshot()?;
     let absorbed = desk.checkout.absorb_repositories()?;

@@ -1,4 +1,4 @@
-//! Taking secrets and private keys out of what Ralph itself commits. Those that the repository has already stay.
+//! Taking secrets and private keys out of the files that Ralph keeps. Those that the repository has already stay.
 
 use std::io;
 use std::path::Path;
@@ -8,6 +8,7 @@ use super::error::{At, Result};
 use super::path::GitPath;
 use crate::encoding::Text;
 use crate::shared_file::SharedFile;
+use crate::{bystanders, progress};
 
 impl Checkout {
     /// Redacts `text`, which the operator knows as `what`.
@@ -40,11 +41,12 @@ impl Checkout {
         redacted.map_err(io::Error::other).at(&path)?
     }
 
-    /// A file that is ignored or allowed may hold anything.
+    /// An allowed file may hold anything. So may an ignored one, unless it is the notes or the memory.
     fn needs_redacting(&self, file: &Path, bytes: &[u8]) -> Result<bool> {
         let is_allowed =
             GitPath::inside(&self.repo.root, file).is_some_and(|it| self.screen.allows(&it, false));
-        Ok(!is_allowed && !self.screen.is_clean(bytes) && !self.repo.ignores(file)?)
+        let is_ralphs = bystanders::include(file) || file == progress::path_beside(Some(file));
+        Ok(!is_allowed && !self.screen.is_clean(bytes) && (is_ralphs || !self.repo.ignores(file)?))
     }
 
     fn redact(&mut self, what: &str, bytes: &[u8]) -> Result<Option<Vec<u8>>> {

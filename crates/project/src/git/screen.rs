@@ -124,10 +124,9 @@ impl Screen {
         let (mut huge, mut suspects) = (BTreeMap::new(), Vec::new());
         for path in paths.iter().filter(|path| !self.allows(path, false)) {
             let file = repo.root.join(path);
-            let Some(size) = disk::metadata(&file).filter(|meta| meta.is_file()).map(|meta| meta.len())
-            else {
-                continue;
-            };
+            let Some(meta) = disk::metadata(&file) else { continue };
+            suspects.extend(self.scanner.find(path.bytes()).into_iter().map(|finding| (path, finding)));
+            let Some(size) = meta.is_file().then_some(meta.len()) else { continue };
             if size > LARGEST_FILE {
                 huge.insert(path.clone(), size);
             }
@@ -185,8 +184,11 @@ impl Screen {
         // On stdin, since any user of the machine can read a program's arguments.
         let patterns: String = unknown.iter().flat_map(|text| [text, "\n"]).collect();
         let git = repo.git("grep --no-color --text --fixed-strings --only-matching -h -f -");
-        let matches = git.oids([&committed()?]).arg("--").input(patterns).answer()?.unwrap_or_default();
-        self.public.extend(unknown.into_iter().filter(|text| matches.contains(text)).map(str::to_owned));
+        let tree = committed()?;
+        let matches = git.oids([&tree]).arg("--").input(patterns).answer()?.unwrap_or_default();
+        let names = repo.git("ls-tree -r -z --name-only").oids([&tree]).text()?;
+        let is_public = |text: &&str| matches.contains(text) || names.contains(text);
+        self.public.extend(unknown.into_iter().filter(is_public).map(str::to_owned));
         Ok(())
     }
 }

@@ -158,7 +158,7 @@ fn a_pause_makes_neither_the_attempts_secret_a_persons_nor_a_persons_the_attempt
 }
 
 #[test]
-fn only_a_file_that_will_be_committed_is_redacted() {
+fn an_ignored_file_is_not_redacted() {
     let mut run = after(
         "mkdir -p .ralph/agent; echo kept > .ralph/agent/memories.md; git add .ralph; git commit -qm Add",
     );
@@ -169,6 +169,17 @@ fn only_a_file_that_will_be_committed_is_redacted() {
     let root = run.root.clone();
     run.checkout.redact_shared(&root, ".ralph/agent/memories.md".as_ref()).unwrap();
     assert_eq!(run.read(".ralph/agent/memories.md"), "kept REDACTED_SHOP_KEY");
+}
+
+#[test]
+fn a_secret_in_a_files_name_counts_unless_the_repository_has_such_a_name() {
+    let mut run = after(":");
+    run.turn("touch fine $SHOP_KEY.txt");
+    assert_eq!((run.work().as_str(), run.checkout.withheld().len()), ("+fine", 1));
+
+    let mut run = after("mkdir $SHOP_KEY; touch $SHOP_KEY/old; git add $SHOP_KEY; git commit -qm Add");
+    run.turn("touch $SHOP_KEY/new");
+    assert_eq!(run.work(), format!("+{SECRET}/new"));
 }
 
 #[test]
