@@ -86,7 +86,15 @@ pub async fn review(
     });
     let clone = cx.clone_dir();
     blocking(move || Ok(fs::remove_dir_all(clone).ok())).await?;
-    Ok(vec![session.ended(result)])
+    Ok(match result {
+        TurnResult::NoVerdict { reason } if !session.was_unclear => {
+            vec![
+                session.ended(TurnResult::Cancelled),
+                Event::ReviewLost { lane: cx.lane, reason, ordered: false },
+            ]
+        }
+        result => vec![session.ended(result)],
+    })
 }
 
 /// What a turn comes to that was only to answer, and did not.
@@ -107,6 +115,8 @@ pub struct Session<'a> {
     turn: Turn,
     usage: Usage,
     allowance: Option<Allowance>,
+    /// Whether the agent finished a reply in which no answer could be read.
+    was_unclear: bool,
 }
 
 impl<'a> Session<'a> {
@@ -126,6 +136,7 @@ impl<'a> Session<'a> {
             turn: Turn { agent, prompt, dir, env, mask, limit, stall: cx.settings.committee.stall, log },
             usage: Usage::default(),
             allowance: None,
+            was_unclear: false,
         }
     }
 
@@ -147,11 +158,12 @@ impl<'a> Session<'a> {
         let answer =
             watched(cx, &pulse, ralph_agent::ask(&self.turn, &cx.shared.owner, &cx.leash, &pulse)).await;
         (self.usage, self.allowance) = (answer.usage, answer.allowance);
+        self.was_unclear = answer.was_unclear;
         answer.value
     }
 
     pub fn ended(self, result: TurnResult) -> Event {
-        let Self { cx, turn, usage, allowance } = self;
+        let Self { cx, turn, usage, allowance, .. } = self;
         Event::TurnEnded { lane: cx.lane, agent: turn.agent.name, result, usage, allowance }
     }
 }
