@@ -4,7 +4,7 @@ use ralph_ipc::Role;
 
 use crate::support::*;
 
-/// The parent of a step's program is its shim, whose parent is the executor.
+/// The executor starts a step's shim, or a filter's git, which starts this.
 const CRASH: &str = "kill -9 $(cut -d' ' -f4 /proc/$PPID/stat); sleep 600";
 
 #[test]
@@ -37,4 +37,13 @@ fn restarts_of_everything_are_no_crashes() {
     }
     p.finish().exits(DONE);
     assert_eq!(p.events("run.crashed"), []);
+}
+
+#[test]
+fn a_filter_that_crashes_the_cleanup_too_meets_the_limit() {
+    let p = Project::new();
+    p.git(&["config", "filter.vault.clean", CRASH]);
+    p.write(".gitattributes", "*.bin filter=vault\n").stories(1).agent("echo x > a.bin; claim");
+    p.start().await_state("limit");
+    assert!(p.has("a.bin"));
 }

@@ -19,7 +19,7 @@ pub fn work(run: &Run, now: &Situation) -> Rule {
 /// After a crash the checkout is looked at before anything else. While it has changes that no turn explains, the
 /// run is paused, and only a person's new order takes it back.
 pub fn respect_others(run: &Run, now: &Situation) -> Rule {
-    if now.was_away && run.custody == Custody::Owned && now.jobs.is_empty() {
+    if now.was_away && run.custody == Custody::Owned && now.jobs.is_empty() && !fault::is_stuck(now) {
         return start(Slot::Run, Job::Recover);
     }
     let Some(dispute) = &run.dispute else { return Continue(()) };
