@@ -1,4 +1,4 @@
-use crate::project::{Project, Run, guarded};
+use crate::project::{Project, Run};
 
 #[test]
 fn a_rescue_holds_everything_that_a_reset_takes_out() {
