@@ -15,6 +15,7 @@ use ralph_project::tasks::{self, TaskFile};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
+use super::shown::View;
 use super::{Outbox, words};
 use crate::client::Client;
 use crate::{exit, output};
@@ -90,20 +91,24 @@ impl<'a> Herald<'a> {
         for run in runs.iter().rev().filter(|run| run.seq > self.memory.after) {
             let (sieve, mut notices) = (memory.sieves.entry(run.id.clone()).or_default(), Vec::new());
             self.client
-                .replay(run, self.memory.after, |record| notices.extend(sieve.sift(&record, run)))
+                .replay(run, self.memory.after, |record| {
+                    notices.extend(sieve.sift(&record, run).zip(Some(record.seq)))
+                })
                 .await?;
-            for notice in notices {
+            for (notice, seq) in notices {
+                let (view, mut texts) = (View::of(self.client, run, seq).await?, Vec::new());
                 if notice.state == Some(State::NeedsApproval) {
-                    news.extend(self.plan_of(run).await?);
+                    texts = plan_of(self.client, run).await?;
                 }
-                news.push(words::notice(&notice));
+                texts.push(words::notice(&notice));
+                news.extend(texts.into_iter().map(|text| (text, view.clone())));
             }
         }
         memory.sieves.retain(|_, sieve| *sieve != Sieve::default());
         let is_worth_saving = !news.is_empty() || memory.listener != self.memory.listener;
         self.memory = memory.clone();
         if let Some(Listener { room, .. }) = &memory.listener {
-            news.iter().for_each(|text| outbox.post(room, text));
+            news.iter().for_each(|(text, view)| outbox.show(room, text, Some(view.clone())));
         }
         if is_worth_saving {
             let file = self.file.clone();
@@ -112,19 +117,19 @@ impl<'a> Herald<'a> {
         }
         Ok(())
     }
+}
 
-    /// What is up for approval, since a phone cannot open the files.
-    async fn plan_of(&self, run: &RunStatus) -> Result<Vec<String>> {
-        let (root, files) = (run.project.clone(), run.to_approve.clone());
-        let show = move |file: &PathBuf| {
-            let is_stories = file.ends_with("prd.json");
-            let stories = is_stories.then(|| TaskFile::read(&root, file).ok()).flatten();
-            let content = stories.map(|stories| words::stories(stories.plan()));
-            let content = content.or_else(|| tasks::read_text(&root.join(file)).ok())?;
-            Some(format!("{}\n\n{}", file.display(), text::head(&content, EXCERPT_BYTES)))
-        };
-        self.client.blocking(move |_| Ok(files.iter().filter_map(show).collect())).await
-    }
+/// What is up for approval, since a phone cannot open the files.
+pub async fn plan_of(client: &Client, run: &RunStatus) -> Result<Vec<String>> {
+    let (root, files) = (run.project.clone(), run.to_approve.clone());
+    let show = move |file: &PathBuf| {
+        let is_stories = file.ends_with("prd.json");
+        let stories = is_stories.then(|| TaskFile::read(&root, file).ok()).flatten();
+        let content = stories.map(|stories| words::stories(stories.plan()));
+        let content = content.or_else(|| tasks::read_text(&root.join(file)).ok())?;
+        Some(format!("{}\n\n{}", file.display(), text::head(&content, EXCERPT_BYTES)))
+    };
+    client.blocking(move |_| Ok(files.iter().filter_map(show).collect())).await
 }
 
 fn latest(runs: &[RunStatus]) -> u64 {

@@ -2,6 +2,7 @@
 
 mod herald;
 mod obey;
+mod shown;
 mod words;
 
 use std::collections::BTreeSet;
@@ -16,6 +17,7 @@ use ralph_notify::{Failure, http};
 use tokio::sync::{mpsc, watch};
 
 use self::herald::{Herald, Listener};
+use self::shown::{Shown, View};
 use crate::client::Client;
 use crate::exit::{self, Exit, Usage};
 use crate::{output, render};
@@ -30,11 +32,18 @@ const STRANGERS_NAMED: usize = 100;
 type Order = (Message, Command);
 
 /// Texts on their way to rooms, in order.
-struct Outbox(mpsc::UnboundedSender<(String, String)>);
+struct Outbox(mpsc::UnboundedSender<Letter>);
+
+/// A room, a text, and the run that the text shows.
+type Letter = (String, String, Option<View>);
 
 impl Outbox {
     fn post(&self, room: &str, text: impl AsRef<str>) {
-        self.0.send((room.to_owned(), text::printable(text.as_ref()))).ok();
+        self.show(room, text, None);
+    }
+
+    fn show(&self, room: &str, text: impl AsRef<str>, view: Option<View>) {
+        self.0.send((room.to_owned(), text::printable(text.as_ref()), view)).ok();
     }
 }
 
@@ -47,7 +56,7 @@ pub async fn serve(client: &Client, channel: Arc<dyn Channel>, users: &[String])
     let heard = text::count(users.len(), "user", "users");
     output::say(format!("{} is listening to {heard}, for {}", render::name(name), render::path(&project)));
 
-    let (outbox, letters) = mpsc::unbounded_channel();
+    let ((outbox, letters), shown) = (mpsc::unbounded_channel(), Shown::default());
     let (outbox, listener) = (&Outbox(outbox), watch::Sender::new(herald.listener()));
     // Orders are carried out one after another, and questions are answered meanwhile.
     let [(orders, order_queue), (questions, question_queue)] = [(); 2].map(|()| mpsc::unbounded_channel());
@@ -65,9 +74,9 @@ pub async fn serve(client: &Client, channel: Arc<dyn Channel>, users: &[String])
     };
     tokio::select! {
         refusal = listen(&channel, users, take) => Err(anyhow::anyhow!("{refusal}")).context("the bot has stopped"),
-        () = work(client, order_queue, outbox) => Ok(Exit::FAILURE),
-        () = work(client, question_queue, outbox) => Ok(Exit::FAILURE),
-        () = speak(&channel, letters) => Ok(Exit::FAILURE),
+        () = work(client, order_queue, outbox, &shown) => Ok(Exit::FAILURE),
+        () = work(client, question_queue, outbox, &shown) => Ok(Exit::FAILURE),
+        () = speak(&channel, letters, &shown) => Ok(Exit::FAILURE),
         never = herald.announce(listener.subscribe(), outbox) => match never {},
     }
 }
@@ -90,21 +99,24 @@ async fn listen(channel: &Arc<dyn Channel>, users: &[String], take: impl Fn(Mess
     }
 }
 
-async fn work(client: &Client, mut queue: mpsc::UnboundedReceiver<Order>, outbox: &Outbox) {
+async fn work(client: &Client, mut queue: mpsc::UnboundedReceiver<Order>, outbox: &Outbox, shown: &Shown) {
     while let Some((message, command)) = queue.recv().await {
-        let reply = obey::obey(client, command, &message.user).await;
-        let reply = reply.unwrap_or_else(|error| format!("Not done: {}", exit::explain(&error)));
-        outbox.post(&message.room, ralph_chat::as_typed_here(&reply));
+        let reply = obey::obey(client, command, &message, shown).await;
+        let (reply, view) =
+            reply.unwrap_or_else(|error| (format!("Not done: {}", exit::explain(&error)), None));
+        outbox.show(&message.room, ralph_chat::as_typed_here(&reply), view);
     }
 }
 
-async fn speak(channel: &Arc<dyn Channel>, mut letters: mpsc::UnboundedReceiver<(String, String)>) {
-    while let Some((room, text)) = letters.recv().await {
+async fn speak(channel: &Arc<dyn Channel>, mut letters: mpsc::UnboundedReceiver<Letter>, shown: &Shown) {
+    while let Some((room, text, view)) = letters.recv().await {
         for piece in ralph_chat::pieces(&text, channel.capacity()) {
-            let (room, piece) = (room.clone(), piece.to_owned());
-            if let Err(failure) =
-                insist(channel, TRIES_TO_SEND, move |channel| channel.send(&room, &piece)).await
-            {
+            let (room, piece, view, shown) = (room.clone(), piece.to_owned(), view.clone(), shown.clone());
+            let send = move |channel: &dyn Channel| match view {
+                Some(view) => shown.sending(&room, view, Timestamp::now(), || channel.send(&room, &piece)),
+                None => channel.send(&room, &piece),
+            };
+            if let Err(failure) = insist(channel, TRIES_TO_SEND, send).await {
                 output::warning(&format!("a message was not sent: {failure}"));
             }
         }

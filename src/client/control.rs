@@ -3,10 +3,11 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ralph_ipc::event::Dispute;
 use ralph_ipc::power::{Authority, Effect, Power};
-use ralph_ipc::request::{CommitteeRequest, ExecutorRequest, Request, Runs};
+use ralph_ipc::request::{CommitteeRequest, ExecutorRequest, Request, Runs, Sender};
 use ralph_ipc::settings::RunOptions;
 use ralph_ipc::socket::{self, Connection};
 use ralph_ipc::status::{RunStatus, State};
+use ralph_ipc::subject::VoteSubject;
 use ralph_ipc::{Event, Record, Role, RunId, StoryId, daemon, text};
 use serde::de::DeserializeOwned;
 use tokio::process::Child;
@@ -18,6 +19,11 @@ use super::{Client, Follower, PATIENCE, RETRY, see_off};
 const DELIVERIES: usize = 5;
 
 impl Client {
+    /// The same client, whose orders hold only for the run as `subject` has it.
+    pub fn having_seen(&self, subject: Option<VoteSubject>) -> Self {
+        Self { sender: Sender { subject: subject.map(Box::new), ..self.sender.clone() }, ..self.clone() }
+    }
+
     /// Starts a run. Bad input is refused here, before any daemon is started.
     pub async fn start(&self, options: RunOptions) -> Result<RunId> {
         let checked = options.clone();
@@ -40,7 +46,11 @@ impl Client {
             Ok(newest.filter(|run| runs.iter().all(|earlier| earlier.id != run.id)).map(|run| run.id))
         };
         self.deliver(
-            &ExecutorRequest::Start { options: Box::new(options), env: self.env_for_run()? },
+            &ExecutorRequest::Start {
+                options: Box::new(options),
+                env: self.env_for_run()?,
+                sender: self.sender.clone(),
+            },
             started,
         )
         .await
@@ -63,8 +73,14 @@ impl Client {
         }
         let runs_gates = matches!(power, Power::Rollback { .. } | Power::Drop { .. });
         let env = (resumes || runs_gates).then(|| self.env_for_run()).transpose()?;
-        let request =
-            ExecutorRequest::Override { run: run.id.clone(), power: power.clone(), story, reason, env };
+        let request = ExecutorRequest::Override {
+            run: run.id.clone(),
+            power: power.clone(),
+            story,
+            reason,
+            env,
+            sender: self.sender.clone(),
+        };
         let mut effect = self.deliver(&request, async || self.effect_if_accepted(run, &power).await).await?;
         // An executor takes up an interrupted run as it starts, and so finds nothing left to resume.
         if resumes && run.state == State::Interrupted && effect.undo.is_none() {
@@ -106,10 +122,11 @@ impl Client {
 
     /// Gives a planning run its `answer`, or else approval, and returns once it goes on.
     pub async fn respond(&self, waiting: &RunStatus, answer: Option<String>) -> Result<Effect> {
+        let sender = self.sender.clone();
         let (run, env) = (waiting.id.clone(), self.env.clone());
         let request = match answer {
-            Some(text) => ExecutorRequest::Answer { run, text, env },
-            None => ExecutorRequest::Approve { run, env },
+            Some(text) => ExecutorRequest::Answer { run, text, env, sender },
+            None => ExecutorRequest::Approve { run, env, sender },
         };
         let resume = Power::Resume { retry: None };
         self.deliver(&request, async || self.effect_if_accepted(waiting, &resume).await).await
@@ -119,7 +136,8 @@ impl Client {
         let kept = text::printable(guidance.trim());
         let is_it = |record: &Record| matches!(&record.event, Event::Guided { text, .. } if *text == kept);
         let given = async || Ok(self.records_since(run).await?.iter().any(is_it).then_some(()));
-        self.deliver(&ExecutorRequest::Guide { run: run.id.clone(), text: guidance.to_owned() }, given).await
+        let (text, sender) = (guidance.to_owned(), self.sender.clone());
+        self.deliver(&ExecutorRequest::Guide { run: run.id.clone(), text, sender }, given).await
     }
 
     async fn records_since(&self, then: &RunStatus) -> Result<Vec<Record>> {

@@ -4,6 +4,7 @@ mod control;
 mod follow;
 mod read;
 mod records;
+mod shown;
 mod turn;
 
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use std::{fmt, fs};
 use anyhow::{Context, Result, ensure};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use ralph_ipc::request::{ExecutorRequest, Request};
+use ralph_ipc::request::{ExecutorRequest, Request, Sender};
 use ralph_ipc::settings::RunOptions;
 use ralph_ipc::socket::{self, Connection};
 use ralph_ipc::{Env, Home, Role, daemon};
@@ -36,6 +37,8 @@ pub struct Client {
     pub env: Env,
     /// Absolute.
     pub dir: PathBuf,
+    /// Goes with every request that changes something.
+    pub sender: Sender,
 }
 
 impl Client {
@@ -47,7 +50,7 @@ impl Client {
         let env = Env::current();
         let home = Home::locate(&env)?;
         ralph_executor::require_utf8(home.root())?;
-        Ok(Self { home, env, dir })
+        Ok(Self { home, env, dir, sender: Sender::default() })
     }
 
     /// The root of the current project.

@@ -44,7 +44,12 @@ impl Demo {
         // Nothing of the user's is read or written: no state, no configuration, no agent.
         env.retain(|name| !name.starts_with("XDG_") && !name.starts_with("RALPH_"));
         env.set("HOME", scratch.root().to_string_lossy());
-        let client = Client { home: Home::at(scratch.root().join("state")), env, dir: scratch.project() };
+        let client = Client {
+            home: Home::at(scratch.root().join("state")),
+            env,
+            dir: scratch.project(),
+            ..client.clone()
+        };
 
         let played = ctrl_c.or(play(&client)).await;
         client.shut_down().await?;

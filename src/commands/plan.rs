@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use anyhow::{Result, bail};
 use ralph_ipc::settings::{Input, RunOptions};
 use ralph_ipc::status::RunStatus;
+use ralph_ipc::subject::VoteSubject;
 use ralph_project::tasks;
 
 pub use self::interview::{interview, is_possible as can_interview};
@@ -109,10 +110,11 @@ struct Response {
 impl Response {
     async fn give(self, client: &Client, answer: Option<String>) -> Result<Exit> {
         let waiting = client.pick(&self.which).await?;
+        let seen = client.last_shown(&waiting).await?;
         if !self.detach {
-            return respond(client, &waiting, answer, &mut CtrlC::listen()?).await;
+            return respond(client, seen, &waiting, answer, &mut CtrlC::listen()?).await;
         }
-        client.respond(&waiting, answer).await?;
+        give(client, seen, &waiting, answer).await?;
         output::say(format!("Run {} goes on in the background. `ralph watch` follows it.", waiting.id));
         Ok(Exit::SUCCESS)
     }
@@ -121,10 +123,16 @@ impl Response {
 /// Gives `answer`, or else approval, and shows the run from there on.
 async fn respond(
     client: &Client,
+    seen: VoteSubject,
     waiting: &RunStatus,
     answer: Option<String>,
     ctrl_c: &mut CtrlC,
 ) -> Result<Exit> {
-    client.respond(waiting, answer).await?;
+    give(client, seen, waiting, answer).await?;
     run::attend(client, waiting.id.clone(), waiting.seq, ctrl_c).await
+}
+
+async fn give(client: &Client, seen: VoteSubject, waiting: &RunStatus, answer: Option<String>) -> Result<()> {
+    client.having_seen(Some(seen)).respond(waiting, answer).await?;
+    client.forget_shown(waiting).await
 }

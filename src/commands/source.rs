@@ -30,7 +30,7 @@ pub struct Source {
 impl Source {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let root = client.project().await?;
-        let answer = client.blocking(move |Client { home, env, dir }| {
+        let answer = client.blocking(move |Client { home, env, dir, .. }| {
             let cache = Cache::of(&home);
             let Some(request) = self.library else {
                 return Ok(if self.list { listing(&cache.list()?) } else { removal(&cache.clean()?) });

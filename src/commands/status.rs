@@ -40,6 +40,7 @@ impl Status {
         for silence in runs.as_ref().err().into_iter().chain(committee.as_ref().err()) {
             output::warning(&silence.to_string());
         }
+        client.note_shown(runs.as_deref().ok().filter(|_| self.json || !self.all).unwrap_or_default()).await;
         if self.json {
             output::json(&as_json(&runs, executor, &committee))?;
             return Ok(Exit::SUCCESS);

@@ -185,6 +185,7 @@ impl<'a> Screen<'a> {
 /// Prints a run's summary, with commands that work from where the reader is.
 pub async fn summarise(client: &Client, run: &RunStatus) -> Result<()> {
     let is_newest = client.project_runs().await?.first().is_some_and(|newest| newest.id == run.id);
+    client.note_shown(std::slice::from_ref(run)).await;
     output::say(status::summary(run, !is_newest, &Clock::system(), width()));
     Ok(())
 }

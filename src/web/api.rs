@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::extract::{Path, State};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use ralph_ipc::power::{Effect, Power};
+use ralph_ipc::subject::VoteSubject;
 use ralph_ipc::vote::VoteFilter;
 use ralph_ipc::{RunId, StepId, StoryId, VoteId, text};
 use ralph_project::git::Repo;
@@ -76,6 +77,13 @@ pub async fn plan(State(site): State<Arc<Site>>, Path((run, place)): Path<(RunId
     Ok(text::printable(&site.client.blocking(move |_| Ok(tasks::read_text(&file)?)).await?))
 }
 
+/// The digest of the plan that is up for approval, or nothing. It is text, since it does not fit a script's numbers.
+pub async fn digest(State(site): State<Arc<Site>>, Path(run): Path<RunId>) -> Answer<String> {
+    let run = site.client.status(&run).await?;
+    let digest = site.client.blocking(move |_| Ok(ralph_executor::plan_digest(&run))).await?;
+    Ok(digest.map(|digest| digest.to_string()).unwrap_or_default())
+}
+
 pub async fn vote(State(site): State<Arc<Site>>, Path(id): Path<VoteId>) -> Answer<Response> {
     let found = site.client.votes(VoteFilter { id: Some(id.clone()), ..VoteFilter::default() }).await?.pop();
     Ok(as_json(&view::vote(&found.with_context(|| format!("there is no vote {id}"))?)))
@@ -95,15 +103,29 @@ enum Control {
     Approve,
 }
 
+/// What the page was showing: the run's last record, and the plan's digest.
+fn subject(headers: &HeaderMap) -> Answer<Option<VoteSubject>> {
+    let number = |name: &str| {
+        let unreadable = || Failure(StatusCode::BAD_REQUEST, format!("the header {name} is no number"));
+        let value = headers.get(name).filter(|value| !value.is_empty());
+        value
+            .map(|value| value.to_str().ok().and_then(|text| text.parse().ok()).ok_or_else(unreadable))
+            .transpose()
+    };
+    let plan = number("ralph-plan")?;
+    Ok(number("ralph-seen")?.map(|seq| VoteSubject { plan, ..VoteSubject::at(seq) }))
+}
+
 /// The executor sees this process at the other end of its socket, and so refuses an agent's page.
 pub async fn control(
     State(site): State<Arc<Site>>,
     Path(run): Path<RunId>,
+    headers: HeaderMap,
     body: String,
 ) -> Answer<Response> {
     let unreadable = |error| Failure(StatusCode::BAD_REQUEST, format!("this is no order: {error}"));
     let control = serde_json::from_str(&body).map_err(unreadable)?;
-    let client = &site.client;
+    let client = &site.client.having_seen(subject(&headers)?);
     let run = client.status(&run).await?;
     let effect = match control {
         Control::Order { power, story, reason } => client.order(&run, power, story, reason).await?,

@@ -71,6 +71,7 @@ pub async fn serve(listener: TcpListener, door: Door, client: Client) -> Result<
         .route("/api/runs/{run}/changes/{seq}", get(api::diff))
         .route("/api/runs/{run}/thoughts", get(api::thoughts))
         .route("/api/runs/{run}/plan/{place}", get(api::plan))
+        .route("/api/runs/{run}/digest", get(api::digest))
         .route("/api/runs/{run}/control", post(api::control))
         .route("/api/votes/{vote}", get(api::vote));
     let routes =

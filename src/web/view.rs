@@ -32,7 +32,7 @@ pub fn card(run: &RunStatus) -> Value {
 pub fn run(run: &RunStatus, clock: &Clock) -> Value {
     let now: Vec<_> = run.active.iter().map(|active| render::status::activity(active, clock)).collect();
     json!({
-        "card": card(run), "reason": prose(&run.reason), "branch": name(&run.branch), "verified": run.verified,
+        "card": card(run), "seq": run.seq, "reason": prose(&run.reason), "branch": name(&run.branch), "verified": run.verified,
         "ended": run.state.has_ended(), "stories": run.stories, "turns": run.turns, "usage": run.usage,
         "worked": render::status::worked(run, clock), "active": run.active, "now": now,
         "questions": run.questions, "to_approve": run.to_approve, "gates_to_approve": run.gates_to_approve,

@@ -17,6 +17,8 @@ struct Cloud {
     /// The updates that no offset has confirmed yet.
     updates: Vec<Value>,
     count: u64,
+    /// How many messages the bot has sent, and so the id of the last.
+    sent: u64,
     /// The next calls of these methods fail.
     faults: Vec<(&'static str, u16)>,
 }
@@ -56,7 +58,8 @@ fn play((cloud, arrived): &(Mutex<Cloud>, Condvar), request: &Heard) -> Answer {
             return refusal(400, "Bad Request: message is too long");
         }
         "sendMessage" => {
-            json!({"message_id": 1, "date": 1, "chat": {"id": params["chat_id"], "type": "private"}})
+            cloud.sent += 1;
+            json!({"message_id": cloud.sent, "date": 1, "chat": {"id": params["chat_id"], "type": "private"}})
         }
         _ => return refusal(404, "Not Found"),
     };
@@ -157,6 +160,9 @@ fn a_request_is_planned_approved_steered_and_finished_from_chat() {
 
     assert_eq!(p.checkpoints(), ["US-1", "US-2"]);
     assert_has(&p.turn(3).prompt, &["Mind the GAP"]);
+    assert!(p.votes().iter().all(|vote| vote.reason.starts_with("in chat, by user 7001")));
+    assert_has(&p.events("guidance")[0].payload, &["user 7001"]);
+    assert_has(&p.notices(), &["asked for in chat, by user 7001"]);
     assert!(telegram.sent().iter().all(|sent| sent["chat_id"] == OWNER && sent["parse_mode"].is_null()));
     assert_eq!(telegram.server.heard().len(), telegram.server.accepted().len());
     assert_lacks(&(p.await_note("seen") + &p.ok(&["events", "--json"]).stdout), &["t0ken"]);
@@ -182,6 +188,36 @@ fn a_stranger_does_nothing_and_nor_does_what_is_forwarded_old_or_for_another_bot
     assert_has(&telegram.sent()[0].to_string(), &["the bot was away"]);
     assert_eq!((telegram.sent().len(), p.run_state().as_str(), p.outcomes().len()), (2, "running", 0));
     assert_has(&bot.stdout(), &["Ignoring user 666"]);
+}
+
+#[test]
+fn a_message_is_about_the_plan_and_the_run_that_its_writer_was_shown() {
+    let p = Project::new();
+    p.write("src/main.sh", "true\n").planner("on US-1 && linger").commit("Begin");
+    p.ralph(&["plan", "Add tags"]).exits(NEEDS_YOU);
+    p.ralph(&["answer", "defaults"]).exits(NEEDS_YOU);
+    let (telegram, _bot) = (Telegram::serving(&p, "7001"), bot(&p));
+    assert_has(&telegram.ask("/ralph status", "needs_approval"), &["US-2"]);
+    let first_plan = json!({"reply_to_message": {
+        "message_id": 1, "date": Timestamp::now().as_second(), "chat": {"id": OWNER, "type": "private"},
+        "from": {"id": 42, "is_bot": true, "first_name": "Shop"},
+    }});
+
+    p.story(1, "title", "Edited behind the phone's back");
+    telegram.ask("/ralph approve", "files have changed");
+    telegram.ask("/ralph status", "behind the phone's back");
+    telegram.ask("/ralph answer Shorter", "has a plan to approve");
+    telegram.write(OWNER, "/ralph approve", first_plan.clone());
+    telegram.server.awaits("answered or revised since");
+    p.ralph(&["approve"]).exits(ERROR).says(&["revised since it was shown"]);
+    assert_eq!((p.run_state().as_str(), p.turns().len()), ("needs_approval", 0));
+
+    p.ok(&["stop"]);
+    p.ok(&["run", "prd.json", "--detach"]);
+    let agent = p.lingering();
+    telegram.write(OWNER, "/ralph stop", first_plan);
+    telegram.server.awaits("has begun since");
+    assert!(is_alive(agent.pid));
 }
 
 #[test]

@@ -20,8 +20,8 @@ pub trait Channel: Send + Sync {
     /// Waits a while for what people have written. No message comes twice, not even to another process.
     fn receive(&self) -> Result<Vec<Message>, Failure>;
 
-    /// Sends `text` so that nothing in it formats or mentions.
-    fn send(&self, room: &str, text: &str) -> Result<(), Failure>;
+    /// Sends `text` so that nothing in it formats or mentions, and gives the id of the message in its room.
+    fn send(&self, room: &str, text: &str) -> Result<String, Failure>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +34,14 @@ pub struct Message {
     pub is_private: bool,
     pub at: Timestamp,
     pub text: String,
+    /// The message of the bot's that it is a reply to.
+    pub replies_to: Option<Sent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sent {
+    pub id: String,
+    pub at: Timestamp,
 }
 
 /// `text` in pieces of at most `capacity` bytes, cut at the ends of lines where there are any.

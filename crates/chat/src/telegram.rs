@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Channel, Message};
+use crate::{Channel, Message, Sent};
 
 const POLL_SECONDS: u32 = 25;
 const TIMEOUT: Duration = Duration::from_secs(POLL_SECONDS as u64 + 10);
@@ -123,11 +123,12 @@ impl Telegram {
         Ok(answer.result)
     }
 
-    fn post(&self, room: Room, text: &str) -> Result<(), Error> {
+    fn post(&self, room: Room, text: &str) -> Result<String, Error> {
         // With no `parse_mode` nothing formats, but a name after an `@` would still be called.
         let params = SendMessageParams::builder().chat_id(room.chat).text(text.replace('@', "＠"));
         let params = params.maybe_message_thread_id(room.topic);
-        self.send_message(&params.link_preview_options(LinkPreviewOptions::DISABLED).build()).map(drop)
+        let sent = self.send_message(&params.link_preview_options(LinkPreviewOptions::DISABLED).build())?;
+        Ok(sent.result.message_id.to_string())
     }
 
     /// What a person has written themselves, and not to another bot.
@@ -135,11 +136,18 @@ impl Telegram {
         let message: types::Message = serde_json::from_value(message).ok()?;
         let room = Room::of(&message).to_string();
         let from = message.from.filter(|from| !from.is_bot && message.forward_origin.is_none())?;
+        // In a forum every message is a reply to the one that opened its topic.
+        let earlier = message.reply_to_message.filter(|earlier| {
+            earlier.from.as_ref().is_some_and(|from| from.is_bot) && earlier.forum_topic_created.is_none()
+        });
+        let time = |date: u64| Timestamp::from_second(date.try_into().ok()?).ok();
         Some(Message {
+            replies_to: earlier
+                .and_then(|it| Some(Sent { id: it.message_id.to_string(), at: time(it.date)? })),
             user: from.id.to_string(),
             room,
             is_private: message.chat.type_field == ChatType::Private,
-            at: Timestamp::from_second(message.date.try_into().ok()?).ok()?,
+            at: time(message.date)?,
             text: unaddressed(&message.text?, self.name.get()?)?,
         })
     }
@@ -195,7 +203,7 @@ impl Channel for Telegram {
         Ok(updates.drain(..).filter_map(|update| self.read(update.message)).collect())
     }
 
-    fn send(&self, room: &str, text: &str) -> Result<(), Failure> {
+    fn send(&self, room: &str, text: &str) -> Result<String, Failure> {
         let room = Room::parse(room).ok_or_else(|| Failure::Lasting(format!("{room} is no chat's id")))?;
         let sent = match self.post(room, text) {
             // Telegram says so each time, so there is nothing to remember.

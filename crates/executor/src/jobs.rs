@@ -42,6 +42,7 @@ pub use commit::RUN_TRAILER;
 use desk::Desk;
 pub use desk::SharedDesk;
 pub use guard::Guard;
+pub use orders::plan_digest;
 pub use planning::{chart_of, with_planned_gates};
 pub use prompts::output_of;
 use ralph_ipc::plan::{Plan, Subject};

@@ -19,6 +19,7 @@ pub mod thoughts;
 mod workflow;
 
 pub use daemon::serve;
+pub use jobs::plan_digest;
 pub use journal::{Archive, Restore};
 pub use launch::{find_payers, non_utf8_variables, preflight, project_root, require_utf8, resolve};
 

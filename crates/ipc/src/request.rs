@@ -13,6 +13,7 @@ use crate::hats::Signal;
 use crate::notes::Note;
 use crate::power::Power;
 use crate::settings::RunOptions;
+use crate::subject::VoteSubject;
 use crate::turn::Usage;
 use crate::vote::{VoteFilter, Wait};
 use crate::{Env, LaneId, Member, Record, Role, RunId, StepId, StoryId};
@@ -42,11 +43,26 @@ pub enum Access {
     Committee,
 }
 
+/// What is known of the person behind a request, beyond the user at the other end of the socket.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sender {
+    /// What they were looking at, if that may be out of date by now.
+    pub subject: Option<Box<VoteSubject>>,
+    /// How they reached Ralph, for the log: `in chat, by user 7001`.
+    pub via: Option<String>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ExecutorRequest {
     /// Answers the new run's `RunId`.
-    Start { options: Box<RunOptions>, env: Env },
+    Start {
+        options: Box<RunOptions>,
+        env: Env,
+        #[serde(default)]
+        sender: Sender,
+    },
     /// Answers `Vec<RunStatus>`, newest first.
     Status(Runs),
     /// Answers `Vec<Record>`: the next page after `after`, which is empty at the end.
@@ -59,16 +75,40 @@ pub enum ExecutorRequest {
     Activity,
     /// An operator's override. Answers its `Effect` once it has taken effect. `env` is for the gates and
     /// agents of a run that it resumes, or that has ended.
-    Override { run: RunId, power: Power, story: Option<StoryId>, reason: String, env: Option<Env> },
+    Override {
+        run: RunId,
+        power: Power,
+        story: Option<StoryId>,
+        reason: String,
+        env: Option<Env>,
+        #[serde(default)]
+        sender: Sender,
+    },
     /// Answers `Option<Dispute>`, once the checkout of a run that was interrupted has been looked at.
     Recovery { run: RunId },
     /// Guidance for the next turns. Answers `()`.
-    Guide { run: RunId, text: String },
+    Guide {
+        run: RunId,
+        text: String,
+        #[serde(default)]
+        sender: Sender,
+    },
     /// Answers a planning run's questions, or asks for its plan to be revised. Answers its `Effect` once the
     /// run goes on.
-    Answer { run: RunId, text: String, env: Env },
+    Answer {
+        run: RunId,
+        text: String,
+        env: Env,
+        #[serde(default)]
+        sender: Sender,
+    },
     /// Approves a plan as its files now stand. Answers its `Effect` once the run goes on.
-    Approve { run: RunId, env: Env },
+    Approve {
+        run: RunId,
+        env: Env,
+        #[serde(default)]
+        sender: Sender,
+    },
     /// Asks the executor to leave; live runs go on when it is next started. Answers `()`.
     Shutdown,
 

@@ -25,6 +25,9 @@ pub struct VoteSubject {
     pub attempt: Option<ShownAttempt>,
     /// The last checkpoint, if the question is about the work up to it.
     pub checkpoint: Option<Oid>,
+    /// The digest of the files of a plan that is up for approval. No record tells of an edit to those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,7 +45,7 @@ pub struct ShownAttempt {
 impl VoteSubject {
     /// The run as it stood at the record `seq`. The power alone says which changes matter.
     pub fn at(seq: u64) -> Self {
-        Self { seq, story: None, attempt: None, checkpoint: None }
+        Self { seq, story: None, attempt: None, checkpoint: None, plan: None }
     }
 
     pub fn is_hold(&self) -> bool {

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal};
 use anyhow::Result;
 use ralph_ipc::RunId;
 use ralph_ipc::planning::Question;
+use ralph_ipc::subject::VoteSubject;
 
 use crate::client::Client;
 use crate::exit::{CtrlC, Exit};
@@ -20,7 +21,10 @@ pub async fn interview(client: &Client, run: &RunId, ctrl_c: &mut CtrlC) -> Resu
     let waiting = client.status(run).await?;
     output::say("\nAnswer with a letter or in your own words. Enter takes the default, which has a *.");
     let exit = match ctrl_c.or(ask_all(client, &waiting.questions)).await.transpose()? {
-        Some(Some(answer)) => return super::respond(client, &waiting, Some(answer), ctrl_c).await,
+        Some(Some(answer)) => {
+            return super::respond(client, VoteSubject::at(waiting.seq), &waiting, Some(answer), ctrl_c)
+                .await;
+        }
         Some(None) => Exit::of(waiting.state),
         None => Exit::CTRL_C,
     };

@@ -91,7 +91,16 @@ addEventListener("hashchange", () => {
   for (const [path, { error }] of documents) if (error) documents.delete(path);
 });
 
-/** @param {string} run @param {unknown} order @returns {Promise<import("./state.js").Effect>} */
-export async function control(run, order) {
-  return JSON.parse(await request(`runs/${run}/control`, { method: "POST", body: JSON.stringify(order) }));
+/**
+ * Returns a function that gives an order, which holds only for the run and its plan as they are now.
+ * @param {import("./state.js").Run} run @returns {(order: unknown) => Promise<import("./state.js").Effect>}
+ */
+export function controlOf({ card: { id }, seq, to_approve: files }) {
+  const digest = files.length > 0 ? request(`runs/${id}/digest`) : Promise.resolve("");
+  // Its failure is reported with the order, if one is given.
+  digest.catch(() => {});
+  return async (order) => {
+    const headers = { "ralph-seen": String(seq), "ralph-plan": await digest };
+    return JSON.parse(await request(`runs/${id}/control`, { method: "POST", headers, body: JSON.stringify(order) }));
+  };
 }

@@ -1,6 +1,6 @@
 // The operator's orders. Which are offered is only a convenience: the executor judges each.
 
-import { control, explain } from "./api.js";
+import { controlOf, explain } from "./api.js";
 import { byId, card, commands, h } from "./dom.js";
 import { href, parts } from "./state.js";
 
@@ -28,7 +28,7 @@ function toast(text, kind = "") {
 /** @param {Run} run @param {string} action */
 async function order(run, action) {
   try {
-    toast((await control(run.card.id, { order: { power: { action } } })).done);
+    toast((await controlOf(run)({ order: { power: { action } } })).done);
   } catch (error) {
     toast(explain(error), "failure");
   }
@@ -36,6 +36,8 @@ async function order(run, action) {
 
 /** Asks first. A refusal is shown in the form, which keeps what was typed. @param {Run} run @param {Form} form */
 function ask(run, { title, about, verb, destroys, fields, order }) {
+  // However long the dialog stays open, it is about what was on the page when it opened.
+  const control = controlOf(run);
   const dialog = /** @type {HTMLDialogElement} */ (byId("dialog"));
   const refusal = h("p", { class: "bad", role: "alert" });
   const submit = h("button", { type: "submit", class: destroys ? "danger" : "primary" }, verb);
@@ -47,10 +49,7 @@ function ask(run, { title, about, verb, destroys, fields, order }) {
     const values = new FormData(form);
     submit.disabled = true;
     try {
-      const effect = await control(
-        run.card.id,
-        order((field) => String(values.get(field) ?? "")),
-      );
+      const effect = await control(order((field) => String(values.get(field) ?? "")));
       toast(effect.done);
       if (form.isConnected) dialog.close();
     } catch (error) {
@@ -111,7 +110,7 @@ const FORMS = {
   }),
   rollback: (run) => ({
     title: "Roll back?",
-    about: "What is undone is saved under refs/ralph/, and later stories are reopened.",
+    about: "What is undone is saved, and later stories are reopened. Your own commits stay.",
     verb: "Roll back",
     destroys: true,
     fields: [select("What", [...ofAttempts(run, { action: "rollback", to: "attempt" }), ...checkpoints()]), reason()],

@@ -6,6 +6,7 @@
  * @typedef {{text: string, options: {letter: string, text: string}[], default: string}} Question
  * @typedef {object} Run
  * @property {Card} card
+ * @property {number} seq The last record that it reflects.
  * @property {string} reason
  * @property {string} branch
  * @property {boolean} verified

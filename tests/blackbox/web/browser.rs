@@ -101,10 +101,26 @@ fn on_a_phone_and_by_keyboard_work_is_ended_only_after_a_confirmation() {
     browser.sees("#toast", &["will be told"]);
     assert_has(&p.events("guidance")[0].payload, &["Mind the gap"]);
 
+    browser.click("controls", "Kill");
+    p.ok(&["kill"]);
+    let later = p.lingering();
+    browser.click("dialog", "Kill");
+    browser.sees("dialog [role=alert]", &["the attempt has ended"]);
+    assert!(is_alive(later.pid));
+    assert_has(&browser.errors().to_string(), &["409"]);
+    browser.press([ESCAPE]);
+
     for (button, action) in [("Kill", "kill"), ("Roll back", "rollback"), ("Stop", "stop")] {
+        let applied = || p.votes().iter().filter(|vote| vote.action == action && vote.applied).count();
+        let (before, turn) = (applied(), p.events("step.started").pop().unwrap().seq);
+        // A dialog is about the attempt that the page shows.
+        until("the page to have the turn", || {
+            browser.evaluate(&format!("import('./assets/state.js').then((it) => it.parts.run.seq >= {turn})"))
+                == true
+        });
         browser.click("controls", button);
         browser.click("dialog", button);
-        assert_eq!(p.applied(action).outcome, "override");
+        until(action, || applied() > before);
         if action != "stop" {
             p.lingering();
         }
@@ -138,6 +154,10 @@ fn a_plan_is_answered_read_and_approved_with_no_daemon_up() {
     browser.click("dialog", "Approve");
     browser.sees("dialog [role=alert]", &["prd.json:1"]);
     p.write("prd.json", good);
+    browser.click("dialog", "Approve");
+    browser.sees("dialog [role=alert]", &["files have changed"]);
+    browser.press([ESCAPE]);
+    browser.click("request", "Approve");
     browser.click("dialog", "Approve");
     browser.sees("#heading .badge", &["done"]);
     browser.sees("#panel .columns .rows", &["US-1", "US-2", "done"]);

@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use ralph_ipc::planning::Response;
 use ralph_ipc::power::{Authority, Power};
-use ralph_ipc::request::{Access, ExecutorRequest, Refusal, Reply, Runs};
+use ralph_ipc::request::{Access, ExecutorRequest, Refusal, Reply, Runs, Sender};
+use ralph_ipc::settings::RunOptions;
 use ralph_ipc::socket::{self, Connection, Peer};
 use ralph_ipc::status::{RunStatus, State};
 use ralph_ipc::{Env, Event, Home, Role, RunId, VoteId, daemon, text};
@@ -18,6 +19,7 @@ use crate::decide::Request;
 use crate::driver::Command;
 
 const MAX_GUIDANCE: usize = 2_000;
+const MAX_VIA: usize = 200;
 
 pub async fn serve(daemon: Arc<Daemon>, mut client: Connection) {
     if let Err(error) = converse(&daemon, &mut client).await
@@ -78,7 +80,7 @@ async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: ExecutorRequest) -> R
     let shared = daemon.shared.clone();
     let user = || blocking(move || Ok(peer.user()));
     Ok(match request {
-        ExecutorRequest::Start { options, env } => to_value(daemon.runs.start(*options, env).await?)?,
+        ExecutorRequest::Start { options, env, sender } => start(daemon, *options, env, &sender).await?,
         ExecutorRequest::Status(runs) => to_value(status(daemon, runs).await?)?,
         ExecutorRequest::Events { run, after } => {
             to_value(blocking(move || shared.journal.archive.records(Some(&run), after)).await?)?
@@ -87,32 +89,34 @@ async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: ExecutorRequest) -> R
             to_value(blocking(move || shared.journal.archive.records(None, after)).await?)?
         }
         ExecutorRequest::Activity => to_value(shared.turns.activity())?,
-        ExecutorRequest::Override { run, power, story, reason, env } => {
+        ExecutorRequest::Override { run, power, story, reason, env, sender } => {
             let request = Request {
                 id: VoteId::random(),
                 power,
                 story,
                 user: user().await?,
-                reason,
+                reason: logged_reason(&sender, &reason),
                 response: None,
-                subject: None,
+                subject: sender.subject.map(|subject| *subject),
             };
             to_value(daemon.runs.ask(&run, |answer| Command::Override(request.into(), env, answer)).await?)?
         }
         ExecutorRequest::Recovery { run } => to_value(daemon.runs.ask(&run, Command::Recovery).await?)?,
-        ExecutorRequest::Guide { run, text } => {
+        ExecutorRequest::Guide { run, text, sender } => {
             ensure!(
                 text.len() <= MAX_GUIDANCE,
                 "guidance goes into every prompt, so it is limited to {MAX_GUIDANCE} bytes; put the rest in a file, \
                  and name that"
             );
-            guide(daemon, &run, Authority::Operator { user: user().await? }, &text).await?
+            let via = via(&sender).map(|via| format!(" ({via})")).unwrap_or_default();
+            guide(daemon, &run, Authority::Operator { user: user().await? + &via }, &text).await?
         }
-        ExecutorRequest::Answer { run, text, env } => {
-            respond(daemon, &run, user().await?, Response::Words(text::printable(text.trim())), env).await?
+        ExecutorRequest::Answer { run, text, env, sender } => {
+            respond(daemon, &run, user().await?, sender, Response::Words(text::printable(text.trim())), env)
+                .await?
         }
-        ExecutorRequest::Approve { run, env } => {
-            respond(daemon, &run, user().await?, Response::Approval, env).await?
+        ExecutorRequest::Approve { run, env, sender } => {
+            respond(daemon, &run, user().await?, sender, Response::Approval, env).await?
         }
         ExecutorRequest::Emit { run, turn, hat, signal } => {
             to_value(daemon.runs.ask(&run, |answer| Command::Emit(turn, hat, signal, answer)).await?)?
@@ -151,6 +155,14 @@ async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: ExecutorRequest) -> R
     })
 }
 
+async fn start(daemon: &Daemon, options: RunOptions, env: Env, sender: &Sender) -> Result<Value> {
+    let run = daemon.runs.start(options, env).await?;
+    if let Some(via) = via(sender) {
+        note(daemon, &run, Event::Notice { text: format!("the run was asked for {via}") }).await?;
+    }
+    Ok(to_value(run)?)
+}
+
 async fn status(daemon: &Daemon, runs: Runs) -> Result<Vec<RunStatus>> {
     let shared = daemon.shared.clone();
     let mut found = blocking(move || shared.journal.status(&runs)).await?;
@@ -172,10 +184,32 @@ async fn guide(daemon: &Daemon, run: &RunId, by: Authority, guidance: &str) -> R
 }
 
 /// A response resumes the run, so the person's edits and configuration are taken up as they are on any resume.
-async fn respond(daemon: &Daemon, run: &RunId, user: String, response: Response, env: Env) -> Result<Value> {
-    let (id, power, reason) = (VoteId::random(), Power::Resume { retry: None }, response.to_string());
-    let request = Request { id, power, story: None, user, reason, response: Some(response), subject: None };
+async fn respond(
+    daemon: &Daemon,
+    run: &RunId,
+    user: String,
+    sender: Sender,
+    response: Response,
+    env: Env,
+) -> Result<Value> {
+    let (id, power, reason) =
+        (VoteId::random(), Power::Resume { retry: None }, logged_reason(&sender, &response.to_string()));
+    let subject = sender.subject.map(|subject| *subject);
+    let request = Request { id, power, story: None, user, reason, response: Some(response), subject };
     Ok(to_value(daemon.runs.ask(run, |answer| Command::Override(request.into(), Some(env), answer)).await?)?)
+}
+
+fn via(sender: &Sender) -> Option<String> {
+    sender.via.as_ref().map(|via| text::line(via, MAX_VIA))
+}
+
+/// `reason` for the vote log. Who gave it comes first, since a long one is cut.
+fn logged_reason(sender: &Sender, reason: &str) -> String {
+    match via(sender) {
+        Some(via) if reason.is_empty() => via,
+        Some(via) => format!("{via}: {reason}"),
+        None => reason.to_owned(),
+    }
 }
 
 async fn note(daemon: &Daemon, run: &RunId, event: Event) -> Result<Value> {

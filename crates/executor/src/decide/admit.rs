@@ -5,7 +5,7 @@ use ralph_ipc::decision::Decision;
 use ralph_ipc::planning::Response;
 use ralph_ipc::power::{Authority, Order, Power};
 use ralph_ipc::request::ALREADY_USED;
-use ralph_ipc::subject::VoteSubject;
+use ralph_ipc::subject::{Change, VoteSubject};
 use ralph_ipc::vote::{Outcome, Proposal};
 use ralph_ipc::{AttemptId, StoryId, VoteId, text};
 
@@ -100,7 +100,14 @@ fn check_subject(
 ) -> Result<(), String> {
     let checked = subject.map_or(Ok(()), |subject| run.orders.revisions.check(subject, power, attempt));
     checked.map_err(|change| {
-        format!("{change} since this was asked for; `ralph status` shows how the run stands")
+        match (change, run.status().state) {
+            (Change::Halted | Change::Resumed, state) if state.needs_a_person() => {
+                "the plan has been answered or revised since it was shown to you; `ralph status` shows it as it is \
+                 now"
+                    .to_owned()
+            }
+            _ => format!("{change} since this was asked for; `ralph status` shows how the run stands"),
+        }
     })
 }
 

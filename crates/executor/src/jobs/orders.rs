@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use jiff::Timestamp;
 use ralph_ipc::power::{Action, Clearance, Power, Scope};
+use ralph_ipc::status::RunStatus;
 use ralph_ipc::{Event, text};
 use ralph_project::git::Repo;
+use ralph_project::tasks;
 
 use super::guard::Guard;
 use super::{Context, history, planning};
@@ -46,9 +48,21 @@ pub fn in_hand(run: &Run) -> Result<&Pending> {
     run.orders.in_hand().context("the run has no order to carry out")
 }
 
+/// Of the files that are up for approval, as they now stand. Blocking.
+pub fn plan_digest(run: &RunStatus) -> Option<u64> {
+    // One that cannot be read is a state of the plan like any other, and approval says what is wrong with it.
+    let texts =
+        run.to_approve.iter().map(|file| tasks::read_text(&run.project.join(file)).unwrap_or_default());
+    (!run.to_approve.is_empty()).then(|| text::digest(texts.collect::<Vec<_>>().join("\0").as_bytes()))
+}
+
 /// Reads what the run would go on with. Taking the checkout back commits a person's edits, so this comes first.
 fn resume(cx: &Context, run: &Run) -> Result<()> {
-    let origin = &cx.origin;
+    let (origin, subject) = (&cx.origin, in_hand(run)?.order.subject.as_ref());
+    ensure!(
+        subject.and_then(|subject| subject.plan).is_none_or(|seen| Some(seen) == plan_digest(&run.status())),
+        "the plan's files have changed since they were shown to you; read them again, as `ralph status` lists them"
+    );
     let repo = Repo::open(&cx.dir, &cx.operator_env);
     // Another branch's files say nothing of the run's, and taking the checkout back reports what is wrong with git.
     if !repo

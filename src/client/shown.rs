@@ -1,0 +1,57 @@
+//! Which of a run's questions or plans a terminal last showed.
+//!
+//! Someone on the page or in chat may answer or have the plan revised meanwhile, and `ralph approve` is then about a
+//! plan that its user has not seen.
+
+use std::path::PathBuf;
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+use ralph_ipc::status::RunStatus;
+use ralph_ipc::subject::VoteSubject;
+
+use super::Client;
+use crate::output;
+
+impl Client {
+    /// Notes that what these runs wait for is being shown.
+    pub async fn note_shown(&self, runs: &[RunStatus]) {
+        for run in runs.iter().filter(|run| run.state.needs_a_person()) {
+            let (file, seq) = (self.shown_file(run), run.seq);
+            let noted = self.blocking(move |_| {
+                file.parent().map_or(Ok(()), fs::create_dir_all)?;
+                Ok(ralph_notify::save(&file, &seq)?)
+            });
+            if let Err(error) = noted.await {
+                output::warning(&format!("cannot note that the plan of run {} was shown: {error:#}", run.id));
+            }
+        }
+    }
+
+    /// The run as a terminal last showed it, or else as it stands.
+    pub async fn last_shown(&self, run: &RunStatus) -> Result<VoteSubject> {
+        let file = self.shown_file(run);
+        let shown = self.blocking(move |_| match fs::read(&file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            read => {
+                let damaged = || format!("cannot read {}; `ralph status` writes it again", file.display());
+                Ok(Some(serde_json::from_slice(&read.with_context(damaged)?).with_context(damaged)?))
+            }
+        });
+        Ok(VoteSubject::at(shown.await?.unwrap_or(run.seq)))
+    }
+
+    /// Whoever has answered in a terminal knows that something new is coming.
+    pub async fn forget_shown(&self, run: &RunStatus) -> Result<()> {
+        let file = self.shown_file(run);
+        self.blocking(move |_| match fs::remove_file(&file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed.with_context(|| format!("cannot remove {}", file.display())),
+        })
+        .await
+    }
+
+    fn shown_file(&self, run: &RunStatus) -> PathBuf {
+        self.home.run(&run.id).join("shown.json")
+    }
+}
