@@ -20,6 +20,8 @@ use crate::support::*;
 const BRANCH: &str = "ralph/work";
 const STORIES: [&str; 3] = ["S1", "S2", "S3"];
 const INTERRUPTIONS: usize = 2;
+/// Nobody is back at the keyboard sooner after a crash, and Ralph relies on that.
+const TIME_TO_RETURN: Duration = Duration::from_millis(2_200);
 
 /// Waits, if the test has asked for a halt at this place.
 const HALT: &str = r#"halt() { if [ -e "$SCRATCH/halt.$1" ]; then touch "$SCRATCH/halted"; fi; while [ -e "$SCRATCH/halt.$1" ]; do sleep 0.2; done; }"#;
@@ -47,6 +49,11 @@ enum Interruption {
     /// The same, but the daemons are started once the person has done their work, as at a boot.
     Reboot,
     Stop,
+    Pause,
+}
+
+impl Interruption {
+    const ALL: [Self; 6] = [Self::Crash, Self::Crash, Self::Reboot, Self::Reboot, Self::Stop, Self::Pause];
 }
 
 fn project(parallel: usize) -> Project {
@@ -64,7 +71,8 @@ fn project(parallel: usize) -> Project {
 
 fn play(seed: u64) {
     let mut dice = StdRng::seed_from_u64(seed);
-    let p = project(if seed.is_multiple_of(2) { 1 } else { 2 });
+    let has_lanes = !seed.is_multiple_of(2);
+    let p = project(if has_lanes { 2 } else { 1 });
     let mut person = Person::new(&p, StdRng::seed_from_u64(dice.random()));
 
     for round in 0..INTERRUPTIONS {
@@ -72,7 +80,7 @@ fn play(seed: u64) {
             Some(place) => Moment::At(place),
             None => Moment::After(Duration::from_millis(dice.random_range(0..1500))),
         };
-        let how = *[Interruption::Crash, Interruption::Reboot, Interruption::Stop].choose(&mut dice).unwrap();
+        let how = *Interruption::ALL.choose(&mut dice).unwrap();
         p.remark(&format!("Seed {seed}: {how:?} {moment:?}"));
         if let Moment::At(place) = moment {
             p.note(&format!("halt.{place}"));
@@ -84,9 +92,16 @@ fn play(seed: u64) {
         }
         person.work_beside_the_run();
         await_moment(&p, &mut person, moment);
+        if has_lanes && matches!(moment, Moment::At("turn")) && dice.random() {
+            person.work_in_the_checkout();
+        }
         interrupt(&p, how, moment);
         person.check();
 
+        if let Interruption::Crash | Interruption::Reboot = how {
+            thread::sleep(TIME_TO_RETURN);
+            clear_locks(&p);
+        }
         person.work_in_the_checkout();
         if let Interruption::Reboot = how {
             boot(&p);
@@ -134,11 +149,17 @@ fn interrupt(p: &Project, how: Interruption, moment: Moment) {
         Interruption::Crash | Interruption::Reboot => p.end_everything(),
         // The run may have ended by itself.
         Interruption::Stop => drop(p.ralph(&["stop"])),
+        Interruption::Pause => drop(p.ralph(&["pause"])),
     }
     if let Moment::At(place) = moment {
         p.remove(p.scratch(&format!("halt.{place}")));
         std::fs::remove_file(p.scratch("halted")).ok();
     }
+}
+
+/// A git that was killed leaves its lock, and git tells the person to remove it.
+fn clear_locks(p: &Project) {
+    assert!(p.command("find").args([".git", "-name", "*.lock", "-delete"]).status().unwrap().success());
 }
 
 /// Starts the daemons with nobody asking for the run, and ends them once it has paused or is at work again.
@@ -187,7 +208,7 @@ fn in_lanes() {
 #[ignore = "takes minutes"]
 fn over_many_seeds() {
     /// Most of a seed's time is spent waiting.
-    const AT_ONCE: usize = 6;
+    const AT_ONCE: usize = 8;
     let range = env::var("PERSON_SEEDS").unwrap_or_else(|_| "0..500".to_owned());
     let (first, end) = range.split_once("..").expect("PERSON_SEEDS=FIRST..END");
     let seeds = Mutex::new(first.parse::<u64>().unwrap()..end.parse().unwrap());

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
-use std::time::Duration;
 
 use rand::RngExt;
 use rand::rngs::StdRng;
@@ -15,8 +14,6 @@ use crate::support::*;
 /// Begins every line that the person writes.
 const MARK: &str = "written by the person";
 const TRACKED: [&str; 2] = ["essay.txt", "docs/guide.txt"];
-/// Nobody is back at the keyboard sooner after a crash.
-const TIME_TO_RETURN: Duration = Duration::from_secs(3);
 
 pub struct Person<'p> {
     p: &'p Project,
@@ -62,12 +59,10 @@ impl<'p> Person<'p> {
     }
 
     pub fn work_in_the_checkout(&mut self) {
-        std::thread::sleep(TIME_TO_RETURN);
-        self.clear_locks();
         self.note_kept_edits();
         for _ in 0..self.dice.random_range(1..6) {
             match self.dice.random_range(0..9) {
-                0 | 1 => drop(self.edit()),
+                0 | 1 => self.edit(),
                 2 => self.write_new_file(),
                 3 | 4 => self.commit(),
                 5 => self.stash(),
@@ -129,10 +124,9 @@ impl<'p> Person<'p> {
         self.edits.push((file.to_owned(), line));
     }
 
-    fn edit(&mut self) -> &'static str {
+    fn edit(&mut self) {
         let file = *TRACKED.choose(&mut self.dice).unwrap();
         self.append(file);
-        file
     }
 
     fn write_new_file(&mut self) {
@@ -143,7 +137,9 @@ impl<'p> Person<'p> {
 
     fn commit(&mut self) {
         self.edit();
-        self.git(&[&["commit", "--quiet", "--message=My own work", "--"], &TRACKED[..]].concat());
+        // `--all` takes an agent's unfinished edits along.
+        let files = if self.dice.random_bool(0.3) { &["--all"] } else { &TRACKED[..] };
+        self.git(&[&["commit", "--quiet", "--message=My own work"], files].concat());
         let (commit, branch) = (self.p.head(), Some(self.p.branch()).filter(|branch| !branch.is_empty()));
         if let Some(branch) = branch.as_ref().filter(|branch| *branch != BRANCH) {
             self.refs.insert(format!("refs/heads/{branch}"), commit.clone());
@@ -207,12 +203,6 @@ impl<'p> Person<'p> {
 
     fn forget_tracked_edits(&mut self) {
         self.edits.retain(|(file, _)| !TRACKED.contains(&file.as_str()));
-    }
-
-    /// A git that was killed leaves its lock, and git tells the person to remove it.
-    fn clear_locks(&self) {
-        let removed = self.p.command("find").args([".git", "-name", "*.lock", "-delete"]).status();
-        assert!(removed.unwrap().success());
     }
 
     fn git(&self, args: &[&str]) {
