@@ -48,7 +48,8 @@ fn a_switch_under_a_live_run_pauses_it_and_a_stop_leaves_the_person_there() {
     p.git(&["switch", "--quiet", "main"]);
     p.write("app.txt", "hotfix\n").git(&["commit", "--quiet", "--message=Hotfix", "app.txt"]);
     let hotfix = p.head();
-    p.note("released").await_state("paused");
+    p.await_state("paused");
+    p.note("released");
     assert_has(p.newest()["reason"].as_str().unwrap(), &["switched to the branch main", "S2.txt"]);
     p.ok(&["stop"]);
     assert_eq!((p.branch().as_str(), p.uncommitted()), ("main", vec!["?? S2.txt".to_owned()]));
@@ -77,6 +78,20 @@ fn lanes_land_around_a_persons_commits_and_edits() {
     assert!(p.is_on_branch(&theirs) && p.checkpoints().len() == 2);
     assert_eq!((p.read("app.txt").as_str(), p.read("idea.txt").as_str()), ("my edit\n", "my idea\n"));
     assert_lacks(&story_patches(&p), &["my edit", "my idea"]);
+}
+
+#[test]
+fn a_commit_on_top_of_an_agents_is_shown_before_it_is_built_on() {
+    let p = Project::new();
+    p.stories(1)
+        .agent("first_time && touch draft && git add draft && git commit -qm Draft; linger; work; claim");
+    p.start_lingering();
+    p.end_everything();
+    let theirs = p.note("released").write("poem.txt", "Roses").commit("Write a poem");
+    p.ok(&["resume"]).says(&["paused", "on top of an agent's unchecked commits"]);
+    p.ok(&["resume"]);
+    p.finish().exits(DONE);
+    assert_eq!(p.git(&["rev-parse", "HEAD^"]), theirs);
 }
 
 #[test]

@@ -172,6 +172,10 @@ pub fn adopt(cx: &Context, desk: &mut Desk, head: Oid, tree: Oid, consent: Conse
         return Ok(vec![Event::Released { head, tree, dispute }]);
     }
     let adopted = desk.checkout.adopt(cx.base()?, &head, &tree)?;
+    // A frozen step is about to go on.
+    if cx.desk.has_workers() {
+        desk.checkout.heartbeat().start()?;
+    }
     git_setup(cx, desk.checkout.repo()).note()?;
     let mut guard = Guard::read(&cx.dir, &cx.origin.guarded())?;
     let mut events = notices(adopted.notes);

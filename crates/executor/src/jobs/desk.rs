@@ -51,6 +51,10 @@ impl SharedDesk {
         self.workers.fetch_sub(1, Ordering::SeqCst) == 1
     }
 
+    pub(super) fn has_workers(&self) -> bool {
+        self.workers.load(Ordering::SeqCst) > 0
+    }
+
     pub(super) fn unchecked<T>(&self, cx: &Context, work: impl FnOnce(&mut Desk) -> Result<T>) -> Result<T> {
         let mut kept = lock(&self.desk);
         let mut desk = match kept.take().filter(|desk| Some(&desk.base) == cx.base.as_ref()) {

@@ -41,7 +41,7 @@ impl Access {
     pub fn of(job: &Job, lane: LaneId) -> Self {
         match job {
             _ if lane != LaneId::CHECKOUT => Self::None,
-            Job::Prepare | Job::Adopt { .. } | Job::Configure | Job::Reload => Self::None,
+            Job::Prepare | Job::Adopt { .. } | Job::Configure | Job::Reload | Job::Check(_) => Self::None,
             Job::Review { .. } => Self::Read,
             _ => Self::Write,
         }
@@ -54,7 +54,7 @@ pub fn mark(cx: &Context, step: Step, env: &mut Env) {
     if step != Step::Commit {
         git::mark_as_turn(env, &cx.checkout_state());
     }
-    if cx.lane == LaneId::CHECKOUT && step != Step::Review {
+    if cx.lane == LaneId::CHECKOUT && cx.desk.has_workers() {
         env.set(HEARTBEAT_VARIABLE, heartbeat(cx).file().to_string_lossy());
     }
 }
@@ -97,6 +97,7 @@ async fn watch_files(
     let result = tokio::select! {
         result = job => result,
         never = keep_beating(cx) => match never {},
+        never = cancel_on_switch(cx) => match never {},
     };
     if cx.desk.exit() {
         record(cx, Heartbeat::stop).await;
@@ -109,6 +110,21 @@ async fn keep_beating(cx: &Context) -> Infallible {
         cx.leash.sleep(Heartbeat::INTERVAL).await;
         record(cx, Heartbeat::beat).await;
     }
+}
+
+/// Ends the job once a person has switched branches under it, or it would go on working among their files.
+async fn cancel_on_switch(cx: &Arc<Context>) -> Infallible {
+    while !cx.leash.is_cancelled() {
+        cx.leash.sleep(Heartbeat::INTERVAL).await;
+        let desk = cx.desk.clone();
+        // Whatever is wrong with git is for the next job to find.
+        let switched =
+            blocking(move || Ok(desk.if_open(|desk| desk.checkout.was_switched_by_others()))).await;
+        if let Ok(Some(Ok(true))) = switched {
+            cx.leash.cancel();
+        }
+    }
+    std::future::pending().await
 }
 
 /// A beat that is lost can only make the run pause later, so it fails no job.
@@ -178,8 +194,9 @@ fn resolve(cx: &Context, desk: &mut Desk, need: Need) -> Result<Option<Vec<Event
         if found.files.is_empty() {
             return Ok(None);
         }
-        // No turn was cut short, so none can have made these, and they need no commit.
-        if found.are_only_untracked && matches!(last, LastActive::Stopped(_)) && need == Need::Nothing {
+        // Unless a turn that was cut short may have made them, they are the person's, and need no commit.
+        let is_no_turns = matches!(last, LastActive::Stopped(_)) || found.are_all_open;
+        if found.are_only_untracked && is_no_turns && need == Need::Nothing {
             desk.checkout.adopt(base, base, &found.tree)?;
             return Ok(None);
         }
@@ -241,7 +258,7 @@ fn hand_over(
     setup: Option<String>,
 ) -> Result<Vec<Event>> {
     let (base, repo) = (cx.base()?, desk.checkout.repo().clone());
-    let HandedOver { head, tree, attempt, saved } =
+    let HandedOver { head, tree, attempt, unchecked, saved } =
         desk.checkout.hand_over(base, found, &cx.rescue_name("found", &cx.step.to_string()))?;
     desk.checkout.suspend_step()?;
     let switched = match desk.checkout.head()?.filter(|_| found.refs != Refs::Own) {
@@ -267,16 +284,19 @@ fn hand_over(
     let files = found.files.iter().cloned().chain(newer.iter().map(|path| path.display().to_string()));
     let mut files: Vec<_> = files.chain(setup).collect();
     if !files.is_empty() {
-        what.push(format!("{} changed after the run was last at work there", text::some_of(&files)));
-        remedy.push(
-            "`ralph resume` takes those changes as yours: edits get a commit of their own, and new files stay \
-             untracked. Undo any that are an agent's first"
-                .to_owned(),
-        );
+        what.push(format!("{} changed, and no turn explains that", text::some_of(&files)));
+        let outcome = match found.refs {
+            Refs::Own => {
+                "`ralph resume` takes those changes as yours: edits get a commit of their own, and new files"
+            }
+            _ => "New files",
+        };
+        remedy.push(format!("{outcome} stay untracked. Undo any that are an agent's first"));
     }
     let (what, saved) = (what.join(", and "), text::some_of(&saved));
     let mut events =
         notices([format!("left {} as it was found, and saved it in {saved}: {what}", cx.dir.display())]);
+    files.extend(unchecked);
     files.truncate(FILES_NAMED);
     let dispute = Dispute { reason: text::line(&format!("{what}. {}", remedy.join(". ")), 2_000), files };
     events.push(custody::released(cx, desk, head, tree, Some(dispute))?);

@@ -67,6 +67,7 @@ impl Checkout {
             notes.extend(self.describe_swept_up([left_head, left_tree], [&head, &expected])?);
             new_base = head;
         }
+        let expected = self.with_unfinished(expected)?;
         let now = self.survey_from(&expected, left_tree)?;
         let theirs = self.merge(&expected, &new_base, &now, Prefer::Theirs)?;
         let by_hand = self.repo.edits(&new_base, &theirs.tree)?;

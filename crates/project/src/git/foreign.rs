@@ -8,11 +8,12 @@ use ralph_ipc::Oid;
 use super::checkout::Checkout;
 use super::disk::Stamp;
 use super::error::{Error, Result};
-use super::heartbeat::is_newer;
+use super::heartbeat::{changed_at, is_newer};
 use super::index::Index;
 use super::merge::Prefer;
 use super::path::{GitPath, names};
 use super::refs::branch_ref;
+use super::writers;
 
 /// Who has moved `HEAD` and the run's branch.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +33,8 @@ pub struct ForeignChanges {
     pub files: Vec<String>,
     /// Whether those files are all untracked, and nothing else has happened.
     pub are_only_untracked: bool,
+    /// Whether live programs have them all open for writing, as with `> run.log`.
+    pub are_all_open: bool,
     /// The snapshot, with those files as the run left them.
     pub tree: Oid,
     /// The commit that `tree` is on top of.
@@ -45,6 +48,8 @@ pub struct HandedOver {
     pub tree: Oid,
     /// The files in which the attempt has work.
     pub attempt: Vec<String>,
+    /// Those that the branch's new commits change, if some of these may be an agent's.
+    pub unchecked: Vec<String>,
     /// The refs that hold both sides.
     pub saved: Vec<String>,
 }
@@ -98,8 +103,10 @@ impl Checkout {
             "perhaps by an agent, whose commits the previous release did not mark".to_owned()
         } else if self.repo.made_by_turns(base, &theirs)?.contains(&true) {
             "on top of an agent's unchecked commits".to_owned()
-        } else if !self.is_on_branch()? || self.repo.operation_in_progress()?.is_some() {
-            "while an agent was at work on git too".to_owned()
+        } else if let Some(operation) = self.repo.operation_in_progress()? {
+            format!("with a {operation} unfinished")
+        } else if !self.is_on_branch()? {
+            "while an agent had left it".to_owned()
         } else {
             return Ok(Refs::Extended(theirs));
         };
@@ -115,6 +122,7 @@ impl Checkout {
         since: SystemTime,
     ) -> Result<ForeignChanges> {
         let mut refs = self.whose_refs(base)?;
+        let since = self.switched_at()?.map_or(since, |switched| since.min(switched));
         let mut parent = base.clone();
         let mut expected = if self.repo.has_tree(recorded)? { recorded.clone() } else { base.clone() };
         if refs != Refs::Own {
@@ -146,8 +154,19 @@ impl Checkout {
             && undoing.iter().all(|edit| edit.new.is_none())
             && self.require_branch().is_ok_and(|head| head == *base)
             && Index::real(&self.repo).list("ls-files -z", &paths)?.is_empty();
+        let are_all_open = are_only_untracked && !paths.is_empty() && {
+            let open = writers::files_being_written(&root);
+            paths.iter().all(|path| open.contains(&root.join(path)))
+        };
         let tree = self.edited_tree(&now, &undoing)?;
-        Ok(ForeignChanges { refs, files: names(&paths), are_only_untracked, tree, parent })
+        Ok(ForeignChanges { refs, files: names(&paths), are_only_untracked, are_all_open, tree, parent })
+    }
+
+    /// When someone else switched away. From then on a change may be theirs, even if a turn was still running.
+    fn switched_at(&self) -> Result<Option<SystemTime>> {
+        // With a reftable, `HEAD` is a file that never changes.
+        let files = ["reftable/tables.list", "HEAD"].map(|file| self.repo.git_dir.join(file));
+        Ok(self.was_switched_by_others()?.then(|| files.iter().find_map(|file| changed_at(file))).flatten())
     }
 
     /// Gives the files the commits up to `theirs`, if only the branch was moved, as from another worktree.
@@ -180,6 +199,12 @@ impl Checkout {
                 "Save a commit that a turn moved on from",
             )?);
         }
+        let mut unchecked = Vec::new();
+        if let Some(theirs) = &theirs
+            && (self.heartbeat().last().is_none() || self.repo.made_by_turns(base, theirs)?.contains(&true))
+        {
+            unchecked = names(self.repo.edits(base, theirs)?.iter().map(|edit| &edit.path));
+        }
         let head = match tip.filter(|_| theirs.is_none()) {
             Some(tip) if tip != *base && self.take_off_unchecked(base, &tip)? => base.clone(),
             _ if found.refs == Refs::Own => self.head()?.unwrap_or_else(|| base.clone()),
@@ -199,7 +224,7 @@ impl Checkout {
                 "Save the attempt as the run last knew it",
             )?);
         }
-        Ok(HandedOver { head, tree, attempt, saved })
+        Ok(HandedOver { head, tree, attempt, unchecked, saved })
     }
 
     /// Takes the branch back from a `tip` of the run's own, so that a person does not commit on top of it. False if

@@ -190,6 +190,17 @@ impl Checkout {
         Ok(moves.iter().find(|entry| !entry.is_a_turns()).is_some_and(|entry| !left_it_on_branch(entry)))
     }
 
+    /// Whether the reflog shows that someone else has switched away from the run's branch. Unlike the lack of a
+    /// turn's entry, that can be relied on while a turn's git is at work.
+    pub fn was_switched_by_others(&self) -> Result<bool> {
+        if self.is_on_branch()? || self.head()?.is_none() {
+            return Ok(false);
+        }
+        let (moves, _) = self.repo.moves("HEAD")?;
+        let last = moves.iter().find(|entry| entry.switched_to().is_some());
+        Ok(last.is_some_and(|last| !last.is_a_turns() && last.switched_to() != Some(&self.branch)))
+    }
+
     /// Where another branch was before this checkout's turns took it to `tip`. None unless they did. `noted` is
     /// where it was last seen.
     pub(super) fn moved_by_turns_from(&self, branch: &str, tip: &Oid, noted: &Oid) -> Result<Option<Oid>> {

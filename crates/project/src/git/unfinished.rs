@@ -108,6 +108,15 @@ impl Repo {
 }
 
 impl Checkout {
+    /// `tree`, with the unfinished work that a later run has left in the files.
+    pub(super) fn with_unfinished(&self, tree: Oid) -> Result<Oid> {
+        let Some(Unfinished { intact, .. }) = self.repo.unfinished()? else { return Ok(tree) };
+        let scratch = self.scratch_index()?;
+        scratch.read(&tree)?;
+        scratch.add(&Vec::from_iter(intact.into_iter().filter(|path| !self.is_beyond_git(path))))?;
+        scratch.write_tree()
+    }
+
     /// Commits the changes in the tree, without hooks, but for an earlier run's unfinished work. None if there are
     /// no others.
     pub fn commit_pending(&mut self, message: &str) -> Result<Option<Oid>> {

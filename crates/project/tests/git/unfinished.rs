@@ -30,3 +30,15 @@ fn those_that_were_edited_since_are_named_unless_a_person_has_committed_them() {
     run.sh("git stash -qu");
     assert!(run.repo().unfinished().unwrap().is_none());
 }
+
+#[test]
+fn an_older_run_that_resumes_takes_them_for_work_too() {
+    let mut run = Run::underway();
+    let (head, tree) = run.leave();
+    run.sh("echo x > new; sed -i s/9/nine/ code; git add new code");
+    run.repo()
+        .record_unfinished(&"r-2".into(), &head, &run.sh("git write-tree; git reset -q").into())
+        .unwrap();
+    assert_eq!(run.checkout.adopt(&run.base, &head, &tree).unwrap().base, head);
+    assert_eq!(run.work(), "~code +new");
+}
