@@ -174,3 +174,13 @@ fn a_stop_does_not_wait_for_the_gates_of_an_order() {
     drop.wait().exits(ERROR).says(&["cut its check short"]);
     assert!(p.has("S1.txt"));
 }
+
+#[test]
+fn a_run_in_a_worktree_is_done_again_and_leaves_none_once_a_rollback_is_undone() {
+    let p = Project::new();
+    p.stories(2).agent("work; claim").run(&["--worktree"]).exits(DONE);
+    let tip = p.git(&["rev-parse", "ralph/work"]);
+    p.ok(&args(&undo_of(&p, &["rollback", "--to", "S1"])));
+    assert_eq!((p.git(&["rev-parse", "ralph/work"]), p.run_state()), (tip, "done".into()));
+    p.assert_no_worktrees();
+}

@@ -207,13 +207,14 @@ fn script(run: &Run, now: &Situation) -> Rule {
             return record(Event::Ended(ending.clone()));
         }
         Life::Ended(ending) => {
-            custody::leave(run, now)?;
-            if ending.state == State::Done && !is_finished(run) {
-                return record(Event::Ended(Ending { state: State::Stopped, reason: REOPENED.to_owned() }));
-            }
+            // First, since a run that is done leaves no worktree.
             let lacked_work = ending.reason == REOPENED || ending.state == State::Blocked;
             if lacked_work && run.failed_repairs.is_empty() && is_finished(run) {
                 return record(Event::Ended(run.workflow.ending()));
+            }
+            custody::leave(run, now)?;
+            if ending.state == State::Done && !is_finished(run) {
+                return record(Event::Ended(Ending { state: State::Stopped, reason: REOPENED.to_owned() }));
             }
         }
     }

@@ -40,6 +40,13 @@ pub fn configure(cx: &Context, desk: &mut Desk) -> Result<Vec<Event>> {
     Ok(events)
 }
 
+/// The settings that [`configure`] would start from. It changes nothing.
+pub fn preview(cx: &Context) -> Result<Settings> {
+    let now = Reading::now(cx)?;
+    let last = Reading::last(cx).unwrap_or_else(|| now.clone());
+    Ok(read_again(cx, &now, &last)?.0)
+}
+
 /// The settings that the configuration now calls for, and what to tell the operator.
 fn read_again(cx: &Context, now: &Reading, last: &Reading) -> Result<(Settings, Vec<String>)> {
     let (origin, old, provenance) = (&cx.origin, &*cx.settings, now.since(last));

@@ -11,10 +11,10 @@ use ralph_project::git::Repo;
 use ralph_project::tasks;
 
 use super::guard::Guard;
-use super::{Context, history, planning};
+use super::{Context, configure, history, planning};
+use crate::blocking;
 use crate::decide::why_not_resumable;
 use crate::run::{Pending, Run};
-use crate::{blocking, launch};
 
 /// No turn is ended, and no ref or file of the project's is changed. Whatever goes wrong refuses the order.
 pub async fn check(cx: &Arc<Context>, run: Arc<Run>) -> Result<Vec<Event>> {
@@ -73,9 +73,7 @@ fn resume(cx: &Context, run: &Run) -> Result<()> {
     }
     let guard = Guard::read(&cx.dir, &origin.guarded())?;
     planning::news(cx, &guard)?;
-    let (project, env) = (&origin.project, &cx.operator_env);
-    let mut settings =
-        launch::resolve_again(project, &origin.options, &origin.input, &cx.settings, env)?.settings;
+    let mut settings = configure::preview(cx)?;
     if cx.planning.as_ref().is_some_and(|planning| planning.is_drafted()) {
         settings = planning::with_planned_gates(settings, &guard)?;
     }
