@@ -59,6 +59,7 @@ mod sparse;
 mod submodules;
 mod swap;
 mod switch;
+mod tainted;
 mod theirs;
 mod trees;
 mod unfinished;

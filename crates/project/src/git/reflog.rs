@@ -16,7 +16,7 @@ use super::repo::Repo;
 
 /// The first word of the reflog's message for each move that Ralph makes.
 pub(super) const OWN_ACTION: &str = "ralph";
-const TURN_DOMAIN: &str = "@turn.ralph.invalid";
+pub(super) const TURN_DOMAIN: &str = "@turn.ralph.invalid";
 /// Says in which repository the other file applies.
 const SCOPE_FILE: &str = "turn.gitconfig";
 const IDENTITY_FILE: &str = "turn-identity.gitconfig";

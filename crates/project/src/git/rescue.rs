@@ -10,6 +10,7 @@ use super::disk;
 use super::error::Result;
 use super::locks::{self, PATIENCE};
 use super::repo::Repo;
+use super::tainted::Rescue;
 
 const PREFIX: &str = "refs/ralph/";
 
@@ -31,6 +32,8 @@ impl Repo {
 
     /// Saves `tree` on top of `parents`, and returns the ref. If `name` holds something else, it gets a number.
     pub(super) fn save(&self, name: &str, tree: &Oid, parents: &[Oid], message: &str) -> Result<String> {
+        let rescue = Rescue { tree: tree.clone(), parents: parents.to_vec(), message: message.to_owned() };
+        let Rescue { tree, parents, message } = &self.without_tainted_commits(rescue)?;
         let taken = self.rescues("%(tree) %(parent)")?;
         let content = [tree].into_iter().chain(parents).map(Oid::as_str).collect::<Vec<_>>().join(" ");
         let is_under =

@@ -51,6 +51,30 @@ fn an_agents_own_commit_does_not_make_a_secret_the_repositorys() {
 }
 
 #[test]
+fn an_agents_commit_with_a_secret_is_under_no_ref_and_can_be_had_back() {
+    let in_a_file = "echo $SHOP_KEY > leak; git add leak; git commit -qm Mine";
+    let scripts = [
+        in_a_file.to_owned(),
+        format!("{in_a_file}; git rm -q leak; git commit -qm Oops"),
+        format!("git switch -q main; {in_a_file}; git switch -q -"),
+        "git commit -q --allow-empty -m \"Mine, with $SHOP_KEY\"".to_owned(),
+    ];
+    for script in scripts {
+        let mut run = after(":");
+        run.turn(&format!("{script}; touch fine; git add fine; git commit -qm More"));
+        assert_eq!(run.work(), "+fine", "{script}");
+        let history = run.sh("git log --all --patch");
+        assert!(!history.contains(SECRET) && history.contains("hold the value of SHOP_KEY"), "{history}");
+
+        let file = history.lines().map(str::trim).find(|line| line.ends_with(".pack")).unwrap();
+        let tip = history.split_once("make a branch at ").unwrap().1.split(['.', ' ']).next().unwrap();
+        run.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
+        assert!(!is_in_the_object_store(&run), "{script}");
+        assert!(run.sh(&format!("git unpack-objects -q < '{file}'; git log --patch {tip}")).contains(SECRET));
+    }
+}
+
+#[test]
 fn what_the_repository_holds_already_is_no_alarm() {
     let mut run = after(&format!(
         "{KEY}; key A > old.pem; echo $SHOP_KEY > example; git add old.pem example; git commit -qm Add"
