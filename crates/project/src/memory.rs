@@ -132,6 +132,19 @@ impl Memories {
         Err(Error::Refused(refusal))
     }
 
+    /// Stores entries that are in another file already, and so are held to no limit.
+    pub fn merge(&self, entries: Vec<Memory>) -> Result<(), Error> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        self.update(|text| {
+            for Memory { kind, content, tags, .. } in entries {
+                add(text, kind, document::tidy(&content), document::tidy_tags(&tags));
+            }
+            Ok(())
+        })
+    }
+
     pub fn delete(&self, id: &str) -> Result<Memory, Error> {
         // Looked up first, so that a refusal makes no folder.
         let memory = self.find(id)?;

@@ -80,7 +80,7 @@ pub fn mend(cx: &Context, repo: &Repo) -> Vec<Event> {
             let shared = memories.list()?;
             written.retain(|new| inherited.iter().chain(&shared).all(|old| old.content != new.content));
         }
-        written.iter().try_for_each(|new| memories.add(new.kind, &new.content, &new.tags).map(drop))?;
+        memories.merge(written)?;
         Ok(false)
     };
     let is_back = mend().inspect_err(|error| tracing::warn!("run {}: {error:#}", cx.run)).unwrap_or(false);

@@ -91,6 +91,13 @@ fn a_file_keeps_its_encoding_and_line_ends() {
 }
 
 #[test]
+fn entries_from_another_file_are_merged_whatever_their_size() {
+    let ((_root, memories), long) = (project(THEIRS), "word ".repeat(MAX_BYTES) + "end");
+    memories.merge(bullets(&[&long, "short"])).unwrap();
+    assert_eq!(contents(&memories)[1..], [long.as_str(), "short"]);
+}
+
+#[test]
 fn a_file_that_is_no_text_is_not_overwritten() {
     let (root, memories) = project(b"\0\0\xff\0\0");
     assert!(memories.add(Fix, "x", &[]).unwrap_err().to_string().contains("save the file as UTF-8"));
