@@ -42,6 +42,7 @@ impl Checkout {
         if let Some(operation) = self.repo.operation_in_progress()? {
             // With nothing else changed it is a frozen agent's, which may yet finish it.
             if is_unmoved && self.snapshot()? == *left_tree {
+                self.note_what_is_theirs(Survey::of(&self.index)?)?;
                 return Ok(Adopted {
                     base: base.clone(),
                     tree: left_tree.clone(),

@@ -159,6 +159,20 @@ fn a_repository_is_neither_moved_flattened_nor_committed() {
 }
 
 #[test]
+fn a_pause_in_the_middle_of_an_agents_merge_is_like_any_other() {
+    let mut run =
+        Project::after("git switch -qc side; git commit -q --allow-empty -m Side; git switch -q main").take();
+    run.checkout.begin_step(Actor::Agent).unwrap();
+    run.sh("git merge -q --no-ff --no-commit side");
+    run.checkout.suspend_step().unwrap();
+    run.lend("git init -q theirs");
+    run.sh("echo agent > private.txt");
+    run.checkout.end_step(Actor::Agent).unwrap();
+    assert!(run.checkout.absorb_repositories().unwrap().is_empty());
+    assert_eq!(run.read("private.txt"), "mine");
+}
+
+#[test]
 fn a_repository_in_the_place_of_an_attempts_is_the_persons() {
     let mut run = Run::new();
     run.turn("git init -q app");

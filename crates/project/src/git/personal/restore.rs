@@ -1,6 +1,7 @@
 //! Keeping up with a person's changes to their untracked files, and undoing a step's.
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -9,7 +10,7 @@ use ralph_ipc::text;
 use super::{Actor, Fate, Phase};
 use crate::git::checkout::Checkout;
 use crate::git::disk;
-use crate::git::error::Result;
+use crate::git::error::{Error, Result};
 use crate::git::ignored::Survey;
 use crate::git::path::{GitPath, names};
 use crate::git::withheld::move_away;
@@ -122,7 +123,11 @@ impl Checkout {
 
     /// Whether the state in `state_dir` may hold the only copy of a file.
     pub fn holds_only_copies(state_dir: &Path) -> Result<bool> {
-        Ok(Self::is_swapped(state_dir) || Self::stored_state(state_dir)?.personal.owes_any())
+        match Self::stored_state(state_dir) {
+            // The run ended before it had taken the checkout.
+            Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => Ok(false),
+            state => Ok(state?.personal.owes_any() || Self::is_swapped(state_dir)),
+        }
     }
 
     pub(in crate::git) fn is_personal(&self, path: &GitPath) -> bool {
