@@ -127,7 +127,8 @@ fn an_empty_folder_and_a_person_without_a_git_identity_just_work() {
 #[test]
 fn a_repository_without_a_commit_just_works() {
     let p = Project::new();
-    p.stories(1).agent("work; claim").ralph(&["run"]).exits(DONE);
+    p.stories(1).agent("work; claim").write("main.c", "");
+    p.ralph(&["run"]).exits(DONE).says(&["no commit", "commit main.c first"]);
     assert_eq!(p.checkpoints(), ["S1"]);
     assert_eq!(p.git(&["log", "-1", "--format=%an"]), "Pat");
 }

@@ -7,6 +7,7 @@ mod planned;
 mod preflight;
 mod resume;
 mod uncommitted;
+mod untracked;
 mod utf8;
 
 use std::path::{Path, PathBuf};

@@ -20,6 +20,7 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     state_is_out_of_reach(project, env)?;
     branch_has_this_plan(launch, env)?;
     uncommitted::screen(launch, env)?;
+    warnings.extend(super::untracked::in_new_repository(launch, env)?);
     if options.worktree {
         let head = git::find_root(project).map(|root| Repo::open(&root, env)?.resolve("HEAD")).transpose()?;
         ensure!(head.flatten().is_some(), "--worktree needs a git repository with a commit to start from");

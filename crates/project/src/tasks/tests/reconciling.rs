@@ -42,6 +42,16 @@ fn an_untouched_file_is_not_even_copied() {
 }
 
 #[test]
+fn a_note_in_another_encoding_is_kept() {
+    let noted = PRD.replace(r#""notes": """#, r#""notes": "café""#);
+    let latin1: Vec<_> = noted.chars().map(|c| u8::try_from(c).unwrap()).collect();
+    for found in [latin1, noted.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+        let turn = prd(PRD).reconcile(Some(&found), Some(&"A".into()));
+        assert_eq!((text(&turn.file), turn.undone), (noted.as_str(), vec![]));
+    }
+}
+
+#[test]
 fn its_own_mark_is_a_claim_and_layout_is_nothing() {
     let turn = rewritten(|stories| stories[0]["passes"] = true.into());
     assert_eq!((text(&turn.file), turn.claimed, turn.undone), (PRD, true, vec![]));
