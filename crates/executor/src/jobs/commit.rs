@@ -237,7 +237,6 @@ fn fast_forward(cx: &Context, desk: &mut Desk, commit: &Oid, guard: Guard) -> Re
         return Err(git::Error::ChangedByOthers.into());
     }
     let name = cx.rescue_name("checkout", &cx.step.to_string());
-    desk.checkout.note_untracked()?;
     let said = desk.checkout.fast_forward(cx.base()?, commit, since, &name)?;
     desk.keep(cx, commit.clone(), guard.rooted_at(&cx.dir))?;
     desk.guard.write()?;

@@ -12,7 +12,7 @@ use super::branches::OtherBranches;
 use super::disk::{self, Stamp};
 use super::error::{At, Error, Result};
 use super::foreign::Checked;
-use super::heartbeat::{Heartbeat, LastActive};
+use super::heartbeat::Heartbeat;
 use super::ignored::{Ignored, Survey};
 use super::index::Index;
 use super::locks::{self, Lock, PATIENCE};
@@ -120,9 +120,6 @@ impl Checkout {
     pub fn reopen(repo: Repo, state_dir: &Path, branch: &str, guarded: Vec<PathBuf>) -> Result<Self> {
         let state = Self::stored_state(state_dir)?;
         let mut checkout = Self::new(repo, state_dir, branch, guarded, state)?;
-        if let Some(alive) = checkout.heartbeat().last().and_then(LastActive::timestamp) {
-            checkout.blame_step_until(alive)?;
-        }
         // A power cut can leave it torn, and `git gc` can take the objects that only it refers to.
         let is_broken = !disk::exists(&checkout.index.file) || checkout.indexed_tree().is_err();
         if is_broken {
@@ -131,6 +128,7 @@ impl Checkout {
             let commit = checkout.repo.tip(branch)?.or(checkout.head()?);
             checkout.load(&commit.ok_or_else(|| Error::OffBranch(branch.to_owned()))?)?;
         }
+        checkout.attribute_after_crash()?;
         checkout.recover_swap()?;
         checkout.known.lacks_objects = is_broken;
         Ok(checkout)

@@ -8,8 +8,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use jiff::Timestamp;
-
 use super::disk;
 use super::error::{At, Result};
 
@@ -37,11 +35,6 @@ impl LastActive {
             Self::Stopped(at) => at,
             Self::Working(at) => at + 2 * Heartbeat::INTERVAL,
         }
-    }
-
-    pub(super) fn timestamp(self) -> Option<Timestamp> {
-        let since_epoch = self.until().duration_since(SystemTime::UNIX_EPOCH).ok()?;
-        Timestamp::from_nanosecond(since_epoch.as_nanos().try_into().ok()?).ok()
     }
 }
 

@@ -8,14 +8,15 @@ mod derived;
 mod restore;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use nix::unistd::{AccessFlags, access};
 use serde::{Deserialize, Serialize};
 
 use super::disk::{self, Stamp};
 use super::error::Result;
+use super::heartbeat::changed_at;
 use super::path::GitPath;
 
 const LARGEST_FILE: u64 = 64 << 20;
@@ -210,12 +211,11 @@ impl Personal {
         review
     }
 
-    /// Blames an interrupted step for the files that were last changed by the time `alive`, in seconds and
-    /// nanoseconds.
-    fn blame_step_until(&mut self, places: &Places, alive: (i64, i64)) {
+    /// Blames an interrupted step for the files that were last changed by the time `alive`.
+    fn blame_step_until(&mut self, places: &Places, alive: SystemTime) {
         for (path, kept) in self.files.iter_mut().filter(|(_, kept)| kept.fate == Fate::Untouched) {
-            let changed = disk::metadata(&places.root.join(path)).map(|it| (it.ctime(), it.ctime_nsec()));
-            if changed.is_some_and(|changed| changed <= alive) && !kept.is_original(places, path) {
+            let is_older = changed_at(&places.root.join(path)).is_some_and(|changed| changed <= alive);
+            if is_older && !kept.is_original(places, path) {
                 kept.fate = Fate::Changed;
             }
         }

@@ -133,6 +133,7 @@ impl Checkout {
         while disk::exists(&root.join(&aside)) {
             aside = GitPath::new(&[aside.bytes(), b".ralph-kept"].concat());
         }
+        self.state.screened.notes.push(format!("What was in the way of the commit's {path} is now {aside}."));
         self.state.ignored.protect([aside.clone()]);
         self.state.personal.mark_committed(&[path.clone()].into());
         self.save()?;

@@ -4,12 +4,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::SystemTime;
 
+use ralph_ipc::text;
 use serde::{Deserialize, Serialize};
 
 use super::checkout::Checkout;
 use super::disk;
 use super::error::Result;
-use super::path::GitPath;
+use super::heartbeat::is_newer;
+use super::path::{GitPath, names};
 
 /// What a repository's `.git` keeps when it is renamed. Inodes are used again, and not every file system has dates
 /// of birth.
@@ -30,6 +32,24 @@ impl Identity {
 impl Checkout {
     pub(super) fn their_repositories(&self) -> impl Iterator<Item = &GitPath> {
         self.state.nested.iter().flat_map(|nested| nested.theirs())
+    }
+
+    /// Takes the repositories that have changed since the run was last seen `alive` to be the person's.
+    pub(super) fn note_repositories_since(&mut self, alive: SystemTime) -> Result<()> {
+        let listed =
+            self.index.git("ls-files -z -o --exclude-standard").args(self.left_out_options()).paths()?;
+        let folders = listed.iter().filter_map(|path| path.bytes().strip_suffix(b"/")).map(GitPath::new);
+        let root = &self.repo.root;
+        let is_new =
+            |folder: &GitPath| !self.is_personal(folder) && is_newer(&root.join(folder).join(".git"), alive);
+        let new: Vec<_> = folders.filter(is_new).collect();
+        let Some(nested) = self.state.nested.as_mut().filter(|_| !new.is_empty()) else { return Ok(()) };
+        nested.theirs.extend(new.iter().map(|folder| (folder.clone(), Identity::of(&root.join(folder)))));
+        self.state.screened.notes.push(format!(
+            "The repository {} appeared after the run was last at work. It counts as yours, and is in no checkpoint.",
+            text::some_of(&names(&new))
+        ));
+        self.save()
     }
 
     /// Finds those that are no longer where they were. One that a step has moved goes back, if there is room.

@@ -1,6 +1,5 @@
 //! A person's untracked files and repositories.
 
-use jiff::Timestamp;
 use ralph_project::git::{Actor, Checkout};
 
 use crate::project::{Project, Run};
@@ -88,15 +87,18 @@ fn a_persons_changes_between_steps_and_during_a_pause_stand() {
 fn after_a_crash_the_time_tells_whose_a_change_is_and_doubt_keeps_both() {
     let mut run = with_a_diary();
     run.checkout.begin_step(Actor::Agent).unwrap();
-    run.sh("echo agent > notes/diary; touch ~/alive");
-    let alive: Timestamp = run.sh("stat -c %z ~/alive | sed 's/ /T/; s/ //'").parse().unwrap();
-    run.sh("until [ private.txt -nt ~/alive ]; do echo person > private.txt; done");
+    run.sh("echo agent > notes/diary; git init -q agents");
+    run.checkout.heartbeat().start().unwrap();
+    run.sh(
+        "until [ private.txt -nt ~/state/heartbeat ]; do echo person > private.txt; done; git init -q theirs",
+    );
     assert!(Checkout::holds_only_copies(&run.state_dir()).unwrap());
     run.reopen();
-    run.checkout.blame_step_until(alive).unwrap();
     run.checkout.end_step(Actor::Agent).unwrap();
     assert_eq!([run.read("notes/diary"), withheld(&run, "notes/diary")], [DIARY, "agent"]);
     assert_eq!([run.read("private.txt"), withheld(&run, "private.txt")], ["person", "mine"]);
+    assert_eq!(run.checkout.absorb_repositories().unwrap().len(), 1);
+    assert!(run.has("theirs/.git") && !run.has("agents/.git"));
     assert!(!Checkout::holds_only_copies(&run.state_dir()).unwrap());
 }
 

@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
 use ralph_ipc::text;
 
 use super::{Actor, Fate, Phase};
 use crate::git::checkout::Checkout;
 use crate::git::disk;
 use crate::git::error::{Error, Result};
-use crate::git::ignored::Survey;
+use crate::git::heartbeat::LastActive;
 use crate::git::path::{GitPath, names};
 use crate::git::withheld::move_away;
 
@@ -51,14 +50,19 @@ impl Checkout {
         self.enter(Phase::Frozen(actor))
     }
 
-    /// After a crash, before anything else: what had changed when the step was last seen `alive` is its doing.
-    pub fn blame_step_until(&mut self, alive: Timestamp) -> Result<()> {
-        if !matches!(self.state.personal.phase, Phase::Interrupted(_)) {
-            return Ok(());
+    /// What had changed by the last heartbeat is the step's doing. What is later stays where it is, however soon
+    /// it came.
+    pub(in crate::git) fn attribute_after_crash(&mut self) -> Result<()> {
+        let Some(last) = self.heartbeat().last() else { return Ok(()) };
+        let (LastActive::Working(alive) | LastActive::Stopped(alive)) = last;
+        if matches!(self.state.personal.phase, Phase::Interrupted(_)) {
+            self.state.personal.blame_step_until(&self.places(), alive);
+            self.save()?;
         }
-        let places = self.places();
-        self.state.personal.blame_step_until(&places, (alive.as_second(), alive.subsec_nanosecond().into()));
-        self.save()
+        match last {
+            LastActive::Working(_) if !self.is_head_damaged() => self.note_repositories_since(alive),
+            _ => Ok(()),
+        }
     }
 
     /// The person's files and repositories, beginning with those that an agent has tried to change.
@@ -72,16 +76,6 @@ impl Checkout {
     /// Those that the last turn edited or moved, for the first time in this run.
     pub fn undone_edits(&self) -> Vec<String> {
         names(self.state.personal.undone.iter().filter(|path| self.is_personal(path)))
-    }
-
-    /// In a checkout where no step works: every file that the last snapshot lacks is the person's.
-    pub fn note_untracked(&mut self) -> Result<()> {
-        let listed =
-            self.index.git("ls-files -z -o --exclude-standard").args(self.left_out_options()).paths()?;
-        let is_new = |path: &GitPath| {
-            !self.is_personal(path) && !self.is_guarded(path) && !self.state.ignored.covers(path)
-        };
-        if listed.iter().any(is_new) { self.note_what_is_theirs(Survey::of(&self.index)?) } else { Ok(()) }
     }
 
     /// Keeps this worktree's work off the paths that are a person's in the checkout with the state `other`.
