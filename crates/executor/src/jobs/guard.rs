@@ -36,6 +36,11 @@ pub fn notes_path(input: &InputFile) -> PathBuf {
     progress::path_beside(input.path().map(PathBuf::as_path))
 }
 
+/// A guarded file as `treeish` has it. Notes may be larger than the files that [`Repo::blob`] reads.
+fn committed(repo: &Repo, treeish: &Oid, path: &Path) -> Result<Option<Vec<u8>>> {
+    Ok(repo.blob_up_to(treeish, &path.to_string_lossy(), files::LARGEST_KEPT)?)
+}
+
 #[derive(Clone)]
 pub struct Guard {
     root: PathBuf,
@@ -132,8 +137,7 @@ impl Guard {
 
     /// The notes as `treeish` has them.
     pub fn notes_in(&self, repo: &Repo, treeish: &Oid) -> Result<Option<Vec<u8>>> {
-        let path = notes_path(&self.guarded.input);
-        Ok(repo.blob_up_to(treeish, &path.to_string_lossy(), files::LARGEST_KEPT)?)
+        committed(repo, treeish, &notes_path(&self.guarded.input))
     }
 
     /// The files that go into a checkpoint. The configuration is a person's to commit.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use ralph_ipc::Oid;
 use ralph_project::git::Repo;
 
-use super::{Guard, files};
+use super::{Guard, committed, files};
 
 impl Guard {
     /// The files in the project that are not as they should be.
@@ -22,7 +22,7 @@ impl Guard {
     pub fn files_as_in(&self, repo: &Repo, commit: &Oid) -> Result<Vec<PathBuf>> {
         let (mut found, mut alike) = (files::read_all(&self.root, &self.guarded.paths()), Vec::new());
         for path in self.changed_files() {
-            if repo.blob(commit, &path.to_string_lossy())? == found.remove(&path) {
+            if committed(repo, commit, &path)? == found.remove(&path) {
                 alike.push(path);
             }
         }
@@ -44,7 +44,7 @@ impl Guard {
         let mut changed: Vec<_> = repo.changes(from, to)?.into_iter().map(|change| change.path).collect();
         changed.retain(|file| paths.iter().any(|path| Path::new(file).starts_with(path)));
         for file in &changed {
-            guard.put(Path::new(file), repo.blob(to, file)?)?;
+            guard.put(Path::new(file), committed(repo, to, Path::new(file))?)?;
         }
         Ok((guard, changed.into_iter().map(PathBuf::from).collect()))
     }
