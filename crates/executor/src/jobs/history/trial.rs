@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use ralph_ipc::power::Scope;
 use ralph_ipc::verify::GateRun;
 use ralph_ipc::{LaneId, Oid};
-use ralph_project::git::Blob;
+use ralph_project::git::{Actor, Blob};
 
 use super::Branch;
 use super::rewrite::Rewrite;
@@ -116,10 +116,12 @@ async fn in_checkout(cx: &Arc<Context>, branch: Branch, tree: Oid) -> Result<Opt
         let content =
             |path: String| anyhow::Ok((path.clone(), branch.repo.blob_up_to(&tree, &path, Blob::LARGEST)?));
         let files = branch.differing(&now, &tree)?.into_iter().map(content).collect::<Result<Vec<_>>>()?;
+        desk.checkout.begin_step(Actor::Command)?;
         Ok(desk.checkout.swap(&now, &files)?)
     })
     .await?;
     let gates = new_gates::run_remaining(cx).await;
-    cx.at_desk(|_, desk| Ok(desk.checkout.unswap()?)).await?;
+    cx.at_desk(|_, desk| Ok(desk.checkout.unswap().and_then(|()| desk.checkout.end_step(Actor::Command))?))
+        .await?;
     gates
 }
