@@ -19,9 +19,10 @@ use crate::env::SecretValue;
 pub const PLACEHOLDER_PREFIX: &str = "REDACTED_";
 
 /// Fields that name a run, a story, a file or a git object. Ralph must find those again, so they stay as they are.
-const IDENTIFIERS: [&str; 22] = [
+const IDENTIFIERS: [&str; 23] = [
     "base",
     "branch",
+    "checkpoint",
     "commit",
     "config",
     "cwd",

@@ -191,6 +191,11 @@ impl Revisions {
     fn apply_to_stories(&mut self, event: &Event, seq: u64) {
         match event {
             Event::PlanChanged { plan } => self.replan(Some(plan), seq),
+            Event::PlanEdited(edit) => {
+                let stories = edit.changed.iter().chain(edit.added.iter().map(|new| &new.story));
+                stories.for_each(|story| self.story(&story.id).update(story, seq));
+                edit.removed.iter().for_each(|id| *self.story(id) = StoryRevisions::removed(seq));
+            }
             Event::Charted(chart) => {
                 if self.prd != chart.prd {
                     self.prd.clone_from(&chart.prd);
@@ -225,21 +230,30 @@ impl Revisions {
     fn replan(&mut self, plan: Option<&Plan>, seq: u64) {
         let mut earlier = std::mem::take(&mut self.stories);
         for story in plan.iter().flat_map(|plan| &plan.stories) {
-            let (mut known, digest) = (earlier.remove(&story.id).unwrap_or_default(), Some(digest(story)));
-            if known.done != story.done {
-                known.set_status(story.done, seq);
-            }
-            if known.digest != digest {
-                (known.details, known.digest) = (seq, digest);
-            }
+            let mut known = earlier.remove(&story.id).unwrap_or_default();
+            known.update(story, seq);
             self.stories.insert(story.id.clone(), known);
         }
-        let removed = StoryRevisions { status: seq, ..StoryRevisions::default() };
-        self.stories.extend(earlier.into_keys().map(|id| (id, removed.clone())));
+        self.stories.extend(earlier.into_keys().map(|id| (id, StoryRevisions::removed(seq))));
     }
 }
 
 impl StoryRevisions {
+    fn removed(seq: u64) -> Self {
+        Self { status: seq, ..Self::default() }
+    }
+
+    /// Takes in the story as the task file now has it.
+    fn update(&mut self, story: &Story, seq: u64) {
+        if self.done != story.done {
+            self.set_status(story.done, seq);
+        }
+        let digest = Some(digest(story));
+        if self.digest != digest {
+            (self.details, self.digest) = (seq, digest);
+        }
+    }
+
     fn set_status(&mut self, done: bool, seq: u64) {
         (self.done, self.status) = (done, seq);
     }

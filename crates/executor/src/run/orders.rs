@@ -48,7 +48,7 @@ impl Pending {
             // A commit that is under way cannot be cancelled.
             Event::Accepted { .. } => true,
             // No member has seen a person's edits.
-            Event::Adopted { .. } | Event::PlanChanged { .. } | Event::Charted(_) => {
+            Event::Adopted { .. } | Event::PlanChanged { .. } | Event::PlanEdited(_) | Event::Charted(_) => {
                 *by == Authority::Committee
             }
             _ => false,

@@ -108,3 +108,18 @@ fn a_person_names_only_the_record_that_they_saw() {
         Err(Change::Resumed)
     );
 }
+
+#[test]
+fn an_edit_to_the_plan_counts_as_the_whole_plan_would() {
+    let plan = |stories: &[Story]| Plan { stories: stories.to_vec(), ..Plan::default() };
+    let [a, b, c, d] = ["A", "B", "C", "D"].map(|id| Story::new(id, "A story"));
+    let old = plan(&[a.clone(), b.clone(), c]);
+    let new = plan(&[Story { done: true, ..a }, Story { title: "Reworded".into(), ..b }, d]);
+    let after = |event: Event| {
+        let mut revisions = Revisions::new(&Goal::Stories { file: "prd.json".into(), plan: old.clone() });
+        revisions.apply_to_stories(&event, 7);
+        revisions
+    };
+    let edit = crate::plan::PlanEdit::between(&old, &new).unwrap();
+    assert_eq!(after(Event::PlanEdited(edit)), after(Event::PlanChanged { plan: new }));
+}
