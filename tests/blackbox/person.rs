@@ -1,7 +1,7 @@
 //! A scripted person commits, edits, stashes, switches and tags at random, around kills of everything. All that
 //! they made stays where they put it, and every checkpoint passes its gates in a fresh clone.
 //!
-//! More seeds run on demand: `PERSON_SEEDS=0..500 cargo test --test blackbox person -- --ignored --nocapture`.
+//! More seeds run on demand: `PERSON_SEEDS=0..500 cargo test --test blackbox person::over -- --ignored --nocapture`.
 
 mod deeds;
 
