@@ -112,6 +112,6 @@ fn a_secret_in_a_task_reaches_neither_the_subject_nor_the_branch() {
     let mut p = Project::new();
     p.env.insert("SHOP_KEY".to_owned(), "made-up-0123".into());
     p.agent("touch made; claim").run(&["Pay with made-up-0123"]).exits(DONE);
-    assert_eq!(p.git(&["log", "-1", "--format=%s"]), "feat: pay with SHOP_KEY");
+    assert_eq!(p.git(&["log", "-1", "--format=%s"]), "feat: pay with REDACTED_SHOP_KEY");
     assert_eq!(p.branch(), "ralph/pay-with-shop-key");
 }

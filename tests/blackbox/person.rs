@@ -24,7 +24,8 @@ const INTERRUPTIONS: usize = 2;
 const TIME_TO_RETURN: Duration = Duration::from_millis(2_200);
 
 /// Waits, if the test has asked for a halt at this place.
-const HALT: &str = r#"halt() { if [ -e "$SCRATCH/halt.$1" ]; then touch "$SCRATCH/halted"; fi; while [ -e "$SCRATCH/halt.$1" ]; do sleep 0.2; done; }"#;
+const HALT: &str =
+    r#"halt() { while [ -e "$SCRATCH/halt.$1" ]; do touch "$SCRATCH/halted.$1"; sleep 0.2; done; }"#;
 
 /// A story is a script, which needs a helper that an earlier turn may have written, and a line in a tracked file.
 const AGENT: &str = r#"
@@ -83,7 +84,7 @@ fn play(seed: u64) {
         let how = *Interruption::ALL.choose(&mut dice).unwrap();
         p.remark(&format!("Seed {seed}: {how:?} {moment:?}"));
         if let Moment::At(place) = moment {
-            p.note(&format!("halt.{place}"));
+            ask_for_halt(&p, place);
         }
         if round == 0 {
             p.ok(&["run", "--detach"]);
@@ -125,12 +126,13 @@ fn go_on(p: &Project, person: &mut Person<'_>) {
 }
 
 fn await_moment(p: &Project, person: &mut Person<'_>, moment: Moment) {
-    if let Moment::After(time) = moment {
-        return thread::sleep(time);
-    }
+    let place = match moment {
+        Moment::At(place) => place,
+        Moment::After(time) => return thread::sleep(time),
+    };
     let mut pauses = 0;
     until("a halt, or the end", || {
-        if p.noted("halted").is_some() {
+        if has_halted(p, place) {
             return true;
         }
         let state = p.run_state();
@@ -153,7 +155,6 @@ fn interrupt(p: &Project, how: Interruption, moment: Moment) {
     }
     if let Moment::At(place) = moment {
         p.remove(p.scratch(&format!("halt.{place}")));
-        std::fs::remove_file(p.scratch("halted")).ok();
     }
 }
 
@@ -164,16 +165,27 @@ fn clear_locks(p: &Project) {
 
 /// Starts the daemons with nobody asking for the run, and ends them once it has paused or is at work again.
 fn boot(p: &Project) {
-    p.note("halt.turn").note("halt.gate");
+    const PLACES: [&str; 2] = ["turn", "gate"];
+    PLACES.iter().for_each(|place| ask_for_halt(p, place));
     let daemons = Role::BOTH.map(|role| p.spawn(&mut p.ralph_command(&["daemon", &role.to_string()])));
     until("the run to pause or go on", || {
-        p.noted("halted").is_some() || !["interrupted", "running"].contains(&p.run_state().as_str())
+        PLACES.iter().any(|place| has_halted(p, place))
+            || !["interrupted", "running"].contains(&p.run_state().as_str())
     });
     p.ok(&["shutdown"]);
     drop(daemons);
-    for note in ["halt.turn", "halt.gate", "halted"] {
-        std::fs::remove_file(p.scratch(note)).ok();
+    for place in PLACES {
+        p.remove(p.scratch(&format!("halt.{place}")));
     }
+}
+
+fn ask_for_halt(p: &Project, place: &str) {
+    std::fs::remove_file(p.scratch(&format!("halted.{place}"))).ok();
+    p.note(&format!("halt.{place}"));
+}
+
+fn has_halted(p: &Project, place: &str) -> bool {
+    p.noted(&format!("halted.{place}")).is_some()
 }
 
 fn check_checkpoints(p: &Project) {

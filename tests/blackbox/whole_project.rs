@@ -63,7 +63,7 @@ fn a_paragraph_becomes_a_project() {
     assert_eq!(p.read("storage.txt"), "table\n");
     let counts = ["questions", "prd", "judge", "review", "roadmap-review", "vision-check"]
         .map(|step| p.calls(step).len());
-    assert_eq!(counts, [1, 4, 3, 4, 2, 1]);
+    assert_eq!(counts, [1, 4, 3, 5, 2, 1]);
     assert_eq!(p.events("gates.ran").last().unwrap().data["gates"]["passed"], json!(["sound"]));
     assert_eq!(p.json("project.roadmap.json")["status"], "completed");
     assert_nothing_is_left_lying(&p);

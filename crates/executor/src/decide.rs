@@ -39,6 +39,7 @@ pub use limits::time_left;
 pub use notes::admit_note;
 pub use orders::refusal;
 pub use powers::{deed, why_not_resumable};
+use ralph_ipc::hooks::Moment;
 use ralph_ipc::power::Authority;
 use ralph_ipc::status::{Ending, State};
 use ralph_ipc::{Event, Home, LaneId};
@@ -209,7 +210,9 @@ fn script(run: &Run, now: &Situation) -> Rule {
         Life::Ended(ending) => {
             // First, since a run that is done leaves no worktree.
             let lacked_work = ending.reason == REOPENED || ending.state == State::Blocked;
-            if lacked_work && run.failed_repairs.is_empty() && is_finished(run) {
+            // A hook that has a say in that waits for `resume`.
+            let is_undisputed = run.failed_repairs.is_empty() && !hooks::has_hooks(run, Moment::Complete);
+            if lacked_work && is_undisputed && is_finished(run) {
                 return record(Event::Ended(run.workflow.ending()));
             }
             custody::leave(run, now)?;

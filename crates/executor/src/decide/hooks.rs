@@ -54,7 +54,7 @@ fn passed(run: &Run, moment: Moment, ending: Option<&Ending>) -> Rule {
     }
 }
 
-fn has_hooks(run: &Run, moment: Moment) -> bool {
+pub fn has_hooks(run: &Run, moment: Moment) -> bool {
     run.settings.hooks.iter().any(|hook| hook.moment == moment)
 }
 
