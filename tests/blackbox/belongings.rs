@@ -127,10 +127,33 @@ fn an_empty_folder_and_a_person_without_a_git_identity_just_work() {
 #[test]
 fn a_repository_without_a_commit_just_works() {
     let p = Project::new();
-    p.stories(1).agent("work; claim").write("main.c", "");
-    p.ralph(&["run"]).exits(DONE).says(&["no commit", "commit main.c first"]);
+    p.stories(1).agent("work; claim").write(".env", "A=1").write(".gitignore", "target");
+    p.ralph(&["run"]).exits(DONE);
     assert_eq!(p.checkpoints(), ["S1"]);
     assert_eq!(p.git(&["log", "-1", "--format=%an"]), "Pat");
+    assert!(!p.ever_committed(".env"));
+}
+
+#[test]
+fn a_project_that_is_all_untracked_refuses_a_run_unless_it_may_be_committed_first() {
+    for has_a_readme in [false, true] {
+        let p = Project::new();
+        if has_a_readme {
+            p.write("README.md", "Hello").commit("Start");
+        }
+        p.stories(1).agent("work; echo more >> src/main.js; claim");
+        p.write("package.json", "{}").write("src/main.js", "").write(".gitignore", "dist");
+        p.write(".env", "A=1").write("node_modules/a.js", "");
+        p.ralph(&["run"]).exits(ERROR).says(&["git add -- .gitignore package.json src &&", "--allow-dirty"]);
+
+        p.ralph(&["run", "--allow-dirty"]).exits(DONE);
+        assert_eq!(
+            [p.git(&["show", "HEAD^:src/main.js"]), p.git(&["show", "HEAD:src/main.js"])],
+            ["", "more"]
+        );
+        assert!(p.ever_committed(".gitignore") && !p.ever_committed(".env"));
+        assert!(!p.ever_committed("node_modules/a.js"));
+    }
 }
 
 #[test]

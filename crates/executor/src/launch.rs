@@ -28,6 +28,7 @@ pub use self::payers::find_payers;
 pub use self::preflight::preflight;
 pub use self::resume::require_unmerged_branch;
 pub use self::uncommitted::require_committed;
+pub use self::untracked::scaffold;
 pub use self::utf8::{non_utf8_variables, require_utf8};
 use crate::run::InputFile;
 

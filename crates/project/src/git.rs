@@ -51,6 +51,7 @@ mod repair;
 mod repo;
 mod rescue;
 mod reset;
+mod scaffold;
 mod scanner;
 mod screen;
 mod setup;
@@ -88,6 +89,7 @@ pub use self::personal::Actor;
 pub use self::reflog::mark_as_turn;
 pub use self::repair::Repaired;
 pub use self::repo::Repo;
+pub use self::scaffold::Scaffold;
 pub use self::screen::Screen;
 pub(crate) use self::screen::compile_patterns;
 pub use self::setup::Setup;
@@ -130,25 +132,9 @@ pub fn is_empty_folder(dir: &Path) -> bool {
 
 /// The same, with one more input: the file `request`.
 pub fn is_empty_but_for(dir: &Path, request: Option<&Path>) -> bool {
-    const INPUTS: [&str; 14] = [
-        ".ralph",
-        "project.vision.md",
-        "project.architecture.md",
-        "project.roadmap.json",
-        "ralph.yml",
-        "ralph.yaml",
-        "prd.json",
-        "progress.txt",
-        "fix_plan.md",
-        "ralph.md",
-        "ralph.txt",
-        "task.md",
-        "task.txt",
-        "prompt.md",
-    ];
     let request = request.and_then(|file| file.canonicalize().ok());
     let is_input = |entry: fs::DirEntry| {
-        INPUTS.iter().any(|name| entry.file_name().eq_ignore_ascii_case(name))
+        scaffold::is_input(&entry.file_name())
             || Some(entry.path()) == request
             || writers::files_being_written(dir).contains(&entry.path())
     };

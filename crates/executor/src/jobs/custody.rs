@@ -110,6 +110,11 @@ fn look_before_taking(cx: &Context) -> Result<Vec<String>> {
             work.run
         )
     }));
+    if origin.options.allow_dirty
+        && let Some(scaffold) = launch::scaffold(&repo, &origin.guarded(), &origin.options)?
+    {
+        scaffold.stage(&repo)?;
+    }
     // A new branch starts from `HEAD`, and so has its commits.
     if repo.resolve(&format!("refs/heads/{}", origin.branch))?.is_some() {
         said.extend(repo.save_detached_head()?);

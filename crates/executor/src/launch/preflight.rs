@@ -8,7 +8,7 @@ use ralph_ipc::{Env, Home};
 use ralph_project::config;
 use ralph_project::git::{self, Copies, Repo};
 
-use super::{holder, planned, uncommitted};
+use super::{holder, planned, uncommitted, untracked};
 use crate::run::Guarded;
 
 /// Checks that the run can start here and now, and returns further warnings.
@@ -20,7 +20,6 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     state_is_out_of_reach(project, env)?;
     branch_has_this_plan(launch, env)?;
     uncommitted::screen(launch, env)?;
-    warnings.extend(super::untracked::in_new_repository(launch, env)?);
     if options.worktree {
         let head = git::find_root(project).map(|root| Repo::open(&root, env)?.resolve("HEAD")).transpose()?;
         ensure!(head.flatten().is_some(), "--worktree needs a git repository with a commit to start from");
@@ -44,7 +43,11 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     let repo = Repo::open(project, env)?;
     // First, or that run's work would be reported as uncommitted changes.
     holder::require_free(&repo, &Home::locate(env)?)?;
-    uncommitted::require_committed(&repo, &Guarded::of(goal, project, options), options.allow_dirty)?;
+    let guarded = Guarded::of(goal, project, options);
+    uncommitted::require_committed(&repo, &guarded, options.allow_dirty)?;
+    if !launch.nothing_to_do {
+        untracked::require_tracked(&repo, &guarded, options)?;
+    }
     Ok(warnings)
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use ralph_ipc::event::Launch;
 use ralph_ipc::keys::Keys;
 use ralph_ipc::{Env, Home, text};
-use ralph_project::git::{self, Repo, Screen, Unfinished};
+use ralph_project::git::{self, Repo, Scaffold, Screen, Unfinished};
 
 use crate::jobs::Guard;
 use crate::run::Guarded;
@@ -46,6 +46,8 @@ pub fn screen(launch: &Launch, env: &Env) -> Result<()> {
     if options.allow_dirty && !options.worktree {
         let (ours, dirty) = (guarded.paths(), repo.dirty_files()?.into_iter().map(PathBuf::from));
         files.extend(dirty.filter(|file| !ours.iter().any(|path| file.starts_with(path))));
+        let scaffold = super::scaffold(&repo, &guarded, options)?;
+        files.extend(scaffold.iter().flat_map(Scaffold::files).map(PathBuf::from));
     }
     let env = Keys::read(&Home::locate(env)?.keys()).under(env);
     let mut screen = Screen::new(&env);

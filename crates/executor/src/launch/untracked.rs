@@ -1,33 +1,37 @@
-//! Telling a person, before a run starts, of untracked files that they probably mean agents to work on.
+//! A project that is all untracked when a run starts, so that agents could change none of it.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::Result;
-use ralph_ipc::event::Launch;
-use ralph_ipc::{Env, text};
-use ralph_project::git::{self, Repo};
+use anyhow::{Result, bail};
+use ralph_ipc::settings::RunOptions;
+use ralph_ipc::text;
+use ralph_project::git::{Repo, Scaffold};
 
+use super::planned;
 use crate::run::Guarded;
 
-/// `cargo new` and its like leave a repository in which the whole project is untracked.
-pub fn in_new_repository(
-    Launch { project, options, goal, .. }: &Launch,
-    env: &Env,
-) -> Result<Option<String>> {
-    if git::find_root(project).is_none() {
-        return Ok(None);
+/// The files that `--allow-dirty` commits although they are untracked.
+pub fn scaffold(repo: &Repo, guarded: &Guarded, options: &RunOptions) -> Result<Option<Scaffold>> {
+    let request = planned::source(&options.input).and_then(|file| file.canonicalize().ok());
+    let mut ours = guarded.paths();
+    ours.extend(request.and_then(|file| file.strip_prefix(repo.root()).ok().map(Path::to_owned)));
+    Ok(repo.scaffold(&ours)?)
+}
+
+pub fn require_tracked(repo: &Repo, guarded: &Guarded, options: &RunOptions) -> Result<()> {
+    if options.allow_dirty {
+        return Ok(());
     }
-    let repo = Repo::open(project, env)?;
-    if repo.resolve("HEAD")?.is_some() {
-        return Ok(None);
-    }
-    let (ours, mut files) = (Guarded::of(goal, project, options).paths(), repo.changed_or_new_files()?);
-    files.retain(|file| !ours.iter().any(|path| path.starts_with(file) || Path::new(file).starts_with(path)));
-    Ok((!files.is_empty()).then(|| {
-        format!(
-            "this repository has no commit, and agents may not change untracked files; commit {} first if they \
-             are to work on that",
-            text::some_of(&files)
-        )
-    }))
+    let Some(files) = scaffold(repo, guarded, options)?.map(|scaffold| scaffold.files()) else {
+        return Ok(());
+    };
+    let outermost: BTreeSet<_> = files.iter().filter_map(|file| file.split('/').next()).collect();
+    bail!(
+        "the project is not committed yet, and agents may not change untracked files such as {}; run `git add -- {} \
+         && git commit -m 'Start the project'` in {}, or pass --allow-dirty to have them committed first",
+        text::some_of(&files),
+        shlex::try_join(outermost)?,
+        repo.root().display()
+    )
 }
