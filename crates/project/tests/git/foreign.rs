@@ -193,6 +193,19 @@ fn a_landing_goes_round_a_persons_edits_and_so_does_taking_it_back() {
 }
 
 #[test]
+fn what_a_person_has_staged_stays_staged_through_a_landing_and_back() {
+    let (mut run, since, commit) = before_a_landing();
+    run.sh("sed -i s/1/one/ code; echo mine > idea; git add code idea private.txt; sed -i s/5/five/ code");
+    let staged = |run: &Run| run.sh("git diff --cached --name-only | xargs; git show :code | xargs");
+    run.checkout.fast_forward(&run.base, &commit, since, "landing").unwrap();
+    assert_eq!(staged(&run), "code idea private.txt\none 2 3 4 5 6 7 8 nine");
+    assert_eq!(run.read("code"), "one 2 3 4 five 6 7 8 nine");
+
+    run.checkout.take_back(&run.base, &commit, &run.base).unwrap();
+    assert_eq!(staged(&run), "code idea private.txt\none 2 3 4 5 6 7 8 9");
+}
+
+#[test]
 fn a_landing_stops_at_an_edit_that_is_in_its_way() {
     let (mut run, since, commit) = before_a_landing();
     run.sh("sed -i s/9/NINE/ code");
