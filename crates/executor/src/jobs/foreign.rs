@@ -98,6 +98,7 @@ async fn watch_files(
         result = job => result,
         never = keep_beating(cx) => match never {},
         never = cancel_on_switch(cx) => match never {},
+        never = keep_noting_removals(cx) => match never {},
     };
     if cx.desk.exit() {
         record(cx, Heartbeat::stop).await;
@@ -109,6 +110,18 @@ async fn keep_beating(cx: &Context) -> Infallible {
     loop {
         cx.leash.sleep(Heartbeat::INTERVAL).await;
         record(cx, Heartbeat::beat).await;
+    }
+}
+
+/// Lets the step's removals of a person's files be told, after a crash, from the person's own.
+async fn keep_noting_removals(cx: &Context) -> Infallible {
+    loop {
+        cx.leash.sleep(Heartbeat::INTERVAL).await;
+        let desk = cx.desk.clone();
+        let noted = blocking(move || Ok(desk.if_open(|desk| desk.checkout.note_removals()).transpose()?));
+        if let Err(error) = noted.await {
+            tracing::debug!("run {} could not note which files are gone: {error:#}", cx.run);
+        }
     }
 }
 

@@ -213,12 +213,22 @@ impl Personal {
 
     /// Blames an interrupted step for the files that were last changed by the time `alive`.
     fn blame_step_until(&mut self, places: &Places, alive: SystemTime) {
-        for (path, kept) in self.files.iter_mut().filter(|(_, kept)| kept.fate == Fate::Untouched) {
+        for (path, kept) in self.files.iter_mut().filter(|(_, kept)| kept.fate != Fate::Committed) {
             let is_older = changed_at(&places.root.join(path)).is_some_and(|changed| changed <= alive);
             if is_older && !kept.is_original(places, path) {
                 kept.fate = Fate::Changed;
             }
         }
+    }
+
+    /// The files that have gone since they were last looked at.
+    fn vanished(&self, places: &Places) -> Vec<GitPath> {
+        let untouched = self.files.iter().filter(|(_, kept)| kept.fate == Fate::Untouched);
+        untouched
+            .map(|(path, _)| path)
+            .filter(|path| !disk::exists(&places.root.join(path)))
+            .cloned()
+            .collect()
     }
 
     pub fn missing(&self) -> Vec<GitPath> {

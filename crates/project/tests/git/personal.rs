@@ -103,6 +103,22 @@ fn after_a_crash_the_time_tells_whose_a_change_is_and_doubt_keeps_both() {
 }
 
 #[test]
+fn after_a_crash_a_turns_removal_is_undone_and_a_persons_stash_stands() {
+    let mut run = with_a_diary();
+    run.checkout.begin_step(Actor::Agent).unwrap();
+    run.sh("rm -r notes");
+    run.checkout.note_removals().unwrap();
+    run.checkout.heartbeat().stop().unwrap();
+    run.sh("until [ private.txt -nt ~/state/heartbeat ]; do touch private.txt; done; git stash -qu");
+    run.reopen();
+    run.checkout.end_step(Actor::Agent).unwrap();
+    assert_eq!([run.read("notes/diary"), withheld(&run, "private.txt")], [DIARY, "mine"]);
+    assert!(!run.has("private.txt"));
+    run.sh("git stash pop -q");
+    assert_eq!(run.read("private.txt"), "mine");
+}
+
+#[test]
 fn only_the_newest_large_version_by_a_gate_is_saved() {
     let mut run = Run::new();
     for megabytes in [2, 3] {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use ralph_ipc::text;
 
@@ -10,7 +11,7 @@ use super::{Actor, Fate, Phase};
 use crate::git::checkout::Checkout;
 use crate::git::disk;
 use crate::git::error::{Error, Result};
-use crate::git::heartbeat::LastActive;
+use crate::git::heartbeat::{LastActive, is_newer};
 use crate::git::path::{GitPath, names};
 use crate::git::withheld::move_away;
 
@@ -50,6 +51,39 @@ impl Checkout {
         self.enter(Phase::Frozen(actor))
     }
 
+    /// Records what the running step has removed so far. A removal leaves no time of its own to go by after a crash.
+    pub fn note_removals(&mut self) -> Result<()> {
+        if !matches!(self.state.personal.phase, Phase::Running(_)) {
+            return Ok(());
+        }
+        let vanished = self.state.personal.vanished(&self.places());
+        for path in &vanished {
+            self.state.personal.files.entry(path.clone()).and_modify(|kept| kept.fate = Fate::Missing);
+        }
+        if vanished.is_empty() { Ok(()) } else { self.save() }
+    }
+
+    /// Leaves out the files that a person may have stashed, moved or removed after `time`, and saves their copies.
+    fn accept_removals_after(&mut self, time: SystemTime) -> Result<()> {
+        let places = self.places();
+        let mut vanished = self.state.personal.vanished(&places);
+        vanished.retain(|path| is_newer(&places.root.join(path), time));
+        if vanished.is_empty() {
+            return Ok(());
+        }
+        let folder = self.new_quarantine_folder()?;
+        for (path, kept) in vanished.iter().filter_map(|path| self.state.personal.files.get_key_value(path)) {
+            disk::copy(&kept.copy(&places), &folder.join(path))?;
+        }
+        vanished.iter().for_each(|path| self.state.personal.forget(path));
+        self.state.screened.notes.push(format!(
+            "Your untracked {} went after the run was last seen at work, and is not put back. A copy is in {}.",
+            text::some_of(&names(&vanished)),
+            folder.display()
+        ));
+        Ok(())
+    }
+
     /// What had changed by the last heartbeat is the step's doing. What is later stays where it is, however soon
     /// it came.
     pub(in crate::git) fn attribute_after_crash(&mut self) -> Result<()> {
@@ -57,6 +91,10 @@ impl Checkout {
         let (LastActive::Working(alive) | LastActive::Stopped(alive)) = last;
         if matches!(self.state.personal.phase, Phase::Interrupted(_)) {
             self.state.personal.blame_step_until(&self.places(), alive);
+            // A lane's worktree has no heartbeat.
+            if self.repo.project.is_none() {
+                self.accept_removals_after(last.until())?;
+            }
             self.save()?;
         }
         match last {
