@@ -11,6 +11,9 @@ use crate::Program;
 const CHECK: &str = "ralph_status=$?; case $ralph_status,$- in 0,*) ;; *e*) exit $ralph_status;; \
                      *) (exit $ralph_status);; esac; ";
 
+/// Stands for the inner bracket of `$((`, within which `<<` shifts and begins no here-document.
+const ARITHMETIC: &str = "))";
+
 impl Program {
     /// A user's script that stops at the first line that fails. A single line is run as it is.
     pub fn script(script: &str, dir: impl AsRef<Path>) -> Self {
@@ -87,8 +90,11 @@ impl Scanner {
             match (quote, token) {
                 (Some(quote), _) if quote == token => drop(self.open.pop()),
                 (None | Some("\""), "$(") => self.open.push(")"),
+                (None | Some("\""), "$((") | (None, "((") => self.open.extend([")", ARITHMETIC]),
                 (None | Some("\""), "`") => self.open.push("`"),
                 (Some(_), _) => {}
+                (None, ")") if self.open.last() == Some(&ARITHMETIC) => drop(self.open.pop()),
+                (None, "<<" | "<<-") if self.open.contains(&ARITHMETIC) => {}
                 (None, "<<" | "<<-") => self.documents.push(delimiter(rest)),
                 (None, _) => self.nest(token, starts_command),
             }
@@ -120,7 +126,7 @@ impl Scanner {
 
 /// The operator, escaped character, word or single character that `text` begins with.
 fn next_token<'a>(text: &'a str, quote: Option<&str>) -> &'a str {
-    const OPERATORS: [&str; 8] = ["<<<", "<<-", "<<", "&&", "||", "|&", "()", "$("];
+    const OPERATORS: [&str; 10] = ["<<<", "<<-", "<<", "&&", "||", "|&", "()", "((", "$((", "$("];
     let end_of = |chars: usize| text.char_indices().nth(chars).map_or(text.len(), |(at, _)| at);
     let end = if text.starts_with('\\') && quote != Some("'") {
         end_of(2)
@@ -164,6 +170,7 @@ mod tests {
             "! true",
             "false; true",
             "true | false",
+            ": $(( (1 << 2) + 1 )) \"$((1<<2))\"\n! true",
             "false &&\n\n  # why\n  echo no",
             "for a in 1; do\n  false\n  true\ndone",
             "if true; then :; fi # it's\ncat <<-'E' >/dev/null\n\t\"\n\tE\n! true",
@@ -179,6 +186,7 @@ mod tests {
         for (script, said) in [
             ("echo 'a\nb' \"c\n$(echo \"d\ne\")\" `echo f\necho g`\necho h", "a b c d e f g h"),
             ("echo a \\\n b |\n cat\nfalse ||\n echo c\n", "a b c"),
+            ("echo \"$(((1 + 1) * 2))\nb\" $((1 +\n2))\necho c", "4 b 3 c"),
             ("cat <<A; cat <<'B'\na\nA\nb\nB\necho c", "a b c"),
             ("f()\n{\n false && echo no\n echo a\n}\nf\n(\necho b\n)", "a b"),
             ("if false\nthen :\nelse\n echo fi\n echo a\nfi\necho b", "fi a b"),
