@@ -138,7 +138,7 @@ fn start_logging(role: Role, keeper: Keeper, log: Option<PathBuf>) {
 }
 
 fn host(home: &Home, keeper: Keeper, notify_socket: Option<&str>) -> Result<Host> {
-    let signals = signals::listen(home.clone())?;
+    let signals = signals::listen(home.clone(), keeper)?;
     let Some(socket) = notify_socket.map(str::to_owned) else {
         return Ok(Host { keeper, signals, alive_every: None, report: Box::new(|_| {}) });
     };

@@ -5,13 +5,13 @@ use std::io;
 use futures_util::StreamExt;
 use nix::unistd::geteuid;
 use ralph_ipc::Home;
-use ralph_ipc::daemon::{self, Signal};
+use ralph_ipc::daemon::{self, Keeper, Signal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::exfiltrator::WithOrigin;
 use signal_hook_tokio::SignalsInfo;
 use tokio::sync::mpsc;
 
-pub fn listen(home: Home) -> io::Result<mpsc::UnboundedReceiver<Signal>> {
+pub fn listen(home: Home, keeper: Keeper) -> io::Result<mpsc::UnboundedReceiver<Signal>> {
     let mut caught = SignalsInfo::<WithOrigin>::new([SIGTERM, SIGINT, SIGHUP])?;
     let (forward, signals) = mpsc::unbounded_channel();
     tokio::spawn(async move {
@@ -20,7 +20,7 @@ pub fn listen(home: Home) -> io::Result<mpsc::UnboundedReceiver<Signal>> {
             // The terminal is no process, and one outside this container has the id 0.
             let sender = origin.process.filter(|sender| sender.pid > 0 && sender.uid == geteuid().as_raw());
             match sender.map(|sender| sender.pid.cast_unsigned()) {
-                Some(pid) if signal == Signal::Stop && may_be_agent(pid, home.clone()).await => {
+                Some(pid) if signal == Signal::Stop && may_be_agent(pid, home.clone(), keeper).await => {
                     tracing::warn!(
                         "ignored a signal to stop from process {pid}, which may be an agent's; `ralph shutdown` ends \
                      the daemons"
@@ -33,11 +33,12 @@ pub fn listen(home: Home) -> io::Result<mpsc::UnboundedReceiver<Signal>> {
     Ok(signals)
 }
 
-/// A sender that has gone already, as `pkill` may have, could be anybody's.
-async fn may_be_agent(pid: u32, home: Home) -> bool {
+/// A sender that has gone already, as `pkill` may have, could be anybody's. So could a service manager that
+/// `hidepid` hides, so a unit obeys it: systemd starts the daemon again unless it wanted the stop.
+async fn may_be_agent(pid: u32, home: Home, keeper: Keeper) -> bool {
     ralph_process::blocking(move || {
         ralph_process::is_contained(pid, home.root())
-            && (ralph_process::is_alive(pid) || daemon::has_live_run(&home))
+            && (ralph_process::is_alive(pid) || (keeper != Keeper::Systemd && daemon::has_live_run(&home)))
     })
     .await
 }
