@@ -37,6 +37,38 @@ fn gates_that_need_an_untracked_file_from_the_start_stop_the_run_until_it_is_dec
 }
 
 #[test]
+fn gates_may_need_an_untracked_environment_file_from_the_start() {
+    let p = Project::new();
+    p.stories(1).gate(". ./.env").agent("work; claim").commit("Start");
+    p.write(".env", "A=1\n").ralph(&["run"]).exits(DONE).says(&["may use the untracked .env"]);
+    assert!(!p.ever_committed(".env"));
+}
+
+#[test]
+fn a_claim_that_needs_new_files_that_git_ignores_is_refused() {
+    let p = Project::new();
+    p.stories(1).gate("test ! -e app.sh || sh app.sh").write(".gitignore", "lib/\n");
+    p.agent(
+        "if first_time; then mkdir lib; touch lib/a.sh; echo '. lib/a.sh' > app.sh
+        elif ! test -e rows.csv; then touch rows.csv; echo rows.csv >> .gitignore; echo 'cat rows.csv' > app.sh
+        else echo lib/ > .gitignore; fi; claim",
+    );
+    p.run(&[]).exits(DONE).says(&["lacks the uncommitted lib/a.sh\n", "lib/a.sh, rows.csv"]);
+    assert!(p.ever_committed("rows.csv"));
+}
+
+#[test]
+fn a_leftover_that_only_a_wildcard_finds_is_noticed() {
+    let p = Project::new();
+    p.stories(1)
+        .set("limits.attempts", 1)
+        .gate("test ! -e S1.txt || ls m*.log")
+        .agent("work; claim")
+        .commit("Start");
+    p.write("mine.log", "").ralph(&["run"]).exits(BLOCKED).says(&["lacks the uncommitted mine.log"]);
+}
+
+#[test]
 fn lanes_keep_and_build_on_an_unpushed_commit_in_a_submodule() {
     let p = Project::new();
     p.write("v", "old\n").commit("Start");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use ralph_ipc::turn::Step;
 use ralph_ipc::verify::CommandFailure;
-use ralph_ipc::{Oid, text};
+use ralph_ipc::{Event, Oid, text};
 use ralph_project::git::Leftovers;
 
 use super::{Context, gates, notices};
@@ -53,6 +53,16 @@ pub async fn check(
     let verdict = Experiment { cx, leftovers, tree, step, work }.conclude(&text::some_of(&suspects)).await;
     cx.at_desk(|cx, desk| Ok(desk.checkout.repo().remove_replica(&cx.clone_dir())?)).await?;
     verdict
+}
+
+/// For gates that need leftovers before any work: lets them have the files such as `.env`, which nobody should commit.
+/// `None` if there are no more of those. Otherwise the baseline is still due, and is measured again.
+pub async fn allow_environment_files(cx: &Arc<Context>) -> Result<Option<Vec<Event>>> {
+    let files = cx.at_desk(|cx, desk| Ok(desk.checkout.note_environment_files(&cx.settings.copy)?)).await?;
+    Ok((!files.is_empty()).then(|| {
+        let files = text::some_of(&files);
+        notices([format!("the gates may use the untracked {files}; a fresh clone has to bring its own")])
+    }))
 }
 
 struct Experiment<'a> {
@@ -113,8 +123,8 @@ impl Experiment<'_> {
 fn blame(failure: CommandFailure, suspects: &str) -> CommandFailure {
     let hint = format!(
         "The gate passes in this folder only thanks to something that no commit will hold: a person's untracked file, \
-         a file that .git/info/exclude hides, an empty folder, or an edit that git is told to skip. Make the work do \
-         without it: put what it needs in new files of your own, and a .gitkeep in a folder that has to exist. Do not \
+         a file that an ignore rule hides, an empty folder, or an edit that git is told to skip. Make the work do \
+         without it: put what it needs in new files of your own that git does not ignore, and a .gitkeep in a folder that has to exist. Do not \
          copy a person's private data. If that cannot be done, give up and say so: a person can {REMEDY}."
     );
     let how = format!("{} in a fresh clone, which lacks the uncommitted {suspects}", failure.how);

@@ -42,6 +42,9 @@ pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Ev
             Verdict::Holds => {}
             Verdict::Cancelled => return Ok(Vec::new()),
             Verdict::Fails(gate) => {
+                if let Some(events) = fresh_clone::allow_environment_files(cx).await? {
+                    return Ok(events);
+                }
                 let (remedy, said) = (fresh_clone::REMEDY, last_words(cx).await?);
                 let failure = Failure::Baseline { symptom: None, passes_in_checkout: true };
                 return Err(Fault::of(

@@ -1,5 +1,6 @@
 //! New source files that an ignore rule keeps out of every checkpoint, though the gates see them.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use ignore::WalkBuilder;
@@ -9,6 +10,7 @@ use super::byproducts::is_byproduct_folder;
 use super::checkout::Checkout;
 use super::error::Result;
 use super::ignored::Survey;
+use super::path::{GitPath, names};
 
 /// Of files that people write. Compilers write `.js`, `.c` and `.h` too often for those to tell anything.
 const EXTENSIONS: [&str; 14] =
@@ -23,6 +25,23 @@ const MOST_ENTRIES: usize = 2_000;
 impl Checkout {
     /// A sentence that names them, if any have appeared since a person had the checkout.
     pub fn hidden_sources(&self) -> Result<Option<String>> {
+        let files = names(self.newly_ignored()?.iter().filter(|file| is_source(file)));
+        Ok((!files.is_empty()).then(|| {
+            format!(
+                "Git ignores these new files, so the gates saw them and no commit has them: {}. If the project needs them, mend the ignore rule.",
+                text::some_of(&files)
+            )
+        }))
+    }
+
+    /// Those, and the new files of any other kind that only an agent's rule ignores.
+    pub(super) fn hidden_work(&self) -> Result<Vec<GitPath>> {
+        let files = self.newly_ignored()?.into_iter();
+        Ok(files.filter(|file| is_source(file) || !self.state.ignored.covers(file)).collect())
+    }
+
+    /// The ignored files that have appeared since a person had the checkout, less those named like a tool's output.
+    fn newly_ignored(&self) -> Result<BTreeSet<GitPath>> {
         let root = &self.repo.root;
         let mut ignored = Survey::of(&self.index)?.ignored;
         ignored.retain(|path| {
@@ -37,20 +56,15 @@ impl Checkout {
             walk.standard_filters(false).filter_entry(|entry| may_be_source(entry.path()));
             walk.build().take(MOST_ENTRIES).flatten()
         };
-        let is_source =
-            |file: &Path| file.extension().is_some_and(|it| EXTENSIONS.iter().any(|known| it == *known));
-        let mut files: Vec<_> = (ignored.iter().flat_map(walk))
-            .filter(|entry| is_source(entry.path()))
-            .filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.display().to_string()))
-            .collect();
-        files.sort();
-        Ok((!files.is_empty()).then(|| {
-            format!(
-                "Git ignores these new files, so the gates saw them and no commit has them: {}. If the project needs them, mend the ignore rule.",
-                text::some_of(&files)
-            )
-        }))
+        Ok((ignored.iter().flat_map(walk))
+            .filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))
+            .filter_map(|entry| GitPath::inside(root, entry.path()))
+            .collect())
     }
+}
+
+fn is_source(file: &GitPath) -> bool {
+    AsRef::<Path>::as_ref(file).extension().is_some_and(|it| EXTENSIONS.iter().any(|known| it == *known))
 }
 
 fn may_be_source(path: &Path) -> bool {

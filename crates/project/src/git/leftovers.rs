@@ -1,6 +1,7 @@
-//! What the gates can see in a working tree, although no checkpoint holds it and no ignore rule covers it.
+//! What the gates can see in a working tree, although no checkpoint holds it.
 //!
-//! These *leftovers* are untracked files, empty folders and edits that git is told to skip. A fresh clone has none.
+//! These *leftovers* are untracked files, empty folders, edits that git is told to skip, and new work that an ignore
+//! rule hides. A fresh clone has none.
 
 mod replica;
 mod suspects;
@@ -16,7 +17,7 @@ use super::checkout::Checkout;
 use super::disk;
 use super::error::Result;
 use super::ignored::compile;
-use super::path::GitPath;
+use super::path::{GitPath, names};
 
 #[derive(Default)]
 pub struct Leftovers {
@@ -42,15 +43,13 @@ impl Leftovers {
 
 impl Checkout {
     /// What lies beside the last snapshot, watched from now on. The patterns in `copy` name files that every
-    /// checkout is meant to be given, so those do not count. One process if there are none.
+    /// checkout is meant to be given, so those do not count. Two processes if there are none.
     pub fn leftovers(&mut self, copy: &[String]) -> Result<Leftovers> {
         let mut found = self.find_leftovers()?;
         if found.is_empty() {
             return Ok(found);
         }
-        let (file, given) = (self.setup_output_file(), compile(&copy.join("\n")));
-        let set_up: BTreeSet<GitPath> =
-            if disk::exists(&file) { disk::load(&file)? } else { BTreeSet::new() };
+        let (set_up, given) = (self.set_up()?, compile(&copy.join("\n")));
         let counts = |path: &GitPath| {
             let is_folder = disk::is_folder(&self.repo.root.join(path));
             !set_up.contains(path) && !given.matched_path_or_any_parents(path, is_folder).is_ignore()
@@ -65,6 +64,20 @@ impl Checkout {
     /// Takes the leftovers of a new worktree to be the output of `setup`, which a fresh clone can run too.
     pub fn note_setup_output(&self) -> Result<()> {
         disk::save(&self.setup_output_file(), &Vec::from_iter(self.find_leftovers()?.paths()))
+    }
+
+    /// Takes the untracked files such as `.env` to be part of the set-up, which every clone has its own of, and
+    /// names them. None is named twice.
+    pub fn note_environment_files(&mut self, copy: &[String]) -> Result<Vec<String>> {
+        let mut files = self.leftovers(copy)?.untracked;
+        files.retain(is_environment_file);
+        disk::save(&self.setup_output_file(), &Vec::from_iter(self.set_up()?.union(&files)))?;
+        Ok(names(&files))
+    }
+
+    fn set_up(&self) -> Result<BTreeSet<GitPath>> {
+        let file = self.setup_output_file();
+        if disk::exists(&file) { disk::load(&file) } else { Ok(BTreeSet::new()) }
     }
 
     fn setup_output_file(&self) -> PathBuf {
@@ -86,6 +99,7 @@ impl Checkout {
             }
             found.untracked.extend(within);
         }
+        found.untracked.extend(self.hidden_work()?);
         Ok(found)
     }
 
@@ -121,6 +135,11 @@ impl Checkout {
             || ignored.matches(path, is_folder)
             || path.folders().any(|folder| ignored.matches(&GitPath::new(folder), true))
     }
+}
+
+fn is_environment_file(path: &GitPath) -> bool {
+    let name = path.bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    name.ends_with(b".env") || name.starts_with(b".env.") || name == b".envrc"
 }
 
 fn is_empty(folder: &Path) -> bool {

@@ -1,18 +1,20 @@
 //! Which leftovers the gates may have depended on. That decides only whether they are run again without them.
 //!
 //! The kernel reports a file that is opened. It does not report one that is only looked for, or whose compiled
-//! form is cached, but then something has its name.
+//! form is cached, but then something has its name, or a wildcard for it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
+use ignore::gitignore::Gitignore;
 use inotify::{Inotify, WatchMask};
 
 use super::Leftovers;
 use crate::git::checkout::Checkout;
 use crate::git::disk;
 use crate::git::error::Result;
+use crate::git::ignored::compile;
 use crate::git::path::{GitPath, names};
 
 /// With more leftovers than this, all are suspects.
@@ -79,10 +81,20 @@ impl Checkout {
         let is_named = |word: &String| {
             word.contains("\\x") || mentions.contains(word.as_str()) || has_word(commands, word)
         };
-        Ok(names(
-            leftovers.paths().filter(|path| used.contains(*path) || words_for(path).iter().any(is_named)),
-        ))
+        let wildcards = wildcards(commands);
+        Ok(names(leftovers.paths().filter(|path| {
+            used.contains(*path)
+                || words_for(path).iter().any(is_named)
+                || wildcards.matched_path_or_any_parents(path, false).is_ignore()
+        })))
     }
+}
+
+/// The words of `commands` such as `data/*.csv`, as patterns for any folder, since a command may change to one.
+fn wildcards(commands: &str) -> Gitignore {
+    let words = commands.split(|c: char| c.is_whitespace() || "'\"`;&|()<>=".contains(c));
+    let words = words.filter(|word| word.contains('*') && word.contains(char::is_alphanumeric));
+    compile(&words.map(|word| format!("**/{}", word.trim_start_matches("./"))).collect::<Vec<_>>().join("\n"))
 }
 
 /// As `grep -w` has it.
@@ -95,9 +107,13 @@ fn has_word(text: &str, word: &str) -> bool {
 /// What a script or a program may call `path`.
 fn words(path: &GitPath) -> Vec<String> {
     let text = path.to_string();
-    let name = text.rsplit('/').next().unwrap_or_default();
+    let mut parts = text.rsplit('/');
+    let (name, folder) = (parts.next().unwrap_or_default(), parts.next());
     let module = name.split_once('.').filter(|(stem, rest)| {
         !stem.is_empty() && !DOCUMENTS.iter().any(|extension| rest.rsplit('.').next() == Some(extension))
     });
-    [name].into_iter().chain(module.map(|(stem, _)| stem)).map(str::to_owned).collect()
+    let mut words = vec![name.to_owned()];
+    words.extend(module.into_iter().flat_map(|(stem, rest)| [stem.to_owned(), format!("*.{rest}")]));
+    words.extend(folder.map(|folder| format!("{folder}/*")));
+    words
 }
