@@ -50,6 +50,13 @@ pub(super) fn is_installed_packages(folder: &GitPath) -> bool {
         && !TEST_FOLDERS.iter().any(|word| folder.to_string().contains(word))
 }
 
+/// Whether a package manager rewrites `file` whenever a dependency changes.
+pub(super) fn is_lock_file(file: &GitPath) -> bool {
+    [".lock", ".lockb", "-lock.json", "-lock.yaml", "go.sum"]
+        .iter()
+        .any(|end| name(file.as_ref()).ends_with(end))
+}
+
 fn name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }

@@ -30,6 +30,9 @@ pub(super) struct Screened {
     withheld: BTreeMap<GitPath, Withheld>,
     /// What counts as ignored although git does not ignore it: caches, and what was withheld of the gates' output.
     left_out: BTreeMap<GitPath, Reason>,
+    /// Files that snapshots withhold although they are a person's, as they were when that was found.
+    #[serde(default)]
+    disowned: BTreeMap<GitPath, Option<Stamp>>,
     /// Sentences that the operator has yet to be told.
     #[serde(skip)]
     pub notes: Vec<String>,
@@ -46,7 +49,14 @@ struct Withheld {
 impl Screened {
     /// Stops counting as the attempt's the withheld files that are someone else's, and returns them.
     pub fn disown(&mut self, is_theirs: impl Fn(&GitPath) -> bool) -> Vec<GitPath> {
-        self.withheld.extract_if(.., |path, _| is_theirs(path)).map(|(path, _)| path).collect()
+        let theirs: Vec<_> = self.withheld.extract_if(.., |path, _| is_theirs(path)).collect();
+        self.disowned.extend(theirs.iter().map(|(path, it)| (path.clone(), it.stamp)));
+        theirs.into_iter().map(|(path, _)| path).collect()
+    }
+
+    /// Whether the withheld `path` is the attempt's. A later snapshot withholds a person's file again.
+    fn is_attempts(&self, path: &GitPath) -> bool {
+        self.withheld.get(path).is_some_and(|it| self.disowned.get(path) != Some(&it.stamp))
     }
 }
 
@@ -151,8 +161,9 @@ impl Checkout {
 
     /// Whether `path` is as it was when it was withheld, which makes it the attempt's and not a person's.
     pub(super) fn is_still_withheld(&self, path: &GitPath) -> bool {
-        !self.state.screened.withheld.is_empty()
-            && path.folders().map(GitPath::new).chain([path.clone()]).any(|it| self.unchanged(&it).is_some())
+        let screened = &self.state.screened;
+        let is_intact = |it: GitPath| screened.is_attempts(&it) && self.unchanged(&it).is_some();
+        !screened.withheld.is_empty() && path.folders().map(GitPath::new).chain([path.clone()]).any(is_intact)
     }
 
     /// Fails if a person's uncommitted edits may not be committed for them. They must not pass for an attempt's.
@@ -197,7 +208,9 @@ impl Checkout {
         self.snapshot()?;
         let sources = BTreeSet::from_iter(sources);
         let moved = self.state.screened.withheld.iter().filter_map(|(path, it)| match &it.reason {
-            Reason::Personal(source) if sources.contains(source) => Some((path.clone(), source.clone())),
+            Reason::Personal(source) if sources.contains(source) && self.state.screened.is_attempts(path) => {
+                Some((path.clone(), source.clone()))
+            }
             _ => None,
         });
         let moved: BTreeMap<_, _> = moved.collect();

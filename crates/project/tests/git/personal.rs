@@ -119,6 +119,28 @@ fn after_a_crash_a_turns_removal_is_undone_and_a_persons_stash_stands() {
 }
 
 #[test]
+fn a_copy_that_a_person_makes_after_a_crash_is_theirs() {
+    let mut run = with_a_diary();
+    run.sh("cp notes/diary backup");
+    let found = run.checkout.foreign_changes(&run.base, &run.base, std::time::UNIX_EPOCH).unwrap();
+    assert_eq!(found.files, ["backup"]);
+    let left = run.checkout.hand_over(&run.base, &found, "found").unwrap();
+    run.checkout.adopt(&run.base, &left.head, &left.tree).unwrap();
+    assert!(run.checkout.withheld().is_empty());
+    run.reset();
+    assert_eq!(run.read("backup"), DIARY);
+}
+
+#[test]
+fn an_untracked_lock_file_is_put_back_and_no_agent_is_blamed() {
+    let mut run = Project::after("echo old > Cargo.lock").take();
+    run.turn("echo new > Cargo.lock");
+    assert_eq!([run.work(), run.read("Cargo.lock")], ["", "old"]);
+    assert!(run.checkout.undone_edits().is_empty());
+    assert_eq!(run.checkout.personal_files(), ["private.txt"]);
+}
+
+#[test]
 fn only_the_newest_large_version_by_a_gate_is_saved() {
     let mut run = Run::new();
     for megabytes in [2, 3] {

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use ralph_ipc::text;
 
 use super::{Actor, Fate, Phase};
+use crate::git::byproducts::is_lock_file;
 use crate::git::checkout::Checkout;
 use crate::git::disk;
 use crate::git::error::{Error, Result};
@@ -103,12 +104,19 @@ impl Checkout {
         }
     }
 
-    /// The person's files and repositories, beginning with those that an agent has tried to change.
+    /// The person's files and repositories, beginning with those that an agent has tried to change. Lock files
+    /// are left out: an agent could not add a dependency without changing them.
     pub fn personal_files(&self) -> Vec<String> {
         let personal = &self.state.personal;
         let all = self.their_repositories().chain(personal.files.keys()).chain(&personal.reserved);
         let others = all.filter(|path| !personal.warned_of.contains(*path));
-        names(personal.warned_of.iter().chain(others).filter(|path| self.is_personal(path)))
+        names(
+            personal
+                .warned_of
+                .iter()
+                .chain(others)
+                .filter(|path| self.is_personal(path) && !is_lock_file(path)),
+        )
     }
 
     /// Those that the last turn edited or moved, for the first time in this run.
@@ -218,7 +226,9 @@ impl Checkout {
         let occupants: BTreeSet<_> = paths.iter().filter_map(occupant).collect();
         if self.state.personal.actor() == Some(Actor::Agent) {
             let personal = &mut self.state.personal;
-            personal.undone.extend(edited.difference(&personal.warned_of).cloned());
+            personal
+                .undone
+                .extend(edited.difference(&personal.warned_of).filter(|path| !is_lock_file(path)).cloned());
             self.save()?;
         }
         let saved = self.move_out(&Vec::from_iter(occupants))?;
