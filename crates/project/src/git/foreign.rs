@@ -8,7 +8,7 @@ use ralph_ipc::Oid;
 use super::checkout::Checkout;
 use super::disk::Stamp;
 use super::error::{Error, Result};
-use super::heartbeat::{changed_at, is_newer};
+use super::heartbeat::{changed_at, is_newer, was_moved_after};
 use super::index::Index;
 use super::merge::Prefer;
 use super::path::{GitPath, names};
@@ -136,7 +136,10 @@ impl Checkout {
 
         let now = self.snapshot()?;
         let root = self.repo.root.clone();
-        let is_theirs = |path: &GitPath| is_newer(&root.join(path), since);
+        let is_theirs = |path: &GitPath| {
+            is_newer(&root.join(path), since)
+                || path.folders().any(|folder| was_moved_after(&root.join(GitPath::new(folder)), since))
+        };
         let mut undoing = self.repo.edits(&now, &expected)?;
         undoing.retain(|edit| !self.is_guarded(&edit.path) && is_theirs(&edit.path));
 

@@ -82,6 +82,13 @@ pub fn is_newer(path: &Path, time: SystemTime) -> bool {
     path.ancestors().find_map(changed_at).is_some_and(|changed| changed > time)
 }
 
+/// Whether `folder` was moved to its place after `time`, which changes the times of no file in it.
+pub(super) fn was_moved_after(folder: &Path, time: SystemTime) -> bool {
+    let modified = disk::metadata(folder).and_then(|meta| meta.modified().ok());
+    changed_at(folder).is_some_and(|changed| changed > time)
+        && modified.is_some_and(|modified| modified <= time)
+}
+
 /// The inode's change time, which `mv`, `cp -p` and `touch -d` cannot set back.
 pub(super) fn changed_at(path: &Path) -> Option<SystemTime> {
     let meta = disk::metadata(path)?;

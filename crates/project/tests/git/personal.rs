@@ -119,6 +119,18 @@ fn after_a_crash_a_turns_removal_is_undone_and_a_persons_stash_stands() {
 }
 
 #[test]
+fn a_folder_that_a_person_renames_after_a_crash_stays_theirs() {
+    let mut run = with_a_diary();
+    run.checkout.begin_step(Actor::Agent).unwrap();
+    run.checkout.heartbeat().stop().unwrap();
+    run.sh("until [ private.txt -nt ~/state/heartbeat ]; do touch private.txt; done; mv notes docs");
+    run.reopen();
+    run.checkout.end_step(Actor::Agent).unwrap();
+    assert_eq!([run.work(), run.read("docs/diary")], ["", DIARY]);
+    assert!(!run.has("notes"));
+}
+
+#[test]
 fn a_copy_that_a_person_makes_after_a_crash_is_theirs() {
     let mut run = with_a_diary();
     run.sh("cp notes/diary backup");

@@ -76,7 +76,19 @@ impl Checkout {
         for (path, kept) in vanished.iter().filter_map(|path| self.state.personal.files.get_key_value(path)) {
             disk::copy(&kept.copy(&places), &folder.join(path))?;
         }
-        vanished.iter().for_each(|path| self.state.personal.forget(path));
+        let untracked = match self.is_head_damaged() {
+            true => Vec::new(),
+            false => self.index.git("ls-files -z -o --exclude-standard").paths()?,
+        };
+        let files = &mut self.state.personal.files;
+        let gone: Vec<_> = vanished.iter().filter_map(|path| files.remove(path)).collect();
+        // One that was moved with its folder has its old times, and would pass for the step's work.
+        for path in untracked {
+            let stamp = disk::Stamp::of(&places.root.join(&path));
+            if let Some(kept) = gone.iter().find(|kept| stamp.is_some() && kept.stamp == stamp) {
+                files.insert(path, kept.clone());
+            }
+        }
         self.state.screened.notes.push(format!(
             "Your untracked {} went after the run was last seen at work, and is not put back. A copy is in {}.",
             text::some_of(&names(&vanished)),
