@@ -69,7 +69,7 @@ pub async fn ask<T: Form>(
                 tool_output: &heard.tool_output,
                 mask: &asked.mask,
             };
-            reply::read(&reply, &asked.prompt, |pieces| evidence.quoted(pieces))
+            reply::read(&reply, &asked.prompt, |pieces| evidence.quoted(&reply, pieces))
         });
         let why = match read.await {
             Ok(value) => break Ok(value),
@@ -89,8 +89,8 @@ pub async fn ask<T: Form>(
 
 fn reminder(why: Unread) -> String {
     format!(
-        "This is the second time of asking: the first reply gave {why}. End your reply with one object of the form \
-         described above, on lines of its own, as valid JSON, with every field filled in in your own words. Quote no \
+        "This is the second time of asking: the first reply gave {why}. Reply with one object of the form \
+         described above and nothing else, as valid JSON, with every field filled in in your own words. Quote no \
          other JSON, and do not pass yours through a file or a tool."
     )
 }

@@ -29,6 +29,12 @@ fn squeezed(text: &str) -> String {
     text
 }
 
+/// Whether `reply` has nothing but `piece`, with or without a fence.
+fn is_whole_of(reply: &str, piece: &str) -> bool {
+    let reply = squeezed(reply);
+    reply.strip_prefix("json").unwrap_or(&reply) == squeezed(piece)
+}
+
 /// What an agent could read during its turn, apart from its prompt.
 pub struct Evidence<'a> {
     pub dir: &'a Path,
@@ -39,8 +45,8 @@ pub struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
-    /// Whether each of `pieces` is in a tool's output or in a file. Blocks.
-    pub fn quoted(&self, pieces: &[&str]) -> Vec<bool> {
+    /// Whether each of the `pieces` of `reply` is in a tool's output or in a file. Blocks.
+    pub fn quoted(&self, reply: &str, pieces: &[&str]) -> Vec<bool> {
         let mut found = vec![false; pieces.len()];
         if pieces.is_empty() {
             return found;
@@ -49,7 +55,10 @@ impl Evidence<'_> {
         // An agent that is a script has its answers in its command line or in its file.
         let command = [&self.agent.command[..], &self.agent.args].concat().join(" ");
         let scripted = squeezed(&command);
-        for text in std::iter::once(self.tool_output.to_owned()).chain(self.files(&command)) {
+        // Any fixture may hold a short answer by chance, and a reply that says nothing else is not showing a file.
+        let is_bare = matches!(pieces, [only] if is_whole_of(reply, only));
+        let files = (!is_bare).then(|| self.files(&command)).into_iter().flatten();
+        for text in std::iter::once(self.tool_output.to_owned()).chain(files) {
             let text = squeezed(&self.mask.text(&text));
             for (is_found, needle) in found.iter_mut().zip(&needles) {
                 *is_found |= text.contains(needle) && !scripted.contains(needle);

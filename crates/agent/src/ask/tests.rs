@@ -38,7 +38,7 @@ fn read_among(reply: &str, files: &[(&str, &str)], tool_output: &str) -> Result<
     let agent =
         AgentSpec { command: vec!["./review.sh".into()], ..AgentSpec::named("script", Protocol::Text) };
     let evidence = Evidence { dir: dir.path(), agent: &agent, tool_output, mask: &Default::default() };
-    reply::read(reply, PROMPT, |pieces| evidence.quoted(pieces))
+    reply::read(reply, PROMPT, |pieces| evidence.quoted(reply, pieces))
 }
 
 fn read(reply: &str) -> Result<Review, Unread> {
@@ -118,8 +118,17 @@ fn what_is_in_a_file_or_a_tools_output_is_a_quotation() {
 }
 
 #[test]
+fn an_answer_that_is_the_whole_reply_is_no_quotation_of_a_fixture() {
+    for reply in [format!("{OWN}\n"), format!("```json\n{OWN}\n```")] {
+        assert_eq!(read_among(&reply, &[("fixture.json", OWN)], ""), failed("own"), "{reply}");
+        assert_eq!(read_among(&reply, &[], OWN), Err(Unread::Quoted), "{reply}");
+    }
+}
+
+#[test]
 fn a_script_in_the_project_does_not_quote_itself() {
-    assert_eq!(read_among(OWN, &[("review.sh", &format!("echo '{OWN}'"))], ""), failed("own"));
+    let script = format!("echo '{OWN}'");
+    assert_eq!(read_among(&format!("It fails.\n{OWN}"), &[("review.sh", &script)], ""), failed("own"));
 }
 
 #[test]
