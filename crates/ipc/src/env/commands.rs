@@ -74,8 +74,14 @@ fn in_command<'a>(arguments: impl IntoIterator<Item = &'a String>) -> Vec<Secret
     }
     let found = named
         .into_iter()
+        .filter(|(name, _)| !is_switch(name))
         .flat_map(|(name, value)| secrets_of(name.rsplit('=').next().unwrap_or(name), value));
     found.filter(|secret| !is_reference(&secret.value)).collect()
+}
+
+/// Whether `name` is a flag that takes no value, so that the word after it is the command's own.
+fn is_switch(name: &str) -> bool {
+    name.starts_with('-') && name.split('-').any(|word| ["no", "skip", "without", "disable"].contains(&word))
 }
 
 /// Whether a word is another flag, or only says where the secret is: in a variable, a file or a command's output.
@@ -184,7 +190,9 @@ mod tests {
 
     #[test]
     fn what_only_points_at_a_key_is_none() {
-        let commands: [&[&str]; 7] = [
+        let commands: [&[&str]; 9] = [
+            &["playwright test --pass-with-no-tests tests/e2e"],
+            &["pytest", "--skip-auth", "test_login2"],
             &["--max-tokens", "4096", "--model", "claude-opus-4-5"],
             &["--auth", "--output-format=json2"],
             &["--key", "certs/dev-2024.pem", "--token-file", "%"],
