@@ -110,7 +110,7 @@ impl Summons {
         // A wrecked repository or a full disk may be the very thing that it is asked about.
         fs::create_dir_all(&dir)?;
         let prompt = brief.prompt(&home, repo.as_ref(), matches!(cloned, Some(Ok(()))))?;
-        let prompt = mask.text(&prompt).into_owned();
+        let prompt = mask.prompt(&prompt);
 
         env.set("PWD", dir.to_string_lossy());
         env.set("RALPH_MEMBER", brief.member.name());

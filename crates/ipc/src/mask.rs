@@ -18,6 +18,10 @@ use crate::env::SecretValue;
 /// How every placeholder begins.
 pub const PLACEHOLDER_PREFIX: &str = "REDACTED_";
 
+const PLACEHOLDER_NOTE: &str = "\n\nWhere the text above has REDACTED_ and a variable's name, it stands for that \
+    variable's value, which Ralph treats as a secret. The project's files and your environment are not masked, so look \
+    there if you need the value. The placeholder itself does not belong in the work.\n";
+
 /// Fields that name a run, a story, a file or a git object. Ralph must find those again, so they stay as they are.
 const IDENTIFIERS: [&str; 23] = [
     "base",
@@ -63,6 +67,15 @@ impl FromIterator<SecretValue> for Mask {
 impl Mask {
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.replace(text, |name, _| placeholder(name))
+    }
+
+    /// Masks a prompt and explains its placeholders, which an agent would otherwise take for the text that is wanted.
+    pub fn prompt(&self, prompt: &str) -> String {
+        let mut prompt = self.text(prompt).into_owned();
+        if self.0.names().any(|name| prompt.contains(&placeholder(name))) {
+            prompt.push_str(PLACEHOLDER_NOTE);
+        }
+        prompt
     }
 
     /// `value` with all its text masked, but for the fields that identify something.

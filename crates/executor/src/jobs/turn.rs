@@ -170,7 +170,7 @@ impl<'a> Session<'a> {
 
 /// Masks the prompt, which may quote any file, and keeps a copy beside the step's log.
 pub fn keep(cx: &Context, prompt: String) -> Result<String> {
-    let prompt = cx.operator_env.mask().text(&prompt).into_owned();
+    let prompt = cx.operator_env.mask().prompt(&prompt);
     let path = cx.shared.home.step_prompt(&cx.run, cx.step);
     let written = fs::create_dir_all(cx.shared.home.logs(&cx.run)).and_then(|()| fs::write(&path, &prompt));
     written.with_context(|| format!("cannot write {}", path.display()))?;

@@ -97,6 +97,11 @@ impl Search {
         self.secrets.is_empty()
     }
 
+    /// Of the secrets' variables.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.secrets.iter().map(|secret| secret.name.as_str())
+    }
+
     /// The secrets in `bytes`, and how many of the bytes are settled. In a stream, the rest may begin one.
     pub fn scan(&self, bytes: &[u8], scope: Scope) -> (Vec<Found<'_>>, usize) {
         let (mut found, mut at) = (Vec::new(), if self.is_empty() { bytes.len() } else { 0 });

@@ -80,3 +80,12 @@ fn a_record_keeps_its_identifiers() {
     assert_eq!(mask().record(blocked(KEY)), blocked("REDACTED_SHOP_KEY"));
     assert!(!format!("{:?}", mask()).contains(KEY));
 }
+
+#[test]
+fn a_prompt_explains_its_placeholders_if_it_has_any() {
+    let mask = Env::from_iter([("DB_PASSWORD", "password123")]).mask();
+    let explained = format!("Log in with REDACTED_DB_PASSWORD.{PLACEHOLDER_NOTE}");
+    assert_eq!(mask.prompt("Log in with password123."), explained);
+    assert_eq!(mask.prompt("Log in with REDACTED_DB_PASSWORD."), explained);
+    assert_eq!(mask.prompt("Log in."), "Log in.");
+}
