@@ -28,7 +28,7 @@ impl Checkout {
         let files = names(self.newly_ignored()?.iter().filter(|file| is_source(file)));
         Ok((!files.is_empty()).then(|| {
             format!(
-                "Git ignores these new files, so the gates saw them and no commit has them: {}. If the project needs them, mend the ignore rule.",
+                "Git ignores these new files, so the gates saw them and no commit has them: {}. If the project needs them, fix the ignore rule.",
                 text::some_of(&files)
             )
         }))
