@@ -93,6 +93,21 @@ fn a_worktree_that_is_removed_comes_back_with_the_work_last_seen() {
 }
 
 #[test]
+fn a_worktree_that_a_crash_left_half_made_is_forgotten() {
+    let p = unforgiving(1);
+    p.agent("linger; work; claim").start_lingering();
+    p.end_everything();
+    let run = p.state.join("runs").join(p.newest()["id"].as_str().unwrap());
+    for (name, place) in [("ours", run.as_path()), ("theirs", p.root())] {
+        p.write(format!(".git/worktrees/{name}/gitdir"), format!("{}/worktree-1/.git\n", place.display()));
+        p.write(format!(".git/worktrees/{name}/locked"), "initializing\n");
+    }
+    p.ok(&["resume"]);
+    p.finish().exits(DONE);
+    assert!(!p.has(".git/worktrees/ours") && p.has(".git/worktrees/theirs"));
+}
+
+#[test]
 fn an_agent_that_always_removes_its_worktree_meets_the_limit() {
     let p = unforgiving(1);
     p.agent(r#"rm -rf "$PWD"; claim"#).run(&["--worktree"]).exits(BLOCKED).says(&["again and again"]);

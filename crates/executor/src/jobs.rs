@@ -120,7 +120,7 @@ async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
         Job::Adopt { head, tree, consent } => {
             cx.at_desk(move |cx, desk| custody::adopt(cx, desk, head, tree, consent)).await
         }
-        Job::Recover => blocking(move || custody::hold(&cx).map(|()| Vec::new())).await,
+        Job::Recover => blocking(move || custody::recover(&cx).map(|()| Vec::new())).await,
         Job::Configure => cx.at_desk(configure::configure).await,
         Job::Reload => cx.at_desk(|cx, desk| Ok(configure::reload(cx, desk))).await,
         Job::Check(run) => orders::check(&cx, run).await,

@@ -92,7 +92,8 @@ impl<'p> Person<'p> {
         }
         assert_eq!(p.git(&["stash", "list", "--format=%H"]), self.stash, "the stash");
         for (commit, branch) in &self.commits {
-            let holders = branch.as_deref().map_or(vec!["--all"], |branch| vec![branch]);
+            // Until Ralph is back, a worktree that git was killed while adding would fail `--all`.
+            let holders = branch.as_deref().map_or(vec!["HEAD", "--glob=refs/*"], |branch| vec![branch]);
             let stray = p.git(&[&["rev-list", "-1", commit, "--not"], &holders[..]].concat());
             assert_eq!(stray, "", "their commit is no longer on {branch:?}");
         }

@@ -122,8 +122,15 @@ fn look_before_taking(cx: &Context) -> Result<Vec<String>> {
     Ok(said)
 }
 
+/// Takes the run up again after the executor was away.
+pub fn recover(cx: &Context) -> Result<()> {
+    let project = Repo::open(&cx.origin.project, &cx.operator_env)?;
+    project.forget_unfinished_worktrees(&cx.shared.home.run(&cx.run))?;
+    hold(cx)
+}
+
 /// Keeps the runs of other state folders out of the project's checkout, until this one has ended.
-pub fn hold(cx: &Context) -> Result<()> {
+fn hold(cx: &Context) -> Result<()> {
     if cx.origin.options.worktree {
         return Ok(());
     }

@@ -1,12 +1,15 @@
 //! Linked worktrees, and bringing work from one commit onto another.
 
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use ralph_ipc::Oid;
 
 use super::checkout::Checkout;
 use super::disk;
-use super::error::Result;
+use super::error::{At, Result};
 use super::merge::Prefer;
 use super::path::names;
 use super::refs::branch_ref;
@@ -34,6 +37,27 @@ impl Repo {
         disk::remove_folder(dir)?;
         // It fails if git has forgotten the worktree already. `prune` would take other people's too.
         self.git("worktree remove --force --force").arg(dir).run().ok();
+        Ok(())
+    }
+
+    /// Has git forget the worktrees in `folder` that it was killed while adding. Their `HEAD` names no commit, which
+    /// fails `git fetch`, `git gc` and `git log --all`.
+    pub fn forget_unfinished_worktrees(&self, folder: &Path) -> Result<()> {
+        let listed = self.common_dir.join("worktrees");
+        if !disk::is_folder(&listed) || !disk::exists(folder) {
+            return Ok(());
+        }
+        let folder = folder.canonicalize().at(folder)?;
+        for entry in fs::read_dir(&listed).at(&listed)? {
+            let git_dir = entry.at(&listed)?.path();
+            let place = disk::read_if_present(&git_dir.join("gitdir"))?.unwrap_or_default();
+            // Git locks it first, and writes its index last.
+            let is_unfinished =
+                disk::exists(&git_dir.join("locked")) && !disk::exists(&git_dir.join("index"));
+            if is_unfinished && Path::new(OsStr::from_bytes(&place)).starts_with(&folder) {
+                disk::remove_folder(&git_dir)?;
+            }
+        }
         Ok(())
     }
 
