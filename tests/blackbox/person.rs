@@ -191,7 +191,12 @@ fn has_halted(p: &Project, place: &str) -> bool {
 fn check_checkpoints(p: &Project) {
     let mut stories = p.checkpoints();
     stories.sort();
+    // A crash can leave the index behind a checkpoint. The person's next commit then reverts it, and it is made again.
+    stories.dedup();
     assert_eq!(stories, STORIES);
+    for story in STORIES {
+        p.git(&["cat-file", "-e", &format!("{BRANCH}:{story}.sh")]);
+    }
 
     let clone = p.scratch("clone");
     p.git(&["clone", "--quiet", ".", clone.to_str().unwrap()]);
