@@ -119,3 +119,22 @@ fn another_state_folder_is_kept_out_until_the_run_has_ended() {
     run_elsewhere(&["shutdown"]).exits(DONE);
     assert_eq!(p.git(&["show", "HEAD:S2.txt"]).lines().count(), 2);
 }
+
+#[test]
+fn a_checkpoint_that_a_crash_left_unrecorded_stays_the_storys_work() {
+    let p = Project::new();
+    p.write("app.txt", "v1\n").stories(1).agent("echo built > S1.txt; claim");
+    p.hook("post-commit", r#"[ "$RALPH_STEP" != commit ] || noted released || hang"#).start();
+    p.await_note("hanging");
+    power_cut(&p);
+    p.git(&["switch", "--quiet", "--create", "topic"]);
+    p.ralph(&["resume"]);
+    p.await_state("paused");
+    // The index is behind the checkpoint, so this leaves the story's file untracked.
+    p.write("app.txt", "mine\n").git(&["commit", "--quiet", "--all", "--message=Mine"]);
+    p.git(&["switch", "--quiet", "ralph/work"]);
+
+    p.ok(&["resume"]);
+    p.finish().exits(DONE);
+    assert_eq!(p.git(&["show", "ralph/work:S1.txt"]), "built");
+}

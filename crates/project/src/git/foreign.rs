@@ -208,15 +208,20 @@ impl Checkout {
         {
             unchecked = names(self.repo.edits(base, theirs)?.iter().map(|edit| &edit.path));
         }
-        let head = match tip.filter(|_| theirs.is_none()) {
+        let own_tip = tip.filter(|_| theirs.is_none());
+        let head = match own_tip.clone() {
             Some(tip) if tip != *base && self.take_off_unchecked(base, &tip)? => base.clone(),
             _ if found.refs == Refs::Own => self.head()?.unwrap_or_else(|| base.clone()),
             tip => tip.unwrap_or_else(|| base.clone()),
         };
-        let tree = match found.refs {
-            Refs::Own => found.tree.clone(),
-            _ => self.merge(&found.parent, &head, &found.tree, Prefer::Theirs)?.tree,
-        };
+        let mut tree = found.tree.clone();
+        if found.refs != Refs::Own {
+            tree = self.merge(&found.parent, &head, &tree, Prefer::Theirs)?.tree;
+            // What has been taken off the branch is the attempt's again, even if their branch began there.
+            if let Some(tip) = own_tip.filter(|tip| *tip != head) {
+                tree = self.merge(&head, &tree, &tip, Prefer::Ours)?.tree;
+            }
+        }
         let attempt = names(self.repo.edits(&head, &tree)?.iter().map(|edit| &edit.path));
         if !attempt.is_empty() {
             let name = format!("{rescue_name}-attempt");
