@@ -93,7 +93,9 @@ fn play(seed: u64) {
         }
         person.work_beside_the_run();
         await_moment(&p, &mut person, moment);
-        if has_lanes && matches!(moment, Moment::At("turn")) && dice.random() {
+        // Later on a lane may be landing, and git would refuse whichever commit came second.
+        let lanes_are_halted = has_lanes && round == 0 && matches!(moment, Moment::At("turn"));
+        if lanes_are_halted && dice.random() {
             person.work_in_the_checkout();
         }
         interrupt(&p, how, moment);
@@ -189,7 +191,8 @@ fn has_halted(p: &Project, place: &str) -> bool {
 }
 
 fn check_checkpoints(p: &Project) {
-    let mut stories = p.checkpoints();
+    let trailers = p.git(&["log", "--format=%(trailers:key=Ralph-Story,valueonly)", BRANCH]);
+    let mut stories: Vec<_> = trailers.split_whitespace().collect();
     stories.sort();
     // A crash can leave the index behind a checkpoint. The person's next commit then reverts it, and it is made again.
     stories.dedup();

@@ -79,6 +79,11 @@ impl<'p> Person<'p> {
             self.commit();
             self.leave_for(&[BRANCH]);
         }
+        // A crash can leave the index behind `HEAD`, and git then refuses to switch.
+        if self.p.branch() != BRANCH {
+            self.git(&["reset", "--quiet"]);
+            self.leave_for(&[BRANCH]);
+        }
     }
 
     /// Asserts that everything is where they put it, and none of it in a story's commit.
