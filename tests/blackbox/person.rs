@@ -153,11 +153,24 @@ fn interrupt(p: &Project, how: Interruption, moment: Moment) {
         Interruption::Crash | Interruption::Reboot => p.end_everything(),
         // The run may have ended by itself.
         Interruption::Stop => drop(p.ralph(&["stop"])),
-        Interruption::Pause => drop(p.ralph(&["pause"])),
+        Interruption::Pause => {
+            // An agent that is frozen inside git keeps its lock, and git refuses the person.
+            until("a pause with no lock held", || {
+                let is_locked = p.ralph(&["pause"]).code == Some(DONE) && has_locks(p);
+                if is_locked {
+                    p.ok(&["resume"]);
+                }
+                !is_locked
+            });
+        }
     }
     if let Moment::At(place) = moment {
         p.remove(p.scratch(&format!("halt.{place}")));
     }
+}
+
+fn has_locks(p: &Project) -> bool {
+    !p.command("find").args([".git", "-name", "*.lock"]).output().unwrap().stdout.is_empty()
 }
 
 /// A git that was killed leaves its lock, and git tells the person to remove it.
