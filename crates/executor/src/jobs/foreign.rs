@@ -7,7 +7,7 @@ use std::convert::Infallible;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use ralph_ipc::event::Dispute;
@@ -24,9 +24,6 @@ use super::tree::{FILES_NAMED, plan_change};
 use super::{Context, custody, lanes, notices, planning};
 use crate::blocking;
 use crate::decide::Job;
-
-/// One job follows another within this, which is too soon to be worth a look at every file.
-const SHORTEST_GAP: Duration = Duration::from_millis(250);
 
 /// What a job does with the files of the run's checkout.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -165,7 +162,7 @@ fn check(cx: &Context) -> Result<Option<Vec<Event>>> {
     if cx.origin.options.worktree && !lanes::is_built(cx) {
         return Ok(None);
     }
-    let was_idle = last_active(cx).until().elapsed().is_ok_and(|gap| gap > SHORTEST_GAP);
+    let was_idle = last_active(cx).leaves_a_gap_before(SystemTime::now());
     cx.desk.unchecked(cx, |desk| match desk.checkout.require_own_refs(cx.base()?) {
         Ok(()) if !was_idle || desk.checkout.is_head_damaged() => Ok(None),
         Ok(()) | Err(git::Error::ChangedByOthers) => resolve(cx, desk, Need::Nothing),

@@ -14,6 +14,8 @@ use super::error::{At, Result};
 const WORKING: &[u8] = b"working";
 /// As long as the other word, so that a full disk cannot refuse it.
 const STOPPED: &[u8] = b"stopped";
+/// One job follows another within this, which is too soon to be worth a look at every file.
+const SHORTEST_GAP: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Debug)]
 pub struct Heartbeat {
@@ -34,6 +36,14 @@ impl LastActive {
         match self {
             Self::Stopped(at) => at,
             Self::Working(at) => at + 2 * Heartbeat::INTERVAL,
+        }
+    }
+
+    /// Whether someone else can have changed files before a job that starts at `now`. After a crash they always can.
+    pub fn leaves_a_gap_before(self, now: SystemTime) -> bool {
+        match self {
+            Self::Stopped(at) => now > at + SHORTEST_GAP,
+            Self::Working(_) => true,
         }
     }
 }
@@ -94,4 +104,18 @@ pub(super) fn changed_at(path: &Path) -> Option<SystemTime> {
     let meta = disk::metadata(path)?;
     let since_epoch = Duration::new(meta.ctime().try_into().ok()?, meta.ctime_nsec().try_into().ok()?);
     Some(SystemTime::UNIX_EPOCH + since_epoch)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crash_leaves_a_gap_however_soon_the_run_goes_on() {
+        let at = SystemTime::UNIX_EPOCH;
+        let crashed = LastActive::Working(at);
+        assert!(crashed.leaves_a_gap_before(crashed.until() + SHORTEST_GAP / 2));
+        assert!(!LastActive::Stopped(at).leaves_a_gap_before(at + SHORTEST_GAP / 2));
+        assert!(LastActive::Stopped(at).leaves_a_gap_before(at + SHORTEST_GAP * 2));
+    }
 }
