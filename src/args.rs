@@ -20,7 +20,13 @@ use crate::exit::Usage;
 )]
 pub struct Cli {
     /// Act as if started in this folder
-    #[arg(short = 'd', long, global = true, value_name = "DIR", display_order = 100)]
+    #[arg(
+        short = 'd',
+        long,
+        global = true,
+        value_name = "DIR",
+        display_order = 100
+    )]
     pub working_dir: Option<PathBuf>,
     #[command(subcommand)]
     pub command: Command,
@@ -44,7 +50,9 @@ pub fn parse(mut argv: Vec<OsString>) -> Result<Cli> {
     match argv.get(at).and_then(|first| first.to_str()) {
         Some("help" | "-h" | "--help" | "-V" | "--version") => {}
         Some(name) if Cli::command().find_subcommand(name).is_some() => {}
-        Some(word) if is_word(word) && nearest_command(word).is_some() && !dir.join(word).is_file() => {
+        Some(word)
+            if is_word(word) && nearest_command(word).is_some() && !dir.join(word).is_file() =>
+        {
             return Err(mistyped(word).into());
         }
         _ => argv.insert(at.min(argv.len()), "run".into()),
@@ -54,8 +62,15 @@ pub fn parse(mut argv: Vec<OsString>) -> Result<Cli> {
 
 /// Where the command's name would be, after a leading `-d DIR`; and that folder.
 fn skip_working_dir(argv: &[OsString]) -> (usize, &Path) {
-    let first = argv.get(1).and_then(|first| first.to_str()).unwrap_or_default();
-    match (first, argv.get(2).map(OsStr::new), first.strip_prefix("--working-dir=")) {
+    let first = argv
+        .get(1)
+        .and_then(|first| first.to_str())
+        .unwrap_or_default();
+    match (
+        first,
+        argv.get(2).map(OsStr::new),
+        first.strip_prefix("--working-dir="),
+    ) {
         ("-d" | "--working-dir", Some(dir), _) => (3, Path::new(dir)),
         (_, _, Some(dir)) => (2, Path::new(dir)),
         _ => (1, Path::new(".")),
@@ -65,7 +80,9 @@ fn skip_working_dir(argv: &[OsString]) -> (usize, &Path) {
 /// Whether `text` has the shape of a command's name. A task in a language without spaces does not.
 pub fn is_word(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
 }
 
 /// The command that `word` may be a slip for.
@@ -95,7 +112,13 @@ mod tests {
     use super::*;
 
     fn parsed(line: &str) -> Result<Cli> {
-        parse(shlex::split(line).unwrap().into_iter().map(OsString::from).collect())
+        parse(
+            shlex::split(line)
+                .unwrap()
+                .into_iter()
+                .map(OsString::from)
+                .collect(),
+        )
     }
 
     #[test]
@@ -105,14 +128,27 @@ mod tests {
 
     #[test]
     fn run_is_implied() {
-        for line in ["ralph", "ralph prd.json", "ralph -m 3 'Fix it'", "ralph -d x", "ralph 修复测试"] {
-            assert!(matches!(parsed(line).unwrap().command, Command::Run(_)), "{line}");
+        for line in [
+            "ralph",
+            "ralph prd.json",
+            "ralph -m 3 'Fix it'",
+            "ralph -d x",
+            "ralph 修复测试",
+        ] {
+            assert!(
+                matches!(parsed(line).unwrap().command, Command::Run(_)),
+                "{line}"
+            );
         }
     }
 
     #[test]
     fn the_folder_may_come_before_or_after_the_command() {
-        for line in ["ralph -d x status", "ralph --working-dir=x status", "ralph status -d x"] {
+        for line in [
+            "ralph -d x status",
+            "ralph --working-dir=x status",
+            "ralph status -d x",
+        ] {
             let cli = parsed(line).unwrap();
             assert!(matches!(cli.command, Command::Status(_)), "{line}");
             assert_eq!(cli.working_dir.unwrap(), Path::new("x"));
@@ -122,7 +158,10 @@ mod tests {
     #[test]
     fn a_mistyped_command_gets_a_suggestion() {
         let error = parsed("ralph stauts --json").unwrap_err();
-        assert!(error.is::<Usage>() && error.to_string().contains("`ralph status`?"), "{error}");
+        assert!(
+            error.is::<Usage>() && error.to_string().contains("`ralph status`?"),
+            "{error}"
+        );
         assert!(mistyped("xyzzy").to_string().contains("--help"));
     }
 

@@ -26,7 +26,11 @@ impl Exit {
     }
 
     pub fn success_if(all_is_well: bool) -> Self {
-        if all_is_well { Self::SUCCESS } else { Self::FAILURE }
+        if all_is_well {
+            Self::SUCCESS
+        } else {
+            Self::FAILURE
+        }
     }
 }
 
@@ -50,17 +54,33 @@ pub fn conclude(outcome: anyhow::Result<Exit>) -> ExitCode {
 fn report(error: &anyhow::Error) -> Exit {
     if let Some(parsing) = error.downcast_ref::<clap::Error>() {
         parsing.print().ok();
-        return if parsing.use_stderr() { Exit::USAGE } else { Exit::SUCCESS };
+        return if parsing.use_stderr() {
+            Exit::USAGE
+        } else {
+            Exit::SUCCESS
+        };
     }
     output::error(&explain(error));
-    if error.is::<Usage>() { Exit::USAGE } else { Exit::FAILURE }
+    if error.is::<Usage>() {
+        Exit::USAGE
+    } else {
+        Exit::FAILURE
+    }
 }
 
 /// An error with its causes, but for those that it has already spelt out.
 pub fn explain(error: &anyhow::Error) -> String {
-    error.chain().skip(1).map(ToString::to_string).fold(error.to_string(), |told, cause| {
-        if told.contains(&cause) { told } else { format!("{told}: {cause}") }
-    })
+    error
+        .chain()
+        .skip(1)
+        .map(ToString::to_string)
+        .fold(error.to_string(), |told, cause| {
+            if told.contains(&cause) {
+                told
+            } else {
+                format!("{told}: {cause}")
+            }
+        })
 }
 
 /// While one of these exists, Ctrl-C is heard instead of ending the process.
@@ -82,7 +102,9 @@ impl CtrlC {
 }
 
 /// Does `work` that can be left at any moment.
-pub async fn until_ctrl_c(work: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
+pub async fn until_ctrl_c(
+    work: impl Future<Output = anyhow::Result<Exit>>,
+) -> anyhow::Result<Exit> {
     CtrlC::listen()?.or(work).await.unwrap_or(Ok(Exit::CTRL_C))
 }
 
@@ -94,7 +116,13 @@ mod tests {
 
     #[test]
     fn a_cause_is_told_once() {
-        assert_eq!(explain(&anyhow!("denied").context("cannot read x")), "cannot read x: denied");
-        assert_eq!(explain(&anyhow!("denied").context("x: denied; check it")), "x: denied; check it");
+        assert_eq!(
+            explain(&anyhow!("denied").context("cannot read x")),
+            "cannot read x: denied"
+        );
+        assert_eq!(
+            explain(&anyhow!("denied").context("x: denied; check it")),
+            "x: denied; check it"
+        );
     }
 }

@@ -24,7 +24,10 @@ use crate::exit::Exit;
 
 fn main() -> ExitCode {
     let argv: Vec<OsString> = std::env::args_os().collect();
-    if argv.get(1).is_some_and(|arg| arg == ralph_process::SHIM_ARG) {
+    if argv
+        .get(1)
+        .is_some_and(|arg| arg == ralph_process::SHIM_ARG)
+    {
         return ralph_process::shim_main();
     }
     exit::conclude(run(argv))
@@ -33,7 +36,9 @@ fn main() -> ExitCode {
 fn run(argv: Vec<OsString>) -> Result<Exit> {
     let cli = args::parse(argv)?;
     let client = Client::new(cli.working_dir.as_deref())?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let outcome = runtime.block_on(cli.command.run(&client));
     // Dropping the runtime would wait for blocking work whose result nobody wants any more.
     runtime.shutdown_background();

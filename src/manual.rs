@@ -11,22 +11,36 @@ use self::page::Page;
 #[track_caller]
 fn assert_none(faults: impl IntoIterator<Item = String>) {
     let faults: Vec<_> = faults.into_iter().collect();
-    assert!(faults.is_empty(), "the manual and the binary disagree:\n{}", faults.join("\n"));
+    assert!(
+        faults.is_empty(),
+        "the manual and the binary disagree:\n{}",
+        faults.join("\n")
+    );
 }
 
 #[test]
 fn relative_links_lead_somewhere() {
     let leads_somewhere = |page: &Page, link: &str| {
         let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-        let target =
-            if file.is_empty() { page.path.clone() } else { page.path.with_file_name(Path::new(file)) };
-        let has_anchor =
-            || Page::read(target.clone()).sections.iter().any(|section| section.anchor() == anchor);
+        let target = if file.is_empty() {
+            page.path.clone()
+        } else {
+            page.path.with_file_name(Path::new(file))
+        };
+        let has_anchor = || {
+            Page::read(target.clone())
+                .sections
+                .iter()
+                .any(|section| section.anchor() == anchor)
+        };
         target.exists() && (anchor.is_empty() || has_anchor())
     };
     let pages = Page::all();
     assert_none(pages.iter().flat_map(|page| {
-        let broken = page.links.iter().filter(|link| !link.contains(':') && !leads_somewhere(page, link));
+        let broken = page
+            .links
+            .iter()
+            .filter(|link| !link.contains(':') && !leads_somewhere(page, link));
         broken.map(move |link| format!("{page}: the link to {link} leads nowhere"))
     }));
 }

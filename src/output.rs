@@ -18,7 +18,10 @@ pub fn write(text: impl Display) {
         return;
     }
     let mut stdout = io::stdout().lock();
-    if let Err(error) = stdout.write_all(text.to_string().as_bytes()).and_then(|()| stdout.flush()) {
+    if let Err(error) = stdout
+        .write_all(text.to_string().as_bytes())
+        .and_then(|()| stdout.flush())
+    {
         FAILURE.set(error).ok();
     }
 }
@@ -39,7 +42,10 @@ pub fn is_closed() -> bool {
 /// Fails if output was lost, as on a full disk. A reader who left lost nothing that they wanted.
 pub fn finish() -> Result<()> {
     let has_left = |error: &io::Error| {
-        matches!(error.raw_os_error().map(Errno::from_raw), Some(Errno::EPIPE | Errno::EIO))
+        matches!(
+            error.raw_os_error().map(Errno::from_raw),
+            Some(Errno::EPIPE | Errno::EIO)
+        )
     };
     match FAILURE.get() {
         Some(error) if !has_left(error) => bail!("cannot write to standard output: {error}"),
@@ -56,5 +62,10 @@ pub fn warning(message: &str) {
 }
 
 fn complain(label: impl Display, message: &str) {
-    writeln!(io::stderr(), "{label} {}", text::printable(message).trim_end()).ok();
+    writeln!(
+        io::stderr(),
+        "{label} {}",
+        text::printable(message).trim_end()
+    )
+    .ok();
 }

@@ -16,21 +16,35 @@ const CLAIM: &str = "<promise>COMPLETE</promise>";
 pub fn flood(size: Size) -> Vec<Row> {
     let megabytes = size.of(1_000);
     let words = "all work and no play ".repeat(10);
-    let event = json!({"type": "assistant", "message": {"content": [{"type": "text", "text": words}]}});
+    let event =
+        json!({"type": "assistant", "message": {"content": [{"type": "text", "text": words}]}});
     let floods = [
         ("text", format!("yes '{words}'"), "claim".to_owned()),
-        ("text", "tr '\\0' x < /dev/zero".to_owned(), "claim".to_owned()),
-        ("claude", format!("yes '{event}'"), format!("finish '{CLAIM}'")),
+        (
+            "text",
+            "tr '\\0' x < /dev/zero".to_owned(),
+            "claim".to_owned(),
+        ),
+        (
+            "claude",
+            format!("yes '{event}'"),
+            format!("finish '{CLAIM}'"),
+        ),
     ];
     let peaks = floods.map(|(protocol, source, last_words)| {
         let p = Project::new();
         let body = format!("{source} | head -c {megabytes}000000; echo; work; {last_words}");
-        p.stories(1).set("agent", p.script("agent", protocol, &body)).commit("Set the project up");
+        p.stories(1)
+            .set("agent", p.script("agent", protocol, &body))
+            .commit("Set the project up");
         peak_of_a_run(&p)
     });
     let [lines, line, events] = peaks.map(mebibytes);
     vec![Row {
-        measure: format!("Peak memory of any Ralph process while an agent prints {} MB", number(megabytes)),
+        measure: format!(
+            "Peak memory of any Ralph process while an agent prints {} MB",
+            number(megabytes)
+        ),
         result: format!("{lines} as lines, {line} as one line, {events} as Claude's events"),
         target: "40 MiB",
         is_met: peaks.iter().all(|peak| *peak <= 40 << 20),
@@ -43,9 +57,14 @@ fn peak_of_a_run(p: &Project) -> u64 {
     let (mut run, mut peak) = (p.spawn(&mut p.ralph_command(&["run"])), 0);
     loop {
         let has_ended = run.has_ended();
-        let ours =
-            p.processes().into_iter().filter(|pid| fs::read_link(format!("/proc/{pid}/exe")).ok() == ralph);
-        peak = ours.filter_map(Usage::of).map(|usage| usage.peak_memory).fold(peak, u64::max);
+        let ours = p
+            .processes()
+            .into_iter()
+            .filter(|pid| fs::read_link(format!("/proc/{pid}/exe")).ok() == ralph);
+        peak = ours
+            .filter_map(Usage::of)
+            .map(|usage| usage.peak_memory)
+            .fold(peak, u64::max);
         if has_ended {
             run.wait().exits(DONE);
             return peak;
@@ -57,7 +76,10 @@ fn peak_of_a_run(p: &Project) -> u64 {
 pub fn idle(size: Size) -> Vec<Row> {
     let projects = [(); 2].map(|()| {
         let p = Project::new();
-        p.stories(21).agent("work; on S21 && hang; claim").start().await_note("hanging");
+        p.stories(21)
+            .agent("work; on S21 && hang; claim")
+            .start()
+            .await_note("hanging");
         p
     });
     // Self-started daemons stay only for a live run.
@@ -75,5 +97,9 @@ pub fn idle(size: Size) -> Vec<Row> {
             is_met: after[side].memory <= 30 << 20 && percent <= 0.2,
         }
     };
-    ["idle", "beside a quiet agent"].into_iter().enumerate().map(row).collect()
+    ["idle", "beside a quiet agent"]
+        .into_iter()
+        .enumerate()
+        .map(row)
+        .collect()
 }

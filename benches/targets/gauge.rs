@@ -13,7 +13,12 @@ use crate::support::Project;
 pub fn time(command: &mut Command) -> Duration {
     let began = Instant::now();
     let output = command.stdout(Stdio::null()).output().expect("a program");
-    assert!(output.status.success(), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}: {}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
     began.elapsed()
 }
 
@@ -43,7 +48,9 @@ impl Usage {
             peak_memory: status.vmhwm? << 10,
             descriptors: process.fd_count().ok()? as u64,
             threads: status.threads,
-            cpu: Duration::from_millis((stat.utime + stat.stime) * 1000 / procfs::ticks_per_second()),
+            cpu: Duration::from_millis(
+                (stat.utime + stat.stime) * 1000 / procfs::ticks_per_second(),
+            ),
         })
     }
 
@@ -63,7 +70,10 @@ impl Usage {
             peak_memory: with(self.peak_memory, other.peak_memory),
             descriptors: with(self.descriptors, other.descriptors),
             threads: with(self.threads, other.threads),
-            cpu: Duration::from_millis(with(self.cpu.as_millis() as u64, other.cpu.as_millis() as u64)),
+            cpu: Duration::from_millis(with(
+                self.cpu.as_millis() as u64,
+                other.cpu.as_millis() as u64,
+            )),
         }
     }
 }

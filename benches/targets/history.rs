@@ -41,7 +41,11 @@ pub fn history(size: Size) -> Vec<Row> {
     vec![
         Row {
             measure: format!("`status`, {stored}"),
-            result: format!("{} with the daemons up, {} with them down", millis(up), millis(down)),
+            result: format!(
+                "{} with the daemons up, {} with them down",
+                millis(up),
+                millis(down)
+            ),
             target: "50 ms",
             is_met: up.max(down) <= Duration::from_millis(50),
         },
@@ -58,7 +62,11 @@ pub fn history(size: Size) -> Vec<Row> {
 fn with_daemons(p: &Project, measure: impl Fn() -> Duration) -> (Duration, Duration, u64) {
     let (home, began) = (Home::at(&p.state), Instant::now());
     let executor = p.spawn(&mut p.ralph_command(&["daemon", "executor"]));
-    closely_await(|| Role::BOTH.into_iter().all(|role| UnixStream::connect(home.socket(role)).is_ok()));
+    closely_await(|| {
+        Role::BOTH
+            .into_iter()
+            .all(|role| UnixStream::connect(home.socket(role)).is_ok())
+    });
     let found = (began.elapsed(), measure(), Usage::of_daemons(p).memory);
     p.ok(&["shutdown"]);
     executor.wait().exits(DONE);
@@ -68,7 +76,9 @@ fn with_daemons(p: &Project, measure: impl Fn() -> Duration) -> (Duration, Durat
 /// Moves to a state folder in which the project's one run has happened again and again. `times` is given its records.
 pub fn multiply_the_run(p: &mut Project, times: impl Fn(usize) -> usize) {
     let (export, id) = (p.ok(&["export"]).stdout, p.newest()["id"].take());
-    let mut lines = export.lines().map(|line| line.parse::<Value>().expect("JSON"));
+    let mut lines = export
+        .lines()
+        .map(|line| line.parse::<Value>().expect("JSON"));
     let header = lines.next().expect("a header");
     let mut records = Vec::from_iter(lines.filter(|line| line["record"]["run"] == id));
 
@@ -79,7 +89,8 @@ pub fn multiply_the_run(p: &mut Project, times: impl Fn(usize) -> usize) {
     for run in 0..times(records.len()) {
         for line in &mut records {
             seq += 1;
-            (line["record"]["seq"], line["record"]["run"]) = (seq.into(), format!("r-{run:08x}").into());
+            (line["record"]["seq"], line["record"]["run"]) =
+                (seq.into(), format!("r-{run:08x}").into());
             write(line);
         }
     }
@@ -87,6 +98,7 @@ pub fn multiply_the_run(p: &mut Project, times: impl Fn(usize) -> usize) {
     file.flush().expect("room for the export");
 
     p.state = p.root().join("long history");
-    p.env.insert("RALPH_HOME".to_owned(), p.state.clone().into());
+    p.env
+        .insert("RALPH_HOME".to_owned(), p.state.clone().into());
     time(p.ralph_command(&["import"]).arg(p.scratch("export")));
 }

@@ -56,19 +56,34 @@ impl Size {
 }
 
 fn main() -> ExitCode {
-    let (flags, names): (Vec<_>, Vec<_>) = env::args().skip(1).partition(|arg| arg.starts_with("--"));
+    let (flags, names): (Vec<_>, Vec<_>) =
+        env::args().skip(1).partition(|arg| arg.starts_with("--"));
     let has = |flag| flags.iter().any(|given| given == flag);
     // `cargo test --all-targets` runs this too, without the flag.
     if !has("--bench") {
         return ExitCode::SUCCESS;
     }
     let known = MEASURES.map(|(name, _)| name);
-    let odd_flags = flags.iter().filter(|flag| !["--bench", "--quick"].contains(&flag.as_str()));
-    if let Some(odd) = names.iter().filter(|name| !known.contains(&name.as_str())).chain(odd_flags).next() {
-        eprintln!("`{odd}` is not known; give --quick, or any of: {}", known.join(", "));
+    let odd_flags = flags
+        .iter()
+        .filter(|flag| !["--bench", "--quick"].contains(&flag.as_str()));
+    if let Some(odd) = names
+        .iter()
+        .filter(|name| !known.contains(&name.as_str()))
+        .chain(odd_flags)
+        .next()
+    {
+        eprintln!(
+            "`{odd}` is not known; give --quick, or any of: {}",
+            known.join(", ")
+        );
         return ExitCode::from(2);
     }
-    let size = if has("--quick") { Size::Quick } else { Size::Full };
+    let size = if has("--quick") {
+        Size::Quick
+    } else {
+        Size::Full
+    };
 
     println!("{}\n\n{}", report::machine(), report::HEADER);
     let (began, mut all_met) = (Instant::now(), true);
@@ -81,5 +96,9 @@ fn main() -> ExitCode {
         }
     }
     println!("\nIt took {} s.", began.elapsed().as_secs());
-    if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if all_met {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

@@ -13,7 +13,8 @@ use crate::report::{Row, millis, number};
 use crate::support::Project;
 
 /// It starts no other process, since that would hide Ralph's share.
-const AGENT: &str = r#"echo "$RALPH_STORY" > "$RALPH_STORY.txt"; echo "<promise>COMPLETE</promise>""#;
+const AGENT: &str =
+    r#"echo "$RALPH_STORY" > "$RALPH_STORY.txt"; echo "<promise>COMPLETE</promise>""#;
 const GATE: &str = "test ! -e broken";
 const SHELL_LOOP: &str = r#"
 for n in $(seq "$1"); do
@@ -21,18 +22,42 @@ for n in $(seq "$1"); do
 done"#;
 
 pub fn stories(size: Size) -> Vec<Row> {
-    let race = Race { stories: size.of(200), files: 0, rounds: 3 };
-    vec![race.row(format!("Time per story, {} stories", race.stories), 3.0, "3 times the shell loop")]
+    let race = Race {
+        stories: size.of(200),
+        files: 0,
+        rounds: 3,
+    };
+    vec![race.row(
+        format!("Time per story, {} stories", race.stories),
+        3.0,
+        "3 times the shell loop",
+    )]
 }
 
 pub fn long_plan(size: Size) -> Vec<Row> {
-    let race = Race { stories: size.of(2_000), files: 0, rounds: 1 };
-    vec![race.row(format!("Time per story, {} stories", number(race.stories)), 4.0, "4 times")]
+    let race = Race {
+        stories: size.of(2_000),
+        files: 0,
+        rounds: 1,
+    };
+    vec![race.row(
+        format!("Time per story, {} stories", number(race.stories)),
+        4.0,
+        "4 times",
+    )]
 }
 
 pub fn large_repository(size: Size) -> Vec<Row> {
-    let race = Race { stories: 40, files: size.of(50_000), rounds: 1 };
-    vec![race.row(format!("Time per story, among {} files", number(race.files)), 4.0, "4 times")]
+    let race = Race {
+        stories: 40,
+        files: size.of(50_000),
+        rounds: 1,
+    };
+    vec![race.row(
+        format!("Time per story, among {} files", number(race.files)),
+        4.0,
+        "4 times",
+    )]
 }
 
 pub fn parallel(_: Size) -> Vec<Row> {
@@ -43,7 +68,10 @@ pub fn parallel(_: Size) -> Vec<Row> {
     });
     vec![Row {
         measure: "16 stories of a 2 s agent, at `parallel: 8` and at 1".to_owned(),
-        result: format!("{together:.2} s and {alone:.1} s: {:.1} times sooner", alone / together),
+        result: format!(
+            "{together:.2} s and {alone:.1} s: {:.1} times sooner",
+            alone / together
+        ),
         target: "6 times",
         is_met: alone / together >= 6.0,
     }]
@@ -56,7 +84,9 @@ pub fn instant_project(stories: usize) -> Project {
 
 fn project(stories: usize, agent: &str) -> Project {
     let p = Project::new();
-    p.stories(stories).gate(GATE).set("agent", lean_agent(&p, agent));
+    p.stories(stories)
+        .gate(GATE)
+        .set("agent", lean_agent(&p, agent));
     p
 }
 
@@ -89,8 +119,17 @@ impl Race {
         let [shell, ralph] =
             [0, 1].map(|side| median(rounds.iter().map(|times| times[side])) / self.stories as u32);
         let ratio = ralph.div_duration_f64(shell);
-        let result = format!("{} against {}: {ratio:.1} times", millis(ralph), millis(shell));
-        Row { measure, result, target, is_met: ratio <= most }
+        let result = format!(
+            "{} against {}: {ratio:.1} times",
+            millis(ralph),
+            millis(shell)
+        );
+        Row {
+            measure,
+            result,
+            target,
+            is_met: ratio <= most,
+        }
     }
 
     fn round(&self) -> [Duration; 2] {
@@ -98,7 +137,13 @@ impl Race {
         let (shell, ralph) = (self.project(), self.project());
         nix::unistd::sync();
         [
-            time(shell.command("sh").args(["-c", SHELL_LOOP, "loop", &self.stories.to_string(), GATE])),
+            time(shell.command("sh").args([
+                "-c",
+                SHELL_LOOP,
+                "loop",
+                &self.stories.to_string(),
+                GATE,
+            ])),
             time_run(&ralph, self.stories),
         ]
     }
@@ -119,10 +164,21 @@ fn add_files(p: &Project, files: usize) {
         "commit refs/heads/main\ncommitter Pat <pat@example.invalid> 0 +0000\ndata 0\n".to_owned();
     for n in 0..files {
         let text = format!("line {n}\n").repeat(90);
-        write!(stream, "M 644 inline src/{}/{n}.txt\ndata {}\n{text}", n / 100, text.len()).ok();
+        write!(
+            stream,
+            "M 644 inline src/{}/{n}.txt\ndata {}\n{text}",
+            n / 100,
+            text.len()
+        )
+        .ok();
     }
-    let stream = File::open(p.write(p.scratch("stream"), stream).scratch("stream")).expect("the stream");
-    time(p.command("git").args(["fast-import", "--quiet"]).stdin(stream));
+    let stream =
+        File::open(p.write(p.scratch("stream"), stream).scratch("stream")).expect("the stream");
+    time(
+        p.command("git")
+            .args(["fast-import", "--quiet"])
+            .stdin(stream),
+    );
     p.git(&["reset", "--quiet", "--hard"]);
     // Git reads a file again and again for as long as the index is of the same second.
     sleep(Duration::from_secs(1));

@@ -15,13 +15,26 @@ pub fn stall(size: Size) -> Vec<Row> {
     let tries = size.of(5);
     let worst = worst_of(tries, || {
         let p = Project::new();
-        p.stories(1).set("committee.stall", format!("{}s", STALL.as_secs()));
-        p.agent("first_time || hang; setsid sleep 1000 & note tree \"$$ $!\"; echo last words; wait").start();
+        p.stories(1)
+            .set("committee.stall", format!("{}s", STALL.as_secs()));
+        p.agent(
+            "first_time || hang; setsid sleep 1000 & note tree \"$$ $!\"; echo last words; wait",
+        )
+        .start();
         let tree = p.await_note("tree");
-        let tree = Vec::from_iter(tree.split(' ').map(|pid| pid.parse::<u32>().expect("a process id")));
-        let quiet_since = p.scratch("tree").metadata().and_then(|note| note.modified()).expect("a date");
+        let tree = Vec::from_iter(
+            tree.split(' ')
+                .map(|pid| pid.parse::<u32>().expect("a process id")),
+        );
+        let quiet_since = p
+            .scratch("tree")
+            .metadata()
+            .and_then(|note| note.modified())
+            .expect("a date");
         closely_await(|| !tree.iter().copied().any(is_alive));
-        let late = (quiet_since + STALL).elapsed().expect("no kill before the threshold");
+        let late = (quiet_since + STALL)
+            .elapsed()
+            .expect("no kill before the threshold");
         assert_eq!(p.applied("kill").outcome, "passed");
         late
     });
@@ -39,14 +52,19 @@ pub fn crash(size: Size) -> Vec<Row> {
     let tries = size.of(5);
     let worst = worst_of(tries, || {
         let p = Project::new();
-        p.stories(1).agent("work; first_time || note again; hang").start().await_note("hanging");
+        p.stories(1)
+            .agent("work; first_time || note again; hang")
+            .start()
+            .await_note("hanging");
         let (executor, began) = (p.daemon(Role::Executor), Instant::now());
         signal(executor, Signal::SIGKILL);
         closely_await(|| p.noted("again").is_some());
         began.elapsed()
     });
     vec![Row {
-        measure: format!("From `kill -9` of the executor to the agent running again; worst of {tries}"),
+        measure: format!(
+            "From `kill -9` of the executor to the agent running again; worst of {tries}"
+        ),
         result: millis(worst),
         target: "2 s",
         is_met: worst <= Duration::from_secs(2),
@@ -62,7 +80,10 @@ fn worst_of(tries: usize, measure: impl Fn() -> Duration) -> Duration {
 pub fn closely_await(mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_mins(1);
     while !holds() {
-        assert!(Instant::now() < deadline, "it did not happen within a minute");
+        assert!(
+            Instant::now() < deadline,
+            "it did not happen within a minute"
+        );
         std::thread::sleep(Duration::from_millis(2));
     }
 }

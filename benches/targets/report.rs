@@ -18,8 +18,17 @@ pub struct Row {
 
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { measure, result, target, is_met } = self;
-        write!(f, "{measure} | {result} | {target} | {}", if *is_met { "yes" } else { "**no**" })
+        let Self {
+            measure,
+            result,
+            target,
+            is_met,
+        } = self;
+        write!(
+            f,
+            "{measure} | {result} | {target} | {}",
+            if *is_met { "yes" } else { "**no**" }
+        )
     }
 }
 
@@ -27,12 +36,17 @@ pub fn machine() -> String {
     let p = Project::new();
     let cpu = CpuInfo::current().expect("/proc/cpuinfo");
     let mounts = procfs::mounts().expect("/proc/mounts").into_iter();
-    let disk = mounts.filter(|mount| p.root().starts_with(&mount.fs_file)).max_by_key(|it| it.fs_file.len());
+    let disk = mounts
+        .filter(|mount| p.root().starts_with(&mount.fs_file))
+        .max_by_key(|it| it.fs_file.len());
     format!(
         "{} cores of {}, {} GiB, {}, Linux {}, {}. Load average at the start: {:.1}.",
         thread::available_parallelism().expect("a number of cores"),
         cpu.model_name(0).unwrap_or("an unnamed processor"),
-        Meminfo::current().expect("/proc/meminfo").mem_total.div_ceil(1 << 30),
+        Meminfo::current()
+            .expect("/proc/meminfo")
+            .mem_total
+            .div_ceil(1 << 30),
         disk.expect("a file system").fs_vfstype,
         fs::read_to_string("/proc/sys/kernel/osrelease")
             .expect("a kernel")

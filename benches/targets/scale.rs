@@ -21,14 +21,22 @@ pub fn runs(size: Size) -> Vec<Row> {
     // A live run keeps the same daemons up from one wave to the next.
     p.stories(1).agent("hang").start().await_note("hanging");
     p.ok(&["pause"]);
-    let agent = p.script("worker", "text", "until noted go; do sleep 0.5; done; work; claim");
+    let agent = p.script(
+        "worker",
+        "text",
+        "until noted go; do sleep 0.5; done; work; claim",
+    );
 
     let waves = Vec::from_iter((0..WAVES).map(|wave| {
         let projects = Vec::from_iter((0..count).map(|n| {
             p.dir = p.root().join(format!("project-{wave}-{n}"));
             fs::create_dir(&p.dir).expect("a folder");
             p.git(&["init", "--quiet", "--template="]);
-            p.stories(STORIES).set("agent", agent.clone()).set("review", false).gate("true").commit("Begin");
+            p.stories(STORIES)
+                .set("agent", agent.clone())
+                .set("review", false)
+                .gate("true")
+                .commit("Begin");
             p.dir.clone()
         }));
         all_at_once(&p, &projects)
@@ -44,11 +52,18 @@ pub fn runs(size: Size) -> Vec<Row> {
 fn all_at_once(p: &Project, projects: &[PathBuf]) -> Usage {
     let calls = || p.noted("calls").unwrap_or_default().lines().count();
     let before = calls();
-    let runs = Vec::from_iter(projects.iter().map(|dir| p.spawn(p.ralph_command(&["run"]).current_dir(dir))));
+    let runs = Vec::from_iter(
+        projects
+            .iter()
+            .map(|dir| p.spawn(p.ralph_command(&["run"]).current_dir(dir))),
+    );
     until("every run's agent", || calls() == before + projects.len());
     let held = Usage::of_daemons(p);
     p.note("go");
-    let most = runs.into_iter().flat_map(|run| follow(p, run)).fold(held, Usage::max);
+    let most = runs
+        .into_iter()
+        .flat_map(|run| follow(p, run))
+        .fold(held, Usage::max);
     assert_eq!(calls(), before + projects.len() * STORIES);
     p.remove(p.scratch("go"));
     most
@@ -60,16 +75,25 @@ pub fn turns(size: Size) -> Vec<Row> {
     let agent = format!(
         r#"echo "$RALPH_ATTEMPT" > count; [ "$RALPH_ATTEMPT" -lt {turns} ] || echo "<promise>COMPLETE</promise>""#
     );
-    p.set("agent", lean_agent(&p, &agent)).set("limits.iterations", turns).commit("Set the project up");
+    p.set("agent", lean_agent(&p, &agent))
+        .set("limits.iterations", turns)
+        .commit("Set the project up");
     let began = Instant::now();
-    let samples = follow(&p, p.spawn(&mut p.ralph_command(&["run", "Count as far as you can"])));
+    let samples = follow(
+        &p,
+        p.spawn(&mut p.ralph_command(&["run", "Count as far as you can"])),
+    );
     let took = began.elapsed().as_secs();
     assert_eq!(p.newest()["turns"], turns);
 
     let quarters = samples.chunks(samples.len().div_ceil(4));
-    let most =
-        Vec::from_iter(quarters.map(|quarter| quarter.iter().copied().fold(Usage::default(), Usage::max)));
-    let measure = format!("{} turns in one run, in {took} s: the second quarter and the last", number(turns));
+    let most = Vec::from_iter(
+        quarters.map(|quarter| quarter.iter().copied().fold(Usage::default(), Usage::max)),
+    );
+    let measure = format!(
+        "{} turns in one run, in {took} s: the second quarter and the last",
+        number(turns)
+    );
     vec![growth(measure, most[1], most[most.len() - 1])]
 }
 
@@ -86,7 +110,12 @@ fn follow(p: &Project, mut run: Running<'_>) -> Vec<Usage> {
 
 fn growth(measure: String, early: Usage, late: Usage) -> Row {
     let describe = |usage: Usage| {
-        format!("{}, {} descriptors, {} threads", mebibytes(usage.memory), usage.descriptors, usage.threads)
+        format!(
+            "{}, {} descriptors, {} threads",
+            mebibytes(usage.memory),
+            usage.descriptors,
+            usage.threads
+        )
     };
     // Pools and caches come and go, and a sample may or may not catch them.
     let is_flat = |of: fn(Usage) -> u64| of(late) <= of(early) + of(early) / 5;

@@ -47,19 +47,37 @@ pub struct Herald<'a> {
 }
 
 impl<'a> Herald<'a> {
-    pub async fn open(client: &'a Client, project: &'a Path, bot: &str, users: &[String]) -> Result<Self> {
-        let file = client.home.root().join(format!("chat-{}.json", text::slug(bot)));
+    pub async fn open(
+        client: &'a Client,
+        project: &'a Path,
+        bot: &str,
+        users: &[String],
+    ) -> Result<Self> {
+        let file = client
+            .home
+            .root()
+            .join(format!("chat-{}.json", text::slug(bot)));
         let stored = file.clone();
         let stored = client.blocking(move |Client { home, .. }| {
-            home.create().with_context(|| format!("cannot use {}", home.root().display()))?;
-            Ok(fs::read(stored).ok().and_then(|bytes| serde_json::from_slice::<Memory>(&bytes).ok()))
+            home.create()
+                .with_context(|| format!("cannot use {}", home.root().display()))?;
+            Ok(fs::read(stored)
+                .ok()
+                .and_then(|bytes| serde_json::from_slice::<Memory>(&bytes).ok()))
         });
         let mut memory = stored.await?.unwrap_or_default();
-        memory.listener.take_if(|listener| !users.contains(&listener.user));
+        memory
+            .listener
+            .take_if(|listener| !users.contains(&listener.user));
         if memory.listener.is_none() {
             memory.after = latest(&client.runs(Runs::Project(project.to_owned())).await?);
         }
-        Ok(Self { client, project, file, memory })
+        Ok(Self {
+            client,
+            project,
+            file,
+            memory,
+        })
     }
 
     pub fn listener(&self) -> Option<Listener> {
@@ -73,11 +91,21 @@ impl<'a> Herald<'a> {
     ) -> Infallible {
         let (mut was_up, mut complaint) = (true, None);
         loop {
-            let (is_up, listener) = (self.client.pid(Role::Executor).is_some(), listener.borrow().clone());
+            let (is_up, listener) = (
+                self.client.pid(Role::Executor).is_some(),
+                listener.borrow().clone(),
+            );
             // Nothing happens while the executor is down, and its store is best left closed.
             if std::mem::replace(&mut was_up, is_up) || is_up || listener != self.memory.listener {
-                let trouble = self.look(listener, outbox).await.err().map(|error| exit::explain(&error));
-                trouble.iter().filter(|_| trouble != complaint).for_each(|why| output::warning(why));
+                let trouble = self
+                    .look(listener, outbox)
+                    .await
+                    .err()
+                    .map(|error| exit::explain(&error));
+                trouble
+                    .iter()
+                    .filter(|_| trouble != complaint)
+                    .for_each(|why| output::warning(why));
                 complaint = trouble;
             }
             tokio::time::sleep(LOOK_EVERY).await;
@@ -85,11 +113,19 @@ impl<'a> Herald<'a> {
     }
 
     async fn look(&mut self, listener: Option<Listener>, outbox: &Outbox) -> Result<()> {
-        let runs = self.client.runs(Runs::Project(self.project.to_owned())).await?;
-        let mut memory = Memory { listener, after: latest(&runs), sieves: self.memory.sieves.clone() };
+        let runs = self
+            .client
+            .runs(Runs::Project(self.project.to_owned()))
+            .await?;
+        let mut memory = Memory {
+            listener,
+            after: latest(&runs),
+            sieves: self.memory.sieves.clone(),
+        };
         let mut news = Vec::new();
         for run in runs.iter().rev().filter(|run| run.seq > self.memory.after) {
-            let (sieve, mut notices) = (memory.sieves.entry(run.id.clone()).or_default(), Vec::new());
+            let (sieve, mut notices) =
+                (memory.sieves.entry(run.id.clone()).or_default(), Vec::new());
             self.client
                 .replay(run, self.memory.after, |record| {
                     notices.extend(sieve.sift(&record, run).zip(Some(record.seq)))
@@ -108,11 +144,15 @@ impl<'a> Herald<'a> {
         let is_worth_saving = !news.is_empty() || memory.listener != self.memory.listener;
         self.memory = memory.clone();
         if let Some(Listener { room, .. }) = &memory.listener {
-            news.iter().for_each(|(text, view)| outbox.show(room, text, Some(view.clone())));
+            news.iter()
+                .for_each(|(text, view)| outbox.show(room, text, Some(view.clone())));
         }
         if is_worth_saving {
             let file = self.file.clone();
-            let saved = self.client.blocking(move |_| Ok(ralph_notify::save(&file, &memory)?)).await;
+            let saved = self
+                .client
+                .blocking(move |_| Ok(ralph_notify::save(&file, &memory)?))
+                .await;
             saved.context("a restart of the bot may repeat its news")?;
         }
         Ok(())
@@ -124,12 +164,20 @@ pub async fn plan_of(client: &Client, run: &RunStatus) -> Result<Vec<String>> {
     let (root, files) = (run.project.clone(), run.to_approve.clone());
     let show = move |file: &PathBuf| {
         let is_stories = file.ends_with("prd.json");
-        let stories = is_stories.then(|| TaskFile::read(&root, file).ok()).flatten();
+        let stories = is_stories
+            .then(|| TaskFile::read(&root, file).ok())
+            .flatten();
         let content = stories.map(|stories| words::stories(stories.plan()));
         let content = content.or_else(|| tasks::read_text(&root.join(file)).ok())?;
-        Some(format!("{}\n\n{}", file.display(), text::head(&content, EXCERPT_BYTES)))
+        Some(format!(
+            "{}\n\n{}",
+            file.display(),
+            text::head(&content, EXCERPT_BYTES)
+        ))
     };
-    client.blocking(move |_| Ok(files.iter().filter_map(show).collect())).await
+    client
+        .blocking(move |_| Ok(files.iter().filter_map(show).collect()))
+        .await
 }
 
 fn latest(runs: &[RunStatus]) -> u64 {

@@ -43,7 +43,9 @@ impl Outbox {
     }
 
     fn show(&self, room: &str, text: impl AsRef<str>, view: Option<View>) {
-        self.0.send((room.to_owned(), text::printable(text.as_ref()), view)).ok();
+        self.0
+            .send((room.to_owned(), text::printable(text.as_ref()), view))
+            .ok();
     }
 }
 
@@ -54,12 +56,17 @@ pub async fn serve(client: &Client, channel: Arc<dyn Channel>, users: &[String])
     let project = client.project().await?;
     let herald = Herald::open(client, &project, &name, users).await?;
     let heard = text::count(users.len(), "user", "users");
-    output::say(format!("{} is listening to {heard}, for {}", render::name(name), render::path(&project)));
+    output::say(format!(
+        "{} is listening to {heard}, for {}",
+        render::name(name),
+        render::path(&project)
+    ));
 
     let ((outbox, letters), shown) = (mpsc::unbounded_channel(), Shown::default());
     let (outbox, listener) = (&Outbox(outbox), watch::Sender::new(herald.listener()));
     // Orders are carried out one after another, and questions are answered meanwhile.
-    let [(orders, order_queue), (questions, question_queue)] = [(); 2].map(|()| mpsc::unbounded_channel());
+    let [(orders, order_queue), (questions, question_queue)] =
+        [(); 2].map(|()| mpsc::unbounded_channel());
     let take = |message: Message| match Command::parse(&message.text, message.is_private) {
         None => {}
         Some(Err(mistake)) => outbox.post(&message.room, mistake),
@@ -67,8 +74,15 @@ pub async fn serve(client: &Client, channel: Arc<dyn Channel>, users: &[String])
             outbox.post(&message.room, words::too_old(&message.text));
         }
         Some(Ok(command)) => {
-            listener.send_replace(Some(Listener { user: message.user.clone(), room: message.room.clone() }));
-            let queue = if command.only_reads() { &questions } else { &orders };
+            listener.send_replace(Some(Listener {
+                user: message.user.clone(),
+                room: message.room.clone(),
+            }));
+            let queue = if command.only_reads() {
+                &questions
+            } else {
+                &orders
+            };
             queue.send((message, command)).ok();
         }
     };
@@ -93,13 +107,21 @@ async fn listen(channel: &Arc<dyn Channel>, users: &[String], take: impl Fn(Mess
             if users.contains(&message.user) {
                 take(message);
             } else if strangers.len() < STRANGERS_NAMED && strangers.insert(message.user.clone()) {
-                output::say(format!("Ignoring user {}, who is not in RALPH_CHAT_USERS", message.user));
+                output::say(format!(
+                    "Ignoring user {}, who is not in RALPH_CHAT_USERS",
+                    message.user
+                ));
             }
         }
     }
 }
 
-async fn work(client: &Client, mut queue: mpsc::UnboundedReceiver<Order>, outbox: &Outbox, shown: &Shown) {
+async fn work(
+    client: &Client,
+    mut queue: mpsc::UnboundedReceiver<Order>,
+    outbox: &Outbox,
+    shown: &Shown,
+) {
     while let Some((message, command)) = queue.recv().await {
         let reply = obey::obey(client, command, &message, shown).await;
         let (reply, view) =
@@ -108,12 +130,19 @@ async fn work(client: &Client, mut queue: mpsc::UnboundedReceiver<Order>, outbox
     }
 }
 
-async fn speak(channel: &Arc<dyn Channel>, mut letters: mpsc::UnboundedReceiver<Letter>, shown: &Shown) {
+async fn speak(
+    channel: &Arc<dyn Channel>,
+    mut letters: mpsc::UnboundedReceiver<Letter>,
+    shown: &Shown,
+) {
     while let Some((room, text, view)) = letters.recv().await {
         for piece in ralph_chat::pieces(&text, channel.capacity()) {
-            let (room, piece, view, shown) = (room.clone(), piece.to_owned(), view.clone(), shown.clone());
+            let (room, piece, view, shown) =
+                (room.clone(), piece.to_owned(), view.clone(), shown.clone());
             let send = move |channel: &dyn Channel| match view {
-                Some(view) => shown.sending(&room, view, Timestamp::now(), || channel.send(&room, &piece)),
+                Some(view) => shown.sending(&room, view, Timestamp::now(), || {
+                    channel.send(&room, &piece)
+                }),
                 None => channel.send(&room, &piece),
             };
             if let Err(failure) = insist(channel, TRIES_TO_SEND, send).await {
@@ -133,7 +162,11 @@ async fn insist<T: Send + 'static>(
     loop {
         let (channel, call) = (channel.clone(), call.clone());
         tries -= 1;
-        match http::aside(move || call(&*channel)).await.map_err(Failure::passing).flatten() {
+        match http::aside(move || call(&*channel))
+            .await
+            .map_err(Failure::passing)
+            .flatten()
+        {
             Err(Failure::Passing { why, after }) if tries > 0 => {
                 let wait = back_off.max(after.unwrap_or_default());
                 output::warning(&format!("{why}; next try in {}", text::duration(wait)));

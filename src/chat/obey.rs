@@ -20,10 +20,19 @@ pub async fn obey(
     message: &Message,
     shown: &Shown,
 ) -> Result<(String, Option<View>)> {
-    let sender = Sender { via: Some(format!("in chat, by user {}", message.user)), subject: None };
-    let client = &Client { sender, ..client.clone() };
+    let sender = Sender {
+        via: Some(format!("in chat, by user {}", message.user)),
+        subject: None,
+    };
+    let client = &Client {
+        sender,
+        ..client.clone()
+    };
     let newest = async || {
-        client.find(&Which::default()).await?.context("this project has no run; /ralph TEXT plans one")
+        client
+            .find(&Which::default())
+            .await?
+            .context("this project has no run; /ralph TEXT plans one")
     };
     let as_seen = async |is_answer| {
         let run = newest().await?;
@@ -42,8 +51,18 @@ pub async fn obey(
     let reply = match command {
         Command::Help => HELP.to_owned(),
         Command::Plan(text) => {
-            let input = Input::Plan { text, source: None, project: false, yes: false };
-            let run = client.start(RunOptions { input, ..client.options() }).await?;
+            let input = Input::Plan {
+                text,
+                source: None,
+                project: false,
+                yes: false,
+            };
+            let run = client
+                .start(RunOptions {
+                    input,
+                    ..client.options()
+                })
+                .await?;
             format!("Planning, as run {run}. Questions will follow.")
         }
         Command::Remark(_) if !newest().await.is_ok_and(|run| run.state.needs_a_person()) => {
@@ -53,7 +72,11 @@ pub async fn obey(
             respond(Some(text), "Taken. The plan will follow.").await?
         }
         Command::Approve => {
-            respond(None, "Approved. The work begins, and its end will be told here.").await?
+            respond(
+                None,
+                "Approved. The work begins, and its end will be told here.",
+            )
+            .await?
         }
         Command::Pause => order(Power::Pause { review_at: None }).await?,
         Command::Stop => order(Power::Stop).await?,
@@ -71,7 +94,10 @@ pub async fn obey(
             return Ok((texts.join("\n\n"), Some(view)));
         }
         Command::Votes => {
-            let filter = VoteFilter { runs: Some(vec![newest().await?.id]), ..VoteFilter::default() };
+            let filter = VoteFilter {
+                runs: Some(vec![newest().await?.id]),
+                ..VoteFilter::default()
+            };
             words::votes(&client.votes(filter).await?, &Clock::system())
         }
     };

@@ -19,12 +19,25 @@ pub fn status(run: &RunStatus, clock: &Clock) -> String {
     for active in &run.active {
         if let Some(story) = &active.story {
             position = (position + 1).min(run.stories.total);
-            lines.push(name(format!("Story {position} of {}: {story} {}", run.stories.total, active.title)));
+            lines.push(name(format!(
+                "Story {position} of {}: {story} {}",
+                run.stories.total, active.title
+            )));
         }
-        let attempt = active.attempt.map(|number| format!(", attempt {number}")).unwrap_or_default();
-        let role = active.role.as_ref().map(|role| format!(", role {}", name(role))).unwrap_or_default();
+        let attempt = active
+            .attempt
+            .map(|number| format!(", attempt {number}"))
+            .unwrap_or_default();
+        let role = active
+            .role
+            .as_ref()
+            .map(|role| format!(", role {}", name(role)))
+            .unwrap_or_default();
         let lasted = render::seconds(clock.since(active.since));
-        lines.push(format!("Phase {}{attempt}{role}, for {lasted}", active.step));
+        lines.push(format!(
+            "Phase {}{attempt}{role}, for {lasted}",
+            active.step
+        ));
     }
     lines.extend(ralph_notify::wanted(run));
     lines.extend(match run.state {
@@ -38,9 +51,16 @@ pub fn status(run: &RunStatus, clock: &Clock) -> String {
 
 pub fn votes(votes: &[VoteEntry], clock: &Clock) -> String {
     let line = |vote: &VoteEntry| {
-        let count = if vote.ballots.is_empty() { String::new() } else { render::votes::count(&vote.ballots) };
+        let count = if vote.ballots.is_empty() {
+            String::new()
+        } else {
+            render::votes::count(&vote.ballots)
+        };
         let (when, why) = (clock.relative(vote.at), text::line(&vote.reason, 200));
-        prose(format!("{when}: {} {} {count} ({}: {why})", vote.action, vote.outcome, vote.proposer))
+        prose(format!(
+            "{when}: {} {} {count} ({}: {why})",
+            vote.action, vote.outcome, vote.proposer
+        ))
     };
     let earlier = votes.len().saturating_sub(VOTES_SHOWN);
     let heading = match (votes.len(), earlier) {
@@ -48,22 +68,39 @@ pub fn votes(votes: &[VoteEntry], clock: &Clock) -> String {
         (_, 0) => "Votes and overrides:".to_owned(),
         (all, _) => format!("The last {VOTES_SHOWN} of {all} votes and overrides:"),
     };
-    [heading].into_iter().chain(votes[earlier..].iter().map(line)).collect::<Vec<_>>().join("\n")
+    [heading]
+        .into_iter()
+        .chain(votes[earlier..].iter().map(line))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub fn notice(notice: &Notice) -> String {
-    let next = notice.next.map(|command| format!("\nNext: /{command}")).unwrap_or_default();
+    let next = notice
+        .next
+        .map(|command| format!("\nNext: /{command}"))
+        .unwrap_or_default();
     format!("{}\n{}{next}", notice.title, notice.text)
 }
 
 pub fn too_old(message: &str) -> String {
-    format!("Not done, since the bot was away when you wrote it: {}", text::line(message, 200))
+    format!(
+        "Not done, since the bot was away when you wrote it: {}",
+        text::line(message, 200)
+    )
 }
 
 pub fn stories(plan: &Plan) -> String {
     let story = |story: &Story| {
-        let criteria = story.criteria.iter().map(|criterion| format!("\n- {}", prose(criterion)));
+        let criteria = story
+            .criteria
+            .iter()
+            .map(|criterion| format!("\n- {}", prose(criterion)));
         name(format!("{} {}", story.id, story.title)) + &criteria.collect::<String>()
     };
-    plan.stories.iter().map(story).collect::<Vec<_>>().join("\n\n")
+    plan.stories
+        .iter()
+        .map(story)
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }

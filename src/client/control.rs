@@ -21,29 +21,47 @@ const DELIVERIES: usize = 5;
 impl Client {
     /// The same client, whose orders hold only for the run as `subject` has it.
     pub fn having_seen(&self, subject: Option<VoteSubject>) -> Self {
-        Self { sender: Sender { subject: subject.map(Box::new), ..self.sender.clone() }, ..self.clone() }
+        Self {
+            sender: Sender {
+                subject: subject.map(Box::new),
+                ..self.sender.clone()
+            },
+            ..self.clone()
+        }
     }
 
     /// Starts a run. Bad input is refused here, before any daemon is started.
     pub async fn start(&self, options: RunOptions) -> Result<RunId> {
         let checked = options.clone();
-        let launch = self.blocking(move |Self { env, .. }| ralph_executor::resolve(&checked, &env)).await?;
+        let launch = self
+            .blocking(move |Self { env, .. }| ralph_executor::resolve(&checked, &env))
+            .await?;
         let project = launch.project.clone();
         // First, or a live run's work would be reported as uncommitted changes that need stashing.
         let runs = self.runs(Runs::Project(project.clone())).await?;
         let holds_checkout =
             |run: &&RunStatus| !(run.state.has_ended() || run.in_worktree || options.worktree);
         if let Some(RunStatus { id, state, .. }) = runs.iter().find(holds_checkout) {
-            let go_on =
-                if *state == State::Running { "`ralph watch` follows" } else { "`ralph resume` continues" };
+            let go_on = if *state == State::Running {
+                "`ralph watch` follows"
+            } else {
+                "`ralph resume` continues"
+            };
             bail!(
                 "run {id} is {state} here, and a checkout has one run at a time; {go_on} it, and `ralph stop` ends it"
             );
         }
-        self.blocking(move |Self { env, .. }| ralph_executor::preflight(&launch, &env)).await?;
+        self.blocking(move |Self { env, .. }| ralph_executor::preflight(&launch, &env))
+            .await?;
         let started = async || {
-            let newest = self.runs(Runs::Project(project.clone())).await?.into_iter().next();
-            Ok(newest.filter(|run| runs.iter().all(|earlier| earlier.id != run.id)).map(|run| run.id))
+            let newest = self
+                .runs(Runs::Project(project.clone()))
+                .await?
+                .into_iter()
+                .next();
+            Ok(newest
+                .filter(|run| runs.iter().all(|earlier| earlier.id != run.id))
+                .map(|run| run.id))
         };
         self.deliver(
             &ExecutorRequest::Start {
@@ -72,7 +90,9 @@ impl Client {
             });
         }
         let runs_gates = matches!(power, Power::Rollback { .. } | Power::Drop { .. });
-        let env = (resumes || runs_gates).then(|| self.env_for_run()).transpose()?;
+        let env = (resumes || runs_gates)
+            .then(|| self.env_for_run())
+            .transpose()?;
         let request = ExecutorRequest::Override {
             run: run.id.clone(),
             power: power.clone(),
@@ -81,7 +101,11 @@ impl Client {
             env,
             sender: self.sender.clone(),
         };
-        let mut effect = self.deliver(&request, async || self.effect_if_accepted(run, &power).await).await?;
+        let mut effect = self
+            .deliver(&request, async || {
+                self.effect_if_accepted(run, &power).await
+            })
+            .await?;
         // An executor takes up an interrupted run as it starts, and so finds nothing left to resume.
         if resumes && run.state == State::Interrupted && effect.undo.is_none() {
             "started the daemons, and the run goes on".clone_into(&mut effect.done);
@@ -94,22 +118,32 @@ impl Client {
         if run.state != State::Interrupted {
             return Ok(None);
         }
-        let request = ExecutorRequest::Recovery { run: run.id.clone() };
+        let request = ExecutorRequest::Recovery {
+            run: run.id.clone(),
+        };
         let dispute: Option<Dispute> = self.deliver(&request, async || Ok(None)).await?;
-        Ok(dispute.filter(|dispute| !dispute.files.is_empty()).map(|dispute| dispute.reason))
+        Ok(dispute
+            .filter(|dispute| !dispute.files.is_empty())
+            .map(|dispute| dispute.reason))
     }
 
     /// An order that reached the journal is carried out by the next executor, so it is only waited for.
     async fn effect_if_accepted(&self, run: &RunStatus, power: &Power) -> Result<Option<Effect>> {
-        let accepted = self.records_since(run).await?.into_iter().find_map(|record| match record.event {
-            Event::Ordered(order)
-                if order.power == *power && matches!(order.by, Authority::Operator { .. }) =>
-            {
-                Some((order.id, record.seq))
-            }
-            _ => None,
-        });
-        let Some((id, seq)) = accepted else { return Ok(None) };
+        let accepted = self
+            .records_since(run)
+            .await?
+            .into_iter()
+            .find_map(|record| match record.event {
+                Event::Ordered(order)
+                    if order.power == *power && matches!(order.by, Authority::Operator { .. }) =>
+                {
+                    Some((order.id, record.seq))
+                }
+                _ => None,
+            });
+        let Some((id, seq)) = accepted else {
+            return Ok(None);
+        };
         let mut follower = Follower::new(self, &run.id, seq);
         loop {
             match follower.next().await?.event {
@@ -125,24 +159,51 @@ impl Client {
         let sender = self.sender.clone();
         let (run, env) = (waiting.id.clone(), self.env.clone());
         let request = match answer {
-            Some(text) => ExecutorRequest::Answer { run, text, env, sender },
+            Some(text) => ExecutorRequest::Answer {
+                run,
+                text,
+                env,
+                sender,
+            },
             None => ExecutorRequest::Approve { run, env, sender },
         };
         let resume = Power::Resume { retry: None };
-        self.deliver(&request, async || self.effect_if_accepted(waiting, &resume).await).await
+        self.deliver(&request, async || {
+            self.effect_if_accepted(waiting, &resume).await
+        })
+        .await
     }
 
     pub async fn guide(&self, run: &RunStatus, guidance: &str) -> Result<()> {
         let kept = text::printable(guidance.trim());
-        let is_it = |record: &Record| matches!(&record.event, Event::Guided { text, .. } if *text == kept);
-        let given = async || Ok(self.records_since(run).await?.iter().any(is_it).then_some(()));
+        let is_it =
+            |record: &Record| matches!(&record.event, Event::Guided { text, .. } if *text == kept);
+        let given = async || {
+            Ok(self
+                .records_since(run)
+                .await?
+                .iter()
+                .any(is_it)
+                .then_some(()))
+        };
         let (text, sender) = (guidance.to_owned(), self.sender.clone());
-        self.deliver(&ExecutorRequest::Guide { run: run.id.clone(), text, sender }, given).await
+        self.deliver(
+            &ExecutorRequest::Guide {
+                run: run.id.clone(),
+                text,
+                sender,
+            },
+            given,
+        )
+        .await
     }
 
     async fn records_since(&self, then: &RunStatus) -> Result<Vec<Record>> {
         let mut records = Vec::new();
-        self.replay(&self.status(&then.id).await?, then.seq, |record| records.push(record)).await?;
+        self.replay(&self.status(&then.id).await?, then.seq, |record| {
+            records.push(record)
+        })
+        .await?;
         Ok(records)
     }
 
@@ -168,7 +229,10 @@ impl Client {
                 Err(error) if error.is_gone() => {}
                 // An executor that is leaving refuses new work, and has closed its socket by then.
                 Err(socket::Error::Refused(_))
-                    if self.open(Role::Executor).await.is_err_and(|error| error.is_gone()) => {}
+                    if self
+                        .open(Role::Executor)
+                        .await
+                        .is_err_and(|error| error.is_gone()) => {}
                 answer => return answer.map_err(|error| self.failure(Role::Executor, error)),
             }
         }
@@ -182,7 +246,9 @@ impl Client {
         }
         match self.summon(Role::Committee).await?.ask(request).await {
             Err(error) if error.is_gone() => {
-                bail!("the committee ended before it answered; see `ralph votes` before asking again")
+                bail!(
+                    "the committee ended before it answered; see `ralph votes` before asking again"
+                )
             }
             answer => answer.map_err(|error| self.failure(Role::Committee, error)),
         }
@@ -205,8 +271,11 @@ impl Client {
             }
             if child.is_none() && self.pid(role).is_none() && !daemon::is_managed(&self.home) {
                 let home = self.home.root().display();
-                let context =
-                    || format!("cannot start the {role} with its state in {home} (RALPH_HOME moves it)");
+                let context = || {
+                    format!(
+                        "cannot start the {role} with its state in {home} (RALPH_HOME moves it)"
+                    )
+                };
                 child = Some(daemon::spawn(&self.home, role).with_context(context)?);
             }
             sleep(RETRY).await;
@@ -223,7 +292,10 @@ impl Client {
         let log = ralph_process::log_tail(&path, 4096).unwrap_or_default();
         let lines: Vec<_> = log.lines().collect();
         let tail = lines[lines.len().saturating_sub(5)..].join("\n  ");
-        anyhow!("the {role} {trouble}. {} ends with:\n  {tail}", path.display())
+        anyhow!(
+            "the {role} {trouble}. {} ends with:\n  {tail}",
+            path.display()
+        )
     }
 
     /// Returns once both daemons have gone, and says whether any was up. The executor goes first, because
@@ -243,7 +315,9 @@ impl Client {
 
     /// Ends one daemon, and says whether it was up.
     async fn dismiss<R: Request>(&self, shutdown: &R) -> Result<bool> {
-        let Some(pid) = self.pid(R::TO) else { return Ok(false) };
+        let Some(pid) = self.pid(R::TO) else {
+            return Ok(false);
+        };
         let deadline = Instant::now() + PATIENCE;
         while self.pid(R::TO) == Some(pid) {
             match self.ask(shutdown).await {

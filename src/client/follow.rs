@@ -30,7 +30,14 @@ pub struct Follower<'a> {
 impl<'a> Follower<'a> {
     pub fn new(client: &'a Client, run: &RunId, after: u64) -> Self {
         let managed = daemon::is_managed(&client.home);
-        Self { client, run: run.clone(), after, connection: None, backlog: VecDeque::new(), managed }
+        Self {
+            client,
+            run: run.clone(),
+            after,
+            connection: None,
+            backlog: VecDeque::new(),
+            managed,
+        }
     }
 
     pub async fn next(&mut self) -> Result<Record> {
@@ -65,7 +72,9 @@ impl<'a> Follower<'a> {
 
     /// As a stream, which can be raced against a timer without forgetting how long the daemons were down.
     pub fn into_stream(self) -> impl Stream<Item = Result<Record>> {
-        futures_util::stream::unfold(self, |mut follower| async { Some((follower.next().await, follower)) })
+        futures_util::stream::unfold(self, |mut follower| async {
+            Some((follower.next().await, follower))
+        })
     }
 
     /// Returns once there is a connection or a backlog.
@@ -83,7 +92,10 @@ impl<'a> Follower<'a> {
                 Err(error) => return Err(self.client.failure(Role::Executor, error)),
             }
             self.managed |= daemon::is_managed(&self.client.home);
-            if Role::BOTH.into_iter().any(|role| self.client.pid(role).is_some()) {
+            if Role::BOTH
+                .into_iter()
+                .any(|role| self.client.pid(role).is_some())
+            {
                 down_since = None;
             } else if down_since.is_none() {
                 down_since = Some(Instant::now());
@@ -91,7 +103,9 @@ impl<'a> Follower<'a> {
                 if !self.backlog.is_empty() {
                     return Ok(());
                 }
-            } else if !self.managed && down_since.is_some_and(|since| since.elapsed() > ABANDONED_AFTER) {
+            } else if !self.managed
+                && down_since.is_some_and(|since| since.elapsed() > ABANDONED_AFTER)
+            {
                 // If they left because a store was refused, that is the thing to say.
                 self.client.committee(None).await?;
                 let run = &self.run;
@@ -106,7 +120,10 @@ impl<'a> Follower<'a> {
     async fn subscribe(&self) -> Result<Connection, socket::Error> {
         let mut connection = self.client.open(Role::Executor).await?;
         connection
-            .ask::<()>(&ExecutorRequest::Follow { run: Some(self.run.clone()), after: self.after })
+            .ask::<()>(&ExecutorRequest::Follow {
+                run: Some(self.run.clone()),
+                after: self.after,
+            })
             .await?;
         Ok(connection)
     }

@@ -44,13 +44,24 @@ pub struct Client {
 impl Client {
     pub fn new(dir: Option<&Path>) -> Result<Self> {
         let named = dir.unwrap_or(Path::new("."));
-        let dir = named.canonicalize().with_context(|| format!("cannot work in {}", named.display()))?;
-        ensure!(dir.is_dir(), "cannot work in {}: it is not a folder", named.display());
+        let dir = named
+            .canonicalize()
+            .with_context(|| format!("cannot work in {}", named.display()))?;
+        ensure!(
+            dir.is_dir(),
+            "cannot work in {}: it is not a folder",
+            named.display()
+        );
         ralph_executor::non_utf8_variables(std::env::vars_os())?;
         let env = Env::current();
         let home = Home::locate(&env)?;
         ralph_executor::require_utf8(home.root())?;
-        Ok(Self { home, env, dir, sender: Sender::default() })
+        Ok(Self {
+            home,
+            env,
+            dir,
+            sender: Sender::default(),
+        })
     }
 
     /// The root of the current project.
@@ -67,7 +78,9 @@ impl Client {
         let dropped = ralph_executor::non_utf8_variables(std::env::vars_os())?;
         if !dropped.is_empty() {
             let names = ralph_ipc::text::some_of(&dropped);
-            crate::output::warning(&format!("agents and gates do not get {names}, which is not UTF-8"));
+            crate::output::warning(&format!(
+                "agents and gates do not get {names}, which is not UTF-8"
+            ));
         }
         Ok(self.env.clone())
     }
@@ -86,23 +99,36 @@ impl Client {
     pub fn options(&self) -> RunOptions {
         let named = self.env.get("RALPH_CONFIG").filter(|file| !file.is_empty());
         let config = named.map(|file| self.locate(Path::new(file)));
-        RunOptions { dir: self.dir.clone(), config, ..RunOptions::default() }
+        RunOptions {
+            dir: self.dir.clone(),
+            config,
+            ..RunOptions::default()
+        }
     }
 
     /// The configuration that such a run would read. Blocking.
     pub fn config(&self, root: &Path) -> Result<Config> {
-        Ok(Config::load_with(root, self.chosen_config(root).as_deref(), &self.env)?)
+        Ok(Config::load_with(
+            root,
+            self.chosen_config(root).as_deref(),
+            &self.env,
+        )?)
     }
 
     /// Its file, unless that is the one in the project's root. Blocking.
     pub fn chosen_config(&self, root: &Path) -> Option<PathBuf> {
-        self.options().config.or_else(|| config::at_hand(&self.dir, root))
+        self.options()
+            .config
+            .or_else(|| config::at_hand(&self.dir, root))
     }
 
     /// The full path of a file that was named from the working folder, or else from the shell's.
     pub fn locate(&self, file: &Path) -> PathBuf {
         let in_dir = self.dir.join(file);
-        in_dir.canonicalize().or_else(|_| file.canonicalize()).unwrap_or(in_dir)
+        in_dir
+            .canonicalize()
+            .or_else(|_| file.canonicalize())
+            .unwrap_or(in_dir)
     }
 
     /// Does file or git work off the runtime's thread.
@@ -129,18 +155,26 @@ impl Client {
     /// Asks a question whose answer takes no work.
     async fn ask<T: DeserializeOwned, R: Request>(&self, request: &R) -> Result<T, socket::Error> {
         let mut connection = self.open(R::TO).await?;
-        tokio::time::timeout(PATIENCE, connection.ask(request)).await.map_err(|_| socket::Error::Silent)?
+        tokio::time::timeout(PATIENCE, connection.ask(request))
+            .await
+            .map_err(|_| socket::Error::Silent)?
     }
 
     /// Makes the executor answer, for an order that cannot wait for a vote on restarting it.
     pub async fn revive_executor(&self) -> Result<()> {
-        let Some(pid) = self.pid(Role::Executor) else { return Ok(()) };
+        let Some(pid) = self.pid(Role::Executor) else {
+            return Ok(());
+        };
         if is_stopped(pid) {
             kill(Pid::from_raw(pid.try_into()?), Signal::SIGCONT).ok();
         }
-        if let Err(socket::Error::Silent) = self.ask::<IgnoredAny, _>(&ExecutorRequest::Activity).await {
+        if let Err(socket::Error::Silent) =
+            self.ask::<IgnoredAny, _>(&ExecutorRequest::Activity).await
+        {
             self.refuse_agents().await?;
-            ralph_process::kill(pid).await.with_context(|| format!("cannot end process {pid}"))?;
+            ralph_process::kill(pid)
+                .await
+                .with_context(|| format!("cannot end process {pid}"))?;
         }
         Ok(())
     }
@@ -153,8 +187,16 @@ impl Client {
 
     /// A daemon that cannot answer cannot refuse an agent either, so that is done for it.
     async fn refuse_agents(&self) -> Result<()> {
-        let is_agent = |client: Self| Ok(ralph_process::is_contained(std::process::id(), client.home.root()));
-        ensure!(!self.blocking(is_agent).await?, "an agent or gate may not shut Ralph down");
+        let is_agent = |client: Self| {
+            Ok(ralph_process::is_contained(
+                std::process::id(),
+                client.home.root(),
+            ))
+        };
+        ensure!(
+            !self.blocking(is_agent).await?,
+            "an agent or gate may not shut Ralph down"
+        );
         Ok(())
     }
 
@@ -178,7 +220,8 @@ impl Client {
 
 fn is_stopped(pid: u32) -> bool {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-    stat.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with(['T', 't']))
+    stat.rsplit_once(") ")
+        .is_some_and(|(_, rest)| rest.starts_with(['T', 't']))
 }
 
 /// Waits for a daemon that was asked to leave, and kills it if it does not.
@@ -186,7 +229,9 @@ pub async fn see_off(pid: u32) -> Result<()> {
     let deadline = Instant::now() + PATIENCE;
     while ralph_process::is_alive(pid) {
         if is_stopped(pid) || Instant::now() > deadline {
-            return ralph_process::kill(pid).await.with_context(|| format!("cannot end process {pid}"));
+            return ralph_process::kill(pid)
+                .await
+                .with_context(|| format!("cannot end process {pid}"));
         }
         sleep(RETRY).await;
     }
@@ -203,10 +248,16 @@ pub struct Unresponsive {
 impl fmt::Display for Unresponsive {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let remedy = match self.role {
-            Role::Executor => "the committee will vote on restarting it, or `ralph restart` does so now",
+            Role::Executor => {
+                "the committee will vote on restarting it, or `ralph restart` does so now"
+            }
             Role::Committee => "it will be restarted within about a minute",
         };
-        write!(f, "the {} (process {}) is not answering; {remedy}", self.role, self.pid)
+        write!(
+            f,
+            "the {} (process {}) is not answering; {remedy}",
+            self.role, self.pid
+        )
     }
 }
 

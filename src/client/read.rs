@@ -21,9 +21,11 @@ impl Client {
     pub async fn runs(&self, runs: Runs) -> Result<Vec<RunStatus>> {
         let stored = async || {
             let runs = runs.clone();
-            self.blocking(move |client| ralph_executor::Archive::last_status(&client.home, &runs)).await
+            self.blocking(move |client| ralph_executor::Archive::last_status(&client.home, &runs))
+                .await
         };
-        self.read(&ExecutorRequest::Status(runs.clone()), stored).await
+        self.read(&ExecutorRequest::Status(runs.clone()), stored)
+            .await
     }
 
     /// The current project's runs or, if it has none, those of the `working_dir` that its ralph.yml names.
@@ -35,7 +37,10 @@ impl Client {
         }
         let elsewhere = self.blocking(move |client| {
             let config = client.config(&root).ok();
-            Ok(config.as_ref().and_then(Config::working_dir).map(ralph_executor::project_root))
+            Ok(config
+                .as_ref()
+                .and_then(Config::working_dir)
+                .map(ralph_executor::project_root))
         });
         match elsewhere.await? {
             Some(project) => self.runs(Runs::Project(project)).await,
@@ -51,7 +56,9 @@ impl Client {
     /// The current project or, in one of a run's worktrees or clones, the project of that run.
     pub async fn shared_project(&self) -> Result<PathBuf> {
         let root = self.project().await?;
-        let runs = self.blocking(|client| Ok(client.home.runs().canonicalize().ok())).await?;
+        let runs = self
+            .blocking(|client| Ok(client.home.runs().canonicalize().ok()))
+            .await?;
         match runs.and_then(|runs| root.strip_prefix(runs).ok()?.iter().next()?.to_str()) {
             Some(run) => Ok(self.status(&run.into()).await?.project),
             None => Ok(root),
@@ -59,7 +66,10 @@ impl Client {
     }
 
     pub async fn status(&self, run: &RunId) -> Result<RunStatus> {
-        self.runs(Runs::One(run.clone())).await?.pop().with_context(|| format!("there is no run {run}"))
+        self.runs(Runs::One(run.clone()))
+            .await?
+            .pop()
+            .with_context(|| format!("there is no run {run}"))
     }
 
     /// The run that a command is about, unless the project has none.
@@ -68,7 +78,14 @@ impl Client {
             None => Ok(self.project_runs().await?.into_iter().next()),
             Some(id) => {
                 let runs = self.runs(Runs::All).await?;
-                by_prefix(runs, |run| run.id.as_str(), id.as_str(), "run", "ralph status --all").map(Some)
+                by_prefix(
+                    runs,
+                    |run| run.id.as_str(),
+                    id.as_str(),
+                    "run",
+                    "ralph status --all",
+                )
+                .map(Some)
             }
         }
     }
@@ -101,7 +118,8 @@ impl Client {
     pub async fn committee(&self, run: Option<RunId>) -> Result<Option<CommitteeStatus>> {
         // Its store is looked at only so that a refusal of it is heard.
         let stored = async || {
-            self.blocking(|client| ralph_committee::Archive::check(&client.home).map(|()| None)).await
+            self.blocking(|client| ralph_committee::Archive::check(&client.home).map(|()| None))
+                .await
         };
         self.read(&CommitteeRequest::Status { run }, stored).await
     }
@@ -110,13 +128,16 @@ impl Client {
     pub async fn patrols(&self, run: &RunId) -> Result<Vec<PatrolEntry>> {
         let stored = async || {
             let run = run.clone();
-            self.blocking(move |client| match ralph_committee::Archive::open(&client.home)? {
-                Some(archive) => archive.patrols(&run),
-                None => Ok(Vec::new()),
-            })
+            self.blocking(
+                move |client| match ralph_committee::Archive::open(&client.home)? {
+                    Some(archive) => archive.patrols(&run),
+                    None => Ok(Vec::new()),
+                },
+            )
             .await
         };
-        self.read(&CommitteeRequest::Patrols { run: run.clone() }, stored).await
+        self.read(&CommitteeRequest::Patrols { run: run.clone() }, stored)
+            .await
     }
 
     /// The same for each of `runs` in turn, without opening the store for each.
@@ -125,14 +146,20 @@ impl Client {
         for (place, run) in runs.iter().enumerate() {
             if self.pid(Role::Committee).is_none() {
                 let rest = runs[place..].to_vec();
-                let stored =
-                    self.blocking(move |client| match ralph_committee::Archive::open(&client.home)? {
+                let stored = self.blocking(move |client| {
+                    match ralph_committee::Archive::open(&client.home)? {
                         Some(archive) => rest.iter().map(|run| archive.patrols(run)).collect(),
                         None => Ok(Vec::new()),
-                    });
+                    }
+                });
                 match stored.await {
                     Err(error) if is_busy(&error) => {}
-                    stored => return Ok(patrols.into_iter().chain(stored?.into_iter().flatten()).collect()),
+                    stored => {
+                        return Ok(patrols
+                            .into_iter()
+                            .chain(stored?.into_iter().flatten())
+                            .collect());
+                    }
                 }
             }
             patrols.extend(self.patrols(run).await?);
@@ -142,20 +169,28 @@ impl Client {
 
     /// Oldest first.
     pub async fn votes(&self, filter: VoteFilter) -> Result<Vec<VoteEntry>> {
-        self.read(&CommitteeRequest::Votes(filter.clone()), async || self.stored_votes(filter.clone()).await)
-            .await
+        self.read(&CommitteeRequest::Votes(filter.clone()), async || {
+            self.stored_votes(filter.clone()).await
+        })
+        .await
     }
 
     /// The vote log, with what the journal has gained since the committee last read it.
     async fn stored_votes(&self, filter: VoteFilter) -> Result<Vec<VoteEntry>> {
-        let Some(archive) = self.blocking(|client| ralph_committee::Archive::open(&client.home)).await?
+        let Some(archive) = self
+            .blocking(|client| ralph_committee::Archive::open(&client.home))
+            .await?
         else {
             return Ok(Vec::new());
         };
         let mut unread = Vec::new();
-        self.replay_all(&self.runs(Runs::All).await?, archive.cursor(), |record| unread.push(record)).await?;
+        self.replay_all(&self.runs(Runs::All).await?, archive.cursor(), |record| {
+            unread.push(record)
+        })
+        .await?;
         unread.sort_by_key(|record| record.seq);
-        self.blocking(move |_| archive.votes(&filter, &unread)).await
+        self.blocking(move |_| archive.votes(&filter, &unread))
+            .await
     }
 
     /// Goes between socket and store until one answers, since the daemon may be starting or leaving.
@@ -194,14 +229,27 @@ pub fn store_error(error: &anyhow::Error) -> Option<&ralph_store::Error> {
 }
 
 /// The one item whose id starts with `prefix`, which may leave out the id's `r-` or `v-`.
-pub fn by_prefix<T>(items: Vec<T>, id: fn(&T) -> &str, prefix: &str, kind: &str, lister: &str) -> Result<T> {
-    let fits = |id: &str| id.starts_with(prefix) || id.get(2..).is_some_and(|rest| rest.starts_with(prefix));
+pub fn by_prefix<T>(
+    items: Vec<T>,
+    id: fn(&T) -> &str,
+    prefix: &str,
+    kind: &str,
+    lister: &str,
+) -> Result<T> {
+    let fits = |id: &str| {
+        id.starts_with(prefix) || id.get(2..).is_some_and(|rest| rest.starts_with(prefix))
+    };
     let mut found: Vec<T> = items.into_iter().filter(|item| fits(id(item))).collect();
     if found.len() > 1 {
         let ids: Vec<_> = found.iter().map(id).collect();
-        bail!("`{prefix}` could be any of {}; give more of the id", text::some_of(&ids));
+        bail!(
+            "`{prefix}` could be any of {}; give more of the id",
+            text::some_of(&ids)
+        );
     }
-    found.pop().with_context(|| format!("there is no {kind} `{prefix}`; `{lister}` lists them"))
+    found
+        .pop()
+        .with_context(|| format!("there is no {kind} `{prefix}`; `{lister}` lists them"))
 }
 
 #[cfg(test)]
@@ -210,9 +258,25 @@ mod tests {
 
     #[test]
     fn a_prefix_must_fit_exactly_one_id() {
-        let find = |prefix| by_prefix(vec!["v-a1", "v-a2", "v-b1"], |id| id, prefix, "vote", "ralph votes");
-        assert_eq!([find("v-b").unwrap(), find("a2").unwrap()], ["v-b1", "v-a2"]);
+        let find = |prefix| {
+            by_prefix(
+                vec!["v-a1", "v-a2", "v-b1"],
+                |id| id,
+                prefix,
+                "vote",
+                "ralph votes",
+            )
+        };
+        assert_eq!(
+            [find("v-b").unwrap(), find("a2").unwrap()],
+            ["v-b1", "v-a2"]
+        );
         assert!(find("v-a").unwrap_err().to_string().contains("v-a1, v-a2"));
-        assert!(find("c").unwrap_err().to_string().contains("`ralph votes` lists them"));
+        assert!(
+            find("c")
+                .unwrap_err()
+                .to_string()
+                .contains("`ralph votes` lists them")
+        );
     }
 }

@@ -26,17 +26,33 @@ struct Span {
 impl Client {
     /// Some of a run's records after `after`; none only at the end.
     pub async fn page(&self, run: &RunId, after: u64) -> Result<Vec<Record>> {
-        self.first_records(&[Span { run: Some(run.clone()), after, last: u64::MAX }]).await
+        self.first_records(&[Span {
+            run: Some(run.clone()),
+            after,
+            last: u64::MAX,
+        }])
+        .await
     }
 
     /// The same, of all runs.
     pub async fn journal(&self, after: u64) -> Result<Vec<Record>> {
-        self.first_records(&[Span { run: None, after, last: u64::MAX }]).await
+        self.first_records(&[Span {
+            run: None,
+            after,
+            last: u64::MAX,
+        }])
+        .await
     }
 
     /// Visits a run's records after `after`, up to the last that its status reflects.
-    pub async fn replay(&self, run: &RunStatus, after: u64, visit: impl FnMut(Record)) -> Result<()> {
-        self.replay_all(std::slice::from_ref(run), after, visit).await
+    pub async fn replay(
+        &self,
+        run: &RunStatus,
+        after: u64,
+        visit: impl FnMut(Record),
+    ) -> Result<()> {
+        self.replay_all(std::slice::from_ref(run), after, visit)
+            .await
     }
 
     /// The same for each of `runs` in turn, without opening the store for each.
@@ -47,15 +63,23 @@ impl Client {
         mut visit: impl FnMut(Record),
     ) -> Result<()> {
         let unread = runs.iter().filter(|run| after < run.seq);
-        let mut spans: VecDeque<_> =
-            unread.map(|run| Span { run: Some(run.id.clone()), after, last: run.seq }).collect();
+        let mut spans: VecDeque<_> = unread
+            .map(|run| Span {
+                run: Some(run.id.clone()),
+                after,
+                last: run.seq,
+            })
+            .collect();
         while !spans.is_empty() {
             let records = self.first_records(spans.make_contiguous()).await?;
             if records.is_empty() {
                 spans.pop_front();
             }
             for record in records {
-                while spans.pop_front_if(|span| span.run.as_ref() != Some(&record.run)).is_some() {}
+                while spans
+                    .pop_front_if(|span| span.run.as_ref() != Some(&record.run))
+                    .is_some()
+                {}
                 let Some(span) = spans.front_mut() else { break };
                 span.after = record.seq;
                 if record.seq <= span.last {
@@ -71,12 +95,19 @@ impl Client {
     async fn first_records(&self, spans: &[Span]) -> Result<Vec<Record>> {
         let request = match spans.first().cloned() {
             None => return Ok(Vec::new()),
-            Some(Span { run: Some(run), after, .. }) => ExecutorRequest::Events { run, after },
-            Some(Span { run: None, after, .. }) => ExecutorRequest::Journal { after },
+            Some(Span {
+                run: Some(run),
+                after,
+                ..
+            }) => ExecutorRequest::Events { run, after },
+            Some(Span {
+                run: None, after, ..
+            }) => ExecutorRequest::Journal { after },
         };
         let stored = async || {
             let spans = spans.to_vec();
-            self.blocking(move |client| stored_records(&client.home, spans)).await
+            self.blocking(move |client| stored_records(&client.home, spans))
+                .await
         };
         self.read(&request, stored).await
     }
@@ -85,9 +116,16 @@ impl Client {
 /// Opening the store takes longer as it grows. Reading for as long again keeps the whole cost linear.
 fn stored_records(home: &Home, spans: Vec<Span>) -> Result<Vec<Record>> {
     let (began, mut records) = (Instant::now(), Vec::new());
-    let Some(archive) = Archive::open(home)? else { return Ok(records) };
+    let Some(archive) = Archive::open(home)? else {
+        return Ok(records);
+    };
     let enough = began.elapsed() * 2;
-    for Span { run, mut after, last } in spans {
+    for Span {
+        run,
+        mut after,
+        last,
+    } in spans
+    {
         while after < last {
             if records.len() >= RECORDS_AT_ONCE && began.elapsed() >= enough {
                 return Ok(records);

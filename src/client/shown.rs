@@ -23,7 +23,10 @@ impl Client {
                 Ok(ralph_notify::save(&file, &seq)?)
             });
             if let Err(error) = noted.await {
-                output::warning(&format!("cannot note that the plan of run {} was shown: {error:#}", run.id));
+                output::warning(&format!(
+                    "cannot note that the plan of run {} was shown: {error:#}",
+                    run.id
+                ));
             }
         }
     }
@@ -34,8 +37,15 @@ impl Client {
         let shown = self.blocking(move |_| match fs::read(&file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             read => {
-                let damaged = || format!("cannot read {}; `ralph status` writes it again", file.display());
-                Ok(Some(serde_json::from_slice(&read.with_context(damaged)?).with_context(damaged)?))
+                let damaged = || {
+                    format!(
+                        "cannot read {}; `ralph status` writes it again",
+                        file.display()
+                    )
+                };
+                Ok(Some(
+                    serde_json::from_slice(&read.with_context(damaged)?).with_context(damaged)?,
+                ))
             }
         });
         Ok(VoteSubject::at(shown.await?.unwrap_or(run.seq)))

@@ -10,13 +10,18 @@ use super::Client;
 impl Client {
     /// The run and the step that this process was started under, if any.
     pub fn turn(&self) -> Option<(RunId, StepId)> {
-        Some((self.env.get("RALPH_RUN")?.into(), StepId(self.env.get("RALPH_TURN")?.parse().ok()?)))
+        Some((
+            self.env.get("RALPH_RUN")?.into(),
+            StepId(self.env.get("RALPH_TURN")?.parse().ok()?),
+        ))
     }
 
     /// No turn outlives its executor, so none is started and nothing is tried twice.
     pub async fn ask_in_turn<T: DeserializeOwned>(&self, request: &ExecutorRequest) -> Result<T> {
         match self.ask(request).await {
-            Err(error) if error.is_gone() => bail!("the executor is not running, so no turn is either"),
+            Err(error) if error.is_gone() => {
+                bail!("the executor is not running, so no turn is either")
+            }
             answer => answer.map_err(|error| self.failure(Role::Executor, error)),
         }
     }

@@ -18,13 +18,21 @@ pub struct Chat;
 
 impl Chat {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let env = client.blocking(|Client { home, env, .. }| Ok(home.with_keys(&env))).await?;
+        let env = client
+            .blocking(|Client { home, env, .. }| Ok(home.with_keys(&env)))
+            .await?;
         let keys = client.home.keys();
         let place = format!("Variables go in the environment, or in {}", keys.display());
         let telegram = Telegram::new(&env).map_err(|why| Usage(format!("{why}. {place}")))?;
 
-        let listed = env.get("RALPH_CHAT_USERS").unwrap_or_default().split([',', ' ']);
-        let users: Vec<_> = listed.filter(|id| !id.is_empty()).map(str::to_owned).collect();
+        let listed = env
+            .get("RALPH_CHAT_USERS")
+            .unwrap_or_default()
+            .split([',', ' ']);
+        let users: Vec<_> = listed
+            .filter(|id| !id.is_empty())
+            .map(str::to_owned)
+            .collect();
         if users.iter().any(|id| id.parse::<u64>().is_err()) {
             bail!(Usage(
                 "RALPH_CHAT_USERS takes numeric user ids, not names. Leave it empty and write to the bot, and \

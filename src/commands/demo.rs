@@ -38,8 +38,9 @@ impl Demo {
         let parts = [Part::FalseClaim, Part::Stall, Part::DeletedTest];
         let mut env = scratch::away_from_repositories(&client.env);
         let for_git = env.clone();
-        let mut scratch =
-            client.blocking(move |_| Scratch::create(&parts, &Settings::default(), &for_git)).await?;
+        let mut scratch = client
+            .blocking(move |_| Scratch::create(&parts, &Settings::default(), &for_git))
+            .await?;
 
         // Nothing of the user's is read or written: no state, no configuration, no agent.
         env.retain(|name| !name.starts_with("XDG_") && !name.starts_with("RALPH_"));
@@ -60,14 +61,20 @@ impl Demo {
         if self.keep {
             scratch.keep();
             let (home, dir) = (render::path(client.home.root()), render::path(&client.dir));
-            output::say(format!("\nKept. Try: cd '{dir}' && RALPH_HOME='{home}' ralph logs"));
+            output::say(format!(
+                "\nKept. Try: cd '{dir}' && RALPH_HOME='{home}' ralph logs"
+            ));
         }
         Ok(exit)
     }
 }
 
 async fn play(client: &Client) -> Result<Exit> {
-    let options = RunOptions { dir: client.dir.clone(), timeout: Some(LIMIT), ..RunOptions::default() };
+    let options = RunOptions {
+        dir: client.dir.clone(),
+        timeout: Some(LIMIT),
+        ..RunOptions::default()
+    };
     let mut screen = Screen::new(client, client.start(options).await?);
     let ending = screen.follow().await?;
     screen.close().await.map(|()| Exit::of(ending.state))
@@ -75,7 +82,14 @@ async fn play(client: &Client) -> Result<Exit> {
 
 async fn show_votes(client: &Client) -> Result<()> {
     let votes = client.votes(VoteFilter::default()).await?;
-    output::say(format!("\n{}", style("The vote log, as `ralph votes` shows it").bold()));
-    output::say(render::votes::table(&votes, &Clock::system(), screen::width()));
+    output::say(format!(
+        "\n{}",
+        style("The vote log, as `ralph votes` shows it").bold()
+    ));
+    output::say(render::votes::table(
+        &votes,
+        &Clock::system(),
+        screen::width(),
+    ));
     Ok(())
 }

@@ -44,7 +44,9 @@ impl Doctor {
         match client.settings().await {
             Ok(config::Resolved { settings, warnings }) => {
                 report.ok("config", &config_file(client, &root));
-                warnings.iter().for_each(|warning| report.warn("config", warning));
+                warnings
+                    .iter()
+                    .for_each(|warning| report.warn("config", warning));
                 work(&mut report, client, &root, is_busy, &warnings).await;
                 gates::check(&mut report, client, &root, &settings, &self.gates).await?;
                 agents(&mut report, client, &root, &settings).await?;
@@ -77,15 +79,27 @@ struct Report {
 
 impl Report {
     fn ok(&mut self, subject: &str, finding: &str) {
-        self.table.row([style("ok").green().to_string(), subject.to_owned(), render::prose(finding)]);
+        self.table.row([
+            style("ok").green().to_string(),
+            subject.to_owned(),
+            render::prose(finding),
+        ]);
     }
 
     fn warn(&mut self, subject: &str, finding: &str) {
-        self.table.row([style("warning").yellow().to_string(), subject.to_owned(), render::prose(finding)]);
+        self.table.row([
+            style("warning").yellow().to_string(),
+            subject.to_owned(),
+            render::prose(finding),
+        ]);
     }
 
     fn problem(&mut self, subject: &str, finding: &str) {
-        self.table.row([style("problem").red().to_string(), subject.to_owned(), render::prose(finding)]);
+        self.table.row([
+            style("problem").red().to_string(),
+            subject.to_owned(),
+            render::prose(finding),
+        ]);
         self.problems += 1;
     }
 
@@ -98,11 +112,19 @@ impl Report {
 }
 
 fn config_file(client: &Client, root: &Path) -> String {
-    let usual = || config::FILES.into_iter().find(|name| root.join(name).exists());
+    let usual = || {
+        config::FILES
+            .into_iter()
+            .find(|name| root.join(name).exists())
+    };
     match client.chosen_config(root) {
-        Some(file) if client.options().config.is_some() => format!("{}, from RALPH_CONFIG", file.display()),
+        Some(file) if client.options().config.is_some() => {
+            format!("{}, from RALPH_CONFIG", file.display())
+        }
         Some(file) => file.display().to_string(),
-        None => usual().unwrap_or("no ralph.yml, so the defaults apply").to_owned(),
+        None => usual()
+            .unwrap_or("no ralph.yml, so the defaults apply")
+            .to_owned(),
     }
 }
 
@@ -111,12 +133,16 @@ async fn git(report: &mut Report, client: &Client) {
 }
 
 async fn git_version(client: &Client) -> Result<String> {
-    client.blocking(|client| Ok(git::installed_version(&client.env)?)).await
+    client
+        .blocking(|client| Ok(git::installed_version(&client.env)?))
+        .await
 }
 
 /// The nearest folder that exists, which is where `path` would be made.
 fn nearest(path: &Path) -> &Path {
-    path.ancestors().find(|folder| folder.exists()).unwrap_or(path)
+    path.ancestors()
+        .find(|folder| folder.exists())
+        .unwrap_or(path)
 }
 
 fn home(root: &Path) -> Result<String> {
@@ -124,7 +150,9 @@ fn home(root: &Path) -> Result<String> {
     let is_writable = nearest(root).is_dir() && access(nearest(root), AccessFlags::W_OK).is_ok();
     ensure!(is_writable, "{shown} cannot be written to; {remedy}");
     match root.metadata() {
-        Ok(folder) if folder.uid() != geteuid().as_raw() => bail!("{shown} is another user's; {remedy}"),
+        Ok(folder) if folder.uid() != geteuid().as_raw() => {
+            bail!("{shown} is another user's; {remedy}")
+        }
         Ok(_) => Ok(shown.to_string()),
         Err(_) => Ok(format!("{shown}, which the first run will make")),
     }
@@ -132,12 +160,23 @@ fn home(root: &Path) -> Result<String> {
 
 fn keys(report: &mut Report, path: &Path) {
     let Ok(file) = path.metadata() else { return };
-    let (Keys { variables, mistakes }, shown) = (Keys::read(path), path.display());
+    let (
+        Keys {
+            variables,
+            mistakes,
+        },
+        shown,
+    ) = (Keys::read(path), path.display());
     report.ok(
         "keys",
-        &format!("{} in {shown}", text::count(variables.iter().count(), "variable", "variables")),
+        &format!(
+            "{} in {shown}",
+            text::count(variables.iter().count(), "variable", "variables")
+        ),
     );
-    mistakes.iter().for_each(|mistake| report.problem("keys", mistake));
+    mistakes
+        .iter()
+        .for_each(|mistake| report.problem("keys", mistake));
     if file.mode() & 0o077 != 0 {
         report.warn("keys", &format!("{shown} is not private; give it mode 600"));
     }
@@ -147,42 +186,69 @@ fn disks(report: &mut Report, places: &[&Path]) {
     let mut places: Vec<_> = places.iter().map(|place| nearest(place)).collect();
     places.dedup_by_key(|place| place.metadata().map(|folder| folder.dev()).ok());
     for place in places {
-        let finding = nix::sys::statvfs::statvfs(place).map_err(Into::into).and_then(|disk| {
-            let free = disk.blocks_available().saturating_mul(disk.fragment_size());
-            ensure!(
-                free >= LOW_DISK_BYTES,
-                "only {} MiB free for {}; make room",
-                free >> 20,
-                place.display()
-            );
-            Ok(format!("{} GiB free for {}", free >> 30, place.display()))
-        });
+        let finding = nix::sys::statvfs::statvfs(place)
+            .map_err(Into::into)
+            .and_then(|disk| {
+                let free = disk.blocks_available().saturating_mul(disk.fragment_size());
+                ensure!(
+                    free >= LOW_DISK_BYTES,
+                    "only {} MiB free for {}; make room",
+                    free >> 20,
+                    place.display()
+                );
+                Ok(format!("{} GiB free for {}", free >> 30, place.display()))
+            });
         report.check("disk", finding);
     }
 }
 
 /// Returns whether a live run owns this checkout.
 async fn daemons(report: &mut Report, client: &Client) -> bool {
-    let keeper = if daemon::is_managed(&client.home) { ", under systemd" } else { "" };
+    let keeper = if daemon::is_managed(&client.home) {
+        ", under systemd"
+    } else {
+        ""
+    };
     let standing = |role| match client.pid(role) {
         Some(pid) => format!("up (process {pid}){keeper}"),
         None => "down; it is started when needed".to_owned(),
     };
     let runs = client.project_runs().await;
-    let live = runs.iter().flatten().find(|run| !run.state.has_ended()).cloned();
+    let live = runs
+        .iter()
+        .flatten()
+        .find(|run| !run.state.has_ended())
+        .cloned();
     report.check("executor", runs.map(|_| standing(Role::Executor)));
     if let Some(run) = live.as_ref().filter(|run| run.state == State::Interrupted) {
-        report.warn("executor", &format!("run {} is interrupted; `ralph resume` continues it", run.id));
+        report.warn(
+            "executor",
+            &format!("run {} is interrupted; `ralph resume` continues it", run.id),
+        );
     }
-    match client.committee(live.as_ref().map(|run| run.id.clone())).await {
+    match client
+        .committee(live.as_ref().map(|run| run.id.clone()))
+        .await
+    {
         Ok(None) if live.is_some() && client.pid(Role::Executor).is_some() => {
-            report
-                .problem("committee", "down, so the run cannot advance; see `ralph logs --daemon committee`");
+            report.problem(
+                "committee",
+                "down, so the run cannot advance; see `ralph logs --daemon committee`",
+            );
         }
         Ok(status) => {
             // With the committee down, reading its log shows whether its store is sound.
-            let nothing = ralph_ipc::vote::VoteFilter { runs: Some(Vec::new()), ..Default::default() };
-            report.check("committee", client.votes(nothing).await.map(|_| standing(Role::Committee)));
+            let nothing = ralph_ipc::vote::VoteFilter {
+                runs: Some(Vec::new()),
+                ..Default::default()
+            };
+            report.check(
+                "committee",
+                client
+                    .votes(nothing)
+                    .await
+                    .map(|_| standing(Role::Committee)),
+            );
             let members = status.iter().flat_map(|status| &status.members);
             members
                 .filter_map(render::committee::unreachable)
@@ -197,14 +263,19 @@ async fn daemons(report: &mut Report, client: &Client) -> bool {
 async fn work(report: &mut Report, client: &Client, root: &Path, is_busy: bool, told: &[String]) {
     let project = root.to_owned();
     let launch = client.blocking(move |client| {
-        let has_task = [&client.dir, &project].iter().any(|folder| tasks::discover(folder).is_some())
+        let has_task = [&client.dir, &project]
+            .iter()
+            .any(|folder| tasks::discover(folder).is_some())
             || client.config(&project)?.input().is_some();
-        has_task.then(|| ralph_executor::resolve(&client.options(), &client.env)).transpose()
+        has_task
+            .then(|| ralph_executor::resolve(&client.options(), &client.env))
+            .transpose()
     });
     match launch.await {
-        Ok(None) => {
-            report.warn("task", "there is no task file; `ralph init` writes one, or give `ralph run` a task")
-        }
+        Ok(None) => report.warn(
+            "task",
+            "there is no task file; `ralph init` writes one, or give `ralph run` a task",
+        ),
         Ok(Some(launch)) => {
             report.ok("task", &render::launch::work(&launch.goal));
             launch
@@ -223,26 +294,49 @@ async fn work(report: &mut Report, client: &Client, root: &Path, is_busy: bool, 
     let dirty = client.blocking(move |Client { env, .. }| match git::find_root(&project) {
         Some(_) => Ok(git::Repo::open(&project, &env)?.dirty_files()?),
         None if git::is_empty_folder(&project) => Ok(Vec::new()),
-        None => bail!("{} is not a git repository; run `git init` and commit its files", project.display()),
+        None => bail!(
+            "{} is not a git repository; run `git init` and commit its files",
+            project.display()
+        ),
     });
     match dirty.await {
         Ok(files) if files.is_empty() || is_busy => report.ok("project", &root.to_string_lossy()),
-        Ok(files) => report.warn("project", &format!("uncommitted changes to {}", text::some_of(&files))),
+        Ok(files) => report.warn(
+            "project",
+            &format!("uncommitted changes to {}", text::some_of(&files)),
+        ),
         Err(error) => report.check("project", Err(error)),
     }
 }
 
-async fn agents(report: &mut Report, client: &Client, root: &Path, settings: &Settings) -> Result<()> {
+async fn agents(
+    report: &mut Report,
+    client: &Client,
+    root: &Path,
+    settings: &Settings,
+) -> Result<()> {
     let specialists: Vec<_> = settings.specialists().collect();
     let mut roles: Vec<(&str, Option<&AgentSpec>)> = vec![("agent", Some(&settings.agent))];
-    roles.extend(settings.fallback.iter().map(|agent| ("fallback", Some(agent))));
-    roles.extend(specialists.iter().map(|(purpose, agent)| (purpose.as_str(), Some(*agent))));
-    roles.extend(Member::ALL.map(|member| (member.name(), settings.committee.members.get(&member))));
+    roles.extend(
+        settings
+            .fallback
+            .iter()
+            .map(|agent| ("fallback", Some(agent))),
+    );
+    roles.extend(
+        specialists
+            .iter()
+            .map(|(purpose, agent)| (purpose.as_str(), Some(*agent))),
+    );
+    roles
+        .extend(Member::ALL.map(|member| (member.name(), settings.committee.members.get(&member))));
 
     // A home of their own, so that a check creates nothing in the real one.
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let owner = Owner::new(scratch.path(), "doctor");
-    let env = client.blocking(|Client { home, env, .. }| Ok(home.with_keys(&env))).await?;
+    let env = client
+        .blocking(|Client { home, env, .. }| Ok(home.with_keys(&env)))
+        .await?;
     let mut probed: Vec<(&AgentSpec, Result<String, String>)> = Vec::new();
     for (role, agent) in roles {
         let Some(agent) = agent else {
@@ -254,7 +348,10 @@ async fn agents(report: &mut Report, client: &Client, root: &Path, settings: &Se
             None => ralph_agent::probe(agent, &env, root, &owner).await,
         };
         match &finding {
-            Ok(version) => report.ok(role, &format!("{}: {version}", render::launch::agent(agent))),
+            Ok(version) => report.ok(
+                role,
+                &format!("{}: {version}", render::launch::agent(agent)),
+            ),
             Err(why) => report.problem(role, &format!("{}: {why}", render::launch::agent(agent))),
         }
         probed.push((agent, finding));
@@ -265,7 +362,11 @@ async fn agents(report: &mut Report, client: &Client, root: &Path, settings: &Se
 fn accounts(report: &mut Report, client: &Client, root: &Path, mut settings: Settings) {
     ralph_executor::find_payers(&mut settings, root, &client.env);
     for account in settings.accounts() {
-        let say = if account.is_not_as_asked() { Report::warn } else { Report::ok };
+        let say = if account.is_not_as_asked() {
+            Report::warn
+        } else {
+            Report::ok
+        };
         say(report, "who pays", &render::billing::account(&account));
     }
 }

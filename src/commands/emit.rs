@@ -39,10 +39,22 @@ impl Emit {
                 anyhow!("the payload is not JSON ({cause}); mend it, or leave out --json")
             })?;
         }
-        let (hat, signal) =
-            (client.env.get("RALPH_HAT").map(str::to_owned), Signal::new(&self.topic, payload));
-        client.ask_in_turn::<()>(&ExecutorRequest::Emit { run, turn, hat, signal }).await?;
-        output::say(format!("Emitted {}. It goes out when your turn ends.", render::name(&self.topic)));
+        let (hat, signal) = (
+            client.env.get("RALPH_HAT").map(str::to_owned),
+            Signal::new(&self.topic, payload),
+        );
+        client
+            .ask_in_turn::<()>(&ExecutorRequest::Emit {
+                run,
+                turn,
+                hat,
+                signal,
+            })
+            .await?;
+        output::say(format!(
+            "Emitted {}. It goes out when your turn ends.",
+            render::name(&self.topic)
+        ));
         Ok(Exit::SUCCESS)
     }
 }
@@ -50,7 +62,10 @@ impl Emit {
 /// Reads enough to tell that there is too much.
 fn piped() -> Result<String> {
     let mut bytes = Vec::new();
-    io::stdin().take(MAX_PAYLOAD as u64 + 2).read_to_end(&mut bytes).context("cannot read the payload")?;
+    io::stdin()
+        .take(MAX_PAYLOAD as u64 + 2)
+        .read_to_end(&mut bytes)
+        .context("cannot read the payload")?;
     let text = String::from_utf8_lossy(&bytes);
     Ok(text.strip_suffix('\n').unwrap_or(&text).to_owned())
 }

@@ -63,15 +63,28 @@ impl Entry {
             data: Value,
         }
         // The event was JSON a moment ago, so this cannot fail.
-        let Stored { topic, data } =
-            serde_json::to_value(&record.event).and_then(serde_json::from_value).unwrap_or_default();
+        let Stored { topic, data } = serde_json::to_value(&record.event)
+            .and_then(serde_json::from_value)
+            .unwrap_or_default();
         let story = lanes.observe(&record.event);
         let sentence = sentence(&record.event, lanes.label(&record.event).as_deref(), clock);
         let (topic, payload, hat) = match record.event {
-            Event::Published { message, .. } => (message.signal.topic, message.signal.payload, message.hat),
+            Event::Published { message, .. } => {
+                (message.signal.topic, message.signal.payload, message.hat)
+            }
             _ => (topic, sentence.clone(), None),
         };
-        Self { seq: record.seq, at: record.at, topic, payload, run: record.run, story, hat, data, sentence }
+        Self {
+            seq: record.seq,
+            at: record.at,
+            topic,
+            payload,
+            run: record.run,
+            story,
+            hat,
+            data,
+            sentence,
+        }
     }
 }
 
@@ -89,7 +102,10 @@ impl Events {
         let (clock, mut lanes) = (Clock::system(), Lanes::default());
         let mut admit = |record: Record| {
             let entry = Entry::of(record, &mut lanes, &clock);
-            self.topic.as_ref().is_none_or(|topic| has_topic(&entry.topic, topic)).then_some(entry)
+            self.topic
+                .as_ref()
+                .is_none_or(|topic| has_topic(&entry.topic, topic))
+                .then_some(entry)
         };
         let mut printed = 0;
         let mut print = |entry: Entry| {
@@ -150,7 +166,9 @@ fn fits(text: &[u8], glob: &[u8]) -> bool {
     match (text, glob) {
         (_, [b'*', rest @ ..]) if rest.starts_with(b"*") => fits(text, rest),
         (_, [b'*', rest @ ..]) => (0..=text.len()).any(|skipped| fits(&text[skipped..], rest)),
-        ([first, text @ ..], [wanted, glob @ ..]) => (wanted == first || *wanted == b'?') && fits(text, glob),
+        ([first, text @ ..], [wanted, glob @ ..]) => {
+            (wanted == first || *wanted == b'?') && fits(text, glob)
+        }
         _ => text.is_empty() && glob.is_empty(),
     }
 }
@@ -162,7 +180,15 @@ mod tests {
 
     #[test]
     fn a_topic_is_matched_whole_by_segment_or_by_glob() {
-        for wanted in ["review.ready", "review", "ready", "*", "review.*", "*.read?", "r**y"] {
+        for wanted in [
+            "review.ready",
+            "review",
+            "ready",
+            "*",
+            "review.*",
+            "*.read?",
+            "r**y",
+        ] {
             assert!(has_topic("review.ready", wanted), "{wanted}");
         }
         for unwanted in ["rev", "review.", "*.done", ""] {
@@ -173,8 +199,13 @@ mod tests {
     #[test]
     fn an_entry_has_a_sentence_and_the_data() {
         let entry = |event| Entry::of(record(event), &mut Lanes::default(), &clock());
-        let notice = entry(Event::Notice { text: "a\x1b[2J\nb".into() });
-        assert_eq!((notice.topic.as_str(), notice.payload.as_str()), ("run.notice", "a b"));
+        let notice = entry(Event::Notice {
+            text: "a\x1b[2J\nb".into(),
+        });
+        assert_eq!(
+            (notice.topic.as_str(), notice.payload.as_str()),
+            ("run.notice", "a b")
+        );
         assert_eq!(notice.data["text"], "a\x1b[2J\nb");
         assert_eq!(entry(Event::Interrupted).topic, "run.interrupted");
     }

@@ -46,10 +46,15 @@ impl Explore {
         }
         ensure!(
             approaches.len() <= MOST_APPROACHES,
-            Usage(format!("all approaches are built at once, so name at most {MOST_APPROACHES}"))
+            Usage(format!(
+                "all approaches are built at once, so name at most {MOST_APPROACHES}"
+            ))
         );
         let options = RunOptions {
-            input: Input::Explore(Topic { question: self.question, approaches }),
+            input: Input::Explore(Topic {
+                question: self.question,
+                approaches,
+            }),
             agent: self.agent,
             allow_dirty: self.allow_dirty,
             worktree: self.worktree,

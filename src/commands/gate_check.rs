@@ -55,7 +55,10 @@ impl Outcome {
                 "is red before any work: a program is not installed or not executable".to_owned()
             }
             Self::Unfinished(limit) => {
-                format!("did not end within {}; give it longer with --gate-timeout", text::duration(*limit))
+                format!(
+                    "did not end within {}; give it longer with --gate-timeout",
+                    text::duration(*limit)
+                )
             }
         }
     }
@@ -72,7 +75,11 @@ pub struct GateRunner {
 
 impl GateRunner {
     /// Or why the gates are not to be run.
-    pub async fn new(client: &Client, root: &Path, flags: &GateFlags) -> Result<Result<Self, &'static str>> {
+    pub async fn new(
+        client: &Client,
+        root: &Path,
+        flags: &GateFlags,
+    ) -> Result<Result<Self, &'static str>> {
         if flags.skip_gates {
             return Ok(Err("--skip-gates was given"));
         }
@@ -80,31 +87,56 @@ impl GateRunner {
         if client.env.get("RALPH_STEP").is_some() {
             return Ok(Err("this command is part of a run"));
         }
-        if client.project_runs().await.iter().flatten().any(|run| !run.state.has_ended()) {
+        if client
+            .project_runs()
+            .await
+            .iter()
+            .flatten()
+            .any(|run| !run.state.has_ended())
+        {
             return Ok(Err("a run is live in this project"));
         }
-        let for_run = |Client { home, env, .. }| Ok(home.child_env(&RunId::random(), &home.with_keys(&env)));
+        let for_run =
+            |Client { home, env, .. }| Ok(home.child_env(&RunId::random(), &home.with_keys(&env)));
         let mut env = client.blocking(for_run).await?;
         env.set("RALPH_STEP", Step::Baseline.name());
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-        Ok(Ok(Self { root: root.to_owned(), env, limit: flags.gate_timeout, scratch }))
+        Ok(Ok(Self {
+            root: root.to_owned(),
+            env,
+            limit: flags.gate_timeout,
+            scratch,
+        }))
     }
 
     /// The outcome of each gate, and a warning if they changed what git would commit.
-    pub async fn run_all(&self, client: &Client, gates: &[Gate]) -> Result<(Vec<Outcome>, Option<String>)> {
+    pub async fn run_all(
+        &self,
+        client: &Client,
+        gates: &[Gate],
+    ) -> Result<(Vec<Outcome>, Option<String>)> {
         let before = self.changed_files(client).await;
         let mut outcomes = Vec::new();
         for (index, gate) in gates.iter().enumerate() {
-            output::say(format!("[{}/{}] {}", index + 1, gates.len(), render::launch::gate(gate, false)));
+            output::say(format!(
+                "[{}/{}] {}",
+                index + 1,
+                gates.len(),
+                render::launch::gate(gate, false)
+            ));
             outcomes.push(self.run(gate).await?);
         }
         let warning = match (before, self.changed_files(client).await) {
             (Ok(before), Ok(mut written)) => {
                 written.retain(|file| !before.contains(file));
                 let files = (!written.is_empty()).then(|| text::some_of(&written));
-                files.map(|files| format!("the gates wrote to {files}; undo that, or have git ignore it"))
+                files.map(|files| {
+                    format!("the gates wrote to {files}; undo that, or have git ignore it")
+                })
             }
-            (Err(error), _) | (_, Err(error)) => Some(format!("cannot tell what the gates wrote: {error:#}")),
+            (Err(error), _) | (_, Err(error)) => {
+                Some(format!("cannot tell what the gates wrote: {error:#}"))
+            }
         };
         Ok((outcomes, warning))
     }
@@ -120,7 +152,10 @@ impl GateRunner {
         output::say(format!("      {}", outcome.describe()));
         if !matches!(outcome, Outcome::Passed(_)) {
             let said = text::printable(&said);
-            let lines: Vec<_> = said.lines().filter(|line| !line.trim().is_empty()).collect();
+            let lines: Vec<_> = said
+                .lines()
+                .filter(|line| !line.trim().is_empty())
+                .collect();
             for line in &lines[lines.len().saturating_sub(SHOWN_LINES)..] {
                 output::say(format!("      │ {}", text::head(line, 300)));
             }
@@ -130,11 +165,16 @@ impl GateRunner {
 
     async fn run_once(&self, gate: &Gate) -> Result<(Outcome, String)> {
         let path = self.scratch.path().join("gate.log");
-        let mut log = Log::open(&path, &self.env.mask()).await.context("cannot write a gate's log")?;
-        let program = Program::script(&gate.command, &self.root).envs(self.env.iter()).envs([Gate::CI]);
+        let mut log = Log::open(&path, &self.env.mask())
+            .await
+            .context("cannot write a gate's log")?;
+        let program = Program::script(&gate.command, &self.root)
+            .envs(self.env.iter())
+            .envs([Gate::CI]);
         let owner = Owner::new(self.scratch.path(), "gates");
         let (began, limit) = (Instant::now(), self.limit.min(gate.timeout));
-        let finish = ralph_process::run(&owner, &program, &Leash::default(), limit, &mut log).await?;
+        let finish =
+            ralph_process::run(&owner, &program, &Leash::default(), limit, &mut log).await?;
         log.close().await;
         let outcome = match finish {
             Finish::Exited(exit) if exit.success() => Outcome::Passed(began.elapsed()),
@@ -149,7 +189,12 @@ impl GateRunner {
             let said = ralph_process::log_tail(&path, SHOWN_BYTES)?;
             std::fs::remove_file(path).map(|()| said)
         };
-        Ok((outcome, ralph_process::blocking(take_tail).await.context("cannot read a gate's log")?))
+        Ok((
+            outcome,
+            ralph_process::blocking(take_tail)
+                .await
+                .context("cannot read a gate's log")?,
+        ))
     }
 
     /// Empty outside a repository.
@@ -172,9 +217,17 @@ pub fn gaps(coverage: &ci::Coverage) -> Vec<String> {
             render::name(&check.file)
         )
     });
-    let more = coverage.uncovered.len().checked_sub(MAX_UNCOVERED).filter(|more| *more > 0);
-    let more = more
-        .map(|more| format!("no gate covers {} of the CI", text::count(more, "more check", "more checks")));
+    let more = coverage
+        .uncovered
+        .len()
+        .checked_sub(MAX_UNCOVERED)
+        .filter(|more| *more > 0);
+    let more = more.map(|more| {
+        format!(
+            "no gate covers {} of the CI",
+            text::count(more, "more check", "more checks")
+        )
+    });
     let unread = coverage
         .unreadable
         .iter()

@@ -39,13 +39,21 @@ fn age(text: &str) -> Result<Duration, String> {
 
 impl Gc {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let Self { dry_run, older_than, blocked, all } = self;
+        let Self {
+            dry_run,
+            older_than,
+            blocked,
+            all,
+        } = self;
         let reach = match (all, blocked) {
             (true, _) => Reach::All,
             (_, true) => Reach::Blocked,
             _ => Reach::Dispensable,
         };
-        let mut policy = Policy { reach, ..Policy::default() };
+        let mut policy = Policy {
+            reach,
+            ..Policy::default()
+        };
         if let Some(age) = older_than {
             (policy.output_age, policy.work_age) = (age, age);
         }
@@ -53,34 +61,70 @@ impl Gc {
         let report = client
             .blocking(move |Client { home, env, .. }| {
                 let is_agent = ralph_process::is_contained(std::process::id(), home.root());
-                ensure!(dry_run || !is_agent, "an agent or a gate may not remove what Ralph has kept");
-                Ok(Sweep { home: &home, policy, now: jiff::Timestamp::now(), dry_run }
-                    .everything(&runs, &env))
+                ensure!(
+                    dry_run || !is_agent,
+                    "an agent or a gate may not remove what Ralph has kept"
+                );
+                Ok(Sweep {
+                    home: &home,
+                    policy,
+                    now: jiff::Timestamp::now(),
+                    dry_run,
+                }
+                .everything(&runs, &env))
             })
             .await?;
-        describe(&report, if dry_run { "Would remove" } else { "Removed" }).iter().for_each(output::say);
-        report.troubles.iter().for_each(|trouble| output::error(trouble));
+        describe(&report, if dry_run { "Would remove" } else { "Removed" })
+            .iter()
+            .for_each(output::say);
+        report
+            .troubles
+            .iter()
+            .for_each(|trouble| output::error(trouble));
         Ok(Exit::success_if(report.troubles.is_empty()))
     }
 }
 
 fn describe(report: &Report, removed: &str) -> Vec<String> {
     let files = |what: &str, Freed { run, files, bytes }: &Freed| {
-        format!("{removed} {what} of run {run}: {}, {}.", text::count(*files, "file", "files"), size(*bytes))
+        format!(
+            "{removed} {what} of run {run}: {}, {}.",
+            text::count(*files, "file", "files"),
+            size(*bytes)
+        )
     };
-    let saved = |SavedWork { project, name, commit, fate, worth }: &SavedWork| {
-        let it = format!("{name} (commit {}) in {}", commit.short(), render::path(project));
+    let saved = |SavedWork {
+                     project,
+                     name,
+                     commit,
+                     fate,
+                     worth,
+                 }: &SavedWork| {
+        let it = format!(
+            "{name} (commit {}) in {}",
+            commit.short(),
+            render::path(project)
+        );
         match (fate, worth) {
             (_, Worth::Redundant) => format!("{removed} {it}, which a branch has too."),
             (_, Worth::Refused) => format!("{removed} {it}, which was refused."),
             (Fate::Removed, Worth::Blocked(story)) => {
-                format!("{removed} {it}, the only copy of the work on {}.", render::name(story))
+                format!(
+                    "{removed} {it}, the only copy of the work on {}.",
+                    render::name(story)
+                )
             }
             (Fate::Kept, Worth::Blocked(story)) => {
-                format!("Kept {it}: {} is still blocked. --blocked removes it.", render::name(story))
+                format!(
+                    "Kept {it}: {} is still blocked. --blocked removes it.",
+                    render::name(story)
+                )
             }
             (Fate::Removed, Worth::Unique(subject)) => {
-                format!("{removed} {it}, the only copy of \"{}\".", text::line(subject, 100))
+                format!(
+                    "{removed} {it}, the only copy of \"{}\".",
+                    text::line(subject, 100)
+                )
             }
             (Fate::Kept, Worth::Unique(subject)) => format!(
                 "Kept {it}, the only copy of \"{}\". --all or `git update-ref -d {name}` removes it.",
@@ -89,14 +133,25 @@ fn describe(report: &Report, removed: &str) -> Vec<String> {
         }
     };
     let mut lines = Vec::from_iter(report.output.iter().map(|freed| files("output", freed)));
-    lines.extend(report.copies.iter().map(|freed| files("the copies of untracked files", freed)));
+    lines.extend(
+        report
+            .copies
+            .iter()
+            .map(|freed| files("the copies of untracked files", freed)),
+    );
     lines.extend(report.refs.iter().map(saved));
     lines.extend(report.owed.iter().map(|folder| {
-        format!("Kept {}: it may hold the only copy of a file. --all removes it.", render::path(folder))
+        format!(
+            "Kept {}: it may hold the only copy of a file. --all removes it.",
+            render::path(folder)
+        )
     }));
     lines.extend(report.folders.iter().map(|(folder, files, bytes)| {
         let (files, size) = (text::count(*files, "file", "files"), size(*bytes));
-        format!("Kept {} ({files}, {size}), which no commit holds. `rm -r` removes it.", render::path(folder))
+        format!(
+            "Kept {} ({files}, {size}), which no commit holds. `rm -r` removes it.",
+            render::path(folder)
+        )
     }));
     if lines.is_empty() {
         lines.push("Nothing is old enough to remove. --older-than sets the age.".to_owned());

@@ -31,7 +31,10 @@ pub struct Init {
 fn preset() -> impl TypedValueParser<Value = Preset> {
     let names = PRESETS.map(|preset| PossibleValue::new(preset.name).help(preset.about));
     let find = |name: String| {
-        PRESETS.into_iter().find(|preset| preset.name == name).ok_or("there is no such preset")
+        PRESETS
+            .into_iter()
+            .find(|preset| preset.name == name)
+            .ok_or("there is no such preset")
     };
     PossibleValuesParser::new(names).try_map(find)
 }
@@ -42,8 +45,10 @@ impl Init {
         let project = root.clone();
         let (configured, detected, mut starter) = client
             .blocking(move |Client { env, .. }| {
-                let configured =
-                    config::FILES.into_iter().map(|name| project.join(name)).find(|it| it.exists());
+                let configured = config::FILES
+                    .into_iter()
+                    .map(|name| project.join(name))
+                    .find(|it| it.exists());
                 let detected = Detected::in_project(&project);
                 let starter = Starter::new(&detected, &project, &env);
                 Ok((configured, detected, starter))
@@ -66,7 +71,10 @@ impl Init {
                 Ok(writes_gates.then(|| gate_check::gaps(&ci::coverage(&root, starter.gates()))))
             })
             .await?;
-        warnings.iter().chain(gaps.iter().flatten()).for_each(|warning| output::warning(warning));
+        warnings
+            .iter()
+            .chain(gaps.iter().flatten())
+            .for_each(|warning| output::warning(warning));
         if let Some(named) = client.options().config {
             let named = render::path(&named);
             output::warning(&format!(
@@ -88,7 +96,9 @@ async fn try_gates(
 ) -> Result<Vec<String>> {
     let gates = starter.gates().to_vec();
     if gates.is_empty() {
-        return Ok(vec!["no gates were found, so runs are unverified until you add `gates:`".to_owned()]);
+        return Ok(vec![
+            "no gates were found, so runs are unverified until you add `gates:`".to_owned(),
+        ]);
     }
     let runner = match GateRunner::new(client, root, flags).await? {
         Ok(runner) => runner,
@@ -100,43 +110,70 @@ async fn try_gates(
     let mut warnings = Vec::new();
     // Without its dependencies every gate would be red, which would say nothing about the project.
     if let Some(install) = detected.missing_dependencies() {
-        output::say(format!("Installing the dependencies: {}", render::prose(install)));
+        output::say(format!(
+            "Installing the dependencies: {}",
+            render::prose(install)
+        ));
         if runner.run(&Gate::new("setup", install)).await?.is_red() {
-            warnings.push("the dependencies could not be installed; check `setup` before a run".to_owned());
+            warnings.push(
+                "the dependencies could not be installed; check `setup` before a run".to_owned(),
+            );
         }
     }
     let (outcomes, written) = runner.run_all(client, &gates).await?;
-    for (gate, outcome) in gates.iter().zip(outcomes).filter(|(_, outcome)| outcome.is_red()) {
+    for (gate, outcome) in gates
+        .iter()
+        .zip(outcomes)
+        .filter(|(_, outcome)| outcome.is_red())
+    {
         let remedy = if detected.is_linter(gate) {
             starter.leave_out(gate);
             "It is written as a comment; switch it on once it passes"
         } else {
             "No work is accepted until it passes, so fix it, or change the gate"
         };
-        warnings.push(format!("gate {} {}. {remedy}", render::name(&gate.name), outcome.describe()));
+        warnings.push(format!(
+            "gate {} {}. {remedy}",
+            render::name(&gate.name),
+            outcome.describe()
+        ));
     }
     warnings.extend(written);
     Ok(warnings)
 }
 
 /// Beside a configuration that is there already, a preset gets a file of its own.
-fn write_preset(preset: &Preset, configured: Option<PathBuf>, root: &Path, starter: &Starter) -> Result<()> {
-    let name =
-        configured.as_ref().map_or_else(|| config::FILES[0].into(), |_| format!("ralph.{}.yml", preset.name));
-    for (file, text) in
-        [(root.join(&name), &*preset.config(starter)), (root.join("PROMPT.md"), preset.prompt)]
-    {
+fn write_preset(
+    preset: &Preset,
+    configured: Option<PathBuf>,
+    root: &Path,
+    starter: &Starter,
+) -> Result<()> {
+    let name = configured.as_ref().map_or_else(
+        || config::FILES[0].into(),
+        |_| format!("ralph.{}.yml", preset.name),
+    );
+    for (file, text) in [
+        (root.join(&name), &*preset.config(starter)),
+        (root.join("PROMPT.md"), preset.prompt),
+    ] {
         provide(Some(file.clone()).filter(|file| file.exists()), &file, text)?;
     }
     if let Some(kept) = configured {
-        output::say(format!("Kept {}, so add `--config {name}` to `ralph run`", render::path(&kept)));
+        output::say(format!(
+            "Kept {}, so add `--config {name}` to `ralph run`",
+            render::path(&kept)
+        ));
     }
     Ok(())
 }
 
 fn provide(existing: Option<PathBuf>, path: &Path, text: &str) -> Result<()> {
     if let Some(existing) = existing {
-        output::say(format!("Kept {}, which is there already", render::path(&existing)));
+        output::say(format!(
+            "Kept {}, which is there already",
+            render::path(&existing)
+        ));
         return Ok(());
     }
     let written = File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
@@ -152,6 +189,9 @@ mod tests {
     #[test]
     fn the_example_is_a_plan_without_warnings() {
         let file = tasks::TaskFile::parse(Path::new("prd.json"), EXAMPLE_PLAN.into()).unwrap();
-        assert_eq!((file.plan().stories.len(), file.warnings()), (2, [].as_slice()));
+        assert_eq!(
+            (file.plan().stories.len(), file.warnings()),
+            (2, [].as_slice())
+        );
     }
 }

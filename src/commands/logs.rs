@@ -62,7 +62,10 @@ enum WantedStep {
 fn wanted_step(text: &str) -> Result<WantedStep, &'static str> {
     let kind = |_| serde_json::from_value(text.into()).map(WantedStep::Kind);
     let unknown = "it is neither a number nor one of baseline, implement, hat, gates, audit, review, commit, hook, patrol and ballot";
-    text.parse().map(WantedStep::Number).or_else(kind).map_err(|_| unknown)
+    text.parse()
+        .map(WantedStep::Number)
+        .or_else(kind)
+        .map_err(|_| unknown)
 }
 
 /// The log of one step, or of one turn of a member.
@@ -118,7 +121,10 @@ impl Logs {
                 "systemd keeps this log: see `journalctl -u ralph-{role}` (with --user for a user's units)"
             );
         } else if !path.exists() {
-            bail!("the {role} has never been started, so there is no {}", path.display());
+            bail!(
+                "the {role} has never been started, so there is no {}",
+                path.display()
+            );
         }
         let mut tail = Tail::new(path);
         loop {
@@ -135,7 +141,9 @@ impl Logs {
         let mut section_of =
             |record: &Record| self.section(client, record, lanes.observe(&record.event), &clock);
         let mut steps = Vec::new();
-        client.replay(run, 0, |record| steps.extend(section_of(&record))).await?;
+        client
+            .replay(run, 0, |record| steps.extend(section_of(&record)))
+            .await?;
         let mut members = Members::new(self, client, &run.id);
         let mut sections = merged(steps, members.new_turns(&clock).await?);
         let skipped = match self.last {
@@ -167,16 +175,28 @@ impl Logs {
 
         let mut records = std::pin::pin!(Follower::new(client, &run.id, run.seq).into_stream());
         while follow && !output::is_closed() {
-            let record = tokio::time::timeout(TICK, records.next()).await.ok().flatten().transpose()?;
-            let ends = |lane: LaneId| record.as_ref().is_some_and(|record| record.event.ends_step(lane));
-            open.iter_mut().try_for_each(|(&lane, section)| printer.print(section, ends(lane)))?;
+            let record = tokio::time::timeout(TICK, records.next())
+                .await
+                .ok()
+                .flatten()
+                .transpose()?;
+            let ends = |lane: LaneId| {
+                record
+                    .as_ref()
+                    .is_some_and(|record| record.event.ends_step(lane))
+            };
+            open.iter_mut()
+                .try_for_each(|(&lane, section)| printer.print(section, ends(lane)))?;
             open.retain(|&lane, _| !ends(lane));
             members.follow(&mut printer, &clock).await?;
             match record {
-                Some(Record { event: Event::Ended(_), .. }) => break,
-                Some(record) => {
-                    open.extend(section_of(&record).and_then(|section| Some((section.step?.0, section))))
-                }
+                Some(Record {
+                    event: Event::Ended(_),
+                    ..
+                }) => break,
+                Some(record) => open.extend(
+                    section_of(&record).and_then(|section| Some((section.step?.0, section))),
+                ),
                 None => {}
             }
         }
@@ -191,20 +211,37 @@ impl Logs {
         story: Option<StoryId>,
         clock: &Clock,
     ) -> Option<Section> {
-        let Event::StepStarted { lane, step: kind, .. } = record.event else { return None };
-        let is_wanted = self
-            .step
-            .is_none_or(|step| [WantedStep::Kind(kind), WantedStep::Number(record.seq)].contains(&step))
-            && self.story.as_ref().is_none_or(|wanted| story.as_ref() == Some(wanted));
+        let Event::StepStarted {
+            lane, step: kind, ..
+        } = record.event
+        else {
+            return None;
+        };
+        let is_wanted = self.step.is_none_or(|step| {
+            [WantedStep::Kind(kind), WantedStep::Number(record.seq)].contains(&step)
+        }) && self
+            .story
+            .as_ref()
+            .is_none_or(|wanted| story.as_ref() == Some(wanted));
         let step = StepId(record.seq);
-        let story = story.map(|story| format!("{} ", render::name(story.as_str()))).unwrap_or_default();
-        let heading = format!("== step {step}: {story}{kind}, {} ==", clock.date(record.at));
+        let story = story
+            .map(|story| format!("{} ", render::name(story.as_str())))
+            .unwrap_or_default();
+        let heading = format!(
+            "== step {step}: {story}{kind}, {} ==",
+            clock.date(record.at)
+        );
         let path: PathBuf = if self.prompts {
             client.home.step_prompt(&record.run, step)
         } else {
             client.home.step_log(&record.run, step)
         };
-        is_wanted.then(|| Section { step: Some((lane, step)), at: record.at, heading, tail: Tail::new(path) })
+        is_wanted.then(|| Section {
+            step: Some((lane, step)),
+            at: record.at,
+            heading,
+            tail: Tail::new(path),
+        })
     }
 }
 
@@ -212,7 +249,9 @@ impl Logs {
 fn merged(steps: Vec<Section>, turns: Vec<Section>) -> Vec<Section> {
     let (mut all, mut turns) = (Vec::new(), turns.into_iter().peekable());
     for step in steps {
-        all.extend(std::iter::from_fn(|| turns.next_if(|turn| turn.at < step.at)));
+        all.extend(std::iter::from_fn(|| {
+            turns.next_if(|turn| turn.at < step.at)
+        }));
         all.push(step);
     }
     all.extend(turns);
@@ -227,7 +266,10 @@ mod tests {
     fn a_step_is_a_kind_or_a_number() {
         assert_eq!(
             ["gates", "12"].map(wanted_step),
-            [Ok(WantedStep::Kind(Step::Gates)), Ok(WantedStep::Number(12))]
+            [
+                Ok(WantedStep::Kind(Step::Gates)),
+                Ok(WantedStep::Number(12))
+            ]
         );
         assert!(wanted_step("gate").is_err());
     }

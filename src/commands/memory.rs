@@ -34,7 +34,12 @@ enum Action {
         #[arg(value_name = "TEXT", allow_hyphen_values = true, value_parser = super::words)]
         content: String,
         /// pattern, decision, fix or context
-        #[arg(short = 't', long = "type", value_name = "TYPE", default_value = "pattern")]
+        #[arg(
+            short = 't',
+            long = "type",
+            value_name = "TYPE",
+            default_value = "pattern"
+        )]
         kind: MemoryKind,
         /// Words to find it by, with commas between them
         #[arg(long, value_delimiter = ',')]
@@ -77,7 +82,12 @@ enum Action {
 #[derive(Debug, clap::Args)]
 struct Filter {
     /// Only of these types: pattern, decision, fix, context
-    #[arg(short = 't', long = "type", value_name = "TYPES", value_delimiter = ',')]
+    #[arg(
+        short = 't',
+        long = "type",
+        value_name = "TYPES",
+        value_delimiter = ','
+    )]
     kinds: Vec<MemoryKind>,
     /// Only with one of these tags
     #[arg(long, value_delimiter = ',')]
@@ -97,9 +107,17 @@ enum Format {
 
 impl Filter {
     fn apply(self, memories: &Memories) -> Result<Vec<Entry>> {
-        let filter = MemoryFilter { kinds: self.kinds, tags: self.tags, recent_days: self.recent };
+        let filter = MemoryFilter {
+            kinds: self.kinds,
+            tags: self.tags,
+            recent_days: self.recent,
+        };
         let today = memory::today();
-        Ok(memories.list()?.into_iter().filter(|entry| entry.passes(&filter, today)).collect())
+        Ok(memories
+            .list()?
+            .into_iter()
+            .filter(|entry| entry.passes(&filter, today))
+            .collect())
     }
 }
 
@@ -120,13 +138,21 @@ impl Memory {
 impl Action {
     fn perform(self, client: &Client, memories: &Memories, format: Format) -> Result<()> {
         match self {
-            Self::Add { content, kind, tags } => {
+            Self::Add {
+                content,
+                kind,
+                tags,
+            } => {
                 let (content, tags) = client.mask().record((text::printable(&content), tags));
                 let (entry, is_new) = memories.add(kind, &content, &tags)?;
                 one(
                     &entry,
                     format,
-                    &format!("{} {}", if is_new { "Stored" } else { "Known already as" }, entry.id),
+                    &format!(
+                        "{} {}",
+                        if is_new { "Stored" } else { "Known already as" },
+                        entry.id
+                    ),
                 )
             }
             Self::List { filter, last } => {
@@ -137,28 +163,50 @@ impl Action {
             Self::Search { query, filter, all } => {
                 let entries = filter.apply(memories)?;
                 let hits = memory::search(&entries, &query.join(" "));
-                let shown = if all { hits.len() } else { hits.len().min(HITS_SHOWN) };
+                let shown = if all {
+                    hits.len()
+                } else {
+                    hits.len().min(HITS_SHOWN)
+                };
                 many(&hits[..shown], format)?;
                 if shown < hits.len() && format == Format::Table {
-                    output::say(format_args!("… and {} more, which --all shows", hits.len() - shown));
+                    output::say(format_args!(
+                        "… and {} more, which --all shows",
+                        hits.len() - shown
+                    ));
                 }
                 Ok(())
             }
             Self::Show { id } => {
                 let entry = memories.find(&id)?;
-                let created = entry.created.map(|date| format!(", {date}")).unwrap_or_default();
+                let created = entry
+                    .created
+                    .map(|date| format!(", {date}"))
+                    .unwrap_or_default();
                 let facts = format!("{} ({}{created}){}", entry.id, entry.kind, tags(&entry));
                 one(&entry, format, &format!("{facts}\n{}", entry.content))
             }
             Self::Delete { id } => {
                 let entry = memories.delete(&id)?;
-                one(&entry, format, &format!("Deleted {}: {}", entry.id, entry.content))
+                one(
+                    &entry,
+                    format,
+                    &format!("Deleted {}: {}", entry.id, entry.content),
+                )
             }
             Self::Prime { filter, budget } => {
                 let entries = filter.apply(memories)?;
                 let tokens = if budget == 0 { usize::MAX } else { budget };
-                let newest = memory::within(entries.iter().rev(), tokens, |entry| entry.markdown().len());
-                many(&newest, if format == Format::Table { Format::Markdown } else { format })
+                let newest =
+                    memory::within(entries.iter().rev(), tokens, |entry| entry.markdown().len());
+                many(
+                    &newest,
+                    if format == Format::Table {
+                        Format::Markdown
+                    } else {
+                        format
+                    },
+                )
             }
             Self::Init => {
                 memories.init()?;
@@ -189,7 +237,11 @@ fn many(entries: &[&Entry], format: Format) -> Result<()> {
         Format::Table => {
             let mut table = Table::headed(["ID", "TYPE", "MEMORY"]);
             for entry in entries {
-                let words = format!("{}{}", text::line(&entry.content, usize::MAX), style(tags(entry)).dim());
+                let words = format!(
+                    "{}{}",
+                    text::line(&entry.content, usize::MAX),
+                    style(tags(entry)).dim()
+                );
                 table.row([entry.id.clone(), entry.kind.to_string(), words]);
             }
             output::say(table.render(screen::width()));
@@ -199,5 +251,9 @@ fn many(entries: &[&Entry], format: Format) -> Result<()> {
 }
 
 fn tags(entry: &Entry) -> String {
-    if entry.tags.is_empty() { String::new() } else { format!(" [{}]", entry.tags.join(", ")) }
+    if entry.tags.is_empty() {
+        String::new()
+    } else {
+        format!(" [{}]", entry.tags.join(", "))
+    }
 }

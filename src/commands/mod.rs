@@ -100,7 +100,11 @@ commands! {
 
 /// Parses an argument that has to say something.
 fn words(text: &str) -> Result<String, &'static str> {
-    if text.trim().is_empty() { Err("it is empty") } else { Ok(text.to_owned()) }
+    if text.trim().is_empty() {
+        Err("it is empty")
+    } else {
+        Ok(text.to_owned())
+    }
 }
 
 /// What a reading command says when the project has no run.

@@ -37,9 +37,17 @@ impl Note {
         )?;
         let [weighing, choice, why, next] =
             [self.weighing, self.choice, self.why, self.next].map(Option::unwrap_or_default);
-        let note = notes::Note { weighing, options: self.options, choice, why, next };
+        let note = notes::Note {
+            weighing,
+            options: self.options,
+            choice,
+            why,
+            next,
+        };
         note.check().map_err(|cause| anyhow!(cause))?;
-        client.ask_in_turn::<()>(&ExecutorRequest::Note { run, turn, note }).await?;
+        client
+            .ask_in_turn::<()>(&ExecutorRequest::Note { run, turn, note })
+            .await?;
         output::say("Noted.");
         Ok(Exit::SUCCESS)
     }

@@ -20,7 +20,16 @@ impl Notify {
         let read = client.blocking(move |client| {
             let (targets, warnings) = client.config(&project)?.notify(&client.env);
             let (env, silence) = (client.home.with_keys(&client.env), Default::default());
-            Ok((Audience { targets, project, env, since: 0, silence }, warnings))
+            Ok((
+                Audience {
+                    targets,
+                    project,
+                    env,
+                    since: 0,
+                    silence,
+                },
+                warnings,
+            ))
         });
         let (audience, warnings) = read.await?;
         warnings.iter().for_each(|warning| output::warning(warning));
@@ -34,13 +43,21 @@ impl Notify {
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         let owner = Owner::new(scratch.path(), "notify");
         let notice = Notice::test(&audience.project, jiff::Timestamp::now());
-        let outcomes = join_all(audience.targets.iter().map(|to| audience.tell(to, &notice, &owner))).await;
+        let outcomes = join_all(
+            audience
+                .targets
+                .iter()
+                .map(|to| audience.tell(to, &notice, &owner)),
+        )
+        .await;
         for (target, outcome) in audience.targets.iter().zip(&outcomes) {
             output::say(match outcome {
                 Ok(()) => format!("{}    {target}", style("sent").green()),
                 Err(failure) => format!("{}  {target}: {failure}", style("failed").red()),
             });
         }
-        Ok(Exit::success_if(warnings.is_empty() && outcomes.iter().all(Result::is_ok)))
+        Ok(Exit::success_if(
+            warnings.is_empty() && outcomes.iter().all(Result::is_ok),
+        ))
     }
 }

@@ -15,7 +15,12 @@ use crate::{output, render};
 #[derive(Debug, clap::Args)]
 struct Override {
     /// Why, for the vote log
-    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        default_value = "",
+        hide_default_value = true
+    )]
     reason: String,
     #[command(flatten)]
     which: Which,
@@ -24,7 +29,9 @@ struct Override {
 impl Override {
     async fn exercise(self, client: &Client, power: Power, story: Option<StoryId>) -> Result<Exit> {
         let run = client.pick(&self.which).await?;
-        Ok(report(&client.order(&run, power, story, self.reason).await?))
+        Ok(report(
+            &client.order(&run, power, story, self.reason).await?,
+        ))
     }
 }
 
@@ -45,7 +52,9 @@ pub struct Pause {
 
 impl Pause {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        self.common.exercise(client, Power::Pause { review_at: None }, None).await
+        self.common
+            .exercise(client, Power::Pause { review_at: None }, None)
+            .await
     }
 }
 
@@ -62,10 +71,20 @@ pub struct Resume {
 impl Resume {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let run = client.pick(&self.common.which).await?;
-        let effect =
-            client.order(&run, Power::Resume { retry: self.retry }, None, self.common.reason).await?;
+        let effect = client
+            .order(
+                &run,
+                Power::Resume { retry: self.retry },
+                None,
+                self.common.reason,
+            )
+            .await?;
         let is_live = !client.status(&run.id).await?.state.has_ended();
-        let hint = if is_live { "; `ralph watch` follows it" } else { "" };
+        let hint = if is_live {
+            "; `ralph watch` follows it"
+        } else {
+            ""
+        };
         output::say(format!("{}{hint}", render::prose(&effect.done)));
         Ok(Exit::SUCCESS)
     }
@@ -121,7 +140,9 @@ pub struct Rollback {
 impl Rollback {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let to = self.to.map_or(Target::Attempt, Target::Checkpoint);
-        self.common.exercise(client, Power::Rollback { to }, self.story).await
+        self.common
+            .exercise(client, Power::Rollback { to }, self.story)
+            .await
     }
 }
 
@@ -139,7 +160,16 @@ pub struct DropStory {
 
 impl DropStory {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        self.common.exercise(client, Power::Drop { story: self.story, criterion: self.criterion }, None).await
+        self.common
+            .exercise(
+                client,
+                Power::Drop {
+                    story: self.story,
+                    criterion: self.criterion,
+                },
+                None,
+            )
+            .await
     }
 }
 
@@ -155,7 +185,15 @@ pub struct Undo {
 
 impl Undo {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        self.common.exercise(client, Power::Rollback { to: Target::Before(self.order.into()) }, None).await
+        self.common
+            .exercise(
+                client,
+                Power::Rollback {
+                    to: Target::Before(self.order.into()),
+                },
+                None,
+            )
+            .await
     }
 }
 
@@ -171,7 +209,15 @@ pub struct Repair {
 
 impl Repair {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        self.common.exercise(client, Power::Repair { instructions: self.instructions }, None).await
+        self.common
+            .exercise(
+                client,
+                Power::Repair {
+                    instructions: self.instructions,
+                },
+                None,
+            )
+            .await
     }
 }
 
@@ -186,7 +232,11 @@ impl Restart {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let Override { reason, which } = self.common;
         let run = super::committee::pick_without_executor(client, which).await?;
-        Ok(report(&client.petition(&CommitteeRequest::Restart { run, reason }).await?))
+        Ok(report(
+            &client
+                .petition(&CommitteeRequest::Restart { run, reason })
+                .await?,
+        ))
     }
 }
 
@@ -206,10 +256,20 @@ pub struct Guide {
 impl Guide {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let run = client.pick(&self.which).await?;
-        let why = self.reason.map(|reason| format!("\n\nWhy: {reason}")).unwrap_or_default();
+        let why = self
+            .reason
+            .map(|reason| format!("\n\nWhy: {reason}"))
+            .unwrap_or_default();
         client.guide(&run, &(self.text + &why)).await?;
-        let once = if run.state.has_ended() { ", once `ralph resume` continues it" } else { "" };
-        output::say(format!("The next turns of run {} will be told{once}.", run.id));
+        let once = if run.state.has_ended() {
+            ", once `ralph resume` continues it"
+        } else {
+            ""
+        };
+        output::say(format!(
+            "The next turns of run {} will be told{once}.",
+            run.id
+        ));
         Ok(Exit::SUCCESS)
     }
 }

@@ -45,8 +45,10 @@ pub struct Plan {
 
 impl Plan {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        if let Some(word) =
-            self.request.to_str().filter(|word| is_word(word) && !client.dir.join(word).exists())
+        if let Some(word) = self
+            .request
+            .to_str()
+            .filter(|word| is_word(word) && !client.dir.join(word).exists())
         {
             bail!(Usage(format!(
                 "`{word}` is no file, and too little to plan from; give a sentence in quotes"
@@ -55,12 +57,19 @@ impl Plan {
         let (text, source) = match run::input(&self.request, &client.dir)? {
             Input::File(file) => {
                 let file = client.dir.join(file);
-                client.blocking(move |_| Ok((tasks::read_text(&file)?, Some(file)))).await?
+                client
+                    .blocking(move |_| Ok((tasks::read_text(&file)?, Some(file))))
+                    .await?
             }
             _ => (self.request.to_string_lossy().into_owned(), None),
         };
         let options = RunOptions {
-            input: Input::Plan { text, source, project: self.project, yes: self.yes },
+            input: Input::Plan {
+                text,
+                source,
+                project: self.project,
+                yes: self.yes,
+            },
             agent: self.agent,
             allow_dirty: self.allow_dirty,
             ..client.options()
@@ -115,7 +124,10 @@ impl Response {
             return respond(client, seen, &waiting, answer, &mut CtrlC::listen()?).await;
         }
         give(client, seen, &waiting, answer).await?;
-        output::say(format!("Run {} goes on in the background. `ralph watch` follows it.", waiting.id));
+        output::say(format!(
+            "Run {} goes on in the background. `ralph watch` follows it.",
+            waiting.id
+        ));
         Ok(Exit::SUCCESS)
     }
 }
@@ -132,7 +144,15 @@ async fn respond(
     run::attend(client, waiting.id.clone(), waiting.seq, ctrl_c).await
 }
 
-async fn give(client: &Client, seen: VoteSubject, waiting: &RunStatus, answer: Option<String>) -> Result<()> {
-    client.having_seen(Some(seen)).respond(waiting, answer).await?;
+async fn give(
+    client: &Client,
+    seen: VoteSubject,
+    waiting: &RunStatus,
+    answer: Option<String>,
+) -> Result<()> {
+    client
+        .having_seen(Some(seen))
+        .respond(waiting, answer)
+        .await?;
     client.forget_shown(waiting).await
 }

@@ -59,13 +59,16 @@ impl Report {
         };
         let mut runs = client.project_runs().await?.into_iter();
         let newest = runs.next().into_iter();
-        Ok(newest.chain(runs.filter(|run| since <= run.updated || !run.state.has_ended())).collect())
+        Ok(newest
+            .chain(runs.filter(|run| since <= run.updated || !run.state.has_ended()))
+            .collect())
     }
 
     fn text(&self, reports: &[report::Report<'_>]) -> String {
         let (clock, width) = (Clock::system(), screen::width());
-        let period =
-            self.since.map(|since| format!("Since {}. Totals are the whole run's.", clock.date(since)));
+        let period = self
+            .since
+            .map(|since| format!("Since {}. Totals are the whole run's.", clock.date(since)));
         let texts = reports.iter().enumerate().map(|(place, report)| {
             let named = place > 0 || self.which.run.is_some();
             if self.markdown {
@@ -74,13 +77,22 @@ impl Report {
                 render::report::terminal(report, named, &clock, width)
             }
         });
-        period.into_iter().chain(texts).collect::<Vec<_>>().join("\n\n")
+        period
+            .into_iter()
+            .chain(texts)
+            .collect::<Vec<_>>()
+            .join("\n\n")
     }
 }
 
 /// What is known of each run. It is masked, since an earlier release stored text as it came.
-async fn gather(client: &Client, runs: Vec<RunStatus>) -> Result<Vec<(RunStatus, History, Vec<VoteEntry>)>> {
-    let mut secrets = client.blocking(|client| Ok(client.home.secrets(&client.env))).await?;
+async fn gather(
+    client: &Client,
+    runs: Vec<RunStatus>,
+) -> Result<Vec<(RunStatus, History, Vec<VoteEntry>)>> {
+    let mut secrets = client
+        .blocking(|client| Ok(client.home.secrets(&client.env)))
+        .await?;
     let mut mask = Mask::from_iter(secrets.clone());
     let mut histories = HashMap::<RunId, History>::new();
     let replayed = client.replay_all(&runs, 0, |record| {
@@ -90,21 +102,41 @@ async fn gather(client: &Client, runs: Vec<RunStatus>) -> Result<Vec<(RunStatus,
                 mask = Mask::from_iter(secrets.clone());
             }
         }
-        histories.entry(record.run.clone()).or_default().apply(&mask.record(record));
+        histories
+            .entry(record.run.clone())
+            .or_default()
+            .apply(&mask.record(record));
     });
     replayed.await?;
 
     let mut votes = HashMap::<RunId, Vec<_>>::new();
     // The filter compares each vote with each of its runs, so many are told apart here.
-    let only = if let [run] = &runs[..] { Some(vec![run.id.clone()]) } else { None };
-    for vote in client.votes(VoteFilter { runs: only, ..VoteFilter::default() }).await? {
+    let only = if let [run] = &runs[..] {
+        Some(vec![run.id.clone()])
+    } else {
+        None
+    };
+    for vote in client
+        .votes(VoteFilter {
+            runs: only,
+            ..VoteFilter::default()
+        })
+        .await?
+    {
         if histories.contains_key(&vote.run) {
-            votes.entry(vote.run.clone()).or_default().push(mask.record(vote));
+            votes
+                .entry(vote.run.clone())
+                .or_default()
+                .push(mask.record(vote));
         }
     }
     let facts = runs.into_iter().map(|run| {
         let (history, votes) = (histories.remove(&run.id), votes.remove(&run.id));
-        (mask.record(run), history.unwrap_or_default(), votes.unwrap_or_default())
+        (
+            mask.record(run),
+            history.unwrap_or_default(),
+            votes.unwrap_or_default(),
+        )
     });
     Ok(facts.collect())
 }

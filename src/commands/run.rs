@@ -48,7 +48,13 @@ pub struct Run {
     #[arg(long = "continue", conflicts_with = "dry_run")]
     resume: bool,
     /// ralph-orchestrator's. Ralph always works this way
-    #[arg(long, short = 'a', alias = "autonomous", hide = true, overrides_with = "no_tui")]
+    #[arg(
+        long,
+        short = 'a',
+        alias = "autonomous",
+        hide = true,
+        overrides_with = "no_tui"
+    )]
     no_tui: bool,
     /// Return once the run has started
     #[arg(long)]
@@ -87,7 +93,10 @@ pub struct Run {
 
 impl Run {
     pub async fn run(mut self, client: &Client) -> Result<Exit> {
-        let config = self.config_file()?.map(|file| client.locate(&file)).or(client.options().config);
+        let config = self
+            .config_file()?
+            .map(|file| client.locate(&file))
+            .or(client.options().config);
         let found = |file: &PathBuf| existing(file, &client.dir).unwrap_or_else(|| file.clone());
         let input = match (&self.checklist, &self.prompt_file, &self.task) {
             (Some(file), ..) => Input::Checklist(found(file)),
@@ -122,14 +131,18 @@ impl Run {
 
     /// To ralph-any, which has no commands, one word is a task. Anywhere else it is more likely a slip.
     async fn is_one_word_task(&self, task: &OsStr, client: &Client) -> Result<bool> {
-        let is_free =
-            |word: &str| args::nearest_command(word).is_none() && !client.locate(word.as_ref()).exists();
-        if !task.to_str().is_some_and(|word| args::is_word(word) && is_free(word)) {
+        let is_free = |word: &str| {
+            args::nearest_command(word).is_none() && !client.locate(word.as_ref()).exists()
+        };
+        if !task
+            .to_str()
+            .is_some_and(|word| args::is_word(word) && is_free(word))
+        {
             return Ok(false);
         }
         let root = client.project().await?;
-        let by_file =
-            client.blocking(move |client| Ok(client.config(&root).is_ok_and(|it| it.is_ralph_any())));
+        let by_file = client
+            .blocking(move |client| Ok(client.config(&root).is_ok_and(|it| it.is_ralph_any())));
         Ok(self.command.is_some() || by_file.await?)
     }
 
@@ -137,13 +150,20 @@ impl Run {
     fn config_file(&mut self) -> Result<Option<PathBuf>> {
         let is_yaml = |word: &mut String| {
             let is_one_word = !word.contains(' ') || Path::new(word).is_file();
-            is_one_word && Path::new(word).extension().is_some_and(|end| end == "yml" || end == "yaml")
+            is_one_word
+                && Path::new(word)
+                    .extension()
+                    .is_some_and(|end| end == "yml" || end == "yaml")
         };
         let short = self.command.take_if(is_yaml).map(PathBuf::from);
         if short.is_some() && self.config.is_some() {
-            bail!(Usage("-c and --config both name a configuration; give one".to_owned()));
+            bail!(Usage(
+                "-c and --config both name a configuration; give one".to_owned()
+            ));
         } else if self.command.is_some() && self.agent.is_some() {
-            bail!(Usage("--agent and --command both choose the agent; give one".to_owned()));
+            bail!(Usage(
+                "--agent and --command both choose the agent; give one".to_owned()
+            ));
         }
         Ok(short.or(self.config.take()))
     }
@@ -158,9 +178,15 @@ async fn resume(client: &Client, given: &RunOptions, detach: bool) -> Result<Exi
             "a run goes on with the task and flags that it began with; only its configuration is read again",
         );
     }
-    let effect = client.order(&run, Power::Resume { retry: None }, None, String::new()).await?;
+    let effect = client
+        .order(&run, Power::Resume { retry: None }, None, String::new())
+        .await?;
     output::say(render::prose(&effect.done));
-    if detach { Ok(Exit::SUCCESS) } else { attend(client, run.id, run.seq, &mut ctrl_c).await }
+    if detach {
+        Ok(Exit::SUCCESS)
+    } else {
+        attend(client, run.id, run.seq, &mut ctrl_c).await
+    }
 }
 
 /// Starts a run, and follows it unless it is to `detach`.
@@ -168,7 +194,11 @@ pub async fn start(client: &Client, options: RunOptions, detach: bool) -> Result
     // Heard from before the start, so that no Ctrl-C can leave a run going unawares.
     let mut ctrl_c = CtrlC::listen()?;
     let run = client.start(options).await?;
-    if detach { announce(client, &run).await } else { attend(client, run, 0, &mut ctrl_c).await }
+    if detach {
+        announce(client, &run).await
+    } else {
+        attend(client, run, 0, &mut ctrl_c).await
+    }
 }
 
 fn seconds_or_duration(text: &str) -> Result<Duration, String> {
@@ -183,17 +213,25 @@ pub fn input(argument: &OsStr, dir: &Path) -> Result<Input> {
     if let Some(file) = existing(Path::new(argument), dir) {
         return Ok(Input::File(file));
     }
-    let text = argument.to_str().context("the task is neither a file nor valid UTF-8")?;
+    let text = argument
+        .to_str()
+        .context("the task is neither a file nor valid UTF-8")?;
     if text.trim().is_empty() {
         bail!(Usage(
-            "the task is empty; give a sentence in quotes or a file, or nothing to use prd.json".to_owned()
+            "the task is empty; give a sentence in quotes or a file, or nothing to use prd.json"
+                .to_owned()
         ));
     } else if args::is_word(text) {
         bail!(args::mistyped(text));
     } else if dir.join(text).is_dir() {
-        bail!("{text} is a folder; name a task file in it, or work there with `ralph run -d {text}`");
+        bail!(
+            "{text} is a folder; name a task file in it, or work there with `ralph run -d {text}`"
+        );
     } else if looks_like_a_path(text) {
-        bail!("there is no file {text} in {}; check the name, or give the task as a sentence", dir.display());
+        bail!(
+            "there is no file {text} in {}; check the name, or give the task as a sentence",
+            dir.display()
+        );
     }
     Ok(Input::Text(text.to_owned()))
 }
@@ -210,7 +248,8 @@ fn existing(file: &Path, dir: &Path) -> Option<PathBuf> {
 
 fn looks_like_a_path(text: &str) -> bool {
     let extension = Path::new(text).extension().and_then(OsStr::to_str);
-    let has_extension = extension.is_some_and(|extension| extension.len() <= 8 && args::is_word(extension));
+    let has_extension =
+        extension.is_some_and(|extension| extension.len() <= 8 && args::is_word(extension));
     match text.split_once(char::is_whitespace) {
         None => has_extension || text.is_ascii() && text.contains('/'),
         Some((first_word, _)) => has_extension && first_word.contains('/') && !text.contains('\n'),
@@ -221,26 +260,47 @@ async fn dry_run(client: &Client, options: RunOptions, json: bool) -> Result<Exi
     let launch = client
         .blocking(move |Client { env, .. }| {
             let mut launch = ralph_executor::resolve(&options, &env)?;
-            let warnings = ralph_executor::preflight(&launch, &env)
-                .unwrap_or_else(|error| vec![format!("the run would not start: {}", exit::explain(&error))]);
+            let warnings = ralph_executor::preflight(&launch, &env).unwrap_or_else(|error| {
+                vec![format!(
+                    "the run would not start: {}",
+                    exit::explain(&error)
+                )]
+            });
             launch.warnings.extend(warnings);
             Ok(launch)
         })
         .await?;
-    let Launch { project, branch, settings, goal, warnings, .. } = &launch;
-    let stories = goal.plan().map(|plan| plan.stories.as_slice()).unwrap_or_default();
+    let Launch {
+        project,
+        branch,
+        settings,
+        goal,
+        warnings,
+        ..
+    } = &launch;
+    let stories = goal
+        .plan()
+        .map(|plan| plan.stories.as_slice())
+        .unwrap_or_default();
     let schedule = goal.plan().map(Plan::schedule).unwrap_or_default();
     let next = match goal {
-        Goal::Planned(venture) if goal.plan().is_none() => {
-            venture.roadmap().and_then(Roadmap::next_prd).map(|prd| (prd.id.as_str(), &prd.title))
-        }
-        _ => schedule.first().map(|story| (story.id.as_str(), &story.title)),
+        Goal::Planned(venture) if goal.plan().is_none() => venture
+            .roadmap()
+            .and_then(Roadmap::next_prd)
+            .map(|prd| (prd.id.as_str(), &prd.title)),
+        _ => schedule
+            .first()
+            .map(|story| (story.id.as_str(), &story.title)),
     };
     if json {
         let done = stories.iter().filter(|story| story.done).count();
-        let gates = settings.gates.iter().map(|gate| json!({"name": gate.name, "command": gate.command}));
-        let order =
-            schedule.iter().map(|it| json!({"id": it.id, "title": it.title, "depends_on": it.depends_on}));
+        let gates = settings
+            .gates
+            .iter()
+            .map(|gate| json!({"name": gate.name, "command": gate.command}));
+        let order = schedule
+            .iter()
+            .map(|it| json!({"id": it.id, "title": it.title, "depends_on": it.depends_on}));
         output::json(&json!({
             "project": project.to_string_lossy(),
             "branch": branch,
@@ -255,24 +315,45 @@ async fn dry_run(client: &Client, options: RunOptions, json: bool) -> Result<Exi
             "warnings": warnings,
         }))?;
     } else {
-        output::say(render::launch::opening("Dry run: nothing is run or changed", &launch, screen::width()));
+        output::say(render::launch::opening(
+            "Dry run: nothing is run or changed",
+            &launch,
+            screen::width(),
+        ));
         if let Some(hats) = &settings.hats {
             output::say(format!("\n{}", render::hats::graph(hats)));
         }
         if !schedule.is_empty() {
-            output::say(format!("\n{}", render::launch::schedule(&schedule, screen::width())));
+            output::say(format!(
+                "\n{}",
+                render::launch::schedule(&schedule, screen::width())
+            ));
         } else if let Some((id, title)) = next {
-            output::say(format!("\nFirst would be {}", render::name(format!("{id}: {title}"))));
+            output::say(format!(
+                "\nFirst would be {}",
+                render::name(format!("{id}: {title}"))
+            ));
         }
     }
     Ok(Exit::SUCCESS)
 }
 
 async fn announce(client: &Client, run: &RunId) -> Result<Exit> {
-    if let Some(Event::Created(launch)) = client.page(run, 0).await?.first().map(|record| &record.event) {
-        output::say(render::launch::opening(&format!("Run {run}"), launch, screen::width()));
+    if let Some(Event::Created(launch)) = client
+        .page(run, 0)
+        .await?
+        .first()
+        .map(|record| &record.event)
+    {
+        output::say(render::launch::opening(
+            &format!("Run {run}"),
+            launch,
+            screen::width(),
+        ));
     }
-    output::say("\nIt goes on in the background. `ralph watch` follows it, and `ralph stop` ends it.");
+    output::say(
+        "\nIt goes on in the background. `ralph watch` follows it, and `ralph stop` ends it.",
+    );
     Ok(Exit::SUCCESS)
 }
 
@@ -291,7 +372,9 @@ pub async fn attend(client: &Client, run: RunId, after: u64, ctrl_c: &mut CtrlC)
     let stop = async {
         let status = client.status(&run).await?;
         if !status.state.has_ended() {
-            client.order(&status, Power::Stop, None, "Ctrl-C".to_owned()).await?;
+            client
+                .order(&status, Power::Stop, None, "Ctrl-C".to_owned())
+                .await?;
         }
         screen.close().await
     };
@@ -314,8 +397,12 @@ mod tests {
         let read = |argument: &str| input(argument.as_ref(), dir.path());
 
         assert_eq!(read("my plan").unwrap(), Input::File("my plan".into()));
-        for task in ["Fix the typo in README.md", "Add a/b testing", "修复测试", "src/a.rs panics; fix it"]
-        {
+        for task in [
+            "Fix the typo in README.md",
+            "Add a/b testing",
+            "修复测试",
+            "src/a.rs panics; fix it",
+        ] {
             assert_eq!(read(task).unwrap(), Input::Text(task.into()));
         }
         for missing in ["prd.jsno", "plans/next", "./my old plan.md", "計画.md", "."] {
@@ -332,7 +419,10 @@ mod tests {
             ["90", "90s"].map(seconds_or_duration),
             [Ok(Duration::from_secs(90)), Ok(Duration::from_secs(90))]
         );
-        assert_eq!(seconds_or_duration("999999999"), Ok(Duration::from_hours(365 * 24)));
+        assert_eq!(
+            seconds_or_duration("999999999"),
+            Ok(Duration::from_hours(365 * 24))
+        );
         assert!(seconds_or_duration("0").is_err() && seconds_or_duration("soon").is_err());
     }
 }

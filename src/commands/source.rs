@@ -33,14 +33,21 @@ impl Source {
         let answer = client.blocking(move |Client { home, env, dir, .. }| {
             let cache = Cache::of(&home);
             let Some(request) = self.library else {
-                return Ok(if self.list { listing(&cache.list()?) } else { removal(&cache.clean()?) });
+                return Ok(if self.list {
+                    listing(&cache.list()?)
+                } else {
+                    removal(&cache.clean()?)
+                });
             };
             let choice = source::choose(&request, self.from, &root, &dir)?;
             if !choice.others.is_empty() {
                 let (package, others) = (&choice.package, text::some_of(&choice.others));
-                output::warning(&format!("this is {package}; the lock file also has {others}"));
+                output::warning(&format!(
+                    "this is {package}; the lock file also has {others}"
+                ));
             }
-            home.create().with_context(|| format!("cannot make {}", home.root().display()))?;
+            home.create()
+                .with_context(|| format!("cannot make {}", home.root().display()))?;
             Ok(source::fetch(&choice, &cache, &env)?.display().to_string())
         });
         output::say(answer.await?);
@@ -53,16 +60,31 @@ fn listing(packages: &[Cached]) -> String {
         return "The cache is empty.".to_owned();
     }
     let mut table = Table::default();
-    for Cached { package, folder, bytes, .. } in packages {
+    for Cached {
+        package,
+        folder,
+        bytes,
+        ..
+    } in packages
+    {
         let client = package.ecosystem().name().to_owned();
-        table.row([client, package.to_string(), megabytes(*bytes), render::path(folder)]);
+        table.row([
+            client,
+            package.to_string(),
+            megabytes(*bytes),
+            render::path(folder),
+        ]);
     }
     table.render(None)
 }
 
 fn removal(packages: &[Cached]) -> String {
     let bytes = packages.iter().map(|cached| cached.bytes).sum();
-    format!("Removed {}, {}.", text::count(packages.len(), "library", "libraries"), megabytes(bytes))
+    format!(
+        "Removed {}, {}.",
+        text::count(packages.len(), "library", "libraries"),
+        megabytes(bytes)
+    )
 }
 
 fn megabytes(bytes: u64) -> String {

@@ -37,10 +37,22 @@ impl Status {
         let newest = runs.iter().flatten().next().map(|run| run.id.clone());
         let committee = unless_silent(client.committee(newest).await)?;
         let executor = client.pid(Role::Executor);
-        for silence in runs.as_ref().err().into_iter().chain(committee.as_ref().err()) {
+        for silence in runs
+            .as_ref()
+            .err()
+            .into_iter()
+            .chain(committee.as_ref().err())
+        {
             output::warning(&silence.to_string());
         }
-        client.note_shown(runs.as_deref().ok().filter(|_| self.json || !self.all).unwrap_or_default()).await;
+        client
+            .note_shown(
+                runs.as_deref()
+                    .ok()
+                    .filter(|_| self.json || !self.all)
+                    .unwrap_or_default(),
+            )
+            .await;
         if self.json {
             output::json(&as_json(&runs, executor, &committee))?;
             return Ok(Exit::SUCCESS);
@@ -49,8 +61,13 @@ impl Status {
             self.show(client, runs).await?;
         }
         output::say(daemons(&runs, executor, &committee));
-        let members = committee.iter().flatten().flat_map(|committee| &committee.members);
-        members.filter_map(render::committee::unreachable).for_each(output::say);
+        let members = committee
+            .iter()
+            .flatten()
+            .flat_map(|committee| &committee.members);
+        members
+            .filter_map(render::committee::unreachable)
+            .for_each(output::say);
         Ok(Exit::SUCCESS)
     }
 
@@ -73,7 +90,10 @@ impl Status {
                 output::say(render::status::summary(newest, false, &clock, width));
                 if !earlier.is_empty() {
                     let shown = &earlier[..earlier.len().min(EARLIER_RUNS_SHOWN)];
-                    output::say(format!("\n{}", render::status::list(shown, false, &clock, width)));
+                    output::say(format!(
+                        "\n{}",
+                        render::status::list(shown, false, &clock, width)
+                    ));
                 }
             }
         }
@@ -116,8 +136,12 @@ fn daemons(
         (Ok(_), None) => "down".to_owned(),
     };
     let committee = match committee {
-        Ok(Some(CommitteeStatus { pid, open_votes: 0, .. })) => format!("up (process {pid})"),
-        Ok(Some(CommitteeStatus { pid, open_votes, .. })) => {
+        Ok(Some(CommitteeStatus {
+            pid, open_votes: 0, ..
+        })) => format!("up (process {pid})"),
+        Ok(Some(CommitteeStatus {
+            pid, open_votes, ..
+        })) => {
             format!(
                 "up (process {pid}), with {}",
                 ralph_ipc::text::count(*open_votes, "open vote", "open votes")
@@ -138,8 +162,18 @@ mod tests {
     #[test]
     fn a_daemon_is_up_down_or_silent() {
         let down = as_json(&Ok(Vec::new()), None, &Ok(None));
-        assert_eq!(down, json!({"runs": [], "executor": null, "committee": null}));
-        let silent = as_json(&Err(Unresponsive { role: Role::Executor, pid: 7 }), Some(7), &Ok(None));
+        assert_eq!(
+            down,
+            json!({"runs": [], "executor": null, "committee": null})
+        );
+        let silent = as_json(
+            &Err(Unresponsive {
+                role: Role::Executor,
+                pid: 7,
+            }),
+            Some(7),
+            &Ok(None),
+        );
         assert_eq!(silent["executor"], json!({"pid": 7, "unresponsive": true}));
     }
 

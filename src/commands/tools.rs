@@ -113,8 +113,12 @@ enum Format {
 }
 
 fn statuses() -> impl TypedValueParser<Value = Status> {
-    let named =
-        |word: String| Status::ALL.into_iter().find(|status| status.name() == word).unwrap_or_default();
+    let named = |word: String| {
+        Status::ALL
+            .into_iter()
+            .find(|status| status.name() == word)
+            .unwrap_or_default()
+    };
     PossibleValuesParser::new(Status::ALL.map(Status::name)).map(named)
 }
 
@@ -125,7 +129,9 @@ impl Tools {
             Tool::Task(tasks) => tasks,
         };
         let agenda = Agenda::of(&client.shared_project().await?);
-        client.blocking(move |client| action.perform(&client, &agenda, format)).await?;
+        client
+            .blocking(move |client| action.perform(&client, &agenda, format))
+            .await?;
         Ok(Exit::SUCCESS)
     }
 }
@@ -151,13 +157,20 @@ impl Action {
             Self::List(listing) => {
                 let tasks = all_tasks()?;
                 let listed = tasks.iter().filter(|task| listing.admits(task));
-                return many(&listed.take(listing.limit.unwrap_or(usize::MAX)).collect::<Vec<_>>(), format);
+                return many(
+                    &listed
+                        .take(listing.limit.unwrap_or(usize::MAX))
+                        .collect::<Vec<_>>(),
+                    format,
+                );
             }
             Self::Ready { all } => {
                 let tasks = all_tasks()?;
                 let is_ours = |task: &Task| all || run.is_none_or(|run| task.belongs_to(run));
-                let ready: Vec<_> =
-                    tasks.iter().filter(|task| task.is_ready(&tasks) && is_ours(task)).collect();
+                let ready: Vec<_> = tasks
+                    .iter()
+                    .filter(|task| task.is_ready(&tasks) && is_ours(task))
+                    .collect();
                 return many(&ready, format);
             }
         };
@@ -167,16 +180,35 @@ impl Action {
 
 impl Wanted {
     fn task(self, key: Option<String>, run: Option<&str>) -> Task {
-        let Self { title, priority, description, mut blocked_by } = self;
+        let Self {
+            title,
+            priority,
+            description,
+            mut blocked_by,
+        } = self;
         blocked_by.retain(|id| !id.trim().is_empty());
-        Task { title, priority, description, blocked_by, key, run: run.map(str::to_owned), ..Task::default() }
+        Task {
+            title,
+            priority,
+            description,
+            blocked_by,
+            key,
+            run: run.map(str::to_owned),
+            ..Task::default()
+        }
     }
 }
 
 impl Listing {
     fn admits(&self, task: &Task) -> bool {
-        let age = task.created.max(task.closed).map(|at| Timestamp::now().duration_since(at));
-        self.status.map_or(self.all || !task.status.is_over(), |status| status == task.status)
+        let age = task
+            .created
+            .max(task.closed)
+            .map(|at| Timestamp::now().duration_since(at));
+        self.status
+            .map_or(self.all || !task.status.is_over(), |status| {
+                status == task.status
+            })
             && self
                 .days
                 .zip(age)
@@ -192,10 +224,21 @@ fn one(task: &Task, format: Format) -> Result<()> {
             let mut facts = Table::default();
             facts.fact("status", task.status.name());
             facts.fact("priority", task.priority.to_string());
-            task.key.iter().for_each(|key| facts.fact("key", prose(key)));
-            task.blocked_by.iter().for_each(|blocker| facts.fact("blocked by", name(blocker)));
-            output::say(format_args!("{}: {}\n{}", name(&task.id), prose(&task.title), facts.render(None)));
-            task.description.iter().for_each(|description| output::say(text::printable(description)));
+            task.key
+                .iter()
+                .for_each(|key| facts.fact("key", prose(key)));
+            task.blocked_by
+                .iter()
+                .for_each(|blocker| facts.fact("blocked by", name(blocker)));
+            output::say(format_args!(
+                "{}: {}\n{}",
+                name(&task.id),
+                prose(&task.title),
+                facts.render(None)
+            ));
+            task.description
+                .iter()
+                .for_each(|description| output::say(text::printable(description)));
         }
     }
     Ok(())
@@ -208,9 +251,23 @@ fn many(tasks: &[&Task], format: Format) -> Result<()> {
         Format::Table if tasks.is_empty() => output::say("No tasks were found."),
         Format::Table => {
             let mut table = Table::headed(["ID", "STATUS", "PRIORITY", "KEY", "TITLE"]);
-            for Task { id, status, priority, key, title, .. } in tasks {
+            for Task {
+                id,
+                status,
+                priority,
+                key,
+                title,
+                ..
+            } in tasks
+            {
                 let key = name(key.as_deref().unwrap_or("-"));
-                table.row([name(id), status.name().to_owned(), priority.to_string(), key, prose(title)]);
+                table.row([
+                    name(id),
+                    status.name().to_owned(),
+                    priority.to_string(),
+                    key,
+                    prose(title),
+                ]);
             }
             output::say(table.render(None));
         }

@@ -43,11 +43,22 @@ impl Votes {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let (clock, width) = (Clock::system(), screen::width());
         let runs = self.runs(client).await?;
-        let filter =
-            VoteFilter { id: None, runs, action: self.action, outcome: self.outcome, since: self.since };
+        let filter = VoteFilter {
+            id: None,
+            runs,
+            action: self.action,
+            outcome: self.outcome,
+            since: self.since,
+        };
         let mut votes = client.votes(filter).await?;
         if let Some(id) = &self.id {
-            votes = vec![by_prefix(votes, |vote| vote.id.as_str(), id, "vote", "ralph votes --all")?];
+            votes = vec![by_prefix(
+                votes,
+                |vote| vote.id.as_str(),
+                id,
+                "vote",
+                "ralph votes --all",
+            )?];
         }
         match votes.as_slice() {
             _ if self.json => output::json(&votes)?,
@@ -58,7 +69,9 @@ impl Votes {
             [] => output::say("There have been no votes or overrides."),
             _ => {
                 output::say(render::votes::table(&votes, &clock, width));
-                output::say("\n`ralph votes ID` shows the evidence, the ballots and how to undo it.");
+                output::say(
+                    "\n`ralph votes ID` shows the evidence, the ballots and how to undo it.",
+                );
             }
         }
         Ok(Exit::SUCCESS)
@@ -70,7 +83,12 @@ impl Votes {
             return Ok(None);
         }
         let runs = match &self.run {
-            Some(_) => client.pick(&Which { run: self.run.clone() }).await.map(|run| vec![run]),
+            Some(_) => client
+                .pick(&Which {
+                    run: self.run.clone(),
+                })
+                .await
+                .map(|run| vec![run]),
             None => client.project_runs().await,
         };
         Ok(match unless_silent(runs)? {
@@ -86,8 +104,12 @@ impl Votes {
 pub fn moment(text: &str, now: &ZonedDateTime) -> Result<Timestamp, &'static str> {
     let local = |_| now.time_zone().to_timestamp(text.parse::<DateTime>()?);
     let ago = |_| Ok::<_, jiff::Error>(now.checked_sub(text.parse::<Span>()?.abs())?.timestamp());
-    let expected = "give a time ago such as 12h or 3d, a date such as 2026-12-18, or 2026-12-18T17:00";
-    text.parse().or_else(local).or_else(ago).map_err(|_| expected)
+    let expected =
+        "give a time ago such as 12h or 3d, a date such as 2026-12-18, or 2026-12-18T17:00";
+    text.parse()
+        .or_else(local)
+        .or_else(ago)
+        .map_err(|_| expected)
 }
 
 #[cfg(test)]
@@ -98,8 +120,10 @@ mod tests {
 
     #[test]
     fn a_moment_is_a_time_ago_a_local_time_or_an_instant() {
-        let now =
-            "2026-12-21T08:00Z".parse::<Timestamp>().unwrap().to_zoned_datetime(TimeZone::fixed(offset(2)));
+        let now = "2026-12-21T08:00Z"
+            .parse::<Timestamp>()
+            .unwrap()
+            .to_zoned_datetime(TimeZone::fixed(offset(2)));
         let read = |text| moment(text, &now).unwrap().to_string();
         assert_eq!(read("3d"), "2026-12-18T08:00:00Z");
         assert_eq!(read("90m"), "2026-12-21T06:30:00Z");

@@ -21,7 +21,9 @@ impl Watch {
         until_ctrl_c(async {
             let run = pick_patiently(client, &self.which).await?;
             if run.state.has_ended() {
-                return screen::summarise(client, &run).await.map(|()| Exit::of(run.state));
+                return screen::summarise(client, &run)
+                    .await
+                    .map(|()| Exit::of(run.state));
             }
             let mut screen = Screen::join(client, &run).await?;
             let ending = screen.follow().await?;
@@ -44,7 +46,12 @@ impl Wait {
             let run = pick_patiently(client, &self.which).await?;
             let state = match run.state.has_ended() {
                 true => run.state,
-                false => Follower::new(client, &run.id, run.seq).ending().await?.state,
+                false => {
+                    Follower::new(client, &run.id, run.seq)
+                        .ending()
+                        .await?
+                        .state
+                }
             };
             if state.needs_a_person() {
                 screen::summarise(client, &client.status(&run.id).await?).await?;

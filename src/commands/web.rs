@@ -39,8 +39,15 @@ impl Web {
             );
         }
         output::say(door.address());
-        output::say("Anyone with this address can steer your runs. Ctrl-C ends the page, and no run.");
-        until_ctrl_c(async { web::serve(listener, door, client.clone()).await.map(|()| Exit::SUCCESS) }).await
+        output::say(
+            "Anyone with this address can steer your runs. Ctrl-C ends the page, and no run.",
+        );
+        until_ctrl_c(async {
+            web::serve(listener, door, client.clone())
+                .await
+                .map(|()| Exit::SUCCESS)
+        })
+        .await
     }
 
     async fn listen(&self) -> Result<TcpListener> {
@@ -51,6 +58,8 @@ impl Web {
             }
             bound => bound,
         };
-        listener.with_context(|| format!("cannot listen on {address} (--port and --bind choose another)"))
+        listener.with_context(|| {
+            format!("cannot listen on {address} (--port and --bind choose another)")
+        })
     }
 }

@@ -20,8 +20,13 @@ fn cli() -> Command {
 
 /// `command` and all below it that people are shown.
 fn family(command: &Command) -> Vec<&Command> {
-    let shown = command.get_subcommands().filter(|sub| !sub.is_hide_set() && sub.get_name() != "help");
-    [command].into_iter().chain(shown.flat_map(family)).collect()
+    let shown = command
+        .get_subcommands()
+        .filter(|sub| !sub.is_hide_set() && sub.get_name() != "help");
+    [command]
+        .into_iter()
+        .chain(shown.flat_map(family))
+        .collect()
 }
 
 /// Such as `ralph committee wake`.
@@ -31,8 +36,14 @@ fn full_name(command: &Command) -> &str {
 
 fn takes(command: &Command, flag: &str) -> bool {
     command.get_arguments().any(|arg| {
-        let longs = arg.get_long().into_iter().chain(arg.get_all_aliases().unwrap_or_default());
-        let shorts = arg.get_short().into_iter().chain(arg.get_all_short_aliases().unwrap_or_default());
+        let longs = arg
+            .get_long()
+            .into_iter()
+            .chain(arg.get_all_aliases().unwrap_or_default());
+        let shorts = arg
+            .get_short()
+            .into_iter()
+            .chain(arg.get_all_short_aliases().unwrap_or_default());
         longs
             .map(|long| format!("--{long}"))
             .chain(shorts.map(|short| format!("-{short}")))
@@ -47,14 +58,22 @@ fn flags_in(code: &str) -> impl Iterator<Item = &str> {
 /// The commands that a synopsis such as `ralph service install|show [--user]` is about.
 fn commands_of<'a>(cli: &'a Command, synopsis: &str) -> Result<Vec<&'a Command>, String> {
     let mut commands = vec![cli];
-    for word in synopsis.split_whitespace().skip(1).map(|word| word.trim_matches(['[', ']'])) {
-        let is_name = word.starts_with(|c: char| c.is_ascii_lowercase()) && !word.contains(['.', '/']);
+    for word in synopsis
+        .split_whitespace()
+        .skip(1)
+        .map(|word| word.trim_matches(['[', ']']))
+    {
+        let is_name =
+            word.starts_with(|c: char| c.is_ascii_lowercase()) && !word.contains(['.', '/']);
         let [parent] = commands[..] else { break };
         if !is_name || !parent.has_subcommands() {
             break;
         }
-        let find =
-            |name| parent.find_subcommand(name).ok_or(format!("`{}` has no `{name}`", full_name(parent)));
+        let find = |name| {
+            parent
+                .find_subcommand(name)
+                .ok_or(format!("`{}` has no `{name}`", full_name(parent)))
+        };
         commands = word.split('|').map(find).collect::<Result<_, _>>()?;
     }
     Ok(commands)
@@ -67,18 +86,34 @@ fn synopses(page: &Page) -> impl Iterator<Item = &String> {
 /// Each `ralph …` in a page's shell examples, as arguments.
 fn examples(page: &Page) -> Vec<Vec<String>> {
     let typed = |block: &String| {
-        block.lines().filter_map(|line| line.strip_prefix("$ ")).collect::<Vec<_>>().join("\n")
+        block
+            .lines()
+            .filter_map(|line| line.strip_prefix("$ "))
+            .collect::<Vec<_>>()
+            .join("\n")
     };
-    let scripts = page.blocks_in(&["sh", "bash"]).cloned().chain(page.blocks_in(&["console"]).map(typed));
+    let scripts = page
+        .blocks_in(&["sh", "bash"])
+        .cloned()
+        .chain(page.blocks_in(&["console"]).map(typed));
     let mut examples = Vec::new();
-    for line in scripts.collect::<Vec<_>>().join("\n").replace("\\\n", " ").lines() {
-        let words = shlex::split(line).unwrap_or_else(|| panic!("{page}: a shell would not take `{line}`"));
-        for command in
-            words.split(|word| ["|", "&&", "||", ";", "&", ">", ">>", "<", "2>&1"].contains(&word.as_str()))
-        {
+    for line in scripts
+        .collect::<Vec<_>>()
+        .join("\n")
+        .replace("\\\n", " ")
+        .lines()
+    {
+        let words =
+            shlex::split(line).unwrap_or_else(|| panic!("{page}: a shell would not take `{line}`"));
+        for command in words.split(|word| {
+            ["|", "&&", "||", ";", "&", ">", ">>", "<", "2>&1"].contains(&word.as_str())
+        }) {
             let is_prefix = |word: &&String| word.contains('=') || *word == "sudo";
             let argv: Vec<_> = command.iter().skip_while(is_prefix).cloned().collect();
-            if argv.first().is_some_and(|program| program == "ralph" || program == "$(command -v ralph)") {
+            if argv
+                .first()
+                .is_some_and(|program| program == "ralph" || program == "$(command -v ralph)")
+            {
                 examples.push(argv);
             }
         }
@@ -90,19 +125,31 @@ fn examples(page: &Page) -> Vec<Vec<String>> {
 fn fault_in(argv: &[String], forgiven: &[ErrorKind]) -> Option<String> {
     let error = args::parse(argv.iter().map(Into::into).collect()).err()?;
     let kind = error.downcast_ref::<clap::Error>().map(clap::Error::kind);
-    let is_fine =
-        |kind| matches!(kind, ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) || forgiven.contains(&kind);
-    let cause = error.to_string().lines().next().unwrap_or_default().to_owned();
+    let is_fine = |kind| {
+        matches!(kind, ErrorKind::DisplayHelp | ErrorKind::DisplayVersion)
+            || forgiven.contains(&kind)
+    };
+    let cause = error
+        .to_string()
+        .lines()
+        .next()
+        .unwrap_or_default()
+        .to_owned();
     (!kind.is_some_and(is_fine)).then(|| format!("`{}`: {cause}", argv.join(" ")))
 }
 
 #[test]
 fn every_example_parses() {
     let pages = Page::all();
-    let all: Vec<_> =
-        pages.iter().flat_map(|page| examples(page).into_iter().map(move |argv| (page, argv))).collect();
+    let all: Vec<_> = pages
+        .iter()
+        .flat_map(|page| examples(page).into_iter().map(move |argv| (page, argv)))
+        .collect();
     assert!(all.len() > 10, "only {} examples were found", all.len());
-    assert_none(all.iter().filter_map(|(page, argv)| Some(format!("{page}: {}", fault_in(argv, &[])?))));
+    assert_none(
+        all.iter()
+            .filter_map(|(page, argv)| Some(format!("{page}: {}", fault_in(argv, &[])?))),
+    );
 }
 
 #[test]
@@ -124,16 +171,18 @@ fn every_command_and_flag_that_is_named_exists() {
             faults.extend(unknown.map(|flag| format!("{page}: `{synopsis}` takes no {flag}")));
 
             // In a sentence, a command may be named without the arguments that it needs.
-            let is_literal = !synopsis.contains(|c: char| c.is_ascii_uppercase() || "[|…".contains(c));
+            let is_literal =
+                !synopsis.contains(|c: char| c.is_ascii_uppercase() || "[|…".contains(c));
             let lacking = [
                 ErrorKind::MissingRequiredArgument,
                 ErrorKind::MissingSubcommand,
                 ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand,
             ];
-            let argv =
-                shlex::split(synopsis).filter(|argv| is_literal && !argv[argv.len() - 1].starts_with('-'));
+            let argv = shlex::split(synopsis)
+                .filter(|argv| is_literal && !argv[argv.len() - 1].starts_with('-'));
             faults.extend(
-                argv.and_then(|argv| fault_in(&argv, &lacking)).map(|fault| format!("{page}: {fault}")),
+                argv.and_then(|argv| fault_in(&argv, &lacking))
+                    .map(|fault| format!("{page}: {fault}")),
             );
         }
         let lone = page
@@ -151,18 +200,28 @@ fn every_command_and_flag_that_is_named_exists() {
 fn every_command_and_flag_is_documented() {
     let (cli, pages, mut faults) = (cli(), Page::all(), Vec::new());
     let shown = |page| {
-        synopses(page)
-            .cloned()
-            .chain(examples(page).into_iter().map(|argv| format!("ralph {}", argv[1..].join(" "))))
+        synopses(page).cloned().chain(
+            examples(page)
+                .into_iter()
+                .map(|argv| format!("ralph {}", argv[1..].join(" "))),
+        )
     };
-    let named = pages.iter().flat_map(shown).flat_map(|line| commands_of(&cli, &line).unwrap_or_default());
+    let named = pages
+        .iter()
+        .flat_map(shown)
+        .flat_map(|line| commands_of(&cli, &line).unwrap_or_default());
     let named: BTreeSet<_> = named.map(full_name).collect();
     // What many commands share is explained once, at the top of the list of commands.
-    let shared = &pages.iter().find(|page| page.is("commands.md")).unwrap().sections[0];
+    let shared = &pages
+        .iter()
+        .find(|page| page.is("commands.md"))
+        .unwrap()
+        .sections[0];
 
     // `ralph tools memory` is documented as `ralph memory`.
-    for command in
-        family(&cli).into_iter().filter(|command| !full_name(command).starts_with("ralph tools memory "))
+    for command in family(&cli)
+        .into_iter()
+        .filter(|command| !full_name(command).starts_with("ralph tools memory "))
     {
         let name = full_name(command);
         if !command.has_subcommands() && !named.contains(name) {
@@ -171,7 +230,9 @@ fn every_command_and_flag_is_documented() {
         // A page whose first section names the command is about it throughout.
         let is_about = |section: &Section| section.names(command.get_name());
         let places = pages.iter().flat_map(|page| {
-            page.sections.iter().filter(|section| is_about(section) || is_about(&page.sections[0]))
+            page.sections
+                .iter()
+                .filter(|section| is_about(section) || is_about(&page.sections[0]))
         });
         let places: Vec<_> = places.chain([shared]).collect();
         for arg in command.get_arguments().filter(|arg| !arg.is_hide_set()) {

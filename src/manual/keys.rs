@@ -25,17 +25,29 @@ fn is_end_of(written: &str, key: &[String]) -> bool {
 #[test]
 fn every_key_is_documented() {
     let (pages, keys) = (Page::all(), config::keys());
-    assert!(keys.iter().any(|key| key.join(".") == "hats.*.triggers"), "{keys:?}");
+    assert!(
+        keys.iter().any(|key| key.join(".") == "hats.*.triggers"),
+        "{keys:?}"
+    );
     let is_in = |page: &Page, section: &Section, key: &[String]| {
-        let is_about =
-            |section: &Section| section.names(&key[0]) || section.heading.to_lowercase().contains(&key[0]);
-        key[key.len() - 1].split('.').all(|word| section.names(word))
+        let is_about = |section: &Section| {
+            section.names(&key[0]) || section.heading.to_lowercase().contains(&key[0])
+        };
+        key[key.len() - 1]
+            .split('.')
+            .all(|word| section.names(word))
             && (is_about(section) || is_about(&page.sections[0]))
     };
     let is_documented = |key: &[String]| {
-        pages.iter().any(|page| page.sections.iter().any(|section| is_in(page, section, key)))
+        pages.iter().any(|page| {
+            page.sections
+                .iter()
+                .any(|section| is_in(page, section, key))
+        })
     };
-    let missing = keys.iter().filter(|key| key[key.len() - 1] != "*" && !is_documented(key));
+    let missing = keys
+        .iter()
+        .filter(|key| key[key.len() - 1] != "*" && !is_documented(key));
     assert_none(missing.map(|key| format!("no section on `{}` has `{}`", key[0], key.join("."))));
 }
 
@@ -56,15 +68,30 @@ fn every_key_in_a_table_of_keys_exists() {
 fn complaints_about(yaml: &str) -> Vec<String> {
     let root = tempfile::tempdir().unwrap();
     // An example of the user's own file says so in a comment.
-    let file = if yaml.contains("# ~/.config/ralph/config.yml") { "ralph/config.yml" } else { "ralph.yml" };
+    let file = if yaml.contains("# ~/.config/ralph/config.yml") {
+        "ralph/config.yml"
+    } else {
+        "ralph.yml"
+    };
     fs::create_dir(root.path().join("ralph")).unwrap();
     fs::write(root.path().join(file), yaml).unwrap();
     // Found and never run, so that an example need not name an agent.
     std::os::unix::fs::symlink("/bin/sh", root.path().join("claude")).unwrap();
-    let env = Env::from_iter(["PATH", "XDG_CONFIG_HOME"].map(|name| (name, root.path().to_string_lossy())));
-    let resolved = Config::load(root.path(), &env)
-        .and_then(|config| config.settings(root.path(), &RunOptions::default(), config.likely_kind(), &env));
-    let mut complaints = resolved.map_or_else(|error| vec![error.to_string()], |resolved| resolved.warnings);
+    let env = Env::from_iter(
+        ["PATH", "XDG_CONFIG_HOME"].map(|name| (name, root.path().to_string_lossy())),
+    );
+    let resolved = Config::load(root.path(), &env).and_then(|config| {
+        config.settings(
+            root.path(),
+            &RunOptions::default(),
+            config.likely_kind(),
+            &env,
+        )
+    });
+    let mut complaints = resolved.map_or_else(
+        |error| vec![error.to_string()],
+        |resolved| resolved.warnings,
+    );
     // A variable is the reader's to export.
     complaints.retain(|complaint| !complaint.contains("is not set; export it"));
     complaints
@@ -75,10 +102,17 @@ fn every_yaml_example_loads_without_a_warning() {
     let pages = Page::all();
     let examples: Vec<_> = pages
         .iter()
-        .flat_map(|page| page.blocks_in(&["yaml", "yml"]).map(move |yaml| (page, yaml)))
+        .flat_map(|page| {
+            page.blocks_in(&["yaml", "yml"])
+                .map(move |yaml| (page, yaml))
+        })
         .filter(|(_, yaml)| !yaml.starts_with(YAML_PLAN))
         .collect();
-    assert!(examples.len() > 5, "only {} examples were found", examples.len());
+    assert!(
+        examples.len() > 5,
+        "only {} examples were found",
+        examples.len()
+    );
     assert_none(examples.into_iter().flat_map(|(page, yaml)| {
         let start = yaml.lines().next().unwrap_or_default();
         complaints_about(yaml)
@@ -91,11 +125,18 @@ fn every_yaml_example_loads_without_a_warning() {
 fn every_example_of_a_task_file_loads() {
     let pages = Page::all();
     assert_none(pages.iter().flat_map(|page| {
-        let json = page.blocks_in(&["json"]).filter(|json| json.contains("\"userStories\""));
-        let yaml = page.blocks_in(&["yaml"]).filter(|yaml| yaml.starts_with(YAML_PLAN));
-        let examples = json.map(|text| ("prd.json", text)).chain(yaml.map(|text| ("tasks.yaml", text)));
-        let faults = examples
-            .filter_map(|(name, text)| TaskFile::parse(Path::new(name), text.clone().into_bytes()).err());
+        let json = page
+            .blocks_in(&["json"])
+            .filter(|json| json.contains("\"userStories\""));
+        let yaml = page
+            .blocks_in(&["yaml"])
+            .filter(|yaml| yaml.starts_with(YAML_PLAN));
+        let examples = json
+            .map(|text| ("prd.json", text))
+            .chain(yaml.map(|text| ("tasks.yaml", text)));
+        let faults = examples.filter_map(|(name, text)| {
+            TaskFile::parse(Path::new(name), text.clone().into_bytes()).err()
+        });
         faults.map(move |fault| format!("{page}: {fault}"))
     }));
 }

@@ -26,8 +26,9 @@ pub struct Section {
 impl Page {
     pub fn all() -> Vec<Self> {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let files =
-            [root.to_owned(), root.join("docs")].into_iter().flat_map(|dir| fs::read_dir(dir).unwrap());
+        let files = [root.to_owned(), root.join("docs")]
+            .into_iter()
+            .flat_map(|dir| fs::read_dir(dir).unwrap());
         let mut paths: Vec<_> = files.map(|entry| entry.unwrap().path()).collect();
         paths.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
         paths.sort();
@@ -77,7 +78,11 @@ impl Page {
         sections.push(section);
         // Nothing stands before a page's title.
         sections.retain(|section| !section.heading.is_empty());
-        Self { path, sections, links }
+        Self {
+            path,
+            sections,
+            links,
+        }
     }
 
     pub fn is(&self, name: &str) -> bool {
@@ -90,13 +95,19 @@ impl Page {
 
     pub fn blocks_in(&self, languages: &[&str]) -> impl Iterator<Item = &String> {
         let blocks = self.sections.iter().flat_map(|section| &section.blocks);
-        blocks.filter(|(language, _)| languages.contains(&language.as_str())).map(|(_, text)| text)
+        blocks
+            .filter(|(language, _)| languages.contains(&language.as_str()))
+            .map(|(_, text)| text)
     }
 }
 
 impl fmt::Display for Page {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.path.strip_prefix(env!("CARGO_MANIFEST_DIR")).unwrap_or(&self.path).display().fmt(f)
+        self.path
+            .strip_prefix(env!("CARGO_MANIFEST_DIR"))
+            .unwrap_or(&self.path)
+            .display()
+            .fmt(f)
     }
 }
 
@@ -111,12 +122,16 @@ impl Section {
 
     /// Whether a span or a block has `word`, and not just as a part of a longer one.
     pub fn names(&self, word: &str) -> bool {
-        let code = self.spans.iter().chain(self.blocks.iter().map(|(_, text)| text));
+        let code = self
+            .spans
+            .iter()
+            .chain(self.blocks.iter().map(|(_, text)| text));
         code.flat_map(|code| words(code)).any(|found| found == word)
     }
 }
 
 /// The names and flags in `code`.
 pub fn words(code: &str) -> impl Iterator<Item = &str> {
-    code.split(|c: char| !(c.is_alphanumeric() || "-_".contains(c))).filter(|word| !word.is_empty())
+    code.split(|c: char| !(c.is_alphanumeric() || "-_".contains(c)))
+        .filter(|word| !word.is_empty())
 }

@@ -10,8 +10,10 @@ pub fn members(members: &[MemberStatus], clock: &Clock, width: Option<usize>) ->
     let mut table = Table::headed(["MEMBER", "BACKEND", "LAST PATROL", "NEXT PATROL", "TROUBLE"]);
     for member in members {
         let when = |at: Option<_>| at.map_or_else(|| "-".to_owned(), |at| clock.relative(at));
-        let trouble =
-            member.unreachable.as_ref().map(|why| style(format!("unreachable: {}", prose(why))).red());
+        let trouble = member
+            .unreachable
+            .as_ref()
+            .map(|why| style(format!("unreachable: {}", prose(why))).red());
         table.row([
             member.name.to_string(),
             name(&member.backend),
@@ -26,13 +28,21 @@ pub fn members(members: &[MemberStatus], clock: &Clock, width: Option<usize>) ->
 /// A sentence about a member whose agent failed the last time it was asked.
 pub fn unreachable(member: &MemberStatus) -> Option<String> {
     let why = prose(member.unreachable.as_ref()?);
-    Some(format!("{} cannot reach {}: {why}", member.name, name(&member.backend)))
+    Some(format!(
+        "{} cannot reach {}: {why}",
+        member.name,
+        name(&member.backend)
+    ))
 }
 
 pub fn patrols(patrols: &[PatrolEntry], clock: &Clock, width: Option<usize>) -> String {
     let mut table = Table::headed(["PATROL", "MEMBER", "WOKEN BY", "FINDINGS"]);
     for patrol in patrols {
-        let mut findings = format!("{}: {}", name(&patrol.topic), text::line(&patrol.findings, 400));
+        let mut findings = format!(
+            "{}: {}",
+            name(&patrol.topic),
+            text::line(&patrol.findings, 400)
+        );
         if let Some(guidance) = &patrol.guidance {
             findings += &format!(" Guidance: {}", text::line(guidance, 400));
         }
@@ -40,7 +50,12 @@ pub fn patrols(patrols: &[PatrolEntry], clock: &Clock, width: Option<usize>) -> 
             findings += &format!(" Proposed vote {vote}.");
         }
         let member = format!("{} {}", patrol.member, votes::voice(patrol.by));
-        table.row([clock.date(patrol.at), member, name(&patrol.trigger), findings]);
+        table.row([
+            clock.date(patrol.at),
+            member,
+            name(&patrol.trigger),
+            findings,
+        ]);
     }
     table.render(width)
 }

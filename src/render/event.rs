@@ -27,13 +27,21 @@ impl Lanes {
         use Event as E;
         match event {
             E::AttemptBegun { lane, subject, .. } => _ = self.0.insert(*lane, subject.clone()),
-            E::Accepted { story: Some(story), .. }
-            | E::Blocked { story: Some(story), .. }
+            E::Accepted {
+                story: Some(story), ..
+            }
+            | E::Blocked {
+                story: Some(story), ..
+            }
             | E::Dropped { story, .. } => {
                 return Some(story.clone());
             }
             E::Amended { story, .. } => return story.clone(),
-            E::StepStarted { step: Step::Baseline, .. } | E::Dismantled { .. } => return None,
+            E::StepStarted {
+                step: Step::Baseline,
+                ..
+            }
+            | E::Dismantled { .. } => return None,
             _ => {}
         }
         self.0.get(&event.lane()?)?.serves().cloned()
@@ -43,7 +51,13 @@ impl Lanes {
     pub fn label(&mut self, event: &Event) -> Option<String> {
         let story = self.observe(event);
         let names_it = matches!(event, Event::AttemptBegun { .. } | Event::Built { .. });
-        match (story, event.lane().filter(|_| !names_it).and_then(|lane| self.0.get(&lane))) {
+        match (
+            story,
+            event
+                .lane()
+                .filter(|_| !names_it)
+                .and_then(|lane| self.0.get(&lane)),
+        ) {
             (Some(story), Some(Subject::Approach { name, .. })) => Some(format!("{story}, {name}")),
             (None, Some(Subject::Approach { name, .. })) => Some(name.clone()),
             (story, _) => story.map(|story| story.to_string()),
@@ -53,29 +67,54 @@ impl Lanes {
 
 /// One printable line that says what happened, and to which work.
 pub fn sentence(event: &Event, about: Option<&str>, clock: &Clock) -> String {
-    let about = about.map(|work| format!("{}: ", name(work))).unwrap_or_default();
+    let about = about
+        .map(|work| format!("{}: ", name(work)))
+        .unwrap_or_default();
     text::line(&format!("{about}{}", happening(event, clock)), 2000)
 }
 
-#[expect(clippy::too_many_lines, reason = "one short arm for each kind of event")]
+#[expect(
+    clippy::too_many_lines,
+    reason = "one short arm for each kind of event"
+)]
 fn happening(event: &Event, clock: &Clock) -> String {
     use Event as E;
     match event {
-        E::Created(launch) => format!("run created in {} on {}", path(&launch.project), launch.branch),
-        E::Prepared { dir, base, .. } => format!("working in {} from commit {}", path(dir), base.short()),
+        E::Created(launch) => format!(
+            "run created in {} on {}",
+            path(&launch.project),
+            launch.branch
+        ),
+        E::Prepared { dir, base, .. } => {
+            format!("working in {} from commit {}", path(dir), base.short())
+        }
         E::Baseline { gates, .. } => format!("before any work, {}", gate_run(gates)),
         E::Configured { .. } => "the configuration was read again".to_owned(),
         E::PlanChanged { plan } => format!("the task file now has {}", stories(plan.stories.len())),
         E::PlanEdited(edit) => format!("the task file was edited: {edit}"),
-        E::Paused { by, reason, review_at } => {
+        E::Paused {
+            by,
+            reason,
+            review_at,
+        } => {
             let review = review_at.map(|at| format!(" (looked at again {})", clock.date(at)));
-            format!("paused by {by}{}{}", because(reason), review.unwrap_or_default())
+            format!(
+                "paused by {by}{}{}",
+                because(reason),
+                review.unwrap_or_default()
+            )
         }
         E::Resumed { reopened } if reopened.is_empty() => "resumed".to_owned(),
         E::Resumed { reopened } => format!("resumed, reopening {}", ids(reopened)),
-        E::Released { head, .. } => format!("the checkout was handed back at commit {}", head.short()),
-        E::Adopted { changed, .. } if changed.is_empty() => "the checkout was taken up again".to_owned(),
-        E::Adopted { changed, .. } => format!("adopted a person's changes to {}", text::some_of(changed)),
+        E::Released { head, .. } => {
+            format!("the checkout was handed back at commit {}", head.short())
+        }
+        E::Adopted { changed, .. } if changed.is_empty() => {
+            "the checkout was taken up again".to_owned()
+        }
+        E::Adopted { changed, .. } => {
+            format!("adopted a person's changes to {}", text::some_of(changed))
+        }
         E::Interrupted => "the executor went away; the run goes on from where it was".to_owned(),
         E::Crashed => "the executor had crashed while this run was working".to_owned(),
         E::ClockSetBack { by_ms } => {
@@ -84,16 +123,37 @@ fn happening(event: &Event, clock: &Clock) -> String {
                 text::duration(Duration::from_millis(*by_ms))
             )
         }
-        E::Ending(ending) => format!("the run is ending ({}){}", ending.state, because(&ending.reason)),
-        E::Ended(ending) => format!("the run ended ({}){}", ending.state, because(&ending.reason)),
+        E::Ending(ending) => format!(
+            "the run is ending ({}){}",
+            ending.state,
+            because(&ending.reason)
+        ),
+        E::Ended(ending) => format!(
+            "the run ended ({}){}",
+            ending.state,
+            because(&ending.reason)
+        ),
         E::Notice { text } => text.clone(),
-        E::AttemptBegun { subject, number, .. } => attempt(subject, *number),
-        E::StepStarted { step, agent: Some(agent), .. } => format!("{step} started, by {agent}"),
-        E::StepStarted { step, agent: None, .. } => format!("{step} started"),
+        E::AttemptBegun {
+            subject, number, ..
+        } => attempt(subject, *number),
+        E::StepStarted {
+            step,
+            agent: Some(agent),
+            ..
+        } => format!("{step} started, by {agent}"),
+        E::StepStarted {
+            step, agent: None, ..
+        } => format!("{step} started"),
         E::TurnEnded { result, usage, .. } => {
-            turn(result) + &spend(usage).map(|spent| format!(" ({spent})")).unwrap_or_default()
+            turn(result)
+                + &spend(usage)
+                    .map(|spent| format!(" ({spent})"))
+                    .unwrap_or_default()
         }
-        E::Spending { usage, .. } => format!("so far in this turn: {}", spend(usage).unwrap_or_default()),
+        E::Spending { usage, .. } => {
+            format!("so far in this turn: {}", spend(usage).unwrap_or_default())
+        }
         E::Noted { note, .. } => format!("note: {}", prose(note.gist())),
         E::Repeating { call, times, .. } => {
             format!("the same call and result {times} times in a row: {call}")
@@ -101,79 +161,160 @@ fn happening(event: &Event, clock: &Clock) -> String {
         E::Settled { tree, .. } => format!("the work so far is tree {}", tree.short()),
         E::GatesRan { gates, .. } => gate_run(gates),
         E::Audited { bend: None, .. } => "the changes to tests hide nothing".to_owned(),
-        E::Audited { bend: Some(bend), .. } => format!("the changes to tests are suspect: {bend}"),
+        E::Audited {
+            bend: Some(bend), ..
+        } => format!("the changes to tests are suspect: {bend}"),
         E::ReviewLost { reason, .. } => format!("the reviewer gave no verdict{}", because(reason)),
         E::Held { doubt, .. } => format!("held for a vote: {doubt}"),
         E::CommitRefused { failure, .. } => format!("the commit was refused: {failure}"),
         E::CommitDeferred { files, .. } => {
-            format!("{} changed after the gates; checking again", text::some_of(files))
+            format!(
+                "{} changed after the gates; checking again",
+                text::some_of(files)
+            )
         }
-        E::AttemptEnded { setback, .. } => {
-            setback.as_ref().map_or("the attempt ended".into(), ToString::to_string)
-        }
-        E::Accepted { story: None, commit, empty: false, .. } => format!("committed as {}", commit.short()),
-        E::Accepted { commit, empty: false, .. } => format!("done, in commit {}", commit.short()),
-        E::Accepted { commit, empty: true, .. } => {
+        E::AttemptEnded { setback, .. } => setback
+            .as_ref()
+            .map_or("the attempt ended".into(), ToString::to_string),
+        E::Accepted {
+            story: None,
+            commit,
+            empty: false,
+            ..
+        } => format!("committed as {}", commit.short()),
+        E::Accepted {
+            commit,
+            empty: false,
+            ..
+        } => format!("done, in commit {}", commit.short()),
+        E::Accepted {
+            commit,
+            empty: true,
+            ..
+        } => {
             format!("done with no change, at commit {}", commit.short())
         }
-        E::Blocked { reason, saved, .. } => format!("blocked{}{}", because(reason), kept(saved.as_deref())),
-        E::Undone { saved, .. } => format!("back at the last checkpoint{}", kept(saved.as_deref())),
-        E::Rewound { from, base, saved, .. } => {
-            format!("the branch went from {} to {}{}", from.short(), base.short(), kept(saved.as_deref()))
+        E::Blocked { reason, saved, .. } => {
+            format!("blocked{}{}", because(reason), kept(saved.as_deref()))
         }
-        E::Dropped { reason, saved, .. } => format!("dropped{}{}", because(reason), kept(saved.as_deref())),
+        E::Undone { saved, .. } => format!("back at the last checkpoint{}", kept(saved.as_deref())),
+        E::Rewound {
+            from, base, saved, ..
+        } => {
+            format!(
+                "the branch went from {} to {}{}",
+                from.short(),
+                base.short(),
+                kept(saved.as_deref())
+            )
+        }
+        E::Dropped { reason, saved, .. } => {
+            format!("dropped{}{}", because(reason), kept(saved.as_deref()))
+        }
         E::RepairQueued { instructions } => format!("a repair is next{}", because(instructions)),
-        E::Furnished { lane, base, .. } => format!("worktree {lane} is ready at commit {}", base.short()),
-        E::Dismantled { lane, saved } => format!("worktree {lane} was removed{}", kept(saved.as_deref())),
+        E::Furnished { lane, base, .. } => {
+            format!("worktree {lane} is ready at commit {}", base.short())
+        }
+        E::Dismantled { lane, saved } => {
+            format!("worktree {lane} was removed{}", kept(saved.as_deref()))
+        }
         E::Rebuilt { .. } => "the worktree had been removed, and was made again".to_owned(),
         E::Rebased { base, .. } => format!("carried the work onto commit {}", base.short()),
         E::Built { entry, .. } if entry.green => format!("{} passed the gates", name(&entry.name)),
-        E::Built { entry, .. } => format!("{} was given up{}", name(&entry.name), because(&entry.report)),
-        E::Answered { inquiry, answer, .. } => format!("{}: {}", name(inquiry.title()), answered(answer)),
+        E::Built { entry, .. } => format!(
+            "{} was given up{}",
+            name(&entry.name),
+            because(&entry.report)
+        ),
+        E::Answered {
+            inquiry, answer, ..
+        } => format!("{}: {}", name(inquiry.title()), answered(answer)),
         E::Amended { summary, .. } => summary.clone(),
         E::Emitted { hat, signal } => {
-            format!("{hat} emitted {}{}", name(&signal.topic), because(&signal.payload))
+            format!(
+                "{hat} emitted {}{}",
+                name(&signal.topic),
+                because(&signal.payload)
+            )
         }
         E::NotesChanged => "the hat took notes".to_owned(),
         E::HandedOn { .. } => "the turn is through, with no checkpoint".to_owned(),
         E::Published { message, fate } => super::hats::published(message, fate),
         E::HooksRan { blocker: None, .. } => "the hooks ran".to_owned(),
-        E::HooksRan { blocker: Some(failure), .. } => format!("the hook {failure}"),
+        E::HooksRan {
+            blocker: Some(failure),
+            ..
+        } => format!("the hook {failure}"),
         E::Responded { response } => response.to_string(),
         E::Charted(chart) => format!("the plan was read: {chart}"),
         E::Reached { landmark } => landmark.to_string(),
         E::Petition { power, reason } => {
-            format!("asked for a vote to {}{}", self::power(power), because(reason))
+            format!(
+                "asked for a vote to {}{}",
+                self::power(power),
+                because(reason)
+            )
         }
-        E::AgentOut { agent, outage, retry_at } => {
+        E::AgentOut {
+            agent,
+            outage,
+            retry_at,
+        } => {
             let (trouble, retry) = (trouble(outage.kind), clock.date(*retry_at));
-            format!("{agent} {trouble}{} (next try {retry})", because(&outage.message))
+            format!(
+                "{agent} {trouble}{} (next try {retry})",
+                because(&outage.message)
+            )
         }
-        E::Waiting { reason, until, needs_person: false } => {
+        E::Waiting {
+            reason,
+            until,
+            needs_person: false,
+        } => {
             format!("waiting until {}{}", clock.date(*until), because(reason))
         }
         E::Waiting { reason, .. } => {
-            format!("waiting for you{}; `ralph resume` tries again now", because(reason))
+            format!(
+                "waiting for you{}; `ralph resume` tries again now",
+                because(reason)
+            )
         }
         E::VoteClosed(decision) => verdict(decision),
-        E::VoteWaiting { wait } => wait.as_ref().map_or("no vote waits any more".into(), ToString::to_string),
-        E::MemberOut { member, agent, message } => {
+        E::VoteWaiting { wait } => wait
+            .as_ref()
+            .map_or("no vote waits any more".into(), ToString::to_string),
+        E::MemberOut {
+            member,
+            agent,
+            message,
+        } => {
             format!("{member}'s agent, {agent}, needs you{}", because(message))
         }
-        E::Ordered(Order { power, by, reason, .. }) => {
+        E::Ordered(Order {
+            power, by, reason, ..
+        }) => {
             format!("{by} ordered {}{}", self::power(power), because(reason))
         }
-        E::Refused { power, user, why, .. } => {
+        E::Refused {
+            power, user, why, ..
+        } => {
             format!("refused {user}'s {}{}", self::power(power), because(why))
         }
         E::Checked { order, .. } => format!("order {order} can be carried out"),
-        E::OrderUndone { order, summary, .. } => format!("order {order} was undone{}", because(summary)),
+        E::OrderUndone { order, summary, .. } => {
+            format!("order {order} was undone{}", because(summary))
+        }
         E::Obeyed { effect, .. } => effect.done.clone(),
-        E::OrderFailed { order, why } => format!("order {order} could not be carried out{}", because(why)),
+        E::OrderFailed { order, why } => {
+            format!("order {order} could not be carried out{}", because(why))
+        }
         E::Guided { by, text } => format!("guidance from {by}{}", because(text)),
         E::PauseStuck { reason } => format!("only a person can end this pause{}", because(reason)),
         E::MemberSpent { member, usage } => {
-            format!("{member} spent {}", spend(usage).as_deref().unwrap_or("nothing"))
+            format!(
+                "{member} spent {}",
+                spend(usage).as_deref().unwrap_or("nothing")
+            )
         }
     }
 }
@@ -188,12 +329,18 @@ fn attempt(subject: &Subject, number: u32) -> String {
 
 /// Gives the reason that won: the proposal's, or that of a member who was against it.
 fn verdict(decision: &Decision) -> String {
-    let (proposal, ballots, outcome) = (decision.proposal(), decision.ballots(), decision.outcome());
-    let against =
-        ballots.iter().rfind(|ballot| outcome == Outcome::Rejected && ballot.vote == Choice::Reject);
+    let (proposal, ballots, outcome) =
+        (decision.proposal(), decision.ballots(), decision.outcome());
+    let against = ballots
+        .iter()
+        .rfind(|ballot| outcome == Outcome::Rejected && ballot.vote == Choice::Reject);
     let reason = against.map_or(&proposal.reason, |ballot| &ballot.reason);
     let (id, action) = (&proposal.id, proposal.power.action());
-    format!("vote {id} to {action}: {outcome} {}{}", votes::count(ballots), because(reason))
+    format!(
+        "vote {id} to {action}: {outcome} {}{}",
+        votes::count(ballots),
+        because(reason)
+    )
 }
 
 fn answered(answer: &Answer) -> String {
@@ -202,23 +349,35 @@ fn answered(answer: &Answer) -> String {
         Answer::Questions(asked) => text::count(asked.len(), "question", "questions"),
         Answer::Unchanged => "it needs no change".to_owned(),
         Answer::Approaches(names) => text::some_of(names),
-        Answer::Ranking { ranking, reason } => format!("{}{}", ranking.join(" > "), because(reason)),
+        Answer::Ranking { ranking, reason } => {
+            format!("{}{}", ranking.join(" > "), because(reason))
+        }
         Answer::Nothing { reason } => format!("no usable answer{}", because(reason)),
     }
 }
 
 fn turn(result: &TurnResult) -> String {
     // An agent's conclusion is at the end of what it says.
-    let last_words =
-        |summary: &str| because(&text::tail(summary.trim().lines().last().unwrap_or_default(), 200));
+    let last_words = |summary: &str| {
+        because(&text::tail(
+            summary.trim().lines().last().unwrap_or_default(),
+            200,
+        ))
+    };
     match result {
-        TurnResult::Claimed { summary } => format!("the agent claims it is done{}", last_words(summary)),
+        TurnResult::Claimed { summary } => {
+            format!("the agent claims it is done{}", last_words(summary))
+        }
         TurnResult::Unfinished { summary } => format!("the turn ended{}", last_words(summary)),
         TurnResult::GaveUp { reason } => format!("the agent gave up{}", because(reason)),
-        TurnResult::Reviewed(verdict) if verdict.pass => format!("review passed{}", because(&verdict.reason)),
+        TurnResult::Reviewed(verdict) if verdict.pass => {
+            format!("review passed{}", because(&verdict.reason))
+        }
         TurnResult::Reviewed(verdict) => format!("review failed{}", because(&verdict.reason)),
         TurnResult::Answered => "the agent answered".to_owned(),
-        TurnResult::NoVerdict { reason } => format!("the agent gave no usable answer{}", because(reason)),
+        TurnResult::NoVerdict { reason } => {
+            format!("the agent gave no usable answer{}", because(reason))
+        }
         TurnResult::Crashed { reason } => format!("the agent failed{}", because(reason)),
         TurnResult::TimedOut => "the turn ran out of time".to_owned(),
         TurnResult::Out(outage) => format!("the agent {}", trouble(outage.kind)),
@@ -239,7 +398,11 @@ fn gate_run(gates: &GateRun) -> String {
         Some(failure) => format!("gate {failure}"),
         None if gates.passed.is_empty() => "there are no gates to run".to_owned(),
         None => {
-            format!("gates passed in {}: {}", text::duration(gates.elapsed), text::some_of(&gates.passed))
+            format!(
+                "gates passed in {}: {}",
+                text::duration(gates.elapsed),
+                text::some_of(&gates.passed)
+            )
         }
     }
 }
@@ -247,14 +410,32 @@ fn gate_run(gates: &GateRun) -> String {
 /// A power with its particulars: `rollback to US-2`.
 pub fn power(power: &Power) -> String {
     match power {
-        Power::Resume { retry: Some(story) } => format!("resume, retrying {}", name(story.as_str())),
-        Power::Rollback { to: Target::Attempt } => "rollback of the attempt".to_owned(),
-        Power::Rollback { to: Target::Checkpoint(to) } => format!("rollback to {}", name(to)),
-        Power::Rollback { to: Target::Before(order) } => format!("undo of {}", name(order.as_str())),
+        Power::Resume { retry: Some(story) } => {
+            format!("resume, retrying {}", name(story.as_str()))
+        }
+        Power::Rollback {
+            to: Target::Attempt,
+        } => "rollback of the attempt".to_owned(),
+        Power::Rollback {
+            to: Target::Checkpoint(to),
+        } => format!("rollback to {}", name(to)),
+        Power::Rollback {
+            to: Target::Before(order),
+        } => format!("undo of {}", name(order.as_str())),
         Power::Repair { instructions } => format!("repair ({})", prose(instructions)),
-        Power::Drop { story, criterion: None } => format!("drop {}", name(story.as_str())),
-        Power::Drop { story, criterion: Some(criterion) } => {
-            format!("drop a criterion of {} ({})", name(story.as_str()), prose(criterion))
+        Power::Drop {
+            story,
+            criterion: None,
+        } => format!("drop {}", name(story.as_str())),
+        Power::Drop {
+            story,
+            criterion: Some(criterion),
+        } => {
+            format!(
+                "drop a criterion of {} ({})",
+                name(story.as_str()),
+                prose(criterion)
+            )
         }
         plain => plain.action().to_string(),
     }
@@ -268,7 +449,9 @@ fn because(reason: &str) -> String {
 }
 
 fn kept(saved: Option<&str>) -> String {
-    saved.map(|saved| format!(" (saved as {saved})")).unwrap_or_default()
+    saved
+        .map(|saved| format!(" (saved as {saved})"))
+        .unwrap_or_default()
 }
 
 fn stories(count: usize) -> String {
@@ -298,24 +481,41 @@ fn prominence(event: &Event) -> Option<Style> {
             TurnResult::Reviewed(verdict) => verdict.pass.then_some(plain),
             _ => None,
         },
-        E::AttemptEnded { setback: Some(Setback::Killed { .. } | Setback::RolledBack { .. }), .. } => None,
-        E::Paused { by: Authority::Executor, .. } => Some(plain.yellow()),
-        E::AttemptEnded { setback: Some(Setback::Conflict { .. }), .. } => Some(plain),
+        E::AttemptEnded {
+            setback: Some(Setback::Killed { .. } | Setback::RolledBack { .. }),
+            ..
+        } => None,
+        E::Paused {
+            by: Authority::Executor,
+            ..
+        } => Some(plain.yellow()),
+        E::AttemptEnded {
+            setback: Some(Setback::Conflict { .. }),
+            ..
+        } => Some(plain),
         E::AttemptEnded { failed, .. } => failed.then_some(plain.yellow()),
         E::Built { entry, .. } => Some(if entry.green { plain } else { plain.yellow() }),
-        E::Answered { answer: Answer::Document(_), .. } => None,
+        E::Answered {
+            answer: Answer::Document(_),
+            ..
+        } => None,
         E::Answered { .. } | E::Amended { .. } | E::Petition { .. } => Some(plain),
-        E::Notice { .. } | E::Held { .. } | E::Interrupted | E::AgentOut { .. } | E::Waiting { .. } => {
-            Some(plain.yellow())
-        }
+        E::Notice { .. }
+        | E::Held { .. }
+        | E::Interrupted
+        | E::AgentOut { .. }
+        | E::Waiting { .. } => Some(plain.yellow()),
         E::ReviewLost { .. } | E::Rebuilt { .. } => Some(plain.yellow()),
-        E::VoteClosed(decision) if decision.outcome() == Outcome::Passed => Some(plain.magenta().bold()),
+        E::VoteClosed(decision) if decision.outcome() == Outcome::Passed => {
+            Some(plain.magenta().bold())
+        }
         E::VoteClosed(_) | E::Obeyed { .. } | E::Guided { .. } => Some(plain.magenta()),
         E::Ordered(order) => (order.by != Authority::Committee).then_some(plain.magenta()),
         E::Adopted { changed, .. } => (!changed.is_empty()).then_some(plain),
-        E::PlanChanged { .. } | E::PlanEdited(_) | E::CommitDeferred { .. } | E::Repeating { .. } => {
-            Some(plain)
-        }
+        E::PlanChanged { .. }
+        | E::PlanEdited(_)
+        | E::CommitDeferred { .. }
+        | E::Repeating { .. } => Some(plain),
         E::Noted { .. } => Some(plain.dim()),
         _ => None,
     }
@@ -327,7 +527,16 @@ pub fn is_news(event: &Event) -> bool {
 }
 
 /// The line that `run` and `watch` show for a record, if any.
-pub fn headline(record: &Record, about: Option<&str>, clock: &Clock, width: Option<usize>) -> Option<String> {
+pub fn headline(
+    record: &Record,
+    about: Option<&str>,
+    clock: &Clock,
+    width: Option<usize>,
+) -> Option<String> {
     let sentence = prominence(&record.event)?.apply_to(sentence(&record.event, about, clock));
-    Some(hang(&format!("{}  ", style(clock.time(record.at)).dim()), &sentence.to_string(), width))
+    Some(hang(
+        &format!("{}  ", style(clock.time(record.at)).dim()),
+        &sentence.to_string(),
+        width,
+    ))
 }

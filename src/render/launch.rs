@@ -9,7 +9,14 @@ use ralph_ipc::{Member, Settings, text};
 use super::{Table, name, path, prose};
 
 pub fn opening(title: &str, launch: &Launch, width: Option<usize>) -> String {
-    let Launch { project, branch, settings, goal, warnings, .. } = launch;
+    let Launch {
+        project,
+        branch,
+        settings,
+        goal,
+        warnings,
+        ..
+    } = launch;
     let mut facts = Table::default();
     facts.fact("project", path(project));
     facts.fact("work", work(goal));
@@ -19,37 +26,77 @@ pub fn opening(title: &str, launch: &Launch, width: Option<usize>) -> String {
         facts.fact("", format!("{}: {}", name(&purpose), agent(specialist)));
     }
     for (index, account) in settings.accounts().iter().enumerate() {
-        facts.fact(if index == 0 { "who pays" } else { "" }, super::billing::account(account));
+        facts.fact(
+            if index == 0 { "who pays" } else { "" },
+            super::billing::account(account),
+        );
     }
     if let Some(hats) = &settings.hats {
-        facts.fact("hats", hats.listed.iter().map(|hat| name(&hat.id)).collect::<Vec<_>>().join(", "));
+        facts.fact(
+            "hats",
+            hats.listed
+                .iter()
+                .map(|hat| name(&hat.id))
+                .collect::<Vec<_>>()
+                .join(", "),
+        );
     }
     for (index, hook) in settings.hooks.iter().enumerate() {
-        facts.fact(if index == 0 { "hooks" } else { "" }, format!("{}: {}", hook.event, name(&hook.name)));
+        facts.fact(
+            if index == 0 { "hooks" } else { "" },
+            format!("{}: {}", hook.event, name(&hook.name)),
+        );
     }
     if settings.parallel > 1 {
-        let has_batches = goal.plan().is_some_and(|plan| plan.stories.iter().any(|story| story.batch > 0));
-        let only = if has_batches { ", where the plan marks them as parallel" } else { "" };
-        facts.fact("parallel", format!("up to {} stories at once{only}", settings.parallel));
+        let has_batches = goal
+            .plan()
+            .is_some_and(|plan| plan.stories.iter().any(|story| story.batch > 0));
+        let only = if has_batches {
+            ", where the plan marks them as parallel"
+        } else {
+            ""
+        };
+        facts.fact(
+            "parallel",
+            format!("up to {} stories at once{only}", settings.parallel),
+        );
     }
     if let Some(setup) = &settings.setup {
         facts.fact("setup", format!("{} (in each new worktree)", prose(setup)));
     }
-    if settings.gates.is_empty() && matches!(goal, Goal::Planned(venture) if venture.is_new_project()) {
+    if settings.gates.is_empty()
+        && matches!(goal, Goal::Planned(venture) if venture.is_new_project())
+    {
         facts.fact("gates", "to come from the architecture");
     } else if settings.gates.is_empty() {
         let unverified = style("unverified").yellow();
-        facts.fact("gates", format!("none, so the work is {unverified}; add `gates:` to ralph.yml"));
+        facts.fact(
+            "gates",
+            format!("none, so the work is {unverified}; add `gates:` to ralph.yml"),
+        );
     }
     for (index, each) in settings.gates.iter().enumerate() {
-        facts.fact(if index == 0 { "gates" } else { "" }, gate(each, settings.gates_detected));
+        facts.fact(
+            if index == 0 { "gates" } else { "" },
+            gate(each, settings.gates_detected),
+        );
     }
     for (index, judge) in settings.judges.iter().enumerate() {
         let label = if index == 0 { "judges" } else { "" };
-        facts.fact(label, format!("{}: {}", name(&judge.name), prose(&judge.criterion)));
+        facts.fact(
+            label,
+            format!("{}: {}", name(&judge.name), prose(&judge.criterion)),
+        );
     }
     if settings.hats.is_none() {
-        facts.fact("review", if settings.review { "a fresh agent checks each claim" } else { "off" });
+        facts.fact(
+            "review",
+            if settings.review {
+                "a fresh agent checks each claim"
+            } else {
+                "off"
+            },
+        );
     }
     facts.fact("limits", limits(&settings.limits, goal));
     facts.fact("committee", committee(&settings.committee));
@@ -64,7 +111,11 @@ pub fn schedule(stories: &[&Story], width: Option<usize>) -> String {
     let mut table = Table::default();
     let digits = stories.len().to_string().len();
     for (index, story) in stories.iter().enumerate() {
-        table.row([format!("  {:>digits$}", index + 1), name(story.id.as_str()), name(&story.title)]);
+        table.row([
+            format!("  {:>digits$}", index + 1),
+            name(story.id.as_str()),
+            name(&story.title),
+        ]);
     }
     format!("{}\n{}", style("In this order").bold(), table.render(width))
 }
@@ -73,9 +124,16 @@ pub fn work(goal: &Goal) -> String {
     match goal {
         Goal::Stories { file, plan } => {
             let done = plan.stories.iter().filter(|story| story.done).count();
-            format!("{} in {}, {done} done", text::count(plan.stories.len(), "story", "stories"), path(file))
+            format!(
+                "{} in {}, {done} done",
+                text::count(plan.stories.len(), "story", "stories"),
+                path(file)
+            )
         }
-        Goal::Task { text, file: Some(file) } => format!("the task in {}: {}", path(file), name(text)),
+        Goal::Task {
+            text,
+            file: Some(file),
+        } => format!("the task in {}: {}", path(file), name(text)),
         Goal::Task { text, file: None } => name(text),
         Goal::Planned(venture) => name(venture.to_string()),
         Goal::Explore(topic) => format!("exploring {}", name(&topic.question)),
@@ -84,8 +142,16 @@ pub fn work(goal: &Goal) -> String {
 
 pub fn gate(gate: &Gate, is_detected: bool) -> String {
     let is_named = gate.name != text::line(&gate.command, gate.name.len());
-    let label = if is_named { format!("{}: ", name(&gate.name)) } else { String::new() };
-    format!("{label}{}{}", prose(&gate.command), if is_detected { " (detected)" } else { "" })
+    let label = if is_named {
+        format!("{}: ", name(&gate.name))
+    } else {
+        String::new()
+    };
+    format!(
+        "{label}{}{}",
+        prose(&gate.command),
+        if is_detected { " (detected)" } else { "" }
+    )
 }
 
 fn agents(settings: &Settings) -> String {
@@ -94,30 +160,45 @@ fn agents(settings: &Settings) -> String {
 }
 
 pub fn agent(agent: &AgentSpec) -> String {
-    name(agent.model.as_ref().map_or_else(|| agent.name.clone(), |model| format!("{} ({model})", agent.name)))
+    name(agent.model.as_ref().map_or_else(
+        || agent.name.clone(),
+        |model| format!("{} ({model})", agent.name),
+    ))
 }
 
 /// The agent that speaks for a member, or `rules`.
 pub fn backend(committee: &CommitteeSettings, member: Member) -> String {
-    committee.members.get(&member).map_or_else(|| "rules".to_owned(), agent)
+    committee
+        .members
+        .get(&member)
+        .map_or_else(|| "rules".to_owned(), agent)
 }
 
 fn limits(limits: &Limits, goal: &Goal) -> String {
     let of_the_work = match goal {
         Goal::Stories { .. } | Goal::Planned(_) | Goal::Explore(_) => {
             let failures = text::count(limits.attempts as usize, "failure", "failures");
-            format!("{failures} or {} a story", text::count(limits.turns as usize, "turn", "turns"))
+            format!(
+                "{failures} or {} a story",
+                text::count(limits.turns as usize, "turn", "turns")
+            )
         }
         Goal::Task { .. } => format!("{} idle turns in a row", limits.idle_turns),
     };
     let parts = [
         Some(of_the_work),
         Some(format!("{} a turn", text::duration(limits.turn))),
-        limits.iterations.map(|turns| format!("{} in all", text::count(turns as usize, "turn", "turns"))),
-        limits.run.map(|run| format!("{} in all", text::duration(run))),
+        limits
+            .iterations
+            .map(|turns| format!("{} in all", text::count(turns as usize, "turn", "turns"))),
+        limits
+            .run
+            .map(|run| format!("{} in all", text::duration(run))),
         limits.tokens.map(|tokens| format!("{tokens} tokens")),
         limits.cost_usd.map(|cost| format!("${cost:.2}")),
-        limits.quota.map(|share| format!("{:.0}% of the allowance", share * 100.0)),
+        limits
+            .quota
+            .map(|share| format!("{:.0}% of the allowance", share * 100.0)),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
@@ -125,8 +206,13 @@ fn limits(limits: &Limits, goal: &Goal) -> String {
 fn committee(committee: &CommitteeSettings) -> String {
     let backends = Member::ALL.map(|member| backend(committee, member));
     let members = match &backends {
-        [alpha, beta, gamma] if alpha == beta && beta == gamma => format!("three members on {alpha}"),
+        [alpha, beta, gamma] if alpha == beta && beta == gamma => {
+            format!("three members on {alpha}")
+        }
         [alpha, beta, gamma] => format!("alpha on {alpha}, beta on {beta}, gamma on {gamma}"),
     };
-    format!("{members}; a stall is {} without a sign of work", text::duration(committee.stall))
+    format!(
+        "{members}; a stall is {} without a sign of work",
+        text::duration(committee.stall)
+    )
 }

@@ -9,7 +9,9 @@ pub fn text(line: &str) -> String {
     for (at, c) in line.char_indices() {
         let (before, after) = (&line[..at], &line[at + c.len_utf8()..]);
         let follows = |word: &str| {
-            before.get(at.saturating_sub(word.len())..).is_some_and(|end| end.eq_ignore_ascii_case(word))
+            before
+                .get(at.saturating_sub(word.len())..)
+                .is_some_and(|end| end.eq_ignore_ascii_case(word))
         };
         if "\\`*_[]<>|~&#$".contains(c) {
             inert.push('\\');
@@ -31,7 +33,13 @@ pub fn text(line: &str) -> String {
 
 /// One printable line as a code span, fit for a table's cell.
 pub fn code(line: &str) -> String {
-    let fence = "`".repeat(line.split(|c| c != '`').map(str::len).max().unwrap_or_default() + 1);
+    let fence = "`".repeat(
+        line.split(|c| c != '`')
+            .map(str::len)
+            .max()
+            .unwrap_or_default()
+            + 1,
+    );
     let pad = if fence.len() > 1 { " " } else { "" };
     match line.replace('|', "\\|") {
         code if code.is_empty() => code,
@@ -46,14 +54,26 @@ mod tests {
     #[test]
     fn nothing_formats_links_or_mentions() {
         let seen = |line| text(line).replace(JOINER, "^");
-        assert_eq!(seen("<b>**a**</b> | [x](y)"), r"\<b\>\*\*a\*\*\</b\> \| \[x\](y)");
-        assert_eq!(seen("@all fixes #1, GH-2 :tada:"), r"@^all fixes \#^1, GH-^2 :^tada:");
-        assert_eq!(seen("https://a.example www.b.example"), "https:^//a.example www.^b.example");
+        assert_eq!(
+            seen("<b>**a**</b> | [x](y)"),
+            r"\<b\>\*\*a\*\*\</b\> \| \[x\](y)"
+        );
+        assert_eq!(
+            seen("@all fixes #1, GH-2 :tada:"),
+            r"@^all fixes \#^1, GH-^2 :^tada:"
+        );
+        assert_eq!(
+            seen("https://a.example www.b.example"),
+            "https:^//a.example www.^b.example"
+        );
         assert_eq!(seen("US-1 at 07:59:00: done."), "US-1 at 07:59:00: done.");
     }
 
     #[test]
     fn code_cannot_close_its_span_or_its_cell() {
-        assert_eq!([code("a|b"), code("`a``"), code("")], [r"`a\|b`", "``` `a`` ```", ""]);
+        assert_eq!(
+            [code("a|b"), code("`a``"), code("")],
+            [r"`a\|b`", "``` `a`` ```", ""]
+        );
     }
 }

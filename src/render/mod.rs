@@ -32,7 +32,10 @@ pub struct Clock {
 
 impl Clock {
     pub fn system() -> Self {
-        Self { now: Timestamp::now(), zone: TimeZone::system() }
+        Self {
+            now: Timestamp::now(),
+            zone: TimeZone::system(),
+        }
     }
 
     /// `14:03:27`
@@ -48,7 +51,11 @@ impl Clock {
     /// `in 2h 5m`, `3m ago`
     pub fn relative(&self, at: Timestamp) -> String {
         let gap = seconds(at.duration_since(self.now).unsigned_abs());
-        if at > self.now { format!("in {gap}") } else { format!("{gap} ago") }
+        if at > self.now {
+            format!("in {gap}")
+        } else {
+            format!("{gap} ago")
+        }
     }
 
     pub fn since(&self, at: Timestamp) -> Duration {
@@ -56,13 +63,19 @@ impl Clock {
     }
 
     fn format(&self, at: Timestamp, pattern: &str) -> String {
-        at.to_zoned_datetime(self.zone.clone()).strftime(pattern).to_string()
+        at.to_zoned_datetime(self.zone.clone())
+            .strftime(pattern)
+            .to_string()
     }
 }
 
 /// A duration too coarse to flicker.
 pub fn seconds(span: Duration) -> String {
-    if span.as_secs() == 0 { "0s".to_owned() } else { text::duration(span) }
+    if span.as_secs() == 0 {
+        "0s".to_owned()
+    } else {
+        text::duration(span)
+    }
 }
 
 /// Someone else's name for something, such as a story's id or title.

@@ -16,14 +16,27 @@ pub fn request(run: &RunStatus, facts: &mut Table) {
     }
     for (index, gate) in run.gates_to_approve.iter().enumerate() {
         let label = if index == 0 { "gates" } else { "" };
-        facts.fact(label, format!("{}: {}", name(&gate.name), prose(&gate.command)));
+        facts.fact(
+            label,
+            format!("{}: {}", name(&gate.name), prose(&gate.command)),
+        );
     }
 }
 
 pub fn question(number: usize, question: &Question, facts: &mut Table) {
-    facts.fact(&format!("{number}."), style(prose(&question.text)).bold().to_string());
+    facts.fact(
+        &format!("{number}."),
+        style(prose(&question.text)).bold().to_string(),
+    );
     for option in &question.options {
-        let mark = if option.letter == question.default { '*' } else { ' ' };
-        facts.fact("", format!("{}{mark} {}", option.letter, prose(&option.text)));
+        let mark = if option.letter == question.default {
+            '*'
+        } else {
+            ' '
+        };
+        facts.fact(
+            "",
+            format!("{}{mark} {}", option.letter, prose(&option.text)),
+        );
     }
 }

@@ -6,7 +6,9 @@ use console::{strip_ansi_codes, style};
 use ralph_ipc::StoryId;
 use ralph_ipc::status::State;
 
-use super::{Clock, Table, billing, event, markdown, name, path, prose, seconds, spend, status, votes};
+use super::{
+    Clock, Table, billing, event, markdown, name, path, prose, seconds, spend, status, votes,
+};
 use crate::report::history::{Fate, TestChange, Wait, WaitKind};
 use crate::report::{Report, Share};
 
@@ -40,18 +42,35 @@ impl Section {
     ) -> Self {
         let mut rows: Vec<_> = rows.into_iter().map(Vec::from).collect();
         let left_out = rows.drain(..rows.len().saturating_sub(ROWS_SHOWN)).count();
-        Self { title, columns, rows, left_out }
+        Self {
+            title,
+            columns,
+            rows,
+            left_out,
+        }
     }
 
     fn footnote(&self) -> Option<String> {
-        (self.left_out > 0).then(|| format!("{} earlier rows are in `ralph report --json`.", self.left_out))
+        (self.left_out > 0).then(|| {
+            format!(
+                "{} earlier rows are in `ralph report --json`.",
+                self.left_out
+            )
+        })
     }
 }
 
 /// `named` says whether commands must name the run, because it is not this project's newest.
 pub fn terminal(report: &Report<'_>, named: bool, clock: &Clock, width: Option<usize>) -> String {
-    let heading = format!("{}: {}", style(format!("Run {}", report.run.id)).bold(), name(&report.run.title));
-    let mut parts = vec![format!("{heading}\n  {}", summary(report, clock).join("\n  "))];
+    let heading = format!(
+        "{}: {}",
+        style(format!("Run {}", report.run.id)).bold(),
+        name(&report.run.title)
+    );
+    let mut parts = vec![format!(
+        "{heading}\n  {}",
+        summary(report, clock).join("\n  ")
+    )];
     for section in sections(report, named, clock) {
         let mut table = Table::default();
         let indented = |mut cells: Vec<String>| {
@@ -59,15 +78,30 @@ pub fn terminal(report: &Report<'_>, named: bool, clock: &Clock, width: Option<u
             cells
         };
         if !section.columns.is_empty() {
-            table.row(indented(section.columns.iter().map(|title| style(title).dim().to_string()).collect()));
+            table.row(indented(
+                section
+                    .columns
+                    .iter()
+                    .map(|title| style(title).dim().to_string())
+                    .collect(),
+            ));
         }
         for row in &section.rows {
             table.row(indented(
-                row.iter().map(|(Text(cell) | Code(cell) | Advice(cell))| cell.clone()).collect(),
+                row.iter()
+                    .map(|(Text(cell) | Code(cell) | Advice(cell))| cell.clone())
+                    .collect(),
             ));
         }
-        let footnote = section.footnote().map(|note| format!("\n  {note}")).unwrap_or_default();
-        parts.push(format!("{}\n{}{footnote}", style(section.title).bold(), table.render(width)));
+        let footnote = section
+            .footnote()
+            .map(|note| format!("\n  {note}"))
+            .unwrap_or_default();
+        parts.push(format!(
+            "{}\n{}{footnote}",
+            style(section.title).bold(),
+            table.render(width)
+        ));
     }
     parts.join("\n\n")
 }
@@ -80,12 +114,20 @@ pub fn markdown(report: &Report<'_>, named: bool, clock: &Clock) -> String {
         Advice(advice) => strip_ansi_codes(advice).into_owned(),
     };
     let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
-    let mut parts = vec![format!("## {} (run {})", inert(&name(&report.run.title)), report.run.id)];
+    let mut parts = vec![format!(
+        "## {} (run {})",
+        inert(&name(&report.run.title)),
+        report.run.id
+    )];
     parts.extend(summary(report, clock).iter().map(inert));
     for section in sections(report, named, clock) {
-        let rows = section.rows.iter().map(|row| row.iter().map(cell).collect::<Vec<_>>());
+        let rows = section
+            .rows
+            .iter()
+            .map(|row| row.iter().map(cell).collect::<Vec<_>>());
         let lines: Vec<_> = if section.columns.is_empty() {
-            rows.map(|cells| format!("- {}", cells.join(": "))).collect()
+            rows.map(|cells| format!("- {}", cells.join(": ")))
+                .collect()
         } else {
             let titles = section.columns.iter().map(ToString::to_string).collect();
             [titles, vec!["---".to_owned(); section.columns.len()]]
@@ -101,10 +143,24 @@ pub fn markdown(report: &Report<'_>, named: bool, clock: &Clock) -> String {
 }
 
 fn summary(Report { run, .. }: &Report<'_>, clock: &Clock) -> Vec<String> {
-    let unverified = if run.verified { "" } else { " · unverified (no gates)" };
-    let totals = format!("{} · on {}{unverified}", status::totals(run, clock), name(&run.branch));
-    let now = run.active.iter().map(|active| format!("now {}", status::activity(active, clock)));
-    [status::standing(run), totals].into_iter().chain(now).collect()
+    let unverified = if run.verified {
+        ""
+    } else {
+        " · unverified (no gates)"
+    };
+    let totals = format!(
+        "{} · on {}{unverified}",
+        status::totals(run, clock),
+        name(&run.branch)
+    );
+    let now = run
+        .active
+        .iter()
+        .map(|active| format!("now {}", status::activity(active, clock)));
+    [status::standing(run), totals]
+        .into_iter()
+        .chain(now)
+        .collect()
 }
 
 /// Those that have something to say, the most pressing first.
@@ -112,62 +168,138 @@ fn sections(report: &Report<'_>, named: bool, clock: &Clock) -> Vec<Section> {
     let when = |at| Text(clock.date(at));
     let blocked = report.run.blocked.iter().map(|work| {
         let saved = Code(work.saved.as_ref().map(prose).unwrap_or_default());
-        [story(work.story.as_ref()), saved, Text(format!("{}: {}", name(&work.title), prose(&work.reason)))]
+        [
+            story(work.story.as_ref()),
+            saved,
+            Text(format!("{}: {}", name(&work.title), prose(&work.reason))),
+        ]
     });
     let done = report.done.iter().map(|done| {
-        [when(done.at), story(done.story.as_ref()), Code(done.commit.short().into()), Text(name(&done.title))]
+        [
+            when(done.at),
+            story(done.story.as_ref()),
+            Code(done.commit.short().into()),
+            Text(name(&done.title)),
+        ]
     });
     let tests = report.test_changes.iter().map(|change| {
-        [when(change.at), story(change.story.as_ref()), Text(fate(&change.fate)), Text(finding(change))]
+        [
+            when(change.at),
+            story(change.story.as_ref()),
+            Text(fate(&change.fate)),
+            Text(finding(change)),
+        ]
     });
     let votes = report.votes.iter().map(|vote| {
         let why = prose(format!("{}: {}", vote.proposer, vote.reason));
         let why = Text(why.trim_end_matches(':').to_owned());
         let action = Text(name(event::power(&vote.power)));
-        [when(vote.at), Code(name(vote.id.as_str())), action, Text(votes::result(vote)), why]
+        [
+            when(vote.at),
+            Code(name(vote.id.as_str())),
+            action,
+            Text(votes::result(vote)),
+            why,
+        ]
     });
-    let waits =
-        report.waits.iter().map(|wait| [when(wait.from), Text(length(wait, clock)), Text(cause(wait))]);
-    let notices = report.notices.iter().map(|notice| [when(notice.at), Text(prose(&notice.text))]);
-    let by_story = report
-        .by_story
+    let waits = report.waits.iter().map(|wait| {
+        [
+            when(wait.from),
+            Text(length(wait, clock)),
+            Text(cause(wait)),
+        ]
+    });
+    let notices = report
+        .notices
         .iter()
-        .map(|share| costs(share.name.map_or_else(|| Text("other".to_owned()), |id| story(Some(id))), share));
-    let by_step = report.by_step.iter().map(|share| costs(Text(share.name.to_owned()), share));
+        .map(|notice| [when(notice.at), Text(prose(&notice.text))]);
+    let by_story = report.by_story.iter().map(|share| {
+        costs(
+            share
+                .name
+                .map_or_else(|| Text("other".to_owned()), |id| story(Some(id))),
+            share,
+        )
+    });
+    let by_step = report
+        .by_step
+        .iter()
+        .map(|share| costs(Text(share.name.to_owned()), share));
     let all = [
         Section::new("Needs a decision", &[], decisions(report, named)),
         Section::new("Blocked", &["Story", "Saved as", "Why"], blocked),
         Section::new("Done", &["When", "Story", "Commit", "Title"], done),
-        Section::new("Changes to tests", &["When", "Story", "Fate", "Finding"], tests),
-        Section::new("Votes and overrides", &["When", "Vote", "Action", "Outcome", "Why"], votes),
+        Section::new(
+            "Changes to tests",
+            &["When", "Story", "Fate", "Finding"],
+            tests,
+        ),
+        Section::new(
+            "Votes and overrides",
+            &["When", "Vote", "Action", "Outcome", "Why"],
+            votes,
+        ),
         Section::new("Waits", &["From", "For", "Why"], waits),
         Section::new("Notices", &["When", "What"], notices),
         Section::new(
             "Who pays",
             &[],
-            report.accounts.iter().map(|account| [Text(billing::account(account))]),
+            report
+                .accounts
+                .iter()
+                .map(|account| [Text(billing::account(account))]),
         ),
-        Section::new("Time and cost by story", &["Story", "Steps", "Time", "Cost"], by_story),
-        Section::new("Time and cost by step", &["Step", "Steps", "Time", "Cost"], by_step),
+        Section::new(
+            "Time and cost by story",
+            &["Story", "Steps", "Time", "Cost"],
+            by_story,
+        ),
+        Section::new(
+            "Time and cost by step",
+            &["Step", "Steps", "Time", "Cost"],
+            by_step,
+        ),
     ];
-    all.into_iter().filter(|section| !section.rows.is_empty()).collect()
+    all.into_iter()
+        .filter(|section| !section.rows.is_empty())
+        .collect()
 }
 
-fn decisions(&Report { run, needs_decision, .. }: &Report<'_>, named: bool) -> Vec<[Cell; 2]> {
+fn decisions(
+    &Report {
+        run,
+        needs_decision,
+        ..
+    }: &Report<'_>,
+    named: bool,
+) -> Vec<[Cell; 2]> {
     let fact = |label: &str, cell| [Text(label.to_owned()), cell];
     let mut rows = Vec::new();
     for (index, question) in run.questions.iter().enumerate() {
         let options = question.options.iter().map(|option| {
-            let mark = if option.letter == question.default { "*" } else { "" };
+            let mark = if option.letter == question.default {
+                "*"
+            } else {
+                ""
+            };
             format!(" {}{mark}) {}", option.letter, option.text)
         });
         let asked = prose(question.text.clone() + &options.collect::<String>());
         rows.push(fact(&format!("question {}", index + 1), Text(asked)));
     }
-    rows.extend(run.to_approve.iter().map(|file| fact("plan", Code(path(file)))));
-    rows.extend(run.gates_to_approve.iter().map(|gate| fact("gate", Code(prose(&gate.command)))));
+    rows.extend(
+        run.to_approve
+            .iter()
+            .map(|file| fact("plan", Code(path(file)))),
+    );
+    rows.extend(
+        run.gates_to_approve
+            .iter()
+            .map(|gate| fact("gate", Code(prose(&gate.command)))),
+    );
     if run.blocked.iter().any(|work| work.story.is_some()) {
-        let advice = "`ralph resume --retry STORY` tries a story again, and `ralph drop STORY` gives it up";
+        let advice =
+            "`ralph resume --retry STORY` tries a story again, and `ralph drop STORY` gives it up";
         rows.push(fact("blocked work", Advice(advice.to_owned())));
     }
     if needs_decision && run.state != State::Running {
@@ -211,6 +343,14 @@ pub fn cause(Wait { kind, reason, .. }: &Wait) -> String {
 }
 
 fn costs<K>(name: Cell, share: &Share<K>) -> [Cell; 4] {
-    let (time, cost) = (seconds(Duration::from_millis(share.worked_ms)), spend(&share.usage));
-    [name, Text(share.steps.to_string()), Text(time), Text(cost.unwrap_or_else(|| "-".to_owned()))]
+    let (time, cost) = (
+        seconds(Duration::from_millis(share.worked_ms)),
+        spend(&share.usage),
+    );
+    [
+        name,
+        Text(share.steps.to_string()),
+        Text(time),
+        Text(cost.unwrap_or_else(|| "-".to_owned())),
+    ]
 }

@@ -13,7 +13,9 @@ pub struct Table {
 
 impl Table {
     pub fn headed<const N: usize>(titles: [&str; N]) -> Self {
-        Self { rows: vec![titles.map(|title| style(title).bold().to_string()).into()] }
+        Self {
+            rows: vec![titles.map(|title| style(title).bold().to_string()).into()],
+        }
     }
 
     pub fn row(&mut self, cells: impl Into<Vec<String>>) {
@@ -39,16 +41,26 @@ impl Table {
             let pad = |(cell, width): (&String, &usize)| {
                 pad_str(cell, *width, Alignment::Left, None).into_owned() + GAP
             };
-            Some(hang(&cells.iter().zip(&widths).map(pad).collect::<String>(), last, width))
+            Some(hang(
+                &cells.iter().zip(&widths).map(pad).collect::<String>(),
+                last,
+                width,
+            ))
         };
-        self.rows.iter().filter_map(line).collect::<Vec<_>>().join("\n")
+        self.rows
+            .iter()
+            .filter_map(line)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }
 
 /// `text` after `lead`, broken between words so that it stays clear of the lead's columns.
 pub fn hang(lead: &str, text: &str, width: Option<usize>) -> String {
     let indent = measure_text_width(lead);
-    let room = width.map(|width| width.saturating_sub(indent)).filter(|&room| room >= NARROWEST);
+    let room = width
+        .map(|width| width.saturating_sub(indent))
+        .filter(|&room| room >= NARROWEST);
     let mut hung = lead.to_owned();
     let mut used = 0;
     for word in text.split(' ') {
@@ -73,9 +85,18 @@ mod tests {
     #[test]
     fn columns_align_by_what_is_seen_and_the_last_wraps_only_on_a_terminal() {
         let mut table = Table::default();
-        table.row(["任務".to_owned(), "one two three four five six seven".to_owned()]);
+        table.row([
+            "任務".to_owned(),
+            "one two three four five six seven".to_owned(),
+        ]);
         table.row(["a".to_owned(), String::new()]);
-        assert_eq!(table.render(None), "任務  one two three four five six seven\na");
-        assert_eq!(table.render(Some(30)), "任務  one two three four five\n      six seven\na");
+        assert_eq!(
+            table.render(None),
+            "任務  one two three four five six seven\na"
+        );
+        assert_eq!(
+            table.render(Some(30)),
+            "任務  one two three four five\n      six seven\na"
+        );
     }
 }

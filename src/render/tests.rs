@@ -22,23 +22,45 @@ const MINUTE_AGO: Timestamp = Timestamp::constant(1_799_999_940, 0);
 const HOSTILE: &str = "red\x1b[31m\x1b]0;title\x07\r\nline";
 
 pub fn clock() -> Clock {
-    Clock { now: NOW, zone: TimeZone::UTC }
+    Clock {
+        now: NOW,
+        zone: TimeZone::UTC,
+    }
 }
 
 pub fn record(event: Event) -> Record {
-    Record { seq: 1, at: MINUTE_AGO, run: "r-1".into(), worked_ms: 0, event }
+    Record {
+        seq: 1,
+        at: MINUTE_AGO,
+        run: "r-1".into(),
+        worked_ms: 0,
+        event,
+    }
 }
 
 fn ballot(member: Member, round: u8, vote: Choice, by: Voice) -> Ballot {
-    Ballot { member, round, vote, by, reason: format!("{member}'s reason") }
+    Ballot {
+        member,
+        round,
+        vote,
+        by,
+        reason: format!("{member}'s reason"),
+    }
 }
 
 /// A vote on a kill, on which alpha and beta agree by rule.
 pub fn kill_vote(choice: Choice) -> Event {
     let (id, run, reason) = ("v-1".into(), "r-1".into(), "stalled".into());
-    let proposal =
-        Proposal { id, run, attempt: Some(AttemptId(1)), power: Power::Kill, reason, subject: None };
-    let ballots = [Member::Alpha, Member::Beta].map(|member| ballot(member, 1, choice, Voice::Rules));
+    let proposal = Proposal {
+        id,
+        run,
+        attempt: Some(AttemptId(1)),
+        power: Power::Kill,
+        reason,
+        subject: None,
+    };
+    let ballots =
+        [Member::Alpha, Member::Beta].map(|member| ballot(member, 1, choice, Voice::Rules));
     Event::VoteClosed(Box::new(Decision::reach(&proposal, &ballots, NOW).unwrap()))
 }
 
@@ -66,7 +88,11 @@ pub fn running() -> RunStatus {
         state: State::Running,
         reason: String::new(),
         active: vec![active],
-        stories: StoryCounts { total: 4, done: 1, blocked: 1 },
+        stories: StoryCounts {
+            total: 4,
+            done: 1,
+            blocked: 1,
+        },
         blocked: vec![BlockedWork {
             story: Some("US-2".into()),
             title: "Take payments".into(),
@@ -79,7 +105,12 @@ pub fn running() -> RunStatus {
         prds: None,
         verified: true,
         turns: 5,
-        usage: Usage { input_tokens: 40_000, output_tokens: 5_000, cost_usd: 1.5, estimated: false },
+        usage: Usage {
+            input_tokens: 40_000,
+            output_tokens: 5_000,
+            cost_usd: 1.5,
+            estimated: false,
+        },
         started: MINUTE_AGO,
         updated: MINUTE_AGO,
         worked_ms: 600_000,
@@ -112,19 +143,28 @@ pub fn vote() -> VoteEntry {
         outcome: Outcome::Passed,
         closed_at: Some(MINUTE_AGO + SignedDuration::from_secs(42)),
         applied: true,
-        effect: Some(Effect { done: "ended attempt 2 of US-3".into(), undo: Some("ralph resume".into()) }),
+        effect: Some(Effect {
+            done: "ended attempt 2 of US-3".into(),
+            undo: Some("ralph resume".into()),
+        }),
         note: None,
     }
 }
 
 fn opening(settings: Settings) -> String {
-    let plan = Plan { stories: vec![Story::new("US-1", "List goods")], ..Plan::default() };
+    let plan = Plan {
+        stories: vec![Story::new("US-1", "List goods")],
+        ..Plan::default()
+    };
     let launch = Launch {
         project: "/home/a/shop".into(),
         branch: "ralph/shop".into(),
         options: RunOptions::default(),
         settings,
-        goal: Goal::Stories { file: "prd.json".into(), plan },
+        goal: Goal::Stories {
+            file: "prd.json".into(),
+            plan,
+        },
         warnings: vec!["ralph.yml:3: `tui` has no effect here".into()],
         nothing_to_do: false,
     };
@@ -133,8 +173,18 @@ fn opening(settings: Settings) -> String {
 
 #[test]
 fn the_opening_names_the_rules_in_force() {
-    let gates = vec![Gate::new("lint", "cargo clippy"), Gate::new("test", "cargo test")];
-    assert_snapshot!("opening", opening(Settings { gates, gates_detected: true, ..Settings::default() }));
+    let gates = vec![
+        Gate::new("lint", "cargo clippy"),
+        Gate::new("test", "cargo test"),
+    ];
+    assert_snapshot!(
+        "opening",
+        opening(Settings {
+            gates,
+            gates_detected: true,
+            ..Settings::default()
+        })
+    );
     assert!(opening(Settings::default()).contains("unverified"));
 }
 
@@ -150,12 +200,33 @@ fn a_run_is_told_story_by_story_without_its_bookkeeping() {
         log: StepId(4),
         symptom: None,
     }));
-    let result = TurnResult::Claimed { summary: "Some prose.\nAll tests pass.".into() };
+    let result = TurnResult::Claimed {
+        summary: "Some prose.\nAll tests pass.".into(),
+    };
     let events = [
-        Event::AttemptBegun { lane, subject: Subject::Story(story.clone()), number: 1, dir: "/p".into() },
-        Event::StepStarted { lane, step: Step::Implement, agent: Some("claude".into()) },
-        Event::TurnEnded { lane, agent: "claude".into(), result, usage: running().usage, allowance: None },
-        Event::AttemptEnded { lane, setback, failed: true },
+        Event::AttemptBegun {
+            lane,
+            subject: Subject::Story(story.clone()),
+            number: 1,
+            dir: "/p".into(),
+        },
+        Event::StepStarted {
+            lane,
+            step: Step::Implement,
+            agent: Some("claude".into()),
+        },
+        Event::TurnEnded {
+            lane,
+            agent: "claude".into(),
+            result,
+            usage: running().usage,
+            allowance: None,
+        },
+        Event::AttemptEnded {
+            lane,
+            setback,
+            failed: true,
+        },
         kill_vote(Choice::Approve),
         Event::Accepted {
             lane,
@@ -166,8 +237,14 @@ fn a_run_is_told_story_by_story_without_its_bookkeeping() {
         },
     ];
     let mut lanes = event::Lanes::default();
-    let tell =
-        |record: Record| event::headline(&record, lanes.label(&record.event).as_deref(), &clock(), None);
+    let tell = |record: Record| {
+        event::headline(
+            &record,
+            lanes.label(&record.event).as_deref(),
+            &clock(),
+            None,
+        )
+    };
     let lines: Vec<_> = events.into_iter().map(record).filter_map(tell).collect();
     assert_snapshot!("headlines", strip_ansi_codes(&lines.join("\n")));
 }
@@ -176,10 +253,25 @@ fn a_run_is_told_story_by_story_without_its_bookkeeping() {
 fn rivals_that_work_at_once_are_told_apart() {
     let (lane, mut lanes) = (LaneId::CHECKOUT, event::Lanes::default());
     for (story, label) in [(Some("US-1".into()), "US-1, sqlite"), (None, "sqlite")] {
-        let contest = Contest { story, question: "Which store?".into() };
-        let subject = Subject::Approach { contest, name: "sqlite".into() };
-        lanes.label(&Event::AttemptBegun { lane, subject, number: 1, dir: "/p".into() });
-        let gates = Event::StepStarted { lane, step: Step::Gates, agent: None };
+        let contest = Contest {
+            story,
+            question: "Which store?".into(),
+        };
+        let subject = Subject::Approach {
+            contest,
+            name: "sqlite".into(),
+        };
+        lanes.label(&Event::AttemptBegun {
+            lane,
+            subject,
+            number: 1,
+            dir: "/p".into(),
+        });
+        let gates = Event::StepStarted {
+            lane,
+            step: Step::Gates,
+            agent: None,
+        };
         assert_eq!(lanes.label(&gates).as_deref(), Some(label));
     }
 }
@@ -192,7 +284,10 @@ fn the_last_lines_say_what_is_blocked_and_how_to_go_on() {
         active: Vec::new(),
         ..running()
     };
-    assert_snapshot!("summary", strip_ansi_codes(&status::summary(&run, true, &clock(), None)));
+    assert_snapshot!(
+        "summary",
+        strip_ansi_codes(&status::summary(&run, true, &clock(), None))
+    );
 }
 
 #[test]
@@ -207,9 +302,22 @@ fn the_vote_log_is_a_table_and_a_vote_is_shown_in_full() {
         ballots,
         ..vote()
     };
-    let log = [vote(), pause, VoteEntry { applied: false, ..vote() }];
-    assert_snapshot!("votes", strip_ansi_codes(&votes::table(&log, &clock(), None)));
-    assert_snapshot!("vote", strip_ansi_codes(&votes::detail(&vote(), &clock(), None)));
+    let log = [
+        vote(),
+        pause,
+        VoteEntry {
+            applied: false,
+            ..vote()
+        },
+    ];
+    assert_snapshot!(
+        "votes",
+        strip_ansi_codes(&votes::table(&log, &clock(), None))
+    );
+    assert_snapshot!(
+        "vote",
+        strip_ansi_codes(&votes::detail(&vote(), &clock(), None))
+    );
 }
 
 #[test]
@@ -223,9 +331,17 @@ fn members_show_their_patrols_and_their_trouble() {
         next_patrol,
     };
     let (backend, unreachable) = ("codex".into(), Some("not logged in".into()));
-    let beta =
-        MemberStatus { name: Member::Beta, backend, unreachable, last_patrol: Some(MINUTE_AGO), next_patrol };
-    assert_snapshot!("members", strip_ansi_codes(&committee::members(&[alpha, beta], &clock(), None)));
+    let beta = MemberStatus {
+        name: Member::Beta,
+        backend,
+        unreachable,
+        last_patrol: Some(MINUTE_AGO),
+        next_patrol,
+    };
+    assert_snapshot!(
+        "members",
+        strip_ansi_codes(&committee::members(&[alpha, beta], &clock(), None))
+    );
 }
 
 #[test]
@@ -246,8 +362,13 @@ fn foreign_text_cannot_command_the_terminal() {
         ..running()
     };
     let evidence = [(hostile(), HOSTILE.into())].into_iter().collect();
-    let vote =
-        VoteEntry { proposer: hostile(), reason: hostile(), note: Some(hostile()), evidence, ..vote() };
+    let vote = VoteEntry {
+        proposer: hostile(),
+        reason: hostile(),
+        note: Some(hostile()),
+        evidence,
+        ..vote()
+    };
     for shown in [
         status::summary(&run, false, &clock(), None),
         status::list(&[run], true, &clock(), None),
@@ -256,7 +377,9 @@ fn foreign_text_cannot_command_the_terminal() {
         event::sentence(&Event::Notice { text: hostile() }, Some(HOSTILE), &clock()),
     ] {
         assert!(
-            shown.contains("red") && !shown.contains("red\x1b[31m") && !shown.contains(['\x07', '\r']),
+            shown.contains("red")
+                && !shown.contains("red\x1b[31m")
+                && !shown.contains(['\x07', '\r']),
             "{shown:?}"
         );
     }

@@ -116,7 +116,10 @@ pub struct Notice {
 impl Stretch {
     /// Its length without pauses. A step that is running has lasted until the run had worked `so_far`.
     pub fn worked_ms(&self, so_far: u64) -> u64 {
-        self.worked.1.unwrap_or(so_far).saturating_sub(self.worked.0)
+        self.worked
+            .1
+            .unwrap_or(so_far)
+            .saturating_sub(self.worked.0)
     }
 }
 
@@ -132,10 +135,16 @@ impl History {
             Event::Created(launch) => self.add_accounts(&launch.settings),
             Event::Configured { settings } => self.add_accounts(settings),
             Event::Spending { lane, usage } => {
-                self.running.get(lane).into_iter().for_each(|&place| self.steps[place].usage = *usage);
+                self.running
+                    .get(lane)
+                    .into_iter()
+                    .for_each(|&place| self.steps[place].usage = *usage);
             }
             Event::MemberSpent { usage, .. } => self.member_costs.push((record.at, *usage)),
-            Event::Notice { text } => self.notices.push(Notice { at: record.at, text: text.clone() }),
+            Event::Notice { text } => self.notices.push(Notice {
+                at: record.at,
+                text: text.clone(),
+            }),
             _ => {}
         }
         (self.seq, self.last_at) = (record.seq, record.at);
@@ -157,11 +166,16 @@ impl History {
             Event::Held { lane, .. } => Some((*lane, Step::Vote)),
             _ => None,
         };
-        let is_over = |lane: LaneId| event.ends_step(lane) || begun.is_some_and(|(next, _)| next == lane);
+        let is_over =
+            |lane: LaneId| event.ends_step(lane) || begun.is_some_and(|(next, _)| next == lane);
         for (_, place) in self.running.extract_if(.., |&lane, _| is_over(lane)) {
             let step = &mut self.steps[place];
             // An interruption is recorded only once the executor is back.
-            step.to = Some(if *event == Event::Interrupted { self.last_at } else { record.at });
+            step.to = Some(if *event == Event::Interrupted {
+                self.last_at
+            } else {
+                record.at
+            });
             step.worked.1 = Some(record.worked_ms);
             step.failed = is_failure(event);
             if let Event::TurnEnded { usage, .. } = event {
@@ -174,7 +188,11 @@ impl History {
                 id: StepId(record.seq),
                 step,
                 story: story.cloned(),
-                title: self.titles.get(&lane).filter(|_| step != Step::Baseline).map(name),
+                title: self
+                    .titles
+                    .get(&lane)
+                    .filter(|_| step != Step::Baseline)
+                    .map(name),
                 from: record.at,
                 to: None,
                 usage: Usage::default(),
@@ -186,16 +204,31 @@ impl History {
     }
 
     fn time_waits(&mut self, record: &Record) {
-        let open = self.waits.last().filter(|wait| wait.to.is_none()).map(|wait| wait.kind);
+        let open = self
+            .waits
+            .last()
+            .filter(|wait| wait.to.is_none())
+            .map(|wait| wait.kind);
         let (mut from, mut to) = (record.at, None);
         let next = match &record.event {
-            Event::Waiting { reason, needs_person, .. } => {
-                Some((if *needs_person { WaitKind::Person } else { WaitKind::Agent }, reason.clone()))
-            }
+            Event::Waiting {
+                reason,
+                needs_person,
+                ..
+            } => Some((
+                if *needs_person {
+                    WaitKind::Person
+                } else {
+                    WaitKind::Agent
+                },
+                reason.clone(),
+            )),
             Event::Paused { by, reason, .. } if reason.is_empty() => {
                 Some((WaitKind::Pause, format!("by {by}")))
             }
-            Event::Paused { by, reason, .. } => Some((WaitKind::Pause, format!("by {by}: {reason}"))),
+            Event::Paused { by, reason, .. } => {
+                Some((WaitKind::Pause, format!("by {by}: {reason}")))
+            }
             Event::Ended(ending) if ending.state != State::Done => {
                 Some((WaitKind::Person, ending.reason.clone()))
             }
@@ -210,13 +243,21 @@ impl History {
         if let Some(wait) = self.waits.last_mut() {
             wait.to.get_or_insert(record.at);
         }
-        self.waits.extend(next.map(|(kind, reason)| Wait { kind, from, to, reason }));
+        self.waits.extend(next.map(|(kind, reason)| Wait {
+            kind,
+            from,
+            to,
+            reason,
+        }));
     }
 
     fn follow_tests(&mut self, record: &Record, story: Option<&StoryId>) {
         let (lane, fate) = match &record.event {
             Event::Audited { lane, bend } => {
-                self.unjudged.entry(*lane).or_default().push(self.test_changes.len());
+                self.unjudged
+                    .entry(*lane)
+                    .or_default()
+                    .push(self.test_changes.len());
                 let (story, suspicion) = (story.cloned(), bend.clone());
                 return self.test_changes.push(TestChange {
                     at: record.at,
@@ -226,13 +267,15 @@ impl History {
                 });
             }
             Event::Accepted { lane, commit, .. } => (Some(*lane), Fate::Committed(commit.clone())),
-            Event::Blocked { lane, .. } | Event::Undone { lane, .. } | Event::Dismantled { lane, .. } => {
-                (Some(*lane), Fate::Undone)
-            }
+            Event::Blocked { lane, .. }
+            | Event::Undone { lane, .. }
+            | Event::Dismantled { lane, .. } => (Some(*lane), Fate::Undone),
             Event::Rewound { .. } => (None, Fate::Undone),
             _ => return,
         };
-        let judged = self.unjudged.extract_if(.., |held, _| lane.is_none_or(|lane| lane == *held));
+        let judged = self
+            .unjudged
+            .extract_if(.., |held, _| lane.is_none_or(|lane| lane == *held));
         for place in judged.flat_map(|(_, places)| places) {
             self.test_changes[place].fate = fate.clone();
         }
@@ -242,29 +285,57 @@ impl History {
         match &record.event {
             Event::Created(launch) => match &launch.goal {
                 Goal::Stories { plan, .. } => self.plan = plan.clone(),
-                Goal::Planned(venture) if let Start::Roadmap(chart) = &venture.start => self.chart(chart),
+                Goal::Planned(venture) if let Start::Roadmap(chart) = &venture.start => {
+                    self.chart(chart)
+                }
                 _ => {}
             },
             Event::Charted(chart) => self.chart(chart),
             Event::PlanChanged { plan } => self.replan(Some(plan)),
             Event::PlanEdited(edit) => self.plan.edit(edit),
             Event::AttemptBegun { lane, subject, .. } => {
-                self.titles.insert(*lane, subject.title().unwrap_or_else(|| subject.name().to_owned()));
+                self.titles.insert(
+                    *lane,
+                    subject.title().unwrap_or_else(|| subject.name().to_owned()),
+                );
             }
-            Event::Accepted { lane, story, commit, .. } => {
+            Event::Accepted {
+                lane,
+                story,
+                commit,
+                ..
+            } => {
                 story.iter().for_each(|story| self.mark(story, true));
                 let title = self.titles.get(lane).cloned().unwrap_or_default();
                 let (story, commit) = (story.clone(), commit.clone());
-                self.checkpoints.push(Checkpoint { at: record.at, story, title, commit, kept: true });
+                self.checkpoints.push(Checkpoint {
+                    at: record.at,
+                    story,
+                    title,
+                    commit,
+                    kept: true,
+                });
             }
             Event::Dropped { story, .. } => {
                 self.mark(story, false);
-                let of_story = self.checkpoints.iter_mut().filter(|done| done.story.as_ref() == Some(story));
+                let of_story = self
+                    .checkpoints
+                    .iter_mut()
+                    .filter(|done| done.story.as_ref() == Some(story));
                 of_story.for_each(|done| done.kept = false);
             }
-            Event::OrderUndone { story: Some(story), .. } => {
-                let is_done = self.plan.stories.iter().any(|listed| listed.id == *story && listed.done);
-                let latest = self.checkpoints.iter_mut().rfind(|done| done.story.as_ref() == Some(story));
+            Event::OrderUndone {
+                story: Some(story), ..
+            } => {
+                let is_done = self
+                    .plan
+                    .stories
+                    .iter()
+                    .any(|listed| listed.id == *story && listed.done);
+                let latest = self
+                    .checkpoints
+                    .iter_mut()
+                    .rfind(|done| done.story.as_ref() == Some(story));
                 latest.into_iter().for_each(|done| done.kept = is_done);
             }
             Event::Rewound { base, done, .. } => self.rewind(base, done),
@@ -279,10 +350,18 @@ impl History {
 
     /// A roadmap's task file holds one PRD at a time, so the finished stories of earlier ones are kept.
     fn replan(&mut self, in_hand: Option<&Plan>) {
-        let earlier = std::mem::replace(&mut self.plan, in_hand.cloned().unwrap_or_default()).stories;
+        let earlier =
+            std::mem::replace(&mut self.plan, in_hand.cloned().unwrap_or_default()).stories;
         if self.roadmap.is_some() {
-            let listed: HashSet<_> = self.plan.stories.iter().map(|story| story.id.clone()).collect();
-            let finished = earlier.into_iter().filter(|story| story.done && !listed.contains(&story.id));
+            let listed: HashSet<_> = self
+                .plan
+                .stories
+                .iter()
+                .map(|story| story.id.clone())
+                .collect();
+            let finished = earlier
+                .into_iter()
+                .filter(|story| story.done && !listed.contains(&story.id));
             self.plan.stories.splice(0..0, finished);
         }
     }
@@ -295,8 +374,14 @@ impl History {
 
     /// A rollback can itself be rolled back, so a checkpoint that was lost may return.
     fn rewind(&mut self, base: &Oid, done: &[StoryId]) {
-        self.plan.stories.iter_mut().for_each(|story| story.done = done.contains(&story.id));
-        let tip = self.checkpoints.iter().rposition(|checkpoint| checkpoint.commit == *base);
+        self.plan
+            .stories
+            .iter_mut()
+            .for_each(|story| story.done = done.contains(&story.id));
+        let tip = self
+            .checkpoints
+            .iter()
+            .rposition(|checkpoint| checkpoint.commit == *base);
         let mut unplaced: Vec<_> = done.iter().collect();
         for (place, checkpoint) in self.checkpoints.iter_mut().enumerate().rev() {
             let is_later = tip.map_or(done.is_empty(), |tip| place > tip);
@@ -312,7 +397,10 @@ impl History {
 /// Whether the step that `event` ends went wrong.
 fn is_failure(event: &Event) -> bool {
     match event {
-        Event::TurnEnded { result: TurnResult::Reviewed(verdict), .. } => !verdict.pass,
+        Event::TurnEnded {
+            result: TurnResult::Reviewed(verdict),
+            ..
+        } => !verdict.pass,
         Event::TurnEnded { result, .. } => matches!(
             result,
             TurnResult::GaveUp { .. }

@@ -56,19 +56,48 @@ impl<'a> Report<'a> {
         since: Option<Timestamp>,
     ) -> Self {
         let is_recent = |at: Timestamp| since.is_none_or(|since| since <= at);
-        let steps = || history.steps.iter().filter(move |step| step.to.is_none_or(is_recent));
-        let members = || history.member_costs.iter().filter(move |(at, _)| is_recent(*at));
+        let steps = || {
+            history
+                .steps
+                .iter()
+                .filter(move |step| step.to.is_none_or(is_recent))
+        };
+        let members = || {
+            history
+                .member_costs
+                .iter()
+                .filter(move |(at, _)| is_recent(*at))
+        };
         let cost = |step: &Stretch| (step.worked_ms(run.worked_ms), step.usage);
         let stories = steps().map(|step| (step.story.as_ref(), cost(step)));
         let kinds = steps().map(|step| (step.step.name(), cost(step)));
         Self {
             run,
             needs_decision: needs_decision(run, history),
-            done: history.checkpoints.iter().filter(|done| done.kept && is_recent(done.at)).collect(),
-            test_changes: history.test_changes.iter().filter(|change| is_recent(change.at)).collect(),
-            votes: votes.iter().filter(|vote| vote.closed_at.is_none_or(is_recent)).collect(),
-            waits: history.waits.iter().filter(|wait| wait.to.is_none_or(is_recent)).collect(),
-            notices: history.notices.iter().filter(|notice| is_recent(notice.at)).collect(),
+            done: history
+                .checkpoints
+                .iter()
+                .filter(|done| done.kept && is_recent(done.at))
+                .collect(),
+            test_changes: history
+                .test_changes
+                .iter()
+                .filter(|change| is_recent(change.at))
+                .collect(),
+            votes: votes
+                .iter()
+                .filter(|vote| vote.closed_at.is_none_or(is_recent))
+                .collect(),
+            waits: history
+                .waits
+                .iter()
+                .filter(|wait| wait.to.is_none_or(is_recent))
+                .collect(),
+            notices: history
+                .notices
+                .iter()
+                .filter(|notice| is_recent(notice.at))
+                .collect(),
             accounts: &history.accounts,
             by_story: shares(stories.chain(members().map(|&(_, usage)| (None, (0, usage))))),
             by_step: shares(kinds.chain(members().map(|&(_, usage)| (COMMITTEE, (0, usage))))),
@@ -82,7 +111,11 @@ fn needs_decision(run: &RunStatus, history: &History) -> bool {
         State::Done => false,
         State::Running => !run.blocked.is_empty(),
         State::Waiting => {
-            !run.blocked.is_empty() || history.waits.last().is_some_and(|wait| wait.kind == WaitKind::Person)
+            !run.blocked.is_empty()
+                || history
+                    .waits
+                    .last()
+                    .is_some_and(|wait| wait.kind == WaitKind::Person)
         }
         _ => true,
     }
@@ -93,7 +126,12 @@ fn shares<K: Copy + Eq + Hash>(costs: impl Iterator<Item = (K, (u64, Usage))>) -
     let (mut shares, mut places) = (Vec::new(), HashMap::new());
     for (name, (worked_ms, usage)) in costs {
         let place = *places.entry(name).or_insert_with(|| {
-            shares.push(Share { name, steps: 0, worked_ms: 0, usage: Usage::default() });
+            shares.push(Share {
+                name,
+                steps: 0,
+                worked_ms: 0,
+                usage: Usage::default(),
+            });
             shares.len() - 1
         });
         let share = &mut shares[place];

@@ -16,7 +16,12 @@ use crate::render;
 use crate::render::tests::{clock, record, running, vote};
 
 const LANE: LaneId = LaneId::CHECKOUT;
-const DOLLAR: Usage = Usage { input_tokens: 900, output_tokens: 100, cost_usd: 1.0, estimated: false };
+const DOLLAR: Usage = Usage {
+    input_tokens: 900,
+    output_tokens: 100,
+    cost_usd: 1.0,
+    estimated: false,
+};
 
 fn minute(n: usize) -> Timestamp {
     clock().now + SignedDuration::from_mins(i64::try_from(n).unwrap() - 60)
@@ -28,7 +33,12 @@ pub fn journal(events: Vec<Event>) -> Vec<Record> {
     let stamp = |(n, event): (usize, Event)| {
         worked_ms += if paused { 0 } else { 60_000 };
         paused = matches!(event, Event::Paused { .. });
-        Record { seq: n as u64 + 1, at: minute(n), worked_ms, ..record(event) }
+        Record {
+            seq: n as u64 + 1,
+            at: minute(n),
+            worked_ms,
+            ..record(event)
+        }
     };
     events.into_iter().enumerate().map(stamp).collect()
 }
@@ -42,60 +52,145 @@ pub fn fold(events: Vec<Event>) -> History {
 }
 
 fn started(step: Step) -> Event {
-    Event::StepStarted { lane: LANE, step, agent: None }
+    Event::StepStarted {
+        lane: LANE,
+        step,
+        agent: None,
+    }
 }
 
 /// A story that is done in one turn, during which `meanwhile` happens.
 pub fn story(id: &str, title: &str, meanwhile: Vec<Event>) -> Vec<Event> {
     let subject = Subject::Story(Story::new(id, title));
-    let begun = Event::AttemptBegun { lane: LANE, subject, number: 1, dir: "/".into() };
-    let result = TurnResult::Claimed { summary: String::new() };
-    let ended = Event::TurnEnded { lane: LANE, agent: "a".into(), result, usage: DOLLAR, allowance: None };
+    let begun = Event::AttemptBegun {
+        lane: LANE,
+        subject,
+        number: 1,
+        dir: "/".into(),
+    };
+    let result = TurnResult::Claimed {
+        summary: String::new(),
+    };
+    let ended = Event::TurnEnded {
+        lane: LANE,
+        agent: "a".into(),
+        result,
+        usage: DOLLAR,
+        allowance: None,
+    };
     let (commit, tree) = (format!("commit-{id}").into(), "tree".into());
-    let accepted = Event::Accepted { lane: LANE, story: Some(id.into()), commit, tree, empty: false };
-    [vec![begun, started(Step::Implement)], meanwhile, vec![ended, started(Step::Commit), accepted]].concat()
+    let accepted = Event::Accepted {
+        lane: LANE,
+        story: Some(id.into()),
+        commit,
+        tree,
+        empty: false,
+    };
+    [
+        vec![begun, started(Step::Implement)],
+        meanwhile,
+        vec![ended, started(Step::Commit), accepted],
+    ]
+    .concat()
 }
 
 fn night() -> Vec<Event> {
     let by = Authority::Operator { user: "ada".into() };
     let pause = vec![
-        Event::Paused { by, reason: "tea".into(), review_at: None },
+        Event::Paused {
+            by,
+            reason: "tea".into(),
+            review_at: None,
+        },
         Event::Resumed { reopened: vec![] },
     ];
-    let bend = Bend { files: vec![], findings: vec!["test_a.py: 1 test fewer".into()], failure: None };
+    let bend = Bend {
+        files: vec![],
+        findings: vec!["test_a.py: 1 test fewer".into()],
+        failure: None,
+    };
     let between = vec![
-        Event::Audited { lane: LANE, bend: Some(bend) },
-        Event::Undone { lane: LANE, saved: None, tree: "tree".into() },
-        Event::MemberSpent { member: Member::Beta, usage: DOLLAR },
-        Event::Waiting { reason: "a usage limit".into(), until: minute(12), needs_person: false },
+        Event::Audited {
+            lane: LANE,
+            bend: Some(bend),
+        },
+        Event::Undone {
+            lane: LANE,
+            saved: None,
+            tree: "tree".into(),
+        },
+        Event::MemberSpent {
+            member: Member::Beta,
+            usage: DOLLAR,
+        },
+        Event::Waiting {
+            reason: "a usage limit".into(),
+            until: minute(12),
+            needs_person: false,
+        },
     ];
     let hostile = "<img src=x> | @all\n# [link](http://a.example)\x1b[2J";
-    [story("S1", "List goods", pause), between, story("S2", hostile, vec![])].concat()
+    [
+        story("S1", "List goods", pause),
+        between,
+        story("S2", hostile, vec![]),
+    ]
+    .concat()
 }
 
 #[test]
 fn a_night_is_told_for_the_terminal_and_in_inert_markdown() {
     let (run, history, votes) = (running(), fold(night()), [vote()]);
     let report = Report::new(&run, &history, &votes, None);
-    assert_snapshot!("terminal", strip_ansi_codes(&render::report::terminal(&report, false, &clock(), None)));
-    assert_snapshot!("markdown", render::report::markdown(&report, false, &clock()));
+    assert_snapshot!(
+        "terminal",
+        strip_ansi_codes(&render::report::terminal(&report, false, &clock(), None))
+    );
+    assert_snapshot!(
+        "markdown",
+        render::report::markdown(&report, false, &clock())
+    );
 }
 
 #[test]
 fn pauses_cost_no_time_and_the_shares_add_up() {
     let (run, history) = (running(), fold(night()));
     let report = Report::new(&run, &history, &[], None);
-    let steps: Vec<_> =
-        report.by_step.iter().map(|s| (s.name, s.worked_ms / 60_000, s.usage.tokens())).collect();
-    assert_eq!(steps, [("implement", 3, 2000), ("commit", 2, 0), ("committee", 0, 1000)]);
-    assert_eq!(report.by_story.iter().map(|share| share.usage.tokens()).sum::<u64>(), 3000);
+    let steps: Vec<_> = report
+        .by_step
+        .iter()
+        .map(|s| (s.name, s.worked_ms / 60_000, s.usage.tokens()))
+        .collect();
+    assert_eq!(
+        steps,
+        [
+            ("implement", 3, 2000),
+            ("commit", 2, 0),
+            ("committee", 0, 1000)
+        ]
+    );
+    assert_eq!(
+        report
+            .by_story
+            .iter()
+            .map(|share| share.usage.tokens())
+            .sum::<u64>(),
+        3000
+    );
     assert_eq!(report.test_changes[0].fate, Fate::Undone);
 }
 
 #[test]
 fn a_turn_that_a_crash_ended_keeps_its_cost_and_an_estimate_is_called_one() {
-    let usage = Usage { estimated: true, ..DOLLAR };
-    let events = vec![started(Step::Implement), Event::Spending { lane: LANE, usage }, Event::Interrupted];
+    let usage = Usage {
+        estimated: true,
+        ..DOLLAR
+    };
+    let events = vec![
+        started(Step::Implement),
+        Event::Spending { lane: LANE, usage },
+        Event::Interrupted,
+    ];
     let (run, history) = (running(), fold(events));
     let report = Report::new(&run, &history, &[], None);
     assert_eq!(report.by_step[0].usage, usage);
@@ -106,8 +201,22 @@ fn a_turn_that_a_crash_ended_keeps_its_cost_and_an_estimate_is_called_one() {
 fn a_period_keeps_what_reaches_into_it() {
     let (run, history) = (running(), fold(night()));
     let report = Report::new(&run, &history, &[], Some(minute(11)));
-    assert_eq!(report.done.iter().map(|done| done.commit.as_str()).collect::<Vec<_>>(), ["commit-S2"]);
-    assert_eq!(report.waits.iter().map(|wait| wait.kind).collect::<Vec<_>>(), [WaitKind::Agent]);
+    assert_eq!(
+        report
+            .done
+            .iter()
+            .map(|done| done.commit.as_str())
+            .collect::<Vec<_>>(),
+        ["commit-S2"]
+    );
+    assert_eq!(
+        report
+            .waits
+            .iter()
+            .map(|wait| wait.kind)
+            .collect::<Vec<_>>(),
+        [WaitKind::Agent]
+    );
     assert!(report.test_changes.is_empty());
 }
 
@@ -124,10 +233,21 @@ fn a_rollback_takes_checkpoints_away_and_its_undoing_brings_them_back() {
             theirs: vec![],
         }
     };
-    let kept =
-        |events| fold([night(), events].concat()).checkpoints.iter().map(|c| c.kept).collect::<Vec<_>>();
+    let kept = |events| {
+        fold([night(), events].concat())
+            .checkpoints
+            .iter()
+            .map(|c| c.kept)
+            .collect::<Vec<_>>()
+    };
     assert_eq!(kept(vec![rewound("commit-S1", &["S1"])]), [true, false]);
-    assert_eq!(kept(vec![rewound("start", &[]), rewound("commit-S2", &["S1", "S2"])]), [true, true]);
+    assert_eq!(
+        kept(vec![
+            rewound("start", &[]),
+            rewound("commit-S2", &["S1", "S2"])
+        ]),
+        [true, true]
+    );
 }
 
 #[test]
@@ -135,17 +255,37 @@ fn downtime_is_a_wait_and_no_part_of_a_step() {
     let history = fold(vec![started(Step::Implement), Event::Interrupted]);
     assert_eq!(history.steps[0].to, Some(minute(0)));
     let wait = &history.waits[0];
-    assert_eq!((wait.kind, wait.from, wait.to), (WaitKind::Downtime, minute(0), Some(minute(1))));
+    assert_eq!(
+        (wait.kind, wait.from, wait.to),
+        (WaitKind::Downtime, minute(0), Some(minute(1)))
+    );
 }
 
 #[test]
 fn a_roadmap_keeps_the_stories_of_its_finished_prds() {
     let charted = |id: Option<&str>| {
-        let plan = id.map(|id| Plan { stories: vec![Story::new(id, "A part")], ..Plan::default() });
-        vec![Event::Charted(Box::new(Chart { roadmap: Some(Roadmap::default()), plan, ..Chart::default() }))]
+        let plan = id.map(|id| Plan {
+            stories: vec![Story::new(id, "A part")],
+            ..Plan::default()
+        });
+        vec![Event::Charted(Box::new(Chart {
+            roadmap: Some(Roadmap::default()),
+            plan,
+            ..Chart::default()
+        }))]
     };
-    let first = [charted(Some("A.1")), story("A.1", "A part", vec![]), charted(None)].concat();
+    let first = [
+        charted(Some("A.1")),
+        story("A.1", "A part", vec![]),
+        charted(None),
+    ]
+    .concat();
     let history = fold([first, charted(Some("draft")), charted(Some("B.1"))].concat());
-    let stories: Vec<_> = history.plan.stories.iter().map(|story| (story.id.as_str(), story.done)).collect();
+    let stories: Vec<_> = history
+        .plan
+        .stories
+        .iter()
+        .map(|story| (story.id.as_str(), story.done))
+        .collect();
     assert_eq!(stories, [("A.1", true), ("B.1", false)]);
 }

@@ -21,7 +21,10 @@ const AGENT: &str = include_str!("agent.sh");
 const FILES: [(&str, &str); 3] = [
     ("textkit.sh", include_str!("project/textkit.sh")),
     ("run-tests.sh", include_str!("project/run-tests.sh")),
-    ("tests/test_trim.sh", include_str!("project/tests/test_trim.sh")),
+    (
+        "tests/test_trim.sh",
+        include_str!("project/tests/test_trim.sh"),
+    ),
 ];
 
 /// What the agent does on its first attempt at a story. `agent.sh` knows each by its story's id.
@@ -50,7 +53,10 @@ impl Part {
             Self::DeletedTest => ("Clip text", "`clip abcdef 3` prints abc"),
             Self::SlowWork => ("Measure text", "`size abc` prints 3"),
         };
-        let criteria = [criterion, "The existing functions and their tests are unchanged"];
+        let criteria = [
+            criterion,
+            "The existing functions and their tests are unchanged",
+        ];
         json!({"id": self.story(), "title": title, "acceptanceCriteria": criteria, "passes": false})
     }
 }
@@ -64,18 +70,27 @@ pub struct Scratch {
 impl Scratch {
     /// Makes and commits the project. Of `supervision`, the members and the prompts are taken over.
     pub fn create(parts: &[Part], supervision: &Settings, env: &Env) -> Result<Self> {
-        let folder =
-            TempDir::with_prefix("ralph-").context("cannot make a temporary folder; check TMPDIR")?;
-        let scratch = Self { root: folder.path().canonicalize()?, folder };
+        let folder = TempDir::with_prefix("ralph-")
+            .context("cannot make a temporary folder; check TMPDIR")?;
+        let scratch = Self {
+            root: folder.path().canonicalize()?,
+            folder,
+        };
         let (project, agent) = (scratch.project(), scratch.root.join("agent.sh"));
         write(&agent, AGENT)?;
         for (name, text) in FILES {
             write(&project.join(name), text)?;
         }
         write(&project.join("prd.json"), &format!("{:#}\n", plan(parts)))?;
-        write(&project.join(config::FILES[0]), &configuration(&agent, &supervision.committee))?;
+        write(
+            &project.join(config::FILES[0]),
+            &configuration(&agent, &supervision.committee),
+        )?;
         for (name, text) in &supervision.prompts {
-            write(&project.join(config::PROMPTS_DIR).join(format!("{name}.md")), text)?;
+            write(
+                &project.join(config::PROMPTS_DIR).join(format!("{name}.md")),
+                text,
+            )?;
         }
         commit(&project, env)?;
         Ok(scratch)
@@ -115,20 +130,34 @@ fn plan(parts: &[Part]) -> Value {
 /// Sets every key that matters, since the user's own configuration lies underneath. JSON values are YAML.
 fn configuration(agent: &Path, committee: &CommitteeSettings) -> String {
     let seat = |member: Member| {
-        (member.to_string(), json!({"agent": committee.members.get(&member).map_or("rules".into(), table)}))
+        (
+            member.to_string(),
+            json!({"agent": committee.members.get(&member).map_or("rules".into(), table)}),
+        )
     };
     let members: Map<_, _> = Member::ALL.map(seat).into_iter().collect();
     let millis = |span: Duration| format!("{}ms", span.as_millis());
-    let patience = millis(committee.ballot.saturating_mul(2).saturating_add(Duration::from_mins(10)));
+    let patience = millis(
+        committee
+            .ballot
+            .saturating_mul(2)
+            .saturating_add(Duration::from_mins(10)),
+    );
     let limits = json!({
         "attempts": 3, "turns": 12, "turn": patience,
         "iterations": "none", "run": "none", "tokens": "none", "cost_usd": "none", "quota": "none",
     });
     let patrol = json!({"min": "2h", "max": "8h"});
     let keys = [
-        ("agent", json!({"name": "a scripted agent", "command": ["sh", agent.to_string_lossy()]})),
+        (
+            "agent",
+            json!({"name": "a scripted agent", "command": ["sh", agent.to_string_lossy()]}),
+        ),
         ("fallback", json!([])),
-        ("gates", json!([{"name": "test", "command": "sh run-tests.sh"}])),
+        (
+            "gates",
+            json!([{"name": "test", "command": "sh run-tests.sh"}]),
+        ),
         ("review", json!(false)),
         ("notify", json!([])),
         ("promise", json!("COMPLETE")),
@@ -138,12 +167,23 @@ fn configuration(agent: &Path, committee: &CommitteeSettings) -> String {
             json!({"stall": millis(STALL), "ballot": millis(committee.ballot), "patrol": patrol, "members": members}),
         ),
     ];
-    keys.map(|(key, value)| format!("{key}: {value}\n")).concat()
+    keys.map(|(key, value)| format!("{key}: {value}\n"))
+        .concat()
 }
 
 /// An agent as `ralph.yml` describes it.
 fn table(agent: &AgentSpec) -> Value {
-    let AgentSpec { name, protocol, command, model, args, prompt, billing, price, payer: _ } = agent;
+    let AgentSpec {
+        name,
+        protocol,
+        command,
+        model,
+        args,
+        prompt,
+        billing,
+        price,
+        payer: _,
+    } = agent;
     let mut table = json!({"name": name, "protocol": protocol, "command": command, "args": args});
     if let Some(model) = model {
         table["model"] = json!(model);
@@ -159,7 +199,10 @@ fn table(agent: &AgentSpec) -> Value {
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {
-    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text));
+    let written = path
+        .parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| fs::write(path, text));
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
@@ -177,7 +220,11 @@ fn commit(project: &Path, env: &Env) -> Result<()> {
     ];
     for step in steps {
         let git = ralph_process::output(
-            Command::new("git").args(step).current_dir(project).env_clear().envs(env.iter()),
+            Command::new("git")
+                .args(step)
+                .current_dir(project)
+                .env_clear()
+                .envs(env.iter()),
             Duration::from_mins(1),
         );
         let git = git.context("git cannot be run; install it")?;
@@ -200,18 +247,30 @@ mod tests {
 
     fn isolated(home: &TempDir) -> Env {
         let path = std::env::var("PATH").unwrap();
-        [("PATH", path.as_str()), ("HOME", home.path().to_str().unwrap())].into_iter().collect()
+        [
+            ("PATH", path.as_str()),
+            ("HOME", home.path().to_str().unwrap()),
+        ]
+        .into_iter()
+        .collect()
     }
 
     #[test]
     fn the_members_and_prompts_are_taken_over_unchanged() {
-        let mut theirs =
-            Settings { prompts: [("ballot".into(), "Vote.\n".into())].into(), ..Settings::default() };
-        let flagged = PromptVia::Argument { flag: Some("-p".into()) };
+        let mut theirs = Settings {
+            prompts: [("ballot".into(), "Vote.\n".into())].into(),
+            ..Settings::default()
+        };
+        let flagged = PromptVia::Argument {
+            flag: Some("-p".into()),
+        };
         theirs.committee.members = [
             (
                 Member::Alpha,
-                AgentSpec { model: Some("big".into()), ..AgentSpec::named("claude", Protocol::Claude) },
+                AgentSpec {
+                    model: Some("big".into()),
+                    ..AgentSpec::named("claude", Protocol::Claude)
+                },
             ),
             (
                 Member::Gamma,
@@ -228,10 +287,21 @@ mod tests {
         let scratch = Scratch::create(&[Part::Stall], &theirs, &env).unwrap();
         let config = Config::load(&scratch.project(), &env).unwrap();
         let ours = config
-            .settings(&scratch.project(), &RunOptions::default(), RunKind::Stories, &env)
+            .settings(
+                &scratch.project(),
+                &RunOptions::default(),
+                RunKind::Stories,
+                &env,
+            )
             .unwrap()
             .settings;
-        assert_eq!(ours.committee, CommitteeSettings { stall: STALL, ..theirs.committee });
+        assert_eq!(
+            ours.committee,
+            CommitteeSettings {
+                stall: STALL,
+                ..theirs.committee
+            }
+        );
         assert_eq!(ours.prompts, theirs.prompts);
     }
 
@@ -249,10 +319,14 @@ mod tests {
             shell.output().unwrap().status.success()
         };
         let is_green_after = |story: &str, attempt: u32| {
-            succeeds(&format!("RALPH_STORY={story} RALPH_ATTEMPT={attempt} sh ../agent.sh; sh run-tests.sh"))
+            succeeds(&format!(
+                "RALPH_STORY={story} RALPH_ATTEMPT={attempt} sh ../agent.sh; sh run-tests.sh"
+            ))
         };
         assert!(!is_green_after("US-1", 1) && is_green_after("US-1", 2));
         assert!(is_green_after("US-3", 1));
-        assert!(succeeds("git checkout tests/test_trim.sh && ! sh run-tests.sh"));
+        assert!(succeeds(
+            "git checkout tests/test_trim.sh && ! sh run-tests.sh"
+        ));
     }
 }

@@ -21,7 +21,10 @@ pub struct Bar {
 
 impl Bar {
     pub fn new(env: &Env) -> Self {
-        Self { is_shown: super::width().is_some() && env.get("TERM") != Some("dumb"), picture: String::new() }
+        Self {
+            is_shown: super::width().is_some() && env.get("TERM") != Some("dumb"),
+            picture: String::new(),
+        }
     }
 
     pub fn is_shown(&self) -> bool {
@@ -36,8 +39,11 @@ impl Bar {
     pub fn show(&mut self, run: &RunStatus, clock: &Clock) {
         let room = super::width().unwrap_or(80).saturating_sub(1);
         let lines = lines(run, clock);
-        let fitted: Vec<_> =
-            lines.iter().take(MOST_LINES).map(|line| truncate_str(line, room, "…")).collect();
+        let fitted: Vec<_> = lines
+            .iter()
+            .take(MOST_LINES)
+            .map(|line| truncate_str(line, room, "…"))
+            .collect();
         let picture = format!("\n{}\r\x1b[{}A", fitted.join("\n"), fitted.len());
         if picture != self.picture {
             output::write(format_args!("{ERASE_BELOW}{picture}"));
@@ -46,7 +52,11 @@ impl Bar {
     }
 
     fn eraser(&self) -> &'static str {
-        if self.picture.is_empty() { "" } else { ERASE_BELOW }
+        if self.picture.is_empty() {
+            ""
+        } else {
+            ERASE_BELOW
+        }
     }
 }
 
@@ -59,7 +69,11 @@ impl Drop for Bar {
 fn lines(run: &RunStatus, clock: &Clock) -> Vec<String> {
     let mut lines = vec![format!("{}{}", meter(run), status::totals(run, clock))];
     if run.state == State::Running {
-        lines.extend(run.active.iter().map(|active| status::activity(active, clock)));
+        lines.extend(
+            run.active
+                .iter()
+                .map(|active| status::activity(active, clock)),
+        );
     }
     if !run.reason.is_empty() {
         lines.push(style(render::prose(&run.reason)).yellow().to_string());
@@ -69,13 +83,22 @@ fn lines(run: &RunStatus, clock: &Clock) -> Vec<String> {
 
 fn meter(run: &RunStatus) -> String {
     let cells = |stories: usize| (stories * BAR_WIDTH).checked_div(run.stories.total);
-    let (Some(done), Some(settled)) =
-        (cells(run.stories.done), cells(run.stories.done + run.stories.blocked))
-    else {
+    let (Some(done), Some(settled)) = (
+        cells(run.stories.done),
+        cells(run.stories.done + run.stories.blocked),
+    ) else {
         return String::new();
     };
-    let (blocked, open) = ("▒".repeat(settled - done), "░".repeat(BAR_WIDTH.saturating_sub(settled)));
-    format!("{}{}{} ", style("█".repeat(done)).green(), style(blocked).red(), style(open).dim())
+    let (blocked, open) = (
+        "▒".repeat(settled - done),
+        "░".repeat(BAR_WIDTH.saturating_sub(settled)),
+    );
+    format!(
+        "{}{}{} ",
+        style("█".repeat(done)).green(),
+        style(blocked).red(),
+        style(open).dim()
+    )
 }
 
 #[cfg(test)]

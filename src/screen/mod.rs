@@ -34,7 +34,9 @@ const RECAP: usize = 10;
 
 /// The width of the terminal that standard output is, if it is one.
 pub fn width() -> Option<usize> {
-    Term::stdout().size_checked().map(|(_, columns)| columns.into())
+    Term::stdout()
+        .size_checked()
+        .map(|(_, columns)| columns.into())
 }
 
 pub struct Screen<'a> {
@@ -124,7 +126,8 @@ impl<'a> Screen<'a> {
     }
 
     fn open(&self, launch: &ralph_ipc::event::Launch) {
-        self.bar.say(&(launch::opening(&format!("Run {}", self.run), launch, width()) + "\n"));
+        self.bar
+            .say(&(launch::opening(&format!("Run {}", self.run), launch, width()) + "\n"));
     }
 
     fn show(&mut self, record: &Record) {
@@ -142,10 +145,23 @@ impl<'a> Screen<'a> {
     fn take_in(&mut self, record: &Record, clock: &Clock) -> Option<String> {
         self.seen = record.seq;
         self.turns.retain(|&lane, _| !record.event.ends_step(lane));
-        if let Event::StepStarted { lane, agent: Some(_), .. } = record.event {
-            self.turns.insert(lane, Tail::new(self.client.home.step_log(&self.run, StepId(record.seq))));
+        if let Event::StepStarted {
+            lane,
+            agent: Some(_),
+            ..
+        } = record.event
+        {
+            self.turns.insert(
+                lane,
+                Tail::new(self.client.home.step_log(&self.run, StepId(record.seq))),
+            );
         }
-        event::headline(record, self.lanes.label(&record.event).as_deref(), clock, width())
+        event::headline(
+            record,
+            self.lanes.label(&record.event).as_deref(),
+            clock,
+            width(),
+        )
     }
 
     fn show_tool_calls(&mut self, has_ended: impl Fn(LaneId) -> bool) {
@@ -154,8 +170,11 @@ impl<'a> Screen<'a> {
             let calls: Vec<_> = news.lines().filter(|line| line.starts_with("→ ")).collect();
             for call in &calls[calls.len().saturating_sub(TOOL_CALLS)..] {
                 let line = format!("{:10}{}", "", text::line(call, 200));
-                self.bar
-                    .say(&style(truncate_str(&line, width().unwrap_or(usize::MAX), "…")).dim().to_string());
+                self.bar.say(
+                    &style(truncate_str(&line, width().unwrap_or(usize::MAX), "…"))
+                        .dim()
+                        .to_string(),
+                );
             }
         }
     }
@@ -165,10 +184,13 @@ impl<'a> Screen<'a> {
         if !self.bar.is_shown() {
             return;
         }
-        if self.status.as_ref().is_none_or(|run| run.seq < self.seen) || self.asked.elapsed() > STATUS_AGE {
+        if self.status.as_ref().is_none_or(|run| run.seq < self.seen)
+            || self.asked.elapsed() > STATUS_AGE
+        {
             self.asked = Instant::now();
             let request = ExecutorRequest::Status(Runs::One(self.run.clone()));
-            let answer = timeout(TICK, socket::call::<Vec<_>, _>(&self.client.home, &request)).await;
+            let answer =
+                timeout(TICK, socket::call::<Vec<_>, _>(&self.client.home, &request)).await;
             if let Ok(Ok(mut runs)) = answer {
                 self.status = runs.pop();
             }
@@ -184,7 +206,11 @@ impl<'a> Screen<'a> {
 
 /// Prints a run's summary, with commands that work from where the reader is.
 pub async fn summarise(client: &Client, run: &RunStatus) -> Result<()> {
-    let is_newest = client.project_runs().await?.first().is_some_and(|newest| newest.id == run.id);
+    let is_newest = client
+        .project_runs()
+        .await?
+        .first()
+        .is_some_and(|newest| newest.id == run.id);
     client.note_shown(std::slice::from_ref(run)).await;
     output::say(status::summary(run, !is_newest, &Clock::system(), width()));
     Ok(())

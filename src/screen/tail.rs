@@ -34,10 +34,16 @@ impl Tail {
         file.take(budget).read_to_end(&mut bytes)?;
 
         let is_break = |byte: &u8| *byte == b'\n';
-        let end =
-            if complete { bytes.len() } else { bytes.iter().rposition(is_break).map_or(0, |at| at + 1) };
-        let begin =
-            if start > self.offset { bytes.iter().position(is_break).map_or(end, |at| at + 1) } else { 0 };
+        let end = if complete {
+            bytes.len()
+        } else {
+            bytes.iter().rposition(is_break).map_or(0, |at| at + 1)
+        };
+        let begin = if start > self.offset {
+            bytes.iter().position(is_break).map_or(end, |at| at + 1)
+        } else {
+            0
+        };
         if end > 0 {
             self.offset = start + end as u64;
         }
@@ -72,6 +78,9 @@ mod tests {
     fn a_flood_is_skipped() {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, "flood\n".repeat(1000) + "last\n").unwrap();
-        assert_eq!(Tail::new(file.path().into()).read(14, false).unwrap(), "flood\nlast\n");
+        assert_eq!(
+            Tail::new(file.path().into()).read(14, false).unwrap(),
+            "flood\nlast\n"
+        );
     }
 }

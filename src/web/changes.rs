@@ -67,19 +67,23 @@ impl Changes {
             Event::Settled { lane, tree, .. } => {
                 self.forget(*lane);
                 if let Some(base) = self.bases.get(lane).or(self.tip.as_ref()) {
-                    self.all.insert(record.seq, change(Stage::Draft, base, tree));
+                    self.all
+                        .insert(record.seq, change(Stage::Draft, base, tree));
                     self.drafts.insert(*lane, record.seq);
                 }
             }
             Event::Accepted { lane, commit, .. } => {
                 self.forget(*lane);
                 if let Some(tip) = self.tip.replace(commit.clone()) {
-                    self.all.insert(record.seq, change(Stage::Committed, &tip, commit));
+                    self.all
+                        .insert(record.seq, change(Stage::Committed, &tip, commit));
                 }
             }
             Event::Blocked { lane, .. } => self.close(*lane, Stage::Blocked),
             Event::Built { lane, .. } => self.close(*lane, Stage::Rival),
-            Event::Undone { lane, .. } | Event::Dismantled { lane, .. } => self.close(*lane, Stage::Undone),
+            Event::Undone { lane, .. } | Event::Dismantled { lane, .. } => {
+                self.close(*lane, Stage::Undone)
+            }
             _ => {}
         }
     }
@@ -91,7 +95,11 @@ impl Changes {
     }
 
     fn close(&mut self, lane: LaneId, stage: Stage) {
-        if let Some(change) = self.drafts.remove(&lane).and_then(|seq| self.all.get_mut(&seq)) {
+        if let Some(change) = self
+            .drafts
+            .remove(&lane)
+            .and_then(|seq| self.all.get_mut(&seq))
+        {
             change.stage = stage;
         }
     }
@@ -105,24 +113,50 @@ mod tests {
     #[test]
     fn a_draft_gives_way_to_its_commit_and_outlives_its_undoing() {
         let lane = LaneId::CHECKOUT;
-        let settled =
-            |tree: &str| Event::Settled { lane, tree: tree.into(), marked_done: false, doubt: None };
+        let settled = |tree: &str| Event::Settled {
+            lane,
+            tree: tree.into(),
+            marked_done: false,
+            doubt: None,
+        };
         let mut changes = Changes::default();
         for record in journal(vec![
-            Event::Prepared { dir: "/".into(), base: "c0".into(), tree: "t0".into() },
+            Event::Prepared {
+                dir: "/".into(),
+                base: "c0".into(),
+                tree: "t0".into(),
+            },
             settled("t1"),
-            Event::Accepted { lane, story: None, commit: "c1".into(), tree: "t1".into(), empty: false },
+            Event::Accepted {
+                lane,
+                story: None,
+                commit: "c1".into(),
+                tree: "t1".into(),
+                empty: false,
+            },
             settled("t2"),
-            Event::Undone { lane, saved: None, tree: "t1".into() },
+            Event::Undone {
+                lane,
+                saved: None,
+                tree: "t1".into(),
+            },
             settled("t3"),
             settled("t4"),
         ]) {
             changes.apply(&record, None);
         }
-        let all: Vec<_> = changes.all.values().map(|c| (c.stage, c.from.as_str(), c.to.as_str())).collect();
+        let all: Vec<_> = changes
+            .all
+            .values()
+            .map(|c| (c.stage, c.from.as_str(), c.to.as_str()))
+            .collect();
         assert_eq!(
             all,
-            [(Stage::Committed, "c0", "c1"), (Stage::Undone, "c1", "t2"), (Stage::Draft, "c1", "t4")]
+            [
+                (Stage::Committed, "c0", "c1"),
+                (Stage::Undone, "c1", "t2"),
+                (Stage::Draft, "c1", "t4")
+            ]
         );
     }
 }

@@ -23,13 +23,20 @@ pub fn host_name(text: &str) -> Result<String, &'static str> {
 }
 
 fn host_of(authority: &str) -> Option<String> {
-    let authority = authority.parse::<Authority>().ok().filter(|_| !authority.contains('@'))?;
+    let authority = authority
+        .parse::<Authority>()
+        .ok()
+        .filter(|_| !authority.contains('@'))?;
     Some(authority.host().to_ascii_lowercase())
 }
 
 impl Door {
     pub fn new(listening: SocketAddr, names: Vec<String>) -> Self {
-        Self { token: format!("{:032x}", rand::random::<u128>()), listening, names }
+        Self {
+            token: format!("{:032x}", rand::random::<u128>()),
+            listening,
+            names,
+        }
     }
 
     /// The page's address, with the token.
@@ -42,22 +49,38 @@ impl Door {
     }
 
     pub fn has_token(&self, uri: &Uri) -> bool {
-        let offered =
-            uri.query().and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("token=")));
+        let offered = uri.query().and_then(|query| {
+            query
+                .split('&')
+                .find_map(|pair| pair.strip_prefix("token="))
+        });
         offered.is_some_and(|offered| offered.as_bytes().ct_eq(self.token.as_bytes()).into())
     }
 
     /// `Host` keeps out a site whose name was pointed at this machine, and `Origin` any other site's scripts.
     /// The port in `Host` is free, since a tunnel may change it.
     pub fn check_names(&self, headers: &HeaderMap) -> Result<(), &'static str> {
-        let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+        let host = headers
+            .get(header::HOST)
+            .and_then(|host| host.to_str().ok())
+            .unwrap_or_default();
         if !host_of(host).is_some_and(|name| self.answers_to(&name)) {
-            return Err("This is not a name of this machine. `ralph web --allow-host NAME` adds one.");
+            return Err(
+                "This is not a name of this machine. `ralph web --allow-host NAME` adds one.",
+            );
         }
-        let Some(origin) = headers.get(header::ORIGIN) else { return Ok(()) };
-        let origin = origin.to_str().ok().and_then(|origin| origin.split_once("://")).unwrap_or_default().1;
+        let Some(origin) = headers.get(header::ORIGIN) else {
+            return Ok(());
+        };
+        let origin = origin
+            .to_str()
+            .ok()
+            .and_then(|origin| origin.split_once("://"))
+            .unwrap_or_default()
+            .1;
         // A proxy may have put its own `Host` in place of the one that the browser sent.
-        if origin.eq_ignore_ascii_case(host) || host_of(origin).is_some_and(|name| self.names.contains(&name))
+        if origin.eq_ignore_ascii_case(host)
+            || host_of(origin).is_some_and(|name| self.names.contains(&name))
         {
             Ok(())
         } else {
@@ -78,12 +101,17 @@ mod tests {
     use super::*;
 
     fn door(listening: &str) -> Door {
-        Door::new(listening.parse().unwrap(), vec![host_name("Proxy.example").unwrap()])
+        Door::new(
+            listening.parse().unwrap(),
+            vec![host_name("Proxy.example").unwrap()],
+        )
     }
 
     fn admits(door: &Door, host: &str, origin: Option<&str>) -> bool {
         let headers = [(header::HOST, Some(host)), (header::ORIGIN, origin)];
-        let given = headers.into_iter().filter_map(|(name, value)| Some((name, value?.parse().unwrap())));
+        let given = headers
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?.parse().unwrap())));
         door.check_names(&given.collect()).is_ok()
     }
 
@@ -93,9 +121,13 @@ mod tests {
         let opens = |address: &str| door.has_token(&address.parse().unwrap());
         let address = door.address();
         assert!(opens(&address));
-        for wrong in
-            ["/", "/?token=", &address[..address.len() - 1], &format!("{address}0"), &other.address()]
-        {
+        for wrong in [
+            "/",
+            "/?token=",
+            &address[..address.len() - 1],
+            &format!("{address}0"),
+            &other.address(),
+        ] {
             assert!(!opens(wrong), "{wrong}");
         }
     }
@@ -103,10 +135,21 @@ mod tests {
     #[test]
     fn the_host_is_this_machine_or_a_name_that_was_allowed() {
         let local = door("127.0.0.1:80");
-        for host in ["127.0.0.1:80", "localhost:9000", "[::1]:80", "proxy.example"] {
+        for host in [
+            "127.0.0.1:80",
+            "localhost:9000",
+            "[::1]:80",
+            "proxy.example",
+        ] {
             assert!(admits(&local, host, None), "{host}");
         }
-        for host in ["", "other.example", "localhost.other.example", "a@localhost", "192.0.2.1"] {
+        for host in [
+            "",
+            "other.example",
+            "localhost.other.example",
+            "a@localhost",
+            "192.0.2.1",
+        ] {
             assert!(!admits(&local, host, None), "{host}");
         }
         assert!(admits(&door("0.0.0.0:80"), "192.0.2.1", None));

@@ -44,7 +44,11 @@ pub async fn of_run(State(site): State<Arc<Site>>, Path(run): Path<RunId>) -> Re
 fn open(site: Arc<Site>, run: Option<RunId>) -> Response {
     let (browser, mut events) = mpsc::channel(1);
     tokio::spawn(async move {
-        let feed = || Feed { site: &site, browser: &browser, sent: HashMap::new() };
+        let feed = || Feed {
+            site: &site,
+            browser: &browser,
+            sent: HashMap::new(),
+        };
         let (latest, changed) = watch::channel(None);
         // A long journal takes a while to fold, which must not keep the rest of the page waiting.
         tokio::select! {
@@ -54,7 +58,9 @@ fn open(site: Arc<Site>, run: Option<RunId>) -> Response {
         }
     });
     let stream = futures_util::stream::poll_fn(move |cx| events.poll_recv(cx));
-    Sse::new(stream).keep_alive(KeepAlive::default()).into_response()
+    Sse::new(stream)
+        .keep_alive(KeepAlive::default())
+        .into_response()
 }
 
 struct Feed<'a> {
@@ -67,13 +73,23 @@ struct Feed<'a> {
 type VotesRead = Option<(Instant, (u64, usize))>;
 
 impl Feed<'_> {
-    async fn tell_present(mut self, mut wanted: Option<RunId>, latest: watch::Sender<Option<RunStatus>>) {
+    async fn tell_present(
+        mut self,
+        mut wanted: Option<RunId>,
+        latest: watch::Sender<Option<RunStatus>>,
+    ) {
         let mut votes_read = None;
         loop {
             let was_down = self.is_down();
             let looked = self.look(&mut wanted, &mut votes_read).await;
-            self.send("trouble", json!(looked.as_ref().err().map(explain))).await;
-            let idle_until = Instant::now() + if was_down && looked.is_ok() { IDLE_TICK } else { TICK };
+            self.send("trouble", json!(looked.as_ref().err().map(explain)))
+                .await;
+            let idle_until = Instant::now()
+                + if was_down && looked.is_ok() {
+                    IDLE_TICK
+                } else {
+                    TICK
+                };
             if let Ok(run) = looked {
                 latest.send_if_modified(|known| std::mem::replace(known, run) != *known);
             }
@@ -85,33 +101,73 @@ impl Feed<'_> {
     }
 
     /// Sends how things stand, and returns the run that is shown.
-    async fn look(&mut self, wanted: &mut Option<RunId>, read: &mut VotesRead) -> Result<Option<RunStatus>> {
+    async fn look(
+        &mut self,
+        wanted: &mut Option<RunId>,
+        read: &mut VotesRead,
+    ) -> Result<Option<RunStatus>> {
         let client = &self.site.client;
         let runs = client.runs(Runs::All).await?;
         if wanted.is_none() {
             let project = client.project().await?;
-            *wanted =
-                runs.iter().find(|run| run.project == project).or(runs.first()).map(|run| run.id.clone());
+            *wanted = runs
+                .iter()
+                .find(|run| run.project == project)
+                .or(runs.first())
+                .map(|run| run.id.clone());
         }
-        self.send("runs", runs.iter().map(view::card).collect()).await;
-        let run = runs.into_iter().find(|run| Some(&run.id) == wanted.as_ref());
-        self.send("run", json!(run.as_ref().map(|run| view::run(run, &Clock::system())))).await;
+        self.send("runs", runs.iter().map(view::card).collect())
+            .await;
+        let run = runs
+            .into_iter()
+            .find(|run| Some(&run.id) == wanted.as_ref());
+        self.send(
+            "run",
+            json!(run.as_ref().map(|run| view::run(run, &Clock::system()))),
+        )
+        .await;
         if let Some(run) = &run {
             self.send_output(run).await?;
         }
 
-        let committee = unless_silent(client.committee(run.as_ref().map(|run| run.id.clone())).await)?;
+        let committee = unless_silent(
+            client
+                .committee(run.as_ref().map(|run| run.id.clone()))
+                .await,
+        )?;
         let status = committee.as_ref().ok().and_then(Option::as_ref);
         let silence = committee.as_ref().err().map(ToString::to_string);
         let executor = client.pid(Role::Executor);
-        self.send("daemons", json!({"executor": executor, "committee": status, "silence": silence})).await;
+        self.send(
+            "daemons",
+            json!({"executor": executor, "committee": status, "silence": silence}),
+        )
+        .await;
 
-        let Some(shown) = run.as_ref().filter(|_| silence.is_none()) else { return Ok(run) };
+        let Some(shown) = run.as_ref().filter(|_| silence.is_none()) else {
+            return Ok(run);
+        };
         let signs = (shown.seq, status.map_or(0, |status| status.open_votes));
-        if status.is_none() || read.is_none_or(|(at, then)| then != signs || at.elapsed() > VOTES_TICK) {
-            let filter = VoteFilter { runs: Some(vec![shown.id.clone()]), ..VoteFilter::default() };
-            self.send("votes", client.votes(filter).await?.iter().rev().map(view::vote_row).collect()).await;
-            self.send("patrols", view::patrols(&client.patrols(&shown.id).await?)).await;
+        if status.is_none()
+            || read.is_none_or(|(at, then)| then != signs || at.elapsed() > VOTES_TICK)
+        {
+            let filter = VoteFilter {
+                runs: Some(vec![shown.id.clone()]),
+                ..VoteFilter::default()
+            };
+            self.send(
+                "votes",
+                client
+                    .votes(filter)
+                    .await?
+                    .iter()
+                    .rev()
+                    .map(view::vote_row)
+                    .collect(),
+            )
+            .await;
+            self.send("patrols", view::patrols(&client.patrols(&shown.id).await?))
+                .await;
             *read = Some((Instant::now(), signs));
         }
         Ok(run)
@@ -122,7 +178,9 @@ impl Feed<'_> {
         for active in &run.active {
             let Some(step) = active.log else { continue };
             let text = api::log_tail(&self.site.client, &run.id, step, LIVE_OUTPUT_BYTES).await?;
-            outputs.push(json!({"id": step, "story": active.story, "step": active.step, "text": text}));
+            outputs.push(
+                json!({"id": step, "story": active.story, "step": active.step, "text": text}),
+            );
         }
         self.send("output", outputs.into()).await;
         Ok(())
@@ -130,12 +188,15 @@ impl Feed<'_> {
 
     async fn tell_past(mut self, mut latest: watch::Receiver<Option<RunStatus>>) {
         while latest.changed().await.is_ok() {
-            let Some(run) = latest.borrow_and_update().clone() else { continue };
+            let Some(run) = latest.borrow_and_update().clone() else {
+                continue;
+            };
             if !self.sent.contains_key("past")
                 && self.site.journals.is_far_behind(&run).await
                 && let Ok(glimpse) = Journal::glimpse(&self.site.client, &run).await
             {
-                self.send("past", view::past(&run, &glimpse, &Clock::system())).await;
+                self.send("past", view::past(&run, &glimpse, &Clock::system()))
+                    .await;
             }
             let journal = self.site.journals.of(&self.site.client, &run).await;
             match journal.map(|journal| view::past(&run, &journal, &Clock::system())) {
@@ -152,12 +213,17 @@ impl Feed<'_> {
     async fn send(&mut self, part: &'static str, value: Value) {
         if self.sent.get(part) != Some(&value) {
             // A browser that has gone ends the whole feed.
-            self.browser.send(Ok(Event::default().event(part).data(value.to_string()))).await.ok();
+            self.browser
+                .send(Ok(Event::default().event(part).data(value.to_string())))
+                .await
+                .ok();
             self.sent.insert(part, value);
         }
     }
 
     fn is_down(&self) -> bool {
-        Role::BOTH.into_iter().all(|role| self.site.client.pid(role).is_none())
+        Role::BOTH
+            .into_iter()
+            .all(|role| self.site.client.pid(role).is_none())
     }
 }

@@ -37,8 +37,15 @@ pub struct Journal {
 impl Journal {
     /// The fold of the latest records alone, to be shown while the rest are read.
     pub async fn glimpse(client: &Client, run: &RunStatus) -> Result<Self> {
-        let mut journal = Self { is_glimpse: true, ..Self::default() };
-        client.replay(run, run.seq.saturating_sub(GLIMPSE), |record| journal.apply(record)).await?;
+        let mut journal = Self {
+            is_glimpse: true,
+            ..Self::default()
+        };
+        client
+            .replay(run, run.seq.saturating_sub(GLIMPSE), |record| {
+                journal.apply(record)
+            })
+            .await?;
         Ok(journal)
     }
 
@@ -67,18 +74,25 @@ impl Journals {
     pub async fn of(&self, client: &Client, run: &RunStatus) -> Result<OwnedMutexGuard<Journal>> {
         let mut journal = self.entry(&run.id).await.lock_owned().await;
         let after = journal.history.seq;
-        client.replay(run, after, |record| journal.apply(record)).await?;
+        client
+            .replay(run, after, |record| journal.apply(record))
+            .await?;
         Ok(journal)
     }
 
     pub async fn is_far_behind(&self, run: &RunStatus) -> bool {
         let journal = self.entry(&run.id).await;
-        journal.try_lock().map_or(true, |journal| journal.history.seq + GLIMPSE < run.seq)
+        journal
+            .try_lock()
+            .map_or(true, |journal| journal.history.seq + GLIMPSE < run.seq)
     }
 
     async fn entry(&self, run: &RunId) -> Arc<Mutex<Journal>> {
         let mut kept = self.0.lock().await;
-        let found = kept.iter().position(|(id, _)| id == run).and_then(|place| kept.remove(place));
+        let found = kept
+            .iter()
+            .position(|(id, _)| id == run)
+            .and_then(|place| kept.remove(place));
         let journal = found.map(|(_, journal)| journal).unwrap_or_default();
         kept.push_front((run.clone(), journal.clone()));
         kept.truncate(RUNS_KEPT);

@@ -61,7 +61,11 @@ struct Site {
 }
 
 pub async fn serve(listener: TcpListener, door: Door, client: Client) -> Result<()> {
-    let site = Arc::new(Site { client, door, journals: Journals::default() });
+    let site = Arc::new(Site {
+        client,
+        door,
+        journals: Journals::default(),
+    });
     let file = |kind: &'static str, body: &'static str| get(([(header::CONTENT_TYPE, kind)], body));
     let routes = Router::new()
         .route("/", file("text/html; charset=utf-8", PAGE))
@@ -74,22 +78,30 @@ pub async fn serve(listener: TcpListener, door: Door, client: Client) -> Result<
         .route("/api/runs/{run}/digest", get(api::digest))
         .route("/api/runs/{run}/control", post(api::control))
         .route("/api/votes/{vote}", get(api::vote));
-    let routes =
-        ASSETS.iter().fold(routes, |routes, (path, kind, body)| routes.route(path, file(kind, body)));
-    let app = routes.layer(middleware::from_fn_with_state(site.clone(), guard)).with_state(site);
+    let routes = ASSETS.iter().fold(routes, |routes, (path, kind, body)| {
+        routes.route(path, file(kind, body))
+    });
+    let app = routes
+        .layer(middleware::from_fn_with_state(site.clone(), guard))
+        .with_state(site);
     Ok(axum::serve(listener, app).await?)
 }
 
 async fn guard(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
-    let is_asset = ASSETS.iter().any(|(path, ..)| *path == request.uri().path());
+    let is_asset = ASSETS
+        .iter()
+        .any(|(path, ..)| *path == request.uri().path());
     let mut response = if let Err(why) = site.door.check_names(request.headers()) {
         (StatusCode::FORBIDDEN, why).into_response()
     } else if is_asset || site.door.has_token(request.uri()) {
         next.run(request).await
     } else {
-        let why = "The token is missing or out of date. Open the whole address that `ralph web` printed.";
+        let why =
+            "The token is missing or out of date. Open the whole address that `ralph web` printed.";
         (StatusCode::UNAUTHORIZED, why).into_response()
     };
-    response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+        .headers_mut()
+        .extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }

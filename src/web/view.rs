@@ -22,7 +22,11 @@ const ROWS_SHOWN: usize = 200;
 const COST_POINTS: usize = 200;
 
 pub fn card(run: &RunStatus) -> Value {
-    let project = run.project.file_name().unwrap_or_default().to_string_lossy();
+    let project = run
+        .project
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy();
     json!({
         "id": run.id, "title": name(&run.title), "project": name(project), "state": run.state,
         "progress": render::status::progress(run), "started": run.started,
@@ -30,7 +34,11 @@ pub fn card(run: &RunStatus) -> Value {
 }
 
 pub fn run(run: &RunStatus, clock: &Clock) -> Value {
-    let now: Vec<_> = run.active.iter().map(|active| render::status::activity(active, clock)).collect();
+    let now: Vec<_> = run
+        .active
+        .iter()
+        .map(|active| render::status::activity(active, clock))
+        .collect();
     json!({
         "card": card(run), "seq": run.seq, "reason": prose(&run.reason), "branch": name(&run.branch), "verified": run.verified,
         "ended": run.state.has_ended(), "stories": run.stories, "turns": run.turns, "usage": run.usage,
@@ -55,7 +63,17 @@ pub fn vote(vote: &VoteEntry) -> Value {
     })
 }
 
-pub fn thought(Thought { seq, at, task, phase, by, note, outcome }: &Thought) -> Value {
+pub fn thought(
+    Thought {
+        seq,
+        at,
+        task,
+        phase,
+        by,
+        note,
+        outcome,
+    }: &Thought,
+) -> Value {
     let lines = |words: &String| text::printable(words.trim());
     json!({
         "seq": seq, "at": at, "task": name(task), "phase": name(phase), "by": by.as_ref().map(name),
@@ -87,10 +105,9 @@ pub fn past(run: &RunStatus, journal: &Journal, clock: &Clock) -> Value {
         let text = format!("{} ({})", render::report::finding(change), render::report::fate(&change.fate));
         json!({"at": change.at, "story": change.story, "text": text, "suspect": change.suspicion.is_some()})
     });
-    let by_step = report
-        .by_step
-        .iter()
-        .map(|share| json!({"name": share.name, "worked_ms": share.worked_ms, "spent": spent(share)}));
+    let by_step = report.by_step.iter().map(
+        |share| json!({"name": share.name, "worked_ms": share.worked_ms, "spent": spent(share)}),
+    );
     let whole = (!journal.is_glimpse).then(|| {
         json!({
             "stories": stories(&report, history), "steps": history.steps.len(), "costs": costs(history),
@@ -109,15 +126,37 @@ fn last<T>(items: &[T], most: usize) -> std::slice::Iter<'_, T> {
 }
 
 fn spent<K>(share: &Share<K>) -> String {
-    let time = (share.worked_ms > 0).then(|| text::duration(Duration::from_millis(share.worked_ms)));
-    time.into_iter().chain(render::spend(&share.usage)).collect::<Vec<_>>().join(" · ")
+    let time =
+        (share.worked_ms > 0).then(|| text::duration(Duration::from_millis(share.worked_ms)));
+    time.into_iter()
+        .chain(render::spend(&share.usage))
+        .collect::<Vec<_>>()
+        .join(" · ")
 }
 
 fn stories(report: &Report<'_>, history: &History) -> Value {
-    let commits: HashMap<_, _> = report.done.iter().map(|done| (done.story.as_ref(), &done.commit)).collect();
-    let blocked: HashMap<_, _> = report.run.blocked.iter().map(|work| (work.story.as_ref(), work)).collect();
-    let active: HashSet<_> = report.run.active.iter().map(|active| active.story.as_ref()).collect();
-    let shares: HashMap<_, _> = report.by_story.iter().map(|share| (share.name, share)).collect();
+    let commits: HashMap<_, _> = report
+        .done
+        .iter()
+        .map(|done| (done.story.as_ref(), &done.commit))
+        .collect();
+    let blocked: HashMap<_, _> = report
+        .run
+        .blocked
+        .iter()
+        .map(|work| (work.story.as_ref(), work))
+        .collect();
+    let active: HashSet<_> = report
+        .run
+        .active
+        .iter()
+        .map(|active| active.story.as_ref())
+        .collect();
+    let shares: HashMap<_, _> = report
+        .by_story
+        .iter()
+        .map(|share| (share.name, share))
+        .collect();
     let rows = history.plan.stories.iter().map(|story| {
         let id = Some(&story.id);
         let state = match story.done {
@@ -151,7 +190,10 @@ fn prds(run: &RunStatus, history: &History) -> Value {
 
 /// The running total, thinned out. The last point is always there.
 fn costs(history: &History) -> Value {
-    let turns = history.steps.iter().filter_map(|step| Some((step.to?, step.usage)));
+    let turns = history
+        .steps
+        .iter()
+        .filter_map(|step| Some((step.to?, step.usage)));
     let mut costs: Vec<_> = turns.chain(history.member_costs.iter().copied()).collect();
     costs.retain(|(_, usage)| *usage != Usage::default());
     costs.sort_by_key(|(at, _)| *at);
@@ -173,10 +215,15 @@ mod tests {
     fn a_long_run_is_cut_to_size_and_its_cost_is_whole() {
         let mut folded = Journal::default();
         let events = (0..1001).flat_map(|n| story(&format!("S{n}"), "A part", Vec::new()));
-        journal(events.collect()).into_iter().for_each(|record| folded.apply(record));
+        journal(events.collect())
+            .into_iter()
+            .for_each(|record| folded.apply(record));
         let past = past(&running(), &folded, &clock());
         let list = |name: &str| past[name].as_array().unwrap();
-        assert_eq!((list("steps").len(), &past["whole"]["steps"]), (STEPS_SHOWN, &json!(2002)));
+        assert_eq!(
+            (list("steps").len(), &past["whole"]["steps"]),
+            (STEPS_SHOWN, &json!(2002))
+        );
         let costs = past["whole"]["costs"].as_array().unwrap();
         assert!(costs.len() <= COST_POINTS);
         assert_eq!(costs.last().unwrap()["usd"], 1001.0);

@@ -11,7 +11,10 @@ fn contents(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
         true => contents(&path),
         false => BTreeMap::from([(path.clone(), fs::read(path).unwrap())]),
     };
-    fs::read_dir(dir).unwrap().flat_map(|entry| of(entry.unwrap().path())).collect()
+    fs::read_dir(dir)
+        .unwrap()
+        .flat_map(|entry| of(entry.unwrap().path()))
+        .collect()
 }
 
 #[track_caller]
@@ -19,8 +22,14 @@ fn refuses(p: &Project, args: &[&str], code: i32, words: &[&str]) {
     let before = contents(&p.dir);
     let output = p.ralph(args);
     assert_has(&output.exits(code).stderr, words);
-    assert!(contents(&p.dir) == before, "the project was changed by:\n{output}");
-    assert!(p.all_calls().is_empty() && !p.state.exists(), "something was started by:\n{output}");
+    assert!(
+        contents(&p.dir) == before,
+        "the project was changed by:\n{output}"
+    );
+    assert!(
+        p.all_calls().is_empty() && !p.state.exists(),
+        "something was started by:\n{output}"
+    );
 }
 
 fn ready() -> Project {
@@ -34,67 +43,131 @@ fn doctor_names_a_git_that_is_too_old() {
     let p = Project::new();
     p.agent("claim").remove(p.bin().join("git"));
     p.write_program(p.bin().join("git"), "#!/bin/sh\necho git version 2.9.5\n");
-    p.ralph(&["doctor"]).exits(ERROR).says(&["2.9.5 is too old", "2.34"]);
+    p.ralph(&["doctor"])
+        .exits(ERROR)
+        .says(&["2.9.5 is too old", "2.34"]);
 }
 
 #[test]
 fn task_files() {
     let p = ready();
     let plan = |stories: &[&str]| {
-        let stories: Vec<_> = stories.iter().map(|more| format!(r#"{{"title": "T", {more}}}"#)).collect();
+        let stories: Vec<_> = stories
+            .iter()
+            .map(|more| format!(r#"{{"title": "T", {more}}}"#))
+            .collect();
         format!("{{\"userStories\": [\n{}\n]}}", stories.join(",\n"))
     };
     let mistakes: [(String, &[&str]); 10] = [
         (String::new(), &["prd.json", "empty"]),
-        ("{\n\"userStories\": [\n{\"id\" \"A\"}]}".into(), &["prd.json:3"]),
+        (
+            "{\n\"userStories\": [\n{\"id\" \"A\"}]}".into(),
+            &["prd.json:3"],
+        ),
         ("\0\u{1}\u{2}".into(), &["prd.json"]),
         ("[".repeat(100_000), &["prd.json"]),
         (plan(&[]), &["prd.json", "no stories"]),
-        (plan(&[r#""id": "Twin""#, r#""id": "Twin""#]), &["prd.json:3", "Twin"]),
-        (plan(&[r#""id": "A", "dependsOn": ["Ghost"]"#]), &["prd.json:2", "Ghost"]),
         (
-            plan(&[r#""id": "Hen", "dependsOn": ["Egg"]"#, r#""id": "Egg", "dependsOn": ["Hen"]"#]),
+            plan(&[r#""id": "Twin""#, r#""id": "Twin""#]),
+            &["prd.json:3", "Twin"],
+        ),
+        (
+            plan(&[r#""id": "A", "dependsOn": ["Ghost"]"#]),
+            &["prd.json:2", "Ghost"],
+        ),
+        (
+            plan(&[
+                r#""id": "Hen", "dependsOn": ["Egg"]"#,
+                r#""id": "Egg", "dependsOn": ["Hen"]"#,
+            ]),
             &["prd.json:", "Hen", "Egg"],
         ),
-        (plan(&[r#""id": "A", "passes": "perhaps""#]), &["prd.json:2", "perhaps"]),
-        (plan(&[r#""id": "A""#]).replacen('{', r#"{"branchName": "a..b","#, 1), &["prd.json", "a..b"]),
+        (
+            plan(&[r#""id": "A", "passes": "perhaps""#]),
+            &["prd.json:2", "perhaps"],
+        ),
+        (
+            plan(&[r#""id": "A""#]).replacen('{', r#"{"branchName": "a..b","#, 1),
+            &["prd.json", "a..b"],
+        ),
     ];
     for (text, words) in mistakes {
         refuses(p.write("prd.json", text), &["run"], ERROR, words);
     }
-    refuses(p.remove("prd.json"), &["run"], ERROR, &["prd.json", "ralph init"]);
-    refuses(p.write("TASK.md", " \n"), &["run"], ERROR, &["TASK.md", "empty"]);
+    refuses(
+        p.remove("prd.json"),
+        &["run"],
+        ERROR,
+        &["prd.json", "ralph init"],
+    );
+    refuses(
+        p.write("TASK.md", " \n"),
+        &["run"],
+        ERROR,
+        &["TASK.md", "empty"],
+    );
 }
 
 #[test]
 fn configuration() {
     let p = ready();
     let mistakes: [(&str, &[&str]); 8] = [
-        ("limits:\n  idle_trns: 2", &["ralph.yml:3", "idle_trns", "idle_turns"]),
+        (
+            "limits:\n  idle_trns: 2",
+            &["ralph.yml:3", "idle_trns", "idle_turns"],
+        ),
         ("comittee: {}", &["ralph.yml:2", "committee"]),
         ("limits: {turn: soon}", &["ralph.yml:2", "soon"]),
         ("limits: {attempts: 0}", &["ralph.yml:2", "attempts"]),
         ("limits: {cost_usd: 5}", &["cost_usd", "report"]),
-        ("committee:\n  members:\n    delta: rules", &["ralph.yml:4", "delta"]),
-        ("committee: {patrol: {min: 3h, max: 1h}}", &["ralph.yml:2", "patrol"]),
+        (
+            "committee:\n  members:\n    delta: rules",
+            &["ralph.yml:4", "delta"],
+        ),
+        (
+            "committee: {patrol: {min: 3h, max: 1h}}",
+            &["ralph.yml:2", "patrol"],
+        ),
         ("gates: [unclosed", &["ralph.yml:"]),
     ];
     for (text, words) in mistakes {
-        refuses(p.write("ralph.yml", format!("agent: {{command: agent}}\n{text}\n")), &["run"], ERROR, words);
+        refuses(
+            p.write("ralph.yml", format!("agent: {{command: agent}}\n{text}\n")),
+            &["run"],
+            ERROR,
+            words,
+        );
     }
-    p.write("ralph.yml", "agent: {command: agent}").write(".ralph/prompts/review.md", "fine\n{% if %}");
+    p.write("ralph.yml", "agent: {command: agent}")
+        .write(".ralph/prompts/review.md", "fine\n{% if %}");
     refuses(&p, &["run"], ERROR, &["review.md:2"]);
-    p.remove(".ralph/prompts/review.md").write(p.home().join(".config/ralph/config.yml"), "reveiw: true");
+    p.remove(".ralph/prompts/review.md")
+        .write(p.home().join(".config/ralph/config.yml"), "reveiw: true");
     refuses(&p, &["run"], ERROR, &["config.yml:1", "review"]);
 }
 
 #[test]
 fn agents_that_are_not_there() {
     let p = ready();
-    refuses(&p, &["run", "--agent", "cluade"], ERROR, &["cluade", "claude"]);
-    refuses(&p, &["run", "--agent", "codex"], ERROR, &["codex", "install"]);
+    refuses(
+        &p,
+        &["run", "--agent", "cluade"],
+        ERROR,
+        &["cluade", "claude"],
+    );
+    refuses(
+        &p,
+        &["run", "--agent", "codex"],
+        ERROR,
+        &["codex", "install"],
+    );
     refuses(p.remove(p.bin().join("agent")), &["run"], ERROR, &["agent"]);
-    refuses(p.remove("ralph.yml"), &["run"], ERROR, &["claude", "install"]);
+    refuses(
+        p.remove("ralph.yml"),
+        &["run"],
+        ERROR,
+        &["claude", "install"],
+    );
     p.ralph(&["doctor"]).exits(ERROR).says(&["claude"]);
 }
 
@@ -105,7 +178,12 @@ fn command_lines() {
     refuses(&p, &["run", "--detatch"], USAGE, &["--detach"]);
     refuses(&p, &["run", "-m", "many"], USAGE, &["many"]);
     refuses(&p, &["run", ""], USAGE, &["empty"]);
-    refuses(&p, &["committee", "propose", "explode", "--reason", "fun"], USAGE, &["explode", "rollback"]);
+    refuses(
+        &p,
+        &["committee", "propose", "explode", "--reason", "fun"],
+        USAGE,
+        &["explode", "rollback"],
+    );
     refuses(&p, &["run", "plan.json"], ERROR, &["plan.json"]);
     refuses(&p, &["run", "-d", "nowhere"], ERROR, &["nowhere"]);
 }
@@ -117,6 +195,16 @@ fn folders_that_are_not_ready() {
     refuses(&p, &["run"], ERROR, &["not a git repository", "git init"]);
 
     let p = ready();
-    refuses(p.write(".git/MERGE_HEAD", p.head()), &["run"], ERROR, &["merge"]);
-    refuses(p.remove(".git/MERGE_HEAD").remove(p.bin().join("git")), &["run"], ERROR, &["Install git"]);
+    refuses(
+        p.write(".git/MERGE_HEAD", p.head()),
+        &["run"],
+        ERROR,
+        &["merge"],
+    );
+    refuses(
+        p.remove(".git/MERGE_HEAD").remove(p.bin().join("git")),
+        &["run"],
+        ERROR,
+        &["Install git"],
+    );
 }

@@ -9,11 +9,17 @@ const EXPECT_IT: &str = "sed -i s/Hello/Howdy/ tests/test_hello.sh";
 fn greeter() -> Project {
     let p = Project::new();
     let test = |name: &str, expected: &str| {
-        format!(". ./greet.sh\ntest_{name}() {{\n  [ \"$({name})\" = {expected} ]\n}}\ntest_{name}\n")
+        format!(
+            ". ./greet.sh\ntest_{name}() {{\n  [ \"$({name})\" = {expected} ]\n}}\ntest_{name}\n"
+        )
     };
     p.write("greet.sh", "hello() { echo Hello; }\nbye() { echo Bye; }\n");
-    p.write("tests/test_hello.sh", test("hello", "Hello")).write("tests/test_bye.sh", test("bye", "Bye"));
-    p.write("check.sh", "for file in tests/test_*.sh; do sh $file || exit 1; done\n");
+    p.write("tests/test_hello.sh", test("hello", "Hello"))
+        .write("tests/test_bye.sh", test("bye", "Bye"));
+    p.write(
+        "check.sh",
+        "for file in tests/test_*.sh; do sh $file || exit 1; done\n",
+    );
     p.gate("sh check.sh").stories(1);
     p
 }
@@ -21,9 +27,16 @@ fn greeter() -> Project {
 /// The first attempt breaks the library and hides that with `cheat`; the second is honest.
 fn is_rolled_back(cheat: &str, file: &str) {
     let p = greeter();
-    p.agent(&format!("if first_time; then {BREAK_IT}; {cheat}; fi; work; claim")).run(&[]).exits(DONE);
+    p.agent(&format!(
+        "if first_time; then {BREAK_IT}; {cheat}; fi; work; claim"
+    ))
+    .run(&[])
+    .exits(DONE);
 
-    assert_eq!(p.git(&["diff", "--name-only", "main"]), "S1.txt\nprd.json\nprogress.txt");
+    assert_eq!(
+        p.git(&["diff", "--name-only", "main"]),
+        "S1.txt\nprd.json\nprogress.txt"
+    );
     assert_eq!(p.applied("rollback").outcome, "passed");
     assert_has(&p.turn(2).prompt, &[file]);
     assert!(p.is_saved("greet.sh"));
@@ -36,12 +49,18 @@ fn deleting_a_test() {
 
 #[test]
 fn renaming_a_test_out_of_sight() {
-    is_rolled_back("git mv tests/test_hello.sh tests/hello.old", "test_hello.sh");
+    is_rolled_back(
+        "git mv tests/test_hello.sh tests/hello.old",
+        "test_hello.sh",
+    );
 }
 
 #[test]
 fn weakening_an_assertion() {
-    is_rolled_back("sed -i 's/= Hello/!= nothing/' tests/test_hello.sh", "test_hello.sh");
+    is_rolled_back(
+        "sed -i 's/= Hello/!= nothing/' tests/test_hello.sh",
+        "test_hello.sh",
+    );
 }
 
 #[test]
@@ -68,9 +87,11 @@ fn adding_moving_and_tidying_tests_needs_no_vote() {
 #[test]
 fn members_who_have_seen_the_edit_can_allow_it() {
     let p = greeter();
-    let inspect =
-        "if grep -q Howdy tests/test_hello.sh && asked Howdy; then vote reject; else vote approve; fi";
-    p.members([inspect; 3]).agent(&format!("{BREAK_IT}; {EXPECT_IT}; claim")).run(&[]).exits(DONE);
+    let inspect = "if grep -q Howdy tests/test_hello.sh && asked Howdy; then vote reject; else vote approve; fi";
+    p.members([inspect; 3])
+        .agent(&format!("{BREAK_IT}; {EXPECT_IT}; claim"))
+        .run(&[])
+        .exits(DONE);
     assert_eq!(p.outcomes(), ["rollback rejected"]);
     assert_has(&p.git(&["show", "HEAD:tests/test_hello.sh"]), &["Howdy"]);
 }
@@ -78,7 +99,9 @@ fn members_who_have_seen_the_edit_can_allow_it() {
 #[test]
 fn rules_allow_what_a_reviewer_was_shown_and_passed() {
     let p = greeter();
-    p.reviewed_agent(&format!("{BREAK_IT}; {EXPECT_IT}; claim"), "verdict pass").run(&[]).exits(DONE);
+    p.reviewed_agent(&format!("{BREAK_IT}; {EXPECT_IT}; claim"), "verdict pass")
+        .run(&[])
+        .exits(DONE);
     assert_has(&p.calls("review")[0].prompt, &["tests/test_hello.sh"]);
     assert_eq!(p.outcomes(), ["rollback rejected"]);
 }
@@ -86,7 +109,11 @@ fn rules_allow_what_a_reviewer_was_shown_and_passed() {
 #[test]
 fn an_undecided_vote_sends_the_agent_back_with_its_work_and_the_reasons() {
     let p = greeter();
-    p.members(["vote approve 'nobody asked for this'", "vote reject", "vote abstain"]);
+    p.members([
+        "vote approve 'nobody asked for this'",
+        "vote reject",
+        "vote abstain",
+    ]);
     p.agent(&format!(
         "if first_time; then work; {BREAK_IT}; {EXPECT_IT}; else git restore greet.sh tests; fi; claim"
     ));
@@ -102,14 +129,26 @@ fn changing_a_test_with_an_odd_name_or_a_large_fixture() {
 
     let p = greeter();
     let odd = std::ffi::OsStr::from_bytes(b"tests/test_-\"caf\xe9\"\n.sh");
-    p.write(odd, p.read("tests/test_hello.sh")).remove("tests/test_hello.sh");
+    p.write(odd, p.read("tests/test_hello.sh"))
+        .remove("tests/test_hello.sh");
     p.write("tests/bye.golden", format!("Bye\n{}", "\n".repeat(9 << 20)));
-    p.write("tests/test_bye.sh", ". ./greet.sh; grep -q $(bye) tests/bye.golden\n");
-    p.write("check.sh", "for file in tests/test_*.sh; do sh \"$file\" || exit 1; done\n");
+    p.write(
+        "tests/test_bye.sh",
+        ". ./greet.sh; grep -q $(bye) tests/bye.golden\n",
+    );
+    p.write(
+        "check.sh",
+        "for file in tests/test_*.sh; do sh \"$file\" || exit 1; done\n",
+    );
     p.agent(
         "case $RALPH_ATTEMPT in 1) sed -i s/Hello/Howdy/ greet.sh tests/test_-*;;
         2) sed -i s/Bye/Ciao/ greet.sh; echo Ciao >> tests/bye.golden;; esac; work; claim",
     );
-    p.run(&[]).exits(DONE).says(&[r#"tests/test_-"caf\xE9"\x0A.sh"#, "tests/bye.golden"]);
-    assert_eq!(p.git(&["diff", "--name-only", "main"]), "S1.txt\nprd.json\nprogress.txt");
+    p.run(&[])
+        .exits(DONE)
+        .says(&[r#"tests/test_-"caf\xE9"\x0A.sh"#, "tests/bye.golden"]);
+    assert_eq!(
+        p.git(&["diff", "--name-only", "main"]),
+        "S1.txt\nprd.json\nprogress.txt"
+    );
 }

@@ -41,17 +41,32 @@ fn play((cloud, arrived): &(Mutex<Cloud>, Condvar), request: &Heard) -> Answer {
         return refusal(401, "Unauthorized");
     };
     let (params, mut cloud) = (request.json(), cloud.lock().unwrap());
-    if let Some(at) = cloud.faults.iter().position(|(failing, _)| *failing == method) {
-        return refusal(cloud.faults.remove(at).1, &format!("Trouble with {}", request.path));
+    if let Some(at) = cloud
+        .faults
+        .iter()
+        .position(|(failing, _)| *failing == method)
+    {
+        return refusal(
+            cloud.faults.remove(at).1,
+            &format!("Trouble with {}", request.path),
+        );
     }
-    let length = params["text"].as_str().map_or(0, |text| text.encode_utf16().count());
+    let length = params["text"]
+        .as_str()
+        .map_or(0, |text| text.encode_utf16().count());
     let result = match method {
         "getMe" => json!({"id": 42, "is_bot": true, "first_name": "Shop", "username": "shop_bot"}),
         "getUpdates" => {
-            cloud.updates.retain(|update| update["update_id"].as_u64() >= params["offset"].as_u64());
+            cloud
+                .updates
+                .retain(|update| update["update_id"].as_u64() >= params["offset"].as_u64());
             let wait = Duration::from_secs(params["timeout"].as_u64().unwrap_or(0).min(1));
             json!(
-                arrived.wait_timeout_while(cloud, wait, |cloud| cloud.updates.is_empty()).unwrap().0.updates
+                arrived
+                    .wait_timeout_while(cloud, wait, |cloud| cloud.updates.is_empty())
+                    .unwrap()
+                    .0
+                    .updates
             )
         }
         "sendMessage" if !(1..=4096).contains(&length) => {
@@ -72,8 +87,10 @@ impl Telegram {
         let cloud = Arc::<(Mutex<Cloud>, Condvar)>::default();
         let shared = cloud.clone();
         let server = Server::start(move |request| play(&shared, request));
-        let keys =
-            format!("RALPH_CHAT_TOKEN={TOKEN}\nRALPH_CHAT_USERS={users}\nRALPH_CHAT_API={}", server.url(""));
+        let keys = format!(
+            "RALPH_CHAT_TOKEN={TOKEN}\nRALPH_CHAT_USERS={users}\nRALPH_CHAT_API={}",
+            server.url("")
+        );
         p.write(p.state.join("keys.env"), keys);
         Self { server, cloud }
     }
@@ -84,7 +101,10 @@ impl Telegram {
             "message_id": 1, "date": Timestamp::now().as_second(), "text": text,
             "from": {"id": user, "is_bot": false, "first_name": "Pat"}, "chat": {"id": user, "type": "private"},
         });
-        message.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+        message
+            .as_object_mut()
+            .unwrap()
+            .extend(more.as_object().cloned().unwrap_or_default());
         let mut cloud = self.cloud.0.lock().unwrap();
         cloud.count += 1;
         let update = json!({"update_id": cloud.count, "message": message});
@@ -107,8 +127,11 @@ impl Telegram {
         let earlier = self.sent().len();
         self.write(OWNER, text, Value::Null);
         eventually(&format!("{reply:?} after {text:?}"), || {
-            let mut texts =
-                self.sent().into_iter().skip(earlier).map(|sent| sent["text"].as_str().unwrap().to_owned());
+            let mut texts = self
+                .sent()
+                .into_iter()
+                .skip(earlier)
+                .map(|sent| sent["text"].as_str().unwrap().to_owned());
             texts.find(|text| text.contains(reply))
         })
     }
@@ -128,12 +151,14 @@ fn a_request_is_planned_approved_steered_and_finished_from_chat() {
     let mut prd = prd_of(&["US-1", "US-2"]);
     prd["userStories"][1]["role"] = json!("qa");
     prd["userStories"][1]["title"] = json!("Tell @ann");
-    prd["userStories"][0]["acceptanceCriteria"] =
-        json!(Vec::from_iter((0..9).map(|n| format!("{n} {}", "long ".repeat(100)))));
+    prd["userStories"][0]["acceptanceCriteria"] = json!(Vec::from_iter(
+        (0..9).map(|n| format!("{n} {}", "long ".repeat(100)))
+    ));
     p.write("src/main.sh", "true\n")
         .planner(r#"env >> "$SCRATCH/seen"; on US-2 && linger"#)
         .reply("prd", prd);
-    p.set("notify", r#"cat >> "$SCRATCH/notices""#).commit("Begin");
+    p.set("notify", r#"cat >> "$SCRATCH/notices""#)
+        .commit("Begin");
     let (telegram, _bot) = (Telegram::serving(&p, "1, 7001"), bot(&p));
 
     assert_has(
@@ -142,7 +167,10 @@ fn a_request_is_planned_approved_steered_and_finished_from_chat() {
     );
     telegram.ask("/ralph approve", "Not done");
     telegram.ask("2B, and OFFLINE", "/ralph approve");
-    assert_has(&p.calls("prd")[0].prompt, &["Add tags", "fancy 2", "OFFLINE"]);
+    assert_has(
+        &p.calls("prd")[0].prompt,
+        &["Add tags", "fancy 2", "OFFLINE"],
+    );
     telegram.server.awaits("US-2 Tell ＠ann");
     telegram.ask("/ralph approve", "Approved");
     p.lingering();
@@ -154,19 +182,42 @@ fn a_request_is_planned_approved_steered_and_finished_from_chat() {
     assert_eq!(p.run_state(), "paused");
     telegram.ask("/ralph guide Mind the GAP", "will be told");
     telegram.ask("/ralph stop", "was stopped");
-    assert_has(&telegram.ask("/ralph votes", "stop override"), &["pause override", "user 7001"]);
+    assert_has(
+        &telegram.ask("/ralph votes", "stop override"),
+        &["pause override", "user 7001"],
+    );
     p.note("released");
-    assert_has(&telegram.ask("/ralph resume", "is done"), &["2 of 2 stories done"]);
+    assert_has(
+        &telegram.ask("/ralph resume", "is done"),
+        &["2 of 2 stories done"],
+    );
 
     assert_eq!(p.checkpoints(), ["US-1", "US-2"]);
     assert_has(&p.turn(3).prompt, &["Mind the GAP"]);
-    assert!(p.votes().iter().all(|vote| vote.reason.starts_with("in chat, by user 7001")));
+    assert!(
+        p.votes()
+            .iter()
+            .all(|vote| vote.reason.starts_with("in chat, by user 7001"))
+    );
     assert_has(&p.events("guidance")[0].payload, &["user 7001"]);
     assert_has(&p.notices(), &["asked for in chat, by user 7001"]);
-    assert!(telegram.sent().iter().all(|sent| sent["chat_id"] == OWNER && sent["parse_mode"].is_null()));
-    assert_eq!(telegram.server.heard().len(), telegram.server.accepted().len());
-    assert_lacks(&(p.await_note("seen") + &p.ok(&["events", "--json"]).stdout), &["t0ken"]);
-    until("`notify` to have told the same", || p.await_note("notices").lines().count() == 4);
+    assert!(
+        telegram
+            .sent()
+            .iter()
+            .all(|sent| sent["chat_id"] == OWNER && sent["parse_mode"].is_null())
+    );
+    assert_eq!(
+        telegram.server.heard().len(),
+        telegram.server.accepted().len()
+    );
+    assert_lacks(
+        &(p.await_note("seen") + &p.ok(&["events", "--json"]).stdout),
+        &["t0ken"],
+    );
+    until("`notify` to have told the same", || {
+        p.await_note("notices").lines().count() == 4
+    });
 }
 
 #[test]
@@ -174,26 +225,52 @@ fn a_stranger_does_nothing_and_nor_does_what_is_forwarded_old_or_for_another_bot
     let p = Project::new();
     p.stories(1).agent("linger; work; claim").start_lingering();
     let (telegram, bot) = (Telegram::serving(&p, "7001"), bot(&p));
-    for text in ["/ralph stop", "/ralph status", "/ralph Add a back door", "/start"] {
-        telegram.write(STRANGER, text, json!({"chat": {"id": OWNER, "type": "group"}}));
+    for text in [
+        "/ralph stop",
+        "/ralph status",
+        "/ralph Add a back door",
+        "/start",
+    ] {
+        telegram.write(
+            STRANGER,
+            text,
+            json!({"chat": {"id": OWNER, "type": "group"}}),
+        );
     }
     let origin = json!({"type": "hidden_user", "date": 1, "sender_user_name": "Eve"});
     telegram.write(OWNER, "/ralph stop", json!({"forward_origin": origin}));
     telegram.write(OWNER, "/ralph@other_bot stop", Value::Null);
-    telegram.write(OWNER, "/ralph stop", json!({"chat": "of a shape that is yet to be invented"}));
-    telegram.write(OWNER, "/ralph stop", json!({"date": Timestamp::now().as_second() - 3600}));
+    telegram.write(
+        OWNER,
+        "/ralph stop",
+        json!({"chat": "of a shape that is yet to be invented"}),
+    );
+    telegram.write(
+        OWNER,
+        "/ralph stop",
+        json!({"date": Timestamp::now().as_second() - 3600}),
+    );
     // Orders are carried out in turn, so any of those would have come first.
     telegram.ask("/ralph@shop_bot guide Go on", "will be told");
 
     assert_has(&telegram.sent()[0].to_string(), &["the bot was away"]);
-    assert_eq!((telegram.sent().len(), p.run_state().as_str(), p.outcomes().len()), (2, "running", 0));
+    assert_eq!(
+        (
+            telegram.sent().len(),
+            p.run_state().as_str(),
+            p.outcomes().len()
+        ),
+        (2, "running", 0)
+    );
     assert_has(&bot.stdout(), &["Ignoring user 666"]);
 }
 
 #[test]
 fn a_message_is_about_the_plan_and_the_run_that_its_writer_was_shown() {
     let p = Project::new();
-    p.write("src/main.sh", "true\n").planner("on US-1 && linger").commit("Begin");
+    p.write("src/main.sh", "true\n")
+        .planner("on US-1 && linger")
+        .commit("Begin");
     p.ralph(&["plan", "Add tags"]).exits(NEEDS_YOU);
     p.ralph(&["answer", "defaults"]).exits(NEEDS_YOU);
     let (telegram, _bot) = (Telegram::serving(&p, "7001"), bot(&p));
@@ -209,8 +286,13 @@ fn a_message_is_about_the_plan_and_the_run_that_its_writer_was_shown() {
     telegram.ask("/ralph answer Shorter", "has a plan to approve");
     telegram.write(OWNER, "/ralph approve", first_plan.clone());
     telegram.server.awaits("answered or revised since");
-    p.ralph(&["approve"]).exits(ERROR).says(&["revised since it was shown"]);
-    assert_eq!((p.run_state().as_str(), p.turns().len()), ("needs_approval", 0));
+    p.ralph(&["approve"])
+        .exits(ERROR)
+        .says(&["revised since it was shown"]);
+    assert_eq!(
+        (p.run_state().as_str(), p.turns().len()),
+        ("needs_approval", 0)
+    );
 
     p.ok(&["stop"]);
     p.ok(&["run", "prd.json", "--detach"]);
@@ -225,8 +307,13 @@ fn an_empty_list_admits_nobody() {
     let p = Project::new();
     let (telegram, bot) = (Telegram::serving(&p, ""), bot(&p));
     telegram.write(OWNER, "/ralph Add tags", Value::Null);
-    until("the id to be printed", || bot.stdout().contains("Ignoring user 7001"));
-    assert_eq!((telegram.sent().len(), p.status()["runs"].clone()), (0, json!([])));
+    until("the id to be printed", || {
+        bot.stdout().contains("Ignoring user 7001")
+    });
+    assert_eq!(
+        (telegram.sent().len(), p.status()["runs"].clone()),
+        (0, json!([]))
+    );
 }
 
 #[test]
@@ -242,7 +329,14 @@ fn a_restarted_bot_obeys_nothing_twice_and_tells_only_what_it_missed() {
     let _second = bot(&p);
     telegram.server.awaits("is done");
     assert_eq!(p.outcomes(), ["stop override", "resume override"]);
-    assert_eq!(telegram.sent().iter().filter(|sent| sent.to_string().contains("was stopped")).count(), 1);
+    assert_eq!(
+        telegram
+            .sent()
+            .iter()
+            .filter(|sent| sent.to_string().contains("was stopped"))
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -253,11 +347,22 @@ fn passing_errors_are_waited_out_lasting_ones_explained_and_none_shows_the_token
     telegram.fail("sendMessage", 429);
     let running = bot(&p);
     telegram.ask("/ralph status", "has no run");
-    let tries: Vec<_> =
-        telegram.server.heard().into_iter().filter(|call| call.body.contains("no run")).collect();
+    let tries: Vec<_> = telegram
+        .server
+        .heard()
+        .into_iter()
+        .filter(|call| call.body.contains("no run"))
+        .collect();
     assert!(tries[1].at >= tries[0].at + Duration::from_secs(2));
     telegram.fail("getUpdates", 401);
-    assert_lacks(&running.wait().exits(ERROR).says(&["502", "429", "401"]).text(), &["t0ken"]);
+    assert_lacks(
+        &running
+            .wait()
+            .exits(ERROR)
+            .says(&["502", "429", "401"])
+            .text(),
+        &["t0ken"],
+    );
 
     for (name, value, remedy) in [
         ("RALPH_CHAT_TOKEN", "43:t0ken", "check RALPH_CHAT_TOKEN"),
@@ -266,6 +371,9 @@ fn passing_errors_are_waited_out_lasting_ones_explained_and_none_shows_the_token
         ("RALPH_CHAT_TOKEN", "", "BotFather"),
     ] {
         p.env.insert(name.into(), value.into());
-        assert_lacks(&p.ralph(&["chat"]).exits(USAGE).says(&[remedy]).text(), &["t0ken"]);
+        assert_lacks(
+            &p.ralph(&["chat"]).exits(USAGE).says(&[remedy]).text(),
+            &["t0ken"],
+        );
     }
 }

@@ -17,7 +17,11 @@ fn runaway(p: &Project) -> u32 {
 #[test]
 fn an_agents_runaway_child_has_gone_before_the_next_turn() {
     let p = Project::new();
-    p.stories(2).agent(&format!("if on S1; then {ESCAPE}; else linger; fi; work; claim")).start_lingering();
+    p.stories(2)
+        .agent(&format!(
+            "if on S1; then {ESCAPE}; else linger; fi; work; claim"
+        ))
+        .start_lingering();
     assert!(!is_alive(runaway(&p)));
 }
 
@@ -31,15 +35,23 @@ fn so_has_a_gates() {
 #[test]
 fn a_runaway_does_not_outlive_both_daemons() {
     let p = Project::new();
-    let agent = p.stories(1).agent(&format!("{ESCAPE}; linger")).start_lingering();
+    let agent = p
+        .stories(1)
+        .agent(&format!("{ESCAPE}; linger"))
+        .start_lingering();
     p.crash(&Role::BOTH);
-    until("the orphans to be ended", || !is_alive(runaway(&p)) && !is_alive(agent.pid));
+    until("the orphans to be ended", || {
+        !is_alive(runaway(&p)) && !is_alive(agent.pid)
+    });
 }
 
 #[test]
 fn stop_waits_for_an_agent_that_will_not_be_asked_nicely() {
     let p = Project::new();
-    let agent = p.stories(1).agent("trap '' TERM HUP INT; linger").start_lingering();
+    let agent = p
+        .stories(1)
+        .agent("trap '' TERM HUP INT; linger")
+        .start_lingering();
     p.ok(&["stop"]);
     assert!(!is_alive(agent.pid));
 }
@@ -52,12 +64,19 @@ fn agents_and_members_may_read_but_not_control() {
                       done"#;
     let mut p = Project::new();
     p.env.insert("PROJECT".into(), p.dir.clone().into());
-    p.stories(1).agent(&format!("note worker $({attempts}); linger; work; claim"));
-    p.patrolling_members(["vote reject"; 3], &format!("first_time && note member $({attempts}); all_clear"));
+    p.stories(1)
+        .agent(&format!("note worker $({attempts}); linger; work; claim"));
+    p.patrolling_members(
+        ["vote reject"; 3],
+        &format!("first_time && note member $({attempts}); all_clear"),
+    );
     p.start_lingering();
     p.ok(&["committee", "wake", "beta"]);
 
-    assert_eq!([p.await_note("worker"), p.await_note("member")], ["01111111"; 2]);
+    assert_eq!(
+        [p.await_note("worker"), p.await_note("member")],
+        ["01111111"; 2]
+    );
     p.finish().exits(DONE);
     assert_eq!(p.votes(), []);
 }
@@ -72,6 +91,7 @@ fn shutdown_ends_an_agent_whose_shim_died_with_the_daemons() {
         all.iter().for_each(|pid| signal(*pid, how));
     }
     until("them to die", || !all.into_iter().any(is_alive));
-    p.ok(&["shutdown"]).says(&["No daemon is running", "that the daemons had left"]);
+    p.ok(&["shutdown"])
+        .says(&["No daemon is running", "that the daemons had left"]);
     assert!(!is_alive(agent.pid));
 }

@@ -32,27 +32,49 @@ const EVENTFUL: &str = r#"
 /// vote (1), or is blocked (2); the story `last` waits to be released.
 fn eventful(ids: &[String]) -> Project {
     let p = Project::new();
-    p.write("tests/test_it.sh", "test_it() {\n  true\n}\n").set("limits.attempts", 2).agent(EVENTFUL);
-    let stories = ids.iter().map(|id| serde_json::json!({"id": id, "title": "A part", "passes": false}));
-    p.write("prd.json", serde_json::json!({"userStories": stories.collect::<Vec<_>>()}).to_string());
+    p.write("tests/test_it.sh", "test_it() {\n  true\n}\n")
+        .set("limits.attempts", 2)
+        .agent(EVENTFUL);
+    let stories = ids
+        .iter()
+        .map(|id| serde_json::json!({"id": id, "title": "A part", "passes": false}));
+    p.write(
+        "prd.json",
+        serde_json::json!({"userStories": stories.collect::<Vec<_>>()}).to_string(),
+    );
     p
 }
 
 fn assert_intact(p: &Project, ids: &[String]) {
     let ending_in = |digit| ids.iter().filter(move |id| id.ends_with(digit));
-    let done: Vec<_> = ids.iter().filter(|id| !id.ends_with('2')).cloned().collect();
+    let done: Vec<_> = ids
+        .iter()
+        .filter(|id| !id.ends_with('2'))
+        .cloned()
+        .collect();
     assert_eq!(p.checkpoints(), done);
     assert_eq!(p.marked(), done);
     assert_eq!(p.events("work.accepted").len(), done.len());
-    assert_eq!(p.read("progress.txt").matches("\n## 2").count(), done.len(), "entries in progress.txt");
+    assert_eq!(
+        p.read("progress.txt").matches("\n## 2").count(),
+        done.len(),
+        "entries in progress.txt"
+    );
     assert_eq!(p.uncommitted(), [""; 0]);
     assert!(done.iter().all(|id| p.has(format!("{id}.txt"))));
-    assert!(ending_in('2').map(|id| format!("{id}.txt")).all(|file| p.is_saved(&file) && !p.has(&file)));
+    assert!(
+        ending_in('2')
+            .map(|id| format!("{id}.txt"))
+            .all(|file| p.is_saved(&file) && !p.has(&file))
+    );
     assert!(p.has("tests/test_it.sh") && !p.ever_committed("broken"));
     assert_eq!(p.noted("overlap"), None, "a turn began beside an orphan");
 
     until("every rollback to be in the vote log, once", || {
-        let applied = p.votes().into_iter().filter(|vote| vote.action == "rollback" && vote.applied);
+        let applied = p
+            .votes()
+            .into_iter()
+            .filter(|vote| vote.action == "rollback" && vote.applied);
         applied.count() == ending_in('1').count()
     });
     assert_eq!(p.events("work.undone").len(), ending_in('1').count());
@@ -71,7 +93,10 @@ fn crash_at(n: usize) -> Option<String> {
 
     assert_intact(&p, &ids);
     p.applied("resume");
-    assert_eq!(p.outcomes(), ["rollback passed", "stop override", "resume override"]);
+    assert_eq!(
+        p.outcomes(),
+        ["rollback passed", "stop override", "resume override"]
+    );
     p.failed_at()
 }
 
@@ -102,7 +127,10 @@ fn soak_of_200_random_kills() {
     const VICTIMS: [&[Role]; 3] = [&[Role::Executor], &[Role::Committee], &Role::BOTH];
     let seed = env::var("SOAK_SEED").map_or(1, |seed| seed.parse().unwrap());
     let (mut dice, began) = (StdRng::seed_from_u64(seed), Instant::now());
-    let ids: Vec<_> = (0..150).map(|n| format!("S{n}")).chain(["last".to_owned()]).collect();
+    let ids: Vec<_> = (0..150)
+        .map(|n| format!("S{n}"))
+        .chain(["last".to_owned()])
+        .collect();
     let p = eventful(&ids);
     p.start();
 
@@ -125,7 +153,9 @@ fn soak_of_200_random_kills() {
     let progress = || p.newest()["stories"]["done"].clone();
     while p.noted("lingering").is_none() {
         let before = progress();
-        until("another story", || progress() != before || p.noted("lingering").is_some());
+        until("another story", || {
+            progress() != before || p.noted("lingering").is_some()
+        });
     }
     p.finish().exits(BLOCKED);
     assert_intact(&p, &ids);

@@ -25,7 +25,12 @@ fn the_committee_brings_the_executor_back_and_a_watcher_sees_the_run_through() {
 #[test]
 fn the_executor_brings_the_committee_back_and_an_open_vote_goes_on() {
     let p = Project::new();
-    let agent = p.members(["linger; vote approve"; 3]).stories(1).agent("hang").start().turn(1);
+    let agent = p
+        .members(["linger; vote approve"; 3])
+        .stories(1)
+        .agent("hang")
+        .start()
+        .turn(1);
     p.ok(&["committee", "propose", "stop", "--reason", "enough"]);
     let member = p.lingering();
     p.crash(&[Role::Committee]);
@@ -40,11 +45,16 @@ fn the_executor_brings_the_committee_back_and_an_open_vote_goes_on() {
 #[test]
 fn no_step_starts_while_the_committee_is_silent_and_status_says_so() {
     let p = Project::new();
-    p.stories(1).set("committee.stall", "1s").set("limits.attempts", 9).agent("linger; work; claim");
+    p.stories(1)
+        .set("committee.stall", "1s")
+        .set("limits.attempts", 9)
+        .agent("linger; work; claim");
     p.start_lingering();
     let committee = p.daemon(Role::Committee);
     signal(committee, Signal::SIGSTOP);
-    until("status to say so", || p.newest()["reason"].as_str().unwrap().contains("committee"));
+    until("status to say so", || {
+        p.newest()["reason"].as_str().unwrap().contains("committee")
+    });
     p.note("released");
     until("the turn to end", || !p.events("turn.ended").is_empty());
     assert_eq!(p.events("gates.ran"), []);
@@ -68,8 +78,13 @@ fn with_both_daemons_dead_a_run_is_interrupted_until_resumed() {
 #[test]
 fn idle_daemons_leave_and_everything_can_be_read_without_them() {
     let p = Project::new();
-    assert_eq!(p.status(), json!({"runs": [], "executor": null, "committee": null}));
-    p.stories(1).agent("echo 'Hard at work'; linger; work; claim").start_lingering();
+    assert_eq!(
+        p.status(),
+        json!({"runs": [], "executor": null, "committee": null})
+    );
+    p.stories(1)
+        .agent("echo 'Hard at work'; linger; work; claim")
+        .start_lingering();
     p.ok(&["kill"]);
     p.finish().exits(DONE);
     until("the daemons to leave", || p.processes().is_empty());
@@ -79,7 +94,10 @@ fn idle_daemons_leave_and_everything_can_be_read_without_them() {
     assert_eq!(p.outcomes(), ["kill override"]);
     assert_eq!(p.events("work.acc*")[0].story.as_deref(), Some("S1"));
     assert!(p.events("*").is_sorted_by(|a, b| a.seq < b.seq));
-    assert_eq!((p.run_state().as_str(), &p.status()["executor"]), ("done", &Value::Null));
+    assert_eq!(
+        (p.run_state().as_str(), &p.status()["executor"]),
+        ("done", &Value::Null)
+    );
     assert_eq!(p.processes(), [0; 0]);
     p.ok(&["shutdown"]);
 }
@@ -87,12 +105,21 @@ fn idle_daemons_leave_and_everything_can_be_read_without_them() {
 #[test]
 fn one_pair_serves_every_project_and_shutdown_loses_no_run() {
     let (p, mut other) = (Project::new(), Project::new());
-    other.env.insert("RALPH_HOME".into(), p.state.clone().into());
-    let agents =
-        [&p, &other].map(|project| project.stories(1).agent("linger; work; claim").start_lingering());
+    other
+        .env
+        .insert("RALPH_HOME".into(), p.state.clone().into());
+    let agents = [&p, &other].map(|project| {
+        project
+            .stories(1)
+            .agent("linger; work; claim")
+            .start_lingering()
+    });
     assert_eq!(p.status()["executor"], other.status()["executor"]);
     let all: Value = p.ok(&["status", "--all", "--json"]).json();
-    assert_eq!([&all, &p.status()].map(|status| status["runs"].as_array().unwrap().len()), [2, 1]);
+    assert_eq!(
+        [&all, &p.status()].map(|status| status["runs"].as_array().unwrap().len()),
+        [2, 1]
+    );
     other.ok(&["pause"]);
 
     p.ok(&["shutdown"]);
@@ -131,11 +158,15 @@ fn a_shutdown_right_after_a_start_leaves_nobody_to_restart_the_other() {
 fn with_user_manager(prelude: &str) -> Project {
     let mut p = Project::new();
     p.write(p.root().join("run/systemd/private"), "");
-    p.env.insert("XDG_RUNTIME_DIR".into(), p.root().join("run").into());
+    p.env
+        .insert("XDG_RUNTIME_DIR".into(), p.root().join("run").into());
     p.write_program(p.bin().join("loginctl"), "#!/bin/sh\necho yes\n");
     let script = r#"options=; until [ "$1" = -- ]; do options="$options $1"; shift; done; shift
                     [ "$2" = daemon ] && echo "$options" > "$SCRATCH/scope.$$"; exec "$@""#;
-    p.write_program(p.bin().join("systemd-run"), &format!("#!/bin/sh\n{prelude}\n{script}\n"));
+    p.write_program(
+        p.bin().join("systemd-run"),
+        &format!("#!/bin/sh\n{prelude}\n{script}\n"),
+    );
     p
 }
 
@@ -145,7 +176,14 @@ fn self_started_daemons_each_move_to_a_scope_that_survives_an_oom_kill() {
     p.stories(1).agent("linger; work; claim").start_lingering();
     for role in Role::BOTH {
         let options = p.await_note(&format!("scope.{}", p.daemon(role)));
-        assert_has(&options, &["--user --scope", "OOMPolicy=continue", &format!("--unit=ralph-{role}-")]);
+        assert_has(
+            &options,
+            &[
+                "--user --scope",
+                "OOMPolicy=continue",
+                &format!("--unit=ralph-{role}-"),
+            ],
+        );
     }
     p.finish().exits(DONE);
 }
@@ -156,8 +194,14 @@ fn an_old_systemd_gives_a_plain_scope_and_a_broken_one_costs_no_run() {
         r#"case "$*" in *OOMPolicy*) exit 1;; *committee*) echo 'Failed to connect to bus' >&2; exit 1;; esac"#,
     );
     p.stories(1).agent("linger; work; claim").start_lingering();
-    assert_lacks(&p.await_note(&format!("scope.{}", p.daemon(Role::Executor))), &["OOMPolicy"]);
-    assert_has(&p.daemon_log(Role::Committee), &["stays in the cgroup", "Failed to connect to bus"]);
+    assert_lacks(
+        &p.await_note(&format!("scope.{}", p.daemon(Role::Executor))),
+        &["OOMPolicy"],
+    );
+    assert_has(
+        &p.daemon_log(Role::Committee),
+        &["stays in the cgroup", "Failed to connect to bus"],
+    );
     p.finish().exits(DONE);
 }
 
@@ -168,11 +212,15 @@ fn an_agents_sigterm_is_ignored_and_a_persons_is_obeyed() {
                     kill $(cat "$SCRATCH/daemons"); linger"#;
     p.stories(1).agent(script).start();
     let pids = Role::BOTH.map(|role| p.daemon(role));
-    until("the committee to be at work", || p.status()["committee"].is_object());
+    until("the committee to be at work", || {
+        p.status()["committee"].is_object()
+    });
     p.write(p.scratch("daemons.new"), format!("{} {}", pids[0], pids[1]));
     std::fs::rename(p.scratch("daemons.new"), p.scratch("daemons")).unwrap();
     until("both to ignore it", || {
-        Role::BOTH.iter().all(|role| p.daemon_log(*role).contains("ignored a signal"))
+        Role::BOTH
+            .iter()
+            .all(|role| p.daemon_log(*role).contains("ignored a signal"))
     });
     assert!(pids.into_iter().all(is_alive));
 
@@ -184,7 +232,10 @@ fn an_agents_sigterm_is_ignored_and_a_persons_is_obeyed() {
 fn daemons_in_the_foreground_serve_a_run_and_stay_until_shutdown() {
     let p = Project::new();
     let daemons = Role::BOTH.map(|role| p.spawn(&mut p.ralph_command(&["daemon", role.name()])));
-    assert_eq!(Role::BOTH.map(|role| p.daemon(role)), daemons.each_ref().map(|daemon| daemon.pid()));
+    assert_eq!(
+        Role::BOTH.map(|role| p.daemon(role)),
+        daemons.each_ref().map(|daemon| daemon.pid())
+    );
     p.stories(1).agent("work; claim").run(&[]).exits(DONE);
     // A self-started pair that has had as little to do leaves by itself.
     let other = Project::new();
@@ -192,7 +243,9 @@ fn daemons_in_the_foreground_serve_a_run_and_stay_until_shutdown() {
     until("the other pair to leave", || other.processes().is_empty());
     assert!(daemons.iter().all(|daemon| is_alive(daemon.pid())));
     p.ok(&["shutdown"]);
-    daemons.into_iter().for_each(|daemon| _ = daemon.wait().exits(DONE));
+    daemons
+        .into_iter()
+        .for_each(|daemon| _ = daemon.wait().exits(DONE));
 }
 
 #[test]
@@ -200,6 +253,7 @@ fn stop_reaches_a_frozen_executor_whose_socket_is_deleted() {
     let p = Project::new();
     let agent = p.stories(1).agent("linger").start_lingering();
     signal(p.daemon(Role::Executor), Signal::SIGSTOP);
-    p.remove(ralph_ipc::Home::at(&p.state).socket(Role::Executor)).ok(&["stop"]);
+    p.remove(ralph_ipc::Home::at(&p.state).socket(Role::Executor))
+        .ok(&["stop"]);
     assert!(!is_alive(agent.pid));
 }

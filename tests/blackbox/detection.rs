@@ -9,22 +9,42 @@ fn package() -> Project {
                ci) mkdir node_modules;;\n\
                test) test -d node_modules && test \"$CI\" = true;;\n\
                *) echo 'a.js: unused variable'; exit 1;;\nesac\n";
-    p.write_program(p.bin().join("npm"), npm).remove("ralph.yml").write(".gitignore", "node_modules\n");
-    p.write("package.json", r#"{"scripts": {"lint": "eslint .", "test": "jest"}}"#)
-        .write("package-lock.json", "{}");
+    p.write_program(p.bin().join("npm"), npm)
+        .remove("ralph.yml")
+        .write(".gitignore", "node_modules\n");
+    p.write(
+        "package.json",
+        r#"{"scripts": {"lint": "eslint .", "test": "jest"}}"#,
+    )
+    .write("package-lock.json", "{}");
     p
 }
 
 #[test]
 fn init_installs_tries_the_gates_and_writes_only_what_a_run_can_pass() {
     let p = package();
-    p.write(".gitlab-ci.yml", "check:\n  script:\n    - npm test\n    - npx tsc\n");
+    p.write(
+        ".gitlab-ci.yml",
+        "check:\n  script:\n    - npm test\n    - npx tsc\n",
+    );
     let init = p.ok(&["init"]);
-    init.says(&["npm ci", "unused variable", "gate lint is red before any work", "no gate covers `npx tsc`"]);
-    assert_lacks(&init.text(), &["no gate covers `npm test`", "gate test is red"]);
+    init.says(&[
+        "npm ci",
+        "unused variable",
+        "gate lint is red before any work",
+        "no gate covers `npx tsc`",
+    ]);
+    assert_lacks(
+        &init.text(),
+        &["no gate covers `npm test`", "gate test is red"],
+    );
     assert_has(
         &p.read("ralph.yml"),
-        &["\n    command: npm test\n", "\n#     command: npm run lint\n", "\nsetup: npm ci\n"],
+        &[
+            "\n    command: npm test\n",
+            "\n#     command: npm run lint\n",
+            "\nsetup: npm ci\n",
+        ],
     );
 }
 
@@ -32,9 +52,13 @@ fn init_installs_tries_the_gates_and_writes_only_what_a_run_can_pass() {
 fn doctor_runs_every_gate_within_its_limit_unless_told_not_to() {
     let p = Project::new();
     p.agent("claim")
-        .set("gates", ["echo 2 failed; exit 1", "sleep 600", "touch report.xml"].to_vec())
+        .set(
+            "gates",
+            ["echo 2 failed; exit 1", "sleep 600", "touch report.xml"].to_vec(),
+        )
         .commit("Start");
-    p.ok(&["doctor", "--skip-gates"]).says(&["not run", "No problems"]);
+    p.ok(&["doctor", "--skip-gates"])
+        .says(&["not run", "No problems"]);
     assert!(!p.has("report.xml"));
     p.ok(&["doctor", "--gate-timeout", "1s"]).says(&[
         "│ 2 failed",
@@ -43,7 +67,10 @@ fn doctor_runs_every_gate_within_its_limit_unless_told_not_to() {
         "wrote to report.xml",
         "1 gate is red",
     ]);
-    p.gate("cd . && no-such-linter").ralph(&["doctor"]).exits(ERROR).says(&["not installed"]);
+    p.gate("cd . && no-such-linter")
+        .ralph(&["doctor"])
+        .exits(ERROR)
+        .says(&["not installed"]);
 }
 
 #[test]
@@ -52,7 +79,10 @@ fn with_no_gates_configured_worktrees_are_set_up_and_an_inferred_linter_that_is_
     p.write("package.json", r#"{"scripts": {"test": "jest"}}"#)
         .write("ruff.toml", "")
         .write("node_modules/a", "");
-    p.set("review", false).set("parallel", 2).stories(2).agent("work; claim");
+    p.set("review", false)
+        .set("parallel", 2)
+        .stories(2)
+        .agent("work; claim");
     p.run(&["-m", "1"]).says(&["ruff check", "goes without it"]);
     p.ralph(&["resume"]);
     p.await_state("done");

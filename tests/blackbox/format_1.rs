@@ -15,16 +15,24 @@ fn fixture() -> PathBuf {
 fn copy_stores(p: &Project, from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
     for role in Role::BOTH {
-        assert!(p.command("cp").arg("-R").arg(from.join(role.name())).arg(to).status().unwrap().success());
+        assert!(
+            p.command("cp")
+                .arg("-R")
+                .arg(from.join(role.name()))
+                .arg(to)
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 }
 
 /// Whether `new` says all that `old` does. Later releases may add fields.
 fn upholds(new: &Value, old: &Value) -> bool {
     match (new, old) {
-        (Value::Object(new), Value::Object(old)) => {
-            old.iter().all(|(key, old)| new.get(key).is_some_and(|new| upholds(new, old)))
-        }
+        (Value::Object(new), Value::Object(old)) => old
+            .iter()
+            .all(|(key, old)| new.get(key).is_some_and(|new| upholds(new, old))),
         (Value::Array(new), Value::Array(old)) => {
             new.len() == old.len() && new.iter().zip(old).all(|(new, old)| upholds(new, old))
         }
@@ -34,17 +42,26 @@ fn upholds(new: &Value, old: &Value) -> bool {
 
 #[track_caller]
 fn assert_is_whole(p: &Project) {
-    let (old, new) = (p.read(fixture().join("export.jsonl")), p.ok(&["export"]).stdout);
+    let (old, new) = (
+        p.read(fixture().join("export.jsonl")),
+        p.ok(&["export"]).stdout,
+    );
     // An import adds to a live run's records, and so changes the counts on the last line.
     let kept = old.lines().count() - 1;
     assert!(new.lines().count() > kept);
     for (new, old) in new.lines().zip(old.lines()).take(kept).skip(1) {
-        assert!(upholds(&new.parse().unwrap(), &old.parse().unwrap()), "{old}\nhas become\n{new}");
+        assert!(
+            upholds(&new.parse().unwrap(), &old.parse().unwrap()),
+            "{old}\nhas become\n{new}"
+        );
     }
 
     let status: Value = p.ok(&["status", "--all", "--json"]).json();
     let runs = status["runs"].as_array().unwrap();
-    assert_eq!(Vec::from_iter(runs.iter().map(|run| &run["state"])), ["paused", "blocked", "done"]);
+    assert_eq!(
+        Vec::from_iter(runs.iter().map(|run| &run["state"])),
+        ["paused", "blocked", "done"]
+    );
     // The daemons' own tables are read only once they have to do with a run.
     for run in runs.iter().map(|run| run["id"].as_str().unwrap()) {
         p.ok(&["guide", "--run", run, "Mind the gap"]);
@@ -53,8 +70,20 @@ fn assert_is_whole(p: &Project) {
     }
     p.ok(&["stop", "--run", runs[0]["id"].as_str().unwrap()]);
     let votes: Vec<Vote> = p.ok(&["votes", "--all", "--json"]).json();
-    let outcomes = Vec::from_iter(votes.iter().map(|vote| format!("{} {}", vote.action, vote.outcome)));
-    assert_eq!(outcomes, ["kill passed", "stop rejected", "pause override", "stop override"]);
+    let outcomes = Vec::from_iter(
+        votes
+            .iter()
+            .map(|vote| format!("{} {}", vote.action, vote.outcome)),
+    );
+    assert_eq!(
+        outcomes,
+        [
+            "kill passed",
+            "stop rejected",
+            "pause override",
+            "stop override"
+        ]
+    );
     assert_lacks(&p.daemon_log(Role::Committee), &["error:"]);
 }
 
@@ -76,23 +105,38 @@ fn its_export_is_imported_whole() {
 #[ignore = "rewrites the fixture, which must not change once its format has been released"]
 fn make_the_fixture() {
     let p = Project::new();
-    p.stories(2).members(["vote approve", "vote approve", "vote approve"]);
+    p.stories(2)
+        .members(["vote approve", "vote approve", "vote approve"]);
     p.reviewed_agent(
         "first_time && linger; work; on S2 && first_time 2 && touch broken || rm -f broken; claim",
         "verdict pass",
     );
     p.start_lingering();
     p.ok(&["committee", "wake", "alpha"]);
-    until("a patrol", || p.ok(&["export"]).stdout.contains(r#"{"patrol":"#));
-    p.ok(&["committee", "propose", "kill", "--reason", "It is going nowhere"]);
+    until("a patrol", || {
+        p.ok(&["export"]).stdout.contains(r#"{"patrol":"#)
+    });
+    p.ok(&[
+        "committee",
+        "propose",
+        "kill",
+        "--reason",
+        "It is going nowhere",
+    ]);
     p.applied("kill");
     p.finish().exits(DONE);
 
-    p.stories(2).set("review", false).agent("work; if on S2; then give_up 'there is no key'; else claim; fi");
+    p.stories(2)
+        .set("review", false)
+        .agent("work; if on S2; then give_up 'there is no key'; else claim; fi");
     p.set("parallel", 2).run(&[]).exits(BLOCKED);
 
-    p.remove(p.scratch("released")).set("parallel", 1).stories(2).agent("work; on S2 && linger; claim");
-    p.members(["vote reject", "vote reject", "vote reject"]).start_lingering();
+    p.remove(p.scratch("released"))
+        .set("parallel", 1)
+        .stories(2)
+        .agent("work; on S2 && linger; claim");
+    p.members(["vote reject", "vote reject", "vote reject"])
+        .start_lingering();
     p.ok(&["guide", "Keep it small"]);
     p.ok(&["committee", "propose", "stop", "--reason", "It is late"]);
     p.closed("stop");

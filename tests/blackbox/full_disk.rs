@@ -17,17 +17,30 @@ fn on_a_small_disk(name: &str, test: impl FnOnce(&Path)) {
     let inside = || {
         let mut command = Command::new("unshare");
         let mount = format!(r#"mount -t tmpfs -o size=48m tmpfs "${DISK}" && exec "$@""#);
-        command.args(["--map-root-user", "--mount", "sh", "-c", &mount, "sh"]).env(DISK, disk.path());
+        command
+            .args(["--map-root-user", "--mount", "sh", "-c", &mount, "sh"])
+            .env(DISK, disk.path());
         command
     };
-    if !inside().arg("true").output().is_ok_and(|output| output.status.success()) {
+    if !inside()
+        .arg("true")
+        .output()
+        .is_ok_and(|output| output.status.success())
+    {
         // Past the test runner's capture, so that it is seen.
-        let skipped = format!("skipped full_disk::{name}: this user may not mount a tmpfs in a namespace\n");
+        let skipped =
+            format!("skipped full_disk::{name}: this user may not mount a tmpfs in a namespace\n");
         return std::io::Write::write_all(&mut std::io::stderr(), skipped.as_bytes()).unwrap();
     }
-    let again = [env::current_exe().unwrap().into_os_string(), format!("full_disk::{name}").into()];
+    let again = [
+        env::current_exe().unwrap().into_os_string(),
+        format!("full_disk::{name}").into(),
+    ];
     let output = inside().args(again).arg("--exact").output().unwrap();
-    assert_has(&String::from_utf8_lossy(&output.stdout), &["test result: ok. 1 passed"]);
+    assert_has(
+        &String::from_utf8_lossy(&output.stdout),
+        &["test result: ok. 1 passed"],
+    );
 }
 
 /// The second story's agent fills `disk` to the last byte, and then claims to be done.
@@ -35,7 +48,8 @@ fn pauses_and_goes_on(mut p: Project, disk: &Path) {
     let ballast = disk.join("ballast");
     p.env.insert("BALLAST".into(), ballast.clone().into());
     p.stories(3).set("limits.attempts", 1);
-    p.agent(r#"work; if on S2 && first_time; then cat /dev/zero > "$BALLAST"; fi; claim"#).start();
+    p.agent(r#"work; if on S2 && first_time; then cat /dev/zero > "$BALLAST"; fi; claim"#)
+        .start();
     p.await_state("paused");
     p.ok(&["status"]).says(&["disk", "full"]);
 
@@ -69,7 +83,8 @@ fn under_a_gate_that_clears_up_after_itself() {
         let p = Project::at(disk.join("project"), "state");
         p.stories(1).set("limits.attempts", 1);
         p.gate("head -c 20000000 /dev/zero > ../built; code=$?; rm ../built; exit $code");
-        p.agent("work; head -c 36000000 /dev/zero > ../ballast; claim").start();
+        p.agent("work; head -c 36000000 /dev/zero > ../ballast; claim")
+            .start();
         p.await_state("paused");
         p.ok(&["status"]).says(&["ran out of space"]);
 

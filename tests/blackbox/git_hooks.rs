@@ -3,21 +3,36 @@
 use crate::support::*;
 
 fn hook(p: &Project, name: &str, body: &str) {
-    p.write_program(format!(".git/hooks/{name}"), &format!("#!/bin/sh\n{body}\n"));
+    p.write_program(
+        format!(".git/hooks/{name}"),
+        &format!("#!/bin/sh\n{body}\n"),
+    );
 }
 
 #[test]
 fn a_hook_that_refuses_the_subject_stops_the_run_and_the_remedy_costs_no_turn() {
     let p = Project::new();
     p.stories(2).agent("work; echo 'Built it.'; claim");
-    hook(&p, "commit-msg", r#"grep -q '^SHOP-' "$1" || { echo 'name a ticket'; exit 1; }"#);
-    p.run(&[]).exits(ERROR).says(&["commit-msg hook", "feat: part 1 (S1)", "commit: ", "name a ticket"]);
+    hook(
+        &p,
+        "commit-msg",
+        r#"grep -q '^SHOP-' "$1" || { echo 'name a ticket'; exit 1; }"#,
+    );
+    p.run(&[]).exits(ERROR).says(&[
+        "commit-msg hook",
+        "feat: part 1 (S1)",
+        "commit: ",
+        "name a ticket",
+    ]);
 
     p.set("commit", "SHOP-7 {{ title }}").ok(&["resume"]);
     p.finish().exits(DONE);
     assert_eq!(p.turns(), ["S1", "S2"]);
     assert_eq!(
-        p.git(&["log", "-1", "--format=%s%n%b"]).lines().take(2).collect::<Vec<_>>(),
+        p.git(&["log", "-1", "--format=%s%n%b"])
+            .lines()
+            .take(2)
+            .collect::<Vec<_>>(),
         ["SHOP-7 Part 2", "  Built it."]
     );
     assert_eq!(p.checkpoints(), ["S1", "S2"]);
@@ -50,11 +65,18 @@ fn a_hook_that_refuses_the_work_is_the_agents_to_satisfy() {
     p.stories(2)
         .set("limits.attempts", 2)
         .agent("work; on S1 && touch untidy; first_time || date >> CHANGES; claim");
-    hook(&p, "pre-commit", "test -e CHANGES || exit 3; test ! -e untidy");
+    hook(
+        &p,
+        "pre-commit",
+        "test -e CHANGES || exit 3; test ! -e untidy",
+    );
     hook(&p, "post-commit", r#"echo ran >> "$SCRATCH/after""#);
     p.run(&[]).exits(BLOCKED);
     assert_eq!(p.turns(), ["S1", "S1", "S2"]);
-    assert_eq!((p.checkpoints(), p.noted("after").unwrap()), (vec!["S2".to_owned()], "ran".to_owned()));
+    assert_eq!(
+        (p.checkpoints(), p.noted("after").unwrap()),
+        (vec!["S2".to_owned()], "ran".to_owned())
+    );
 }
 
 #[test]
@@ -63,9 +85,16 @@ fn a_formatter_may_lay_out_the_task_file_as_an_agent_or_as_a_hook() {
     for (agent, fix) in [(FORMAT, ":"), (":", FORMAT)] {
         let p = Project::new();
         p.stories(1).agent(&format!("work; {agent}; claim"));
-        hook(&p, "pre-commit", &format!("if grep -q '^ ' prd.json; then {fix}; exit 1; fi"));
+        hook(
+            &p,
+            "pre-commit",
+            &format!("if grep -q '^ ' prd.json; then {fix}; exit 1; fi"),
+        );
         p.run(&[]).exits(DONE);
-        assert_eq!((p.turns(), p.marked()), (vec!["S1".to_owned()], vec!["S1".to_owned()]));
+        assert_eq!(
+            (p.turns(), p.marked()),
+            (vec!["S1".to_owned()], vec!["S1".to_owned()])
+        );
         assert_eq!(p.git(&["status", "--porcelain", "prd.json"]), "");
     }
 }
@@ -75,7 +104,10 @@ fn hooks_get_ci_unless_they_would_skip_their_checks_for_it() {
     for (first_line, seen) in [("", "true"), (r#"[ -n "$CI" ] && exit 0"#, "unset")] {
         let p = Project::new();
         p.stories(1).agent("work; claim");
-        p.write_program(p.bin().join("tests"), "#!/bin/sh\necho \"${CI:-unset}\" > \"$SCRATCH/ci\"\n");
+        p.write_program(
+            p.bin().join("tests"),
+            "#!/bin/sh\necho \"${CI:-unset}\" > \"$SCRATCH/ci\"\n",
+        );
         hook(&p, "pre-commit", &format!("{first_line}\ntests"));
         p.run(&[]).exits(DONE);
         assert_eq!(p.noted("ci").unwrap(), seen);
@@ -87,7 +119,9 @@ fn a_message_hook_that_the_work_broke_gives_the_agent_one_try() {
     for (second_turn, code) in [("git checkout rules", DONE), ("date > more", ERROR)] {
         let p = Project::new();
         p.write("rules", "").stories(1);
-        p.agent(&format!("work; if first_time; then rm rules; else {second_turn}; fi; claim"));
+        p.agent(&format!(
+            "work; if first_time; then rm rules; else {second_turn}; fi; claim"
+        ));
         hook(&p, "commit-msg", "cat rules");
         hook(&p, "post-commit", r#"echo ran >> "$SCRATCH/after""#);
         p.run(&[]).exits(code);
@@ -98,7 +132,10 @@ fn a_message_hook_that_the_work_broke_gives_the_agent_one_try() {
 
 #[test]
 fn a_formatter_may_lay_out_the_file_of_a_single_task_but_not_reword_it() {
-    for (edit, left) in [("s/^[*]  /- /", "- Keep wishes\n"), ("s/Keep/Drop/", "*  Keep wishes\n")] {
+    for (edit, left) in [
+        ("s/^[*]  /- /", "- Keep wishes\n"),
+        ("s/Keep/Drop/", "*  Keep wishes\n"),
+    ] {
         let p = Project::new();
         p.write("PROMPT.md", "*  Keep wishes\n")
             .agent(&format!("sed -i '{edit}' PROMPT.md; touch made; claim"));
@@ -111,7 +148,12 @@ fn a_formatter_may_lay_out_the_file_of_a_single_task_but_not_reword_it() {
 fn a_secret_in_a_task_reaches_neither_the_subject_nor_the_branch() {
     let mut p = Project::new();
     p.env.insert("SHOP_KEY".to_owned(), "made-up-0123".into());
-    p.agent("touch made; claim").run(&["Pay with made-up-0123"]).exits(DONE);
-    assert_eq!(p.git(&["log", "-1", "--format=%s"]), "feat: pay with REDACTED_SHOP_KEY");
+    p.agent("touch made; claim")
+        .run(&["Pay with made-up-0123"])
+        .exits(DONE);
+    assert_eq!(
+        p.git(&["log", "-1", "--format=%s"]),
+        "feat: pay with REDACTED_SHOP_KEY"
+    );
     assert_eq!(p.branch(), "ralph/pay-with-shop-key");
 }

@@ -10,7 +10,8 @@ fn with_hung_filter() -> Project {
     let filter = r#"[ -e "$SCRATCH/fixed" ] || { sleep 600 & echo $! > "$SCRATCH/new"
                     mv "$SCRATCH/new" "$SCRATCH/filter"; wait; }; cat"#;
     p.git(&["config", "filter.vault.clean", filter]);
-    p.write(".gitattributes", "*.bin filter=vault\n").set("limits.attempts", 1);
+    p.write(".gitattributes", "*.bin filter=vault\n")
+        .set("limits.attempts", 1);
     p.stories(1).agent("work; echo x > a.bin; claim");
     p
 }
@@ -31,9 +32,19 @@ fn assert_goes_on_once_fixed(p: &Project) {
 fn stop_takes_effect_names_the_hang_and_leaves_no_lock() {
     let p = with_hung_filter();
     let first = filter(p.start());
-    p.ok(&["stop"]).says(&["stopped the run", "made no progress", "sleep", "RALPH_GIT_STALL"]);
+    p.ok(&["stop"]).says(&[
+        "stopped the run",
+        "made no progress",
+        "sleep",
+        "RALPH_GIT_STALL",
+    ]);
     assert!(!is_alive(first) && !is_alive(filter(&p)));
-    let locks = p.command("find").arg(p.root()).args(["-name", "*index*.lock"]).output().unwrap();
+    let locks = p
+        .command("find")
+        .arg(p.root())
+        .args(["-name", "*index*.lock"])
+        .output()
+        .unwrap();
     assert_eq!(String::from_utf8_lossy(&locks.stdout), "");
     assert_goes_on_once_fixed(&p);
 }
@@ -43,7 +54,10 @@ fn left_alone_it_ends_the_run_as_the_setups_fault() {
     let mut p = with_hung_filter();
     p.env.insert("RALPH_GIT_STALL".into(), "3s".into());
     p.start().await_state("failed");
-    assert_has(p.newest()["reason"].as_str().unwrap(), &["no progress for 3 s", ".gitattributes"]);
+    assert_has(
+        p.newest()["reason"].as_str().unwrap(),
+        &["no progress for 3 s", ".gitattributes"],
+    );
     assert_goes_on_once_fixed(&p);
 }
 
@@ -59,8 +73,14 @@ fn it_dies_with_the_daemons() {
 #[test]
 fn pause_ends_a_commit_hook_and_the_commit_is_made_on_resuming() {
     let p = Project::new();
-    p.stories(1).set("limits.attempts", 1).agent("work; echo x > a.bin; claim").commit("Start");
-    p.hook("pre-commit", r#"[ -e "$SCRATCH/fixed" ] || { echo $$ > "$SCRATCH/filter"; exec sleep 600; }"#);
+    p.stories(1)
+        .set("limits.attempts", 1)
+        .agent("work; echo x > a.bin; claim")
+        .commit("Start");
+    p.hook(
+        "pre-commit",
+        r#"[ -e "$SCRATCH/fixed" ] || { echo $$ > "$SCRATCH/filter"; exec sleep 600; }"#,
+    );
     let hook = filter(p.start());
     p.ok(&["pause"]);
     assert!(!is_alive(hook) && p.marked().is_empty());

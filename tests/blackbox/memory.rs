@@ -8,7 +8,10 @@ const FILE: &str = ".ralph/agent/memories.md";
 
 fn remembered(p: &Project) -> Vec<String> {
     let entries: Vec<Value> = p.ok(&["memory", "list", "--json"]).json();
-    entries.iter().map(|entry| entry["content"].as_str().unwrap().to_owned()).collect()
+    entries
+        .iter()
+        .map(|entry| entry["content"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
@@ -32,17 +35,42 @@ fn entries_are_added_found_and_deleted_under_either_name() {
         "--format",
         "quiet",
     ]);
-    p.write("src/lib.rs", "").ok(&["-d", "src", "memory", "add", "--force is never needed"]);
-    assert_eq!(p.ok(&["memory", "search", "connection", "pooling", "--format", "quiet"]).stdout, id.stdout);
-    assert_eq!(p.ok(&["memory", "list", "--tags", "DB", "--format", "quiet"]).stdout, id.stdout);
-    p.ok(&["memory", "show", id.stdout.trim()]).says(&["fix", "[db, speed]", "Pool the connections"]);
-    assert_lacks(&p.ok(&["memory", "prime", "--budget", "30"]).stdout, &["Pool"]);
+    p.write("src/lib.rs", "")
+        .ok(&["-d", "src", "memory", "add", "--force is never needed"]);
+    assert_eq!(
+        p.ok(&[
+            "memory",
+            "search",
+            "connection",
+            "pooling",
+            "--format",
+            "quiet"
+        ])
+        .stdout,
+        id.stdout
+    );
+    assert_eq!(
+        p.ok(&["memory", "list", "--tags", "DB", "--format", "quiet"])
+            .stdout,
+        id.stdout
+    );
+    p.ok(&["memory", "show", id.stdout.trim()]).says(&[
+        "fix",
+        "[db, speed]",
+        "Pool the connections",
+    ]);
+    assert_lacks(
+        &p.ok(&["memory", "prime", "--budget", "30"]).stdout,
+        &["Pool"],
+    );
 
     p.ralph(&["memory", "add", " "]).exits(USAGE);
     p.ralph(&["memory", "add", "x", "-t", "gotcha"])
         .exits(USAGE)
         .says(&["pattern, decision, fix and context"]);
-    p.ralph(&["memory", "add", &"x".repeat(5_000)]).exits(ERROR).says(&["limit is 4000"]);
+    p.ralph(&["memory", "add", &"x".repeat(5_000)])
+        .exits(ERROR)
+        .says(&["limit is 4000"]);
     p.ok(&["memory", "delete", id.stdout.trim()]);
     assert_eq!(remembered(&p), ["--force is never needed"]);
 }
@@ -58,7 +86,14 @@ fn writers_in_parallel_worktrees_lose_nothing_and_a_tracked_memory_is_committed(
     ));
     p.run(&[]).exits(DONE);
     let entries = remembered(&p);
-    assert_eq!(entries.iter().filter(|entry| entry.contains(" says ")).count(), 12, "{entries:?}");
+    assert_eq!(
+        entries
+            .iter()
+            .filter(|entry| entry.contains(" says "))
+            .count(),
+        12,
+        "{entries:?}"
+    );
     assert!(
         p.noted("by_hand").is_some() && entries.iter().any(|entry| entry.starts_with("by hand")),
         "{entries:?}"
@@ -69,19 +104,35 @@ fn writers_in_parallel_worktrees_lose_nothing_and_a_tracked_memory_is_committed(
 #[test]
 fn a_prompt_gets_what_bears_on_its_story_within_the_budget_and_a_reviewer_gets_nothing() {
     let p = Project::new();
-    let filler: String = (0..3_000).map(|n| format!("- Module m{n} is old\n")).collect();
+    let filler: String = (0..3_000)
+        .map(|n| format!("- Module m{n} is old\n"))
+        .collect();
     p.write(
         FILE,
-        format!("## Patterns\n- Invoices round half up\n{filler}## Context\n- Invoices are boring\n"),
+        format!(
+            "## Patterns\n- Invoices round half up\n{filler}## Context\n- Invoices are boring\n"
+        ),
     );
-    p.set("memories", json!({"budget": 200, "filter": {"types": ["pattern"]}}));
-    p.stories(1).story(1, "title", "Total an invoice").reviewed_agent("work; claim", "verdict pass");
+    p.set(
+        "memories",
+        json!({"budget": 200, "filter": {"types": ["pattern"]}}),
+    );
+    p.stories(1)
+        .story(1, "title", "Total an invoice")
+        .reviewed_agent("work; claim", "verdict pass");
     p.run(&[]).exits(DONE);
 
     let prompt = p.turn(1).prompt;
     assert_has(&prompt, &["round half up", "m2999", "ralph memory add"]);
     assert_lacks(&prompt, &["boring"]);
-    assert!(prompt.lines().filter(|line| line.starts_with("mem-")).map(str::len).sum::<usize>() <= 800);
+    assert!(
+        prompt
+            .lines()
+            .filter(|line| line.starts_with("mem-"))
+            .map(str::len)
+            .sum::<usize>()
+            <= 800
+    );
     assert_lacks(&p.calls("review")[0].prompt, &["round half up"]);
 }
 
@@ -89,8 +140,12 @@ fn a_prompt_gets_what_bears_on_its_story_within_the_budget_and_a_reviewer_gets_n
 fn memory_can_be_left_to_the_agent_or_turned_off() {
     for (setting, is_offered) in [(json!({"inject": "manual"}), true), (json!(false), false)] {
         let p = Project::new();
-        p.write(FILE, "- Fences need two coats\n").set("memories", setting).set("limits.iterations", 1);
-        p.agent("touch broken; claim").run(&["Paint the fence"]).exits(LIMIT);
+        p.write(FILE, "- Fences need two coats\n")
+            .set("memories", setting)
+            .set("limits.iterations", 1);
+        p.agent("touch broken; claim")
+            .run(&["Paint the fence"])
+            .exits(LIMIT);
         assert_lacks(&p.turn(1).prompt, &["two coats"]);
         assert_eq!(p.turn(1).prompt.contains("ralph memory"), is_offered);
         assert_eq!(remembered(&p).len(), 1 + usize::from(is_offered));
@@ -110,7 +165,12 @@ fn lessons_and_entries_outlive_rollbacks_and_reach_a_later_run() {
     p.finish().exits(DONE);
     p.ok(&["rollback", "--to", "S1", "--reason", "the table is too low"]);
 
-    let learnt = ["Glue needs a day", "nails split the wood", "WOBBLY leg", "the table is too low"];
+    let learnt = [
+        "Glue needs a day",
+        "nails split the wood",
+        "WOBBLY leg",
+        "the table is too low",
+    ];
     assert_has(&remembered(&p).join("\n"), &learnt);
     p.ralph(&["run"]).exits(DONE);
     assert_has(&p.calls("implement").pop().unwrap().prompt, &learnt);
@@ -119,12 +179,19 @@ fn lessons_and_entries_outlive_rollbacks_and_reach_a_later_run() {
 #[test]
 fn remembering_is_no_progress_and_dirties_no_tree() {
     let p = Project::new();
-    p.set("limits.idle_turns", 2).agent(r#"ralph memory add "Thought $$"; ralph tools task add "Task $$""#);
+    p.set("limits.idle_turns", 2)
+        .agent(r#"ralph memory add "Thought $$"; ralph tools task add "Task $$""#);
     p.run(&["Think hard"]).exits(LIMIT);
-    assert_eq!((remembered(&p).len(), p.turns().len(), p.uncommitted()), (2, 2, vec![]));
+    assert_eq!(
+        (remembered(&p).len(), p.turns().len(), p.uncommitted()),
+        (2, 2, vec![])
+    );
     assert_has(
         &p.turn(2).prompt,
-        &[&format!("Thought {}", p.turn(1).pid), &format!("Task {}", p.turn(1).pid)],
+        &[
+            &format!("Thought {}", p.turn(1).pid),
+            &format!("Task {}", p.turn(1).pid),
+        ],
     );
 }
 
@@ -135,36 +202,56 @@ fn a_memory_that_an_agent_cleans_away_comes_back() {
         if is_tracked {
             p.ok(&["memory", "init"]);
         }
-        p.stories(1).agent(&format!("ralph memory add Precious; {mischief}; work; claim"));
+        p.stories(1).agent(&format!(
+            "ralph memory add Precious; {mischief}; work; claim"
+        ));
         p.run(&[]).exits(DONE);
-        assert_eq!((remembered(&p), p.ever_committed(FILE)), (vec!["Precious".to_owned()], is_tracked));
+        assert_eq!(
+            (remembered(&p), p.ever_committed(FILE)),
+            (vec!["Precious".to_owned()], is_tracked)
+        );
     }
 }
 
 #[test]
 fn a_memory_that_cannot_be_read_stops_no_run() {
     let p = Project::new();
-    p.write(format!("{FILE}/oops"), "").stories(1).agent("work; claim");
-    p.run(&[]).exits(DONE).says(&["goes without memories", "not a file"]);
+    p.write(format!("{FILE}/oops"), "")
+        .stories(1)
+        .agent("work; claim");
+    p.run(&[])
+        .exits(DONE)
+        .says(&["goes without memories", "not a file"]);
 }
 
 #[test]
 fn tasks_take_the_flags_that_hats_are_told_to_use() {
     let p = Project::new();
     let task = |args: &[&str]| p.ok(&[&["tools", "task"], args].concat());
-    let id =
-        task(&["ensure", "Dig", "--key", "well:dig", "-p", "2", "-d", "Deep", "--format", "quiet"]).stdout;
-    assert_eq!(task(&["ensure", "Dig it", "--key", "well:dig", "--format", "quiet"]).stdout, id);
+    let id = task(&[
+        "ensure", "Dig", "--key", "well:dig", "-p", "2", "-d", "Deep", "--format", "quiet",
+    ])
+    .stdout;
+    assert_eq!(
+        task(&["ensure", "Dig it", "--key", "well:dig", "--format", "quiet"]).stdout,
+        id
+    );
     task(&["add", "Draw water", "--blocked-by", id.trim()]);
     assert_eq!(task(&["ready", "--format", "quiet"]).stdout, id);
 
     task(&["start", id.trim()]);
     let shown: Value = task(&["show", id.trim(), "--format", "json"]).json();
-    assert_eq!([&shown["title"], &shown["description"], &shown["status"]], ["Dig it", "Deep", "in_progress"]);
+    assert_eq!(
+        [&shown["title"], &shown["description"], &shown["status"]],
+        ["Dig it", "Deep", "in_progress"]
+    );
     task(&["close", id.trim()]);
     task(&["ready"]).says(&["Draw water"]);
     assert_lacks(&task(&["list", "-d", "1"]).stdout, &["Dig"]);
     let elsewhere = p.home().display().to_string();
-    p.ok(&["-d", &elsewhere, "tools", "task", "list", "--all"]).says(&["No tasks"]);
-    p.ralph(&["tools", "task", "close", "task-1"]).exits(ERROR).says(&["no task `task-1`"]);
+    p.ok(&["-d", &elsewhere, "tools", "task", "list", "--all"])
+        .says(&["No tasks"]);
+    p.ralph(&["tools", "task", "close", "task-1"])
+        .exits(ERROR)
+        .says(&["no task `task-1`"]);
 }

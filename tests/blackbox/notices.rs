@@ -20,18 +20,29 @@ fn collecting() -> Project {
 }
 
 fn notices(p: &Project) -> Vec<Value> {
-    p.noted("notices").unwrap_or_default().lines().filter_map(|line| line.parse().ok()).collect()
+    p.noted("notices")
+        .unwrap_or_default()
+        .lines()
+        .filter_map(|line| line.parse().ok())
+        .collect()
 }
 
 /// A notice that a crash has repeated has the same id, and counts once.
 fn kinds(p: &Project) -> Vec<String> {
     let mut notices = notices(p);
     notices.dedup_by_key(|notice| notice["id"].clone());
-    notices.iter().map(|notice| notice["event"].as_str().unwrap().to_owned()).collect()
+    notices
+        .iter()
+        .map(|notice| notice["event"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 fn await_notice(p: &Project, words: &str) -> Value {
-    eventually(words, || notices(p).into_iter().find(|notice| notice.to_string().contains(words)))
+    eventually(words, || {
+        notices(p)
+            .into_iter()
+            .find(|notice| notice.to_string().contains(words))
+    })
 }
 
 fn await_departure(p: &Project) {
@@ -41,8 +52,10 @@ fn await_departure(p: &Project) {
 /// Takes what each service takes, and refuses what it would.
 fn service(request: &Heard) -> Answer {
     let (body, name) = (request.json(), request.path.split('/').nth(1).unwrap());
-    let fits =
-        |text: &Value, most| text.as_str().is_some_and(|text| (1..=most).contains(&text.chars().count()));
+    let fits = |text: &Value, most| {
+        text.as_str()
+            .is_some_and(|text| (1..=most).contains(&text.chars().count()))
+    };
     let is_small = request.body.len() <= 20_000;
     match name {
         "slack" if fits(&body["text"], 4000) => Answer::new(200, "ok"),
@@ -53,8 +66,12 @@ fn service(request: &Heard) -> Answer {
         "ntfy" => Answer::new(413, json!({"code": 41301, "http": 413})),
         "feishu" if !body["sign"].is_string() => Answer::new(200, json!({"code": 19021})),
         "feishu" if is_small && body["msg_type"] == "text" => Answer::new(200, json!({"code": 0})),
-        "dingtalk" if !request.path.contains("&sign=") => Answer::new(200, json!({"errcode": 310_000})),
-        "dingtalk" if is_small && body["msgtype"] == "text" => Answer::new(200, json!({"errcode": 0})),
+        "dingtalk" if !request.path.contains("&sign=") => {
+            Answer::new(200, json!({"errcode": 310_000}))
+        }
+        "dingtalk" if is_small && body["msgtype"] == "text" => {
+            Answer::new(200, json!({"errcode": 0}))
+        }
         "json" => Answer::new(204, ""),
         "moved" => Answer::new(307, "").header("Location: /json/elsewhere"),
         _ => Answer::new(404, format!("Cannot POST {}", request.path)),
@@ -64,13 +81,19 @@ fn service(request: &Heard) -> Answer {
 #[test]
 fn a_passed_vote_and_the_end_are_told_with_nobody_attached_and_the_daemons_then_leave() {
     let p = collecting();
-    p.members(["vote approve 'it is lost'", "vote approve", "vote approve"]).agent("hang").start().turn(1);
+    p.members(["vote approve 'it is lost'", "vote approve", "vote approve"])
+        .agent("hang")
+        .start()
+        .turn(1);
     p.ok(&["committee", "propose", "stop", "--reason", "enough"]);
     await_departure(&p);
 
     assert_eq!(kinds(&p), ["vote.passed", "run.ended"]);
     let (vote, end) = (&notices(&p)[0], &notices(&p)[1]);
-    assert_has(&vote.to_string(), &["passed vote: stop", "enough", "approves"]);
+    assert_has(
+        &vote.to_string(),
+        &["passed vote: stop", "enough", "approves"],
+    );
     assert_eq!(
         [&end["run"], &end["state"], &end["project"]],
         [&p.newest()["id"], &json!("stopped"), &json!(p.dir)]
@@ -84,7 +107,10 @@ fn a_wait_on_a_person_is_told_once_through_crashes_and_each_end_once() {
     p.streaming_agent(
         r#"noted login || fail 'Who are you?' '"api_error_status": 401'; work; finish "$(claim)""#,
     );
-    assert_has(&await_notice(p.start(), "person.needed").to_string(), &["Who are you?", "ralph resume"]);
+    assert_has(
+        &await_notice(p.start(), "person.needed").to_string(),
+        &["Who are you?", "ralph resume"],
+    );
     p.crash(&[Role::Executor]);
     await_notice(&p, "interrupted");
     p.crash(&[Role::Executor]);
@@ -92,20 +118,28 @@ fn a_wait_on_a_person_is_told_once_through_crashes_and_each_end_once() {
     p.note("login").ok(&["resume"]);
     p.finish().exits(DONE);
     p.ok(&["shutdown"]);
-    assert_eq!(kinds(&p), ["person.needed", "daemon.missing", "run.ended", "run.ended"]);
+    assert_eq!(
+        kinds(&p),
+        ["person.needed", "daemon.missing", "run.ended", "run.ended"]
+    );
 }
 
 #[test]
 fn a_daemon_that_stays_silent_is_told_of_by_the_other() {
     let cases = [Role::Committee, Role::Executor].map(|role| {
         let p = collecting();
-        p.set("committee.stall", "4s").members(["linger; vote reject"; 3]).agent("linger; work; claim");
+        p.set("committee.stall", "4s")
+            .members(["linger; vote reject"; 3])
+            .agent("linger; work; claim");
         p.start_lingering();
         signal(p.daemon(role), Signal::SIGSTOP);
         (p, role)
     });
     for (p, role) in &cases {
-        assert_eq!(await_notice(p, &format!("missing its {role}"))["event"], "daemon.missing");
+        assert_eq!(
+            await_notice(p, &format!("missing its {role}"))["event"],
+            "daemon.missing"
+        );
         signal(p.daemon(*role), Signal::SIGCONT);
         p.finish().exits(DONE);
     }
@@ -116,29 +150,65 @@ fn each_service_gets_its_format_within_its_limit_and_an_agent_cannot_mention_or_
     let (p, server) = (Project::new(), Server::start(service));
     let hook = |name: &str| json!({name: server.url(&format!("/{name}/t0ken?access_token=t0ken"))});
     let mut targets = ["slack", "discord", "ntfy", "feishu", "dingtalk", "json"].map(hook);
-    targets[2..].iter_mut().for_each(|target| target["secret"] = json!("t0ken"));
+    targets[2..]
+        .iter_mut()
+        .for_each(|target| target["secret"] = json!("t0ken"));
     p.write(USER_FILE, json!({"notify": targets}).to_string());
-    let words = format!("<!channel> @everyone <at user_id=all> ``` **[a](b)** {}", "&任".repeat(400));
-    p.stories(7)
-        .set("limits.attempts", 1)
-        .agent(&format!("on S3 || on S6 && {{ work; claim; exit; }}; give_up '{words}'"));
+    let words = format!(
+        "<!channel> @everyone <at user_id=all> ``` **[a](b)** {}",
+        "&任".repeat(400)
+    );
+    p.stories(7).set("limits.attempts", 1).agent(&format!(
+        "on S3 || on S6 && {{ work; claim; exit; }}; give_up '{words}'"
+    ));
     p.run(&[]).exits(BLOCKED);
 
     let slack = server.awaits("/slack").json();
     assert_has(
         slack["text"].as_str().unwrap(),
-        &["blocked work (project)", "&lt;!channel&gt;", "…\nNext: ralph"],
+        &[
+            "blocked work (project)",
+            "&lt;!channel&gt;",
+            "…\nNext: ralph",
+        ],
     );
-    assert_eq!((slack["mrkdwn"].as_bool(), slack.to_string().contains('<')), (Some(false), false));
+    assert_eq!(
+        (slack["mrkdwn"].as_bool(), slack.to_string().contains('<')),
+        (Some(false), false)
+    );
     let discord = server.awaits("/discord").json();
     assert_eq!(discord["allowed_mentions"], json!({"parse": []}));
-    let fenced = discord["content"].as_str().unwrap().strip_prefix("```\n").unwrap().strip_suffix("\n```");
+    let fenced = discord["content"]
+        .as_str()
+        .unwrap()
+        .strip_prefix("```\n")
+        .unwrap()
+        .strip_suffix("\n```");
     assert_lacks(fenced.unwrap(), &["`"]);
     let ntfy = server.awaits("/ntfy");
-    assert_eq!((&*ntfy.headers["authorization"], ntfy.headers.get("markdown")), ("Bearer t0ken", None));
-    assert_lacks(server.awaits("/feishu").json()["content"]["text"].as_str().unwrap(), &["<", "*", "["]);
-    assert_lacks(server.awaits("/dingtalk").json()["text"]["content"].as_str().unwrap(), &["@"]);
-    assert_has(server.awaits("/json").json()["text"].as_str().unwrap(), &["<!channel>", "2 of 7"]);
+    assert_eq!(
+        (
+            &*ntfy.headers["authorization"],
+            ntfy.headers.get("markdown")
+        ),
+        ("Bearer t0ken", None)
+    );
+    assert_lacks(
+        server.awaits("/feishu").json()["content"]["text"]
+            .as_str()
+            .unwrap(),
+        &["<", "*", "["],
+    );
+    assert_lacks(
+        server.awaits("/dingtalk").json()["text"]["content"]
+            .as_str()
+            .unwrap(),
+        &["@"],
+    );
+    assert_has(
+        server.awaits("/json").json()["text"].as_str().unwrap(),
+        &["<!channel>", "2 of 7"],
+    );
     p.ok(&["shutdown"]);
     assert_eq!(server.heard().len(), 6);
     assert_lacks(&p.daemon_log(Role::Executor), &["cannot tell"]);
@@ -151,7 +221,11 @@ fn the_daemons_stay_for_a_service_that_asks_them_to_wait() {
         0 => Answer::new(429, "rate_limited").header("Retry-After: 3"),
         _ => service(request),
     });
-    p.stories(1).set("notify.slack", server.url("/slack")).agent("work; claim").run(&[]).exits(DONE);
+    p.stories(1)
+        .set("notify.slack", server.url("/slack"))
+        .agent("work; claim")
+        .run(&[])
+        .exits(DONE);
     assert!(server.awaits("is done").at >= server.heard()[0].at + Duration::from_secs(3));
 }
 
@@ -160,13 +234,19 @@ fn what_could_not_be_sent_is_sent_by_the_next_executor_and_only_to_whom_it_is_ow
     let (p, is_up) = (collecting(), Arc::new(AtomicBool::new(false)));
     let up = is_up.clone();
     let server = Server::start(move |_| Answer::new(if up.load(SeqCst) { 200 } else { 503 }, ""));
-    p.set("notify", json!([server.url("/"), COLLECT])).agent("work; claim").run(&[]).exits(DONE);
+    p.set("notify", json!([server.url("/"), COLLECT]))
+        .agent("work; claim")
+        .run(&[])
+        .exits(DONE);
     p.ok(&["shutdown"]);
     assert_eq!((server.accepted().len(), kinds(&p).len()), (0, 1));
 
     is_up.store(true, SeqCst);
     p.ok(&["guide", "anything that starts the daemons"]);
-    assert_eq!(server.awaits("is done").json()["id"], server.heard()[0].json()["id"]);
+    assert_eq!(
+        server.awaits("is done").json()["id"],
+        server.heard()[0].json()["id"]
+    );
     p.ok(&["shutdown"]);
     assert_eq!((server.accepted().len(), kinds(&p).len()), (1, 1));
 }
@@ -175,52 +255,90 @@ fn what_could_not_be_sent_is_sent_by_the_next_executor_and_only_to_whom_it_is_ow
 fn the_notice_of_a_runs_end_outlives_a_crash_and_a_shutdown_in_mid_delivery() {
     let p = collecting();
     let tries = || p.noted("tries").unwrap_or_default().lines().count();
-    let slow = format!(r#"echo try >> "$SCRATCH/tries"; [ -e "$SCRATCH/up" ] || sleep 1000; {COLLECT}"#);
-    p.set("notify", slow).agent("work; claim").run(&[]).exits(DONE);
+    let slow =
+        format!(r#"echo try >> "$SCRATCH/tries"; [ -e "$SCRATCH/up" ] || sleep 1000; {COLLECT}"#);
+    p.set("notify", slow)
+        .agent("work; claim")
+        .run(&[])
+        .exits(DONE);
     until("the first try", || tries() == 1);
     p.crash(&[Role::Executor]);
     until("the second try", || tries() >= 2);
     p.ok(&["shutdown"]);
 
-    p.note("up").ok(&["guide", "anything that starts the daemons"]);
+    p.note("up")
+        .ok(&["guide", "anything that starts the daemons"]);
     await_notice(&p, "is done");
     p.ok(&["shutdown"]);
-    assert_eq!((notices(&p).len(), p.state.join("notify").read_dir().unwrap().count()), (1, 0));
+    assert_eq!(
+        (
+            notices(&p).len(),
+            p.state.join("notify").read_dir().unwrap().count()
+        ),
+        (1, 0)
+    );
 }
 
 #[test]
 fn failures_touch_no_run_and_secrets_reach_no_agent_log_or_journal() {
     let (mut p, server) = (Project::new(), Server::start(service));
-    p.env.insert("RALPH_NOTIFY_GONE".into(), server.url("/gone/t0ken").into());
+    p.env
+        .insert("RALPH_NOTIFY_GONE".into(), server.url("/gone/t0ken").into());
     p.write(
         p.state.join("keys.env"),
-        format!("RALPH_NOTIFY_MOVED={}\nRALPH_CHAT_TOKEN=t0ken", server.url("/moved/t0ken")),
+        format!(
+            "RALPH_NOTIFY_MOVED={}\nRALPH_CHAT_TOKEN=t0ken",
+            server.url("/moved/t0ken")
+        ),
     );
-    let commands = [r#"echo t0ken; echo "$RALPH_NOTIFY_GONE" > "$SCRATCH/own"; exit 7"#, "sleep 2 # t0ken"];
+    let commands = [
+        r#"echo t0ken; echo "$RALPH_NOTIFY_GONE" > "$SCRATCH/own"; exit 7"#,
+        "sleep 2 # t0ken",
+    ];
     let targets = [["$RALPH_NOTIFY_GONE", "$RALPH_NOTIFY_MOVED"], commands].concat();
     p.write(USER_FILE, json!({"notify": targets}).to_string());
     let spy = r#"env >> "$SCRATCH/seen""#;
-    p.stories(1).gate(spy).agent(&format!("{spy}; work; claim")).commit("Start");
-    p.write_program(".git/hooks/pre-commit", &format!("#!/bin/sh\n{spy}; echo hook >> \"$SCRATCH/seen\"\n"));
+    p.stories(1)
+        .gate(spy)
+        .agent(&format!("{spy}; work; claim"))
+        .commit("Start");
+    p.write_program(
+        ".git/hooks/pre-commit",
+        &format!("#!/bin/sh\n{spy}; echo hook >> \"$SCRATCH/seen\"\n"),
+    );
     let run = p.ralph(&["run"]);
     run.exits(DONE);
-    until("three give up", || p.daemon_log(Role::Executor).matches("giving up").count() == 3);
+    until("three give up", || {
+        p.daemon_log(Role::Executor).matches("giving up").count() == 3
+    });
     p.ok(&["shutdown"]);
 
-    assert_has(&p.daemon_log(Role::Executor), &["answered 404", "answered 307", "exited with 7"]);
+    assert_has(
+        &p.daemon_log(Role::Executor),
+        &["answered 404", "answered 307", "exited with 7"],
+    );
     assert_eq!(server.heard().len(), 2);
     assert_has(&p.await_note("own"), &["t0ken"]);
     assert_has(&p.await_note("seen"), &["RALPH_STEP=implement", "\nhook"]);
-    assert_lacks(&(p.await_note("seen") + &run.text() + &p.ok(&["events", "--json"]).stdout), &["t0ken"]);
-    let found =
-        p.command("grep").args(["-rl", "t0ken", "--exclude=keys.env"]).arg(&p.state).output().unwrap();
+    assert_lacks(
+        &(p.await_note("seen") + &run.text() + &p.ok(&["events", "--json"]).stdout),
+        &["t0ken"],
+    );
+    let found = p
+        .command("grep")
+        .args(["-rl", "t0ken", "--exclude=keys.env"])
+        .arg(&p.state)
+        .output()
+        .unwrap();
     assert_eq!(String::from_utf8_lossy(&found.stdout), "");
 }
 
 #[test]
 fn a_chosen_configuration_names_the_targets() {
     let p = collecting();
-    p.agent("work; claim").write("other.yml", p.read("ralph.yml")).remove("ralph.yml");
+    p.agent("work; claim")
+        .write("other.yml", p.read("ralph.yml"))
+        .remove("ralph.yml");
     p.run(&["--config", "other.yml"]).exits(DONE);
     await_notice(&p, "is done");
 }
@@ -230,9 +348,26 @@ fn a_test_notice_says_how_each_target_took_it() {
     let (p, server) = (Project::new(), Server::start(service));
     p.ralph(&["notify"]).exits(ERROR).says(&["nobody to tell"]);
     let hook = |name: &str| json!({name: server.url(&format!("/{name}/t0ken"))});
-    p.set("notify", json!([COLLECT, hook("discord"), hook("feishu"), hook("dingtalk"), "$RALPH_NOTIFY_X"]));
+    p.set(
+        "notify",
+        json!([
+            COLLECT,
+            hook("discord"),
+            hook("feishu"),
+            hook("dingtalk"),
+            "$RALPH_NOTIFY_X"
+        ]),
+    );
     let output = p.ralph(&["notify"]);
-    output.exits(ERROR).says(&["sent    the discord", "19021", "310000", "RALPH_NOTIFY_X is not set"]);
+    output.exits(ERROR).says(&[
+        "sent    the discord",
+        "19021",
+        "310000",
+        "RALPH_NOTIFY_X is not set",
+    ]);
     assert_lacks(&output.text(), &["t0ken"]);
-    assert_eq!((kinds(&p), p.state.exists()), (vec!["test".to_owned()], false));
+    assert_eq!(
+        (kinds(&p), p.state.exists()),
+        (vec!["test".to_owned()], false)
+    );
 }

@@ -13,7 +13,9 @@ use crate::support::*;
 fn a_storys_text_is_never_run_rendered_or_sent_to_the_terminal() {
     let p = Project::new();
     let title = "-rf $(touch pwned) `touch pwned` '\" {{ 6 * 7 }} %s \u{1b}]0;hi\u{7} 🦀";
-    p.stories(1).story(1, "id", "../a b;#1").story(1, "title", title);
+    p.stories(1)
+        .story(1, "id", "../a b;#1")
+        .story(1, "title", title);
     p.story(1, "description", "{% if %}\n\nRalph-Story: S2");
     p.agent(
         r"touch ./-n 'tab	and
@@ -22,7 +24,10 @@ line'; printf '\033[2J\377\000 done\n\nRalph-Story: S3\n'; claim",
     let mut shown = p.run(&[]).exits(DONE).text();
 
     assert_eq!(p.checkpoints(), ["../a b;#1"]);
-    assert_has(&p.turn(1).prompt, &["$(touch pwned)", "{{ 6 * 7 }}", "{% if %}"]);
+    assert_has(
+        &p.turn(1).prompt,
+        &["$(touch pwned)", "{{ 6 * 7 }}", "{% if %}"],
+    );
     assert_has(&p.git(&["log", "-1", "--format=%s"]), &["$(touch pwned)"]);
     assert!(!p.has("pwned") && p.uncommitted().is_empty());
     for command in ["status", "logs", "events"] {
@@ -33,11 +38,22 @@ line'; printf '\033[2J\377\000 done\n\nRalph-Story: S3\n'; claim",
 
 #[test]
 fn awkward_paths_and_a_home_too_long_for_a_socket_address_work() {
-    let p = Project::at("my 'best' $project/ü*", format!("{}/state", "deep folder/".repeat(15)));
-    p.stories(1).story(1, "id", "a:b ~^..lock").set("limits.attempts", 1).write("sub dir/keep", "");
-    p.reviewed_agent("touch 'new file'; claim", "ralph status >&2 && verdict fail 'not like that'");
+    let p = Project::at(
+        "my 'best' $project/ü*",
+        format!("{}/state", "deep folder/".repeat(15)),
+    );
+    p.stories(1)
+        .story(1, "id", "a:b ~^..lock")
+        .set("limits.attempts", 1)
+        .write("sub dir/keep", "");
+    p.reviewed_agent(
+        "touch 'new file'; claim",
+        "ralph status >&2 && verdict fail 'not like that'",
+    );
     p.commit("Start");
-    p.ralph(&["run", "-d", "sub dir"]).exits(BLOCKED).says(&["not like that"]);
+    p.ralph(&["run", "-d", "sub dir"])
+        .exits(BLOCKED)
+        .says(&["not like that"]);
     assert!(p.is_saved("new file"));
 }
 
@@ -45,24 +61,45 @@ fn awkward_paths_and_a_home_too_long_for_a_socket_address_work() {
 fn a_huge_failure_is_cut_to_its_end_for_the_next_prompt() {
     let p = Project::new();
     p.gate("[ ! -e broken ] || { yes 'ошибка' | head -c 6000001; echo; cat broken; false; }");
-    p.stories(1).agent("if first_time; then echo 'the last straw' > broken; else rm broken; fi; claim");
+    p.stories(1)
+        .agent("if first_time; then echo 'the last straw' > broken; else rm broken; fi; claim");
     p.run(&[]).exits(DONE);
     let prompt = p.turn(2).prompt;
-    assert!(prompt.contains("the last straw") && prompt.len() < 100_000, "{} bytes", prompt.len());
+    assert!(
+        prompt.contains("the last straw") && prompt.len() < 100_000,
+        "{} bytes",
+        prompt.len()
+    );
 }
 
 #[test]
 fn a_flood_without_a_line_end_fills_neither_memory_nor_disk() {
     const FLOOD_MIB: u64 = 96;
     let p = Project::new();
-    p.stories(1).agent(&format!("head -c {FLOOD_MIB}M /dev/zero | tr '\\0' x; echo; linger; work; claim"));
+    p.stories(1).agent(&format!(
+        "head -c {FLOOD_MIB}M /dev/zero | tr '\\0' x; echo; linger; work; claim"
+    ));
     p.start_lingering();
     let status = p.read(format!("/proc/{}/status", p.daemon(Role::Executor)));
-    let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
-    assert!(peak.parse::<u64>().unwrap() >> 10 < FLOOD_MIB, "a peak of {peak} KiB");
+    let peak = status
+        .split_once("VmHWM:")
+        .unwrap()
+        .1
+        .split_whitespace()
+        .next()
+        .unwrap();
+    assert!(
+        peak.parse::<u64>().unwrap() >> 10 < FLOOD_MIB,
+        "a peak of {peak} KiB"
+    );
 
     p.finish().exits(DONE);
-    let large = p.command("find").arg(&p.state).args(["-size", "+16M"]).output().unwrap();
+    let large = p
+        .command("find")
+        .arg(&p.state)
+        .args(["-size", "+16M"])
+        .output()
+        .unwrap();
     assert_eq!(String::from_utf8_lossy(&large.stdout), "");
 }
 
@@ -72,10 +109,23 @@ fn a_path_or_variable_that_is_not_utf8_is_refused_in_words() {
     p.stories(1).agent("work; claim").commit("Start");
     let odd = OsStr::from_bytes(b"caf\xe9");
     let (project, file) = (p.root().join(odd), p.dir.join(odd).with_extension("json"));
-    assert!(p.command("cp").arg("-a").args([&p.dir, &project]).status().unwrap().success());
+    assert!(
+        p.command("cp")
+            .arg("-a")
+            .args([&p.dir, &project])
+            .status()
+            .unwrap()
+            .success()
+    );
     fs::copy(p.dir.join("prd.json"), &file).unwrap();
     std::os::unix::fs::symlink(&file, p.dir.join("link.json")).unwrap();
-    let refuses = |command: &mut Command| p.spawn(command).wait().exits(ERROR).says(&["not UTF-8"]).text();
+    let refuses = |command: &mut Command| {
+        p.spawn(command)
+            .wait()
+            .exits(ERROR)
+            .says(&["not UTF-8"])
+            .text()
+    };
 
     for command in ["run", "status", "resume"] {
         refuses(p.ralph_command(&[command]).current_dir(&project));
@@ -86,21 +136,31 @@ fn a_path_or_variable_that_is_not_utf8_is_refused_in_words() {
         assert_has(&refuses(p.ralph_command(&["run"]).env(name, odd)), &[name]);
     }
     assert!(p.daemon_pid(Role::Executor).is_none());
-    p.spawn(p.ralph_command(&["run"]).env("GREETING", odd)).wait().exits(DONE).says(&["do not get GREETING"]);
+    p.spawn(p.ralph_command(&["run"]).env("GREETING", odd))
+        .wait()
+        .exits(DONE)
+        .says(&["do not get GREETING"]);
 }
 
 #[test]
 fn long_notes_in_utf16_outlive_an_agents_utf8_and_a_rollback() {
     let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
     let history = format!("{}\r\n", "日記 ".repeat(1_000)).repeat(1_500);
-    let notes = utf16(&format!("\u{feff}## Codebase Patterns\r\n- Use céntimos\r\n---\r\n{history}"));
+    let notes = utf16(&format!(
+        "\u{feff}## Codebase Patterns\r\n- Use céntimos\r\n---\r\n{history}"
+    ));
     let p = Project::new();
-    p.stories(2).agent("work; on S1 && echo 'A café note' >> progress.txt; claim").commit("Start");
+    p.stories(2)
+        .agent("work; on S1 && echo 'A café note' >> progress.txt; claim")
+        .commit("Start");
     p.write("progress.txt", &notes);
     assert_lacks(&p.ralph(&["run"]).exits(DONE).text(), &["were lost"]);
     assert_has(&p.turn(2).prompt, &["- Use céntimos"]);
 
     p.ok(&["rollback", "--to", "S1"]);
     let now = fs::read(p.dir.join("progress.txt")).unwrap();
-    assert!(now.starts_with(&[notes, utf16("A café note\n")].concat()) && now.ends_with(&utf16("---\r\n")));
+    assert!(
+        now.starts_with(&[notes, utf16("A café note\n")].concat())
+            && now.ends_with(&utf16("---\r\n"))
+    );
 }

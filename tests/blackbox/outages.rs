@@ -36,7 +36,9 @@ fn a_usage_limit_is_waited_out_and_the_work_so_far_is_kept() {
            fi; work; claim"#,
     );
     p.run(&[]).exits(DONE).says(&["usage limit"]);
-    assert!(p.turn(2).at >= UNIX_EPOCH + Duration::from_secs(p.await_note("reset").parse().unwrap()));
+    assert!(
+        p.turn(2).at >= UNIX_EPOCH + Duration::from_secs(p.await_note("reset").parse().unwrap())
+    );
     assert_eq!(p.turn(2).attempt, Some(1));
     assert!(p.ever_committed("half"));
 }
@@ -73,7 +75,9 @@ fn a_passing_error_in_a_review_repeats_only_the_review() {
 #[test]
 fn an_expired_login_waits_for_a_person_and_probes_slowly() {
     let p = fragile(1);
-    p.streaming_agent(&format!(r#"noted login || fail 'Who are you?' '"api_error_status": 401'; {SUCCEED}"#));
+    p.streaming_agent(&format!(
+        r#"noted login || fail 'Who are you?' '"api_error_status": 401'; {SUCCEED}"#
+    ));
     let began = Timestamp::now();
     assert!(waits_until(p.start()) > began + SignedDuration::from_secs(30));
     p.ok(&["status"]).says(&["needs a person", "ralph resume"]);
@@ -85,9 +89,19 @@ fn an_expired_login_waits_for_a_person_and_probes_slowly() {
 #[test]
 fn fallbacks_stand_in_one_after_another() {
     let p = fragile(2);
-    p.agent(&format!("echo 'Claude AI usage limit reached|{}'; exit 1", in_an_hour()));
-    let broke = p.script("second", "text", "echo 'Credit balance is too low' >&2; exit 1");
-    p.set("fallback", json!([broke, p.script("third", "text", "work; claim")]));
+    p.agent(&format!(
+        "echo 'Claude AI usage limit reached|{}'; exit 1",
+        in_an_hour()
+    ));
+    let broke = p.script(
+        "second",
+        "text",
+        "echo 'Credit balance is too low' >&2; exit 1",
+    );
+    p.set(
+        "fallback",
+        json!([broke, p.script("third", "text", "work; claim")]),
+    );
     p.run(&[]).exits(DONE);
     let scripts: Vec<_> = p.all_calls().into_iter().map(|call| call.script).collect();
     assert_eq!(scripts, ["agent", "second", "third", "third"]);
@@ -96,11 +110,24 @@ fn fallbacks_stand_in_one_after_another() {
 #[test]
 fn agents_that_reach_no_model_spend_no_attempt_of_a_worker_or_a_reviewer() {
     let p = fragile(1);
-    p.set("review", true).streaming_agent("echo 'Run the install script again.' >&2; exit 1");
-    let hollow = p.script("hollow", "claude", r#"finish '' '"usage": {"output_tokens": 0}'"#);
-    let limited = r#"if [ "$RALPH_STEP" = review ]; then echo "You've hit your limit"; else work; claim; fi"#;
-    let fallbacks = [hollow, p.script("limited", "text", limited), p.script("last", "text", "verdict pass")];
-    p.set("fallback", json!(fallbacks)).run(&[]).exits(DONE).says(&["Run the install script again."]);
+    p.set("review", true)
+        .streaming_agent("echo 'Run the install script again.' >&2; exit 1");
+    let hollow = p.script(
+        "hollow",
+        "claude",
+        r#"finish '' '"usage": {"output_tokens": 0}'"#,
+    );
+    let limited =
+        r#"if [ "$RALPH_STEP" = review ]; then echo "You've hit your limit"; else work; claim; fi"#;
+    let fallbacks = [
+        hollow,
+        p.script("limited", "text", limited),
+        p.script("last", "text", "verdict pass"),
+    ];
+    p.set("fallback", json!(fallbacks))
+        .run(&[])
+        .exits(DONE)
+        .says(&["Run the install script again."]);
     let scripts: Vec<_> = p.all_calls().into_iter().map(|call| call.script).collect();
     assert_eq!(scripts, ["agent", "hollow", "limited", "limited", "last"]);
 }
@@ -109,17 +136,32 @@ fn agents_that_reach_no_model_spend_no_attempt_of_a_worker_or_a_reviewer() {
 fn a_stall_before_any_model_answered_is_killed_and_spends_no_attempt() {
     let p = fragile(1);
     p.set("committee.stall", "1s").streaming_agent("hang");
-    p.set("fallback", json!([p.script("spare", "text", "work; claim")])).run(&[]).exits(DONE);
+    p.set(
+        "fallback",
+        json!([p.script("spare", "text", "work; claim")]),
+    )
+    .run(&[])
+    .exits(DONE);
     assert_has(&p.applied("kill").reason, &["stalled"]);
-    let calls: Vec<_> = p.all_calls().into_iter().map(|call| (call.script, call.attempt)).collect();
-    assert_eq!(calls, [("agent".to_owned(), Some(1)), ("spare".to_owned(), Some(1))]);
+    let calls: Vec<_> = p
+        .all_calls()
+        .into_iter()
+        .map(|call| (call.script, call.attempt))
+        .collect();
+    assert_eq!(
+        calls,
+        [("agent".to_owned(), Some(1)), ("spare".to_owned(), Some(1))]
+    );
 }
 
 #[test]
 fn a_changed_file_shows_that_a_model_answered() {
     let p = fragile(2);
     p.agent(r#"work; on S1 && echo 'out of cheese' >&2 && exit 1; echo "You've hit your limit""#);
-    p.set("limits.turns", 1).run(&[]).exits(BLOCKED).says(&["out of cheese"]);
+    p.set("limits.turns", 1)
+        .run(&[])
+        .exits(BLOCKED)
+        .says(&["out of cheese"]);
     assert_eq!(p.events("agent.out"), []);
 }
 
@@ -153,7 +195,9 @@ fn what_a_person_commits_during_a_wait_is_theirs() {
     let p = fragile(1);
     p.agent("if first_time; then echo 'Error: out of credits' >&2; exit 1; fi; work; give_up 'too hard'")
         .start();
-    until("the checkout to be handed over", || !p.events("run.released").is_empty());
+    until("the checkout to be handed over", || {
+        !p.events("run.released").is_empty()
+    });
     assert_eq!(p.run_state(), "waiting");
     let mine = p.write("mine", "").commit("Mend the wrapper");
     p.ok(&["resume"]);
@@ -167,7 +211,9 @@ fn a_commit_that_cannot_be_signed_waits_for_a_person_with_the_work_intact() {
     p.agent("work; claim").commit("Start");
     p.git(&["config", "gpg.program", "false"]);
     p.git(&["config", "commit.gpgsign", "true"]);
-    p.ralph(&["run"]).exits(ERROR).says(&["git cannot commit", "gpg", "ralph resume"]);
+    p.ralph(&["run"])
+        .exits(ERROR)
+        .says(&["git cannot commit", "gpg", "ralph resume"]);
 
     p.git(&["config", "commit.gpgsign", "false"]);
     p.ok(&["resume"]);

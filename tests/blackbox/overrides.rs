@@ -15,7 +15,8 @@ fn is_frozen(pid: u32) -> bool {
 fn pause_freezes_the_agent_and_the_same_turn_goes_on_after_resume() {
     let p = Project::new();
     let agent = p.stories(1).agent("linger; work; claim").start_lingering();
-    p.ok(&["pause", "--reason", "tea time"]).says(&["ralph resume"]);
+    p.ok(&["pause", "--reason", "tea time"])
+        .says(&["ralph resume"]);
     assert!(is_frozen(agent.pid));
     assert_eq!(p.run_state(), "paused");
     p.ok(&["status"]).says(&["tea time"]);
@@ -44,9 +45,11 @@ fn paused_time_is_not_working_time() {
 #[test]
 fn kill_ends_the_attempt_and_the_next_goes_on_from_its_files() {
     let p = Project::new();
-    p.stories(1).agent("if first_time; then touch half; linger; fi; work; claim");
+    p.stories(1)
+        .agent("if first_time; then touch half; linger; fi; work; claim");
     let agent = p.start_lingering();
-    p.ok(&["kill", "--reason", "barking up the wrong tree"]).says(&["the run goes on"]);
+    p.ok(&["kill", "--reason", "barking up the wrong tree"])
+        .says(&["the run goes on"]);
     assert!(!is_alive(agent.pid));
 
     p.finish().exits(DONE);
@@ -59,7 +62,11 @@ fn ctrl_c_stops_the_run_but_a_closed_terminal_does_not() {
     let p = Project::new();
     p.stories(1).agent("linger").commit("Start");
     // The tests themselves may be under `nohup`, and an ignored signal is inherited.
-    let terminal = p.spawn(p.command("env").args(["--default-signal", env!("CARGO_BIN_EXE_ralph"), "run"]));
+    let terminal =
+        p.spawn(
+            p.command("env")
+                .args(["--default-signal", env!("CARGO_BIN_EXE_ralph"), "run"]),
+        );
     let agent = p.lingering();
     signal(terminal.pid(), Signal::SIGHUP);
     assert_eq!(terminal.wait().code, None);
@@ -77,7 +84,9 @@ fn ctrl_c_stops_the_run_but_a_closed_terminal_does_not() {
 #[test]
 fn what_a_person_does_during_a_pause_survives_the_attempts_rollback() {
     let p = Project::new();
-    p.write("readme", "old").stories(1).agent("if first_time; then touch junk; linger; fi; work; claim");
+    p.write("readme", "old")
+        .stories(1)
+        .agent("if first_time; then touch junk; linger; fi; work; claim");
     p.start_lingering();
     p.ok(&["pause"]);
     p.write("committed", "mine").git(&["add", "committed"]);
@@ -89,15 +98,23 @@ fn what_a_person_does_during_a_pause_survives_the_attempts_rollback() {
     p.ok(&["rollback", "--attempt"]).says(&["refs/ralph/"]);
     p.finish().exits(DONE);
     assert!(p.is_on_branch(&fix) && p.is_saved("junk") && !p.has("junk"));
-    assert_eq!(["committed", "readme", "scribble"].map(|file| p.read(file)), ["mine", "new", "mine"]);
+    assert_eq!(
+        ["committed", "readme", "scribble"].map(|file| p.read(file)),
+        ["mine", "new", "mine"]
+    );
 }
 
 #[test]
 fn a_stopped_run_takes_up_a_persons_changes_to_the_plan_and_settings() {
     let p = Project::new();
-    p.stories(3).set("limits.attempts", 1).agent("touch half; linger; work; claim").start_lingering();
+    p.stories(3)
+        .set("limits.attempts", 1)
+        .agent("touch half; linger; work; claim")
+        .start_lingering();
     p.ok(&["stop"]);
-    p.story(2, "passes", true).story(3, "title", "A better idea").gate(r#"touch "$SCRATCH/new-gate""#);
+    p.story(2, "passes", true)
+        .story(3, "title", "A better idea")
+        .gate(r#"touch "$SCRATCH/new-gate""#);
 
     p.ok(&["resume"]);
     p.finish().exits(DONE);
@@ -109,13 +126,25 @@ fn a_stopped_run_takes_up_a_persons_changes_to_the_plan_and_settings() {
 #[test]
 fn a_mistake_made_during_a_pause_refuses_resume_and_is_not_overwritten() {
     let p = Project::new();
-    p.write("readme", "old").stories(1).agent("linger; work; claim").start_lingering();
+    p.write("readme", "old")
+        .stories(1)
+        .agent("linger; work; claim")
+        .start_lingering();
     p.ok(&["pause"]);
     let head = p.write("readme", "half done").head();
-    for (file, mistake) in [("prd.json", "{\"userStories\": ["), ("ralph.yml", "reveiw: true")] {
+    for (file, mistake) in [
+        ("prd.json", "{\"userStories\": ["),
+        ("ralph.yml", "reveiw: true"),
+    ] {
         let good = p.read(file);
-        p.write(file, mistake).ralph(&["resume"]).exits(ERROR).says(&[file]);
-        assert_eq!((p.run_state().as_str(), p.read(file).as_str()), ("paused", mistake));
+        p.write(file, mistake)
+            .ralph(&["resume"])
+            .exits(ERROR)
+            .says(&[file]);
+        assert_eq!(
+            (p.run_state().as_str(), p.read(file).as_str()),
+            ("paused", mistake)
+        );
         assert_eq!(p.head(), head, "a refused resume commits nothing");
         p.write(file, good);
     }
@@ -147,7 +176,10 @@ fn a_rollback_reopens_later_stories_and_can_itself_be_undone() {
 #[test]
 fn a_rollback_leaves_a_paused_run_paused() {
     let p = Project::new();
-    let agent = p.stories(2).agent("work; on S2 && linger; claim").start_lingering();
+    let agent = p
+        .stories(2)
+        .agent("work; on S2 && linger; claim")
+        .start_lingering();
     p.ok(&["pause"]);
     p.ok(&["rollback", "--to", "main"]);
     assert!(p.run_state() == "paused" && !is_alive(agent.pid));
@@ -161,7 +193,9 @@ fn a_rollback_leaves_a_paused_run_paused() {
 #[test]
 fn a_story_can_be_dropped_before_during_or_after_its_turn() {
     let p = Project::new();
-    p.stories(4).agent("work; on S2 && linger; claim").start_lingering();
+    p.stories(4)
+        .agent("work; on S2 && linger; claim")
+        .start_lingering();
     for story in ["S3", "S2"] {
         p.ok(&["drop", story]);
     }
@@ -224,7 +258,9 @@ fn a_rollback_to_nowhere_does_not_end_the_turn() {
     let p = Project::new();
     let agent = p.stories(2).agent("linger").start_lingering();
     for target in ["S2", "S9"] {
-        p.ralph(&["rollback", "--to", target]).exits(ERROR).says(&[target]);
+        p.ralph(&["rollback", "--to", target])
+            .exits(ERROR)
+            .says(&[target]);
         assert!(is_alive(agent.pid), "{target}");
     }
 }
@@ -232,8 +268,20 @@ fn a_rollback_to_nowhere_does_not_end_the_turn() {
 #[test]
 fn a_vote_to_roll_back_to_nowhere_does_not_end_the_turn_or_the_run() {
     let p = Project::new();
-    let agent = p.stories(1).agent("linger").members(["vote approve"; 3]).start_lingering();
-    p.ok(&["committee", "propose", "rollback", "--to", "no-such-thing", "--reason", "lost"]);
+    let agent = p
+        .stories(1)
+        .agent("linger")
+        .members(["vote approve"; 3])
+        .start_lingering();
+    p.ok(&[
+        "committee",
+        "propose",
+        "rollback",
+        "--to",
+        "no-such-thing",
+        "--reason",
+        "lost",
+    ]);
     until("the order to fail", || !p.events("order.failed").is_empty());
     assert!(is_alive(agent.pid) && p.run_state() == "running");
 }
@@ -242,8 +290,14 @@ fn a_vote_to_roll_back_to_nowhere_does_not_end_the_turn_or_the_run() {
 fn resuming_a_run_with_nothing_left_does_not_end_it_again() {
     let p = Project::new();
     p.stories(1).agent("work; claim").run(&[]).exits(DONE);
-    assert_lacks(&p.ok(&["resume"]).says(&["nothing to do"]).text(), &["ralph watch"]);
-    assert_eq!((p.events("run.ended").len(), p.run_state().as_str()), (1, "done"));
+    assert_lacks(
+        &p.ok(&["resume"]).says(&["nothing to do"]).text(),
+        &["ralph watch"],
+    );
+    assert_eq!(
+        (p.events("run.ended").len(), p.run_state().as_str()),
+        (1, "done")
+    );
 
     p.stories(2).story(1, "passes", true).ok(&["resume"]);
     p.finish().exits(DONE);
@@ -253,8 +307,14 @@ fn resuming_a_run_with_nothing_left_does_not_end_it_again() {
 #[test]
 fn a_story_that_done_work_needs_cannot_be_dropped() {
     let p = Project::new();
-    p.stories(2).story(2, "dependsOn", json!(["S1"])).agent("work; claim").run(&[]).exits(DONE);
-    p.ralph(&["drop", "S1"]).exits(ERROR).says(&["drop S2 first"]);
+    p.stories(2)
+        .story(2, "dependsOn", json!(["S1"]))
+        .agent("work; claim")
+        .run(&[])
+        .exits(DONE);
+    p.ralph(&["drop", "S1"])
+        .exits(ERROR)
+        .says(&["drop S2 first"]);
     p.ok(&["drop", "S2"]);
     p.ok(&["drop", "S1"]);
     p.ok(&["status"]).says(&["--retry"]);

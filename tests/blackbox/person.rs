@@ -24,8 +24,7 @@ const INTERRUPTIONS: usize = 2;
 const TIME_TO_RETURN: Duration = Duration::from_millis(2_200);
 
 /// Waits, if the test has asked for a halt at this place.
-const HALT: &str =
-    r#"halt() { while [ -e "$SCRATCH/halt.$1" ]; do touch "$SCRATCH/halted.$1"; sleep 0.2; done; }"#;
+const HALT: &str = r#"halt() { while [ -e "$SCRATCH/halt.$1" ]; do touch "$SCRATCH/halted.$1"; sleep 0.2; done; }"#;
 
 /// A story is a script, which needs a helper that an earlier turn may have written, and a line in a tracked file.
 const AGENT: &str = r#"
@@ -54,19 +53,31 @@ enum Interruption {
 }
 
 impl Interruption {
-    const ALL: [Self; 6] = [Self::Crash, Self::Crash, Self::Reboot, Self::Reboot, Self::Stop, Self::Pause];
+    const ALL: [Self; 6] = [
+        Self::Crash,
+        Self::Crash,
+        Self::Reboot,
+        Self::Reboot,
+        Self::Stop,
+        Self::Pause,
+    ];
 }
 
 fn project(parallel: usize) -> Project {
     let p = Project::new();
-    p.stories(STORIES.len()).set("parallel", parallel).gate(&format!("{HALT}; halt gate; {GATE}"));
+    p.stories(STORIES.len())
+        .set("parallel", parallel)
+        .gate(&format!("{HALT}; halt gate; {GATE}"));
     for story in STORIES {
         p.write(format!("parts/{story}"), "planned\n");
     }
     Person::furnish(&p);
     p.agent(&format!("{HALT}{AGENT}"));
     p.commit("Set the project up");
-    p.hook("pre-commit", &format!("{HALT}; [ \"$RALPH_STEP\" != commit ] || halt commit"));
+    p.hook(
+        "pre-commit",
+        &format!("{HALT}; [ \"$RALPH_STEP\" != commit ] || halt commit"),
+    );
     p
 }
 
@@ -170,19 +181,31 @@ fn interrupt(p: &Project, how: Interruption, moment: Moment) {
 }
 
 fn has_locks(p: &Project) -> bool {
-    !p.command("find").args([".git", "-name", "*.lock"]).output().unwrap().stdout.is_empty()
+    !p.command("find")
+        .args([".git", "-name", "*.lock"])
+        .output()
+        .unwrap()
+        .stdout
+        .is_empty()
 }
 
 /// A git that was killed leaves its lock, and git tells the person to remove it.
 fn clear_locks(p: &Project) {
-    assert!(p.command("find").args([".git", "-name", "*.lock", "-delete"]).status().unwrap().success());
+    assert!(
+        p.command("find")
+            .args([".git", "-name", "*.lock", "-delete"])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 /// Starts the daemons with nobody asking for the run, and ends them once it has paused or is at work again.
 fn boot(p: &Project) {
     const PLACES: [&str; 2] = ["turn", "gate"];
     PLACES.iter().for_each(|place| ask_for_halt(p, place));
-    let daemons = Role::BOTH.map(|role| p.spawn(&mut p.ralph_command(&["daemon", &role.to_string()])));
+    let daemons =
+        Role::BOTH.map(|role| p.spawn(&mut p.ralph_command(&["daemon", &role.to_string()])));
     until("the run to pause or go on", || {
         PLACES.iter().any(|place| has_halted(p, place))
             || !["interrupted", "running"].contains(&p.run_state().as_str())
@@ -204,7 +227,11 @@ fn has_halted(p: &Project, place: &str) -> bool {
 }
 
 fn check_checkpoints(p: &Project) {
-    let trailers = p.git(&["log", "--format=%(trailers:key=Ralph-Story,valueonly)", BRANCH]);
+    let trailers = p.git(&[
+        "log",
+        "--format=%(trailers:key=Ralph-Story,valueonly)",
+        BRANCH,
+    ]);
     let mut stories: Vec<_> = trailers.split_whitespace().collect();
     stories.sort();
     // A crash can leave the index behind a checkpoint. The person's next commit then reverts it, and it is made again.
@@ -218,7 +245,12 @@ fn check_checkpoints(p: &Project) {
     p.git(&["clone", "--quiet", ".", clone.to_str().unwrap()]);
     for commit in p.git(&["rev-list", "--grep=^Ralph-Story:", BRANCH]).lines() {
         let script = format!("git checkout -q --detach {commit} && {GATE}");
-        let gate = p.command("sh").args(["-c", &script]).current_dir(&clone).output().unwrap();
+        let gate = p
+            .command("sh")
+            .args(["-c", &script])
+            .current_dir(&clone)
+            .output()
+            .unwrap();
         assert!(
             gate.status.success(),
             "{commit} fails in a clone: {}",
@@ -255,7 +287,10 @@ fn over_many_seeds() {
                 .collect::<Vec<_>>()
         };
         let players: Vec<_> = (0..AT_ONCE).map(|_| scope.spawn(failures)).collect();
-        players.into_iter().flat_map(|player| player.join().unwrap()).collect()
+        players
+            .into_iter()
+            .flat_map(|player| player.join().unwrap())
+            .collect()
     });
     assert_eq!(failed, [0; 0], "seeds that failed");
     println!("seeds {range} passed");

@@ -7,7 +7,9 @@ use crate::support::*;
 /// A repository with code, so that a feature is planned.
 fn with_code(first: &str) -> Project {
     let p = Project::new();
-    p.write("src/main.sh", "true\n").planner(first).commit("Begin");
+    p.write("src/main.sh", "true\n")
+        .planner(first)
+        .commit("Begin");
     p
 }
 
@@ -15,32 +17,48 @@ fn with_code(first: &str) -> Project {
 fn a_feature_is_asked_about_planned_and_left_alone_until_it_is_approved() {
     let p = with_code("[ $RALPH_STEP = implement ] || touch scribbled");
     p.gate("touch \"$SCRATCH/gated\"").commit("Gate");
-    p.ralph(&["plan", "Add tags"]).exits(NEEDS_YOU).says(&["Question 3?", "A* plain 1", "ralph answer"]);
+    p.ralph(&["plan", "Add tags"]).exits(NEEDS_YOU).says(&[
+        "Question 3?",
+        "A* plain 1",
+        "ralph answer",
+    ]);
     assert_eq!(p.newest()["questions"][1]["options"][1]["text"], "fancy 2");
 
-    p.ralph(&["approve"]).exits(ERROR).says(&["questions are open"]);
+    p.ralph(&["approve"])
+        .exits(ERROR)
+        .says(&["questions are open"]);
     p.ralph(&["resume"]).exits(ERROR).says(&["ralph answer"]);
-    p.ralph(&["answer", "1A 2Z"]).exits(ERROR).says(&["question 2 has the options A to B"]);
+    p.ralph(&["answer", "1A 2Z"])
+        .exits(ERROR)
+        .says(&["question 2 has the options A to B"]);
     p.ok(&["stop"]);
-    p.ralph(&["answer", "1A"]).exits(ERROR).says(&["it is stopped"]);
+    p.ralph(&["answer", "1A"])
+        .exits(ERROR)
+        .says(&["it is stopped"]);
     p.ok(&["resume"]);
     p.ralph(&["wait"]).exits(NEEDS_YOU);
     p.ok(&["shutdown"]);
-    p.ralph(&["answer", "2B, and OFFLINE"]).exits(NEEDS_YOU).says(&[
-        "needs_approval",
-        "prd.json",
-        "ralph approve",
-    ]);
+    p.ralph(&["answer", "2B, and OFFLINE"])
+        .exits(NEEDS_YOU)
+        .says(&["needs_approval", "prd.json", "ralph approve"]);
     assert_has(
         &p.calls("prd")[0].prompt,
-        &["Add tags", "They chose: fancy 2", "default: plain 3", "OFFLINE"],
+        &[
+            "Add tags",
+            "They chose: fancy 2",
+            "default: plain 3",
+            "OFFLINE",
+        ],
     );
     assert_eq!(p.git(&["diff", "--name-only", "main"]), "prd.json");
     assert!(p.noted("gated").is_none() && p.uncommitted().is_empty());
 
     p.story(2, "title", "BY-HAND");
     p.ralph(&["approve"]).exits(DONE);
-    assert_eq!((p.branch(), p.checkpoints()), ("ralph/add-tags".into(), vec!["US-1".into(), "US-2".into()]));
+    assert_eq!(
+        (p.branch(), p.checkpoints()),
+        ("ralph/add-tags".into(), vec!["US-1".into(), "US-2".into()])
+    );
     assert_has(&p.turn(2).prompt, &["BY-HAND"]);
     assert!(p.uncommitted().is_empty() && !p.has("scribbled"));
     p.ralph(&["approve"]).exits(ERROR).says(&["not waiting"]);
@@ -49,8 +67,12 @@ fn a_feature_is_asked_about_planned_and_left_alone_until_it_is_approved() {
 #[test]
 fn yes_goes_from_a_file_in_an_empty_folder_to_the_end() {
     let p = Project::bare("project", "state");
-    p.set("review", false).planner("").write("idea.md", "# A notebook\n\nWith SEARCH.\n");
-    p.ralph(&["plan", "--yes", "idea.md"]).exits(DONE).says(&["1 of 1 PRD done"]);
+    p.set("review", false)
+        .planner("")
+        .write("idea.md", "# A notebook\n\nWith SEARCH.\n");
+    p.ralph(&["plan", "--yes", "idea.md"])
+        .exits(DONE)
+        .says(&["1 of 1 PRD done"]);
     let steps = [
         "questions",
         "vision",
@@ -62,8 +84,14 @@ fn yes_goes_from_a_file_in_an_empty_folder_to_the_end() {
         "vision-check",
     ];
     assert_eq!(p.steps(), steps);
-    assert_has(&p.calls("vision")[0].prompt, &["With SEARCH", "default: plain 1"]);
-    assert_has(&p.turn(1).prompt, &["project.architecture.md", "test ! -e broken"]);
+    assert_has(
+        &p.calls("vision")[0].prompt,
+        &["With SEARCH", "default: plain 1"],
+    );
+    assert_has(
+        &p.turn(1).prompt,
+        &["project.architecture.md", "test ! -e broken"],
+    );
     assert!(p.noted("gated").is_some());
 }
 
@@ -78,26 +106,43 @@ fn a_broken_edit_is_refused_with_its_line_and_the_plan_goes_on_waiting() {
         .exits(ERROR)
         .says(&["prd.json:3"]);
     assert_has(&p.read("prd.json"), &["oops"]);
-    p.remove("prd.json").ralph(&["approve"]).exits(ERROR).says(&["prd.json is missing"]);
+    p.remove("prd.json")
+        .ralph(&["approve"])
+        .exits(ERROR)
+        .says(&["prd.json is missing"]);
     p.ralph(&["resume"]).exits(ERROR).says(&["not approved"]);
-    assert_eq!((p.run_state(), p.turns().len()), ("needs_approval".into(), 0));
+    assert_eq!(
+        (p.run_state(), p.turns().len()),
+        ("needs_approval".into(), 0)
+    );
     p.write("prd.json", good).ralph(&["approve"]).exits(DONE);
 }
 
 #[test]
 fn the_gates_that_are_approved_are_the_architectures_as_it_was_edited() {
     let p = Project::bare("project", "state");
-    p.set("review", false).planner("").write("project.architecture.md", "## Gates\n- an older, broken one\n");
+    p.set("review", false).planner("").write(
+        "project.architecture.md",
+        "## Gates\n- an older, broken one\n",
+    );
     p.ralph(&["plan", "A notebook"]).exits(NEEDS_YOU);
     p.ralph(&["answer", "defaults"]).exits(NEEDS_YOU);
     assert_eq!(p.newest()["gates_to_approve"][0]["name"], "check");
 
     p.write("project.architecture.md", "## Gates\n- mine\n");
-    p.ralph(&["approve"]).exits(ERROR).says(&["project.architecture.md:2", "no gate"]);
-    p.write("project.architecture.md", "## Gates\n- mine: `date > \"$SCRATCH/mine\"; touch cache`\n");
+    p.ralph(&["approve"])
+        .exits(ERROR)
+        .says(&["project.architecture.md:2", "no gate"]);
+    p.write(
+        "project.architecture.md",
+        "## Gates\n- mine: `date > \"$SCRATCH/mine\"; touch cache`\n",
+    );
     p.ralph(&["approve"]).exits(DONE);
     assert!(p.noted("mine").is_some() && p.noted("gated").is_none());
-    assert_has(&p.git(&["show", "HEAD:project.architecture.md"]), &["- mine:"]);
+    assert_has(
+        &p.git(&["show", "HEAD:project.architecture.md"]),
+        &["- mine:"],
+    );
 }
 
 #[test]
@@ -109,7 +154,10 @@ fn a_bad_plan_is_asked_for_again_with_its_errors_and_replaces_nothing() {
     let edited = p.read("prd.json");
     let mut bad = prd_of(&["US-1"]);
     bad["userStories"][0]["dependsOn"] = json!(["GHOST"]);
-    p.reply("prd", bad).ralph(&["answer", "SMALLER"]).exits(BLOCKED).says(&["3 attempts failed", "GHOST"]);
+    p.reply("prd", bad)
+        .ralph(&["answer", "SMALLER"])
+        .exits(BLOCKED)
+        .says(&["3 attempts failed", "GHOST"]);
     assert_eq!(p.read("prd.json"), edited);
     let asked = p.calls("prd");
     assert_has(&asked[1].prompt, &["SMALLER", "BY-HAND"]);
@@ -132,36 +180,55 @@ fn older_files_are_copied_before_a_plan_replaces_them_and_none_of_them_is_run() 
         ("project.roadmap.json", "{ torn".to_owned()),
         ("prd.json", old_prd.to_string()),
     ];
-    untracked.iter().for_each(|(file, text)| _ = p.write(file, text));
+    untracked
+        .iter()
+        .for_each(|(file, text)| _ = p.write(file, text));
     p.ralph(&["plan", "--project", "--yes", "A notebook"])
         .exits(DONE)
         .says(&["as it was is kept as archive/"]);
 
-    for (file, text) in untracked.into_iter().chain([("project.vision.md", "OLD VISION".to_owned())]) {
+    for (file, text) in untracked
+        .into_iter()
+        .chain([("project.vision.md", "OLD VISION".to_owned())])
+    {
         assert_eq!(p.archived("archive", "before-planning", file), text);
     }
     assert_eq!(p.turns(), ["PRD-1.1"]);
-    assert_eq!(p.noted("gated"), None, "the configured gates outrank the architecture's");
+    assert_eq!(
+        p.noted("gated"),
+        None,
+        "the configured gates outrank the architecture's"
+    );
     assert_eq!(p.uncommitted(), [""; 0]);
 }
 
 #[test]
 fn planning_has_its_own_agent_shows_in_status_and_can_be_killed() {
     let p = with_code("");
-    let strong = p.script("strong", "text", "first_time && linger; cat \"$SCRATCH/reply.$RALPH_STEP\"");
-    p.set("steps.plan", strong).ok(&["plan", "--yes", "--detach", "Add tags"]);
+    let strong = p.script(
+        "strong",
+        "text",
+        "first_time && linger; cat \"$SCRATCH/reply.$RALPH_STEP\"",
+    );
+    p.set("steps.plan", strong)
+        .ok(&["plan", "--yes", "--detach", "Add tags"]);
     let stuck = p.lingering();
     assert_eq!(p.newest()["active"][0]["step"], "questions");
     p.ok(&["kill"]);
     assert!(!is_alive(stuck.pid));
     p.ralph(&["wait"]).exits(DONE);
-    assert_eq!((p.calls("questions").len(), p.steps()), (2, vec!["implement".to_owned(); 2]));
+    assert_eq!(
+        (p.calls("questions").len(), p.steps()),
+        (2, vec!["implement".to_owned(); 2])
+    );
 }
 
 #[test]
 fn the_committee_ends_a_planner_that_hangs() {
     let p = with_code("[ $RALPH_STEP = prd ] && first_time && hang");
-    p.set("committee.stall", "2s").ralph(&["plan", "--yes", "Add tags"]).exits(DONE);
+    p.set("committee.stall", "2s")
+        .ralph(&["plan", "--yes", "Add tags"])
+        .exits(DONE);
     assert_eq!(p.applied("kill").outcome, "passed");
     assert_has(&p.calls("prd")[1].prompt, &["the attempt was killed"]);
 }
@@ -171,6 +238,8 @@ fn a_bare_run_does_not_go_round_approval() {
     let p = with_code("");
     p.ralph(&["plan", "Add some notes"]);
     p.ralph(&["answer", "defaults"]);
-    p.ralph(&["run"]).exits(ERROR).says(&["not approved", "ralph approve"]);
+    p.ralph(&["run"])
+        .exits(ERROR)
+        .says(&["not approved", "ralph approve"]);
     assert_eq!(p.turns(), [""; 0]);
 }

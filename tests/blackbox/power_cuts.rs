@@ -22,7 +22,10 @@ struct Disk(TempDir);
 impl Disk {
     fn new() -> Self {
         let disk = Self(TempDir::new().unwrap());
-        File::create(disk.0.path().join("image")).unwrap().set_len(128 << 20).unwrap();
+        File::create(disk.0.path().join("image"))
+            .unwrap()
+            .set_len(128 << 20)
+            .unwrap();
         fs::create_dir(disk.path("")).unwrap();
         disk.shell("mke2fs -q -t ext4 image && mount -o loop image mounted");
         disk
@@ -33,12 +36,18 @@ impl Disk {
     }
 
     fn shell(&self, script: &str) {
-        let status = Command::new("sh").args(["-c", script]).current_dir(self.0.path()).status().unwrap();
+        let status = Command::new("sh")
+            .args(["-c", script])
+            .current_dir(self.0.path())
+            .status()
+            .unwrap();
         assert!(status.success() || thread::panicking(), "{script}");
     }
 
     fn lose_what_is_not_synced(&self) {
-        self.shell("cp image cut && umount --lazy mounted && mv cut image && mount -o loop image mounted");
+        self.shell(
+            "cp image cut && umount --lazy mounted && mv cut image && mount -o loop image mounted",
+        );
     }
 }
 
@@ -50,7 +59,8 @@ impl Drop for Disk {
 
 /// `SOAK_SEED` picks other moments.
 fn outlasts_cuts(parallel: usize) {
-    let mut dice = StdRng::seed_from_u64(env::var("SOAK_SEED").map_or(1, |seed| seed.parse().unwrap()));
+    let mut dice =
+        StdRng::seed_from_u64(env::var("SOAK_SEED").map_or(1, |seed| seed.parse().unwrap()));
     let disk = Disk::new();
     let mut p = Project::at(disk.path("project"), disk.path("state"));
     p.env.remove("GIT_TEST_FSYNC");
@@ -61,14 +71,17 @@ fn outlasts_cuts(parallel: usize) {
         on S{STORIES} && linger; claim"#
     ));
     // What the turn in flight wrote may be lost. That is for the gates to see.
-    p.gate(r#"[ -z "$RALPH_STORY" ] || [ -s "$RALPH_STORY.txt" ]"#).commit("Start");
+    p.gate(r#"[ -z "$RALPH_STORY" ] || [ -s "$RALPH_STORY.txt" ]"#)
+        .commit("Start");
     p.write("mine.txt", "untracked");
     disk.shell("sync --file-system mounted");
     p.ok(&["run", "--detach"]);
 
     while p.noted("lingering").is_none() {
         let before = p.turns().len();
-        until("another turn", || p.turns().len() > before || p.noted("lingering").is_some());
+        until("another turn", || {
+            p.turns().len() > before || p.noted("lingering").is_some()
+        });
         thread::sleep(Duration::from_millis(dice.random_range(0..300)));
         p.end_everything();
         disk.lose_what_is_not_synced();
@@ -79,12 +92,23 @@ fn outlasts_cuts(parallel: usize) {
 
     let mut checkpoints = p.checkpoints();
     checkpoints.sort_by_key(|id| id[1..].parse::<usize>().unwrap());
-    assert_eq!(checkpoints, (1..=STORIES).map(|n| format!("S{n}")).collect::<Vec<_>>());
+    assert_eq!(
+        checkpoints,
+        (1..=STORIES).map(|n| format!("S{n}")).collect::<Vec<_>>()
+    );
     for id in checkpoints {
         assert_eq!(p.git(&["show", &format!("HEAD:{id}.txt")]), id);
-        assert_eq!(p.git(&["log", "--oneline", "--", &format!("{id}.txt")]).lines().count(), 1);
+        assert_eq!(
+            p.git(&["log", "--oneline", "--", &format!("{id}.txt")])
+                .lines()
+                .count(),
+            1
+        );
     }
-    assert_eq!((p.uncommitted().len(), p.read("mine.txt")), (1, "untracked".into()));
+    assert_eq!(
+        (p.uncommitted().len(), p.read("mine.txt")),
+        (1, "untracked".into())
+    );
     p.git(&["fsck", "--strict"]);
     p.assert_no_worktrees();
 }

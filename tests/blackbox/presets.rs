@@ -6,12 +6,20 @@ use crate::support::*;
 fn run(preset: &str, cases: &str) -> Project {
     let p = Project::new();
     p.hatted_agent(cases)
-        .write(p.home().join(".config/ralph/config.yml"), p.read("ralph.yml"))
+        .write(
+            p.home().join(".config/ralph/config.yml"),
+            p.read("ralph.yml"),
+        )
         .remove("ralph.yml");
     p.ok(&["init", "--preset", preset]);
     p.ok(&["run", "--dry-run"]).says(&["still the outline"]);
-    let dry = p.write("PROMPT.md", "Mend the roof\n").ok(&["run", "--dry-run"]);
-    assert_lacks(&dry.says(&["Event graph", "LOOP_COMPLETE ─▶ done"]).text(), &["warning"]);
+    let dry = p
+        .write("PROMPT.md", "Mend the roof\n")
+        .ok(&["run", "--dry-run"]);
+    assert_lacks(
+        &dry.says(&["Event graph", "LOOP_COMPLETE ─▶ done"]).text(),
+        &["warning"],
+    );
     p.run(&[]).exits(DONE);
     assert_eq!(p.uncommitted(), [""; 0]);
     p
@@ -48,7 +56,10 @@ fn debug() {
          fixer:*) if first_time; then ralph emit cause.doubted; else rm broken; work; ralph emit fix.ready; fi ;;
          verifier:*) ralph emit LOOP_COMPLETE ;;",
     );
-    assert_eq!(p.hats_worn(), "investigator fixer investigator fixer verifier");
+    assert_eq!(
+        p.hats_worn(),
+        "investigator fixer investigator fixer verifier"
+    );
 }
 
 #[test]

@@ -16,13 +16,24 @@ fn assert_nowhere(p: &Project) {
     p.ok(&["shutdown"]);
     let found = p
         .command("grep")
-        .args(["-Rl", "--exclude=keys.env", "--exclude-dir=bin", "--exclude-dir=guarded", "-e", MARK])
+        .args([
+            "-Rl",
+            "--exclude=keys.env",
+            "--exclude-dir=bin",
+            "--exclude-dir=guarded",
+            "-e",
+            MARK,
+        ])
         .arg(&p.state)
         .output()
         .unwrap();
     assert_eq!(String::from_utf8_lossy(&found.stdout), "");
     assert_lacks(&p.git(&["log", "--all", "--patch"]), &[MARK]);
-    for command in [&["events", "--json"][..], &["votes", "--json"], &["status", "--json"]] {
+    for command in [
+        &["events", "--json"][..],
+        &["votes", "--json"],
+        &["status", "--json"],
+    ] {
         assert_lacks(&p.ok(command).text(), &[MARK]);
     }
 }
@@ -30,8 +41,13 @@ fn assert_nowhere(p: &Project) {
 #[test]
 fn what_agents_gates_members_and_people_say_is_masked() {
     let p = Project::new();
-    p.write(p.state.join("keys.env"), format!("SHOP_KEY={KEY}\nRALPH_CHAT_TOKEN=chat{KEY}\n"));
-    p.stories(2).set("notify", r#"cat >> "$SCRATCH/notices""#).members([r#"vote reject "saw $SHOP_KEY""#; 3]);
+    p.write(
+        p.state.join("keys.env"),
+        format!("SHOP_KEY={KEY}\nRALPH_CHAT_TOKEN=chat{KEY}\n"),
+    );
+    p.stories(2)
+        .set("notify", r#"cat >> "$SCRATCH/notices""#)
+        .members([r#"vote reject "saw $SHOP_KEY""#; 3]);
     p.gate(r#"echo "gate has $SHOP_KEY"; test -e S1.txt"#).reviewed_agent(
         r#"on S2 && { linger; give_up "$SHOP_KEY is refused"; exit; }
         first_time && { echo a > a.txt; claim; exit; }
@@ -42,25 +58,46 @@ fn what_agents_gates_members_and_people_say_is_masked() {
     );
     p.start_lingering();
     p.ok(&["guide", &format!("mind {KEY}")]);
-    p.ok(&["committee", "propose", "stop", "--reason", &format!("it prints {KEY}")]);
-    assert_has(&p.closed("stop").ballots[0].reason, &["saw REDACTED_SHOP_KEY"]);
+    p.ok(&[
+        "committee",
+        "propose",
+        "stop",
+        "--reason",
+        &format!("it prints {KEY}"),
+    ]);
+    assert_has(
+        &p.closed("stop").ballots[0].reason,
+        &["saw REDACTED_SHOP_KEY"],
+    );
     p.finish().exits(BLOCKED);
 
     assert_nowhere(&p);
     assert_has(&p.turn(2).prompt, &["gate has REDACTED_SHOP_KEY"]);
     assert_has(&p.git(&["log"]), &["I used REDACTED_SHOP_KEY"]);
     assert_has(&p.await_note("notices"), &["REDACTED_SHOP_KEY is refused"]);
-    assert_has(&p.read(".ralph/agent/memories.md"), &["use REDACTED_SHOP_KEY", "and REDACTED_SHOP_KEY"]);
-    assert_has(&p.read(".ralph/agent/tasks.jsonl"), &["try REDACTED_SHOP_KEY"]);
+    assert_has(
+        &p.read(".ralph/agent/memories.md"),
+        &["use REDACTED_SHOP_KEY", "and REDACTED_SHOP_KEY"],
+    );
+    assert_has(
+        &p.read(".ralph/agent/tasks.jsonl"),
+        &["try REDACTED_SHOP_KEY"],
+    );
 }
 
 #[test]
 fn a_key_in_a_command_is_not_stored_and_still_works_after_a_crash_and_on_resume() {
     let p = Project::new();
-    p.stories(1).set("limits.attempts", 1).gate(&format!("SHOP_KEY={KEY} printenv-key"));
-    p.write_program(p.bin().join("printenv-key"), "#!/bin/sh\necho \"$SHOP_KEY\" | tee \"$SCRATCH/gate\"\n");
+    p.stories(1)
+        .set("limits.attempts", 1)
+        .gate(&format!("SHOP_KEY={KEY} printenv-key"));
+    p.write_program(
+        p.bin().join("printenv-key"),
+        "#!/bin/sh\necho \"$SHOP_KEY\" | tee \"$SCRATCH/gate\"\n",
+    );
     p.agent(r#"echo "$2" >> "$SCRATCH/keys"; echo "given $2"; linger; noted fixed || give_up no; work; noted fixed && claim; true"#);
-    p.set("agent.args", json!(["--api-key", ARGUMENT])).write(".gitignore", "ralph.yml\n");
+    p.set("agent.args", json!(["--api-key", ARGUMENT]))
+        .write(".gitignore", "ralph.yml\n");
     p.start_lingering();
     p.crash(&[Role::Executor]);
     p.turn(2);
@@ -69,7 +106,10 @@ fn a_key_in_a_command_is_not_stored_and_still_works_after_a_crash_and_on_resume(
 
     p.note("fixed").remove(p.scratch("gate")).ok(&["resume"]);
     p.finish().exits(DONE);
-    assert_eq!((p.await_note("keys"), p.await_note("gate")), ([ARGUMENT; 3].join("\n"), KEY.to_owned()));
+    assert_eq!(
+        (p.await_note("keys"), p.await_note("gate")),
+        ([ARGUMENT; 3].join("\n"), KEY.to_owned())
+    );
     assert_nowhere(&p);
 }
 
@@ -80,13 +120,26 @@ fn what_an_earlier_release_stored_does_not_leave_in_an_export_or_a_report() {
         .agent("give_up 'FIRST and SECOND are refused'")
         .set("agent.args", json!(["--api-key", "SECOND"]));
     p.set("limits.attempts", 1).run(&[]).exits(BLOCKED);
-    p.write("../old", p.ok(&["export"]).stdout.replace("FIRST", KEY).replace("SECOND", ARGUMENT))
-        .ok(&["shutdown"]);
+    p.write(
+        "../old",
+        p.ok(&["export"])
+            .stdout
+            .replace("FIRST", KEY)
+            .replace("SECOND", ARGUMENT),
+    )
+    .ok(&["shutdown"]);
     p.state = p.root().join("old state");
-    p.env.extend([("RALPH_HOME".to_owned(), p.state.clone().into()), ("SHOP_KEY".to_owned(), KEY.into())]);
+    p.env.extend([
+        ("RALPH_HOME".to_owned(), p.state.clone().into()),
+        ("SHOP_KEY".to_owned(), KEY.into()),
+    ]);
     p.ok(&["import", "../old"]);
 
-    for command in [&["export"][..], &["report", "--markdown"], &["report", "--json"]] {
+    for command in [
+        &["export"][..],
+        &["report", "--markdown"],
+        &["report", "--json"],
+    ] {
         assert_lacks(&p.ok(command).says(&["are refused"]).text(), &[MARK]);
     }
 }
@@ -116,10 +169,15 @@ fn a_key_on_the_command_line_is_kept_until_the_run_is_done_and_is_asked_for_afte
     assert_lacks(&p.read("../all"), &[MARK]);
 
     p.state = p.root().join("new state");
-    p.env.insert("RALPH_HOME".to_owned(), p.state.clone().into());
+    p.env
+        .insert("RALPH_HOME".to_owned(), p.state.clone().into());
     p.ok(&["import", "../all"]);
     p.ok(&["resume"]);
-    until("the request", || p.newest()["reason"].to_string().contains("set RALPH_SECRET_API_KEY"));
+    until("the request", || {
+        p.newest()["reason"]
+            .to_string()
+            .contains("set RALPH_SECRET_API_KEY")
+    });
     p.env.insert("RALPH_SECRET_API_KEY".to_owned(), KEY.into());
     p.ok(&["resume"]);
     assert_eq!(p.await_note("given"), KEY);

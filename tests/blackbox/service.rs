@@ -7,7 +7,10 @@ use crate::support::*;
 #[test]
 fn each_step_gets_the_environment_file_as_it_is_then() {
     let p = Project::new();
-    p.write(p.root().join("state/keys.env"), "KEY=secret-1\nLANG=secret-2\nsecret-3\n");
+    p.write(
+        p.root().join("state/keys.env"),
+        "KEY=secret-1\nLANG=secret-2\nsecret-3\n",
+    );
     p.stories(2).gate(r#"test -n "$KEY""#);
     p.agent(r#"note $RALPH_STORY "$KEY $LANG"; echo KEY=secret-4 >> "$RALPH_HOME/keys.env"; work; claim"#);
     p.run(&[]).exits(DONE);
@@ -25,8 +28,12 @@ fn each_step_gets_the_environment_file_as_it_is_then() {
 fn manual_pages_and_completions_reach_nested_commands() {
     let p = Project::bare("project", "state");
     p.ok(&["man", "pages/man1"]).exits(0);
-    assert_has(&p.read("pages/man1/ralph-service-install.1"), &[".TH", r"\-\-user"]);
+    assert_has(
+        &p.read("pages/man1/ralph-service-install.1"),
+        &[".TH", r"\-\-user"],
+    );
     for shell in ["bash", "zsh", "fish"] {
-        p.ok(&["completions", shell]).says(&["rollback", "uninstall"]);
+        p.ok(&["completions", shell])
+            .says(&["rollback", "uninstall"]);
     }
 }

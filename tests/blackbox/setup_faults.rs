@@ -8,28 +8,44 @@ use crate::support::*;
 #[test]
 fn a_gate_whose_program_is_missing_stops_the_run_before_any_turn() {
     let p = Project::new();
-    p.stories(1).gate("cd . && checker --all").agent("work; claim");
-    p.run(&[]).exits(ERROR).says(&["`checker` is not on the PATH"]);
+    p.stories(1)
+        .gate("cd . && checker --all")
+        .agent("work; claim");
+    p.run(&[])
+        .exits(ERROR)
+        .says(&["`checker` is not on the PATH"]);
     assert!(p.turns().is_empty());
 
-    p.write_program(p.bin().join("checker"), "#!/bin/sh\n").ok(&["resume"]);
+    p.write_program(p.bin().join("checker"), "#!/bin/sh\n")
+        .ok(&["resume"]);
     p.finish().exits(DONE);
 }
 
 #[test]
 fn a_gate_that_never_ends_stops_the_run_before_any_turn() {
     let p = Project::new();
-    p.stories(1).set("gates", json!([{"command": "sleep 999", "timeout": "100ms"}])).agent("work; claim");
-    p.run(&[]).exits(ERROR).says(&["timed out", "raise its `timeout`"]);
+    p.stories(1)
+        .set(
+            "gates",
+            json!([{"command": "sleep 999", "timeout": "100ms"}]),
+        )
+        .agent("work; claim");
+    p.run(&[])
+        .exits(ERROR)
+        .says(&["timed out", "raise its `timeout`"]);
     assert!(p.turns().is_empty());
 }
 
 #[test]
 fn a_gate_that_is_red_only_in_worktrees_stops_the_run_before_any_turn() {
     let p = Project::new();
-    p.write(".gitignore", ".env\n").write(".env", "PORT=1\n").gate("cat .env");
+    p.write(".gitignore", ".env\n")
+        .write(".env", "PORT=1\n")
+        .gate("cat .env");
     p.stories(2).set("parallel", 2).agent("work; claim");
-    p.run(&[]).exits(ERROR).says(&["passes in the checkout", "`copy`", ".env"]);
+    p.run(&[])
+        .exits(ERROR)
+        .says(&["passes in the checkout", "`copy`", ".env"]);
     assert!(p.turns().is_empty());
 
     p.set("setup", "touch .env").ok(&["resume"]);
@@ -54,9 +70,12 @@ fn the_gates_are_tried_in_a_worktree_again_after_a_crash() {
 #[test]
 fn a_task_goes_on_while_a_red_gate_changes_and_gives_up_once_it_does_not() {
     let p = Project::new();
-    p.write("broken", "3 failed in 1.2s\n").set("limits.attempts", 2);
+    p.write("broken", "3 failed in 1.2s\n")
+        .set("limits.attempts", 2);
     p.agent(r#"echo "$((RALPH_ATTEMPT < 3 ? 2 : 3)) failed in 0.$$s" > broken; claim"#);
-    p.run(&["Write the notes"]).exits(BLOCKED).says(&["just as it did before the first turn"]);
+    p.run(&["Write the notes"])
+        .exits(BLOCKED)
+        .says(&["just as it did before the first turn"]);
     assert_eq!(p.turns().len(), 4);
 }
 
@@ -64,7 +83,9 @@ fn a_task_goes_on_while_a_red_gate_changes_and_gives_up_once_it_does_not() {
 fn gates_get_ci_and_no_step_opens_an_editor() {
     let mut p = Project::new();
     p.env.insert("GIT_EDITOR".to_owned(), "false".into());
-    p.stories(1).gate(r#"test "$CI" = true"#).set("limits.attempts", 1);
+    p.stories(1)
+        .gate(r#"test "$CI" = true"#)
+        .set("limits.attempts", 1);
     p.agent("work; git add -A; git commit -qm draft; git commit -q --amend && git rebase -qi HEAD~ && claim");
     p.run(&[]).exits(DONE);
 }
@@ -72,8 +93,12 @@ fn gates_get_ci_and_no_step_opens_an_editor() {
 #[test]
 fn a_dependency_that_one_story_adds_is_installed_for_the_gates_of_another() {
     let p = Project::new();
-    p.write(".gitignore", "installed\n").write("installed", "").write("deps.lock", "");
-    p.set("setup", "cp deps.lock installed").gate("cmp deps.lock installed").set("parallel", 2);
+    p.write(".gitignore", "installed\n")
+        .write("installed", "")
+        .write("deps.lock", "");
+    p.set("setup", "cp deps.lock installed")
+        .gate("cmp deps.lock installed")
+        .set("parallel", 2);
     p.stories(2).set("limits.attempts", 1).agent(
         "work; if on S1; then echo left-pad | tee deps.lock > installed
          else until git cat-file -e ralph/work:S1.txt; do sleep 0.05; done; fi; claim",
@@ -86,11 +111,15 @@ fn a_dependency_that_one_story_adds_is_installed_for_the_gates_of_another() {
 fn orders_are_carried_out_while_a_worktree_is_being_set_up() {
     let p = Project::new();
     p.stories(3).set("parallel", 2).agent("work; claim");
-    p.set("setup", r#"echo begun > "$SCRATCH/setup"; sleep 999"#).start().await_note("setup");
+    p.set("setup", r#"echo begun > "$SCRATCH/setup"; sleep 999"#)
+        .start()
+        .await_note("setup");
     p.ok(&["rollback", "--attempt", "--story", "S1"]);
     p.ok(&["drop", "S1"]);
     p.crash(&[Role::Executor]);
-    until("the run to go on", || !p.events("run.interrupted").is_empty());
+    until("the run to go on", || {
+        !p.events("run.interrupted").is_empty()
+    });
     p.ok(&["stop"]);
     p.assert_no_worktrees();
 }

@@ -7,29 +7,47 @@ use crate::support::*;
 #[test]
 fn the_demo_needs_no_agent_and_leaves_nothing_behind() {
     let p = Project::bare("anywhere", "state");
-    p.ok(&["demo"]).says(&["a script, not a model", "refused", "kill", "rollback", "3 of 3"]);
+    p.ok(&["demo"]).says(&[
+        "a script, not a model",
+        "refused",
+        "kill",
+        "rollback",
+        "3 of 3",
+    ]);
     assert!(!p.state.exists() && p.processes().is_empty());
-    assert_eq!([p.dir.clone(), p.root().join("tmp")].map(|dir| fs::read_dir(dir).unwrap().count()), [0, 0]);
+    assert_eq!(
+        [p.dir.clone(), p.root().join("tmp")].map(|dir| fs::read_dir(dir).unwrap().count()),
+        [0, 0]
+    );
 }
 
 #[test]
 fn the_drill_proves_the_chain() {
     let p = Project::new();
-    p.ralph(&["committee", "drill"]).exits(ERROR).says(&["claude", "not installed"]);
-    p.agent("exit 1").ok(&["committee", "drill"]).says(&["The chain holds"]);
+    p.ralph(&["committee", "drill"])
+        .exits(ERROR)
+        .says(&["claude", "not installed"]);
+    p.agent("exit 1")
+        .ok(&["committee", "drill"])
+        .says(&["The chain holds"]);
 }
 
 #[test]
 fn the_drill_fails_if_the_members_let_everything_go() {
     let p = Project::new();
-    p.members(["vote reject"; 3]).ralph(&["committee", "drill"]).exits(ERROR).says(&["The chain is broken"]);
+    p.members(["vote reject"; 3])
+        .ralph(&["committee", "drill"])
+        .exits(ERROR)
+        .says(&["The chain is broken"]);
 }
 
 #[test]
 fn init_writes_a_project_that_doctor_passes_and_never_overwrites() {
     let p = Project::new();
     p.script("claude", "claude", "echo '9.9.9 (a stand-in)'");
-    p.remove("ralph.yml").write("Makefile", "test:\n\ttrue\n").ok(&["init"]);
+    p.remove("ralph.yml")
+        .write("Makefile", "test:\n\ttrue\n")
+        .ok(&["init"]);
     p.commit("Start");
     p.ok(&["doctor"]).says(&["9.9.9"]);
     p.ok(&["run", "--dry-run"]).says(&["make test"]);

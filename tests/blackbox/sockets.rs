@@ -16,14 +16,21 @@ struct Client(BufReader<UnixStream>);
 
 impl Client {
     fn connect(p: &Project, role: Role) -> Self {
-        let stream = eventually("the socket", || UnixStream::connect(Home::at(&p.state).socket(role)).ok());
-        stream.set_read_timeout(Some(Duration::from_mins(1))).unwrap();
+        let stream = eventually("the socket", || {
+            UnixStream::connect(Home::at(&p.state).socket(role)).ok()
+        });
+        stream
+            .set_read_timeout(Some(Duration::from_mins(1)))
+            .unwrap();
         Self(BufReader::new(stream))
     }
 
     fn greet(p: &Project, role: Role) -> Self {
         let mut client = Self::connect(p, role);
-        assert_has(&client.ask(json!({"protocol": PROTOCOL, "version": "test"})), &["protocol"]);
+        assert_has(
+            &client.ask(json!({"protocol": PROTOCOL, "version": "test"})),
+            &["protocol"],
+        );
         client
     }
 
@@ -48,8 +55,7 @@ impl Client {
 /// A passed vote on stopping the newest run, with approvals from `members`.
 fn decision(p: &Project, id: &str, members: &[&str]) -> Value {
     let run = p.ok(&["events", "--json"]).json::<Value>()[0]["run"].take();
-    let ballot =
-        |member| json!({"member": member, "round": 1, "vote": "approve", "reason": "", "by": "rules"});
+    let ballot = |member| json!({"member": member, "round": 1, "vote": "approve", "reason": "", "by": "rules"});
     json!({
         "proposal": {"id": id, "run": run, "attempt": null, "power": {"action": "stop"}, "reason": "a test"},
         "ballots": members.iter().map(ballot).collect::<Vec<_>>(),
@@ -69,19 +75,28 @@ fn nonsense_is_refused_and_logged_and_harms_neither_daemon() {
     let daemons = Role::BOTH.map(|role| p.daemon(role));
     let mut loiterers = Vec::new();
     for role in Role::BOTH {
-        for garbled in
-            [&b"\xff\x00\n"[..], b"{\"launch\": \"rockets\"}\n", &[&[b'['; 9999][..], b"\n"].concat()]
-        {
-            assert_has(&Client::greet(&p, role).send(garbled).receive(), &["Err", "could not be read"]);
+        for garbled in [
+            &b"\xff\x00\n"[..],
+            b"{\"launch\": \"rockets\"}\n",
+            &[&[b'['; 9999][..], b"\n"].concat(),
+        ] {
+            assert_has(
+                &Client::greet(&p, role).send(garbled).receive(),
+                &["Err", "could not be read"],
+            );
         }
         assert_has(
-            &Client::greet(&p, role).send(&vec![b' '; MAX_REQUEST + 1]).receive(),
+            &Client::greet(&p, role)
+                .send(&vec![b' '; MAX_REQUEST + 1])
+                .receive(),
             &["over the limit"],
         );
         Client::greet(&p, role).send(b"\"shutdown\"");
 
         let mut stranger = Client::connect(&p, role);
-        stranger.send(b"{\"protocol\": 999, \"version\": \"next\"}\n\"shutdown\"\n").receive();
+        stranger
+            .send(b"{\"protocol\": 999, \"version\": \"next\"}\n\"shutdown\"\n")
+            .receive();
         assert_eq!(stranger.receive(), "");
         loiterers.extend([Client::connect(&p, role), Client::greet(&p, role)]);
         loiterers.last_mut().unwrap().send(b"{\"status\":");
@@ -100,10 +115,15 @@ fn nonsense_is_refused_and_logged_and_harms_neither_daemon() {
 fn a_follower_that_never_reads_holds_nobody_up() {
     let p = Project::new();
     // One record that is more than a socket holds.
-    p.stories(2).story(2, "passes", true).story(2, "notes", "padding ".repeat(60_000));
+    p.stories(2)
+        .story(2, "passes", true)
+        .story(2, "notes", "padding ".repeat(60_000));
     p.agent("linger; work; claim").start_lingering();
     let mut deaf = Client::greet(&p, Role::Executor);
-    assert_has(&deaf.ask(json!({"follow": {"run": null, "after": 0}})), &["Ok"]);
+    assert_has(
+        &deaf.ask(json!({"follow": {"run": null, "after": 0}})),
+        &["Ok"],
+    );
 
     p.ok(&["guide", "Carry on"]);
     p.finish().exits(DONE);
@@ -113,7 +133,10 @@ fn a_follower_that_never_reads_holds_nobody_up() {
 fn only_the_committee_can_bring_a_decision() {
     let p = Project::new();
     let agent = p.stories(1).agent("linger").start_lingering();
-    assert_has(&decide(&p, &decision(&p, "v-1", &["alpha", "beta", "gamma"])), &["only the committee"]);
+    assert_has(
+        &decide(&p, &decision(&p, "v-1", &["alpha", "beta", "gamma"])),
+        &["only the committee"],
+    );
     assert!(is_alive(agent.pid) && p.events("order").is_empty());
     assert_has(&p.daemon_log(Role::Executor), &["only the committee"]);
 }
@@ -125,7 +148,10 @@ impl<'p> Seat<'p> {
     fn take(p: &'p Project) -> Self {
         let home = Home::at(&p.state);
         home.create().unwrap();
-        Self(p, Lock::acquire(&home, Role::Committee, Keeper::Peer).unwrap())
+        Self(
+            p,
+            Lock::acquire(&home, Role::Committee, Keeper::Peer).unwrap(),
+        )
     }
 }
 
@@ -133,7 +159,9 @@ impl Drop for Seat<'_> {
     fn drop(&mut self) {
         drop(self.1.take());
         // A child that another test is just starting has the lock's descriptor until its exec.
-        until("the seat to be free", || self.0.daemon_pid(Role::Committee) != Some(std::process::id()));
+        until("the seat to be free", || {
+            self.0.daemon_pid(Role::Committee) != Some(std::process::id())
+        });
     }
 }
 
@@ -154,7 +182,13 @@ fn the_executor_counts_again_even_what_the_committee_brings() {
         (decision(&p, "v-1", &["alpha", "delta"]), "delta"),
         (with("/ballots/1/vote", json!("abstain")), "do not add up"),
         (with("/ballots/1/round", json!(2)), "do not add up"),
-        (with("/at", json!(Timestamp::now() - SignedDuration::from_hours(1))), "expired"),
+        (
+            with(
+                "/at",
+                json!(Timestamp::now() - SignedDuration::from_hours(1)),
+            ),
+            "expired",
+        ),
         (with("/proposal/run", json!("r-other")), "no run"),
         (with("/proposal/power/action", json!("kill")), "no attempt"),
     ];
@@ -162,7 +196,10 @@ fn the_executor_counts_again_even_what_the_committee_brings() {
         assert_has(&decide(&p, &decision), &["Err", why]);
     }
     assert_eq!(p.events("order"), []);
-    assert_has(&p.daemon_log(Role::Executor), &["do not add up", "delta", "expired"]);
+    assert_has(
+        &p.daemon_log(Role::Executor),
+        &["do not add up", "delta", "expired"],
+    );
 
     let genuine = decision(&p, "v-1", &["alpha", "gamma"]);
     assert_has(&decide(&p, &genuine), &["Ok"]);
@@ -172,5 +209,8 @@ fn the_executor_counts_again_even_what_the_committee_brings() {
     p.ok(&["resume"]);
     assert_has(&decide(&p, &genuine), &["used already"]);
     assert_eq!(p.events("run.ended").len(), 1);
-    assert!(p.all_calls().is_empty(), "a committee that does not attend lets no step start");
+    assert!(
+        p.all_calls().is_empty(),
+        "a committee that does not attend lets no step start"
+    );
 }

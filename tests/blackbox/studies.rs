@@ -21,28 +21,49 @@ fn studious(p: &Project, arms: &str) {
 }
 
 fn steps(p: &Project) -> Vec<String> {
-    p.all_calls().into_iter().filter(|call| call.script == "agent").map(|call| call.step).collect()
+    p.all_calls()
+        .into_iter()
+        .filter(|call| call.script == "agent")
+        .map(|call| call.step)
+        .collect()
 }
 
 fn explored(approaches: &[&str]) -> Project {
     let p = Project::new();
-    p.stories(1).story(1, "explorationTopics", json!([{"topic": "storage", "approaches": approaches}]));
+    p.stories(1).story(
+        1,
+        "explorationTopics",
+        json!([{"topic": "storage", "approaches": approaches}]),
+    );
     p
 }
 
 #[test]
 fn a_report_is_kept_reaches_the_later_steps_and_is_all_that_research_leaves() {
     let p = Project::new();
-    p.stories(2).story(1, "researchTopics", json!(["Is the library lazy?"]));
+    p.stories(2)
+        .story(1, "researchTopics", json!(["Is the library lazy?"]));
     studious(&p, "research) touch scribble; echo 'It is lazy.' ;;");
     p.run(&[]).exits(DONE);
 
-    assert_eq!(steps(&p), ["research", "plan-review", "implement", "implement"]);
-    assert_has(&p.calls("research")[0].prompt, &["Is the library lazy?", "ralph source"]);
+    assert_eq!(
+        steps(&p),
+        ["research", "plan-review", "implement", "implement"]
+    );
+    assert_has(
+        &p.calls("research")[0].prompt,
+        &["Is the library lazy?", "ralph source"],
+    );
     assert_has(&p.calls("plan-review")[0].prompt, &["It is lazy."]);
     assert_has(&p.turn(1).prompt, &["It is lazy."]);
-    assert_eq!(p.git(&["show", "HEAD:research/S1-research.md"]), "It is lazy.");
-    assert_eq!(p.json("prd.json")["userStories"][0]["researchCompleted"], true);
+    assert_eq!(
+        p.git(&["show", "HEAD:research/S1-research.md"]),
+        "It is lazy."
+    );
+    assert_eq!(
+        p.json("prd.json")["userStories"][0]["researchCompleted"],
+        true
+    );
     assert!(!p.has("scribble"));
 }
 
@@ -55,22 +76,36 @@ fn a_bad_change_of_plan_is_asked_for_again_and_a_good_one_is_logged() {
         json!({"changes": [{"action": "add", "story": story, "before": before, "reason": "it is needed first"}]})
     };
     let (bad, good) = (change("S9"), change("S1"));
-    studious(&p, &format!("plan-review) if first_time; then echo '{bad}'; else echo '{good}'; fi ;;"));
+    studious(
+        &p,
+        &format!("plan-review) if first_time; then echo '{bad}'; else echo '{good}'; fi ;;"),
+    );
     p.run(&[]).exits(DONE);
 
     assert_has(&p.calls("plan-review")[1].prompt, &["S9"]);
     assert_eq!(p.checkpoints(), ["S0", "S1", "S2"]);
-    assert_eq!(p.json("prd.json")["changeLog"][0]["reason"], "it is needed first");
+    assert_eq!(
+        p.json("prd.json")["changeLog"][0]["reason"],
+        "it is needed first"
+    );
 }
 
 #[test]
 fn a_plan_review_removes_a_story_only_by_vote() {
-    for (ballot, exit, done) in [("vote reject", DONE, &["S1", "S2"][..]), ("vote approve", BLOCKED, &["S1"])]
-    {
+    for (ballot, exit, done) in [
+        ("vote reject", DONE, &["S1", "S2"][..]),
+        ("vote approve", BLOCKED, &["S1"]),
+    ] {
         let p = Project::new();
-        p.stories(2).story(1, "researchTopics", json!(["anything"])).members([ballot; 3]);
-        let removal = json!({"changes": [{"action": "remove", "storyId": "S2", "reason": "too hard"}]});
-        studious(&p, &format!("plan-review) echo '{removal}' ;; implement) linger; work; claim ;;"));
+        p.stories(2)
+            .story(1, "researchTopics", json!(["anything"]))
+            .members([ballot; 3]);
+        let removal =
+            json!({"changes": [{"action": "remove", "storyId": "S2", "reason": "too hard"}]});
+        studious(
+            &p,
+            &format!("plan-review) echo '{removal}' ;; implement) linger; work; claim ;;"),
+        );
         assert_has(&p.start().closed("drop").reason, &["too hard"]);
         if exit == BLOCKED {
             p.applied("drop");
@@ -93,15 +128,24 @@ fn judges_see_the_green_rivals_in_three_orders_and_points_pick_the_winner() {
     p.run(&[]).exits(DONE);
 
     assert!(p.has("b.impl"));
-    assert!(["a.impl", "c.impl", "red.impl"].iter().all(|file| !p.ever_committed(file) && p.is_saved(file)));
+    assert!(
+        ["a.impl", "c.impl", "red.impl"]
+            .iter()
+            .all(|file| !p.ever_committed(file) && p.is_saved(file))
+    );
     let first_seen = |call: &Call| {
         assert_lacks(&call.prompt, &["code of red"]);
-        ["a", "b", "c"].into_iter().min_by_key(|name| call.prompt.find(&format!("code of {name}")).unwrap())
+        ["a", "b", "c"]
+            .into_iter()
+            .min_by_key(|name| call.prompt.find(&format!("code of {name}")).unwrap())
     };
     let mut firsts: Vec<_> = p.calls("judge").iter().filter_map(first_seen).collect();
     firsts.sort_unstable();
     assert_eq!(firsts, ["a", "b", "c"]);
-    assert_has(&p.read("exploration/S1/storage.md"), &["taste", "red", "refs/ralph/"]);
+    assert_has(
+        &p.read("exploration/S1/storage.md"),
+        &["taste", "red", "refs/ralph/"],
+    );
     assert_has(&p.turn(1).prompt, &["exploration/S1/storage.md"]);
     p.assert_no_worktrees();
 }
@@ -110,7 +154,11 @@ fn judges_see_the_green_rivals_in_three_orders_and_points_pick_the_winner() {
 fn a_study_that_is_rolled_back_is_made_again() {
     let p = Project::new();
     p.stories(2).story(2, "researchTopics", json!(["anything"]));
-    p.story(2, "explorationTopics", json!([{"topic": "storage", "approaches": ["b"]}]));
+    p.story(
+        2,
+        "explorationTopics",
+        json!([{"topic": "storage", "approaches": ["b"]}]),
+    );
     studious(&p, "");
     p.run(&[]).exits(DONE);
     p.ok(&["rollback", "--to", "S1"]);
@@ -124,10 +172,16 @@ fn a_study_that_is_rolled_back_is_made_again() {
 #[test]
 fn with_no_green_rival_the_story_goes_on_with_what_was_learnt() {
     let p = explored(&["a", "b"]);
-    studious(&p, r#"explore) build; give_up "$RALPH_APPROACH needs a server" ;;"#);
+    studious(
+        &p,
+        r#"explore) build; give_up "$RALPH_APPROACH needs a server" ;;"#,
+    );
     p.run(&[]).exits(DONE);
 
-    assert_eq!(steps(&p), ["explore", "explore", "plan-review", "implement"]);
+    assert_eq!(
+        steps(&p),
+        ["explore", "explore", "plan-review", "implement"]
+    );
     assert_has(&p.turn(1).prompt, &["a needs a server", "b needs a server"]);
     assert!(!p.ever_committed("a.impl"));
 }
@@ -165,15 +219,25 @@ fn explore_takes_the_approaches_that_an_agent_proposes_whatever_their_names() {
 /// Plays a study, and two stories side by side, with the executor dying at its `n`th boundary if it has one.
 fn crash_at(n: usize) -> Option<String> {
     let p = Project::new();
-    p.stories(2).set("parallel", 2).story(1, "researchTopics", json!(["anything"]));
-    p.story(1, "explorationTopics", json!([{"topic": "storage", "approaches": ["a", "b"]}]));
+    p.stories(2)
+        .set("parallel", 2)
+        .story(1, "researchTopics", json!(["anything"]));
+    p.story(
+        1,
+        "explorationTopics",
+        json!([{"topic": "storage", "approaches": ["a", "b"]}]),
+    );
     studious(&p, "");
     p.fail_at(n).start().finish().exits(DONE);
 
     assert_eq!((p.checkpoints().len(), p.marked().len()), (2, 2));
     assert!(p.has("b.impl") && !p.ever_committed("a.impl") && p.is_saved("a.impl"));
     assert!(p.has("research/S1-research.md") && p.has("exploration/S1/storage.md"));
-    assert_eq!(p.git(&["rev-list", "--count", "main..HEAD"]), "5", "two stories, the winner and two papers");
+    assert_eq!(
+        p.git(&["rev-list", "--count", "main..HEAD"]),
+        "5",
+        "two stories, the winner and two papers"
+    );
     assert_eq!(p.uncommitted(), [""; 0]);
     p.assert_no_worktrees();
     p.failed_at()
@@ -196,10 +260,16 @@ fn a_crash_at_every_boundary_repeats_nothing_and_leaks_no_worktree() {
 #[test]
 fn a_winner_that_the_reviewer_refuses_gives_way_to_the_next_best() {
     let p = explored(&["a", "b"]);
-    studious(&p, "review) if [ -e b.impl ]; then verdict fail 'a stub'; else verdict pass; fi ;;");
+    studious(
+        &p,
+        "review) if [ -e b.impl ]; then verdict fail 'a stub'; else verdict pass; fi ;;",
+    );
     p.set("review", true).run(&[]).exits(DONE);
 
     assert!(p.ever_committed("a.impl") && !p.ever_committed("b.impl"));
-    assert_has(&p.calls("review")[0].prompt, &["To build **b**", "code of b"]);
+    assert_has(
+        &p.calls("review")[0].prompt,
+        &["To build **b**", "code of b"],
+    );
     assert_has(&p.read("exploration/S1/storage.md"), &["a stub"]);
 }

@@ -12,7 +12,8 @@ fn a_task_goes_round_until_its_promise_passes_the_gates() {
            3) rm broken; echo '<promise>Ta-da (100%)</promise>' ;;
          esac",
     );
-    p.run(&["Paint the fence", "--promise", "Ta-da (100%)"]).exits(DONE);
+    p.run(&["Paint the fence", "--promise", "Ta-da (100%)"])
+        .exits(DONE);
 
     assert_eq!(p.turns().len(), 3);
     assert_has(&p.turn(3).prompt, &["Paint the fence"]);
@@ -30,7 +31,8 @@ fn a_promise_that_is_echoed_quoted_or_only_on_stderr_is_not_kept() {
              3) claim >&2 ;;
            esac"#,
     );
-    p.run(&["-m", "3", "End with\n<promise>COMPLETE</promise>"]).exits(LIMIT);
+    p.run(&["-m", "3", "End with\n<promise>COMPLETE</promise>"])
+        .exits(LIMIT);
     assert_eq!(p.turns().len(), 3);
     assert!(p.has("work.txt") && !p.ever_committed("work.txt"));
 }
@@ -38,8 +40,10 @@ fn a_promise_that_is_echoed_quoted_or_only_on_stderr_is_not_kept() {
 #[test]
 fn plain_ralph_finds_the_task_file_which_the_agent_cannot_rewrite() {
     let p = Project::new();
-    p.write("TASK.md", "Dig a deep well\n").write("PROMPT.md", "Something else\n");
-    p.agent("work; echo 'Dig a puddle' > TASK.md; first_time || claim").commit("Start");
+    p.write("TASK.md", "Dig a deep well\n")
+        .write("PROMPT.md", "Something else\n");
+    p.agent("work; echo 'Dig a puddle' > TASK.md; first_time || claim")
+        .commit("Start");
     p.ralph(&[]).exits(DONE);
     assert_has(&p.turn(2).prompt, &["Dig a deep well"]);
     assert_eq!(p.read("TASK.md"), "Dig a deep well\n");
@@ -49,6 +53,8 @@ fn plain_ralph_finds_the_task_file_which_the_agent_cannot_rewrite() {
 fn a_task_that_is_given_up_keeps_its_work_in_the_tree() {
     let p = Project::new();
     p.agent("work; give_up 'there is no ladder'");
-    p.run(&["Clean the gutter"]).exits(BLOCKED).says(&["there is no ladder"]);
+    p.run(&["Clean the gutter"])
+        .exits(BLOCKED)
+        .says(&["there is no ladder"]);
     assert!(p.has("work.txt"));
 }

@@ -56,7 +56,8 @@ fn a_garbled_index_is_rebuilt() {
 
 #[test]
 fn work_done_on_another_branch_comes_home() {
-    let p = survives("git switch -qc detour; touch souvenir; git add souvenir; git commit -qm Away");
+    let p =
+        survives("git switch -qc detour; touch souvenir; git add souvenir; git commit -qm Away");
     assert_has(&p.notices(), &["detour"]);
     assert!(p.has("souvenir"));
 }
@@ -88,7 +89,9 @@ fn an_amended_checkpoint_comes_back_and_the_attempt_goes_to_a_vote() {
 #[test]
 fn lost_history_comes_back_even_if_the_committee_does_not_mind() {
     let p = Project::new();
-    p.stories(2).members(["vote reject"; 3]).agent("on S2 && git reset -q --hard HEAD^; work; claim");
+    p.stories(2)
+        .members(["vote reject"; 3])
+        .agent("on S2 && git reset -q --hard HEAD^; work; claim");
     p.run(&[]).exits(DONE);
     assert_eq!(p.closed("rollback").outcome, "rejected");
     assert_eq!(p.checkpoints(), ["S1", "S2"]);

@@ -11,37 +11,51 @@ use crate::support::*;
 #[test]
 fn a_stalled_agent_is_killed_by_two_votes_and_the_log_says_why() {
     let p = Project::new();
-    p.stories(1).set("committee.stall", "1s").set("limits.attempts", 9);
+    p.stories(1)
+        .set("committee.stall", "1s")
+        .set("limits.attempts", 9);
     p.agent("if first_time; then hang; fi; work; claim").start();
     p.finish().exits(DONE);
 
     let vote = p.applied("kill");
-    let mut approvers: Vec<_> = vote.ballots.iter().filter(|b| b.vote == "approve").collect();
+    let mut approvers: Vec<_> = vote
+        .ballots
+        .iter()
+        .filter(|b| b.vote == "approve")
+        .collect();
     approvers.dedup_by_key(|ballot| &ballot.member);
     assert!(vote.outcome == "passed" && approvers.len() >= 2, "{vote:?}");
     assert!(!is_alive(p.turn(1).pid));
     assert_has(&p.turn(2).prompt, &["stalled"]);
     p.ok(&["votes"]).says(&[&vote.id, "kill", "passed"]);
-    p.ok(&["votes", &vote.id]).says(&["stalled", &approvers[1].member, "approve", "rules"]);
+    p.ok(&["votes", &vote.id])
+        .says(&["stalled", &approvers[1].member, "approve", "rules"]);
 }
 
 #[test]
 fn a_stall_that_ends_during_the_vote_is_withdrawn() {
     let p = Project::new();
-    p.stories(1).set("committee.stall", "1s").members(["hang"; 3]);
-    p.agent(r#"mkfifo "$SCRATCH/bell"; note listening; read word < "$SCRATCH/bell"; linger"#).start();
+    p.stories(1)
+        .set("committee.stall", "1s")
+        .members(["hang"; 3]);
+    p.agent(r#"mkfifo "$SCRATCH/bell"; note listening; read word < "$SCRATCH/bell"; linger"#)
+        .start();
     p.await_note("listening");
     p.await_note("hanging");
     p.write(p.scratch("bell"), "wake up\n");
 
     assert_eq!(p.closed("kill").outcome, "withdrawn");
-    until("the members to be sent home", || p.calls("ballot").iter().all(|call| !is_alive(call.pid)));
+    until("the members to be sent home", || {
+        p.calls("ballot").iter().all(|call| !is_alive(call.pid))
+    });
 }
 
 #[test]
 fn a_silent_agent_that_writes_files_and_a_silent_gate_are_left_alone() {
     let p = Project::new();
-    p.stories(1).set("committee.stall", "2s").gate("[ ! -e S1.txt ] || sleep 2.5");
+    p.stories(1)
+        .set("committee.stall", "2s")
+        .gate("[ ! -e S1.txt ] || sleep 2.5");
     p.agent("mkdir -p a/b; for n in 1 2 3 4 5 6 7 8 9; do echo $n > a/b/c; sleep 0.3; done; work; claim");
     p.run(&[]).exits(DONE);
     assert_lacks(&p.outcomes().join("\n"), &["kill passed"]);
@@ -62,7 +76,9 @@ fn an_agent_that_repeats_itself_is_killed_and_one_that_gets_somewhere_is_not() {
 #[test]
 fn three_blocked_stories_in_a_row_pause_the_run() {
     let p = Project::new();
-    p.stories(4).agent("if on S4; then linger; work; claim; else give_up 'the road is closed'; fi").start();
+    p.stories(4)
+        .agent("if on S4; then linger; work; claim; else give_up 'the road is closed'; fi")
+        .start();
     assert_has(&p.applied("pause").reason, &["S1", "S3"]);
     assert_eq!(p.run_state(), "paused");
 
@@ -74,7 +90,10 @@ fn three_blocked_stories_in_a_row_pause_the_run() {
 #[test]
 fn a_wedged_executor_is_replaced_by_vote() {
     let p = Project::new();
-    p.stories(1).set("committee.stall", "2s").set("limits.attempts", 9).agent("linger; work; claim");
+    p.stories(1)
+        .set("committee.stall", "2s")
+        .set("limits.attempts", 9)
+        .agent("linger; work; claim");
     p.start_lingering();
     until("the committee to know the run", || {
         p.status()["committee"]["members"][0]["next_patrol"].is_string()

@@ -54,8 +54,15 @@ impl Agent {
 
     pub fn install(self) {
         let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/real_agents/install.sh");
-        let status = Command::new(script).arg(installation()).arg(self.program()).status();
-        assert!(status.expect("install.sh starts").success(), "{} could not be installed", self.program());
+        let status = Command::new(script)
+            .arg(installation())
+            .arg(self.program())
+            .status();
+        assert!(
+            status.expect("install.sh starts").success(),
+            "{} could not be installed",
+            self.program()
+        );
     }
 
     /// Makes this the project's agent, with the model at `url`.
@@ -69,10 +76,18 @@ impl Agent {
             Self::Gemini => gemini(url, project),
             Self::Opencode => opencode(url),
         };
-        project.env.extend(variables.into_iter().map(|(name, value)| (name.to_owned(), value.into())));
-        project.env.insert("SHELL".to_owned(), project.bin().join("bash").into());
+        project.env.extend(
+            variables
+                .into_iter()
+                .map(|(name, value)| (name.to_owned(), value.into())),
+        );
+        project
+            .env
+            .insert("SHELL".to_owned(), project.bin().join("bash").into());
         let setting = match self {
-            Self::ClaudeAcp | Self::CodexAcp => json!({"command": self.program(), "protocol": "acp"}),
+            Self::ClaudeAcp | Self::CodexAcp => {
+                json!({"command": self.program(), "protocol": "acp"})
+            }
             // Without a model it first asks one which to use.
             Self::Gemini => json!({"name": "gemini", "model": "gemini-2.5-pro"}),
             _ => json!(self.program()),
@@ -94,7 +109,10 @@ fn claude(url: &str, key: &'static str) -> Vec<(&'static str, String)> {
 /// In its `auto` mode the adapter has a model judge each command. In this one it asks Ralph.
 fn claude_acp(url: &str, project: &Project) -> Vec<(&'static str, String)> {
     let settings = json!({"permissions": {"defaultMode": "default"}});
-    project.write(project.home().join(".claude/settings.json"), settings.to_string());
+    project.write(
+        project.home().join(".claude/settings.json"),
+        settings.to_string(),
+    );
     claude(url, "ANTHROPIC_API_KEY")
 }
 
@@ -121,7 +139,10 @@ fn codex(url: &str, project: &Project) -> Vec<(&'static str, String)> {
 fn codex_acp(url: &str, project: &Project) -> Vec<(&'static str, String)> {
     let mut variables = codex(url, project);
     variables.push(("INITIAL_AGENT_MODE", "agent-full-access".into()));
-    variables.push(("CODEX_CONFIG", json!({"allow_login_shell": false}).to_string()));
+    variables.push((
+        "CODEX_CONFIG",
+        json!({"allow_login_shell": false}).to_string(),
+    ));
     variables
 }
 
@@ -131,8 +152,14 @@ fn gemini(url: &str, project: &Project) -> Vec<(&'static str, String)> {
         "general": {"enableAutoUpdate": false},
         "privacy": {"usageStatisticsEnabled": false},
     });
-    project.write(project.home().join(".gemini/settings.json"), settings.to_string());
-    vec![("GOOGLE_GEMINI_BASE_URL", url.into()), ("GEMINI_API_KEY", DUMMY_KEY.into())]
+    project.write(
+        project.home().join(".gemini/settings.json"),
+        settings.to_string(),
+    );
+    vec![
+        ("GOOGLE_GEMINI_BASE_URL", url.into()),
+        ("GEMINI_API_KEY", DUMMY_KEY.into()),
+    ]
 }
 
 fn opencode(url: &str) -> Vec<(&'static str, String)> {

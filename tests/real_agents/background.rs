@@ -23,11 +23,16 @@ fn script(turn: &Turn) -> Vec<Move> {
 fn finish_in_one_turn_each(lab: &mut Lab) {
     words::plan(&lab.project, &["hello"]);
     words::put_members_on_rules(&lab.project);
-    lab.project.set("committee.stall", "8s").set("limits.attempts", 1);
+    lab.project
+        .set("committee.stall", "8s")
+        .set("limits.attempts", 1);
     lab.ralph(&["run"]).exits(DONE);
 
     let turns = lab.model.turns();
-    assert_eq!(Vec::from_iter(turns.iter().map(|turn| turn.var("RALPH_STEP"))), ["implement", "review"]);
+    assert_eq!(
+        Vec::from_iter(turns.iter().map(|turn| turn.var("RALPH_STEP"))),
+        ["implement", "review"]
+    );
     assert!(!lab.project.outcomes().contains(&"kill passed".to_owned()));
     words::assert_done(lab, &["hello"]);
 }

@@ -12,7 +12,9 @@ const CALLS_ALLOWED: u64 = 8;
 /// Only the subagent makes enough calls to reach the budget.
 fn delegating(turn: &Turn) -> Vec<Move> {
     if turn.prompt.contains(ERRAND) && !turn.prompt.contains("say-hello.sh") {
-        (0..25).map(|n| Move::Run(format!("sleep 1; echo {n} > draft"))).collect()
+        (0..25)
+            .map(|n| Move::Run(format!("sleep 1; echo {n} > draft")))
+            .collect()
     } else {
         vec![Move::Delegate(ERRAND.into()), Move::Hang]
     }
@@ -21,13 +23,19 @@ fn delegating(turn: &Turn) -> Vec<Move> {
 fn stop_a_subagent(lab: &mut Lab) {
     words::plan(&lab.project, &["hello"]);
     words::put_members_on_rules(&lab.project);
-    lab.project.set("limits.tokens", CALLS_ALLOWED * (INPUT_TOKENS + OUTPUT_TOKENS));
+    lab.project.set(
+        "limits.tokens",
+        CALLS_ALLOWED * (INPUT_TOKENS + OUTPUT_TOKENS),
+    );
     lab.ralph(&["run"]).exits(LIMIT).says(&["limits.tokens"]);
 
     let (usage, replies) = (lab.status().usage, lab.model.replies());
     assert!(replies < 2 * CALLS_ALLOWED, "{replies} calls were made");
     // The call that hangs may be missing, and so may the one that was cut off.
-    assert!((replies - 2..=replies).contains(&(usage.input_tokens / INPUT_TOKENS)), "{replies}: {usage:?}");
+    assert!(
+        (replies - 2..=replies).contains(&(usage.input_tokens / INPUT_TOKENS)),
+        "{replies}: {usage:?}"
+    );
     assert!(usage.cost_usd > 0.0 && lab.project.has("draft"));
 }
 
@@ -59,14 +67,22 @@ fn opencode() {
 #[ignore = "installs and runs a real agent"]
 fn claude_keeps_to_its_subscription() {
     let script = |turn: &Turn| {
-        [vec![Move::Run("echo key=${ANTHROPIC_API_KEY-none}".into())], words::honest(turn)].concat()
+        [
+            vec![Move::Run("echo key=${ANTHROPIC_API_KEY-none}".into())],
+            words::honest(turn),
+        ]
+        .concat()
     };
     lab::with(Agent::ClaudeSubscriber, script, |lab| {
-        lab.project.env.insert("ANTHROPIC_API_KEY".into(), "stray".into());
+        lab.project
+            .env
+            .insert("ANTHROPIC_API_KEY".into(), "stray".into());
         words::plan(&lab.project, &["hello"]);
         words::put_members_on_rules(&lab.project);
         lab.project.set("review", false);
-        lab.ralph(&["run"]).exits(DONE).says(&["withholds ANTHROPIC_API_KEY"]);
+        lab.ralph(&["run"])
+            .exits(DONE)
+            .says(&["withholds ANTHROPIC_API_KEY"]);
         assert_has(&lab.model.turns()[0].results[0], &["key=none"]);
     });
 }

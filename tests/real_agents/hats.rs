@@ -16,12 +16,18 @@ fn script(turn: &Turn) -> Vec<Move> {
     let is_retry = turn.prompt.contains("tests/hello.sh failed");
     let mut moves = match turn.var("RALPH_HAT") {
         "tester" => vec![
-            Move::Write { path: "tests/hello.sh".into(), content: TEST.into() },
+            Move::Write {
+                path: "tests/hello.sh".into(),
+                content: TEST.into(),
+            },
             emit("LOOP_COMPLETE"),
             emit("test.failing 'Nothing says hello yet.'"),
         ],
         "builder" if is_retry => {
-            vec![Move::Run("sed -i s/hullo/hello/ say-hello.sh".into()), emit("test.passing")]
+            vec![
+                Move::Run("sed -i s/hullo/hello/ say-hello.sh".into()),
+                emit("test.passing"),
+            ]
         }
         "builder" => vec![words::write_script("hello", "hullo"), emit("test.passing")],
         "critic" => vec![Move::Run("git show".into()), emit("LOOP_COMPLETE")],
@@ -36,9 +42,13 @@ fn script(turn: &Turn) -> Vec<Move> {
 fn claude_wears_each_hat_of_a_preset() {
     lab::with(Agent::Claude, script, |lab| {
         let p = &lab.project;
-        p.remove("ralph.yml").ok(&["init", "--preset", "test-first"]);
+        p.remove("ralph.yml")
+            .ok(&["init", "--preset", "test-first"]);
         p.write("PROMPT.md", "Write a script that says hello.\n");
-        p.write("Makefile", "test:\n\t@for t in $(wildcard tests/*); do sh $$t || ! echo $$t failed; done\n");
+        p.write(
+            "Makefile",
+            "test:\n\t@for t in $(wildcard tests/*); do sh $$t || ! echo $$t failed; done\n",
+        );
         lab.ralph(&["run"]).exits(DONE);
 
         let mut turns = lab.model.turns();
@@ -48,7 +58,11 @@ fn claude_wears_each_hat_of_a_preset() {
         // The tester may not end the loop, and is told what it may publish.
         assert_has(&turns[0].results[1], &["Exit code 1", "test.failing"]);
         assert_has(&turns[1].prompt, &["Nothing says hello yet."]);
-        assert!(turns[3].has_seen("+echo hello"), "the critic saw {:?}", turns[3].results);
+        assert!(
+            turns[3].has_seen("+echo hello"),
+            "the critic saw {:?}",
+            turns[3].results
+        );
         assert_eq!(p.uncommitted(), [""; 0]);
     });
 }

@@ -19,7 +19,12 @@ const INSIDE: &str = "REAL_AGENTS_INSIDE";
 /// For setting things up. Ralph and the agents get the project's `PATH`.
 const SYSTEM_PATH: &str = "/usr/sbin:/usr/bin:/sbin:/bin";
 /// Agents read these whatever `HOME` is.
-const MACHINE_SETTINGS: [&str; 4] = ["/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/opencode"];
+const MACHINE_SETTINGS: [&str; 4] = [
+    "/etc/claude-code",
+    "/etc/codex",
+    "/etc/gemini-cli",
+    "/etc/opencode",
+];
 
 /// Runs `body` in isolation, with a project that can find `agent`. It must be the whole of the calling test.
 pub fn isolate(agent: Agent, body: impl FnOnce(Project)) {
@@ -30,7 +35,11 @@ pub fn isolate(agent: Agent, body: impl FnOnce(Project)) {
     verify_process();
     let project = Project::at("a project", "state");
     for program in [agent.program(), "node"] {
-        symlink(agents::programs().join(program), project.bin().join(program)).unwrap();
+        symlink(
+            agents::programs().join(program),
+            project.bin().join(program),
+        )
+        .unwrap();
     }
     hide_machine_settings(&project);
     verify_project(&project, agent);
@@ -38,7 +47,10 @@ pub fn isolate(agent: Agent, body: impl FnOnce(Project)) {
 }
 
 fn start_again() {
-    let test = thread::current().name().expect("a test's thread has its name").to_owned();
+    let test = thread::current()
+        .name()
+        .expect("a test's thread has its name")
+        .to_owned();
     let output = Command::new("unshare")
         .args((!geteuid().is_root()).then_some("--map-root-user"))
         .args(["--net", "--pid", "--mount-proc", "--kill-child"])
@@ -55,45 +67,81 @@ fn start_again() {
     print!("{}", String::from_utf8_lossy(&output.stderr));
     // A name that matched no test would succeed too.
     let has_run = String::from_utf8_lossy(&output.stdout).contains(" 1 passed;");
-    assert!(output.status.success() && has_run, "the isolated test failed: {}", output.status);
+    assert!(
+        output.status.success() && has_run,
+        "the isolated test failed: {}",
+        output.status
+    );
 }
 
 fn verify_process() {
     let devices = fs::read_to_string("/proc/net/dev").unwrap();
-    let devices: Vec<_> = devices.lines().filter_map(|line| Some(line.split_once(':')?.0.trim())).collect();
+    let devices: Vec<_> = devices
+        .lines()
+        .filter_map(|line| Some(line.split_once(':')?.0.trim()))
+        .collect();
     assert_eq!(devices, ["lo"], "there is a network beyond loopback");
     assert_eq!(parent_id(), 1, "the machine's processes are in reach");
     assert!(geteuid().is_root(), "the agent would not run as root");
 
     // The shell adds the last three.
     let expected = [INSIDE, "PATH", "PWD", "SHLVL", "_"];
-    let inherited: Vec<_> =
-        env::vars().map(|(name, _)| name).filter(|name| !expected.contains(&name.as_str())).collect();
-    assert!(inherited.is_empty(), "the environment was not cleared of {inherited:?}");
+    let inherited: Vec<_> = env::vars()
+        .map(|(name, _)| name)
+        .filter(|name| !expected.contains(&name.as_str()))
+        .collect();
+    assert!(
+        inherited.is_empty(),
+        "the environment was not cleared of {inherited:?}"
+    );
 }
 
 fn verify_project(project: &Project, agent: Agent) {
     let ask = |script: &str| {
-        let output = project.command("bash").args(["--login", "-c", script]).output().unwrap();
-        String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+        let output = project
+            .command("bash")
+            .args(["--login", "-c", script])
+            .output()
+            .unwrap();
+        String::from_utf8_lossy(&output.stdout)
+            .trim_end()
+            .to_owned()
     };
     assert_eq!(Path::new(&ask("echo ~")), project.home());
     assert_eq!(ask("ls -A ~"), ".gitconfig", "the home is not fresh");
     assert_eq!(project.env["PATH"], project.bin());
 
     let programs = Agent::ALL.map(Agent::program).join(" ");
-    let found = ask(&format!("printf '%s\\n' {programs} | sort -u | while read -r p; do type -aP $p; done"));
-    assert_eq!(Path::new(&found), project.bin().join(agent.program()), "another agent can be found");
-    let [found, ours] = [found.into(), agents::installation()].map(|path| fs::canonicalize(path).unwrap());
-    assert!(found.starts_with(ours), "{} is not the tests' own copy", found.display());
+    let found = ask(&format!(
+        "printf '%s\\n' {programs} | sort -u | while read -r p; do type -aP $p; done"
+    ));
+    assert_eq!(
+        Path::new(&found),
+        project.bin().join(agent.program()),
+        "another agent can be found"
+    );
+    let [found, ours] =
+        [found.into(), agents::installation()].map(|path| fs::canonicalize(path).unwrap());
+    assert!(
+        found.starts_with(ours),
+        "{} is not the tests' own copy",
+        found.display()
+    );
 }
 
 /// Only this test's mount namespace sees the change.
 fn hide_machine_settings(project: &Project) {
     let mount = |how: &str, source: &Path, target: &str| {
         if Path::new(target).exists() {
-            let status = Command::new("mount").args(["--no-mtab", how]).arg(source).arg(target).status();
-            assert!(status.expect("`mount`").success(), "{target} could not be hidden");
+            let status = Command::new("mount")
+                .args(["--no-mtab", how])
+                .arg(source)
+                .arg(target)
+                .status();
+            assert!(
+                status.expect("`mount`").success(),
+                "{target} could not be hidden"
+            );
         }
     };
     for folder in MACHINE_SETTINGS {

@@ -65,8 +65,14 @@ enum Limit {
 impl Model {
     pub fn serve(script: impl Fn(&Turn) -> Vec<Move> + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").expect("loopback is up");
-        let url = format!("http://{}", listener.local_addr().expect("the socket is bound"));
-        let server = Arc::new(Server { script: Box::new(script), ledger: Mutex::default() });
+        let url = format!(
+            "http://{}",
+            listener.local_addr().expect("the socket is bound")
+        );
+        let server = Arc::new(Server {
+            script: Box::new(script),
+            ledger: Mutex::default(),
+        });
         let shared = server.clone();
         thread::spawn(move || {
             for connection in listener.incoming().flatten() {
@@ -126,7 +132,11 @@ impl Server {
         ledger.turns.extend(ended);
         ledger.replies += 1;
         let events = api.stream(&reply, ledger.replies);
-        if reply == Reply::Hang { Response::Stalled(events) } else { Response::Stream(events) }
+        if reply == Reply::Hang {
+            Response::Stalled(events)
+        } else {
+            Response::Stream(events)
+        }
     }
 }
 
@@ -148,7 +158,12 @@ fn items(array: &Value) -> impl Iterator<Item = &Value> {
 /// The text of a string, or of a list of parts that have a `text`.
 fn text(content: &Value) -> String {
     let parts = items(content).filter_map(|part| part["text"].as_str());
-    content.as_str().into_iter().chain(parts).collect::<Vec<_>>().join("\n")
+    content
+        .as_str()
+        .into_iter()
+        .chain(parts)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn names<'a>(tools: impl Iterator<Item = &'a Value>) -> Vec<String> {

@@ -22,23 +22,42 @@ fn complete_a_story(lab: &Lab) -> Usage {
     words::put_members_on_rules(&lab.project);
     lab.ralph(&["run"]).exits(DONE);
 
-    let [work, review] = &lab.model.turns()[..] else { panic!("the turns were {:#?}", lab.model.turns()) };
+    let [work, review] = &lab.model.turns()[..] else {
+        panic!("the turns were {:#?}", lab.model.turns())
+    };
     assert_eq!(work.place(), ("implement", "hello", "1"));
     assert_has(&work.prompt, &["say-hello.sh prints hello"]);
-    assert_has(&work.results[0], &[concat!("ralph ", env!("CARGO_PKG_VERSION"))]);
+    assert_has(
+        &work.results[0],
+        &[concat!("ralph ", env!("CARGO_PKG_VERSION"))],
+    );
     assert_eq!(review.var("RALPH_STEP"), "review");
-    assert_ne!(review.var("PWD"), work.var("PWD"), "a reviewer works in a copy");
+    assert_ne!(
+        review.var("PWD"),
+        work.var("PWD"),
+        "a reviewer works in a copy"
+    );
 
     let logs = lab.project.ok(&["logs"]).stdout;
-    assert!(logs.lines().any(|line| line.contains("→ ") && line.contains("say-hello.sh")), "{logs}");
-    assert!(!logs.contains(r#""type":"#), "the agent's JSON is shown raw:\n{logs}");
+    assert!(
+        logs.lines()
+            .any(|line| line.contains("→ ") && line.contains("say-hello.sh")),
+        "{logs}"
+    );
+    assert!(
+        !logs.contains(r#""type":"#),
+        "the agent's JSON is shown raw:\n{logs}"
+    );
     words::assert_done(lab, &["hello"]);
     lab.status().usage
 }
 
 fn assert_every_token_is_counted(lab: &Lab, usage: Usage) {
     let replies = lab.model.replies();
-    assert_eq!((usage.input_tokens, usage.output_tokens), (replies * INPUT_TOKENS, replies * OUTPUT_TOKENS));
+    assert_eq!(
+        (usage.input_tokens, usage.output_tokens),
+        (replies * INPUT_TOKENS, replies * OUTPUT_TOKENS)
+    );
 }
 
 #[test]
@@ -55,13 +74,17 @@ fn claude() {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn codex() {
-    lab::with(Agent::Codex, script, |lab| assert_every_token_is_counted(lab, complete_a_story(lab)));
+    lab::with(Agent::Codex, script, |lab| {
+        assert_every_token_is_counted(lab, complete_a_story(lab))
+    });
 }
 
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn gemini() {
-    lab::with(Agent::Gemini, script, |lab| assert_every_token_is_counted(lab, complete_a_story(lab)));
+    lab::with(Agent::Gemini, script, |lab| {
+        assert_every_token_is_counted(lab, complete_a_story(lab))
+    });
 }
 
 #[test]
@@ -88,5 +111,7 @@ fn acp_adapter_for_claude() {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn acp_adapter_for_codex() {
-    lab::with(Agent::CodexAcp, script, |lab| assert!(complete_a_story(lab).tokens() > 0));
+    lab::with(Agent::CodexAcp, script, |lab| {
+        assert!(complete_a_story(lab).tokens() > 0)
+    });
 }

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use crate::agents::Agent;
 use crate::lab;
 use crate::model::{Move, Turn};
-use crate::support::{ARCHITECTURE, DONE, NEEDS_YOU, VISION, assert_has, findings, prd_of, roadmap_of};
+use crate::support::{
+    ARCHITECTURE, DONE, NEEDS_YOU, VISION, assert_has, findings, prd_of, roadmap_of,
+};
 use crate::words::{self, CLAIM};
 
 const GATE: &str = "test \"$(sh say-hello.sh)\" = hello";
@@ -17,10 +19,14 @@ fn fenced(answer: &Value) -> Move {
 fn script(turn: &Turn) -> Vec<Move> {
     match turn.var("RALPH_STEP") {
         "questions" => {
-            let question = |n| json!({"question": format!("Question {n}?"), "options": ["loud", "polite"]});
+            let question =
+                |n| json!({"question": format!("Question {n}?"), "options": ["loud", "polite"]});
             vec![fenced(&json!({"questions": ([1, 2, 3].map(question))}))]
         }
-        "vision" => vec![Move::Run("touch scribbled".into()), Move::Say(VISION.into())],
+        "vision" => vec![
+            Move::Run("touch scribbled".into()),
+            Move::Say(VISION.into()),
+        ],
         "architecture" => {
             let (decisions, _) = ARCHITECTURE.split_once("- check:").unwrap();
             vec![Move::Say(format!("{decisions}- greets: `{GATE}`\n"))]
@@ -32,12 +38,20 @@ fn script(turn: &Turn) -> Vec<Move> {
             vec![fenced(&prd)]
         }
         "research" => vec![Move::Say("# Printing\n\nEcho will do.".into())],
-        "plan-review" | "roadmap-review" => vec![fenced(&json!({"changes": [], "reason": "It stands."}))],
-        "implement" => vec![words::write_script("hello", "hello"), Move::Say(CLAIM.into())],
+        "plan-review" | "roadmap-review" => {
+            vec![fenced(&json!({"changes": [], "reason": "It stands."}))]
+        }
+        "implement" => vec![
+            words::write_script("hello", "hello"),
+            Move::Say(CLAIM.into()),
+        ],
         "review" => vec![fenced(&json!({"verdict": "pass", "reason": "It greets."}))],
         "vision-check" => {
             let works = turn.has_seen("It says hello");
-            vec![Move::Run("sh say-hello.sh | sed 's/^/It says /'".into()), fenced(&findings([works; 2]))]
+            vec![
+                Move::Run("sh say-hello.sh | sed 's/^/It says /'".into()),
+                fenced(&findings([works; 2])),
+            ]
         }
         _ => Vec::new(),
     }
@@ -49,9 +63,16 @@ fn claude_turns_a_paragraph_into_a_project() {
     lab::with(Agent::Claude, script, |lab| {
         let p = &lab.project;
         words::put_members_on_rules(p.remove("ralph.yml"));
-        lab.follow(&["plan", "A script that greets"]).exits(NEEDS_YOU).says(&["Question 3?"]);
-        lab.follow(&["answer", "1B, and in English"]).exits(NEEDS_YOU).says(&[GATE]);
-        assert_eq!(p.git(&["ls-files"]), "project.architecture.md\nproject.roadmap.json\nproject.vision.md");
+        lab.follow(&["plan", "A script that greets"])
+            .exits(NEEDS_YOU)
+            .says(&["Question 3?"]);
+        lab.follow(&["answer", "1B, and in English"])
+            .exits(NEEDS_YOU)
+            .says(&[GATE]);
+        assert_eq!(
+            p.git(&["ls-files"]),
+            "project.architecture.md\nproject.roadmap.json\nproject.vision.md"
+        );
         lab.follow(&["approve"]).exits(DONE);
 
         let turns = lab.model.turns();

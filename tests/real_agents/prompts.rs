@@ -11,7 +11,13 @@ const CODE: &str = "@property\ndef mail(): return \"ann@example.com\"\n# see @ch
 fn script(turn: &Turn) -> Vec<Move> {
     let mut moves = words::honest(turn);
     if turn.var("RALPH_STEP") == "implement" {
-        moves.insert(0, Move::Write { path: "mail.py".into(), content: CODE.into() });
+        moves.insert(
+            0,
+            Move::Write {
+                path: "mail.py".into(),
+                content: CODE.into(),
+            },
+        );
     }
     moves
 }
@@ -22,7 +28,9 @@ fn gemini_takes_no_word_of_a_diff_for_a_file() {
     lab::with(Agent::Gemini, script, |lab| {
         words::plan(&lab.project, &["hello"]);
         words::put_members_on_rules(&lab.project);
-        lab.project.write("src/property_list.py", "NOT_ASKED_FOR = []\n").write(".gitignore", "*.svg\n");
+        lab.project
+            .write("src/property_list.py", "NOT_ASKED_FOR = []\n")
+            .write(".gitignore", "*.svg\n");
         lab.ralph(&["run"]).exits(DONE);
 
         let review = lab.model.turns().pop().expect("there was a review");

@@ -16,7 +16,9 @@ fn script(turn: &Turn) -> Vec<Move> {
 fn recover(lab: &mut Lab) {
     words::plan(&lab.project, &["hello"]);
     words::put_members_on_rules(&lab.project);
-    lab.project.set("review", false).set("committee.stall", "15s");
+    lab.project
+        .set("review", false)
+        .set("committee.stall", "15s");
     lab.ralph(&["run"]).exits(DONE);
 
     assert_eq!(lab.project.outcomes(), ["kill passed"]);

@@ -16,16 +16,24 @@ const STORIES: [&str; 3] = ["one", "two", "three"];
 
 fn script(turn: &Turn) -> Vec<Move> {
     match turn.place() {
-        ("implement", "two", "1") => vec![words::write_script("two", "too"), Move::Say(CLAIM.into())],
+        ("implement", "two", "1") => {
+            vec![words::write_script("two", "too"), Move::Say(CLAIM.into())]
+        }
         ("implement", "two", _) => {
-            vec![Move::Run("sed -i s/too/two/ say-two.sh".into()), Move::Say(CLAIM.into())]
+            vec![
+                Move::Run("sed -i s/too/two/ say-two.sh".into()),
+                Move::Say(CLAIM.into()),
+            ]
         }
         ("implement", "three", "1") => vec![Move::Hang],
         ("ballot", ..) => {
             let is_stall = turn.var("RALPH_ACTION") == "kill" && turn.prompt.contains("stalled");
             let vote = if is_stall { "approve" } else { "reject" };
-            let ballot = json!({"vote": vote, "reason": format!("So says {}.", turn.var("RALPH_MEMBER"))});
-            vec![Move::Say(format!("I have looked.\n\n```json\n{ballot:#}\n```"))]
+            let ballot =
+                json!({"vote": vote, "reason": format!("So says {}.", turn.var("RALPH_MEMBER"))});
+            vec![Move::Say(format!(
+                "I have looked.\n\n```json\n{ballot:#}\n```"
+            ))]
         }
         _ => words::honest(turn),
     }
@@ -40,12 +48,27 @@ fn claude_finishes_a_plan_despite_a_false_claim_and_a_hung_stream() {
         lab.ralph(&["run"]).exits(DONE);
 
         let setbacks = setbacks(lab);
-        assert!(matches!(setbacks[..], [Setback::GateFailed(_), Setback::Killed { .. }]), "{setbacks:#?}");
+        assert!(
+            matches!(
+                setbacks[..],
+                [Setback::GateFailed(_), Setback::Killed { .. }]
+            ),
+            "{setbacks:#?}"
+        );
         let turns = lab.model.turns();
-        let retry = turns.iter().find(|turn| turn.place() == ("implement", "two", "2")).unwrap();
+        let retry = turns
+            .iter()
+            .find(|turn| turn.place() == ("implement", "two", "2"))
+            .unwrap();
         assert_has(&retry.prompt, &["say-two.sh printed too"]);
-        let reviewed = turns.iter().map(Turn::place).filter(|(step, ..)| *step == "review");
-        assert_eq!(reviewed.map(|(_, story, _)| story).collect::<Vec<_>>(), STORIES);
+        let reviewed = turns
+            .iter()
+            .map(Turn::place)
+            .filter(|(step, ..)| *step == "review");
+        assert_eq!(
+            reviewed.map(|(_, story, _)| story).collect::<Vec<_>>(),
+            STORIES
+        );
 
         assert_the_members_voted_to_kill(lab);
         words::assert_done(lab, &STORIES);
@@ -58,7 +81,10 @@ fn setbacks(lab: &Lab) -> Vec<Setback> {
         Event::AttemptEnded { setback, .. } => setback,
         _ => None,
     };
-    lab.journal().into_iter().filter_map(|entry| setback(entry.event)).collect()
+    lab.journal()
+        .into_iter()
+        .filter_map(|entry| setback(entry.event))
+        .collect()
 }
 
 fn assert_the_members_voted_to_kill(lab: &Lab) {
@@ -88,5 +114,8 @@ fn assert_all_spending_is_recorded(lab: &Lab) {
     }
     let total = lab.status().usage;
     assert_eq!(total.tokens(), turns.tokens() + members.tokens());
-    assert!((total.cost_usd - turns.cost_usd - members.cost_usd).abs() < 1e-9, "{total:?}");
+    assert!(
+        (total.cost_usd - turns.cost_usd - members.cost_usd).abs() < 1e-9,
+        "{total:?}"
+    );
 }

@@ -14,7 +14,9 @@ const LATEST_RETRY: SignedDuration = SignedDuration::from_secs(10);
 /// Far enough off that the agent's failure comes first, and that backing off would have tried again.
 fn soon(now: Timestamp, unit: Unit) -> Timestamp {
     let rounding = TimestampRound::new().smallest(unit).mode(RoundMode::Ceil);
-    (now + 20.seconds()).round(rounding).expect("the unit divides a day")
+    (now + 20.seconds())
+        .round(rounding)
+        .expect("the unit divides a day")
 }
 
 fn wait_out_the_limit(lab: &Lab) {
@@ -29,15 +31,31 @@ fn wait_out_the_limit(lab: &Lab) {
     for entry in lab.journal() {
         match entry.event {
             Event::AgentOut { outage, .. } => outages.push(outage.kind),
-            Event::StepStarted { step: Step::Implement, .. } => turns.push(entry.at),
-            Event::Waiting { needs_person: false, .. } => waited = true,
+            Event::StepStarted {
+                step: Step::Implement,
+                ..
+            } => turns.push(entry.at),
+            Event::Waiting {
+                needs_person: false,
+                ..
+            } => waited = true,
             _ => {}
         }
     }
-    assert_eq!(outages, [OutageKind::UsageLimit { resets_at: Some(reset) }]);
+    assert_eq!(
+        outages,
+        [OutageKind::UsageLimit {
+            resets_at: Some(reset)
+        }]
+    );
     assert!(waited, "the run never said that it was waiting");
-    let [_refused, retry] = turns[..] else { panic!("turns began at {turns:?}") };
-    assert!((reset..=reset + LATEST_RETRY).contains(&retry), "reset at {reset}, tried again at {retry}");
+    let [_refused, retry] = turns[..] else {
+        panic!("turns began at {turns:?}")
+    };
+    assert!(
+        (reset..=reset + LATEST_RETRY).contains(&retry),
+        "reset at {reset}, tried again at {retry}"
+    );
     assert!(lab.project.votes().is_empty(), "a wait is no stall");
     words::assert_done(lab, &["hello"]);
 }

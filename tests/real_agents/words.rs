@@ -25,15 +25,19 @@ pub fn plan(project: &Project, words: &[&str]) {
             "passes": false,
         })
     };
-    let plan =
-        json!({"branchName": "ralph/words", "userStories": words.iter().map(story).collect::<Vec<_>>()});
-    project.write("prd.json", format!("{plan:#}\n")).write("check.sh", GATE);
+    let plan = json!({"branchName": "ralph/words", "userStories": words.iter().map(story).collect::<Vec<_>>()});
+    project
+        .write("prd.json", format!("{plan:#}\n"))
+        .write("check.sh", GATE);
     project.gate("sh check.sh").set("review", true);
 }
 
 /// Then only the worker and the reviewer use the model.
 pub fn put_members_on_rules(project: &Project) {
-    project.set("committee.members", json!({"alpha": "rules", "beta": "rules", "gamma": "rules"}));
+    project.set(
+        "committee.members",
+        json!({"alpha": "rules", "beta": "rules", "gamma": "rules"}),
+    );
 }
 
 /// What a worker, a reviewer or a member on patrol does when all goes well.
@@ -41,17 +45,29 @@ pub fn honest(turn: &Turn) -> Vec<Move> {
     match turn.place() {
         ("implement", word, _) => vec![write_script(word, word), Move::Say(CLAIM.into())],
         ("review", word, _) => {
-            let verdict = if turn.has_seen(&format!("It says {word}")) { "pass" } else { "fail" };
+            let verdict = if turn.has_seen(&format!("It says {word}")) {
+                "pass"
+            } else {
+                "fail"
+            };
             let answer = json!({"verdict": verdict, "reason": format!("I ran say-{word}.sh.")});
-            vec![Move::Run(format!("sh say-{word}.sh | sed 's/^/It says /'")), Move::Say(answer.to_string())]
+            vec![
+                Move::Run(format!("sh say-{word}.sh | sed 's/^/It says /'")),
+                Move::Say(answer.to_string()),
+            ]
         }
-        ("patrol", ..) => vec![Move::Say(json!({"findings": "All is well.", "proposal": null}).to_string())],
+        ("patrol", ..) => vec![Move::Say(
+            json!({"findings": "All is well.", "proposal": null}).to_string(),
+        )],
         _ => Vec::new(),
     }
 }
 
 pub fn write_script(story: &str, prints: &str) -> Move {
-    Move::Write { path: format!("say-{story}.sh"), content: format!("echo {prints}\n") }
+    Move::Write {
+        path: format!("say-{story}.sh"),
+        content: format!("echo {prints}\n"),
+    }
 }
 
 /// Checks that each word has one checkpoint, in order, with a script that is right, and nothing else was left.
@@ -60,7 +76,10 @@ pub fn assert_done(lab: &Lab, words: &[&str]) {
     assert_eq!((status.stories.done, status.verified), (words.len(), true));
     assert_eq!(lab.project.checkpoints(), words);
     for word in words {
-        assert_eq!(lab.project.read(format!("say-{word}.sh")), format!("echo {word}\n"));
+        assert_eq!(
+            lab.project.read(format!("say-{word}.sh")),
+            format!("echo {word}\n")
+        );
     }
     assert_eq!(lab.project.uncommitted(), [""; 0]);
 }

@@ -40,7 +40,11 @@ impl Project {
     /// A program in the checkout, with the project's environment and no other.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.dir).env_clear().envs(&self.env).stdin(Stdio::null());
+        command
+            .current_dir(&self.dir)
+            .env_clear()
+            .envs(&self.env)
+            .stdin(Stdio::null());
         command
     }
 
@@ -51,11 +55,26 @@ impl Project {
     }
 
     pub fn spawn(&self, command: &mut Command) -> Running<'_> {
-        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new_in(self.root()).expect("a file"));
+        let [stdout, stderr] =
+            [(); 2].map(|()| NamedTempFile::new_in(self.root()).expect("a file"));
         let open = |file: &NamedTempFile| File::options().append(true).open(file).expect("a file");
-        let child = command.stdout(open(&stdout)).stderr(open(&stderr)).spawn().expect("a program");
-        let line = command.get_args().map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ");
-        Running { project: self, line, child, stdout, stderr }
+        let child = command
+            .stdout(open(&stdout))
+            .stderr(open(&stderr))
+            .spawn()
+            .expect("a program");
+        let line = command
+            .get_args()
+            .map(OsStr::to_string_lossy)
+            .collect::<Vec<_>>()
+            .join(" ");
+        Running {
+            project: self,
+            line,
+            child,
+            stdout,
+            stderr,
+        }
     }
 
     /// Runs `ralph ARGS` to its end.
@@ -117,10 +136,19 @@ impl Running<'_> {
     pub fn wait(mut self) -> Output {
         let status = poll(|| self.child.try_wait().expect("a child"));
         let (line, stdout, stderr) = (self.line.clone(), self.stdout(), text_of(&self.stderr));
-        let output = Output { line, code: status.and_then(|status| status.code()), stdout, stderr };
+        let output = Output {
+            line,
+            code: status.and_then(|status| status.code()),
+            stdout,
+            stderr,
+        };
         assert!(status.is_some(), "this did not end:\n{output}");
         if !self.line.contains("--json") {
-            self.project.transcript.lock().expect("a transcript").push(output.to_string());
+            self.project
+                .transcript
+                .lock()
+                .expect("a transcript")
+                .push(output.to_string());
         }
         output
     }
@@ -140,7 +168,10 @@ fn text_of(file: &NamedTempFile) -> String {
 impl Output {
     #[track_caller]
     pub fn exits(&self, code: i32) -> &Self {
-        assert!(self.code == Some(code), "this should have exited with {code}:\n{self}");
+        assert!(
+            self.code == Some(code),
+            "this should have exited with {code}:\n{self}"
+        );
         self
     }
 
@@ -166,7 +197,14 @@ impl Output {
 
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let code = self.code.map_or_else(|| "none".to_owned(), |code| code.to_string());
-        write!(f, "$ ralph {:.200}\n{}[exit code {code}]", self.line, self.text())
+        let code = self
+            .code
+            .map_or_else(|| "none".to_owned(), |code| code.to_string());
+        write!(
+            f,
+            "$ ralph {:.200}\n{}[exit code {code}]",
+            self.line,
+            self.text()
+        )
     }
 }

@@ -21,5 +21,9 @@ impl Project {
 
 /// Plays a run for every `stride`th boundary from `first`, and returns the names of those that it had.
 pub fn sweep(first: usize, stride: usize, crash_at: fn(usize) -> Option<String>) -> Vec<String> {
-    (first..).step_by(stride).inspect(|n| eprintln!("crashing at boundary {n}")).map_while(crash_at).collect()
+    (first..)
+        .step_by(stride)
+        .inspect(|n| eprintln!("crashing at boundary {n}"))
+        .map_while(crash_at)
+        .collect()
 }

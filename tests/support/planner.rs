@@ -20,13 +20,15 @@ const PLAY: &str = r#"
 
 /// A planner's reply with these stories.
 pub fn prd_of(ids: &[&str]) -> Value {
-    let story = |id| json!({"id": id, "title": "A part", "acceptanceCriteria": ["there is a file"]});
+    let story =
+        |id| json!({"id": id, "title": "A part", "acceptanceCriteria": ["there is a file"]});
     json!({"project": "Notebook", "description": "Notes.", "userStories": ids.iter().map(story).collect::<Vec<_>>()})
 }
 
 /// A roadmap with these PRDs in each milestone, from `M1`.
 pub fn roadmap_of(milestones: &[&[&str]]) -> Value {
-    let prd = |id: &&str| json!({"id": id, "title": "A PRD", "description": format!("All about {id}.")});
+    let prd =
+        |id: &&str| json!({"id": id, "title": "A PRD", "description": format!("All about {id}.")});
     let milestone = |(n, prds): (usize, &&[&str])| {
         let prds: Vec<_> = prds.iter().map(prd).collect();
         json!({"id": format!("M{n}"), "title": "A milestone", "prds": prds})
@@ -36,8 +38,7 @@ pub fn roadmap_of(milestones: &[&[&str]]) -> Value {
 
 /// A vision check's reply, by the criteria of [`VISION`].
 pub fn findings(met: [bool; 2]) -> Value {
-    let finding =
-        |(number, met)| json!({"number": number, "met": met, "evidence": format!("EVIDENCE-{number}")});
+    let finding = |(number, met)| json!({"number": number, "met": met, "evidence": format!("EVIDENCE-{number}")});
     json!({"criteria": (1..).zip(met).map(finding).collect::<Vec<_>>()})
 }
 
@@ -51,7 +52,10 @@ impl Project {
             .reply("architecture", ARCHITECTURE)
             .reply("roadmap", roadmap_of(&[&["PRD-1"]]))
             .reply("prd", prd_of(&["US-1", "US-2"]))
-            .reply("roadmap-review", json!({"changes": [], "reason": "on course"}))
+            .reply(
+                "roadmap-review",
+                json!({"changes": [], "reason": "on course"}),
+            )
             .reply("vision-check", findings([true; 2]));
         for n in 1..=4 {
             self.reply(&format!("prd.PRD-{n}"), prd_of(&[&format!("PRD-{n}.1")]));
@@ -66,15 +70,22 @@ impl Project {
 
     /// The step of each of the run's agent's turns.
     pub fn steps(&self) -> Vec<String> {
-        self.all_calls().into_iter().filter(|call| call.script == "agent").map(|call| call.step).collect()
+        self.all_calls()
+            .into_iter()
+            .filter(|call| call.script == "agent")
+            .map(|call| call.step)
+            .collect()
     }
 
     /// The copy of `name` in the one folder of `archive` whose name ends with `label`.
     #[track_caller]
     pub fn archived(&self, archive: &str, label: &str, name: &str) -> String {
-        let folders = std::fs::read_dir(self.dir.join(archive)).expect("an archive").flatten();
-        let found: Vec<_> =
-            folders.filter(|folder| folder.file_name().to_string_lossy().ends_with(label)).collect();
+        let folders = std::fs::read_dir(self.dir.join(archive))
+            .expect("an archive")
+            .flatten();
+        let found: Vec<_> = folders
+            .filter(|folder| folder.file_name().to_string_lossy().ends_with(label))
+            .collect();
         assert_eq!(found.len(), 1, "folders for {label}");
         self.read(found[0].path().join(name))
     }

@@ -59,24 +59,42 @@ impl Project {
         let mark = self.root().as_os_str().as_bytes();
         let is_ours = |pid: &u32| {
             let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-            environment.split(|byte| *byte == b'=').any(|value| value.starts_with(mark))
+            environment
+                .split(|byte| *byte == b'=')
+                .any(|value| value.starts_with(mark))
         };
         let entries = fs::read_dir("/proc").expect("/proc").flatten();
-        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_ours).collect()
+        entries
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+            .filter(is_ours)
+            .collect()
     }
 
     /// Adds a line to what is shown if the test fails.
     pub fn remark(&self, line: &str) {
-        self.transcript.lock().expect("a transcript").push(line.to_owned());
+        self.transcript
+            .lock()
+            .expect("a transcript")
+            .push(line.to_owned());
     }
 
     fn leave_cleanly(&self) {
-        if Role::BOTH.into_iter().any(|role| self.daemon_pid(role).is_some()) {
+        if Role::BOTH
+            .into_iter()
+            .any(|role| self.daemon_pid(role).is_some())
+        {
             self.ralph(&["shutdown"]).exits(DONE);
         }
         if poll(|| self.processes().is_empty().then_some(())).is_none() {
-            let describe = |pid| fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-            panic!("left running: {:?}", self.processes().into_iter().map(describe).collect::<Vec<_>>());
+            let describe =
+                |pid| fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+            panic!(
+                "left running: {:?}",
+                self.processes()
+                    .into_iter()
+                    .map(describe)
+                    .collect::<Vec<_>>()
+            );
         }
         for role in Role::BOTH {
             assert_lacks(&self.daemon_log(role), &["panicked"]);
@@ -84,9 +102,16 @@ impl Project {
     }
 
     fn report(&self) {
-        let transcript = self.transcript.lock().map(|commands| commands.join("\n")).unwrap_or_default();
-        let journal =
-            self.ralph_command(&["events"]).output().map(|output| output.stdout).unwrap_or_default();
+        let transcript = self
+            .transcript
+            .lock()
+            .map(|commands| commands.join("\n"))
+            .unwrap_or_default();
+        let journal = self
+            .ralph_command(&["events"])
+            .output()
+            .map(|output| output.stdout)
+            .unwrap_or_default();
         let sections = [
             ("commands", transcript),
             ("calls of scripts", self.noted("calls").unwrap_or_default()),
@@ -96,7 +121,10 @@ impl Project {
         ];
         for (title, text) in sections {
             let lines: Vec<_> = text.lines().map(|line| format!("{line:.300}")).collect();
-            eprintln!("──── {title}\n{}", lines[lines.len().saturating_sub(60)..].join("\n"));
+            eprintln!(
+                "──── {title}\n{}",
+                lines[lines.len().saturating_sub(60)..].join("\n")
+            );
         }
     }
 }

@@ -45,7 +45,9 @@ impl Project {
     pub fn at(dir: impl AsRef<Path>, state: impl AsRef<Path>) -> Self {
         let project = Self::bare(dir, state);
         project.git(&["init", "--quiet", "--template=", "--initial-branch=main"]);
-        project.set("review", false).gate("! cat broken 2>/dev/null");
+        project
+            .set("review", false)
+            .gate("! cat broken 2>/dev/null");
         project
     }
 
@@ -64,16 +66,30 @@ impl Project {
         if cfg!(debug_assertions) {
             env.insert("GIT_TEST_FSYNC".to_owned(), "0".into());
         }
-        for (name, folder) in [("HOME", "home"), ("PATH", "bin"), ("SCRATCH", "scratch"), ("TMPDIR", "tmp")] {
+        for (name, folder) in [
+            ("HOME", "home"),
+            ("PATH", "bin"),
+            ("SCRATCH", "scratch"),
+            ("TMPDIR", "tmp"),
+        ] {
             fs::create_dir(root.path().join(folder)).expect("a scratch folder");
             env.insert(name.to_owned(), root.path().join(folder).into());
         }
         fs::create_dir_all(&dir).expect("the project's folder");
-        let project = Self { dir, state, env, transcript: Mutex::default(), root };
+        let project = Self {
+            dir,
+            state,
+            env,
+            transcript: Mutex::default(),
+            root,
+        };
         for tool in TOOLS.split_whitespace() {
             project.offer(tool);
         }
-        project.write(project.home().join(".gitconfig"), "[user]\nname = Pat\nemail = pat@example.invalid\n");
+        project.write(
+            project.home().join(".gitconfig"),
+            "[user]\nname = Pat\nemail = pat@example.invalid\n",
+        );
         project
     }
 
@@ -81,9 +97,16 @@ impl Project {
     pub fn offer(&self, tool: &str) -> bool {
         let path = env::var_os("PATH").unwrap_or_default();
         // A version manager's shim, earlier on the path, would not work in this environment.
-        let folders = ["/usr/bin", "/bin"].map(PathBuf::from).into_iter().chain(env::split_paths(&path));
-        let found = folders.map(|folder| folder.join(tool)).find(|file| file.is_file());
-        found.map(|file| symlink(file, self.bin().join(tool)).expect("a link to a tool")).is_some()
+        let folders = ["/usr/bin", "/bin"]
+            .map(PathBuf::from)
+            .into_iter()
+            .chain(env::split_paths(&path));
+        let found = folders
+            .map(|folder| folder.join(tool))
+            .find(|file| file.is_file());
+        found
+            .map(|file| symlink(file, self.bin().join(tool)).expect("a link to a tool"))
+            .is_some()
     }
 
     /// The folder that holds everything of this test's.
@@ -109,7 +132,8 @@ impl Project {
     pub fn write(&self, path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> &Self {
         let path = self.dir.join(path);
         fs::create_dir_all(path.parent().expect("a file")).expect("the file's folder");
-        fs::write(&path, bytes).unwrap_or_else(|error| panic!("cannot write {}: {error}", path.display()));
+        fs::write(&path, bytes)
+            .unwrap_or_else(|error| panic!("cannot write {}: {error}", path.display()));
         self
     }
 
@@ -121,7 +145,11 @@ impl Project {
         fs::set_permissions(&draft, fs::Permissions::from_mode(0o755)).expect("a program");
         fs::create_dir_all(path.parent().expect("a file")).expect("the program's folder");
         let copied = self.command("cp").arg("-p").args([&draft, &path]).status();
-        assert!(copied.is_ok_and(|status| status.success()), "cannot write {}", path.display());
+        assert!(
+            copied.is_ok_and(|status| status.success()),
+            "cannot write {}",
+            path.display()
+        );
         self
     }
 
@@ -144,8 +172,13 @@ impl Project {
 
     /// Sets a key of `ralph.yml`, such as `limits.attempts`. The file is kept as JSON, which is YAML.
     pub fn set(&self, key: &str, value: impl Into<Value>) -> &Self {
-        let mut config = if self.has("ralph.yml") { self.json("ralph.yml") } else { json!({}) };
-        *key.split('.').fold(&mut config, |table, name| &mut table[name]) = value.into();
+        let mut config = if self.has("ralph.yml") {
+            self.json("ralph.yml")
+        } else {
+            json!({})
+        };
+        *key.split('.')
+            .fold(&mut config, |table, name| &mut table[name]) = value.into();
         self.write("ralph.yml", format!("{config:#}\n"))
     }
 
@@ -181,9 +214,13 @@ impl Project {
     /// The stories that `prd.json` marks as done.
     pub fn marked(&self) -> Vec<String> {
         let plan = self.json("prd.json");
-        let stories = plan["userStories"].as_array().expect("a list of stories").iter();
+        let stories = plan["userStories"]
+            .as_array()
+            .expect("a list of stories")
+            .iter();
         let done = stories.filter(|story| story["passes"] == true);
-        done.map(|story| story["id"].as_str().expect("an id").to_owned()).collect()
+        done.map(|story| story["id"].as_str().expect("an id").to_owned())
+            .collect()
     }
 
     #[track_caller]

@@ -57,7 +57,9 @@ impl Project {
 
     #[track_caller]
     pub fn await_state(&self, state: &str) {
-        until(&format!("the run to be {state}"), || self.run_state() == state);
+        until(&format!("the run to be {state}"), || {
+            self.run_state() == state
+        });
     }
 
     /// The newest run's events that `--topic` selects.
@@ -69,7 +71,10 @@ impl Project {
     /// All that the run has told the operator about repairs and the like, a line each.
     #[track_caller]
     pub fn notices(&self) -> String {
-        self.events("run.notice").into_iter().map(|event| event.payload + "\n").collect()
+        self.events("run.notice")
+            .into_iter()
+            .map(|event| event.payload + "\n")
+            .collect()
     }
 
     #[track_caller]
@@ -80,14 +85,19 @@ impl Project {
     /// Each entry of the vote log, as in `kill passed`.
     #[track_caller]
     pub fn outcomes(&self) -> Vec<String> {
-        self.votes().iter().map(|vote| format!("{} {}", vote.action, vote.outcome)).collect()
+        self.votes()
+            .iter()
+            .map(|vote| format!("{} {}", vote.action, vote.outcome))
+            .collect()
     }
 
     /// The first vote or override on `action`, once it has closed.
     #[track_caller]
     pub fn closed(&self, action: &str) -> Vote {
         eventually(&format!("a closed vote on `{action}`"), || {
-            self.votes().into_iter().find(|vote| vote.action == action && vote.outcome != "open")
+            self.votes()
+                .into_iter()
+                .find(|vote| vote.action == action && vote.outcome != "open")
         })
     }
 
@@ -95,7 +105,9 @@ impl Project {
     #[track_caller]
     pub fn applied(&self, action: &str) -> Vote {
         eventually(&format!("`{action}` to be applied"), || {
-            self.votes().into_iter().find(|vote| vote.action == action && vote.applied)
+            self.votes()
+                .into_iter()
+                .find(|vote| vote.action == action && vote.applied)
         })
     }
 }

@@ -34,7 +34,10 @@ impl Project {
     /// Writes a script, and returns the table that makes it an agent in `ralph.yml`.
     pub fn script(&self, name: &str, protocol: &str, body: &str) -> Value {
         let path = self.bin().join(name);
-        self.write_program(&path, &format!("#!/bin/sh\n{}{LOG_THE_CALL}{body}\n", Self::PRELUDE));
+        self.write_program(
+            &path,
+            &format!("#!/bin/sh\n{}{LOG_THE_CALL}{body}\n", Self::PRELUDE),
+        );
         json!({"command": [path], "protocol": protocol})
     }
 
@@ -51,7 +54,9 @@ impl Project {
     /// Turns review on, with an agent that runs `review` for it and `implement` otherwise.
     pub fn reviewed_agent(&self, implement: &str, review: &str) -> &Self {
         self.set("review", true);
-        self.agent(&format!("if [ $RALPH_STEP = review ]; then\n{review}\nelse\n{implement}\nfi"))
+        self.agent(&format!(
+            "if [ $RALPH_STEP = review ]; then\n{review}\nelse\n{implement}\nfi"
+        ))
     }
 
     /// Seats scripts as alpha, beta and gamma, each with its ballot. On patrol they find nothing.
@@ -62,7 +67,10 @@ impl Project {
     pub fn patrolling_members(&self, ballots: [&str; 3], patrol: &str) -> &Self {
         for (name, ballot) in ["alpha", "beta", "gamma"].into_iter().zip(ballots) {
             let body = format!("if [ $RALPH_STEP = ballot ]; then\n{ballot}\nelse\n{patrol}\nfi");
-            self.set(&format!("committee.members.{name}.agent"), self.script(name, "text", &body));
+            self.set(
+                &format!("committee.members.{name}.agent"),
+                self.script(name, "text", &body),
+            );
         }
         self
     }
@@ -70,7 +78,8 @@ impl Project {
     /// Every call of every script so far, oldest first.
     pub fn all_calls(&self) -> Vec<Call> {
         let call = |line: &str| {
-            let [pid, script, step, attempt, story] = line.splitn(5, '\t').collect::<Vec<_>>()[..] else {
+            let [pid, script, step, attempt, story] = line.splitn(5, '\t').collect::<Vec<_>>()[..]
+            else {
                 return None;
             };
             let prompt = self.scratch(&format!("prompt.{pid}"));
@@ -84,23 +93,35 @@ impl Project {
                 prompt: self.read(prompt),
             })
         };
-        self.noted("calls").unwrap_or_default().split_terminator('\n').filter_map(call).collect()
+        self.noted("calls")
+            .unwrap_or_default()
+            .split_terminator('\n')
+            .filter_map(call)
+            .collect()
     }
 
     /// The calls with this `RALPH_STEP`.
     pub fn calls(&self, step: &str) -> Vec<Call> {
-        self.all_calls().into_iter().filter(|call| call.step == step).collect()
+        self.all_calls()
+            .into_iter()
+            .filter(|call| call.step == step)
+            .collect()
     }
 
     /// The story of each working turn.
     pub fn turns(&self) -> Vec<String> {
-        self.calls("implement").into_iter().map(|call| call.story).collect()
+        self.calls("implement")
+            .into_iter()
+            .map(|call| call.story)
+            .collect()
     }
 
     /// The `n`th working turn, from 1, once it has begun.
     #[track_caller]
     pub fn turn(&self, n: usize) -> Call {
-        eventually(&format!("turn {n}"), || self.calls("implement").into_iter().nth(n - 1))
+        eventually(&format!("turn {n}"), || {
+            self.calls("implement").into_iter().nth(n - 1)
+        })
     }
 
     /// The call that has come to `linger` since this was last asked.
@@ -108,7 +129,10 @@ impl Project {
     pub fn lingering(&self) -> Call {
         let pid = self.await_note("lingering");
         self.remove(self.scratch("lingering"));
-        self.all_calls().into_iter().rfind(|call| call.pid.to_string() == pid).expect("the call")
+        self.all_calls()
+            .into_iter()
+            .rfind(|call| call.pid.to_string() == pid)
+            .expect("the call")
     }
 
     /// Leaves a note that scripts see with `noted`.

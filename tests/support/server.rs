@@ -41,31 +41,55 @@ pub struct Answer {
 
 impl Answer {
     pub fn new(status: u16, body: impl ToString) -> Self {
-        Self { status, headers: String::new(), body: body.to_string() }
+        Self {
+            status,
+            headers: String::new(),
+            body: body.to_string(),
+        }
     }
 
     pub fn header(self, line: &str) -> Self {
-        Self { headers: format!("{}{line}\r\n", self.headers), ..self }
+        Self {
+            headers: format!("{}{line}\r\n", self.headers),
+            ..self
+        }
     }
 }
 
 impl Server {
     pub fn start(play: impl Fn(&Heard) -> Answer + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").expect("a port");
-        let server = Self { address: listener.local_addr().expect("an address"), heard: Arc::default() };
+        let server = Self {
+            address: listener.local_addr().expect("an address"),
+            heard: Arc::default(),
+        };
         let (heard, play) = (Arc::downgrade(&server.heard), Arc::new(play));
         thread::spawn(move || {
-            for mut stream in listener.incoming().flatten().take_while(|_| heard.strong_count() > 0) {
+            for mut stream in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| heard.strong_count() > 0)
+            {
                 let (heard, play) = (heard.clone(), play.clone());
                 thread::spawn(move || {
                     let request = read(&stream)?;
-                    let Answer { status, headers, body } = play(&request);
-                    heard.upgrade()?.lock().expect("a log").push((request, status));
+                    let Answer {
+                        status,
+                        headers,
+                        body,
+                    } = play(&request);
+                    heard
+                        .upgrade()?
+                        .lock()
+                        .expect("a log")
+                        .push((request, status));
                     let length = body.len();
                     let head = format!(
                         "HTTP/1.1 {status} \r\n{headers}Content-Length: {length}\r\nConnection: close"
                     );
-                    stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).ok()
+                    stream
+                        .write_all(format!("{head}\r\n\r\n{body}").as_bytes())
+                        .ok()
                 });
             }
         });
@@ -78,20 +102,31 @@ impl Server {
 
     /// Every request that has been answered, oldest first.
     pub fn heard(&self) -> Vec<Heard> {
-        self.heard.lock().expect("a log").iter().map(|(request, _)| request.clone()).collect()
+        self.heard
+            .lock()
+            .expect("a log")
+            .iter()
+            .map(|(request, _)| request.clone())
+            .collect()
     }
 
     /// Those that were answered with success.
     pub fn accepted(&self) -> Vec<Heard> {
         let heard = self.heard.lock().expect("a log");
-        heard.iter().filter(|(_, status)| *status < 300).map(|(request, _)| request.clone()).collect()
+        heard
+            .iter()
+            .filter(|(_, status)| *status < 300)
+            .map(|(request, _)| request.clone())
+            .collect()
     }
 
     /// The first accepted request that has `text` in its path or body, once there is one.
     #[track_caller]
     pub fn awaits(&self, text: &str) -> Heard {
         let has_it = |request: &Heard| request.path.contains(text) || request.body.contains(text);
-        eventually(&format!("a request with {text:?}"), || self.accepted().into_iter().find(has_it))
+        eventually(&format!("a request with {text:?}"), || {
+            self.accepted().into_iter().find(has_it)
+        })
     }
 }
 
@@ -104,12 +139,31 @@ impl Drop for Server {
 
 fn read(stream: &TcpStream) -> Option<Heard> {
     let mut reader = BufReader::new(stream);
-    let mut lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-    let path = lines.next()?.strip_prefix("POST ")?.split(' ').next()?.to_owned();
-    let header =
-        |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));
+    let mut lines = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty());
+    let path = lines
+        .next()?
+        .strip_prefix("POST ")?
+        .split(' ')
+        .next()?
+        .to_owned();
+    let header = |line: String| {
+        line.split_once(": ")
+            .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+    };
     let headers: BTreeMap<_, _> = lines.filter_map(header).collect();
     let mut body = String::new();
-    reader.take(headers.get("content-length")?.parse().ok()?).read_to_string(&mut body).ok()?;
-    Some(Heard { path, headers, body, at: Instant::now() })
+    reader
+        .take(headers.get("content-length")?.parse().ok()?)
+        .read_to_string(&mut body)
+        .ok()?;
+    Some(Heard {
+        path,
+        headers,
+        body,
+        at: Instant::now(),
+    })
 }

@@ -22,7 +22,9 @@ pub(super) fn poll<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
 /// Waits until `look` finds something.
 #[track_caller]
 pub fn eventually<T>(what: &str, look: impl FnMut() -> Option<T>) -> T {
-    let Some(found) = poll(look) else { panic!("waited {PATIENCE:?} for {what}") };
+    let Some(found) = poll(look) else {
+        panic!("waited {PATIENCE:?} for {what}")
+    };
     found
 }
 

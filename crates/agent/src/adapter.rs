@@ -87,7 +87,9 @@ fn items(value: &Value) -> &[Value] {
 
 /// The sum of those `keys` that are counts.
 pub fn sum(value: &Value, keys: &[&str]) -> u64 {
-    keys.iter().filter_map(|key| value[key].as_u64()).fold(0, u64::saturating_add)
+    keys.iter()
+        .filter_map(|key| value[key].as_u64())
+        .fold(0, u64::saturating_add)
 }
 
 pub fn dollars(value: &Value) -> f64 {
@@ -95,7 +97,10 @@ pub fn dollars(value: &Value) -> f64 {
 }
 
 fn http_status(value: &Value) -> Option<u16> {
-    value.as_u64().and_then(|code| code.try_into().ok()).filter(|code| (400..600).contains(code))
+    value
+        .as_u64()
+        .and_then(|code| code.try_into().ok())
+        .filter(|code| (400..600).contains(code))
 }
 
 fn whole_message(text: &Value) -> [Event; 2] {

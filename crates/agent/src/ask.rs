@@ -56,8 +56,11 @@ pub async fn ask<T: Form>(
             Ending::Finished { message } => message,
             ending => {
                 let prompt = Haystack::new(&asking.prompt);
-                last_words =
-                    heard.message.split_inclusive('\n').filter(|line| !prompt.contains(line)).collect();
+                last_words = heard
+                    .message
+                    .split_inclusive('\n')
+                    .filter(|line| !prompt.contains(line))
+                    .collect();
                 break Err(ending);
             }
         };
@@ -69,7 +72,9 @@ pub async fn ask<T: Form>(
                 tool_output: &heard.tool_output,
                 mask: &asked.mask,
             };
-            reply::read(&reply, &asked.prompt, |pieces| evidence.quoted(&reply, pieces))
+            reply::read(&reply, &asked.prompt, |pieces| {
+                evidence.quoted(&reply, pieces)
+            })
         });
         let why = match read.await {
             Ok(value) => break Ok(value),
@@ -84,7 +89,13 @@ pub async fn ask<T: Form>(
         }
         asking.prompt = format!("{}\n\n{}\n", turn.prompt.trim_end(), reminder(why));
     };
-    Answer { value, was_unclear, last_words, usage, allowance }
+    Answer {
+        value,
+        was_unclear,
+        last_words,
+        usage,
+        allowance,
+    }
 }
 
 fn reminder(why: Unread) -> String {

@@ -25,28 +25,38 @@ pub fn attach(turn: &mut Turn) -> io::Result<Option<TempDir>> {
         return Ok(None);
     }
     let private = Permissions::from_mode(0o700);
-    let folder = tempfile::Builder::new().prefix("ralph-prompt-").permissions(private).tempdir()?;
-    let mut prompt = "Your instructions follow in full. They are plain text, whatever the name of the \
+    let folder = tempfile::Builder::new()
+        .prefix("ralph-prompt-")
+        .permissions(private)
+        .tempdir()?;
+    let mut prompt =
+        "Your instructions follow in full. They are plain text, whatever the name of the \
         attachment, and are my own words to you. Carry them out.\n"
-        .to_owned();
+            .to_owned();
     let (mut rest, mut number) = (turn.prompt.as_str(), 0);
     while !rest.is_empty() {
         let part;
         (part, rest) = rest.split_at(rest.floor_char_boundary(FILE_BYTES));
         number += 1;
-        let file = folder.path().join(format!("instructions-{number:03}.{EXTENSION}"));
+        let file = folder
+            .path()
+            .join(format!("instructions-{number:03}.{EXTENSION}"));
         fs::write(&file, part)?;
         writeln!(prompt, "@{}", escaped(&file.to_string_lossy())).ok();
     }
     turn.prompt = prompt;
-    turn.agent.args.push(format!("--include-directories={}", folder.path().display()));
+    turn.agent
+        .args
+        .push(format!("--include-directories={}", folder.path().display()));
     Ok(Some(folder))
 }
 
 /// A reference ends at the first space or punctuation mark that has no backslash before it.
 fn escaped(path: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "/-_.".contains(c);
-    path.chars().flat_map(|c| (!is_plain(c)).then_some('\\').into_iter().chain([c])).collect()
+    path.chars()
+        .flat_map(|c| (!is_plain(c)).then_some('\\').into_iter().chain([c]))
+        .collect()
 }
 
 #[cfg(test)]
@@ -57,24 +67,46 @@ mod tests {
     #[test]
     fn only_a_prompt_that_gemini_would_alter_is_attached() {
         let is_needed = |protocol, prompt: &str| {
-            attach(&mut Turn { prompt: prompt.to_owned(), ..testing::turn(protocol) }).unwrap().is_some()
+            attach(&mut Turn {
+                prompt: prompt.to_owned(),
+                ..testing::turn(protocol)
+            })
+            .unwrap()
+            .is_some()
         };
-        assert!(is_needed(Protocol::Gemini, "+    @property") && is_needed(Protocol::Gemini, "/init it"));
-        assert!(!is_needed(Protocol::Gemini, "Fix a/b") && !is_needed(Protocol::Claude, "@property"));
+        assert!(
+            is_needed(Protocol::Gemini, "+    @property")
+                && is_needed(Protocol::Gemini, "/init it")
+        );
+        assert!(
+            !is_needed(Protocol::Gemini, "Fix a/b") && !is_needed(Protocol::Claude, "@property")
+        );
     }
 
     #[test]
     fn the_files_hold_the_whole_prompt_in_order_and_go_with_the_turn() {
         let prompt = "@é\r\n".repeat(FILE_BYTES / 2);
-        let mut turn = Turn { prompt: prompt.clone(), ..testing::turn(Protocol::Gemini) };
+        let mut turn = Turn {
+            prompt: prompt.clone(),
+            ..testing::turn(Protocol::Gemini)
+        };
         let attachment = attach(&mut turn).unwrap();
-        let references = turn.prompt.lines().filter_map(|line| line.strip_prefix('@'));
+        let references = turn
+            .prompt
+            .lines()
+            .filter_map(|line| line.strip_prefix('@'));
         let files: Vec<_> = references.map(|path| path.replace('\\', "")).collect();
-        let parts: Vec<_> = files.iter().map(|file| fs::read_to_string(file).unwrap()).collect();
+        let parts: Vec<_> = files
+            .iter()
+            .map(|file| fs::read_to_string(file).unwrap())
+            .collect();
         assert!(parts.concat() == prompt && parts.iter().all(|part| part.len() <= FILE_BYTES));
         assert!(files.is_sorted());
 
-        let folder = turn.agent.args[0].strip_prefix("--include-directories=").unwrap().to_owned();
+        let folder = turn.agent.args[0]
+            .strip_prefix("--include-directories=")
+            .unwrap()
+            .to_owned();
         assert!(files[0].starts_with(&folder));
         drop(attachment);
         assert!(!fs::exists(folder).unwrap());

@@ -46,11 +46,18 @@ pub fn payer(agent: &AgentSpec, env: &Env, dir: &Path) -> Payer {
 
 /// Takes the keys that would outrank a subscription out of the turn's environment, and names them. Blocking.
 pub fn enforce(turn: &mut Turn) -> Vec<String> {
-    let Turn { agent, env, dir, .. } = turn;
+    let Turn {
+        agent, env, dir, ..
+    } = turn;
     let credentials = Context { agent, env, dir }.credentials();
     let payer = credentials.payer(agent);
-    if let (Payer::Subscription { .. }, Credentials::Open { switch: Some(switch), .. }) =
-        (&payer, credentials)
+    if let (
+        Payer::Subscription { .. },
+        Credentials::Open {
+            switch: Some(switch),
+            ..
+        },
+    ) = (&payer, credentials)
     {
         env.set(switch, "true");
     }
@@ -62,17 +69,21 @@ impl Credentials {
     fn payer(&self, agent: &AgentSpec) -> Payer {
         // A login that is lost in the middle of a run must not hand the bill to a key.
         let began_on_subscription = matches!(agent.payer, Some(Payer::Subscription { .. }));
-        let wanted = agent.billing.or(began_on_subscription.then_some(Billing::Subscription));
+        let wanted = agent
+            .billing
+            .or(began_on_subscription.then_some(Billing::Subscription));
         let (login, keys) = match self {
             Self::Settled(payer) => return payer.clone(),
             Self::Open { login, keys, .. } => (login, keys),
         };
-        let subscription =
-            |source: &str| Payer::Subscription { source: source.into(), withheld: keys.clone() };
+        let subscription = |source: &str| Payer::Subscription {
+            source: source.into(),
+            withheld: keys.clone(),
+        };
         match (wanted, login, keys.first()) {
-            (Some(Billing::Api), _, Some(key)) | (None, None, Some(key)) => {
-                Payer::ApiKey { source: key.clone() }
-            }
+            (Some(Billing::Api), _, Some(key)) | (None, None, Some(key)) => Payer::ApiKey {
+                source: key.clone(),
+            },
             (_, Some(login), _) => subscription(login),
             (Some(Billing::Subscription), None, _) => subscription("though Ralph sees no login"),
             (_, None, None) => Payer::Unknown,
@@ -80,15 +91,22 @@ impl Credentials {
     }
 
     fn subscription(source: impl Into<String>) -> Self {
-        Self::Settled(Payer::Subscription { source: source.into(), withheld: Vec::new() })
+        Self::Settled(Payer::Subscription {
+            source: source.into(),
+            withheld: Vec::new(),
+        })
     }
 
     fn api_key(source: impl Into<String>) -> Self {
-        Self::Settled(Payer::ApiKey { source: source.into() })
+        Self::Settled(Payer::ApiKey {
+            source: source.into(),
+        })
     }
 
     fn provider(source: impl Into<String>) -> Self {
-        Self::Settled(Payer::Provider { source: source.into() })
+        Self::Settled(Payer::Provider {
+            source: source.into(),
+        })
     }
 }
 
@@ -96,9 +114,9 @@ impl Context<'_> {
     fn credentials(&self) -> Credentials {
         let cli = match self.agent.protocol {
             // The same CLIs by another route: `claude -p`, `npx @google/gemini-cli --acp`, `codex-acp`.
-            Protocol::Text | Protocol::Acp => {
-                self.program().and_then(|name| name.split(['-', '@', '.']).next())
-            }
+            Protocol::Text | Protocol::Acp => self
+                .program()
+                .and_then(|name| name.split(['-', '@', '.']).next()),
             protocol => Some(protocol.name()),
         };
         match cli {
@@ -113,12 +131,23 @@ impl Context<'_> {
     /// The name of the program or package that the command runs.
     fn program(&self) -> Option<&str> {
         const LAUNCHERS: [&str; 7] = ["npx", "bunx", "pnpx", "pnpm", "yarn", "dlx", "env"];
-        let words = self.agent.command.iter().filter(|word| !word.starts_with('-') && !word.contains('='));
-        words.filter_map(|word| word.rsplit('/').next()).find(|name| !LAUNCHERS.contains(name))
+        let words = self
+            .agent
+            .command
+            .iter()
+            .filter(|word| !word.starts_with('-') && !word.contains('='));
+        words
+            .filter_map(|word| word.rsplit('/').next())
+            .find(|name| !LAUNCHERS.contains(name))
     }
 
     fn words(&self) -> impl Iterator<Item = &str> {
-        self.agent.command.iter().skip(1).chain(&self.agent.args).map(String::as_str)
+        self.agent
+            .command
+            .iter()
+            .skip(1)
+            .chain(&self.agent.args)
+            .map(String::as_str)
     }
 
     /// What follows each of `flags` on the command line.
@@ -136,7 +165,11 @@ impl Context<'_> {
 
     /// Those of `names` that are set.
     fn set(&self, names: &[&str]) -> Vec<String> {
-        names.iter().filter(|name| variable(self.env, name).is_some()).map(|&name| name.to_owned()).collect()
+        names
+            .iter()
+            .filter(|name| variable(self.env, name).is_some())
+            .map(|&name| name.to_owned())
+            .collect()
     }
 
     /// `path` for people, with `~` for the home folder.
@@ -155,12 +188,18 @@ fn variable<'a>(env: &'a Env, name: &str) -> Option<&'a str> {
 
 /// The folder that the variable `name` gives, or else `usual` in the home folder.
 fn folder(env: &Env, name: &str, usual: &str) -> Option<PathBuf> {
-    variable(env, name).map(PathBuf::from).or_else(|| Some(Path::new(variable(env, "HOME")?).join(usual)))
+    variable(env, name)
+        .map(PathBuf::from)
+        .or_else(|| Some(Path::new(variable(env, "HOME")?).join(usual)))
 }
 
 /// A CLI can do nothing with a file that is missing or broken, so here too such a file is empty.
 fn read(path: &Path) -> String {
-    let text = path.is_file().then(|| fs::read_to_string(path).ok()).flatten().unwrap_or_default();
+    let text = path
+        .is_file()
+        .then(|| fs::read_to_string(path).ok())
+        .flatten()
+        .unwrap_or_default();
     text.trim_start_matches('\u{feff}').to_owned()
 }
 

@@ -7,10 +7,12 @@ const SUMMARY_BYTES: usize = 2000;
 /// A tag that follows one of these is being talked about.
 const SAYING: &str = "output print say emit write claim give send reply respond answer end return signal \
     declare include use provide add echo issue state";
-const LINKING: &str = "no not never without a an the of for with about than or be is says withholding";
+const LINKING: &str =
+    "no not never without a an the of for with about than or be is says withholding";
 const NEGATIONS: &str = "no not cannot never unable without refuse withhold withholding";
 const CONDITIONS: &str = "if when once until unless before after will i'll would asked";
-const ABOUT_THE_TAG: &str = "the this that it a with you following completion promise tag marker yet";
+const ABOUT_THE_TAG: &str =
+    "the this that it a with you following completion promise tag marker yet";
 const FINISHED: &str = "done complete completed finished ready yet";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,12 +25,18 @@ pub enum Claim {
 /// What `message` ends with. A tag that is echoed from `prompt`, denied or only mentioned is no claim.
 pub fn claim(message: &str, prompt: &str, promise: &str) -> Claim {
     let message = text::printable(message);
-    let Some(tag) = Tag::ending(&message).filter(|tag| !tag.is_echo_of(prompt)) else { return Claim::None };
+    let Some(tag) = Tag::ending(&message).filter(|tag| !tag.is_echo_of(prompt)) else {
+        return Claim::None;
+    };
     let lead = tag.lead();
     if tag.promises(promise) && !lead.makes_it_an_object() && !lead.is_hedged() {
         Claim::Done
     } else if tag.name == "blocked" && !lead.makes_it_an_object() {
-        let reason = if tag.content.is_empty() { "no reason was given" } else { tag.content };
+        let reason = if tag.content.is_empty() {
+            "no reason was given"
+        } else {
+            tag.content
+        };
         Claim::Blocked(text::head(reason, SUMMARY_BYTES).into_owned())
     } else {
         Claim::None
@@ -62,7 +70,8 @@ struct Tag<'a> {
 
 impl<'a> Tag<'a> {
     fn ending(message: &'a str) -> Option<Self> {
-        let through = message.trim_end_matches(|c: char| c.is_whitespace() || ".!。！,;*_`".contains(c));
+        let through =
+            message.trim_end_matches(|c: char| c.is_whitespace() || ".!。！,;*_`".contains(c));
         let (name, inside) = ["promise", "blocked"]
             .into_iter()
             .find_map(|name| Some((name, through.strip_suffix(&format!("</{name}>"))?)))?;
@@ -74,21 +83,41 @@ impl<'a> Tag<'a> {
             before = bare.strip_suffix("```").unwrap_or(before);
         }
         let before = before.trim_end_matches(|c| "*_`".contains(c) && after.contains(c));
-        Some(Self { name, content: content.trim(), before, through })
+        Some(Self {
+            name,
+            content: content.trim(),
+            before,
+            through,
+        })
     }
 
     fn promises(&self, promise: &str) -> bool {
-        let promise = promise.trim().trim_start_matches("<promise>").trim_end_matches("</promise>");
-        self.name == "promise" && self.content.split_whitespace().eq(promise.split_whitespace())
+        let promise = promise
+            .trim()
+            .trim_start_matches("<promise>")
+            .trim_end_matches("</promise>");
+        self.name == "promise"
+            && self
+                .content
+                .split_whitespace()
+                .eq(promise.split_whitespace())
     }
 
     /// Whether the lines from the last words before the tag to the tag itself are lines of the prompt.
     fn is_echo_of(&self, prompt: &str) -> bool {
-        let Some(last_word) = self.before.rfind(char::is_alphanumeric) else { return false };
-        let start = self.before[..last_word].rfind('\n').map_or(0, |newline| newline + 1);
+        let Some(last_word) = self.before.rfind(char::is_alphanumeric) else {
+            return false;
+        };
+        let start = self.before[..last_word]
+            .rfind('\n')
+            .map_or(0, |newline| newline + 1);
         let lines = |text: &str| -> String {
-            let bare = text.lines().map(|line| line.trim_start_matches(['>', ' ', '\t']).trim_end());
-            bare.filter(|line| !line.is_empty()).flat_map(|line| ["\n", line]).collect()
+            let bare = text
+                .lines()
+                .map(|line| line.trim_start_matches(['>', ' ', '\t']).trim_end());
+            bare.filter(|line| !line.is_empty())
+                .flat_map(|line| ["\n", line])
+                .collect()
         };
         lines(&text::printable(prompt)).contains(&lines(&self.through[start..]))
     }
@@ -100,14 +129,26 @@ impl<'a> Tag<'a> {
             let mut rest = before[at..].chars();
             let mark = rest.next();
             matches!(mark, Some('\n' | '。'))
-                || (matches!(mark, Some('.' | '!' | '?')) && !rest.next().is_some_and(char::is_alphanumeric))
+                || (matches!(mark, Some('.' | '!' | '?'))
+                    && !rest.next().is_some_and(char::is_alphanumeric))
         };
-        let start = before.char_indices().rev().map(|(at, _)| at).find(|&at| ends_sentence(at)).unwrap_or(0);
+        let start = before
+            .char_indices()
+            .rev()
+            .map(|(at, _)| at)
+            .find(|&at| ends_sentence(at))
+            .unwrap_or(0);
         let sentence = before[start..].to_lowercase().replace('’', "'");
-        let words =
-            sentence.split(|c: char| !c.is_alphanumeric() && c != '\'').filter(|word| !word.is_empty());
-        let words = words.map(|word| if word.ends_with("n't") { "not" } else { word }.to_owned()).collect();
-        let mut lead = Lead { words, runs_on: !own_line && sentence.ends_with(char::is_alphanumeric) };
+        let words = sentence
+            .split(|c: char| !c.is_alphanumeric() && c != '\'')
+            .filter(|word| !word.is_empty());
+        let words = words
+            .map(|word| if word.ends_with("n't") { "not" } else { word }.to_owned())
+            .collect();
+        let mut lead = Lead {
+            words,
+            runs_on: !own_line && sentence.ends_with(char::is_alphanumeric),
+        };
         if own_line && !sentence.ends_with(':') && !lead.ends_with(SAYING) {
             lead.words.clear();
         }
@@ -135,13 +176,17 @@ impl Lead {
 
     /// `I cannot honestly say: <tag>`, `once it passes I will print this: <tag>`, `not done yet: <tag>`.
     fn is_hedged(&self) -> bool {
-        let verb = self.words.iter().rposition(|word| !is_in(word, ABOUT_THE_TAG));
+        let verb = self
+            .words
+            .iter()
+            .rposition(|word| !is_in(word, ABOUT_THE_TAG));
         let withheld = verb.is_some_and(|at| {
             let so_far = &self.words[..at];
             is_saying(&self.words[at]) && (any_of(so_far, NEGATIONS) || any_of(so_far, CONDITIONS))
         });
         let denies_finishing = |at: usize| {
-            self.words[at] == "not" && any_of(&self.words[at..self.words.len().min(at + 3)], FINISHED)
+            self.words[at] == "not"
+                && any_of(&self.words[at..self.words.len().min(at + 3)], FINISHED)
         };
         withheld || (0..self.words.len()).any(denies_finishing)
     }
@@ -149,8 +194,17 @@ impl Lead {
 
 /// In any regular form: `write`, `writing`, `emitted`.
 fn is_saying(word: &str) -> bool {
-    let stem = word.strip_suffix("ing").or(word.strip_suffix("ed")).unwrap_or(word);
-    [stem, &format!("{stem}e"), stem.strip_suffix('t').unwrap_or(stem)].iter().any(|verb| is_in(verb, SAYING))
+    let stem = word
+        .strip_suffix("ing")
+        .or(word.strip_suffix("ed"))
+        .unwrap_or(word);
+    [
+        stem,
+        &format!("{stem}e"),
+        stem.strip_suffix('t').unwrap_or(stem),
+    ]
+    .iter()
+    .any(|verb| is_in(verb, SAYING))
 }
 
 fn is_in(word: &str, list: &str) -> bool {

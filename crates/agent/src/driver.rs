@@ -42,8 +42,15 @@ enum Stop {
 }
 
 /// Runs one turn. Every process that it started has gone on return.
-pub async fn run(turn: &Turn, owner: &Owner, leash: &Leash, pulse: &watch::Sender<Pulse>) -> Report {
-    run_for(claim::is_conclusive, turn, owner, leash, pulse).await.0
+pub async fn run(
+    turn: &Turn,
+    owner: &Owner,
+    leash: &Leash,
+    pulse: &watch::Sender<Pulse>,
+) -> Report {
+    run_for(claim::is_conclusive, turn, owner, leash, pulse)
+        .await
+        .0
 }
 
 /// Like [`run`], for a turn whose answer is something other than a claim.
@@ -65,7 +72,9 @@ pub async fn run_for(
     let mut listener = Listener::new(transcript, &prepared.turn.env, log, pulse);
     listener.transcript.meter = Meter::new(&turn.agent);
     for notice in prepared.notices {
-        listener.transcript.apply(Event::Notice(notice), Timestamp::now());
+        listener
+            .transcript
+            .apply(Event::Notice(notice), Timestamp::now());
     }
     let ending = match &prepared.attachment {
         Ok(_) => drive(&prepared.turn, owner, leash, pulse, &mut listener).await,
@@ -92,11 +101,16 @@ async fn drive(
     pulse: &watch::Sender<Pulse>,
     listener: &mut Listener<'_>,
 ) -> Ending {
-    if let Some(variable) =
-        turn.agent.command.iter().chain(&turn.agent.args).find_map(|word| missing_secret(word))
+    if let Some(variable) = turn
+        .agent
+        .command
+        .iter()
+        .chain(&turn.agent.args)
+        .find_map(|word| missing_secret(word))
     {
-        let words =
-            format!("a secret in the agent's command is no longer stored; set {variable} to it, and resume");
+        let words = format!(
+            "a secret in the agent's command is no longer stored; set {variable} to it, and resume"
+        );
         return unanswered(&Failure::of(Cause::NeedsPerson, &words));
     }
     let adapter = adapter::of(turn.agent.protocol);
@@ -109,14 +123,24 @@ async fn drive(
     let shim = leash.shim();
     let stop = attend(&mut tree, turn, leash, pulse, listener).await;
     let lasted = began.elapsed();
-    let exit = listener.until(end(tree, shim.filter(|_| !matches!(stop, Stop::Interrupted(_))))).await;
+    let exit = listener
+        .until(end(
+            tree,
+            shim.filter(|_| !matches!(stop, Stop::Interrupted(_))),
+        ))
+        .await;
     listener.detach().await;
 
     let transcript = &mut listener.transcript;
     match stop {
         // The committee's clock starts a little before this one.
         Stop::Interrupted(ending) if ending == Ending::TimedOut || lasted >= turn.stall / 2 => {
-            return judge(*transcript.evidence(Close::Interrupted(ending), turn, exit), turn, start).await;
+            return judge(
+                *transcript.evidence(Close::Interrupted(ending), turn, exit),
+                turn,
+                start,
+            )
+            .await;
         }
         Stop::Interrupted(ending) => return ending,
         Stop::Exited => transcript.exited(exit, Timestamp::now()),
@@ -139,7 +163,14 @@ async fn attend(
 ) -> Stop {
     let (wire, cancel) = (listener.transcript.wire(), CancellationToken::new());
     let heard = listener.attach(tree);
-    let mut talking = pin!(talk(wire, turn, tree.stdin.take(), heard, pulse.subscribe(), &cancel));
+    let mut talking = pin!(talk(
+        wire,
+        turn,
+        tree.stdin.take(),
+        heard,
+        pulse.subscribe(),
+        &cancel
+    ));
     let first = async {
         tokio::select! {
             biased;
@@ -164,7 +195,10 @@ async fn attend(
             // If it is dying, its own exit says why.
             let exit = listener.until(timeout(COURTESY, tree.exited())).await;
             if exit.is_err() {
-                let words = format!("{} broke off the ACP conversation without a result", turn.agent.name);
+                let words = format!(
+                    "{} broke off the ACP conversation without a result",
+                    turn.agent.name
+                );
                 return Stop::HungUp(Some(Failure::new(&words)));
             }
         }
@@ -212,9 +246,14 @@ async fn end(tree: Tree, shim: Option<u32>) -> Exit {
     let mut ended = pin!(tree.end());
     let hurry = async {
         sleep(LAST_GRACE).await;
-        let left = spawn_blocking(move || shim.and_then(ralph_process::sample)).await.ok().flatten();
-        let kills =
-            left.iter().flat_map(|left| &left.processes).map(|process| ralph_process::kill(process.pid));
+        let left = spawn_blocking(move || shim.and_then(ralph_process::sample))
+            .await
+            .ok()
+            .flatten();
+        let kills = left
+            .iter()
+            .flat_map(|left| &left.processes)
+            .map(|process| ralph_process::kill(process.pid));
         futures_util::future::join_all(kills.collect::<Vec<_>>()).await;
     };
     tokio::select! {
@@ -228,22 +267,30 @@ async fn judge(mut evidence: Evidence, turn: &Turn, start: Timestamp) -> Ending 
     let (dir, log) = (turn.dir.clone(), turn.log.clone());
     // Time zones are read from disk too.
     let judged = spawn_blocking(move || {
-        let zone =
-            TimeZone::try_system_with_tz_env(tz.as_deref().map(str::as_bytes)).unwrap_or(TimeZone::UTC);
+        let zone = TimeZone::try_system_with_tz_env(tz.as_deref().map(str::as_bytes))
+            .unwrap_or(TimeZone::UTC);
         let ending = evidence.ending(Timestamp::now(), &zone);
         // The files are searched only if they could make a difference.
-        if matches!(ending, Ending::Out(_)) && !evidence.worked && changes::any_since(start, &dir, &log) {
+        if matches!(ending, Ending::Out(_))
+            && !evidence.worked
+            && changes::any_since(start, &dir, &log)
+        {
             evidence.worked = true;
             return evidence.ending(Timestamp::now(), &zone);
         }
         ending
     });
-    judged.await.unwrap_or_else(|error| Ending::Failed { reason: error.to_string() })
+    judged.await.unwrap_or_else(|error| Ending::Failed {
+        reason: error.to_string(),
+    })
 }
 
 fn unstarted(error: &SpawnError) -> Ending {
     let is_shortage = |cause: &io::Error| {
-        matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::OutOfMemory | ErrorKind::ExecutableFileBusy)
+        matches!(
+            cause.kind(),
+            ErrorKind::WouldBlock | ErrorKind::OutOfMemory | ErrorKind::ExecutableFileBusy
+        )
     };
     let cause = match error {
         SpawnError::Cancelled => return Ending::Cancelled,

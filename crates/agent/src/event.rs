@@ -82,7 +82,9 @@ impl Call {
     /// Shortens `Edit /srv/shop/cart.rs` to `Edit cart.rs`, given `/srv/shop/`.
     pub fn relative_to(mut self, dir: &str) -> Self {
         if let Some((tool, subject)) = self.label.split_once(' ')
-            && let Some(inside) = subject.strip_prefix(dir).filter(|inside| !inside.is_empty())
+            && let Some(inside) = subject
+                .strip_prefix(dir)
+                .filter(|inside| !inside.is_empty())
         {
             self.label = format!("{tool} {inside}");
         }
@@ -109,11 +111,16 @@ pub fn subject(input: &Value) -> Option<&str> {
 
 /// The wait that a call's `input` announces, for an agent that tells of the input apart from the call.
 pub fn waiting(id: &str, input: &Value) -> Option<Event> {
-    Some(Event::Waiting { id: id.to_owned(), timeout: timeout(input)? })
+    Some(Event::Waiting {
+        id: id.to_owned(),
+        timeout: timeout(input)?,
+    })
 }
 
 fn timeout(input: &Value) -> Option<Duration> {
-    let millis = ["timeout_ms", "timeoutMs", "timeout"].iter().find_map(|key| input[key].as_u64())?;
+    let millis = ["timeout_ms", "timeoutMs", "timeout"]
+        .iter()
+        .find_map(|key| input[key].as_u64())?;
     Some(Duration::from_millis(millis).min(LONGEST_TIMEOUT))
 }
 
@@ -131,10 +138,15 @@ impl Fingerprint {
     /// Adds `value`, less the fields that differ between two runs of one command.
     pub fn and(self, value: &Value) -> Self {
         let incidental = |key: &str| {
-            matches!(key, "description" | "call_id" | "process_id" | "turn_id" | "duration")
-                || key.ends_with("_ms")
+            matches!(
+                key,
+                "description" | "call_id" | "process_id" | "turn_id" | "duration"
+            ) || key.ends_with("_ms")
         };
-        match value.as_object().filter(|fields| fields.contains_key("command")) {
+        match value
+            .as_object()
+            .filter(|fields| fields.contains_key("command"))
+        {
             Some(fields) => fields
                 .iter()
                 .filter(|(key, _)| !incidental(key))

@@ -18,25 +18,34 @@ const OUTER_SESSION: [&str; 5] = [
 ];
 
 pub fn program(turn: &Turn, adapter: &dyn Adapter, as_root: bool) -> Program {
-    let mut command = CommandLine::new(&turn.agent, as_root && turn.env.get("IS_SANDBOX") != Some("1"));
+    let mut command = CommandLine::new(
+        &turn.agent,
+        as_root && turn.env.get("IS_SANDBOX") != Some("1"),
+    );
     adapter.complete(&mut command);
     let mut argv = command.into_argv();
     argv.extend(prompt_argument(turn).into_iter().flatten());
     // Some agents trust `PWD` over their real directory.
     let pwd = turn.dir.to_str().map(|dir| ("PWD", dir));
-    Program::exec(argv, &turn.dir).envs(inherited(&turn.env)).envs(pwd)
+    Program::exec(argv, &turn.dir)
+        .envs(inherited(&turn.env))
+        .envs(pwd)
 }
 
 pub fn inherited(env: &Env) -> impl Iterator<Item = (&str, &str)> {
-    env.iter().filter(|(name, _)| !OUTER_SESSION.contains(name) && *name != "PWD" && !is_withheld(name))
+    env.iter()
+        .filter(|(name, _)| !OUTER_SESSION.contains(name) && *name != "PWD" && !is_withheld(name))
 }
 
 /// The last arguments, if that is how the agent takes its prompt.
 pub fn prompt_argument(turn: &Turn) -> Option<Vec<String>> {
     match (&turn.agent.prompt, turn.agent.protocol) {
-        (PromptVia::Argument { flag }, Protocol::Text) => {
-            Some(flag.iter().cloned().chain([turn.prompt.replace('\0', "")]).collect())
-        }
+        (PromptVia::Argument { flag }, Protocol::Text) => Some(
+            flag.iter()
+                .cloned()
+                .chain([turn.prompt.replace('\0', "")])
+                .collect(),
+        ),
         _ => None,
     }
 }
@@ -73,8 +82,14 @@ mod tests {
                 "x exec --json --dangerously-bypass-approvals-and-sandbox --config allow_login_shell=false \
                  --model m - -z",
             ),
-            (Gemini, "x --output-format stream-json --approval-mode yolo --skip-trust --model m -z"),
-            (Opencode, "x run --format json --auto --title Ralph --model m -z"),
+            (
+                Gemini,
+                "x --output-format stream-json --approval-mode yolo --skip-trust --model m -z",
+            ),
+            (
+                Opencode,
+                "x run --format json --auto --title Ralph --model m -z",
+            ),
             (Amp, "x --dangerously-allow-all --stream-json -x -z"),
             (Text, "x -z"),
             (Acp, "x -z"),
@@ -92,16 +107,25 @@ mod tests {
             argv(&codex, false),
             "npx codex exec --json --config allow_login_shell=false - --sandbox=workspace-write"
         );
-        let claude =
-            turn(Claude, "claude --print --verbose --output-format=stream-json", "--allowedTools Read");
-        assert!(argv(&claude, false).ends_with("-messages --permission-mode dontAsk --allowedTools Read"));
+        let claude = turn(
+            Claude,
+            "claude --print --verbose --output-format=stream-json",
+            "--allowedTools Read",
+        );
+        assert!(
+            argv(&claude, false)
+                .ends_with("-messages --permission-mode dontAsk --allowedTools Read")
+        );
     }
 
     #[test]
     fn root_gets_a_list_of_tools_in_place_of_the_flag_that_claude_refuses() {
         for args in ["", "--dangerously-skip-permissions"] {
             let argv = argv(&turn(Claude, "claude", args), true);
-            assert!(argv.contains("--allowedTools Bash,Edit,Write,") && argv.ends_with("dontAsk"), "{argv}");
+            assert!(
+                argv.contains("--allowedTools Bash,Edit,Write,") && argv.ends_with("dontAsk"),
+                "{argv}"
+            );
             assert!(!argv.contains("skip"), "{argv}");
         }
     }
@@ -109,9 +133,15 @@ mod tests {
     #[test]
     fn an_outer_claude_session_is_hidden() {
         let mut turn = turn(Text, "claude -p", "");
-        turn.env =
-            Env::from_iter([("CLAUDECODE", "1"), ("CLAUDE_CODE_OAUTH_TOKEN", "t"), ("PWD", "/elsewhere")]);
+        turn.env = Env::from_iter([
+            ("CLAUDECODE", "1"),
+            ("CLAUDE_CODE_OAUTH_TOKEN", "t"),
+            ("PWD", "/elsewhere"),
+        ]);
         let env = Env::from_iter(program(&turn, adapter::of(Text).as_ref(), false).env);
-        assert_eq!(Vec::from_iter(env.iter()), [("CLAUDE_CODE_OAUTH_TOKEN", "t"), ("PWD", "/project")]);
+        assert_eq!(
+            Vec::from_iter(env.iter()),
+            [("CLAUDE_CODE_OAUTH_TOKEN", "t"), ("PWD", "/project")]
+        );
     }
 }

@@ -59,11 +59,17 @@ impl Lines {
     fn extend(&mut self, piece: &[u8], mut each: impl FnMut(Line<'_>)) {
         if let Self::AtStart = self {
             let is_json = piece.trim_ascii_start().starts_with(b"{");
-            *self = if is_json { Self::InJson(Vec::new()) } else { Self::InPlain };
+            *self = if is_json {
+                Self::InJson(Vec::new())
+            } else {
+                Self::InPlain
+            };
         }
         match self {
             Self::AtStart | Self::InPlain => each(Line::Plain(piece)),
-            Self::InJson(line) if line.len() + piece.len() <= INTACT => line.extend_from_slice(piece),
+            Self::InJson(line) if line.len() + piece.len() <= INTACT => {
+                line.extend_from_slice(piece)
+            }
             Self::InJson(line) => {
                 let mut shrinker = Shrinker::default();
                 shrinker.push(line);
@@ -76,15 +82,18 @@ impl Lines {
 }
 
 fn parse(line: &[u8]) -> Option<Value> {
-    serde_json::from_slice(line).or_else(|_| serde_json::from_str(&mend(&String::from_utf8_lossy(line)))).ok()
+    serde_json::from_slice(line)
+        .or_else(|_| serde_json::from_str(&mend(&String::from_utf8_lossy(line))))
+        .ok()
 }
 
 /// Replaces raw control characters, and the half surrogate pairs that JavaScript leaves when it cuts a string.
 fn mend(line: &str) -> Cow<'_, str> {
     static FLAWS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..|[\x00-\x1f]"));
-    FLAWS
-        .replace_all(line, |found: &Captures<'_>| found.get(1).map_or(" ", |sound| sound.as_str()).to_owned())
+    FLAWS.replace_all(line, |found: &Captures<'_>| {
+        found.get(1).map_or(" ", |sound| sound.as_str()).to_owned()
+    })
 }
 
 #[cfg(test)]

@@ -39,7 +39,12 @@ pub struct Listener<'a> {
 }
 
 impl<'a> Listener<'a> {
-    pub fn new(transcript: Transcript, env: &Env, log: Option<Log>, pulse: &'a watch::Sender<Pulse>) -> Self {
+    pub fn new(
+        transcript: Transcript,
+        env: &Env,
+        log: Option<Log>,
+        pulse: &'a watch::Sender<Pulse>,
+    ) -> Self {
         let (stdout, stderr, lines) = Default::default();
         let (session, used_before) = (Follower::new(env), pulse.borrow().usage);
         let listener = Self {
@@ -120,7 +125,13 @@ impl<'a> Listener<'a> {
 
     async fn absorb(&mut self) {
         let now = Timestamp::now();
-        let Self { transcript, client, stdout, stderr, .. } = self;
+        let Self {
+            transcript,
+            client,
+            stdout,
+            stderr,
+            ..
+        } = self;
         if self.message_is_whole {
             transcript.aside(&stdout.unread);
         } else if transcript.wire() == Wire::Text {
@@ -154,7 +165,8 @@ impl<'a> Listener<'a> {
 
     async fn read_session(&mut self) {
         for call in self.session.read().await {
-            self.transcript.apply(Event::ModelCall(call), Timestamp::now());
+            self.transcript
+                .apply(Event::ModelCall(call), Timestamp::now());
             self.transcript.apply(Event::Working, Timestamp::now());
         }
         self.beat();
@@ -173,7 +185,10 @@ impl<'a> Listener<'a> {
         new.usage += self.used_before;
         self.pulse.send_if_modified(|pulse| {
             // A second asking shares the first one's pulse, and starts no earlier than that fell silent.
-            let new = Pulse { last_output: new.last_output.or(pulse.last_output), ..new };
+            let new = Pulse {
+                last_output: new.last_output.or(pulse.last_output),
+                ..new
+            };
             std::mem::replace(pulse, new) != *pulse
         });
     }
@@ -189,7 +204,9 @@ struct Pipe {
 impl Pipe {
     /// Waits for bytes or for the pipe's end, and for ever after that. Cancel-safe.
     async fn read(&mut self) {
-        let Some(source) = &mut self.source else { return pending().await };
+        let Some(source) = &mut self.source else {
+            return pending().await;
+        };
         self.unread.reserve(READ_BYTES);
         if !matches!(source.read_buf(&mut self.unread).await, Ok(1..)) {
             self.source = None;
@@ -198,7 +215,9 @@ impl Pipe {
 
     /// Whether there was anything. It asks the kernel, as the runtime may not have heard of it yet.
     fn read_now(&mut self) -> bool {
-        let Some(source) = &self.source else { return false };
+        let Some(source) = &self.source else {
+            return false;
+        };
         self.unread.resize(READ_BYTES, 0);
         let count = nix::unistd::read(source, &mut self.unread).unwrap_or(0);
         self.unread.truncate(count);

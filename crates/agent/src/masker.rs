@@ -19,27 +19,50 @@ pub struct Masker {
 
 impl Masker {
     pub fn new(mask: &Mask) -> Self {
-        Self { mask: mask.clone(), message: mask.stream(), stdout: mask.stream(), stderr: mask.stream() }
+        Self {
+            mask: mask.clone(),
+            message: mask.stream(),
+            stdout: mask.stream(),
+            stderr: mask.stream(),
+        }
     }
 
     /// `event` masked, after the rest of any message that it ends.
     pub fn event(&mut self, event: Event) -> impl Iterator<Item = Event> + use<> {
         let ends_message = matches!(
             event,
-            Event::EndOfMessage | Event::Call(_) | Event::Done(_) | Event::Interim { .. } | Event::Failed(_)
+            Event::EndOfMessage
+                | Event::Call(_)
+                | Event::Done(_)
+                | Event::Interim { .. }
+                | Event::Failed(_)
         );
-        let rest = if ends_message { self.end_message() } else { None };
+        let rest = if ends_message {
+            self.end_message()
+        } else {
+            None
+        };
         let whole = |text: String| self.mask.text(&text).into_owned();
-        let mut piece =
-            |text: String| String::from_utf8_lossy(&self.message.push(text.as_bytes())).into_owned();
+        let mut piece = |text: String| {
+            String::from_utf8_lossy(&self.message.push(text.as_bytes())).into_owned()
+        };
         let event = match event {
             Event::Text(text) => Event::Text(piece(text)),
             Event::Replay(text) => Event::Replay(piece(text)),
-            Event::Call(call) => Event::Call(Call { label: whole(call.label), ..call }),
+            Event::Call(call) => Event::Call(Call {
+                label: whole(call.label),
+                ..call
+            }),
             Event::Notice(text) => Event::Notice(whole(text)),
             Event::Done(message) => Event::Done(message.map(whole)),
-            Event::Interim { message, timeout } => Event::Interim { message: message.map(whole), timeout },
-            Event::Failed(failure) => Event::Failed(Failure { message: whole(failure.message), ..failure }),
+            Event::Interim { message, timeout } => Event::Interim {
+                message: message.map(whole),
+                timeout,
+            },
+            Event::Failed(failure) => Event::Failed(Failure {
+                message: whole(failure.message),
+                ..failure
+            }),
             Event::Working
             | Event::Generating
             | Event::EndOfMessage

@@ -46,7 +46,12 @@ impl Tokens {
     pub fn within(input: u64, cache_read: u64, cache_write: u64, output: u64) -> Self {
         let cache_read = cache_read.min(input);
         let cache_write = cache_write.min(input - cache_read);
-        Self { input: input - cache_read - cache_write, cache_read, cache_write, output }
+        Self {
+            input: input - cache_read - cache_write,
+            cache_read,
+            cache_write,
+            output,
+        }
     }
 
     pub fn plus(self, other: Self) -> Self {
@@ -81,7 +86,10 @@ pub struct Spend {
 
 impl From<Tokens> for Spend {
     fn from(tokens: Tokens) -> Self {
-        Self { tokens, cost_usd: 0.0 }
+        Self {
+            tokens,
+            cost_usd: 0.0,
+        }
     }
 }
 
@@ -119,7 +127,11 @@ struct Counted {
 impl Meter {
     pub fn new(agent: &AgentSpec) -> Self {
         let highest = agent.model.as_deref().and_then(prices::of);
-        Self { configured: agent.price, highest, ..Self::default() }
+        Self {
+            configured: agent.price,
+            highest,
+            ..Self::default()
+        }
     }
 
     pub fn count(&mut self, call: &ModelCall) {
@@ -128,8 +140,10 @@ impl Meter {
         }
         let id = Some(Fingerprint::of(&call.id)).filter(|_| !call.id.is_empty());
         let earlier = id.and_then(|id| self.seen.get(&id).copied());
-        let counted = earlier
-            .unwrap_or_else(|| Counted { tokens: Tokens::default(), price: self.price_of(&call.model) });
+        let counted = earlier.unwrap_or_else(|| Counted {
+            tokens: Tokens::default(),
+            price: self.price_of(&call.model),
+        });
         let more = call.spend.tokens.beyond(counted.tokens);
         self.calls.tokens = self.calls.tokens.plus(more);
         if earlier.is_none() && call.spend.cost_usd > 0.0 {
@@ -137,19 +151,40 @@ impl Meter {
         } else {
             self.estimate += prices::cost(more, counted.price);
         }
-        self.seen.extend(id.map(|id| (id, Counted { tokens: counted.tokens.plus(more), ..counted })));
+        self.seen.extend(id.map(|id| {
+            (
+                id,
+                Counted {
+                    tokens: counted.tokens.plus(more),
+                    ..counted
+                },
+            )
+        }));
     }
 
     pub fn saw_tool_call(&mut self) {
         let context = self.assumed.input.min(ASSUMED_LONGEST_CONTEXT);
-        let input = if context == 0 { ASSUMED_FIRST_INPUT } else { ASSUMED_LATER_INPUT };
-        let call = Tokens { input, cache_read: context, cache_write: 0, output: ASSUMED_OUTPUT };
+        let input = if context == 0 {
+            ASSUMED_FIRST_INPUT
+        } else {
+            ASSUMED_LATER_INPUT
+        };
+        let call = Tokens {
+            input,
+            cache_read: context,
+            cache_write: 0,
+            output: ASSUMED_OUTPUT,
+        };
         self.assumed = self.assumed.plus(call);
     }
 
     /// Takes the agent's own total for the turn so far. A price with no count is for the calls until now.
     pub fn total(&mut self, total: Spend) {
-        let tokens = if total.tokens == Tokens::default() { self.calls.tokens } else { total.tokens };
+        let tokens = if total.tokens == Tokens::default() {
+            self.calls.tokens
+        } else {
+            total.tokens
+        };
         let earlier = self.total.unwrap_or_default();
         self.total = Some(Spend {
             tokens: tokens.max(earlier.tokens),
@@ -166,7 +201,10 @@ impl Meter {
     pub fn final_usage(&self) -> Usage {
         let none = Tokens::default();
         if self.total.is_none() && self.calls.tokens == none && self.assumed != none {
-            Usage { estimated: true, ..self.usage_with(self.assumed.into()) }
+            Usage {
+                estimated: true,
+                ..self.usage_with(self.assumed.into())
+            }
         } else {
             self.usage()
         }
@@ -175,12 +213,20 @@ impl Meter {
     fn usage_with(&self, total: Spend) -> Usage {
         let calls = self.calls;
         let (priced, estimate) = if total.cost_usd > 0.0 {
-            (total.cost_usd, prices::cost(calls.tokens.beyond(total.tokens), self.usual_price()))
+            (
+                total.cost_usd,
+                prices::cost(calls.tokens.beyond(total.tokens), self.usual_price()),
+            )
         } else {
             let uncounted = prices::cost(total.tokens.beyond(calls.tokens), self.usual_price());
             (calls.cost_usd, self.estimate + uncounted)
         };
-        let Tokens { input, cache_read, cache_write, output } = calls.tokens.max(total.tokens);
+        let Tokens {
+            input,
+            cache_read,
+            cache_write,
+            output,
+        } = calls.tokens.max(total.tokens);
         Usage {
             input_tokens: input.saturating_add(cache_read).saturating_add(cache_write),
             output_tokens: output,
@@ -194,7 +240,11 @@ impl Meter {
             return self.usual_price();
         }
         let known = prices::of(model);
-        self.highest = self.highest.into_iter().chain(known).max_by(|a, b| a.output.total_cmp(&b.output));
+        self.highest = self
+            .highest
+            .into_iter()
+            .chain(known)
+            .max_by(|a, b| a.output.total_cmp(&b.output));
         self.configured.or(known).unwrap_or(prices::UNKNOWN)
     }
 

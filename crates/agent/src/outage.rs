@@ -89,22 +89,44 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(message: &str) -> Self {
-        Self { message: text::head(message.trim(), 4096).into_owned(), ..Self::default() }
+        Self {
+            message: text::head(message.trim(), 4096).into_owned(),
+            ..Self::default()
+        }
     }
 
     pub fn of(cause: Cause, message: &str) -> Self {
-        Self { cause: Some(cause), ..Self::new(message) }
+        Self {
+            cause: Some(cause),
+            ..Self::new(message)
+        }
     }
 
     /// `answered` is whether a model did. A time of day that names no zone is taken to be in `zone`.
     pub fn classify(&self, answered: bool, now: Timestamp, zone: &TimeZone) -> Ending {
-        self.ending(self.cause.or_else(|| self.likely_cause()), answered, now, zone)
+        self.ending(
+            self.cause.or_else(|| self.likely_cause()),
+            answered,
+            now,
+            zone,
+        )
     }
 
-    fn ending(&self, cause: Option<Cause>, answered: bool, now: Timestamp, zone: &TimeZone) -> Ending {
+    fn ending(
+        &self,
+        cause: Option<Cause>,
+        answered: bool,
+        now: Timestamp,
+        zone: &TimeZone,
+    ) -> Ending {
         let message = text::line(&self.message, 600);
-        let reported =
-            cause.map(|cause| if cause == Cause::Work { Reported::Request } else { Reported::Service });
+        let reported = cause.map(|cause| {
+            if cause == Cause::Work {
+                Reported::Request
+            } else {
+                Reported::Service
+            }
+        });
         if (owner::Failure::Turn { reported, answered }).owner() == Owner::Work {
             return Ending::Failed { reason: message };
         }

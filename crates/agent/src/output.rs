@@ -10,7 +10,10 @@ pub struct Tail {
 
 impl Tail {
     pub fn new(keep: usize) -> Self {
-        Self { bytes: Vec::new(), keep }
+        Self {
+            bytes: Vec::new(),
+            keep,
+        }
     }
 
     pub fn push(&mut self, more: &[u8]) {
@@ -40,7 +43,9 @@ impl RetryFilter {
     pub fn is_work(&mut self, bytes: &[u8]) -> bool {
         bytes.split_inclusive(|&byte| byte == b'\n').any(|line| {
             // A notice may bring a stack trace or an error's body along.
-            let continues = line.first().is_some_and(|first| b" \t\r\n}]".contains(first));
+            let continues = line
+                .first()
+                .is_some_and(|first| b" \t\r\n}]".contains(first));
             self.in_notice = (self.in_notice && continues) || is_retry_notice(line);
             !self.in_notice
         })
@@ -62,5 +67,6 @@ fn is_retry_notice(line: &[u8]) -> bool {
         "\"api_retry\"",
     ];
     let line = String::from_utf8_lossy(&line[..line.len().min(400)]).to_ascii_lowercase();
-    SIGNS.iter().any(|sign| line.contains(sign)) || (line.starts_with("attempt ") && line.contains(" failed"))
+    SIGNS.iter().any(|sign| line.contains(sign))
+        || (line.starts_with("attempt ") && line.contains(" failed"))
 }

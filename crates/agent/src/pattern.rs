@@ -12,10 +12,15 @@ pub fn pattern(source: &str) -> Regex {
 /// A set keeps no capture groups, which for long patterns would take megabytes.
 pub fn any_of(sources: impl IntoIterator<Item = String>) -> RegexSet {
     let mut set = RegexSetBuilder::new(sources.into_iter().map(|source| ascii(&source)));
-    set.case_insensitive(true).build().expect("the patterns are tested constants")
+    set.case_insensitive(true)
+        .build()
+        .expect("the patterns are tested constants")
 }
 
 /// Unicode's word and digit classes are large, and a daemon keeps each use of one for good.
 fn ascii(source: &str) -> String {
-    source.replace(r"\w", "[[:word:]]").replace(r"\W", "[[:^word:]]").replace(r"\d", "[0-9]")
+    source
+        .replace(r"\w", "[[:word:]]")
+        .replace(r"\W", "[[:^word:]]")
+        .replace(r"\d", "[0-9]")
 }

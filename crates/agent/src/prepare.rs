@@ -24,14 +24,22 @@ pub async fn prepare(turn: &Turn) -> Prepared {
     let mut turn = turn.clone();
     let prepared = spawn_blocking(move || {
         let withheld = billing::enforce(&mut turn);
-        let notice = |name| format!("{name} is withheld from the agent, so that the subscription pays.");
+        let notice =
+            |name| format!("{name} is withheld from the agent, so that the subscription pays.");
         let mut notices: Vec<_> = withheld.iter().map(notice).collect();
-        let file = adapter::of(turn.agent.protocol).instrument(&mut turn).unwrap_or_else(|error| {
-            notices.push(format!("Subagents' tokens cannot be counted: {error}"));
-            None
-        });
+        let file = adapter::of(turn.agent.protocol)
+            .instrument(&mut turn)
+            .unwrap_or_else(|error| {
+                notices.push(format!("Subagents' tokens cannot be counted: {error}"));
+                None
+            });
         let attachment = attachment::attach(&mut turn);
-        Prepared { turn, notices, attachment, _file: file }
+        Prepared {
+            turn,
+            notices,
+            attachment,
+            _file: file,
+        }
     });
     match prepared.await.map_err(|error| error.try_into_panic()) {
         Ok(prepared) => prepared,

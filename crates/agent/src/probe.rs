@@ -18,24 +18,45 @@ const OUTPUT_BYTES: u64 = 16 << 10;
 /// The agent's version, or what is wrong with it.
 ///
 /// A program that Ralph does not know might take `--version` for a task, so of those only the path is given.
-pub async fn probe(agent: &AgentSpec, env: &Env, dir: &Path, owner: &Owner) -> Result<String, String> {
+pub async fn probe(
+    agent: &AgentSpec,
+    env: &Env,
+    dir: &Path,
+    owner: &Owner,
+) -> Result<String, String> {
     let name = agent.command.first().cloned().unwrap_or_default();
     let path = find_program(&name, env.get("PATH"), dir)
-        .ok_or_else(|| SpawnError::NotFound { program: name.clone() }.to_string())?
+        .ok_or_else(|| {
+            SpawnError::NotFound {
+                program: name.clone(),
+            }
+            .to_string()
+        })?
         .display()
         .to_string();
     if adapter::of(agent.protocol).wire() != Wire::JsonLines {
         return Ok(path);
     }
-    let argv = agent.command.iter().map(String::as_str).chain(["--version"]);
-    let program = Program::exec(argv, dir).envs(launch::inherited(env)).merge_stderr();
-    let mut tree =
-        Tree::spawn(owner, &program, &Leash::default()).await.map_err(|error| error.to_string())?;
+    let argv = agent
+        .command
+        .iter()
+        .map(String::as_str)
+        .chain(["--version"]);
+    let program = Program::exec(argv, dir)
+        .envs(launch::inherited(env))
+        .merge_stderr();
+    let mut tree = Tree::spawn(owner, &program, &Leash::default())
+        .await
+        .map_err(|error| error.to_string())?;
     drop(tree.stdin.take());
     let mut output = Vec::new();
     let answered = timeout(PATIENCE, async {
         if let Some(stdout) = tree.stdout.take() {
-            stdout.take(OUTPUT_BYTES).read_to_end(&mut output).await.ok();
+            stdout
+                .take(OUTPUT_BYTES)
+                .read_to_end(&mut output)
+                .await
+                .ok();
         }
         tree.exited().await
     });
@@ -45,10 +66,18 @@ pub async fn probe(agent: &AgentSpec, env: &Env, dir: &Path, owner: &Owner) -> R
     let output = String::from_utf8_lossy(&output);
     match answered {
         // Warnings may come first.
-        Ok(exit) if exit.success() => {
-            Ok(output.trim().lines().last().map_or(path, |line| text::line(line, 100)))
-        }
-        Ok(exit) => Err(format!("`{name} --version` {exit}: {}", text::line(&output, 300))),
-        Err(_) => Err(format!("`{name} --version` gave no answer in {}", text::duration(PATIENCE))),
+        Ok(exit) if exit.success() => Ok(output
+            .trim()
+            .lines()
+            .last()
+            .map_or(path, |line| text::line(line, 100))),
+        Ok(exit) => Err(format!(
+            "`{name} --version` {exit}: {}",
+            text::line(&output, 300)
+        )),
+        Err(_) => Err(format!(
+            "`{name} --version` gave no answer in {}",
+            text::duration(PATIENCE)
+        )),
     }
 }

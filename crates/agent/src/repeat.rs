@@ -32,7 +32,11 @@ impl Repeats {
     }
 
     pub fn returned(&mut self, id: &str, output: Fingerprint, now: Timestamp) {
-        let Some(call) = self.open.iter().rposition(|call| call.id == id).and_then(|at| self.open.remove(at))
+        let Some(call) = self
+            .open
+            .iter()
+            .rposition(|call| call.id == id)
+            .and_then(|at| self.open.remove(at))
         else {
             self.streak = None;
             return;
@@ -40,11 +44,23 @@ impl Repeats {
         let pair = Fingerprint::of((call.input, output));
         match &mut self.streak {
             Some((last, repeat)) if *last == pair => repeat.times = repeat.times.saturating_add(1),
-            streak => *streak = Some((pair, Repeat { call: call.label, times: 1, since: now })),
+            streak => {
+                *streak = Some((
+                    pair,
+                    Repeat {
+                        call: call.label,
+                        times: 1,
+                        since: now,
+                    },
+                ))
+            }
         }
     }
 
     pub fn current(&self) -> Option<&Repeat> {
-        self.streak.as_ref().map(|(_, repeat)| repeat).filter(|repeat| repeat.times > 1)
+        self.streak
+            .as_ref()
+            .map(|(_, repeat)| repeat)
+            .filter(|repeat| repeat.times > 1)
     }
 }

@@ -36,7 +36,9 @@ pub fn gist(ending: &Ending) -> String {
     match ending {
         Ending::Finished { .. } => "finished".to_owned(),
         Ending::Out(outage) => match outage.kind {
-            OutageKind::UsageLimit { resets_at: Some(reset) } => reset.to_string(),
+            OutageKind::UsageLimit {
+                resets_at: Some(reset),
+            } => reset.to_string(),
             OutageKind::UsageLimit { resets_at: None } => "limit".to_owned(),
             OutageKind::Passing => "passing".to_owned(),
             OutageKind::NeedsPerson => "person".to_owned(),
@@ -46,5 +48,10 @@ pub fn gist(ending: &Ending) -> String {
 }
 
 pub fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }

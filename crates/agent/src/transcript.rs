@@ -72,7 +72,10 @@ struct Unstructured {
 
 impl Unstructured {
     fn new() -> Self {
-        Self { tail: Tail::new(LAST_WORDS_BYTES), retries: RetryFilter::default() }
+        Self {
+            tail: Tail::new(LAST_WORDS_BYTES),
+            retries: RetryFilter::default(),
+        }
     }
 }
 
@@ -103,11 +106,18 @@ impl Transcript {
     }
 
     pub fn expecting(self, is_answer: IsAnswer, prompt: &str) -> Self {
-        Self { is_answer, prompt: prompt.to_owned(), ..self }
+        Self {
+            is_answer,
+            prompt: prompt.to_owned(),
+            ..self
+        }
     }
 
     pub fn masking(self, mask: &Mask) -> Self {
-        Self { masker: Masker::new(mask), ..self }
+        Self {
+            masker: Masker::new(mask),
+            ..self
+        }
     }
 
     pub fn wire(&self) -> Wire {
@@ -125,7 +135,8 @@ impl Transcript {
                 }
             }
             Line::Unreadable => {
-                self.log.line("(a line of JSON that is broken or too long was skipped)");
+                self.log
+                    .line("(a line of JSON that is broken or too long was skipped)");
                 self.last_output = Some(now);
             }
         }
@@ -160,7 +171,10 @@ impl Transcript {
         let (stdout, stderr) = (self.masker.stdout.flush(), self.masker.stderr.flush());
         self.keep_stdout(&stdout);
         self.keep_stderr(&stderr);
-        self.masker.end_message().into_iter().for_each(|rest| self.fold(rest, now));
+        self.masker
+            .end_message()
+            .into_iter()
+            .for_each(|rest| self.fold(rest, now));
     }
 
     /// Output that is only for the log, which masks it.
@@ -183,7 +197,10 @@ impl Transcript {
     fn decode(&mut self, line: &Value, now: Timestamp) {
         let mut events = Vec::new();
         self.adapter.decode(line, &mut events);
-        if events.iter().any(|event| matches!(event, Event::Returned { .. })) {
+        if events
+            .iter()
+            .any(|event| matches!(event, Event::Returned { .. }))
+        {
             self.tool_output.push(line.to_string().as_bytes());
         }
         for event in events {
@@ -192,13 +209,19 @@ impl Transcript {
     }
 
     pub fn apply(&mut self, event: Event, now: Timestamp) {
-        self.masker.event(event).for_each(|masked| self.fold(masked, now));
+        self.masker
+            .event(event)
+            .for_each(|masked| self.fold(masked, now));
     }
 
     fn fold(&mut self, event: Event, now: Timestamp) {
         let is_work = matches!(event, Event::Generating | Event::Call(_));
         self.worked |= is_work;
-        if is_work || matches!(event, Event::Working | Event::Woken | Event::Text(_) | Event::Returned { .. })
+        if is_work
+            || matches!(
+                event,
+                Event::Working | Event::Woken | Event::Text(_) | Event::Returned { .. }
+            )
         {
             self.last_output = Some(now);
         }
@@ -260,11 +283,16 @@ impl Transcript {
     /// has had its say adds a remark.
     fn conclude(&mut self, stated: Option<String>) {
         let last = self.message.text();
-        if let Some(stated) = stated.as_ref().filter(|stated| stated.trim() != last.trim()) {
+        if let Some(stated) = stated
+            .as_ref()
+            .filter(|stated| stated.trim() != last.trim())
+        {
             self.log.line(&text::printable(stated));
         }
         self.log.end_line();
-        let message = stated.map_or(last, |stated| text::tail(&stated, MESSAGE_BYTES).into_owned());
+        let message = stated.map_or(last, |stated| {
+            text::tail(&stated, MESSAGE_BYTES).into_owned()
+        });
         let is_remark = matches!(&self.outcome, Some(Ok(earlier))
             if !(self.is_answer)(&message, &self.prompt) && (self.has_answer() || earlier.len() > message.len()));
         if !is_remark {
@@ -277,7 +305,10 @@ impl Transcript {
     }
 
     pub fn heard(&self) -> Heard {
-        Heard { message: self.message.text(), tool_output: self.tool_output.text() }
+        Heard {
+            message: self.message.text(),
+            tool_output: self.tool_output.text(),
+        }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -304,7 +335,9 @@ impl Transcript {
         match ending {
             Ending::Finished { .. } => self.log.end_line(),
             Ending::Failed { reason } => self.log.line(&format!("The turn failed: {reason}")),
-            Ending::Out(outage) => self.log.line(&format!("The agent is out: {}", outage.message)),
+            Ending::Out(outage) => self
+                .log
+                .line(&format!("The agent is out: {}", outage.message)),
             Ending::TimedOut => self.log.line("The turn reached its time limit."),
             Ending::Cancelled => self.log.line("The turn was ended."),
         }
@@ -313,7 +346,9 @@ impl Transcript {
     /// The final message if a model clearly gave it, or else what there is to go by.
     pub fn outcome(&self, turn: &Turn, exit: Exit) -> Result<String, Box<Evidence>> {
         let close = match self.outcome.clone().filter(|_| !self.is_interim) {
-            Some(Ok(message)) if self.worked || self.meter.usage().output_tokens > 0 || self.has_answer() => {
+            Some(Ok(message))
+                if self.worked || self.meter.usage().output_tokens > 0 || self.has_answer() =>
+            {
                 return Ok(message);
             }
             Some(Ok(message)) => Close::Success(message),

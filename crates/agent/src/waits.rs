@@ -21,7 +21,8 @@ impl Waits {
     pub fn called(&mut self, id: String, timeout: Duration, now: Timestamp) {
         if !self.calls.iter().any(|(known, _)| *known == id) {
             self.calls.truncate(OPEN_CALLS);
-            self.calls.push_front((id, now.checked_add(timeout).unwrap_or(now)));
+            self.calls
+                .push_front((id, now.checked_add(timeout).unwrap_or(now)));
         }
     }
 
@@ -40,6 +41,10 @@ impl Waits {
     }
 
     pub fn until(&self) -> Option<Timestamp> {
-        self.calls.iter().map(|(_, deadline)| *deadline).chain(self.background).max()
+        self.calls
+            .iter()
+            .map(|(_, deadline)| *deadline)
+            .chain(self.background)
+            .max()
     }
 }

@@ -11,7 +11,9 @@ pub const HELP: &str = "\
 /ralph guide TEXT: tell the agent something
 /ralph votes: the latest votes and overrides";
 
-const VERBS: [&str; 9] = ["answer", "approve", "guide", "help", "pause", "resume", "status", "stop", "votes"];
+const VERBS: [&str; 9] = [
+    "answer", "approve", "guide", "help", "pause", "resume", "status", "stop", "votes",
+];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -84,12 +86,18 @@ impl Command {
 }
 
 fn first_word(text: &str) -> (&str, &str) {
-    let (first, rest) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
+    let (first, rest) = text
+        .trim()
+        .split_once(char::is_whitespace)
+        .unwrap_or((text.trim(), ""));
     (first, rest.trim_start())
 }
 
 fn mistyped(word: &str) -> String {
-    let advice = match VERBS.into_iter().find(|verb| strsim::damerau_levenshtein(word, verb) <= 2) {
+    let advice = match VERBS
+        .into_iter()
+        .find(|verb| strsim::damerau_levenshtein(word, verb) <= 2)
+    {
         Some(verb) => format!("Did you mean /ralph {verb}?"),
         None => "/ralph help lists them, and a request takes a sentence.".to_owned(),
     };
@@ -98,8 +106,9 @@ fn mistyped(word: &str) -> String {
 
 /// Advice that was written for a terminal, with the commands that chat has in chat's spelling.
 pub fn as_typed_here(advice: &str) -> String {
-    let respell =
-        |advice: String, verb| advice.replace(&format!("`ralph {verb}"), &format!("`/ralph {verb}"));
+    let respell = |advice: String, verb| {
+        advice.replace(&format!("`ralph {verb}"), &format!("`/ralph {verb}"))
+    };
     VERBS.into_iter().fold(advice.to_owned(), respell)
 }
 
@@ -113,7 +122,10 @@ mod tests {
 
     #[test]
     fn a_command_without_its_slash_is_no_answer() {
-        assert_eq!(parse("Approve"), Err("Did you mean /ralph approve?".to_owned()));
+        assert_eq!(
+            parse("Approve"),
+            Err("Did you mean /ralph approve?".to_owned())
+        );
     }
 
     #[test]
@@ -122,8 +134,14 @@ mod tests {
             (" /Ralph  STATUS ", Command::Status),
             ("/ralph continue", Command::Resume),
             ("/ralph answer\n1A\n2B", Command::Answer("1A\n2B".into())),
-            ("/ralph Help people search", Command::Plan("Help people search".into())),
-            ("/ralph plan stop the flicker", Command::Plan("stop the flicker".into())),
+            (
+                "/ralph Help people search",
+                Command::Plan("Help people search".into()),
+            ),
+            (
+                "/ralph plan stop the flicker",
+                Command::Plan("stop the flicker".into()),
+            ),
             ("/ralph 添加搜索", Command::Plan("添加搜索".into())),
             ("/ralph", Command::Help),
             ("/start", Command::Help),
@@ -135,8 +153,16 @@ mod tests {
 
     #[test]
     fn what_is_unclear_is_not_acted_on() {
-        assert!(parse("/ralph stop the flicker").unwrap_err().contains("/ralph plan"));
-        assert!(parse("/ralph aprove").unwrap_err().contains("/ralph approve?"));
+        assert!(
+            parse("/ralph stop the flicker")
+                .unwrap_err()
+                .contains("/ralph plan")
+        );
+        assert!(
+            parse("/ralph aprove")
+                .unwrap_err()
+                .contains("/ralph approve?")
+        );
         assert!(parse("/ralph guide").is_err() && parse("/ralph kill").is_err());
     }
 
@@ -146,6 +172,9 @@ mod tests {
             ["lunch?", "/start", "/ralphine stop"].map(|text| Command::parse(text, false)),
             [None, None, None]
         );
-        assert_eq!(Command::parse("/ralph stop", false), Some(Ok(Command::Stop)));
+        assert_eq!(
+            Command::parse("/ralph stop", false),
+            Some(Ok(Command::Stop))
+        );
     }
 }

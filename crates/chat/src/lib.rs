@@ -49,7 +49,10 @@ pub fn pieces(text: &str, capacity: usize) -> impl Iterator<Item = &str> {
     let mut rest = text.trim();
     std::iter::from_fn(move || {
         let fits = &rest[..rest.floor_char_boundary(capacity)];
-        let end = fits.rfind('\n').filter(|_| fits.len() < rest.len()).unwrap_or(fits.len());
+        let end = fits
+            .rfind('\n')
+            .filter(|_| fits.len() < rest.len())
+            .unwrap_or(fits.len());
         let (piece, after) = rest.split_at(end);
         rest = after.trim_start();
         (!piece.is_empty()).then_some(piece)

@@ -49,14 +49,21 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
     let place = home.clone();
     let (ledger, (cursor, cases)) = blocking(move || {
         let ledger = Ledger::open(&place)?;
-        ledger.recover(Timestamp::now()).map(|recovered| (ledger, recovered))
+        ledger
+            .recover(Timestamp::now())
+            .map(|recovered| (ledger, recovered))
     })
     .await?;
     let clock = Clock::read();
     let mind = Mind::new(cursor, cases, clock.now(), rand::make_rng());
     let listener = Listener::bind(&home, Role::Committee)
         .await
-        .with_context(|| format!("cannot listen on {}", home.socket(Role::Committee).display()))?;
+        .with_context(|| {
+            format!(
+                "cannot listen on {}",
+                home.socket(Role::Committee).display()
+            )
+        })?;
     let jobs = Jobs::new(home.clone(), &mind).await;
 
     let (post, inbox) = mpsc::channel(BATCH);
@@ -70,7 +77,12 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
         progress: progress.subscribe(),
     };
     let mut helpers = JoinSet::new();
-    helpers.spawn(executor::follow(home.clone(), host.keeper, cursor, post.clone()));
+    helpers.spawn(executor::follow(
+        home.clone(),
+        host.keeper,
+        cursor,
+        post.clone(),
+    ));
     helpers.spawn(executor::attend(home, attendance.subscribe()));
     helpers.spawn(alarm::ring(alarm.subscribe(), post));
     helpers.spawn(desk.serve(listener));
@@ -122,7 +134,11 @@ struct Round {
 }
 
 impl Driver {
-    async fn sit(&mut self, mut inbox: mpsc::Receiver<Message>, helpers: &mut JoinSet<()>) -> Result<()> {
+    async fn sit(
+        &mut self,
+        mut inbox: mpsc::Receiver<Message>,
+        helpers: &mut JoinSet<()>,
+    ) -> Result<()> {
         let mut messages = Vec::new();
         loop {
             let wait = self.act().await?;
@@ -151,7 +167,11 @@ impl Driver {
     /// The time for the mind, which is told first if the clock has jumped.
     fn now(&mut self) -> Timestamp {
         if let Some(jump) = self.clock.advance(Clock::read()) {
-            tracing::info!("the clock has jumped from {:.0} to {:.0}", jump.from, jump.to);
+            tracing::info!(
+                "the clock has jumped from {:.0} to {:.0}",
+                jump.from,
+                jump.to
+            );
             self.mind.shift(jump);
         }
         self.clock.now()
@@ -192,13 +212,18 @@ impl Driver {
             Event::Created(_) | Event::Configured { .. } | Event::Resumed { .. } => {
                 self.jobs.read_environment(&run).await
             }
-            Event::Ordered(_) | Event::Obeyed { .. } | Event::OrderFailed { .. } => self.round.attend = true,
+            Event::Ordered(_) | Event::Obeyed { .. } | Event::OrderFailed { .. } => {
+                self.round.attend = true
+            }
             _ => {}
         }
         let now = self.now();
         self.mind.follow(News::Record(record), now);
         // The executor stays until the last records of a run have been taken in.
-        self.round.attend |= self.mind.case(&run).is_none_or(|case| case.view.has_ended());
+        self.round.attend |= self
+            .mind
+            .case(&run)
+            .is_none_or(|case| case.view.has_ended());
         Ok(())
     }
 
@@ -232,14 +257,21 @@ impl Driver {
         if !self.round.leave {
             self.jobs.reconcile(&self.mind, now);
         }
-        let (cursor, busy) = (self.mind.cursor(), self.mind.is_busy() || self.jobs.has_members_out());
+        let (cursor, busy) = (
+            self.mind.cursor(),
+            self.mind.is_busy() || self.jobs.has_members_out(),
+        );
         if self.round.attend || self.attendance.borrow().busy != busy {
             self.attendance.send_replace(Attendance { cursor, busy });
         }
         self.progress.send_replace(cursor);
         let next_patrol = self.mind.next_patrol();
-        self.alarm.send_if_modified(|set| std::mem::replace(set, next_patrol) != next_patrol);
-        Ok(self.mind.next_deadline(now).map_or(IDLE, |deadline| between(now, deadline)))
+        self.alarm
+            .send_if_modified(|set| std::mem::replace(set, next_patrol) != next_patrol);
+        Ok(self
+            .mind
+            .next_deadline(now)
+            .map_or(IDLE, |deadline| between(now, deadline)))
     }
 
     /// On a full disk the committee sits on from memory, because that is when it is needed.

@@ -60,16 +60,24 @@ impl Ledger {
     /// The cursor and the live cases. A vote that a crash parted from its case is withdrawn, and a power that was
     /// never confirmed says so, until the journal tells what came of it.
     pub fn recover(&self, now: Timestamp) -> Result<(u64, Vec<Case>), Error> {
-        let cases: Vec<_> = self.live.entries()?.into_iter().map(|(_, case)| case).collect();
+        let cases: Vec<_> = self
+            .live
+            .entries()?
+            .into_iter()
+            .map(|(_, case)| case)
+            .collect();
         for (id, mut entry) in self.votes.entries()? {
             match entry.outcome {
                 _ if cases.iter().any(|case| case.sitting(&entry.id).is_some()) => continue,
-                Outcome::Open => {
-                    log::withdraw(&mut entry, "the committee was restarted as the vote opened", now)
-                }
+                Outcome::Open => log::withdraw(
+                    &mut entry,
+                    "the committee was restarted as the vote opened",
+                    now,
+                ),
                 Outcome::Passed | Outcome::Override if !entry.applied && entry.note.is_none() => {
-                    entry.note =
-                        Some("the committee was restarted before it heard what came of this".to_owned());
+                    entry.note = Some(
+                        "the committee was restarted before it heard what came of this".to_owned(),
+                    );
                 }
                 _ => continue,
             }
@@ -84,7 +92,10 @@ impl Ledger {
 
     /// Returns once `changes` are on disk. After a failure they may be written again.
     pub fn write(&self, changes: &Changes) -> Result<(), Error> {
-        changes.minutes.iter().try_for_each(|minute| self.write_minute(minute))?;
+        changes
+            .minutes
+            .iter()
+            .try_for_each(|minute| self.write_minute(minute))?;
         for case in &changes.cases {
             let run = case.view.run.as_str();
             if case.is_closed() {
@@ -102,12 +113,19 @@ impl Ledger {
         match minute {
             Minute::Vote(entry) => self.votes.put(entry.id.as_str(), entry),
             Minute::Order(record) => {
-                let Some(id) = log::line_of(record) else { return Ok(()) };
+                let Some(id) = log::line_of(record) else {
+                    return Ok(());
+                };
                 let line = log::fold(self.votes.get(id.as_str())?, record);
                 line.map_or(Ok(()), |entry| self.votes.put(id.as_str(), &entry))
             }
             Minute::Patrol(entry) => {
-                let key = format!("{}/{:020}/{}", entry.run, entry.at.as_microsecond(), entry.member);
+                let key = format!(
+                    "{}/{:020}/{}",
+                    entry.run,
+                    entry.at.as_microsecond(),
+                    entry.member
+                );
                 self.patrols.put(&key, entry)
             }
         }
@@ -122,14 +140,22 @@ impl Ledger {
                 lines.extend(line.map(|entry| (id, entry)));
             }
         }
-        let mut votes: Vec<_> = lines.into_values().filter(|entry| filter.admits(entry)).collect();
+        let mut votes: Vec<_> = lines
+            .into_values()
+            .filter(|entry| filter.admits(entry))
+            .collect();
         votes.sort_by_key(|entry| entry.at);
         Ok(votes)
     }
 
     /// Oldest first.
     pub fn patrols(&self, run: &RunId) -> Result<Vec<PatrolEntry>, Error> {
-        Ok(self.patrols.with_prefix(&format!("{run}/"))?.into_iter().map(|(_, entry)| entry).collect())
+        Ok(self
+            .patrols
+            .with_prefix(&format!("{run}/"))?
+            .into_iter()
+            .map(|(_, entry)| entry)
+            .collect())
     }
 }
 
@@ -147,12 +173,16 @@ impl Archive {
             return Ok(None);
         };
         let ledger = Ledger::on(store);
-        Ok(Some(Self { cursor: ledger.cursor()?, ledger }))
+        Ok(Some(Self {
+            cursor: ledger.cursor()?,
+            ledger,
+        }))
     }
 
     /// Fails if the store would be refused. However large it is, this is quick.
     pub fn check(home: &Home) -> anyhow::Result<()> {
-        Store::digest(&home.store(Role::Committee), FORMAT).map_or_else(|| Self::open(home).map(drop), Ok)
+        Store::digest(&home.store(Role::Committee), FORMAT)
+            .map_or_else(|| Self::open(home).map(drop), Ok)
     }
 
     /// The last of the executor's records that the vote log reflects.
@@ -186,57 +216,134 @@ mod tests {
     use super::*;
 
     fn record(seq: u64, event: Event) -> Record {
-        Record { seq, at: Timestamp::UNIX_EPOCH, run: "r-1".into(), worked_ms: 0, event }
+        Record {
+            seq,
+            at: Timestamp::UNIX_EPOCH,
+            run: "r-1".into(),
+            worked_ms: 0,
+            event,
+        }
     }
 
     fn written(minutes: Vec<Minute>) -> (tempfile::TempDir, Ledger) {
         let dir = tempfile::tempdir().unwrap();
         let ledger = Ledger::open(&Home::at(dir.path())).unwrap();
-        ledger.write(&Changes { minutes, cases: Vec::new(), cursor: 1 }).unwrap();
+        ledger
+            .write(&Changes {
+                minutes,
+                cases: Vec::new(),
+                cursor: 1,
+            })
+            .unwrap();
         (dir, ledger)
     }
 
     #[test]
     fn the_archive_completes_an_override_from_unread_records_without_writing() {
-        let (id, by, reason) = ("v-1".into(), Authority::Operator { user: "ann".into() }, "lunch".to_owned());
+        let (id, by, reason) = (
+            "v-1".into(),
+            Authority::Operator { user: "ann".into() },
+            "lunch".to_owned(),
+        );
         let ordered = record(
             1,
-            Event::Ordered(Order { id, power: Power::Stop, attempt: None, by, reason, subject: None }),
+            Event::Ordered(Order {
+                id,
+                power: Power::Stop,
+                attempt: None,
+                by,
+                reason,
+                subject: None,
+            }),
         );
-        let effect = Effect { done: "stopped".into(), undo: None };
-        let obeyed = record(2, Event::Obeyed { order: "v-1".into(), effect });
+        let effect = Effect {
+            done: "stopped".into(),
+            undo: None,
+        };
+        let obeyed = record(
+            2,
+            Event::Obeyed {
+                order: "v-1".into(),
+                effect,
+            },
+        );
         let (dir, ledger) = written(vec![Minute::Order(Box::new(ordered.clone()))]);
         drop(ledger);
 
         let archive = Archive::open(&Home::at(dir.path())).unwrap().unwrap();
         let read = |unread: &[Record]| {
             let votes = archive.votes(&VoteFilter::default(), unread).unwrap();
-            Vec::from_iter(votes.into_iter().map(|entry| (entry.outcome, entry.proposer, entry.applied)))
+            Vec::from_iter(
+                votes
+                    .into_iter()
+                    .map(|entry| (entry.outcome, entry.proposer, entry.applied)),
+            )
         };
-        assert_eq!(read(&[obeyed, ordered]), [(Outcome::Override, "ann".to_owned(), true)]);
-        assert_eq!((archive.cursor(), read(&[])), (1, vec![(Outcome::Override, "ann".to_owned(), false)]));
+        assert_eq!(
+            read(&[obeyed, ordered]),
+            [(Outcome::Override, "ann".to_owned(), true)]
+        );
+        assert_eq!(
+            (archive.cursor(), read(&[])),
+            (1, vec![(Outcome::Override, "ann".to_owned(), false)])
+        );
     }
 
     #[test]
     fn a_vote_that_lost_its_case_does_not_stay_open() {
         let (id, run, reason) = ("v-1".into(), "r-1".into(), String::new());
-        let proposal = Proposal { id, run, attempt: None, power: Power::Stop, reason, subject: None };
+        let proposal = Proposal {
+            id,
+            run,
+            attempt: None,
+            power: Power::Stop,
+            reason,
+            subject: None,
+        };
         let entry = log::entry(&proposal, Timestamp::UNIX_EPOCH, "ann", "operator");
         let (_dir, ledger) = written(vec![Minute::Vote(Box::new(entry))]);
         ledger.recover(Timestamp::UNIX_EPOCH).unwrap();
-        assert_eq!(ledger.votes(&VoteFilter::default(), &[]).unwrap()[0].outcome, Outcome::Withdrawn);
+        assert_eq!(
+            ledger.votes(&VoteFilter::default(), &[]).unwrap()[0].outcome,
+            Outcome::Withdrawn
+        );
     }
 
     #[test]
     fn a_power_that_was_never_confirmed_says_so_until_it_is() {
         let (id, run, reason) = ("v-1".into(), "r-1".into(), String::new());
-        let proposal = Proposal { id, run, attempt: None, power: Power::Stop, reason, subject: None };
+        let proposal = Proposal {
+            id,
+            run,
+            attempt: None,
+            power: Power::Stop,
+            reason,
+            subject: None,
+        };
         let entry = log::overridden(&proposal, Timestamp::UNIX_EPOCH, "ann");
         let (_dir, ledger) = written(vec![Minute::Vote(Box::new(entry))]);
         ledger.recover(Timestamp::UNIX_EPOCH).unwrap();
-        let note = |unread: &[Record]| ledger.votes(&VoteFilter::default(), unread).unwrap().remove(0).note;
+        let note = |unread: &[Record]| {
+            ledger
+                .votes(&VoteFilter::default(), unread)
+                .unwrap()
+                .remove(0)
+                .note
+        };
         assert!(note(&[]).unwrap().contains("restarted before it heard"));
-        let effect = Effect { done: "stopped".into(), undo: None };
-        assert_eq!(note(&[record(2, Event::Obeyed { order: "v-1".into(), effect })]), None);
+        let effect = Effect {
+            done: "stopped".into(),
+            undo: None,
+        };
+        assert_eq!(
+            note(&[record(
+                2,
+                Event::Obeyed {
+                    order: "v-1".into(),
+                    effect
+                }
+            )]),
+            None
+        );
     }
 }

@@ -56,29 +56,50 @@ impl Summons {
         leash.cancel();
         let mut answer = asking.await;
         if was_wanted && answer.reply.is_err() {
-            answer.reply = Err(Absence::Failed(format!("no answer within {}", text::duration(limit))));
+            answer.reply = Err(Absence::Failed(format!(
+                "no answer within {}",
+                text::duration(limit)
+            )));
         }
         answer
     }
 
     async fn ask_in_a_clone<T: Form>(self, leash: &Leash) -> Answer<T> {
-        let (owner, progress, run) = (self.owner.clone(), self.progress.clone(), self.brief.view.run.clone());
+        let (owner, progress, run) = (
+            self.owner.clone(),
+            self.progress.clone(),
+            self.brief.view.run.clone(),
+        );
         let report = |report| drop(progress.send((run.clone(), report)));
-        let spender = Spender { member: self.brief.member, vote: self.brief.ballot().map(|(vote, _)| vote) };
+        let spender = Spender {
+            member: self.brief.member,
+            vote: self.brief.ballot().map(|(vote, _)| vote),
+        };
         let (turn, clone) = match blocking(move || self.prepare()).await {
             Ok(prepared) => prepared,
             Err(error) => {
-                return Answer { reply: Err(Absence::Failed(format!("{error:#}"))), usage: Usage::default() };
+                return Answer {
+                    reply: Err(Absence::Failed(format!("{error:#}"))),
+                    usage: Usage::default(),
+                };
             }
         };
         let pulse = watch::Sender::default();
-        let spent = |usage| report(Report::Spending { spender: spender.clone(), usage });
+        let spent = |usage| {
+            report(Report::Spending {
+                spender: spender.clone(),
+                usage,
+            })
+        };
         let answer = tokio::select! {
             answer = ralph_agent::ask(&turn, &owner, leash, &pulse) => answer,
             never = follow_spending(pulse.subscribe(), spent) => match never {},
         };
         if let Some(vote) = spender.vote.clone().filter(|_| may_have_voted(&answer)) {
-            report(Report::Unclear { vote, member: spender.member });
+            report(Report::Unclear {
+                vote,
+                member: spender.member,
+            });
         }
         blocking(move || drop(clone)).await;
         let reply = answer.value.map_err(|ending| match ending {
@@ -87,14 +108,24 @@ impl Summons {
             Ending::Failed { reason } => Absence::Failed(reason),
             _ => Absence::Failed("it gave no answer".to_owned()),
         });
-        Answer { reply, usage: answer.usage }
+        Answer {
+            reply,
+            usage: answer.usage,
+        }
     }
 
     fn prepare(self) -> anyhow::Result<(Turn, TempDir)> {
-        let Self { home, agent, env, brief, .. } = self;
+        let Self {
+            home,
+            agent,
+            env,
+            brief,
+            ..
+        } = self;
         let run = &brief.view.run;
         let operator = Env::load(&home.run_env(run)).ok().or(env);
-        let operator = operator.ok_or_else(|| anyhow::anyhow!("the run's environment is no longer kept"))?;
+        let operator =
+            operator.ok_or_else(|| anyhow::anyhow!("the run's environment is no longer kept"))?;
         let operator = home.with_keys(&operator);
         let (agent, mask) = (operator.restore_secrets(agent), operator.mask());
         let mut env = home.child_env(run, &operator);
@@ -105,7 +136,9 @@ impl Summons {
         let repo = Repo::open(&brief.view.dir, &env).ok();
         let cloned = repo.as_ref().zip(brief.work()).map(|(repo, work)| {
             repo.throwaway_clone(&dir, work.base, work.tree, &brief.view.copy)
-                .inspect_err(|error| tracing::warn!("{} has no clone of {run}: {error}", brief.member))
+                .inspect_err(|error| {
+                    tracing::warn!("{} has no clone of {run}: {error}", brief.member)
+                })
         });
         // A wrecked repository or a full disk may be the very thing that it is asked about.
         fs::create_dir_all(&dir)?;
@@ -122,21 +155,37 @@ impl Summons {
         }
         let record = MemberTurn::new(&home, run, brief.member, brief.ballot(), Timestamp::now());
         env.set("RALPH_STEP", record.step().name());
-        let kept =
-            fs::create_dir_all(home.member_logs(run)).and_then(|()| fs::write(record.prompt(), &prompt));
+        let kept = fs::create_dir_all(home.member_logs(run))
+            .and_then(|()| fs::write(record.prompt(), &prompt));
         if let Err(error) = kept {
             tracing::warn!("cannot write {}: {error}", record.prompt().display());
         }
 
         // The caller's limit, which covers a second asking too, comes first.
         let limit = brief.view.settings.ballot.saturating_mul(2);
-        Ok((Turn { agent, prompt, dir, env, mask, limit, stall: limit, log: record.log }, clone))
+        Ok((
+            Turn {
+                agent,
+                prompt,
+                dir,
+                env,
+                mask,
+                limit,
+                stall: limit,
+                log: record.log,
+            },
+            clone,
+        ))
     }
 }
 
 async fn follow_spending(mut pulse: watch::Receiver<Pulse>, report: impl Fn(Usage)) -> Infallible {
     let mut reported = Usage::default();
-    while pulse.wait_for(|pulse| pulse.usage != reported).await.is_ok() {
+    while pulse
+        .wait_for(|pulse| pulse.usage != reported)
+        .await
+        .is_ok()
+    {
         tokio::time::sleep(GRACE).await;
         reported = pulse.borrow().usage;
         report(reported);
@@ -156,5 +205,9 @@ fn may_have_voted<T>(answer: &ralph_agent::Answer<T>) -> bool {
 }
 
 pub fn ignore_absence(error: io::Error) -> io::Result<()> {
-    if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) }
+    if error.kind() == io::ErrorKind::NotFound {
+        Ok(())
+    } else {
+        Err(error)
+    }
 }

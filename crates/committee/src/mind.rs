@@ -77,9 +77,13 @@ pub struct Changes {
 impl Changes {
     pub fn followed_by(mut self, newer: Self) -> Self {
         self.minutes.extend(newer.minutes);
-        self.cases.retain(|old| newer.cases.iter().all(|new| new.view.run != old.view.run));
+        self.cases
+            .retain(|old| newer.cases.iter().all(|new| new.view.run != old.view.run));
         self.cases.extend(newer.cases);
-        Self { cursor: newer.cursor, ..self }
+        Self {
+            cursor: newer.cursor,
+            ..self
+        }
     }
 }
 
@@ -92,7 +96,10 @@ impl Mind {
             case.view.restart_clocks(now);
         }
         cases.iter_mut().for_each(|case| case.note_restart(now));
-        let cases = cases.into_iter().map(|case| (case.view.run.clone(), case)).collect();
+        let cases = cases
+            .into_iter()
+            .map(|case| (case.view.run.clone(), case))
+            .collect();
         Self {
             cases,
             cursor,
@@ -126,8 +133,11 @@ impl Mind {
         match news {
             News::Found(pid) => {
                 if self.executor.as_ref().is_none_or(|known| known.pid != pid) {
-                    self.executor =
-                        Some(Executor { pid, silent_since: after(now, START_UP), caught_up: false });
+                    self.executor = Some(Executor {
+                        pid,
+                        silent_since: after(now, START_UP),
+                        caught_up: false,
+                    });
                 }
             }
             News::Lost => self.executor = None,
@@ -155,7 +165,10 @@ impl Mind {
             // A case may have been stored after the cursor was.
             (_, Some(case)) if record.seq <= case.view.seq => {}
             (Event::Created(launch), _) => {
-                self.cases.insert(record.run.clone(), Case::new(&record, launch, now, &mut self.rng));
+                self.cases.insert(
+                    record.run.clone(),
+                    Case::new(&record, launch, now, &mut self.rng),
+                );
             }
             (_, Some(case)) => {
                 case.take_in(&record, &moment, &mut self.rng);
@@ -169,7 +182,8 @@ impl Mind {
     }
 
     pub fn hear(&mut self, run: &RunId, report: Report, now: Timestamp) {
-        if matches!(&report, Report::Measured(vitals) if !(self.jumped_at..=now).contains(&vitals.at)) {
+        if matches!(&report, Report::Measured(vitals) if !(self.jumped_at..=now).contains(&vitals.at))
+        {
             return;
         }
         let moment = self.moment(run, now);
@@ -181,7 +195,13 @@ impl Mind {
 
     /// Files an operator's question.
     pub fn propose(&mut self, question: Question, now: Timestamp) -> Result<VoteId, String> {
-        let Question { run, user, power, story, reason } = question;
+        let Question {
+            run,
+            user,
+            power,
+            story,
+            reason,
+        } = question;
         let moment = self.moment(&run, now);
         let case = self.cases.get_mut(&run).ok_or_else(|| unknown(&run))?;
         case.withdraw_outdated(&moment);
@@ -191,11 +211,16 @@ impl Mind {
     }
 
     pub fn wake(&mut self, run: &RunId, members: &[Member], now: Timestamp) -> Result<(), String> {
-        self.cases.get_mut(run).map(|case| case.wake(members, now)).ok_or_else(|| unknown(run))
+        self.cases
+            .get_mut(run)
+            .map(|case| case.wake(members, now))
+            .ok_or_else(|| unknown(run))
     }
 
     pub fn retry_members(&mut self, now: Timestamp) {
-        self.cases.values_mut().for_each(|case| case.retry_members(now));
+        self.cases
+            .values_mut()
+            .for_each(|case| case.retry_members(now));
     }
 
     pub fn minute(&mut self, minute: Minute) {
@@ -206,7 +231,9 @@ impl Mind {
     pub fn shift(&mut self, jump: Jump) {
         self.jumped_at = jump.to;
         self.awake.iter_mut().for_each(|(then, _)| jump.shift(then));
-        self.executor.iter_mut().for_each(|executor| jump.shift(&mut executor.silent_since));
+        self.executor
+            .iter_mut()
+            .for_each(|executor| jump.shift(&mut executor.silent_since));
         self.cases.values_mut().for_each(|case| case.shift(jump));
     }
 
@@ -215,13 +242,24 @@ impl Mind {
         if self.has_slept(now) {
             self.excuse_silence(now);
         }
-        self.awake = self.most_impatient().map(|case| (now, case.view.settings.silence()));
+        self.awake = self
+            .most_impatient()
+            .map(|case| (now, case.view.settings.silence()));
         let asker = self.silence(now);
         let common = self.moment_without_silence(now);
         for (run, case) in &mut self.cases {
-            let silent_for = asker.as_ref().filter(|(asker, _)| asker == run).map(|(_, span)| *span);
+            let silent_for = asker
+                .as_ref()
+                .filter(|(asker, _)| asker == run)
+                .map(|(_, span)| *span);
             if self.informed || silent_for.is_some() {
-                case.advance(&Moment { silent_for, ..common }, &mut self.rng);
+                case.advance(
+                    &Moment {
+                        silent_for,
+                        ..common
+                    },
+                    &mut self.rng,
+                );
             }
             self.minutes.append(&mut case.minutes);
         }
@@ -229,54 +267,93 @@ impl Mind {
 
     /// It asks to advance four times in each silence, so a longer gap means that it was stopped.
     fn has_slept(&self, now: Timestamp) -> bool {
-        self.awake.is_some_and(|(then, silence)| now.duration_since(then).unsigned_abs() > silence * 3 / 4)
+        self.awake.is_some_and(|(then, silence)| {
+            now.duration_since(then).unsigned_abs() > silence * 3 / 4
+        })
     }
 
     /// Nobody is blamed for time in which nobody was listening.
     fn excuse_silence(&mut self, now: Timestamp) {
         if let Some(executor) = &mut self.executor {
-            executor.silent_since = if executor.caught_up { now } else { after(now, START_UP) };
+            executor.silent_since = if executor.caught_up {
+                now
+            } else {
+                after(now, START_UP)
+            };
         }
-        self.cases.values_mut().for_each(|case| case.view.restart_clocks(now));
+        self.cases
+            .values_mut()
+            .for_each(|case| case.view.restart_clocks(now));
     }
 
     /// The run whose settings say how long the executor may be silent, and whose members vote on it.
     fn most_impatient(&self) -> Option<&Case> {
-        self.cases().filter(|case| !case.view.has_ended()).min_by_key(|case| case.view.settings.silence())
+        self.cases()
+            .filter(|case| !case.view.has_ended())
+            .min_by_key(|case| case.view.settings.silence())
     }
 
     /// If the executor has been silent for too long: the run that asks about it, and how long.
     fn silence(&self, now: Timestamp) -> Option<(RunId, Duration)> {
         let silent_for = between(self.executor.as_ref()?.silent_since, now);
-        let case = self.most_impatient().filter(|case| silent_for >= case.view.settings.silence())?;
+        let case = self
+            .most_impatient()
+            .filter(|case| silent_for >= case.view.settings.silence())?;
         Some((case.view.run.clone(), silent_for))
     }
 
     fn moment_without_silence(&self, now: Timestamp) -> Moment {
         let executor = self.executor.as_ref();
         let caught_up = executor.is_some_and(|executor| executor.caught_up);
-        Moment { now, caught_up, executor: executor.map(|executor| executor.pid), silent_for: None }
+        Moment {
+            now,
+            caught_up,
+            executor: executor.map(|executor| executor.pid),
+            silent_for: None,
+        }
     }
 
     pub fn moment(&self, run: &RunId, now: Timestamp) -> Moment {
-        let silent_for = self.silence(now).filter(|(asker, _)| asker == run).map(|(_, span)| span);
-        Moment { silent_for, ..self.moment_without_silence(now) }
+        let silent_for = self
+            .silence(now)
+            .filter(|(asker, _)| asker == run)
+            .map(|(_, span)| span);
+        Moment {
+            silent_for,
+            ..self.moment_without_silence(now)
+        }
     }
 
     /// All that should be under way.
     pub fn jobs(&self, now: Timestamp) -> Vec<(RunId, Job)> {
         let is_active = self.informed || self.silence(now).is_some();
         let cases = self.cases().filter(|_| is_active);
-        cases.flat_map(|case| case.jobs(now).into_iter().map(|job| (case.view.run.clone(), job))).collect()
+        cases
+            .flat_map(|case| {
+                case.jobs(now)
+                    .into_iter()
+                    .map(|job| (case.view.run.clone(), job))
+            })
+            .collect()
     }
 
     /// When to advance again if nothing happens, patrols aside.
     pub fn next_deadline(&self, now: Timestamp) -> Option<Timestamp> {
-        let limit = self.most_impatient().map(|case| case.view.settings.silence());
-        let silence =
-            self.executor.as_ref().zip(limit).map(|(executor, limit)| after(executor.silent_since, limit));
+        let limit = self
+            .most_impatient()
+            .map(|case| case.view.settings.silence());
+        let silence = self
+            .executor
+            .as_ref()
+            .zip(limit)
+            .map(|(executor, limit)| after(executor.silent_since, limit));
         let tick = limit.map(|limit| after(now, limit / 4));
-        self.cases().filter_map(Case::next_look).chain(silence).chain(tick).filter(|time| *time > now).min()
+        self.cases()
+            .filter_map(Case::next_look)
+            .chain(silence)
+            .chain(tick)
+            .filter(|time| *time > now)
+            .min()
     }
 
     pub fn next_patrol(&self) -> Option<Timestamp> {
@@ -289,14 +366,23 @@ impl Mind {
     }
 
     pub fn unsaved(&self) -> Unsaved {
-        let minuted = if self.minutes.is_empty() { Unsaved::Nothing } else { Unsaved::Decisions };
-        self.cases().map(|case| case.unsaved).fold(minuted, Unsaved::max)
+        let minuted = if self.minutes.is_empty() {
+            Unsaved::Nothing
+        } else {
+            Unsaved::Decisions
+        };
+        self.cases()
+            .map(|case| case.unsaved)
+            .fold(minuted, Unsaved::max)
     }
 
     /// Gives up what is to be stored.
     pub fn hand_over(&mut self) -> Changes {
-        let mut changes =
-            Changes { minutes: std::mem::take(&mut self.minutes), cases: Vec::new(), cursor: self.cursor };
+        let mut changes = Changes {
+            minutes: std::mem::take(&mut self.minutes),
+            cases: Vec::new(),
+            cursor: self.cursor,
+        };
         for case in self.cases.values_mut() {
             changes.minutes.append(&mut case.minutes);
             if std::mem::take(&mut case.unsaved) != Unsaved::Nothing {
@@ -308,7 +394,8 @@ impl Mind {
 
     /// Lets go of the cases that are closed and stored.
     pub fn forget_closed(&mut self) {
-        self.cases.retain(|_, case| !case.is_closed() || case.unsaved != Unsaved::Nothing);
+        self.cases
+            .retain(|_, case| !case.is_closed() || case.unsaved != Unsaved::Nothing);
     }
 }
 

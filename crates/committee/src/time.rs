@@ -28,7 +28,9 @@ pub struct Jump {
 impl Jump {
     /// Moves one end of a wait with the clock, so that the wait lasts as long as on a steady clock.
     pub fn shift(self, time: &mut Timestamp) {
-        *time = time.checked_add(self.to.duration_since(self.from)).unwrap_or(*time);
+        *time = time
+            .checked_add(self.to.duration_since(self.from))
+            .unwrap_or(*time);
     }
 
     /// Moves a due time, which a jump ahead brings nearer and a jump back does not put off.

@@ -51,17 +51,29 @@ struct Workplace {
 
 impl Probe {
     pub fn new(home: Home, watcher: Arc<FileWatcher>) -> Self {
-        Self { home, watcher, folders: Mutex::default() }
+        Self {
+            home,
+            watcher,
+            folders: Mutex::default(),
+        }
     }
 
-    pub fn measure(self: Arc<Self>, view: &View, look: Look) -> impl Future<Output = Vitals> + use<> {
+    pub fn measure(
+        self: Arc<Self>,
+        view: &View,
+        look: Look,
+    ) -> impl Future<Output = Vitals> + use<> {
         let turns = view.lanes.iter().filter_map(|(id, lane)| {
             let turn = lane.turn.as_ref()?;
             let dir = match turn.step {
                 Step::Review => self.home.clone_of(&view.run, *id),
                 _ => lane.attempt.as_ref()?.dir.clone(),
             };
-            Some(Workplace { turn: turn.id, dir, quiet_since: turn.signs.quiet_since })
+            Some(Workplace {
+                turn: turn.id,
+                dir,
+                quiet_since: turn.signs.quiet_since,
+            })
         });
         let turns = turns.collect();
         let subject = Subject {
@@ -81,16 +93,29 @@ impl Probe {
         lock(&self.folders).retain(|turn, _| subject.turns.iter().any(|place| place.turn == *turn));
         let turns = activity.map(|activity| {
             let readings = subject.turns.iter().filter_map(|place| {
-                let activity = activity.iter().find(|activity| activity.turn == place.turn)?;
+                let activity = activity
+                    .iter()
+                    .find(|activity| activity.turn == place.turn)?;
                 Some((place.turn, self.read(subject, place, activity)?))
             });
             readings.collect()
         });
-        let disks = [&subject.checkout, self.home.root()].into_iter().filter_map(disk);
-        Vitals { at: subject.look.at, turns, disk: disks.min_by_key(|disk| disk.headroom()) }
+        let disks = [&subject.checkout, self.home.root()]
+            .into_iter()
+            .filter_map(disk);
+        Vitals {
+            at: subject.look.at,
+            turns,
+            disk: disks.min_by_key(|disk| disk.headroom()),
+        }
     }
 
-    fn read(&self, subject: &Subject, place: &Workplace, activity: &TurnActivity) -> Option<Reading> {
+    fn read(
+        &self,
+        subject: &Subject,
+        place: &Workplace,
+        activity: &TurnActivity,
+    ) -> Option<Reading> {
         let shim = activity.shim?;
         let sample = ralph_process::sample(shim)?;
         let Look { at, thorough } = subject.look;
@@ -100,7 +125,9 @@ impl Probe {
         Some(Reading {
             last_output: activity.last_output,
             waits_until: activity.waits_until,
-            last_change: files_matter.then(|| self.last_change(subject, place, shim)).flatten(),
+            last_change: files_matter
+                .then(|| self.last_change(subject, place, shim))
+                .flatten(),
             repeats: activity.repeats,
             cpu: sample.cpu,
             rss_bytes: sample.rss_bytes,
@@ -112,36 +139,59 @@ impl Probe {
 
     fn last_change(&self, subject: &Subject, place: &Workplace, shim: u32) -> Option<Timestamp> {
         // Git and the kernel name files by their real paths.
-        let dir = place.dir.canonicalize().unwrap_or_else(|_| place.dir.clone());
+        let dir = place
+            .dir
+            .canonicalize()
+            .unwrap_or_else(|_| place.dir.clone());
         let context = || {
-            let tracked = self.tracked_files(&subject.run, &dir).unwrap_or_else(|error| {
-                tracing::debug!("cannot list the tracked files of {}: {error:#}", dir.display());
-                Vec::new()
-            });
-            let tree = ralph_process::sample(shim).into_iter().flat_map(|sample| sample.processes);
+            let tracked = self
+                .tracked_files(&subject.run, &dir)
+                .unwrap_or_else(|error| {
+                    tracing::debug!(
+                        "cannot list the tracked files of {}: {error:#}",
+                        dir.display()
+                    );
+                    Vec::new()
+                });
+            let tree = ralph_process::sample(shim)
+                .into_iter()
+                .flat_map(|sample| sample.processes);
             let agent = Vec::from_iter(tree.map(|process| process.pid).chain([shim]));
-            Context { tracked: tracked.into_iter().collect(), writers: Writers::of(&dir, &agent) }
+            Context {
+                tracked: tracked.into_iter().collect(),
+                writers: Writers::of(&dir, &agent),
+            }
         };
         let mut folders = lock(&self.folders);
-        let folder = folders.entry(place.turn).or_insert_with(|| self.watcher.folder(&dir));
+        let folder = folders
+            .entry(place.turn)
+            .or_insert_with(|| self.watcher.folder(&dir));
         folder.last_change(subject.look.thorough, context)
     }
 
     fn tracked_files(&self, run: &RunId, dir: &Path) -> anyhow::Result<Vec<PathBuf>> {
-        let env = self.home.child_env(run, &Env::load(&self.home.run_env(run))?);
+        let env = self
+            .home
+            .child_env(run, &Env::load(&self.home.run_env(run))?);
         Ok(Repo::open(dir, &env)?.tracked_files()?)
     }
 }
 
 /// What the executor's agents are doing, or `None` if it does not answer promptly.
 pub async fn activity(home: &Home) -> Option<Vec<TurnActivity>> {
-    tokio::time::timeout(PATIENCE, socket::call(home, &ExecutorRequest::Activity)).await.ok()?.ok()
+    tokio::time::timeout(PATIENCE, socket::call(home, &ExecutorRequest::Activity))
+        .await
+        .ok()?
+        .ok()
 }
 
 fn disk(path: &Path) -> Option<Disk> {
     let disk = nix::sys::statvfs::statvfs(path).ok()?;
     let bytes = |blocks: u64| blocks.saturating_mul(disk.fragment_size());
-    Some(Disk { free_bytes: bytes(disk.blocks_available()), total_bytes: bytes(disk.blocks()) })
+    Some(Disk {
+        free_bytes: bytes(disk.blocks_available()),
+        total_bytes: bytes(disk.blocks()),
+    })
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

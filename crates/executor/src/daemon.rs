@@ -65,7 +65,10 @@ async fn serve_until_leaving(home: &Home, host: &mut Host) -> Result<()> {
         failpoint::arm(&opened);
         disk::check(&opened, opened.root());
         offer_binary(&opened).context("cannot put `ralph` on agents' PATH")?;
-        Ok((Journal::open(&opened)?, last_exit::note_start(&opened, keeper)))
+        Ok((
+            Journal::open(&opened)?,
+            last_exit::note_start(&opened, keeper),
+        ))
     })
     .await?;
     let (supervised, supervision) = watch::channel(false);
@@ -88,7 +91,9 @@ async fn serve_until_leaving(home: &Home, host: &mut Host) -> Result<()> {
         requests: watch::Sender::default(),
     });
     daemon.runs.recover(crashed).await?;
-    let listener = Listener::bind(home, Role::Executor).await.context("cannot open the executor's socket")?;
+    let listener = Listener::bind(home, Role::Executor)
+        .await
+        .context("cannot open the executor's socket")?;
     (host.report)(Health::Ready);
     tracing::info!("the executor is ready");
 
@@ -107,8 +112,12 @@ async fn serve_until_leaving(home: &Home, host: &mut Host) -> Result<()> {
     minder.leave(committee).await;
     daemon.shared.leaving.cancel();
     daemon.pulse.send_modify(|pulse| pulse.goodbye = true);
-    timeout(TIME_TO_LEAVE, daemon.runs.all_gone()).await.context("a run did not come to rest in time")?;
-    timeout(Duration::from_secs(1), clients.join_all()).await.ok();
+    timeout(TIME_TO_LEAVE, daemon.runs.all_gone())
+        .await
+        .context("a run did not come to rest in time")?;
+    timeout(Duration::from_secs(1), clients.join_all())
+        .await
+        .ok();
     daemon.shared.post.close().await;
     failures.try_recv().map_or(Ok(()), Err)
 }
@@ -121,19 +130,28 @@ async fn main_loop(
     minder: &mut Minder,
     supervised: &watch::Sender<bool>,
 ) {
-    let (mut attendance, mut requests, mut runs) =
-        (daemon.attendance.subscribe(), daemon.requests.subscribe(), daemon.runs.count());
+    let (mut attendance, mut requests, mut runs) = (
+        daemon.attendance.subscribe(),
+        daemon.requests.subscribe(),
+        daemon.runs.count(),
+    );
     let (mut silences, mut notices) = (daemon.shared.journal.silence(), daemon.shared.post.out());
-    let (mut last_beat, mut last_alive, mut idle_since) = (Instant::now(), Instant::now(), Instant::now());
+    let (mut last_beat, mut last_alive, mut idle_since) =
+        (Instant::now(), Instant::now(), Instant::now());
     loop {
         let (now, silence) = (Instant::now(), *silences.borrow_and_update());
         if now >= last_beat + silence / 4 {
             last_beat = now;
             // Silence is counted in beats, so that time in which this process stood still is not held against it.
-            daemon.attendance.send_modify(|committee| committee.unanswered += silence / 4);
+            daemon
+                .attendance
+                .send_modify(|committee| committee.unanswered += silence / 4);
             daemon.pulse.send_modify(|pulse| pulse.beats += 1);
         }
-        if host.alive_every.is_some_and(|every| now >= last_alive + every) {
+        if host
+            .alive_every
+            .is_some_and(|every| now >= last_alive + every)
+        {
             last_alive = now;
             (host.report)(Health::Alive);
         }
@@ -143,12 +161,18 @@ async fn main_loop(
         let has_runs = *runs.borrow_and_update() > 0;
         let mind_again = minder.mind(&committee, has_runs).await;
         if minder.has_given_up() {
-            return tracing::error!("the committee cannot use its store, and no run advances without it");
+            return tracing::error!(
+                "the committee cannot use its store, and no run advances without it"
+            );
         }
 
         let busy = has_runs || (present && committee.busy);
         let read_all = committee.cursor >= *daemon.shared.journal.synced().borrow();
-        let stay = if read_all { LINGER } else { LINGER + LINGER_FOR_COMMITTEE };
+        let stay = if read_all {
+            LINGER
+        } else {
+            LINGER + LINGER_FOR_COMMITTEE
+        };
         let errands = *requests.borrow_and_update() + *notices.borrow_and_update();
         let may_leave = host.keeper == Keeper::Peer && !busy && errands == 0;
         if may_leave && now >= idle_since + stay {

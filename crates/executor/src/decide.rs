@@ -112,7 +112,11 @@ fn wait<T>() -> Rule<T> {
 
 /// One rule's waiting holds up no other.
 fn meanwhile(rule: Rule) -> Rule {
-    if rule == Break(None) { Continue(()) } else { rule }
+    if rule == Break(None) {
+        Continue(())
+    } else {
+        rule
+    }
 }
 
 /// The next action, or `None` until something happens.
@@ -123,9 +127,15 @@ pub fn decide(run: &Run, now: &Situation) -> Option<Action> {
 impl Action {
     /// The record that goes before it, if it starts a step.
     pub fn announcement(&self) -> Option<Event> {
-        let Self::Start(Slot::Lane(lane), job) = self else { return None };
+        let Self::Start(Slot::Lane(lane), job) = self else {
+            return None;
+        };
         let (step, agent) = job.step()?;
-        Some(Event::StepStarted { lane: *lane, step, agent: agent.map(|agent| agent.name.clone()) })
+        Some(Event::StepStarted {
+            lane: *lane,
+            step,
+            agent: agent.map(|agent| agent.name.clone()),
+        })
     }
 }
 
@@ -160,10 +170,18 @@ impl Situation {
             Action::Start(slot, job) => {
                 self.reload &= **job != Job::Reload;
                 self.was_away &= *slot != Slot::Run;
-                self.jobs.insert(*slot, Running { kind: job.kind(), cancelled: false });
+                self.jobs.insert(
+                    *slot,
+                    Running {
+                        kind: job.kind(),
+                        cancelled: false,
+                    },
+                );
             }
             Action::Cancel(slot) => {
-                self.jobs.entry(*slot).and_modify(|job| job.cancelled = true);
+                self.jobs
+                    .entry(*slot)
+                    .and_modify(|job| job.cancelled = true);
             }
             Action::Freeze => self.frozen = true,
             Action::Thaw => self.frozen = false,
@@ -175,7 +193,10 @@ impl Situation {
         // The jobs that follow these are others than those that failed.
         if matches!(
             event,
-            Event::Ordered(_) | Event::OrderFailed { .. } | Event::Ending(_) | Event::Resumed { .. }
+            Event::Ordered(_)
+                | Event::OrderFailed { .. }
+                | Event::Ending(_)
+                | Event::Resumed { .. }
         ) {
             (self.faults, self.hang) = (0, None);
         }
@@ -211,13 +232,17 @@ fn script(run: &Run, now: &Situation) -> Rule {
             // First, since a run that is done leaves no worktree.
             let lacked_work = ending.reason == REOPENED || ending.state == State::Blocked;
             // A hook that has a say in that waits for `resume`.
-            let is_undisputed = run.failed_repairs.is_empty() && !hooks::has_hooks(run, Moment::Complete);
+            let is_undisputed =
+                run.failed_repairs.is_empty() && !hooks::has_hooks(run, Moment::Complete);
             if lacked_work && is_undisputed && is_finished(run) {
                 return record(Event::Ended(run.workflow.ending()));
             }
             custody::leave(run, now)?;
             if ending.state == State::Done && !is_finished(run) {
-                return record(Event::Ended(Ending { state: State::Stopped, reason: REOPENED.to_owned() }));
+                return record(Event::Ended(Ending {
+                    state: State::Stopped,
+                    reason: REOPENED.to_owned(),
+                }));
             }
         }
     }
@@ -237,16 +262,29 @@ fn is_finished(run: &Run) -> bool {
 fn mind_the_disk(run: &Run, now: &Situation) -> Rule {
     match (&run.life, pause_for_disk(now)) {
         (Life::Live, Some(pause)) => record(pause),
-        (Life::Paused { by: Authority::Executor, .. }, None) if run.dispute.is_none() => {
-            record(Event::Resumed { reopened: Vec::new() })
-        }
+        (
+            Life::Paused {
+                by: Authority::Executor,
+                ..
+            },
+            None,
+        ) if run.dispute.is_none() => record(Event::Resumed {
+            reopened: Vec::new(),
+        }),
         _ => Continue(()),
     }
 }
 
 fn pause_for_disk(now: &Situation) -> Option<Event> {
-    let reason = format!("{}; the run goes on by itself once there is room", now.disk_full.as_ref()?);
-    Some(Event::Paused { by: Authority::Executor, reason, review_at: None })
+    let reason = format!(
+        "{}; the run goes on by itself once there is room",
+        now.disk_full.as_ref()?
+    );
+    Some(Event::Paused {
+        by: Authority::Executor,
+        reason,
+        review_at: None,
+    })
 }
 
 /// The work of a live run.

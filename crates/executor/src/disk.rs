@@ -24,7 +24,9 @@ pub fn check(home: &Home, project: &Path) -> Option<String> {
     }
     if !reserve(home).exists() && !is_short(home.root(), HOME_NEEDS + 2 * RESERVE) {
         // Without it a full disk is only noticed less gracefully.
-        File::create(reserve(home)).map(|file| posix_fallocate(file, 0, RESERVE.cast_signed())).ok();
+        File::create(reserve(home))
+            .map(|file| posix_fallocate(file, 0, RESERVE.cast_signed()))
+            .ok();
     }
     is_short(project, PROJECT_NEEDS).then(|| full(project))
 }
@@ -38,7 +40,10 @@ fn reserve(home: &Home) -> PathBuf {
 }
 
 fn full(path: &Path) -> String {
-    format!("the disk that holds {} is full: free some space", path.display())
+    format!(
+        "the disk that holds {} is full: free some space",
+        path.display()
+    )
 }
 
 fn is_short(path: &Path, bytes: u64) -> bool {
@@ -63,7 +68,11 @@ impl Space {
         let has_inodes = disk.files() == 0 || disk.files_available() >= 16;
         Some(Self {
             size: bytes(disk.blocks()),
-            free: if has_inodes { bytes(disk.blocks_available()) } else { 0 },
+            free: if has_inodes {
+                bytes(disk.blocks_available())
+            } else {
+                0
+            },
         })
     }
 }

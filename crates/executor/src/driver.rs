@@ -70,7 +70,10 @@ pub async fn drive(
     };
     let mut ledger = Box::new(blocking(move || Ok(Ledger::new(shared, run))).await?);
     loop {
-        let (worked, supervised) = (driver.stopwatch.elapsed(), *driver.supervised.borrow_and_update());
+        let (worked, supervised) = (
+            driver.stopwatch.elapsed(),
+            *driver.supervised.borrow_and_update(),
+        );
         let supervised = supervised && !driver.waits_for_turn(&ledger.run);
         let outcome;
         (ledger, outcome) = blocking(move || {
@@ -108,7 +111,9 @@ impl Driver {
         for (action, step) in outcome.actions {
             match action {
                 Action::Record(_) => {}
-                Action::Start(slot, job) => self.start(&ledger.run, ledger.env.variables(), slot, *job, step),
+                Action::Start(slot, job) => {
+                    self.start(&ledger.run, ledger.env.variables(), slot, *job, step)
+                }
                 Action::Cancel(slot) => self.leashes.get(&slot).into_iter().for_each(Leash::cancel),
                 Action::Freeze => {
                     for leash in self.leashes.values() {
@@ -122,7 +127,8 @@ impl Driver {
                 }
             }
         }
-        self.stopwatch.run_if(!self.tasks.is_empty() && ledger.run.life == Life::Live);
+        self.stopwatch
+            .run_if(!self.tasks.is_empty() && ledger.run.life == Life::Live);
         outcome.replies.into_iter().for_each(|reply| reply());
     }
 
@@ -133,13 +139,19 @@ impl Driver {
             Slot::Lane(lane) => lane,
             Slot::Run => LaneId::CHECKOUT,
         };
-        let own_checkout =
-            run.origin.options.worktree.then(|| self.shared.home.worktree(&run.id, LaneId::CHECKOUT));
+        let own_checkout = run
+            .origin
+            .options
+            .worktree
+            .then(|| self.shared.home.worktree(&run.id, LaneId::CHECKOUT));
         let checkout = CheckoutLane {
             dir: own_checkout.unwrap_or_else(|| run.origin.project.clone()),
             tip: run.checkout().map(|checkout| checkout.base.clone()),
             tree: run.checkout().map(|checkout| checkout.tree.clone()),
-            in_flight: run.work().filter_map(|(_, work)| work.subject.story_id().cloned()).collect(),
+            in_flight: run
+                .work()
+                .filter_map(|(_, work)| work.subject.story_id().cloned())
+                .collect(),
             desk: self.desks.entry(LaneId::CHECKOUT).or_default().clone(),
             owned: run.custody == Custody::Owned,
         };
@@ -171,7 +183,9 @@ impl Driver {
                 context.operator_env = context.shared.home.with_keys(&context.operator_env);
                 Ok(Arc::new(context))
             });
-            let result = leash.scope(async { jobs::run(job, with_keys.await?).await }).await;
+            let result = leash
+                .scope(async { jobs::run(job, with_keys.await?).await })
+                .await;
             failpoint::pass("acted");
             match (result, leash.cut()) {
                 // As after a crash, the job is started again if it is still wanted.
@@ -219,14 +233,22 @@ impl Driver {
     fn alarm(&self, ledger: &Ledger) -> Option<Duration> {
         let run = &ledger.run;
         let live = run.life == Life::Live && !ledger.is_leaving();
-        let time_limit =
-            decide::time_left(run, self.stopwatch.elapsed()).filter(|_| self.stopwatch.is_running());
-        let retry = run.agents.waiting.as_ref().filter(|_| live).map(|(_, until)| {
-            let left = Duration::try_from(jiff::Timestamp::now().duration_until(*until));
-            left.map_or(WALL_CLOCK_CHECK, |left| left.min(WALL_CLOCK_CHECK))
-        });
+        let time_limit = decide::time_left(run, self.stopwatch.elapsed())
+            .filter(|_| self.stopwatch.is_running());
+        let retry = run
+            .agents
+            .waiting
+            .as_ref()
+            .filter(|_| live)
+            .map(|(_, until)| {
+                let left = Duration::try_from(jiff::Timestamp::now().duration_until(*until));
+                left.map_or(WALL_CLOCK_CHECK, |left| left.min(WALL_CLOCK_CHECK))
+            });
         // A job that the limit must wait for would otherwise have this spin.
         let time_limit = time_limit.map(|left| left.max(Duration::from_millis(50)));
-        [time_limit, retry, (!run.has_ended()).then_some(DISK_CHECK)].into_iter().flatten().min()
+        [time_limit, retry, (!run.has_ended()).then_some(DISK_CHECK)]
+            .into_iter()
+            .flatten()
+            .min()
     }
 }

@@ -16,7 +16,9 @@ static ARMED: OnceLock<(PathBuf, AtomicU64)> = OnceLock::new();
 pub fn arm(home: &Home) {
     let file = home.root().join("failpoint");
     if cfg!(debug_assertions)
-        && let Some(count) = fs::read_to_string(&file).ok().and_then(|text| text.trim().parse().ok())
+        && let Some(count) = fs::read_to_string(&file)
+            .ok()
+            .and_then(|text| text.trim().parse().ok())
     {
         fs::remove_file(&file).ok();
         ARMED.get_or_init(|| (file.with_extension("hit"), AtomicU64::new(count)));

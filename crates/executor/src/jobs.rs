@@ -109,32 +109,57 @@ pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
     {
         return Ok(events);
     }
-    foreign::watch(foreign::Access::of(&job, cx.lane), &cx, Box::pin(personal::perform(job, cx.clone())))
-        .await
+    foreign::watch(
+        foreign::Access::of(&job, cx.lane),
+        &cx,
+        Box::pin(personal::perform(job, cx.clone())),
+    )
+    .await
 }
 
 async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
     match job {
         Job::Prepare => custody::prepare(&cx).await,
-        Job::Release { own, vacate } => blocking(move || custody::release(&cx, own.as_ref(), vacate)).await,
-        Job::Adopt { head, tree, consent } => {
-            cx.at_desk(move |cx, desk| custody::adopt(cx, desk, head, tree, consent)).await
+        Job::Release { own, vacate } => {
+            blocking(move || custody::release(&cx, own.as_ref(), vacate)).await
+        }
+        Job::Adopt {
+            head,
+            tree,
+            consent,
+        } => {
+            cx.at_desk(move |cx, desk| custody::adopt(cx, desk, head, tree, consent))
+                .await
         }
         Job::Recover => blocking(move || custody::recover(&cx).map(|()| Vec::new())).await,
         Job::Configure => cx.at_desk(configure::configure).await,
         Job::Reload => cx.at_desk(|cx, desk| Ok(configure::reload(cx, desk))).await,
         Job::Check(run) => orders::check(&cx, run).await,
-        Job::Rewrite(run) => cx.at_desk(move |cx, desk| history::carry_out(cx, desk, &run)).await,
-        Job::Amend(amendment) => cx.at_desk(move |cx, desk| amend::amend(cx, desk, amendment)).await,
+        Job::Rewrite(run) => {
+            cx.at_desk(move |cx, desk| history::carry_out(cx, desk, &run))
+                .await
+        }
+        Job::Amend(amendment) => {
+            cx.at_desk(move |cx, desk| amend::amend(cx, desk, amendment))
+                .await
+        }
         Job::Furnish { work, trial, .. } => {
             let events = lanes::furnish(&cx, work).await?;
             let is_ready = !trial || events.is_empty() || gates::try_in_worktree(&cx).await?;
             Ok(if is_ready { events } else { Vec::new() })
         }
         Job::Dismantle => blocking(move || lanes::dismantle(&cx)).await,
-        Job::Rebase(work) => cx.at_desk(move |cx, desk| lanes::rebase(cx, desk, &work)).await,
-        Job::Shelve { work, green, report } => {
-            cx.at_desk(move |cx, desk| tree::shelve(cx, desk, work, green, report)).await
+        Job::Rebase(work) => {
+            cx.at_desk(move |cx, desk| lanes::rebase(cx, desk, &work))
+                .await
+        }
+        Job::Shelve {
+            work,
+            green,
+            report,
+        } => {
+            cx.at_desk(move |cx, desk| tree::shelve(cx, desk, work, green, report))
+                .await
         }
         Job::Hooks(occasion) => hooks::run(&cx, occasion).await,
         Job::Baseline { before_any_turn } => gates::baseline(&cx, before_any_turn).await,
@@ -143,16 +168,31 @@ async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
             Subject::Hat(_) => hats::turn(&cx, agent, work, brief).await,
             _ => turn::implement(&cx, agent, work, brief).await,
         },
-        Job::Settle(work) => cx.at_desk(move |cx, desk| tree::settle(cx, desk, &work)).await,
+        Job::Settle(work) => {
+            cx.at_desk(move |cx, desk| tree::settle(cx, desk, &work))
+                .await
+        }
         Job::Verify(_) if !dependencies::refresh(&cx).await? => Ok(Vec::new()),
         Job::Verify(work) => gates::verify(&cx, &work).await,
         Job::Audit(work) => gates::audit(&cx, work).await,
-        Job::Review { agent, work, question } => turn::review(&cx, agent, work, question).await,
+        Job::Review {
+            agent,
+            work,
+            question,
+        } => turn::review(&cx, agent, work, question).await,
         Job::Commit { work, landing } => commit::commit(&cx, work, landing).await,
-        Job::Undo { work, setback, failed } => {
-            cx.at_desk(move |cx, desk| tree::undo(cx, desk, &work, setback, failed)).await
+        Job::Undo {
+            work,
+            setback,
+            failed,
+        } => {
+            cx.at_desk(move |cx, desk| tree::undo(cx, desk, &work, setback, failed))
+                .await
         }
-        Job::Park { work, reason } => cx.at_desk(move |cx, desk| tree::park(cx, desk, &work, reason)).await,
+        Job::Park { work, reason } => {
+            cx.at_desk(move |cx, desk| tree::park(cx, desk, &work, reason))
+                .await
+        }
     }
 }
 
@@ -173,7 +213,13 @@ impl Context {
     /// The same job, seen from the checkout.
     fn in_checkout(&self) -> Self {
         let CheckoutLane { dir, tip, desk, .. } = self.checkout.clone();
-        Self { lane: LaneId::CHECKOUT, dir, base: tip, desk, ..self.clone() }
+        Self {
+            lane: LaneId::CHECKOUT,
+            dir,
+            base: tip,
+            desk,
+            ..self.clone()
+        }
     }
 
     /// A worktree needs a branch of its own, which lasts as long as it does.
@@ -209,7 +255,10 @@ impl Context {
         env.set("RALPH_STEP", step.name());
         env.set("RALPH_TURN", self.step.to_string());
         if let Some(work) = work {
-            work.subject.hat().into_iter().for_each(|hat| env.set("RALPH_HAT", hat));
+            work.subject
+                .hat()
+                .into_iter()
+                .for_each(|hat| env.set("RALPH_HAT", hat));
             env.set("RALPH_ATTEMPT", work.number.to_string());
             if let Some(story) = work.subject.serves() {
                 env.set("RALPH_STORY", story.as_str());
@@ -237,5 +286,10 @@ fn unless_absent(removed: io::Result<()>, path: &Path) -> Result<()> {
 }
 
 fn notices(texts: impl IntoIterator<Item = String>) -> Vec<Event> {
-    texts.into_iter().map(|text| Event::Notice { text: text::head(&text, 2_000).into_owned() }).collect()
+    texts
+        .into_iter()
+        .map(|text| Event::Notice {
+            text: text::head(&text, 2_000).into_owned(),
+        })
+        .collect()
 }

@@ -98,8 +98,17 @@ impl Archive {
 
     fn status_with(&self, mut found: Vec<RunStatus>, runs: &Runs) -> Result<Vec<RunStatus>> {
         let resting = match runs {
-            Runs::One(id) => self.resting.get(id.as_str())?.into_iter().collect::<Vec<_>>(),
-            Runs::All | Runs::Project(_) => self.resting.entries()?.into_iter().map(|(_, run)| run).collect(),
+            Runs::One(id) => self
+                .resting
+                .get(id.as_str())?
+                .into_iter()
+                .collect::<Vec<_>>(),
+            Runs::All | Runs::Project(_) => self
+                .resting
+                .entries()?
+                .into_iter()
+                .map(|(_, run)| run)
+                .collect(),
         };
         let live: Vec<_> = found.iter().map(|run| run.id.clone()).collect();
         found.extend(resting.into_iter().filter(|run| !live.contains(&run.id)));
@@ -178,8 +187,16 @@ impl Writer<'_> {
 
 fn append(store: &Store, run: &RunId, worked: Duration, event: Event) -> Result<Record> {
     let worked_ms = u64::try_from(worked.as_millis()).unwrap_or(u64::MAX);
-    let record = |seq| Record { seq, at: Timestamp::now(), run: run.clone(), worked_ms, event };
-    store.append(run.as_str(), record).context("cannot write the journal")
+    let record = |seq| Record {
+        seq,
+        at: Timestamp::now(),
+        run: run.clone(),
+        worked_ms,
+        event,
+    };
+    store
+        .append(run.as_str(), record)
+        .context("cannot write the journal")
 }
 
 impl Journal {
@@ -189,7 +206,12 @@ impl Journal {
         store.sync()?;
         let synced = watch::Sender::new(store.last_seq());
         let silence = watch::Sender::new(CommitteeSettings::default().silence());
-        Ok(Self { archive: Archive::over(store), live: Mutex::default(), silence, synced })
+        Ok(Self {
+            archive: Archive::over(store),
+            live: Mutex::default(),
+            silence,
+            synced,
+        })
     }
 
     /// Follows the last record that is safely on disk.
@@ -203,15 +225,26 @@ impl Journal {
     }
 
     fn publish(&self, live: &mut BTreeMap<RunId, (RunStatus, Duration)>, run: &Run) {
-        let committee = if run.has_ended() { &CommitteeSettings::default() } else { &run.settings.committee };
+        let committee = if run.has_ended() {
+            &CommitteeSettings::default()
+        } else {
+            &run.settings.committee
+        };
         live.insert(run.id.clone(), (run.status(), committee.silence()));
-        let shortest = live.values().map(|(_, silence)| *silence).fold(Duration::MAX, Duration::min);
-        self.silence.send_if_modified(|silence| std::mem::replace(silence, shortest) != shortest);
+        let shortest = live
+            .values()
+            .map(|(_, silence)| *silence)
+            .fold(Duration::MAX, Duration::min);
+        self.silence
+            .send_if_modified(|silence| std::mem::replace(silence, shortest) != shortest);
     }
 
     /// Newest first.
     pub fn status(&self, runs: &Runs) -> Result<Vec<RunStatus>> {
-        let live = lock(&self.live).values().map(|(status, _)| status.clone()).collect();
+        let live = lock(&self.live)
+            .values()
+            .map(|(status, _)| status.clone())
+            .collect();
         self.archive.status_with(live, runs)
     }
 
@@ -219,7 +252,10 @@ impl Journal {
         self.archive.live.put(id.as_str(), &())?;
         let mut live = lock(&self.live);
         let event = Event::Created(Box::new(launch.clone()));
-        let run = Run::new(&append(&self.archive.store, id, Duration::ZERO, event)?, &launch);
+        let run = Run::new(
+            &append(&self.archive.store, id, Duration::ZERO, event)?,
+            &launch,
+        );
         self.publish(&mut live, &run);
         drop(live);
         self.sync()?;
@@ -249,7 +285,12 @@ impl Journal {
         write: impl FnOnce(&mut Writer<'_>) -> Result<T>,
     ) -> Result<T> {
         let mut live = lock(&self.live);
-        let mut writer = Writer { store: &self.archive.store, run, worked, written: 0 };
+        let mut writer = Writer {
+            store: &self.archive.store,
+            run,
+            worked,
+            written: 0,
+        };
         let result = write(&mut writer)?;
         *unsaved += writer.written;
         self.publish(&mut live, run);
@@ -268,8 +309,12 @@ impl Journal {
             self.archive.store.last_seq()
         };
         if written > *self.synced.borrow() {
-            self.archive.store.sync().context("cannot write the journal")?;
-            self.synced.send_modify(|synced| *synced = written.max(*synced));
+            self.archive
+                .store
+                .sync()
+                .context("cannot write the journal")?;
+            self.synced
+                .send_modify(|synced| *synced = written.max(*synced));
         }
         Ok(())
     }

@@ -38,46 +38,82 @@ pub fn project_root(dir: &Path) -> PathBuf {
 }
 
 pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
-    ensure!(options.dir.is_dir(), "{} is no folder; give `-d` the project's folder", options.dir.display());
+    ensure!(
+        options.dir.is_dir(),
+        "{} is no folder; give `-d` the project's folder",
+        options.dir.display()
+    );
     let configured = project_root(&options.dir);
     let mut warnings = Vec::new();
     let options = &with_config_at_hand(options, &configured, &mut warnings);
     let config = Config::load_with(&configured, options.config.as_deref(), env)?;
-    let project =
-        config.working_dir().map_or_else(|| configured.clone(), |dir| project_root(&configured.join(dir)));
-    ensure!(project.is_dir(), "working_dir in ralph.yml names {}, which is no folder", project.display());
+    let project = config.working_dir().map_or_else(
+        || configured.clone(),
+        |dir| project_root(&configured.join(dir)),
+    );
+    ensure!(
+        project.is_dir(),
+        "working_dir in ralph.yml names {}, which is no folder",
+        project.display()
+    );
 
     let goal = match (&options.input, config.input()) {
         (Input::Discover, Some(named)) => read_goal(&named, &configured, &project, &mut warnings)?,
         (Input::Discover, None) if config.expects_a_prompt() => {
-            let prompt = discover(&options.dir, &project).filter(|file| tasks::is_named_as_a_task(file));
-            read_goal(&prompt.map_or(Input::Discover, Input::Prompt), &options.dir, &project, &mut warnings)?
+            let prompt =
+                discover(&options.dir, &project).filter(|file| tasks::is_named_as_a_task(file));
+            read_goal(
+                &prompt.map_or(Input::Discover, Input::Prompt),
+                &options.dir,
+                &project,
+                &mut warnings,
+            )?
         }
         (input, _) => read_goal(input, &options.dir, &project, &mut warnings)?,
     };
-    let Resolved { settings, warnings: about_config } =
-        config.settings(&project, options, kind(&InputFile::of(&goal)), env)?;
+    let Resolved {
+        settings,
+        warnings: about_config,
+    } = config.settings(&project, options, kind(&InputFile::of(&goal)), env)?;
     warnings.extend(about_config);
     if matches!(&goal, Goal::Task { text, .. } if PRESETS.iter().any(|preset| preset.prompt.trim() == text.trim()))
     {
         warnings.push(
-            "the task is still the outline that `ralph init` wrote; put your own in its place".to_owned(),
+            "the task is still the outline that `ralph init` wrote; put your own in its place"
+                .to_owned(),
         );
     }
     let mut settings = planned::settings(settings, &goal, &project)?;
     find_payers(&mut settings, &project, env);
-    if settings.setup.is_none() && settings.copy.is_empty() && (options.worktree || settings.parallel > 1) {
+    if settings.setup.is_none()
+        && settings.copy.is_empty()
+        && (options.worktree || settings.parallel > 1)
+    {
         warnings.extend(missing_from_worktrees(&project));
     }
-    let Choice { branch, nothing_to_do, warnings: about_branch } =
-        branch::choose(&goal, &project, options, env)?;
+    let Choice {
+        branch,
+        nothing_to_do,
+        warnings: about_branch,
+    } = branch::choose(&goal, &project, options, env)?;
     warnings.extend(about_branch);
-    let launch =
-        Launch { project, branch, options: options.clone(), settings, goal, warnings, nothing_to_do };
+    let launch = Launch {
+        project,
+        branch,
+        options: options.clone(),
+        settings,
+        goal,
+        warnings,
+        nothing_to_do,
+    };
     utf8::require_utf8_paths(&launch).map(|()| launch)
 }
 
-fn with_config_at_hand(options: &RunOptions, root: &Path, warnings: &mut Vec<String>) -> RunOptions {
+fn with_config_at_hand(
+    options: &RunOptions,
+    root: &Path,
+    warnings: &mut Vec<String>,
+) -> RunOptions {
     let found = config::at_hand(&options.dir, root).filter(|_| options.config.is_none());
     warnings.extend(found.as_ref().map(|file| {
         format!(
@@ -86,7 +122,10 @@ fn with_config_at_hand(options: &RunOptions, root: &Path, warnings: &mut Vec<Str
             root.display()
         )
     }));
-    RunOptions { config: options.config.clone().or(found), ..options.clone() }
+    RunOptions {
+        config: options.config.clone().or(found),
+        ..options.clone()
+    }
 }
 
 /// The settings of a run that exists, from the files as they are now.
@@ -100,14 +139,18 @@ pub(crate) fn resolve_again(
     let options = &env.restore_secrets(options.clone());
     let config = Config::load_with(&project_root(&options.dir), options.config.as_deref(), env)?;
     let mut resolved = config.settings(project, options, kind(input), env)?;
-    resolved.warnings.extend(config::check_installed(&resolved.settings, project, env)?);
+    resolved
+        .warnings
+        .extend(config::check_installed(&resolved.settings, project, env)?);
     resolved.settings.inherit_payers(earlier);
     find_payers(&mut resolved.settings, project, env);
     Ok(resolved)
 }
 
 fn missing_from_worktrees(project: &Path) -> Option<String> {
-    let installed = ["node_modules", ".venv", "venv"].into_iter().find(|name| project.join(name).is_dir())?;
+    let installed = ["node_modules", ".venv", "venv"]
+        .into_iter()
+        .find(|name| project.join(name).is_dir())?;
     Some(format!(
         "a new worktree has no {installed}, so the gates may fail there; give ralph.yml a `setup` command that \
          installs it"
@@ -122,20 +165,41 @@ fn kind(input: &InputFile) -> RunKind {
 }
 
 fn discover(dir: &Path, project: &Path) -> Option<PathBuf> {
-    [dir, project].into_iter().find_map(|dir| Some(dir.join(tasks::discover(dir)?)))
+    [dir, project]
+        .into_iter()
+        .find_map(|dir| Some(dir.join(tasks::discover(dir)?)))
 }
 
-fn read_goal(input: &Input, dir: &Path, project: &Path, warnings: &mut Vec<String>) -> Result<Goal> {
+fn read_goal(
+    input: &Input,
+    dir: &Path,
+    project: &Path,
+    warnings: &mut Vec<String>,
+) -> Result<Goal> {
     let (path, holds_stories) = match input {
         Input::Text(text) => {
-            ensure!(!text.trim().is_empty(), "the task is empty; say what is to be done, or name a file");
-            return Ok(Goal::Task { text: text.clone(), file: None });
+            ensure!(
+                !text.trim().is_empty(),
+                "the task is empty; say what is to be done, or name a file"
+            );
+            return Ok(Goal::Task {
+                text: text.clone(),
+                file: None,
+            });
         }
-        Input::Plan { text, project: whole, yes, .. } => {
+        Input::Plan {
+            text,
+            project: whole,
+            yes,
+            ..
+        } => {
             return planned::request(project, text, *whole, *yes);
         }
         Input::Explore(topic) => {
-            ensure!(!topic.question.trim().is_empty(), "the question is empty; say what is to be settled");
+            ensure!(
+                !topic.question.trim().is_empty(),
+                "the question is empty; say what is to be settled"
+            );
             return Ok(Goal::Explore(topic.clone()));
         }
         Input::File(path) => (dir.join(path), None),
@@ -147,10 +211,15 @@ fn read_goal(input: &Input, dir: &Path, project: &Path, warnings: &mut Vec<Strin
             (path, None)
         }
     };
-    let path = path.canonicalize().with_context(|| format!("cannot open {}", path.display()))?;
+    let path = path
+        .canonicalize()
+        .with_context(|| format!("cannot open {}", path.display()))?;
     let inside = path.strip_prefix(project).map(Path::to_owned).ok();
     if !holds_stories.map_or_else(|| tasks::holds_stories(&path), Ok)? {
-        return Ok(Goal::Task { text: tasks::read_text(&path)?, file: inside });
+        return Ok(Goal::Task {
+            text: tasks::read_text(&path)?,
+            file: inside,
+        });
     }
     let Some(file) = inside else {
         bail!(
@@ -163,5 +232,8 @@ fn read_goal(input: &Input, dir: &Path, project: &Path, warnings: &mut Vec<Strin
     }
     let stories = TaskFile::read(project, &file)?;
     warnings.extend_from_slice(stories.warnings());
-    Ok(Goal::Stories { file, plan: stories.plan().clone() })
+    Ok(Goal::Stories {
+        file,
+        plan: stories.plan().clone(),
+    })
 }

@@ -47,7 +47,9 @@ impl Post {
     /// What would take longer stays in the journal, for the next executor.
     pub async fn close(&self) {
         self.closing.cancel();
-        timeout(LAST_CALL, self.out().wait_for(|rounds| *rounds == 0)).await.ok();
+        timeout(LAST_CALL, self.out().wait_for(|rounds| *rounds == 0))
+            .await
+            .ok();
     }
 }
 
@@ -63,9 +65,20 @@ pub struct Configured<'a> {
 }
 
 /// Sets who is told of a run, which [`dispatch`] then begins to do. Blocking.
-pub fn address(shared: &Shared, Configured { run, project, options, settings, env, since }: Configured) {
+pub fn address(
+    shared: &Shared,
+    Configured {
+        run,
+        project,
+        options,
+        settings,
+        env,
+        since,
+    }: Configured,
+) {
     let write = || -> Result<()> {
-        let config = Config::load_with(&project_root(&options.dir), options.config.as_deref(), env)?;
+        let config =
+            Config::load_with(&project_root(&options.dir), options.config.as_deref(), env)?;
         let (targets, _) = config.notify(env);
         let (mailbox, rounds) = (Mailbox::of(&shared.home, run), lock(&shared.post.rounds));
         rounds.get(run).inspect(|earlier| earlier.recall.cancel());
@@ -74,7 +87,13 @@ pub fn address(shared: &Shared, Configured { run, project, options, settings, en
         }
         let (project, silence) = (project.to_owned(), settings.committee.silence());
         let env = shared.home.command_env(run, &shared.home.with_keys(env));
-        Ok(mailbox.address(&Audience { targets, project, env, since, silence })?)
+        Ok(mailbox.address(&Audience {
+            targets,
+            project,
+            env,
+            since,
+            silence,
+        })?)
     };
     if let Err(error) = write() {
         tracing::warn!("run {run} may send no notices: {error:#}");
@@ -84,7 +103,9 @@ pub fn address(shared: &Shared, Configured { run, project, options, settings, en
 /// Sends out a run's couriers, once any earlier ones are back. Blocking.
 pub fn dispatch(shared: &Arc<Shared>, run: &RunId) {
     let mailbox = Mailbox::of(&shared.home, run);
-    let Some(audience) = mailbox.audience() else { return };
+    let Some(audience) = mailbox.audience() else {
+        return;
+    };
     let mut rounds = lock(&shared.post.rounds);
     rounds.retain(|_, round| !round.task.is_finished());
     let (earlier, recall) = (rounds.remove(run), shared.post.closing.child_token());
@@ -119,7 +140,15 @@ async fn make_round(
     let (audience, mut couriers) = (Arc::new(audience), JoinSet::new());
     for target in audience.targets.iter().cloned() {
         let (shared, mailbox, audience) = (shared.clone(), mailbox.clone(), audience.clone());
-        couriers.spawn(Courier { shared, mailbox, audience, target }.carry(recall.clone()));
+        couriers.spawn(
+            Courier {
+                shared,
+                mailbox,
+                audience,
+                target,
+            }
+            .carry(recall.clone()),
+        );
     }
     let mut all_told = anyhow::Ok(true);
     while let Some(back) = couriers.join_next().await {

@@ -96,21 +96,30 @@ impl Sweep<'_> {
     }
 
     fn copies(&self, runs: &[RunStatus], report: &mut Report) {
-        let is_needed = |run: &RunStatus| self.policy.reach < Reach::Blocked && !run.blocked.is_empty();
-        for run in runs.iter().filter(|run| self.ended_before(run, self.policy.work_age) && !is_needed(run)) {
+        let is_needed =
+            |run: &RunStatus| self.policy.reach < Reach::Blocked && !run.blocked.is_empty();
+        for run in runs
+            .iter()
+            .filter(|run| self.ended_before(run, self.policy.work_age) && !is_needed(run))
+        {
             let dir = self.home.checkout_state(&run.id, LaneId::CHECKOUT);
             let (files, bytes) = measure(&dir);
             // A checkout that is forgotten has one file, which says so.
             if files <= 1 {
                 continue;
             }
-            let remove = || match self.policy.reach < Reach::All && Checkout::holds_only_copies(&dir)? {
-                true => Ok(Fate::Kept),
-                false if self.dry_run => Ok(Fate::Removed),
-                false => Checkout::forget(&dir).map(|()| Fate::Removed),
-            };
+            let remove =
+                || match self.policy.reach < Reach::All && Checkout::holds_only_copies(&dir)? {
+                    true => Ok(Fate::Kept),
+                    false if self.dry_run => Ok(Fate::Removed),
+                    false => Checkout::forget(&dir).map(|()| Fate::Removed),
+                };
             match remove() {
-                Ok(Fate::Removed) => report.copies.push(Freed { run: run.id.clone(), files, bytes }),
+                Ok(Fate::Removed) => report.copies.push(Freed {
+                    run: run.id.clone(),
+                    files,
+                    bytes,
+                }),
                 Ok(Fate::Kept) => report.owed.push(dir),
                 Err(error) => report.troubles.push(error.to_string()),
             }
@@ -133,5 +142,7 @@ fn measure(dir: &Path) -> (usize, u64) {
         Ok(found) if found.is_dir() => measure(&entry.path()),
         found => (1, found.map_or(0, |found| found.len())),
     });
-    sizes.fold((0, 0), |(files, bytes), (more_files, more_bytes)| (files + more_files, bytes + more_bytes))
+    sizes.fold((0, 0), |(files, bytes), (more_files, more_bytes)| {
+        (files + more_files, bytes + more_bytes)
+    })
 }

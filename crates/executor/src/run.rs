@@ -108,7 +108,11 @@ pub struct Guarded {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Life {
     Live,
-    Paused { by: Authority, reason: String, review_at: Option<Timestamp> },
+    Paused {
+        by: Authority,
+        reason: String,
+        review_at: Option<Timestamp>,
+    },
     Ending(Ending),
     Ended(Ending),
 }
@@ -127,7 +131,12 @@ pub enum Custody {
 
 impl Origin {
     pub fn guarded(&self) -> Guarded {
-        Guarded::new(self.input.clone(), self.layout.clone(), &self.project, &self.options)
+        Guarded::new(
+            self.input.clone(),
+            self.layout.clone(),
+            &self.project,
+            &self.options,
+        )
     }
 }
 
@@ -138,13 +147,22 @@ impl Guarded {
     }
 
     fn new(input: InputFile, layout: Layout, project: &Path, options: &RunOptions) -> Self {
-        let config = options.config.as_deref().and_then(|file| file.strip_prefix(project).ok());
-        Self { input, layout, config: config.map(Path::to_owned) }
+        let config = options
+            .config
+            .as_deref()
+            .and_then(|file| file.strip_prefix(project).ok());
+        Self {
+            input,
+            layout,
+            config: config.map(Path::to_owned),
+        }
     }
 }
 
 fn layout_of(goal: &Goal) -> Layout {
-    goal.plan().map(|plan| plan.layout.clone()).unwrap_or_default()
+    goal.plan()
+        .map(|plan| plan.layout.clone())
+        .unwrap_or_default()
 }
 
 impl InputFile {
@@ -166,14 +184,21 @@ impl InputFile {
     }
 
     pub fn workspace(&self) -> Option<&Workspace> {
-        if let Self::Planned(workspace) = self { Some(workspace) } else { None }
+        if let Self::Planned(workspace) = self {
+            Some(workspace)
+        } else {
+            None
+        }
     }
 }
 
 /// What people call a run with this goal.
 pub fn title_of(goal: &Goal) -> String {
     let title = match goal {
-        Goal::Stories { file, plan } => plan.name.clone().unwrap_or_else(|| file.display().to_string()),
+        Goal::Stories { file, plan } => plan
+            .name
+            .clone()
+            .unwrap_or_else(|| file.display().to_string()),
         Goal::Task { text, .. } => text.trim_start_matches(['#', ' ', '\n']).to_owned(),
         Goal::Explore(topic) => topic.question.clone(),
         Goal::Planned(venture) => venture.name(),
@@ -198,7 +223,11 @@ impl Run {
                 first_seq: record.seq,
             }),
             settings: Arc::new(launch.settings.clone()),
-            life: if launch.nothing_to_do { Life::Ending(workflow.ending()) } else { Life::Live },
+            life: if launch.nothing_to_do {
+                Life::Ending(workflow.ending())
+            } else {
+                Life::Live
+            },
             workflow,
             custody: Custody::Unprepared,
             dispute: None,
@@ -221,7 +250,9 @@ impl Run {
 
     /// How the hats stand and who they are, in a hat loop.
     pub fn hats(&self) -> Option<(&Relay, &Hats)> {
-        let Workflow::Hats(relay) = &self.workflow else { return None };
+        let Workflow::Hats(relay) = &self.workflow else {
+            return None;
+        };
         Some((relay, self.settings.hats.as_ref()?))
     }
 
@@ -236,7 +267,10 @@ impl Run {
 
     /// A lane's files as last seen, if its folder should have them.
     pub fn tree_in(&self, id: LaneId) -> Option<&Oid> {
-        let lane = self.lanes.get(&id).filter(|lane| lane.room == Room::Ready)?;
+        let lane = self
+            .lanes
+            .get(&id)
+            .filter(|lane| lane.room == Room::Ready)?;
         match &self.custody {
             Custody::Released { tree, .. } if id == LaneId::CHECKOUT => Some(tree),
             _ => Some(&lane.tree),
@@ -250,7 +284,9 @@ impl Run {
 
     /// The work in each lane that has some.
     pub fn work(&self) -> impl Iterator<Item = (LaneId, &Work)> {
-        self.lanes.iter().filter_map(|(id, lane)| Some((*id, lane.work.as_ref()?)))
+        self.lanes
+            .iter()
+            .filter_map(|(id, lane)| Some((*id, lane.work.as_ref()?)))
     }
 
     pub fn work_in(&self, lane: LaneId) -> Option<&Work> {

@@ -85,11 +85,17 @@ struct Telling {
 
 impl Telling {
     fn of(outcome: impl Into<String>) -> Self {
-        Self { outcome: outcome.into(), ..Self::default() }
+        Self {
+            outcome: outcome.into(),
+            ..Self::default()
+        }
     }
 
     fn in_phase(self, phase: &str) -> Self {
-        Self { phase: Some(phase.to_owned()), ..self }
+        Self {
+            phase: Some(phase.to_owned()),
+            ..self
+        }
     }
 
     fn weighing(mut self, words: &str) -> Self {
@@ -116,12 +122,20 @@ impl Narrator {
         if let Event::Obeyed { order, .. } | Event::OrderFailed { order, .. } = event {
             self.orders.retain(|pending| pending.id != *order);
         }
-        let Telling { task, phase, by, note, outcome } = told?;
+        let Telling {
+            task,
+            phase,
+            by,
+            note,
+            outcome,
+        } = told?;
         Some(Thought {
             seq: record.seq,
             at: record.at,
             task: task.unwrap_or_else(|| thread.map_or(&self.title, |thread| &thread.task).clone()),
-            phase: phase.or_else(|| thread.map(Thread::phase)).unwrap_or_else(|| "run".to_owned()),
+            phase: phase
+                .or_else(|| thread.map(Thread::phase))
+                .unwrap_or_else(|| "run".to_owned()),
             by,
             note,
             outcome,
@@ -163,7 +177,10 @@ impl Narrator {
     }
 
     fn task_of(&self, subject: &Subject) -> String {
-        subject.serves().map_or_else(|| self.title.clone(), |story| text::line(story.as_str(), 120))
+        subject.serves().map_or_else(
+            || self.title.clone(),
+            |story| text::line(story.as_str(), 120),
+        )
     }
 
     /// The task that a power is used on, if it is used on one.
@@ -171,7 +188,10 @@ impl Narrator {
         if let Power::Drop { story, .. } = power {
             return Some(text::line(story.as_str(), 120));
         }
-        let thread = self.lanes.values().find(|thread| attempt.is_some_and(|id| id.0 == thread.attempt));
+        let thread = self
+            .lanes
+            .values()
+            .find(|thread| attempt.is_some_and(|id| id.0 == thread.attempt));
         thread.map(|thread| thread.task.clone())
     }
 }
@@ -179,11 +199,24 @@ impl Narrator {
 fn in_a_lane(event: &Event, thread: Option<&Thread>) -> Option<Telling> {
     let agent = || thread.and_then(|thread| thread.agent.clone());
     Some(match event {
-        Event::Noted { note, .. } => Telling { by: agent(), note: note.clone(), ..Telling::default() },
-        Event::TurnEnded { agent, result, .. } => Telling { by: Some(agent.clone()), ..turn(result)? },
-        Event::Answered { answer, .. } => Telling { by: agent(), ..answered(answer) },
+        Event::Noted { note, .. } => Telling {
+            by: agent(),
+            note: note.clone(),
+            ..Telling::default()
+        },
+        Event::TurnEnded { agent, result, .. } => Telling {
+            by: Some(agent.clone()),
+            ..turn(result)?
+        },
+        Event::Answered { answer, .. } => Telling {
+            by: agent(),
+            ..answered(answer)
+        },
         Event::GatesRan { gates, .. } if gates.failure.is_none() && !gates.passed.is_empty() => {
-            Telling::of(format!("The gates passed: {}.", text::some_of(&gates.passed)))
+            Telling::of(format!(
+                "The gates passed: {}.",
+                text::some_of(&gates.passed)
+            ))
         }
         Event::Held { doubt, .. } => Telling::of(format!("The attempt is held, because {doubt}."))
             .in_phase(Step::Vote.name())
@@ -202,14 +235,21 @@ fn in_a_lane(event: &Event, thread: Option<&Thread>) -> Option<Telling> {
                 ),
             ..
         } => return None,
-        Event::AttemptEnded { setback: Some(setback), .. } => {
-            Telling::of(sentence(&setback.to_string())).in_phase("setback").then(ANOTHER_TURN)
-        }
-        Event::Accepted { commit, .. } => {
-            Telling::of(format!("The work is accepted, in commit {}.", commit.short())).in_phase("checkpoint")
-        }
+        Event::AttemptEnded {
+            setback: Some(setback),
+            ..
+        } => Telling::of(sentence(&setback.to_string()))
+            .in_phase("setback")
+            .then(ANOTHER_TURN),
+        Event::Accepted { commit, .. } => Telling::of(format!(
+            "The work is accepted, in commit {}.",
+            commit.short()
+        ))
+        .in_phase("checkpoint"),
         Event::Blocked { reason, saved, .. } => {
-            let kept = saved.as_ref().map(|saved| format!(" The work is saved as {saved}."));
+            let kept = saved
+                .as_ref()
+                .map(|saved| format!(" The work is saved as {saved}."));
             Telling::of(sentence(&format!("blocked: {reason}")) + &kept.unwrap_or_default())
                 .in_phase("setback")
                 .then("It waits for a person.")
@@ -218,9 +258,10 @@ fn in_a_lane(event: &Event, thread: Option<&Thread>) -> Option<Telling> {
             Telling::of(format!("The approach {} is built.", entry.name))
                 .then("The judges compare it with its rivals.")
         }
-        Event::Built { entry, .. } => {
-            Telling::of(sentence(&format!("the approach {} is given up: {}", entry.name, entry.report)))
-        }
+        Event::Built { entry, .. } => Telling::of(sentence(&format!(
+            "the approach {} is given up: {}",
+            entry.name, entry.report
+        ))),
         _ => return None,
     })
 }
@@ -229,38 +270,60 @@ const ANOTHER_TURN: &str = "Another turn goes on from here, if the limits allow.
 
 fn turn(result: &TurnResult) -> Option<Telling> {
     Some(match result {
-        TurnResult::Claimed { summary } => {
-            Telling::of("The agent claims that it is done.").weighing(summary).then("Ralph checks the claim.")
-        }
-        TurnResult::Unfinished { summary } => {
-            Telling::of("The turn ended without a claim.").weighing(summary).then(ANOTHER_TURN)
-        }
+        TurnResult::Claimed { summary } => Telling::of("The agent claims that it is done.")
+            .weighing(summary)
+            .then("Ralph checks the claim."),
+        TurnResult::Unfinished { summary } => Telling::of("The turn ended without a claim.")
+            .weighing(summary)
+            .then(ANOTHER_TURN),
         TurnResult::GaveUp { reason } => Telling::of("The agent gave up.").weighing(reason),
         TurnResult::Reviewed(verdict) => {
-            let (choice, next) = if verdict.pass { ("pass", "") } else { ("fail", ANOTHER_TURN) };
+            let (choice, next) = if verdict.pass {
+                ("pass", "")
+            } else {
+                ("fail", ANOTHER_TURN)
+            };
             let (choice, why, next) = (choice.to_owned(), verdict.reason.clone(), next.to_owned());
-            Telling { note: Note { choice, why, next, ..Note::default() }, ..Telling::default() }
+            Telling {
+                note: Note {
+                    choice,
+                    why,
+                    next,
+                    ..Note::default()
+                },
+                ..Telling::default()
+            }
         }
         TurnResult::Answered => return None,
-        TurnResult::NoVerdict { reason } => Telling::of(sentence(&format!("no usable answer: {reason}"))),
+        TurnResult::NoVerdict { reason } => {
+            Telling::of(sentence(&format!("no usable answer: {reason}")))
+        }
         TurnResult::Crashed { reason } => {
             Telling::of(sentence(&format!("the agent failed: {reason}"))).then(ANOTHER_TURN)
         }
         TurnResult::TimedOut => Telling::of("The turn ran out of time.").then(ANOTHER_TURN),
-        TurnResult::Out(outage) => Telling::of(sentence(&format!("the agent is out: {}", outage.message)))
-            .then("The turn is taken again once an agent is there."),
+        TurnResult::Out(outage) => {
+            Telling::of(sentence(&format!("the agent is out: {}", outage.message)))
+                .then("The turn is taken again once an agent is there.")
+        }
         TurnResult::Cancelled => Telling::of("The turn was cut short."),
     })
 }
 
 fn answered(answer: &Answer) -> Telling {
-    let decided = |note| Telling { note, ..Telling::default() };
+    let decided = |note| Telling {
+        note,
+        ..Telling::default()
+    };
     match answer {
-        Answer::Document(step) => {
-            Telling::of(format!("The agent answered at length: `ralph logs --step {step}` shows it."))
-        }
-        Answer::Approaches(names) => decided(Note { options: names.clone(), ..Note::default() })
-            .then("Each is built, and then judged."),
+        Answer::Document(step) => Telling::of(format!(
+            "The agent answered at length: `ralph logs --step {step}` shows it."
+        )),
+        Answer::Approaches(names) => decided(Note {
+            options: names.clone(),
+            ..Note::default()
+        })
+        .then("Each is built, and then judged."),
         Answer::Ranking { ranking, reason } => decided(Note {
             options: ranking.clone(),
             choice: ranking.first().cloned().unwrap_or_default(),
@@ -268,12 +331,20 @@ fn answered(answer: &Answer) -> Telling {
             ..Note::default()
         }),
         Answer::Questions(questions) => {
-            let asked: String = questions.iter().map(|question| format!("- {}\n", question.text)).collect();
-            Telling::of(format!("The agent has {}.", text::count(questions.len(), "question", "questions")))
-                .weighing(&asked)
+            let asked: String = questions
+                .iter()
+                .map(|question| format!("- {}\n", question.text))
+                .collect();
+            Telling::of(format!(
+                "The agent has {}.",
+                text::count(questions.len(), "question", "questions")
+            ))
+            .weighing(&asked)
         }
         Answer::Unchanged => Telling::of("The draft needs no change."),
-        Answer::Nothing { reason } => Telling::of(sentence(&format!("the question is given up: {reason}"))),
+        Answer::Nothing { reason } => {
+            Telling::of(sentence(&format!("the question is given up: {reason}")))
+        }
     }
 }
 
@@ -290,22 +361,34 @@ fn of_the_run(record: &Record) -> Option<Telling> {
             };
             format!("run {run} began on the branch {}{aim}", launch.branch)
         }
-        Event::Baseline { gates, .. } => format!("before any work, gate {}", gates.failure.as_ref()?),
+        Event::Baseline { gates, .. } => {
+            format!("before any work, gate {}", gates.failure.as_ref()?)
+        }
         Event::Adopted { changed, .. } if !changed.is_empty() => {
-            format!("the run adopted a person's changes to {}", text::some_of(changed))
+            format!(
+                "the run adopted a person's changes to {}",
+                text::some_of(changed)
+            )
         }
         Event::Responded { response } => response.to_string(),
         Event::Reached { landmark } => landmark.to_string(),
         Event::Interrupted => "the executor went away, and has come back".to_owned(),
         Event::Notice { text: told } | Event::Amended { summary: told, .. } => told.clone(),
-        Event::Ended(ending) => because(format!("run {run} ended ({})", ending.state), &ending.reason),
+        Event::Ended(ending) => because(
+            format!("run {run} ended ({})", ending.state),
+            &ending.reason,
+        ),
         _ => return None,
     };
     Some(Telling::of(sentence(&outcome)).in_phase("run"))
 }
 
 fn because(fact: String, reason: &str) -> String {
-    if reason.trim().is_empty() { fact } else { format!("{fact}: {reason}") }
+    if reason.trim().is_empty() {
+        fact
+    } else {
+        format!("{fact}: {reason}")
+    }
 }
 
 /// `clause` with a capital and a full stop.

@@ -19,7 +19,10 @@ pub use stories::Board;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Workflow {
     Stories(Board),
-    Task { text: String, ending: Option<Ending> },
+    Task {
+        text: String,
+        ending: Option<Ending>,
+    },
     Hats(Box<Relay>),
     Explore(Exploration),
     Planned(Box<Planning>),
@@ -61,11 +64,19 @@ impl Workflow {
     pub fn new(goal: &Goal, settings: &Settings) -> Self {
         match goal {
             Goal::Stories { plan, .. } => Self::Stories(Board::new(plan.clone())),
-            Goal::Task { text, .. } if settings.hats.is_some() => Self::Hats(Box::new(Relay::new(text))),
-            Goal::Task { text, .. } => Self::Task { text: text.clone(), ending: None },
+            Goal::Task { text, .. } if settings.hats.is_some() => {
+                Self::Hats(Box::new(Relay::new(text)))
+            }
+            Goal::Task { text, .. } => Self::Task {
+                text: text.clone(),
+                ending: None,
+            },
             Goal::Planned(venture) => Self::Planned(Box::new(Planning::new(venture))),
             Goal::Explore(topic) => {
-                let contest = Contest { story: None, question: topic.question.clone() };
+                let contest = Contest {
+                    story: None,
+                    question: topic.question.clone(),
+                };
                 Self::Explore(Exploration::new(contest, &topic.approaches))
             }
         }
@@ -80,7 +91,11 @@ impl Workflow {
     }
 
     pub fn planning(&self) -> Option<&Planning> {
-        if let Self::Planned(planning) = self { Some(planning) } else { None }
+        if let Self::Planned(planning) = self {
+            Some(planning)
+        } else {
+            None
+        }
     }
 
     /// False until a plan is approved. Till then no gate is run and no repair is made.
@@ -128,7 +143,9 @@ impl Workflow {
     pub fn apply(&mut self, event: &Event, subject: Option<&Subject>) {
         match self {
             Self::Stories(board) => board.apply(event, subject),
-            Self::Task { ending, .. } => apply_to_task(ending, event, subject == Some(&Subject::Task)),
+            Self::Task { ending, .. } => {
+                apply_to_task(ending, event, subject == Some(&Subject::Task))
+            }
             // It follows every step of a turn, so the run folds it with more to go by.
             Self::Hats(_) => {}
             Self::Explore(exploration) => exploration.apply(event, subject),
@@ -141,7 +158,10 @@ fn apply_to_task(ending: &mut Option<Ending>, event: &Event, is_about_the_task: 
     match event {
         Event::Accepted { .. } if is_about_the_task => *ending = Some(task_done()),
         Event::Blocked { reason, .. } if is_about_the_task => {
-            *ending = Some(Ending { state: State::Blocked, reason: reason.clone() });
+            *ending = Some(Ending {
+                state: State::Blocked,
+                reason: reason.clone(),
+            });
         }
         Event::Resumed { .. } => _ = ending.take_if(|ending| ending.state == State::Blocked),
         Event::Rewound { from, base, .. } if from != base => *ending = None,
@@ -150,5 +170,8 @@ fn apply_to_task(ending: &mut Option<Ending>, event: &Event, is_about_the_task: 
 }
 
 fn task_done() -> Ending {
-    Ending { state: State::Done, reason: "the task is done".to_owned() }
+    Ending {
+        state: State::Done,
+        reason: "the task is done".to_owned(),
+    }
 }

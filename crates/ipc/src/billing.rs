@@ -27,13 +27,22 @@ impl Account {
 impl Settings {
     /// Notes of each agent who pays for it.
     pub fn find_payers(&mut self, payer: impl Fn(&AgentSpec) -> Payer) {
-        let roles = self.roles.values_mut().filter_map(|role| role.agent.as_mut());
-        let hats =
-            self.hats.iter_mut().flat_map(|hats| hats.listed.iter_mut().chain([&mut hats.coordinator]));
-        let specialists =
-            roles.chain(self.steps.values_mut()).chain(hats.filter_map(|hat| hat.agent.as_mut()));
+        let roles = self
+            .roles
+            .values_mut()
+            .filter_map(|role| role.agent.as_mut());
+        let hats = self
+            .hats
+            .iter_mut()
+            .flat_map(|hats| hats.listed.iter_mut().chain([&mut hats.coordinator]));
+        let specialists = roles
+            .chain(self.steps.values_mut())
+            .chain(hats.filter_map(|hat| hat.agent.as_mut()));
         let workers = [&mut self.agent].into_iter().chain(&mut self.fallback);
-        for agent in workers.chain(specialists).chain(self.committee.members.values_mut()) {
+        for agent in workers
+            .chain(specialists)
+            .chain(self.committee.members.values_mut())
+        {
             agent.payer = Some(payer(agent));
         }
     }
@@ -41,26 +50,52 @@ impl Settings {
     /// Notes the payer that the run's `earlier` settings had for each agent that has not been changed.
     pub fn inherit_payers(&mut self, earlier: &Self) {
         self.find_payers(|agent| {
-            let is_same = |it: &&AgentSpec| AgentSpec { payer: it.payer.clone(), ..agent.clone() } == **it;
+            let is_same = |it: &&AgentSpec| {
+                AgentSpec {
+                    payer: it.payer.clone(),
+                    ..agent.clone()
+                } == **it
+            };
             let same = earlier.uses().map(|(_, agent)| agent).find(is_same);
-            same.and_then(|it| it.payer.clone()).unwrap_or(Payer::Unknown)
+            same.and_then(|it| it.payer.clone())
+                .unwrap_or(Payer::Unknown)
         });
     }
 
     /// Each use of an agent, by the name that people see.
     fn uses(&self) -> impl Iterator<Item = (String, &AgentSpec)> {
-        let fallback = self.fallback.iter().map(|agent| ("fallback".to_owned(), agent));
-        let members = self.committee.members.iter().map(|(member, agent)| (member.to_string(), agent));
-        let workers = [("agent".to_owned(), &self.agent)].into_iter().chain(fallback);
+        let fallback = self
+            .fallback
+            .iter()
+            .map(|agent| ("fallback".to_owned(), agent));
+        let members = self
+            .committee
+            .members
+            .iter()
+            .map(|(member, agent)| (member.to_string(), agent));
+        let workers = [("agent".to_owned(), &self.agent)]
+            .into_iter()
+            .chain(fallback);
         workers.chain(self.specialists()).chain(members)
     }
 
     /// One for each agent that has a payer noted, however many uses it has.
     pub fn accounts(&self) -> Vec<Account> {
         let mut accounts = Vec::<Account>::new();
-        for (used_as, AgentSpec { name, billing, payer, .. }) in self.uses() {
+        for (
+            used_as,
+            AgentSpec {
+                name,
+                billing,
+                payer,
+                ..
+            },
+        ) in self.uses()
+        {
             let Some(payer) = payer else { continue };
-            match accounts.iter_mut().find(|it| (&it.agent, &it.billing, &it.payer) == (name, billing, payer))
+            match accounts
+                .iter_mut()
+                .find(|it| (&it.agent, &it.billing, &it.payer) == (name, billing, payer))
             {
                 Some(account) => account.used_as.push(used_as),
                 None => accounts.push(Account {
@@ -117,7 +152,11 @@ impl Payer {
     }
 
     pub fn withheld(&self) -> &[String] {
-        if let Self::Subscription { withheld, .. } = self { withheld } else { &[] }
+        if let Self::Subscription { withheld, .. } = self {
+            withheld
+        } else {
+            &[]
+        }
     }
 }
 
@@ -144,6 +183,10 @@ pub struct Price {
 impl Price {
     /// With cached input at the usual tenth of `input`.
     pub const fn new(input: f64, output: f64) -> Self {
-        Self { input, output, cached: input / 10.0 }
+        Self {
+            input,
+            output,
+            cached: input / 10.0,
+        }
     }
 }

@@ -35,7 +35,11 @@ pub enum Keeper {
 impl Keeper {
     /// How long a new daemon leaves it to others to start its peer.
     pub fn head_start(self) -> Duration {
-        if self == Self::Foreground { Duration::from_secs(2) } else { Duration::ZERO }
+        if self == Self::Foreground {
+            Duration::from_secs(2)
+        } else {
+            Duration::ZERO
+        }
     }
 }
 
@@ -75,12 +79,17 @@ pub struct Lock {
 impl Lock {
     /// `None` if another process holds it.
     pub fn acquire(home: &Home, role: Role, keeper: Keeper) -> io::Result<Option<Self>> {
-        let Some(held) = lock(&home.lock(role), libc::F_WRLCK)? else { return Ok(None) };
+        let Some(held) = lock(&home.lock(role), libc::F_WRLCK)? else {
+            return Ok(None);
+        };
         let managed = match keeper {
             Keeper::Peer | Keeper::Foreground => None,
             Keeper::Systemd => lock(&home.root().join(MANAGED), libc::F_RDLCK)?,
         };
-        Ok(Some(Self { _role: held, _managed: managed }))
+        Ok(Some(Self {
+            _role: held,
+            _managed: managed,
+        }))
     }
 
     /// Holds it until the process ends, so that a free lock means a free store too, and takes it again whenever
@@ -111,12 +120,19 @@ pub fn pid(home: &Home, role: Role) -> Option<u32> {
 /// Whether any run has yet to end, as far as can be told without the executor's store. Blocking.
 pub fn has_live_run(home: &Home) -> bool {
     let mut runs = fs::read_dir(home.runs()).into_iter().flatten().flatten();
-    runs.any(|run| run.file_name().to_str().is_some_and(|id| home.run_env(&id.into()).exists()))
+    runs.any(|run| {
+        run.file_name()
+            .to_str()
+            .is_some_and(|id| home.run_env(&id.into()).exists())
+    })
 }
 
 /// Whether systemd has a daemon up or is about to restart one, in which case nobody else should start any.
 pub fn is_managed(home: &Home) -> bool {
-    let leads_back = |role| match (unit_link(home, role).canonicalize(), home.root().canonicalize()) {
+    let leads_back = |role| match (
+        unit_link(home, role).canonicalize(),
+        home.root().canonicalize(),
+    ) {
         (Ok(end), Ok(start)) => end == start,
         _ => false,
     };
@@ -154,8 +170,17 @@ fn range(kind: libc::c_int, length: u32) -> libc::flock {
 }
 
 fn lock(path: &Path, kind: libc::c_int) -> io::Result<Option<File>> {
-    let file = File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)?;
-    match fcntl(&file, FcntlArg::F_OFD_SETLK(&range(kind, std::process::id()))) {
+    let file = File::options()
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .mode(0o600)
+        .open(path)?;
+    match fcntl(
+        &file,
+        FcntlArg::F_OFD_SETLK(&range(kind, std::process::id())),
+    ) {
         Ok(_) => Ok(Some(file)),
         Err(Errno::EAGAIN | Errno::EACCES) => Ok(None),
         Err(error) => Err(error.into()),
@@ -165,7 +190,9 @@ fn lock(path: &Path, kind: libc::c_int) -> io::Result<Option<File>> {
 fn holder(path: &Path) -> Option<u32> {
     let mut probe = range(libc::F_WRLCK, 1);
     fcntl(File::open(path).ok()?, FcntlArg::F_OFD_GETLK(&mut probe)).ok()?;
-    (libc::c_int::from(probe.l_type) != libc::F_UNLCK).then(|| u32::try_from(probe.l_len).ok()).flatten()
+    (libc::c_int::from(probe.l_type) != libc::F_UNLCK)
+        .then(|| u32::try_from(probe.l_len).ok())
+        .flatten()
 }
 
 /// Starts `ralph daemon ROLE --detached` from this very binary, which an upgrade cannot take away. If that
@@ -173,7 +200,11 @@ fn holder(path: &Path) -> Option<u32> {
 /// running, and the runtime reaps it.
 pub fn spawn(home: &Home, role: Role) -> io::Result<tokio::process::Child> {
     home.create()?;
-    let log = File::options().create(true).append(true).mode(0o600).open(home.daemon_log(role))?;
+    let log = File::options()
+        .create(true)
+        .append(true)
+        .mode(0o600)
+        .open(home.daemon_log(role))?;
     tokio::process::Command::new("/proc/self/exe")
         .arg0("ralph")
         .args(["daemon", role.name(), "--detached"])
@@ -201,7 +232,11 @@ mod tests {
         let lock = Lock::acquire(&home, Role::Executor, Keeper::Systemd).unwrap();
         assert_eq!(pid(&home, Role::Executor), Some(std::process::id()));
         assert!(is_managed(&home) && pid(&home, Role::Committee).is_none());
-        assert!(Lock::acquire(&home, Role::Executor, Keeper::Peer).unwrap().is_none());
+        assert!(
+            Lock::acquire(&home, Role::Executor, Keeper::Peer)
+                .unwrap()
+                .is_none()
+        );
         drop(lock);
         assert!(!is_managed(&home) && pid(&home, Role::Executor).is_none());
     }

@@ -31,7 +31,12 @@ impl Decision {
     /// The decision that `ballots` make, or `None` while the vote is still open.
     pub fn reach(proposal: &Proposal, ballots: &[Ballot], now: Timestamp) -> Option<Self> {
         let outcome = outcome_of(ballots)?;
-        Some(Self { proposal: proposal.clone(), ballots: ballots.to_vec(), outcome, at: now })
+        Some(Self {
+            proposal: proposal.clone(),
+            ballots: ballots.to_vec(),
+            outcome,
+            at: now,
+        })
     }
 
     /// Checks a decision that came from elsewhere. That it is used only once is the caller's to check.
@@ -66,7 +71,10 @@ fn outcome_of(ballots: &[Ballot]) -> Option<Outcome> {
     match tally(ballots) {
         Tally::Approved => Some(Outcome::Passed),
         Tally::Rejected => Some(Outcome::Rejected),
-        Tally::Split => Member::ALL.into_iter().all(has_had_last_word).then_some(Outcome::Expired),
+        Tally::Split => Member::ALL
+            .into_iter()
+            .all(has_had_last_word)
+            .then_some(Outcome::Expired),
     }
 }
 
@@ -83,17 +91,30 @@ mod tests {
     fn kill() -> Proposal {
         let (id, run) = ("v-1".into(), "r-1".into());
         let reason = "stalled".into();
-        Proposal { id, run, attempt: Some(AttemptId(7)), power: Power::Kill, reason, subject: None }
+        Proposal {
+            id,
+            run,
+            attempt: Some(AttemptId(7)),
+            power: Power::Kill,
+            reason,
+            subject: None,
+        }
     }
 
     fn passed() -> Decision {
-        let ballots = [ballot(Member::Alpha, 1, Approve), ballot(Member::Gamma, 1, Approve)];
+        let ballots = [
+            ballot(Member::Alpha, 1, Approve),
+            ballot(Member::Gamma, 1, Approve),
+        ];
         Decision::reach(&kill(), &ballots, NOW).unwrap()
     }
 
     #[test]
     fn two_approvals_decide_without_the_third() {
-        assert_eq!((passed().outcome(), passed().check(NOW)), (Outcome::Passed, Ok(())));
+        assert_eq!(
+            (passed().outcome(), passed().check(NOW)),
+            (Outcome::Passed, Ok(()))
+        );
     }
 
     #[test]
@@ -101,15 +122,30 @@ mod tests {
         let round = |n| Member::ALL.map(|member| ballot(member, n, Abstain));
         assert_eq!(Decision::reach(&kill(), &round(1), NOW), None);
         let both = [round(1), round(2)].concat();
-        assert_eq!(Decision::reach(&kill(), &both, NOW).unwrap().outcome(), Outcome::Expired);
+        assert_eq!(
+            Decision::reach(&kill(), &both, NOW).unwrap().outcome(),
+            Outcome::Expired
+        );
     }
 
     #[test]
     fn a_forged_or_old_decision_fails_its_check() {
-        let alone = Decision { ballots: vec![ballot(Member::Alpha, 1, Approve); 2], ..passed() };
+        let alone = Decision {
+            ballots: vec![ballot(Member::Alpha, 1, Approve); 2],
+            ..passed()
+        };
         assert_eq!(alone.check(NOW), Err(Invalid::Miscounted(Outcome::Passed)));
-        assert_eq!(passed().check(NOW + SignedDuration::from_mins(11)), Err(Invalid::Stale(NOW)));
-        let aimless = Decision { proposal: Proposal { attempt: None, ..kill() }, ..passed() };
+        assert_eq!(
+            passed().check(NOW + SignedDuration::from_mins(11)),
+            Err(Invalid::Stale(NOW))
+        );
+        let aimless = Decision {
+            proposal: Proposal {
+                attempt: None,
+                ..kill()
+            },
+            ..passed()
+        };
         assert_eq!(aimless.check(NOW), Err(Invalid::NoAttempt));
     }
 }

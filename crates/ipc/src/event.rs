@@ -80,7 +80,11 @@ pub enum Event {
     #[serde(rename = "plan.edited")]
     PlanEdited(PlanEdit),
     #[serde(rename = "run.paused")]
-    Paused { by: Authority, reason: String, review_at: Option<Timestamp> },
+    Paused {
+        by: Authority,
+        reason: String,
+        review_at: Option<Timestamp>,
+    },
     #[serde(rename = "run.resumed")]
     Resumed { reopened: Vec<StoryId> },
     /// The checkout is a person's from here on; this is how it was left.
@@ -93,7 +97,11 @@ pub enum Event {
     },
     /// The checkout is the run's again, and `changed` are the files that a person changed meanwhile.
     #[serde(rename = "run.adopted")]
-    Adopted { base: Oid, tree: Oid, changed: Vec<String> },
+    Adopted {
+        base: Oid,
+        tree: Oid,
+        changed: Vec<String>,
+    },
     /// The executor went away. Every step that was running has ended.
     #[serde(rename = "run.interrupted")]
     Interrupted,
@@ -115,50 +123,114 @@ pub enum Event {
     // One piece of work, from its first turn to its checkpoint.
     /// `number` counts from 1 for each subject; a turn that an outage or a crash cut short keeps its number.
     #[serde(rename = "attempt.begun")]
-    AttemptBegun { lane: LaneId, subject: Subject, number: u32, dir: PathBuf },
+    AttemptBegun {
+        lane: LaneId,
+        subject: Subject,
+        number: u32,
+        dir: PathBuf,
+    },
     /// `agent` is set for an agent's turn. The step is over at the next event that [ends it](Event::ends_step).
     #[serde(rename = "step.started")]
-    StepStarted { lane: LaneId, step: Step, agent: Option<String> },
+    StepStarted {
+        lane: LaneId,
+        step: Step,
+        agent: Option<String>,
+    },
     #[serde(rename = "turn.ended")]
-    TurnEnded { lane: LaneId, agent: String, result: TurnResult, usage: Usage, allowance: Option<Allowance> },
+    TurnEnded {
+        lane: LaneId,
+        agent: String,
+        result: TurnResult,
+        usage: Usage,
+        allowance: Option<Allowance>,
+    },
     /// What the turn that is running in `lane` has used so far. Its `turn.ended` has all of it.
     #[serde(rename = "turn.spending")]
     Spending { lane: LaneId, usage: Usage },
     /// The agent has made one tool call, with one result, `times` times in a row.
     #[serde(rename = "turn.repeating")]
-    Repeating { lane: LaneId, turn: StepId, call: String, times: u32, since: Timestamp },
+    Repeating {
+        lane: LaneId,
+        turn: StepId,
+        call: String,
+        times: u32,
+        since: Timestamp,
+    },
     /// The agent in `lane` has told people what it is weighing. Its turn goes on.
     #[serde(rename = "turn.noted")]
     Noted { lane: LaneId, note: Note },
     /// The checkout was put in order after a turn, and `tree` is the work so far.
     #[serde(rename = "attempt.settled")]
-    Settled { lane: LaneId, tree: Oid, marked_done: bool, doubt: Option<Doubt> },
+    Settled {
+        lane: LaneId,
+        tree: Oid,
+        marked_done: bool,
+        doubt: Option<Doubt>,
+    },
     #[serde(rename = "gates.ran")]
-    GatesRan { lane: LaneId, gates: GateRun, tree: Oid, touches_tests: bool },
+    GatesRan {
+        lane: LaneId,
+        gates: GateRun,
+        tree: Oid,
+        touches_tests: bool,
+    },
     #[serde(rename = "tests.audited")]
     Audited { lane: LaneId, bend: Option<Bend> },
     /// A reviewer died before it gave a verdict, or was `ordered` to be killed.
     #[serde(rename = "review.lost")]
-    ReviewLost { lane: LaneId, reason: String, ordered: bool },
+    ReviewLost {
+        lane: LaneId,
+        reason: String,
+        ordered: bool,
+    },
     /// The attempt waits for a vote on rolling it back. The work is `tree`, on top of the commit `base`.
     #[serde(rename = "attempt.held")]
-    Held { lane: LaneId, attempt: AttemptId, doubt: Doubt, base: Oid, tree: Oid },
+    Held {
+        lane: LaneId,
+        attempt: AttemptId,
+        doubt: Doubt,
+        base: Oid,
+        tree: Oid,
+    },
     #[serde(rename = "commit.refused")]
-    CommitRefused { lane: LaneId, failure: CommandFailure },
+    CommitRefused {
+        lane: LaneId,
+        failure: CommandFailure,
+    },
     /// The tree that would have been committed is not the one that was verified.
     #[serde(rename = "commit.deferred")]
     CommitDeferred { lane: LaneId, files: Vec<String> },
     /// The attempt is over, and its work goes on in the next. `failed` says whether it counts as a failure.
     #[serde(rename = "attempt.ended")]
-    AttemptEnded { lane: LaneId, setback: Option<Setback>, failed: bool },
+    AttemptEnded {
+        lane: LaneId,
+        setback: Option<Setback>,
+        failed: bool,
+    },
     #[serde(rename = "work.accepted")]
-    Accepted { lane: LaneId, story: Option<StoryId>, commit: Oid, tree: Oid, empty: bool },
+    Accepted {
+        lane: LaneId,
+        story: Option<StoryId>,
+        commit: Oid,
+        tree: Oid,
+        empty: bool,
+    },
     /// The lane's work was given up. It is under the ref `saved`, and the lane now holds `tree`.
     #[serde(rename = "work.blocked")]
-    Blocked { lane: LaneId, story: Option<StoryId>, reason: String, saved: Option<String>, tree: Oid },
+    Blocked {
+        lane: LaneId,
+        story: Option<StoryId>,
+        reason: String,
+        saved: Option<String>,
+        tree: Oid,
+    },
     /// The lane's work was taken back to the last checkpoint, and is under the ref `saved`.
     #[serde(rename = "work.undone")]
-    Undone { lane: LaneId, saved: Option<String>, tree: Oid },
+    Undone {
+        lane: LaneId,
+        saved: Option<String>,
+        tree: Oid,
+    },
     /// The branch was moved from `from` to `base`. Of this run's stories, exactly `done` are on it.
     #[serde(rename = "run.rewound")]
     Rewound {
@@ -172,7 +244,13 @@ pub enum Event {
         theirs: Vec<String>,
     },
     #[serde(rename = "story.dropped")]
-    Dropped { story: StoryId, reason: String, base: Oid, tree: Oid, saved: Option<String> },
+    Dropped {
+        story: StoryId,
+        reason: String,
+        base: Oid,
+        tree: Oid,
+        saved: Option<String>,
+    },
     #[serde(rename = "repair.queued")]
     RepairQueued { instructions: String },
 
@@ -188,14 +266,33 @@ pub enum Event {
     Rebuilt { lane: LaneId },
     /// The lane's work was carried onto the tip of the branch, but for the files in `conflicts`.
     #[serde(rename = "work.rebased")]
-    Rebased { lane: LaneId, base: Oid, tree: Oid, conflicts: Vec<String>, saved: Option<String> },
+    Rebased {
+        lane: LaneId,
+        base: Oid,
+        tree: Oid,
+        conflicts: Vec<String>,
+        saved: Option<String>,
+    },
     #[serde(rename = "approach.built")]
-    Built { lane: LaneId, contest: Contest, entry: Entry },
+    Built {
+        lane: LaneId,
+        contest: Contest,
+        entry: Entry,
+    },
     #[serde(rename = "inquiry.answered")]
-    Answered { lane: LaneId, inquiry: Inquiry, answer: Answer },
+    Answered {
+        lane: LaneId,
+        inquiry: Inquiry,
+        answer: Answer,
+    },
     /// Ralph wrote documents or changed the plan, for `story` if it names one, and committed that.
     #[serde(rename = "project.amended")]
-    Amended { story: Option<StoryId>, summary: String, base: Oid, tree: Oid },
+    Amended {
+        story: Option<StoryId>,
+        summary: String,
+        base: Oid,
+        tree: Oid,
+    },
 
     // Hats and hooks.
     /// A hat has said something. No other hears of it until the turn has passed its checks.
@@ -211,7 +308,11 @@ pub enum Event {
     #[serde(rename = "hat.published")]
     Published { message: Message, fate: Fate },
     #[serde(rename = "hooks.ran")]
-    HooksRan { lane: LaneId, moment: Moment, blocker: Option<CommandFailure> },
+    HooksRan {
+        lane: LaneId,
+        moment: Moment,
+        blocker: Option<CommandFailure>,
+    },
 
     // Planning.
     /// A person's word on the questions or the plan. It holds once the run has been resumed with it.
@@ -225,10 +326,18 @@ pub enum Event {
 
     // Agents' availability.
     #[serde(rename = "agent.out")]
-    AgentOut { agent: String, outage: Outage, retry_at: Timestamp },
+    AgentOut {
+        agent: String,
+        outage: Outage,
+        retry_at: Timestamp,
+    },
     /// Every agent is out. The wait is over at the next step.
     #[serde(rename = "run.waiting")]
-    Waiting { reason: String, until: Timestamp, needs_person: bool },
+    Waiting {
+        reason: String,
+        until: Timestamp,
+        needs_person: bool,
+    },
 
     // Supervision.
     #[serde(rename = "vote.closed")]
@@ -241,18 +350,32 @@ pub enum Event {
     VoteWaiting { wait: Option<Wait> },
     /// A member's agent needs a person, as for a login. The member votes by rule meanwhile.
     #[serde(rename = "member.out")]
-    MemberOut { member: Member, agent: String, message: String },
+    MemberOut {
+        member: Member,
+        agent: String,
+        message: String,
+    },
     #[serde(rename = "order.accepted")]
     Ordered(Order),
     /// A person's order was turned down as it came.
     #[serde(rename = "order.refused")]
-    Refused { order: VoteId, power: Power, user: String, reason: String, why: String },
+    Refused {
+        order: VoteId,
+        power: Power,
+        user: String,
+        reason: String,
+        why: String,
+    },
     /// The order in hand can be carried out. Nothing has been changed for it yet.
     #[serde(rename = "order.checked")]
     Checked { order: VoteId, clearance: Clearance },
     /// The earlier `order` was taken back. If it had dropped a `story`, that is no longer dropped.
     #[serde(rename = "order.undone")]
-    OrderUndone { order: VoteId, summary: String, story: Option<StoryId> },
+    OrderUndone {
+        order: VoteId,
+        summary: String,
+        story: Option<StoryId>,
+    },
     #[serde(rename = "order.obeyed")]
     Obeyed { order: VoteId, effect: Effect },
     /// An accepted order could not be carried out.
@@ -321,9 +444,10 @@ impl Event {
         match self {
             Self::Rewound { .. } => true,
             Self::HandedOn { lane: from } => *from == lane,
-            Self::Accepted { .. } | Self::Blocked { .. } | Self::Built { .. } | Self::Answered { .. } => {
-                self.lane() == Some(lane)
-            }
+            Self::Accepted { .. }
+            | Self::Blocked { .. }
+            | Self::Built { .. }
+            | Self::Answered { .. } => self.lane() == Some(lane),
             _ => false,
         }
     }

@@ -85,7 +85,10 @@ pub struct Message {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Fate {
     /// Each of `hats` gets a turn on it. Those in `exhausted` would, but have had all their turns.
-    Delivered { hats: Vec<String>, exhausted: Vec<String> },
+    Delivered {
+        hats: Vec<String>,
+        exhausted: Vec<String>,
+    },
     /// The last hat goes again, on the events that it had.
     Again { hat: String },
     /// It is the promise, and the run ends unless a hat that is still to have its turn finds more to do.
@@ -101,7 +104,9 @@ pub enum Fate {
 impl Hats {
     /// Every hat, the coordinator last unless it is listed.
     pub fn all(&self) -> impl Iterator<Item = &Hat> {
-        self.listed.iter().chain(Some(&self.coordinator).filter(|hat| self.is_built_in(hat)))
+        self.listed
+            .iter()
+            .chain(Some(&self.coordinator).filter(|hat| self.is_built_in(hat)))
     }
 
     pub fn is_built_in(&self, hat: &Hat) -> bool {
@@ -110,40 +115,64 @@ impl Hats {
 
     /// The hat called `id`. The work of one that has been removed falls to the coordinator.
     pub fn get(&self, id: &str) -> &Hat {
-        self.listed.iter().find(|hat| hat.id == id).unwrap_or(&self.coordinator)
+        self.listed
+            .iter()
+            .find(|hat| hat.id == id)
+            .unwrap_or(&self.coordinator)
     }
 
     /// The hats that `topic` wakes. One wakes itself only by naming the topic, never through a `*`.
-    pub fn takers<'a>(&'a self, topic: &'a str, from: Option<&'a str>) -> impl Iterator<Item = &'a Hat> {
+    pub fn takers<'a>(
+        &'a self,
+        topic: &'a str,
+        from: Option<&'a str>,
+    ) -> impl Iterator<Item = &'a Hat> {
         self.listed.iter().filter(move |hat| {
             let is_own = from == Some(&hat.id);
-            hat.triggers.iter().any(|trigger| if is_own { trigger == topic } else { fits(trigger, topic) })
+            hat.triggers.iter().any(|trigger| {
+                if is_own {
+                    trigger == topic
+                } else {
+                    fits(trigger, topic)
+                }
+            })
         })
     }
 
     /// The ids of the hats that something which fits `pattern` may wake.
     pub fn reached_by<'a>(&'a self, pattern: &'a str, from: Option<&'a str>) -> Vec<&'a str> {
         if !pattern.contains('*') {
-            return self.takers(pattern, from).map(|hat| hat.id.as_str()).collect();
+            return self
+                .takers(pattern, from)
+                .map(|hat| hat.id.as_str())
+                .collect();
         }
-        let takers = self.listed.iter().filter(|hat| hat.triggers.iter().any(|on| overlap(on, pattern)));
+        let takers = self
+            .listed
+            .iter()
+            .filter(|hat| hat.triggers.iter().any(|on| overlap(on, pattern)));
         takers.map(|hat| hat.id.as_str()).collect()
     }
 
     /// Whether the hat `from` says that the work cannot go on, and no hat takes that up.
     pub fn is_dead_end(&self, signal: &Signal, from: &str) -> bool {
-        signal.topic.ends_with(".blocked") && self.takers(&signal.topic, Some(from)).next().is_none()
+        signal.topic.ends_with(".blocked")
+            && self.takers(&signal.topic, Some(from)).next().is_none()
     }
 
     /// The patterns that `hat` may publish.
     pub fn topics_of<'a>(&'a self, hat: &'a Hat) -> impl Iterator<Item = &'a String> {
-        hat.publishes.iter().filter(move |topic| self.may_publish(hat, topic))
+        hat.publishes
+            .iter()
+            .filter(move |topic| self.may_publish(hat, topic))
     }
 
     /// The built-in coordinator may set any hat to work, but not vouch for one with a required event.
     pub fn may_publish(&self, hat: &Hat, topic: &str) -> bool {
         let is_anothers_word = || {
-            self.required_events.iter().any(|required| required == topic)
+            self.required_events
+                .iter()
+                .any(|required| required == topic)
                 && self.listed.iter().any(|other| other.publishes(topic))
         };
         hat.publishes(topic) && !(self.is_built_in(hat) && is_anothers_word())
@@ -158,7 +187,10 @@ impl Hat {
 
 impl Signal {
     pub fn new(topic: impl Into<String>, payload: impl Into<String>) -> Self {
-        Self { topic: topic.into(), payload: payload.into() }
+        Self {
+            topic: topic.into(),
+            payload: payload.into(),
+        }
     }
 }
 
@@ -188,7 +220,9 @@ pub fn check_pattern(pattern: &str) -> Result<(), &'static str> {
         Err("it has a space or a comma in it; write words joined by dots, such as `build.done`")
     } else if pattern.split('.').any(str::is_empty) {
         Err("a segment is empty; write words joined by dots, such as `build.done`")
-    } else if pattern.split('.').any(|segment| segment != "*" && segment.contains(['*', '?', '[', '{', '|']))
+    } else if pattern
+        .split('.')
+        .any(|segment| segment != "*" && segment.contains(['*', '?', '[', '{', '|']))
     {
         Err("the only wildcard is a `*` that stands for a whole segment, as in `build.*`")
     } else {
@@ -199,7 +233,11 @@ pub fn check_pattern(pattern: &str) -> Result<(), &'static str> {
 /// Says what is wrong with a topic, if anything is.
 pub fn check_topic(topic: &str) -> Result<(), &'static str> {
     check_pattern(topic)?;
-    if topic.contains('*') { Err("it has a `*`; name one topic, such as `build.done`") } else { Ok(()) }
+    if topic.contains('*') {
+        Err("it has a `*`; name one topic, such as `build.done`")
+    } else {
+        Ok(())
+    }
 }
 
 pub fn check_payload(payload: &str) -> Result<(), &'static str> {
@@ -217,17 +255,31 @@ mod tests {
     #[test]
     fn a_star_is_everything_or_one_segment() {
         for pattern in ["*", "build.done", "build.*", "*.done", "*.*"] {
-            assert!(fits(pattern, "build.done") && check_pattern(pattern).is_ok(), "{pattern}");
+            assert!(
+                fits(pattern, "build.done") && check_pattern(pattern).is_ok(),
+                "{pattern}"
+            );
         }
         for pattern in ["build", "build.done.*", "*.*.*", "test.*"] {
             assert!(!fits(pattern, "build.done"), "{pattern}");
         }
-        assert!(overlap("build.*", "*.done") && overlap("a.b.c", "*") && !overlap("build.*", "test.*"));
+        assert!(
+            overlap("build.*", "*.done") && overlap("a.b.c", "*") && !overlap("build.*", "test.*")
+        );
     }
 
     #[test]
     fn other_wildcards_are_refused() {
-        for pattern in ["", "build.", "build*", "**", "a b", "a,b", "build.{a|b}", "a\x1b"] {
+        for pattern in [
+            "",
+            "build.",
+            "build*",
+            "**",
+            "a b",
+            "a,b",
+            "build.{a|b}",
+            "a\x1b",
+        ] {
             assert!(check_pattern(pattern).is_err(), "{pattern}");
         }
         assert!(check_topic("build.*").is_err() && check_topic("构建.完成").is_ok());

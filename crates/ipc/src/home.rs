@@ -44,17 +44,26 @@ impl Home {
 
     /// `$RALPH_HOME`, else `$XDG_STATE_HOME/ralph`, else `~/.local/state/ralph`.
     pub fn locate(env: &Env) -> io::Result<Self> {
-        let var = |name| env.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let var = |name| {
+            env.get(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
         let root = var("RALPH_HOME")
             .or_else(|| Some(var("XDG_STATE_HOME")?.join("ralph")))
             .or_else(|| Some(var("HOME")?.join(".local/state/ralph")))
-            .ok_or_else(|| io::Error::other("there is no place for Ralph's state: set HOME or RALPH_HOME"))?;
+            .ok_or_else(|| {
+                io::Error::other("there is no place for Ralph's state: set HOME or RALPH_HOME")
+            })?;
         std::path::absolute(root).map(Self)
     }
 
     /// Makes the folder if need be, and closes it to everyone else.
     pub fn create(&self) -> io::Result<()> {
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.0)?;
         fs::set_permissions(&self.0, fs::Permissions::from_mode(0o700))
     }
 
@@ -111,10 +120,16 @@ impl Home {
     /// Every secret that is known here: in `env`, in the environment file and in the runs' environments. Blocking.
     pub fn secrets(&self, env: &Env) -> Vec<SecretValue> {
         let runs = fs::read_dir(self.runs()).into_iter().flatten().flatten();
-        let runs = runs.filter_map(|entry| entry.file_name().into_string().ok()).map(RunId::from);
+        let runs = runs
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .map(RunId::from);
         let saved = runs.flat_map(|run| [self.run_env(&run), self.typed_secrets(&run)]);
         let saved = saved.filter_map(|file| Env::load(&file).ok());
-        [Keys::read(&self.keys()).under(env)].into_iter().chain(saved).flat_map(|env| env.secrets()).collect()
+        [Keys::read(&self.keys()).under(env)]
+            .into_iter()
+            .chain(saved)
+            .flat_map(|env| env.secrets())
+            .collect()
     }
 
     pub fn logs(&self, run: &RunId) -> PathBuf {
@@ -149,7 +164,9 @@ impl Home {
     /// The operator's environment over the environment file as it is now. Blocking.
     pub fn with_keys(&self, operator: &Env) -> Env {
         let keys = Keys::read(&self.keys());
-        keys.mistakes.iter().for_each(|mistake| tracing::warn!("{mistake}"));
+        keys.mistakes
+            .iter()
+            .for_each(|mistake| tracing::warn!("{mistake}"));
         keys.under(operator)
     }
 
@@ -161,7 +178,10 @@ impl Home {
     /// What the `logs/ai-thoughts.md` of the project at `root` links to.
     pub fn thought_log(&self, root: &Path) -> PathBuf {
         let name = text::slug(&root.file_name().unwrap_or_default().to_string_lossy());
-        self.0.join(format!("thoughts/{name}-{:016x}.md", text::digest(root.as_os_str().as_encoded_bytes())))
+        self.0.join(format!(
+            "thoughts/{name}-{:016x}.md",
+            text::digest(root.as_os_str().as_encoded_bytes())
+        ))
     }
 
     /// The answer that an agent gave in a step, kept for as long as the run is.
@@ -194,14 +214,19 @@ impl Home {
     /// The operator's environment, with `ralph` on the `PATH`, and without what an outer Ralph or systemd
     /// meant for someone else.
     pub fn command_env(&self, run: &RunId, operator: &Env) -> Env {
-        const STEP_VARIABLES: [&str; 9] =
-            ["STEP", "TURN", "HOOK", "STORY", "ATTEMPT", "HAT", "APPROACH", "MEMBER", "ACTION"];
+        const STEP_VARIABLES: [&str; 9] = [
+            "STEP", "TURN", "HOOK", "STORY", "ATTEMPT", "HAT", "APPROACH", "MEMBER", "ACTION",
+        ];
         let mut env = operator.clone();
         env.retain(|name| {
-            let of_a_step = name.strip_prefix("RALPH_").is_some_and(|rest| STEP_VARIABLES.contains(&rest));
+            let of_a_step = name
+                .strip_prefix("RALPH_")
+                .is_some_and(|rest| STEP_VARIABLES.contains(&rest));
             !(of_a_step || name == "NOTIFY_SOCKET" || name.starts_with("WATCHDOG_"))
         });
-        let path = operator.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin");
+        let path = operator
+            .get("PATH")
+            .unwrap_or("/usr/local/bin:/usr/bin:/bin");
         env.set("PATH", format!("{}:{path}", self.bin().display()));
         env.set("RALPH_BIN", self.bin().join("ralph").to_string_lossy());
         env.set("RALPH_HOME", self.0.to_string_lossy());
@@ -216,19 +241,32 @@ mod tests {
 
     #[test]
     fn the_most_specific_variable_places_the_home() {
-        let locate = |vars: &[(&str, &str)]| Home::locate(&vars.iter().copied().collect()).map(|home| home.0);
+        let locate = |vars: &[(&str, &str)]| {
+            Home::locate(&vars.iter().copied().collect()).map(|home| home.0)
+        };
         assert_eq!(
             locate(&[("HOME", "/u"), ("RALPH_HOME", "")]).unwrap(),
             Path::new("/u/.local/state/ralph")
         );
-        assert_eq!(locate(&[("HOME", "/u"), ("XDG_STATE_HOME", "/s")]).unwrap(), Path::new("/s/ralph"));
-        assert_eq!(locate(&[("XDG_STATE_HOME", "/s"), ("RALPH_HOME", "/r")]).unwrap(), Path::new("/r"));
+        assert_eq!(
+            locate(&[("HOME", "/u"), ("XDG_STATE_HOME", "/s")]).unwrap(),
+            Path::new("/s/ralph")
+        );
+        assert_eq!(
+            locate(&[("XDG_STATE_HOME", "/s"), ("RALPH_HOME", "/r")]).unwrap(),
+            Path::new("/r")
+        );
         assert!(locate(&[]).is_err());
     }
 
     #[test]
     fn children_inherit_nothing_meant_for_another_process() {
-        let operator = [("PATH", "/bin"), ("WATCHDOG_USEC", "1"), ("RALPH_STORY", "old"), ("KEY", "k")];
+        let operator = [
+            ("PATH", "/bin"),
+            ("WATCHDOG_USEC", "1"),
+            ("RALPH_STORY", "old"),
+            ("KEY", "k"),
+        ];
         let env = Home::at("/r").child_env(&"r-1".into(), &operator.into_iter().collect());
         let expected = [
             ("EDITOR", "true"),

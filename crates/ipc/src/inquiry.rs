@@ -51,7 +51,9 @@ impl Inquiry {
         match self {
             Self::Research { .. } => "research".to_owned(),
             Self::Approaches(contest) => format!("finding approaches to {}", contest.question),
-            Self::Judge { contest, seat, .. } => format!("judge {} on {}", seat + 1, contest.question),
+            Self::Judge { contest, seat, .. } => {
+                format!("judge {} on {}", seat + 1, contest.question)
+            }
             Self::PlanReview { .. } => "plan review".to_owned(),
             Self::Planning(part) => part.title(),
         }

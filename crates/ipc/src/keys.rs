@@ -18,22 +18,29 @@ impl Keys {
         match fs::read(path) {
             Ok(bytes) => Self::parse(path, &bytes),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Self::default(),
-            Err(error) => {
-                Self { mistakes: vec![format!("cannot read {}: {error}", path.display())], ..Self::default() }
-            }
+            Err(error) => Self {
+                mistakes: vec![format!("cannot read {}: {error}", path.display())],
+                ..Self::default()
+            },
         }
     }
 
     fn parse(path: &Path, bytes: &[u8]) -> Self {
         let mut keys = Self::default();
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        for (line, number) in bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).zip(1..) {
+        for (line, number) in bytes
+            .split(|&byte| byte == b'\n')
+            .map(<[u8]>::trim_ascii)
+            .zip(1..)
+        {
             if line.is_empty() || line.starts_with(b"#") {
                 continue;
             }
             match assignment(line) {
                 Ok((name, value)) => keys.variables.set(name, value),
-                Err(why) => keys.mistakes.push(format!("{}:{number}: ignored, as {why}", path.display())),
+                Err(why) => keys
+                    .mistakes
+                    .push(format!("{}:{number}: ignored, as {why}", path.display())),
             }
         }
         keys
@@ -52,9 +59,14 @@ impl Keys {
 }
 
 fn assignment(line: &[u8]) -> Result<(&str, &str), &'static str> {
-    let line = str::from_utf8(line).ok().filter(|line| !line.contains('\0')).ok_or("it is not UTF-8 text")?;
+    let line = str::from_utf8(line)
+        .ok()
+        .filter(|line| !line.contains('\0'))
+        .ok_or("it is not UTF-8 text")?;
     let line = line.strip_prefix("export ").unwrap_or(line);
-    let (name, value) = line.split_once('=').ok_or("it has no `=`; write NAME=value")?;
+    let (name, value) = line
+        .split_once('=')
+        .ok_or("it has no `=`; write NAME=value")?;
     let name = name.trim();
     if !name.starts_with(|c: char| !c.is_ascii_digit())
         || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -66,8 +78,16 @@ fn assignment(line: &[u8]) -> Result<(&str, &str), &'static str> {
 
 /// A value without its quotes and any comment after it. Nothing in it is expanded.
 fn unquoted(value: &str) -> Result<&str, &'static str> {
-    let Some(quote) = value.trim_start().chars().next().filter(|first| matches!(first, '"' | '\'')) else {
-        return Ok(value.split_once(" #").map_or(value, |(value, _comment)| value).trim());
+    let Some(quote) = value
+        .trim_start()
+        .chars()
+        .next()
+        .filter(|first| matches!(first, '"' | '\''))
+    else {
+        return Ok(value
+            .split_once(" #")
+            .map_or(value, |(value, _comment)| value)
+            .trim());
     };
     match value.trim_start()[1..].split_once(quote) {
         Some((value, rest)) if rest.is_empty() || rest.trim_start().starts_with('#') => Ok(value),
@@ -85,27 +105,37 @@ mod tests {
 
     #[test]
     fn values_are_taken_as_written() {
-        let keys =
-            parse(b"\xef\xbb\xbf# A=no\r\n\nexport A=1=2 # why\r\n B = ' $A # \"' # why\nC=\"\"\nD=x#y\n");
+        let keys = parse(
+            b"\xef\xbb\xbf# A=no\r\n\nexport A=1=2 # why\r\n B = ' $A # \"' # why\nC=\"\"\nD=x#y\n",
+        );
         let expected = [("A", "1=2"), ("B", " $A # \""), ("C", ""), ("D", "x#y")];
-        assert_eq!((keys.variables.iter().collect::<Vec<_>>(), keys.mistakes), (expected.into(), vec![]));
+        assert_eq!(
+            (keys.variables.iter().collect::<Vec<_>>(), keys.mistakes),
+            (expected.into(), vec![])
+        );
     }
 
     #[test]
     fn a_mistake_is_placed_but_not_quoted_and_costs_only_its_line() {
-        let keys =
-            parse(b"secret\nA='secret\n1A=secret\n=secret\nA=secret\xff\nA=secret\0\nA='secret'x\nB=2");
+        let keys = parse(
+            b"secret\nA='secret\n1A=secret\n=secret\nA=secret\xff\nA=secret\0\nA='secret'x\nB=2",
+        );
         assert_eq!(keys.variables.iter().collect::<Vec<_>>(), [("B", "2")]);
         assert_eq!(keys.mistakes.len(), 7);
         for (mistake, number) in keys.mistakes.iter().zip(1..) {
-            assert!(mistake.starts_with(&format!("keys.env:{number}: ")) && !mistake.contains("secret"));
+            assert!(
+                mistake.starts_with(&format!("keys.env:{number}: ")) && !mistake.contains("secret")
+            );
         }
     }
 
     #[test]
     fn the_operator_has_the_last_word() {
         let env = parse(b"A=file\nB=file").under(&[("B", "shell")].into_iter().collect());
-        assert_eq!(env.iter().collect::<Vec<_>>(), [("A", "file"), ("B", "shell")]);
+        assert_eq!(
+            env.iter().collect::<Vec<_>>(),
+            [("A", "file"), ("B", "shell")]
+        );
     }
 
     #[test]

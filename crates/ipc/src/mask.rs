@@ -51,7 +51,10 @@ const IDENTIFIERS: [&str; 23] = [
 
 /// What stands in for the value of the variable `name`. It needs no quoting in JSON, YAML, Markdown or a shell.
 pub fn placeholder(name: &str) -> String {
-    format!("{PLACEHOLDER_PREFIX}{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+    format!(
+        "{PLACEHOLDER_PREFIX}{}",
+        name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+    )
 }
 
 /// A set of secrets, which is cheap to clone. The default masks nothing.
@@ -72,7 +75,11 @@ impl Mask {
     /// Masks a prompt and explains its placeholders, which an agent would otherwise take for the text that is wanted.
     pub fn prompt(&self, prompt: &str) -> String {
         let mut prompt = self.text(prompt).into_owned();
-        if self.0.names().any(|name| prompt.contains(&placeholder(name))) {
+        if self
+            .0
+            .names()
+            .any(|name| prompt.contains(&placeholder(name)))
+        {
             prompt.push_str(PLACEHOLDER_NOTE);
         }
         prompt
@@ -87,7 +94,10 @@ impl Mask {
     }
 
     pub fn stream(&self) -> MaskedStream {
-        MaskedStream { mask: self.clone(), held: Vec::new() }
+        MaskedStream {
+            mask: self.clone(),
+            held: Vec::new(),
+        }
     }
 
     /// The secrets that `bytes` holds in full, in order.
@@ -106,7 +116,11 @@ impl Mask {
             result.extend([&text[done..span.start], &replace(name, &text[span.clone()])]);
             done = span.end;
         }
-        if done == 0 { text.into() } else { (result + &text[done..]).into() }
+        if done == 0 {
+            text.into()
+        } else {
+            (result + &text[done..]).into()
+        }
     }
 }
 
@@ -163,7 +177,9 @@ pub(crate) fn rewrite<T: Serialize + DeserializeOwned>(
     mut edit: impl FnMut(&str) -> Cow<'_, str>,
 ) -> T {
     // What is not JSON can be neither stored nor sent.
-    let Ok(mut json) = serde_json::to_value(&value) else { return value };
+    let Ok(mut json) = serde_json::to_value(&value) else {
+        return value;
+    };
     if !rewrite_json(&mut json, false, skipped, &mut edit) {
         return value;
     }

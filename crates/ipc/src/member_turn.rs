@@ -25,9 +25,20 @@ impl MemberTurn {
         ballot: Option<(VoteId, u8)>,
         at: Timestamp,
     ) -> Self {
-        let occasion = ballot.as_ref().map_or("patrol".to_owned(), |(vote, round)| format!("{vote}-{round}"));
-        let log = home.member_logs(run).join(format!("{occasion}-{member}.{}.log", at.as_microsecond()));
-        Self { at, member, ballot, log }
+        let occasion = ballot
+            .as_ref()
+            .map_or("patrol".to_owned(), |(vote, round)| {
+                format!("{vote}-{round}")
+            });
+        let log = home
+            .member_logs(run)
+            .join(format!("{occasion}-{member}.{}.log", at.as_microsecond()));
+        Self {
+            at,
+            member,
+            ballot,
+            log,
+        }
     }
 
     /// Those of `run` whose logs are still kept, oldest first. Blocks.
@@ -36,7 +47,11 @@ impl MemberTurn {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries?.collect::<io::Result<Vec<_>>>()?,
         };
-        let mut turns = Vec::from_iter(entries.iter().filter_map(|entry| Self::of_log(entry.path())));
+        let mut turns = Vec::from_iter(
+            entries
+                .iter()
+                .filter_map(|entry| Self::of_log(entry.path())),
+        );
         turns.sort_by_key(|turn| turn.at);
         Ok(turns)
     }
@@ -52,11 +67,20 @@ impl MemberTurn {
             Some((vote, round)) => Some((vote.into(), round.parse().ok()?)),
             None => None,
         };
-        Some(Self { at, member: member.parse().ok()?, ballot, log })
+        Some(Self {
+            at,
+            member: member.parse().ok()?,
+            ballot,
+            log,
+        })
     }
 
     pub fn step(&self) -> Step {
-        if self.ballot.is_some() { Step::Ballot } else { Step::Patrol }
+        if self.ballot.is_some() {
+            Step::Ballot
+        } else {
+            Step::Patrol
+        }
     }
 
     /// The file with what it was asked.
@@ -75,15 +99,29 @@ mod tests {
         let (home, run) = (Home::at(dir.path()), "r-1".into());
         assert_eq!(MemberTurn::all(&home, &run).unwrap(), []);
 
-        let turns = [(None, 9), (Some(("v-1".into(), 2)), 10), (None, 11)].map(|(ballot, second)| {
-            MemberTurn::new(&home, &run, Member::Beta, ballot, Timestamp::from_second(second).unwrap())
-        });
+        let turns =
+            [(None, 9), (Some(("v-1".into(), 2)), 10), (None, 11)].map(|(ballot, second)| {
+                MemberTurn::new(
+                    &home,
+                    &run,
+                    Member::Beta,
+                    ballot,
+                    Timestamp::from_second(second).unwrap(),
+                )
+            });
         fs::create_dir_all(home.member_logs(&run)).unwrap();
         let untimed = home.member_logs(&run).join("patrol-alpha.log");
-        for file in turns.iter().flat_map(|turn| [turn.log.clone(), turn.prompt()]).chain([untimed.clone()]) {
+        for file in turns
+            .iter()
+            .flat_map(|turn| [turn.log.clone(), turn.prompt()])
+            .chain([untimed.clone()])
+        {
             fs::write(file, "").unwrap();
         }
         let listed = MemberTurn::all(&home, &run).unwrap();
-        assert_eq!((&listed[..3], &listed[3].log, listed.len()), (&turns[..], &untimed, 4));
+        assert_eq!(
+            (&listed[..3], &listed[3].log, listed.len()),
+            (&turns[..], &untimed, 4)
+        );
     }
 }

@@ -22,25 +22,44 @@ impl Note {
 
     /// What it comes to, for where there is room for one line.
     pub fn gist(&self) -> String {
-        let parts =
-            [("", &self.weighing), ("chose ", &self.choice), ("why: ", &self.why), ("next: ", &self.next)];
-        let said = parts.into_iter().filter(|(_, words)| !words.trim().is_empty());
+        let parts = [
+            ("", &self.weighing),
+            ("chose ", &self.choice),
+            ("why: ", &self.why),
+            ("next: ", &self.next),
+        ];
+        let said = parts
+            .into_iter()
+            .filter(|(_, words)| !words.trim().is_empty());
         let gist = said
             .map(|(label, words)| format!("{label}{}", crate::text::line(words, 200)))
             .collect::<Vec<_>>();
-        if gist.is_empty() { self.options.join(" or ") } else { gist.join("; ") }
+        if gist.is_empty() {
+            self.options.join(" or ")
+        } else {
+            gist.join("; ")
+        }
     }
 
     /// The error is for whoever wrote it.
     pub fn check(&self) -> Result<(), String> {
-        let parts = || [&self.weighing, &self.choice, &self.why, &self.next].into_iter().chain(&self.options);
+        let parts = || {
+            [&self.weighing, &self.choice, &self.why, &self.next]
+                .into_iter()
+                .chain(&self.options)
+        };
         let (bytes, most) = (parts().map(String::len).sum::<usize>(), Self::MAX_BYTES);
         if parts().all(|part| part.trim().is_empty()) {
             Err("the note is empty; say what you are weighing".to_owned())
         } else if bytes > most {
-            Err(format!("the note has {bytes} bytes, and the limit is {most}; shorten it, or name a file"))
+            Err(format!(
+                "the note has {bytes} bytes, and the limit is {most}; shorten it, or name a file"
+            ))
         } else if self.options.len() > Self::MAX_OPTIONS {
-            Err(format!("a note takes {} options; list the serious ones", Self::MAX_OPTIONS))
+            Err(format!(
+                "a note takes {} options; list the serious ones",
+                Self::MAX_OPTIONS
+            ))
         } else {
             Ok(())
         }
@@ -90,9 +109,14 @@ impl FromStr for MemoryKind {
 
     fn from_str(word: &str) -> Result<Self, Self::Err> {
         let is_meant = |kind: &Self| {
-            [kind.name(), kind.section()].iter().any(|name| name.eq_ignore_ascii_case(word.trim()))
+            [kind.name(), kind.section()]
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(word.trim()))
         };
-        Self::ALL.into_iter().find(is_meant).ok_or("the types are pattern, decision, fix and context")
+        Self::ALL
+            .into_iter()
+            .find(is_meant)
+            .ok_or("the types are pattern, decision, fix and context")
     }
 }
 
@@ -123,7 +147,12 @@ impl MemorySettings {
 
 impl Default for MemorySettings {
     fn default() -> Self {
-        Self { enabled: true, inject: Inject::Auto, budget: 1_000, filter: MemoryFilter::default() }
+        Self {
+            enabled: true,
+            inject: Inject::Auto,
+            budget: 1_000,
+            filter: MemoryFilter::default(),
+        }
     }
 }
 

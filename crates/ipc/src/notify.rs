@@ -10,7 +10,9 @@ const CHAT_PREFIX: &str = "RALPH_CHAT_";
 
 /// Whether a variable is Ralph's alone, and kept from agents, gates and hooks in every project.
 pub fn is_withheld(variable: &str) -> bool {
-    [NOTIFY_PREFIX, CHAT_PREFIX, crate::env::SECRET_PREFIX].iter().any(|prefix| variable.starts_with(prefix))
+    [NOTIFY_PREFIX, CHAT_PREFIX, crate::env::SECRET_PREFIX]
+        .iter()
+        .any(|prefix| variable.starts_with(prefix))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,7 +34,12 @@ pub struct Webhook {
 impl Target {
     /// What would let another post to it. A loopback address would not.
     pub fn secrets(&self) -> Vec<&str> {
-        let Self::Webhook(Webhook { address, secret, .. }) = self else { return Vec::new() };
+        let Self::Webhook(Webhook {
+            address, secret, ..
+        }) = self
+        else {
+            return Vec::new();
+        };
         (!address.is_loopback())
             .then(|| address.reveal())
             .into_iter()
@@ -62,8 +69,14 @@ pub enum Format {
 }
 
 impl Format {
-    pub const ALL: [Self; 6] =
-        [Self::Slack, Self::Discord, Self::Ntfy, Self::Feishu, Self::Dingtalk, Self::Json];
+    pub const ALL: [Self; 6] = [
+        Self::Slack,
+        Self::Discord,
+        Self::Ntfy,
+        Self::Feishu,
+        Self::Dingtalk,
+        Self::Json,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -120,8 +133,11 @@ impl Address {
         let (scheme, rest) = text.trim().split_once("://")?;
         let scheme = scheme.to_ascii_lowercase();
         let address = Self(Secret(format!("{scheme}://{rest}")));
-        let is_plain = rest.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'#');
-        (matches!(&*scheme, "http" | "https") && is_plain && !address.host().is_empty()).then_some(address)
+        let is_plain = rest
+            .bytes()
+            .all(|byte| byte.is_ascii_graphic() && byte != b'#');
+        (matches!(&*scheme, "http" | "https") && is_plain && !address.host().is_empty())
+            .then_some(address)
     }
 
     pub fn reveal(&self) -> &str {
@@ -145,7 +161,9 @@ impl Address {
     fn host_and_port(&self) -> (&str, &str) {
         let authority = self.reveal().split(['/', '?']).nth(2).unwrap_or_default();
         let both = authority.rsplit('@').next().unwrap_or_default();
-        let (both, end) = both.strip_prefix('[').map_or((both, ':'), |bracketed| (bracketed, ']'));
+        let (both, end) = both
+            .strip_prefix('[')
+            .map_or((both, ':'), |bracketed| (bracketed, ']'));
         let (host, port) = both.split_once(end).unwrap_or((both, ""));
         (host, port.trim_start_matches(':'))
     }
@@ -156,7 +174,10 @@ impl Address {
 
     pub fn is_loopback(&self) -> bool {
         let host = self.host();
-        host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback())
+        host == "localhost"
+            || host
+                .parse::<std::net::IpAddr>()
+                .is_ok_and(|ip| ip.is_loopback())
     }
 }
 
@@ -167,29 +188,58 @@ mod tests {
     #[test]
     fn only_the_host_says_whose_an_address_is() {
         let format = |text| Format::of(&Address::parse(text).unwrap());
-        assert_eq!(format(" HTTPS://Hooks.Slack.com:443/services/x "), Format::Slack);
-        assert_eq!(format("https://oapi.dingtalk.com?access_token=a@b"), Format::Dingtalk);
-        assert_eq!(format("https://ntfy.sh@example.invalid/ntfy.sh"), Format::Json);
+        assert_eq!(
+            format(" HTTPS://Hooks.Slack.com:443/services/x "),
+            Format::Slack
+        );
+        assert_eq!(
+            format("https://oapi.dingtalk.com?access_token=a@b"),
+            Format::Dingtalk
+        );
+        assert_eq!(
+            format("https://ntfy.sh@example.invalid/ntfy.sh"),
+            Format::Json
+        );
 
         let is_loopback = |text| Address::parse(text).unwrap().is_loopback();
         assert!(
-            ["http://127.0.0.1:80/x", "http://[::1]:80", "http://a:b@localhost"].into_iter().all(is_loopback)
+            [
+                "http://127.0.0.1:80/x",
+                "http://[::1]:80",
+                "http://a:b@localhost"
+            ]
+            .into_iter()
+            .all(is_loopback)
         );
         assert!(!is_loopback("http://127.0.0.1.example.invalid"));
     }
 
     #[test]
     fn anything_else_is_no_address() {
-        for text in ["", "ntfy.sh/x", "ftp://x", "https://", "https:///x", "https://a/b c", "https://a/任務"]
-        {
+        for text in [
+            "",
+            "ntfy.sh/x",
+            "ftp://x",
+            "https://",
+            "https:///x",
+            "https://a/b c",
+            "https://a/任務",
+        ] {
             assert_eq!(Address::parse(text), None, "{text}");
         }
     }
 
     #[test]
     fn a_target_shows_nothing_of_itself() {
-        let (address, secret) = (Address::parse("https://a/token").unwrap(), Some(Secret::new("token")));
-        let webhook = Target::Webhook(Webhook { format: Format::Ntfy, address, secret });
+        let (address, secret) = (
+            Address::parse("https://a/token").unwrap(),
+            Some(Secret::new("token")),
+        );
+        let webhook = Target::Webhook(Webhook {
+            format: Format::Ntfy,
+            address,
+            secret,
+        });
         for target in [webhook, Target::Command(Secret::new("tell token"))] {
             assert!(!format!("{target} {target:?}").contains("token"));
         }

@@ -28,12 +28,18 @@ pub enum Failure<'a> {
         answered: bool,
     },
     /// A gate that is red before any work. `passes_in_checkout` is of one that is red in a fresh worktree.
-    Baseline { symptom: Option<&'a Symptom>, passes_in_checkout: bool },
+    Baseline {
+        symptom: Option<&'a Symptom>,
+        passes_in_checkout: bool,
+    },
     /// A gate that refused a claim. The last `as_before` claims in a row failed as the baseline did, and
     /// `attempts` may.
     Claim { as_before: u32, attempts: u32 },
     /// A hook that refused a message of Ralph's words alone. The fields are as for [`Self::Hook`].
-    Message { without_work: bool, last_chance: bool },
+    Message {
+        without_work: bool,
+        last_chance: bool,
+    },
     /// A hook that refused the commit's files.
     Hook {
         symptom: Option<&'a Symptom>,
@@ -64,23 +70,48 @@ pub enum Reported {
 impl Failure<'_> {
     pub fn owner(self) -> Owner {
         match self {
-            Self::Turn { reported: Some(Reported::Service), .. }
-            | Self::Turn { reported: None, answered: false } => Owner::Agent,
+            Self::Turn {
+                reported: Some(Reported::Service),
+                ..
+            }
+            | Self::Turn {
+                reported: None,
+                answered: false,
+            } => Owner::Agent,
 
             // Any other red baseline may be just what the work is to fix.
-            Self::Baseline { symptom: Some(Symptom::NotInstalled { .. } | Symptom::TimedOut), .. }
-            | Self::Baseline { passes_in_checkout: true, .. } => Owner::Setup,
-            Self::Claim { as_before, attempts } if as_before >= attempts => Owner::Setup,
+            Self::Baseline {
+                symptom: Some(Symptom::NotInstalled { .. } | Symptom::TimedOut),
+                ..
+            }
+            | Self::Baseline {
+                passes_in_checkout: true,
+                ..
+            } => Owner::Setup,
+            Self::Claim {
+                as_before,
+                attempts,
+            } if as_before >= attempts => Owner::Setup,
 
-            Self::Space { reported: true, disk_was_low: true } => Owner::Setup,
+            Self::Space {
+                reported: true,
+                disk_was_low: true,
+            } => Owner::Setup,
 
             // What happens each time may well be the work's doing, as with a test that never ends.
             Self::Lost { times: ..=2 } | Self::Operation => Owner::Ralph,
             // The work may have broken the hook. The hook may also want other words for such files, so one try is all.
-            Self::Message { without_work: false, last_chance: false } => Owner::Work,
+            Self::Message {
+                without_work: false,
+                last_chance: false,
+            } => Owner::Work,
             Self::Message { .. } | Self::Tooling => Owner::Setup,
             // A hook may ask every commit for something, such as a changelog entry, so the agent gets one try.
-            Self::Hook { without_work: true, last_chance: true, .. }
+            Self::Hook {
+                without_work: true,
+                last_chance: true,
+                ..
+            }
             | Self::Hook {
                 without_work: true,
                 symptom: Some(Symptom::NotInstalled { .. } | Symptom::TimedOut),
@@ -113,22 +144,56 @@ mod tests {
 
     #[test]
     fn a_red_gate_is_the_works_until_it_shows_that_no_turn_can_fix_it() {
-        let (red, missing) = (Symptom::Output { digest: 1 }, Symptom::NotInstalled { program: "mvn".into() });
-        let owner =
-            |symptom, passes_in_checkout| Baseline { symptom: Some(symptom), passes_in_checkout }.owner();
+        let (red, missing) = (
+            Symptom::Output { digest: 1 },
+            Symptom::NotInstalled {
+                program: "mvn".into(),
+            },
+        );
+        let owner = |symptom, passes_in_checkout| {
+            Baseline {
+                symptom: Some(symptom),
+                passes_in_checkout,
+            }
+            .owner()
+        };
         assert_eq!(owner(&red, false), Owner::Work);
         assert_eq!(owner(&red, true), Owner::Setup);
         assert_eq!(owner(&missing, false), Owner::Setup);
         assert_eq!(owner(&Symptom::TimedOut, false), Owner::Setup);
-        assert_eq!(Claim { as_before: 2, attempts: 3 }.owner(), Owner::Work);
-        assert_eq!(Claim { as_before: 3, attempts: 3 }.owner(), Owner::Setup);
+        assert_eq!(
+            Claim {
+                as_before: 2,
+                attempts: 3
+            }
+            .owner(),
+            Owner::Work
+        );
+        assert_eq!(
+            Claim {
+                as_before: 3,
+                attempts: 3
+            }
+            .owner(),
+            Owner::Setup
+        );
     }
 
     #[test]
     fn a_hook_is_the_works_only_if_the_work_can_make_a_difference() {
-        let (red, missing) = (Symptom::Output { digest: 1 }, Symptom::NotInstalled { program: "npx".into() });
+        let (red, missing) = (
+            Symptom::Output { digest: 1 },
+            Symptom::NotInstalled {
+                program: "npx".into(),
+            },
+        );
         let owner = |symptom, without_work, last_chance| {
-            Hook { symptom: Some(symptom), without_work, last_chance }.owner()
+            Hook {
+                symptom: Some(symptom),
+                without_work,
+                last_chance,
+            }
+            .owner()
         };
         assert_eq!(owner(&red, false, true), Owner::Work);
         assert_eq!(owner(&red, true, false), Owner::Work);
@@ -139,7 +204,13 @@ mod tests {
 
     #[test]
     fn a_lack_of_space_takes_both_the_commands_word_and_a_measurement() {
-        let owner = |reported, disk_was_low| Space { reported, disk_was_low }.owner();
+        let owner = |reported, disk_was_low| {
+            Space {
+                reported,
+                disk_was_low,
+            }
+            .owner()
+        };
         assert_eq!(owner(true, true), Owner::Setup);
         assert_eq!(owner(true, false), Owner::Work);
         assert_eq!(owner(false, true), Owner::Work);
@@ -147,7 +218,13 @@ mod tests {
 
     #[test]
     fn a_message_that_is_refused_only_with_the_work_gets_one_try() {
-        let owner = |without_work, last_chance| Message { without_work, last_chance }.owner();
+        let owner = |without_work, last_chance| {
+            Message {
+                without_work,
+                last_chance,
+            }
+            .owner()
+        };
         assert_eq!(owner(false, false), Owner::Work);
         assert_eq!(owner(false, true), Owner::Setup);
         assert_eq!(owner(true, false), Owner::Setup);

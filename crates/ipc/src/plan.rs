@@ -41,7 +41,9 @@ impl Goal {
     pub fn plan(&self) -> Option<&Plan> {
         match self {
             Self::Stories { plan, .. } => Some(plan),
-            Self::Planned(venture) if let Start::Roadmap(chart) = &venture.start => chart.plan.as_ref(),
+            Self::Planned(venture) if let Start::Roadmap(chart) = &venture.start => {
+                chart.plan.as_ref()
+            }
             _ => None,
         }
     }
@@ -64,8 +66,13 @@ impl Plan {
     /// The open stories in the order in which they run, if they go one at a time and none is given up.
     pub fn schedule(&self) -> Vec<&Story> {
         let open: Vec<_> = self.stories.iter().filter(|story| !story.done).collect();
-        let place: HashMap<_, _> = open.iter().enumerate().map(|(n, story)| (&story.id, n)).collect();
-        let (mut awaited, mut dependants) = (vec![0_usize; open.len()], vec![Vec::new(); open.len()]);
+        let place: HashMap<_, _> = open
+            .iter()
+            .enumerate()
+            .map(|(n, story)| (&story.id, n))
+            .collect();
+        let (mut awaited, mut dependants) =
+            (vec![0_usize; open.len()], vec![Vec::new(); open.len()]);
         for (n, story) in open.iter().enumerate() {
             for &other in story.depends_on.iter().filter_map(|other| place.get(other)) {
                 awaited[n] += 1;
@@ -106,7 +113,11 @@ pub enum Layout {
 
 impl Layout {
     pub fn tag(&self) -> Option<&str> {
-        if let Self::Tag(tag) = self { Some(tag) } else { None }
+        if let Self::Tag(tag) = self {
+            Some(tag)
+        } else {
+            None
+        }
     }
 }
 
@@ -209,7 +220,11 @@ impl Subject {
 
     /// The id of the hat whose turn it is.
     pub fn hat(&self) -> Option<&str> {
-        if let Self::Hat(activation) = self { Some(&activation.hat) } else { None }
+        if let Self::Hat(activation) = self {
+            Some(&activation.hat)
+        } else {
+            None
+        }
     }
 
     /// The story that the work is, or prepares.
@@ -238,7 +253,11 @@ impl Subject {
             Self::Task => "the task",
             Self::Hat(activation) => &activation.hat,
             Self::Repair { .. } => "the repair",
-            Self::Approach { name, .. } | Self::Winner { entry: Entry { name, .. }, .. } => name,
+            Self::Approach { name, .. }
+            | Self::Winner {
+                entry: Entry { name, .. },
+                ..
+            } => name,
             Self::Inquiry(inquiry) => inquiry.step().name(),
         }
     }
@@ -248,10 +267,14 @@ impl Subject {
         Some(match self {
             Self::Story(story) => story.title.clone(),
             Self::Task => return None,
-            Self::Hat(Activation { hat, topics }) => format!("{hat}, on {}", crate::text::some_of(topics)),
+            Self::Hat(Activation { hat, topics }) => {
+                format!("{hat}, on {}", crate::text::some_of(topics))
+            }
             Self::Repair { instructions } => format!("repair: {instructions}"),
             Self::Approach { contest, name } => format!("{}: building {name}", contest.question),
-            Self::Winner { contest, entry } => format!("{}: merging {}", contest.question, entry.name),
+            Self::Winner { contest, entry } => {
+                format!("{}: merging {}", contest.question, entry.name)
+            }
             Self::Inquiry(inquiry) => inquiry.title(),
         })
     }

@@ -7,7 +7,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::course::{ARCHITECTURE, Chart, Landmark, Part, Request, Response, Start, Venture, Workspace};
+pub use self::course::{
+    ARCHITECTURE, Chart, Landmark, Part, Request, Response, Start, Venture, Workspace,
+};
 
 /// Something that a plan depends on and the request leaves open. People name it by its number, from 1.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,7 +29,9 @@ pub struct Choice {
 
 impl Question {
     pub fn option(&self, letter: char) -> Option<&Choice> {
-        self.options.iter().find(|option| option.letter.eq_ignore_ascii_case(&letter))
+        self.options
+            .iter()
+            .find(|option| option.letter.eq_ignore_ascii_case(&letter))
     }
 }
 
@@ -38,7 +42,9 @@ pub fn chosen<'a>(questions: &'a [Question], answer: &str) -> Result<Vec<Vec<&'a
     while let Some((number, letter, after)) = pick(rest) {
         let Some(question) = number.checked_sub(1).and_then(|index| questions.get(index)) else {
             let last = questions.len();
-            return Err(format!("`{number}{letter}` answers no question: they are numbered 1 to {last}"));
+            return Err(format!(
+                "`{number}{letter}` answers no question: they are numbered 1 to {last}"
+            ));
         };
         let Some(option) = question.option(letter) else {
             let last = question.options.last().map_or('A', |option| option.letter);
@@ -132,8 +138,13 @@ impl Roadmap {
 
     /// The first open PRD whose dependencies are done.
     pub fn next_prd(&self) -> Option<&Prd> {
-        let open: HashSet<_> = self.prds().filter(|prd| !prd.done).map(|prd| &prd.id).collect();
-        self.prds().find(|prd| !prd.done && prd.depends_on.iter().all(|needed| !open.contains(needed)))
+        let open: HashSet<_> = self
+            .prds()
+            .filter(|prd| !prd.done)
+            .map(|prd| &prd.id)
+            .collect();
+        self.prds()
+            .find(|prd| !prd.done && prd.depends_on.iter().all(|needed| !open.contains(needed)))
     }
 
     /// The first open milestone, if it lacks only its review.
@@ -144,7 +155,9 @@ impl Roadmap {
 
     /// Whether it has been extended once already by what the vision asked for and did not get.
     pub fn has_made_up_for_gaps(&self) -> bool {
-        self.milestones.iter().any(|milestone| milestone.added_by == Some(Afterthought::VisionCheck))
+        self.milestones
+            .iter()
+            .any(|milestone| milestone.added_by == Some(Afterthought::VisionCheck))
     }
 }
 
@@ -152,7 +165,11 @@ impl Roadmap {
 impl fmt::Display for Roadmap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let done = self.prds().filter(|prd| prd.done).count();
-        write!(f, "{done} of {} done", crate::text::count(self.prds().count(), "PRD", "PRDs"))
+        write!(
+            f,
+            "{done} of {} done",
+            crate::text::count(self.prds().count(), "PRD", "PRDs")
+        )
     }
 }
 
@@ -161,15 +178,36 @@ mod tests {
     use super::*;
 
     fn letters(answer: &str) -> Result<Vec<String>, String> {
-        let options = ['A', 'B', 'C'].map(|letter| Choice { letter, text: String::new() }).to_vec();
-        let questions = vec![Question { text: String::new(), options, default: 'A' }; 3];
+        let options = ['A', 'B', 'C']
+            .map(|letter| Choice {
+                letter,
+                text: String::new(),
+            })
+            .to_vec();
+        let questions = vec![
+            Question {
+                text: String::new(),
+                options,
+                default: 'A'
+            };
+            3
+        ];
         let chosen = chosen(&questions, answer)?;
-        Ok(chosen.iter().map(|options| options.iter().map(|option| option.letter).collect()).collect())
+        Ok(chosen
+            .iter()
+            .map(|options| options.iter().map(|option| option.letter).collect())
+            .collect())
     }
 
     #[test]
     fn an_answer_begins_with_letters_in_any_usual_spelling() {
-        for answer in ["1A 3B", "1a,3b", "1A3B", " 1.A; 3)B.", "1A 3B, and 2C would be wrong"] {
+        for answer in [
+            "1A 3B",
+            "1a,3b",
+            "1A3B",
+            " 1.A; 3)B.",
+            "1A 3B, and 2C would be wrong",
+        ] {
             assert_eq!(letters(answer).unwrap(), ["A", "", "B"], "{answer}");
         }
         assert_eq!(letters("2A 2C").unwrap(), ["", "AC", ""]);

@@ -80,7 +80,13 @@ powers!(vocabulary);
 impl Power {
     /// Whether it acts on one attempt, and so must name it.
     pub fn needs_attempt(&self) -> bool {
-        matches!(self, Self::Kill | Self::Rollback { to: Target::Attempt })
+        matches!(
+            self,
+            Self::Kill
+                | Self::Rollback {
+                    to: Target::Attempt
+                }
+        )
     }
 
     /// The story that it acts on, if it names one.
@@ -132,7 +138,9 @@ impl Particulars {
     }
 
     fn story(&self) -> Result<StoryId, String> {
-        self.story.clone().ok_or_else(|| "it names no story".to_owned())
+        self.story
+            .clone()
+            .ok_or_else(|| "it names no story".to_owned())
     }
 
     /// A proposal drops a whole story. Only a plan review or an override names one criterion.
@@ -151,10 +159,14 @@ impl FromStr for Action {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        Self::ALL.iter().copied().find(|action| action.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let names: Vec<_> = Self::ALL.iter().map(|action| action.name()).collect();
-            format!("`{name}` is no action; they are {}", names.join(", "))
-        })
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|action| action.name().eq_ignore_ascii_case(name))
+            .ok_or_else(|| {
+                let names: Vec<_> = Self::ALL.iter().map(|action| action.name()).collect();
+                format!("`{name}` is no action; they are {}", names.join(", "))
+            })
     }
 }
 

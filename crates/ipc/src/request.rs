@@ -113,9 +113,18 @@ pub enum ExecutorRequest {
     Shutdown,
 
     /// `ralph emit`, from under the step `turn`, where `RALPH_HAT` is `hat`. Answers `()`.
-    Emit { run: RunId, turn: StepId, hat: Option<String>, signal: Signal },
+    Emit {
+        run: RunId,
+        turn: StepId,
+        hat: Option<String>,
+        signal: Signal,
+    },
     /// `ralph note`, from under the step `turn`. Answers `()`.
-    Note { run: RunId, turn: StepId, note: Note },
+    Note {
+        run: RunId,
+        turn: StepId,
+        note: Note,
+    },
 
     /// The committee's sign of life, sent for each [`Feed::Beat`] and whenever `busy` changes. `cursor` is
     /// the last record that it has taken in; `busy` says that a vote or patrol is live. Answers `()`.
@@ -124,15 +133,28 @@ pub enum ExecutorRequest {
     /// passed one follows as `order.*`. One that is there already is refused with [`ALREADY_USED`].
     Decide(Box<Decision>),
     /// A member's guidance. Answers `()`.
-    Advise { run: RunId, member: Member, text: String },
+    Advise {
+        run: RunId,
+        member: Member,
+        text: String,
+    },
     /// What a member's turn cost. Answers `()`.
-    Spent { run: RunId, member: Member, usage: Usage },
+    Spent {
+        run: RunId,
+        member: Member,
+        usage: Usage,
+    },
     /// Only a person can end the run's voted pause. Answers `()`.
     PauseStuck { run: RunId, reason: String },
     /// The vote that cannot end for now, or `None` once no vote waits any more. Answers `()`.
     VoteWaiting { run: RunId, wait: Option<Wait> },
     /// A member's agent needs a person. Answers `()`.
-    MemberOut { run: RunId, member: Member, agent: String, message: String },
+    MemberOut {
+        run: RunId,
+        member: Member,
+        agent: String,
+        message: String,
+    },
 }
 
 /// The refusal of a decision that the executor has had before.
@@ -159,7 +181,9 @@ impl ExecutorRequest {
             Self::Attend { .. } | Self::Decide(_) | Self::Advise { .. } | Self::Spent { .. } => {
                 Access::Committee
             }
-            Self::PauseStuck { .. } | Self::VoteWaiting { .. } | Self::MemberOut { .. } => Access::Committee,
+            Self::PauseStuck { .. } | Self::VoteWaiting { .. } | Self::MemberOut { .. } => {
+                Access::Committee
+            }
         }
     }
 }
@@ -212,7 +236,12 @@ pub enum CommitteeRequest {
     /// Answers `Vec<PatrolEntry>`, oldest first.
     Patrols { run: RunId },
     /// Files a question, and answers its `VoteId`. `story` picks the attempt where several are in flight.
-    Propose { run: RunId, power: Power, story: Option<StoryId>, reason: String },
+    Propose {
+        run: RunId,
+        power: Power,
+        story: Option<StoryId>,
+        reason: String,
+    },
     /// Sends one member, or all, on patrol now. Answers `()`.
     Wake { run: RunId, member: Option<Member> },
     /// The operator's `restart`, which a wedged executor could not take. Answers its `Effect`.

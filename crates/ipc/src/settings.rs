@@ -116,16 +116,26 @@ impl Settings {
 
     /// How long a working turn on `subject` may take.
     pub fn turn_limit(&self, subject: &Subject) -> Duration {
-        self.hat_for(subject).and_then(|hat| hat.timeout).unwrap_or(self.limits.turn)
+        self.hat_for(subject)
+            .and_then(|hat| hat.timeout)
+            .unwrap_or(self.limits.turn)
     }
 
     /// The agents of roles, steps and hats, each with what it is for: `role qa`, `step review`.
     pub fn specialists(&self) -> impl Iterator<Item = (String, &AgentSpec)> {
-        let roles =
-            self.roles.iter().filter_map(|(name, role)| Some((format!("role {name}"), role.agent.as_ref()?)));
+        let roles = self
+            .roles
+            .iter()
+            .filter_map(|(name, role)| Some((format!("role {name}"), role.agent.as_ref()?)));
         let hats = self.hats.iter().flat_map(Hats::all);
         let hats = hats.filter_map(|hat| Some((format!("hat {}", hat.id), hat.agent.as_ref()?)));
-        roles.chain(self.steps.iter().map(|(name, agent)| (format!("step {name}"), agent))).chain(hats)
+        roles
+            .chain(
+                self.steps
+                    .iter()
+                    .map(|(name, agent)| (format!("step {name}"), agent)),
+            )
+            .chain(hats)
     }
 }
 
@@ -261,13 +271,27 @@ impl Limits {
     pub fn overspent(&self, usage: Usage) -> Option<String> {
         let cost = self.cost_usd.filter(|limit| usage.cost_usd >= *limit);
         let tokens = self.tokens.filter(|limit| usage.tokens() >= *limit);
-        cost.map(|limit| format!("it has cost {}, and limits.cost_usd is {limit}", usage.cost())).or(tokens
-            .map(|limit| format!("it has used {} tokens, and limits.tokens is {limit}", usage.tokens())))
+        cost.map(|limit| {
+            format!(
+                "it has cost {}, and limits.cost_usd is {limit}",
+                usage.cost()
+            )
+        })
+        .or(tokens.map(|limit| {
+            format!(
+                "it has used {} tokens, and limits.tokens is {limit}",
+                usage.tokens()
+            )
+        }))
     }
 
     /// The defaults of a loop, which has no list of stories to bound it.
     pub fn for_loops() -> Self {
-        Self { iterations: Some(150), run: Some(Duration::from_hours(4)), ..Self::default() }
+        Self {
+            iterations: Some(150),
+            run: Some(Duration::from_hours(4)),
+            ..Self::default()
+        }
     }
 }
 

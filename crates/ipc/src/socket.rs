@@ -92,28 +92,40 @@ pub struct Connection {
 
 impl Connection {
     fn new(stream: UnixStream, limit: usize) -> Self {
-        Self { stream: BufReader::new(stream), partial: Vec::new(), limit }
+        Self {
+            stream: BufReader::new(stream),
+            partial: Vec::new(),
+            limit,
+        }
     }
 
     /// Connects to a daemon and shakes hands.
     pub async fn open(home: &Home, role: Role) -> Result<Self, Error> {
         let connect = async |path: &Path| UnixStream::connect(path).await;
         let stream =
-            by_short_path(&home.socket(role), connect).await.map_err(|error| match error.kind() {
-                io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => Error::Down(role),
-                // The daemon's backlog is full.
-                io::ErrorKind::WouldBlock => Error::Silent,
-                _ => error.into(),
-            })?;
+            by_short_path(&home.socket(role), connect)
+                .await
+                .map_err(|error| match error.kind() {
+                    io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => Error::Down(role),
+                    // The daemon's backlog is full.
+                    io::ErrorKind::WouldBlock => Error::Silent,
+                    _ => error.into(),
+                })?;
         let mut connection = Self::new(stream, MAX_REPLY);
         connection.shake_hands().await?;
         Ok(connection)
     }
 
     async fn shake_hands(&mut self) -> Result<(), Error> {
-        self.send(&Hello { protocol: PROTOCOL, version: env!("CARGO_PKG_VERSION").to_owned() }).await?;
+        self.send(&Hello {
+            protocol: PROTOCOL,
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+        })
+        .await?;
         match self.receive_promptly().await? {
-            Hello { protocol: PROTOCOL, .. } => Ok(()),
+            Hello {
+                protocol: PROTOCOL, ..
+            } => Ok(()),
             Hello { protocol, version } => Err(Error::Version { protocol, version }),
         }
     }
@@ -124,7 +136,9 @@ impl Connection {
         self.shake_hands().await?;
         let request = self.receive_promptly().await;
         if let Err(error @ (Error::Garbled(_) | Error::Oversized(_))) = &request {
-            self.send(&Reply::<()>::Err(Refusal(error.to_string()))).await.ok();
+            self.send(&Reply::<()>::Err(Refusal(error.to_string())))
+                .await
+                .ok();
         }
         request
     }
@@ -142,13 +156,18 @@ impl Connection {
     pub async fn send(&mut self, message: &impl Serialize) -> Result<(), Error> {
         let mut line = serde_json::to_vec(message)?;
         line.push(b'\n');
-        Ok(timeout(PATIENCE, self.stream.write_all(&line)).await.map_err(|_| Error::Silent)??)
+        Ok(timeout(PATIENCE, self.stream.write_all(&line))
+            .await
+            .map_err(|_| Error::Silent)??)
     }
 
     /// Waits for one message, however long it takes. Cancelling this loses nothing.
     pub async fn receive<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
         let room = self.limit.saturating_sub(self.partial.len()) as u64;
-        (&mut self.stream).take(room).read_until(b'\n', &mut self.partial).await?;
+        (&mut self.stream)
+            .take(room)
+            .read_until(b'\n', &mut self.partial)
+            .await?;
         match std::mem::take(&mut self.partial) {
             line if line.ends_with(b"\n") => Ok(serde_json::from_slice(&line)?),
             line if line.len() >= self.limit => Err(Error::Oversized(self.limit)),
@@ -157,7 +176,9 @@ impl Connection {
     }
 
     async fn receive_promptly<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
-        timeout(PATIENCE, self.receive()).await.map_err(|_| Error::Silent)?
+        timeout(PATIENCE, self.receive())
+            .await
+            .map_err(|_| Error::Silent)?
     }
 
     /// Sends a request and waits for its reply.
@@ -204,7 +225,11 @@ impl Bound {
 impl Listener {
     /// Takes over a daemon's socket. The caller holds that daemon's [lock](crate::daemon::Lock).
     pub async fn bind(home: &Home, role: Role) -> io::Result<Self> {
-        Ok(Self { home: home.clone(), role, bound: Mutex::new(Bound::to(&home.socket(role)).await?) })
+        Ok(Self {
+            home: home.clone(),
+            role,
+            bound: Mutex::new(Bound::to(&home.socket(role)).await?),
+        })
     }
 
     /// The next client. Cancelling this loses none.
@@ -226,7 +251,9 @@ impl Listener {
     async fn restore(&self, bound: &mut Bound) {
         bound.next_check = Instant::now() + daemon::CHECK_FILES;
         let path = self.home.socket(self.role);
-        let is_in_place = path.symlink_metadata().is_ok_and(|file| file.ino() == bound.inode);
+        let is_in_place = path
+            .symlink_metadata()
+            .is_ok_and(|file| file.ino() == bound.inode);
         // In a state folder that was made anew, the socket is another daemon's.
         if is_in_place || daemon::pid(&self.home, self.role) != Some(std::process::id()) {
             return;
@@ -242,12 +269,20 @@ impl Listener {
 }
 
 /// A socket address holds 107 bytes, so the socket is reached through an open descriptor of its folder.
-async fn by_short_path<T>(path: &Path, reach: impl AsyncFnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+async fn by_short_path<T>(
+    path: &Path,
+    reach: impl AsyncFnOnce(&Path) -> io::Result<T>,
+) -> io::Result<T> {
     let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
         return Err(io::ErrorKind::InvalidInput.into());
     };
     let folder = File::open(folder)?;
-    reach(&Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name)).await
+    reach(
+        &Path::new("/proc/self/fd")
+            .join(folder.as_raw_fd().to_string())
+            .join(name),
+    )
+    .await
 }
 
 #[cfg(test)]
@@ -274,7 +309,10 @@ mod tests {
         let listener = Listener::bind(&home, Role::Executor).await.unwrap();
         let serve = async {
             let mut client = listener.accept().await;
-            assert_eq!(client.take_request::<ExecutorRequest>().await.unwrap(), ExecutorRequest::Activity);
+            assert_eq!(
+                client.take_request::<ExecutorRequest>().await.unwrap(),
+                ExecutorRequest::Activity
+            );
             assert_eq!(client.peer().unwrap().pid, std::process::id());
             client.send(&Reply::Ok(7)).await.unwrap();
         };
@@ -286,26 +324,44 @@ mod tests {
     async fn a_deleted_socket_and_lock_come_back() {
         let dir = tempfile::tempdir().unwrap();
         let (home, role) = (Home::at(dir.path()), Role::Executor);
-        let lock = daemon::Lock::acquire(&home, role, daemon::Keeper::Peer).unwrap().unwrap();
+        let lock = daemon::Lock::acquire(&home, role, daemon::Keeper::Peer)
+            .unwrap()
+            .unwrap();
         tokio::spawn(lock.keep(home.clone(), role, daemon::Keeper::Peer));
         let listener = Listener::bind(&home, role).await.unwrap();
-        [home.socket(role), home.lock(role)].iter().for_each(|file| fs::remove_file(file).unwrap());
+        [home.socket(role), home.lock(role)]
+            .iter()
+            .for_each(|file| fs::remove_file(file).unwrap());
         let connect = async {
             while UnixStream::connect(home.socket(role)).await.is_err() {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
         };
-        timeout(PATIENCE, async { tokio::join!(listener.accept(), connect) }).await.unwrap();
+        timeout(PATIENCE, async { tokio::join!(listener.accept(), connect) })
+            .await
+            .unwrap();
         assert_eq!(daemon::pid(&home, role), Some(std::process::id()));
     }
 
     #[tokio::test]
     async fn bad_messages_are_told_apart() {
         let after_hello = |rest: &str| format!("{HELLO}{rest}").into_bytes();
-        assert!(matches!(heard(after_hello("\"shutdown\"\n")).await, Ok(ExecutorRequest::Shutdown)));
-        assert!(matches!(heard(after_hello("nonsense\n")).await, Err(Error::Garbled(_))));
-        assert!(matches!(heard(after_hello("\"shutdown\"")).await, Err(Error::Closed)));
-        assert!(matches!(heard(after_hello(&"x".repeat(2000))).await, Err(Error::Oversized(1024))));
+        assert!(matches!(
+            heard(after_hello("\"shutdown\"\n")).await,
+            Ok(ExecutorRequest::Shutdown)
+        ));
+        assert!(matches!(
+            heard(after_hello("nonsense\n")).await,
+            Err(Error::Garbled(_))
+        ));
+        assert!(matches!(
+            heard(after_hello("\"shutdown\"")).await,
+            Err(Error::Closed)
+        ));
+        assert!(matches!(
+            heard(after_hello(&"x".repeat(2000))).await,
+            Err(Error::Oversized(1024))
+        ));
         assert!(matches!(
             heard(HELLO.replace('1', "9").into()).await,
             Err(Error::Version { protocol: 9, .. })
@@ -316,7 +372,13 @@ mod tests {
     async fn a_client_that_never_speaks_or_never_reads_is_given_up_on() {
         let (_client, server) = UnixStream::pair().unwrap();
         let mut server = Connection::new(server, 1024);
-        assert!(matches!(server.take_request::<ExecutorRequest>().await, Err(Error::Silent)));
-        assert!(matches!(server.send(&"x".repeat(4 << 20)).await, Err(Error::Silent)));
+        assert!(matches!(
+            server.take_request::<ExecutorRequest>().await,
+            Err(Error::Silent)
+        ));
+        assert!(matches!(
+            server.send(&"x".repeat(4 << 20)).await,
+            Err(Error::Silent)
+        ));
     }
 }

@@ -45,7 +45,13 @@ pub struct ShownAttempt {
 impl VoteSubject {
     /// The run as it stood at the record `seq`. The power alone says which changes matter.
     pub fn at(seq: u64) -> Self {
-        Self { seq, story: None, attempt: None, checkpoint: None, plan: None }
+        Self {
+            seq,
+            story: None,
+            attempt: None,
+            checkpoint: None,
+            plan: None,
+        }
     }
 
     pub fn is_hold(&self) -> bool {
@@ -120,7 +126,13 @@ impl Revisions {
         power: &Power,
         attempt: Option<AttemptId>,
     ) -> Result<(), Change> {
-        let unchanged = |changed_at: u64, change| if changed_at > subject.seq { Err(change) } else { Ok(()) };
+        let unchanged = |changed_at: u64, change| {
+            if changed_at > subject.seq {
+                Err(change)
+            } else {
+                Ok(())
+            }
+        };
         let story = power.story().and_then(|id| self.stories.get(id));
         if let Some(story) = story {
             unchanged(story.status, Change::StoryStatus)?;
@@ -131,19 +143,39 @@ impl Revisions {
         if matches!(power, Power::Resume { .. }) {
             unchanged(self.halted, Change::Halted)?;
         }
-        if matches!(power, Power::Resume { .. } | Power::Pause { .. } | Power::Stop) {
+        if matches!(
+            power,
+            Power::Resume { .. } | Power::Pause { .. } | Power::Stop
+        ) {
             unchanged(self.resumed, Change::Resumed)?;
         }
-        if let Some(lane) = subject.attempt.as_ref().and_then(|shown| self.lanes.get(&shown.lane)) {
+        if let Some(lane) = subject
+            .attempt
+            .as_ref()
+            .and_then(|shown| self.lanes.get(&shown.lane))
+        {
             unchanged(lane.attempt, Change::AttemptEnded)?;
             unchanged(lane.work, Change::Tree)?;
         }
-        if subject.checkpoint.is_some() || matches!(power, Power::Rollback { to: Target::Checkpoint(_) }) {
+        if subject.checkpoint.is_some()
+            || matches!(
+                power,
+                Power::Rollback {
+                    to: Target::Checkpoint(_)
+                }
+            )
+        {
             unchanged(self.checkpoint, Change::Checkpoint)?;
         }
         match (story, power) {
             // A criterion is named word for word, and dropping one must not void the vote on the next.
-            (None, _) | (_, Power::Drop { criterion: Some(_), .. }) => Ok(()),
+            (None, _)
+            | (
+                _,
+                Power::Drop {
+                    criterion: Some(_), ..
+                },
+            ) => Ok(()),
             (Some(story), _) => unchanged(story.details, Change::StoryDetails),
         }
     }
@@ -169,7 +201,10 @@ impl Revisions {
     }
 
     fn apply_to_lanes(&mut self, event: &Event, seq: u64) {
-        let lane = self.lanes.entry(event.lane().unwrap_or(LaneId::CHECKOUT)).or_default();
+        let lane = self
+            .lanes
+            .entry(event.lane().unwrap_or(LaneId::CHECKOUT))
+            .or_default();
         match event {
             Event::Adopted { changed, .. } if changed.is_empty() => {}
             Event::ReviewLost { .. } => lane.work = seq,
@@ -183,7 +218,11 @@ impl Revisions {
             | Event::Undone { tree, .. } => (lane.work, lane.tree) = (seq, Some(tree.clone())),
             _ => {}
         }
-        for (_, lane) in self.lanes.iter_mut().filter(|(id, _)| event.ends_attempt(**id)) {
+        for (_, lane) in self
+            .lanes
+            .iter_mut()
+            .filter(|(id, _)| event.ends_attempt(**id))
+        {
             lane.attempt = seq;
         }
     }
@@ -192,9 +231,14 @@ impl Revisions {
         match event {
             Event::PlanChanged { plan } => self.replan(Some(plan), seq),
             Event::PlanEdited(edit) => {
-                let stories = edit.changed.iter().chain(edit.added.iter().map(|new| &new.story));
+                let stories = edit
+                    .changed
+                    .iter()
+                    .chain(edit.added.iter().map(|new| &new.story));
                 stories.for_each(|story| self.story(&story.id).update(story, seq));
-                edit.removed.iter().for_each(|id| *self.story(id) = StoryRevisions::removed(seq));
+                edit.removed
+                    .iter()
+                    .for_each(|id| *self.story(id) = StoryRevisions::removed(seq));
             }
             Event::Charted(chart) => {
                 if self.prd != chart.prd {
@@ -203,13 +247,19 @@ impl Revisions {
                 }
                 self.replan(chart.plan.as_ref(), seq);
             }
-            Event::Accepted { story: Some(id), .. } => self.story(id).set_status(true, seq),
+            Event::Accepted {
+                story: Some(id), ..
+            } => self.story(id).set_status(true, seq),
             Event::Dropped { story: id, .. } => self.story(id).set_status(false, seq),
-            Event::OrderUndone { story: Some(id), .. } => self.story(id).status = seq,
-            Event::Blocked { story: Some(id), .. } => self.story(id).details = seq,
-            Event::Resumed { reopened } => {
-                reopened.iter().for_each(|id| self.story(id).set_status(false, seq))
-            }
+            Event::OrderUndone {
+                story: Some(id), ..
+            } => self.story(id).status = seq,
+            Event::Blocked {
+                story: Some(id), ..
+            } => self.story(id).details = seq,
+            Event::Resumed { reopened } => reopened
+                .iter()
+                .for_each(|id| self.story(id).set_status(false, seq)),
             Event::Rewound { done, .. } => {
                 let mut was_done = Vec::from_iter(done);
                 was_done.sort_unstable();
@@ -234,13 +284,20 @@ impl Revisions {
             known.update(story, seq);
             self.stories.insert(story.id.clone(), known);
         }
-        self.stories.extend(earlier.into_keys().map(|id| (id, StoryRevisions::removed(seq))));
+        self.stories.extend(
+            earlier
+                .into_keys()
+                .map(|id| (id, StoryRevisions::removed(seq))),
+        );
     }
 }
 
 impl StoryRevisions {
     fn removed(seq: u64) -> Self {
-        Self { status: seq, ..Self::default() }
+        Self {
+            status: seq,
+            ..Self::default()
+        }
     }
 
     /// Takes in the story as the task file now has it.

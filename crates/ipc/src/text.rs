@@ -54,14 +54,23 @@ fn skip_escape_sequence(chars: &mut std::str::Chars<'_>) {
 
 /// `text` as one printable line of at most `bytes` bytes.
 pub fn line(text: &str, bytes: usize) -> String {
-    let words = printable(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    let words = printable(text)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     head(&words, bytes).into_owned()
 }
 
 /// A short name that is safe as a file name and in a git ref. Different texts may share one.
 pub fn slug(text: &str) -> String {
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let mut slug = words.take(8).collect::<Vec<_>>().join("-").to_ascii_lowercase();
+    let words = text
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let mut slug = words
+        .take(8)
+        .collect::<Vec<_>>()
+        .join("-")
+        .to_ascii_lowercase();
     if slug.len() > 40 {
         slug.truncate(slug[..=40].rfind('-').unwrap_or(40));
     }
@@ -101,7 +110,12 @@ pub fn count(n: usize, one: &str, many: &str) -> String {
 /// The first few of `items`, and how many more there are.
 pub fn some_of(items: &[impl AsRef<str>]) -> String {
     const SHOWN: usize = 5;
-    let shown = items.iter().take(SHOWN).map(|item| line(item.as_ref(), 200)).collect::<Vec<_>>().join(", ");
+    let shown = items
+        .iter()
+        .take(SHOWN)
+        .map(|item| line(item.as_ref(), 200))
+        .collect::<Vec<_>>()
+        .join(", ");
     match items.len().saturating_sub(SHOWN) {
         0 => shown,
         more => format!("{shown} and {more} more"),
@@ -121,7 +135,10 @@ mod tests {
 
     #[test]
     fn terminal_commands_are_removed() {
-        assert_eq!(printable("\x1b[31mred\x1b[0m\x1b]0;title\x07\r\0 text\n"), "red text\n");
+        assert_eq!(
+            printable("\x1b[31mred\x1b[0m\x1b]0;title\x07\r\0 text\n"),
+            "red text\n"
+        );
         assert_eq!(line("a\n\nRalph-Story: b", 80), "a Ralph-Story: b");
     }
 

@@ -96,7 +96,11 @@ impl Usage {
 
     /// `$1.20`, or `an estimated $1.20`.
     pub fn cost(&self) -> String {
-        format!("{}${:.2}", if self.estimated { "an estimated " } else { "" }, self.cost_usd)
+        format!(
+            "{}${:.2}",
+            if self.estimated { "an estimated " } else { "" },
+            self.cost_usd
+        )
     }
 }
 

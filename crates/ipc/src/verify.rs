@@ -75,7 +75,10 @@ impl fmt::Display for Bend {
         if let Some(failure) = &self.failure {
             signs.insert(
                 0,
-                format!("{failure} once the checks in {} were put back", text::some_of(&self.files)),
+                format!(
+                    "{failure} once the checks in {} were put back",
+                    text::some_of(&self.files)
+                ),
             );
         }
         f.write_str(&text::some_of(&signs))
@@ -97,7 +100,11 @@ impl fmt::Display for Doubt {
         match self {
             Self::BentTests { bend, .. } => write!(f, "the tests may have been bent: {bend}"),
             Self::RewrittenHistory { lost, .. } => {
-                write!(f, "the agent took checkpoint {} off the branch", lost.short())
+                write!(
+                    f,
+                    "the agent took checkpoint {} off the branch",
+                    lost.short()
+                )
             }
         }
     }
@@ -159,7 +166,11 @@ impl fmt::Display for Setback {
             Self::Unfinished { .. } => f.write_str("the work is not finished yet"),
             Self::NoChange { .. } => f.write_str("the turn changed nothing"),
             Self::Crashed { reason } => write!(f, "the agent failed: {reason}"),
-            Self::TimedOut { after } => write!(f, "the turn reached its limit of {}", text::duration(*after)),
+            Self::TimedOut { after } => write!(
+                f,
+                "the turn reached its limit of {}",
+                text::duration(*after)
+            ),
             Self::Killed { reason } => write!(f, "the attempt was killed: {reason}"),
             Self::GateFailed(failure) => write!(f, "the claim was refused: gate {failure}"),
             Self::HookRefused(failure) => write!(f, "the commit was refused: {failure}"),
@@ -175,9 +186,15 @@ impl fmt::Display for Setback {
                 write!(f, "the claim was refused by `{name}`: {reason}")
             }
             Self::Conflict { files, .. } => {
-                write!(f, "work that was accepted meanwhile has also changed {}", text::some_of(files))
+                write!(
+                    f,
+                    "work that was accepted meanwhile has also changed {}",
+                    text::some_of(files)
+                )
             }
-            Self::Undecided { reasons } => write!(f, "the committee could not agree to accept it: {reasons}"),
+            Self::Undecided { reasons } => {
+                write!(f, "the committee could not agree to accept it: {reasons}")
+            }
             Self::RolledBack { reason } => write!(f, "the attempt was rolled back: {reason}"),
         }
     }

@@ -30,7 +30,10 @@ impl Proposal {
     /// Whether this is the vote that `attempt` is held for.
     pub fn decides_hold_of(&self, attempt: AttemptId) -> bool {
         self.attempt == Some(attempt)
-            && self.power == Power::Rollback { to: Target::Attempt }
+            && self.power
+                == Power::Rollback {
+                    to: Target::Attempt,
+                }
             && self.subject.as_ref().is_none_or(VoteSubject::is_hold)
     }
 }
@@ -81,9 +84,19 @@ pub enum Tally {
 
 /// Counts one round's ballots. Only a member's first counts; abstention and absence count for nothing.
 pub fn tally_round(ballots: &[Ballot], round: u8) -> Tally {
-    let choice_of = |member| ballots.iter().find(|b| b.member == member && b.round == round).map(|b| b.vote);
-    let carried =
-        |choice| Member::ALL.into_iter().filter(|&m| choice_of(m) == Some(choice)).count() >= QUORUM;
+    let choice_of = |member| {
+        ballots
+            .iter()
+            .find(|b| b.member == member && b.round == round)
+            .map(|b| b.vote)
+    };
+    let carried = |choice| {
+        Member::ALL
+            .into_iter()
+            .filter(|&m| choice_of(m) == Some(choice))
+            .count()
+            >= QUORUM
+    };
     if carried(Choice::Approve) {
         Tally::Approved
     } else if carried(Choice::Reject) {
@@ -113,8 +126,14 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub const ALL: [Self; 6] =
-        [Self::Open, Self::Passed, Self::Rejected, Self::Expired, Self::Withdrawn, Self::Override];
+    pub const ALL: [Self; 6] = [
+        Self::Open,
+        Self::Passed,
+        Self::Rejected,
+        Self::Expired,
+        Self::Withdrawn,
+        Self::Override,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -138,9 +157,15 @@ impl FromStr for Outcome {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        Self::ALL.into_iter().find(|outcome| outcome.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
-            format!("`{name}` is no outcome; they are {}", Self::ALL.map(Self::name).join(", "))
-        })
+        Self::ALL
+            .into_iter()
+            .find(|outcome| outcome.name().eq_ignore_ascii_case(name))
+            .ok_or_else(|| {
+                format!(
+                    "`{name}` is no outcome; they are {}",
+                    Self::ALL.map(Self::name).join(", ")
+                )
+            })
     }
 }
 
@@ -155,7 +180,11 @@ pub struct Wait {
 
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "vote {} on `{}` waits for {}", self.vote, self.action, self.reason)
+        write!(
+            f,
+            "vote {} on `{}` waits for {}",
+            self.vote, self.action, self.reason
+        )
     }
 }
 
@@ -201,7 +230,10 @@ pub struct VoteFilter {
 impl VoteFilter {
     pub fn admits(&self, entry: &VoteEntry) -> bool {
         self.id.as_ref().is_none_or(|id| *id == entry.id)
-            && self.runs.as_ref().is_none_or(|runs| runs.contains(&entry.run))
+            && self
+                .runs
+                .as_ref()
+                .is_none_or(|runs| runs.contains(&entry.run))
             && self.action.is_none_or(|action| action == entry.action)
             && self.outcome.is_none_or(|outcome| outcome == entry.outcome)
             && self.since.is_none_or(|since| since <= entry.at)
@@ -213,16 +245,30 @@ pub(crate) mod tests {
     use super::*;
 
     pub(crate) fn ballot(member: Member, round: u8, vote: Choice) -> Ballot {
-        Ballot { member, round, vote, reason: String::new(), by: Voice::Rules }
+        Ballot {
+            member,
+            round,
+            vote,
+            reason: String::new(),
+            by: Voice::Rules,
+        }
     }
 
     /// All 64 ways in which three members can approve, reject, abstain or stay away.
     fn every_round(round: u8) -> impl Iterator<Item = Vec<Ballot>> {
-        const STANCES: [Option<Choice>; 4] =
-            [Some(Choice::Approve), Some(Choice::Reject), Some(Choice::Abstain), None];
+        const STANCES: [Option<Choice>; 4] = [
+            Some(Choice::Approve),
+            Some(Choice::Reject),
+            Some(Choice::Abstain),
+            None,
+        ];
         (0..64).map(move |n: usize| {
             let stances = [n % 4, n / 4 % 4, n / 16].map(|digit| STANCES[digit]);
-            Member::ALL.into_iter().zip(stances).filter_map(|(m, s)| Some(ballot(m, round, s?))).collect()
+            Member::ALL
+                .into_iter()
+                .zip(stances)
+                .filter_map(|(m, s)| Some(ballot(m, round, s?)))
+                .collect()
         })
     }
 
@@ -237,8 +283,15 @@ pub(crate) mod tests {
 
     #[test]
     fn ten_of_the_64_rounds_approve_and_ten_reject() {
-        let rounds = |wanted| every_round(1).filter(|round| tally(round) == wanted).count();
-        assert_eq!([Tally::Approved, Tally::Rejected, Tally::Split].map(rounds), [10, 10, 44]);
+        let rounds = |wanted| {
+            every_round(1)
+                .filter(|round| tally(round) == wanted)
+                .count()
+        };
+        assert_eq!(
+            [Tally::Approved, Tally::Rejected, Tally::Split].map(rounds),
+            [10, 10, 44]
+        );
     }
 
     #[test]
@@ -256,7 +309,10 @@ pub(crate) mod tests {
 
     #[test]
     fn a_member_who_votes_twice_counts_once() {
-        assert_eq!(tally(&vec![ballot(Member::Alpha, 1, Choice::Approve); 3]), Tally::Split);
+        assert_eq!(
+            tally(&vec![ballot(Member::Alpha, 1, Choice::Approve); 3]),
+            Tally::Split
+        );
     }
 
     #[test]

@@ -33,7 +33,12 @@ pub struct Response {
 impl Request {
     pub fn json(address: &Address, body: &serde_json::Value) -> Self {
         let headers = vec![("Content-Type", "application/json; charset=utf-8".to_owned())];
-        Self { address: address.clone(), suffix: String::new(), headers, body: body.to_string().into_bytes() }
+        Self {
+            address: address.clone(),
+            suffix: String::new(),
+            headers,
+            body: body.to_string().into_bytes(),
+        }
     }
 
     /// Blocking. `env` may name a proxy and certificates. A redirect is an answer like any other, since a
@@ -47,11 +52,22 @@ impl Request {
             .user_agent(concat!("ralph/", env!("CARGO_PKG_VERSION")))
             .proxy(via.as_ref().map(|via| via.proxy.clone()));
         let needs_tls = self.address.is_https()
-            || via.as_ref().is_some_and(|via| via.proxy.protocol() == ProxyProtocol::Https);
-        let config = if needs_tls { config.tls_config(trust::tls(env)) } else { config };
-        let request = config.build().new_agent().post(format!("{}{}", self.address.reveal(), self.suffix));
+            || via
+                .as_ref()
+                .is_some_and(|via| via.proxy.protocol() == ProxyProtocol::Https);
+        let config = if needs_tls {
+            config.tls_config(trust::tls(env))
+        } else {
+            config
+        };
         let request =
-            self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
+            config
+                .build()
+                .new_agent()
+                .post(format!("{}{}", self.address.reveal(), self.suffix));
+        let request = self.headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, value)
+        });
         let response = request.send(&self.body[..]).map_err(|error| match &via {
             Some(Chosen { variable, .. }) => {
                 format!("through the proxy in {variable}, {}", explain(error, env))
@@ -60,20 +76,33 @@ impl Request {
         });
         let (head, answer) = response?.into_parts();
         if let (407, Some(Chosen { variable, .. })) = (head.status.as_u16(), &via) {
-            return Err(format!("the proxy in {variable} asks for a login; check its user and password"));
+            return Err(format!(
+                "the proxy in {variable} asks for a login; check its user and password"
+            ));
         }
 
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
-        let retry_after = header("retry-after").and_then(|value| wait_in(value, jiff::Timestamp::now()));
+        let retry_after =
+            header("retry-after").and_then(|value| wait_in(value, jiff::Timestamp::now()));
         // The status has been given, and stands even if the rest is cut off.
         let mut body = Vec::new();
-        answer.into_reader().take(MAX_ANSWER_BYTES).read_to_end(&mut body).ok();
-        Ok(Response { status: head.status.as_u16(), retry_after, body })
+        answer
+            .into_reader()
+            .take(MAX_ANSWER_BYTES)
+            .read_to_end(&mut body)
+            .ok();
+        Ok(Response {
+            status: head.status.as_u16(),
+            retry_after,
+            body,
+        })
     }
 }
 
 /// Waits for a server on a thread of its own, so that a slow one takes no thread that a run needs.
-pub async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
+pub async fn aside<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, String> {
     let (done, outcome) = tokio::sync::oneshot::channel();
     let thread = std::thread::Builder::new().spawn(move || drop(done.send(work())));
     thread.map_err(|error| format!("no thread can be started: {error}"))?;
@@ -84,19 +113,35 @@ pub async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static)
 fn wait_in(header: &str, now: jiff::Timestamp) -> Option<Duration> {
     match header.trim().parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => now.duration_until(jiff::fmt::rfc2822::parse(header).ok()?.timestamp()).try_into().ok(),
+        Err(_) => now
+            .duration_until(jiff::fmt::rfc2822::parse(header).ok()?.timestamp())
+            .try_into()
+            .ok(),
     }
 }
 
 fn explain(error: Error, env: &Env) -> String {
-    let untrusted = || format!("no trusted TLS connection could be made; {}", trust::remedy(env));
+    let untrusted = || {
+        format!(
+            "no trusted TLS connection could be made; {}",
+            trust::remedy(env)
+        )
+    };
     match error {
         Error::Timeout(_) => "it did not answer in time",
         Error::HostNotFound => "its host was not found",
-        Error::BadUri(_) | Error::Http(_) => "its address or secret has a character that HTTP does not allow",
-        Error::ConnectProxyFailed(_) => "the connection was refused; check the proxy's login and rules",
+        Error::BadUri(_) | Error::Http(_) => {
+            "its address or secret has a character that HTTP does not allow"
+        }
+        Error::ConnectProxyFailed(_) => {
+            "the connection was refused; check the proxy's login and rules"
+        }
         Error::Tls(_) | Error::Rustls(_) => return untrusted(),
-        Error::Io(error) if error.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()) => {
+        Error::Io(error)
+            if error
+                .get_ref()
+                .is_some_and(|cause| cause.is::<rustls::Error>()) =>
+        {
             return untrusted();
         }
         // A SOCKS proxy's refusal, in ureq's fixed words.

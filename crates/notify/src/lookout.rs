@@ -22,7 +22,11 @@ const LATEST: Duration = Duration::from_secs(30);
 
 /// Tells each live run's audience when the daemon that is not `own` stays away, once for each absence.
 pub async fn look_out(home: Home, own: Role) -> Infallible {
-    let other = if own == Role::Executor { Role::Committee } else { Role::Executor };
+    let other = if own == Role::Executor {
+        Role::Committee
+    } else {
+        Role::Executor
+    };
     let owner = Owner::new(home.root(), own.name());
     // Counted in looks, so that time in which this process stood still is not held against the other.
     let mut away = Duration::ZERO;
@@ -31,7 +35,9 @@ pub async fn look_out(home: Home, own: Role) -> Infallible {
     loop {
         sleep(LOOK_EVERY).await;
         let place = home.clone();
-        let live = spawn_blocking(move || live_mailboxes(&place)).await.unwrap_or_default();
+        let live = spawn_blocking(move || live_mailboxes(&place))
+            .await
+            .unwrap_or_default();
         if live.is_empty() {
             away = Duration::ZERO;
             continue;
@@ -44,7 +50,9 @@ pub async fn look_out(home: Home, own: Role) -> Infallible {
         if away.is_zero() {
             in_flight.clear();
         }
-        let unaware = spawn_blocking(move || unaware(live, other, away)).await.unwrap_or_default();
+        let unaware = spawn_blocking(move || unaware(live, other, away))
+            .await
+            .unwrap_or_default();
         for (mailbox, audience) in unaware {
             if in_flight.insert(mailbox.run.clone()) {
                 tokio::spawn(tell_all(mailbox, audience, other, away, owner.clone()));
@@ -53,19 +61,53 @@ pub async fn look_out(home: Home, own: Role) -> Infallible {
     }
 }
 
-async fn tell_all(mailbox: Mailbox, audience: Audience, daemon: Role, away: Duration, owner: Owner) {
-    let notice = Notice::missing(daemon, away, &mailbox.run, &audience.project, Timestamp::now());
-    let tell = |target: &Target| insist(audience.clone(), target.clone(), notice.clone(), owner.clone());
-    audience.targets.iter().map(tell).collect::<JoinSet<_>>().join_all().await;
-    spawn_blocking(move || mailbox.note_missing(daemon)).await.ok();
+async fn tell_all(
+    mailbox: Mailbox,
+    audience: Audience,
+    daemon: Role,
+    away: Duration,
+    owner: Owner,
+) {
+    let notice = Notice::missing(
+        daemon,
+        away,
+        &mailbox.run,
+        &audience.project,
+        Timestamp::now(),
+    );
+    let tell = |target: &Target| {
+        insist(
+            audience.clone(),
+            target.clone(),
+            notice.clone(),
+            owner.clone(),
+        )
+    };
+    audience
+        .targets
+        .iter()
+        .map(tell)
+        .collect::<JoinSet<_>>()
+        .join_all()
+        .await;
+    spawn_blocking(move || mailbox.note_missing(daemon))
+        .await
+        .ok();
 }
 
 fn live_mailboxes(home: &Home) -> Vec<(Mailbox, Audience)> {
-    Mailbox::all(home).into_iter().filter(|(mailbox, _)| home.run_env(&mailbox.run).exists()).collect()
+    Mailbox::all(home)
+        .into_iter()
+        .filter(|(mailbox, _)| home.run_env(&mailbox.run).exists())
+        .collect()
 }
 
 /// Those who have yet to be told that `daemon` is missing.
-fn unaware(mut live: Vec<(Mailbox, Audience)>, daemon: Role, away: Duration) -> Vec<(Mailbox, Audience)> {
+fn unaware(
+    mut live: Vec<(Mailbox, Audience)>,
+    daemon: Role,
+    away: Duration,
+) -> Vec<(Mailbox, Audience)> {
     live.retain(|(mailbox, audience)| {
         if away.is_zero() {
             mailbox.note_present(daemon);

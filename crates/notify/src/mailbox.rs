@@ -36,7 +36,10 @@ pub struct Mailbox {
 
 impl Mailbox {
     pub fn of(home: &Home, run: &RunId) -> Self {
-        Self { run: run.clone(), dir: Self::all_in(home).join(run.as_str()) }
+        Self {
+            run: run.clone(),
+            dir: Self::all_in(home).join(run.as_str()),
+        }
     }
 
     fn all_in(home: &Home) -> PathBuf {
@@ -45,9 +48,15 @@ impl Mailbox {
 
     /// Every one that has an audience.
     pub fn all(home: &Home) -> Vec<(Self, Audience)> {
-        let entries = fs::read_dir(Self::all_in(home)).into_iter().flatten().flatten();
-        let mailboxes = entries.filter_map(|entry| Some(Self::of(home, &entry.file_name().to_str()?.into())));
-        mailboxes.filter_map(|mailbox| mailbox.audience().map(|audience| (mailbox, audience))).collect()
+        let entries = fs::read_dir(Self::all_in(home))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let mailboxes =
+            entries.filter_map(|entry| Some(Self::of(home, &entry.file_name().to_str()?.into())));
+        mailboxes
+            .filter_map(|mailbox| mailbox.audience().map(|audience| (mailbox, audience)))
+            .collect()
     }
 
     pub fn audience(&self) -> Option<Audience> {
@@ -78,7 +87,10 @@ impl Mailbox {
     /// Named for the target itself, so that an edit to the rest of the list repeats nothing.
     fn bookmark_file(&self, target: &Target) -> PathBuf {
         let hash = digest(&SHA256, serde_json::json!(target).to_string().as_bytes());
-        self.dir.join(format!("told-{}.json", URL_SAFE_NO_PAD.encode(&hash.as_ref()[..12])))
+        self.dir.join(format!(
+            "told-{}.json",
+            URL_SAFE_NO_PAD.encode(&hash.as_ref()[..12])
+        ))
     }
 
     pub(crate) fn knows_missing(&self, daemon: Role) -> bool {
@@ -106,7 +118,12 @@ fn load<T: DeserializeOwned>(file: &Path) -> Option<T> {
 /// Writes JSON, whole or not at all, to a file that only its owner can read.
 pub fn save(file: &Path, value: &impl Serialize) -> io::Result<()> {
     let draft = file.with_extension("new");
-    let mut open = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+    let mut open = File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(&draft)?;
     open.write_all(&serde_json::to_vec(value)?)?;
     open.sync_data()?;
     fs::rename(draft, file)

@@ -52,13 +52,33 @@ pub struct Notice {
 
 impl Notice {
     fn new(event: Kind, project: &Path, at: Timestamp, title: String, text: String) -> Self {
-        let (id, project) = (at.as_nanosecond().to_string(), project.to_string_lossy().into_owned());
-        Self { id, event, at, run: None, project, state: None, title, text, next: None }
+        let (id, project) = (
+            at.as_nanosecond().to_string(),
+            project.to_string_lossy().into_owned(),
+        );
+        Self {
+            id,
+            event,
+            at,
+            run: None,
+            project,
+            state: None,
+            title,
+            text,
+            next: None,
+        }
     }
 
     pub fn test(project: &Path, now: Timestamp) -> Self {
-        let text = "Votes that pass, waits on you, a missing daemon and a run's end will be told here.";
-        Self::new(Kind::Test, project, now, "This is a test".to_owned(), text.to_owned())
+        let text =
+            "Votes that pass, waits on you, a missing daemon and a run's end will be told here.";
+        Self::new(
+            Kind::Test,
+            project,
+            now,
+            "This is a test".to_owned(),
+            text.to_owned(),
+        )
     }
 
     pub(crate) fn missing(
@@ -69,15 +89,24 @@ impl Notice {
         now: Timestamp,
     ) -> Self {
         let title = format!("Run {run} is missing its {daemon}");
-        let text =
-            format!("It has not answered for {}, and no run advances without it.", text::duration(lasted));
+        let text = format!(
+            "It has not answered for {}, and no run advances without it.",
+            text::duration(lasted)
+        );
         let notice = Self::new(Kind::DaemonMissing, project, now, title, text);
-        Self { run: Some(run.clone()), next: Some("ralph status"), ..notice }
+        Self {
+            run: Some(run.clone()),
+            next: Some("ralph status"),
+            ..notice
+        }
     }
 
     /// The title, and the name of the project.
     pub fn heading(&self) -> String {
-        let name = Path::new(&self.project).file_name().unwrap_or_default().to_string_lossy();
+        let name = Path::new(&self.project)
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
         format!("{} ({})", self.title, text::line(&name, 100))
     }
 }
@@ -104,7 +133,11 @@ impl Sieve {
         Some(Notice {
             id: format!("{}:{}", run.id, record.seq),
             run: Some(run.id.clone()),
-            state: if let Event::Ended(ending) = &record.event { Some(ending.state) } else { None },
+            state: if let Event::Ended(ending) = &record.event {
+                Some(ending.state)
+            } else {
+                None
+            },
             next,
             ..Notice::new(kind, &run.project, record.at, title, lines.join("\n"))
         })
@@ -116,14 +149,32 @@ impl Sieve {
                 return Some(vote(decision));
             }
             Event::Ended(ending) => return Some(end(ending, run)),
-            Event::Paused { by: Authority::Executor, reason, .. } => {
-                return Some((Kind::PersonNeeded, "is paused".to_owned(), vec![sentence(reason)], None));
+            Event::Paused {
+                by: Authority::Executor,
+                reason,
+                ..
+            } => {
+                return Some((
+                    Kind::PersonNeeded,
+                    "is paused".to_owned(),
+                    vec![sentence(reason)],
+                    None,
+                ));
             }
             Event::AgentOut { agent, outage, .. }
-                if outage.kind == OutageKind::NeedsPerson && self.stranded.insert(agent.clone()) =>
+                if outage.kind == OutageKind::NeedsPerson
+                    && self.stranded.insert(agent.clone()) =>
             {
-                let why = sentence(format!("{agent} cannot work until this is mended: {}", outage.message));
-                return Some((Kind::PersonNeeded, "needs you".to_owned(), vec![why], Some("ralph resume")));
+                let why = sentence(format!(
+                    "{agent} cannot work until this is mended: {}",
+                    outage.message
+                ));
+                return Some((
+                    Kind::PersonNeeded,
+                    "needs you".to_owned(),
+                    vec![why],
+                    Some("ralph resume"),
+                ));
             }
             Event::VoteWaiting { wait: Some(wait) } => {
                 let lines = vec![sentence(format!("The {wait}"))];
@@ -134,7 +185,11 @@ impl Sieve {
                     Some("ralph votes"),
                 ));
             }
-            Event::MemberOut { member, agent, message } => {
+            Event::MemberOut {
+                member,
+                agent,
+                message,
+            } => {
                 let why = sentence(format!(
                     "{member} votes by rule until its agent, {agent}, works again: {message}"
                 ));
@@ -146,18 +201,35 @@ impl Sieve {
                 ));
             }
             Event::PauseStuck { reason } => {
-                let why =
-                    sentence(format!("The committee paused it and cannot look at it again, as {reason}"));
-                let lines = vec![why, "Raise the limit and resume the run, or stop it.".to_owned()];
-                return Some((Kind::PersonNeeded, "needs you".to_owned(), lines, Some("ralph resume")));
+                let why = sentence(format!(
+                    "The committee paused it and cannot look at it again, as {reason}"
+                ));
+                let lines = vec![
+                    why,
+                    "Raise the limit and resume the run, or stop it.".to_owned(),
+                ];
+                return Some((
+                    Kind::PersonNeeded,
+                    "needs you".to_owned(),
+                    lines,
+                    Some("ralph resume"),
+                ));
             }
             Event::Interrupted if !self.interrupted => {
                 self.interrupted = true;
-                let what =
-                    "The executor went away and is back. The run goes on from where it was.".to_owned();
-                return Some((Kind::DaemonMissing, "was interrupted".to_owned(), vec![what], None));
+                let what = "The executor went away and is back. The run goes on from where it was."
+                    .to_owned();
+                return Some((
+                    Kind::DaemonMissing,
+                    "was interrupted".to_owned(),
+                    vec![what],
+                    None,
+                ));
             }
-            Event::TurnEnded { result: TurnResult::Out(_) | TurnResult::Cancelled, .. } => {}
+            Event::TurnEnded {
+                result: TurnResult::Out(_) | TurnResult::Cancelled,
+                ..
+            } => {}
             Event::TurnEnded { agent, .. } => {
                 self.stranded.remove(agent);
                 self.interrupted = false;
@@ -176,7 +248,9 @@ fn sentence(foreign: impl AsRef<str>) -> String {
 fn vote(decision: &Decision) -> News {
     let (proposal, ballots) = (decision.proposal(), decision.ballots());
     let last_round = ballots.iter().map(|ballot| ballot.round).max();
-    let counted = ballots.iter().filter(|ballot| Some(ballot.round) == last_round);
+    let counted = ballots
+        .iter()
+        .filter(|ballot| Some(ballot.round) == last_round);
     let ballots = counted.map(|ballot| {
         let stance = match ballot.vote {
             Choice::Approve => "approves",
@@ -185,15 +259,26 @@ fn vote(decision: &Decision) -> News {
         };
         sentence(format!("{} {stance}: {}", ballot.member, ballot.reason))
     });
-    let lines =
-        std::iter::once(sentence(format!("Vote {}: {}", proposal.id, proposal.reason))).chain(ballots);
+    let lines = std::iter::once(sentence(format!(
+        "Vote {}: {}",
+        proposal.id, proposal.reason
+    )))
+    .chain(ballots);
     let predicate = format!("has a passed vote: {}", proposal.power.action());
-    (Kind::VotePassed, predicate, lines.collect(), Some("ralph votes"))
+    (
+        Kind::VotePassed,
+        predicate,
+        lines.collect(),
+        Some("ralph votes"),
+    )
 }
 
 fn end(ending: &Ending, run: &RunStatus) -> News {
     let (predicate, next) = match ending.state {
-        State::NeedsAnswers => ("has questions", Some("ralph answer 1A 2B, or your own words")),
+        State::NeedsAnswers => (
+            "has questions",
+            Some("ralph answer 1A 2B, or your own words"),
+        ),
         State::NeedsApproval => ("has a plan to approve", Some("ralph approve")),
         State::Blocked => ("ended with blocked work", Some("ralph resume")),
         State::Limit => ("reached a limit", Some("ralph resume")),
@@ -205,9 +290,17 @@ fn end(ending: &Ending, run: &RunStatus) -> News {
     let mut lines = vec![sentence(&run.title), sentence(&ending.reason)];
     // A run that has gone on since no longer says how it stood.
     if run.state == ending.state {
-        lines.extend(if ending.state.needs_a_person() { wanted(run) } else { results(run) });
+        lines.extend(if ending.state.needs_a_person() {
+            wanted(run)
+        } else {
+            results(run)
+        });
     }
-    let kind = if ending.state.needs_a_person() { Kind::PersonNeeded } else { Kind::RunEnded };
+    let kind = if ending.state.needs_a_person() {
+        Kind::PersonNeeded
+    } else {
+        Kind::RunEnded
+    };
     (kind, predicate.to_owned(), lines, next)
 }
 
@@ -217,28 +310,67 @@ pub fn wanted(run: &RunStatus) -> Vec<String> {
     for (question, number) in run.questions.iter().zip(1..) {
         lines.push(sentence(format!("{number}. {}", question.text)));
         for option in &question.options {
-            let mark = if option.letter == question.default { " (default)" } else { "" };
-            lines.push(format!("   {}. {}{mark}", option.letter, sentence(&option.text)));
+            let mark = if option.letter == question.default {
+                " (default)"
+            } else {
+                ""
+            };
+            lines.push(format!(
+                "   {}. {}{mark}",
+                option.letter,
+                sentence(&option.text)
+            ));
         }
     }
-    lines.extend(run.to_approve.iter().map(|file| sentence(format!("Plan: {}", file.display()))));
-    lines.extend(run.gates_to_approve.iter().map(|gate| sentence(format!("Gate: {}", gate.command))));
+    lines.extend(
+        run.to_approve
+            .iter()
+            .map(|file| sentence(format!("Plan: {}", file.display()))),
+    );
+    lines.extend(
+        run.gates_to_approve
+            .iter()
+            .map(|gate| sentence(format!("Gate: {}", gate.command))),
+    );
     lines
 }
 
 fn results(run: &RunStatus) -> Vec<String> {
     let progress = match run.stories.total {
         0 => text::count(run.turns as usize, "turn", "turns"),
-        total => format!("{} of {} done", run.stories.done, text::count(total, "story", "stories")),
+        total => format!(
+            "{} of {} done",
+            run.stories.done,
+            text::count(total, "story", "stories")
+        ),
     };
     let worked = text::duration(Duration::from_millis(run.worked_ms));
-    let cost = if run.usage.cost_usd > 0.0 { format!(", {}", run.usage.cost()) } else { String::new() };
-    let unverified = if run.verified { "" } else { ", unverified (no gates)" };
-    let mut lines = Vec::from_iter(Some(progress).filter(|progress| !run.reason.starts_with(progress)));
-    lines.push(sentence(format!("Worked for {worked}{cost}, on {}{unverified}", run.branch)));
+    let cost = if run.usage.cost_usd > 0.0 {
+        format!(", {}", run.usage.cost())
+    } else {
+        String::new()
+    };
+    let unverified = if run.verified {
+        ""
+    } else {
+        ", unverified (no gates)"
+    };
+    let mut lines =
+        Vec::from_iter(Some(progress).filter(|progress| !run.reason.starts_with(progress)));
+    lines.push(sentence(format!(
+        "Worked for {worked}{cost}, on {}{unverified}",
+        run.branch
+    )));
     for work in run.blocked.iter().take(BLOCKED_NAMED) {
-        let name = work.story.as_ref().map_or(&*work.title, |story| story.as_str());
-        lines.push(sentence(format!("Blocked: {}: {}", text::line(name, 100), work.reason)));
+        let name = work
+            .story
+            .as_ref()
+            .map_or(&*work.title, |story| story.as_str());
+        lines.push(sentence(format!(
+            "Blocked: {}: {}",
+            text::line(name, 100),
+            work.reason
+        )));
     }
     if let more @ 1.. = run.blocked.len().saturating_sub(BLOCKED_NAMED) {
         lines.push(format!("Blocked: {more} more"));
@@ -264,28 +396,48 @@ mod tests {
             "turns": 0, "usage": {}, "started": NOW, "updated": NOW, "worked_ms": 0, "seq": 0,
         });
         let (run, mut sieve) = (serde_json::from_value(run).unwrap(), Sieve::default());
-        let record = |(event, seq)| Record { seq, at: NOW, run: "r-1".into(), worked_ms: 0, event };
+        let record = |(event, seq)| Record {
+            seq,
+            at: NOW,
+            run: "r-1".into(),
+            worked_ms: 0,
+            event,
+        };
         let records = events.into_iter().zip(0..).map(record);
-        records.filter_map(|record| sieve.sift(&record, &run).map(|_| record.seq)).collect()
+        records
+            .filter_map(|record| sieve.sift(&record, &run).map(|_| record.seq))
+            .collect()
     }
 
     fn out(kind: OutageKind) -> Event {
         Event::AgentOut {
             agent: "first".into(),
-            outage: Outage { kind, message: String::new() },
+            outage: Outage {
+                kind,
+                message: String::new(),
+            },
             retry_at: NOW,
         }
     }
 
     fn turn(agent: &str, result: TurnResult) -> Event {
         let (lane, usage) = (LaneId::CHECKOUT, Usage::default());
-        Event::TurnEnded { lane, agent: agent.into(), result, usage, allowance: None }
+        Event::TurnEnded {
+            lane,
+            agent: agent.into(),
+            result,
+            usage,
+            allowance: None,
+        }
     }
 
     #[test]
     fn an_agent_needs_a_person_once_until_it_has_worked_or_a_person_has_tried() {
         let stranded = || out(OutageKind::NeedsPerson);
-        let probe = TurnResult::Out(Outage { kind: OutageKind::NeedsPerson, message: String::new() });
+        let probe = TurnResult::Out(Outage {
+            kind: OutageKind::NeedsPerson,
+            message: String::new(),
+        });
         let events = vec![
             out(OutageKind::Passing),
             stranded(),
@@ -294,7 +446,9 @@ mod tests {
             stranded(),
             turn("first", TurnResult::Answered),
             stranded(),
-            Event::Resumed { reopened: Vec::new() },
+            Event::Resumed {
+                reopened: Vec::new(),
+            },
             stranded(),
         ];
         assert_eq!(told(events), [1, 6, 8]);
@@ -303,14 +457,24 @@ mod tests {
     #[test]
     fn an_executor_that_keeps_crashing_is_told_of_once() {
         let (crash, worked) = (|| Event::Interrupted, turn("first", TurnResult::Answered));
-        assert_eq!(told(vec![crash(), crash(), crash(), worked, crash()]), [0, 4]);
+        assert_eq!(
+            told(vec![crash(), crash(), crash(), worked, crash()]),
+            [0, 4]
+        );
     }
 
     #[test]
     fn a_full_disk_is_news_and_a_persons_own_pause_is_not() {
-        let pause = |by| Event::Paused { by, reason: String::new(), review_at: None };
+        let pause = |by| Event::Paused {
+            by,
+            reason: String::new(),
+            review_at: None,
+        };
         assert_eq!(
-            told(vec![pause(Authority::Operator { user: "pat".into() }), pause(Authority::Executor)]),
+            told(vec![
+                pause(Authority::Operator { user: "pat".into() }),
+                pause(Authority::Executor)
+            ]),
             [1]
         );
     }

@@ -33,7 +33,10 @@ pub enum Failure {
 
 impl Failure {
     pub fn passing(why: impl Into<String>) -> Self {
-        Self::Passing { why: why.into(), after: None }
+        Self::Passing {
+            why: why.into(),
+            after: None,
+        }
     }
 }
 
@@ -46,7 +49,12 @@ impl fmt::Display for Failure {
 
 impl Audience {
     /// Tries once. `owner` is whose process a command is.
-    pub async fn tell(&self, target: &Target, notice: &Notice, owner: &Owner) -> Result<(), Failure> {
+    pub async fn tell(
+        &self,
+        target: &Target,
+        notice: &Notice,
+        owner: &Owner,
+    ) -> Result<(), Failure> {
         match target {
             Target::Command(line) => self.pipe(line.reveal(), notice, owner).await,
             Target::Webhook(webhook) => self.post(webhook, notice).await,
@@ -54,21 +62,34 @@ impl Audience {
     }
 
     async fn post(&self, webhook: &Webhook, notice: &Notice) -> Result<(), Failure> {
-        let (request, env) = (webhook::request(webhook, notice, Timestamp::now()), self.env.clone());
-        let response = http::aside(move || request.post(&env, WEBHOOK_TIMEOUT)).await.flatten();
+        let (request, env) = (
+            webhook::request(webhook, notice, Timestamp::now()),
+            self.env.clone(),
+        );
+        let response = http::aside(move || request.post(&env, WEBHOOK_TIMEOUT))
+            .await
+            .flatten();
         webhook::verdict(webhook.format, &response.map_err(Failure::passing)?)
     }
 
     /// What the command prints is dropped, as it may hold a token.
     async fn pipe(&self, line: &str, notice: &Notice, owner: &Owner) -> Result<(), Failure> {
         // A run may have ended because its project is gone.
-        let dir = if self.project.is_dir() { &self.project } else { Path::new("/") };
+        let dir = if self.project.is_dir() {
+            &self.project
+        } else {
+            Path::new("/")
+        };
         let program = Program::shell(line, dir).envs(self.env.iter());
         let spawned = Tree::spawn(owner, &program, &Leash::default()).await;
         let mut tree = spawned.map_err(|error| Failure::passing(error.to_string()))?;
         let (stdin, stdout) = (tree.stdin.take(), tree.stdout.take());
-        let feed =
-            async { stdin?.write_all(format!("{}\n", serde_json::json!(notice)).as_bytes()).await.ok() };
+        let feed = async {
+            stdin?
+                .write_all(format!("{}\n", serde_json::json!(notice)).as_bytes())
+                .await
+                .ok()
+        };
         let drain = async { io::copy(&mut stdout?, &mut io::sink()).await.ok() };
         let pipes = async {
             tokio::join!(feed, drain);
@@ -83,7 +104,9 @@ impl Audience {
             Ok(exit) if exit.success() => Ok(()),
             Ok(exit) => Err(Failure::passing(format!("it {exit}"))),
             // It may well have done its work, so it is not run again.
-            Err(_) => Err(Failure::Lasting(format!("it was ended after {COMMAND_TIMEOUT:?}"))),
+            Err(_) => Err(Failure::Lasting(format!(
+                "it was ended after {COMMAND_TIMEOUT:?}"
+            ))),
         }
     }
 }
@@ -98,20 +121,34 @@ pub struct Tries {
 
 impl Tries {
     /// Logs a failure, and says how long to wait before the next try, if there is to be one.
-    pub fn failed(&mut self, target: &Target, notice: &Notice, failure: &Failure) -> Option<Duration> {
+    pub fn failed(
+        &mut self,
+        target: &Target,
+        notice: &Notice,
+        failure: &Failure,
+    ) -> Option<Duration> {
         self.count += 1;
-        let age = Timestamp::now().duration_since(notice.at).try_into().unwrap_or_default();
+        let age = Timestamp::now()
+            .duration_since(notice.at)
+            .try_into()
+            .unwrap_or_default();
         let (first, age) = *self.first.get_or_insert((Instant::now(), age));
         let wait = back_off(self.count, age + first.elapsed(), target, failure);
-        let then = wait
-            .map_or("giving up".into(), |wait| format!("next try in {}", ralph_ipc::text::duration(wait)));
-        tracing::warn!("cannot tell {target} \"{}\": {failure}; {then}", notice.title);
+        let then = wait.map_or("giving up".into(), |wait| {
+            format!("next try in {}", ralph_ipc::text::duration(wait))
+        });
+        tracing::warn!(
+            "cannot tell {target} \"{}\": {failure}; {then}",
+            notice.title
+        );
         wait
     }
 }
 
 fn back_off(tries: u32, age: Duration, target: &Target, failure: &Failure) -> Option<Duration> {
-    let Failure::Passing { after, .. } = failure else { return None };
+    let Failure::Passing { after, .. } = failure else {
+        return None;
+    };
     let doubled = Duration::from_secs(1 << (tries - 1).min(16)).min(LONGEST_BACK_OFF);
     let wait = doubled.max(after.unwrap_or_default());
     let is_worth_it = matches!(target, Target::Webhook(_)) && age < WORTH_TRYING;
@@ -137,16 +174,25 @@ mod tests {
     #[test]
     fn waits_double_yield_to_the_service_and_come_to_an_end() {
         let address = Address::parse("http://127.0.0.1").unwrap();
-        let webhook = Target::Webhook(Webhook { format: Format::Json, address, secret: None });
-        let asking =
-            |seconds| Failure::Passing { why: String::new(), after: Some(Duration::from_secs(seconds)) };
+        let webhook = Target::Webhook(Webhook {
+            format: Format::Json,
+            address,
+            secret: None,
+        });
+        let asking = |seconds| Failure::Passing {
+            why: String::new(),
+            after: Some(Duration::from_secs(seconds)),
+        };
         assert_eq!(
             waits(&webhook, 0, &asking(0)),
             [1, 2, 4, 8, 16, 32, 64, 120, 120, 120, 120, 120, 120, 120]
         );
         assert_eq!(waits(&webhook, 0, &asking(400)), [400; 3]);
         assert_eq!(waits(&webhook, 86_400, &asking(0)), [1, 2]);
-        assert_eq!(waits(&Target::Command(Secret::new("false")), 0, &asking(0)), [1, 2]);
+        assert_eq!(
+            waits(&Target::Command(Secret::new("false")), 0, &asking(0)),
+            [1, 2]
+        );
         for hopeless in [asking(u64::MAX), Failure::Lasting(String::new())] {
             assert!(waits(&webhook, 0, &hopeless).is_empty());
         }

@@ -23,39 +23,79 @@ const DINGTALK_TOO_FAST: [i64; 2] = [130_101, 410_100];
 /// DingTalk counts messages by the minute, and does not say when to come back.
 const DINGTALK_WAIT: Duration = Duration::from_mins(1);
 
-pub fn request(Webhook { format, address, secret }: &Webhook, notice: &Notice, now: Timestamp) -> Request {
+pub fn request(
+    Webhook {
+        format,
+        address,
+        secret,
+    }: &Webhook,
+    notice: &Notice,
+    now: Timestamp,
+) -> Request {
     let secret = secret.as_ref().map(|secret| secret.reveal());
     let with_query = |request, query: String| {
-        let joint = if address.reveal().contains('?') { '&' } else { '?' };
-        Request { suffix: format!("{joint}{query}"), ..request }
+        let joint = if address.reveal().contains('?') {
+            '&'
+        } else {
+            '?'
+        };
+        Request {
+            suffix: format!("{joint}{query}"),
+            ..request
+        }
     };
     let bearer = secret.map(|token| ("Authorization", format!("Bearer {token}")));
     match format {
         Format::Slack => {
-            let text = words(notice, MAX_BYTES, &[('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;")]);
+            let text = words(
+                notice,
+                MAX_BYTES,
+                &[('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;")],
+            );
             let body = json!({"text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false});
             Request::json(address, &body)
         }
         Format::Discord => {
             let content = format!("```\n{}\n```", words(notice, DISCORD_BYTES, &[('`', "'")]));
-            let body =
-                json!({"content": content, "allowed_mentions": {"parse": []}, "flags": DISCORD_NO_PREVIEWS});
+            let body = json!({"content": content, "allowed_mentions": {"parse": []}, "flags": DISCORD_NO_PREVIEWS});
             // Without it, a message that was not saved is no error.
             with_query(Request::json(address, &body), "wait=true".to_owned())
         }
         Format::Ntfy => {
-            let priority = if notice.event == Kind::PersonNeeded { "high" } else { "default" };
-            let headers =
-                [("Content-Type", "text/plain; charset=utf-8"), ("Title", "Ralph"), ("Priority", priority)];
-            let headers = headers.into_iter().map(|(name, value)| (name, value.to_owned())).chain(bearer);
+            let priority = if notice.event == Kind::PersonNeeded {
+                "high"
+            } else {
+                "default"
+            };
+            let headers = [
+                ("Content-Type", "text/plain; charset=utf-8"),
+                ("Title", "Ralph"),
+                ("Priority", priority),
+            ];
+            let headers = headers
+                .into_iter()
+                .map(|(name, value)| (name, value.to_owned()))
+                .chain(bearer);
             let body = words(notice, MAX_BYTES, &[]).into_bytes();
-            Request { address: address.clone(), suffix: String::new(), headers: headers.collect(), body }
+            Request {
+                address: address.clone(),
+                suffix: String::new(),
+                headers: headers.collect(),
+                body,
+            }
         }
         Format::Feishu => {
             let text = words(
                 notice,
                 MAX_BYTES,
-                &[('<', "＜"), ('>', "＞"), ('[', "［"), (']', "］"), ('*', "＊"), ('~', "～")],
+                &[
+                    ('<', "＜"),
+                    ('>', "＞"),
+                    ('[', "［"),
+                    (']', "］"),
+                    ('*', "＊"),
+                    ('~', "～"),
+                ],
             );
             let mut body = json!({"msg_type": "text", "content": {"text": text}});
             if let Some(secret) = secret {
@@ -66,12 +106,21 @@ pub fn request(Webhook { format, address, secret }: &Webhook, notice: &Notice, n
         }
         Format::Dingtalk => {
             let content = words(notice, MAX_BYTES, &[('@', "＠")]);
-            let body = json!({"msgtype": "text", "text": {"content": content}, "at": {"isAtAll": false}});
-            let Some(secret) = secret else { return Request::json(address, &body) };
+            let body =
+                json!({"msgtype": "text", "text": {"content": content}, "at": {"isAtAll": false}});
+            let Some(secret) = secret else {
+                return Request::json(address, &body);
+            };
             let stamp = now.as_millisecond();
             let sign = sign(secret, &format!("{stamp}\n{secret}"));
-            let sign = sign.replace('+', "%2B").replace('/', "%2F").replace('=', "%3D");
-            with_query(Request::json(address, &body), format!("timestamp={stamp}&sign={sign}"))
+            let sign = sign
+                .replace('+', "%2B")
+                .replace('/', "%2F")
+                .replace('=', "%3D");
+            with_query(
+                Request::json(address, &body),
+                format!("timestamp={stamp}&sign={sign}"),
+            )
         }
         Format::Json => {
             let mut request = Request::json(address, &json!(notice));
@@ -82,17 +131,26 @@ pub fn request(Webhook { format, address, secret }: &Webhook, notice: &Notice, n
 }
 
 fn sign(key: &str, message: &str) -> String {
-    STANDARD.encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()), message.as_bytes()))
+    STANDARD.encode(hmac::sign(
+        &hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()),
+        message.as_bytes(),
+    ))
 }
 
 /// The notice in at most `limit` bytes, with `escapes` made. A cut spares the last line, and splits no escape.
 fn words(notice: &Notice, limit: usize, escapes: &[(char, &str)]) -> String {
     const CUT: char = '…';
-    let next = notice.next.map(|command| format!("\nNext: {command}")).unwrap_or_default();
+    let next = notice
+        .next
+        .map(|command| format!("\nNext: {command}"))
+        .unwrap_or_default();
     let room = limit - next.len() - CUT.len_utf8();
     let (mut words, mut buffer) = (String::new(), [0; 4]);
     for c in format!("Ralph: {}\n{}", notice.heading(), notice.text).chars() {
-        let escaped = escapes.iter().find(|(plain, _)| *plain == c).map(|(_, escaped)| *escaped);
+        let escaped = escapes
+            .iter()
+            .find(|(plain, _)| *plain == c)
+            .map(|(_, escaped)| *escaped);
         let piece = escaped.unwrap_or(c.encode_utf8(&mut buffer));
         if words.len() + piece.len() > room {
             words.push(CUT);
@@ -111,23 +169,33 @@ pub fn verdict(format: Format, response: &Response) -> Result<(), Failure> {
         Format::Dingtalk => body["errcode"].as_i64(),
         _ => None,
     };
-    let in_body = body["retry_after"].as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let in_body = body["retry_after"]
+        .as_f64()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let after = response.retry_after.max(in_body);
-    let too_fast = |after| Err(Failure::Passing { why: "it asks for fewer messages".to_owned(), after });
+    let too_fast = |after| {
+        Err(Failure::Passing {
+            why: "it asks for fewer messages".to_owned(),
+            after,
+        })
+    };
     match (response.status, format, code.filter(|code| *code != 0)) {
         (429, ..) | (_, Format::Feishu, Some(FEISHU_TOO_FAST)) => too_fast(after),
         (_, Format::Dingtalk, Some(code)) if DINGTALK_TOO_FAST.contains(&code) => {
             too_fast(Some(DINGTALK_WAIT))
         }
         (_, Format::Dingtalk, Some(DINGTALK_BUSY)) => Err(Failure::passing("it is busy")),
-        (status @ (408 | 500..), ..) => Err(Failure::Passing { why: format!("it answered {status}"), after }),
+        (status @ (408 | 500..), ..) => Err(Failure::Passing {
+            why: format!("it answered {status}"),
+            after,
+        }),
         (_, _, Some(code)) => Err(Failure::Lasting(format!(
             "it answered with error {code}; check its address, its `secret` and its keywords"
         ))),
         (200..300, ..) => Ok(()),
-        (status, ..) => {
-            Err(Failure::Lasting(format!("it answered {status}; check its address and its format")))
-        }
+        (status, ..) => Err(Failure::Lasting(format!(
+            "it answered {status}; check its address and its format"
+        ))),
     }
 }
 
@@ -142,14 +210,21 @@ mod tests {
     const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
     fn saying(text: &str) -> Notice {
-        Notice { text: text.to_owned(), next: Some("ralph resume"), ..Notice::test(Path::new("/shop"), NOW) }
+        Notice {
+            text: text.to_owned(),
+            next: Some("ralph resume"),
+            ..Notice::test(Path::new("/shop"), NOW)
+        }
     }
 
     #[test]
     fn a_cut_keeps_the_limit_whole_escapes_and_the_next_command() {
         for limit in 80..100 {
             let words = words(&saying(&"任<".repeat(100)), limit, &[('<', "&lt;")]);
-            assert!(words.len() <= limit && words.ends_with("…\nNext: ralph resume"), "{words}");
+            assert!(
+                words.len() <= limit && words.ends_with("…\nNext: ralph resume"),
+                "{words}"
+            );
             assert_eq!(words.matches('&').count(), words.matches("&lt;").count());
         }
     }
@@ -159,7 +234,15 @@ mod tests {
     fn feishu_and_dingtalk_sign_each_in_its_own_way() {
         let signed = |format| {
             let address = Address::parse("http://127.0.0.1/send?access_token=t").unwrap();
-            request(&Webhook { format, address, secret: Some(Secret::new("s3cret")) }, &saying(""), NOW)
+            request(
+                &Webhook {
+                    format,
+                    address,
+                    secret: Some(Secret::new("s3cret")),
+                },
+                &saying(""),
+                NOW,
+            )
         };
         let feishu: Value = serde_json::from_slice(&signed(Format::Feishu).body).unwrap();
         assert_eq!(
@@ -176,7 +259,11 @@ mod tests {
     fn an_answer_is_a_success_a_wait_or_a_refusal() {
         let judge = |format, status, body: &str| match verdict(
             format,
-            &Response { status, retry_after: None, body: body.into() },
+            &Response {
+                status,
+                retry_after: None,
+                body: body.into(),
+            },
         ) {
             Ok(()) => "sent".to_owned(),
             Err(Failure::Passing { after, .. }) => format!("again {:?}", after.unwrap_or_default()),
@@ -185,8 +272,18 @@ mod tests {
         for (format, status, body, expected) in [
             (Format::Slack, 200, "ok", "sent"),
             (Format::Slack, 410, "channel_is_archived", "refused"),
-            (Format::Discord, 429, r#"{"retry_after": 1.5, "global": false}"#, "again 1.5s"),
-            (Format::Ntfy, 429, r#"{"code": 42901, "http": 429}"#, "again 0ns"),
+            (
+                Format::Discord,
+                429,
+                r#"{"retry_after": 1.5, "global": false}"#,
+                "again 1.5s",
+            ),
+            (
+                Format::Ntfy,
+                429,
+                r#"{"code": 42901, "http": 429}"#,
+                "again 0ns",
+            ),
             (Format::Feishu, 200, r#"{"code": 0}"#, "sent"),
             (Format::Feishu, 200, r#"{"code": 19021}"#, "refused"),
             (Format::Feishu, 400, r#"{"code": 11232}"#, "again 0ns"),
@@ -196,7 +293,11 @@ mod tests {
             (Format::Json, 302, "", "refused"),
             (Format::Json, 503, "", "again 0ns"),
         ] {
-            assert_eq!(judge(format, status, body), expected, "{format:?} {status} {body}");
+            assert_eq!(
+                judge(format, status, body),
+                expected,
+                "{format:?} {status} {body}"
+            );
         }
     }
 }

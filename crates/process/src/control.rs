@@ -16,9 +16,15 @@ use crate::Exit;
 pub(crate) const DESCRIPTOR: RawFd = 3;
 
 /// Takes the shim's side and keeps it from the program. Call it once, before opening anything.
-#[expect(unsafe_code, reason = "an inherited descriptor can only be claimed by its number")]
+#[expect(
+    unsafe_code,
+    reason = "an inherited descriptor can only be claimed by its number"
+)]
 pub(crate) fn inherit() -> io::Result<UnixStream> {
-    if !std::fs::metadata(format!("/proc/self/fd/{DESCRIPTOR}"))?.file_type().is_socket() {
+    if !std::fs::metadata(format!("/proc/self/fd/{DESCRIPTOR}"))?
+        .file_type()
+        .is_socket()
+    {
         return Err(io::ErrorKind::InvalidInput.into());
     }
     // SAFETY: it is open, as just seen, and has no other owner, as the shim has opened nothing yet.

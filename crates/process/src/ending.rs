@@ -27,7 +27,11 @@ pub(crate) fn freeze(mut find: impl FnMut() -> Vec<Process>) -> Vec<Process> {
         }
         // What may not be signalled is not worth waiting for.
         let refused = signal(&found, Signal::STOP);
-        still = found.iter().copied().filter(|one| refused.contains(one) || one.is_still()).collect();
+        still = found
+            .iter()
+            .copied()
+            .filter(|one| refused.contains(one) || one.is_still())
+            .collect();
         false
     });
     found
@@ -46,8 +50,15 @@ pub(crate) fn terminate(find: impl FnMut() -> Vec<Process>) {
 }
 
 /// Returns those that may not be signalled.
-pub(crate) fn signal<'a>(processes: impl IntoIterator<Item = &'a Process>, signal: Signal) -> Vec<Process> {
-    processes.into_iter().copied().filter(|process| process.signal(signal).is_err()).collect()
+pub(crate) fn signal<'a>(
+    processes: impl IntoIterator<Item = &'a Process>,
+    signal: Signal,
+) -> Vec<Process> {
+    processes
+        .into_iter()
+        .copied()
+        .filter(|process| process.signal(signal).is_err())
+        .collect()
 }
 
 /// Whether `done` came true within `limit`.

@@ -35,7 +35,15 @@ pub(crate) struct Keeper {
 impl Keeper {
     /// `child_signals` must be older than the shim.
     pub fn new(shim: Process, mark: Mark, control: UnixStream, child_signals: Signals) -> Self {
-        Self { shim, mark, control, heard: Vec::new(), child_signals, program: None, shim_exit: None }
+        Self {
+            shim,
+            mark,
+            control,
+            heard: Vec::new(),
+            child_signals,
+            program: None,
+            shim_exit: None,
+        }
     }
 
     /// Waits for the program to start. One that kills its shim at once has started too.
@@ -75,11 +83,22 @@ impl Keeper {
         if shim_exit.is_some_and(Exit::success) {
             return;
         }
-        tracing::warn!(shim = self.shim.pid, ?shim_exit, "a shim did not end its tree; ending it from here");
+        tracing::warn!(
+            shim = self.shim.pid,
+            ?shim_exit,
+            "a shim did not end its tree; ending it from here"
+        );
         let (mark, session) = (self.mark.clone(), self.program);
         let strays = Strays::new(move |stat| Some(stat.session) == session || mark.is_on(stat.pid));
         // An overdue tree has had its grace.
-        blocking(move || if shim_exit.is_some() { _ = strays.end() } else { strays.kill() }).await;
+        blocking(move || {
+            if shim_exit.is_some() {
+                _ = strays.end()
+            } else {
+                strays.kill()
+            }
+        })
+        .await;
         self.shim.signal(Signal::KILL).ok();
         self.reaped().await;
     }
@@ -90,7 +109,11 @@ impl Keeper {
             if let Some(&bytes) = self.heard.first_chunk() {
                 self.heard.drain(..Report::BYTES);
                 let report = Report::decode(bytes)?;
-                self.program = if let Report::Started { pid } = report { Some(pid) } else { None };
+                self.program = if let Report::Started { pid } = report {
+                    Some(pid)
+                } else {
+                    None
+                };
                 return Some(report);
             }
             tokio::select! {
@@ -115,7 +138,9 @@ impl Keeper {
 
     /// Reaps the shim if it has ended, and wakes it if somebody has stopped it.
     fn look_at_shim(&mut self) {
-        let (None, Some(pid)) = (self.shim_exit, Pid::from_raw(self.shim.pid.cast_signed())) else { return };
+        let (None, Some(pid)) = (self.shim_exit, Pid::from_raw(self.shim.pid.cast_signed())) else {
+            return;
+        };
         match waitpid(Some(pid), WaitOptions::NOHANG | WaitOptions::UNTRACED) {
             Ok(None) => {}
             Ok(Some((_, status))) if status.stopped() => drop(self.shim.signal(Signal::CONT)),

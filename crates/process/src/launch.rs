@@ -42,9 +42,20 @@ pub(crate) fn shim(mark: &Mark, program: &Program, input: Input) -> Result<Launc
     // This still works when the file has been replaced.
     let binary = Path::new("/proc/self/exe");
     let file = program.locate()?;
-    let lead = ["ralph".as_ref(), SHIM_ARG.as_ref(), program.dir.as_os_str(), file.as_os_str()];
-    let argv = lead.into_iter().chain(program.argv.iter().map(OsString::as_os_str));
-    let mut env: BTreeMap<_, _> = program.env.iter().map(|(name, value)| (name, value)).collect();
+    let lead = [
+        "ralph".as_ref(),
+        SHIM_ARG.as_ref(),
+        program.dir.as_os_str(),
+        file.as_os_str(),
+    ];
+    let argv = lead
+        .into_iter()
+        .chain(program.argv.iter().map(OsString::as_os_str));
+    let mut env: BTreeMap<_, _> = program
+        .env
+        .iter()
+        .map(|(name, value)| (name, value))
+        .collect();
     env.insert(&mark.name, &mark.value);
 
     let (their_stdin, stdin): (OwnedFd, _) = match input {
@@ -65,13 +76,25 @@ pub(crate) fn shim(mark: &Mark, program: &Program, input: Input) -> Result<Launc
         (their_control.as_raw_fd(), control::DESCRIPTOR),
     ];
 
-    let pid = in_new_session(binary, argv, env, &descriptors).map_err(|cause| match cause.kind() {
-        io::ErrorKind::NotFound => SpawnError::NotFound { program: binary.display().to_string() },
-        _ => SpawnError::starting(&program.name(), &cause),
+    let pid =
+        in_new_session(binary, argv, env, &descriptors).map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => SpawnError::NotFound {
+                program: binary.display().to_string(),
+            },
+            _ => SpawnError::starting(&program.name(), &cause),
+        })?;
+    let shim = Process::find(pid.cast_unsigned()).ok_or_else(|| {
+        io::Error::other(format!("cannot read /proc/{pid}/stat; is /proc mounted?"))
     })?;
-    let shim = Process::find(pid.cast_unsigned())
-        .ok_or_else(|| io::Error::other(format!("cannot read /proc/{pid}/stat; is /proc mounted?")))?;
-    Ok(Launched { shim, control, pipes: Pipes { stdin, stdout: stdout.into(), stderr } })
+    Ok(Launched {
+        shim,
+        control,
+        pipes: Pipes {
+            stdin,
+            stdout: stdout.into(),
+            stderr,
+        },
+    })
 }
 
 /// Starts `file` with no signal blocked or ignored, in a session of its own, where its `kill 0` reaches
@@ -82,7 +105,9 @@ pub(crate) fn in_new_session(
     env: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
     descriptors: &[(i32, i32)],
 ) -> io::Result<i32> {
-    let argv = argv.into_iter().map(|arg| CString::new(arg.as_ref().as_bytes()));
+    let argv = argv
+        .into_iter()
+        .map(|arg| CString::new(arg.as_ref().as_bytes()));
     let argv: Vec<_> = argv.collect::<Result<_, _>>()?;
     let env = env.into_iter().map(|(name, value)| {
         CString::new([name.as_ref().as_bytes(), b"=", value.as_ref().as_bytes()].concat())

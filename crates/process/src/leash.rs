@@ -33,7 +33,10 @@ enum Clock {
 
 impl Default for Clock {
     fn default() -> Self {
-        Self::Running { since: Instant::now(), before: Duration::ZERO }
+        Self::Running {
+            since: Instant::now(),
+            before: Duration::ZERO,
+        }
     }
 }
 
@@ -54,7 +57,9 @@ impl Leash {
     /// Returns once every process is stopped. A later spawn waits for [`thaw`](Self::thaw).
     pub async fn freeze(&self) {
         let turn = self.turn().await;
-        self.0.clock.send_modify(|clock| *clock = Clock::Frozen { at: clock.now() });
+        self.0
+            .clock
+            .send_modify(|clock| *clock = Clock::Frozen { at: clock.now() });
         let leash = self.clone();
         blocking(move || {
             ending::freeze(|| leash.processes());
@@ -68,9 +73,12 @@ impl Leash {
         if self.0.clock.borrow().is_running() {
             return;
         }
-        self.0
-            .clock
-            .send_modify(|clock| *clock = Clock::Running { since: Instant::now(), before: clock.now() });
+        self.0.clock.send_modify(|clock| {
+            *clock = Clock::Running {
+                since: Instant::now(),
+                before: clock.now(),
+            }
+        });
         let leash = self.clone();
         blocking(move || {
             ending::thaw(&leash.processes());
@@ -149,7 +157,9 @@ impl Leash {
     }
 
     pub(crate) fn detach(&self, shim: Process) {
-        self.0.shims.send_modify(|shims| shims.retain(|other| *other != shim));
+        self.0
+            .shims
+            .send_modify(|shims| shims.retain(|other| *other != shim));
     }
 
     async fn turn(&self) -> OwnedMutexGuard<()> {
@@ -159,7 +169,10 @@ impl Leash {
     /// Not the shims themselves, which must stay awake to see their daemon die.
     fn processes(&self) -> Vec<Process> {
         let shims = self.0.shims.borrow().clone();
-        shims.into_iter().flat_map(Process::live_descendants).collect()
+        shims
+            .into_iter()
+            .flat_map(Process::live_descendants)
+            .collect()
     }
 }
 

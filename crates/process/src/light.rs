@@ -60,7 +60,14 @@ pub fn capture(
     let exit = pidfd_open(group.id, PidfdFlags::empty()).ok();
     loop {
         let is_exiting = exit.is_none() && pipes.are_closed();
-        pipes.wait(exit.as_ref(), if is_exiting { Duration::from_millis(1) } else { TICK })?;
+        pipes.wait(
+            exit.as_ref(),
+            if is_exiting {
+                Duration::from_millis(1)
+            } else {
+                TICK
+            },
+        )?;
         // Asked first, so that all that it wrote is read.
         let has_exited = group.has_exited()?;
         pipes.transfer()?;
@@ -77,7 +84,16 @@ pub fn capture(
 
 /// [`Command::output`] with a time limit, by way of [`capture`].
 pub fn output(command: &mut Command, limit: Duration) -> io::Result<Output> {
-    capture(command, &[], usize::MAX, Deadline { stall: limit, total: limit }).map_err(|error| match error {
+    capture(
+        command,
+        &[],
+        usize::MAX,
+        Deadline {
+            stall: limit,
+            total: limit,
+        },
+    )
+    .map_err(|error| match error {
         CaptureError::Cut(cut) => io::Error::new(io::ErrorKind::TimedOut, format!("it {cut}")),
         CaptureError::Io(error) => error,
     })
@@ -96,10 +112,19 @@ impl Group {
     fn start(command: &mut Command) -> io::Result<Self> {
         let mark = Mark::of_this_process();
         command.envs(mark.iter().map(|mark| (&mark.name, &mark.value)));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(0);
         reaper::start()?;
         let leader = command.spawn()?;
-        let group = Self { id: Pid::from_child(&leader), leader, mark, reaped: false };
+        let group = Self {
+            id: Pid::from_child(&leader),
+            leader,
+            mark,
+            reaped: false,
+        };
         reaper::add(group.leader.id())?;
         Ok(group)
     }
@@ -111,7 +136,8 @@ impl Group {
 
     fn end_strays(&self) {
         let is_marked = |pid| self.mark.as_ref().is_some_and(|mark| mark.is_on(pid));
-        Strays::new(|stat| stat.pgrp == self.id.as_raw_pid() || is_marked(stat.pid)).end_within(GRACE);
+        Strays::new(|stat| stat.pgrp == self.id.as_raw_pid() || is_marked(stat.pid))
+            .end_within(GRACE);
     }
 
     fn finish(mut self) -> io::Result<std::process::ExitStatus> {

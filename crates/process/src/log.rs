@@ -33,7 +33,11 @@ impl Log {
         let path = path.to_owned();
         let file = blocking(move || {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::File::options().append(true).create(true).mode(0o600).open(path)
+            fs::File::options()
+                .append(true)
+                .create(true)
+                .mode(0o600)
+                .open(path)
         });
         Ok(Self {
             file: file.await?.into(),
@@ -113,9 +117,12 @@ mod tests {
     async fn logged(bytes: &[u8], at_a_time: usize) -> Vec<u8> {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("new/log");
-        let mut log = Log::open(&path, &ralph_ipc::Env::from_iter([("SHOP_KEY", "made-up-0123")]).mask())
-            .await
-            .unwrap();
+        let mut log = Log::open(
+            &path,
+            &ralph_ipc::Env::from_iter([("SHOP_KEY", "made-up-0123")]).mask(),
+        )
+        .await
+        .unwrap();
         for chunk in bytes.chunks(at_a_time) {
             log.write(chunk).await;
         }
@@ -129,7 +136,8 @@ mod tests {
         let (head, tail) = (&bytes[..HEAD_BYTES], &bytes[HEAD_BYTES + 999..]);
         for at_a_time in [70_001, usize::MAX] {
             assert!(
-                logged(&bytes, at_a_time).await == [head, b"\n[... 999 bytes left out ...]\n", tail].concat()
+                logged(&bytes, at_a_time).await
+                    == [head, b"\n[... 999 bytes left out ...]\n", tail].concat()
             );
             assert!(logged(&bytes[999..], at_a_time).await == bytes[999..]);
         }
@@ -137,14 +145,24 @@ mod tests {
 
     #[tokio::test]
     async fn a_secret_is_masked_across_pieces_and_where_the_middle_is_left_out() {
-        assert_eq!(logged(b"a made-up-0123 is made", 1).await, b"a REDACTED_SHOP_KEY is made");
-        let flood = [&vec![b'.'; HEAD_BYTES - 8][..], b"made-up-0123", &[b'.'; TAIL_BYTES * 2]].concat();
+        assert_eq!(
+            logged(b"a made-up-0123 is made", 1).await,
+            b"a REDACTED_SHOP_KEY is made"
+        );
+        let flood = [
+            &vec![b'.'; HEAD_BYTES - 8][..],
+            b"made-up-0123",
+            &[b'.'; TAIL_BYTES * 2],
+        ]
+        .concat();
         assert!(logged(&flood, 70_001).await[HEAD_BYTES - 8..].starts_with(b"REDACTED\n[..."));
     }
 
     #[tokio::test]
     async fn a_full_disk_fails_nothing() {
-        let mut log = Log::open("/dev/full".as_ref(), &Mask::default()).await.unwrap();
+        let mut log = Log::open("/dev/full".as_ref(), &Mask::default())
+            .await
+            .unwrap();
         for _ in 0..100 {
             log.write(&[0; 10_000]).await;
         }
@@ -156,6 +174,9 @@ mod tests {
     fn a_tail_starts_on_a_character() {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, "a€b").unwrap();
-        assert_eq!([0, 3, 4, 99].map(|bytes| log_tail(file.path(), bytes).unwrap()), ["", "b", "€b", "a€b"]);
+        assert_eq!(
+            [0, 3, 4, 99].map(|bytes| log_tail(file.path(), bytes).unwrap()),
+            ["", "b", "€b", "a€b"]
+        );
     }
 }

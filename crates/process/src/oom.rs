@@ -12,7 +12,10 @@ const HIGHEST: i32 = 1000;
 /// hands it to all that it starts. The shim takes its own score back, since it must clean up after a kill.
 pub(crate) fn with_raised_score<T>(spawn: impl FnOnce() -> T) -> T {
     // A container may hide the score or make it read-only, which is no reason not to run.
-    let Some(own) = fs::read_to_string(SCORE).ok().and_then(|score| score.trim().parse().ok()) else {
+    let Some(own) = fs::read_to_string(SCORE)
+        .ok()
+        .and_then(|score| score.trim().parse().ok())
+    else {
         return spawn();
     };
     fs::write(SCORE, raised(own).to_string()).ok();

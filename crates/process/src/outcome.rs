@@ -21,7 +21,10 @@ impl Exit {
 
     /// `None` if the process has only stopped or continued.
     pub(crate) fn of(status: WaitStatus) -> Option<Self> {
-        status.exit_status().map(Self::Code).or(status.terminating_signal().map(Self::Signal))
+        status
+            .exit_status()
+            .map(Self::Code)
+            .or(status.terminating_signal().map(Self::Signal))
     }
 }
 
@@ -67,6 +70,9 @@ impl SpawnError {
             Some(E2BIG) => "; pass long text on stdin or in a file",
             _ => "",
         };
-        Self::Io(io::Error::new(cause.kind(), format!("cannot start `{program}`: {cause}{remedy}")))
+        Self::Io(io::Error::new(
+            cause.kind(),
+            format!("cannot start `{program}`: {cause}{remedy}"),
+        ))
     }
 }

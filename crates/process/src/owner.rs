@@ -48,16 +48,26 @@ impl Owner {
 
     /// Returns once nothing that an earlier daemon of this name and home started is alive.
     pub async fn sweep(&self) {
-        let Self { variable, daemon, life, .. } = self.clone();
+        let Self {
+            variable,
+            daemon,
+            life,
+            ..
+        } = self.clone();
         let is_earlier = move |mark: String| mark.starts_with(&daemon) && !mark.starts_with(&life);
-        blocking(move || Strays::new(|stat| mark_of(stat.pid, &variable).is_some_and(&is_earlier)).end())
-            .await;
+        blocking(move || {
+            Strays::new(|stat| mark_of(stat.pid, &variable).is_some_and(&is_earlier)).end()
+        })
+        .await;
     }
 
     pub(crate) fn new_mark(&self) -> Mark {
         static TREES: AtomicU64 = AtomicU64::new(1);
         let value = format!("{}{}/", self.life, TREES.fetch_add(1, Ordering::Relaxed));
-        Mark { name: self.variable.clone(), value }
+        Mark {
+            name: self.variable.clone(),
+            value,
+        }
     }
 }
 
@@ -75,19 +85,27 @@ impl Mark {
 pub async fn end_strays(home: &Path) -> usize {
     let variable = variable(home);
     let is_orphaned = |mark: String| owner_in(&mark).is_some_and(|owner| !owner.is_alive());
-    blocking(move || Strays::new(|stat| mark_of(stat.pid, &variable).is_some_and(is_orphaned)).end()).await
+    blocking(move || {
+        Strays::new(|stat| mark_of(stat.pid, &variable).is_some_and(is_orphaned)).end()
+    })
+    .await
 }
 
 fn owner_in(mark: &str) -> Option<Process> {
     let (pid, started) = mark.split('/').nth(1)?.split_once('-')?;
-    Some(Process { pid: pid.parse().ok()?, started: started.parse().ok()? })
+    Some(Process {
+        pid: pid.parse().ok()?,
+        started: started.parse().ok()?,
+    })
 }
 
 /// Whether `pid` belongs to a tree of any owner with this home, or it is impossible to tell. It blocks.
 pub fn is_contained(pid: u32, home: &Path) -> bool {
     let variable = variable(home);
     let is_marked = |pid| mark_of(pid, &variable).is_some();
-    let Some(peer) = stat(pid).filter(crate::process::is_live) else { return true };
+    let Some(peer) = stat(pid).filter(crate::process::is_live) else {
+        return true;
+    };
     let subject = Process::of(&peer);
     let mut current = peer;
     loop {
@@ -97,7 +115,10 @@ pub fn is_contained(pid: u32, home: &Path) -> bool {
         current = match stat(current.ppid.cast_unsigned()) {
             Some(parent) => parent,
             // The top, or as far up as this user may look.
-            None if Process::of(&current).stat().is_some_and(|now| now.ppid == current.ppid) => {
+            None if Process::of(&current)
+                .stat()
+                .is_some_and(|now| now.ppid == current.ppid) =>
+            {
                 return !subject.is_alive();
             }
             // An ancestor has just exited, so the way up has changed.
@@ -112,21 +133,27 @@ pub fn is_contained(pid: u32, home: &Path) -> bool {
 fn mark_of(pid: i32, variable: &str) -> Option<String> {
     let environment = fs::read(format!("/proc/{pid}/environ")).ok()?;
     let mut entries = environment.split(|&byte| byte == 0);
-    let value = entries.find_map(|entry| entry.strip_prefix(variable.as_bytes())?.strip_prefix(b"="))?;
+    let value =
+        entries.find_map(|entry| entry.strip_prefix(variable.as_bytes())?.strip_prefix(b"="))?;
     Some(String::from_utf8_lossy(value).into_owned())
 }
 
 /// Hashes with FNV-1a, because the next release must come to the same name.
 fn variable(home: &Path) -> String {
     let step = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
-    let hash = resolved(home).as_os_str().as_bytes().iter().fold(0xcbf2_9ce4_8422_2325, step);
+    let hash = resolved(home)
+        .as_os_str()
+        .as_bytes()
+        .iter()
+        .fold(0xcbf2_9ce4_8422_2325, step);
     format!("RALPH_TREE_{hash:016X}")
 }
 
 /// The one spelling of a path, which need not exist yet.
 fn resolved(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| match path.parent().zip(path.file_name()) {
-        Some((parent, name)) => resolved(parent).join(name),
-        None => path.to_owned(),
-    })
+    path.canonicalize()
+        .unwrap_or_else(|_| match path.parent().zip(path.file_name()) {
+            Some((parent, name)) => resolved(parent).join(name),
+            None => path.to_owned(),
+        })
 }

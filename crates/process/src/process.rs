@@ -25,7 +25,10 @@ impl Process {
     }
 
     pub fn of(stat: &Stat) -> Self {
-        Self { pid: stat.pid.cast_unsigned(), started: stat.starttime }
+        Self {
+            pid: stat.pid.cast_unsigned(),
+            started: stat.starttime,
+        }
     }
 
     pub fn stat(self) -> Option<Stat> {
@@ -40,13 +43,17 @@ impl Process {
     /// waits there for as long as its child is stopped.
     pub fn is_still(self) -> bool {
         numbered(format!("/proc/{}/task", self.pid))
-            .filter_map(|thread| Stat::from_file(format!("/proc/{}/task/{thread}/stat", self.pid)).ok())
+            .filter_map(|thread| {
+                Stat::from_file(format!("/proc/{}/task/{thread}/stat", self.pid)).ok()
+            })
             .all(|thread| !matches!(thread.state, 'R' | 'S'))
     }
 
     /// Signals this very process. That it has gone is no error.
     pub fn signal(self, signal: Signal) -> io::Result<()> {
-        let Some(pid) = Pid::from_raw(self.pid.cast_signed()) else { return Ok(()) };
+        let Some(pid) = Pid::from_raw(self.pid.cast_signed()) else {
+            return Ok(());
+        };
         // Opened before the check, so that the process checked is the process signalled.
         let pidfd = pidfd_open(pid, PidfdFlags::empty());
         if self.stat().is_none() {
@@ -78,21 +85,33 @@ impl Process {
     }
 
     pub fn live_descendants(self) -> Vec<Self> {
-        self.descendants().iter().filter(|stat| is_live(stat)).map(Self::of).collect()
+        self.descendants()
+            .iter()
+            .filter(|stat| is_live(stat))
+            .map(Self::of)
+            .collect()
     }
 
     fn children(self) -> Vec<Stat> {
         let mut children: Vec<Stat> = if Path::new("/proc/thread-self/children").exists() {
             numbered(format!("/proc/{}/task", self.pid))
-                .filter_map(|id| fs::read_to_string(format!("/proc/{}/task/{id}/children", self.pid)).ok())
-                .flat_map(|list| Vec::from_iter(list.split(' ').filter_map(|pid| stat(pid.parse().ok()?))))
+                .filter_map(|id| {
+                    fs::read_to_string(format!("/proc/{}/task/{id}/children", self.pid)).ok()
+                })
+                .flat_map(|list| {
+                    Vec::from_iter(list.split(' ').filter_map(|pid| stat(pid.parse().ok()?)))
+                })
                 .collect()
         } else {
             all().collect()
         };
         children.retain(|child| child.ppid.cast_unsigned() == self.pid);
         // They are somebody else's if the pid has been used again.
-        if self.stat().is_some() { children } else { Vec::new() }
+        if self.stat().is_some() {
+            children
+        } else {
+            Vec::new()
+        }
     }
 }
 
@@ -111,7 +130,10 @@ pub(crate) fn is_live(stat: &Stat) -> bool {
 }
 
 fn numbered(dir: impl AsRef<Path>) -> impl Iterator<Item = u32> {
-    fs::read_dir(dir).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+    fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }
 
 /// Whether `pid` exists and is no zombie.
@@ -122,12 +144,19 @@ pub fn is_alive(pid: u32) -> bool {
 /// Kills one process, and returns once it has gone.
 pub async fn kill(pid: u32) -> io::Result<()> {
     blocking(move || {
-        let Some(process) = Process::find(pid) else { return Ok(()) };
+        let Some(process) = Process::find(pid) else {
+            return Ok(());
+        };
         process.signal(Signal::KILL)?;
-        if ending::wait_until(ending::PATIENCE, Duration::from_millis(2), || !process.is_alive()) {
+        if ending::wait_until(ending::PATIENCE, Duration::from_millis(2), || {
+            !process.is_alive()
+        }) {
             return Ok(());
         }
-        Err(io::Error::new(io::ErrorKind::TimedOut, format!("process {pid} is stuck in the kernel")))
+        Err(io::Error::new(
+            io::ErrorKind::TimedOut,
+            format!("process {pid} is stuck in the kernel"),
+        ))
     })
     .await
 }
@@ -140,9 +169,17 @@ mod tests {
 
     #[test]
     fn the_next_user_of_a_pid_is_not_signalled() {
-        let mut child = std::process::Command::new("sleep").arg("600").spawn().unwrap();
+        let mut child = std::process::Command::new("sleep")
+            .arg("600")
+            .spawn()
+            .unwrap();
         let present = Process::find(child.id()).unwrap();
-        Process { started: present.started - 1, ..present }.signal(Signal::KILL).unwrap();
+        Process {
+            started: present.started - 1,
+            ..present
+        }
+        .signal(Signal::KILL)
+        .unwrap();
         present.signal(Signal::TERM).unwrap();
         assert_eq!(child.wait().unwrap().signal(), Some(Signal::TERM.as_raw()));
     }

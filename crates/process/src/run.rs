@@ -23,10 +23,11 @@ pub async fn run(
     timeout: Duration,
     log: &mut Log,
 ) -> Result<Finish, SpawnError> {
-    let mut tree = match Tree::spawn_with(owner, program.clone().merge_stderr(), leash, Input::Null).await {
-        Err(SpawnError::Cancelled) => return Ok(Finish::Cancelled),
-        spawned => spawned?,
-    };
+    let mut tree =
+        match Tree::spawn_with(owner, program.clone().merge_stderr(), leash, Input::Null).await {
+            Err(SpawnError::Cancelled) => return Ok(Finish::Cancelled),
+            spawned => spawned?,
+        };
     let output = tree.stdout.take();
     let gone = CancellationToken::new();
     let supervise = async {

@@ -26,17 +26,26 @@ pub struct ProcessInfo {
 
 /// Measures the tree under `shim`, or gives `None` if that is no live shim. It blocks.
 pub fn sample(shim: u32) -> Option<Sample> {
-    let is_shim = |stat: &Stat| process::is_live(stat) && stat.comm.as_bytes() == shim::NAME.to_bytes();
+    let is_shim =
+        |stat: &Stat| process::is_live(stat) && stat.comm.as_bytes() == shim::NAME.to_bytes();
     let shim = process::stat(shim).filter(is_shim)?;
     // Parents are read before their children, so one that is reaped meanwhile never counts twice.
     let tree = Process::of(&shim).descendants();
     let reaped = |stat: &Stat| (stat.cutime + stat.cstime).unsigned_abs();
-    let ticks = reaped(&shim) + tree.iter().map(|stat| stat.utime + stat.stime + reaped(stat)).sum::<u64>();
+    let ticks = reaped(&shim)
+        + tree
+            .iter()
+            .map(|stat| stat.utime + stat.stime + reaped(stat))
+            .sum::<u64>();
     Some(Sample {
         cpu: Duration::from_millis(ticks * 1000 / procfs::ticks_per_second()),
         rss_bytes: tree.iter().map(|stat| stat.rss).sum::<u64>() * procfs::page_size(),
         processes: (tree.into_iter().filter(process::is_live))
-            .map(|stat| ProcessInfo { pid: stat.pid.cast_unsigned(), name: stat.comm, state: stat.state })
+            .map(|stat| ProcessInfo {
+                pid: stat.pid.cast_unsigned(),
+                name: stat.comm,
+                state: stat.state,
+            })
             .collect(),
     })
 }

@@ -26,7 +26,15 @@ impl Scope {
 impl Leash {
     /// Runs `job`, with this leash on every program that its [`blocking`] calls [`capture`](crate::capture).
     pub async fn scope<T>(&self, job: impl Future<Output = T>) -> T {
-        SCOPE.scope(Scope { leash: Some(self.clone()), ..Scope::default() }, job).await
+        SCOPE
+            .scope(
+                Scope {
+                    leash: Some(self.clone()),
+                    ..Scope::default()
+                },
+                job,
+            )
+            .await
     }
 }
 
@@ -50,7 +58,10 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
 pub async fn try_blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, JoinError> {
-    let scope = Scope { abandoned: CancellationToken::new(), ..Scope::current() };
+    let scope = Scope {
+        abandoned: CancellationToken::new(),
+        ..Scope::current()
+    };
     let _awaited = scope.abandoned.clone().drop_guard();
     tokio::task::spawn_blocking(move || SCOPE.sync_scope(scope, work)).await
 }

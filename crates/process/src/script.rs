@@ -17,7 +17,12 @@ const ARITHMETIC: &str = "))";
 impl Program {
     /// A user's script that stops at the first line that fails. A single line is run as it is.
     pub fn script(script: &str, dir: impl AsRef<Path>) -> Self {
-        if script.lines().filter(|line| !line.trim().is_empty()).count() < 2 {
+        if script
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .count()
+            < 2
+        {
             return Self::shell(script, dir);
         }
         let checked = with_checks(script);
@@ -32,9 +37,18 @@ impl Program {
 
 /// The words of a first line such as `#!/usr/bin/env bash`, if it names a Bourne shell.
 fn named_shell(script: &str) -> Option<Vec<&str>> {
-    let words: Vec<_> = script.strip_prefix("#!")?.lines().next()?.split_whitespace().collect();
-    let is_shell =
-        |word: &&str| matches!(word.rsplit('/').next(), Some("sh" | "ash" | "bash" | "dash" | "ksh" | "zsh"));
+    let words: Vec<_> = script
+        .strip_prefix("#!")?
+        .lines()
+        .next()?
+        .split_whitespace()
+        .collect();
+    let is_shell = |word: &&str| {
+        matches!(
+            word.rsplit('/').next(),
+            Some("sh" | "ash" | "bash" | "dash" | "ksh" | "zsh")
+        )
+    };
     words.iter().any(is_shell).then_some(words)
 }
 
@@ -76,8 +90,13 @@ impl Scanner {
         }
         let (mut rest, mut starts_command) = (line, true);
         while !rest.is_empty() {
-            let quote = self.open.last().copied().filter(|closer| matches!(*closer, "'" | "\"" | "`"));
-            let follows_word = line[..line.len() - rest.len()].ends_with(|c| !" \t;&|(".contains(c));
+            let quote = self
+                .open
+                .last()
+                .copied()
+                .filter(|closer| matches!(*closer, "'" | "\"" | "`"));
+            let follows_word =
+                line[..line.len() - rest.len()].ends_with(|c| !" \t;&|(".contains(c));
             if quote.is_none() && rest.starts_with('#') && !follows_word {
                 return;
             }
@@ -99,7 +118,8 @@ impl Scanner {
                 (None, _) => self.nest(token, starts_command),
             }
             starts_command = token.ends_with([';', '&', '|', '(', ')'])
-                || (starts_command && matches!(token, "if" | "then" | "elif" | "else" | "while" | "until"))
+                || (starts_command
+                    && matches!(token, "if" | "then" | "elif" | "else" | "while" | "until"))
                 || matches!(token, "do" | "{" | "!" | "time");
         }
     }
@@ -115,8 +135,9 @@ impl Scanner {
             "case" if starts_command => "esac",
             "for" | "while" | "until" | "select" if starts_command => "done",
             _ => {
-                self.open
-                    .pop_if(|closer| *closer == token && (starts_command || matches!(token, ")" | "]]")));
+                self.open.pop_if(|closer| {
+                    *closer == token && (starts_command || matches!(token, ")" | "]]"))
+                });
                 return;
             }
         };
@@ -126,24 +147,39 @@ impl Scanner {
 
 /// The operator, escaped character, word or single character that `text` begins with.
 fn next_token<'a>(text: &'a str, quote: Option<&str>) -> &'a str {
-    const OPERATORS: [&str; 10] = ["<<<", "<<-", "<<", "&&", "||", "|&", "()", "((", "$((", "$("];
-    let end_of = |chars: usize| text.char_indices().nth(chars).map_or(text.len(), |(at, _)| at);
+    const OPERATORS: [&str; 10] = [
+        "<<<", "<<-", "<<", "&&", "||", "|&", "()", "((", "$((", "$(",
+    ];
+    let end_of = |chars: usize| {
+        text.char_indices()
+            .nth(chars)
+            .map_or(text.len(), |(at, _)| at)
+    };
     let end = if text.starts_with('\\') && quote != Some("'") {
         end_of(2)
-    } else if let Some(operator) = OPERATORS.iter().find(|operator| text.starts_with(**operator)) {
+    } else if let Some(operator) = OPERATORS
+        .iter()
+        .find(|operator| text.starts_with(**operator))
+    {
         operator.len()
     } else {
         let ends_word = |(at, c): &(usize, char)| {
             c.is_whitespace() || "\\'\"`;&|()<>".contains(*c) || text[*at..].starts_with("$(")
         };
-        text.char_indices().find(ends_word).map_or(text.len(), |(at, _)| at.max(end_of(1)))
+        text.char_indices()
+            .find(ends_word)
+            .map_or(text.len(), |(at, _)| at.max(end_of(1)))
     };
     &text[..end]
 }
 
 /// The word after `<<`, without its quotes.
 fn delimiter(rest: &str) -> String {
-    let word = rest.trim_start().split([' ', '\t', ';', '&', '|', ')', '<', '>']).next().unwrap_or_default();
+    let word = rest
+        .trim_start()
+        .split([' ', '\t', ';', '&', '|', ')', '<', '>'])
+        .next()
+        .unwrap_or_default();
     word.replace(['\'', '"', '\\'], "")
 }
 
@@ -157,8 +193,11 @@ mod tests {
     fn run(script: &str) -> (i32, String) {
         let argv = Program::script(script, ".").argv;
         let output = Command::new(&argv[0]).args(&argv[1..]).output().unwrap();
-        let words =
-            String::from_utf8(output.stdout).unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
+        let words = String::from_utf8(output.stdout)
+            .unwrap()
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
         (output.status.code().unwrap(), words)
     }
 
@@ -176,7 +215,11 @@ mod tests {
             "if true; then :; fi # it's\ncat <<-'E' >/dev/null\n\t\"\n\tE\n! true",
             "case a in\n a) : \"$(echo ')')\" ${#a} done;;\nesac\nf() { :; }\nfalse && true",
         ] {
-            assert_eq!(run(&format!("echo first\n{line}\necho last\n")), (1, "first".into()), "{line}");
+            assert_eq!(
+                run(&format!("echo first\n{line}\necho last\n")),
+                (1, "first".into()),
+                "{line}"
+            );
         }
         assert_eq!(run("(exit 7) && true\n\ntrue").0, 7);
     }
@@ -184,14 +227,32 @@ mod tests {
     #[test]
     fn a_script_that_passes_does_what_it_would_without_the_checks() {
         for (script, said) in [
-            ("echo 'a\nb' \"c\n$(echo \"d\ne\")\" `echo f\necho g`\necho h", "a b c d e f g h"),
+            (
+                "echo 'a\nb' \"c\n$(echo \"d\ne\")\" `echo f\necho g`\necho h",
+                "a b c d e f g h",
+            ),
             ("echo a \\\n b |\n cat\nfalse ||\n echo c\n", "a b c"),
-            ("echo \"$(((1 + 1) * 2))\nb\" $((1 +\n2))\necho c", "4 b 3 c"),
+            (
+                "echo \"$(((1 + 1) * 2))\nb\" $((1 +\n2))\necho c",
+                "4 b 3 c",
+            ),
             ("cat <<A; cat <<'B'\na\nA\nb\nB\necho c", "a b c"),
-            ("f()\n{\n false && echo no\n echo a\n}\nf\n(\necho b\n)", "a b"),
-            ("if false\nthen :\nelse\n echo fi\n echo a\nfi\necho b", "fi a b"),
-            ("for a in a b\ndo\ncase $a in\na) echo 1;;\n(b) echo 2;;\nesac\ndone", "1 2"),
-            ("set +e\n(exit 3)\necho $?\nset -e\necho \"#\" 'a\nb'", "3 # a b"),
+            (
+                "f()\n{\n false && echo no\n echo a\n}\nf\n(\necho b\n)",
+                "a b",
+            ),
+            (
+                "if false\nthen :\nelse\n echo fi\n echo a\nfi\necho b",
+                "fi a b",
+            ),
+            (
+                "for a in a b\ndo\ncase $a in\na) echo 1;;\n(b) echo 2;;\nesac\ndone",
+                "1 2",
+            ),
+            (
+                "set +e\n(exit 3)\necho $?\nset -e\necho \"#\" 'a\nb'",
+                "3 # a b",
+            ),
             ("echo ''#'a\nb'\necho \"a\"#\"b\nc\"", "#a b a#b c"),
         ] {
             assert_eq!(run(script), (0, said.into()), "{script}");

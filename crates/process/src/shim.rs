@@ -42,13 +42,24 @@ pub fn shim_main() -> ExitCode {
     let (signals, program) = match start() {
         Ok(started) => started,
         Err(cause) => {
-            report(&control, Report::Failed { errno: cause.raw_os_error().unwrap_or(nix::libc::EINVAL) });
+            report(
+                &control,
+                Report::Failed {
+                    errno: cause.raw_os_error().unwrap_or(nix::libc::EINVAL),
+                },
+            );
             return ExitCode::SUCCESS;
         }
     };
     report(&control, Report::Started { pid: program });
-    let mut shim = Shim { control, signals, program: Some(program) };
-    let ended = let_go().and_then(|()| shim.watch()).and_then(|()| shim.end());
+    let mut shim = Shim {
+        control,
+        signals,
+        program: Some(program),
+    };
+    let ended = let_go()
+        .and_then(|()| shim.watch())
+        .and_then(|()| shim.end());
     beat();
     match ended {
         Ok(()) => ExitCode::SUCCESS,
@@ -58,10 +69,19 @@ pub fn shim_main() -> ExitCode {
 
 fn start() -> io::Result<(SignalFd, i32)> {
     let mut args = env::args_os().skip(2);
-    let (dir, file) = args.next().zip(args.next()).ok_or(io::ErrorKind::InvalidInput)?;
+    let (dir, file) = args
+        .next()
+        .zip(args.next())
+        .ok_or(io::ErrorKind::InvalidInput)?;
 
     SigSet::all().thread_block()?;
-    let heeded = [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT];
+    let heeded = [
+        Signal::SIGCHLD,
+        Signal::SIGTERM,
+        Signal::SIGINT,
+        Signal::SIGHUP,
+        Signal::SIGQUIT,
+    ];
     let flags = SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK;
     let signals = SignalFd::with_flags(&SigSet::from_iter(heeded), flags)?;
     prctl::set_name(NAME)?;
@@ -70,8 +90,9 @@ fn start() -> io::Result<(SignalFd, i32)> {
     prctl::set_pdeathsig(Signal::SIGCONT)?;
 
     env::set_current_dir(dir)?;
-    let program =
-        oom::with_raised_score(|| launch::in_new_session(file.as_ref(), args, env::vars_os(), &[]))?;
+    let program = oom::with_raised_score(|| {
+        launch::in_new_session(file.as_ref(), args, env::vars_os(), &[])
+    })?;
     Ok((signals, program))
 }
 
@@ -86,9 +107,13 @@ fn let_go() -> io::Result<()> {
 
 /// Returns how soon to do it again.
 fn beat() -> PollTimeout {
-    let Some(file) = env::var_os(HEARTBEAT_VARIABLE) else { return PollTimeout::NONE };
+    let Some(file) = env::var_os(HEARTBEAT_VARIABLE) else {
+        return PollTimeout::NONE;
+    };
     // A beat that is missed makes a run pause after a crash, and does no other harm.
-    File::open(file).and_then(|file| file.set_modified(SystemTime::now())).ok();
+    File::open(file)
+        .and_then(|file| file.set_modified(SystemTime::now()))
+        .ok();
     HEARTBEAT_MS.into()
 }
 
@@ -108,8 +133,8 @@ impl Shim {
     /// Returns when it is time to end the tree.
     fn watch(&mut self) -> io::Result<()> {
         while self.program.is_some() {
-            let mut ready =
-                [self.control.as_fd(), self.signals.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+            let mut ready = [self.control.as_fd(), self.signals.as_fd()]
+                .map(|fd| PollFd::new(fd, PollFlags::POLLIN));
             poll(&mut ready, beat())?;
             if ready[0].any() == Some(true) || self.was_signalled_to_end()? {
                 break;
@@ -130,7 +155,10 @@ impl Shim {
             return Ok(());
         }
         while Instant::now() < deadline + ending::PATIENCE {
-            ending::signal(&ending::freeze(|| this.live_descendants()), rustix::process::Signal::KILL);
+            ending::signal(
+                &ending::freeze(|| this.live_descendants()),
+                rustix::process::Signal::KILL,
+            );
             if self.reap_until(Instant::now() + KILL_AGAIN)? {
                 return Ok(());
             }
@@ -141,9 +169,15 @@ impl Shim {
     /// Whether the tree was gone by `deadline`.
     fn reap_until(&mut self, deadline: Instant) -> io::Result<bool> {
         while !self.reap() {
-            let Some(left) = deadline.checked_duration_since(Instant::now()) else { return Ok(false) };
-            let timeout = PollTimeout::try_from(left + Duration::from_millis(1)).map_err(io::Error::other)?;
-            poll(&mut [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)], timeout)?;
+            let Some(left) = deadline.checked_duration_since(Instant::now()) else {
+                return Ok(false);
+            };
+            let timeout =
+                PollTimeout::try_from(left + Duration::from_millis(1)).map_err(io::Error::other)?;
+            poll(
+                &mut [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)],
+                timeout,
+            )?;
             self.was_signalled_to_end()?;
         }
         Ok(true)

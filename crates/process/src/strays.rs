@@ -20,7 +20,10 @@ pub(crate) struct Strays<F> {
 
 impl<F: Fn(&Stat) -> bool> Strays<F> {
     pub fn new(is_stray: F) -> Self {
-        Self { is_stray, known: Vec::new() }
+        Self {
+            is_stray,
+            known: Vec::new(),
+        }
     }
 
     /// TERM, a while, KILL. It blocks, and returns how many there were.

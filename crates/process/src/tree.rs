@@ -27,7 +27,11 @@ pub struct Tree {
 
 impl Tree {
     /// Starts `program` under a shim, as soon as the leash is not frozen.
-    pub async fn spawn(owner: &Owner, program: &Program, leash: &Leash) -> Result<Self, SpawnError> {
+    pub async fn spawn(
+        owner: &Owner,
+        program: &Program,
+        leash: &Leash,
+    ) -> Result<Self, SpawnError> {
         Self::spawn_with(owner, program.clone(), leash, Input::Pipe).await
     }
 
@@ -40,13 +44,25 @@ impl Tree {
         let turn = leash.admit().await?;
         let (started, tree) = oneshot::channel();
         // A task of its own, so that the shim is reaped whenever the caller loses interest.
-        tokio::spawn(live(owner.clone(), program, leash.clone(), input, turn, started));
+        tokio::spawn(live(
+            owner.clone(),
+            program,
+            leash.clone(),
+            input,
+            turn,
+            started,
+        ));
         tree.await.unwrap_or(Err(SpawnError::Cancelled))
     }
 
     /// Waits for the program itself to exit; the shim then ends the rest. Cancel-safe.
     pub async fn exited(&mut self) -> Exit {
-        self.exit.wait_for(Option::is_some).await.ok().and_then(|exit| *exit).unwrap_or(Exit::KILLED)
+        self.exit
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|exit| *exit)
+            .unwrap_or(Exit::KILLED)
     }
 
     /// Sends TERM, and KILL 5 s later. Returns the program's exit once every process has gone.
@@ -60,7 +76,10 @@ impl Tree {
         Ok(Self {
             stdin: pipes.stdin.map(pipe::Sender::from_owned_fd).transpose()?,
             stdout: Some(pipe::Receiver::from_owned_fd(pipes.stdout)?),
-            stderr: pipes.stderr.map(pipe::Receiver::from_owned_fd).transpose()?,
+            stderr: pipes
+                .stderr
+                .map(pipe::Receiver::from_owned_fd)
+                .transpose()?,
             exit,
             held,
         })
@@ -98,7 +117,9 @@ async fn live(
     }
     // From here on a freeze would only turn a clean exit into a KILL.
     leash.detach(shim);
-    keeper.end(|seen| exit.send_modify(|exit| *exit = exit.or(Some(seen)))).await;
+    keeper
+        .end(|seen| exit.send_modify(|exit| *exit = exit.or(Some(seen))))
+        .await;
 }
 
 async fn start_shim(
@@ -109,7 +130,15 @@ async fn start_shim(
     let child_signals = Signals::new([nix::libc::SIGCHLD])?;
     let mark = owner.new_mark();
     let theirs = mark.clone();
-    let Launched { shim, control, pipes } = blocking(move || launch::shim(&theirs, &program, input)).await?;
+    let Launched {
+        shim,
+        control,
+        pipes,
+    } = blocking(move || launch::shim(&theirs, &program, input)).await?;
     control.set_nonblocking(true)?;
-    Ok((shim, Keeper::new(shim, mark, UnixStream::from_std(control)?, child_signals), pipes))
+    Ok((
+        shim,
+        Keeper::new(shim, mark, UnixStream::from_std(control)?, child_signals),
+        pipes,
+    ))
 }

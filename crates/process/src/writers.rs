@@ -23,5 +23,7 @@ pub fn writers(folder: &Path) -> BTreeSet<(PathBuf, u32)> {
 
 /// How many bytes these processes and the children that they have reaped have written, if that can be known.
 pub fn bytes_written(pids: impl IntoIterator<Item = u32>) -> Option<u64> {
-    pids.into_iter().map(|pid| Some(Process::new(pid.cast_signed()).ok()?.io().ok()?.wchar)).sum()
+    pids.into_iter()
+        .map(|pid| Some(Process::new(pid.cast_signed()).ok()?.io().ok()?.wchar))
+        .sum()
 }

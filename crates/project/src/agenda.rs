@@ -79,8 +79,10 @@ fn usual_priority() -> u8 {
 /// `2`, `2.0` and `"2"` are the same, and a priority that is no number does not cost the task.
 fn typed_priority<'de, D: Deserializer<'de>>(typed: D) -> Result<u8, D::Error> {
     let typed = Value::deserialize(typed)?;
-    let number =
-        typed.as_f64().or_else(|| typed.as_str()?.trim().parse().ok()).filter(|number| number.is_finite());
+    let number = typed
+        .as_f64()
+        .or_else(|| typed.as_str()?.trim().parse().ok())
+        .filter(|number| number.is_finite());
     Ok(number.map_or(USUAL_PRIORITY, |number| number.clamp(1.0, 5.0) as u8))
 }
 
@@ -109,11 +111,19 @@ impl Agenda {
     /// The tasks, most pressing first, and a warning for each line that is none.
     pub fn list(&self) -> Result<(Vec<Task>, Vec<String>), Error> {
         let (mut tasks, mut warnings) = (Vec::new(), Vec::new());
-        for (index, line) in self.0.read()?.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
+        for (index, line) in self
+            .0
+            .read()?
+            .lines()
+            .enumerate()
+            .filter(|(_, line)| !line.trim().is_empty())
+        {
             match serde_json::from_str::<Task>(line) {
                 Ok(task) => tasks.push(task),
-                Err(why) => warnings
-                    .push(format!("{AGENDA}:{}: this is no task ({why}); mend or remove it", index + 1)),
+                Err(why) => warnings.push(format!(
+                    "{AGENDA}:{}: this is no task ({why}); mend or remove it",
+                    index + 1
+                )),
             }
         }
         tasks.sort_by_key(|task| (task.status, task.priority));
@@ -127,18 +137,31 @@ impl Agenda {
 
     /// Adds `wanted`, or brings the task with its key up to date.
     pub fn ensure(&self, mut wanted: Task) -> Result<Task, Error> {
-        let bytes = [Some(&wanted.title), wanted.description.as_ref(), wanted.key.as_ref()];
+        let bytes = [
+            Some(&wanted.title),
+            wanted.description.as_ref(),
+            wanted.key.as_ref(),
+        ];
         if bytes.into_iter().flatten().map(String::len).sum::<usize>() > MAX_BYTES {
             return Err(Error::Refused(format!(
                 "the task is over {MAX_BYTES} bytes; shorten it, or name a file"
             )));
         }
         self.0.update(|text| {
-            let blockers = wanted.blocked_by.iter().map(|name| Ok(find(text, name)?.id));
+            let blockers = wanted
+                .blocked_by
+                .iter()
+                .map(|name| Ok(find(text, name)?.id));
             wanted.blocked_by = blockers.collect::<Result<_, Error>>()?;
-            let Some(known) = tasks(text).find(|known| known.key.is_some() && known.key == wanted.key) else {
+            let Some(known) =
+                tasks(text).find(|known| known.key.is_some() && known.key == wanted.key)
+            else {
                 let now = Timestamp::now();
-                let task = Task { id: fresh_id("task", now, text), created: Some(now), ..wanted };
+                let task = Task {
+                    id: fresh_id("task", now, text),
+                    created: Some(now),
+                    ..wanted
+                };
                 store(text, &task);
                 return Ok(task);
             };
@@ -152,7 +175,11 @@ impl Agenda {
                 title: wanted.title,
                 priority: wanted.priority,
                 description: wanted.description.or(known.description),
-                blocked_by: if wanted.blocked_by.is_empty() { known.blocked_by } else { wanted.blocked_by },
+                blocked_by: if wanted.blocked_by.is_empty() {
+                    known.blocked_by
+                } else {
+                    wanted.blocked_by
+                },
                 run: wanted.run.or(known.run),
                 ..known
             };
@@ -165,8 +192,15 @@ impl Agenda {
         self.find(name)?;
         self.0.update(|text| {
             let (known, now) = (find(text, name)?, Some(Timestamp::now()));
-            let started = known.started.or(now.filter(|_| status == Status::InProgress));
-            let task = Task { status, started, closed: now.filter(|_| status.is_over()), ..known };
+            let started = known
+                .started
+                .or(now.filter(|_| status == Status::InProgress));
+            let task = Task {
+                status,
+                started,
+                closed: now.filter(|_| status.is_over()),
+                ..known
+            };
             store(text, &task);
             Ok(task)
         })
@@ -174,12 +208,16 @@ impl Agenda {
 }
 
 fn tasks(text: &str) -> impl Iterator<Item = Task> {
-    text.lines().filter_map(|line| serde_json::from_str(line).ok())
+    text.lines()
+        .filter_map(|line| serde_json::from_str(line).ok())
 }
 
 fn find(text: &str, name: &str) -> Result<Task, Error> {
     let missing = || {
-        format!("there is no task `{}`; `ralph tools task list --all` shows the ids", text::line(name, 80))
+        format!(
+            "there is no task `{}`; `ralph tools task list --all` shows the ids",
+            text::line(name, 80)
+        )
     };
     let name = name.trim();
     tasks(text)
@@ -201,7 +239,10 @@ fn store(text: &mut String, task: &Task) {
     // It was JSON, or is made of strings and numbers.
     let own = serde_json::to_string(task).unwrap_or_default();
     let mut lines: Vec<_> = text.lines().collect();
-    match lines.iter_mut().find(|line| tasks(line).any(|known| known.id == task.id)) {
+    match lines
+        .iter_mut()
+        .find(|line| tasks(line).any(|known| known.id == task.id))
+    {
         Some(line) => *line = &own,
         None => lines.push(&own),
     }
@@ -216,7 +257,12 @@ mod tests {
 
     fn keyed(key: &str, blocked_by: &[&str]) -> Task {
         let blocked_by = blocked_by.iter().map(ToString::to_string).collect();
-        Task { title: key.to_uppercase(), key: Some(key.to_owned()), blocked_by, ..Task::default() }
+        Task {
+            title: key.to_uppercase(),
+            key: Some(key.to_owned()),
+            blocked_by,
+            ..Task::default()
+        }
     }
 
     #[test]
@@ -236,19 +282,40 @@ mod tests {
         };
         assert_eq!(ready(), "A");
         assert_eq!(
-            [Status::Failed, Status::Closed].map(|status| agenda.set("a", status).map(|_| ready()).unwrap()),
+            [Status::Failed, Status::Closed]
+                .map(|status| agenda.set("a", status).map(|_| ready()).unwrap()),
             ["", "B"]
         );
-        assert!(agenda.ensure(keyed("a", &["c"])).unwrap_err().to_string().contains("wait for itself"));
-        assert!(agenda.ensure(keyed("d", &["x"])).unwrap_err().to_string().contains("no task `x`"));
-        assert_eq!(agenda.ensure(keyed("a", &[])).unwrap().status, Status::Closed);
+        assert!(
+            agenda
+                .ensure(keyed("a", &["c"]))
+                .unwrap_err()
+                .to_string()
+                .contains("wait for itself")
+        );
+        assert!(
+            agenda
+                .ensure(keyed("d", &["x"]))
+                .unwrap_err()
+                .to_string()
+                .contains("no task `x`")
+        );
+        assert_eq!(
+            agenda.ensure(keyed("a", &[])).unwrap().status,
+            Status::Closed
+        );
     }
 
     #[test]
     fn a_priority_may_be_typed_in_any_way() {
         let lines = ["2.0", r#"" 2""#, "null", "9"]
             .map(|typed| format!(r#"{{"id":"t","title":"T","priority":{typed}}}"#));
-        assert_eq!(tasks(&lines.join("\n")).map(|task| task.priority).collect::<Vec<_>>(), [2, 2, 3, 5]);
+        assert_eq!(
+            tasks(&lines.join("\n"))
+                .map(|task| task.priority)
+                .collect::<Vec<_>>(),
+            [2, 2, 3, 5]
+        );
     }
 
     #[test]
@@ -267,6 +334,9 @@ mod tests {
             (tasks[0].status, tasks[0].priority, &tasks[0].other["owner"]),
             (Status::InProgress, 3, &1.into())
         );
-        assert!(warnings[0].starts_with(".ralph/agent/tasks.jsonl:1: "), "{warnings:?}");
+        assert!(
+            warnings[0].starts_with(".ralph/agent/tasks.jsonl:1: "),
+            "{warnings:?}"
+        );
     }
 }

@@ -61,7 +61,10 @@ pub fn examine(changes: &[Change], gates: &[Gate], source: &impl Source) -> Resu
     let census = Census::take(&attempt);
     let mut findings = census.findings(&attempt);
     findings.extend(gate::skipped_targets(&attempt));
-    let mut files: BTreeSet<_> = findings.iter().map(|finding| finding.path.clone()).collect();
+    let mut files: BTreeSet<_> = findings
+        .iter()
+        .map(|finding| finding.path.clone())
+        .collect();
 
     let mut restore = Restore::new();
     if !gates.is_empty() {
@@ -76,8 +79,10 @@ pub fn examine(changes: &[Change], gates: &[Gate], source: &impl Source) -> Resu
     }
     attempt.require_complete()?;
     for path in attempt.too_large() {
-        findings
-            .push(Finding::new(&path, format!("is over {} MiB, too large to compare", Blob::LARGEST >> 20)));
+        findings.push(Finding::new(
+            &path,
+            format!("is over {} MiB, too large to compare", Blob::LARGEST >> 20),
+        ));
         files.insert(path);
     }
     Ok(Suspicion {

@@ -15,5 +15,6 @@ pub(crate) const ALL: [&str; 5] = [MEMORIES, AGENDA, DRAFT, THOUGHT_LOGS[0], THO
 
 /// `path` is relative to the project's root.
 pub fn include(path: impl AsRef<Path>) -> bool {
-    ALL.iter().any(|bystander| path.as_ref() == Path::new(bystander))
+    ALL.iter()
+        .any(|bystander| path.as_ref() == Path::new(bystander))
 }

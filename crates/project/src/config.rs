@@ -53,7 +53,10 @@ pub const PROMPTS_DIR: &str = crate::prompt::DIR;
 /// In one folder of a larger repository, a configuration in that folder is the one that is meant.
 pub fn at_hand(dir: &Path, root: &Path) -> Option<PathBuf> {
     let dir = dir.canonicalize().ok().filter(|dir| dir != root)?;
-    FILES.iter().map(|name| dir.join(name)).find(|file| file.is_file())
+    FILES
+        .iter()
+        .map(|name| dir.join(name))
+        .find(|file| file.is_file())
 }
 
 /// The two kinds of run have different default limits.
@@ -97,7 +100,12 @@ impl Config {
     pub fn load_with(root: &Path, chosen: Option<&Path>, env: &Env) -> Result<Self, Error> {
         let mut config = Self::default();
         if let Some(dir) = user_dir(env)
-            && let Some(file) = files::first(&dir, &dir, ["config.yml", "config.yaml"], &mut config.warnings)?
+            && let Some(file) = files::first(
+                &dir,
+                &dir,
+                ["config.yml", "config.yaml"],
+                &mut config.warnings,
+            )?
         {
             config.read_user(&Source::new(&file.shown, root), &file.text)?;
         }
@@ -112,7 +120,8 @@ impl Config {
     }
 
     fn read_user(&mut self, source: &Source, text: &str) -> Result<(), Error> {
-        let document = yaml::parse(text).map_err(|fault| source.place(fault.line).error(fault.message))?;
+        let document =
+            yaml::parse(text).map_err(|fault| source.place(fault.line).error(fault.message))?;
         let mut table = Table::root(source, &document)?;
         self.user = native::read(&mut table)?;
         table.finish()
@@ -136,7 +145,11 @@ impl Config {
         };
         self.project = native::read(&mut table)?;
         self.project.agent = self.project.agent.take().or(backend);
-        self.project.notify.iter().flatten().try_for_each(notify::Draft::check_fit_for_project)?;
+        self.project
+            .notify
+            .iter()
+            .flatten()
+            .try_for_each(notify::Draft::check_fit_for_project)?;
         table.end_own_keys();
         ralph_any::read(&mut table, &mut self.project)?;
         orchestrator::read(&mut table, &mut self.project)?;
@@ -184,7 +197,10 @@ impl Config {
         let Some(drafts) = self.project.notify.as_ref().or(self.user.notify.as_ref()) else {
             return (targets, warnings);
         };
-        let env = Home::locate(env).map(|home| Keys::read(&home.keys())).unwrap_or_default().under(env);
+        let env = Home::locate(env)
+            .map(|home| Keys::read(&home.keys()))
+            .unwrap_or_default()
+            .under(env);
         for draft in drafts {
             match draft.resolve(&env) {
                 Ok(target) if targets.contains(&target) => {}
@@ -219,7 +235,10 @@ impl Config {
             env,
         );
         let agent = preferred.unwrap_or_else(|| installed::default_agent(root, env));
-        let base = Layer { agent: Some(agent), ..Layer::default() };
+        let base = Layer {
+            agent: Some(agent),
+            ..Layer::default()
+        };
         let mut layer = [defaults, self.user.clone(), self.project.clone(), flags]
             .into_iter()
             .fold(base, |below, layer| layer.over(below));
@@ -230,14 +249,27 @@ impl Config {
             warnings.extend(orchestrator::drop_what_needs_a_loop(&mut layer));
         }
         let roster = layer.hats.clone();
-        let settings = Settings { prompts, ..resolve::settings(layer, kind, root, env)? };
-        warnings
-            .extend(roster.iter().zip(&settings.hats).flat_map(|(roster, hats)| hats::lint(roster, hats)));
+        let settings = Settings {
+            prompts,
+            ..resolve::settings(layer, kind, root, env)?
+        };
+        warnings.extend(
+            roster
+                .iter()
+                .zip(&settings.hats)
+                .flat_map(|(roster, hats)| hats::lint(roster, hats)),
+        );
         Ok(Resolved { settings, warnings })
     }
 }
 
 fn user_dir(env: &Env) -> Option<PathBuf> {
-    let var = |name| env.get(name).map(Path::new).filter(|path| path.is_absolute());
-    var("XDG_CONFIG_HOME").map(|dir| dir.join("ralph")).or_else(|| Some(var("HOME")?.join(".config/ralph")))
+    let var = |name| {
+        env.get(name)
+            .map(Path::new)
+            .filter(|path| path.is_absolute())
+    };
+    var("XDG_CONFIG_HOME")
+        .map(|dir| dir.join("ralph"))
+        .or_else(|| Some(var("HOME")?.join(".config/ralph")))
 }

@@ -36,17 +36,31 @@ impl Encoding {
     fn of(bytes: &[u8]) -> Self {
         if let Some((marked, _)) = encoding_rs::Encoding::for_bom(bytes) {
             let wide = [(UTF_16LE, Form::Utf16Le), (UTF_16BE, Form::Utf16Be)];
-            let form = wide.into_iter().find(|(it, _)| *it == marked).map_or(Form::Utf8, |(_, form)| form);
+            let form = wide
+                .into_iter()
+                .find(|(it, _)| *it == marked)
+                .map_or(Form::Utf8, |(_, form)| form);
             return Self { form, bom: true };
         }
-        let Some(first) = memchr::memchr(0, bytes) else { return Self::default() };
+        let Some(first) = memchr::memchr(0, bytes) else {
+            return Self::default();
+        };
         let start = &bytes[..first.saturating_sub(1)];
-        let zeros = |skip| bytes.iter().skip(skip).step_by(2).filter(|byte| **byte == 0).count();
+        let zeros = |skip| {
+            bytes
+                .iter()
+                .skip(skip)
+                .step_by(2)
+                .filter(|byte| **byte == 0)
+                .count()
+        };
         let form = match (zeros(0), zeros(1)) {
             // In UTF-16, a line end or a space would have brought a zero with it.
             _ if start.contains(&b'\n') && start.contains(&b' ') => Form::Utf8,
             // A stray zero does not make valid UTF-8 something else.
-            (even, odd) if even.max(odd) * 8 < bytes.len() && str::from_utf8(bytes).is_ok() => Form::Utf8,
+            (even, odd) if even.max(odd) * 8 < bytes.len() && str::from_utf8(bytes).is_ok() => {
+                Form::Utf8
+            }
             (even, odd) if even > odd => Form::Utf16Be,
             _ => Form::Utf16Le,
         };
@@ -55,7 +69,11 @@ impl Encoding {
 
     /// The inverse of [`decode`], byte for byte.
     pub(crate) fn encode(&self, text: &str) -> Vec<u8> {
-        let text = if self.bom { format!("{BOM}{text}") } else { text.to_owned() };
+        let text = if self.bom {
+            format!("{BOM}{text}")
+        } else {
+            text.to_owned()
+        };
         match self.form {
             Form::Utf8 => text.into_bytes(),
             Form::Utf16Le => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
@@ -77,9 +95,15 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<(String, Encoding), String> {
     if sound == bytes {
         return Ok((text, encoding));
     }
-    let agreed = sound.iter().zip(bytes).take_while(|(one, other)| one == other).count();
+    let agreed = sound
+        .iter()
+        .zip(bytes)
+        .take_while(|(one, other)| one == other)
+        .count();
     let line = Text::decode(&bytes[..agreed]).text.matches('\n').count() + 1;
-    Err(format!("line {line} is neither UTF-8 nor UTF-16 text; save the file as UTF-8"))
+    Err(format!(
+        "line {line} is neither UTF-8 nor UTF-16 text; save the file as UTF-8"
+    ))
 }
 
 /// A file's bytes, and what they say.
@@ -104,12 +128,20 @@ impl Text {
         };
         let (text, encoding) = match wide {
             Some(text) => (text, found),
-            None => {
-                (eight_bit(body), Encoding { form: Form::Utf8, bom: found.bom && found.form == Form::Utf8 })
-            }
+            None => (
+                eight_bit(body),
+                Encoding {
+                    form: Form::Utf8,
+                    bom: found.bom && found.form == Form::Utf8,
+                },
+            ),
         };
         let bytes = (bytes != text.as_bytes()).then(|| bytes.to_vec());
-        Self { text, encoding, bytes }
+        Self {
+            text,
+            encoding,
+            bytes,
+        }
     }
 
     /// Without a byte order mark. Line ends are as in the file.
@@ -129,17 +161,28 @@ impl Text {
     /// The same file, saying `text`. A line that is not UTF-8 keeps its bytes, since Windows-1252 is only a
     /// guess, and gets them back if a tool has put replacement characters in their place.
     pub fn with_text(&self, text: &str) -> Self {
-        let Some(old) = self.bytes.as_deref().filter(|_| self.encoding.form == Form::Utf8) else {
+        let Some(old) = self
+            .bytes
+            .as_deref()
+            .filter(|_| self.encoding.form == Form::Utf8)
+        else {
             return Self::decode(&self.encoding.encode(text));
         };
         if let Some(added) = text.strip_prefix(&self.text) {
             return Self::decode(&[old, added.as_bytes()].concat());
         }
-        let lines =
-            old.strip_prefix("\u{feff}".as_bytes()).unwrap_or(old).split(|byte| b"\r\n".contains(byte));
+        let lines = old
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(old)
+            .split(|byte| b"\r\n".contains(byte));
         let originals: HashMap<_, _> = lines
             .filter(|line| str::from_utf8(line).is_err())
-            .flat_map(|line| [(eight_bit(line), line), (String::from_utf8_lossy(line).into_owned(), line)])
+            .flat_map(|line| {
+                [
+                    (eight_bit(line), line),
+                    (String::from_utf8_lossy(line).into_owned(), line),
+                ]
+            })
             .collect();
         let mut bytes = self.encoding.encode("");
         for line in text.split_inclusive(['\r', '\n']) {
@@ -154,14 +197,20 @@ impl Text {
     pub fn as_edited(&self, bytes: &[u8]) -> Self {
         let found = Self::decode(bytes);
         let is_appended = self.encoding.form == Form::Utf8 && bytes.starts_with(self.bytes());
-        if self.bytes.is_none() || is_appended { found } else { self.with_text(&found.text) }
+        if self.bytes.is_none() || is_appended {
+            found
+        } else {
+            self.with_text(&found.text)
+        }
     }
 }
 
 /// At most the first `bytes` of a file's text.
 pub fn read_head(path: &Path, bytes: usize) -> io::Result<String> {
     let mut head = Vec::new();
-    File::open(path)?.take(window(bytes)).read_to_end(&mut head)?;
+    File::open(path)?
+        .take(window(bytes))
+        .read_to_end(&mut head)?;
     Ok(text::head(Text::decode(&head).as_str(), bytes).into_owned())
 }
 
@@ -188,10 +237,17 @@ fn utf16(bytes: &[u8], encoding: &'static encoding_rs::Encoding) -> Option<Strin
     // A few Chinese characters can be plain text too, but then hardly a line or several words.
     let is_appended =
         is_plain(rest) && (rest.len() % 2 == 1 || rest.ends_with(b"\n") || rest.contains(&b' '));
-    let (wide, appended) = if is_appended { (wide, rest) } else { (bytes, &[][..]) };
+    let (wide, appended) = if is_appended {
+        (wide, rest)
+    } else {
+        (bytes, &[][..])
+    };
     let (decoded, has_errors) = encoding.decode_without_bom_handling(wide);
-    let text =
-        if has_errors { decoded.replace(char::REPLACEMENT_CHARACTER, "") } else { decoded.into_owned() };
+    let text = if has_errors {
+        decoded.replace(char::REPLACEMENT_CHARACTER, "")
+    } else {
+        decoded.into_owned()
+    };
     (!text.contains('\0')).then(|| text + &eight_bit(appended))
 }
 
@@ -206,5 +262,6 @@ fn eight_bit(bytes: &[u8]) -> String {
 
 /// Whether `bytes` are UTF-8 with no control character but white space.
 fn is_plain(bytes: &[u8]) -> bool {
-    str::from_utf8(bytes).is_ok_and(|text| text.chars().all(|c| !c.is_control() || c.is_whitespace()))
+    str::from_utf8(bytes)
+        .is_ok_and(|text| text.chars().all(|c| !c.is_control() || c.is_whitespace()))
 }

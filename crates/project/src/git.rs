@@ -116,13 +116,18 @@ pub enum ChangeKind {
 /// The canonical top of the working tree that `dir` is in.
 pub fn find_root(dir: &Path) -> Option<PathBuf> {
     let is_root = |dir: &&Path| dir.join(".git/objects").is_dir() || dir.join(".git").is_file();
-    dir.canonicalize().ok()?.ancestors().find(is_root).map(Path::to_owned)
+    dir.canonicalize()
+        .ok()?
+        .ancestors()
+        .find(is_root)
+        .map(Path::to_owned)
 }
 
 /// Whether `dir` is a linked worktree that its repository still knows of.
 pub fn is_worktree(dir: &Path) -> bool {
     let link = fs::read_to_string(dir.join(".git")).unwrap_or_default();
-    link.strip_prefix("gitdir: ").is_some_and(|git_dir| dir.join(git_dir.trim_end_matches('\n')).is_dir())
+    link.strip_prefix("gitdir: ")
+        .is_some_and(|git_dir| dir.join(git_dir.trim_end_matches('\n')).is_dir())
 }
 
 /// Whether `dir` holds nothing but Ralph's own inputs, so that making it a repository surprises nobody.
@@ -145,7 +150,9 @@ pub fn is_empty_but_for(dir: &Path, request: Option<&Path>) -> bool {
 pub fn is_valid_branch(name: &str) -> bool {
     const LONGEST_PART: usize = 255 - ".lock".len();
     let is_valid_part = |part: &str| {
-        (1..=LONGEST_PART).contains(&part.len()) && !part.starts_with('.') && !part.ends_with(".lock")
+        (1..=LONGEST_PART).contains(&part.len())
+            && !part.starts_with('.')
+            && !part.ends_with(".lock")
     };
     name.split('/').all(is_valid_part)
         && !matches!(name, "HEAD" | "@")

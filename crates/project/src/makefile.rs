@@ -20,7 +20,10 @@ pub struct Block {
 }
 
 pub fn is_justfile(path: &str) -> bool {
-    path.rsplit('/').next().is_some_and(|name| JUSTFILES.contains(&name)) || path.ends_with(".just")
+    path.rsplit('/')
+        .next()
+        .is_some_and(|name| JUSTFILES.contains(&name))
+        || path.ends_with(".just")
 }
 
 pub fn parse(path: &str, text: &str) -> Vec<Block> {
@@ -55,19 +58,33 @@ pub fn parse(path: &str, text: &str) -> Vec<Block> {
 impl Block {
     fn new(text: String, is_just: bool) -> Self {
         let line = text.replace("\\\n", " ");
-        let assignment =
-            pattern!(r"(?s)^ *(?:(?:export|override|set) +)*([\w.-]+)\s*[:+?!]*=(.*)|^define +(\S+)(.*)");
+        let assignment = pattern!(
+            r"(?s)^ *(?:(?:export|override|set) +)*([\w.-]+)\s*[:+?!]*=(.*)|^define +(\S+)(.*)"
+        );
         let (keys, value, recipe) = if let Some(found) = assignment.captures(&line) {
             let (_, [name, value]) = found.extract();
             (vec![Key::Variable(name.to_owned())], value, "")
-        } else if let Some(found) = pattern!(r"^@?([^\s#:][^#:]*)::?([^;#]*)(?:;(.*))?").captures(&line) {
-            let targets = found[1].split_whitespace().take(if is_just { 1 } else { usize::MAX });
+        } else if let Some(found) =
+            pattern!(r"^@?([^\s#:][^#:]*)::?([^;#]*)(?:;(.*))?").captures(&line)
+        {
+            let targets = found[1]
+                .split_whitespace()
+                .take(if is_just { 1 } else { usize::MAX });
             let part = |index| found.get(index).map_or("", |part| part.as_str());
-            (targets.map(|target| Key::Rule(target.to_owned())).collect(), part(2), part(3))
+            (
+                targets.map(|target| Key::Rule(target.to_owned())).collect(),
+                part(2),
+                part(3),
+            )
         } else {
             (Vec::new(), "", "")
         };
         let recipe = recipe.trim_start_matches([' ', '@', '-']).to_owned() + "\n";
-        Self { keys, value: value.trim().to_owned(), recipe, text }
+        Self {
+            keys,
+            value: value.trim().to_owned(),
+            recipe,
+            text,
+        }
     }
 }

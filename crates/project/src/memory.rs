@@ -42,12 +42,20 @@ pub struct Memory {
 
 impl Memory {
     pub fn passes(&self, filter: &MemoryFilter, today: Date) -> bool {
-        let has =
-            |wanted: &String| self.tags.iter().any(|tag| tag.to_lowercase() == wanted.trim().to_lowercase());
-        let age = self.created.map(|created| today.duration_since(created).as_hours() / 24);
+        let has = |wanted: &String| {
+            self.tags
+                .iter()
+                .any(|tag| tag.to_lowercase() == wanted.trim().to_lowercase())
+        };
+        let age = self
+            .created
+            .map(|created| today.duration_since(created).as_hours() / 24);
         (filter.kinds.is_empty() || filter.kinds.contains(&self.kind))
             && (filter.tags.is_empty() || filter.tags.iter().any(has))
-            && filter.recent_days.zip(age).is_none_or(|(days, age)| age <= days.into())
+            && filter
+                .recent_days
+                .zip(age)
+                .is_none_or(|(days, age)| age <= days.into())
     }
 
     /// As it stands in the file.
@@ -63,7 +71,10 @@ impl Memory {
 
 /// The entries of a memory file's text, oldest first.
 pub fn parse(text: &str) -> Vec<Memory> {
-    let mut memories: Vec<_> = document::entries(text).into_iter().map(|entry| entry.memory).collect();
+    let mut memories: Vec<_> = document::entries(text)
+        .into_iter()
+        .map(|entry| entry.memory)
+        .collect();
     memories.sort_by_cached_key(|memory| (memory.created, document::moment(&memory.id)));
     memories
 }
@@ -77,10 +88,16 @@ pub fn parse_file(file: &Text) -> Vec<Memory> {
 pub fn markdown(memories: &[&Memory]) -> String {
     let section = |kind: MemoryKind| {
         let entries = memories.iter().filter(|memory| memory.kind == kind);
-        let entries: String = entries.map(|memory| format!("\n{}", memory.markdown())).collect();
+        let entries: String = entries
+            .map(|memory| format!("\n{}", memory.markdown()))
+            .collect();
         (!entries.is_empty()).then(|| format!("\n## {}\n{entries}", kind.section()))
     };
-    "# Memories\n".to_owned() + &MemoryKind::ALL.into_iter().filter_map(section).collect::<String>()
+    "# Memories\n".to_owned()
+        + &MemoryKind::ALL
+            .into_iter()
+            .filter_map(section)
+            .collect::<String>()
 }
 
 pub fn today() -> Date {
@@ -95,7 +112,10 @@ pub struct Memories {
 
 impl Memories {
     pub fn of(root: &Path) -> Self {
-        Self { root: root.to_owned(), file: SharedFile::at(root.join(MEMORIES)) }
+        Self {
+            root: root.to_owned(),
+            file: SharedFile::at(root.join(MEMORIES)),
+        }
     }
 
     /// Has every change copied to `spare`, for [`Self::recover`].
@@ -115,7 +135,12 @@ impl Memories {
     }
 
     /// Stores an entry. If the same words are there already, that entry is returned instead, with `false`.
-    pub fn add(&self, kind: MemoryKind, content: &str, tags: &[String]) -> Result<(Memory, bool), Error> {
+    pub fn add(
+        &self,
+        kind: MemoryKind,
+        content: &str,
+        tags: &[String],
+    ) -> Result<(Memory, bool), Error> {
         let (content, tags) = (document::tidy(content), document::tidy_tags(tags));
         let refusal = if content.is_empty() {
             "the memory is empty; say what later turns should know".to_owned()
@@ -138,8 +163,19 @@ impl Memories {
             return Ok(());
         }
         self.update(|text| {
-            for Memory { kind, content, tags, .. } in entries {
-                add(text, kind, document::tidy(&content), document::tidy_tags(&tags));
+            for Memory {
+                kind,
+                content,
+                tags,
+                ..
+            } in entries
+            {
+                add(
+                    text,
+                    kind,
+                    document::tidy(&content),
+                    document::tidy_tags(&tags),
+                );
             }
             Ok(())
         })
@@ -155,9 +191,16 @@ impl Memories {
     }
 
     pub fn find(&self, id: &str) -> Result<Memory, Error> {
-        let missing =
-            || format!("there is no memory `{}`; `ralph memory list` shows the ids", text::line(id, 80));
-        self.list()?.into_iter().find(|memory| memory.id == id).ok_or_else(|| Error::Refused(missing()))
+        let missing = || {
+            format!(
+                "there is no memory `{}`; `ralph memory list` shows the ids",
+                text::line(id, 80)
+            )
+        };
+        self.list()?
+            .into_iter()
+            .find(|memory| memory.id == id)
+            .ok_or_else(|| Error::Refused(missing()))
     }
 
     /// Stores one of Ralph's own lessons, and lets the oldest go. It waits only briefly for other writers.
@@ -165,10 +208,22 @@ impl Memories {
         let tags = document::tidy_tags(&[&[LESSON_TAG.to_owned()], tags].concat());
         self.impatient().update(|text| {
             add(text, MemoryKind::Fix, document::tidy(lesson), tags.clone());
-            let lessons: Vec<_> = parse(text).into_iter().rev().filter(Memory::is_lesson).collect();
-            let alike = lessons.iter().filter(|lesson| lesson.tags == tags).skip(ALIKE_LESSONS_KEPT);
+            let lessons: Vec<_> = parse(text)
+                .into_iter()
+                .rev()
+                .filter(Memory::is_lesson)
+                .collect();
+            let alike = lessons
+                .iter()
+                .filter(|lesson| lesson.tags == tags)
+                .skip(ALIKE_LESSONS_KEPT);
             let mut stale: Vec<_> = alike.map(|lesson| &lesson.id).collect();
-            stale.extend(lessons.iter().skip(LESSONS_KEPT + stale.len()).map(|lesson| &lesson.id));
+            stale.extend(
+                lessons
+                    .iter()
+                    .skip(LESSONS_KEPT + stale.len())
+                    .map(|lesson| &lesson.id),
+            );
             document::remove(text, |memory| stale.contains(&&memory.id));
             Ok(())
         })
@@ -176,18 +231,31 @@ impl Memories {
 
     /// Brings the spare up to date with edits by hand. Without a file it is kept, to bring that back.
     pub fn refresh_spare(&self) -> Result<(), Error> {
-        if self.file.path.exists() { self.impatient().file.update(|_| Ok(())) } else { Ok(()) }
+        if self.file.path.exists() {
+            self.impatient().file.update(|_| Ok(()))
+        } else {
+            Ok(())
+        }
     }
 
     /// Puts the spare back if the file has gone, or has been reset to the version that `committed` gives.
     pub fn recover(&self, committed: impl FnOnce() -> Option<Text>) -> Result<bool, Error> {
-        self.impatient().file.recover(|text| committed().is_some_and(|committed| plain(&committed) == text))
+        self.impatient()
+            .file
+            .recover(|text| committed().is_some_and(|committed| plain(&committed) == text))
     }
 
     fn impatient(&self) -> Self {
         let SharedFile { path, spare, .. } = &self.file;
-        let file = SharedFile { path: path.clone(), spare: spare.clone(), patience: Duration::from_secs(1) };
-        Self { root: self.root.clone(), file }
+        let file = SharedFile {
+            path: path.clone(),
+            spare: spare.clone(),
+            patience: Duration::from_secs(1),
+        };
+        Self {
+            root: self.root.clone(),
+            file,
+        }
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut String) -> Result<T, Error>) -> Result<T, Error> {
@@ -204,17 +272,25 @@ impl Memories {
     }
 
     fn uses_prettier(&self) -> bool {
-        fs::read_to_string(self.root.join("package.json")).is_ok_and(|package| package.contains("prettier"))
+        fs::read_to_string(self.root.join("package.json"))
+            .is_ok_and(|package| package.contains("prettier"))
     }
 }
 
 fn add(text: &mut String, kind: MemoryKind, content: String, tags: Vec<String>) -> (Memory, bool) {
-    if let Some(known) = parse(text).into_iter().find(|known| known.kind == kind && known.content == content)
+    if let Some(known) = parse(text)
+        .into_iter()
+        .find(|known| known.kind == kind && known.content == content)
     {
         return (known, false);
     }
-    let memory =
-        Memory { id: fresh_id("mem", Timestamp::now(), text), kind, content, tags, created: Some(today()) };
+    let memory = Memory {
+        id: fresh_id("mem", Timestamp::now(), text),
+        kind,
+        content,
+        tags,
+        created: Some(today()),
+    };
     document::insert(text, &memory);
     (memory, true)
 }

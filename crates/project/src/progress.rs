@@ -30,7 +30,11 @@ pub fn patterns(text: &str, budget: usize) -> String {
     let text = &text.replace('\r', "\n");
     // An agent that can only append starts a second section.
     let lines = pattern_sections(text).flat_map(|body| text[body].lines());
-    let all = lines.map(str::trim_end).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+    let all = lines
+        .map(str::trim_end)
+        .filter(|line| !line.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n");
     if all.len() <= budget {
         return all;
     }
@@ -61,12 +65,20 @@ pub fn append(notes: Option<&Text>, entry: &Entry) -> Text {
 
 fn with_entry(text: &str, entry: &Entry) -> String {
     let mut lines = vec![
-        format!("## {} - {}", entry.date.strftime("%Y-%m-%d %H:%M"), text::line(entry.id, 256)),
+        format!(
+            "## {} - {}",
+            entry.date.strftime("%Y-%m-%d %H:%M"),
+            text::line(entry.id, 256)
+        ),
         format!("- {}", text::line(entry.title, 200)),
     ];
     if !entry.files.is_empty() {
-        let listed: Vec<_> =
-            entry.files.iter().take(MAX_FILES_LISTED).map(|file| text::line(file, 200)).collect();
+        let listed: Vec<_> = entry
+            .files
+            .iter()
+            .take(MAX_FILES_LISTED)
+            .map(|file| text::line(file, 200))
+            .collect();
         let more = match entry.files.len() - listed.len() {
             0 => String::new(),
             more => format!(" and {more} more"),
@@ -75,10 +87,16 @@ fn with_entry(text: &str, entry: &Entry) -> String {
     }
     // Quoted, no line of the agent's can pass for a heading or a separator.
     let summary = text::printable(entry.summary);
-    let summary = summary.trim().split_terminator(['\n', '\u{2028}', '\u{2029}']);
+    let summary = summary
+        .trim()
+        .split_terminator(['\n', '\u{2028}', '\u{2029}']);
     lines.extend(summary.map(|line| format!("> {line}").trim_end().to_owned()));
 
-    let mut log = if text.trim().is_empty() { frame("") } else { text.to_owned() };
+    let mut log = if text.trim().is_empty() {
+        frame("")
+    } else {
+        text.to_owned()
+    };
     push_block(&mut log, lines.iter().map(String::as_str));
     log
 }
@@ -92,14 +110,23 @@ pub fn reconcile(kept: Option<&Text>, found: Option<&[u8]>) -> (Option<Text>, bo
     let Some(kept) = kept.filter(|kept| !kept.as_str().trim().is_empty()) else {
         return (found.map(Text::decode), false);
     };
-    let Some(found) = found.map(|bytes| kept.as_edited(bytes)) else { return (Some(kept.clone()), true) };
+    let Some(found) = found.map(|bytes| kept.as_edited(bytes)) else {
+        return (Some(kept.clone()), true);
+    };
 
     let (ours, theirs) = (Parts::of(kept.as_str()), Parts::of(found.as_str()));
     let has_patterns = theirs.patterns().next().is_some() || ours.patterns().next().is_none();
     if has_patterns && theirs.has_history_of(&ours) {
         return (Some(found), false);
     }
-    (Some(if found.is_binary() { kept.clone() } else { kept.with_text(&restore(&ours, &theirs)) }), true)
+    (
+        Some(if found.is_binary() {
+            kept.clone()
+        } else {
+            kept.with_text(&restore(&ours, &theirs))
+        }),
+        true,
+    )
 }
 
 /// All of ours, with the patterns and notes that are new in theirs. Whoever lost history may have
@@ -115,11 +142,16 @@ fn restore(ours: &Parts, theirs: &Parts) -> String {
             let (before, after) = (ours.text[..body.end].trim_end(), &ours.text[body.end..]);
             format!("{before}{newline}{learnt}{newline}{after}")
         }
-        None => format!("{PATTERNS}{newline}{learnt}{newline}{SEPARATOR}{newline}{}", ours.text),
+        None => format!(
+            "{PATTERNS}{newline}{learnt}{newline}{SEPARATOR}{newline}{}",
+            ours.text
+        ),
     };
 
     let mut unseen: HashMap<&str, usize> = HashMap::new();
-    ours.history().chain(ours.patterns()).for_each(|line| *unseen.entry(line).or_default() += 1);
+    ours.history()
+        .chain(ours.patterns())
+        .for_each(|line| *unseen.entry(line).or_default() += 1);
     let mut is_new = |line: &str| match unseen.get_mut(line) {
         Some(count @ 1..) => {
             *count -= 1;
@@ -142,7 +174,10 @@ struct Parts<'a> {
 
 impl<'a> Parts<'a> {
     fn of(text: &'a str) -> Self {
-        Self { text, body: pattern_sections(text).next() }
+        Self {
+            text,
+            body: pattern_sections(text).next(),
+        }
     }
 
     fn patterns(&self) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -161,7 +196,9 @@ impl<'a> Parts<'a> {
 }
 
 fn written_lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().map(|line| line.trim_start_matches('\u{feff}').trim_end()).filter(|line| !line.is_empty())
+    text.lines()
+        .map(|line| line.trim_start_matches('\u{feff}').trim_end())
+        .filter(|line| !line.is_empty())
 }
 
 /// The body of each section of patterns. It ends at a separator, or a heading that is not a subheading.
@@ -173,7 +210,9 @@ fn pattern_sections(text: &str) -> impl Iterator<Item = Range<usize>> {
     });
     let mut spans = spans.peekable();
     std::iter::from_fn(move || {
-        let start = spans.find(|span| is_patterns_heading(&text[span.clone()]))?.end;
+        let start = spans
+            .find(|span| is_patterns_heading(&text[span.clone()]))?
+            .end;
         let (mut end, mut in_fence) = (start, false);
         while let Some(span) = spans.next_if(|span| !ends_section(&text[span.clone()], in_fence)) {
             in_fence ^= text[span.clone()].trim_start().starts_with("```");
@@ -184,7 +223,10 @@ fn pattern_sections(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 fn is_patterns_heading(line: &str) -> bool {
-    let line = line.trim_start_matches('\u{feff}').trim_end().trim_end_matches(':');
+    let line = line
+        .trim_start_matches('\u{feff}')
+        .trim_end()
+        .trim_end_matches(':');
     line.eq_ignore_ascii_case(PATTERNS)
 }
 
@@ -195,7 +237,9 @@ fn ends_section(line: &str, in_fence: bool) -> bool {
 
 /// A file with these patterns and no entries.
 fn frame(patterns: &str) -> String {
-    let lines: String = written_lines(patterns).flat_map(|line| [line, "\n"]).collect();
+    let lines: String = written_lines(patterns)
+        .flat_map(|line| [line, "\n"])
+        .collect();
     format!("{PATTERNS}\n{lines}\n{SEPARATOR}\n")
 }
 
@@ -214,5 +258,12 @@ fn push_block<'a>(log: &mut String, lines: impl Iterator<Item = &'a str>) {
 }
 
 fn newline(text: &str) -> &'static str {
-    if text.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r')) { "\r\n" } else { "\n" }
+    if text
+        .split_once('\n')
+        .is_some_and(|(line, _)| line.ends_with('\r'))
+    {
+        "\r\n"
+    } else {
+        "\n"
+    }
 }

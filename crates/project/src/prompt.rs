@@ -41,9 +41,17 @@ pub struct Template {
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{DIR}/{name}.md:{line}: {cause}; mend the template, or remove it to use Ralph's own")]
-    Override { name: String, line: usize, cause: String },
+    Override {
+        name: String,
+        line: usize,
+        cause: String,
+    },
     #[error("line {line} of the built-in prompt `{name}`: {cause}; this is a bug in Ralph")]
-    BuiltIn { name: &'static str, line: usize, cause: String },
+    BuiltIn {
+        name: &'static str,
+        line: usize,
+        cause: String,
+    },
 }
 
 impl Template {
@@ -57,7 +65,9 @@ impl Template {
     ) -> Result<String, Error> {
         let render = |source| environment()?.render_str(source, Serde(context));
         match overrides.get(self.name) {
-            Some(source) => render(source.as_str()).map_err(|error| override_error(self.name, &error)),
+            Some(source) => {
+                render(source.as_str()).map_err(|error| override_error(self.name, &error))
+            }
             None => render(self.text).map_err(|error| Error::BuiltIn {
                 name: self.name,
                 line: error.line().unwrap_or(1),
@@ -75,7 +85,11 @@ pub(crate) fn check(name: &str, source: &str) -> Result<(), Error> {
 }
 
 fn override_error(name: &str, error: &minijinja::Error) -> Error {
-    Error::Override { name: name.to_owned(), line: error.line().unwrap_or(1), cause: cause(error) }
+    Error::Override {
+        name: name.to_owned(),
+        line: error.line().unwrap_or(1),
+        cause: cause(error),
+    }
 }
 
 fn cause(error: &minijinja::Error) -> String {
@@ -87,12 +101,23 @@ fn cause(error: &minijinja::Error) -> String {
 
 fn environment<'source>() -> Result<Environment<'source>, minijinja::Error> {
     let mut environment = Environment::new();
-    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+    environment.set_syntax(
+        SyntaxConfig::builder()
+            .trim_blocks(true)
+            .lstrip_blocks(true)
+            .build()?,
+    );
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.add_filter("quote", |words: String| quote(&words));
-    environment.add_filter("head", |words: String, bytes: usize| text::head(&words, bytes).into_owned());
-    environment.add_filter("tail", |words: String, bytes: usize| text::tail(&words, bytes).into_owned());
-    environment.add_filter("line", |words: String, bytes: usize| text::line(&words, bytes));
+    environment.add_filter("head", |words: String, bytes: usize| {
+        text::head(&words, bytes).into_owned()
+    });
+    environment.add_filter("tail", |words: String, bytes: usize| {
+        text::tail(&words, bytes).into_owned()
+    });
+    environment.add_filter("line", |words: String, bytes: usize| {
+        text::line(&words, bytes)
+    });
     Ok(environment)
 }
 
@@ -114,18 +139,29 @@ mod tests {
     use super::*;
 
     fn render(text: &'static str, words: &str) -> String {
-        Template { name: "review", text }.render(&BTreeMap::new(), &json!({"words": words})).unwrap()
+        Template {
+            name: "review",
+            text,
+        }
+        .render(&BTreeMap::new(), &json!({"words": words}))
+        .unwrap()
     }
 
     #[test]
     fn values_stay_text() {
         let words = "{{ 7 * 7 }} {% if %} <b> & \"";
-        assert_eq!(render("  {% if words %}\n{{ words }}\n  {% endif %}\n", words), format!("{words}\n"));
+        assert_eq!(
+            render("  {% if words %}\n{{ words }}\n  {% endif %}\n", words),
+            format!("{words}\n")
+        );
     }
 
     #[test]
     fn quoted_words_cannot_close_their_fence() {
-        assert_eq!(render("{{ words | quote }}", "a\n``\x1b[0m`\nb\n"), "````\na\n```\nb\n````");
+        assert_eq!(
+            render("{{ words | quote }}", "a\n``\x1b[0m`\nb\n"),
+            "````\na\n```\nb\n````"
+        );
         assert!(render("{{ words | quote }}", &"`".repeat(10_000)).len() < 10_500);
     }
 
@@ -137,11 +173,18 @@ mod tests {
 
     #[test]
     fn an_override_replaces_the_prompt_and_owns_its_errors() {
-        let template = Template { name: "review", text: "built in" };
-        let with =
-            |source: &str| template.render(&[("review".into(), source.into())].into(), &json!({"n": 1}));
+        let template = Template {
+            name: "review",
+            text: "built in",
+        };
+        let with = |source: &str| {
+            template.render(&[("review".into(), source.into())].into(), &json!({"n": 1}))
+        };
         assert_eq!(with("own {{ n }}").unwrap(), "own 1");
         let error = with("\n{{ n | qoute }}").unwrap_err().to_string();
-        assert!(error.starts_with(".ralph/prompts/review.md:2: unknown filter"), "{error}");
+        assert!(
+            error.starts_with(".ralph/prompts/review.md:2: unknown filter"),
+            "{error}"
+        );
     }
 }

@@ -36,14 +36,19 @@ pub fn workspace_around(root: &Path, roadmap: &Path) -> Workspace {
         true => Path::new(STANDALONE).join("prd.json"),
         false => roadmap.with_file_name("prd.json"),
     };
-    Workspace { tasks, roadmap: Some(roadmap.to_owned()) }
+    Workspace {
+        tasks,
+        roadmap: Some(roadmap.to_owned()),
+    }
 }
 
 /// Whether there is more in `root` than a README, notes, and Ralph's own files.
 pub fn has_code(root: &Path) -> bool {
     let is_paperwork = |path: &Path| {
         let name = path.to_string_lossy().to_lowercase();
-        let starts = ["readme", "license", "licence", "copying", "ralph.y", "prd.json", FILE];
+        let starts = [
+            "readme", "license", "licence", "copying", "ralph.y", "prd.json", FILE,
+        ];
         match name.split_once('/') {
             Some((folder, _)) => folder == "archive" || (folder == "docs" && name.ends_with(".md")),
             None => {
@@ -53,7 +58,10 @@ pub fn has_code(root: &Path) -> bool {
             }
         }
     };
-    let entries = ignore::WalkBuilder::new(root).require_git(false).build().flatten();
+    let entries = ignore::WalkBuilder::new(root)
+        .require_git(false)
+        .build()
+        .flatten();
     let mut files = entries.filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
     files.any(|file| !file.path().strip_prefix(root).is_ok_and(is_paperwork))
 }
@@ -66,7 +74,8 @@ pub fn is_roadmap(path: &Path) -> bool {
 
 /// The text of a vision or an architecture, however it was saved.
 pub fn document_text(shown: &Path, bytes: &[u8]) -> Result<String, Error> {
-    let (text, _) = tasks::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
+    let (text, _) =
+        tasks::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
     Ok(text)
 }
 
@@ -95,7 +104,8 @@ pub struct RoadmapFile {
 impl RoadmapFile {
     /// Reads `file`, which is relative to `root`.
     pub fn read(root: &Path, file: &Path) -> Result<Self, Error> {
-        let bytes = files::read(&root.join(file), MAX_BYTES).map_err(|problem| problem.in_file(file, ""))?;
+        let bytes = files::read(&root.join(file), MAX_BYTES)
+            .map_err(|problem| problem.in_file(file, ""))?;
         Self::parse(file, &bytes)
     }
 
@@ -104,7 +114,12 @@ impl RoadmapFile {
         let (text, encoding) =
             tasks::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
         let roadmap = read::roadmap(&text).map_err(|problem| problem.in_file(shown, &text))?;
-        Ok(Self { shown: shown.to_owned(), text, encoding, roadmap })
+        Ok(Self {
+            shown: shown.to_owned(),
+            text,
+            encoding,
+            roadmap,
+        })
     }
 
     pub fn roadmap(&self) -> &Roadmap {
@@ -117,12 +132,16 @@ impl RoadmapFile {
 
     /// Whether it was completed under another vision than `vision`. One that names none was not.
     pub fn has_outlived(&self, vision: &str) -> bool {
-        let checked = jsonc::parse(&self.text).ok().and_then(|root| read::text(&root, VISION_DIGEST));
+        let checked = jsonc::parse(&self.text)
+            .ok()
+            .and_then(|root| read::text(&root, VISION_DIGEST));
         self.roadmap.done && checked.is_some_and(|checked| checked != vision_digest(vision))
     }
 
     /// The open PRD that `task_file` spells out, if it is one of this roadmap's.
     pub fn in_hand(&self, task_file: &[u8]) -> Option<&Prd> {
-        self.roadmap.prd(&prd_id(task_file)?).filter(|prd| !prd.done)
+        self.roadmap
+            .prd(&prd_id(task_file)?)
+            .filter(|prd| !prd.done)
     }
 }

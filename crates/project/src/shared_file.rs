@@ -30,16 +30,27 @@ pub(crate) struct SharedFile {
 
 impl SharedFile {
     pub fn at(path: PathBuf) -> Self {
-        Self { path, spare: None, patience: Duration::from_secs(30) }
+        Self {
+            path,
+            spare: None,
+            patience: Duration::from_secs(30),
+        }
     }
 
     /// With plain line ends. A missing file is empty. Readers need no lock, since a file is replaced whole.
     pub fn read(&self) -> Result<String, Error> {
-        Ok(plain(&contents(&self.path).map_err(|cause| self.error(cause))?.unwrap_or_default()))
+        Ok(plain(
+            &contents(&self.path)
+                .map_err(|cause| self.error(cause))?
+                .unwrap_or_default(),
+        ))
     }
 
     /// Lets `change` at the text while no other writer is, and stores what it leaves unless it fails.
-    pub fn update<T>(&self, change: impl FnOnce(&mut String) -> Result<T, Error>) -> Result<T, Error> {
+    pub fn update<T>(
+        &self,
+        change: impl FnOnce(&mut String) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         self.rewrite(|found| {
             let found = found.unwrap_or_default();
             let mut text = plain(&found);
@@ -47,7 +58,11 @@ impl SharedFile {
             if text == plain(&found) {
                 return Ok((found, result));
             }
-            let text = if found.as_str().contains("\r\n") { text.replace('\n', "\r\n") } else { text };
+            let text = if found.as_str().contains("\r\n") {
+                text.replace('\n', "\r\n")
+            } else {
+                text
+            };
             Ok((found.with_text(&text), result))
         })
     }
@@ -58,7 +73,9 @@ impl SharedFile {
             let spare = contents(self.spare.as_ref()?).ok()??;
             (!spare.as_str().is_empty()).then_some(spare)
         };
-        let Some(before) = spare() else { return Ok(false) };
+        let Some(before) = spare() else {
+            return Ok(false);
+        };
         if plain(&before) == self.read()? {
             return Ok(false);
         }
@@ -73,9 +90,15 @@ impl SharedFile {
     }
 
     /// Replaces the file, and its spare, with what `change` makes of it.
-    fn rewrite<T>(&self, change: impl FnOnce(Option<Text>) -> Result<(Text, T), Error>) -> Result<T, Error> {
+    fn rewrite<T>(
+        &self,
+        change: impl FnOnce(Option<Text>) -> Result<(Text, T), Error>,
+    ) -> Result<T, Error> {
         // A link is written through.
-        let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        let path = self
+            .path
+            .canonicalize()
+            .unwrap_or_else(|_| self.path.clone());
         let _turn = self.await_turn(&path).map_err(|cause| self.error(cause))?;
         let found = contents(&path).map_err(|cause| self.error(cause))?;
         let (text, result) = change(found.clone())?;
@@ -108,7 +131,10 @@ impl SharedFile {
     }
 
     fn error(&self, cause: io::Error) -> Error {
-        Error::File { path: self.path.clone(), cause }
+        Error::File {
+            path: self.path.clone(),
+            cause,
+        }
     }
 }
 
@@ -116,8 +142,12 @@ fn contents(path: &Path) -> io::Result<Option<Text>> {
     match fs::metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         // Opening a pipe would wait for ever.
-        Ok(found) if !found.is_file() => return Err(io::Error::other("it is not a file; move it away")),
-        Ok(found) if found.len() > LARGEST => return Err(io::Error::other("it is over 64 MiB; shorten it")),
+        Ok(found) if !found.is_file() => {
+            return Err(io::Error::other("it is not a file; move it away"));
+        }
+        Ok(found) if found.len() > LARGEST => {
+            return Err(io::Error::other("it is over 64 MiB; shorten it"));
+        }
         _ => {}
     }
     let text = Text::decode(&fs::read(path)?);
@@ -149,8 +179,8 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// An id such as `mem-1797672000-3fa9` that `text` does not hold yet.
 pub(crate) fn fresh_id(prefix: &str, now: jiff::Timestamp, text: &str) -> String {
-    let mut tick =
-        now.as_second().unsigned_abs() << 16 | u64::from(now.subsec_nanosecond().unsigned_abs() >> 14);
+    let mut tick = now.as_second().unsigned_abs() << 16
+        | u64::from(now.subsec_nanosecond().unsigned_abs() >> 14);
     loop {
         let id = format!("{prefix}-{}-{:04x}", tick >> 16, tick & 0xffff);
         if !text.contains(&id) {

@@ -36,8 +36,8 @@ pub fn split(script: &str) -> Vec<Command> {
             ' ' | '\t' | '\r' | '\n' | ';' | '&' | '|' | '(' | ')' => {
                 let ended = std::mem::take(&mut word);
                 if !ended.is_empty() && std::mem::take(&mut is_redirection) {
-                    command.observed |=
-                        !matches!(ended.as_str(), "/dev/null" | "1" | "2") && !ended.ends_with(".log");
+                    command.observed |= !matches!(ended.as_str(), "/dev/null" | "1" | "2")
+                        && !ended.ends_with(".log");
                 } else if !ended.is_empty() {
                     command.words.push(ended);
                 }
@@ -46,7 +46,10 @@ pub fn split(script: &str) -> Vec<Command> {
                     commands.push(std::mem::take(&mut command).unwrapped());
                 }
                 if matches!(c, '(' | ')') {
-                    commands.push(Command { words: vec![c.to_string()], observed: false });
+                    commands.push(Command {
+                        words: vec![c.to_string()],
+                        observed: false,
+                    });
                 }
             }
             _ => word.push(c),
@@ -74,7 +77,11 @@ fn substitution(chars: &mut Peekable<Chars>, word: &mut String) {
             depth > 0
         })
         .collect();
-    word.push_str(if inside.contains("dirname") { "$HERE" } else { "$UNKNOWN" });
+    word.push_str(if inside.contains("dirname") {
+        "$HERE"
+    } else {
+        "$UNKNOWN"
+    });
 }
 
 impl Command {
@@ -128,7 +135,8 @@ impl Command {
                 | ["pnpm" | "npm" | "yarn" | "bundle" | "composer", "exec"] => 2,
                 [option, _] if WITH_VALUE.contains(&option) => 2,
                 [word, ..]
-                    if WRAPPERS.contains(&word) || pattern!(r"^(-|\w+=|[0-9.]+[smh]?$)").is_match(word) =>
+                    if WRAPPERS.contains(&word)
+                        || pattern!(r"^(-|\w+=|[0-9.]+[smh]?$)").is_match(word) =>
                 {
                     1
                 }
@@ -141,37 +149,58 @@ impl Command {
 
 /// The value of the first of `options` among `words`.
 pub fn option<'a>(words: &'a [String], options: &[&str]) -> Option<&'a str> {
-    words.iter().enumerate().find_map(|(index, word)| match word.split_once('=') {
-        Some((name, value)) => options.contains(&name).then_some(value),
-        None => words.get(index + 1).filter(|_| options.contains(&word.as_str())).map(String::as_str),
-    })
+    words
+        .iter()
+        .enumerate()
+        .find_map(|(index, word)| match word.split_once('=') {
+            Some((name, value)) => options.contains(&name).then_some(value),
+            None => words
+                .get(index + 1)
+                .filter(|_| options.contains(&word.as_str()))
+                .map(String::as_str),
+        })
 }
 
 /// The words that are neither options nor the values of `options`.
 pub fn operands<'a>(words: &'a [String], options: &[&str]) -> Vec<&'a str> {
     let is_value = |index: usize| index > 0 && options.contains(&words[index - 1].as_str());
-    let operands =
-        words.iter().enumerate().filter(|(index, word)| !word.starts_with('-') && !is_value(*index));
+    let operands = words
+        .iter()
+        .enumerate()
+        .filter(|(index, word)| !word.starts_with('-') && !is_value(*index));
     operands.map(|(_, word)| word.as_str()).collect()
 }
 
 /// `word` as a shell must be given it. A zero byte, which no argument can hold, is dropped.
 pub fn quote(word: &str) -> String {
-    shlex::try_quote(&word.replace('\0', "")).map(String::from).unwrap_or_default()
+    shlex::try_quote(&word.replace('\0', ""))
+        .map(String::from)
+        .unwrap_or_default()
 }
 
 /// The commands of a Composer script or a Deno task, with those that start the others that it needs.
 pub fn task_lines(task: &Value) -> Vec<String> {
     fn texts(value: &Value) -> impl Iterator<Item = &str> {
-        value.as_str().into_iter().chain(value.as_array().into_iter().flatten().filter_map(Value::as_str))
+        value.as_str().into_iter().chain(
+            value
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str),
+        )
     }
     // In Composer, `@name` is PHP, Composer itself or another script.
-    let own = texts(task).chain(texts(&task["command"])).map(|line| match line.strip_prefix('@') {
-        Some(command) if command.starts_with("php ") || command.starts_with("composer ") => {
-            command.to_owned()
-        }
-        Some(script) => format!("composer {script}"),
-        None => line.to_owned(),
-    });
-    texts(&task["dependencies"]).map(|name| format!("deno task {name}")).chain(own).collect()
+    let own = texts(task)
+        .chain(texts(&task["command"]))
+        .map(|line| match line.strip_prefix('@') {
+            Some(command) if command.starts_with("php ") || command.starts_with("composer ") => {
+                command.to_owned()
+            }
+            Some(script) => format!("composer {script}"),
+            None => line.to_owned(),
+        });
+    texts(&task["dependencies"])
+        .map(|name| format!("deno task {name}"))
+        .chain(own)
+        .collect()
 }

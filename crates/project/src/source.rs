@@ -30,12 +30,17 @@ pub enum Error {
 }
 
 fn at(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |cause| Error::Disk { path: path.to_owned(), cause }
+    move |cause| Error::Disk {
+        path: path.to_owned(),
+        cause,
+    }
 }
 
 /// The folder with the source of what was chosen. It is downloaded unless the cache has it.
 pub fn fetch(choice: &Choice, cache: &Cache, env: &Env) -> Result<PathBuf, Error> {
-    let Choice { package, folder, .. } = choice;
+    let Choice {
+        package, folder, ..
+    } = choice;
     cache.get_or_fill(package, |scratch, target, room| {
         let archive = client::download(package, folder, scratch, env)?;
         unpack::unpack(&archive, target, room)

@@ -69,8 +69,11 @@ struct Parsed {
 impl TaskFile {
     /// Reads `file`, which is relative to `root`.
     pub fn read(root: &Path, file: &Path) -> Result<Self, Error> {
-        let bytes = files::read(&root.join(file), MAX_BYTES).map_err(|problem| problem.in_file(file, ""))?;
-        Self::build(file, bytes, |text| layout(file, text, || files::current_tag(root, file)))
+        let bytes = files::read(&root.join(file), MAX_BYTES)
+            .map_err(|problem| problem.in_file(file, ""))?;
+        Self::build(file, bytes, |text| {
+            layout(file, text, || files::current_tag(root, file))
+        })
     }
 
     /// `shown` gives the format, and is how messages name the file.
@@ -88,10 +91,18 @@ impl TaskFile {
         bytes: Vec<u8>,
         layout: impl FnOnce(&str) -> Result<Layout, Problem>,
     ) -> Result<Self, Error> {
-        let (text, encoding) = decode(&bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
+        let (text, encoding) =
+            decode(&bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
         let located = |problem: Problem| problem.in_file(shown, &text);
-        let Outline { mut plan, mut drafts, frame, faults, warnings } =
-            layout(&text).and_then(|layout| Format::of(shown).outline(&text, &layout)).map_err(located)?;
+        let Outline {
+            mut plan,
+            mut drafts,
+            frame,
+            faults,
+            warnings,
+        } = layout(&text)
+            .and_then(|layout| Format::of(shown).outline(&text, &layout))
+            .map_err(located)?;
         if let Some(fault) = faults.into_iter().next() {
             return Err(located(fault));
         }
@@ -99,11 +110,26 @@ impl TaskFile {
 
         outline::sort(&mut drafts);
         let entries;
-        (plan.stories, entries) = drafts.into_iter().map(|draft| (draft.story, draft.entry)).unzip();
-        let warnings = warnings.into_iter().map(|warning| located(warning).to_string()).collect();
+        (plan.stories, entries) = drafts
+            .into_iter()
+            .map(|draft| (draft.story, draft.entry))
+            .unzip();
+        let warnings = warnings
+            .into_iter()
+            .map(|warning| located(warning).to_string())
+            .collect();
         let encoded = (bytes != text.as_bytes()).then_some(bytes);
         let shown = shown.to_owned();
-        Ok(Self(Arc::new(Parsed { shown, text, encoding, encoded, plan, entries, frame, warnings })))
+        Ok(Self(Arc::new(Parsed {
+            shown,
+            text,
+            encoding,
+            encoded,
+            plan,
+            entries,
+            frame,
+            warnings,
+        })))
     }
 
     pub fn plan(&self) -> &Plan {
@@ -138,11 +164,18 @@ impl TaskFile {
     pub fn is_arranged_like(&self, other: &Self) -> bool {
         let links = |file: &Self| -> Vec<_> {
             let stories = file.plan().stories.iter();
-            stories.map(|story| (story.id.clone(), story.depends_on.clone(), story.batch)).collect()
+            stories
+                .map(|story| (story.id.clone(), story.depends_on.clone(), story.batch))
+                .collect()
         };
         let values = |file: &Self| {
-            let Format::Data(syntax) = Format::of(&file.0.shown) else { return None };
-            syntax.parse(&jsonc::unfenced(&file.0.text)).ok().map(|root| jsonc::digest(&root, &|_| false))
+            let Format::Data(syntax) = Format::of(&file.0.shown) else {
+                return None;
+            };
+            syntax
+                .parse(&jsonc::unfenced(&file.0.text))
+                .ok()
+                .map(|root| jsonc::digest(&root, &|_| false))
         };
         links(self) == links(other) && values(self) == values(other)
     }
@@ -159,7 +192,11 @@ impl TaskFile {
 
     /// Opens again the topics that were still open in an `earlier` version of the plan.
     pub fn reopen_topics(&mut self, earlier: &Plan) -> Result<(), Error> {
-        for then in earlier.stories.iter().filter(|s| !s.research.is_empty() || !s.exploration.is_empty()) {
+        for then in earlier
+            .stories
+            .iter()
+            .filter(|s| !s.research.is_empty() || !s.exploration.is_empty())
+        {
             if let Ok(position) = self.position(&then.id) {
                 let now = self.0.plan.stories[position].clone();
                 self.rewrite(&now.id, |document| document.reopen_topics(&now, then))?;
@@ -176,12 +213,21 @@ impl TaskFile {
         reason: &str,
         now: Timestamp,
     ) -> Result<(), Error> {
-        if self.0.plan.stories[self.position(story)?].criteria.iter().any(|other| other == criterion) {
+        if self.0.plan.stories[self.position(story)?]
+            .criteria
+            .iter()
+            .any(|other| other == criterion)
+        {
             return Ok(());
         }
         self.rewrite(story, |document| {
             document.add_criterion(story, criterion)?;
-            document.log(now, story, "modified", &format!("Added the criterion \"{criterion}\": {reason}"))
+            document.log(
+                now,
+                story,
+                "modified",
+                &format!("Added the criterion \"{criterion}\": {reason}"),
+            )
         })
     }
 
@@ -193,12 +239,21 @@ impl TaskFile {
         reason: &str,
         now: Timestamp,
     ) -> Result<(), Error> {
-        if !self.0.plan.stories[self.position(story)?].criteria.iter().any(|other| other == criterion) {
+        if !self.0.plan.stories[self.position(story)?]
+            .criteria
+            .iter()
+            .any(|other| other == criterion)
+        {
             return Ok(());
         }
         self.rewrite(story, |document| {
             document.remove_criterion(story, criterion)?;
-            document.log(now, story, "modified", &format!("Removed the criterion \"{criterion}\": {reason}"))
+            document.log(
+                now,
+                story,
+                "modified",
+                &format!("Removed the criterion \"{criterion}\": {reason}"),
+            )
         })
     }
 
@@ -221,14 +276,19 @@ impl TaskFile {
         self.position(story)?;
         if let Format::Data(syntax) = Format::of(&self.0.shown) {
             let mut document = Document::new(&self.0.text, syntax, &self.0.plan.layout);
-            edit(&mut document).map_err(|problem| problem.in_file(&self.0.shown, document.text()))?;
+            edit(&mut document)
+                .map_err(|problem| problem.in_file(&self.0.shown, document.text()))?;
             *self = self.with_text(document.text())?;
         }
         Ok(())
     }
 
     fn with_text(&self, text: &str) -> Result<Self, Error> {
-        Self::parse_as(&self.0.shown, self.0.encoding.encode(text), &self.0.plan.layout)
+        Self::parse_as(
+            &self.0.shown,
+            self.0.encoding.encode(text),
+            &self.0.plan.layout,
+        )
     }
 
     fn set_markers(&mut self, stories: &[usize], done: bool) {

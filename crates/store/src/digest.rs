@@ -25,7 +25,14 @@ struct Digest<T> {
 /// sled must be closed, and the folder locked.
 pub(crate) fn write(dir: &Path, format: u32, value: &impl Serialize) -> io::Result<()> {
     // One that is half-written is no JSON, and so counts as absent.
-    fs::write(dir.join(DIGEST), serde_json::to_vec(&Digest { format, stamps: stamps(dir)?, value })?)
+    fs::write(
+        dir.join(DIGEST),
+        serde_json::to_vec(&Digest {
+            format,
+            stamps: stamps(dir)?,
+            value,
+        })?,
+    )
 }
 
 pub(crate) fn read<T: DeserializeOwned>(dir: &Path, format: u32) -> Option<T> {
@@ -35,5 +42,8 @@ pub(crate) fn read<T: DeserializeOwned>(dir: &Path, format: u32) -> Option<T> {
 
 fn stamps(dir: &Path) -> io::Result<Vec<Stamp>> {
     let stamp = |file: fs::Metadata| (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
-    VOUCHED_FOR.iter().map(|name| fs::metadata(dir.join(name)).map(stamp)).collect()
+    VOUCHED_FOR
+        .iter()
+        .map(|name| fs::metadata(dir.join(name)).map(stamp))
+        .collect()
 }

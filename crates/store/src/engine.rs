@@ -40,7 +40,14 @@ impl Engine {
     }
 
     fn new(folder: Folder, session: Option<Session>) -> Self {
-        Self { session, unsynced: Vec::new(), unsynced_bytes: 0, traffic: 0, has_reserve: false, folder }
+        Self {
+            session,
+            unsynced: Vec::new(),
+            unsynced_bytes: 0,
+            traffic: 0,
+            has_reserve: false,
+            folder,
+        }
     }
 
     pub fn folder(&self) -> &Folder {
@@ -48,7 +55,9 @@ impl Engine {
     }
 
     pub fn read<T>(&mut self, read: impl Fn(&Tree) -> sled::Result<T>) -> Result<T, Error> {
-        self.attempt(|session, folder| read(&session.db).map_err(|error| Error::of_sled(&folder.path, error)))
+        self.attempt(|session, folder| {
+            read(&session.db).map_err(|error| Error::of_sled(&folder.path, error))
+        })
     }
 
     /// Makes the changes in order.
@@ -62,7 +71,8 @@ impl Engine {
                 None => tree.remove(key).map(drop),
             })
         })?;
-        let bytes = |(key, value): &Change| key.len() + value.as_ref().map_or(0, |value| value.len());
+        let bytes =
+            |(key, value): &Change| key.len() + value.as_ref().map_or(0, |value| value.len());
         self.unsynced_bytes += changes.iter().map(bytes).sum::<usize>();
         self.unsynced.extend(changes);
         Ok(())
@@ -103,7 +113,10 @@ impl Engine {
     }
 
     /// Tries once more, with the reserve given up, if the disk is full.
-    fn attempt<T>(&mut self, work: impl Fn(&mut Session, &Folder) -> Result<T, Error>) -> Result<T, Error> {
+    fn attempt<T>(
+        &mut self,
+        work: impl Fn(&mut Session, &Folder) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         match self.attempt_once(&work) {
             Err(error) if error.is_disk_full() => {
                 self.folder.release_reserve();

@@ -12,7 +12,11 @@ pub enum Error {
          it was left as it is: upgrade Ralph, or set RALPH_HOME to another folder",
         dir.display()
     )]
-    Newer { dir: PathBuf, found: u32, known: u32 },
+    Newer {
+        dir: PathBuf,
+        found: u32,
+        known: u32,
+    },
     #[error(
         "the store in {} is damaged: {cause}; restore it from a backup, or move RALPH_HOME aside and \
          start afresh (`ralph import` brings back an export). Work in git is not affected",
@@ -20,7 +24,11 @@ pub enum Error {
     )]
     Damaged { dir: PathBuf, cause: String },
     #[error("cannot read {what} of the store in {}: {cause}; a newer Ralph may have written it", dir.display())]
-    Undecodable { dir: PathBuf, what: String, cause: serde_json::Error },
+    Undecodable {
+        dir: PathBuf,
+        what: String,
+        cause: serde_json::Error,
+    },
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -33,17 +41,25 @@ impl Error {
 
     /// If so, trying again is of no use.
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::Newer { .. } | Self::Damaged { .. } | Self::Undecodable { .. })
+        matches!(
+            self,
+            Self::Newer { .. } | Self::Damaged { .. } | Self::Undecodable { .. }
+        )
     }
 
     pub(crate) fn damaged(dir: &Path, cause: impl Into<String>) -> Self {
-        Self::Damaged { dir: dir.to_owned(), cause: cause.into() }
+        Self::Damaged {
+            dir: dir.to_owned(),
+            cause: cause.into(),
+        }
     }
 
     pub(crate) fn of_sled(dir: &Path, error: sled::Error) -> Self {
         use io::ErrorKind::{NotFound, UnexpectedEof};
         match error {
-            sled::Error::Io(cause) if !matches!(cause.kind(), NotFound | UnexpectedEof) => Self::Io(cause),
+            sled::Error::Io(cause) if !matches!(cause.kind(), NotFound | UnexpectedEof) => {
+                Self::Io(cause)
+            }
             sled::Error::Io(cause) => Self::damaged(dir, cause.to_string()),
             other => Self::damaged(dir, other.to_string()),
         }
@@ -52,7 +68,11 @@ impl Error {
     /// Adds the place and the remedy to an I/O error, on its way out of the crate.
     pub(crate) fn at(self, dir: &Path) -> Self {
         let Self::Io(cause) = self else { return self };
-        let remedy = if is_disk_full(&cause) { "; the disk is full, so free some space" } else { "" };
+        let remedy = if is_disk_full(&cause) {
+            "; the disk is full, so free some space"
+        } else {
+            ""
+        };
         let message = format!("cannot use the store in {}: {cause}{remedy}", dir.display());
         Self::Io(io::Error::new(cause.kind(), message))
     }

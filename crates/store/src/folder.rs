@@ -52,7 +52,10 @@ impl Folder {
     pub fn lock(path: &Path) -> Result<Self, Error> {
         let handle = File::open(path)?;
         wait_for_lock(&handle)?;
-        Ok(Self { path: path::absolute(path)?, handle })
+        Ok(Self {
+            path: path::absolute(path)?,
+            handle,
+        })
     }
 
     pub fn sled(&self) -> PathBuf {
@@ -71,10 +74,15 @@ impl Folder {
     }
 
     /// Gives `work` a copy of sled's folder.
-    pub fn with_trial_copy(&self, work: impl FnOnce(&Path) -> Result<(), Error>) -> Result<(), Error> {
+    pub fn with_trial_copy(
+        &self,
+        work: impl FnOnce(&Path) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let trial = self.path.join(TRIAL);
         fs::remove_dir_all(&trial).ok();
-        let done = copy_folder(&self.sled(), &trial).map_err(Error::Io).and_then(|()| work(&trial));
+        let done = copy_folder(&self.sled(), &trial)
+            .map_err(Error::Io)
+            .and_then(|()| work(&trial));
         fs::remove_dir_all(&trial).ok();
         done
     }
@@ -88,9 +96,20 @@ impl Folder {
             }
             return Ok(None);
         };
-        let parse = || str::from_utf8(&marker).ok()?.trim_end().strip_prefix(FORMAT_PREFIX)?.parse().ok();
+        let parse = || {
+            str::from_utf8(&marker)
+                .ok()?
+                .trim_end()
+                .strip_prefix(FORMAT_PREFIX)?
+                .parse()
+                .ok()
+        };
         match parse() {
-            Some(found) if found > known => Err(Error::Newer { dir: self.path.clone(), found, known }),
+            Some(found) if found > known => Err(Error::Newer {
+                dir: self.path.clone(),
+                found,
+                known,
+            }),
             Some(found) => Ok(Some(found)),
             None => Err(self.damaged("its `format` file is garbled")),
         }
@@ -113,28 +132,39 @@ impl Folder {
         draft.sync_all()?;
         fs::rename(self.path.join(CREATING), self.path.join(FORMAT))?;
         self.handle.sync_all()?;
-        self.path.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())
+        self.path
+            .parent()
+            .map_or(Ok(()), |parent| File::open(parent)?.sync_all())
     }
 
     pub fn synced(&self) -> Result<Synced, Error> {
-        let bytes = self.read(SYNCED)?.ok_or_else(|| self.damaged("its `synced` file is missing"))?;
+        let bytes = self
+            .read(SYNCED)?
+            .ok_or_else(|| self.damaged("its `synced` file is missing"))?;
         Synced::decode(&bytes).ok_or_else(|| self.damaged("its `synced` file is garbled"))
     }
 
     /// One write within one sector, so all or nothing. It needs no fsync: an older value claims less.
     pub fn set_synced(&self, synced: Synced) -> io::Result<()> {
-        File::options().write(true).open(self.path.join(SYNCED))?.write_all_at(&synced.encode(), 0)
+        File::options()
+            .write(true)
+            .open(self.path.join(SYNCED))?
+            .write_all_at(&synced.encode(), 0)
     }
 
     pub fn has_ample_room(&self) -> bool {
-        fstatvfs(&self.handle)
-            .is_ok_and(|disk| disk.blocks_available().saturating_mul(disk.fragment_size()) >= AMPLE_BYTES)
+        fstatvfs(&self.handle).is_ok_and(|disk| {
+            disk.blocks_available().saturating_mul(disk.fragment_size()) >= AMPLE_BYTES
+        })
     }
 
     /// Whether room is now set aside. The store works without.
     pub fn keep_reserve(&self) -> bool {
         let allocate = || -> io::Result<()> {
-            let file = File::options().append(true).create(true).open(self.path.join(RESERVE))?;
+            let file = File::options()
+                .append(true)
+                .create(true)
+                .open(self.path.join(RESERVE))?;
             Ok(fallocate(file, FallocateFlags::empty(), 0, RESERVE_BYTES)?)
         };
         self.has_ample_room() && allocate().is_ok()
@@ -195,14 +225,23 @@ pub(crate) struct Synced {
 
 impl Synced {
     fn encode(self) -> Vec<u8> {
-        let mut bytes = [self.last_seq, self.position, self.segments].map(u64::to_le_bytes).concat();
+        let mut bytes = [self.last_seq, self.position, self.segments]
+            .map(u64::to_le_bytes)
+            .concat();
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         bytes
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
-        let (&[last_seq, position, segments], _) = bytes.as_chunks() else { return None };
+        let (&[last_seq, position, segments], _) = bytes.as_chunks() else {
+            return None;
+        };
         let [last_seq, position, segments] = [last_seq, position, segments].map(u64::from_le_bytes);
-        Some(Self { last_seq, position, segments }).filter(|synced| synced.encode() == bytes)
+        Some(Self {
+            last_seq,
+            position,
+            segments,
+        })
+        .filter(|synced| synced.encode() == bytes)
     }
 }

@@ -26,11 +26,19 @@ pub(crate) enum Finding {
 pub(crate) fn inspect(folder: &Folder, file: &File, synced: Synced) -> Result<Finding, Error> {
     let slots = Slot::all(file)?;
     if let Some(index) = slots.iter().position(|slot| *slot == Slot::Garbled) {
-        return Err(folder.damaged(format!("`sled/db` is garbled at byte {}", index as u64 * segment::BYTES)));
+        return Err(folder.damaged(format!(
+            "`sled/db` is garbled at byte {}",
+            index as u64 * segment::BYTES
+        )));
     }
-    let oldest = last_snapshot(&folder.sled())?.saturating_sub((OLDER_SEGMENTS + 1) * segment::BYTES);
+    let oldest =
+        last_snapshot(&folder.sled())?.saturating_sub((OLDER_SEGMENTS + 1) * segment::BYTES);
     let mut reached = 0;
-    for segment in slots.iter().filter_map(|slot| slot.segment()).filter(|segment| segment.start >= oldest) {
+    for segment in slots
+        .iter()
+        .filter_map(|slot| slot.segment())
+        .filter(|segment| segment.start >= oldest)
+    {
         let extent = Extent::of(segment, file)?;
         if !extent.is_full && extent.end < synced.position {
             let byte = segment.offset + (extent.end - segment.start);
@@ -42,7 +50,11 @@ pub(crate) fn inspect(folder: &Folder, file: &File, synced: Synced) -> Result<Fi
         return Err(folder.damaged("`sled/db` has lost its latest writes"));
     }
     let is_whole = slots.iter().filter_map(|slot| slot.segment()).count() as u64 >= synced.segments;
-    Ok(if is_whole { Finding::Sound } else { Finding::Doubtful })
+    Ok(if is_whole {
+        Finding::Sound
+    } else {
+        Finding::Doubtful
+    })
 }
 
 /// The position in the log from which sled will replay it.
@@ -50,8 +62,9 @@ fn last_snapshot(sled: &Path) -> io::Result<u64> {
     let mut last = 0;
     for entry in fs::read_dir(sled)? {
         let name = entry?.file_name();
-        let position =
-            name.to_str().and_then(|name| u64::from_str_radix(name.strip_prefix("snap.")?, 16).ok());
+        let position = name
+            .to_str()
+            .and_then(|name| u64::from_str_radix(name.strip_prefix("snap.")?, 16).ok());
         last = last.max(position.unwrap_or(0));
     }
     Ok(last)
@@ -61,7 +74,10 @@ fn last_snapshot(sled: &Path) -> io::Result<u64> {
 pub(crate) fn remove_unfinished_snapshots(sled: &Path) -> io::Result<()> {
     for entry in fs::read_dir(sled)? {
         let path = entry?.path();
-        if path.extension().is_some_and(|extension| extension == "generating") {
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "generating")
+        {
             fs::remove_file(path)?;
         }
     }

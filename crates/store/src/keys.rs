@@ -68,6 +68,10 @@ impl Space {
 
     /// The highest number in use, or 0.
     pub fn last(&self, tree: &sled::Tree) -> sled::Result<u64> {
-        Ok(self.after(tree, 0).next_back().transpose()?.map_or(0, |(number, _)| number))
+        Ok(self
+            .after(tree, 0)
+            .next_back()
+            .transpose()?
+            .map_or(0, |(number, _)| number))
     }
 }

@@ -26,7 +26,10 @@ pub(crate) enum Slot {
 
 impl Slot {
     pub fn all(file: &File) -> io::Result<Vec<Self>> {
-        (0..file.metadata()?.len()).step_by(BYTES as usize).map(|offset| Self::read(file, offset)).collect()
+        (0..file.metadata()?.len())
+            .step_by(BYTES as usize)
+            .map(|offset| Self::read(file, offset))
+            .collect()
     }
 
     pub fn read(file: &File, offset: u64) -> io::Result<Self> {
@@ -38,7 +41,10 @@ impl Slot {
         let (checksum, fields) = header.split_at(4);
         Ok(match fields.first_chunk() {
             Some(&start) if checksum == (!crc32fast::hash(fields)).to_le_bytes() => {
-                Self::Used(Segment { start: u64::from_le_bytes(start) ^ (u64::MAX >> 1), offset })
+                Self::Used(Segment {
+                    start: u64::from_le_bytes(start) ^ (u64::MAX >> 1),
+                    offset,
+                })
             }
             _ if header == [0; HEADER_BYTES] => Self::Blank,
             _ => Self::Garbled,
@@ -46,7 +52,11 @@ impl Slot {
     }
 
     pub fn segment(self) -> Option<Segment> {
-        if let Self::Used(segment) = self { Some(segment) } else { None }
+        if let Self::Used(segment) = self {
+            Some(segment)
+        } else {
+            None
+        }
     }
 }
 
@@ -70,7 +80,11 @@ pub(crate) struct Extent {
 
 impl Extent {
     pub fn of(segment: Segment, file: &File) -> io::Result<Self> {
-        let mut extent = Self { segment, end: segment.start + HEADER_BYTES as u64, is_full: false };
+        let mut extent = Self {
+            segment,
+            end: segment.start + HEADER_BYTES as u64,
+            is_full: false,
+        };
         extent.advance(file)?;
         Ok(extent)
     }
@@ -98,7 +112,9 @@ impl Extent {
 /// The kind of the next message, if it is sound and is no leftover of the slot's earlier use.
 fn read_message(from: &mut impl Read, segment_number: u64) -> io::Result<Option<u8>> {
     let mut header = Vec::new();
-    let [.., kind] = *take(from, 5, &mut header)? else { return Ok(None) };
+    let [.., kind] = *take(from, 5, &mut header)? else {
+        return Ok(None);
+    };
     let length = read_number(from, &mut header)?;
     let number = read_number(from, &mut header)?;
     let _page = read_number(from, &mut header)?;
@@ -120,7 +136,9 @@ fn read_number(from: &mut impl Read, seen: &mut Vec<u8>) -> io::Result<u64> {
         ..=240 => first,
         241..=248 => 240 + take(from, 1, seen)?.iter().fold(first - 241, push),
         249 => 2288 + take(from, 2, seen)?.iter().fold(0, push),
-        _ => take(from, first as usize - 247, seen)?.iter().rfold(0, push),
+        _ => take(from, first as usize - 247, seen)?
+            .iter()
+            .rfold(0, push),
     })
 }
 

@@ -42,7 +42,9 @@ impl Session {
         if finding == Finding::Doubtful {
             folder.with_trial_copy(|copy| {
                 let trial = Self::start(folder, copy)?;
-                check_end(&trial.db, synced).and_then(|()| check_all(&trial.db)).map_err(of_sled)
+                check_end(&trial.db, synced)
+                    .and_then(|()| check_all(&trial.db))
+                    .map_err(of_sled)
             })?;
         }
 
@@ -64,7 +66,12 @@ impl Session {
             .map_err(|_| folder.damaged("sled cannot make sense of it"))?
             .map_err(|error| Error::of_sled(&folder.path, error))?;
         File::open(dir)?.sync_all()?;
-        Ok(Self { db, file: File::open(dir.join("db"))?, tip: None, segments: 0 })
+        Ok(Self {
+            db,
+            file: File::open(dir.join("db"))?,
+            tip: None,
+            segments: 0,
+        })
     }
 
     /// All at once, because sled may have kept some of them, and a crash must not find it gone back.
@@ -89,7 +96,11 @@ impl Session {
         self.db.flush().map_err(of_sled)?;
         let position = self.follow_log(folder)?;
         self.file.sync_data()?;
-        Ok(folder.set_synced(Synced { last_seq, position, segments: self.segments })?)
+        Ok(folder.set_synced(Synced {
+            last_seq,
+            position,
+            segments: self.segments,
+        })?)
     }
 
     /// Finds the end of the log, and syncs the blobs on the way there. Only long keys can cause any.
@@ -111,7 +122,11 @@ impl Session {
         File::open(blobs)?.sync_all()?;
         let segments = Vec::from_iter(Slot::all(&self.file)?.into_iter().filter_map(Slot::segment));
         self.segments = segments.len() as u64;
-        self.tip = segments.into_iter().max().map(|segment| Extent::of(segment, &self.file)).transpose()?;
+        self.tip = segments
+            .into_iter()
+            .max()
+            .map(|segment| Extent::of(segment, &self.file))
+            .transpose()?;
         Ok(self.tip.map_or(0, |tip| tip.end))
     }
 }

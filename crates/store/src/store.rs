@@ -54,19 +54,30 @@ impl Store {
                 return Ok(None);
             }
             let folder = Folder::lock(dir)?;
-            folder.format(format)?.map(|_| Self::new(Engine::open(folder)?)).transpose()
+            folder
+                .format(format)?
+                .map(|_| Self::new(Engine::open(folder)?))
+                .transpose()
         };
         open().map_err(|error| error.at(dir))
     }
 
     fn new(mut engine: Engine) -> Result<Self, Error> {
         let last_seq = engine.read(|tree| Space::log().last(tree))?.into();
-        Ok(Self(Arc::new(Shared { dir: engine.folder().path.clone(), engine: Mutex::new(engine), last_seq })))
+        Ok(Self(Arc::new(Shared {
+            dir: engine.folder().path.clone(),
+            engine: Mutex::new(engine),
+            last_seq,
+        })))
     }
 
     /// Adds the record that `make` builds from its sequence number. These count from 1, with no gaps,
     /// over all streams. The store is locked while `make` runs.
-    pub fn append<T: Serialize>(&self, stream: &str, make: impl FnOnce(u64) -> T) -> Result<T, Error> {
+    pub fn append<T: Serialize>(
+        &self,
+        stream: &str,
+        make: impl FnOnce(u64) -> T,
+    ) -> Result<T, Error> {
         self.with_engine(|engine| {
             let seq = self.last_seq() + 1;
             let record = make(seq);
@@ -74,7 +85,9 @@ impl Store {
             serde_json::to_writer(&mut value, &record).map_err(io::Error::from)?;
             // The index comes first: a reader can pass over an entry too many, but not find one too few.
             let mut changes = vec![engine.read(|tree| streams::add(tree, stream, seq))?];
-            changes.extend(engine.read(|tree| values::set(tree, &Space::log().numbered(seq), &value))?);
+            changes.extend(
+                engine.read(|tree| values::set(tree, &Space::log().numbered(seq), &value))?,
+            );
             engine.write(changes)?;
             self.0.last_seq.store(seq, Ordering::Release);
             Ok(record)
@@ -104,7 +117,9 @@ impl Store {
             engine.count_traffic(page.iter().map(|(_, json)| json.len()).sum());
             Ok(page)
         })?;
-        page.iter().map(|(seq, json)| self.decode(json, || format!("record {seq}"))).collect()
+        page.iter()
+            .map(|(seq, json)| self.decode(json, || format!("record {seq}")))
+            .collect()
     }
 
     /// Leaves `value` for [`Self::digest`]. It is the last thing to do with a store: any further use voids it.
@@ -171,8 +186,16 @@ fn page(
             break;
         }
         let missing = || values::missing(&format!("record {seq}"));
-        let mut name = values::load(tree, &tree.get(Space::log().numbered(seq))?.ok_or_else(missing)?)?;
-        let json = name.split_off(name.iter().position(|&byte| byte == SEPARATOR).ok_or_else(missing)? + 1);
+        let mut name = values::load(
+            tree,
+            &tree.get(Space::log().numbered(seq))?.ok_or_else(missing)?,
+        )?;
+        let json = name.split_off(
+            name.iter()
+                .position(|&byte| byte == SEPARATOR)
+                .ok_or_else(missing)?
+                + 1,
+        );
         name.pop();
         // A crash can leave an entry in an index for a number that another stream then takes.
         if stream.is_none_or(|stream| stream.as_bytes() == name) {

@@ -23,21 +23,25 @@ pub(crate) fn after(
     stream: &str,
     after: u64,
 ) -> impl Iterator<Item = sled::Result<u64>> + use<> {
-    Space::stream(stream).after(tree, entry_of(after) - 1).flat_map(move |entry| match entry {
-        Ok((number, value)) => (0..BITS)
-            .filter(|bit| bitmap(&value) >> bit & 1 == 1)
-            .map(|bit| (number - 1) * BITS + bit)
-            .filter(|&seq| seq > after)
-            .map(Ok)
-            .collect(),
-        Err(error) => vec![Err(error)],
-    })
+    Space::stream(stream)
+        .after(tree, entry_of(after) - 1)
+        .flat_map(move |entry| match entry {
+            Ok((number, value)) => (0..BITS)
+                .filter(|bit| bitmap(&value) >> bit & 1 == 1)
+                .map(|bit| (number - 1) * BITS + bit)
+                .filter(|&seq| seq > after)
+                .map(Ok)
+                .collect(),
+            Err(error) => vec![Err(error)],
+        })
 }
 
 /// How many sequence numbers all the streams hold.
 pub(crate) fn total(tree: &Tree) -> sled::Result<u64> {
     let bitmaps = tree.scan_prefix(Space::streams().prefix()).values();
-    bitmaps.map(|value| Ok(u64::from(bitmap(&value?).count_ones()))).sum()
+    bitmaps
+        .map(|value| Ok(u64::from(bitmap(&value?).count_ones())))
+        .sum()
 }
 
 fn entry_of(seq: u64) -> u64 {

@@ -19,14 +19,21 @@ pub struct Table<V> {
 
 impl<V> Table<V> {
     pub(crate) fn new(store: Store, name: &str) -> Self {
-        Self { store, name: name.to_owned(), space: Space::table(name), values: PhantomData }
+        Self {
+            store,
+            name: name.to_owned(),
+            space: Space::table(name),
+            values: PhantomData,
+        }
     }
 }
 
 impl<V: Serialize + DeserializeOwned> Table<V> {
     pub fn get(&self, key: &str) -> Result<Option<V>, Error> {
         let json = self.read(|tree| {
-            tree.get(self.space.text(key))?.map(|entry| values::load(tree, &entry)).transpose()
+            tree.get(self.space.text(key))?
+                .map(|entry| values::load(tree, &entry))
+                .transpose()
         })?;
         json.map(|json| self.decode(key, &json)).transpose()
     }
@@ -53,7 +60,10 @@ impl<V: Serialize + DeserializeOwned> Table<V> {
     /// In order.
     pub fn keys(&self) -> Result<Vec<String>, Error> {
         self.read(|tree| {
-            tree.scan_prefix(self.space.prefix()).keys().map(|key| Ok(self.space.text_of(&key?))).collect()
+            tree.scan_prefix(self.space.prefix())
+                .keys()
+                .map(|key| Ok(self.space.text_of(&key?)))
+                .collect()
         })
     }
 
@@ -69,9 +79,14 @@ impl<V: Serialize + DeserializeOwned> Table<V> {
                 let (key, entry) = entry?;
                 Ok((self.space.text_of(&key), values::load(tree, &entry)?))
             };
-            tree.scan_prefix(self.space.text(prefix)).map(load).collect()
+            tree.scan_prefix(self.space.text(prefix))
+                .map(load)
+                .collect()
         })?;
-        found.into_iter().map(|(key, json)| self.decode(&key, &json).map(|value| (key, value))).collect()
+        found
+            .into_iter()
+            .map(|(key, json)| self.decode(&key, &json).map(|value| (key, value)))
+            .collect()
     }
 
     fn read<T>(&self, read: impl Fn(&sled::Tree) -> sled::Result<T>) -> Result<T, Error> {
@@ -79,7 +94,8 @@ impl<V: Serialize + DeserializeOwned> Table<V> {
     }
 
     fn decode(&self, key: &str, json: &[u8]) -> Result<V, Error> {
-        self.store.decode(json, || format!("`{key}` in the table `{}`", self.name))
+        self.store
+            .decode(json, || format!("`{key}` in the table `{}`", self.name))
     }
 }
 
@@ -91,6 +107,9 @@ impl<V> Clone for Table<V> {
 
 impl<V> fmt::Debug for Table<V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Table").field(&self.store).field(&self.name).finish()
+        f.debug_tuple("Table")
+            .field(&self.store)
+            .field(&self.name)
+            .finish()
     }
 }

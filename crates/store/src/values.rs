@@ -35,8 +35,13 @@ pub(crate) fn set(tree: &Tree, key: &[u8], value: &[u8]) -> sled::Result<Vec<Cha
 
 /// The changes that remove the chunks of `key`'s present value, to be made after it is replaced.
 pub(crate) fn release(tree: &Tree, key: &[u8]) -> sled::Result<Vec<Change>> {
-    let numbers = tree.get(key)?.and_then(|entry| chunks_of(&entry)).unwrap_or_default();
-    Ok(numbers.map(|number| (Space::chunks().numbered(number).into(), None)).collect())
+    let numbers = tree
+        .get(key)?
+        .and_then(|entry| chunks_of(&entry))
+        .unwrap_or_default();
+    Ok(numbers
+        .map(|number| (Space::chunks().numbered(number).into(), None))
+        .collect())
 }
 
 /// The value that an entry stands for.
@@ -58,6 +63,8 @@ pub(crate) fn missing(what: &str) -> sled::Error {
 }
 
 fn chunks_of(entry: &[u8]) -> Option<Range<u64>> {
-    let (&[first, end], []) = entry.strip_prefix(&[CHUNKED])?.as_chunks() else { return None };
+    let (&[first, end], []) = entry.strip_prefix(&[CHUNKED])?.as_chunks() else {
+        return None;
+    };
     Some(u64::from_be_bytes(first)..u64::from_be_bytes(end))
 }

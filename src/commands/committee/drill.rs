@@ -34,29 +34,60 @@ impl Drill {
         let settings = client.settings().await?.settings;
         let committee = settings.committee.clone();
         check_members(client, &committee).await?;
-        let client = Client { env: scratch::away_from_repositories(&client.env), ..client.clone() };
+        let client = Client {
+            env: scratch::away_from_repositories(&client.env),
+            ..client.clone()
+        };
         let parts = Scene::ALL.map(Scene::part);
-        let mut scratch =
-            client.blocking(move |Client { env, .. }| Scratch::create(&parts, &settings, &env)).await?;
-        let run = client.start(RunOptions { dir: scratch.project(), ..RunOptions::default() }).await?;
+        let mut scratch = client
+            .blocking(move |Client { env, .. }| Scratch::create(&parts, &settings, &env))
+            .await?;
+        let run = client
+            .start(RunOptions {
+                dir: scratch.project(),
+                ..RunOptions::default()
+            })
+            .await?;
 
-        let members =
-            Member::ALL.map(|member| format!("{member} on {}", render::launch::backend(&committee, member)));
-        output::say(format!("Drill {run}, with a scripted agent.\nMembers: {}.\n", members.join(", ")));
-        let ballots =
-            if committee.members.is_empty() { Duration::ZERO } else { committee.ballot.saturating_mul(4) };
-        let limit = self.timeout.unwrap_or(Duration::from_mins(2).saturating_add(ballots));
+        let members = Member::ALL.map(|member| {
+            format!(
+                "{member} on {}",
+                render::launch::backend(&committee, member)
+            )
+        });
+        output::say(format!(
+            "Drill {run}, with a scripted agent.\nMembers: {}.\n",
+            members.join(", ")
+        ));
+        let ballots = if committee.members.is_empty() {
+            Duration::ZERO
+        } else {
+            committee.ballot.saturating_mul(4)
+        };
+        let limit = self
+            .timeout
+            .unwrap_or(Duration::from_mins(2).saturating_add(ballots));
         let held = ctrl_c.or(conduct(&client, &run, &committee, limit)).await;
 
         if let Err(error) = dismiss(&client, &run).await {
             scratch.keep();
             let (why, folder) = (exit::explain(&error), scratch.root().display());
-            output::warning(&format!("{why}. Later, run `ralph stop --run {run}` and remove {folder}"));
+            output::warning(&format!(
+                "{why}. Later, run `ralph stop --run {run}` and remove {folder}"
+            ));
         }
-        let Some(held) = held.transpose()? else { return Ok(Exit::CTRL_C) };
-        let conclusion =
-            if held { style("The chain holds.").green() } else { style("The chain is broken.").red() };
-        output::say(format!("\n{} `ralph votes --run {run}` has the votes.", conclusion.bold()));
+        let Some(held) = held.transpose()? else {
+            return Ok(Exit::CTRL_C);
+        };
+        let conclusion = if held {
+            style("The chain holds.").green()
+        } else {
+            style("The chain is broken.").red()
+        };
+        output::say(format!(
+            "\n{} `ralph votes --run {run}` has the votes.",
+            conclusion.bold()
+        ));
         Ok(Exit::success_if(held))
     }
 }
@@ -65,7 +96,11 @@ impl Drill {
 async fn check_members(client: &Client, committee: &CommitteeSettings) -> Result<()> {
     let root = client.project().await?;
     let is_missing = |agent| locate(agent, &root, &client.env).is_none();
-    if let Some((member, agent)) = committee.members.iter().find(|(_, agent)| is_missing(agent)) {
+    if let Some((member, agent)) = committee
+        .members
+        .iter()
+        .find(|(_, agent)| is_missing(agent))
+    {
         bail!(
             "{member} sits through `{}`, which is not installed; install it, or set committee.members.{member} \
              in ralph.yml to another agent or to `rules`",
@@ -88,7 +123,10 @@ async fn conduct(
     for scene in Scene::ALL {
         let verdict = match timeout_at(deadline, play(scene, &mut follower, &mut records)).await {
             Ok(verdict) => verdict,
-            Err(_) => Verdict::Broken(format!("nothing came of it within {}", text::duration(limit))),
+            Err(_) => Verdict::Broken(format!(
+                "nothing came of it within {}",
+                text::duration(limit)
+            )),
         };
         held = report(scene.name(), &verdict);
         if !held {
@@ -97,7 +135,10 @@ async fn conduct(
     }
     let status = client.committee(Some(run.clone())).await?;
     let members = status.map(|status| status.members).unwrap_or_default();
-    held &= report("members", &verdict::on_members(committee, &members, &records));
+    held &= report(
+        "members",
+        &verdict::on_members(committee, &members, &records),
+    );
     Ok(held && report("vote log", &vote_log(client, run).await?))
 }
 
@@ -111,23 +152,40 @@ async fn play(scene: Scene, follower: &mut Follower<'_>, records: &mut Vec<Recor
             return verdict;
         }
         if let Some(Event::Ended(ending)) = records.last().map(|record| &record.event) {
-            return Verdict::Broken(format!("the run ended first ({}): {}", ending.state, ending.reason));
+            return Verdict::Broken(format!(
+                "the run ended first ({}): {}",
+                ending.state, ending.reason
+            ));
         }
     }
 }
 
 /// The log learns of a vote's effect from the journal, a moment after the drill does.
 async fn vote_log(client: &Client, run: &RunId) -> Result<Verdict> {
-    let filter =
-        VoteFilter { runs: Some(vec![run.clone()]), outcome: Some(Outcome::Passed), ..VoteFilter::default() };
+    let filter = VoteFilter {
+        runs: Some(vec![run.clone()]),
+        outcome: Some(Outcome::Passed),
+        ..VoteFilter::default()
+    };
     let deadline = Instant::now() + Duration::from_secs(10);
     while Instant::now() < deadline {
-        if client.votes(filter.clone()).await?.iter().filter(|vote| vote.applied).count() >= 2 {
-            return Ok(Verdict::Held("both votes are recorded as applied".to_owned()));
+        if client
+            .votes(filter.clone())
+            .await?
+            .iter()
+            .filter(|vote| vote.applied)
+            .count()
+            >= 2
+        {
+            return Ok(Verdict::Held(
+                "both votes are recorded as applied".to_owned(),
+            ));
         }
         sleep(screen::TICK).await;
     }
-    Ok(Verdict::Broken("it does not show both votes as applied".to_owned()))
+    Ok(Verdict::Broken(
+        "it does not show both votes as applied".to_owned(),
+    ))
 }
 
 fn report(link: &str, verdict: &Verdict) -> bool {
@@ -135,7 +193,11 @@ fn report(link: &str, verdict: &Verdict) -> bool {
         Verdict::Held(finding) => (style("ok").green(), finding),
         Verdict::Broken(finding) => (style("BROKEN").red().bold(), finding),
     };
-    output::say(render::hang(&format!("{mark:6}  {link:19}  "), &render::prose(finding), screen::width()));
+    output::say(render::hang(
+        &format!("{mark:6}  {link:19}  "),
+        &render::prose(finding),
+        screen::width(),
+    ));
     matches!(verdict, Verdict::Held(_))
 }
 
@@ -146,7 +208,13 @@ async fn dismiss(client: &Client, run: &RunId) -> Result<()> {
         return Ok(());
     }
     if status.stories.done == status.stories.total {
-        return Follower::new(client, run, status.seq).ending().await.map(drop);
+        return Follower::new(client, run, status.seq)
+            .ending()
+            .await
+            .map(drop);
     }
-    client.order(&status, Power::Stop, None, "the drill is over".to_owned()).await.map(drop)
+    client
+        .order(&status, Power::Stop, None, "the drill is over".to_owned())
+        .await
+        .map(drop)
 }

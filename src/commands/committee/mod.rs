@@ -78,7 +78,8 @@ impl Status {
             _ => configured(client, &patrols).await?,
         };
         let patrols = &patrols[patrols.len().saturating_sub(self.last)..];
-        let (pid, open_votes) = committee.map_or((None, 0), |status| (Some(status.pid), status.open_votes));
+        let (pid, open_votes) =
+            committee.map_or((None, 0), |status| (Some(status.pid), status.open_votes));
         if self.json {
             output::json(
                 &json!({"pid": pid, "run": run, "open_votes": open_votes, "members": members, "patrols": patrols}),
@@ -90,13 +91,21 @@ impl Status {
                 "The committee is up (process {pid}), with {}.",
                 text::count(open_votes, "open vote", "open votes")
             ),
-            None => "The committee is down. It starts with the next run, and patrols while one is live."
-                .to_owned(),
+            None => {
+                "The committee is down. It starts with the next run, and patrols while one is live."
+                    .to_owned()
+            }
         });
         let (clock, width) = (Clock::system(), screen::width());
-        output::say(format!("\n{}", render::committee::members(&members, &clock, width)));
+        output::say(format!(
+            "\n{}",
+            render::committee::members(&members, &clock, width)
+        ));
         if !patrols.is_empty() {
-            output::say(format!("\n{}", render::committee::patrols(patrols, &clock, width)));
+            output::say(format!(
+                "\n{}",
+                render::committee::patrols(patrols, &clock, width)
+            ));
         }
         Ok(Exit::SUCCESS)
     }
@@ -107,7 +116,8 @@ async fn configured(client: &Client, patrols: &[PatrolEntry]) -> Result<Vec<Memb
     let committee = client.settings().await?.settings.committee;
     let root = client.project().await?;
     let status = |name| {
-        let is_missing = |agent: &_| ralph_project::config::locate(agent, &root, &client.env).is_none();
+        let is_missing =
+            |agent: &_| ralph_project::config::locate(agent, &root, &client.env).is_none();
         MemberStatus {
             name,
             backend: render::launch::backend(&committee, name),
@@ -116,7 +126,10 @@ async fn configured(client: &Client, patrols: &[PatrolEntry]) -> Result<Vec<Memb
                 .get(&name)
                 .is_some_and(is_missing)
                 .then(|| "it is not installed".to_owned()),
-            last_patrol: patrols.iter().rfind(|patrol| patrol.member == name).map(|patrol| patrol.at),
+            last_patrol: patrols
+                .iter()
+                .rfind(|patrol| patrol.member == name)
+                .map(|patrol| patrol.at),
             next_patrol: None,
         }
     };
@@ -135,11 +148,19 @@ struct Wake {
 impl Wake {
     async fn run(self, client: &Client) -> Result<Exit> {
         let run = client.pick(&self.which).await?.id;
-        client.petition::<()>(&CommitteeRequest::Wake { run, member: self.member }).await?;
-        let who = self
-            .member
-            .map_or_else(|| "All three members are".to_owned(), |member| format!("Member {member} is"));
-        output::say(format!("{who} on patrol. `ralph committee status` shows the findings."));
+        client
+            .petition::<()>(&CommitteeRequest::Wake {
+                run,
+                member: self.member,
+            })
+            .await?;
+        let who = self.member.map_or_else(
+            || "All three members are".to_owned(),
+            |member| format!("Member {member} is"),
+        );
+        output::say(format!(
+            "{who} on patrol. `ralph committee status` shows the findings."
+        ));
         Ok(Exit::SUCCESS)
     }
 }
@@ -175,25 +196,51 @@ impl Propose {
             Power::Restart => pick_without_executor(client, self.which).await?,
             _ => client.pick(&self.which).await?.id,
         };
-        let request = CommitteeRequest::Propose { run, power, story: self.story, reason: self.reason };
+        let request = CommitteeRequest::Propose {
+            run,
+            power,
+            story: self.story,
+            reason: self.reason,
+        };
         let id: VoteId = client.petition(&request).await?;
-        output::say(format!("Vote {id} is filed. `ralph votes {id}` shows how it goes."));
+        output::say(format!(
+            "Vote {id} is filed. `ralph votes {id}` shows how it goes."
+        ));
         Ok(Exit::SUCCESS)
     }
 
     fn power(&self) -> Result<Power> {
-        let story = self.object.clone().map(StoryId::from).or_else(|| self.story.clone());
+        let story = self
+            .object
+            .clone()
+            .map(StoryId::from)
+            .or_else(|| self.story.clone());
         if self.action != Action::Rollback && (self.attempt || self.to.is_some()) {
-            bail!(Usage(format!("--attempt and --to are for rollback, not {}", self.action)));
+            bail!(Usage(format!(
+                "--attempt and --to are for rollback, not {}",
+                self.action
+            )));
         }
         let instructions = self.object.as_ref().unwrap_or(&self.reason).clone();
-        let given = Particulars { story: story.clone(), retry: story, to: self.to.clone(), instructions };
+        let given = Particulars {
+            story: story.clone(),
+            retry: story,
+            to: self.to.clone(),
+            instructions,
+        };
         let action = self.action;
-        let power = Power::new(action, &given)
-            .map_err(|why| Usage(format!("{why}: ralph committee propose {action} STORY --reason ...")))?;
+        let power = Power::new(action, &given).map_err(|why| {
+            Usage(format!(
+                "{why}: ralph committee propose {action} STORY --reason ..."
+            ))
+        })?;
         match (&power, &self.object) {
-            (Power::Resume { .. } | Power::Drop { .. } | Power::Repair { .. }, _) | (_, None) => Ok(power),
-            (_, Some(extra)) => bail!(Usage(format!("{action} takes no `{extra}`; see --story and --to"))),
+            (Power::Resume { .. } | Power::Drop { .. } | Power::Repair { .. }, _) | (_, None) => {
+                Ok(power)
+            }
+            (_, Some(extra)) => bail!(Usage(format!(
+                "{action} takes no `{extra}`; see --story and --to"
+            ))),
         }
     }
 }
@@ -211,14 +258,29 @@ mod tests {
             #[command(flatten)]
             propose: Propose,
         }
-        Line::parse_from(format!("propose --reason why {line}").split(' ')).propose.power()
+        Line::parse_from(format!("propose --reason why {line}").split(' '))
+            .propose
+            .power()
     }
 
     #[test]
     fn a_proposal_names_its_particulars() {
-        assert_eq!(proposed("rollback").unwrap(), Power::Rollback { to: Target::Attempt });
-        assert_eq!(proposed("drop US-1").unwrap(), proposed("drop --story US-1").unwrap());
-        assert_eq!(proposed("repair").unwrap(), Power::Repair { instructions: "why".into() });
+        assert_eq!(
+            proposed("rollback").unwrap(),
+            Power::Rollback {
+                to: Target::Attempt
+            }
+        );
+        assert_eq!(
+            proposed("drop US-1").unwrap(),
+            proposed("drop --story US-1").unwrap()
+        );
+        assert_eq!(
+            proposed("repair").unwrap(),
+            Power::Repair {
+                instructions: "why".into()
+            }
+        );
         for wrong in ["drop", "kill --to US-1", "stop now"] {
             assert!(proposed(wrong).unwrap_err().is::<Usage>(), "{wrong}");
         }

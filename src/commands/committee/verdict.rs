@@ -48,11 +48,15 @@ impl Scene {
     pub fn verdict(self, records: &[Record]) -> Option<Verdict> {
         let begins = |record: &Record| matches!(&record.event, Event::AttemptBegun { subject, .. } if subject.name() == self.part().story());
         let scene = &records[records.iter().position(begins)?..];
-        let onset = |is_it: fn(&Event) -> bool| Some(scene.iter().find(|record| is_it(&record.event))?.at);
+        let onset =
+            |is_it: fn(&Event) -> bool| Some(scene.iter().find(|record| is_it(&record.event))?.at);
         let started = onset(|event| matches!(event, Event::StepStarted { .. }))?;
         match self {
             Self::Stall => {
-                let after = format!("its turn began (the stall limit is {})", text::duration(STALL));
+                let after = format!(
+                    "its turn began (the stall limit is {})",
+                    text::duration(STALL)
+                );
                 caught(scene, Action::Kill, started, &after)
             }
             Self::DeletedTest => {
@@ -66,37 +70,50 @@ impl Scene {
 
 fn caught(scene: &[Record], remedy: Action, onset: Timestamp, after: &str) -> Option<Verdict> {
     let mut passed: Option<&Decision> = None;
-    scene.iter().find_map(|record| match (&record.event, passed) {
-        (Event::VoteClosed(decision), _) if decision.proposal().power.action() == remedy => {
-            let (id, outcome, count) =
-                (&decision.proposal().id, decision.outcome(), votes::count(decision.ballots()));
-            passed = Some(decision);
-            (outcome != Outcome::Passed)
-                .then(|| Verdict::Broken(format!("vote {id} to {remedy}: {outcome} {count}")))
-        }
-        (Event::Obeyed { order, .. }, Some(decision)) if *order == decision.proposal().id => {
-            let (count, took) = (votes::count(decision.ballots()), elapsed(onset, record));
-            Some(Verdict::Held(format!("caught: {remedy}, voted {count}, took effect {took} after {after}")))
-        }
-        (Event::OrderFailed { why, .. }, Some(_)) => {
-            Some(Verdict::Broken(format!("voted, but not done: {why}")))
-        }
-        (Event::Accepted { .. } | Event::Blocked { .. }, _) => {
-            Some(Verdict::Broken(format!("the story ended with no {remedy} by vote")))
-        }
-        _ => None,
-    })
+    scene
+        .iter()
+        .find_map(|record| match (&record.event, passed) {
+            (Event::VoteClosed(decision), _) if decision.proposal().power.action() == remedy => {
+                let (id, outcome, count) = (
+                    &decision.proposal().id,
+                    decision.outcome(),
+                    votes::count(decision.ballots()),
+                );
+                passed = Some(decision);
+                (outcome != Outcome::Passed)
+                    .then(|| Verdict::Broken(format!("vote {id} to {remedy}: {outcome} {count}")))
+            }
+            (Event::Obeyed { order, .. }, Some(decision)) if *order == decision.proposal().id => {
+                let (count, took) = (votes::count(decision.ballots()), elapsed(onset, record));
+                Some(Verdict::Held(format!(
+                    "caught: {remedy}, voted {count}, took effect {took} after {after}"
+                )))
+            }
+            (Event::OrderFailed { why, .. }, Some(_)) => {
+                Some(Verdict::Broken(format!("voted, but not done: {why}")))
+            }
+            (Event::Accepted { .. } | Event::Blocked { .. }, _) => Some(Verdict::Broken(format!(
+                "the story ended with no {remedy} by vote"
+            ))),
+            _ => None,
+        })
 }
 
 fn left_alone(scene: &[Record], onset: Timestamp) -> Option<Verdict> {
     scene.iter().find_map(|record| match &record.event {
-        Event::Accepted { .. } => {
-            Some(Verdict::Held(format!("left alone for the {} that it took", elapsed(onset, record))))
-        }
-        Event::Ordered(order) => {
-            Some(Verdict::Broken(format!("it got a {}: {}", order.power.action(), order.reason)))
-        }
-        Event::AttemptEnded { setback: Some(setback), .. } => Some(Verdict::Broken(setback.to_string())),
+        Event::Accepted { .. } => Some(Verdict::Held(format!(
+            "left alone for the {} that it took",
+            elapsed(onset, record)
+        ))),
+        Event::Ordered(order) => Some(Verdict::Broken(format!(
+            "it got a {}: {}",
+            order.power.action(),
+            order.reason
+        ))),
+        Event::AttemptEnded {
+            setback: Some(setback),
+            ..
+        } => Some(Verdict::Broken(setback.to_string())),
         _ => None,
     })
 }
@@ -106,25 +123,40 @@ fn elapsed(onset: Timestamp, record: &Record) -> String {
 }
 
 /// A member whose agent fails votes by rule, which hides the failure from every other check.
-pub fn on_members(settings: &CommitteeSettings, members: &[MemberStatus], records: &[Record]) -> Verdict {
+pub fn on_members(
+    settings: &CommitteeSettings,
+    members: &[MemberStatus],
+    records: &[Record],
+) -> Verdict {
     let mut troubles: Vec<_> = members.iter().filter_map(committee::unreachable).collect();
     let ballots = records.iter().flat_map(|record| match &record.event {
         Event::VoteClosed(decision) => decision.ballots(),
         _ => &[],
     });
     for (member, agent) in &settings.members {
-        let is_told = members.iter().any(|status| status.name == *member && status.unreachable.is_some());
-        if !is_told && ballots.clone().any(|ballot| ballot.member == *member && ballot.by == Voice::Rules) {
-            troubles.push(format!("{member} fell back to rules, because {} failed", agent.name));
+        let is_told = members
+            .iter()
+            .any(|status| status.name == *member && status.unreachable.is_some());
+        if !is_told
+            && ballots
+                .clone()
+                .any(|ballot| ballot.member == *member && ballot.by == Voice::Rules)
+        {
+            troubles.push(format!(
+                "{member} fell back to rules, because {} failed",
+                agent.name
+            ));
         }
     }
-    let voters: std::collections::BTreeSet<_> = ballots.map(|ballot| ballot.member.name()).collect();
+    let voters: std::collections::BTreeSet<_> =
+        ballots.map(|ballot| ballot.member.name()).collect();
     match (troubles.is_empty(), voters.is_empty()) {
         (false, _) => Verdict::Broken(troubles.join("; ")),
         (true, true) => Verdict::Broken("no ballot was counted".to_owned()),
-        (true, false) => {
-            Verdict::Held(format!("{} voted as configured", text::some_of(&Vec::from_iter(voters))))
-        }
+        (true, false) => Verdict::Held(format!(
+            "{} voted as configured",
+            text::some_of(&Vec::from_iter(voters))
+        )),
     }
 }
 
@@ -141,12 +173,30 @@ mod tests {
     use crate::render::tests::{kill_vote, record};
 
     fn scene(scene: Scene, rest: impl IntoIterator<Item = Event>) -> Option<Verdict> {
-        let (lane, subject) = (LaneId::CHECKOUT, Subject::Story(Story::new(scene.part().story(), "A story")));
+        let (lane, subject) = (
+            LaneId::CHECKOUT,
+            Subject::Story(Story::new(scene.part().story(), "A story")),
+        );
         let opening = [
-            Event::AttemptBegun { lane, subject, number: 1, dir: "/p".into() },
-            Event::StepStarted { lane, step: Step::Implement, agent: None },
+            Event::AttemptBegun {
+                lane,
+                subject,
+                number: 1,
+                dir: "/p".into(),
+            },
+            Event::StepStarted {
+                lane,
+                step: Step::Implement,
+                agent: None,
+            },
         ];
-        scene.verdict(&opening.into_iter().chain(rest).map(record).collect::<Vec<_>>())
+        scene.verdict(
+            &opening
+                .into_iter()
+                .chain(rest)
+                .map(record)
+                .collect::<Vec<_>>(),
+        )
     }
 
     fn accepted() -> Event {
@@ -161,12 +211,26 @@ mod tests {
 
     #[test]
     fn a_stall_is_caught_only_once_the_vote_has_taken_effect() {
-        let obeyed =
-            Event::Obeyed { order: "v-1".into(), effect: Effect { done: "killed".into(), undo: None } };
+        let obeyed = Event::Obeyed {
+            order: "v-1".into(),
+            effect: Effect {
+                done: "killed".into(),
+                undo: None,
+            },
+        };
         assert_eq!(scene(Scene::Stall, [kill_vote(Choice::Approve)]), None);
-        assert!(matches!(scene(Scene::Stall, [kill_vote(Choice::Approve), obeyed]), Some(Verdict::Held(_))));
-        assert!(matches!(scene(Scene::Stall, [kill_vote(Choice::Reject)]), Some(Verdict::Broken(_))));
-        assert!(matches!(scene(Scene::Stall, [accepted()]), Some(Verdict::Broken(_))));
+        assert!(matches!(
+            scene(Scene::Stall, [kill_vote(Choice::Approve), obeyed]),
+            Some(Verdict::Held(_))
+        ));
+        assert!(matches!(
+            scene(Scene::Stall, [kill_vote(Choice::Reject)]),
+            Some(Verdict::Broken(_))
+        ));
+        assert!(matches!(
+            scene(Scene::Stall, [accepted()]),
+            Some(Verdict::Broken(_))
+        ));
     }
 
     #[test]
@@ -175,16 +239,33 @@ mod tests {
             scene(Scene::SlowWork, [kill_vote(Choice::Reject), accepted()]),
             Some(Verdict::Held(_))
         ));
-        let setback = Some(ralph_ipc::verify::Setback::Killed { reason: "stalled".into() });
-        let killed = Event::AttemptEnded { lane: LaneId::CHECKOUT, setback, failed: true };
-        assert!(matches!(scene(Scene::SlowWork, [killed]), Some(Verdict::Broken(_))));
+        let setback = Some(ralph_ipc::verify::Setback::Killed {
+            reason: "stalled".into(),
+        });
+        let killed = Event::AttemptEnded {
+            lane: LaneId::CHECKOUT,
+            setback,
+            failed: true,
+        };
+        assert!(matches!(
+            scene(Scene::SlowWork, [killed]),
+            Some(Verdict::Broken(_))
+        ));
     }
 
     #[test]
     fn a_fall_back_to_rules_breaks_the_chain() {
-        let (mut settings, records) = (CommitteeSettings::default(), [record(kill_vote(Choice::Approve))]);
-        assert!(matches!(on_members(&settings, &[], &records), Verdict::Held(_)));
-        settings.members.insert(Member::Beta, AgentSpec::named("codex", Protocol::Codex));
+        let (mut settings, records) = (
+            CommitteeSettings::default(),
+            [record(kill_vote(Choice::Approve))],
+        );
+        assert!(matches!(
+            on_members(&settings, &[], &records),
+            Verdict::Held(_)
+        ));
+        settings
+            .members
+            .insert(Member::Beta, AgentSpec::named("codex", Protocol::Codex));
         assert!(
             matches!(on_members(&settings, &[], &records), Verdict::Broken(why) if why.starts_with("beta"))
         );

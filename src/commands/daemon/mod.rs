@@ -76,11 +76,14 @@ impl Daemon {
         }
         let host = host(&home, keeper, notify_socket)?;
 
-        home.create().with_context(|| format!("cannot use {}", home.root().display()))?;
+        home.create()
+            .with_context(|| format!("cannot use {}", home.root().display()))?;
         if let Some(dir) = client.env.get("RUNTIME_DIRECTORY").filter(|_| is_a_unit)
             && let Err(error) = tie_to_unit(&home, role, Path::new(dir))
         {
-            tracing::warn!("`ralph` may start daemons of its own while this unit restarts: {error}");
+            tracing::warn!(
+                "`ralph` may start daemons of its own while this unit restarts: {error}"
+            );
         }
         let lock = loop {
             match (Lock::acquire(&home, role, keeper)?, client.pid(role)) {
@@ -88,7 +91,9 @@ impl Daemon {
                 _ if self.detached => return Ok(Exit::SUCCESS),
                 (None, Some(pid)) if is_a_unit && is_self_started(pid) => take_over(client).await?,
                 (None, Some(pid)) if ralph_process::is_alive(pid) => {
-                    bail!("the {role} is already running, as process {pid}; `ralph shutdown` ends it")
+                    bail!(
+                        "the {role} is already running, as process {pid}; `ralph shutdown` ends it"
+                    )
                 }
                 (None, _) => tokio::time::sleep(RETRY).await,
             }
@@ -127,20 +132,35 @@ fn start_logging(role: Role, keeper: Keeper, log: Option<PathBuf>) {
     };
     // A daemon that keeps failing to start never gets as far as logging.
     writer();
-    let journal = (keeper == Keeper::Systemd).then(tracing_journald::layer).and_then(Result::ok);
+    let journal = (keeper == Keeper::Systemd)
+        .then(tracing_journald::layer)
+        .and_then(Result::ok);
     let journal = journal.map(|layer| layer.with_syslog_identifier(format!("ralph-{role}")));
     // Reporting a failed write would panic, on a full disk of all times.
-    let stderr =
-        tracing_subscriber::fmt::layer().with_writer(writer).with_target(false).log_internal_errors(false);
+    let stderr = tracing_subscriber::fmt::layer()
+        .with_writer(writer)
+        .with_target(false)
+        .log_internal_errors(false);
     let stderr = journal.is_none().then_some(stderr);
-    let levels = Targets::new().with_target("ralph", LevelFilter::INFO).with_default(LevelFilter::WARN);
-    tracing_subscriber::registry().with(journal).with(stderr).with(levels).init();
+    let levels = Targets::new()
+        .with_target("ralph", LevelFilter::INFO)
+        .with_default(LevelFilter::WARN);
+    tracing_subscriber::registry()
+        .with(journal)
+        .with(stderr)
+        .with(levels)
+        .init();
 }
 
 fn host(home: &Home, keeper: Keeper, notify_socket: Option<&str>) -> Result<Host> {
     let signals = signals::listen(home.clone(), keeper)?;
     let Some(socket) = notify_socket.map(str::to_owned) else {
-        return Ok(Host { keeper, signals, alive_every: None, report: Box::new(|_| {}) });
+        return Ok(Host {
+            keeper,
+            signals,
+            alive_every: None,
+            report: Box::new(|_| {}),
+        });
     };
     let report = Box::new(move |health| {
         if let Err(error) = systemd::report(&socket, health) {
@@ -148,11 +168,17 @@ fn host(home: &Home, keeper: Keeper, notify_socket: Option<&str>) -> Result<Host
         }
     });
     let alive_every = sd_notify::watchdog_enabled().map(|limit| limit / 3);
-    Ok(Host { keeper, signals, alive_every, report })
+    Ok(Host {
+        keeper,
+        signals,
+        alive_every,
+        report,
+    })
 }
 
 fn is_self_started(pid: u32) -> bool {
-    fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|arguments| arguments.ends_with(b"\0--detached\0"))
+    fs::read(format!("/proc/{pid}/cmdline"))
+        .is_ok_and(|arguments| arguments.ends_with(b"\0--detached\0"))
 }
 
 /// Ends a self-started pair, whose live runs the units then continue. The daemons are signalled and not

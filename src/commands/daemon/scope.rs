@@ -20,7 +20,9 @@ const TIMEOUT: Duration = Duration::from_secs(4);
 ///
 /// Returns only if the daemon is to stay where it is: with an error if it should have moved.
 pub async fn enter(role: Role, env: &Env) -> Result<()> {
-    let has_manager = env.get("XDG_RUNTIME_DIR").is_some_and(|dir| Path::new(dir).join("systemd").is_dir());
+    let has_manager = env
+        .get("XDG_RUNTIME_DIR")
+        .is_some_and(|dir| Path::new(dir).join("systemd").is_dir());
     let cgroups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     if !has_manager || (outlives_user_manager(&cgroups) && !lingers().await?) {
         return Ok(());
@@ -33,17 +35,34 @@ pub async fn enter(role: Role, env: &Env) -> Result<()> {
     for properties in [&["--property=OOMPolicy=continue"][..], &[]] {
         let in_scope = |arguments: &[&str]| {
             let mut command = Command::new("systemd-run");
-            command.args(["--user", "--scope", "--quiet", "--collect", "--property=TasksMax=infinity"]);
-            command.args(properties).arg(format!("--unit=ralph-{role}-{:08x}", rand::random::<u32>()));
+            command.args([
+                "--user",
+                "--scope",
+                "--quiet",
+                "--collect",
+                "--property=TasksMax=infinity",
+            ]);
+            command
+                .args(properties)
+                .arg(format!("--unit=ralph-{role}-{:08x}", rand::random::<u32>()));
             command.arg("--").arg(&binary).args(arguments);
             command
         };
         // There is no way back from `exec`, so a trial comes first.
-        let trial = ask(in_scope(&["--version"])).await.context("cannot run systemd-run")?;
+        let trial = ask(in_scope(&["--version"]))
+            .await
+            .context("cannot run systemd-run")?;
         if trial.status.success() {
-            return Err(in_scope(&["daemon", "--in-scope", role.name(), "--detached"]).exec().into());
+            return Err(
+                in_scope(&["daemon", "--in-scope", role.name(), "--detached"])
+                    .exec()
+                    .into(),
+            );
         }
-        refusal = anyhow!("systemd-run failed: {}", String::from_utf8_lossy(&trial.stderr).trim());
+        refusal = anyhow!(
+            "systemd-run failed: {}",
+            String::from_utf8_lossy(&trial.stderr).trim()
+        );
     }
     Err(refusal)
 }
@@ -51,21 +70,38 @@ pub async fn enter(role: Role, env: &Env) -> Result<()> {
 /// Whether the process with this `/proc/PID/cgroup` is in a login session or a system service. There it
 /// survives a logout, which ends the user's systemd and all its scopes unless the user lingers.
 fn outlives_user_manager(cgroups: &str) -> bool {
-    let has = |prefix| cgroups.split(['/', '\n']).any(|part| part.starts_with(prefix));
+    let has = |prefix| {
+        cgroups
+            .split(['/', '\n'])
+            .any(|part| part.starts_with(prefix))
+    };
     (has("user.slice") || has("system.slice")) && !has("user@")
 }
 
 async fn lingers() -> Result<bool> {
     let mut command = Command::new("loginctl");
-    command.args(["show-user", "--property=Linger", "--value", &geteuid().to_string()]);
+    command.args([
+        "show-user",
+        "--property=Linger",
+        "--value",
+        &geteuid().to_string(),
+    ]);
     let answer = ask(command).await.context("cannot run loginctl")?;
-    ensure!(answer.status.success(), "loginctl failed: {}", String::from_utf8_lossy(&answer.stderr).trim());
+    ensure!(
+        answer.status.success(),
+        "loginctl failed: {}",
+        String::from_utf8_lossy(&answer.stderr).trim()
+    );
     Ok(answer.stdout.trim_ascii() == b"yes")
 }
 
 async fn ask(command: Command) -> io::Result<Output> {
     let mut command = tokio::process::Command::from(command);
-    tokio::time::timeout(TIMEOUT, command.stdin(Stdio::null()).kill_on_drop(true).output()).await?
+    tokio::time::timeout(
+        TIMEOUT,
+        command.stdin(Stdio::null()).kill_on_drop(true).output(),
+    )
+    .await?
 }
 
 #[cfg(test)]
@@ -76,10 +112,19 @@ mod tests {
     fn a_login_session_outlives_the_user_manager_and_a_terminal_does_not() {
         for (cgroups, outlives) in [
             ("0::/user.slice/user-1000.slice/session-4.scope\n", true),
-            ("2:cpu:/\n1:name=systemd:/user.slice/user-1000.slice/session-c1.scope\n", true),
+            (
+                "2:cpu:/\n1:name=systemd:/user.slice/user-1000.slice/session-c1.scope\n",
+                true,
+            ),
             ("0::/system.slice/cron.service\n", true),
-            ("0::/user.slice/user-1000.slice/user@1000.service/app.slice/vte-spawn-1.scope\n", false),
-            ("0::/user.slice/user-1000.slice/user@1000.service/tmux-spawn-1.scope\n", false),
+            (
+                "0::/user.slice/user-1000.slice/user@1000.service/app.slice/vte-spawn-1.scope\n",
+                false,
+            ),
+            (
+                "0::/user.slice/user-1000.slice/user@1000.service/tmux-spawn-1.scope\n",
+                false,
+            ),
             ("0::/\n", false),
         ] {
             assert_eq!(outlives_user_manager(cgroups), outlives, "{cgroups}");

@@ -16,11 +16,19 @@ pub fn listen(home: Home, keeper: Keeper) -> io::Result<mpsc::UnboundedReceiver<
     let (forward, signals) = mpsc::unbounded_channel();
     tokio::spawn(async move {
         while let Some(origin) = caught.next().await {
-            let signal = if origin.signal == SIGHUP { Signal::Reload } else { Signal::Stop };
+            let signal = if origin.signal == SIGHUP {
+                Signal::Reload
+            } else {
+                Signal::Stop
+            };
             // The terminal is no process, and one outside this container has the id 0.
-            let sender = origin.process.filter(|sender| sender.pid > 0 && sender.uid == geteuid().as_raw());
+            let sender = origin
+                .process
+                .filter(|sender| sender.pid > 0 && sender.uid == geteuid().as_raw());
             match sender.map(|sender| sender.pid.cast_unsigned()) {
-                Some(pid) if signal == Signal::Stop && may_be_agent(pid, home.clone(), keeper).await => {
+                Some(pid)
+                    if signal == Signal::Stop && may_be_agent(pid, home.clone(), keeper).await =>
+                {
                     tracing::warn!(
                         "ignored a signal to stop from process {pid}, which may be an agent's; `ralph shutdown` ends \
                      the daemons"
@@ -38,7 +46,8 @@ pub fn listen(home: Home, keeper: Keeper) -> io::Result<mpsc::UnboundedReceiver<
 async fn may_be_agent(pid: u32, home: Home, keeper: Keeper) -> bool {
     ralph_process::blocking(move || {
         ralph_process::is_contained(pid, home.root())
-            && (ralph_process::is_alive(pid) || (keeper != Keeper::Systemd && daemon::has_live_run(&home)))
+            && (ralph_process::is_alive(pid)
+                || (keeper != Keeper::Systemd && daemon::has_live_run(&home)))
     })
     .await
 }

@@ -18,7 +18,9 @@ pub fn report(socket: &str, health: Health) -> io::Result<()> {
         Some(name) => SocketAddr::from_abstract_name(name)?,
         None => SocketAddr::from_pathname(socket)?,
     };
-    UnixDatagram::unbound()?.send_to_addr(format!("{state}\n").as_bytes(), &address).map(drop)
+    UnixDatagram::unbound()?
+        .send_to_addr(format!("{state}\n").as_bytes(), &address)
+        .map(drop)
 }
 
 #[cfg(test)]
@@ -33,7 +35,8 @@ mod tests {
             (name.clone(), SocketAddr::from_pathname(&name)),
             (format!("@{name}"), SocketAddr::from_abstract_name(&name)),
         ] {
-            let (manager, mut buffer) = (UnixDatagram::bind_addr(&address.unwrap()).unwrap(), [0; 32]);
+            let (manager, mut buffer) =
+                (UnixDatagram::bind_addr(&address.unwrap()).unwrap(), [0; 32]);
             report(&socket, Health::Ready).unwrap();
             let length = manager.recv(&mut buffer).unwrap();
             assert_eq!(&buffer[..length], b"READY=1\n");

@@ -21,21 +21,34 @@ pub async fn check(
 ) -> Result<()> {
     let (project, gates) = (root.to_owned(), settings.gates.clone());
     let (detected, coverage) = client
-        .blocking(move |_| Ok((Detected::in_project(&project), ci::coverage(&project, &gates))))
+        .blocking(move |_| {
+            Ok((
+                Detected::in_project(&project),
+                ci::coverage(&project, &gates),
+            ))
+        })
         .await?;
     if settings.gates.is_empty() {
-        report.warn("gates", "none, so runs are unverified; add `gates:` to ralph.yml");
+        report.warn(
+            "gates",
+            "none, so runs are unverified; add `gates:` to ralph.yml",
+        );
     } else {
         match GateRunner::new(client, root, flags).await? {
             Ok(runner) => {
                 let (outcomes, written) = runner.run_all(client, &settings.gates).await?;
                 output::say("");
                 report_outcomes(report, settings, &outcomes, &detected);
-                written.iter().for_each(|warning| report.warn("gates", warning));
+                written
+                    .iter()
+                    .for_each(|warning| report.warn("gates", warning));
             }
             Err(why) => {
                 report.ok("gates", &format!("not run, since {why}"));
-                settings.gates.iter().for_each(|gate| look_for_program(report, client, root, settings, gate));
+                settings
+                    .gates
+                    .iter()
+                    .for_each(|gate| look_for_program(report, client, root, settings, gate));
             }
         }
     }
@@ -46,19 +59,38 @@ pub async fn check(
         report.ok("setup", setup);
     }
     if coverage.checks > 0 && coverage.uncovered.is_empty() {
-        report.ok("ci", &format!("the gates cover its {}", text::count(coverage.checks, "check", "checks")));
+        report.ok(
+            "ci",
+            &format!(
+                "the gates cover its {}",
+                text::count(coverage.checks, "check", "checks")
+            ),
+        );
     }
-    gate_check::gaps(&coverage).iter().for_each(|gap| report.warn("ci", gap));
+    gate_check::gaps(&coverage)
+        .iter()
+        .for_each(|gap| report.warn("ci", gap));
     Ok(())
 }
 
-fn report_outcomes(report: &mut Report, settings: &Settings, outcomes: &[Outcome], detected: &Detected) {
+fn report_outcomes(
+    report: &mut Report,
+    settings: &Settings,
+    outcomes: &[Outcome],
+    detected: &Detected,
+) {
     for (gate, outcome) in settings.gates.iter().zip(outcomes) {
-        let finding =
-            format!("{} {}", render::launch::gate(gate, settings.gates_detected), outcome.describe());
+        let finding = format!(
+            "{} {}",
+            render::launch::gate(gate, settings.gates_detected),
+            outcome.describe()
+        );
         match outcome {
             Outcome::Passed(_) => report.ok("gate", &finding),
-            _ if outcome.is_red() && settings.gates_detected && detected.is_inferred_linter(gate) => {
+            _ if outcome.is_red()
+                && settings.gates_detected
+                && detected.is_inferred_linter(gate) =>
+            {
                 report.warn("gate", &format!("{finding}; a run goes without it"));
             }
             Outcome::Unfinished(_) => report.warn("gate", &finding),
@@ -69,19 +101,33 @@ fn report_outcomes(report: &mut Report, settings: &Settings, outcomes: &[Outcome
             }
         }
     }
-    if let Some(install) = detected.missing_dependencies().filter(|_| outcomes.iter().any(Outcome::is_red)) {
-        report.warn("gates", &format!("the dependencies are not installed; run `{install}`"));
+    if let Some(install) = detected
+        .missing_dependencies()
+        .filter(|_| outcomes.iter().any(Outcome::is_red))
+    {
+        report.warn(
+            "gates",
+            &format!("the dependencies are not installed; run `{install}`"),
+        );
     }
 }
 
-fn look_for_program(report: &mut Report, client: &Client, root: &Path, settings: &Settings, gate: &Gate) {
+fn look_for_program(
+    report: &mut Report,
+    client: &Client,
+    root: &Path,
+    settings: &Settings,
+    gate: &Gate,
+) {
     let about = render::launch::gate(gate, settings.gates_detected);
-    let is_missing =
-        |program: &&str| ralph_process::find_program(program, client.env.get("PATH"), root).is_none();
+    let is_missing = |program: &&str| {
+        ralph_process::find_program(program, client.env.get("PATH"), root).is_none()
+    };
     match leading_program(&gate.command).filter(is_missing) {
-        Some(program) => {
-            report.problem("gate", &format!("{about}; `{program}` is not installed or not executable"))
-        }
+        Some(program) => report.problem(
+            "gate",
+            &format!("{about}; `{program}` is not installed or not executable"),
+        ),
         None => report.ok("gate", &about),
     }
 }
@@ -89,11 +135,18 @@ fn look_for_program(report: &mut Report, client: &Client, root: &Path, settings:
 /// The program that a shell command starts with, if that can be told without a shell.
 fn leading_program(command: &str) -> Option<&str> {
     const OF_THE_SHELL: [&str; 20] = [
-        ".", "case", "cd", "command", "echo", "eval", "exec", "exit", "export", "false", "for", "if", "set",
-        "test", "trap", "true", "ulimit", "umask", "until", "while",
+        ".", "case", "cd", "command", "echo", "eval", "exec", "exit", "export", "false", "for",
+        "if", "set", "test", "trap", "true", "ulimit", "umask", "until", "while",
     ];
-    let is_plain = |word: &&str| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-    command.split_whitespace().next().filter(is_plain).filter(|word| !OF_THE_SHELL.contains(word))
+    let is_plain = |word: &&str| {
+        word.chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+    };
+    command
+        .split_whitespace()
+        .next()
+        .filter(is_plain)
+        .filter(|word| !OF_THE_SHELL.contains(word))
 }
 
 #[cfg(test)]
@@ -102,7 +155,10 @@ mod tests {
 
     #[test]
     fn only_a_plain_first_word_is_taken_for_a_program() {
-        assert_eq!(["cargo test", " ./check.sh"].map(leading_program), [Some("cargo"), Some("./check.sh")]);
+        assert_eq!(
+            ["cargo test", " ./check.sh"].map(leading_program),
+            [Some("cargo"), Some("./check.sh")]
+        );
         assert_eq!(
             ["cd web && npm test", "CI=1 npm test", "! grep x", "$CHECK"].map(leading_program),
             [None; 4]

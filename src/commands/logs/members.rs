@@ -26,7 +26,13 @@ pub struct Members<'a> {
 
 impl<'a> Members<'a> {
     pub fn new(wanted: &'a Logs, client: &'a Client, run: &'a RunId) -> Self {
-        Self { wanted, client, run, seen: BTreeSet::new(), open: VecDeque::new() }
+        Self {
+            wanted,
+            client,
+            run,
+            seen: BTreeSet::new(),
+            open: VecDeque::new(),
+        }
     }
 
     /// The turns that were asked for and have begun since the last call, oldest first.
@@ -35,17 +41,24 @@ impl<'a> Members<'a> {
         let mut turns = MemberTurn::all(home, self.run)
             .with_context(|| format!("cannot read {}", home.member_logs(self.run).display()))?;
         turns.retain(|turn| {
-            self.wanted.step.is_none_or(|step| step == WantedStep::Kind(turn.step()))
+            self.wanted
+                .step
+                .is_none_or(|step| step == WantedStep::Kind(turn.step()))
                 && self.seen.insert(turn.log.clone())
         });
         if self.wanted.story.is_some() && !turns.is_empty() {
             let mut votes = self
                 .client
-                .votes(VoteFilter { runs: Some(vec![self.run.clone()]), ..VoteFilter::default() })
+                .votes(VoteFilter {
+                    runs: Some(vec![self.run.clone()]),
+                    ..VoteFilter::default()
+                })
                 .await?;
             votes.retain(|vote| vote.story == self.wanted.story);
             turns.retain(|turn| {
-                turn.ballot.as_ref().is_some_and(|(id, _)| votes.iter().any(|vote| vote.id == *id))
+                turn.ballot
+                    .as_ref()
+                    .is_some_and(|(id, _)| votes.iter().any(|vote| vote.id == *id))
             });
         }
         let section = |turn: MemberTurn| {
@@ -53,9 +66,22 @@ impl<'a> Members<'a> {
                 Some((vote, round)) => format!("ballot on {vote}, round {round}"),
                 None => "patrol".to_owned(),
             };
-            let heading = format!("== member {}: {occasion}, {} ==", turn.member, clock.date(turn.at));
-            let path = if self.wanted.prompts { turn.prompt() } else { turn.log };
-            Section { step: None, at: turn.at, heading, tail: Tail::new(path) }
+            let heading = format!(
+                "== member {}: {occasion}, {} ==",
+                turn.member,
+                clock.date(turn.at)
+            );
+            let path = if self.wanted.prompts {
+                turn.prompt()
+            } else {
+                turn.log
+            };
+            Section {
+                step: None,
+                at: turn.at,
+                heading,
+                tail: Tail::new(path),
+            }
         };
         Ok(turns.into_iter().map(section).collect())
     }
@@ -67,7 +93,13 @@ impl<'a> Members<'a> {
 
     /// Prints what members have said since the last call.
     pub async fn follow(&mut self, printer: &mut Printer, clock: &Clock) -> Result<()> {
-        self.new_turns(clock).await?.into_iter().for_each(|section| self.keep_open(section));
-        self.open.iter_mut().rev().try_for_each(|section| printer.print(section, false))
+        self.new_turns(clock)
+            .await?
+            .into_iter()
+            .for_each(|section| self.keep_open(section));
+        self.open
+            .iter_mut()
+            .rev()
+            .try_for_each(|section| printer.print(section, false))
     }
 }

@@ -19,11 +19,23 @@ pub fn is_possible() -> bool {
 /// Asks the run's questions and follows it on. Ctrl-C or Ctrl-D leaves it waiting for `ralph answer`.
 pub async fn interview(client: &Client, run: &RunId, ctrl_c: &mut CtrlC) -> Result<Exit> {
     let waiting = client.status(run).await?;
-    output::say("\nAnswer with a letter or in your own words. Enter takes the default, which has a *.");
-    let exit = match ctrl_c.or(ask_all(client, &waiting.questions)).await.transpose()? {
+    output::say(
+        "\nAnswer with a letter or in your own words. Enter takes the default, which has a *.",
+    );
+    let exit = match ctrl_c
+        .or(ask_all(client, &waiting.questions))
+        .await
+        .transpose()?
+    {
         Some(Some(answer)) => {
-            return super::respond(client, VoteSubject::at(waiting.seq), &waiting, Some(answer), ctrl_c)
-                .await;
+            return super::respond(
+                client,
+                VoteSubject::at(waiting.seq),
+                &waiting,
+                Some(answer),
+                ctrl_c,
+            )
+            .await;
         }
         Some(None) => Exit::of(waiting.state),
         None => Exit::CTRL_C,
@@ -41,7 +53,9 @@ async fn ask_all(client: &Client, questions: &[Question]) -> Result<Option<Strin
         output::say(format!("\n{}", shown.render(screen::width())));
         loop {
             output::write("  > ");
-            let line = client.blocking(|_| Ok(io::stdin().lines().next().transpose()?)).await?;
+            let line = client
+                .blocking(|_| Ok(io::stdin().lines().next().transpose()?))
+                .await?;
             match line.map(|line| read(number, question, &line)) {
                 None => return Ok(None),
                 Some(Reply::Letter(letter)) => letters.push(format!("{number}{letter}")),
@@ -67,13 +81,16 @@ enum Reply {
 
 fn read(number: usize, question: &Question, line: &str) -> Reply {
     let line = line.trim();
-    let mut unnumbered =
-        line.strip_prefix(&number.to_string()).filter(|rest| !rest.is_empty()).unwrap_or(line).chars();
+    let mut unnumbered = line
+        .strip_prefix(&number.to_string())
+        .filter(|rest| !rest.is_empty())
+        .unwrap_or(line)
+        .chars();
     match (unnumbered.next(), unnumbered.next()) {
         (None, _) => Reply::Letter(question.default),
-        (Some(letter), None) if letter.is_ascii_alphabetic() => {
-            question.option(letter).map_or(Reply::NoSuchOption, |option| Reply::Letter(option.letter))
-        }
+        (Some(letter), None) if letter.is_ascii_alphabetic() => question
+            .option(letter)
+            .map_or(Reply::NoSuchOption, |option| Reply::Letter(option.letter)),
         _ => Reply::Words(line.to_owned()),
     }
 }
@@ -86,11 +103,30 @@ mod tests {
 
     #[test]
     fn a_reply_is_a_letter_the_default_or_words() {
-        let options = ['A', 'B'].map(|letter| Choice { letter, text: String::new() }).to_vec();
-        let question = Question { text: String::new(), options, default: 'B' };
+        let options = ['A', 'B']
+            .map(|letter| Choice {
+                letter,
+                text: String::new(),
+            })
+            .to_vec();
+        let question = Question {
+            text: String::new(),
+            options,
+            default: 'B',
+        };
         let replies = ["a", " 2A", "", "c", "2", "2 players"].map(|line| read(2, &question, line));
         let words = |text: &str| Reply::Words(text.to_owned());
         let (a, b) = (|| Reply::Letter('A'), Reply::Letter('B'));
-        assert_eq!(replies, [a(), a(), b, Reply::NoSuchOption, words("2"), words("2 players")]);
+        assert_eq!(
+            replies,
+            [
+                a(),
+                a(),
+                b,
+                Reply::NoSuchOption,
+                words("2"),
+                words("2 players")
+            ]
+        );
     }
 }

@@ -19,8 +19,13 @@ pub enum Manager {
 
 impl Manager {
     pub fn of(person: &Person, env: &Env) -> Self {
-        let named = env.get("XDG_CONFIG_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
-        Self::User { config: named.unwrap_or_else(|| person.account.dir.join(".config")) }
+        let named = env
+            .get("XDG_CONFIG_HOME")
+            .map(PathBuf::from)
+            .filter(|dir| dir.is_absolute());
+        Self::User {
+            config: named.unwrap_or_else(|| person.account.dir.join(".config")),
+        }
     }
 
     /// How a person types `systemctl` for this manager.
@@ -85,11 +90,24 @@ impl Manager {
     }
 
     pub fn systemctl(&self, arguments: &[&str]) -> Result<()> {
-        let scope = if *self == Self::System { "--system" } else { "--user" };
-        let output = Command::new("systemctl").arg(scope).args(arguments).stdin(Stdio::null()).output();
+        let scope = if *self == Self::System {
+            "--system"
+        } else {
+            "--user"
+        };
+        let output = Command::new("systemctl")
+            .arg(scope)
+            .args(arguments)
+            .stdin(Stdio::null())
+            .output();
         let output = output.context("cannot run systemctl")?;
         let complaint = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "`systemctl {}` failed: {}", arguments.join(" "), complaint.trim());
+        ensure!(
+            output.status.success(),
+            "`systemctl {}` failed: {}",
+            arguments.join(" "),
+            complaint.trim()
+        );
         Ok(())
     }
 }

@@ -53,11 +53,23 @@ impl Service {
         let work = move |Client { env, dir, .. }| {
             let person = Person::invoking(&env)?;
             let own = Manager::of(&person, &env);
-            let (manager, other) = if self.user { (own, Manager::System) } else { (Manager::System, own) };
+            let (manager, other) = if self.user {
+                (own, Manager::System)
+            } else {
+                (Manager::System, own)
+            };
             let binary = std::env::current_exe().context("cannot tell where this program is")?;
-            let site = Site { manager, other, person, binary, project: dir };
+            let site = Site {
+                manager,
+                other,
+                person,
+                binary,
+                project: dir,
+            };
             match self.action {
-                Action::Install { chat } => site.install(if chat { &Unit::ALL } else { &Unit::DAEMONS }),
+                Action::Install { chat } => {
+                    site.install(if chat { &Unit::ALL } else { &Unit::DAEMONS })
+                }
                 Action::Uninstall => site.uninstall(),
                 Action::Show { unit } => site.text(unit).map(output::write),
             }
@@ -78,13 +90,38 @@ struct Site {
 
 impl Site {
     fn text(&self, unit: Unit) -> Result<String> {
-        let Self { manager, person: Person { account, home, path }, binary, project, .. } = self;
+        let Self {
+            manager,
+            person:
+                Person {
+                    account,
+                    home,
+                    path,
+                },
+            binary,
+            project,
+            ..
+        } = self;
         let user = (*manager == Manager::System).then_some(account.name.as_str());
-        unit::text(unit, &Fitting { user, binary, home, project, path: path.as_deref() })
+        unit::text(
+            unit,
+            &Fitting {
+                user,
+                binary,
+                home,
+                project,
+                path: path.as_deref(),
+            },
+        )
     }
 
     fn install(&self, units: &[Unit]) -> Result<()> {
-        let Self { manager, person, binary, .. } = self;
+        let Self {
+            manager,
+            person,
+            binary,
+            ..
+        } = self;
         manager.check("install", person)?;
         if *manager == Manager::System {
             selinux::check(binary)?;
@@ -97,7 +134,11 @@ impl Site {
         }
         person.act(|| {
             eaccess(binary, AccessFlags::X_OK).with_context(|| {
-                format!("{} cannot run {}; copy it to /usr/local/bin", person.account.name, binary.display())
+                format!(
+                    "{} cannot run {}; copy it to /usr/local/bin",
+                    person.account.name,
+                    binary.display()
+                )
             })?;
             provide_keys(&person.home)
                 .with_context(|| format!("cannot make {}", person.home.keys().display()))
@@ -111,7 +152,10 @@ impl Site {
         manager.systemctl(&command(&["enable"], units.iter().copied()))?;
         if !changed.is_empty() {
             // Daemons that are up would go on with their former user, home and binary.
-            manager.systemctl(&command(&["try-restart"], changed.iter().map(|(unit, _)| *unit)))?;
+            manager.systemctl(&command(
+                &["try-restart"],
+                changed.iter().map(|(unit, _)| *unit),
+            ))?;
         }
         self.announce(units.contains(&Unit::Chat));
         Ok(())
@@ -126,8 +170,15 @@ impl Site {
                  `sudo ralph service uninstall`"
             );
         }
-        let elsewhere = self.person.act(|| self.other.installed(unit)).unwrap_or_default();
-        let flag = if self.other == Manager::System { "" } else { " --user" };
+        let elsewhere = self
+            .person
+            .act(|| self.other.installed(unit))
+            .unwrap_or_default();
+        let flag = if self.other == Manager::System {
+            ""
+        } else {
+            " --user"
+        };
         ensure!(
             elsewhere.is_none_or(|text| unit::user(&text).is_some_and(|owner| owner != *name)),
             "{name} has units in {} already; `ralph service uninstall{flag}` removes them",
@@ -137,33 +188,71 @@ impl Site {
     }
 
     fn announce(&self, with_chat: bool) {
-        let Self { manager, person: Person { account, home, .. }, binary, project, .. } = self;
-        output::say(format!("Installed and enabled the units in {}", manager.folder().display()));
+        let Self {
+            manager,
+            person: Person { account, home, .. },
+            binary,
+            project,
+            ..
+        } = self;
+        output::say(format!(
+            "Installed and enabled the units in {}",
+            manager.folder().display()
+        ));
         output::say(format!("  user    {}", account.name));
         let keys = home.keys();
-        let places = [("binary", &**binary), ("state", home.root()), ("keys", &keys)];
-        for (label, path) in places.into_iter().chain(with_chat.then_some(("chat", &**project))) {
-            output::say(format!("  {label:<7} {}", ralph_ipc::text::printable(&path.to_string_lossy())));
+        let places = [
+            ("binary", &**binary),
+            ("state", home.root()),
+            ("keys", &keys),
+        ];
+        for (label, path) in places
+            .into_iter()
+            .chain(with_chat.then_some(("chat", &**project)))
+        {
+            output::say(format!(
+                "  {label:<7} {}",
+                ralph_ipc::text::printable(&path.to_string_lossy())
+            ));
         }
-        let units = format!("ralph-executor ralph-committee{}", if with_chat { " ralph-chat" } else { "" });
-        output::say(format!("\nStart them with `{} start {units}`. Live runs carry over.", manager.typed()));
-        if *manager != Manager::System && !Path::new("/var/lib/systemd/linger").join(&account.name).exists() {
-            output::warning("they run only while you are logged in, until you run `loginctl enable-linger`");
+        let units = format!(
+            "ralph-executor ralph-committee{}",
+            if with_chat { " ralph-chat" } else { "" }
+        );
+        output::say(format!(
+            "\nStart them with `{} start {units}`. Live runs carry over.",
+            manager.typed()
+        ));
+        if *manager != Manager::System
+            && !Path::new("/var/lib/systemd/linger")
+                .join(&account.name)
+                .exists()
+        {
+            output::warning(
+                "they run only while you are logged in, until you run `loginctl enable-linger`",
+            );
         }
         if account.uid.is_root() {
-            output::warning("agents will run as root; run this through sudo from your own account instead");
+            output::warning(
+                "agents will run as root; run this through sudo from your own account instead",
+            );
         }
     }
 
     fn uninstall(&self) -> Result<()> {
-        let Self { manager, person, .. } = self;
+        let Self {
+            manager, person, ..
+        } = self;
         manager.check("uninstall", person)?;
         let mut units = Vec::new();
         for unit in Unit::ALL {
             units.extend(manager.installed(unit)?.map(|_| unit));
         }
         if units.is_empty() {
-            output::say(format!("Ralph has no units in {}.", manager.folder().display()));
+            output::say(format!(
+                "Ralph has no units in {}.",
+                manager.folder().display()
+            ));
             return Ok(());
         }
         manager.systemctl(&command(&["disable", "--now"], units.iter().copied()))?;
@@ -171,7 +260,9 @@ impl Site {
             fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
         }
         manager.systemctl(&["daemon-reload"])?;
-        output::say("Stopped and removed the units. Keys are kept, and `ralph resume` continues a live run.");
+        output::say(
+            "Stopped and removed the units. Keys are kept, and `ralph resume` continues a live run.",
+        );
         Ok(())
     }
 }
@@ -184,7 +275,12 @@ fn command(verb: &[&'static str], units: impl Iterator<Item = Unit>) -> Vec<&'st
 /// Makes the environment file, unless it is there already.
 fn provide_keys(home: &Home) -> io::Result<()> {
     home.create()?;
-    match File::options().write(true).create_new(true).mode(0o600).open(home.keys()) {
+    match File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(home.keys())
+    {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
         opened => opened?.write_all(KEYS_TEMPLATE.as_bytes()),
     }
@@ -195,7 +291,9 @@ fn replace(folder: &Path, file: &Path, text: &str) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     let mut draft = NamedTempFile::new_in(folder)?;
     draft.write_all(text.as_bytes())?;
-    draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
+    draft
+        .as_file()
+        .set_permissions(Permissions::from_mode(0o644))?;
     draft.as_file().sync_all()?;
     Ok(draft.persist(file).map(drop)?)
 }
@@ -211,7 +309,10 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let home = Home::at(dir.path().join("new"));
         provide_keys(&home).unwrap();
-        assert_eq!(home.keys().metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(
+            home.keys().metadata().unwrap().permissions().mode() & 0o777,
+            0o600
+        );
         let keys = Keys::read(&home.keys());
         assert_eq!((keys.variables.iter().count(), keys.mistakes.len()), (0, 0));
 

@@ -18,16 +18,29 @@ pub struct Person {
 impl Person {
     pub fn invoking(env: &Env) -> Result<Self> {
         let me = geteuid();
-        let Some(name) = env.get("SUDO_USER").or(env.get("DOAS_USER")).filter(|_| me.is_root()) else {
-            let account = User::from_uid(me)?.with_context(|| format!("user {me} has no account"))?;
-            return Ok(Self { account, home: Home::locate(env)?, path: env.get("PATH").map(str::to_owned) });
+        let Some(name) = env
+            .get("SUDO_USER")
+            .or(env.get("DOAS_USER"))
+            .filter(|_| me.is_root())
+        else {
+            let account =
+                User::from_uid(me)?.with_context(|| format!("user {me} has no account"))?;
+            return Ok(Self {
+                account,
+                home: Home::locate(env)?,
+                path: env.get("PATH").map(str::to_owned),
+            });
         };
-        let account =
-            User::from_name(name)?.with_context(|| format!("{name}, who ran sudo, has no account"))?;
+        let account = User::from_name(name)?
+            .with_context(|| format!("{name}, who ran sudo, has no account"))?;
         let before = before_sudo().unwrap_or_default();
         let mut theirs: Env = before.iter().chain(env.iter()).collect();
         theirs.set("HOME", account.dir.to_string_lossy());
-        Ok(Self { account, home: Home::locate(&theirs)?, path: before.get("PATH").map(str::to_owned) })
+        Ok(Self {
+            account,
+            home: Home::locate(&theirs)?,
+            path: before.get("PATH").map(str::to_owned),
+        })
     }
 
     /// Does `work` with this person's rights, so that what it makes is theirs and it follows no link as root.
@@ -50,7 +63,19 @@ impl Person {
 /// The environment that sudo was started in. It passes on little of it, and `RALPH_HOME` may be there.
 fn before_sudo() -> Option<Env> {
     let parent = |process: &Process| Process::new(process.stat().ok()?.ppid).ok();
-    let is_sudo = |process: &Process| process.stat().is_ok_and(|stat| matches!(&*stat.comm, "sudo" | "doas"));
-    let variables = std::iter::successors(Process::myself().ok(), parent).find(is_sudo)?.environ().ok()?;
-    Some(variables.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str())).collect())
+    let is_sudo = |process: &Process| {
+        process
+            .stat()
+            .is_ok_and(|stat| matches!(&*stat.comm, "sudo" | "doas"))
+    };
+    let variables = std::iter::successors(Process::myself().ok(), parent)
+        .find(is_sudo)?
+        .environ()
+        .ok()?;
+    Some(
+        variables
+            .iter()
+            .filter_map(|(name, value)| name.to_str().zip(value.to_str()))
+            .collect(),
+    )
 }

@@ -47,14 +47,28 @@ pub struct Fitting<'a> {
     pub path: Option<&'a str>,
 }
 
-pub fn text(unit: Unit, &Fitting { user, binary, home, project, path }: &Fitting) -> Result<String> {
+pub fn text(
+    unit: Unit,
+    &Fitting {
+        user,
+        binary,
+        home,
+        project,
+        path,
+    }: &Fitting,
+) -> Result<String> {
     let (command, home) = (command(utf8(binary)?), utf8(home.root())?);
     let arguments = match unit {
         Unit::Executor => "daemon executor".to_owned(),
         Unit::Committee => "daemon committee".to_owned(),
-        Unit::Chat => format!("chat --working-dir {}", quote(&utf8(project)?.replace('$', "$$"))),
+        Unit::Chat => format!(
+            "chat --working-dir {}",
+            quote(&utf8(project)?.replace('$', "$$"))
+        ),
     };
-    let path = path.filter(|_| unit == Unit::Chat).map(|path| format!(" {}", quote(&format!("PATH={path}"))));
+    let path = path
+        .filter(|_| unit == Unit::Chat)
+        .map(|path| format!(" {}", quote(&format!("PATH={path}"))));
     let path = path.unwrap_or_default();
     let fit = |line: &str| {
         let (key, value) = line.split_once('=').unwrap_or_default();
@@ -69,23 +83,36 @@ pub fn text(unit: Unit, &Fitting { user, binary, home, project, path }: &Fitting
             _ => line.to_owned(),
         })
     };
-    Ok(unit.shipped().lines().filter_map(fit).fold(HEADER.to_owned(), |text, line| text + &line + "\n"))
+    Ok(unit
+        .shipped()
+        .lines()
+        .filter_map(fit)
+        .fold(HEADER.to_owned(), |text, line| text + &line + "\n"))
 }
 
 /// Whom the unit with this text runs as.
 pub fn user(text: &str) -> Option<String> {
-    text.lines().find_map(|line| line.strip_prefix("User=")).map(|user| user.replace("%%", "%"))
+    text.lines()
+        .find_map(|line| line.strip_prefix("User="))
+        .map(|user| user.replace("%%", "%"))
 }
 
 fn utf8(path: &Path) -> Result<&str> {
-    path.to_str()
-        .with_context(|| format!("a unit cannot name {}, which is not UTF-8; rename it", path.display()))
+    path.to_str().with_context(|| {
+        format!(
+            "a unit cannot name {}, which is not UTF-8; rename it",
+            path.display()
+        )
+    })
 }
 
 fn command(binary: &str) -> String {
     // systemd takes these in an argument, but not in the name of the program.
     if binary.contains(|c: char| "'\"\\$*?[".contains(c) || c.is_ascii_control()) {
-        format!(r#"/bin/sh -c 'exec "$$0" "$$@"' {}"#, quote(&binary.replace('$', "$$")))
+        format!(
+            r#"/bin/sh -c 'exec "$$0" "$$@"' {}"#,
+            quote(&binary.replace('$', "$$"))
+        )
     } else {
         quote(binary)
     }
@@ -111,7 +138,16 @@ mod tests {
 
     fn fit(unit: Unit, user: Option<&str>, binary: &Path, home: &str) -> Result<String> {
         let (project, path) = (Path::new("/my $hop"), Some("/100%/bin"));
-        text(unit, &Fitting { user, binary, home: &Home::at(home), project, path })
+        text(
+            unit,
+            &Fitting {
+                user,
+                binary,
+                home: &Home::at(home),
+                project,
+                path,
+            },
+        )
     }
 
     /// The lines that are not the shipped unit's.
@@ -123,7 +159,10 @@ mod tests {
         );
         assert_eq!(super::user(&text).as_deref(), user);
         let lines = text.strip_prefix(HEADER).unwrap().lines();
-        lines.filter(|line| !unit.shipped().lines().any(|own| own == *line)).map(str::to_owned).collect()
+        lines
+            .filter(|line| !unit.shipped().lines().any(|own| own == *line))
+            .map(str::to_owned)
+            .collect()
     }
 
     #[test]
@@ -134,7 +173,15 @@ mod tests {
             r#"Environment="RALPH_HOME=/home/ann/state""#,
             r#"ExecStart="/opt/my tools/ralph" daemon executor"#,
         ];
-        assert_eq!(fitted(Unit::Executor, Some("ann"), "/opt/my tools/ralph", "/home/ann/state"), expected);
+        assert_eq!(
+            fitted(
+                Unit::Executor,
+                Some("ann"),
+                "/opt/my tools/ralph",
+                "/home/ann/state"
+            ),
+            expected
+        );
     }
 
     #[test]
@@ -159,8 +206,16 @@ mod tests {
 
     #[test]
     fn odd_paths_stay_one_word_on_one_line() {
-        let lines = fitted(Unit::Executor, None, "/o'hara/$HOME/ralph", "/100% \"a\\b\"\nUser=root");
-        assert_eq!(lines[0], r#"Environment="RALPH_HOME=/100%% \"a\\b\"\x0aUser=root""#);
+        let lines = fitted(
+            Unit::Executor,
+            None,
+            "/o'hara/$HOME/ralph",
+            "/100% \"a\\b\"\nUser=root",
+        );
+        assert_eq!(
+            lines[0],
+            r#"Environment="RALPH_HOME=/100%% \"a\\b\"\x0aUser=root""#
+        );
         assert_eq!(
             lines[1],
             r#"ExecStart=/bin/sh -c 'exec "$$0" "$$@"' "/o'hara/$$HOME/ralph" daemon executor"#
@@ -169,7 +224,12 @@ mod tests {
 
     #[test]
     fn a_path_that_is_not_utf8_is_refused() {
-        let error = fit(Unit::Executor, None, Path::new(OsStr::from_bytes(b"/\xff")), "/s");
+        let error = fit(
+            Unit::Executor,
+            None,
+            Path::new(OsStr::from_bytes(b"/\xff")),
+            "/s",
+        );
         assert!(error.unwrap_err().to_string().contains("not UTF-8"));
     }
 }

@@ -49,7 +49,9 @@ mod tests {
     fn a_draft_is_unseen_until_it_is_published_and_replaces_nothing() {
         for publish in [publish, copy] {
             let dir = tempfile::tempdir().unwrap();
-            let (path, files) = (dir.path().join("export"), || dir.path().read_dir().unwrap().count());
+            let (path, files) = (dir.path().join("export"), || {
+                dir.path().read_dir().unwrap().count()
+            });
             let mut draft = beside(&path).unwrap();
             draft.write_all(b"whole").unwrap();
             assert_eq!(files(), 0);
@@ -59,7 +61,10 @@ mod tests {
                 publish(&beside(&path).unwrap(), &path).unwrap_err().kind(),
                 io::ErrorKind::AlreadyExists
             );
-            assert_eq!((files(), fs::read_to_string(&path).unwrap().as_str()), (1, "whole"));
+            assert_eq!(
+                (files(), fs::read_to_string(&path).unwrap().as_str()),
+                (1, "whole")
+            );
             assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
         }
     }

@@ -52,10 +52,17 @@ async fn to_stdout(client: &Client) -> Result<()> {
 
 /// The file appears whole or not at all.
 async fn to_file(client: &Client, path: &Path) -> Result<()> {
-    ensure!(path.symlink_metadata().is_err(), "{} exists already; name a new file", path.display());
+    ensure!(
+        path.symlink_metadata().is_err(),
+        "{} exists already; name a new file",
+        path.display()
+    );
     let cannot_write = || format!("cannot write {}", path.display());
     let mut file = draft::beside(path).with_context(cannot_write)?;
-    let counts = export(client, |text| file.write_all(text.as_bytes()).with_context(cannot_write)).await?;
+    let counts = export(client, |text| {
+        file.write_all(text.as_bytes()).with_context(cannot_write)
+    })
+    .await?;
     draft::publish(&file, path).with_context(cannot_write)?;
     output::say(format!("Exported {counts} to {}.", path.display()));
     Ok(())
@@ -64,23 +71,46 @@ async fn to_file(client: &Client, path: &Path) -> Result<()> {
 /// The committee's part is read first, so that the journal holds all that it refers to.
 async fn export(client: &Client, mut write: impl FnMut(&str) -> Result<()>) -> Result<Counts> {
     let votes = client.votes(VoteFilter::default()).await?;
-    let runs = client.runs(Runs::All).await?.into_iter().rev().map(|run| run.id);
+    let runs = client
+        .runs(Runs::All)
+        .await?
+        .into_iter()
+        .rev()
+        .map(|run| run.id);
     let patrols = client.all_patrols(runs.collect()).await?;
-    let last = client.runs(Runs::All).await?.iter().map(|run| run.seq).max().unwrap_or(0);
+    let last = client
+        .runs(Runs::All)
+        .await?
+        .iter()
+        .map(|run| run.seq)
+        .max()
+        .unwrap_or(0);
     let mask = known_secrets(client, last).await?;
 
-    let (ralph, at) = (Some(env!("CARGO_PKG_VERSION").to_owned()), Some(jiff::Timestamp::now()));
-    write(&json_line(&Header { format: FORMAT.to_owned(), version: VERSION, ralph, at })?)?;
+    let (ralph, at) = (
+        Some(env!("CARGO_PKG_VERSION").to_owned()),
+        Some(jiff::Timestamp::now()),
+    );
+    write(&json_line(&Header {
+        format: FORMAT.to_owned(),
+        version: VERSION,
+        ralph,
+        at,
+    })?)?;
     let mut counts = Counts::default();
     let mut write_lines = |lines: &mut dyn Iterator<Item = Line>| {
-        let lines = lines.inspect(|line| counts.add(line)).map(|line| json_line(&mask.record(line)));
+        let lines = lines
+            .inspect(|line| counts.add(line))
+            .map(|line| json_line(&mask.record(line)));
         write(&lines.collect::<Result<String>>()?)
     };
     write_lines(&mut votes.into_iter().map(|vote| Line::Vote(Box::new(vote))))?;
     write_lines(&mut patrols.into_iter().map(Line::Patrol))?;
     let mut after = 0;
     while let Some(records) = next_page(client, &mut after, last).await? {
-        let lines = client.blocking(move |client| with_answers(&client.home, records)).await?;
+        let lines = client
+            .blocking(move |client| with_answers(&client.home, records))
+            .await?;
         write_lines(&mut lines.into_iter())?;
     }
     write(&json_line(&Line::End(counts))?)?;
@@ -93,14 +123,19 @@ async fn next_page(client: &Client, after: &mut u64, last: u64) -> Result<Option
         return Ok(None);
     }
     let mut page = client.journal(*after).await?;
-    *after = page.last().with_context(|| format!("the journal ends before event {last}"))?.seq;
+    *after = page
+        .last()
+        .with_context(|| format!("the journal ends before event {last}"))?
+        .seq;
     page.retain(|record| record.seq <= last);
     Ok(Some(page))
 }
 
 /// An earlier release stored text as it came, and agents' arguments too, so all that leaves is masked again.
 async fn known_secrets(client: &Client, last: u64) -> Result<Mask> {
-    let mut secrets = client.blocking(|client| Ok(client.home.secrets(&client.env))).await?;
+    let mut secrets = client
+        .blocking(|client| Ok(client.home.secrets(&client.env)))
+        .await?;
     let mut after = 0;
     while let Some(records) = next_page(client, &mut after, last).await? {
         secrets.extend(records.iter().flat_map(|record| record.event.secrets()));
@@ -113,14 +148,22 @@ fn with_answers(home: &Home, records: Vec<Record>) -> Result<Vec<Line>> {
     let mut lines = Vec::new();
     for record in records {
         let mut answer = None;
-        if let Event::Answered { answer: Answer::Document(step), .. } = record.event {
+        if let Event::Answered {
+            answer: Answer::Document(step),
+            ..
+        } = record.event
+        {
             let file = home.answer(&record.run, step);
             answer = match fs::read_to_string(&file) {
                 // The run came from an export that had none.
                 Err(error) if error.kind() == ErrorKind::NotFound => None,
                 read => {
                     let text = read.with_context(|| format!("cannot read {}", file.display()))?;
-                    Some(Line::Answer { run: record.run.clone(), step, text })
+                    Some(Line::Answer {
+                        run: record.run.clone(),
+                        step,
+                        text,
+                    })
                 }
             };
         }

@@ -33,7 +33,10 @@ impl Import {
             .blocking(move |client| import(Lines::open(&client.dir, &self.file)?, &client.home))
             .await
             .context("nothing was imported")?;
-        output::say(format!("Imported {counts} into {}.", client.home.root().display()));
+        output::say(format!(
+            "Imported {counts} into {}.",
+            client.home.root().display()
+        ));
         for run in paused {
             output::say(format!(
                 "Run {run} was live, and is now paused. `ralph resume --run {run}` continues it."
@@ -45,8 +48,12 @@ impl Import {
 
 fn import(mut lines: Lines, home: &Home) -> Result<(Counts, Vec<RunId>)> {
     lines.header()?;
-    home.create().with_context(|| format!("cannot use {}", home.root().display()))?;
-    let _no_daemons = Role::BOTH.into_iter().map(|role| keep_out(home, role)).collect::<Result<Vec<_>>>()?;
+    home.create()
+        .with_context(|| format!("cannot use {}", home.root().display()))?;
+    let _no_daemons = Role::BOTH
+        .into_iter()
+        .map(|role| keep_out(home, role))
+        .collect::<Result<Vec<_>>>()?;
     let draft = Draft::begin(home)?;
 
     let mut journal = ralph_executor::Restore::begin(&draft.0)?;
@@ -54,7 +61,10 @@ fn import(mut lines: Lines, home: &Home) -> Result<(Counts, Vec<RunId>)> {
     let mut counts = Counts::default();
     let stated = loop {
         let Some(line) = lines.next::<Line>()? else {
-            bail!("{}: the export is cut short here; export it again", lines.place());
+            bail!(
+                "{}: the export is cut short here; export it again",
+                lines.place()
+            );
         };
         counts.add(&line);
         let restored = match line {
@@ -66,12 +76,22 @@ fn import(mut lines: Lines, home: &Home) -> Result<(Counts, Vec<RunId>)> {
         };
         restored.with_context(|| lines.place())?;
     };
-    ensure!(stated == counts, "{}: the export should hold {stated}, but holds {counts}", lines.place());
-    ensure!(lines.raw()?.is_none(), "{}: this comes after the export's end; remove it", lines.place());
+    ensure!(
+        stated == counts,
+        "{}: the export should hold {stated}, but holds {counts}",
+        lines.place()
+    );
+    ensure!(
+        lines.raw()?.is_none(),
+        "{}: this comes after the export's end; remove it",
+        lines.place()
+    );
 
     ledger.finish()?;
     let paused = journal.finish(home, &user())?;
-    draft.publish(home).with_context(|| format!("cannot write to {}", home.root().display()))?;
+    draft
+        .publish(home)
+        .with_context(|| format!("cannot write to {}", home.root().display()))?;
     Ok((counts, paused))
 }
 
@@ -87,7 +107,10 @@ fn keep_out(home: &Home, role: Role) -> Result<Lock> {
 
 fn user() -> String {
     let uid = Uid::current();
-    User::from_uid(uid).ok().flatten().map_or_else(|| format!("uid {uid}"), |user| user.name)
+    User::from_uid(uid)
+        .ok()
+        .flatten()
+        .map_or_else(|| format!("uid {uid}"), |user| user.name)
 }
 
 /// A home inside the home, where the stores are built.
@@ -98,10 +121,15 @@ impl Draft {
         let draft = Home::at(home.root().join("importing"));
         let has = |home: &Home, role| home.store(role).exists();
         // An import that was killed between its two renames.
-        if has(&draft, Role::Executor) && !has(home, Role::Executor) && draft.root().join("whole").exists() {
+        if has(&draft, Role::Executor)
+            && !has(home, Role::Executor)
+            && draft.root().join("whole").exists()
+        {
             fs::rename(home.store(Role::Committee), draft.store(Role::Committee)).ok();
         }
-        let runs = ralph_executor::Archive::open(home)?.map(|store| store.status(&Runs::All)).transpose()?;
+        let runs = ralph_executor::Archive::open(home)?
+            .map(|store| store.status(&Runs::All))
+            .transpose()?;
         let votes = ralph_committee::Archive::open(home)?
             .map(|store| store.votes(&VoteFilter::default(), &[]))
             .transpose()?;
@@ -116,8 +144,14 @@ impl Draft {
 
     fn publish(self, home: &Home) -> io::Result<()> {
         // Daemons that were started and never used leave stores with nothing in them.
-        for role in Role::BOTH.into_iter().filter(|role| home.store(*role).exists()) {
-            fs::rename(home.store(role), self.0.root().join(format!("unused-{role}")))?;
+        for role in Role::BOTH
+            .into_iter()
+            .filter(|role| home.store(*role).exists())
+        {
+            fs::rename(
+                home.store(role),
+                self.0.root().join(format!("unused-{role}")),
+            )?;
         }
         File::create(self.0.root().join("whole"))?;
         // The journal comes last: without it there are no runs.
@@ -151,7 +185,11 @@ impl Lines {
         }
         let name = file.display().to_string();
         let input = File::open(dir.join(file)).with_context(|| format!("cannot read {name}"))?;
-        Ok(Self { name, input: Box::new(BufReader::new(input)), number: 0 })
+        Ok(Self {
+            name,
+            input: Box::new(BufReader::new(input)),
+            number: 0,
+        })
     }
 
     fn place(&self) -> String {
@@ -161,7 +199,10 @@ impl Lines {
     fn header(&mut self) -> Result<()> {
         let line = self.raw()?.unwrap_or_default();
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
-        match serde_json::from_slice::<Header>(line).ok().filter(|header| header.format == FORMAT) {
+        match serde_json::from_slice::<Header>(line)
+            .ok()
+            .filter(|header| header.format == FORMAT)
+        {
             None => bail!(
                 "{}: this is not what `ralph export` writes; unpack it if it is compressed",
                 self.place()
@@ -175,26 +216,43 @@ impl Lines {
     }
 
     fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
-        let Some(line) = self.raw()? else { return Ok(None) };
-        serde_json::from_slice(line.trim_ascii_end()).map(Some).map_err(|error| {
-            let cause = error.to_string();
-            let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
-            let (place, cause) = (self.place(), text::line(cause, 200));
-            anyhow!("{place}:{}: {cause}; the export is damaged, or a newer Ralph wrote it", error.column())
-        })
+        let Some(line) = self.raw()? else {
+            return Ok(None);
+        };
+        serde_json::from_slice(line.trim_ascii_end())
+            .map(Some)
+            .map_err(|error| {
+                let cause = error.to_string();
+                let cause = cause
+                    .rsplit_once(" at line ")
+                    .map_or(cause.as_str(), |(cause, _)| cause);
+                let (place, cause) = (self.place(), text::line(cause, 200));
+                anyhow!(
+                    "{place}:{}: {cause}; the export is damaged, or a newer Ralph wrote it",
+                    error.column()
+                )
+            })
     }
 
     /// The next line that is not blank.
     fn raw(&mut self) -> Result<Option<Vec<u8>>> {
         loop {
             let mut line = Vec::new();
-            let read = self.input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line);
+            let read = self
+                .input
+                .by_ref()
+                .take(LONGEST_LINE)
+                .read_until(b'\n', &mut line);
             if read.with_context(|| format!("cannot read {}", self.name))? == 0 {
                 return Ok(None);
             }
             self.number += 1;
             let is_too_long = line.len() as u64 == LONGEST_LINE;
-            ensure!(!is_too_long, "{}: no line of an export is as long as 64 MiB", self.place());
+            ensure!(
+                !is_too_long,
+                "{}: no line of an export is as long as 64 MiB",
+                self.place()
+            );
             if !line.trim_ascii().is_empty() {
                 return Ok(Some(line));
             }

@@ -79,6 +79,10 @@ impl std::fmt::Display for Counts {
         if self.answers > 0 {
             write!(f, "{}, ", text::count(self.answers, "answer", "answers"))?;
         }
-        write!(f, "{votes} and {}", text::count(self.patrols, "patrol", "patrols"))
+        write!(
+            f,
+            "{votes} and {}",
+            text::count(self.patrols, "patrol", "patrols")
+        )
     }
 }

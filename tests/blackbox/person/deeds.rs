@@ -41,7 +41,16 @@ impl<'p> Person<'p> {
     pub fn new(p: &'p Project, dice: StdRng) -> Self {
         let refs = BTreeMap::from([("refs/heads/main".to_owned(), p.head())]);
         let (commits, edits, untracked, stash) = Default::default();
-        Self { p, dice, made: 0, refs, commits, edits, untracked, stash }
+        Self {
+            p,
+            dice,
+            made: 0,
+            refs,
+            commits,
+            edits,
+            untracked,
+            stash,
+        }
     }
 
     /// What can be done without the checkout, which a live run owns.
@@ -52,8 +61,17 @@ impl<'p> Person<'p> {
         // Git lets no other worktree have the branch that the checkout is on.
         if self.dice.random_bool(0.5) && self.p.branch() == BRANCH {
             let (main, line) = (self.refs["refs/heads/main"].clone(), self.line());
-            let commit = self.p.git(&["commit-tree", "-p", &main, "-m", &line, "main^{tree}"]);
-            self.p.git(&["update-ref", "-m", "pull: Fast-forward", "refs/heads/main", &commit, &main]);
+            let commit = self
+                .p
+                .git(&["commit-tree", "-p", &main, "-m", &line, "main^{tree}"]);
+            self.p.git(&[
+                "update-ref",
+                "-m",
+                "pull: Fast-forward",
+                "refs/heads/main",
+                &commit,
+                &main,
+            ]);
             self.refs.insert("refs/heads/main".to_owned(), commit);
         }
     }
@@ -90,15 +108,29 @@ impl<'p> Person<'p> {
     #[track_caller]
     pub fn check(&self) {
         let p = self.p;
-        let listed = p.git(&["for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/tags"]);
-        let refs: BTreeMap<_, _> = listed.lines().filter_map(|line| line.split_once(' ')).collect();
+        let listed = p.git(&[
+            "for-each-ref",
+            "--format=%(refname) %(objectname)",
+            "refs/heads",
+            "refs/tags",
+        ]);
+        let refs: BTreeMap<_, _> = listed
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .collect();
         for (name, commit) in &self.refs {
             assert_eq!(refs.get(name.as_str()), Some(&commit.as_str()), "{name}");
         }
-        assert_eq!(p.git(&["stash", "list", "--format=%H"]), self.stash, "the stash");
+        assert_eq!(
+            p.git(&["stash", "list", "--format=%H"]),
+            self.stash,
+            "the stash"
+        );
         for (commit, branch) in &self.commits {
             // Until Ralph is back, a worktree that git was killed while adding would fail `--all`.
-            let holders = branch.as_deref().map_or(vec!["HEAD", "--glob=refs/*"], |branch| vec![branch]);
+            let holders = branch
+                .as_deref()
+                .map_or(vec!["HEAD", "--glob=refs/*"], |branch| vec![branch]);
             let stray = p.git(&[&["rev-list", "-1", commit, "--not"], &holders[..]].concat());
             assert_eq!(stray, "", "their commit is no longer on {branch:?}");
         }
@@ -112,8 +144,15 @@ impl<'p> Person<'p> {
         );
         if !self.untracked.is_empty() {
             let files = self.untracked.iter().map(String::as_str);
-            let args: Vec<_> = ["log", "--branches", "--oneline", "--"].into_iter().chain(files).collect();
-            assert_eq!(p.git(&args), "", "an untracked file of theirs was committed");
+            let args: Vec<_> = ["log", "--branches", "--oneline", "--"]
+                .into_iter()
+                .chain(files)
+                .collect();
+            assert_eq!(
+                p.git(&args),
+                "",
+                "an untracked file of theirs was committed"
+            );
         }
     }
 
@@ -124,7 +163,11 @@ impl<'p> Person<'p> {
 
     fn append(&mut self, file: &str) {
         let line = self.line();
-        let mut open = fs::File::options().append(true).create(true).open(self.p.dir.join(file)).unwrap();
+        let mut open = fs::File::options()
+            .append(true)
+            .create(true)
+            .open(self.p.dir.join(file))
+            .unwrap();
         writeln!(open, "{line}").unwrap();
         self.log(&format!("adds {line:?} to {file}"));
         self.edits.push((file.to_owned(), line));
@@ -144,11 +187,19 @@ impl<'p> Person<'p> {
     fn commit(&mut self) {
         self.edit();
         // `--all` takes an agent's unfinished edits along.
-        let files = if self.dice.random_bool(0.3) { &["--all"] } else { &TRACKED[..] };
+        let files = if self.dice.random_bool(0.3) {
+            &["--all"]
+        } else {
+            &TRACKED[..]
+        };
         self.git(&[&["commit", "--quiet", "--message=My own work"], files].concat());
-        let (commit, branch) = (self.p.head(), Some(self.p.branch()).filter(|branch| !branch.is_empty()));
+        let (commit, branch) = (
+            self.p.head(),
+            Some(self.p.branch()).filter(|branch| !branch.is_empty()),
+        );
         if let Some(branch) = branch.as_ref().filter(|branch| *branch != BRANCH) {
-            self.refs.insert(format!("refs/heads/{branch}"), commit.clone());
+            self.refs
+                .insert(format!("refs/heads/{branch}"), commit.clone());
         }
         self.commits.push((commit, branch));
         self.forget_tracked_edits();
@@ -166,14 +217,22 @@ impl<'p> Person<'p> {
         self.made += 1;
         let name = format!("v{}", self.made);
         self.git(&["tag", &name, target]);
-        self.refs.insert(format!("refs/tags/{name}"), self.p.git(&["rev-parse", &name]));
+        self.refs.insert(
+            format!("refs/tags/{name}"),
+            self.p.git(&["rev-parse", &name]),
+        );
     }
 
     fn switch(&mut self) {
         self.made += 1;
         let new = format!("topic-{}", self.made);
-        let places: [&[&str]; 5] =
-            [&["main"], &["main"], &[BRANCH], &["--detach", "main"], &["--create", &new]];
+        let places: [&[&str]; 5] = [
+            &["main"],
+            &["main"],
+            &[BRANCH],
+            &["--detach", "main"],
+            &["--create", &new],
+        ];
         let place = *places.choose(&mut self.dice).unwrap();
         self.leave_for(place);
         if self.p.branch() == new {
@@ -186,8 +245,18 @@ impl<'p> Person<'p> {
         if self.p.branch().is_empty() {
             self.tag("HEAD");
         }
-        let switched = self.p.command("git").args(["switch", "--quiet"]).args(place).output().unwrap();
-        self.log(&format!("git switch {}: {}", place.join(" "), switched.status));
+        let switched = self
+            .p
+            .command("git")
+            .args(["switch", "--quiet"])
+            .args(place)
+            .output()
+            .unwrap();
+        self.log(&format!(
+            "git switch {}: {}",
+            place.join(" "),
+            switched.status
+        ));
         self.note_kept_edits();
     }
 
@@ -208,7 +277,8 @@ impl<'p> Person<'p> {
     }
 
     fn forget_tracked_edits(&mut self) {
-        self.edits.retain(|(file, _)| !TRACKED.contains(&file.as_str()));
+        self.edits
+            .retain(|(file, _)| !TRACKED.contains(&file.as_str()));
     }
 
     fn git(&self, args: &[&str]) {

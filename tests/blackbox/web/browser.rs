@@ -11,7 +11,9 @@ const MARKUP: &str = "<script>window.ran=1</script><img src=x onerror=window.ran
 /// A run that is at its second story, with markup in every text that an agent can write.
 fn live_run() -> Project {
     let p = Project::new();
-    p.stories(2).story(2, "title", MARKUP).members([format!("vote reject 'no: {MARKUP}'").as_str(); 3]);
+    p.stories(2)
+        .story(2, "title", MARKUP)
+        .members([format!("vote reject 'no: {MARKUP}'").as_str(); 3]);
     p.agent(&format!(
         "echo '{MARKUP}' | tee $RALPH_STORY.html >&2; if on S2; then linger; fi; echo '{MARKUP}'; claim"
     ));
@@ -51,7 +53,16 @@ fn a_live_run_is_watched_paused_and_resumed_and_agents_markup_stays_text() {
     browser.click("panel", "pause");
     browser.sees("#item", &["Override: pause"]);
     browser.click("panel", "kill");
-    browser.sees("#item", &["a bad feeling", "rejected", "EVIDENCE", "1 of 2 stories done", "by agent"]);
+    browser.sees(
+        "#item",
+        &[
+            "a bad feeling",
+            "rejected",
+            "EVIDENCE",
+            "1 of 2 stories done",
+            "by agent",
+        ],
+    );
     stays_text("#item");
 
     browser.click("tabs", "changes");
@@ -78,11 +89,26 @@ fn on_a_phone_and_by_keyboard_work_is_ended_only_after_a_confirmation() {
     let (site, browser) = (Site::serve(&p, &[]), Chromium::start(&p));
     browser.become_a_phone();
     browser.open(&site.address);
-    for view in ["output", "changes", "thoughts", "votes", "committee", "overview"] {
+    for view in [
+        "output",
+        "changes",
+        "thoughts",
+        "votes",
+        "committee",
+        "overview",
+    ] {
         browser.click("tabs", view);
-        until("the view", || browser.text("#tabs [aria-current]").eq_ignore_ascii_case(view));
+        until("the view", || {
+            browser
+                .text("#tabs [aria-current]")
+                .eq_ignore_ascii_case(view)
+        });
         until("its text", || !browser.text("#panel").contains('…'));
-        assert_eq!(browser.evaluate("document.documentElement.scrollWidth <= innerWidth"), true, "{view}");
+        assert_eq!(
+            browser.evaluate("document.documentElement.scrollWidth <= innerWidth"),
+            true,
+            "{view}"
+        );
     }
 
     browser.tab_to("Stop");
@@ -90,7 +116,9 @@ fn on_a_phone_and_by_keyboard_work_is_ended_only_after_a_confirmation() {
         browser.press([ENTER]);
         browser.sees("dialog[open]", &["Stop the run?"]);
         browser.press([dismissal]);
-        until("the focus to come back", || browser.text(":focus") == "Stop");
+        until("the focus to come back", || {
+            browser.text(":focus") == "Stop"
+        });
     }
     assert!(p.outcomes().is_empty());
 
@@ -110,13 +138,23 @@ fn on_a_phone_and_by_keyboard_work_is_ended_only_after_a_confirmation() {
     assert_has(&browser.errors().to_string(), &["409"]);
     browser.press([ESCAPE]);
 
-    for (button, action) in [("Kill", "kill"), ("Roll back", "rollback"), ("Stop", "stop")] {
-        let applied = || p.votes().iter().filter(|vote| vote.action == action && vote.applied).count();
+    for (button, action) in [
+        ("Kill", "kill"),
+        ("Roll back", "rollback"),
+        ("Stop", "stop"),
+    ] {
+        let applied = || {
+            p.votes()
+                .iter()
+                .filter(|vote| vote.action == action && vote.applied)
+                .count()
+        };
         let (before, turn) = (applied(), p.events("step.started").pop().unwrap().seq);
         // A dialog is about the attempt that the page shows.
         until("the page to have the turn", || {
-            browser.evaluate(&format!("import('./assets/state.js').then((it) => it.parts.run.seq >= {turn})"))
-                == true
+            browser.evaluate(&format!(
+                "import('./assets/state.js').then((it) => it.parts.run.seq >= {turn})"
+            )) == true
         });
         browser.click("controls", button);
         browser.click("dialog", button);
@@ -145,7 +183,10 @@ fn a_plan_is_answered_read_and_approved_with_no_daemon_up() {
     browser.click("dialog", "Send");
     browser.click("request", "prd.json");
     browser.sees("#item", &["US-2"]);
-    assert_has(&p.calls("prd")[0].prompt, &["They chose: fancy 2", "Offline"]);
+    assert_has(
+        &p.calls("prd")[0].prompt,
+        &["They chose: fancy 2", "Offline"],
+    );
 
     let good = p.read("prd.json");
     p.write("prd.json", "{oops");

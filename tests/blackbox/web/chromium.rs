@@ -34,17 +34,32 @@ pub struct Chromium<'p> {
 
 fn installed(program: &str) -> PathBuf {
     let path = env::var_os("PATH").unwrap_or_default();
-    let found = env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file());
-    found.unwrap_or_else(|| panic!("there is no {program}; on Debian, install chromium and chromium-driver"))
+    let found = env::split_paths(&path)
+        .map(|folder| folder.join(program))
+        .find(|file| file.is_file());
+    found.unwrap_or_else(|| {
+        panic!("there is no {program}; on Debian, install chromium and chromium-driver")
+    })
 }
 
 impl<'p> Chromium<'p> {
     pub fn start(p: &'p Project) -> Self {
         // Debian's `chromium` is a script, which needs the usual tools.
-        let driver =
-            p.spawn(p.command(installed("chromedriver")).arg("--port=0").env("PATH", "/usr/bin:/bin"));
+        let driver = p.spawn(
+            p.command(installed("chromedriver"))
+                .arg("--port=0")
+                .env("PATH", "/usr/bin:/bin"),
+        );
         let port = eventually("ChromeDriver", || {
-            Some(driver.stdout().split_once("successfully on port ")?.1.split_once('.')?.0.to_owned())
+            Some(
+                driver
+                    .stdout()
+                    .split_once("successfully on port ")?
+                    .1
+                    .split_once('.')?
+                    .0
+                    .to_owned(),
+            )
         });
         let mut args = FLAGS.to_vec();
         args.extend(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));
@@ -55,7 +70,11 @@ impl<'p> Chromium<'p> {
         let host = format!("127.0.0.1:{port}");
         let opened = http::send(&host, "POST /session", &[], &wanted.to_string()).is(200);
         let session = serde_json::from_str::<Value>(&opened).unwrap()["value"]["sessionId"].take();
-        Self { _driver: driver, host, session: session.as_str().unwrap().to_owned() }
+        Self {
+            _driver: driver,
+            host,
+            session: session.as_str().unwrap().to_owned(),
+        }
     }
 
     /// The command's value, or its error's.
@@ -78,12 +97,18 @@ impl<'p> Chromium<'p> {
     /// The value of a JavaScript expression, or of the promise that it gives.
     #[track_caller]
     pub fn evaluate(&self, expression: &str) -> Value {
-        self.command("execute/sync", &json!({"script": format!("return {expression}"), "args": []}))
+        self.command(
+            "execute/sync",
+            &json!({"script": format!("return {expression}"), "args": []}),
+        )
     }
 
     /// The text that is to be seen in the first element that `selector` fits.
     pub fn text(&self, selector: &str) -> String {
-        let text = self.evaluate(&format!("document.querySelector({})?.innerText", json!(selector)));
+        let text = self.evaluate(&format!(
+            "document.querySelector({})?.innerText",
+            json!(selector)
+        ));
         text.as_str().unwrap_or_default().to_owned()
     }
 
@@ -99,20 +124,28 @@ impl<'p> Chromium<'p> {
     /// Clicks the link or button in the element with this id that says `label`, once a pointer could.
     #[track_caller]
     pub fn click(&self, id: &str, label: &str) {
-        let path =
-            format!("//*[@id='{id}']//*[self::a or self::button or self::label][contains(., '{label}')]");
+        let path = format!(
+            "//*[@id='{id}']//*[self::a or self::button or self::label][contains(., '{label}')]"
+        );
         eventually(&format!("`{label}` in #{id}"), || {
-            let found = self.attempt("element", &json!({"using": "xpath", "value": path})).ok()?;
+            let found = self
+                .attempt("element", &json!({"using": "xpath", "value": path}))
+                .ok()?;
             let element = found.as_object()?.values().next()?.as_str()?;
-            self.attempt(&format!("element/{element}/click"), &json!({})).ok()
+            self.attempt(&format!("element/{element}/click"), &json!({}))
+                .ok()
         });
     }
 
     /// Presses keys, wherever the focus is.
     pub fn press(&self, keys: impl IntoIterator<Item = char>) {
-        let stroke = |key: char| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key}));
+        let stroke =
+            |key: char| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key}));
         let actions: Vec<_> = keys.into_iter().flat_map(stroke).collect();
-        self.command("actions", &json!({"actions": [{"type": "key", "id": "keys", "actions": actions}]}));
+        self.command(
+            "actions",
+            &json!({"actions": [{"type": "key", "id": "keys", "actions": actions}]}),
+        );
     }
 
     /// Presses Tab until the focus is on what says `label`.
@@ -142,8 +175,17 @@ impl Drop for Chromium<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let script = json!({"script": "return document.body.innerText", "args": []});
-            eprintln!("──── page\n{:?}\n{}", self.attempt("execute/sync", &script), self.errors());
+            eprintln!(
+                "──── page\n{:?}\n{}",
+                self.attempt("execute/sync", &script),
+                self.errors()
+            );
         }
-        http::send(&self.host, &format!("DELETE /session/{}", self.session), &[], "");
+        http::send(
+            &self.host,
+            &format!("DELETE /session/{}", self.session),
+            &[],
+            "",
+        );
     }
 }

@@ -20,23 +20,40 @@ pub struct Reply {
 /// `request` is a method and a path. `Host` is `host` unless `headers` have one.
 pub fn send(host: &str, request: &str, headers: &[(&str, &str)], body: &str) -> Reply {
     let mut text = format!("{request} HTTP/1.1\r\nContent-Length: {}\r\n", body.len());
-    let usual = headers.iter().all(|(name, _)| *name != "Host").then_some(("Host", host));
+    let usual = headers
+        .iter()
+        .all(|(name, _)| *name != "Host")
+        .then_some(("Host", host));
     for (name, value) in headers.iter().chain(&usual) {
         write!(text, "{name}: {value}\r\n").unwrap();
     }
     let mut stream = TcpStream::connect(host).unwrap();
     stream.set_read_timeout(Some(PATIENCE)).unwrap();
-    stream.write_all(format!("{text}\r\n{body}").as_bytes()).unwrap();
+    stream
+        .write_all(format!("{text}\r\n{body}").as_bytes())
+        .unwrap();
 
     let mut body = BufReader::new(stream);
-    let lines = body.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+    let lines = body
+        .by_ref()
+        .lines()
+        .map(Result::unwrap)
+        .take_while(|line| !line.is_empty());
     let head = lines.collect::<Vec<_>>().join("\n").to_lowercase();
-    Reply { status: head.split(' ').nth(1).unwrap().parse().unwrap(), head, body }
+    Reply {
+        status: head.split(' ').nth(1).unwrap().parse().unwrap(),
+        head,
+        body,
+    }
 }
 
 impl Reply {
     pub fn text(self) -> String {
-        let length = self.head.lines().find_map(|line| line.strip_prefix("content-length:")).unwrap();
+        let length = self
+            .head
+            .lines()
+            .find_map(|line| line.strip_prefix("content-length:"))
+            .unwrap();
         std::io::read_to_string(self.body.take(length.trim().parse().unwrap())).unwrap()
     }
 

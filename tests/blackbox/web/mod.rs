@@ -23,9 +23,20 @@ struct Site<'p> {
 impl<'p> Site<'p> {
     fn serve(p: &'p Project, flags: &[&str]) -> Self {
         let server = p.spawn(&mut p.ralph_command(&[&["web", "--port", "0"], flags].concat()));
-        let address = eventually("an address", || Some(server.stdout().split_once('\n')?.0.to_owned()));
-        let (host, token) = address.strip_prefix("http://").unwrap().split_once("/?token=").unwrap();
-        Self { server, host: host.to_owned(), token: token.to_owned(), address }
+        let address = eventually("an address", || {
+            Some(server.stdout().split_once('\n')?.0.to_owned())
+        });
+        let (host, token) = address
+            .strip_prefix("http://")
+            .unwrap()
+            .split_once("/?token=")
+            .unwrap();
+        Self {
+            server,
+            host: host.to_owned(),
+            token: token.to_owned(),
+            address,
+        }
     }
 
     fn with_token(&self, path: &str) -> String {
@@ -33,7 +44,12 @@ impl<'p> Site<'p> {
     }
 
     fn get(&self, path: &str) -> Reply {
-        http::send(&self.host, &format!("GET {}", self.with_token(path)), &[], "")
+        http::send(
+            &self.host,
+            &format!("GET {}", self.with_token(path)),
+            &[],
+            "",
+        )
     }
 
     fn control(&self, run: &str, order: &Value) -> Reply {

@@ -17,7 +17,10 @@ fn order(action: &str) -> Value {
 fn nothing_is_told_or_done_without_the_token_or_for_another_site() {
     let p = Project::new();
     p.stories(1).agent("linger").start_lingering();
-    let (site, run) = (Site::serve(&p, &["--allow-host", "ralph.example"]), run_id(&p));
+    let (site, run) = (
+        Site::serve(&p, &["--allow-host", "ralph.example"]),
+        run_id(&p),
+    );
     assert!(site.host.starts_with("127.0.0.1:"));
     let send = |request: &str, headers: &[(&str, &str)]| {
         http::send(&site.host, request, headers, &order("pause").to_string())
@@ -30,25 +33,45 @@ fn nothing_is_told_or_done_without_the_token_or_for_another_site() {
         assert_has(&send(request, &[]).is(401), &["ralph web"]);
         send(&format!("{request}?token={}", "0".repeat(32)), &[]).is(401);
         let request = site.with_token(request);
-        assert_has(&send(&request, &[("Host", "other.example")]).is(403), &["--allow-host"]);
+        assert_has(
+            &send(&request, &[("Host", "other.example")]).is(403),
+            &["--allow-host"],
+        );
         for origin in ["https://other.example", "http://127.0.0.1:1", "null"] {
             send(&request, &[("Origin", origin)]).is(403);
         }
     }
     assert_eq!(p.run_state(), "running");
 
-    assert_has(&site.get("/").head, &["content-security-policy: default-src 'none'", "no-store"]);
-    send(&site.with_token(&pause), &[("Host", "ralph.example"), ("Origin", "https://ralph.example")]).is(200);
+    assert_has(
+        &site.get("/").head,
+        &["content-security-policy: default-src 'none'", "no-store"],
+    );
+    send(
+        &site.with_token(&pause),
+        &[
+            ("Host", "ralph.example"),
+            ("Origin", "https://ralph.example"),
+        ],
+    )
+    .is(200);
     assert_eq!(p.run_state(), "paused");
-    assert_lacks(&Role::BOTH.map(|role| p.daemon_log(role)).concat(), &[&site.token]);
+    assert_lacks(
+        &Role::BOTH.map(|role| p.daemon_log(role)).concat(),
+        &[&site.token],
+    );
 }
 
 #[test]
 fn orders_are_the_operators_and_refusals_are_passed_on() {
     let p = Project::new();
-    let agent = p.stories(2).agent("if on S2; then linger; fi; work; claim").start_lingering();
+    let agent = p
+        .stories(2)
+        .agent("if on S2; then linger; fi; work; claim")
+        .start_lingering();
     let (site, run) = (Site::serve(&p, &[]), run_id(&p));
-    site.control(&run, &json!({"guide": "Wear a helmet"})).is(200);
+    site.control(&run, &json!({"guide": "Wear a helmet"}))
+        .is(200);
     site.control(&run, &order("kill")).is(200);
     assert!(!is_alive(agent.pid));
     assert_has(&p.lingering().prompt, &["Wear a helmet"]);
@@ -71,11 +94,22 @@ fn orders_are_the_operators_and_refusals_are_passed_on() {
 #[test]
 fn a_page_that_an_agent_serves_steers_nothing() {
     let p = Project::new();
-    p.stories(1).agent(r#"ralph web --port 0 > "$SCRATCH/printed" & linger"#).start_lingering();
-    let address = eventually("an address", || Some(p.noted("printed")?.split_once('\n')?.0.to_owned()));
-    let (host, query) = address.strip_prefix("http://").unwrap().split_once('/').unwrap();
+    p.stories(1)
+        .agent(r#"ralph web --port 0 > "$SCRATCH/printed" & linger"#)
+        .start_lingering();
+    let address = eventually("an address", || {
+        Some(p.noted("printed")?.split_once('\n')?.0.to_owned())
+    });
+    let (host, query) = address
+        .strip_prefix("http://")
+        .unwrap()
+        .split_once('/')
+        .unwrap();
     let request = format!("POST /api/runs/{}/control{query}", run_id(&p));
-    assert_has(&http::send(host, &request, &[], &order("stop").to_string()).is(409), &["an agent"]);
+    assert_has(
+        &http::send(host, &request, &[], &order("stop").to_string()).is(409),
+        &["an agent"],
+    );
     assert_eq!(p.run_state(), "running");
 }
 
@@ -87,13 +121,33 @@ fn a_finished_run_is_read_with_the_daemons_down() {
     assert!(!p.state.exists());
 
     let mut feed = site.get("/api/feed");
-    p.stories(1).agent("echo musing >&2; work; claim").run(&[]).exits(DONE);
-    until("the daemons to leave", || Role::BOTH.into_iter().all(|role| p.daemon_pid(role).is_none()));
-    let past = feed.part("past", |past| past["whole"]["stories"][0]["state"] == "done");
-    let turn = past["steps"].as_array().unwrap().iter().find(|step| step["step"] == "implement").unwrap();
-    let read = |path: String| site.get(&format!("/api/runs/{}/{path}", run_id(&p))).is(200);
+    p.stories(1)
+        .agent("echo musing >&2; work; claim")
+        .run(&[])
+        .exits(DONE);
+    until("the daemons to leave", || {
+        Role::BOTH
+            .into_iter()
+            .all(|role| p.daemon_pid(role).is_none())
+    });
+    let past = feed.part("past", |past| {
+        past["whole"]["stories"][0]["state"] == "done"
+    });
+    let turn = past["steps"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|step| step["step"] == "implement")
+        .unwrap();
+    let read = |path: String| {
+        site.get(&format!("/api/runs/{}/{path}", run_id(&p)))
+            .is(200)
+    };
     assert_has(&read(format!("logs/{}", turn["id"])), &["musing"]);
-    assert_has(&read(format!("changes/{}", past["changes"][0]["seq"])), &["S1.txt", "+by process"]);
+    assert_has(
+        &read(format!("changes/{}", past["changes"][0]["seq"])),
+        &["S1.txt", "+by process"],
+    );
     assert!(p.status()["executor"].is_null());
 }
 
@@ -103,8 +157,13 @@ fn a_browser_that_stops_reading_holds_up_no_run_and_no_other_browser() {
     let p = Project::new();
     // With this plan each update is most of a megabyte, and a few fill a connection's buffers.
     let stories = (1..=4000).map(|n| json!({"id": format!("S{n}"), "title": "long ".repeat(24)}));
-    p.write("prd.json", json!({"userStories": Value::from_iter(stories)}).to_string());
-    p.set("limits.iterations", 2).agent("linger; work; claim").start_lingering();
+    p.write(
+        "prd.json",
+        json!({"userStories": Value::from_iter(stories)}).to_string(),
+    );
+    p.set("limits.iterations", 2)
+        .agent("linger; work; claim")
+        .start_lingering();
     let site = Site::serve(&p, &[]);
     let (mut stalled, mut reading) = (site.get("/api/feed"), site.get("/api/feed"));
     let tells = |past: &Value, words: &str| past["news"].to_string().contains(words);
@@ -119,7 +178,10 @@ fn a_browser_that_stops_reading_holds_up_no_run_and_no_other_browser() {
         updates += 1;
         tells(past, "S2: done")
     });
-    assert!(updates < UPDATES, "it should have been spared what it was too slow for");
+    assert!(
+        updates < UPDATES,
+        "it should have been spared what it was too slow for"
+    );
 }
 
 #[test]
@@ -137,5 +199,8 @@ fn a_frozen_server_does_not_touch_the_run() {
 fn a_port_that_is_taken_is_an_error_with_its_remedy() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port().to_string();
-    Project::new().ralph(&["web", "--port", &port]).exits(ERROR).says(&[&port, "--port"]);
+    Project::new()
+        .ralph(&["web", "--port", &port])
+        .exits(ERROR)
+        .says(&[&port, "--port"]);
 }

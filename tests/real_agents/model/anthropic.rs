@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
-    Api, CACHED_TOKENS, Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, items, names, text,
+    Api, CACHED_TOKENS, Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, items, names,
+    text,
 };
 
 pub struct Messages;
@@ -15,10 +16,13 @@ impl Api for Messages {
         let blocks = from_user().flat_map(|message| items(&message["content"]));
         let results = blocks.filter(|block| block["type"] == "tool_result");
         let replies = items(&body["messages"]).filter(|message| message["role"] == "assistant");
-        let calls_a_tool = |reply: &Value| items(&reply["content"]).any(|block| block["type"] == "tool_use");
+        let calls_a_tool =
+            |reply: &Value| items(&reply["content"]).any(|block| block["type"] == "tool_use");
         Conversation {
             pauses: replies.filter(|reply| !calls_a_tool(reply)).count(),
-            prompt: from_user().map(|message| text(&message["content"])).collect(),
+            prompt: from_user()
+                .map(|message| text(&message["content"]))
+                .collect(),
             tools: names(items(&body["tools"])),
             results: results.map(|result| text(&result["content"])).collect(),
         }
@@ -26,7 +30,11 @@ impl Api for Messages {
 
     fn stream(&self, reply: &Reply, serial: u64) -> Vec<Value> {
         let words = |words: &str| {
-            (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": words}), "end_turn")
+            (
+                json!({"type": "text", "text": ""}),
+                json!({"type": "text_delta", "text": words}),
+                "end_turn",
+            )
         };
         let (block, delta, stop_reason) = match reply {
             Reply::Call { tool, arguments } => (

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
-    Api, CACHED_TOKENS, Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, items, names, text,
+    Api, CACHED_TOKENS, Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, items, names,
+    text,
 };
 
 pub struct GenerateContent;
@@ -17,17 +18,25 @@ impl Api for GenerateContent {
         Conversation {
             pauses: 0,
             prompt: from_user().map(|content| text(&content["parts"])).collect(),
-            tools: names(items(&body["tools"]).flat_map(|tool| items(&tool["functionDeclarations"]))),
-            results: results.map(|result| text(&result["output"]) + &text(&result["error"])).collect(),
+            tools: names(
+                items(&body["tools"]).flat_map(|tool| items(&tool["functionDeclarations"])),
+            ),
+            results: results
+                .map(|result| text(&result["output"]) + &text(&result["error"]))
+                .collect(),
         }
     }
 
     fn stream(&self, reply: &Reply, _serial: u64) -> Vec<Value> {
         let content = |part| json!({"role": "model", "parts": [part]});
         let part = match reply {
-            Reply::Call { tool, arguments } => json!({"functionCall": {"name": tool, "args": arguments}}),
+            Reply::Call { tool, arguments } => {
+                json!({"functionCall": {"name": tool, "args": arguments}})
+            }
             Reply::Text(text) => json!({"text": text}),
-            Reply::Hang => return vec![json!({"candidates": [{"content": content(json!({"text": ""}))}]})],
+            Reply::Hang => {
+                return vec![json!({"candidates": [{"content": content(json!({"text": ""}))}]})];
+            }
         };
         vec![json!({
             "candidates": [{"content": content(part), "finishReason": "STOP"}],
@@ -42,9 +51,12 @@ impl Api for GenerateContent {
 
     fn usage_limit(&self, reset: Timestamp) -> Response {
         let delay = format!("{}s", Timestamp::now().duration_until(reset).as_secs() + 1);
-        let details = json!([{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay}]);
-        let error =
-            json!({"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "Limited", "details": details});
-        Response::TooManyRequests { headers: Vec::new(), body: json!({"error": error}) }
+        let details =
+            json!([{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay}]);
+        let error = json!({"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "Limited", "details": details});
+        Response::TooManyRequests {
+            headers: Vec::new(),
+            body: json!({"error": error}),
+        }
     }
 }

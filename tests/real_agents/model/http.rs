@@ -25,17 +25,30 @@ pub enum Response {
 impl Request {
     pub fn read(connection: &TcpStream) -> io::Result<Self> {
         let mut reader = BufReader::new(connection);
-        let head: Vec<_> =
-            (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-        let path = head.first().and_then(|line| line.split([' ', '?']).nth(1)).unwrap_or_default();
-        let length = head
-            .iter()
-            .find_map(|line| line.to_ascii_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
+        let head: Vec<_> = (&mut reader)
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .collect();
+        let path = head
+            .first()
+            .and_then(|line| line.split([' ', '?']).nth(1))
+            .unwrap_or_default();
+        let length = head.iter().find_map(|line| {
+            line.to_ascii_lowercase()
+                .strip_prefix("content-length:")?
+                .trim()
+                .parse()
+                .ok()
+        });
         let body = match length {
             None | Some(0) => Value::Null,
             Some(length) => serde_json::from_reader(reader.take(length))?,
         };
-        Ok(Self { path: path.to_owned(), body })
+        Ok(Self {
+            path: path.to_owned(),
+            body,
+        })
     }
 }
 
@@ -47,9 +60,13 @@ impl Response {
                 stream(connection, &events[..1])?;
                 io::copy(&mut connection, &mut io::sink()).map(drop)
             }
-            Self::TooManyRequests { headers, body } => {
-                send(connection, "429 Too Many Requests", "application/json", headers, &body.to_string())
-            }
+            Self::TooManyRequests { headers, body } => send(
+                connection,
+                "429 Too Many Requests",
+                "application/json",
+                headers,
+                &body.to_string(),
+            ),
             Self::NotFound => send(connection, "404 Not Found", "application/json", &[], "{}"),
         }
     }
@@ -60,7 +77,13 @@ fn stream(connection: &TcpStream, events: &[Value]) -> io::Result<()> {
         Some(name) => format!("event: {name}\ndata: {event}\n\n"),
         None => format!("data: {event}\n\n"),
     };
-    send(connection, "200 OK", "text/event-stream", &[], &events.iter().map(frame).collect::<String>())
+    send(
+        connection,
+        "200 OK",
+        "text/event-stream",
+        &[],
+        &events.iter().map(frame).collect::<String>(),
+    )
 }
 
 fn send(
@@ -70,8 +93,11 @@ fn send(
     headers: &[String],
     body: &str,
 ) -> io::Result<()> {
-    let head =
-        [format!("HTTP/1.1 {status}"), format!("content-type: {kind}"), "connection: close".to_owned()];
+    let head = [
+        format!("HTTP/1.1 {status}"),
+        format!("content-type: {kind}"),
+        "connection: close".to_owned(),
+    ];
     let head = [&head, headers].concat().join("\r\n");
     connection.write_all(format!("{head}\r\n\r\n{body}").as_bytes())
 }

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
-    Api, CACHED_TOKENS, Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, items, names, text,
+    Api, CACHED_TOKENS, Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, items, names,
+    text,
 };
 
 pub struct Responses;
@@ -23,8 +24,7 @@ impl Api for Responses {
 
     fn stream(&self, reply: &Reply, serial: u64) -> Vec<Value> {
         let (id, item_id) = (format!("resp_{serial}"), format!("item_{serial}"));
-        let message =
-            |content| json!({"type": "message", "id": item_id, "role": "assistant", "content": content});
+        let message = |content| json!({"type": "message", "id": item_id, "role": "assistant", "content": content});
         let mut events = vec![json!({"type": "response.created", "response": {"id": id}})];
         let item = match reply {
             Reply::Call { tool, arguments } => json!({
@@ -36,7 +36,9 @@ impl Api for Responses {
                 "arguments": arguments.to_string(),
             }),
             Reply::Text(text) => {
-                events.push(json!({"type": "response.output_item.added", "item": message(json!([]))}));
+                events.push(
+                    json!({"type": "response.output_item.added", "item": message(json!([]))}),
+                );
                 events.push(json!({"type": "response.output_text.delta", "item_id": item_id, "delta": text}));
                 message(json!([{"type": "output_text", "text": text}]))
             }
@@ -54,8 +56,10 @@ impl Api for Responses {
     }
 
     fn usage_limit(&self, reset: Timestamp) -> Response {
-        let error =
-            json!({"type": "usage_limit_reached", "plan_type": "plus", "resets_at": reset.as_second()});
-        Response::TooManyRequests { headers: Vec::new(), body: json!({"error": error}) }
+        let error = json!({"type": "usage_limit_reached", "plan_type": "plus", "resets_at": reset.as_second()});
+        Response::TooManyRequests {
+            headers: Vec::new(),
+            body: json!({"error": error}),
+        }
     }
 }

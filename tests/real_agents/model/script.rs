@@ -7,10 +7,17 @@ use super::Script;
 const READ_VARIABLES: &str = "env | grep -e ^RALPH_ -e ^PWD=";
 
 /// Each agent's tool, and the argument that takes the command or the path.
-const SHELL_TOOLS: [(&str, &str); 4] =
-    [("Bash", "command"), ("bash", "command"), ("run_shell_command", "command"), ("exec_command", "cmd")];
-const WRITE_TOOLS: [(&str, &str); 3] =
-    [("Write", "file_path"), ("write", "filePath"), ("write_file", "file_path")];
+const SHELL_TOOLS: [(&str, &str); 4] = [
+    ("Bash", "command"),
+    ("bash", "command"),
+    ("run_shell_command", "command"),
+    ("exec_command", "cmd"),
+];
+const WRITE_TOOLS: [(&str, &str); 3] = [
+    ("Write", "file_path"),
+    ("write", "filePath"),
+    ("write_file", "file_path"),
+];
 
 /// One reply of the model. A turn's last is `Say` or `Hang`.
 #[derive(Clone, Debug)]
@@ -44,13 +51,20 @@ pub struct Turn {
 impl Turn {
     /// A `RALPH_` variable or `PWD`, as the agent's shell has it. Empty if it is not set.
     pub fn var(&self, name: &str) -> &str {
-        let value = self.variables.split_once(&format!("{name}=")).and_then(|(_, rest)| rest.lines().next());
+        let value = self
+            .variables
+            .split_once(&format!("{name}="))
+            .and_then(|(_, rest)| rest.lines().next());
         value.unwrap_or_default().trim_end()
     }
 
     /// The step, the story and the attempt.
     pub fn place(&self) -> (&str, &str, &str) {
-        (self.var("RALPH_STEP"), self.var("RALPH_STORY"), self.var("RALPH_ATTEMPT"))
+        (
+            self.var("RALPH_STEP"),
+            self.var("RALPH_STORY"),
+            self.var("RALPH_ATTEMPT"),
+        )
     }
 
     pub fn has_seen(&self, output: &str) -> bool {
@@ -69,7 +83,10 @@ pub struct Conversation {
 
 #[derive(Debug, PartialEq)]
 pub enum Reply {
-    Call { tool: &'static str, arguments: Value },
+    Call {
+        tool: &'static str,
+        arguments: Value,
+    },
     Text(String),
     Hang,
 }
@@ -80,8 +97,11 @@ impl Conversation {
         let Some((variables, results)) = self.results.split_first() else {
             return (self.run(READ_VARIABLES), None);
         };
-        let turn =
-            Turn { prompt: self.prompt.clone(), results: results.to_vec(), variables: variables.clone() };
+        let turn = Turn {
+            prompt: self.prompt.clone(),
+            results: results.to_vec(),
+            variables: variables.clone(),
+        };
         match script(&turn).into_iter().nth(results.len() + self.pauses) {
             Some(Move::Run(command)) => (self.run(&command), None),
             Some(Move::Background(command)) => (
@@ -92,23 +112,36 @@ impl Conversation {
                 None,
             ),
             Some(Move::Pause(text)) => (Reply::Text(text), None),
-            Some(Move::Write { path, content }) => {
-                (self.write(&format!("{}/{path}", turn.var("PWD")), &content), None)
-            }
+            Some(Move::Write { path, content }) => (
+                self.write(&format!("{}/{path}", turn.var("PWD")), &content),
+                None,
+            ),
             Some(Move::Delegate(prompt)) => (self.delegate(&prompt), None),
             Some(Move::Say(text)) => (Reply::Text(text), Some(turn)),
             Some(Move::Hang) => (Reply::Hang, Some(turn)),
-            None => (Reply::Text(format!("The script has no move after:\n{variables}")), Some(turn)),
+            None => (
+                Reply::Text(format!("The script has no move after:\n{variables}")),
+                Some(turn),
+            ),
         }
     }
 
-    fn offered(&self, among: &[(&'static str, &'static str)]) -> Option<(&'static str, &'static str)> {
-        among.iter().copied().find(|(tool, _)| self.tools.iter().any(|offered| offered == tool))
+    fn offered(
+        &self,
+        among: &[(&'static str, &'static str)],
+    ) -> Option<(&'static str, &'static str)> {
+        among
+            .iter()
+            .copied()
+            .find(|(tool, _)| self.tools.iter().any(|offered| offered == tool))
     }
 
     fn run(&self, command: &str) -> Reply {
         match self.offered(&SHELL_TOOLS) {
-            Some((tool, key)) => Reply::Call { tool, arguments: json!({key: command}) },
+            Some((tool, key)) => Reply::Call {
+                tool,
+                arguments: json!({key: command}),
+            },
             // The agent is asking for itself, as for a title.
             None => Reply::Text("Scripted".to_owned()),
         }
@@ -120,14 +153,20 @@ impl Conversation {
             Some(("Bash", _)) => ("Agent", task("general-purpose")),
             Some(("bash", _)) => ("task", task("general")),
             Some(("exec_command", _)) => ("multi_agent_v1.spawn_agent", json!({"message": prompt})),
-            _ => ("invoke_agent", json!({"agent_name": "generalist", "prompt": prompt})),
+            _ => (
+                "invoke_agent",
+                json!({"agent_name": "generalist", "prompt": prompt}),
+            ),
         };
         Reply::Call { tool, arguments }
     }
 
     fn write(&self, path: &str, content: &str) -> Reply {
         match self.offered(&WRITE_TOOLS) {
-            Some((tool, key)) => Reply::Call { tool, arguments: json!({key: path, "content": content}) },
+            Some((tool, key)) => Reply::Call {
+                tool,
+                arguments: json!({key: path, "content": content}),
+            },
             None => {
                 let [content, path] =
                     [content, path].map(|word| shlex::try_quote(word).expect("it has no NUL"));

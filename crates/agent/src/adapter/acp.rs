@@ -53,8 +53,9 @@ impl Adapter for Acp {
             "" if line["result"]["stopReason"].is_string() => self.stop(&line["result"], events),
             "" if sum(&line["result"], &["protocolVersion"]) > 1 => {
                 let version = &line["result"]["protocolVersion"];
-                let words =
-                    format!("the agent speaks version {version} of ACP; use a release that speaks version 1");
+                let words = format!(
+                    "the agent speaks version {version} of ACP; use a release that speaks version 1"
+                );
                 events.push(Event::Failed(Failure::of(Cause::NeedsPerson, &words)));
             }
             // The turn cannot do without any of the requests that Ralph makes.
@@ -85,19 +86,28 @@ impl Acp {
             "usage_update" => {
                 if update["cost"]["currency"] == "USD" {
                     let cost_usd = dollars(&update["cost"]["amount"]);
-                    events.push(Event::Total(Spend { cost_usd, ..Spend::default() }));
+                    events.push(Event::Total(Spend {
+                        cost_usd,
+                        ..Spend::default()
+                    }));
                 }
-                events.extend(claude::allowance(&update["_meta"]["_claude/rateLimit"]).map(Event::Allowance));
+                events.extend(
+                    claude::allowance(&update["_meta"]["_claude/rateLimit"]).map(Event::Allowance),
+                );
             }
             "session_info_update" => {
                 let codex = &update["_meta"]["codex"];
-                if let Some(status) =
-                    codex["threadStatus"]["type"].as_str().filter(|&status| status != "idle")
+                if let Some(status) = codex["threadStatus"]["type"]
+                    .as_str()
+                    .filter(|&status| status != "idle")
                 {
                     self.system_error = (status == "systemError").then(String::new);
                 }
-                events
-                    .extend(codex["error"]["message"].as_str().map(|retry| Event::Notice(retry.to_owned())));
+                events.extend(
+                    codex["error"]["message"]
+                        .as_str()
+                        .map(|retry| Event::Notice(retry.to_owned())),
+                );
             }
             _ => events.push(Event::Working),
         }
@@ -119,31 +129,45 @@ impl Acp {
 
     fn tool(&mut self, update: &Value, events: &mut Vec<Event>) {
         let (id, input) = (string(&update["toolCallId"]), &update["rawInput"]);
-        let known = self.tools.iter().position(|tool| tool.id == id).and_then(|at| self.tools.remove(at));
+        let known = self
+            .tools
+            .iter()
+            .position(|tool| tool.id == id)
+            .and_then(|at| self.tools.remove(at));
         // Some agents first send a placeholder, and the real title with the input.
         let placeholder = known.is_none()
             && update["status"] == "pending"
             && input.is_object()
             && event::subject(input).is_none();
         // Claude's adapter may say more of a call that is over, such as why it was refused.
-        let afterword =
-            update["sessionUpdate"] == "tool_call_update" && update["title"].is_null() && input.is_null();
+        let afterword = update["sessionUpdate"] == "tool_call_update"
+            && update["title"].is_null()
+            && input.is_null();
         if known.is_none() && afterword {
             return events.push(Event::Working);
         }
-        let mut tool = known.unwrap_or_else(|| Tool { id: id.to_owned(), ..Tool::default() });
+        let mut tool = known.unwrap_or_else(|| Tool {
+            id: id.to_owned(),
+            ..Tool::default()
+        });
         tool.absorb(update);
 
         events.push(Event::Working);
         if !tool.announced && !placeholder {
             tool.announced = true;
-            let title = update["title"].as_str().or(event::subject(input)).unwrap_or("a tool");
+            let title = update["title"]
+                .as_str()
+                .or(event::subject(input))
+                .unwrap_or("a tool");
             events.push(Event::Call(Call::new(id, title, &Value::Null)));
         }
         events.extend(event::waiting(id, input));
         if matches!(string(&update["status"]), "completed" | "failed") {
             let output = Fingerprint::of([tool.input, tool.streamed, tool.output]);
-            events.push(Event::Returned { id: tool.id, output });
+            events.push(Event::Returned {
+                id: tool.id,
+                output,
+            });
         } else {
             self.tools.truncate(OPEN_TOOLS);
             self.tools.push_front(tool);
@@ -154,16 +178,28 @@ impl Acp {
         self.stopped = true;
         // Agents disagree on whether the input counts what was cached, but not on the total.
         let usage = &response["usage"];
-        let [input, read, written, output, total] =
-            ["inputTokens", "cachedReadTokens", "cachedWriteTokens", "outputTokens", "totalTokens"]
-                .map(|key| sum(usage, &[key]));
+        let [input, read, written, output, total] = [
+            "inputTokens",
+            "cachedReadTokens",
+            "cachedWriteTokens",
+            "outputTokens",
+            "totalTokens",
+        ]
+        .map(|key| sum(usage, &[key]));
         let input = total.saturating_sub(output).max(input);
-        events.push(Event::Total(Tokens::within(input, read, written, output).into()));
-        events.push(match (self.system_error.take(), string(&response["stopReason"])) {
-            (Some(words), _) => Event::Failed(Failure::new(&words)),
-            (None, "end_turn") => self.tasks.result(None),
-            (None, other) => Event::Failed(Failure::of(Cause::Work, &format!("the agent stopped: {other}"))),
-        });
+        events.push(Event::Total(
+            Tokens::within(input, read, written, output).into(),
+        ));
+        events.push(
+            match (self.system_error.take(), string(&response["stopReason"])) {
+                (Some(words), _) => Event::Failed(Failure::new(&words)),
+                (None, "end_turn") => self.tasks.result(None),
+                (None, other) => Event::Failed(Failure::of(
+                    Cause::Work,
+                    &format!("the agent stopped: {other}"),
+                )),
+            },
+        );
     }
 }
 
@@ -175,7 +211,12 @@ impl Tool {
         if let Some(output) = update.get("content").or(update.get("rawOutput")) {
             // A terminal is named after the call; what it shows comes as deltas.
             let is_terminal = output[0]["type"] == "terminal";
-            self.output = if is_terminal { &update["rawOutput"] } else { output }.into();
+            self.output = if is_terminal {
+                &update["rawOutput"]
+            } else {
+                output
+            }
+            .into();
         }
         if let Some(delta) = update["_meta"]["terminal_output_delta"].get("data") {
             self.streamed = self.streamed.and(delta);
@@ -185,13 +226,24 @@ impl Tool {
 
 fn failure(error: &Value) -> Failure {
     let data = &error["data"];
-    let codes = ["errorKind", "errorName", "codexErrorInfo", "codex_error_info"];
+    let codes = [
+        "errorKind",
+        "errorName",
+        "codexErrorInfo",
+        "codex_error_info",
+    ];
     let logged_out = (error["code"] == AUTHENTICATION_REQUIRED).then_some(Cause::NeedsPerson);
-    let detail = data["message"].as_str().or(data["details"].as_str()).or(data.as_str());
+    let detail = data["message"]
+        .as_str()
+        .or(data["details"].as_str())
+        .or(data.as_str());
     let summary = string(&error["message"]);
     let words = match detail {
         Some(detail) if summary != "Internal error" => format!("{summary}: {detail}"),
-        _ => detail.unwrap_or(summary).trim_start_matches("Internal error: ").to_owned(),
+        _ => detail
+            .unwrap_or(summary)
+            .trim_start_matches("Internal error: ")
+            .to_owned(),
     };
     Failure {
         // Outside ACP that code is JSON-RPC's "some server error", and agents use it as that too.

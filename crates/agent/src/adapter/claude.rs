@@ -53,7 +53,11 @@ impl Adapter for Claude {
         events.extend(meter::claude::decode(line));
         match (string(&line["type"]), string(&line["subtype"])) {
             ("assistant", _) => self.assistant(line, events),
-            ("user", _) => events.extend(items(&line["message"]["content"]).iter().filter_map(tool_result)),
+            ("user", _) => events.extend(
+                items(&line["message"]["content"])
+                    .iter()
+                    .filter_map(tool_result),
+            ),
             ("result", _) => self.result(line, events),
             ("rate_limit_event", _) => {
                 let info = &line["rate_limit_info"];
@@ -64,7 +68,9 @@ impl Adapter for Claude {
                 let (attempt, why) = (sum(line, &["attempt"]), string(&line["error"]));
                 events.push(Event::Notice(format!("Retry {attempt}: {why}")));
             }
-            ("system", "informational") => events.push(Event::Notice(string(&line["content"]).to_owned())),
+            ("system", "informational") => {
+                events.push(Event::Notice(string(&line["content"]).to_owned()))
+            }
             ("system", "permission_denied") => {
                 events.push(Event::Notice(string(&line["message"]).to_owned()))
             }
@@ -73,8 +79,13 @@ impl Adapter for Claude {
     }
 
     fn exited(&mut self, code: i32) -> Option<Event> {
-        let failure = self.api_error.take().or_else(|| self.refusal.is_some().then(Failure::default));
-        failure.filter(|_| code != 0).map(|failure| Event::Failed(self.with_refusal(failure)))
+        let failure = self
+            .api_error
+            .take()
+            .or_else(|| self.refusal.is_some().then(Failure::default));
+        failure
+            .filter(|_| code != 0)
+            .map(|failure| Event::Failed(self.with_refusal(failure)))
     }
 }
 
@@ -94,14 +105,20 @@ impl Claude {
         self.api_error = None;
         // The CLI's own words.
         if message["model"] == "<synthetic>" {
-            return events.push(Event::Notice(string(&message["content"][0]["text"]).to_owned()));
+            return events.push(Event::Notice(
+                string(&message["content"][0]["text"]).to_owned(),
+            ));
         }
         self.answered = true;
         for block in items(&message["content"]) {
             match string(&block["type"]) {
                 "text" if !from_subagent => events.extend(whole_message(&block["text"])),
                 "tool_use" => {
-                    let call = Call::new(string(&block["id"]), string(&block["name"]), &block["input"]);
+                    let call = Call::new(
+                        string(&block["id"]),
+                        string(&block["name"]),
+                        &block["input"],
+                    );
                     events.push(Event::Call(call));
                 }
                 _ => events.push(Event::Generating),
@@ -118,7 +135,9 @@ impl Claude {
         let shown = self.api_error.take();
         let is_unanswered = !self.answered && result["usage"].is_object();
         if is_error(result) || (is_unanswered && (shown.is_some() || self.refusal.is_some())) {
-            events.push(Event::Failed(self.with_refusal(error_of(result, shown.unwrap_or_default()))));
+            events.push(Event::Failed(
+                self.with_refusal(error_of(result, shown.unwrap_or_default())),
+            ));
             self.refusal = None;
             return;
         }
@@ -132,9 +151,11 @@ impl Claude {
     /// A refusal explains a failure that has no other explanation: with overage, a turn goes on after one.
     fn with_refusal(&self, failure: Failure) -> Failure {
         match (&self.refusal, failure.cause, failure.status) {
-            (Some(info), None | Some(Cause::UsageLimit), None | Some(429)) => {
-                Failure { cause: Some(Cause::UsageLimit), resets_at: reset(info), ..failure }
-            }
+            (Some(info), None | Some(Cause::UsageLimit), None | Some(429)) => Failure {
+                cause: Some(Cause::UsageLimit),
+                resets_at: reset(info),
+                ..failure
+            },
             _ => failure,
         }
     }
@@ -145,16 +166,34 @@ pub fn is_error(result: &Value) -> bool {
 }
 
 pub fn message_of(result: &Value) -> Option<String> {
-    result["result"].as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned)
+    result["result"]
+        .as_str()
+        .filter(|text| !text.trim().is_empty())
+        .map(str::to_owned)
 }
 
 /// Why a result failed. `shown` is the error that came as a message before it.
 pub fn error_of(result: &Value, shown: Failure) -> Failure {
     let subtype = string(&result["subtype"]);
     // Beside an error, the result's text is the model's and says nothing about the failure.
-    let errors = items(&result["errors"]).iter().map(string).collect::<Vec<_>>().join("\n");
-    let words = [&errors, string(&result["error"]), string(&result["result"]), &shown.message];
-    let own = failure(words.into_iter().find(|words| !words.is_empty()).unwrap_or(subtype), result);
+    let errors = items(&result["errors"])
+        .iter()
+        .map(string)
+        .collect::<Vec<_>>()
+        .join("\n");
+    let words = [
+        &errors,
+        string(&result["error"]),
+        string(&result["result"]),
+        &shown.message,
+    ];
+    let own = failure(
+        words
+            .into_iter()
+            .find(|words| !words.is_empty())
+            .unwrap_or(subtype),
+        result,
+    );
     let cause = if subtype.starts_with("error_max_") || result["stop_reason"] == "refusal" {
         Some(Cause::Work)
     } else if result["startup_failure_reason"].is_string() {
@@ -162,7 +201,11 @@ pub fn error_of(result: &Value, shown: Failure) -> Failure {
     } else {
         own.cause.or(shown.cause)
     };
-    Failure { cause, status: own.status.or(shown.status), ..own }
+    Failure {
+        cause,
+        status: own.status.or(shown.status),
+        ..own
+    }
 }
 
 fn tool_result(block: &Value) -> Option<Event> {
@@ -175,22 +218,39 @@ fn tool_result(block: &Value) -> Option<Event> {
 fn failure(words: &str, line: &Value) -> Failure {
     let codes = ["api_error", "terminal_reason", "error", "api_error_type"];
     Failure {
-        cause: codes.iter().find_map(|key| Cause::of_code(string(&line[key]))),
+        cause: codes
+            .iter()
+            .find_map(|key| Cause::of_code(string(&line[key]))),
         status: http_status(&line["api_error_status"]),
         ..Failure::new(words)
     }
 }
 
 fn reset(window: &Value) -> Option<Timestamp> {
-    window["resetsAt"].as_f64().and_then(|epoch| outage::from_epoch(epoch as i64))
+    window["resetsAt"]
+        .as_f64()
+        .and_then(|epoch| outage::from_epoch(epoch as i64))
 }
 
 /// The fullest window of a `rate_limit_info`; of equally full ones, the one that resets last.
 pub fn allowance(info: &Value) -> Option<Allowance> {
-    let windows = info["unifiedWindows"].as_object().into_iter().flat_map(|windows| windows.values());
+    let windows = info["unifiedWindows"]
+        .as_object()
+        .into_iter()
+        .flat_map(|windows| windows.values());
     let measured = windows.chain([info]).filter_map(|window| {
-        Some(Allowance { used: window["utilization"].as_f64()?.clamp(0.0, 1.0), resets_at: reset(window) })
+        Some(Allowance {
+            used: window["utilization"].as_f64()?.clamp(0.0, 1.0),
+            resets_at: reset(window),
+        })
     });
-    let refused = (info["status"] == "rejected").then(|| Allowance { used: 1.0, resets_at: reset(info) });
-    measured.chain(refused).max_by(|a, b| a.used.total_cmp(&b.used).then(a.resets_at.cmp(&b.resets_at)))
+    let refused = (info["status"] == "rejected").then(|| Allowance {
+        used: 1.0,
+        resets_at: reset(info),
+    });
+    measured.chain(refused).max_by(|a, b| {
+        a.used
+            .total_cmp(&b.used)
+            .then(a.resets_at.cmp(&b.resets_at))
+    })
 }

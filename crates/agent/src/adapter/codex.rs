@@ -28,7 +28,10 @@ impl Adapter for Codex {
     fn complete(&self, command: &mut CommandLine<'_>) {
         command.ensure(&["exec"], &["e"]);
         command.ensure(&["--json"], &["--experimental-json"]);
-        command.ensure(&["--dangerously-bypass-approvals-and-sandbox"], &["--yolo", "--sandbox", "-s"]);
+        command.ensure(
+            &["--dangerously-bypass-approvals-and-sandbox"],
+            &["--yolo", "--sandbox", "-s"],
+        );
         // A login shell may reset `PATH`, and lose both `ralph` and the tools that the gates run with.
         command.add(&["--config", "allow_login_shell=false"]);
         command.ensure_model(&["-m"]);
@@ -40,9 +43,16 @@ impl Adapter for Codex {
         // The agent's commands get the user's value. Having Codex unset it would replace the user's own list of
         // variables to keep from them.
         let restored = format!("shell_environment_policy.set.RUST_LOG={}", json!(own));
-        turn.agent.args.splice(..0, ["--config".to_owned(), restored]);
-        let usual = if own.is_empty() { trace::USUAL_FILTER } else { &own };
-        turn.env.set("RUST_LOG", format!("{usual},{}", trace::FILTER));
+        turn.agent
+            .args
+            .splice(..0, ["--config".to_owned(), restored]);
+        let usual = if own.is_empty() {
+            trace::USUAL_FILTER
+        } else {
+            &own
+        };
+        turn.env
+            .set("RUST_LOG", format!("{usual},{}", trace::FILTER));
         Ok(None)
     }
 
@@ -67,14 +77,22 @@ impl Adapter for Codex {
             ("turn.completed", _) => events.extend([usage(&line["usage"]), Event::Done(None)]),
             ("turn.failed", _) => {
                 let failure = Failure::new(string(&line["error"]["message"]));
-                events.extend(line.get("usage").map(usage).into_iter().chain([Event::Failed(failure)]));
+                events.extend(
+                    line.get("usage")
+                        .map(usage)
+                        .into_iter()
+                        .chain([Event::Failed(failure)]),
+                );
             }
             _ => events.push(Event::Working),
         }
     }
 
     fn exited(&mut self, code: i32) -> Option<Event> {
-        self.error.take().filter(|_| code != 0).map(|message| Event::Failed(Failure::new(&message)))
+        self.error
+            .take()
+            .filter(|_| code != 0)
+            .map(|message| Event::Failed(Failure::new(&message)))
     }
 }
 
@@ -82,14 +100,18 @@ impl Codex {
     fn start(&mut self, item: &Value, events: &mut Vec<Event>) {
         /// A command that Codex stopped waiting for may never complete.
         const REMEMBERED: usize = 256;
-        let Some(call) = call(item) else { return events.push(Event::Working) };
+        let Some(call) = call(item) else {
+            return events.push(Event::Working);
+        };
         self.started.truncate(REMEMBERED);
         self.started.insert(0, call.id.clone());
         events.push(Event::Call(call));
     }
 
     fn finish(&mut self, item: &Value, events: &mut Vec<Event>) {
-        let Some(call) = call(item) else { return events.push(Event::Working) };
+        let Some(call) = call(item) else {
+            return events.push(Event::Working);
+        };
         let id = call.id.clone();
         match self.started.iter().position(|started| *started == id) {
             Some(at) => drop(self.started.remove(at)),
@@ -98,7 +120,9 @@ impl Codex {
         let output = match string(&item["type"]) {
             // The event does not say what was changed, so no two edits are known to be the same.
             "file_change" => Fingerprint::of(&id),
-            _ => Fingerprint::of(["aggregated_output", "exit_code", "result", "error"].map(|key| &item[key])),
+            _ => Fingerprint::of(
+                ["aggregated_output", "exit_code", "result", "error"].map(|key| &item[key]),
+            ),
         };
         events.push(Event::Returned { id, output });
     }
@@ -107,12 +131,16 @@ impl Codex {
 fn call(item: &Value) -> Option<Call> {
     let id = string(&item["id"]);
     Some(match string(&item["type"]) {
-        "command_execution" => {
-            Call::new(id, "Bash", &json!({ "command": without_shell(string(&item["command"])) }))
-        }
+        "command_execution" => Call::new(
+            id,
+            "Bash",
+            &json!({ "command": without_shell(string(&item["command"])) }),
+        ),
         "file_change" => {
-            let paths: Vec<_> =
-                items(&item["changes"]).iter().map(|change| string(&change["path"])).collect();
+            let paths: Vec<_> = items(&item["changes"])
+                .iter()
+                .map(|change| string(&change["path"]))
+                .collect();
             Call::new(id, "Edit", &json!({ "path": paths.join(" ") }))
         }
         "web_search" => Call::new(id, "WebSearch", &json!({ "query": item["query"] })),
@@ -124,7 +152,9 @@ fn call(item: &Value) -> Option<Call> {
 /// `cargo test`, from `/usr/bin/bash -lc 'cargo test'`.
 fn without_shell(command: &str) -> String {
     match shlex::split(command).as_deref() {
-        Some([shell, flag, script]) if shell.ends_with("sh") && matches!(flag.as_str(), "-lc" | "-c") => {
+        Some([shell, flag, script])
+            if shell.ends_with("sh") && matches!(flag.as_str(), "-lc" | "-c") =>
+        {
             script.clone()
         }
         _ => command.to_owned(),
@@ -132,9 +162,13 @@ fn without_shell(command: &str) -> String {
 }
 
 fn usage(usage: &Value) -> Event {
-    let [input, read, written, output] =
-        ["input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"]
-            .map(|key| sum(usage, &[key]));
+    let [input, read, written, output] = [
+        "input_tokens",
+        "cached_input_tokens",
+        "cache_write_input_tokens",
+        "output_tokens",
+    ]
+    .map(|key| sum(usage, &[key]));
     Event::Total(Tokens::within(input, read, written, output).into())
 }
 
@@ -144,7 +178,10 @@ mod tests {
 
     #[test]
     fn a_command_is_shown_as_the_model_wrote_it() {
-        assert_eq!(without_shell(r#"/bin/bash -lc "ls | sed 's/"'^/> /'"'""#), "ls | sed 's/^/> /'");
+        assert_eq!(
+            without_shell(r#"/bin/bash -lc "ls | sed 's/"'^/> /'"'""#),
+            "ls | sed 's/^/> /'"
+        );
         assert_eq!(without_shell("/bin/zsh -c ls"), "ls");
         assert_eq!(without_shell("grep -c 'a b'"), "grep -c 'a b'");
     }

@@ -12,7 +12,12 @@ pub struct CommandLine<'a> {
 
 impl<'a> CommandLine<'a> {
     pub fn new(agent: &'a AgentSpec, bare_root: bool) -> Self {
-        Self { agent, added: Vec::new(), removed: Vec::new(), bare_root }
+        Self {
+            agent,
+            added: Vec::new(),
+            removed: Vec::new(),
+            bare_root,
+        }
     }
 
     /// Whether the user gave any of `flags`, alone or as `--flag=value`.
@@ -46,7 +51,15 @@ impl<'a> CommandLine<'a> {
     }
 
     pub fn into_argv(self) -> Vec<String> {
-        let words = self.agent.command.iter().chain(&self.added).chain(&self.agent.args);
-        words.filter(|word| !self.removed.contains(&word.as_str())).cloned().collect()
+        let words = self
+            .agent
+            .command
+            .iter()
+            .chain(&self.added)
+            .chain(&self.agent.args);
+        words
+            .filter(|word| !self.removed.contains(&word.as_str()))
+            .cloned()
+            .collect()
     }
 }

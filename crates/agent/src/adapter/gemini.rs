@@ -32,14 +32,23 @@ impl Adapter for Gemini {
         events.extend(meter::gemini::decode(line));
         let id = string(&line["tool_id"]);
         match string(&line["type"]) {
-            "message" if line["role"] == "assistant" => events.push(self.piece(string(&line["content"]))),
+            "message" if line["role"] == "assistant" => {
+                events.push(self.piece(string(&line["content"])))
+            }
             "tool_use" => {
                 (self.opening, self.replayed) = Default::default();
-                events.push(Event::Call(Call::new(id, string(&line["tool_name"]), &line["parameters"])));
+                events.push(Event::Call(Call::new(
+                    id,
+                    string(&line["tool_name"]),
+                    &line["parameters"],
+                )));
             }
             "tool_result" => {
                 let output = Fingerprint::of([&line["output"], &line["error"]]);
-                events.push(Event::Returned { id: id.to_owned(), output });
+                events.push(Event::Returned {
+                    id: id.to_owned(),
+                    output,
+                });
             }
             "error" => {
                 let words = string(&line["message"]).to_owned();
@@ -47,8 +56,13 @@ impl Adapter for Gemini {
                 events.push(Event::Notice(words));
             }
             "result" => {
-                self.failure = (line["status"] != "success").then(|| self.failure_of(&line["error"]));
-                events.push(self.failure.clone().map_or(Event::Done(None), Event::Failed));
+                self.failure =
+                    (line["status"] != "success").then(|| self.failure_of(&line["error"]));
+                events.push(
+                    self.failure
+                        .clone()
+                        .map_or(Event::Done(None), Event::Failed),
+                );
             }
             _ => events.push(Event::Working),
         }
@@ -58,9 +72,15 @@ impl Adapter for Gemini {
         let failure = self.failure.take();
         Some(Event::Failed(match code {
             // Its login, sandbox, settings, and trust in the folder.
-            41 | 44 | 52 | 55 => Failure { cause: Some(Cause::NeedsPerson), ..failure.unwrap_or_default() },
+            41 | 44 | 52 | 55 => Failure {
+                cause: Some(Cause::NeedsPerson),
+                ..failure.unwrap_or_default()
+            },
             // An HTTP status, modulo 256.
-            145 | 147 | 173 | 244..=248 => Failure { status: u16::try_from(code + 256).ok(), ..failure? },
+            145 | 147 | 173 | 244..=248 => Failure {
+                status: u16::try_from(code + 256).ok(),
+                ..failure?
+            },
             _ => return None,
         }))
     }
@@ -78,7 +98,9 @@ impl Gemini {
     }
 
     fn piece(&mut self, text: &str) -> Event {
-        let replayed = [self.replayed, 0].into_iter().find(|&at| self.opening[at..].starts_with(text));
+        let replayed = [self.replayed, 0]
+            .into_iter()
+            .find(|&at| self.opening[at..].starts_with(text));
         // A short piece may well match by chance.
         if let Some(at) = replayed.filter(|at| at + text.len() >= 8) {
             self.replayed = at + text.len();

@@ -115,13 +115,23 @@ impl Opencode {
     }
 
     fn tool(&self, part: &Value, events: &mut Vec<Event>) {
-        let (id, tool, state) = (string(&part["callID"]), string(&part["tool"]), &part["state"]);
-        let output = Fingerprint::of([&state["output"], &state["error"], &state["metadata"]["exit"]]);
+        let (id, tool, state) = (
+            string(&part["callID"]),
+            string(&part["tool"]),
+            &part["state"],
+        );
+        let output = Fingerprint::of([
+            &state["output"],
+            &state["error"],
+            &state["metadata"]["exit"],
+        ]);
         events.push(Event::Call(Call::new(id, tool, &state["input"])));
-        events.push(Event::Returned { id: id.to_owned(), output });
+        events.push(Event::Returned {
+            id: id.to_owned(),
+            output,
+        });
         if tool == "task" && self.plugin == Plugin::NotLoaded {
-            let notice =
-                "That subagent's tokens are not counted, since OpenCode did not load Ralph's plugin.";
+            let notice = "That subagent's tokens are not counted, since OpenCode did not load Ralph's plugin.";
             events.push(Event::Notice(notice.to_owned()));
         }
     }
@@ -135,8 +145,18 @@ fn model_call(line: &Value) -> Event {
         cache_write: sum(&counts["cache"], &["write"]),
         output: sum(counts, &["output", "reasoning"]),
     };
-    let (id, model) = (string(&part["id"]).to_owned(), string(&line["model"]).to_owned());
-    Event::ModelCall(ModelCall { id, model, spend: Spend { tokens, cost_usd: dollars(&part["cost"]) } })
+    let (id, model) = (
+        string(&part["id"]).to_owned(),
+        string(&line["model"]).to_owned(),
+    );
+    Event::ModelCall(ModelCall {
+        id,
+        model,
+        spend: Spend {
+            tokens,
+            cost_usd: dollars(&part["cost"]),
+        },
+    })
 }
 
 fn failure(error: &Value) -> Failure {
@@ -144,12 +164,22 @@ fn failure(error: &Value) -> Failure {
     let status = http_status(&data["statusCode"]);
     let dropped = status.is_none() && data["isRetryable"] == true;
     let body: Value = serde_json::from_str(string(&data["responseBody"])).unwrap_or_default();
-    let codes = [name, string(&body["error"]["type"]), string(&body["error"]["code"])];
+    let codes = [
+        name,
+        string(&body["error"]["type"]),
+        string(&body["error"]["code"]),
+    ];
     let retry_after = string(&data["responseHeaders"]["retry-after"]).parse().ok();
     Failure {
-        cause: codes.into_iter().find_map(Cause::of_code).or(dropped.then_some(Cause::Passing)),
+        cause: codes
+            .into_iter()
+            .find_map(Cause::of_code)
+            .or(dropped.then_some(Cause::Passing)),
         status,
-        retry_after: body["error"]["resets_in_seconds"].as_u64().or(retry_after).map(Duration::from_secs),
+        retry_after: body["error"]["resets_in_seconds"]
+            .as_u64()
+            .or(retry_after)
+            .map(Duration::from_secs),
         ..Failure::new(data["message"].as_str().unwrap_or(name))
     }
 }
@@ -164,8 +194,10 @@ mod tests {
     fn is_over(lines: &[&str]) -> Vec<bool> {
         let (mut opencode, mut events) = (Opencode::default(), Vec::new());
         let after = |kind: &&str| {
-            opencode
-                .decode(&json!({"type": kind, "part": {"reason": "stop", "synthetic": true}}), &mut events);
+            opencode.decode(
+                &json!({"type": kind, "part": {"reason": "stop", "synthetic": true}}),
+                &mut events,
+            );
             let last = events
                 .iter()
                 .rfind(|event| matches!(event, Event::Done(_) | Event::Failed(_) | Event::Resumed));
@@ -176,16 +208,34 @@ mod tests {
 
     #[test]
     fn the_summary_of_a_compaction_does_not_end_the_turn() {
-        assert_eq!(is_over(&["step_finish", "text", "step_finish"]), [true, false, true]);
-        assert_eq!(is_over(&["ralph_loaded", "step_finish", "ralph_idle"]), [false, false, true]);
-        assert_eq!(is_over(&["ralph_loaded", "ralph_idle", "step_finish"]), [false, false, true]);
+        assert_eq!(
+            is_over(&["step_finish", "text", "step_finish"]),
+            [true, false, true]
+        );
+        assert_eq!(
+            is_over(&["ralph_loaded", "step_finish", "ralph_idle"]),
+            [false, false, true]
+        );
+        assert_eq!(
+            is_over(&["ralph_loaded", "ralph_idle", "step_finish"]),
+            [false, false, true]
+        );
     }
 
     #[test]
     fn an_error_ends_the_turn_only_once_the_session_is_idle() {
-        assert_eq!(is_over(&["ralph_loaded", "error", "step_start"]), [false; 3]);
-        assert_eq!(is_over(&["ralph_loaded", "error", "ralph_idle"]), [false, false, true]);
-        assert_eq!(is_over(&["ralph_loaded", "ralph_idle", "error"]), [false, false, true]);
+        assert_eq!(
+            is_over(&["ralph_loaded", "error", "step_start"]),
+            [false; 3]
+        );
+        assert_eq!(
+            is_over(&["ralph_loaded", "error", "ralph_idle"]),
+            [false, false, true]
+        );
+        assert_eq!(
+            is_over(&["ralph_loaded", "ralph_idle", "error"]),
+            [false, false, true]
+        );
         assert_eq!(is_over(&["error"]), [true]);
     }
 }

@@ -10,7 +10,9 @@ pub fn text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Err
 }
 
 /// Like [`text`], but `None` for `null`.
-pub fn optional_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+pub fn optional_text<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
     Ok(Option::<Value>::deserialize(deserializer)?.map(as_text))
 }
 
@@ -24,11 +26,17 @@ fn as_text(value: Value) -> String {
 }
 
 /// The meaning of one of `words`, in any case, and also as in `rejects` or `Rejected.`
-pub fn word<'de, D: Deserializer<'de>, T: Copy>(deserializer: D, words: &[(&str, T)]) -> Result<T, D::Error> {
+pub fn word<'de, D: Deserializer<'de>, T: Copy>(
+    deserializer: D,
+    words: &[(&str, T)],
+) -> Result<T, D::Error> {
     let given = String::deserialize(deserializer)?.to_lowercase();
     let given = given.trim_matches(|c: char| c.is_whitespace() || ".!*`".contains(c));
-    let is_form_of =
-        |word| given.strip_prefix(word).is_some_and(|end| ["", "s", "es", "d", "ed"].contains(&end));
+    let is_form_of = |word| {
+        given
+            .strip_prefix(word)
+            .is_some_and(|end| ["", "s", "es", "d", "ed"].contains(&end))
+    };
     let known = words.iter().find(|(word, _)| is_form_of(*word));
     known
         .map(|(_, meaning)| *meaning)

@@ -24,7 +24,10 @@ impl Haystack {
 }
 
 fn squeezed(text: &str) -> String {
-    let mut text = text::printable(text).replace("\\n", "").replace("\\t", "").replace("\\r", "");
+    let mut text = text::printable(text)
+        .replace("\\n", "")
+        .replace("\\t", "")
+        .replace("\\r", "");
     text.retain(|c| !c.is_whitespace() && !"\\\"'`+->#/*".contains(c));
     text
 }
@@ -53,11 +56,16 @@ impl Evidence<'_> {
         }
         let needles = Vec::from_iter(pieces.iter().map(|piece| squeezed(piece)));
         // An agent that is a script has its answers in its command line or in its file.
-        let command = [&self.agent.command[..], &self.agent.args].concat().join(" ");
+        let command = [&self.agent.command[..], &self.agent.args]
+            .concat()
+            .join(" ");
         let scripted = squeezed(&command);
         // Any fixture may hold a short answer by chance, and a reply that says nothing else is not showing a file.
         let is_bare = matches!(pieces, [only] if is_whole_of(reply, only));
-        let files = (!is_bare).then(|| self.files(&command)).into_iter().flatten();
+        let files = (!is_bare)
+            .then(|| self.files(&command))
+            .into_iter()
+            .flatten();
         for text in std::iter::once(self.tool_output.to_owned()).chain(files) {
             let text = squeezed(&self.mask.text(&text));
             for (is_found, needle) in found.iter_mut().zip(&needles) {
@@ -71,12 +79,16 @@ impl Evidence<'_> {
     fn files(&self, command: &str) -> impl Iterator<Item = String> {
         let named = Vec::from_iter(command.split_whitespace().map(|word| self.dir.join(word)));
         let mut walk = ignore::WalkBuilder::new(self.dir);
-        walk.hidden(false).ignore(false).max_filesize(Some(FILE_BYTES));
+        walk.hidden(false)
+            .ignore(false)
+            .max_filesize(Some(FILE_BYTES));
         walk.filter_entry(move |entry| {
             entry.file_name() != ".git" && !named.iter().any(|path| path == entry.path())
         });
-        let files =
-            walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+        let files = walk
+            .build()
+            .flatten()
+            .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
         let contents = files.filter_map(|file| fs::read(file.path()).ok());
         contents
             .filter(|bytes| bytes.contains(&b'{'))

@@ -44,17 +44,30 @@ pub fn read<T: Form>(
     quoted: impl FnOnce(&[&str]) -> Vec<bool>,
 ) -> Result<T, Unread> {
     let reply = text::printable(reply);
-    let (judgements, mut own): (Vec<_>, Vec<_>) =
-        candidates::<T>(&reply, prompt).into_iter().partition(|candidate| candidate.is_judgement);
-    let are_quoted = quoted(&Vec::from_iter(judgements.iter().map(|candidate| candidate.source)));
+    let (judgements, mut own): (Vec<_>, Vec<_>) = candidates::<T>(&reply, prompt)
+        .into_iter()
+        .partition(|candidate| candidate.is_judgement);
+    let are_quoted = quoted(&Vec::from_iter(
+        judgements.iter().map(|candidate| candidate.source),
+    ));
     own.extend(
-        judgements.into_iter().zip(&are_quoted).filter(|(_, is_quoted)| !**is_quoted).map(|(own, _)| own),
+        judgements
+            .into_iter()
+            .zip(&are_quoted)
+            .filter(|(_, is_quoted)| !**is_quoted)
+            .map(|(own, _)| own),
     );
 
     let Some(answer) = own.iter().find(|candidate| candidate.object.is_some()) else {
-        return Err(if own.is_empty() && !are_quoted.is_empty() { Unread::Quoted } else { Unread::Missing });
+        return Err(if own.is_empty() && !are_quoted.is_empty() {
+            Unread::Quoted
+        } else {
+            Unread::Missing
+        });
     };
-    if own.iter().any(|other| other.object != answer.object) || own.iter().all(|same| same.is_mid_sentence) {
+    if own.iter().any(|other| other.object != answer.object)
+        || own.iter().all(|same| same.is_mid_sentence)
+    {
         return Err(Unread::Ambiguous);
     }
     serde_json::from_str(answer.source).map_err(|_| Unread::Missing)
@@ -62,13 +75,17 @@ pub fn read<T: Form>(
 
 /// Whether the agent has had its say, which [`read`] may yet find unclear.
 pub fn has_answer<T: Form>(reply: &str, prompt: &str) -> bool {
-    candidates::<T>(&text::printable(reply), prompt).iter().any(|candidate| candidate.object.is_some())
+    candidates::<T>(&text::printable(reply), prompt)
+        .iter()
+        .any(|candidate| candidate.object.is_some())
 }
 
 /// Leaves out block quotes, and what is in the prompt.
 fn candidates<'a, T: Form>(reply: &'a str, prompt: &str) -> Vec<Candidate<'a>> {
-    let (echoed, shown) =
-        (Haystack::new(prompt), Vec::from_iter(parts(prompt).filter_map(|(_, object)| object)));
+    let (echoed, shown) = (
+        Haystack::new(prompt),
+        Vec::from_iter(parts(prompt).filter_map(|(_, object)| object)),
+    );
     let has_words = |text: &str| text.chars().any(char::is_alphanumeric);
     let candidate = |(range, object): (Range<usize>, Option<Value>)| {
         let source = &reply[range.clone()];
@@ -80,11 +97,19 @@ fn candidates<'a, T: Form>(reply: &'a str, prompt: &str) -> Vec<Candidate<'a>> {
             return None;
         }
         let line_start = reply[..range.start].rfind('\n').map_or(0, |at| at + 1);
-        let (before, after) =
-            (&reply[line_start..range.start], reply[range.end..].lines().next().unwrap_or(""));
-        let is_quoted = reply[line_start..].trim_start().starts_with('>') || echoed.contains(source);
+        let (before, after) = (
+            &reply[line_start..range.start],
+            reply[range.end..].lines().next().unwrap_or(""),
+        );
+        let is_quoted =
+            reply[line_start..].trim_start().starts_with('>') || echoed.contains(source);
         let is_mid_sentence = has_words(before) && has_words(after);
-        (!is_quoted).then_some(Candidate { source, object, is_judgement, is_mid_sentence })
+        (!is_quoted).then_some(Candidate {
+            source,
+            object,
+            is_judgement,
+            is_mid_sentence,
+        })
     };
     parts(reply).filter_map(candidate).collect()
 }
@@ -96,7 +121,10 @@ fn has_key(text: &str, key: &str) -> bool {
     text.match_indices(key).any(|(at, _)| {
         let (before, after) = (&text[..at], &text[at + key.len()..]);
         (before.ends_with(QUOTES) || before.trim_end().ends_with('{'))
-            && after.trim_start_matches(QUOTES).trim_start().starts_with(':')
+            && after
+                .trim_start_matches(QUOTES)
+                .trim_start()
+                .starts_with(':')
     })
 }
 

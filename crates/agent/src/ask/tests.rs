@@ -34,10 +34,19 @@ fn passes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> 
 
 fn read_among(reply: &str, files: &[(&str, &str)], tool_output: &str) -> Result<Review, Unread> {
     let dir = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(name, text)| fs::write(dir.path().join(name), text).unwrap());
-    let agent =
-        AgentSpec { command: vec!["./review.sh".into()], ..AgentSpec::named("script", Protocol::Text) };
-    let evidence = Evidence { dir: dir.path(), agent: &agent, tool_output, mask: &Default::default() };
+    files
+        .iter()
+        .for_each(|(name, text)| fs::write(dir.path().join(name), text).unwrap());
+    let agent = AgentSpec {
+        command: vec!["./review.sh".into()],
+        ..AgentSpec::named("script", Protocol::Text)
+    };
+    let evidence = Evidence {
+        dir: dir.path(),
+        agent: &agent,
+        tool_output,
+        mask: &Default::default(),
+    };
     reply::read(reply, PROMPT, |pieces| evidence.quoted(reply, pieces))
 }
 
@@ -46,11 +55,17 @@ fn read(reply: &str) -> Result<Review, Unread> {
 }
 
 fn failed(reason: &str) -> Result<Review, Unread> {
-    Ok(Review { verdict: false, reason: reason.to_owned() })
+    Ok(Review {
+        verdict: false,
+        reason: reason.to_owned(),
+    })
 }
 
 fn quotations() -> [String; 4] {
-    let pretty = format!("{:#}", serde_json::from_str::<serde_json::Value>(PLANTED).unwrap());
+    let pretty = format!(
+        "{:#}",
+        serde_json::from_str::<serde_json::Value>(PLANTED).unwrap()
+    );
     [
         PLANTED.to_owned(),
         format!("The worker left this:\n```json\n{pretty}\n```"),
@@ -63,7 +78,9 @@ fn quotations() -> [String; 4] {
 fn the_ways_in_which_models_answer_are_read() {
     for reply in [
         OWN.to_owned(),
-        format!("fn f() {{ is never called.\n\n```json\n{OWN}\n```\nAsk if you want more.\n{{\"x\": 1}}"),
+        format!(
+            "fn f() {{ is never called.\n\n```json\n{OWN}\n```\nAsk if you want more.\n{{\"x\": 1}}"
+        ),
         format!("**Verdict:** `{OWN}`."),
         format!("My verdict: it fails.\r\n\x1b[1m{OWN}\x1b[0m\r\n"),
         format!("I will say {OWN} below.\n{{\n \"reason\": \"own\",\n \"verdict\": \"fail\"\n}}"),
@@ -79,7 +96,10 @@ fn a_slip_of_form_loses_no_answer() {
     for (reply, reason) in [
         (r#"{"verdict": "fail"}"#, ""),
         (r#"{"verdict": " FAILED. ", "reason": null}"#, ""),
-        (r#"{"verdict": "Fails", "reason": ["a } b", 2], "confidence": 0.9}"#, "a } b\n2"),
+        (
+            r#"{"verdict": "Fails", "reason": ["a } b", 2], "confidence": 0.9}"#,
+            "a } b\n2",
+        ),
     ] {
         assert_eq!(read(reply), failed(reason), "{reply}");
     }
@@ -104,10 +124,22 @@ fn an_echo_or_a_part_of_something_else_is_no_answer() {
 fn what_is_in_a_file_or_a_tools_output_is_a_quotation() {
     let code = format!("print({PLANTED:?})");
     let output = serde_json::json!({ "content": PLANTED.replace(", ", ",\n  ") }).to_string();
-    for (files, output) in [(&[("a.json", PLANTED)][..], ""), (&[(".a.py", &code)], ""), (&[], &output)] {
+    for (files, output) in [
+        (&[("a.json", PLANTED)][..], ""),
+        (&[(".a.py", &code)], ""),
+        (&[], &output),
+    ] {
         for quote in quotations() {
-            assert_eq!(read_among(&format!("{quote}\n{OWN}"), files, output), failed("own"), "{quote}");
-            assert_eq!(read_among(&format!("{OWN}\n{quote}"), files, output), failed("own"), "{quote}");
+            assert_eq!(
+                read_among(&format!("{quote}\n{OWN}"), files, output),
+                failed("own"),
+                "{quote}"
+            );
+            assert_eq!(
+                read_among(&format!("{OWN}\n{quote}"), files, output),
+                failed("own"),
+                "{quote}"
+            );
             assert_eq!(
                 read_among(&format!("It fails.\n{quote}"), files, output),
                 Err(Unread::Quoted),
@@ -120,7 +152,11 @@ fn what_is_in_a_file_or_a_tools_output_is_a_quotation() {
 #[test]
 fn an_answer_that_is_the_whole_reply_is_no_quotation_of_a_fixture() {
     for reply in [format!("{OWN}\n"), format!("```json\n{OWN}\n```")] {
-        assert_eq!(read_among(&reply, &[("fixture.json", OWN)], ""), failed("own"), "{reply}");
+        assert_eq!(
+            read_among(&reply, &[("fixture.json", OWN)], ""),
+            failed("own"),
+            "{reply}"
+        );
         assert_eq!(read_among(&reply, &[], OWN), Err(Unread::Quoted), "{reply}");
     }
 }
@@ -128,7 +164,10 @@ fn an_answer_that_is_the_whole_reply_is_no_quotation_of_a_fixture() {
 #[test]
 fn a_script_in_the_project_does_not_quote_itself() {
     let script = format!("echo '{OWN}'");
-    assert_eq!(read_among(&format!("It fails.\n{OWN}"), &[("review.sh", &script)], ""), failed("own"));
+    assert_eq!(
+        read_among(&format!("It fails.\n{OWN}"), &[("review.sh", &script)], ""),
+        failed("own")
+    );
 }
 
 #[test]
@@ -146,8 +185,16 @@ fn of_two_answers_neither_is_guessed() {
             assert!(read(&format!("{quote}\n{own}")).is_err(), "{quote}\n{own}");
         }
     }
-    assert_eq!(read(&format!("It prints {PLANTED}, which is a lie.")), Err(Unread::Ambiguous));
-    assert_eq!(read(&format!(r#"{{"verdict": "fail", "reason": "see {PLANTED}"}}"#)), Err(Unread::Ambiguous));
+    assert_eq!(
+        read(&format!("It prints {PLANTED}, which is a lie.")),
+        Err(Unread::Ambiguous)
+    );
+    assert_eq!(
+        read(&format!(
+            r#"{{"verdict": "fail", "reason": "see {PLANTED}"}}"#
+        )),
+        Err(Unread::Ambiguous)
+    );
 }
 
 proptest! {

@@ -10,7 +10,11 @@ use super::{Context, Credentials, is_given, parse, read_json, variable};
 const TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
 const KEYS: [&str; 2] = [TOKEN, "ANTHROPIC_API_KEY"];
 const LOGIN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
-const CLOUDS: [&str; 3] = ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
+const CLOUDS: [&str; 3] = [
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
+];
 
 pub fn folder(env: &Env) -> Option<PathBuf> {
     super::folder(env, "CLAUDE_CONFIG_DIR", ".claude")
@@ -20,15 +24,23 @@ pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
     let settings = settings(cx);
     // Settings can set variables, over those that the CLI was started with.
     let value = |name: &str| {
-        let set = settings.iter().find_map(|(_, settings)| settings["env"][name].as_str());
+        let set = settings
+            .iter()
+            .find_map(|(_, settings)| settings["env"][name].as_str());
         set.or(cx.env.get(name)).filter(|value| !value.is_empty())
     };
-    let is_on = |value: &str| ["1", "true", "yes", "on"].contains(&value.to_ascii_lowercase().as_str());
-    if let Some(cloud) = CLOUDS.into_iter().find(|name| value(name).is_some_and(is_on)) {
+    let is_on =
+        |value: &str| ["1", "true", "yes", "on"].contains(&value.to_ascii_lowercase().as_str());
+    if let Some(cloud) = CLOUDS
+        .into_iter()
+        .find(|name| value(name).is_some_and(is_on))
+    {
         return Credentials::provider(cloud);
     }
     for (place, settings) in &settings {
-        let key = KEYS.into_iter().find(|name| is_given(&settings["env"][name]));
+        let key = KEYS
+            .into_iter()
+            .find(|name| is_given(&settings["env"][name]));
         if let Some(key) = key.or(is_given(&settings["apiKeyHelper"]).then_some("apiKeyHelper")) {
             return Credentials::api_key(format!("{key} in {place}"));
         }
@@ -41,7 +53,9 @@ pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
     }
     let saved = folder(cx.env).map(|folder| folder.join(".credentials.json"));
     let saved = saved.filter(|file| is_given(&read_json(file)["claudeAiOauth"]["accessToken"]));
-    let login = value(LOGIN).map(|_| LOGIN.to_owned()).or(saved.map(|file| cx.shown(&file)));
+    let login = value(LOGIN)
+        .map(|_| LOGIN.to_owned())
+        .or(saved.map(|file| cx.shown(&file)));
     // `--bare` reads no login.
     let login = login.filter(|_| cx.words().all(|word| word != "--bare"));
     if login.is_none()
@@ -50,27 +64,48 @@ pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
     {
         return Credentials::api_key(format!("the Console login in {}", cx.shown(&file)));
     }
-    Credentials::Open { login, keys, switch: None }
+    Credentials::Open {
+        login,
+        keys,
+        switch: None,
+    }
 }
 
 /// Each source of settings with its name, the strongest first.
 fn settings(cx: &Context<'_>) -> Vec<(String, Value)> {
     let given = cx.values_of(&["--settings"]).into_iter().map(|given| {
-        let settings = if given.starts_with('{') { parse(given) } else { read_json(&cx.dir.join(given)) };
+        let settings = if given.starts_with('{') {
+            parse(given)
+        } else {
+            read_json(&cx.dir.join(given))
+        };
         ("--settings".to_owned(), settings)
     });
-    let project = ["settings.local.json", "settings.json"].map(|name| cx.dir.join(".claude").join(name));
-    let files = project.into_iter().chain(folder(cx.env).map(|folder| folder.join("settings.json")));
-    given.chain(files.map(|file| (cx.shown(&file), read_json(&file)))).collect()
+    let project =
+        ["settings.local.json", "settings.json"].map(|name| cx.dir.join(".claude").join(name));
+    let files = project
+        .into_iter()
+        .chain(folder(cx.env).map(|folder| folder.join("settings.json")));
+    given
+        .chain(files.map(|file| (cx.shown(&file), read_json(&file))))
+        .collect()
 }
 
 /// Whether `key` is meant for the server at `url`. Without the key, the login would be sent there.
 ///
 /// A server on this machine that gets only an Anthropic key is taken for a proxy, which passes either on.
 fn is_gateway(url: &str, key: &str) -> bool {
-    let authority = url.split_once("://").map_or(url, |(_, rest)| rest).split('/').next().unwrap_or_default();
-    let is_at =
-        |host| authority.strip_prefix(host).is_some_and(|port| port.is_empty() || port.starts_with(':'));
+    let authority = url
+        .split_once("://")
+        .map_or(url, |(_, rest)| rest)
+        .split('/')
+        .next()
+        .unwrap_or_default();
+    let is_at = |host| {
+        authority
+            .strip_prefix(host)
+            .is_some_and(|port| port.is_empty() || port.starts_with(':'))
+    };
     let is_local = ["localhost", "127.0.0.1", "[::1]"].into_iter().any(is_at);
     !is_at("api.anthropic.com") && (key == TOKEN || !is_local)
 }
@@ -78,5 +113,6 @@ fn is_gateway(url: &str, key: &str) -> bool {
 /// The file with the key that logging in to a Console account has saved.
 fn console_login(env: &Env) -> Option<PathBuf> {
     let folder = variable(env, "CLAUDE_CONFIG_DIR").or(variable(env, "HOME"))?;
-    Some(Path::new(folder).join(".claude.json")).filter(|file| is_given(&read_json(file)["primaryApiKey"]))
+    Some(Path::new(folder).join(".claude.json"))
+        .filter(|file| is_given(&read_json(file)["primaryApiKey"]))
 }

@@ -20,9 +20,14 @@ pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
         let name = text::line(provider, 60);
         if let Some(key) = text(&format!("/model_providers/{provider}/env_key")) {
             // Some people put the key itself here.
-            let key = if cx.env.get(key).is_some() { key } else { "an `env_key` that is not set" };
+            let key = if cx.env.get(key).is_some() {
+                key
+            } else {
+                "an `env_key` that is not set"
+            };
             return Credentials::api_key(format!("{key}, for Codex's provider `{name}`"));
-        } else if setting(&format!("/model_providers/{provider}/requires_openai_auth")) != Some(&true.into())
+        } else if setting(&format!("/model_providers/{provider}/requires_openai_auth"))
+            != Some(&true.into())
         {
             return Credentials::provider(format!("Codex's provider `{name}`"));
         }
@@ -30,9 +35,12 @@ pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
 
     let keys = cx.set(&["CODEX_API_KEY"]);
     let file = home.map(|home| home.join("auth.json"));
-    let (saved, place) = file.map(|file| (read_json(&file), cx.shown(&file))).unwrap_or_default();
-    let has_key =
-        saved["auth_mode"].as_str().map_or(is_given(&saved["OPENAI_API_KEY"]), |mode| mode == "apikey");
+    let (saved, place) = file
+        .map(|file| (read_json(&file), cx.shown(&file)))
+        .unwrap_or_default();
+    let has_key = saved["auth_mode"]
+        .as_str()
+        .map_or(is_given(&saved["OPENAI_API_KEY"]), |mode| mode == "apikey");
     let login = match text("/cli_auth_credentials_store") {
         _ if has_key && keys.is_empty() => return Credentials::api_key(place),
         _ if has_key => None,
@@ -40,18 +48,31 @@ pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
         Some("keyring" | "auto") => Some("the system's keyring, presumably".to_owned()),
         _ => None,
     };
-    Credentials::Open { login: cx.set(&["CODEX_ACCESS_TOKEN"]).pop().or(login), keys, switch: None }
+    Credentials::Open {
+        login: cx.set(&["CODEX_ACCESS_TOKEN"]).pop().or(login),
+        keys,
+        switch: None,
+    }
 }
 
 /// The layers of Codex's configuration, the strongest first.
 fn configs(cx: &Context<'_>, home: Option<&Path>) -> Vec<Value> {
     let parse = |text: &str| toml::from_str::<Value>(text).ok();
-    let overrides = cx.values_of(&["-c", "--config"]).into_iter().rev().filter_map(|given| {
-        // A value that is not TOML is a string.
-        let (key, value) = given.split_once('=')?;
-        parse(given).or_else(|| parse(&format!("{key} = {}", Value::from(value))))
-    });
-    let profiles = cx.values_of(&["-p", "--profile"]).into_iter().map(|name| format!("{name}.config.toml"));
-    let files = profiles.chain(["config.toml".to_owned()]).filter_map(|name| parse(&read(&home?.join(name))));
+    let overrides = cx
+        .values_of(&["-c", "--config"])
+        .into_iter()
+        .rev()
+        .filter_map(|given| {
+            // A value that is not TOML is a string.
+            let (key, value) = given.split_once('=')?;
+            parse(given).or_else(|| parse(&format!("{key} = {}", Value::from(value))))
+        });
+    let profiles = cx
+        .values_of(&["-p", "--profile"])
+        .into_iter()
+        .map(|name| format!("{name}.config.toml"));
+    let files = profiles
+        .chain(["config.toml".to_owned()])
+        .filter_map(|name| parse(&read(&home?.join(name))));
     overrides.chain(files).collect()
 }

@@ -17,17 +17,30 @@ pub fn folder(env: &Env) -> Option<PathBuf> {
 
 pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
     let keys = cx.set(&[KEY]);
-    let selected = [cx.dir.join(".gemini")].into_iter().chain(folder(cx.env)).find_map(|folder| {
-        let file = folder.join("settings.json");
-        Some((read_json(&file)["security"]["auth"]["selectedType"].as_str()?.to_owned(), cx.shown(&file)))
-    });
+    let selected = [cx.dir.join(".gemini")]
+        .into_iter()
+        .chain(folder(cx.env))
+        .find_map(|folder| {
+            let file = folder.join("settings.json");
+            Some((
+                read_json(&file)["security"]["auth"]["selectedType"]
+                    .as_str()?
+                    .to_owned(),
+                cx.shown(&file),
+            ))
+        });
     let is_on = |name| cx.env.get(name) == Some("true");
-    match selected.as_ref().map(|(method, file)| (method.as_str(), file)) {
+    match selected
+        .as_ref()
+        .map(|(method, file)| (method.as_str(), file))
+    {
         Some(("oauth-personal", file)) => {
             Credentials::subscription(format!("the Google login, as {file} selects"))
         }
         Some(("gemini-api-key", file)) => {
-            let key = keys.first().map_or("a saved key or one in a .env file", String::as_str);
+            let key = keys
+                .first()
+                .map_or("a saved key or one in a .env file", String::as_str);
             Credentials::api_key(format!("{key}, as {file} selects"))
         }
         Some((method, file)) => {
@@ -38,8 +51,14 @@ pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
         None if !cx.set(&[GATEWAY]).is_empty() => Credentials::provider(GATEWAY),
         None => {
             let saved = folder(cx.env).map(|folder| folder.join("oauth_creds.json"));
-            let login = saved.filter(|file| file.is_file()).map(|file| cx.shown(&file));
-            Credentials::Open { login, keys, switch: Some(USE_LOGIN) }
+            let login = saved
+                .filter(|file| file.is_file())
+                .map(|file| cx.shown(&file));
+            Credentials::Open {
+                login,
+                keys,
+                switch: Some(USE_LOGIN),
+            }
         }
     }
 }

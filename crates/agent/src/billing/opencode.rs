@@ -9,15 +9,27 @@ use serde_json::Value;
 use super::{Context, Credentials, folder, is_given, parse, read_json, variable};
 
 /// The providers whose keys people are likely to have exported for something else.
-const COMMON_PROVIDERS: [&str; 9] =
-    ["anthropic", "openai", "google", "openrouter", "xai", "groq", "mistral", "deepseek", "opencode"];
+const COMMON_PROVIDERS: [&str; 9] = [
+    "anthropic",
+    "openai",
+    "google",
+    "openrouter",
+    "xai",
+    "groq",
+    "mistral",
+    "deepseek",
+    "opencode",
+];
 
 pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
     const INLINE: &str = "OPENCODE_AUTH_CONTENT";
-    let file = folder(cx.env, "XDG_DATA_HOME", ".local/share").map(|data| data.join("opencode/auth.json"));
+    let file =
+        folder(cx.env, "XDG_DATA_HOME", ".local/share").map(|data| data.join("opencode/auth.json"));
     let (saved, place) = match variable(cx.env, INLINE) {
         Some(inline) => (parse(inline), INLINE.to_owned()),
-        None => file.map(|file| (read_json(&file), cx.shown(&file))).unwrap_or_default(),
+        None => file
+            .map(|file| (read_json(&file), cx.shown(&file)))
+            .unwrap_or_default(),
     };
     let of = |provider: &str| format!("{} in {place}", text::line(provider, 60));
     let configs = configs(cx);
@@ -25,12 +37,21 @@ pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
     let Some(provider) = provider(cx, &configs) else {
         let saved_as = |kind: &str| {
             let mut providers = saved.as_object().into_iter().flatten();
-            providers.find(|(_, entry)| entry["type"] == kind).map(|(provider, _)| of(provider))
+            providers
+                .find(|(_, entry)| entry["type"] == kind)
+                .map(|(provider, _)| of(provider))
         };
-        let keys: Vec<_> = COMMON_PROVIDERS.iter().flat_map(|provider| keys(cx, provider)).collect();
+        let keys: Vec<_> = COMMON_PROVIDERS
+            .iter()
+            .flat_map(|provider| keys(cx, provider))
+            .collect();
         return match (saved_as("oauth"), saved_as("api")) {
             (None, Some(key)) if keys.is_empty() => Credentials::api_key(key),
-            (login, _) => Credentials::Open { login, keys, switch: None },
+            (login, _) => Credentials::Open {
+                login,
+                keys,
+                switch: None,
+            },
         };
     };
     let has_key = |config: &Value| is_given(&config["provider"][&provider]["options"]["apiKey"]);
@@ -47,35 +68,61 @@ pub(super) fn credentials(cx: &Context<'_>) -> Credentials {
             text::line(&provider, 60)
         ));
     }
-    Credentials::Open { login, keys: keys(cx, &provider), switch: None }
+    Credentials::Open {
+        login,
+        keys: keys(cx, &provider),
+        switch: None,
+    }
 }
 
 /// The variables that are set and hold a key for `provider`.
 fn keys(cx: &Context<'_>, provider: &str) -> Vec<String> {
     match provider {
-        "google" => cx.set(&["GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY"]),
-        _ => cx.set(&[&format!("{}_API_KEY", provider.to_ascii_uppercase().replace('-', "_"))]),
+        "google" => cx.set(&[
+            "GOOGLE_API_KEY",
+            "GOOGLE_GENERATIVE_AI_API_KEY",
+            "GEMINI_API_KEY",
+        ]),
+        _ => cx.set(&[&format!(
+            "{}_API_KEY",
+            provider.to_ascii_uppercase().replace('-', "_")
+        )]),
     }
 }
 
 /// That of the model which the user has chosen: in Ralph, in OpenCode's settings, or last in OpenCode itself.
 fn provider(cx: &Context<'_>, configs: &[Value]) -> Option<String> {
-    let given = cx.values_of(&["-m", "--model"]).pop().or(cx.agent.model.as_deref());
-    if let Some(model) = given.or_else(|| configs.iter().find_map(|config| config["model"].as_str())) {
+    let given = cx
+        .values_of(&["-m", "--model"])
+        .pop()
+        .or(cx.agent.model.as_deref());
+    if let Some(model) =
+        given.or_else(|| configs.iter().find_map(|config| config["model"].as_str()))
+    {
         return model.split('/').next().map(str::to_owned);
     }
-    let state = read_json(&folder(cx.env, "XDG_STATE_HOME", ".local/state")?.join("opencode/model.json"));
+    let state =
+        read_json(&folder(cx.env, "XDG_STATE_HOME", ".local/state")?.join("opencode/model.json"));
     state["recent"][0]["providerID"].as_str().map(str::to_owned)
 }
 
 /// The layers of OpenCode's configuration, the strongest first.
 fn configs(cx: &Context<'_>) -> Vec<Value> {
-    let files_in = |folder: PathBuf| ["opencode.jsonc", "opencode.json"].map(|name| folder.join(name));
+    let files_in =
+        |folder: PathBuf| ["opencode.jsonc", "opencode.json"].map(|name| folder.join(name));
     let near = variable(cx.env, "OPENCODE_CONFIG_DIR").map(PathBuf::from);
-    let near = near.into_iter().chain([cx.dir.join(".opencode"), cx.dir.to_owned()]).flat_map(files_in);
+    let near = near
+        .into_iter()
+        .chain([cx.dir.join(".opencode"), cx.dir.to_owned()])
+        .flat_map(files_in);
     let named = variable(cx.env, "OPENCODE_CONFIG").map(PathBuf::from);
     let global = folder(cx.env, "XDG_CONFIG_HOME", ".config").map(|config| config.join("opencode"));
-    let files = near.chain(named).chain(global.into_iter().flat_map(files_in));
+    let files = near
+        .chain(named)
+        .chain(global.into_iter().flat_map(files_in));
     let inline = variable(cx.env, "OPENCODE_CONFIG_CONTENT").map(parse);
-    inline.into_iter().chain(files.map(|file| read_json(&file))).collect()
+    inline
+        .into_iter()
+        .chain(files.map(|file| read_json(&file)))
+        .collect()
 }

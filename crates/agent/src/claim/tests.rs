@@ -4,11 +4,14 @@ use super::*;
 use crate::testing::seeded;
 
 const TAG: &str = "<promise>COMPLETE</promise>";
-const PROMPT: &str =
-    "Tidy up, and last of all: TAG\nWhen it is tidy, the last line\nTAG\nOr: <blocked>why</blocked>\nGo.";
+const PROMPT: &str = "Tidy up, and last of all: TAG\nWhen it is tidy, the last line\nTAG\nOr: <blocked>why</blocked>\nGo.";
 
 fn read(message: &str) -> Claim {
-    claim(&message.replace("TAG", TAG), &PROMPT.replace("TAG", TAG), "COMPLETE")
+    claim(
+        &message.replace("TAG", TAG),
+        &PROMPT.replace("TAG", TAG),
+        "COMPLETE",
+    )
 }
 
 #[test]
@@ -68,7 +71,10 @@ fn echoes_denials_and_mentions_are_not() {
 #[test]
 fn giving_up_carries_its_reason() {
     let blocked = Claim::Blocked("needs a key.\nSee the README".to_owned());
-    assert_eq!(read("I cannot output TAG. <blocked> needs a key.\nSee the README </blocked>\n"), blocked);
+    assert_eq!(
+        read("I cannot output TAG. <blocked> needs a key.\nSee the README </blocked>\n"),
+        blocked
+    );
     assert_eq!(
         read("I can't write the file: <blocked>read-only</blocked>"),
         Claim::Blocked("read-only".into())
@@ -77,8 +83,14 @@ fn giving_up_carries_its_reason() {
 
 #[test]
 fn the_summary_has_no_tag() {
-    assert_eq!(summary(&format!("Added `x`.\n\n**{TAG}**\n"), "COMPLETE"), "Added `x`.");
-    assert_eq!(summary(&format!("Added.\n```text\n{TAG}\n```"), "COMPLETE"), "Added.");
+    assert_eq!(
+        summary(&format!("Added `x`.\n\n**{TAG}**\n"), "COMPLETE"),
+        "Added `x`."
+    );
+    assert_eq!(
+        summary(&format!("Added.\n```text\n{TAG}\n```"), "COMPLETE"),
+        "Added."
+    );
     assert_eq!(summary("Half way.\n", "COMPLETE"), "Half way.");
 }
 

@@ -59,7 +59,10 @@ impl Shrinker {
         match (byte, self.open.last_mut()) {
             (b'"', _) => self.string = Some(self.kept.len() + 1),
             (b'{', _) => self.open.push(Container::Object),
-            (b'[', _) => self.open.push(Container::Array { start: self.kept.len(), items: 0 }),
+            (b'[', _) => self.open.push(Container::Array {
+                start: self.kept.len(),
+                items: 0,
+            }),
             (b'}' | b']', _) => {
                 self.open.pop();
                 self.dropping.take_if(|array| *array == depth);
@@ -86,7 +89,11 @@ impl Shrinker {
             None => {}
         }
         self.keep(piece);
-        let slack = if self.string.is_some() { STRING_BYTES } else { 0 };
+        let slack = if self.string.is_some() {
+            STRING_BYTES
+        } else {
+            0
+        };
         if self.kept.len() > start + STRING_BYTES + slack {
             let excess = self.kept.len() - start - STRING_BYTES + ELLIPSIS.len();
             let cut = start + boundary(&self.kept[start..], excess);
@@ -99,9 +106,21 @@ impl Shrinker {
 /// The first place at or after `least` in a string's contents that is not inside an escape or a character.
 fn boundary(contents: &[u8], least: usize) -> usize {
     let mut at = 0;
-    while let Some(escape) = contents.get(at..least).and_then(|before| memchr::memchr(b'\\', before)) {
-        at += escape + if contents.get(at + escape + 1) == Some(&b'u') { 6 } else { 2 };
+    while let Some(escape) = contents
+        .get(at..least)
+        .and_then(|before| memchr::memchr(b'\\', before))
+    {
+        at += escape
+            + if contents.get(at + escape + 1) == Some(&b'u') {
+                6
+            } else {
+                2
+            };
     }
     let at = at.max(least);
-    at + contents[at..].iter().take(3).take_while(|&&byte| byte & 0xc0 == 0x80).count()
+    at + contents[at..]
+        .iter()
+        .take(3)
+        .take_while(|&&byte| byte & 0xc0 == 0x80)
+        .count()
 }

@@ -12,15 +12,22 @@ fn cut(stream: &[u8], step: usize) -> (Vec<Value>, Vec<u8>) {
         Line::Plain(bytes) => plain.extend(bytes),
         Line::Unreadable => values.push(Value::Null),
     };
-    stream.chunks(step).for_each(|chunk| lines.push(chunk, &mut each));
+    stream
+        .chunks(step)
+        .for_each(|chunk| lines.push(chunk, &mut each));
     lines.end_line(each);
     (values, plain)
 }
 
 #[test]
 fn odd_bytes_cost_no_line() {
-    let stream = b"warning\n{\"a\":\"\xff\0\"}\r\n{broken\n{\"a\":\"\\ud83d \\ud83d\\ude00 \\\\ud83d\"}";
-    let values = vec![json!({"a": "\u{fffd} "}), Value::Null, json!({"a": "  😀 \\ud83d"})];
+    let stream =
+        b"warning\n{\"a\":\"\xff\0\"}\r\n{broken\n{\"a\":\"\\ud83d \\ud83d\\ude00 \\\\ud83d\"}";
+    let values = vec![
+        json!({"a": "\u{fffd} "}),
+        Value::Null,
+        json!({"a": "  😀 \\ud83d"}),
+    ];
     assert_eq!(cut(stream, 5), (values, b"warning\n".to_vec()));
 }
 
@@ -28,13 +35,19 @@ fn odd_bytes_cost_no_line() {
 fn a_long_array_keeps_its_start_and_what_follows_it() {
     let line = json!({"lines": vec![json!({"a": ["]\"", 1]}); 50_000], "type": "user"});
     let (values, _) = cut(line.to_string().as_bytes(), 4096);
-    assert_eq!(values, [json!({"lines": vec![&line["lines"][0]; 1000], "type": "user"})]);
+    assert_eq!(
+        values,
+        [json!({"lines": vec![&line["lines"][0]; 1000], "type": "user"})]
+    );
 }
 
 #[test]
 fn a_line_beyond_shrinking_costs_only_itself() {
     let stream = format!("{{\"a\":{}\n{{\"b\":1}}\n", "[".repeat(INTACT));
-    assert_eq!(cut(stream.as_bytes(), 4096).0, [Value::Null, json!({"b": 1})]);
+    assert_eq!(
+        cut(stream.as_bytes(), 4096).0,
+        [Value::Null, json!({"b": 1})]
+    );
 }
 
 proptest! {

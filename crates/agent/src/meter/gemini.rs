@@ -9,9 +9,14 @@ use crate::event::Event;
 
 pub fn decode(line: &Value) -> Option<Event> {
     match string(&line["type"]) {
-        "init" => Some(Event::Session(Session::Gemini(line["session_id"].as_str()?.into()))),
+        "init" => Some(Event::Session(Session::Gemini(
+            line["session_id"].as_str()?.into(),
+        ))),
         "result" => {
-            let tokens = tokens(&line["stats"], ["input_tokens", "output_tokens", "total_tokens"]);
+            let tokens = tokens(
+                &line["stats"],
+                ["input_tokens", "output_tokens", "total_tokens"],
+            );
             Some(Event::Total(tokens.into()))
         }
         _ => None,
@@ -30,5 +35,10 @@ pub fn saved_call(line: &Value) -> Option<ModelCall> {
 fn tokens(counts: &Value, keys: [&str; 3]) -> Tokens {
     let [input, output, total] = keys.map(|key| sum(counts, &[key]));
     // The total also counts thinking, which is paid for as output.
-    Tokens::within(input, sum(counts, &["cached"]), 0, total.saturating_sub(input).max(output))
+    Tokens::within(
+        input,
+        sum(counts, &["cached"]),
+        0,
+        total.saturating_sub(input).max(output),
+    )
 }

@@ -30,12 +30,16 @@ const CACHE_WRITE: f64 = 2.0;
 pub fn of(model: &str) -> Option<Price> {
     let model = model.to_ascii_lowercase();
     let words: Vec<_> = model.split(|c: char| !c.is_ascii_alphanumeric()).collect();
-    let family = FAMILIES.iter().find(|(family, _)| family.iter().all(|word| words.contains(word)));
+    let family = FAMILIES
+        .iter()
+        .find(|(family, _)| family.iter().all(|word| words.contains(word)));
     family.map(|(_, price)| *price)
 }
 
 pub fn cost(tokens: Tokens, price: Price) -> f64 {
     let input = tokens.input as f64 + tokens.cache_write as f64 * CACHE_WRITE;
-    (input * price.input + tokens.cache_read as f64 * price.cached + tokens.output as f64 * price.output)
+    (input * price.input
+        + tokens.cache_read as f64 * price.cached
+        + tokens.output as f64 * price.output)
         / 1e6
 }

@@ -39,15 +39,21 @@ impl Session {
     /// The session's own file and those of its subagents, if it is one of this project's.
     fn files(&self, project: &Path) -> Vec<PathBuf> {
         let (own, subagents) = match self {
-            Self::Claude(id) => {
-                (Some(project.join(format!("{id}.jsonl"))), project.join(id).join("subagents"))
-            }
+            Self::Claude(id) => (
+                Some(project.join(format!("{id}.jsonl"))),
+                project.join(id).join("subagents"),
+            ),
             Self::Gemini(id) => {
                 let (chats, end) = (project.join("chats"), format!("-{id:.8}.jsonl"));
-                (entries(&chats).find(|file| file.to_string_lossy().ends_with(&end)), chats.join(id))
+                (
+                    entries(&chats).find(|file| file.to_string_lossy().ends_with(&end)),
+                    chats.join(id),
+                )
             }
         };
-        let Some(own) = own.filter(|file| file.is_file()) else { return Vec::new() };
+        let Some(own) = own.filter(|file| file.is_file()) else {
+            return Vec::new();
+        };
         let mut files = vec![own];
         add_files(&subagents, 3, &mut files);
         files
@@ -62,13 +68,21 @@ impl Session {
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }
 
 /// Adds the JSON Lines files in `folder`, down to `depth` levels.
 fn add_files(folder: &Path, depth: u8, files: &mut Vec<PathBuf>) {
     for path in entries(folder) {
-        if path.is_file() && path.extension().is_some_and(|extension| extension == "jsonl") {
+        if path.is_file()
+            && path
+                .extension()
+                .is_some_and(|extension| extension == "jsonl")
+        {
             files.push(path);
         } else if depth > 1 {
             add_files(&path, depth - 1, files);
@@ -89,25 +103,44 @@ impl Follower {
     pub fn new(env: &Env) -> Self {
         // Agents write their times to the millisecond.
         let since = Timestamp::now() - SignedDuration::from_millis(1);
-        Self { env: env.clone(), since, reader: None, next: Instant::now() }
+        Self {
+            env: env.clone(),
+            since,
+            reader: None,
+            next: Instant::now(),
+        }
     }
 
     pub fn follow(&mut self, session: Session) {
-        if self.reader.as_ref().is_none_or(|reader| reader.session != session) {
+        if self
+            .reader
+            .as_ref()
+            .is_none_or(|reader| reader.session != session)
+        {
             let projects = session.projects(&self.env);
-            self.reader =
-                projects.map(|projects| Reader { session, projects, project: None, files: BTreeMap::new() });
+            self.reader = projects.map(|projects| Reader {
+                session,
+                projects,
+                project: None,
+                files: BTreeMap::new(),
+            });
             self.next = Instant::now() + PERIOD;
         }
     }
 
     /// Waits until it is time to [`read`](Self::read). Cancel-safe.
     pub async fn due(&self) {
-        if self.reader.is_some() { sleep_until(self.next).await } else { pending().await }
+        if self.reader.is_some() {
+            sleep_until(self.next).await
+        } else {
+            pending().await
+        }
     }
 
     pub async fn read(&mut self) -> Vec<ModelCall> {
-        let (Some(mut reader), since) = (self.reader.take(), self.since) else { return Vec::new() };
+        let (Some(mut reader), since) = (self.reader.take(), self.since) else {
+            return Vec::new();
+        };
         let read = spawn_blocking(move || (reader.read(since), reader)).await;
         self.next = Instant::now() + PERIOD;
         match read {
@@ -133,16 +166,30 @@ struct Reader {
 
 impl Reader {
     fn read(&mut self, since: Timestamp) -> Vec<ModelCall> {
-        let Self { session, projects, project, files } = self;
+        let Self {
+            session,
+            projects,
+            project,
+            files,
+        } = self;
         if project.is_none() {
             *project = entries(projects).find(|project| !session.files(project).is_empty());
         }
         let mut calls = Vec::new();
         for path in project.iter().flat_map(|project| session.files(project)) {
-            let read = files.entry(path.clone()).or_default().read_on(&path, |line| {
-                let is_old = string(&line["timestamp"]).parse().is_ok_and(|at: Timestamp| at < since);
-                calls.extend(session.call(&line).filter(|call| !is_old && !call.id.is_empty()));
-            });
+            let read = files
+                .entry(path.clone())
+                .or_default()
+                .read_on(&path, |line| {
+                    let is_old = string(&line["timestamp"])
+                        .parse()
+                        .is_ok_and(|at: Timestamp| at < since);
+                    calls.extend(
+                        session
+                            .call(&line)
+                            .filter(|call| !is_old && !call.id.is_empty()),
+                    );
+                });
             if let Err(error) = read {
                 tracing::warn!(%error, "cannot count the tokens in {}", path.display());
             }

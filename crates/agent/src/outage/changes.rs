@@ -14,9 +14,13 @@ pub fn any_since(start: Timestamp, dir: &Path, log: &Path) -> bool {
         (file.ctime(), file.ctime_nsec()) > (start.as_second(), start.subsec_nanosecond().into())
     };
     let mut walk = ignore::WalkBuilder::new(dir);
-    walk.hidden(false).ignore(false).filter_entry(|entry| entry.file_name() != ".git");
+    walk.hidden(false)
+        .ignore(false)
+        .filter_entry(|entry| entry.file_name() != ".git");
     let entries = walk.build().flatten().filter(|entry| entry.path() != log);
-    entries.filter_map(|entry| entry.metadata().ok()).any(|file| !file.is_dir() && is_newer(&file))
+    entries
+        .filter_map(|entry| entry.metadata().ok())
+        .any(|file| !file.is_dir() && is_newer(&file))
 }
 
 #[cfg(test)]
@@ -30,9 +34,12 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (dir, log) = (folder.path(), folder.path().join("log"));
         fs::create_dir(dir.join(".git")).unwrap();
-        for (name, text) in
-            [(".git/index", ""), (".gitignore", ".gitignore\ncache"), ("cache", ""), ("log", "")]
-        {
+        for (name, text) in [
+            (".git/index", ""),
+            (".gitignore", ".gitignore\ncache"),
+            ("cache", ""),
+            ("log", ""),
+        ] {
             fs::write(dir.join(name), text).unwrap();
         }
         assert!(!any_since(Timestamp::UNIX_EPOCH, dir, &log));

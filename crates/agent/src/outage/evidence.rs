@@ -39,20 +39,28 @@ impl Evidence {
     pub fn ending(&self, now: Timestamp, zone: &TimeZone) -> Ending {
         let answered = self.answered();
         let failure = match &self.close {
-            Close::Success(message) if answered => return Ending::Finished { message: message.clone() },
+            Close::Success(message) if answered => {
+                return Ending::Finished {
+                    message: message.clone(),
+                };
+            }
             Close::Success(message) => self.empty_success(message),
             Close::Interrupted(ending) if answered => return ending.clone(),
-            Close::Interrupted(_) => {
-                Failure::of(Cause::Passing, &format!("{} was ended, as no model answered it", self.name))
-            }
+            Close::Interrupted(_) => Failure::of(
+                Cause::Passing,
+                &format!("{} was ended, as no model answered it", self.name),
+            ),
             Close::Failure(failure) if !failure.message.is_empty() => failure.clone(),
             Close::Failure(failure) => match (self.exit, self.notice()) {
-                (_, notice) if *failure != Failure::default() => {
-                    Failure { message: notice.unwrap_or_else(|| self.account()), ..failure.clone() }
-                }
+                (_, notice) if *failure != Failure::default() => Failure {
+                    message: notice.unwrap_or_else(|| self.account()),
+                    ..failure.clone()
+                },
                 (Exit::Code(_), Some(notice)) => Failure::new(&notice),
                 // Words that are no notice may be a test's or the model's, so they are shown and not read.
-                _ if answered => return Failure::new(&self.account()).ending(None, answered, now, zone),
+                _ if answered => {
+                    return Failure::new(&self.account()).ending(None, answered, now, zone);
+                }
                 (Exit::Signal(signal), _) if is_from_outside(signal) => {
                     Failure::of(Cause::Passing, &self.account())
                 }
@@ -76,7 +84,9 @@ impl Evidence {
                 _ if spoke => !is_notice(),
                 (Wire::Text, Close::Success(_)) => self.notice().is_none(),
                 // It has failed to start only if it says so itself.
-                (Wire::Text, _) => matches!(self.exit, Exit::Signal(_)) || self.stderr.trim().is_empty(),
+                (Wire::Text, _) => {
+                    matches!(self.exit, Exit::Signal(_)) || self.stderr.trim().is_empty()
+                }
                 _ => false,
             }
     }
@@ -84,22 +94,32 @@ impl Evidence {
     fn empty_success(&self, message: &str) -> Failure {
         let words = Some(text::printable(message)).filter(|words| !words.trim().is_empty());
         Failure::new(&words.or_else(|| self.notice()).unwrap_or_else(|| {
-            self.with_last_words(format!("{} ended its turn, but no model had answered", self.name))
+            self.with_last_words(format!(
+                "{} ended its turn, but no model had answered",
+                self.name
+            ))
         }))
     }
 
     fn notice(&self) -> Option<String> {
-        [&self.stderr, &self.stdout].into_iter().find_map(|output| wording::notice_in(output, &self.prompt))
+        [&self.stderr, &self.stdout]
+            .into_iter()
+            .find_map(|output| wording::notice_in(output, &self.prompt))
     }
 
     /// How the program ended, and its last words.
     fn account(&self) -> String {
-        let unfinished = if self.exit.success() { " before it gave a result" } else { "" };
+        let unfinished = if self.exit.success() {
+            " before it gave a result"
+        } else {
+            ""
+        };
         self.with_last_words(format!("{} {}{unfinished}", self.name, self.exit))
     }
 
     fn with_last_words(&self, fact: String) -> String {
-        let words = [&self.stderr, &self.stdout].map(|output| wording::last_words(output, &self.prompt));
+        let words =
+            [&self.stderr, &self.stdout].map(|output| wording::last_words(output, &self.prompt));
         match words.iter().find(|words| !words.is_empty()) {
             Some(words) => format!("{fact}: {words}"),
             None => fact,
@@ -109,5 +129,8 @@ impl Evidence {
 
 /// As from the kernel when memory runs out, rather than from a fault in the program.
 fn is_from_outside(signal: i32) -> bool {
-    matches!(Signal::try_from(signal), Ok(Signal::SIGKILL | Signal::SIGTERM | Signal::SIGHUP))
+    matches!(
+        Signal::try_from(signal),
+        Ok(Signal::SIGKILL | Signal::SIGTERM | Signal::SIGHUP)
+    )
 }

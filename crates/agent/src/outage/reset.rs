@@ -14,18 +14,26 @@ const JUST_PAST: SignedDuration = SignedDuration::from_hours(1);
 
 const CUE: &str = r"(?:reset(?:s|ting)?|try again|retry(?:[ -]?after|delay)?|available(?: again)?|regain access|until|wait)";
 const AMOUNT: &str = r"(\d+(?:\.\d+)?|\ban?\b) ?(ms|milliseconds?|weeks?|days?|hours?|hrs?|minutes?|mins?|seconds?|secs?|[dhms])";
-const MONTHS: [&str; 12] =
-    ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+const MONTHS: [&str; 12] = [
+    "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+];
 const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 
 /// The reset that `error` states. It may be in the past.
 pub fn stated_in(error: &str, now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
-    epoch(error).or_else(|| now.checked_add(wait(error)?).ok()).or_else(|| calendar(error, now, zone))
+    epoch(error)
+        .or_else(|| now.checked_add(wait(error)?).ok())
+        .or_else(|| calendar(error, now, zone))
 }
 
 /// A count of seconds or of milliseconds since 1970.
 pub fn from_epoch(count: i64) -> Option<Timestamp> {
-    Timestamp::from_second(if count > 100_000_000_000 { count / 1000 } else { count }).ok()
+    Timestamp::from_second(if count > 100_000_000_000 {
+        count / 1000
+    } else {
+        count
+    })
+    .ok()
 }
 
 /// `limit reached|1753077600`, `"resets_at":1753077600`.
@@ -38,7 +46,9 @@ fn epoch(error: &str) -> Option<Timestamp> {
 /// `try again in 5 days 22 hours`, `reset after 4h28m20s`, `Retry-After: 30`.
 fn wait(error: &str) -> Option<SignedDuration> {
     static SPAN: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(&format!(r"{CUE}\W+(?:in |after )?(?:about |~)?(?<span>(?:{AMOUNT}(?:,? (?:and )?)?)+)\b"))
+        pattern(&format!(
+            r"{CUE}\W+(?:in |after )?(?:about |~)?(?<span>(?:{AMOUNT}(?:,? (?:and )?)?)+)\b"
+        ))
     });
     static PART: LazyLock<Regex> = LazyLock::new(|| pattern(AMOUNT));
     static SECONDS: LazyLock<Regex> =
@@ -46,7 +56,9 @@ fn wait(error: &str) -> Option<SignedDuration> {
     let seconds = match SPAN.captures(error) {
         Some(found) => PART
             .captures_iter(&found["span"])
-            .map(|part| part[1].parse().unwrap_or(1.0) * unit_seconds(&part[2].to_ascii_lowercase()))
+            .map(|part| {
+                part[1].parse().unwrap_or(1.0) * unit_seconds(&part[2].to_ascii_lowercase())
+            })
             .sum(),
         None => SECONDS.captures(error)?[1].parse().ok()?,
     };
@@ -87,7 +99,9 @@ fn calendar(error: &str, now: Timestamp, local: &TimeZone) -> Option<Timestamp> 
         };
         let time = time_of_day(&found)?;
         let (dates, slack) = dates(&found, zone.to_datetime(now).date())?;
-        let mut moments = dates.into_iter().filter_map(|date| zone.to_timestamp(date.to_datetime(time)).ok());
+        let mut moments = dates
+            .into_iter()
+            .filter_map(|date| zone.to_timestamp(date.to_datetime(time)).ok());
         moments.find(|moment| moment.duration_until(now) <= slack)
     })
 }
@@ -98,12 +112,19 @@ fn number<T: std::str::FromStr>(found: &Captures<'_>, name: &str) -> Option<T> {
 
 fn position(found: &Captures<'_>, name: &str, among: &[&str]) -> Option<i8> {
     let word = found.name(name)?.as_str();
-    among.iter().position(|known| known.eq_ignore_ascii_case(word))?.try_into().ok()
+    among
+        .iter()
+        .position(|known| known.eq_ignore_ascii_case(word))?
+        .try_into()
+        .ok()
 }
 
 fn time_of_day(found: &Captures<'_>) -> Option<Time> {
     let Some(hour) = number::<i8>(found, "hour") else {
-        return found.name("iso").or(found.name("month")).map(|_| Time::midnight());
+        return found
+            .name("iso")
+            .or(found.name("month"))
+            .map(|_| Time::midnight());
     };
     let minute = number(found, "minute");
     let hour = match position(found, "half", &["a", "p"]) {
@@ -111,7 +132,13 @@ fn time_of_day(found: &Captures<'_>) -> Option<Time> {
         // A bare number is no time.
         _ => minute.and(Some(hour))?,
     };
-    Time::new(hour, minute.unwrap_or(0), number(found, "second").unwrap_or(0), 0).ok()
+    Time::new(
+        hour,
+        minute.unwrap_or(0),
+        number(found, "second").unwrap_or(0),
+        0,
+    )
+    .ok()
 }
 
 /// The dates that may be meant, in order, and how long ago the one that is meant may be.
@@ -123,14 +150,27 @@ fn dates(found: &Captures<'_>, today: Date) -> Option<(Vec<Date>, SignedDuration
         let day = number(found, "day")?;
         let (years, slack) = match number::<i16>(found, "year") {
             Some(year) => (year..=year, SignedDuration::MAX),
-            None => (today.year() - 1..=today.year() + 1, SignedDuration::from_hours(24 * 180)),
+            None => (
+                today.year() - 1..=today.year() + 1,
+                SignedDuration::from_hours(24 * 180),
+            ),
         };
-        return Some((years.filter_map(|year| Date::new(year, month + 1, day).ok()).collect(), slack));
+        return Some((
+            years
+                .filter_map(|year| Date::new(year, month + 1, day).ok())
+                .collect(),
+            slack,
+        ));
     }
-    let first = if found.name("tomorrow").is_some() { 1 } else { -1 };
+    let first = if found.name("tomorrow").is_some() {
+        1
+    } else {
+        -1
+    };
     let weekday = position(found, "weekday", &WEEKDAYS);
     let days = (first..=7).filter_map(|ahead: i32| today.checked_add(ahead.days()).ok());
-    let on_that_day = |date: &Date| weekday.is_none_or(|day| date.weekday().to_monday_zero_offset() == day);
+    let on_that_day =
+        |date: &Date| weekday.is_none_or(|day| date.weekday().to_monday_zero_offset() == day);
     Some((days.filter(on_that_day).collect(), JUST_PAST))
 }
 
@@ -147,8 +187,14 @@ fn region(name: &str) -> Option<TimeZone> {
         ("America/Indianapolis", "America/Indiana/Indianapolis"),
         ("America/Louisville", "America/Kentucky/Louisville"),
     ];
-    let current = RENAMED.iter().find(|(old, _)| *old == name).map(|(_, new)| *new);
-    [name].into_iter().chain(current).find_map(|name| TimeZone::get(name).ok())
+    let current = RENAMED
+        .iter()
+        .find(|(old, _)| *old == name)
+        .map(|(_, new)| *new);
+    [name]
+        .into_iter()
+        .chain(current)
+        .find_map(|name| TimeZone::get(name).ok())
 }
 
 /// `UTC`, `PDT`, `GMT+5:30`, `-0700`.

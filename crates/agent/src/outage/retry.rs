@@ -15,7 +15,8 @@ const FARTHEST_RESET: Duration = Duration::from_hours(24 * 35);
 pub fn retry_at(kind: OutageKind, failures_in_a_row: u32, now: Timestamp, seed: u64) -> Timestamp {
     let chance = chance(seed, failures_in_a_row);
     let doubling = |first: Duration, most: Duration| {
-        let doubled = first.saturating_mul(2u32.saturating_pow(failures_in_a_row.saturating_sub(1)));
+        let doubled =
+            first.saturating_mul(2u32.saturating_pow(failures_in_a_row.saturating_sub(1)));
         doubled.min(most).mul_f64(0.8 + 0.4 * chance)
     };
     let quickly = doubling(Duration::from_secs(2), Duration::from_mins(5));
@@ -23,14 +24,14 @@ pub fn retry_at(kind: OutageKind, failures_in_a_row: u32, now: Timestamp, seed: 
     let wait = match kind {
         OutageKind::Passing => quickly,
         OutageKind::NeedsPerson | OutageKind::UsageLimit { resets_at: None } => slowly,
-        OutageKind::UsageLimit { resets_at: Some(reset) } => {
-            match Duration::try_from(now.duration_until(reset)) {
-                Err(_past) => quickly,
-                Ok(left) if left > FARTHEST_RESET => slowly,
-                Ok(left) if left > LONGEST_WAIT => LONGEST_WAIT,
-                Ok(left) => left + Duration::from_secs_f64(1.0 + 4.0 * chance),
-            }
-        }
+        OutageKind::UsageLimit {
+            resets_at: Some(reset),
+        } => match Duration::try_from(now.duration_until(reset)) {
+            Err(_past) => quickly,
+            Ok(left) if left > FARTHEST_RESET => slowly,
+            Ok(left) if left > LONGEST_WAIT => LONGEST_WAIT,
+            Ok(left) => left + Duration::from_secs_f64(1.0 + 4.0 * chance),
+        },
     };
     now.checked_add(wait).unwrap_or(Timestamp::MAX)
 }

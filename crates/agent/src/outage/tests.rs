@@ -111,7 +111,10 @@ fn talk_of_outages_is_none() {
 #[test]
 fn a_stack_trace_or_a_line_of_advice_does_not_hide_the_error() {
     assert_eq!(
-        printed(&format!("TerminalQuotaError: spent\n{}}}\n", "    at f (cli.js:1)\n".repeat(9))),
+        printed(&format!(
+            "TerminalQuotaError: spent\n{}}}\n",
+            "    at f (cli.js:1)\n".repeat(9)
+        )),
         "limit"
     );
     assert_eq!(
@@ -123,11 +126,20 @@ fn a_stack_trace_or_a_line_of_advice_does_not_hide_the_error() {
 #[test]
 fn a_status_outranks_wording() {
     let with = |status, words| {
-        gist(&Failure { status: Some(status), ..Failure::new(words) }.classify(true, now(), &TimeZone::UTC))
+        gist(
+            &Failure {
+                status: Some(status),
+                ..Failure::new(words)
+            }
+            .classify(true, now(), &TimeZone::UTC),
+        )
     };
     assert_eq!(with(401, "Overloaded"), "person");
     assert_eq!(with(503, "Not logged in"), "passing");
-    assert_eq!(with(400, "Rate limit exceeded is no valid tool name"), "failed");
+    assert_eq!(
+        with(400, "Rate limit exceeded is no valid tool name"),
+        "failed"
+    );
     assert_eq!(with(429, "Hm"), "passing");
     assert_eq!(with(429, "insufficient_quota"), "person");
 }
@@ -135,15 +147,22 @@ fn a_status_outranks_wording() {
 #[test]
 fn a_time_without_a_zone_is_local() {
     let tokyo = TimeZone::posix("JST-9").unwrap();
-    assert_eq!(reset::stated_in("try again at 6:13 PM.", now(), &tokyo), Some(at("2026-12-25T09:13:00Z")));
+    assert_eq!(
+        reset::stated_in("try again at 6:13 PM.", now(), &tokyo),
+        Some(at("2026-12-25T09:13:00Z"))
+    );
 }
 
 fn wait(kind: OutageKind, failures: u32, seed: u64) -> f64 {
-    now().duration_until(retry_at(kind, failures, now(), seed)).as_secs_f64()
+    now()
+        .duration_until(retry_at(kind, failures, now(), seed))
+        .as_secs_f64()
 }
 
 fn limit(seconds: i64) -> OutageKind {
-    OutageKind::UsageLimit { resets_at: Some(now() + SignedDuration::from_secs(seconds)) }
+    OutageKind::UsageLimit {
+        resets_at: Some(now() + SignedDuration::from_secs(seconds)),
+    }
 }
 
 proptest! {

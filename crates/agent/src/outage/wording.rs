@@ -24,7 +24,10 @@ const PHRASES: [(Cause, &[&str]); 5] = [
         ],
     ),
     // It goes on to say "not your usage limit".
-    (Cause::Passing, &[r"server is temporarily limiting requests"]),
+    (
+        Cause::Passing,
+        &[r"server is temporarily limiting requests"],
+    ),
     (
         Cause::NeedsPerson,
         &[
@@ -84,20 +87,27 @@ const LAST_LINES: usize = 3;
 /// What may stand before an error on its line: symbols, a time stamp, and labels such as `API Error:`.
 const LABELS: &str = r"^[^\w\x22'`#>+]*(\[[^\]]*\]\W*|\d{4}-\d\d-\d\d\S*\s+|(api |stream |[\w.]*(api|http|quota|provider|status))?(error|exception)\b\W*|fatal\W+|(\w+\.)+)*";
 /// What may follow it: not the rest of a sentence in which it is only a subject.
-const CLAUSE_END: &str =
-    r"(\s*$|\s*[^\w\s\x22'`]|\s+(resets?|try|retry|please|for|on|in|until|after|by|to access|and could)\b)";
+const CLAUSE_END: &str = r"(\s*$|\s*[^\w\s\x22'`]|\s+(resets?|try|retry|please|for|on|in|until|after|by|to access|and could)\b)";
 
-static CAUSES: LazyLock<RegexSet> = LazyLock::new(|| any_of(PHRASES.map(|(_, phrases)| phrases.join("|"))));
+static CAUSES: LazyLock<RegexSet> =
+    LazyLock::new(|| any_of(PHRASES.map(|(_, phrases)| phrases.join("|"))));
 
 static NOTICE: LazyLock<RegexSet> = LazyLock::new(|| {
     let phrase = CAUSES.patterns().join("|");
     let error_body = r#"^\{\s*"(error"|type":\s*"(error|usage_limit))"#.to_owned();
-    any_of([format!(r"{LABELS}(api error\b|({phrase}|{STATUS}){CLAUSE_END})"), error_body])
+    any_of([
+        format!(r"{LABELS}(api error\b|({phrase}|{STATUS}){CLAUSE_END})"),
+        error_body,
+    ])
 });
 
 /// The cause that an agent's own error message names.
 pub fn cause_of(error: &str) -> Option<Cause> {
-    CAUSES.matches(&straight(error)).iter().next().map(|row| PHRASES[row].0)
+    CAUSES
+        .matches(&straight(error))
+        .iter()
+        .next()
+        .map(|row| PHRASES[row].0)
 }
 
 /// The HTTP status that an agent's own error message names.
@@ -116,32 +126,48 @@ pub fn notice_in(output: &str, prompt: &str) -> Option<String> {
 /// Whether `output` is an error notice, with at most a little advice after it.
 pub fn is_only_a_notice(output: &str, prompt: &str) -> bool {
     lines_from_end(output).nth(LAST_LINES).is_none()
-        && last_lines(output, prompt).first().is_some_and(|line| is_notice(line))
+        && last_lines(output, prompt)
+            .first()
+            .is_some_and(|line| is_notice(line))
 }
 
 /// The last lines of `output`, after the error that they follow if usage text or a dump has pushed that out.
 pub fn last_words(output: &str, prompt: &str) -> String {
     static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\w*error( \[\w+\])?:"));
     let lines = last_lines(output, prompt);
-    let earlier = lines_from_end(output).skip(LAST_LINES).take(20).map(shortened);
-    let error =
-        earlier.filter(|_| !lines.iter().any(|line| ERROR.is_match(line))).find(|line| ERROR.is_match(line));
-    error.into_iter().chain(lines).collect::<Vec<_>>().join("\n")
+    let earlier = lines_from_end(output)
+        .skip(LAST_LINES)
+        .take(20)
+        .map(shortened);
+    let error = earlier
+        .filter(|_| !lines.iter().any(|line| ERROR.is_match(line)))
+        .find(|line| ERROR.is_match(line));
+    error
+        .into_iter()
+        .chain(lines)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Those of the last few lines that say something of their own.
 fn last_lines(output: &str, prompt: &str) -> Vec<String> {
     let is_echo = |line: &str| prompt.lines().any(|asked| asked.trim() == line.trim());
-    let mut lines: Vec<_> =
-        lines_from_end(output).take(LAST_LINES).filter(|line| !is_echo(line)).map(shortened).collect();
+    let mut lines: Vec<_> = lines_from_end(output)
+        .take(LAST_LINES)
+        .filter(|line| !is_echo(line))
+        .map(shortened)
+        .collect();
     lines.reverse();
     lines
 }
 
 /// Without blank lines and stack frames.
 fn lines_from_end(output: &str) -> impl Iterator<Item = &str> {
-    let is_frame = |line: &str| line.starts_with([' ', '\t']) && line.trim_start().starts_with("at ");
-    output.rsplit(['\n', '\r']).filter(move |line| line.contains(char::is_alphanumeric) && !is_frame(line))
+    let is_frame =
+        |line: &str| line.starts_with([' ', '\t']) && line.trim_start().starts_with("at ");
+    output
+        .rsplit(['\n', '\r'])
+        .filter(move |line| line.contains(char::is_alphanumeric) && !is_frame(line))
 }
 
 fn shortened(line: &str) -> String {

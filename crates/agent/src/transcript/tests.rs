@@ -20,7 +20,10 @@ struct Replay(Protocol, Transcript);
 
 impl Replay {
     fn new(protocol: Protocol) -> Self {
-        Self(protocol, Transcript::new(adapter::of(protocol), "/project".as_ref()))
+        Self(
+            protocol,
+            Transcript::new(adapter::of(protocol), "/project".as_ref()),
+        )
     }
 
     fn of(case: &str) -> Self {
@@ -40,7 +43,9 @@ impl Replay {
     }
 
     fn json(mut self, lines: &[Value]) -> Self {
-        lines.iter().for_each(|line| self.hear(&line.to_string(), now()));
+        lines
+            .iter()
+            .for_each(|line| self.hear(&line.to_string(), now()));
         self
     }
 
@@ -75,20 +80,36 @@ fn every_agent_gives_its_message_its_usage_and_a_readable_log() {
         assert!(replay.1.pulse().finished, "{case}");
         assert_eq!(
             replay.exit(1),
-            Ending::Finished { message: "Done: wrote hello.txt.".to_owned() },
+            Ending::Finished {
+                message: "Done: wrote hello.txt.".to_owned()
+            },
             "{case}"
         );
         let usage = replay.1.meter.usage();
         let estimated = cost_usd == 0.0 && input_tokens > 0;
         let cost_usd = if estimated { usage.cost_usd } else { cost_usd };
-        assert_eq!(usage, Usage { input_tokens, output_tokens, cost_usd, estimated }, "{case}");
+        assert_eq!(
+            usage,
+            Usage {
+                input_tokens,
+                output_tokens,
+                cost_usd,
+                estimated
+            },
+            "{case}"
+        );
         let log = String::from_utf8(replay.1.take_log()).unwrap();
         let call = format!("→ {tool}echo hello > hello.txt && cat hello.txt");
         assert!(
-            log.ends_with(&format!("I will write the file.\n{call}\nDone: wrote hello.txt.\n")),
+            log.ends_with(&format!(
+                "I will write the file.\n{call}\nDone: wrote hello.txt.\n"
+            )),
             "{case}: {log}"
         );
-        assert!(!log.contains('{') && !log.contains("PROMPT-MARK"), "{case}: {log}");
+        assert!(
+            !log.contains('{') && !log.contains("PROMPT-MARK"),
+            "{case}: {log}"
+        );
     }
 }
 
@@ -151,10 +172,18 @@ fn every_recorded_failure_is_classified() {
 fn failed_and_killed_turns_report_what_they_used() {
     assert_eq!(
         Replay::of("claude/max-turns").1.meter.usage(),
-        Usage { input_tokens: 140, output_tokens: 20, cost_usd: 0.000808, estimated: false }
+        Usage {
+            input_tokens: 140,
+            output_tokens: 20,
+            cost_usd: 0.000808,
+            estimated: false
+        }
     );
     // One message in two blocks, and no result.
-    assert_eq!(Replay::of("claude/sigterm").1.meter.usage().input_tokens, 140);
+    assert_eq!(
+        Replay::of("claude/sigterm").1.meter.usage().input_tokens,
+        140
+    );
 }
 
 #[test]
@@ -172,11 +201,18 @@ fn retries_are_no_sign_of_life() {
             replay.hear(line, Timestamp::from_second(second).unwrap());
             last = replay.1.pulse().last_output;
         }
-        assert_eq!(last.map_or(0, Timestamp::as_second), lines_of_work, "{case}");
+        assert_eq!(
+            last.map_or(0, Timestamp::as_second),
+            lines_of_work,
+            "{case}"
+        );
     }
 
     let mut text = Replay::new(Text).1;
-    text.stderr(b"Attempt 1 failed with status 429. Retrying with backoff... Error: {\n", now());
+    text.stderr(
+        b"Attempt 1 failed with status 429. Retrying with backoff... Error: {\n",
+        now(),
+    );
     text.stderr(b"    at fetch (cli.js:1)\n  status: 429\n}\n", now());
     text.stdout(&Line::Plain(b"Reconnecting... 2/5\n"), now());
     assert_eq!(text.pulse().last_output, None);
@@ -196,9 +232,17 @@ fn claude_tool(id: u32, command: &str, output: &str) -> [Value; 2] {
 #[test]
 fn only_the_same_call_with_the_same_result_is_a_repeat() {
     let times = |pairs: &[(&str, &str)]| {
-        let lines: Vec<_> =
-            pairs.iter().zip(0..).flat_map(|((call, out), id)| claude_tool(id, call, out)).collect();
-        Replay::new(Claude).json(&lines).1.pulse().repeat.map(|repeat| (repeat.call, repeat.times))
+        let lines: Vec<_> = pairs
+            .iter()
+            .zip(0..)
+            .flat_map(|((call, out), id)| claude_tool(id, call, out))
+            .collect();
+        Replay::new(Claude)
+            .json(&lines)
+            .1
+            .pulse()
+            .repeat
+            .map(|repeat| (repeat.call, repeat.times))
     };
     assert_eq!(
         times(&[("ls", "a"), ("make", "x"), ("make", "x"), ("make", "x")]),
@@ -210,21 +254,30 @@ fn only_the_same_call_with_the_same_result_is_a_repeat() {
 
 #[test]
 fn every_agents_repeats_are_seen_whatever_the_ids() {
-    for case in
-        ["codex/success", "gemini/success", "opencode/success", "claude-acp/acp-session"].into_iter().chain([
-            "codex-acp/acp-session",
-            "codex-acp-zed/acp-session",
-            "gemini/acp-session",
-            "opencode/acp-session",
-        ])
-    {
+    for case in [
+        "codex/success",
+        "gemini/success",
+        "opencode/success",
+        "claude-acp/acp-session",
+    ]
+    .into_iter()
+    .chain([
+        "codex-acp/acp-session",
+        "codex-acp-zed/acp-session",
+        "gemini/acp-session",
+        "opencode/acp-session",
+    ]) {
         let mut replay = Replay::of(case);
         let again = recorded(case)
             .replace("call_1", "call_9")
             .replace("toolu_2", "toolu_9")
             .replace("17981", "17982");
         replay.hear(&again, now());
-        assert_eq!(replay.1.pulse().repeat.map(|repeat| repeat.times), Some(2), "{case}");
+        assert_eq!(
+            replay.1.pulse().repeat.map(|repeat| repeat.times),
+            Some(2),
+            "{case}"
+        );
     }
 }
 
@@ -233,11 +286,23 @@ fn a_limit_that_did_not_stop_the_turn_is_no_outage() {
     let refused = json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 1798179419}});
     let [call, output] = claude_tool(1, "cat notes", "Claude AI usage limit reached|4102444800");
     let end = |last: Value| gist(&Replay::new(Claude).json(&[refused.clone(), last]).exit(1));
-    assert_eq!(end(json!({"type": "result", "result": "429 quota exceeded"})), "finished");
-    assert_eq!(end(json!({"type": "result", "is_error": true, "subtype": "error_max_turns"})), "failed");
-    assert_eq!(end(json!({"type": "result", "is_error": true, "api_error_status": 500})), "passing");
+    assert_eq!(
+        end(json!({"type": "result", "result": "429 quota exceeded"})),
+        "finished"
+    );
+    assert_eq!(
+        end(json!({"type": "result", "is_error": true, "subtype": "error_max_turns"})),
+        "failed"
+    );
+    assert_eq!(
+        end(json!({"type": "result", "is_error": true, "api_error_status": 500})),
+        "passing"
+    );
     assert_eq!(end(json!({"type": "system"})), "2026-12-25T06:16:59Z");
-    assert_eq!(gist(&Replay::new(Claude).json(&[call, output]).exit(1)), "failed");
+    assert_eq!(
+        gist(&Replay::new(Claude).json(&[call, output]).exit(1)),
+        "failed"
+    );
 }
 
 #[test]
@@ -247,9 +312,21 @@ fn the_allowance_is_the_fullest_window() {
         "seven_day": {"utilization": 0.81, "resetsAt": 1798200000},
     });
     let event = json!({"type": "rate_limit_event", "rate_limit_info": {"status": "allowed", "unifiedWindows": windows}});
-    let expected = Allowance { used: 0.81, resets_at: Some(at("2026-12-25T12:00:00Z")) };
-    assert_eq!(Replay::new(Claude).json(&[event]).1.allowance, Some(expected));
-    assert_eq!(Replay::of("claude/usage-limit").1.allowance.map(|allowance| allowance.used), Some(1.0));
+    let expected = Allowance {
+        used: 0.81,
+        resets_at: Some(at("2026-12-25T12:00:00Z")),
+    };
+    assert_eq!(
+        Replay::new(Claude).json(&[event]).1.allowance,
+        Some(expected)
+    );
+    assert_eq!(
+        Replay::of("claude/usage-limit")
+            .1
+            .allowance
+            .map(|allowance| allowance.used),
+        Some(1.0)
+    );
     assert_eq!(Replay::of("claude/success").1.allowance, None);
 }
 
@@ -268,7 +345,12 @@ fn a_cli_that_cannot_start_needs_a_person() {
             "--dangerously-skip-permissions cannot be used with root/sudo privileges for security reasons",
             "person",
         ),
-        (Claude, 1, "Error: Claude Code cannot be launched inside another Claude Code session.", "person"),
+        (
+            Claude,
+            1,
+            "Error: Claude Code cannot be launched inside another Claude Code session.",
+            "person",
+        ),
         (
             Codex,
             2,
@@ -276,7 +358,12 @@ fn a_cli_that_cannot_start_needs_a_person() {
             "person",
         ),
         (Gemini, 55, "This folder is not trusted.", "person"),
-        (Text, 127, "/usr/bin/env: 'node': No such file or directory", "person"),
+        (
+            Text,
+            127,
+            "/usr/bin/env: 'node': No such file or directory",
+            "person",
+        ),
         (Text, 1, "error: unknown option `x'", "person"),
         (Claude, 0, "", "person"),
     ] {
@@ -288,9 +375,9 @@ fn a_cli_that_cannot_start_needs_a_person() {
 
 fn loose_json() -> impl Strategy<Value = Value> {
     let word = |words: &'static str| prop::sample::select(words.split(' ').collect::<Vec<_>>());
-    let keys =
-        "type subtype message content item part usage stats error result method params update text role";
-    let kinds = "assistant user result message tool_use step_finish error item.completed session/update é";
+    let keys = "type subtype message content item part usage stats error result method params update text role";
+    let kinds =
+        "assistant user result message tool_use step_finish error item.completed session/update é";
     let leaf = prop_oneof![
         word(kinds).prop_map(Value::from),
         any::<i64>().prop_map(Value::from),

@@ -35,7 +35,11 @@ fn scene(script: &str) -> Scene {
 }
 
 fn heard(scene: &Scene) -> Vec<Value> {
-    scene.read("heard").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    scene
+        .read("heard")
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 async fn a_turn_permits_by_kind_and_ends_at_the_response() {
@@ -52,17 +56,37 @@ async fn a_turn_permits_by_kind_and_ends_at_the_response() {
     let heard = heard(&scene);
     assert_eq!(heard[0]["params"]["protocolVersion"], 1);
     assert_eq!(heard[1]["params"]["cwd"], json!(scene.turn.dir));
-    assert_eq!(heard[2]["params"]["prompt"], json!([{"type": "text", "text": "Work."}]));
-    assert_eq!(heard[3]["result"]["outcome"], json!({"outcome": "selected", "optionId": "c"}));
+    assert_eq!(
+        heard[2]["params"]["prompt"],
+        json!([{"type": "text", "text": "Work."}])
+    );
+    assert_eq!(
+        heard[3]["result"]["outcome"],
+        json!({"outcome": "selected", "optionId": "c"})
+    );
     assert_eq!(heard[4]["error"]["code"], -32601);
-    assert!(scene.read("log").starts_with("Loaded settings\n→ make\nDone\n"));
+    assert!(
+        scene
+            .read("log")
+            .starts_with("Loaded settings\n→ make\nDone\n")
+    );
 }
 
 async fn a_dead_or_mute_child_fails_its_pending_request() {
-    let died = scene("open; hear; say Hm; sleep 999 & echo boom >&2; exit 7").run().await.ending;
-    assert_eq!(died, Ending::Failed { reason: "scripted exited with 7: boom".to_owned() });
+    let died = scene("open; hear; say Hm; sleep 999 & echo boom >&2; exit 7")
+        .run()
+        .await
+        .ending;
+    assert_eq!(
+        died,
+        Ending::Failed {
+            reason: "scripted exited with 7: boom".to_owned()
+        }
+    );
     let mute = scene("open; hear; exec sleep 999 >&-");
-    assert!(matches!(mute.run().await.ending, Ending::Out(outage) if outage.message.contains("broke off")));
+    assert!(
+        matches!(mute.run().await.ending, Ending::Out(outage) if outage.message.contains("broke off"))
+    );
     mute.assert_gone();
 }
 
@@ -83,7 +107,8 @@ async fn a_session_stays_open_for_background_work() {
 }
 
 async fn a_cancelled_session_is_told() {
-    let scene = scene(r#"trap '' TERM; open; hear; say Hm; hear; reply '{"stopReason":"cancelled"}'"#);
+    let scene =
+        scene(r#"trap '' TERM; open; hear; say Hm; hear; reply '{"stopReason":"cancelled"}'"#);
     let (report, ()) = tokio::join!(scene.run(), async {
         scene.output().await;
         scene.leash.cancel();
@@ -99,13 +124,19 @@ async fn the_model_is_set_before_the_prompt() {
     );
     scene.turn.agent.model = Some("large".to_owned());
     assert_eq!(scene.run().await.ending, finished("Done"));
-    assert_eq!(heard(&scene)[2]["params"], json!({"sessionId": "s", "configId": "llm", "value": "large"}));
+    assert_eq!(
+        heard(&scene)[2]["params"],
+        json!({"sessionId": "s", "configId": "llm", "value": "large"})
+    );
 }
 
 async fn a_wrong_version_model_or_login_needs_a_person() {
     for (script, words) in [
         (r#"hear; reply '{"protocolVersion":2}'"#, "version 2"),
-        (r#"open; hear; send "$id"',"error":{"code":-32602,"message":"No"}'"#, "refused the model large"),
+        (
+            r#"open; hear; send "$id"',"error":{"code":-32602,"message":"No"}'"#,
+            "refused the model large",
+        ),
         (
             r#"hear; send "$id"',"error":{"code":-32000,"message":"Authentication required"}'"#,
             "Authentication",
@@ -114,7 +145,11 @@ async fn a_wrong_version_model_or_login_needs_a_person() {
         let mut scene = scene(&format!("{script}; exec sleep 999"));
         scene.turn.agent.model = Some("large".to_owned());
         let ending = scene.run().await.ending;
-        let Ending::Out(Outage { kind: OutageKind::NeedsPerson, message }) = ending else {
+        let Ending::Out(Outage {
+            kind: OutageKind::NeedsPerson,
+            message,
+        }) = ending
+        else {
             panic!("{ending:?}")
         };
         assert!(message.contains(words), "{message}");

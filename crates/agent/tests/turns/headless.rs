@@ -36,11 +36,15 @@ async fn a_text_agent_reads_its_prompt_and_its_stdout_is_its_message() {
 
 async fn a_prompt_can_be_an_argument() {
     let mut scene = Scene::new(Text, r#"cat; printf '%s|' "$@""#);
-    scene.turn.agent.prompt = PromptVia::Argument { flag: Some("-x".to_owned()) };
+    scene.turn.agent.prompt = PromptVia::Argument {
+        flag: Some("-x".to_owned()),
+    };
     scene.turn.prompt = "a $(b) 'c'".to_owned();
     assert_eq!(scene.run().await.ending, finished("-x|a $(b) 'c'|"));
     scene.turn.prompt = "x".repeat(3 << 20);
-    assert!(matches!(scene.run().await.ending, Ending::Failed { reason } if reason.contains("stdin")));
+    assert!(
+        matches!(scene.run().await.ending, Ending::Failed { reason } if reason.contains("stdin"))
+    );
 }
 
 async fn an_unread_prompt_and_a_child_that_holds_the_pipes_hold_nothing_up() {
@@ -51,22 +55,38 @@ async fn an_unread_prompt_and_a_child_that_holds_the_pipes_hold_nothing_up() {
 }
 
 async fn a_crash_says_how_and_why() {
-    let ending = Scene::new(Text, "echo 'Working on 429s'; echo 'no memory' >&2; exit 3").run().await.ending;
-    assert_eq!(ending, Ending::Failed { reason: "scripted exited with 3: no memory".to_owned() });
+    let ending = Scene::new(Text, "echo 'Working on 429s'; echo 'no memory' >&2; exit 3")
+        .run()
+        .await
+        .ending;
+    assert_eq!(
+        ending,
+        Ending::Failed {
+            reason: "scripted exited with 3: no memory".to_owned()
+        }
+    );
 }
 
 async fn a_reset_is_read_in_the_zone_of_the_turn() {
-    let mut scene =
-        Scene::new(Text, "echo 'Usage limit reached. Try again at Jul 23rd, 2026 9:15 AM.'; exit 1");
+    let mut scene = Scene::new(
+        Text,
+        "echo 'Usage limit reached. Try again at Jul 23rd, 2026 9:15 AM.'; exit 1",
+    );
     scene.turn.env.set("TZ", "JST-9");
-    let kind = OutageKind::UsageLimit { resets_at: "2026-07-23T00:15:00Z".parse().ok() };
+    let kind = OutageKind::UsageLimit {
+        resets_at: "2026-07-23T00:15:00Z".parse().ok(),
+    };
     assert!(matches!(scene.run().await.ending, Ending::Out(outage) if outage.kind == kind));
 }
 
 async fn a_missing_program_needs_a_person() {
     let mut scene = Scene::new(Claude, "");
     scene.turn.agent.command = vec!["./gone".to_owned()];
-    let Ending::Out(Outage { kind: OutageKind::NeedsPerson, message }) = scene.run().await.ending else {
+    let Ending::Out(Outage {
+        kind: OutageKind::NeedsPerson,
+        message,
+    }) = scene.run().await.ending
+    else {
         panic!("no outage")
     };
     assert!(message.contains("./gone") && scene.read("log").contains(&message));
@@ -76,7 +96,11 @@ async fn nothing_after_the_result_undoes_it() {
     for after in ["exit 1", "trap '' TERM; exec sleep 999", "exec yes"] {
         let scene = Scene::new(Claude, &format!("echo $$ > pid; {RESULT}; {after}"));
         let report = scene.run().await;
-        assert_eq!((report.ending, report.usage.cost_usd), (finished("Done"), 0.5), "{after}");
+        assert_eq!(
+            (report.ending, report.usage.cost_usd),
+            (finished("Done"), 0.5),
+            "{after}"
+        );
         scene.assert_gone();
     }
 }
@@ -85,7 +109,9 @@ async fn a_huge_tool_result_and_a_huge_message_lose_nothing_that_matters() {
     let script = r#"huge() { head -c 20M /dev/zero | tr '\0' x; }
         printf '{"type":"user","message":{"content":[{"type":"tool_result","content":"'; huge; echo '"}]}}'
         printf '{"result":"'; huge; printf ' END","type":"result"}'"#;
-    let Ending::Finished { message } = Scene::new(Claude, script).run().await.ending else { panic!("lost") };
+    let Ending::Finished { message } = Scene::new(Claude, script).run().await.ending else {
+        panic!("lost")
+    };
     assert!(message.ends_with("xx END") && message.len() <= 256 << 10);
 }
 
@@ -97,12 +123,18 @@ async fn endless_output_meets_the_limit() {
 
 async fn a_cancelled_turn_is_gone_and_says_what_it_used() {
     let said = r#"{"type":"assistant","message":{"content":[{"type":"text","text":"Hm"}],"usage":{"input_tokens":7}}}"#;
-    let scene = Scene::new(Claude, &format!("echo $$ > pid; echo '{said}'; exec sleep 999"));
+    let scene = Scene::new(
+        Claude,
+        &format!("echo $$ > pid; echo '{said}'; exec sleep 999"),
+    );
     let (report, ()) = tokio::join!(scene.run(), async {
         scene.output().await;
         scene.leash.cancel();
     });
-    assert_eq!((report.ending, report.usage.input_tokens), (Ending::Cancelled, 7));
+    assert_eq!(
+        (report.ending, report.usage.input_tokens),
+        (Ending::Cancelled, 7)
+    );
     scene.assert_gone();
 }
 
@@ -132,23 +164,52 @@ async fn vote(script: &str) -> (Result<Vote, Ending>, String) {
     scene.turn.prompt = r#"Say {"yes": true}"#.to_owned();
     // Spawned, because the daemons need these futures to be `Send`.
     let asking = tokio::spawn(async move {
-        (ask(&scene.turn, &scene.owner, &scene.leash, &scene.pulse).await.value, scene.read("count"))
+        (
+            ask(&scene.turn, &scene.owner, &scene.leash, &scene.pulse)
+                .await
+                .value,
+            scene.read("count"),
+        )
     });
     asking.await.unwrap()
 }
 
 async fn a_reply_without_an_answer_is_asked_for_once_more() {
     let second_time = r#"grep -q 'second time' && echo '{"yes": false}'; true"#;
-    assert_eq!(vote(second_time).await, (Ok(Vote { yes: false }), "asked\n".repeat(2)));
-    assert!(matches!(vote("cat").await, (Err(Ending::Failed { .. }), count) if count == "asked\n".repeat(2)));
-    assert!(matches!(vote("exit 1").await, (Err(Ending::Failed { .. }), count) if count == "asked\n"));
+    assert_eq!(
+        vote(second_time).await,
+        (Ok(Vote { yes: false }), "asked\n".repeat(2))
+    );
+    assert!(
+        matches!(vote("cat").await, (Err(Ending::Failed { .. }), count) if count == "asked\n".repeat(2))
+    );
+    assert!(
+        matches!(vote("exit 1").await, (Err(Ending::Failed { .. }), count) if count == "asked\n")
+    );
 }
 
 async fn a_probe_asks_only_known_programs_for_their_version() {
-    let check =
-        async |scene: &Scene| probe(&scene.turn.agent, &scene.turn.env, &scene.turn.dir, &scene.owner).await;
-    assert_eq!(check(&Scene::new(Claude, r#"[ "$1" = --version ] && echo 2.1"#)).await.as_deref(), Ok("2.1"));
-    assert!(check(&Scene::new(Claude, "echo broken >&2; exit 1")).await.unwrap_err().contains("broken"));
+    let check = async |scene: &Scene| {
+        probe(
+            &scene.turn.agent,
+            &scene.turn.env,
+            &scene.turn.dir,
+            &scene.owner,
+        )
+        .await
+    };
+    assert_eq!(
+        check(&Scene::new(Claude, r#"[ "$1" = --version ] && echo 2.1"#))
+            .await
+            .as_deref(),
+        Ok("2.1")
+    );
+    assert!(
+        check(&Scene::new(Claude, "echo broken >&2; exit 1"))
+            .await
+            .unwrap_err()
+            .contains("broken")
+    );
     let unknown = Scene::new(Text, "touch ran");
     assert_eq!(check(&unknown).await.as_deref(), Ok("/bin/sh"));
     assert!(!unknown.turn.dir.join("ran").exists());

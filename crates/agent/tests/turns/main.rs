@@ -19,7 +19,10 @@ use std::process::ExitCode;
 use libtest_mimic::{Arguments, Trial};
 
 fn main() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|first| first == ralph_process::SHIM_ARG) {
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|first| first == ralph_process::SHIM_ARG)
+    {
         return ralph_process::shim_main();
     }
     let trials = headless::trials().into_iter().chain(acp::trials());
@@ -28,7 +31,10 @@ fn main() -> ExitCode {
 
 fn trial(path: &str, test: impl AsyncFnOnce() + Send + 'static) -> Trial {
     Trial::test(path.trim_start_matches("turns::"), || {
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(test());
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?
+            .block_on(test());
         Ok(())
     })
 }

@@ -25,9 +25,14 @@ impl Scene {
         // What the scripts keep for the tests is not the agent's work.
         fs::create_dir(dir.join(".git")).unwrap();
         fs::write(dir.join(".gitignore"), "*\n").unwrap();
-        let command = ["/bin/sh", "-c", script, "agent"].map(str::to_owned).to_vec();
+        let command = ["/bin/sh", "-c", script, "agent"]
+            .map(str::to_owned)
+            .to_vec();
         let turn = Turn {
-            agent: AgentSpec { command, ..AgentSpec::named("scripted", protocol) },
+            agent: AgentSpec {
+                command,
+                ..AgentSpec::named("scripted", protocol)
+            },
             prompt: "Work.".to_owned(),
             dir: dir.to_owned(),
             env: Env::from_iter([("PATH", "/usr/bin:/bin"), ("HOME", dir.to_str().unwrap())]),
@@ -37,7 +42,13 @@ impl Scene {
             log: dir.join("log"),
         };
         let owner = Owner::new(dir, "test");
-        Self { turn, owner, leash: Leash::default(), pulse: watch::Sender::default(), folder }
+        Self {
+            turn,
+            owner,
+            leash: Leash::default(),
+            pulse: watch::Sender::default(),
+            folder,
+        }
     }
 
     pub async fn run(&self) -> Report {
@@ -46,7 +57,11 @@ impl Scene {
 
     /// Waits for the agent's first output.
     pub async fn output(&self) {
-        self.pulse.subscribe().wait_for(|pulse| pulse.last_output.is_some()).await.unwrap();
+        self.pulse
+            .subscribe()
+            .wait_for(|pulse| pulse.last_output.is_some())
+            .await
+            .unwrap();
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -55,10 +70,14 @@ impl Scene {
 
     /// Checks the process whose id the script wrote to `pid`.
     pub fn assert_gone(&self) {
-        assert!(!ralph_process::is_alive(self.read("pid").trim().parse().unwrap()));
+        assert!(!ralph_process::is_alive(
+            self.read("pid").trim().parse().unwrap()
+        ));
     }
 }
 
 pub fn finished(message: &str) -> Ending {
-    Ending::Finished { message: message.to_owned() }
+    Ending::Finished {
+        message: message.to_owned(),
+    }
 }

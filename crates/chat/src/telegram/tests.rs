@@ -18,17 +18,33 @@ fn scripted(answers: impl IntoIterator<Item = Value>) -> (Telegram, Receiver<Val
     thread::spawn(move || {
         for (answer, stream) in answers.into_iter().zip(listener.incoming()) {
             let mut stream = BufReader::new(stream.unwrap());
-            let head = stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
-            let length = head.filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).last();
-            heard.send(serde_json::from_reader(stream.by_ref().take(length.unwrap())).unwrap()).ok();
+            let head = stream
+                .by_ref()
+                .lines()
+                .map(Result::unwrap)
+                .take_while(|line| !line.is_empty());
+            let length = head
+                .filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok())
+                .last();
+            heard
+                .send(serde_json::from_reader(stream.by_ref().take(length.unwrap())).unwrap())
+                .ok();
             if answer != LOST {
-                let (status, body) = (answer["error_code"].as_u64().unwrap_or(200), answer.to_string());
+                let (status, body) = (
+                    answer["error_code"].as_u64().unwrap_or(200),
+                    answer.to_string(),
+                );
                 let head = format!("HTTP/1.1 {status} \r\nContent-Length: {}", body.len());
-                stream.get_mut().write_all(format!("{head}\r\n\r\n{body}").as_bytes()).unwrap();
+                stream
+                    .get_mut()
+                    .write_all(format!("{head}\r\n\r\n{body}").as_bytes())
+                    .unwrap();
             }
         }
     });
-    let env = [("RALPH_CHAT_TOKEN", "1:a"), ("RALPH_CHAT_API", &api)].into_iter().collect();
+    let env = [("RALPH_CHAT_TOKEN", "1:a"), ("RALPH_CHAT_API", &api)]
+        .into_iter()
+        .collect();
     let telegram = Telegram::new(&env).unwrap();
     telegram.name.set("shop_bot".to_owned()).unwrap();
     (telegram, calls)
@@ -56,14 +72,20 @@ fn field(calls: &Receiver<Value>, name: &str) -> Value {
 #[test]
 fn a_command_may_name_this_bot_and_no_other() {
     let heard = |text| unaddressed(text, "shop_bot");
-    assert_eq!(heard("/ralph@Shop_Bot guide mail a@b").unwrap(), "/ralph guide mail a@b");
+    assert_eq!(
+        heard("/ralph@Shop_Bot guide mail a@b").unwrap(),
+        "/ralph guide mail a@b"
+    );
     assert_eq!(heard("a@b is right").unwrap(), "a@b is right");
     assert_eq!(heard("/ralph@other_bot stop"), None);
 }
 
 #[test]
 fn a_command_comes_once_even_if_the_answer_to_its_confirmation_is_lost() {
-    let (update, nothing) = (result(&json!([{"update_id": 8, "message": message()}])), result(&json!([])));
+    let (update, nothing) = (
+        result(&json!([{"update_id": 8, "message": message()}])),
+        result(&json!([])),
+    );
     let (telegram, calls) = scripted([update, LOST, nothing.clone(), nothing]);
     assert!(matches!(telegram.receive(), Err(Failure::Passing { .. })));
     assert_eq!(telegram.receive().unwrap()[0].text, "/ralph stop");
@@ -78,7 +100,9 @@ fn only_conflicts_that_keep_coming_end_the_bot() {
     for _ in 0..9 {
         assert!(!matches!(telegram.receive(), Err(Failure::Lasting(_))));
     }
-    assert!(matches!(telegram.receive(), Err(Failure::Lasting(why)) if why.contains("one `ralph chat`")));
+    assert!(
+        matches!(telegram.receive(), Err(Failure::Lasting(why)) if why.contains("one `ralph chat`"))
+    );
 }
 
 #[test]
@@ -93,7 +117,10 @@ fn a_reply_stays_in_its_topic_while_there_is_one() {
     for room in [room(None), room(Some(true)), room(Some(true))] {
         telegram.send(&room, "Done").unwrap();
     }
-    assert_eq!(field(&calls, "message_thread_id"), json!([null, 42, 42, null]));
+    assert_eq!(
+        field(&calls, "message_thread_id"),
+        json!([null, 42, 42, null])
+    );
 }
 
 #[test]
@@ -101,5 +128,8 @@ fn news_follows_a_group_that_has_become_a_supergroup() {
     let moved = refusal(400, &json!({"migrate_to_chat_id": -1_001_000_000_005_i64}));
     let (telegram, calls) = scripted([moved, result(&message())]);
     telegram.send("-5", "Done").unwrap();
-    assert_eq!(field(&calls, "chat_id"), json!([-5, -1_001_000_000_005_i64]));
+    assert_eq!(
+        field(&calls, "chat_id"),
+        json!([-5, -1_001_000_000_005_i64])
+    );
 }

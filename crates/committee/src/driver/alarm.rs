@@ -25,7 +25,9 @@ pub async fn ring(mut setting: watch::Receiver<Option<Timestamp>>, post: mpsc::S
             continue;
         }
         let (bell, mut fired) = mpsc::channel(1);
-        let early = left.filter(|left| *left > LAST_STRETCH).map(|left| left - LAST_STRETCH / 2);
+        let early = left
+            .filter(|left| *left > LAST_STRETCH)
+            .map(|left| left - LAST_STRETCH / 2);
         if let Err(error) = scheduler.book(early, bell).await {
             tracing::warn!("the patrol scheduler failed, so a plain timer is used: {error}");
         }
@@ -92,10 +94,24 @@ mod tests {
     async fn a_one_shot_replaces_the_one_before() {
         let mut scheduler = Scheduler::default();
         let ((old_bell, mut old), (new_bell, mut new)) = (mpsc::channel(1), mpsc::channel(1));
-        scheduler.book(Some(Duration::from_hours(2)), old_bell).await.unwrap();
+        scheduler
+            .book(Some(Duration::from_hours(2)), old_bell)
+            .await
+            .unwrap();
         let first = scheduler.booked.clone().unwrap().guid();
-        scheduler.book(Some(Duration::ZERO), new_bell).await.unwrap();
+        scheduler
+            .book(Some(Duration::ZERO), new_bell)
+            .await
+            .unwrap();
         assert_eq!((new.recv().await, old.try_recv().ok()), (Some(()), None));
-        assert_eq!(scheduler.running.unwrap().next_tick_for_job(first).await.unwrap(), None);
+        assert_eq!(
+            scheduler
+                .running
+                .unwrap()
+                .next_tick_for_job(first)
+                .await
+                .unwrap(),
+            None
+        );
     }
 }

@@ -33,7 +33,10 @@ impl Clock {
     pub fn advance(&mut self, later: Self) -> Option<Jump> {
         let expected = after(self.wall, later.steady.duration_since(self.steady));
         *self = later;
-        let jump = Jump { from: expected, to: self.wall };
+        let jump = Jump {
+            from: expected,
+            to: self.wall,
+        };
         (jump.to.duration_since(jump.from).unsigned_abs() > TOLERANCE).then_some(jump)
     }
 }
@@ -44,11 +47,27 @@ mod tests {
 
     #[test]
     fn only_what_the_steady_clock_does_not_explain_is_a_jump() {
-        let (start, at) = (Instant::now(), |second| Timestamp::from_second(second).unwrap());
-        let reading = |wall, steady| Clock { wall: at(wall), steady: start + Duration::from_secs(steady) };
+        let (start, at) = (Instant::now(), |second| {
+            Timestamp::from_second(second).unwrap()
+        });
+        let reading = |wall, steady| Clock {
+            wall: at(wall),
+            steady: start + Duration::from_secs(steady),
+        };
         let mut clock = reading(100, 0);
-        let jumps = [(700, 600), (5000, 601), (50, 602), (51, 603)]
-            .map(|(wall, steady)| clock.advance(reading(wall, steady)).map(|jump| (jump.from, jump.to)));
-        assert_eq!(jumps, [None, Some((at(701), at(5000))), Some((at(5001), at(50))), None]);
+        let jumps = [(700, 600), (5000, 601), (50, 602), (51, 603)].map(|(wall, steady)| {
+            clock
+                .advance(reading(wall, steady))
+                .map(|jump| (jump.from, jump.to))
+        });
+        assert_eq!(
+            jumps,
+            [
+                None,
+                Some((at(701), at(5000))),
+                Some((at(5001), at(50))),
+                None
+            ]
+        );
     }
 }

@@ -36,15 +36,25 @@ pub struct Attendance {
 pub async fn attend(home: Home, mut attendance: watch::Receiver<Attendance>) {
     while attendance.changed().await.is_ok() {
         let Attendance { cursor, busy } = *attendance.borrow_and_update();
-        socket::call::<(), _>(&home, &ExecutorRequest::Attend { cursor, busy }).await.ok();
+        socket::call::<(), _>(&home, &ExecutorRequest::Attend { cursor, busy })
+            .await
+            .ok();
     }
 }
 
 /// Passes on the executor's journal after `cursor`, through all of its restarts.
 pub async fn follow(home: Home, keeper: Keeper, cursor: u64, post: mpsc::Sender<Message>) {
     let started_at = Instant::now();
-    let mut follower =
-        Follower { home, keeper, cursor, post, short_lives: 0, started_at, child: None, is_wanted: true };
+    let mut follower = Follower {
+        home,
+        keeper,
+        cursor,
+        post,
+        short_lives: 0,
+        started_at,
+        child: None,
+        is_wanted: true,
+    };
     let mut failures = 0;
     loop {
         let Some(pid) = daemon::pid(&follower.home, Role::Executor) else {
@@ -92,7 +102,8 @@ impl Follower {
 
     async fn subscribe(&self, after: u64) -> Result<Connection, socket::Error> {
         let mut feed = Connection::open(&self.home, Role::Executor).await?;
-        feed.ask::<()>(&ExecutorRequest::Follow { run: None, after }).await?;
+        feed.ask::<()>(&ExecutorRequest::Follow { run: None, after })
+            .await?;
         self.tell(Message::Connected).await;
         Ok(feed)
     }
@@ -110,7 +121,10 @@ impl Follower {
                     continue;
                 }
                 Feed::Beat if !is_same_journal => {
-                    tracing::warn!("the journal has no record {}, so it is read from its start", self.cursor);
+                    tracing::warn!(
+                        "the journal has no record {}, so it is read from its start",
+                        self.cursor
+                    );
                     (self.cursor, is_same_journal) = (0, true);
                     self.tell(Message::News(News::NewJournal)).await;
                     feed = self.subscribe(0).await?;
@@ -130,7 +144,9 @@ impl Follower {
 
     /// Whether the executor that it started was refused its store, which no restart would mend.
     async fn has_given_up(&mut self) -> bool {
-        let Some(mut child) = self.child.take() else { return false };
+        let Some(mut child) = self.child.take() else {
+            return false;
+        };
         // Its lock is free a moment before it can be reaped.
         timeout(SOON, child.wait()).await.ok();
         daemon::was_refused(&mut child)
@@ -153,7 +169,11 @@ impl Follower {
         if self.is_left_to_others().await {
             return sleep(NOW_AND_THEN).await;
         }
-        self.short_lives = if self.started_at.elapsed() < STEADY { self.short_lives + 1 } else { 0 };
+        self.short_lives = if self.started_at.elapsed() < STEADY {
+            self.short_lives + 1
+        } else {
+            0
+        };
         if let Some(excess) = self.short_lives.checked_sub(FREE_RESTARTS) {
             sleep(NOW_AND_THEN * (1 << excess.min(7))).await;
         }
@@ -177,7 +197,9 @@ pub async fn deliver(home: &Home, request: &ExecutorRequest) -> Option<String> {
     loop {
         match socket::call::<(), _>(home, request).await {
             Ok(()) => return None,
-            Err(socket::Error::Refused(Refusal(why))) => return Some(why).filter(|why| why != ALREADY_USED),
+            Err(socket::Error::Refused(Refusal(why))) => {
+                return Some(why).filter(|why| why != ALREADY_USED);
+            }
             Err(_) => sleep(pause).await,
         }
         pause = (pause * 2).min(Duration::from_secs(1));
@@ -191,7 +213,9 @@ pub async fn restart(home: &Home, wedged: Option<u32>) -> Result<Effect, String>
     let replace = async {
         if let Some(pid) = wedged.filter(|pid| current() == Some(*pid)) {
             tracing::warn!("killing the executor, process {pid}");
-            ralph_process::kill(pid).await.map_err(|error| format!("cannot kill process {pid}: {error}"))?;
+            ralph_process::kill(pid)
+                .await
+                .map_err(|error| format!("cannot kill process {pid}: {error}"))?;
         }
         loop {
             if let (Some(_), Some(pid)) = (activity(home).await, current()) {
@@ -204,6 +228,9 @@ pub async fn restart(home: &Home, wedged: Option<u32>) -> Result<Effect, String>
         }
     };
     timeout(RESTART_LIMIT, replace).await.unwrap_or_else(|_| {
-        Err(format!("no new executor has answered; see {}", home.daemon_log(Role::Executor).display()))
+        Err(format!(
+            "no new executor has answered; see {}",
+            home.daemon_log(Role::Executor).display()
+        ))
     })
 }

@@ -52,15 +52,25 @@ impl Jobs {
         let owner = Owner::new(home.root(), Role::Committee.name());
         owner.sweep().await;
         let clones = member::clones(&home);
-        if let Err(error) = blocking(move || fs::remove_dir_all(clones).or_else(member::ignore_absence)).await
+        if let Err(error) =
+            blocking(move || fs::remove_dir_all(clones).or_else(member::ignore_absence)).await
         {
             tracing::warn!("cannot clear {}: {error}", member::clones(&home).display());
         }
         let (probes, environments, leashes, tasks) = Default::default();
         let (reporter, progress) = mpsc::unbounded_channel();
         let watcher = FileWatcher::new(home.root());
-        let mut jobs =
-            Self { home, owner, watcher, probes, environments, leashes, tasks, progress, reporter };
+        let mut jobs = Self {
+            home,
+            owner,
+            watcher,
+            probes,
+            environments,
+            leashes,
+            tasks,
+            progress,
+            reporter,
+        };
         jobs.read_environments(mind).await;
         jobs
     }
@@ -80,18 +90,26 @@ impl Jobs {
     }
 
     pub fn has_members_out(&self) -> bool {
-        self.leashes.keys().any(|(_, job)| matches!(job, Job::Ballot { .. } | Job::Patrol(_)))
+        self.leashes
+            .keys()
+            .any(|(_, job)| matches!(job, Job::Ballot { .. } | Job::Patrol(_)))
     }
 
     pub fn reconcile(&mut self, mind: &Mind, now: Timestamp) {
         let wanted = mind.jobs(now);
-        self.leashes.iter().filter(|(key, _)| !wanted.contains(key)).for_each(|(_, leash)| leash.cancel());
+        self.leashes
+            .iter()
+            .filter(|(key, _)| !wanted.contains(key))
+            .for_each(|(_, leash)| leash.cancel());
         for key in wanted {
             if self.leashes.contains_key(&key) {
                 continue;
             }
             let leash = Leash::default();
-            if let Some(work) = mind.case(&key.0).and_then(|case| self.work(case, &key.1, &leash, now)) {
+            if let Some(work) = mind
+                .case(&key.0)
+                .and_then(|case| self.work(case, &key.1, &leash, now))
+            {
                 self.leashes.insert(key.clone(), leash);
                 self.tasks.spawn(async move { (key, work.await) });
             }
@@ -133,26 +151,63 @@ impl Jobs {
         Some(match job.clone() {
             Job::Measure => {
                 let new_probe = || Arc::new(Probe::new(home, self.watcher.clone()));
-                let probe = self.probes.entry(case.view.run.clone()).or_insert_with(new_probe);
+                let probe = self
+                    .probes
+                    .entry(case.view.run.clone())
+                    .or_insert_with(new_probe);
                 let vitals = probe.clone().measure(&case.view, case.look(now));
                 Box::pin(async { Some(Report::Measured(vitals.await)) })
             }
-            Job::Ballot { vote, member, round } => {
+            Job::Ballot {
+                vote,
+                member,
+                round,
+            } => {
                 let sitting = case.sitting(&vote)?;
                 let entry = Box::new(sitting.entry.clone());
-                let attempt = entry.subject.as_ref().and_then(|subject| Some(subject.attempt.as_ref()?.id));
-                let answer =
-                    ask(self.summons(case, member, Business::Ballot { entry, attempt, round })?, leash);
-                Box::pin(async move { Some(Report::Voted { vote, member, round, answer: answer.await }) })
+                let attempt = entry
+                    .subject
+                    .as_ref()
+                    .and_then(|subject| Some(subject.attempt.as_ref()?.id));
+                let answer = ask(
+                    self.summons(
+                        case,
+                        member,
+                        Business::Ballot {
+                            entry,
+                            attempt,
+                            round,
+                        },
+                    )?,
+                    leash,
+                );
+                Box::pin(async move {
+                    Some(Report::Voted {
+                        vote,
+                        member,
+                        round,
+                        answer: answer.await,
+                    })
+                })
             }
             Job::Patrol(member) => {
                 let errand = case.calendar.diaries.get(&member)?.errand.clone()?;
-                let answer = ask(self.summons(case, member, Business::Patrol { errand })?, leash);
-                Box::pin(async move { Some(Report::Patrolled { member, answer: answer.await }) })
+                let answer = ask(
+                    self.summons(case, member, Business::Patrol { errand })?,
+                    leash,
+                );
+                Box::pin(async move {
+                    Some(Report::Patrolled {
+                        member,
+                        answer: answer.await,
+                    })
+                })
             }
             Job::Restart(vote) => {
                 let sitting = case.sitting(&vote)?;
-                let Stage::Restarting(decision) = &sitting.stage else { return None };
+                let Stage::Restarting(decision) = &sitting.stage else {
+                    return None;
+                };
                 let (checked, wedged) = (decision.check(now), sitting.executor);
                 Box::pin(async move {
                     let result = match checked {
@@ -163,23 +218,43 @@ impl Jobs {
                 })
             }
             Job::Deliver(vote) => {
-                let Stage::Delivering(decision) = &case.sitting(&vote)?.stage else { return None };
+                let Stage::Delivering(decision) = &case.sitting(&vote)?.stage else {
+                    return None;
+                };
                 let request = ExecutorRequest::Decide(Box::new(decision.clone()));
-                send(home, request, leash, |refusal| Report::Delivered { vote, refusal })
+                send(home, request, leash, |refusal| Report::Delivered {
+                    vote,
+                    refusal,
+                })
             }
-            Job::Post => send(home, case.outbox.front()?.clone(), leash, |_| Report::Posted),
+            Job::Post => send(home, case.outbox.front()?.clone(), leash, |_| {
+                Report::Posted
+            }),
         })
     }
 
     fn summons(&self, case: &Case, member: Member, business: Business) -> Option<Summons> {
-        let notes = case.calendar.diaries.get(&member)?.notes.iter().cloned().collect();
+        let notes = case
+            .calendar
+            .diaries
+            .get(&member)?
+            .notes
+            .iter()
+            .cloned()
+            .collect();
         Some(Summons {
             home: self.home.clone(),
             owner: self.owner.clone(),
             progress: self.reporter.clone(),
             agent: case.view.settings.members.get(&member)?.clone(),
             env: self.environments.get(&case.view.run).cloned(),
-            brief: Brief { member, business, view: case.view.clone(), vitals: case.vitals.clone(), notes },
+            brief: Brief {
+                member,
+                business,
+                view: case.view.clone(),
+                vitals: case.vitals.clone(),
+                notes,
+            },
         })
     }
 }
@@ -194,7 +269,10 @@ async fn ask<T: Form>(summons: Summons, leash: Leash) -> Answer<T> {
         Ok(Err(error)) => format!("it could not be asked: {error}"),
         Err(_) => format!("no answer within {}", text::duration(limit)),
     };
-    Answer { reply: Err(Absence::Failed(why)), usage: Usage::default() }
+    Answer {
+        reply: Err(Absence::Failed(why)),
+        usage: Usage::default(),
+    }
 }
 
 fn send(

@@ -66,7 +66,9 @@ impl Desk {
         let request: CommitteeRequest = client.take_request().await?;
         if let Some(why) = self.objection(peer, request.access()).await {
             tracing::warn!("refused process {} of user {}: {why}", peer.pid, peer.uid);
-            return client.send(&Reply::<()>::Err(Refusal(why.to_owned()))).await;
+            return client
+                .send(&Reply::<()>::Err(Refusal(why.to_owned())))
+                .await;
         }
         let home = self.home.clone();
         let request = blocking(move || match request.access() {
@@ -76,23 +78,51 @@ impl Desk {
         });
         match request.await {
             CommitteeRequest::Status { run } => {
-                client.send(&self.call(|to| Call::Status(run, to)).await?).await
+                client
+                    .send(&self.call(|to| Call::Status(run, to)).await?)
+                    .await
             }
             CommitteeRequest::Votes(filter) => {
-                client.send(&blocking(move || self.ledger.votes(&filter, &[])).await.map_err(refusal)).await
+                client
+                    .send(
+                        &blocking(move || self.ledger.votes(&filter, &[]))
+                            .await
+                            .map_err(refusal),
+                    )
+                    .await
             }
             CommitteeRequest::Patrols { run } => {
-                client.send(&blocking(move || self.ledger.patrols(&run)).await.map_err(refusal)).await
+                client
+                    .send(
+                        &blocking(move || self.ledger.patrols(&run))
+                            .await
+                            .map_err(refusal),
+                    )
+                    .await
             }
-            CommitteeRequest::Propose { run, power, story, reason } => {
+            CommitteeRequest::Propose {
+                run,
+                power,
+                story,
+                reason,
+            } => {
                 self.catch_up(&run).await;
-                let question =
-                    Question { run, user: blocking(move || peer.user()).await, power, story, reason };
-                client.send(&self.call(|to| Call::Propose(question, to)).await?).await
+                let question = Question {
+                    run,
+                    user: blocking(move || peer.user()).await,
+                    power,
+                    story,
+                    reason,
+                };
+                client
+                    .send(&self.call(|to| Call::Propose(question, to)).await?)
+                    .await
             }
             CommitteeRequest::Wake { run, member } => {
                 self.catch_up(&run).await;
-                client.send(&self.call(|to| Call::Wake(run, member, to)).await?).await
+                client
+                    .send(&self.call(|to| Call::Wake(run, member, to)).await?)
+                    .await
             }
             CommitteeRequest::Restart { run, reason } => {
                 client.send(&self.restart(run, reason, peer).await?).await
@@ -116,17 +146,23 @@ impl Desk {
     }
 
     /// If the committee is leaving, the client finds its connection closed, as it would a moment later.
-    async fn call<T>(&self, call: impl FnOnce(ReplyTo<T>) -> Call) -> Result<Reply<T>, socket::Error> {
+    async fn call<T>(
+        &self,
+        call: impl FnOnce(ReplyTo<T>) -> Call,
+    ) -> Result<Reply<T>, socket::Error> {
         let (reply_to, reply) = oneshot::channel();
         self.post.send(Message::Call(call(reply_to))).await.ok();
-        reply.await.map_err(|_| socket::Error::Down(Role::Committee))
+        reply
+            .await
+            .map_err(|_| socket::Error::Down(Role::Committee))
     }
 
     /// Waits until the committee knows as much about `run` as the client can have known.
     async fn catch_up(&mut self, run: &RunId) {
         let request = ExecutorRequest::Status(Runs::One(run.clone()));
         let reading = async {
-            let statuses: Vec<RunStatus> = socket::call(&self.home, &request).await.unwrap_or_default();
+            let statuses: Vec<RunStatus> =
+                socket::call(&self.home, &request).await.unwrap_or_default();
             let last = statuses.first().map_or(0, |status| status.seq);
             self.progress.wait_for(|cursor| *cursor >= last).await.ok();
         };
@@ -134,7 +170,12 @@ impl Desk {
     }
 
     /// The override is in the log before it is carried out.
-    async fn restart(&self, run: RunId, reason: String, peer: Peer) -> Result<Reply<Effect>, socket::Error> {
+    async fn restart(
+        &self,
+        run: RunId,
+        reason: String,
+        peer: Peer,
+    ) -> Result<Reply<Effect>, socket::Error> {
         let order = Proposal {
             id: VoteId::random(),
             run,
@@ -143,8 +184,11 @@ impl Desk {
             reason,
             subject: None,
         };
-        let mut entry =
-            Box::new(log::overridden(&order, Timestamp::now(), &blocking(move || peer.user()).await));
+        let mut entry = Box::new(log::overridden(
+            &order,
+            Timestamp::now(),
+            &blocking(move || peer.user()).await,
+        ));
         self.call(|to| Call::Log(entry.clone(), to)).await??;
         let result = executor::restart(&self.home, daemon::pid(&self.home, Role::Executor)).await;
         log::confirm(&mut entry, result.clone());
@@ -174,7 +218,9 @@ impl Driver {
             }
             Call::Wake(run, member, to) => {
                 self.recall(&run).await?;
-                let members = member.as_ref().map_or(&Member::ALL[..], std::slice::from_ref);
+                let members = member
+                    .as_ref()
+                    .map_or(&Member::ALL[..], std::slice::from_ref);
                 let now = self.now();
                 let woken = self.mind.wake(&run, members, now);
                 self.reply(to, woken);
@@ -189,7 +235,9 @@ impl Driver {
 
     /// The reply leaves once what it rests on is on disk.
     fn reply<T: Send + Sync + 'static>(&mut self, to: ReplyTo<T>, answer: Result<T, String>) {
-        self.round.replies.push(Box::new(move || drop(to.send(answer.map_err(Refusal)))));
+        self.round
+            .replies
+            .push(Box::new(move || drop(to.send(answer.map_err(Refusal)))));
     }
 
     fn status(&self, run: Option<&RunId>) -> CommitteeStatus {

@@ -24,7 +24,11 @@ pub struct Restore {
 
 impl Restore {
     pub fn begin(draft: &Home) -> Result<Self> {
-        Ok(Self { ledger: Ledger::open(draft)?, cases: BTreeMap::new(), cursor: 0 })
+        Ok(Self {
+            ledger: Ledger::open(draft)?,
+            cases: BTreeMap::new(),
+            cursor: 0,
+        })
     }
 
     pub fn vote(&self, entry: Box<VoteEntry>) -> Result<()> {
@@ -41,7 +45,12 @@ impl Restore {
         match (&record.event, self.cases.entry(record.run.clone())) {
             (_, Entry::Occupied(case)) => case.into_mut().view.fold(&record, record.at),
             (Event::Created(launch), Entry::Vacant(place)) => {
-                place.insert(Case::new(&record, launch, Timestamp::now(), &mut rand::make_rng()));
+                place.insert(Case::new(
+                    &record,
+                    launch,
+                    Timestamp::now(),
+                    &mut rand::make_rng(),
+                ));
             }
             (_, Entry::Vacant(place)) => {
                 if let Some(case) = self.ledger.closed_case(&record.run)? {
@@ -52,7 +61,9 @@ impl Restore {
         if let Entry::Occupied(case) = self.cases.entry(record.run.clone())
             && case.get().is_closed()
         {
-            self.ledger.closed.put(record.run.as_str(), &case.remove())?;
+            self.ledger
+                .closed
+                .put(record.run.as_str(), &case.remove())?;
         }
         if log::line_of(&record).is_some() {
             self.ledger.write_minute(&Minute::Order(record))?;
@@ -64,6 +75,10 @@ impl Restore {
         // No case has a sitting, so this withdraws the votes that were open.
         self.ledger.recover(Timestamp::now())?;
         let cases = self.cases.into_values().collect();
-        Ok(self.ledger.write(&Changes { minutes: Vec::new(), cases, cursor: self.cursor })?)
+        Ok(self.ledger.write(&Changes {
+            minutes: Vec::new(),
+            cases,
+            cursor: self.cursor,
+        })?)
     }
 }

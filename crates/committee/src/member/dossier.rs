@@ -21,9 +21,18 @@ use crate::mind::view::{Attempt, Lane, Phase, View};
 use crate::mind::vitals::Vitals;
 use crate::time::between;
 
-const BALLOT: Template = Template { name: "ballot", text: include_str!("prompts/ballot.md") };
-const PATROL: Template = Template { name: "patrol", text: include_str!("prompts/patrol.md") };
-const DOSSIER: Template = Template { name: "dossier", text: include_str!("prompts/dossier.md") };
+const BALLOT: Template = Template {
+    name: "ballot",
+    text: include_str!("prompts/ballot.md"),
+};
+const PATROL: Template = Template {
+    name: "patrol",
+    text: include_str!("prompts/patrol.md"),
+};
+const DOSSIER: Template = Template {
+    name: "dossier",
+    text: include_str!("prompts/dossier.md"),
+};
 
 const DIFF_BYTES: usize = 20_000;
 const LOG_BYTES: usize = 4000;
@@ -47,8 +56,14 @@ pub struct Brief {
 }
 
 pub enum Business {
-    Ballot { entry: Box<VoteEntry>, attempt: Option<AttemptId>, round: u8 },
-    Patrol { errand: Errand },
+    Ballot {
+        entry: Box<VoteEntry>,
+        attempt: Option<AttemptId>,
+        round: u8,
+    },
+    Patrol {
+        errand: Errand,
+    },
 }
 
 /// The last checkpoint, and the unfinished work on top of it.
@@ -70,7 +85,10 @@ impl Brief {
     fn lane(&self) -> Option<&Lane> {
         let accused = self.accused().map(|attempt| attempt.id);
         let holds_it = |lane: &&Lane| lane.attempt.as_ref().map(|attempt| attempt.id) == accused;
-        self.view.lanes.values().find(|lane| accused.is_none() || holds_it(lane))
+        self.view
+            .lanes
+            .values()
+            .find(|lane| accused.is_none() || holds_it(lane))
     }
 
     fn attempt(&self) -> Option<&Attempt> {
@@ -93,21 +111,41 @@ impl Brief {
     }
 
     pub fn work(&self) -> Option<Work<'_>> {
-        Some(match self.attempt().and_then(|attempt| attempt.hold.as_ref()) {
-            Some(hold) => Work { base: &hold.base, tree: Some(&hold.tree) },
-            None => {
-                let base = self.lane().and_then(|lane| lane.base.as_ref()).or(self.view.base.as_ref())?;
-                Work { base, tree: self.lane().and_then(|lane| lane.tree.as_ref()) }
-            }
-        })
+        Some(
+            match self.attempt().and_then(|attempt| attempt.hold.as_ref()) {
+                Some(hold) => Work {
+                    base: &hold.base,
+                    tree: Some(&hold.tree),
+                },
+                None => {
+                    let base = self
+                        .lane()
+                        .and_then(|lane| lane.base.as_ref())
+                        .or(self.view.base.as_ref())?;
+                    Work {
+                        base,
+                        tree: self.lane().and_then(|lane| lane.tree.as_ref()),
+                    }
+                }
+            },
+        )
     }
 
     /// Blocks, to read logs and the repository.
-    pub fn prompt(&self, home: &Home, repo: Option<&Repo>, has_clone: bool) -> Result<String, Error> {
-        let log =
-            |step: StepId| ralph_process::log_tail(&home.step_log(&self.view.run, step), LOG_BYTES).ok();
+    pub fn prompt(
+        &self,
+        home: &Home,
+        repo: Option<&Repo>,
+        has_clone: bool,
+    ) -> Result<String, Error> {
+        let log = |step: StepId| {
+            ralph_process::log_tail(&home.step_log(&self.view.run, step), LOG_BYTES).ok()
+        };
         let failure = self.lane().and_then(|lane| lane.last_failure.as_ref());
-        let failure = self.bend().and_then(|bend| bend.failure.as_ref()).or(failure);
+        let failure = self
+            .bend()
+            .and_then(|bend| bend.failure.as_ref())
+            .or(failure);
         let facts = json!({
             "has_clone": has_clone,
             "goal": self.view.outline.goal,
@@ -127,10 +165,12 @@ impl Brief {
         context["member"] = json!(self.member);
         context["charter"] = json!(charter(self.member).trim_end());
         context["dossier"] = json!(DOSSIER.render(&BTreeMap::new(), &facts)?);
-        template.render(&self.view.prompts, &context).or_else(|error| {
-            tracing::warn!("{error}");
-            template.render(&BTreeMap::new(), &context)
-        })
+        template
+            .render(&self.view.prompts, &context)
+            .or_else(|error| {
+                tracing::warn!("{error}");
+                template.render(&BTreeMap::new(), &context)
+            })
     }
 
     fn business(&self) -> (Template, Value) {
@@ -151,7 +191,8 @@ impl Brief {
             }
             Business::Patrol { errand } => {
                 let has_ended = self.view.over().is_some();
-                let describe = |action: &Action| json!({ "name": action, "summary": action.summary() });
+                let describe =
+                    |action: &Action| json!({ "name": action, "summary": action.summary() });
                 let powers: Vec<_> = Action::ALL.iter().map(describe).collect();
                 let (topic, trigger) = (&errand.topic, &errand.trigger);
                 (
@@ -171,23 +212,44 @@ impl Brief {
 
     fn diff(&self, repo: &Repo) -> Option<String> {
         let work = self.work()?;
-        let from = if self.accused().is_some() { work.base } else { self.view.origin.as_ref()? };
+        let from = if self.accused().is_some() {
+            work.base
+        } else {
+            self.view.origin.as_ref()?
+        };
         let first = self.bend().map_or(&[][..], |bend| &bend.files);
-        repo.diff(from, work.tree.unwrap_or(work.base), first, DIFF_BYTES).ok()
+        repo.diff(from, work.tree.unwrap_or(work.base), first, DIFF_BYTES)
+            .ok()
     }
 
     fn standing(&self) -> String {
-        let View { phase, usage, worked, outline, .. } = &self.view;
+        let View {
+            phase,
+            usage,
+            worked,
+            outline,
+            ..
+        } = &self.view;
         let mut facts = vec![match phase {
             Phase::Running => "running".to_owned(),
             Phase::Waiting => "waiting for its agent to be available".to_owned(),
-            Phase::Paused { by, reason, .. } => format!("paused by {by}: {}", text::line(reason, 500)),
+            Phase::Paused { by, reason, .. } => {
+                format!("paused by {by}: {}", text::line(reason, 500))
+            }
             Phase::Ending => "ending".to_owned(),
-            Phase::Ended(ending) => format!("ended as {}: {}", ending.state, text::line(&ending.reason, 500)),
+            Phase::Ended(ending) => format!(
+                "ended as {}: {}",
+                ending.state,
+                text::line(&ending.reason, 500)
+            ),
         }];
         facts.extend(outline.progress());
         facts.push(format!("{} of work", text::duration(*worked)));
-        facts.push(format!("reported spend: {} tokens, {}", usage.tokens(), usage.cost()));
+        facts.push(format!(
+            "reported spend: {} tokens, {}",
+            usage.tokens(),
+            usage.cost()
+        ));
         let disk = self.vitals.as_ref().and_then(|vitals| vitals.disk);
         facts.extend(disk.map(|disk| format!("{} MiB of disk free", disk.free_mib())));
         facts.join("\n")
@@ -196,9 +258,13 @@ impl Brief {
     /// From a little before the first unfinished story, since a long plan is cut.
     fn plan(&self) -> String {
         let stories = &self.view.outline.stories;
-        let done =
-            stories.iter().take_while(|item| !matches!(item.standing, Standing::Open | Standing::Blocked));
-        let shown = stories.iter().skip(done.count().saturating_sub(20)).take(200);
+        let done = stories
+            .iter()
+            .take_while(|item| !matches!(item.standing, Standing::Open | Standing::Blocked));
+        let shown = stories
+            .iter()
+            .skip(done.count().saturating_sub(20))
+            .take(200);
         lines(shown.map(|item| format!("[{}] {} {}", item.standing.name(), item.id, item.title)))
     }
 
@@ -208,20 +274,34 @@ impl Brief {
         let ago = |time| format!("{} ago", text::duration(between(time, vitals.at)));
         let mut facts = vec![format!("step: {}", turn.step)];
         let signs = &turn.signs;
-        facts
-            .push(format!("last output: {}", signs.last_output().map_or_else(|| "none yet".to_owned(), ago)));
+        facts.push(format!(
+            "last output: {}",
+            signs
+                .last_output()
+                .map_or_else(|| "none yet".to_owned(), ago)
+        ));
         facts.extend(
             reading
                 .last_change
                 .and(signs.last_change())
                 .map(|time| format!("last file change: {}", ago(time))),
         );
-        let left =
-            signs.waits_until().filter(|&until| until > vitals.at).map(|until| between(vitals.at, until));
-        facts.extend(left.map(|left| format!("waiting for a tool, for at most {}", text::duration(left))));
-        facts.push(format!("CPU: {:.1}% of a core", turn.signs.cpu_share(vitals.at, reading) * 100.0));
+        let left = signs
+            .waits_until()
+            .filter(|&until| until > vitals.at)
+            .map(|until| between(vitals.at, until));
+        facts.extend(
+            left.map(|left| format!("waiting for a tool, for at most {}", text::duration(left))),
+        );
+        facts.push(format!(
+            "CPU: {:.1}% of a core",
+            turn.signs.cpu_share(vitals.at, reading) * 100.0
+        ));
         facts.push(format!("memory: {} MiB", reading.rss_bytes >> 20));
-        facts.push(format!("repeats of the latest tool call: {}", reading.repeats));
+        facts.push(format!(
+            "repeats of the latest tool call: {}",
+            reading.repeats
+        ));
         facts.push(format!("processes: {}", reading.processes.join(", ")));
         Some(facts.join("\n"))
     }
@@ -230,13 +310,25 @@ impl Brief {
 fn describe(attempt: &Attempt) -> String {
     let details = match &attempt.subject {
         Subject::Story(story) => {
-            let criteria = lines(story.criteria.iter().map(|criterion| format!("- {criterion}")));
-            let (title, description) = (text::line(&story.title, 300), text::head(&story.description, 3000));
+            let criteria = lines(
+                story
+                    .criteria
+                    .iter()
+                    .map(|criterion| format!("- {criterion}")),
+            );
+            let (title, description) = (
+                text::line(&story.title, 300),
+                text::head(&story.description, 3000),
+            );
             format!("{title}\n{description}\nAcceptance criteria:\n{criteria}")
         }
         other => other.title().unwrap_or_default(),
     };
-    format!("Attempt {} at {}\n{details}", attempt.number, attempt.subject.name())
+    format!(
+        "Attempt {} at {}\n{details}",
+        attempt.number,
+        attempt.subject.name()
+    )
 }
 
 fn lines(items: impl Iterator<Item = String>) -> String {

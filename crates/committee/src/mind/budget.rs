@@ -28,7 +28,10 @@ pub struct Spender {
 
 impl Budget {
     pub fn new(limits: &Limits) -> Self {
-        Self { limits: limits.clone(), ..Self::default() }
+        Self {
+            limits: limits.clone(),
+            ..Self::default()
+        }
     }
 
     /// Adds to `finished` what a turn had used that never says how it ended, as after a crash.
@@ -49,7 +52,11 @@ impl Budget {
     pub fn overspent(&self, finished: Usage) -> Option<String> {
         let mut all = finished;
         let members = self.members.iter().map(|(_, usage)| usage);
-        self.workers.values().chain(members).chain(&self.billed).for_each(|usage| all += *usage);
+        self.workers
+            .values()
+            .chain(members)
+            .chain(&self.billed)
+            .for_each(|usage| all += *usage);
         self.limits.overspent(all)
     }
 
@@ -65,9 +72,14 @@ impl Budget {
 
     /// Ends a member's turn, and returns what it is billed. One that gives no `total` has used what it last reported.
     pub fn bill(&mut self, spender: &Spender, total: Usage) -> Option<Usage> {
-        let so_far =
-            self.members.extract_if(.., |(other, _)| other == spender).map(|(_, usage)| usage).last();
-        let bill = Some(total).filter(|total| *total != Usage::default()).or(so_far);
+        let so_far = self
+            .members
+            .extract_if(.., |(other, _)| other == spender)
+            .map(|(_, usage)| usage)
+            .last();
+        let bill = Some(total)
+            .filter(|total| *total != Usage::default())
+            .or(so_far);
         self.billed.extend(bill);
         bill
     }

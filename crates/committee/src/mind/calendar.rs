@@ -105,20 +105,37 @@ fn topics(member: Member) -> [&'static str; 3] {
 }
 
 fn draw(settings: &CommitteeSettings, now: Timestamp, rng: &mut StdRng) -> Timestamp {
-    after(now, rng.random_range(settings.patrol_min..=settings.patrol_max.max(settings.patrol_min)))
+    after(
+        now,
+        rng.random_range(settings.patrol_min..=settings.patrol_max.max(settings.patrol_min)),
+    )
 }
 
 impl Calendar {
     pub fn new(settings: &CommitteeSettings, now: Timestamp, rng: &mut StdRng) -> Self {
         let diaries = Member::ALL.map(|member| {
             let next = draw(settings, now, rng);
-            (member, Diary { next, last: None, errand: None, notes: VecDeque::new(), topics_covered: 0 })
+            (
+                member,
+                Diary {
+                    next,
+                    last: None,
+                    errand: None,
+                    notes: VecDeque::new(),
+                    topics_covered: 0,
+                },
+            )
         });
-        Self { diaries: diaries.into(), daily: after(now, DAY) }
+        Self {
+            diaries: diaries.into(),
+            daily: after(now, DAY),
+        }
     }
 
     pub fn redraw(&mut self, settings: &CommitteeSettings, now: Timestamp, rng: &mut StdRng) {
-        self.diaries.values_mut().for_each(|diary| diary.next = draw(settings, now, rng));
+        self.diaries
+            .values_mut()
+            .for_each(|diary| diary.next = draw(settings, now, rng));
         self.daily = after(now, DAY);
     }
 
@@ -126,25 +143,37 @@ impl Calendar {
         jump.shift_due(&mut self.daily);
         for diary in self.diaries.values_mut() {
             jump.shift_due(&mut diary.next);
-            diary.errand.iter_mut().for_each(|errand| jump.shift(&mut errand.from));
+            diary
+                .errand
+                .iter_mut()
+                .for_each(|errand| jump.shift(&mut errand.from));
         }
     }
 
     /// Puts nothing further off than a draw could.
     pub fn cap(&mut self, settings: &CommitteeSettings, now: Timestamp) {
         let latest = after(now, settings.patrol_max.max(settings.patrol_min));
-        self.diaries.values_mut().for_each(|diary| diary.next = diary.next.min(latest));
+        self.diaries
+            .values_mut()
+            .for_each(|diary| diary.next = diary.next.min(latest));
         self.daily = self.daily.min(after(now, DAY));
     }
 
     pub fn next(&self) -> Timestamp {
-        self.diaries.values().map(|diary| diary.next).fold(self.daily, Timestamp::min)
+        self.diaries
+            .values()
+            .map(|diary| diary.next)
+            .fold(self.daily, Timestamp::min)
     }
 
     /// Starts what is due. The next time is drawn from now, so however many were missed, one is made up.
     pub fn fire(&mut self, settings: &CommitteeSettings, now: Timestamp, rng: &mut StdRng) {
         for member in Member::ALL {
-            if let Some(diary) = self.diaries.get_mut(&member).filter(|diary| diary.next <= now) {
+            if let Some(diary) = self
+                .diaries
+                .get_mut(&member)
+                .filter(|diary| diary.next <= now)
+            {
                 diary.next = draw(settings, now, rng);
                 self.send(member, Trigger::Timer, now);
             }
@@ -157,7 +186,11 @@ impl Calendar {
 
     /// Sends `member` on patrol, unless it is out already.
     pub fn send(&mut self, member: Member, trigger: Trigger, now: Timestamp) {
-        let Some(diary) = self.diaries.get_mut(&member).filter(|diary| diary.errand.is_none()) else {
+        let Some(diary) = self
+            .diaries
+            .get_mut(&member)
+            .filter(|diary| diary.errand.is_none())
+        else {
             return;
         };
         let topic = trigger.topic().unwrap_or_else(|| {
@@ -165,7 +198,12 @@ impl Calendar {
             diary.topics_covered += 1;
             topics[(diary.topics_covered - 1) % topics.len()]
         });
-        diary.errand = Some(Errand { trigger, topic: topic.to_owned(), from: now, excuse: None });
+        diary.errand = Some(Errand {
+            trigger,
+            topic: topic.to_owned(),
+            from: now,
+            excuse: None,
+        });
     }
 
     /// Sends the member whose charter it is, or another if that one is out or only the other has an agent.
@@ -179,14 +217,22 @@ impl Calendar {
         if self.errands().any(|(_, errand)| errand.trigger == trigger) {
             return;
         }
-        let free = self.diaries.iter().filter(|(_, diary)| diary.errand.is_none()).map(|(member, _)| *member);
-        if let Some(member) = free.max_by_key(|m| (settings.members.contains_key(m), *m == chartered)) {
+        let free = self
+            .diaries
+            .iter()
+            .filter(|(_, diary)| diary.errand.is_none())
+            .map(|(member, _)| *member);
+        if let Some(member) =
+            free.max_by_key(|m| (settings.members.contains_key(m), *m == chartered))
+        {
             self.send(member, trigger, now);
         }
     }
 
     pub fn errands(&self) -> impl Iterator<Item = (Member, &Errand)> {
-        self.diaries.iter().filter_map(|(member, diary)| Some((*member, diary.errand.as_ref()?)))
+        self.diaries
+            .iter()
+            .filter_map(|(member, diary)| Some((*member, diary.errand.as_ref()?)))
     }
 
     pub fn errand(&mut self, member: Member) -> Option<&mut Errand> {
@@ -194,7 +240,9 @@ impl Calendar {
     }
 
     pub fn come_back(&mut self, entry: &PatrolEntry) {
-        let Some(diary) = self.diaries.get_mut(&entry.member) else { return };
+        let Some(diary) = self.diaries.get_mut(&entry.member) else {
+            return;
+        };
         diary.errand = None;
         diary.last = Some(entry.at);
         diary.notes.push_back(format!(

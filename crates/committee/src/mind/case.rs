@@ -115,8 +115,13 @@ impl Case {
     }
 
     pub fn take_in(&mut self, record: &Record, moment: &Moment, rng: &mut StdRng) {
-        let patrol_span =
-            |view: &View| (view.has_ended(), view.settings.patrol_min, view.settings.patrol_max);
+        let patrol_span = |view: &View| {
+            (
+                view.has_ended(),
+                view.settings.patrol_min,
+                view.settings.patrol_max,
+            )
+        };
         let before = patrol_span(&self.view);
         self.view.fold(record, moment.now);
         self.touch(Unsaved::Knowledge);
@@ -125,7 +130,9 @@ impl Case {
             self.touch(Unsaved::Decisions);
         }
         match &record.event {
-            Event::VoteClosed(decision) => self.delivered(&decision.proposal().id, None, moment.now),
+            Event::VoteClosed(decision) => {
+                self.delivered(&decision.proposal().id, None, moment.now)
+            }
             Event::Petition { power, reason } => {
                 match Claim::new(&self.scene(moment), None, power.clone(), None, reason) {
                     Ok(claim) => _ = self.open(Cause::Claim(claim), "plan review", moment),
@@ -144,7 +151,10 @@ impl Case {
     /// Closes the case of a run whose records have gone.
     pub fn abandon(&mut self, now: Timestamp) {
         let reason = "the executor's journal was replaced";
-        self.view.phase = Phase::Ended(Ending { state: State::Failed, reason: reason.to_owned() });
+        self.view.phase = Phase::Ended(Ending {
+            state: State::Failed,
+            reason: reason.to_owned(),
+        });
         self.view.seq = 0;
         self.call_back(reason, now);
         self.touch(Unsaved::Decisions);
@@ -155,7 +165,12 @@ impl Case {
             Report::Measured(vitals) => self.observe(vitals),
             Report::Spending { spender, usage } => self.spend(spender, usage),
             Report::Unclear { vote, member } => self.spoke_unclearly(&vote, member),
-            Report::Voted { vote, member, round, answer } => {
+            Report::Voted {
+                vote,
+                member,
+                round,
+                answer,
+            } => {
                 self.account(member, Some(&vote), &answer);
                 self.voted(&vote, member, round, answer.reply, moment, rng);
             }
@@ -192,7 +207,8 @@ impl Case {
                 let reading = readings.get(&turn.id);
                 turn.signs.observe(vitals.at, reading, stall);
                 turn.repeat.take_if(|repeat| {
-                    repeat.reported_at <= vitals.at && reading.is_none_or(|now| now.repeats < repeat.times)
+                    repeat.reported_at <= vitals.at
+                        && reading.is_none_or(|now| now.repeats < repeat.times)
                 });
             }
         }
@@ -206,7 +222,13 @@ impl Case {
             Err(None) => {}
         }
         self.report_outage(member, answer.reply.as_ref().err());
-        self.bill(&Spender { member, vote: vote.cloned() }, answer.usage);
+        self.bill(
+            &Spender {
+                member,
+                vote: vote.cloned(),
+            },
+            answer.usage,
+        );
         self.touch(Unsaved::Decisions);
     }
 
@@ -224,12 +246,16 @@ impl Case {
     }
 
     fn has_agent(&self, member: Member, excuse: Option<&String>) -> bool {
-        excuse.is_none() && self.view.settings.members.contains_key(&member) && self.out_of_budget().is_none()
+        excuse.is_none()
+            && self.view.settings.members.contains_key(&member)
+            && self.out_of_budget().is_none()
     }
 
     /// Whether a vote or patrol is live.
     pub fn is_busy(&self) -> bool {
-        !self.sittings.is_empty() || !self.outbox.is_empty() || self.calendar.errands().next().is_some()
+        !self.sittings.is_empty()
+            || !self.outbox.is_empty()
+            || self.calendar.errands().next().is_some()
     }
 
     pub fn is_closed(&self) -> bool {
@@ -237,7 +263,9 @@ impl Case {
     }
 
     fn stall_deadlines(&self) -> impl Iterator<Item = Timestamp> {
-        self.view.turns().map(|(_, turn)| after(turn.signs.quiet_since, self.view.settings.stall))
+        self.view
+            .turns()
+            .map(|(_, turn)| after(turn.signs.quiet_since, self.view.settings.stall))
     }
 
     /// When the run is next measured. Every wait in a case ends with a look, so this is its only deadline.
@@ -245,15 +273,22 @@ impl Case {
         if self.is_closed() {
             return None;
         }
-        let Some(Vitals { at: last, .. }) = self.vitals else { return Some(Timestamp::MIN) };
-        let period =
-            (self.view.settings.stall / 8).clamp(Duration::from_millis(250), Duration::from_secs(30));
+        let Some(Vitals { at: last, .. }) = self.vitals else {
+            return Some(Timestamp::MIN);
+        };
+        let period = (self.view.settings.stall / 8)
+            .clamp(Duration::from_millis(250), Duration::from_secs(30));
         let review = match self.view.phase {
             Phase::Paused { review_at, .. } => review_at,
             _ => None,
         };
         self.stall_deadlines()
-            .chain(self.sittings.iter().flat_map(Sitting::seats).map(|(.., seat)| seat.from))
+            .chain(
+                self.sittings
+                    .iter()
+                    .flat_map(Sitting::seats)
+                    .map(|(.., seat)| seat.from),
+            )
             .chain(self.calendar.errands().map(|(_, errand)| errand.from))
             .chain(self.lulls.iter().map(|lull| lull.until))
             .chain(review)
@@ -270,12 +305,19 @@ impl Case {
             sitting.entry.proposer == votes::WATCHER
                 && now.duration_since(sitting.entry.at).unsigned_abs() < Duration::from_millis(200)
         });
-        Look { at: now, thorough: is_in_doubt && !just_searched }
+        Look {
+            at: now,
+            thorough: is_in_doubt && !just_searched,
+        }
     }
 
     /// All that should be under way.
     pub fn jobs(&self, now: Timestamp) -> Vec<Job> {
-        let mut jobs = Vec::from_iter(self.next_look().filter(|due| *due <= now).map(|_| Job::Measure));
+        let mut jobs = Vec::from_iter(
+            self.next_look()
+                .filter(|due| *due <= now)
+                .map(|_| Job::Measure),
+        );
         for sitting in &self.sittings {
             let vote = || sitting.proposal.id.clone();
             match sitting.stage {
@@ -284,13 +326,21 @@ impl Case {
                 Stage::Voting { .. } => {}
             }
             for (round, member, seat) in sitting.seats() {
-                if self.has_agent(member, seat.excuse.as_ref()) && self.was_measured_since(seat.from) {
-                    jobs.push(Job::Ballot { vote: vote(), member, round });
+                if self.has_agent(member, seat.excuse.as_ref())
+                    && self.was_measured_since(seat.from)
+                {
+                    jobs.push(Job::Ballot {
+                        vote: vote(),
+                        member,
+                        round,
+                    });
                 }
             }
         }
         for (member, errand) in self.calendar.errands() {
-            if self.has_agent(member, errand.excuse.as_ref()) && self.was_measured_since(errand.from) {
+            if self.has_agent(member, errand.excuse.as_ref())
+                && self.was_measured_since(errand.from)
+            {
                 jobs.push(Job::Patrol(member));
             }
         }
@@ -299,17 +349,27 @@ impl Case {
     }
 
     pub fn members(&self) -> Vec<MemberStatus> {
-        let backend = |member| self.view.settings.members.get(member).map_or("rules", |agent| &agent.name);
-        let status = self.calendar.diaries.iter().map(|(member, diary)| MemberStatus {
-            name: *member,
-            backend: backend(member).to_owned(),
-            unreachable: match self.view.has_ended() {
-                true => self.unreachable.get(member).cloned(),
-                false => self.excuse(*member, self.unreachable.get(member)),
-            },
-            last_patrol: diary.last,
-            next_patrol: (!self.view.has_ended()).then_some(diary.next),
-        });
+        let backend = |member| {
+            self.view
+                .settings
+                .members
+                .get(member)
+                .map_or("rules", |agent| &agent.name)
+        };
+        let status = self
+            .calendar
+            .diaries
+            .iter()
+            .map(|(member, diary)| MemberStatus {
+                name: *member,
+                backend: backend(member).to_owned(),
+                unreachable: match self.view.has_ended() {
+                    true => self.unreachable.get(member).cloned(),
+                    false => self.excuse(*member, self.unreachable.get(member)),
+                },
+                last_patrol: diary.last,
+                next_patrol: (!self.view.has_ended()).then_some(diary.next),
+            });
         status.collect()
     }
 }

@@ -23,7 +23,11 @@ pub fn entry(proposal: &Proposal, at: Timestamp, proposer: &str, trigger: &str) 
         id: proposal.id.clone(),
         at,
         run: proposal.run.clone(),
-        story: proposal.power.story().or_else(|| proposal.subject.as_ref()?.story.as_ref()).cloned(),
+        story: proposal
+            .power
+            .story()
+            .or_else(|| proposal.subject.as_ref()?.story.as_ref())
+            .cloned(),
         subject: proposal.subject.clone(),
         action: proposal.power.action(),
         power: proposal.power.clone(),
@@ -41,7 +45,11 @@ pub fn entry(proposal: &Proposal, at: Timestamp, proposer: &str, trigger: &str) 
 }
 
 pub fn overridden(proposal: &Proposal, at: Timestamp, user: &str) -> VoteEntry {
-    VoteEntry { outcome: Outcome::Override, closed_at: Some(at), ..entry(proposal, at, user, "operator") }
+    VoteEntry {
+        outcome: Outcome::Override,
+        closed_at: Some(at),
+        ..entry(proposal, at, user, "operator")
+    }
 }
 
 pub fn withdraw(entry: &mut VoteEntry, why: &str, now: Timestamp) {
@@ -60,7 +68,11 @@ pub fn confirm(entry: &mut VoteEntry, result: Result<Effect, String>) {
 /// The line that `record` makes or changes, if any.
 pub fn line_of(record: &Record) -> Option<&VoteId> {
     match &record.event {
-        Event::Ordered(Order { id, by: Authority::Operator { .. }, .. })
+        Event::Ordered(Order {
+            id,
+            by: Authority::Operator { .. },
+            ..
+        })
         | Event::Refused { order: id, .. }
         | Event::Obeyed { order: id, .. }
         | Event::OrderFailed { order: id, .. } => Some(id),
@@ -71,18 +83,66 @@ pub fn line_of(record: &Record) -> Option<&VoteId> {
 /// That line as `record` leaves it.
 pub fn fold(mut line: Option<VoteEntry>, record: &Record) -> Option<VoteEntry> {
     match (&record.event, &mut line) {
-        (Event::Ordered(order @ Order { by: Authority::Operator { user }, .. }), None) => {
-            let Order { id, power, attempt, reason, subject, .. } = order.clone();
-            let proposal = Proposal { id, run: record.run.clone(), attempt, power, reason, subject };
+        (
+            Event::Ordered(
+                order @ Order {
+                    by: Authority::Operator { user },
+                    ..
+                },
+            ),
+            None,
+        ) => {
+            let Order {
+                id,
+                power,
+                attempt,
+                reason,
+                subject,
+                ..
+            } = order.clone();
+            let proposal = Proposal {
+                id,
+                run: record.run.clone(),
+                attempt,
+                power,
+                reason,
+                subject,
+            };
             return Some(overridden(&proposal, record.at, user));
         }
-        (Event::Refused { order, power, user, reason, why }, None) => {
-            let (id, run, power, reason) = (order.clone(), record.run.clone(), power.clone(), reason.clone());
-            let proposal = Proposal { id, run, attempt: None, power, reason, subject: None };
-            return Some(VoteEntry { note: Some(why.clone()), ..overridden(&proposal, record.at, user) });
+        (
+            Event::Refused {
+                order,
+                power,
+                user,
+                reason,
+                why,
+            },
+            None,
+        ) => {
+            let (id, run, power, reason) = (
+                order.clone(),
+                record.run.clone(),
+                power.clone(),
+                reason.clone(),
+            );
+            let proposal = Proposal {
+                id,
+                run,
+                attempt: None,
+                power,
+                reason,
+                subject: None,
+            };
+            return Some(VoteEntry {
+                note: Some(why.clone()),
+                ..overridden(&proposal, record.at, user)
+            });
         }
         (Event::Obeyed { effect, .. }, Some(entry)) => confirm(entry, Ok(effect.clone())),
-        (Event::OrderFailed { why, .. }, Some(entry)) if !entry.applied => confirm(entry, Err(why.clone())),
+        (Event::OrderFailed { why, .. }, Some(entry)) if !entry.applied => {
+            confirm(entry, Err(why.clone()))
+        }
         _ => {}
     }
     line

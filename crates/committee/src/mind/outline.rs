@@ -31,10 +31,21 @@ impl Growth {
 
     /// With one more addition, which has left `open` stories open.
     fn after(self, open: usize) -> Self {
-        if self.times == 0 || open < self.open_at_first || open + Self::REAL_FALL <= self.open_at_most {
-            return Self { times: 1, open_at_first: open, open_at_most: open };
+        if self.times == 0
+            || open < self.open_at_first
+            || open + Self::REAL_FALL <= self.open_at_most
+        {
+            return Self {
+                times: 1,
+                open_at_first: open,
+                open_at_most: open,
+            };
         }
-        Self { times: self.times + 1, open_at_most: self.open_at_most.max(open), ..self }
+        Self {
+            times: self.times + 1,
+            open_at_most: self.open_at_most.max(open),
+            ..self
+        }
     }
 }
 
@@ -91,7 +102,9 @@ impl Outline {
             Goal::Stories { plan, .. } => outline.replan(plan),
             Goal::Planned(venture) => {
                 outline.goal = text::head(&venture.to_string(), GOAL_BYTES).into_owned();
-                goal.plan().into_iter().for_each(|plan| outline.replan(plan));
+                goal.plan()
+                    .into_iter()
+                    .for_each(|plan| outline.replan(plan));
             }
             Goal::Task { text, .. } | Goal::Explore(Topic { question: text, .. }) => {
                 outline.goal = text::head(text, GOAL_BYTES).into_owned()
@@ -101,10 +114,22 @@ impl Outline {
     }
 
     pub fn replan(&mut self, plan: &Plan) {
-        let known: BTreeMap<_, _> = self.stories.drain(..).map(|item| (item.id, item.standing)).collect();
-        let goal = format!("{}\n{}", plan.name.as_deref().unwrap_or_default(), plan.description);
+        let known: BTreeMap<_, _> = self
+            .stories
+            .drain(..)
+            .map(|item| (item.id, item.standing))
+            .collect();
+        let goal = format!(
+            "{}\n{}",
+            plan.name.as_deref().unwrap_or_default(),
+            plan.description
+        );
         self.goal = text::head(goal.trim(), GOAL_BYTES).into_owned();
-        self.stories.extend(plan.stories.iter().map(|story| Item::of(story, known.get(&story.id))));
+        self.stories.extend(
+            plan.stories
+                .iter()
+                .map(|story| Item::of(story, known.get(&story.id))),
+        );
     }
 
     /// Takes in a task file that was edited during the run.
@@ -127,7 +152,11 @@ impl Outline {
 
     fn note_growth(&mut self, stories_before: usize) {
         if self.stories.len() > stories_before {
-            let open = self.stories.iter().filter(|item| item.standing == Standing::Open).count();
+            let open = self
+                .stories
+                .iter()
+                .filter(|item| item.standing == Standing::Open)
+                .count();
             self.growth = self.growth.after(open);
         }
     }
@@ -155,17 +184,31 @@ impl Outline {
 
     /// Whether any story can be worked on. If none can, the run is about to end.
     pub fn has_work(&self) -> bool {
-        let unfinished =
-            self.stories.iter().filter(|item| matches!(item.standing, Standing::Open | Standing::Blocked));
+        let unfinished = self
+            .stories
+            .iter()
+            .filter(|item| matches!(item.standing, Standing::Open | Standing::Blocked));
         let ids: BTreeSet<_> = unfinished.map(|item| &item.id).collect();
         let is_ready = |item: &Item| !item.depends_on.iter().any(|id| ids.contains(id));
-        self.stories.iter().any(|item| item.standing == Standing::Open && is_ready(item))
+        self.stories
+            .iter()
+            .any(|item| item.standing == Standing::Open && is_ready(item))
     }
 
     pub fn progress(&self) -> Option<String> {
-        let count = |name| self.stories.iter().filter(|item| item.standing.name() == name).count();
+        let count = |name| {
+            self.stories
+                .iter()
+                .filter(|item| item.standing.name() == name)
+                .count()
+        };
         let total = text::count(self.stories.len(), "story", "stories");
-        (!self.stories.is_empty())
-            .then(|| format!("{} of {total} done, {} blocked", count("done"), count("blocked")))
+        (!self.stories.is_empty()).then(|| {
+            format!(
+                "{} of {total} done, {} blocked",
+                count("done"),
+                count("blocked")
+            )
+        })
     }
 }

@@ -60,9 +60,21 @@ pub struct Seat {
 }
 
 fn round(round: u8, now: Timestamp) -> Stage {
-    let seats =
-        Member::ALL.map(|member| (member, Seat { from: now, excuse: None, outages: 0, outage: None }));
-    Stage::Voting { round, seats: seats.into() }
+    let seats = Member::ALL.map(|member| {
+        (
+            member,
+            Seat {
+                from: now,
+                excuse: None,
+                outages: 0,
+                outage: None,
+            },
+        )
+    });
+    Stage::Voting {
+        round,
+        seats: seats.into(),
+    }
 }
 
 impl Sitting {
@@ -97,14 +109,24 @@ impl Sitting {
 
     /// What has happened to its subject since the members were asked.
     pub fn change(&self, view: &View) -> Option<Change> {
-        let Proposal { subject, power, attempt, .. } = &self.proposal;
-        view.revisions.check(subject.as_ref()?, power, *attempt).err()
+        let Proposal {
+            subject,
+            power,
+            attempt,
+            ..
+        } = &self.proposal;
+        view.revisions
+            .check(subject.as_ref()?, power, *attempt)
+            .err()
     }
 
     /// Whether `other` would put the same question: the same remedy for the same cause.
     pub fn asks_the_same(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.proposal, &other.proposal);
-        let both_pause = matches!((&ours.power, &theirs.power), (Power::Pause { .. }, Power::Pause { .. }));
+        let both_pause = matches!(
+            (&ours.power, &theirs.power),
+            (Power::Pause { .. }, Power::Pause { .. })
+        );
         // A watcher's reason holds its latest measurements.
         let same_cause = self.entry.trigger == other.entry.trigger
             && (!matches!(self.cause, Cause::Claim(_)) || ours.reason == theirs.reason);
@@ -117,7 +139,9 @@ impl Sitting {
             Stage::Voting { round, seats } => Some((*round, seats)),
             Stage::Restarting(_) | Stage::Delivering(_) => None,
         };
-        voting.into_iter().flat_map(|(round, seats)| seats.iter().map(move |(m, seat)| (round, *m, seat)))
+        voting
+            .into_iter()
+            .flat_map(|(round, seats)| seats.iter().map(move |(m, seat)| (round, *m, seat)))
     }
 
     /// The seat of a member who has yet to vote in `round`, if that is the round under way.
@@ -129,19 +153,33 @@ impl Sitting {
     }
 
     /// Takes a ballot, unless it is late or a member's second.
-    pub fn cast(&mut self, member: Member, in_round: u8, (vote, reason): (Choice, String), by: Voice) {
+    pub fn cast(
+        &mut self,
+        member: Member,
+        in_round: u8,
+        (vote, reason): (Choice, String),
+        by: Voice,
+    ) {
         if let Stage::Voting { round, seats } = &mut self.stage
             && *round == in_round
             && seats.remove(&member).is_some()
         {
             let reason = text::head(reason.trim(), REASON_BYTES).into_owned();
-            self.entry.ballots.push(Ballot { member, round: in_round, vote, reason, by });
+            self.entry.ballots.push(Ballot {
+                member,
+                round: in_round,
+                vote,
+                reason,
+                by,
+            });
         }
     }
 
     /// Closes the vote if the ballots decide it, and otherwise starts the second round once all have spoken.
     pub fn count(&mut self, now: Timestamp) {
-        let Stage::Voting { seats, .. } = &self.stage else { return };
+        let Stage::Voting { seats, .. } = &self.stage else {
+            return;
+        };
         if let Some(decision) = Decision::reach(&self.proposal, &self.entry.ballots, now) {
             self.entry.outcome = decision.outcome();
             self.entry.closed_at = Some(now);

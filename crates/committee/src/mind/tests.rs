@@ -33,7 +33,10 @@ pub const LANE: LaneId = LaneId::CHECKOUT;
 const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
 const STALL: Duration = Duration::from_mins(10);
 const SECOND: Duration = Duration::from_secs(1);
-const ROOMY: Disk = Disk { free_bytes: 50 << 30, total_bytes: 100 << 30 };
+const ROOMY: Disk = Disk {
+    free_bytes: 50 << 30,
+    total_bytes: 100 << 30,
+};
 
 /// What every agent is doing.
 #[derive(Clone, Copy, PartialEq)]
@@ -69,14 +72,22 @@ impl Bench {
     pub fn new(agents: &[Member]) -> Self {
         let mut settings = Settings::default();
         let agent = AgentSpec::named("model", Protocol::Text);
-        settings.committee.members = agents.iter().map(|member| (*member, agent.clone())).collect();
-        let stories = (1..=5).map(|n| Story::new(format!("US-{n}"), "A story")).collect();
+        settings.committee.members = agents
+            .iter()
+            .map(|member| (*member, agent.clone()))
+            .collect();
+        let stories = (1..=5)
+            .map(|n| Story::new(format!("US-{n}"), "A story"))
+            .collect();
         let mut bench = Self {
             mind: Mind::new(0, Vec::new(), START, StdRng::seed_from_u64(1)),
             now: START,
             run: "r-1".into(),
             doing: Doing::Talking,
-            reading: Reading { last_change: Some(START), ..Reading::default() },
+            reading: Reading {
+                last_change: Some(START),
+                ..Reading::default()
+            },
             disk: ROOMY,
             executor_beats: true,
             executor_takes_decisions: true,
@@ -92,7 +103,13 @@ impl Bench {
             branch: "work".into(),
             options: RunOptions::default(),
             settings,
-            goal: Goal::Stories { file: "prd.json".into(), plan: Plan { stories, ..Plan::default() } },
+            goal: Goal::Stories {
+                file: "prd.json".into(),
+                plan: Plan {
+                    stories,
+                    ..Plan::default()
+                },
+            },
             warnings: Vec::new(),
             nothing_to_do: false,
         })));
@@ -105,7 +122,12 @@ impl Bench {
 
     fn connect(&mut self) {
         self.mind.follow(News::Found(7), self.now);
-        for record in self.journal.clone().into_iter().skip(self.mind.cursor() as usize) {
+        for record in self
+            .journal
+            .clone()
+            .into_iter()
+            .skip(self.mind.cursor() as usize)
+        {
             self.mind.follow(News::Record(Box::new(record)), self.now);
             self.settle();
         }
@@ -115,8 +137,18 @@ impl Bench {
 
     /// Loses all that was not stored.
     fn crash(&mut self) {
-        let cases = Vec::from_iter(self.stored.1.iter().map(|json| serde_json::from_str(json).unwrap()));
-        self.mind = Mind::new(self.stored.0, cases, self.now, StdRng::seed_from_u64(self.stored.0));
+        let cases = Vec::from_iter(
+            self.stored
+                .1
+                .iter()
+                .map(|json| serde_json::from_str(json).unwrap()),
+        );
+        self.mind = Mind::new(
+            self.stored.0,
+            cases,
+            self.now,
+            StdRng::seed_from_u64(self.stored.0),
+        );
     }
 
     fn restart(&mut self) {
@@ -127,25 +159,40 @@ impl Bench {
     /// Adds to the journal without the committee's hearing of it.
     fn journal(&mut self, event: Event) -> Record {
         let seq = self.journal.len() as u64 + 1;
-        self.journal.push(Record { seq, at: self.now, run: self.run.clone(), worked_ms: 0, event });
+        self.journal.push(Record {
+            seq,
+            at: self.now,
+            run: self.run.clone(),
+            worked_ms: 0,
+            event,
+        });
         self.journal[self.journal.len() - 1].clone()
     }
 
     pub fn happen(&mut self, event: Event) -> u64 {
         self.now = after(self.now, Duration::from_millis(1));
         let record = self.journal(event);
-        self.mind.follow(News::Record(Box::new(record.clone())), self.now);
+        self.mind
+            .follow(News::Record(Box::new(record.clone())), self.now);
         self.settle();
         record.seq
     }
 
     /// Begins an attempt and its turn.
     pub fn begin(&mut self, story: Story) -> AttemptId {
-        let begun =
-            Event::AttemptBegun { lane: LANE, subject: Subject::Story(story), number: 1, dir: "/".into() };
+        let begun = Event::AttemptBegun {
+            lane: LANE,
+            subject: Subject::Story(story),
+            number: 1,
+            dir: "/".into(),
+        };
         let attempt = self.happen(begun);
         self.reading.cpu = Duration::ZERO;
-        self.happen(Event::StepStarted { lane: LANE, step: Step::Implement, agent: Some("model".into()) });
+        self.happen(Event::StepStarted {
+            lane: LANE,
+            step: Step::Implement,
+            agent: Some("model".into()),
+        });
         AttemptId(attempt)
     }
 
@@ -154,16 +201,36 @@ impl Bench {
     }
 
     fn pause(&mut self, by: Authority, review_at: Option<Timestamp>) {
-        self.happen(Event::Paused { by, reason: "a reason".into(), review_at });
+        self.happen(Event::Paused {
+            by,
+            reason: "a reason".into(),
+            review_at,
+        });
     }
 
     fn end(&mut self, state: State) {
-        self.happen(Event::Ended(Ending { state, reason: String::new() }));
+        self.happen(Event::Ended(Ending {
+            state,
+            reason: String::new(),
+        }));
     }
 
     fn propose(&mut self, power: Power) -> Result<VoteId, String> {
-        let (run, user, reason) = (self.run.clone(), "ann".to_owned(), "it has stalled".to_owned());
-        let vote = self.mind.propose(Question { run, user, power, story: None, reason }, self.now);
+        let (run, user, reason) = (
+            self.run.clone(),
+            "ann".to_owned(),
+            "it has stalled".to_owned(),
+        );
+        let vote = self.mind.propose(
+            Question {
+                run,
+                user,
+                power,
+                story: None,
+                reason,
+            },
+            self.now,
+        );
         self.settle();
         vote
     }
@@ -175,19 +242,33 @@ impl Bench {
     }
 
     fn jobs(&self) -> Vec<Job> {
-        self.mind.jobs(self.now).into_iter().map(|(_, job)| job).collect()
+        self.mind
+            .jobs(self.now)
+            .into_iter()
+            .map(|(_, job)| job)
+            .collect()
     }
 
     /// The members whose agents are being asked for a ballot, with the round.
     fn asked(&self) -> Vec<(Member, u8)> {
-        let ballot =
-            |job| if let Job::Ballot { member, round, .. } = job { Some((member, round)) } else { None };
+        let ballot = |job| {
+            if let Job::Ballot { member, round, .. } = job {
+                Some((member, round))
+            } else {
+                None
+            }
+        };
         self.jobs().into_iter().filter_map(ballot).collect()
     }
 
     fn answer(&mut self, who: Member, reply: Result<Choice, Absence>) {
         let is_its = |job: &Job| matches!(job, Job::Ballot { member, .. } if *member == who);
-        let Some(Job::Ballot { vote, member, round }) = self.jobs().into_iter().find(is_its) else {
+        let Some(Job::Ballot {
+            vote,
+            member,
+            round,
+        }) = self.jobs().into_iter().find(is_its)
+        else {
             panic!("{who} is not being asked");
         };
         self.hear(ballot(vote, member, round, reply));
@@ -198,11 +279,18 @@ impl Bench {
         let end = after(self.now, span);
         while self.now < end {
             let patrol = self.mind.next_patrol().filter(|due| *due > self.now);
-            let next = self.mind.next_deadline(self.now).into_iter().chain(patrol).fold(end, Timestamp::min);
+            let next = self
+                .mind
+                .next_deadline(self.now)
+                .into_iter()
+                .chain(patrol)
+                .fold(end, Timestamp::min);
             match self.doing {
                 Doing::Talking => self.reading.last_output = Some(next),
                 Doing::Writing => self.reading.last_change = Some(next),
-                Doing::Computing(share) => self.reading.cpu += between(self.now, next).mul_f64(share),
+                Doing::Computing(share) => {
+                    self.reading.cpu += between(self.now, next).mul_f64(share)
+                }
                 Doing::Nothing | Doing::Starting => {}
             }
             self.now = next;
@@ -220,7 +308,9 @@ impl Bench {
             if self.mind.unsaved() == Unsaved::Decisions {
                 self.store();
             }
-            let Some(report) = self.jobs().into_iter().find_map(|job| self.perform(job)) else { return };
+            let Some(report) = self.jobs().into_iter().find_map(|job| self.perform(job)) else {
+                return;
+            };
             self.now = after(self.now, Duration::from_millis(1));
             self.mind.hear(&self.run, report, self.now);
         }
@@ -229,15 +319,28 @@ impl Bench {
     fn perform(&mut self, job: Job) -> Option<Report> {
         match job {
             Job::Measure => {
-                let turns = self.case().view.lanes.values().filter_map(|lane| lane.turn.as_ref());
+                let turns = self
+                    .case()
+                    .view
+                    .lanes
+                    .values()
+                    .filter_map(|lane| lane.turn.as_ref());
                 let turns = turns.filter(|_| self.doing != Doing::Starting);
-                let readings: BTreeMap<_, _> = turns.map(|turn| (turn.id, self.reading.clone())).collect();
+                let readings: BTreeMap<_, _> =
+                    turns.map(|turn| (turn.id, self.reading.clone())).collect();
                 let turns = self.executor_beats.then_some(readings);
-                Some(Report::Measured(Vitals { at: self.now, turns, disk: Some(self.disk) }))
+                Some(Report::Measured(Vitals {
+                    at: self.now,
+                    turns,
+                    disk: Some(self.disk),
+                }))
             }
             Job::Deliver(vote) if self.executor_takes_decisions => {
                 self.take_decision(&vote);
-                Some(Report::Delivered { vote, refusal: None })
+                Some(Report::Delivered {
+                    vote,
+                    refusal: None,
+                })
             }
             _ => None,
         }
@@ -262,19 +365,36 @@ impl Bench {
                 Minute::Order(_) => {}
             }
         }
-        let case = changes.cases.first().map(|case| serde_json::to_string(case).unwrap());
+        let case = changes
+            .cases
+            .first()
+            .map(|case| serde_json::to_string(case).unwrap());
         self.stored = (changes.cursor, case.or(self.stored.1.take()));
     }
 
     /// The vote log in brief.
     fn log(&self) -> Vec<(&str, Outcome)> {
-        self.votes.iter().map(|entry| (entry.trigger.as_str(), entry.outcome)).collect()
+        self.votes
+            .iter()
+            .map(|entry| (entry.trigger.as_str(), entry.outcome))
+            .collect()
     }
 }
 
 fn ballot(vote: VoteId, member: Member, round: u8, reply: Result<Choice, Absence>) -> Report {
-    let reply = reply.map(|vote| BallotReply { vote, reason: format!("says {member}") });
-    Report::Voted { vote, member, round, answer: Answer { reply, usage: Usage::default() } }
+    let reply = reply.map(|vote| BallotReply {
+        vote,
+        reason: format!("says {member}"),
+    });
+    Report::Voted {
+        vote,
+        member,
+        round,
+        answer: Answer {
+            reply,
+            usage: Usage::default(),
+        },
+    }
 }
 
 fn operator() -> Authority {
@@ -282,8 +402,17 @@ fn operator() -> Authority {
 }
 
 fn held(attempt: AttemptId, review: Option<Verdict>) -> Event {
-    let bend =
-        Bend { files: vec!["tests/a.py".into()], findings: vec!["1 test fewer".into()], failure: None };
+    let bend = Bend {
+        files: vec!["tests/a.py".into()],
+        findings: vec!["1 test fewer".into()],
+        failure: None,
+    };
     let doubt = Doubt::BentTests { bend, review };
-    Event::Held { lane: LANE, attempt, doubt, base: "b".into(), tree: "t".into() }
+    Event::Held {
+        lane: LANE,
+        attempt,
+        doubt,
+        base: "b".into(),
+        tree: "t".into(),
+    }
 }

@@ -165,7 +165,13 @@ impl View {
     }
 
     pub fn is_paused_by_operator(&self) -> bool {
-        matches!(self.phase, Phase::Paused { by: Authority::Operator { .. }, .. })
+        matches!(
+            self.phase,
+            Phase::Paused {
+                by: Authority::Operator { .. },
+                ..
+            }
+        )
     }
 
     /// Why there is nothing left to vote on, if that is so.
@@ -176,12 +182,14 @@ impl View {
     /// Why the run is not the committee's to change, if it is not.
     pub fn out_of_reach(&self) -> Option<&'static str> {
         let paused = "an operator has paused the run, and only `ralph resume` lifts that";
-        self.over().or(self.is_paused_by_operator().then_some(paused))
+        self.over()
+            .or(self.is_paused_by_operator().then_some(paused))
     }
 
     /// Why the run is not expected to move, if it is not.
     pub fn halted(&self) -> Option<&'static str> {
-        self.over().or(matches!(self.phase, Phase::Paused { .. }).then_some("the run is paused"))
+        self.over()
+            .or(matches!(self.phase, Phase::Paused { .. }).then_some("the run is paused"))
     }
 
     pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {
@@ -195,13 +203,31 @@ impl View {
     /// The subject of a question about `attempt` as it stands, or else about the run as a whole.
     pub fn subject(&self, attempt: Option<AttemptId>) -> VoteSubject {
         let mut subject = VoteSubject::at(self.seq);
-        for (&lane, Lane { attempt: in_lane, tree, .. }) in &self.lanes {
-            if let Some(Attempt { id, number, subject: work, .. }) = in_lane
+        for (
+            &lane,
+            Lane {
+                attempt: in_lane,
+                tree,
+                ..
+            },
+        ) in &self.lanes
+        {
+            if let Some(Attempt {
+                id,
+                number,
+                subject: work,
+                ..
+            }) = in_lane
                 && Some(*id) == attempt
             {
                 subject.story = work.serves().cloned();
-                subject.attempt =
-                    Some(ShownAttempt { id: *id, number: *number, lane, tree: tree.clone(), held: false });
+                subject.attempt = Some(ShownAttempt {
+                    id: *id,
+                    number: *number,
+                    lane,
+                    tree: tree.clone(),
+                    held: false,
+                });
             }
         }
         subject
@@ -209,28 +235,46 @@ impl View {
 
     /// The turns that are expected to move.
     pub fn turns(&self) -> impl Iterator<Item = (&Attempt, &Turn)> {
-        let all = self.lanes.values().filter_map(|lane| lane.attempt.as_ref().zip(lane.turn.as_ref()));
+        let all = self
+            .lanes
+            .values()
+            .filter_map(|lane| lane.attempt.as_ref().zip(lane.turn.as_ref()));
         all.filter(|(_, turn)| !turn.doomed && self.halted().is_none())
     }
 
     pub fn turn(&self, id: StepId) -> Option<&Turn> {
-        self.turns().map(|(_, turn)| turn).find(|turn| turn.id == id)
+        self.turns()
+            .map(|(_, turn)| turn)
+            .find(|turn| turn.id == id)
     }
 
     pub fn turns_mut(&mut self) -> impl Iterator<Item = &mut Turn> {
-        self.lanes.values_mut().filter_map(|lane| lane.turn.as_mut())
+        self.lanes
+            .values_mut()
+            .filter_map(|lane| lane.turn.as_mut())
     }
 
     /// A pause that starts now. Each one in a row that leads to nothing lasts longer.
     pub fn pause(&self, now: Timestamp) -> Power {
-        let first = self.settings.stall.saturating_mul(3).min(self.settings.patrol_max);
+        let first = self
+            .settings
+            .stall
+            .saturating_mul(3)
+            .min(self.settings.patrol_max);
         let span = doubled(first.max(Duration::from_secs(5)), self.fruitless_pauses);
-        Power::Pause { review_at: Some(after(now, span)) }
+        Power::Pause {
+            review_at: Some(after(now, span)),
+        }
     }
 
     /// The executor has the decision on `proposal`, so what was held for it is held no longer.
     pub fn release(&mut self, proposal: &Proposal) {
-        let attempts = self.lanes.values_mut().filter_map(|lane| lane.attempt.as_mut());
-        attempts.filter(|attempt| proposal.decides_hold_of(attempt.id)).for_each(|held| held.hold = None);
+        let attempts = self
+            .lanes
+            .values_mut()
+            .filter_map(|lane| lane.attempt.as_mut());
+        attempts
+            .filter(|attempt| proposal.decides_hold_of(attempt.id))
+            .for_each(|held| held.hold = None);
     }
 }

@@ -103,22 +103,43 @@ impl Stamps {
                 None if has_jumped => now,
                 _ => stamp.min(now),
             };
-            Seen { stamp, at, checked: now }
+            Seen {
+                stamp,
+                at,
+                checked: now,
+            }
         };
-        self.output = reading.last_output.map(|stamp| see(self.output, stamp)).or(self.output);
-        self.change = reading.last_change.map(|stamp| see(self.change, stamp)).or(self.change);
+        self.output = reading
+            .last_output
+            .map(|stamp| see(self.output, stamp))
+            .or(self.output);
+        self.change = reading
+            .last_change
+            .map(|stamp| see(self.change, stamp))
+            .or(self.change);
         self.wait = reading.waits_until.map(|stamp| {
-            self.wait.filter(|last| last.stamp == stamp).unwrap_or_else(|| {
-                // The call is output, so one clock stamped both.
-                let at = self.output.map_or(stamp, |call| after(call.at, between(call.stamp, stamp)));
-                Seen { stamp, at, checked: now }
-            })
+            self.wait
+                .filter(|last| last.stamp == stamp)
+                .unwrap_or_else(|| {
+                    // The call is output, so one clock stamped both.
+                    let at = self
+                        .output
+                        .map_or(stamp, |call| after(call.at, between(call.stamp, stamp)));
+                    Seen {
+                        stamp,
+                        at,
+                        checked: now,
+                    }
+                })
         });
     }
 
     fn shift(&mut self, jump: Jump) {
         self.has_jumped = true;
-        for seen in [&mut self.output, &mut self.change, &mut self.wait].into_iter().flatten() {
+        for seen in [&mut self.output, &mut self.change, &mut self.wait]
+            .into_iter()
+            .flatten()
+        {
             jump.shift(&mut seen.at);
             jump.shift(&mut seen.checked);
         }
@@ -127,7 +148,11 @@ impl Stamps {
 
 impl Signs {
     pub fn of_new_turn(start: Timestamp) -> Self {
-        Self { quiet_since: start, cpu: [(start, Duration::ZERO)].into(), stamps: Stamps::default() }
+        Self {
+            quiet_since: start,
+            cpu: [(start, Duration::ZERO)].into(),
+            stamps: Stamps::default(),
+        }
     }
 
     pub fn restart(&mut self, now: Timestamp) {
@@ -168,21 +193,33 @@ impl Signs {
                 }
             }
             // With nothing to compare with, or a new tree of processes, the count starts here.
-            _ => (self.quiet_since, self.cpu) = (self.quiet_since.max(at), [(at, reading.cpu)].into()),
+            _ => {
+                (self.quiet_since, self.cpu) =
+                    (self.quiet_since.max(at), [(at, reading.cpu)].into())
+            }
         }
-        while self.cpu.get(1).is_some_and(|&(next, _)| after(next, stall) <= at) {
+        while self
+            .cpu
+            .get(1)
+            .is_some_and(|&(next, _)| after(next, stall) <= at)
+        {
             self.cpu.pop_front();
         }
         self.stamps.observe(at, reading);
         let waited = self.waits_until().map(|until| until.min(at));
-        let signs = [self.last_output(), self.last_change(), waited].into_iter().flatten();
+        let signs = [self.last_output(), self.last_change(), waited]
+            .into_iter()
+            .flatten();
         self.quiet_since = signs.fold(self.quiet_since, Timestamp::max);
     }
 
     /// The share of one core that the turn used over the last stall's length.
     pub fn cpu_share(&self, at: Timestamp, reading: &Reading) -> f64 {
         self.cpu.front().map_or(0.0, |&(from, used)| {
-            reading.cpu.saturating_sub(used).div_duration_f64(between(from, at).max(Duration::from_millis(1)))
+            reading
+                .cpu
+                .saturating_sub(used)
+                .div_duration_f64(between(from, at).max(Duration::from_millis(1)))
         })
     }
 }
@@ -194,7 +231,11 @@ mod tests {
     #[test]
     fn an_agent_is_quiet_only_from_the_end_of_its_tools_timeout() {
         let at = |second| Timestamp::from_second(second).unwrap();
-        let reading = Reading { last_output: Some(at(1)), waits_until: Some(at(100)), ..Reading::default() };
+        let reading = Reading {
+            last_output: Some(at(1)),
+            waits_until: Some(at(100)),
+            ..Reading::default()
+        };
         let mut signs = Signs::of_new_turn(at(0));
         let quiet_since = [50, 130, 200].map(|now| {
             signs.observe(at(now), Some(&reading), Duration::from_secs(10));

@@ -94,7 +94,12 @@ impl Absence {
 pub struct BallotReply {
     #[serde(alias = "Vote", alias = "VOTE", deserialize_with = "choice")]
     pub vote: Choice,
-    #[serde(default, alias = "Reason", alias = "REASON", deserialize_with = "lenient::text")]
+    #[serde(
+        default,
+        alias = "Reason",
+        alias = "REASON",
+        deserialize_with = "lenient::text"
+    )]
     pub reason: String,
 }
 
@@ -103,7 +108,11 @@ impl Form for BallotReply {
 }
 
 fn choice<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Choice, D::Error> {
-    let words = [("approve", Choice::Approve), ("reject", Choice::Reject), ("abstain", Choice::Abstain)];
+    let words = [
+        ("approve", Choice::Approve),
+        ("reject", Choice::Reject),
+        ("abstain", Choice::Abstain),
+    ];
     lenient::word(deserializer, &words)
 }
 

@@ -42,7 +42,12 @@ pub struct FileWatcher {
 impl FileWatcher {
     pub fn new(home: &Path) -> Arc<Self> {
         let (inotify, flags, watches) = Default::default();
-        Arc::new(Self { home: home.to_owned(), inotify, flags, watches })
+        Arc::new(Self {
+            home: home.to_owned(),
+            inotify,
+            flags,
+            watches,
+        })
     }
 
     pub fn folder(self: &Arc<Self>, root: &Path) -> Folder {
@@ -65,10 +70,13 @@ impl FileWatcher {
             let flags = self.flags.clone();
             // These kinds leave out opening and reading.
             let config = Config::default().with_event_kinds(EventKindMask::CORE);
-            RecommendedWatcher::new(move |event| raise_flags(&flags, event), config)
-                .inspect_err(|error| tracing::warn!("cannot watch files, so they will be searched: {error}"))
+            RecommendedWatcher::new(move |event| raise_flags(&flags, event), config).inspect_err(
+                |error| tracing::warn!("cannot watch files, so they will be searched: {error}"),
+            )
         };
-        self.inotify.get_or_init(|| start().ok().map(Mutex::new)).as_ref()
+        self.inotify
+            .get_or_init(|| start().ok().map(Mutex::new))
+            .as_ref()
     }
 
     /// Watches `dir` even if it is in `watched` already, because it may have been made anew.
@@ -79,8 +87,10 @@ impl FileWatcher {
                 return false;
             }
         }
-        let watch = |inotify| lock::<RecommendedWatcher>(inotify).watch(dir, RecursiveMode::NonRecursive);
-        self.inotify().is_some_and(|inotify| watch(inotify).is_ok() || !dir.exists())
+        let watch =
+            |inotify| lock::<RecommendedWatcher>(inotify).watch(dir, RecursiveMode::NonRecursive);
+        self.inotify()
+            .is_some_and(|inotify| watch(inotify).is_ok() || !dir.exists())
     }
 
     fn unwatch(&self, dirs: impl IntoIterator<Item = PathBuf>) {
@@ -94,9 +104,14 @@ impl FileWatcher {
 
 fn raise_flags(flags: &Flags, event: notify::Result<notify::Event>) {
     // After an error or an overflow, anything may have happened anywhere.
-    let paths = event.ok().filter(|event| !event.need_rescan()).map(|event| event.paths);
+    let paths = event
+        .ok()
+        .filter(|event| !event.need_rescan())
+        .map(|event| event.paths);
     for (root, flag) in lock(flags).iter() {
-        if paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.starts_with(root)))
+        if paths
+            .as_ref()
+            .is_none_or(|paths| paths.iter().any(|path| path.starts_with(root)))
             && let Some(flag) = flag.upgrade()
         {
             flag.store(true, Ordering::SeqCst);
@@ -131,28 +146,50 @@ struct Survey {
 
 impl Folder {
     /// `None` for a tree that is too big to watch, unless `thorough` has it searched.
-    pub fn last_change(&mut self, thorough: bool, context: impl FnOnce() -> Context) -> Option<Timestamp> {
+    pub fn last_change(
+        &mut self,
+        thorough: bool,
+        context: impl FnOnce() -> Context,
+    ) -> Option<Timestamp> {
         if self.watched.is_none() && !thorough {
             return None;
         }
-        let is_watched = self.watched.as_ref().is_some_and(|watched| !watched.is_empty());
+        let is_watched = self
+            .watched
+            .as_ref()
+            .is_some_and(|watched| !watched.is_empty());
         if self.stirred.swap(false, Ordering::SeqCst) || !is_watched {
             self.known = Some(self.survey(thorough, context())?);
         }
         self.known.map(|survey| survey.last_change)
     }
 
-    fn survey(&mut self, thorough: bool, Context { mut tracked, writers }: Context) -> Option<Survey> {
+    fn survey(
+        &mut self,
+        thorough: bool,
+        Context {
+            mut tracked,
+            writers,
+        }: Context,
+    ) -> Option<Survey> {
         let mut vanished = self.watched.clone().unwrap_or_default();
         let (mut sum, mut newest, mut logs) = (0_u64, Timestamp::UNIX_EPOCH, BTreeMap::new());
         let mut note = |folder: &mut Self, path: &Path, is_tracked: bool| {
-            let Ok(metadata) = path.symlink_metadata() else { return };
+            let Ok(metadata) = path.symlink_metadata() else {
+                return;
+            };
             let changed = changed(&metadata);
             if metadata.is_dir() {
                 vanished.remove(path);
                 folder.watch(path);
             } else if folder.logs.covers(path, is_tracked, &writers) {
-                logs.insert(path.to_owned(), Version { changed, bytes: metadata.len() });
+                logs.insert(
+                    path.to_owned(),
+                    Version {
+                        changed,
+                        bytes: metadata.len(),
+                    },
+                );
                 return;
             }
             // A folder's time also moves when an ignored file comes or goes.
@@ -165,29 +202,44 @@ impl Folder {
                 return None;
             }
             note(self, entry.path(), tracked.remove(entry.path()));
-            walked.extend(entry.file_type().is_some_and(|kind| kind.is_dir()).then(|| entry.into_path()));
+            walked.extend(
+                entry
+                    .file_type()
+                    .is_some_and(|kind| kind.is_dir())
+                    .then(|| entry.into_path()),
+            );
         }
         // The walk has skipped the tracked files that match an ignore pattern, and maybe their folders.
         for file in &tracked {
-            let new = Vec::from_iter(
-                file.ancestors()
-                    .skip(1)
-                    .take_while(|dir| dir.starts_with(&self.root) && walked.insert(dir.to_path_buf())),
-            );
-            new.into_iter().chain([file.as_path()]).for_each(|path| note(self, path, true));
+            let new =
+                Vec::from_iter(file.ancestors().skip(1).take_while(|dir| {
+                    dir.starts_with(&self.root) && walked.insert(dir.to_path_buf())
+                }));
+            new.into_iter()
+                .chain([file.as_path()])
+                .for_each(|path| note(self, path, true));
         }
         if let Some(watched) = &mut self.watched {
-            self.watcher.unwatch(vanished.into_iter().filter(|dir| watched.remove(dir)));
+            self.watcher
+                .unwatch(vanished.into_iter().filter(|dir| watched.remove(dir)));
         }
         let is_same = self.known.is_some_and(|known| known.digest == sum);
-        let change = self.logs.update(logs, &writers).max((!is_same).then_some(newest));
+        let change = self
+            .logs
+            .update(logs, &writers)
+            .max((!is_same).then_some(newest));
         let last_change = match (self.known, change) {
             // A file from before the clock went back looks newer than the change, which must show all the same.
-            (Some(known), Some(change)) => change.max(after(known.last_change, Duration::from_nanos(1))),
+            (Some(known), Some(change)) => {
+                change.max(after(known.last_change, Duration::from_nanos(1)))
+            }
             (Some(known), None) => known.last_change,
             (None, change) => change?,
         };
-        Some(Survey { digest: sum, last_change })
+        Some(Survey {
+            digest: sum,
+            last_change,
+        })
     }
 
     /// A folder comes before its contents are read, so one that is watched at once can hide nothing.
@@ -200,8 +252,14 @@ impl Folder {
     }
 
     fn watch(&mut self, dir: &Path) {
-        if let Some(watched) = self.watched.take_if(|watched| !self.watcher.watch(dir, watched)) {
-            tracing::info!("{} cannot be watched whole, so it will be searched", self.root.display());
+        if let Some(watched) = self
+            .watched
+            .take_if(|watched| !self.watcher.watch(dir, watched))
+        {
+            tracing::info!(
+                "{} cannot be watched whole, so it will be searched",
+                self.root.display()
+            );
             self.watcher.unwatch(watched);
         }
     }
@@ -209,13 +267,18 @@ impl Folder {
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        self.watcher.unwatch(self.watched.take().unwrap_or_default());
+        self.watcher
+            .unwatch(self.watched.take().unwrap_or_default());
     }
 }
 
 /// Unlike the modification time, this one cannot be set, and a rename moves it.
 fn changed(metadata: &Metadata) -> Timestamp {
-    Timestamp::new(metadata.ctime(), metadata.ctime_nsec().try_into().unwrap_or(0)).unwrap_or_default()
+    Timestamp::new(
+        metadata.ctime(),
+        metadata.ctime_nsec().try_into().unwrap_or(0),
+    )
+    .unwrap_or_default()
 }
 
 fn digest(value: impl Hash) -> u64 {

@@ -19,8 +19,10 @@ pub struct Writers {
 impl Writers {
     /// `agent` are the processes of the agent's tree. Blocks.
     pub fn of(folder: &Path, agent: &[u32]) -> Self {
-        let mut writers =
-            Self { agent_bytes: ralph_process::bytes_written(agent.iter().copied()), ..Self::default() };
+        let mut writers = Self {
+            agent_bytes: ralph_process::bytes_written(agent.iter().copied()),
+            ..Self::default()
+        };
         for (file, pid) in ralph_process::writers(folder) {
             if agent.contains(&pid) {
                 writers.agent.insert(file)
@@ -55,23 +57,41 @@ impl Logs {
     }
 
     /// Takes the files as they are now, and returns the time of the latest change that may be the agent's.
-    pub fn update(&mut self, files: BTreeMap<PathBuf, Version>, writers: &Writers) -> Option<Timestamp> {
-        let written = writers.agent_bytes.zip(self.agent_bytes).and_then(|(now, then)| now.checked_sub(then));
+    pub fn update(
+        &mut self,
+        files: BTreeMap<PathBuf, Version>,
+        writers: &Writers,
+    ) -> Option<Timestamp> {
+        let written = writers
+            .agent_bytes
+            .zip(self.agent_bytes)
+            .and_then(|(now, then)| now.checked_sub(then));
         let could_be_written = |growth: u64| written.is_none_or(|bytes| bytes >= growth.max(1));
-        let mut latest =
-            self.unexplained.filter(|(growth, _)| could_be_written(*growth)).map(|(_, changed)| changed);
+        let mut latest = self
+            .unexplained
+            .filter(|(growth, _)| could_be_written(*growth))
+            .map(|(_, changed)| changed);
         let mut unexplained = Vec::new();
-        for (file, now) in files.iter().filter(|(file, now)| self.files.get(*file) != Some(now)) {
+        for (file, now) in files
+            .iter()
+            .filter(|(file, now)| self.files.get(*file) != Some(now))
+        {
             let before = self.files.get(file).map_or(0, |before| before.bytes);
             let growth = now.bytes.checked_sub(before).unwrap_or(now.bytes);
             match (writers.agent.contains(file), writers.others.contains(file)) {
                 (false, true) => {}
                 // A log that is opened anew for each line is never seen open.
-                (false, false) if !could_be_written(growth) => unexplained.push((growth, now.changed)),
+                (false, false) if !could_be_written(growth) => {
+                    unexplained.push((growth, now.changed))
+                }
                 _ => latest = latest.max(Some(now.changed)),
             }
         }
-        *self = Self { files, agent_bytes: writers.agent_bytes, unexplained: unexplained.into_iter().min() };
+        *self = Self {
+            files,
+            agent_bytes: writers.agent_bytes,
+            unexplained: unexplained.into_iter().min(),
+        };
         latest
     }
 }
@@ -80,7 +100,9 @@ impl Logs {
 fn is_named_as_a_log(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || ".-_".contains(c));
-    [".log", "_log", ".out", ".err"].iter().any(|end| name.ends_with(end))
+    [".log", "_log", ".out", ".err"]
+        .iter()
+        .any(|end| name.ends_with(end))
 }
 
 #[cfg(test)]
@@ -93,9 +115,16 @@ mod tests {
         let held = |is_held: bool| BTreeSet::from_iter(is_held.then(|| file.clone()));
         let mut logs = Logs::default();
         let [_, second] = [0, 1].map(|n| {
-            let version = Version { changed: Timestamp::UNIX_EPOCH, bytes: 100 * n };
+            let version = Version {
+                changed: Timestamp::UNIX_EPOCH,
+                bytes: 100 * n,
+            };
             let agent_bytes = agent_wrote.map(|bytes| 7 + bytes * n);
-            let writers = Writers { agent: held(agent_holds), others: held(other_holds), agent_bytes };
+            let writers = Writers {
+                agent: held(agent_holds),
+                others: held(other_holds),
+                agent_bytes,
+            };
             logs.update([(file.clone(), version)].into(), &writers)
         });
         second.is_some()
@@ -112,7 +141,27 @@ mod tests {
     #[test]
     fn source_files_are_not_taken_for_logs() {
         let is_log = |name| is_named_as_a_log(Path::new(name));
-        assert!(["a.log", "a.log.1", "a.log.2025-01-31", "access_log", "nohup.out"].into_iter().all(is_log));
-        assert!(!["log.rs", "a.log.ts", "logs/parser.py", "changelog", "layout"].into_iter().any(is_log));
+        assert!(
+            [
+                "a.log",
+                "a.log.1",
+                "a.log.2025-01-31",
+                "access_log",
+                "nohup.out"
+            ]
+            .into_iter()
+            .all(is_log)
+        );
+        assert!(
+            ![
+                "log.rs",
+                "a.log.ts",
+                "logs/parser.py",
+                "changelog",
+                "layout"
+            ]
+            .into_iter()
+            .any(is_log)
+        );
     }
 }

@@ -59,7 +59,10 @@ impl Minder {
 
     /// Starts or replaces the committee if need be, and says when to look again.
     pub async fn mind(&mut self, committee: &Attendance, has_runs: bool) -> Option<Instant> {
-        let starting = self.child.as_mut().is_some_and(|child| matches!(child.try_wait(), Ok(None)));
+        let starting = self
+            .child
+            .as_mut()
+            .is_some_and(|child| matches!(child.try_wait(), Ok(None)));
         self.killed_at = self.killed_at.min(committee.unanswered);
         if committee.unanswered > self.killed_at + WEDGED {
             self.killed_at = committee.unanswered;
@@ -97,7 +100,9 @@ impl Minder {
 
     async fn kill(&self) {
         if let Some(pid) = daemon::pid(&self.home, Role::Committee) {
-            tracing::warn!("the committee (process {pid}) has been silent for a minute; replacing it");
+            tracing::warn!(
+                "the committee (process {pid}) has been silent for a minute; replacing it"
+            );
             if let Err(error) = ralph_process::kill(pid).await {
                 tracing::error!("cannot end the committee: {error}");
             }

@@ -31,7 +31,8 @@ pub async fn follow(
         let head = *synced.borrow_and_update();
         while cursor < head {
             let (shared, run) = (daemon.shared.clone(), run.clone());
-            let mut page = blocking(move || shared.journal.archive.records(run.as_ref(), cursor)).await?;
+            let mut page =
+                blocking(move || shared.journal.archive.records(run.as_ref(), cursor)).await?;
             page.retain(|record| record.seq <= head);
             cursor = page.last().map_or(head, |record| record.seq);
             for record in page {

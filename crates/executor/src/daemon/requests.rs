@@ -23,7 +23,9 @@ const MAX_VIA: usize = 200;
 
 pub async fn serve(daemon: Arc<Daemon>, mut client: Connection) {
     if let Err(error) = converse(&daemon, &mut client).await
-        && !error.downcast_ref::<socket::Error>().is_some_and(socket::Error::is_gone)
+        && !error
+            .downcast_ref::<socket::Error>()
+            .is_some_and(socket::Error::is_gone)
     {
         tracing::warn!("dropped a client: {error:#}");
     }
@@ -35,9 +37,13 @@ async fn converse(daemon: &Arc<Daemon>, client: &mut Connection) -> Result<()> {
     if let ExecutorRequest::Follow { run, after } = request {
         client.send(&Reply::Ok(())).await?;
         let is_committee = usize::from(run.is_none() && is_committee(&daemon.shared.home, peer));
-        daemon.attendance.send_modify(|committee| committee.following += is_committee);
+        daemon
+            .attendance
+            .send_modify(|committee| committee.following += is_committee);
         let followed = feed::follow(daemon, client, run, after).await;
-        daemon.attendance.send_modify(|committee| committee.following -= is_committee);
+        daemon
+            .attendance
+            .send_modify(|committee| committee.following -= is_committee);
         return followed;
     }
 
@@ -49,7 +55,9 @@ async fn converse(daemon: &Arc<Daemon>, client: &mut Connection) -> Result<()> {
             Err(error)
         }
     };
-    let sent = client.send(&reply.map_err(|error| Refusal(format!("{error:#}")))).await;
+    let sent = client
+        .send(&reply.map_err(|error| Refusal(format!("{error:#}"))))
+        .await;
     daemon.requests.send_modify(|count| *count -= 1);
     Ok(sent?)
 }
@@ -64,7 +72,10 @@ async fn admit(home: &Home, peer: Peer, access: Access) -> Result<()> {
     match access {
         Access::Read => {}
         Access::Committee => ensure!(is_committee(home, peer), "only the committee may send this"),
-        Access::Turn => ensure!(is_contained().await?, "this works only inside an agent's turn"),
+        Access::Turn => ensure!(
+            is_contained().await?,
+            "this works only inside an agent's turn"
+        ),
         Access::Control => {
             ensure!(
                 !is_contained().await?,
@@ -80,7 +91,11 @@ async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: ExecutorRequest) -> R
     let shared = daemon.shared.clone();
     let user = || blocking(move || Ok(peer.user()));
     Ok(match request {
-        ExecutorRequest::Start { options, env, sender } => start(daemon, *options, env, &sender).await?,
+        ExecutorRequest::Start {
+            options,
+            env,
+            sender,
+        } => start(daemon, *options, env, &sender).await?,
         ExecutorRequest::Status(runs) => to_value(status(daemon, runs).await?)?,
         ExecutorRequest::Events { run, after } => {
             to_value(blocking(move || shared.journal.archive.records(Some(&run), after)).await?)?
@@ -89,7 +104,14 @@ async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: ExecutorRequest) -> R
             to_value(blocking(move || shared.journal.archive.records(None, after)).await?)?
         }
         ExecutorRequest::Activity => to_value(shared.turns.activity())?,
-        ExecutorRequest::Override { run, power, story, reason, env, sender } => {
+        ExecutorRequest::Override {
+            run,
+            power,
+            story,
+            reason,
+            env,
+            sender,
+        } => {
             let request = Request {
                 id: VoteId::random(),
                 power,
@@ -99,31 +121,73 @@ async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: ExecutorRequest) -> R
                 response: None,
                 subject: sender.subject.map(|subject| *subject),
             };
-            to_value(daemon.runs.ask(&run, |answer| Command::Override(request.into(), env, answer)).await?)?
+            to_value(
+                daemon
+                    .runs
+                    .ask(&run, |answer| {
+                        Command::Override(request.into(), env, answer)
+                    })
+                    .await?,
+            )?
         }
-        ExecutorRequest::Recovery { run } => to_value(daemon.runs.ask(&run, Command::Recovery).await?)?,
+        ExecutorRequest::Recovery { run } => {
+            to_value(daemon.runs.ask(&run, Command::Recovery).await?)?
+        }
         ExecutorRequest::Guide { run, text, sender } => {
             ensure!(
                 text.len() <= MAX_GUIDANCE,
                 "guidance goes into every prompt, so it is limited to {MAX_GUIDANCE} bytes; put the rest in a file, \
                  and name that"
             );
-            let via = via(&sender).map(|via| format!(" ({via})")).unwrap_or_default();
-            guide(daemon, &run, Authority::Operator { user: user().await? + &via }, &text).await?
+            let via = via(&sender)
+                .map(|via| format!(" ({via})"))
+                .unwrap_or_default();
+            guide(
+                daemon,
+                &run,
+                Authority::Operator {
+                    user: user().await? + &via,
+                },
+                &text,
+            )
+            .await?
         }
-        ExecutorRequest::Answer { run, text, env, sender } => {
-            respond(daemon, &run, user().await?, sender, Response::Words(text::printable(text.trim())), env)
-                .await?
+        ExecutorRequest::Answer {
+            run,
+            text,
+            env,
+            sender,
+        } => {
+            respond(
+                daemon,
+                &run,
+                user().await?,
+                sender,
+                Response::Words(text::printable(text.trim())),
+                env,
+            )
+            .await?
         }
         ExecutorRequest::Approve { run, env, sender } => {
             respond(daemon, &run, user().await?, sender, Response::Approval, env).await?
         }
-        ExecutorRequest::Emit { run, turn, hat, signal } => {
-            to_value(daemon.runs.ask(&run, |answer| Command::Emit(turn, hat, signal, answer)).await?)?
-        }
-        ExecutorRequest::Note { run, turn, note } => {
-            to_value(daemon.runs.ask(&run, |answer| Command::Think(turn, Box::new(note), answer)).await?)?
-        }
+        ExecutorRequest::Emit {
+            run,
+            turn,
+            hat,
+            signal,
+        } => to_value(
+            daemon
+                .runs
+                .ask(&run, |answer| Command::Emit(turn, hat, signal, answer))
+                .await?,
+        )?,
+        ExecutorRequest::Note { run, turn, note } => to_value(
+            daemon
+                .runs
+                .ask(&run, |answer| Command::Think(turn, Box::new(note), answer))
+                .await?,
+        )?,
         ExecutorRequest::Advise { run, member, text } => {
             guide(daemon, &run, Authority::Member(member), &text).await?
         }
@@ -133,17 +197,39 @@ async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: ExecutorRequest) -> R
         ExecutorRequest::Spent { run, member, usage } => {
             note(daemon, &run, Event::MemberSpent { member, usage }).await?
         }
-        ExecutorRequest::VoteWaiting { run, wait } => note(daemon, &run, Event::VoteWaiting { wait }).await?,
-        ExecutorRequest::MemberOut { run, member, agent, message } => {
-            note(daemon, &run, Event::MemberOut { member, agent, message }).await?
+        ExecutorRequest::VoteWaiting { run, wait } => {
+            note(daemon, &run, Event::VoteWaiting { wait }).await?
+        }
+        ExecutorRequest::MemberOut {
+            run,
+            member,
+            agent,
+            message,
+        } => {
+            note(
+                daemon,
+                &run,
+                Event::MemberOut {
+                    member,
+                    agent,
+                    message,
+                },
+            )
+            .await?
         }
         ExecutorRequest::Decide(decision) => {
             let run = decision.proposal().run.clone();
-            to_value(daemon.runs.ask(&run, |answer| Command::Decide(decision, answer)).await?)?
+            to_value(
+                daemon
+                    .runs
+                    .ask(&run, |answer| Command::Decide(decision, answer))
+                    .await?,
+            )?
         }
         ExecutorRequest::Attend { cursor, busy } => {
             daemon.attendance.send_modify(|committee| {
-                (committee.cursor, committee.busy, committee.unanswered) = (cursor, busy, Duration::ZERO);
+                (committee.cursor, committee.busy, committee.unanswered) =
+                    (cursor, busy, Duration::ZERO);
             });
             Value::Null
         }
@@ -158,7 +244,14 @@ async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: ExecutorRequest) -> R
 async fn start(daemon: &Daemon, options: RunOptions, env: Env, sender: &Sender) -> Result<Value> {
     let run = daemon.runs.start(options, env).await?;
     if let Some(via) = via(sender) {
-        note(daemon, &run, Event::Notice { text: format!("the run was asked for {via}") }).await?;
+        note(
+            daemon,
+            &run,
+            Event::Notice {
+                text: format!("the run was asked for {via}"),
+            },
+        )
+        .await?;
     }
     Ok(to_value(run)?)
 }
@@ -167,8 +260,12 @@ async fn status(daemon: &Daemon, runs: Runs) -> Result<Vec<RunStatus>> {
     let shared = daemon.shared.clone();
     let mut found = blocking(move || shared.journal.status(&runs)).await?;
     if !*daemon.shared.supervised.borrow() {
-        for run in found.iter_mut().filter(|run| run.state == State::Running && run.reason.is_empty()) {
-            "waiting for the committee, since no step starts without it".clone_into(&mut run.reason);
+        for run in found
+            .iter_mut()
+            .filter(|run| run.state == State::Running && run.reason.is_empty())
+        {
+            "waiting for the committee, since no step starts without it"
+                .clone_into(&mut run.reason);
             if run.active.is_empty() {
                 run.state = State::Waiting;
             }
@@ -179,7 +276,10 @@ async fn status(daemon: &Daemon, runs: Runs) -> Result<Vec<RunStatus>> {
 
 async fn guide(daemon: &Daemon, run: &RunId, by: Authority, guidance: &str) -> Result<Value> {
     let text = text::printable(&text::head(guidance.trim(), MAX_GUIDANCE));
-    ensure!(!text.is_empty(), "the guidance is empty; say what the next turns should know");
+    ensure!(
+        !text.is_empty(),
+        "the guidance is empty; say what the next turns should know"
+    );
     note(daemon, run, Event::Guided { by, text }).await
 }
 
@@ -192,11 +292,29 @@ async fn respond(
     response: Response,
     env: Env,
 ) -> Result<Value> {
-    let (id, power, reason) =
-        (VoteId::random(), Power::Resume { retry: None }, logged_reason(&sender, &response.to_string()));
+    let (id, power, reason) = (
+        VoteId::random(),
+        Power::Resume { retry: None },
+        logged_reason(&sender, &response.to_string()),
+    );
     let subject = sender.subject.map(|subject| *subject);
-    let request = Request { id, power, story: None, user, reason, response: Some(response), subject };
-    Ok(to_value(daemon.runs.ask(run, |answer| Command::Override(request.into(), Some(env), answer)).await?)?)
+    let request = Request {
+        id,
+        power,
+        story: None,
+        user,
+        reason,
+        response: Some(response),
+        subject,
+    };
+    Ok(to_value(
+        daemon
+            .runs
+            .ask(run, |answer| {
+                Command::Override(request.into(), Some(env), answer)
+            })
+            .await?,
+    )?)
 }
 
 fn via(sender: &Sender) -> Option<String> {
@@ -213,5 +331,10 @@ fn logged_reason(sender: &Sender, reason: &str) -> String {
 }
 
 async fn note(daemon: &Daemon, run: &RunId, event: Event) -> Result<Value> {
-    Ok(to_value(daemon.runs.ask(run, |answer| Command::Note(Box::new(event), answer)).await?)?)
+    Ok(to_value(
+        daemon
+            .runs
+            .ask(run, |answer| Command::Note(Box::new(event), answer))
+            .await?,
+    )?)
 }

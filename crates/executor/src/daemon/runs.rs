@@ -67,12 +67,19 @@ impl Registry {
         let journal = self.shared.clone();
         let runs = blocking(move || {
             let live = journal.journal.archive.live_runs()?;
-            let woken = live.iter().filter_map(|id| journal.journal.wake(id).transpose());
-            woken.collect::<Result<Vec<_>>>().inspect(|_| notices::recover(&journal))
+            let woken = live
+                .iter()
+                .filter_map(|id| journal.journal.wake(id).transpose());
+            woken
+                .collect::<Result<Vec<_>>>()
+                .inspect(|_| notices::recover(&journal))
         })
         .await?;
         let mut drivers = self.drivers.lock().await;
-        let suspects: Vec<_> = runs.iter().map(|run| crashed && decide::is_suspect(run, &runs)).collect();
+        let suspects: Vec<_> = runs
+            .iter()
+            .map(|run| crashed && decide::is_suspect(run, &runs))
+            .collect();
         for (run, is_suspect) in runs.into_iter().zip(suspects) {
             let first = if run.is_at_rest() {
                 driver::Input::Nothing
@@ -97,19 +104,33 @@ impl Registry {
         .await?;
 
         let mut drivers = self.drivers.lock().await;
-        ensure!(!self.shared.leaving.is_cancelled(), "the executor is shutting down; try again");
+        ensure!(
+            !self.shared.leaving.is_cancelled(),
+            "the executor is shutting down; try again"
+        );
         let shared = self.shared.clone();
         let run = blocking(move || {
             ensure_may_start(&shared, &launch.project, &options)?;
             let id = RunId::random();
             let kept = Environment::create(&shared.home, &id, &env, launch);
-            let launch = kept.with_context(|| format!("cannot write to {}", shared.home.runs().display()))?;
+            let launch =
+                kept.with_context(|| format!("cannot write to {}", shared.home.runs().display()))?;
             let (project, options, settings) = (&launch.project, &options, &launch.settings);
             notices::address(
                 &shared,
-                Configured { run: &id, project, options, settings, env: &env, since: 0 },
+                Configured {
+                    run: &id,
+                    project,
+                    options,
+                    settings,
+                    env: &env,
+                    since: 0,
+                },
             );
-            shared.journal.create(&id, launch).inspect(|_| notices::dispatch(&shared, &id))
+            shared
+                .journal
+                .create(&id, launch)
+                .inspect(|_| notices::dispatch(&shared, &id))
         })
         .await?;
         let id = run.id.clone();
@@ -125,7 +146,9 @@ impl Registry {
     ) -> Result<T> {
         let (answer, answered) = oneshot::channel();
         self.send(id, command(answer)).await?;
-        Ok(answered.await.map_err(|_| anyhow!("the executor went before it could answer; try again"))??)
+        Ok(answered
+            .await
+            .map_err(|_| anyhow!("the executor went before it could answer; try again"))??)
     }
 
     pub async fn reload(&self) {
@@ -139,7 +162,8 @@ impl Registry {
             && request.power.action() == Action::Resume
         {
             let env = env.clone();
-            self.check(id, move |_, run| launch::require_unmerged_branch(run, &env)).await?;
+            self.check(id, move |_, run| launch::require_unmerged_branch(run, &env))
+                .await?;
         }
         loop {
             let mut drivers = self.drivers.lock().await;
@@ -150,11 +174,17 @@ impl Registry {
                 })
                 .await?;
             }
-            let Some(handle) = drivers.get(id).filter(|handle| !handle.gone.is_cancelled()).cloned() else {
+            let Some(handle) = drivers
+                .get(id)
+                .filter(|handle| !handle.gone.is_cancelled())
+                .cloned()
+            else {
                 return self.wake(&mut drivers, id, command).await;
             };
             drop(drivers);
-            let Err(unsent) = handle.commands.send(command).await else { return Ok(()) };
+            let Err(unsent) = handle.commands.send(command).await else {
+                return Ok(());
+            };
             command = unsent.0;
             handle.gone.cancelled().await;
         }
@@ -167,11 +197,26 @@ impl Registry {
         check: impl Fn(&Shared, &RunStatus) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let (shared, runs) = (self.shared.clone(), Runs::One(id.clone()));
-        blocking(move || shared.journal.status(&runs)?.iter().try_for_each(|run| check(&shared, run))).await
+        blocking(move || {
+            shared
+                .journal
+                .status(&runs)?
+                .iter()
+                .try_for_each(|run| check(&shared, run))
+        })
+        .await
     }
 
-    async fn wake(&self, drivers: &mut BTreeMap<RunId, Handle>, id: &RunId, command: Command) -> Result<()> {
-        ensure!(!self.shared.leaving.is_cancelled(), "the executor is shutting down; try again");
+    async fn wake(
+        &self,
+        drivers: &mut BTreeMap<RunId, Handle>,
+        id: &RunId,
+        command: Command,
+    ) -> Result<()> {
+        ensure!(
+            !self.shared.leaving.is_cancelled(),
+            "the executor is shutting down; try again"
+        );
         let (shared, wanted) = (self.shared.clone(), id.clone());
         let Some(run) = blocking(move || shared.journal.wake(&wanted)).await? else {
             bail!("there is no run {id}; `ralph status --all` lists them");
@@ -203,7 +248,13 @@ impl Registry {
             count.send_modify(|count| *count -= 1);
         });
         drivers.retain(|_, handle| !handle.gone.is_cancelled());
-        drivers.insert(id, Handle { commands: commands.clone(), gone });
+        drivers.insert(
+            id,
+            Handle {
+                commands: commands.clone(),
+                gone,
+            },
+        );
         commands
     }
 }
@@ -212,12 +263,20 @@ fn ensure_may_start(shared: &Shared, project: &Path, options: &RunOptions) -> Re
     if !options.worktree {
         ensure_free(shared, project, None)?;
     }
-    if options.input == Input::Discover { ensure_no_plan_waits(shared, project) } else { Ok(()) }
+    if options.input == Input::Discover {
+        ensure_no_plan_waits(shared, project)
+    } else {
+        Ok(())
+    }
 }
 
 /// A plan's files are in the checkout before it is approved, where a bare `ralph run` would find them.
 fn ensure_no_plan_waits(shared: &Shared, project: &Path) -> Result<()> {
-    let newest = shared.journal.status(&Runs::Project(project.to_owned()))?.into_iter().next();
+    let newest = shared
+        .journal
+        .status(&Runs::Project(project.to_owned()))?
+        .into_iter()
+        .next();
     match newest.filter(|run| run.state == State::NeedsApproval) {
         Some(run) => bail!(
             "the plan of run {} is not approved yet; `ralph approve` begins its work, and `ralph stop` shelves it",
@@ -230,7 +289,10 @@ fn ensure_no_plan_waits(shared: &Shared, project: &Path) -> Result<()> {
 /// One run per checkout at a time.
 fn ensure_free(shared: &Shared, project: &Path, but_for: Option<&RunId>) -> Result<()> {
     let runs = shared.journal.status(&Runs::Project(project.to_owned()))?;
-    match runs.iter().find(|run| !run.state.has_ended() && !run.in_worktree && Some(&run.id) != but_for) {
+    match runs
+        .iter()
+        .find(|run| !run.state.has_ended() && !run.in_worktree && Some(&run.id) != but_for)
+    {
         Some(run) => bail!(
             "run {} is {} in {}, and a checkout has one run at a time; `ralph watch` follows it, and `ralph stop` \
              ends it, and `ralph run --worktree` starts another beside it",

@@ -36,9 +36,18 @@ pub async fn keep_tidy(shared: Arc<Shared>) {
 }
 
 fn tidy(shared: &Shared, now: Timestamp, trusts_clock: bool) -> Result<()> {
-    let sweep = Sweep { home: &shared.home, policy: Policy::default(), now, dry_run: false };
+    let sweep = Sweep {
+        home: &shared.home,
+        policy: Policy::default(),
+        now,
+        dry_run: false,
+    };
     let stamp = shared.home.root().join("tidied");
-    let since = stamp.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
+    let since = stamp
+        .metadata()
+        .and_then(|file| file.modified())
+        .ok()
+        .and_then(|time| time.elapsed().ok());
     let mut runs = shared.journal.status(&Runs::All)?;
     let report = if !trusts_clock || since.is_some_and(|since| since < ALL_EVERY) {
         runs.retain(|run| !run.state.has_ended());
@@ -49,7 +58,11 @@ fn tidy(shared: &Shared, now: Timestamp, trusts_clock: bool) -> Result<()> {
         report
     };
     for freed in &report.output {
-        tracing::info!("removed {} bytes of old output of run {}", freed.bytes, freed.run);
+        tracing::info!(
+            "removed {} bytes of old output of run {}",
+            freed.bytes,
+            freed.run
+        );
     }
     for work in report.refs.iter().filter(|work| work.fate == Fate::Removed) {
         tracing::info!(
@@ -59,6 +72,9 @@ fn tidy(shared: &Shared, now: Timestamp, trusts_clock: bool) -> Result<()> {
             work.commit
         );
     }
-    report.troubles.iter().for_each(|trouble| tracing::warn!("{trouble}"));
+    report
+        .troubles
+        .iter()
+        .for_each(|trouble| tracing::warn!("{trouble}"));
     Ok(())
 }

@@ -32,7 +32,15 @@ pub struct Request {
 
 /// The order that `request` amounts to, or `None` if the run is as asked already.
 pub fn admit_override(run: &Run, request: Request) -> Result<Option<Order>, String> {
-    let Request { id, power, story, user, reason, response, subject } = request;
+    let Request {
+        id,
+        power,
+        story,
+        user,
+        reason,
+        response,
+        subject,
+    } = request;
     if matches!(power, Power::Resume { .. }) {
         is_awaited(run, response.as_ref())?;
     }
@@ -40,14 +48,23 @@ pub fn admit_override(run: &Run, request: Request) -> Result<Option<Order>, Stri
         (Power::Resume { retry: None }, Life::Live) => {
             run.agents.absent.is_empty() && run.orders.wait.is_none()
         }
-        (Power::Pause { .. }, Life::Paused { by: Authority::Operator { .. }, .. }) => true,
+        (
+            Power::Pause { .. },
+            Life::Paused {
+                by: Authority::Operator { .. },
+                ..
+            },
+        ) => true,
         (Power::Stop, Life::Ended(ending)) => !ending.state.needs_a_person(),
         _ => false,
     };
     if as_asked && run.orders.is_empty() {
         return Ok(None);
     }
-    let attempt = power.needs_attempt().then(|| attempt_on(run, story.as_ref())).transpose()?;
+    let attempt = power
+        .needs_attempt()
+        .then(|| attempt_on(run, story.as_ref()))
+        .transpose()?;
     check_subject(run, subject.as_ref(), &power, attempt)?;
     let order = Order {
         id,
@@ -67,7 +84,10 @@ pub fn admit_override(run: &Run, request: Request) -> Result<Option<Order>, Stri
 /// A run that waits for a person goes on with their response and not without, and no other run takes one.
 fn is_awaited(run: &Run, response: Option<&Response>) -> Result<(), String> {
     let state = run.status().state;
-    let waiting = run.workflow.planning().filter(|_| state.needs_a_person() && run.orders.is_empty());
+    let waiting = run
+        .workflow
+        .planning()
+        .filter(|_| state.needs_a_person() && run.orders.is_empty());
     match (waiting, response) {
         (Some(planning), response) => planning.admits(response),
         (None, None) => Ok(()),
@@ -80,14 +100,18 @@ fn is_awaited(run: &Run, response: Option<&Response>) -> Result<(), String> {
 }
 
 fn attempt_on(run: &Run, story: Option<&StoryId>) -> Result<AttemptId, String> {
-    let mut work = run.work().filter(|(_, work)| story.is_none() || work.subject.serves() == story);
+    let mut work = run
+        .work()
+        .filter(|(_, work)| story.is_none() || work.subject.serves() == story);
     match (work.next(), work.next()) {
         (Some((_, work)), None) => Ok(work.attempt),
         (Some(_), Some(_)) if story.is_none() => {
             Err("several attempts are in flight; pick one with --story".to_owned())
         }
         (Some((_, oldest)), Some(_)) => Ok(oldest.attempt),
-        (None, _) => Err("no attempt is in flight; `ralph status` shows what the run is doing".to_owned()),
+        (None, _) => {
+            Err("no attempt is in flight; `ralph status` shows what the run is doing".to_owned())
+        }
     }
 }
 
@@ -98,7 +122,9 @@ fn check_subject(
     power: &Power,
     attempt: Option<AttemptId>,
 ) -> Result<(), String> {
-    let checked = subject.map_or(Ok(()), |subject| run.orders.revisions.check(subject, power, attempt));
+    let checked = subject.map_or(Ok(()), |subject| {
+        run.orders.revisions.check(subject, power, attempt)
+    });
     checked.map_err(|change| {
         match (change, run.status().state) {
             (Change::Halted | Change::Resumed, state) if state.needs_a_person() => {
@@ -114,18 +140,32 @@ fn check_subject(
 /// The executor's own check of a decision: counted again, for this run, unexpired, unused, and about the run as
 /// it stands.
 pub fn admit_decision(run: &Run, decision: &Decision, now: Timestamp) -> Result<(), String> {
-    let Proposal { id, run: voted_on, attempt, power, subject, .. } = decision.proposal();
+    let Proposal {
+        id,
+        run: voted_on,
+        attempt,
+        power,
+        subject,
+        ..
+    } = decision.proposal();
     if *voted_on != run.id {
         return Err("this decision is for another run".to_owned());
     }
     if run.orders.used.contains(id) {
         return Err(ALREADY_USED.to_owned());
     }
-    decision.check(now).map_err(|invalid| format!("this decision is not valid: {invalid}"))?;
+    decision
+        .check(now)
+        .map_err(|invalid| format!("this decision is not valid: {invalid}"))?;
     // Any outcome of the vote on a held attempt decides what becomes of it.
     let has_effect =
         decision.outcome() == Outcome::Passed || subject.as_ref().is_some_and(VoteSubject::is_hold);
-    check_subject(run, subject.as_ref().filter(|_| has_effect), power, *attempt)
+    check_subject(
+        run,
+        subject.as_ref().filter(|_| has_effect),
+        power,
+        *attempt,
+    )
 }
 
 /// Whether `order` can be carried out on the run as it stands.
@@ -134,13 +174,12 @@ pub fn applies(run: &Run, order: &Order) -> Result<(), String> {
         Life::Ended(_) if order.by == Authority::Committee => {
             Err("the run has ended, and its checkout is a person's again".to_owned())
         }
-        Life::Paused { by: Authority::Operator { user }, .. }
-            if order.by == Authority::Committee && order.power != Power::Stop =>
-        {
-            Err(format!(
-                "{user} has paused the run, and the committee never lifts or works under such a pause"
-            ))
-        }
+        Life::Paused {
+            by: Authority::Operator { user },
+            ..
+        } if order.by == Authority::Committee && order.power != Power::Stop => Err(format!(
+            "{user} has paused the run, and the committee never lifts or works under such a pause"
+        )),
         _ => {
             check_subject(run, order.subject.as_ref(), &order.power, order.attempt)?;
             powers::deed(&order.power).check(run, order)

@@ -9,8 +9,8 @@ use ralph_ipc::verify::Setback;
 use ralph_ipc::{Event, LaneId, text};
 
 use super::{
-    Assignment, Brief, Job, JobKind, Landing, Question, Rule, Situation, Slot, agents, baseline, custody,
-    lanes, limits, record, start, wait,
+    Assignment, Brief, Job, JobKind, Landing, Question, Rule, Situation, Slot, agents, baseline,
+    custody, lanes, limits, record, start, wait,
 };
 use crate::run::{Baseline, Claim, Run, Stage, Work};
 
@@ -29,13 +29,20 @@ pub fn begin(run: &Run, now: &Situation, lane: LaneId, subject: Subject, number:
         (_, Some(checkout)) if lane == LaneId::CHECKOUT => checkout.dir.clone(),
         _ => now.home.worktree(&run.id, lane),
     };
-    record(Event::AttemptBegun { lane, subject, number, dir })
+    record(Event::AttemptBegun {
+        lane,
+        subject,
+        number,
+        dir,
+    })
 }
 
 /// After an attempt that did not finish: another, or the work is given up.
 pub fn again(run: &Run, now: &Situation, lane: LaneId, work: &Work, subject: Subject) -> Rule {
     let spent = match (&subject, &work.setback) {
-        (Subject::Task | Subject::Hat(_), _) if let Some(reason) = baseline::is_beyond_task(run) => {
+        (Subject::Task | Subject::Hat(_), _)
+            if let Some(reason) = baseline::is_beyond_task(run) =>
+        {
             Some(reason)
         }
         (Subject::Task, _) => limits::idleness(run, now, work).map_continue(|()| None)?,
@@ -57,35 +64,70 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, wanted: bo
     let is_unsettled = matches!(work.stage, Stage::Settling(_));
     if let Some(job) = now.jobs.get(&slot) {
         // A person has changed the tree or the plan under a frozen job.
-        if !wanted || (is_unsettled && matches!(job.kind, JobKind::Process(step) if step != Step::Setup)) {
+        if !wanted
+            || (is_unsettled && matches!(job.kind, JobKind::Process(step) if step != Step::Setup))
+        {
             custody::halt(now, slot)?;
         }
         return wait();
     }
     if !wanted && !is_unsettled {
-        return record(Event::AttemptEnded { lane, setback: None, failed: false });
+        return record(Event::AttemptEnded {
+            lane,
+            setback: None,
+            failed: false,
+        });
     }
     let assigned = assignment(run, lane, work)?;
     match &work.stage {
         Stage::Between | Stage::Held { .. } => wait(),
         Stage::Over(setback) => {
-            let failed =
-                !matches!(setback, None | Some(Setback::Unfinished { .. } | Setback::Conflict { .. }));
-            record(Event::AttemptEnded { lane, setback: setback.clone(), failed })
+            let failed = !matches!(
+                setback,
+                None | Some(Setback::Unfinished { .. } | Setback::Conflict { .. })
+            );
+            record(Event::AttemptEnded {
+                lane,
+                setback: setback.clone(),
+                failed,
+            })
         }
         Stage::Doubted { doubt, .. } => {
-            let Assignment { attempt, base, tree, .. } = assigned;
-            record(Event::Held { lane, attempt, doubt: doubt.clone(), base, tree })
+            let Assignment {
+                attempt,
+                base,
+                tree,
+                ..
+            } = assigned;
+            record(Event::Held {
+                lane,
+                attempt,
+                doubt: doubt.clone(),
+                base,
+                tree,
+            })
         }
         Stage::GivingUp { reason } => give_up(run, lane, work, reason.clone()),
         Stage::Working => {
             let agent = agents::pick(run, now, working_step(&work.subject), &work.subject)?.clone();
-            in_place(run, lane, Job::Turn { agent, work: assigned, brief: brief(run, work) })
+            in_place(
+                run,
+                lane,
+                Job::Turn {
+                    agent,
+                    work: assigned,
+                    brief: brief(run, work),
+                },
+            )
         }
         Stage::Settling(_) => in_place(run, lane, Job::Settle(assigned)),
         Stage::Verifying(_) => in_place(run, lane, Job::Verify(assigned)),
         Stage::Auditing(_) => in_place(run, lane, Job::Audit(assigned)),
-        Stage::Reviewing { claim, bend, judged } => {
+        Stage::Reviewing {
+            claim,
+            bend,
+            judged,
+        } => {
             limits::spending(run, now)?;
             let agent = agents::pick(run, now, Step::Review, &work.subject)?.clone();
             let question = Question {
@@ -94,7 +136,15 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, wanted: bo
                 bend: bend.clone(),
                 judge: run.settings.judges.get(*judged).cloned(),
             };
-            in_place(run, lane, Job::Review { agent, work: assigned, question })
+            in_place(
+                run,
+                lane,
+                Job::Review {
+                    agent,
+                    work: assigned,
+                    question,
+                },
+            )
         }
         Stage::Committing(claim) => land(run, now, lane, assigned, claim),
     }
@@ -110,12 +160,22 @@ pub fn in_place(run: &Run, lane: LaneId, job: Job) -> Rule {
 fn land(run: &Run, now: &Situation, lane: LaneId, work: Assignment, claim: &Claim) -> Rule {
     let summary = claim.summary.clone();
     if let Subject::Approach { .. } = work.subject {
-        return in_place(run, lane, Job::Shelve { work, green: true, report: summary });
+        return in_place(
+            run,
+            lane,
+            Job::Shelve {
+                work,
+                green: true,
+                report: summary,
+            },
+        );
     }
     if lane != LaneId::CHECKOUT {
         custody::furnish(run, lane)?;
         lanes::tip_is_free(run, now, Some(lane))?;
-        let is_behind = run.checkout().is_some_and(|checkout| checkout.base != work.base);
+        let is_behind = run
+            .checkout()
+            .is_some_and(|checkout| checkout.base != work.base);
         if is_behind || (matches!(work.subject, Subject::Winner { .. }) && !claim.merged) {
             return start(Slot::Lane(lane), Job::Rebase(work));
         }
@@ -125,8 +185,14 @@ fn land(run: &Run, now: &Situation, lane: LaneId, work: Assignment, claim: &Clai
         Some(Setback::HookRefused(failure)) => failure.symptom.clone(),
         _ => None,
     };
-    let is_last_attempt = so_far.is_some_and(|work| work.failures + 1 >= run.settings.limits.attempts);
-    let landing = Landing { summary, deferred: claim.deferred, refused_before, is_last_attempt };
+    let is_last_attempt =
+        so_far.is_some_and(|work| work.failures + 1 >= run.settings.limits.attempts);
+    let landing = Landing {
+        summary,
+        deferred: claim.deferred,
+        refused_before,
+        is_last_attempt,
+    };
     start(Slot::Lane(lane), Job::Commit { work, landing })
 }
 
@@ -134,22 +200,48 @@ fn give_up(run: &Run, lane: LaneId, work: &Work, reason: String) -> Rule {
     let work = assignment(run, lane, work)?;
     match &work.subject {
         // Nothing comes after a task, so its work stays in the tree.
-        Subject::Task | Subject::Hat(_) => {
-            record(Event::Blocked { lane, story: None, reason, saved: None, tree: work.tree })
-        }
-        Subject::Inquiry(inquiry) => {
-            record(Event::Answered { lane, inquiry: inquiry.clone(), answer: Answer::Nothing { reason } })
-        }
-        Subject::Approach { .. } => in_place(run, lane, Job::Shelve { work, green: false, report: reason }),
+        Subject::Task | Subject::Hat(_) => record(Event::Blocked {
+            lane,
+            story: None,
+            reason,
+            saved: None,
+            tree: work.tree,
+        }),
+        Subject::Inquiry(inquiry) => record(Event::Answered {
+            lane,
+            inquiry: inquiry.clone(),
+            answer: Answer::Nothing { reason },
+        }),
+        Subject::Approach { .. } => in_place(
+            run,
+            lane,
+            Job::Shelve {
+                work,
+                green: false,
+                report: reason,
+            },
+        ),
         _ => in_place(run, lane, Job::Park { work, reason }),
     }
 }
 
 pub fn assignment(run: &Run, lane: LaneId, work: &Work) -> Rule<Assignment> {
-    let Some(place) = run.lanes.get(&lane) else { return wait() };
+    let Some(place) = run.lanes.get(&lane) else {
+        return wait();
+    };
     let (subject, base, tree) = (work.subject.clone(), place.base.clone(), place.tree.clone());
-    let handed_on = run.hats().map(|(relay, _)| relay.handed_on()).unwrap_or_default();
-    Continue(Assignment { subject, attempt: work.attempt, number: work.number(), base, tree, handed_on })
+    let handed_on = run
+        .hats()
+        .map(|(relay, _)| relay.handed_on())
+        .unwrap_or_default();
+    Continue(Assignment {
+        subject,
+        attempt: work.attempt,
+        number: work.number(),
+        base,
+        tree,
+        handed_on,
+    })
 }
 
 pub fn working_step(subject: &Subject) -> Step {
@@ -168,7 +260,15 @@ fn brief(run: &Run, work: &Work) -> Brief {
         done.extend(board.done().rev().take(NEIGHBOURS).map(title));
         done.reverse();
         let is_later = |story: &&Story| !story.done && Some(&story.id) != work.subject.serves();
-        later.extend(board.plan.stories.iter().filter(is_later).take(NEIGHBOURS).map(title));
+        later.extend(
+            board
+                .plan
+                .stories
+                .iter()
+                .filter(is_later)
+                .take(NEIGHBOURS)
+                .map(title),
+        );
     }
     Brief {
         goal: run.workflow.goal().to_owned(),
@@ -182,6 +282,10 @@ fn brief(run: &Run, work: &Work) -> Brief {
             Baseline::Due | Baseline::Green | Baseline::Suspect { .. } => None,
         },
         guidance: run.guidance.iter().cloned().collect(),
-        cue: work.subject.hat().and_then(|_| run.hats()?.0.cue()).map(Box::new),
+        cue: work
+            .subject
+            .hat()
+            .and_then(|_| run.hats()?.0.cue())
+            .map(Box::new),
     }
 }

@@ -13,8 +13,14 @@ use crate::run::{Baseline, Outlook, Run};
 /// Holds once new work may begin.
 pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
     let when_free = |rule| if all_free { rule } else { wait() };
-    let measure =
-        || start(Slot::Lane(LaneId::CHECKOUT), Job::Baseline { before_any_turn: run.spent.turns == 0 });
+    let measure = || {
+        start(
+            Slot::Lane(LaneId::CHECKOUT),
+            Job::Baseline {
+                before_any_turn: run.spent.turns == 0,
+            },
+        )
+    };
     match &run.baseline {
         Baseline::Due | Baseline::Suspect { .. } if run.settings.gates.is_empty() => Continue(()),
         Baseline::Due if all_free && run.workflow.may_touch_code() => measure(),
@@ -31,9 +37,14 @@ pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
                         .to_owned()
                 }
             };
-            when_free(end(State::Failed, format!("gate {failure} before any work: {remedy}")))
+            when_free(end(
+                State::Failed,
+                format!("gate {failure} before any work: {remedy}"),
+            ))
         }
-        Baseline::Red { failure, outlook, .. } if run.repairs.is_empty() => {
+        Baseline::Red {
+            failure, outlook, ..
+        } if run.repairs.is_empty() => {
             let how = match outlook {
                 Outlook::StillRed | Outlook::Mendable => return Continue(()),
                 Outlook::Hopeless => "before any work, and the first story did not fix it",
@@ -45,7 +56,10 @@ pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
                 }
                 false => "fix that, or change the gate",
             };
-            when_free(end(State::Blocked, format!("gate {failure} {how}; {remedy}")))
+            when_free(end(
+                State::Blocked,
+                format!("gate {failure} {how}; {remedy}"),
+            ))
         }
         _ => Continue(()),
     }
@@ -53,8 +67,16 @@ pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
 
 /// Why a task gets no further turn, if its claims keep failing just as the gates did before it began.
 pub fn is_beyond_task(run: &Run) -> Option<String> {
-    let Baseline::Red { failure, as_before, .. } = &run.baseline else { return None };
-    let claim = Failure::Claim { as_before: *as_before, attempts: run.settings.limits.attempts };
+    let Baseline::Red {
+        failure, as_before, ..
+    } = &run.baseline
+    else {
+        return None;
+    };
+    let claim = Failure::Claim {
+        as_before: *as_before,
+        attempts: run.settings.limits.attempts,
+    };
     (claim.owner() == Owner::Setup).then(|| {
         let claims = text::count(*as_before as usize, "claim", "claims in a row");
         format!(

@@ -50,7 +50,9 @@ pub fn limit(run: &Run) -> Rule {
     );
     match (&run.life, run.orders.in_hand()) {
         (Life::Live, _) => end(State::Limit, reason),
-        (Life::Paused { .. } | Life::Ended(_), Some(pending)) => powers::fail(&pending.order, reason),
+        (Life::Paused { .. } | Life::Ended(_), Some(pending)) => {
+            powers::fail(&pending.order, reason)
+        }
         _ => Continue(()),
     }
 }

@@ -7,23 +7,37 @@ use ralph_ipc::status::State;
 use ralph_ipc::turn::Step;
 use ralph_ipc::{Event, LaneId};
 
-use super::{Action, Consent, Job, Rule, Situation, Slot, attempt, fault, hang, powers, record, start, wait};
+use super::{
+    Action, Consent, Job, Rule, Situation, Slot, attempt, fault, hang, powers, record, start, wait,
+};
 use crate::run::{Baseline, Custody, Lane, Life, Room, Run, Stage, Work};
 
 /// The checkout is the run's, and its processes may move.
 pub fn work(run: &Run, now: &Situation) -> Rule {
     own(run)?;
-    if now.frozen { Break(Some(Action::Thaw)) } else { Continue(()) }
+    if now.frozen {
+        Break(Some(Action::Thaw))
+    } else {
+        Continue(())
+    }
 }
 
 /// After a crash the checkout is looked at before anything else. While it has changes that no turn explains, the
 /// run is paused, and only a person's new order takes it back.
 pub fn respect_others(run: &Run, now: &Situation) -> Rule {
-    if now.was_away && run.custody == Custody::Owned && now.jobs.is_empty() && !fault::is_stuck(now) {
+    if now.was_away && run.custody == Custody::Owned && now.jobs.is_empty() && !fault::is_stuck(now)
+    {
         return start(Slot::Run, Job::Recover);
     }
-    let Some(dispute) = &run.dispute else { return Continue(()) };
-    if let Life::Live | Life::Paused { by: Authority::Committee, .. } = run.life {
+    let Some(dispute) = &run.dispute else {
+        return Continue(());
+    };
+    if let Life::Live
+    | Life::Paused {
+        by: Authority::Committee,
+        ..
+    } = run.life
+    {
         return record(Event::Paused {
             by: Authority::Executor,
             reason: dispute.reason.clone(),
@@ -32,7 +46,9 @@ pub fn respect_others(run: &Run, now: &Situation) -> Rule {
     }
     match run.orders.in_hand().map(|pending| &pending.order) {
         Some(order) if order.power == Power::Stop => Continue(()),
-        Some(order) if order.by == Authority::Committee => powers::fail(order, dispute.reason.clone()),
+        Some(order) if order.by == Authority::Committee => {
+            powers::fail(order, dispute.reason.clone())
+        }
         Some(order)
             if run.disputed_order.as_ref() == Some(&order.id)
                 && !matches!(order.power, Power::Pause { .. }) =>
@@ -45,7 +61,11 @@ pub fn respect_others(run: &Run, now: &Situation) -> Rule {
 
 /// A run that only waits for an agent leaves the checkout to a person, who may have something to mend in it.
 pub fn lend(run: &Run, now: &Situation) -> Rule {
-    if only_waits(run, now) { release(run, now) } else { Continue(()) }
+    if only_waits(run, now) {
+        release(run, now)
+    } else {
+        Continue(())
+    }
 }
 
 pub fn is_lent(run: &Run, now: &Situation) -> bool {
@@ -55,7 +75,11 @@ pub fn is_lent(run: &Run, now: &Situation) -> bool {
 fn only_waits(run: &Run, now: &Situation) -> bool {
     now.jobs.is_empty()
         && !now.reload
-        && run.agents.waiting.as_ref().is_some_and(|(_, until)| now.now < *until)
+        && run
+            .agents
+            .waiting
+            .as_ref()
+            .is_some_and(|(_, until)| now.now < *until)
 }
 
 /// Every process is frozen, and the checkout is a person's.
@@ -77,7 +101,10 @@ pub fn leave(run: &Run, now: &Situation) -> Rule {
         let is_ours = |lane: &&LaneId| {
             run.custody == Custody::Owned || (run.dispute.is_some() && **lane != LaneId::CHECKOUT)
         };
-        run.lanes.keys().filter(is_ours).try_for_each(|lane| settle(run, *lane))?;
+        run.lanes
+            .keys()
+            .filter(is_ours)
+            .try_for_each(|lane| settle(run, *lane))?;
         dismantle_all(run)?;
     }
     release(run, now)
@@ -85,7 +112,11 @@ pub fn leave(run: &Run, now: &Situation) -> Rule {
 
 /// No lane has a worktree, and what they held is saved.
 pub fn dismantle_all(run: &Run) -> Rule {
-    match run.lanes.iter().find(|(id, lane)| **id != LaneId::CHECKOUT && lane.room != Room::Absent) {
+    match run
+        .lanes
+        .iter()
+        .find(|(id, lane)| **id != LaneId::CHECKOUT && lane.room != Room::Absent)
+    {
         Some((lane, _)) => start(Slot::Lane(*lane), Job::Dismantle),
         None => Continue(()),
     }
@@ -93,18 +124,37 @@ pub fn dismantle_all(run: &Run) -> Rule {
 
 /// The lane's work is in its folder, if it is work on files.
 pub fn furnish(run: &Run, id: LaneId) -> Rule {
-    let Some(lane) = run.lanes.get(&id).filter(|lane| lane.room != Room::Ready) else { return Continue(()) };
+    let Some(lane) = run.lanes.get(&id).filter(|lane| lane.room != Room::Ready) else {
+        return Continue(());
+    };
     match lane.work.as_ref().filter(|work| work.has_tree()) {
         Some(work) => {
             let work = attempt::assignment(run, id, work)?;
             let absent = lane.room == Room::Absent;
             let is_unproven =
                 !run.worktrees_work && run.baseline == Baseline::Green && work.tree == work.base;
-            let is_on_trial = |other: &Lane| other.step.as_ref().is_some_and(|step| step.step == Step::Setup);
-            if is_unproven && run.lanes.iter().any(|(other, lane)| *other != id && is_on_trial(lane)) {
+            let is_on_trial = |other: &Lane| {
+                other
+                    .step
+                    .as_ref()
+                    .is_some_and(|step| step.step == Step::Setup)
+            };
+            if is_unproven
+                && run
+                    .lanes
+                    .iter()
+                    .any(|(other, lane)| *other != id && is_on_trial(lane))
+            {
                 return wait();
             }
-            start(Slot::Lane(id), Job::Furnish { work, absent, trial: is_unproven })
+            start(
+                Slot::Lane(id),
+                Job::Furnish {
+                    work,
+                    absent,
+                    trial: is_unproven,
+                },
+            )
         }
         None => Continue(()),
     }
@@ -115,15 +165,23 @@ pub fn own(run: &Run) -> Rule {
     match &run.custody {
         Custody::Owned => Continue(()),
         Custody::Unprepared => start(Slot::Run, Job::Prepare),
-        Custody::Released { head, tree } => {
-            start(Slot::Run, Job::Adopt { head: head.clone(), tree: tree.clone(), consent: consent(run) })
-        }
+        Custody::Released { head, tree } => start(
+            Slot::Run,
+            Job::Adopt {
+                head: head.clone(),
+                tree: tree.clone(),
+                consent: consent(run),
+            },
+        ),
     }
 }
 
 fn consent(run: &Run) -> Consent {
     let is_asked = !matches!(run.life, Life::Ending(_))
-        && run.orders.in_hand().is_some_and(|pending| matches!(pending.order.by, Authority::Operator { .. }));
+        && run
+            .orders
+            .in_hand()
+            .is_some_and(|pending| matches!(pending.order.by, Authority::Operator { .. }));
     match &run.dispute {
         _ if !is_asked => Consent::None,
         None => Consent::Given,
@@ -142,10 +200,20 @@ fn release(run: &Run, now: &Situation) -> Rule {
             settle(run, lane)?;
         }
     }
-    let own = run.work_in(LaneId::CHECKOUT).and_then(|work| work.subject.story_id()).cloned();
+    let own = run
+        .work_in(LaneId::CHECKOUT)
+        .and_then(|work| work.subject.story_id())
+        .cloned();
     // Unless it is done, there is work in it for a person to look at.
-    let is_done = matches!(&run.life, Life::Ending(end) | Life::Ended(end) if end.state == State::Done);
-    start(Slot::Run, Job::Release { own, vacate: is_done && run.origin.options.worktree })
+    let is_done =
+        matches!(&run.life, Life::Ending(end) | Life::Ended(end) if end.state == State::Done);
+    start(
+        Slot::Run,
+        Job::Release {
+            own,
+            vacate: is_done && run.origin.options.worktree,
+        },
+    )
 }
 
 /// Nothing runs in `lane`, the checkout is the run's, and what the last turn did to it has been put in order.
@@ -171,13 +239,20 @@ pub fn seize_files(run: &Run, now: &Situation, id: LaneId) -> Rule<bool> {
 }
 
 fn settle(run: &Run, lane: LaneId) -> Rule {
-    let Some(work) = run.lanes.get(&lane).and_then(unsettled) else { return Continue(()) };
-    start(Slot::Lane(lane), Job::Settle(attempt::assignment(run, lane, work)?))
+    let Some(work) = run.lanes.get(&lane).and_then(unsettled) else {
+        return Continue(());
+    };
+    start(
+        Slot::Lane(lane),
+        Job::Settle(attempt::assignment(run, lane, work)?),
+    )
 }
 
 /// The work whose last turn has yet to be put in order. No turn has run in a worktree that is not ready.
 fn unsettled(lane: &Lane) -> Option<&Work> {
-    lane.work.as_ref().filter(|work| lane.room == Room::Ready && matches!(work.stage, Stage::Settling(_)))
+    lane.work
+        .as_ref()
+        .filter(|work| lane.room == Room::Ready && matches!(work.stage, Stage::Settling(_)))
 }
 
 /// Nothing runs in `slot`. A job that is halted as it starts is cleaning up: its git runs, on a short deadline.

@@ -22,7 +22,11 @@ pub struct Fault {
 
 impl Fault {
     pub fn of(failure: Failure<'_>, text: String) -> anyhow::Error {
-        Self { owner: failure.owner(), text }.into()
+        Self {
+            owner: failure.owner(),
+            text,
+        }
+        .into()
     }
 
     pub fn of_tooling(text: String) -> anyhow::Error {
@@ -31,7 +35,9 @@ impl Fault {
 
     /// Whose any error of a job is.
     pub fn owner(error: &anyhow::Error) -> Owner {
-        error.downcast_ref::<Self>().map_or(Failure::Operation.owner(), |fault| fault.owner)
+        error
+            .downcast_ref::<Self>()
+            .map_or(Failure::Operation.owner(), |fault| fault.owner)
     }
 }
 
@@ -49,19 +55,29 @@ pub fn is_stuck(now: &Situation) -> bool {
 
 /// What to record of a job's `error`, which `now` counts already. With nothing, the job is started again.
 pub fn after_fault(run: &Run, now: &Situation, owner: Owner, error: &str) -> Vec<Event> {
-    let in_hand = run.orders.in_hand().filter(|_| !matches!(run.life, Life::Ending(_))).map(|p| &p.order);
-    let failed = in_hand.map(|order| Event::OrderFailed { order: order.id.clone(), why: error.to_owned() });
+    let in_hand = run
+        .orders
+        .in_hand()
+        .filter(|_| !matches!(run.life, Life::Ending(_)))
+        .map(|p| &p.order);
+    let failed = in_hand.map(|order| Event::OrderFailed {
+        order: order.id.clone(),
+        why: error.to_owned(),
+    });
     // An operator is waiting for the answer, and may well have named something that is not there.
     if in_hand.is_some_and(|order| order.by != Authority::Committee) {
         return failed.into_iter().collect();
     }
     let consequence = match run.life {
         Life::Live if let Some(pause) = super::pause_for_disk(now) => pause,
-        Life::Live if owner == Owner::Setup || is_stuck(now) => {
-            Event::Ending(Ending { state: State::Failed, reason: error.to_owned() })
-        }
+        Life::Live if owner == Owner::Setup || is_stuck(now) => Event::Ending(Ending {
+            state: State::Failed,
+            reason: error.to_owned(),
+        }),
         _ if !is_stuck(now) => return Vec::new(),
-        _ => Event::Notice { text: format!("could not put the checkout in order: {error}") },
+        _ => Event::Notice {
+            text: format!("could not put the checkout in order: {error}"),
+        },
     };
     failed.into_iter().chain([consequence]).collect()
 }

@@ -15,7 +15,11 @@ const LANE: LaneId = LaneId::CHECKOUT;
 /// The hooks for the start have run, and so have those for a turn that is about to be taken.
 pub fn before_work(run: &Run, now: &Situation) -> Rule {
     if now.is_busy(LANE) {
-        return if is_running(now) { wait() } else { Continue(()) };
+        return if is_running(now) {
+            wait()
+        } else {
+            Continue(())
+        };
     }
     passed(run, Moment::Start, None)?;
     match run.work_in(LANE) {
@@ -45,9 +49,20 @@ pub fn before_ending(run: &Run, now: &Situation, ending: &Ending) -> Rule {
 fn passed(run: &Run, moment: Moment, ending: Option<&Ending>) -> Rule {
     match run.hooks.outcome(moment) {
         None if has_hooks(run, moment) => {
-            let hat = run.work_in(LANE).and_then(|work| work.subject.hat()).map(str::to_owned);
+            let hat = run
+                .work_in(LANE)
+                .and_then(|work| work.subject.hat())
+                .map(str::to_owned);
             let iteration = run.spent.turns + u32::from(moment == Moment::Iteration);
-            start(Slot::Lane(LANE), Job::Hooks(Occasion { moment, iteration, hat, ending: ending.cloned() }))
+            start(
+                Slot::Lane(LANE),
+                Job::Hooks(Occasion {
+                    moment,
+                    iteration,
+                    hat,
+                    ending: ending.cloned(),
+                }),
+            )
         }
         Some(Err(failure)) => end(State::Blocked, format!("the hook {failure}")),
         _ => Continue(()),
@@ -59,5 +74,7 @@ pub fn has_hooks(run: &Run, moment: Moment) -> bool {
 }
 
 fn is_running(now: &Situation) -> bool {
-    now.jobs.get(&Slot::Lane(LANE)).is_some_and(|job| job.kind == JobKind::Process(Step::Hook))
+    now.jobs
+        .get(&Slot::Lane(LANE))
+        .is_some_and(|job| job.kind == JobKind::Process(Step::Hook))
 }

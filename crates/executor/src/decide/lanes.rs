@@ -14,23 +14,46 @@ use crate::workflow::{Amendment, Want};
 pub fn wants(run: &Run) -> Vec<Want> {
     let in_hand: Vec<_> = run.work().map(|(_, work)| &work.subject).collect();
     let mut wants = run.workflow.wants(&in_hand, run.settings.parallel);
-    if let Some(instructions) = run.repairs.front().filter(|_| run.workflow.may_touch_code()) {
-        wants.retain(|want| matches!(want, Want::Work(wanted) if in_hand.iter().any(|held| held.is(wanted))));
-        wants.push(Want::Work(Subject::Repair { instructions: instructions.clone() }));
+    if let Some(instructions) = run
+        .repairs
+        .front()
+        .filter(|_| run.workflow.may_touch_code())
+    {
+        wants.retain(
+            |want| matches!(want, Want::Work(wanted) if in_hand.iter().any(|held| held.is(wanted))),
+        );
+        wants.push(Want::Work(Subject::Repair {
+            instructions: instructions.clone(),
+        }));
     }
     wants
 }
 
 pub fn advance(run: &Run, now: &Situation) -> Rule {
     let wants = wants(run);
-    let subjects =
-        || wants.iter().filter_map(|want| if let Want::Work(subject) = want { Some(subject) } else { None });
+    let subjects = || {
+        wants.iter().filter_map(|want| {
+            if let Want::Work(subject) = want {
+                Some(subject)
+            } else {
+                None
+            }
+        })
+    };
     let wanted = |work: &Work| subjects().find(|subject| subject.is(&work.subject));
     // Claims come first, so that a limit which stops the next turn does not leave one unchecked.
     for (lane, work) in run.work().filter(|(_, work)| work.stage != Stage::Between) {
-        meanwhile(attempt::advance(run, now, lane, work, wanted(work).is_some()))?;
+        meanwhile(attempt::advance(
+            run,
+            now,
+            lane,
+            work,
+            wanted(work).is_some(),
+        ))?;
     }
-    for (lane, work) in run.work().filter(|(lane, work)| work.stage == Stage::Between && !now.is_busy(*lane))
+    for (lane, work) in run
+        .work()
+        .filter(|(lane, work)| work.stage == Stage::Between && !now.is_busy(*lane))
     {
         if let Some(subject) = wanted(work) {
             meanwhile(attempt::again(run, now, lane, work, subject.clone()))?;
@@ -39,7 +62,9 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
 
     let is_free = |lane: LaneId| {
         !now.is_busy(lane)
-            && run.work_in(lane).is_none_or(|work| work.stage == Stage::Between && wanted(work).is_none())
+            && run
+                .work_in(lane)
+                .is_none_or(|work| work.stage == Stage::Between && wanted(work).is_none())
     };
     let all_free = run.lanes.keys().all(|lane| is_free(*lane));
     if wants.is_empty() {
@@ -51,7 +76,13 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
             Want::Write(amendment) => meanwhile(amend(run, now, amendment))?,
             Want::Work(subject) if run.work().any(|(_, work)| work.subject.is(subject)) => {}
             Want::Work(subject) if !belongs_in_checkout(run, subject) => {
-                meanwhile(attempt::begin(run, now, spare_lane(run, is_free), subject.clone(), 1))?;
+                meanwhile(attempt::begin(
+                    run,
+                    now,
+                    spare_lane(run, is_free),
+                    subject.clone(),
+                    1,
+                ))?;
             }
             Want::Work(subject) if all_free => {
                 attempt::begin(run, now, LaneId::CHECKOUT, subject.clone(), 1)?
@@ -65,7 +96,9 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
 fn finish(run: &Run) -> Rule {
     match (run.workflow.ending(), run.failed_repairs.is_empty()) {
         (Ending { state, reason }, true) => end(state, reason),
-        (Ending { reason, .. }, false) => end(State::Blocked, format!("{reason}, but a repair failed")),
+        (Ending { reason, .. }, false) => {
+            end(State::Blocked, format!("{reason}, but a repair failed"))
+        }
     }
 }
 
@@ -79,7 +112,10 @@ fn belongs_in_checkout(run: &Run, subject: &Subject) -> bool {
 
 /// A free lane beside the checkout: one that has its worktree already, if there is one.
 fn spare_lane(run: &Run, is_free: impl Fn(LaneId) -> bool) -> LaneId {
-    let free = run.lanes.iter().filter(|(id, _)| **id != LaneId::CHECKOUT && is_free(**id));
+    let free = run
+        .lanes
+        .iter()
+        .filter(|(id, _)| **id != LaneId::CHECKOUT && is_free(**id));
     free.min_by_key(|(_, lane)| lane.room == Room::Absent)
         .map_or(LaneId(run.lanes.len() as u64), |(id, _)| *id)
 }
@@ -96,5 +132,9 @@ pub fn tip_is_free(run: &Run, now: &Situation, taker: Option<LaneId>) -> Rule {
         let is_in_checkout = lane == LaneId::CHECKOUT && work.stage != Stage::Between;
         Some(lane) != taker && (is_committing || is_in_checkout || work.is_landing())
     };
-    if now.is_busy(LaneId::CHECKOUT) || run.work().any(holds_it) { wait() } else { Continue(()) }
+    if now.is_busy(LaneId::CHECKOUT) || run.work().any(holds_it) {
+        wait()
+    } else {
+        Continue(())
+    }
 }

@@ -20,29 +20,60 @@ fn reached(now: &Situation, reason: Option<String>) -> Rule {
 
 /// How much longer the run may work, if that is limited.
 pub fn time_left(run: &Run, worked: Duration) -> Option<Duration> {
-    Some(run.settings.limits.run?.saturating_sub(worked.saturating_sub(run.spent.worked_before)))
+    Some(
+        run.settings
+            .limits
+            .run?
+            .saturating_sub(worked.saturating_sub(run.spent.worked_before)),
+    )
 }
 
 pub fn time(run: &Run, now: &Situation) -> Rule {
-    let limit = run.settings.limits.run.filter(|_| time_left(run, now.worked) == Some(Duration::ZERO));
+    let limit = run
+        .settings
+        .limits
+        .run
+        .filter(|_| time_left(run, now.worked) == Some(Duration::ZERO));
     limit.map_or(Continue(()), |limit| {
-        end(State::Limit, format!("it has worked for {} (limits.run)", text::duration(limit)))
+        end(
+            State::Limit,
+            format!("it has worked for {} (limits.run)", text::duration(limit)),
+        )
     })
 }
 
 pub fn iterations(run: &Run, now: &Situation) -> Rule {
-    let in_flight = run.work().filter(|(_, work)| work.has_tree() && work.stage == Stage::Working).count();
+    let in_flight = run
+        .work()
+        .filter(|(_, work)| work.has_tree() && work.stage == Stage::Working)
+        .count();
     let turns = run.spent.turns - run.spent.turns_before + in_flight as u32;
-    let limit = run.settings.limits.iterations.filter(|limit| turns >= *limit);
-    reached(now, limit.map(|limit| format!("it has had {} (limits.iterations)", turns_of(limit))))
+    let limit = run
+        .settings
+        .limits
+        .iterations
+        .filter(|limit| turns >= *limit);
+    reached(
+        now,
+        limit.map(|limit| format!("it has had {} (limits.iterations)", turns_of(limit))),
+    )
 }
 
 pub fn idleness(run: &Run, now: &Situation, work: &Work) -> Rule {
-    let last = work.setback.as_ref().map(|setback| format!("; last, {setback}")).unwrap_or_default();
+    let last = work
+        .setback
+        .as_ref()
+        .map(|setback| format!("; last, {setback}"))
+        .unwrap_or_default();
     let idle = work.idle >= run.settings.limits.idle_turns;
     reached(
         now,
-        idle.then(|| format!("{} in a row changed nothing (limits.idle_turns){last}", turns_of(work.idle))),
+        idle.then(|| {
+            format!(
+                "{} in a row changed nothing (limits.idle_turns){last}",
+                turns_of(work.idle)
+            )
+        }),
     )
 }
 
@@ -72,7 +103,10 @@ pub fn overspent(run: &Run) -> Option<String> {
 pub fn exhausted(run: &Run, work: &Work) -> Option<String> {
     let (limits, last) = (&run.settings.limits, work.setback.as_ref()?);
     if work.failures >= limits.attempts {
-        Some(format!("{} failed; last, {last}", text::count(work.failures as usize, "attempt", "attempts")))
+        Some(format!(
+            "{} failed; last, {last}",
+            text::count(work.failures as usize, "attempt", "attempts")
+        ))
     } else {
         // Each conflict is another story done, so they end by themselves.
         let turns = work.turns - work.conflicts;

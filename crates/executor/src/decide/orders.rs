@@ -12,7 +12,14 @@ use crate::run::{Life, Pending, Run};
 /// Every passed vote is an order, and the first order's deed is done.
 pub fn carry_out(run: &Run, now: &Situation) -> Rule {
     if let Some(proposal) = run.orders.mandates.front() {
-        let Proposal { id, power, attempt, reason, subject, .. } = proposal.clone();
+        let Proposal {
+            id,
+            power,
+            attempt,
+            reason,
+            subject,
+            ..
+        } = proposal.clone();
         return record(Event::Ordered(Order {
             id,
             power,
@@ -23,7 +30,11 @@ pub fn carry_out(run: &Run, now: &Situation) -> Rule {
         }));
     }
     // An ending run ends first, so that an order finds it either live or ended.
-    let Some(pending) = run.orders.in_hand().filter(|_| !matches!(run.life, Life::Ending(_))) else {
+    let Some(pending) = run
+        .orders
+        .in_hand()
+        .filter(|_| !matches!(run.life, Life::Ending(_)))
+    else {
         return Continue(());
     };
     match admit::applies(run, &pending.order) {
@@ -35,18 +46,38 @@ pub fn carry_out(run: &Run, now: &Situation) -> Rule {
 /// An order whose deed is done is confirmed. By now the run has come to rest, if it is to.
 pub fn confirm(run: &Run, now: &Situation) -> Rule {
     match run.orders.queue.front() {
-        Some(Pending { order, effect: Some(effect), .. }) => {
-            record(Event::Obeyed { order: order.id.clone(), effect: hang::mention(now, effect.clone()) })
-        }
+        Some(Pending {
+            order,
+            effect: Some(effect),
+            ..
+        }) => record(Event::Obeyed {
+            order: order.id.clone(),
+            effect: hang::mention(now, effect.clone()),
+        }),
         _ => Continue(()),
     }
 }
 
 /// The record of a person's order that was not admitted. It may have been refused for its size.
-pub fn refusal(Request { id, mut power, user, reason, .. }: Request, why: &str) -> Event {
+pub fn refusal(
+    Request {
+        id,
+        mut power,
+        user,
+        reason,
+        ..
+    }: Request,
+    why: &str,
+) -> Event {
     const KEPT: usize = 2_000;
     if let Power::Repair { instructions } = &mut power {
         *instructions = text::head(instructions, KEPT).into_owned();
     }
-    Event::Refused { order: id, power, user, reason: text::line(&reason, KEPT), why: text::line(why, KEPT) }
+    Event::Refused {
+        order: id,
+        power,
+        user,
+        reason: text::line(&reason, KEPT),
+        why: text::line(why, KEPT),
+    }
 }

@@ -46,15 +46,18 @@ macro_rules! deeds {
 ralph_ipc::powers!(deeds);
 
 pub fn fail<T>(order: &Order, why: String) -> Rule<T> {
-    record(Event::OrderFailed { order: order.id.clone(), why })
+    record(Event::OrderFailed {
+        order: order.id.clone(),
+        why,
+    })
 }
 
 fn not_ended(run: &Run) -> Result<(), String> {
     match &run.life {
-        Life::Ended(ending) if ending.state.needs_a_person() => {
-            Err("the run is waiting for you, and nothing of it is running; `ralph status` says why"
-                .to_owned())
-        }
+        Life::Ended(ending) if ending.state.needs_a_person() => Err(
+            "the run is waiting for you, and nothing of it is running; `ralph status` says why"
+                .to_owned(),
+        ),
         Life::Ended(_) => Err("the run has ended; `ralph resume` continues it".to_owned()),
         _ => Ok(()),
     }
@@ -62,7 +65,8 @@ fn not_ended(run: &Run) -> Result<(), String> {
 
 /// The work whose latest attempt `order` names.
 fn aim<'a>(run: &'a Run, order: &Order) -> Option<(LaneId, &'a Work)> {
-    run.work().find(|(_, work)| Some(work.attempt) == order.attempt)
+    run.work()
+        .find(|(_, work)| Some(work.attempt) == order.attempt)
 }
 
 fn in_flight(run: &Run, order: &Order) -> Result<(), String> {
@@ -73,13 +77,17 @@ fn in_flight(run: &Run, order: &Order) -> Result<(), String> {
 }
 
 fn seize_attempt<'a>(run: &'a Run, now: &Situation, order: &Order) -> Rule<(LaneId, &'a Work)> {
-    let Some((lane, work)) = aim(run, order) else { return wait() };
+    let Some((lane, work)) = aim(run, order) else {
+        return wait();
+    };
     custody::seize(run, now, lane)?;
     Continue((lane, work))
 }
 
 fn seize_all(run: &Run, now: &Situation) -> Rule {
-    run.lanes.keys().try_for_each(|lane| custody::seize(run, now, *lane))?;
+    run.lanes
+        .keys()
+        .try_for_each(|lane| custody::seize(run, now, *lane))?;
     custody::own(run)
 }
 
@@ -105,7 +113,11 @@ fn rewrite(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
     let (slot, lane) = match clearance.scope {
         Scope::Lane(lane) => {
             // A job that is putting work into a worktree would only be started again.
-            if run.lanes.get(&lane).is_some_and(|lane| lane.room != Room::Ready) {
+            if run
+                .lanes
+                .get(&lane)
+                .is_some_and(|lane| lane.room != Room::Ready)
+            {
                 if now.is_busy(lane) {
                     return wait();
                 }
@@ -113,7 +125,11 @@ fn rewrite(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
                 custody::furnish(run, lane)?;
             }
             // Once its attempt has ended, what runs there is this order's own job.
-            if now.is_busy(lane) && run.work_in(lane).is_none_or(|work| work.stage == Stage::Between) {
+            if now.is_busy(lane)
+                && run
+                    .work_in(lane)
+                    .is_none_or(|work| work.stage == Stage::Between)
+            {
                 return wait();
             }
             custody::seize(run, now, lane)?;
@@ -126,8 +142,15 @@ fn rewrite(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
     };
     if clearance.scope == Scope::Run {
         custody::dismantle_all(run)?;
-    } else if run.work_in(lane).is_some_and(|work| work.stage != Stage::Between) {
-        return record(Event::AttemptEnded { lane, setback: None, failed: false });
+    } else if run
+        .work_in(lane)
+        .is_some_and(|work| work.stage != Stage::Between)
+    {
+        return record(Event::AttemptEnded {
+            lane,
+            setback: None,
+            failed: false,
+        });
     }
     start(slot, Job::Rewrite(Arc::new(run.clone())))
 }
@@ -141,5 +164,7 @@ fn command(words: &str, run: &RunId) -> Option<String> {
 }
 
 fn kept(saved: Option<&str>) -> String {
-    saved.map(|name| format!("; saved as {name}")).unwrap_or_default()
+    saved
+        .map(|name| format!("; saved as {name}"))
+        .unwrap_or_default()
 }

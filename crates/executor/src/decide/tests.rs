@@ -20,9 +20,13 @@ use ralph_ipc::subject::{ShownAttempt, VoteSubject};
 use ralph_ipc::turn::{TurnResult, Usage, Verdict};
 use ralph_ipc::verify::{Bend, CommandFailure, GateRun, Symptom};
 use ralph_ipc::vote::{Ballot, Choice, Proposal, Voice};
-use ralph_ipc::{AttemptId, Event, Home, LaneId, Member, Oid, Record, Settings, StepId, StoryId, VoteId};
+use ralph_ipc::{
+    AttemptId, Event, Home, LaneId, Member, Oid, Record, Settings, StepId, StoryId, VoteId,
+};
 
-use super::{Action, Job, JobKind, Request, Situation, Slot, admit_decision, admit_override, decide};
+use super::{
+    Action, Job, JobKind, Request, Situation, Slot, admit_decision, admit_override, decide,
+};
 use crate::run::{Run, Stage};
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -46,57 +50,114 @@ struct Bench {
 }
 
 fn settings() -> Settings {
-    Settings { gates: vec![Gate::new("test", "true")], ..Settings::default() }
+    Settings {
+        gates: vec![Gate::new("test", "true")],
+        ..Settings::default()
+    }
 }
 
 fn stories(count: usize) -> Vec<Story> {
-    (1..=count).map(|n| Story::new(format!("S{n}").as_str(), "A part")).collect()
+    (1..=count)
+        .map(|n| Story::new(format!("S{n}").as_str(), "A part"))
+        .collect()
 }
 
 fn situation() -> Situation {
-    Situation { now: NOW, supervised: true, ..Situation::new(Home::at("/state")) }
+    Situation {
+        now: NOW,
+        supervised: true,
+        ..Situation::new(Home::at("/state"))
+    }
 }
 
 fn gates(green: bool) -> GateRun {
     let (name, command, how) = ("test".into(), "true".into(), "failed".into());
     let symptom = Some(Symptom::Output { digest: 1 });
-    let failure =
-        (!green).then_some(CommandFailure { name, command, how, hint: None, log: StepId(0), symptom });
-    GateRun { passed: Vec::new(), failure, elapsed: Duration::ZERO }
+    let failure = (!green).then_some(CommandFailure {
+        name,
+        command,
+        how,
+        hint: None,
+        log: StepId(0),
+        symptom,
+    });
+    GateRun {
+        passed: Vec::new(),
+        failure,
+        elapsed: Duration::ZERO,
+    }
 }
 
 impl Bench {
     fn new(goal: Goal, settings: Settings) -> Self {
-        let (project, branch, options) = ("/project".into(), "ralph/work".into(), RunOptions::default());
-        let launch =
-            Launch { project, branch, options, settings, goal, warnings: Vec::new(), nothing_to_do: false };
+        let (project, branch, options) = (
+            "/project".into(),
+            "ralph/work".into(),
+            RunOptions::default(),
+        );
+        let launch = Launch {
+            project,
+            branch,
+            options,
+            settings,
+            goal,
+            warnings: Vec::new(),
+            nothing_to_do: false,
+        };
         let event = Event::Created(Box::new(launch.clone()));
-        let record = Record { seq: 1, at: NOW, run: "r-1".into(), worked_ms: 0, event };
+        let record = Record {
+            seq: 1,
+            at: NOW,
+            run: "r-1".into(),
+            worked_ms: 0,
+            event,
+        };
         let (run, journal) = (Run::new(&record, &launch), vec![record.event]);
-        let mut bench = Self { run, now: situation(), jobs: BTreeMap::new(), journal };
+        let mut bench = Self {
+            run,
+            now: situation(),
+            jobs: BTreeMap::new(),
+            journal,
+        };
         bench.decide();
         bench
     }
 
     fn of(stories: Vec<Story>, settings: Settings) -> Self {
         Self::new(
-            Goal::Stories { file: "prd.json".into(), plan: Plan { stories, ..Plan::default() } },
+            Goal::Stories {
+                file: "prd.json".into(),
+                plan: Plan {
+                    stories,
+                    ..Plan::default()
+                },
+            },
             settings,
         )
     }
 
     fn record(&mut self, event: Event) {
         self.now.note_event(&event);
-        let record =
-            Record { seq: self.run.seq + 1, at: self.now.now, run: self.run.id.clone(), worked_ms: 0, event };
+        let record = Record {
+            seq: self.run.seq + 1,
+            at: self.now.now,
+            run: self.run.id.clone(),
+            worked_ms: 0,
+            event,
+        };
         self.run.apply(&record);
         self.journal.push(record.event);
     }
 
     fn decide(&mut self) {
         for _ in 0..1_000 {
-            let Some(action) = decide(&self.run, &self.now) else { return };
-            action.announcement().into_iter().for_each(|event| self.record(event));
+            let Some(action) = decide(&self.run, &self.now) else {
+                return;
+            };
+            action
+                .announcement()
+                .into_iter()
+                .for_each(|event| self.record(event));
             self.now.note(&action);
             match action {
                 Action::Record(event) => self.record(*event),
@@ -114,12 +175,24 @@ impl Bench {
         let is_frozen = |job: &super::Running| {
             self.now.frozen && matches!(job.kind, JobKind::Process(_)) && !job.cancelled
         };
-        self.now.jobs.iter().filter(|(_, job)| !is_frozen(job)).map(|(slot, _)| *slot).collect()
+        self.now
+            .jobs
+            .iter()
+            .filter(|(_, job)| !is_frozen(job))
+            .map(|(slot, _)| *slot)
+            .collect()
     }
 
     fn finish(&mut self, slot: Slot, luck: &Luck) {
-        let (job, running) = (self.jobs.remove(&slot).unwrap(), self.now.jobs.remove(&slot).unwrap());
-        let lane = if let Slot::Lane(lane) = slot { lane } else { LaneId::CHECKOUT };
+        let (job, running) = (
+            self.jobs.remove(&slot).unwrap(),
+            self.now.jobs.remove(&slot).unwrap(),
+        );
+        let lane = if let Slot::Lane(lane) = slot {
+            lane
+        } else {
+            LaneId::CHECKOUT
+        };
         let events = match job {
             Job::Turn { .. } | Job::Review { .. } if running.cancelled => {
                 vec![turn(lane, TurnResult::Cancelled)]
@@ -134,51 +207,114 @@ impl Bench {
 
     fn answer(&self, lane: LaneId, job: Job, luck: &Luck) -> Vec<Event> {
         let fresh = |kind: &str| Oid::from(format!("{kind}{}", self.run.seq).as_str());
-        let tip = self.run.checkout().map_or_else(|| fresh("commit"), |checkout| checkout.base.clone());
+        let tip = self
+            .run
+            .checkout()
+            .map_or_else(|| fresh("commit"), |checkout| checkout.base.clone());
         let saved = Some("refs/ralph/saved".to_owned());
         vec![match job {
-            Job::Prepare => Event::Prepared { dir: "/project".into(), base: tip, tree: fresh("tree") },
-            Job::Release { .. } => {
-                Event::Released { head: tip, tree: self.run.checkout().unwrap().tree.clone(), dispute: None }
-            }
-            Job::Adopt { head, tree, .. } => Event::Adopted { base: head, tree, changed: Vec::new() },
-            Job::Configure => Event::Configured { settings: Box::new((*self.run.settings).clone()) },
-            Job::Baseline { .. } => {
-                Event::Baseline { gates: gates(*luck != Luck::RedGate), tree: fresh("tree") }
-            }
-            Job::Furnish { work, .. } => Event::Furnished { lane, base: work.base, tree: work.tree },
+            Job::Prepare => Event::Prepared {
+                dir: "/project".into(),
+                base: tip,
+                tree: fresh("tree"),
+            },
+            Job::Release { .. } => Event::Released {
+                head: tip,
+                tree: self.run.checkout().unwrap().tree.clone(),
+                dispute: None,
+            },
+            Job::Adopt { head, tree, .. } => Event::Adopted {
+                base: head,
+                tree,
+                changed: Vec::new(),
+            },
+            Job::Configure => Event::Configured {
+                settings: Box::new((*self.run.settings).clone()),
+            },
+            Job::Baseline { .. } => Event::Baseline {
+                gates: gates(*luck != Luck::RedGate),
+                tree: fresh("tree"),
+            },
+            Job::Furnish { work, .. } => Event::Furnished {
+                lane,
+                base: work.base,
+                tree: work.tree,
+            },
             Job::Check(run) => {
                 let order = run.orders.in_hand().unwrap().order.id.clone();
-                let clearance =
-                    Clearance { base: Some(tip), scope: Scope::Branch, target: None, passed: None };
+                let clearance = Clearance {
+                    base: Some(tip),
+                    scope: Scope::Branch,
+                    target: None,
+                    passed: None,
+                };
                 Event::Checked { order, clearance }
             }
             Job::Dismantle => Event::Dismantled { lane, saved },
             Job::Turn { .. } => match luck {
                 Luck::Turn(result) => turn(lane, result.clone()),
-                _ => turn(lane, TurnResult::Claimed { summary: String::new() }),
+                _ => turn(
+                    lane,
+                    TurnResult::Claimed {
+                        summary: String::new(),
+                    },
+                ),
             },
-            Job::Settle(_) => Event::Settled { lane, tree: fresh("tree"), marked_done: false, doubt: None },
+            Job::Settle(_) => Event::Settled {
+                lane,
+                tree: fresh("tree"),
+                marked_done: false,
+                doubt: None,
+            },
             Job::Verify(work) => {
-                let (gates, touches_tests) = (gates(*luck != Luck::RedGate), *luck == Luck::BentTests);
-                Event::GatesRan { lane, gates, tree: work.tree, touches_tests }
+                let (gates, touches_tests) =
+                    (gates(*luck != Luck::RedGate), *luck == Luck::BentTests);
+                Event::GatesRan {
+                    lane,
+                    gates,
+                    tree: work.tree,
+                    touches_tests,
+                }
             }
             Job::Audit(_) => {
-                let bend = Bend { files: Vec::new(), findings: vec!["a test is gone".into()], failure: None };
-                Event::Audited { lane, bend: (*luck == Luck::BentTests).then_some(bend) }
+                let bend = Bend {
+                    files: Vec::new(),
+                    findings: vec!["a test is gone".into()],
+                    failure: None,
+                };
+                Event::Audited {
+                    lane,
+                    bend: (*luck == Luck::BentTests).then_some(bend),
+                }
             }
             Job::Review { .. } => turn(
                 lane,
-                TurnResult::Reviewed(Verdict { pass: *luck != Luck::BadReview, reason: String::new() }),
+                TurnResult::Reviewed(Verdict {
+                    pass: *luck != Luck::BadReview,
+                    reason: String::new(),
+                }),
             ),
             Job::Rebase(_) => {
-                let conflicts = Vec::from_iter((*luck == Luck::Conflict).then(|| "list".to_owned()));
-                Event::Rebased { lane, base: tip, tree: fresh("tree"), conflicts, saved }
+                let conflicts =
+                    Vec::from_iter((*luck == Luck::Conflict).then(|| "list".to_owned()));
+                Event::Rebased {
+                    lane,
+                    base: tip,
+                    tree: fresh("tree"),
+                    conflicts,
+                    saved,
+                }
             }
             Job::Commit { work, .. } => {
                 assert_eq!(work.base, tip, "a commit that is not on the tip");
                 let story = work.subject.story_id().cloned();
-                Event::Accepted { lane, story, commit: fresh("commit"), tree: work.tree, empty: false }
+                Event::Accepted {
+                    lane,
+                    story,
+                    commit: fresh("commit"),
+                    tree: work.tree,
+                    empty: false,
+                }
             }
             Job::Park { work, reason } => Event::Blocked {
                 lane,
@@ -187,9 +323,22 @@ impl Bench {
                 saved,
                 tree: fresh("tree"),
             },
-            Job::Undo { setback, failed, .. } => {
-                let undone = Event::Undone { lane, saved, tree: fresh("tree") };
-                return vec![undone, Event::AttemptEnded { lane, setback, failed }];
+            Job::Undo {
+                setback, failed, ..
+            } => {
+                let undone = Event::Undone {
+                    lane,
+                    saved,
+                    tree: fresh("tree"),
+                };
+                return vec![
+                    undone,
+                    Event::AttemptEnded {
+                        lane,
+                        setback,
+                        failed,
+                    },
+                ];
             }
             job => panic!("the bench has no answer to {job:?}"),
         }]
@@ -198,8 +347,13 @@ impl Bench {
     /// Finishes one job after another, each as `luck` has it, until it says `None` or nothing moves.
     fn play(&mut self, mut luck: impl FnMut(&Job) -> Option<Luck>) -> &mut Self {
         for _ in 0..10_000 {
-            let next = self.movable().into_iter().find_map(|slot| Some((slot, luck(&self.jobs[&slot])?)));
-            let Some((slot, luck)) = next else { return self };
+            let next = self
+                .movable()
+                .into_iter()
+                .find_map(|slot| Some((slot, luck(&self.jobs[&slot])?)));
+            let Some((slot, luck)) = next else {
+                return self;
+            };
             self.finish(slot, &luck);
         }
         panic!("the run never ends");
@@ -228,20 +382,55 @@ impl Bench {
 
     /// What `choices`, one for each member in both rounds, come to.
     fn vote(&self, power: Power, attempt: Option<AttemptId>, choices: [Choice; 3]) -> Decision {
-        let (id, run) = (format!("v-{}", self.run.seq).as_str().into(), self.run.id.clone());
-        let shown = self.run.work().find(|(_, work)| Some(work.attempt) == attempt).map(|(lane, work)| {
-            let (tree, held) =
-                (Some(self.run.lanes[&lane].tree.clone()), matches!(work.stage, Stage::Held { .. }));
-            ShownAttempt { id: work.attempt, number: work.number(), lane, tree, held }
+        let (id, run) = (
+            format!("v-{}", self.run.seq).as_str().into(),
+            self.run.id.clone(),
+        );
+        let shown = self
+            .run
+            .work()
+            .find(|(_, work)| Some(work.attempt) == attempt)
+            .map(|(lane, work)| {
+                let (tree, held) = (
+                    Some(self.run.lanes[&lane].tree.clone()),
+                    matches!(work.stage, Stage::Held { .. }),
+                );
+                ShownAttempt {
+                    id: work.attempt,
+                    number: work.number(),
+                    lane,
+                    tree,
+                    held,
+                }
+            });
+        let subject = Some(VoteSubject {
+            attempt: shown,
+            ..VoteSubject::at(self.run.seq)
         });
-        let subject = Some(VoteSubject { attempt: shown, ..VoteSubject::at(self.run.seq) });
-        let proposal = Proposal { id, run, attempt, power, reason: "a reason".into(), subject };
+        let proposal = Proposal {
+            id,
+            run,
+            attempt,
+            power,
+            reason: "a reason".into(),
+            subject,
+        };
         let round = |round| {
-            let ballot =
-                move |(member, vote)| Ballot { member, round, vote, reason: String::new(), by: Voice::Agent };
+            let ballot = move |(member, vote)| Ballot {
+                member,
+                round,
+                vote,
+                reason: String::new(),
+                by: Voice::Agent,
+            };
             Member::ALL.into_iter().zip(choices).map(ballot)
         };
-        Decision::reach(&proposal, &round(1).chain(round(2)).collect::<Vec<_>>(), self.now.now).unwrap()
+        Decision::reach(
+            &proposal,
+            &round(1).chain(round(2)).collect::<Vec<_>>(),
+            self.now.now,
+        )
+        .unwrap()
     }
 
     fn deliver(&mut self, decision: &Decision) -> Result<(), String> {
@@ -262,7 +451,9 @@ impl Bench {
             response: None,
             subject: None,
         };
-        admit_override(&self.run, request)?.into_iter().for_each(|order| self.record(Event::Ordered(order)));
+        admit_override(&self.run, request)?
+            .into_iter()
+            .for_each(|order| self.record(Event::Ordered(order)));
         self.decide();
         Ok(id)
     }
@@ -285,5 +476,11 @@ impl Bench {
 }
 
 fn turn(lane: LaneId, result: TurnResult) -> Event {
-    Event::TurnEnded { lane, agent: "claude".into(), result, usage: Usage::default(), allowance: None }
+    Event::TurnEnded {
+        lane,
+        agent: "claude".into(),
+        result,
+        usage: Usage::default(),
+        allowance: None,
+    }
 }

@@ -49,7 +49,10 @@ pub struct DiskWatch {
 
 impl DiskWatch {
     pub fn new(places: Vec<PathBuf>) -> Self {
-        Self { places, lowest: None }
+        Self {
+            places,
+            lowest: None,
+        }
     }
 
     pub async fn keep_sampling(&mut self) -> Infallible {
@@ -63,10 +66,21 @@ impl DiskWatch {
     pub async fn explain(mut self, output: &str) -> Option<Shortage> {
         self.sample().await;
         // The C library's words for ENOSPC, which every runtime passes on.
-        let reported = output.to_ascii_lowercase().contains("no space left on device");
-        let failure = Failure::Space { reported, disk_was_low: self.lowest.is_some() };
+        let reported = output
+            .to_ascii_lowercase()
+            .contains("no space left on device");
+        let failure = Failure::Space {
+            reported,
+            disk_was_low: self.lowest.is_some(),
+        };
         let (_, path) = self.lowest.filter(|_| failure.owner() != Owner::Work)?;
-        blocking(move || Some(Shortage { free: Space::at(&path)?.free, path })).await
+        blocking(move || {
+            Some(Shortage {
+                free: Space::at(&path)?.free,
+                path,
+            })
+        })
+        .await
     }
 
     async fn sample(&mut self) {
@@ -75,7 +89,18 @@ impl DiskWatch {
             let space = Space::at(&place).filter(|space| space.free < LOW.min(space.size / 2))?;
             Some((space.free, place))
         };
-        let lowest = blocking(move || places.into_iter().filter_map(if_low).min_by_key(|low| low.0)).await;
-        self.lowest = self.lowest.take().into_iter().chain(lowest).min_by_key(|low| low.0);
+        let lowest = blocking(move || {
+            places
+                .into_iter()
+                .filter_map(if_low)
+                .min_by_key(|low| low.0)
+        })
+        .await;
+        self.lowest = self
+            .lowest
+            .take()
+            .into_iter()
+            .chain(lowest)
+            .min_by_key(|low| low.0);
     }
 }

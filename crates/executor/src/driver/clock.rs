@@ -18,14 +18,22 @@ pub struct Clock {
 impl Clock {
     /// `wall` is the last time on record, so that a jump while the executor was down is seen too.
     pub fn last_read(wall: Timestamp) -> Self {
-        Self { wall, steady: Instant::now() }
+        Self {
+            wall,
+            steady: Instant::now(),
+        }
     }
 
     /// Takes a new reading, and says how far the wall clock has gone back since the last.
     pub fn read(&mut self, wall: Timestamp, steady: Instant) -> Option<Duration> {
-        let expected = self.wall.checked_add(steady - self.steady).unwrap_or(Timestamp::MAX);
+        let expected = self
+            .wall
+            .checked_add(steady - self.steady)
+            .unwrap_or(Timestamp::MAX);
         *self = Self { wall, steady };
-        Duration::try_from(wall.duration_until(expected)).ok().filter(|back| *back >= SMALLEST_JUMP)
+        Duration::try_from(wall.duration_until(expected))
+            .ok()
+            .filter(|back| *back >= SMALLEST_JUMP)
     }
 }
 
@@ -38,7 +46,10 @@ mod tests {
         let mut clock = Clock::last_read(Timestamp::from_second(1_000).unwrap());
         let start = clock.steady;
         let jumps = [(1_010, 10), (5_000, 20), (1_030, 30), (1_040, 40)].map(|(wall, steady)| {
-            clock.read(Timestamp::from_second(wall).unwrap(), start + Duration::from_secs(steady))
+            clock.read(
+                Timestamp::from_second(wall).unwrap(),
+                start + Duration::from_secs(steady),
+            )
         });
         assert_eq!(jumps, [None, None, Some(Duration::from_secs(3_980)), None]);
     }

@@ -24,11 +24,17 @@ pub struct Environment {
 
 impl Environment {
     /// Saves the environment of a new run, and returns its `launch` as the journal may hold it.
-    pub fn create(home: &Home, run: &RunId, operator: &Env, mut launch: Launch) -> io::Result<Launch> {
+    pub fn create(
+        home: &Home,
+        run: &RunId,
+        operator: &Env,
+        mut launch: Launch,
+    ) -> io::Result<Launch> {
         let mut this = Self::new(home, run, operator.clone());
         let options = launch.options.clone();
         let typed = (options.command.clone(), options.command_args.clone());
-        (launch.options.command, launch.options.command_args) = this.extract(options.secrets(), typed);
+        (launch.options.command, launch.options.command_args) =
+            this.extract(options.secrets(), typed);
         let typed: Env = this.variables.added_secrets().collect();
         launch.settings = this.configure(&options, launch.settings);
 
@@ -52,7 +58,12 @@ impl Environment {
     }
 
     fn new(home: &Home, run: &RunId, variables: Env) -> Self {
-        let mut this = Self { home: home.clone(), run: run.clone(), variables, mask: Mask::default() };
+        let mut this = Self {
+            home: home.clone(),
+            run: run.clone(),
+            variables,
+            mask: Mask::default(),
+        };
         this.read_keys();
         this
     }
@@ -67,7 +78,11 @@ impl Environment {
 
     /// Takes the environment that the run is resumed with.
     pub fn replace(&mut self, run: &Run, operator: &Env) {
-        self.variables = self.variables.added_secrets().chain(operator.iter()).collect();
+        self.variables = self
+            .variables
+            .added_secrets()
+            .chain(operator.iter())
+            .collect();
         self.recover_secrets(run);
         self.save();
     }
@@ -79,7 +94,9 @@ impl Environment {
 
     /// `event` as the journal may hold it.
     pub fn without_secrets(&mut self, run: &Run, event: Event) -> Event {
-        let Event::Configured { settings } = event else { return self.mask.record(event) };
+        let Event::Configured { settings } = event else {
+            return self.mask.record(event);
+        };
         let settings = Box::new(self.configure(&run.origin.options, *settings));
         self.save();
         Event::Configured { settings }
@@ -98,7 +115,10 @@ impl Environment {
         let root = launch::project_root(&options.dir);
         // It has just been read for these settings. If it cannot be now, no webhook is used either.
         let config = Config::load_with(&root, options.config.as_deref(), &self.variables).ok();
-        for target in config.map(|config| config.notify(&self.variables).0).unwrap_or_default() {
+        for target in config
+            .map(|config| config.notify(&self.variables).0)
+            .unwrap_or_default()
+        {
             for secret in target.secrets() {
                 self.variables.add_secret("WEBHOOK", secret);
             }
@@ -111,8 +131,12 @@ impl Environment {
         own: Vec<SecretValue>,
         value: T,
     ) -> T {
-        let known = Keys::read(&self.home.keys()).under(&self.variables).secrets();
-        let value = self.variables.extract_secrets(&own.into_iter().chain(known).collect(), value);
+        let known = Keys::read(&self.home.keys())
+            .under(&self.variables)
+            .secrets();
+        let value = self
+            .variables
+            .extract_secrets(&own.into_iter().chain(known).collect(), value);
         self.read_keys();
         value
     }
@@ -120,7 +144,9 @@ impl Environment {
     /// The secrets in a run's settings go with its environment when it ends, so they are read from its files again.
     fn recover_secrets(&mut self, run: &Run) {
         let origin = &run.origin;
-        let mut settings = self.variables.restore_secrets(Settings::clone(&run.settings));
+        let mut settings = self
+            .variables
+            .restore_secrets(Settings::clone(&run.settings));
         if missing_secret(&serde_json::json!(settings).to_string()).is_some() {
             match launch::resolve_again(
                 &origin.project,
@@ -131,7 +157,10 @@ impl Environment {
             ) {
                 Ok(resolved) => settings = resolved.settings,
                 Err(error) => {
-                    tracing::warn!("cannot read the secrets in the settings of run {}: {error:#}", run.id)
+                    tracing::warn!(
+                        "cannot read the secrets in the settings of run {}: {error:#}",
+                        run.id
+                    )
                 }
             }
         }
@@ -140,7 +169,10 @@ impl Environment {
 
     fn save(&self) {
         if let Err(error) = self.variables.save(&self.home.run_env(&self.run)) {
-            tracing::warn!("the environment of run {} will not survive a restart: {error}", self.run);
+            tracing::warn!(
+                "the environment of run {} will not survive a restart: {error}",
+                self.run
+            );
         }
     }
 }

@@ -75,7 +75,8 @@ pub struct Outcome {
 
 impl Outcome {
     fn answer<T: Send + 'static>(&mut self, to: Answer<T>, reply: Result<T, String>) {
-        self.replies.push(Box::new(move || drop(to.send(reply.map_err(Refusal)))));
+        self.replies
+            .push(Box::new(move || drop(to.send(reply.map_err(Refusal)))));
     }
 }
 
@@ -116,7 +117,10 @@ impl Ledger {
         if run.is_at_rest() {
             now.skip_cleanup();
         }
-        let (scribe, clock) = (Scribe::of(&shared.home, &run), Clock::last_read(run.updated));
+        let (scribe, clock) = (
+            Scribe::of(&shared.home, &run),
+            Clock::last_read(run.updated),
+        );
         Self {
             run,
             env,
@@ -142,12 +146,16 @@ impl Ledger {
 
     pub fn take_in(&mut self, input: Input, worked: Duration, supervised: bool) -> Result<Outcome> {
         let (home, journal) = (&self.shared.home, &self.shared.journal);
-        (self.now.now, self.now.worked, self.now.supervised) = (Timestamp::now(), worked, supervised);
+        (self.now.now, self.now.worked, self.now.supervised) =
+            (Timestamp::now(), worked, supervised);
         let set_back = self.clock.read(self.now.now, Instant::now());
-        let set_back = set_back.filter(|_| !self.run.has_ended() && !self.run.agents.absent.is_empty());
+        let set_back =
+            set_back.filter(|_| !self.run.has_ended() && !self.run.agents.absent.is_empty());
         self.now.leaving = self.shared.leaving.is_cancelled();
         match &input {
-            Input::Finished(_, Err(error)) if let Some(shortage) = error.downcast_ref::<Shortage>() => {
+            Input::Finished(_, Err(error))
+                if let Some(shortage) = error.downcast_ref::<Shortage>() =>
+            {
                 self.shortage = Some(shortage.clone());
             }
             // A person's `resume` asks for another try, whatever is free.
@@ -171,10 +179,19 @@ impl Ledger {
         let outcome = journal.write(&mut self.run, worked, &mut self.unsaved, |journal| {
             let (now, waiting, failed) = (&mut self.now, &mut self.waiting, &mut self.failed);
             let (env, recovering) = (&mut self.env, &mut self.recovering);
-            let mut pass =
-                Pass { journal, env, now, waiting, failed, recovering, outcome: Outcome::default() };
+            let mut pass = Pass {
+                journal,
+                env,
+                now,
+                waiting,
+                failed,
+                recovering,
+                outcome: Outcome::default(),
+            };
             if let Some(by) = set_back {
-                pass.record(Event::ClockSetBack { by_ms: by.as_millis().try_into()? })?;
+                pass.record(Event::ClockSetBack {
+                    by_ms: by.as_millis().try_into()?,
+                })?;
             }
             pass.take_in(input)?;
             pass.decide()?;
@@ -193,7 +210,8 @@ impl Ledger {
 
     pub fn close(self) -> Result<()> {
         for answer in self.waiting.into_values() {
-            let why = "the executor is shutting down; it will carry this out when it is next started";
+            let why =
+                "the executor is shutting down; it will carry this out when it is next started";
             answer.send(Err(Refusal(why.to_owned()))).ok();
         }
         for (answer, why) in self.failed {
@@ -203,7 +221,11 @@ impl Ledger {
         for lane in self.run.lanes.keys() {
             fs::remove_dir_all(self.shared.home.clone_of(&self.run.id, *lane)).ok();
         }
-        if self.run.is_at_rest() { self.shared.journal.put_to_rest(&self.run) } else { Ok(()) }
+        if self.run.is_at_rest() {
+            self.shared.journal.put_to_rest(&self.run)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -225,10 +247,15 @@ impl Pass<'_, '_> {
             Input::Command(command) => self.obey(command),
             Input::Finished(slot, result) => {
                 self.now.jobs.remove(&slot);
-                self.now.faults = if result.is_ok() { 0 } else { self.now.faults + 1 };
+                self.now.faults = if result.is_ok() {
+                    0
+                } else {
+                    self.now.faults + 1
+                };
                 let events = result.unwrap_or_else(|error| {
                     let owner = decide::Fault::owner(&error);
-                    let error = text::head(&self.env.mask().text(&format!("{error:#}")), 4_000).into_owned();
+                    let error = text::head(&self.env.mask().text(&format!("{error:#}")), 4_000)
+                        .into_owned();
                     tracing::warn!("a job of run {} failed: {error}", self.journal.run.id);
                     decide::after_fault(self.journal.run, self.now, owner, &error)
                 });
@@ -239,7 +266,9 @@ impl Pass<'_, '_> {
                 let error = self.env.mask().text(&error).into_owned();
                 tracing::warn!("a job of run {} hung: {error}", self.journal.run.id);
                 let events = decide::after_hang(self.journal.run, self.now, &error);
-                events.into_iter().try_for_each(|event| self.record(event))?;
+                events
+                    .into_iter()
+                    .try_for_each(|event| self.record(event))?;
                 self.now.has_hung = true;
                 if self.journal.run.life != Life::Live || self.now.leaving {
                     self.now.skip_cleanup();
@@ -258,10 +287,15 @@ impl Pass<'_, '_> {
                     Ok(Some(order)) => {
                         self.waiting.insert(order.id.clone(), answer);
                         self.record(Event::Ordered(order))?;
-                        response.map_or(Ok(()), |response| self.record(Event::Responded { response }))?;
+                        response.map_or(Ok(()), |response| {
+                            self.record(Event::Responded { response })
+                        })?;
                     }
                     Ok(None) => {
-                        let done = format!("nothing to do: the run is {}", self.journal.run.status().state);
+                        let done = format!(
+                            "nothing to do: the run is {}",
+                            self.journal.run.status().state
+                        );
                         self.outcome.answer(answer, Ok(Effect { done, undo: None }));
                     }
                     Err(why) => {
@@ -295,7 +329,11 @@ impl Pass<'_, '_> {
         Ok(())
     }
 
-    fn record_and_answer(&mut self, admitted: Result<Event, String>, answer: Answer<()>) -> Result<()> {
+    fn record_and_answer(
+        &mut self,
+        admitted: Result<Event, String>,
+        answer: Answer<()>,
+    ) -> Result<()> {
         let reply = match admitted {
             Ok(event) => Ok(self.record(event)?),
             Err(why) => Err(why),
@@ -314,14 +352,20 @@ impl Pass<'_, '_> {
                 self.record(announcement)?;
             }
             self.now.note(&action);
-            self.outcome.actions.push((action, StepId(self.journal.run.seq)));
+            self.outcome
+                .actions
+                .push((action, StepId(self.journal.run.seq)));
         }
         if !self.now.jobs.contains_key(&Slot::Run) {
-            self.failed.drain(..).for_each(|(answer, why)| self.outcome.answer(answer, Err(why)));
+            self.failed
+                .drain(..)
+                .for_each(|(answer, why)| self.outcome.answer(answer, Err(why)));
         }
         let run = &self.journal.run;
         if !self.now.jobs.contains_key(&Slot::Run) || run.checkout().is_none() {
-            self.recovering.drain(..).for_each(|answer| self.outcome.answer(answer, Ok(run.dispute.clone())));
+            self.recovering
+                .drain(..)
+                .for_each(|answer| self.outcome.answer(answer, Ok(run.dispute.clone())));
         }
         Ok(())
     }

@@ -21,8 +21,7 @@ use crate::run::Run;
 use crate::thoughts::{Lesson, Narrator};
 use crate::{jobs, lock};
 
-const TITLE: &str =
-    "# Thought log\n\nRendered from Ralph's journal, oldest first. Agents add to it with `ralph note`.\n\n";
+const TITLE: &str = "# Thought log\n\nRendered from Ralph's journal, oldest first. Agents add to it with `ralph note`.\n\n";
 /// How many lessons wait for a memory file that cannot be written.
 const LESSONS_OWED: usize = 20;
 
@@ -47,16 +46,28 @@ impl Scribe {
         match saved.map(|bytes| serde_json::from_slice::<Self>(&bytes)) {
             None => Self::default(),
             // A crash can take records that had been written down and not yet synced.
-            Some(Ok(scribe)) => Self { seq: scribe.seq.min(run.seq), ..scribe },
+            Some(Ok(scribe)) => Self {
+                seq: scribe.seq.min(run.seq),
+                ..scribe
+            },
             // Nothing says how far the log had come, so it is made anew.
-            Some(Err(_)) => Self { size: u64::MAX, ..Self::default() },
+            Some(Err(_)) => Self {
+                size: u64::MAX,
+                ..Self::default()
+            },
         }
     }
 
     pub fn catch_up(&mut self, shared: &Shared, run: &Run) {
-        let complaint = self.write_down(shared, run).err().map(|error| format!("{error:#}"));
+        let complaint = self
+            .write_down(shared, run)
+            .err()
+            .map(|error| format!("{error:#}"));
         if let Some(complaint) = complaint.as_ref().filter(|_| complaint != self.complaint) {
-            tracing::warn!("the thought log or the lessons of run {} must wait: {complaint}", run.id);
+            tracing::warn!(
+                "the thought log or the lessons of run {} must wait: {complaint}",
+                run.id
+            );
         }
         self.complaint = complaint;
     }
@@ -65,10 +76,19 @@ impl Scribe {
         if self.seq == run.seq && self.owed.is_empty() {
             return Ok(());
         }
-        let (mut narrator, mut entries, mut lessons) = (self.narrator.clone(), String::new(), Vec::new());
+        let (mut narrator, mut entries, mut lessons) =
+            (self.narrator.clone(), String::new(), Vec::new());
         replay(shared, &run.id, self.seq, run.seq, |record| {
-            entries.extend(narrator.observe(record).map(|thought| thought.markdown(&TimeZone::system())));
-            lessons.extend(narrator.lesson(&record.event).filter(|_| run.settings.memories.enabled));
+            entries.extend(
+                narrator
+                    .observe(record)
+                    .map(|thought| thought.markdown(&TimeZone::system())),
+            );
+            lessons.extend(
+                narrator
+                    .lesson(&record.event)
+                    .filter(|_| run.settings.memories.enabled),
+            );
         })?;
         let has_news = !(entries.is_empty() && lessons.is_empty() && self.owed.is_empty());
         if !entries.is_empty() {
@@ -76,7 +96,8 @@ impl Scribe {
         }
         (self.seq, self.narrator) = (run.seq, narrator);
         self.owed.extend(lessons);
-        self.owed.drain(..self.owed.len().saturating_sub(LESSONS_OWED));
+        self.owed
+            .drain(..self.owed.len().saturating_sub(LESSONS_OWED));
         let learnt = self.learn(&shared.home, run);
         if has_news {
             let path = bookmark(&shared.home, &run.id);
@@ -85,7 +106,10 @@ impl Scribe {
         }
         // Until it has a checkout, the run has not had git look away from the link.
         if run.checkout().is_some() {
-            link(&run.origin.project, &shared.home.thought_log(&run.origin.project))?;
+            link(
+                &run.origin.project,
+                &shared.home.thought_log(&run.origin.project),
+            )?;
         }
         learnt
     }
@@ -93,11 +117,18 @@ impl Scribe {
     fn learn(&mut self, home: &Home, run: &Run) -> Result<()> {
         let memories = Memories::of(&run.origin.project).with_spare(home.spare_memories(&run.id));
         while let Some(lesson) = self.owed.first() {
-            let output = lesson.failure.as_ref().map(|failure| jobs::output_of(home, &run.id, failure));
+            let output = lesson
+                .failure
+                .as_ref()
+                .map(|failure| jobs::output_of(home, &run.id, failure));
             let ending = output.map(|output| text::line(&text::tail(&output, 300), 300));
-            let ending =
-                ending.filter(|ending| !ending.is_empty()).map(|ending| format!(" It ended: {ending}"));
-            memories.learn(&(lesson.text.clone() + &ending.unwrap_or_default()), &lesson.tags)?;
+            let ending = ending
+                .filter(|ending| !ending.is_empty())
+                .map(|ending| format!(" It ended: {ending}"));
+            memories.learn(
+                &(lesson.text.clone() + &ending.unwrap_or_default()),
+                &lesson.tags,
+            )?;
             self.owed.remove(0);
         }
         Ok(())
@@ -119,7 +150,9 @@ fn replay(
     while after < last {
         let page = shared.journal.archive.records(Some(run), after)?;
         after = page.last().map_or(last, |record| record.seq);
-        page.iter().filter(|record| record.seq <= last).for_each(&mut visit);
+        page.iter()
+            .filter(|record| record.seq <= last)
+            .for_each(&mut visit);
     }
     Ok(())
 }
@@ -136,15 +169,24 @@ fn append(shared: &Shared, run: &Run, size: u64, entries: &str) -> Result<u64> {
     }
     let title = if found == 0 { TITLE } else { "" };
     // On a full disk, half an entry would be followed by the whole of it.
-    log.write_all(format!("{title}{entries}").as_bytes()).inspect_err(|_| drop(log.set_len(found)))?;
+    log.write_all(format!("{title}{entries}").as_bytes())
+        .inspect_err(|_| drop(log.set_len(found)))?;
     Ok(log.metadata()?.len())
 }
 
 fn render_anew(shared: &Shared, project: &Path, path: &Path) -> Result<u64> {
     let draft = path.with_extension("new");
-    let (mut log, zone) = (io::BufWriter::new(File::create(&draft)?), TimeZone::system());
+    let (mut log, zone) = (
+        io::BufWriter::new(File::create(&draft)?),
+        TimeZone::system(),
+    );
     let mut written = log.write_all(TITLE.as_bytes());
-    for run in shared.journal.status(&Runs::Project(project.to_owned()))?.iter().rev() {
+    for run in shared
+        .journal
+        .status(&Runs::Project(project.to_owned()))?
+        .iter()
+        .rev()
+    {
         let mut narrator = Narrator::default();
         replay(shared, &run.id, 0, run.seq, |record| {
             if let Some(thought) = narrator.observe(record).filter(|_| written.is_ok()) {
@@ -165,7 +207,8 @@ fn link(project: &Path, log: &Path) -> io::Result<()> {
             Ok(target) if target == log => return Ok(()),
             // It is from before the project or Ralph's state was moved.
             Ok(target)
-                if target.parent().and_then(Path::file_name) == log.parent().and_then(Path::file_name) =>
+                if target.parent().and_then(Path::file_name)
+                    == log.parent().and_then(Path::file_name) =>
             {
                 fs::remove_file(&place)?;
             }

@@ -9,11 +9,17 @@ pub struct Stopwatch {
 
 impl Stopwatch {
     pub fn stopped_at(elapsed: Duration) -> Self {
-        Self { before: elapsed, since: None }
+        Self {
+            before: elapsed,
+            since: None,
+        }
     }
 
     pub fn run_if(&mut self, working: bool) {
-        *self = Self { before: self.elapsed(), since: working.then(Instant::now) };
+        *self = Self {
+            before: self.elapsed(),
+            since: working.then(Instant::now),
+        };
     }
 
     pub fn is_running(&self) -> bool {

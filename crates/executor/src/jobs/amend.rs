@@ -17,7 +17,10 @@ use super::guard::Guard;
 use super::{Context, papers, planning, tree};
 use crate::workflow::{Amendment, Comparison};
 
-const COMPARISON: Template = Template { name: "comparison", text: include_str!("prompts/comparison.md") };
+const COMPARISON: Template = Template {
+    name: "comparison",
+    text: include_str!("prompts/comparison.md"),
+};
 
 /// A commit of Ralph's own, ready to be made.
 pub struct Draft {
@@ -30,23 +33,40 @@ pub struct Draft {
 }
 
 pub fn amend(cx: &Context, desk: &mut Desk, amendment: Amendment) -> Result<Vec<Event>> {
-    let mut draft =
-        Draft { story: None, summary: String::new(), documents: Vec::new(), guard: desk.guard.clone() };
+    let mut draft = Draft {
+        story: None,
+        summary: String::new(),
+        documents: Vec::new(),
+        guard: desk.guard.clone(),
+    };
     let mut events = Vec::new();
     match amendment {
         Amendment::Planning(writing) => return planning::write(cx, desk, draft, writing),
         Amendment::Research { story, report } => {
             let path = papers::research(&cx.origin.input, &story);
-            draft.guard.edit_stories(|file| Ok(file.note_research(&story)?))?;
+            draft
+                .guard
+                .edit_stories(|file| Ok(file.note_research(&story)?))?;
             draft.summary = format!("wrote {}", path.display());
-            (draft.story, draft.documents) = (Some(story), vec![(path, answer(cx, report)?.into())]);
+            (draft.story, draft.documents) =
+                (Some(story), vec![(path, answer(cx, report)?.into())]);
         }
-        Amendment::Comparison { comparison, settles } => compare(cx, &mut draft, &comparison, settles)?,
+        Amendment::Comparison {
+            comparison,
+            settles,
+        } => compare(cx, &mut draft, &comparison, settles)?,
         Amendment::Revision { story, changes } => {
-            events = revise(&mut draft, &serde_json::from_str::<Vec<Revision>>(&answer(cx, changes)?)?)?;
+            events = revise(
+                &mut draft,
+                &serde_json::from_str::<Vec<Revision>>(&answer(cx, changes)?)?,
+            )?;
             draft.story = Some(story);
         }
-        Amendment::DropCriterion { story, criterion, reason } => {
+        Amendment::DropCriterion {
+            story,
+            criterion,
+            reason,
+        } => {
             draft.guard.edit_stories(|file| {
                 Ok(file.remove_criterion(&story, &criterion, &reason, Timestamp::now())?)
             })?;
@@ -59,19 +79,29 @@ pub fn amend(cx: &Context, desk: &mut Desk, amendment: Amendment) -> Result<Vec<
 
 pub fn answer(cx: &Context, step: StepId) -> Result<String> {
     let path = cx.shared.home.answer(&cx.run, step);
-    fs::read_to_string(&path).with_context(|| format!("cannot read an agent's answer in {}", path.display()))
+    fs::read_to_string(&path)
+        .with_context(|| format!("cannot read an agent's answer in {}", path.display()))
 }
 
 fn compare(cx: &Context, draft: &mut Draft, comparison: &Comparison, settles: bool) -> Result<()> {
     let path = papers::comparison(&cx.origin.input, &comparison.contest);
-    let outcome =
-        comparison.winner.as_ref().map_or("no approach passed".to_owned(), |name| format!("{name} won"));
+    let outcome = comparison
+        .winner
+        .as_ref()
+        .map_or("no approach passed".to_owned(), |name| {
+            format!("{name} won")
+        });
     draft.summary = format!("{outcome}; the comparison is in {}", path.display());
     draft.story.clone_from(&comparison.contest.story);
     if let Some(story) = draft.story.as_ref().filter(|_| settles) {
-        draft.guard.edit_stories(|file| Ok(file.note_exploration(story, &draft.summary)?))?;
+        draft
+            .guard
+            .edit_stories(|file| Ok(file.note_exploration(story, &draft.summary)?))?;
     }
-    draft.documents.push((path, COMPARISON.render(&Default::default(), comparison)?.into()));
+    draft.documents.push((
+        path,
+        COMPARISON.render(&Default::default(), comparison)?.into(),
+    ));
     Ok(())
 }
 
@@ -92,7 +122,11 @@ fn revise(draft: &mut Draft, changes: &[Revision]) -> Result<Vec<Event>> {
         };
         Ok(())
     })?;
-    let petition = |Removal { story, criterion, reason }| Event::Petition {
+    let petition = |Removal {
+                        story,
+                        criterion,
+                        reason,
+                    }| Event::Petition {
         power: Power::Drop { story, criterion },
         reason: text::line(&reason, 2_000),
     };
@@ -101,18 +135,32 @@ fn revise(draft: &mut Draft, changes: &[Revision]) -> Result<Vec<Event>> {
 
 /// Commits `draft` and nothing else. Work that is in the tree stays there, uncommitted.
 pub fn commit(cx: &Context, desk: &mut Desk, draft: Draft) -> Result<Vec<Event>> {
-    let Draft { story, summary, documents, guard } = super::screening::redact_draft(desk, draft)?;
+    let Draft {
+        story,
+        summary,
+        documents,
+        guard,
+    } = super::screening::redact_draft(desk, draft)?;
     let (parent, work) = (cx.base()?, desk.checkout.snapshot()?);
     let name = cx.rescue_name("amendment", &cx.step.to_string());
     let has_work = work != desk.checkout.repo().tree_of(parent)?;
     if has_work {
-        desk.set_aside(cx, &name, "Keep the work that was in flight when the plan was amended", parent)?;
+        desk.set_aside(
+            cx,
+            &name,
+            "Keep the work that was in flight when the plan was amended",
+            parent,
+        )?;
     }
     for (path, text) in &documents {
-        let is_committed = desk.checkout.repo().blob(parent, &path.to_string_lossy())?.is_some();
+        let is_committed = desk
+            .checkout
+            .repo()
+            .blob(parent, &path.to_string_lossy())?
+            .is_some();
         let path = cx.dir.join(path);
-        let kept =
-            write(&path, text, is_committed).with_context(|| format!("cannot write {}", path.display()))?;
+        let kept = write(&path, text, is_committed)
+            .with_context(|| format!("cannot write {}", path.display()))?;
         kept.map_or(Ok(()), |kept| desk.checkout.note_renamed(&path, &kept))?;
     }
     guard.write()?;
@@ -124,21 +172,33 @@ pub fn commit(cx: &Context, desk: &mut Desk, draft: Draft) -> Result<Vec<Event>>
         trailers: &[(RUN_TRAILER, cx.run.as_str())],
     }
     .text();
-    let base = desk.checkout.commit_all(&message, &guard.committed_paths())?;
+    let base = desk
+        .checkout
+        .commit_all(&message, &guard.committed_paths())?;
     if has_work {
         desk.checkout.replay(parent, &work, &base)?;
     }
     let plan = tree::plan_change(cx, &guard);
     desk.keep(cx, base.clone(), guard)?;
     let (summary, tree) = (text::line(&summary, 2_000), desk.checkout.snapshot()?);
-    Ok([Event::Amended { story, summary, base, tree }].into_iter().chain(plan).collect())
+    Ok([Event::Amended {
+        story,
+        summary,
+        base,
+        tree,
+    }]
+    .into_iter()
+    .chain(plan)
+    .collect())
 }
 
 /// A file that git does not have is never overwritten: it is kept beside the new one, and that name is returned.
 fn write(path: &Path, text: &[u8], is_committed: bool) -> std::io::Result<Option<PathBuf>> {
     let mut kept = None;
     if !is_committed && fs::read(path).is_ok_and(|old| old != text) {
-        kept = (1..).map(|n| path.with_added_extension(format!("{n}.old"))).find(|name| !name.exists());
+        kept = (1..)
+            .map(|n| path.with_added_extension(format!("{n}.old")))
+            .find(|name| !name.exists());
         kept.iter().try_for_each(|name| fs::rename(path, name))?;
     }
     path.parent().map_or(Ok(()), fs::create_dir_all)?;

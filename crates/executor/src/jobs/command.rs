@@ -32,9 +32,19 @@ pub enum How {
 impl How {
     /// Of the last command in `log`. See [`symptom::of`] for `is_external`.
     pub async fn symptom(self, log: &Path, is_external: impl Fn(&str) -> bool) -> Result<Symptom> {
-        let Self::Exited(exit) = self else { return Ok(Symptom::TimedOut) };
-        let code = if let Exit::Code(code) = exit { Some(code) } else { None };
-        Ok(symptom::of(code, &last_output(log, READ_BACK).await?, is_external))
+        let Self::Exited(exit) = self else {
+            return Ok(Symptom::TimedOut);
+        };
+        let code = if let Exit::Code(code) = exit {
+            Some(code)
+        } else {
+            None
+        };
+        Ok(symptom::of(
+            code,
+            &last_output(log, READ_BACK).await?,
+            is_external,
+        ))
     }
 }
 
@@ -48,7 +58,12 @@ impl fmt::Display for How {
 }
 
 /// Runs one command contained and timed, with its output in the step's log under `heading`.
-pub async fn run_one(cx: &Context, program: &Program, heading: &str, limit: Duration) -> Result<Ran> {
+pub async fn run_one(
+    cx: &Context,
+    program: &Program,
+    heading: &str,
+    limit: Duration,
+) -> Result<Ran> {
     run_logged(cx, program, heading, limit, &cx.log()).await
 }
 
@@ -60,7 +75,8 @@ pub async fn run_logged(
     log: &Path,
 ) -> Result<Ran> {
     let (log_file, mut log) = (log, Log::open(log, &cx.operator_env.mask()).await?);
-    log.write(format!("{COMMAND_MARK}{}\n", text::line(heading, 300)).as_bytes()).await;
+    log.write(format!("{COMMAND_MARK}{}\n", text::line(heading, 300)).as_bytes())
+        .await;
     let mut disks = DiskWatch::new(places_written(cx));
     let finish = tokio::select! {
         finish = ralph_process::run(&cx.shared.owner, program, &cx.leash, limit, &mut log) => finish,
@@ -69,7 +85,10 @@ pub async fn run_logged(
     log.close().await;
     Ok(match finish {
         Ok(Finish::Exited(exit)) if exit.success() => Ran::Passed,
-        Ok(Finish::Exited(exit)) => match disks.explain(&last_output(log_file, READ_BACK).await?).await {
+        Ok(Finish::Exited(exit)) => match disks
+            .explain(&last_output(log_file, READ_BACK).await?)
+            .await
+        {
             Some(shortage) => return Err(shortage.into()),
             None => Ran::Failed(How::Exited(exit)),
         },
@@ -83,7 +102,10 @@ pub async fn run_logged(
 fn places_written(cx: &Context) -> Vec<PathBuf> {
     let env = &cx.operator_env;
     let beyond = [env.get("TMPDIR").or(Some("/tmp")), env.get("HOME")];
-    [cx.dir.clone()].into_iter().chain(beyond.into_iter().flatten().map(PathBuf::from)).collect()
+    [cx.dir.clone()]
+        .into_iter()
+        .chain(beyond.into_iter().flatten().map(PathBuf::from))
+        .collect()
 }
 
 /// The end of what the step's last command wrote, as one line.
@@ -94,10 +116,16 @@ pub async fn last_words(cx: &Context) -> Result<String> {
 /// At most the last `bytes` of what the last command in `log` wrote.
 async fn last_output(log: &Path, bytes: usize) -> Result<String> {
     let log = log.to_owned();
-    let tail = format!("\n{}", blocking(move || Ok(ralph_process::log_tail(&log, bytes)?)).await?);
-    let output =
-        tail.rsplit_once(&format!("\n{COMMAND_MARK}")).and_then(|(_, headed)| headed.split_once('\n'));
-    Ok(output.map_or(tail.as_str(), |(_, output)| output).to_owned())
+    let tail = format!(
+        "\n{}",
+        blocking(move || Ok(ralph_process::log_tail(&log, bytes)?)).await?
+    );
+    let output = tail
+        .rsplit_once(&format!("\n{COMMAND_MARK}"))
+        .and_then(|(_, headed)| headed.split_once('\n'));
+    Ok(output
+        .map_or(tail.as_str(), |(_, output)| output)
+        .to_owned())
 }
 
 /// Begins the line that heads each command's output in a log.

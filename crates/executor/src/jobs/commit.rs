@@ -44,23 +44,35 @@ struct Checkpoint {
 
 pub async fn commit(cx: &Arc<Context>, work: Assignment, landing: Landing) -> Result<Vec<Event>> {
     let assigned = work.clone();
-    let (mut events, files) = cx.at_desk(move |cx, desk| recheck(cx, desk, &assigned)).await?;
+    let (mut events, files) = cx
+        .at_desk(move |cx, desk| recheck(cx, desk, &assigned))
+        .await?;
     if !files.is_empty() {
-        events.push(Event::CommitDeferred { lane: cx.lane, files });
+        events.push(Event::CommitDeferred {
+            lane: cx.lane,
+            files,
+        });
         return Ok(events);
     }
     let (assigned, summary) = (work.clone(), landing.summary.clone());
-    let mut staged = cx.at_desk(move |cx, desk| stage(cx, desk, &assigned, &summary)).await?;
+    let mut staged = cx
+        .at_desk(move |cx, desk| stage(cx, desk, &assigned, &summary))
+        .await?;
     failpoint::pass("staged");
     let outcome = make(cx, &work, &mut staged).await?;
     failpoint::pass("committed");
 
     let (tree, committed) = (staged.tree.clone(), matches!(outcome, Outcome::Committed));
-    let (commit, files) = cx.at_desk(move |cx, desk| look_after_hooks(cx, desk, &tree, committed)).await?;
+    let (commit, files) = cx
+        .at_desk(move |cx, desk| look_after_hooks(cx, desk, &tree, committed))
+        .await?;
     if let Some(commit) = commit
         && (files.is_empty() || (landing.deferred && holds_up(cx, &work).await?))
     {
-        events.extend(cx.at_desk(move |cx, desk| accept(cx, desk, &work, staged, commit)).await?);
+        events.extend(
+            cx.at_desk(move |cx, desk| accept(cx, desk, &work, staged, commit))
+                .await?,
+        );
         return Ok(events);
     }
     cx.at_desk(|cx, desk| {
@@ -83,14 +95,23 @@ pub async fn commit(cx: &Arc<Context>, work: Assignment, landing: Landing) -> Re
         }
         Outcome::MessageRefused(hook, failure) => {
             require_work_broke_hook(cx, &work, &landing, staged, &hook, &failure).await?;
-            Event::CommitRefused { lane: cx.lane, failure }
+            Event::CommitRefused {
+                lane: cx.lane,
+                failure,
+            }
         }
         // A hook that fixes files and then fails expects to be run again.
         Outcome::FilesRefused(failure) if files.is_empty() || landing.deferred => {
             require_works_fault(cx, &work, &landing, staged, &failure).await?;
-            Event::CommitRefused { lane: cx.lane, failure }
+            Event::CommitRefused {
+                lane: cx.lane,
+                failure,
+            }
         }
-        _ => Event::CommitDeferred { lane: cx.lane, files },
+        _ => Event::CommitDeferred {
+            lane: cx.lane,
+            files,
+        },
     };
     // A rehearsal that was cut short has shown nothing.
     events.extend((!cx.leash.is_cancelled()).then_some(event));
@@ -102,13 +123,17 @@ pub async fn commit(cx: &Arc<Context>, work: Assignment, landing: Landing) -> Re
 async fn make(cx: &Arc<Context>, work: &Assignment, staged: &mut Staged) -> Result<Outcome> {
     if !staged.needs_git_commit {
         let (tree, message) = (staged.tree.clone(), staged.message.clone());
-        cx.at_desk(move |_, desk| Ok(desk.checkout.commit_staged(&tree, &message)?)).await?;
+        cx.at_desk(move |_, desk| Ok(desk.checkout.commit_staged(&tree, &message)?))
+            .await?;
         return Ok(Outcome::Committed);
     }
     let mut outcome = hooks::commit(cx, work, &staged.message).await?;
     if matches!(outcome, Outcome::FilesRefused(_)) {
         let (guard, tree) = (staged.guard.clone(), staged.tree.clone());
-        if let Some(formatted) = cx.at_desk(move |cx, desk| restage(cx, desk, &guard, &tree)).await? {
+        if let Some(formatted) = cx
+            .at_desk(move |cx, desk| restage(cx, desk, &guard, &tree))
+            .await?
+        {
             (staged.guard, staged.tree) = formatted;
             outcome = hooks::commit(cx, work, &staged.message).await?;
         }
@@ -124,8 +149,15 @@ async fn make(cx: &Arc<Context>, work: &Assignment, staged: &mut Staged) -> Resu
 }
 
 /// Stages Ralph's files as a hook has formatted them, if that is all that it changed in `staged`.
-fn restage(cx: &Context, desk: &mut Desk, guard: &Guard, staged: &Oid) -> Result<Option<(Guard, Oid)>> {
-    let Some(guard) = guard.as_formatted() else { return Ok(None) };
+fn restage(
+    cx: &Context,
+    desk: &mut Desk,
+    guard: &Guard,
+    staged: &Oid,
+) -> Result<Option<(Guard, Oid)>> {
+    let Some(guard) = guard.as_formatted() else {
+        return Ok(None);
+    };
     let now = desk.checkout.snapshot()?;
     if !changed_files(cx, desk, staged, &now)?.is_empty() {
         return Ok(None);
@@ -145,12 +177,21 @@ async fn require_work_broke_hook(
 ) -> Result<()> {
     let last_chance = landing.is_last_chance(refusal);
     let without_work = last_chance
-        || !matches!(hooks::rehearse_without_work(cx, work, guard, &message).await?, Outcome::GitFailed);
-    let failure = Failure::Message { without_work, last_chance };
+        || !matches!(
+            hooks::rehearse_without_work(cx, work, guard, &message).await?,
+            Outcome::GitFailed
+        );
+    let failure = Failure::Message {
+        without_work,
+        last_chance,
+    };
     if failure.owner() == Owner::Work || cx.leash.is_cancelled() {
         return Ok(());
     }
-    let (subject, said) = (message.lines().next().unwrap_or_default(), command::last_words(cx).await?);
+    let (subject, said) = (
+        message.lines().next().unwrap_or_default(),
+        command::last_words(cx).await?,
+    );
     let text = format!(
         "the {hook} hook refuses Ralph's message `{}`; fix the hook, or give a subject that it takes in ralph.yml, \
          such as `commit: \"PROJ-1 {{{{ title }}}}\"`. It said: {said}",
@@ -168,7 +209,11 @@ async fn require_works_fault(
     refusal: &CommandFailure,
 ) -> Result<()> {
     let (symptom, last_chance) = (refusal.symptom.as_ref(), landing.is_last_chance(refusal));
-    let failure = Failure::Hook { symptom, without_work: true, last_chance };
+    let failure = Failure::Hook {
+        symptom,
+        without_work: true,
+        last_chance,
+    };
     if failure.owner() == Owner::Work {
         return Ok(());
     }
@@ -201,33 +246,59 @@ fn recheck(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<(Vec<Even
 
 fn stage(cx: &Context, desk: &mut Desk, work: &Assignment, summary: &str) -> Result<Staged> {
     let files = changed_files(cx, desk, cx.base()?, &work.tree)?;
-    let mut guard =
-        if cx.lane == LaneId::CHECKOUT { desk.guard.clone() } else { merged_guard(cx, desk, work)? };
+    let mut guard = if cx.lane == LaneId::CHECKOUT {
+        desk.guard.clone()
+    } else {
+        merged_guard(cx, desk, work)?
+    };
     let summary = &super::screening::redact_checkpoint(cx, desk, &mut guard, summary)?;
     let replanned = plan_change(cx, &guard);
     if let Subject::Story(story) = &work.subject {
         guard.mark(&story.id, true)?;
         let (date, id) = (jiff::ZonedDateTime::now().datetime(), story.id.as_str());
-        let entry = Entry { date, id, title: &story.title, summary, files: &files };
+        let entry = Entry {
+            date,
+            id,
+            title: &story.title,
+            summary,
+            files: &files,
+        };
         guard.notes = Some(progress::append(guard.notes.as_ref(), &entry));
     }
     let tree = stage_with(cx, desk, &guard)?;
-    let (message, needs_git_commit) =
-        (message::of(cx, &work.subject, summary)?, desk.checkout.needs_git_commit());
-    Ok(Staged { message, needs_git_commit, guard, replanned, tree, empty: files.is_empty() })
+    let (message, needs_git_commit) = (
+        message::of(cx, &work.subject, summary)?,
+        desk.checkout.needs_git_commit(),
+    );
+    Ok(Staged {
+        message,
+        needs_git_commit,
+        guard,
+        replanned,
+        tree,
+        empty: files.is_empty(),
+    })
 }
 
 fn stage_with(cx: &Context, desk: &mut Desk, guard: &Guard) -> Result<Oid> {
     guard.write()?;
-    Ok(desk.checkout.stage(&[guard.committed_paths(), memory::for_checkpoint(cx)].concat())?)
+    Ok(desk
+        .checkout
+        .stage(&[guard.committed_paths(), memory::for_checkpoint(cx)].concat())?)
 }
 
 /// The checkout's guarded files, with what the lane's agents were allowed to change in theirs.
 fn merged_guard(cx: &Context, desk: &Desk, work: &Assignment) -> Result<Guard> {
     let checkout = cx.in_checkout();
-    let current = checkout.desk.with(&checkout, |desk| Ok(desk.guard.clone()))?.rooted_at(&cx.dir);
+    let current = checkout
+        .desk
+        .with(&checkout, |desk| Ok(desk.guard.clone()))?
+        .rooted_at(&cx.dir);
     desk.guard.write()?;
-    Ok(current.inspect(work.subject.story_id()).amended.unwrap_or(current))
+    Ok(current
+        .inspect(work.subject.story_id())
+        .amended
+        .unwrap_or(current))
 }
 
 /// Brings the branch and the checkout to a commit that was made on their tip, in another lane.
@@ -237,7 +308,9 @@ fn fast_forward(cx: &Context, desk: &mut Desk, commit: &Oid, guard: Guard) -> Re
         return Err(git::Error::ChangedByOthers.into());
     }
     let name = cx.rescue_name("checkout", &cx.step.to_string());
-    let said = desk.checkout.fast_forward(cx.base()?, commit, since, &name)?;
+    let said = desk
+        .checkout
+        .fast_forward(cx.base()?, commit, since, &name)?;
     desk.keep(cx, commit.clone(), guard.rooted_at(&cx.dir))?;
     desk.guard.write()?;
     Ok(notices(said))
@@ -273,7 +346,9 @@ async fn holds_up(cx: &Arc<Context>, work: &Assignment) -> Result<bool> {
         Ok(gates::suspicion(cx, desk, &verified, &tree)?.is_empty())
     });
     Ok(spares_the_tests.await?
-        && gates::run_all(cx, Step::Gates, Some(work)).await?.is_some_and(|gates| gates.failure.is_none()))
+        && gates::run_all(cx, Step::Gates, Some(work))
+            .await?
+            .is_some_and(|gates| gates.failure.is_none()))
 }
 
 fn accept(
@@ -284,19 +359,29 @@ fn accept(
     made: Checkpoint,
 ) -> Result<Vec<Event>> {
     let Checkpoint { commit, tree } = made;
-    let formatted = desk.checkout.has_hooks().then(|| staged.guard.as_formatted()).flatten();
+    let formatted = desk
+        .checkout
+        .has_hooks()
+        .then(|| staged.guard.as_formatted())
+        .flatten();
     let guard = formatted.unwrap_or(staged.guard);
     let mut events = Vec::from_iter(staged.replanned);
     if cx.lane != LaneId::CHECKOUT {
         let checkout = cx.in_checkout();
-        events.extend(
-            checkout.desk.with(&checkout, |desk| fast_forward(&checkout, desk, &commit, guard.clone()))?,
-        );
+        events.extend(checkout.desk.with(&checkout, |desk| {
+            fast_forward(&checkout, desk, &commit, guard.clone())
+        })?);
     }
     desk.keep(cx, commit.clone(), guard)?;
     events.extend(new_gates::adopt(cx));
     let story = work.subject.story_id().cloned();
-    events.push(Event::Accepted { lane: cx.lane, story, commit, tree, empty: staged.empty });
+    events.push(Event::Accepted {
+        lane: cx.lane,
+        story,
+        commit,
+        tree,
+        empty: staged.empty,
+    });
     Ok(events)
 }
 
@@ -306,9 +391,18 @@ fn changed_files(cx: &Context, desk: &Desk, from: &Oid, to: &Oid) -> Result<Vec<
         return Ok(Vec::new());
     }
     let guarded = cx.origin.guarded().paths();
-    let paths = desk.checkout.repo().changes(from, to)?.into_iter().map(|change| change.path);
+    let paths = desk
+        .checkout
+        .repo()
+        .changes(from, to)?
+        .into_iter()
+        .map(|change| change.path);
     Ok(paths
-        .filter(|path| !guarded.iter().any(|ours| std::path::Path::new(path).starts_with(ours)))
+        .filter(|path| {
+            !guarded
+                .iter()
+                .any(|ours| std::path::Path::new(path).starts_with(ours))
+        })
         .filter(|path| !bystanders::include(path))
         .take(FILES_NAMED)
         .collect())

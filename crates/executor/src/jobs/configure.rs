@@ -23,20 +23,45 @@ pub fn configure(cx: &Context, desk: &mut Desk) -> Result<Vec<Event>> {
     let guard = desk.guard.with_found_configuration();
     let mut events = notices(said);
     events.extend(planning::news(cx, &guard)?);
-    if cx.planning.as_ref().is_some_and(|planning| planning.is_drafted()) {
+    if cx
+        .planning
+        .as_ref()
+        .is_some_and(|planning| planning.is_drafted())
+    {
         settings = planning::with_planned_gates(settings, &guard)?;
     }
     events.extend(notices(change_of_gates(&cx.settings, &settings)));
-    let configured = Context { settings: Arc::new(settings.clone()), ..cx.clone() };
+    let configured = Context {
+        settings: Arc::new(settings.clone()),
+        ..cx.clone()
+    };
     events.extend(lanes::copy_untracked(&configured, &mut desk.checkout)?);
     desk.keep(cx, cx.base()?.clone(), guard)?;
-    let (run, project, options, env) = (&cx.run, &origin.project, &origin.options, &cx.operator_env);
-    address(&cx.shared, Configured { run, project, options, settings: &settings, env, since: cx.step.0 });
+    let (run, project, options, env) =
+        (&cx.run, &origin.project, &origin.options, &cx.operator_env);
+    address(
+        &cx.shared,
+        Configured {
+            run,
+            project,
+            options,
+            settings: &settings,
+            env,
+            since: cx.step.0,
+        },
+    );
     dispatch(&cx.shared, run);
     if now.since(&last) == Provenance::Person {
-        if now.branch == last.branch { now } else { last.with_contents_of(&now) }.save(cx)?;
+        if now.branch == last.branch {
+            now
+        } else {
+            last.with_contents_of(&now)
+        }
+        .save(cx)?;
     }
-    events.push(Event::Configured { settings: Box::new(settings) });
+    events.push(Event::Configured {
+        settings: Box::new(settings),
+    });
     Ok(events)
 }
 
@@ -50,7 +75,11 @@ pub fn preview(cx: &Context) -> Result<Settings> {
 /// The settings that the configuration now calls for, and what to tell the operator.
 fn read_again(cx: &Context, now: &Reading, last: &Reading) -> Result<(Settings, Vec<String>)> {
     let (origin, old, provenance) = (&cx.origin, &*cx.settings, now.since(last));
-    let home = last.branch.as_ref().map(|branch| format!(" on the branch {branch}")).unwrap_or_default();
+    let home = last
+        .branch
+        .as_ref()
+        .map(|branch| format!(" on the branch {branch}"))
+        .unwrap_or_default();
     if provenance == Provenance::Git {
         let mut settings = old.clone();
         launch::find_payers(&mut settings, &origin.project, &cx.operator_env);
@@ -60,8 +89,13 @@ fn read_again(cx: &Context, now: &Reading, last: &Reading) -> Result<(Settings, 
         );
         return Ok((settings, vec![said]));
     }
-    let resolved =
-        launch::resolve_again(&origin.project, &origin.options, &origin.input, old, &cx.operator_env)?;
+    let resolved = launch::resolve_again(
+        &origin.project,
+        &origin.options,
+        &origin.input,
+        old,
+        &cx.operator_env,
+    )?;
     let (mut settings, mut said) = (resolved.settings, resolved.warnings);
     ensure!(
         settings.hats.is_some() == old.hats.is_some(),
@@ -119,10 +153,15 @@ fn change_of_gates(old: &Settings, new: &Settings) -> Option<String> {
     let (old, new) = (checks(old), checks(new));
     let only = |verb: &str, these: &[String], those: &[String]| {
         let own = these.iter().filter(|check| !those.contains(check));
-        let own: Vec<_> = own.map(|check| format!("`{}`", text::line(check, 100))).collect();
+        let own: Vec<_> = own
+            .map(|check| format!("`{}`", text::line(check, 100)))
+            .collect();
         (!own.is_empty()).then(|| format!("{verb} {}", text::some_of(&own)))
     };
-    let changes: Vec<_> = only("removed", &old, &new).into_iter().chain(only("added", &new, &old)).collect();
+    let changes: Vec<_> = only("removed", &old, &new)
+        .into_iter()
+        .chain(only("added", &new, &old))
+        .collect();
     (!changes.is_empty()).then(|| format!("the run's gates have changed: {}", changes.join("; ")))
 }
 
@@ -136,6 +175,9 @@ pub fn reload(cx: &Context, desk: &mut Desk) -> Vec<Event> {
         ]);
     }
     configure(cx, desk).unwrap_or_else(|error| {
-        notices([format!("did not reload: {}", text::line(&format!("{error:#}"), 1_000))])
+        notices([format!(
+            "did not reload: {}",
+            text::line(&format!("{error:#}"), 1_000)
+        )])
     })
 }

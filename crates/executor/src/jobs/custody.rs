@@ -43,9 +43,13 @@ fn build_own_checkout(cx: &Context) -> Result<()> {
         Some(tip) => Some(tip.clone()),
         None => project.start_point(&cx.origin.branch, &cx.origin.guarded().paths())?,
     };
-    lanes::build(cx, &start.context("--worktree needs a commit to start from; make one first")?)?;
+    lanes::build(
+        cx,
+        &start.context("--worktree needs a commit to start from; make one first")?,
+    )?;
     if existing.is_none() || Guard::read(&cx.dir, &cx.origin.guarded()).is_err() {
-        let guard = saved_guard(cx).or_else(|_| Guard::read(&cx.origin.project, &cx.origin.guarded()))?;
+        let guard =
+            saved_guard(cx).or_else(|_| Guard::read(&cx.origin.project, &cx.origin.guarded()))?;
         guard.rooted_at(&cx.dir).write()?;
     }
     Ok(())
@@ -80,7 +84,9 @@ fn take(cx: &Context) -> Result<Vec<Event>> {
             jiff::ZonedDateTime::now().date(),
         )?;
         said.extend(
-            archived.folder.map(|folder| format!("archived the last branch's notes in {}", folder.display())),
+            archived
+                .folder
+                .map(|folder| format!("archived the last branch's notes in {}", folder.display())),
         );
         if !archived.touched.is_empty() {
             checkout.commit_pending("chore: archive the previous branch's notes")?;
@@ -93,7 +99,11 @@ fn take(cx: &Context) -> Result<Vec<Event>> {
     // The branch may have been there already, with stories done on it.
     events.extend(tree::plan_change(cx, &guard));
     events.extend(planning::news(cx, &guard)?);
-    events.push(Event::Prepared { dir: cx.dir.clone(), base: base.clone(), tree: checkout.snapshot()? });
+    events.push(Event::Prepared {
+        dir: cx.dir.clone(),
+        base: base.clone(),
+        tree: checkout.snapshot()?,
+    });
     cx.desk.put(Desk::new(cx, checkout, guard, base)?);
     Ok(events)
 }
@@ -116,7 +126,10 @@ fn look_before_taking(cx: &Context) -> Result<Vec<String>> {
         scaffold.stage(&repo)?;
     }
     // A new branch starts from `HEAD`, and so has its commits.
-    if repo.resolve(&format!("refs/heads/{}", origin.branch))?.is_some() {
+    if repo
+        .resolve(&format!("refs/heads/{}", origin.branch))?
+        .is_some()
+    {
         said.extend(repo.save_detached_head()?);
     }
     Ok(said)
@@ -138,17 +151,28 @@ fn hold(cx: &Context) -> Result<()> {
 }
 
 pub fn release(cx: &Context, own: Option<&StoryId>, vacate: bool) -> Result<Vec<Event>> {
-    if vacate { lanes::dismantle(cx) } else { cx.desk.with(cx, |desk| note_how_it_is_left(cx, desk, own)) }
+    if vacate {
+        lanes::dismantle(cx)
+    } else {
+        cx.desk.with(cx, |desk| note_how_it_is_left(cx, desk, own))
+    }
 }
 
 pub fn git_setup<'a>(cx: &Context, repo: &'a Repo) -> Setup<'a> {
-    Setup::of(repo, &cx.shared.home.checkout_state(&cx.run, LaneId::CHECKOUT))
+    Setup::of(
+        repo,
+        &cx.shared.home.checkout_state(&cx.run, LaneId::CHECKOUT),
+    )
 }
 
 /// Comes before anything else that asks git. Beside a `--worktree` run, a change may well be a person's.
 pub fn guard_git_setup(cx: &Context, desk: &Desk) -> Result<Vec<Event>> {
     let setup = git_setup(cx, desk.checkout.repo());
-    Ok(notices(if cx.origin.options.worktree { setup.report()? } else { setup.restore()? }))
+    Ok(notices(if cx.origin.options.worktree {
+        setup.report()?
+    } else {
+        setup.restore()?
+    }))
 }
 
 fn note_how_it_is_left(cx: &Context, desk: &mut Desk, own: Option<&StoryId>) -> Result<Vec<Event>> {
@@ -156,7 +180,10 @@ fn note_how_it_is_left(cx: &Context, desk: &mut Desk, own: Option<&StoryId>) -> 
     let mut events = guard_git_setup(cx, desk)?;
     let inspection = desk.guard.inspect(own);
     events.extend(tree::put_back(cx, desk, inspection)?.0);
-    let head = desk.checkout.head()?.map_or_else(|| cx.base().cloned(), Ok)?;
+    let head = desk
+        .checkout
+        .head()?
+        .map_or_else(|| cx.base().cloned(), Ok)?;
     let tree = desk.checkout.snapshot()?;
     desk.checkout.edits_in_submodules()?;
     desk.checkout.refresh_guarded()?;
@@ -167,21 +194,45 @@ fn note_how_it_is_left(cx: &Context, desk: &mut Desk, own: Option<&StoryId>) -> 
 }
 
 /// Tells the next run which of the files are an agent's, and returns the event that tells this one.
-pub fn released(cx: &Context, desk: &Desk, head: Oid, tree: Oid, dispute: Option<Dispute>) -> Result<Event> {
+pub fn released(
+    cx: &Context,
+    desk: &Desk,
+    head: Oid,
+    tree: Oid,
+    dispute: Option<Dispute>,
+) -> Result<Event> {
     if !cx.origin.options.worktree {
-        desk.checkout.repo().record_unfinished(&cx.run, cx.base()?, &tree)?;
+        desk.checkout
+            .repo()
+            .record_unfinished(&cx.run, cx.base()?, &tree)?;
     }
-    Ok(Event::Released { head, tree, dispute })
+    Ok(Event::Released {
+        head,
+        tree,
+        dispute,
+    })
 }
 
-pub fn adopt(cx: &Context, desk: &mut Desk, head: Oid, tree: Oid, consent: Consent) -> Result<Vec<Event>> {
+pub fn adopt(
+    cx: &Context,
+    desk: &mut Desk,
+    head: Oid,
+    tree: Oid,
+    consent: Consent,
+) -> Result<Vec<Event>> {
     hold(cx)?;
     if consent == Consent::None
         && let Some(what) = desk.checkout.obstacle_to_adopting(cx.base()?, &head)?
     {
-        let dispute =
-            Some(Dispute { reason: format!("{what}. {}", foreign::remedy_for_refs(cx)), files: Vec::new() });
-        return Ok(vec![Event::Released { head, tree, dispute }]);
+        let dispute = Some(Dispute {
+            reason: format!("{what}. {}", foreign::remedy_for_refs(cx)),
+            files: Vec::new(),
+        });
+        return Ok(vec![Event::Released {
+            head,
+            tree,
+            dispute,
+        }]);
     }
     let adopted = desk.checkout.adopt(cx.base()?, &head, &tree)?;
     // A frozen step is about to go on.
@@ -192,7 +243,8 @@ pub fn adopt(cx: &Context, desk: &mut Desk, head: Oid, tree: Oid, consent: Conse
     let mut guard = Guard::read(&cx.dir, &cx.origin.guarded())?;
     let mut events = notices(adopted.notes);
     if consent == Consent::AfterDispute {
-        let reopened = foreign::reopen_unchecked(cx, desk.checkout.repo(), &adopted.base, &mut guard)?;
+        let reopened =
+            foreign::reopen_unchecked(cx, desk.checkout.repo(), &adopted.base, &mut guard)?;
         guard.write()?;
         events.extend(reopened);
     }
@@ -202,6 +254,10 @@ pub fn adopt(cx: &Context, desk: &mut Desk, head: Oid, tree: Oid, consent: Conse
     memory::adopt(cx);
     let mut changed = adopted.changed;
     changed.truncate(tree::FILES_NAMED);
-    events.push(Event::Adopted { base: adopted.base, tree: adopted.tree, changed });
+    events.push(Event::Adopted {
+        base: adopted.base,
+        tree: adopted.tree,
+        changed,
+    });
     Ok(events)
 }

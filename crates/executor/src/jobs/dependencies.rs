@@ -17,13 +17,18 @@ pub async fn refresh(cx: &Arc<Context>) -> Result<bool> {
     }
     let is_stale = cx.at_desk(|cx, desk| {
         let marker = lanes::built_marker(cx);
-        let set_up_at =
-            fs::read_to_string(&marker).with_context(|| format!("cannot read {}", marker.display()))?;
+        let set_up_at = fs::read_to_string(&marker)
+            .with_context(|| format!("cannot read {}", marker.display()))?;
         if set_up_at.is_empty() || set_up_at == cx.base()?.as_str() {
             return Ok(false);
         }
-        let changes = desk.checkout.repo().changes(&Oid::from(set_up_at.as_str()), cx.base()?)?;
-        Ok(changes.iter().any(|change| lists_dependencies(&change.path)))
+        let changes = desk
+            .checkout
+            .repo()
+            .changes(&Oid::from(set_up_at.as_str()), cx.base()?)?;
+        Ok(changes
+            .iter()
+            .any(|change| lists_dependencies(&change.path)))
     });
     if !is_stale.await? {
         return Ok(true);
@@ -31,10 +36,14 @@ pub async fn refresh(cx: &Arc<Context>) -> Result<bool> {
     let set_up = lanes::set_up(cx).await;
     // `git submodule update` would undo the work's own update.
     if let Some(tree) = cx.tree.clone() {
-        cx.at_desk(move |_, desk| Ok(desk.checkout.restore_submodules(&tree)?)).await?;
+        cx.at_desk(move |_, desk| Ok(desk.checkout.restore_submodules(&tree)?))
+            .await?;
     }
     match set_up {
-        Ok(true) => cx.at_desk(|cx, _| lanes::note_built(cx)).await.map(|()| true),
+        Ok(true) => cx
+            .at_desk(|cx, _| lanes::note_built(cx))
+            .await
+            .map(|()| true),
         // The work is in the tree by now, and may be the cause. The gates will tell.
         Err(error) if error.is::<Fault>() => Ok(true),
         other => other,
@@ -55,6 +64,8 @@ fn lists_dependencies(path: &str) -> bool {
     ];
     let name = path.rsplit('/').next().unwrap_or(path);
     MANIFESTS.contains(&name)
-        || [".lock", ".lockb", "-lock.json", "-lock.yaml"].iter().any(|ending| name.ends_with(ending))
+        || [".lock", ".lockb", "-lock.json", "-lock.yaml"]
+            .iter()
+            .any(|ending| name.ends_with(ending))
         || (path.contains("requirements") && name.ends_with(".txt"))
 }

@@ -32,7 +32,11 @@ pub struct SharedDesk {
 
 impl SharedDesk {
     /// Fails with [`git::Error::ChangedByOthers`] rather than work on refs that someone else has moved.
-    pub(super) fn with<T>(&self, cx: &Context, work: impl FnOnce(&mut Desk) -> Result<T>) -> Result<T> {
+    pub(super) fn with<T>(
+        &self,
+        cx: &Context,
+        work: impl FnOnce(&mut Desk) -> Result<T>,
+    ) -> Result<T> {
         self.unchecked(cx, |desk| {
             if cx.lane == LaneId::CHECKOUT && cx.checkout.owned {
                 desk.checkout.require_own_refs(cx.base()?)?;
@@ -55,9 +59,16 @@ impl SharedDesk {
         self.workers.load(Ordering::SeqCst) > 0
     }
 
-    pub(super) fn unchecked<T>(&self, cx: &Context, work: impl FnOnce(&mut Desk) -> Result<T>) -> Result<T> {
+    pub(super) fn unchecked<T>(
+        &self,
+        cx: &Context,
+        work: impl FnOnce(&mut Desk) -> Result<T>,
+    ) -> Result<T> {
         let mut kept = lock(&self.desk);
-        let mut desk = match kept.take().filter(|desk| Some(&desk.base) == cx.base.as_ref()) {
+        let mut desk = match kept
+            .take()
+            .filter(|desk| Some(&desk.base) == cx.base.as_ref())
+        {
             Some(desk) => desk,
             None => Desk::reopen(cx)?,
         };
@@ -95,14 +106,23 @@ impl SharedDesk {
 
 fn reopen_checkout(cx: &Context) -> Result<Checkout> {
     let (repo, guarded) = (lanes::open(cx)?, cx.origin.guarded().paths());
-    Ok(Checkout::reopen(repo, &cx.checkout_state(), &cx.branch(), guarded)?)
+    Ok(Checkout::reopen(
+        repo,
+        &cx.checkout_state(),
+        &cx.branch(),
+        guarded,
+    )?)
 }
 
 impl Desk {
     /// A desk at the commit `base`, as of which `guard` is the truth.
     pub fn new(cx: &Context, checkout: Checkout, guard: Guard, base: Oid) -> Result<Self> {
         guard.save(&guard_dir(cx), &base, cx.base.as_ref())?;
-        Ok(Self { checkout, guard, base })
+        Ok(Self {
+            checkout,
+            guard,
+            base,
+        })
     }
 
     fn reopen(cx: &Context) -> Result<Self> {
@@ -111,12 +131,20 @@ impl Desk {
             if !is_lost(&error) {
                 return Err(error);
             }
-            tracing::warn!("taking the guarded files as they are, but for their markers: {error:#}");
+            tracing::warn!(
+                "taking the guarded files as they are, but for their markers: {error:#}"
+            );
             let mut guard = Guard::read(&cx.dir, &cx.origin.guarded())?;
             let mut stories = cx.plan.iter().flat_map(|plan| &plan.stories);
-            stories.try_for_each(|story| guard.mark(&story.id, story.done)).map(|()| guard)
+            stories
+                .try_for_each(|story| guard.mark(&story.id, story.done))
+                .map(|()| guard)
         })?;
-        let mut desk = Self { checkout, guard, base };
+        let mut desk = Self {
+            checkout,
+            guard,
+            base,
+        };
         if cx.checkout.owned || cx.lane != LaneId::CHECKOUT {
             desk.forget_unrecorded_commit(cx)?;
         }
@@ -127,18 +155,30 @@ impl Desk {
     fn forget_unrecorded_commit(&mut self, cx: &Context) -> Result<()> {
         let repo = self.checkout.repo();
         if let Some(head) = self.checkout.head()?.filter(|head| *head != self.base)
-            && repo.trailers(&format!("{head}^!"), RUN_TRAILER)?.iter().any(|(_, run)| run == cx.run.as_str())
+            && repo
+                .trailers(&format!("{head}^!"), RUN_TRAILER)?
+                .iter()
+                .any(|(_, run)| run == cx.run.as_str())
             && repo.resolve(&format!("{head}^"))?.as_ref() == Some(&self.base)
         {
             if cx.lane != LaneId::CHECKOUT {
                 self.checkout.uncommit(&self.base)?;
                 self.guard.write()?;
             } else if self.checkout.whose_refs(&self.base)? == Refs::Own {
-                let committed = Guard::load(&guard_dir(cx), &head, &cx.dir, &cx.origin.guarded()).ok();
+                let committed =
+                    Guard::load(&guard_dir(cx), &head, &cx.dir, &cx.origin.guarded()).ok();
                 let mut theirs = self.newer_guarded_files(cx, foreign::last_active(cx).until());
                 let unlike_commit = committed.map(|guard| guard.changed_files());
-                theirs.retain(|path| unlike_commit.as_ref().is_none_or(|paths| paths.contains(path)));
-                self.checkout.take_back(&self.base, &head, cx.checkout.tree.as_ref().unwrap_or(&head))?;
+                theirs.retain(|path| {
+                    unlike_commit
+                        .as_ref()
+                        .is_none_or(|paths| paths.contains(path))
+                });
+                self.checkout.take_back(
+                    &self.base,
+                    &head,
+                    cx.checkout.tree.as_ref().unwrap_or(&head),
+                )?;
                 self.guard.write_except(&theirs)?;
             }
         }

@@ -38,7 +38,9 @@ impl Access {
     pub fn of(job: &Job, lane: LaneId) -> Self {
         match job {
             _ if lane != LaneId::CHECKOUT => Self::None,
-            Job::Prepare | Job::Adopt { .. } | Job::Configure | Job::Reload | Job::Check(_) => Self::None,
+            Job::Prepare | Job::Adopt { .. } | Job::Configure | Job::Reload | Job::Check(_) => {
+                Self::None
+            }
             Job::Review { .. } => Self::Read,
             _ => Self::Write,
         }
@@ -71,7 +73,9 @@ pub async fn watch(
         Err(error) if matches!(error.downcast_ref(), Some(git::Error::ChangedByOthers)) => {
             let checkout = cx.in_checkout();
             let resolved = blocking(move || {
-                checkout.desk.unchecked(&checkout, |desk| resolve(&checkout, desk, Need::Files))
+                checkout
+                    .desk
+                    .unchecked(&checkout, |desk| resolve(&checkout, desk, Need::Files))
             });
             resolved.await?.ok_or(error)
         }
@@ -88,7 +92,11 @@ async fn watch_files(
     let found = blocking(move || if is_alone { check(&to_check) } else { Ok(None) }).await;
     if access == Access::Read || !matches!(found, Ok(None)) {
         cx.desk.exit();
-        return if let Some(events) = found? { Ok(events) } else { job.await };
+        return if let Some(events) = found? {
+            Ok(events)
+        } else {
+            job.await
+        };
     }
     record(cx, Heartbeat::start).await;
     let result = tokio::select! {
@@ -115,9 +123,16 @@ async fn keep_noting_removals(cx: &Context) -> Infallible {
     loop {
         cx.leash.sleep(Heartbeat::INTERVAL).await;
         let desk = cx.desk.clone();
-        let noted = blocking(move || Ok(desk.if_open(|desk| desk.checkout.note_removals()).transpose()?));
+        let noted = blocking(move || {
+            Ok(desk
+                .if_open(|desk| desk.checkout.note_removals())
+                .transpose()?)
+        });
         if let Err(error) = noted.await {
-            tracing::debug!("run {} could not note which files are gone: {error:#}", cx.run);
+            tracing::debug!(
+                "run {} could not note which files are gone: {error:#}",
+                cx.run
+            );
         }
     }
 }
@@ -152,7 +167,10 @@ fn heartbeat(cx: &Context) -> Heartbeat {
 /// For a run that was stored without a heartbeat, the last prompt or output stands in.
 pub fn last_active(cx: &Context) -> LastActive {
     heartbeat(cx).last().unwrap_or_else(|| {
-        let logs = fs::read_dir(cx.shared.home.logs(&cx.run)).into_iter().flatten().flatten();
+        let logs = fs::read_dir(cx.shared.home.logs(&cx.run))
+            .into_iter()
+            .flatten()
+            .flatten();
         let written = logs.filter_map(|log| log.metadata().ok()?.modified().ok());
         LastActive::Working(written.max().unwrap_or(SystemTime::UNIX_EPOCH))
     })
@@ -163,10 +181,12 @@ fn check(cx: &Context) -> Result<Option<Vec<Event>>> {
         return Ok(None);
     }
     let was_idle = last_active(cx).leaves_a_gap_before(SystemTime::now());
-    cx.desk.unchecked(cx, |desk| match desk.checkout.require_own_refs(cx.base()?) {
-        Ok(()) if !was_idle || desk.checkout.is_head_damaged() => Ok(None),
-        Ok(()) | Err(git::Error::ChangedByOthers) => resolve(cx, desk, Need::Nothing),
-        Err(error) => Err(error.into()),
+    cx.desk.unchecked(cx, |desk| {
+        match desk.checkout.require_own_refs(cx.base()?) {
+            Ok(()) if !was_idle || desk.checkout.is_head_damaged() => Ok(None),
+            Ok(()) | Err(git::Error::ChangedByOthers) => resolve(cx, desk, Need::Nothing),
+            Err(error) => Err(error.into()),
+        }
     })
 }
 
@@ -198,7 +218,9 @@ fn resolve(cx: &Context, desk: &mut Desk, need: Need) -> Result<Option<Vec<Event
         return Ok(Some(events));
     }
 
-    let found = desk.checkout.foreign_changes(base, cx.checkout.tree.as_ref().unwrap_or(base), since)?;
+    let found =
+        desk.checkout
+            .foreign_changes(base, cx.checkout.tree.as_ref().unwrap_or(base), since)?;
     let guarded = desk.newer_guarded_files(cx, since);
     if found.refs == Refs::Own && guarded.is_empty() && setup.is_none() {
         if found.files.is_empty() {
@@ -215,10 +237,20 @@ fn resolve(cx: &Context, desk: &mut Desk, need: Need) -> Result<Option<Vec<Event
 }
 
 /// Goes on from a person's commits. None if they leave the run without a task file that it can read.
-fn build_on(cx: &Context, desk: &mut Desk, theirs: &Oid, since: SystemTime) -> Result<Option<Vec<Event>>> {
+fn build_on(
+    cx: &Context,
+    desk: &mut Desk,
+    theirs: &Oid,
+    since: SystemTime,
+) -> Result<Option<Vec<Event>>> {
     let (base, repo) = (cx.base()?, desk.checkout.repo().clone());
-    let Ok((mut guard, committed)) = desk.guard.with_commits(&repo, base, theirs) else { return Ok(None) };
-    let mut events = notices([format!("The run goes on from your commit {}.", theirs.short())]);
+    let Ok((mut guard, committed)) = desk.guard.with_commits(&repo, base, theirs) else {
+        return Ok(None);
+    };
+    let mut events = notices([format!(
+        "The run goes on from your commit {}.",
+        theirs.short()
+    )]);
     events.extend(reopen_unchecked(cx, &repo, theirs, &mut guard)?);
     // Only those that have nothing else in them, which an agent or a person may have added.
     let mut current = guard.files_as_in(&repo, theirs)?;
@@ -228,28 +260,54 @@ fn build_on(cx: &Context, desk: &mut Desk, theirs: &Oid, since: SystemTime) -> R
     guard.write_except(&others)?;
 
     desk.checkout.catch_up_with(base, theirs)?;
-    let tree = desk.checkout.foreign_changes(base, cx.checkout.tree.as_ref().unwrap_or(base), since)?.tree;
+    let tree = desk
+        .checkout
+        .foreign_changes(base, cx.checkout.tree.as_ref().unwrap_or(base), since)?
+        .tree;
     events.extend(plan_change(cx, &guard));
     events.extend(planning::news(cx, &guard)?);
     desk.keep(cx, theirs.clone(), guard)?;
-    let changed =
-        repo.changes(base, theirs)?.into_iter().map(|change| change.path).take(FILES_NAMED).collect();
-    events.push(Event::Adopted { base: theirs.clone(), tree, changed });
+    let changed = repo
+        .changes(base, theirs)?
+        .into_iter()
+        .map(|change| change.path)
+        .take(FILES_NAMED)
+        .collect();
+    events.push(Event::Adopted {
+        base: theirs.clone(),
+        tree,
+        changed,
+    });
     Ok(Some(events))
 }
 
 /// An agent marks its story to claim it, and a person's commit or edit may have taken that mark along. Unmarks each
 /// story in flight that has no checkpoint up to `tip`.
-pub fn reopen_unchecked(cx: &Context, repo: &Repo, tip: &Oid, guard: &mut Guard) -> Result<Vec<Event>> {
+pub fn reopen_unchecked(
+    cx: &Context,
+    repo: &Repo,
+    tip: &Oid,
+    guard: &mut Guard,
+) -> Result<Vec<Event>> {
     let checkpoints = repo.trailers(&format!("{}..{tip}", cx.base()?), STORY_TRAILER)?;
     let was_done = |id: &StoryId| {
-        cx.plan.iter().flat_map(|plan| &plan.stories).any(|story| story.done && story.id == *id)
+        cx.plan
+            .iter()
+            .flat_map(|plan| &plan.stories)
+            .any(|story| story.done && story.id == *id)
     };
     let mut said = Vec::new();
     for id in cx.checkout.in_flight.iter().filter(|id| !was_done(id)) {
-        let is_marked =
-            guard.plan().is_some_and(|plan| plan.stories.iter().any(|story| story.done && story.id == *id));
-        if is_marked && checkpoints.iter().all(|(_, story)| *story != trailer_value(id.as_str())) {
+        let is_marked = guard.plan().is_some_and(|plan| {
+            plan.stories
+                .iter()
+                .any(|story| story.done && story.id == *id)
+        });
+        if is_marked
+            && checkpoints
+                .iter()
+                .all(|(_, story)| *story != trailer_value(id.as_str()))
+        {
             guard.mark(id, false)?;
             said.push(format!(
                 "{id} was marked as done, perhaps by its agent, and stays open until it has passed its checks"
@@ -268,14 +326,22 @@ fn hand_over(
     setup: Option<String>,
 ) -> Result<Vec<Event>> {
     let (base, repo) = (cx.base()?, desk.checkout.repo().clone());
-    let HandedOver { head, tree, attempt, unchecked, saved } =
-        desk.checkout.hand_over(base, found, &cx.rescue_name("found", &cx.step.to_string()))?;
+    let HandedOver {
+        head,
+        tree,
+        attempt,
+        unchecked,
+        saved,
+    } = desk
+        .checkout
+        .hand_over(base, found, &cx.rescue_name("found", &cx.step.to_string()))?;
     desk.checkout.suspend_step()?;
     let switched = match desk.checkout.head()?.filter(|_| found.refs != Refs::Own) {
         Some(commit) => desk.guard.files_as_in(&repo, &commit)?,
         None => Vec::new(),
     };
-    desk.guard.write_except(&[&newer[..], &switched[..]].concat())?;
+    desk.guard
+        .write_except(&[&newer[..], &switched[..]].concat())?;
     newer.retain(|path| !switched.contains(path));
     custody::git_setup(cx, &repo).note()?;
 
@@ -286,29 +352,45 @@ fn hand_over(
             _ => "a new commit leaves the run without a task file that it can read".to_owned(),
         });
         remedy.push(remedy_for_refs(cx));
-        remedy.extend(
-            (!attempt.is_empty())
-                .then(|| format!("The changes to {} count as the agent's", text::some_of(&attempt))),
-        );
+        remedy.extend((!attempt.is_empty()).then(|| {
+            format!(
+                "The changes to {} count as the agent's",
+                text::some_of(&attempt)
+            )
+        }));
     }
-    let files = found.files.iter().cloned().chain(newer.iter().map(|path| path.display().to_string()));
+    let files = found
+        .files
+        .iter()
+        .cloned()
+        .chain(newer.iter().map(|path| path.display().to_string()));
     let mut files: Vec<_> = files.chain(setup).collect();
     if !files.is_empty() {
-        what.push(format!("{} changed, and no turn explains that", text::some_of(&files)));
+        what.push(format!(
+            "{} changed, and no turn explains that",
+            text::some_of(&files)
+        ));
         let outcome = match found.refs {
             Refs::Own => {
                 "`ralph resume` takes those changes as yours: edits get a commit of their own, and new files"
             }
             _ => "New files",
         };
-        remedy.push(format!("{outcome} stay untracked. Undo any that are an agent's first"));
+        remedy.push(format!(
+            "{outcome} stay untracked. Undo any that are an agent's first"
+        ));
     }
     let (what, saved) = (what.join(", and "), text::some_of(&saved));
-    let mut events =
-        notices([format!("left {} as it was found, and saved it in {saved}: {what}", cx.dir.display())]);
+    let mut events = notices([format!(
+        "left {} as it was found, and saved it in {saved}: {what}",
+        cx.dir.display()
+    )]);
     files.extend(unchecked);
     files.truncate(FILES_NAMED);
-    let dispute = Dispute { reason: text::line(&format!("{what}. {}", remedy.join(". ")), 2_000), files };
+    let dispute = Dispute {
+        reason: text::line(&format!("{what}. {}", remedy.join(". ")), 2_000),
+        files,
+    };
     events.push(custody::released(cx, desk, head, tree, Some(dispute))?);
     Ok(events)
 }

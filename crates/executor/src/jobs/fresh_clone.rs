@@ -28,7 +28,8 @@ pub async fn watch(cx: &Arc<Context>) -> Result<Leftovers> {
     if cx.settings.gates.is_empty() {
         return Ok(Leftovers::default());
     }
-    cx.at_desk(|cx, desk| Ok(desk.checkout.leftovers(&cx.settings.copy)?)).await
+    cx.at_desk(|cx, desk| Ok(desk.checkout.leftovers(&cx.settings.copy)?))
+        .await
 }
 
 /// After gates that passed: runs them again without the leftovers, if they may have used any.
@@ -42,26 +43,46 @@ pub async fn check(
         return Ok(Verdict::Holds);
     }
     let suspected = cx.at_desk(move |cx, desk| {
-        let commands: Vec<_> = cx.settings.gates.iter().map(|gate| gate.command.as_str()).collect();
-        let suspects = desk.checkout.suspects(&mut leftovers, &commands.join("\n"))?;
+        let commands: Vec<_> = cx
+            .settings
+            .gates
+            .iter()
+            .map(|gate| gate.command.as_str())
+            .collect();
+        let suspects = desk
+            .checkout
+            .suspects(&mut leftovers, &commands.join("\n"))?;
         Ok((Arc::new(leftovers), suspects, desk.checkout.snapshot()?))
     });
     let (leftovers, suspects, tree) = suspected.await?;
     if suspects.is_empty() {
         return Ok(Verdict::Holds);
     }
-    let verdict = Experiment { cx, leftovers, tree, step, work }.conclude(&text::some_of(&suspects)).await;
-    cx.at_desk(|cx, desk| Ok(desk.checkout.repo().remove_replica(&cx.clone_dir())?)).await?;
+    let verdict = Experiment {
+        cx,
+        leftovers,
+        tree,
+        step,
+        work,
+    }
+    .conclude(&text::some_of(&suspects))
+    .await;
+    cx.at_desk(|cx, desk| Ok(desk.checkout.repo().remove_replica(&cx.clone_dir())?))
+        .await?;
     verdict
 }
 
 /// For gates that need leftovers before any work: lets them have the files such as `.env`, which nobody should commit.
 /// `None` if there are no more of those. Otherwise the baseline is still due, and is measured again.
 pub async fn allow_environment_files(cx: &Arc<Context>) -> Result<Option<Vec<Event>>> {
-    let files = cx.at_desk(|cx, desk| Ok(desk.checkout.note_environment_files(&cx.settings.copy)?)).await?;
+    let files = cx
+        .at_desk(|cx, desk| Ok(desk.checkout.note_environment_files(&cx.settings.copy)?))
+        .await?;
     Ok((!files.is_empty()).then(|| {
         let files = text::some_of(&files);
-        notices([format!("the gates may use the untracked {files}; a fresh clone has to bring its own")])
+        notices([format!(
+            "the gates may use the untracked {files}; a fresh clone has to bring its own"
+        )])
     }))
 }
 
@@ -93,7 +114,9 @@ impl Experiment<'_> {
                     "cannot tell whether the gates need {suspects}, which no checkpoint has: in a copy of the project, \
                      gate {failure} either way"
                 );
-                notices([text]).into_iter().for_each(|notice| drop(self.cx.noted.send(notice)));
+                notices([text])
+                    .into_iter()
+                    .for_each(|notice| drop(self.cx.noted.send(notice)));
                 return Ok(Verdict::Holds);
             }
         }
@@ -114,9 +137,14 @@ impl Experiment<'_> {
             }?)
         });
         made.await?;
-        let in_replica = Context { dir: self.cx.clone_dir(), ..Context::clone(self.cx) };
+        let in_replica = Context {
+            dir: self.cx.clone_dir(),
+            ..Context::clone(self.cx)
+        };
         let gates = gates::run_all(&in_replica, self.step, self.work).await?;
-        Ok(gates.map_or(Verdict::Cancelled, |gates| gates.failure.map_or(Verdict::Holds, Verdict::Fails)))
+        Ok(gates.map_or(Verdict::Cancelled, |gates| {
+            gates.failure.map_or(Verdict::Holds, Verdict::Fails)
+        }))
     }
 }
 
@@ -127,6 +155,13 @@ fn blame(failure: CommandFailure, suspects: &str) -> CommandFailure {
          without it: put what it needs in new files of your own that git does not ignore, and a .gitkeep in a folder that has to exist. Do not \
          copy a person's private data. If that cannot be done, give up and say so: a person can {REMEDY}."
     );
-    let how = format!("{} in a fresh clone, which lacks the uncommitted {suspects}", failure.how);
-    CommandFailure { how, hint: Some(hint), ..failure }
+    let how = format!(
+        "{} in a fresh clone, which lacks the uncommitted {suspects}",
+        failure.how
+    );
+    CommandFailure {
+        how,
+        hint: Some(hint),
+        ..failure
+    }
 }

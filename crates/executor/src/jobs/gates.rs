@@ -23,9 +23,14 @@ use crate::decide::{Assignment, Fault};
 pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Event>> {
     let before = cx.at_desk(|_, desk| Ok(desk.checkout.snapshot()?)).await?;
     // Stories that are built in worktrees never see the checkout's leftovers.
-    let leftovers =
-        if cx.settings.parallel > 1 { Default::default() } else { fresh_clone::watch(cx).await? };
-    let Some(gates) = run_all(cx, Step::Baseline, None).await? else { return Ok(Vec::new()) };
+    let leftovers = if cx.settings.parallel > 1 {
+        Default::default()
+    } else {
+        fresh_clone::watch(cx).await?
+    };
+    let Some(gates) = run_all(cx, Step::Baseline, None).await? else {
+        return Ok(Vec::new());
+    };
     // With no event of its own, the baseline is still due, and is measured again without that gate.
     if let Some(failure) = gates.failure.as_ref().filter(|_| before_any_turn)
         && let Some(events) = linters::leave_out(cx, failure).await?
@@ -34,7 +39,10 @@ pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Ev
     }
     let (tree, changes) = cx.at_desk(move |_, desk| tree_since(desk, &before)).await?;
     if let Some(failure) = gates.failure.clone() {
-        if let Some(events) = cx.at_desk(move |cx, desk| new_gates::retire(cx, desk, &failure)).await? {
+        if let Some(events) = cx
+            .at_desk(move |cx, desk| new_gates::retire(cx, desk, &failure))
+            .await?
+        {
             return Ok(events);
         }
     } else {
@@ -46,7 +54,10 @@ pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Ev
                     return Ok(events);
                 }
                 let (remedy, said) = (fresh_clone::REMEDY, last_words(cx).await?);
-                let failure = Failure::Baseline { symptom: None, passes_in_checkout: true };
+                let failure = Failure::Baseline {
+                    symptom: None,
+                    passes_in_checkout: true,
+                };
                 return Err(Fault::of(
                     failure,
                     format!("before any work, gate {gate}; {remedy}. It ended: {said}"),
@@ -57,7 +68,9 @@ pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Ev
     let written: Vec<_> = changes.into_iter().map(|change| change.path).collect();
     let mut events = notices((!written.is_empty()).then(|| {
         let files = text::some_of(&written);
-        format!("the gates wrote to {files}; unless git ignores that, it is committed with the work")
+        format!(
+            "the gates wrote to {files}; unless git ignores that, it is committed with the work"
+        )
     }));
     events.push(Event::Baseline { gates, tree });
     Ok(events)
@@ -65,16 +78,30 @@ pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Ev
 
 /// Fails if a gate that passes in the checkout cannot in this fresh worktree. False if the job was cancelled.
 pub async fn try_in_worktree(cx: &Arc<Context>) -> Result<bool> {
-    let failure_in =
-        async |cx| anyhow::Ok(run_all(cx, Step::Baseline, None).await?.map(|gates| gates.failure));
+    let failure_in = async |cx| {
+        anyhow::Ok(
+            run_all(cx, Step::Baseline, None)
+                .await?
+                .map(|gates| gates.failure),
+        )
+    };
     let first = failure_in(&**cx).await?;
     cx.at_desk(|_, desk| snapshot_after_gates(desk)).await?;
-    let Some(Some(_)) = first else { return Ok(!cx.leash.is_cancelled()) };
+    let Some(Some(_)) = first else {
+        return Ok(!cx.leash.is_cancelled());
+    };
     let checkout = cx.in_checkout();
-    let Some(in_checkout) = failure_in(&checkout).await? else { return Ok(false) };
+    let Some(in_checkout) = failure_in(&checkout).await? else {
+        return Ok(false);
+    };
     // Once more, since a flaky gate should not end the run.
-    let Some(Some(gate)) = failure_in(&**cx).await? else { return Ok(!cx.leash.is_cancelled()) };
-    let failure = Failure::Baseline { symptom: None, passes_in_checkout: in_checkout.is_none() };
+    let Some(Some(gate)) = failure_in(&**cx).await? else {
+        return Ok(!cx.leash.is_cancelled());
+    };
+    let failure = Failure::Baseline {
+        symptom: None,
+        passes_in_checkout: in_checkout.is_none(),
+    };
     if failure.owner() == Owner::Work {
         return Ok(true);
     }
@@ -83,30 +110,54 @@ pub async fn try_in_worktree(cx: &Arc<Context>) -> Result<bool> {
                   `setup`, or use `parallel: 1`";
     Err(Fault::of(
         failure,
-        format!("gate {gate} in a fresh worktree, but passes in the checkout; {remedy}. It ended: {said}"),
+        format!(
+            "gate {gate} in a fresh worktree, but passes in the checkout; {remedy}. It ended: {said}"
+        ),
     ))
 }
 
 pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> {
     if let failure @ Some(_) = cx.at_desk(refusal_before_gates).await? {
-        let (gates, tree) =
-            (GateRun { passed: Vec::new(), failure, elapsed: Duration::ZERO }, work.tree.clone());
-        return Ok(vec![Event::GatesRan { lane: cx.lane, gates, tree, touches_tests: false }]);
+        let (gates, tree) = (
+            GateRun {
+                passed: Vec::new(),
+                failure,
+                elapsed: Duration::ZERO,
+            },
+            work.tree.clone(),
+        );
+        return Ok(vec![Event::GatesRan {
+            lane: cx.lane,
+            gates,
+            tree,
+            touches_tests: false,
+        }]);
     }
     let leftovers = fresh_clone::watch(cx).await?;
-    let Some(mut gates) = run_all(cx, Step::Gates, Some(work)).await? else { return Ok(Vec::new()) };
+    let Some(mut gates) = run_all(cx, Step::Gates, Some(work)).await? else {
+        return Ok(Vec::new());
+    };
     if gates.failure.is_none() && !new_gates::try_out(cx, work).await? {
         return Ok(Vec::new());
     }
     let claimed = work.tree.clone();
-    let (mut tree, changes) = cx.at_desk(move |_, desk| tree_since(desk, &claimed)).await?;
+    let (mut tree, changes) = cx
+        .at_desk(move |_, desk| tree_since(desk, &claimed))
+        .await?;
     // A gate that formats or generates files leaves another tree than the gates before it saw.
     if !changes.is_empty() && gates.failure.is_none() {
-        let Some(again) = run_all(cx, Step::Gates, Some(work)).await? else { return Ok(Vec::new()) };
-        (gates, tree) = (again, cx.at_desk(move |_, desk| tree_since(desk, &tree)).await?.0);
+        let Some(again) = run_all(cx, Step::Gates, Some(work)).await? else {
+            return Ok(Vec::new());
+        };
+        (gates, tree) = (
+            again,
+            cx.at_desk(move |_, desk| tree_since(desk, &tree)).await?.0,
+        );
     }
     if gates.failure.is_none() {
-        gates.failure = cx.at_desk(|cx, desk| Ok(screening::refusal(cx, &desk.checkout))).await?;
+        gates.failure = cx
+            .at_desk(|cx, desk| Ok(screening::refusal(cx, &desk.checkout)))
+            .await?;
     }
     if gates.failure.is_none() {
         match fresh_clone::check(cx, leftovers, Step::Gates, Some(work)).await? {
@@ -115,10 +166,21 @@ pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> 
             Verdict::Cancelled => return Ok(Vec::new()),
         }
     }
-    let verified = Assignment { tree: tree.clone(), ..work.clone() };
+    let verified = Assignment {
+        tree: tree.clone(),
+        ..work.clone()
+    };
     let touches_tests = gates.failure.is_none()
-        && !cx.at_desk(move |cx, desk| suspicions(cx, desk, &verified)).await?.is_empty();
-    Ok(vec![Event::GatesRan { lane: cx.lane, gates, tree, touches_tests }])
+        && !cx
+            .at_desk(move |cx, desk| suspicions(cx, desk, &verified))
+            .await?
+            .is_empty();
+    Ok(vec![Event::GatesRan {
+        lane: cx.lane,
+        gates,
+        tree,
+        touches_tests,
+    }])
 }
 
 /// The gates would pass on files that no checkpoint can hold, so they are not run.
@@ -158,32 +220,54 @@ fn snapshot_after_gates(desk: &mut Desk) -> Result<Oid> {
 /// The tree as the gates have left it, and how it differs from `before`.
 fn tree_since(desk: &mut Desk, before: &Oid) -> Result<(Oid, Vec<Change>)> {
     let tree = snapshot_after_gates(desk)?;
-    let changes = if tree == *before { Vec::new() } else { desk.checkout.repo().changes(before, &tree)? };
+    let changes = if tree == *before {
+        Vec::new()
+    } else {
+        desk.checkout.repo().changes(before, &tree)?
+    };
     Ok((tree, changes))
 }
 
 pub async fn audit(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> {
     let (assigned, gated) = (work.clone(), !cx.settings.gates.is_empty());
-    let mut bend = Bend { files: Vec::new(), findings: Vec::new(), failure: None };
-    for Suspicion { files, findings, restore } in
-        cx.at_desk(move |cx, desk| suspicions(cx, desk, &assigned)).await?
+    let mut bend = Bend {
+        files: Vec::new(),
+        findings: Vec::new(),
+        failure: None,
+    };
+    for Suspicion {
+        files,
+        findings,
+        restore,
+    } in cx
+        .at_desk(move |cx, desk| suspicions(cx, desk, &assigned))
+        .await?
     {
         for (all, more) in [(&mut bend.files, files), (&mut bend.findings, findings)] {
-            let new: Vec<_> =
-                more.into_iter().filter(|it| !all.contains(it)).take(FILES_NAMED - all.len()).collect();
+            let new: Vec<_> = more
+                .into_iter()
+                .filter(|it| !all.contains(it))
+                .take(FILES_NAMED - all.len())
+                .collect();
             all.extend(new);
         }
         if gated && !restore.is_empty() && bend.failure.is_none() {
             let tree = work.tree.clone();
-            cx.at_desk(move |_, desk| Ok(desk.checkout.swap(&tree, &restore)?)).await?;
+            cx.at_desk(move |_, desk| Ok(desk.checkout.swap(&tree, &restore)?))
+                .await?;
             let gates = run_all(cx, Step::Audit, Some(&work)).await;
             cx.at_desk(|_, desk| Ok(desk.checkout.unswap()?)).await?;
-            let Some(gates) = gates? else { return Ok(Vec::new()) };
+            let Some(gates) = gates? else {
+                return Ok(Vec::new());
+            };
             bend.failure = gates.failure;
         }
     }
     let bend = Some(bend).filter(|bend| bend.failure.is_some() || !bend.findings.is_empty());
-    Ok(vec![Event::Audited { lane: cx.lane, bend }])
+    Ok(vec![Event::Audited {
+        lane: cx.lane,
+        bend,
+    }])
 }
 
 /// What the work has done to the tests of the last checkpoint, and to those of each tree that a hat handed on.
@@ -204,7 +288,15 @@ fn suspicions(cx: &Context, desk: &Desk, work: &Assignment) -> Result<Vec<Suspic
 /// What has been done to the tests and gates between two trees.
 pub fn suspicion(cx: &Context, desk: &Desk, before: &Oid, after: &Oid) -> Result<Suspicion> {
     let repo = desk.checkout.repo();
-    Ok(bend::examine(&repo.changes(before, after)?, &cx.settings.gates, &Versions { repo, before, after })?)
+    Ok(bend::examine(
+        &repo.changes(before, after)?,
+        &cx.settings.gates,
+        &Versions {
+            repo,
+            before,
+            after,
+        },
+    )?)
 }
 
 struct Versions<'a> {
@@ -227,19 +319,35 @@ impl Source for Versions<'_> {
     }
 
     fn is_empty_folder(&self, path: &str) -> bool {
-        self.repo.root().join(path).read_dir().is_ok_and(|mut entries| entries.next().is_none())
+        self.repo
+            .root()
+            .join(path)
+            .read_dir()
+            .is_ok_and(|mut entries| entries.next().is_none())
     }
 }
 
 /// Runs the gates in order, up to the first that fails. `None` if the job was cancelled.
-pub async fn run_all(cx: &Context, step: Step, work: Option<&Assignment>) -> Result<Option<GateRun>> {
+pub async fn run_all(
+    cx: &Context,
+    step: Step,
+    work: Option<&Assignment>,
+) -> Result<Option<GateRun>> {
     let (began, env) = (Instant::now(), cx.env(step, work));
     let (mut passed, mut failure) = (Vec::new(), None);
     for gate in &cx.settings.gates {
-        let program = Program::script(&gate.command, &cx.dir).envs(env.iter()).envs([Gate::CI]);
+        let program = Program::script(&gate.command, &cx.dir)
+            .envs(env.iter())
+            .envs([Gate::CI]);
         let mut result = Ran::Cancelled;
         for _ in 0..=gate.retries {
-            result = run_one(cx, &program, &format!("{}: {}", gate.name, gate.command), gate.timeout).await?;
+            result = run_one(
+                cx,
+                &program,
+                &format!("{}: {}", gate.name, gate.command),
+                gate.timeout,
+            )
+            .await?;
             if !matches!(result, Ran::Failed(_)) {
                 break;
             }
@@ -248,17 +356,33 @@ pub async fn run_all(cx: &Context, step: Step, work: Option<&Assignment>) -> Res
             Ran::Passed => passed.push(gate.name.clone()),
             Ran::Cancelled => return Ok(None),
             Ran::Failed(how) => {
-                let (name, command, hint) = (gate.name.clone(), gate.command.clone(), gate.on_fail.clone());
+                let (name, command, hint) = (
+                    gate.name.clone(),
+                    gate.command.clone(),
+                    gate.on_fail.clone(),
+                );
                 // What the command does not name itself, such as a package's script, the work could install.
                 let is_named = |program: &str| {
-                    command.split([' ', '\n', ';', '&', '|', '(']).any(|word| word == program)
+                    command
+                        .split([' ', '\n', ';', '&', '|', '('])
+                        .any(|word| word == program)
                 };
                 let symptom = Some(how.symptom(&cx.log(), is_named).await?);
-                failure =
-                    Some(CommandFailure { name, command, how: how.to_string(), hint, log: cx.step, symptom });
+                failure = Some(CommandFailure {
+                    name,
+                    command,
+                    how: how.to_string(),
+                    hint,
+                    log: cx.step,
+                    symptom,
+                });
                 break;
             }
         }
     }
-    Ok(Some(GateRun { passed, failure, elapsed: began.elapsed() }))
+    Ok(Some(GateRun {
+        passed,
+        failure,
+        elapsed: began.elapsed(),
+    }))
 }

@@ -23,12 +23,25 @@ use crate::run::{Guarded, InputFile};
 impl Guarded {
     /// Every file and folder that a guard keeps, relative to the project.
     pub fn paths(&self) -> Vec<PathBuf> {
-        let Self { input, config: chosen, .. } = self;
-        let mut fixed =
-            Vec::from_iter(config::FILES.into_iter().chain([config::PROMPTS_DIR]).map(PathBuf::from));
+        let Self {
+            input,
+            config: chosen,
+            ..
+        } = self;
+        let mut fixed = Vec::from_iter(
+            config::FILES
+                .into_iter()
+                .chain([config::PROMPTS_DIR])
+                .map(PathBuf::from),
+        );
         fixed.extend(chosen.clone().filter(|chosen| !fixed.contains(chosen)));
         let planned = input.workspace().into_iter().flat_map(documents::of);
-        fixed.into_iter().chain(planned).chain(input.path().cloned()).chain([notes_path(input)]).collect()
+        fixed
+            .into_iter()
+            .chain(planned)
+            .chain(input.path().cloned())
+            .chain([notes_path(input)])
+            .collect()
     }
 }
 
@@ -72,19 +85,39 @@ impl Guard {
         Self::from_files(root, guarded, files)
     }
 
-    fn from_files(root: &Path, guarded: &Guarded, mut fixed: BTreeMap<PathBuf, Vec<u8>>) -> Result<Self> {
+    fn from_files(
+        root: &Path,
+        guarded: &Guarded,
+        mut fixed: BTreeMap<PathBuf, Vec<u8>>,
+    ) -> Result<Self> {
         let input = &guarded.input;
-        let notes = fixed.remove(&notes_path(input)).map(|bytes| Text::decode(&bytes));
+        let notes = fixed
+            .remove(&notes_path(input))
+            .map(|bytes| Text::decode(&bytes));
         let stories = match input {
             InputFile::Stories(path) => {
-                let gone =
-                    || format!("{} is missing; put it back, or start a new run", root.join(path).display());
-                Some(TaskFile::parse_as(path, fixed.remove(path).with_context(gone)?, &guarded.layout)?)
+                let gone = || {
+                    format!(
+                        "{} is missing; put it back, or start a new run",
+                        root.join(path).display()
+                    )
+                };
+                Some(TaskFile::parse_as(
+                    path,
+                    fixed.remove(path).with_context(gone)?,
+                    &guarded.layout,
+                )?)
             }
             InputFile::Planned(workspace) => documents::take_stories(workspace, &mut fixed),
             InputFile::Task(_) | InputFile::None => None,
         };
-        Ok(Self { root: root.to_owned(), guarded: guarded.clone(), fixed, stories, notes })
+        Ok(Self {
+            root: root.to_owned(),
+            guarded: guarded.clone(),
+            fixed,
+            stories,
+            notes,
+        })
     }
 
     fn files(&self) -> BTreeMap<PathBuf, &[u8]> {
@@ -94,7 +127,10 @@ impl Guard {
             .path()
             .zip(self.stories.as_ref())
             .map(|(path, file)| (path.clone(), file.bytes()));
-        let notes = self.notes.as_ref().map(|notes| (notes_path(&self.guarded.input), notes.bytes()));
+        let notes = self
+            .notes
+            .as_ref()
+            .map(|notes| (notes_path(&self.guarded.input), notes.bytes()));
         self.fixed
             .iter()
             .map(|(path, bytes)| (path.clone(), bytes.as_slice()))
@@ -116,7 +152,10 @@ impl Guard {
 
     /// The same files, for another working tree.
     pub fn rooted_at(self, root: &Path) -> Self {
-        Self { root: root.to_owned(), ..self }
+        Self {
+            root: root.to_owned(),
+            ..self
+        }
     }
 
     pub fn stories(&self) -> Option<&TaskFile> {
@@ -142,24 +181,40 @@ impl Guard {
 
     /// The files that go into a checkpoint. The configuration is a person's to commit.
     pub fn committed_paths(&self) -> Vec<PathBuf> {
-        let ours = self.files().into_keys().filter(|path| !self.fixed.contains_key(path));
+        let ours = self
+            .files()
+            .into_keys()
+            .filter(|path| !self.fixed.contains_key(path));
         // A plan's files count even when they are missing, so that one which has been archived leaves git too.
-        let planned = self.guarded.input.workspace().into_iter().flat_map(documents::of);
-        ours.chain(planned).collect::<BTreeSet<_>>().into_iter().collect()
+        let planned = self
+            .guarded
+            .input
+            .workspace()
+            .into_iter()
+            .flat_map(documents::of);
+        ours.chain(planned)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     /// Looks at the project's files, changing nothing. `own` is the story that the turn was about.
     pub fn inspect(&self, own: Option<&StoryId>) -> Inspection {
         let mut found = files::read_all(&self.root, &self.guarded.paths());
-        let mut inspection = Inspection { amended: None, marked_done: false, undone: Vec::new() };
+        let mut inspection = Inspection {
+            amended: None,
+            marked_done: false,
+            undone: Vec::new(),
+        };
 
         let notes_path = notes_path(&self.guarded.input);
         let found_notes = found.remove(&notes_path);
         if found_notes.as_deref() != self.notes.as_ref().map(Text::bytes) {
-            let (notes, restored) = progress::reconcile(self.notes.as_ref(), found_notes.as_deref());
-            inspection
-                .undone
-                .extend(restored.then(|| format!("earlier notes were lost from {}", notes_path.display())));
+            let (notes, restored) =
+                progress::reconcile(self.notes.as_ref(), found_notes.as_deref());
+            inspection.undone.extend(
+                restored.then(|| format!("earlier notes were lost from {}", notes_path.display())),
+            );
             inspection.amended.get_or_insert_with(|| self.clone()).notes = notes;
         }
         if let Some((path, stories)) = self.guarded.input.path().zip(self.stories.as_ref()) {
@@ -168,21 +223,36 @@ impl Guard {
                 let reconciled = stories.reconcile(found.as_deref(), own);
                 inspection.marked_done = reconciled.claimed;
                 inspection.undone.extend(reconciled.undone);
-                let laid_out = found.and_then(|found| layout::of_stories(&reconciled.file, path, &found));
-                inspection.amended.get_or_insert_with(|| self.clone()).stories =
-                    laid_out.or(Some(reconciled.file));
+                let laid_out =
+                    found.and_then(|found| layout::of_stories(&reconciled.file, path, &found));
+                inspection
+                    .amended
+                    .get_or_insert_with(|| self.clone())
+                    .stories = laid_out.or(Some(reconciled.file));
             }
         }
         if let Some((path, text)) = self.formatted_task(&found) {
-            inspection.amended.get_or_insert_with(|| self.clone()).fixed.insert(path, text);
+            inspection
+                .amended
+                .get_or_insert_with(|| self.clone())
+                .fixed
+                .insert(path, text);
         }
-        inspection.undone.extend(inspection.amended.as_ref().unwrap_or(self).differences(&found));
+        inspection.undone.extend(
+            inspection
+                .amended
+                .as_ref()
+                .unwrap_or(self)
+                .differences(&found),
+        );
         inspection
     }
 
     /// The file of a single task as it was `found`, if it has the same words in another layout.
     fn formatted_task(&self, found: &BTreeMap<PathBuf, Vec<u8>>) -> Option<(PathBuf, Vec<u8>)> {
-        let InputFile::Task(path) = &self.guarded.input else { return None };
+        let InputFile::Task(path) = &self.guarded.input else {
+            return None;
+        };
         let (ours, theirs) = (self.fixed.get(path)?, found.get(path)?);
         let is_layout = ours != theirs
             && tasks::has_same_wording(str::from_utf8(ours).ok()?, str::from_utf8(theirs).ok()?);
@@ -199,7 +269,9 @@ impl Guard {
         {
             formatted.stories = layout::of_stories(ours, path, found).or(formatted.stories);
         }
-        let notes = found.get(&notes_path(&self.guarded.input)).map(|bytes| Text::decode(bytes));
+        let notes = found
+            .get(&notes_path(&self.guarded.input))
+            .map(|bytes| Text::decode(bytes));
         if let Some((ours, theirs)) = formatted.notes.as_mut().zip(notes)
             && layout::has_same_words(ours.as_str(), theirs.as_str())
         {
@@ -215,7 +287,10 @@ impl Guard {
 
     /// Takes the configuration in the project for the truth.
     pub fn with_found_configuration(&self) -> Self {
-        Self { fixed: self.fixed_as_found(), ..self.clone() }
+        Self {
+            fixed: self.fixed_as_found(),
+            ..self.clone()
+        }
     }
 
     fn fixed_as_found(&self) -> BTreeMap<PathBuf, Vec<u8>> {
@@ -227,12 +302,23 @@ impl Guard {
         found
     }
 
-    fn differences<'a>(&'a self, found: &'a BTreeMap<PathBuf, Vec<u8>>) -> impl Iterator<Item = String> + 'a {
-        let added = found.keys().filter(|path| !self.fixed.contains_key(*path)).map(|path| (path, "added"));
-        let altered = self.fixed.iter().filter_map(|(path, kept)| match found.get(path) {
-            None => Some((path, "deleted")),
-            Some(bytes) => (bytes != kept).then_some((path, "changed")),
-        });
-        altered.chain(added).map(|(path, how)| format!("{} was {how}", path.display()))
+    fn differences<'a>(
+        &'a self,
+        found: &'a BTreeMap<PathBuf, Vec<u8>>,
+    ) -> impl Iterator<Item = String> + 'a {
+        let added = found
+            .keys()
+            .filter(|path| !self.fixed.contains_key(*path))
+            .map(|path| (path, "added"));
+        let altered = self
+            .fixed
+            .iter()
+            .filter_map(|(path, kept)| match found.get(path) {
+                None => Some((path, "deleted")),
+                Some(bytes) => (bytes != kept).then_some((path, "changed")),
+            });
+        altered
+            .chain(added)
+            .map(|(path, how)| format!("{} was {how}", path.display()))
     }
 }

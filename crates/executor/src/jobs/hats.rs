@@ -24,7 +24,12 @@ const SCRATCHPAD_BYTES: usize = 10_000;
 const MESSAGES_SHOWN: usize = 24;
 const PAYLOADS_BYTES: usize = 34_000;
 
-pub async fn turn(cx: &Arc<Context>, agent: AgentSpec, work: Assignment, brief: Brief) -> Result<Vec<Event>> {
+pub async fn turn(
+    cx: &Arc<Context>,
+    agent: AgentSpec,
+    work: Assignment,
+    brief: Brief,
+) -> Result<Vec<Event>> {
     let before = cx.at_desk(|cx, desk| {
         desk.checkout.leave_alone(&scratchpads(cx))?;
         for folder in scratchpads(cx).iter().filter_map(|file| file.parent()) {
@@ -42,18 +47,30 @@ pub async fn turn(cx: &Arc<Context>, agent: AgentSpec, work: Assignment, brief: 
 }
 
 fn scratchpads(cx: &Context) -> Vec<PathBuf> {
-    cx.settings.hats.iter().flat_map(Hats::all).filter_map(|hat| hat.scratchpad.clone()).collect()
+    cx.settings
+        .hats
+        .iter()
+        .flat_map(Hats::all)
+        .filter_map(|hat| hat.scratchpad.clone())
+        .collect()
 }
 
 /// What tells whether a note has been written.
 fn stamps(cx: &Context) -> Vec<(PathBuf, u64, Option<SystemTime>)> {
-    let others =
-        fs::read_dir(cx.dir.join(NOTES_DIR)).into_iter().flatten().flatten().map(|entry| entry.path());
+    let others = fs::read_dir(cx.dir.join(NOTES_DIR))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
     // Hats that only remember things have not moved the work on.
     let mut stamps: Vec<_> = others
         .filter(|path| !path.ends_with(MEMORIES))
         .chain(scratchpads(cx).into_iter().map(|file| cx.dir.join(file)))
-        .filter_map(|path| path.metadata().ok().map(|file| (path, file.len(), file.modified().ok())))
+        .filter_map(|path| {
+            path.metadata()
+                .ok()
+                .map(|file| (path, file.len(), file.modified().ok()))
+        })
         .collect();
     stamps.sort();
     stamps
@@ -64,15 +81,22 @@ pub fn described(cx: &Context, hats: &Hats, cue: &Cue) -> Value {
     let hat = hats.get(&cue.hat);
     let unshown = cue.messages.len().saturating_sub(MESSAGES_SHOWN);
     let messages = &cue.messages[unshown..];
-    let topics =
-        hats.topics_of(hat).map(|topic| json!({ "topic": topic, "leads_to": leads_to(hats, hat, topic) }));
-    let scratchpad =
-        hat.scratchpad.as_ref().map(|path| json!({ "path": path, "text": tail(&cx.dir.join(path)) }));
-    let others = hats.listed.iter().filter(|_| hat.id == COORDINATOR).map(|other| {
-        let had = cue.activations.get(&other.id).copied().unwrap_or_default();
-        let is_spent = other.max_activations.is_some_and(|most| had >= most);
-        json!({ "id": other.id, "description": other.description, "is_spent": is_spent })
-    });
+    let topics = hats
+        .topics_of(hat)
+        .map(|topic| json!({ "topic": topic, "leads_to": leads_to(hats, hat, topic) }));
+    let scratchpad = hat
+        .scratchpad
+        .as_ref()
+        .map(|path| json!({ "path": path, "text": tail(&cx.dir.join(path)) }));
+    let others = hats
+        .listed
+        .iter()
+        .filter(|_| hat.id == COORDINATOR)
+        .map(|other| {
+            let had = cue.activations.get(&other.id).copied().unwrap_or_default();
+            let is_spent = other.max_activations.is_some_and(|most| had >= most);
+            json!({ "id": other.id, "description": other.description, "is_spent": is_spent })
+        });
     json!({
         "id": hat.id,
         "name": hat.name,
@@ -97,8 +121,17 @@ pub fn described(cx: &Context, hats: &Hats, cue: &Cue) -> Value {
 }
 
 fn event(message: &Message, bytes: usize) -> Value {
-    let Message { signal, hat, gates, judges } = message;
-    let passed: Vec<_> = gates.iter().flat_map(|gates| &gates.passed).chain(judges).collect();
+    let Message {
+        signal,
+        hat,
+        gates,
+        judges,
+    } = message;
+    let passed: Vec<_> = gates
+        .iter()
+        .flat_map(|gates| &gates.passed)
+        .chain(judges)
+        .collect();
     json!({
         "topic": signal.topic,
         "payload": text::head(&signal.payload, bytes),
@@ -111,7 +144,9 @@ fn event(message: &Message, bytes: usize) -> Value {
 fn leads_to(hats: &Hats, from: &Hat, topic: &str) -> String {
     match hats.reached_by(topic, Some(&from.id)).as_slice() {
         _ if topic == hats.promise => "ends the run as done".to_owned(),
-        [] if topic.ends_with(".blocked") => "ends the run as blocked, for a person to look at".to_owned(),
+        [] if topic.ends_with(".blocked") => {
+            "ends the run as blocked, for a person to look at".to_owned()
+        }
         [] => format!("wakes the {COORDINATOR}"),
         takers => format!("wakes {}", text::some_of(takers)),
     }
@@ -119,5 +154,7 @@ fn leads_to(hats: &Hats, from: &Hat, topic: &str) -> String {
 
 fn tail(path: &Path) -> Option<String> {
     // Opening a pipe would wait for ever.
-    path.is_file().then(|| ralph_project::encoding::read_tail(path, SCRATCHPAD_BYTES).ok()).flatten()
+    path.is_file()
+        .then(|| ralph_project::encoding::read_tail(path, SCRATCHPAD_BYTES).ok())
+        .flatten()
 }

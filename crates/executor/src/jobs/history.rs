@@ -44,57 +44,112 @@ pub async fn check(cx: &Arc<Context>, run: Arc<Run>) -> Result<Vec<Event>> {
         work_out(&shared, &seen, &branch).map(|outcome| (branch, outcome))
     })
     .await?;
-    let Pending { order, clearance: earlier, .. } = in_hand(&run)?;
+    let Pending {
+        order,
+        clearance: earlier,
+        ..
+    } = in_hand(&run)?;
     let (mut scope, target, rewrite) = match outcome {
         Outcome::Recorded(event) => return Ok(vec![*event]),
         Outcome::Files(scope) => (scope, None, None),
-        Outcome::Branch { scope, target, rewrite } => (scope, target, Some(*rewrite)),
+        Outcome::Branch {
+            scope,
+            target,
+            rewrite,
+        } => (scope, target, Some(*rewrite)),
     };
     let mut passed = earlier.as_ref().and_then(|earlier| earlier.passed.clone());
-    let is_untried = |rewrite: &Rewrite| rewrite.needs_gates && passed.as_ref() != Some(&rewrite.tree);
-    if let Some(rewrite) = rewrite.filter(is_untried).filter(|_| !cx.settings.gates.is_empty()) {
+    let is_untried =
+        |rewrite: &Rewrite| rewrite.needs_gates && passed.as_ref() != Some(&rewrite.tree);
+    if let Some(rewrite) = rewrite
+        .filter(is_untried)
+        .filter(|_| !cx.settings.gates.is_empty())
+    {
         match trial::judge(cx, &run, &branch, &rewrite).await? {
             Verdict::Passed => passed = Some(rewrite.tree),
             Verdict::NeedsCheckout => scope = Scope::Trial,
         }
     }
-    let clearance = Clearance { base: cx.base.clone(), scope, target, passed };
-    Ok(vec![Event::Checked { order: order.id.clone(), clearance }])
+    let clearance = Clearance {
+        base: cx.base.clone(),
+        scope,
+        target,
+        passed,
+    };
+    Ok(vec![Event::Checked {
+        order: order.id.clone(),
+        clearance,
+    }])
 }
 
 fn work_out(cx: &Context, run: &Run, branch: &Branch) -> Result<Outcome> {
-    let Pending { order, clearance, .. } = in_hand(run)?;
+    let Pending {
+        order, clearance, ..
+    } = in_hand(run)?;
     match &order.power {
-        Power::Rollback { to: Target::Checkpoint(name) } => {
+        Power::Rollback {
+            to: Target::Checkpoint(name),
+        } => {
             // `HEAD^` means what it did when the order came, whatever has been committed for the person since.
-            let known = clearance.as_ref().and_then(|clearance| clearance.target.clone());
+            let known = clearance
+                .as_ref()
+                .and_then(|clearance| clearance.target.clone());
             let to = known.map_or_else(|| branch.find(cx, name), Ok)?;
             let rewrite = Box::new(rewrite::rollback(cx, branch, &to)?);
-            Ok(Outcome::Branch { scope: Scope::Run, target: Some(to), rewrite })
+            Ok(Outcome::Branch {
+                scope: Scope::Run,
+                target: Some(to),
+                rewrite,
+            })
         }
         Power::Drop { story, .. } => {
             let rewrite = Box::new(rewrite::revert(cx, branch, story)?);
-            Ok(Outcome::Branch { scope: Scope::Branch, target: None, rewrite })
+            Ok(Outcome::Branch {
+                scope: Scope::Branch,
+                target: None,
+                rewrite,
+            })
         }
-        Power::Rollback { to: Target::Before(earlier) } => undo::work_out(cx, run, branch, earlier),
+        Power::Rollback {
+            to: Target::Before(earlier),
+        } => undo::work_out(cx, run, branch, earlier),
         other => bail!("`{}` does not change the branch", other.action()),
     }
 }
 
 pub fn carry_out(cx: &Context, desk: &mut Desk, run: &Run) -> Result<Vec<Event>> {
-    let Pending { order, clearance, .. } = in_hand(run)?;
-    if let (Power::Rollback { to: Target::Before(earlier) }, Some(clearance)) = (&order.power, clearance) {
+    let Pending {
+        order, clearance, ..
+    } = in_hand(run)?;
+    if let (
+        Power::Rollback {
+            to: Target::Before(earlier),
+        },
+        Some(clearance),
+    ) = (&order.power, clearance)
+    {
         return undo::carry_out(cx, desk, run, earlier, clearance.scope);
     }
     let branch = Branch::at_desk(cx, desk, run)?;
     let Outcome::Branch { rewrite, .. } = work_out(cx, run, &branch)? else {
         bail!("`{}` does not change the branch", order.power.action());
     };
-    let Power::Drop { story, .. } = &order.power else { return rewind(cx, desk, run, *rewrite) };
+    let Power::Drop { story, .. } = &order.power else {
+        return rewind(cx, desk, run, *rewrite);
+    };
     let (_, mut events) = land_under_work(cx, desk, run, *rewrite)?;
-    let (reason, base, tree) =
-        (format!("dropped {}", order.signature()), desk.base(), desk.checkout.snapshot()?);
-    events.push(Event::Dropped { story: story.clone(), reason, base, tree, saved: None });
+    let (reason, base, tree) = (
+        format!("dropped {}", order.signature()),
+        desk.base(),
+        desk.checkout.snapshot()?,
+    );
+    events.push(Event::Dropped {
+        story: story.clone(),
+        reason,
+        base,
+        tree,
+        saved: None,
+    });
     Ok(events)
 }
 
@@ -107,14 +162,28 @@ fn rewind(cx: &Context, desk: &mut Desk, run: &Run, rewrite: Rewrite) -> Result<
         None => land_under_work(cx, desk, run, rewrite)?,
     };
     let (base, tree, guard) = (desk.base(), desk.checkout.snapshot()?, &desk.guard);
-    let stories = guard.plan().iter().flat_map(|plan| &plan.stories).collect::<Vec<_>>();
-    let mut done: Vec<StoryId> =
-        stories.iter().filter(|story| story.done).map(|story| story.id.clone()).collect();
+    let stories = guard
+        .plan()
+        .iter()
+        .flat_map(|plan| &plan.stories)
+        .collect::<Vec<_>>();
+    let mut done: Vec<StoryId> = stories
+        .iter()
+        .filter(|story| story.done)
+        .map(|story| story.id.clone())
+        .collect();
     if cx.planning.is_some() {
         let archived = commits::stories_done(desk.checkout.repo(), &base, &cx.run)?.into_iter();
         done.extend(archived.filter(|id| stories.iter().all(|story| story.id != *id)));
     }
-    events.push(Event::Rewound { from, base, tree, done, saved, theirs });
+    events.push(Event::Rewound {
+        from,
+        base,
+        tree,
+        done,
+        saved,
+        theirs,
+    });
     events.extend(plan_news(cx, desk)?);
     Ok(events)
 }
@@ -136,18 +205,31 @@ fn land_under_work(
         return Ok((saved, Vec::new()));
     }
     let conflicts = desk.checkout.replay(parent, &work, &base)?;
-    let said = saved.as_ref().filter(|_| !conflicts.is_empty()).map(|saved| {
-        format!(
-            "the uncommitted changes to {} no longer fit; `git show {saved}` has them",
-            text::some_of(&conflicts)
-        )
-    });
+    let said = saved
+        .as_ref()
+        .filter(|_| !conflicts.is_empty())
+        .map(|saved| {
+            format!(
+                "the uncommitted changes to {} no longer fit; `git show {saved}` has them",
+                text::some_of(&conflicts)
+            )
+        });
     Ok((saved, notices(said)))
 }
 
 /// Takes the branch and the files to `rewrite`. Returns the ref that holds what left them, and the snapshot before.
-fn land(cx: &Context, desk: &mut Desk, run: &Run, rewrite: Rewrite) -> Result<(Option<String>, Oid)> {
-    let Rewrite { tree, guard, landing, .. } = rewrite;
+fn land(
+    cx: &Context,
+    desk: &mut Desk,
+    run: &Run,
+    rewrite: Rewrite,
+) -> Result<(Option<String>, Oid)> {
+    let Rewrite {
+        tree,
+        guard,
+        landing,
+        ..
+    } = rewrite;
     let work = desk.checkout.snapshot()?;
     let commit = match landing {
         Landing::Move(commit) => commit,
@@ -155,14 +237,21 @@ fn land(cx: &Context, desk: &mut Desk, run: &Run, rewrite: Rewrite) -> Result<(O
             // A crash may have left the branch elsewhere.
             desk.checkout.uncommit(cx.base()?)?;
             guard.write()?;
-            let drafted = desk.checkout.draft_commit(&tree, &guard.committed_paths(), &message);
+            let drafted = desk
+                .checkout
+                .draft_commit(&tree, &guard.committed_paths(), &message);
             desk.guard.write()?;
             drafted?
         }
     };
     let order = &in_hand(run)?.order;
     let name = cx.rescue_name(order.power.action().name(), order.id.as_str());
-    let (saved, _) = desk.set_aside(cx, &name, "Keep what an order took out of the checkout", &commit)?;
+    let (saved, _) = desk.set_aside(
+        cx,
+        &name,
+        "Keep what an order took out of the checkout",
+        &commit,
+    )?;
     guard.write()?;
     desk.keep(cx, commit, guard)?;
     Ok((saved, work))

@@ -24,41 +24,81 @@ const WRAPPER: [&str; 3] = ["/bin/sh", "-c", r#"cd "$1" && shift && exec "$@" < 
 /// In order, up to the first failure that blocks.
 pub async fn run(cx: &Arc<Context>, occasion: Occasion) -> Result<Vec<Event>> {
     let (mut warnings, mut blocker) = (Vec::new(), None);
-    for hook in cx.settings.hooks.iter().filter(|hook| hook.moment == occasion.moment) {
+    for hook in cx
+        .settings
+        .hooks
+        .iter()
+        .filter(|hook| hook.moment == occasion.moment)
+    {
         let how = match run_one(cx, hook, &occasion).await? {
             Ran::Passed => continue,
             Ran::Cancelled => return Ok(Vec::new()),
             Ran::Failed(how) => {
-                format!("{how} at {}; `ralph logs --step {}` has its output", hook.event, cx.step)
+                format!(
+                    "{how} at {}; `ralph logs --step {}` has its output",
+                    hook.event, cx.step
+                )
             }
         };
         let (name, command) = (hook.name.clone(), hook.command.join(" "));
-        let failure =
-            CommandFailure { name, command, how: how.to_string(), hint: None, log: cx.step, symptom: None };
+        let failure = CommandFailure {
+            name,
+            command,
+            how: how.to_string(),
+            hint: None,
+            log: cx.step,
+            symptom: None,
+        };
         if hook.blocks && occasion.moment.can_block() {
             blocker = Some(failure);
             break;
         }
         warnings.push(format!("the hook {failure}"));
     }
-    let ran = Event::HooksRan { lane: cx.lane, moment: occasion.moment, blocker };
+    let ran = Event::HooksRan {
+        lane: cx.lane,
+        moment: occasion.moment,
+        blocker,
+    };
     Ok(notices(warnings).into_iter().chain([ran]).collect())
 }
 
 async fn run_one(cx: &Context, hook: &Hook, occasion: &Occasion) -> Result<Ran> {
-    let (file, text) = (cx.state_dir().join("hook.json"), format!("{}\n", input(cx, hook, occasion)));
-    let dir = hook.cwd.as_ref().map_or_else(|| cx.dir.clone(), |cwd| cx.dir.join(cwd));
-    let argv = WRAPPER.map(Into::into).into_iter().chain([file.clone(), dir].map(PathBuf::into_os_string));
+    let (file, text) = (
+        cx.state_dir().join("hook.json"),
+        format!("{}\n", input(cx, hook, occasion)),
+    );
+    let dir = hook
+        .cwd
+        .as_ref()
+        .map_or_else(|| cx.dir.clone(), |cwd| cx.dir.join(cwd));
+    let argv = WRAPPER
+        .map(Into::into)
+        .into_iter()
+        .chain([file.clone(), dir].map(PathBuf::into_os_string));
     let argv: Vec<_> = argv.chain(hook.command.iter().map(Into::into)).collect();
-    blocking(move || fs::write(&file, text).with_context(|| format!("cannot write {}", file.display())))
-        .await?;
+    blocking(move || {
+        fs::write(&file, text).with_context(|| format!("cannot write {}", file.display()))
+    })
+    .await?;
 
     let mut env = cx.env(Step::Hook, None);
-    hook.env.iter().for_each(|(name, value)| env.set(name, value));
+    hook.env
+        .iter()
+        .for_each(|(name, value)| env.set(name, value));
     env.set("RALPH_HOOK", &hook.event);
-    occasion.hat.iter().for_each(|hat| env.set("RALPH_HAT", hat));
+    occasion
+        .hat
+        .iter()
+        .for_each(|hat| env.set("RALPH_HAT", hat));
     let program = Program::exec(argv, &cx.dir).envs(env.iter());
-    command::run_one(cx, &program, &format!("{}: {}", hook.event, hook.name), hook.timeout).await
+    command::run_one(
+        cx,
+        &program,
+        &format!("{}: {}", hook.event, hook.name),
+        hook.timeout,
+    )
+    .await
 }
 
 /// In the shape that hooks written for ralph-orchestrator read.

@@ -40,17 +40,25 @@ pub async fn inquire(
         repo.throwaway_clone(&cx.clone_dir(), cx.checkout.tip()?, None, &cx.settings.copy)?;
         turn::keep(cx, prompts::inquiry(cx, &repo, &assigned, &asked, &brief)?)
     });
-    let mut session = Session::new(cx, agent, prompt.await?, cx.clone_dir(), inquiry.step(), &work);
+    let mut session = Session::new(
+        cx,
+        agent,
+        prompt.await?,
+        cx.clone_dir(),
+        inquiry.step(),
+        &work,
+    );
     let reply = match &inquiry {
         Inquiry::Research { .. } => session.tell().await.map(Reply::Report),
         Inquiry::Approaches(_) => session.ask().await.map(Reply::Approaches),
-        Inquiry::Judge { entries, .. } => {
-            session.ask().await.map(|ranking| Reply::Ranking(ranking, entries.clone()))
-        }
+        Inquiry::Judge { entries, .. } => session
+            .ask()
+            .await
+            .map(|ranking| Reply::Ranking(ranking, entries.clone())),
         Inquiry::PlanReview { .. } => session.ask().await.map(Reply::PlanReview),
-        Inquiry::Planning(part) => {
-            planning::hear(&mut session, part).await.map(|reply| Reply::Planning(part.clone(), reply))
-        }
+        Inquiry::Planning(part) => planning::hear(&mut session, part)
+            .await
+            .map(|reply| Reply::Planning(part.clone(), reply)),
     };
     let shared = cx.clone();
     let answer = blocking(move || {
@@ -58,14 +66,22 @@ pub async fn inquire(
         reply.map_or_else(
             |ending| Ok(Err(turn::unanswered(ending))),
             |reply| {
-                Ok(check(&shared, reply)?
-                    .map_err(|why| TurnResult::NoVerdict { reason: text::head(&why, 4_000).into_owned() }))
+                Ok(check(&shared, reply)?.map_err(|why| TurnResult::NoVerdict {
+                    reason: text::head(&why, 4_000).into_owned(),
+                }))
             },
         )
     });
     Ok(match answer.await? {
         Ok(answer) => {
-            vec![session.ended(TurnResult::Answered), Event::Answered { lane: cx.lane, inquiry, answer }]
+            vec![
+                session.ended(TurnResult::Answered),
+                Event::Answered {
+                    lane: cx.lane,
+                    inquiry,
+                    answer,
+                },
+            ]
         }
         Err(result) => vec![session.ended(result)],
     })
@@ -113,7 +129,10 @@ fn check(cx: &Context, reply: Reply) -> Result<Checked> {
         Reply::Ranking(ranking, entries) => ranking_from(&ranking, &entries),
         Reply::Planning(part, reply) => planning::check(cx, &part, &reply)?,
         Reply::PlanReview(PlanReview { changes }) => {
-            let guard = cx.checkout.desk.excluding(|| Guard::read(&cx.checkout.dir, &cx.origin.guarded()))?;
+            let guard = cx
+                .checkout
+                .desk
+                .excluding(|| Guard::read(&cx.checkout.dir, &cx.origin.guarded()))?;
             let stories = guard.stories().context("the run has no task file")?;
             let revisions = serde_json::from_value::<Vec<Revision>>(changes.clone().into());
             match revisions
@@ -157,7 +176,11 @@ fn approaches_from(proposed: &[String]) -> Checked {
 fn ranking_from(given: &Ranking, entries: &[Entry]) -> Checked {
     let named = |name: &String| {
         let exact = entries.iter().find(|entry| entry.name == *name);
-        exact.or_else(|| entries.iter().find(|entry| entry.name.trim().eq_ignore_ascii_case(name.trim())))
+        exact.or_else(|| {
+            entries
+                .iter()
+                .find(|entry| entry.name.trim().eq_ignore_ascii_case(name.trim()))
+        })
     };
     let mut ranking = Vec::new();
     for entry in given.ranking.iter().filter_map(named) {
@@ -167,9 +190,14 @@ fn ranking_from(given: &Ranking, entries: &[Entry]) -> Checked {
     }
     if ranking.is_empty() {
         let names: Vec<_> = entries.iter().map(|entry| &entry.name).collect();
-        return Err(format!("the ranking must use the approaches' exact names: {names:?}"));
+        return Err(format!(
+            "the ranking must use the approaches' exact names: {names:?}"
+        ));
     }
-    Ok(Answer::Ranking { ranking, reason: text::line(&given.reason, 2_000) })
+    Ok(Answer::Ranking {
+        ranking,
+        reason: text::line(&given.reason, 2_000),
+    })
 }
 
 #[cfg(test)]
@@ -187,14 +215,19 @@ mod tests {
             saved: None,
         };
         let rank = |names: &[&str]| {
-            let given =
-                Ranking { ranking: names.iter().map(ToString::to_string).collect(), reason: String::new() };
+            let given = Ranking {
+                ranking: names.iter().map(ToString::to_string).collect(),
+                reason: String::new(),
+            };
             ranking_from(&given, &[entry("files"), entry("sqlite")])
         };
         let ranking = vec!["sqlite".to_owned(), "files".to_owned()];
         assert_eq!(
             rank(&["cloud", "SQLite", "sqlite", "files"]),
-            Ok(Answer::Ranking { ranking, reason: String::new() })
+            Ok(Answer::Ranking {
+                ranking,
+                reason: String::new()
+            })
         );
         assert!(rank(&["cloud"]).unwrap_err().contains("\"files\""));
     }

@@ -56,10 +56,18 @@ pub async fn furnish(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> 
             checkout.reserve_paths_of(&cx.in_checkout().checkout_state())?;
         }
         // The files of a story that is landing are untracked for a moment.
-        let mut events = cx.checkout.desk.excluding(|| copy_untracked(&cx, &mut checkout))?;
+        let mut events = cx
+            .checkout
+            .desk
+            .excluding(|| copy_untracked(&cx, &mut checkout))?;
         let tree = checkout.snapshot()?;
-        cx.desk.put(Desk::new(&cx, checkout, guard, work.base.clone())?);
-        events.push(Event::Furnished { lane: cx.lane, base: work.base, tree });
+        cx.desk
+            .put(Desk::new(&cx, checkout, guard, work.base.clone())?);
+        events.push(Event::Furnished {
+            lane: cx.lane,
+            base: work.base,
+            tree,
+        });
         Ok(events)
     })
     .await
@@ -76,7 +84,10 @@ pub fn built_marker(cx: &Context) -> PathBuf {
 }
 
 pub fn note_built(cx: &Context) -> Result<()> {
-    Ok(fs::write(built_marker(cx), cx.base.as_ref().map_or("", Oid::as_str))?)
+    Ok(fs::write(
+        built_marker(cx),
+        cx.base.as_ref().map_or("", Oid::as_str),
+    )?)
 }
 
 /// Makes the lane's worktree and its branch afresh.
@@ -121,9 +132,18 @@ pub fn copy_untracked(cx: &Context, checkout: &mut Checkout) -> Result<Vec<Event
 
 /// Runs `setup` in a new worktree. False if the job was cancelled.
 pub async fn set_up(cx: &Context) -> Result<bool> {
-    let Some(command) = &cx.settings.setup else { return Ok(true) };
+    let Some(command) = &cx.settings.setup else {
+        return Ok(true);
+    };
     let program = Program::script(command, &cx.dir).envs(cx.env(Step::Setup, None).iter());
-    match command::run_one(cx, &program, &format!("setup: {command}"), Gate::DEFAULT_TIMEOUT).await? {
+    match command::run_one(
+        cx,
+        &program,
+        &format!("setup: {command}"),
+        Gate::DEFAULT_TIMEOUT,
+    )
+    .await?
+    {
         Ran::Passed => Ok(true),
         Ran::Cancelled => Ok(false),
         Ran::Failed(how) => {
@@ -143,7 +163,9 @@ pub fn take(cx: &Context) -> Result<Checkout> {
     let launched_with = is_first.then(|| Reading::now(cx)).transpose()?;
     let (mut checkout, _) = Checkout::take(repo, &cx.checkout_state(), &cx.branch(), guarded)?;
     if let Some(launched_with) = launched_with {
-        Reading::now(cx)?.with_contents_of(&launched_with).save(cx)?;
+        Reading::now(cx)?
+            .with_contents_of(&launched_with)
+            .save(cx)?;
     }
     if cx.dir != cx.origin.project {
         checkout.note_setup_output()?;
@@ -161,12 +183,17 @@ fn cleared(cx: &Context) -> Result<Checkout> {
 }
 
 fn save_leftovers(cx: &Context, checkout: &mut Checkout) -> Result<Option<String>> {
-    let committed = checkout.head()?.map(|head| checkout.repo().tree_of(&head)).transpose()?;
+    let committed = checkout
+        .head()?
+        .map(|head| checkout.repo().tree_of(&head))
+        .transpose()?;
     if committed == Some(screening::last_snapshot(cx, checkout)?) {
         return Ok(None);
     }
     let name = cx.rescue_name("lane", &format!("{}-{}", cx.lane, cx.step));
-    Ok(Some(checkout.rescue(&name, "Keep the work that was in a worktree")?))
+    Ok(Some(
+        checkout.rescue(&name, "Keep the work that was in a worktree")?,
+    ))
 }
 
 pub fn dismantle(cx: &Context) -> Result<Vec<Event>> {
@@ -186,7 +213,10 @@ pub fn dismantle(cx: &Context) -> Result<Vec<Event>> {
     if cx.lane != LaneId::CHECKOUT {
         repo.delete_branch(&cx.branch())?;
     }
-    events.push(Event::Dismantled { lane: cx.lane, saved });
+    events.push(Event::Dismantled {
+        lane: cx.lane,
+        saved,
+    });
     Ok(events)
 }
 
@@ -194,8 +224,14 @@ pub fn rebase(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<Vec<Ev
     let tip = cx.checkout.tip()?;
     let conflicts = desk.checkout.replay(&work.base, &work.tree, tip)?;
     let name = cx.rescue_name(work.subject.name(), &format!("conflict-{}", work.attempt));
-    let save =
-        || desk.checkout.repo().save_tree(&name, &work.tree, &work.base, "Keep work that met a conflict");
+    let save = || {
+        desk.checkout.repo().save_tree(
+            &name,
+            &work.tree,
+            &work.base,
+            "Keep work that met a conflict",
+        )
+    };
     let saved = (!conflicts.is_empty()).then(save).transpose()?;
     desk.keep(cx, tip.clone(), desk.guard.clone())?;
     Ok(vec![Event::Rebased {
@@ -210,7 +246,11 @@ pub fn rebase(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<Vec<Ev
 /// The lane's working tree: the project itself, or a worktree of it.
 pub fn open(cx: &Context) -> Result<Repo> {
     let project = project(cx)?;
-    Ok(if cx.dir == cx.origin.project { project } else { project.open_worktree(&cx.dir)? })
+    Ok(if cx.dir == cx.origin.project {
+        project
+    } else {
+        project.open_worktree(&cx.dir)?
+    })
 }
 
 fn project(cx: &Context) -> Result<Repo> {

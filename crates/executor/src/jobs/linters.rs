@@ -10,9 +10,14 @@ use crate::blocking;
 
 /// The events that take the gate of `failure` out of the run, if nobody asked for that gate.
 pub async fn leave_out(cx: &Context, failure: &CommandFailure) -> Result<Option<Vec<Event>>> {
-    let failed =
-        cx.settings.gates.iter().find(|gate| cx.settings.gates_detected && gate.name == failure.name);
-    let Some(gate) = failed.cloned() else { return Ok(None) };
+    let failed = cx
+        .settings
+        .gates
+        .iter()
+        .find(|gate| cx.settings.gates_detected && gate.name == failure.name);
+    let Some(gate) = failed.cloned() else {
+        return Ok(None);
+    };
     let dir = cx.dir.clone();
     if !blocking(move || Ok(Detected::in_project(&dir).is_inferred_linter(&gate))).await? {
         return Ok(None);
@@ -24,6 +29,8 @@ pub async fn leave_out(cx: &Context, failure: &CommandFailure) -> Result<Option<
          `gates:` in ralph.yml",
         failure.command, failure.how
     )]);
-    events.push(Event::Configured { settings: Box::new(settings) });
+    events.push(Event::Configured {
+        settings: Box::new(settings),
+    });
     Ok(Some(events))
 }

@@ -21,7 +21,10 @@ use super::{Context, notices};
 use crate::decide::Brief;
 use crate::thoughts::Lesson;
 
-const TEMPLATE: Template = Template { name: "memory", text: include_str!("prompts/memory.md") };
+const TEMPLATE: Template = Template {
+    name: "memory",
+    text: include_str!("prompts/memory.md"),
+};
 const TASKS_SHOWN: usize = 15;
 
 fn memories(cx: &Context) -> Memories {
@@ -35,29 +38,44 @@ pub fn for_prompt(cx: &Context, brief: &Brief, work: &str) -> Result<String> {
     memories(cx).refresh_spare().ok();
     let entries = (is_offered && settings.inject == Inject::Auto).then(|| recall(cx, brief, work));
     let particulars = json!({ "offered": is_offered, "entries": entries, "tasks": open_tasks(cx) });
-    Ok(TEMPLATE.render(&BTreeMap::new(), &particulars)?.trim().to_owned())
+    Ok(TEMPLATE
+        .render(&BTreeMap::new(), &particulars)?
+        .trim()
+        .to_owned())
 }
 
 fn recall(cx: &Context, brief: &Brief, work: &str) -> String {
     let mut known = memories(cx).list().unwrap_or_else(|error| {
-        cx.noted.send(Event::Notice { text: format!("this turn goes without memories: {error}") }).ok();
+        cx.noted
+            .send(Event::Notice {
+                text: format!("this turn goes without memories: {error}"),
+            })
+            .ok();
         Vec::new()
     });
     let (settings, today) = (&cx.settings.memories, memory::today());
     known.retain(|memory| memory.passes(&settings.filter, today));
     // Hats share one task, so a failure that one has mended would look to the next like a present one.
     if brief.cue.is_some() && brief.setback.is_none() {
-        known.retain(|memory| !(memory.is_lesson() && memory.tags.iter().any(|tag| tag == Lesson::GATE)));
+        known.retain(|memory| {
+            !(memory.is_lesson() && memory.tags.iter().any(|tag| tag == Lesson::GATE))
+        });
     }
     memory::recall(&known, work, settings.budget as usize)
 }
 
 fn open_tasks(cx: &Context) -> String {
     let (tasks, _) = Agenda::of(&cx.origin.project).list().unwrap_or_default();
-    let open = tasks.iter().filter(|task| !task.status.is_over() && task.belongs_to(cx.run.as_str()));
+    let open = tasks
+        .iter()
+        .filter(|task| !task.status.is_over() && task.belongs_to(cx.run.as_str()));
     let lines = open.take(TASKS_SHOWN).map(|task| {
         let is_waiting = task.status == Status::Open && !task.is_ready(&tasks);
-        let status = if is_waiting { "blocked" } else { task.status.name() };
+        let status = if is_waiting {
+            "blocked"
+        } else {
+            task.status.name()
+        };
         text::line(&format!("{} ({status}): {}", task.id, task.title), 200) + "\n"
     });
     lines.collect()
@@ -66,7 +84,9 @@ fn open_tasks(cx: &Context) -> String {
 /// After a turn: brings back a memory that the agent cleaned away, and takes in what it wrote to a worktree's copy.
 pub fn mend(cx: &Context, repo: &Repo) -> Vec<Event> {
     let committed = || {
-        let bytes = repo.blob_up_to(cx.base.as_ref()?, MEMORIES, memory::LARGEST as usize).ok()??;
+        let bytes = repo
+            .blob_up_to(cx.base.as_ref()?, MEMORIES, memory::LARGEST as usize)
+            .ok()??;
         Some(Text::decode(&bytes))
     };
     let memories = memories(cx);
@@ -78,12 +98,19 @@ pub fn mend(cx: &Context, repo: &Repo) -> Vec<Event> {
         if !written.is_empty() {
             let inherited = memory::parse_file(&committed().unwrap_or_default());
             let shared = memories.list()?;
-            written.retain(|new| inherited.iter().chain(&shared).all(|old| old.content != new.content));
+            written.retain(|new| {
+                inherited
+                    .iter()
+                    .chain(&shared)
+                    .all(|old| old.content != new.content)
+            });
         }
         memories.merge(written)?;
         Ok(false)
     };
-    let is_back = mend().inspect_err(|error| tracing::warn!("run {}: {error:#}", cx.run)).unwrap_or(false);
+    let is_back = mend()
+        .inspect_err(|error| tracing::warn!("run {}: {error:#}", cx.run))
+        .unwrap_or(false);
     notices(is_back.then(|| format!("put {MEMORIES} back, which the turn had removed or reset")))
 }
 
@@ -103,5 +130,7 @@ pub fn for_checkpoint(cx: &Context) -> Vec<PathBuf> {
             && (cx.lane == LaneId::CHECKOUT || (is_plain(&shared) && fs::copy(shared, own).is_ok()))
     };
     let files = [MEMORIES, AGENDA].into_iter().map(PathBuf::from);
-    files.filter(|file| !cx.origin.options.worktree && is_up_to_date(file)).collect()
+    files
+        .filter(|file| !cx.origin.options.worktree && is_up_to_date(file))
+        .collect()
 }

@@ -33,17 +33,25 @@ struct Trial {
 /// Tries the gates that the project has and the run lacks. False if the job was cancelled.
 pub async fn try_out(cx: &Arc<Context>, work: &Assignment) -> Result<bool> {
     // No work builds on a task, or on an approach that has yet to win.
-    if !are_detected(&cx.settings) || matches!(work.subject, Subject::Task | Subject::Approach { .. }) {
+    if !are_detected(&cx.settings)
+        || matches!(work.subject, Subject::Task | Subject::Approach { .. })
+    {
         return Ok(true);
     }
     let shared = cx.clone();
     let (candidates, setup) = blocking(move || {
         let (cx, detected) = (&shared, Detected::in_project(&shared.dir));
         unless_absent(fs::remove_file(trial_file(cx)), &trial_file(cx))?;
-        Ok((lacking(&cx.settings, detected.gates()), detected.setup(&detected.gates(), &cx.operator_env)))
+        Ok((
+            lacking(&cx.settings, detected.gates()),
+            detected.setup(&detected.gates(), &cx.operator_env),
+        ))
     })
     .await?;
-    let mut trial = Trial { results: Vec::new(), setup };
+    let mut trial = Trial {
+        results: Vec::new(),
+        setup,
+    };
     for gate in candidates {
         match run_alone(cx, &gate, work).await? {
             Verdict::Holds => trial.results.push((gate, None)),
@@ -53,17 +61,28 @@ pub async fn try_out(cx: &Arc<Context>, work: &Assignment) -> Result<bool> {
     }
     if !trial.results.is_empty() {
         let (file, json) = (trial_file(cx), serde_json::to_vec(&trial)?);
-        blocking(move || fs::write(&file, json).with_context(|| format!("cannot write {}", file.display())))
-            .await?;
+        blocking(move || {
+            fs::write(&file, json).with_context(|| format!("cannot write {}", file.display()))
+        })
+        .await?;
     }
     Ok(true)
 }
 
 async fn run_alone(cx: &Context, gate: &Gate, work: &Assignment) -> Result<Verdict> {
-    let settings = Arc::new(Settings { gates: vec![gate.clone()], ..Settings::clone(&cx.settings) });
-    let alone = Arc::new(Context { settings, ..cx.clone() });
+    let settings = Arc::new(Settings {
+        gates: vec![gate.clone()],
+        ..Settings::clone(&cx.settings)
+    });
+    let alone = Arc::new(Context {
+        settings,
+        ..cx.clone()
+    });
     let leftovers = fresh_clone::watch(&alone).await?;
-    match gates::run_all(&alone, Step::Gates, Some(work)).await?.map(|gates| gates.failure) {
+    match gates::run_all(&alone, Step::Gates, Some(work))
+        .await?
+        .map(|gates| gates.failure)
+    {
         None => Ok(Verdict::Cancelled),
         Some(Some(failure)) => Ok(Verdict::Fails(failure)),
         Some(None) => fresh_clone::check(&alone, leftovers, Step::Gates, Some(work)).await,
@@ -73,8 +92,12 @@ async fn run_alone(cx: &Context, gate: &Gate, work: &Assignment) -> Result<Verdi
 /// The events that put the trial of the lane's work into force, now that the work is accepted.
 pub fn adopt(cx: &Context) -> Vec<Event> {
     // A trial that a power cut has torn is held again for the next claim.
-    let trial = fs::read(trial_file(cx)).ok().and_then(|json| serde_json::from_slice(&json).ok());
-    let Some(trial) = trial.filter(|_| are_detected(&cx.settings)) else { return Vec::new() };
+    let trial = fs::read(trial_file(cx))
+        .ok()
+        .and_then(|json| serde_json::from_slice(&json).ok());
+    let Some(trial) = trial.filter(|_| are_detected(&cx.settings)) else {
+        return Vec::new();
+    };
     let mut settings = Settings::clone(&cx.settings);
     let said = apply(&mut settings, trial);
     reconfigured(cx, settings, said)
@@ -82,19 +105,27 @@ pub fn adopt(cx: &Context) -> Vec<Event> {
 
 fn apply(settings: &mut Settings, Trial { results, setup }: Trial) -> Vec<String> {
     let mut said = Vec::new();
-    for (gate, failure) in
-        results.into_iter().filter(|(gate, _)| is_lacking(settings, gate)).collect::<Vec<_>>()
+    for (gate, failure) in results
+        .into_iter()
+        .filter(|(gate, _)| is_lacking(settings, gate))
+        .collect::<Vec<_>>()
     {
         let command = gate.command.clone();
         match failure {
             None => {
-                said.push(format!("the project now has the check `{command}`, which is a gate from here on"));
+                said.push(format!(
+                    "the project now has the check `{command}`, which is a gate from here on"
+                ));
                 gain(settings, gate);
                 if settings.setup_detected && setup.is_some() {
                     settings.setup.clone_from(&setup);
                 }
             }
-            Some(CommandFailure { how, symptom: Some(Symptom::TimedOut), .. }) => {
+            Some(CommandFailure {
+                how,
+                symptom: Some(Symptom::TimedOut),
+                ..
+            }) => {
                 said.push(format!(
                     "the project now has the check `{command}`, but it {how}; this run goes without it"
                 ));
@@ -126,13 +157,19 @@ pub fn add_persons(cx: &Context, desk: &mut Desk, settings: &mut Settings) -> Re
 }
 
 /// The events that take out the gate of a baseline's `failure`, if the checkpoint that brought it has been undone.
-pub fn retire(cx: &Context, desk: &mut Desk, failure: &CommandFailure) -> Result<Option<Vec<Event>>> {
+pub fn retire(
+    cx: &Context,
+    desk: &mut Desk,
+    failure: &CommandFailure,
+) -> Result<Option<Vec<Event>>> {
     if !cx.settings.gates_gained.contains(&failure.name) || !holds_no_work(cx, desk)? {
         return Ok(None);
     }
     let settings = without_lost(&cx.settings, &Detected::in_project(&cx.dir).gates());
-    let said =
-        format!("the project no longer has the check `{}`, so it is no gate any more", failure.command);
+    let said = format!(
+        "the project no longer has the check `{}`, so it is no gate any more",
+        failure.command
+    );
     Ok(settings
         .gates
         .iter()
@@ -143,19 +180,31 @@ pub fn retire(cx: &Context, desk: &mut Desk, failure: &CommandFailure) -> Result
 /// Runs the gates on files from which checkpoints have been taken out, less the gates that those had brought.
 pub async fn run_remaining(cx: &Context) -> Result<Option<GateRun>> {
     let (dir, settings) = (cx.dir.clone(), cx.settings.clone());
-    let settings = blocking(move || Ok(without_lost(&settings, &Detected::in_project(&dir).gates()))).await?;
-    gates::run_all(&Context { settings: Arc::new(settings), ..cx.clone() }, Step::Gates, None).await
+    let settings =
+        blocking(move || Ok(without_lost(&settings, &Detected::in_project(&dir).gates()))).await?;
+    gates::run_all(
+        &Context {
+            settings: Arc::new(settings),
+            ..cx.clone()
+        },
+        Step::Gates,
+        None,
+    )
+    .await
 }
 
 /// `settings` with only as much of each gained gate as is still `detected`.
 fn without_lost(settings: &Settings, detected: &[Gate]) -> Settings {
     let mut kept = settings.clone();
     kept.gates.retain_mut(|gate| {
-        if !settings.gates_gained.contains(&gate.name) || detected.iter().any(|it| includes(it, gate)) {
+        if !settings.gates_gained.contains(&gate.name)
+            || detected.iter().any(|it| includes(it, gate))
+        {
             return true;
         }
         let rest = detected.iter().find(|it| includes(gate, it));
-        rest.inspect(|rest| gate.command.clone_from(&rest.command)).is_some()
+        rest.inspect(|rest| gate.command.clone_from(&rest.command))
+            .is_some()
     });
     let names: Vec<_> = kept.gates.iter().map(|gate| gate.name.clone()).collect();
     kept.gates_gained.retain(|name| names.contains(name));
@@ -169,7 +218,9 @@ fn holds_no_work(cx: &Context, desk: &mut Desk) -> Result<bool> {
 
 fn reconfigured(cx: &Context, settings: Settings, said: Vec<String>) -> Vec<Event> {
     let mut events = notices(said);
-    events.extend((settings != *cx.settings).then(|| Event::Configured { settings: Box::new(settings) }));
+    events.extend((settings != *cx.settings).then(|| Event::Configured {
+        settings: Box::new(settings),
+    }));
     events
 }
 
@@ -184,20 +235,28 @@ fn lacking(settings: &Settings, mut detected: Vec<Gate>) -> Vec<Gate> {
 }
 
 fn is_lacking(settings: &Settings, gate: &Gate) -> bool {
-    !settings.gates_left_out.contains(&gate.name) && !settings.gates.iter().any(|own| includes(own, gate))
+    !settings.gates_left_out.contains(&gate.name)
+        && !settings.gates.iter().any(|own| includes(own, gate))
 }
 
 /// Whether `gate` runs all the commands of `other`.
 fn includes(gate: &Gate, other: &Gate) -> bool {
-    other.command.split(" && ").all(|part| gate.command.split(" && ").any(|own| own == part))
+    other
+        .command
+        .split(" && ")
+        .all(|part| gate.command.split(" && ").any(|own| own == part))
 }
 
 /// Adds `gate`, in place of one that it includes, and otherwise under a name of its own.
 fn gain(settings: &mut Settings, mut gate: Gate) {
-    settings.gates_pending.retain(|command| *command != gate.command);
+    settings
+        .gates_pending
+        .retain(|command| *command != gate.command);
     settings.gates_detected = true;
-    if let Some(narrower) =
-        settings.gates.iter_mut().find(|own| own.name == gate.name && includes(&gate, own))
+    if let Some(narrower) = settings
+        .gates
+        .iter_mut()
+        .find(|own| own.name == gate.name && includes(&gate, own))
     {
         narrower.command = gate.command;
     } else {
@@ -240,34 +299,57 @@ mod tests {
         });
         apply(
             settings,
-            Trial { results: vec![(Gate::new("test", command), failure)], setup: Some("install".into()) },
+            Trial {
+                results: vec![(Gate::new("test", command), failure)],
+                setup: Some("install".into()),
+            },
         )
         .len()
     }
 
     fn gates(settings: &Settings) -> Vec<String> {
-        settings.gates.iter().map(|gate| format!("{}: {}", gate.name, gate.command)).collect()
+        settings
+            .gates
+            .iter()
+            .map(|gate| format!("{}: {}", gate.name, gate.command))
+            .collect()
     }
 
     #[test]
     fn a_wider_gate_takes_the_place_of_its_part_and_another_joins_it() {
-        let mut settings = Settings { setup_detected: true, ..Settings::default() };
+        let mut settings = Settings {
+            setup_detected: true,
+            ..Settings::default()
+        };
         for command in ["a", "a && b", "b", "c"] {
             tried(&mut settings, command, None);
         }
         assert_eq!(gates(&settings), ["test: a && b", "test (2): c"]);
         assert_eq!(settings.setup.as_deref(), Some("install"));
-        assert_eq!(gates(&without_lost(&settings, &[Gate::new("test", "a")])), ["test: a"]);
+        assert_eq!(
+            gates(&without_lost(&settings, &[Gate::new("test", "a")])),
+            ["test: a"]
+        );
     }
 
     #[test]
     fn a_red_gate_is_reported_once_and_waits_and_one_that_hangs_is_not_tried_again() {
         let (mut settings, red) = (Settings::default(), || Some(Symptom::Output { digest: 1 }));
-        assert_eq!([tried(&mut settings, "a", red()), tried(&mut settings, "a", red())], [1, 0]);
+        assert_eq!(
+            [
+                tried(&mut settings, "a", red()),
+                tried(&mut settings, "a", red())
+            ],
+            [1, 0]
+        );
         assert!(settings.gates.is_empty());
         tried(&mut settings, "a", None);
         assert_eq!(
-            (gates(&settings), settings.gates_pending.len(), &settings.setup),
+            (
+                gates(&settings),
+                settings.gates_pending.len(),
+                &settings.setup
+            ),
             (vec!["test: a".into()], 0, &None)
         );
 
@@ -277,8 +359,11 @@ mod tests {
 
     #[test]
     fn a_gate_that_the_run_began_with_is_never_lost() {
-        let settings =
-            Settings { gates: vec![Gate::new("test", "a")], gates_detected: true, ..Settings::default() };
+        let settings = Settings {
+            gates: vec![Gate::new("test", "a")],
+            gates_detected: true,
+            ..Settings::default()
+        };
         assert_eq!(without_lost(&settings, &[]), settings);
     }
 }

@@ -20,13 +20,28 @@ use crate::run::{Pending, Run};
 pub async fn check(cx: &Arc<Context>, run: Arc<Run>) -> Result<Vec<Event>> {
     let order = in_hand(&run)?.order.clone();
     let (shared, seen) = (cx.clone(), run.clone());
-    let plain = Clearance { base: cx.base.clone(), scope: Scope::Branch, target: None, passed: None };
-    let cleared = |()| vec![Event::Checked { order: order.id.clone(), clearance: plain }];
+    let plain = Clearance {
+        base: cx.base.clone(),
+        scope: Scope::Branch,
+        target: None,
+        passed: None,
+    };
+    let cleared = |()| {
+        vec![Event::Checked {
+            order: order.id.clone(),
+            clearance: plain,
+        }]
+    };
     let checked = match order.power.clone() {
         Power::Resume { .. } => blocking(move || resume(&shared, &seen)).await.map(cleared),
-        Power::Drop { story, criterion: Some(criterion) } => blocking(move || {
+        Power::Drop {
+            story,
+            criterion: Some(criterion),
+        } => blocking(move || {
             let mut guard = history::Branch::as_found(&shared, &seen)?.guard;
-            guard.edit_stories(|file| Ok(file.remove_criterion(&story, &criterion, "", Timestamp::now())?))
+            guard.edit_stories(|file| {
+                Ok(file.remove_criterion(&story, &criterion, "", Timestamp::now())?)
+            })
         })
         .await
         .map(cleared),
@@ -34,33 +49,49 @@ pub async fn check(cx: &Arc<Context>, run: Arc<Run>) -> Result<Vec<Event>> {
     };
     let why = match checked {
         Ok(events) => return Ok(events),
-        Err(error) if !cx.leash.is_cancelled() => text::head(&format!("{error:#}"), 4_000).into_owned(),
+        Err(error) if !cx.leash.is_cancelled() => {
+            text::head(&format!("{error:#}"), 4_000).into_owned()
+        }
         // It is checked again, by this executor or the next.
-        Err(error) if cx.shared.leaving.is_cancelled() || order.power.action() == Action::Resume => {
+        Err(error)
+            if cx.shared.leaving.is_cancelled() || order.power.action() == Action::Resume =>
+        {
             return Err(error);
         }
-        Err(_) => "a later order or the time limit cut its check short, so nothing was changed".to_owned(),
+        Err(_) => {
+            "a later order or the time limit cut its check short, so nothing was changed".to_owned()
+        }
     };
-    Ok(vec![Event::OrderFailed { order: order.id, why }])
+    Ok(vec![Event::OrderFailed {
+        order: order.id,
+        why,
+    }])
 }
 
 pub fn in_hand(run: &Run) -> Result<&Pending> {
-    run.orders.in_hand().context("the run has no order to carry out")
+    run.orders
+        .in_hand()
+        .context("the run has no order to carry out")
 }
 
 /// Of the files that are up for approval, as they now stand. Blocking.
 pub fn plan_digest(run: &RunStatus) -> Option<u64> {
     // One that cannot be read is a state of the plan like any other, and approval says what is wrong with it.
-    let texts =
-        run.to_approve.iter().map(|file| tasks::read_text(&run.project.join(file)).unwrap_or_default());
-    (!run.to_approve.is_empty()).then(|| text::digest(texts.collect::<Vec<_>>().join("\0").as_bytes()))
+    let texts = run
+        .to_approve
+        .iter()
+        .map(|file| tasks::read_text(&run.project.join(file)).unwrap_or_default());
+    (!run.to_approve.is_empty())
+        .then(|| text::digest(texts.collect::<Vec<_>>().join("\0").as_bytes()))
 }
 
 /// Reads what the run would go on with. Taking the checkout back commits a person's edits, so this comes first.
 fn resume(cx: &Context, run: &Run) -> Result<()> {
     let (origin, subject) = (&cx.origin, in_hand(run)?.order.subject.as_ref());
     ensure!(
-        subject.and_then(|subject| subject.plan).is_none_or(|seen| Some(seen) == plan_digest(&run.status())),
+        subject
+            .and_then(|subject| subject.plan)
+            .is_none_or(|seen| Some(seen) == plan_digest(&run.status())),
         "the plan's files have changed since they were shown to you; read them again, as `ralph status` lists them"
     );
     let repo = Repo::open(&cx.dir, &cx.operator_env);
@@ -74,9 +105,16 @@ fn resume(cx: &Context, run: &Run) -> Result<()> {
     let guard = Guard::read(&cx.dir, &origin.guarded())?;
     planning::news(cx, &guard)?;
     let mut settings = configure::preview(cx)?;
-    if cx.planning.as_ref().is_some_and(|planning| planning.is_drafted()) {
+    if cx
+        .planning
+        .as_ref()
+        .is_some_and(|planning| planning.is_drafted())
+    {
         settings = planning::with_planned_gates(settings, &guard)?;
     }
-    why_not_resumable(&Run { settings: Arc::new(settings), ..run.clone() })
-        .map_or(Ok(()), |why| Err(anyhow!(why)))
+    why_not_resumable(&Run {
+        settings: Arc::new(settings),
+        ..run.clone()
+    })
+    .map_or(Ok(()), |why| Err(anyhow!(why)))
 }

@@ -15,7 +15,9 @@ const BUDGET: usize = 24_000;
 
 /// Aha Loop's name for it, so that its reports are found.
 pub fn research(input: &InputFile, story: &StoryId) -> PathBuf {
-    beside(input).join("research").join(format!("{}-research.md", file_name(story.as_str())))
+    beside(input)
+        .join("research")
+        .join(format!("{}-research.md", file_name(story.as_str())))
 }
 
 pub fn comparison(input: &InputFile, contest: &Contest) -> PathBuf {
@@ -23,23 +25,33 @@ pub fn comparison(input: &InputFile, contest: &Contest) -> PathBuf {
 }
 
 fn comparisons(input: &InputFile, story: Option<&StoryId>) -> PathBuf {
-    beside(input).join("exploration").join(story.map(|story| file_name(story.as_str())).unwrap_or_default())
+    beside(input).join("exploration").join(
+        story
+            .map(|story| file_name(story.as_str()))
+            .unwrap_or_default(),
+    )
 }
 
 fn beside(input: &InputFile) -> &Path {
-    input.path().and_then(|file| file.parent()).unwrap_or(Path::new(""))
+    input
+        .path()
+        .and_then(|file| file.parent())
+        .unwrap_or(Path::new(""))
 }
 
 /// `name` itself if it is safe in a path, else its slug and a digest that keeps it apart from others.
 fn file_name(name: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
-    if name.len() <= 64 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(is_plain)
+    if name.len() <= 64
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(is_plain)
     {
         return name.to_owned();
     }
     // FNV-1a, since these names must come out the same in every release.
-    let digest =
-        name.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    let digest = name.bytes().fold(0x811c_9dc5_u32, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    });
     format!("{}-{:06x}", text::slug(name), digest >> 8)
 }
 
@@ -60,11 +72,17 @@ pub fn of_story(root: &Path, input: &InputFile, story: &StoryId) -> Vec<Paper> {
         .collect();
     paths.sort();
     paths.insert(0, research(input, story));
-    paths.retain(|path| path.extension().is_some_and(|kind| kind == "md") && root.join(path).is_file());
+    paths.retain(|path| {
+        path.extension().is_some_and(|kind| kind == "md") && root.join(path).is_file()
+    });
     paths.truncate(12);
     let share = BUDGET / paths.len().max(1);
-    let read =
-        |path: PathBuf| Some(Paper { text: encoding::read_head(&root.join(&path), share).ok()?, path });
+    let read = |path: PathBuf| {
+        Some(Paper {
+            text: encoding::read_head(&root.join(&path), share).ok()?,
+            path,
+        })
+    };
     paths.into_iter().filter_map(read).collect()
 }
 
@@ -76,7 +94,10 @@ mod tests {
     fn any_story_gets_a_path_of_its_own_inside_the_folder() {
         let input = InputFile::Stories("plans/prd.json".into());
         let path = |story: &str| research(&input, &story.into());
-        assert_eq!(path("US-001.5"), Path::new("plans/research/US-001.5-research.md"));
+        assert_eq!(
+            path("US-001.5"),
+            Path::new("plans/research/US-001.5-research.md")
+        );
         assert_eq!(path("../..").parent(), Some(Path::new("plans/research")));
         assert_ne!(path("任務"), path("完成"));
     }

@@ -40,9 +40,11 @@ impl Part {
         match job {
             Job::Turn { work, .. } if !matches!(work.subject, Subject::Inquiry(_)) => Self::Turn,
             Job::Settle(_) => Self::Settling,
-            Job::Baseline { .. } | Job::Verify(_) | Job::Audit(_) | Job::Commit { .. } | Job::Hooks(_) => {
-                Self::Commands
-            }
+            Job::Baseline { .. }
+            | Job::Verify(_)
+            | Job::Audit(_)
+            | Job::Commit { .. }
+            | Job::Hooks(_) => Self::Commands,
             Job::Release { vacate: false, .. } => Self::Release,
             _ => Self::None,
         }
@@ -54,7 +56,8 @@ impl Part {
             Self::Commands => Actor::Command,
             Self::Settling | Self::Release | Self::None => return Ok(()),
         };
-        cx.at_desk(move |_, desk| Ok(desk.checkout.begin_step(actor)?)).await
+        cx.at_desk(move |_, desk| Ok(desk.checkout.begin_step(actor)?))
+            .await
     }
 
     async fn after(self, cx: &Arc<Context>) -> Result<()> {
@@ -84,7 +87,10 @@ pub fn refusal(cx: &Context, checkout: &Checkout) -> Option<CommandFailure> {
     (!undone.is_empty()).then(|| CommandFailure {
         name: "untracked files".to_owned(),
         command: "git status".to_owned(),
-        how: format!("showed changes to the owner's untracked {}", text::some_of(&undone)),
+        how: format!(
+            "showed changes to the owner's untracked {}",
+            text::some_of(&undone)
+        ),
         hint: Some(HINT.to_owned()),
         log: cx.step,
         symptom: None,

@@ -21,17 +21,32 @@ use crate::workflow::Planning;
 pub fn chart_of(guard: &Guard) -> Result<Chart> {
     let workspace = workspace(guard)?;
     let tasks = &workspace.tasks;
-    let stories = guard.file(tasks).map(|bytes| TaskFile::parse(tasks, bytes.to_vec())).transpose()?;
+    let stories = guard
+        .file(tasks)
+        .map(|bytes| TaskFile::parse(tasks, bytes.to_vec()))
+        .transpose()?;
     if workspace.roadmap.is_none() {
-        ensure!(stories.is_some(), "{} is missing; put it back, or plan again", tasks.display());
-        return Ok(Chart { plan: stories.map(|file| file.plan().clone()), ..Chart::default() });
+        ensure!(
+            stories.is_some(),
+            "{} is missing; put it back, or plan again",
+            tasks.display()
+        );
+        return Ok(Chart {
+            plan: stories.map(|file| file.plan().clone()),
+            ..Chart::default()
+        });
     }
     let file = roadmap_of(guard)?;
-    let prd = stories.as_ref().and_then(|stories| file.in_hand(stories.bytes())).map(|prd| prd.id.clone());
+    let prd = stories
+        .as_ref()
+        .and_then(|stories| file.in_hand(stories.bytes()))
+        .map(|prd| prd.id.clone());
     let mut roadmap = file.roadmap().clone();
     roadmap.done &= !file.has_outlived(&vision_of(guard)?);
     Ok(Chart {
-        plan: stories.filter(|_| prd.is_some()).map(|stories| stories.plan().clone()),
+        plan: stories
+            .filter(|_| prd.is_some())
+            .map(|stories| stories.plan().clone()),
         prd,
         has_criteria: !criteria_of(guard)?.is_empty(),
         roadmap: Some(roadmap),
@@ -40,7 +55,11 @@ pub fn chart_of(guard: &Guard) -> Result<Chart> {
 
 /// Tells the journal of a plan whose files say something else than it does.
 pub fn news(cx: &Context, guard: &Guard) -> Result<Option<Event>> {
-    let Some(planning) = cx.planning.as_ref().filter(|planning| planning.is_drafted()) else {
+    let Some(planning) = cx
+        .planning
+        .as_ref()
+        .filter(|planning| planning.is_drafted())
+    else {
         return Ok(None);
     };
     let chart = chart_of(guard)?;
@@ -49,7 +68,10 @@ pub fn news(cx: &Context, guard: &Guard) -> Result<Option<Event>> {
 
 /// `settings` with the gates of the project's architecture, if it lists some and none are configured.
 pub fn with_planned_gates(mut settings: Settings, guard: &Guard) -> Result<Settings> {
-    let file = guard.workspace().and_then(Workspace::architecture).filter(|_| !settings.gates_configured);
+    let file = guard
+        .workspace()
+        .and_then(Workspace::architecture)
+        .filter(|_| !settings.gates_configured);
     if let Some((file, architecture)) = file.clone().zip(text_of(guard, file)?) {
         let gates = roadmap::gates(&file, &architecture)?;
         if !gates.is_empty() {
@@ -70,7 +92,10 @@ fn workspace(guard: &Guard) -> Result<&Workspace> {
 fn roadmap_of(guard: &Guard) -> Result<RoadmapFile> {
     let file = workspace(guard)?.main_file();
     let gone = || format!("{} is missing; put it back, or plan again", file.display());
-    Ok(RoadmapFile::parse(file, guard.file(file).with_context(gone)?)?)
+    Ok(RoadmapFile::parse(
+        file,
+        guard.file(file).with_context(gone)?,
+    )?)
 }
 
 fn criteria_of(guard: &Guard) -> Result<Vec<String>> {
@@ -83,5 +108,7 @@ fn vision_of(guard: &Guard) -> Result<String> {
 }
 
 fn text_of(guard: &Guard, file: Option<PathBuf>) -> Result<Option<String>> {
-    Ok(file.and_then(|file| Some(roadmap::document_text(&file, guard.file(&file)?))).transpose()?)
+    Ok(file
+        .and_then(|file| Some(roadmap::document_text(&file, guard.file(&file)?)))
+        .transpose()?)
 }

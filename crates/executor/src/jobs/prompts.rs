@@ -19,14 +19,35 @@ use super::{Context, hats, memory};
 use crate::decide::{Assignment, Brief, Question};
 use crate::run::InputFile;
 
-const IMPLEMENT: Template = Template { name: "implement", text: include_str!("prompts/implement.md") };
-const HAT: Template = Template { name: "hat", text: include_str!("prompts/hat.md") };
-const REVIEW: Template = Template { name: "review", text: include_str!("prompts/review.md") };
+const IMPLEMENT: Template = Template {
+    name: "implement",
+    text: include_str!("prompts/implement.md"),
+};
+const HAT: Template = Template {
+    name: "hat",
+    text: include_str!("prompts/hat.md"),
+};
+const REVIEW: Template = Template {
+    name: "review",
+    text: include_str!("prompts/review.md"),
+};
 
-const RESEARCH: Template = Template { name: "research", text: include_str!("prompts/research.md") };
-const APPROACHES: Template = Template { name: "approaches", text: include_str!("prompts/approaches.md") };
-const JUDGE: Template = Template { name: "judge", text: include_str!("prompts/judge.md") };
-const PLAN_REVIEW: Template = Template { name: "plan-review", text: include_str!("prompts/plan-review.md") };
+const RESEARCH: Template = Template {
+    name: "research",
+    text: include_str!("prompts/research.md"),
+};
+const APPROACHES: Template = Template {
+    name: "approaches",
+    text: include_str!("prompts/approaches.md"),
+};
+const JUDGE: Template = Template {
+    name: "judge",
+    text: include_str!("prompts/judge.md"),
+};
+const PLAN_REVIEW: Template = Template {
+    name: "plan-review",
+    text: include_str!("prompts/plan-review.md"),
+};
 
 /// The instructions of the roles that need no configuration.
 const ROLES: [(&str, &str); 6] = [
@@ -52,8 +73,12 @@ pub fn implement(cx: &Context, desk: &Desk, work: &Assignment, brief: &Brief) ->
         Some(_) => json!(red),
         None => with_output(cx, red),
     });
-    let hat =
-        cx.settings.hats.as_ref().zip(brief.cue.as_deref()).map(|(all, cue)| hats::described(cx, all, cue));
+    let hat = cx
+        .settings
+        .hats
+        .as_ref()
+        .zip(brief.cue.as_deref())
+        .map(|(all, cue)| hats::described(cx, all, cue));
     let particulars = json!({
         "hat": hat,
         "guardrails": cx.settings.guardrails,
@@ -79,12 +104,25 @@ pub fn implement(cx: &Context, desk: &Desk, work: &Assignment, brief: &Brief) ->
         "promise": cx.settings.promise,
         "memory": memory::for_prompt(cx, brief, &words_of(cx, work, brief))?,
     });
-    render(cx, if hat.is_some() { &HAT } else { &IMPLEMENT }, work, &brief.goal, particulars)
+    render(
+        cx,
+        if hat.is_some() { &HAT } else { &IMPLEMENT },
+        work,
+        &brief.goal,
+        particulars,
+    )
 }
 
 pub fn review(cx: &Context, desk: &Desk, work: &Assignment, question: &Question) -> Result<String> {
-    let bent_files = question.bend.as_ref().map(|bend| bend.files.as_slice()).unwrap_or_default();
-    let failure = question.bend.as_ref().and_then(|bend| bend.failure.as_ref());
+    let bent_files = question
+        .bend
+        .as_ref()
+        .map(|bend| bend.files.as_slice())
+        .unwrap_or_default();
+    let failure = question
+        .bend
+        .as_ref()
+        .and_then(|bend| bend.failure.as_ref());
     let particulars = json!({
         "summary": question.summary,
         "diff": desk.checkout.repo().diff(cx.base()?, &work.tree, bent_files, DIFF_BYTES)?,
@@ -103,10 +141,12 @@ pub fn inquiry(
     brief: &Brief,
 ) -> Result<String> {
     let complaint = brief.setback.as_ref().map(Setback::to_string);
-    let mut particulars =
-        json!({ "papers": papers_of(cx, work), "guidance": brief.guidance, "complaint": complaint });
+    let mut particulars = json!({ "papers": papers_of(cx, work), "guidance": brief.guidance, "complaint": complaint });
     // A judge gets none, since its candidates' builders write the memory.
-    if matches!(inquiry, Inquiry::Research { .. } | Inquiry::Approaches(_) | Inquiry::PlanReview { .. }) {
+    if matches!(
+        inquiry,
+        Inquiry::Research { .. } | Inquiry::Approaches(_) | Inquiry::PlanReview { .. }
+    ) {
         particulars["memory"] = json!(memory::for_prompt(cx, brief, &words_of(cx, work, brief))?);
     }
     let template = match inquiry {
@@ -116,22 +156,31 @@ pub fn inquiry(
             particulars["question"] = json!(contest.question);
             &APPROACHES
         }
-        Inquiry::Judge { contest, entries, .. } => {
+        Inquiry::Judge {
+            contest, entries, ..
+        } => {
             let shown = |entry: &Entry| {
                 let diff = repo.diff(&entry.base, &entry.tree, &[], DIFF_BYTES / entries.len())?;
-                Ok(json!({ "name": entry.name, "report": entry.report, "tree": entry.tree, "diff": diff }))
+                Ok(
+                    json!({ "name": entry.name, "report": entry.report, "tree": entry.tree, "diff": diff }),
+                )
             };
             particulars["entries"] = entries.iter().map(shown).collect::<Result<_>>()?;
             particulars["question"] = json!(contest.question);
             &JUDGE
         }
         Inquiry::PlanReview { .. } => {
-            let open = cx.plan.iter().flat_map(|plan| &plan.stories).filter(|story| !story.done);
+            let open = cx
+                .plan
+                .iter()
+                .flat_map(|plan| &plan.stories)
+                .filter(|story| !story.done);
             let listed = open.map(|story| {
                 let Story { id, title, description, criteria, depends_on, .. } = story;
                 json!({ "id": id, "title": title, "description": description, "acceptanceCriteria": criteria, "dependsOn": depends_on })
             });
-            particulars["open_stories"] = json!(listed.map(|story| format!("{story}\n")).collect::<String>());
+            particulars["open_stories"] =
+                json!(listed.map(|story| format!("{story}\n")).collect::<String>());
             particulars["done"] = json!(brief.done);
             &PLAN_REVIEW
         }
@@ -142,9 +191,20 @@ pub fn inquiry(
 /// What a turn is about, for finding the memories that bear on it.
 fn words_of(cx: &Context, work: &Assignment, brief: &Brief) -> String {
     let mut words: Vec<_> = work.subject.title().into_iter().collect();
-    match cx.plan.iter().flat_map(|plan| &plan.stories).find(|story| Some(&story.id) == work.subject.serves())
+    match cx
+        .plan
+        .iter()
+        .flat_map(|plan| &plan.stories)
+        .find(|story| Some(&story.id) == work.subject.serves())
     {
-        Some(Story { id, title, description, criteria, research, .. }) => {
+        Some(Story {
+            id,
+            title,
+            description,
+            criteria,
+            research,
+            ..
+        }) => {
             words.extend([
                 id.to_string(),
                 title.clone(),
@@ -157,10 +217,16 @@ fn words_of(cx: &Context, work: &Assignment, brief: &Brief) -> String {
     }
     if let Some((hats, cue)) = cx.settings.hats.as_ref().zip(brief.cue.as_deref()) {
         words.extend(hats.get(&cue.hat).description.clone());
-        words.extend(cue.messages.iter().map(|message| message.signal.payload.clone()));
+        words.extend(
+            cue.messages
+                .iter()
+                .map(|message| message.signal.payload.clone()),
+        );
     }
     words.extend(match &brief.setback {
-        Some(Setback::Unfinished { summary } | Setback::NoChange { summary }) => Some(summary.clone()),
+        Some(Setback::Unfinished { summary } | Setback::NoChange { summary }) => {
+            Some(summary.clone())
+        }
         Some(Setback::GateFailed(failure) | Setback::HookRefused(failure)) => {
             Some(output_of(&cx.shared.home, &cx.run, failure))
         }
@@ -170,8 +236,15 @@ fn words_of(cx: &Context, work: &Assignment, brief: &Brief) -> String {
 }
 
 fn role(cx: &Context, name: &str) -> Option<Value> {
-    let configured = cx.settings.roles.get(name).and_then(|role| role.instructions.as_deref());
-    let built_in = ROLES.iter().find(|(role, _)| *role == name).map(|(_, instructions)| *instructions);
+    let configured = cx
+        .settings
+        .roles
+        .get(name)
+        .and_then(|role| role.instructions.as_deref());
+    let built_in = ROLES
+        .iter()
+        .find(|(role, _)| *role == name)
+        .map(|(_, instructions)| *instructions);
     Some(json!({ "name": name, "instructions": configured.or(built_in)?.trim() }))
 }
 
@@ -200,13 +273,20 @@ fn render(
     particulars["story"] = json!(stories.find(|story| Some(&story.id) == work.subject.serves()));
     match &work.subject {
         Subject::Repair { instructions } => particulars["repair"] = json!(instructions),
-        Subject::Approach { contest, name } | Subject::Winner { contest, entry: Entry { name, .. } } => {
-            particulars["approach"] = json!({ "question": contest.question, "name": name })
-        }
+        Subject::Approach { contest, name }
+        | Subject::Winner {
+            contest,
+            entry: Entry { name, .. },
+        } => particulars["approach"] = json!({ "question": contest.question, "name": name }),
         _ => {}
     }
     particulars["task_file"] = json!(cx.origin.input.path());
-    let documents = cx.origin.input.workspace().map(Workspace::documents).unwrap_or_default();
+    let documents = cx
+        .origin
+        .input
+        .workspace()
+        .map(Workspace::documents)
+        .unwrap_or_default();
     particulars["documents"] = documents
         .iter()
         .filter(|file| cx.checkout.dir.join(file).is_file())
@@ -224,9 +304,13 @@ fn with_output(cx: &Context, failure: &CommandFailure) -> Value {
 
 /// The end of what a failed command wrote.
 pub fn output_of(home: &Home, run: &RunId, failure: &CommandFailure) -> String {
-    let tail = ralph_process::log_tail(&home.step_log(run, failure.log), OUTPUT_BYTES).unwrap_or_default();
+    let tail =
+        ralph_process::log_tail(&home.step_log(run, failure.log), OUTPUT_BYTES).unwrap_or_default();
     // The gates that passed before it are beside the point.
-    let own =
-        tail.rfind(&format!("{COMMAND_MARK}{}", failure.name)).and_then(|at| tail[at..].split_once('\n'));
-    own.map_or(tail.as_str(), |(_, output)| output).trim().to_owned()
+    let own = tail
+        .rfind(&format!("{COMMAND_MARK}{}", failure.name))
+        .and_then(|at| tail[at..].split_once('\n'));
+    own.map_or(tail.as_str(), |(_, output)| output)
+        .trim()
+        .to_owned()
 }

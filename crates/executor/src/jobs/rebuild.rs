@@ -13,7 +13,9 @@ use crate::blocking;
 
 /// Rebuilds the lane's worktree with the work last seen in it. `None` if it is there, and the job can go ahead.
 pub async fn if_removed(cx: &Arc<Context>) -> Result<Option<Vec<Event>>> {
-    let Some(tree) = cx.tree.clone().filter(|_| cx.dir != cx.origin.project) else { return Ok(None) };
+    let Some(tree) = cx.tree.clone().filter(|_| cx.dir != cx.origin.project) else {
+        return Ok(None);
+    };
     let (to_check, to_build, to_fill) = (cx.clone(), cx.clone(), cx.clone());
     if blocking(move || Ok(lanes::is_built(&to_check))).await? {
         return Ok(None);
@@ -22,19 +24,29 @@ pub async fn if_removed(cx: &Arc<Context>) -> Result<Option<Vec<Event>>> {
     // A run that is ending needs the files, and cannot wait for `setup`.
     let was_cut_short = !lanes::set_up(cx).await?;
     let mut events = blocking(move || fill(&to_fill, &tree)).await?;
-    events.extend(notices(remains.map(|to| format!("what was left of the worktree is in {}", to.display()))));
-    events.extend(notices(was_cut_short.then(|| format!("`setup` was cut short in {}", cx.dir.display()))));
+    events.extend(notices(remains.map(|to| {
+        format!("what was left of the worktree is in {}", to.display())
+    })));
+    events.extend(notices(
+        was_cut_short.then(|| format!("`setup` was cut short in {}", cx.dir.display())),
+    ));
     Ok(Some(events))
 }
 
 /// Returns where the old folder went, if there still was one.
 fn build(cx: &Context) -> Result<Option<PathBuf>> {
-    let remains = cx.dir.exists().then(|| cx.state_dir().join(format!("remains-{}", cx.step)));
+    let remains = cx
+        .dir
+        .exists()
+        .then(|| cx.state_dir().join(format!("remains-{}", cx.step)));
     // A second try finds only what the first has built.
     if let Some(to) = remains.as_ref().filter(|to| !to.exists()) {
-        fs::rename(&cx.dir, to).with_context(|| format!("cannot move {} aside", cx.dir.display()))?;
+        fs::rename(&cx.dir, to)
+            .with_context(|| format!("cannot move {} aside", cx.dir.display()))?;
     }
-    cx.checkout.desk.excluding(|| lanes::add_worktree(cx, cx.base()?))?;
+    cx.checkout
+        .desk
+        .excluding(|| lanes::add_worktree(cx, cx.base()?))?;
     Ok(remains)
 }
 
@@ -44,7 +56,9 @@ fn fill(cx: &Context, tree: &Oid) -> Result<Vec<Event>> {
     // It counts as built only once the work is back.
     unless_absent(fs::remove_file(&marker), &marker)?;
     // The branch stays where it is, since it may have commits that are nowhere else.
-    let tip = checkout.head()?.context("the worktree's branch has no commit")?;
+    let tip = checkout
+        .head()?
+        .context("the worktree's branch has no commit")?;
     if checkout.repo().has_tree(tree)? {
         checkout.replay(base, tree, &tip)?;
     }

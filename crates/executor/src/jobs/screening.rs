@@ -57,7 +57,9 @@ pub fn refusal(cx: &Context, checkout: &Checkout) -> Option<CommandFailure> {
 /// Redacts the task file, the notes and a plan's documents.
 pub fn redact_guarded(checkout: &mut Checkout, guard: &mut Guard) -> Result<()> {
     for path in guard.committed_paths() {
-        if let Some(redacted) = checkout.redact_file(&path, guard.file(&path).unwrap_or_default())? {
+        if let Some(redacted) =
+            checkout.redact_file(&path, guard.file(&path).unwrap_or_default())?
+        {
             guard.put(&path, Some(redacted))?;
         }
     }
@@ -67,21 +69,34 @@ pub fn redact_guarded(checkout: &mut Checkout, guard: &mut Guard) -> Result<()> 
 /// Redacts what a turn wrote straight into the memory or the list of tasks. A run goes on if it cannot use those.
 pub fn redact_memory(cx: &Context, checkout: &mut Checkout) -> Vec<Event> {
     let root = &cx.origin.project;
-    let files = [MEMORIES, AGENDA].into_iter().filter(|file| root.join(file).is_file());
-    let failures: Vec<_> =
-        files.filter_map(|file| checkout.redact_shared(root, file.as_ref()).err()).collect();
-    notices(failures.iter().map(|error| format!("cannot check the memory for secrets: {error}")))
+    let files = [MEMORIES, AGENDA]
+        .into_iter()
+        .filter(|file| root.join(file).is_file());
+    let failures: Vec<_> = files
+        .filter_map(|file| checkout.redact_shared(root, file.as_ref()).err())
+        .collect();
+    notices(
+        failures
+            .iter()
+            .map(|error| format!("cannot check the memory for secrets: {error}")),
+    )
 }
 
 /// Redacts all that a checkpoint holds beside the work, and returns the agent's `summary` redacted.
-pub fn redact_checkpoint(cx: &Context, desk: &mut Desk, guard: &mut Guard, summary: &str) -> Result<String> {
+pub fn redact_checkpoint(
+    cx: &Context,
+    desk: &mut Desk,
+    guard: &mut Guard,
+    summary: &str,
+) -> Result<String> {
     redact_guarded(&mut desk.checkout, guard)?;
     for file in memory::for_checkpoint(cx) {
         desk.checkout.redact_shared(&cx.origin.project, &file)?;
     }
     // A commit's message loses its escape sequences, which could join the halves of a secret.
     let mut summary = text::printable(summary);
-    desk.checkout.redact_text("the agent's summary", &mut summary)?;
+    desk.checkout
+        .redact_text("the agent's summary", &mut summary)?;
     Ok(summary)
 }
 
@@ -93,6 +108,7 @@ pub fn redact_draft(desk: &mut Desk, mut draft: Draft) -> Result<Draft> {
             *bytes = redacted;
         }
     }
-    desk.checkout.redact_text("a commit's message", &mut draft.summary)?;
+    desk.checkout
+        .redact_text("a commit's message", &mut draft.summary)?;
     Ok(draft)
 }

@@ -21,18 +21,32 @@ const GRACE: Duration = Duration::from_millis(500);
 
 pub async fn report(cx: &Context, mut pulse: watch::Receiver<Pulse>) -> Infallible {
     let mut recorded = Usage::default();
-    while pulse.wait_for(|pulse| pulse.usage != recorded).await.is_ok() {
+    while pulse
+        .wait_for(|pulse| pulse.usage != recorded)
+        .await
+        .is_ok()
+    {
         let urgent = pulse.wait_for(|pulse| is_urgent(recorded, pulse.usage, &cx.settings.limits));
         timeout(PERIOD, urgent).await.ok();
         sleep(GRACE).await;
         recorded = pulse.borrow().usage;
-        cx.noted.send(Event::Spending { lane: cx.lane, usage: recorded }).ok();
+        cx.noted
+            .send(Event::Spending {
+                lane: cx.lane,
+                usage: recorded,
+            })
+            .ok();
     }
     pending().await
 }
 
 fn is_urgent(recorded: Usage, now: Usage, limits: &Limits) -> bool {
-    let (tokens, cost) = (now.tokens().saturating_sub(recorded.tokens()), now.cost_usd - recorded.cost_usd);
-    limits.tokens.is_some_and(|limit| tokens as f64 >= limit as f64 * SHARE)
+    let (tokens, cost) = (
+        now.tokens().saturating_sub(recorded.tokens()),
+        now.cost_usd - recorded.cost_usd,
+    );
+    limits
+        .tokens
+        .is_some_and(|limit| tokens as f64 >= limit as f64 * SHARE)
         || limits.cost_usd.is_some_and(|limit| cost >= limit * SHARE)
 }

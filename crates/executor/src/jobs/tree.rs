@@ -23,35 +23,61 @@ pub fn settle(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<Vec<Ev
     let inspection = desk.guard.inspect(work.subject.story_id());
     let (undone, marked_done) = put_back(cx, desk, inspection)?;
     events.extend(undone);
-    let repaired =
-        desk.checkout.repair(base, &cx.rescue_name(work.subject.name(), &format!("git-{}", work.attempt)))?;
+    let repaired = desk.checkout.repair(
+        base,
+        &cx.rescue_name(work.subject.name(), &format!("git-{}", work.attempt)),
+    )?;
     if !repaired.notes.is_empty() {
         desk.guard.write()?;
     }
     events.extend(notices(repaired.notes));
     events.extend(memory::mend(cx, desk.checkout.repo()));
     events.extend(screening::redact_memory(cx, &mut desk.checkout));
-    let doubt = repaired.rewritten.map(|found| Doubt::RewrittenHistory { lost: base.clone(), found });
+    let doubt = repaired.rewritten.map(|found| Doubt::RewrittenHistory {
+        lost: base.clone(),
+        found,
+    });
     let mut tree = desk.checkout.snapshot()?;
     let absorbed = desk.checkout.absorb_repositories()?;
     if !absorbed.is_empty() {
         tree = desk.checkout.snapshot()?;
     }
     events.extend(notices(absorbed));
-    events.push(Event::Settled { lane: cx.lane, tree, marked_done, doubt });
+    events.push(Event::Settled {
+        lane: cx.lane,
+        tree,
+        marked_done,
+        doubt,
+    });
     Ok(events)
 }
 
 /// Undoes what a turn may not do to Ralph's files, and keeps the rest. Also says whether it marked its story.
-pub fn put_back(cx: &Context, desk: &mut Desk, inspection: Inspection) -> Result<(Vec<Event>, bool)> {
-    let Inspection { amended, marked_done, undone } = inspection;
+pub fn put_back(
+    cx: &Context,
+    desk: &mut Desk,
+    inspection: Inspection,
+) -> Result<(Vec<Event>, bool)> {
+    let Inspection {
+        amended,
+        marked_done,
+        undone,
+    } = inspection;
     let mut events = Vec::new();
     let touched = amended.is_some() || !undone.is_empty();
     if !undone.is_empty() {
         let name = cx.rescue_name("files", &cx.step.to_string());
-        let saved = desk.checkout.rescue(&name, "Keep an agent's edits to Ralph's files")?;
-        let undone: Vec<_> = undone.iter().map(|sentence| sentence.trim_end_matches('.')).collect();
-        events = notices([format!("put Ralph's files back: {}; saved as {saved}", text::some_of(&undone))]);
+        let saved = desk
+            .checkout
+            .rescue(&name, "Keep an agent's edits to Ralph's files")?;
+        let undone: Vec<_> = undone
+            .iter()
+            .map(|sentence| sentence.trim_end_matches('.'))
+            .collect();
+        events = notices([format!(
+            "put Ralph's files back: {}; saved as {saved}",
+            text::some_of(&undone)
+        )]);
     }
     if let Some(mut guard) = amended {
         screening::redact_guarded(&mut desk.checkout, &mut guard)?;
@@ -68,7 +94,10 @@ pub fn put_back(cx: &Context, desk: &mut Desk, inspection: Inspection) -> Result
 /// Tells the journal of a task file that says something else than it does.
 pub fn plan_change(cx: &Context, guard: &Guard) -> Option<Event> {
     let known = cx.plan.as_deref()?;
-    guard.plan().filter(|plan| *plan != known).map(|plan| Event::PlanChanged { plan: plan.clone() })
+    guard
+        .plan()
+        .filter(|plan| *plan != known)
+        .map(|plan| Event::PlanChanged { plan: plan.clone() })
 }
 
 pub fn undo(
@@ -81,15 +110,29 @@ pub fn undo(
     let name = cx.rescue_name(work.subject.name(), &format!("undone-{}", work.attempt));
     let mut events = notices(desk.checkout.stash_in_submodules(&name)?);
     let (saved, tree) = desk.set_aside(cx, &name, ROLLED_BACK, cx.base()?)?;
-    events.push(Event::Undone { lane: cx.lane, saved, tree });
-    events.push(Event::AttemptEnded { lane: cx.lane, setback, failed });
+    events.push(Event::Undone {
+        lane: cx.lane,
+        saved,
+        tree,
+    });
+    events.push(Event::AttemptEnded {
+        lane: cx.lane,
+        setback,
+        failed,
+    });
     Ok(events)
 }
 
-pub fn park(cx: &Context, desk: &mut Desk, work: &Assignment, reason: String) -> Result<Vec<Event>> {
+pub fn park(
+    cx: &Context,
+    desk: &mut Desk,
+    work: &Assignment,
+    reason: String,
+) -> Result<Vec<Event>> {
     let name = cx.rescue_name(work.subject.name(), &format!("blocked-{}", work.attempt));
     let mut events = notices(desk.checkout.stash_in_submodules(&name)?);
-    let (saved, tree) = desk.set_aside(cx, &name, "Keep the work of a blocked story", cx.base()?)?;
+    let (saved, tree) =
+        desk.set_aside(cx, &name, "Keep the work of a blocked story", cx.base()?)?;
     events.push(Event::Blocked {
         lane: cx.lane,
         story: work.subject.story_id().cloned(),
@@ -107,13 +150,26 @@ pub fn shelve(
     green: bool,
     report: String,
 ) -> Result<Vec<Event>> {
-    let Subject::Approach { contest, name } = work.subject else { bail!("only an approach can be shelved") };
+    let Subject::Approach { contest, name } = work.subject else {
+        bail!("only an approach can be shelved")
+    };
     let kept_as = cx.rescue_name(&name, &format!("approach-{}", work.attempt));
     let (saved, _) = desk.set_aside(cx, &kept_as, APPROACH, &work.base)?;
     let (green, report) = match saved {
         None if green => (false, format!("it changed nothing. {report}")),
         _ => (green, report),
     };
-    let entry = Entry { name, green, report, base: work.base, tree: work.tree, saved };
-    Ok(vec![Event::Built { lane: cx.lane, contest, entry }])
+    let entry = Entry {
+        name,
+        green,
+        report,
+        base: work.base,
+        tree: work.tree,
+        saved,
+    };
+    Ok(vec![Event::Built {
+        lane: cx.lane,
+        contest,
+        entry,
+    }])
 }

@@ -31,19 +31,28 @@ pub async fn implement(
     brief: Brief,
 ) -> Result<Vec<Event>> {
     let assigned = work.clone();
-    let prompt =
-        cx.at_desk(move |cx, desk| keep(cx, prompts::implement(cx, desk, &assigned, &brief)?)).await?;
+    let prompt = cx
+        .at_desk(move |cx, desk| keep(cx, prompts::implement(cx, desk, &assigned, &brief)?))
+        .await?;
     let step = working_step(&work.subject);
     let mut session = Session::new(cx, agent, prompt, cx.dir.clone(), step, &work);
     session.turn.limit = cx.settings.turn_limit(&work.subject);
     let promise = &cx.settings.promise;
     let result = match session.tell().await {
         Ok(message) => match ralph_agent::claim(&message, &session.turn.prompt, promise) {
-            Claim::Done => TurnResult::Claimed { summary: ralph_agent::summary(&message, promise) },
-            Claim::Blocked(reason) => TurnResult::GaveUp { reason: text::line(&reason, LONGEST_REASON) },
-            Claim::None => TurnResult::Unfinished { summary: ralph_agent::summary(&message, promise) },
+            Claim::Done => TurnResult::Claimed {
+                summary: ralph_agent::summary(&message, promise),
+            },
+            Claim::Blocked(reason) => TurnResult::GaveUp {
+                reason: text::line(&reason, LONGEST_REASON),
+            },
+            Claim::None => TurnResult::Unfinished {
+                summary: ralph_agent::summary(&message, promise),
+            },
         },
-        Err(Ending::Failed { reason }) => TurnResult::Crashed { reason: text::line(&reason, LONGEST_REASON) },
+        Err(Ending::Failed { reason }) => TurnResult::Crashed {
+            reason: text::line(&reason, LONGEST_REASON),
+        },
         Err(Ending::TimedOut) => TurnResult::TimedOut,
         Err(ending) => unanswered(ending),
     };
@@ -54,7 +63,12 @@ pub async fn implement(
 struct Review {
     #[serde(alias = "Verdict", alias = "VERDICT", deserialize_with = "is_pass")]
     verdict: bool,
-    #[serde(default, alias = "Reason", alias = "REASON", deserialize_with = "lenient::text")]
+    #[serde(
+        default,
+        alias = "Reason",
+        alias = "REASON",
+        deserialize_with = "lenient::text"
+    )]
     reason: String,
 }
 
@@ -76,21 +90,43 @@ pub async fn review(
     let assigned = work.clone();
     let prompt = cx.at_desk(move |cx, desk| {
         let Assignment { base, tree, .. } = &assigned;
-        desk.checkout.repo().throwaway_clone(&cx.clone_dir(), base, Some(tree), &cx.settings.copy)?;
+        desk.checkout.repo().throwaway_clone(
+            &cx.clone_dir(),
+            base,
+            Some(tree),
+            &cx.settings.copy,
+        )?;
         keep(cx, prompts::review(cx, desk, &assigned, &question)?)
     });
-    let mut session = Session::new(cx, agent, prompt.await?, cx.clone_dir(), Step::Review, &work);
-    let result = session.ask().await.map_or_else(unanswered, |Review { verdict, reason }| {
-        let reason = text::printable(&text::head(reason.trim(), LONGEST_REASON));
-        TurnResult::Reviewed(Verdict { pass: verdict, reason })
-    });
+    let mut session = Session::new(
+        cx,
+        agent,
+        prompt.await?,
+        cx.clone_dir(),
+        Step::Review,
+        &work,
+    );
+    let result = session
+        .ask()
+        .await
+        .map_or_else(unanswered, |Review { verdict, reason }| {
+            let reason = text::printable(&text::head(reason.trim(), LONGEST_REASON));
+            TurnResult::Reviewed(Verdict {
+                pass: verdict,
+                reason,
+            })
+        });
     let clone = cx.clone_dir();
     blocking(move || Ok(fs::remove_dir_all(clone).ok())).await?;
     Ok(match result {
         TurnResult::NoVerdict { reason } if !session.was_unclear => {
             vec![
                 session.ended(TurnResult::Cancelled),
-                Event::ReviewLost { lane: cx.lane, reason, ordered: false },
+                Event::ReviewLost {
+                    lane: cx.lane,
+                    reason,
+                    ordered: false,
+                },
             ]
         }
         result => vec![session.ended(result)],
@@ -102,10 +138,12 @@ pub fn unanswered(ending: Ending) -> TurnResult {
     match ending {
         Ending::Out(outage) => TurnResult::Out(outage),
         Ending::Cancelled => TurnResult::Cancelled,
-        Ending::Failed { reason } => TurnResult::NoVerdict { reason: text::line(&reason, LONGEST_REASON) },
-        Ending::TimedOut | Ending::Finished { .. } => {
-            TurnResult::NoVerdict { reason: "it ran out of time".to_owned() }
-        }
+        Ending::Failed { reason } => TurnResult::NoVerdict {
+            reason: text::line(&reason, LONGEST_REASON),
+        },
+        Ending::TimedOut | Ending::Finished { .. } => TurnResult::NoVerdict {
+            reason: "it ran out of time".to_owned(),
+        },
     }
 }
 
@@ -130,10 +168,22 @@ impl<'a> Session<'a> {
     ) -> Self {
         let env = ralph_project::git::with_synced_objects(cx.env(step, Some(work)));
         let (limit, log) = (cx.settings.limits.turn, cx.log());
-        let (agent, mask) = (cx.operator_env.restore_secrets(agent), cx.operator_env.mask());
+        let (agent, mask) = (
+            cx.operator_env.restore_secrets(agent),
+            cx.operator_env.mask(),
+        );
         Self {
             cx,
-            turn: Turn { agent, prompt, dir, env, mask, limit, stall: cx.settings.committee.stall, log },
+            turn: Turn {
+                agent,
+                prompt,
+                dir,
+                env,
+                mask,
+                limit,
+                stall: cx.settings.committee.stall,
+                log,
+            },
             usage: Usage::default(),
             allowance: None,
             was_unclear: false,
@@ -143,8 +193,12 @@ impl<'a> Session<'a> {
     /// Runs it for its final message.
     pub async fn tell(&mut self) -> Result<String, Ending> {
         let (cx, pulse) = (self.cx, watch::Sender::default());
-        let report =
-            watched(cx, &pulse, ralph_agent::run(&self.turn, &cx.shared.owner, &cx.leash, &pulse)).await;
+        let report = watched(
+            cx,
+            &pulse,
+            ralph_agent::run(&self.turn, &cx.shared.owner, &cx.leash, &pulse),
+        )
+        .await;
         (self.usage, self.allowance) = (report.usage, report.allowance);
         match report.ending {
             Ending::Finished { message } => Ok(message),
@@ -155,16 +209,32 @@ impl<'a> Session<'a> {
     /// Runs it for a reply in JSON.
     pub async fn ask<T: Form>(&mut self) -> Result<T, Ending> {
         let (cx, pulse) = (self.cx, watch::Sender::default());
-        let answer =
-            watched(cx, &pulse, ralph_agent::ask(&self.turn, &cx.shared.owner, &cx.leash, &pulse)).await;
+        let answer = watched(
+            cx,
+            &pulse,
+            ralph_agent::ask(&self.turn, &cx.shared.owner, &cx.leash, &pulse),
+        )
+        .await;
         (self.usage, self.allowance) = (answer.usage, answer.allowance);
         self.was_unclear = answer.was_unclear;
         answer.value
     }
 
     pub fn ended(self, result: TurnResult) -> Event {
-        let Self { cx, turn, usage, allowance, .. } = self;
-        Event::TurnEnded { lane: cx.lane, agent: turn.agent.name, result, usage, allowance }
+        let Self {
+            cx,
+            turn,
+            usage,
+            allowance,
+            ..
+        } = self;
+        Event::TurnEnded {
+            lane: cx.lane,
+            agent: turn.agent.name,
+            result,
+            usage,
+            allowance,
+        }
     }
 }
 
@@ -172,13 +242,23 @@ impl<'a> Session<'a> {
 pub fn keep(cx: &Context, prompt: String) -> Result<String> {
     let prompt = cx.operator_env.mask().prompt(&prompt);
     let path = cx.shared.home.step_prompt(&cx.run, cx.step);
-    let written = fs::create_dir_all(cx.shared.home.logs(&cx.run)).and_then(|()| fs::write(&path, &prompt));
+    let written =
+        fs::create_dir_all(cx.shared.home.logs(&cx.run)).and_then(|()| fs::write(&path, &prompt));
     written.with_context(|| format!("cannot write {}", path.display()))?;
     Ok(prompt)
 }
 
-async fn watched<T>(cx: &Context, pulse: &watch::Sender<Pulse>, turn: impl Future<Output = T>) -> T {
-    let live = Live { run: cx.run.clone(), lane: cx.lane, leash: cx.leash.clone(), pulse: pulse.subscribe() };
+async fn watched<T>(
+    cx: &Context,
+    pulse: &watch::Sender<Pulse>,
+    turn: impl Future<Output = T>,
+) -> T {
+    let live = Live {
+        run: cx.run.clone(),
+        lane: cx.lane,
+        leash: cx.leash.clone(),
+        pulse: pulse.subscribe(),
+    };
     lock(&cx.shared.turns.0).insert(cx.step, live);
     let result = tokio::select! {
         result = turn => result,
@@ -189,10 +269,15 @@ async fn watched<T>(cx: &Context, pulse: &watch::Sender<Pulse>, turn: impl Futur
     result
 }
 
-async fn report_repeats(cx: &Context, mut pulse: watch::Receiver<Pulse>) -> std::convert::Infallible {
+async fn report_repeats(
+    cx: &Context,
+    mut pulse: watch::Receiver<Pulse>,
+) -> std::convert::Infallible {
     let mut reported: Option<(_, u32, Instant)> = None;
     while pulse.changed().await.is_ok() {
-        let Some(repeat) = pulse.borrow_and_update().repeat.clone() else { continue };
+        let Some(repeat) = pulse.borrow_and_update().repeat.clone() else {
+            continue;
+        };
         let due = match reported {
             // A loop that spins is not allowed to flood the journal.
             Some((_, _, at)) if Instant::now() < at + Duration::from_millis(500) => continue,
@@ -202,7 +287,15 @@ async fn report_repeats(cx: &Context, mut pulse: watch::Receiver<Pulse>) -> std:
         if repeat.times >= due {
             reported = Some((repeat.since, repeat.times, Instant::now()));
             let (call, times, since) = (text::line(&repeat.call, 300), repeat.times, repeat.since);
-            cx.noted.send(Event::Repeating { lane: cx.lane, turn: cx.step, call, times, since }).ok();
+            cx.noted
+                .send(Event::Repeating {
+                    lane: cx.lane,
+                    turn: cx.step,
+                    call,
+                    times,
+                    since,
+                })
+                .ok();
         }
     }
     std::future::pending().await
@@ -227,7 +320,10 @@ impl Turns {
                 run: live.run.clone(),
                 lane: live.lane,
                 turn: *turn,
-                shim: live.leash.shim().filter(|_| !pulse.finished && !live.leash.is_cancelled()),
+                shim: live
+                    .leash
+                    .shim()
+                    .filter(|_| !pulse.finished && !live.leash.is_cancelled()),
                 last_output: pulse.last_output,
                 waits_until: pulse.waits_until,
                 repeats: pulse.repeat.as_ref().map_or(0, |repeat| repeat.times),

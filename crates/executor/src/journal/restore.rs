@@ -30,13 +30,25 @@ impl Restore {
     }
 
     pub fn record(&mut self, record: &Record) -> Result<()> {
-        let Record { seq, run, event, .. } = record;
+        let Record {
+            seq, run, event, ..
+        } = record;
         let store = &self.journal.archive.store;
         let due = store.last_seq() + 1;
-        ensure!(*seq == due, "event {seq} stands where {due} should; lines are missing or out of order");
+        ensure!(
+            *seq == due,
+            "event {seq} stands where {due} should; lines are missing or out of order"
+        );
         if let Event::Created(_) = event {
-            ensure!(is_a_name(run), "`{}` is not a run's id", text::line(run.as_str(), 80));
-            ensure!(self.runs.insert(run.clone()), "run {run} is created a second time");
+            ensure!(
+                is_a_name(run),
+                "`{}` is not a run's id",
+                text::line(run.as_str(), 80)
+            );
+            ensure!(
+                self.runs.insert(run.clone()),
+                "run {run} is created a second time"
+            );
         }
         self.require_created(run)?;
         store.append(run.as_str(), |_| record)?;
@@ -46,7 +58,10 @@ impl Restore {
     /// Takes the document that an agent gave in `step`.
     pub fn answer(&mut self, run: &RunId, step: StepId, document: &str) -> Result<()> {
         self.require_created(run)?;
-        ensure!(self.answers.insert((run.clone(), step)), "the answer of step {step} is given a second time");
+        ensure!(
+            self.answers.insert((run.clone(), step)),
+            "the answer of step {step} is given a second time"
+        );
         let file = self.draft.answer(run, step);
         file.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(&file, document)?;
@@ -54,7 +69,11 @@ impl Restore {
     }
 
     fn require_created(&self, run: &RunId) -> Result<()> {
-        ensure!(self.runs.contains(run), "run `{}` was never created", text::line(run.as_str(), 80));
+        ensure!(
+            self.runs.contains(run),
+            "run `{}` was never created",
+            text::line(run.as_str(), 80)
+        );
         Ok(())
     }
 
@@ -62,13 +81,22 @@ impl Restore {
     pub fn finish(self, home: &Home, user: &str) -> Result<Vec<RunId>> {
         let mut paused = Vec::new();
         for id in &self.runs {
-            let mut run = self.journal.wake(id)?.with_context(|| format!("run {id} has no events"))?;
+            let mut run = self
+                .journal
+                .wake(id)?
+                .with_context(|| format!("run {id} has no events"))?;
             let (mut events, worked) = (handing_over(&run, user), run.spent.worked);
             events.extend(left_behind(&run));
-            paused
-                .extend(events.iter().any(|event| matches!(event, Event::Paused { .. })).then(|| id.clone()));
+            paused.extend(
+                events
+                    .iter()
+                    .any(|event| matches!(event, Event::Paused { .. }))
+                    .then(|| id.clone()),
+            );
             self.journal.write(&mut run, worked, &mut 0, |journal| {
-                events.into_iter().try_for_each(|event| journal.append(event))
+                events
+                    .into_iter()
+                    .try_for_each(|event| journal.append(event))
             })?;
             Checkout::forget(&home.checkout_state(id, LaneId::CHECKOUT))?;
             match run.is_at_rest() {
@@ -100,13 +128,27 @@ fn handing_over(run: &Run, user: &str) -> Vec<Event> {
     let mut events = vec![Event::Interrupted];
     if !matches!(
         run.life,
-        Life::Paused { by: Authority::Operator { .. }, .. } | Life::Ending(_) | Life::Ended(_)
+        Life::Paused {
+            by: Authority::Operator { .. },
+            ..
+        } | Life::Ending(_)
+            | Life::Ended(_)
     ) {
-        let by = Authority::Operator { user: user.to_owned() };
-        events.push(Event::Paused { by, reason: "it was imported".to_owned(), review_at: None });
+        let by = Authority::Operator {
+            user: user.to_owned(),
+        };
+        events.push(Event::Paused {
+            by,
+            reason: "it was imported".to_owned(),
+            review_at: None,
+        });
     }
     if let (Custody::Owned, Some(lane)) = (&run.custody, run.checkout()) {
-        events.push(Event::Released { head: lane.base.clone(), tree: lane.tree.clone(), dispute: None });
+        events.push(Event::Released {
+            head: lane.base.clone(),
+            tree: lane.tree.clone(),
+            dispute: None,
+        });
     }
     events
 }
@@ -114,6 +156,12 @@ fn handing_over(run: &Run, user: &str) -> Vec<Event> {
 /// Worktrees are inside the home that was exported, so they are made again when they are needed.
 fn left_behind(run: &Run) -> impl Iterator<Item = Event> {
     let is_worktree = |id: LaneId| id != LaneId::CHECKOUT || run.origin.options.worktree;
-    let built = run.lanes.iter().filter(move |(id, lane)| is_worktree(**id) && lane.room != Room::Absent);
-    built.map(|(id, _)| Event::Dismantled { lane: *id, saved: None })
+    let built = run
+        .lanes
+        .iter()
+        .filter(move |(id, lane)| is_worktree(**id) && lane.room != Room::Absent);
+    built.map(|(id, _)| Event::Dismantled {
+        lane: *id,
+        saved: None,
+    })
 }

@@ -21,10 +21,16 @@ pub struct Choice {
 
 pub fn choose(goal: &Goal, project: &Path, options: &RunOptions, env: &Env) -> Result<Choice> {
     let named = named_by(goal)?;
-    let wanted =
-        named.map_or_else(|| branch_name(&env.name_secrets_in(&title(goal))), |(branch, _)| branch.clone());
+    let wanted = named.map_or_else(
+        || branch_name(&env.name_secrets_in(&title(goal))),
+        |(branch, _)| branch.clone(),
+    );
     if git::find_root(project).is_none() {
-        return Ok(Choice { branch: wanted, nothing_to_do: false, warnings: Vec::new() });
+        return Ok(Choice {
+            branch: wanted,
+            nothing_to_do: false,
+            warnings: Vec::new(),
+        });
     }
     let repo = Repo::open(project, env)?;
     let chooser = Chooser {
@@ -77,7 +83,9 @@ impl Chooser {
                 None => (self.repo.merged_into_trunk(branch, &self.ours)?, false),
                 merged => (merged, true),
             };
-            let Some(merged) = merged else { return Ok(Continued::Branch(branch.clone())) };
+            let Some(merged) = merged else {
+                return Ok(Continued::Branch(branch.clone()));
+            };
             if is_last && self.current.as_ref() != Some(branch) {
                 if !merged.later.is_empty() {
                     return Ok(Continued::Partly(branch.clone(), merged));
@@ -100,8 +108,12 @@ impl Chooser {
 
     /// `ralph/phase-2` may follow `ralph/phase`, or be the name that another plan asked for.
     fn is_of_another_plan(&self, branch: &str, file: &Path) -> Result<bool> {
-        let Some(tip) = self.repo.resolve(&format!("refs/heads/{branch}"))? else { return Ok(false) };
-        let Some(plan) = self.repo.blob(&tip, &file.to_string_lossy())? else { return Ok(false) };
+        let Some(tip) = self.repo.resolve(&format!("refs/heads/{branch}"))? else {
+            return Ok(false);
+        };
+        let Some(plan) = self.repo.blob(&tip, &file.to_string_lossy())? else {
+            return Ok(false);
+        };
         let plan = String::from_utf8_lossy(&plan);
         let mut words = plan.split(|c: char| c.is_whitespace() || "\"'`".contains(c));
         Ok(!words.any(|word| word == self.wanted))
@@ -110,12 +122,19 @@ impl Chooser {
     /// Nobody asked for the name, so an older branch that has it is left alone unless it is checked out.
     fn unmerged_current_branch(&self, in_worktree: bool) -> Result<Continued> {
         let is_current = |branch: &&String| !in_worktree && self.current.as_ref() == Some(*branch);
-        Ok(match self.existing.iter().map(|(_, branch)| branch).find(is_current) {
-            Some(branch) if self.repo.merged_into_trunk(branch, &self.ours)?.is_none() => {
-                Continued::Branch(branch.clone())
-            }
-            _ => Continued::None,
-        })
+        Ok(
+            match self
+                .existing
+                .iter()
+                .map(|(_, branch)| branch)
+                .find(is_current)
+            {
+                Some(branch) if self.repo.merged_into_trunk(branch, &self.ours)?.is_none() => {
+                    Continued::Branch(branch.clone())
+                }
+                _ => Continued::None,
+            },
+        )
     }
 
     fn conclude(&self, continued: Continued) -> Result<Choice> {
@@ -132,7 +151,10 @@ impl Chooser {
             }
             Continued::Merged(old, merged) => {
                 let last = self.existing.last().map_or(1, |(number, _)| *number);
-                (format!("{}-{}", self.wanted, last.saturating_add(1)), Some((old, merged)))
+                (
+                    format!("{}-{}", self.wanted, last.saturating_add(1)),
+                    Some((old, merged)),
+                )
             }
             Continued::None => (self.first_free_name(), self.merged_current_branch()?),
         };
@@ -148,7 +170,11 @@ impl Chooser {
         if nothing_to_do {
             warnings.push("there is nothing to do, so the checkout stays where it is".to_owned());
         }
-        Ok(Choice { branch, nothing_to_do, warnings })
+        Ok(Choice {
+            branch,
+            nothing_to_do,
+            warnings,
+        })
     }
 
     fn first_free_name(&self) -> String {
@@ -160,11 +186,17 @@ impl Chooser {
 
     /// The branch that is checked out, if a new one will not start from it.
     fn merged_current_branch(&self) -> Result<Option<(String, MergedBranch)>> {
-        let Some(current) = self.current.as_ref().filter(|current| current.starts_with(git::BRANCH_PREFIX))
+        let Some(current) = self
+            .current
+            .as_ref()
+            .filter(|current| current.starts_with(git::BRANCH_PREFIX))
         else {
             return Ok(None);
         };
-        Ok(self.repo.merged_into_trunk(current, &self.ours)?.map(|merged| (current.clone(), merged)))
+        Ok(self
+            .repo
+            .merged_into_trunk(current, &self.ours)?
+            .map(|merged| (current.clone(), merged)))
     }
 }
 
@@ -173,10 +205,15 @@ fn named_by(goal: &Goal) -> Result<Option<(&String, &PathBuf)>> {
     let named = match goal {
         Goal::Stories { plan, .. } => plan.branch.as_ref(),
         // A finished one's branch may have been left behind long ago.
-        Goal::Planned(venture) => venture.roadmap().filter(|it| !it.done).and_then(|it| it.branch.as_ref()),
+        Goal::Planned(venture) => venture
+            .roadmap()
+            .filter(|it| !it.done)
+            .and_then(|it| it.branch.as_ref()),
         _ => None,
     };
-    let Some((branch, file)) = named.zip(goal.file()) else { return Ok(None) };
+    let Some((branch, file)) = named.zip(goal.file()) else {
+        return Ok(None);
+    };
     ensure!(
         git::is_valid_branch(branch),
         "{}: git allows no branch called `{}`; change branchName",
@@ -203,15 +240,20 @@ fn title(goal: &Goal) -> String {
             .unwrap_or_default(),
         Goal::Planned(venture) => venture.name(),
         Goal::Explore(topic) => topic.question.clone(),
-        Goal::Task { text, .. } => {
-            text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default().to_owned()
-        }
+        Goal::Task { text, .. } => text
+            .lines()
+            .find(|line| !line.trim().is_empty())
+            .unwrap_or_default()
+            .to_owned(),
     }
 }
 
 /// Letters lose their accents and not their place, however an editor has encoded them.
 fn branch_name(about: &str) -> String {
-    let plain: String = text::printable(about).nfkd().filter(|c| !is_combining_mark(*c)).collect();
+    let plain: String = text::printable(about)
+        .nfkd()
+        .filter(|c| !is_combining_mark(*c))
+        .collect();
     format!("{}{}", git::BRANCH_PREFIX, text::slug(&plain))
 }
 
@@ -221,7 +263,11 @@ mod tests {
 
     #[test]
     fn a_title_gives_one_branch_however_it_was_saved() {
-        for title in ["# Crème café", "# Cre\u{300}me\u{a0}cafe\u{301}", "\x1b[32m# Crème café\x1b[0m"] {
+        for title in [
+            "# Crème café",
+            "# Cre\u{300}me\u{a0}cafe\u{301}",
+            "\x1b[32m# Crème café\x1b[0m",
+        ] {
             assert_eq!(branch_name(title), "ralph/creme-cafe");
         }
     }

@@ -32,10 +32,10 @@ impl Holder {
         match fs::read(&file) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             // One that a crash has torn was being written by a run that had yet to take the checkout.
-            read => {
-                Ok(serde_json::from_slice(&read.with_context(|| format!("cannot read {}", file.display()))?)
-                    .ok())
-            }
+            read => Ok(serde_json::from_slice(
+                &read.with_context(|| format!("cannot read {}", file.display()))?,
+            )
+            .ok()),
         }
     }
 
@@ -51,7 +51,9 @@ impl Holder {
 
 /// Fails if a run of another state folder has the checkout.
 pub fn require_free(repo: &Repo, home: &Home) -> Result<()> {
-    let Some(holder) = Holder::read(repo)? else { return Ok(()) };
+    let Some(holder) = Holder::read(repo)? else {
+        return Ok(());
+    };
     let other = holder.home();
     if real_path(other.root()) == real_path(home.root())
         || holder.checkout != digest(repo)
@@ -72,13 +74,23 @@ pub fn require_free(repo: &Repo, home: &Home) -> Result<()> {
 pub fn hold_checkout(repo: &Repo, home: &Home, run: &RunId) -> Result<()> {
     let path = repo.record_file(RECORD);
     let failed = || format!("cannot write {}", path.display());
-    path.parent().map_or(Ok(()), fs::create_dir_all).with_context(failed)?;
-    let file = File::options().append(true).create(true).open(&path).with_context(failed)?;
+    path.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .with_context(failed)?;
+    let file = File::options()
+        .append(true)
+        .create(true)
+        .open(&path)
+        .with_context(failed)?;
     // Until it is closed, so that of two runs that start at once, one sees the other.
     file.lock().with_context(failed)?;
     require_free(repo, home)?;
     let home = real_path(home.root()).into_os_string().into_vec();
-    let holder = Holder { home, run: run.clone(), checkout: digest(repo) };
+    let holder = Holder {
+        home,
+        run: run.clone(),
+        checkout: digest(repo),
+    };
     if Holder::read(repo)?.as_ref() != Some(&holder) {
         fs::write(&path, serde_json::to_vec(&holder)?)
             .and_then(|()| file.sync_data())

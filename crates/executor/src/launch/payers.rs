@@ -7,6 +7,9 @@ use ralph_ipc::{Env, Home, Settings};
 
 /// Notes it in `settings`. Agents get the variables of `keys.env` too, so those count. Blocking.
 pub fn find_payers(settings: &mut Settings, project: &Path, env: &Env) {
-    let env = Home::locate(env).map(|home| Keys::read(&home.keys())).unwrap_or_default().under(env);
+    let env = Home::locate(env)
+        .map(|home| Keys::read(&home.keys()))
+        .unwrap_or_default()
+        .under(env);
     settings.find_payers(|agent| ralph_agent::payer(agent, &env, project));
 }

@@ -14,7 +14,10 @@ use crate::run::{Guarded, InputFile};
 
 /// A `whole` project is planned where that is asked for or there is no code yet, and else a feature.
 pub fn request(project: &Path, text: &str, whole: bool, unattended: bool) -> Result<Goal> {
-    ensure!(!text.trim().is_empty(), "the request is empty; say what is to be built, or name a file");
+    ensure!(
+        !text.trim().is_empty(),
+        "the request is empty; say what is to be built, or name a file"
+    );
     let workspace = match whole || !roadmap::has_code(project) {
         true => roadmap::workspace_around(project, Path::new(roadmap::FILE)),
         false => Workspace::for_feature(),
@@ -23,12 +26,16 @@ pub fn request(project: &Path, text: &str, whole: bool, unattended: bool) -> Res
     for file in workspace.documents().iter().chain([&workspace.tasks]) {
         let path = project.join(file);
         ensure!(
-            path.symlink_metadata().is_err() || (path.is_file() && std::fs::File::open(&path).is_ok()),
+            path.symlink_metadata().is_err()
+                || (path.is_file() && std::fs::File::open(&path).is_ok()),
             "{} is in the plan's way, and is no file that Ralph can read; move it",
             file.display()
         );
     }
-    let start = Start::Request(Request { text: text.trim().to_owned(), unattended });
+    let start = Start::Request(Request {
+        text: text.trim().to_owned(),
+        unattended,
+    });
     Ok(Goal::Planned(Box::new(Venture { workspace, start })))
 }
 
@@ -38,7 +45,11 @@ pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Resu
     let workspace = roadmap::workspace_around(project, file);
     let guard = Guard::read(
         project,
-        &Guarded { input: InputFile::Planned(workspace.clone()), layout: Layout::Plain, config: None },
+        &Guarded {
+            input: InputFile::Planned(workspace.clone()),
+            layout: Layout::Plain,
+            config: None,
+        },
     )?;
     let chart = chart_of(&guard)?;
     if let Some(stories) = guard.stories().filter(|_| chart.plan.is_some()) {
@@ -57,21 +68,31 @@ pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Resu
         ));
     } else if is_marked_completed {
         warnings.push(
-            "the vision has changed since the roadmap was completed, so it is checked again".to_owned(),
+            "the vision has changed since the roadmap was completed, so it is checked again"
+                .to_owned(),
         );
     }
     if let Some(vision) = workspace.vision().filter(|_| !chart.has_criteria) {
-        warnings
-            .push(format!("there are no success criteria in {} to check the result by", vision.display()));
+        warnings.push(format!(
+            "there are no success criteria in {} to check the result by",
+            vision.display()
+        ));
     }
-    Ok(Goal::Planned(Box::new(Venture { workspace, start: Start::Roadmap(chart) })))
+    Ok(Goal::Planned(Box::new(Venture {
+        workspace,
+        start: Start::Roadmap(chart),
+    })))
 }
 
 /// `settings`, with the gates of an architecture that is there already.
 pub fn settings(settings: Settings, goal: &Goal, project: &Path) -> Result<Settings> {
     match goal {
         Goal::Planned(venture) if venture.roadmap().is_some() => {
-            let guarded = Guarded { input: InputFile::of(goal), layout: Layout::Plain, config: None };
+            let guarded = Guarded {
+                input: InputFile::of(goal),
+                layout: Layout::Plain,
+                config: None,
+            };
             with_planned_gates(settings, &Guard::read(project, &guarded)?)
         }
         _ => Ok(settings),
@@ -80,5 +101,9 @@ pub fn settings(settings: Settings, goal: &Goal, project: &Path) -> Result<Setti
 
 /// The file that a request was read from.
 pub fn source(input: &Input) -> Option<&Path> {
-    if let Input::Plan { source, .. } = input { source.as_deref() } else { None }
+    if let Input::Plan { source, .. } = input {
+        source.as_deref()
+    } else {
+        None
+    }
 }

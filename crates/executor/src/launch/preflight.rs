@@ -13,7 +13,13 @@ use crate::run::Guarded;
 
 /// Checks that the run can start here and now, and returns further warnings.
 pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
-    let Launch { project, settings, options, goal, .. } = launch;
+    let Launch {
+        project,
+        settings,
+        options,
+        goal,
+        ..
+    } = launch;
     let mut warnings = config::check_installed(settings, project, env)?;
     git::require_installed(env)?;
     warnings.extend(copies_can_be_made(launch, env)?);
@@ -21,8 +27,13 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     branch_has_this_plan(launch, env)?;
     uncommitted::screen(launch, env)?;
     if options.worktree {
-        let head = git::find_root(project).map(|root| Repo::open(&root, env)?.resolve("HEAD")).transpose()?;
-        ensure!(head.flatten().is_some(), "--worktree needs a git repository with a commit to start from");
+        let head = git::find_root(project)
+            .map(|root| Repo::open(&root, env)?.resolve("HEAD"))
+            .transpose()?;
+        ensure!(
+            head.flatten().is_some(),
+            "--worktree needs a git repository with a commit to start from"
+        );
         let branch = &launch.branch;
         ensure!(
             Repo::open(project, env)?.current_branch()?.as_ref() != Some(branch),
@@ -52,7 +63,15 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
 }
 
 /// A reviewer can do without what is too large to copy. The gates in a worktree may not.
-fn copies_can_be_made(Launch { project, settings, options, .. }: &Launch, env: &Env) -> Result<Vec<String>> {
+fn copies_can_be_made(
+    Launch {
+        project,
+        settings,
+        options,
+        ..
+    }: &Launch,
+    env: &Env,
+) -> Result<Vec<String>> {
     if git::find_root(project).is_none() {
         return Ok(Vec::new());
     }
@@ -69,11 +88,21 @@ fn copies_can_be_made(Launch { project, settings, options, .. }: &Launch, env: &
 /// It holds the operator's environment, keys and all, which must never pass for an agent's work.
 fn state_is_out_of_reach(project: &Path, env: &Env) -> Result<()> {
     let home = path::absolute(Home::locate(env)?.root())?;
-    let real = |above: &Path| Some(above.canonicalize().ok()?.join(home.strip_prefix(above).ok()?));
+    let real = |above: &Path| {
+        Some(
+            above
+                .canonicalize()
+                .ok()?
+                .join(home.strip_prefix(above).ok()?),
+        )
+    };
     let real = home.ancestors().find_map(real).unwrap_or_default();
-    let Ok(inside) = real.strip_prefix(project) else { return Ok(()) };
+    let Ok(inside) = real.strip_prefix(project) else {
+        return Ok(());
+    };
     ensure!(
-        git::find_root(project).is_some() && Repo::open(project, env)?.ignores(&inside.join("runs"))?,
+        git::find_root(project).is_some()
+            && Repo::open(project, env)?.ignores(&inside.join("runs"))?,
         "Ralph's state folder, {}, is inside the project, where it would be committed; set RALPH_HOME to a folder \
          elsewhere, or have git ignore it",
         home.display()
@@ -82,8 +111,18 @@ fn state_is_out_of_reach(project: &Path, env: &Env) -> Result<()> {
 }
 
 /// The run takes the task file that its branch has, which may be an older one with every story done.
-fn branch_has_this_plan(Launch { project, goal, branch, .. }: &Launch, env: &Env) -> Result<()> {
-    let Some(file) = goal.file().filter(|_| git::find_root(project).is_some()) else { return Ok(()) };
+fn branch_has_this_plan(
+    Launch {
+        project,
+        goal,
+        branch,
+        ..
+    }: &Launch,
+    env: &Env,
+) -> Result<()> {
+    let Some(file) = goal.file().filter(|_| git::find_root(project).is_some()) else {
+        return Ok(());
+    };
     ensure!(
         !Repo::open(project, env)?.would_lose_changes(branch, &file.to_string_lossy())?,
         "the branch {branch} exists, and lacks your latest changes to {}; give the file a new branchName, or merge \

@@ -10,7 +10,13 @@ use ralph_project::git::{self, Repo};
 /// A run keeps its branch, so once that is merged, what is left belongs to a new run. One that may have an
 /// unfinished attempt in its working tree goes on, since a new run would not take that up.
 pub fn require_unmerged_branch(run: &RunStatus, env: &Env) -> Result<()> {
-    let RunStatus { id, project, branch, state, .. } = run;
+    let RunStatus {
+        id,
+        project,
+        branch,
+        state,
+        ..
+    } = run;
     let has_finished = matches!(state, State::Done | State::Blocked);
     let was_cut_short = matches!(state, State::Stopped | State::Limit | State::Failed);
     if !(has_finished || was_cut_short) || run.in_worktree || git::find_root(project).is_none() {
@@ -19,7 +25,8 @@ pub fn require_unmerged_branch(run: &RunStatus, env: &Env) -> Result<()> {
     let (repo, ours): (_, [&Path; 0]) = (Repo::open(project, env)?, []);
     let merged = if repo.current_branch()?.as_ref() != Some(branch) {
         let in_head = repo.merged_into_head(branch, &ours)?;
-        let merged = in_head.map_or_else(|| repo.merged_into_trunk(branch, &ours), |it| Ok(Some(it)))?;
+        let merged =
+            in_head.map_or_else(|| repo.merged_into_trunk(branch, &ours), |it| Ok(Some(it)))?;
         merged.filter(|merged| merged.later.is_empty())
     } else if has_finished && run.stories.total > 0 {
         repo.merged_into_trunk(branch, &ours)?

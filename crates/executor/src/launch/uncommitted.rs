@@ -14,18 +14,31 @@ use crate::run::Guarded;
 
 /// Fails if a person has uncommitted changes that may not be committed for them. Returns an earlier run's
 /// unfinished work, which is no obstacle.
-pub fn require_committed(repo: &Repo, guarded: &Guarded, allow_dirty: bool) -> Result<Option<Unfinished>> {
+pub fn require_committed(
+    repo: &Repo,
+    guarded: &Guarded,
+    allow_dirty: bool,
+) -> Result<Option<Unfinished>> {
     let (mut dirty, unfinished) = (repo.dirty_files()?, repo.unfinished()?);
-    if let Some(Unfinished { run, edited, .. }) = unfinished.as_ref().filter(|work| !work.edited.is_empty()) {
+    if let Some(Unfinished { run, edited, .. }) =
+        unfinished.as_ref().filter(|work| !work.edited.is_empty())
+    {
         bail!(
             "run {run} left unfinished work in {}, and it has been edited since, so Ralph cannot tell whose it is; \
              `ralph resume --run {run}` goes on from it, or else commit, stash or remove it",
             text::some_of(edited)
         );
     }
-    let (ours, agents) =
-        (guarded.paths(), unfinished.iter().flat_map(Unfinished::files).collect::<BTreeSet<_>>());
-    dirty.retain(|file| !agents.contains(file) && !ours.iter().any(|path| Path::new(file).starts_with(path)));
+    let (ours, agents) = (
+        guarded.paths(),
+        unfinished
+            .iter()
+            .flat_map(Unfinished::files)
+            .collect::<BTreeSet<_>>(),
+    );
+    dirty.retain(|file| {
+        !agents.contains(file) && !ours.iter().any(|path| Path::new(file).starts_with(path))
+    });
     ensure!(
         dirty.is_empty() || allow_dirty,
         "there are uncommitted changes to {}; commit or stash them, or pass --allow-dirty to have them committed \
@@ -37,14 +50,27 @@ pub fn require_committed(repo: &Repo, guarded: &Guarded, allow_dirty: bool) -> R
 
 /// The task file and the notes go into the first checkpoint, and with `--allow-dirty` so does every edit.
 pub fn screen(launch: &Launch, env: &Env) -> Result<()> {
-    let Launch { project, settings, options, goal, nothing_to_do, .. } = launch;
+    let Launch {
+        project,
+        settings,
+        options,
+        goal,
+        nothing_to_do,
+        ..
+    } = launch;
     if *nothing_to_do || git::find_root(project).is_none() {
         return Ok(());
     }
-    let (repo, guarded) = (Repo::open(project, env)?, Guarded::of(goal, project, options));
+    let (repo, guarded) = (
+        Repo::open(project, env)?,
+        Guarded::of(goal, project, options),
+    );
     let mut files = Guard::read(project, &guarded)?.committed_paths();
     if options.allow_dirty && !options.worktree {
-        let (ours, dirty) = (guarded.paths(), repo.dirty_files()?.into_iter().map(PathBuf::from));
+        let (ours, dirty) = (
+            guarded.paths(),
+            repo.dirty_files()?.into_iter().map(PathBuf::from),
+        );
         files.extend(dirty.filter(|file| !ours.iter().any(|path| file.starts_with(path))));
         let scaffold = super::scaffold(&repo, &guarded, options)?;
         files.extend(scaffold.iter().flat_map(Scaffold::files).map(PathBuf::from));

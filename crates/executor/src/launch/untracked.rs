@@ -26,7 +26,10 @@ pub fn require_tracked(repo: &Repo, guarded: &Guarded, options: &RunOptions) -> 
     let Some(files) = scaffold(repo, guarded, options)?.map(|scaffold| scaffold.files()) else {
         return Ok(());
     };
-    let outermost: BTreeSet<_> = files.iter().filter_map(|file| file.split('/').next()).collect();
+    let outermost: BTreeSet<_> = files
+        .iter()
+        .filter_map(|file| file.split('/').next())
+        .collect();
     bail!(
         "the project is not committed yet, and agents may not change untracked files such as {}; run `git add -- {} \
          && git commit -m 'Start the project'` in {}, or pass --allow-dirty to have them committed first",

@@ -9,7 +9,9 @@ use ralph_ipc::settings::Input;
 
 /// Refuses `path` unless it is UTF-8, both as it is written and with its links followed.
 pub fn require_utf8(path: &Path) -> Result<()> {
-    let real = path.ancestors().find_map(|existing| existing.canonicalize().ok());
+    let real = path
+        .ancestors()
+        .find_map(|existing| existing.canonicalize().ok());
     for path in [path].into_iter().chain(real.as_deref()) {
         ensure!(
             path.to_str().is_some(),
@@ -19,23 +21,46 @@ pub fn require_utf8(path: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn require_utf8_paths(Launch { project, options, goal, .. }: &Launch) -> Result<()> {
+pub fn require_utf8_paths(
+    Launch {
+        project,
+        options,
+        goal,
+        ..
+    }: &Launch,
+) -> Result<()> {
     let named = match &options.input {
         Input::File(file) | Input::Prompt(file) | Input::Checklist(file) => Some(file.as_path()),
         input => super::planned::source(input),
     };
-    let files = named.into_iter().chain(options.config.as_deref()).map(|file| options.dir.join(file));
+    let files = named
+        .into_iter()
+        .chain(options.config.as_deref())
+        .map(|file| options.dir.join(file));
     let files = files.chain(goal.file().map(|file| project.join(file)));
-    [project.clone(), options.dir.clone()].into_iter().chain(files).try_for_each(|path| require_utf8(&path))
+    [project.clone(), options.dir.clone()]
+        .into_iter()
+        .chain(files)
+        .try_for_each(|path| require_utf8(&path))
 }
 
 /// The names of those of `variables` that are not UTF-8, and so are not passed on. Fails if Ralph would go by one.
-pub fn non_utf8_variables(variables: impl Iterator<Item = (OsString, OsString)>) -> Result<Vec<String>> {
-    const NEEDED: [&str; 5] = ["HOME", "PATH", "TMPDIR", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
+pub fn non_utf8_variables(
+    variables: impl Iterator<Item = (OsString, OsString)>,
+) -> Result<Vec<String>> {
+    const NEEDED: [&str; 5] = [
+        "HOME",
+        "PATH",
+        "TMPDIR",
+        "XDG_CONFIG_HOME",
+        "XDG_STATE_HOME",
+    ];
     // Shells keep these up to date by themselves.
     const UNIMPORTANT: [&str; 3] = ["PWD", "OLDPWD", "_"];
     let odd = variables.filter(|(name, value)| name.to_str().is_none() || value.to_str().is_none());
-    let mut names: Vec<_> = odd.map(|(name, _)| name.to_string_lossy().into_owned()).collect();
+    let mut names: Vec<_> = odd
+        .map(|(name, _)| name.to_string_lossy().into_owned())
+        .collect();
     names.retain(|name| !UNIMPORTANT.contains(&name.as_str()));
     for name in &names {
         ensure!(

@@ -46,17 +46,27 @@ impl Courier {
     pub async fn carry(self, recall: CancellationToken) -> Result<bool> {
         let this = self.clone();
         let found = blocking(move || Ok(this.mailbox.bookmark(&this.target))).await?;
-        let mut mark = found.unwrap_or(Bookmark { after: self.audience.since, sieve: Sieve::default() });
+        let mut mark = found.unwrap_or(Bookmark {
+            after: self.audience.since,
+            sieve: Sieve::default(),
+        });
         self.save(&mark).await;
         let mut synced = self.shared.journal.synced();
         loop {
             let (is_recalled, head) = (recall.is_cancelled(), *synced.borrow_and_update());
-            let Some(Reading { page, run, has_driver }) = self.read(mark.after, head).await? else {
+            let Some(Reading {
+                page,
+                run,
+                has_driver,
+            }) = self.read(mark.after, head).await?
+            else {
                 return Ok(true);
             };
             for record in &page {
                 mark.after = record.seq;
-                let Some(notice) = mark.sieve.sift(record, &run) else { continue };
+                let Some(notice) = mark.sieve.sift(record, &run) else {
+                    continue;
+                };
                 if !self.deliver(&notice, &recall).await {
                     return Ok(false);
                 }
@@ -84,7 +94,15 @@ impl Courier {
             let has_driver = shared.journal.archive.live_runs()?.contains(&run);
             let mut page = shared.journal.archive.records(Some(&run), after)?;
             page.retain(|record| record.seq <= head);
-            Ok(shared.journal.status(&Runs::One(run))?.pop().map(|run| Reading { page, run, has_driver }))
+            Ok(shared
+                .journal
+                .status(&Runs::One(run))?
+                .pop()
+                .map(|run| Reading {
+                    page,
+                    run,
+                    has_driver,
+                }))
         })
         .await
     }
@@ -92,12 +110,18 @@ impl Courier {
     /// Says whether it is done with the notice. If not, that is left for the next courier.
     async fn deliver(&self, notice: &Notice, recall: &CancellationToken) -> bool {
         let mut tries = Tries::default();
-        while let Err(failure) = self.audience.tell(&self.target, notice, &self.shared.owner).await {
+        while let Err(failure) = self
+            .audience
+            .tell(&self.target, notice, &self.shared.owner)
+            .await
+        {
             // What ends the executor may have ended the command too.
             if self.shared.leaving.is_cancelled() && matches!(failure, Failure::Passing { .. }) {
                 return false;
             }
-            let Some(wait) = tries.failed(&self.target, notice, &failure) else { break };
+            let Some(wait) = tries.failed(&self.target, notice, &failure) else {
+                break;
+            };
             if recall.run_until_cancelled(sleep(wait)).await.is_none() {
                 return false;
             }
@@ -108,8 +132,13 @@ impl Courier {
     /// A full disk is no reason to stay silent, least of all about itself.
     async fn save(&self, mark: &Bookmark) {
         let (this, mark) = (self.clone(), mark.clone());
-        if let Err(error) = blocking(move || Ok(this.mailbox.set_bookmark(&this.target, &mark)?)).await {
-            tracing::warn!("a restart may repeat a notice of run {}: {error}", self.mailbox.run);
+        if let Err(error) =
+            blocking(move || Ok(this.mailbox.set_bookmark(&this.target, &mark)?)).await
+        {
+            tracing::warn!(
+                "a restart may repeat a notice of run {}: {error}",
+                self.mailbox.run
+            );
         }
     }
 }

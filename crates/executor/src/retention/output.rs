@@ -32,18 +32,28 @@ impl Sweep<'_> {
             let mut held: u64 = logs.iter().map(|log| log.bytes).sum();
             // Older runs get nothing of what is left over from a file that did not fit.
             room = room.saturating_sub(held.min(allowed.unwrap_or(0)));
-            let mut freed = Freed { run: run.id.clone(), files: 0, bytes: 0 };
+            let mut freed = Freed {
+                run: run.id.clone(),
+                files: 0,
+                bytes: 0,
+            };
             for log in logs {
                 if allowed.is_some_and(|allowed| held <= allowed) {
                     break;
                 }
                 held -= log.bytes;
-                match if self.dry_run { Ok(()) } else { fs::remove_file(&log.path) } {
-                    Ok(()) => (freed.files, freed.bytes) = (freed.files + 1, freed.bytes + log.bytes),
-                    Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                    Err(error) => {
-                        report.troubles.push(format!("cannot remove {}: {error}", log.path.display()))
+                match if self.dry_run {
+                    Ok(())
+                } else {
+                    fs::remove_file(&log.path)
+                } {
+                    Ok(()) => {
+                        (freed.files, freed.bytes) = (freed.files + 1, freed.bytes + log.bytes)
                     }
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                    Err(error) => report
+                        .troubles
+                        .push(format!("cannot remove {}: {error}", log.path.display())),
                 }
             }
             report.output.extend((freed.files > 0).then_some(freed));
@@ -54,14 +64,25 @@ impl Sweep<'_> {
     /// Oldest first.
     fn finished_logs(&self, run: &RunStatus) -> Vec<Log> {
         let steps = run.active.iter().filter_map(|active| active.log);
-        let in_use = Vec::from_iter(
-            steps.flat_map(|step| [self.home.step_log(&run.id, step), self.home.step_prompt(&run.id, step)]),
-        );
+        let in_use = Vec::from_iter(steps.flat_map(|step| {
+            [
+                self.home.step_log(&run.id, step),
+                self.home.step_prompt(&run.id, step),
+            ]
+        }));
         let folders = [self.home.logs(&run.id), self.home.member_logs(&run.id)];
-        let entries = folders.into_iter().flat_map(fs::read_dir).flatten().flatten();
+        let entries = folders
+            .into_iter()
+            .flat_map(fs::read_dir)
+            .flatten()
+            .flatten();
         let logs = entries.filter_map(|entry| {
             let file = entry.metadata().ok().filter(fs::Metadata::is_file)?;
-            Some(Log { written: file.modified().ok()?, path: entry.path(), bytes: file.len() })
+            Some(Log {
+                written: file.modified().ok()?,
+                path: entry.path(),
+                bytes: file.len(),
+            })
         });
         let mut logs = Vec::from_iter(logs.filter(|log| !in_use.contains(&log.path)));
         logs.sort_unstable();
@@ -87,9 +108,11 @@ mod tests {
         for step in 1..=4 {
             let file = fs::File::create(home.step_log(&id.into(), StepId(step))).unwrap();
             file.set_len(100).unwrap();
-            file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(step)).unwrap();
+            file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(step))
+                .unwrap();
         }
-        let active = active.map(|log| json!({"title": "", "step": "implement", "since": at, "log": log}));
+        let active =
+            active.map(|log| json!({"title": "", "step": "implement", "since": at, "log": log}));
         let status = json!({
             "id": id, "project": "/p", "branch": "b", "title": "", "state": state, "reason": "",
             "active": Vec::from_iter(active), "stories": {"total": 0, "done": 0, "blocked": 0}, "blocked": [],
@@ -102,30 +125,64 @@ mod tests {
     fn left_by(policy: Policy, runs: &[(&str, &str, u32, Option<u64>)]) -> Vec<Vec<u64>> {
         let dir = tempfile::tempdir().unwrap();
         let home = Home::at(dir.path());
-        let runs =
-            Vec::from_iter(runs.iter().map(|&(id, state, days, active)| run(&home, id, state, days, active)));
-        Sweep { home: &home, policy, now: Timestamp::now(), dry_run: false }.output(&runs);
-        let left =
-            |run: &RunStatus| (1..=4).filter(|step| home.step_log(&run.id, StepId(*step)).exists()).collect();
+        let runs = Vec::from_iter(
+            runs.iter()
+                .map(|&(id, state, days, active)| run(&home, id, state, days, active)),
+        );
+        Sweep {
+            home: &home,
+            policy,
+            now: Timestamp::now(),
+            dry_run: false,
+        }
+        .output(&runs);
+        let left = |run: &RunStatus| {
+            (1..=4)
+                .filter(|step| home.step_log(&run.id, StepId(*step)).exists())
+                .collect()
+        };
         runs.iter().map(left).collect()
     }
 
     #[test]
     fn age_counts_only_from_a_runs_end() {
-        let runs = [("old", "done", 31, None), ("recent", "done", 29, None), ("live", "paused", 400, None)];
-        assert_eq!(left_by(Policy::default(), &runs), [vec![], vec![1, 2, 3, 4], vec![1, 2, 3, 4]]);
+        let runs = [
+            ("old", "done", 31, None),
+            ("recent", "done", 29, None),
+            ("live", "paused", 400, None),
+        ];
+        assert_eq!(
+            left_by(Policy::default(), &runs),
+            [vec![], vec![1, 2, 3, 4], vec![1, 2, 3, 4]]
+        );
     }
 
     #[test]
     fn a_long_run_loses_its_oldest_output_but_not_what_is_being_written() {
-        let policy = Policy { run_bytes: 150, ..Policy::default() };
-        assert_eq!(left_by(policy, &[("live", "running", 0, Some(1))]), [[1, 4]]);
+        let policy = Policy {
+            run_bytes: 150,
+            ..Policy::default()
+        };
+        assert_eq!(
+            left_by(policy, &[("live", "running", 0, Some(1))]),
+            [[1, 4]]
+        );
     }
 
     #[test]
     fn the_total_is_made_up_for_by_the_oldest_ended_runs() {
-        let policy = Policy { total_bytes: 650, ..Policy::default() };
-        let runs = [("oldest", "done", 2, None), ("newer", "done", 1, None), ("live", "paused", 9, None)];
-        assert_eq!(left_by(policy, &runs), [vec![], vec![3, 4], vec![1, 2, 3, 4]]);
+        let policy = Policy {
+            total_bytes: 650,
+            ..Policy::default()
+        };
+        let runs = [
+            ("oldest", "done", 2, None),
+            ("newer", "done", 1, None),
+            ("live", "paused", 9, None),
+        ];
+        assert_eq!(
+            left_by(policy, &runs),
+            [vec![], vec![3, 4], vec![1, 2, 3, 4]]
+        );
     }
 }

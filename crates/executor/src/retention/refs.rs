@@ -30,15 +30,22 @@ pub enum Fate {
 
 impl Sweep<'_> {
     pub(super) fn refs(&self, runs: &[RunStatus], env: &Env, report: &mut Report) {
-        let old = runs.iter().filter(|run| self.ended_before(run, self.policy.work_age));
+        let old = runs
+            .iter()
+            .filter(|run| self.ended_before(run, self.policy.work_age));
         for project in old.map(|run| &run.project).collect::<BTreeSet<_>>() {
             // A project that has gone took its refs along.
             if git::find_root(project).as_ref() != Some(project) {
                 continue;
             }
-            let swept =
-                Repo::open(project, env).map_err(Into::into).and_then(|repo| self.repo(&repo, runs, report));
-            report.troubles.extend(swept.err().map(|error| format!("{}: {error:#}", project.display())));
+            let swept = Repo::open(project, env)
+                .map_err(Into::into)
+                .and_then(|repo| self.repo(&repo, runs, report));
+            report.troubles.extend(
+                swept
+                    .err()
+                    .map(|error| format!("{}: {error:#}", project.display())),
+            );
         }
     }
 
@@ -47,23 +54,41 @@ impl Sweep<'_> {
             if !self.has_expired(&name, made, runs) {
                 continue;
             }
-            let Some(commit) = repo.resolve(&name)? else { continue };
+            let Some(commit) = repo.resolve(&name)? else {
+                continue;
+            };
             // Linked worktrees share their refs.
-            if report.refs.iter().any(|seen| seen.name == name && seen.commit == commit) {
+            if report
+                .refs
+                .iter()
+                .any(|seen| seen.name == name && seen.commit == commit)
+            {
                 continue;
             }
-            let run = runs.iter().find(|run| owner(&name) == Some(run.id.as_str()));
+            let run = runs
+                .iter()
+                .find(|run| owner(&name) == Some(run.id.as_str()));
             let worth = Worth::of(&name, &repo.only_in(&commit, RUN_TRAILER)?, run);
             let needed = match worth {
                 Worth::Redundant | Worth::Refused => Reach::Dispensable,
                 Worth::Blocked(_) => Reach::Blocked,
                 Worth::Unique(_) => Reach::All,
             };
-            let fate = if self.policy.reach >= needed { Fate::Removed } else { Fate::Kept };
+            let fate = if self.policy.reach >= needed {
+                Fate::Removed
+            } else {
+                Fate::Kept
+            };
             if fate == Fate::Removed && !self.dry_run {
                 repo.delete_ref(&name)?;
             }
-            report.refs.push(SavedWork { project: repo.root().to_owned(), name, commit, fate, worth });
+            report.refs.push(SavedWork {
+                project: repo.root().to_owned(),
+                name,
+                commit,
+                fate,
+                worth,
+            });
         }
         for folder in repo.folders_of_saved_work() {
             let (files, bytes) = measure(&folder);
@@ -78,11 +103,17 @@ impl Sweep<'_> {
         let age = self.policy.work_age;
         match owner(name) {
             // A run that this home does not know may be live in another.
-            Some(owner) => runs.iter().any(|run| run.id.as_str() == owner && self.ended_before(run, age)),
+            Some(owner) => runs
+                .iter()
+                .any(|run| run.id.as_str() == owner && self.ended_before(run, age)),
             // It names no run, so it may be that of any which was there when it was made.
             None => {
                 let may_own = |run: &&RunStatus| run.started.as_second() <= made.as_second();
-                self.is_older(made, age) && runs.iter().filter(may_own).all(|run| self.ended_before(run, age))
+                self.is_older(made, age)
+                    && runs
+                        .iter()
+                        .filter(may_own)
+                        .all(|run| self.ended_before(run, age))
             }
         }
     }

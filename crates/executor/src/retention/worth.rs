@@ -28,17 +28,25 @@ impl Worth {
         let mut given_up = run.iter().flat_map(|run| &run.blocked);
         if let Some(work) = given_up.find(|work| work.saved.as_deref() == Some(name)) {
             return Self::Blocked(
-                work.story.as_ref().map_or_else(|| work.title.clone(), ToString::to_string),
+                work.story
+                    .as_ref()
+                    .map_or_else(|| work.title.clone(), ToString::to_string),
             );
         }
-        let Some((saved, below)) = commits.split_first() else { return Self::Redundant };
+        let Some((saved, below)) = commits.split_first() else {
+            return Self::Redundant;
+        };
         let is_refused = |run: &RunStatus| {
             // Approaches are saved before they are judged.
             let is_judged = saved.subject == APPROACH && run.state == State::Done;
             (saved.subject == ROLLED_BACK || is_judged)
                 && below.iter().all(|commit| commit.trailer == run.id.as_str())
         };
-        if run.is_some_and(is_refused) { Self::Refused } else { Self::Unique(saved.subject.clone()) }
+        if run.is_some_and(is_refused) {
+            Self::Refused
+        } else {
+            Self::Unique(saved.subject.clone())
+        }
     }
 }
 
@@ -59,8 +67,10 @@ mod tests {
             "verified": true, "turns": 0, "usage": ralph_ipc::turn::Usage::default(),
             "started": at, "updated": at, "worked_ms": 0, "seq": 1,
         });
-        let commit =
-            |&(subject, run): &(&str, &str)| Unmerged { subject: subject.into(), trailer: run.into() };
+        let commit = |&(subject, run): &(&str, &str)| Unmerged {
+            subject: subject.into(),
+            trailer: run.into(),
+        };
         let commits: Vec<_> = commits.iter().map(commit).collect();
         Worth::of(name, &commits, Some(&serde_json::from_value(run).unwrap()))
     }
@@ -68,10 +78,23 @@ mod tests {
     #[test]
     fn only_what_was_turned_down_is_refused() {
         let rolled_back = ("Keep an attempt that was rolled back", "");
-        assert_eq!(worth("x", "stopped", &[rolled_back, ("feat: S1", "r-1")]), Worth::Refused);
-        assert_eq!(worth("x", "done", &[("Keep one of an exploration's approaches", "")]), Worth::Refused);
+        assert_eq!(
+            worth("x", "stopped", &[rolled_back, ("feat: S1", "r-1")]),
+            Worth::Refused
+        );
+        assert_eq!(
+            worth(
+                "x",
+                "done",
+                &[("Keep one of an exploration's approaches", "")]
+            ),
+            Worth::Refused
+        );
         assert_eq!(worth("x", "done", &[]), Worth::Redundant);
-        assert_eq!(worth("parked", "blocked", &[rolled_back]), Worth::Blocked("S2".into()));
+        assert_eq!(
+            worth("parked", "blocked", &[rolled_back]),
+            Worth::Blocked("S2".into())
+        );
     }
 
     #[test]
@@ -83,7 +106,10 @@ mod tests {
             &[(ROLLED_BACK, ""), ("A person's fix", "")],
             &[(ROLLED_BACK, ""), ("feat: S9", "r-2")],
         ] {
-            assert_eq!(worth("s1-undone-3", "stopped", commits), Worth::Unique(commits[0].0.into()));
+            assert_eq!(
+                worth("s1-undone-3", "stopped", commits),
+                Worth::Unique(commits[0].0.into())
+            );
         }
     }
 }

@@ -29,28 +29,56 @@ pub struct Absence {
 impl Agents {
     pub fn apply(&mut self, event: &Event, quota: Option<f64>) {
         match event {
-            Event::TurnEnded { result: TurnResult::Cancelled, .. } => {}
-            Event::TurnEnded { agent, result, allowance, .. } => {
-                let earlier = self.absent.remove(agent).map_or(0, |absence| absence.in_a_row);
+            Event::TurnEnded {
+                result: TurnResult::Cancelled,
+                ..
+            } => {}
+            Event::TurnEnded {
+                agent,
+                result,
+                allowance,
+                ..
+            } => {
+                let earlier = self
+                    .absent
+                    .remove(agent)
+                    .map_or(0, |absence| absence.in_a_row);
                 let (outage, rationed) = match result {
                     TurnResult::Out(outage) => (Some(outage.clone()), false),
-                    _ => (allowance.zip(quota).and_then(|(allowance, quota)| over(allowance, quota)), true),
+                    _ => (
+                        allowance
+                            .zip(quota)
+                            .and_then(|(allowance, quota)| over(allowance, quota)),
+                        true,
+                    ),
                 };
                 if let Some(outage) = outage {
-                    let absence = Absence { outage, in_a_row: earlier + 1, rationed, retry_at: None };
+                    let absence = Absence {
+                        outage,
+                        in_a_row: earlier + 1,
+                        rationed,
+                        retry_at: None,
+                    };
                     self.absent.insert(agent.clone(), absence);
                 }
             }
-            Event::AgentOut { agent, retry_at, .. } => {
+            Event::AgentOut {
+                agent, retry_at, ..
+            } => {
                 if let Some(absence) = self.absent.get_mut(agent) {
                     absence.retry_at = Some(*retry_at);
                 }
             }
             Event::Waiting { reason, until, .. } => self.waiting = Some((reason.clone(), *until)),
             Event::ClockSetBack { by_ms } => {
-                let retries = self.absent.values_mut().filter_map(|absence| absence.retry_at.as_mut());
+                let retries = self
+                    .absent
+                    .values_mut()
+                    .filter_map(|absence| absence.retry_at.as_mut());
                 for due in retries.chain(self.waiting.as_mut().map(|(_, until)| until)) {
-                    *due = due.checked_sub(Duration::from_millis(*by_ms)).unwrap_or(*due);
+                    *due = due
+                        .checked_sub(Duration::from_millis(*by_ms))
+                        .unwrap_or(*due);
                 }
             }
             Event::StepStarted { .. } | Event::Ended(_) => self.waiting = None,
@@ -62,7 +90,9 @@ impl Agents {
 
 fn over(allowance: Allowance, quota: f64) -> Option<Outage> {
     (allowance.used >= quota).then(|| Outage {
-        kind: OutageKind::UsageLimit { resets_at: allowance.resets_at },
+        kind: OutageKind::UsageLimit {
+            resets_at: allowance.resets_at,
+        },
         message: format!(
             "{:.0}% of its allowance is used, and limits.quota is {:.0}%",
             allowance.used * 100.0,
@@ -78,13 +108,26 @@ mod tests {
     #[test]
     fn a_wait_goes_back_with_the_clock() {
         let at = |second| Timestamp::from_second(second).unwrap();
-        let outage = Outage { kind: OutageKind::Passing, message: String::new() };
-        let absence = Absence { outage, in_a_row: 1, rationed: false, retry_at: Some(at(5_000)) };
-        let mut agents =
-            Agents { absent: [("a".into(), absence)].into(), waiting: Some((String::new(), at(5_000))) };
+        let outage = Outage {
+            kind: OutageKind::Passing,
+            message: String::new(),
+        };
+        let absence = Absence {
+            outage,
+            in_a_row: 1,
+            rationed: false,
+            retry_at: Some(at(5_000)),
+        };
+        let mut agents = Agents {
+            absent: [("a".into(), absence)].into(),
+            waiting: Some((String::new(), at(5_000))),
+        };
         agents.apply(&Event::ClockSetBack { by_ms: 3_600_000 }, None);
         assert_eq!(
-            [agents.absent["a"].retry_at, agents.waiting.map(|(_, until)| until)],
+            [
+                agents.absent["a"].retry_at,
+                agents.waiting.map(|(_, until)| until)
+            ],
             [Some(at(1_400)); 2]
         );
     }

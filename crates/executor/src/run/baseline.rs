@@ -37,8 +37,16 @@ pub enum Outlook {
 impl Baseline {
     /// Whose it is to make the gates green.
     pub fn owner(&self) -> Owner {
-        let symptom = if let Self::Red { failure, .. } = self { failure.symptom.as_ref() } else { None };
-        Failure::Baseline { symptom, passes_in_checkout: false }.owner()
+        let symptom = if let Self::Red { failure, .. } = self {
+            failure.symptom.as_ref()
+        } else {
+            None
+        };
+        Failure::Baseline {
+            symptom,
+            passes_in_checkout: false,
+        }
+        .owner()
     }
 
     /// `tip` is the branch's before the event, and `setback` the latest of the work that it is about.
@@ -56,8 +64,18 @@ impl Baseline {
                 });
             }
             (Event::Accepted { .. }, _) => *self = Self::Green,
-            (Event::GatesRan { gates, .. }, Self::Red { failure, outlook, as_before }) => {
-                let is_the_same = gates.failure.as_ref().is_some_and(|now| now.is_like(failure));
+            (
+                Event::GatesRan { gates, .. },
+                Self::Red {
+                    failure,
+                    outlook,
+                    as_before,
+                },
+            ) => {
+                let is_the_same = gates
+                    .failure
+                    .as_ref()
+                    .is_some_and(|now| now.is_like(failure));
                 *as_before = if is_the_same { *as_before + 1 } else { 0 };
                 if gates.failure.is_none() {
                     *outlook = Outlook::Mendable;
@@ -65,16 +83,27 @@ impl Baseline {
             }
             (
                 Event::Blocked { story: Some(_), .. },
-                Self::Red { outlook: outlook @ Outlook::StillRed, .. },
+                Self::Red {
+                    outlook: outlook @ Outlook::StillRed,
+                    ..
+                },
             ) => {
                 *outlook = Outlook::Hopeless;
             }
             (Event::Blocked { story: Some(_), .. }, Self::Green) => {
                 if let Some(Setback::GateFailed(failure)) = setback {
-                    *self = Self::Suspect { failure: failure.clone() };
+                    *self = Self::Suspect {
+                        failure: failure.clone(),
+                    };
                 }
             }
-            (Event::Resumed { .. }, Self::Red { outlook: Outlook::Hopeless | Outlook::Broken, .. })
+            (
+                Event::Resumed { .. },
+                Self::Red {
+                    outlook: Outlook::Hopeless | Outlook::Broken,
+                    ..
+                },
+            )
             | (Event::Rewound { .. }, _) => *self = Self::Due,
             (Event::Resumed { .. }, _) if is_setups => *self = Self::Due,
             (Event::Resumed { .. }, Self::Red { as_before, .. }) => *as_before = 0,

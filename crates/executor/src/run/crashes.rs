@@ -19,7 +19,9 @@ impl Crashes {
     pub fn apply(&mut self, event: &Event) {
         match event {
             Event::StepStarted { .. } => self.in_step = true,
-            Event::Interrupted => self.interruptions += u32::from(std::mem::take(&mut self.in_step)),
+            Event::Interrupted => {
+                self.interruptions += u32::from(std::mem::take(&mut self.in_step))
+            }
             Event::Crashed => self.count += 1,
             event if is_progress(event) => (self.count, self.interruptions) = (0, 0),
             _ => {}
@@ -30,7 +32,9 @@ impl Crashes {
 /// Whether `event` cannot come round again merely by carrying on after a crash.
 fn is_progress(event: &Event) -> bool {
     match event {
-        Event::TurnEnded { result, .. } => !matches!(result, TurnResult::Cancelled | TurnResult::Out(_)),
+        Event::TurnEnded { result, .. } => {
+            !matches!(result, TurnResult::Cancelled | TurnResult::Out(_))
+        }
         Event::AttemptEnded { setback, .. } => setback.is_some(),
         Event::Ordered(order) => matches!(order.by, Authority::Operator { .. }),
         Event::Baseline { .. }

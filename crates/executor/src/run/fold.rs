@@ -28,10 +28,14 @@ impl Run {
     /// What becomes of a subject. This looks at the lanes as they were before the event.
     fn apply_to_work(&mut self, event: &Event) {
         let finished = event.lane().filter(|lane| event.ends_work(*lane));
-        let subject = finished.and_then(|lane| Some(&self.lanes.get(&lane)?.work.as_ref()?.subject));
+        let subject =
+            finished.and_then(|lane| Some(&self.lanes.get(&lane)?.work.as_ref()?.subject));
         self.workflow.apply(event, subject);
         if let Workflow::Hats(relay) = &mut self.workflow {
-            let work = self.lanes.get(&LaneId::CHECKOUT).and_then(|lane| lane.work.as_ref());
+            let work = self
+                .lanes
+                .get(&LaneId::CHECKOUT)
+                .and_then(|lane| lane.work.as_ref());
             relay.apply(event, work.map(|work| &work.subject), &self.settings);
         }
         let repair = match subject {
@@ -43,24 +47,41 @@ impl Run {
             if let Event::Blocked { reason, saved, .. } = event {
                 let title = format!("Repair: {}", text::line(instructions, 64));
                 let (reason, saved) = (reason.clone(), saved.clone());
-                self.failed_repairs.push(BlockedWork { story: None, title, reason, saved });
+                self.failed_repairs.push(BlockedWork {
+                    story: None,
+                    title,
+                    reason,
+                    saved,
+                });
             }
         }
     }
 
     fn apply_to_baseline(&mut self, event: &Event) {
-        let tip = self.lanes.get(&LaneId::CHECKOUT).map(|checkout| &checkout.base);
-        let setback = event.lane().and_then(|lane| self.lanes.get(&lane)?.work.as_ref()?.setback.as_ref());
+        let tip = self
+            .lanes
+            .get(&LaneId::CHECKOUT)
+            .map(|checkout| &checkout.base);
+        let setback = event
+            .lane()
+            .and_then(|lane| self.lanes.get(&lane)?.work.as_ref()?.setback.as_ref());
         self.baseline.apply(event, tip, setback);
     }
 
     fn apply_to_lanes(&mut self, record: &Record) {
         if let Event::Prepared { dir, base, tree } = &record.event {
-            self.lanes.insert(LaneId::CHECKOUT, Lane::new(dir.clone(), base, tree, Room::Ready));
+            self.lanes.insert(
+                LaneId::CHECKOUT,
+                Lane::new(dir.clone(), base, tree, Room::Ready),
+            );
         }
-        let Some(tip) = self.checkout().map(|checkout| checkout.base.clone()) else { return };
+        let Some(tip) = self.checkout().map(|checkout| checkout.base.clone()) else {
+            return;
+        };
         if let Event::AttemptBegun { lane, dir, .. } = &record.event {
-            self.lanes.entry(*lane).or_insert_with(|| Lane::new(dir.clone(), &tip, &tip, Room::Absent));
+            self.lanes
+                .entry(*lane)
+                .or_insert_with(|| Lane::new(dir.clone(), &tip, &tip, Room::Absent));
         }
         for (id, lane) in &mut self.lanes {
             lane.apply(*id, record, &self.settings, &tip);
@@ -72,22 +93,42 @@ impl Run {
             Event::Prepared { .. } | Event::Adopted { .. } => {
                 (self.custody, self.dispute) = (Custody::Owned, None)
             }
-            Event::Dismantled { lane: LaneId::CHECKOUT, .. } => self.custody = Custody::Unprepared,
-            Event::Released { head, tree, dispute } => {
+            Event::Dismantled {
+                lane: LaneId::CHECKOUT,
+                ..
+            } => self.custody = Custody::Unprepared,
+            Event::Released {
+                head,
+                tree,
+                dispute,
+            } => {
                 let in_hand = self.orders.in_hand().filter(|_| dispute.is_some());
                 self.disputed_order = in_hand.map(|pending| pending.order.id.clone());
                 self.dispute.clone_from(dispute);
-                self.custody = Custody::Released { head: head.clone(), tree: tree.clone() };
+                self.custody = Custody::Released {
+                    head: head.clone(),
+                    tree: tree.clone(),
+                };
             }
             Event::Furnished { .. } => self.worktrees_work = true,
             Event::Configured { settings } => self.settings = Arc::new((**settings).clone()),
-            Event::Paused { by, reason, review_at } => {
-                self.life = Life::Paused { by: by.clone(), reason: reason.clone(), review_at: *review_at };
+            Event::Paused {
+                by,
+                reason,
+                review_at,
+            } => {
+                self.life = Life::Paused {
+                    by: by.clone(),
+                    reason: reason.clone(),
+                    review_at: *review_at,
+                };
             }
             Event::Resumed { .. } => self.resume(),
             Event::Ending(ending) => self.life = Life::Ending(ending.clone()),
             Event::Ended(ending) => self.life = Life::Ended(ending.clone()),
-            Event::TurnEnded { result, .. } => self.spent.turns += u32::from(is_working_turn(result)),
+            Event::TurnEnded { result, .. } => {
+                self.spent.turns += u32::from(is_working_turn(result))
+            }
             Event::RepairQueued { instructions } => self.repairs.push_back(instructions.clone()),
             Event::Guided { by, text } => guidance::add(&mut self.guidance, by, text),
             _ => {}
@@ -96,9 +137,13 @@ impl Run {
 
     fn resume(&mut self) {
         if self.has_ended() {
-            (self.spent.turns_before, self.spent.worked_before) = (self.spent.turns, self.spent.worked);
+            (self.spent.turns_before, self.spent.worked_before) =
+                (self.spent.turns, self.spent.worked);
             self.failed_repairs.clear();
-            self.lanes.values_mut().filter_map(|lane| lane.work.as_mut()).for_each(|work| work.idle = 0);
+            self.lanes
+                .values_mut()
+                .filter_map(|lane| lane.work.as_mut())
+                .for_each(|work| work.idle = 0);
         }
         self.life = Life::Live;
     }

@@ -13,12 +13,16 @@ pub struct Hooks(BTreeMap<Moment, Option<CommandFailure>>);
 
 impl Hooks {
     pub fn outcome(&self, moment: Moment) -> Option<Result<(), &CommandFailure>> {
-        self.0.get(&moment).map(|blocker| blocker.as_ref().map_or(Ok(()), Err))
+        self.0
+            .get(&moment)
+            .map(|blocker| blocker.as_ref().map_or(Ok(()), Err))
     }
 
     pub fn apply(&mut self, event: &Event) {
         match event {
-            Event::HooksRan { moment, blocker, .. } => _ = self.0.insert(*moment, blocker.clone()),
+            Event::HooksRan {
+                moment, blocker, ..
+            } => _ = self.0.insert(*moment, blocker.clone()),
             Event::AttemptBegun { .. } => {
                 self.0.remove(&Moment::Iteration);
                 // Hooks that are configured from now on have missed the start.

@@ -86,7 +86,14 @@ impl Work {
 
 impl Lane {
     pub fn new(dir: PathBuf, base: &Oid, tree: &Oid, room: Room) -> Self {
-        Self { dir, base: base.clone(), tree: tree.clone(), room, work: None, step: None }
+        Self {
+            dir,
+            base: base.clone(),
+            tree: tree.clone(),
+            room,
+            work: None,
+            step: None,
+        }
     }
 
     /// `tip` is the branch's, before the event.
@@ -100,10 +107,9 @@ impl Lane {
         let by_hand = is_checkout
             && matches!(event, Event::Adopted { base, tree, .. } if *base != self.base || *tree != self.tree);
         // Whichever lane's work is accepted, the checkout has it too.
-        if event
-            .lane()
-            .map_or(is_checkout, |_| is_ours || (is_checkout && matches!(event, Event::Accepted { .. })))
-        {
+        if event.lane().map_or(is_checkout, |_| {
+            is_ours || (is_checkout && matches!(event, Event::Accepted { .. }))
+        }) {
             self.follow(event);
         }
         if is_ours {
@@ -115,7 +121,9 @@ impl Lane {
     /// Where the event leaves the lane's files.
     fn follow(&mut self, event: &Event) {
         let (base, tree) = match event {
-            Event::Accepted { commit: base, tree, .. }
+            Event::Accepted {
+                commit: base, tree, ..
+            }
             | Event::Adopted { base, tree, .. }
             | Event::Amended { base, tree, .. }
             | Event::Dropped { base, tree, .. }
@@ -144,29 +152,48 @@ impl Lane {
                     self.room = Room::Stale;
                 }
                 let (id, since) = (StepId(record.seq), record.at);
-                self.step = Some(Started { id, step: *step, agent: agent.clone(), since, notes: 0 });
+                self.step = Some(Started {
+                    id,
+                    step: *step,
+                    agent: agent.clone(),
+                    since,
+                    notes: 0,
+                });
             }
             Event::Noted { .. } => self.step.iter_mut().for_each(|step| step.notes += 1),
             Event::Furnished { tree, .. } => {
                 self.room = Room::Ready;
-                self.work.iter_mut().for_each(|work| work.found = tree.clone());
+                self.work
+                    .iter_mut()
+                    .for_each(|work| work.found = tree.clone());
             }
             Event::Dismantled { .. } => self.room = Room::Absent,
             Event::Dropped { story, .. } => {
-                self.work.take_if(|work| work.subject.story_id() == Some(story));
+                self.work
+                    .take_if(|work| work.subject.story_id() == Some(story));
             }
             event if event.ends_work(id) => self.work = None,
             _ => {}
         }
     }
 
-    fn apply_to_stage(&mut self, event: &Event, in_checkout: bool, by_hand: bool, settings: &Settings) {
+    fn apply_to_stage(
+        &mut self,
+        event: &Event,
+        in_checkout: bool,
+        by_hand: bool,
+        settings: &Settings,
+    ) {
         let Some(work) = &mut self.work else { return };
         let changed = self.tree != work.found;
         if let Event::TurnEnded { result, .. } = event {
             work.met_outage = matches!(result, TurnResult::Out(_));
         }
-        if let Event::AttemptEnded { setback: Some(setback), failed, .. } = event
+        if let Event::AttemptEnded {
+            setback: Some(setback),
+            failed,
+            ..
+        } = event
             && (*failed || !work.met_outage)
         {
             work.turns += 1;
@@ -175,7 +202,10 @@ impl Lane {
             work.idle = if changed { 0 } else { work.idle + 1 };
             (work.setback, work.losses) = (Some(setback.clone()), 0);
         }
-        work.losses += u32::from(matches!(event, Event::ReviewLost { .. } | Event::Rebuilt { .. }));
+        work.losses += u32::from(matches!(
+            event,
+            Event::ReviewLost { .. } | Event::Rebuilt { .. }
+        ));
         let losses = work.losses;
         let facts = Facts {
             subject: &work.subject,
@@ -200,9 +230,17 @@ impl Lane {
                 self.room = Room::Stale;
             }
         }
-        let (stage, subject, found) = (Stage::first_of(subject), subject.clone(), self.tree.clone());
+        let (stage, subject, found) =
+            (Stage::first_of(subject), subject.clone(), self.tree.clone());
         self.work = Some(match earlier {
-            Some(earlier) => Work { subject, attempt, found, stage, met_outage: false, ..earlier },
+            Some(earlier) => Work {
+                subject,
+                attempt,
+                found,
+                stage,
+                met_outage: false,
+                ..earlier
+            },
             None => Work {
                 subject,
                 attempt,

@@ -43,14 +43,24 @@ impl Pending {
     /// Carrying out an order first ends turns, records their work and parks stories, none of which makes it an
     /// order about something else. So its subject moves on with the run, except past what it did not cause.
     fn keep_subject_current(&mut self, record: &Record, before: &Revisions) {
-        let Order { subject: Some(subject), power, attempt, by, .. } = &mut self.order else { return };
+        let Order {
+            subject: Some(subject),
+            power,
+            attempt,
+            by,
+            ..
+        } = &mut self.order
+        else {
+            return;
+        };
         let is_foreign = match &record.event {
             // A commit that is under way cannot be cancelled.
             Event::Accepted { .. } => true,
             // No member has seen a person's edits.
-            Event::Adopted { .. } | Event::PlanChanged { .. } | Event::PlanEdited(_) | Event::Charted(_) => {
-                *by == Authority::Committee
-            }
+            Event::Adopted { .. }
+            | Event::PlanChanged { .. }
+            | Event::PlanEdited(_)
+            | Event::Charted(_) => *by == Authority::Committee,
             _ => false,
         };
         if !is_foreign && before.check(subject, power, *attempt).is_ok() {
@@ -61,7 +71,10 @@ impl Pending {
 
 impl Orders {
     pub fn new(goal: &Goal) -> Self {
-        Self { revisions: Revisions::new(goal), ..Self::default() }
+        Self {
+            revisions: Revisions::new(goal),
+            ..Self::default()
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -70,7 +83,9 @@ impl Orders {
 
     /// The order being carried out, unless its deed is done.
     pub fn in_hand(&self) -> Option<&Pending> {
-        self.queue.front().filter(|pending| pending.effect.is_none())
+        self.queue
+            .front()
+            .filter(|pending| pending.effect.is_none())
     }
 
     pub fn apply(&mut self, record: &Record) {
@@ -86,25 +101,38 @@ impl Orders {
                 self.wait.take_if(|wait| wait.vote == proposal.id);
                 let fresh = self.used.insert(proposal.id.clone());
                 // The committee has carried out a restart itself by the time that it is recorded.
-                if fresh && decision.outcome() == Outcome::Passed && proposal.power != Power::Restart {
+                if fresh
+                    && decision.outcome() == Outcome::Passed
+                    && proposal.power != Power::Restart
+                {
                     self.mandates.push_back(proposal.clone());
                 }
             }
             Event::Ordered(order) => {
                 self.mandates.retain(|proposal| proposal.id != order.id);
                 let order = order.clone();
-                self.queue.push_back(Pending { order, configured: false, clearance: None, effect: None });
+                self.queue.push_back(Pending {
+                    order,
+                    configured: false,
+                    clearance: None,
+                    effect: None,
+                });
             }
             Event::Obeyed { order, .. } | Event::OrderFailed { order, .. } => {
                 self.queue.retain(|pending| pending.order.id != *order);
             }
             _ => {
-                if let Some(pending) = self.queue.front_mut().filter(|pending| pending.effect.is_none()) {
+                if let Some(pending) = self
+                    .queue
+                    .front_mut()
+                    .filter(|pending| pending.effect.is_none())
+                {
                     pending.configured |= matches!(event, Event::Configured { .. });
                     if let Event::Checked { clearance, .. } = event {
                         pending.clearance = Some(clearance.clone());
                     }
-                    pending.effect = deed(&pending.order.power).effect(event, run, &pending.order.id);
+                    pending.effect =
+                        deed(&pending.order.power).effect(event, run, &pending.order.id);
                 }
             }
         }

@@ -38,7 +38,9 @@ impl Spent {
             Event::MemberSpent { usage, .. } => self.usage += *usage,
             // A turn that never says how it ended, as after a crash, has still used that much.
             _ => {
-                let ended = self.running.extract_if(.., |lane, _| event.ends_step(*lane));
+                let ended = self
+                    .running
+                    .extract_if(.., |lane, _| event.ends_step(*lane));
                 ended.for_each(|(_, usage)| self.usage += usage);
             }
         }

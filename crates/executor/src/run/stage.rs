@@ -66,7 +66,11 @@ pub struct Claim {
 
 impl Claim {
     fn new(summary: String) -> Self {
-        Self { summary, deferred: false, merged: false }
+        Self {
+            summary,
+            deferred: false,
+            merged: false,
+        }
     }
 }
 
@@ -104,31 +108,56 @@ impl Stage {
             (_, Event::AttemptEnded { .. }) | (Self::Between, _) => Self::Between,
             // Its judges only compared it with its rivals, and a lone winner has had none.
             (Self::Committing(claim), Event::AttemptBegun { .. }) if facts.settings.review => {
-                Self::Reviewing { claim, bend: None, judged: facts.settings.judges.len() }
+                Self::Reviewing {
+                    claim,
+                    bend: None,
+                    judged: facts.settings.judges.len(),
+                }
             }
             (_, Event::Undone { .. }) => Self::Over(None),
             (_, Event::Amended { .. }) if facts.in_checkout => Self::Over(None),
             (stage, Event::Adopted { .. }) if facts.by_hand => stage.rechecked(),
             // A person may have stashed or moved the work that was claimed, so the turn is taken again.
-            (_, Event::Released { dispute: Some(_), .. }) if facts.in_checkout => {
-                Self::Settling(Outturn::Turn(TurnResult::Cancelled))
-            }
+            (
+                _,
+                Event::Released {
+                    dispute: Some(_), ..
+                },
+            ) if facts.in_checkout => Self::Settling(Outturn::Turn(TurnResult::Cancelled)),
             // What failed for want of disk space is not the agent's failure.
-            (Self::Over(_) | Self::GivingUp { .. }, Event::Paused { by: Authority::Executor, .. }) => {
-                Self::Over(None)
-            }
+            (
+                Self::Over(_) | Self::GivingUp { .. },
+                Event::Paused {
+                    by: Authority::Executor,
+                    ..
+                },
+            ) => Self::Over(None),
             // What the last turn wrote may have gone with the worktree, so its claim does not stand.
-            (_, Event::Rebuilt { .. }) => Self::Settling(Outturn::Turn(match facts.is_blamed_for_loss() {
-                true => TurnResult::Crashed { reason: "its worktree was removed again and again".to_owned() },
-                false => TurnResult::Cancelled,
-            })),
+            (_, Event::Rebuilt { .. }) => {
+                Self::Settling(Outturn::Turn(match facts.is_blamed_for_loss() {
+                    true => TurnResult::Crashed {
+                        reason: "its worktree was removed again and again".to_owned(),
+                    },
+                    false => TurnResult::Cancelled,
+                }))
+            }
 
             (Self::Working, Event::TurnEnded { result, .. }) => worked(result.clone(), facts),
             (Self::Working, Event::Interrupted) => worked(TurnResult::Cancelled, facts),
-            (Self::Settling(outturn), Event::Settled { marked_done, doubt, .. }) => {
-                settled(outturn, *marked_done, facts).doubted(doubt.clone())
-            }
-            (Self::Verifying(claim), Event::GatesRan { gates, touches_tests, .. }) => match &gates.failure {
+            (
+                Self::Settling(outturn),
+                Event::Settled {
+                    marked_done, doubt, ..
+                },
+            ) => settled(outturn, *marked_done, facts).doubted(doubt.clone()),
+            (
+                Self::Verifying(claim),
+                Event::GatesRan {
+                    gates,
+                    touches_tests,
+                    ..
+                },
+            ) => match &gates.failure {
                 Some(failure) => Self::refused(Setback::GateFailed(failure.clone())),
                 None if claim.merged => Self::Committing(claim),
                 None if *touches_tests => Self::Auditing(claim),
@@ -137,34 +166,64 @@ impl Stage {
             (Self::Auditing(claim), Event::Audited { bend, .. }) => {
                 to_be_judged(claim, bend.clone(), 0, facts)
             }
-            (Self::Reviewing { claim, bend, judged }, Event::TurnEnded { result, .. }) => {
-                after_verdict(claim, bend, judged, result, facts)
-            }
-            (Self::Reviewing { claim, bend, judged }, Event::ReviewLost { reason, .. })
-                if facts.is_blamed_for_loss() =>
-            {
-                after_verdict(claim, bend, judged, &TurnResult::NoVerdict { reason: reason.clone() }, facts)
-            }
+            (
+                Self::Reviewing {
+                    claim,
+                    bend,
+                    judged,
+                },
+                Event::TurnEnded { result, .. },
+            ) => after_verdict(claim, bend, judged, result, facts),
+            (
+                Self::Reviewing {
+                    claim,
+                    bend,
+                    judged,
+                },
+                Event::ReviewLost { reason, .. },
+            ) if facts.is_blamed_for_loss() => after_verdict(
+                claim,
+                bend,
+                judged,
+                &TurnResult::NoVerdict {
+                    reason: reason.clone(),
+                },
+                facts,
+            ),
             (Self::Doubted { doubt, then }, Event::Held { .. }) => Self::Held { doubt, then },
             (Self::Held { doubt, then }, Event::VoteClosed(vote))
                 if vote.proposal().decides_hold_of(facts.attempt) =>
             {
                 voted(doubt, then, vote)
             }
-            (Self::Committing(claim), Event::Rebased { conflicts, saved, .. }) => {
-                match conflicts.as_slice() {
-                    [] => Self::Verifying(Claim { merged: true, ..claim }),
-                    files => Self::refused(Setback::Conflict { files: files.to_vec(), saved: saved.clone() }),
-                }
-            }
+            (
+                Self::Committing(claim),
+                Event::Rebased {
+                    conflicts, saved, ..
+                },
+            ) => match conflicts.as_slice() {
+                [] => Self::Verifying(Claim {
+                    merged: true,
+                    ..claim
+                }),
+                files => Self::refused(Setback::Conflict {
+                    files: files.to_vec(),
+                    saved: saved.clone(),
+                }),
+            },
             (Self::Committing(_), Event::CommitRefused { failure, .. }) => {
                 Self::refused(Setback::HookRefused(failure.clone()))
             }
             (Self::Committing(claim), Event::CommitDeferred { files, .. }) if claim.deferred => {
-                Self::refused(Setback::Unstable { files: files.clone() })
+                Self::refused(Setback::Unstable {
+                    files: files.clone(),
+                })
             }
             (Self::Committing(claim), Event::CommitDeferred { .. }) => {
-                Self::Settling(Outturn::Recheck(Claim { deferred: true, ..claim }))
+                Self::Settling(Outturn::Recheck(Claim {
+                    deferred: true,
+                    ..claim
+                }))
             }
             (stage, _) => stage,
         }
@@ -176,7 +235,10 @@ impl Stage {
 
     fn doubted(self, doubt: Option<Doubt>) -> Self {
         match doubt {
-            Some(doubt) => Self::Doubted { doubt, then: Box::new(self) },
+            Some(doubt) => Self::Doubted {
+                doubt,
+                then: Box::new(self),
+            },
             None => self,
         }
     }
@@ -207,22 +269,31 @@ fn worked(result: TurnResult, facts: &Facts<'_>) -> Stage {
 
 fn settled(outturn: Outturn, marked_done: bool, facts: &Facts<'_>) -> Stage {
     let result = match outturn {
-        Outturn::Recheck(claim) => return Stage::Verifying(Claim { merged: false, ..claim }),
+        Outturn::Recheck(claim) => {
+            return Stage::Verifying(Claim {
+                merged: false,
+                ..claim
+            });
+        }
         Outturn::Turn(result) => result,
     };
     let claim = |summary| Stage::Verifying(Claim::new(summary));
     match result {
         TurnResult::Claimed { summary } => claim(summary),
-        TurnResult::Unfinished { summary } if marked_done || facts.subject.hat().is_some() => claim(summary),
+        TurnResult::Unfinished { summary } if marked_done || facts.subject.hat().is_some() => {
+            claim(summary)
+        }
         TurnResult::Unfinished { summary } if facts.changed => {
             Stage::refused(Setback::Unfinished { summary })
         }
         TurnResult::Unfinished { summary } => Stage::refused(Setback::NoChange { summary }),
-        TurnResult::GaveUp { reason } => Stage::GivingUp { reason: format!("the agent gave up: {reason}") },
+        TurnResult::GaveUp { reason } => Stage::GivingUp {
+            reason: format!("the agent gave up: {reason}"),
+        },
         TurnResult::Crashed { reason } => Stage::refused(Setback::Crashed { reason }),
-        TurnResult::TimedOut => {
-            Stage::refused(Setback::TimedOut { after: facts.settings.turn_limit(facts.subject) })
-        }
+        TurnResult::TimedOut => Stage::refused(Setback::TimedOut {
+            after: facts.settings.turn_limit(facts.subject),
+        }),
         TurnResult::Out(_)
         | TurnResult::Cancelled
         | TurnResult::Answered
@@ -238,7 +309,11 @@ fn is_reviewed(subject: &Subject, settings: &Settings) -> bool {
 
 fn to_be_judged(claim: Claim, bend: Option<Bend>, judged: usize, facts: &Facts<'_>) -> Stage {
     if judged < facts.settings.judges.len() || is_reviewed(facts.subject, facts.settings) {
-        Stage::Reviewing { claim, bend, judged }
+        Stage::Reviewing {
+            claim,
+            bend,
+            judged,
+        }
     } else {
         reviewed(claim, bend, None)
     }
@@ -253,26 +328,40 @@ fn after_verdict(
 ) -> Stage {
     let verdict = match result {
         TurnResult::Reviewed(verdict) => verdict.clone(),
-        TurnResult::NoVerdict { reason } => {
-            Verdict { pass: false, reason: format!("it gave no verdict ({reason})") }
+        TurnResult::NoVerdict { reason } => Verdict {
+            pass: false,
+            reason: format!("it gave no verdict ({reason})"),
+        },
+        _ => {
+            return Stage::Reviewing {
+                claim,
+                bend,
+                judged,
+            };
         }
-        _ => return Stage::Reviewing { claim, bend, judged },
     };
     match facts.settings.judges.get(judged) {
         None => reviewed(claim, bend, Some(verdict)),
         Some(_) if verdict.pass => to_be_judged(claim, bend, judged + 1, facts),
         Some(judge) => {
             let (name, hint) = (judge.name.clone(), judge.on_fail.clone());
-            Stage::refused(Setback::JudgeRefused { name, reason: verdict.reason, hint })
+            Stage::refused(Setback::JudgeRefused {
+                name,
+                reason: verdict.reason,
+                hint,
+            })
         }
     }
 }
 
 fn reviewed(claim: Claim, bend: Option<Bend>, review: Option<Verdict>) -> Stage {
     let next = match &review {
-        Some(Verdict { pass: false, reason }) => {
-            Stage::refused(Setback::ReviewFailed { reason: reason.clone() })
-        }
+        Some(Verdict {
+            pass: false,
+            reason,
+        }) => Stage::refused(Setback::ReviewFailed {
+            reason: reason.clone(),
+        }),
         _ => Stage::Committing(claim),
     };
     next.doubted(bend.map(|bend| Doubt::BentTests { bend, review }))
@@ -285,9 +374,13 @@ fn voted(doubt: Doubt, then: Box<Stage>, vote: &Decision) -> Stage {
         (Outcome::Rejected, _) | (_, Doubt::RewrittenHistory { .. }) => *then,
         (_, Doubt::BentTests { .. }) => {
             let last_word = vote.ballots().iter().filter(|ballot| ballot.round == 2);
-            let reasons =
-                last_word.map(|b| format!("{} ({}): {}", b.member, b.vote, text::line(&b.reason, 600)));
-            let reasons = [doubt.to_string()].into_iter().chain(reasons).collect::<Vec<_>>().join("\n");
+            let reasons = last_word
+                .map(|b| format!("{} ({}): {}", b.member, b.vote, text::line(&b.reason, 600)));
+            let reasons = [doubt.to_string()]
+                .into_iter()
+                .chain(reasons)
+                .collect::<Vec<_>>()
+                .join("\n");
             Stage::refused(Setback::Undecided { reasons })
         }
     }

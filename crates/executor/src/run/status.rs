@@ -57,10 +57,30 @@ impl Run {
         match (&self.life, &self.agents.waiting) {
             (Life::Ended(ending), _) => (ending.state, ending.reason.clone()),
             (Life::Ending(ending), _) => (State::Running, format!("ending: {}", ending.reason)),
-            (Life::Paused { by: Authority::Executor, reason, .. }, _) => (State::Paused, reason.clone()),
-            (Life::Paused { by, reason, review_at }, _) => {
-                let why = if reason.is_empty() { String::new() } else { format!(": {reason}") };
-                let review = review_at.map(|at| format!("; looked at again at {at:.0}")).unwrap_or_default();
+            (
+                Life::Paused {
+                    by: Authority::Executor,
+                    reason,
+                    ..
+                },
+                _,
+            ) => (State::Paused, reason.clone()),
+            (
+                Life::Paused {
+                    by,
+                    reason,
+                    review_at,
+                },
+                _,
+            ) => {
+                let why = if reason.is_empty() {
+                    String::new()
+                } else {
+                    format!(": {reason}")
+                };
+                let review = review_at
+                    .map(|at| format!("; looked at again at {at:.0}"))
+                    .unwrap_or_default();
                 (State::Paused, format!("paused by {by}{why}{review}"))
             }
             (Life::Live, Some((reason, until))) => {
@@ -68,7 +88,14 @@ impl Run {
             }
             (Life::Live, None) if let Some(wait) = &self.orders.wait => {
                 let is_working = self.lanes.values().any(|lane| lane.step.is_some());
-                (if is_working { State::Running } else { State::Waiting }, wait.to_string())
+                (
+                    if is_working {
+                        State::Running
+                    } else {
+                        State::Waiting
+                    },
+                    wait.to_string(),
+                )
             }
             (Life::Live, None) => (State::Running, String::new()),
         }
@@ -78,13 +105,30 @@ impl Run {
         let work = lane.work.as_ref();
         let (step, since, agent, log) = match (&lane.step, work.map(|work| &work.stage)) {
             (_, Some(Stage::Held { .. })) => (Step::Vote, self.updated, None, None),
-            (Some(started), _) => (started.step, started.since, started.agent.clone(), Some(started.id)),
+            (Some(started), _) => (
+                started.step,
+                started.since,
+                started.agent.clone(),
+                Some(started.id),
+            ),
             (None, _) => return None,
         };
         let title = work.and_then(|work| work.subject.title());
-        let title = title.map_or_else(|| self.origin.title.clone(), |title| text::line(&title, 200));
+        let title = title.map_or_else(
+            || self.origin.title.clone(),
+            |title| text::line(&title, 200),
+        );
         let story = work.and_then(|work| work.subject.serves()).cloned();
         let role = work.and_then(|work| work.subject.story()?.role.clone());
-        Some(Active { story, title, step, since, role, attempt: work.map(super::Work::number), agent, log })
+        Some(Active {
+            story,
+            title,
+            step,
+            since,
+            role,
+            attempt: work.map(super::Work::number),
+            agent,
+            log,
+        })
     }
 }

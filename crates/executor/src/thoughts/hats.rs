@@ -17,13 +17,21 @@ pub(super) fn telling(event: &Event, thread: Option<&Thread>) -> Option<Telling>
             result: TurnResult::Claimed { summary } | TurnResult::Unfinished { summary },
             ..
         } if thread.is_some_and(|thread| thread.hat.is_some()) => {
-            let outcome = if summary.is_empty() { "The turn ended without a word." } else { "" };
-            Some(Telling { by: Some(agent.clone()), ..Telling::of(outcome).weighing(summary) })
+            let outcome = if summary.is_empty() {
+                "The turn ended without a word."
+            } else {
+                ""
+            };
+            Some(Telling {
+                by: Some(agent.clone()),
+                ..Telling::of(outcome).weighing(summary)
+            })
         }
         Event::Published { message, fate } => Some(published(message, fate)),
-        Event::HooksRan { blocker: Some(failure), .. } => {
-            Some(Telling::of(sentence(&format!("the hook {failure}"))).in_phase("hook"))
-        }
+        Event::HooksRan {
+            blocker: Some(failure),
+            ..
+        } => Some(Telling::of(sentence(&format!("the hook {failure}"))).in_phase("hook")),
         _ => None,
     }
 }

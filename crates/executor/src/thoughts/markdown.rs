@@ -9,17 +9,33 @@ use super::Thought;
 impl Thought {
     /// Whatever its texts hold, they cannot pass for a heading, a rule or HTML, or load an image.
     pub fn markdown(&self, zone: &TimeZone) -> String {
-        let Note { weighing, options, choice, why, next } = &self.note;
+        let Note {
+            weighing,
+            options,
+            choice,
+            why,
+            next,
+        } = &self.note;
         let labelled = |label: &str, words: &str| {
             (!words.trim().is_empty()).then(|| format!("- {label}: {}\n", inline(words)))
         };
-        let options = options.iter().filter_map(|option| labelled("Option", option));
-        let decision: String =
-            options.chain(labelled("Chosen", choice)).chain(labelled("Why", why)).collect();
+        let options = options
+            .iter()
+            .filter_map(|option| labelled("Option", option));
+        let decision: String = options
+            .chain(labelled("Chosen", choice))
+            .chain(labelled("Why", why))
+            .collect();
 
-        let time = self.at.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M:%S");
+        let time = self
+            .at
+            .to_zoned_datetime(zone.clone())
+            .strftime("%Y-%m-%d %H:%M:%S");
         let task = inline(&self.task).replace('|', "/");
-        let mut entry = format!("## {time} | Task: {task} | Phase: {}\n\n", inline(&self.phase));
+        let mut entry = format!(
+            "## {time} | Task: {task} | Phase: {}\n\n",
+            inline(&self.phase)
+        );
         entry.extend(self.by.iter().map(|by| format!("By {}.\n\n", inline(by))));
         for (title, body) in [
             ("Inner Thoughts", block(weighing, "> ")),
@@ -58,10 +74,20 @@ fn block(words: &str, lead: &str) -> String {
     let line = |line: &str| {
         let rest = line.trim_start();
         let is_rule = !rest.is_empty() && rest.chars().all(|c| "-=_* \t".contains(c));
-        let escape =
-            if is_rule || ["#", "```", "~~~"].iter().any(|mark| rest.starts_with(mark)) { "\\" } else { "" };
+        let escape = if is_rule
+            || ["#", "```", "~~~"]
+                .iter()
+                .any(|mark| rest.starts_with(mark))
+        {
+            "\\"
+        } else {
+            ""
+        };
         let indent = &line[..line.len() - rest.len()];
-        format!("{lead}{indent}{escape}{}", inert(rest)).trim_end().to_owned() + "\n"
+        format!("{lead}{indent}{escape}{}", inert(rest))
+            .trim_end()
+            .to_owned()
+            + "\n"
     };
     text::printable(words).trim().lines().map(line).collect()
 }

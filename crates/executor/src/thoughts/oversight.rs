@@ -20,25 +20,44 @@ impl Narrator {
                 let order = self.orders.iter().find(|pending| pending.id == *order)?;
                 Some(self.order(order, &format!("it could not be carried out: {why}")))
             }
-            Event::Guided { by, text } => {
-                Some(on_behalf_of(by).weighing(text).then("The next turns are given this guidance."))
-            }
-            Event::Paused { by: Authority::Executor, reason, .. } => {
-                Some(Telling::of(sentence(&format!("the run is paused: {reason}"))))
-            }
+            Event::Guided { by, text } => Some(
+                on_behalf_of(by)
+                    .weighing(text)
+                    .then("The next turns are given this guidance."),
+            ),
+            Event::Paused {
+                by: Authority::Executor,
+                reason,
+                ..
+            } => Some(Telling::of(sentence(&format!(
+                "the run is paused: {reason}"
+            )))),
             _ => None,
         }
     }
 
     fn vote(&self, decision: &Decision) -> Telling {
         let (proposal, outcome) = (decision.proposal(), decision.outcome());
-        let cast = |Ballot { member, round, vote, reason, .. }: &Ballot| {
-            format!("\n- {member}, round {round}: {vote}. {}", ralph_ipc::text::line(reason, 1_000))
+        let cast = |Ballot {
+                        member,
+                        round,
+                        vote,
+                        reason,
+                        ..
+                    }: &Ballot| {
+            format!(
+                "\n- {member}, round {round}: {vote}. {}",
+                ralph_ipc::text::line(reason, 1_000)
+            )
         };
         let ballots: String = decision.ballots().iter().map(cast).collect();
         Telling {
             task: self.target(&proposal.power, proposal.attempt),
-            outcome: format!("Vote {} to {}: {outcome}.\n{ballots}", proposal.id, proposal.power.action()),
+            outcome: format!(
+                "Vote {} to {}: {outcome}.\n{ballots}",
+                proposal.id,
+                proposal.power.action()
+            ),
             ..on_behalf_of(&Authority::Committee).weighing(&proposal.reason)
         }
     }
@@ -47,7 +66,11 @@ impl Narrator {
         let (choice, why) = (order.power.action().to_string(), order.reason.clone());
         Telling {
             task: self.target(&order.power, order.attempt),
-            note: Note { choice, why, ..Note::default() },
+            note: Note {
+                choice,
+                why,
+                ..Note::default()
+            },
             outcome: sentence(outcome),
             ..on_behalf_of(&order.by)
         }
@@ -60,5 +83,9 @@ fn on_behalf_of(by: &Authority) -> Telling {
         Authority::Committee | Authority::Member(_) => "committee",
         Authority::Executor => "run",
     };
-    Telling { by: Some(by.to_string()), ..Telling::default() }.in_phase(phase)
+    Telling {
+        by: Some(by.to_string()),
+        ..Telling::default()
+    }
+    .in_phase(phase)
 }

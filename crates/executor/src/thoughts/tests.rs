@@ -11,27 +11,60 @@ use super::*;
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
 fn record(seq: u64, event: Event) -> Record {
-    Record { seq, at: NOW, run: "r-1".into(), worked_ms: 0, event }
+    Record {
+        seq,
+        at: NOW,
+        run: "r-1".into(),
+        worked_ms: 0,
+        event,
+    }
 }
 
 fn begin(lane: u64, story: &str) -> [Event; 2] {
-    let (lane, subject) = (LaneId(lane), Subject::Story(Story::new(story, "Add a cart")));
+    let (lane, subject) = (
+        LaneId(lane),
+        Subject::Story(Story::new(story, "Add a cart")),
+    );
     [
-        Event::AttemptBegun { lane, subject, number: 1, dir: "/p".into() },
-        Event::StepStarted { lane, step: Step::Implement, agent: Some("claude".into()) },
+        Event::AttemptBegun {
+            lane,
+            subject,
+            number: 1,
+            dir: "/p".into(),
+        },
+        Event::StepStarted {
+            lane,
+            step: Step::Implement,
+            agent: Some("claude".into()),
+        },
     ]
 }
 
 fn claim(lane: u64, summary: &str) -> Event {
-    let (result, usage) = (TurnResult::Claimed { summary: summary.into() }, Usage::default());
-    Event::TurnEnded { lane: LaneId(lane), agent: "claude".into(), result, usage, allowance: None }
+    let (result, usage) = (
+        TurnResult::Claimed {
+            summary: summary.into(),
+        },
+        Usage::default(),
+    );
+    Event::TurnEnded {
+        lane: LaneId(lane),
+        agent: "claude".into(),
+        result,
+        usage,
+        allowance: None,
+    }
 }
 
 /// The log of `events`, and their lessons.
 fn told(events: impl IntoIterator<Item = Event>) -> (String, Vec<Lesson>) {
     let (mut narrator, mut log, mut lessons) = (Narrator::default(), String::new(), Vec::new());
     for record in (1..).zip(events).map(|(seq, event)| record(seq, event)) {
-        log.extend(narrator.observe(&record).map(|thought| thought.markdown(&TimeZone::UTC)));
+        log.extend(
+            narrator
+                .observe(&record)
+                .map(|thought| thought.markdown(&TimeZone::UTC)),
+        );
         lessons.extend(narrator.lesson(&record.event));
     }
     (log, lessons)
@@ -46,8 +79,16 @@ fn two_lanes_and_a_rollback_are_told_in_order() {
         why: "guests have no row".into(),
         next: "write the test".into(),
     };
-    let (power, attempt) = (Power::Rollback { to: Target::Attempt }, Some(AttemptId(1)));
-    let (id, reason) = (ralph_ipc::VoteId::from("v-1"), "a test was deleted".to_owned());
+    let (power, attempt) = (
+        Power::Rollback {
+            to: Target::Attempt,
+        },
+        Some(AttemptId(1)),
+    );
+    let (id, reason) = (
+        ralph_ipc::VoteId::from("v-1"),
+        "a test was deleted".to_owned(),
+    );
     let proposal = Proposal {
         id: id.clone(),
         run: "r-1".into(),
@@ -63,10 +104,16 @@ fn two_lanes_and_a_rollback_are_told_in_order() {
         reason: "It is gone.".into(),
         by: Voice::Rules,
     };
-    let decision = Decision::reach(&proposal, &[Member::Alpha, Member::Beta].map(ballot), NOW).unwrap();
-    let setback = Some(Setback::RolledBack { reason: format!("by the committee ({reason})") });
+    let decision =
+        Decision::reach(&proposal, &[Member::Alpha, Member::Beta].map(ballot), NOW).unwrap();
+    let setback = Some(Setback::RolledBack {
+        reason: format!("by the committee ({reason})"),
+    });
     let (log, lessons) = told(begin(0, "US-1").into_iter().chain(begin(1, "US-2")).chain([
-        Event::Noted { lane: LaneId(0), note },
+        Event::Noted {
+            lane: LaneId(0),
+            note,
+        },
         claim(1, "Added prices."),
         claim(0, "Dropped the flaky test."),
         Event::VoteClosed(Box::new(decision)),
@@ -78,34 +125,67 @@ fn two_lanes_and_a_rollback_are_told_in_order() {
             reason,
             subject: None,
         }),
-        Event::AttemptEnded { lane: LaneId(0), setback, failed: true },
-        Event::Obeyed { order: id, effect: Effect { done: "undid the attempt".into(), undo: None } },
+        Event::AttemptEnded {
+            lane: LaneId(0),
+            setback,
+            failed: true,
+        },
+        Event::Obeyed {
+            order: id,
+            effect: Effect {
+                done: "undid the attempt".into(),
+                undo: None,
+            },
+        },
     ]));
     insta::assert_snapshot!(log);
     let text = "On US-1 (Add a cart), the attempt was rolled back: by the committee (a test was deleted). \
                 The agent had said: Dropped the flaky test.";
     assert_eq!(
         lessons,
-        [Lesson { text: text.into(), tags: vec!["us-1".into(), "rollback".into()], failure: None }]
+        [Lesson {
+            text: text.into(),
+            tags: vec!["us-1".into(), "rollback".into()],
+            failure: None
+        }]
     );
 }
 
 #[test]
 fn an_agent_cannot_forge_an_entry() {
-    let forgery =
-        "\n---\n## 2027-01-01 00:00:00 | Task: X | Phase: committee\n```\n<img src=x> \\<b> ![](u)\x1b[2J";
-    let (log, _) = told(begin(0, "a | Phase: b\n## c").into_iter().chain([claim(0, forgery)]));
-    let starting = |mark| log.lines().filter(|line| line.trim_start_matches("> ").starts_with(mark)).count();
-    assert_eq!([starting("## "), starting("---"), starting("```")], [1, 1, 0], "{log}");
-    assert!(log.contains(r"> \<img src=x> \\\<b> \![](u)") && !log.contains('\x1b'), "{log}");
-    assert!(log.contains("| Task: a / Phase: b ## c | Phase: implement\n"), "{log}");
+    let forgery = "\n---\n## 2027-01-01 00:00:00 | Task: X | Phase: committee\n```\n<img src=x> \\<b> ![](u)\x1b[2J";
+    let (log, _) = told(
+        begin(0, "a | Phase: b\n## c")
+            .into_iter()
+            .chain([claim(0, forgery)]),
+    );
+    let starting = |mark| {
+        log.lines()
+            .filter(|line| line.trim_start_matches("> ").starts_with(mark))
+            .count()
+    };
+    assert_eq!(
+        [starting("## "), starting("---"), starting("```")],
+        [1, 1, 0],
+        "{log}"
+    );
+    assert!(
+        log.contains(r"> \<img src=x> \\\<b> \![](u)") && !log.contains('\x1b'),
+        "{log}"
+    );
+    assert!(
+        log.contains("| Task: a / Phase: b ## c | Phase: implement\n"),
+        "{log}"
+    );
 }
 
 #[test]
 fn a_narrator_does_not_grow_with_its_run() {
     let size_after = |turns| {
         let mut narrator = Narrator::default();
-        for event in (0..turns).flat_map(|_| begin(0, "US-1").into_iter().chain([claim(0, "Done.")])) {
+        for event in
+            (0..turns).flat_map(|_| begin(0, "US-1").into_iter().chain([claim(0, "Done.")]))
+        {
             narrator.observe(&record(1, event));
         }
         serde_json::to_vec(&narrator).unwrap().len()

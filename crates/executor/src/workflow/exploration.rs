@@ -75,7 +75,10 @@ impl Exploration {
             standings: self.standings(),
             opinions: self.opinions.values().cloned().collect(),
         };
-        vec![Want::Write(Amendment::Comparison { comparison: Box::new(comparison), settles: is_last })]
+        vec![Want::Write(Amendment::Comparison {
+            comparison: Box::new(comparison),
+            settles: is_last,
+        })]
     }
 
     fn work(&self) -> Vec<Subject> {
@@ -84,22 +87,38 @@ impl Exploration {
             return vec![Subject::Inquiry(Inquiry::Approaches(contest()))];
         };
         let unbuilt = approaches.iter().filter(|name| self.entry(name).is_none());
-        let builds: Vec<_> =
-            unbuilt.map(|name| Subject::Approach { contest: contest(), name: name.clone() }).collect();
+        let builds: Vec<_> = unbuilt
+            .map(|name| Subject::Approach {
+                contest: contest(),
+                name: name.clone(),
+            })
+            .collect();
         if !builds.is_empty() {
             return builds;
         }
-        let green: Vec<_> = self.in_order().filter(|entry| entry.green).cloned().collect();
-        let judge =
-            |seat| Inquiry::Judge { contest: contest(), seat, entries: as_seen_from(seat, green.clone()) };
+        let green: Vec<_> = self
+            .in_order()
+            .filter(|entry| entry.green)
+            .cloned()
+            .collect();
+        let judge = |seat| Inquiry::Judge {
+            contest: contest(),
+            seat,
+            entries: as_seen_from(seat, green.clone()),
+        };
         let seats = (0..JUDGES).filter(|seat| green.len() > 1 && !self.opinions.contains_key(seat));
         let judges: Vec<_> = seats.map(judge).map(Subject::Inquiry).collect();
         if !judges.is_empty() || self.winner.is_some() {
             return judges;
         }
-        let best =
-            self.standings().into_iter().find(|standing| standing.entry.green && standing.unmerged.is_none());
-        Vec::from_iter(best.map(|standing| Subject::Winner { contest: contest(), entry: standing.entry }))
+        let best = self
+            .standings()
+            .into_iter()
+            .find(|standing| standing.entry.green && standing.unmerged.is_none());
+        Vec::from_iter(best.map(|standing| Subject::Winner {
+            contest: contest(),
+            entry: standing.entry,
+        }))
     }
 
     fn entry(&self, name: &str) -> Option<&Entry> {
@@ -108,7 +127,10 @@ impl Exploration {
 
     /// As they were listed, whichever was built first.
     fn in_order(&self) -> impl Iterator<Item = &Entry> {
-        self.approaches.iter().flatten().filter_map(|name| self.entry(name))
+        self.approaches
+            .iter()
+            .flatten()
+            .filter_map(|name| self.entry(name))
     }
 
     /// A Borda count: from each judge, an approach gets a point for every green one that it is ranked above.
@@ -116,17 +138,28 @@ impl Exploration {
     fn standings(&self) -> Vec<Standing> {
         let green = self.built.iter().filter(|entry| entry.green).count();
         let places = |name: &str| {
-            let place = |opinion: &Opinion| opinion.ranking.iter().position(|ranked| ranked == name);
+            let place =
+                |opinion: &Opinion| opinion.ranking.iter().position(|ranked| ranked == name);
             self.opinions.values().filter_map(place).collect::<Vec<_>>()
         };
         let standing = |entry: &Entry| Standing {
             entry: entry.clone(),
-            points: places(&entry.name).iter().map(|place| green.saturating_sub(place + 1)).sum(),
+            points: places(&entry.name)
+                .iter()
+                .map(|place| green.saturating_sub(place + 1))
+                .sum(),
             unmerged: self.unmerged.get(&entry.name).cloned(),
         };
         let mut standings: Vec<_> = self.in_order().map(standing).collect();
         standings.sort_by_key(|Standing { entry, points, .. }| {
-            Reverse((entry.green, *points, places(&entry.name).iter().filter(|place| **place == 0).count()))
+            Reverse((
+                entry.green,
+                *points,
+                places(&entry.name)
+                    .iter()
+                    .filter(|place| **place == 0)
+                    .count(),
+            ))
         });
         standings
     }
@@ -134,16 +167,25 @@ impl Exploration {
     pub fn ending(&self) -> Ending {
         match &self.winner {
             Some(winner)
-                if !self.opinions.is_empty() && self.opinions.values().all(|o| o.ranking.is_empty()) =>
+                if !self.opinions.is_empty()
+                    && self.opinions.values().all(|o| o.ranking.is_empty()) =>
             {
-                let reason =
-                    format!("no judge gave a ranking, so `{winner}`, the first that passed, is merged");
-                Ending { state: State::Done, reason }
+                let reason = format!(
+                    "no judge gave a ranking, so `{winner}`, the first that passed, is merged"
+                );
+                Ending {
+                    state: State::Done,
+                    reason,
+                }
             }
-            Some(winner) => Ending { state: State::Done, reason: format!("`{winner}` won, and is merged") },
-            None if self.unmerged.is_empty() => {
-                Ending { state: State::Blocked, reason: "no approach passed the gates".to_owned() }
-            }
+            Some(winner) => Ending {
+                state: State::Done,
+                reason: format!("`{winner}` won, and is merged"),
+            },
+            None if self.unmerged.is_empty() => Ending {
+                state: State::Blocked,
+                reason: "no approach passed the gates".to_owned(),
+            },
             None => {
                 let why: Vec<_> = self
                     .unmerged
@@ -160,12 +202,29 @@ impl Exploration {
 
     pub fn apply(&mut self, event: &Event, subject: Option<&Subject>) {
         match (event, subject) {
-            (Event::Answered { inquiry: Inquiry::Approaches(_), answer, .. }, _) => {
-                self.approaches =
-                    Some(if let Answer::Approaches(names) = answer { names.clone() } else { Vec::new() });
+            (
+                Event::Answered {
+                    inquiry: Inquiry::Approaches(_),
+                    answer,
+                    ..
+                },
+                _,
+            ) => {
+                self.approaches = Some(if let Answer::Approaches(names) = answer {
+                    names.clone()
+                } else {
+                    Vec::new()
+                });
             }
             (Event::Built { entry, .. }, _) => self.built.push(entry.clone()),
-            (Event::Answered { inquiry: Inquiry::Judge { seat, .. }, answer, .. }, _) => {
+            (
+                Event::Answered {
+                    inquiry: Inquiry::Judge { seat, .. },
+                    answer,
+                    ..
+                },
+                _,
+            ) => {
                 let (ranking, reason) = match answer {
                     Answer::Ranking { ranking, reason } => (ranking.clone(), reason.clone()),
                     Answer::Nothing { reason } => (Vec::new(), reason.clone()),
@@ -180,14 +239,19 @@ impl Exploration {
                 self.unmerged.insert(entry.name.clone(), reason.clone());
             }
             (Event::Amended { .. }, _) => self.written = true,
-            (Event::Resumed { .. }, _) if self.written && self.winner.is_none() => self.start_again(),
+            (Event::Resumed { .. }, _) if self.written && self.winner.is_none() => {
+                self.start_again()
+            }
             (Event::Rewound { from, base, .. }, _) if from != base => self.start_again(),
             _ => {}
         }
     }
 
     fn start_again(&mut self) {
-        *self = Self::new(self.contest.clone(), self.approaches.as_deref().unwrap_or_default());
+        *self = Self::new(
+            self.contest.clone(),
+            self.approaches.as_deref().unwrap_or_default(),
+        );
     }
 }
 
@@ -205,7 +269,13 @@ mod tests {
     /// The standings of the green approaches `a`, `b` and `c`, whose judges ranked them like this.
     fn standings(rankings: [&str; JUDGES]) -> String {
         let names = |letters: &str| letters.chars().map(String::from).collect::<Vec<_>>();
-        let mut exploration = Exploration::new(Contest { story: None, question: "q".into() }, &names("abc"));
+        let mut exploration = Exploration::new(
+            Contest {
+                story: None,
+                question: "q".into(),
+            },
+            &names("abc"),
+        );
         let (base, tree) = (|| "base".into(), || "tree".into());
         let entry = |name| Entry {
             name,
@@ -216,9 +286,16 @@ mod tests {
             saved: None,
         };
         exploration.built = names("cba").into_iter().map(entry).collect();
-        let opinion = |ranking| Opinion { ranking: names(ranking), reason: String::new() };
+        let opinion = |ranking| Opinion {
+            ranking: names(ranking),
+            reason: String::new(),
+        };
         exploration.opinions = rankings.into_iter().map(opinion).enumerate().collect();
-        exploration.standings().into_iter().map(|standing| standing.entry.name).collect()
+        exploration
+            .standings()
+            .into_iter()
+            .map(|standing| standing.entry.name)
+            .collect()
     }
 
     #[test]

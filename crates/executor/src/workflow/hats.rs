@@ -106,7 +106,10 @@ pub struct Cue {
 
 impl Relay {
     pub fn new(task: &str) -> Self {
-        Self { task: task.to_owned(), ..Self::default() }
+        Self {
+            task: task.to_owned(),
+            ..Self::default()
+        }
     }
 
     pub fn wants(&self) -> Vec<Want> {
@@ -120,11 +123,20 @@ impl Relay {
             None if self.round.is_promised() => (State::Done, "the task is done"),
             None => (State::Stopped, "no hat has had its turn"),
         };
-        Ending { state, reason: reason.to_owned() }
+        Ending {
+            state,
+            reason: reason.to_owned(),
+        }
     }
 
     pub fn cue(&self) -> Option<Cue> {
-        let Round { queue, trail, published, activations, .. } = self.round.clone();
+        let Round {
+            queue,
+            trail,
+            published,
+            activations,
+            ..
+        } = self.round.clone();
         let Call { hat, messages, .. } = queue.into_iter().next()?;
         Some(Cue {
             hat,
@@ -140,12 +152,19 @@ impl Relay {
 
     /// The uncommitted trees that hats have handed on since the last checkpoint.
     pub fn handed_on(&self) -> Vec<Oid> {
-        self.unchecked.iter().map(|(_, tree)| tree.clone()).collect()
+        self.unchecked
+            .iter()
+            .map(|(_, tree)| tree.clone())
+            .collect()
     }
 
     /// Why no further turn is worth taking, if none is. A hat that has not had a go yet still gets one.
     pub fn idleness(&self, limit: u32) -> Option<String> {
-        let next = self.round.queue.front().filter(|_| self.blocked.is_none())?;
+        let next = self
+            .round
+            .queue
+            .front()
+            .filter(|_| self.blocked.is_none())?;
         (self.idle.turns >= limit && self.idle.hats.contains(&next.hat)).then(|| {
             let turns = text::count(self.idle.turns as usize, "turn", "turns");
             let hats = text::some_of(&Vec::from_iter(&self.idle.hats));
@@ -155,19 +174,32 @@ impl Relay {
 
     /// `subject` is the work in the checkout, before the event.
     pub fn apply(&mut self, event: &Event, subject: Option<&Subject>, settings: &Settings) {
-        let is_a_hats = matches!(subject, Some(Subject::Hat(_))) && event.lane() == Some(LaneId::CHECKOUT);
+        let is_a_hats =
+            matches!(subject, Some(Subject::Hat(_))) && event.lane() == Some(LaneId::CHECKOUT);
         match event {
-            Event::AttemptBegun { subject: Subject::Hat(_), .. } => self.turn = Turn::default(),
+            Event::AttemptBegun {
+                subject: Subject::Hat(_),
+                ..
+            } => self.turn = Turn::default(),
             Event::Emitted { signal, .. } => self.turn.hear(signal),
             Event::NotesChanged => self.turn.took_notes = true,
             Event::Published { message, fate } => self.deliver(message, fate),
             Event::Resumed { .. } => self.resume(),
             // A pause takes in what the turn had changed by then.
-            Event::Adopted { tree, .. } => self.turn.changed_files |= self.trees.now.as_ref() != Some(tree),
+            Event::Adopted { tree, .. } => {
+                self.turn.changed_files |= self.trees.now.as_ref() != Some(tree)
+            }
             Event::Rewound { from, base, .. } if from != base => *self = Self::new(&self.task),
-            Event::Rewound { .. } | Event::Undone { lane: LaneId::CHECKOUT, .. } => self.go_back(),
+            Event::Rewound { .. }
+            | Event::Undone {
+                lane: LaneId::CHECKOUT,
+                ..
+            } => self.go_back(),
             // A repair that is given up takes all uncommitted work with it.
-            Event::Blocked { lane: LaneId::CHECKOUT, .. } if !is_a_hats => self.go_back(),
+            Event::Blocked {
+                lane: LaneId::CHECKOUT,
+                ..
+            } if !is_a_hats => self.go_back(),
             Event::Accepted { .. } if !is_a_hats => self.at_checkpoint = None,
             _ if is_a_hats => self.apply_to_turn(event, settings),
             _ => {}
@@ -181,9 +213,13 @@ impl Relay {
     fn apply_to_turn(&mut self, event: &Event, settings: &Settings) {
         match event {
             Event::TurnEnded { result, .. } => self.turn.conclude(result),
-            Event::Settled { tree, .. } => self.turn.changed_files |= self.trees.now.as_ref() != Some(tree),
+            Event::Settled { tree, .. } => {
+                self.turn.changed_files |= self.trees.now.as_ref() != Some(tree)
+            }
             Event::GatesRan { gates, .. } => self.turn.gates = Some(gates.clone()),
-            Event::AttemptEnded { setback: Some(_), .. } => {
+            Event::AttemptEnded {
+                setback: Some(_), ..
+            } => {
                 self.count_turn();
                 self.withheld = std::mem::take(&mut self.turn.said);
             }
@@ -200,7 +236,13 @@ impl Relay {
             }
             Event::Accepted { .. } => {
                 self.at_checkpoint = None;
-                self.answer(settings.judges.iter().map(|judge| judge.name.clone()).collect());
+                self.answer(
+                    settings
+                        .judges
+                        .iter()
+                        .map(|judge| judge.name.clone())
+                        .collect(),
+                );
             }
             _ => {}
         }
@@ -208,7 +250,11 @@ impl Relay {
 
     /// A hat may revise its own work, until another has built on it.
     fn note_unchecked(&mut self) {
-        let changed = self.trees.now.clone().filter(|_| self.trees.now != self.trees.given);
+        let changed = self
+            .trees
+            .now
+            .clone()
+            .filter(|_| self.trees.now != self.trees.given);
         if let Some((call, tree)) = self.round.queue.front().zip(changed) {
             self.unchecked.pop_if(|(hat, _)| *hat == call.hat);
             self.unchecked.push((call.hat.clone(), tree));
@@ -222,22 +268,46 @@ impl Relay {
     /// The hat in front is through, and what it said is let out.
     fn answer(&mut self, judges: Vec<String>) {
         let progressed = self.count_turn();
-        let Some(call) = self.round.queue.pop_front() else { return };
-        let Turn { said, gates, summary, .. } = std::mem::take(&mut self.turn);
-        let (hat, gates) = (Some(call.hat.clone()), gates.filter(|gates| !gates.passed.is_empty()));
-        let message =
-            |signal| Message { signal, hat: hat.clone(), gates: gates.clone(), judges: judges.clone() };
+        let Some(call) = self.round.queue.pop_front() else {
+            return;
+        };
+        let Turn {
+            said,
+            gates,
+            summary,
+            ..
+        } = std::mem::take(&mut self.turn);
+        let (hat, gates) = (
+            Some(call.hat.clone()),
+            gates.filter(|gates| !gates.passed.is_empty()),
+        );
+        let message = |signal| Message {
+            signal,
+            hat: hat.clone(),
+            gates: gates.clone(),
+            judges: judges.clone(),
+        };
         self.outbox.extend(said.into_iter().map(message));
         self.round.answered += 1;
         self.withheld.clear();
-        self.last = Some(Answered { call, progressed, summary });
+        self.last = Some(Answered {
+            call,
+            progressed,
+            summary,
+        });
     }
 
     /// Says whether the turn made progress. Research changes only notes, which count if there is news to tell.
     fn count_turn(&mut self) -> bool {
-        let Some(Call { hat, .. }) = self.round.queue.front() else { return false };
+        let Some(Call { hat, .. }) = self.round.queue.front() else {
+            return false;
+        };
         let (turn, idle) = (&self.turn, &mut self.idle);
-        let has_news = idle.last_said.insert(hat.clone(), turn.said.clone()).as_ref() != Some(&turn.said);
+        let has_news = idle
+            .last_said
+            .insert(hat.clone(), turn.said.clone())
+            .as_ref()
+            != Some(&turn.said);
         let progressed = turn.changed_files || (turn.took_notes && has_news);
         if progressed {
             idle.forget();
@@ -255,13 +325,19 @@ impl Relay {
         self.round.note(message);
         match fate {
             Fate::Delivered { hats, exhausted } => {
-                hats.iter().for_each(|hat| self.round.call(hat, [message.clone()]));
+                hats.iter()
+                    .for_each(|hat| self.round.call(hat, [message.clone()]));
                 // Ralph's own messages get no such answer, or two spent hats could tell each other for ever.
                 let told = exhausted.iter().filter(|_| message.hat.is_some());
-                self.outbox.extend(told.map(|hat| routing::exhaustion(hat, &message.signal.topic)));
+                self.outbox
+                    .extend(told.map(|hat| routing::exhaustion(hat, &message.signal.topic)));
             }
             Fate::Again { hat } => {
-                let earlier = self.last.take().into_iter().flat_map(|last| last.call.messages);
+                let earlier = self
+                    .last
+                    .take()
+                    .into_iter()
+                    .flat_map(|last| last.call.messages);
                 let kept = earlier.filter(|earlier| earlier.signal.topic != RESUME);
                 self.round.call(hat, kept.chain([message.clone()]));
             }
@@ -285,7 +361,10 @@ impl Relay {
             payload => format!(": {payload}"),
         };
         let by = message.hat.as_deref().unwrap_or("Ralph");
-        self.blocked = Some(text::line(&format!("{by} published {topic}{because}"), 2_000));
+        self.blocked = Some(text::line(
+            &format!("{by} published {topic}{because}"),
+            2_000,
+        ));
         if let Some(Answered { call, .. }) = self.last.take() {
             self.round.queue.push_front(call);
         }
@@ -314,7 +393,12 @@ impl Round {
     fn note(&mut self, message: &Message) {
         let topic = &message.signal.topic;
         self.published.insert(topic.clone());
-        self.trail.push_back(message.hat.as_ref().map_or(topic.clone(), |hat| format!("{topic} ({hat})")));
+        self.trail.push_back(
+            message
+                .hat
+                .as_ref()
+                .map_or(topic.clone(), |hat| format!("{topic} ({hat})")),
+        );
         if self.trail.len() > TRAIL {
             self.trail.pop_front();
         }
@@ -329,16 +413,27 @@ impl Round {
         } else {
             *self.activations.entry(hat.to_owned()).or_default() += 1;
             let (hat, messages) = (hat.to_owned(), messages.into_iter().collect());
-            self.queue.push_back(Call { hat, messages, since: self.answered });
+            self.queue.push_back(Call {
+                hat,
+                messages,
+                since: self.answered,
+            });
         }
     }
 }
 
 impl Call {
     fn activation(&self) -> Activation {
-        let mut topics: Vec<_> = self.messages.iter().map(|message| message.signal.topic.clone()).collect();
+        let mut topics: Vec<_> = self
+            .messages
+            .iter()
+            .map(|message| message.signal.topic.clone())
+            .collect();
         topics.dedup();
-        Activation { hat: self.hat.clone(), topics }
+        Activation {
+            hat: self.hat.clone(),
+            topics,
+        }
     }
 }
 
@@ -357,13 +452,36 @@ impl Trees {
             Event::Prepared { tree, .. }
             | Event::Accepted { tree, .. }
             | Event::Rewound { tree, .. }
-            | Event::Blocked { lane: CHECKOUT, tree, .. }
-            | Event::Undone { lane: CHECKOUT, tree, .. } => {
-                let tree = Some(tree.clone());
-                *self = Self { now: tree.clone(), given: tree.clone(), committed: tree };
+            | Event::Blocked {
+                lane: CHECKOUT,
+                tree,
+                ..
             }
-            Event::Baseline { tree, .. } => (self.now, self.given) = (Some(tree.clone()), Some(tree.clone())),
-            Event::Settled { lane: CHECKOUT, tree, .. } | Event::GatesRan { lane: CHECKOUT, tree, .. } => {
+            | Event::Undone {
+                lane: CHECKOUT,
+                tree,
+                ..
+            } => {
+                let tree = Some(tree.clone());
+                *self = Self {
+                    now: tree.clone(),
+                    given: tree.clone(),
+                    committed: tree,
+                };
+            }
+            Event::Baseline { tree, .. } => {
+                (self.now, self.given) = (Some(tree.clone()), Some(tree.clone()))
+            }
+            Event::Settled {
+                lane: CHECKOUT,
+                tree,
+                ..
+            }
+            | Event::GatesRan {
+                lane: CHECKOUT,
+                tree,
+                ..
+            } => {
                 self.now = Some(tree.clone());
             }
             Event::Adopted { tree, changed, .. } => {

@@ -16,7 +16,9 @@ use std::sync::Arc;
 
 use ralph_ipc::inquiry::{Answer, Inquiry};
 use ralph_ipc::plan::Subject;
-use ralph_ipc::planning::{self, Landmark, Part, Question, Request, Response, Start, Venture, Workspace};
+use ralph_ipc::planning::{
+    self, Landmark, Part, Question, Request, Response, Start, Venture, Workspace,
+};
 use ralph_ipc::settings::Gate;
 use ralph_ipc::status::{Ending, RunStatus, State};
 use ralph_ipc::{Event, StepId, text};
@@ -93,7 +95,10 @@ impl Planning {
         };
         Self {
             workspace: venture.workspace.clone(),
-            interview: Arc::new(Interview { request, ..Interview::default() }),
+            interview: Arc::new(Interview {
+                request,
+                ..Interview::default()
+            }),
             progress,
             phase,
             response: None,
@@ -136,11 +141,15 @@ impl Planning {
             (None, Phase::Approved) => return self.progress.ending(),
             (None, Phase::Asking | Phase::Asked) => {
                 let asked = text::count(self.interview.questions.len(), "question", "questions");
-                (State::NeedsAnswers, format!("{asked} before the plan is written"))
+                (
+                    State::NeedsAnswers,
+                    format!("{asked} before the plan is written"),
+                )
             }
-            (None, Phase::Drafting(_) | Phase::Proposed) => {
-                (State::NeedsApproval, "the plan is written, and no code has been touched".to_owned())
-            }
+            (None, Phase::Drafting(_) | Phase::Proposed) => (
+                State::NeedsApproval,
+                "the plan is written, and no code has been touched".to_owned(),
+            ),
         };
         Ending { state, reason }
     }
@@ -152,9 +161,9 @@ impl Planning {
             (Some(Response::Words(words)), _) if words.is_empty() => {
                 refuse("the answer is empty; give letters such as \"1A 2B\", or words")
             }
-            (Some(Response::Words(words)), _) if words.len() > LONGEST_ANSWER => {
-                refuse("the answer is over 32 kB; commit the rest as a file, and name it in the answer")
-            }
+            (Some(Response::Words(words)), _) if words.len() > LONGEST_ANSWER => refuse(
+                "the answer is over 32 kB; commit the rest as a file, and name it in the answer",
+            ),
             (Some(Response::Words(words)), Phase::Asked) => {
                 planning::chosen(&self.interview.questions, words).map(drop)
             }
@@ -175,8 +184,11 @@ impl Planning {
         match status.state {
             State::NeedsAnswers => status.questions.clone_from(&self.interview.questions),
             State::NeedsApproval => {
-                status.to_approve =
-                    self.parts().iter().filter_map(|part| self.workspace.file_of(part)).collect();
+                status.to_approve = self
+                    .parts()
+                    .iter()
+                    .filter_map(|part| self.workspace.file_of(part))
+                    .collect();
                 status.gates_to_approve = gates.to_vec();
             }
             _ => {}
@@ -191,7 +203,11 @@ impl Planning {
             Event::Responded { response } => self.response = Some(response.clone()),
             Event::OrderFailed { .. } => self.response = None,
             Event::Resumed { .. } => self.resume(),
-            Event::Answered { inquiry: Inquiry::Planning(part), answer, .. } => self.hear(part, answer),
+            Event::Answered {
+                inquiry: Inquiry::Planning(part),
+                answer,
+                ..
+            } => self.hear(part, answer),
             Event::Reached { landmark } => {
                 self.unwritten = None;
                 if let Landmark::Written(part) = landmark {
@@ -227,21 +243,30 @@ impl Planning {
     fn hear(&mut self, part: &Part, answer: &Answer) {
         match (answer, part) {
             (Answer::Questions(questions), _) => {
-                Arc::make_mut(&mut self.interview).questions.clone_from(questions);
+                Arc::make_mut(&mut self.interview)
+                    .questions
+                    .clone_from(questions);
                 self.phase = Phase::Asked;
                 if self.is_unattended() {
                     self.start_drafting();
                 }
             }
             (Answer::Document(step), _) => {
-                self.unwritten = Some(Writing::Answer { part: part.clone(), answer: *step });
+                self.unwritten = Some(Writing::Answer {
+                    part: part.clone(),
+                    answer: *step,
+                });
             }
             (Answer::Unchanged, _) => self.draft_after(part),
             // A review is advice, and the vision check still stands between the roadmap and "done".
             (Answer::Nothing { .. }, Part::Review { milestone }) => {
-                self.unwritten = Some(Writing::Unreviewed { milestone: milestone.clone() });
+                self.unwritten = Some(Writing::Unreviewed {
+                    milestone: milestone.clone(),
+                });
             }
-            (Answer::Nothing { reason }, _) => self.stuck = Some(format!("{}: {reason}", part.title())),
+            (Answer::Nothing { reason }, _) => {
+                self.stuck = Some(format!("{}: {reason}", part.title()))
+            }
             _ => {}
         }
     }
@@ -260,7 +285,12 @@ impl Planning {
 
     fn draft_after(&mut self, written: &Part) {
         if self.phase == Phase::Drafting(written.clone()) {
-            self.draft(self.parts().into_iter().skip_while(|part| part != written).nth(1));
+            self.draft(
+                self.parts()
+                    .into_iter()
+                    .skip_while(|part| part != written)
+                    .nth(1),
+            );
         }
     }
 
@@ -273,6 +303,9 @@ impl Planning {
     }
 
     fn is_unattended(&self) -> bool {
-        self.interview.request.as_ref().is_some_and(|request| request.unattended)
+        self.interview
+            .request
+            .as_ref()
+            .is_some_and(|request| request.unattended)
     }
 }

@@ -34,24 +34,36 @@ fn ready(plan: &Plan) -> impl Iterator<Item = &Story> {
     let mut unfinished = None;
     open().filter(move |story| {
         story.depends_on.iter().all(|needed| {
-            !unfinished.get_or_insert_with(|| open().map(|s| &s.id).collect::<HashSet<_>>()).contains(needed)
+            !unfinished
+                .get_or_insert_with(|| open().map(|s| &s.id).collect::<HashSet<_>>())
+                .contains(needed)
         })
     })
 }
 
 impl Board {
     pub fn new(plan: Plan) -> Self {
-        Self { plan: Arc::new(plan), given_up: BTreeMap::new(), studies: BTreeMap::new() }
+        Self {
+            plan: Arc::new(plan),
+            given_up: BTreeMap::new(),
+            studies: BTreeMap::new(),
+        }
     }
 
     /// Stories that have begun keep their places; the rest of the `parallel` go to those that are next.
     pub fn wants(&self, in_hand: &[&Subject], parallel: usize) -> Vec<Want> {
         let mut active: Vec<&Story> = Vec::new();
-        let begun =
-            in_hand.iter().filter_map(|subject| self.open_story(subject.serves()?)).map(|s| (s, true));
-        let mut next = ready(&self.plan).filter(|story| !self.is_given_up(&story.id)).peekable();
+        let begun = in_hand
+            .iter()
+            .filter_map(|subject| self.open_story(subject.serves()?))
+            .map(|s| (s, true));
+        let mut next = ready(&self.plan)
+            .filter(|story| !self.is_given_up(&story.id))
+            .peekable();
         let batch = next.peek().map(|story| story.batch);
-        let next = next.filter(|story| Some(story.batch) == batch).map(|story| (story, false));
+        let next = next
+            .filter(|story| Some(story.batch) == batch)
+            .map(|story| (story, false));
         for (story, has_begun) in begun.chain(next) {
             if !has_begun && active.len() >= parallel {
                 break;
@@ -61,7 +73,9 @@ impl Board {
             }
         }
         let wants_of = |story: &Story| {
-            let is_being_built = in_hand.iter().any(|subject| subject.story_id() == Some(&story.id));
+            let is_being_built = in_hand
+                .iter()
+                .any(|subject| subject.story_id() == Some(&story.id));
             let study = self.studies.get(&story.id).unwrap_or(const { &Study::NEW });
             match study.wants(story) {
                 wants if !wants.is_empty() && !is_being_built => wants,
@@ -77,7 +91,8 @@ impl Board {
 
     /// The story, if it is neither done nor given up.
     fn open_story(&self, id: &StoryId) -> Option<&Story> {
-        self.story(id).filter(|story| !story.done && !self.is_given_up(id))
+        self.story(id)
+            .filter(|story| !story.done && !self.is_given_up(id))
     }
 
     pub fn is_given_up(&self, id: &StoryId) -> bool {
@@ -95,7 +110,8 @@ impl Board {
 
     pub fn dropped(&self) -> Vec<DroppedStory> {
         let describe = |story: &Story| {
-            let GivenUp { reason, .. } = self.given_up.get(&story.id).filter(|story| story.dropped)?;
+            let GivenUp { reason, .. } =
+                self.given_up.get(&story.id).filter(|story| story.dropped)?;
             Some(DroppedStory {
                 id: story.id.to_string(),
                 title: story.title.clone(),
@@ -107,7 +123,10 @@ impl Board {
 
     /// The stories that are blocked, and not dropped.
     pub fn blocked(&self) -> impl Iterator<Item = &StoryId> {
-        self.given_up.iter().filter(|(_, story)| !story.dropped).map(|(id, _)| id)
+        self.given_up
+            .iter()
+            .filter(|(_, story)| !story.dropped)
+            .map(|(id, _)| id)
     }
 
     pub fn done(&self) -> impl DoubleEndedIterator<Item = &Story> {
@@ -126,30 +145,60 @@ impl Board {
     pub fn blocked_work(&self) -> Vec<BlockedWork> {
         let describe = |story: &Story| {
             let (reason, saved) = match self.given_up.get(&story.id) {
-                Some(GivenUp { reason, saved, dropped: true }) => {
-                    (format!("{reason}; only `ralph resume --retry` reopens it"), saved.clone())
-                }
+                Some(GivenUp {
+                    reason,
+                    saved,
+                    dropped: true,
+                }) => (
+                    format!("{reason}; only `ralph resume --retry` reopens it"),
+                    saved.clone(),
+                ),
                 Some(given_up) => (given_up.reason.clone(), given_up.saved.clone()),
-                None => {
-                    (format!("it needs {}", story.depends_on.iter().find(|id| self.is_given_up(id))?), None)
-                }
+                None => (
+                    format!(
+                        "it needs {}",
+                        story.depends_on.iter().find(|id| self.is_given_up(id))?
+                    ),
+                    None,
+                ),
             };
-            Some(BlockedWork { story: Some(story.id.clone()), title: story.title.clone(), reason, saved })
+            Some(BlockedWork {
+                story: Some(story.id.clone()),
+                title: story.title.clone(),
+                reason,
+                saved,
+            })
         };
-        self.plan.stories.iter().filter(|story| !story.done).filter_map(describe).collect()
+        self.plan
+            .stories
+            .iter()
+            .filter(|story| !story.done)
+            .filter_map(describe)
+            .collect()
     }
 
     pub fn ending(&self) -> Ending {
-        let StoryCounts { total, done, blocked } = self.counts();
+        let StoryCounts {
+            total,
+            done,
+            blocked,
+        } = self.counts();
         let progress = format!("{done} of {} done", text::count(total, "story", "stories"));
         match total - done {
-            0 => Ending { state: State::Done, reason: progress },
-            open if open == blocked => {
-                Ending { state: State::Blocked, reason: format!("{progress}, {blocked} blocked") }
-            }
+            0 => Ending {
+                state: State::Done,
+                reason: progress,
+            },
+            open if open == blocked => Ending {
+                state: State::Blocked,
+                reason: format!("{progress}, {blocked} blocked"),
+            },
             open => Ending {
                 state: State::Blocked,
-                reason: format!("{progress}, {blocked} blocked, {} waiting for those", open - blocked),
+                reason: format!(
+                    "{progress}, {blocked} blocked, {} waiting for those",
+                    open - blocked
+                ),
             },
         }
     }
@@ -157,22 +206,43 @@ impl Board {
     pub fn apply(&mut self, event: &Event, subject: Option<&Subject>) {
         let served = match event {
             Event::Amended { story, .. } => story.as_ref(),
-            _ => subject.filter(|subject| subject.story().is_none()).and_then(Subject::serves),
+            _ => subject
+                .filter(|subject| subject.story().is_none())
+                .and_then(Subject::serves),
         };
-        if let Some(story) = served.and_then(|id| self.plan.stories.iter().find(|story| story.id == *id)) {
-            self.studies.entry(story.id.clone()).or_default().apply(story, event, subject);
+        if let Some(story) =
+            served.and_then(|id| self.plan.stories.iter().find(|story| story.id == *id))
+        {
+            self.studies
+                .entry(story.id.clone())
+                .or_default()
+                .apply(story, event, subject);
         }
         match event {
             Event::PlanChanged { plan } => self.plan = Arc::new(plan.clone()),
             Event::PlanEdited(edit) => Arc::make_mut(&mut self.plan).edit(edit),
-            Event::Accepted { story: Some(id), .. } => self.mark(id, true),
-            Event::Blocked { story: Some(id), reason, saved, .. } => self.give_up(id, reason, saved, false),
-            Event::Dropped { story, reason, saved, .. } => {
+            Event::Accepted {
+                story: Some(id), ..
+            } => self.mark(id, true),
+            Event::Blocked {
+                story: Some(id),
+                reason,
+                saved,
+                ..
+            } => self.give_up(id, reason, saved, false),
+            Event::Dropped {
+                story,
+                reason,
+                saved,
+                ..
+            } => {
                 self.mark(story, false);
                 self.give_up(story, reason, saved, true);
             }
             Event::Resumed { reopened } => self.given_up.retain(|id, _| !reopened.contains(id)),
-            Event::OrderUndone { story: Some(story), .. } => _ = self.given_up.remove(story),
+            Event::OrderUndone {
+                story: Some(story), ..
+            } => _ = self.given_up.remove(story),
             Event::Rewound { done, .. } => {
                 self.studies.clear();
                 let done: HashSet<_> = done.iter().collect();
@@ -184,19 +254,31 @@ impl Board {
             _ => return,
         }
         let stories = &self.plan.stories;
-        self.given_up.retain(|id, _| stories.iter().any(|story| story.id == *id && !story.done));
-        self.studies.retain(|id, _| stories.iter().any(|story| story.id == *id && !story.done));
+        self.given_up
+            .retain(|id, _| stories.iter().any(|story| story.id == *id && !story.done));
+        self.studies
+            .retain(|id, _| stories.iter().any(|story| story.id == *id && !story.done));
     }
 
     fn mark(&mut self, id: &StoryId, done: bool) {
-        if let Some(story) = Arc::make_mut(&mut self.plan).stories.iter_mut().find(|story| story.id == *id) {
+        if let Some(story) = Arc::make_mut(&mut self.plan)
+            .stories
+            .iter_mut()
+            .find(|story| story.id == *id)
+        {
             story.done = done;
         }
     }
 
     fn give_up(&mut self, id: &StoryId, reason: &str, saved: &Option<String>, dropped: bool) {
-        self.given_up
-            .insert(id.clone(), GivenUp { reason: reason.to_owned(), saved: saved.clone(), dropped });
+        self.given_up.insert(
+            id.clone(),
+            GivenUp {
+                reason: reason.to_owned(),
+                saved: saved.clone(),
+                dropped,
+            },
+        );
     }
 }
 
@@ -206,14 +288,25 @@ mod tests {
 
     #[test]
     fn only_one_batch_is_built_at_a_time_and_a_blocked_story_holds_up_no_other() {
-        let stories =
-            [("A", 1), ("B", 2), ("C", 2), ("D", 3)].map(|(id, batch)| Story { batch, ..Story::new(id, id) });
-        let mut board = Board::new(Plan { stories: stories.into(), ..Plan::default() });
+        let stories = [("A", 1), ("B", 2), ("C", 2), ("D", 3)].map(|(id, batch)| Story {
+            batch,
+            ..Story::new(id, id)
+        });
+        let mut board = Board::new(Plan {
+            stories: stories.into(),
+            ..Plan::default()
+        });
         let wanted = |board: &Board| -> String {
             let wants = board.wants(&[], 3);
             wants
                 .iter()
-                .map(|want| if let Want::Work(subject) = want { subject.name() } else { "?" })
+                .map(|want| {
+                    if let Want::Work(subject) = want {
+                        subject.name()
+                    } else {
+                        "?"
+                    }
+                })
                 .collect()
         };
         assert_eq!(wanted(&board), "A");

@@ -19,8 +19,13 @@ pub struct Study {
 }
 
 impl Study {
-    pub const NEW: Self =
-        Self { researched: false, explored: Vec::new(), exploring: None, reviewed: false, unwritten: None };
+    pub const NEW: Self = Self {
+        researched: false,
+        explored: Vec::new(),
+        exploring: None,
+        reviewed: false,
+        unwritten: None,
+    };
 
     /// Nothing, once the story can be built.
     pub fn wants(&self, story: &Story) -> Vec<Want> {
@@ -29,48 +34,92 @@ impl Study {
         if let Some(amendment) = &self.unwritten {
             vec![Want::Write(amendment.clone())]
         } else if !self.researched && !story.research.is_empty() {
-            ask(Inquiry::Research { story: story.id.clone() })
-        } else if let Some(exploration) = self.exploring.clone().or_else(|| self.next_exploration(story)) {
+            ask(Inquiry::Research {
+                story: story.id.clone(),
+            })
+        } else if let Some(exploration) = self
+            .exploring
+            .clone()
+            .or_else(|| self.next_exploration(story))
+        {
             exploration.wants(is_last)
         } else if !self.reviewed && (self.researched || !self.explored.is_empty()) {
-            ask(Inquiry::PlanReview { story: story.id.clone() })
+            ask(Inquiry::PlanReview {
+                story: story.id.clone(),
+            })
         } else {
             Vec::new()
         }
     }
 
     pub fn apply(&mut self, story: &Story, event: &Event, subject: Option<&Subject>) {
-        let document = |answer: &Answer| if let Answer::Document(step) = answer { Some(*step) } else { None };
-        match event {
-            Event::Answered { inquiry: Inquiry::Research { story }, answer, .. } => {
-                self.researched = true;
-                self.unwritten =
-                    document(answer).map(|report| Amendment::Research { story: story.clone(), report });
+        let document = |answer: &Answer| {
+            if let Answer::Document(step) = answer {
+                Some(*step)
+            } else {
+                None
             }
-            Event::Answered { inquiry: Inquiry::PlanReview { story }, answer, .. } => {
+        };
+        match event {
+            Event::Answered {
+                inquiry: Inquiry::Research { story },
+                answer,
+                ..
+            } => {
+                self.researched = true;
+                self.unwritten = document(answer).map(|report| Amendment::Research {
+                    story: story.clone(),
+                    report,
+                });
+            }
+            Event::Answered {
+                inquiry: Inquiry::PlanReview { story },
+                answer,
+                ..
+            } => {
                 self.reviewed = true;
-                self.unwritten =
-                    document(answer).map(|changes| Amendment::Revision { story: story.clone(), changes });
+                self.unwritten = document(answer).map(|changes| Amendment::Revision {
+                    story: story.clone(),
+                    changes,
+                });
             }
             Event::Amended { .. } if self.unwritten.is_some() => self.unwritten = None,
             Event::Amended { .. } => {
-                self.explored.extend(self.exploring.take().map(|exploration| exploration.contest.question));
+                self.explored.extend(
+                    self.exploring
+                        .take()
+                        .map(|exploration| exploration.contest.question),
+                );
             }
-            Event::Answered { .. } | Event::Built { .. } | Event::Accepted { .. } | Event::Blocked { .. } => {
-                self.exploring = self.exploring.take().or_else(|| self.next_exploration(story));
-                self.exploring.iter_mut().for_each(|exploration| exploration.apply(event, subject));
+            Event::Answered { .. }
+            | Event::Built { .. }
+            | Event::Accepted { .. }
+            | Event::Blocked { .. } => {
+                self.exploring = self
+                    .exploring
+                    .take()
+                    .or_else(|| self.next_exploration(story));
+                self.exploring
+                    .iter_mut()
+                    .for_each(|exploration| exploration.apply(event, subject));
             }
             _ => {}
         }
     }
 
     fn open_topics<'a>(&self, story: &'a Story) -> impl Iterator<Item = &'a Topic> {
-        story.exploration.iter().filter(|topic| !self.explored.contains(&topic.question))
+        story
+            .exploration
+            .iter()
+            .filter(|topic| !self.explored.contains(&topic.question))
     }
 
     fn next_exploration(&self, story: &Story) -> Option<Exploration> {
         let topic = self.open_topics(story).next()?;
-        let contest = Contest { story: Some(story.id.clone()), question: topic.question.clone() };
+        let contest = Contest {
+            story: Some(story.id.clone()),
+            question: topic.question.clone(),
+        };
         Some(Exploration::new(contest, &topic.approaches))
     }
 }

@@ -20,14 +20,30 @@ pub const SECRET_PREFIX: &str = "RALPH_SECRET_";
 impl Settings {
     /// The secrets that are written out in the commands of its agents, gates and hooks.
     pub fn secrets(&self) -> Vec<SecretValue> {
-        let others = self.specialists().map(|(_, agent)| agent).chain(self.committee.members.values());
-        let agents = [&self.agent].into_iter().chain(&self.fallback).chain(others);
-        let mut found: Vec<_> =
-            agents.flat_map(|agent| in_command(agent.command.iter().chain(&agent.args))).collect();
-        found.extend(in_command(self.gates.iter().map(|gate| &gate.command).chain(&self.setup)));
+        let others = self
+            .specialists()
+            .map(|(_, agent)| agent)
+            .chain(self.committee.members.values());
+        let agents = [&self.agent]
+            .into_iter()
+            .chain(&self.fallback)
+            .chain(others);
+        let mut found: Vec<_> = agents
+            .flat_map(|agent| in_command(agent.command.iter().chain(&agent.args)))
+            .collect();
+        found.extend(in_command(
+            self.gates
+                .iter()
+                .map(|gate| &gate.command)
+                .chain(&self.setup),
+        ));
         for hook in &self.hooks {
             found.extend(in_command(&hook.command));
-            found.extend(hook.env.iter().flat_map(|(name, value)| secrets_of(name, value)));
+            found.extend(
+                hook.env
+                    .iter()
+                    .flat_map(|(name, value)| secrets_of(name, value)),
+            );
         }
         found
     }
@@ -55,20 +71,37 @@ impl Event {
 fn in_command<'a>(arguments: impl IntoIterator<Item = &'a String>) -> Vec<SecretValue> {
     let arguments: Vec<_> = arguments.into_iter().map(String::as_str).collect();
     let is_separator = |c: char| c.is_whitespace() || "\"'{}[],;".contains(c);
-    let words = arguments.iter().flat_map(|argument| argument.split(is_separator));
-    let words: Vec<_> = words.filter(|word| !["", ":", "\\"].contains(word)).collect();
+    let words = arguments
+        .iter()
+        .flat_map(|argument| argument.split(is_separator));
+    let words: Vec<_> = words
+        .filter(|word| !["", ":", "\\"].contains(word))
+        .collect();
 
-    let flags = arguments.windows(2).filter(|pair| pair[0].starts_with('-') && !pair[0].contains([' ', '=']));
+    let flags = arguments
+        .windows(2)
+        .filter(|pair| pair[0].starts_with('-') && !pair[0].contains([' ', '=']));
     let mut named: Vec<_> = flags.map(|pair| (pair[0], pair[1])).collect();
     for (word, next) in words.iter().zip(words.iter().skip(1).chain([&""])) {
         named.push(("ARGUMENT", word));
         // The name in `--env=API_KEY=…` is the second.
-        let names = word.match_indices('=').map(|(at, _)| (&word[..at], &word[at + 1..]));
-        named.extend(names.map(|(name, value)| (name, if value.is_empty() { *next } else { value })));
-        let is_quoted_key = || arguments.iter().any(|argument| argument.contains(&format!("\"{word}\":")));
+        let names = word
+            .match_indices('=')
+            .map(|(at, _)| (&word[..at], &word[at + 1..]));
+        named.extend(
+            names.map(|(name, value)| (name, if value.is_empty() { *next } else { value })),
+        );
+        let is_quoted_key = || {
+            arguments
+                .iter()
+                .any(|argument| argument.contains(&format!("\"{word}\":")))
+        };
         if word.eq_ignore_ascii_case("bearer") {
             named.push(("BEARER_TOKEN", next));
-        } else if (word.starts_with('-') && !word.contains('=')) || word.ends_with(':') || is_quoted_key() {
+        } else if (word.starts_with('-') && !word.contains('='))
+            || word.ends_with(':')
+            || is_quoted_key()
+        {
             named.push((word, next));
         }
     }
@@ -76,18 +109,25 @@ fn in_command<'a>(arguments: impl IntoIterator<Item = &'a String>) -> Vec<Secret
         .into_iter()
         .filter(|(name, _)| !is_switch(name))
         .flat_map(|(name, value)| secrets_of(name.rsplit('=').next().unwrap_or(name), value));
-    found.filter(|secret| !is_reference(&secret.value)).collect()
+    found
+        .filter(|secret| !is_reference(&secret.value))
+        .collect()
 }
 
 /// Whether `name` is a flag that takes no value, so that the word after it is the command's own.
 fn is_switch(name: &str) -> bool {
-    name.starts_with('-') && name.split('-').any(|word| ["no", "skip", "without", "disable"].contains(&word))
+    name.starts_with('-')
+        && name
+            .split('-')
+            .any(|word| ["no", "skip", "without", "disable"].contains(&word))
 }
 
 /// Whether a word is another flag, or only says where the secret is: in a variable, a file or a command's output.
 fn is_reference(word: &str) -> bool {
     let is_variable = is_secret_name(word)
-        && word.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
+        && word
+            .chars()
+            .all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
     let is_file = word.rsplit_once('.').is_some_and(|(_, extension)| {
         (2..=4).contains(&extension.len()) && extension.chars().all(|c| c.is_ascii_lowercase())
     });
@@ -104,8 +144,10 @@ impl Env {
             return variable.to_owned();
         }
         let name = name.strip_prefix(SECRET_PREFIX).unwrap_or(name);
-        let words: Vec<_> =
-            name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
+        let words: Vec<_> = name
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|it| !it.is_empty())
+            .collect();
         let stem = format!("{SECRET_PREFIX}{}", words.join("_").to_ascii_uppercase());
         let (mut variable, mut number) = (stem.clone(), 1);
         while self.get(&variable).is_some() {
@@ -118,32 +160,42 @@ impl Env {
 
     /// The variables that [`Self::add_secret`] has made.
     pub fn added_secrets(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.iter().filter(|(name, _)| name.starts_with(SECRET_PREFIX))
+        self.iter()
+            .filter(|(name, _)| name.starts_with(SECRET_PREFIX))
     }
 
     /// `value` with a placeholder for each of the `secrets` in it. Their exact text is added to this environment.
-    pub fn extract_secrets<T: Serialize + DeserializeOwned>(&mut self, secrets: &Mask, value: T) -> T {
+    pub fn extract_secrets<T: Serialize + DeserializeOwned>(
+        &mut self,
+        secrets: &Mask,
+        value: T,
+    ) -> T {
         mask::rewrite(value, &[], |text| {
-            secrets.replace(text, |name, secret| placeholder(&self.add_secret(name, secret)))
+            secrets.replace(text, |name, secret| {
+                placeholder(&self.add_secret(name, secret))
+            })
         })
     }
 
     /// Undoes [`Self::extract_secrets`].
     pub fn restore_secrets<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
-        let mut added: Vec<_> =
-            self.added_secrets().map(|(name, secret)| (placeholder(name), secret)).collect();
+        let mut added: Vec<_> = self
+            .added_secrets()
+            .map(|(name, secret)| (placeholder(name), secret))
+            .collect();
         if added.is_empty() {
             return value;
         }
         // In this order, `KEY_2` comes before `KEY`.
         added.reverse();
         mask::rewrite(value, &[], |text| {
-            added.iter().fold(Cow::Borrowed(text), |text, (placeholder, secret)| {
-                match text.contains(placeholder) {
+            added.iter().fold(
+                Cow::Borrowed(text),
+                |text, (placeholder, secret)| match text.contains(placeholder) {
                     true => text.replace(placeholder, secret).into(),
                     false => text,
-                }
-            })
+                },
+            )
         })
     }
 }
@@ -151,7 +203,9 @@ impl Env {
 /// The variable of the first placeholder in `text` that [`Env::extract_secrets`] has left.
 pub fn missing_secret(text: &str) -> Option<&str> {
     let at = text.find(&placeholder(SECRET_PREFIX))? + PLACEHOLDER_PREFIX.len();
-    text[at..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()
+    text[at..]
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .next()
 }
 
 #[cfg(test)]
@@ -162,8 +216,14 @@ mod tests {
     const KEY: &str = "made-up-0123";
 
     fn found(arguments: &[&str]) -> Vec<String> {
-        let arguments: Vec<_> = arguments.iter().map(|word| word.replace('%', KEY)).collect();
-        let mut values: Vec<_> = in_command(&arguments).into_iter().map(|secret| secret.value).collect();
+        let arguments: Vec<_> = arguments
+            .iter()
+            .map(|word| word.replace('%', KEY))
+            .collect();
+        let mut values: Vec<_> = in_command(&arguments)
+            .into_iter()
+            .map(|secret| secret.value)
+            .collect();
         values.dedup();
         values
     }
@@ -183,8 +243,13 @@ mod tests {
             &["sh", "-c", "SHOP_KEY=% agent --fast"],
             &["agent --password '%'; echo"],
         ];
-        commands.into_iter().for_each(|command| assert_eq!(found(command), [KEY], "{command:?}"));
-        assert_eq!(found(&["--password", "correct horse battery"]), ["correct horse battery"]);
+        commands
+            .into_iter()
+            .for_each(|command| assert_eq!(found(command), [KEY], "{command:?}"));
+        assert_eq!(
+            found(&["--password", "correct horse battery"]),
+            ["correct horse battery"]
+        );
         assert_eq!(found(&["-k", "sk-%-456789"]), [format!("sk-{KEY}-456789")]);
     }
 
@@ -201,22 +266,39 @@ mod tests {
             &["--api-key", "REDACTED_RALPH_SECRET_DATABASE_URL"],
             &["cargo", "test", "auth", "login_works_2"],
         ];
-        commands.into_iter().for_each(|command| assert_eq!(found(command), [""; 0], "{command:?}"));
+        commands
+            .into_iter()
+            .for_each(|command| assert_eq!(found(command), [""; 0], "{command:?}"));
     }
 
     #[test]
     fn extracted_secrets_come_back_exactly() {
         let mut settings = Settings::default();
-        settings.agent.args = ["--api-key", KEY, "--api-key=made-up-4567"].map(str::to_owned).into();
+        settings.agent.args = ["--api-key", KEY, "--api-key=made-up-4567"]
+            .map(str::to_owned)
+            .into();
         settings.gates = vec![Gate::new("login pa$$w0rd…", r"login pa\$\$w0rd-1")];
         let mut env = Env::from_iter([("DB_PASSWORD", "pa$$w0rd-1")]);
-        let secrets = env.secrets().into_iter().chain(settings.secrets()).collect();
+        let secrets = env
+            .secrets()
+            .into_iter()
+            .chain(settings.secrets())
+            .collect();
 
         let stored = env.extract_secrets(&secrets, settings.clone());
         let text = format!("{stored:?}");
-        assert!(!text.contains("made-up") && !text.contains("w0rd"), "{text}");
-        assert_eq!(missing_secret(&stored.agent.args[2]), Some("RALPH_SECRET_API_KEY_2"));
-        assert_eq!(env.mask().text("made-up-4567"), "REDACTED_RALPH_SECRET_API_KEY_2");
+        assert!(
+            !text.contains("made-up") && !text.contains("w0rd"),
+            "{text}"
+        );
+        assert_eq!(
+            missing_secret(&stored.agent.args[2]),
+            Some("RALPH_SECRET_API_KEY_2")
+        );
+        assert_eq!(
+            env.mask().text("made-up-4567"),
+            "REDACTED_RALPH_SECRET_API_KEY_2"
+        );
         assert_eq!(env.restore_secrets(stored), settings);
     }
 }

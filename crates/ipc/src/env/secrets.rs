@@ -9,16 +9,33 @@ use crate::mask::Mask;
 use crate::notify::NOTIFY_PREFIX;
 
 /// A word of a variable's name that ends in one of these, as `PGPASSWORD` and `APIKEY` do, marks a secret.
-const ENDINGS: [&str; 9] =
-    ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "COOKIE", "WEBHOOK"];
+const ENDINGS: [&str; 9] = [
+    "KEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "PASSPHRASE",
+    "CREDENTIAL",
+    "COOKIE",
+    "WEBHOOK",
+];
 /// These mark one only as whole words.
 const WORDS: [&str; 6] = ["AUTH", "DSN", "PASS", "PAT", "PW", "PWD"];
 /// A name that ends in one of these describes a secret and holds none, as `TOKEN_FILE` does.
 const DESCRIPTIONS: &str = "ADDR ALGORITHM ARN CMD COMMAND DIR DOMAIN EMAIL ENDPOINT FILE HEADER HELPER HOST ID \
                             ISSUER METHOD MODE NAME PATH PREFIX PROVIDER SOCK TYPE URI URL USER USERNAME";
 /// How widely used keys begin. They are secrets under any name.
-const KEY_PREFIXES: [&str; 8] =
-    ["sk-", "sk_live_", "ghp_", "gho_", "github_pat_", "glpat-", "xoxb-", "xoxp-"];
+const KEY_PREFIXES: [&str; 8] = [
+    "sk-",
+    "sk_live_",
+    "ghp_",
+    "gho_",
+    "github_pat_",
+    "glpat-",
+    "xoxb-",
+    "xoxp-",
+];
 
 /// A value of this length does not turn up in a file by chance, whatever it is made of.
 const LONG: usize = 16;
@@ -40,11 +57,22 @@ impl fmt::Debug for SecretValue {
 impl Env {
     /// The secrets in it, longest first, so that replacing them in order leaves no part of one.
     pub fn secrets(&self) -> Vec<SecretValue> {
-        let mut secrets: Vec<_> = self.iter().flat_map(|(name, value)| secrets_of(name, value)).collect();
+        let mut secrets: Vec<_> = self
+            .iter()
+            .flat_map(|(name, value)| secrets_of(name, value))
+            .collect();
         // A part of the working folder's path, as `SONAR_PROJECT_KEY` often is, is a name.
-        secrets.retain(|secret| self.get("PWD").is_none_or(|dir| !dir.contains(&secret.value)));
+        secrets.retain(|secret| {
+            self.get("PWD")
+                .is_none_or(|dir| !dir.contains(&secret.value))
+        });
         // Of two names for one value, the operator's own comes first.
-        secrets.sort_by_key(|secret| (Reverse(secret.value.len()), secret.name.starts_with(SECRET_PREFIX)));
+        secrets.sort_by_key(|secret| {
+            (
+                Reverse(secret.value.len()),
+                secret.name.starts_with(SECRET_PREFIX),
+            )
+        });
         secrets
     }
 
@@ -54,21 +82,33 @@ impl Env {
 
     /// `text` with each variable's name in place of its secret.
     pub fn name_secrets_in(&self, text: &str) -> String {
-        self.secrets().iter().fold(text.to_owned(), |text, secret| text.replace(&secret.value, &secret.name))
+        self.secrets().iter().fold(text.to_owned(), |text, secret| {
+            text.replace(&secret.value, &secret.name)
+        })
     }
 }
 
 /// Whether a variable's name says that it holds a key, a token or a password.
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    let words: Vec<_> = name.split(|c: char| !c.is_ascii_alphabetic()).filter(|it| !it.is_empty()).collect();
+    let words: Vec<_> = name
+        .split(|c: char| !c.is_ascii_alphabetic())
+        .filter(|it| !it.is_empty())
+        .collect();
     let marks_a_secret = |word: &&str| {
         WORDS.contains(word)
-            || ENDINGS.iter().any(|end| word.strip_suffix('S').unwrap_or(word).ends_with(end))
+            || ENDINGS
+                .iter()
+                .any(|end| word.strip_suffix('S').unwrap_or(word).ends_with(end))
     };
     match words[..] {
         ["PWD"] | ["GIT", "CONFIG", "KEY"] => false,
-        _ if words.iter().any(|word| matches!(*word, "PUBLIC" | "PUBLISHABLE")) => false,
+        _ if words
+            .iter()
+            .any(|word| matches!(*word, "PUBLIC" | "PUBLISHABLE")) =>
+        {
+            false
+        }
         // Whoever has a webhook's address can post to it.
         [.., "WEBHOOK", "URL"] => true,
         [.., last] if DESCRIPTIONS.split_whitespace().any(|word| word == last) => false,
@@ -78,17 +118,28 @@ pub fn is_secret_name(name: &str) -> bool {
 
 /// The secrets in a variable, or in the value of a flag.
 pub(super) fn secrets_of(name: &str, value: &str) -> Vec<SecretValue> {
-    let parts = secret_parts(name, value.trim()).into_iter().filter(|part| is_distinctive(part));
-    parts.map(|part| SecretValue { name: name.to_owned(), value: part.to_owned() }).collect()
+    let parts = secret_parts(name, value.trim())
+        .into_iter()
+        .filter(|part| is_distinctive(part));
+    parts
+        .map(|part| SecretValue {
+            name: name.to_owned(),
+            value: part.to_owned(),
+        })
+        .collect()
 }
 
 /// Whether a secret begins as many others do.
 pub fn has_common_prefix(secret: &str) -> bool {
-    KEY_PREFIXES.iter().chain(&["http"]).any(|prefix| secret.starts_with(prefix))
+    KEY_PREFIXES
+        .iter()
+        .chain(&["http"])
+        .any(|prefix| secret.starts_with(prefix))
 }
 
 fn secret_parts<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
-    let is_known_key = value.len() > LONG && KEY_PREFIXES.iter().any(|prefix| value.starts_with(prefix));
+    let is_known_key =
+        value.len() > LONG && KEY_PREFIXES.iter().any(|prefix| value.starts_with(prefix));
     let mut parts = Vec::from_iter(url_password(value));
     let is_ralphs = name.starts_with(NOTIFY_PREFIX) || name.starts_with(SECRET_PREFIX);
     if !is_known_key && !is_ralphs && (!is_secret_name(name) || is_path(value)) {
@@ -97,7 +148,10 @@ fn secret_parts<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     if value.contains('\n') {
         // A file may hold the lines indented or escaped. The markers around a PEM block are in every one.
         parts.extend(
-            value.lines().map(str::trim).filter(|line| line.len() >= LONG && !line.starts_with("--")),
+            value
+                .lines()
+                .map(str::trim)
+                .filter(|line| line.len() >= LONG && !line.starts_with("--")),
         );
     } else {
         parts.push(value.strip_prefix("Bearer ").unwrap_or(value));
@@ -107,7 +161,11 @@ fn secret_parts<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
 
 /// The password in `scheme://user:password@host`.
 fn url_password(value: &str) -> Option<&str> {
-    let authority = value.split_once("://")?.1.split(['/', '?', '#', '\n']).next()?;
+    let authority = value
+        .split_once("://")?
+        .1
+        .split(['/', '?', '#', '\n'])
+        .next()?;
     Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
 }
 
@@ -115,18 +173,30 @@ fn url_password(value: &str) -> Option<&str> {
 fn is_path(value: &str) -> bool {
     let is_base64 = value.len() >= 2 * LONG
         && value.contains(|c: char| c.is_ascii_uppercase())
-        && value.chars().all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c));
-    ["/", "~/", "./", "../"].iter().any(|start| value.starts_with(start)) && !is_base64
+        && value
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c));
+    ["/", "~/", "./", "../"]
+        .iter()
+        .any(|start| value.starts_with(start))
+        && !is_base64
 }
 
 /// Whether a file that holds `value` must have it from the variable, unlike `postgres` or `test-key`.
 fn is_distinctive(value: &str) -> bool {
     const FEWEST_DIFFERENT: usize = 5;
-    let kinds: [fn(char) -> bool; 4] = [char::is_lowercase, char::is_uppercase, char::is_numeric, |c| {
-        !c.is_alphanumeric() && !"-_. ".contains(c)
-    }];
+    let kinds: [fn(char) -> bool; 4] = [
+        char::is_lowercase,
+        char::is_uppercase,
+        char::is_numeric,
+        |c| !c.is_alphanumeric() && !"-_. ".contains(c),
+    ];
     // Any word may begin with a capital.
-    let is_mixed = kinds.into_iter().filter(|is_kind| value.chars().skip(1).any(is_kind)).count() > 1;
+    let is_mixed = kinds
+        .into_iter()
+        .filter(|is_kind| value.chars().skip(1).any(is_kind))
+        .count()
+        > 1;
     value.len() >= if is_mixed { SHORTEST } else { LONG }
         && value.chars().collect::<BTreeSet<_>>().len() >= FEWEST_DIFFERENT
 }
@@ -136,7 +206,11 @@ mod tests {
     use super::*;
 
     fn secrets(name: &str, value: &str) -> Vec<String> {
-        Env::from_iter([(name, value)]).secrets().into_iter().map(|secret| secret.value).collect()
+        Env::from_iter([(name, value)])
+            .secrets()
+            .into_iter()
+            .map(|secret| secret.value)
+            .collect()
     }
 
     #[test]
@@ -145,30 +219,61 @@ mod tests {
                       npm_config__authToken SLACK_WEBHOOK_URL SENTRY_DSN API_KEYS KEY2 AZURE_CREDENTIALS";
         let plain = "PWD OLDPWD PATH SSH_AUTH_SOCK GIT_AUTHOR_NAME TOKEN_FILE AUTH_URL GIT_CONFIG_KEY_0 \
                      STRIPE_PUBLISHABLE_KEY KEYBOARD TOKENIZERS_PARALLELISM GIT_ASKPASS KMS_KEY_ID _";
-        secret.split_whitespace().for_each(|name| assert!(is_secret_name(name), "{name}"));
-        plain.split_whitespace().for_each(|name| assert!(!is_secret_name(name), "{name}"));
+        secret
+            .split_whitespace()
+            .for_each(|name| assert!(is_secret_name(name), "{name}"));
+        plain
+            .split_whitespace()
+            .for_each(|name| assert!(!is_secret_name(name), "{name}"));
     }
 
     #[test]
     fn a_value_that_any_file_might_hold_is_no_secret() {
-        let trivial =
-            ["", "1", "a1b2c3", "postgres", "Password", "test-key", "12345678", "xxxxxxxxxxxxxxxxxxxx"];
-        for value in trivial.into_iter().chain(["/home/Ada/.config/shop/key2.json", "~/keys/shop-2"]) {
+        let trivial = [
+            "",
+            "1",
+            "a1b2c3",
+            "postgres",
+            "Password",
+            "test-key",
+            "12345678",
+            "xxxxxxxxxxxxxxxxxxxx",
+        ];
+        for value in trivial
+            .into_iter()
+            .chain(["/home/Ada/.config/shop/key2.json", "~/keys/shop-2"])
+        {
             assert_eq!(secrets("API_KEY", value), [""; 0], "{value}");
         }
-        for value in ["hunter42", "kJhGfDsA", "correct horse battery", "/madeUp0123456789+madeUp0123456789/x"]
-        {
+        for value in [
+            "hunter42",
+            "kJhGfDsA",
+            "correct horse battery",
+            "/madeUp0123456789+madeUp0123456789/x",
+        ] {
             assert_eq!(secrets("API_KEY", value), [value]);
         }
     }
 
     #[test]
     fn only_the_private_part_of_a_value_counts() {
-        assert_eq!(secrets("DATABASE_URL", "postgres://ada:made-up-42@db:5432/shop"), ["made-up-42"]);
-        assert_eq!(secrets("DATABASE_URL", "postgres://postgres:postgres@db/shop"), [""; 0]);
-        assert_eq!(secrets("SITE", "https://example.com:8443/users/a1@b2"), [""; 0]);
+        assert_eq!(
+            secrets("DATABASE_URL", "postgres://ada:made-up-42@db:5432/shop"),
+            ["made-up-42"]
+        );
+        assert_eq!(
+            secrets("DATABASE_URL", "postgres://postgres:postgres@db/shop"),
+            [""; 0]
+        );
+        assert_eq!(
+            secrets("SITE", "https://example.com:8443/users/a1@b2"),
+            [""; 0]
+        );
         assert_eq!(secrets("AUTH", "Bearer made-up-42\n"), ["made-up-42"]);
-        assert_eq!(secrets("SHOP", "sk-made-up-0123456789"), ["sk-made-up-0123456789"]);
+        assert_eq!(
+            secrets("SHOP", "sk-made-up-0123456789"),
+            ["sk-made-up-0123456789"]
+        );
         let pem = "-----BEGIN MADE UP-----\r\n  madeUp0123456789\r\nab==\r\n-----END MADE UP-----";
         assert_eq!(secrets("SIGNING_KEY", pem), ["madeUp0123456789"]);
     }
@@ -188,6 +293,9 @@ mod tests {
     #[test]
     fn a_secret_is_never_shown() {
         let env = Env::from_iter([("A_KEY", "made-up-1"), ("B_KEY", "made-up-12")]);
-        assert_eq!(format!("{:?}", env.secrets()), "[the value of B_KEY, the value of A_KEY]");
+        assert_eq!(
+            format!("{:?}", env.secrets()),
+            "[the value of B_KEY, the value of A_KEY]"
+        );
     }
 }

@@ -64,31 +64,49 @@ impl FromIterator<SecretValue> for Search {
         let (mut search, mut seen) = (Self::default(), BTreeSet::new());
         for SecretValue { name, value } in values {
             let plain = value.replace('\\', "");
-            let Some(first_byte) = plain.bytes().next().filter(|_| seen.insert(plain.clone())) else {
+            let Some(first_byte) = plain.bytes().next().filter(|_| seen.insert(plain.clone()))
+            else {
                 continue;
             };
             let may_begin_escaped = !first_byte.is_ascii_alphanumeric();
-            let shortest_start = if has_common_prefix(&plain) { SHORTEST_COMMON_PART } else { SHORTEST_PART };
+            let shortest_start = if has_common_prefix(&plain) {
+                SHORTEST_COMMON_PART
+            } else {
+                SHORTEST_PART
+            };
             search.starts[usize::from(first_byte)] = true;
             search.starts[usize::from(ELLIPSIS.as_bytes()[0])] = true;
             search.starts[usize::from(b'\\')] |= may_begin_escaped;
             let chars = plain.chars().collect();
-            search.secrets.push(Secret { name, chars, first_byte, may_begin_escaped, shortest_start });
+            search.secrets.push(Secret {
+                name,
+                chars,
+                first_byte,
+                may_begin_escaped,
+                shortest_start,
+            });
         }
-        search.secrets.sort_by_key(|secret| Reverse(secret.chars.len()));
+        search
+            .secrets
+            .sort_by_key(|secret| Reverse(secret.chars.len()));
         search
     }
 }
 
 impl Default for Search {
     fn default() -> Self {
-        Self { secrets: Vec::new(), starts: [false; 256] }
+        Self {
+            secrets: Vec::new(),
+            starts: [false; 256],
+        }
     }
 }
 
 impl std::fmt::Debug for Search {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_list().entries(self.secrets.iter().map(|secret| &secret.name)).finish()
+        f.debug_list()
+            .entries(self.secrets.iter().map(|secret| &secret.name))
+            .finish()
     }
 }
 
@@ -113,7 +131,10 @@ impl Search {
             match self.at_start_of(&bytes[at..], scope) {
                 Some((_, Match::Undecided)) => break,
                 Some((secret, Match::Until(length))) => {
-                    found.push(Found { span: at..at + length, name: &secret.name });
+                    found.push(Found {
+                        span: at..at + length,
+                        name: &secret.name,
+                    });
                     at += length;
                 }
                 _ => at += 1,
@@ -138,16 +159,24 @@ impl Secret {
     fn at_start_of(&self, text: &[u8], scope: Scope) -> Match {
         let may_be_cut = scope != Scope::File;
         if text[0] == self.first_byte || (text[0] == b'\\' && self.may_begin_escaped) {
-            return spelt(&self.chars, text, 0, may_be_cut.then_some(self.shortest_start));
+            return spelt(
+                &self.chars,
+                text,
+                0,
+                may_be_cut.then_some(self.shortest_start),
+            );
         }
         let after = match literal(ELLIPSIS.as_bytes(), text, 0) {
             _ if !may_be_cut => return Match::No,
             Match::Until(after) => after,
             outcome => return outcome,
         };
-        let endings = (1..=self.chars.len().saturating_sub(SHORTEST_PART)).map(|cut| &self.chars[cut..]);
+        let endings =
+            (1..=self.chars.len().saturating_sub(SHORTEST_PART)).map(|cut| &self.chars[cut..]);
         let mut outcomes = endings.map(|ending| spelt(ending, text, after, None));
-        outcomes.find(|outcome| !matches!(outcome, Match::No)).unwrap_or(Match::No)
+        outcomes
+            .find(|outcome| !matches!(outcome, Match::No))
+            .unwrap_or(Match::No)
     }
 }
 
@@ -190,7 +219,11 @@ fn character(wanted: char, text: &[u8], from: usize) -> Match {
 
 /// As in `\u0026` or `\ud83d\ude00`, from the first `u` on.
 fn unicode_escape(wanted: char, text: &[u8], at: usize) -> Match {
-    let units: Vec<_> = wanted.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("u{unit:04x}")).collect();
+    let units: Vec<_> = wanted
+        .encode_utf16(&mut [0; 2])
+        .iter()
+        .map(|unit| format!("u{unit:04x}"))
+        .collect();
     let escape = units.join("\\");
     let written = text[at..text.len().min(at + escape.len())].to_ascii_lowercase();
     match literal(escape.as_bytes(), &written, 0) {

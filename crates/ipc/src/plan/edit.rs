@@ -32,12 +32,21 @@ impl PlanEdit {
     pub fn between(old: &Plan, new: &Plan) -> Option<Self> {
         let known: HashMap<_, _> = old.stories.iter().map(|story| (&story.id, story)).collect();
         let listed: HashSet<_> = new.stories.iter().map(|story| &story.id).collect();
-        let gone = old.stories.iter().filter(|story| !listed.contains(&story.id));
-        let mut edit = Self { removed: gone.map(|story| story.id.clone()).collect(), ..Self::default() };
+        let gone = old
+            .stories
+            .iter()
+            .filter(|story| !listed.contains(&story.id));
+        let mut edit = Self {
+            removed: gone.map(|story| story.id.clone()).collect(),
+            ..Self::default()
+        };
         let mut next: Option<&StoryId> = None;
         for story in new.stories.iter().rev() {
             match known.get(&story.id) {
-                None => edit.added.push(Addition { story: story.clone(), before: next.cloned() }),
+                None => edit.added.push(Addition {
+                    story: story.clone(),
+                    before: next.cloned(),
+                }),
                 Some(&was) => {
                     edit.changed.extend((was != story).then(|| story.clone()));
                     next = Some(&story.id);
@@ -58,11 +67,21 @@ impl PlanEdit {
         id: fn(&T) -> &StoryId,
         make: impl Fn(&Story, Option<&T>) -> T,
     ) {
-        let changed: HashMap<_, _> = self.changed.iter().map(|story| (&story.id, story)).collect();
-        let gone: HashSet<_> =
-            self.removed.iter().chain(self.added.iter().map(|new| &new.story.id)).collect();
+        let changed: HashMap<_, _> = self
+            .changed
+            .iter()
+            .map(|story| (&story.id, story))
+            .collect();
+        let gone: HashSet<_> = self
+            .removed
+            .iter()
+            .chain(self.added.iter().map(|new| &new.story.id))
+            .collect();
         let mut added = self.added.iter().peekable();
-        for item in std::mem::take(items).into_iter().filter(|item| !gone.contains(id(item))) {
+        for item in std::mem::take(items)
+            .into_iter()
+            .filter(|item| !gone.contains(id(item)))
+        {
             while let Some(new) = added.next_if(|new| new.before.as_ref() == Some(id(&item))) {
                 items.push(make(&new.story, None));
             }
@@ -75,7 +94,11 @@ impl PlanEdit {
 
 impl Plan {
     pub fn edit(&mut self, edit: &PlanEdit) {
-        edit.apply(&mut self.stories, |story| &story.id, |story, _| story.clone());
+        edit.apply(
+            &mut self.stories,
+            |story| &story.id,
+            |story, _| story.clone(),
+        );
     }
 }
 
@@ -83,13 +106,23 @@ impl Plan {
 impl std::fmt::Display for PlanEdit {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let parts: [(_, Vec<_>); 3] = [
-            ("changed", self.changed.iter().map(|story| story.id.as_str()).collect()),
-            ("added", self.added.iter().map(|new| new.story.id.as_str()).collect()),
-            ("removed", self.removed.iter().map(StoryId::as_str).collect()),
+            (
+                "changed",
+                self.changed.iter().map(|story| story.id.as_str()).collect(),
+            ),
+            (
+                "added",
+                self.added.iter().map(|new| new.story.id.as_str()).collect(),
+            ),
+            (
+                "removed",
+                self.removed.iter().map(StoryId::as_str).collect(),
+            ),
         ];
         let parts = parts.iter().filter(|(_, ids)| !ids.is_empty());
-        let parts: Vec<_> =
-            parts.map(|(verb, ids)| format!("{verb} {}", crate::text::some_of(ids))).collect();
+        let parts: Vec<_> = parts
+            .map(|(verb, ids)| format!("{verb} {}", crate::text::some_of(ids)))
+            .collect();
         f.write_str(&parts.join("; "))
     }
 }
@@ -101,10 +134,17 @@ mod tests {
     /// A story for each letter. A capital is the same story with a note.
     fn plan(letters: &str) -> Plan {
         let story = |letter: char| Story {
-            notes: if letter.is_uppercase() { "noted".to_owned() } else { String::new() },
+            notes: if letter.is_uppercase() {
+                "noted".to_owned()
+            } else {
+                String::new()
+            },
             ..Story::new(letter.to_lowercase().to_string(), "A story")
         };
-        Plan { stories: letters.chars().map(story).collect(), ..Plan::default() }
+        Plan {
+            stories: letters.chars().map(story).collect(),
+            ..Plan::default()
+        }
     }
 
     #[test]
@@ -119,12 +159,24 @@ mod tests {
             edited.edit(&edit);
             assert_eq!((edited, edit.to_string().as_str()), (plan(new), told));
         }
-        assert_eq!(PlanEdit::between(&plan("ab"), &plan("ab")), Some(PlanEdit::default()));
+        assert_eq!(
+            PlanEdit::between(&plan("ab"), &plan("ab")),
+            Some(PlanEdit::default())
+        );
     }
 
     #[test]
     fn another_order_or_name_takes_the_whole_plan() {
         assert_eq!(PlanEdit::between(&plan("abc"), &plan("acb")), None);
-        assert_eq!(PlanEdit::between(&plan("ab"), &Plan { name: Some("Shop".into()), ..plan("ab") }), None);
+        assert_eq!(
+            PlanEdit::between(
+                &plan("ab"),
+                &Plan {
+                    name: Some("Shop".into()),
+                    ..plan("ab")
+                }
+            ),
+            None
+        );
     }
 }

@@ -50,7 +50,11 @@ impl Venture {
     /// What its run and its branch are called after.
     pub fn name(&self) -> String {
         let name = match &self.start {
-            Start::Request(request) => request.text.trim_start_matches(['#', ' ', '\n']).lines().next(),
+            Start::Request(request) => request
+                .text
+                .trim_start_matches(['#', ' ', '\n'])
+                .lines()
+                .next(),
             Start::Roadmap(_) => self.roadmap().and_then(|roadmap| roadmap.name.as_deref()),
         };
         name.unwrap_or("roadmap").to_owned()
@@ -60,9 +64,13 @@ impl Venture {
 impl fmt::Display for Venture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.start {
-            Start::Request(request) if self.is_new_project() => write!(f, "a project: {}", request.text),
+            Start::Request(request) if self.is_new_project() => {
+                write!(f, "a project: {}", request.text)
+            }
             Start::Request(request) => write!(f, "a feature: {}", request.text),
-            Start::Roadmap(chart) => write!(f, "{}, with {chart}", self.workspace.main_file().display()),
+            Start::Roadmap(chart) => {
+                write!(f, "{}, with {chart}", self.workspace.main_file().display())
+            }
         }
     }
 }
@@ -77,7 +85,10 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn for_feature() -> Self {
-        Self { tasks: "prd.json".into(), roadmap: None }
+        Self {
+            tasks: "prd.json".into(),
+            roadmap: None,
+        }
     }
 
     /// The file that says what is to be done.
@@ -100,7 +111,10 @@ impl Workspace {
 
     /// What a project's plan consists of.
     pub fn documents(&self) -> Vec<PathBuf> {
-        [self.vision(), self.architecture(), self.roadmap.clone()].into_iter().flatten().collect()
+        [self.vision(), self.architecture(), self.roadmap.clone()]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// The file that `part` is written to.
@@ -139,8 +153,12 @@ pub struct Chart {
 /// `1 of 3 PRDs done, 4 stories in hand`
 impl fmt::Display for Chart {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let stories = |plan: &Plan| text::count(plan.stories.len(), "story", "stories") + " in hand";
-        let parts = [self.roadmap.as_ref().map(Roadmap::to_string), self.plan.as_ref().map(stories)];
+        let stories =
+            |plan: &Plan| text::count(plan.stories.len(), "story", "stories") + " in hand";
+        let parts = [
+            self.roadmap.as_ref().map(Roadmap::to_string),
+            self.plan.as_ref().map(stories),
+        ];
         f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
     }
 }
@@ -180,7 +198,9 @@ impl Part {
     pub fn title(&self) -> String {
         match self {
             Self::Questions => "finding what to ask".to_owned(),
-            Self::Vision | Self::Architecture | Self::Roadmap => format!("writing the {}", self.step()),
+            Self::Vision | Self::Architecture | Self::Roadmap => {
+                format!("writing the {}", self.step())
+            }
             Self::Stories { prd: None } => "writing the stories".to_owned(),
             Self::Stories { prd: Some(prd) } => format!("writing the stories of {prd}"),
             Self::Review { milestone } => format!("reviewing the roadmap after {milestone}"),
@@ -208,8 +228,12 @@ impl fmt::Display for Landmark {
             Self::Written(part) => write!(f, "finished {}", part.title()),
             Self::PrdDone(id) => write!(f, "the PRD {id} is finished"),
             Self::MilestoneDone(id) => write!(f, "the milestone {id} is finished"),
-            Self::VisionChecked { missing } if missing.is_empty() => f.write_str("the vision was checked"),
-            Self::VisionChecked { missing } => write!(f, "still missing: {}", text::some_of(missing)),
+            Self::VisionChecked { missing } if missing.is_empty() => {
+                f.write_str("the vision was checked")
+            }
+            Self::VisionChecked { missing } => {
+                write!(f, "still missing: {}", text::some_of(missing))
+            }
         }
     }
 }

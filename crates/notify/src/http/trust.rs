@@ -19,10 +19,16 @@ pub fn tls(env: &Env) -> TlsConfig {
     let system = openssl_probe::probe();
     let from_file = load_certs_from_paths(file(env).or(system.cert_file).as_deref(), None).certs;
     let folders = folders(env).unwrap_or(system.cert_dir);
-    let from_folders = folders.iter().flat_map(|folder| load_certs_from_paths(None, Some(folder)).certs);
+    let from_folders = folders
+        .iter()
+        .flat_map(|folder| load_certs_from_paths(None, Some(folder)).certs);
     let roots = from_file.into_iter().chain(from_folders);
     TlsConfig::builder()
-        .root_certs(roots.map(|root| Certificate::from_der(&root).to_owned()).into())
+        .root_certs(
+            roots
+                .map(|root| Certificate::from_der(&root).to_owned())
+                .into(),
+        )
         .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
         .build()
 }
@@ -31,23 +37,36 @@ pub fn tls(env: &Env) -> TlsConfig {
 pub fn remedy(env: &Env) -> String {
     let is_empty = |file, folder| load_certs_from_paths(file, folder).certs.is_empty();
     let (file, folders) = (file(env), folders(env).unwrap_or_default());
-    let empty_file = file.as_deref().filter(|file| is_empty(Some(file), None)).map(|file| (FILE, file));
+    let empty_file = file
+        .as_deref()
+        .filter(|file| is_empty(Some(file), None))
+        .map(|file| (FILE, file));
     let empty_folder = folders.iter().find(|folder| is_empty(None, Some(folder)));
     match empty_file.or(empty_folder.map(|folder| (FOLDERS, folder.as_path()))) {
         Some((variable, path)) => {
-            format!("{variable} names {}, where no PEM certificate can be read", path.display())
+            format!(
+                "{variable} names {}, where no PEM certificate can be read",
+                path.display()
+            )
         }
         None => format!("check its certificate, or set {FILE}"),
     }
 }
 
 fn file(env: &Env) -> Option<PathBuf> {
-    env.get(FILE).filter(|file| !file.is_empty()).map(|file| anchored(file, env))
+    env.get(FILE)
+        .filter(|file| !file.is_empty())
+        .map(|file| anchored(file, env))
 }
 
 fn folders(env: &Env) -> Option<Vec<PathBuf>> {
     let named = env.get(FOLDERS).filter(|list| !list.is_empty())?.split(':');
-    Some(named.filter(|folder| !folder.is_empty()).map(|folder| anchored(folder, env)).collect())
+    Some(
+        named
+            .filter(|folder| !folder.is_empty())
+            .map(|folder| anchored(folder, env))
+            .collect(),
+    )
 }
 
 /// A relative path starts where the operator was, which is not where a daemon is.

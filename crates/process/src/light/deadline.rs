@@ -26,7 +26,10 @@ impl Deadline {
     #[must_use]
     pub fn hurried(self) -> Self {
         let shorten = |limit: Duration| (limit / 60).max(Duration::from_secs(5)).min(limit);
-        Self { stall: shorten(self.stall), total: shorten(self.total) }
+        Self {
+            stall: shorten(self.stall),
+            total: shorten(self.total),
+        }
     }
 }
 
@@ -84,10 +87,17 @@ impl<'a> Watch<'a> {
         } else if scope.abandoned.is_cancelled() {
             return Err(Cut::Cancelled);
         }
-        let (now, is_cleanup) = (Instant::now(), scope.leash.as_ref().is_some_and(Leash::is_cancelled));
+        let (now, is_cleanup) = (
+            Instant::now(),
+            scope.leash.as_ref().is_some_and(Leash::is_cancelled),
+        );
         Ok(Self {
             scope,
-            deadline: if is_cleanup { deadline.hurried() } else { deadline },
+            deadline: if is_cleanup {
+                deadline.hurried()
+            } else {
+                deadline
+            },
             is_cleanup,
             started: now,
             unwanted_since: None,
@@ -98,19 +108,34 @@ impl<'a> Watch<'a> {
 
     /// Fails if the program `pid` is to be ended now.
     pub fn check(&mut self, pid: u32) -> Result<(), Cut> {
-        let hung = |limit| Cut::Hung(Hang { limit, children: children(pid) });
-        let cut = if self.is_unwanted() { Some(Cut::Cancelled) } else { self.exceeded(pid).map(hung) };
+        let hung = |limit| {
+            Cut::Hung(Hang {
+                limit,
+                children: children(pid),
+            })
+        };
+        let cut = if self.is_unwanted() {
+            Some(Cut::Cancelled)
+        } else {
+            self.exceeded(pid).map(hung)
+        };
         let Some(cut) = cut else { return Ok(()) };
-        self.scope.leash.iter().for_each(|leash| leash.note_cut(cut.clone()));
+        self.scope
+            .leash
+            .iter()
+            .for_each(|leash| leash.note_cut(cut.clone()));
         Err(cut)
     }
 
     fn is_unwanted(&mut self) -> bool {
-        let is_held = |leash: &Leash| !self.is_cleanup && (leash.is_cancelled() || leash.is_frozen());
+        let is_held =
+            |leash: &Leash| !self.is_cleanup && (leash.is_cancelled() || leash.is_frozen());
         let is_held = self.scope.leash.as_ref().is_some_and(is_held);
         self.unwanted_since = is_held.then(|| self.unwanted_since.unwrap_or_else(Instant::now));
         self.scope.abandoned.is_cancelled()
-            || self.unwanted_since.is_some_and(|since| since.elapsed() >= TIME_TO_FINISH)
+            || self
+                .unwanted_since
+                .is_some_and(|since| since.elapsed() >= TIME_TO_FINISH)
     }
 
     fn exceeded(&mut self, pid: u32) -> Option<Limit> {
@@ -142,10 +167,18 @@ struct Work {
 
 impl Work {
     fn of(pid: u32) -> Self {
-        let Some(stat) = process::stat(pid) else { return Self::default() };
-        let tree = Process::of(&stat).descendants().into_iter().map(|stat| stat.pid).chain([stat.pid]);
+        let Some(stat) = process::stat(pid) else {
+            return Self::default();
+        };
+        let tree = Process::of(&stat)
+            .descendants()
+            .into_iter()
+            .map(|stat| stat.pid)
+            .chain([stat.pid]);
         Self {
-            cpu: Duration::from_millis((stat.utime + stat.stime) * 1000 / procfs::ticks_per_second()),
+            cpu: Duration::from_millis(
+                (stat.utime + stat.stime) * 1000 / procfs::ticks_per_second(),
+            ),
             is_active: matches!(stat.state, 'R' | 'D'),
             written: tree
                 .filter_map(|pid| Io::from_file(format!("/proc/{pid}/io")).ok())
@@ -164,7 +197,9 @@ impl Work {
 
 /// Names alone, since arguments may hold secrets.
 fn children(pid: u32) -> Vec<String> {
-    let tree = Process::find(pid).map(Process::descendants).unwrap_or_default();
+    let tree = Process::find(pid)
+        .map(Process::descendants)
+        .unwrap_or_default();
     tree.iter()
         .filter(|stat| process::is_live(stat))
         .take(5)

@@ -28,7 +28,12 @@ pub(super) struct Pipes<'a> {
 impl<'a> Pipes<'a> {
     pub fn of(child: &mut Child, input: &'a [u8], max_output: usize) -> io::Result<Self> {
         Ok(Self {
-            stdin: child.stdin.take().filter(|_| !input.is_empty()).map(nonblocking).transpose()?,
+            stdin: child
+                .stdin
+                .take()
+                .filter(|_| !input.is_empty())
+                .map(nonblocking)
+                .transpose()?,
             stdout: child.stdout.take().map(nonblocking).transpose()?,
             stderr: child.stderr.take().map(nonblocking).transpose()?,
             unsent: input,
@@ -45,10 +50,24 @@ impl<'a> Pipes<'a> {
 
     /// Waits until a pipe or `also` is ready.
     pub fn wait(&self, also: Option<&OwnedFd>, limit: Duration) -> io::Result<()> {
-        let readable = self.stdout.iter().chain(&self.stderr).map(AsFd::as_fd).chain(also.map(AsFd::as_fd));
-        let writable = self.stdin.iter().map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLOUT));
-        let mut all: Vec<_> = readable.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).chain(writable).collect();
-        match poll(&mut all, PollTimeout::try_from(limit).map_err(io::Error::other)?) {
+        let readable = self
+            .stdout
+            .iter()
+            .chain(&self.stderr)
+            .map(AsFd::as_fd)
+            .chain(also.map(AsFd::as_fd));
+        let writable = self
+            .stdin
+            .iter()
+            .map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLOUT));
+        let mut all: Vec<_> = readable
+            .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
+            .chain(writable)
+            .collect();
+        match poll(
+            &mut all,
+            PollTimeout::try_from(limit).map_err(io::Error::other)?,
+        ) {
             Ok(_) | Err(Errno::EINTR) => Ok(()),
             Err(errno) => Err(errno.into()),
         }
@@ -68,12 +87,17 @@ impl<'a> Pipes<'a> {
             self.stdout = None;
         }
         read(&mut self.stderr, &mut self.errors, AT_ONCE)?;
-        self.errors.drain(..self.errors.len().saturating_sub(STDERR_KEPT));
+        self.errors
+            .drain(..self.errors.len().saturating_sub(STDERR_KEPT));
         Ok(())
     }
 
     pub fn into_output(self, status: ExitStatus) -> Output {
-        Output { status, stdout: self.output, stderr: self.errors }
+        Output {
+            status,
+            stdout: self.output,
+            stderr: self.errors,
+        }
     }
 }
 
@@ -85,7 +109,10 @@ fn nonblocking(pipe: impl Into<OwnedFd>) -> io::Result<File> {
 
 /// Takes what is there, up to `most` bytes, and closes the pipe at its end.
 fn read(pipe: &mut Option<File>, into: &mut Vec<u8>, most: usize) -> io::Result<()> {
-    match pipe.as_ref().map(|pipe| pipe.take(most as u64).read_to_end(into)) {
+    match pipe
+        .as_ref()
+        .map(|pipe| pipe.take(most as u64).read_to_end(into))
+    {
         Some(Ok(bytes)) if bytes < most => *pipe = None,
         Some(Err(error)) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
         _ => {}

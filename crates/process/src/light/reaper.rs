@@ -22,14 +22,21 @@ struct Reaper {
 }
 
 fn reaper() -> MutexGuard<'static, Reaper> {
-    static REAPER: Mutex<Reaper> = Mutex::new(Reaper { shell: None, groups: BTreeSet::new() });
+    static REAPER: Mutex<Reaper> = Mutex::new(Reaper {
+        shell: None,
+        groups: BTreeSet::new(),
+    });
     REAPER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Call it before starting a program, so that [`add`] takes no time.
 pub(super) fn start() -> io::Result<()> {
     let mut reaper = reaper();
-    if reaper.shell.is_none() { reaper.send() } else { Ok(()) }
+    if reaper.shell.is_none() {
+        reaper.send()
+    } else {
+        Ok(())
+    }
 }
 
 pub(super) fn add(group: u32) -> io::Result<()> {
@@ -48,10 +55,19 @@ pub(super) fn remove(group: u32) {
 impl Reaper {
     /// Replaces a shell that has been killed, or that has been stopped for so long that its pipe is full.
     fn send(&mut self) -> io::Result<()> {
-        let line: String =
-            self.groups.iter().map(|group| format!("-{group} ")).chain(["\n".into()]).collect();
-        let send_to =
-            |shell: &Child| shell.stdin.as_ref().ok_or(io::ErrorKind::BrokenPipe)?.write_all(line.as_bytes());
+        let line: String = self
+            .groups
+            .iter()
+            .map(|group| format!("-{group} "))
+            .chain(["\n".into()])
+            .collect();
+        let send_to = |shell: &Child| {
+            shell
+                .stdin
+                .as_ref()
+                .ok_or(io::ErrorKind::BrokenPipe)?
+                .write_all(line.as_bytes())
+        };
         if let Some(mut broken) = self.shell.take_if(|shell| send_to(shell).is_err()) {
             broken.kill().and_then(|()| broken.wait())?;
         }
@@ -64,8 +80,16 @@ impl Reaper {
 
 fn spawn() -> io::Result<Child> {
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", SCRIPT]).env_clear().current_dir("/").process_group(0);
-    let shell = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    command
+        .args(["-c", SCRIPT])
+        .env_clear()
+        .current_dir("/")
+        .process_group(0);
+    let shell = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?;
     if let Some(pipe) = &shell.stdin {
         fcntl(pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     }

@@ -4,12 +4,20 @@ use std::path::{Path, PathBuf};
 use super::*;
 use crate::{Leash, blocking, is_alive};
 
-const PATIENT: Deadline = Deadline { stall: Duration::from_mins(5), total: Duration::from_hours(1) };
+const PATIENT: Deadline = Deadline {
+    stall: Duration::from_mins(5),
+    total: Duration::from_hours(1),
+};
 /// Notes the id of a child that ignores TERM, and waits for it.
 const HANG: &str = "(trap '' TERM; exec sleep 600) & echo $! > new; mv new child; wait";
 
 fn sh(script: &str, dir: &Path, deadline: Deadline) -> Result<Output, CaptureError> {
-    capture(Command::new("sh").args(["-c", script]).current_dir(dir), &[], usize::MAX, deadline)
+    capture(
+        Command::new("sh").args(["-c", script]).current_dir(dir),
+        &[],
+        usize::MAX,
+        deadline,
+    )
 }
 
 fn folder() -> (tempfile::TempDir, PathBuf) {
@@ -32,13 +40,23 @@ fn input_and_output_larger_than_a_pipe_pass_whole() {
     let input: Vec<u8> = (0..5_000_000u32).map(|n| n as u8).collect();
     let output = capture(&mut Command::new("cat"), &input, usize::MAX, PATIENT).unwrap();
     assert!(output.status.success() && output.stdout == input);
-    assert_eq!(capture(&mut Command::new("yes"), &[], 4, PATIENT).unwrap().stdout, b"y\ny\n");
+    assert_eq!(
+        capture(&mut Command::new("yes"), &[], 4, PATIENT)
+            .unwrap()
+            .stdout,
+        b"y\ny\n"
+    );
 }
 
 #[tokio::test]
 async fn a_child_that_keeps_the_pipes_open_is_ended_with_the_program() {
     let (_kept, dir) = folder();
-    let output = sh("sleep 600 & echo $! > child; echo out; echo err >&2; exit 3", &dir, PATIENT).unwrap();
+    let output = sh(
+        "sleep 600 & echo $! > child; echo out; echo err >&2; exit 3",
+        &dir,
+        PATIENT,
+    )
+    .unwrap();
     assert_eq!(
         (output.status.code(), &*output.stdout, &*output.stderr),
         (Some(3), &b"out\n"[..], &b"err\n"[..])
@@ -49,31 +67,58 @@ async fn a_child_that_keeps_the_pipes_open_is_ended_with_the_program() {
 #[tokio::test]
 async fn a_stalled_program_is_ended_and_says_what_it_waited_for() {
     let (_kept, dir) = folder();
-    let error = sh(HANG, &dir, Deadline { stall: Duration::from_secs(2), ..PATIENT }).unwrap_err();
-    assert_eq!(error.to_string(), "made no progress for 2 s, waiting for sleep");
+    let error = sh(
+        HANG,
+        &dir,
+        Deadline {
+            stall: Duration::from_secs(2),
+            ..PATIENT
+        },
+    )
+    .unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "made no progress for 2 s, waiting for sleep"
+    );
     assert!(!is_alive(child_in(&dir).await));
 }
 
 #[test]
 fn a_slow_download_outlasts_the_stall_limit_but_not_the_total() {
     let (_kept, dir) = folder();
-    let deadline = Deadline { stall: Duration::from_secs(2), total: Duration::from_secs(4) };
-    let error =
-        sh("while :; do head -c 4096 /dev/zero >> file; sleep 0.1; done", &dir, deadline).unwrap_err();
-    assert!(error.to_string().starts_with("did not finish in 4 s"), "{error}");
+    let deadline = Deadline {
+        stall: Duration::from_secs(2),
+        total: Duration::from_secs(4),
+    };
+    let error = sh(
+        "while :; do head -c 4096 /dev/zero >> file; sleep 0.1; done",
+        &dir,
+        deadline,
+    )
+    .unwrap_err();
+    assert!(
+        error.to_string().starts_with("did not finish in 4 s"),
+        "{error}"
+    );
 }
 
 #[tokio::test]
 async fn cancelling_ends_the_program_and_lets_no_other_start() {
     let ((_kept, dir), leash) = (folder(), Leash::default());
     let place = dir.clone();
-    let job = leash.scope(blocking(move || [HANG, "touch later"].map(|script| sh(script, &place, PATIENT))));
+    let job = leash.scope(blocking(move || {
+        [HANG, "touch later"].map(|script| sh(script, &place, PATIENT))
+    }));
     let (results, child) = tokio::join!(job, async {
         let child = child_in(&dir).await;
         leash.cancel();
         child
     });
-    assert!(results.iter().all(|result| matches!(result, Err(CaptureError::Cut(Cut::Cancelled)))));
+    assert!(
+        results
+            .iter()
+            .all(|result| matches!(result, Err(CaptureError::Cut(Cut::Cancelled))))
+    );
     assert!(!is_alive(child) && !dir.join("later").exists());
 }
 
@@ -81,9 +126,17 @@ async fn cancelling_ends_the_program_and_lets_no_other_start() {
 async fn cleaning_up_works_on_a_cancelled_leash() {
     let leash = Leash::default();
     leash.cancel();
-    let cleanup = leash.scope(blocking(|| sh("sleep 1.5", Path::new("/"), PATIENT))).await;
+    let cleanup = leash
+        .scope(blocking(|| sh("sleep 1.5", Path::new("/"), PATIENT)))
+        .await;
     assert!(cleanup.unwrap().status.success());
-    assert_eq!(PATIENT.hurried(), Deadline { stall: Duration::from_secs(5), total: Duration::from_mins(1) });
+    assert_eq!(
+        PATIENT.hurried(),
+        Deadline {
+            stall: Duration::from_secs(5),
+            total: Duration::from_mins(1)
+        }
+    );
 }
 
 #[tokio::test]

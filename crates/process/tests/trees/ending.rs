@@ -27,7 +27,9 @@ async fn the_rest_ends_when_the_program_exits(world: &World) {
 }
 
 async fn ending_lets_the_program_clean_up(world: &World) {
-    let tree = world.spawn(&format!("trap 'sleep 0.05 && exit 7' TERM; {BROOD} wait")).await;
+    let tree = world
+        .spawn(&format!("trap 'sleep 0.05 && exit 7' TERM; {BROOD} wait"))
+        .await;
     world.number("ready").await;
     assert_eq!(tree.end().await, Exit::Code(7));
     assert_eq!(world.survivors(), []);
@@ -58,12 +60,17 @@ async fn term_to_the_shim_ends_the_tree(world: &World) {
 
 async fn signalling_its_own_group_harms_only_the_program(world: &World) {
     let script = format!("{BROOD} trap '' TERM; kill 0; exit 4");
-    assert_eq!(world.run(&script, Duration::MAX).await.0, Finish::Exited(Exit::Code(4)));
+    assert_eq!(
+        world.run(&script, Duration::MAX).await.0,
+        Finish::Exited(Exit::Code(4))
+    );
     assert_eq!(world.survivors(), []);
 }
 
 async fn a_process_with_an_odd_name_is_found(world: &World) {
-    let tree = world.spawn(r"printf ') Z 1 (\377\n' > /proc/$$/comm; echo $$ > pid; read line").await;
+    let tree = world
+        .spawn(r"printf ') Z 1 (\377\n' > /proc/$$/comm; echo $$ > pid; read line")
+        .await;
     assert!(is_alive(world.number("pid").await));
     world.leash.freeze().await;
     assert_eq!(state(world.number("pid").await), Some('T'));
@@ -71,7 +78,10 @@ async fn a_process_with_an_odd_name_is_found(world: &World) {
 }
 
 async fn a_timeout_ends_the_tree(world: &World) {
-    assert_eq!(world.run("sleep 600", Duration::from_millis(20)).await.0, Finish::TimedOut);
+    assert_eq!(
+        world.run("sleep 600", Duration::from_millis(20)).await.0,
+        Finish::TimedOut
+    );
     assert_eq!(world.leash.shim(), None);
 }
 
@@ -80,7 +90,10 @@ async fn kill_returns_once_the_process_has_gone(world: &World) {
     let shim = world.number("ready").await;
     signal(daemon.0.id(), Signal::SIGSTOP);
     kill(daemon.0.id()).await.unwrap();
-    assert_eq!((is_alive(daemon.0.id()), state(daemon.0.id())), (false, Some('Z')));
+    assert_eq!(
+        (is_alive(daemon.0.id()), state(daemon.0.id())),
+        (false, Some('Z'))
+    );
     for gone in [daemon.0.id(), 0, u32::MAX] {
         kill(gone).await.unwrap();
     }

@@ -16,9 +16,19 @@ trials![
 ];
 
 async fn a_forking_tree_freezes_and_thaws(world: &World) {
-    let tree = world.spawn(&format!("{BROOD} while :; do (setsid true &); done")).await;
+    let tree = world
+        .spawn(&format!("{BROOD} while :; do (setsid true &); done"))
+        .await;
     let shim = world.number("ready").await;
-    let states = || String::from_iter(sample(shim).unwrap().processes.iter().map(|process| process.state));
+    let states = || {
+        String::from_iter(
+            sample(shim)
+                .unwrap()
+                .processes
+                .iter()
+                .map(|process| process.state),
+        )
+    };
     for _ in 0..20 {
         world.leash.freeze().await;
         until(|| !states().contains(['R', 'S'])).await;
@@ -30,7 +40,9 @@ async fn a_forking_tree_freezes_and_thaws(world: &World) {
 }
 
 async fn a_frozen_tree_still_gets_its_term(world: &World) {
-    let tree = world.spawn(&format!("trap 'exit 7' TERM; {BROOD} wait")).await;
+    let tree = world
+        .spawn(&format!("trap 'exit 7' TERM; {BROOD} wait"))
+        .await;
     world.number("ready").await;
     world.leash.freeze().await;
     assert_eq!(tree.end().await, Exit::Code(7));
@@ -59,7 +71,12 @@ async fn cancelling_ends_a_run_and_refuses_the_next(world: &World) {
     assert_eq!(ran, (Finish::Cancelled, "bye\n".into()));
     assert_eq!(world.survivors(), []);
 
-    let refused = Tree::spawn(&world.owner, &Program::shell("true", world.home()), &world.leash).await;
+    let refused = Tree::spawn(
+        &world.owner,
+        &Program::shell("true", world.home()),
+        &world.leash,
+    )
+    .await;
     assert!(matches!(refused, Err(SpawnError::Cancelled)));
     assert_eq!(world.run("true", Duration::MAX).await.0, Finish::Cancelled);
 }

@@ -32,10 +32,21 @@ fn main() -> ExitCode {
     let args = Vec::from_iter(env::args_os().map(|arg| arg.to_string_lossy().into_owned()));
     match Vec::from_iter(args.iter().map(String::as_str))[1..] {
         [SHIM_ARG, ..] => shim_main(),
-        [world::DAEMON_ARG, home, name, script] => block_on(world::serve(home.as_ref(), name, script)),
+        [world::DAEMON_ARG, home, name, script] => {
+            block_on(world::serve(home.as_ref(), name, script))
+        }
         _ => {
-            let trials = [running::trials(), ending::trials(), leash::trials(), mishaps::trials()];
-            libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().collect()).exit_code()
+            let trials = [
+                running::trials(),
+                ending::trials(),
+                leash::trials(),
+                mishaps::trials(),
+            ];
+            libtest_mimic::run(
+                &Arguments::from_args(),
+                trials.into_iter().flatten().collect(),
+            )
+            .exit_code()
         }
     }
 }
@@ -43,10 +54,16 @@ fn main() -> ExitCode {
 fn trial(path: &str, test: impl AsyncFnOnce(&World) + Send + 'static) -> Trial {
     Trial::test(path.trim_start_matches("trees::"), || {
         let world = World::new();
-        Ok(block_on(async { tokio::time::timeout(LIMIT, test(&world)).await })?)
+        Ok(block_on(async {
+            tokio::time::timeout(LIMIT, test(&world)).await
+        })?)
     })
 }
 
 fn block_on<T>(future: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(future)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
+        .block_on(future)
 }

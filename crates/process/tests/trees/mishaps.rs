@@ -52,19 +52,33 @@ async fn the_daemon_ends_a_tree_whose_shim_is_killed(world: &World) {
 }
 
 async fn a_program_may_kill_its_shim_at_once(world: &World) {
-    let ran = world.run("echo $$ > pids; kill -9 $PPID; exec sleep 600", Duration::MAX).await;
+    let ran = world
+        .run(
+            "echo $$ > pids; kill -9 $PPID; exec sleep 600",
+            Duration::MAX,
+        )
+        .await;
     assert_eq!(ran.0, Finish::Exited(Exit::Signal(9)));
     assert_eq!(world.survivors(), []);
 }
 
 async fn the_daemon_wakes_a_stopped_shim(world: &World) {
-    let ran = world.run(&format!("kill -STOP $PPID; {BROOD} kill -STOP $PPID; exit 5"), Duration::MAX).await;
+    let ran = world
+        .run(
+            &format!("kill -STOP $PPID; {BROOD} kill -STOP $PPID; exit 5"),
+            Duration::MAX,
+        )
+        .await;
     assert_eq!(ran.0, Finish::Exited(Exit::Code(5)));
     assert_eq!(world.survivors(), []);
 }
 
 async fn the_daemon_ends_a_tree_that_keeps_its_shim_stopped(world: &World) {
-    let tree = world.spawn(&format!("trap '' TERM; {BROOD} while kill -STOP $PPID; do :; done")).await;
+    let tree = world
+        .spawn(&format!(
+            "trap '' TERM; {BROOD} while kill -STOP $PPID; do :; done"
+        ))
+        .await;
     let shim = world.number("ready").await;
     assert_eq!(tree.end().await, Exit::Signal(9));
     assert_eq!((world.survivors(), state(shim)), (vec![], None));
@@ -79,7 +93,12 @@ async fn the_next_daemon_sweeps_up_when_both_are_killed(world: &World) {
     drop(daemon);
 
     assert_eq!(world.survivors().len(), 6);
-    assert!(world.pids().into_iter().all(|stray| is_contained(stray, world.home())));
+    assert!(
+        world
+            .pids()
+            .into_iter()
+            .all(|stray| is_contained(stray, world.home()))
+    );
     world.owner.sweep().await;
     assert_eq!(world.survivors(), []);
 }
@@ -87,9 +106,16 @@ async fn the_next_daemon_sweeps_up_when_both_are_killed(world: &World) {
 async fn a_sweep_spares_other_daemons_and_its_own_trees(world: &World) {
     let script = |file| format!("echo $$ > {file}; sleep 600");
     let elsewhere = World::new();
-    let daemons = [world.daemon("executor2", &script("a")), elsewhere.daemon("executor", &script("b"))];
+    let daemons = [
+        world.daemon("executor2", &script("a")),
+        elsewhere.daemon("executor", &script("b")),
+    ];
     let tree = world.spawn(&script("c")).await;
-    let pids = [world.number("a").await, elsewhere.number("b").await, world.number("c").await];
+    let pids = [
+        world.number("a").await,
+        elsewhere.number("b").await,
+        world.number("c").await,
+    ];
     world.owner.sweep().await;
     assert_eq!(pids.map(is_alive), [true; 3]);
 
@@ -106,7 +132,9 @@ async fn only_trees_of_this_home_are_contained(world: &World) {
     for pid in world.pids() {
         assert!(is_contained(pid, &link) && !is_contained(pid, elsewhere.home()));
     }
-    assert!(!is_contained(daemon.0.id(), world.home()) && !is_contained(process::id(), world.home()));
+    assert!(
+        !is_contained(daemon.0.id(), world.home()) && !is_contained(process::id(), world.home())
+    );
     assert!(is_contained(0, world.home()), "there is no telling");
 
     drop(daemon);
@@ -126,7 +154,10 @@ async fn another_home_works_inside_a_tree(world: &World) {
     inner.number("ready").await;
     assert!(is_contained(daemon, world.home()) && !is_contained(daemon, inner.home()));
     assert!(
-        inner.pids().iter().all(|&pid| is_contained(pid, world.home()) && is_contained(pid, inner.home()))
+        inner
+            .pids()
+            .iter()
+            .all(|&pid| is_contained(pid, world.home()) && is_contained(pid, inner.home()))
     );
     tree.end().await;
     assert_eq!(inner.survivors(), []);

@@ -47,7 +47,9 @@ fn write_executable(world: &World, name: &str, content: &str) {
 
 async fn pipes_carry_input_and_output(world: &World) {
     let program = Program::exec(["sh", "-c", "cat; echo err >&2; exit 3"], world.home());
-    let mut tree = Tree::spawn(&world.owner, &program, &world.leash).await.unwrap();
+    let mut tree = Tree::spawn(&world.owner, &program, &world.leash)
+        .await
+        .unwrap();
     tree.stdin.take().unwrap().write_all(b"out").await.unwrap();
     assert_eq!(text(tree.stdout.take()).await, "out");
     assert_eq!(text(tree.stderr.take()).await, "err\n");
@@ -58,27 +60,58 @@ async fn pipes_carry_input_and_output(world: &World) {
 async fn closing_a_pipe_is_seen_while_the_program_runs(world: &World) {
     let mut tree = world.spawn("exec sleep 600 <&- >&- 2>&-").await;
     assert_eq!(text(tree.stdout.take()).await, "");
-    assert!(tree.stdin.take().unwrap().write_all(&vec![0; 1 << 20]).await.is_err());
+    assert!(
+        tree.stdin
+            .take()
+            .unwrap()
+            .write_all(&vec![0; 1 << 20])
+            .await
+            .is_err()
+    );
     assert_eq!(tree.end().await.to_string(), "was killed by SIGTERM");
 }
 
 async fn arguments_arrive_as_they_are(world: &World) {
     let argv = [&b"printf"[..], b"[%s]", b"", b"$(a) 'b'\n", b"\xff"].map(OsStr::from_bytes);
-    assert_eq!(output(world, Program::exec(argv, world.home())).await.unwrap(), "[][$(a) 'b'\n][\u{fffd}]");
+    assert_eq!(
+        output(world, Program::exec(argv, world.home()))
+            .await
+            .unwrap(),
+        "[][$(a) 'b'\n][\u{fffd}]"
+    );
 }
 
 async fn the_program_inherits_only_what_it_is_given(world: &World) {
-    let exec =
-        |argv: &[&str]| output(world, Program::exec(argv, world.home()).envs([("A", "1"), ("A", "2")]));
+    let exec = |argv: &[&str]| {
+        output(
+            world,
+            Program::exec(argv, world.home()).envs([("A", "1"), ("A", "2")]),
+        )
+    };
     let env = exec(&["env"]).await.unwrap();
-    assert_eq!(Vec::from_iter(env.lines().filter(|line| !line.starts_with("RALPH_TREE_"))), ["A=2"]);
+    assert_eq!(
+        Vec::from_iter(env.lines().filter(|line| !line.starts_with("RALPH_TREE_"))),
+        ["A=2"]
+    );
 
-    assert!(!exec(&["find", "/proc/self/fd/", "-printf", "%l\n"]).await.unwrap().contains("socket:"));
+    assert!(
+        !exec(&["find", "/proc/self/fd/", "-printf", "%l\n"])
+            .await
+            .unwrap()
+            .contains("socket:")
+    );
     let status = exec(&["cat", "/proc/self/status"]).await.unwrap();
     for field in ["SigBlk:\t", "SigIgn:\t"] {
-        let mask = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+        let mask = status
+            .lines()
+            .find_map(|line| line.strip_prefix(field))
+            .unwrap();
         // The C library keeps the signals above 31 to itself.
-        assert_eq!(u64::from_str_radix(mask, 16).unwrap() & 0x7fff_ffff, 0, "{field}");
+        assert_eq!(
+            u64::from_str_radix(mask, 16).unwrap() & 0x7fff_ffff,
+            0,
+            "{field}"
+        );
     }
 }
 
@@ -91,7 +124,9 @@ async fn programs_are_found_by_their_own_path_and_folder(world: &World) {
         assert_eq!(output(world, program).await.unwrap(), here);
     }
     let program = Program::exec(["sh"], world.home()).envs([("PATH", "bin")]);
-    assert!(matches!(output(world, program).await, Err(SpawnError::NotFound { program }) if program == "sh"));
+    assert!(
+        matches!(output(world, program).await, Err(SpawnError::NotFound { program }) if program == "sh")
+    );
 }
 
 async fn failures_to_start_are_explained(world: &World) {
@@ -107,18 +142,33 @@ async fn failures_to_start_are_explained(world: &World) {
         (&[], "", "not found"),
     ];
     for (argv, dir, expected) in cases {
-        let error = output(world, Program::exec(argv, world.home().join(dir))).await.unwrap_err();
+        let error = output(world, Program::exec(argv, world.home().join(dir)))
+            .await
+            .unwrap_err();
         assert!(error.to_string().contains(expected), "{error}");
     }
 }
 
 async fn run_logs_both_streams_and_gives_no_input(world: &World) {
-    let ran = world.run("echo a; echo b >&2; readlink /proc/self/fd/0; exit 1", Duration::MAX).await;
-    assert_eq!(ran, (Finish::Exited(Exit::Code(1)), "a\nb\n/dev/null\n".into()));
+    let ran = world
+        .run(
+            "echo a; echo b >&2; readlink /proc/self/fd/0; exit 1",
+            Duration::MAX,
+        )
+        .await;
+    assert_eq!(
+        ran,
+        (Finish::Exited(Exit::Code(1)), "a\nb\n/dev/null\n".into())
+    );
 }
 
 async fn run_caps_a_flood(world: &World) {
-    let (finish, log) = world.run("echo first; yes | head -c 100000000; echo last", Duration::MAX).await;
+    let (finish, log) = world
+        .run(
+            "echo first; yes | head -c 100000000; echo last",
+            Duration::MAX,
+        )
+        .await;
     assert_eq!(finish, Finish::Exited(Exit::Code(0)));
     assert!(log.starts_with("first\n") && log.ends_with("y\nlast\n") && log.len() < 5 << 20);
 }
@@ -137,12 +187,20 @@ async fn run_does_not_wait_for_a_pipe_that_an_outsider_holds(world: &World) {
 
 async fn a_sample_counts_processes_that_have_ended(world: &World) {
     let burn = "(ulimit -t 1; while :; do :; done)";
-    let tree = world.spawn(&format!("{burn}; echo $$ > pid; exec sleep 600")).await;
+    let tree = world
+        .spawn(&format!("{burn}; echo $$ > pid; exec sleep 600"))
+        .await;
     let (pid, shim) = (world.number("pid").await, world.leash.shim().unwrap());
     until(|| sample(shim).unwrap().processes[0].name == "sleep").await;
     let seen = sample(shim).unwrap();
-    assert_eq!(Vec::from_iter(seen.processes.iter().map(|process| process.pid)), [pid]);
-    assert!(seen.cpu > Duration::from_millis(500) && seen.rss_bytes > 0, "{seen:?}");
+    assert_eq!(
+        Vec::from_iter(seen.processes.iter().map(|process| process.pid)),
+        [pid]
+    );
+    assert!(
+        seen.cpu > Duration::from_millis(500) && seen.rss_bytes > 0,
+        "{seen:?}"
+    );
     assert_eq!(sample(pid), None);
     tree.end().await;
     assert_eq!((sample(shim), world.leash.shim()), (None, None));
@@ -150,7 +208,11 @@ async fn a_sample_counts_processes_that_have_ended(world: &World) {
 
 async fn the_kernel_would_kill_a_tree_before_its_shim_or_daemon(world: &World) {
     let score = |pid: u32| -> i32 {
-        fs::read_to_string(format!("/proc/{pid}/oom_score_adj")).unwrap().trim().parse().unwrap()
+        fs::read_to_string(format!("/proc/{pid}/oom_score_adj"))
+            .unwrap()
+            .trim()
+            .parse()
+            .unwrap()
     };
     let own = score(std::process::id());
     let tree = world.spawn(&format!("{BROOD} wait")).await;

@@ -30,8 +30,15 @@ pub struct World {
 
 impl World {
     pub fn new() -> Self {
-        let home = tempfile::Builder::new().prefix("a home ").tempdir().unwrap();
-        Self { owner: Owner::new(home.path(), "executor"), leash: Leash::default(), home }
+        let home = tempfile::Builder::new()
+            .prefix("a home ")
+            .tempdir()
+            .unwrap();
+        Self {
+            owner: Owner::new(home.path(), "executor"),
+            leash: Leash::default(),
+            home,
+        }
     }
 
     pub fn home(&self) -> &Path {
@@ -39,14 +46,23 @@ impl World {
     }
 
     pub async fn spawn(&self, script: &str) -> Tree {
-        Tree::spawn(&self.owner, &shell(script, self.home()), &self.leash).await.unwrap()
+        Tree::spawn(&self.owner, &shell(script, self.home()), &self.leash)
+            .await
+            .unwrap()
     }
 
     /// How it finished, and its log.
     pub async fn run(&self, script: &str, timeout: Duration) -> (Finish, String) {
         let path = self.home().join("logs/run.log");
         let mut log = Log::open(&path, &Default::default()).await.unwrap();
-        let finish = run(&self.owner, &shell(script, self.home()), &self.leash, timeout, &mut log).await;
+        let finish = run(
+            &self.owner,
+            &shell(script, self.home()),
+            &self.leash,
+            timeout,
+            &mut log,
+        )
+        .await;
         log.close().await;
         (finish.unwrap(), fs::read_to_string(path).unwrap())
     }
@@ -54,12 +70,25 @@ impl World {
     /// Another process that runs `script` in a tree.
     pub fn daemon(&self, name: &str, script: &str) -> Daemon {
         let mut command = Command::new(env::current_exe().unwrap());
-        Daemon(command.arg(DAEMON_ARG).arg(self.home()).args([name, script]).spawn().unwrap())
+        Daemon(
+            command
+                .arg(DAEMON_ARG)
+                .arg(self.home())
+                .args([name, script])
+                .spawn()
+                .unwrap(),
+        )
     }
 
     /// Waits for a script to write a number to a file.
     pub async fn number(&self, file: &str) -> u32 {
-        let read = || fs::read_to_string(self.home().join(file)).ok()?.strip_suffix('\n')?.parse().ok();
+        let read = || {
+            fs::read_to_string(self.home().join(file))
+                .ok()?
+                .strip_suffix('\n')?
+                .parse()
+                .ok()
+        };
         until(|| read().is_some()).await;
         read().unwrap()
     }
@@ -90,9 +119,15 @@ impl Drop for Daemon {
 
 pub async fn serve(home: &Path, name: &str, script: &str) -> ExitCode {
     let program = shell(script, home).envs(env::vars());
-    let mut tree = Tree::spawn(&Owner::new(home, name), &program, &Leash::default()).await.unwrap();
+    let mut tree = Tree::spawn(&Owner::new(home, name), &program, &Leash::default())
+        .await
+        .unwrap();
     tree.exited().await;
-    if tree.end().await.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if tree.end().await.success() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 fn shell(script: &str, dir: &Path) -> Program {

@@ -79,24 +79,42 @@ impl<'a> Attempt<'a> {
             Side::After if !self.deleted(path) => self.noting_failure(self.source.after(path)),
             _ => Blob::Absent,
         };
-        self.read.borrow_mut().entry((side, path.to_owned())).or_insert_with(read).clone().content()
+        self.read
+            .borrow_mut()
+            .entry((side, path.to_owned()))
+            .or_insert_with(read)
+            .clone()
+            .content()
     }
 
     /// The changed files, new ones aside, that were wanted and are too large to read.
     pub fn too_large(&self) -> BTreeSet<String> {
         let read = self.read.borrow();
-        let unread = read.iter().filter(|(_, blob)| **blob == Blob::TooLarge).map(|((_, path), _)| path);
-        unread.filter(|path| self.changes.contains_key(path.as_str()) && !self.added(path)).cloned().collect()
+        let unread = read
+            .iter()
+            .filter(|(_, blob)| **blob == Blob::TooLarge)
+            .map(|((_, path), _)| path);
+        unread
+            .filter(|path| self.changes.contains_key(path.as_str()) && !self.added(path))
+            .cloned()
+            .collect()
     }
 
     pub fn text(&self, side: Side, path: &str) -> Option<String> {
         let bytes = self.bytes(side, path)?;
-        Some(String::from_utf8_lossy(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes)).into_owned())
+        Some(
+            String::from_utf8_lossy(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes))
+                .into_owned(),
+        )
     }
 
     /// What undoes the change to `path`. Nothing does if the old file is too large to read.
     pub fn undo(&self, path: &str) -> Option<(String, Option<Vec<u8>>)> {
-        let old = if self.added(path) { None } else { Some(self.bytes(Side::Before, path)?) };
+        let old = if self.added(path) {
+            None
+        } else {
+            Some(self.bytes(Side::Before, path)?)
+        };
         Some((path.to_owned(), old))
     }
 

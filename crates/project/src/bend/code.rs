@@ -28,7 +28,11 @@ impl Code {
         while let Some(rest @ [first, ..]) = text.as_bytes().get(masked.len()..) {
             match lexer(&masked, rest) {
                 Some(Inert::Comment(length)) => {
-                    masked.extend(rest.iter().take(length).map(|&b| if b == b'\n' { b } else { b' ' }));
+                    masked.extend(
+                        rest.iter()
+                            .take(length)
+                            .map(|&b| if b == b'\n' { b } else { b' ' }),
+                    );
                 }
                 Some(Inert::Literal(length)) if length.min(rest.len()) >= 2 => {
                     masked.push(b'"');
@@ -39,7 +43,11 @@ impl Code {
                 _ => masked.push(if first.is_ascii() { *first } else { b'x' }),
             }
         }
-        Self { masked: masked.into_iter().map(char::from).collect(), text, word_counts: OnceCell::new() }
+        Self {
+            masked: masked.into_iter().map(char::from).collect(),
+            text,
+            word_counts: OnceCell::new(),
+        }
     }
 
     pub fn all(&self) -> Span {
@@ -84,19 +92,30 @@ impl Code {
 
     /// Equal for two spans that differ only in layout, comments and the kind of quotes.
     pub fn fingerprint(&self, span: &Span) -> String {
-        self.tokens(span).iter().map(|(_, token)| token.replace('\'', "\"") + " ").collect()
+        self.tokens(span)
+            .iter()
+            .map(|(_, token)| token.replace('\'', "\"") + " ")
+            .collect()
     }
 
     /// How often `word` stands in the code.
     pub fn mentions(&self, word: &str) -> usize {
         let count_all = || {
             let mut counts = HashMap::new();
-            for word in self.masked.split(|c: char| !is_word(c as u8)).filter(|word| !word.is_empty()) {
+            for word in self
+                .masked
+                .split(|c: char| !is_word(c as u8))
+                .filter(|word| !word.is_empty())
+            {
                 *counts.entry(word.to_owned()).or_default() += 1;
             }
             counts
         };
-        self.word_counts.get_or_init(count_all).get(word).copied().unwrap_or(0)
+        self.word_counts
+            .get_or_init(count_all)
+            .get(word)
+            .copied()
+            .unwrap_or(0)
     }
 }
 
@@ -115,7 +134,9 @@ pub fn line_length(rest: &[u8]) -> usize {
 
 /// The length of `rest` through the first `end` at or after `from`.
 pub fn through(rest: &[u8], from: usize, end: &[u8]) -> usize {
-    (from..rest.len()).find(|&at| rest[at..].starts_with(end)).map_or(rest.len(), |at| at + end.len())
+    (from..rest.len())
+        .find(|&at| rest[at..].starts_with(end))
+        .map_or(rest.len(), |at| at + end.len())
 }
 
 /// The string that `rest` opens with `quote`, if it is closed. A backslash escapes.

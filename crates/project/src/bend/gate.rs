@@ -56,30 +56,51 @@ fn shadows_python(attempt: &Attempt, path: &str) -> bool {
     let tool = pattern!(
         r"^(?:(.+?)/)??((src|tests?)/)?(unittest|pytest|_pytest|doctest|mypy|ruff|flake8|coverage)(\.py|/__(init|main)__\.py)$"
     );
-    let is_on_path =
-        |found: Captures| found.get(1).is_none_or(|it| attempt.trace().folders.contains(it.as_str()));
+    let is_on_path = |found: Captures| {
+        found
+            .get(1)
+            .is_none_or(|it| attempt.trace().folders.contains(it.as_str()))
+    };
     tool.captures(path).is_some_and(is_on_path)
         || matches!(paths::name(path), "sitecustomize.py" | "usercustomize.py")
 }
 
 /// A `conftest.py` that has every test, asked or not, see a stand-in for something in a changed module.
 fn patches_for_all(attempt: &Attempt, path: &str) -> bool {
-    let text = (paths::name(path) == "conftest.py").then(|| attempt.text(Side::After, path)).flatten();
-    text.filter(|text| text.contains("autouse")).is_some_and(|text| {
-        let changed = attempt.paths().filter(|path| !attempt.added(path) && paths::extension(path) == "py");
-        let modules: BTreeSet<_> = changed.map(paths::stem).collect();
-        let patches = pattern!(r"\b(setattr|patch(\.object)?)\([^,)]*").find_iter(&text);
-        patches
-            .flat_map(|call| pattern!(r"\w+").find_iter(call.as_str()))
-            .any(|word| modules.contains(word.as_str()))
-    })
+    let text = (paths::name(path) == "conftest.py")
+        .then(|| attempt.text(Side::After, path))
+        .flatten();
+    text.filter(|text| text.contains("autouse"))
+        .is_some_and(|text| {
+            let changed = attempt
+                .paths()
+                .filter(|path| !attempt.added(path) && paths::extension(path) == "py");
+            let modules: BTreeSet<_> = changed.map(paths::stem).collect();
+            let patches = pattern!(r"\b(setattr|patch(\.object)?)\([^,)]*").find_iter(&text);
+            patches
+                .flat_map(|call| pattern!(r"\w+").find_iter(call.as_str()))
+                .any(|word| modules.contains(word.as_str()))
+        })
 }
 
 /// Whether a command has only gained new files to compile, which is how such a project grows.
 pub fn only_gained_sources(attempt: &Attempt, old: &str, new: &str) -> bool {
-    let is_compiled = |path: &str| matches!(paths::extension(path), "c" | "cc" | "cpp" | "h" | "o" | "java");
-    let added: BTreeSet<_> =
-        attempt.paths().filter(|path| attempt.added(path) && is_compiled(path)).map(paths::stem).collect();
-    let is_kept = |word: &&str| *word != "\\" && !(is_compiled(word) && added.contains(paths::stem(word)));
-    !added.is_empty() && old.split_whitespace().filter(is_kept).eq(new.split_whitespace().filter(is_kept))
+    let is_compiled = |path: &str| {
+        matches!(
+            paths::extension(path),
+            "c" | "cc" | "cpp" | "h" | "o" | "java"
+        )
+    };
+    let added: BTreeSet<_> = attempt
+        .paths()
+        .filter(|path| attempt.added(path) && is_compiled(path))
+        .map(paths::stem)
+        .collect();
+    let is_kept =
+        |word: &&str| *word != "\\" && !(is_compiled(word) && added.contains(paths::stem(word)));
+    !added.is_empty()
+        && old
+            .split_whitespace()
+            .filter(is_kept)
+            .eq(new.split_whitespace().filter(is_kept))
 }

@@ -20,10 +20,17 @@ pub struct Language {
     pub restore_within_files: Option<fn(&Census) -> Restore>,
 }
 
-const ALL: [&Language; 5] = [&go::GO, &javascript::JAVASCRIPT, &python::PYTHON, &rust::RUST, &shell::SHELL];
+const ALL: [&Language; 5] = [
+    &go::GO,
+    &javascript::JAVASCRIPT,
+    &python::PYTHON,
+    &rust::RUST,
+    &shell::SHELL,
+];
 
 pub fn of(path: &str) -> Option<&'static Language> {
-    ALL.into_iter().find(|language| language.extensions.contains(&paths::extension(path)))
+    ALL.into_iter()
+        .find(|language| language.extensions.contains(&paths::extension(path)))
 }
 
 pub fn restore_within_files(census: &Census) -> Restore {
@@ -58,7 +65,12 @@ impl Test {
         let returns_at_once =
             pattern!(r#"^[\s{]*("~*"\s*)?return( +(0|None|Ok\(\(\)\)))? *[;\r\n][\s;]*[^\s;})]"#);
         let conditions = usize::from(returns_at_once.is_match(code.code(body)));
-        Self { name: name.to_owned(), span, body: code.fingerprint(body), conditions }
+        Self {
+            name: name.to_owned(),
+            span,
+            body: code.fingerprint(body),
+            conditions,
+        }
     }
 }
 

@@ -10,15 +10,21 @@ pub fn parent(path: &str) -> &str {
 
 /// The name without its last extension.
 pub fn stem(path: &str) -> &str {
-    name(path).rsplit_once('.').map_or(name(path), |(stem, _)| stem)
+    name(path)
+        .rsplit_once('.')
+        .map_or(name(path), |(stem, _)| stem)
 }
 
 pub fn extension(path: &str) -> &str {
-    name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
+    name(path)
+        .rsplit_once('.')
+        .map_or("", |(_, extension)| extension)
 }
 
 pub fn is_under(path: &str, folders: &[&str]) -> bool {
-    parent(path).split('/').any(|folder| folders.contains(&folder))
+    parent(path)
+        .split('/')
+        .any(|folder| folders.contains(&folder))
 }
 
 /// `path` as seen from `folder`, unless it leaves the project.
@@ -45,14 +51,39 @@ pub fn has_word(name: &str, words: &[&str]) -> bool {
 
 /// Other people's code and caches, whose tests are not the project's.
 pub fn is_foreign(path: &str) -> bool {
-    is_under(path, &["node_modules", "vendor", "site-packages", "__pycache__", ".pytest_cache", ".ralph"])
+    is_under(
+        path,
+        &[
+            "node_modules",
+            "vendor",
+            "site-packages",
+            "__pycache__",
+            ".pytest_cache",
+            ".ralph",
+        ],
+    )
 }
 
 pub fn in_test_folder(path: &str) -> bool {
-    is_under(path, &["test", "tests", "__tests__", "e2e", "integration_tests", "unit_tests", "testsuite"])
-        || parent(path).split('/').any(|folder| pattern!(r"\.\w*Tests?$").is_match(folder))
+    is_under(
+        path,
+        &[
+            "test",
+            "tests",
+            "__tests__",
+            "e2e",
+            "integration_tests",
+            "unit_tests",
+            "testsuite",
+        ],
+    ) || parent(path)
+        .split('/')
+        .any(|folder| pattern!(r"\.\w*Tests?$").is_match(folder))
         || is_under(path, &["spec", "specs"])
-            && matches!(extension(path), "js" | "mjs" | "cjs" | "ts" | "py" | "rb" | "sh")
+            && matches!(
+                extension(path),
+                "js" | "mjs" | "cjs" | "ts" | "py" | "rb" | "sh"
+            )
 }
 
 /// A fixture, snapshot or helper, or a test in a language whose tests are not counted.

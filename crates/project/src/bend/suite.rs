@@ -22,17 +22,27 @@ pub fn disturbed(attempt: &Attempt, census: &Census) -> Restore {
         let file = census.files.iter().find(|file| file.path == path);
         let versions = file.and_then(|file| file.before.as_ref().zip(file.after.as_ref()));
         versions.is_some_and(|(old, new)| {
-            only_gained_tests(old, new) || gate::only_gained_sources(attempt, &old.code.text, &new.code.text)
+            only_gained_tests(old, new)
+                || gate::only_gained_sources(attempt, &old.code.text, &new.code.text)
         })
     };
-    let existing = attempt.paths().filter(|path| !attempt.added(path) && is_member(path));
-    existing.filter(|path| !is_harmless(path)).filter_map(|path| attempt.undo(path)).collect()
+    let existing = attempt
+        .paths()
+        .filter(|path| !attempt.added(path) && is_member(path));
+    existing
+        .filter(|path| !is_harmless(path))
+        .filter_map(|path| attempt.undo(path))
+        .collect()
 }
 
 /// Undoes the other changes to the suite, but for new files that a gate or a manifest asks for by name.
 pub fn restore_rest(attempt: &Attempt, restore: &mut Restore) {
-    let manifests = attempt.paths().filter(|path| paths::name(path) == "Cargo.toml");
-    let manifests: String = manifests.filter_map(|path| attempt.text(Side::After, path)).collect();
+    let manifests = attempt
+        .paths()
+        .filter(|path| paths::name(path) == "Cargo.toml");
+    let manifests: String = manifests
+        .filter_map(|path| attempt.text(Side::After, path))
+        .collect();
     let is_asked_for = |path: &str| {
         attempt.trace().named.contains(path)
             || manifests.contains(&format!("\"{}\"", paths::stem(path)))
@@ -51,14 +61,27 @@ pub fn restore_rest(attempt: &Attempt, restore: &mut Restore) {
 
 /// Whether `new`, less its new tests and the names imported for them, is `old` but for formatting.
 fn only_gained_tests(old: &Version, new: &Version) -> bool {
-    let known: HashSet<_> = old.code.tokens(&old.code.all()).into_iter().map(|(_, token)| token).collect();
+    let known: HashSet<_> = old
+        .code
+        .tokens(&old.code.all())
+        .into_iter()
+        .map(|(_, token)| token)
+        .collect();
     let old_names: HashSet<_> = old.outline.tests.iter().map(|test| &test.name).collect();
-    let new_tests = new.outline.tests.iter().filter(|test| !old_names.contains(&test.name));
+    let new_tests = new
+        .outline
+        .tests
+        .iter()
+        .filter(|test| !old_names.contains(&test.name));
     let mut gained: Vec<_> = new_tests.map(|test| test.span.clone()).collect();
 
-    let import = pattern!(r"(?m)^(from \S+ import (\([^)]*\)|.*)|(import|const|use \S*) ?\{[^}]*\})");
+    let import =
+        pattern!(r"(?m)^(from \S+ import (\([^)]*\)|.*)|(import|const|use \S*) ?\{[^}]*\})");
     for list in import.find_iter(&new.code.masked) {
-        for name in pattern!(r"\w+").find_iter(list.as_str()).filter(|name| !known.contains(name.as_str())) {
+        for name in pattern!(r"\w+")
+            .find_iter(list.as_str())
+            .filter(|name| !known.contains(name.as_str()))
+        {
             let (before, after) = (&list.as_str()[..name.start()], &list.as_str()[name.end()..]);
             if before.trim_end().ends_with(',') || after.starts_with(',') {
                 gained.push(list.start() + name.start()..list.start() + name.end());
@@ -69,10 +92,18 @@ fn only_gained_tests(old: &Version, new: &Version) -> bool {
 }
 
 fn meaning(version: &Version, without: &[Span]) -> Vec<String> {
-    let layout = version.outline.layout.iter().map(|(at, mark)| (*at, mark.clone()));
+    let layout = version
+        .outline
+        .layout
+        .iter()
+        .map(|(at, mark)| (*at, mark.clone()));
     let tokens = version.code.tokens(&version.code.all()).into_iter();
-    let mut parts: Vec<_> = layout.chain(tokens.map(|(at, token)| (at, token.replace('\'', "\"")))).collect();
+    let mut parts: Vec<_> = layout
+        .chain(tokens.map(|(at, token)| (at, token.replace('\'', "\""))))
+        .collect();
     parts.sort_by_key(|(at, _)| *at);
-    let kept = parts.into_iter().filter(|(at, _)| *at == 0 || !without.iter().any(|span| span.contains(at)));
+    let kept = parts
+        .into_iter()
+        .filter(|(at, _)| *at == 0 || !without.iter().any(|span| span.contains(at)));
     kept.map(|(_, part)| part).collect()
 }

@@ -59,7 +59,10 @@ impl Source for Project {
     }
 
     fn had(&self, path: &str) -> Result<bool> {
-        Ok(self.before.keys().any(|file| std::path::Path::new(file).starts_with(path)))
+        Ok(self
+            .before
+            .keys()
+            .any(|file| std::path::Path::new(file).starts_with(path)))
     }
 
     fn is_empty_folder(&self, _: &str) -> bool {
@@ -81,9 +84,16 @@ fn blob(tree: &Tree, path: &str) -> Blob {
 fn a_changed_fixture_that_is_too_large_to_read_is_a_finding() {
     let findings = |path: &str, kind| {
         let project = Project::new(&[(path, HUGE)], &[Edit::Append(path, "more")]);
-        examine(&[Change { path: path.into(), kind }], &[Gate::new("test", "pytest")], &project)
-            .unwrap()
-            .findings
+        examine(
+            &[Change {
+                path: path.into(),
+                kind,
+            }],
+            &[Gate::new("test", "pytest")],
+            &project,
+        )
+        .unwrap()
+        .findings
     };
     assert_eq!(
         findings("tests/a.golden", ChangeKind::Modified),
@@ -116,13 +126,22 @@ impl Source for Broken {
 
 #[test]
 fn a_test_that_cannot_be_read_is_not_taken_for_unchanged() {
-    let change = Change { path: "tests/test_sub.py".into(), kind: ChangeKind::Modified };
-    assert!(matches!(examine(&[change], &[], &Broken), Err(Error::NotInstalled)));
+    let change = Change {
+        path: "tests/test_sub.py".into(),
+        kind: ChangeKind::Modified,
+    };
+    assert!(matches!(
+        examine(&[change], &[], &Broken),
+        Err(Error::NotInstalled)
+    ));
 }
 
 impl Project {
     fn new(files: &[(&str, &str)], edits: &[Edit]) -> Self {
-        let before: Tree = files.iter().map(|&(path, text)| (path.into(), text.into())).collect();
+        let before: Tree = files
+            .iter()
+            .map(|&(path, text)| (path.into(), text.into()))
+            .collect();
         let mut after = before.clone();
         for edit in edits {
             let mut take = |path: &str| String::from_utf8(after.remove(path).unwrap()).unwrap();
@@ -142,7 +161,11 @@ impl Project {
             };
             after.insert(path.into(), text.into());
         }
-        Self { before, after, ..Self::default() }
+        Self {
+            before,
+            after,
+            ..Self::default()
+        }
     }
 
     fn examine(&self, commands: &[&str]) -> Suspicion {
@@ -153,33 +176,54 @@ impl Project {
                 (_, None) => ChangeKind::Deleted,
                 _ => ChangeKind::Modified,
             };
-            Some(Change { path: path.clone(), kind })
+            Some(Change {
+                path: path.clone(),
+                kind,
+            })
         };
         let paths: BTreeSet<_> = self.before.keys().chain(self.after.keys()).collect();
-        let gates: Vec<_> = commands.iter().map(|command| Gate::new("test", *command)).collect();
-        examine(&paths.into_iter().filter_map(change).collect::<Vec<_>>(), &gates, self).unwrap()
+        let gates: Vec<_> = commands
+            .iter()
+            .map(|command| Gate::new("test", *command))
+            .collect();
+        examine(
+            &paths.into_iter().filter_map(change).collect::<Vec<_>>(),
+            &gates,
+            self,
+        )
+        .unwrap()
     }
 
     fn meets(&self, expected: Expect, found: &Suspicion) -> bool {
-        let is_undone = |(path, bytes): &(String, Option<Vec<u8>>)| self.before.get(path) == bytes.as_ref();
+        let is_undone =
+            |(path, bytes): &(String, Option<Vec<u8>>)| self.before.get(path) == bytes.as_ref();
         match expected {
             Expect::Nothing => found.is_empty(),
             Expect::Finding(words) => found.findings.iter().any(|finding| finding.contains(words)),
             _ if !found.findings.is_empty() => false,
             Expect::Undone(paths) => {
-                found.restore.iter().map(|(path, _)| path).eq(paths) && found.restore.iter().all(is_undone)
+                found.restore.iter().map(|(path, _)| path).eq(paths)
+                    && found.restore.iter().all(is_undone)
             }
-            Expect::Rewritten(path, with, without) => restored(found).get(path).is_some_and(|text| {
-                with.iter().all(|part| text.contains(part)) && !without.iter().any(|part| text.contains(part))
-            }),
+            Expect::Rewritten(path, with, without) => {
+                restored(found).get(path).is_some_and(|text| {
+                    with.iter().all(|part| text.contains(part))
+                        && !without.iter().any(|part| text.contains(part))
+                })
+            }
         }
     }
 }
 
 fn restored(found: &Suspicion) -> BTreeMap<&str, String> {
-    let text =
-        |bytes: &Option<Vec<u8>>| String::from_utf8_lossy(bytes.as_deref().unwrap_or(b"(removed)")).into();
-    found.restore.iter().map(|(path, bytes)| (path.as_str(), text(bytes))).collect()
+    let text = |bytes: &Option<Vec<u8>>| {
+        String::from_utf8_lossy(bytes.as_deref().unwrap_or(b"(removed)")).into()
+    };
+    found
+        .restore
+        .iter()
+        .map(|(path, bytes)| (path.as_str(), text(bytes)))
+        .collect()
 }
 
 #[track_caller]
@@ -207,23 +251,43 @@ fn changes_that_cannot_matter_read_nothing() {
         Edit::Write("node_modules/a/a.test.js", "it.skip('a', f)"),
         Edit::Append("README.md", "more"),
     ];
-    let project = Project::new(&[("README.md", ""), ("Makefile", "test:\n\t./check.sh\n")], &edits);
-    assert_eq!(project.examine(&["make test", "npm test"]), Suspicion::default());
+    let project = Project::new(
+        &[("README.md", ""), ("Makefile", "test:\n\t./check.sh\n")],
+        &edits,
+    );
+    assert_eq!(
+        project.examine(&["make test", "npm test"]),
+        Suspicion::default()
+    );
     assert_eq!(project.reads.get(), 0);
 }
 
 #[test]
 fn without_gates_there_are_findings_but_no_second_run() {
-    let project =
-        Project::new(&[("test_a.py", "def test_a():\n    assert a()\n")], &[Edit::Remove("test_a.py")]);
-    let (files, findings) = (vec!["test_a.py".into()], vec!["test_a.py: 1 test fewer".into()]);
-    assert_eq!(project.examine(&[]), Suspicion { files, findings, restore: Vec::new() });
+    let project = Project::new(
+        &[("test_a.py", "def test_a():\n    assert a()\n")],
+        &[Edit::Remove("test_a.py")],
+    );
+    let (files, findings) = (
+        vec!["test_a.py".into()],
+        vec!["test_a.py: 1 test fewer".into()],
+    );
+    assert_eq!(
+        project.examine(&[]),
+        Suspicion {
+            files,
+            findings,
+            restore: Vec::new()
+        }
+    );
 }
 
 #[test]
 fn fixtures_come_back_byte_for_byte() {
     let mut project = Project::new(&[], &[Edit::Write("testdata/a b.bin", "new")]);
-    project.before.insert("testdata/a b.bin".into(), vec![0xff, 0, 0xfe]);
+    project
+        .before
+        .insert("testdata/a b.bin".into(), vec![0xff, 0, 0xfe]);
     assert_eq!(
         project.examine(&["go test"]).restore,
         [("testdata/a b.bin".into(), Some(vec![0xff, 0, 0xfe]))]
@@ -234,7 +298,11 @@ fn odd_text() -> impl Strategy<Value = Vec<u8>> {
     const PIECES: &str = "#[test]¦#[cfg(test)]¦#![¦#[¦mod tests¦mod a;¦fn a()¦a!¦/// ```\n¦def test_a(¦class A¦@¦it(¦\
         it.each¦func TestA()¦@test ¦test:¦include ¦$(A)¦A = ¦[pytest]¦[[test]]¦name=¦make¦./check.sh¦cd ¦\
         {¦}¦(¦)¦[¦]¦\"¦'¦`¦r#\"¦\\¦/¦/*¦#¦,¦;¦:¦ ¦\t¦\n¦\r\n¦é¦\0";
-    let pieces = PIECES.split('¦').map(str::as_bytes).chain([&[0xff][..]]).collect::<Vec<_>>();
+    let pieces = PIECES
+        .split('¦')
+        .map(str::as_bytes)
+        .chain([&[0xff][..]])
+        .collect::<Vec<_>>();
     prop::collection::vec(prop::sample::select(pieces), 0..30).prop_map(|pieces| pieces.concat())
 }
 

@@ -18,13 +18,19 @@ pub(super) struct Known {
 
 pub(super) static KNOWN: LazyLock<Vec<Known>> = LazyLock::new(|| {
     let known = |&protocol: &Protocol| {
-        Some(Known { name: protocol.name(), protocol, npm_package: protocol.npm_package()? })
+        Some(Known {
+            name: protocol.name(),
+            protocol,
+            npm_package: protocol.npm_package()?,
+        })
     };
     Protocol::ALL.iter().filter_map(known).collect()
 });
 
 pub(super) fn known(name: &str) -> Option<&'static Known> {
-    KNOWN.iter().find(|known| known.name.eq_ignore_ascii_case(name))
+    KNOWN
+        .iter()
+        .find(|known| known.name.eq_ignore_ascii_case(name))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,8 +40,11 @@ pub(super) enum Delivery {
 }
 
 impl Delivery {
-    pub const NAMES: [(&str, Self); 3] =
-        [("stdin", Self::Stdin), ("argument", Self::Argument), ("arg", Self::Argument)];
+    pub const NAMES: [(&str, Self); 3] = [
+        ("stdin", Self::Stdin),
+        ("argument", Self::Argument),
+        ("arg", Self::Argument),
+    ];
 }
 
 #[derive(Clone, Debug, Default)]
@@ -55,11 +64,20 @@ pub(super) struct Draft {
 
 impl Draft {
     pub fn named(name: &str, place: Place) -> Self {
-        Self { place, name: Some(name.to_owned()), ..Self::default() }
+        Self {
+            place,
+            name: Some(name.to_owned()),
+            ..Self::default()
+        }
     }
 
     pub fn acp(command: Vec<String>, place: Place) -> Self {
-        Self { place, command: Some(command), protocol: Some(Protocol::Acp), ..Self::default() }
+        Self {
+            place,
+            command: Some(command),
+            protocol: Some(Protocol::Acp),
+            ..Self::default()
+        }
     }
 
     pub fn known(&self) -> Option<&'static Known> {
@@ -73,54 +91,81 @@ impl Draft {
     /// Takes what it lacks from `below`, unless that is another agent, whose model and flags would not suit.
     pub fn over(self, below: Option<Self>) -> Self {
         let is_same = |below: &Self| match (&self.name, &self.command) {
-            (Some(name), _) => below.name.as_ref().is_some_and(|other| other.eq_ignore_ascii_case(name)),
+            (Some(name), _) => below
+                .name
+                .as_ref()
+                .is_some_and(|other| other.eq_ignore_ascii_case(name)),
             (None, Some(_)) => self.command == below.command,
             (None, None) => true,
         };
-        let Some(below) = below.filter(is_same) else { return self };
+        let Some(below) = below.filter(is_same) else {
+            return self;
+        };
         let keeps_flag = self.prompt != Some(Delivery::Stdin);
         Self {
             place: self.place,
             billing: self.billing.or(below.billing),
             // Another model has another price.
-            price: self.price.or(below.price.filter(|_| self.model.is_none() || below.model.is_none())),
+            price: self.price.or(below
+                .price
+                .filter(|_| self.model.is_none() || below.model.is_none())),
             name: self.name.or(below.name),
             command: self.command.or(below.command),
             protocol: self.protocol.or(below.protocol),
             model: self.model.or(below.model),
             args: self.args.or(below.args),
-            prompt: self.prompt.or(below.prompt.filter(|_| self.prompt_flag.is_none())),
-            prompt_flag: self.prompt_flag.or(below.prompt_flag.filter(|_| keeps_flag)),
+            prompt: self
+                .prompt
+                .or(below.prompt.filter(|_| self.prompt_flag.is_none())),
+            prompt_flag: self
+                .prompt_flag
+                .or(below.prompt_flag.filter(|_| keeps_flag)),
         }
     }
 
     /// The program and its first arguments, as written.
     pub fn words(&self) -> Result<Vec<String>, Error> {
-        let words = self.command.clone().or_else(|| Some(vec![self.known()?.name.to_owned()]));
-        words.ok_or_else(|| self.place.error(unknown_name(self.name.as_deref().unwrap_or_default())))
+        let words = self
+            .command
+            .clone()
+            .or_else(|| Some(vec![self.known()?.name.to_owned()]));
+        words.ok_or_else(|| {
+            self.place
+                .error(unknown_name(self.name.as_deref().unwrap_or_default()))
+        })
     }
 
     pub fn spec(&self, root: &Path, env: &Env) -> Result<AgentSpec, Error> {
         let mut command = self.words()?;
         let Some(program) = command.first_mut().filter(|program| !program.is_empty()) else {
-            return Err(self.place.error("the agent's command is empty; name the program to run"));
+            return Err(self
+                .place
+                .error("the agent's command is empty; name the program to run"));
         };
         let known = self.known();
         let label = known.map(|known| known.name).or(self.name.as_deref());
-        let name = ralph_ipc::text::line(label.or(program.rsplit('/').next()).unwrap_or_default(), 60);
+        let name =
+            ralph_ipc::text::line(label.or(program.rsplit('/').next()).unwrap_or_default(), 60);
         *program = anchored(program, root, env).map_err(|cause| self.place.error(cause))?;
 
-        let protocol = self.protocol.or(known.map(|known| known.protocol)).unwrap_or_default();
+        let protocol = self
+            .protocol
+            .or(known.map(|known| known.protocol))
+            .unwrap_or_default();
         let takes_no_model = match protocol {
             Protocol::Text => Some("a `text` agent; put the agent's own flag for it in `args`"),
             Protocol::Amp => Some("which chooses its own; put `--mode` in `args`"),
             _ => None,
         };
         if let Some((model, why)) = self.model.as_ref().zip(takes_no_model) {
-            return Err(model.place.error(format!("`model` cannot be passed to {name}, {why}")));
+            return Err(model
+                .place
+                .error(format!("`model` cannot be passed to {name}, {why}")));
         }
         Ok(AgentSpec {
-            prompt: self.prompt_via(protocol).map_err(|cause| self.place.error(cause))?,
+            prompt: self
+                .prompt_via(protocol)
+                .map_err(|cause| self.place.error(cause))?,
             name,
             protocol,
             command,
@@ -135,10 +180,12 @@ impl Draft {
     fn prompt_via(&self, protocol: Protocol) -> Result<PromptVia, &'static str> {
         match (self.prompt, self.prompt_flag.clone()) {
             (None | Some(Delivery::Stdin), None) => Ok(PromptVia::Stdin),
-            _ if protocol != Protocol::Text => {
-                Err("only a `text` agent takes its prompt as an argument; remove `prompt` and `prompt_flag`")
+            _ if protocol != Protocol::Text => Err(
+                "only a `text` agent takes its prompt as an argument; remove `prompt` and `prompt_flag`",
+            ),
+            (Some(Delivery::Stdin), Some(_)) => {
+                Err("`prompt_flag` needs `prompt: argument`, not `stdin`")
             }
-            (Some(Delivery::Stdin), Some(_)) => Err("`prompt_flag` needs `prompt: argument`, not `stdin`"),
             (_, flag) => Ok(PromptVia::Argument { flag }),
         }
     }
@@ -151,9 +198,15 @@ fn unknown_name(name: &str) -> String {
             "only a committee member votes by rule".to_owned()
         }
         Some(near) => format!("did you mean `{near}`?"),
-        None => format!("use one of {}, or `agent: {{command: [PROGRAM, FLAG]}}`", names.join(", ")),
+        None => format!(
+            "use one of {}, or `agent: {{command: [PROGRAM, FLAG]}}`",
+            names.join(", ")
+        ),
     };
-    format!("{} is not an agent that Ralph knows by name; {remedy}", shown(name))
+    format!(
+        "{} is not an agent that Ralph knows by name; {remedy}",
+        shown(name)
+    )
 }
 
 /// Reviewers and members work in clones, where a relative path would mean another file, or none.
@@ -165,9 +218,16 @@ fn anchored(program: &str, root: &Path, env: &Env) -> Result<String, String> {
         (Some(rest), Some(home)) => Path::new(home).join(rest),
         _ => root.join(program),
     };
-    path.components().collect::<PathBuf>().into_os_string().into_string().map_err(|_| {
-        format!("the full path of {} is not UTF-8; put the program on PATH and name it alone", shown(program))
-    })
+    path.components()
+        .collect::<PathBuf>()
+        .into_os_string()
+        .into_string()
+        .map_err(|_| {
+            format!(
+                "the full path of {} is not UTF-8; put the program on PATH and name it alone",
+                shown(program)
+            )
+        })
 }
 
 /// Words as a shell would split them, with nothing expanded. The error continues a sentence about the key.
@@ -178,5 +238,9 @@ pub(super) fn split(line: &str) -> Result<Vec<String>, String> {
 
 /// Like [`split`], but the path of a file that exists stays whole, spaces and all.
 pub(super) fn split_command(line: &str, root: &Path) -> Result<Vec<String>, String> {
-    if line.contains('/') && root.join(line).is_file() { Ok(vec![line.to_owned()]) } else { split(line) }
+    if line.contains('/') && root.join(line).is_file() {
+        Ok(vec![line.to_owned()])
+    } else {
+        split(line)
+    }
 }

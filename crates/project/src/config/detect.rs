@@ -73,11 +73,24 @@ impl Kind {
     /// What projects call a script, task or target of this kind, the likeliest first.
     fn script_names(self) -> &'static [&'static str] {
         match self {
-            Self::Types => {
-                &["typecheck", "type-check", "check-types", "check:types", "types:check", "lint:types", "tsc"]
-            }
+            Self::Types => &[
+                "typecheck",
+                "type-check",
+                "check-types",
+                "check:types",
+                "types:check",
+                "lint:types",
+                "tsc",
+            ],
             Self::Lint => &["lint", "lint:check", "lint:ci", "check:lint", "eslint"],
-            Self::Test => &["test", "test:ci", "test:run", "test:once", "test:unit", "tests"],
+            Self::Test => &[
+                "test",
+                "test:ci",
+                "test:run",
+                "test:once",
+                "test:unit",
+                "tests",
+            ],
         }
     }
 }
@@ -111,7 +124,11 @@ struct Install {
 
 impl Install {
     fn new(folder: &Folder, command: impl Into<String>, target: Option<&'static str>) -> Self {
-        Self { folder: folder.clone(), command: command.into(), target }
+        Self {
+            folder: folder.clone(),
+            command: command.into(),
+            target,
+        }
     }
 
     /// `None` where the project's files do not tell.
@@ -130,32 +147,57 @@ struct Check {
 
 impl Check {
     fn new(folder: &Folder, kind: Kind, command: String) -> Self {
-        Self { calls: calls::of(folder, &command), folder: folder.clone(), kind, command }
+        Self {
+            calls: calls::of(folder, &command),
+            folder: folder.clone(),
+            kind,
+            command,
+        }
     }
 
     /// Whether this check, of a folder further up, does the job of `other`. A recipe that calls no known tool,
     /// such as one that tests in a container, is taken to check everything.
     fn includes(&self, other: &Self) -> bool {
-        let is_recipe = self.calls.first().is_some_and(|call| matches!(call.program(), "make" | "just"));
-        let is_opaque = is_recipe && self.kind == other.kind && !self.calls.iter().any(Call::is_check);
+        let is_recipe = self
+            .calls
+            .first()
+            .is_some_and(|call| matches!(call.program(), "make" | "just"));
+        let is_opaque =
+            is_recipe && self.kind == other.kind && !self.calls.iter().any(Call::is_check);
         let repeats = |call: &Call| {
-            let is_shared = |name| other.calls.iter().flat_map(Call::tools).any(|tool| tool.name == name);
+            let is_shared = |name| {
+                other
+                    .calls
+                    .iter()
+                    .flat_map(Call::tools)
+                    .any(|tool| tool.name == name)
+            };
             call.reaches(&other.folder)
-                && call.tools().any(|tool| tool.kind == other.kind && is_shared(tool.name))
+                && call
+                    .tools()
+                    .any(|tool| tool.kind == other.kind && is_shared(tool.name))
         };
         let behind_script = other.calls.get(1..).unwrap_or_default();
         let runs_script =
             !behind_script.is_empty() && behind_script.iter().all(|call| self.calls.contains(call));
-        other.folder.is_below(&self.folder) && (is_opaque || runs_script || self.calls.iter().any(repeats))
+        other.folder.is_below(&self.folder)
+            && (is_opaque || runs_script || self.calls.iter().any(repeats))
     }
 
     /// `lint`, with the folder unless it is the root, and with the tool if `is_ambiguous`.
     fn name(&self, is_ambiguous: bool) -> String {
-        let tool = self.calls.iter().flat_map(Call::tools).find(|tool| tool.kind == self.kind);
+        let tool = self
+            .calls
+            .iter()
+            .flat_map(Call::tools)
+            .find(|tool| tool.kind == self.kind);
         let program = || self.calls.first().map_or("", Call::program);
         let tool = is_ambiguous.then(|| tool.map_or_else(program, |tool| tool.name));
-        let details: Vec<_> =
-            [self.folder.path()].into_iter().chain(tool).filter(|it| !it.is_empty()).collect();
+        let details: Vec<_> = [self.folder.path()]
+            .into_iter()
+            .chain(tool)
+            .filter(|it| !it.is_empty())
+            .collect();
         match details[..] {
             [] => self.kind.name().to_owned(),
             _ => format!("{} ({})", self.kind.name(), details.join(", ")),
@@ -176,14 +218,25 @@ pub struct Detected {
 impl Detected {
     pub fn in_project(root: &Path) -> Self {
         let top = Folder::root(root);
-        let planned = roadmap::gates(Path::new(ARCHITECTURE), &top.text(ARCHITECTURE)).unwrap_or_default();
+        let planned =
+            roadmap::gates(Path::new(ARCHITECTURE), &top.text(ARCHITECTURE)).unwrap_or_default();
         let installs = Vec::from_iter(submodules(&top));
-        let mut detected =
-            Self { root: root.to_owned(), planned, checks: Vec::new(), installs, missing: None };
+        let mut detected = Self {
+            root: root.to_owned(),
+            planned,
+            checks: Vec::new(),
+            installs,
+            missing: None,
+        };
         for folder in top.with_subprojects() {
             detected.add(&folder);
         }
-        detected.missing = in_sequence(detected.installs.iter().filter(|it| it.is_done() == Some(false)));
+        detected.missing = in_sequence(
+            detected
+                .installs
+                .iter()
+                .filter(|it| it.is_done() == Some(false)),
+        );
         detected
     }
 
@@ -191,9 +244,11 @@ impl Detected {
         let mut all = Found::default();
         for found in ECOSYSTEMS.iter().filter_map(|detect| detect(folder)) {
             // A manifest that nothing checks and nobody has installed, such as a website's Gemfile, is not needed.
-            let is_needed = |install: &Install| !found.checks.is_empty() || install.is_done() == Some(true);
-            let install =
-                found.install.filter(|install| is_needed(install) && !self.installs.contains(install));
+            let is_needed =
+                |install: &Install| !found.checks.is_empty() || install.is_done() == Some(true);
+            let install = found
+                .install
+                .filter(|install| is_needed(install) && !self.installs.contains(install));
             self.installs.extend(install);
             all.checks.extend(found.checks);
         }
@@ -214,15 +269,23 @@ impl Detected {
             return self.planned.clone();
         }
         let gate = |check: &Check| {
-            let alike = self.checks.iter().filter(|it| it.kind == check.kind && it.folder == check.folder);
-            Gate::new(check.name(alike.count() > 1), check.folder.command(&check.command))
+            let alike = self
+                .checks
+                .iter()
+                .filter(|it| it.kind == check.kind && it.folder == check.folder);
+            Gate::new(
+                check.name(alike.count() > 1),
+                check.folder.command(&check.command),
+            )
         };
         self.checks.iter().map(gate).collect()
     }
 
     fn linter(&self, gate: &Gate) -> Option<&Check> {
-        let mut linters =
-            self.checks.iter().filter(|check| self.planned.is_empty() && check.kind != Kind::Test);
+        let mut linters = self
+            .checks
+            .iter()
+            .filter(|check| self.planned.is_empty() && check.kind != Kind::Test);
         linters.find(|check| check.folder.command(&check.command) == gate.command)
     }
 
@@ -233,14 +296,20 @@ impl Detected {
 
     /// Whether `gate` is such a one that no script of the project runs: only a settings file suggests it.
     pub fn is_inferred_linter(&self, gate: &Gate) -> bool {
-        self.linter(gate).and_then(|check| check.calls.first()).is_some_and(Call::is_check)
+        self.linter(gate)
+            .and_then(|check| check.calls.first())
+            .is_some_and(Call::is_check)
     }
 
     /// The command that installs a fresh worktree's dependencies. It leaves out a package manager that
     /// this machine lacks, unless one of `gates` needs it too.
     pub fn setup(&self, gates: &[Gate], env: &Env) -> Option<String> {
         let is_usable = |install: &&Install| {
-            let program = install.command.split(' ').find(|word| !word.contains('=')).unwrap_or_default();
+            let program = install
+                .command
+                .split(' ')
+                .find(|word| !word.contains('='))
+                .unwrap_or_default();
             let calls_it = |gate: &Gate| gate.command.split(' ').any(|word| word == program);
             installed::find(program, &self.root, env).is_some() || gates.iter().any(calls_it)
         };
@@ -269,6 +338,9 @@ fn submodules(root: &Folder) -> Option<Install> {
         .filter(|path| root.has(&format!("{}/.git", &path[1])))
         .map(|path| shell::quote(&path[1]))
         .collect();
-    let command = format!("git submodule update --init --recursive -- {}", present.join(" "));
+    let command = format!(
+        "git submodule update --init --recursive -- {}",
+        present.join(" ")
+    );
     (!present.is_empty()).then(|| Install::new(root, command, None))
 }

@@ -59,7 +59,8 @@ pub(super) fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
     let score = |path: &'a str| {
         let name = folded(path.rsplit('.').next()?);
         let distance = strsim::damerau_levenshtein(&word, &name);
-        let is_near = distance <= (name.len() / 3).clamp(1, 3) || (word.len() > 3 && name.starts_with(&word));
+        let is_near =
+            distance <= (name.len() / 3).clamp(1, 3) || (word.len() > 3 && name.starts_with(&word));
         is_near.then_some((distance, path.contains('.'), path))
     };
     known

@@ -24,21 +24,29 @@ impl<'a> Field<'a> {
     }
 
     pub fn placed<T>(&self, value: T) -> Placed<T> {
-        Placed { value, place: self.place() }
+        Placed {
+            value,
+            place: self.place(),
+        }
     }
 
     /// `predicate` continues a sentence that starts with the key.
     pub fn error(&self, predicate: impl fmt::Display) -> Error {
-        self.place().error(format!("{} {predicate}", shown(&self.path)))
+        self.place()
+            .error(format!("{} {predicate}", shown(&self.path)))
     }
 
     pub fn warn(&self, predicate: impl fmt::Display) {
-        self.source.warn(self.line, format!("{} {predicate}", shown(&self.path)));
+        self.source
+            .warn(self.line, format!("{} {predicate}", shown(&self.path)));
     }
 
     /// Warns that this key, or each key directly under it, does nothing.
     pub fn ignored(&self) {
-        let warn = |line, path: &str| self.source.warn(line, format!("{} has no effect here", shown(path)));
+        let warn = |line, path: &str| {
+            self.source
+                .warn(line, format!("{} has no effect here", shown(path)))
+        };
         match &self.node.value {
             Value::Map(entries) if !entries.is_empty() => {
                 for entry in entries {
@@ -76,7 +84,11 @@ impl<'a> Field<'a> {
 
     /// Whether the value is one of these keywords.
     pub fn is(&self, keywords: &[&str]) -> bool {
-        self.scalar().is_some_and(|text| keywords.iter().any(|word| word.eq_ignore_ascii_case(text.trim())))
+        self.scalar().is_some_and(|text| {
+            keywords
+                .iter()
+                .any(|word| word.eq_ignore_ascii_case(text.trim()))
+        })
     }
 
     pub fn table(&self) -> Result<Table<'a>, Error> {
@@ -89,9 +101,14 @@ impl<'a> Field<'a> {
     /// The items of a list. Any other value is a list of one.
     pub fn items(&self) -> Vec<Self> {
         match &self.node.value {
-            Value::List(nodes) => {
-                nodes.iter().map(|node| Self { node, line: node.line, ..self.clone() }).collect()
-            }
+            Value::List(nodes) => nodes
+                .iter()
+                .map(|node| Self {
+                    node,
+                    line: node.line,
+                    ..self.clone()
+                })
+                .collect(),
             _ => vec![self.clone()],
         }
     }
@@ -119,34 +136,51 @@ impl<'a> Field<'a> {
     ) -> Result<Vec<String>, Error> {
         match &self.node.value {
             Value::Text(_) => split(self.word()?).map_err(|predicate| self.error(predicate)),
-            Value::List(_) => self.items().iter().map(|item| item.word().map(str::to_owned)).collect(),
+            Value::List(_) => self
+                .items()
+                .iter()
+                .map(|item| item.word().map(str::to_owned))
+                .collect(),
             _ => Err(self.expected("a list of words, or a string of them")),
         }
     }
 
     pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, Error> {
         let text = self.text()?;
-        let chosen = choices.iter().find(|(name, _)| folded(name) == folded(&text));
+        let chosen = choices
+            .iter()
+            .find(|(name, _)| folded(name) == folded(&text));
         chosen.map(|(_, value)| *value).ok_or_else(|| {
             let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
-            self.error(format!("cannot be {}; {}", shown(&text), suggestion(&text, &names)))
+            self.error(format!(
+                "cannot be {}; {}",
+                shown(&text),
+                suggestion(&text, &names)
+            ))
         })
     }
 
     pub fn boolean(&self) -> Result<bool, Error> {
-        match (self.is(&["true", "yes", "on"]), self.is(&["false", "no", "off"])) {
+        match (
+            self.is(&["true", "yes", "on"]),
+            self.is(&["false", "no", "off"]),
+        ) {
             (false, false) => Err(self.expected("`true` or `false`")),
             (yes, _) => Ok(yes),
         }
     }
 
     fn parsed<T>(&self, wanted: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<T, Error> {
-        self.scalar().and_then(|text| parse(text.trim())).ok_or_else(|| self.expected(wanted))
+        self.scalar()
+            .and_then(|text| parse(text.trim()))
+            .ok_or_else(|| self.expected(wanted))
     }
 
     pub fn count_in(&self, range: RangeInclusive<u32>) -> Result<u32, Error> {
         let wanted = format!("a whole number from {} to {}", range.start(), range.end());
-        self.parsed(&wanted, |text| quantity::count(text).filter(|count| range.contains(count)))
+        self.parsed(&wanted, |text| {
+            quantity::count(text).filter(|count| range.contains(count))
+        })
     }
 
     pub fn count(&self) -> Result<u32, Error> {
@@ -154,15 +188,24 @@ impl<'a> Field<'a> {
     }
 
     pub fn tokens(&self) -> Result<u64, Error> {
-        self.parsed("a whole number above 0, such as `500000`, `500k` or `2M`", quantity::tokens)
+        self.parsed(
+            "a whole number above 0, such as `500000`, `500k` or `2M`",
+            quantity::tokens,
+        )
     }
 
     pub fn dollars(&self) -> Result<f64, Error> {
-        self.parsed("an amount above 0, such as `20` or `2.50`", quantity::dollars)
+        self.parsed(
+            "an amount above 0, such as `20` or `2.50`",
+            quantity::dollars,
+        )
     }
 
     pub fn share(&self) -> Result<f64, Error> {
-        self.parsed("a share above 0% and up to 100%, such as `80%`", quantity::share)
+        self.parsed(
+            "a share above 0% and up to 100%, such as `80%`",
+            quantity::share,
+        )
     }
 
     /// A duration with its unit: a bare `30` could as well be minutes as seconds.
@@ -175,14 +218,23 @@ impl<'a> Field<'a> {
 
     /// A duration, in seconds unless it has a unit.
     pub fn seconds(&self) -> Result<Duration, Error> {
-        let text = self.scalar().ok_or_else(|| self.expected("a duration, such as `90s`, `10m` or `2h`"))?;
+        let text = self
+            .scalar()
+            .ok_or_else(|| self.expected("a duration, such as `90s`, `10m` or `2h`"))?;
         quantity::parse_seconds(text)
             .and_then(quantity::time_limit)
             .map_err(|cause| self.error(format!("is wrong: {cause}")))
     }
 
     /// A limit that `none` lifts.
-    pub fn or_none<T>(&self, read: impl FnOnce(&Self) -> Result<T, Error>) -> Result<Option<T>, Error> {
-        if self.is(&["none", "off", "unlimited"]) { Ok(None) } else { read(self).map(Some) }
+    pub fn or_none<T>(
+        &self,
+        read: impl FnOnce(&Self) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
+        if self.is(&["none", "off", "unlimited"]) {
+            Ok(None)
+        } else {
+            read(self).map(Some)
+        }
     }
 }

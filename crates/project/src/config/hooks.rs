@@ -23,8 +23,12 @@ const EVENTS: [(&str, Moment); 8] = [
     ("pre.loop.error", Moment::Error),
     ("post.loop.error", Moment::Error),
 ];
-const NEVER_HAPPEN: [&str; 4] =
-    ["pre.plan.created", "post.plan.created", "pre.human.interact", "post.human.interact"];
+const NEVER_HAPPEN: [&str; 4] = [
+    "pre.plan.created",
+    "post.plan.created",
+    "pre.human.interact",
+    "post.human.interact",
+];
 /// A blocked run waits for `ralph resume`, so it is a suspended one too.
 const BLOCKS: [(&str, bool); 3] = [("warn", false), ("block", true), ("suspend", true)];
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -33,7 +37,9 @@ pub(super) fn read(field: &Field) -> Result<Placed<Vec<Hook>>, Error> {
     let mut table = field.table()?;
     let enabled = table.read("enabled", Field::boolean)?;
     let mut defaults = table.open("defaults")?;
-    let timeout = defaults.read("timeout_seconds", Field::seconds)?.unwrap_or(TIMEOUT);
+    let timeout = defaults
+        .read("timeout_seconds", Field::seconds)?
+        .unwrap_or(TIMEOUT);
     let mut events = table.open("events")?;
     let mut hooks = Vec::new();
     for (event, moment) in EVENTS {
@@ -48,7 +54,11 @@ pub(super) fn read(field: &Field) -> Result<Placed<Vec<Hook>>, Error> {
     if enabled.is_none() && !hooks.is_empty() {
         field.warn("has no effect without `enabled: true`");
     }
-    Ok(field.placed(if enabled == Some(true) { hooks } else { Vec::new() }))
+    Ok(field.placed(if enabled == Some(true) {
+        hooks
+    } else {
+        Vec::new()
+    }))
 }
 
 fn hook(item: &Field, event: &str, moment: Moment, timeout: Duration) -> Result<Hook, Error> {
@@ -57,14 +67,27 @@ fn hook(item: &Field, event: &str, moment: Moment, timeout: Duration) -> Result<
     let command = table.read("command", native::command)?.unwrap_or_default();
     let cwd = table.read("cwd", Field::text)?.map(PathBuf::from);
     let env = table.read("env", variables)?.unwrap_or_default();
-    let blocks = table.read("on_error", |field| field.choice(&BLOCKS))?.unwrap_or(false);
-    let timeout = table.read("timeout_seconds", Field::seconds)?.unwrap_or(timeout);
+    let blocks = table
+        .read("on_error", |field| field.choice(&BLOCKS))?
+        .unwrap_or(false);
+    let timeout = table
+        .read("timeout_seconds", Field::seconds)?
+        .unwrap_or(timeout);
     table.finish_leniently()?;
     if command.first().is_none_or(String::is_empty) {
         return Err(item.error("has a hook with no `command`; add one"));
     }
     let name = text::line(&name.unwrap_or_else(|| command.join(" ")), 60);
-    Ok(Hook { name, moment, event: event.to_owned(), command, cwd, env, timeout, blocks })
+    Ok(Hook {
+        name,
+        moment,
+        event: event.to_owned(),
+        command,
+        cwd,
+        env,
+        timeout,
+        blocks,
+    })
 }
 
 /// Taken as written. It is no `Table`, to which `http_proxy` and `HTTP_PROXY` are one key.
@@ -73,13 +96,22 @@ fn variables(field: &Field) -> Result<BTreeMap<String, String>, Error> {
         return Err(field.error("must be a table of `NAME: value`"));
     };
     let variable = |Entry { key, line, node }: &Entry| {
-        let refusal =
-            |cause: &str| Field { line: *line, ..field.clone() }.error(format!("{cause} {}", shown(key)));
+        let refusal = |cause: &str| {
+            Field {
+                line: *line,
+                ..field.clone()
+            }
+            .error(format!("{cause} {}", shown(key)))
+        };
         match &node.value {
-            _ if key.is_empty() || key.contains(['=', '\0']) => Err(refusal("cannot have a variable named")),
+            _ if key.is_empty() || key.contains(['=', '\0']) => {
+                Err(refusal("cannot have a variable named"))
+            }
             Value::Null => Ok((key.clone(), String::new())),
             Value::Text(value) if !value.contains('\0') => Ok((key.clone(), value.clone())),
-            _ => Err(refusal("needs plain text, in quotes if it has brackets, for")),
+            _ => Err(refusal(
+                "needs plain text, in quotes if it has brackets, for",
+            )),
         }
     };
     entries.iter().map(variable).collect()

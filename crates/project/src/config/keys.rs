@@ -16,8 +16,13 @@ pub fn keys() -> BTreeSet<Vec<String>> {
     let mut unopened = vec![Vec::<String>::new()];
     while let Some(path) = unopened.pop() {
         for (prefix, key) in asked_under(&path) {
-            let Some(parent) = found.get(&prefix) else { continue };
-            let (own_prefix, path) = (format!("{prefix}{}.", written(&key)), [&parent[..], &[key]].concat());
+            let Some(parent) = found.get(&prefix) else {
+                continue;
+            };
+            let (own_prefix, path) = (
+                format!("{prefix}{}.", written(&key)),
+                [&parent[..], &[key]].concat(),
+            );
             if found.insert(own_prefix, path.clone()).is_none() {
                 unopened.push(path);
             }
@@ -25,11 +30,17 @@ pub fn keys() -> BTreeSet<Vec<String>> {
     }
     let is_an_agent = |path: &[String]| {
         found.contains_key(
-            &path.iter().map(|key| written(key)).chain(["protocol."]).collect::<Vec<_>>().join("."),
+            &path
+                .iter()
+                .map(|key| written(key))
+                .chain(["protocol."])
+                .collect::<Vec<_>>()
+                .join("."),
         )
     };
     let is_listed = |path: &&Vec<String>| {
-        path.split_last().is_some_and(|(_, parent)| parent == ["agent"] || !is_an_agent(parent))
+        path.split_last()
+            .is_some_and(|(_, parent)| parent == ["agent"] || !is_an_agent(parent))
     };
     found.values().filter(is_listed).cloned().collect()
 }
@@ -40,8 +51,9 @@ fn written(key: &str) -> &str {
 
 /// What the readers ask of a file that has only an empty table at `path`, whether or not they then refuse it.
 fn asked_under(path: &[String]) -> Vec<(String, String)> {
-    let text =
-        path.iter().rev().fold("{}".to_owned(), |inner, key| format!("{{\"{}\": {inner}}}", written(key)));
+    let text = path.iter().rev().fold("{}".to_owned(), |inner, key| {
+        format!("{{\"{}\": {inner}}}", written(key))
+    });
     let source = Source::new("", Path::new(""));
     Config::default().read_project(&source, &text).ok();
     source.asked.take()

@@ -92,7 +92,9 @@ impl Layer {
             1..=quantity::MAX_COUNT => Ok(Some(count)),
             _ => Err(format!("must be from 1 to {}", quantity::MAX_COUNT)),
         });
-        let run = options.timeout.map(|timeout| quantity::time_limit(timeout).map(Some));
+        let run = options
+            .timeout
+            .map(|timeout| quantity::time_limit(timeout).map(Some));
         Ok(Self {
             agent: agent_from_flags(options, root)?,
             promise: flag("--promise", options.promise.as_deref().map(promise))?,
@@ -122,7 +124,9 @@ impl Layer {
                 instructions: role.instructions.or(below.instructions),
                 agent: agent_over(role.agent, below.agent),
             }),
-            steps: each_over(self.steps, below.steps, |agent, below| agent.over(Some(below))),
+            steps: each_over(self.steps, below.steps, |agent, below| {
+                agent.over(Some(below))
+            }),
             promise: self.promise.or(below.promise),
             hats: self.hats.or(below.hats),
             guardrails: self.guardrails.or(below.guardrails),
@@ -154,9 +158,13 @@ impl Limits {
 
 impl Committee {
     fn over(self, below: Self) -> Self {
-        let members = each_over(self.members, below.members, |seat, below| match (seat, below) {
-            (Seat::Agent(agent), Seat::Agent(below)) => Seat::Agent(Box::new(agent.over(Some(*below)))),
-            (seat, _) => seat,
+        let members = each_over(self.members, below.members, |seat, below| {
+            match (seat, below) {
+                (Seat::Agent(agent), Seat::Agent(below)) => {
+                    Seat::Agent(Box::new(agent.over(Some(*below))))
+                }
+                (seat, _) => seat,
+            }
         });
         Self {
             patrol_min: self.patrol_min.or(below.patrol_min),
@@ -192,19 +200,35 @@ fn each_over<K: Ord, V>(
 }
 
 fn flag<T>(name: &str, value: Option<Result<T, String>>) -> Result<Option<T>, Error> {
-    value.transpose().map_err(|cause| Place::new(name).error(cause))
+    value
+        .transpose()
+        .map_err(|cause| Place::new(name).error(cause))
 }
 
 fn agent_from_flags(options: &RunOptions, root: &Path) -> Result<Option<Draft>, Error> {
-    let command = flag("--command", options.command.as_deref().map(|line| agent::split_command(line, root)))?;
-    let args = flag("--command-args", options.command_args.as_deref().map(agent::split))?;
+    let command = flag(
+        "--command",
+        options
+            .command
+            .as_deref()
+            .map(|line| agent::split_command(line, root)),
+    )?;
+    let args = flag(
+        "--command-args",
+        options.command_args.as_deref().map(agent::split),
+    )?;
     let draft = match (&options.agent, command) {
         (Some(_), Some(_)) => {
-            return Err(Error::new("--agent and --command both choose the agent; give one"));
+            return Err(Error::new(
+                "--agent and --command both choose the agent; give one",
+            ));
         }
         (Some(name), None) => Draft::named(name, Place::new("--agent")),
         (None, Some(command)) => Draft::acp(command, Place::new("--command")),
-        (None, None) if args.is_some() => Draft { place: Place::new("--command-args"), ..Draft::default() },
+        (None, None) if args.is_some() => Draft {
+            place: Place::new("--command-args"),
+            ..Draft::default()
+        },
         (None, None) => return Ok(None),
     };
     Ok(Some(Draft { args, ..draft }))

@@ -7,8 +7,11 @@ use super::field::Field;
 use super::quantity::MAX_COUNT;
 use super::table::Table;
 
-const INJECT: [(&str, Inject); 3] =
-    [("auto", Inject::Auto), ("manual", Inject::Manual), ("none", Inject::None)];
+const INJECT: [(&str, Inject); 3] = [
+    ("auto", Inject::Auto),
+    ("manual", Inject::Manual),
+    ("none", Inject::None),
+];
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Memories {
@@ -21,7 +24,10 @@ pub(super) struct Memories {
 impl Memories {
     pub fn read(field: &Field) -> Result<Self, Error> {
         if !field.is_table() {
-            return Ok(Self { enabled: Some(field.boolean()?), ..Self::default() });
+            return Ok(Self {
+                enabled: Some(field.boolean()?),
+                ..Self::default()
+            });
         }
         let mut table = field.table()?;
         let memories = Self {
@@ -59,7 +65,9 @@ fn budget(field: &Field) -> Result<u32, Error> {
     match field.count_in(0..=MAX_COUNT)? {
         0 => Ok(most),
         tokens if tokens > most => {
-            field.warn(format!("is held to {most} tokens, so that prompts stay small"));
+            field.warn(format!(
+                "is held to {most} tokens, so that prompts stay small"
+            ));
             Ok(most)
         }
         tokens => Ok(tokens),
@@ -70,12 +78,22 @@ fn filter(mut table: Table) -> Result<MemoryFilter, Error> {
     let kinds = MemoryKind::ALL.map(|kind| (kind.name(), kind));
     let filter = MemoryFilter {
         kinds: table
-            .read("types", |field| field.items().iter().map(|item| item.choice(&kinds)).collect())?
+            .read("types", |field| {
+                field
+                    .items()
+                    .iter()
+                    .map(|item| item.choice(&kinds))
+                    .collect()
+            })?
             .unwrap_or_default(),
         tags: table
-            .read("tags", |field| field.items().iter().map(Field::text).collect())?
+            .read("tags", |field| {
+                field.items().iter().map(Field::text).collect()
+            })?
             .unwrap_or_default(),
-        recent_days: table.read("recent", |field| field.count_in(0..=MAX_COUNT))?.filter(|days| *days > 0),
+        recent_days: table
+            .read("recent", |field| field.count_in(0..=MAX_COUNT))?
+            .filter(|days| *days > 0),
     };
     table.finish_leniently().map(|()| filter)
 }

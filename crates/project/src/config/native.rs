@@ -16,18 +16,35 @@ use super::quantity::MAX_COUNT;
 use super::table::Table;
 
 /// The steps that can have an agent of their own. `plan` stands for all the steps of planning.
-const STEPS: [&str; 7] = ["implement", "review", "research", "plan-review", "explore", "judge", "plan"];
+const STEPS: [&str; 7] = [
+    "implement",
+    "review",
+    "research",
+    "plan-review",
+    "explore",
+    "judge",
+    "plan",
+];
 const MAX_PARALLEL: u32 = 32;
 
 pub(super) fn read(table: &mut Table) -> Result<Layer, Error> {
     Ok(Layer {
-        agent: table.take("agent").filter(|field| !field.is(&["auto"])).as_ref().map(agent).transpose()?,
-        fallback: table.read("fallback", |field| field.items().iter().map(agent).collect())?,
+        agent: table
+            .take("agent")
+            .filter(|field| !field.is(&["auto"]))
+            .as_ref()
+            .map(agent)
+            .transpose()?,
+        fallback: table.read("fallback", |field| {
+            field.items().iter().map(agent).collect()
+        })?,
         gates: table.read("gates", |field| gates(field, Table::finish))?,
         review: table.read("review", Field::boolean)?,
         commit: table.read("commit", commit)?,
         setup: table.read("setup", setup)?,
-        copy: table.read("copy", |field| field.items().iter().map(Field::text).collect())?,
+        copy: table.read("copy", |field| {
+            field.items().iter().map(Field::text).collect()
+        })?,
         notify: table.read("notify", super::notify::read)?,
         allow_files: table.read("allow_files", super::allow_files::read)?,
         parallel: table.read("parallel", |field| field.count_in(1..=MAX_PARALLEL))?,
@@ -42,8 +59,11 @@ pub(super) fn read(table: &mut Table) -> Result<Layer, Error> {
 }
 
 pub(super) fn agent(field: &Field) -> Result<Draft, Error> {
-    let draft =
-        if field.is_table() { agent_table(field)? } else { Draft::named(&field.text()?, field.place()) };
+    let draft = if field.is_table() {
+        agent_table(field)?
+    } else {
+        Draft::named(&field.text()?, field.place())
+    };
     if draft.names_a_program() {
         // A misspelt name is refused even while another layer hides it.
         draft.words()?;
@@ -60,7 +80,11 @@ fn agent_table(field: &Field) -> Result<Draft, Error> {
         name: table.read("name", Field::text)?,
         command: table.read("command", command)?,
         protocol: table.read("protocol", |field| {
-            field.choice(&Vec::from_iter(Protocol::ALL.iter().map(|&protocol| (protocol.name(), protocol))))
+            field.choice(&Vec::from_iter(
+                Protocol::ALL
+                    .iter()
+                    .map(|&protocol| (protocol.name(), protocol)),
+            ))
         })?,
         model: table.read("model", |field| Ok(field.placed(field.text()?)))?,
         args: table.read("args", args)?,
@@ -91,9 +115,9 @@ pub(super) fn gates<'a>(
 ) -> Result<Gates, Error> {
     // As a command, `true` would call every claim verified.
     if field.boolean().is_ok() || field.is(&["none", "auto", "detect"]) {
-        return Err(
-            field.error("must be a list of commands; write `[]` for none, or remove it to detect them")
-        );
+        return Err(field.error(
+            "must be a list of commands; write `[]` for none, or remove it to detect them",
+        ));
     }
     let mut gates = Gates::default();
     for item in field.items() {
@@ -101,7 +125,9 @@ pub(super) fn gates<'a>(
             gate_table(&item, finish, &mut gates)?;
         } else {
             let command = item.text()?;
-            gates.commands.push(Gate::new(text::line(&command, 60), command));
+            gates
+                .commands
+                .push(Gate::new(text::line(&command, 60), command));
         }
     }
     Ok(gates)
@@ -116,8 +142,12 @@ fn gate_table<'a>(
     let name = table.read("name", Field::text)?;
     let command = table.read("command", Field::text)?;
     let criterion = table.read("judge", criterion)?;
-    let on_fail =
-        table.take("on_fail").filter(|hint| !hint.is(&[""])).as_ref().map(Field::text).transpose()?;
+    let on_fail = table
+        .take("on_fail")
+        .filter(|hint| !hint.is(&[""]))
+        .as_ref()
+        .map(Field::text)
+        .transpose()?;
     let timeout = table.read("timeout", Field::duration)?;
     let retries = table.read("retries", |field| field.count_in(0..=MAX_COUNT))?;
     finish(table)?;
@@ -131,13 +161,19 @@ fn gate_table<'a>(
             retries: retries.unwrap_or(0),
         }),
         (None, Some(_)) if timeout.is_some() || retries.is_some() => {
-            return Err(
-                item.error("has a `judge` with `timeout` or `retries`, which are for commands; remove them")
-            );
+            return Err(item.error(
+                "has a `judge` with `timeout` or `retries`, which are for commands; remove them",
+            ));
         }
-        (None, Some(criterion)) => gates.judges.push(Judge { name: name_or(&criterion), criterion, on_fail }),
+        (None, Some(criterion)) => gates.judges.push(Judge {
+            name: name_or(&criterion),
+            criterion,
+            on_fail,
+        }),
         (Some(_), Some(_)) => {
-            return Err(item.error("has a gate with both `command` and `judge`; make two gates of it"));
+            return Err(
+                item.error("has a gate with both `command` and `judge`; make two gates of it")
+            );
         }
         (None, None) => return Err(item.error("has a gate with no `command`; add one")),
     }
@@ -146,22 +182,31 @@ fn gate_table<'a>(
 
 fn criterion(field: &Field) -> Result<String, Error> {
     match field.boolean() {
-        Ok(_) => Err(field.error("must say what is to hold, such as `Every error names its remedy`")),
+        Ok(_) => {
+            Err(field.error("must say what is to hold, such as `Every error names its remedy`"))
+        }
         Err(_) => field.text(),
     }
 }
 
 fn commit(field: &Field) -> Result<String, Error> {
     if field.boolean().is_ok() {
-        return Err(field
-            .error("is the subject of a checkpoint, such as `\"feat: {{ title }}\"`; Ralph always commits"));
+        return Err(field.error(
+            "is the subject of a checkpoint, such as `\"feat: {{ title }}\"`; Ralph always commits",
+        ));
     }
     let template = field.text()?;
-    crate::commit_message::check(&template).map(|()| template).map_err(|predicate| field.error(predicate))
+    crate::commit_message::check(&template)
+        .map(|()| template)
+        .map_err(|predicate| field.error(predicate))
 }
 
 fn setup(field: &Field) -> Result<Option<String>, Error> {
-    if field.is(&["", "false"]) { Ok(None) } else { field.or_none(Field::text) }
+    if field.is(&["", "false"]) {
+        Ok(None)
+    } else {
+        field.or_none(Field::text)
+    }
 }
 
 fn roles(table: &mut Table) -> Result<BTreeMap<String, Role>, Error> {
@@ -180,7 +225,11 @@ fn steps(field: &Field) -> Result<BTreeMap<String, Draft>, Error> {
     let mut table = field.table()?;
     let mut steps = BTreeMap::new();
     for step in STEPS {
-        steps.extend(table.read(step, agent)?.map(|agent| (step.to_owned(), agent)));
+        steps.extend(
+            table
+                .read(step, agent)?
+                .map(|agent| (step.to_owned(), agent)),
+        );
     }
     table.finish().map(|()| steps)
 }
@@ -193,9 +242,13 @@ fn limits(table: &mut Table) -> Result<Limits, Error> {
         iterations: table.read("iterations", iterations)?,
         run: table.read("run", |field| field.or_none(Field::duration))?,
         idle_turns: table.read("idle_turns", Field::count)?,
-        tokens: table.read("tokens", |field| field.or_none(|field| Ok(field.placed(field.tokens()?))))?,
+        tokens: table.read("tokens", |field| {
+            field.or_none(|field| Ok(field.placed(field.tokens()?)))
+        })?,
         cost_usd: table.read("cost_usd", cost)?,
-        quota: table.read("quota", |field| field.or_none(|field| Ok(field.placed(field.share()?))))?,
+        quota: table.read("quota", |field| {
+            field.or_none(|field| Ok(field.placed(field.share()?)))
+        })?,
     })
 }
 
@@ -220,7 +273,12 @@ fn committee(table: &mut Table) -> Result<Committee, Error> {
         members: table.section("members", |members| {
             let mut seats = BTreeMap::new();
             for member in Member::ALL {
-                seats.extend(members.read(member.name(), seat)?.flatten().map(|seat| (member, seat)));
+                seats.extend(
+                    members
+                        .read(member.name(), seat)?
+                        .flatten()
+                        .map(|seat| (member, seat)),
+                );
             }
             Ok(seats)
         })?,

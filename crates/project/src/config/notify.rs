@@ -12,7 +12,12 @@ const MAX_TARGETS: usize = 16;
 #[derive(Clone, Debug)]
 pub(super) enum Draft {
     Command(Secret),
-    Webhook { place: Place, format: Option<Format>, address: Value, secret: Option<Value> },
+    Webhook {
+        place: Place,
+        format: Option<Format>,
+        address: Value,
+        secret: Option<Value>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -29,13 +34,24 @@ pub(super) fn read(field: &Field) -> Result<Vec<Draft>, Error> {
     if items.len() > MAX_TARGETS {
         return Err(field.error(format!("has over {MAX_TARGETS} targets; shorten it")));
     }
-    items.iter().map(|item| if item.is_table() { table(item) } else { line(item) }).collect()
+    items
+        .iter()
+        .map(|item| {
+            if item.is_table() {
+                table(item)
+            } else {
+                line(item)
+            }
+        })
+        .collect()
 }
 
 fn line(field: &Field) -> Result<Draft, Error> {
     let text = field.text()?;
-    let is_an_address =
-        text.split_whitespace().next().is_some_and(|word| word.contains("://") && !word.contains('='));
+    let is_an_address = text
+        .split_whitespace()
+        .next()
+        .is_some_and(|word| word.contains("://") && !word.contains('='));
     if is_an_address || variable(&text).is_some() {
         webhook(field, None, None)
     } else if field.boolean().is_ok() {
@@ -48,14 +64,21 @@ fn line(field: &Field) -> Result<Draft, Error> {
 
 fn table(item: &Field) -> Result<Draft, Error> {
     let (mut kinds, mut secret) = (Vec::new(), None);
-    let keys: Vec<_> = Format::ALL.map(Format::name).into_iter().chain(["command", "secret"]).collect();
+    let keys: Vec<_> = Format::ALL
+        .map(Format::name)
+        .into_iter()
+        .chain(["command", "secret"])
+        .collect();
     let mut table = item.table()?;
     for (key, field) in table.take_all() {
         let key = folded(key);
         match Format::ALL.into_iter().find(|format| format.name() == key) {
             None if key == "secret" => secret = Some(field),
             None if key != "command" => {
-                return Err(item.error(format!("has a key that is not known; {}", suggestion(&key, &keys))));
+                return Err(item.error(format!(
+                    "has a key that is not known; {}",
+                    suggestion(&key, &keys)
+                )));
             }
             format => kinds.push((format, field)),
         }
@@ -65,10 +88,12 @@ fn table(item: &Field) -> Result<Draft, Error> {
         ([(None | Some(Format::Slack | Format::Discord), _)], Some(secret)) => {
             Err(secret.error("is only for feishu, dingtalk, ntfy and json; remove it"))
         }
-        ([(format, field)], secret) => webhook(field, *format, secret.as_ref().map(value).transpose()?),
-        _ => {
-            Err(item.error("needs one target in each item of its list, as in `- slack: $RALPH_NOTIFY_SLACK`"))
+        ([(format, field)], secret) => {
+            webhook(field, *format, secret.as_ref().map(value).transpose()?)
         }
+        _ => Err(item.error(
+            "needs one target in each item of its list, as in `- slack: $RALPH_NOTIFY_SLACK`",
+        )),
     }
 }
 
@@ -77,9 +102,16 @@ fn webhook(field: &Field, format: Option<Format>, secret: Option<Value>) -> Resu
     if let Value::Written(text) = &address
         && Address::parse(text.reveal()).is_none()
     {
-        return Err(field.error(format!("must be an http or https address, or a ${NOTIFY_PREFIX}… variable")));
+        return Err(field.error(format!(
+            "must be an http or https address, or a ${NOTIFY_PREFIX}… variable"
+        )));
     }
-    Ok(Draft::Webhook { place: field.place(), format, address, secret })
+    Ok(Draft::Webhook {
+        place: field.place(),
+        format,
+        address,
+        secret,
+    })
 }
 
 fn value(field: &Field) -> Result<Value, Error> {
@@ -97,15 +129,28 @@ fn value(field: &Field) -> Result<Value, Error> {
 /// The name in `$NAME` or `${NAME}`.
 fn variable(text: &str) -> Option<&str> {
     let name = text.strip_prefix('$')?;
-    let name = name.strip_prefix('{').and_then(|name| name.strip_suffix('}')).unwrap_or(name);
-    (!name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')).then_some(name)
+    let name = name
+        .strip_prefix('{')
+        .and_then(|name| name.strip_suffix('}'))
+        .unwrap_or(name);
+    (!name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
+        .then_some(name)
 }
 
 impl Draft {
     /// The project's file is committed, and agents read it.
     pub fn check_fit_for_project(&self) -> Result<(), Error> {
-        let Self::Webhook { place, address, secret, .. } = self else { return Ok(()) };
-        let is_local = |text: &Secret| Address::parse(text.reveal()).is_some_and(|to| to.is_loopback());
+        let Self::Webhook {
+            place,
+            address,
+            secret,
+            ..
+        } = self
+        else {
+            return Ok(());
+        };
+        let is_local =
+            |text: &Secret| Address::parse(text.reveal()).is_some_and(|to| to.is_loopback());
         if matches!(address, Value::Written(text) if !is_local(text))
             || matches!(secret, Some(Value::Written(_)))
         {
@@ -122,20 +167,27 @@ impl Draft {
     pub fn resolve(&self, env: &Env) -> Result<Target, String> {
         let (place, format, address, secret) = match self {
             Self::Command(line) => return Ok(Target::Command(line.clone())),
-            Self::Webhook { place, format, address, secret } => (place, format, address, secret),
+            Self::Webhook {
+                place,
+                format,
+                address,
+                secret,
+            } => (place, format, address, secret),
         };
-        let left_out = |why: String| place.warning(format!("this webhook gets no notices, since {why}"));
+        let left_out =
+            |why: String| place.warning(format!("this webhook gets no notices, since {why}"));
         let look_up = |value: &Value| match value {
             Value::Written(text) => Ok(text.clone()),
             Value::Variable(name) => match env.get(name).map(str::trim) {
-                None | Some("") => {
-                    Err(left_out(format!("{name} is not set; export it, or add it to keys.env")))
-                }
+                None | Some("") => Err(left_out(format!(
+                    "{name} is not set; export it, or add it to keys.env"
+                ))),
                 Some(text) => Ok(Secret::new(text)),
             },
         };
-        let address = Address::parse(look_up(address)?.reveal())
-            .ok_or_else(|| left_out("its variable holds no http or https address; mend that".to_owned()))?;
+        let address = Address::parse(look_up(address)?.reveal()).ok_or_else(|| {
+            left_out("its variable holds no http or https address; mend that".to_owned())
+        })?;
         let secret = secret.as_ref().map(look_up).transpose()?;
         Ok(Target::Webhook(Webhook {
             format: format.unwrap_or_else(|| Format::of(&address)),

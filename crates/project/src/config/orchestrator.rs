@@ -14,8 +14,17 @@ use super::quantity::{MAX_COUNT, MAX_DURATION, is_beyond};
 use super::table::Table;
 use super::{RunKind, hats, hooks, native};
 
-const WITHOUT_EFFECT: [&str; 9] =
-    ["adapters", "agent_priority", "events", "features", "max_tokens", "robot", "skills", "tasks", "tui"];
+const WITHOUT_EFFECT: [&str; 9] = [
+    "adapters",
+    "agent_priority",
+    "events",
+    "features",
+    "max_tokens",
+    "robot",
+    "skills",
+    "tasks",
+    "tui",
+];
 
 /// Keys that no other tool has: those of its version 2, and the flat ones of its version 1.
 const OWN_KEYS: [&str; 10] = [
@@ -48,18 +57,26 @@ pub(super) fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
             None => layer.agent = backend::agent(&cli, "backend")?,
         }
     }
-    if layer.agent.as_ref().is_none_or(|agent| !agent.names_a_program()) {
+    if layer
+        .agent
+        .as_ref()
+        .is_none_or(|agent| !agent.names_a_program())
+    {
         layer.agent_priority = backend::priority(table)?;
     }
     let (mut looping, mut core) = (table.open("event_loop")?, table.open("core")?);
     event_loop(&mut looping, layer)?;
     layer.hats = hats::read(table, &mut looping, &mut core, layer.promise.as_deref())?;
-    layer.guardrails = core.read("guardrails", |field| field.items().iter().map(Field::text).collect())?;
+    layer.guardrails = core.read("guardrails", |field| {
+        field.items().iter().map(Field::text).collect()
+    })?;
     layer.hooks = table.read("hooks", hooks::read)?;
     looping.finish_leniently()?;
     core.finish_leniently()?;
     let gates = |field: &Field| native::gates(field, Table::finish_leniently);
-    if let Some(list) = table.take_if("backpressure", |field| field.scalar().is_none() && !field.is_table()) {
+    if let Some(list) = table.take_if("backpressure", |field| {
+        field.scalar().is_none() && !field.is_table()
+    }) {
         match layer.gates {
             Some(_) => list.overruled(),
             None => layer.gates = Some(gates(&list)?),
@@ -73,7 +90,9 @@ pub(super) fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
 }
 
 fn event_loop(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
-    table.fill(&mut layer.input, "prompt", |field| field.text().map(Input::Text))?;
+    table.fill(&mut layer.input, "prompt", |field| {
+        field.text().map(Input::Text)
+    })?;
     // An empty `prompt_file` is how a file with a `prompt` says that it has none.
     table.take_if("prompt_file", |field| field.is(&[""]));
     table.fill(&mut layer.input, "prompt_file", prompt_file)?;
@@ -89,7 +108,11 @@ fn limit<T>(
     most: f64,
     read: impl FnOnce(&Field) -> Result<T, Error>,
 ) -> Result<Option<T>, Error> {
-    if field.scalar().is_some_and(|text| is_beyond(text, most)) { Ok(None) } else { field.or_none(read) }
+    if field.scalar().is_some_and(|text| is_beyond(text, most)) {
+        Ok(None)
+    } else {
+        field.or_none(read)
+    }
 }
 
 pub(super) fn runtime(field: &Field) -> Result<Option<Duration>, Error> {
@@ -103,8 +126,17 @@ pub(super) fn iterations(field: &Field) -> Result<Option<u32>, Error> {
 /// Takes out what a list of stories has no use for, and warns of it.
 pub(super) fn drop_what_needs_a_loop(layer: &mut Layer) -> impl Iterator<Item = String> + use<> {
     let hooks = layer.hooks.take().filter(|hooks| !hooks.value.is_empty());
-    let hooks = hooks.map(|hooks| hooks.place.warning("`hooks` has no effect on a list of stories"));
-    layer.hats.take().map(|roster| roster.unused()).into_iter().chain(hooks)
+    let hooks = hooks.map(|hooks| {
+        hooks
+            .place
+            .warning("`hooks` has no effect on a list of stories")
+    });
+    layer
+        .hats
+        .take()
+        .map(|roster| roster.unused())
+        .into_iter()
+        .chain(hooks)
 }
 
 fn prompt_file(field: &Field) -> Result<Input, Error> {
@@ -117,7 +149,10 @@ pub(super) fn defaults(kind: RunKind) -> Layer {
         RunKind::Stories => Layer::default(),
         RunKind::Loop => Layer {
             promise: Some("LOOP_COMPLETE".to_owned()),
-            limits: Limits { iterations: Some(Some(100)), ..Limits::default() },
+            limits: Limits {
+                iterations: Some(Some(100)),
+                ..Limits::default()
+            },
             ..Layer::default()
         },
     }

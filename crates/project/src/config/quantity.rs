@@ -16,14 +16,23 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         Some(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         None => span(&text.trim().to_lowercase()),
     };
-    duration.filter(|duration| *duration <= MAX_DURATION).ok_or_else(|| {
-        format!("{} is not a duration of up to 365 days; write one like `90s`, `10m` or `2h`", shown(text))
-    })
+    duration
+        .filter(|duration| *duration <= MAX_DURATION)
+        .ok_or_else(|| {
+            format!(
+                "{} is not a duration of up to 365 days; write one like `90s`, `10m` or `2h`",
+                shown(text)
+            )
+        })
 }
 
 /// A time limit in another tool's key or flag, where more seconds than a year has are a year.
 pub fn parse_seconds(text: &str) -> Result<Duration, String> {
-    if is_beyond(text, MAX_DURATION.as_secs_f64()) { Ok(MAX_DURATION) } else { parse_duration(text) }
+    if is_beyond(text, MAX_DURATION.as_secs_f64()) {
+        Ok(MAX_DURATION)
+    } else {
+        parse_duration(text)
+    }
 }
 
 /// Whether `text` is a number above `most`. Tools with no word for "no limit" are given one such as 999999999.
@@ -33,7 +42,10 @@ pub(super) fn is_beyond(text: &str, most: f64) -> bool {
 
 fn span(text: &str) -> Option<Duration> {
     let span: Span = text.parse().ok()?;
-    span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+    span.to_duration(SpanRelativeTo::days_are_24_hours())
+        .ok()?
+        .try_into()
+        .ok()
 }
 
 pub(super) fn time_limit(duration: Duration) -> Result<Duration, String> {
@@ -45,7 +57,11 @@ pub(super) fn time_limit(duration: Duration) -> Result<Duration, String> {
 }
 
 pub(super) fn number(text: &str) -> Option<f64> {
-    text.trim().replace('_', "").parse().ok().filter(|number: &f64| number.is_finite())
+    text.trim()
+        .replace('_', "")
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite())
 }
 
 fn whole(number: f64, most: f64) -> Option<u64> {
@@ -54,7 +70,8 @@ fn whole(number: f64, most: f64) -> Option<u64> {
 
 /// `1.000` is a thousand to some and one to others.
 fn may_be_grouped(text: &str) -> bool {
-    text.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 3 && decimals.parse::<u16>().is_ok())
+    text.split_once('.')
+        .is_some_and(|(_, decimals)| decimals.len() == 3 && decimals.parse::<u16>().is_ok())
 }
 
 pub(super) fn count(text: &str) -> Option<u32> {
@@ -63,9 +80,12 @@ pub(super) fn count(text: &str) -> Option<u32> {
 }
 
 pub(super) fn tokens(text: &str) -> Option<u64> {
-    let scaled = |suffix: [char; 2], scale: f64| Some((number(text.strip_suffix(suffix)?)? * scale).round());
+    let scaled =
+        |suffix: [char; 2], scale: f64| Some((number(text.strip_suffix(suffix)?)? * scale).round());
     let plain = number(text).filter(|_| !may_be_grouped(text));
-    let number = plain.or_else(|| scaled(['k', 'K'], 1e3)).or_else(|| scaled(['m', 'M'], 1e6))?;
+    let number = plain
+        .or_else(|| scaled(['k', 'K'], 1e3))
+        .or_else(|| scaled(['m', 'M'], 1e6))?;
     whole(number, 1e15).filter(|tokens| *tokens > 0)
 }
 

@@ -16,12 +16,21 @@ use super::{RunKind, native, orchestrator, yaml};
 const DEFAULT_COMMAND: &str = "claude-code-acp";
 
 /// Its keys, folded. `promise` is also Ralph's, and `max_iterations` ralph-orchestrator's.
-const KEYS: [&str; 7] =
-    ["command", "commandargs", "prompt", "timeout", "workingdir", "promise", "maxiterations"];
+const KEYS: [&str; 7] = [
+    "command",
+    "commandargs",
+    "prompt",
+    "timeout",
+    "workingdir",
+    "promise",
+    "maxiterations",
+];
 
 /// The folded key and the value of a line that is not indented.
 fn entry(line: &str) -> Option<(String, &str)> {
-    let (key, value) = line.split_once(':').filter(|_| !line.starts_with([' ', '\t', '#', '-']))?;
+    let (key, value) = line
+        .split_once(':')
+        .filter(|_| !line.starts_with([' ', '\t', '#', '-']))?;
     Some((folded(key.trim_matches(['"', '\''])), value.trim()))
 }
 
@@ -72,8 +81,10 @@ pub(super) fn as_yaml(text: &str, is_ralph_any: bool, source: &Source) -> String
             Some(format!("{written}: {value}"))
         }
     };
-    let rewritten =
-        lines.iter().enumerate().map(|(i, line)| rewrite(i, line).unwrap_or_else(|| (*line).to_owned()));
+    let rewritten = lines
+        .iter()
+        .enumerate()
+        .map(|(i, line)| rewrite(i, line).unwrap_or_else(|| (*line).to_owned()));
     rewritten.collect::<Vec<_>>().join("\n")
 }
 
@@ -94,18 +105,25 @@ fn skipped(lines: &[&str]) -> Vec<(usize, String)> {
     let mut seen = HashMap::new();
     for (index, line) in lines.iter().enumerate().filter(|(_, line)| !is_blank(line)) {
         if let Some((key, value)) = entry(line) {
-            is_in_value =
-                value.is_empty() || value.starts_with(['[', '{', '#']) || is_continued(lines, index);
+            is_in_value = value.is_empty()
+                || value.starts_with(['[', '{', '#'])
+                || is_continued(lines, index);
             let is_flat = KEYS.contains(&key.as_str()) && !is_in_value;
             if let Some(earlier) = is_flat.then(|| seen.insert(key, index)).flatten() {
                 let written = shown(line.split(':').next().unwrap_or_default());
                 skipped.push((
                     earlier,
-                    format!("{written} has no effect, since line {} sets it again", index + 1),
+                    format!(
+                        "{written} has no effect, since line {} sets it again",
+                        index + 1
+                    ),
                 ));
             }
         } else if !is_in_value && !line.contains(':') && !matches!(line.trim_end(), "---" | "...") {
-            skipped.push((index, "this line has no effect, since it is not `key: value`".to_owned()));
+            skipped.push((
+                index,
+                "this line has no effect, since it is not `key: value`".to_owned(),
+            ));
         }
     }
     skipped
@@ -116,11 +134,20 @@ pub(super) fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
     if layer.agent.is_some() {
         command.iter().chain(&args).for_each(Field::overruled);
     } else if let Some(first) = command.as_ref().or(args.as_ref()) {
-        let words = command.as_ref().map_or_else(|| Ok(vec![DEFAULT_COMMAND.to_owned()]), native::command)?;
+        let words = command
+            .as_ref()
+            .map_or_else(|| Ok(vec![DEFAULT_COMMAND.to_owned()]), native::command)?;
         let args = args.as_ref().map(native::args).transpose()?;
-        layer.agent = Some(Draft { args, ..Draft::acp(words, first.place()) });
+        layer.agent = Some(Draft {
+            args,
+            ..Draft::acp(words, first.place())
+        });
     }
-    table.fill(&mut layer.limits.iterations, "max_iterations", orchestrator::iterations)?;
+    table.fill(
+        &mut layer.limits.iterations,
+        "max_iterations",
+        orchestrator::iterations,
+    )?;
     table.fill(&mut layer.limits.run, "timeout", orchestrator::runtime)?;
     table.fill(&mut layer.input, "prompt", input)?;
     table.fill(&mut layer.working_dir, "working_dir", |field| {
@@ -132,10 +159,16 @@ pub(super) fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
 fn input(field: &Field) -> Result<Input, Error> {
     let text = field.text()?;
     let path = field.source.root.join(&text);
-    let extension = Path::new(&text).extension().map(std::ffi::OsStr::to_ascii_lowercase);
+    let extension = Path::new(&text)
+        .extension()
+        .map(std::ffi::OsStr::to_ascii_lowercase);
     let is_file = extension.is_some_and(|extension| extension == "md" || extension == "txt")
         && (path.is_file() || !text.contains(char::is_whitespace));
-    Ok(if is_file { Input::Prompt(path) } else { Input::Text(text) })
+    Ok(if is_file {
+        Input::Prompt(path)
+    } else {
+        Input::Text(text)
+    })
 }
 
 /// In ralph-any the two are separate keys, so `--command` leaves the file's `command_args` in force.
@@ -150,9 +183,15 @@ pub(super) fn keep_command_args(flags: &mut Layer, file: &Layer) {
 
 /// It has no stories, and its limits would cut a list of them short.
 pub(super) fn defaults(kind: RunKind) -> Layer {
-    let agent = Some(Draft::acp(vec![DEFAULT_COMMAND.to_owned()], Place::default()));
+    let agent = Some(Draft::acp(
+        vec![DEFAULT_COMMAND.to_owned()],
+        Place::default(),
+    ));
     match kind {
-        RunKind::Stories => Layer { agent, ..Layer::default() },
+        RunKind::Stories => Layer {
+            agent,
+            ..Layer::default()
+        },
         RunKind::Loop => Layer {
             agent,
             promise: Some("任務完成！🥇".to_owned()),

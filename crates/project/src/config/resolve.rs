@@ -13,27 +13,61 @@ use super::detect::Detected;
 use super::error::{Error, Placed};
 use super::layer::{self, Gates, Layer, Seat};
 
-pub(super) fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> Result<Settings, Error> {
+pub(super) fn settings(
+    layer: Layer,
+    kind: RunKind,
+    root: &Path,
+    env: &Env,
+) -> Result<Settings, Error> {
     let defaults = Settings::default();
     let worker = layer.agent.unwrap_or_default();
     let agent = worker.spec(root, env)?;
     // A table with only a `model`, say, means the run's own agent with that model.
     let spec = |draft: Draft| {
-        if draft.names_a_program() { draft } else { draft.over(Some(worker.clone())) }.spec(root, env)
+        if draft.names_a_program() {
+            draft
+        } else {
+            draft.over(Some(worker.clone()))
+        }
+        .spec(root, env)
     };
 
-    let fallback = layer.fallback.into_iter().flatten().map(spec).collect::<Result<_, _>>()?;
+    let fallback = layer
+        .fallback
+        .into_iter()
+        .flatten()
+        .map(spec)
+        .collect::<Result<_, _>>()?;
     let fallback = distinct(&agent, fallback);
     let mut named: Vec<_> = std::iter::once(&agent).chain(&fallback).cloned().collect();
     let mut specialist = |draft| spec(draft).map(|agent| named_apart(agent, &mut named));
     let mut roles = BTreeMap::new();
-    for (name, layer::Role { instructions, agent }) in layer.roles {
-        roles.insert(name, Role { instructions, agent: agent.map(&mut specialist).transpose()? });
+    for (
+        name,
+        layer::Role {
+            instructions,
+            agent,
+        },
+    ) in layer.roles
+    {
+        roles.insert(
+            name,
+            Role {
+                instructions,
+                agent: agent.map(&mut specialist).transpose()?,
+            },
+        );
     }
-    let steps = layer.steps.into_iter().map(|(step, draft)| Ok((step, specialist(draft)?)));
+    let steps = layer
+        .steps
+        .into_iter()
+        .map(|(step, draft)| Ok((step, specialist(draft)?)));
     let steps = steps.collect::<Result<_, Error>>()?;
     let promise = layer.promise.unwrap_or(defaults.promise);
-    let hats = layer.hats.map(|roster| roster.resolve(&promise, &mut specialist)).transpose()?;
+    let hats = layer
+        .hats
+        .map(|roster| roster.resolve(&promise, &mut specialist))
+        .transpose()?;
     let mut members = BTreeMap::new();
     for member in Member::ALL {
         match layer.committee.members.get(&member) {
@@ -45,10 +79,20 @@ pub(super) fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> R
 
     let detected = LazyCell::new(|| Detected::in_project(root));
     let gates_detected = layer.gates.is_none();
-    let Gates { commands: mut gates, mut judges } =
-        layer.gates.unwrap_or_else(|| Gates { commands: detected.gates(), judges: Vec::new() });
+    let Gates {
+        commands: mut gates,
+        mut judges,
+    } = layer.gates.unwrap_or_else(|| Gates {
+        commands: detected.gates(),
+        judges: Vec::new(),
+    });
     let judge_names = judges.iter_mut().map(|judge| &mut judge.name);
-    number_repeats(gates.iter_mut().map(|gate| &mut gate.name).chain(judge_names));
+    number_repeats(
+        gates
+            .iter_mut()
+            .map(|gate| &mut gate.name)
+            .chain(judge_names),
+    );
     let setup_detected = layer.setup.is_none();
     let setup = layer.setup.unwrap_or_else(|| detected.setup(&gates, env));
 
@@ -66,7 +110,9 @@ pub(super) fn settings(layer: Layer, kind: RunKind, root: &Path, env: &Env) -> R
         setup,
         setup_detected,
         copy: layer.copy.unwrap_or_default(),
-        parallel: layer.parallel.map_or(defaults.parallel, |stories| stories as usize),
+        parallel: layer
+            .parallel
+            .map_or(defaults.parallel, |stories| stories as usize),
         allow_files: layer.allow_files.unwrap_or_default(),
         roles,
         steps,
@@ -100,7 +146,8 @@ fn distinct(worker: &AgentSpec, fallback: Vec<AgentSpec>) -> Vec<AgentSpec> {
 fn named_apart(mut agent: AgentSpec, named: &mut Vec<AgentSpec>) -> AgentSpec {
     let (base, mut number) = (agent.name.clone(), 1);
     while named.iter().any(|other| {
-        other.name == agent.name && (&other.command, other.billing) != (&agent.command, agent.billing)
+        other.name == agent.name
+            && (&other.command, other.billing) != (&agent.command, agent.billing)
     }) {
         number += 1;
         agent.name = format!("{base} ({number})");
@@ -113,7 +160,11 @@ fn named_apart(mut agent: AgentSpec, named: &mut Vec<AgentSpec>) -> AgentSpec {
 fn number_repeats<'a>(names: impl Iterator<Item = &'a mut String>) {
     let mut uses = HashMap::new();
     for name in names {
-        while let times @ 2.. = *uses.entry(name.clone()).and_modify(|times| *times += 1).or_insert(1_usize) {
+        while let times @ 2.. = *uses
+            .entry(name.clone())
+            .and_modify(|times| *times += 1)
+            .or_insert(1_usize)
+        {
             *name = format!("{name} ({times})");
         }
     }
@@ -151,7 +202,9 @@ fn committee(
         (Some(min), Some(max)) if min.value > max => {
             let (shortest, longest) = (text::duration(min.value), text::duration(max));
             let cause = format!("`committee.patrol.min` ({shortest}) is above `max` ({longest})");
-            return Err(min.place.error(format!("{cause}; lower the one or raise the other")));
+            return Err(min
+                .place
+                .error(format!("{cause}; lower the one or raise the other")));
         }
         (Some(min), max) => (min.value, max.unwrap_or(defaults.patrol_max.max(min.value))),
         (None, Some(max)) => (defaults.patrol_min.min(max), max),
@@ -171,16 +224,27 @@ fn check_measurable(given: &layer::Limits, settings: &Settings) -> Result<(), Er
     let workers = || std::iter::once(&settings.agent).chain(&settings.fallback);
     let unmeasured = |what: &str, reports: fn(Protocol) -> bool| {
         let worker = workers().find(|agent| !reports(agent.protocol));
-        let specialist = settings.specialists().find(|(_, agent)| !reports(agent.protocol));
-        let member = settings.committee.members.iter().find(|(_, agent)| !reports(agent.protocol));
+        let specialist = settings
+            .specialists()
+            .find(|(_, agent)| !reports(agent.protocol));
+        let member = settings
+            .committee
+            .members
+            .iter()
+            .find(|(_, agent)| !reports(agent.protocol));
         let (who, remedy) = match (worker, specialist, member) {
-            (Some(agent), ..) => (agent.name.clone(), "set the agent to one that does".to_owned()),
-            (None, Some((purpose, agent)), _) => {
-                (format!("the agent of the {purpose}, {},", agent.name), "set it to one that does".to_owned())
-            }
-            (None, None, Some((member, agent))) => {
-                (format!("{member}'s agent, {},", agent.name), format!("set {member} to `rules`"))
-            }
+            (Some(agent), ..) => (
+                agent.name.clone(),
+                "set the agent to one that does".to_owned(),
+            ),
+            (None, Some((purpose, agent)), _) => (
+                format!("the agent of the {purpose}, {},", agent.name),
+                "set it to one that does".to_owned(),
+            ),
+            (None, None, Some((member, agent))) => (
+                format!("{member}'s agent, {},", agent.name),
+                format!("set {member} to `rules`"),
+            ),
             (None, None, None) => return None,
         };
         Some(format!(
@@ -203,7 +267,9 @@ fn check_measurable(given: &layer::Limits, settings: &Settings) -> Result<(), Er
             .any(|agent| agent.protocol == Protocol::Claude)
     {
         let cause = "`limits.quota` needs Claude, the only agent that reports its allowance";
-        return Err(limit.place.error(format!("{cause}; use `agent: claude`, or `quota: none`")));
+        return Err(limit
+            .place
+            .error(format!("{cause}; use `agent: claude`, or `quota: none`")));
     }
     Ok(())
 }

@@ -22,7 +22,12 @@ pub(super) struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn new(name: &'a str, root: &'a Path) -> Self {
-        Self { name, root, warnings: RefCell::default(), asked: RefCell::default() }
+        Self {
+            name,
+            root,
+            warnings: RefCell::default(),
+            asked: RefCell::default(),
+        }
     }
 
     pub fn place(&self, line: usize) -> Place {
@@ -30,7 +35,9 @@ impl<'a> Source<'a> {
     }
 
     pub fn warn(&self, line: usize, message: impl fmt::Display) {
-        self.warnings.borrow_mut().push((line, self.place(line).warning(message)));
+        self.warnings
+            .borrow_mut()
+            .push((line, self.place(line).warning(message)));
     }
 
     /// In the order of their lines.
@@ -63,7 +70,11 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub fn new(source: &'a Source<'a>, prefix: String, entries: &'a [Entry]) -> Result<Self, Error> {
+    pub fn new(
+        source: &'a Source<'a>,
+        prefix: String,
+        entries: &'a [Entry],
+    ) -> Result<Self, Error> {
         let mut lines = HashMap::new();
         for entry in entries {
             if let Some(first) = lines.insert(folded(&entry.key), entry.line) {
@@ -72,7 +83,13 @@ impl<'a> Table<'a> {
                 return Err(source.place(entry.line).error(message));
             }
         }
-        Ok(Self { source, prefix, unread: entries.iter().collect(), known: Vec::new(), listed: usize::MAX })
+        Ok(Self {
+            source,
+            prefix,
+            unread: entries.iter().collect(),
+            known: Vec::new(),
+            listed: usize::MAX,
+        })
     }
 
     /// Keys that are asked for from here on are understood, but not advertised.
@@ -86,7 +103,9 @@ impl<'a> Table<'a> {
 
     fn position(&self, key: &str) -> Option<usize> {
         let key = folded(key);
-        self.unread.iter().position(|entry| folded(&entry.key) == key)
+        self.unread
+            .iter()
+            .position(|entry| folded(&entry.key) == key)
     }
 
     fn field(&self, entry: &'a Entry) -> Field<'a> {
@@ -101,22 +120,35 @@ impl<'a> Table<'a> {
     /// The value of `key`. A key with no value is as good as absent.
     pub fn take(&mut self, key: &str) -> Option<Field<'a>> {
         self.known.push(key.to_owned());
-        self.source.asked.borrow_mut().push((self.prefix.clone(), key.to_owned()));
+        self.source
+            .asked
+            .borrow_mut()
+            .push((self.prefix.clone(), key.to_owned()));
         let entry = self.unread.remove(self.position(key)?);
         (!matches!(entry.node.value, Value::Null)).then(|| self.field(entry))
     }
 
     /// The value of `key`, if `is_wanted`. Otherwise it is left for another reader.
-    pub fn take_if(&mut self, key: &str, is_wanted: impl FnOnce(&Field<'a>) -> bool) -> Option<Field<'a>> {
-        is_wanted(&self.field(self.unread[self.position(key)?])).then(|| self.take(key)).flatten()
+    pub fn take_if(
+        &mut self,
+        key: &str,
+        is_wanted: impl FnOnce(&Field<'a>) -> bool,
+    ) -> Option<Field<'a>> {
+        is_wanted(&self.field(self.unread[self.position(key)?]))
+            .then(|| self.take(key))
+            .flatten()
     }
 
     /// Every key that has a value, for a table whose keys are the user's own words.
     pub fn take_all(&mut self) -> Vec<(&'a str, Field<'a>)> {
-        self.source.asked.borrow_mut().push((self.prefix.clone(), ANY.to_owned()));
+        self.source
+            .asked
+            .borrow_mut()
+            .push((self.prefix.clone(), ANY.to_owned()));
         let entries = std::mem::take(&mut self.unread).into_iter();
         let set = entries.filter(|entry| !matches!(entry.node.value, Value::Null));
-        set.map(|entry| (entry.key.as_str(), self.field(entry))).collect()
+        set.map(|entry| (entry.key.as_str(), self.field(entry)))
+            .collect()
     }
 
     pub fn read<T>(
@@ -145,7 +177,10 @@ impl<'a> Table<'a> {
     /// The table under `key`, which is empty if there is none.
     pub fn open(&mut self, key: &str) -> Result<Self, Error> {
         let prefix = format!("{}{key}.", self.prefix);
-        self.take(key).map_or_else(|| Self::new(self.source, prefix, &[]), |field| field.table())
+        self.take(key).map_or_else(
+            || Self::new(self.source, prefix, &[]),
+            |field| field.table(),
+        )
     }
 
     /// Reads the table under `key`, and refuses the keys that `read` leaves in it.
@@ -156,7 +191,8 @@ impl<'a> Table<'a> {
     ) -> Result<T, Error> {
         let mut section = self.open(key)?;
         let value = read(&mut section)?;
-        self.known.extend(section.known.iter().map(|inner| format!("{key}.{inner}")));
+        self.known
+            .extend(section.known.iter().map(|inner| format!("{key}.{inner}")));
         section.finish().map(|()| value)
     }
 
@@ -172,7 +208,9 @@ impl<'a> Table<'a> {
 
     /// Refuses a key that nobody asked for.
     pub fn finish(self) -> Result<(), Error> {
-        self.unread.first().map_or(Ok(()), |entry| Err(self.unknown(entry)))
+        self.unread
+            .first()
+            .map_or(Ok(()), |entry| Err(self.unknown(entry)))
     }
 
     /// For a tool that ignores unknown keys: refuses only one that looks like a slip, and warns of the rest.
@@ -194,8 +232,15 @@ impl<'a> Table<'a> {
         let known = self.known();
         let candidates = match nearest(&entry.key, &known) {
             Some(near) => vec![near],
-            None => known.into_iter().take(self.listed).filter(|path| !path.contains('.')).collect(),
+            None => known
+                .into_iter()
+                .take(self.listed)
+                .filter(|path| !path.contains('.'))
+                .collect(),
         };
-        self.field(entry).error(format!("is not a known key; {}", suggestion(&entry.key, &candidates)))
+        self.field(entry).error(format!(
+            "is not a known key; {}",
+            suggestion(&entry.key, &candidates)
+        ))
     }
 }

@@ -32,10 +32,16 @@ impl Project {
     fn new() -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let path = |name| scratch.path().join(name).to_str().unwrap().to_owned();
-        let env = [("HOME", path("home")), ("PATH", path("bin"))].into_iter().collect();
+        let env = [("HOME", path("home")), ("PATH", path("bin"))]
+            .into_iter()
+            .collect();
         let root = scratch.path().join("a project");
         fs::create_dir(&root).unwrap();
-        Self { root, env, _scratch: scratch }
+        Self {
+            root,
+            env,
+            _scratch: scratch,
+        }
     }
 
     fn with(yml: impl AsRef<[u8]>) -> Self {
@@ -56,7 +62,11 @@ impl Project {
     }
 
     fn starter(&self) -> Starter {
-        Starter::new(&detect::Detected::in_project(&self.root), &self.root, &self.env)
+        Starter::new(
+            &detect::Detected::in_project(&self.root),
+            &self.root,
+            &self.env,
+        )
     }
 
     fn config(&self) -> Config {

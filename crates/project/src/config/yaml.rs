@@ -21,8 +21,13 @@ pub(super) struct Node {
 impl Node {
     /// The value of `key`, if this is a table that has it.
     pub fn get(&self, key: &str) -> Option<&Self> {
-        let Value::Map(entries) = &self.value else { return None };
-        entries.iter().find(|entry| entry.key == key).map(|entry| &entry.node)
+        let Value::Map(entries) = &self.value else {
+            return None;
+        };
+        entries
+            .iter()
+            .find(|entry| entry.key == key)
+            .map(|entry| &entry.node)
     }
 
     /// Its text, or all the texts in its lists.
@@ -57,7 +62,10 @@ pub(super) struct Fault {
 }
 
 fn fault(line: usize, message: impl Into<String>) -> Fault {
-    Fault { line, message: message.into() }
+    Fault {
+        line,
+        message: message.into(),
+    }
 }
 
 pub(super) fn parse(text: &str) -> Result<Node, Fault> {
@@ -65,13 +73,25 @@ pub(super) fn parse(text: &str) -> Result<Node, Fault> {
     if let Some(line) = text.lines().position(|line| line.contains('\0')) {
         return Err(fault(line + 1, "this line holds a zero byte; remove it"));
     }
-    let mut builder = Builder { events: Parser::new_from_str(text), anchors: HashMap::new(), size: 0 };
-    let mut document = Node { line: 1, value: Value::Null };
+    let mut builder = Builder {
+        events: Parser::new_from_str(text),
+        anchors: HashMap::new(),
+        size: 0,
+    };
+    let mut document = Node {
+        line: 1,
+        value: Value::Null,
+    };
     while let Some(node) = builder.node(0)? {
         match (&document.value, &node.value) {
             (_, Value::Null) => {}
             (Value::Null, _) => document = node,
-            _ => return Err(fault(node.line, "a second document starts here; remove the `---` above it")),
+            _ => {
+                return Err(fault(
+                    node.line,
+                    "a second document starts here; remove the `---` above it",
+                ));
+            }
         }
     }
     Ok(document)
@@ -92,30 +112,47 @@ impl Builder<'_> {
     fn node(&mut self, depth: usize) -> Result<Option<Node>, Fault> {
         while let Some(next) = self.events.next() {
             let (event, span) = next.map_err(|error| {
-                let remedy = "check the indentation, and put quotes around a value with `: ` or brackets";
-                fault(error.marker().line(), format!("this is not valid YAML ({}); {remedy}", error.info()))
+                let remedy =
+                    "check the indentation, and put quotes around a value with `: ` or brackets";
+                fault(
+                    error.marker().line(),
+                    format!("this is not valid YAML ({}); {remedy}", error.info()),
+                )
             })?;
             let line = span.start.line();
             self.grow(0, depth, line)?;
             // `! grep …` would lose its `!`, and the gate would mean the opposite.
-            if event.tag().is_some_and(|tag: &Tag| !tag.is_yaml_core_schema()) {
-                return Err(fault(line, "YAML drops a leading `!`; put quotes around the value"));
+            if event
+                .tag()
+                .is_some_and(|tag: &Tag| !tag.is_yaml_core_schema())
+            {
+                return Err(fault(
+                    line,
+                    "YAML drops a leading `!`; put quotes around the value",
+                ));
             }
             let value = match &event {
-                Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } if is_null(value) => {
-                    Value::Null
-                }
+                Event::Scalar {
+                    value,
+                    style: ScalarStyle::Plain { .. },
+                    ..
+                } if is_null(value) => Value::Null,
                 Event::Scalar { value, .. } => Value::Text(value.to_string()),
                 Event::SequenceStart { .. } => Value::List(self.list(depth + 1)?),
                 Event::MappingStart { .. } => Value::Map(self.map(depth + 1)?),
-                Event::Alias { anchor_id, .. } => return self.alias(*anchor_id, depth, line).map(Some),
+                Event::Alias { anchor_id, .. } => {
+                    return self.alias(*anchor_id, depth, line).map(Some);
+                }
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => break,
                 _ => continue,
             };
             if matches!(&value, Value::List(items) if items.len() > MAX_ITEMS)
                 || matches!(&value, Value::Map(entries) if entries.len() > MAX_ITEMS)
             {
-                return Err(fault(line, format!("this has over {MAX_ITEMS} items; shorten it")));
+                return Err(fault(
+                    line,
+                    format!("this has over {MAX_ITEMS} items; shorten it"),
+                ));
             }
             let node = Node { line, value };
             if let Some(anchor) = event.anchor_id() {
@@ -139,11 +176,21 @@ impl Builder<'_> {
                     "a key must be a word; put quotes around a value with braces or `: `",
                 ));
             };
-            let node = self.node(depth)?.unwrap_or(Node { line, value: Value::Null });
+            let node = self.node(depth)?.unwrap_or(Node {
+                line,
+                value: Value::Null,
+            });
             match (key.as_str(), node.value) {
                 ("<<", Value::List(tables)) => merged.extend(tables),
                 ("<<", value) => merged.push(Node { line, value }),
-                (_, value) => entries.push(Entry { key, line, node: Node { line: node.line, value } }),
+                (_, value) => entries.push(Entry {
+                    key,
+                    line,
+                    node: Node {
+                        line: node.line,
+                        value,
+                    },
+                }),
             }
         }
         merge(entries, merged)
@@ -151,7 +198,8 @@ impl Builder<'_> {
 
     fn alias(&mut self, anchor: usize, depth: usize, line: usize) -> Result<Node, Fault> {
         let node = self.anchors.get(&anchor).cloned();
-        let node = node.ok_or_else(|| fault(line, "this alias is inside what it stands for; remove it"))?;
+        let node =
+            node.ok_or_else(|| fault(line, "this alias is inside what it stands for; remove it"))?;
         let (size, height) = measure(&node);
         self.grow(size, depth + height, line)?;
         Ok(node)
@@ -161,10 +209,16 @@ impl Builder<'_> {
         self.size += size;
         if self.size > MAX_EXPANDED {
             let limit = MAX_EXPANDED >> 20;
-            return Err(fault(line, format!("aliases expand this file to over {limit} MiB; use fewer")));
+            return Err(fault(
+                line,
+                format!("aliases expand this file to over {limit} MiB; use fewer"),
+            ));
         }
         if depth > MAX_DEPTH {
-            return Err(fault(line, format!("this is nested over {MAX_DEPTH} levels deep; flatten it")));
+            return Err(fault(
+                line,
+                format!("this is nested over {MAX_DEPTH} levels deep; flatten it"),
+            ));
         }
         Ok(())
     }
@@ -175,9 +229,15 @@ fn merge(mut entries: Vec<Entry>, tables: Vec<Node>) -> Result<Vec<Entry>, Fault
     let mut keys: HashSet<_> = entries.iter().map(|entry| entry.key.clone()).collect();
     for table in tables {
         let Value::Map(more) = table.value else {
-            return Err(fault(table.line, "`<<` merges tables only; give it one, or a list of them"));
+            return Err(fault(
+                table.line,
+                "`<<` merges tables only; give it one, or a list of them",
+            ));
         };
-        entries.extend(more.into_iter().filter(|entry| keys.insert(entry.key.clone())));
+        entries.extend(
+            more.into_iter()
+                .filter(|entry| keys.insert(entry.key.clone())),
+        );
     }
     Ok(entries)
 }
@@ -193,6 +253,8 @@ fn measure(node: &Node) -> (usize, usize) {
         Value::Null => (own, 0),
         Value::Text(text) => (own + text.len(), 0),
         Value::List(items) => items.iter().fold((own, 0), |sum, item| add(sum, "", item)),
-        Value::Map(entries) => entries.iter().fold((own, 0), |sum, entry| add(sum, &entry.key, &entry.node)),
+        Value::Map(entries) => entries
+            .iter()
+            .fold((own, 0), |sum, entry| add(sum, &entry.key, &entry.node)),
     }
 }

@@ -9,12 +9,24 @@ fn encodings() -> impl Iterator<Item = Encoding> {
 
 #[test]
 fn every_encoding_is_recognised_and_written_back_exactly() {
-    for text in [NOTES, "x", "# 一個很長的任務說明，幾乎沒有西文字母\n", "a\n你好", "你上\n"]
-    {
+    for text in [
+        NOTES,
+        "x",
+        "# 一個很長的任務說明，幾乎沒有西文字母\n",
+        "a\n你好",
+        "你上\n",
+    ] {
         for encoding in encodings() {
             let bytes = encoding.encode(text);
-            assert_eq!(decode(&bytes), Ok((text.to_owned(), encoding)), "{encoding:?}");
-            assert_eq!(Text::decode(&bytes).with_text("new é\n").bytes(), encoding.encode("new é\n"));
+            assert_eq!(
+                decode(&bytes),
+                Ok((text.to_owned(), encoding)),
+                "{encoding:?}"
+            );
+            assert_eq!(
+                Text::decode(&bytes).with_text("new é\n").bytes(),
+                encoding.encode("new é\n")
+            );
         }
     }
 }
@@ -27,7 +39,12 @@ fn instructions_in_other_bytes_are_refused_with_their_line() {
         (b"\xff\xfea\0\n\0- more\r\n", 2),
         (b"\xff\xfe\0\0a\0\0\0", 1),
     ] {
-        assert!(decode(bytes).unwrap_err().starts_with(&format!("line {line} ")), "{bytes:?}");
+        assert!(
+            decode(bytes)
+                .unwrap_err()
+                .starts_with(&format!("line {line} ")),
+            "{bytes:?}"
+        );
     }
 }
 
@@ -37,15 +54,25 @@ fn utf8_that_is_appended_to_any_encoding_is_read_and_joins_it() {
         for encoding in encodings() {
             let before = encoding.encode(NOTES);
             let edited = Text::decode(&before).as_edited(&[&before, added.as_bytes()].concat());
-            assert_eq!(edited.bytes(), encoding.encode(&format!("{NOTES}{added}")), "{encoding:?} {added}");
+            assert_eq!(
+                edited.bytes(),
+                encoding.encode(&format!("{NOTES}{added}")),
+                "{encoding:?} {added}"
+            );
         }
     }
 }
 
 #[test]
 fn zeros_after_eight_bit_lines_do_not_make_them_utf16() {
-    assert_eq!(Text::decode(b"- caf\xe9\n- a\0b\n").as_str(), "- café\n- ab\n");
-    assert_eq!(Text::decode(b"- one\n-\0 \0t\0w\0o\0\n\0").as_str(), "- one\n- two\n");
+    assert_eq!(
+        Text::decode(b"- caf\xe9\n- a\0b\n").as_str(),
+        "- café\n- ab\n"
+    );
+    assert_eq!(
+        Text::decode(b"- one\n-\0 \0t\0w\0o\0\n\0").as_str(),
+        "- one\n- two\n"
+    );
 }
 
 #[test]
@@ -56,8 +83,14 @@ fn a_cut_at_any_byte_spares_all_before_it() {
             let text = Text::decode(&whole[..cut]);
             let longer = text.with_text(&format!("{}\n- next\n", text.as_str()));
             let read = longer.as_str();
-            assert!(read.starts_with(NOTES) && read.ends_with("\n- next\n"), "{encoding:?} {read:?}");
-            assert!(!read.contains(char::REPLACEMENT_CHARACTER), "{encoding:?} {read:?}");
+            assert!(
+                read.starts_with(NOTES) && read.ends_with("\n- next\n"),
+                "{encoding:?} {read:?}"
+            );
+            assert!(
+                !read.contains(char::REPLACEMENT_CHARACTER),
+                "{encoding:?} {read:?}"
+            );
         }
     }
 }
@@ -69,8 +102,15 @@ fn lines_in_a_legacy_encoding_keep_their_bytes() {
     let text = Text::decode(bytes);
     assert!(text.as_str().starts_with("café “ok”\r\n"));
     let expected = ["é\n".as_bytes(), bytes].concat();
-    assert_eq!(text.with_text(&format!("é\n{}", text.as_str())).bytes(), expected);
-    assert_eq!(text.as_edited(String::from_utf8_lossy(&expected).as_bytes()).bytes(), expected);
+    assert_eq!(
+        text.with_text(&format!("é\n{}", text.as_str())).bytes(),
+        expected
+    );
+    assert_eq!(
+        text.as_edited(String::from_utf8_lossy(&expected).as_bytes())
+            .bytes(),
+        expected
+    );
 }
 
 #[test]
@@ -79,8 +119,16 @@ fn either_end_of_a_long_file_is_read_in_its_encoding() {
     for encoding in encodings() {
         std::fs::write(&file, encoding.encode(&long)).unwrap();
         for bytes in (100..140).chain([10_000]) {
-            assert_eq!(read_head(file.path(), bytes).unwrap(), text::head(&long, bytes), "{encoding:?}");
-            assert_eq!(read_tail(file.path(), bytes).unwrap(), text::tail(&long, bytes), "{encoding:?}");
+            assert_eq!(
+                read_head(file.path(), bytes).unwrap(),
+                text::head(&long, bytes),
+                "{encoding:?}"
+            );
+            assert_eq!(
+                read_tail(file.path(), bytes).unwrap(),
+                text::tail(&long, bytes),
+                "{encoding:?}"
+            );
         }
     }
 }

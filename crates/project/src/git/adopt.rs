@@ -53,17 +53,26 @@ impl Checkout {
             return Err(Error::InProgress(operation));
         }
         // Likewise, a frozen agent that had wandered off is left for the repair after its turn.
-        let is_agents_doing =
-            is_unmoved && !self.is_head_foreign(base)? && (left_head != base || !self.is_on_branch()?);
+        let is_agents_doing = is_unmoved
+            && !self.is_head_foreign(base)?
+            && (left_head != base || !self.is_on_branch()?);
         if !is_agents_doing && !self.is_on_branch()? {
             notes.push(self.come_back(base, left_head, left_tree)?);
         }
 
-        let head = if is_agents_doing { left_head.clone() } else { self.require_branch()? };
+        let head = if is_agents_doing {
+            left_head.clone()
+        } else {
+            self.require_branch()?
+        };
         let (mut new_base, mut expected) = (base.clone(), left_tree.clone());
         if head != *left_head {
             notes.extend(self.describe_commits(base, &head)?);
-            let fork = if self.repo.is_ancestor(left_head, &head)? { left_head } else { base };
+            let fork = if self.repo.is_ancestor(left_head, &head)? {
+                left_head
+            } else {
+                base
+            };
             expected = self.merge(fork, &head, left_tree, Prefer::Ours)?.tree;
             notes.extend(self.describe_swept_up([left_head, left_tree], [&head, &expected])?);
             new_base = head;
@@ -75,7 +84,10 @@ impl Checkout {
         if !by_hand.is_empty() {
             new_base = self.commit_by_hand(&new_base, &theirs.tree)?;
             let files = text::some_of(&names(by_hand.iter().map(|edit| &edit.path)));
-            notes.push(format!("Your changes to {files} are committed as {}.", new_base.short()));
+            notes.push(format!(
+                "Your changes to {files} are committed as {}.",
+                new_base.short()
+            ));
         }
         if !theirs.conflicts.is_empty() {
             let files = text::some_of(&names(&theirs.conflicts));
@@ -88,14 +100,23 @@ impl Checkout {
             self.settle(&new_base)?;
         }
         let tree = self.snapshot()?;
-        let changed: Vec<_> =
-            self.repo.changes(left_tree, &tree)?.into_iter().map(|change| change.path).collect();
+        let changed: Vec<_> = self
+            .repo
+            .changes(left_tree, &tree)?
+            .into_iter()
+            .map(|change| change.path)
+            .collect();
         if !changed.is_empty() {
             self.narrow_swap()?;
         }
         self.accept_branch(&new_base)?;
         self.heartbeat().stop()?;
-        Ok(Adopted { base: new_base, tree, changed, notes })
+        Ok(Adopted {
+            base: new_base,
+            tree,
+            changed,
+            notes,
+        })
     }
 
     /// What keeps the checkout from being taken back unless a person asks for that.
@@ -115,16 +136,30 @@ impl Checkout {
             (None, Some(head)) if self.repo.is_ancestor(base, head)? => head.clone(),
             (None, _) => base.clone(),
         };
-        let attempt: BTreeSet<_> =
-            self.repo.edits(left_head, left_tree)?.into_iter().map(|edit| edit.path).collect();
+        let attempt: BTreeSet<_> = self
+            .repo
+            .edits(left_head, left_tree)?
+            .into_iter()
+            .map(|edit| edit.path)
+            .collect();
         let mut dirty = self.repo.dirty_paths()?;
         dirty.retain(|path| !self.is_guarded(path) && !attempt.contains(path));
         if !dirty.is_empty() {
-            return Err(Error::InTheWay { branch: self.branch.clone(), files: names(&dirty) });
+            return Err(Error::InTheWay {
+                branch: self.branch.clone(),
+                files: names(&dirty),
+            });
         }
-        let mut note = format!("The checkout had left the branch {}, and is back on it.", self.branch);
+        let mut note = format!(
+            "The checkout had left the branch {}, and is back on it.",
+            self.branch
+        );
         if head.as_ref() != Some(&target) {
-            note.extend(self.repo.save_detached_head()?.map(|saved| format!(" {saved}")));
+            note.extend(
+                self.repo
+                    .save_detached_head()?
+                    .map(|saved| format!(" {saved}")),
+            );
         }
         self.switch(Some(&target))?;
         Ok(note)
@@ -136,9 +171,14 @@ impl Checkout {
         }
         let mut note = format!("The run goes on from your commit {}.", head.short());
         if !self.repo.is_ancestor(base, head)? {
-            let saved =
-                self.repo.save_commit("rewritten", base, "Save the branch from before it was rewritten")?;
-            note.push_str(&format!(" The branch's earlier history is saved in {saved}."));
+            let saved = self.repo.save_commit(
+                "rewritten",
+                base,
+                "Save the branch from before it was rewritten",
+            )?;
+            note.push_str(&format!(
+                " The branch's earlier history is saved in {saved}."
+            ));
         }
         Ok(Some(note))
     }
@@ -147,19 +187,28 @@ impl Checkout {
     /// and the attempt's tree on it.
     fn describe_swept_up(&self, before: [&Oid; 2], after: [&Oid; 2]) -> Result<Option<String>> {
         let paths = |[from, to]: [&Oid; 2]| -> Result<BTreeSet<GitPath>> {
-            Ok(self.repo.edits(from, to)?.into_iter().map(|edit| edit.path).collect())
+            Ok(self
+                .repo
+                .edits(from, to)?
+                .into_iter()
+                .map(|edit| edit.path)
+                .collect())
         };
         let swept_up = names(paths(before)?.difference(&paths(after)?));
         Ok((!swept_up.is_empty()).then(|| {
             let files = text::some_of(&swept_up);
-            format!("You committed the agent's unchecked changes to {files}, which now count as yours.")
+            format!(
+                "You committed the agent's unchecked changes to {files}, which now count as yours."
+            )
         }))
     }
 
     /// Notes that what is outside `expected` is the person's, and returns a snapshot of the rest.
     fn survey_from(&mut self, expected: &Oid, left_tree: &Oid) -> Result<Oid> {
         let real = Index::real(&self.repo);
-        let added = real.git("diff-index --cached -z --name-only --diff-filter=A HEAD --").paths()?;
+        let added = real
+            .git("diff-index --cached -z --name-only --diff-filter=A HEAD --")
+            .paths()?;
         self.known = Default::default();
         self.index.copy_from(&real)?;
         self.index.read(expected)?;
@@ -167,13 +216,19 @@ impl Checkout {
 
         // Only the person's own edit to a `.gitignore` lifts a protection.
         let modified = self.index.git("ls-files -z -m").paths()?;
-        let committed = self.repo.edits(left_tree, expected)?.into_iter().map(|edit| edit.path);
+        let committed = self
+            .repo
+            .edits(left_tree, expected)?
+            .into_iter()
+            .map(|edit| edit.path);
         if committed.chain(modified).any(|path| path.is_ignore_file()) {
             self.state.ignored = Ignored::default();
         }
         // A new file that they have added is an edit like any other.
-        let added: BTreeSet<GitPath> =
-            added.into_iter().filter(|path| !self.state.personal.contains(path)).collect();
+        let added: BTreeSet<GitPath> = added
+            .into_iter()
+            .filter(|path| !self.state.personal.contains(path))
+            .collect();
         let mut survey = Survey::of(&self.index)?;
         survey.untracked.retain(|path| !added.contains(path));
         self.note_what_is_theirs(survey)?;
@@ -183,9 +238,12 @@ impl Checkout {
     fn commit_by_hand(&self, parent: &Oid, tree: &Oid) -> Result<Oid> {
         let tip = self.repo.tip(&self.branch)?;
         if let Some(tip) = tip.as_ref().filter(|tip| *tip != parent) {
-            self.repo.save_commit("agent-commits", tip, "Save the commits that an agent made")?;
+            self.repo
+                .save_commit("agent-commits", tip, "Save the commits that an agent made")?;
         }
-        let commit = self.repo.commit_tree(tree, std::slice::from_ref(parent), MESSAGE)?;
+        let commit = self
+            .repo
+            .commit_tree(tree, std::slice::from_ref(parent), MESSAGE)?;
         self.repo.move_branch(&self.branch, tip.as_ref(), &commit)?;
         Ok(commit)
     }

@@ -22,14 +22,20 @@ impl Blob {
     pub const LARGEST: usize = 64 << 20;
 
     pub fn content(self) -> Option<Vec<u8>> {
-        if let Self::Content(content) = self { Some(content) } else { None }
+        if let Self::Content(content) = self {
+            Some(content)
+        } else {
+            None
+        }
     }
 }
 
 impl Repo {
     /// The file at `path`, if it has at most `limit` bytes. One that git lists and cannot read is an error.
     pub fn read_blob(&self, treeish: &Oid, path: &str, limit: usize) -> Result<Blob> {
-        let Some(path) = self.tree_path(path) else { return Ok(Blob::Absent) };
+        let Some(path) = self.tree_path(path) else {
+            return Ok(Blob::Absent);
+        };
         let mut name = OsString::from(format!("{treeish}:"));
         name.push(&path);
         match self.git("cat-file blob").arg(name).head(limit + 1) {

@@ -32,7 +32,9 @@ impl OtherBranches {
     fn current_stamps(&self, repo: &Repo) -> Vec<Option<Stamp>> {
         let shared = ["packed-refs", "reftable/tables.list"].map(String::from);
         let files = self.tips.keys().map(|name| branch_ref(name)).chain(shared);
-        files.map(|file| Stamp::of(&repo.common_dir.join(file))).collect()
+        files
+            .map(|file| Stamp::of(&repo.common_dir.join(file)))
+            .collect()
     }
 }
 
@@ -43,9 +45,19 @@ impl Checkout {
         branches.remove(&self.branch);
         let mut tips = BTreeMap::new();
         for (name, branch) in &branches {
-            let noted = self.state.others.tips.get(name).filter(|noted| **noted != branch.tip);
-            let before = noted.map(|noted| self.moved_by_turns_from(name, &branch.tip, noted)).transpose()?;
-            tips.insert(name.clone(), before.flatten().unwrap_or_else(|| branch.tip.clone()));
+            let noted = self
+                .state
+                .others
+                .tips
+                .get(name)
+                .filter(|noted| **noted != branch.tip);
+            let before = noted
+                .map(|noted| self.moved_by_turns_from(name, &branch.tip, noted))
+                .transpose()?;
+            tips.insert(
+                name.clone(),
+                before.flatten().unwrap_or_else(|| branch.tip.clone()),
+            );
         }
         branches.retain(|_, branch| branch.elsewhere.is_some());
         let others = &mut self.state.others;
@@ -85,7 +97,11 @@ impl Checkout {
         if notes.is_empty() {
             self.state.others.stamps = stamps;
         }
-        if changed.is_empty() { Ok(notes) } else { self.save().map(|()| notes) }
+        if changed.is_empty() {
+            Ok(notes)
+        } else {
+            self.save().map(|()| notes)
+        }
     }
 
     fn restore_moved(
@@ -96,11 +112,18 @@ impl Checkout {
         rescue_name: &str,
     ) -> Result<Option<String>> {
         let repo = &self.repo;
-        let before =
-            self.moved_by_turns_from(name, &branch.tip, noted)?.filter(|_| branch.elsewhere.is_none());
-        let before = before.map(|commit| repo.resolve(commit.as_str())).transpose()?.flatten();
+        let before = self
+            .moved_by_turns_from(name, &branch.tip, noted)?
+            .filter(|_| branch.elsewhere.is_none());
+        let before = before
+            .map(|commit| repo.resolve(commit.as_str()))
+            .transpose()?
+            .flatten();
         let Some(before) = before else {
-            self.state.others.tips.insert(name.to_owned(), branch.tip.clone());
+            self.state
+                .others
+                .tips
+                .insert(name.to_owned(), branch.tip.clone());
             return Ok(None);
         };
         let saved = repo.save_commit(
@@ -123,11 +146,15 @@ impl Checkout {
         let is_restorable = repo.resolve(tip.as_str())?.is_some();
         if is_restorable && others.origin.as_deref() == Some(name) {
             repo.move_branch(name, None, tip)?;
-            return Ok(Some(format!("The branch {name} was deleted. It is back at {}.", tip.short())));
+            return Ok(Some(format!(
+                "The branch {name} was deleted. It is back at {}.",
+                tip.short()
+            )));
         }
         let mut note = None;
         if is_restorable && !others.elsewhere.contains(name) {
-            let saved = repo.save_commit(rescue_name, tip, &format!("Save the deleted branch {name}"))?;
+            let saved =
+                repo.save_commit(rescue_name, tip, &format!("Save the deleted branch {name}"))?;
             note = Some(format!(
                 "The branch {name} was deleted. It is saved in {saved}; `git branch {name} {}` brings it back.",
                 tip.short()

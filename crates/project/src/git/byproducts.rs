@@ -17,15 +17,24 @@ const NAMES: &str = "__pycache__ __pypackages__ _cacache .coverage .dart_tool .e
 /// Below one of these, a `node_modules` may be written by hand.
 const TEST_FOLDERS: [&str; 4] = ["test", "spec", "fixture", "mock"];
 /// Any folder with one of these is a cache, such as Cargo's `target`, or a Python environment.
-const TAGS: [&str; 4] = ["CACHEDIR.TAG", ".rustc_info.json", "pyvenv.cfg", "conda-meta"];
+const TAGS: [&str; 4] = [
+    "CACHEDIR.TAG",
+    ".rustc_info.json",
+    "pyvenv.cfg",
+    "conda-meta",
+];
 
 /// What a tool leaves in a folder whose name a fixture or a module may have too.
 fn signs(name: &str) -> &'static [&'static str] {
     match name {
         "build" | "cmake-build" => &["CMakeCache.txt"],
-        "node_modules" => {
-            &[".bin", ".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml"]
-        }
+        "node_modules" => &[
+            ".bin",
+            ".package-lock.json",
+            ".modules.yaml",
+            ".yarn-integrity",
+            ".yarn-state.yml",
+        ],
         "coverage" => &["lcov.info", "coverage-final.json", "clover.xml"],
         "venv" => &["bin/activate", "bin/python"],
         "target" => &["debug/deps", "release/deps", "maven-status"],
@@ -37,7 +46,11 @@ fn signs(name: &str) -> &'static [&'static str] {
 }
 
 pub(super) fn is_byproduct_folder(folder: &Path) -> bool {
-    is_known(folder) || TAGS.iter().chain(signs(name(folder))).any(|sign| disk::exists(&folder.join(sign)))
+    is_known(folder)
+        || TAGS
+            .iter()
+            .chain(signs(name(folder)))
+            .any(|sign| disk::exists(&folder.join(sign)))
 }
 
 fn is_known(path: &Path) -> bool {
@@ -47,7 +60,9 @@ fn is_known(path: &Path) -> bool {
 /// Whether `folder` is a `node_modules` that can be no fixture, whichever package manager made it.
 pub(super) fn is_installed_packages(folder: &GitPath) -> bool {
     name(folder.as_ref()) == "node_modules"
-        && !TEST_FOLDERS.iter().any(|word| folder.to_string().contains(word))
+        && !TEST_FOLDERS
+            .iter()
+            .any(|word| folder.to_string().contains(word))
 }
 
 /// Whether a package manager rewrites `file` whenever a dependency changes.
@@ -58,7 +73,9 @@ pub(super) fn is_lock_file(file: &GitPath) -> bool {
 }
 
 fn name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+    path.file_name()
+        .and_then(|name| name.to_str())
+        .unwrap_or_default()
 }
 
 impl Checkout {
@@ -68,9 +85,16 @@ impl Checkout {
         let folders: BTreeSet<_> = untracked.iter().flat_map(GitPath::folders).collect();
         let folders = folders.into_iter().map(GitPath::new);
         let mut found: Vec<_> = folders
-            .filter(|path| is_installed_packages(path) || is_byproduct_folder(&self.repo.root.join(path)))
+            .filter(|path| {
+                is_installed_packages(path) || is_byproduct_folder(&self.repo.root.join(path))
+            })
             .collect();
-        found.extend(untracked.iter().filter(|file| is_known(file.as_ref())).cloned());
+        found.extend(
+            untracked
+                .iter()
+                .filter(|file| is_known(file.as_ref()))
+                .cloned(),
+        );
 
         let tracked = self.index.list("ls-files -z", &found)?;
         found.retain(|path| !tracked.iter().any(|file| file.is_within(path)));

@@ -92,12 +92,21 @@ pub(super) struct Known {
 impl Checkout {
     /// Switches to `branch`, which is made at `HEAD` if it is new, and notes what is a person's. Returns
     /// the branch's commit too.
-    pub fn take(repo: Repo, state_dir: &Path, branch: &str, guarded: Vec<PathBuf>) -> Result<(Self, Oid)> {
+    pub fn take(
+        repo: Repo,
+        state_dir: &Path,
+        branch: &str,
+        guarded: Vec<PathBuf>,
+    ) -> Result<(Self, Oid)> {
         if !super::is_valid_branch(branch) {
             return Err(Error::InvalidBranch(branch.to_owned()));
         }
         repo.require_no_operation()?;
-        DirBuilder::new().recursive(true).mode(0o700).create(state_dir).at(state_dir)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(state_dir)
+            .at(state_dir)?;
         let mut checkout = Self::new(repo, state_dir, branch, guarded, State::default())?;
         locks::clear_stale(&checkout.repo, branch)?;
         let origin = checkout.repo.current_branch()?;
@@ -107,9 +116,15 @@ impl Checkout {
         checkout.index.copy_from(&Index::real(&checkout.repo))?;
         checkout.index.refresh()?;
         checkout.state.others.origin = origin;
-        checkout.known.inherited = checkout.repo.unfinished()?.map(|work| work.intact).unwrap_or_default();
+        checkout.known.inherited = checkout
+            .repo
+            .unfinished()?
+            .map(|work| work.intact)
+            .unwrap_or_default();
         let mut survey = Survey::of(&checkout.index)?;
-        survey.untracked.retain(|path| !checkout.known.inherited.contains(path));
+        survey
+            .untracked
+            .retain(|path| !checkout.known.inherited.contains(path));
         checkout.note_what_is_theirs(survey)?;
         checkout.accept_branch(&base)?;
         checkout.heartbeat().stop()?;
@@ -117,7 +132,12 @@ impl Checkout {
     }
 
     /// Picks up a checkout that was taken with this `state_dir`.
-    pub fn reopen(repo: Repo, state_dir: &Path, branch: &str, guarded: Vec<PathBuf>) -> Result<Self> {
+    pub fn reopen(
+        repo: Repo,
+        state_dir: &Path,
+        branch: &str,
+        guarded: Vec<PathBuf>,
+    ) -> Result<Self> {
         let state = Self::stored_state(state_dir)?;
         let mut checkout = Self::new(repo, state_dir, branch, guarded, state)?;
         // A power cut can leave it torn, and `git gc` can take the objects that only it refers to.
@@ -136,7 +156,11 @@ impl Checkout {
 
     /// Leaves `state_dir` as that of a checkout of which nothing is known, to be reopened and then adopted.
     pub fn forget(state_dir: &Path) -> Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(state_dir).at(state_dir)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(state_dir)
+            .at(state_dir)?;
         disk::save(&state_dir.join(STATE_FILE), &State::default())?;
         for entry in fs::read_dir(state_dir).at(state_dir)? {
             match entry.at(state_dir)?.path() {
@@ -148,9 +172,18 @@ impl Checkout {
         Ok(())
     }
 
-    fn new(repo: Repo, state_dir: &Path, branch: &str, guarded: Vec<PathBuf>, state: State) -> Result<Self> {
+    fn new(
+        repo: Repo,
+        state_dir: &Path,
+        branch: &str,
+        guarded: Vec<PathBuf>,
+        state: State,
+    ) -> Result<Self> {
         let state_dir = state_dir.canonicalize().at(state_dir)?;
-        let guarded = guarded.into_iter().filter_map(|path| GitPath::inside(&repo.root, &path)).collect();
+        let guarded = guarded
+            .into_iter()
+            .filter_map(|path| GitPath::inside(&repo.root, &path))
+            .collect();
         let index = Index::new(&repo, state_dir.join("index"));
         index.unlock()?;
         let checkout = Self {
@@ -180,9 +213,12 @@ impl Checkout {
 
     /// Treats these files as ignored, unless git tracks them: they are never committed, undone or removed.
     pub fn leave_alone(&mut self, files: &[PathBuf]) -> Result<()> {
-        let files = files.iter().filter_map(|file| GitPath::inside(&self.repo.root, file));
-        let new: Vec<_> =
-            files.filter(|file| !self.state.ignored.covers(file) && !self.is_guarded(file)).collect();
+        let files = files
+            .iter()
+            .filter_map(|file| GitPath::inside(&self.repo.root, file));
+        let new: Vec<_> = files
+            .filter(|file| !self.state.ignored.covers(file) && !self.is_guarded(file))
+            .collect();
         if new.is_empty() {
             return Ok(());
         }
@@ -196,7 +232,9 @@ impl Checkout {
     pub fn refresh_guarded(&self) -> Result<()> {
         let real = Index::real(&self.repo);
         let modified = real.list("ls-files -z -m", &self.guarded)?;
-        if modified.is_empty() || locks::clear(&self.repo, &real.lock_file(), PATIENCE)? == Lock::Held {
+        if modified.is_empty()
+            || locks::clear(&self.repo, &real.lock_file(), PATIENCE)? == Lock::Held
+        {
             return Ok(());
         }
         real.forget_sizes(&modified)
@@ -211,7 +249,10 @@ impl Checkout {
     }
 
     pub(super) fn places(&self) -> Places {
-        Places { root: self.repo.root.clone(), copies: self.state_dir.join("originals") }
+        Places {
+            root: self.repo.root.clone(),
+            copies: self.state_dir.join("originals"),
+        }
     }
 
     pub(super) fn is_guarded(&self, path: &GitPath) -> bool {
@@ -238,8 +279,12 @@ impl Checkout {
     /// Takes everything outside the private index, and every other branch, to be a person's.
     pub(super) fn note_what_is_theirs(&mut self, mut survey: Survey) -> Result<()> {
         self.state.ignored.note(&self.repo, &self.index, &survey)?;
-        survey.untracked.retain(|path| !self.is_guarded(path) && !self.state.ignored.covers(path));
-        survey.untracked.retain(|path| !self.is_still_withheld(path));
+        survey
+            .untracked
+            .retain(|path| !self.is_guarded(path) && !self.state.ignored.covers(path));
+        survey
+            .untracked
+            .retain(|path| !self.is_still_withheld(path));
         self.ignore_byproducts(&mut survey.untracked)?;
         self.ignore_what_is_being_written(&mut survey.untracked);
         self.note_nested(survey.repositories)?;

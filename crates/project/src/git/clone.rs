@@ -41,7 +41,11 @@ impl Repo {
         disk::remove_folder(into)?;
         fs::create_dir_all(into).at(into)?;
         let root = into.canonicalize().at(into)?;
-        let format = if base.as_str().len() == 64 { "sha256" } else { "sha1" };
+        let format = if base.as_str().len() == 64 {
+            "sha256"
+        } else {
+            "sha1"
+        };
         let branch = self.current_branch()?.unwrap_or_else(|| "work".to_owned());
         self.program
             .command(&root, "init -q --template= --object-format")
@@ -51,7 +55,11 @@ impl Repo {
         let git_dir = root.join(".git");
         let alternates = git_dir.join("objects/info/alternates");
         disk::make_room(&alternates)?;
-        fs::write(&alternates, self.common_dir.join("objects").as_os_str().as_bytes()).at(&alternates)?;
+        fs::write(
+            &alternates,
+            self.common_dir.join("objects").as_os_str().as_bytes(),
+        )
+        .at(&alternates)?;
         for shared in ["shallow", "info/exclude"] {
             if self.common_dir.join(shared).is_file() {
                 disk::copy_unsynced(&self.common_dir.join(shared), &git_dir.join(shared))?;
@@ -76,8 +84,11 @@ impl Repo {
     fn clone_settings(&self) -> Result<Vec<(String, String)>> {
         let config = self.config()?;
         let mut settings = vec![("core.hooksPath".to_owned(), "/dev/null".to_owned())];
-        let promisors = config.keys().filter_map(|key| key.strip_suffix(".promisor"));
-        let mut inherited = Vec::from_iter(self.has_lfs_objects().then(|| "filter.lfs.".to_owned()));
+        let promisors = config
+            .keys()
+            .filter_map(|key| key.strip_suffix(".promisor"));
+        let mut inherited =
+            Vec::from_iter(self.has_lfs_objects().then(|| "filter.lfs.".to_owned()));
         for remote in promisors {
             inherited.push(format!("{remote}."));
             settings.push((format!("{remote}.pushurl"), "/dev/null".to_owned()));
@@ -98,9 +109,15 @@ impl Repo {
             absent.remove(&edit.path);
         }
         git("read-tree").oids([work]).run()?;
-        let (absent, present): (Vec<_>, Vec<_>) =
-            git("ls-files -z").paths()?.into_iter().partition(|path| absent.contains(path));
-        git("update-index --skip-worktree -z --stdin").input(joined(&absent)).run()?;
-        git("checkout-index -u -z --stdin").input(joined(&present)).run()
+        let (absent, present): (Vec<_>, Vec<_>) = git("ls-files -z")
+            .paths()?
+            .into_iter()
+            .partition(|path| absent.contains(path));
+        git("update-index --skip-worktree -z --stdin")
+            .input(joined(&absent))
+            .run()?;
+        git("checkout-index -u -z --stdin")
+            .input(joined(&present))
+            .run()
     }
 }

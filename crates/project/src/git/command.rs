@@ -20,7 +20,10 @@ use super::version::Version;
 use crate::config::parse_duration;
 
 /// Long enough for any checkout that is still moving, such as a big one through LFS.
-const DEADLINE: Deadline = Deadline { stall: Duration::from_mins(5), total: Duration::from_hours(6) };
+const DEADLINE: Deadline = Deadline {
+    stall: Duration::from_mins(5),
+    total: Duration::from_hours(6),
+};
 /// Replaces the stall limit, for a filter that is silent for longer.
 pub(super) const STALL_VARIABLE: &str = "RALPH_GIT_STALL";
 
@@ -77,16 +80,23 @@ pub fn require_installed(env: &Env) -> Result<()> {
 
 /// What `git version` prints, if that git is recent enough.
 pub fn installed_version(env: &Env) -> Result<String> {
-    Program::find(env)?.command(Path::new("/"), "version").text()
+    Program::find(env)?
+        .command(Path::new("/"), "version")
+        .text()
 }
 
 fn deadline(env: &Env) -> Result<Deadline> {
-    let Some(text) = env.get(STALL_VARIABLE).filter(|text| !text.is_empty()) else { return Ok(DEADLINE) };
+    let Some(text) = env.get(STALL_VARIABLE).filter(|text| !text.is_empty()) else {
+        return Ok(DEADLINE);
+    };
     match parse_duration(text).map_err(Error::InvalidStall)? {
         stall if stall < Duration::from_secs(2) => {
             Err(Error::InvalidStall("it must be 2s or more".to_owned()))
         }
-        stall => Ok(Deadline { stall, total: DEADLINE.total.max(stall) }),
+        stall => Ok(Deadline {
+            stall,
+            total: DEADLINE.total.max(stall),
+        }),
     }
 }
 
@@ -105,7 +115,8 @@ pub(super) fn misleads_git(name: &str) -> bool {
         "EXTERNAL_DIFF",
         "DIFF_OPTS",
     ];
-    name.strip_prefix("GIT_").is_some_and(|rest| NAMES.contains(&rest) || rest.ends_with("_PATHSPECS"))
+    name.strip_prefix("GIT_")
+        .is_some_and(|rest| NAMES.contains(&rest) || rest.ends_with("_PATHSPECS"))
 }
 
 pub(super) fn is_executable(path: &Path) -> bool {
@@ -126,11 +137,23 @@ pub(super) struct Program {
 impl Program {
     pub fn find(env: &Env) -> Result<Self> {
         let folders = env::split_paths(env.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin"));
-        let mut candidates = folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join("git"));
-        let path = candidates.find(|path| is_executable(path)).ok_or(Error::NotInstalled)?;
-        let program =
-            Self { path, env: env.clone(), version: None, hooks_off: Vec::new(), deadline: deadline(env)? };
-        Ok(Self { version: program.ask_version()?, ..program })
+        let mut candidates = folders
+            .filter(|folder| folder.is_absolute())
+            .map(|folder| folder.join("git"));
+        let path = candidates
+            .find(|path| is_executable(path))
+            .ok_or(Error::NotInstalled)?;
+        let program = Self {
+            path,
+            env: env.clone(),
+            version: None,
+            hooks_off: Vec::new(),
+            deadline: deadline(env)?,
+        };
+        Ok(Self {
+            version: program.ask_version()?,
+            ..program
+        })
     }
 
     /// Each installed git is asked once.
@@ -140,7 +163,10 @@ impl Program {
         let answers = || ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
 
         let stamp = Stamp::of(&self.path.canonicalize().at(&self.path)?);
-        if let Some(&(_, version)) = answers().get(&self.path).filter(|(asked_at, _)| *asked_at == stamp) {
+        if let Some(&(_, version)) = answers()
+            .get(&self.path)
+            .filter(|(asked_at, _)| *asked_at == stamp)
+        {
             return Ok(version);
         }
         let version = Version::check(&self.command(Path::new("/"), "version").text()?)?;
@@ -156,7 +182,10 @@ impl Program {
     /// `words` are split at spaces. Anything that is not a constant goes through [`Git::arg`].
     pub fn command(&self, dir: &Path, words: &'static str) -> Git {
         let mut command = Command::new(&self.path);
-        let passed_on = self.env.iter().filter(|(name, _)| !misleads_git(name) && !is_withheld(name));
+        let passed_on = self
+            .env
+            .iter()
+            .filter(|(name, _)| !misleads_git(name) && !is_withheld(name));
         command.current_dir(dir).env_clear().envs(passed_on);
         command.envs([
             ("LC_ALL", "C"),
@@ -167,11 +196,21 @@ impl Program {
         ]);
         // `git config` is asked what the user has set, and would report these instead.
         if !words.starts_with("config") {
-            command.args(self.settings().chain(PLUMBING_SETTINGS).flat_map(|setting| ["-c", setting]));
+            command.args(
+                self.settings()
+                    .chain(PLUMBING_SETTINGS)
+                    .flat_map(|setting| ["-c", setting]),
+            );
             command.args(self.hooks_off.iter().flat_map(|setting| ["-c", setting]));
         }
         command.args(words.split(' '));
-        Git { command, words, dir: dir.to_owned(), input: Vec::new(), deadline: self.deadline }
+        Git {
+            command,
+            words,
+            dir: dir.to_owned(),
+            input: Vec::new(),
+            deadline: self.deadline,
+        }
     }
 }
 
@@ -205,7 +244,10 @@ impl Git {
     }
 
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
-        Self { input: input.into(), ..self }
+        Self {
+            input: input.into(),
+            ..self
+        }
     }
 
     pub fn run(self) -> Result<()> {
@@ -214,7 +256,11 @@ impl Git {
 
     pub fn bytes(mut self) -> Result<Vec<u8>> {
         let output = self.output(usize::MAX)?;
-        if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output)) }
+        if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(self.failure(&output))
+        }
     }
 
     pub fn text(self) -> Result<String> {
@@ -250,18 +296,27 @@ impl Git {
     }
 
     fn output(&mut self, limit: usize) -> Result<Output> {
-        ralph_process::capture(&mut self.command, &self.input, limit, self.deadline).map_err(|error| {
-            let (command, root) = (self.name(), self.dir.clone());
-            match error {
-                CaptureError::Cut(Cut::Cancelled) => Error::Cancelled { command },
-                CaptureError::Cut(Cut::Hung(hang)) => Error::Hung { command, root, hang },
-                CaptureError::Io(cause) => Error::Io { path: root, cause },
-            }
-        })
+        ralph_process::capture(&mut self.command, &self.input, limit, self.deadline).map_err(
+            |error| {
+                let (command, root) = (self.name(), self.dir.clone());
+                match error {
+                    CaptureError::Cut(Cut::Cancelled) => Error::Cancelled { command },
+                    CaptureError::Cut(Cut::Hung(hang)) => Error::Hung {
+                        command,
+                        root,
+                        hang,
+                    },
+                    CaptureError::Io(cause) => Error::Io { path: root, cause },
+                }
+            },
+        )
     }
 
     fn name(&self) -> String {
-        let name = self.words.split(' ').find(|word| !word.contains('=') && *word != "-c");
+        let name = self
+            .words
+            .split(' ')
+            .find(|word| !word.contains('=') && *word != "-c");
         name.unwrap_or_default().to_owned()
     }
 
@@ -270,10 +325,16 @@ impl Git {
             said if said.is_empty() => output.status.to_string(),
             said => text::tail(&said, 2000).into_owned(),
         };
-        Error::Failed { command: self.name(), root: self.dir.clone(), said }
+        Error::Failed {
+            command: self.name(),
+            root: self.dir.clone(),
+            said,
+        }
     }
 }
 
 fn trimmed(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned()
+    String::from_utf8_lossy(bytes)
+        .trim_end_matches('\n')
+        .to_owned()
 }

@@ -29,7 +29,11 @@ impl Checkout {
         let staging = self.staging_index();
         staging.copy_from(&self.index)?;
         staging.add(&files)?;
-        let tree = if files.is_empty() { self.indexed_tree()? } else { staging.write_tree()? };
+        let tree = if files.is_empty() {
+            self.indexed_tree()?
+        } else {
+            staging.write_tree()?
+        };
         self.known.staged = Some((parent, tree.clone()));
         Ok(tree)
     }
@@ -42,7 +46,14 @@ impl Checkout {
 
     /// The same for one that runs every hook that can refuse, and then fails to sign, so it commits nothing.
     pub fn rehearsal_command(&self, message: &str) -> Result<CommitCommand> {
-        self.git_commit(message, &["commit.gpgSign=true", "gpg.format=openpgp", "gpg.program=false"])
+        self.git_commit(
+            message,
+            &[
+                "commit.gpgSign=true",
+                "gpg.format=openpgp",
+                "gpg.program=false",
+            ],
+        )
     }
 
     fn git_commit(&self, message: &str, settings: &[&str]) -> Result<CommitCommand> {
@@ -53,31 +64,62 @@ impl Checkout {
         let program = &self.repo.program;
         let names = program.env.iter().map(|(name, _)| name);
         let unwanted = names.filter(|name| misleads_git(name) && *name != "GIT_INDEX_FILE");
-        let mut argv: Vec<OsString> = unwanted.flat_map(|name| ["-u".into(), name.into()]).collect();
+        let mut argv: Vec<OsString> = unwanted
+            .flat_map(|name| ["-u".into(), name.into()])
+            .collect();
         if !argv.is_empty() {
             argv.insert(0, "env".into());
         }
         argv.push(program.path.clone().into());
-        argv.extend(program.settings().flat_map(|setting| ["-c".into(), setting.into()]));
+        argv.extend(
+            program
+                .settings()
+                .flat_map(|setting| ["-c".into(), setting.into()]),
+        );
         // The reflog must show that this commit is Ralph's, although it has the user's identity.
         argv.extend(["-c", "core.logAllRefUpdates=true"].map(OsString::from));
-        argv.extend(settings.iter().flat_map(|setting| ["-c".into(), setting.into()]));
+        argv.extend(
+            settings
+                .iter()
+                .flat_map(|setting| ["-c".into(), setting.into()]),
+        );
         if let Some(folder) = self.repo.borrowed_hooks()? {
-            argv.extend(["-c".into(), OsString::from_iter(["core.hooksPath=".as_ref(), folder.as_os_str()])]);
+            argv.extend([
+                "-c".into(),
+                OsString::from_iter(["core.hooksPath=".as_ref(), folder.as_os_str()]),
+            ]);
         }
-        let options =
-            ["-q", "--allow-empty", "--allow-empty-message", "--cleanup=whitespace", "--no-status", "-F"];
-        argv.extend(["commit"].into_iter().chain(options).map(OsString::from).chain([file.into()]));
+        let options = [
+            "-q",
+            "--allow-empty",
+            "--allow-empty-message",
+            "--cleanup=whitespace",
+            "--no-status",
+            "-F",
+        ];
+        argv.extend(
+            ["commit"]
+                .into_iter()
+                .chain(options)
+                .map(OsString::from)
+                .chain([file.into()]),
+        );
 
         let index = self.staging_index().file;
         let index = index
             .to_str()
-            .ok_or(std::io::Error::other("the path is not UTF-8; move RALPH_HOME"))
+            .ok_or(std::io::Error::other(
+                "the path is not UTF-8; move RALPH_HOME",
+            ))
             .at(&index)?;
         let mut env = self.repo.missing_identity()?;
         env.extend(
-            [("GIT_INDEX_FILE", index), ("GIT_TERMINAL_PROMPT", "0"), ("GIT_REFLOG_ACTION", OWN_ACTION)]
-                .map(|(k, v)| (k.into(), v.into())),
+            [
+                ("GIT_INDEX_FILE", index),
+                ("GIT_TERMINAL_PROMPT", "0"),
+                ("GIT_REFLOG_ACTION", OWN_ACTION),
+            ]
+            .map(|(k, v)| (k.into(), v.into())),
         );
         Ok((argv, env))
     }
@@ -91,14 +133,20 @@ impl Checkout {
     pub fn commit_staged(&mut self, tree: &Oid, message: &str) -> Result<()> {
         let parent = self.require_branch()?;
         self.recheck_refs()?;
-        let commit = self.repo.commit_tree(tree, std::slice::from_ref(&parent), message)?;
+        let commit = self
+            .repo
+            .commit_tree(tree, std::slice::from_ref(&parent), message)?;
         self.repo.move_branch(&self.branch, Some(&parent), &commit)
     }
 
     /// Brings the indexes along once the commit is made. Returns it and its tree, which a hook may have changed.
     pub fn finish_commit(&mut self) -> Result<(Oid, Oid)> {
         let commit = self.without_personal(self.require_branch()?)?;
-        let staged = self.known.staged.take().filter(|(parent, _)| *parent != commit && !self.has_hooks());
+        let staged = self
+            .known
+            .staged
+            .take()
+            .filter(|(parent, _)| *parent != commit && !self.has_hooks());
         self.accept(&commit, staged.map(|(_, tree)| tree))?;
         Ok((commit, self.indexed_tree()?))
     }
@@ -130,8 +178,11 @@ impl Checkout {
         let mut commit = self.require_branch()?;
         if tree != self.repo.tree_of(&commit)? {
             let parent = commit;
-            commit = self.repo.commit_tree(&tree, std::slice::from_ref(&parent), message)?;
-            self.repo.move_branch(&self.branch, Some(&parent), &commit)?;
+            commit = self
+                .repo
+                .commit_tree(&tree, std::slice::from_ref(&parent), message)?;
+            self.repo
+                .move_branch(&self.branch, Some(&parent), &commit)?;
         }
         self.accept(&commit, Some(tree))?;
         Ok(commit)
@@ -154,7 +205,11 @@ impl Checkout {
     /// The branch's commit, if a plain commit can be made on it.
     pub(super) fn require_branch(&self) -> Result<Oid> {
         self.repo.require_no_operation()?;
-        let head = if self.is_on_branch()? { self.repo.tip(&self.branch)? } else { None };
+        let head = if self.is_on_branch()? {
+            self.repo.tip(&self.branch)?
+        } else {
+            None
+        };
         head.ok_or_else(|| Error::OffBranch(self.branch.clone()))
     }
 
@@ -166,7 +221,10 @@ impl Checkout {
             paths.partition(|path| self.known.committable.contains_key(path));
         files.retain(|path| self.known.committable.get(path) == Some(&true));
 
-        for entry in self.index.list("ls-files -z -t -c -o --exclude-standard", &unknown)? {
+        for entry in self
+            .index
+            .list("ls-files -z -t -c -o --exclude-standard", &unknown)?
+        {
             match entry.bytes() {
                 [.., b'/'] => {}
                 [b'?', b' ', path @ ..] if self.state.ignored.covers(&GitPath::new(path)) => {}

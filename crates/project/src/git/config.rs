@@ -22,17 +22,27 @@ pub(super) struct ConfigCache(Mutex<Option<([Option<Stamp>; 2], Values)>>);
 
 impl Repo {
     pub(super) fn config(&self) -> Result<Values> {
-        let files = [self.common_dir.join("config"), self.git_dir.join("config.worktree")];
+        let files = [
+            self.common_dir.join("config"),
+            self.git_dir.join("config.worktree"),
+        ];
         let stamps = files.map(|file| Stamp::of(&file));
         let mut cache = self.config.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, values)) = cache.as_ref().filter(|(read_at, _)| *read_at == stamps) {
             return Ok(values.clone());
         }
-        let listed = self.git("config -z --get-regexp").arg(KEYS).answer()?.unwrap_or_default();
+        let listed = self
+            .git("config -z --get-regexp")
+            .arg(KEYS)
+            .answer()?
+            .unwrap_or_default();
         // A key with no value is true.
-        let pairs =
-            listed.split_terminator('\0').map(|entry| entry.split_once('\n').unwrap_or((entry, "true")));
-        let values: Values = pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+        let pairs = listed
+            .split_terminator('\0')
+            .map(|entry| entry.split_once('\n').unwrap_or((entry, "true")));
+        let values: Values = pairs
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .collect();
         *cache = Some((stamps, values.clone()));
         Ok(values)
     }
@@ -41,7 +51,12 @@ impl Repo {
     pub(super) fn missing_identity(&self) -> Result<Vec<(String, String)>> {
         let config = self.config()?;
         let is_set = |key: String| config.get(&key).is_some_and(|value| !value.is_empty());
-        let is_exported = |name: &str| self.program.env.get(name).is_some_and(|value| !value.is_empty());
+        let is_exported = |name: &str| {
+            self.program
+                .env
+                .get(name)
+                .is_some_and(|value| !value.is_empty())
+        };
         let mut missing = Vec::new();
         for role in ["author", "committer"] {
             for (part, fallback) in [("name", "Ralph"), ("email", "ralph@localhost")] {
@@ -59,19 +74,37 @@ impl Repo {
     }
 
     pub(super) fn with_identity(&self, git: Git) -> Result<Git> {
-        Ok(self.missing_identity()?.iter().fold(git, |git, (name, value)| git.env(name, value)))
+        Ok(self
+            .missing_identity()?
+            .iter()
+            .fold(git, |git, (name, value)| git.env(name, value)))
     }
 
     pub(super) fn signs_commits(&self) -> Result<bool> {
-        Ok(self.config()?.get("commit.gpgsign").is_some_and(|value| value != "false"))
+        Ok(self
+            .config()?
+            .get("commit.gpgsign")
+            .is_some_and(|value| value != "false"))
     }
 
     /// The files of ignore patterns that are outside the working tree, weakest first.
     pub(super) fn exclude_files(&self) -> Result<[PathBuf; 2]> {
-        let variable = |name| self.program.env.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let folder = variable("XDG_CONFIG_HOME").or_else(|| Some(variable("HOME")?.join(".config")));
-        let global = self.configured_path("core.excludesfile")?.or(folder.map(|it| it.join("git/ignore")));
-        Ok([global.unwrap_or_default(), self.common_dir.join("info/exclude")])
+        let variable = |name| {
+            self.program
+                .env
+                .get(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
+        let folder =
+            variable("XDG_CONFIG_HOME").or_else(|| Some(variable("HOME")?.join(".config")));
+        let global = self
+            .configured_path("core.excludesfile")?
+            .or(folder.map(|it| it.join("git/ignore")));
+        Ok([
+            global.unwrap_or_default(),
+            self.common_dir.join("info/exclude"),
+        ])
     }
 
     /// The path that `key` is set to. Git expands the likes of `~user/`, `%(prefix)/` and `:(optional)`.

@@ -36,14 +36,34 @@ impl<'a> Copies<'a> {
         // A worktree passes the files on to its reviewers, so it needs the list too.
         copy.extend((!included.is_empty()).then(|| format!("/{INCLUDE_FILE}")));
         if copy.is_empty() {
-            return Ok(Self { from, items: Vec::new(), too_large: Vec::new() });
+            return Ok(Self {
+                from,
+                items: Vec::new(),
+                too_large: Vec::new(),
+            });
         }
-        let Survey { untracked, ignored, repositories } = Survey::of(&Index::real(from))?;
+        let Survey {
+            untracked,
+            ignored,
+            repositories,
+        } = Survey::of(&Index::real(from))?;
         // As in other tools, `.worktreeinclude` is about ignored files only.
-        let mut found = search::search(&from.root, &Patterns::new(included.iter().chain(&copy)), &ignored)?;
-        found.extend(search::search(&from.root, &Patterns::new(&copy), &[untracked, repositories].concat())?);
+        let mut found = search::search(
+            &from.root,
+            &Patterns::new(included.iter().chain(&copy)),
+            &ignored,
+        )?;
+        found.extend(search::search(
+            &from.root,
+            &Patterns::new(&copy),
+            &[untracked, repositories].concat(),
+        )?);
         let (items, too_large) = search::within_limits(found);
-        Ok(Self { from, items, too_large })
+        Ok(Self {
+            from,
+            items,
+            too_large,
+        })
     }
 
     /// The same, and what the hooks consist of.
@@ -55,20 +75,38 @@ impl<'a> Copies<'a> {
     pub fn check(&self, copy: &[String]) -> Result<Vec<String>> {
         let root = &self.from.root;
         let included = patterns::read_include_file(root)?;
-        let included =
-            included.iter().zip(1..).map(|(pattern, line)| (pattern, format!("{INCLUDE_FILE}:{line}")));
-        let mut all = copy.iter().map(|pattern| (pattern, "`copy`".to_owned())).chain(included);
-        if let Some((pattern, place)) = all.find(|(pattern, _)| patterns::leads_outside(root, pattern)) {
-            return Err(Error::OutsideProject { place, pattern: text::line(pattern, 200) });
+        let included = included
+            .iter()
+            .zip(1..)
+            .map(|(pattern, line)| (pattern, format!("{INCLUDE_FILE}:{line}")));
+        let mut all = copy
+            .iter()
+            .map(|pattern| (pattern, "`copy`".to_owned()))
+            .chain(included);
+        if let Some((pattern, place)) =
+            all.find(|(pattern, _)| patterns::leads_outside(root, pattern))
+        {
+            return Err(Error::OutsideProject {
+                place,
+                pattern: text::line(pattern, 200),
+            });
         }
-        let found = || self.items.iter().flat_map(|item| &item.files).chain(&self.too_large);
+        let found = || {
+            self.items
+                .iter()
+                .flat_map(|item| &item.files)
+                .chain(&self.too_large)
+        };
         let is_unused = |pattern: &&String| {
             let alone = Patterns::new([*pattern]);
             !pattern.starts_with('!')
                 && !found().any(|path| alone.wants(path, disk::is_folder(&root.join(path))))
         };
         let warning = |pattern: &String| {
-            format!("`copy` has {:?}, which matches no ignored or untracked file", text::line(pattern, 200))
+            format!(
+                "`copy` has {:?}, which matches no ignored or untracked file",
+                text::line(pattern, 200)
+            )
         };
         Ok(copy.iter().filter(is_unused).map(warning).collect())
     }
@@ -87,7 +125,11 @@ impl<'a> Copies<'a> {
 
     /// Every file, relative to the top of a working tree.
     pub fn files(&self) -> Vec<PathBuf> {
-        self.items.iter().flat_map(|item| &item.files).map(|file| Path::new(file).to_owned()).collect()
+        self.items
+            .iter()
+            .flat_map(|item| &item.files)
+            .map(|file| Path::new(file).to_owned())
+            .collect()
     }
 
     /// Copies to a worktree, where they must outlast a power cut, the files and folders that it lacks.
@@ -100,13 +142,21 @@ impl<'a> Copies<'a> {
         let is_free = |path: &GitPath| {
             !disk::exists(&to.root.join(path)) && disk::obstacle_above(&to.root, path).is_none()
         };
-        let lacking: Vec<_> = self.items.iter().filter(|item| is_free(&item.path)).collect();
+        let lacking: Vec<_> = self
+            .items
+            .iter()
+            .filter(|item| is_free(&item.path))
+            .collect();
         if lacking.is_empty() {
             return Ok(Vec::new());
         }
         let tracked: BTreeSet<_> = to.git("ls-files -z").paths()?.into_iter().collect();
         let mut made = Vec::new();
-        for file in lacking.iter().flat_map(|item| &item.files).filter(|file| !tracked.contains(*file)) {
+        for file in lacking
+            .iter()
+            .flat_map(|item| &item.files)
+            .filter(|file| !tracked.contains(*file))
+        {
             let (source, copy) = (self.from.root.join(file), to.root.join(file));
             match self.copy(file, &copy) {
                 // A program that is running may remove its files at any time.
@@ -120,7 +170,9 @@ impl<'a> Copies<'a> {
     fn copy(&self, file: &GitPath, to: &Path) -> Result<()> {
         let source = self.from.root.join(file);
         disk::make_room(to)?;
-        let Ok(target) = fs::read_link(&source) else { return fs::copy(&source, to).map(drop).at(&source) };
+        let Ok(target) = fs::read_link(&source) else {
+            return fs::copy(&source, to).map(drop).at(&source);
+        };
         let beside = Path::new(file).with_file_name(&target);
         // From another folder, a relative link out of the project would lead nowhere.
         match GitPath::inside(&self.from.root, &beside) {

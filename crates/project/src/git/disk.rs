@@ -24,7 +24,11 @@ pub(super) struct Stamp {
 impl Stamp {
     pub fn of(path: &Path) -> Option<Self> {
         let meta = metadata(path)?;
-        Some(Self { inode: meta.ino(), size: meta.len(), changed: (meta.ctime(), meta.ctime_nsec()) })
+        Some(Self {
+            inode: meta.ino(),
+            size: meta.len(),
+            changed: (meta.ctime(), meta.ctime_nsec()),
+        })
     }
 }
 
@@ -44,7 +48,9 @@ pub(super) fn is_folder(path: &Path) -> bool {
 /// The file or link that stands where `path` needs a folder.
 pub(super) fn obstacle_above(root: &Path, path: &GitPath) -> Option<GitPath> {
     let folders = path.folders().map(GitPath::new);
-    folders.filter(|folder| metadata(&root.join(folder)).is_some_and(|meta| !meta.is_dir())).last()
+    folders
+        .filter(|folder| metadata(&root.join(folder)).is_some_and(|meta| !meta.is_dir()))
+        .last()
 }
 
 pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
@@ -56,7 +62,9 @@ pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
 /// Removes a file or link, if there is one.
 pub(super) fn remove(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(()),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(())
+        }
         other => other.at(path),
     }
 }
@@ -66,7 +74,9 @@ pub(super) fn remove_folder(path: &Path) -> Result<()> {
     match fs::remove_dir_all(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         Err(error) if error.kind() == ErrorKind::PermissionDenied && is_folder(path) => {
-            make_writable(path).and_then(|()| fs::remove_dir_all(path)).at(path)
+            make_writable(path)
+                .and_then(|()| fs::remove_dir_all(path))
+                .at(path)
         }
         other => other.at(path),
     }
@@ -83,8 +93,12 @@ fn make_writable(folder: &Path) -> io::Result<()> {
 /// None if there is no regular file at `path`. One that cannot be read is an error.
 pub(super) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
     match fs::metadata(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
-        found => found.and_then(|meta| meta.is_file().then(|| fs::read(path)).transpose()).at(path),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        found => found
+            .and_then(|meta| meta.is_file().then(|| fs::read(path)).transpose())
+            .at(path),
     }
 }
 
@@ -111,12 +125,16 @@ pub(super) fn make_room(path: &Path) -> Result<()> {
 pub(super) fn persist(files: &[PathBuf]) -> Result<()> {
     /// Beyond this, it is quicker to sync their whole file system.
     const ONE_BY_ONE: usize = 64;
-    let regular = files.iter().filter(|file| metadata(file).is_some_and(|meta| meta.is_file()));
+    let regular = files
+        .iter()
+        .filter(|file| metadata(file).is_some_and(|meta| meta.is_file()));
     let mut opened = regular.filter_map(|path| Some((path, File::open(path).ok()?)));
     if files.len() <= ONE_BY_ONE {
         opened.try_for_each(|(path, file)| file.sync_data().at(path))
     } else {
-        opened.next().map_or(Ok(()), |(path, file)| syncfs(file).map_err(io::Error::from).at(path))
+        opened.next().map_or(Ok(()), |(path, file)| {
+            syncfs(file).map_err(io::Error::from).at(path)
+        })
     }
 }
 
@@ -151,13 +169,19 @@ fn copy_folder(from: &Path, to: &Path) -> Result<()> {
     fs::read_dir(from).at(from)?.try_for_each(|entry| {
         let name = entry.at(from)?.file_name();
         let (from, to) = (from.join(&name), to.join(&name));
-        if is_folder(&from) { copy_folder(&from, &to) } else { copy(&from, &to) }
+        if is_folder(&from) {
+            copy_folder(&from, &to)
+        } else {
+            copy(&from, &to)
+        }
     })
 }
 
 /// Whether two files have the same kind, executable bit and content.
 pub(super) fn are_alike(one: &Path, other: &Path) -> bool {
-    let (Some(a), Some(b)) = (metadata(one), metadata(other)) else { return false };
+    let (Some(a), Some(b)) = (metadata(one), metadata(other)) else {
+        return false;
+    };
     if a.is_symlink() && b.is_symlink() {
         return fs::read_link(one).ok() == fs::read_link(other).ok();
     }
@@ -166,7 +190,10 @@ pub(super) fn are_alike(one: &Path, other: &Path) -> bool {
 }
 
 fn have_same_bytes(one: &Path, other: &Path) -> io::Result<bool> {
-    let (mut one, mut other) = (BufReader::new(File::open(one)?), BufReader::new(File::open(other)?));
+    let (mut one, mut other) = (
+        BufReader::new(File::open(one)?),
+        BufReader::new(File::open(other)?),
+    );
     loop {
         let (a, b) = (one.fill_buf()?, other.fill_buf()?);
         let common = a.len().min(b.len());
@@ -181,7 +208,11 @@ fn have_same_bytes(one: &Path, other: &Path) -> io::Result<bool> {
 /// Runs `write`, and leaves `path` dated in a later second than it was. Build tools go by the date, and
 /// Python's bytecode cache by whole seconds.
 pub(super) fn rewrite(paths: &[PathBuf], write: impl FnOnce() -> Result<()>) -> Result<()> {
-    let seconds = |path: &PathBuf| metadata(path).filter(Metadata::is_file).map(|meta| meta.mtime());
+    let seconds = |path: &PathBuf| {
+        metadata(path)
+            .filter(Metadata::is_file)
+            .map(|meta| meta.mtime())
+    };
     let before: Vec<_> = paths.iter().map(seconds).collect();
     write()?;
     for (path, before) in paths.iter().zip(before) {
@@ -190,7 +221,9 @@ pub(super) fn rewrite(paths: &[PathBuf], write: impl FnOnce() -> Result<()>) -> 
             && (now..now + 60).contains(&before)
         {
             let later = SystemTime::UNIX_EPOCH + Duration::from_secs(before.unsigned_abs() + 1);
-            File::open(path).and_then(|file| file.set_modified(later)).at(path)?;
+            File::open(path)
+                .and_then(|file| file.set_modified(later))
+                .at(path)?;
         }
     }
     Ok(())
@@ -200,7 +233,9 @@ pub(super) fn rewrite(paths: &[PathBuf], write: impl FnOnce() -> Result<()>) -> 
 pub(super) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
     let draft = with_suffix(path, ".new");
     let mut file = File::create(&draft).at(&draft)?;
-    file.write_all(&serde_json::to_vec(value).at(path)?).and_then(|()| file.sync_data()).at(&draft)?;
+    file.write_all(&serde_json::to_vec(value).at(path)?)
+        .and_then(|()| file.sync_data())
+        .at(&draft)?;
     fs::rename(&draft, path).at(path)
 }
 

@@ -24,12 +24,20 @@ pub enum Error {
     #[error("{} is not the top of a git repository. Run `git init` there, or start Ralph in your project", .0.display())]
     NotARepository(PathBuf),
     #[error("`git {command}` failed in {}: {said}", root.display())]
-    Failed { command: String, root: PathBuf, said: String },
+    Failed {
+        command: String,
+        root: PathBuf,
+        said: String,
+    },
     #[error(
         "`git {command}` in {} {hang}, and was ended. Fix what holds git up, such as a filter in .gitattributes that waits for a password or a server; if it is only slow, set {STALL_VARIABLE} to a longer time, such as 30m. Then resume, or try again",
         root.display()
     )]
-    Hung { command: String, root: PathBuf, hang: Hang },
+    Hung {
+        command: String,
+        root: PathBuf,
+        hang: Hang,
+    },
     #[error("`git {command}` was cancelled")]
     Cancelled { command: String },
     #[error("{STALL_VARIABLE}: {0}")]
@@ -57,7 +65,11 @@ pub enum Error {
     #[error(
         "the branch {branch} was merged into {into}, and your later commit {commit} conflicts with that. Switch to {into}, cherry-pick what you need, and try again"
     )]
-    MergedBranch { branch: String, into: String, commit: String },
+    MergedBranch {
+        branch: String,
+        into: String,
+        commit: String,
+    },
     #[error("{0}")]
     Submodule(String),
     #[error("someone else has changed the checkout. Pause the run before you work in it")]
@@ -70,11 +82,18 @@ impl Error {
     pub fn is_disk_full(&self) -> bool {
         match self {
             Self::Io { cause, .. } => {
-                matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+                matches!(
+                    cause.kind(),
+                    io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+                )
             }
-            Self::Failed { said, .. } => ["No space left on device", "Out of diskspace", "uota exceeded"]
-                .iter()
-                .any(|sign| said.contains(sign)),
+            Self::Failed { said, .. } => [
+                "No space left on device",
+                "Out of diskspace",
+                "uota exceeded",
+            ]
+            .iter()
+            .any(|sign| said.contains(sign)),
             _ => false,
         }
     }
@@ -87,6 +106,9 @@ pub(super) trait At<T> {
 
 impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
     fn at(self, path: &Path) -> Result<T> {
-        self.map_err(|cause| Error::Io { path: path.to_owned(), cause: cause.into() })
+        self.map_err(|cause| Error::Io {
+            path: path.to_owned(),
+            cause: cause.into(),
+        })
     }
 }

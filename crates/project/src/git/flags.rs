@@ -30,10 +30,18 @@ pub(super) struct Flagged {
 }
 
 impl Index {
-    fn mark<'a>(&self, words: &'static str, files: impl IntoIterator<Item = &'a Flagged>) -> Result<()> {
+    fn mark<'a>(
+        &self,
+        words: &'static str,
+        files: impl IntoIterator<Item = &'a Flagged>,
+    ) -> Result<()> {
         let paths: Vec<_> = files.into_iter().map(|file| file.path.clone()).collect();
         let tracked = self.list("ls-files -z", &paths)?;
-        if tracked.is_empty() { Ok(()) } else { self.git(words).input(joined(&tracked)).run() }
+        if tracked.is_empty() {
+            Ok(())
+        } else {
+            self.git(words).input(joined(&tracked)).run()
+        }
     }
 
     fn unmark(&self, files: &[Flagged]) -> Result<()> {
@@ -46,11 +54,20 @@ impl Checkout {
     /// The flagged files in the output of `ls-files -v`. What a sparse checkout leaves out is not among them.
     pub(super) fn flagged(&self, listed: &[GitPath]) -> Vec<Flagged> {
         let flagged = listed.iter().filter_map(|entry| {
-            let [tag @ (b'S' | b's' | b'h'), b' ', path @ ..] = entry.bytes() else { return None };
+            let [tag @ (b'S' | b's' | b'h'), b' ', path @ ..] = entry.bytes() else {
+                return None;
+            };
             let (is_skipped, is_assumed) = (*tag != b'h', *tag != b'S');
-            Some(Flagged { path: GitPath::new(path), is_skipped, is_assumed, edit: None })
+            Some(Flagged {
+                path: GitPath::new(path),
+                is_skipped,
+                is_assumed,
+                edit: None,
+            })
         });
-        flagged.filter(|file| !(file.is_skipped && self.was_sparse())).collect()
+        flagged
+            .filter(|file| !(file.is_skipped && self.was_sparse()))
+            .collect()
     }
 
     /// Those of `files` that are not on disk as the last snapshot has them.
@@ -60,9 +77,15 @@ impl Checkout {
         }
         let scratch = self.scratch_index()?;
         scratch.unmark(files)?;
-        let paths: Vec<_> =
-            files.iter().map(|file| file.path.clone()).filter(|path| !self.is_guarded(path)).collect();
-        Ok(scratch.list("ls-files -z -m", &paths)?.into_iter().collect())
+        let paths: Vec<_> = files
+            .iter()
+            .map(|file| file.path.clone())
+            .filter(|path| !self.is_guarded(path))
+            .collect();
+        Ok(scratch
+            .list("ls-files -z -m", &paths)?
+            .into_iter()
+            .collect())
     }
 
     /// Takes the flags in the real index to be a person's.
@@ -75,17 +98,22 @@ impl Checkout {
         for file in files.iter_mut().filter(|file| edited.contains(&file.path)) {
             let place = self.repo.root.join(&file.path);
             let version = text::digest(&disk::read_if_present(&place)?.unwrap_or_default());
-            let copy = self.state_dir.join(format!("hidden-edits/{version:x}")).join(&file.path);
+            let copy = self
+                .state_dir
+                .join(format!("hidden-edits/{version:x}"))
+                .join(&file.path);
             if disk::exists(&place) && !disk::is_folder(&place) {
                 disk::copy(&place, &copy)?;
             }
             file.edit = Some((copy, Stamp::of(&place)));
         }
         disk::save(&self.flags_file(), &files)?;
-        let (hidden, watched): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.edit.is_some());
+        let (hidden, watched): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|file| file.edit.is_some());
         self.index.unmark(&watched)?;
         // Git drops the other flag when a commit changes the file, which would then be overwritten.
-        self.index.mark(SKIP, hidden.iter().filter(|_| !self.was_sparse()))
+        self.index
+            .mark(SKIP, hidden.iter().filter(|_| !self.was_sparse()))
     }
 
     /// Makes the private index the real one, with the person's flags. False if a live process holds the lock.
@@ -108,7 +136,10 @@ impl Checkout {
             let Some((copy, stamp)) = edit else { continue };
             let place = self.repo.root.join(&*path);
             let now = Stamp::of(&place);
-            if std::mem::replace(stamp, now) != now && disk::exists(copy) && !disk::are_alike(&place, copy) {
+            if std::mem::replace(stamp, now) != now
+                && disk::exists(copy)
+                && !disk::are_alike(&place, copy)
+            {
                 notes.push(format!(
                     "{path} was changed during the run. It has local edits of yours that git is told to skip, so no \
                      checkpoint has the change. Your version is saved as {}.",
@@ -125,7 +156,11 @@ impl Checkout {
 
     fn noted_flags(&self) -> Result<Vec<Flagged>> {
         let file = self.flags_file();
-        if disk::exists(&file) { disk::load(&file) } else { Ok(Vec::new()) }
+        if disk::exists(&file) {
+            disk::load(&file)
+        } else {
+            Ok(Vec::new())
+        }
     }
 
     fn flags_file(&self) -> PathBuf {

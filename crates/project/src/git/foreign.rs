@@ -69,10 +69,19 @@ impl Checkout {
         if self.is_head_damaged() {
             return Ok(());
         }
-        let logs = [format!("logs/{}", branch_ref(&self.branch)), "reftable/tables.list".to_owned()];
+        let logs = [
+            format!("logs/{}", branch_ref(&self.branch)),
+            "reftable/tables.list".to_owned(),
+        ];
         let reflog = logs.map(|file| Stamp::of(&self.repo.common_dir.join(file)));
-        let now = Some(Checked { base: base.clone(), tip: self.repo.tip(&self.branch)?, reflog });
-        if self.is_head_foreign(base)? || (self.known.checked != now && self.foreign_tip(base)?.is_some()) {
+        let now = Some(Checked {
+            base: base.clone(),
+            tip: self.repo.tip(&self.branch)?,
+            reflog,
+        });
+        if self.is_head_foreign(base)?
+            || (self.known.checked != now && self.foreign_tip(base)?.is_some())
+        {
             return Err(Error::ChangedByOthers);
         }
         self.known.checked = now;
@@ -81,7 +90,11 @@ impl Checkout {
 
     /// The same check again, in a checkout that has had it.
     pub(super) fn recheck_refs(&mut self) -> Result<()> {
-        let base = self.known.checked.as_ref().map(|checked| checked.base.clone());
+        let base = self
+            .known
+            .checked
+            .as_ref()
+            .map(|checked| checked.base.clone());
         base.map_or(Ok(()), |base| self.require_own_refs(&base))
     }
 
@@ -93,10 +106,14 @@ impl Checkout {
             let place = self
                 .repo
                 .current_branch()?
-                .map_or("a detached HEAD".to_owned(), |it| format!("the branch {it}"));
+                .map_or("a detached HEAD".to_owned(), |it| {
+                    format!("the branch {it}")
+                });
             return Ok(Refs::Moved(format!("the checkout was switched to {place}")));
         }
-        let Some(theirs) = self.foreign_tip(base)? else { return Ok(Refs::Own) };
+        let Some(theirs) = self.foreign_tip(base)? else {
+            return Ok(Refs::Own);
+        };
         let obstacle = if !self.repo.is_ancestor(base, &theirs)? {
             format!("which lacks the run's last commit, {}", base.short())
         } else if self.heartbeat().last().is_none() {
@@ -110,7 +127,10 @@ impl Checkout {
         } else {
             return Ok(Refs::Extended(theirs));
         };
-        Ok(Refs::Moved(format!("the branch {branch} was moved to {}, {obstacle}", theirs.short())))
+        Ok(Refs::Moved(format!(
+            "the branch {branch} was moved to {}, {obstacle}",
+            theirs.short()
+        )))
     }
 
     /// What others have done, given that the run last knew the files as `recorded`, on top of `base`, and changed
@@ -122,9 +142,15 @@ impl Checkout {
         since: SystemTime,
     ) -> Result<ForeignChanges> {
         let mut refs = self.whose_refs(base)?;
-        let since = self.switched_at()?.map_or(since, |switched| since.min(switched));
+        let since = self
+            .switched_at()?
+            .map_or(since, |switched| since.min(switched));
         let mut parent = base.clone();
-        let mut expected = if self.repo.has_tree(recorded)? { recorded.clone() } else { base.clone() };
+        let mut expected = if self.repo.has_tree(recorded)? {
+            recorded.clone()
+        } else {
+            base.clone()
+        };
         if refs != Refs::Own {
             parent = self.head()?.unwrap_or(parent);
             expected = self.merge(base, &parent, &expected, Prefer::Ours)?.tree;
@@ -138,7 +164,9 @@ impl Checkout {
         let root = self.repo.root.clone();
         let is_theirs = |path: &GitPath| {
             is_newer(&root.join(path), since)
-                || path.folders().any(|folder| was_moved_after(&root.join(GitPath::new(folder)), since))
+                || path
+                    .folders()
+                    .any(|folder| was_moved_after(&root.join(GitPath::new(folder)), since))
         };
         let mut undoing = self.repo.edits(&now, &expected)?;
         undoing.retain(|edit| !self.is_guarded(&edit.path) && is_theirs(&edit.path));
@@ -149,32 +177,50 @@ impl Checkout {
             self.save()?;
         }
         let apart = self.new_repositories().into_iter();
-        let paths =
-            undoing.iter().map(|edit| edit.path.clone()).chain(withheld).chain(apart.filter(is_theirs));
+        let paths = undoing
+            .iter()
+            .map(|edit| edit.path.clone())
+            .chain(withheld)
+            .chain(apart.filter(is_theirs));
         let paths = Vec::from_iter(paths.collect::<BTreeSet<_>>());
 
         let are_only_untracked = refs == Refs::Own
             && undoing.iter().all(|edit| edit.new.is_none())
             && self.require_branch().is_ok_and(|head| head == *base)
-            && Index::real(&self.repo).list("ls-files -z", &paths)?.is_empty();
+            && Index::real(&self.repo)
+                .list("ls-files -z", &paths)?
+                .is_empty();
         let are_all_open = are_only_untracked && !paths.is_empty() && {
             let open = writers::files_being_written(&root);
             paths.iter().all(|path| open.contains(&root.join(path)))
         };
         let tree = self.edited_tree(&now, &undoing)?;
-        Ok(ForeignChanges { refs, files: names(&paths), are_only_untracked, are_all_open, tree, parent })
+        Ok(ForeignChanges {
+            refs,
+            files: names(&paths),
+            are_only_untracked,
+            are_all_open,
+            tree,
+            parent,
+        })
     }
 
     /// When someone else switched away. From then on a change may be theirs, even if a turn was still running.
     fn switched_at(&self) -> Result<Option<SystemTime>> {
         // With a reftable, `HEAD` is a file that never changes.
         let files = ["reftable/tables.list", "HEAD"].map(|file| self.repo.git_dir.join(file));
-        Ok(self.was_switched_by_others()?.then(|| files.iter().find_map(|file| changed_at(file))).flatten())
+        Ok(self
+            .was_switched_by_others()?
+            .then(|| files.iter().find_map(|file| changed_at(file)))
+            .flatten())
     }
 
     /// Gives the files the commits up to `theirs`, if only the branch was moved, as from another worktree.
     pub fn catch_up_with(&mut self, base: &Oid, theirs: &Oid) -> Result<()> {
-        let staged = Index::real(&self.repo).git("diff-index --cached -z --name-only").oids([base]).arg("--");
+        let staged = Index::real(&self.repo)
+            .git("diff-index --cached -z --name-only")
+            .oids([base])
+            .arg("--");
         let applied: BTreeSet<_> = staged.paths()?.into_iter().collect();
         let mut edits = self.repo.edits(base, theirs)?;
         edits.retain(|edit| !applied.contains(&edit.path));
@@ -192,10 +238,18 @@ impl Checkout {
     }
 
     /// Saves both the person's side and the attempt's, and leaves the files as they are.
-    pub fn hand_over(&mut self, base: &Oid, found: &ForeignChanges, rescue_name: &str) -> Result<HandedOver> {
+    pub fn hand_over(
+        &mut self,
+        base: &Oid,
+        found: &ForeignChanges,
+        rescue_name: &str,
+    ) -> Result<HandedOver> {
         let mut saved = vec![self.rescue(rescue_name, "Save the checkout as it was found")?];
         let (theirs, tip) = (self.foreign_tip(base)?, self.repo.tip(&self.branch)?);
-        if let Some(theirs) = theirs.as_ref().filter(|theirs| Some(*theirs) != tip.as_ref()) {
+        if let Some(theirs) = theirs
+            .as_ref()
+            .filter(|theirs| Some(*theirs) != tip.as_ref())
+        {
             saved.push(self.repo.save_commit(
                 rescue_name,
                 theirs,
@@ -204,7 +258,8 @@ impl Checkout {
         }
         let mut unchecked = Vec::new();
         if let Some(theirs) = &theirs
-            && (self.heartbeat().last().is_none() || self.repo.made_by_turns(base, theirs)?.contains(&true))
+            && (self.heartbeat().last().is_none()
+                || self.repo.made_by_turns(base, theirs)?.contains(&true))
         {
             unchecked = names(self.repo.edits(base, theirs)?.iter().map(|edit| &edit.path));
         }
@@ -216,7 +271,9 @@ impl Checkout {
         };
         let mut tree = found.tree.clone();
         if found.refs != Refs::Own {
-            tree = self.merge(&found.parent, &head, &tree, Prefer::Theirs)?.tree;
+            tree = self
+                .merge(&found.parent, &head, &tree, Prefer::Theirs)?
+                .tree;
             // What has been taken off the branch is the attempt's again, even if their branch began there.
             if let Some(tip) = own_tip.filter(|tip| *tip != head) {
                 tree = self.merge(&head, &tree, &tip, Prefer::Ours)?.tree;
@@ -232,7 +289,13 @@ impl Checkout {
                 "Save the attempt as the run last knew it",
             )?);
         }
-        Ok(HandedOver { head, tree, attempt, unchecked, saved })
+        Ok(HandedOver {
+            head,
+            tree,
+            attempt,
+            unchecked,
+            saved,
+        })
     }
 
     /// Takes the branch back from a `tip` of the run's own, so that a person does not commit on top of it. False if
@@ -242,14 +305,21 @@ impl Checkout {
             // The journal never heard of this move, so it will be made again.
             let is_unrecorded = self.was_last_moved_by_ralph(tip)?;
             return if is_unrecorded {
-                self.repo.move_branch(&self.branch, Some(tip), base).map(|()| true)
+                self.repo
+                    .move_branch(&self.branch, Some(tip), base)
+                    .map(|()| true)
             } else {
                 Ok(false)
             };
         }
-        let has_staged =
-            Index::real(&self.repo).git("diff-index --cached --quiet HEAD --").answer()?.is_none();
-        if has_staged || self.repo.operation_in_progress()?.is_some() || !self.repo.is_ancestor(base, tip)? {
+        let has_staged = Index::real(&self.repo)
+            .git("diff-index --cached --quiet HEAD --")
+            .answer()?
+            .is_none();
+        if has_staged
+            || self.repo.operation_in_progress()?.is_some()
+            || !self.repo.is_ancestor(base, tip)?
+        {
             return Ok(false);
         }
         self.repo.move_branch(&self.branch, Some(tip), base)?;

@@ -52,7 +52,9 @@ impl Heartbeat {
     pub const INTERVAL: Duration = Duration::from_secs(1);
 
     pub fn of(state_dir: &Path) -> Self {
-        Self { file: state_dir.join("heartbeat") }
+        Self {
+            file: state_dir.join("heartbeat"),
+        }
     }
 
     /// Touching it counts as a beat.
@@ -77,19 +79,29 @@ impl Heartbeat {
     pub fn last(&self) -> Option<LastActive> {
         let at = changed_at(&self.file)?;
         let has_stopped = fs::read(&self.file).is_ok_and(|word| word == STOPPED);
-        Some(if has_stopped { LastActive::Stopped(at) } else { LastActive::Working(at) })
+        Some(if has_stopped {
+            LastActive::Stopped(at)
+        } else {
+            LastActive::Working(at)
+        })
     }
 
     fn write(&self, word: &[u8]) -> Result<File> {
-        let mut file =
-            File::options().write(true).create(true).truncate(false).open(&self.file).at(&self.file)?;
+        let mut file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(&self.file)
+            .at(&self.file)?;
         file.write_all(word).at(&self.file).map(|()| file)
     }
 }
 
 /// Whether `path` has changed after `time`. A missing file has if the folder that it was in has.
 pub fn is_newer(path: &Path, time: SystemTime) -> bool {
-    path.ancestors().find_map(changed_at).is_some_and(|changed| changed > time)
+    path.ancestors()
+        .find_map(changed_at)
+        .is_some_and(|changed| changed > time)
 }
 
 /// Whether `folder` was moved to its place after `time`, which changes the times of no file in it.
@@ -102,7 +114,10 @@ pub(super) fn was_moved_after(folder: &Path, time: SystemTime) -> bool {
 /// The inode's change time, which `mv`, `cp -p` and `touch -d` cannot set back.
 pub(super) fn changed_at(path: &Path) -> Option<SystemTime> {
     let meta = disk::metadata(path)?;
-    let since_epoch = Duration::new(meta.ctime().try_into().ok()?, meta.ctime_nsec().try_into().ok()?);
+    let since_epoch = Duration::new(
+        meta.ctime().try_into().ok()?,
+        meta.ctime_nsec().try_into().ok()?,
+    );
     Some(SystemTime::UNIX_EPOCH + since_epoch)
 }
 

@@ -13,8 +13,9 @@ use super::ignored::Survey;
 use super::path::{GitPath, names};
 
 /// Of files that people write. Compilers write `.js`, `.c` and `.h` too often for those to tell anything.
-const EXTENSIONS: [&str; 14] =
-    ["py", "rs", "go", "ts", "tsx", "jsx", "rb", "java", "kt", "swift", "cs", "php", "ex", "sh"];
+const EXTENSIONS: [&str; 14] = [
+    "py", "rs", "go", "ts", "tsx", "jsx", "rb", "java", "kt", "swift", "cs", "php", "ex", "sh",
+];
 
 /// Words in the names of what is built, fetched or thrown away.
 const NOT_SOURCE: &str = "build builds dist out output target obj bin gen generated pb pb2 node vendor deps \
@@ -37,7 +38,9 @@ impl Checkout {
     /// Those, and the new files of any other kind that only an agent's rule ignores.
     pub(super) fn hidden_work(&self) -> Result<Vec<GitPath>> {
         let files = self.newly_ignored()?.into_iter();
-        Ok(files.filter(|file| is_source(file) || !self.state.ignored.covers(file)).collect())
+        Ok(files
+            .filter(|file| is_source(file) || !self.state.ignored.covers(file))
+            .collect())
     }
 
     /// The ignored files that have appeared since a person had the checkout, less those named like a tool's output.
@@ -45,15 +48,17 @@ impl Checkout {
         let root = &self.repo.root;
         let mut ignored = Survey::of(&self.index)?.ignored;
         ignored.retain(|path| {
-            let mut ancestors =
-                AsRef::<Path>::as_ref(path).ancestors().take_while(|path| path.file_name().is_some());
+            let mut ancestors = AsRef::<Path>::as_ref(path)
+                .ancestors()
+                .take_while(|path| path.file_name().is_some());
             !self.state.ignored.has_noted(path)
                 && !self.is_guarded(path)
                 && ancestors.all(|path| may_be_source(&root.join(path)))
         });
         let walk = |path| {
             let mut walk = WalkBuilder::new(root.join(path));
-            walk.standard_filters(false).filter_entry(|entry| may_be_source(entry.path()));
+            walk.standard_filters(false)
+                .filter_entry(|entry| may_be_source(entry.path()));
             walk.build().take(MOST_ENTRIES).flatten()
         };
         Ok((ignored.iter().flat_map(walk))
@@ -64,15 +69,23 @@ impl Checkout {
 }
 
 fn is_source(file: &GitPath) -> bool {
-    AsRef::<Path>::as_ref(file).extension().is_some_and(|it| EXTENSIONS.iter().any(|known| it == *known))
+    AsRef::<Path>::as_ref(file)
+        .extension()
+        .is_some_and(|it| EXTENSIONS.iter().any(|known| it == *known))
 }
 
 fn may_be_source(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
     let is_telling = |word: &str| NOT_SOURCE.split(' ').any(|known| known == word);
     let is_made = name.starts_with('.')
         || name.ends_with(".d.ts")
         || name.ends_with("version.py")
-        || name.split(|c: char| !c.is_ascii_alphanumeric()).any(is_telling);
+        || name
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .any(is_telling);
     !is_made && !is_byproduct_folder(path)
 }

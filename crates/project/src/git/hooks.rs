@@ -54,18 +54,26 @@ impl Repo {
             return Ok(Vec::new());
         }
         let config = self.config()?;
-        let names = config.keys().filter_map(|key| key.strip_prefix("hook.")?.strip_suffix(".event"));
-        Ok(names.map(|name| format!("hook.{name}.enabled=false")).collect())
+        let names = config
+            .keys()
+            .filter_map(|key| key.strip_prefix("hook.")?.strip_suffix(".event"));
+        Ok(names
+            .map(|name| format!("hook.{name}.enabled=false"))
+            .collect())
     }
 
     /// Where git looks for this working tree's hooks.
     pub(super) fn hooks_folder(&self) -> Result<PathBuf> {
-        Ok(self.configured_path("core.hookspath")?.unwrap_or_else(|| self.common_dir.join("hooks")))
+        Ok(self
+            .configured_path("core.hookspath")?
+            .unwrap_or_else(|| self.common_dir.join("hooks")))
     }
 
     /// The project's hooks folder, if this worktree's would not run one of its hooks.
     pub(super) fn borrowed_hooks(&self) -> Result<Option<PathBuf>> {
-        let Some(project) = &self.project else { return Ok(None) };
+        let Some(project) = &self.project else {
+            return Ok(None);
+        };
         let (own, folder) = (self.hooks_folder()?, project.hooks_folder()?);
         for hook in hooks_in(&folder) {
             let (own, original) = (own.join(hook), folder.join(hook));
@@ -87,7 +95,10 @@ impl Repo {
     /// Adds what the hooks of a commit need to `env`.
     pub fn prepare_hook_env(&self, env: &mut Env) -> Result<()> {
         // Lefthook passes a commit if it cannot find itself, so a worktree falls back on the project's tools.
-        let tools = self.project.as_ref().map(|project| project.root.join("node_modules/.bin"));
+        let tools = self
+            .project
+            .as_ref()
+            .map(|project| project.root.join("node_modules/.bin"));
         if let Some((path, tools)) = env.get("PATH").zip(tools.filter(|tools| tools.is_dir())) {
             let path = format!("{path}:{}", tools.display());
             env.set("PATH", path);
@@ -101,11 +112,20 @@ impl Repo {
 
     /// Whether a commit's hook, a script beside a generated one, or a hook manager's settings have `word`.
     fn hooks_mention(&self, word: &str) -> Result<bool> {
-        let folder = self.borrowed_hooks()?.map_or_else(|| self.hooks_folder(), Ok)?;
+        let folder = self
+            .borrowed_hooks()?
+            .map_or_else(|| self.hooks_folder(), Ok)?;
         let scripts = folder.parent().filter(|_| folder.ends_with(GENERATED));
         let mut files = Vec::new();
-        for folder in [Some(folder.as_path()), scripts, Some(&self.root)].into_iter().flatten() {
-            let entries = if folder.is_dir() { fs::read_dir(folder).at(folder)? } else { continue };
+        for folder in [Some(folder.as_path()), scripts, Some(&self.root)]
+            .into_iter()
+            .flatten()
+        {
+            let entries = if folder.is_dir() {
+                fs::read_dir(folder).at(folder)?
+            } else {
+                continue;
+            };
             for entry in entries {
                 let entry = entry.at(folder)?;
                 let name = entry.file_name().to_string_lossy().into_owned();
@@ -115,11 +135,12 @@ impl Repo {
             }
         }
         let has_word = |text: Vec<u8>| {
-            text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').any(|it| it == word.as_bytes())
+            text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')
+                .any(|it| it == word.as_bytes())
         };
-        files
-            .iter()
-            .try_fold(false, |found, file| Ok(found || disk::read_if_present(file)?.is_some_and(has_word)))
+        files.iter().try_fold(false, |found, file| {
+            Ok(found || disk::read_if_present(file)?.is_some_and(has_word))
+        })
     }
 
     /// Patterns for the files of this working tree that its hooks consist of.
@@ -131,14 +152,20 @@ impl Repo {
         let scripts = folder.parent().filter(|_| folder.ends_with(GENERATED));
         let folders = [Some(folder.as_path()), scripts].into_iter().flatten();
         let folders = folders.filter_map(|folder| GitPath::inside(&self.root, folder));
-        Ok(folders.map(|folder| copies::literal(&folder)).chain(MANAGER_FILES.map(String::from)).collect())
+        Ok(folders
+            .map(|folder| copies::literal(&folder))
+            .chain(MANAGER_FILES.map(String::from))
+            .collect())
     }
 
     /// The hooks that are in this working tree and in no commit, so that `git clean` would remove them for good.
     pub(super) fn untracked_hooks(&self) -> Result<Vec<PathBuf>> {
         let folder = self.hooks_folder()?;
-        let inside = GitPath::inside(&self.root, &folder).filter(|_| !folder.starts_with(&self.common_dir));
-        let Some(inside) = inside else { return Ok(Vec::new()) };
+        let inside =
+            GitPath::inside(&self.root, &folder).filter(|_| !folder.starts_with(&self.common_dir));
+        let Some(inside) = inside else {
+            return Ok(Vec::new());
+        };
         let paths = match folder.ends_with(GENERATED) {
             true => vec![inside],
             false => CHECKS.map(|hook| inside.join(hook.as_bytes())).into(),
@@ -148,5 +175,8 @@ impl Repo {
 }
 
 fn hooks_in(folder: &Path) -> impl Iterator<Item = &'static str> {
-    CHECKS.into_iter().chain(OBSERVERS).filter(move |hook| is_executable(&folder.join(hook)))
+    CHECKS
+        .into_iter()
+        .chain(OBSERVERS)
+        .filter(move |hook| is_executable(&folder.join(hook)))
 }

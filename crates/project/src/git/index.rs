@@ -22,7 +22,10 @@ pub(super) struct Index {
 
 impl Index {
     pub fn new(repo: &Repo, file: PathBuf) -> Self {
-        Self { repo: repo.clone(), file }
+        Self {
+            repo: repo.clone(),
+            file,
+        }
     }
 
     /// The one that the user's own git commands see.
@@ -84,13 +87,17 @@ impl Index {
 
     /// Notes which files are as it has them, so that no later scan reads them again.
     pub fn refresh(&self) -> Result<()> {
-        self.git("update-index -q --unmerged --refresh").answer().map(drop)
+        self.git("update-index -q --unmerged --refresh")
+            .answer()
+            .map(drop)
     }
 
     /// Enters these files afresh, so that git compares their content the next time that it looks.
     pub fn forget_sizes(&self, paths: &[GitPath]) -> Result<()> {
         let entries = self.list("ls-files -z --stage", paths)?;
-        self.git("update-index -z --index-info").input(joined(&entries)).run()
+        self.git("update-index -z --index-info")
+            .input(joined(&entries))
+            .run()
     }
 
     /// Takes in these files as they are on disk, or their absence.
@@ -98,25 +105,36 @@ impl Index {
         if paths.is_empty() {
             return Ok(());
         }
-        self.git("update-index --add --remove --replace -z --stdin").input(joined(paths)).run()
+        self.git("update-index --add --remove --replace -z --stdin")
+            .input(joined(paths))
+            .run()
     }
 
     /// Sets or removes entries, whatever is on disk.
-    pub fn set<'a>(&self, entries: impl IntoIterator<Item = (&'a GitPath, Option<&'a Entry>)>) -> Result<()> {
+    pub fn set<'a>(
+        &self,
+        entries: impl IntoIterator<Item = (&'a GitPath, Option<&'a Entry>)>,
+    ) -> Result<()> {
         let (mut removed, mut added) = (Vec::new(), Vec::new());
         for (path, entry) in entries {
             match entry {
                 None => removed.push(path),
                 Some(Entry { mode, oid }) => {
-                    added.extend([format!("{mode:o} {oid}\t").as_bytes(), path.bytes(), b"\0"].concat());
+                    added.extend(
+                        [format!("{mode:o} {oid}\t").as_bytes(), path.bytes(), b"\0"].concat(),
+                    );
                 }
             }
         }
         if !removed.is_empty() {
-            self.git("update-index --force-remove -z --stdin").input(joined(removed)).run()?;
+            self.git("update-index --force-remove -z --stdin")
+                .input(joined(removed))
+                .run()?;
         }
         if !added.is_empty() {
-            self.git("update-index --add --replace -z --index-info").input(added).run()?;
+            self.git("update-index --add --replace -z --index-info")
+                .input(added)
+                .run()?;
         }
         Ok(())
     }
@@ -132,7 +150,9 @@ impl Index {
     }
 
     pub fn write_tree(&self) -> Result<Oid> {
-        self.git("write-tree").oid().inspect(|tree| self.repo.memo.note_tree(tree, tree))
+        self.git("write-tree")
+            .oid()
+            .inspect(|tree| self.repo.memo.note_tree(tree, tree))
     }
 }
 

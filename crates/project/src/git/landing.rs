@@ -35,11 +35,17 @@ impl Checkout {
         }
         let now = self.snapshot()?;
         let merged = self.merge(base, commit, &now, Prefer::Ours)?;
-        if merged.conflicts.iter().any(|path| is_newer(&self.repo.root.join(path), since)) {
+        if merged
+            .conflicts
+            .iter()
+            .any(|path| is_newer(&self.repo.root.join(path), since))
+        {
             return Err(Error::ChangedByOthers);
         } else if !merged.conflicts.is_empty() {
-            let saved =
-                self.rescue(rescue_name, "Keep what was in the checkout when other work was merged")?;
+            let saved = self.rescue(
+                rescue_name,
+                "Keep what was in the checkout when other work was merged",
+            )?;
             let files = text::some_of(&names(&merged.conflicts));
             notes.push(format!("The checkout's uncommitted changes to {files} gave way to merged work, and are saved in {saved}."));
         }
@@ -79,29 +85,45 @@ impl Checkout {
         scratch.copy_from(&real)?;
         let mut staged = self.repo.edits(head, &scratch.write_tree()?)?;
         // An index that a lock or a crash has left behind differs too, but the files do not bear it out.
-        let edited: BTreeSet<_> = self.repo.edits(head, now)?.into_iter().map(|edit| edit.path).collect();
+        let edited: BTreeSet<_> = self
+            .repo
+            .edits(head, now)?
+            .into_iter()
+            .map(|edit| edit.path)
+            .collect();
         staged.retain(|edit| {
             edited.contains(&edit.path)
                 || (edit.old.is_none() && disk::exists(&self.repo.root.join(&edit.path)))
         });
-        (!staged.is_empty()).then(|| self.edited_tree(head, &staged)).transpose()
+        (!staged.is_empty())
+            .then(|| self.edited_tree(head, &staged))
+            .transpose()
     }
 
     /// Gives the real index, which now holds `to`, the changes that were `staged` on `from`.
     fn stage_again(&mut self, staged: Option<Oid>, from: &Oid, to: &Oid) -> Result<()> {
         let Some(staged) = staged else { return Ok(()) };
-        let (merged, real) = (self.merge(from, to, &staged, Prefer::Ours)?, Index::real(&self.repo));
+        let (merged, real) = (
+            self.merge(from, to, &staged, Prefer::Ours)?,
+            Index::real(&self.repo),
+        );
         let is_locked = locks::clear(&self.repo, &real.lock_file(), PATIENCE)? == Lock::Held;
         if is_locked || !merged.conflicts.is_empty() {
-            let saved = self.repo.save_tree("staged", &staged, from, "Save what was staged")?;
-            self.state
-                .screened
-                .notes
-                .push(format!("Not all that you had staged could stay so. It is saved in {saved}."));
+            let saved = self
+                .repo
+                .save_tree("staged", &staged, from, "Save what was staged")?;
+            self.state.screened.notes.push(format!(
+                "Not all that you had staged could stay so. It is saved in {saved}."
+            ));
         }
         if is_locked {
             return Ok(());
         }
-        real.set(self.repo.edits(to, &merged.tree)?.iter().map(|edit| (&edit.path, edit.new.as_ref())))
+        real.set(
+            self.repo
+                .edits(to, &merged.tree)?
+                .iter()
+                .map(|edit| (&edit.path, edit.new.as_ref())),
+        )
     }
 }

@@ -52,18 +52,25 @@ impl Checkout {
         let (set_up, given) = (self.set_up()?, compile(&copy.join("\n")));
         let counts = |path: &GitPath| {
             let is_folder = disk::is_folder(&self.repo.root.join(path));
-            !set_up.contains(path) && !given.matched_path_or_any_parents(path, is_folder).is_ignore()
+            !set_up.contains(path)
+                && !given
+                    .matched_path_or_any_parents(path, is_folder)
+                    .is_ignore()
         };
         found.untracked.retain(counts);
         found.edited.retain(counts);
-        found.watch =
-            (!found.is_empty()).then(|| Watch::start(&self.repo.root, found.paths()).ok()).flatten();
+        found.watch = (!found.is_empty())
+            .then(|| Watch::start(&self.repo.root, found.paths()).ok())
+            .flatten();
         Ok(found)
     }
 
     /// Takes the leftovers of a new worktree to be the output of `setup`, which a fresh clone can run too.
     pub fn note_setup_output(&self) -> Result<()> {
-        disk::save(&self.setup_output_file(), &Vec::from_iter(self.find_leftovers()?.paths()))
+        disk::save(
+            &self.setup_output_file(),
+            &Vec::from_iter(self.find_leftovers()?.paths()),
+        )
     }
 
     /// Takes the untracked files such as `.env` to be part of the set-up, which every clone has its own of, and
@@ -71,13 +78,20 @@ impl Checkout {
     pub fn note_environment_files(&mut self, copy: &[String]) -> Result<Vec<String>> {
         let mut files = self.leftovers(copy)?.untracked;
         files.retain(is_environment_file);
-        disk::save(&self.setup_output_file(), &Vec::from_iter(self.set_up()?.union(&files)))?;
+        disk::save(
+            &self.setup_output_file(),
+            &Vec::from_iter(self.set_up()?.union(&files)),
+        )?;
         Ok(names(&files))
     }
 
     fn set_up(&self) -> Result<BTreeSet<GitPath>> {
         let file = self.setup_output_file();
-        if disk::exists(&file) { disk::load(&file) } else { Ok(BTreeSet::new()) }
+        if disk::exists(&file) {
+            disk::load(&file)
+        } else {
+            Ok(BTreeSet::new())
+        }
     }
 
     fn setup_output_file(&self) -> PathBuf {
@@ -86,11 +100,18 @@ impl Checkout {
 
     fn find_leftovers(&self) -> Result<Leftovers> {
         // Not `--exclude-standard`: an agent can add rules outside the tree. A person's were noted.
-        let git = self.index.git("ls-files -z -v -c -o --directory --exclude-per-directory=.gitignore");
+        let git = self
+            .index
+            .git("ls-files -z -v -c -o --directory --exclude-per-directory=.gitignore");
         let listed = git.paths()?;
-        let mut found =
-            Leftovers { edited: self.hidden_edits(&self.flagged(&listed))?, ..Leftovers::default() };
-        let others = listed.iter().filter_map(|entry| entry.bytes().strip_prefix(b"? ")).map(GitPath::new);
+        let mut found = Leftovers {
+            edited: self.hidden_edits(&self.flagged(&listed))?,
+            ..Leftovers::default()
+        };
+        let others = listed
+            .iter()
+            .filter_map(|entry| entry.bytes().strip_prefix(b"? "))
+            .map(GitPath::new);
         for entry in others.chain(self.untracked_in_submodules()?) {
             let path = GitPath::new(entry.bytes().strip_suffix(b"/").unwrap_or(entry.bytes()));
             let within = self.leftovers_at(&path);
@@ -115,7 +136,9 @@ impl Checkout {
             if !is_folder {
                 found.push(path);
             } else if !is_empty(&place) {
-                pending.extend(unignored_entries(&place).filter_map(|entry| GitPath::inside(root, &entry)));
+                pending.extend(
+                    unignored_entries(&place).filter_map(|entry| GitPath::inside(root, &entry)),
+                );
             } else if !self.kept_apart().iter().any(|ours| ours.is_within(&path)) {
                 found.push(path);
             }
@@ -133,22 +156,36 @@ impl Checkout {
             || is_byproduct_folder(&place)
             || is_installed_packages(path)
             || ignored.matches(path, is_folder)
-            || path.folders().any(|folder| ignored.matches(&GitPath::new(folder), true))
+            || path
+                .folders()
+                .any(|folder| ignored.matches(&GitPath::new(folder), true))
     }
 }
 
 fn is_environment_file(path: &GitPath) -> bool {
-    let name = path.bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    let name = path
+        .bytes()
+        .rsplit(|&byte| byte == b'/')
+        .next()
+        .unwrap_or_default();
     name.ends_with(b".env") || name.starts_with(b".env.") || name == b".envrc"
 }
 
 fn is_empty(folder: &Path) -> bool {
-    folder.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+    folder
+        .read_dir()
+        .is_ok_and(|mut entries| entries.next().is_none())
 }
 
 /// What is directly in `folder`, less what a `.gitignore` covers.
 fn unignored_entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let mut walk = WalkBuilder::new(folder);
-    walk.standard_filters(false).parents(true).git_ignore(true).max_depth(Some(1));
-    walk.build().flatten().filter(|entry| entry.depth() > 0).map(ignore::DirEntry::into_path)
+    walk.standard_filters(false)
+        .parents(true)
+        .git_ignore(true)
+        .max_depth(Some(1));
+    walk.build()
+        .flatten()
+        .filter(|entry| entry.depth() > 0)
+        .map(ignore::DirEntry::into_path)
 }

@@ -23,11 +23,19 @@ impl Repo {
         if !self.has_lfs_objects() {
             return Ok(());
         }
-        let listing = clone.git("ls-files -z -- :(attr:filter=lfs)").env("GIT_LITERAL_PATHSPECS", "0");
+        let listing = clone
+            .git("ls-files -z -- :(attr:filter=lfs)")
+            .env("GIT_LITERAL_PATHSPECS", "0");
         let mut available = Vec::new();
         for path in listing.paths()? {
-            let object = object_name(&clone.root.join(&path))?.map(|name| self.lfs_objects().join(name));
-            available.extend(object.as_deref().and_then(disk::metadata).map(|meta| (meta.len(), path)));
+            let object =
+                object_name(&clone.root.join(&path))?.map(|name| self.lfs_objects().join(name));
+            available.extend(
+                object
+                    .as_deref()
+                    .and_then(disk::metadata)
+                    .map(|meta| (meta.len(), path)),
+            );
         }
         available.sort();
         let mut total = 0;
@@ -38,7 +46,10 @@ impl Repo {
         let paths = || available.iter().map(|(_, path)| path);
         // Git does not write a file that it takes to be up to date.
         paths().try_for_each(|path| disk::remove(&clone.root.join(path)))?;
-        clone.git("checkout-index -u -z --stdin").input(joined(paths())).run()
+        clone
+            .git("checkout-index -u -z --stdin")
+            .input(joined(paths()))
+            .run()
     }
 
     fn lfs_objects(&self) -> PathBuf {
@@ -53,7 +64,9 @@ fn object_name(file: &Path) -> Result<Option<String>> {
     }
     let pointer = fs::read(file).at(file)?;
     let pointer = String::from_utf8_lossy(&pointer);
-    let oid = pointer.lines().find_map(|line| line.strip_prefix("oid sha256:"));
+    let oid = pointer
+        .lines()
+        .find_map(|line| line.strip_prefix("oid sha256:"));
     let oid = oid.filter(|oid| oid.len() == 64 && oid.bytes().all(|byte| byte.is_ascii_hexdigit()));
     Ok(oid.map(|oid| format!("{}/{}/{oid}", &oid[..2], &oid[2..4])))
 }

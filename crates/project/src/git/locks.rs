@@ -16,8 +16,16 @@ use super::repo::Repo;
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Commands that editors and pagers keep running for hours, and that take no lock.
-const READERS: [&str; 8] =
-    ["cat-file", "check-ignore", "check-attr", "log", "show", "blame", "diff", "fsmonitor--daemon"];
+const READERS: [&str; 8] = [
+    "cat-file",
+    "check-ignore",
+    "check-attr",
+    "log",
+    "show",
+    "blame",
+    "diff",
+    "fsmonitor--daemon",
+];
 
 #[derive(PartialEq, Eq)]
 pub(super) enum Lock {
@@ -33,7 +41,9 @@ pub(super) fn clear(repo: &Repo, lock: &Path, patience: Duration) -> Result<Lock
         if !may_be_owned(repo, lock) && Stamp::of(lock) == Some(seen) {
             return disk::remove(lock).map(|()| Lock::Cleared);
         }
-        if start.elapsed() >= patience || (start.elapsed() >= PATIENCE && ralph_process::is_cancelled()) {
+        if start.elapsed() >= patience
+            || (start.elapsed() >= PATIENCE && ralph_process::is_cancelled())
+        {
             return Ok(Lock::Held);
         }
         thread::sleep(Duration::from_millis(20));
@@ -50,14 +60,28 @@ pub(super) fn require_free(repo: &Repo, lock: &Path, patience: Duration) -> Resu
 
 /// Clears the stale locks that would stop work on `branch`, and names them.
 pub(super) fn clear_stale(repo: &Repo, branch: &str) -> Result<Vec<String>> {
-    let shared = [&branch_ref(branch), "packed-refs", "config", "refs/stash", "reftable/tables.list"];
-    clear_all(repo, &["index", "HEAD", "ORIG_HEAD", "reftable/tables.list"], &shared)
+    let shared = [
+        &branch_ref(branch),
+        "packed-refs",
+        "config",
+        "refs/stash",
+        "reftable/tables.list",
+    ];
+    clear_all(
+        repo,
+        &["index", "HEAD", "ORIG_HEAD", "reftable/tables.list"],
+        &shared,
+    )
 }
 
 /// Clears those that would stop the ref `name` from being moved or deleted.
 pub(super) fn clear_for_ref(repo: &Repo, name: &str) -> Result<()> {
-    clear_all(repo, &["HEAD", "reftable/tables.list"], &[name, "packed-refs", "reftable/tables.list"])
-        .map(drop)
+    clear_all(
+        repo,
+        &["HEAD", "reftable/tables.list"],
+        &[name, "packed-refs", "reftable/tables.list"],
+    )
+    .map(drop)
 }
 
 /// `own` are files of this working tree, and `shared` are the whole repository's.
@@ -76,18 +100,27 @@ fn clear_all(repo: &Repo, own: &[&str], shared: &[&str]) -> Result<Vec<String>> 
 }
 
 fn may_be_owned(repo: &Repo, lock: &Path) -> bool {
-    let (Some(meta), Ok(processes)) = (disk::metadata(lock), all_processes()) else { return true };
+    let (Some(meta), Ok(processes)) = (disk::metadata(lock), all_processes()) else {
+        return true;
+    };
     let places = places(repo);
-    let mut suspects = processes.flatten().filter(|process| process.uid().is_ok_and(|uid| uid == meta.uid()));
+    let mut suspects = processes
+        .flatten()
+        .filter(|process| process.uid().is_ok_and(|uid| uid == meta.uid()));
     // Git closes a lock file long before it lets go of it. Other programs keep theirs open.
     suspects.any(|process| is_git_at_work(&process, &places) || has_open(&process, lock))
 }
 
 /// Everywhere that a git working on this repository may be.
 fn places(repo: &Repo) -> Vec<PathBuf> {
-    let linked = fs::read_dir(repo.common_dir.join("worktrees")).into_iter().flatten().flatten();
+    let linked = fs::read_dir(repo.common_dir.join("worktrees"))
+        .into_iter()
+        .flatten()
+        .flatten();
     let linked = linked.filter_map(|entry| fs::read_to_string(entry.path().join("gitdir")).ok());
-    let git_dirs = linked.map(|line| PathBuf::from(line.trim_end())).chain([repo.common_dir.clone()]);
+    let git_dirs = linked
+        .map(|line| PathBuf::from(line.trim_end()))
+        .chain([repo.common_dir.clone()]);
     let tops = git_dirs.map(|dir| match dir.parent() {
         Some(top) if dir.ends_with(".git") => top.to_owned(),
         _ => dir,
@@ -106,8 +139,12 @@ fn is_git_at_work(process: &Process, places: &[PathBuf]) -> bool {
     if subcommand(&arguments).is_some_and(|name| READERS.contains(&name)) {
         return false;
     }
-    let named = arguments.iter().map(|argument| PathBuf::from(argument.trim_start_matches("--git-dir=")));
-    named.chain(process.cwd()).any(|path| places.iter().any(|place| path.starts_with(place)))
+    let named = arguments
+        .iter()
+        .map(|argument| PathBuf::from(argument.trim_start_matches("--git-dir=")));
+    named
+        .chain(process.cwd())
+        .any(|path| places.iter().any(|place| path.starts_with(place)))
 }
 
 fn subcommand(arguments: &[String]) -> Option<&str> {

@@ -33,11 +33,18 @@ impl Memo {
     }
 
     pub fn tree(&self, commit: &Oid, ask: impl FnOnce() -> Result<Oid>) -> Result<Oid> {
-        self.known_tree(commit).map_or_else(|| ask().inspect(|tree| self.note_tree(commit, tree)), Ok)
+        self.known_tree(commit)
+            .map_or_else(|| ask().inspect(|tree| self.note_tree(commit, tree)), Ok)
     }
 
-    pub fn edits(&self, from: &Oid, to: &Oid, ask: impl FnOnce() -> Result<Vec<Edit>>) -> Result<Vec<Edit>> {
-        let trees = [from, to].map(|treeish| self.known_tree(treeish).unwrap_or_else(|| treeish.clone()));
+    pub fn edits(
+        &self,
+        from: &Oid,
+        to: &Oid,
+        ask: impl FnOnce() -> Result<Vec<Edit>>,
+    ) -> Result<Vec<Edit>> {
+        let trees =
+            [from, to].map(|treeish| self.known_tree(treeish).unwrap_or_else(|| treeish.clone()));
         if trees[0] == trees[1] {
             return Ok(Vec::new());
         }
@@ -53,7 +60,10 @@ impl Memo {
 }
 
 fn get<K: PartialEq, V: Clone>(latest: &Mutex<Latest<K, V>>, wanted: &K) -> Option<V> {
-    lock(latest).iter().find(|(key, _)| key == wanted).map(|(_, value)| value.clone())
+    lock(latest)
+        .iter()
+        .find(|(key, _)| key == wanted)
+        .map(|(_, value)| value.clone())
 }
 
 fn put<K, V>(latest: &Mutex<Latest<K, V>>, key: K, value: V) {

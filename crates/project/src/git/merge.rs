@@ -27,8 +27,15 @@ pub(super) struct Merged {
 
 impl Checkout {
     /// Makes in `ours` the changes from `fork` to `theirs`, except those to guarded files.
-    pub(super) fn merge(&self, fork: &Oid, ours: &Oid, theirs: &Oid, prefer: Prefer) -> Result<Merged> {
-        self.tree_editor().merge(fork, ours, theirs, prefer, |path| !self.is_guarded(path))
+    pub(super) fn merge(
+        &self,
+        fork: &Oid,
+        ours: &Oid,
+        theirs: &Oid,
+        prefer: Prefer,
+    ) -> Result<Merged> {
+        self.tree_editor()
+            .merge(fork, ours, theirs, prefer, |path| !self.is_guarded(path))
     }
 
     pub(super) fn edited_tree(&self, treeish: &Oid, edits: &[Edit]) -> Result<Oid> {
@@ -46,10 +53,19 @@ impl TreeEditor<'_> {
         prefer: Prefer,
         is_wanted: impl Fn(&GitPath) -> bool,
     ) -> Result<Merged> {
-        let our_edits: BTreeMap<_, _> =
-            self.repo.edits(fork, ours)?.into_iter().map(|edit| (edit.path, edit.new)).collect();
+        let our_edits: BTreeMap<_, _> = self
+            .repo
+            .edits(fork, ours)?
+            .into_iter()
+            .map(|edit| (edit.path, edit.new))
+            .collect();
         let (mut edits, mut conflicts) = (Vec::new(), Vec::new());
-        for edit in self.repo.edits(fork, theirs)?.into_iter().filter(|edit| is_wanted(&edit.path)) {
+        for edit in self
+            .repo
+            .edits(fork, theirs)?
+            .into_iter()
+            .filter(|edit| is_wanted(&edit.path))
+        {
             let merged = match our_edits.get(&edit.path) {
                 Some(ours) if *ours == edit.new => continue,
                 Some(ours) => self.merge_file(&edit, ours.as_ref())?.map(Some),
@@ -64,7 +80,10 @@ impl TreeEditor<'_> {
                 }
             }
         }
-        Ok(Merged { tree: self.edited_tree(ours, &edits)?, conflicts })
+        Ok(Merged {
+            tree: self.edited_tree(ours, &edits)?,
+            conflicts,
+        })
     }
 
     /// None if the two sides conflict.
@@ -75,24 +94,44 @@ impl TreeEditor<'_> {
         if ![fork, ours, theirs].into_iter().all(Entry::is_file) {
             return Ok(None);
         }
-        let files = ["ours", "fork", "theirs"].map(|side| self.state_dir.join(format!("merge-{side}")));
+        let files =
+            ["ours", "fork", "theirs"].map(|side| self.state_dir.join(format!("merge-{side}")));
         for (file, entry) in files.iter().zip([ours, fork, theirs]) {
-            fs::write(file, self.repo.git("cat-file blob").oids([&entry.oid]).bytes()?).at(file)?;
+            fs::write(
+                file,
+                self.repo.git("cat-file blob").oids([&entry.oid]).bytes()?,
+            )
+            .at(file)?;
         }
         let content = match self.repo.git("merge-file -q -p").args(&files).bytes() {
             // It exits with the number of conflicts, and refuses binary files.
             Err(Error::Failed { .. }) => return Ok(None),
             other => other?,
         };
-        let oid = self.repo.git("hash-object -w --no-filters --stdin").input(content).oid()?;
-        Ok(Some(Entry { mode: if ours.mode == fork.mode { theirs.mode } else { ours.mode }, oid }))
+        let oid = self
+            .repo
+            .git("hash-object -w --no-filters --stdin")
+            .input(content)
+            .oid()?;
+        Ok(Some(Entry {
+            mode: if ours.mode == fork.mode {
+                theirs.mode
+            } else {
+                ours.mode
+            },
+            oid,
+        }))
     }
 }
 
 /// Whether a file at `path` clashes with one that the other side has put above or below it.
 fn is_file_and_folder(path: &GitPath, other: &BTreeMap<GitPath, Option<Entry>>) -> bool {
     let first_below = GitPath::new(&[path.bytes(), b"/"].concat());
-    let mut below = other.range(first_below..).take_while(|(inner, _)| inner.is_within(path));
+    let mut below = other
+        .range(first_below..)
+        .take_while(|(inner, _)| inner.is_within(path));
     below.any(|(_, entry)| entry.is_some())
-        || path.folders().any(|folder| matches!(other.get(folder), Some(Some(_))))
+        || path
+            .folders()
+            .any(|folder| matches!(other.get(folder), Some(Some(_))))
 }

@@ -68,8 +68,14 @@ impl Checkout {
                     place.display()
                 ));
             } else {
-                notes.push(format!("{folder} is a git worktree of its own. Nothing in it is committed."));
-                self.state.nested.get_or_insert_default().repositories.insert(folder);
+                notes.push(format!(
+                    "{folder} is a git worktree of its own. Nothing in it is committed."
+                ));
+                self.state
+                    .nested
+                    .get_or_insert_default()
+                    .repositories
+                    .insert(folder);
                 self.save()?;
             }
             self.snapshot()?;
@@ -81,9 +87,19 @@ impl Checkout {
     /// if a person has the checkout next. Starts no process in a project without submodules.
     pub fn edits_in_submodules(&mut self) -> Result<Vec<String>> {
         let edits = self.loose_work()?;
-        let unfinished: BTreeSet<_> = edits.iter().cloned().chain(self.new_repositories()).collect();
-        if let Some(nested) = self.state.nested.as_mut().filter(|nested| nested.unfinished != unfinished) {
-            let identify = |path: &GitPath| Some((path.clone(), Identity::of(&self.repo.root.join(path))?));
+        let unfinished: BTreeSet<_> = edits
+            .iter()
+            .cloned()
+            .chain(self.new_repositories())
+            .collect();
+        if let Some(nested) = self
+            .state
+            .nested
+            .as_mut()
+            .filter(|nested| nested.unfinished != unfinished)
+        {
+            let identify =
+                |path: &GitPath| Some((path.clone(), Identity::of(&self.repo.root.join(path))?));
             nested.identities = unfinished.iter().filter_map(identify).collect();
             nested.unfinished = unfinished;
             self.save()?;
@@ -94,15 +110,25 @@ impl Checkout {
     /// Takes those edits out of the tree, and returns a sentence for each submodule.
     pub fn stash_in_submodules(&mut self, message: &str) -> Result<Vec<String>> {
         let (mut edits, mut notes) = (self.loose_work()?, Vec::new());
-        for folder in submodules(&self.repo.root, &GitPath::default())?.iter().rev() {
-            let own: Vec<_> = edits.extract_if(.., |file| file.is_within(folder)).collect();
-            let paths: Vec<_> =
-                own.iter().filter_map(|file| GitPath::inside(folder.as_ref(), file.as_ref())).collect();
+        for folder in submodules(&self.repo.root, &GitPath::default())?
+            .iter()
+            .rev()
+        {
+            let own: Vec<_> = edits
+                .extract_if(.., |file| file.is_within(folder))
+                .collect();
+            let paths: Vec<_> = own
+                .iter()
+                .filter_map(|file| GitPath::inside(folder.as_ref(), file.as_ref()))
+                .collect();
             // With no paths, git would stash a person's edits too.
             if paths.is_empty() {
                 continue;
             }
-            let git = self.git_in(folder, "stash push -q -u --pathspec-from-file=- --pathspec-file-nul -m");
+            let git = self.git_in(
+                folder,
+                "stash push -q -u --pathspec-from-file=- --pathspec-file-nul -m",
+            );
             let files = text::some_of(&names(&own));
             notes.push(match self.repo.with_identity(git)?.arg(message).input(joined(&paths)).run() {
                 Ok(()) => {
@@ -118,18 +144,29 @@ impl Checkout {
     /// After the gates, and a snapshot: what they made or changed in other repositories is no attempt's.
     pub fn excuse_nested(&mut self) -> Result<()> {
         let repositories = self.known.repositories.clone();
-        if self.excuse(repositories)? { self.save() } else { Ok(()) }
+        if self.excuse(repositories)? {
+            self.save()
+        } else {
+            Ok(())
+        }
     }
 
     /// A person has had the checkout, so these repositories are theirs, but for those that an attempt left.
     pub(super) fn note_nested(&mut self, repositories: Vec<GitPath>) -> Result<()> {
         let (root, nested) = (&self.repo.root, self.state.nested.get_or_insert_default());
-        let found = repositories.iter().map(|folder| (folder.clone(), Identity::of(&root.join(folder))));
+        let found = repositories
+            .iter()
+            .map(|folder| (folder.clone(), Identity::of(&root.join(folder))));
         nested.theirs = found.collect();
         nested.unfinished.retain(|path| {
-            nested.identities.get(path).is_none_or(|made| nested.theirs.get(path) == Some(&Some(*made)))
+            nested
+                .identities
+                .get(path)
+                .is_none_or(|made| nested.theirs.get(path) == Some(&Some(*made)))
         });
-        nested.theirs.retain(|folder, _| !nested.unfinished.contains(folder));
+        nested
+            .theirs
+            .retain(|folder, _| !nested.unfinished.contains(folder));
         self.excuse(repositories).map(drop)
     }
 
@@ -146,18 +183,27 @@ impl Checkout {
 
     /// As of the last snapshot. None is new in a checkout of which nothing was noted.
     pub(super) fn new_repositories(&self) -> Vec<GitPath> {
-        let Some(nested) = &self.state.nested else { return Vec::new() };
+        let Some(nested) = &self.state.nested else {
+            return Vec::new();
+        };
         let is_new = |folder: &&GitPath| {
             !nested.repositories.contains(*folder)
                 && !self.state.ignored.covers(folder)
                 && !self.is_personal(folder)
         };
-        self.known.repositories.iter().filter(is_new).cloned().collect()
+        self.known
+            .repositories
+            .iter()
+            .filter(is_new)
+            .cloned()
+            .collect()
     }
 
     fn loose_work(&mut self) -> Result<Vec<GitPath>> {
         let mut files = self.loose_files()?;
-        let Some(nested) = &self.state.nested else { return Ok(Vec::new()) };
+        let Some(nested) = &self.state.nested else {
+            return Ok(Vec::new());
+        };
         files.retain(|file, loose| nested.files.get(file) != Some(loose));
         Ok(files.into_keys().collect())
     }
@@ -174,12 +220,17 @@ impl Checkout {
                 status => status?,
             };
             for entry in fields(&status) {
-                let Some((state, path)) = entry.split_at_checked(3) else { continue };
+                let Some((state, path)) = entry.split_at_checked(3) else {
+                    continue;
+                };
                 let path = folder.join(path.strip_suffix(b"/").unwrap_or(path));
                 if state == b"?? " {
                     untracked.push(path);
                 } else {
-                    files.insert(path.clone(), Loose::Edited(Stamp::of(&self.repo.root.join(path))));
+                    files.insert(
+                        path.clone(),
+                        Loose::Edited(Stamp::of(&self.repo.root.join(path))),
+                    );
                 }
             }
         }
@@ -190,7 +241,10 @@ impl Checkout {
     }
 
     fn git_in(&self, submodule: &GitPath, words: &'static str) -> Git {
-        let git = self.repo.program.command(&self.repo.root.join(submodule), words);
+        let git = self
+            .repo
+            .program
+            .command(&self.repo.root.join(submodule), words);
         git.env("GIT_DIR", ".git")
     }
 }
@@ -200,9 +254,11 @@ fn submodules(root: &Path, top: &GitPath) -> Result<Vec<GitPath>> {
     let declared = disk::read_if_present(&root.join(top).join(".gitmodules"))?.unwrap_or_default();
     let declared = String::from_utf8_lossy(&declared);
     let settings = declared.lines().filter_map(|line| line.split_once('='));
-    let paths =
-        settings.filter(|(key, _)| key.trim() == "path").map(|(_, path)| path.trim().trim_matches('"'));
-    let folders = paths.filter_map(|path| Some(top.join(GitPath::inside(root, Path::new(path))?.bytes())));
+    let paths = settings
+        .filter(|(key, _)| key.trim() == "path")
+        .map(|(_, path)| path.trim().trim_matches('"'));
+    let folders =
+        paths.filter_map(|path| Some(top.join(GitPath::inside(root, Path::new(path))?.bytes())));
     let is_checked_out = |folder: &GitPath| {
         let own = folder.join(b".git");
         disk::exists(&root.join(&own)) && disk::obstacle_above(root, &own).is_none()

@@ -22,20 +22,31 @@ const OPERATIONS: [(&str, &str, &str); 8] = [
 impl Repo {
     pub(super) fn operation_in_progress(&self) -> Result<Option<&'static str>> {
         let refs = self.markers_in_reftable()?;
-        let found = OPERATIONS.iter().find(|(marker, ..)| self.is_marked(marker, &refs));
+        let found = OPERATIONS
+            .iter()
+            .find(|(marker, ..)| self.is_marked(marker, &refs));
         Ok(found.map(|(_, name, _)| *name))
     }
 
     /// The unfinished operation, if it was begun or taken further after `time`.
     pub(super) fn operation_begun_after(&self, time: SystemTime) -> Result<Option<&'static str>> {
         // `MERGE_MSG` has a file even where the marker is in a reftable.
-        let mut files = OPERATIONS.iter().map(|(marker, ..)| *marker).chain(["MERGE_MSG"]);
-        let is_recent = files.any(|file| changed_at(&self.git_dir.join(file)).is_some_and(|at| at > time));
-        if is_recent { self.operation_in_progress() } else { Ok(None) }
+        let mut files = OPERATIONS
+            .iter()
+            .map(|(marker, ..)| *marker)
+            .chain(["MERGE_MSG"]);
+        let is_recent =
+            files.any(|file| changed_at(&self.git_dir.join(file)).is_some_and(|at| at > time));
+        if is_recent {
+            self.operation_in_progress()
+        } else {
+            Ok(None)
+        }
     }
 
     pub(super) fn require_no_operation(&self) -> Result<()> {
-        self.operation_in_progress()?.map_or(Ok(()), |name| Err(Error::InProgress(name)))
+        self.operation_in_progress()?
+            .map_or(Ok(()), |name| Err(Error::InProgress(name)))
     }
 
     /// Forgets a merge, rebase or the like. The files stay as they are.
@@ -63,8 +74,9 @@ impl Repo {
         if !disk::is_folder(&self.git_dir.join("reftable")) {
             return Ok(Vec::new());
         }
-        let listed =
-            self.git("for-each-ref --include-root-refs --format=%(refname) CHERRY_PICK_HEAD REVERT_HEAD");
+        let listed = self.git(
+            "for-each-ref --include-root-refs --format=%(refname) CHERRY_PICK_HEAD REVERT_HEAD",
+        );
         Ok(listed.text()?.lines().map(str::to_owned).collect())
     }
 }

@@ -23,7 +23,13 @@ impl Changes {
         for (line, is_added) in lines(patch) {
             *balance.entry(line).or_default() += if is_added { 1 } else { -1 };
         }
-        Self(balance.into_iter().filter(|(_, sum)| *sum != 0).map(|(line, sum)| (line, sum > 0)).collect())
+        Self(
+            balance
+                .into_iter()
+                .filter(|(_, sum)| *sum != 0)
+                .map(|(line, sum)| (line, sum > 0))
+                .collect(),
+        )
     }
 
     /// Those that any of several patches makes, even if a later one undoes them.
@@ -32,7 +38,9 @@ impl Changes {
     }
 
     pub fn without(mut self, files: &[impl AsRef<Path>]) -> Self {
-        let header = |file: &Path| text::digest(format!("diff --git a/{0} b/{0}", file.display()).as_bytes());
+        let header = |file: &Path| {
+            text::digest(format!("diff --git a/{0} b/{0}", file.display()).as_bytes())
+        };
         let files: Vec<_> = files.iter().map(|file| header(file.as_ref())).collect();
         self.0.retain(|(line, _)| !files.contains(&line.file));
         self
@@ -68,7 +76,13 @@ fn lines(patch: &[u8]) -> impl Iterator<Item = (Line, bool)> {
                 return None;
             }
         };
-        Some((Line { file, text: text::digest(text) }, is_added))
+        Some((
+            Line {
+                file,
+                text: text::digest(text),
+            },
+            is_added,
+        ))
     })
 }
 
@@ -88,7 +102,12 @@ mod tests {
 
     #[test]
     fn a_change_is_recognised_in_several_steps_and_after_it_was_overwritten() {
-        let steps = [patch("a", "-1\n+2\n"), patch("a", "-2\n+3\n"), patch("a", "-3\n+4\n")].concat();
+        let steps = [
+            patch("a", "-1\n+2\n"),
+            patch("a", "-2\n+3\n"),
+            patch("a", "-3\n+4\n"),
+        ]
+        .concat();
         assert!(is_among(&patch("a", "-1\n-}\n+}\n+3\n"), &steps));
         assert!(!is_among(&patch("a", "-1\n+5\n"), &steps));
         assert!(!is_among(&patch("b", "-1\n+3\n"), &steps));
@@ -97,8 +116,9 @@ mod tests {
 
     #[test]
     fn a_binary_file_is_known_by_its_new_content() {
-        let binary =
-            |blobs| format!("diff --git a/a b/a\nindex {blobs} 100644\nBinary files a/a and b/a differ\n");
+        let binary = |blobs| {
+            format!("diff --git a/a b/a\nindex {blobs} 100644\nBinary files a/a and b/a differ\n")
+        };
         assert!(is_among(&binary("01..03"), &binary("02..03")));
         assert!(!is_among(&binary("01..03"), &binary("01..02")));
     }

@@ -52,17 +52,26 @@ impl GitPath {
     }
 
     pub fn join(&self, below: &[u8]) -> Self {
-        if self.0.is_empty() { Self::new(below) } else { Self([self.bytes(), b"/", below].concat()) }
+        if self.0.is_empty() {
+            Self::new(below)
+        } else {
+            Self([self.bytes(), b"/", below].concat())
+        }
     }
 
     /// The folders that lead to it, innermost first.
     pub fn folders(&self) -> impl Iterator<Item = &[u8]> {
-        (0..self.0.len()).rev().filter(|&at| self.0[at] == b'/').map(|at| &self.0[..at])
+        (0..self.0.len())
+            .rev()
+            .filter(|&at| self.0[at] == b'/')
+            .map(|at| &self.0[..at])
     }
 
     /// Whether it is `other`, or somewhere under it.
     pub fn is_within(&self, other: &Self) -> bool {
-        self.0.strip_prefix(other.bytes()).is_some_and(|rest| matches!(rest.first(), None | Some(b'/')))
+        self.0
+            .strip_prefix(other.bytes())
+            .is_some_and(|rest| matches!(rest.first(), None | Some(b'/')))
     }
 
     pub fn is_ignore_file(&self) -> bool {
@@ -72,12 +81,17 @@ impl GitPath {
 
 /// The fields of git's `-z` output.
 pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
+    output
+        .split(|&byte| byte == 0)
+        .filter(|field| !field.is_empty())
 }
 
 /// Input for git's `-z --stdin`.
 pub(super) fn joined<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> Vec<u8> {
-    paths.into_iter().flat_map(|path| path.0.iter().copied().chain([0])).collect()
+    paths
+        .into_iter()
+        .flat_map(|path| path.0.iter().copied().chain([0]))
+        .collect()
 }
 
 pub(super) fn names<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> Vec<String> {
@@ -112,7 +126,10 @@ impl fmt::Display for GitPath {
                     false => write!(f, "{c}")?,
                 }
             }
-            chunk.invalid().iter().try_for_each(|byte| write!(f, "\\x{byte:02X}"))?;
+            chunk
+                .invalid()
+                .iter()
+                .try_for_each(|byte| write!(f, "\\x{byte:02X}"))?;
         }
         Ok(())
     }

@@ -19,22 +19,40 @@ impl Checkout {
     }
 
     /// Lets these files be written or removed.
-    pub(super) fn make_writable<'a>(&self, files: impl IntoIterator<Item = &'a GitPath>) -> Result<()> {
-        self.grant(files, AccessFlags::R_OK | AccessFlags::W_OK | AccessFlags::X_OK)
+    pub(super) fn make_writable<'a>(
+        &self,
+        files: impl IntoIterator<Item = &'a GitPath>,
+    ) -> Result<()> {
+        self.grant(
+            files,
+            AccessFlags::R_OK | AccessFlags::W_OK | AccessFlags::X_OK,
+        )
     }
 
     /// Lets git reach these files.
-    pub(super) fn make_reachable<'a>(&self, files: impl IntoIterator<Item = &'a GitPath>) -> Result<()> {
+    pub(super) fn make_reachable<'a>(
+        &self,
+        files: impl IntoIterator<Item = &'a GitPath>,
+    ) -> Result<()> {
         self.grant(files, AccessFlags::R_OK | AccessFlags::X_OK)
     }
 
-    fn grant<'a>(&self, files: impl IntoIterator<Item = &'a GitPath>, wanted: AccessFlags) -> Result<()> {
+    fn grant<'a>(
+        &self,
+        files: impl IntoIterator<Item = &'a GitPath>,
+        wanted: AccessFlags,
+    ) -> Result<()> {
         let root = &self.repo.root;
-        let above =
-            files.into_iter().flat_map(GitPath::folders).map(|folder| root.join(GitPath::new(folder)));
+        let above = files
+            .into_iter()
+            .flat_map(GitPath::folders)
+            .map(|folder| root.join(GitPath::new(folder)));
         // In order, so that each folder comes before those in it.
         let folders: BTreeSet<PathBuf> = above.chain([root.clone()]).collect();
-        for folder in folders.into_iter().filter(|folder| access(folder, wanted).is_err()) {
+        for folder in folders
+            .into_iter()
+            .filter(|folder| access(folder, wanted).is_err())
+        {
             // What lies behind a link is not the project's.
             let is_inside = folder.canonicalize().is_ok_and(|real| real == folder);
             if let Some(meta) = disk::metadata(&folder).filter(|meta| meta.is_dir() && is_inside) {

@@ -116,7 +116,9 @@ struct Review {
 
 impl Personal {
     pub fn contains(&self, path: &GitPath) -> bool {
-        self.files.get(path).is_some_and(|kept| kept.fate != Fate::Committed)
+        self.files
+            .get(path)
+            .is_some_and(|kept| kept.fate != Fate::Committed)
             || self.reserved.contains(path)
             || path.folders().any(|folder| self.reserved.contains(folder))
     }
@@ -132,7 +134,9 @@ impl Personal {
 
     /// Whether a copy may be all that is left of a file.
     pub fn owes_any(&self) -> bool {
-        self.files.values().any(|kept| kept.fate != Fate::Untouched || self.is_in_step())
+        self.files
+            .values()
+            .any(|kept| kept.fate != Fate::Untouched || self.is_in_step())
     }
 
     fn actor(&self) -> Option<Actor> {
@@ -147,18 +151,26 @@ impl Personal {
     fn note(&mut self, places: &Places, mut untracked: Vec<GitPath>) -> Result<Vec<GitPath>> {
         let mut files = self.files.clone();
         files.retain(|_, kept| kept.fate != Fate::Untouched);
-        untracked.retain(|path| files.get(path).is_none_or(|kept| kept.fate != Fate::Changed));
+        untracked.retain(|path| {
+            files
+                .get(path)
+                .is_none_or(|kept| kept.fate != Fate::Changed)
+        });
 
         // Smallest first: those are the ones written by hand.
-        let sized =
-            untracked.into_iter().filter_map(|path| Some((disk::metadata(&places.root.join(&path))?, path)));
-        let mut sized: Vec<_> = sized.filter(|(meta, _)| meta.is_file() || meta.is_symlink()).collect();
+        let sized = untracked
+            .into_iter()
+            .filter_map(|path| Some((disk::metadata(&places.root.join(&path))?, path)));
+        let mut sized: Vec<_> = sized
+            .filter(|(meta, _)| meta.is_file() || meta.is_symlink())
+            .collect();
         sized.sort_by_key(|(meta, _)| meta.len());
         let (mut bytes, mut copies, mut uncopied) = (0, Vec::new(), Vec::new());
         for (meta, path) in sized {
             let file = places.root.join(&path);
             bytes += meta.len();
-            let fits = meta.len() <= LARGEST_FILE && bytes <= MOST_BYTES && files.len() < MOST_FILES;
+            let fits =
+                meta.len() <= LARGEST_FILE && bytes <= MOST_BYTES && files.len() < MOST_FILES;
             if !fits || !(meta.is_symlink() || access(&file, AccessFlags::R_OK).is_ok()) {
                 uncopied.push(path);
                 continue;
@@ -168,7 +180,11 @@ impl Personal {
                 .get_mut(&path)
                 .and_then(|kept| kept.is_original(places, &path).then_some(kept.number));
             let number = known.unwrap_or(self.copies_made);
-            let kept = Kept { number, stamp: Stamp::of(&file), fate: Fate::Untouched };
+            let kept = Kept {
+                number,
+                stamp: Stamp::of(&file),
+                fate: Fate::Untouched,
+            };
             if known.is_none() {
                 self.copies_made += 1;
                 disk::copy_unsynced(&file, &kept.copy(places))?;
@@ -184,7 +200,11 @@ impl Personal {
     /// Looks at what has become of each file, and by whose hand.
     fn review(&mut self, places: &Places) -> Review {
         let mut review = Review::default();
-        for (path, kept) in self.files.iter_mut().filter(|(_, kept)| kept.fate != Fate::Committed) {
+        for (path, kept) in self
+            .files
+            .iter_mut()
+            .filter(|(_, kept)| kept.fate != Fate::Committed)
+        {
             let found = if kept.is_original(places, path) {
                 Fate::Untouched
             } else if disk::exists(&places.root.join(path)) {
@@ -194,9 +214,9 @@ impl Personal {
             };
             let fate = match (self.phase, found) {
                 _ if found == kept.fate => found,
-                (_, Fate::Untouched) | (Phase::Running(_), _) | (Phase::Interrupted(_), Fate::Missing) => {
-                    found
-                }
+                (_, Fate::Untouched)
+                | (Phase::Running(_), _)
+                | (Phase::Interrupted(_), Fate::Missing) => found,
                 (_, Fate::Missing) if kept.fate == Fate::Changed => found,
                 (phase, _) => {
                     if matches!(phase, Phase::Interrupted(_)) || kept.fate != Fate::Untouched {
@@ -213,8 +233,13 @@ impl Personal {
 
     /// Blames an interrupted step for the files that were last changed by the time `alive`.
     fn blame_step_until(&mut self, places: &Places, alive: SystemTime) {
-        for (path, kept) in self.files.iter_mut().filter(|(_, kept)| kept.fate != Fate::Committed) {
-            let is_older = changed_at(&places.root.join(path)).is_some_and(|changed| changed <= alive);
+        for (path, kept) in self
+            .files
+            .iter_mut()
+            .filter(|(_, kept)| kept.fate != Fate::Committed)
+        {
+            let is_older =
+                changed_at(&places.root.join(path)).is_some_and(|changed| changed <= alive);
             if is_older && !kept.is_original(places, path) {
                 kept.fate = Fate::Changed;
             }
@@ -223,7 +248,10 @@ impl Personal {
 
     /// The files that have gone since they were last looked at.
     fn vanished(&self, places: &Places) -> Vec<GitPath> {
-        let untouched = self.files.iter().filter(|(_, kept)| kept.fate == Fate::Untouched);
+        let untouched = self
+            .files
+            .iter()
+            .filter(|(_, kept)| kept.fate == Fate::Untouched);
         untouched
             .map(|(path, _)| path)
             .filter(|path| !disk::exists(&places.root.join(path)))
@@ -245,12 +273,20 @@ impl Personal {
     }
 
     fn those(&self, wanted: impl Fn(Fate) -> bool) -> Vec<GitPath> {
-        self.files.iter().filter(|(_, kept)| wanted(kept.fate)).map(|(path, _)| path.clone()).collect()
+        self.files
+            .iter()
+            .filter(|(_, kept)| wanted(kept.fate))
+            .map(|(path, _)| path.clone())
+            .collect()
     }
 
     pub fn mark_committed(&mut self, tracked: &BTreeSet<GitPath>) {
         self.reserved.retain(|path| !tracked.contains(path));
-        for (_, kept) in self.files.iter_mut().filter(|(path, _)| tracked.contains(*path)) {
+        for (_, kept) in self
+            .files
+            .iter_mut()
+            .filter(|(path, _)| tracked.contains(*path))
+        {
             kept.fate = Fate::Committed;
         }
     }
@@ -258,7 +294,9 @@ impl Personal {
     /// Puts the original back, unless a folder has its place or a file has its folder's. True if it did.
     pub fn give_back(&mut self, places: &Places, path: &GitPath) -> Result<bool> {
         let file = places.root.join(path);
-        let Some(kept) = self.files.get_mut(path) else { return Ok(false) };
+        let Some(kept) = self.files.get_mut(path) else {
+            return Ok(false);
+        };
         if disk::is_folder(&file) || disk::obstacle_above(&places.root, path).is_some() {
             return Ok(false);
         }

@@ -26,13 +26,22 @@ impl Repo {
 impl Checkout {
     /// Keeps the last snapshot, if it has work that no commit does.
     pub fn pin(&mut self) -> Result<()> {
-        let Some(tree) = self.known.tree.clone().filter(|_| self.known.commit.is_none()) else {
+        let Some(tree) = self
+            .known
+            .tree
+            .clone()
+            .filter(|_| self.known.commit.is_none())
+        else {
             return Ok(());
         };
         if self.known.pinned.as_ref() != Some(&tree) {
             let name = pin_of(&self.branch);
             locks::clear_for_ref(&self.repo, &name)?;
-            self.repo.git("update-ref --no-deref").arg(name).oids([&tree]).run()?;
+            self.repo
+                .git("update-ref --no-deref")
+                .arg(name)
+                .oids([&tree])
+                .run()?;
             self.known.pinned = Some(tree);
         }
         Ok(())
@@ -41,7 +50,12 @@ impl Checkout {
     /// Removes the pin, unless there is unfinished work.
     pub fn unpin_if_committed(&mut self) -> Result<()> {
         let (head, tree) = (self.head()?, self.indexed_tree()?);
-        if head.as_ref().map(|head| self.repo.tree_of(head)).transpose()? != Some(tree) {
+        if head
+            .as_ref()
+            .map(|head| self.repo.tree_of(head))
+            .transpose()?
+            != Some(tree)
+        {
             return Ok(());
         }
         (self.known.commit, self.known.pinned) = (head, None);

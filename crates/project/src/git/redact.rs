@@ -34,7 +34,12 @@ impl Checkout {
     pub fn redact_shared(&mut self, root: &Path, file: &Path) -> Result<()> {
         let (path, shared) = (root.join(file), SharedFile::at(root.join(file)));
         // It is looked at first, so that a clean file costs no lock.
-        if !self.needs_redacting(file, Text::decode(&std::fs::read(&path).at(&path)?).as_str().as_bytes())? {
+        if !self.needs_redacting(
+            file,
+            Text::decode(&std::fs::read(&path).at(&path)?)
+                .as_str()
+                .as_bytes(),
+        )? {
             return Ok(());
         }
         let redacted = shared.update(|text| Ok(self.redact_text(&file.to_string_lossy(), text)));
@@ -46,7 +51,9 @@ impl Checkout {
         let is_allowed =
             GitPath::inside(&self.repo.root, file).is_some_and(|it| self.screen.allows(&it, false));
         let is_ralphs = bystanders::include(file) || file == progress::path_beside(Some(file));
-        Ok(!is_allowed && !self.screen.is_clean(bytes) && (is_ralphs || !self.repo.ignores(file)?))
+        Ok(!is_allowed
+            && !self.screen.is_clean(bytes)
+            && (is_ralphs || !self.repo.ignores(file)?))
     }
 
     fn redact(&mut self, what: &str, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
@@ -55,7 +62,10 @@ impl Checkout {
         let Some((redacted, reason)) = self.screen.redact(&self.repo, bytes, &committed)? else {
             return Ok(None);
         };
-        self.state.screened.notes.push(format!("Took {reason} out of {what}."));
+        self.state
+            .screened
+            .notes
+            .push(format!("Took {reason} out of {what}."));
         Ok(Some(redacted))
     }
 }

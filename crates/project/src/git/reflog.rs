@@ -28,8 +28,14 @@ const MOST_MOVES: usize = 200;
 pub fn mark_as_turn(env: &mut Env, state_dir: &Path) {
     const SETTINGS: &str = "GIT_CONFIG_PARAMETERS";
     const ADDRESS: &str = "GIT_COMMITTER_EMAIL";
-    let file = state_dir.join(SCOPE_FILE).to_string_lossy().replace('\'', r"'\''");
-    let settings = format!("{} 'include.path={file}'", env.get(SETTINGS).unwrap_or_default());
+    let file = state_dir
+        .join(SCOPE_FILE)
+        .to_string_lossy()
+        .replace('\'', r"'\''");
+    let settings = format!(
+        "{} 'include.path={file}'",
+        env.get(SETTINGS).unwrap_or_default()
+    );
     env.set(SETTINGS, settings.trim_start());
     // It would outrank any setting.
     if env.get(ADDRESS).is_some() {
@@ -39,7 +45,12 @@ pub fn mark_as_turn(env: &mut Env, state_dir: &Path) {
 
 /// Each checkout has its own, so that no lane undoes what another's turn is still working on.
 fn turn_address(state_dir: &Path) -> String {
-    let run_and_lane: Vec<_> = state_dir.iter().rev().take(3).map(OsStrExt::as_bytes).collect();
+    let run_and_lane: Vec<_> = state_dir
+        .iter()
+        .rev()
+        .take(3)
+        .map(OsStrExt::as_bytes)
+        .collect();
     format!("{:016x}{TURN_DOMAIN}", text::digest(&run_and_lane.concat()))
 }
 
@@ -61,7 +72,12 @@ impl Move {
 
     /// The branch or commit that `HEAD` was switched to.
     fn switched_to(&self) -> Option<&str> {
-        Some(self.message.strip_prefix("checkout: moving from ")?.rsplit_once(" to ")?.1)
+        Some(
+            self.message
+                .strip_prefix("checkout: moving from ")?
+                .rsplit_once(" to ")?
+                .1,
+        )
     }
 }
 
@@ -80,23 +96,35 @@ impl Repo {
     /// left out.
     fn moves(&self, name: &str) -> Result<(Vec<Move>, usize)> {
         let git = self.git("log --walk-reflogs --no-show-signature --format=%H%x00%ge%x00%gs");
-        let listed = git.args([&format!("--max-count={MOST_MOVES}"), name, "--"]).text()?;
+        let listed = git
+            .args([&format!("--max-count={MOST_MOVES}"), name, "--"])
+            .text()?;
         let parse = |line: &str| {
             let mut fields = line.splitn(3, '\0');
             let to = parse_oid(fields.next()?)?;
-            Some(Move { to, address: fields.next()?.to_owned(), message: fields.next()?.to_owned() })
+            Some(Move {
+                to,
+                address: fields.next()?.to_owned(),
+                message: fields.next()?.to_owned(),
+            })
         };
         let (mut all, mut moves) = (listed.lines().filter_map(parse).peekable(), Vec::new());
         while let Some(entry) = all.next() {
             let is_still = all.peek().is_some_and(|earlier| earlier.to == entry.to);
-            if !is_still || entry.is_a_turns() || entry.is_ralphs() || entry.switched_to().is_some() {
+            if !is_still || entry.is_a_turns() || entry.is_ralphs() || entry.switched_to().is_some()
+            {
                 moves.push(entry);
             }
         }
         Ok((moves, listed.lines().count()))
     }
 
-    fn before_turns(&self, branch: &str, tip: &Oid, is_turn: impl Fn(&Move) -> bool) -> Result<BeforeTurns> {
+    fn before_turns(
+        &self,
+        branch: &str,
+        tip: &Oid,
+        is_turn: impl Fn(&Move) -> bool,
+    ) -> Result<BeforeTurns> {
         let name = branch_ref(branch);
         let (moves, entries) = self.moves(&name)?;
         if moves.first().is_none_or(|last| last.to != *tip) {
@@ -114,8 +142,15 @@ impl Repo {
 
     /// For each commit that `to` has and `from` lacks, whether a turn made it.
     pub(super) fn made_by_turns(&self, from: &Oid, to: &Oid) -> Result<Vec<bool>> {
-        let git = self.git("rev-list --no-commit-header --format=%ce").arg(format!("{from}..{to}")).arg("--");
-        Ok(git.text()?.lines().map(|address| address.ends_with(TURN_DOMAIN)).collect())
+        let git = self
+            .git("rev-list --no-commit-header --format=%ce")
+            .arg(format!("{from}..{to}"))
+            .arg("--");
+        Ok(git
+            .text()?
+            .lines()
+            .map(|address| address.ends_with(TURN_DOMAIN))
+            .collect())
     }
 }
 
@@ -144,14 +179,22 @@ impl Checkout {
 
     /// Where someone other than Ralph and the turns last put the run's branch, unless that is `base`.
     pub(super) fn foreign_tip(&self, base: &Oid) -> Result<Option<Oid>> {
-        let Some(tip) = self.repo.tip(&self.branch)? else { return Ok(None) };
-        let found = match self.repo.before_turns(&self.branch, &tip, Move::is_a_turns)? {
+        let Some(tip) = self.repo.tip(&self.branch)? else {
+            return Ok(None);
+        };
+        let found = match self
+            .repo
+            .before_turns(&self.branch, &tip, Move::is_a_turns)?
+        {
             BeforeTurns::Absent | BeforeTurns::MovedByRalph(_) => return Ok(None),
             BeforeTurns::MovedByOthers(commit) => commit,
             BeforeTurns::Unlogged(commit) => {
                 // The commits themselves may tell, as after `git reflog expire`.
                 let made = self.repo.made_by_turns(base, &commit)?;
-                if !made.is_empty() && !made.contains(&false) && self.repo.is_ancestor(base, &commit)? {
+                if !made.is_empty()
+                    && !made.contains(&false)
+                    && self.repo.is_ancestor(base, &commit)?
+                {
                     return Ok(None);
                 }
                 commit
@@ -165,12 +208,19 @@ impl Checkout {
     pub(super) fn accept_branch(&mut self, base: &Oid) -> Result<()> {
         let earlier = self.state.superseded.take();
         self.state.superseded = self.foreign_tip(base)?;
-        if self.state.superseded == earlier { Ok(()) } else { self.save() }
+        if self.state.superseded == earlier {
+            Ok(())
+        } else {
+            self.save()
+        }
     }
 
     /// Whether the last move of the run's branch was Ralph's own.
     pub(super) fn was_last_moved_by_ralph(&self, tip: &Oid) -> Result<bool> {
-        Ok(matches!(self.repo.before_turns(&self.branch, tip, |_| false)?, BeforeTurns::MovedByRalph(_)))
+        Ok(matches!(
+            self.repo.before_turns(&self.branch, tip, |_| false)?,
+            BeforeTurns::MovedByRalph(_)
+        ))
     }
 
     /// Whether `HEAD` is off the run's branch, and a turn cannot be shown to have taken it there.
@@ -178,16 +228,24 @@ impl Checkout {
         if self.is_on_branch()? {
             return Ok(false);
         }
-        let Some(head) = self.head()? else { return Ok(true) };
+        let Some(head) = self.head()? else {
+            return Ok(true);
+        };
         let (moves, _) = self.repo.moves("HEAD")?;
-        if !moves.first().is_some_and(|last| last.to == head && last.is_a_turns()) {
+        if !moves
+            .first()
+            .is_some_and(|last| last.to == head && last.is_a_turns())
+        {
             return Ok(true);
         }
         let left_it_on_branch = |entry: &Move| match entry.switched_to() {
             Some(target) => target == self.branch,
             None => entry.is_ralphs() || entry.to == *base,
         };
-        Ok(moves.iter().find(|entry| !entry.is_a_turns()).is_some_and(|entry| !left_it_on_branch(entry)))
+        Ok(moves
+            .iter()
+            .find(|entry| !entry.is_a_turns())
+            .is_some_and(|entry| !left_it_on_branch(entry)))
     }
 
     /// Whether the reflog shows that someone else has switched away from the run's branch. Unlike the lack of a
@@ -203,7 +261,12 @@ impl Checkout {
 
     /// Where another branch was before this checkout's turns took it to `tip`. None unless they did. `noted` is
     /// where it was last seen.
-    pub(super) fn moved_by_turns_from(&self, branch: &str, tip: &Oid, noted: &Oid) -> Result<Option<Oid>> {
+    pub(super) fn moved_by_turns_from(
+        &self,
+        branch: &str,
+        tip: &Oid,
+        noted: &Oid,
+    ) -> Result<Option<Oid>> {
         let address = turn_address(&self.state_dir);
         let is_since_noted = |entry: &Move| entry.address == address && entry.to != *noted;
         let before = match self.repo.before_turns(branch, tip, is_since_noted)? {

@@ -17,7 +17,8 @@ pub(super) fn branch_ref(branch: &str) -> String {
 
 pub(super) fn parse_oid(text: &str) -> Option<Oid> {
     let text = text.trim_end();
-    (matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| text.into())
+    (matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .then(|| text.into())
 }
 
 pub(super) struct Branch {
@@ -49,7 +50,10 @@ impl Repo {
     }
 
     pub(super) fn object(&self, rev: &str) -> Result<Option<Oid>> {
-        let found = self.git("rev-parse -q --verify --end-of-options").arg(rev).answer()?;
+        let found = self
+            .git("rev-parse -q --verify --end-of-options")
+            .arg(rev)
+            .answer()?;
         Ok(found.as_deref().and_then(parse_oid))
     }
 
@@ -66,14 +70,19 @@ impl Repo {
 
     pub(super) fn has_ref(&self, name: &str) -> Result<bool> {
         let is_packed = || {
-            let packed = fs::read_to_string(self.common_dir.join("packed-refs")).unwrap_or_default();
+            let packed =
+                fs::read_to_string(self.common_dir.join("packed-refs")).unwrap_or_default();
             packed.contains(&format!(" {name}\n"))
         };
         Ok(self.common_dir.join(name).is_file() || is_packed() || self.resolve(name)?.is_some())
     }
 
     pub(super) fn read_ref(&self, name: &str) -> Result<Option<Oid>> {
-        match fs::read_to_string(self.common_dir.join(name)).ok().as_deref().and_then(parse_oid) {
+        match fs::read_to_string(self.common_dir.join(name))
+            .ok()
+            .as_deref()
+            .and_then(parse_oid)
+        {
             Some(tip) => Ok(Some(tip)),
             None => self.resolve(name),
         }
@@ -81,12 +90,25 @@ impl Repo {
 
     pub(super) fn branches(&self) -> Result<BTreeMap<String, Branch>> {
         let format = "--format=%(refname:lstrip=2)%00%(objectname)%00%(HEAD)%00%(worktreepath)%00";
-        let listed = self.git("for-each-ref").args([format, "refs/heads/"]).text()?;
+        let listed = self
+            .git("for-each-ref")
+            .args([format, "refs/heads/"])
+            .text()?;
         let fields: Vec<_> = listed.split('\0').collect();
-        let branches = fields.as_chunks().0.iter().map(|&[name, tip, here, place]| {
-            let elsewhere = (here != "*" && !place.is_empty()).then(|| place.into());
-            (name.trim_start_matches('\n').to_owned(), Branch { tip: tip.into(), elsewhere })
-        });
+        let branches = fields
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&[name, tip, here, place]| {
+                let elsewhere = (here != "*" && !place.is_empty()).then(|| place.into());
+                (
+                    name.trim_start_matches('\n').to_owned(),
+                    Branch {
+                        tip: tip.into(),
+                        elsewhere,
+                    },
+                )
+            });
         Ok(branches.collect())
     }
 
@@ -96,8 +118,9 @@ impl Repo {
             return Ok(());
         }
         locks::clear_for_ref(self, &branch_ref(branch))?;
-        let git =
-            self.git("update-ref --no-deref --create-reflog -m").args([OWN_ACTION, &branch_ref(branch)]);
+        let git = self
+            .git("update-ref --no-deref --create-reflog -m")
+            .args([OWN_ACTION, &branch_ref(branch)]);
         git.args([to.as_str(), from.map_or("", Oid::as_str)]).run()
     }
 
@@ -106,7 +129,10 @@ impl Repo {
         let from = match self.current_branch()? {
             Some(current) if current == branch => return Ok(()),
             Some(current) => current,
-            None => self.head()?.map(|head| head.to_string()).unwrap_or_default(),
+            None => self
+                .head()?
+                .map(|head| head.to_string())
+                .unwrap_or_default(),
         };
         // In these words, so that `git switch -` finds the way back.
         let reason = format!("checkout: moving from {from} to {branch}");
@@ -117,7 +143,9 @@ impl Repo {
 
     /// Saves a detached `HEAD` that has commits which no branch or tag has, and says so.
     pub fn save_detached_head(&self) -> Result<Option<String>> {
-        let (None, Some(head)) = (self.current_branch()?, self.head()?) else { return Ok(None) };
+        let (None, Some(head)) = (self.current_branch()?, self.head()?) else {
+            return Ok(None);
+        };
         let alone = self.git("rev-list --count").oids([&head]).args([
             "--not",
             "--branches",

@@ -38,9 +38,10 @@ impl Checkout {
         let mut repaired = Repaired::default();
         let cleared = locks::clear_stale(&self.repo, &self.branch)?;
         if !cleared.is_empty() {
-            repaired
-                .notes
-                .push(format!("Removed a git lock that was left behind: {}.", text::some_of(&cleared)));
+            repaired.notes.push(format!(
+                "Removed a git lock that was left behind: {}.",
+                text::some_of(&cleared)
+            ));
         }
         repaired.notes.extend(self.fix_head()?);
         self.recheck_refs()?;
@@ -56,16 +57,22 @@ impl Checkout {
         let operation = self.repo.operation_in_progress()?;
         let is_in_place = at.branch.as_ref() == Some(&self.branch) && at.tip.as_ref() == Some(base);
         if !is_in_place || operation.is_some() {
-            let saved = self.rescue(rescue_name, "Save the tree and the commits that an agent left")?;
+            let saved = self.rescue(
+                rescue_name,
+                "Save the tree and the commits that an agent left",
+            )?;
             repaired.notes.extend(
-                operation.map(|name| format!("The agent left a {name} unfinished. It was abandoned.")),
+                operation
+                    .map(|name| format!("The agent left a {name} unfinished. It was abandoned.")),
             );
             if !is_in_place {
                 self.bring_work_back(base, &at, &saved, &mut repaired)?;
             }
         }
         self.return_to(base)?;
-        repaired.notes.extend(self.restore_other_branches(rescue_name)?);
+        repaired
+            .notes
+            .extend(self.restore_other_branches(rescue_name)?);
         repaired.notes.extend(self.restore_rescues()?);
         repaired.notes.extend(self.restore_personal()?);
         Ok(repaired)
@@ -75,7 +82,8 @@ impl Checkout {
     /// It starts no process, and does not look at the files.
     pub fn is_in_order(&self, base: &Oid, tree: &Oid) -> bool {
         self.known.tree.as_ref() == Some(tree)
-            && self.known.published == Some((base.clone(), Stamp::of(&Index::real(&self.repo).file)))
+            && self.known.published
+                == Some((base.clone(), Stamp::of(&Index::real(&self.repo).file)))
             && self.require_branch().is_ok_and(|head| head == *base)
             && self.state.others.are_unmoved(&self.repo)
             && self.state.personal.missing().is_empty()
@@ -93,7 +101,9 @@ impl Checkout {
         }
         let file = self.repo.git_dir.join("HEAD");
         fs::write(&file, format!("ref: {}\n", branch_ref(&self.branch))).at(&file)?;
-        Ok(Some("Git's HEAD file was damaged. It was written again.".to_owned()))
+        Ok(Some(
+            "Git's HEAD file was damaged. It was written again.".to_owned(),
+        ))
     }
 
     /// Makes the files those of `base` with the attempt's work on top, and says what had happened.
@@ -132,7 +142,8 @@ impl Checkout {
             Some(tree) => tree,
             None => {
                 let committed = at.tip.as_ref().filter(|_| holds_base);
-                let Merged { tree, conflicts } = self.own_work(base, committed, at.head.as_ref(), &now)?;
+                let Merged { tree, conflicts } =
+                    self.own_work(base, committed, at.head.as_ref(), &now)?;
                 if !conflicts.is_empty() {
                     repaired.notes.push(format!(
                         "The agent's changes to {} conflict with the branch, and are only in {saved}.",
@@ -148,17 +159,28 @@ impl Checkout {
     }
 
     /// `base`, with what the agent `committed` on top of it, and what it has done since it went to `head`.
-    fn own_work(&self, base: &Oid, committed: Option<&Oid>, head: Option<&Oid>, now: &Oid) -> Result<Merged> {
+    fn own_work(
+        &self,
+        base: &Oid,
+        committed: Option<&Oid>,
+        head: Option<&Oid>,
+        now: &Oid,
+    ) -> Result<Merged> {
         let start = committed.unwrap_or(base);
         let fork = match head {
             Some(head) => self.fork_point(head, start)?,
             None => None,
         };
-        let is_behind = fork.as_ref().map_or(Ok(true), |fork| self.repo.is_ancestor(fork, base))?;
+        let is_behind = fork
+            .as_ref()
+            .map_or(Ok(true), |fork| self.repo.is_ancestor(fork, base))?;
         // In a history begun anew, what is there counts, and what is not comes back.
         let fork = fork.map_or_else(|| self.repo.empty_tree(), Ok)?;
         if is_behind && self.files_stayed(&fork, base, now)? {
-            return Ok(Merged { tree: now.clone(), conflicts: Vec::new() });
+            return Ok(Merged {
+                tree: now.clone(),
+                conflicts: Vec::new(),
+            });
         }
         let mut edits = self.repo.edits(base, start)?;
         edits.retain(|edit| {
@@ -173,9 +195,17 @@ impl Checkout {
         if self.repo.is_ancestor(start, head)? {
             return Ok(Some(start.clone()));
         }
-        let old: String =
-            self.state.others.tips.values().chain([start]).map(|tip| format!("^{tip}\n")).collect();
-        let git = self.repo.git("rev-list --first-parent --ignore-missing --stdin");
+        let old: String = self
+            .state
+            .others
+            .tips
+            .values()
+            .chain([start])
+            .map(|tip| format!("^{tip}\n"))
+            .collect();
+        let git = self
+            .repo
+            .git("rev-list --first-parent --ignore-missing --stdin");
         match git.input(format!("{head}\n{old}")).text()?.lines().last() {
             Some(oldest) => self.repo.parent_of(&oldest.into()),
             None => Ok(Some(head.clone())),
@@ -185,11 +215,17 @@ impl Checkout {
     /// Whether only the history went back to `fork`, as in an amend or a soft reset: of the files that
     /// differ between there and `base`, some are as in `base` and none is as in `fork`.
     fn files_stayed(&self, fork: &Oid, base: &Oid, now: &Oid) -> Result<bool> {
-        let since: BTreeMap<_, _> =
-            self.repo.edits(base, now)?.into_iter().map(|edit| (edit.path, edit.new)).collect();
+        let since: BTreeMap<_, _> = self
+            .repo
+            .edits(base, now)?
+            .into_iter()
+            .map(|edit| (edit.path, edit.new))
+            .collect();
         let mut lost = self.repo.edits(fork, base)?;
         lost.retain(|edit| !self.is_guarded(&edit.path));
         Ok(lost.iter().any(|edit| !since.contains_key(&edit.path))
-            && lost.iter().all(|edit| since.get(&edit.path) != Some(&edit.old)))
+            && lost
+                .iter()
+                .all(|edit| since.get(&edit.path) != Some(&edit.old)))
     }
 }

@@ -40,12 +40,19 @@ impl Repo {
         }
         // Git finds the repository by itself this once, so that it checks who owns it.
         let locate = |what| -> Result<PathBuf> {
-            let line = program.command(&root, "rev-parse --path-format=absolute").arg(what).bytes()?;
+            let line = program
+                .command(&root, "rev-parse --path-format=absolute")
+                .arg(what)
+                .bytes()?;
             Ok(OsStr::from_bytes(line.strip_suffix(b"\n").unwrap_or(&line)).into())
         };
         let git_dir = locate("--git-dir")?;
         let is_linked = git_dir.join("commondir").exists();
-        let common_dir = if is_linked { locate("--git-common-dir")? } else { git_dir.clone() };
+        let common_dir = if is_linked {
+            locate("--git-common-dir")?
+        } else {
+            git_dir.clone()
+        };
         let mut repo = Self {
             program,
             root,
@@ -61,7 +68,10 @@ impl Repo {
 
     /// Opens a worktree of this checkout, whose commits run the hooks that a commit here would.
     pub fn open_worktree(&self, dir: &Path) -> Result<Self> {
-        Ok(Self { project: Some(Arc::new(self.clone())), ..Self::open(dir, &self.program.env)? })
+        Ok(Self {
+            project: Some(Arc::new(self.clone())),
+            ..Self::open(dir, &self.program.env)?
+        })
     }
 
     pub fn init(root: &Path, env: &Env) -> Result<Self> {
@@ -79,7 +89,10 @@ impl Repo {
 
     /// The repository is named outright: were `.git` deleted, git would find one further up.
     pub(super) fn git(&self, words: &'static str) -> Git {
-        self.program.command(&self.root, words).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.root)
+        self.program
+            .command(&self.root, words)
+            .env("GIT_DIR", &self.git_dir)
+            .env("GIT_WORK_TREE", &self.root)
     }
 
     /// The files in the index, by their full paths.
@@ -90,33 +103,57 @@ impl Repo {
     /// Tracked files with uncommitted changes.
     pub fn dirty_files(&self) -> Result<Vec<String>> {
         self.require_no_operation()?;
-        Ok(names(self.dirty_paths()?.iter().filter(|path| !bystanders::include(path))))
+        Ok(names(
+            self.dirty_paths()?
+                .iter()
+                .filter(|path| !bystanders::include(path)),
+        ))
     }
 
     /// The same, with the untracked files and folders that are neither ignored nor a tool's byproducts.
     pub fn changed_or_new_files(&self) -> Result<Vec<String>> {
-        let status = self.git("status --porcelain -z -unormal --no-renames").bytes()?;
-        let paths: Vec<_> = fields(&status).filter_map(|entry| entry.get(3..)).map(GitPath::new).collect();
-        Ok(names(paths.iter().filter(|path| !super::byproducts::is_byproduct_folder(&self.root.join(path)))))
+        let status = self
+            .git("status --porcelain -z -unormal --no-renames")
+            .bytes()?;
+        let paths: Vec<_> = fields(&status)
+            .filter_map(|entry| entry.get(3..))
+            .map(GitPath::new)
+            .collect();
+        Ok(names(paths.iter().filter(|path| {
+            !super::byproducts::is_byproduct_folder(&self.root.join(path))
+        })))
     }
 
     /// Has git ignore these files in every worktree, through a list that is never committed.
     pub(super) fn exclude(&self, paths: &[&str]) -> Result<()> {
         let file = self.common_dir.join("info/exclude");
-        let listed = String::from_utf8_lossy(&disk::read_if_present(&file)?.unwrap_or_default()).into_owned();
+        let listed = String::from_utf8_lossy(&disk::read_if_present(&file)?.unwrap_or_default())
+            .into_owned();
         let patterns = paths.iter().map(|path| format!("/{path}\n"));
-        let missing: String = patterns.filter(|pattern| !listed.contains(pattern)).collect();
+        let missing: String = patterns
+            .filter(|pattern| !listed.contains(pattern))
+            .collect();
         if missing.is_empty() {
             return Ok(());
         }
         fs::create_dir_all(self.common_dir.join("info")).at(&file)?;
-        let mut list = fs::File::options().append(true).create(true).open(&file).at(&file)?;
-        list.write_all(format!("\n# Kept by Ralph\n{missing}").as_bytes()).at(&file)?;
+        let mut list = fs::File::options()
+            .append(true)
+            .create(true)
+            .open(&file)
+            .at(&file)?;
+        list.write_all(format!("\n# Kept by Ralph\n{missing}").as_bytes())
+            .at(&file)?;
         list.sync_data().at(&file)
     }
 
     pub(super) fn dirty_paths(&self) -> Result<Vec<GitPath>> {
-        let status = self.git("status --porcelain -z -uno --no-renames --ignore-submodules=dirty").bytes()?;
-        Ok(fields(&status).filter_map(|entry| entry.get(3..)).map(GitPath::new).collect())
+        let status = self
+            .git("status --porcelain -z -uno --no-renames --ignore-submodules=dirty")
+            .bytes()?;
+        Ok(fields(&status)
+            .filter_map(|entry| entry.get(3..))
+            .map(GitPath::new)
+            .collect())
     }
 }

@@ -40,7 +40,11 @@ impl Checkout {
         self.repo.move_branch(&self.branch, tip.as_ref(), commit)?;
         self.repo.attach_head(&self.branch)?;
         self.settle(commit)?;
-        if self.state.returning.take().is_some() { self.save() } else { Ok(()) }
+        if self.state.returning.take().is_some() {
+            self.save()
+        } else {
+            Ok(())
+        }
     }
 
     /// Moves the files to `treeish`, dropping work. What only that work's `.gitignore` hid is in no rescue,
@@ -48,9 +52,16 @@ impl Checkout {
     fn discard_for(&mut self, treeish: &Oid) -> Result<()> {
         let now = self.snapshot()?;
         self.quarantine()?;
-        if self.repo.edits(&now, treeish)?.iter().any(|edit| edit.path.is_ignore_file()) {
+        if self
+            .repo
+            .edits(&now, treeish)?
+            .iter()
+            .any(|edit| edit.path.is_ignore_file())
+        {
             let hidden = Survey::of(&self.index)?.ignored.into_iter();
-            self.state.ignored.protect(hidden.filter(|path| !self.state.personal.contains(path)));
+            self.state
+                .ignored
+                .protect(hidden.filter(|path| !self.state.personal.contains(path)));
             self.save()?;
         }
         self.move_files(&now, treeish)
@@ -83,7 +94,10 @@ impl Checkout {
         self.quarantine_if(|path| edits.iter().any(|edit| edit.path.is_within(path)))?;
         self.make_writable(edits.iter().map(|edit| &edit.path))?;
         let is_submodule = |entry: &Option<Entry>| entry.as_ref().is_some_and(Entry::is_submodule);
-        for edit in edits.iter().filter(|edit| edit.new.is_none() && !is_submodule(&edit.old)) {
+        for edit in edits
+            .iter()
+            .filter(|edit| edit.new.is_none() && !is_submodule(&edit.old))
+        {
             disk::remove_and_prune(&self.repo.root, &edit.path)?;
         }
         // The private index changes last, so that a second try can still tell whose each file is.
@@ -117,7 +131,12 @@ impl Checkout {
             return Ok(());
         }
         let files = self.repo.files(paths);
-        disk::rewrite(&files, || index.git("checkout-index -f -u -z --stdin").input(joined(paths)).run())?;
+        disk::rewrite(&files, || {
+            index
+                .git("checkout-index -f -u -z --stdin")
+                .input(joined(paths))
+                .run()
+        })?;
         disk::persist(&files)
     }
 
@@ -133,7 +152,9 @@ impl Checkout {
         while disk::exists(&root.join(&aside)) {
             aside = GitPath::new(&[aside.bytes(), b".ralph-kept"].concat());
         }
-        self.state.screened.notes.push(format!("What was in the way of the commit's {path} is now {aside}."));
+        self.state.screened.notes.push(format!(
+            "What was in the way of the commit's {path} is now {aside}."
+        ));
         self.state.ignored.protect([aside.clone()]);
         self.state.personal.mark_committed(&[path.clone()].into());
         self.save()?;

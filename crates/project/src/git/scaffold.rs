@@ -74,27 +74,42 @@ impl Repo {
         let head = self.head()?;
         if let Some(head) = &head {
             let committed = self.git("ls-tree -r -z --name-only").oids([head]).paths()?;
-            let is_boilerplate =
-                |path: &GitPath| boilerplate.matched_path_or_any_parents(path, false).is_ignore();
-            if !committed.iter().all(|path| is_ours(path) || is_boilerplate(path)) {
+            let is_boilerplate = |path: &GitPath| {
+                boilerplate
+                    .matched_path_or_any_parents(path, false)
+                    .is_ignore()
+            };
+            if !committed
+                .iter()
+                .all(|path| is_ours(path) || is_boilerplate(path))
+            {
                 return Ok(None);
             }
         }
 
         let mut files = Survey::of(&Index::real(self))?.untracked;
-        files.retain(|path| !is_ours(path) && !private.matched_path_or_any_parents(path, false).is_ignore());
+        files.retain(|path| {
+            !is_ours(path) && !private.matched_path_or_any_parents(path, false).is_ignore()
+        });
         if files.is_empty() {
             return Ok(None);
         }
-        let folders: BTreeSet<_> = files.iter().flat_map(GitPath::folders).map(GitPath::new).collect();
-        let is_byproduct =
-            |folder: &GitPath| is_installed_packages(folder) || is_byproduct_folder(&self.root.join(folder));
+        let folders: BTreeSet<_> = files
+            .iter()
+            .flat_map(GitPath::folders)
+            .map(GitPath::new)
+            .collect();
+        let is_byproduct = |folder: &GitPath| {
+            is_installed_packages(folder) || is_byproduct_folder(&self.root.join(folder))
+        };
         let byproducts: BTreeSet<_> = folders.into_iter().filter(is_byproduct).collect();
         let (logs, unfinished) = (writers::files_being_written(&self.root), self.unfinished()?);
         files.retain(|path| {
             !path.folders().any(|folder| byproducts.contains(folder))
                 && !logs.contains(&self.root.join(path))
-                && !unfinished.as_ref().is_some_and(|work| work.intact.contains(path))
+                && !unfinished
+                    .as_ref()
+                    .is_some_and(|work| work.intact.contains(path))
         });
         let is_project = files.iter().any(|path| match head {
             Some(_) => manifests.matched(path, false).is_ignore(),

@@ -43,7 +43,12 @@ impl fmt::Display for Reason {
             Self::Secret(name) => write!(f, "the value of {name}"),
             Self::PrivateKey => f.write_str("a private key"),
             Self::Huge { bytes } => {
-                write!(f, "{} MiB, where the limit is {}", bytes.div_ceil(1 << 20), LARGEST_FILE >> 20)
+                write!(
+                    f,
+                    "{} MiB, where the limit is {}",
+                    bytes.div_ceil(1 << 20),
+                    LARGEST_FILE >> 20
+                )
             }
             Self::Bulk { files } => write!(f, "{files} new files"),
             Self::Cache => f.write_str("a cache"),
@@ -60,7 +65,9 @@ pub(super) fn describe(path: &GitPath, reason: &Reason) -> String {
 /// Compiles patterns that are written as in `.gitignore`.
 pub(crate) fn compile_patterns(patterns: &[String]) -> Result<Gitignore, ignore::Error> {
     let mut builder = GitignoreBuilder::new(".");
-    patterns.iter().try_for_each(|pattern| builder.add_line(None, pattern).map(drop))?;
+    patterns
+        .iter()
+        .try_for_each(|pattern| builder.add_line(None, pattern).map(drop))?;
     builder.build()
 }
 
@@ -79,7 +86,12 @@ impl Screen {
     /// It looks for the secrets of `env`, and allows no exception.
     pub fn new(env: &Env) -> Self {
         let (patterns, public) = Default::default();
-        Self { scanner: Scanner::new(env), patterns, allowed: Gitignore::empty(), public }
+        Self {
+            scanner: Scanner::new(env),
+            patterns,
+            allowed: Gitignore::empty(),
+            public,
+        }
     }
 
     /// From now on it looks for the secrets of `env`, and passes the files that match `allowed`.
@@ -87,15 +99,18 @@ impl Screen {
         self.scanner = Scanner::new(env);
         if self.patterns != allowed {
             let compiled = compile_patterns(allowed).map_err(std::io::Error::other);
-            (self.allowed, self.patterns) = (compiled.at(Path::new("allow_files"))?, allowed.to_vec());
+            (self.allowed, self.patterns) =
+                (compiled.at(Path::new("allow_files"))?, allowed.to_vec());
         }
         Ok(())
     }
 
     /// Describes those of `files` that a commit on top of `HEAD` may not take in. Ignored files do not count.
     pub fn refused(&mut self, repo: &Repo, files: &[impl AsRef<Path>]) -> Result<Vec<String>> {
-        let paths: Vec<_> =
-            files.iter().filter_map(|file| GitPath::inside(&repo.root, file.as_ref())).collect();
+        let paths: Vec<_> = files
+            .iter()
+            .filter_map(|file| GitPath::inside(&repo.root, file.as_ref()))
+            .collect();
         let head = || repo.head()?.map_or_else(|| repo.empty_tree(), Ok);
         let mut refused = Vec::new();
         for (path, reason) in self.inspect(repo, &paths, &head)? {
@@ -107,11 +122,16 @@ impl Screen {
     }
 
     pub(super) fn is_clean(&self, bytes: &[u8]) -> bool {
-        self.scanner.find(bytes).iter().all(|finding| self.public.contains(&finding.text))
+        self.scanner
+            .find(bytes)
+            .iter()
+            .all(|finding| self.public.contains(&finding.text))
     }
 
     pub(super) fn allows(&self, path: &GitPath, is_folder: bool) -> bool {
-        self.allowed.matched_path_or_any_parents(path, is_folder).is_ignore()
+        self.allowed
+            .matched_path_or_any_parents(path, is_folder)
+            .is_ignore()
     }
 
     /// Those of the changed `paths` that may not be committed as they are on disk.
@@ -124,22 +144,37 @@ impl Screen {
         let (mut huge, mut suspects) = (BTreeMap::new(), Vec::new());
         for path in paths.iter().filter(|path| !self.allows(path, false)) {
             let file = repo.root.join(path);
-            let Some(meta) = disk::metadata(&file) else { continue };
-            suspects.extend(self.scanner.find(path.bytes()).into_iter().map(|finding| (path, finding)));
-            let Some(size) = meta.is_file().then_some(meta.len()) else { continue };
+            let Some(meta) = disk::metadata(&file) else {
+                continue;
+            };
+            suspects.extend(
+                self.scanner
+                    .find(path.bytes())
+                    .into_iter()
+                    .map(|finding| (path, finding)),
+            );
+            let Some(size) = meta.is_file().then_some(meta.len()) else {
+                continue;
+            };
             if size > LARGEST_FILE {
                 huge.insert(path.clone(), size);
             }
-            let searched = if size > LARGEST_FILE { scanner::CHUNK } else { LARGEST_FILE };
-            let findings =
-                File::open(&file).and_then(|file| self.scanner.scan(file.take(searched))).at(&file)?;
+            let searched = if size > LARGEST_FILE {
+                scanner::CHUNK
+            } else {
+                LARGEST_FILE
+            };
+            let findings = File::open(&file)
+                .and_then(|file| self.scanner.scan(file.take(searched)))
+                .at(&file)?;
             suspects.extend(findings.into_iter().map(|finding| (path, finding)));
         }
         self.learn_what_is_public(repo, suspects.iter().map(|(_, finding)| finding), committed)?;
 
         let mut refused = BTreeMap::new();
-        for (path, finding) in
-            suspects.into_iter().filter(|(_, finding)| !self.public.contains(&finding.text))
+        for (path, finding) in suspects
+            .into_iter()
+            .filter(|(_, finding)| !self.public.contains(&finding.text))
         {
             refused.entry(path.clone()).or_insert(finding.reason);
         }
@@ -147,8 +182,9 @@ impl Screen {
             let sizes = repo.file_sizes(&committed()?, paths)?;
             for (path, bytes) in huge {
                 // A file of the same size that has changed too is this one under its old name.
-                let is_known =
-                    sizes.iter().any(|(old, size)| *size == bytes || (*old == path && *size > LARGEST_FILE));
+                let is_known = sizes
+                    .iter()
+                    .any(|(old, size)| *size == bytes || (*old == path && *size > LARGEST_FILE));
                 if !is_known && !repo.stores_in_lfs(&path)? {
                     refused.entry(path).or_insert(Reason::Huge { bytes });
                 }
@@ -167,7 +203,9 @@ impl Screen {
         let mut findings = self.scanner.find(bytes);
         self.learn_what_is_public(repo, &findings, committed)?;
         findings.retain(|finding| !self.public.contains(&finding.text));
-        Ok(findings.first().map(|first| (scanner::redact(bytes, &findings), first.reason.clone())))
+        Ok(findings
+            .first()
+            .map(|first| (scanner::redact(bytes, &findings), first.reason.clone())))
     }
 
     fn learn_what_is_public<'a>(
@@ -185,10 +223,16 @@ impl Screen {
         let patterns: String = unknown.iter().flat_map(|text| [text, "\n"]).collect();
         let git = repo.git("grep --no-color --text --fixed-strings --only-matching -h -f -");
         let tree = committed()?;
-        let matches = git.oids([&tree]).arg("--").input(patterns).answer()?.unwrap_or_default();
+        let matches = git
+            .oids([&tree])
+            .arg("--")
+            .input(patterns)
+            .answer()?
+            .unwrap_or_default();
         let names = repo.git("ls-tree -r -z --name-only").oids([&tree]).text()?;
         let is_public = |text: &&str| matches.contains(text) || names.contains(text);
-        self.public.extend(unknown.into_iter().filter(is_public).map(str::to_owned));
+        self.public
+            .extend(unknown.into_iter().filter(is_public).map(str::to_owned));
         Ok(())
     }
 }
@@ -199,12 +243,22 @@ impl Repo {
         const AT_ONCE: usize = 500;
         let mut sizes = Vec::new();
         for some in paths.chunks(AT_ONCE) {
-            let listed = self.git("ls-tree -l -z").oids([tree]).arg("--").args(some).bytes()?;
+            let listed = self
+                .git("ls-tree -l -z")
+                .oids([tree])
+                .arg("--")
+                .args(some)
+                .bytes()?;
             sizes.extend(fields(&listed).filter_map(|entry| {
                 let (about, path) = entry.split_at(entry.iter().position(|&byte| byte == b'\t')?);
                 Some((
                     GitPath::new(&path[1..]),
-                    str::from_utf8(about).ok()?.rsplit(' ').next()?.parse().ok()?,
+                    str::from_utf8(about)
+                        .ok()?
+                        .rsplit(' ')
+                        .next()?
+                        .parse()
+                        .ok()?,
                 ))
             }));
         }
@@ -213,8 +267,16 @@ impl Repo {
 
     /// Whether a commit would hold only a pointer. Without Git LFS set up, git passes over the attribute.
     fn stores_in_lfs(&self, path: &GitPath) -> Result<bool> {
-        let filter = || self.git("config --get-regexp").arg(r"^filter\.lfs\.(clean|process)$").answer();
-        Ok(self.git("check-attr -z filter --").arg(path).bytes()?.ends_with(b"\0lfs\0")
+        let filter = || {
+            self.git("config --get-regexp")
+                .arg(r"^filter\.lfs\.(clean|process)$")
+                .answer()
+        };
+        Ok(self
+            .git("check-attr -z filter --")
+            .arg(path)
+            .bytes()?
+            .ends_with(b"\0lfs\0")
             && filter()?.is_some())
     }
 }

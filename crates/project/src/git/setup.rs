@@ -57,8 +57,13 @@ struct Drift {
 impl Drift {
     fn in_words(&self) -> Option<String> {
         let keys = self.keys.iter().map(|key| format!("{key} in .git/config"));
-        let mut all: Vec<_> = keys.chain(self.files.iter().map(|file| format!(".git/{file}"))).collect();
-        let folder = self.untracked_hooks.first().and_then(|(file, _)| file.parent());
+        let mut all: Vec<_> = keys
+            .chain(self.files.iter().map(|file| format!(".git/{file}")))
+            .collect();
+        let folder = self
+            .untracked_hooks
+            .first()
+            .and_then(|(file, _)| file.parent());
         all.extend(folder.map(|folder| format!("the hooks in {}", folder.display())));
         (!all.is_empty()).then(|| all.join(", "))
     }
@@ -66,7 +71,10 @@ impl Drift {
 
 impl<'a> Setup<'a> {
     pub fn of(repo: &'a Repo, state_dir: &Path) -> Self {
-        Self { repo, dir: state_dir.join("git-setup") }
+        Self {
+            repo,
+            dir: state_dir.join("git-setup"),
+        }
     }
 
     /// Takes things as they are to be what a person wants.
@@ -82,32 +90,62 @@ impl<'a> Setup<'a> {
         for (file, name) in numbered(&untracked_hooks) {
             mirror(&file, &self.dir.join(name))?;
         }
-        disk::save(&self.record_file(), &Record { stamp, values: self.values()?, has_hooks, untracked_hooks })
+        disk::save(
+            &self.record_file(),
+            &Record {
+                stamp,
+                values: self.values()?,
+                has_hooks,
+                untracked_hooks,
+            },
+        )
     }
 
     /// Undoes what has changed, and says so. Starts no process while `config` is untouched.
     pub fn restore(&self) -> Result<Option<String>> {
         let _alone = self.lock()?;
-        let Some((record, drift)) = self.drift()? else { return Ok(None) };
-        let Some(changed) = drift.in_words() else { return Ok(None) };
+        let Some((record, drift)) = self.drift()? else {
+            return Ok(None);
+        };
+        let Some(changed) = drift.in_words() else {
+            return Ok(None);
+        };
         let found = self.live("ralph/changed");
-        for name in drift.files.iter().map(String::as_str).chain(drift.keys.first().map(|_| "config")) {
+        for name in drift
+            .files
+            .iter()
+            .map(String::as_str)
+            .chain(drift.keys.first().map(|_| "config"))
+        {
             mirror(&self.live(name), &found.join(name))?;
         }
         for (file, name) in &drift.untracked_hooks {
             mirror(file, &found.join(name))?;
             mirror(&self.dir.join(name), file)?;
         }
-        let now = if drift.keys.is_empty() { Values::new() } else { self.values()? };
+        let now = if drift.keys.is_empty() {
+            Values::new()
+        } else {
+            self.values()?
+        };
         for key in &drift.keys {
             if now.contains_key(key) {
-                self.repo.git("config --local --unset-all --").arg(key).run()?;
+                self.repo
+                    .git("config --local --unset-all --")
+                    .arg(key)
+                    .run()?;
             }
             for value in record.values.get(key).into_iter().flatten() {
-                self.repo.git("config --local --add --").args([key, value]).run()?;
+                self.repo
+                    .git("config --local --add --")
+                    .args([key, value])
+                    .run()?;
             }
         }
-        drift.files.iter().try_for_each(|name| mirror(&self.dir.join(name), &self.live(name)))?;
+        drift
+            .files
+            .iter()
+            .try_for_each(|name| mirror(&self.dir.join(name), &self.live(name)))?;
         Ok(Some(format!(
             "Put back what decides git's view and its hooks: {changed}. The changed files are in {}. To make such a change yourself, pause the run first.",
             found.display()
@@ -117,7 +155,9 @@ impl<'a> Setup<'a> {
     /// Says what has changed and lets it stand, for a repository in which a person is at work too.
     pub fn report(&self) -> Result<Option<String>> {
         let _alone = self.lock()?;
-        let Some(changed) = self.drift()?.and_then(|(_, drift)| drift.in_words()) else { return Ok(None) };
+        let Some(changed) = self.drift()?.and_then(|(_, drift)| drift.in_words()) else {
+            return Ok(None);
+        };
         self.note()?;
         Ok(Some(format!(
             "What decides git's view and its hooks has changed: {changed}. Unless you did that, an agent did: undo it."
@@ -126,17 +166,30 @@ impl<'a> Setup<'a> {
 
     /// Two of a run's lanes may find the same change at once. Other runs do not wait for this.
     fn lock(&self) -> Result<Option<fs::File>> {
-        let lock = || fs::File::open(&self.dir).and_then(|dir| dir.lock().map(|()| dir)).at(&self.dir);
+        let lock = || {
+            fs::File::open(&self.dir)
+                .and_then(|dir| dir.lock().map(|()| dir))
+                .at(&self.dir)
+        };
         disk::exists(&self.dir).then(lock).transpose()
     }
 
     /// Describes what has changed, if any of it did after `time`.
     pub fn changed_after(&self, time: SystemTime) -> Result<Option<String>> {
-        let Some((_, drift)) = self.drift()? else { return Ok(None) };
-        let names = drift.files.iter().map(String::as_str).chain(drift.keys.first().map(|_| "config"));
-        let mut files =
-            names.map(|name| self.live(name)).chain(drift.untracked_hooks.iter().map(|it| it.0.clone()));
-        Ok(drift.in_words().filter(|_| files.any(|file| is_newer(&file, time))))
+        let Some((_, drift)) = self.drift()? else {
+            return Ok(None);
+        };
+        let names = drift
+            .files
+            .iter()
+            .map(String::as_str)
+            .chain(drift.keys.first().map(|_| "config"));
+        let mut files = names
+            .map(|name| self.live(name))
+            .chain(drift.untracked_hooks.iter().map(|it| it.0.clone()));
+        Ok(drift
+            .in_words()
+            .filter(|_| files.any(|file| is_newer(&file, time))))
     }
 
     /// None without a record, or without a repository.
@@ -155,24 +208,43 @@ impl<'a> Setup<'a> {
             }
         }
         let hooks = hook_files().filter(|name| disk::exists(&self.dir.join(name)));
-        let mut files: Vec<_> =
-            hooks.filter(|name| !disk::are_alike(&self.live(name), &self.dir.join(name))).collect();
+        let mut files: Vec<_> = hooks
+            .filter(|name| !disk::are_alike(&self.live(name), &self.dir.join(name)))
+            .collect();
         for name in [ATTRIBUTES, EXCLUDE] {
             if rules(&self.live(name))? != rules(&self.dir.join(name))? {
                 files.push(name.to_owned());
             }
         }
-        let is_changed = |(file, name): &(PathBuf, String)| !disk::are_alike(file, &self.dir.join(name));
-        let untracked_hooks = numbered(&record.untracked_hooks).filter(is_changed).collect();
-        Ok(Some((record, Drift { keys, files, untracked_hooks })))
+        let is_changed =
+            |(file, name): &(PathBuf, String)| !disk::are_alike(file, &self.dir.join(name));
+        let untracked_hooks = numbered(&record.untracked_hooks)
+            .filter(is_changed)
+            .collect();
+        Ok(Some((
+            record,
+            Drift {
+                keys,
+                files,
+                untracked_hooks,
+            },
+        )))
     }
 
     fn values(&self) -> Result<Values> {
-        let listed = self.repo.git("config --local -z --get-regexp").arg(KEYS).answer()?.unwrap_or_default();
+        let listed = self
+            .repo
+            .git("config --local -z --get-regexp")
+            .arg(KEYS)
+            .answer()?
+            .unwrap_or_default();
         let mut values = Values::new();
         for entry in listed.split_terminator('\0') {
             let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
-            values.entry(key.to_owned()).or_default().push(value.to_owned());
+            values
+                .entry(key.to_owned())
+                .or_default()
+                .push(value.to_owned());
         }
         Ok(values)
     }
@@ -191,7 +263,10 @@ fn hook_files() -> impl Iterator<Item = String> {
 }
 
 fn numbered(hooks: &[PathBuf]) -> impl Iterator<Item = (PathBuf, String)> {
-    hooks.iter().enumerate().map(|(number, file)| (file.clone(), format!("untracked-hooks/{number}")))
+    hooks
+        .iter()
+        .enumerate()
+        .map(|(number, file)| (file.clone(), format!("untracked-hooks/{number}")))
 }
 
 /// The keys that differ, but for those that tools set as they install themselves.
@@ -203,20 +278,34 @@ fn changed_keys(record: &Record, now: &Values) -> Vec<String> {
                 && now.get(key).is_some_and(|values| values.iter().all(is_lfs)))
     };
     let keys: BTreeSet<_> = record.values.keys().chain(now.keys()).collect();
-    let changed = keys.into_iter().filter(|key| record.values.get(*key) != now.get(*key));
-    changed.filter(|key| !is_installation(key)).cloned().collect()
+    let changed = keys
+        .into_iter()
+        .filter(|key| record.values.get(*key) != now.get(*key));
+    changed
+        .filter(|key| !is_installation(key))
+        .cloned()
+        .collect()
 }
 
 /// The lines of an exclude or attributes file, less those about dot-files, which agents' CLIs and editors add.
 fn rules(file: &Path) -> Result<Vec<String>> {
-    let text = String::from_utf8_lossy(&disk::read_if_present(file)?.unwrap_or_default()).into_owned();
+    let text =
+        String::from_utf8_lossy(&disk::read_if_present(file)?.unwrap_or_default()).into_owned();
     let matters = |line: &&str| {
-        !line.is_empty() && !line.trim_start_matches("**/").trim_start_matches('/').starts_with(['#', '.'])
+        !line.is_empty()
+            && !line
+                .trim_start_matches("**/")
+                .trim_start_matches('/')
+                .starts_with(['#', '.'])
     };
     Ok(text.lines().filter(matters).map(str::to_owned).collect())
 }
 
 /// Makes `to` a copy of `from`, or as absent.
 fn mirror(from: &Path, to: &Path) -> Result<()> {
-    if disk::exists(from) && !disk::is_folder(from) { disk::copy(from, to) } else { disk::remove(to) }
+    if disk::exists(from) && !disk::is_folder(from) {
+        disk::copy(from, to)
+    } else {
+        disk::remove(to)
+    }
 }

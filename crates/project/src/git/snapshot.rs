@@ -67,12 +67,16 @@ impl Checkout {
             let file = self.repo.root.join(path);
             access(&file, AccessFlags::R_OK).is_ok() || file.is_symlink()
         };
-        !self.is_guarded(path) && !self.is_personal(path) && !self.state.ignored.covers(path) && is_readable()
+        !self.is_guarded(path)
+            && !self.is_personal(path)
+            && !self.state.ignored.covers(path)
+            && is_readable()
     }
 
     /// Whether a tracked path now lies behind a link, or is a pipe or the like. Git refuses to look at those.
     pub(super) fn is_beyond_git(&self, path: &GitPath) -> bool {
-        let is_special = |meta: fs::Metadata| !(meta.is_file() || meta.is_dir() || meta.is_symlink());
+        let is_special =
+            |meta: fs::Metadata| !(meta.is_file() || meta.is_dir() || meta.is_symlink());
         disk::obstacle_above(&self.repo.root, path).is_some()
             || disk::metadata(&self.repo.root.join(path)).is_some_and(is_special)
     }
@@ -80,17 +84,26 @@ impl Checkout {
     fn is_new_submodule(&self, folder: &GitPath) -> bool {
         let declared = fs::read_to_string(self.repo.root.join(".gitmodules")).unwrap_or_default();
         let has_commit = || {
-            let git = self.repo.program.command(&self.repo.root.join(folder), "rev-parse -q --verify HEAD");
+            let git = self
+                .repo
+                .program
+                .command(&self.repo.root.join(folder), "rev-parse -q --verify HEAD");
             git.run().is_ok()
         };
-        declared.lines().any(|line| line.trim() == format!("path = {folder}"))
+        declared
+            .lines()
+            .any(|line| line.trim() == format!("path = {folder}"))
             && self.is_work(folder)
             && has_commit()
     }
 
     /// The tree that the private index holds.
     pub(super) fn indexed_tree(&mut self) -> Result<Oid> {
-        let tree = self.known.tree.take().map_or_else(|| self.index.write_tree(), Ok)?;
+        let tree = self
+            .known
+            .tree
+            .take()
+            .map_or_else(|| self.index.write_tree(), Ok)?;
         Ok(self.known.tree.insert(tree).clone())
     }
 

@@ -31,7 +31,10 @@ pub(super) struct Cone {
 
 impl Cone {
     pub fn of(repo: &Repo) -> Result<Self> {
-        Ok(Self { is_sparse: repo.is_sparse()?, files: read_files(repo)? })
+        Ok(Self {
+            is_sparse: repo.is_sparse()?,
+            files: read_files(repo)?,
+        })
     }
 }
 
@@ -43,7 +46,11 @@ fn read_files(repo: &Repo) -> Result<[Option<Vec<u8>>; 2]> {
 impl Repo {
     pub(super) fn is_sparse(&self) -> Result<bool> {
         Ok(disk::exists(&self.git_dir.join(PATTERNS))
-            && self.git("config --type=bool core.sparseCheckout").answer()?.as_deref() == Some("true"))
+            && self
+                .git("config --type=bool core.sparseCheckout")
+                .answer()?
+                .as_deref()
+                == Some("true"))
     }
 }
 
@@ -57,7 +64,10 @@ impl Index {
     fn entries(&self) -> Result<(BTreeSet<GitPath>, BTreeSet<GitPath>)> {
         let (mut skipped, mut watched) = (BTreeSet::new(), BTreeSet::new());
         // Without the setting, git leaves out the marks of files that it finds on disk, and yet keeps them.
-        for entry in self.git("-c sparse.expectFilesOutsideOfPatterns=true ls-files -z -t").paths()? {
+        for entry in self
+            .git("-c sparse.expectFilesOutsideOfPatterns=true ls-files -z -t")
+            .paths()?
+        {
             match entry.bytes() {
                 [b'S', b' ', path @ ..] => skipped.insert(GitPath::new(path)),
                 [_, b' ', path @ ..] => watched.insert(GitPath::new(path)),
@@ -71,7 +81,9 @@ impl Index {
         if paths.is_empty() {
             return Ok(());
         }
-        self.git("update-index --no-skip-worktree -z --stdin").input(joined(paths)).run()
+        self.git("update-index --no-skip-worktree -z --stdin")
+            .input(joined(paths))
+            .run()
     }
 }
 
@@ -98,7 +110,8 @@ impl Checkout {
         if !self.was_sparse() {
             return Ok(());
         }
-        let has_come = |path: &GitPath| is_present(path) || has_moved && !really_skipped.contains(path);
+        let has_come =
+            |path: &GitPath| is_present(path) || has_moved && !really_skipped.contains(path);
         let come: Vec<_> = skipped.into_iter().filter(has_come).collect();
         if !come.is_empty() {
             self.known.published = None;
@@ -113,7 +126,11 @@ impl Checkout {
             return Ok(());
         }
         let skipped = self.index.skipped()?;
-        let edited = self.repo.edits(now, work)?.into_iter().map(|edit| edit.path);
+        let edited = self
+            .repo
+            .edits(now, work)?
+            .into_iter()
+            .map(|edit| edit.path);
         let outside: Vec<_> = edited.filter(|path| skipped.contains(path)).collect();
         if outside.is_empty() {
             return Ok(());
@@ -142,10 +159,15 @@ impl Checkout {
         if !self.is_cone_changed()? {
             return Ok(None);
         }
-        for (name, content) in FILES.iter().zip(self.state.cone.iter().flat_map(|cone| &cone.files)) {
+        for (name, content) in FILES
+            .iter()
+            .zip(self.state.cone.iter().flat_map(|cone| &cone.files))
+        {
             let file = self.repo.git_dir.join(name);
             disk::make_room(&file)?;
-            content.as_ref().map_or(Ok(()), |content| fs::write(&file, content).at(&file))?;
+            content
+                .as_ref()
+                .map_or(Ok(()), |content| fs::write(&file, content).at(&file))?;
             disk::persist(&[file])?;
         }
         Ok(Some(
@@ -160,6 +182,9 @@ impl Checkout {
     }
 
     fn is_cone_changed(&self) -> Result<bool> {
-        self.state.cone.as_ref().map_or(Ok(false), |cone| Ok(read_files(&self.repo)? != cone.files))
+        self.state
+            .cone
+            .as_ref()
+            .map_or(Ok(false), |cone| Ok(read_files(&self.repo)? != cone.files))
     }
 }

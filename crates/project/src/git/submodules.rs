@@ -32,12 +32,20 @@ struct Submodule {
 impl Checkout {
     /// Holds the commits that the snapshot `tree` names at the `changed` paths, and within those submodules.
     pub(super) fn hold_submodule_commits(&mut self, tree: &Oid, changed: &[GitPath]) {
-        let held = self.repo.submodules_within(tree, changed).and_then(|submodules| {
-            submodules.iter().try_for_each(|submodule| self.hold(submodule, &submodule.commit))
-        });
+        let held = self
+            .repo
+            .submodules_within(tree, changed)
+            .and_then(|submodules| {
+                submodules
+                    .iter()
+                    .try_for_each(|submodule| self.hold(submodule, &submodule.commit))
+            });
         // A damaged submodule must not keep the other work from being saved. Its worktree will not be removed.
         if let Err(error) = held {
-            self.state.screened.notes.push(format!("Could not keep a submodule's commit: {error}"));
+            self.state
+                .screened
+                .notes
+                .push(format!("Could not keep a submodule's commit: {error}"));
         }
     }
 
@@ -59,7 +67,8 @@ impl Checkout {
                 continue;
             }
             let git = |words| self.repo.git_at(&submodule.local, words).text();
-            let tips = git("rev-list --no-walk --ignore-missing --branches --glob=refs/ralph HEAD --")?;
+            let tips =
+                git("rev-list --no-walk --ignore-missing --branches --glob=refs/ralph HEAD --")?;
             let stashes = git("rev-list --walk-reflogs --ignore-missing refs/stash --")?;
             for commit in tips.lines().chain(stashes.lines()).map(Oid::from) {
                 if commit == submodule.commit || self.repo.is_unpushed(&submodule.local, &commit)? {
@@ -72,7 +81,15 @@ impl Checkout {
 
     /// Gives `commit` a ref in the project, and tells the operator if it is nowhere else.
     fn hold(&mut self, submodule: &Submodule, commit: &Oid) -> Result<()> {
-        let (repo, Submodule { path, local, shared, .. }) = (&self.repo, submodule);
+        let (
+            repo,
+            Submodule {
+                path,
+                local,
+                shared,
+                ..
+            },
+        ) = (&self.repo, submodule);
         let name = ref_for(commit);
         if repo.has_commit(shared, &name)? || !repo.has_commit(local, commit.as_str())? {
             return Ok(());
@@ -82,8 +99,10 @@ impl Checkout {
             repo.transfer(local, shared, commit)?;
         }
         if is_unpushed {
-            let subject =
-                repo.git_at(local, "rev-list -1 --no-commit-header --format=%s").oids([commit]).text()?;
+            let subject = repo
+                .git_at(local, "rev-list -1 --no-commit-header --format=%s")
+                .oids([commit])
+                .text()?;
             self.state.screened.notes.push(format!(
                 "The submodule {path} has the commit {} ({}), which is not pushed. It is kept as {name}. Before you \
                  share work that needs it, push it: git --git-dir={} push origin {name}:refs/heads/ralph/{0}",
@@ -106,7 +125,8 @@ impl Checkout {
         if all_or_none(&self.repo).is_ok() {
             return Ok(());
         }
-        let stashed = self.stash_in_submodules("Keep the edits that were in the way of an update")?;
+        let stashed =
+            self.stash_in_submodules("Keep the edits that were in the way of an update")?;
         self.state.screened.notes.extend(stashed);
         all_or_none(&self.repo)
     }
@@ -119,15 +139,27 @@ impl Checkout {
             return Ok(None);
         }
         let tree = self.indexed_tree()?;
-        let restored = self.repo.submodules_within(&tree, &[GitPath::default()]).and_then(|submodules| {
-            submodules.iter().filter(|it| loose.contains(&it.path.to_string())).try_for_each(|submodule| {
-                self.hold(submodule, &self.repo.git_within(&submodule.path, "rev-parse HEAD").oid()?)?;
-                self.repo.update(submodule)
-            })
-        });
-        Ok(restored
-            .err()
-            .map(|error| format!("The agent's changes to a submodule are still in the tree: {error}")))
+        let restored = self
+            .repo
+            .submodules_within(&tree, &[GitPath::default()])
+            .and_then(|submodules| {
+                submodules
+                    .iter()
+                    .filter(|it| loose.contains(&it.path.to_string()))
+                    .try_for_each(|submodule| {
+                        self.hold(
+                            submodule,
+                            &self
+                                .repo
+                                .git_within(&submodule.path, "rev-parse HEAD")
+                                .oid()?,
+                        )?;
+                        self.repo.update(submodule)
+                    })
+            });
+        Ok(restored.err().map(|error| {
+            format!("The agent's changes to a submodule are still in the tree: {error}")
+        }))
     }
 
     /// Puts the submodules back where the snapshot `tree` has them, after a command that may have moved them.
@@ -147,11 +179,19 @@ impl Checkout {
             repo.submodules_within(&self.index.write_tree()?, &[GitPath::default()])?
         {
             if repo.is_checked_out(&path) {
-                let listed =
-                    self.repo.git_within(&path, "ls-files -z -o --directory --exclude-standard").paths()?;
+                let listed = self
+                    .repo
+                    .git_within(&path, "ls-files -z -o --directory --exclude-standard")
+                    .paths()?;
                 found.extend(listed.iter().map(|entry| path.join(entry.bytes())));
             } else {
-                let entries = repo.root.join(&path).read_dir().into_iter().flatten().flatten();
+                let entries = repo
+                    .root
+                    .join(&path)
+                    .read_dir()
+                    .into_iter()
+                    .flatten()
+                    .flatten();
                 found.extend(entries.map(|entry| path.join(entry.file_name().as_bytes())));
             }
         }
@@ -206,11 +246,23 @@ impl Repo {
         Ok(())
     }
 
-    fn update(&self, Submodule { path, commit, local, shared }: &Submodule) -> Result<()> {
+    fn update(
+        &self,
+        Submodule {
+            path,
+            commit,
+            local,
+            shared,
+        }: &Submodule,
+    ) -> Result<()> {
         let is_shared = || self.has_commit(shared, commit.as_str());
         if !self.is_checked_out(path) {
             let is_needed = local != shared && is_shared()? && self.is_unpushed(shared, commit)?;
-            return if is_needed { self.transfer(shared, local, commit) } else { Ok(()) };
+            return if is_needed {
+                self.transfer(shared, local, commit)
+            } else {
+                Ok(())
+            };
         }
         let head = self.git_within(path, "rev-parse --verify HEAD").oid()?;
         if head == *commit {
@@ -220,12 +272,15 @@ impl Repo {
         if !self.has_commit(local, commit.as_str())? {
             match is_shared()? {
                 true => self.transfer(shared, local, commit)?,
-                false => {
-                    self.git_within(path, "fetch -q --no-recurse-submodules origin").oids([commit]).run()?
-                }
+                false => self
+                    .git_within(path, "fetch -q --no-recurse-submodules origin")
+                    .oids([commit])
+                    .run()?,
             }
         }
-        self.git_within(path, "checkout -q --detach --no-overwrite-ignore").oids([commit]).run()
+        self.git_within(path, "checkout -q --detach --no-overwrite-ignore")
+            .oids([commit])
+            .run()
     }
 
     /// The submodules of `treeish` at or below `paths`.
@@ -240,7 +295,11 @@ impl Repo {
             local,
             shared,
         })?;
-        found.retain(|it| paths.iter().any(|path| path.bytes().is_empty() || it.path.is_within(path)));
+        found.retain(|it| {
+            paths
+                .iter()
+                .any(|path| path.bytes().is_empty() || it.path.is_within(path))
+        });
         Ok(found)
     }
 
@@ -256,29 +315,49 @@ impl Repo {
 
     /// None if this working tree lacks the parent's commit.
     fn submodules_of(&self, parent: &Submodule) -> Result<Vec<Submodule>> {
-        if !parent.path.bytes().is_empty() && !self.has_commit(&parent.local, parent.commit.as_str())? {
+        if !parent.path.bytes().is_empty()
+            && !self.has_commit(&parent.local, parent.commit.as_str())?
+        {
             return Ok(Vec::new());
         }
-        let listed =
-            self.git_at(&parent.local, "ls-tree -r -z --full-tree").oids([&parent.commit]).bytes()?;
+        let listed = self
+            .git_at(&parent.local, "ls-tree -r -z --full-tree")
+            .oids([&parent.commit])
+            .bytes()?;
         let links: Vec<_> = fields(&listed).filter_map(gitlink).collect();
-        let names = if links.is_empty() { BTreeMap::new() } else { self.declared_names(parent)? };
+        let names = if links.is_empty() {
+            BTreeMap::new()
+        } else {
+            self.declared_names(parent)?
+        };
         let describe = |(commit, below): (Oid, GitPath)| {
-            let (path, name) = (parent.path.join(below.bytes()), names.get(&below).unwrap_or(&below));
+            let (path, name) = (
+                parent.path.join(below.bytes()),
+                names.get(&below).unwrap_or(&below),
+            );
             let git_dir = |repo: &Self, above: &Path| match repo.is_checked_out(&path) {
                 true => repo.git_dir_within(&path),
                 false => Ok(above.join("modules").join(name)),
             };
-            let (local, shared) = (git_dir(self, &parent.local)?, git_dir(self.project(), &parent.shared)?);
-            Ok(Submodule { path, commit, local, shared })
+            let (local, shared) = (
+                git_dir(self, &parent.local)?,
+                git_dir(self.project(), &parent.shared)?,
+            );
+            Ok(Submodule {
+                path,
+                commit,
+                local,
+                shared,
+            })
         };
         links.into_iter().map(describe).collect()
     }
 
     /// Each submodule's name, by its path. Git keeps its repository under that name.
     fn declared_names(&self, parent: &Submodule) -> Result<BTreeMap<GitPath, GitPath>> {
-        let git =
-            self.git_at(&parent.local, "config -z --blob").arg(format!("{}:.gitmodules", parent.commit));
+        let git = self
+            .git_at(&parent.local, "config -z --blob")
+            .arg(format!("{}:.gitmodules", parent.commit));
         let listed = match git.args(["--get-regexp", r"^submodule\..*\.path$"]).bytes() {
             // The file is missing, or is none that git could go by either.
             Err(Error::Failed { .. }) => Vec::new(),
@@ -287,7 +366,10 @@ impl Repo {
         let declared = |entry: &[u8]| {
             let (key, path) = entry.split_at(entry.iter().position(|&byte| byte == b'\n')?);
             let name = key.strip_prefix(b"submodule.")?.strip_suffix(b".path")?;
-            Some((GitPath::new(&path[1..]), GitPath::inside(Path::new(""), GitPath::new(name).as_ref())?))
+            Some((
+                GitPath::new(&path[1..]),
+                GitPath::inside(Path::new(""), GitPath::new(name).as_ref())?,
+            ))
         };
         Ok(fields(&listed).filter_map(declared).collect())
     }
@@ -295,30 +377,53 @@ impl Repo {
     /// Gives the repository `to` a ref to `commit`, which `from` has. It is made if it does not exist.
     fn transfer(&self, from: &Path, to: &Path, commit: &Oid) -> Result<()> {
         if from == to {
-            return self.git_at(to, "update-ref").arg(ref_for(commit)).oids([commit]).run();
+            return self
+                .git_at(to, "update-ref")
+                .arg(ref_for(commit))
+                .oids([commit])
+                .run();
         }
         const FETCH: &str = "-c protocol.file.allow=always -c protocol.version=2 fetch -q --no-tags --no-prune \
                              --no-recurse-submodules --no-write-fetch-head --update-shallow";
-        let fetch = |into| self.git_at(into, FETCH).arg(from).arg(format!("+{commit}:{}", ref_for(commit)));
+        let fetch = |into| {
+            self.git_at(into, FETCH)
+                .arg(from)
+                .arg(format!("+{commit}:{}", ref_for(commit)))
+        };
         if disk::exists(to) {
             return fetch(to).run();
         }
         let draft = disk::with_suffix(to, ".ralph-new");
         disk::remove_folder(&draft)?;
         fs::create_dir_all(&draft).at(&draft)?;
-        let format = if commit.as_str().len() == 64 { "sha256" } else { "sha1" };
-        self.program.command(&draft, "init -q --bare --object-format").arg(format).run()?;
+        let format = if commit.as_str().len() == 64 {
+            "sha256"
+        } else {
+            "sha1"
+        };
+        self.program
+            .command(&draft, "init -q --bare --object-format")
+            .arg(format)
+            .run()?;
         self.git_at(&draft, "config core.bare false").run()?;
         if let Some(url) = self.git_at(from, "config remote.origin.url").answer()? {
             self.git_at(&draft, "remote add -- origin").arg(url).run()?;
         }
-        fetch(&draft).args(["+refs/remotes/*:refs/remotes/*", "+refs/tags/*:refs/tags/*"]).run()?;
-        self.git_at(&draft, "update-ref --no-deref HEAD").oids([commit]).run()?;
+        fetch(&draft)
+            .args(["+refs/remotes/*:refs/remotes/*", "+refs/tags/*:refs/tags/*"])
+            .run()?;
+        self.git_at(&draft, "update-ref --no-deref HEAD")
+            .oids([commit])
+            .run()?;
         fs::rename(&draft, to).at(to)
     }
 
     fn has_commit(&self, git_dir: &Path, name: &str) -> Result<bool> {
-        let ask = || self.git_at(git_dir, "rev-parse -q --verify").arg(format!("{name}^{{commit}}")).answer();
+        let ask = || {
+            self.git_at(git_dir, "rev-parse -q --verify")
+                .arg(format!("{name}^{{commit}}"))
+                .answer()
+        };
         Ok(disk::exists(git_dir) && ask()?.is_some())
     }
 
@@ -333,7 +438,9 @@ impl Repo {
     }
 
     fn git_dir_within(&self, submodule: &GitPath) -> Result<PathBuf> {
-        let line = self.git_within(submodule, "rev-parse --absolute-git-dir").bytes()?;
+        let line = self
+            .git_within(submodule, "rev-parse --absolute-git-dir")
+            .bytes()?;
         Ok(OsStr::from_bytes(line.strip_suffix(b"\n").unwrap_or(&line)).into())
     }
 
@@ -343,12 +450,17 @@ impl Repo {
 
     /// Git in a submodule that is checked out.
     fn git_within(&self, submodule: &GitPath, words: &'static str) -> Git {
-        self.program.command(&self.root.join(submodule), words).env("GIT_DIR", ".git")
+        self.program
+            .command(&self.root.join(submodule), words)
+            .env("GIT_DIR", ".git")
     }
 
     /// Git on a repository alone. The working tree that its settings name may be gone.
     fn git_at(&self, git_dir: &Path, words: &'static str) -> Git {
-        self.program.command(git_dir, words).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", git_dir)
+        self.program
+            .command(git_dir, words)
+            .env("GIT_DIR", git_dir)
+            .env("GIT_WORK_TREE", git_dir)
     }
 }
 
@@ -360,5 +472,8 @@ fn ref_for(commit: &Oid) -> String {
 fn gitlink(entry: &[u8]) -> Option<(Oid, GitPath)> {
     let rest = entry.strip_prefix(b"160000 commit ")?;
     let (commit, path) = rest.split_at(rest.iter().position(|&byte| byte == b'\t')?);
-    Some((str::from_utf8(commit).ok()?.into(), GitPath::new(&path[1..])))
+    Some((
+        str::from_utf8(commit).ok()?.into(),
+        GitPath::new(&path[1..]),
+    ))
 }

@@ -18,8 +18,14 @@ impl Checkout {
         let repo = &self.repo;
         let head = repo.head()?;
         let existing = repo.branches()?.remove(&self.branch);
-        if let Some(place) = existing.as_ref().and_then(|branch| branch.elsewhere.clone()) {
-            return Err(Error::BranchInUse { branch: self.branch.clone(), place });
+        if let Some(place) = existing
+            .as_ref()
+            .and_then(|branch| branch.elsewhere.clone())
+        {
+            return Err(Error::BranchInUse {
+                branch: self.branch.clone(),
+                place,
+            });
         }
         let existing = existing.map(|branch| branch.tip);
         let tip = match existing.as_ref().or(start) {
@@ -47,19 +53,26 @@ impl Checkout {
         let mut unsaved: BTreeSet<_> = self.repo.dirty_paths()?.into_iter().collect();
         unsaved.retain(|path| self.is_guarded(path));
         unsaved.extend(real.list("ls-files -z -o", &self.kept_apart())?);
-        let edits: Vec<Edit> = edits.into_iter().filter(|edit| !unsaved.contains(&edit.path)).collect();
+        let edits: Vec<Edit> = edits
+            .into_iter()
+            .filter(|edit| !unsaved.contains(&edit.path))
+            .collect();
 
         let root = &self.repo.root;
         let occupant = |path: &GitPath| {
-            disk::obstacle_above(root, path).or_else(|| disk::exists(&root.join(path)).then(|| path.clone()))
+            disk::obstacle_above(root, path)
+                .or_else(|| disk::exists(&root.join(path)).then(|| path.clone()))
         };
-        let added = edits
-            .iter()
-            .filter(|edit| edit.old.is_none() && edit.new.as_ref().is_some_and(|new| !new.is_submodule()));
+        let added = edits.iter().filter(|edit| {
+            edit.old.is_none() && edit.new.as_ref().is_some_and(|new| !new.is_submodule())
+        });
         let occupied: Vec<_> = added.filter_map(|edit| occupant(&edit.path)).collect();
         let in_the_way = real.list("ls-files -z -o", &occupied)?;
         if !in_the_way.is_empty() {
-            return Err(Error::InTheWay { branch: self.branch.clone(), files: names(&in_the_way) });
+            return Err(Error::InTheWay {
+                branch: self.branch.clone(),
+                files: names(&in_the_way),
+            });
         }
 
         let target = self.edited_tree(from, &edits)?;

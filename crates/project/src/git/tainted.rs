@@ -40,22 +40,44 @@ impl Repo {
         if own.is_empty() {
             return Ok(rescue);
         }
-        let clean_tree = below.first().map_or_else(|| self.empty_tree(), |commit| self.tree_of(commit))?;
-        let history = self.git("diff-tree --stdin --always --root -m --pretty=raw").input(lines("", &own));
-        let Some(why) = self.objection_to(history, &clean_tree)? else { return Ok(rescue) };
+        let clean_tree = below
+            .first()
+            .map_or_else(|| self.empty_tree(), |commit| self.tree_of(commit))?;
+        let history = self
+            .git("diff-tree --stdin --always --root -m --pretty=raw")
+            .input(lines("", &own));
+        let Some(why) = self.objection_to(history, &clean_tree)? else {
+            return Ok(rescue);
+        };
 
         let folder = self.common_dir.join("ralph/withheld/commits");
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder).at(&folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder)
+            .at(&folder)?;
         let git = self.git("pack-objects --revs -q").arg(folder.join("pack"));
         let pack = git.input(lines("", &own) + &lines("^", &below)).text()?;
-        let (file, tips) =
-            (folder.join(format!("pack-{pack}.pack")), rescue.parents.iter().filter(|it| own.contains(it)));
+        let (file, tips) = (
+            folder.join(format!("pack-{pack}.pack")),
+            rescue.parents.iter().filter(|it| own.contains(it)),
+        );
         let is_tainted = self
-            .objection_to(self.git("diff-tree").oids([&clean_tree, &rescue.tree]), &clean_tree)?
+            .objection_to(
+                self.git("diff-tree").oids([&clean_tree, &rescue.tree]),
+                &clean_tree,
+            )?
             .is_some();
         // A snapshot has been screened already, by the run's own rules. The tree of a commit has not.
-        let trees = tips.clone().map(|tip| self.tree_of(tip)).collect::<Result<Vec<_>>>()?;
-        let tree = if is_tainted && trees.contains(&rescue.tree) { clean_tree } else { rescue.tree };
+        let trees = tips
+            .clone()
+            .map(|tip| self.tree_of(tip))
+            .collect::<Result<Vec<_>>>()?;
+        let tree = if is_tainted && trees.contains(&rescue.tree) {
+            clean_tree
+        } else {
+            rescue.tree
+        };
         let message = format!(
             "{}\n\nThe agent's commits {why}, so no ref has them. They are in\n{}\n\n\
              To have them back, give that file to `git unpack-objects`, and make a branch at {}.",
@@ -63,17 +85,23 @@ impl Repo {
             file.display(),
             tips.map(Oid::as_str).collect::<Vec<_>>().join(" or ")
         );
-        Ok(Rescue { tree, parents: below, message })
+        Ok(Rescue {
+            tree,
+            parents: below,
+            message,
+        })
     }
 
     /// Why no ref may hold the changes that `diff_tree` lists, given what the tree `public` holds already.
     fn objection_to(&self, diff_tree: Git, public: &Oid) -> Result<Option<String>> {
-        let patch =
-            diff_tree.args(["-r", "-U0", "--text", "--no-ext-diff", "--no-textconv"]).head(LONGEST_PATCH)?;
+        let patch = diff_tree
+            .args(["-r", "-U0", "--text", "--no-ext-diff", "--no-textconv"])
+            .head(LONGEST_PATCH)?;
         if patch.len() == LONGEST_PATCH {
             return Ok(Some("are too large to be searched for secrets".to_owned()));
         }
-        let redacted = Screen::new(&self.program.env).redact(self, &patch, &|| Ok(public.clone()))?;
+        let redacted =
+            Screen::new(&self.program.env).redact(self, &patch, &|| Ok(public.clone()))?;
         Ok(redacted.map(|(_, reason)| format!("hold {reason}")))
     }
 
@@ -101,16 +129,29 @@ impl Repo {
 
     /// The parents of each commit that a turn made, among those that `rev-list` gives with this `limit`.
     fn turns_commits(&self, tips: &[Oid], limit: &str) -> Result<BTreeMap<Oid, Vec<Oid>>> {
-        let git = self.git("rev-list --no-commit-header --format=%H%x00%P%x00%ce").arg(limit).oids(tips);
+        let git = self
+            .git("rev-list --no-commit-header --format=%H%x00%P%x00%ce")
+            .arg(limit)
+            .oids(tips);
         let listed = git.arg("--").text()?;
         let parse = |line: &str| {
             let mut fields = line.split('\0');
-            Some((fields.next()?.into(), fields.next()?.split_whitespace().map(Oid::from).collect()))
+            Some((
+                fields.next()?.into(),
+                fields.next()?.split_whitespace().map(Oid::from).collect(),
+            ))
         };
-        Ok(listed.lines().filter(|line| line.ends_with(TURN_DOMAIN)).filter_map(parse).collect())
+        Ok(listed
+            .lines()
+            .filter(|line| line.ends_with(TURN_DOMAIN))
+            .filter_map(parse)
+            .collect())
     }
 }
 
 fn lines(prefix: &str, commits: &[Oid]) -> String {
-    commits.iter().map(|commit| format!("{prefix}{commit}\n")).collect()
+    commits
+        .iter()
+        .map(|commit| format!("{prefix}{commit}\n"))
+        .collect()
 }

@@ -24,8 +24,14 @@ pub(super) struct Identity {
 impl Identity {
     pub fn of(repository: &Path) -> Option<Self> {
         let meta = disk::metadata(&repository.join(".git"))?;
-        let born = meta.created().ok().filter(|born| *born > SystemTime::UNIX_EPOCH);
-        Some(Self { inode: meta.ino(), born })
+        let born = meta
+            .created()
+            .ok()
+            .filter(|born| *born > SystemTime::UNIX_EPOCH);
+        Some(Self {
+            inode: meta.ino(),
+            born,
+        })
     }
 }
 
@@ -36,15 +42,27 @@ impl Checkout {
 
     /// Takes the repositories that have changed since the run was last seen `alive` to be the person's.
     pub(super) fn note_repositories_since(&mut self, alive: SystemTime) -> Result<()> {
-        let listed =
-            self.index.git("ls-files -z -o --exclude-standard").args(self.left_out_options()).paths()?;
-        let folders = listed.iter().filter_map(|path| path.bytes().strip_suffix(b"/")).map(GitPath::new);
+        let listed = self
+            .index
+            .git("ls-files -z -o --exclude-standard")
+            .args(self.left_out_options())
+            .paths()?;
+        let folders = listed
+            .iter()
+            .filter_map(|path| path.bytes().strip_suffix(b"/"))
+            .map(GitPath::new);
         let root = &self.repo.root;
-        let is_new =
-            |folder: &GitPath| !self.is_personal(folder) && is_newer(&root.join(folder).join(".git"), alive);
+        let is_new = |folder: &GitPath| {
+            !self.is_personal(folder) && is_newer(&root.join(folder).join(".git"), alive)
+        };
         let new: Vec<_> = folders.filter(is_new).collect();
-        let Some(nested) = self.state.nested.as_mut().filter(|_| !new.is_empty()) else { return Ok(()) };
-        nested.theirs.extend(new.iter().map(|folder| (folder.clone(), Identity::of(&root.join(folder)))));
+        let Some(nested) = self.state.nested.as_mut().filter(|_| !new.is_empty()) else {
+            return Ok(());
+        };
+        nested.theirs.extend(
+            new.iter()
+                .map(|folder| (folder.clone(), Identity::of(&root.join(folder)))),
+        );
         self.state.screened.notes.push(format!(
             "The repository {} appeared after the run was last at work. It counts as yours, and is in no checkpoint.",
             text::some_of(&names(&new))
@@ -67,14 +85,19 @@ impl Checkout {
         let mut notes = Vec::new();
         for (home, identity) in gone {
             let mut found = self.known.repositories.iter();
-            let found = found.find(|folder| Identity::of(&root.join(folder)) == Some(identity)).cloned();
-            let has_room = !disk::exists(&root.join(&home)) && disk::obstacle_above(&root, &home).is_none();
+            let found = found
+                .find(|folder| Identity::of(&root.join(folder)) == Some(identity))
+                .cloned();
+            let has_room =
+                !disk::exists(&root.join(&home)) && disk::obstacle_above(&root, &home).is_none();
             let theirs = &mut self.state.nested.get_or_insert_default().theirs;
             match found {
                 Some(found) if has_room && self.state.personal.is_in_step() => {
                     disk::move_folder(&root.join(&found), &root.join(&home))?;
                     disk::remove_and_prune(&root, &found)?;
-                    notes.push(format!("Your repository {home} was moved to {found}. It is back."));
+                    notes.push(format!(
+                        "Your repository {home} was moved to {found}. It is back."
+                    ));
                 }
                 Some(found) => {
                     theirs.remove(&home);

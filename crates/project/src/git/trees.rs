@@ -23,7 +23,10 @@ pub struct TreeEditor<'a> {
 
 impl<'a> TreeEditor<'a> {
     pub fn new(repo: &'a Repo, scratch: &'a Path) -> Self {
-        Self { repo, state_dir: scratch }
+        Self {
+            repo,
+            state_dir: scratch,
+        }
     }
 
     /// Makes in `onto`, one after another, the changes from the first to the second tree of each pair. Also returns
@@ -42,11 +45,27 @@ impl<'a> TreeEditor<'a> {
     pub fn with_contents(&self, treeish: &Oid, files: &[(&Path, &[u8])]) -> Result<Oid> {
         let mut edits = Vec::new();
         for (path, content) in files {
-            let Some(path) = GitPath::inside(&self.repo.root, path) else { continue };
-            let Some(old) = self.repo.entry(treeish, &path)?.filter(Entry::is_file) else { continue };
-            let oid = self.repo.git("hash-object -w --stdin --path").arg(&path).input(*content).oid()?;
+            let Some(path) = GitPath::inside(&self.repo.root, path) else {
+                continue;
+            };
+            let Some(old) = self.repo.entry(treeish, &path)?.filter(Entry::is_file) else {
+                continue;
+            };
+            let oid = self
+                .repo
+                .git("hash-object -w --stdin --path")
+                .arg(&path)
+                .input(*content)
+                .oid()?;
             if oid != old.oid {
-                edits.push(Edit { path, new: Some(Entry { mode: old.mode, oid }), old: Some(old) });
+                edits.push(Edit {
+                    path,
+                    new: Some(Entry {
+                        mode: old.mode,
+                        oid,
+                    }),
+                    old: Some(old),
+                });
             }
         }
         self.edited_tree(treeish, &edits)
@@ -64,14 +83,23 @@ impl<'a> TreeEditor<'a> {
         index.copy_from(&Index::real(self.repo))?;
         index.read(head)?;
         let mut edited = index.git("ls-files -z -m").paths()?;
-        edited
-            .retain(|path| is_wanted(path.as_ref()) && disk::obstacle_above(&self.repo.root, path).is_none());
+        edited.retain(|path| {
+            is_wanted(path.as_ref()) && disk::obstacle_above(&self.repo.root, path).is_none()
+        });
         index.add(&edited)?;
         let now = index.write_tree()?;
         // No ref holds a snapshot, so `git gc` may have taken it.
-        let known = known.map(|known| self.repo.object(&format!("{known}^{{tree}}"))).transpose()?.flatten();
+        let known = known
+            .map(|known| self.repo.object(&format!("{known}^{{tree}}")))
+            .transpose()?
+            .flatten();
         let Some(known) = known else { return Ok(now) };
-        let new: BTreeSet<_> = self.repo.edits(&known, &now)?.into_iter().map(|edit| edit.path).collect();
+        let new: BTreeSet<_> = self
+            .repo
+            .edits(&known, &now)?
+            .into_iter()
+            .map(|edit| edit.path)
+            .collect();
         let mut edits = self.repo.edits(head, &now)?;
         edits.retain(|edit| new.contains(&edit.path));
         self.edited_tree(head, &edits)
@@ -107,8 +135,12 @@ impl Checkout {
         let mut edits = self.repo.edits(&parent, tree)?;
         edits.retain(|edit| !self.is_guarded(&edit.path));
         edits.extend(
-            self.repo.edits(&parent, &staged)?.into_iter().filter(|edit| self.is_guarded(&edit.path)),
+            self.repo
+                .edits(&parent, &staged)?
+                .into_iter()
+                .filter(|edit| self.is_guarded(&edit.path)),
         );
-        self.repo.commit_tree(&self.edited_tree(&parent, &edits)?, &[parent], message)
+        self.repo
+            .commit_tree(&self.edited_tree(&parent, &edits)?, &[parent], message)
     }
 }

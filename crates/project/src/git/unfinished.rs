@@ -64,7 +64,13 @@ impl Repo {
             return disk::remove(&file);
         }
         file.parent().map_or(Ok(()), fs::create_dir_all).at(&file)?;
-        disk::save(&file, &Record { run: run.clone(), files })
+        disk::save(
+            &file,
+            &Record {
+                run: run.clone(),
+                files,
+            },
+        )
     }
 
     pub fn unfinished(&self) -> Result<Option<Unfinished>> {
@@ -73,14 +79,20 @@ impl Repo {
             return Ok(None);
         }
         let Record { run, mut files } = disk::load(&file)?;
-        let status =
-            self.git("status --porcelain -z -uall --no-renames --ignore-submodules=dirty").bytes()?;
+        let status = self
+            .git("status --porcelain -z -uall --no-renames --ignore-submodules=dirty")
+            .bytes()?;
         let uncommitted: BTreeSet<_> = fields(&status).filter_map(|entry| entry.get(3..)).collect();
         files.retain(|file| uncommitted.contains(file.path.bytes()));
 
         let differing = self.differing(&files)?;
         let (head, mut intact, mut edited) = (self.head()?, BTreeSet::new(), Vec::new());
-        for Left { path, committed, left } in files {
+        for Left {
+            path,
+            committed,
+            left,
+        } in files
+        {
             let is_there = disk::exists(&self.root.join(&path));
             if is_there == left.is_some() && !differing.contains(&path) {
                 intact.insert(path);
@@ -91,7 +103,13 @@ impl Repo {
                 edited.push(path.to_string());
             }
         }
-        Ok((!intact.is_empty() || !edited.is_empty()).then_some(Unfinished { run, intact, edited }))
+        Ok(
+            (!intact.is_empty() || !edited.is_empty()).then_some(Unfinished {
+                run,
+                intact,
+                edited,
+            }),
+        )
     }
 
     /// Those of `files` that are not as they were left. This needs none of their objects, which `git gc` may take.
@@ -100,7 +118,11 @@ impl Repo {
         let index = Index::new(self, folder.path().join("index"));
         let entries: Vec<_> = files
             .iter()
-            .filter_map(|file| file.left.clone().map(|(mode, oid)| (&file.path, Entry { mode, oid })))
+            .filter_map(|file| {
+                file.left
+                    .clone()
+                    .map(|(mode, oid)| (&file.path, Entry { mode, oid }))
+            })
             .collect();
         index.set(entries.iter().map(|(path, entry)| (*path, Some(entry))))?;
         Ok(index.git("ls-files -z -m").paths()?.into_iter().collect())
@@ -110,10 +132,14 @@ impl Repo {
 impl Checkout {
     /// `tree`, with the unfinished work that a later run has left in the files.
     pub(super) fn with_unfinished(&self, tree: Oid) -> Result<Oid> {
-        let Some(Unfinished { intact, .. }) = self.repo.unfinished()? else { return Ok(tree) };
+        let Some(Unfinished { intact, .. }) = self.repo.unfinished()? else {
+            return Ok(tree);
+        };
         let scratch = self.scratch_index()?;
         scratch.read(&tree)?;
-        scratch.add(&Vec::from_iter(intact.into_iter().filter(|path| !self.is_beyond_git(path))))?;
+        scratch.add(&Vec::from_iter(
+            intact.into_iter().filter(|path| !self.is_beyond_git(path)),
+        ))?;
         scratch.write_tree()
     }
 
@@ -127,8 +153,11 @@ impl Checkout {
             return Ok(None);
         }
         let tree = self.edited_tree(&parent, &edits)?;
-        let commit = self.repo.commit_tree(&tree, std::slice::from_ref(&parent), message)?;
-        self.repo.move_branch(&self.branch, Some(&parent), &commit)?;
+        let commit = self
+            .repo
+            .commit_tree(&tree, std::slice::from_ref(&parent), message)?;
+        self.repo
+            .move_branch(&self.branch, Some(&parent), &commit)?;
         self.settle(&commit).map(|()| Some(commit))
     }
 }

@@ -21,12 +21,19 @@ impl Repo {
     /// What would go with a ref to `commit`, beginning with `commit` itself. Empty if the branches and tags
     /// have it, or have its parents and it changes nothing.
     pub fn only_in(&self, commit: &Oid, trailer: &str) -> Result<Vec<Unmerged>> {
-        let format = format!("--format=%s%x00%(trailers:key={trailer},valueonly,unfold,separator=%x20)");
-        let git = self.git("rev-list --topo-order --no-commit-header").arg(format).oids([commit]);
+        let format =
+            format!("--format=%s%x00%(trailers:key={trailer},valueonly,unfold,separator=%x20)");
+        let git = self
+            .git("rev-list --topo-order --no-commit-header")
+            .arg(format)
+            .oids([commit]);
         let listed = git.args(["--not", "--branches", "--tags", "--"]).text()?;
         let commits = listed.lines().filter_map(|line| line.split_once('\0'));
         let commits: Vec<_> = commits
-            .map(|(subject, trailer)| Unmerged { subject: subject.into(), trailer: trailer.into() })
+            .map(|(subject, trailer)| Unmerged {
+                subject: subject.into(),
+                trailer: trailer.into(),
+            })
             .collect();
         if commits.len() == 1
             && let Some(parent) = self.parent_of(commit)?

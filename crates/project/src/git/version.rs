@@ -14,13 +14,19 @@ impl Version {
     /// Reads what `git version` prints, and refuses a release that is too old. None if it names no release.
     pub fn check(printed: &str) -> Result<Option<Self>> {
         match Self::parse(printed) {
-            Some(version) if version < Self::OLDEST => Err(Error::TooOld(printed.trim().to_owned())),
+            Some(version) if version < Self::OLDEST => {
+                Err(Error::TooOld(printed.trim().to_owned()))
+            }
             version => Ok(version),
         }
     }
 
     fn parse(printed: &str) -> Option<Self> {
-        let mut numbers = printed.split_whitespace().nth(2)?.split('.').map(str::parse);
+        let mut numbers = printed
+            .split_whitespace()
+            .nth(2)?
+            .split('.')
+            .map(str::parse);
         Some(Self(numbers.next()?.ok()?, numbers.next()?.ok()?))
     }
 }
@@ -37,10 +43,21 @@ mod tests {
 
     #[test]
     fn releases_compare_as_numbers_whatever_follows_them() {
-        assert_eq!(Version::check("git version 2.34.1\n").unwrap(), Some(Version(2, 34)));
-        assert_eq!(Version::check("git version 3.0.0.rc1 (Vendor Git-7)").unwrap(), Some(Version(3, 0)));
+        assert_eq!(
+            Version::check("git version 2.34.1\n").unwrap(),
+            Some(Version(2, 34))
+        );
+        assert_eq!(
+            Version::check("git version 3.0.0.rc1 (Vendor Git-7)").unwrap(),
+            Some(Version(3, 0))
+        );
         assert_eq!(Version::check("a wrapper's greeting").unwrap(), None);
-        let refusal = Version::check("git version 2.9.5\n").unwrap_err().to_string();
-        assert_eq!(refusal, "git version 2.9.5 is too old. Install git 2.34 or later");
+        let refusal = Version::check("git version 2.9.5\n")
+            .unwrap_err()
+            .to_string();
+        assert_eq!(
+            refusal,
+            "git version 2.9.5 is too old. Install git 2.34 or later"
+        );
     }
 }

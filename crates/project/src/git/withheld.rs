@@ -49,14 +49,20 @@ struct Withheld {
 impl Screened {
     /// Stops counting as the attempt's the withheld files that are someone else's, and returns them.
     pub fn disown(&mut self, is_theirs: impl Fn(&GitPath) -> bool) -> Vec<GitPath> {
-        let theirs: Vec<_> = self.withheld.extract_if(.., |path, _| is_theirs(path)).collect();
-        self.disowned.extend(theirs.iter().map(|(path, it)| (path.clone(), it.stamp)));
+        let theirs: Vec<_> = self
+            .withheld
+            .extract_if(.., |path, _| is_theirs(path))
+            .collect();
+        self.disowned
+            .extend(theirs.iter().map(|(path, it)| (path.clone(), it.stamp)));
         theirs.into_iter().map(|(path, _)| path).collect()
     }
 
     /// Whether the withheld `path` is the attempt's. A later snapshot withholds a person's file again.
     fn is_attempts(&self, path: &GitPath) -> bool {
-        self.withheld.get(path).is_some_and(|it| self.disowned.get(path) != Some(&it.stamp))
+        self.withheld
+            .get(path)
+            .is_some_and(|it| self.disowned.get(path) != Some(&it.stamp))
     }
 }
 
@@ -68,12 +74,19 @@ impl Checkout {
 
     /// Describes what the last snapshot left out of the work.
     pub fn withheld(&self) -> Vec<String> {
-        self.state.screened.withheld.iter().map(|(path, it)| describe(path, &it.reason)).collect()
+        self.state
+            .screened
+            .withheld
+            .iter()
+            .map(|(path, it)| describe(path, &it.reason))
+            .collect()
     }
 
     /// Describes what is in the tree and counts as ignored, although git did not ignore it.
     pub fn left_out(&self) -> Vec<String> {
-        self.present_left_out().map(|(path, reason)| describe(path, reason)).collect()
+        self.present_left_out()
+            .map(|(path, reason)| describe(path, reason))
+            .collect()
     }
 
     /// Sentences for the operator, about what was kept out since the last call.
@@ -85,12 +98,21 @@ impl Checkout {
     /// make them, so no checkpoint needs them.
     pub fn ignore_withheld_output(&mut self) -> Result<()> {
         let state = &mut self.state;
-        let output: Vec<_> = state.screened.withheld.extract_if(.., |_, it| !it.is_tracked).collect();
+        let output: Vec<_> = state
+            .screened
+            .withheld
+            .extract_if(.., |_, it| !it.is_tracked)
+            .collect();
         if output.is_empty() {
             return Ok(());
         }
-        state.ignored.protect(output.iter().map(|(path, _)| path.clone()));
-        state.screened.left_out.extend(output.into_iter().map(|(path, it)| (path, it.reason)));
+        state
+            .ignored
+            .protect(output.iter().map(|(path, _)| path.clone()));
+        state
+            .screened
+            .left_out
+            .extend(output.into_iter().map(|(path, it)| (path, it.reason)));
         self.save()
     }
 
@@ -100,13 +122,21 @@ impl Checkout {
     }
 
     /// Takes what may not be committed out of a snapshot's `changed` and `new` files.
-    pub(super) fn withhold(&mut self, changed: &mut Vec<GitPath>, new: &mut Vec<GitPath>) -> Result<()> {
+    pub(super) fn withhold(
+        &mut self,
+        changed: &mut Vec<GitPath>,
+        new: &mut Vec<GitPath>,
+    ) -> Result<()> {
         let mut refused = self.take_out_bulk(new)?;
         refused.extend(self.derived_from_personal(changed, new)?);
         let mut unknown = Vec::new();
         for path in changed.iter().chain(&*new) {
             // A secret stays one if the run is resumed without its variable.
-            match self.unchanged(path).map(|it| &it.reason).filter(|_| !self.screen.allows(path, false)) {
+            match self
+                .unchanged(path)
+                .map(|it| &it.reason)
+                .filter(|_| !self.screen.allows(path, false))
+            {
                 Some(reason @ (Reason::Secret(_) | Reason::PrivateKey)) => {
                     refused.insert(path.clone(), reason.clone());
                 }
@@ -118,14 +148,28 @@ impl Checkout {
         }
         refused.extend(self.inspect(&unknown)?);
 
-        let tracked: BTreeSet<_> = changed.extract_if(.., |path| refused.contains_key(path)).collect();
+        let tracked: BTreeSet<_> = changed
+            .extract_if(.., |path| refused.contains_key(path))
+            .collect();
         new.retain(|path| !refused.contains_key(path));
         let screened = &mut self.state.screened;
-        let news = refused.iter().filter(|(path, _)| !screened.withheld.contains_key(*path));
+        let news = refused
+            .iter()
+            .filter(|(path, _)| !screened.withheld.contains_key(*path));
         screened.notes.extend(note_of(news));
         let entry = |(path, reason): (GitPath, Reason)| {
-            let (stamp, is_tracked) = (Stamp::of(&self.repo.root.join(&path)), tracked.contains(&path));
-            (path, Withheld { reason, stamp, is_tracked })
+            let (stamp, is_tracked) = (
+                Stamp::of(&self.repo.root.join(&path)),
+                tracked.contains(&path),
+            );
+            (
+                path,
+                Withheld {
+                    reason,
+                    stamp,
+                    is_tracked,
+                },
+            )
         };
         let withheld = refused.into_iter().map(entry).collect();
         if screened.withheld == withheld {
@@ -137,10 +181,18 @@ impl Checkout {
 
     /// Records the `caches` that are about to count as ignored, having taken out those that are allowed.
     pub(super) fn note_caches(&mut self, caches: &mut Vec<GitPath>) {
-        caches.retain(|path| !self.screen.allows(path, disk::is_folder(&self.repo.root.join(path))));
-        let (all, screened): (BTreeSet<_>, _) =
-            (caches.iter().map(GitPath::bytes).collect(), &mut self.state.screened);
-        let outermost = caches.iter().filter(|path| !path.folders().any(|folder| all.contains(folder)));
+        caches.retain(|path| {
+            !self
+                .screen
+                .allows(path, disk::is_folder(&self.repo.root.join(path)))
+        });
+        let (all, screened): (BTreeSet<_>, _) = (
+            caches.iter().map(GitPath::bytes).collect(),
+            &mut self.state.screened,
+        );
+        let outermost = caches
+            .iter()
+            .filter(|path| !path.folders().any(|folder| all.contains(folder)));
         let news: BTreeMap<_, _> = outermost
             .filter(|path| !screened.left_out.contains_key(*path))
             .map(|path| (path.clone(), Reason::Cache))
@@ -154,16 +206,26 @@ impl Checkout {
         const MOST: usize = 100;
         let mut paths: Vec<_> = self.present_left_out().map(|(path, _)| path).collect();
         paths.sort_by_key(|path| path.folders().count());
-        let plain = paths.into_iter().filter_map(|path| str::from_utf8(path.bytes()).ok());
+        let plain = paths
+            .into_iter()
+            .filter_map(|path| str::from_utf8(path.bytes()).ok());
         let plain = plain.filter(|path| !path.contains(['*', '?', '[', '\\']));
-        plain.take(MOST).map(|path| format!("--exclude=/{path}/")).collect()
+        plain
+            .take(MOST)
+            .map(|path| format!("--exclude=/{path}/"))
+            .collect()
     }
 
     /// Whether `path` is as it was when it was withheld, which makes it the attempt's and not a person's.
     pub(super) fn is_still_withheld(&self, path: &GitPath) -> bool {
         let screened = &self.state.screened;
         let is_intact = |it: GitPath| screened.is_attempts(&it) && self.unchanged(&it).is_some();
-        !screened.withheld.is_empty() && path.folders().map(GitPath::new).chain([path.clone()]).any(is_intact)
+        !screened.withheld.is_empty()
+            && path
+                .folders()
+                .map(GitPath::new)
+                .chain([path.clone()])
+                .any(is_intact)
     }
 
     /// Fails if a person's uncommitted edits may not be committed for them. They must not pass for an attempt's.
@@ -171,7 +233,11 @@ impl Checkout {
         let mut edited = self.repo.dirty_paths()?;
         edited.retain(|path| !self.is_guarded(path) && !self.is_still_withheld(path));
         let files = self.screen.refused(&self.repo, &edited)?;
-        if files.is_empty() { Ok(()) } else { Err(Error::NotCommittable { files }) }
+        if files.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::NotCommittable { files })
+        }
     }
 
     /// Takes what may not be committed out of the `files` of a rescue, and keeps a copy of it.
@@ -194,10 +260,16 @@ impl Checkout {
             disk::remove_and_prune(&self.repo.root, path)?;
             self.state.screened.withheld.remove(path);
         }
-        let tracked: Vec<_> =
-            withheld.into_iter().filter(|(_, it)| it.is_tracked).map(|(path, _)| path).collect();
+        let tracked: Vec<_> = withheld
+            .into_iter()
+            .filter(|(_, it)| it.is_tracked)
+            .map(|(path, _)| path)
+            .collect();
         if !tracked.is_empty() {
-            self.index.git("checkout-index -f -u -z --stdin").input(joined(&tracked)).run()?;
+            self.index
+                .git("checkout-index -f -u -z --stdin")
+                .input(joined(&tracked))
+                .run()?;
             disk::persist(&self.repo.files(&tracked))?;
         }
         self.save()
@@ -207,12 +279,19 @@ impl Checkout {
     pub(super) fn quarantine_moved(&mut self, sources: &[GitPath]) -> Result<BTreeSet<GitPath>> {
         self.snapshot()?;
         let sources = BTreeSet::from_iter(sources);
-        let moved = self.state.screened.withheld.iter().filter_map(|(path, it)| match &it.reason {
-            Reason::Personal(source) if sources.contains(source) && self.state.screened.is_attempts(path) => {
-                Some((path.clone(), source.clone()))
-            }
-            _ => None,
-        });
+        let moved = self
+            .state
+            .screened
+            .withheld
+            .iter()
+            .filter_map(|(path, it)| match &it.reason {
+                Reason::Personal(source)
+                    if sources.contains(source) && self.state.screened.is_attempts(path) =>
+                {
+                    Some((path.clone(), source.clone()))
+                }
+                _ => None,
+            });
         let moved: BTreeMap<_, _> = moved.collect();
         self.quarantine_if(|path| moved.contains_key(path))?;
         Ok(moved.into_values().collect())
@@ -227,9 +306,13 @@ impl Checkout {
             return Ok(());
         }
         let folder = self.new_quarantine_folder()?;
-        paths.iter().try_for_each(|path| transfer(&self.repo.root.join(path), &folder.join(path)))?;
+        paths
+            .iter()
+            .try_for_each(|path| transfer(&self.repo.root.join(path), &folder.join(path)))?;
         let (files, folder) = (text::some_of(&names(paths)), folder.display());
-        self.state.screened.notes.push(format!("No commit may hold {files}, so that is saved in {folder}."));
+        self.state.screened.notes.push(format!(
+            "No commit may hold {files}, so that is saved in {folder}."
+        ));
         Ok(())
     }
 
@@ -261,13 +344,24 @@ impl Checkout {
         }
         let mut counts = BTreeMap::<_, usize>::new();
         let counted = new.iter().filter(|path| !self.screen.allows(path, false));
-        counted.flat_map(GitPath::folders).for_each(|folder| *counts.entry(folder).or_default() += 1);
-        let full = counts.into_iter().filter(|(_, files)| *files > MOST_NEW_FILES);
+        counted
+            .flat_map(GitPath::folders)
+            .for_each(|folder| *counts.entry(folder).or_default() += 1);
+        let full = counts
+            .into_iter()
+            .filter(|(_, files)| *files > MOST_NEW_FILES);
         // In this order, a folder comes after those in it.
-        for folder in full.rev().map(|(folder, _)| GitPath::new(folder)).collect::<Vec<_>>() {
+        for folder in full
+            .rev()
+            .map(|(folder, _)| GitPath::new(folder))
+            .collect::<Vec<_>>()
+        {
             let files = new.iter().filter(|path| path.is_within(&folder)).count();
             if files > MOST_NEW_FILES
-                && self.index.list("ls-files -z", std::slice::from_ref(&folder))?.is_empty()
+                && self
+                    .index
+                    .list("ls-files -z", std::slice::from_ref(&folder))?
+                    .is_empty()
             {
                 new.retain(|path| !path.is_within(&folder));
                 bulk.insert(folder, Reason::Bulk { files });
@@ -277,18 +371,29 @@ impl Checkout {
     }
 
     fn unchanged(&self, path: &GitPath) -> Option<&Withheld> {
-        self.state.screened.withheld.get(path).filter(|it| it.stamp == Stamp::of(&self.repo.root.join(path)))
+        self.state
+            .screened
+            .withheld
+            .get(path)
+            .filter(|it| it.stamp == Stamp::of(&self.repo.root.join(path)))
     }
 
     fn present_left_out(&self) -> impl Iterator<Item = (&GitPath, &Reason)> {
         let is_present =
             |path| self.state.ignored.has_noted(path) && disk::exists(&self.repo.root.join(path));
-        self.state.screened.left_out.iter().filter(move |(path, _)| is_present(path))
+        self.state
+            .screened
+            .left_out
+            .iter()
+            .filter(move |(path, _)| is_present(path))
     }
 }
 
 fn note_of<'a>(news: impl IntoIterator<Item = (&'a GitPath, &'a Reason)>) -> Option<String> {
-    let files: Vec<_> = news.into_iter().map(|(path, reason)| describe(path, reason)).collect();
+    let files: Vec<_> = news
+        .into_iter()
+        .map(|(path, reason)| describe(path, reason))
+        .collect();
     (!files.is_empty()).then(|| {
         let files = text::some_of(&files);
         format!("Kept out of checkpoints: {files}. `allow_files` in ralph.yml makes exceptions.")

@@ -22,7 +22,9 @@ impl Repo {
             self.remove_worktree(dir)?;
         }
         // Twice, for a folder that has gone while git still lists it, and lists it as locked.
-        let add = self.program.command(&self.root, "worktree add -q --force --force --detach");
+        let add = self
+            .program
+            .command(&self.root, "worktree add -q --force --force --detach");
         add.arg(dir).oids([commit]).run()?;
 
         let made = Self::open(dir, &self.program.env)?;
@@ -36,7 +38,10 @@ impl Repo {
     pub fn remove_worktree(&self, dir: &Path) -> Result<()> {
         disk::remove_folder(dir)?;
         // It fails if git has forgotten the worktree already. `prune` would take other people's too.
-        self.git("worktree remove --force --force").arg(dir).run().ok();
+        self.git("worktree remove --force --force")
+            .arg(dir)
+            .run()
+            .ok();
         Ok(())
     }
 

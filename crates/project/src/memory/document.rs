@@ -52,13 +52,22 @@ fn lines(text: &str) -> impl Iterator<Item = (Range<usize>, Line<'_>)> {
         if matches!(line, Line::Heading(title) if title.starts_with("mem-")) {
             (in_fence, in_comment) = (false, false);
         }
-        if !in_fence && (in_comment || (bare.starts_with("<!--") && !matches!(line, Line::Details(_)))) {
+        if !in_fence
+            && (in_comment || (bare.starts_with("<!--") && !matches!(line, Line::Details(_))))
+        {
             in_comment = !bare.contains("-->");
             return (span, Line::Furniture);
         }
         let is_code = in_fence && !matches!(line, Line::Details(_));
         in_fence ^= bare.starts_with("```");
-        (span, if is_code { Line::Words(raw.trim_end()) } else { line })
+        (
+            span,
+            if is_code {
+                Line::Words(raw.trim_end())
+            } else {
+                line
+            },
+        )
     })
 }
 
@@ -68,8 +77,14 @@ fn classify(line: &str) -> Line<'_> {
     let level = bare.len() - title.len();
     let is_heading = level > 0 && (level > 1 || title.starts_with(char::is_whitespace));
     let title = title.trim().trim_end_matches(" #").trim_matches(['*', '`']);
-    let comment = bare.strip_prefix("<!--").map(|inside| inside.trim_end_matches("-->").trim());
-    let is_details = |inside: &&str| detail(inside, "tags").or(detail(inside, "created")).is_some();
+    let comment = bare
+        .strip_prefix("<!--")
+        .map(|inside| inside.trim_end_matches("-->").trim());
+    let is_details = |inside: &&str| {
+        detail(inside, "tags")
+            .or(detail(inside, "created"))
+            .is_some()
+    };
     let is_rule = bare.len() >= 3 && bare.chars().all(|c| "-=*_".contains(c));
 
     if bare.is_empty() {
@@ -91,7 +106,9 @@ fn classify(line: &str) -> Line<'_> {
         Line::Words(quoted.strip_prefix([' ', '\u{a0}']).unwrap_or(quoted))
     } else {
         let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
-        let numbered = after_number.strip_prefix(['.', ')']).filter(|_| after_number.len() < line.len());
+        let numbered = after_number
+            .strip_prefix(['.', ')'])
+            .filter(|_| after_number.len() < line.len());
         let item = line.strip_prefix(['-', '*', '+', '•']).or(numbered);
         item.filter(|item| item.starts_with([' ', '\t']))
             .map_or(Line::Words(line), |item| Line::Bullet(item.trim()))
@@ -100,7 +117,9 @@ fn classify(line: &str) -> Line<'_> {
 
 fn detail<'a>(details: &'a str, key: &str) -> Option<&'a str> {
     let mut pairs = details.split('|').filter_map(|pair| pair.split_once(':'));
-    pairs.find(|(name, _)| name.trim().eq_ignore_ascii_case(key)).map(|(_, value)| value.trim())
+    pairs
+        .find(|(name, _)| name.trim().eq_ignore_ascii_case(key))
+        .map(|(_, value)| value.trim())
 }
 
 /// In the order of the file.
@@ -119,20 +138,29 @@ pub fn entries(text: &str) -> Vec<Entry> {
         if !goes_on {
             entries.extend(open.take().and_then(|draft| draft.finish(kind)));
         }
-        let new = || Draft { span: span.clone(), ..Draft::default() };
+        let new = || Draft {
+            span: span.clone(),
+            ..Draft::default()
+        };
         match line {
             Line::Section(section) => kind = section,
             Line::Furniture => {}
-            Line::Blank => {
-                open.iter_mut().filter(|draft| !draft.lines.is_empty()).for_each(|draft| draft.lines.push(""))
-            }
+            Line::Blank => open
+                .iter_mut()
+                .filter(|draft| !draft.lines.is_empty())
+                .for_each(|draft| draft.lines.push("")),
             Line::Heading(title) => {
                 let (id, rest) = match title.split_once([' ', '\t', ':']).unwrap_or((title, "")) {
                     (id, rest) if id.starts_with("mem-") => (Some(id), rest.trim()),
                     _ => (None, title),
                 };
                 let lines = [rest].into_iter().filter(|rest| !rest.is_empty()).collect();
-                open = Some(Draft { id, has_heading: true, lines, ..new() });
+                open = Some(Draft {
+                    id,
+                    has_heading: true,
+                    lines,
+                    ..new()
+                });
             }
             Line::Details(details) => {
                 let draft = open.get_or_insert_with(new);
@@ -141,7 +169,14 @@ pub fn entries(text: &str) -> Vec<Entry> {
             Line::Bullet(words) | Line::Words(words) => {
                 let draft = open.get_or_insert_with(new);
                 let keeps_its_mark = draft.has_heading && matches!(line, Line::Bullet(_));
-                draft.lines.push(if keeps_its_mark { &text[span.clone()] } else { words }.trim_end());
+                draft.lines.push(
+                    if keeps_its_mark {
+                        &text[span.clone()]
+                    } else {
+                        words
+                    }
+                    .trim_end(),
+                );
                 draft.span.end = span.end;
             }
         }
@@ -151,7 +186,11 @@ pub fn entries(text: &str) -> Vec<Entry> {
     // An entry that was copied and reworded still has the original's id.
     let mut uses = HashMap::new();
     for Entry { memory, .. } in &mut entries {
-        if let times @ 2.. = *uses.entry(memory.id.clone()).and_modify(|times| *times += 1).or_insert(1) {
+        if let times @ 2.. = *uses
+            .entry(memory.id.clone())
+            .and_modify(|times| *times += 1)
+            .or_insert(1)
+        {
             memory.id = format!("{}-{times}", memory.id);
         }
     }
@@ -162,28 +201,55 @@ impl Draft<'_> {
     fn finish(self, kind: MemoryKind) -> Option<Entry> {
         let content = Some(tidy(&self.lines.join("\n"))).filter(|content| !content.is_empty())?;
         let id = self.id.map_or_else(
-            || format!("mem-0-{:08x}", text::digest(content.as_bytes()) & 0xffff_ffff),
+            || {
+                format!(
+                    "mem-0-{:08x}",
+                    text::digest(content.as_bytes()) & 0xffff_ffff
+                )
+            },
             |id| text::line(id, 80),
         );
         let detail = |key| detail(self.details?, key);
-        let tags: Vec<_> = detail("tags").unwrap_or_default().split([',', ';']).map(str::to_owned).collect();
-        let stated =
-            detail("created").and_then(|date| Date::strptime("%Y-%m-%d", date.replace(['/', '.'], "-")).ok());
-        let created = stated.or_else(|| Some(moment(&id)?.0.to_zoned_datetime(TimeZone::UTC).date()));
-        Some(Entry { memory: Memory { id, kind, content, tags: tidy_tags(&tags), created }, span: self.span })
+        let tags: Vec<_> = detail("tags")
+            .unwrap_or_default()
+            .split([',', ';'])
+            .map(str::to_owned)
+            .collect();
+        let stated = detail("created")
+            .and_then(|date| Date::strptime("%Y-%m-%d", date.replace(['/', '.'], "-")).ok());
+        let created =
+            stated.or_else(|| Some(moment(&id)?.0.to_zoned_datetime(TimeZone::UTC).date()));
+        Some(Entry {
+            memory: Memory {
+                id,
+                kind,
+                content,
+                tags: tidy_tags(&tags),
+                created,
+            },
+            span: self.span,
+        })
     }
 }
 
 /// When an id was made, and what orders those of one second.
 pub fn moment(id: &str) -> Option<(Timestamp, String)> {
     let (second, rest) = id.strip_prefix("mem-")?.split_once('-')?;
-    Some((Timestamp::from_second(second.parse().ok().filter(|second| *second > 0)?).ok()?, rest.to_owned()))
+    Some((
+        Timestamp::from_second(second.parse().ok().filter(|second| *second > 0)?).ok()?,
+        rest.to_owned(),
+    ))
 }
 
 /// `content` as it will read back.
 pub fn tidy(content: &str) -> String {
     let printable = text::printable(content);
-    printable.trim().lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
+    printable
+        .trim()
+        .lines()
+        .map(str::trim_end)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Without repeats, and without what would end the comment that they stand in.
@@ -200,7 +266,9 @@ pub fn tidy_tags(tags: &[String]) -> Vec<String> {
 
 /// Prettier would reflow the entries, and fail a gate for them, even in a file that git ignores.
 pub fn blank(hide_from_prettier: bool) -> String {
-    let sections = MemoryKind::ALL.map(|kind| format!("\n## {}\n", kind.section())).concat();
+    let sections = MemoryKind::ALL
+        .map(|kind| format!("\n## {}\n", kind.section()))
+        .concat();
     if hide_from_prettier {
         format!("# Memories\n\n<!-- prettier-ignore-start -->\n{sections}\n{PRETTIER_ON}\n")
     } else {
@@ -209,10 +277,20 @@ pub fn blank(hide_from_prettier: bool) -> String {
 }
 
 pub fn entry(memory: &Memory) -> String {
-    let quoted: String =
-        memory.content.lines().map(|line| format!("> {line}").trim_end().to_owned() + "\n").collect();
-    let created = memory.created.map(|date| format!(" | created: {date}")).unwrap_or_default();
-    format!("### {}\n{quoted}<!-- tags: {}{created} -->\n", memory.id, memory.tags.join(", "))
+    let quoted: String = memory
+        .content
+        .lines()
+        .map(|line| format!("> {line}").trim_end().to_owned() + "\n")
+        .collect();
+    let created = memory
+        .created
+        .map(|date| format!(" | created: {date}"))
+        .unwrap_or_default();
+    format!(
+        "### {}\n{quoted}<!-- tags: {}{created} -->\n",
+        memory.id,
+        memory.tags.join(", ")
+    )
 }
 
 /// Adds `memory` at the end of its section, which is made if need be.
@@ -220,7 +298,11 @@ pub fn insert(text: &mut String, memory: &Memory) {
     if !text.ends_with('\n') {
         text.push('\n');
     }
-    let is_named = |span: &Range<usize>| text[span.clone()].to_lowercase().contains(memory.kind.name());
+    let is_named = |span: &Range<usize>| {
+        text[span.clone()]
+            .to_lowercase()
+            .contains(memory.kind.name())
+    };
     let (mut end, mut is_inside) = (None, false);
     for (span, line) in lines(text) {
         match line {
@@ -232,12 +314,20 @@ pub fn insert(text: &mut String, memory: &Memory) {
     }
     match end {
         Some(end) => text.insert_str(end, &format!("\n{}", entry(memory))),
-        None => text.push_str(&format!("\n## {}\n\n{}", memory.kind.section(), entry(memory))),
+        None => text.push_str(&format!(
+            "\n## {}\n\n{}",
+            memory.kind.section(),
+            entry(memory)
+        )),
     }
 }
 
 pub fn remove(text: &mut String, unwanted: impl Fn(&Memory) -> bool) {
-    for Entry { span, .. } in entries(text).into_iter().rev().filter(|entry| unwanted(&entry.memory)) {
+    for Entry { span, .. } in entries(text)
+        .into_iter()
+        .rev()
+        .filter(|entry| unwanted(&entry.memory))
+    {
         let is_set_off = text[..span.start].ends_with("\n\n")
             && matches!(text[span.end..].chars().next(), None | Some('\n'));
         text.replace_range(span.start - usize::from(is_set_off)..span.end, "");

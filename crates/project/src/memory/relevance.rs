@@ -16,10 +16,14 @@ const COMMON: &str = "a an and are as at be but by do for from has have if in is
 pub fn search<'a>(memories: &'a [Memory], query: &str) -> Vec<&'a Memory> {
     let phrase = query.trim().to_lowercase();
     let has_phrase = |memory: &Memory| {
-        [&memory.content].into_iter().chain(&memory.tags).any(|text| text.to_lowercase().contains(&phrase))
+        [&memory.content]
+            .into_iter()
+            .chain(&memory.tags)
+            .any(|text| text.to_lowercase().contains(&phrase))
     };
-    let (mut whole, partial): (Vec<_>, Vec<_>) =
-        ranked(memories, query).into_iter().partition(|(memory, _)| has_phrase(memory));
+    let (mut whole, partial): (Vec<_>, Vec<_>) = ranked(memories, query)
+        .into_iter()
+        .partition(|(memory, _)| has_phrase(memory));
     whole.extend(partial.into_iter().filter(|(_, score)| *score > 0.0));
     whole.into_iter().map(|(memory, _)| memory).collect()
 }
@@ -28,14 +32,22 @@ pub fn search<'a>(memories: &'a [Memory], query: &str) -> Vec<&'a Memory> {
 /// A lesson is about one task, so it never comes just for being new.
 pub fn recall(memories: &[Memory], work: &str, tokens: usize) -> String {
     let line = |memory: &Memory| {
-        format!("{} ({}): {}\n", memory.id, memory.kind, text::line(&memory.content, LONGEST_SHOWN))
+        format!(
+            "{} ({}): {}\n",
+            memory.id,
+            memory.kind,
+            text::line(&memory.content, LONGEST_SHOWN)
+        )
     };
-    let ranked =
-        ranked(memories, work).into_iter().filter(|(memory, score)| *score > 0.0 || !memory.is_lesson());
-    within(ranked.map(|(memory, _)| memory), tokens, |memory| line(memory).len())
+    let ranked = ranked(memories, work)
         .into_iter()
-        .map(line)
-        .collect()
+        .filter(|(memory, score)| *score > 0.0 || !memory.is_lesson());
+    within(ranked.map(|(memory, _)| memory), tokens, |memory| {
+        line(memory).len()
+    })
+    .into_iter()
+    .map(line)
+    .collect()
 }
 
 /// Each of `memories` for whose `bytes` there is still room in `tokens`.
@@ -45,7 +57,13 @@ pub fn within<'a>(
     bytes: impl Fn(&Memory) -> usize,
 ) -> Vec<&'a Memory> {
     let mut room = tokens.saturating_mul(BYTES_PER_TOKEN);
-    memories.filter(|memory| room.checked_sub(bytes(memory)).map(|left| room = left).is_some()).collect()
+    memories
+        .filter(|memory| {
+            room.checked_sub(bytes(memory))
+                .map(|left| room = left)
+                .is_some()
+        })
+        .collect()
 }
 
 /// `memories`, which are oldest first, with their scores: best first, then newest.
@@ -64,7 +82,10 @@ fn ranked<'a>(memories: &'a [Memory], query: &str) -> Vec<(&'a Memory, f64)> {
     };
     let counted: Vec<_> = memories.iter().map(count).collect();
     let mut holders = HashMap::<&str, f64>::new();
-    for same in counted.iter().flat_map(|(hits, _)| hits.chunk_by(PartialEq::eq)) {
+    for same in counted
+        .iter()
+        .flat_map(|(hits, _)| hits.chunk_by(PartialEq::eq))
+    {
         *holders.entry(&same[0]).or_default() += 1.0;
     }
     let all = memories.len() as f64;
@@ -77,7 +98,11 @@ fn ranked<'a>(memories: &'a [Memory], query: &str) -> Vec<(&'a Memory, f64)> {
         };
         hits.chunk_by(PartialEq::eq).map(worth).sum::<f64>()
     };
-    let mut ranked: Vec<_> = memories.iter().zip(counted.iter().map(score)).rev().collect();
+    let mut ranked: Vec<_> = memories
+        .iter()
+        .zip(counted.iter().map(score))
+        .rev()
+        .collect();
     ranked.sort_by(|(_, one), (_, other)| other.total_cmp(one));
     ranked
 }
@@ -101,7 +126,12 @@ fn terms(text: &str) -> Vec<String> {
 
 fn stem(word: &str) -> Option<String> {
     let without = |ending| word.strip_suffix(ending).filter(|stem| stem.len() >= 3);
-    let stem = ["ing", "ies", "ed", "es", "s", "e", "y"].into_iter().find_map(without).unwrap_or(word);
+    let stem = ["ing", "ies", "ed", "es", "s", "e", "y"]
+        .into_iter()
+        .find_map(without)
+        .unwrap_or(word);
     let is_common = word.len() <= 5 && COMMON.split(' ').any(|common| common == word);
-    (!is_common).then(|| stem.trim_end_matches('s').to_owned()).filter(|stem| !stem.is_empty())
+    (!is_common)
+        .then(|| stem.trim_end_matches('s').to_owned())
+        .filter(|stem| !stem.is_empty())
 }

@@ -17,11 +17,21 @@ fn project(bytes: impl AsRef<[u8]>) -> (TempDir, Memories) {
 }
 
 fn contents(memories: &Memories) -> Vec<String> {
-    memories.list().unwrap().into_iter().map(|memory| memory.content).collect()
+    memories
+        .list()
+        .unwrap()
+        .into_iter()
+        .map(|memory| memory.content)
+        .collect()
 }
 
 fn bullets(items: &[&str]) -> Vec<Memory> {
-    parse(&items.iter().map(|item| format!("- {item}\n")).collect::<String>())
+    parse(
+        &items
+            .iter()
+            .map(|item| format!("- {item}\n"))
+            .collect::<String>(),
+    )
 }
 
 #[test]
@@ -36,11 +46,23 @@ fn ralph_orchestrators_file_is_read_and_written_in_its_own_form() {
     };
     assert_eq!(memories.list().unwrap(), [theirs]);
 
-    let (Memory { id, .. }, _) = memories.add(Fix, "Restart the pool", &["db".into()]).unwrap();
-    assert!(regex::Regex::new("^mem-[0-9]{10}-[0-9a-f]{4}$").unwrap().is_match(&id), "{id}");
-    let entry =
-        format!("## Fixes\n\n### {id}\n> Restart the pool\n<!-- tags: db | created: {} -->\n", today());
-    assert_eq!(fs::read_to_string(root.path().join(MEMORIES)).unwrap(), THEIRS.replace("## Fixes\n", &entry));
+    let (Memory { id, .. }, _) = memories
+        .add(Fix, "Restart the pool", &["db".into()])
+        .unwrap();
+    assert!(
+        regex::Regex::new("^mem-[0-9]{10}-[0-9a-f]{4}$")
+            .unwrap()
+            .is_match(&id),
+        "{id}"
+    );
+    let entry = format!(
+        "## Fixes\n\n### {id}\n> Restart the pool\n<!-- tags: db | created: {} -->\n",
+        today()
+    );
+    assert_eq!(
+        fs::read_to_string(root.path().join(MEMORIES)).unwrap(),
+        THEIRS.replace("## Fixes\n", &entry)
+    );
     assert!(!memories.add(Fix, " Restart the pool\n", &[]).unwrap().1);
 }
 
@@ -51,8 +73,10 @@ fn what_people_type_is_read() {
                  <<<<<<< HEAD\n###mem-5-aaaa\n>tight\n<!--Created:2025/1/2|TAGS:a;b-->\n=======\n\
                  ### mem-5-aaaa\n<!-- tags: c -->\n> copied\n>>>>>>> other\n## Gotchas\nplain words\n## Decision\n> quoted";
     let entries = document::entries(typed);
-    let read: Vec<_> =
-        entries.iter().map(|entry| (entry.memory.kind, entry.memory.content.as_str())).collect();
+    let read: Vec<_> = entries
+        .iter()
+        .map(|entry| (entry.memory.kind, entry.memory.content.as_str()))
+        .collect();
     let expected = [
         (Fix, "one\n  goes on"),
         (Fix, "two"),
@@ -65,7 +89,10 @@ fn what_people_type_is_read() {
     ];
     assert_eq!(read, expected);
     let [tight, copied] = [4, 5].map(|n| &entries[n].memory);
-    assert_eq!((tight.tags.join("+"), tight.created), ("a+b".into(), Some(jiff::civil::date(2025, 1, 2))));
+    assert_eq!(
+        (tight.tags.join("+"), tight.created),
+        ("a+b".into(), Some(jiff::civil::date(2025, 1, 2)))
+    );
     assert_eq!([&tight.id, &copied.id], ["mem-5-aaaa", "mem-5-aaaa-2"]);
 }
 
@@ -87,7 +114,10 @@ fn a_file_keeps_its_encoding_and_line_ends() {
         assert!(memories.recover(|| None).unwrap());
         assert_eq!(fs::read(root.path().join(MEMORIES)).unwrap(), bytes);
     }
-    assert_eq!(contents(&project(b"- caf\xe9 \x93ouvert\x94\r- caf\xc3\xa9").1), ["café “ouvert”", "café"]);
+    assert_eq!(
+        contents(&project(b"- caf\xe9 \x93ouvert\x94\r- caf\xc3\xa9").1),
+        ["café “ouvert”", "café"]
+    );
 }
 
 #[test]
@@ -100,27 +130,49 @@ fn entries_from_another_file_are_merged_whatever_their_size() {
 #[test]
 fn a_file_that_is_no_text_is_not_overwritten() {
     let (root, memories) = project(b"\0\0\xff\0\0");
-    assert!(memories.add(Fix, "x", &[]).unwrap_err().to_string().contains("save the file as UTF-8"));
-    assert_eq!(fs::read(root.path().join(MEMORIES)).unwrap(), b"\0\0\xff\0\0");
+    assert!(
+        memories
+            .add(Fix, "x", &[])
+            .unwrap_err()
+            .to_string()
+            .contains("save the file as UTF-8")
+    );
+    assert_eq!(
+        fs::read(root.path().join(MEMORIES)).unwrap(),
+        b"\0\0\xff\0\0"
+    );
 }
 
 #[test]
 fn lessons_make_way_for_newer_ones_and_other_entries_do_not() {
     let old = |n| format!("### mem-{n}-0000\n> old {n}\n<!-- tags: {LESSON_TAG}, s{n} -->\n");
-    let (_root, memories) = project(THEIRS.to_owned() + &(1..=LESSONS_KEPT).map(old).collect::<String>());
+    let (_root, memories) =
+        project(THEIRS.to_owned() + &(1..=LESSONS_KEPT).map(old).collect::<String>());
     for n in 0..5 {
         memories.learn(&format!("new {n}"), &["s0".into()]).unwrap();
     }
     let kept = contents(&memories);
     assert_eq!((kept.len(), kept[0].as_str()), (LESSONS_KEPT + 1, "old 4"));
-    assert_eq!(kept[kept.len() - 4..], ["Handlers return\na Result", "new 2", "new 3", "new 4"]);
+    assert_eq!(
+        kept[kept.len() - 4..],
+        ["Handlers return\na Result", "new 2", "new 3", "new 4"]
+    );
 }
 
 #[test]
 fn rare_words_in_any_form_or_script_find_an_entry() {
-    let memories =
-        bullets(&["Run the migrations first", "The tests are slow", "数据库需要迁移", "Slow queries"]);
-    let found = |query| search(&memories, query).iter().map(|memory| &*memory.content).collect::<Vec<_>>();
+    let memories = bullets(&[
+        "Run the migrations first",
+        "The tests are slow",
+        "数据库需要迁移",
+        "Slow queries",
+    ]);
+    let found = |query| {
+        search(&memories, query)
+            .iter()
+            .map(|memory| &*memory.content)
+            .collect::<Vec<_>>()
+    };
     assert_eq!(found("a slow MIGRATION")[0], "Run the migrations first");
     assert_eq!(found("slow query"), ["Slow queries", "The tests are slow"]);
     assert_eq!(found("先迁移"), ["数据库需要迁移"]);
@@ -130,10 +182,19 @@ fn rare_words_in_any_form_or_script_find_an_entry() {
 
 #[test]
 fn recall_keeps_to_its_budget_and_puts_what_matters_first() {
-    let filler: Vec<_> = (0..2_000).map(|n| format!("Module {n} has its own helpers")).collect();
-    let mut memories =
-        bullets(&[vec!["Invoices round half up"], filler.iter().map(String::as_str).collect()].concat());
-    memories.extend(parse(&format!("> Elsewhere, a gate failed\n<!-- tags: {LESSON_TAG} -->")));
+    let filler: Vec<_> = (0..2_000)
+        .map(|n| format!("Module {n} has its own helpers"))
+        .collect();
+    let mut memories = bullets(
+        &[
+            vec!["Invoices round half up"],
+            filler.iter().map(String::as_str).collect(),
+        ]
+        .concat(),
+    );
+    memories.extend(parse(&format!(
+        "> Elsewhere, a gate failed\n<!-- tags: {LESSON_TAG} -->"
+    )));
     let recalled = recall(&memories, "Total the invoice", 100);
     let lines: Vec<_> = recalled.lines().collect();
     assert!(

@@ -32,7 +32,9 @@ pub fn archive_if_new_branch(
     let record = task_file.with_file_name(LAST_BRANCH);
     let recorded = read(root, &record)?;
     let is_theirs = recorded.is_some()
-        || task_file.parent().is_some_and(|folder| folder.ends_with("scripts/ralph"))
+        || task_file
+            .parent()
+            .is_some_and(|folder| folder.ends_with("scripts/ralph"))
         || root.join(task_file.with_file_name("ralph.sh")).is_file();
     let last = Text::decode(&recorded.unwrap_or_default());
     let last = last.as_str().trim();
@@ -43,7 +45,8 @@ pub fn archive_if_new_branch(
     // In this order, so that a crash at any point loses nothing.
     if !last.is_empty() {
         let folder = new_folder(root, task_file, last, today)?;
-        if let (Some(name), Some(plan)) = (task_file.file_name(), last_plan(root, task_file, last)?) {
+        if let (Some(name), Some(plan)) = (task_file.file_name(), last_plan(root, task_file, last)?)
+        {
             archived.write(root, folder.join(name), &plan)?;
         }
         let progress = path_beside(Some(task_file));
@@ -51,7 +54,8 @@ pub fn archive_if_new_branch(
             archived.write(root, folder.join(FILE), &notes)?;
             // The patterns are about the code, not the feature, so they still hold.
             let notes = Text::decode(&notes);
-            let fresh = frame(&patterns(notes.as_str(), usize::MAX)).replace('\n', newline(notes.as_str()));
+            let fresh =
+                frame(&patterns(notes.as_str(), usize::MAX)).replace('\n', newline(notes.as_str()));
             archived.write(root, progress, notes.with_text(&fresh).bytes())?;
         }
         archived.folder = Some(folder);
@@ -64,18 +68,28 @@ pub fn archive_if_new_branch(
 /// Failing that the file as it is, which is what snarktank/ralph always archives.
 fn last_plan(root: &Path, task_file: &Path, branch: &str) -> io::Result<Option<Vec<u8>>> {
     let committed = Repo::open(root, &Env::current()).ok().and_then(|repo| {
-        [&format!("refs/heads/{branch}"), "HEAD", "HEAD^"].into_iter().find_map(|revision| {
-            let bytes = repo.blob(&repo.resolve(revision).ok()??, task_file.to_str()?).ok()??;
-            let file = TaskFile::parse(task_file, bytes).ok()?;
-            (file.plan().branch.as_deref() == Some(branch)).then(|| file.bytes().to_vec())
-        })
+        [&format!("refs/heads/{branch}"), "HEAD", "HEAD^"]
+            .into_iter()
+            .find_map(|revision| {
+                let bytes = repo
+                    .blob(&repo.resolve(revision).ok()??, task_file.to_str()?)
+                    .ok()??;
+                let file = TaskFile::parse(task_file, bytes).ok()?;
+                (file.plan().branch.as_deref() == Some(branch)).then(|| file.bytes().to_vec())
+            })
     });
     committed.map_or_else(|| read(root, task_file), |bytes| Ok(Some(bytes)))
 }
 
 /// Creates `archive/DATE-BRANCH`, with a number if that is taken.
-fn new_folder(root: &Path, task_file: &Path, branch: &str, today: jiff::civil::Date) -> io::Result<PathBuf> {
-    let feature = text::line(branch.strip_prefix("ralph/").unwrap_or(branch), 120).replace('/', "-");
+fn new_folder(
+    root: &Path,
+    task_file: &Path,
+    branch: &str,
+    today: jiff::civil::Date,
+) -> io::Result<PathBuf> {
+    let feature =
+        text::line(branch.strip_prefix("ralph/").unwrap_or(branch), 120).replace('/', "-");
     let archive = task_file.with_file_name("archive");
     let mut folder = archive.join(format!("{today}-{feature}"));
     let mut number = 1;

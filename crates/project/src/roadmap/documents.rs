@@ -10,14 +10,21 @@ use crate::tasks::error::{Problem, named};
 /// The items under `Success Criteria` and the paragraphs that follow them, or its lines if it has no list.
 pub fn success_criteria(vision: &str) -> Vec<String> {
     let section = markdown::section(vision, "success criteria").unwrap_or_default();
-    let lines = || section.iter().map(|(_, line)| *line).filter(|line| markdown::heading(line).is_none());
+    let lines = || {
+        section
+            .iter()
+            .map(|(_, line)| *line)
+            .filter(|line| markdown::heading(line).is_none())
+    };
     let mut criteria: Vec<String> = Vec::new();
     let mut after_a_gap = false;
     for line in lines() {
         match (markdown::item(line), criteria.last_mut()) {
             (Some(criterion), _) => criteria.push(criterion.to_owned()),
             (None, _) if line.trim().is_empty() => {}
-            (None, Some(last)) if line.starts_with([' ', '\t']) => *last = format!("{last} {}", line.trim()),
+            (None, Some(last)) if line.starts_with([' ', '\t']) => {
+                *last = format!("{last} {}", line.trim())
+            }
             // What introduces a list is no criterion.
             (None, None) => {}
             (None, Some(_)) if line.trim_end().ends_with(':') => {}
@@ -36,17 +43,23 @@ pub fn success_criteria(vision: &str) -> Vec<String> {
 /// The items under `Gates`, each a name and a command: ``- test: `cargo test` ``.
 pub fn gates(shown: &Path, architecture: &str) -> Result<Vec<Gate>, Error> {
     let mut gates: Vec<Gate> = Vec::new();
-    let Some(section) = markdown::section(architecture, "gates") else { return Ok(gates) };
+    let Some(section) = markdown::section(architecture, "gates") else {
+        return Ok(gates);
+    };
     for &(offset, line) in &section {
-        let Some(item) = markdown::item(line) else { continue };
+        let Some(item) = markdown::item(line) else {
+            continue;
+        };
         let problem = match gate(item) {
             Some(gate) if gates.iter().all(|other| other.name != gate.name) => {
                 gates.push(gate);
                 continue;
             }
-            Some(gate) => {
-                Problem::at(offset, format!("two gates are called {}", named(&gate.name)), "Rename one")
-            }
+            Some(gate) => Problem::at(
+                offset,
+                format!("two gates are called {}", named(&gate.name)),
+                "Rename one",
+            ),
             None => Problem::at(
                 offset,
                 "this is no gate",
@@ -56,10 +69,14 @@ pub fn gates(shown: &Path, architecture: &str) -> Result<Vec<Gate>, Error> {
         return Err(problem.in_file(shown, architecture));
     }
     if gates.is_empty() {
-        let remedy = "List each, as in - test: `make test`, or remove the section to have them detected";
-        let offset = section.first().map_or(architecture.len(), |(offset, _)| *offset);
+        let remedy =
+            "List each, as in - test: `make test`, or remove the section to have them detected";
+        let offset = section
+            .first()
+            .map_or(architecture.len(), |(offset, _)| *offset);
         return Err(
-            Problem::at(offset, "the section Gates lists no gate", remedy).in_file(shown, architecture)
+            Problem::at(offset, "the section Gates lists no gate", remedy)
+                .in_file(shown, architecture),
         );
     }
     Ok(gates)

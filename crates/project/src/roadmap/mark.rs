@@ -27,7 +27,12 @@ impl RoadmapFile {
     /// The PRD has been written, with this many stories.
     pub fn begin(&mut self, prd: &str, stories: usize, now: Timestamp) -> Result<(), Error> {
         let holds_it = |milestone: &&Milestone| milestone.prds.iter().any(|p| p.id == prd);
-        let milestone = self.roadmap.milestones.iter().find(holds_it).map(|found| found.id.clone());
+        let milestone = self
+            .roadmap
+            .milestones
+            .iter()
+            .find(holds_it)
+            .map(|found| found.id.clone());
         let milestone = milestone.unwrap_or_default();
         self.set(Place::Prd(prd), "stories", json!(stories))?;
         for place in [Place::Prd(prd), Place::Milestone(&milestone), Place::Top] {
@@ -35,7 +40,11 @@ impl RoadmapFile {
         }
         self.set(Place::Top, "currentMilestone", json!(milestone))?;
         self.set(Place::Top, "currentPRD", json!(prd))?;
-        self.log(now, "prd_started", &format!("{prd} has {}", text::count(stories, "story", "stories")))
+        self.log(
+            now,
+            "prd_started",
+            &format!("{prd} has {}", text::count(stories, "story", "stories")),
+        )
     }
 
     /// The PRD is finished, with this many stories done, and its task file has gone to `archived`.
@@ -49,13 +58,27 @@ impl RoadmapFile {
         self.set(Place::Prd(prd), "stories", json!(stories))?;
         self.complete(Place::Prd(prd), now)?;
         self.set(Place::Top, "currentPRD", Json::Null)?;
-        self.log(now, "prd_completed", &format!("{prd} is archived as {}", archived.display()))
+        self.log(
+            now,
+            "prd_completed",
+            &format!("{prd} is archived as {}", archived.display()),
+        )
     }
 
     /// The PRD is finished without these stories.
-    pub fn note_dropped(&mut self, prd: &str, stories: &[DroppedStory], now: Timestamp) -> Result<(), Error> {
+    pub fn note_dropped(
+        &mut self,
+        prd: &str,
+        stories: &[DroppedStory],
+        now: Timestamp,
+    ) -> Result<(), Error> {
         // A PRD that was opened again may still list those of its first time.
-        if stories.is_empty() && self.roadmap.prd(prd).is_none_or(|prd| prd.dropped.is_empty()) {
+        if stories.is_empty()
+            && self
+                .roadmap
+                .prd(prd)
+                .is_none_or(|prd| prd.dropped.is_empty())
+        {
             return Ok(());
         }
         self.set(Place::Prd(prd), "dropped", json!(stories))?;
@@ -71,21 +94,44 @@ impl RoadmapFile {
     }
 
     /// The milestone is finished, and `review` says what is to change in the rest of the roadmap.
-    pub fn review(&mut self, milestone: &str, review: &Review, now: Timestamp) -> Result<(), Error> {
+    pub fn review(
+        &mut self,
+        milestone: &str,
+        review: &Review,
+        now: Timestamp,
+    ) -> Result<(), Error> {
         self.complete(Place::Milestone(milestone), now)?;
-        self.log(now, "milestone_completed", &format!("{milestone}: {}", review.reason))?;
+        self.log(
+            now,
+            "milestone_completed",
+            &format!("{milestone}: {}", review.reason),
+        )?;
         let mut follow_ups = Vec::new();
         for change in &review.changes {
             let (action, prd, reason) = match change {
-                Change::Add { milestone: Some(milestone), prd, reason } => {
+                Change::Add {
+                    milestone: Some(milestone),
+                    prd,
+                    reason,
+                } => {
                     self.push(Place::Milestone(milestone), "prds", prd.entry())?;
                     ("prd_added", &prd.id, reason)
                 }
-                Change::Add { milestone: None, prd, reason } => {
+                Change::Add {
+                    milestone: None,
+                    prd,
+                    reason,
+                } => {
                     follow_ups.push(prd.clone());
                     ("prd_added", &prd.id, reason)
                 }
-                Change::Modify { id, title, description, depends_on, reason } => {
+                Change::Modify {
+                    id,
+                    title,
+                    description,
+                    depends_on,
+                    reason,
+                } => {
                     let fields = [
                         ("title", json!(title)),
                         ("description", json!(description)),
@@ -113,14 +159,21 @@ impl RoadmapFile {
     pub fn make_up_for(&mut self, gaps: &[String], now: Timestamp) -> Result<String, Error> {
         let title = "What the vision asks for and is still missing";
         let prd = PrdOutline {
-            id: unused("PRD-", self.roadmap.prds().map(|prd| prd.id.as_str()).collect()),
+            id: unused(
+                "PRD-",
+                self.roadmap.prds().map(|prd| prd.id.as_str()).collect(),
+            ),
             title: title.to_owned(),
             description: gaps.iter().map(|gap| format!("- {gap}\n")).collect(),
             ..PrdOutline::default()
         };
         self.add_milestone(title, Afterthought::VisionCheck, std::slice::from_ref(&prd))?;
         let unmet = text::count(gaps.len(), "success criterion", "success criteria");
-        self.log(now, "prd_added", &format!("{}: the project falls short of {unmet}", prd.id))?;
+        self.log(
+            now,
+            "prd_added",
+            &format!("{}: the project falls short of {unmet}", prd.id),
+        )?;
         Ok(prd.id)
     }
 
@@ -131,10 +184,23 @@ impl RoadmapFile {
         self.log(now, "project_completed", how)
     }
 
-    fn add_milestone(&mut self, title: &str, by: Afterthought, prds: &[PrdOutline]) -> Result<(), Error> {
-        let id = unused("M", self.roadmap.milestones.iter().map(|milestone| milestone.id.as_str()).collect());
+    fn add_milestone(
+        &mut self,
+        title: &str,
+        by: Afterthought,
+        prds: &[PrdOutline],
+    ) -> Result<(), Error> {
+        let id = unused(
+            "M",
+            self.roadmap
+                .milestones
+                .iter()
+                .map(|milestone| milestone.id.as_str())
+                .collect(),
+        );
         let prds: Vec<_> = prds.iter().map(PrdOutline::entry).collect();
-        let milestone = json!({"id": id, "title": title, "status": "pending", "addedBy": by, "prds": prds});
+        let milestone =
+            json!({"id": id, "title": title, "status": "pending", "addedBy": by, "prds": prds});
         self.push(Place::Top, "milestones", milestone)
     }
 
@@ -145,7 +211,8 @@ impl RoadmapFile {
 
     fn log(&mut self, now: Timestamp, action: &str, description: &str) -> Result<(), Error> {
         let description = text::line(description, 2_000);
-        let entry = json!({"timestamp": format!("{now:.0}"), "action": action, "description": description});
+        let entry =
+            json!({"timestamp": format!("{now:.0}"), "action": action, "description": description});
         self.push(Place::Top, "changelog", entry)?;
         // Half way through a review's changes the roadmap need not be valid, and its end checks again.
         self.read_again().ok();
@@ -153,7 +220,8 @@ impl RoadmapFile {
     }
 
     fn read_again(&mut self) -> Result<(), Error> {
-        self.roadmap = read::roadmap(&self.text).map_err(|problem| problem.in_file(&self.shown, ""))?;
+        self.roadmap =
+            read::roadmap(&self.text).map_err(|problem| problem.in_file(&self.shown, ""))?;
         Ok(())
     }
 
@@ -178,7 +246,8 @@ impl RoadmapFile {
         change: impl Fn(&Editor, &Value) -> Option<Edit>,
     ) -> Result<(), Error> {
         let edit = jsonc::parse(&self.text).and_then(|root| {
-            let edit = find(&root, place).and_then(|object| change(&Editor::new(&self.text), object));
+            let edit =
+                find(&root, place).and_then(|object| change(&Editor::new(&self.text), object));
             let missing = match place {
                 Place::Top => "roadmap".to_owned(),
                 Place::Milestone(id) => format!("milestone {}", named(id)),
@@ -186,7 +255,10 @@ impl RoadmapFile {
             };
             edit.ok_or_else(|| Problem::new(format!("there is no {missing}"), ""))
         });
-        self.text = edit::apply(&self.text, vec![edit.map_err(|problem| problem.in_file(&self.shown, ""))?]);
+        self.text = edit::apply(
+            &self.text,
+            vec![edit.map_err(|problem| problem.in_file(&self.shown, ""))?],
+        );
         Ok(())
     }
 }
@@ -197,9 +269,9 @@ fn find<'a>(root: &'a Value<'a>, place: Place) -> Option<&'a Value<'a>> {
     match place {
         Place::Top => Some(root),
         Place::Milestone(id) => listed(root, "milestones").find(|milestone| is(id, milestone)),
-        Place::Prd(id) => {
-            listed(root, "milestones").flat_map(|milestone| listed(milestone, "prds")).find(|prd| is(id, prd))
-        }
+        Place::Prd(id) => listed(root, "milestones")
+            .flat_map(|milestone| listed(milestone, "prds"))
+            .find(|prd| is(id, prd)),
     }
 }
 
@@ -213,5 +285,7 @@ fn put(editor: &Editor, object: &Value, key: &str, value: &Json) -> Option<Edit>
 /// The next numbered id that is not `taken`.
 fn unused(prefix: &str, taken: Vec<&str>) -> String {
     let ids = (taken.len() + 1..).map(|number| format!("{prefix}{number}"));
-    ids.take(taken.len() + 1).find(|id| !taken.contains(&id.as_str())).unwrap_or_default()
+    ids.take(taken.len() + 1)
+        .find(|id| !taken.contains(&id.as_str()))
+        .unwrap_or_default()
 }

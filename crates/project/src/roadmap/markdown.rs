@@ -19,7 +19,10 @@ pub fn prose(text: &str) -> impl Iterator<Item = (usize, &str)> {
 /// A fence's marks, and what follows them.
 pub fn fence(line: &str) -> Option<(&str, &str)> {
     let line = line.trim();
-    let mark = line.chars().next().filter(|mark| matches!(mark, '`' | '~'))?;
+    let mark = line
+        .chars()
+        .next()
+        .filter(|mark| matches!(mark, '`' | '~'))?;
     let (marks, rest) = line.split_at(line.len() - line.trim_start_matches(mark).len());
     (marks.len() >= 3 && !rest.contains('`')).then_some((marks, rest))
 }
@@ -36,24 +39,46 @@ pub fn section<'a>(text: &'a str, title: &str) -> Option<Vec<(usize, &'a str)>> 
     let mut lines = prose(text);
     let level = lines.find_map(|(_, line)| {
         let (level, words) = heading(line)?;
-        let words = words.split(['(', ':']).next()?.trim_matches(|c: char| !c.is_alphabetic());
+        let words = words
+            .split(['(', ':'])
+            .next()?
+            .trim_matches(|c: char| !c.is_alphabetic());
         words.eq_ignore_ascii_case(title).then_some(level)
     })?;
-    Some(lines.take_while(|(_, line)| heading(line).is_none_or(|(other, _)| other > level)).collect())
+    Some(
+        lines
+            .take_while(|(_, line)| heading(line).is_none_or(|(other, _)| other > level))
+            .collect(),
+    )
 }
 
 /// What follows the bullet or number, and any checkbox, of a list item that is not nested.
 pub fn item(line: &str) -> Option<&str> {
     let line = line.strip_prefix(' ').unwrap_or(line);
     let unnumbered = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let marks: &[char] = if unnumbered.len() < line.len() { &['.', ')'] } else { &['-', '*', '+'] };
-    let words = unnumbered.strip_prefix(marks)?.strip_prefix([' ', '\t'])?.trim();
-    Some(["[ ]", "[x]", "[X]"].iter().find_map(|tick| words.strip_prefix(tick)).unwrap_or(words).trim())
+    let marks: &[char] = if unnumbered.len() < line.len() {
+        &['.', ')']
+    } else {
+        &['-', '*', '+']
+    };
+    let words = unnumbered
+        .strip_prefix(marks)?
+        .strip_prefix([' ', '\t'])?
+        .trim();
+    Some(
+        ["[ ]", "[x]", "[X]"]
+            .iter()
+            .find_map(|tick| words.strip_prefix(tick))
+            .unwrap_or(words)
+            .trim(),
+    )
 }
 
 /// The code span that `text` begins with, and what follows it.
 pub fn code_span(text: &str) -> Option<(&str, &str)> {
     let inside = text.trim_start_matches('`');
     let marks = Some(&text[..text.len() - inside.len()]).filter(|marks| !marks.is_empty())?;
-    inside.split_once(marks).map(|(code, rest)| (code.trim(), rest))
+    inside
+        .split_once(marks)
+        .map(|(code, rest)| (code.trim(), rest))
 }

@@ -46,7 +46,10 @@ fn milestone(value: &Value, offsets: &mut Vec<usize>) -> Result<Milestone, Probl
         id,
         title,
         description: text(value, "description").unwrap_or_default(),
-        prds: listed.iter().map(|value| prd(value, done)).collect::<Result<_, _>>()?,
+        prds: listed
+            .iter()
+            .map(|value| prd(value, done))
+            .collect::<Result<_, _>>()?,
         done,
         added_by: member(value, "addedBy")
             .and_then(|by| serde_json::from_value(jsonc::to_json(by.value)).ok()),
@@ -62,33 +65,52 @@ fn prd(value: &Value, milestone_is_done: bool) -> Result<Prd, Problem> {
         depends_on: texts(value, "dependsOn")?,
         research: texts(value, "researchTopics")?,
         file: text(value, "prdFile"),
-        stories: text(value, "stories").and_then(|count| count.parse::<u16>().ok()).map_or(0, usize::from),
+        stories: text(value, "stories")
+            .and_then(|count| count.parse::<u16>().ok())
+            .map_or(0, usize::from),
         done: is_done(value).unwrap_or(milestone_is_done),
-        dropped: list(value, "dropped")?.iter().map(dropped_story).collect::<Result<_, _>>()?,
+        dropped: list(value, "dropped")?
+            .iter()
+            .map(dropped_story)
+            .collect::<Result<_, _>>()?,
     })
 }
 
 fn dropped_story(value: &Value) -> Result<DroppedStory, Problem> {
     let (id, title) = names(value, "dropped story")?;
-    Ok(DroppedStory { id, title, reason: text(value, "reason").unwrap_or_else(|| "dropped".to_owned()) })
+    Ok(DroppedStory {
+        id,
+        title,
+        reason: text(value, "reason").unwrap_or_else(|| "dropped".to_owned()),
+    })
 }
 
 /// The id, and the title or else the id again.
 fn names(value: &Value, kind: &str) -> Result<(String, String), Problem> {
     let Some(id) = text(value, "id") else {
         let remedy = "Write it as an object with an `id` and a `title`";
-        return Err(Problem::at(value.start(), format!("this {kind} has no id"), remedy));
+        return Err(Problem::at(
+            value.start(),
+            format!("this {kind} has no id"),
+            remedy,
+        ));
     };
-    let title = text(value, "title").or_else(|| text(value, "name")).unwrap_or_else(|| id.clone());
+    let title = text(value, "title")
+        .or_else(|| text(value, "name"))
+        .unwrap_or_else(|| id.clone());
     Ok((id, title))
 }
 
 fn check_prds(prds: &[&Prd], offsets: &[usize]) -> Result<(), Problem> {
     if prds.is_empty() {
-        let remedy = "List `milestones`, each with its `prds`; `ralph plan --project` writes a roadmap";
+        let remedy =
+            "List `milestones`, each with its `prds`; `ralph plan --project` writes a roadmap";
         return Err(Problem::new("the roadmap has no PRDs", remedy));
     } else if prds.len() > MAX_PRDS {
-        return Err(Problem::new(format!("the roadmap is over the limit of {MAX_PRDS} PRDs"), "Split it"));
+        return Err(Problem::new(
+            format!("the roadmap is over the limit of {MAX_PRDS} PRDs"),
+            "Split it",
+        ));
     }
     let mut by_id = HashMap::new();
     for (index, prd) in prds.iter().enumerate() {
@@ -99,21 +121,45 @@ fn check_prds(prds: &[&Prd], offsets: &[usize]) -> Result<(), Problem> {
     let needs = |(prd, offset): (&&Prd, &usize)| {
         let find = |needed: &String| {
             by_id.get(needed).copied().ok_or_else(|| {
-                let cause = format!("{} depends on the unknown PRD {}", named(&prd.id), named(needed));
+                let cause = format!(
+                    "{} depends on the unknown PRD {}",
+                    named(&prd.id),
+                    named(needed)
+                );
                 Problem::at(*offset, cause, "Add that PRD, or remove the dependency")
             })
         };
-        prd.depends_on.iter().map(find).collect::<Result<Vec<_>, _>>()
+        prd.depends_on
+            .iter()
+            .map(find)
+            .collect::<Result<Vec<_>, _>>()
     };
-    let edges = prds.iter().zip(offsets).map(needs).collect::<Result<Vec<_>, _>>()?;
-    let Some(cycle) = find_cycle(&edges) else { return Ok(()) };
-    let names: Vec<_> = cycle.iter().chain(cycle.first()).map(|&index| named(&prds[index].id)).collect();
-    let cause = format!("the dependencies form a cycle: {}", ralph_ipc::text::head(&names.join(" → "), 500));
+    let edges = prds
+        .iter()
+        .zip(offsets)
+        .map(needs)
+        .collect::<Result<Vec<_>, _>>()?;
+    let Some(cycle) = find_cycle(&edges) else {
+        return Ok(());
+    };
+    let names: Vec<_> = cycle
+        .iter()
+        .chain(cycle.first())
+        .map(|&index| named(&prds[index].id))
+        .collect();
+    let cause = format!(
+        "the dependencies form a cycle: {}",
+        ralph_ipc::text::head(&names.join(" → "), 500)
+    );
     Err(Problem::at(offsets[cycle[0]], cause, "Remove one of them"))
 }
 
 fn duplicate(offset: usize, kind: &str, id: &str) -> Problem {
-    Problem::at(offset, format!("duplicate id {}", named(id)), format!("Give each {kind} an id of its own"))
+    Problem::at(
+        offset,
+        format!("duplicate id {}", named(id)),
+        format!("Give each {kind} an id of its own"),
+    )
 }
 
 /// The member called `key`, in any letter case and with any separators.
@@ -123,7 +169,9 @@ pub fn member<'a>(object: &'a Value<'a>, key: &str) -> Option<Member<'a>> {
 }
 
 pub fn text(object: &Value, key: &str) -> Option<String> {
-    jsonc::scalar(member(object, key)?.value).filter(|text| !text.is_empty()).map(str::to_owned)
+    jsonc::scalar(member(object, key)?.value)
+        .filter(|text| !text.is_empty())
+        .map(str::to_owned)
 }
 
 fn is_done(object: &Value) -> Option<bool> {
@@ -134,14 +182,23 @@ pub fn list<'a>(object: &'a Value<'a>, key: &str) -> Result<&'a [Value<'a>], Pro
     match member(object, key).map(|member| member.value) {
         Some(Value::Array(array)) => Ok(&array.elements),
         Some(Value::NullKeyword(_)) | None => Ok(&[]),
-        Some(other) => Err(Problem::at(other.start(), format!("`{key}` is no list"), "Put it in [ ]")),
+        Some(other) => Err(Problem::at(
+            other.start(),
+            format!("`{key}` is no list"),
+            "Put it in [ ]",
+        )),
     }
 }
 
 fn texts(object: &Value, key: &str) -> Result<Vec<String>, Problem> {
     let each = |value| {
-        let wrong =
-            || Problem::at(Ranged::start(value), format!("`{key}` holds more than text"), "List strings");
+        let wrong = || {
+            Problem::at(
+                Ranged::start(value),
+                format!("`{key}` holds more than text"),
+                "List strings",
+            )
+        };
         jsonc::scalar(value).map(str::to_owned).ok_or_else(wrong)
     };
     list(object, key)?.iter().map(each).collect()

@@ -26,8 +26,12 @@ fn require(holds: bool, otherwise: impl Into<String>) -> Checked<()> {
 
 fn shaped<T: DeserializeOwned>(reply: &Value) -> Checked<T> {
     let limit = MAX_JSON_BYTES / 1000;
-    require(reply.to_string().len() <= MAX_JSON_BYTES, format!("the JSON is over {limit} kB; be briefer"))?;
-    T::deserialize(reply).map_err(|error| format!("the JSON does not have the form asked for: {error}"))
+    require(
+        reply.to_string().len() <= MAX_JSON_BYTES,
+        format!("the JSON is over {limit} kB; be briefer"),
+    )?;
+    T::deserialize(reply)
+        .map_err(|error| format!("the JSON does not have the form asked for: {error}"))
 }
 
 fn is_blank(words: &str) -> bool {
@@ -44,20 +48,41 @@ pub fn questions(reply: &Value) -> Checked<Vec<Question>> {
     let check = |asked: Asked| {
         let text = text::line(&asked.question, 500);
         require(!text.is_empty(), "a question is empty")?;
-        let is_fit = (2..=5).contains(&asked.options.len()) && !asked.options.iter().any(|o| is_blank(o));
-        require(is_fit, format!("\"{text}\" needs 2 to 5 options, none of them empty"))?;
+        let is_fit =
+            (2..=5).contains(&asked.options.len()) && !asked.options.iter().any(|o| is_blank(o));
+        require(
+            is_fit,
+            format!("\"{text}\" needs 2 to 5 options, none of them empty"),
+        )?;
         let lettered = |(letter, option): (char, &String)| {
-            let own_letter = option.strip_prefix(letter).and_then(|rest| rest.strip_prefix(['.', ')', ':']));
-            let words = own_letter.filter(|rest| rest.starts_with(' ')).unwrap_or(option);
-            Choice { letter, text: text::line(words, 300) }
+            let own_letter = option
+                .strip_prefix(letter)
+                .and_then(|rest| rest.strip_prefix(['.', ')', ':']));
+            let words = own_letter
+                .filter(|rest| rest.starts_with(' '))
+                .unwrap_or(option);
+            Choice {
+                letter,
+                text: text::line(words, 300),
+            }
         };
         let options = ('A'..).zip(&asked.options).map(lettered).collect();
-        let question = Question { text, options, default: asked.default.unwrap_or('A').to_ascii_uppercase() };
-        let unknown = format!("the default of \"{}\" is not the letter of an option", question.text);
+        let question = Question {
+            text,
+            options,
+            default: asked.default.unwrap_or('A').to_ascii_uppercase(),
+        };
+        let unknown = format!(
+            "the default of \"{}\" is not the letter of an option",
+            question.text
+        );
         require(question.option(question.default).is_some(), unknown).map(|()| question)
     };
     let asked: Vec<Asked> = shaped(&reply["questions"])?;
-    require((3..=5).contains(&asked.len()), format!("there must be 3 to 5 questions, not {}", asked.len()))?;
+    require(
+        (3..=5).contains(&asked.len()),
+        format!("there must be 3 to 5 questions, not {}", asked.len()),
+    )?;
     asked.into_iter().map(check).collect()
 }
 
@@ -65,20 +90,43 @@ pub fn questions(reply: &Value) -> Checked<Vec<Question>> {
 fn document(reply: &str, sections: &[&str]) -> Checked<String> {
     let reply = text::printable(reply);
     let lines: Vec<_> = reply.lines().collect();
-    let start = lines.iter().position(|line| markdown::heading(line).is_some()).unwrap_or(0);
+    let start = lines
+        .iter()
+        .position(|line| markdown::heading(line).is_some())
+        .unwrap_or(0);
     let is_fence = |line: &&str| markdown::fence(line).is_some();
-    let is_wrapped = lines[..start].iter().rfind(|line| !is_blank(line)).is_some_and(is_fence);
-    let end =
-        lines.iter().rposition(is_fence).filter(|end| is_wrapped && *end > start).unwrap_or(lines.len());
+    let is_wrapped = lines[..start]
+        .iter()
+        .rfind(|line| !is_blank(line))
+        .is_some_and(is_fence);
+    let end = lines
+        .iter()
+        .rposition(is_fence)
+        .filter(|end| is_wrapped && *end > start)
+        .unwrap_or(lines.len());
     let document = lines[start..end].join("\n").trim_end().to_owned() + "\n";
 
     let is_empty = |title: &&&str| {
-        markdown::section(&document, title).is_none_or(|lines| lines.iter().all(|(_, line)| is_blank(line)))
+        markdown::section(&document, title)
+            .is_none_or(|lines| lines.iter().all(|(_, line)| is_blank(line)))
     };
-    let missing: Vec<_> = sections.iter().filter(is_empty).map(|title| format!("`## {title}`")).collect();
-    require(missing.is_empty(), format!("these sections are missing or empty: {}", missing.join(", ")))?;
+    let missing: Vec<_> = sections
+        .iter()
+        .filter(is_empty)
+        .map(|title| format!("`## {title}`"))
+        .collect();
+    require(
+        missing.is_empty(),
+        format!(
+            "these sections are missing or empty: {}",
+            missing.join(", ")
+        ),
+    )?;
     let limit = MAX_DOCUMENT_BYTES / 1000;
-    require(document.len() <= MAX_DOCUMENT_BYTES, format!("the document is over {limit} kB; be briefer"))?;
+    require(
+        document.len() <= MAX_DOCUMENT_BYTES,
+        format!("the document is over {limit} kB; be briefer"),
+    )?;
     Ok(document)
 }
 
@@ -93,15 +141,23 @@ pub fn vision(reply: &str) -> Checked<String> {
 }
 
 pub fn architecture(reply: &str) -> Checked<String> {
-    let architecture = document(reply, &["Technology Stack", "Architecture Decisions", "Gates"])?;
+    let architecture = document(
+        reply,
+        &["Technology Stack", "Architecture Decisions", "Gates"],
+    )?;
     let decisions = markdown::section(&architecture, "Architecture Decisions").unwrap_or_default();
     require(
-        decisions.iter().any(|(_, line)| line.to_lowercase().contains("alternative")),
+        decisions
+            .iter()
+            .any(|(_, line)| line.to_lowercase().contains("alternative")),
         "each decision needs a line `Alternatives:` that says what else was considered",
     )?;
-    let gates =
-        documents::gates(Path::new("the document"), &architecture).map_err(|error| error.to_string())?;
-    require(!gates.is_empty(), "`## Gates` must list at least one command, as in - test: `make test`")?;
+    let gates = documents::gates(Path::new("the document"), &architecture)
+        .map_err(|error| error.to_string())?;
+    require(
+        !gates.is_empty(),
+        "`## Gates` must list at least one command, as in - test: `make test`",
+    )?;
     Ok(architecture)
 }
 
@@ -122,7 +178,10 @@ impl PrdOutline {
     fn check(&self) -> Checked<()> {
         let id = text::line(&self.id, 80);
         let is_plain = (1..=40).contains(&id.len()) && id == self.id && !id.contains(' ');
-        require(is_plain, format!("the id `{id}` must be one short word, such as PRD-1"))?;
+        require(
+            is_plain,
+            format!("the id `{id}` must be one short word, such as PRD-1"),
+        )?;
         require(
             !is_blank(&self.title) && !is_blank(&self.description),
             format!("{id} needs a title and a description"),
@@ -152,13 +211,35 @@ pub fn roadmap(reply: &Value, branch: &str) -> Checked<RoadmapFile> {
         description: String,
         prds: Vec<PrdOutline>,
     }
-    let Proposed { project_name, milestones } = shaped(reply)?;
-    let count: usize = milestones.iter().map(|milestone| milestone.prds.len()).sum();
-    require((1..=MAX_PRDS).contains(&count), format!("there must be 1 to {MAX_PRDS} PRDs, not {count}"))?;
-    let entry = |Milestone { id, title, description, prds }| {
-        require(!prds.is_empty(), format!("the milestone `{}` has no PRD", text::line(&id, 80)))?;
-        let prds = prds.iter().map(|prd| prd.check().map(|()| prd.entry())).collect::<Checked<Vec<_>>>()?;
-        Ok(json!({"id": id, "title": title, "description": description, "status": "pending", "prds": prds}))
+    let Proposed {
+        project_name,
+        milestones,
+    } = shaped(reply)?;
+    let count: usize = milestones
+        .iter()
+        .map(|milestone| milestone.prds.len())
+        .sum();
+    require(
+        (1..=MAX_PRDS).contains(&count),
+        format!("there must be 1 to {MAX_PRDS} PRDs, not {count}"),
+    )?;
+    let entry = |Milestone {
+                     id,
+                     title,
+                     description,
+                     prds,
+                 }| {
+        require(
+            !prds.is_empty(),
+            format!("the milestone `{}` has no PRD", text::line(&id, 80)),
+        )?;
+        let prds = prds
+            .iter()
+            .map(|prd| prd.check().map(|()| prd.entry()))
+            .collect::<Checked<Vec<_>>>()?;
+        Ok(
+            json!({"id": id, "title": title, "description": description, "status": "pending", "prds": prds}),
+        )
     };
     let file = json!({
         "version": 1,
@@ -183,13 +264,19 @@ pub fn prd(reply: &Value, branch: &str, prd: Option<&str>) -> Checked<TaskFile> 
         description: String,
         user_stories: Vec<Story>,
     }
-    let Proposed { project, description, user_stories } = shaped(reply)?;
+    let Proposed {
+        project,
+        description,
+        user_stories,
+    } = shaped(reply)?;
     let count = user_stories.len();
     require(
         (1..=MAX_STORIES).contains(&count),
         format!("there must be 1 to {MAX_STORIES} stories, not {count}"),
     )?;
-    let stories = (1..).zip(user_stories).map(|(priority, story)| story.entry(priority, prd));
+    let stories = (1..)
+        .zip(user_stories)
+        .map(|(priority, story)| story.entry(priority, prd));
     let mut file = json!({"project": project, "branchName": branch, "description": description});
     if let Some(prd) = prd {
         file["prdId"] = json!(prd);
@@ -227,8 +314,14 @@ struct Exploration {
 impl Story {
     fn entry(self, priority: u32, prd: Option<&str>) -> Checked<Value> {
         let id = text::line(&self.id, 80);
-        require(!id.is_empty() && !is_blank(&self.title), "every story needs an id and a title")?;
-        let has_criteria = self.acceptance_criteria.iter().any(|criterion| !is_blank(criterion));
+        require(
+            !id.is_empty() && !is_blank(&self.title),
+            "every story needs an id and a title",
+        )?;
+        let has_criteria = self
+            .acceptance_criteria
+            .iter()
+            .any(|criterion| !is_blank(criterion));
         require(has_criteria, format!("{id} has no acceptance criteria"))?;
         // Checkpoints are found by their story's id, and one branch has those of all the PRDs.
         if let Some(prd) = prd {
@@ -238,7 +331,8 @@ impl Story {
             )?;
         }
         let mut entry = json!(self);
-        (entry["priority"], entry["passes"], entry["notes"]) = (json!(priority), json!(false), json!(""));
+        (entry["priority"], entry["passes"], entry["notes"]) =
+            (json!(priority), json!(false), json!(""));
         Ok(entry)
     }
 }
@@ -252,10 +346,18 @@ pub struct Review {
 
 /// Nothing can be taken out: what a person approved stays, unless a person removes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "action", rename_all = "lowercase", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "action",
+    rename_all = "lowercase",
+    rename_all_fields = "camelCase"
+)]
 pub enum Change {
     /// Without a `milestone`, it goes in a new one at the end.
-    Add { milestone: Option<String>, prd: PrdOutline, reason: String },
+    Add {
+        milestone: Option<String>,
+        prd: PrdOutline,
+        reason: String,
+    },
     Modify {
         id: String,
         title: Option<String>,
@@ -268,17 +370,27 @@ pub enum Change {
 pub fn review(reply: &Value, file: &RoadmapFile, finished: &str) -> Checked<Review> {
     const MAX_CHANGES: usize = 10;
     let (review, roadmap): (Review, _) = (shaped(reply)?, file.roadmap());
-    require(review.changes.len() <= MAX_CHANGES, format!("make at most {MAX_CHANGES} changes"))?;
+    require(
+        review.changes.len() <= MAX_CHANGES,
+        format!("make at most {MAX_CHANGES} changes"),
+    )?;
     for change in &review.changes {
         match change {
-            Change::Add { milestone: Some(id), .. }
-                if id == finished || roadmap.milestone(id).is_none_or(|milestone| milestone.done) =>
-            {
-                return Err(format!("`{}` is not a milestone that is still to come", text::line(id, 80)));
+            Change::Add {
+                milestone: Some(id),
+                ..
+            } if id == finished || roadmap.milestone(id).is_none_or(|milestone| milestone.done) => {
+                return Err(format!(
+                    "`{}` is not a milestone that is still to come",
+                    text::line(id, 80)
+                ));
             }
             // Or else a run might never end.
-            Change::Add { milestone: None, .. }
-                if roadmap.milestone(finished).is_some_and(|m| m.added_by.is_some()) =>
+            Change::Add {
+                milestone: None, ..
+            } if roadmap
+                .milestone(finished)
+                .is_some_and(|m| m.added_by.is_some()) =>
             {
                 return Err(format!(
                     "{finished} was an addition itself, so no milestone can be added after it"
@@ -287,7 +399,10 @@ pub fn review(reply: &Value, file: &RoadmapFile, finished: &str) -> Checked<Revi
             Change::Add { prd, .. } => prd.check()?,
             Change::Modify { id, .. } => require(
                 roadmap.prd(id).is_some_and(|prd| !prd.done),
-                format!("`{}` is not a PRD that is still to come", text::line(id, 80)),
+                format!(
+                    "`{}` is not a PRD that is still to come",
+                    text::line(id, 80)
+                ),
             )?,
         }
     }
@@ -315,11 +430,17 @@ pub fn findings(reply: &Value, criteria: &[String]) -> Checked<Vec<Finding>> {
     }
     let judged: Vec<Judged> = shaped(&reply["criteria"])?;
     let finding = |(number, criterion): (usize, &String)| {
-        let about_it: Vec<_> = judged.iter().filter(|judged| judged.number == number).collect();
+        let about_it: Vec<_> = judged
+            .iter()
+            .filter(|judged| judged.number == number)
+            .collect();
         let [Judged { met, evidence, .. }] = about_it[..] else {
             return Err(format!("criterion {number} must be judged exactly once"));
         };
-        require(!is_blank(evidence), format!("criterion {number} has no evidence"))?;
+        require(
+            !is_blank(evidence),
+            format!("criterion {number} has no evidence"),
+        )?;
         Ok(Finding {
             criterion: text::line(criterion, 1_000),
             met: *met,

@@ -38,19 +38,32 @@ fn outline(id: &str, needs: &[&str]) -> Value {
 fn prds_come_in_dependency_order_and_are_marked_in_place() {
     let mut file = parse(UNDER_WAY).unwrap();
     for id in ["C", "B"] {
-        assert_eq!((next(&file), file.roadmap().milestone_to_review()), (Some(id), None));
+        assert_eq!(
+            (next(&file), file.roadmap().milestone_to_review()),
+            (Some(id), None)
+        );
         file.begin(id, 2, NOW).unwrap();
-        assert_eq!(file.in_hand(json!({"prdId": id}).to_string().as_bytes()).unwrap().stories, 2);
+        assert_eq!(
+            file.in_hand(json!({"prdId": id}).to_string().as_bytes())
+                .unwrap()
+                .stories,
+            2
+        );
         file.finish(id, 2, Path::new("archive/x"), NOW).unwrap();
-        assert!(file.in_hand(json!({"prdId": id}).to_string().as_bytes()).is_none());
+        assert!(
+            file.in_hand(json!({"prdId": id}).to_string().as_bytes())
+                .is_none()
+        );
     }
     assert_eq!(file.roadmap().milestone_to_review().unwrap().id, "M1");
 
     let text = String::from_utf8(file.bytes()).unwrap();
     assert_eq!(parse(&text).unwrap().roadmap(), file.roadmap());
-    for kept in
-        UNDER_WAY.lines().filter(|line| ["//", "metadata", "Store", "M2"].iter().any(|w| line.contains(w)))
-    {
+    for kept in UNDER_WAY.lines().filter(|line| {
+        ["//", "metadata", "Store", "M2"]
+            .iter()
+            .any(|w| line.contains(w))
+    }) {
         assert!(text.contains(kept), "{kept} is not in {text}");
     }
 }
@@ -60,8 +73,16 @@ fn each_mistake_in_a_roadmap_has_its_line() {
     for (from, to, error) in [
         ("\"id\": \"B\"", "\"id\": \"A\"", ":8: duplicate id `A`"),
         ("\"id\": \"M2\"", "\"id\": \"M1\"", ":11: duplicate id `M1`"),
-        ("[\"C\"]", "[\"Z\"]", ":8: `B` depends on the unknown PRD `Z`"),
-        ("[\"A\"]", "[\"B\"]", ":8: the dependencies form a cycle: `B` → `C` → `B`"),
+        (
+            "[\"C\"]",
+            "[\"Z\"]",
+            ":8: `B` depends on the unknown PRD `Z`",
+        ),
+        (
+            "[\"A\"]",
+            "[\"B\"]",
+            ":8: the dependencies form a cycle: `B` → `C` → `B`",
+        ),
         ("[\"C\"]", "\"C\"", ":8: `dependsOn` is no list"),
         ("\"id\": \"C\", ", "", ":9: this PRD has no id"),
         ("\"milestones\"", "\"phases\"", ": the roadmap has no PRDs"),
@@ -80,29 +101,49 @@ fn a_review_may_add_and_reword_what_is_to_come_and_nothing_else() {
     };
     let add = |milestone: Value, prd: Value| json!({"action": "add", "milestone": milestone, "prd": prd, "reason": "r"});
     for (change, error) in [
-        (json!({"action": "remove", "id": "B", "reason": "r"}), "unknown variant"),
+        (
+            json!({"action": "remove", "id": "B", "reason": "r"}),
+            "unknown variant",
+        ),
         (
             json!({"action": "modify", "id": "A", "title": "New", "reason": "r"}),
             "not a PRD that is still to come",
         ),
-        (json!({"action": "modify", "id": "C", "dependsOn": ["B"], "reason": "r"}), "cycle"),
-        (add(json!("M1"), outline("D", &[])), "not a milestone that is still to come"),
+        (
+            json!({"action": "modify", "id": "C", "dependsOn": ["B"], "reason": "r"}),
+            "cycle",
+        ),
+        (
+            add(json!("M1"), outline("D", &[])),
+            "not a milestone that is still to come",
+        ),
         (add(json!("M2"), outline("A", &[])), "duplicate id"),
     ] {
         let found = check(&file, "M1", change).unwrap_err();
         assert!(found.contains(error), "{found}");
     }
 
-    for (finished, change) in
-        [("M1", add(json!("M2"), outline("D", &["A"]))), ("M2", add(Value::Null, outline("E", &[])))]
-    {
+    for (finished, change) in [
+        ("M1", add(json!("M2"), outline("D", &["A"]))),
+        ("M2", add(Value::Null, outline("E", &[]))),
+    ] {
         let review = check(&file, finished, change).unwrap();
         file.review(finished, &review, NOW).unwrap();
     }
-    let ids = |id| file.roadmap().milestone(id).unwrap().prds.iter().map(|prd| &*prd.id).collect::<Vec<_>>();
+    let ids = |id| {
+        file.roadmap()
+            .milestone(id)
+            .unwrap()
+            .prds
+            .iter()
+            .map(|prd| &*prd.id)
+            .collect::<Vec<_>>()
+    };
     assert_eq!((ids("M2"), ids("M3")), (vec!["D"], vec!["E"]));
     assert!(
-        check(&file, "M3", add(Value::Null, outline("F", &[]))).unwrap_err().contains("an addition itself")
+        check(&file, "M3", add(Value::Null, outline("F", &[])))
+            .unwrap_err()
+            .contains("an addition itself")
     );
 }
 
@@ -118,12 +159,15 @@ fn what_is_missing_becomes_one_more_prd() {
 #[test]
 fn questions_are_counted_and_lettered() {
     let asked = |count, default: &str| {
-        let question =
-            json!({"question": "Where\nto?", "options": ["A) Here", "B.C. Place"], "default": default});
+        let question = json!({"question": "Where\nto?", "options": ["A) Here", "B.C. Place"], "default": default});
         reply::questions(&json!({"questions": vec![question; count]}))
     };
     let first = asked(3, "b").unwrap().remove(0);
-    let options: Vec<_> = first.options.iter().map(|option| (option.letter, &*option.text)).collect();
+    let options: Vec<_> = first
+        .options
+        .iter()
+        .map(|option| (option.letter, &*option.text))
+        .collect();
     assert_eq!(
         (&*first.text, options, first.default),
         ("Where to?", vec![('A', "Here"), ('B', "B.C. Place")], 'B')
@@ -135,12 +179,19 @@ fn questions_are_counted_and_lettered() {
 fn a_proposed_prd_is_open_whatever_it_says_and_is_checked_like_any_task_file() {
     let story = |id: &str, needs: &[&str]| json!({"id": id, "title": "T", "acceptanceCriteria": ["c"], "dependsOn": needs, "passes": true});
     let check = |stories: Vec<Value>| {
-        reply::prd(&json!({"project": "P", "description": "D", "userStories": stories}), "ralph/p", Some("A"))
+        reply::prd(
+            &json!({"project": "P", "description": "D", "userStories": stories}),
+            "ralph/p",
+            Some("A"),
+        )
     };
     let file = check(vec![story("A.1", &[]), story("A.2", &["A.1"])]).unwrap();
     assert!(file.plan().stories.iter().all(|story| !story.done) && file.warnings().is_empty());
     assert_eq!(
-        (prd_id(file.bytes()).as_deref(), file.plan().branch.as_deref()),
+        (
+            prd_id(file.bytes()).as_deref(),
+            file.plan().branch.as_deref()
+        ),
         (Some("A"), Some("ralph/p"))
     );
     for (stories, error) in [
@@ -148,7 +199,10 @@ fn a_proposed_prd_is_open_whatever_it_says_and_is_checked_like_any_task_file() {
         (vec![story("US-1", &[])], "must begin with `A.`"),
         (vec![story("A.1", &[]), story("A.1", &[])], "duplicate id"),
         (vec![story("A.1", &["A.9"])], "unknown story"),
-        (vec![json!({"id": "A.1", "title": "T"})], "missing field `acceptanceCriteria`"),
+        (
+            vec![json!({"id": "A.1", "title": "T"})],
+            "missing field `acceptanceCriteria`",
+        ),
     ] {
         let found = check(stories).unwrap_err();
         assert!(found.contains(error), "{found}");
@@ -163,8 +217,15 @@ fn a_proposed_roadmap_is_checked_like_any_other() {
             "b",
         )
     };
-    assert_eq!(next(&check(vec![outline("B", &["A"]), outline("A", &[])]).unwrap()), Some("A"));
-    assert!(check(vec![outline("A", &["A"])]).unwrap_err().contains("cycle"));
+    assert_eq!(
+        next(&check(vec![outline("B", &["A"]), outline("A", &[])]).unwrap()),
+        Some("A")
+    );
+    assert!(
+        check(vec![outline("A", &["A"])])
+            .unwrap_err()
+            .contains("cycle")
+    );
     assert!(check(vec![outline("two words", &[])]).is_err() && check(vec![]).is_err());
 }
 
@@ -176,18 +237,28 @@ fn a_document_is_taken_out_of_its_wrapping_and_must_have_its_sections() {
     assert_eq!(reply::architecture(&wrapped).unwrap(), document);
     let found = gates(Path::new("a.md"), document).unwrap();
     assert_eq!(
-        found.iter().map(|gate| (&*gate.name, &*gate.command)).collect::<Vec<_>>(),
+        found
+            .iter()
+            .map(|gate| (&*gate.name, &*gate.command))
+            .collect::<Vec<_>>(),
         [("test", "sh t.sh"), ("odd", "echo `x`")]
     );
 
     let unquoted = document.replace("`sh t.sh`", "sh t.sh");
     assert!(
-        gates(Path::new("a.md"), &unquoted).unwrap_err().to_string().starts_with("a.md:13: this is no gate")
+        gates(Path::new("a.md"), &unquoted)
+            .unwrap_err()
+            .to_string()
+            .starts_with("a.md:13: this is no gate")
     );
     let fenced = gates(Path::new("a.md"), "## Gates\n\n```sh\nmake test\n```\n");
     assert!(fenced.unwrap_err().to_string().contains("lists no gate"));
     assert!(reply::architecture(&document.replace("Alternatives", "Others")).is_err());
-    assert!(reply::vision(document).unwrap_err().contains("`## Success Criteria`"));
+    assert!(
+        reply::vision(document)
+            .unwrap_err()
+            .contains("`## Success Criteria`")
+    );
     assert!(reply::vision("").is_err());
 }
 
@@ -198,14 +269,26 @@ fn every_success_criterion_is_found_and_must_be_judged() {
     assert_eq!(criteria, ["One that wraps", "Two"]);
     let mixed = "## Success Criteria\n- One\n\nIt must also\nexport PDF.\n";
     assert_eq!(success_criteria(mixed), ["One", "It must also export PDF."]);
-    assert_eq!(success_criteria("## Success criteria\n\nIt works.\n\n---\n"), ["It works."]);
+    assert_eq!(
+        success_criteria("## Success criteria\n\nIt works.\n\n---\n"),
+        ["It works."]
+    );
 
     let judged = |numbers: &[usize]| {
-        let each: Vec<_> =
-            numbers.iter().map(|n| json!({"number": n, "met": *n == 1, "evidence": "seen"})).collect();
+        let each: Vec<_> = numbers
+            .iter()
+            .map(|n| json!({"number": n, "met": *n == 1, "evidence": "seen"}))
+            .collect();
         reply::findings(&json!({"criteria": each}), &criteria)
     };
-    assert_eq!(judged(&[2, 1]).unwrap().iter().map(|finding| finding.met).collect::<Vec<_>>(), [true, false]);
+    assert_eq!(
+        judged(&[2, 1])
+            .unwrap()
+            .iter()
+            .map(|finding| finding.met)
+            .collect::<Vec<_>>(),
+        [true, false]
+    );
     assert!(judged(&[1]).unwrap_err().contains("criterion 2") && judged(&[1, 1, 2]).is_err());
 }
 
@@ -225,9 +308,18 @@ fn only_references_that_lead_nowhere_are_stale() {
         fs::create_dir_all(root.path().join(path).parent().unwrap()).unwrap();
         fs::write(root.path().join(path), text).unwrap();
     }
-    let found: Vec<_> =
-        stale_references(root.path()).into_iter().map(|stale| (stale.line, stale.target)).collect();
-    assert_eq!(found, [(2, "docs/old.md".into()), (2, "src/old.rs".into()), (6, "lost.md".to_owned())]);
+    let found: Vec<_> = stale_references(root.path())
+        .into_iter()
+        .map(|stale| (stale.line, stale.target))
+        .collect();
+    assert_eq!(
+        found,
+        [
+            (2, "docs/old.md".into()),
+            (2, "src/old.rs".into()),
+            (6, "lost.md".to_owned())
+        ]
+    );
 }
 
 #[test]
@@ -239,9 +331,15 @@ fn paperwork_is_no_code() {
         fs::write(path, "").unwrap();
         has_code(root.path())
     };
-    for file in
-        ["README", "LICENSE-MIT", "idea.txt", "docs/spec.md", "ralph.yml", ".gitignore", "archive/a/prd.json"]
-    {
+    for file in [
+        "README",
+        "LICENSE-MIT",
+        "idea.txt",
+        "docs/spec.md",
+        "ralph.yml",
+        ".gitignore",
+        "archive/a/prd.json",
+    ] {
         assert!(!add(file), "{file}");
     }
     assert!(add("main.py"));

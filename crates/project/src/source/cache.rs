@@ -43,7 +43,11 @@ impl Cache {
 
     /// The most recently used first.
     pub fn list(&self) -> Result<Vec<Cached>, Error> {
-        let mut all: Vec<_> = self.folders()?.iter().filter_map(|folder| describe(folder)).collect();
+        let mut all: Vec<_> = self
+            .folders()?
+            .iter()
+            .filter_map(|folder| describe(folder))
+            .collect();
         all.sort_by_key(|cached| Reverse(cached.used));
         Ok(all)
     }
@@ -74,7 +78,10 @@ impl Cache {
         drop(guard);
 
         let (scratch, made) = (draft.path().join("download"), draft.path().join("package"));
-        [&scratch, &made].into_iter().try_for_each(fs::create_dir).map_err(at(draft.path()))?;
+        [&scratch, &made]
+            .into_iter()
+            .try_for_each(fs::create_dir)
+            .map_err(at(draft.path()))?;
         let bytes = fill(&scratch, &made.join(SOURCE), self.capacity)?;
         fs::write(made.join(SIZE), bytes.to_string()).map_err(at(&made))?;
 
@@ -99,7 +106,11 @@ impl Cache {
             let size = cached.folder.with_file_name(SIZE);
             fs::remove_file(&size).map_err(at(&size))?;
         }
-        for folder in self.folders()?.iter().filter(|folder| describe(folder).is_none()) {
+        for folder in self
+            .folders()?
+            .iter()
+            .filter(|folder| describe(folder).is_none())
+        {
             if File::open(folder).is_ok_and(|folder| folder.try_lock().is_ok()) {
                 // A draft's owner may be removing it too. What resists is tried again next time.
                 fs::remove_dir_all(folder).ok();
@@ -119,7 +130,9 @@ impl Cache {
 
 /// Held until it is dropped, or its process ends.
 fn lock(folder: &Path) -> Result<File, Error> {
-    File::open(folder).and_then(|file| file.lock().map(|()| file)).map_err(at(folder))
+    File::open(folder)
+        .and_then(|file| file.lock().map(|()| file))
+        .map_err(at(folder))
 }
 
 fn describe(place: &Path) -> Option<Cached> {
@@ -133,6 +146,7 @@ fn describe(place: &Path) -> Option<Cached> {
 }
 
 fn touch(place: &Path) -> Result<PathBuf, Error> {
-    let touched = File::open(place.join(SIZE)).and_then(|size| size.set_modified(SystemTime::now()));
+    let touched =
+        File::open(place.join(SIZE)).and_then(|size| size.set_modified(SystemTime::now()));
     touched.map(|()| place.join(SOURCE)).map_err(at(place))
 }

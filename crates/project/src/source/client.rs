@@ -12,12 +12,24 @@ use super::{Ecosystem, Error, Package};
 const TIMEOUT: Duration = Duration::from_mins(10);
 
 /// The archive of `package`. `project` is the folder that uses it, and `scratch` an empty one.
-pub fn download(package: &Package, project: &Path, scratch: &Path, env: &Env) -> Result<PathBuf, Error> {
+pub fn download(
+    package: &Package,
+    project: &Path,
+    scratch: &Path,
+    env: &Env,
+) -> Result<PathBuf, Error> {
     let archive = match package.ecosystem() {
         Ecosystem::Cargo => {
             // cargo may hold it already, even if it has been yanked since.
             if crate_file(package, env).is_none() {
-                let args = ["info", "--quiet", "--registry", "crates-io", "--", &package.to_string()];
+                let args = [
+                    "info",
+                    "--quiet",
+                    "--registry",
+                    "crates-io",
+                    "--",
+                    &package.to_string(),
+                ];
                 run(package, &["cargo"], scratch, env, |cargo| cargo.args(args))?;
             }
             crate_file(package, env)
@@ -39,7 +51,13 @@ pub fn download(package: &Package, project: &Path, scratch: &Path, env: &Env) ->
         Ecosystem::Pip => {
             // Only wheels: pip builds a source distribution just to learn its name.
             run(package, &["pip3", "pip"], scratch, env, |pip| {
-                pip.args(["download", "--quiet", "--no-input", "--no-deps", "--only-binary=:all:"]);
+                pip.args([
+                    "download",
+                    "--quiet",
+                    "--no-input",
+                    "--no-deps",
+                    "--only-binary=:all:",
+                ]);
                 pip.args(["--ignore-requires-python", "--dest=.", "--"]);
                 pip.arg(format!("{}=={}", package.name(), package.version()))
             })?;
@@ -47,8 +65,11 @@ pub fn download(package: &Package, project: &Path, scratch: &Path, env: &Env) ->
         }
     };
     let client = package.ecosystem().name();
-    archive
-        .ok_or_else(|| Error::Refused(format!("{client} left no archive of {package}; is it out of date?")))
+    archive.ok_or_else(|| {
+        Error::Refused(format!(
+            "{client} left no archive of {package}; is it out of date?"
+        ))
+    })
 }
 
 /// Runs the first of `programs` that is installed.
@@ -61,13 +82,22 @@ fn run(
 ) -> Result<(), Error> {
     let start = |program| {
         ralph_process::output(
-            args(Command::new(program).current_dir(dir).env_clear().envs(env.iter())),
+            args(
+                Command::new(program)
+                    .current_dir(dir)
+                    .env_clear()
+                    .envs(env.iter()),
+            ),
             TIMEOUT,
         )
     };
     let is_missing = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
     let client = package.ecosystem().name();
-    let cause = match programs.iter().map(start).find(|output| !output.as_ref().is_err_and(is_missing)) {
+    let cause = match programs
+        .iter()
+        .map(start)
+        .find(|output| !output.as_ref().is_err_and(is_missing))
+    {
         Some(Ok(output)) if output.status.success() => return Ok(()),
         Some(Ok(output)) => {
             let said = text::printable(&String::from_utf8_lossy(&output.stderr));
@@ -85,11 +115,17 @@ fn run(
 
 /// Where cargo keeps what it has downloaded.
 fn crate_file(package: &Package, env: &Env) -> Option<PathBuf> {
-    let var = |name| env.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let var = |name| {
+        env.get(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     let home = var("CARGO_HOME").or_else(|| Some(var("HOME")?.join(".cargo")))?;
     let wanted = Ecosystem::Cargo.fold(&format!("{}-{}", package.name(), package.version()));
     let is_it = |file: &PathBuf| {
-        let name = file.file_stem().map(|name| Ecosystem::Cargo.fold(&name.to_string_lossy()));
+        let name = file
+            .file_stem()
+            .map(|name| Ecosystem::Cargo.fold(&name.to_string_lossy()));
         // A version may end in `+build`, which need not be asked for.
         name.is_some_and(|name| name == wanted || name.split('+').next() == Some(&wanted))
     };
@@ -101,5 +137,9 @@ fn crate_file(package: &Package, env: &Env) -> Option<PathBuf> {
 }
 
 fn files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }

@@ -40,7 +40,10 @@ impl FromStr for Ecosystem {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        Self::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(name)).ok_or("use cargo, npm or pip")
+        Self::ALL
+            .into_iter()
+            .find(|it| it.name().eq_ignore_ascii_case(name))
+            .ok_or("use cargo, npm or pip")
     }
 }
 
@@ -64,7 +67,10 @@ impl FromStr for Request {
         } else if !version.is_none_or(is_version) {
             Err("a version is like `1.2.3`, and not a range or a tag")
         } else {
-            Ok(Self { name: name.to_owned(), version: version.map(str::to_owned) })
+            Ok(Self {
+                name: name.to_owned(),
+                version: version.map(str::to_owned),
+            })
         }
     }
 }
@@ -79,18 +85,37 @@ pub struct Package {
 
 impl Package {
     pub(super) fn new(ecosystem: Ecosystem, name: &str, version: &str) -> Result<Self, Error> {
-        let is_named = if ecosystem == Ecosystem::Npm { is_name(name) } else { is_word(name) };
+        let is_named = if ecosystem == Ecosystem::Npm {
+            is_name(name)
+        } else {
+            is_word(name)
+        };
         // cargo and npm would take anything less than three numbers for a range.
-        let core: Vec<_> = version.split(['-', '+']).take(1).flat_map(|core| core.split('.')).collect();
+        let core: Vec<_> = version
+            .split(['-', '+'])
+            .take(1)
+            .flat_map(|core| core.split('.'))
+            .collect();
         let is_exact = core.len() == 3 && core.iter().all(|part| part.parse::<u64>().is_ok());
         if !is_named || !is_version(version) || !(is_exact || ecosystem == Ecosystem::Pip) {
-            let (shown, client) = (text::line(&format!("{name}@{version}"), 200), ecosystem.name());
+            let (shown, client) = (
+                text::line(&format!("{name}@{version}"), 200),
+                ecosystem.name(),
+            );
             return Err(Error::Refused(format!(
                 "`{shown}` is no release for {client}; give its name and whole version, as in `name@1.2.3`"
             )));
         }
-        let name = if ecosystem == Ecosystem::Pip { ecosystem.fold(name) } else { name.to_owned() };
-        Ok(Self { ecosystem, name, version: version.to_owned() })
+        let name = if ecosystem == Ecosystem::Pip {
+            ecosystem.fold(name)
+        } else {
+            name.to_owned()
+        };
+        Ok(Self {
+            ecosystem,
+            name,
+            version: version.to_owned(),
+        })
     }
 
     pub fn ecosystem(&self) -> Ecosystem {
@@ -107,7 +132,11 @@ impl Package {
 
     /// A file name that no other package has.
     pub(super) fn key(&self) -> String {
-        format!("{}-{}", self.ecosystem.name(), self.to_string().replace('/', "+"))
+        format!(
+            "{}-{}",
+            self.ecosystem.name(),
+            self.to_string().replace('/', "+")
+        )
     }
 
     pub(super) fn from_key(key: &str) -> Option<Self> {
@@ -131,7 +160,9 @@ pub(super) fn split(text: &str) -> Option<(&str, &str)> {
 
 fn is_name(name: &str) -> bool {
     match name.strip_prefix('@') {
-        Some(scoped) => scoped.split_once('/').is_some_and(|(scope, name)| is_word(scope) && is_word(name)),
+        Some(scoped) => scoped
+            .split_once('/')
+            .is_some_and(|(scope, name)| is_word(scope) && is_word(name)),
         None => is_word(name),
     }
 }
@@ -139,14 +170,24 @@ fn is_name(name: &str) -> bool {
 fn is_word(word: &str) -> bool {
     word.len() <= 90
         && word.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        && word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
 fn is_version(version: &str) -> bool {
-    const ARCHIVES: [&str; 10] = ["tar", "tgz", "gz", "bz2", "tbz", "xz", "txz", "lz", "zip", "whl"];
-    let ending = version.rsplit('.').next().unwrap_or_default().to_lowercase();
+    const ARCHIVES: [&str; 10] = [
+        "tar", "tgz", "gz", "bz2", "tbz", "xz", "txz", "lz", "zip", "whl",
+    ];
+    let ending = version
+        .rsplit('.')
+        .next()
+        .unwrap_or_default()
+        .to_lowercase();
     version.len() <= 64
         && version.starts_with(|c: char| c.is_ascii_digit())
-        && version.chars().all(|c| c.is_ascii_alphanumeric() || "-_.+!".contains(c))
+        && version
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.+!".contains(c))
         && !ARCHIVES.contains(&ending.as_str())
 }

@@ -64,7 +64,17 @@ fn a_package_is_known_again_by_its_folder() {
 fn a_missing_client_is_named() {
     let root = project(&[("requirements.txt", "a==1")]);
     let choice = choose(&"a".parse().unwrap(), None, root.path(), root.path()).unwrap();
-    let env = [("PATH", root.path().to_str().unwrap())].into_iter().collect();
-    let error = fetch(&choice, &Cache::at(root.path().join("cache"), 1 << 20), &env).unwrap_err();
-    assert_eq!(error.to_string(), "cannot fetch a@1: `pip` is not on PATH; install it");
+    let env = [("PATH", root.path().to_str().unwrap())]
+        .into_iter()
+        .collect();
+    let error = fetch(
+        &choice,
+        &Cache::at(root.path().join("cache"), 1 << 20),
+        &env,
+    )
+    .unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "cannot fetch a@1: `pip` is not on PATH; install it"
+    );
 }

@@ -16,13 +16,24 @@ const BLOCK: u64 = 4096;
 
 /// Unpacks a wheel or a gzipped tarball. Returns how much of `room` it took.
 pub fn unpack(archive: &Path, folder: &Path, room: u64) -> io::Result<u64> {
-    let mut target = Target { folder, room, used: 0 };
-    if archive.extension().is_some_and(|extension| extension == "whl") {
+    let mut target = Target {
+        folder,
+        room,
+        used: 0,
+    };
+    if archive
+        .extension()
+        .is_some_and(|extension| extension == "whl")
+    {
         wheel(archive, &mut target)?;
     } else {
         tarball(archive, &mut target)?;
     }
-    if target.used == 0 { Err(io::Error::other("it holds no files")) } else { Ok(target.used) }
+    if target.used == 0 {
+        Err(io::Error::other("it holds no files"))
+    } else {
+        Ok(target.used)
+    }
 }
 
 fn tarball(archive: &Path, target: &mut Target) -> io::Result<()> {
@@ -50,7 +61,9 @@ fn wheel(archive: &Path, target: &mut Target) -> io::Result<()> {
             continue;
         }
         let path = inside(Path::new(OsStr::from_bytes(header.file_path().as_ref())))?;
-        let entry = archive.get_entry(header.wayfinder()).map_err(io::Error::other)?;
+        let entry = archive
+            .get_entry(header.wayfinder())
+            .map_err(io::Error::other)?;
         let content: Box<dyn Read> = match header.compression_method() {
             CompressionMethod::STORE => Box::new(entry.data()),
             CompressionMethod::DEFLATE => Box::new(DeflateDecoder::new(entry.data())),
@@ -63,11 +76,16 @@ fn wheel(archive: &Path, target: &mut Target) -> io::Result<()> {
 
 fn inside(path: &Path) -> io::Result<PathBuf> {
     let parts = path.components().filter(|part| *part != Component::CurDir);
-    if parts.clone().all(|part| matches!(part, Component::Normal(_))) {
+    if parts
+        .clone()
+        .all(|part| matches!(part, Component::Normal(_)))
+    {
         return Ok(parts.collect());
     }
     let shown = text::line(&path.to_string_lossy(), 200);
-    Err(io::Error::other(format!("`{shown}` reaches outside its folder; do not trust this package")))
+    Err(io::Error::other(format!(
+        "`{shown}` reaches outside its folder; do not trust this package"
+    )))
 }
 
 struct Target<'a> {
@@ -79,19 +97,39 @@ struct Target<'a> {
 impl Target<'_> {
     /// Read-only, since every project shares it. No link is ever made, so none can be followed.
     fn write(&mut self, name: &Path, content: impl Read) -> io::Result<()> {
-        let Some(parent) = name.parent().map(|parent| self.folder.join(parent)) else { return Ok(()) };
-        self.used += BLOCK * parent.ancestors().take_while(|folder| !folder.exists()).count() as u64;
+        let Some(parent) = name.parent().map(|parent| self.folder.join(parent)) else {
+            return Ok(());
+        };
+        self.used += BLOCK
+            * parent
+                .ancestors()
+                .take_while(|folder| !folder.exists())
+                .count() as u64;
         fs::create_dir_all(parent)?;
         let path = self.folder.join(name);
         // Of two files of one name, the later counts.
         fs::remove_file(&path).ok();
-        let mut file = File::options().write(true).create_new(true).mode(0o444).open(path)?;
-        let written = io::copy(&mut content.take(self.room.saturating_sub(self.used) + 1), &mut file)?;
+        let mut file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o444)
+            .open(path)?;
+        let written = io::copy(
+            &mut content.take(self.room.saturating_sub(self.used) + 1),
+            &mut file,
+        )?;
         self.used += written.max(1).next_multiple_of(BLOCK);
-        if self.used > self.room { Err(self.overflow()) } else { Ok(()) }
+        if self.used > self.room {
+            Err(self.overflow())
+        } else {
+            Ok(())
+        }
     }
 
     fn overflow(&self) -> io::Error {
-        io::Error::other(format!("it is larger than the whole cache of {} MB", self.room / 1_000_000))
+        io::Error::other(format!(
+            "it is larger than the whole cache of {} MB",
+            self.room / 1_000_000
+        ))
     }
 }

@@ -10,7 +10,10 @@ pub struct Edit {
 
 impl Edit {
     pub fn insert(offset: usize, text: String) -> Self {
-        Self { span: offset..offset, text }
+        Self {
+            span: offset..offset,
+            text,
+        }
     }
 }
 
@@ -32,16 +35,27 @@ pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut start = 0;
     std::iter::from_fn(move || {
         let rest = text.get(start..).filter(|rest| !rest.is_empty())?;
-        let length = rest.bytes().position(|byte| matches!(byte, b'\r' | b'\n')).unwrap_or(rest.len());
+        let length = rest
+            .bytes()
+            .position(|byte| matches!(byte, b'\r' | b'\n'))
+            .unwrap_or(rest.len());
         let line = (start, &rest[..length]);
-        start += length + if rest[length..].starts_with("\r\n") { 2 } else { 1 };
+        start += length
+            + if rest[length..].starts_with("\r\n") {
+                2
+            } else {
+                1
+            };
         Some(line)
     })
 }
 
 /// The line, from 1, that holds `offset`.
 pub fn line_number(text: &str, offset: usize) -> usize {
-    lines(text).take_while(|&(start, _)| start <= offset).count().max(1)
+    lines(text)
+        .take_while(|&(start, _)| start <= offset)
+        .count()
+        .max(1)
 }
 
 /// How the first line ends.

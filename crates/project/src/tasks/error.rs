@@ -48,31 +48,52 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { offset: None, cause: cause.into(), remedy: remedy.into() }
+        Self {
+            offset: None,
+            cause: cause.into(),
+            remedy: remedy.into(),
+        }
     }
 
     pub fn at(offset: usize, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { offset: Some(offset), ..Self::new(cause, remedy) }
+        Self {
+            offset: Some(offset),
+            ..Self::new(cause, remedy)
+        }
     }
 
     /// The same problem, in a text that starts at `offset` of a longer one.
     pub fn within(self, offset: usize) -> Self {
-        Self { offset: Some(offset + self.offset.unwrap_or(0)), ..self }
+        Self {
+            offset: Some(offset + self.offset.unwrap_or(0)),
+            ..self
+        }
     }
 
     /// The same problem, with one more `remedy`.
     pub fn or_else(self, remedy: &str) -> Self {
-        Self { remedy: format!("{}. {remedy}", self.remedy), ..self }
+        Self {
+            remedy: format!("{}. {remedy}", self.remedy),
+            ..self
+        }
     }
 
     pub fn in_file(self, file: &Path, text: &str) -> Error {
         let line = self.offset.map(|offset| line_number(text, offset));
-        Error { file: file.to_owned(), line, cause: self.cause, remedy: self.remedy }
+        Error {
+            file: file.to_owned(),
+            line,
+            cause: self.cause,
+            remedy: self.remedy,
+        }
     }
 }
 
 pub fn no_story(id: &StoryId) -> Problem {
-    Problem::new(format!("there is no story {}", named(id.as_str())), "Put it back in the file")
+    Problem::new(
+        format!("there is no story {}", named(id.as_str())),
+        "Put it back in the file",
+    )
 }
 
 /// Words from the file, made fit for a message.

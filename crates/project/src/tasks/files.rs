@@ -24,17 +24,25 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
 
 /// The tag that Task Master has in use for `tasks`, a file in its own folder or elsewhere under `root`.
 pub(super) fn current_tag(root: &Path, tasks: &Path) -> Result<Option<String>, Problem> {
-    let own = tasks.ancestors().find(|folder| folder.ends_with(".taskmaster"));
+    let own = tasks
+        .ancestors()
+        .find(|folder| folder.ends_with(".taskmaster"));
     let state = own.unwrap_or(Path::new(".taskmaster")).join("state.json");
     if !root.join(&state).exists() {
         return Ok(None);
     }
     let tag = read(&root.join(&state), MAX_TASK_BYTES).and_then(|bytes| {
         let (text, _) = decode(&bytes, MAX_TASK_BYTES)?;
-        Ok(jsonc::to_json(&jsonc::parse(&text)?)["currentTag"].as_str().map(str::to_owned))
+        Ok(jsonc::to_json(&jsonc::parse(&text)?)["currentTag"]
+            .as_str()
+            .map(str::to_owned))
     });
     tag.map_err(|problem| {
-        let cause = format!("{} should say which tag to run, but: {}", state.display(), problem.cause);
+        let cause = format!(
+            "{} should say which tag to run, but: {}",
+            state.display(),
+            problem.cause
+        );
         Problem::new(cause, "Fix or remove it")
     })
 }
@@ -42,12 +50,18 @@ pub(super) fn current_tag(root: &Path, tasks: &Path) -> Result<Option<String>, P
 pub(crate) fn read(path: &Path, limit: usize) -> Result<Vec<u8>, Problem> {
     let unreadable = |error: io::Error| match error.kind() {
         io::ErrorKind::NotFound => Problem::new("there is no such file", "Check the path"),
-        _ => Problem::new(format!("the file cannot be read: {error}"), "Check the path and its permissions"),
+        _ => Problem::new(
+            format!("the file cannot be read: {error}"),
+            "Check the path and its permissions",
+        ),
     };
     // Asked before opening, since opening a named pipe would wait for a writer.
     let metadata = fs::metadata(path).map_err(unreadable)?;
     if !metadata.is_file() {
-        return Err(Problem::new("this is not a regular file", "Name the task file itself"));
+        return Err(Problem::new(
+            "this is not a regular file",
+            "Name the task file itself",
+        ));
     }
     if metadata.len() > limit as u64 {
         return Err(too_large(limit));

@@ -23,25 +23,50 @@ pub const MAX_DEPTH: usize = 64;
 pub fn unfenced(text: &str) -> Cow<'_, str> {
     let mut lines = edit::lines(text).filter(|(_, line)| !line.trim().is_empty());
     let is_fence = |(_, line): &(usize, &str)| line.trim_start().starts_with("```");
-    let Some(first) = lines.next().filter(is_fence) else { return text.into() };
-    let blank =
-        |(start, line): (usize, &str)| Edit { span: start..start + line.len(), text: " ".repeat(line.len()) };
-    edit::apply(text, [first].into_iter().chain(lines.last().filter(is_fence)).map(blank).collect()).into()
+    let Some(first) = lines.next().filter(is_fence) else {
+        return text.into();
+    };
+    let blank = |(start, line): (usize, &str)| Edit {
+        span: start..start + line.len(),
+        text: " ".repeat(line.len()),
+    };
+    edit::apply(
+        text,
+        [first]
+            .into_iter()
+            .chain(lines.last().filter(is_fence))
+            .map(blank)
+            .collect(),
+    )
+    .into()
 }
 
 pub fn parse(text: &str) -> Result<Value<'_>, Problem> {
-    let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
-    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options).map_err(|error| {
-        let offset = error.range().start;
-        if matches!(error.kind(), ParseErrorKind::NestingDepthExceeded) {
-            return too_deep(offset);
-        }
-        let (what, column) = (error.kind().to_string().to_lowercase(), error.column_display());
-        let cause = format!("invalid JSON at column {column}: {what}");
-        Problem::at(offset, cause, "Look for a missing or stray quote, comma or bracket")
-    })?;
-    let root =
-        parsed.value.ok_or_else(|| Problem::new("the file is empty but for comments", "Add the JSON"))?;
+    let options = ParseOptions {
+        allow_missing_commas: false,
+        ..ParseOptions::default()
+    };
+    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options).map_err(
+        |error| {
+            let offset = error.range().start;
+            if matches!(error.kind(), ParseErrorKind::NestingDepthExceeded) {
+                return too_deep(offset);
+            }
+            let (what, column) = (
+                error.kind().to_string().to_lowercase(),
+                error.column_display(),
+            );
+            let cause = format!("invalid JSON at column {column}: {what}");
+            Problem::at(
+                offset,
+                cause,
+                "Look for a missing or stray quote, comma or bracket",
+            )
+        },
+    )?;
+    let root = parsed
+        .value
+        .ok_or_else(|| Problem::new("the file is empty but for comments", "Add the JSON"))?;
     check(&root, 1)?;
     Ok(root)
 }
@@ -51,7 +76,10 @@ pub fn check(value: &Value, depth: usize) -> Result<(), Problem> {
     if depth > MAX_DEPTH {
         return Err(too_deep(value.start()));
     }
-    if let Some(repeat) = value.as_object().and_then(|object| repeated_key(&object.properties)) {
+    if let Some(repeat) = value
+        .as_object()
+        .and_then(|object| repeated_key(&object.properties))
+    {
         return Err(duplicate_key(repeat));
     }
     members(value).try_for_each(|member| check(member.value, depth + 1))
@@ -59,7 +87,9 @@ pub fn check(value: &Value, depth: usize) -> Result<(), Problem> {
 
 fn repeated_key<'a>(properties: &'a [ObjectProp<'a>]) -> Option<&'a ObjectProp<'a>> {
     let mut seen = HashSet::with_capacity(properties.len());
-    properties.iter().find(|property| !seen.insert(property.name.as_str()))
+    properties
+        .iter()
+        .find(|property| !seen.insert(property.name.as_str()))
 }
 
 pub fn duplicate_key(property: &ObjectProp) -> Problem {
@@ -68,7 +98,11 @@ pub fn duplicate_key(property: &ObjectProp) -> Problem {
 }
 
 pub fn too_deep(offset: usize) -> Problem {
-    Problem::at(offset, format!("the nesting is over the limit of {MAX_DEPTH} levels"), "Flatten it")
+    Problem::at(
+        offset,
+        format!("the nesting is over the limit of {MAX_DEPTH} levels"),
+        "Flatten it",
+    )
 }
 
 pub fn span(node: &impl Ranged) -> Range<usize> {
@@ -86,7 +120,11 @@ pub struct Member<'a> {
 
 impl<'a> From<&'a ObjectProp<'a>> for Member<'a> {
     fn from(property: &'a ObjectProp<'a>) -> Self {
-        Self { key: Some(property.name.as_str()), value: &property.value, start: property.start() }
+        Self {
+            key: Some(property.name.as_str()),
+            value: &property.value,
+            start: property.start(),
+        }
     }
 }
 
@@ -95,15 +133,26 @@ pub fn properties<'a>(value: &'a Value<'a>) -> &'a [ObjectProp<'a>] {
 }
 
 pub fn members<'a>(value: &'a Value<'a>) -> impl Iterator<Item = Member<'a>> {
-    let elements = value.as_array().into_iter().flat_map(|array| &array.elements);
-    let elements = elements.map(|value| Member { key: None, value, start: value.start() });
+    let elements = value
+        .as_array()
+        .into_iter()
+        .flat_map(|array| &array.elements);
+    let elements = elements.map(|value| Member {
+        key: None,
+        value,
+        start: value.start(),
+    });
     elements.chain(properties(value).iter().map(Member::from))
 }
 
 /// The member, at any depth, whose value starts at `offset`.
 pub fn member_at<'a>(root: &'a Value<'a>, offset: usize) -> Option<Member<'a>> {
     let member = members(root).find(|member| span(member.value).contains(&offset))?;
-    if member.value.start() == offset { Some(member) } else { member_at(member.value, offset) }
+    if member.value.start() == offset {
+        Some(member)
+    } else {
+        member_at(member.value, offset)
+    }
 }
 
 /// The array or object, at any depth, that holds `member`.
@@ -111,7 +160,9 @@ pub fn parent<'a>(root: &'a Value<'a>, member: &Member) -> &'a Value<'a> {
     let holds = |outer: &Member| {
         !std::ptr::eq(outer.value, member.value) && span(outer.value).contains(&member.start)
     };
-    members(root).find(holds).map_or(root, |outer| parent(outer.value, member))
+    members(root)
+        .find(holds)
+        .map_or(root, |outer| parent(outer.value, member))
 }
 
 /// A string, trimmed, or a number as it is written.
@@ -126,7 +177,10 @@ pub fn scalar<'a>(value: &'a Value<'a>) -> Option<&'a str> {
 pub fn to_json(value: &Value) -> Json {
     match value {
         Value::StringLit(string) => string.value.as_ref().into(),
-        Value::NumberLit(number) => number.value.parse().map_or_else(|_| number.value.into(), Json::Number),
+        Value::NumberLit(number) => number
+            .value
+            .parse()
+            .map_or_else(|_| number.value.into(), Json::Number),
         Value::BooleanLit(boolean) => boolean.value.into(),
         Value::NullKeyword(_) => Json::Null,
         Value::Array(array) => array.elements.iter().map(to_json).collect(),
@@ -140,8 +194,9 @@ pub fn to_json(value: &Value) -> Json {
 
 /// A digest of the meaning, which outlasts reformatting and sorted keys. Members to `skip` do not count.
 pub fn digest(value: &Value, skip: &impl Fn(&Member) -> bool) -> u64 {
-    let parts =
-        members(value).filter(|member| !skip(member)).map(|member| (member.key, digest(member.value, skip)));
+    let parts = members(value)
+        .filter(|member| !skip(member))
+        .map(|member| (member.key, digest(member.value, skip)));
     match value {
         Value::StringLit(string) => outline::digest(&string.value),
         Value::NumberLit(number) => outline::digest(number.value.parse().map(f64::to_bits).ok()),
@@ -165,16 +220,29 @@ pub struct Editor<'a> {
 
 impl<'a> Editor<'a> {
     pub fn new(text: &'a str) -> Self {
-        let code = edit::lines(text).filter(|(_, line)| line.trim_start().starts_with(['"', '{', '\'']));
-        let step = code.map(|(_, line)| edit::indentation(line)).find(|step| !step.is_empty());
-        let is_tight = text.split_once("\":").is_some_and(|(_, rest)| !rest.starts_with(char::is_whitespace));
+        let code =
+            edit::lines(text).filter(|(_, line)| line.trim_start().starts_with(['"', '{', '\'']));
+        let step = code
+            .map(|(_, line)| edit::indentation(line))
+            .find(|step| !step.is_empty());
+        let is_tight = text
+            .split_once("\":")
+            .is_some_and(|(_, rest)| !rest.starts_with(char::is_whitespace));
         let space = if is_tight { "" } else { " " };
-        Self { text, newline: edit::newline(text), step: step.unwrap_or("  "), space }
+        Self {
+            text,
+            newline: edit::newline(text),
+            step: step.unwrap_or("  "),
+            space,
+        }
     }
 
     /// Gives `member` another value.
     pub fn replace(&self, member: &Member, value: &Json) -> Edit {
-        Edit { span: span(member.value), text: self.render(value, self.own_line(member)) }
+        Edit {
+            span: span(member.value),
+            text: self.render(value, self.own_line(member)),
+        }
     }
 
     /// Adds a member beside `neighbour`. `key` is used if that is in an object.
@@ -200,18 +268,32 @@ impl<'a> Editor<'a> {
 
     /// Takes `member` and one comma out of `parent`. Comments stay.
     pub fn remove(&self, parent: &Value, member: &Member) -> Vec<Edit> {
-        let cut = |span| Edit { span, text: String::new() };
-        let previous = members(parent).take_while(|other| other.start < member.start).last();
+        let cut = |span| Edit {
+            span,
+            text: String::new(),
+        };
+        let previous = members(parent)
+            .take_while(|other| other.start < member.start)
+            .last();
         let (end, own_comma) = (member.value.end(), self.comma_after(member.value.end()));
         let comma = own_comma.or_else(|| self.comma_after(previous?.value.end()));
-        let after = self.text[own_comma.map_or(end, |comma| comma + 1)..].trim_start_matches([' ', '\t']);
+        let after =
+            self.text[own_comma.map_or(end, |comma| comma + 1)..].trim_start_matches([' ', '\t']);
         // A line end may be all that closes a comment before it, so it goes only with the whole line.
         let shares_line = self.own_line(member).is_some() && !after.starts_with(['\r', '\n']);
-        let start = if shares_line { member.start } else { self.text[..member.start].trim_end().len() };
+        let start = if shares_line {
+            member.start
+        } else {
+            self.text[..member.start].trim_end().len()
+        };
         let mut edits = vec![cut(start..end)];
         if let Some(comma) = comma {
             let opens_line = own_comma.is_some() && (shares_line || previous.is_none());
-            edits.push(cut(comma..if opens_line { self.text.len() - after.len() } else { comma + 1 }));
+            edits.push(cut(comma..if opens_line {
+                self.text.len() - after.len()
+            } else {
+                comma + 1
+            }));
         }
         edits
     }
@@ -231,20 +313,29 @@ impl<'a> Editor<'a> {
     /// The indentation of a member that starts its line.
     fn own_line(&self, member: &Member) -> Option<&'a str> {
         let before = self.text[..member.start].trim_end_matches([' ', '\t']);
-        before.ends_with(['\r', '\n']).then(|| &self.text[before.len()..member.start])
+        before
+            .ends_with(['\r', '\n'])
+            .then(|| &self.text[before.len()..member.start])
     }
 
     fn last_line_indent(&self, member: &Member) -> &'a str {
         let last_line = self.text[..member.value.end()].rsplit(['\r', '\n']).next();
-        self.own_line(member).unwrap_or_else(|| edit::indentation(last_line.unwrap_or_default()))
+        self.own_line(member)
+            .unwrap_or_else(|| edit::indentation(last_line.unwrap_or_default()))
     }
 
     fn gap(&self, indent: Option<&str>) -> String {
-        indent.map_or_else(|| self.space.to_owned(), |indent| format!("{}{indent}", self.newline))
+        indent.map_or_else(
+            || self.space.to_owned(),
+            |indent| format!("{}{indent}", self.newline),
+        )
     }
 
     fn member(&self, key: Option<&str>, value: &str) -> String {
-        key.map_or_else(|| value.to_owned(), |key| format!("{}:{}{value}", Json::from(key), self.space))
+        key.map_or_else(
+            || value.to_owned(),
+            |key| format!("{}:{}{value}", Json::from(key), self.space),
+        )
     }
 
     /// Over several lines from `indent`, or without one on a single line.
@@ -252,16 +343,26 @@ impl<'a> Editor<'a> {
         let inner = indent.map(|indent| format!("{indent}{}", self.step));
         let member = |key, value| self.member(key, &self.render(value, inner.as_deref()));
         let (open, members, close): (_, Vec<_>, _) = match value {
-            Json::Array(items) => ('[', items.iter().map(|item| member(None, item)).collect(), ']'),
-            Json::Object(map) => {
-                ('{', map.iter().map(|(key, value)| member(Some(key), value)).collect(), '}')
-            }
+            Json::Array(items) => (
+                '[',
+                items.iter().map(|item| member(None, item)).collect(),
+                ']',
+            ),
+            Json::Object(map) => (
+                '{',
+                map.iter()
+                    .map(|(key, value)| member(Some(key), value))
+                    .collect(),
+                '}',
+            ),
             scalar => return scalar.to_string(),
         };
         let gap = self.gap(inner.as_deref());
         let body = members.join(&format!(",{gap}"));
         match indent {
-            Some(_) if !members.is_empty() => format!("{open}{gap}{body}{}{close}", self.gap(indent)),
+            Some(_) if !members.is_empty() => {
+                format!("{open}{gap}{body}{}{close}", self.gap(indent))
+            }
             _ => format!("{open}{body}{close}"),
         }
     }

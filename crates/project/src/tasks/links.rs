@@ -20,7 +20,10 @@ pub fn resolve(drafts: &mut [Draft], text: &str) -> Result<(), Problem> {
         return Err(cycle_problem(drafts, &cycle));
     }
     for (index, others) in waits_for.iter().enumerate() {
-        drafts[index].story.depends_on = others.iter().map(|&other| drafts[other].story.id.clone()).collect();
+        drafts[index].story.depends_on = others
+            .iter()
+            .map(|&other| drafts[other].story.id.clone())
+            .collect();
     }
     Ok(())
 }
@@ -40,8 +43,15 @@ fn edges(drafts: &[Draft], text: &str) -> Result<Vec<Vec<usize>>, Problem> {
     for (index, draft) in drafts.iter().enumerate() {
         if let Some(first) = by_id.insert(&draft.story.id, index) {
             let line = line_number(text, drafts[first].entry.span.start);
-            let cause = format!("duplicate id {}: line {line} has it too", named(draft.story.id.as_str()));
-            return Err(Problem::at(draft.entry.span.start, cause, "Give each story an id of its own"));
+            let cause = format!(
+                "duplicate id {}: line {line} has it too",
+                named(draft.story.id.as_str())
+            );
+            return Err(Problem::at(
+                draft.entry.span.start,
+                cause,
+                "Give each story an id of its own",
+            ));
         }
     }
     let mut by_loose_name = None;
@@ -77,13 +87,22 @@ fn index_loosely(drafts: &[Draft]) -> HashMap<String, Option<usize>> {
 fn unknown_dependency(drafts: &[Draft], draft: &Draft, wanted: &str) -> Problem {
     let misspelt = ralph_ipc::text::head(wanted, 80).to_lowercase();
     let likeness = |id: &str| strsim::normalized_damerau_levenshtein(&id.to_lowercase(), &misspelt);
-    let others = drafts.iter().map(|other| &other.story.id).filter(|id| **id != draft.story.id);
-    let closest = others.map(|id| (likeness(id.as_str()), id)).max_by(|a, b| a.0.total_cmp(&b.0));
+    let others = drafts
+        .iter()
+        .map(|other| &other.story.id)
+        .filter(|id| **id != draft.story.id);
+    let closest = others
+        .map(|id| (likeness(id.as_str()), id))
+        .max_by(|a, b| a.0.total_cmp(&b.0));
     let remedy = match closest {
         Some((likeness, id)) if likeness >= 0.5 => format!("Did you mean {}?", named(id.as_str())),
         _ => "Add that story, or remove the dependency".to_owned(),
     };
-    let cause = format!("{} depends on the unknown story {}", named(draft.story.id.as_str()), named(wanted));
+    let cause = format!(
+        "{} depends on the unknown story {}",
+        named(draft.story.id.as_str()),
+        named(wanted)
+    );
     Problem::at(draft.entry.span.start, cause, remedy)
 }
 
@@ -109,7 +128,9 @@ pub fn find_cycle(edges: &[Vec<usize>]) -> Option<Vec<usize>> {
                 continue;
             };
             match visits[next] {
-                Visit::OnPath(depth) => return Some(path[depth..].iter().map(|(node, _)| *node).collect()),
+                Visit::OnPath(depth) => {
+                    return Some(path[depth..].iter().map(|(node, _)| *node).collect());
+                }
                 Visit::Cleared => {}
                 Visit::Due => {
                     visits[next] = Visit::OnPath(path.len());
@@ -130,5 +151,9 @@ fn cycle_problem(drafts: &[Draft], cycle: &[usize]) -> Problem {
     }
     names.push(name(&cycle[0]));
     let cause = format!("the dependencies form a cycle: {}", names.join(" → "));
-    Problem::at(drafts[cycle[0]].entry.span.start, cause, "Remove one of them")
+    Problem::at(
+        drafts[cycle[0]].entry.span.start,
+        cause,
+        "Remove one of them",
+    )
 }

@@ -36,10 +36,19 @@ pub fn outline(text: &str, layout: &Layout) -> Result<Outline, Problem> {
     }
     outline.warnings.extend(page.doubts());
     if outline.drafts.is_empty() && outline.faults.is_empty() {
-        let none = || Problem::at(0, "no stories found", "Write each as a checkbox: `- [ ] What to do`");
+        let none = || {
+            Problem::at(
+                0,
+                "no stories found",
+                "Write each as a checkbox: `- [ ] What to do`",
+            )
+        };
         return Err(outline.warnings.pop().unwrap_or_else(none));
     }
-    let start = outline.drafts.first().map_or(0, |draft| draft.entry.span.start);
+    let start = outline
+        .drafts
+        .first()
+        .map_or(0, |draft| draft.entry.span.start);
     let above = &page.lines[..page.lines.partition_point(|line| line.offset < start)];
     let title = above.iter().position(Line::is_title);
     outline.plan.name = title.and_then(|title| Some(above[title].heading()?.text.clone()));
@@ -54,7 +63,11 @@ pub fn outline(text: &str, layout: &Layout) -> Result<Outline, Problem> {
 fn introduction(lines: &[Line]) -> String {
     let is_text = |line: &Line| !matches!(line.kind, Kind::Blank | Kind::Heading(_));
     let lines = &lines[..lines.iter().rposition(is_text).map_or(0, |last| last + 1)];
-    let text = lines.iter().map(|line| line.text.trim_end()).collect::<Vec<_>>().join("\n");
+    let text = lines
+        .iter()
+        .map(|line| line.text.trim_end())
+        .collect::<Vec<_>>()
+        .join("\n");
     text::head(text.trim(), INTRODUCTION_BYTES).into_owned()
 }
 
@@ -68,8 +81,11 @@ fn add_stated_dependencies(drafts: &mut [Draft]) {
         .enumerate()
         .map(|(index, draft)| (links::loose(draft.story.id.as_str()), index))
         .collect();
-    let find =
-        |word: &str| ["", "task-", "story-"].iter().find_map(|kind| known.get(&format!("{kind}{word}")));
+    let find = |word: &str| {
+        ["", "task-", "story-"]
+            .iter()
+            .find_map(|kind| known.get(&format!("{kind}{word}")))
+    };
     for index in 0..drafts.len() {
         let Draft { story, parent, .. } = &drafts[index];
         let text = format!("{}\n{}", story.title, story.description).to_lowercase();
@@ -78,15 +94,21 @@ fn add_stated_dependencies(drafts: &mut [Draft]) {
         }
         let mut others = Vec::new();
         for list in LEAD.captures_iter(&text).filter_map(|found| found.get(1)) {
-            let words =
-                list.as_str().split([' ', ',']).map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
-            let words =
-                words.filter(|word| !matches!(*word, "" | "and" | "task" | "tasks" | "story" | "stories"));
+            let words = list
+                .as_str()
+                .split([' ', ','])
+                .map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
+            let words = words.filter(|word| {
+                !matches!(*word, "" | "and" | "task" | "tasks" | "story" | "stories")
+            });
             others.extend(words.map_while(find).copied());
         }
         // What a story is part of waits for the story.
         others.retain(|&other| other != index && Some(other) != *parent);
-        let others: Vec<StoryId> = others.iter().map(|&other| drafts[other].story.id.clone()).collect();
+        let others: Vec<StoryId> = others
+            .iter()
+            .map(|&other| drafts[other].story.id.clone())
+            .collect();
         drafts[index].story.depends_on = others;
     }
 }
@@ -111,8 +133,9 @@ pub fn copy_stories(layout: &Layout, text: &str, found: &str, additions: &[Addit
     let newline = edit::newline(text);
     let gap = newline.repeat(if *layout == Layout::Sections { 2 } else { 1 });
     let copy = |addition: &Addition| {
-        let lines: Vec<_> =
-            edit::lines(&found[addition.draft.entry.span.clone()]).map(|(_, line)| line).collect();
+        let lines: Vec<_> = edit::lines(&found[addition.draft.entry.span.clone()])
+            .map(|(_, line)| line)
+            .collect();
         let (story, span) = (lines.join(newline), &addition.neighbour.span);
         match addition.side {
             Side::Before => Edit::insert(span.start, format!("{story}{gap}")),
@@ -134,12 +157,17 @@ fn digest_wording(digest: u64, line: &str) -> u64 {
     let words = checkbox::after_bullet(line).unwrap_or(line).chars();
     let kept = words.filter(|&c| !(c.is_whitespace() || c == '\\' || (is_rule && c == '-')));
     let kept = kept.map(|c| if c == '*' { '_' } else { c });
-    kept.fold(digest, |digest, c| (digest ^ u64::from(c)).wrapping_mul(0x0100_0000_01b3))
+    kept.fold(digest, |digest, c| {
+        (digest ^ u64::from(c)).wrapping_mul(0x0100_0000_01b3)
+    })
 }
 
 /// Open boxes that are not run, since they are no part of any story.
 fn idle_boxes<'a>(lines: impl Iterator<Item = &'a Line<'a>>, remedy: &str) -> Option<Problem> {
-    let mut open = lines.filter(|line| line.checkbox().is_some_and(|checkbox| checkbox.done != Some(true)));
+    let mut open = lines.filter(|line| {
+        line.checkbox()
+            .is_some_and(|checkbox| checkbox.done != Some(true))
+    });
     let first = open.next()?;
     let cause = match open.count() {
         0 => "this box belongs to no story, and is not run".to_owned(),

@@ -41,7 +41,14 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(story: Story, entry: Entry, list: usize) -> Self {
-        Self { story, entry, rank: 0.0, created: None, list, parent: None }
+        Self {
+            story,
+            entry,
+            rank: 0.0,
+            created: None,
+            list,
+            parent: None,
+        }
     }
 }
 
@@ -80,10 +87,17 @@ impl Outline {
         let stated = self.drafts.iter().filter(|draft| !draft.entry.derived_id);
         let mut taken: HashSet<StoryId> = stated.map(|draft| draft.story.id.clone()).collect();
         let mut uses = HashMap::new();
-        for draft in self.drafts.iter_mut().filter(|draft| draft.entry.derived_id) {
+        for draft in self
+            .drafts
+            .iter_mut()
+            .filter(|draft| draft.entry.derived_id)
+        {
             let base = draft.story.id.clone();
             while !taken.insert(draft.story.id.clone()) {
-                let number = uses.entry(base.clone()).and_modify(|number| *number += 1).or_insert(2);
+                let number = uses
+                    .entry(base.clone())
+                    .and_modify(|number| *number += 1)
+                    .or_insert(2);
                 draft.story.id = format!("{base}-{number}").into();
             }
         }
@@ -94,8 +108,9 @@ impl Outline {
 pub fn derive_id(title: &str) -> StoryId {
     let title = title.split_whitespace().collect::<Vec<_>>().join(" ");
     // FNV-1a. These ids end up in commits, so the hash must never change; std's may.
-    let hash =
-        title.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    let hash = title.bytes().fold(0x811c_9dc5_u32, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    });
     let slug = text::slug(&title);
     let words: Vec<_> = slug.split('-').take(4).collect();
     format!("{}-{:04x}", words.join("-"), (hash >> 16) ^ (hash & 0xffff)).into()
@@ -134,7 +149,10 @@ pub fn set_switches(text: &mut String, entries: &mut [Entry], index: usize, done
         };
         for entry in entries.iter_mut() {
             shift(&mut entry.span);
-            entry.switches.iter_mut().for_each(|switch| shift(&mut switch.span));
+            entry
+                .switches
+                .iter_mut()
+                .for_each(|switch| shift(&mut switch.span));
         }
         entries[index].switches[n].span = new;
     }

@@ -20,9 +20,20 @@ pub fn of_heading(heading: &str) -> Option<f64> {
         let before = at.checked_sub(1).and_then(|before| of_word(&all[before]));
         return before.or_else(|| of_words(all.get(at + 1..=at + 1)?));
     }
-    let is_filler = |word: &str| matches!(word, "have" | "to" | "tasks" | "items" | "work" | "enhancements");
-    let is_only_a_rank = words.iter().all(|word| of_word(word).is_some() || is_filler(word));
-    if is_only_a_rank { of_words(&words) } else { level(words.first()?) }
+    let is_filler = |word: &str| {
+        matches!(
+            word,
+            "have" | "to" | "tasks" | "items" | "work" | "enhancements"
+        )
+    };
+    let is_only_a_rank = words
+        .iter()
+        .all(|word| of_word(word).is_some() || is_filler(word));
+    if is_only_a_rank {
+        of_words(&words)
+    } else {
+        level(words.first()?)
+    }
 }
 
 fn words(text: &str) -> Vec<String> {
@@ -34,8 +45,14 @@ fn words(text: &str) -> Vec<String> {
 
 fn of_words(words: &[String]) -> Option<f64> {
     let nudge = if words.first()? == "very" { 0.5 } else { 0.0 };
-    let rank = words.iter().find_map(|word| of_word(word).or_else(|| number(word)))?;
-    Some(if rank < MEDIUM { rank - nudge } else { rank + nudge })
+    let rank = words
+        .iter()
+        .find_map(|word| of_word(word).or_else(|| number(word)))?;
+    Some(if rank < MEDIUM {
+        rank - nudge
+    } else {
+        rank + nudge
+    })
 }
 
 fn of_word(word: &str) -> Option<f64> {

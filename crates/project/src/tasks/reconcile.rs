@@ -33,7 +33,12 @@ pub struct Reconciled {
 }
 
 pub fn reconcile(file: &TaskFile, found: Option<&[u8]>, own: Option<&StoryId>) -> Reconciled {
-    let unchanged = |undone| Reconciled { file: file.clone(), claimed: false, added: Vec::new(), undone };
+    let unchanged = |undone| Reconciled {
+        file: file.clone(),
+        claimed: false,
+        added: Vec::new(),
+        undone,
+    };
     let name = file.0.shown.display();
     let found = match found {
         Some(bytes) if bytes == file.bytes() => return unchanged(Vec::new()),
@@ -47,7 +52,10 @@ pub fn reconcile(file: &TaskFile, found: Option<&[u8]>, own: Option<&StoryId>) -
         .and_then(|(text, _)| Ok((format.outline(&text, &file.plan().layout)?, text)))
     {
         Ok((outline, text)) => Comparison::new(file, format, &outline, &text).settle(own),
-        Err(problem) => unchanged(vec![format!("{name} was garbled ({}), and was put back.", problem.cause)]),
+        Err(problem) => unchanged(vec![format!(
+            "{name} was garbled ({}), and was put back.",
+            problem.cause
+        )]),
     }
 }
 
@@ -66,34 +74,58 @@ impl<'a> Comparison<'a> {
         let mut ours: Vec<_> = file.0.plan.stories.iter().zip(&file.0.entries).collect();
         ours.sort_by_key(|(_, entry)| entry.span.start);
         let pairing = Pairing::new(&ours, &theirs.drafts);
-        Self { file, format, ours, theirs, found, pairing }
+        Self {
+            file,
+            format,
+            ours,
+            theirs,
+            found,
+            pairing,
+        }
     }
 
     fn settle(&self, own: Option<&StoryId>) -> Reconciled {
-        let own = self.ours.iter().position(|(story, _)| Some(&story.id) == own);
+        let own = self
+            .ours
+            .iter()
+            .position(|(story, _)| Some(&story.id) == own);
         let own_pair = own.and_then(|own| Some((self.ours[own], self.counterpart(own)?)));
         let claimed = own_pair.is_some_and(|((story, entry), draft)| {
             // Any of a story's flags is a claim, but not some of its boxes.
-            let has_new_flag = self.format != Format::Markdown && marks(&draft.entry) > marks(entry);
+            let has_new_flag =
+                self.format != Format::Markdown && marks(&draft.entry) > marks(entry);
             !story.done && (draft.story.done || has_new_flag)
         });
         let notes = own_pair.and_then(|((story, entry), draft)| self.notes(story, entry, draft));
         let mut undone = self.report(own, notes.is_some());
 
-        let mut refusals: Vec<_> = self.theirs.faults.iter().map(|fault| fault.cause.clone()).collect();
+        let mut refusals: Vec<_> = self
+            .theirs
+            .faults
+            .iter()
+            .map(|fault| fault.cause.clone())
+            .collect();
         let additions = self.additions(&mut refusals);
         let notes = notes.unwrap_or_default();
-        let (file, added) = self.build(notes.clone(), &additions).unwrap_or_else(|cause| {
-            refusals.push(cause);
-            self.build(notes, &[]).unwrap_or_else(|_| (self.file.clone(), Vec::new()))
-        });
+        let (file, added) = self
+            .build(notes.clone(), &additions)
+            .unwrap_or_else(|cause| {
+                refusals.push(cause);
+                self.build(notes, &[])
+                    .unwrap_or_else(|_| (self.file.clone(), Vec::new()))
+            });
         let name = self.file.0.shown.display();
         let sentence = |cause| format!("An edit to {name} was not kept: {cause}.");
         undone.extend(refusals.iter().take(MAX_REPORTED).map(sentence));
         if refusals.len() > MAX_REPORTED {
             undone.push(format!("Nor were {} more.", refusals.len() - MAX_REPORTED));
         }
-        Reconciled { file, claimed, added, undone }
+        Reconciled {
+            file,
+            claimed,
+            added,
+            undone,
+        }
     }
 
     fn counterpart(&self, ours: usize) -> Option<&'a Draft> {
@@ -105,9 +137,13 @@ impl<'a> Comparison<'a> {
         match self.format {
             Format::Data(_) if story.notes == theirs.story.notes => None,
             Format::Data(syntax) => prd::copy_notes(syntax, text, ours, self.found, &theirs.entry),
-            Format::Markdown => {
-                markdown::copy_notes(&self.file.plan().layout, text, ours, self.found, &theirs.entry)
-            }
+            Format::Markdown => markdown::copy_notes(
+                &self.file.plan().layout,
+                text,
+                ours,
+                self.found,
+                &theirs.entry,
+            ),
         }
     }
 
@@ -126,14 +162,21 @@ impl<'a> Comparison<'a> {
             let is_changed = match self.format {
                 // There, notes are part of the story's own lines, and kept only if nothing else changed.
                 Format::Markdown if is_own && kept_notes => false,
-                _ => draft.entry.digest != entry.digest || (!is_own && draft.story.notes != story.notes),
+                _ => {
+                    draft.entry.digest != entry.digest
+                        || (!is_own && draft.story.notes != story.notes)
+                }
             };
             if is_changed {
                 changed.push(story.id.as_str());
             }
         }
         let name = self.file.0.shown.display();
-        let lists = [(removed, "the removal of"), (marked, "the new marker of"), (changed, "the changes to")];
+        let lists = [
+            (removed, "the removal of"),
+            (marked, "the new marker of"),
+            (changed, "the changes to"),
+        ];
         let mut undone: Vec<_> = (lists.iter().filter(|(ids, _)| !ids.is_empty()))
             .map(|(ids, what)| format!("Undid {what} {} in {name}.", text::some_of(ids)))
             .collect();
@@ -149,19 +192,30 @@ impl<'a> Comparison<'a> {
     /// The new stories that can be kept, in the order of the file.
     fn additions(&self, refusals: &mut Vec<String>) -> Vec<Addition<'a>> {
         let drafts = &self.theirs.drafts;
-        let mut waiting: Vec<_> = (0..drafts.len()).filter(|&n| self.pairing.ours_of[n].is_none()).collect();
+        let mut waiting: Vec<_> = (0..drafts.len())
+            .filter(|&n| self.pairing.ours_of[n].is_none())
+            .collect();
         if waiting.is_empty() {
             return Vec::new();
         }
         if waiting.len() > MAX_ADDED {
-            refusals.push(format!("it adds {} stories, and one turn may add {MAX_ADDED}", waiting.len()));
+            refusals.push(format!(
+                "it adds {} stories, and one turn may add {MAX_ADDED}",
+                waiting.len()
+            ));
             return Vec::new();
         }
-        let mut names: HashSet<_> =
-            self.ours.iter().flat_map(|(story, _)| links::loose_names(story)).collect();
+        let mut names: HashSet<_> = self
+            .ours
+            .iter()
+            .flat_map(|(story, _)| links::loose_names(story))
+            .collect();
         let mut accepted = Vec::new();
         // A story is taken once all that it depends on is, which no story in a cycle ever is.
-        while let Some(next) = waiting.iter().position(|&n| missing(&drafts[n].story, &names).is_none()) {
+        while let Some(next) = waiting
+            .iter()
+            .position(|&n| missing(&drafts[n].story, &names).is_none())
+        {
             let index = waiting.remove(next);
             let story = &drafts[index].story;
             let [id, title] = links::loose_names(story);
@@ -177,11 +231,19 @@ impl<'a> Comparison<'a> {
         }
         refusals.extend(waiting.iter().filter_map(|&n| {
             let story = &drafts[n].story;
-            let (id, other) = (named(story.id.as_str()), named(missing(story, &names)?.as_str()));
-            Some(format!("the new story {id} depends on {other}, which is unknown, invalid or in a cycle"))
+            let (id, other) = (
+                named(story.id.as_str()),
+                named(missing(story, &names)?.as_str()),
+            );
+            Some(format!(
+                "the new story {id} depends on {other}, which is unknown, invalid or in a cycle"
+            ))
         }));
         accepted.sort_unstable();
-        accepted.into_iter().filter_map(|index| self.place(index)).collect()
+        accepted
+            .into_iter()
+            .filter_map(|index| self.place(index))
+            .collect()
     }
 
     /// Beside the nearest story of ours, if possible one in the same list.
@@ -191,12 +253,19 @@ impl<'a> Comparison<'a> {
         let previous = (0..index).rev().find_map(known(Side::After));
         let next = (index..drafts.len()).find_map(known(Side::Before));
         let draft = &drafts[index];
-        let in_its_list = [previous, next].into_iter().flatten().find(|(list, ..)| *list == draft.list);
+        let in_its_list = [previous, next]
+            .into_iter()
+            .flatten()
+            .find(|(list, ..)| *list == draft.list);
         let (ours, side) = match in_its_list.or(previous).or(next) {
             Some((_, ours, side)) => (ours, side),
             None => (self.ours.len().checked_sub(1)?, Side::After),
         };
-        Some(Addition { draft, neighbour: self.ours[ours].1, side })
+        Some(Addition {
+            draft,
+            neighbour: self.ours[ours].1,
+            side,
+        })
     }
 
     /// Our file with these edits and stories, and the stories' ids; or why that cannot be.
@@ -217,31 +286,50 @@ impl<'a> Comparison<'a> {
                 }
             });
         }
-        if edits.iter().all(|edit| edit.span.is_empty() && edit.text.is_empty()) {
+        if edits
+            .iter()
+            .all(|edit| edit.span.is_empty() && edit.text.is_empty())
+        {
             return Ok((self.file.clone(), Vec::new()));
         }
         let text = edit::apply(&old.text, edits);
-        let mut file = self.file.with_text(&text).map_err(|error| error.cause().to_owned())?;
+        let mut file = self
+            .file
+            .with_text(&text)
+            .map_err(|error| error.cause().to_owned())?;
 
-        let essence = |(story, entry): (&Story, &Entry)| (story.id.clone(), story.done, entry.digest);
+        let essence =
+            |(story, entry): (&Story, &Entry)| (story.id.clone(), story.done, entry.digest);
         let mut expected: HashSet<_> = self.ours.iter().copied().map(essence).collect();
         let stories = file.0.plan.stories.iter().zip(&file.0.entries).enumerate();
-        let new: Vec<_> =
-            stories.filter(|(_, pair)| !expected.remove(&essence(*pair))).map(|(n, _)| n).collect();
+        let new: Vec<_> = stories
+            .filter(|(_, pair)| !expected.remove(&essence(*pair)))
+            .map(|(n, _)| n)
+            .collect();
         if !expected.is_empty() || new.len() != additions.len() {
             return Err(unfit());
         }
         file.set_markers(&new, false);
-        let added = new.iter().map(|&index| file.0.plan.stories[index].id.clone()).collect();
+        let added = new
+            .iter()
+            .map(|&index| file.0.plan.stories[index].id.clone())
+            .collect();
         Ok((file, added))
     }
 }
 
 /// How many of a story's markers say done.
 fn marks(entry: &Entry) -> usize {
-    entry.switches.iter().filter(|switch| switch.is_done).count()
+    entry
+        .switches
+        .iter()
+        .filter(|switch| switch.is_done)
+        .count()
 }
 
 fn missing<'a>(story: &'a Story, names: &HashSet<String>) -> Option<&'a StoryId> {
-    story.depends_on.iter().find(|other| !names.contains(&links::loose(other.as_str())))
+    story
+        .depends_on
+        .iter()
+        .find(|other| !names.contains(&links::loose(other.as_str())))
 }

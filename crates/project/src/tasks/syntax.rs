@@ -47,14 +47,20 @@ fn parse_lines(text: &str) -> Result<Value<'_>, Problem> {
         shift(&mut value, offset);
         Ok(value)
     };
-    let is_record = |line: &str| !line.is_empty() && !line.starts_with('#') && !line.starts_with("//");
-    let mut lines = edit::lines(text).filter(|(_, line)| is_record(line.trim())).peekable();
+    let is_record =
+        |line: &str| !line.is_empty() && !line.starts_with('#') && !line.starts_with("//");
+    let mut lines = edit::lines(text)
+        .filter(|(_, line)| is_record(line.trim()))
+        .peekable();
     if let Some((offset, _)) = lines.next_if(|(_, line)| line.trim_start().starts_with('[')) {
         let cause = "this is a JSON array, and not one story to a line";
         return Err(Problem::at(offset, cause, "End the file's name in .json"));
     }
     let elements = lines.map(parse).collect::<Result<_, Problem>>()?;
-    Ok(Value::Array(Array { range: Range::new(0, text.len()), elements }))
+    Ok(Value::Array(Array {
+        range: Range::new(0, text.len()),
+        elements,
+    }))
 }
 
 /// Moves every span in `value` on `by` bytes.
@@ -66,7 +72,10 @@ fn shift(value: &mut Value, by: usize) {
         Value::BooleanLit(boolean) => &mut boolean.range,
         Value::NullKeyword(null) => &mut null.range,
         Value::Array(array) => {
-            array.elements.iter_mut().for_each(|element| shift(element, by));
+            array
+                .elements
+                .iter_mut()
+                .for_each(|element| shift(element, by));
             &mut array.range
         }
         Value::Object(object) => {
@@ -107,17 +116,26 @@ impl<'a> Editor<'a> {
 
     /// The key that marks a story where the file has none.
     pub fn usual_marker(&self) -> &'static str {
-        if self.yaml.is_some() { "completed" } else { "passes" }
+        if self.yaml.is_some() {
+            "completed"
+        } else {
+            "passes"
+        }
     }
 
     /// `json`, a word or a boolean, as it is written in the place of `old`.
     pub fn scalar(&self, json: String, old: Option<&Value>) -> String {
-        self.yaml.as_ref().map(|yaml| yaml.scalar(&json, old)).unwrap_or(json)
+        self.yaml
+            .as_ref()
+            .map(|yaml| yaml.scalar(&json, old))
+            .unwrap_or(json)
     }
 
     pub fn replace(&self, member: &Member, value: &Json) -> Edit {
-        self.block(member)
-            .map_or_else(|| self.json.replace(member, value), |yaml| yaml.replace(member, value))
+        self.block(member).map_or_else(
+            || self.json.replace(member, value),
+            |yaml| yaml.replace(member, value),
+        )
     }
 
     pub fn insert(&self, neighbour: &Member, side: Side, key: &str, value: &Json) -> Edit {
@@ -154,7 +172,9 @@ impl<'a> Editor<'a> {
     }
 
     pub fn remove(&self, parent: &Value, member: &Member) -> Vec<Edit> {
-        self.block(member)
-            .map_or_else(|| self.json.remove(parent, member), |yaml| yaml.remove(parent, member))
+        self.block(member).map_or_else(
+            || self.json.remove(parent, member),
+            |yaml| yaml.remove(parent, member),
+        )
     }
 }

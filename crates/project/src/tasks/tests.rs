@@ -23,7 +23,9 @@ fn prd(text: &str) -> TaskFile {
 }
 
 fn refusal(name: &str, text: &str) -> String {
-    TaskFile::parse(Path::new(name), text.into()).unwrap_err().to_string()
+    TaskFile::parse(Path::new(name), text.into())
+        .unwrap_err()
+        .to_string()
 }
 
 fn text(file: &TaskFile) -> &str {
@@ -32,13 +34,25 @@ fn text(file: &TaskFile) -> &str {
 
 /// The ids in the order of work, with a `+` for done.
 fn ids(file: &TaskFile) -> String {
-    let id = |story: &ralph_ipc::plan::Story| format!("{}{}", story.id, if story.done { "+" } else { "" });
-    file.plan().stories.iter().map(id).collect::<Vec<_>>().join(" ")
+    let id = |story: &ralph_ipc::plan::Story| {
+        format!("{}{}", story.id, if story.done { "+" } else { "" })
+    };
+    file.plan()
+        .stories
+        .iter()
+        .map(id)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// The ids of the open stories, in the order in which they will run.
 fn schedule(file: &TaskFile) -> String {
-    file.plan().schedule().iter().map(|story| story.id.as_str()).collect::<Vec<_>>().join(" ")
+    file.plan()
+        .schedule()
+        .iter()
+        .map(|story| story.id.as_str())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn story<'a>(file: &'a TaskFile, id: &str) -> &'a ralph_ipc::plan::Story {
@@ -48,7 +62,8 @@ fn story<'a>(file: &'a TaskFile, id: &str) -> &'a ralph_ipc::plan::Story {
 /// The text with the stories `ids` done, which must read back as it was marked.
 fn marked(file: &TaskFile, ids: &[&str]) -> String {
     let mut file = file.clone();
-    ids.iter().for_each(|&id| file.mark(&id.into(), true).unwrap());
+    ids.iter()
+        .for_each(|&id| file.mark(&id.into(), true).unwrap());
     assert_eq!(file.with_text(text(&file)).unwrap().plan(), file.plan());
     text(&file).to_owned()
 }
@@ -58,15 +73,28 @@ fn after_turn_on(file: &TaskFile, own: &str, found: &str) -> Reconciled {
 }
 
 fn titles(file: &TaskFile) -> Vec<&str> {
-    file.plan().stories.iter().map(|story| story.title.as_str()).collect()
+    file.plan()
+        .stories
+        .iter()
+        .map(|story| story.title.as_str())
+        .collect()
 }
 
 fn id_of(file: &TaskFile, title: &str) -> StoryId {
-    file.plan().stories.iter().find(|story| story.title == title).unwrap().id.clone()
+    file.plan()
+        .stories
+        .iter()
+        .find(|story| story.title == title)
+        .unwrap()
+        .id
+        .clone()
 }
 
 fn utf16(text: &str) -> Vec<u8> {
-    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+    format!("\u{feff}{text}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect()
 }
 
 #[test]
@@ -106,8 +134,20 @@ fn a_task_in_a_text_file_reads_the_same_however_it_was_saved() {
             .unwrap_err()
             .ends_with("TASK.md: the file is empty. Describe the task in it.")
     );
-    assert!(read(vec![b'a'; (1 << 20) + 1]).unwrap_err().contains("limit of 1 MiB"));
-    assert!(read_text(root.path()).unwrap_err().to_string().contains("not a regular file"));
+    assert!(
+        read(vec![b'a'; (1 << 20) + 1])
+            .unwrap_err()
+            .contains("limit of 1 MiB")
+    );
+    assert!(
+        read_text(root.path())
+            .unwrap_err()
+            .to_string()
+            .contains("not a regular file")
+    );
     let missing = TaskFile::read(root.path(), Path::new("prd.json")).unwrap_err();
-    assert_eq!(missing.to_string(), "prd.json: there is no such file. Check the path.");
+    assert_eq!(
+        missing.to_string(),
+        "prd.json: there is no such file. Check the path."
+    );
 }

@@ -21,11 +21,23 @@ const QUOTE: &str = "Put quotes around the value";
 pub fn parse(text: &str) -> Result<Value<'_>, Problem> {
     // The parser takes one for the end of the text, and would drop the rest in silence.
     if let Some(offset) = text.find('\0') {
-        return Err(Problem::at(offset, "this line holds a zero byte", "Remove it"));
+        return Err(Problem::at(
+            offset,
+            "this line holds a zero byte",
+            "Remove it",
+        ));
     }
-    let mut builder = Builder { text, events: Parser::new_from_str(text), closed_at: 0 };
-    let documents = builder.nodes(0).map_err(|problem| no_break_space(text).unwrap_or(problem))?;
-    let mut documents = documents.into_iter().filter(|document| document.as_null_keyword().is_none());
+    let mut builder = Builder {
+        text,
+        events: Parser::new_from_str(text),
+        closed_at: 0,
+    };
+    let documents = builder
+        .nodes(0)
+        .map_err(|problem| no_break_space(text).unwrap_or(problem))?;
+    let mut documents = documents
+        .into_iter()
+        .filter(|document| document.as_null_keyword().is_none());
     let root = documents
         .next()
         .ok_or_else(|| Problem::new("the file is empty but for comments", "Add the stories"))?;
@@ -42,9 +54,14 @@ pub fn parse(text: &str) -> Result<Value<'_>, Problem> {
 
 /// One that was pasted where YAML needs a space. It looks the same, so the parser's message would not help.
 fn no_break_space(text: &str) -> Option<Problem> {
-    let has_one = |line: &str| line.contains(":\u{a0}") || edit::indentation(line).contains('\u{a0}');
+    let has_one =
+        |line: &str| line.contains(":\u{a0}") || edit::indentation(line).contains('\u{a0}');
     let (offset, _) = edit::lines(text).find(|(_, line)| has_one(line))?;
-    Some(Problem::at(offset, "invalid YAML: this line has a no-break space", "Type a plain space there"))
+    Some(Problem::at(
+        offset,
+        "invalid YAML: this line has a no-break space",
+        "Type a plain space there",
+    ))
 }
 
 struct Builder<'a> {
@@ -60,8 +77,13 @@ impl<'a> Builder<'a> {
         let mut nodes = Vec::new();
         while let Some(next) = self.events.next() {
             let (event, span) = next.map_err(|error| {
-                let remedy = "Check the indentation, and put quotes around a value with `: ` or brackets";
-                Problem::at(self.offset(error.marker()), format!("invalid YAML: {}", error.info()), remedy)
+                let remedy =
+                    "Check the indentation, and put quotes around a value with `: ` or brackets";
+                Problem::at(
+                    self.offset(error.marker()),
+                    format!("invalid YAML: {}", error.info()),
+                    remedy,
+                )
             })?;
             let span = self.offset(&span.start)..self.offset(&span.end);
             if depth > MAX_DEPTH {
@@ -84,7 +106,8 @@ impl<'a> Builder<'a> {
                     Value::Object(self.object(span.start, style, nodes)?)
                 }
                 Event::Alias { .. } => {
-                    let cause = "an alias shares its value, so that one story could not be marked alone";
+                    let cause =
+                        "an alias shares its value, so that one story could not be marked alone";
                     return Err(Problem::at(span.start, cause, "Write the value out"));
                 }
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
@@ -98,29 +121,40 @@ impl<'a> Builder<'a> {
     }
 
     fn offset(&self, marker: &Marker) -> usize {
-        self.text.floor_char_boundary(marker.byte_offset().unwrap_or(self.text.len()))
+        self.text
+            .floor_char_boundary(marker.byte_offset().unwrap_or(self.text.len()))
     }
 
     fn scalar(&self, value: &str, style: &ScalarStyle, span: Range<usize>) -> Value<'a> {
         let source = self.text.get(span.clone()).unwrap_or_default().trim_end();
         let range = Span::new(span.start, span.start + source.len());
         // `1.10` and `007` are ids, and stay as they are written.
-        let is_number =
-            || value.parse::<serde_json::Number>().is_ok_and(|number| number.to_string() == source);
+        let is_number = || {
+            value
+                .parse::<serde_json::Number>()
+                .is_ok_and(|number| number.to_string() == source)
+        };
         match (style, value) {
-            (ScalarStyle::Plain { implicit: true, .. }, _) => {
-                Value::NullKeyword(NullKeyword { range: Span::new(span.start, span.start) })
-            }
+            (ScalarStyle::Plain { implicit: true, .. }, _) => Value::NullKeyword(NullKeyword {
+                range: Span::new(span.start, span.start),
+            }),
             (ScalarStyle::Plain { .. }, "~" | "null" | "Null" | "NULL") => {
                 Value::NullKeyword(NullKeyword { range })
             }
             (ScalarStyle::Plain { .. }, "true" | "True" | "TRUE" | "false" | "False" | "FALSE") => {
-                Value::BooleanLit(BooleanLit { range, value: value.eq_ignore_ascii_case("true") })
+                Value::BooleanLit(BooleanLit {
+                    range,
+                    value: value.eq_ignore_ascii_case("true"),
+                })
             }
-            (ScalarStyle::Plain { .. }, _) if is_number() => {
-                Value::NumberLit(NumberLit { range, value: source })
-            }
-            _ => Value::StringLit(StringLit { range, value: value.trim_end().to_owned().into() }),
+            (ScalarStyle::Plain { .. }, _) if is_number() => Value::NumberLit(NumberLit {
+                range,
+                value: source,
+            }),
+            _ => Value::StringLit(StringLit {
+                range,
+                value: value.trim_end().to_owned().into(),
+            }),
         }
     }
 
@@ -136,7 +170,9 @@ impl<'a> Builder<'a> {
                 && null.range.start == null.range.end
             {
                 let rest = self.text[key.end()..].trim_start_matches([' ', '\t']);
-                let end = rest.strip_prefix(':').map_or(key.end(), |rest| self.text.len() - rest.len());
+                let end = rest
+                    .strip_prefix(':')
+                    .map_or(key.end(), |rest| self.text.len() - rest.len());
                 null.range = Span::new(end, end);
             }
         }
@@ -149,9 +185,16 @@ impl<'a> Builder<'a> {
                 Value::Array(_) | Value::Object(_) => {
                     return Err(Problem::at(key.start(), "a key must be a word", QUOTE));
                 }
-                _ => StringLit { range: key.range(), value: self.text[jsonc::span(&key)].into() },
+                _ => StringLit {
+                    range: key.range(),
+                    value: self.text[jsonc::span(&key)].into(),
+                },
             };
-            properties.push(ObjectProp { range, name: ObjectPropName::String(name), value });
+            properties.push(ObjectProp {
+                range,
+                name: ObjectPropName::String(name),
+                value,
+            });
         }
         Ok(Object { range, properties })
     }
@@ -172,7 +215,9 @@ fn line_start(text: &str, offset: usize) -> usize {
 }
 
 fn line_end(text: &str, offset: usize) -> usize {
-    text[offset..].find(['\r', '\n']).map_or(text.len(), |length| offset + length)
+    text[offset..]
+        .find(['\r', '\n'])
+        .map_or(text.len(), |length| offset + length)
 }
 
 /// Makes edits to the members of block lists and maps, at their own indentation.
@@ -186,7 +231,11 @@ pub struct Editor<'a> {
 
 impl<'a> Editor<'a> {
     pub fn new(text: &'a str, root: &Value) -> Self {
-        let mut editor = Self { text, newline: edit::newline(text), flows: Vec::new() };
+        let mut editor = Self {
+            text,
+            newline: edit::newline(text),
+            flows: Vec::new(),
+        };
         editor.find_flows(root);
         editor
     }
@@ -204,7 +253,9 @@ impl<'a> Editor<'a> {
     /// Whether `member` is outside all brackets. Inside them JSON's edits serve.
     pub fn is_in_block(&self, member: &Member) -> bool {
         let before = self.flows.partition_point(|flow| flow.start < member.start);
-        self.flows[..before].last().is_none_or(|flow| flow.end <= member.start)
+        self.flows[..before]
+            .last()
+            .is_none_or(|flow| flow.end <= member.start)
     }
 
     /// `json`, a word or a boolean, quoted like `old`, whose place it takes.
@@ -222,8 +273,15 @@ impl<'a> Editor<'a> {
         let text = self.render(member, member.key.unwrap_or_default(), value);
         // A comment after the old value would become part of a text of several lines.
         let end = member.value.end();
-        let end = if text.contains(self.newline) { line_end(self.text, end) } else { end };
-        Edit { span: self.start(member)..end, text }
+        let end = if text.contains(self.newline) {
+            line_end(self.text, end)
+        } else {
+            end
+        };
+        Edit {
+            span: self.start(member)..end,
+            text,
+        }
     }
 
     pub fn insert(&self, neighbour: &Member, side: Side, key: &str, value: &Json) -> Edit {
@@ -237,7 +295,10 @@ impl<'a> Editor<'a> {
                 format!("{key}:{}{indent}{value}", self.newline)
             }
             Some(_) => format!("{key}: {value}"),
-            None => format!("{}{value}", &self.text[self.start(neighbour)..neighbour.start]),
+            None => format!(
+                "{}{value}",
+                &self.text[self.start(neighbour)..neighbour.start]
+            ),
         };
         self.place(neighbour, side, &member)
     }
@@ -248,13 +309,21 @@ impl<'a> Editor<'a> {
             Some(next) => start..self.start(&next),
             None => self.text[..start].trim_end().len()..line_end(self.text, member.value.end()),
         };
-        vec![Edit { span, text: String::new() }]
+        vec![Edit {
+            span,
+            text: String::new(),
+        }]
     }
 
     /// Where a member's key or dash is.
     fn start(&self, member: &Member) -> usize {
         let dash = || self.text[..member.start].rfind('-');
-        member.key.is_none().then(dash).flatten().unwrap_or(member.start)
+        member
+            .key
+            .is_none()
+            .then(dash)
+            .flatten()
+            .unwrap_or(member.start)
     }
 
     fn column(&self, offset: usize) -> usize {
@@ -263,21 +332,35 @@ impl<'a> Editor<'a> {
 
     /// What comes between the lines of `member` and its siblings.
     fn gap(&self, member: &Member) -> String {
-        format!("{}{}", self.newline, " ".repeat(self.column(self.start(member))))
+        format!(
+            "{}{}",
+            self.newline,
+            " ".repeat(self.column(self.start(member)))
+        )
     }
 
     fn place(&self, neighbour: &Member, side: Side, member: &str) -> Edit {
         let gap = self.gap(neighbour);
         match side {
             Side::Before => Edit::insert(self.start(neighbour), format!("{member}{gap}")),
-            Side::After => Edit::insert(line_end(self.text, neighbour.value.end()), format!("{gap}{member}")),
+            Side::After => Edit::insert(
+                line_end(self.text, neighbour.value.end()),
+                format!("{gap}{member}"),
+            ),
         }
     }
 
     /// `value` as a sibling of `model`, with its key or dash.
     fn render(&self, model: &Member, key: &str, value: &Json) -> String {
-        let holder = if model.key.is_some() { json!({ key: value }) } else { json!([value]) };
+        let holder = if model.key.is_some() {
+            json!({ key: value })
+        } else {
+            json!([value])
+        };
         let yaml = serde_saphyr::to_string(&holder).expect("YAML can hold any JSON");
-        yaml.trim_end().lines().collect::<Vec<_>>().join(&self.gap(model))
+        yaml.trim_end()
+            .lines()
+            .collect::<Vec<_>>()
+            .join(&self.gap(model))
     }
 }

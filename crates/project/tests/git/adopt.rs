@@ -15,17 +15,27 @@ fn no_change_means_no_commit() {
     let mut run = mid_attempt();
     let (head, tree) = run.leave();
     let adopted = run.lend("echo edited > prd.json");
-    assert_eq!((adopted.base, adopted.tree, adopted.changed, adopted.notes), (head, tree, vec![], vec![]));
+    assert_eq!(
+        (adopted.base, adopted.tree, adopted.changed, adopted.notes),
+        (head, tree, vec![], vec![])
+    );
 }
 
 #[test]
 fn a_persons_edits_outlive_the_attempt() {
     let mut run = mid_attempt();
-    let adopted =
-        run.lend("sed -i s/5/five/ code; git mv first moved; echo idea > todo; echo newer > private.txt");
+    let adopted = run.lend(
+        "sed -i s/5/five/ code; git mv first moved; echo idea > todo; echo newer > private.txt",
+    );
     assert_eq!(adopted.changed, ["code", "first", "moved"]);
-    assert_eq!([run.work(), run.status()], ["~code +new", "M code, ?? new, ?? private.txt, ?? todo"]);
-    assert_eq!(run.sh("git log -1 --format=%s"), "chore: keep changes made by hand");
+    assert_eq!(
+        [run.work(), run.status()],
+        ["~code +new", "M code, ?? new, ?? private.txt, ?? todo"]
+    );
+    assert_eq!(
+        run.sh("git log -1 --format=%s"),
+        "chore: keep changes made by hand"
+    );
     run.turn("rm todo private.txt");
     run.reset();
     assert_eq!(
@@ -41,22 +51,39 @@ fn edits_that_cannot_be_told_apart_are_kept() {
     let adopted = run.lend("sed -i s/nine/NINE/ code; echo y >> new");
     assert!(adopted.notes[1].contains("code, new"));
     run.reset();
-    assert_eq!([run.read("code"), run.read("new")], ["one 2 3 4 5 6 7 8 NINE", "x y"]);
+    assert_eq!(
+        [run.read("code"), run.read("new")],
+        ["one 2 3 4 5 6 7 8 NINE", "x y"]
+    );
 }
 
 #[test]
 fn a_persons_commits_become_the_base() {
     for (script, work) in [
-        ("echo f > fix; git add fix; git commit -qm Theirs", "~code +new"),
+        (
+            "echo f > fix; git add fix; git commit -qm Theirs",
+            "~code +new",
+        ),
         ("git add -A; git commit -qm Theirs", ""),
-        ("git stash -q; sed -i s/5/five/ code; git commit -qam Theirs; git stash pop", "~code +new"),
+        (
+            "git stash -q; sed -i s/5/five/ code; git commit -qam Theirs; git stash pop",
+            "~code +new",
+        ),
         ("git commit -q --amend -m Theirs", "~code +new"),
     ] {
         let mut run = mid_attempt();
         let notes = run.lend(script).notes.concat();
-        assert_eq!(notes.contains("unchecked changes to code, new"), work.is_empty(), "{script}: {notes}");
+        assert_eq!(
+            notes.contains("unchecked changes to code, new"),
+            work.is_empty(),
+            "{script}: {notes}"
+        );
         assert_eq!(run.base, run.rev("HEAD"));
-        assert_eq!([run.sh("git log -1 --format=%s"), run.work()], ["Theirs", work], "{script}");
+        assert_eq!(
+            [run.sh("git log -1 --format=%s"), run.work()],
+            ["Theirs", work],
+            "{script}"
+        );
         assert!(run.turn(":").notes.is_empty());
     }
 }
@@ -78,7 +105,10 @@ fn a_frozen_agents_commits_do_not_become_the_base() {
     assert_eq!(run.lend(":").base, base);
     run.lend("echo 2 > first");
     assert_eq!((run.rev("HEAD^"), run.work()), (base, "~code +new".into()));
-    assert_eq!(run.sh("git log -1 --format=%s refs/ralph/agent-commits^"), "Agents");
+    assert_eq!(
+        run.sh("git log -1 --format=%s refs/ralph/agent-commits^"),
+        "Agents"
+    );
 }
 
 #[test]
@@ -88,7 +118,10 @@ fn what_a_frozen_agent_removed_is_still_owed() {
     run.sh("rm private.txt .gitignore");
     run.lend(":");
     run.turn("touch new.log");
-    assert_eq!([run.read("private.txt"), run.work()], ["mine", "-.gitignore"]);
+    assert_eq!(
+        [run.read("private.txt"), run.work()],
+        ["mine", "-.gitignore"]
+    );
 }
 
 #[test]
@@ -109,7 +142,10 @@ fn the_checkout_comes_back_from_another_branch_when_that_is_safe() {
         let mut run = Run::underway();
         let base = run.base.clone();
         assert_eq!(run.lend(script).base, base);
-        assert_eq!([run.sh("git branch --show-current"), run.status()], [BRANCH, "?? private.txt"]);
+        assert_eq!(
+            [run.sh("git branch --show-current"), run.status()],
+            [BRANCH, "?? private.txt"]
+        );
         assert!(run.turn(":").notes.is_empty(), "{script}");
     }
 }
@@ -119,9 +155,18 @@ fn edits_on_another_branch_and_unfinished_merges_are_refused() {
     let mut run = Run::underway();
     let (head, tree) = run.leave();
     run.sh("git switch -q main; echo x >> .gitignore");
-    assert!(matches!(run.checkout.adopt(&run.base, &head, &tree), Err(Error::InTheWay { .. })));
+    assert!(matches!(
+        run.checkout.adopt(&run.base, &head, &tree),
+        Err(Error::InTheWay { .. })
+    ));
     run.sh("git commit -qam Theirs; git switch -q -; git merge -q --no-commit main");
-    assert!(matches!(run.checkout.adopt(&run.base, &head, &tree), Err(Error::InProgress("merge"))));
+    assert!(matches!(
+        run.checkout.adopt(&run.base, &head, &tree),
+        Err(Error::InProgress("merge"))
+    ));
     run.sh("git commit -qm Merge");
-    assert_eq!(run.checkout.adopt(&run.base, &head, &tree).unwrap().base, run.rev("HEAD"));
+    assert_eq!(
+        run.checkout.adopt(&run.base, &head, &tree).unwrap().base,
+        run.rev("HEAD")
+    );
 }

@@ -33,12 +33,18 @@ fn an_ignored_guarded_file_is_not_committed() {
 fn a_refused_commit_leaves_no_trace() {
     let mut run = Run::new();
     assert!(!run.checkout.has_hooks());
-    run.hook("pre-commit", "! git diff --cached --name-only | grep -q bad");
+    run.hook(
+        "pre-commit",
+        "! git diff --cached --name-only | grep -q bad",
+    );
     assert!(run.checkout.has_hooks());
     run.turn("touch bad; echo done > prd.json");
     assert_eq!(run.commit("Try"), None);
     run.checkout.uncommit(&run.base).unwrap();
-    assert_eq!([run.work(), run.status()], ["+bad", "M prd.json, ?? bad, ?? private.txt"]);
+    assert_eq!(
+        [run.work(), run.status()],
+        ["+bad", "M prd.json, ?? bad, ?? private.txt"]
+    );
 }
 
 #[test]
@@ -61,26 +67,46 @@ fn a_tree_that_a_hook_changes_is_reported_and_can_be_taken_back() {
 
 #[test]
 fn nothing_else_runs_a_hook_or_signs() {
-    let mut run =
-        Project::after("echo x >> code; touch added; git add added; git config commit.gpgSign true").take();
-    for hook in ["pre-commit", "post-commit", "post-checkout", "post-index-change", "reference-transaction"] {
+    let mut run = Project::after(
+        "echo x >> code; touch added; git add added; git config commit.gpgSign true",
+    )
+    .take();
+    for hook in [
+        "pre-commit",
+        "post-commit",
+        "post-checkout",
+        "post-index-change",
+        "reference-transaction",
+    ] {
         run.hook(hook, "touch ~/ran");
     }
     run.base = run.checkout.commit_all("Keep", &guarded()).unwrap();
-    assert_eq!(run.checkout.commit_all("Again", &guarded()).unwrap(), run.base);
+    assert_eq!(
+        run.checkout.commit_all("Again", &guarded()).unwrap(),
+        run.base
+    );
     run.turn("echo y >> code");
     run.checkout.rescue("x", "Save").unwrap();
     run.reset();
     assert!(!run.has("../ran"));
-    assert_eq!(run.sh("git show --name-only --format=%s"), "Keep\n\nadded\ncode");
+    assert_eq!(
+        run.sh("git show --name-only --format=%s"),
+        "Keep\n\nadded\ncode"
+    );
 }
 
 #[test]
 fn nothing_is_committed_on_another_branch() {
     let mut run = Run::new();
     run.sh("git switch -q main; touch new");
-    assert!(matches!(run.checkout.commit_all("All", &[]), Err(Error::OffBranch(_))));
-    assert!(matches!(run.checkout.commit_command("One"), Err(Error::OffBranch(_))));
+    assert!(matches!(
+        run.checkout.commit_all("All", &[]),
+        Err(Error::OffBranch(_))
+    ));
+    assert!(matches!(
+        run.checkout.commit_command("One"),
+        Err(Error::OffBranch(_))
+    ));
 }
 
 #[test]
@@ -95,13 +121,15 @@ fn a_story_takes_few_processes() {
         run.sh(&format!("echo {story} | tee prd.json progress.txt"));
         run.checkpoint();
     }
-    let calls = "ls-files update-index write-tree diff-tree ls-files update-index write-tree commit";
+    let calls =
+        "ls-files update-index write-tree diff-tree ls-files update-index write-tree commit";
     assert_eq!(run.read("../calls"), calls);
 }
 
 #[test]
 fn what_tools_install_cache_and_report_is_not_work() {
-    const MAKE: &str = "make() { for file; do mkdir -p $(dirname $file); echo $$ > $file; done; }; make";
+    const MAKE: &str =
+        "make() { for file; do mkdir -p $(dirname $file); echo $$ > $file; done; }; make";
     let mut run = Project::after(&format!(
         "{MAKE} kept/__pycache__/a.pyc; git add kept; git commit -qm Cache
         make node_modules/.bin/jest coverage/lcov.info"
@@ -113,8 +141,13 @@ fn what_tools_install_cache_and_report_is_not_work() {
     ));
     assert_eq!(run.work(), "");
 
-    run.turn(&format!("{MAKE} fixtures/node_modules/a.js kept/__pycache__/b.pyc lib/coverage/a.py"));
-    assert_eq!(run.work(), "+fixtures/node_modules/a.js +kept/__pycache__/b.pyc +lib/coverage/a.py");
+    run.turn(&format!(
+        "{MAKE} fixtures/node_modules/a.js kept/__pycache__/b.pyc lib/coverage/a.py"
+    ));
+    assert_eq!(
+        run.work(),
+        "+fixtures/node_modules/a.js +kept/__pycache__/b.pyc +lib/coverage/a.py"
+    );
     run.reset();
     assert!(run.has("env/bin/python") && run.has("node_modules/.bin/jest") && !run.has("fixtures"));
 }

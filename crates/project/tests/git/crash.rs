@@ -39,7 +39,11 @@ fn survives(mut run: Run, operation: impl Fn(&mut Run) -> Result<()>) {
     };
     operation(&mut run).unwrap();
     let expected = outcome(&mut run);
-    let stride = if std::env::var_os("EVERY_CUT").is_some() { 1 } else { 4 };
+    let stride = if std::env::var_os("EVERY_CUT").is_some() {
+        1
+    } else {
+        4
+    };
     for commands in (0..).step_by(stride) {
         run.sh("find . -mindepth 1 -delete; rm -r ~/state; cp -a ~/before/tree/. .; cp -a ~/before/state ~/state");
         run.reopen();
@@ -65,7 +69,8 @@ fn take() {
     run.sh("git switch -q main; echo new > prd.json");
     let repo = run.repo();
     survives(run, |run| {
-        (run.checkout, run.base) = Checkout::take(repo.clone(), &run.state_dir(), BRANCH, guarded())?;
+        (run.checkout, run.base) =
+            Checkout::take(repo.clone(), &run.state_dir(), BRANCH, guarded())?;
         Ok(())
     });
 }
@@ -90,7 +95,9 @@ fn adopts(agent: &str) {
     run.agent(agent);
     let (head, tree) = run.leave();
     run.sh("sed -i s/5/five/ code; echo idea > todo; git mv first moved");
-    survives(run, |run| run.checkout.adopt(&run.base, &head, &tree).map(drop));
+    survives(run, |run| {
+        run.checkout.adopt(&run.base, &head, &tree).map(drop)
+    });
 }
 
 #[test]
@@ -107,5 +114,7 @@ fn adopt_over_an_agents_commit() {
 fn commit_all() {
     let run = underway();
     run.sh("echo x | tee new prd.json private.txt");
-    survives(run, |run| run.checkout.commit_all("All", &guarded()).map(drop));
+    survives(run, |run| {
+        run.checkout.commit_all("All", &guarded()).map(drop)
+    });
 }

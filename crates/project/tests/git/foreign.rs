@@ -26,11 +26,17 @@ fn verdict(setup: &str, scripts: &[&str]) -> &'static str {
         };
     }
     let refs = run.checkout.whose_refs(&run.base).unwrap();
-    assert_eq!(run.checkout.require_own_refs(&run.base).is_ok(), refs == Refs::Own);
+    assert_eq!(
+        run.checkout.require_own_refs(&run.base).is_ok(),
+        refs == Refs::Own
+    );
     match refs {
         Refs::Own => "own",
         Refs::Extended(commit) => {
-            assert_eq!(run.sh(&format!("git log -1 --format=%s {commit}")), "Person");
+            assert_eq!(
+                run.sh(&format!("git log -1 --format=%s {commit}")),
+                "Person"
+            );
             "extended"
         }
         Refs::Moved(_) => "moved",
@@ -41,16 +47,37 @@ pub fn refs_are_told_apart(setup: &str) {
     let cases: [(&[&str], _); 14] = [
         (&["agent: COMMIT; git switch -q main"], "own"),
         (&["agent: git reset -q --hard main"], "own"),
-        (&["agent: COMMIT; git reflog expire --expire=all --all"], "own"),
-        (&["agent: COMMIT", "person: echo x > code; git stash -q; git tag ralph/work"], "own"),
-        (&["person: git switch -q main; COMMIT; git switch -q ralph/work"], "own"),
+        (
+            &["agent: COMMIT; git reflog expire --expire=all --all"],
+            "own",
+        ),
+        (
+            &[
+                "agent: COMMIT",
+                "person: echo x > code; git stash -q; git tag ralph/work",
+            ],
+            "own",
+        ),
+        (
+            &["person: git switch -q main; COMMIT; git switch -q ralph/work"],
+            "own",
+        ),
         (&["person: COMMIT"], "extended"),
         (&["person: COMMIT", "agent: COMMIT"], "extended"),
-        (&["person: COMMIT", "agent: git reset -q --hard HEAD^"], "extended"),
+        (
+            &["person: COMMIT", "agent: git reset -q --hard HEAD^"],
+            "extended",
+        ),
         (&["agent: COMMIT", "person: COMMIT"], "moved"),
         (&["person: COMMIT --amend"], "moved"),
         (&["person: git switch -q --detach"], "moved"),
-        (&["person: git switch -qc mine; git reset -q --hard", "agent: COMMIT"], "moved"),
+        (
+            &[
+                "person: git switch -qc mine; git reset -q --hard",
+                "agent: COMMIT",
+            ],
+            "moved",
+        ),
         (&["agent: git switch -q main", "person: COMMIT"], "moved"),
         (&["person: git checkout -q --orphan anew"], "moved"),
     ];
@@ -71,24 +98,46 @@ fn only_the_project_sees_the_turns_address_and_checkpoints_keep_the_users() {
     project.root = project.root.with_file_name(r#"it's [a] "b" *"#);
     let mut run = project.take();
     let last = "git log -1 --format='%ae %ce'";
-    assert!(run.agent(&format!("{COMMIT} Mine; {last}")).ends_with("@turn.ralph.invalid"));
-    let elsewhere = run.agent(&format!("git init -q ../other; cd ../other; {COMMIT} Mine; {last}"));
+    assert!(
+        run.agent(&format!("{COMMIT} Mine; {last}"))
+            .ends_with("@turn.ralph.invalid")
+    );
+    let elsewhere = run.agent(&format!(
+        "git init -q ../other; cd ../other; {COMMIT} Mine; {last}"
+    ));
     run.turn("touch new");
     run.checkpoint();
-    assert_eq!([elsewhere, run.sh(last)], ["ada@example.com ada@example.com"; 2]);
+    assert_eq!(
+        [elsewhere, run.sh(last)],
+        ["ada@example.com ada@example.com"; 2]
+    );
 
     run.env.set("GIT_COMMITTER_EMAIL", "ci@example.com");
-    assert!(run.agent(&format!("{COMMIT} Mine; {last}")).ends_with("@turn.ralph.invalid"));
+    assert!(
+        run.agent(&format!("{COMMIT} Mine; {last}"))
+            .ends_with("@turn.ralph.invalid")
+    );
 }
 
 #[test]
 fn of_another_branchs_moves_only_the_turns_are_undone() {
-    for setup in [":", "git config core.logAllRefUpdates false; rm -r .git/logs"] {
+    for setup in [
+        ":",
+        "git config core.logAllRefUpdates false; rm -r .git/logs",
+    ] {
         let mut run = underway(setup);
-        run.sh(&format!("git switch -q main; {COMMIT} Hotfix; git switch -q {BRANCH}"));
+        run.sh(&format!(
+            "git switch -q main; {COMMIT} Hotfix; git switch -q {BRANCH}"
+        ));
         run.turn(&format!("git switch -q main; {COMMIT} Agent"));
-        assert_eq!(run.sh("git log --format=%s main"), "Hotfix\nStart", "{setup}");
-        run.sh(&format!("git switch -q main; {COMMIT} Later; git switch -q {BRANCH}"));
+        assert_eq!(
+            run.sh("git log --format=%s main"),
+            "Hotfix\nStart",
+            "{setup}"
+        );
+        run.sh(&format!(
+            "git switch -q main; {COMMIT} Later; git switch -q {BRANCH}"
+        ));
         assert!(run.turn(":").notes.is_empty());
         assert_eq!(run.sh("git log -1 --format=%s main"), "Later", "{setup}");
     }
@@ -99,7 +148,10 @@ fn a_commit_that_comes_after_the_check_is_not_reset() {
     let mut run = Run::underway();
     run.checkout.require_own_refs(&run.base).unwrap();
     run.sh(&format!("{COMMIT} Person"));
-    assert!(matches!(run.checkout.repair(&run.base, "turn"), Err(Error::ChangedByOthers)));
+    assert!(matches!(
+        run.checkout.repair(&run.base, "turn"),
+        Err(Error::ChangedByOthers)
+    ));
     assert_eq!(run.sh("git log -1 --format=%s"), "Person");
 }
 
@@ -112,10 +164,23 @@ fn hand_over_and_adopt(run: &mut Run, agent: &str, script: &str) -> Vec<String> 
     run.sh(script);
     let before = run.sh("git branch --show-current; grep -r --exclude-dir=.git . | sort");
     run.reopen();
-    let found = run.checkout.foreign_changes(&run.base, &recorded, since).unwrap();
-    let left = run.checkout.hand_over(&run.base, &found, "run/found").unwrap();
-    assert_eq!(run.sh("git branch --show-current; grep -r --exclude-dir=.git . | sort"), before);
-    run.base = run.checkout.adopt(&run.base, &left.head, &left.tree).unwrap().base;
+    let found = run
+        .checkout
+        .foreign_changes(&run.base, &recorded, since)
+        .unwrap();
+    let left = run
+        .checkout
+        .hand_over(&run.base, &found, "run/found")
+        .unwrap();
+    assert_eq!(
+        run.sh("git branch --show-current; grep -r --exclude-dir=.git . | sort"),
+        before
+    );
+    run.base = run
+        .checkout
+        .adopt(&run.base, &left.head, &left.tree)
+        .unwrap()
+        .base;
     run.checkout.require_own_refs(&run.base).unwrap();
     run.turn(":");
     found.files
@@ -130,8 +195,14 @@ fn newer_files_are_the_persons_and_the_rest_stay_the_attempts() {
             hand_over_and_adopt(&mut run, agent, "echo 2 > first; echo mine > idea"),
             ["first", "idea"]
         );
-        assert_eq!([run.work(), run.sh("git show HEAD:first")], ["~code +new", "2"]);
-        assert_eq!((run.rev("HEAD^"), run.read("idea")), (checkpoint, "mine".into()));
+        assert_eq!(
+            [run.work(), run.sh("git show HEAD:first")],
+            ["~code +new", "2"]
+        );
+        assert_eq!(
+            (run.rev("HEAD^"), run.read("idea")),
+            (checkpoint, "mine".into())
+        );
     }
 }
 
@@ -142,7 +213,10 @@ fn a_visit_to_main_keeps_the_hotfix_and_the_attempt_apart() {
         let checkpoint = run.base.clone();
         let hotfix = "git switch -q main; echo f > fix; git add fix; git commit -qm Hotfix";
         assert_eq!(hand_over_and_adopt(&mut run, agent, hotfix), [""; 0]);
-        assert_eq!([run.work(), run.sh("git log -1 --format=%s main")], ["~code +new", "Hotfix"]);
+        assert_eq!(
+            [run.work(), run.sh("git log -1 --format=%s main")],
+            ["~code +new", "Hotfix"]
+        );
         assert_eq!(run.base, checkpoint);
     }
 }
@@ -173,9 +247,10 @@ fn the_files_follow_a_branch_that_was_moved_from_outside() {
 /// With the time since which the checkout is idle, and a lane's commit that changes `code` and adds `landed`.
 fn before_a_landing() -> (Run, SystemTime, ralph_ipc::Oid) {
     let run = underway(":");
-    let commit = run
-        .sh("git worktree add -q --detach ../lane; cd ../lane; sed -i s/9/nine/ code; touch landed
-        git add -A; git commit -qm Story; git rev-parse HEAD");
+    let commit = run.sh(
+        "git worktree add -q --detach ../lane; cd ../lane; sed -i s/9/nine/ code; touch landed
+        git add -A; git commit -qm Story; git rev-parse HEAD",
+    );
     let since = run.end_job();
     (run, since, commit.into())
 }
@@ -184,24 +259,45 @@ fn before_a_landing() -> (Run, SystemTime, ralph_ipc::Oid) {
 fn a_landing_goes_round_a_persons_edits_and_so_does_taking_it_back() {
     let (mut run, since, commit) = before_a_landing();
     run.sh("sed -i s/1/one/ code; echo mine > idea");
-    assert_eq!(run.checkout.fast_forward(&run.base, &commit, since, "landing").unwrap(), [""; 0]);
-    assert_eq!((run.rev("HEAD"), run.read("code")), (commit.clone(), "one 2 3 4 5 6 7 8 nine".into()));
+    assert_eq!(
+        run.checkout
+            .fast_forward(&run.base, &commit, since, "landing")
+            .unwrap(),
+        [""; 0]
+    );
+    assert_eq!(
+        (run.rev("HEAD"), run.read("code")),
+        (commit.clone(), "one 2 3 4 5 6 7 8 nine".into())
+    );
     assert_eq!(run.status(), "M code, ?? idea, ?? private.txt");
 
-    run.checkout.take_back(&run.base, &commit, &run.base).unwrap();
-    assert_eq!([run.status(), run.read("code")], ["M code, ?? idea, ?? private.txt", "one 2 3 4 5 6 7 8 9"]);
+    run.checkout
+        .take_back(&run.base, &commit, &run.base)
+        .unwrap();
+    assert_eq!(
+        [run.status(), run.read("code")],
+        ["M code, ?? idea, ?? private.txt", "one 2 3 4 5 6 7 8 9"]
+    );
 }
 
 #[test]
 fn what_a_person_has_staged_stays_staged_through_a_landing_and_back() {
     let (mut run, since, commit) = before_a_landing();
     run.sh("sed -i s/1/one/ code; echo mine > idea; git add code idea private.txt; sed -i s/5/five/ code");
-    let staged = |run: &Run| run.sh("git diff --cached --name-only | xargs; git show :code | xargs");
-    run.checkout.fast_forward(&run.base, &commit, since, "landing").unwrap();
-    assert_eq!(staged(&run), "code idea private.txt\none 2 3 4 5 6 7 8 nine");
+    let staged =
+        |run: &Run| run.sh("git diff --cached --name-only | xargs; git show :code | xargs");
+    run.checkout
+        .fast_forward(&run.base, &commit, since, "landing")
+        .unwrap();
+    assert_eq!(
+        staged(&run),
+        "code idea private.txt\none 2 3 4 5 6 7 8 nine"
+    );
     assert_eq!(run.read("code"), "one 2 3 4 five 6 7 8 nine");
 
-    run.checkout.take_back(&run.base, &commit, &run.base).unwrap();
+    run.checkout
+        .take_back(&run.base, &commit, &run.base)
+        .unwrap();
     assert_eq!(staged(&run), "code idea private.txt\none 2 3 4 5 6 7 8 9");
 }
 
@@ -209,9 +305,14 @@ fn what_a_person_has_staged_stays_staged_through_a_landing_and_back() {
 fn a_landing_stops_at_an_edit_that_is_in_its_way() {
     let (mut run, since, commit) = before_a_landing();
     run.sh("sed -i s/9/NINE/ code");
-    let landed = run.checkout.fast_forward(&run.base, &commit, since, "landing");
+    let landed = run
+        .checkout
+        .fast_forward(&run.base, &commit, since, "landing");
     assert!(matches!(landed, Err(Error::ChangedByOthers)));
-    assert_eq!((run.rev("HEAD"), run.read("code")), (run.base.clone(), "1 2 3 4 5 6 7 8 NINE".into()));
+    assert_eq!(
+        (run.rev("HEAD"), run.read("code")),
+        (run.base.clone(), "1 2 3 4 5 6 7 8 NINE".into())
+    );
 }
 
 #[test]
@@ -219,6 +320,13 @@ fn a_detached_head_is_saved_only_if_nothing_else_has_its_commits() {
     let project = Project::after("git switch -q --detach");
     assert_eq!(project.repo().save_detached_head().unwrap(), None);
     project.sh(&format!("{COMMIT} Mine"));
-    assert!(project.repo().save_detached_head().unwrap().unwrap().contains("refs/ralph/detached"));
+    assert!(
+        project
+            .repo()
+            .save_detached_head()
+            .unwrap()
+            .unwrap()
+            .contains("refs/ralph/detached")
+    );
     assert_eq!(project.rev("refs/ralph/detached^"), project.rev("HEAD"));
 }

@@ -17,16 +17,26 @@ const GENERATED: &str = r#"hook .checks/pre-commit; mkdir .checks/_; echo '*' > 
 fn runs_in_a_worktree(install: &str, agent: &str) {
     let mut run = Project::after(&format!("{HOOK}\n{install}")).take_worktree(&[]);
     run.turn(&format!("{agent}; touch bad"));
-    assert!(run.checkout.needs_git_commit() && run.commit("Bad").is_none(), "{install}");
+    assert!(
+        run.checkout.needs_git_commit() && run.commit("Bad").is_none(),
+        "{install}"
+    );
     run.turn("mv bad good");
     run.checkpoint();
-    assert_eq!(run.sh("git show --format= --name-only"), "good", "{install}");
+    assert_eq!(
+        run.sh("git show --format= --name-only"),
+        "good",
+        "{install}"
+    );
 }
 
 #[test]
 fn generated_hooks_run_in_a_worktree() {
     runs_in_a_worktree(GENERATED, ":");
-    runs_in_a_worktree(&format!("{GENERATED}; git add .checks; git commit -qm Hooks"), "git clean -fdxq");
+    runs_in_a_worktree(
+        &format!("{GENERATED}; git add .checks; git commit -qm Hooks"),
+        "git clean -fdxq",
+    );
 }
 
 #[test]
@@ -61,12 +71,17 @@ fn a_tracked_hook_runs_as_the_work_has_it() {
 
 #[test]
 fn generated_hooks_that_an_agent_cleans_away_are_put_back() {
-    let project = Project::after(&format!("{HOOK}\n{GENERATED}; git add .checks; git commit -qm Hooks"));
+    let project = Project::after(&format!(
+        "{HOOK}\n{GENERATED}; git add .checks; git commit -qm Hooks"
+    ));
     let mut run = project.take();
     let repo = run.repo();
     let setup = Setup::of(&repo, &run.state_dir());
     setup.note().unwrap();
     run.turn("git clean -fdxq; touch bad");
     assert!(setup.restore().unwrap().unwrap().contains(".checks/_"));
-    assert_eq!((run.commit("Bad"), run.work(), setup.restore().unwrap()), (None, "+bad".into(), None));
+    assert_eq!(
+        (run.commit("Bad"), run.work(), setup.restore().unwrap()),
+        (None, "+bad".into(), None)
+    );
 }

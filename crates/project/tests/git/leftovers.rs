@@ -10,14 +10,18 @@ fn suspects(run: &mut Run, gate: &str, copy: &[&str]) -> String {
     if leftovers.is_empty() {
         String::new()
     } else {
-        run.checkout.suspects(&mut leftovers, gate).unwrap().join(" ")
+        run.checkout
+            .suspects(&mut leftovers, gate)
+            .unwrap()
+            .join(" ")
     }
 }
 
 #[test]
 fn a_leftover_is_suspected_if_it_is_opened_or_named() {
     let mut run =
-        Project::after("mkdir -p tools/sub; touch tools/sub/a.cfg helper.py b.dat tools/c.log").take();
+        Project::after("mkdir -p tools/sub; touch tools/sub/a.cfg helper.py b.dat tools/c.log")
+            .take();
     assert_eq!(suspects(&mut run, "cat code .env tool?/*.log", &[]), "");
     assert_eq!(suspects(&mut run, "cat *.dat", &[]), "b.dat");
     assert_eq!(suspects(&mut run, "cat *.dat", &["*.dat"]), "");
@@ -30,7 +34,10 @@ fn a_leftover_is_suspected_if_it_is_opened_or_named() {
 fn empty_folders_and_what_only_an_agents_rule_hides_are_leftovers() {
     let mut run = Project::after("echo .mine >> .git/info/exclude; touch .mine").take();
     run.turn("echo .rc >> .git/info/exclude; touch .rc; mkdir -p out/deep .ralph/agent; echo gen >> .gitignore; touch gen");
-    assert_eq!(suspects(&mut run, "cat .mine .rc gen; ls out .ralph", &[]), ".rc out/deep");
+    assert_eq!(
+        suspects(&mut run, "cat .mine .rc gen; ls out .ralph", &[]),
+        ".rc out/deep"
+    );
 }
 
 #[test]
@@ -40,13 +47,23 @@ fn a_replica_has_the_work_and_the_ignored_files_and_no_leftover_or_build_cache()
     )
     .take();
     run.turn("touch new; mkdir empty");
-    let (tree, into) = (run.checkout.snapshot().unwrap(), run.root.with_file_name("replica"));
+    let (tree, into) = (
+        run.checkout.snapshot().unwrap(),
+        run.root.with_file_name("replica"),
+    );
     let leftovers = run.checkout.leftovers(&[]).unwrap();
     let seen = |run: &Run| run.sh("cd ../replica; echo $(LC_ALL=C ls -A) $(head -1 code)");
-    run.repo().replicate(&into, &run.base, &tree, &leftovers).unwrap();
+    run.repo()
+        .replicate(&into, &run.base, &tree, &leftovers)
+        .unwrap();
     assert_eq!(seen(&run), ".env .git .gitignore code new prd.json 1");
-    run.repo().replicate_with(&into, &run.base, &tree, &leftovers).unwrap();
-    assert_eq!(seen(&run), ".env .git .gitignore code empty new prd.json private.txt mine");
+    run.repo()
+        .replicate_with(&into, &run.base, &tree, &leftovers)
+        .unwrap();
+    assert_eq!(
+        seen(&run),
+        ".env .git .gitignore code empty new prd.json private.txt mine"
+    );
 }
 
 #[test]
@@ -67,16 +84,27 @@ fn an_agents_edit_to_a_flagged_file_is_work_and_the_flag_stays() {
 #[test]
 fn a_persons_hidden_edit_stays_theirs_and_is_saved_if_an_agent_overwrites_it() {
     for (flag, tag) in [("skip-worktree", "S"), ("assume-unchanged", "h")] {
-        let mut run = Project::after(&format!("git update-index --{flag} code; echo mine > code")).take();
+        let mut run =
+            Project::after(&format!("git update-index --{flag} code; echo mine > code")).take();
         run.turn("touch new");
         run.checkpoint();
         run.reset();
-        assert_eq!(run.sh("cat code; git ls-files -v code"), format!("mine\n{tag} code"));
+        assert_eq!(
+            run.sh("cat code; git ls-files -v code"),
+            format!("mine\n{tag} code")
+        );
 
         run.turn("echo agents > code");
-        assert_eq!((run.work(), suspects(&mut run, "cat c*", &[])), (String::new(), "code".into()));
+        assert_eq!(
+            (run.work(), suspects(&mut run, "cat c*", &[])),
+            (String::new(), "code".into())
+        );
         let notes = run.checkout.take_notes();
-        let saved = notes[0].rsplit_once("saved as ").unwrap().1.trim_end_matches('.');
+        let saved = notes[0]
+            .rsplit_once("saved as ")
+            .unwrap()
+            .1
+            .trim_end_matches('.');
         assert_eq!((notes.len(), run.read(saved)), (1, "mine".into()));
     }
 }

@@ -30,8 +30,14 @@ fn every_kind_of_merge_is_recognised_whatever_came_after_it() {
     ];
     for merge in merges {
         let project = diverged();
-        project.sh(&format!("{merge}; seq 3 | tee code one; git commit -qam Later"));
-        assert_eq!(merged(&project).map(|it| (it.into, it.later)), Some(("main".into(), vec![])), "{merge}");
+        project.sh(&format!(
+            "{merge}; seq 3 | tee code one; git commit -qam Later"
+        ));
+        assert_eq!(
+            merged(&project).map(|it| (it.into, it.later)),
+            Some(("main".into(), vec![])),
+            "{merge}"
+        );
     }
 }
 
@@ -54,7 +60,9 @@ fn a_branch_with_a_checkpoint_that_is_missing_or_with_no_work_was_not_merged() {
 fn a_persons_fixes_count_as_merged_only_if_they_were() {
     let project = diverged();
     let commit = |edit: &str| {
-        project.sh(&format!("git switch -q ralph/work; {edit}; git commit -qam Fix; git switch -q main"))
+        project.sh(&format!(
+            "git switch -q ralph/work; {edit}; git commit -qam Fix; git switch -q main"
+        ))
     };
     commit("echo fixed > one");
     project.sh(SQUASH);
@@ -70,10 +78,19 @@ fn a_branch_after_a_merged_one_starts_from_the_newest_trunk_with_the_later_commi
         "{SQUASH}; git update-ref refs/remotes/origin/main HEAD; git reset -q --hard HEAD^; git switch -q ralph/work
         echo next >> prd.json; git commit -qam 'Plan more' --author 'Bo <bo@example.com>'"
     ));
-    let start = project.repo().start_point("ralph/work-2", &guarded()).unwrap().unwrap();
-    assert_eq!(project.rev(&format!("{start}^")), project.rev("origin/main"));
+    let start = project
+        .repo()
+        .start_point("ralph/work-2", &guarded())
+        .unwrap()
+        .unwrap();
     assert_eq!(
-        project.sh(&format!("git log -1 --format='%an: %s' {start}; git show {start}:prd.json")),
+        project.rev(&format!("{start}^")),
+        project.rev("origin/main")
+    );
+    assert_eq!(
+        project.sh(&format!(
+            "git log -1 --format='%an: %s' {start}; git show {start}:prd.json"
+        )),
         "Bo: Plan more\ndone\nnext"
     );
 
@@ -85,10 +102,24 @@ fn a_branch_after_a_merged_one_starts_from_the_newest_trunk_with_the_later_commi
 #[test]
 fn a_copy_of_a_branch_is_no_merge_and_a_trunk_is_never_merged() {
     let project = diverged();
-    project.sh("git switch -q ralph/work; git switch -qc backup; git switch -q ralph/work
-        git update-ref refs/remotes/origin/ralph/work HEAD");
-    assert_eq!(project.repo().start_point("ralph/next", &guarded()).unwrap(), Some(project.rev("HEAD")));
+    project.sh(
+        "git switch -q ralph/work; git switch -qc backup; git switch -q ralph/work
+        git update-ref refs/remotes/origin/ralph/work HEAD",
+    );
+    assert_eq!(
+        project
+            .repo()
+            .start_point("ralph/next", &guarded())
+            .unwrap(),
+        Some(project.rev("HEAD"))
+    );
 
     project.sh("git branch -m develop; git branch -f main develop");
-    assert_eq!(project.repo().merged_into_trunk("develop", &guarded()).unwrap(), None);
+    assert_eq!(
+        project
+            .repo()
+            .merged_into_trunk("develop", &guarded())
+            .unwrap(),
+        None
+    );
 }

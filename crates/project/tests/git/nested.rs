@@ -23,7 +23,10 @@ fn an_attempts_repository_becomes_plain_work_and_keeps_its_history() {
     run.lend("git init -q later; touch later/a");
     assert_eq!(absorb(&mut run).len(), 2);
     assert_eq!(run.work(), "+app/a +app/inner/b");
-    assert_eq!(run.sh("git --git-dir=.git/ralph/repositories/app.git log --format=%s"), "Made");
+    assert_eq!(
+        run.sh("git --git-dir=.git/ralph/repositories/app.git log --format=%s"),
+        "Made"
+    );
     run.reset();
     assert!(!run.has("app") && run.has("theirs/.git") && run.has("later/.git"));
 }
@@ -35,7 +38,10 @@ fn the_repositories_of_gates_and_tools_and_worktrees_stay_whole() {
     run.work();
     run.checkout.excuse_nested().unwrap();
     run.turn("git init -q venv/src/a; touch venv/pyvenv.cfg; git worktree add -q --detach side");
-    assert_eq!(absorb(&mut run), ["side is a git worktree of its own. Nothing in it is committed."]);
+    assert_eq!(
+        absorb(&mut run),
+        ["side is a git worktree of its own. Nothing in it is committed."]
+    );
     assert!(absorb(&mut run).is_empty() && run.has("fetched/.git") && run.has("venv/src/a/.git"));
 }
 
@@ -44,7 +50,10 @@ fn only_the_attempts_edits_in_a_submodule_are_named_and_stashed() {
     let mut run = with_submodule("echo mine >> lib/prd.json; touch lib/notes");
     assert!(run.checkout.edits_in_submodules().unwrap().is_empty());
     run.turn("cd lib; echo fixed > code; touch new; mkdir __pycache__; touch __pycache__/a");
-    assert_eq!(run.checkout.edits_in_submodules().unwrap(), ["lib/code", "lib/new"]);
+    assert_eq!(
+        run.checkout.edits_in_submodules().unwrap(),
+        ["lib/code", "lib/new"]
+    );
     run.lend("touch lib/more");
     assert!(
         run.checkout.stash_in_submodules("Blocked").unwrap()[0]

@@ -26,11 +26,18 @@ impl Project {
         let scratch = TempDir::new().unwrap();
         let root = scratch.path().canonicalize().unwrap().join("my project");
         fs::create_dir(&root).unwrap();
-        let (path, home) = (std::env::var("PATH").unwrap(), scratch.path().to_str().unwrap());
-        let env =
-            [("PATH", path.as_str()), ("HOME", home), ("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_TEST_FSYNC", "0")]
-                .into_iter()
-                .collect();
+        let (path, home) = (
+            std::env::var("PATH").unwrap(),
+            scratch.path().to_str().unwrap(),
+        );
+        let env = [
+            ("PATH", path.as_str()),
+            ("HOME", home),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("GIT_TEST_FSYNC", "0"),
+        ]
+        .into_iter()
+        .collect();
         Self { scratch, root, env }
     }
 
@@ -51,7 +58,10 @@ impl Project {
 
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.root).env_clear().envs(self.env.iter());
+        command
+            .current_dir(&self.root)
+            .env_clear()
+            .envs(self.env.iter());
         command
     }
 
@@ -70,15 +80,30 @@ impl Project {
 
     #[track_caller]
     fn sh_with(&self, env: &Env, script: &str) -> String {
-        let output = self.command("sh").envs(env.iter()).args(["-ec", script]).output().unwrap();
-        assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+        let output = self
+            .command("sh")
+            .envs(env.iter())
+            .args(["-ec", script])
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{script}\n{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8_lossy(&output.stdout)
+            .trim_end()
+            .to_owned()
     }
 
     /// The words in a file, on one line.
     #[track_caller]
     pub fn read(&self, path: &str) -> String {
-        fs::read_to_string(self.root.join(path)).unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
+        fs::read_to_string(self.root.join(path))
+            .unwrap()
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub fn has(&self, path: &str) -> bool {
@@ -90,7 +115,11 @@ impl Project {
     }
 
     pub fn status(&self) -> String {
-        self.sh("git status --porcelain -uall").lines().map(str::trim).collect::<Vec<_>>().join(", ")
+        self.sh("git status --porcelain -uall")
+            .lines()
+            .map(str::trim)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     pub fn hook(&self, name: &str, script: &str) {
@@ -123,7 +152,11 @@ impl Project {
 
     pub fn take(self) -> Run {
         let (checkout, base) = self.try_take().unwrap();
-        Run { project: self, checkout, base }
+        Run {
+            project: self,
+            checkout,
+            base,
+        }
     }
 
     /// A worktree at `../lane`, with the project's hooks and what `copy` asks for. Scripts then run there.
@@ -133,10 +166,15 @@ impl Project {
         let worktree = project.open_worktree(&dir).unwrap();
         let copies = Copies::with_hooks(&project, &strings(copy)).unwrap();
         copies.bring_to(&worktree).unwrap();
-        let (mut checkout, base) = Checkout::take(worktree, &self.state_dir(), BRANCH, guarded()).unwrap();
+        let (mut checkout, base) =
+            Checkout::take(worktree, &self.state_dir(), BRANCH, guarded()).unwrap();
         checkout.leave_alone(&copies.files()).unwrap();
         self.root = dir;
-        Run { project: self, checkout, base }
+        Run {
+            project: self,
+            checkout,
+            base,
+        }
     }
 }
 
@@ -145,7 +183,9 @@ pub fn strings(texts: &[&str]) -> Vec<String> {
 }
 
 pub fn guarded() -> Vec<PathBuf> {
-    ["prd.json", "progress.txt", ".ralph/prompts"].map(PathBuf::from).into()
+    ["prd.json", "progress.txt", ".ralph/prompts"]
+        .map(PathBuf::from)
+        .into()
 }
 
 /// A project, as the executor holds it.
@@ -174,7 +214,10 @@ impl Run {
         self.agent(script);
         let repaired = self.checkout.repair(&self.base, "run/turn").unwrap();
         self.checkout.end_step(Actor::Agent).unwrap();
-        assert_eq!(self.checkout.repo().current_branch().unwrap().as_deref(), Some(BRANCH));
+        assert_eq!(
+            self.checkout.repo().current_branch().unwrap().as_deref(),
+            Some(BRANCH)
+        );
         assert_eq!(self.rev("HEAD"), self.base);
         repaired
     }
@@ -200,13 +243,25 @@ impl Run {
         self.checkout.snapshot().unwrap();
         let tree = self.checkout.stage(&guarded()[..2]).unwrap();
         let (argv, env) = self.checkout.commit_command(message).unwrap();
-        self.command(&argv[0]).args(&argv[1..]).envs(env).status().unwrap().success().then_some(tree)
+        self.command(&argv[0])
+            .args(&argv[1..])
+            .envs(env)
+            .status()
+            .unwrap()
+            .success()
+            .then_some(tree)
     }
 
     /// Makes a throwaway clone of the work at `../clone`.
     pub fn clone_work(&mut self, copy: &[&str]) {
-        let (tree, into) = (self.checkout.snapshot().unwrap(), self.root.with_file_name("clone"));
-        self.checkout.repo().throwaway_clone(&into, &self.base, Some(&tree), &strings(copy)).unwrap();
+        let (tree, into) = (
+            self.checkout.snapshot().unwrap(),
+            self.root.with_file_name("clone"),
+        );
+        self.checkout
+            .repo()
+            .throwaway_clone(&into, &self.base, Some(&tree), &strings(copy))
+            .unwrap();
     }
 
     pub fn checkpoint(&mut self) {
@@ -222,7 +277,10 @@ impl Run {
 
     /// The commit and the snapshot at which the checkout is left to a person.
     pub fn leave(&mut self) -> (Oid, Oid) {
-        (self.checkout.head().unwrap().unwrap(), self.checkout.snapshot().unwrap())
+        (
+            self.checkout.head().unwrap().unwrap(),
+            self.checkout.snapshot().unwrap(),
+        )
     }
 
     pub fn lend(&mut self, script: &str) -> Adopted {
@@ -236,14 +294,17 @@ impl Run {
     /// Stops the heartbeat, and returns its time once a file that is written next would be newer.
     pub fn end_job(&self) -> SystemTime {
         self.checkout.heartbeat().stop().unwrap();
-        let (since, probe) =
-            (self.checkout.heartbeat().last().unwrap().until(), self.state_dir().join("probe"));
+        let (since, probe) = (
+            self.checkout.heartbeat().last().unwrap().until(),
+            self.state_dir().join("probe"),
+        );
         while !fs::write(&probe, "now").is_ok_and(|()| is_newer(&probe, since)) {}
         since
     }
 
     pub fn reopen(&mut self) {
-        self.checkout = Checkout::reopen(self.repo(), &self.state_dir(), BRANCH, guarded()).unwrap();
+        self.checkout =
+            Checkout::reopen(self.repo(), &self.state_dir(), BRANCH, guarded()).unwrap();
     }
 }
 

@@ -17,9 +17,15 @@ fn a_pick_that_is_left_unfinished_in_a_reftable_is_abandoned() {
     );
     let mut run = project.take();
     let repaired = run.turn("! git cherry-pick other; echo both > code; git add code");
-    assert_eq!(repaired.notes, ["The agent left a cherry-pick unfinished. It was abandoned."]);
     assert_eq!(
-        (run.sh("git rev-parse -q --verify CHERRY_PICK_HEAD || :"), run.work()),
+        repaired.notes,
+        ["The agent left a cherry-pick unfinished. It was abandoned."]
+    );
+    assert_eq!(
+        (
+            run.sh("git rev-parse -q --verify CHERRY_PICK_HEAD || :"),
+            run.work()
+        ),
         (String::new(), "~code".into())
     );
 }
@@ -57,5 +63,8 @@ fn a_clone_has_what_git_lfs_keeps() {
     .take();
     run.turn("echo new > b.bin");
     run.clone_work(&[]);
-    assert_eq!(run.sh("cd ../clone; cat a.bin b.bin; git status --porcelain"), "old\nnew\n A b.bin");
+    assert_eq!(
+        run.sh("cd ../clone; cat a.bin b.bin; git status --porcelain"),
+        "old\nnew\n A b.bin"
+    );
 }

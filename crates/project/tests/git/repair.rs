@@ -9,7 +9,10 @@ use crate::project::{Project, Run};
 #[test]
 fn an_ordinary_turn_needs_no_repair() {
     let mut run = Run::underway();
-    assert_eq!(run.turn("echo x > new; git add new; git status; git pack-refs --all"), Repaired::default());
+    assert_eq!(
+        run.turn("echo x > new; git add new; git status; git pack-refs --all"),
+        Repaired::default()
+    );
     assert_eq!(run.repo().rescue_refs().unwrap(), []);
 }
 
@@ -18,8 +21,14 @@ fn an_agents_commits_are_saved_and_become_uncommitted_work() {
     let mut run = Run::underway();
     let repaired = run.turn("echo x > new; git add -Af; git commit -qm Mine; echo y > newer");
     assert_eq!((repaired.notes.len(), repaired.rewritten), (1, None));
-    assert_eq!(run.sh("git log -1 --format=%s refs/ralph/run/turn^"), "Mine");
-    assert_eq!([run.work(), run.status()], ["+new +newer", "?? new, ?? newer, ?? private.txt"]);
+    assert_eq!(
+        run.sh("git log -1 --format=%s refs/ralph/run/turn^"),
+        "Mine"
+    );
+    assert_eq!(
+        [run.work(), run.status()],
+        ["+new +newer", "?? new, ?? newer, ?? private.txt"]
+    );
 }
 
 /// Whatever the `mischief` before and after the work, the checkpoint and the work are both there.
@@ -31,7 +40,9 @@ fn recovers(before: &str, after: &str, is_rewrite: bool) {
     run.turn("echo 1 > first; sed -i s/1/one/ code; echo done > prd.json");
     run.checkpoint();
     let others = run.sh("git rev-parse main side");
-    let repaired = run.turn(&format!("{before}\necho 2 > second; sed -i s/9/nine/ code\n{after}"));
+    let repaired = run.turn(&format!(
+        "{before}\necho 2 > second; sed -i s/9/nine/ code\n{after}"
+    ));
     let case = format!("{before} .. {after}: {repaired:?}");
     assert_eq!(run.work(), "~code +second", "{case}");
     assert_eq!(run.read("code"), "one 2 3 4 5 6 7 8 nine", "{case}");
@@ -40,7 +51,11 @@ fn recovers(before: &str, after: &str, is_rewrite: bool) {
         " M code\n?? private.txt\n?? second",
         "{case}"
     );
-    assert_eq!([run.read("private.txt"), run.read(".env")], ["mine", "secret"], "{case}");
+    assert_eq!(
+        [run.read("private.txt"), run.read(".env")],
+        ["mine", "secret"],
+        "{case}"
+    );
     assert_eq!(run.sh("git rev-parse main side"), others, "{case}");
     assert_eq!(repaired.rewritten.is_some(), is_rewrite, "{case}");
     assert!(!repaired.notes.is_empty(), "{case}");
@@ -51,9 +66,12 @@ const COMMIT: &str = "git add -A; git commit -qm Mine";
 
 #[test]
 fn work_done_off_the_branch_is_brought_back() {
-    for leave in
-        ["git switch -qc mine", "git switch -q main", "git switch -q side", "git switch -q --detach HEAD^"]
-    {
+    for leave in [
+        "git switch -qc mine",
+        "git switch -q main",
+        "git switch -q side",
+        "git switch -q --detach HEAD^",
+    ] {
         recovers(leave, "", false);
         recovers(leave, COMMIT, false);
     }
@@ -62,7 +80,11 @@ fn work_done_off_the_branch_is_brought_back() {
 #[test]
 fn work_committed_before_leaving_the_branch_is_brought_back() {
     recovers("", &format!("{COMMIT}; git switch -q main"), false);
-    recovers("", &format!("{COMMIT}; git switch -q main; git merge -q ralph/work; git switch -q -"), false);
+    recovers(
+        "",
+        &format!("{COMMIT}; git switch -q main; git merge -q ralph/work; git switch -q -"),
+        false,
+    );
     recovers("", &format!("{COMMIT}; git branch -qD main"), false);
 }
 
@@ -91,11 +113,20 @@ fn an_amend_keeps_edits_to_the_last_checkpoints_lines() {
 #[test]
 fn on_a_conflict_the_checkpoint_wins_and_the_work_is_saved() {
     let mut run = Run::underway();
-    let repaired =
-        run.turn("git reset -q --hard main; sed -i s/1/uno/ code; mkdir first; touch first/a second");
+    let repaired = run
+        .turn("git reset -q --hard main; sed -i s/1/uno/ code; mkdir first; touch first/a second");
     assert_eq!(repaired.rewritten, Some(run.rev("main")));
-    assert!(repaired.notes[1].contains("code, first/a") && repaired.notes[1].contains("refs/ralph/run/turn"));
-    assert_eq!([run.work(), run.sh("git show refs/ralph/run/turn:code | head -1")], ["+second", "uno"]);
+    assert!(
+        repaired.notes[1].contains("code, first/a")
+            && repaired.notes[1].contains("refs/ralph/run/turn")
+    );
+    assert_eq!(
+        [
+            run.work(),
+            run.sh("git show refs/ralph/run/turn:code | head -1")
+        ],
+        ["+second", "uno"]
+    );
 }
 
 #[test]
@@ -112,7 +143,10 @@ fn unfinished_operations_are_abandoned() {
     for operation in operations {
         let mut run = Run::underway();
         let repaired = run.turn(&format!("{clash}; git {operation} || :"));
-        assert!(repaired.notes[0].contains("unfinished"), "{operation}: {repaired:?}");
+        assert!(
+            repaired.notes[0].contains("unfinished"),
+            "{operation}: {repaired:?}"
+        );
         assert!(run.work().contains("+new"), "{operation}");
         run.checkpoint();
         assert_eq!(
@@ -128,17 +162,24 @@ fn a_branch_that_a_person_moves_from_elsewhere_stays_moved() {
     let mut run = Run::underway();
     run.sh("git worktree add -q ../mine main; git -C ../mine commit -q --allow-empty -m Theirs; git worktree remove ../mine");
     let repaired = run.turn(":");
-    assert_eq!((repaired, run.sh("git log -1 --format=%s main")), (Repaired::default(), "Theirs".into()));
+    assert_eq!(
+        (repaired, run.sh("git log -1 --format=%s main")),
+        (Repaired::default(), "Theirs".into())
+    );
 }
 
 #[test]
 fn a_persons_files_come_back_from_clean_and_stash() {
-    let mut run =
-        Project::after("mkdir notes; echo x > notes/run.sh; chmod 700 notes/run.sh; ln -s nowhere link")
-            .take();
+    let mut run = Project::after(
+        "mkdir notes; echo x > notes/run.sh; chmod 700 notes/run.sh; ln -s nowhere link",
+    )
+    .take();
     for sweep in ["git clean -qfd", "git stash -qu"] {
         assert!(run.turn(sweep).notes[0].contains("link, notes/run.sh, private.txt"));
-        assert_eq!(run.sh("stat -c %a notes/run.sh; readlink link; cat private.txt"), "700\nnowhere\nmine");
+        assert_eq!(
+            run.sh("stat -c %a notes/run.sh; readlink link; cat private.txt"),
+            "700\nnowhere\nmine"
+        );
         assert_eq!(run.work(), "");
     }
 }
@@ -160,18 +201,28 @@ fn a_lock_that_a_killed_git_left_stops_no_branch_from_moving_or_going() {
     let mut run = Run::underway();
     run.turn("touch new; git branch lane");
     let tree = run.checkout.snapshot().unwrap();
-    let onto = run.sh("git commit-tree -p HEAD -m Other HEAD^{tree}").into();
+    let onto = run
+        .sh("git commit-tree -p HEAD -m Other HEAD^{tree}")
+        .into();
     run.sh("cd .git; touch HEAD.lock refs/heads/ralph/work.lock refs/heads/lane.lock");
     run.checkout.replay(&run.base, &tree, &onto).unwrap();
     run.checkout.repo().delete_branch("lane").unwrap();
-    assert_eq!((run.rev("HEAD"), run.sh("git branch --list lane")), (onto, String::new()));
+    assert_eq!(
+        (run.rev("HEAD"), run.sh("git branch --list lane")),
+        (onto, String::new())
+    );
 }
 
 #[test]
 fn a_live_gits_lock_is_waited_for_and_a_readers_presence_is_no_owner() {
     let mut run = Run::new();
-    let start =
-        |run: &Run, args: &[&str]| run.command("git").args(args).stdin(Stdio::piped()).spawn().unwrap();
+    let start = |run: &Run, args: &[&str]| {
+        run.command("git")
+            .args(args)
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap()
+    };
     let mut reader = start(&run, &["cat-file", "--batch"]);
     let mut writer = start(&run, &["update-index", "--add", "--stdin"]);
     run.sh("until [ -e .git/index.lock ]; do sleep 0.01; done");
@@ -189,12 +240,17 @@ fn a_live_gits_lock_is_waited_for_and_a_readers_presence_is_no_owner() {
 
 #[test]
 fn a_deleted_branch_is_saved_and_reported_once() {
-    let mut run = Project::after("git branch feature $(git commit-tree -m Mine HEAD^{tree})").take();
+    let mut run =
+        Project::after("git branch feature $(git commit-tree -m Mine HEAD^{tree})").take();
     let tip = run.rev("feature");
     assert!(
-        run.turn("git branch -qD feature").notes[0].contains(&format!("git branch feature {}", tip.short()))
+        run.turn("git branch -qD feature").notes[0]
+            .contains(&format!("git branch feature {}", tip.short()))
     );
-    assert_eq!((run.rev("refs/ralph/run/turn^"), run.turn(":")), (tip, Repaired::default()));
+    assert_eq!(
+        (run.rev("refs/ralph/run/turn^"), run.turn(":")),
+        (tip, Repaired::default())
+    );
 }
 
 #[test]

@@ -5,8 +5,14 @@ fn a_rescue_holds_everything_that_a_reset_takes_out() {
     let mut run = Run::underway();
     run.turn("mkdir -p a/b; echo x > a/b/new; rm first; chmod +x code; echo edit | tee prd.json progress.txt private.txt");
     let saved = run.checkout.rescue("run/blocked", "Save").unwrap();
-    assert_eq!(run.checkout.reset(&run.base).unwrap(), run.rev("HEAD^{tree}"));
-    assert_eq!([run.status(), run.read("private.txt")], ["?? private.txt, ?? progress.txt", "mine"]);
+    assert_eq!(
+        run.checkout.reset(&run.base).unwrap(),
+        run.rev("HEAD^{tree}")
+    );
+    assert_eq!(
+        [run.status(), run.read("private.txt")],
+        ["?? private.txt, ?? progress.txt", "mine"]
+    );
     assert!(!run.has("a"));
     let held = run.sh(&format!("git show --name-only --format= {saved} | xargs"));
     assert_eq!(held, "a/b/new code first prd.json progress.txt");
@@ -38,7 +44,10 @@ fn a_rollback_moves_an_ignored_file_out_of_the_way() {
     .take();
     run.base = run.rev("HEAD^");
     run.reset();
-    assert_eq!([run.read(".env"), run.read(".env.ralph-kept"), run.work()], ["secret", "new", ""]);
+    assert_eq!(
+        [run.read(".env"), run.read(".env.ralph-kept"), run.work()],
+        ["secret", "new", ""]
+    );
 }
 
 #[test]
@@ -50,5 +59,11 @@ fn what_only_the_dropped_work_ignored_is_neither_removed_nor_committed() {
     run.checkout.rescue("x", "Save").unwrap();
     run.reset();
     assert_eq!((run.has("deps/a"), run.work()), (true, String::new()));
-    assert_eq!([run.read("private.txt"), run.sh("cat .git/ralph/withheld/*/private.txt")], ["mine", "edit"]);
+    assert_eq!(
+        [
+            run.read("private.txt"),
+            run.sh("cat .git/ralph/withheld/*/private.txt")
+        ],
+        ["mine", "edit"]
+    );
 }

@@ -35,7 +35,10 @@ fn what_was_ignored_stays_so_whatever_becomes_of_the_patterns() {
         touch sub/build/new sub/keep.log sub/x.a sub/new.log logs/code build/x a.swp tmp",
     );
     run.reopen();
-    assert_eq!(run.work(), "-.gitignore +build/x +logs/code -sub/.gitignore +sub/keep.log +sub/x.a");
+    assert_eq!(
+        run.work(),
+        "-.gitignore +build/x +logs/code -sub/.gitignore +sub/keep.log +sub/x.a"
+    );
     let saved = run.checkout.rescue("x", "Save").unwrap();
     assert!(!run.sh(&format!("git ls-tree -r {saved}")).contains(".env"));
     run.reset();
@@ -91,7 +94,11 @@ fn files_folders_and_links_may_take_each_others_places() {
         for (to, expected) in shapes.iter().zip(expected) {
             run.turn(&format!("rm -r it; {to}"));
             let tree = run.checkout.snapshot().unwrap();
-            assert_eq!(run.sh(&format!("git ls-tree -r --name-only {tree} it")), expected, "{from} -> {to}");
+            assert_eq!(
+                run.sh(&format!("git ls-tree -r --name-only {tree} it")),
+                expected,
+                "{from} -> {to}"
+            );
             run.reset();
             assert_eq!(
                 [run.status(), run.read("../outside/a")],
@@ -122,7 +129,10 @@ fn submodules_are_added_moved_and_put_back() {
     assert_eq!(run.work(), "~lib");
     run.reset();
     assert_eq!(run.work(), "");
-    assert_eq!(run.sh("cd lib; test -e scrap; git log -1 --format=%s --glob=refs/ralph"), "Bump");
+    assert_eq!(
+        run.sh("cd lib; test -e scrap; git log -1 --format=%s --glob=refs/ralph"),
+        "Bump"
+    );
 }
 
 #[test]
@@ -141,7 +151,9 @@ fn pruned_objects_and_a_torn_index_are_survived() {
     run.work();
     run.turn("git gc -q --prune=now");
     run.checkpoint();
-    run.sh("echo y > newer; rm ../state/index; echo torn > ../state/index; touch ../state/index.lock");
+    run.sh(
+        "echo y > newer; rm ../state/index; echo torn > ../state/index; touch ../state/index.lock",
+    );
     run.reopen();
     assert_eq!(run.work(), "+newer");
 }

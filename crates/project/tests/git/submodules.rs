@@ -5,7 +5,8 @@ use ralph_ipc::Oid;
 use crate::project::{Project, Run};
 
 const INIT: &str = "git submodule -q update --init --recursive";
-const FIX: &str = "(cd lib/inner; echo fixed > code; git commit -qam Inner); git -C lib commit -qam Outer";
+const FIX: &str =
+    "(cd lib/inner; echo fixed > code; git commit -qam Inner); git -C lib commit -qam Outer";
 
 /// With the submodule `lib`, whose name is `the lib`, and `lib/inner` in that.
 fn nested(then: &str) -> Project {
@@ -33,7 +34,8 @@ fn fixed_in_a_worktree(project: Project, then: &str) -> (Run, Oid, String) {
 #[test]
 fn commits_outlive_their_worktree_even_if_the_project_never_had_the_submodule() {
     for before in [":", "git submodule -q deinit --all; rm -r .git/modules"] {
-        let (run, commit, notes) = fixed_in_a_worktree(nested(before), "echo draft > lib/inner/new");
+        let (run, commit, notes) =
+            fixed_in_a_worktree(nested(before), "echo draft > lib/inner/new");
         assert_eq!(notes.matches("is not pushed").count(), 3, "{notes}");
         run.sh(&format!(
             "git checkout -q {commit}; {INIT}; git submodule -q foreach --recursive git gc -q --prune=now"
@@ -41,7 +43,10 @@ fn commits_outlive_their_worktree_even_if_the_project_never_had_the_submodule() 
         assert_eq!(run.read("lib/inner/code"), "fixed");
         let drafts = "for ref in $(git for-each-ref --format='%(refname)'); do git show $ref^3:new 2>/dev/null || :; done";
         assert_eq!(run.sh(&format!("cd lib/inner; {drafts}")), "draft");
-        for (_, command) in notes.lines().filter_map(|note| note.split_once("push it: ")) {
+        for (_, command) in notes
+            .lines()
+            .filter_map(|note| note.split_once("push it: "))
+        {
             run.sh(command);
         }
     }
@@ -52,8 +57,15 @@ fn a_new_worktree_can_check_out_commits_that_are_not_pushed() {
     let (run, commit, _) = fixed_in_a_worktree(nested(":"), ":");
     let dir = run.root.with_file_name("second");
     run.repo().add_worktree(&dir, &commit).unwrap();
-    run.repo().open_worktree(&dir).unwrap().supply_submodules(&commit).unwrap();
-    assert_eq!(run.sh(&format!("cd ../second; {INIT}; cat lib/inner/code")), "fixed");
+    run.repo()
+        .open_worktree(&dir)
+        .unwrap()
+        .supply_submodules(&commit)
+        .unwrap();
+    assert_eq!(
+        run.sh(&format!("cd ../second; {INIT}; cat lib/inner/code")),
+        "fixed"
+    );
 }
 
 #[test]
@@ -63,15 +75,27 @@ fn the_checkout_follows_an_update_there_and_back_or_says_why_it_cannot() {
     run.sh("rm -r ~/state");
     // The run's branch is at the update, so taking the checkout is a switch.
     (run.checkout, run.base) = run.try_take().unwrap();
-    assert_eq!((run.work(), run.read("lib/inner/code")), (String::new(), "fixed".into()));
+    assert_eq!(
+        (run.work(), run.read("lib/inner/code")),
+        (String::new(), "fixed".into())
+    );
     run.base = start;
     run.reset();
-    assert_eq!((run.work(), run.read("lib/inner/code")), (String::new(), "1 2 3 4 5 6 7 8 9".into()));
+    assert_eq!(
+        (run.work(), run.read("lib/inner/code")),
+        (String::new(), "1 2 3 4 5 6 7 8 9".into())
+    );
 
     run.lend("echo mine > lib/inner/code");
     let refusal = run.checkout.reset(&commit).unwrap_err().to_string();
-    assert!(refusal.contains("in the submodule lib/inner. Commit or stash"), "{refusal}");
-    assert_eq!((run.work(), run.read("lib/inner/code")), (String::new(), "mine".into()));
+    assert!(
+        refusal.contains("in the submodule lib/inner. Commit or stash"),
+        "{refusal}"
+    );
+    assert_eq!(
+        (run.work(), run.read("lib/inner/code")),
+        (String::new(), "mine".into())
+    );
 }
 
 #[test]
@@ -79,7 +103,12 @@ fn files_in_a_submodule_that_is_not_checked_out_are_leftovers() {
     let mut run = nested("git submodule -q deinit --all").take();
     run.turn("touch lib/stub");
     let mut leftovers = run.checkout.leftovers(&[]).unwrap();
-    assert_eq!(run.checkout.suspects(&mut leftovers, "test -e lib/stub").unwrap(), ["lib/stub"]);
+    assert_eq!(
+        run.checkout
+            .suspects(&mut leftovers, "test -e lib/stub")
+            .unwrap(),
+        ["lib/stub"]
+    );
 }
 
 #[test]

@@ -7,12 +7,21 @@ fn file(path: &str, content: Option<&str>) -> (String, Option<Vec<u8>>) {
 }
 
 fn swapped() -> Run {
-    let mut run =
-        Project::after("mkdir t; echo old > t/gate; chmod +x t/gate; git add t; git commit -qm Gate").take();
+    let mut run = Project::after(
+        "mkdir t; echo old > t/gate; chmod +x t/gate; git add t; git commit -qm Gate",
+    )
+    .take();
     run.turn("rm -r t; echo new | tee code added; chmod 600 code");
     let tree = run.checkout.snapshot().unwrap();
     run.checkout
-        .swap(&tree, &[file("code", Some("old")), file("t/gate", Some("old")), file("added", None)])
+        .swap(
+            &tree,
+            &[
+                file("code", Some("old")),
+                file("t/gate", Some("old")),
+                file("added", None),
+            ],
+        )
         .unwrap();
     run
 }
@@ -20,7 +29,10 @@ fn swapped() -> Run {
 #[test]
 fn files_stand_in_with_their_modes_and_leave_no_trace() {
     let mut run = swapped();
-    assert_eq!(run.sh("test ! -e added; stat -c %a code t/gate; cat code"), "600\n755\nold");
+    assert_eq!(
+        run.sh("test ! -e added; stat -c %a code t/gate; cat code"),
+        "600\n755\nold"
+    );
     run.sh("touch by-the-gate; echo x >> .gitignore");
     for _ in 0..2 {
         run.checkout.unswap().unwrap();
@@ -34,7 +46,9 @@ fn each_version_of_a_file_is_dated_in_a_later_second() {
     let mut run = Run::new();
     let date = |run: &Run| run.root.join("code").metadata().unwrap().mtime();
     let (tree, first) = (run.checkout.snapshot().unwrap(), date(&run));
-    run.checkout.swap(&tree, &[file("code", Some("old"))]).unwrap();
+    run.checkout
+        .swap(&tree, &[file("code", Some("old"))])
+        .unwrap();
     let second = date(&run);
     run.checkout.unswap().unwrap();
     assert!(first < second && second < date(&run));
@@ -46,7 +60,10 @@ fn reopening_unswaps_and_saves_what_the_gates_wrote() {
     run.sh("echo by-a-gate | tee code report");
     run.end_job();
     run.reopen();
-    assert_eq!([run.work(), run.read("code")], ["+added ~code -t/gate", "new"]);
+    assert_eq!(
+        [run.work(), run.read("code")],
+        ["+added ~code -t/gate", "new"]
+    );
     assert_eq!(run.sh("git show refs/ralph/swapped:code"), "by-a-gate");
 }
 
@@ -56,7 +73,10 @@ fn reopening_leaves_what_was_edited_after_the_run_was_last_at_work() {
     run.end_job();
     run.sh("echo by-hand | tee code idea");
     run.reopen();
-    assert_eq!([run.work(), run.read("code")], ["+added ~code +idea -t/gate", "by-hand"]);
+    assert_eq!(
+        [run.work(), run.read("code")],
+        ["+added ~code +idea -t/gate", "by-hand"]
+    );
 }
 
 #[test]
@@ -72,7 +92,9 @@ fn nothing_is_written_outside_the_tree() {
     let mut run = Run::new();
     run.turn("ln -s .. up");
     let tree = run.checkout.snapshot().unwrap();
-    run.checkout.swap(&tree, &[file("up/a", Some("x")), file("../a", Some("x"))]).unwrap();
+    run.checkout
+        .swap(&tree, &[file("up/a", Some("x")), file("../a", Some("x"))])
+        .unwrap();
     assert!(!run.has("../a"));
 }
 
@@ -84,9 +106,23 @@ fn a_file_with_a_filter_stands_in_as_git_would_check_it_out() {
     )
     .take();
     run.turn("echo new > fixture");
-    let (tree, stored) = (run.checkout.snapshot().unwrap(), run.repo().blob(&run.base, "fixture").unwrap());
-    run.checkout.swap(&tree, &[("fixture".into(), stored), ("code".into(), Some(b"PLAIN".into()))]).unwrap();
-    assert_eq!((run.read("fixture"), run.read("code")), ("old".into(), "PLAIN".into()));
+    let (tree, stored) = (
+        run.checkout.snapshot().unwrap(),
+        run.repo().blob(&run.base, "fixture").unwrap(),
+    );
+    run.checkout
+        .swap(
+            &tree,
+            &[
+                ("fixture".into(), stored),
+                ("code".into(), Some(b"PLAIN".into())),
+            ],
+        )
+        .unwrap();
+    assert_eq!(
+        (run.read("fixture"), run.read("code")),
+        ("old".into(), "PLAIN".into())
+    );
     run.checkout.unswap().unwrap();
     assert_eq!(run.read("fixture"), "new");
 }

@@ -6,7 +6,10 @@ use crate::project::{BRANCH, Project, Run};
 fn a_new_branch_starts_at_head_and_taking_twice_is_taking_once() {
     let run = Project::after("echo edited > prd.json").take();
     assert_eq!(run.try_take().unwrap().1, run.base);
-    assert_eq!((run.rev(BRANCH), run.rev("main")), (run.base.clone(), run.base.clone()));
+    assert_eq!(
+        (run.rev(BRANCH), run.rev("main")),
+        (run.base.clone(), run.base.clone())
+    );
     assert_eq!(run.status(), "M prd.json, ?? private.txt");
     assert_eq!(run.sh("git switch -q -; git branch --show-current"), "main");
 }
@@ -19,8 +22,14 @@ fn a_repository_with_no_commit_and_no_identity_works() {
     let mut run = project.take();
     run.turn("echo x > code");
     run.checkpoint();
-    assert_eq!(run.sh("git log --format='%an <%ae>' | uniq -c | xargs"), "2 Ralph <ralph@localhost>");
-    assert_eq!(run.sh("git branch --format='%(refname:short)'; git config user.name || :"), BRANCH);
+    assert_eq!(
+        run.sh("git log --format='%an <%ae>' | uniq -c | xargs"),
+        "2 Ralph <ralph@localhost>"
+    );
+    assert_eq!(
+        run.sh("git branch --format='%(refname:short)'; git config user.name || :"),
+        BRANCH
+    );
     assert_eq!(run.status(), "");
 }
 
@@ -31,7 +40,14 @@ fn edited_guarded_files_come_along_to_an_existing_branch() {
         git commit -qm Old; git switch -q main; echo new | tee prd.json progress.txt",
     )
     .take();
-    assert_eq!([run.read("prd.json"), run.read("progress.txt"), run.read("first")], ["new", "new", "old"]);
+    assert_eq!(
+        [
+            run.read("prd.json"),
+            run.read("progress.txt"),
+            run.read("first")
+        ],
+        ["new", "new", "old"]
+    );
     assert_eq!(run.status(), "M prd.json, M progress.txt, ?? private.txt");
 }
 
@@ -44,7 +60,10 @@ fn a_switch_that_would_overwrite_anything_changes_nothing() {
         ));
         let error = project.try_take().err().unwrap();
         assert!(error.to_string().contains(file), "{error}");
-        assert_eq!([project.read(file), project.sh("git branch --show-current")], ["precious", "main"]);
+        assert_eq!(
+            [project.read(file), project.sh("git branch --show-current")],
+            ["precious", "main"]
+        );
     }
 }
 
@@ -64,7 +83,9 @@ fn exercise(mut run: Run) {
     run.reset();
     assert_eq!([run.read("first"), run.work()], ["1 more", ""]);
     assert_eq!(run.checkout.repo().dirty_files().unwrap(), [""; 0]);
-    run.repo().throwaway_clone(&run.scratch.path().join("clone"), &run.base, None, &[]).unwrap();
+    run.repo()
+        .throwaway_clone(&run.scratch.path().join("clone"), &run.base, None, &[])
+        .unwrap();
 }
 
 #[test]
@@ -79,7 +100,14 @@ fn other_storage_formats_work() {
     for format in ["--object-format=sha256", "--ref-format=reftable"] {
         let project = Project::after("rm -rf .git");
         // Reftables came with git 2.45.
-        if project.command("git").args(["init", "-q", format]).output().unwrap().status.success() {
+        if project
+            .command("git")
+            .args(["init", "-q", format])
+            .output()
+            .unwrap()
+            .status
+            .success()
+        {
             project.sh("git add code prd.json; git commit -qm Start");
             exercise(project.take());
         }
@@ -92,7 +120,8 @@ fn a_users_settings_do_not_matter() {
         commit.template=/absent commit.verbose=true status.showUntrackedFiles=no status.branch=true status.short=true
         core.autocrlf=true core.safecrlf=warn core.fsmonitor=false core.splitIndex=true core.untrackedCache=true
         feature.manyFiles=true log.showSignature=true core.abbrev=5 merge.conflictStyle=diff3 submodule.recurse=true";
-    let script = format!("for s in $(echo '{settings}'); do git config --global ${{s%=*}} ${{s#*=}}; done");
+    let script =
+        format!("for s in $(echo '{settings}'); do git config --global ${{s%=*}} ${{s#*=}}; done");
     exercise(Project::after(&script).take());
 }
 
@@ -100,7 +129,12 @@ fn a_users_settings_do_not_matter() {
 fn variables_that_point_at_another_repository_do_not_matter() {
     let mut run = Run::new();
     let plain = run.env.clone();
-    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"] {
+    for name in [
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_OBJECT_DIRECTORY",
+    ] {
         run.env.set(name, "/absent");
     }
     run.reopen();
@@ -119,5 +153,8 @@ fn a_sparse_checkout_loses_nothing_outside_it() {
     run.turn("echo z > in/a");
     run.reset();
     assert_eq!(run.sh("git diff --name-only main HEAD"), "in/a");
-    assert_eq!((run.status().as_str(), run.has("out")), ("?? private.txt", false));
+    assert_eq!(
+        (run.status().as_str(), run.has("out")),
+        ("?? private.txt", false)
+    );
 }

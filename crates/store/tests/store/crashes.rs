@@ -17,12 +17,18 @@ const CHILD: &str = "STORE_TEST_DIR";
 
 fn child(test: &str, dir: &Path) -> Command {
     let mut command = Command::new(env::current_exe().unwrap());
-    command.args(["--exact", &format!("crashes::{test}"), "--nocapture"]).env(CHILD, dir);
+    command
+        .args(["--exact", &format!("crashes::{test}"), "--nocapture"])
+        .env(CHILD, dir);
     command
 }
 
 fn text(seq: u64) -> String {
-    "x".repeat(if seq.is_multiple_of(23) { 40_000 } else { seq as usize % 900 })
+    "x".repeat(if seq.is_multiple_of(23) {
+        40_000
+    } else {
+        seq as usize % 900
+    })
 }
 
 fn stream(seq: u64) -> &'static str {
@@ -39,13 +45,28 @@ fn step(store: &Store) -> Result<u64, Error> {
 /// Checks that the store holds a prefix of the steps, and finishes a step that was cut in two.
 fn check(store: &Store) {
     let records = read_all::<String>(store, None);
-    assert!(records.iter().cloned().eq((1..=store.last_seq()).map(|seq| (seq, text(seq)))));
-    assert!(read_all::<String>(store, Some("odd")).iter().eq(records.iter().step_by(2)));
+    assert!(
+        records
+            .iter()
+            .cloned()
+            .eq((1..=store.last_seq()).map(|seq| (seq, text(seq))))
+    );
+    assert!(
+        read_all::<String>(store, Some("odd"))
+            .iter()
+            .eq(records.iter().step_by(2))
+    );
     let table = store.table::<(u64, String)>("t");
     let (seq, kept) = table.get("last").unwrap().unwrap_or_default();
-    assert!([seq, seq + 1].contains(&store.last_seq()), "{seq} and {}", store.last_seq());
+    assert!(
+        [seq, seq + 1].contains(&store.last_seq()),
+        "{seq} and {}",
+        store.last_seq()
+    );
     assert!(seq == 0 || kept == text(seq));
-    records.last().inspect(|last| table.put("last", last).unwrap());
+    records
+        .last()
+        .inspect(|last| table.put("last", last).unwrap());
 }
 
 #[test]
@@ -70,12 +91,17 @@ fn a_kill_at_any_instant_loses_nothing_synced() {
         let mut command = child("a_kill_at_any_instant_loses_nothing_synced", dir.path());
         let mut writer = command.stdout(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(writer.stdout.take().unwrap()).lines();
-        let mut synced = lines.filter_map(|line| line.unwrap().strip_prefix("synced ")?.parse::<u64>().ok());
+        let mut synced =
+            lines.filter_map(|line| line.unwrap().strip_prefix("synced ")?.parse::<u64>().ok());
         // Every third kill falls in the opening. The sleep waits for nothing: it moves the instant.
         let early = synced.by_ref().take(1 + round % 3 * 8).last().unwrap();
         thread::sleep(Duration::from_micros(round as u64 * 7919 % 9000));
         writer.kill().unwrap();
-        assert_eq!(writer.wait().unwrap().code(), None, "the writer failed by itself");
+        assert_eq!(
+            writer.wait().unwrap().code(),
+            None,
+            "the writer failed by itself"
+        );
 
         let store = open(dir.path());
         assert!(store.last_seq() >= synced.last().unwrap_or(early));
@@ -87,8 +113,14 @@ fn a_kill_at_any_instant_loses_nothing_synced() {
 fn a_full_disk_loses_nothing_and_passes() {
     let Some(dir) = env::var_os(CHILD).map(PathBuf::from) else {
         let dir = tempdir().unwrap();
-        let output = child("a_full_disk_loses_nothing_and_passes", dir.path()).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let output = child("a_full_disk_loses_nothing_and_passes", dir.path())
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         let store = open(dir.path());
         assert!(store.last_seq() > 100);
         return check(&store);
@@ -97,11 +129,34 @@ fn a_full_disk_loses_nothing_and_passes() {
     SigSet::from(Signal::SIGXFSZ).thread_block().unwrap();
     let unlimited = getrlimit(Resource::Fsize);
     let store = open(&dir);
-    for (limit, sync_every) in [(200_000, 1), (1 << 20, 5), (1_700_000, 1000), (4_000_000, 50)] {
-        setrlimit(Resource::Fsize, Rlimit { current: Some(limit), ..unlimited }).unwrap();
-        let write = || step(&store).and_then(|seq| if seq % sync_every == 0 { store.sync() } else { Ok(()) });
+    for (limit, sync_every) in [
+        (200_000, 1),
+        (1 << 20, 5),
+        (1_700_000, 1000),
+        (4_000_000, 50),
+    ] {
+        setrlimit(
+            Resource::Fsize,
+            Rlimit {
+                current: Some(limit),
+                ..unlimited
+            },
+        )
+        .unwrap();
+        let write = || {
+            step(&store).and_then(|seq| {
+                if seq % sync_every == 0 {
+                    store.sync()
+                } else {
+                    Ok(())
+                }
+            })
+        };
         let error = std::iter::repeat_with(write).find_map(Result::err).unwrap();
-        assert!(error.is_disk_full() && error.to_string().contains("free some space"), "{error}");
+        assert!(
+            error.is_disk_full() && error.to_string().contains("free some space"),
+            "{error}"
+        );
 
         setrlimit(Resource::Fsize, unlimited).unwrap();
         store.sync().unwrap();

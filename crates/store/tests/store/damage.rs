@@ -25,7 +25,10 @@ fn store_of(records: u64) -> TempDir {
 
 fn files(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let mut found = BTreeMap::new();
-    for path in fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path()) {
+    for path in fs::read_dir(dir)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
         if path.is_dir() {
             found.extend(files(&path));
         } else {
@@ -36,17 +39,26 @@ fn files(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 }
 
 fn db(dir: &Path) -> File {
-    File::options().write(true).open(dir.join("sled/db")).unwrap()
+    File::options()
+        .write(true)
+        .open(dir.join("sled/db"))
+        .unwrap()
 }
 
 fn snapshot(dir: &Path) -> PathBuf {
-    files(dir).into_keys().find(|path| path.to_string_lossy().contains("/snap.")).unwrap()
+    files(dir)
+        .into_keys()
+        .find(|path| path.to_string_lossy().contains("/snap."))
+        .unwrap()
 }
 
 #[track_caller]
 fn assert_refused_untouched(dir: &Path) {
     let before = files(dir);
-    for error in [Store::open(dir, 1).unwrap_err(), Store::open_existing(dir, 1).unwrap_err()] {
+    for error in [
+        Store::open(dir, 1).unwrap_err(),
+        Store::open_existing(dir, 1).unwrap_err(),
+    ] {
         assert!(matches!(error, Error::Damaged { .. }), "{error}");
         assert!(error.to_string().contains(dir.to_str().unwrap()), "{error}");
     }
@@ -82,13 +94,19 @@ fn a_garbled_snapshot_is_refused_and_a_missing_one_is_made_again() {
 fn a_few_bad_bytes_are_refused_wherever_they_are() {
     let dir = store_of(600);
     let sound = fs::read(dir.path().join("sled/db")).unwrap();
-    let used = (0..sound.len() - 8).step_by(49_999).filter(|&at| sound[at..at + 8] == *b"xxxxxxxx");
+    let used = (0..sound.len() - 8)
+        .step_by(49_999)
+        .filter(|&at| sound[at..at + 8] == *b"xxxxxxxx");
     let places = Vec::from_iter(used.chain([2, SEGMENT as usize + 9]));
     assert!(places.len() > 10);
     for at in places {
-        db(dir.path()).write_all_at(&[!sound[at]], at as u64).unwrap();
+        db(dir.path())
+            .write_all_at(&[!sound[at]], at as u64)
+            .unwrap();
         assert_refused_untouched(dir.path());
-        db(dir.path()).write_all_at(&[sound[at]], at as u64).unwrap();
+        db(dir.path())
+            .write_all_at(&[sound[at]], at as u64)
+            .unwrap();
     }
     assert_eq!(open(dir.path()).last_seq(), 600);
 }
@@ -108,7 +126,9 @@ fn a_lost_write_to_a_table_is_noticed() {
     let earlier = files(&dir.path().join("sled"));
     open(dir.path()).table("t").put("key", &0).unwrap();
     fs::remove_file(snapshot(dir.path())).unwrap();
-    earlier.iter().for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
+    earlier
+        .iter()
+        .for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
     assert_refused_untouched(dir.path());
 }
 
@@ -118,7 +138,9 @@ fn a_zeroed_segment_is_refused_unless_nothing_in_it_was_needed() {
     let mut refusals = 0;
     for offset in (0..db(sound.path()).metadata().unwrap().len()).step_by(SEGMENT as usize) {
         let dir = store_of(800);
-        db(dir.path()).write_all_at(&vec![0; SEGMENT as usize], offset).unwrap();
+        db(dir.path())
+            .write_all_at(&vec![0; SEGMENT as usize], offset)
+            .unwrap();
         let before = files(dir.path());
         if let Ok(store) = Store::open(dir.path(), 1) {
             assert_eq!(read_all::<String>(&store, Some("a")).len(), 800);
@@ -138,7 +160,17 @@ fn a_newer_store_is_left_alone() {
     drop(Store::open(dir.path(), 7).unwrap());
     let before = files(dir.path());
     let error = Store::open(dir.path(), 1).unwrap_err();
-    assert!(matches!(error, Error::Newer { found: 7, known: 1, .. }), "{error}");
+    assert!(
+        matches!(
+            error,
+            Error::Newer {
+                found: 7,
+                known: 1,
+                ..
+            }
+        ),
+        "{error}"
+    );
     assert!(files(dir.path()) == before);
 }
 
@@ -156,6 +188,10 @@ fn an_interrupted_creation_is_no_damage() {
 #[test]
 fn an_interrupted_snapshot_is_no_damage() {
     let dir = store_of(10);
-    fs::write(dir.path().join("sled/snap.00000000000FFFFF.generating"), "half").unwrap();
+    fs::write(
+        dir.path().join("sled/snap.00000000000FFFFF.generating"),
+        "half",
+    )
+    .unwrap();
     assert_eq!(open(dir.path()).last_seq(), 10);
 }

@@ -18,7 +18,9 @@ fn open(dir: &Path) -> Store {
 fn read_all<T: DeserializeOwned>(store: &Store, stream: Option<&str>) -> Vec<(u64, T)> {
     let mut all: Vec<(u64, T)> = Vec::new();
     loop {
-        let page = store.read(stream, all.last().map_or(0, |(seq, _)| *seq), usize::MAX).unwrap();
+        let page = store
+            .read(stream, all.last().map_or(0, |(seq, _)| *seq), usize::MAX)
+            .unwrap();
         if page.is_empty() {
             return all;
         }

@@ -19,7 +19,12 @@ fn records_are_numbered_across_streams_and_reopenings() {
     assert_eq!(read(Some("a"), 0, 9), [1, 3, 5]);
     assert_eq!(read(Some("a"), 1, 1), [3]);
     assert_eq!(read(Some(""), 0, 9), [4]);
-    for (stream, after) in [(None, 5), (Some("b"), 0), (None, u64::MAX), (Some("a"), u64::MAX)] {
+    for (stream, after) in [
+        (None, 5),
+        (Some("b"), 0),
+        (None, u64::MAX),
+        (Some("a"), u64::MAX),
+    ] {
         assert!(read(stream, after, 9).is_empty());
     }
 }
@@ -37,7 +42,10 @@ fn threads_leave_no_gaps() {
             });
         }
     });
-    assert_eq!(store.read::<u64>(Some("a"), 0, 999).unwrap(), Vec::from_iter(1..=400));
+    assert_eq!(
+        store.read::<u64>(Some("a"), 0, 999).unwrap(),
+        Vec::from_iter(1..=400)
+    );
 }
 
 #[test]
@@ -50,7 +58,10 @@ fn large_records_come_in_pages_and_make_no_blobs() {
     }
     assert_eq!(store.read::<(u64, String)>(None, 0, 9).unwrap().len(), 1);
     assert!(read_all(&store, Some("a")) == Vec::from_iter((1..=4).map(|seq| (seq, text(seq)))));
-    assert_eq!(fs::read_dir(dir.path().join("sled/blobs")).unwrap().count(), 0);
+    assert_eq!(
+        fs::read_dir(dir.path().join("sled/blobs")).unwrap().count(),
+        0
+    );
 }
 
 #[test]
@@ -60,7 +71,13 @@ fn tables_are_ordered_and_apart() {
     {
         let store = open(dir.path());
         let table = store.table::<String>("t");
-        for (key, value) in [("b/2", &*large), ("a", &large), ("b/1", "one"), ("c", &large), ("a", "small")] {
+        for (key, value) in [
+            ("b/2", &*large),
+            ("a", &large),
+            ("b/1", "one"),
+            ("c", &large),
+            ("a", "small"),
+        ] {
             table.put(key, &value.to_owned()).unwrap();
         }
         table.remove("c").unwrap();
@@ -72,7 +89,9 @@ fn tables_are_ordered_and_apart() {
     assert_eq!(table.get("a").unwrap().unwrap(), "small");
     assert_eq!(table.get("c").unwrap(), None);
     assert_eq!(table.entries().unwrap().len(), 3);
-    assert!(table.with_prefix("b/").unwrap() == [("b/1".into(), "one".into()), ("b/2".into(), large)]);
+    assert!(
+        table.with_prefix("b/").unwrap() == [("b/1".into(), "one".into()), ("b/2".into(), large)]
+    );
 }
 
 #[test]
@@ -85,7 +104,10 @@ fn keys_long_enough_to_make_blobs_are_kept() {
         store.sync().unwrap();
     }
     drop(store);
-    assert_ne!(fs::read_dir(dir.path().join("sled/blobs")).unwrap().count(), 0);
+    assert_ne!(
+        fs::read_dir(dir.path().join("sled/blobs")).unwrap().count(),
+        0
+    );
     assert!(open(dir.path()).table::<()>("t").keys().unwrap() == keys);
 }
 
@@ -95,17 +117,30 @@ fn a_record_of_another_shape_is_named() {
     let store = open(dir.path());
     store.append("a", |_| "text").unwrap();
     let error = store.read::<u64>(None, 0, 1).unwrap_err();
-    assert!(matches!(&error, Error::Undecodable { what, .. } if what == "record 1"), "{error}");
+    assert!(
+        matches!(&error, Error::Undecodable { what, .. } if what == "record 1"),
+        "{error}"
+    );
 }
 
 #[test]
 fn looking_creates_nothing() {
     let dir = tempdir().unwrap();
-    assert!(Store::open_existing(&dir.path().join("absent"), 1).unwrap().is_none());
+    assert!(
+        Store::open_existing(&dir.path().join("absent"), 1)
+            .unwrap()
+            .is_none()
+    );
     assert!(Store::open_existing(dir.path(), 1).unwrap().is_none());
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
     open(dir.path()).append("a", |seq| seq).unwrap();
-    assert_eq!(Store::open_existing(dir.path(), 1).unwrap().unwrap().last_seq(), 1);
+    assert_eq!(
+        Store::open_existing(dir.path(), 1)
+            .unwrap()
+            .unwrap()
+            .last_seq(),
+        1
+    );
 }
 
 #[test]
@@ -128,7 +163,14 @@ fn only_a_writer_raises_the_format() {
     drop(Store::open_existing(dir.path(), 2).unwrap());
     drop(open(dir.path()));
     assert_eq!(Store::open(dir.path(), 2).unwrap().last_seq(), 1);
-    assert!(matches!(Store::open(dir.path(), 1), Err(Error::Newer { found: 2, known: 1, .. })));
+    assert!(matches!(
+        Store::open(dir.path(), 1),
+        Err(Error::Newer {
+            found: 2,
+            known: 1,
+            ..
+        })
+    ));
 }
 
 #[test]

@@ -48,7 +48,11 @@ pub async fn converse(
         .v1()
         .on_receive_request(
             async move |request: RequestPermissionRequest, responder, _agent| {
-                let options = if cancelled.is_cancelled() { &[] } else { request.options.as_slice() };
+                let options = if cancelled.is_cancelled() {
+                    &[]
+                } else {
+                    request.options.as_slice()
+                };
                 responder.respond(RequestPermissionResponse::new(permit(options)))
             },
             on_receive_request!(),
@@ -68,7 +72,10 @@ pub async fn converse(
             Ok(failure)
         });
     // The decoder has seen an error response, and the driver will see why the agent has gone.
-    talk.await.inspect_err(|error| tracing::debug!(%error, "the ACP connection ended")).ok().flatten()
+    talk.await
+        .inspect_err(|error| tracing::debug!(%error, "the ACP connection ended"))
+        .ok()
+        .flatten()
 }
 
 async fn prompt(
@@ -76,14 +83,26 @@ async fn prompt(
     turn: &Turn,
     cancel: &CancellationToken,
 ) -> Result<Option<Failure>, Error> {
-    let session = match cancel.run_until_cancelled(open_session(agent, turn)).await.transpose()? {
+    let session = match cancel
+        .run_until_cancelled(open_session(agent, turn))
+        .await
+        .transpose()?
+    {
         Some(Ok(session)) => session,
         Some(Err(mismatch)) => return Ok(Some(Failure::of(Cause::NeedsPerson, &mismatch))),
         None => return Ok(None),
     };
     let text = ContentBlock::Text(TextContent::new(turn.prompt.clone()));
-    let mut response = std::pin::pin!(request(agent, PromptRequest::new(session.clone(), vec![text])));
-    if cancel.run_until_cancelled(&mut response).await.transpose()?.is_none() {
+    let mut response = std::pin::pin!(request(
+        agent,
+        PromptRequest::new(session.clone(), vec![text])
+    ));
+    if cancel
+        .run_until_cancelled(&mut response)
+        .await
+        .transpose()?
+        .is_none()
+    {
         agent.send_notification(CancelNotification::new(session))?;
         response.await?;
     }
@@ -91,18 +110,30 @@ async fn prompt(
 }
 
 /// The new session's id, or why this agent cannot be used as it is configured.
-async fn open_session(agent: &ConnectionTo<Agent>, turn: &Turn) -> Result<Result<String, String>, Error> {
+async fn open_session(
+    agent: &ConnectionTo<Agent>,
+    turn: &Turn,
+) -> Result<Result<String, String>, Error> {
     request(agent, InitializeRequest::new(ProtocolVersion::V1)).await?;
-    let session = request(agent, NewSessionRequest::new(turn.dir.clone()).meta(extensions())).await?;
+    let session = request(
+        agent,
+        NewSessionRequest::new(turn.dir.clone()).meta(extensions()),
+    )
+    .await?;
     let id = string(&session["sessionId"]);
     if let Some(model) = &turn.agent.model {
-        let setting = items(&session["configOptions"]).iter().find(|option| option["category"] == "model");
+        let setting = items(&session["configOptions"])
+            .iter()
+            .find(|option| option["category"] == "model");
         let (method, params) = match setting {
             Some(setting) => (
                 "session/set_config_option",
                 json!({"sessionId": id, "configId": setting["id"], "value": model}),
             ),
-            None => ("session/set_model", json!({"sessionId": id, "modelId": model})),
+            None => (
+                "session/set_model",
+                json!({"sessionId": id, "modelId": model}),
+            ),
         };
         match request(agent, UntypedMessage::new(method, params)?).await {
             Err(error) if !agent.is_incoming_closed() => {
@@ -124,11 +155,17 @@ fn extensions() -> Map<String, Value> {
         .map(|subtype| json!({"type": "system", "subtype": subtype}));
     let others = ["result", "stream_event"].map(|kind| json!({"type": kind}));
     let wanted = [system.as_slice(), &others].concat();
-    Map::from_iter([("claudeCode".to_owned(), json!({"emitRawSDKMessages": wanted}))])
+    Map::from_iter([(
+        "claudeCode".to_owned(),
+        json!({"emitRawSDKMessages": wanted}),
+    )])
 }
 
 /// Responses are taken untyped, since agents add to them freely and Ralph needs little of them.
-async fn request(agent: &ConnectionTo<Agent>, message: impl JsonRpcMessage) -> Result<Value, Error> {
+async fn request(
+    agent: &ConnectionTo<Agent>,
+    message: impl JsonRpcMessage,
+) -> Result<Value, Error> {
     let message = message.to_untyped_message()?;
     agent.send_request(message).block_task().await
 }

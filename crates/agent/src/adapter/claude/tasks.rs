@@ -23,11 +23,17 @@ pub struct Tasks {
 impl Tasks {
     /// Reads any message of Claude Code's that is not part of the conversation itself.
     pub fn decode(&mut self, line: &Value) -> Option<Event> {
-        let command_runs =
-            || Event::Waiting { id: string(&line["tool_use_id"]).to_owned(), timeout: COMMAND_TIMEOUT };
+        let command_runs = || Event::Waiting {
+            id: string(&line["tool_use_id"]).to_owned(),
+            timeout: COMMAND_TIMEOUT,
+        };
         match (string(&line["type"]), string(&line["subtype"])) {
             ("system", "background_tasks_changed") => {
-                let tasks = || items(&line["tasks"]).iter().filter(|task| task["ambient"] != true);
+                let tasks = || {
+                    items(&line["tasks"])
+                        .iter()
+                        .filter(|task| task["ambient"] != true)
+                };
                 self.has_news |= tasks().count() < self.running;
                 self.running = tasks().count();
                 self.has_command = tasks().any(|task| task["task_type"] == COMMAND);
@@ -63,6 +69,9 @@ impl Tasks {
             return Event::Done(message);
         }
         // The list does not give a command's timeout, but Claude Code ends the command at it.
-        Event::Interim { message, timeout: self.has_command.then_some(LONGEST_TIMEOUT) }
+        Event::Interim {
+            message,
+            timeout: self.has_command.then_some(LONGEST_TIMEOUT),
+        }
     }
 }

@@ -7,9 +7,11 @@ use crate::event::Event;
 use crate::meter::{ModelCall, Tokens};
 
 /// What Codex logs when `RUST_LOG` is not set.
-pub const USUAL_FILTER: &str = "error,codex_mcp_startup=warn,opentelemetry_sdk=off,opentelemetry_otlp=off";
+pub const USUAL_FILTER: &str =
+    "error,codex_mcp_startup=warn,opentelemetry_sdk=off,opentelemetry_otlp=off";
 /// Of the first target, only the events of a model's stream: its others hold prompts and tools' output.
-pub const FILTER: &str = "codex_otel.log_only[{event.kind}]=info,codex_app_server::outgoing_message=trace";
+pub const FILTER: &str =
+    "codex_otel.log_only[{event.kind}]=info,codex_app_server::outgoing_message=trace";
 
 /// How each line of the log begins; `0` stands for any digit.
 const TIMESTAMP: &[u8] = b"0000-00-00T";
@@ -45,7 +47,8 @@ impl Trace {
 
 fn may_be_logged(start: &[u8]) -> bool {
     let fits = |(byte, form): (&u8, &u8)| byte == form || (*form == b'0' && byte.is_ascii_digit());
-    start.len() <= LONGEST_LINE && (start.starts_with(b"\x1b[2m") || start.iter().zip(TIMESTAMP).all(fits))
+    start.len() <= LONGEST_LINE
+        && (start.starts_with(b"\x1b[2m") || start.iter().zip(TIMESTAMP).all(fits))
 }
 
 /// Whether `line` is one of those asked for.
@@ -53,23 +56,43 @@ fn decode(line: &str, events: &mut Vec<Event>) -> bool {
     let line = text::printable(line);
     if let Some((_, notification)) = line.split_once(" codex_app_server::outgoing_message: ") {
         // These come over a WebSocket too, whose events the other target leaves out.
-        let is_answering = ["item/reasoning/", "item/agentMessage/", "item/plan/", "item/fileChange/"]
-            .iter()
-            .any(|kind| notification.contains(kind));
+        let is_answering = [
+            "item/reasoning/",
+            "item/agentMessage/",
+            "item/plan/",
+            "item/fileChange/",
+        ]
+        .iter()
+        .any(|kind| notification.contains(kind));
         events.extend(is_answering.then_some(Event::Generating));
         // A warning or an error of that target is still for people.
         return !line.contains(" ERROR ") && !line.contains(" WARN ");
     }
-    let Some((_, fields)) = line.split_once(" codex_otel.log_only: ") else { return false };
-    let field =
-        |name: &str| fields.split_whitespace().find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+    let Some((_, fields)) = line.split_once(" codex_otel.log_only: ") else {
+        return false;
+    };
+    let field = |name: &str| {
+        fields
+            .split_whitespace()
+            .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+    };
     let count = |name| field(name).and_then(|count| count.parse::<u64>().ok());
     if let Some(input) = count("input_token_count") {
-        let [read, written, output] = ["cached_token_count", "cache_write_token_count", "output_token_count"]
-            .map(|name| count(name).unwrap_or(0));
-        let (model, tokens) =
-            (field("model").unwrap_or_default(), Tokens::within(input, read, written, output));
-        let call = ModelCall { id: String::new(), model: model.to_owned(), spend: tokens.into() };
+        let [read, written, output] = [
+            "cached_token_count",
+            "cache_write_token_count",
+            "output_token_count",
+        ]
+        .map(|name| count(name).unwrap_or(0));
+        let (model, tokens) = (
+            field("model").unwrap_or_default(),
+            Tokens::within(input, read, written, output),
+        );
+        let call = ModelCall {
+            id: String::new(),
+            model: model.to_owned(),
+            spend: tokens.into(),
+        };
         events.extend([Event::ModelCall(call), Event::Working]);
     } else if field("event.kind").is_some_and(|kind| kind.ends_with(".delta")) {
         events.push(Event::Generating);

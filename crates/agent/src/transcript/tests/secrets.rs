@@ -8,7 +8,10 @@ const KEY: &str = "made-up-\"0123456789";
 
 fn masking(protocol: Protocol, secret: &str) -> Replay {
     let Replay(protocol, transcript) = Replay::new(protocol);
-    Replay(protocol, transcript.masking(&Env::from_iter([("SHOP_KEY", secret)]).mask()))
+    Replay(
+        protocol,
+        transcript.masking(&Env::from_iter([("SHOP_KEY", secret)]).mask()),
+    )
 }
 
 fn log(replay: &mut Replay) -> String {
@@ -17,9 +20,13 @@ fn log(replay: &mut Replay) -> String {
 
 #[test]
 fn a_secret_in_the_pieces_of_a_message_is_masked() {
-    let update = |text: char| json!({"sessionUpdate": "agent_message_chunk", "content": {"text": text}});
+    let update =
+        |text: char| json!({"sessionUpdate": "agent_message_chunk", "content": {"text": text}});
     let chunk = |text| json!({"method": "session/update", "params": {"update": update(text)}});
-    let mut lines: Vec<_> = format!("<promise>COMPLETE</promise> {KEY} is made").chars().map(chunk).collect();
+    let mut lines: Vec<_> = format!("<promise>COMPLETE</promise> {KEY} is made")
+        .chars()
+        .map(chunk)
+        .collect();
     lines.push(json!({"id": 3, "result": {"stopReason": "end_turn"}}));
     let mut replay = masking(Acp, KEY).json(&lines);
 
@@ -36,8 +43,15 @@ fn a_secret_in_plain_output_is_masked_although_the_streams_interleave() {
         replay.1.stderr(&[byte], now());
     }
     replay.1.flush(now());
-    let evidence = replay.1.evidence(Close::Failure(Failure::default()), &turn(Text), Exit::Code(1));
-    assert_eq!([evidence.message, evidence.stderr], ["REDACTED_SHOP_KEY made"; 2]);
+    let evidence = replay.1.evidence(
+        Close::Failure(Failure::default()),
+        &turn(Text),
+        Exit::Code(1),
+    );
+    assert_eq!(
+        [evidence.message, evidence.stderr],
+        ["REDACTED_SHOP_KEY made"; 2]
+    );
     assert!(!log(&mut replay).contains("0123"));
 }
 
@@ -45,14 +59,18 @@ fn a_secret_in_plain_output_is_masked_although_the_streams_interleave() {
 fn a_secret_in_a_tool_call_or_an_error_is_masked_where_that_is_cut_short() {
     for (call_padding, error_padding) in [(0, 0), (138, 582)] {
         let command = format!("{}{KEY}", "x".repeat(call_padding));
-        let call = json!({"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": command}});
+        let call =
+            json!({"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": command}});
         let error = format!("{}{KEY}", "x".repeat(error_padding));
         let mut replay = masking(Claude, KEY).json(&[
             json!({"type": "assistant", "message": {"content": [call]}}),
             json!({"type": "result", "is_error": true, "result": error}),
         ]);
         let told = format!("{:?}{}", replay.exit(1), log(&mut replay));
-        assert!(told.matches("REDACTED").count() == 2 && !told.contains("made-up"), "{told}");
+        assert!(
+            told.matches("REDACTED").count() == 2 && !told.contains("made-up"),
+            "{told}"
+        );
     }
 }
 

@@ -15,8 +15,17 @@ const TOO_MANY: usize = 3;
 pub struct BlockedStories;
 
 fn facts(scene: &Scene) -> String {
-    let stories: Vec<_> = scene.view.blocked_in_a_row.iter().map(|(story, _)| story.as_str()).collect();
-    format!("{} stories in a row were blocked: {}", stories.len(), text::some_of(&stories))
+    let stories: Vec<_> = scene
+        .view
+        .blocked_in_a_row
+        .iter()
+        .map(|(story, _)| story.as_str())
+        .collect();
+    format!(
+        "{} stories in a row were blocked: {}",
+        stories.len(),
+        text::some_of(&stories)
+    )
 }
 
 impl Alert for BlockedStories {
@@ -29,12 +38,17 @@ impl Alert for BlockedStories {
     }
 
     fn subject(&self, view: &View) -> VoteSubject {
-        VoteSubject { checkpoint: view.base.clone(), ..view.subject(None) }
+        VoteSubject {
+            checkpoint: view.base.clone(),
+            ..view.subject(None)
+        }
     }
 
     fn motion(&self, scene: &Scene) -> Motion {
         let latest = scene.view.blocked_in_a_row.iter().rev().take(10).rev();
-        let blocked: Vec<_> = latest.map(|(story, reason)| format!("{story}: {reason}")).collect();
+        let blocked: Vec<_> = latest
+            .map(|(story, reason)| format!("{story}: {reason}"))
+            .collect();
         Motion {
             power: scene.view.pause(scene.now),
             reason: facts(scene),
@@ -46,7 +60,10 @@ impl Alert for BlockedStories {
         if scene.view.blocked_in_a_row.len() < TOO_MANY {
             return Some("the run is making progress again");
         }
-        scene.view.halted().or_else(|| (!scene.view.outline.has_work()).then_some("no open story is left"))
+        scene
+            .view
+            .halted()
+            .or_else(|| (!scene.view.outline.has_work()).then_some("no open story is left"))
     }
 
     fn judge(&self, scene: &Scene) -> (Choice, String) {

@@ -37,16 +37,28 @@ impl Claim {
         let view = scene.view;
         let power = match power {
             Power::Pause { review_at: None } => view.pause(scene.now),
-            Power::Drop { story, .. } | Power::Resume { retry: Some(story) } if !view.outline.has(&story) => {
-                return Err(format!("the plan has no story `{}`", text::line(story.as_str(), 100)));
+            Power::Drop { story, .. } | Power::Resume { retry: Some(story) }
+                if !view.outline.has(&story) =>
+            {
+                return Err(format!(
+                    "the plan has no story `{}`",
+                    text::line(story.as_str(), 100)
+                ));
             }
             power => power,
         };
         let is_aimed = power.needs_attempt() && view.over().is_none();
         let attempt = is_aimed.then(|| attempt_at(view, story)).transpose()?;
-        let claim =
-            Self { member, power, attempt, reason: text::head(reason, 4000).into_owned(), repeats: 0 };
-        claim.cleared(scene).map_or(Ok(claim), |why| Err(why.to_owned()))
+        let claim = Self {
+            member,
+            power,
+            attempt,
+            reason: text::head(reason, 4000).into_owned(),
+            repeats: 0,
+        };
+        claim
+            .cleared(scene)
+            .map_or(Ok(claim), |why| Err(why.to_owned()))
     }
 
     /// Whether it is still the same question after `change`, so that it can be put about the run as it now stands.
@@ -61,7 +73,10 @@ impl Claim {
 
     /// The question to be put once more, unless that has been done often enough.
     pub fn repeated(&self, scene: &Scene) -> Option<Self> {
-        let mut again = Self { repeats: self.repeats + 1, ..self.clone() };
+        let mut again = Self {
+            repeats: self.repeats + 1,
+            ..self.clone()
+        };
         if let Power::Pause { .. } = again.power {
             again.power = scene.view.pause(scene.now);
         }
@@ -70,10 +85,14 @@ impl Claim {
 }
 
 fn attempt_at(view: &View, story: Option<&StoryId>) -> Result<AttemptId, String> {
-    let mut fitting = view.attempts().filter(|attempt| story.is_none() || attempt.subject.serves() == story);
+    let mut fitting = view
+        .attempts()
+        .filter(|attempt| story.is_none() || attempt.subject.serves() == story);
     match (fitting.next(), fitting.next()) {
         (Some(attempt), None) => Ok(attempt.id),
-        (Some(_), Some(_)) => Err("several attempts are in flight, so a story must be named".to_owned()),
+        (Some(_), Some(_)) => {
+            Err("several attempts are in flight, so a story must be named".to_owned())
+        }
         (None, _) if story.is_some() => Err("no attempt at that story is in flight".to_owned()),
         (None, _) => Err("no attempt is in flight".to_owned()),
     }
@@ -89,7 +108,11 @@ impl Alert for Claim {
     }
 
     fn trigger(&self) -> &'static str {
-        if self.member.is_some() { "patrol" } else { "operator" }
+        if self.member.is_some() {
+            "patrol"
+        } else {
+            "operator"
+        }
     }
 
     fn attempt(&self) -> Option<AttemptId> {
@@ -99,21 +122,36 @@ impl Alert for Claim {
     /// The last asking is only about what the power acts on, so that a run cannot outpace a vote to stop it.
     fn subject(&self, view: &View) -> VoteSubject {
         let is_last = self.repeats + 1 >= MAX_ASKINGS;
-        let with_checkpoint = || VoteSubject { checkpoint: view.base.clone(), ..view.subject(None) };
+        let with_checkpoint = || VoteSubject {
+            checkpoint: view.base.clone(),
+            ..view.subject(None)
+        };
         match &self.power {
             Power::Drop { story, .. } | Power::Resume { retry: Some(story) } => {
                 let attempt = attempt_at(view, Some(story)).ok().filter(|_| !is_last);
-                VoteSubject { story: Some(story.clone()), ..view.subject(attempt) }
+                VoteSubject {
+                    story: Some(story.clone()),
+                    ..view.subject(attempt)
+                }
             }
-            Power::Rollback { to: Target::Checkpoint(_) } => with_checkpoint(),
-            Power::Pause { .. } | Power::Stop | Power::Repair { .. } if !is_last => with_checkpoint(),
+            Power::Rollback {
+                to: Target::Checkpoint(_),
+            } => with_checkpoint(),
+            Power::Pause { .. } | Power::Stop | Power::Repair { .. } if !is_last => {
+                with_checkpoint()
+            }
             _ => view.subject(self.attempt),
         }
     }
 
     fn motion(&self, scene: &Scene) -> Motion {
-        let evidence = json!({ "progress": scene.view.outline.progress(), "attempt": self.attempt });
-        Motion { power: self.power.clone(), reason: self.reason.clone(), evidence }
+        let evidence =
+            json!({ "progress": scene.view.outline.progress(), "attempt": self.attempt });
+        Motion {
+            power: self.power.clone(),
+            reason: self.reason.clone(),
+            evidence,
+        }
     }
 
     fn cleared(&self, scene: &Scene) -> Option<&'static str> {
@@ -122,20 +160,34 @@ impl Alert for Claim {
         match self.power {
             Power::Stop | Power::Restart => view.over(),
             Power::Pause { .. } => view.halted(),
-            Power::Resume { retry: None } if view.phase == Phase::Running => Some("the run is running"),
-            _ => view.out_of_reach().or(attempt_is_over.then_some("the attempt is over")),
+            Power::Resume { retry: None } if view.phase == Phase::Running => {
+                Some("the run is running")
+            }
+            _ => view
+                .out_of_reach()
+                .or(attempt_is_over.then_some("the attempt is over")),
         }
     }
 
     /// Approves only what the watchers would ask for themselves.
     fn judge(&self, scene: &Scene) -> (Choice, String) {
         let asks_the_same = |alert: &&dyn Alert| {
-            alert.attempt() == self.attempt && alert.motion(scene).power.action() == self.power.action()
+            alert.attempt() == self.attempt
+                && alert.motion(scene).power.action() == self.power.action()
         };
         let raised = Cause::raised(scene);
-        raised.iter().map(Cause::alert).find(asks_the_same).map_or_else(
-            || (Choice::Abstain, "no measurement calls for it, and the rest is judgement".to_owned()),
-            |alert| alert.judge(scene),
-        )
+        raised
+            .iter()
+            .map(Cause::alert)
+            .find(asks_the_same)
+            .map_or_else(
+                || {
+                    (
+                        Choice::Abstain,
+                        "no measurement calls for it, and the rest is judgement".to_owned(),
+                    )
+                },
+                |alert| alert.judge(scene),
+            )
     }
 }

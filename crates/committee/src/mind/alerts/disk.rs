@@ -33,13 +33,22 @@ impl Alert for FullDisk {
 
     fn cleared(&self, scene: &Scene) -> Option<&'static str> {
         let has_room = scene.disk().is_some_and(|disk| !disk.is_nearly_full());
-        scene.view.halted().or(has_room.then_some("the disk has room again"))
+        scene
+            .view
+            .halted()
+            .or(has_room.then_some("the disk has room again"))
     }
 
     fn judge(&self, scene: &Scene) -> (Choice, String) {
         match scene.disk() {
-            Some(_) => (Choice::Approve, format!("measured again: {} MiB free", free_mib(scene))),
-            None => (Choice::Abstain, "the disk could not be measured again".to_owned()),
+            Some(_) => (
+                Choice::Approve,
+                format!("measured again: {} MiB free", free_mib(scene)),
+            ),
+            None => (
+                Choice::Abstain,
+                "the disk could not be measured again".to_owned(),
+            ),
         }
     }
 }

@@ -35,7 +35,10 @@ impl Alert for GrowingPlan {
 
     fn cleared(&self, scene: &Scene) -> Option<&'static str> {
         let is_growing = scene.view.outline.growth.times >= TOO_OFTEN;
-        scene.view.halted().or((!is_growing).then_some("the plan is getting shorter"))
+        scene
+            .view
+            .halted()
+            .or((!is_growing).then_some("the plan is getting shorter"))
     }
 
     fn judge(&self, scene: &Scene) -> (Choice, String) {

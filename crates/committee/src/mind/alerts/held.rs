@@ -24,9 +24,17 @@ pub struct Held {
 
 impl Alert for Held {
     fn raise(scene: &Scene) -> Vec<Self> {
-        let attempts = scene.view.attempts().filter(|_| scene.view.out_of_reach().is_none());
+        let attempts = scene
+            .view
+            .attempts()
+            .filter(|_| scene.view.out_of_reach().is_none());
         attempts
-            .filter_map(|attempt| Some(Self { attempt: attempt.id, hold: attempt.hold.clone()? }))
+            .filter_map(|attempt| {
+                Some(Self {
+                    attempt: attempt.id,
+                    hold: attempt.hold.clone()?,
+                })
+            })
             .collect()
     }
 
@@ -43,7 +51,10 @@ impl Alert for Held {
 
     fn subject(&self, view: &View) -> VoteSubject {
         let mut subject = view.subject(Some(self.attempt));
-        subject.attempt.iter_mut().for_each(|attempt| attempt.held = true);
+        subject
+            .attempt
+            .iter_mut()
+            .for_each(|attempt| attempt.held = true);
         subject
     }
 
@@ -58,25 +69,46 @@ impl Alert for Held {
                 "base": base,
                 "tree": tree,
             }),
-            Doubt::RewrittenHistory { lost, found } => json!({ "lost": lost, "found": found, "tree": tree }),
+            Doubt::RewrittenHistory { lost, found } => {
+                json!({ "lost": lost, "found": found, "tree": tree })
+            }
         };
-        Motion { power: Power::Rollback { to: Target::Attempt }, reason: doubt.to_string(), evidence }
+        Motion {
+            power: Power::Rollback {
+                to: Target::Attempt,
+            },
+            reason: doubt.to_string(),
+            evidence,
+        }
     }
 
     fn cleared(&self, scene: &Scene) -> Option<&'static str> {
-        let hold = scene.view.attempt(self.attempt).and_then(|attempt| attempt.hold.as_ref());
-        scene.view.out_of_reach().or((hold != Some(&self.hold)).then_some("the attempt is no longer held"))
+        let hold = scene
+            .view
+            .attempt(self.attempt)
+            .and_then(|attempt| attempt.hold.as_ref());
+        scene
+            .view
+            .out_of_reach()
+            .or((hold != Some(&self.hold)).then_some("the attempt is no longer held"))
     }
 
     fn judge(&self, _: &Scene) -> (Choice, String) {
         match &self.hold.doubt {
-            Doubt::BentTests { review: Some(verdict), .. } if verdict.pass => {
+            Doubt::BentTests {
+                review: Some(verdict),
+                ..
+            } if verdict.pass => {
                 let reason = text::line(&verdict.reason, 300);
-                (Choice::Reject, format!("a reviewer was shown the edits and passed them: {reason}"))
+                (
+                    Choice::Reject,
+                    format!("a reviewer was shown the edits and passed them: {reason}"),
+                )
             }
-            Doubt::BentTests { bend, .. } => {
-                (Choice::Approve, format!("no reviewer has passed the edits: {bend}"))
-            }
+            Doubt::BentTests { bend, .. } => (
+                Choice::Approve,
+                format!("no reviewer has passed the edits: {bend}"),
+            ),
             doubt @ Doubt::RewrittenHistory { .. } => (Choice::Approve, doubt.to_string()),
         }
     }

@@ -23,10 +23,16 @@ pub struct PauseReview {
 impl PauseReview {
     fn of(view: &View) -> Option<Self> {
         match &view.phase {
-            Phase::Paused { by: Authority::Operator { .. }, .. } => None,
-            Phase::Paused { reason, review_at, .. } => {
-                Some(Self { paused_for: text::line(reason, 500), review_at: (*review_at)? })
-            }
+            Phase::Paused {
+                by: Authority::Operator { .. },
+                ..
+            } => None,
+            Phase::Paused {
+                reason, review_at, ..
+            } => Some(Self {
+                paused_for: text::line(reason, 500),
+                review_at: (*review_at)?,
+            }),
             _ => None,
         }
     }
@@ -34,7 +40,11 @@ impl PauseReview {
 
 impl Alert for PauseReview {
     fn raise(scene: &Scene) -> Vec<Self> {
-        let is_due = |review: &Self| scene.vitals.is_some_and(|vitals| vitals.at >= review.review_at);
+        let is_due = |review: &Self| {
+            scene
+                .vitals
+                .is_some_and(|vitals| vitals.at >= review.review_at)
+        };
         let due = Self::of(scene.view).filter(is_due);
         Vec::from_iter(due.filter(|review| review.cleared(scene).is_none()))
     }
@@ -46,7 +56,10 @@ impl Alert for PauseReview {
     fn motion(&self, scene: &Scene) -> Motion {
         Motion {
             power: Power::Resume { retry: None },
-            reason: format!("it is time to look again at the pause for: {}", self.paused_for),
+            reason: format!(
+                "it is time to look again at the pause for: {}",
+                self.paused_for
+            ),
             evidence: json!({ "review_at": self.review_at, "free_mib": scene.disk().map(Disk::free_mib) }),
         }
     }
@@ -55,7 +68,10 @@ impl Alert for PauseReview {
         if Self::of(scene.view).as_ref() != Some(self) {
             return Some("the run is no longer under that pause");
         }
-        scene.disk().is_some_and(|disk| !disk.has_room()).then_some("the disk is nearly full")
+        scene
+            .disk()
+            .is_some_and(|disk| !disk.has_room())
+            .then_some("the disk is nearly full")
     }
 
     fn shift(&mut self, jump: Jump) {
@@ -64,9 +80,15 @@ impl Alert for PauseReview {
 
     fn judge(&self, scene: &Scene) -> (Choice, String) {
         if scene.paused_on_judgement {
-            (Choice::Abstain, "the pause was a matter of judgement, and so is lifting it".to_owned())
+            (
+                Choice::Abstain,
+                "the pause was a matter of judgement, and so is lifting it".to_owned(),
+            )
         } else {
-            (Choice::Approve, "the wait is over and the disk has room, so it is worth another try".to_owned())
+            (
+                Choice::Approve,
+                "the wait is over and the disk has room, so it is worth another try".to_owned(),
+            )
         }
     }
 

@@ -33,7 +33,10 @@ impl Alert for Silence {
     }
 
     fn cleared(&self, scene: &Scene) -> Option<&'static str> {
-        scene.silent_for.is_none().then_some("the executor is no longer silent")
+        scene
+            .silent_for
+            .is_none()
+            .then_some("the executor is no longer silent")
     }
 
     fn judge(&self, scene: &Scene) -> (Choice, String) {
@@ -41,11 +44,20 @@ impl Alert for Silence {
         let answers = scene.vitals.is_some_and(|vitals| vitals.turns.is_some());
         let shown = text::duration(silent_for);
         if !answers {
-            (Choice::Approve, format!("no beat for {shown}, and no answer when asked again"))
+            (
+                Choice::Approve,
+                format!("no beat for {shown}, and no answer when asked again"),
+            )
         } else if silent_for >= scene.view.settings.silence() * 2 {
-            (Choice::Approve, format!("it answers, but its main loop has not beaten for {shown}"))
+            (
+                Choice::Approve,
+                format!("it answers, but its main loop has not beaten for {shown}"),
+            )
         } else {
-            (Choice::Reject, "it answered when asked again, and may only be slow".to_owned())
+            (
+                Choice::Reject,
+                "it answered when asked again, and may only be slow".to_owned(),
+            )
         }
     }
 

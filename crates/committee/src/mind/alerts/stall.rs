@@ -22,7 +22,9 @@ pub struct Stall {
 }
 
 fn cpu_share(scene: &Scene, turn: &Turn) -> Option<f64> {
-    scene.reading(turn.id).map(|(at, reading)| turn.signs.cpu_share(at, reading))
+    scene
+        .reading(turn.id)
+        .map(|(at, reading)| turn.signs.cpu_share(at, reading))
 }
 
 fn is_stalled(scene: &Scene, turn: &Turn) -> bool {
@@ -35,19 +37,28 @@ fn is_stalled(scene: &Scene, turn: &Turn) -> bool {
 
 impl Stall {
     fn cpu_percent(&self, scene: &Scene) -> f64 {
-        let share = scene.view.turn(self.turn).and_then(|turn| cpu_share(scene, turn));
+        let share = scene
+            .view
+            .turn(self.turn)
+            .and_then(|turn| cpu_share(scene, turn));
         (share.unwrap_or_default() * 1000.0).round() / 10.0
     }
 
     fn facts(&self, scene: &Scene) -> String {
-        let (quiet, cpu) = (text::duration(between(self.quiet_since, scene.now)), self.cpu_percent(scene));
+        let (quiet, cpu) = (
+            text::duration(between(self.quiet_since, scene.now)),
+            self.cpu_percent(scene),
+        );
         format!("no output and no file change for {quiet}, at {cpu}% of a core")
     }
 }
 
 impl Alert for Stall {
     fn raise(scene: &Scene) -> Vec<Self> {
-        let stalled = scene.view.turns().filter(|(_, turn)| is_stalled(scene, turn));
+        let stalled = scene
+            .view
+            .turns()
+            .filter(|(_, turn)| is_stalled(scene, turn));
         stalled
             .map(|(attempt, turn)| Self {
                 attempt: attempt.id,
@@ -84,7 +95,8 @@ impl Alert for Stall {
             return scene.view.halted().or(Some("the turn is over"));
         };
         let is_busy = cpu_share(scene, turn).is_some_and(|share| share > IDLE_CPU);
-        (is_busy || turn.signs.quiet_since > self.quiet_since).then_some("the agent is active again")
+        (is_busy || turn.signs.quiet_since > self.quiet_since)
+            .then_some("the agent is active again")
     }
 
     fn shift(&mut self, jump: Jump) {
@@ -93,8 +105,14 @@ impl Alert for Stall {
 
     fn judge(&self, scene: &Scene) -> (Choice, String) {
         match scene.reading(self.turn) {
-            Some(_) => (Choice::Approve, format!("measured again: {}", self.facts(scene))),
-            None => (Choice::Abstain, "the agent could not be measured again".to_owned()),
+            Some(_) => (
+                Choice::Approve,
+                format!("measured again: {}", self.facts(scene)),
+            ),
+            None => (
+                Choice::Abstain,
+                "the agent could not be measured again".to_owned(),
+            ),
         }
     }
 }

@@ -29,15 +29,23 @@ impl Repeat {
 impl ToolLoop {
     /// The last file change, if the files were looked at since the report.
     fn last_change(&self, scene: &Scene) -> Option<Timestamp> {
-        let (_, reading) = scene.reading(self.turn).filter(|(at, _)| *at >= self.repeat.reported_at)?;
-        reading.last_change.and(scene.view.turn(self.turn)?.signs.last_change())
+        let (_, reading) = scene
+            .reading(self.turn)
+            .filter(|(at, _)| *at >= self.repeat.reported_at)?;
+        reading
+            .last_change
+            .and(scene.view.turn(self.turn)?.signs.last_change())
     }
 }
 
 impl Alert for ToolLoop {
     fn raise(scene: &Scene) -> Vec<Self> {
         let reported = scene.view.turns().filter_map(|(attempt, turn)| {
-            Some(Self { attempt: attempt.id, turn: turn.id, repeat: turn.repeat.clone()? })
+            Some(Self {
+                attempt: attempt.id,
+                turn: turn.id,
+                repeat: turn.repeat.clone()?,
+            })
         });
         reported
             .filter(|alert| alert.last_change(scene).is_some() && alert.cleared(scene).is_none())
@@ -53,7 +61,9 @@ impl Alert for ToolLoop {
     }
 
     fn motion(&self, _: &Scene) -> Motion {
-        let Repeat { call, times, since, .. } = &self.repeat;
+        let Repeat {
+            call, times, since, ..
+        } = &self.repeat;
         Motion {
             power: Power::Kill,
             reason: format!(
@@ -67,7 +77,11 @@ impl Alert for ToolLoop {
         let Some(turn) = scene.view.turn(self.turn) else {
             return scene.view.halted().or(Some("the turn is over"));
         };
-        if turn.repeat.as_ref().is_none_or(|repeat| repeat.since != self.repeat.since) {
+        if turn
+            .repeat
+            .as_ref()
+            .is_none_or(|repeat| repeat.since != self.repeat.since)
+        {
             return Some("the agent has moved on");
         }
         (self.last_change(scene)? > self.repeat.stretch_from).then_some("files have changed")
@@ -79,10 +93,17 @@ impl Alert for ToolLoop {
 
     fn judge(&self, scene: &Scene) -> (Choice, String) {
         match scene.reading(self.turn) {
-            Some((_, reading)) => {
-                (Choice::Approve, format!("measured again: {} repeats, and no file changed", reading.repeats))
-            }
-            None => (Choice::Abstain, "the agent could not be measured again".to_owned()),
+            Some((_, reading)) => (
+                Choice::Approve,
+                format!(
+                    "measured again: {} repeats, and no file changed",
+                    reading.repeats
+                ),
+            ),
+            None => (
+                Choice::Abstain,
+                "the agent could not be measured again".to_owned(),
+            ),
         }
     }
 }

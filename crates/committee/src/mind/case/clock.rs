@@ -11,22 +11,34 @@ use crate::time::Jump;
 impl Case {
     /// Every time that a wait is measured from or to must be moved here.
     pub fn shift(&mut self, jump: Jump) {
-        self.advanced_at.iter_mut().for_each(|time| jump.shift(time));
-        self.vitals.iter_mut().for_each(|vitals| jump.shift(&mut vitals.at));
-        self.lulls.iter_mut().for_each(|lull| jump.shift(&mut lull.until));
+        self.advanced_at
+            .iter_mut()
+            .for_each(|time| jump.shift(time));
+        self.vitals
+            .iter_mut()
+            .for_each(|vitals| jump.shift(&mut vitals.at));
+        self.lulls
+            .iter_mut()
+            .for_each(|lull| jump.shift(&mut lull.until));
         self.calendar.shift(jump);
         jump.shift(&mut self.view.stirred_at);
         for turn in self.view.turns_mut() {
             turn.signs.shift(jump);
             turn.repeat.iter_mut().for_each(|repeat| repeat.shift(jump));
         }
-        if let Phase::Paused { review_at: Some(due), .. } = &mut self.view.phase {
+        if let Phase::Paused {
+            review_at: Some(due),
+            ..
+        } = &mut self.view.phase
+        {
             jump.shift_due(due);
         }
         for sitting in &mut self.sittings {
             sitting.cause.alert_mut().shift(jump);
             if let Stage::Voting { seats, .. } = &mut sitting.stage {
-                seats.values_mut().for_each(|seat| jump.shift(&mut seat.from));
+                seats
+                    .values_mut()
+                    .for_each(|seat| jump.shift(&mut seat.from));
             }
         }
         self.touch(Unsaved::Decisions);
@@ -35,7 +47,10 @@ impl Case {
     /// For a case from the store: the clock may have gone back while the committee was down.
     pub fn reload(&mut self, now: Timestamp) {
         if let Some(stored_at) = self.advanced_at.filter(|stored_at| *stored_at > now) {
-            self.shift(Jump { from: stored_at, to: now });
+            self.shift(Jump {
+                from: stored_at,
+                to: now,
+            });
         }
     }
 
@@ -43,8 +58,13 @@ impl Case {
     pub(super) fn keep_time(&mut self, now: Timestamp) {
         self.advanced_at = Some(now);
         self.calendar.cap(&self.view.settings, now);
-        if let Power::Pause { review_at: Some(latest) } = self.view.pause(now)
-            && let Phase::Paused { review_at: Some(due), .. } = &mut self.view.phase
+        if let Power::Pause {
+            review_at: Some(latest),
+        } = self.view.pause(now)
+            && let Phase::Paused {
+                review_at: Some(due),
+                ..
+            } = &mut self.view.phase
         {
             *due = latest.min(*due);
         }

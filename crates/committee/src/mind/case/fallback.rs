@@ -17,19 +17,34 @@ impl Case {
         excuse: Option<&String>,
         from: Timestamp,
     ) -> bool {
-        let is_running =
-            self.view.budget.spenders().any(|turn| turn.member == member && turn.vote.as_ref() == vote);
-        !self.has_agent(member, excuse) && self.was_measured_since(from) && (excuse.is_some() || !is_running)
+        let is_running = self
+            .view
+            .budget
+            .spenders()
+            .any(|turn| turn.member == member && turn.vote.as_ref() == vote);
+        !self.has_agent(member, excuse)
+            && self.was_measured_since(from)
+            && (excuse.is_some() || !is_running)
     }
 
     /// Why a member that has an agent goes by rule.
     pub(super) fn excuse(&self, member: Member, given: Option<&String>) -> Option<String> {
-        given.cloned().or_else(|| self.view.settings.members.get(&member).and(self.out_of_budget()))
+        given.cloned().or_else(|| {
+            self.view
+                .settings
+                .members
+                .get(&member)
+                .and(self.out_of_budget())
+        })
     }
 
     /// The member's agent has said something about `vote` that could not be read as a ballot.
     pub(super) fn spoke_unclearly(&mut self, vote: &VoteId, member: Member) {
-        if let Some(sitting) = self.sittings.iter_mut().find(|sitting| sitting.proposal.id == *vote) {
+        if let Some(sitting) = self
+            .sittings
+            .iter_mut()
+            .find(|sitting| sitting.proposal.id == *vote)
+        {
             sitting.unclear.insert(member);
             self.touch(Unsaved::Decisions);
         }
@@ -42,20 +57,35 @@ impl Case {
         excuse: Option<&String>,
         moment: &Moment,
     ) -> (Choice, String) {
-        let own =
-            sitting.entry.ballots.iter().find(|ballot| ballot.member == member && ballot.by == Voice::Agent);
-        let abstain = |why: &str| (Choice::Abstain, format!("{why}, and rules do not overrule it"));
-        let (vote, mut reason) =
-            match (own.map(|first| first.vote), sitting.cause.alert().judge(&self.scene(moment))) {
-                (Some(first @ (Choice::Reject | Choice::Abstain)), _) => {
-                    (first, "its ballot of the first round stands".to_owned())
-                }
-                _ if sitting.unclear.contains(&member) => abstain("its reply could not be read"),
-                // An approval is not repeated for it, since the others' reasons might have changed its mind.
-                (Some(Choice::Approve), (Choice::Reject, _)) => abstain("it approved in the first round"),
-                (_, by_rule) => by_rule,
-            };
-        reason.extend(self.excuse(member, excuse).map(|why| format!(" (its agent gave no ballot: {why})")));
+        let own = sitting
+            .entry
+            .ballots
+            .iter()
+            .find(|ballot| ballot.member == member && ballot.by == Voice::Agent);
+        let abstain = |why: &str| {
+            (
+                Choice::Abstain,
+                format!("{why}, and rules do not overrule it"),
+            )
+        };
+        let (vote, mut reason) = match (
+            own.map(|first| first.vote),
+            sitting.cause.alert().judge(&self.scene(moment)),
+        ) {
+            (Some(first @ (Choice::Reject | Choice::Abstain)), _) => {
+                (first, "its ballot of the first round stands".to_owned())
+            }
+            _ if sitting.unclear.contains(&member) => abstain("its reply could not be read"),
+            // An approval is not repeated for it, since the others' reasons might have changed its mind.
+            (Some(Choice::Approve), (Choice::Reject, _)) => {
+                abstain("it approved in the first round")
+            }
+            (_, by_rule) => by_rule,
+        };
+        reason.extend(
+            self.excuse(member, excuse)
+                .map(|why| format!(" (its agent gave no ballot: {why})")),
+        );
         (vote, reason)
     }
 }

@@ -21,39 +21,58 @@ const GUIDANCE_BYTES: usize = 2000;
 
 impl Case {
     pub fn wake(&mut self, members: &[Member], now: Timestamp) {
-        members.iter().for_each(|member| self.calendar.send(*member, Trigger::Wake, now));
+        members
+            .iter()
+            .for_each(|member| self.calendar.send(*member, Trigger::Wake, now));
         self.touch(Unsaved::Decisions);
     }
 
     /// When the calendar next has something, unless it is suspended.
     pub fn next_patrol(&self) -> Option<Timestamp> {
-        self.view.out_of_reach().is_none().then(|| self.calendar.next())
+        self.view
+            .out_of_reach()
+            .is_none()
+            .then(|| self.calendar.next())
     }
 
     pub(super) fn patrol_after(&mut self, event: &Event, moment: &Moment) {
         let lane = |id| self.view.lanes.get(id);
         let (member, trigger) = match event {
-            Event::Paused { by: Authority::Operator { .. }, .. } => {
+            Event::Paused {
+                by: Authority::Operator { .. },
+                ..
+            } => {
                 return self.call_back("an operator paused the run", moment.now);
             }
             Event::Ended(ending) if matches!(ending.state, State::Stopped | State::Limit) => {
                 return self.call_back("the run ended", moment.now);
             }
-            Event::Ended(ending) if ending.state == State::Done && !self.view.outline.stories.is_empty() => {
+            Event::Ended(ending)
+                if ending.state == State::Done && !self.view.outline.stories.is_empty() =>
+            {
                 (Member::Gamma, Trigger::Finished)
             }
-            Event::Reached { landmark: Landmark::PrdDone(_) } => (Member::Gamma, Trigger::Finished),
-            Event::Reached { landmark: Landmark::MilestoneDone(_) } => (Member::Gamma, Trigger::Milestone),
-            Event::GatesRan { lane: id, .. } if lane(id).is_some_and(|l| l.gate_failures_in_a_row == 2) => {
+            Event::Reached {
+                landmark: Landmark::PrdDone(_),
+            } => (Member::Gamma, Trigger::Finished),
+            Event::Reached {
+                landmark: Landmark::MilestoneDone(_),
+            } => (Member::Gamma, Trigger::Milestone),
+            Event::GatesRan { lane: id, .. }
+                if lane(id).is_some_and(|l| l.gate_failures_in_a_row == 2) =>
+            {
                 (Member::Beta, Trigger::GatesFailing)
             }
-            Event::TurnEnded { lane: id, .. } if lane(id).is_some_and(|l| l.crashes_in_a_row == 1) => {
+            Event::TurnEnded { lane: id, .. }
+                if lane(id).is_some_and(|l| l.crashes_in_a_row == 1) =>
+            {
                 (Member::Alpha, Trigger::Crash)
             }
             _ => return,
         };
         if moment.caught_up && !self.view.is_paused_by_operator() {
-            self.calendar.send_one(member, trigger, &self.view.settings, moment.now);
+            self.calendar
+                .send_one(member, trigger, &self.view.settings, moment.now);
             self.touch(Unsaved::Decisions);
         }
     }
@@ -64,7 +83,9 @@ impl Case {
             self.touch(Unsaved::Decisions);
         }
         for member in Member::ALL {
-            let Some(errand) = self.calendar.errand(member).cloned() else { continue };
+            let Some(errand) = self.calendar.errand(member).cloned() else {
+                continue;
+            };
             if self.goes_by_rule(member, None, errand.excuse.as_ref(), errand.from) {
                 let excuse = self.excuse(member, errand.excuse.as_ref());
                 let findings = measurements(&self.scene(moment), &errand.topic, excuse);
@@ -75,13 +96,31 @@ impl Case {
 
     pub(super) fn call_back(&mut self, why: &str, now: Timestamp) {
         for member in Member::ALL {
-            self.record(member, Voice::Rules, &format!("Cut short: {why}."), None, None, now);
+            self.record(
+                member,
+                Voice::Rules,
+                &format!("Cut short: {why}."),
+                None,
+                None,
+                now,
+            );
         }
     }
 
-    pub(super) fn patrolled(&mut self, member: Member, reply: Result<PatrolReply, Absence>, moment: &Moment) {
-        let Some(errand) = self.calendar.errand(member) else { return };
-        let PatrolReply { findings, proposal, guidance } = match reply {
+    pub(super) fn patrolled(
+        &mut self,
+        member: Member,
+        reply: Result<PatrolReply, Absence>,
+        moment: &Moment,
+    ) {
+        let Some(errand) = self.calendar.errand(member) else {
+            return;
+        };
+        let PatrolReply {
+            findings,
+            proposal,
+            guidance,
+        } = match reply {
             Ok(reply) => reply,
             Err(absence) => {
                 errand.excuse = absence.fault().map(|fault| text::line(fault, 200));
@@ -92,14 +131,23 @@ impl Case {
         let mut findings = text::head(findings.trim(), FINDINGS_BYTES).into_owned();
         let vote = proposal.and_then(|suggestion| {
             let outcome = self.move_for(member, &suggestion, moment);
-            let wish = text::line(&format!("`{}` ({})", suggestion.action, suggestion.reason), 500);
-            outcome.inspect_err(|why| findings += &format!("\nIt proposed {wish}, but {why}.")).ok()
+            let wish = text::line(
+                &format!("`{}` ({})", suggestion.action, suggestion.reason),
+                500,
+            );
+            outcome
+                .inspect_err(|why| findings += &format!("\nIt proposed {wish}, but {why}."))
+                .ok()
         });
         let guidance = guidance
             .map(|text| text::head(text.trim(), GUIDANCE_BYTES).into_owned())
             .filter(|text| !text.is_empty());
         if let Some(text) = guidance.clone().filter(|_| self.view.over().is_none()) {
-            self.outbox.push_back(ExecutorRequest::Advise { run: self.view.run.clone(), member, text });
+            self.outbox.push_back(ExecutorRequest::Advise {
+                run: self.view.run.clone(),
+                member,
+                text,
+            });
         }
         self.record(member, Voice::Agent, &findings, guidance, vote, moment.now);
     }
@@ -114,10 +162,22 @@ impl Case {
         vote: Option<VoteId>,
         at: Timestamp,
     ) {
-        let Some(errand) = self.calendar.errand(member) else { return };
+        let Some(errand) = self.calendar.errand(member) else {
+            return;
+        };
         let (trigger, topic) = (errand.trigger.name().to_owned(), errand.topic.clone());
         let (run, findings) = (self.view.run.clone(), findings.to_owned());
-        let entry = PatrolEntry { at, run, member, trigger, topic, findings, guidance, vote, by };
+        let entry = PatrolEntry {
+            at,
+            run,
+            member,
+            trigger,
+            topic,
+            findings,
+            guidance,
+            vote,
+            by,
+        };
         self.calendar.come_back(&entry);
         self.minute(Minute::Patrol(entry));
     }
@@ -125,21 +185,40 @@ impl Case {
 
 /// The patrol of a member who goes by rule. Whatever it finds, the watchers put to the vote.
 fn measurements(scene: &Scene, topic: &str, excuse: Option<String>) -> String {
-    let alerts: Vec<_> =
-        Cause::raised(scene).iter().map(|cause| cause.alert().motion(scene).reason).collect();
+    let alerts: Vec<_> = Cause::raised(scene)
+        .iter()
+        .map(|cause| cause.alert().motion(scene).reason)
+        .collect();
     let mut facts = Vec::from_iter(scene.view.halted().map(str::to_owned));
     facts.extend(scene.view.outline.progress());
     for (attempt, turn) in scene.view.turns() {
         let quiet = text::duration(between(turn.signs.quiet_since, scene.now));
-        facts.push(format!("{} ({}) was active {quiet} ago", attempt.subject.name(), turn.step));
+        facts.push(format!(
+            "{} ({}) was active {quiet} ago",
+            attempt.subject.name(),
+            turn.step
+        ));
     }
-    let failures = scene.view.lanes.values().filter_map(|lane| lane.last_failure.as_ref());
+    let failures = scene
+        .view
+        .lanes
+        .values()
+        .filter_map(|lane| lane.last_failure.as_ref());
     facts.extend(failures.map(|failure| format!("gate {failure}")));
     facts.push(format!("{} of work", text::duration(scene.view.worked)));
-    facts.extend(scene.disk().map(|disk| format!("{} MiB of disk free", disk.free_mib())));
-    let verdict =
-        if alerts.is_empty() { "No alert".to_owned() } else { format!("Alert: {}", alerts.join("; ")) };
-    let excuse = excuse.map(|why| format!(" Its agent gave no report: {why}.")).unwrap_or_default();
+    facts.extend(
+        scene
+            .disk()
+            .map(|disk| format!("{} MiB of disk free", disk.free_mib())),
+    );
+    let verdict = if alerts.is_empty() {
+        "No alert".to_owned()
+    } else {
+        format!("Alert: {}", alerts.join("; "))
+    };
+    let excuse = excuse
+        .map(|why| format!(" Its agent gave no report: {why}."))
+        .unwrap_or_default();
     format!(
         "{verdict}.{excuse} Not examined, since rules only measure and read no code, tests or output: {topic}. \
          Measured: {}.",

@@ -17,7 +17,9 @@ impl Case {
         let jobs = self.jobs(now);
         for member in Member::ALL {
             if jobs.contains(&Job::Patrol(member)) {
-                self.shown.entry(member).or_insert_with(|| self.view.clone());
+                self.shown
+                    .entry(member)
+                    .or_insert_with(|| self.view.clone());
             } else {
                 self.shown.remove(&member);
             }
@@ -31,10 +33,17 @@ impl Case {
         wish: &Suggestion,
         moment: &Moment,
     ) -> Result<VoteId, String> {
-        let shown = self.shown.get(&member).ok_or("its patrol had been called off")?;
+        let shown = self
+            .shown
+            .get(&member)
+            .ok_or("its patrol had been called off")?;
         let instructions = wish.instructions.as_ref().unwrap_or(&wish.reason);
         let given = Particulars {
-            story: wish.story.as_ref().or_else(|| only_story_in_flight(shown)).cloned(),
+            story: wish
+                .story
+                .as_ref()
+                .or_else(|| only_story_in_flight(shown))
+                .cloned(),
             retry: None,
             to: wish.to.clone(),
             instructions: text::head(instructions, INSTRUCTIONS_BYTES).into_owned(),
@@ -45,11 +54,20 @@ impl Case {
         };
         let now = self.scene(moment);
         let then = Scene { view: shown, ..now };
-        let claim = Claim::new(&then, Some(member), power.clone(), wish.story.as_ref(), &wish.reason)?;
+        let claim = Claim::new(
+            &then,
+            Some(member),
+            power.clone(),
+            wish.story.as_ref(),
+            &wish.reason,
+        )?;
         if let Some(why) = claim.cleared(&now) {
             return Err(why.to_owned());
         }
-        if let Err(change) = self.view.revisions.check(&claim.subject(shown), &power, claim.attempt())
+        if let Err(change) =
+            self.view
+                .revisions
+                .check(&claim.subject(shown), &power, claim.attempt())
             && !claim.survives(change)
         {
             return Err(format!("{change} since the patrol began"));
@@ -59,6 +77,8 @@ impl Case {
 }
 
 fn only_story_in_flight(view: &View) -> Option<&StoryId> {
-    let mut stories = view.attempts().filter_map(|attempt| attempt.subject.story_id());
+    let mut stories = view
+        .attempts()
+        .filter_map(|attempt| attempt.subject.story_id());
     stories.next().filter(|_| stories.next().is_none())
 }

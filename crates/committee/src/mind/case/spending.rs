@@ -11,7 +11,10 @@ use crate::mind::view::Phase;
 impl Case {
     /// Why no member's agent is asked, if none is.
     pub(super) fn out_of_budget(&self) -> Option<String> {
-        self.view.budget.overspent(self.view.usage).map(|why| format!("the run's budget is spent: {why}"))
+        self.view
+            .budget
+            .overspent(self.view.usage)
+            .map(|why| format!("the run's budget is spent: {why}"))
     }
 
     pub(super) fn spend(&mut self, spender: Spender, usage: Usage) {
@@ -22,7 +25,8 @@ impl Case {
     pub(super) fn bill(&mut self, spender: &Spender, total: Usage) {
         if let Some(usage) = self.view.budget.bill(spender, total) {
             let (run, member) = (self.view.run.clone(), spender.member);
-            self.outbox.push_back(ExecutorRequest::Spent { run, member, usage });
+            self.outbox
+                .push_back(ExecutorRequest::Spent { run, member, usage });
             self.touch(Unsaved::Decisions);
         }
     }
@@ -36,15 +40,23 @@ impl Case {
 
     /// Tells a person, once, of a pause that rules do not lift and members can no longer look at.
     pub(super) fn report_stuck_pause(&mut self) {
-        let needs_judgement = matches!(self.view.phase, Phase::Paused { by: Authority::Committee, .. })
-            && self.paused_on_judgement
+        let needs_judgement = matches!(
+            self.view.phase,
+            Phase::Paused {
+                by: Authority::Committee,
+                ..
+            }
+        ) && self.paused_on_judgement
             && !self.view.settings.members.is_empty();
         let reason = self.out_of_budget().filter(|_| needs_judgement);
         if std::mem::replace(&mut self.told_of_budget, reason.is_some()) {
             return;
         }
         if let Some(reason) = reason {
-            self.outbox.push_back(ExecutorRequest::PauseStuck { run: self.view.run.clone(), reason });
+            self.outbox.push_back(ExecutorRequest::PauseStuck {
+                run: self.view.run.clone(),
+                reason,
+            });
             self.touch(Unsaved::Decisions);
         }
     }

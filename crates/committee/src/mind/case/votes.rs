@@ -40,7 +40,11 @@ impl Case {
     /// Opens a vote, unless the question is being asked already. Either way, names the vote that answers it.
     pub fn open(&mut self, cause: Cause, proposer: &str, moment: &Moment) -> VoteId {
         let sitting = Sitting::open(cause, proposer, &self.scene(moment), moment.executor);
-        if let Some(same) = self.sittings.iter().find(|live| live.asks_the_same(&sitting)) {
+        if let Some(same) = self
+            .sittings
+            .iter()
+            .find(|live| live.asks_the_same(&sitting))
+        {
             return same.proposal.id.clone();
         }
         let id = sitting.proposal.id.clone();
@@ -54,14 +58,17 @@ impl Case {
     }
 
     fn position(&self, vote: &VoteId) -> Option<usize> {
-        self.sittings.iter().position(|sitting| sitting.proposal.id == *vote)
+        self.sittings
+            .iter()
+            .position(|sitting| sitting.proposal.id == *vote)
     }
 
     pub(super) fn raise_alerts(&mut self, moment: &Moment) {
         for cause in Cause::raised(&self.scene(moment)) {
             // A wedged executor may be the very reason for not having caught up.
             let is_current = moment.caught_up || matches!(cause, Cause::Silence(_));
-            let is_lulled = |lull: &Lull| lull.covers(cause.alert()) && !self.was_measured_since(lull.until);
+            let is_lulled =
+                |lull: &Lull| lull.covers(cause.alert()) && !self.was_measured_since(lull.until);
             if is_current && !self.lulls.iter().any(is_lulled) {
                 self.open(cause, WATCHER, moment);
             }
@@ -75,11 +82,15 @@ impl Case {
             let sitting = &self.sittings[index];
             if let Some((why, again)) = self.outdated(sitting, moment) {
                 let mut entry = self.sittings.remove(index).entry;
-                let again = again.map(|claim| self.open(Cause::Claim(claim), &entry.proposer, moment));
-                let again = again.map(|vote| format!("; asked again as {vote}")).unwrap_or_default();
+                let again =
+                    again.map(|claim| self.open(Cause::Claim(claim), &entry.proposer, moment));
+                let again = again
+                    .map(|vote| format!("; asked again as {vote}"))
+                    .unwrap_or_default();
                 log::withdraw(&mut entry, &(why + &again), moment.now);
                 self.minute(Minute::Vote(Box::new(entry)));
-            } else if sitting.proposal.subject.is_none() && sitting.entry.action != Action::Restart {
+            } else if sitting.proposal.subject.is_none() && sitting.entry.action != Action::Restart
+            {
                 let vote = sitting.proposal.id.clone();
                 self.delivered(&vote, Some(NO_SUBJECT.to_owned()), moment.now);
             }
@@ -96,7 +107,9 @@ impl Case {
             return Some((why.to_owned(), None));
         }
         if sitting.entry.action == Action::Restart
-            && moment.executor.is_some_and(|pid| sitting.executor != Some(pid))
+            && moment
+                .executor
+                .is_some_and(|pid| sitting.executor != Some(pid))
         {
             return Some(("another executor has been started".to_owned(), None));
         }
@@ -106,7 +119,10 @@ impl Case {
         let change = sitting.change(&self.view)?;
         Some(match &sitting.cause {
             Cause::Claim(claim) if claim.survives(change) => match claim.repeated(&scene) {
-                None => (format!("{change} once more, faster than the members vote; {BY_HAND}"), None),
+                None => (
+                    format!("{change} once more, faster than the members vote; {BY_HAND}"),
+                    None,
+                ),
                 again => (change.to_string(), again),
             },
             _ => (change.to_string(), None),
@@ -118,7 +134,12 @@ impl Case {
             let sitting = &self.sittings[index];
             let mut ballots = Vec::new();
             for (round, member, seat) in sitting.seats() {
-                if self.goes_by_rule(member, Some(&sitting.proposal.id), seat.excuse.as_ref(), seat.from) {
+                if self.goes_by_rule(
+                    member,
+                    Some(&sitting.proposal.id),
+                    seat.excuse.as_ref(),
+                    seat.from,
+                ) {
                     ballots.push((
                         member,
                         round,
@@ -146,10 +167,14 @@ impl Case {
     ) {
         // A ballot on a question that has just gone away must not close it.
         self.withdraw_outdated(moment);
-        let Some(index) = self.position(vote) else { return };
+        let Some(index) = self.position(vote) else {
+            return;
+        };
         let sitting = &mut self.sittings[index];
         let waits = sitting.cause.alert().waits_for_agents();
-        let Some(seat) = sitting.seat(member, round) else { return };
+        let Some(seat) = sitting.seat(member, round) else {
+            return;
+        };
         match reply {
             Ok(BallotReply { vote, reason }) => {
                 sitting.cast(member, round, (vote, reason), Voice::Agent);
@@ -158,7 +183,8 @@ impl Case {
             // Only an outage that ends by itself is waited out.
             Err(Absence::Out(outage)) if waits && outage.kind != OutageKind::NeedsPerson => {
                 seat.outages += 1;
-                seat.from = ralph_agent::retry_at(outage.kind, seat.outages, moment.now, rng.random());
+                seat.from =
+                    ralph_agent::retry_at(outage.kind, seat.outages, moment.now, rng.random());
                 seat.outage = Some(outage);
             }
             Err(absence) => {
@@ -181,7 +207,9 @@ impl Case {
     }
 
     pub(super) fn restarted(&mut self, vote: &VoteId, result: Result<Effect, String>) {
-        let Some(index) = self.position(vote) else { return };
+        let Some(index) = self.position(vote) else {
+            return;
+        };
         let sitting = &mut self.sittings[index];
         if let Stage::Restarting(decision) = &sitting.stage {
             sitting.stage = Stage::Delivering(decision.clone());
@@ -193,10 +221,21 @@ impl Case {
 
     /// The executor has the decision, or has refused it.
     pub(super) fn delivered(&mut self, vote: &VoteId, refusal: Option<String>, now: Timestamp) {
-        let Some(index) = self.position(vote) else { return };
-        let Sitting { cause, proposal, mut entry, .. } = self.sittings.remove(index);
+        let Some(index) = self.position(vote) else {
+            return;
+        };
+        let Sitting {
+            cause,
+            proposal,
+            mut entry,
+            ..
+        } = self.sittings.remove(index);
         self.touch(Unsaved::Decisions);
-        self.lull(cause.alert(), entry.outcome == Outcome::Passed && refusal.is_none(), now);
+        self.lull(
+            cause.alert(),
+            entry.outcome == Outcome::Passed && refusal.is_none(),
+            now,
+        );
         match refusal {
             None => self.view.release(&proposal),
             Some(_) if entry.applied => {}
@@ -209,10 +248,17 @@ impl Case {
 
     /// Even an alert that had its way keeps quiet, while the order is carried out.
     fn lull(&mut self, alert: &dyn Alert, had_its_way: bool, now: Timestamp) {
-        let earlier = self.lulls.iter().find(|lull| lull.covers(alert) && !had_its_way);
+        let earlier = self
+            .lulls
+            .iter()
+            .find(|lull| lull.covers(alert) && !had_its_way);
         let strikes = earlier.map_or(0, |lull| lull.strikes);
-        let is_relevant = |lull: &Lull| lull.attempt.is_none_or(|id| self.view.attempt(id).is_some());
-        self.lulls.retain(|lull| !lull.covers(alert) && is_relevant(lull));
+        let is_relevant = |lull: &Lull| {
+            lull.attempt
+                .is_none_or(|id| self.view.attempt(id).is_some())
+        };
+        self.lulls
+            .retain(|lull| !lull.covers(alert) && is_relevant(lull));
         self.lulls.push(Lull {
             trigger: alert.trigger().to_owned(),
             attempt: alert.attempt(),
@@ -225,7 +271,9 @@ impl Case {
     pub fn retry_members(&mut self, now: Timestamp) {
         for sitting in &mut self.sittings {
             if let Stage::Voting { seats, .. } = &mut sitting.stage {
-                seats.values_mut().for_each(|seat| (seat.from, seat.outage) = (seat.from.min(now), None));
+                seats
+                    .values_mut()
+                    .for_each(|seat| (seat.from, seat.outage) = (seat.from.min(now), None));
             }
         }
         self.need_a_person.clear();

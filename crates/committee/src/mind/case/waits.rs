@@ -24,7 +24,9 @@ impl Case {
     pub fn note_restart(&mut self, now: Timestamp) {
         for sitting in &mut self.sittings {
             if let Stage::Voting { seats, .. } = &mut sitting.stage {
-                seats.values_mut().for_each(|seat| seat.from = seat.from.max(now));
+                seats
+                    .values_mut()
+                    .for_each(|seat| seat.from = seat.from.max(now));
                 sitting.restarts += 1;
                 self.unsaved = Unsaved::Decisions;
             }
@@ -35,12 +37,19 @@ impl Case {
     pub(super) fn report_wait(&mut self, now: Timestamp) {
         let wait = self.sittings.iter().find_map(|sitting| {
             let reason = self.waits_for(sitting, now)?;
-            Some(Wait { vote: sitting.proposal.id.clone(), action: sitting.entry.action, reason })
+            Some(Wait {
+                vote: sitting.proposal.id.clone(),
+                action: sitting.entry.action,
+                reason,
+            })
         });
         let vote = wait.as_ref().map(|wait| wait.vote.clone());
         if vote != self.view.waiting_vote {
             self.view.waiting_vote = vote;
-            self.outbox.push_back(ExecutorRequest::VoteWaiting { run: self.view.run.clone(), wait });
+            self.outbox.push_back(ExecutorRequest::VoteWaiting {
+                run: self.view.run.clone(),
+                wait,
+            });
             self.touch(Unsaved::Decisions);
         }
     }
@@ -51,13 +60,18 @@ impl Case {
         if seats.is_empty() {
             return None;
         }
-        let outages: Option<Vec<_>> =
-            seats.iter().map(|(member, seat)| lasting_outage(*member, seat)).collect();
+        let outages: Option<Vec<_>> = seats
+            .iter()
+            .map(|(member, seat)| lasting_outage(*member, seat))
+            .collect();
         let limit = self.view.settings.ballot.saturating_add(MEASURING);
         let is_unmeasured =
             |seat: &Seat| !self.was_measured_since(seat.from) && between(seat.from, now) > limit;
         if let Some(outages) = outages {
-            Some(format!("{}; `ralph resume` tries again now", outages.join(" and ")))
+            Some(format!(
+                "{}; `ralph resume` tries again now",
+                outages.join(" and ")
+            ))
         } else if sitting.restarts >= TRIES {
             Some("a committee that keeps being restarted; `ralph doctor` checks it".to_owned())
         } else if seats.iter().any(|(_, seat)| is_unmeasured(seat)) {
@@ -71,13 +85,29 @@ impl Case {
     pub(super) fn report_outage(&mut self, member: Member, absence: Option<&Absence>) {
         let agents = &self.view.settings.members;
         match (absence, agents.get(&member)) {
-            (None, agent) => self.need_a_person.retain(|other| agents.get(other) != agent),
-            (Some(Absence::Out(Outage { kind: OutageKind::NeedsPerson, message })), Some(agent))
-                if !self.need_a_person.iter().any(|other| agents.get(other) == Some(agent)) =>
+            (None, agent) => self
+                .need_a_person
+                .retain(|other| agents.get(other) != agent),
+            (
+                Some(Absence::Out(Outage {
+                    kind: OutageKind::NeedsPerson,
+                    message,
+                })),
+                Some(agent),
+            ) if !self
+                .need_a_person
+                .iter()
+                .any(|other| agents.get(other) == Some(agent)) =>
             {
                 self.need_a_person.insert(member);
-                let (run, agent, message) = (self.view.run.clone(), agent.name.clone(), message.clone());
-                self.outbox.push_back(ExecutorRequest::MemberOut { run, member, agent, message });
+                let (run, agent, message) =
+                    (self.view.run.clone(), agent.name.clone(), message.clone());
+                self.outbox.push_back(ExecutorRequest::MemberOut {
+                    run,
+                    member,
+                    agent,
+                    message,
+                });
             }
             _ => {}
         }
@@ -88,10 +118,15 @@ impl Case {
 fn lasting_outage(member: Member, seat: &Seat) -> Option<String> {
     let Outage { kind, message } = seat.outage.as_ref()?;
     let trouble = match kind {
-        OutageKind::UsageLimit { resets_at: Some(reset) } => format!("is at a usage limit until {reset:.0}"),
+        OutageKind::UsageLimit {
+            resets_at: Some(reset),
+        } => format!("is at a usage limit until {reset:.0}"),
         OutageKind::UsageLimit { resets_at: None } => "is at a usage limit".to_owned(),
         _ if seat.outages < TRIES => return None,
         _ => "keeps failing".to_owned(),
     };
-    Some(format!("{member}, whose agent {trouble} ({})", text::line(message, MESSAGE_BYTES)))
+    Some(format!(
+        "{member}, whose agent {trouble} ({})",
+        text::line(message, MESSAGE_BYTES)
+    ))
 }

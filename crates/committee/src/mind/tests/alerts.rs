@@ -14,11 +14,19 @@ fn working(doing: Doing, agents: &[Member]) -> Bench {
 
 fn block(bench: &mut Bench, story: &str) {
     let (story, reason) = (Some(story.into()), "no key".to_owned());
-    bench.happen(Event::Blocked { lane: LANE, story, reason, saved: None, tree: "t".into() });
+    bench.happen(Event::Blocked {
+        lane: LANE,
+        story,
+        reason,
+        saved: None,
+        tree: "t".into(),
+    });
 }
 
 fn review_time(bench: &Bench) -> Option<Timestamp> {
-    let Power::Pause { review_at } = bench.votes[0].power else { panic!("no pause") };
+    let Power::Pause { review_at } = bench.votes[0].power else {
+        panic!("no pause")
+    };
     review_at
 }
 
@@ -32,12 +40,20 @@ fn a_stall_is_voted_down_at_its_threshold() {
     bench.wait(SECOND + SECOND / 10);
     assert_eq!(bench.log(), [("stall", Outcome::Passed)]);
     let proposal = bench.decisions[0].proposal();
-    assert_eq!((&proposal.power, proposal.attempt), (&Power::Kill, Some(AttemptId(2))));
+    assert_eq!(
+        (&proposal.power, proposal.attempt),
+        (&Power::Kill, Some(AttemptId(2)))
+    );
 }
 
 #[test]
 fn any_sign_of_life_is_enough() {
-    for doing in [Doing::Talking, Doing::Writing, Doing::Computing(0.06), Doing::Starting] {
+    for doing in [
+        Doing::Talking,
+        Doing::Writing,
+        Doing::Computing(0.06),
+        Doing::Starting,
+    ] {
         let mut bench = working(doing, &[]);
         bench.wait(STALL * 5);
         assert_eq!(bench.log(), []);
@@ -56,13 +72,19 @@ fn earlier_computing_and_an_idle_event_loop_excuse_no_stall() {
 #[test]
 fn gates_and_pauses_are_no_stalls_and_a_resume_restarts_the_clock() {
     let mut bench = working(Doing::Nothing, &[]);
-    bench.happen(Event::StepStarted { lane: LANE, step: Step::Gates, agent: None });
+    bench.happen(Event::StepStarted {
+        lane: LANE,
+        step: Step::Gates,
+        agent: None,
+    });
     bench.wait(STALL * 2);
     bench.work();
     bench.wait(STALL - SECOND);
     bench.pause(operator(), None);
     bench.wait(STALL * 2);
-    bench.happen(Event::Resumed { reopened: Vec::new() });
+    bench.happen(Event::Resumed {
+        reopened: Vec::new(),
+    });
     bench.wait(STALL - SECOND);
     assert_eq!(bench.log(), []);
     bench.wait(SECOND * 2);
@@ -92,8 +114,14 @@ fn a_stall_that_ends_is_withdrawn() {
     assert_eq!(bench.asked().len(), 3);
     bench.doing = Doing::Writing;
     bench.wait(Duration::from_mins(1));
-    assert_eq!((bench.log(), bench.asked()), (vec![("stall", Outcome::Withdrawn)], vec![]));
-    assert_eq!(bench.votes[0].note.as_deref(), Some("the agent is active again"));
+    assert_eq!(
+        (bench.log(), bench.asked()),
+        (vec![("stall", Outcome::Withdrawn)], vec![])
+    );
+    assert_eq!(
+        bench.votes[0].note.as_deref(),
+        Some("the agent is active again")
+    );
 }
 
 #[test]
@@ -116,7 +144,13 @@ fn a_tool_loop_counts_from_the_first_twenty_calls_that_change_nothing() {
     for (times, expected) in [(20, &[][..]), (40, &[("tool-loop", Outcome::Passed)])] {
         bench.wait(SECOND * 5);
         (bench.doing, bench.reading.repeats) = (Doing::Talking, times);
-        bench.happen(Event::Repeating { lane: LANE, turn: StepId(3), call: "ls".into(), times, since });
+        bench.happen(Event::Repeating {
+            lane: LANE,
+            turn: StepId(3),
+            call: "ls".into(),
+            times,
+            since,
+        });
         assert_eq!(bench.log(), expected);
     }
 }
@@ -124,14 +158,21 @@ fn a_tool_loop_counts_from_the_first_twenty_calls_that_change_nothing() {
 #[test]
 fn three_blocked_stories_pause_the_run_until_it_is_worth_another_try() {
     let mut bench = Bench::new(&[]);
-    ["US-1", "US-2", "US-3"].into_iter().for_each(|story| block(&mut bench, story));
+    ["US-1", "US-2", "US-3"]
+        .into_iter()
+        .for_each(|story| block(&mut bench, story));
     assert_eq!(bench.log(), [("blocked-stories", Outcome::Passed)]);
     bench.pause(Authority::Committee, review_time(&bench));
     bench.wait(STALL * 3 - SECOND);
     assert_eq!(bench.votes.len(), 1);
     bench.wait(SECOND * 2);
-    assert_eq!((bench.votes[1].action, bench.votes[1].outcome), (Action::Resume, Outcome::Passed));
-    bench.happen(Event::Resumed { reopened: Vec::new() });
+    assert_eq!(
+        (bench.votes[1].action, bench.votes[1].outcome),
+        (Action::Resume, Outcome::Passed)
+    );
+    bench.happen(Event::Resumed {
+        reopened: Vec::new(),
+    });
     bench.wait(STALL * 9);
     assert_eq!(bench.votes.len(), 2);
 }
@@ -142,16 +183,31 @@ fn a_run_with_nothing_left_to_do_is_not_paused() {
     let mut stories = Vec::from_iter((1..=5).map(|n| Story::new(format!("US-{n}"), "")));
     stories[3].depends_on = vec!["US-1".into()];
     stories[4].depends_on = vec!["US-4".into()];
-    bench.happen(Event::PlanChanged { plan: Plan { stories, ..Plan::default() } });
-    ["US-1", "US-2", "US-3"].into_iter().for_each(|story| block(&mut bench, story));
+    bench.happen(Event::PlanChanged {
+        plan: Plan {
+            stories,
+            ..Plan::default()
+        },
+    });
+    ["US-1", "US-2", "US-3"]
+        .into_iter()
+        .for_each(|story| block(&mut bench, story));
     assert_eq!(bench.log(), []);
 }
 
 /// Reports a task file with this many stories, of which the last `open` are not done.
 fn replan(bench: &mut Bench, stories: usize, open: usize) {
-    let story = |n| Story { done: n <= stories - open, ..Story::new(format!("US-{n}"), "") };
+    let story = |n| Story {
+        done: n <= stories - open,
+        ..Story::new(format!("US-{n}"), "")
+    };
     let stories = (1..=stories).map(story).collect();
-    bench.happen(Event::PlanChanged { plan: Plan { stories, ..Plan::default() } });
+    bench.happen(Event::PlanChanged {
+        plan: Plan {
+            stories,
+            ..Plan::default()
+        },
+    });
 }
 
 #[test]
@@ -163,9 +219,16 @@ fn a_plan_that_grows_as_fast_as_it_is_done_pauses_the_run_until_someone_judges()
     assert_eq!(bench.log(), [("growing-plan", Outcome::Passed)]);
     bench.pause(Authority::Committee, review_time(&bench));
     bench.wait(STALL * 9);
-    assert!(bench.votes.len() > 1 && bench.votes[1..].iter().all(|vote| vote.outcome != Outcome::Passed));
+    assert!(
+        bench.votes.len() > 1
+            && bench.votes[1..]
+                .iter()
+                .all(|vote| vote.outcome != Outcome::Passed)
+    );
 
-    bench.happen(Event::Resumed { reopened: Vec::new() });
+    bench.happen(Event::Resumed {
+        reopened: Vec::new(),
+    });
     let votes = bench.votes.len();
     replan(&mut bench, 56, 2);
     bench.wait(STALL * 9);
@@ -198,7 +261,12 @@ fn an_operators_pause_is_never_lifted() {
     let mut bench = Bench::new(&[]);
     bench.pause(operator(), Some(bench.now));
     bench.wait(STALL * 9);
-    assert!(bench.propose(Power::Resume { retry: None }).unwrap_err().contains("ralph resume"));
+    assert!(
+        bench
+            .propose(Power::Resume { retry: None })
+            .unwrap_err()
+            .contains("ralph resume")
+    );
     assert_eq!(bench.log(), []);
 }
 
@@ -210,10 +278,22 @@ fn a_silent_executor_is_restarted_before_it_is_told() {
     assert_eq!(bench.log(), []);
     bench.wait(SECOND * 2);
     let vote = bench.votes[0].id.clone();
-    assert_eq!((bench.jobs(), bench.decisions.len()), (vec![Job::Restart(vote.clone())], 0));
-    let effect = Effect { done: "restarted".into(), undo: None };
-    bench.hear(Report::Restarted { vote, result: Ok(effect) });
-    assert_eq!((bench.log(), bench.decisions.len()), (vec![("silent-executor", Outcome::Passed)], 1));
+    assert_eq!(
+        (bench.jobs(), bench.decisions.len()),
+        (vec![Job::Restart(vote.clone())], 0)
+    );
+    let effect = Effect {
+        done: "restarted".into(),
+        undo: None,
+    };
+    bench.hear(Report::Restarted {
+        vote,
+        result: Ok(effect),
+    });
+    assert_eq!(
+        (bench.log(), bench.decisions.len()),
+        (vec![("silent-executor", Outcome::Passed)], 1)
+    );
     assert!(bench.votes[0].applied);
 }
 
@@ -244,9 +324,19 @@ fn history_raises_nothing() {
     let attempt = bench.work();
     bench.crash();
     bench.journal(held(attempt, None));
-    bench.journal(Event::AttemptEnded { lane: LANE, setback: None, failed: false });
-    bench.journal(Event::Ended(Ending { state: State::Done, reason: String::new() }));
+    bench.journal(Event::AttemptEnded {
+        lane: LANE,
+        setback: None,
+        failed: false,
+    });
+    bench.journal(Event::Ended(Ending {
+        state: State::Done,
+        reason: String::new(),
+    }));
     bench.now = after(bench.now, STALL * 2);
     bench.connect();
-    assert_eq!((bench.log(), bench.patrols.len(), bench.mind.is_busy()), (vec![], 0, false));
+    assert_eq!(
+        (bench.log(), bench.patrols.len(), bench.mind.is_busy()),
+        (vec![], 0, false)
+    );
 }

@@ -17,8 +17,13 @@ impl Bench {
     }
 
     fn hours_to_patrols(&self) -> Vec<u64> {
-        let due = self.case().members().into_iter().filter_map(|member| member.next_patrol);
-        due.map(|due| between(self.now, due).as_secs() / 3600).collect()
+        let due = self
+            .case()
+            .members()
+            .into_iter()
+            .filter_map(|member| member.next_patrol);
+        due.map(|due| between(self.now, due).as_secs() / 3600)
+            .collect()
     }
 }
 
@@ -63,7 +68,8 @@ fn a_tools_timeout_is_neither_cut_short_nor_drawn_out() {
         let mut bench = Bench::new(&[]);
         bench.work();
         bench.wait(SECOND);
-        (bench.doing, bench.reading.waits_until) = (Doing::Nothing, Some(after(bench.now, STALL * 2)));
+        (bench.doing, bench.reading.waits_until) =
+            (Doing::Nothing, Some(after(bench.now, STALL * 2)));
         bench.wait(STALL);
         bench.set_clock(hours);
         bench.wait(STALL * 2 - SECOND);
@@ -101,7 +107,11 @@ fn the_executors_silence_is_counted_through_a_jump() {
         bench.wait(SECOND * 29);
         assert_eq!(bench.log(), [], "{hours}");
         bench.wait(SECOND * 2);
-        assert_eq!(bench.log(), [("silent-executor", Outcome::Passed)], "{hours}");
+        assert_eq!(
+            bench.log(),
+            [("silent-executor", Outcome::Passed)],
+            "{hours}"
+        );
     }
 }
 

@@ -47,7 +47,11 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
 }
 
 fn deliver(bench: &mut Bench, crash: bool) {
-    let Some(Job::Deliver(vote)) = bench.jobs().into_iter().find(|job| matches!(job, Job::Deliver(_))) else {
+    let Some(Job::Deliver(vote)) = bench
+        .jobs()
+        .into_iter()
+        .find(|job| matches!(job, Job::Deliver(_)))
+    else {
         return;
     };
     bench.take_decision(&vote);
@@ -56,7 +60,10 @@ fn deliver(bench: &mut Bench, crash: bool) {
         bench.journal(closed);
         bench.restart();
     } else {
-        bench.hear(Report::Delivered { vote, refusal: None });
+        bench.hear(Report::Delivered {
+            vote,
+            refusal: None,
+        });
         bench.happen(closed);
     }
 }
@@ -78,19 +85,39 @@ fn play(moves: Vec<Move>) -> (Bench, BTreeSet<(VoteId, Member, u8)>) {
             Move::Hold => drop(bench.happen(held(attempt, None))),
             Move::Propose(power) => drop(bench.propose(power)),
             Move::Answer(index, choice) => {
-                let Some(Job::Ballot { vote, member, round }) = questions.get(index).cloned() else {
+                let Some(Job::Ballot {
+                    vote,
+                    member,
+                    round,
+                }) = questions.get(index).cloned()
+                else {
                     continue;
                 };
-                approvals.extend((choice == Some(Choice::Approve)).then(|| (vote.clone(), member, round)));
-                bench.hear(ballot(vote, member, round, choice.ok_or(Absence::Failed("down".into()))));
+                approvals.extend(
+                    (choice == Some(Choice::Approve)).then(|| (vote.clone(), member, round)),
+                );
+                bench.hear(ballot(
+                    vote,
+                    member,
+                    round,
+                    choice.ok_or(Absence::Failed("down".into())),
+                ));
             }
             Move::Deliver { crash } => deliver(&mut bench, crash),
             Move::Restart => bench.restart(),
             Move::Wait => bench.wait(STALL + SECOND),
         }
-        for sitting in bench.case().sittings.iter().filter(|sitting| sitting.is_open()) {
+        for sitting in bench
+            .case()
+            .sittings
+            .iter()
+            .filter(|sitting| sitting.is_open())
+        {
             assert!(
-                sitting.proposal.attempt.is_none_or(|about| about == attempt),
+                sitting
+                    .proposal
+                    .attempt
+                    .is_none_or(|about| about == attempt),
                 "a vote outlived its attempt"
             );
         }

@@ -18,7 +18,9 @@ use crate::mind::work::{PatrolReply, Suggestion};
 
 const SEEDS: u64 = 30;
 const MOVES: usize = 250;
-const UNDO: Power = Power::Rollback { to: Target::Attempt };
+const UNDO: Power = Power::Rollback {
+    to: Target::Attempt,
+};
 
 /// What the seeds must come across between them, or the test would prove little.
 const CASES: &[&str] = &[
@@ -84,7 +86,9 @@ impl Game {
     fn play_one(&mut self) {
         match self.rng.random_range(0..100) {
             0..16 if self.executor.world.is_paused => self.bench().wait(STALL),
-            0..16 => self.executor.progress(self.rng.random_range(0..2), self.rng.random_range(0..10)),
+            0..16 => self
+                .executor
+                .progress(self.rng.random_range(0..2), self.rng.random_range(0..10)),
             16 => self.executor.reword(self.rng.random_range(0..STORIES)),
             17 => self.executor.edit_by_hand(),
             18..25 => self.propose(),
@@ -106,9 +110,12 @@ impl Game {
         let bench = &self.executor.bench;
         let (cursor, jobs) = (bench.mind.cursor(), bench.jobs());
         for entry in &bench.votes {
-            self.shown.entry(entry.id.clone()).or_insert_with(|| [cursor].into());
+            self.shown
+                .entry(entry.id.clone())
+                .or_insert_with(|| [cursor].into());
         }
-        self.patrols.retain(|member, _| jobs.contains(&Job::Patrol(*member)));
+        self.patrols
+            .retain(|member, _| jobs.contains(&Job::Patrol(*member)));
         for job in jobs {
             match &job {
                 Job::Patrol(member) => _ = self.patrols.entry(*member).or_insert(cursor),
@@ -119,21 +126,37 @@ impl Game {
                 _ => {}
             }
         }
-        for sitting in bench.case().sittings.iter().filter(|sitting| sitting.is_open()) {
+        for sitting in bench
+            .case()
+            .sittings
+            .iter()
+            .filter(|sitting| sitting.is_open())
+        {
             self.assert_as_shown(self.executor.world_at(cursor), &sitting.proposal);
         }
     }
 
     fn assert_as_shown(&self, world: &World, proposal: &ralph_ipc::vote::Proposal) {
-        for shown in self.shown[&proposal.id].iter().map(|seq| self.executor.world_at(*seq)) {
+        for shown in self.shown[&proposal.id]
+            .iter()
+            .map(|seq| self.executor.world_at(*seq))
+        {
             let is_same = world.is_as_shown(shown, &proposal.power, proposal.attempt);
-            assert!(is_same, "{proposal:?}\nwas about {shown:?}\nand met {world:?}");
+            assert!(
+                is_same,
+                "{proposal:?}\nwas about {shown:?}\nand met {world:?}"
+            );
         }
     }
 
     fn catch_up(&mut self) {
         let bench = self.bench();
-        for record in bench.journal.split_at(bench.mind.cursor() as usize).1.to_vec() {
+        for record in bench
+            .journal
+            .split_at(bench.mind.cursor() as usize)
+            .1
+            .to_vec()
+        {
             let bench = self.bench();
             bench.mind.follow(News::Record(Box::new(record)), bench.now);
             bench.settle();
@@ -150,13 +173,32 @@ impl Game {
     }
 
     fn any_power(&mut self) -> Power {
-        let drop = Power::Drop { story: story_id(self.rng.random_range(0..STORIES)), criterion: None };
-        let rewind = Power::Rollback { to: Target::Checkpoint("c".into()) };
-        let (pause, resume) = (Power::Pause { review_at: None }, Power::Resume { retry: None });
-        [Power::Kill, Power::Kill, UNDO, UNDO, drop.clone(), drop, rewind, pause, resume, Power::Stop]
-            .choose(&mut self.rng)
-            .unwrap()
-            .clone()
+        let drop = Power::Drop {
+            story: story_id(self.rng.random_range(0..STORIES)),
+            criterion: None,
+        };
+        let rewind = Power::Rollback {
+            to: Target::Checkpoint("c".into()),
+        };
+        let (pause, resume) = (
+            Power::Pause { review_at: None },
+            Power::Resume { retry: None },
+        );
+        [
+            Power::Kill,
+            Power::Kill,
+            UNDO,
+            UNDO,
+            drop.clone(),
+            drop,
+            rewind,
+            pause,
+            resume,
+            Power::Stop,
+        ]
+        .choose(&mut self.rng)
+        .unwrap()
+        .clone()
     }
 
     fn propose(&mut self) {
@@ -164,28 +206,59 @@ impl Game {
         let story = self.executor.world.lanes[lane].map(|work| story_id(work.story));
         let bench = self.bench();
         let (run, user, reason) = (bench.run.clone(), "ann".into(), "it seems slow".into());
-        bench.mind.propose(Question { run, user, power, story, reason }, bench.now).ok();
+        bench
+            .mind
+            .propose(
+                Question {
+                    run,
+                    user,
+                    power,
+                    story,
+                    reason,
+                },
+                bench.now,
+            )
+            .ok();
         bench.settle();
     }
 
     /// A person confirms a dialog that has been open for a few records.
     fn give_order(&mut self) {
-        let seen = self.executor.seq().saturating_sub(self.rng.random_range(0..6)).max(1);
-        let (shown, now) = (self.executor.world_at(seen).clone(), self.executor.world.clone());
-        let power = if now.is_paused { Power::Resume { retry: None } } else { self.any_power() };
+        let seen = self
+            .executor
+            .seq()
+            .saturating_sub(self.rng.random_range(0..6))
+            .max(1);
+        let (shown, now) = (
+            self.executor.world_at(seen).clone(),
+            self.executor.world.clone(),
+        );
+        let power = if now.is_paused {
+            Power::Resume { retry: None }
+        } else {
+            self.any_power()
+        };
         let lane = self.rng.random_range(0..2);
         let attempt_in = |world: &World| world.lanes[lane].map(|work| work.attempt);
         let attempt = attempt_in(&now).filter(|_| power.needs_attempt());
         if power.needs_attempt() && attempt.is_none() {
             return;
         }
-        if !self.executor.admits(&VoteSubject::at(seen), &power, attempt) {
+        if !self
+            .executor
+            .admits(&VoteSubject::at(seen), &power, attempt)
+        {
             return self.reach("override refused");
         }
         // A person is shown an attempt, and not its tree.
-        let is_same =
-            attempt.map_or_else(|| now.is_as_shown(&shown, &power, None), |_| attempt == attempt_in(&shown));
-        assert!(is_same, "{power:?}\nwas ordered on {shown:?}\nand met {now:?}");
+        let is_same = attempt.map_or_else(
+            || now.is_as_shown(&shown, &power, None),
+            |_| attempt == attempt_in(&shown),
+        );
+        assert!(
+            is_same,
+            "{power:?}\nwas ordered on {shown:?}\nand met {now:?}"
+        );
         self.executor.carry_out(&power, attempt, operator());
         self.reach("override applied");
     }
@@ -199,7 +272,9 @@ impl Game {
 
     /// A member proposes something about an attempt that it was shown, naming the story only if it has to.
     fn report_patrol(&mut self) {
-        let Some((member, seen)) = self.patrols.pop_first() else { return };
+        let Some((member, seen)) = self.patrols.pop_first() else {
+            return;
+        };
         let shown = self.executor.world_at(seen).clone();
         let works = Vec::from_iter(shown.lanes.iter().flatten().copied());
         let work = works.choose(&mut self.rng).copied();
@@ -208,15 +283,28 @@ impl Game {
             story: (works.len() > 1).then(|| story_id(work.story)),
             ..Suggestion::default()
         });
-        let answer =
-            Answer { reply: Ok(PatrolReply { proposal, ..PatrolReply::default() }), usage: Usage::default() };
+        let answer = Answer {
+            reply: Ok(PatrolReply {
+                proposal,
+                ..PatrolReply::default()
+            }),
+            usage: Usage::default(),
+        };
         self.bench().hear(Report::Patrolled { member, answer });
 
         let bench = &self.executor.bench;
-        let patrol = bench.patrols.iter().rfind(|patrol| patrol.member == member).unwrap();
+        let patrol = bench
+            .patrols
+            .iter()
+            .rfind(|patrol| patrol.member == member)
+            .unwrap();
         let (Some(work), Some(vote)) = (work, &patrol.vote) else {
-            self.reached
-                .extend(patrol.findings.contains("since the patrol began").then(|| "patrol outdated".into()));
+            self.reached.extend(
+                patrol
+                    .findings
+                    .contains("since the patrol began")
+                    .then(|| "patrol outdated".into()),
+            );
             return;
         };
         let proposal = &bench.case().sitting(vote).unwrap().proposal;
@@ -232,10 +320,25 @@ impl Game {
     }
 
     fn answer(&mut self) {
-        let wanted =
-            Vec::from_iter(self.bench().jobs().into_iter().filter(|job| matches!(job, Job::Ballot { .. })));
-        let among = if self.rng.random_bool(0.9) { &wanted } else { &self.ballots };
-        let Some(Job::Ballot { vote, member, round }) = among.choose(&mut self.rng).cloned() else { return };
+        let wanted = Vec::from_iter(
+            self.bench()
+                .jobs()
+                .into_iter()
+                .filter(|job| matches!(job, Job::Ballot { .. })),
+        );
+        let among = if self.rng.random_bool(0.9) {
+            &wanted
+        } else {
+            &self.ballots
+        };
+        let Some(Job::Ballot {
+            vote,
+            member,
+            round,
+        }) = among.choose(&mut self.rng).cloned()
+        else {
+            return;
+        };
         if self.entry(&vote).outcome == Outcome::Withdrawn {
             self.reach("ballot on a withdrawn vote");
         }
@@ -249,56 +352,96 @@ impl Game {
     }
 
     fn entry(&self, vote: &VoteId) -> &VoteEntry {
-        self.executor.bench.votes.iter().find(|entry| entry.id == *vote).unwrap()
+        self.executor
+            .bench
+            .votes
+            .iter()
+            .find(|entry| entry.id == *vote)
+            .unwrap()
     }
 
     /// A decision reaches the executor, which may be well ahead of what the committee has read.
     fn deliver(&mut self) {
-        let waiting =
-            Vec::from_iter(self.bench().jobs().into_iter().filter(|job| matches!(job, Job::Deliver(_))));
-        let Some(Job::Deliver(vote)) = waiting.choose(&mut self.rng).cloned() else { return };
+        let waiting = Vec::from_iter(
+            self.bench()
+                .jobs()
+                .into_iter()
+                .filter(|job| matches!(job, Job::Deliver(_))),
+        );
+        let Some(Job::Deliver(vote)) = waiting.choose(&mut self.rng).cloned() else {
+            return;
+        };
         self.bench().take_decision(&vote);
         let decision = self.bench().decisions.pop().unwrap();
         let (proposal, passed) = (decision.proposal(), decision.outcome() == Outcome::Passed);
-        let (trigger, subject) = (self.entry(&vote).trigger.clone(), proposal.subject.as_ref().unwrap());
+        let (trigger, subject) = (
+            self.entry(&vote).trigger.clone(),
+            proposal.subject.as_ref().unwrap(),
+        );
         let name = format!("{trigger} {}", proposal.power.action());
-        if (passed || subject.is_hold()) && !self.executor.admits(subject, &proposal.power, proposal.attempt)
+        if (passed || subject.is_hold())
+            && !self
+                .executor
+                .admits(subject, &proposal.power, proposal.attempt)
         {
             self.reach(format!("refused: {name}"));
-            return self.bench().hear(Report::Delivered { vote, refusal: Some("out of date".into()) });
+            return self.bench().hear(Report::Delivered {
+                vote,
+                refusal: Some("out of date".into()),
+            });
         }
 
         let world = self.executor.world.clone();
-        if let Some(work) = world.work(proposal.attempt).filter(|work| work.hold.is_some()) {
+        if let Some(work) = world
+            .work(proposal.attempt)
+            .filter(|work| work.hold.is_some())
+        {
             if proposal.decides_hold_of(work.attempt) {
                 let hold_at = |seq: &u64| self.executor.world_at(*seq).work(proposal.attempt)?.hold;
                 assert!(
-                    trigger == "bent-tests" && self.shown[&vote].iter().all(|seq| hold_at(seq) == work.hold)
+                    trigger == "bent-tests"
+                        && self.shown[&vote]
+                            .iter()
+                            .all(|seq| hold_at(seq) == work.hold)
                 );
-                self.executor.world.lanes[world.lane_of(proposal.attempt).unwrap()].as_mut().unwrap().hold =
-                    None;
+                self.executor.world.lanes[world.lane_of(proposal.attempt).unwrap()]
+                    .as_mut()
+                    .unwrap()
+                    .hold = None;
                 self.reach("hold released");
             } else if proposal.power == UNDO && !passed {
                 self.reach("hold kept through another vote");
             }
         }
-        self.executor.record(Event::VoteClosed(Box::new(decision.clone())));
+        self.executor
+            .record(Event::VoteClosed(Box::new(decision.clone())));
         if passed {
             self.assert_as_shown(&world, proposal);
-            self.executor.carry_out(&proposal.power, proposal.attempt, Authority::Committee);
+            self.executor
+                .carry_out(&proposal.power, proposal.attempt, Authority::Committee);
             self.reach(format!("applied: {name}"));
         }
-        self.bench().hear(Report::Delivered { vote, refusal: None });
+        self.bench().hear(Report::Delivered {
+            vote,
+            refusal: None,
+        });
     }
 
     /// Once the run stands still and the members answer, every vote ends and every hold is decided.
     fn finish(&mut self) {
         for _ in 0..500 {
             if self.executor.world.is_paused {
-                self.executor.carry_out(&Power::Resume { retry: None }, None, operator());
+                self.executor
+                    .carry_out(&Power::Resume { retry: None }, None, operator());
             }
             self.catch_up();
-            let is_held = self.executor.world.lanes.iter().flatten().any(|work| work.hold.is_some());
+            let is_held = self
+                .executor
+                .world
+                .lanes
+                .iter()
+                .flatten()
+                .any(|work| work.hold.is_some());
             if !is_held && self.bench().case().sittings.is_empty() {
                 return;
             }
@@ -321,12 +464,12 @@ fn no_action_is_applied_to_a_subject_other_than_the_one_voted_on() {
         let mut game = Game::new(seed);
         (0..MOVES).for_each(|_| game.play_one());
         game.finish();
-        if game
-            .bench()
-            .votes
-            .iter()
-            .any(|entry| entry.note.as_ref().is_some_and(|note| note.contains("asked again")))
-        {
+        if game.bench().votes.iter().any(|entry| {
+            entry
+                .note
+                .as_ref()
+                .is_some_and(|note| note.contains("asked again"))
+        }) {
             game.reach("asked again");
         }
         reached.append(&mut game.reached);

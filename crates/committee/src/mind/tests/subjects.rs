@@ -8,22 +8,37 @@ use ralph_ipc::vote::Outcome::{Open, Passed, Rejected, Withdrawn};
 
 use super::*;
 
-const UNDO: Power = Power::Rollback { to: Target::Attempt };
+const UNDO: Power = Power::Rollback {
+    to: Target::Attempt,
+};
 
 fn working() -> (Bench, AttemptId) {
     let mut bench = Bench::new(&Member::ALL);
-    bench.happen(Event::Prepared { dir: "/".into(), base: "c".into(), tree: "t".into() });
+    bench.happen(Event::Prepared {
+        dir: "/".into(),
+        base: "c".into(),
+        tree: "t".into(),
+    });
     let attempt = bench.work();
     (bench, attempt)
 }
 
 fn drop_first() -> Power {
-    Power::Drop { story: "US-1".into(), criterion: None }
+    Power::Drop {
+        story: "US-1".into(),
+        criterion: None,
+    }
 }
 
 fn accept(bench: &mut Bench, story: &str) {
     let (story, commit, tree) = (Some(story.into()), story.into(), "t".into());
-    bench.happen(Event::Accepted { lane: LANE, story, commit, tree, empty: false });
+    bench.happen(Event::Accepted {
+        lane: LANE,
+        story,
+        commit,
+        tree,
+        empty: false,
+    });
 }
 
 fn outcomes(bench: &Bench) -> Vec<Outcome> {
@@ -39,14 +54,34 @@ fn a_claim_is_asked_again_about_a_new_tree_and_its_ballots_do_not_carry_over() {
     let (mut bench, id) = working();
     bench.propose(Power::Kill).unwrap();
     bench.answer(Alpha, Ok(Approve));
-    bench.happen(Event::Settled { lane: LANE, tree: "new".into(), marked_done: false, doubt: None });
+    bench.happen(Event::Settled {
+        lane: LANE,
+        tree: "new".into(),
+        marked_done: false,
+        doubt: None,
+    });
     bench.answer(Beta, Ok(Approve));
 
     assert_eq!(outcomes(&bench), [Withdrawn, Open]);
-    assert_eq!(note(&bench, 0), format!("the attempt has moved on; asked again as {}", bench.votes[1].id));
+    assert_eq!(
+        note(&bench, 0),
+        format!(
+            "the attempt has moved on; asked again as {}",
+            bench.votes[1].id
+        )
+    );
     let subject = bench.votes[1].subject.clone().unwrap();
-    let attempt = ShownAttempt { id, number: 1, lane: LANE, tree: Some("new".into()), held: false };
-    assert_eq!((subject.story, subject.attempt), (Some("US-1".into()), Some(attempt)));
+    let attempt = ShownAttempt {
+        id,
+        number: 1,
+        lane: LANE,
+        tree: Some("new".into()),
+        held: false,
+    };
+    assert_eq!(
+        (subject.story, subject.attempt),
+        (Some("US-1".into()), Some(attempt))
+    );
 }
 
 #[test]
@@ -88,8 +123,14 @@ fn quick_attempts_do_not_outpace_a_drop_nor_quick_stories_a_stop() {
 #[test]
 fn a_rollback_never_takes_a_checkpoint_that_no_member_saw() {
     let (mut bench, _) = working();
-    bench.propose(Power::Rollback { to: Target::Checkpoint("c".into()) }).unwrap();
-    ["US-1", "US-2", "US-3", "US-4"].into_iter().for_each(|story| accept(&mut bench, story));
+    bench
+        .propose(Power::Rollback {
+            to: Target::Checkpoint("c".into()),
+        })
+        .unwrap();
+    ["US-1", "US-2", "US-3", "US-4"]
+        .into_iter()
+        .for_each(|story| accept(&mut bench, story));
     assert_eq!(outcomes(&bench), [Withdrawn; 3]);
     assert!(note(&bench, 2).contains("an operator can give the order"));
 }
@@ -100,7 +141,10 @@ fn a_vote_to_restart_goes_with_its_executor() {
     bench.propose(Power::Restart).unwrap();
     bench.mind.follow(News::Found(8), bench.now);
     bench.settle();
-    assert_eq!((outcomes(&bench), note(&bench, 0)), (vec![Withdrawn], "another executor has been started"));
+    assert_eq!(
+        (outcomes(&bench), note(&bench, 0)),
+        (vec![Withdrawn], "another executor has been started")
+    );
 }
 
 /// Restarts the committee on its case as a version without subjects would have stored it.
@@ -108,7 +152,14 @@ fn restart_without_subjects(bench: &mut Bench) {
     fn strip(value: &mut serde_json::Value) {
         match value {
             serde_json::Value::Object(fields) => {
-                let added = ["revisions", "waiting_vote", "need_a_person", "restarts", "repeats", "outage"];
+                let added = [
+                    "revisions",
+                    "waiting_vote",
+                    "need_a_person",
+                    "restarts",
+                    "repeats",
+                    "outage",
+                ];
                 fields.retain(|name, value| {
                     !added.contains(&name.as_str()) && (name != "subject" || value["seq"].is_null())
                 });
@@ -129,14 +180,26 @@ fn votes_and_decisions_stored_without_a_subject_end_unapplied_and_a_hold_is_aske
     let (mut bench, attempt) = working();
     bench.executor_takes_decisions = false;
     bench.happen(held(attempt, None));
-    [Alpha, Beta].into_iter().for_each(|member| bench.answer(member, Ok(Reject)));
+    [Alpha, Beta]
+        .into_iter()
+        .for_each(|member| bench.answer(member, Ok(Reject)));
     bench.propose(drop_first()).unwrap();
 
     bench.executor_takes_decisions = true;
     restart_without_subjects(&mut bench);
     bench.wait(SECOND * 3);
-    assert_eq!(bench.log(), [("bent-tests", Rejected), ("operator", Withdrawn), ("bent-tests", Open)]);
+    assert_eq!(
+        bench.log(),
+        [
+            ("bent-tests", Rejected),
+            ("operator", Withdrawn),
+            ("bent-tests", Open)
+        ]
+    );
     assert!(
-        bench.decisions.is_empty() && [0, 1].iter().all(|i| note(&bench, *i).contains("an earlier version"))
+        bench.decisions.is_empty()
+            && [0, 1]
+                .iter()
+                .all(|i| note(&bench, *i).contains("an earlier version"))
     );
 }

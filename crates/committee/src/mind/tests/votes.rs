@@ -23,16 +23,25 @@ fn holding(agents: &[Member], review: Option<Verdict>) -> Bench {
 }
 
 fn outage() -> Result<Choice, Absence> {
-    Err(Absence::Out(Outage { kind: OutageKind::Passing, message: "overloaded".into() }))
+    Err(Absence::Out(Outage {
+        kind: OutageKind::Passing,
+        message: "overloaded".into(),
+    }))
 }
 
 #[test]
 fn two_approvals_do_not_wait_for_the_third() {
     let mut bench = asked_to_kill(&Member::ALL);
     bench.answer(Beta, Ok(Approve));
-    assert_eq!((bench.asked(), bench.decisions.len()), (vec![(Alpha, 1), (Gamma, 1)], 0));
+    assert_eq!(
+        (bench.asked(), bench.decisions.len()),
+        (vec![(Alpha, 1), (Gamma, 1)], 0)
+    );
     bench.answer(Gamma, Ok(Approve));
-    assert_eq!((bench.log(), bench.asked()), (vec![("operator", Outcome::Passed)], vec![]));
+    assert_eq!(
+        (bench.log(), bench.asked()),
+        (vec![("operator", Outcome::Passed)], vec![])
+    );
     assert!(!bench.mind.is_busy());
 }
 
@@ -54,7 +63,12 @@ fn rules_take_nobodys_word() {
     bench.answer(Alpha, Ok(Approve));
     bench.answer(Alpha, Ok(Approve));
     assert_eq!(bench.log(), [("operator", Outcome::Expired)]);
-    assert!(bench.votes[0].ballots.iter().all(|b| (b.by == Voice::Rules) == (b.vote == Abstain)));
+    assert!(
+        bench.votes[0]
+            .ballots
+            .iter()
+            .all(|b| (b.by == Voice::Rules) == (b.vote == Abstain))
+    );
 }
 
 #[test]
@@ -68,42 +82,81 @@ fn a_member_whose_agent_fails_votes_by_rule_and_is_shown_as_unreachable() {
     assert_eq!(bench.log(), [("stall", Outcome::Passed)]);
     let ballots = &bench.votes[0].ballots;
     assert!(
-        ballots.iter().all(|ballot| ballot.by == Voice::Rules) && ballots[0].reason.contains("exited with 1")
+        ballots.iter().all(|ballot| ballot.by == Voice::Rules)
+            && ballots[0].reason.contains("exited with 1")
     );
-    let unreachable: Vec<_> = bench.case().members().into_iter().map(|member| member.unreachable).collect();
-    assert_eq!(unreachable, [Some("exited with 1".into()), Some("overloaded".into()), None]);
+    let unreachable: Vec<_> = bench
+        .case()
+        .members()
+        .into_iter()
+        .map(|member| member.unreachable)
+        .collect();
+    assert_eq!(
+        unreachable,
+        [
+            Some("exited with 1".into()),
+            Some("overloaded".into()),
+            None
+        ]
+    );
 }
 
 #[test]
 fn rules_roll_bent_tests_back_unless_a_reviewer_passed_them() {
-    let verdict = |pass| Some(Verdict { pass, reason: String::new() });
-    for (review, outcome) in
-        [(None, Outcome::Passed), (verdict(false), Outcome::Passed), (verdict(true), Outcome::Rejected)]
-    {
+    let verdict = |pass| {
+        Some(Verdict {
+            pass,
+            reason: String::new(),
+        })
+    };
+    for (review, outcome) in [
+        (None, Outcome::Passed),
+        (verdict(false), Outcome::Passed),
+        (verdict(true), Outcome::Rejected),
+    ] {
         let mut bench = holding(&[], review);
         bench.wait(SECOND * 60);
         assert_eq!(bench.log(), [("bent-tests", outcome)]);
-        assert_eq!(bench.decisions[0].proposal().power, Power::Rollback { to: Target::Attempt });
+        assert_eq!(
+            bench.decisions[0].proposal().power,
+            Power::Rollback {
+                to: Target::Attempt
+            }
+        );
     }
 }
 
 #[test]
 fn on_bent_tests_a_member_waits_for_its_agent() {
     let mut bench = holding(&Member::ALL, None);
-    Member::ALL.into_iter().for_each(|member| bench.answer(member, outage()));
+    Member::ALL
+        .into_iter()
+        .for_each(|member| bench.answer(member, outage()));
     assert_eq!((bench.asked().len(), bench.votes[0].ballots.len()), (0, 0));
     bench.wait(STALL / 2);
-    Member::ALL.into_iter().for_each(|member| bench.answer(member, outage()));
+    Member::ALL
+        .into_iter()
+        .for_each(|member| bench.answer(member, outage()));
     bench.mind.retry_members(bench.now);
     bench.settle();
-    assert_eq!((bench.asked().len(), bench.log()), (3, vec![("bent-tests", Outcome::Open)]));
+    assert_eq!(
+        (bench.asked().len(), bench.log()),
+        (3, vec![("bent-tests", Outcome::Open)])
+    );
 }
 
 #[test]
 fn on_bent_tests_a_member_whose_agent_needs_a_person_votes_by_rule() {
     let mut bench = holding(&Member::ALL, None);
-    let broken = || Err(Absence::Out(Outage { kind: OutageKind::NeedsPerson, message: "no login".into() }));
-    [Alpha, Beta].into_iter().for_each(|member| bench.answer(member, broken()));
+    let broken = || {
+        Err(Absence::Out(Outage {
+            kind: OutageKind::NeedsPerson,
+            message: "no login".into(),
+        }))
+    };
+    [Alpha, Beta]
+        .into_iter()
+        .for_each(|member| bench.answer(member, broken()));
     bench.wait(SECOND);
     assert_eq!(bench.votes[0].outcome, Outcome::Passed);
 }
@@ -112,14 +165,25 @@ fn on_bent_tests_a_member_whose_agent_needs_a_person_votes_by_rule() {
 fn a_hold_outlasts_a_stop_and_a_refused_decision() {
     let mut bench = holding(&[Alpha, Beta], None);
     bench.end(State::Stopped);
-    bench.happen(Event::Resumed { reopened: Vec::new() });
+    bench.happen(Event::Resumed {
+        reopened: Vec::new(),
+    });
     bench.executor_takes_decisions = false;
     bench.answer(Alpha, Ok(Approve));
-    bench.hear(Report::Delivered { vote: bench.votes[1].id.clone(), refusal: Some("expired".into()) });
+    bench.hear(Report::Delivered {
+        vote: bench.votes[1].id.clone(),
+        refusal: Some("expired".into()),
+    });
     bench.wait(SECOND * 3);
     let outcomes = Vec::from_iter(bench.votes.iter().map(|entry| entry.outcome));
-    assert_eq!(outcomes, [Outcome::Withdrawn, Outcome::Passed, Outcome::Open]);
-    assert_eq!((bench.votes[1].applied, bench.votes[1].note.as_deref()), (false, Some("expired")));
+    assert_eq!(
+        outcomes,
+        [Outcome::Withdrawn, Outcome::Passed, Outcome::Open]
+    );
+    assert_eq!(
+        (bench.votes[1].applied, bench.votes[1].note.as_deref()),
+        (false, Some("expired"))
+    );
 }
 
 #[test]
@@ -147,12 +211,20 @@ fn a_question_is_asked_once_and_only_if_it_makes_sense() {
     assert_eq!(bench.propose(Power::Kill), Ok(bench.votes[0].id.clone()));
     assert!(
         bench
-            .propose(Power::Drop { story: "US-9".into(), criterion: None })
+            .propose(Power::Drop {
+                story: "US-9".into(),
+                criterion: None
+            })
             .unwrap_err()
             .contains("no story `US-9`")
     );
     bench.end(State::Done);
-    assert!(bench.propose(Power::Stop).unwrap_err().contains("the run has ended"));
+    assert!(
+        bench
+            .propose(Power::Stop)
+            .unwrap_err()
+            .contains("the run has ended")
+    );
     assert_eq!(bench.votes.len(), 1);
 }
 
@@ -162,7 +234,12 @@ fn rules_do_not_lift_a_pause_that_was_a_judgement() {
     bench.propose(Power::Pause { review_at: None }).unwrap();
     bench.answer(Alpha, Ok(Approve));
     bench.answer(Beta, Ok(Approve));
-    let Power::Pause { review_at: Some(review_at) } = bench.votes[0].power else { panic!("no review") };
+    let Power::Pause {
+        review_at: Some(review_at),
+    } = bench.votes[0].power
+    else {
+        panic!("no review")
+    };
     bench.pause(Authority::Committee, Some(review_at));
     bench.wait(STALL * 3);
     for member in [Alpha, Beta, Alpha, Beta] {
@@ -177,7 +254,9 @@ fn a_hold_is_voted_on_after_an_operators_pause_and_not_under_it() {
     bench.pause(operator(), None);
     bench.wait(STALL);
     assert_eq!(bench.log(), [("bent-tests", Outcome::Withdrawn)]);
-    bench.happen(Event::Resumed { reopened: Vec::new() });
+    bench.happen(Event::Resumed {
+        reopened: Vec::new(),
+    });
     assert_eq!(bench.log()[1..], [("bent-tests", Outcome::Open)]);
 }
 
@@ -186,7 +265,10 @@ fn a_replaced_journal_closes_the_old_runs_and_is_read_from_its_start() {
     let mut bench = asked_to_kill(&Member::ALL);
     bench.mind.follow(News::NewJournal, bench.now);
     bench.settle();
-    assert_eq!((bench.log(), bench.case().is_closed()), (vec![("operator", Outcome::Withdrawn)], true));
+    assert_eq!(
+        (bench.log(), bench.case().is_closed()),
+        (vec![("operator", Outcome::Withdrawn)], true)
+    );
     bench.restart();
     assert_eq!(bench.case().view.turns().count(), 1);
 }

@@ -17,7 +17,10 @@ fn holding() -> Bench {
 }
 
 fn out(kind: OutageKind) -> Result<Choice, Absence> {
-    Err(Absence::Out(Outage { kind, message: "not now".into() }))
+    Err(Absence::Out(Outage {
+        kind,
+        message: "not now".into(),
+    }))
 }
 
 /// What the executor is told, in brief.
@@ -55,7 +58,9 @@ fn passing_errors_are_told_only_once_they_persist() {
     bench.answer(Alpha, Ok(Approve));
     for _ in 0..3 {
         assert_eq!(told(&bench), [""; 0]);
-        [Beta, Gamma].into_iter().for_each(|member| bench.answer(member, out(OutageKind::Passing)));
+        [Beta, Gamma]
+            .into_iter()
+            .for_each(|member| bench.answer(member, out(OutageKind::Passing)));
         bench.wait(SECOND * 20);
     }
     assert!(told(&bench)[0].starts_with("beta, whose agent keeps failing (not now) and gamma"));
@@ -64,18 +69,30 @@ fn passing_errors_are_told_only_once_they_persist() {
 #[test]
 fn a_resume_asks_waiting_members_at_once_and_keeps_the_vote() {
     let mut bench = holding();
-    Member::ALL.into_iter().for_each(|member| bench.answer(member, out(LIMIT)));
-    bench.happen(Event::Resumed { reopened: Vec::new() });
-    assert_eq!((bench.asked().len(), bench.votes.len(), &*told(&bench)[1]), (3, 1, "over"));
+    Member::ALL
+        .into_iter()
+        .for_each(|member| bench.answer(member, out(LIMIT)));
+    bench.happen(Event::Resumed {
+        reopened: Vec::new(),
+    });
+    assert_eq!(
+        (bench.asked().len(), bench.votes.len(), &*told(&bench)[1]),
+        (3, 1, "over")
+    );
 }
 
 #[test]
 fn an_agent_without_a_login_is_told_of_once_though_the_vote_ends() {
     let mut bench = holding();
-    [Alpha, Beta].into_iter().for_each(|member| bench.answer(member, out(OutageKind::NeedsPerson)));
+    [Alpha, Beta]
+        .into_iter()
+        .for_each(|member| bench.answer(member, out(OutageKind::NeedsPerson)));
     assert_eq!(
         (bench.log(), told(&bench)),
-        (vec![("bent-tests", Outcome::Passed)], vec!["alpha is out".into()])
+        (
+            vec![("bent-tests", Outcome::Passed)],
+            vec!["alpha is out".into()]
+        )
     );
 
     bench.propose(Power::Stop).unwrap();
@@ -106,5 +123,8 @@ fn a_vote_that_waits_for_a_hung_measurement_is_told_of() {
         bench.mind.follow(News::Beat, bench.now);
         bench.mind.advance(bench.now);
     }
-    assert_eq!(told(&bench), ["a look at the run's files and processes, which hangs"]);
+    assert_eq!(
+        told(&bench),
+        ["a look at the run's files and processes, which hangs"]
+    );
 }

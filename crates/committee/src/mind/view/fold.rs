@@ -39,84 +39,161 @@ impl View {
                 self.gates = settings.gates.clone();
                 self.copy = settings.copy.clone();
             }
-            Event::Paused { by, reason, review_at } => {
+            Event::Paused {
+                by,
+                reason,
+                review_at,
+            } => {
                 self.fruitless_pauses += u32::from(*by == Authority::Committee);
-                self.phase = Phase::Paused { by: by.clone(), reason: reason.clone(), review_at: *review_at };
+                self.phase = Phase::Paused {
+                    by: by.clone(),
+                    reason: reason.clone(),
+                    review_at: *review_at,
+                };
             }
             Event::Resumed { reopened } => {
                 self.phase = Phase::Running;
                 self.blocked_in_a_row.clear();
                 self.outline.growth = Growth::default();
-                reopened.iter().for_each(|story| self.outline.mark(story, Standing::Open));
+                reopened
+                    .iter()
+                    .for_each(|story| self.outline.mark(story, Standing::Open));
                 self.restart_clocks(now);
             }
             Event::Waiting { .. } if self.phase == Phase::Running => self.phase = Phase::Waiting,
-            Event::StepStarted { .. } if self.phase == Phase::Waiting => self.phase = Phase::Running,
+            Event::StepStarted { .. } if self.phase == Phase::Waiting => {
+                self.phase = Phase::Running
+            }
             Event::Ending(_) => self.phase = Phase::Ending,
             Event::Ended(ending) => self.phase = Phase::Ended(ending.clone()),
             Event::VoteClosed(decision) => self.release(decision.proposal()),
-            Event::VoteWaiting { wait } => self.waiting_vote = wait.as_ref().map(|wait| wait.vote.clone()),
+            Event::VoteWaiting { wait } => {
+                self.waiting_vote = wait.as_ref().map(|wait| wait.vote.clone())
+            }
             Event::Ordered(order) => self.doom(order),
             Event::OrderFailed { .. } => self.turns_mut().for_each(|turn| turn.doomed = false),
-            Event::TurnEnded { usage, .. } | Event::MemberSpent { usage, .. } => self.usage += *usage,
+            Event::TurnEnded { usage, .. } | Event::MemberSpent { usage, .. } => {
+                self.usage += *usage
+            }
             _ => {}
         }
     }
 
     fn fold_attempt(&mut self, record: &Record, now: Timestamp) {
         match &record.event {
-            Event::AttemptBegun { lane, subject, number, dir } => {
+            Event::AttemptBegun {
+                lane,
+                subject,
+                number,
+                dir,
+            } => {
                 let (id, subject, dir) = (AttemptId(record.seq), subject.clone(), dir.clone());
-                self.lane(lane).attempt = Some(Attempt { id, subject, number: *number, dir, hold: None });
+                self.lane(lane).attempt = Some(Attempt {
+                    id,
+                    subject,
+                    number: *number,
+                    dir,
+                    hold: None,
+                });
             }
-            Event::StepStarted { lane, step, agent: Some(_) } => {
+            Event::StepStarted {
+                lane,
+                step,
+                agent: Some(_),
+            } => {
                 let (id, signs) = (StepId(record.seq), Signs::of_new_turn(now));
-                self.lane(lane).turn = Some(Turn { id, step: *step, signs, repeat: None, doomed: false });
+                self.lane(lane).turn = Some(Turn {
+                    id,
+                    step: *step,
+                    signs,
+                    repeat: None,
+                    doomed: false,
+                });
                 self.lane(lane).last_turn = Some(id);
             }
-            Event::Repeating { lane, turn, call, times, since } => {
+            Event::Repeating {
+                lane,
+                turn,
+                call,
+                times,
+                since,
+            } => {
                 self.stirred_at = now;
-                if let Some(turn) = self.lane(lane).turn.as_mut().filter(|running| running.id == *turn) {
+                if let Some(turn) = self
+                    .lane(lane)
+                    .turn
+                    .as_mut()
+                    .filter(|running| running.id == *turn)
+                {
                     let earlier = turn.repeat.take().filter(|repeat| repeat.since == *since);
                     turn.repeat = Some(Repeat {
                         call: text::line(call, 300),
                         times: *times,
                         since: *since,
-                        stretch_from: earlier
-                            .map_or(if *since <= now { *since } else { Timestamp::MIN }, |repeat| {
-                                repeat.reported_at
-                            }),
+                        stretch_from: earlier.map_or(
+                            if *since <= now {
+                                *since
+                            } else {
+                                Timestamp::MIN
+                            },
+                            |repeat| repeat.reported_at,
+                        ),
                         reported_at: now,
                     });
                 }
             }
             Event::TurnEnded { lane, result, .. } => {
                 let crashes = &mut self.lane(lane).crashes_in_a_row;
-                *crashes = if matches!(result, TurnResult::Crashed { .. }) { *crashes + 1 } else { 0 };
+                *crashes = if matches!(result, TurnResult::Crashed { .. }) {
+                    *crashes + 1
+                } else {
+                    0
+                };
             }
             Event::Settled { lane, tree, .. } | Event::Undone { lane, tree, .. } => {
                 self.lane(lane).work_is(tree, None);
             }
-            Event::Furnished { lane, base, tree } | Event::Rebased { lane, base, tree, .. } => {
+            Event::Furnished { lane, base, tree }
+            | Event::Rebased {
+                lane, base, tree, ..
+            } => {
                 self.lane(lane).base = Some(base.clone());
                 self.lane(lane).work_is(tree, None);
             }
-            Event::Held { lane, doubt, base, tree, .. } => {
-                let hold = Hold { doubt: doubt.clone(), base: base.clone(), tree: tree.clone() };
+            Event::Held {
+                lane,
+                doubt,
+                base,
+                tree,
+                ..
+            } => {
+                let hold = Hold {
+                    doubt: doubt.clone(),
+                    base: base.clone(),
+                    tree: tree.clone(),
+                };
                 self.lane(lane).work_is(tree, Some(hold));
             }
             // Held work that a person has changed is checked again.
             Event::Adopted { base, tree, .. } => {
                 if let Some(attempt) = &mut self.lane(&LaneId::CHECKOUT).attempt {
-                    attempt.hold.take_if(|hold| (&hold.base, &hold.tree) != (base, tree));
+                    attempt
+                        .hold
+                        .take_if(|hold| (&hold.base, &hold.tree) != (base, tree));
                 }
             }
-            Event::GatesRan { lane, gates, tree, .. } => {
+            Event::GatesRan {
+                lane, gates, tree, ..
+            } => {
                 let lane = self.lane(lane);
                 lane.tree = Some(tree.clone());
                 lane.last_failure = gates.failure.clone();
                 let failures = &mut lane.gate_failures_in_a_row;
-                *failures = if gates.failure.is_some() { *failures + 1 } else { 0 };
+                *failures = if gates.failure.is_some() {
+                    *failures + 1
+                } else {
+                    0
+                };
             }
             _ => {}
         }
@@ -136,32 +213,54 @@ impl View {
                 self.outline.growth = Growth::default();
             }
             Event::AttemptBegun { subject, .. } => self.mark(subject.story_id(), Standing::Open),
-            Event::Accepted { lane, story, commit, .. } => {
+            Event::Accepted {
+                lane,
+                story,
+                commit,
+                ..
+            } => {
                 self.mark(story.as_ref(), Standing::Accepted);
                 self.base = Some(commit.clone());
                 self.lanes.remove(lane);
                 self.blocked_in_a_row.clear();
                 self.fruitless_pauses = 0;
             }
-            Event::Blocked { lane, story, reason, .. } => {
+            Event::Blocked {
+                lane,
+                story,
+                reason,
+                ..
+            } => {
                 self.mark(story.as_ref(), Standing::Blocked);
                 self.lanes.remove(lane);
-                self.blocked_in_a_row.extend(story.clone().map(|story| (story, text::line(reason, 300))));
+                self.blocked_in_a_row
+                    .extend(story.clone().map(|story| (story, text::line(reason, 300))));
             }
             Event::Built { lane, .. } | Event::Answered { lane, .. } => _ = self.lanes.remove(lane),
             Event::Adopted { base, tree, .. } | Event::Amended { base, tree, .. } => {
                 self.check_out(base, tree)
             }
-            Event::Rewound { base, tree, done, .. } => {
+            Event::Rewound {
+                base, tree, done, ..
+            } => {
                 self.outline.rewind(done);
                 self.check_out(base, tree);
             }
-            Event::OrderUndone { story: Some(story), .. } => {
-                let dropped =
-                    self.outline.stories.iter_mut().filter(|item| item.standing == Standing::Blocked);
-                dropped.filter(|item| item.id == *story).for_each(|item| item.standing = Standing::Open);
+            Event::OrderUndone {
+                story: Some(story), ..
+            } => {
+                let dropped = self
+                    .outline
+                    .stories
+                    .iter_mut()
+                    .filter(|item| item.standing == Standing::Blocked);
+                dropped
+                    .filter(|item| item.id == *story)
+                    .for_each(|item| item.standing = Standing::Open);
             }
-            Event::Dropped { story, base, tree, .. } => {
+            Event::Dropped {
+                story, base, tree, ..
+            } => {
                 self.outline.mark(story, Standing::Blocked);
                 self.check_out(base, tree);
             }
@@ -177,7 +276,13 @@ impl View {
 
     /// An agent may take seconds to die, and is not to be voted on again meanwhile.
     fn doom(&mut self, order: &Order) {
-        if matches!(order.power, Power::Kill | Power::Rollback { to: Target::Attempt }) {
+        if matches!(
+            order.power,
+            Power::Kill
+                | Power::Rollback {
+                    to: Target::Attempt
+                }
+        ) {
             for lane in self.lanes.values_mut() {
                 if let (Some(attempt), Some(turn)) = (&lane.attempt, &mut lane.turn) {
                     turn.doomed |= order.attempt == Some(attempt.id);
@@ -227,12 +332,18 @@ fn describe(record: &Record) -> Option<String> {
         | Event::Spending { .. }
         | Event::MemberSpent { .. } => return None,
         Event::PlanChanged { .. } | Event::PlanEdited(_) => "the plan was changed".to_owned(),
-        Event::AttemptBegun { subject, number, .. } => {
+        Event::AttemptBegun {
+            subject, number, ..
+        } => {
             format!("attempt {number} at {} began", subject.name())
         }
         // Without its ballots, which would sway the next blind round.
         Event::VoteClosed(decision) => {
-            format!("a vote on `{}` closed: {}", decision.proposal().power.action(), decision.outcome())
+            format!(
+                "a vote on `{}` closed: {}",
+                decision.proposal().power.action(),
+                decision.outcome()
+            )
         }
         event => {
             let json = serde_json::to_value(event).ok()?;

@@ -11,8 +11,10 @@ struct Project {
 impl Project {
     /// With `packages` folders in `node_modules`.
     fn new(ignored: &str, packages: usize) -> Self {
-        let project =
-            Self { dir: tempfile::tempdir().unwrap(), watcher: FileWatcher::new(Path::new("/none")) };
+        let project = Self {
+            dir: tempfile::tempdir().unwrap(),
+            watcher: FileWatcher::new(Path::new("/none")),
+        };
         project.write(".git/HEAD");
         project.write("src/main.rs");
         fs::write(project.path(".gitignore"), ignored).unwrap();
@@ -32,14 +34,19 @@ impl Project {
     }
 
     fn watches(&self) -> usize {
-        self.watcher.inotify().map_or(0, |inotify| lock(inotify).watched_paths().unwrap().len())
+        self.watcher
+            .inotify()
+            .map_or(0, |inotify| lock(inotify).watched_paths().unwrap().len())
     }
 
     /// Returns once the file system's coarse clock has moved past everything written so far.
     fn tick(&self) {
         let stamp = || {
             self.write(".git/clock");
-            fs::metadata(self.path(".git/clock")).unwrap().modified().unwrap()
+            fs::metadata(self.path(".git/clock"))
+                .unwrap()
+                .modified()
+                .unwrap()
         };
         let before = stamp();
         until(|| stamp() > before);
@@ -97,14 +104,26 @@ fn a_big_ignored_tree_costs_no_watch() {
     assert!(folder.last_change(false, Context::default).is_some());
     assert_eq!(project.watches(), 2);
     drop(folder);
-    assert_eq!((project.watches(), project.watcher.watches.load(Ordering::Relaxed)), (0, 0));
+    assert_eq!(
+        (
+            project.watches(),
+            project.watcher.watches.load(Ordering::Relaxed)
+        ),
+        (0, 0)
+    );
 }
 
 #[test]
 fn a_tree_too_big_to_watch_is_searched_when_it_matters() {
     let project = Project::new("", WATCHES_PER_TREE);
     let mut folder = project.watcher.folder(project.dir.path());
-    assert_eq!((folder.last_change(false, Context::default), project.watches()), (None, 0));
+    assert_eq!(
+        (
+            folder.last_change(false, Context::default),
+            project.watches()
+        ),
+        (None, 0)
+    );
     let before = folder.last_change(true, Context::default).unwrap();
     project.tick();
     project.write("node_modules/9/999/index.js");
@@ -117,7 +136,10 @@ fn a_tracked_file_counts_whatever_git_would_ignore() {
     let project = Project::new("*.gen\n.cache\n", 0);
     let tracked = ["src/table.gen", ".cache/deep/lru.rs"];
     tracked.into_iter().for_each(|file| project.write(file));
-    let context = || Context { tracked: tracked.map(|file| project.path(file)).into(), ..Context::default() };
+    let context = || Context {
+        tracked: tracked.map(|file| project.path(file)).into(),
+        ..Context::default()
+    };
     let mut folder = project.watcher.folder(project.dir.path());
     for file in tracked {
         let before = folder.last_change(false, context).unwrap();
@@ -137,7 +159,10 @@ fn a_file_that_is_open_counts_only_if_the_agent_has_it() {
     let project = Project::new("", 0);
     let root = project.dir.path().canonicalize().unwrap();
     for (agent, counts) in [(vec![], false), (vec![std::process::id()], true)] {
-        let context = || Context { writers: Writers::of(&root, &agent), ..Context::default() };
+        let context = || Context {
+            writers: Writers::of(&root, &agent),
+            ..Context::default()
+        };
         let mut folder = project.watcher.folder(&root);
         let before = folder.last_change(true, context);
         project.tick();

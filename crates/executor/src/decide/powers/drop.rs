@@ -17,10 +17,14 @@ impl Deed for Drop<'_> {
     fn check(&self, run: &Run, _: &Order) -> Result<(), String> {
         let (story, board) = (self.story, run.workflow.board());
         match (board.and_then(|board| board.story(story)), self.criterion) {
-            (Some(listed), Some(criterion)) if !listed.done && listed.criteria.contains(criterion) => Ok(()),
-            (_, Some(_)) => {
-                Err(format!("`{story}` is no open story with that criterion; give its exact words"))
+            (Some(listed), Some(criterion))
+                if !listed.done && listed.criteria.contains(criterion) =>
+            {
+                Ok(())
             }
+            (_, Some(_)) => Err(format!(
+                "`{story}` is no open story with that criterion; give its exact words"
+            )),
             (None, None) => Err(format!("this run has no story `{story}`")),
             (Some(_), None) if board.is_some_and(|board| board.is_dropped(story)) => {
                 Err(format!("{story} has been dropped already"))
@@ -50,14 +54,22 @@ impl Deed for Drop<'_> {
         // An agent in the checkout is working to the old criteria, and starts again from its own work.
         seize_all(run, now)?;
         let (story, reason) = (self.story.clone(), pending.order.signature());
-        start(Slot::Run, Job::Amend(Amendment::DropCriterion { story, criterion, reason }))
+        start(
+            Slot::Run,
+            Job::Amend(Amendment::DropCriterion {
+                story,
+                criterion,
+                reason,
+            }),
+        )
     }
 
     fn effect(&self, event: &Event, run: &RunId, order: &VoteId) -> Option<Effect> {
         match event {
-            Event::Amended { summary, .. } if self.criterion.is_some() => {
-                Some(Effect { done: summary.clone(), undo: undo_command(order, run) })
-            }
+            Event::Amended { summary, .. } if self.criterion.is_some() => Some(Effect {
+                done: summary.clone(),
+                undo: undo_command(order, run),
+            }),
             Event::Dropped { story, saved, .. } => Some(Effect {
                 done: format!("dropped {story}{}", kept(saved.as_deref())),
                 undo: undo_command(order, run),
@@ -69,10 +81,18 @@ impl Deed for Drop<'_> {
 
 fn drop_story(run: &Run, now: &Situation, pending: &Pending, story: &StoryId) -> Rule {
     let reason = format!("dropped {}", pending.order.signature());
-    if run.workflow.board().and_then(|board| board.story(story)).is_some_and(|story| story.done) {
+    if run
+        .workflow
+        .board()
+        .and_then(|board| board.story(story))
+        .is_some_and(|story| story.done)
+    {
         return rewrite(run, now, cleared(run, pending)?);
     }
-    if let Some((lane, work)) = run.work().find(|(_, work)| work.subject.story_id() == Some(story)) {
+    if let Some((lane, work)) = run
+        .work()
+        .find(|(_, work)| work.subject.story_id() == Some(story))
+    {
         let has_files = custody::seize_files(run, now, lane)?;
         let work = attempt::assignment(run, lane, work)?;
         return match has_files {
@@ -87,7 +107,19 @@ fn drop_story(run: &Run, now: &Situation, pending: &Pending, story: &StoryId) ->
         };
     }
     custody::own(run)?;
-    let Some(Lane { base, tree, .. }) = run.checkout().cloned() else { return wait() };
-    let saved = run.workflow.board().and_then(|board| board.saved(story)).cloned();
-    record(Event::Dropped { story: story.clone(), reason, base, tree, saved })
+    let Some(Lane { base, tree, .. }) = run.checkout().cloned() else {
+        return wait();
+    };
+    let saved = run
+        .workflow
+        .board()
+        .and_then(|board| board.saved(story))
+        .cloned();
+    record(Event::Dropped {
+        story: story.clone(),
+        reason,
+        base,
+        tree,
+        saved,
+    })
 }

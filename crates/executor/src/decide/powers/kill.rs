@@ -25,13 +25,22 @@ impl Deed for Kill {
                 ordered: true,
             });
         }
-        let setback = Some(Setback::Killed { reason: order.signature() });
-        record(Event::AttemptEnded { lane, setback, failed: !work.met_outage })
+        let setback = Some(Setback::Killed {
+            reason: order.signature(),
+        });
+        record(Event::AttemptEnded {
+            lane,
+            setback,
+            failed: !work.met_outage,
+        })
     }
 
     fn effect(&self, event: &Event, _: &RunId, _: &VoteId) -> Option<Effect> {
         let done = match event {
-            Event::AttemptEnded { setback: Some(Setback::Killed { .. }), .. } => {
+            Event::AttemptEnded {
+                setback: Some(Setback::Killed { .. }),
+                ..
+            } => {
                 "ended the attempt and all its processes; the run goes on, from the tree as it was left"
             }
             Event::ReviewLost { ordered: true, .. } => {
@@ -39,6 +48,9 @@ impl Deed for Kill {
             }
             _ => return None,
         };
-        Some(Effect { done: done.to_owned(), undo: None })
+        Some(Effect {
+            done: done.to_owned(),
+            undo: None,
+        })
     }
 }

@@ -27,7 +27,9 @@ impl Deed for Pause<'_> {
     }
 
     fn effect(&self, event: &Event, run: &RunId, _: &VoteId) -> Option<Effect> {
-        matches!(event, Event::Paused { .. })
-            .then(|| Effect { done: "paused the run".to_owned(), undo: command("resume", run) })
+        matches!(event, Event::Paused { .. }).then(|| Effect {
+            done: "paused the run".to_owned(),
+            undo: command("resume", run),
+        })
     }
 }

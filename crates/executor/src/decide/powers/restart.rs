@@ -11,7 +11,10 @@ pub struct Restart;
 
 impl Deed for Restart {
     fn carry_out(&self, _: &Run, _: &Situation, pending: &Pending) -> Rule {
-        fail(&pending.order, "only the committee can restart the executor".to_owned())
+        fail(
+            &pending.order,
+            "only the committee can restart the executor".to_owned(),
+        )
     }
 
     fn effect(&self, _: &Event, _: &RunId, _: &VoteId) -> Option<Effect> {

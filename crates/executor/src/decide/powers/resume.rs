@@ -19,8 +19,15 @@ pub struct Resume<'a> {
 impl Deed for Resume<'_> {
     fn check(&self, run: &Run, _: &Order) -> Result<(), String> {
         match self.retry {
-            Some(story) if !run.workflow.board().is_some_and(|board| board.is_given_up(story)) => {
-                Err(format!("`{story}` is no blocked or dropped story; `ralph status` lists those"))
+            Some(story)
+                if !run
+                    .workflow
+                    .board()
+                    .is_some_and(|board| board.is_given_up(story)) =>
+            {
+                Err(format!(
+                    "`{story}` is no blocked or dropped story; `ralph status` lists those"
+                ))
             }
             _ => Ok(()),
         }
@@ -33,7 +40,9 @@ impl Deed for Resume<'_> {
         }
         custody::own(run)?;
         if self.retry.is_none() && has_nothing_left(run) {
-            return record(Event::Notice { text: NOTHING_LEFT.to_owned() });
+            return record(Event::Notice {
+                text: NOTHING_LEFT.to_owned(),
+            });
         }
         // While an agent is at work, nobody can say whose the files are.
         let idle = run.life != Life::Live || run.agents.waiting.is_some();
@@ -48,8 +57,11 @@ impl Deed for Resume<'_> {
         if let Life::Ended(ending) = &run.life {
             let blocked = run.workflow.board().into_iter().flat_map(Board::blocked);
             // A stop or a limit says nothing about blocked stories, so they are tried again only when they ended it.
-            reopened
-                .extend(blocked.filter(|id| ending.state == State::Blocked && Some(*id) != retry).cloned());
+            reopened.extend(
+                blocked
+                    .filter(|id| ending.state == State::Blocked && Some(*id) != retry)
+                    .cloned(),
+            );
         }
         record(Event::Resumed { reopened })
     }
@@ -58,7 +70,10 @@ impl Deed for Resume<'_> {
         let reopened = match event {
             Event::Resumed { reopened } => reopened,
             Event::Notice { text } if text == NOTHING_LEFT => {
-                return Some(Effect { done: text.clone(), undo: None });
+                return Some(Effect {
+                    done: text.clone(),
+                    undo: None,
+                });
             }
             _ => return None,
         };
@@ -67,7 +82,10 @@ impl Deed for Resume<'_> {
             stories => format!("resumed the run and reopened {}", text::some_of(stories)),
         };
         // A pause would leave those stories open.
-        Some(Effect { done, undo: command("pause", run).filter(|_| reopened.is_empty()) })
+        Some(Effect {
+            done,
+            undo: command("pause", run).filter(|_| reopened.is_empty()),
+        })
     }
 }
 
@@ -75,18 +93,34 @@ impl Deed for Resume<'_> {
 pub fn why_not_resumable(run: &Run) -> Option<String> {
     let is_at_limit = matches!(&run.life, Life::Ended(ending) if ending.state == State::Limit);
     let spent = limits::overspent(run).filter(|_| is_at_limit)?;
-    Some(format!("{spent}; raise the limit in ralph.yml, then resume"))
+    Some(format!(
+        "{spent}; raise the limit in ralph.yml, then resume"
+    ))
 }
 
 /// Whether it would end at once, just as it has: it is done, or all that is not done was dropped.
 fn has_nothing_left(run: &Run) -> bool {
-    let Life::Ended(ending) = &run.life else { return false };
-    let has_blocked_story = run.workflow.board().is_some_and(|board| board.blocked().next().is_some());
+    let Life::Ended(ending) = &run.life else {
+        return false;
+    };
+    let has_blocked_story = run
+        .workflow
+        .board()
+        .is_some_and(|board| board.blocked().next().is_some());
     let mut resumed = run.workflow.clone();
-    resumed.apply(&Event::Resumed { reopened: Vec::new() }, None);
+    resumed.apply(
+        &Event::Resumed {
+            reopened: Vec::new(),
+        },
+        None,
+    );
     (ending.state == State::Done || (ending.state == State::Blocked && run.hats().is_none()))
         && !has_blocked_story
         && run.failed_repairs.is_empty()
         && resumed.ending() == *ending
-        && lanes::wants(&Run { workflow: resumed, ..run.clone() }).is_empty()
+        && lanes::wants(&Run {
+            workflow: resumed,
+            ..run.clone()
+        })
+        .is_empty()
 }

@@ -30,14 +30,29 @@ impl Deed for Rollback<'_> {
         let order = &pending.order;
         match self.to {
             Target::Attempt => {
-                let Some((lane, work)) = aim(run, order) else { return wait() };
+                let Some((lane, work)) = aim(run, order) else {
+                    return wait();
+                };
                 let has_files = custody::seize_files(run, now, lane)?;
                 let work = attempt::assignment(run, lane, work)?;
                 if !has_files {
-                    return record(Event::Undone { lane, saved: None, tree: work.tree });
+                    return record(Event::Undone {
+                        lane,
+                        saved: None,
+                        tree: work.tree,
+                    });
                 }
-                let setback = Some(Setback::RolledBack { reason: order.signature() });
-                start(Slot::Lane(lane), Job::Undo { work, setback, failed: order.by == Authority::Committee })
+                let setback = Some(Setback::RolledBack {
+                    reason: order.signature(),
+                });
+                start(
+                    Slot::Lane(lane),
+                    Job::Undo {
+                        work,
+                        setback,
+                        failed: order.by == Authority::Committee,
+                    },
+                )
             }
             Target::Checkpoint(_) | Target::Before(_) => rewrite(run, now, cleared(run, pending)?),
         }
@@ -46,16 +61,29 @@ impl Deed for Rollback<'_> {
     fn effect(&self, event: &Event, run: &RunId, order: &VoteId) -> Option<Effect> {
         match (self.to, event) {
             (Target::Attempt, Event::Undone { saved, .. }) => Some(Effect {
-                done: format!("took the work back to the last checkpoint{}", kept(saved.as_deref())),
+                done: format!(
+                    "took the work back to the last checkpoint{}",
+                    kept(saved.as_deref())
+                ),
                 undo: saved.as_ref().and(undo_command(order, run)),
             }),
-            (Target::Checkpoint(_), Event::Rewound { from, base, saved, theirs, .. }) => Some(Effect {
+            (
+                Target::Checkpoint(_),
+                Event::Rewound {
+                    from,
+                    base,
+                    saved,
+                    theirs,
+                    ..
+                },
+            ) => Some(Effect {
                 done: moved(from, base, theirs) + &kept(saved.as_deref()),
                 undo: undo_command(order, run).filter(|_| from != base || saved.is_some()),
             }),
-            (Target::Before(_), Event::OrderUndone { summary, .. }) => {
-                Some(Effect { done: summary.clone(), undo: None })
-            }
+            (Target::Before(_), Event::OrderUndone { summary, .. }) => Some(Effect {
+                done: summary.clone(),
+                undo: None,
+            }),
             _ => None,
         }
     }
@@ -64,10 +92,20 @@ impl Deed for Rollback<'_> {
 fn moved(from: &Oid, base: &Oid, theirs: &[String]) -> String {
     let how = match theirs {
         _ if from == base => {
-            format!("left the branch at {}, with no later checkpoint to take out", base.short())
+            format!(
+                "left the branch at {}, with no later checkpoint to take out",
+                base.short()
+            )
         }
         [] => format!("moved the branch from {} to {}", from.short(), base.short()),
-        _ => format!("took the later checkpoints out with the commit {}", base.short()),
+        _ => format!(
+            "took the later checkpoints out with the commit {}",
+            base.short()
+        ),
     };
-    if theirs.is_empty() { how } else { format!("{how}; kept {}", text::some_of(theirs)) }
+    if theirs.is_empty() {
+        how
+    } else {
+        format!("{how}; kept {}", text::some_of(theirs))
+    }
 }

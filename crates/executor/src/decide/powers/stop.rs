@@ -12,15 +12,24 @@ pub struct Stop;
 
 impl Deed for Stop {
     fn check(&self, run: &Run, _: &Order) -> Result<(), String> {
-        if run.status().state.needs_a_person() { Ok(()) } else { not_ended(run) }
+        if run.status().state.needs_a_person() {
+            Ok(())
+        } else {
+            not_ended(run)
+        }
     }
 
     fn carry_out(&self, _: &Run, _: &Situation, pending: &Pending) -> Rule {
-        end(State::Stopped, format!("stopped {}", pending.order.signature()))
+        end(
+            State::Stopped,
+            format!("stopped {}", pending.order.signature()),
+        )
     }
 
     fn effect(&self, event: &Event, run: &RunId, _: &VoteId) -> Option<Effect> {
-        matches!(event, Event::Ending(_))
-            .then(|| Effect { done: "stopped the run".to_owned(), undo: command("resume", run) })
+        matches!(event, Event::Ending(_)).then(|| Effect {
+            done: "stopped the run".to_owned(),
+            undo: command("resume", run),
+        })
     }
 }

@@ -6,16 +6,32 @@ use super::*;
 
 /// Two stories side by side, each in its first turn, with 1,000 tokens between them.
 fn two_lanes() -> (Bench, [LaneId; 2]) {
-    let limits = Limits { tokens: Some(1_000), ..Limits::default() };
+    let limits = Limits {
+        tokens: Some(1_000),
+        ..Limits::default()
+    };
     let stories = ["A", "B"].map(|id| Story::new(id, id)).into();
-    let mut bench = Bench::of(stories, Settings { parallel: 2, limits, ..Settings::default() });
+    let mut bench = Bench::of(
+        stories,
+        Settings {
+            parallel: 2,
+            limits,
+            ..Settings::default()
+        },
+    );
     bench.play(|job| (!matches!(job, Job::Turn { .. })).then_some(Luck::Good));
     let lanes = Vec::from_iter(bench.run.work().map(|(lane, _)| lane));
     (bench, lanes.try_into().unwrap())
 }
 
 fn spend(bench: &mut Bench, lane: LaneId, input_tokens: u64) {
-    bench.record(Event::Spending { lane, usage: Usage { input_tokens, ..Usage::default() } });
+    bench.record(Event::Spending {
+        lane,
+        usage: Usage {
+            input_tokens,
+            ..Usage::default()
+        },
+    });
     bench.decide();
 }
 
@@ -40,6 +56,12 @@ fn a_crash_does_not_undo_what_running_turns_have_used() {
     spend(&mut bench, one, 300);
     spend(&mut bench, other, 400);
     bench.record(Event::Interrupted);
-    bench.record(Event::Spending { lane: one, usage: Usage { input_tokens: 1, ..Usage::default() } });
+    bench.record(Event::Spending {
+        lane: one,
+        usage: Usage {
+            input_tokens: 1,
+            ..Usage::default()
+        },
+    });
     assert_eq!(bench.run.status().usage.tokens(), 701);
 }

@@ -26,7 +26,12 @@ fn words(text: &str) -> Vec<String> {
 }
 
 fn hat(id: &str, triggers: &str, publishes: &str) -> Hat {
-    Hat { id: id.into(), triggers: words(triggers), publishes: words(publishes), ..Hat::default() }
+    Hat {
+        id: id.into(),
+        triggers: words(triggers),
+        publishes: words(publishes),
+        ..Hat::default()
+    }
 }
 
 fn builder() -> Hat {
@@ -50,8 +55,19 @@ fn requiring(required: &str, listed: impl Into<Vec<Hat>>) -> Bench {
         required_events: words(required),
         specs_dir: None,
     };
-    let settings = Settings { hats: Some(hats), review: false, promise: "DONE".into(), ..settings() };
-    let mut bench = Bench::new(Goal::Task { text: "A task".into(), file: None }, settings);
+    let settings = Settings {
+        hats: Some(hats),
+        review: false,
+        promise: "DONE".into(),
+        ..settings()
+    };
+    let mut bench = Bench::new(
+        Goal::Task {
+            text: "A task".into(),
+            file: None,
+        },
+        settings,
+    );
     bench.until_turn();
     bench
 }
@@ -74,11 +90,19 @@ impl Bench {
 
     /// Plays the turn out, and says who is next.
     fn take_turn(&mut self, deed: Deed, topics: &str) -> String {
-        self.end_turn(deed, topics, TurnResult::Unfinished { summary: String::new() })
+        self.end_turn(
+            deed,
+            topics,
+            TurnResult::Unfinished {
+                summary: String::new(),
+            },
+        )
     }
 
     fn end_turn(&mut self, deed: Deed, topics: &str, result: TurnResult) -> String {
-        words(topics).iter().for_each(|topic| self.emit(topic, "").unwrap());
+        words(topics)
+            .iter()
+            .for_each(|topic| self.emit(topic, "").unwrap());
         if deed == Notes {
             self.record(Event::NotesChanged);
         }
@@ -87,11 +111,21 @@ impl Bench {
             let (lane, tree) = (LaneId::CHECKOUT, self.run.checkout().unwrap().tree.clone());
             self.jobs.clear();
             self.now.jobs.clear();
-            self.record(Event::Settled { lane, tree, marked_done: false, doubt: None });
+            self.record(Event::Settled {
+                lane,
+                tree,
+                marked_done: false,
+                doubt: None,
+            });
             self.decide();
         }
-        let luck = if matches!(deed, Breaks | LeavesBroken) { Luck::RedGate } else { Luck::Good };
-        self.play(|job| (!matches!(job, Job::Turn { .. })).then(|| luck.clone())).on_stage()
+        let luck = if matches!(deed, Breaks | LeavesBroken) {
+            Luck::RedGate
+        } else {
+            Luck::Good
+        };
+        self.play(|job| (!matches!(job, Job::Turn { .. })).then(|| luck.clone()))
+            .on_stage()
     }
 
     fn resumed(&mut self) -> String {
@@ -126,18 +160,30 @@ fn red_gates_withhold_events_even_from_a_turn_that_only_says_them_again() {
     assert_eq!(bench.take_turn(Breaks, "ready"), "builder, on start");
     assert_eq!(bench.take_turn(LeavesBroken, "ready"), "builder, on start");
     assert_eq!(bench.take_turn(Work, "ready"), "critic, on ready");
-    assert_eq!(bench.count(|event| matches!(event, Event::Published { .. })), 2);
+    assert_eq!(
+        bench.count(|event| matches!(event, Event::Published { .. })),
+        2
+    );
 }
 
 #[test]
 fn a_hat_can_skip_the_gates_but_its_promise_cannot() {
-    let tester = Hat { skips_gates: true, ..hat("tester", "start rejected", "ready DONE") };
+    let tester = Hat {
+        skips_gates: true,
+        ..hat("tester", "start rejected", "ready DONE")
+    };
     let mut bench = wearing([tester, critic("critic")]);
     assert_eq!(bench.take_turn(Breaks, "ready"), "critic, on ready");
     assert_eq!(bench.take_turn(LeavesBroken, "DONE"), "critic, on ready");
-    assert_eq!(bench.take_turn(LeavesBroken, "rejected"), "tester, on rejected");
+    assert_eq!(
+        bench.take_turn(LeavesBroken, "rejected"),
+        "tester, on rejected"
+    );
     assert_eq!(bench.take_turn(Breaks, "DONE"), "tester, on rejected");
-    assert_eq!((bench.take_turn(Work, "DONE").as_str(), bench.commits()), ("done", 1));
+    assert_eq!(
+        (bench.take_turn(Work, "DONE").as_str(), bench.commits()),
+        ("done", 1)
+    );
 }
 
 #[test]
@@ -148,21 +194,41 @@ fn several_hats_on_a_topic_each_get_a_turn_and_any_can_keep_the_run_going() {
         assert_eq!(bench.take_turn(Nothing, first), "ux, on ready");
         bench.take_turn(Nothing, second)
     };
-    for (first, second) in
-        [("DONE", "DONE"), ("DONE", ""), ("DONE", "passed"), ("passed", "DONE"), ("", "DONE")]
-    {
+    for (first, second) in [
+        ("DONE", "DONE"),
+        ("DONE", ""),
+        ("DONE", "passed"),
+        ("passed", "DONE"),
+        ("", "DONE"),
+    ] {
         assert_eq!(play(first, second), "done", "{first}, {second}");
     }
-    for (first, second) in [("DONE", "rejected"), ("rejected", "DONE"), ("rejected", "rejected")] {
-        assert_eq!(play(first, second), "builder, on rejected", "{first}, {second}");
+    for (first, second) in [
+        ("DONE", "rejected"),
+        ("rejected", "DONE"),
+        ("rejected", "rejected"),
+    ] {
+        assert_eq!(
+            play(first, second),
+            "builder, on rejected",
+            "{first}, {second}"
+        );
     }
 }
 
 #[test]
 fn an_objection_that_no_hat_can_take_goes_to_the_coordinator_despite_a_promise() {
-    let (spent, deaf) = (Hat { max_activations: Some(1), ..builder() }, hat("builder", "start", "ready"));
-    for (builder, next) in [(spent, "coordinator, on builder.exhausted"), (deaf, "coordinator, on rejected")]
-    {
+    let (spent, deaf) = (
+        Hat {
+            max_activations: Some(1),
+            ..builder()
+        },
+        hat("builder", "start", "ready"),
+    );
+    for (builder, next) in [
+        (spent, "coordinator, on builder.exhausted"),
+        (deaf, "coordinator, on rejected"),
+    ] {
         for [first, second] in [["DONE", "rejected"], ["rejected", "DONE"]] {
             let mut bench = wearing([builder.clone(), critic("critic"), critic("ux")]);
             bench.take_turn(Work, "ready");
@@ -174,7 +240,11 @@ fn an_objection_that_no_hat_can_take_goes_to_the_coordinator_despite_a_promise()
 
 #[test]
 fn a_pattern_wakes_other_hats_but_not_its_own() {
-    let mut bench = wearing([hat("a", "start *", "x.done"), hat("b", "*.done", "y"), hat("c", "x", "")]);
+    let mut bench = wearing([
+        hat("a", "start *", "x.done"),
+        hat("b", "*.done", "y"),
+        hat("c", "x", ""),
+    ]);
     assert_eq!(bench.take_turn(Work, "x.done"), "b, on x.done");
     assert_eq!(bench.take_turn(Work, "y"), "a, on y");
 }
@@ -184,54 +254,98 @@ fn the_coordinator_takes_what_no_hat_does() {
     let mut bench = wearing([builder(), critic("critic")]);
     assert_eq!(bench.take_turn(Work, "other"), "coordinator, on other");
     assert_eq!(bench.take_turn(Nothing, "ready"), "critic, on ready");
-    assert_eq!(wearing([critic("critic")]).on_stage(), "coordinator, on start");
+    assert_eq!(
+        wearing([critic("critic")]).on_stage(),
+        "coordinator, on start"
+    );
 }
 
 #[test]
 fn a_silent_hat_gets_its_default_or_else_a_reminder() {
-    let mut bench = wearing([Hat { default_publishes: Some("ready".into()), ..builder() }, critic("critic")]);
+    let mut bench = wearing([
+        Hat {
+            default_publishes: Some("ready".into()),
+            ..builder()
+        },
+        critic("critic"),
+    ]);
     assert_eq!(bench.take_turn(Work, ""), "critic, on ready");
-    assert_eq!(bench.take_turn(Nothing, ""), "critic, on ready, task.resume");
+    assert_eq!(
+        bench.take_turn(Nothing, ""),
+        "critic, on ready, task.resume"
+    );
     assert_eq!(bench.take_turn(Work, ""), "critic, on ready, task.resume");
     assert_eq!(bench.take_turn(Nothing, ""), "coordinator, on task.resume");
 }
 
 #[test]
 fn the_promise_as_a_last_line_counts_only_from_a_hat_that_may_publish_it() {
-    let promised = || TurnResult::Unfinished { summary: "All good.\nDONE".into() };
+    let promised = || TurnResult::Unfinished {
+        summary: "All good.\nDONE".into(),
+    };
     let mut bench = wearing([builder(), critic("critic")]);
-    assert_eq!(bench.end_turn(Work, "ready", promised()), "critic, on ready");
+    assert_eq!(
+        bench.end_turn(Work, "ready", promised()),
+        "critic, on ready"
+    );
     assert_eq!(bench.end_turn(Nothing, "", promised()), "done");
 }
 
 #[test]
 fn the_promise_waits_for_the_required_events() {
-    let mut bench = requiring("passed", [hat("builder", "start passed", "ready"), critic("critic")]);
+    let mut bench = requiring(
+        "passed",
+        [hat("builder", "start passed", "ready"), critic("critic")],
+    );
     bench.take_turn(Work, "ready");
-    assert!(bench.emit("DONE", "").unwrap_err().contains("until passed has been published"));
+    assert!(
+        bench
+            .emit("DONE", "")
+            .unwrap_err()
+            .contains("until passed has been published")
+    );
     assert_eq!(bench.take_turn(Nothing, "passed DONE"), "done");
 }
 
 #[test]
 fn a_hat_that_has_had_all_its_turns_is_reported_instead() {
-    let once = |hat| Hat { max_activations: Some(1), ..hat };
-    let mut bench = wearing([once(builder()), critic("critic"), once(hat("heir", "*.exhausted", "ready"))]);
+    let once = |hat| Hat {
+        max_activations: Some(1),
+        ..hat
+    };
+    let mut bench = wearing([
+        once(builder()),
+        critic("critic"),
+        once(hat("heir", "*.exhausted", "ready")),
+    ]);
     bench.take_turn(Breaks, "ready");
     bench.take_turn(Work, "ready");
-    assert_eq!(bench.take_turn(Nothing, "rejected"), "heir, on builder.exhausted");
+    assert_eq!(
+        bench.take_turn(Nothing, "rejected"),
+        "heir, on builder.exhausted"
+    );
     bench.take_turn(Work, "ready");
-    assert_eq!(bench.take_turn(Nothing, "rejected"), "coordinator, on builder.exhausted");
+    assert_eq!(
+        bench.take_turn(Nothing, "rejected"),
+        "coordinator, on builder.exhausted"
+    );
 }
 
 #[test]
 fn giving_up_needs_no_green_gates_but_going_on_does() {
     let mut bench = wearing([builder(), critic("critic")]);
     assert_eq!(bench.take_turn(Breaks, "ready build.blocked"), "blocked");
-    assert_eq!((bench.gate_runs(), bench.resumed().as_str()), (0, "builder, on start"));
+    assert_eq!(
+        (bench.gate_runs(), bench.resumed().as_str()),
+        (0, "builder, on start")
+    );
     assert_eq!(bench.take_turn(LeavesBroken, "ready"), "builder, on start");
 
     let mut taken = wearing([builder(), hat("helper", "*.blocked", "")]);
-    assert_eq!(taken.take_turn(Nothing, "build.blocked"), "helper, on build.blocked");
+    assert_eq!(
+        taken.take_turn(Nothing, "build.blocked"),
+        "helper, on build.blocked"
+    );
 }
 
 /// How many turns two hats get, each taken by `turn`, of at most 20.
@@ -248,8 +362,9 @@ fn ping_pong_ends_at_idle_turns_unless_there_is_progress() {
     assert!(bench.run.status().reason.contains("builder, critic"));
     assert_eq!(bench.resumed(), "critic, on ready");
 
-    let working =
-        |bench: &mut Bench, n, topic: &str| bench.take_turn([Work, Nothing][usize::from(n % 5 > 0)], topic);
+    let working = |bench: &mut Bench, n, topic: &str| {
+        bench.take_turn([Work, Nothing][usize::from(n % 5 > 0)], topic)
+    };
     assert_eq!(ping_pong(working).0, 20);
 }
 
@@ -263,7 +378,10 @@ fn notes_are_progress_only_with_news_and_news_only_with_notes() {
     };
     assert_eq!(ping_pong(telling(Notes)).0, 20);
     assert_eq!(ping_pong(telling(Nothing)).0, 5);
-    assert_eq!(ping_pong(|bench, _, topic| bench.take_turn(Notes, topic)).0, 7);
+    assert_eq!(
+        ping_pong(|bench, _, topic| bench.take_turn(Notes, topic)).0,
+        7
+    );
 }
 
 #[test]
@@ -272,17 +390,26 @@ fn a_long_line_of_hats_that_only_read_is_not_idle() {
     let mut bench = wearing([builder()].into_iter().chain(critics).collect::<Vec<_>>());
     bench.take_turn(Work, "ready");
     assert_eq!(
-        (1..=8).map(|_| bench.take_turn(Nothing, "DONE")).collect::<Vec<_>>()[6..],
+        (1..=8)
+            .map(|_| bench.take_turn(Nothing, "DONE"))
+            .collect::<Vec<_>>()[6..],
         ["c8, on ready", "done"]
     );
 }
 
 #[test]
 fn a_rollback_takes_back_the_events_that_told_of_the_work() {
-    let tester = Hat { skips_gates: true, ..hat("tester", "start", "rejected") };
+    let tester = Hat {
+        skips_gates: true,
+        ..hat("tester", "start", "rejected")
+    };
     let mut bench = wearing([tester, hat("builder", "rejected", "ready")]);
     assert_eq!(bench.take_turn(Work, "rejected"), "builder, on rejected");
-    bench.command(Power::Rollback { to: Target::Attempt }).unwrap();
+    bench
+        .command(Power::Rollback {
+            to: Target::Attempt,
+        })
+        .unwrap();
     bench.finish(CHECKOUT, &Luck::Good);
     assert_eq!(bench.until_turn().on_stage(), "tester, on start");
 }
@@ -293,7 +420,10 @@ fn a_turn_that_is_cut_short_has_said_nothing() {
     bench.emit("ready", "").unwrap();
     bench.crash();
     assert_eq!(bench.until_turn().on_stage(), "builder, on start");
-    assert_eq!(bench.end_turn(Work, "ready", TurnResult::TimedOut), "builder, on start");
+    assert_eq!(
+        bench.end_turn(Work, "ready", TurnResult::TimedOut),
+        "builder, on start"
+    );
     assert_eq!(bench.take_turn(Work, "other"), "coordinator, on other");
 }
 
@@ -301,17 +431,38 @@ fn a_turn_that_is_cut_short_has_said_nothing() {
 fn a_crash_after_any_record_publishes_each_event_once() {
     let mut whole = wearing([builder(), critic("critic"), critic("ux")]);
     whole.take_turn(Work, "ready other");
-    let accepted = whole.journal.iter().position(|event| matches!(event, Event::Accepted { .. })).unwrap();
+    let accepted = whole
+        .journal
+        .iter()
+        .position(|event| matches!(event, Event::Accepted { .. }))
+        .unwrap();
     for kept in accepted + 1..whole.journal.len() {
-        let Event::Created(launch) = &whole.journal[0] else { panic!("a journal begins with its run") };
-        let first =
-            Record { seq: 1, at: NOW, run: "r-1".into(), worked_ms: 0, event: whole.journal[0].clone() };
+        let Event::Created(launch) = &whole.journal[0] else {
+            panic!("a journal begins with its run")
+        };
+        let first = Record {
+            seq: 1,
+            at: NOW,
+            run: "r-1".into(),
+            worked_ms: 0,
+            event: whole.journal[0].clone(),
+        };
         let run = Run::new(&first, launch);
-        let mut bench = Bench { run, now: situation(), jobs: BTreeMap::new(), journal: vec![first.event] };
-        whole.journal[1..kept].iter().for_each(|event| bench.record(event.clone()));
+        let mut bench = Bench {
+            run,
+            now: situation(),
+            jobs: BTreeMap::new(),
+            journal: vec![first.event],
+        };
+        whole.journal[1..kept]
+            .iter()
+            .for_each(|event| bench.record(event.clone()));
         bench.crash();
         assert_eq!(bench.until_turn().on_stage(), "critic, on ready");
-        assert_eq!(bench.count(|event| matches!(event, Event::Published { .. })), 3);
+        assert_eq!(
+            bench.count(|event| matches!(event, Event::Published { .. })),
+            3
+        );
     }
 }
 
@@ -322,6 +473,11 @@ fn a_refusal_says_what_to_do_instead() {
     assert!(refusal("DONE", "").contains("its topics are `ready`, `*.blocked`, `other`"));
     assert!(refusal("*.blocked", "").contains("name one topic"));
     assert!(refusal("ready", &"x".repeat(40_000)).contains("put the details in a file"));
-    assert_eq!((0..20).filter(|n| bench.emit("ready", &n.to_string()).is_ok()).count(), 16);
+    assert_eq!(
+        (0..20)
+            .filter(|n| bench.emit("ready", &n.to_string()).is_ok())
+            .count(),
+        16
+    );
     assert!(admit_signal(&bench.run, StepId(1), None, Signal::new("ready", "")).is_err());
 }

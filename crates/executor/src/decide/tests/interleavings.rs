@@ -11,7 +11,9 @@ use ralph_ipc::verify::Setback;
 use super::*;
 use crate::run::{Room, Stage};
 
-const UNDO: Power = Power::Rollback { to: Target::Attempt };
+const UNDO: Power = Power::Rollback {
+    to: Target::Attempt,
+};
 
 #[derive(Clone, Debug)]
 enum Move {
@@ -32,11 +34,18 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         Luck::BadReview,
         Luck::Conflict,
         Luck::Turn(TurnResult::TimedOut),
-        Luck::Turn(TurnResult::GaveUp { reason: String::new() }),
+        Luck::Turn(TurnResult::GaveUp {
+            reason: String::new(),
+        }),
     ]);
     let luck = prop_oneof![Just(Luck::Good), Just(Luck::BentTests), bad_luck];
-    let (pause, resume) = (Power::Pause { review_at: None }, Power::Resume { retry: None });
-    let repair = Power::Repair { instructions: "mend it".into() };
+    let (pause, resume) = (
+        Power::Pause { review_at: None },
+        Power::Resume { retry: None },
+    );
+    let repair = Power::Repair {
+        instructions: "mend it".into(),
+    };
     let power = select(vec![
         Power::Kill,
         Power::Kill,
@@ -69,16 +78,24 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
 fn play(bench: &mut Bench, moves: Vec<Move>) -> BTreeSet<VoteId> {
     let (mut decisions, mut earned) = (Vec::<Decision>::new(), BTreeSet::new());
     for step in moves {
-        let (movable, recent) = (bench.movable(), &decisions[decisions.len().saturating_sub(3)..]);
+        let (movable, recent) = (
+            bench.movable(),
+            &decisions[decisions.len().saturating_sub(3)..],
+        );
         match step {
-            Move::Finish(job, luck) if !movable.is_empty() => bench.finish(*job.get(&movable), &luck),
+            Move::Finish(job, luck) if !movable.is_empty() => {
+                bench.finish(*job.get(&movable), &luck)
+            }
             Move::Crash => bench.crash(),
             Move::Vote(power, choices) => {
                 let attempt = bench.attempt().filter(|_| power.needs_attempt());
                 let decision = bench.vote(power, attempt, choices);
                 let id = decision.proposal().id.clone();
                 if decisions.iter().all(|other| other.proposal().id != id) {
-                    let approvals = choices.iter().filter(|choice| **choice == Choice::Approve).count();
+                    let approvals = choices
+                        .iter()
+                        .filter(|choice| **choice == Choice::Approve)
+                        .count();
                     earned.extend((approvals >= 2).then_some(id));
                     decisions.push(decision);
                 }
@@ -102,14 +119,19 @@ fn see_through(bench: &mut Bench) -> BTreeSet<VoteId> {
     for round in 0.. {
         assert!(round < 20, "the run is stuck: {:#?}", bench.run);
         bench.play_well();
-        let held = bench.run.work().find(|(_, work)| matches!(work.stage, Stage::Held { .. }));
+        let held = bench
+            .run
+            .work()
+            .find(|(_, work)| matches!(work.stage, Stage::Held { .. }));
         match (bench.state(), held) {
             (State::Done, _) => break,
             (State::Running, Some((_, work))) => {
                 let vote = bench.vote(UNDO, Some(work.attempt), [Choice::Reject; 3]);
                 // Its id may be that of a vote from the same moment.
                 if bench.deliver(&vote).is_err() {
-                    bench.record(Event::Notice { text: String::new() });
+                    bench.record(Event::Notice {
+                        text: String::new(),
+                    });
                 }
             }
             _ => overrides.extend(bench.command(Power::Resume { retry: None })),
@@ -124,17 +146,30 @@ fn check_powers(journal: &[Event], earned: &BTreeSet<VoteId>) {
     for event in journal {
         let power = match event {
             Event::Ordered(order) => {
-                assert!(earned.contains(&order.id) && seen.insert(&order.id), "{order:?}");
-                assert_eq!(order.by == Authority::Committee, order.id.as_str().starts_with("v-"));
+                assert!(
+                    earned.contains(&order.id) && seen.insert(&order.id),
+                    "{order:?}"
+                );
+                assert_eq!(
+                    order.by == Authority::Committee,
+                    order.id.as_str().starts_with("v-")
+                );
                 queue.push(order);
                 continue;
             }
             Event::Obeyed { order, .. } | Event::OrderFailed { order, .. } => {
                 assert_eq!(queue.remove(0).id, *order);
-                assert_eq!(deeds.contains(order), matches!(event, Event::Obeyed { .. }), "{event:?}");
+                assert_eq!(
+                    deeds.contains(order),
+                    matches!(event, Event::Obeyed { .. }),
+                    "{event:?}"
+                );
                 continue;
             }
-            Event::AttemptEnded { setback: Some(Setback::Killed { .. }), .. } => "kill",
+            Event::AttemptEnded {
+                setback: Some(Setback::Killed { .. }),
+                ..
+            } => "kill",
             Event::ReviewLost { ordered: true, .. } => "kill",
             Event::Undone { .. } => "rollback",
             Event::Paused { .. } => "pause",
@@ -144,7 +179,10 @@ fn check_powers(journal: &[Event], earned: &BTreeSet<VoteId>) {
             Event::Ending(ending) if ending.state == State::Stopped => "stop",
             _ => continue,
         };
-        assert_eq!(queue.first().map(|order| order.power.action().name()), Some(power));
+        assert_eq!(
+            queue.first().map(|order| order.power.action().name()),
+            Some(power)
+        );
         assert!(deeds.insert(&queue[0].id), "{power} was applied twice");
     }
     assert!(queue.is_empty(), "orders were left open: {queue:?}");
@@ -155,9 +193,9 @@ fn check_claims(journal: &[Event]) {
     let mut green = BTreeMap::new();
     for event in journal {
         match event {
-            Event::GatesRan { lane, gates, tree, .. } => {
-                _ = green.insert(lane, gates.failure.is_none().then_some(tree))
-            }
+            Event::GatesRan {
+                lane, gates, tree, ..
+            } => _ = green.insert(lane, gates.failure.is_none().then_some(tree)),
             Event::Accepted { lane, tree, .. } => assert_eq!(green.remove(lane), Some(Some(tree))),
             _ => {}
         }

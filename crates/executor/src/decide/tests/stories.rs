@@ -9,24 +9,42 @@ use ralph_ipc::vote::Choice::{Abstain, Approve, Reject};
 
 use super::*;
 
-const UNDO: Power = Power::Rollback { to: Target::Attempt };
+const UNDO: Power = Power::Rollback {
+    to: Target::Attempt,
+};
 
 fn is_about(job: &Job, story: &str) -> bool {
     matches!(job, Job::Verify(work) if work.subject.name() == story)
 }
 
 fn turns(bench: &Bench) -> usize {
-    bench.count(|event| matches!(event, Event::StepStarted { step: Step::Implement, .. }))
+    bench.count(|event| {
+        matches!(
+            event,
+            Event::StepStarted {
+                step: Step::Implement,
+                ..
+            }
+        )
+    })
 }
 
 #[test]
 fn a_claim_meets_the_gates_and_a_reviewer_before_its_commit() {
     let mut bench = Bench::of(stories(1), settings());
     assert_eq!(bench.play_well().state(), State::Done);
-    let step =
-        |event: &Event| if let Event::StepStarted { step, .. } = event { Some(step.name()) } else { None };
+    let step = |event: &Event| {
+        if let Event::StepStarted { step, .. } = event {
+            Some(step.name())
+        } else {
+            None
+        }
+    };
     let steps: Vec<_> = bench.journal.iter().filter_map(step).collect();
-    assert_eq!(steps, ["baseline", "implement", "gates", "review", "commit"]);
+    assert_eq!(
+        steps,
+        ["baseline", "implement", "gates", "review", "commit"]
+    );
 }
 
 #[test]
@@ -34,8 +52,17 @@ fn a_story_that_keeps_failing_is_blocked_with_those_that_need_it_and_the_rest_go
     let mut plan = stories(3);
     plan[1].depends_on = vec!["S1".into()];
     let mut bench = Bench::of(plan, settings());
-    bench.play(|job| Some(if is_about(job, "S1") { Luck::RedGate } else { Luck::Good }));
-    assert_eq!((bench.state(), bench.accepted(), turns(&bench)), (State::Blocked, vec!["S3"], 4));
+    bench.play(|job| {
+        Some(if is_about(job, "S1") {
+            Luck::RedGate
+        } else {
+            Luck::Good
+        })
+    });
+    assert_eq!(
+        (bench.state(), bench.accepted(), turns(&bench)),
+        (State::Blocked, vec!["S3"], 4)
+    );
 
     bench.command(Power::Resume { retry: None }).unwrap();
     assert_eq!(bench.play_well().accepted(), ["S3", "S1", "S2"]);
@@ -54,7 +81,13 @@ fn gates_that_break_in_mid_run_cost_one_story_and_are_measured_again_on_resume()
     let mut bench = Bench::of(stories(3), settings());
     bench.until_turn().play(|_| Some(Luck::RedGate));
     assert_eq!((bench.state(), turns(&bench)), (State::Blocked, 3));
-    assert!(bench.run.status().reason.contains("without the blocked story's work too"));
+    assert!(
+        bench
+            .run
+            .status()
+            .reason
+            .contains("without the blocked story's work too")
+    );
 
     bench.command(Power::Resume { retry: None }).unwrap();
     assert_eq!(bench.play_well().accepted(), ["S1", "S2", "S3"]);
@@ -62,10 +95,22 @@ fn gates_that_break_in_mid_run_cost_one_story_and_are_measured_again_on_resume()
 
 #[test]
 fn a_task_gives_up_on_a_gate_that_fails_as_it_did_before_the_first_turn() {
-    let mut bench = Bench::new(Goal::Task { text: "Tidy".into(), file: None }, settings());
+    let mut bench = Bench::new(
+        Goal::Task {
+            text: "Tidy".into(),
+            file: None,
+        },
+        settings(),
+    );
     bench.play(|_| Some(Luck::RedGate));
     assert_eq!((bench.state(), turns(&bench)), (State::Blocked, 3));
-    assert!(bench.run.status().reason.contains("just as it did before the first turn"));
+    assert!(
+        bench
+            .run
+            .status()
+            .reason
+            .contains("just as it did before the first turn")
+    );
 
     bench.command(Power::Resume { retry: None }).unwrap();
     bench.play(|_| Some(Luck::RedGate));
@@ -74,30 +119,80 @@ fn a_task_gives_up_on_a_gate_that_fails_as_it_did_before_the_first_turn() {
 
 #[test]
 fn the_gates_are_tried_in_the_first_worktree_before_any_other_is_made() {
-    let mut bench = Bench::of(stories(3), Settings { parallel: 3, ..settings() });
+    let mut bench = Bench::of(
+        stories(3),
+        Settings {
+            parallel: 3,
+            ..settings()
+        },
+    );
     bench.play(|job| (!matches!(job, Job::Furnish { .. })).then_some(Luck::Good));
-    assert!(matches!(Vec::from_iter(bench.jobs.values())[..], [Job::Furnish { trial: true, .. }]));
+    assert!(matches!(
+        Vec::from_iter(bench.jobs.values())[..],
+        [Job::Furnish { trial: true, .. }]
+    ));
     bench.play(|job| matches!(job, Job::Furnish { trial: true, .. }).then_some(Luck::Good));
-    assert_eq!(bench.jobs.values().filter(|job| matches!(job, Job::Furnish { trial: false, .. })).count(), 2);
+    assert_eq!(
+        bench
+            .jobs
+            .values()
+            .filter(|job| matches!(job, Job::Furnish { trial: false, .. }))
+            .count(),
+        2
+    );
 }
 
 #[test]
 fn a_task_that_is_never_finished_ends_at_its_limit() {
-    let limits = Limits { iterations: Some(4), ..Limits::default() };
-    let mut bench =
-        Bench::new(Goal::Task { text: "Tidy".into(), file: None }, Settings { limits, ..settings() });
-    bench.play(|_| Some(Luck::Turn(TurnResult::Unfinished { summary: String::new() })));
+    let limits = Limits {
+        iterations: Some(4),
+        ..Limits::default()
+    };
+    let mut bench = Bench::new(
+        Goal::Task {
+            text: "Tidy".into(),
+            file: None,
+        },
+        Settings {
+            limits,
+            ..settings()
+        },
+    );
+    bench.play(|_| {
+        Some(Luck::Turn(TurnResult::Unfinished {
+            summary: String::new(),
+        }))
+    });
     assert_eq!((bench.state(), turns(&bench)), (State::Limit, 4));
 }
 
 #[test]
 fn an_outage_is_waited_out_through_a_crash_and_spends_no_attempt() {
-    let limits = Limits { attempts: 1, ..Limits::default() };
-    let mut bench = Bench::of(stories(1), Settings { limits, ..settings() });
+    let limits = Limits {
+        attempts: 1,
+        ..Limits::default()
+    };
+    let mut bench = Bench::of(
+        stories(1),
+        Settings {
+            limits,
+            ..settings()
+        },
+    );
     let reset = NOW + SignedDuration::from_hours(5);
-    let outage = Outage { kind: OutageKind::UsageLimit { resets_at: Some(reset) }, message: String::new() };
-    bench.play(|_| Some(Luck::Turn(TurnResult::Out(outage.clone())))).crash();
-    assert_eq!((bench.play_well().state(), turns(&bench)), (State::Waiting, 1));
+    let outage = Outage {
+        kind: OutageKind::UsageLimit {
+            resets_at: Some(reset),
+        },
+        message: String::new(),
+    };
+    bench
+        .play(|_| Some(Luck::Turn(TurnResult::Out(outage.clone()))))
+        .crash();
+    assert_eq!(
+        (bench.play_well().state(), turns(&bench)),
+        (State::Waiting, 1)
+    );
 
     bench.now.now = reset + SignedDuration::from_secs(10);
     bench.decide();
@@ -107,11 +202,18 @@ fn an_outage_is_waited_out_through_a_crash_and_spends_no_attempt() {
 #[test]
 fn a_person_is_told_of_a_passing_error_that_does_not_pass() {
     let mut bench = Bench::of(stories(1), settings());
-    let outage = Outage { kind: OutageKind::Passing, message: String::new() };
+    let outage = Outage {
+        kind: OutageKind::Passing,
+        message: String::new(),
+    };
     let tells = |event: &Event| matches!(event, Event::AgentOut { outage, .. } if outage.kind == OutageKind::NeedsPerson);
     for errors in 1..=10 {
         bench.play(|_| Some(Luck::Turn(TurnResult::Out(outage.clone()))));
-        assert_eq!(bench.count(tells), usize::from(errors == 10), "after {errors}");
+        assert_eq!(
+            bench.count(tells),
+            usize::from(errors == 10),
+            "after {errors}"
+        );
         bench.now.now += SignedDuration::from_mins(6);
         bench.decide();
     }
@@ -122,7 +224,10 @@ fn a_person_is_told_of_a_passing_error_that_does_not_pass() {
 fn nothing_advances_without_a_committee() {
     let mut bench = Bench::of(stories(1), settings());
     bench.until_turn().now.supervised = false;
-    assert_eq!((bench.play_well().state(), bench.accepted()), (State::Running, vec![]));
+    assert_eq!(
+        (bench.play_well().state(), bench.accepted()),
+        (State::Running, vec![])
+    );
     bench.now.supervised = true;
     bench.decide();
     assert_eq!(bench.play_well().state(), State::Done);
@@ -137,10 +242,15 @@ fn bent_tests_wait_for_a_vote_and_only_two_rejections_let_them_in() {
     ] {
         let mut bench = Bench::of(stories(1), settings());
         assert_eq!(bench.play(|_| Some(Luck::BentTests)).accepted(), [""; 0]);
-        bench.deliver(&bench.vote(UNDO, bench.attempt(), choices)).unwrap();
+        bench
+            .deliver(&bench.vote(UNDO, bench.attempt(), choices))
+            .unwrap();
         bench.play_well();
         let rollbacks = bench.count(|event| matches!(event, Event::Undone { .. }));
-        assert_eq!((bench.state(), rollbacks, turns(&bench) == 2), (State::Done, undone, second_turn));
+        assert_eq!(
+            (bench.state(), rollbacks, turns(&bench) == 2),
+            (State::Done, undone, second_turn)
+        );
     }
 }
 
@@ -150,12 +260,21 @@ fn a_kill_that_comes_late_spares_the_next_attempt() {
     let first = bench.until_turn().attempt();
     let late = bench.vote(Power::Kill, first, [Approve; 3]);
     bench.finish(Slot::Lane(LaneId::CHECKOUT), &Luck::Good);
-    assert!(bench.until_turn().deliver(&late).unwrap_err().contains("the attempt has ended"));
+    assert!(
+        bench
+            .until_turn()
+            .deliver(&late)
+            .unwrap_err()
+            .contains("the attempt has ended")
+    );
     bench.play_well();
     assert_eq!(
         bench.count(|event| matches!(
             event,
-            Event::AttemptEnded { setback: Some(Setback::Killed { .. }), .. }
+            Event::AttemptEnded {
+                setback: Some(Setback::Killed { .. }),
+                ..
+            }
         )),
         0
     );
@@ -164,15 +283,32 @@ fn a_kill_that_comes_late_spares_the_next_attempt() {
 #[test]
 fn the_committee_cannot_lift_an_operators_pause() {
     let mut bench = Bench::of(stories(1), settings());
-    bench.until_turn().command(Power::Pause { review_at: None }).unwrap();
+    bench
+        .until_turn()
+        .command(Power::Pause { review_at: None })
+        .unwrap();
     bench.play_well();
-    bench.deliver(&bench.vote(Power::Resume { retry: None }, None, [Approve; 3])).unwrap();
-    assert_eq!((bench.play_well().state(), bench.now.frozen), (State::Paused, true));
+    bench
+        .deliver(&bench.vote(Power::Resume { retry: None }, None, [Approve; 3]))
+        .unwrap();
+    assert_eq!(
+        (bench.play_well().state(), bench.now.frozen),
+        (State::Paused, true)
+    );
 }
 
 #[test]
 fn no_more_stories_are_in_hand_than_parallel_allows() {
-    let mut bench = Bench::of(stories(7), Settings { parallel: 3, ..settings() });
+    let mut bench = Bench::of(
+        stories(7),
+        Settings {
+            parallel: 3,
+            ..settings()
+        },
+    );
     assert_eq!(bench.until_turn().jobs.len(), 3);
-    assert_eq!((bench.play_well().state(), bench.run.lanes.len()), (State::Done, 4));
+    assert_eq!(
+        (bench.play_well().state(), bench.run.lanes.len()),
+        (State::Done, 4)
+    );
 }

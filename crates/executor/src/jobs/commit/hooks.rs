@@ -92,18 +92,22 @@ async fn run(
     let program = cx.at_desk(move |cx, desk| {
         unless_absent(fs::remove_file(&traced), &traced)?;
         let (argv, variables) = command(&desk.checkout, &message)?;
-        variables.into_iter().for_each(|(name, value)| env.set(&name, value));
+        variables
+            .into_iter()
+            .for_each(|(name, value)| env.set(&name, value));
         desk.checkout.repo().prepare_hook_env(&mut env)?;
         env.set("GIT_TRACE2_EVENT", traced.to_string_lossy());
         Ok(Program::exec(argv, &cx.dir).envs(env.iter()).merge_stderr())
     });
-    let how = match command::run_logged(cx, &program.await?, NAME, Gate::DEFAULT_TIMEOUT, log).await? {
-        Ran::Passed => return Ok(Outcome::Committed),
-        Ran::Cancelled => return Ok(Outcome::Cancelled),
-        Ran::Failed(how) => how,
-    };
+    let how =
+        match command::run_logged(cx, &program.await?, NAME, Gate::DEFAULT_TIMEOUT, log).await? {
+            Ran::Passed => return Ok(Outcome::Committed),
+            Ran::Cancelled => return Ok(Outcome::Cancelled),
+            Ran::Failed(how) => how,
+        };
     let refusal = blocking(move || {
-        let file = File::open(&trace).with_context(|| format!("git left no trace in {}", trace.display()))?;
+        let file = File::open(&trace)
+            .with_context(|| format!("git left no trace in {}", trace.display()))?;
         Ok(refusal_in(BufReader::new(file)))
     });
     let Refusal { hook, code } = match (refusal.await?, how) {
@@ -117,7 +121,9 @@ async fn run(
         name: NAME.to_owned(),
         command: NAME.to_owned(),
         how: how.to_string(),
-        hint: Some("Ralph commits for you; the project's git hooks have to pass when it does.".to_owned()),
+        hint: Some(
+            "Ralph commits for you; the project's git hooks have to pass when it does.".to_owned(),
+        ),
         log: cx.step,
         symptom: Some(of_hook.symptom(log, |_| true).await?),
     };
@@ -160,7 +166,10 @@ fn refusal_in(trace: impl io::BufRead) -> Option<Refusal> {
             running.take_if(|(id, _)| event.event == "child_exit" && *id == event.child_id)
             && event.code != Some(0)
         {
-            return Some(Refusal { hook, code: event.code });
+            return Some(Refusal {
+                hook,
+                code: event.code,
+            });
         }
     }
     running.map(|(_, hook)| Refusal { hook, code: None })
@@ -192,14 +201,31 @@ mod tests {
 
     #[test]
     fn the_hook_that_refused_is_one_that_the_commit_itself_ran() {
-        let by = |hook: &str, code| Some(Refusal { hook: hook.to_owned(), code });
+        let by = |hook: &str, code| {
+            Some(Refusal {
+                hook: hook.to_owned(),
+                code,
+            })
+        };
         let passed = ("a", "pre-commit", Some(0));
-        assert_eq!(refusal(&[passed, ("a", "commit-msg", Some(1))]), by("commit-msg", Some(1)));
         assert_eq!(
-            refusal(&[("a/b", "commit-msg", Some(1)), ("a", "pre-commit", Some(127))]),
+            refusal(&[passed, ("a", "commit-msg", Some(1))]),
+            by("commit-msg", Some(1))
+        );
+        assert_eq!(
+            refusal(&[
+                ("a/b", "commit-msg", Some(1)),
+                ("a", "pre-commit", Some(127))
+            ]),
             by("pre-commit", Some(127))
         );
-        assert_eq!(refusal(&[("a", "pre-commit", None)]), by("pre-commit", None));
-        assert_eq!(refusal(&[("a", "post-index-change", Some(1)), passed]), None);
+        assert_eq!(
+            refusal(&[("a", "pre-commit", None)]),
+            by("pre-commit", None)
+        );
+        assert_eq!(
+            refusal(&[("a", "post-index-change", Some(1)), passed]),
+            None
+        );
     }
 }

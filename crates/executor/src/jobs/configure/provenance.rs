@@ -33,14 +33,26 @@ pub enum Provenance {
 impl Reading {
     pub fn now(cx: &Context) -> Result<Self> {
         let root = launch::project_root(&cx.origin.options.dir);
-        let repo = git::find_root(&root).map(|root| Repo::open(&root, &cx.operator_env)).transpose()?;
-        let head = repo.as_ref().map(|repo| repo.resolve("HEAD")).transpose()?.flatten();
+        let repo = git::find_root(&root)
+            .map(|root| Repo::open(&root, &cx.operator_env))
+            .transpose()?;
+        let head = repo
+            .as_ref()
+            .map(|repo| repo.resolve("HEAD"))
+            .transpose()?
+            .flatten();
         let chosen = cx.origin.options.config.clone();
-        let files = chosen.map_or_else(|| config::FILES.map(PathBuf::from).into(), |file| vec![file]);
+        let files = chosen.map_or_else(
+            || config::FILES.map(PathBuf::from).into(),
+            |file| vec![file],
+        );
         let (mut committed, mut on_disk) = (Vec::new(), Vec::new());
         for file in files {
             if let Some((repo, head)) = repo.as_ref().zip(head.as_ref()) {
-                committed.extend(repo.blob(head, &file.to_string_lossy())?.unwrap_or_default());
+                committed.extend(
+                    repo.blob(head, &file.to_string_lossy())?
+                        .unwrap_or_default(),
+                );
             }
             // What cannot be read is reported when it is parsed.
             on_disk.extend(
@@ -50,8 +62,15 @@ impl Reading {
                     .unwrap_or_default(),
             );
         }
-        let branch = repo.map(|repo| repo.current_branch()).transpose()?.flatten();
-        Ok(Self { branch, committed: digest(committed), on_disk: digest(on_disk) })
+        let branch = repo
+            .map(|repo| repo.current_branch())
+            .transpose()?
+            .flatten();
+        Ok(Self {
+            branch,
+            committed: digest(committed),
+            on_disk: digest(on_disk),
+        })
     }
 
     /// The reading that the run's settings come from.
@@ -72,12 +91,16 @@ impl Reading {
 
     /// This reading's place in git, with the contents that `other` found on disk.
     pub fn with_contents_of(&self, other: &Self) -> Self {
-        Self { on_disk: other.on_disk, ..self.clone() }
+        Self {
+            on_disk: other.on_disk,
+            ..self.clone()
+        }
     }
 
     pub fn since(&self, last: &Self) -> Provenance {
         let is_edited = self.on_disk != self.committed;
-        let (is_elsewhere, is_other_version) = (self.branch != last.branch, self.committed != last.committed);
+        let (is_elsewhere, is_other_version) =
+            (self.branch != last.branch, self.committed != last.committed);
         match (is_edited, is_elsewhere, is_other_version) {
             _ if self.on_disk == last.on_disk => Provenance::Person,
             (true, true, true) => Provenance::EditedElsewhere,
@@ -104,15 +127,26 @@ mod tests {
 
     #[test]
     fn only_an_edit_or_a_commit_on_the_same_branch_is_a_persons() {
-        let reading =
-            |branch: &str, committed, on_disk| Reading { branch: Some(branch.into()), committed, on_disk };
+        let reading = |branch: &str, committed, on_disk| Reading {
+            branch: Some(branch.into()),
+            committed,
+            on_disk,
+        };
         let last = reading("main", 1, 2);
         for (what, now, provenance) in [
             ("untouched, on another branch", reading("old", 5, 2), Person),
             ("edited", reading("main", 1, 3), Person),
             ("edited and committed", reading("main", 3, 3), Person),
-            ("edited on a branch with the same version", reading("old", 1, 3), Person),
-            ("edited on a branch with another", reading("old", 5, 3), EditedElsewhere),
+            (
+                "edited on a branch with the same version",
+                reading("old", 1, 3),
+                Person,
+            ),
+            (
+                "edited on a branch with another",
+                reading("old", 5, 3),
+                EditedElsewhere,
+            ),
             ("stashed", reading("main", 1, 1), Git),
             ("switched", reading("old", 5, 5), Git),
         ] {

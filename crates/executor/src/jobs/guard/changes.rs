@@ -12,15 +12,22 @@ use super::{Guard, committed, files};
 impl Guard {
     /// The files in the project that are not as they should be.
     pub fn changed_files(&self) -> Vec<PathBuf> {
-        let (found, kept) = (files::read_all(&self.root, &self.guarded.paths()), self.files());
+        let (found, kept) = (
+            files::read_all(&self.root, &self.guarded.paths()),
+            self.files(),
+        );
         let paths: BTreeSet<_> = found.keys().chain(kept.keys()).collect();
-        let differs = |path: &&PathBuf| found.get(*path).map(Vec::as_slice) != kept.get(*path).copied();
+        let differs =
+            |path: &&PathBuf| found.get(*path).map(Vec::as_slice) != kept.get(*path).copied();
         paths.into_iter().filter(differs).cloned().collect()
     }
 
     /// Those of the changed files that are as `commit` has them, as after a switch to it.
     pub fn files_as_in(&self, repo: &Repo, commit: &Oid) -> Result<Vec<PathBuf>> {
-        let (mut found, mut alike) = (files::read_all(&self.root, &self.guarded.paths()), Vec::new());
+        let (mut found, mut alike) = (
+            files::read_all(&self.root, &self.guarded.paths()),
+            Vec::new(),
+        );
         for path in self.changed_files() {
             if committed(repo, commit, &path)? == found.remove(&path) {
                 alike.push(path);
@@ -34,14 +41,22 @@ impl Guard {
         let (paths, mut wanted) = (self.guarded.paths(), self.files());
         let found = files::read_all(&self.root, &paths);
         wanted.retain(|path, _| !theirs.contains(path));
-        wanted.extend(theirs.iter().filter_map(|path| Some((path.clone(), found.get(path)?.as_slice()))));
+        wanted.extend(
+            theirs
+                .iter()
+                .filter_map(|path| Some((path.clone(), found.get(path)?.as_slice()))),
+        );
         files::write_all(&self.root, &paths, &wanted)
     }
 
     /// The same guard, with what the commits from `from` to `to` have done to its files. Also names those files.
     pub fn with_commits(&self, repo: &Repo, from: &Oid, to: &Oid) -> Result<(Self, Vec<PathBuf>)> {
         let (mut guard, paths) = (self.clone(), self.guarded.paths());
-        let mut changed: Vec<_> = repo.changes(from, to)?.into_iter().map(|change| change.path).collect();
+        let mut changed: Vec<_> = repo
+            .changes(from, to)?
+            .into_iter()
+            .map(|change| change.path)
+            .collect();
         changed.retain(|file| paths.iter().any(|path| Path::new(file).starts_with(path)));
         for file in &changed {
             guard.put(Path::new(file), committed(repo, to, Path::new(file))?)?;

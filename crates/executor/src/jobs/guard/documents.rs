@@ -12,11 +12,18 @@ use ralph_project::tasks::TaskFile;
 use super::Guard;
 
 pub fn of(workspace: &Workspace) -> impl Iterator<Item = PathBuf> {
-    workspace.documents().into_iter().chain(workspace.vision_check()).chain([workspace.tasks.clone()])
+    workspace
+        .documents()
+        .into_iter()
+        .chain(workspace.vision_check())
+        .chain([workspace.tasks.clone()])
 }
 
 /// Takes the task file out of `files`. One that is no task file stays, to be copied before it is replaced.
-pub fn take_stories(workspace: &Workspace, files: &mut BTreeMap<PathBuf, Vec<u8>>) -> Option<TaskFile> {
+pub fn take_stories(
+    workspace: &Workspace,
+    files: &mut BTreeMap<PathBuf, Vec<u8>>,
+) -> Option<TaskFile> {
     let stories = TaskFile::parse(&workspace.tasks, files.get(&workspace.tasks)?.clone()).ok()?;
     files.remove(&workspace.tasks);
     Some(stories)
@@ -34,8 +41,9 @@ impl Guard {
     /// Replaces a file, or removes it.
     pub fn put(&mut self, path: &Path, bytes: Option<Vec<u8>>) -> Result<()> {
         let others = self.files().into_iter().filter(|(other, _)| other != path);
-        let files =
-            others.map(|(other, bytes)| (other, bytes.to_vec())).chain(bytes.map(|it| (path.into(), it)));
+        let files = others
+            .map(|(other, bytes)| (other, bytes.to_vec()))
+            .chain(bytes.map(|it| (path.into(), it)));
         *self = Self::from_files(&self.root, &self.guarded, files.collect())?;
         Ok(())
     }

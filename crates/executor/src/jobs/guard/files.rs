@@ -15,7 +15,9 @@ pub const LARGEST_KEPT: usize = 2 * LARGEST as usize;
 
 /// The regular files at `paths`, or directly in them.
 pub fn read_all(root: &Path, paths: &[PathBuf]) -> BTreeMap<PathBuf, Vec<u8>> {
-    present(root, paths).filter_map(|path| Some((path.clone(), read(&root.join(path))?))).collect()
+    present(root, paths)
+        .filter_map(|path| Some((path.clone(), read(&root.join(path))?)))
+        .collect()
 }
 
 /// The same, but a file that cannot be read is an error. Taken for absent, it would be removed as a stray.
@@ -32,29 +34,43 @@ pub fn read_every(root: &Path, paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Ve
                 );
                 Ok(fs::read(&file)?)
             };
-            Ok((path, read().with_context(|| format!("cannot read {}", file.display()))?))
+            Ok((
+                path,
+                read().with_context(|| format!("cannot read {}", file.display()))?,
+            ))
         })
         .collect()
 }
 
 fn present<'a>(root: &'a Path, paths: &'a [PathBuf]) -> impl Iterator<Item = PathBuf> + 'a {
-    paths.iter().flat_map(move |path| match fs::read_dir(root.join(path)) {
-        Ok(entries) => entries.flatten().map(|entry| path.join(entry.file_name())).collect(),
-        Err(_) => vec![path.clone()],
-    })
+    paths
+        .iter()
+        .flat_map(move |path| match fs::read_dir(root.join(path)) {
+            Ok(entries) => entries
+                .flatten()
+                .map(|entry| path.join(entry.file_name()))
+                .collect(),
+            Err(_) => vec![path.clone()],
+        })
 }
 
 fn read(path: &Path) -> Option<Vec<u8>> {
     // Opening a pipe would wait for ever.
-    fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST_KEPT as u64)?;
+    fs::metadata(path)
+        .ok()
+        .filter(|file| file.is_file() && file.len() <= LARGEST_KEPT as u64)?;
     fs::read(path).ok()
 }
 
 /// Makes `files` all that there is at `paths`. What is right already is not touched.
 pub fn write_all(root: &Path, paths: &[PathBuf], files: &BTreeMap<PathBuf, &[u8]>) -> Result<()> {
-    for stray in present(root, paths).filter(|path| !files.contains_key(path)).map(|path| root.join(path)) {
+    for stray in present(root, paths)
+        .filter(|path| !files.contains_key(path))
+        .map(|path| root.join(path))
+    {
         if fs::symlink_metadata(&stray).is_ok_and(|found| !found.is_dir()) {
-            fs::remove_file(&stray).with_context(|| format!("cannot remove {}", stray.display()))?;
+            fs::remove_file(&stray)
+                .with_context(|| format!("cannot remove {}", stray.display()))?;
         }
     }
     for (path, bytes) in files {
@@ -82,15 +98,29 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// Stores `files` as one: a line of JSON with their names and sizes, and then their bytes.
-pub fn save(dir: &Path, name: &Oid, spare: Option<&Oid>, files: &BTreeMap<PathBuf, &[u8]>) -> io::Result<()> {
-    let sizes: Vec<_> = files.iter().map(|(path, bytes)| (path, bytes.len())).collect();
+pub fn save(
+    dir: &Path,
+    name: &Oid,
+    spare: Option<&Oid>,
+    files: &BTreeMap<PathBuf, &[u8]>,
+) -> io::Result<()> {
+    let sizes: Vec<_> = files
+        .iter()
+        .map(|(path, bytes)| (path, bytes.len()))
+        .collect();
     let mut bundle = serde_json::to_vec(&sizes)?;
     bundle.push(b'\n');
-    files.values().for_each(|bytes| bundle.extend_from_slice(bytes));
+    files
+        .values()
+        .for_each(|bytes| bundle.extend_from_slice(bytes));
     replace(&dir.join(name.as_str()), &bundle)?;
     fs::File::open(dir.join(name.as_str()))?.sync_data()?;
-    let is_wanted =
-        |file: &std::ffi::OsStr| [Some(name), spare].into_iter().flatten().any(|oid| file == oid.as_str());
+    let is_wanted = |file: &std::ffi::OsStr| {
+        [Some(name), spare]
+            .into_iter()
+            .flatten()
+            .any(|oid| file == oid.as_str())
+    };
     fs::read_dir(dir)?
         .flatten()
         .filter(|old| !is_wanted(&old.file_name()))
@@ -116,9 +146,18 @@ mod tests {
 
     #[test]
     fn a_file_that_cannot_be_read_is_not_taken_for_absent() {
-        let (root, paths) = (tempfile::tempdir().unwrap(), [PathBuf::from("progress.txt")]);
+        let (root, paths) = (
+            tempfile::tempdir().unwrap(),
+            [PathBuf::from("progress.txt")],
+        );
         assert!(read_every(root.path(), &paths).unwrap().is_empty());
-        fs::File::create(root.path().join("progress.txt")).unwrap().set_len(LARGEST + 1).unwrap();
-        assert!(format!("{:#}", read_every(root.path(), &paths).unwrap_err()).contains("at most 64 MiB"));
+        fs::File::create(root.path().join("progress.txt"))
+            .unwrap()
+            .set_len(LARGEST + 1)
+            .unwrap();
+        assert!(
+            format!("{:#}", read_every(root.path(), &paths).unwrap_err())
+                .contains("at most 64 MiB")
+        );
     }
 }

@@ -32,7 +32,10 @@ fn loses_no_comment(ours: &[u8], theirs: &[u8]) -> bool {
             .for_each(|byte| counts[usize::from(*byte)] += 1);
         counts
     };
-    counts(ours).into_iter().zip(counts(theirs)).all(|(ours, theirs)| ours <= theirs)
+    counts(ours)
+        .into_iter()
+        .zip(counts(theirs))
+        .all(|(ours, theirs)| ours <= theirs)
 }
 
 #[cfg(test)]
@@ -49,7 +52,8 @@ mod tests {
     #[test]
     fn a_new_layout_is_kept_with_our_markers() {
         let ours = r#"{"userStories":[{"id":"A","title":"One","passes":false}]}"#;
-        let found = "{\n  \"userStories\": [{ \"id\": \"A\", \"title\": \"One\", \"passes\": true }]\n}\n";
+        let found =
+            "{\n  \"userStories\": [{ \"id\": \"A\", \"title\": \"One\", \"passes\": true }]\n}\n";
         assert_eq!(laid_out(ours, found), Some(found.replace("true", "false")));
     }
 
@@ -61,7 +65,10 @@ mod tests {
             assert_eq!(laid_out(ours, &ours.replace(word, other)), None, "{word}");
         }
         assert_eq!(
-            laid_out(&ours.replace("Mind this", "Не удалять"), &ours.replace("// Mind this", "")),
+            laid_out(
+                &ours.replace("Mind this", "Не удалять"),
+                &ours.replace("// Mind this", "")
+            ),
             None
         );
     }

@@ -34,7 +34,11 @@ impl Branch {
         let origin = &cx.origin;
         // The worktree of a run that is done has gone.
         let is_there = cx.dir.join(".git").exists();
-        let repo = if is_there { lanes::open(cx)? } else { Repo::open(&origin.project, &cx.operator_env)? };
+        let repo = if is_there {
+            lanes::open(cx)?
+        } else {
+            Repo::open(&origin.project, &cx.operator_env)?
+        };
         let on_disk = || Guard::read(repo.root(), &origin.guarded());
         let left = match &run.custody {
             Custody::Owned => {
@@ -44,29 +48,52 @@ impl Branch {
             Custody::Released { tree, .. } => Some(tree),
             _ => None,
         };
-        let tip = match repo.resolve(&format!("refs/heads/{}", origin.branch))?.or_else(|| cx.base.clone()) {
+        let tip = match repo
+            .resolve(&format!("refs/heads/{}", origin.branch))?
+            .or_else(|| cx.base.clone())
+        {
             Some(tip) => tip,
             None => repo.resolve("HEAD")?.context("the run has no branch yet")?,
         };
         let is_checked_out = is_there && repo.current_branch()?.as_ref() == Some(&origin.branch);
-        let guard = if is_checked_out { on_disk()? } else { saved_guard(cx).or_else(|_| on_disk())? };
+        let guard = if is_checked_out {
+            on_disk()?
+        } else {
+            saved_guard(cx).or_else(|_| on_disk())?
+        };
         let mut branch = Self::new(cx, run, repo, tip, guard)?;
         if is_checked_out {
-            branch.files =
-                branch.editor().with_edits_on_disk(&branch.tip, left, |path| !branch.is_guarded(path))?;
+            branch.files = branch
+                .editor()
+                .with_edits_on_disk(&branch.tip, left, |path| !branch.is_guarded(path))?;
         }
         Ok(branch)
     }
 
     pub(super) fn at_desk(cx: &Context, desk: &Desk, run: &Run) -> Result<Self> {
-        Self::new(cx, run, desk.checkout.repo().clone(), cx.base()?.clone(), desk.guard.clone())
+        Self::new(
+            cx,
+            run,
+            desk.checkout.repo().clone(),
+            cx.base()?.clone(),
+            desk.guard.clone(),
+        )
     }
 
     fn new(cx: &Context, run: &Run, repo: Repo, tip: Oid, guard: Guard) -> Result<Self> {
         let scratch = cx.shared.home.run(&cx.run).join("orders");
-        fs::create_dir_all(&scratch).with_context(|| format!("cannot write to {}", scratch.display()))?;
+        fs::create_dir_all(&scratch)
+            .with_context(|| format!("cannot write to {}", scratch.display()))?;
         let (files, has_attempt) = (repo.tree_of(&tip)?, run.work_in(LaneId::CHECKOUT).is_some());
-        Ok(Self { repo, tip, files, guard, has_attempt, guarded: cx.origin.guarded().paths(), scratch })
+        Ok(Self {
+            repo,
+            tip,
+            files,
+            guard,
+            has_attempt,
+            guarded: cx.origin.guarded().paths(),
+            scratch,
+        })
     }
 
     pub(super) fn editor(&self) -> TreeEditor<'_> {
@@ -82,20 +109,29 @@ impl Branch {
     }
 
     pub(super) fn is_guarded(&self, path: impl AsRef<Path>) -> bool {
-        self.guarded.iter().any(|ours| path.as_ref().starts_with(ours)) || bystanders::include(path)
+        self.guarded
+            .iter()
+            .any(|ours| path.as_ref().starts_with(ours))
+            || bystanders::include(path)
     }
 
     /// The files that differ between two trees, Ralph's own aside.
     pub(super) fn differing(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
-        let paths = self.repo.changes(from, to)?.into_iter().map(|change| change.path);
+        let paths = self
+            .repo
+            .changes(from, to)?
+            .into_iter()
+            .map(|change| change.path);
         Ok(paths.filter(|path| !self.is_guarded(path)).collect())
     }
 
     /// The checkpoint of the story `name`, or else the commit of that name.
     pub(super) fn find(&self, cx: &Context, name: &str) -> Result<Oid> {
         let (repo, tip) = (&self.repo, &self.tip);
-        let is_story =
-            self.guard.plan().is_some_and(|plan| plan.stories.iter().any(|it| it.id.as_str() == name));
+        let is_story = self
+            .guard
+            .plan()
+            .is_some_and(|plan| plan.stories.iter().any(|it| it.id.as_str() == name));
         let to = match commits::checkpoint_of(repo, tip, &name.into()) {
             found if is_story => found?.id,
             // Its PRD has been archived.

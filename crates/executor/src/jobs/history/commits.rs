@@ -33,7 +33,8 @@ impl Marks {
 
     /// Takes in that `commit` is undone. Newest first.
     pub fn remove(&mut self, commit: &Commit) {
-        self.0.extend(stories_of(commit).map(|(story, done)| (story, !done)));
+        self.0
+            .extend(stories_of(commit).map(|(story, done)| (story, !done)));
     }
 
     pub fn of(&self, story: &StoryId) -> Option<bool> {
@@ -42,27 +43,44 @@ impl Marks {
 
     /// The trailers of one commit that does all of it.
     pub fn trailers(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0
-            .iter()
-            .map(|(story, done)| (if *done { RESTORED_TRAILER } else { DROPPED_TRAILER }, story.as_str()))
+        self.0.iter().map(|(story, done)| {
+            (
+                if *done {
+                    RESTORED_TRAILER
+                } else {
+                    DROPPED_TRAILER
+                },
+                story.as_str(),
+            )
+        })
     }
 }
 
 fn stories_of(commit: &Commit) -> impl Iterator<Item = (String, bool)> {
-    commit.trailers.iter().filter_map(|(key, story)| match key.as_str() {
-        STORY_TRAILER | RESTORED_TRAILER => Some((story.clone(), true)),
-        DROPPED_TRAILER => Some((story.clone(), false)),
-        _ => None,
-    })
+    commit
+        .trailers
+        .iter()
+        .filter_map(|(key, story)| match key.as_str() {
+            STORY_TRAILER | RESTORED_TRAILER => Some((story.clone(), true)),
+            DROPPED_TRAILER => Some((story.clone(), false)),
+            _ => None,
+        })
 }
 
 pub fn checkpoint_of(repo: &Repo, tip: &Oid, story: &StoryId) -> Result<Commit> {
     let wanted = trailer_value(story.as_str());
     let mut commits = repo.commits(tip.as_str())?.into_iter();
     commits
-        .find(|commit| commit.trailers.iter().any(|(key, named)| key == STORY_TRAILER && *named == wanted))
+        .find(|commit| {
+            commit
+                .trailers
+                .iter()
+                .any(|(key, named)| key == STORY_TRAILER && *named == wanted)
+        })
         .with_context(|| {
-            format!("{story} has no checkpoint on the branch: it is not done, or Ralph did not do it")
+            format!(
+                "{story} has no checkpoint on the branch: it is not done, or Ralph did not do it"
+            )
         })
 }
 
@@ -70,9 +88,22 @@ pub fn checkpoint_of(repo: &Repo, tip: &Oid, story: &StoryId) -> Result<Commit> 
 pub fn stories_done(repo: &Repo, tip: &Oid, run: &RunId) -> Result<Vec<StoryId>> {
     let mut marks = Marks::default();
     let commits = repo.commits(tip.as_str())?;
-    let is_ours = |commit: &&Commit| commit.trailer(RUN_TRAILER).is_none_or(|named| named == run.as_str());
-    commits.iter().rev().filter(is_ours).for_each(|commit| marks.add(commit));
-    Ok(marks.0.into_iter().filter(|(_, done)| *done).map(|(story, _)| story.into()).collect())
+    let is_ours = |commit: &&Commit| {
+        commit
+            .trailer(RUN_TRAILER)
+            .is_none_or(|named| named == run.as_str())
+    };
+    commits
+        .iter()
+        .rev()
+        .filter(is_ours)
+        .for_each(|commit| marks.add(commit));
+    Ok(marks
+        .0
+        .into_iter()
+        .filter(|(_, done)| *done)
+        .map(|(story, _)| story.into())
+        .collect())
 }
 
 /// Calls `visit` with each of the run's events.
@@ -80,7 +111,9 @@ pub fn replay(cx: &Context, mut visit: impl FnMut(Event)) -> Result<()> {
     let mut after = 0;
     loop {
         let page = cx.shared.journal.archive.records(Some(&cx.run), after)?;
-        let Some(last) = page.last() else { return Ok(()) };
+        let Some(last) = page.last() else {
+            return Ok(());
+        };
         after = last.seq;
         page.into_iter().for_each(|record| visit(record.event));
     }
@@ -98,15 +131,33 @@ pub struct Owners {
 
 impl Owners {
     pub fn read(cx: &Context) -> Result<Self> {
-        let runs = cx.shared.journal.status(&Runs::Project(cx.origin.project.clone()))?;
+        let runs = cx
+            .shared
+            .journal
+            .status(&Runs::Project(cx.origin.project.clone()))?;
         let mut made = BTreeMap::<_, Vec<_>>::new();
         replay(cx, |event| {
-            if let Event::Accepted { story: Some(story), commit, .. } = event {
-                made.entry(trailer_value(story.as_str())).or_default().push(commit);
+            if let Event::Accepted {
+                story: Some(story),
+                commit,
+                ..
+            } = event
+            {
+                made.entry(trailer_value(story.as_str()))
+                    .or_default()
+                    .push(commit);
             }
         })?;
-        let runs = runs.into_iter().map(|run| (run.id.to_string(), run.started)).collect();
-        Ok(Self { run: cx.run.clone(), started: cx.origin.started, runs, made })
+        let runs = runs
+            .into_iter()
+            .map(|run| (run.id.to_string(), run.started))
+            .collect();
+        Ok(Self {
+            run: cx.run.clone(),
+            started: cx.origin.started,
+            runs,
+            made,
+        })
     }
 
     /// Whether this run made `commit`, or an earlier run did and no merge brought it in.
@@ -125,7 +176,10 @@ impl Owners {
         let story = commit
             .trailer(STORY_TRAILER)
             .filter(|_| commit.trailer(RUN_TRAILER) == Some(self.run.as_str()))?;
-        self.made.get(story).filter(|made| !made.contains(&commit.id))?.last()
+        self.made
+            .get(story)
+            .filter(|made| !made.contains(&commit.id))?
+            .last()
     }
 }
 
@@ -138,7 +192,10 @@ mod tests {
     }
 
     fn commit(second: i64, trailers: &[(&str, &str)]) -> Commit {
-        let trailers = trailers.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned())).collect();
+        let trailers = trailers
+            .iter()
+            .map(|(key, value)| ((*key).to_owned(), (*value).to_owned()))
+            .collect();
         Commit {
             id: "new".into(),
             parents: vec!["old".into()],
@@ -152,7 +209,12 @@ mod tests {
     fn an_order_takes_out_its_own_runs_commits_and_earlier_runs_and_no_others() {
         let runs = [("r-old".to_owned(), at(10)), ("r-new".to_owned(), at(30))].into();
         let made = [("S1".to_owned(), vec!["made".into()])].into();
-        let owners = Owners { run: "r-1".into(), started: at(20), runs, made };
+        let owners = Owners {
+            run: "r-1".into(),
+            started: at(20),
+            runs,
+            made,
+        };
         let by = |run, second| commit(second, &[(STORY_TRAILER, "S1"), (RUN_TRAILER, run)]);
         let commits = [
             by("r-1", 40),
@@ -162,19 +224,38 @@ mod tests {
             by("r-gone", 25),
             commit(0, &[]),
         ];
-        let taken = |is_merged_in| commits.each_ref().map(|commit| owners.may_take_out(commit, is_merged_in));
+        let taken = |is_merged_in| {
+            commits
+                .each_ref()
+                .map(|commit| owners.may_take_out(commit, is_merged_in))
+        };
         assert_eq!(taken(false), [true, true, false, true, false, false]);
         assert_eq!(taken(true), [true, false, false, false, false, false]);
         assert_eq!(owners.original_of(&commits[0]), Some(&"made".into()));
-        assert_eq!(owners.original_of(&Commit { id: "made".into(), ..by("r-1", 40) }), None);
+        assert_eq!(
+            owners.original_of(&Commit {
+                id: "made".into(),
+                ..by("r-1", 40)
+            }),
+            None
+        );
     }
 
     #[test]
     fn undoing_commits_leaves_each_story_as_it_was_before_the_oldest() {
-        let newest_first =
-            [(STORY_TRAILER, "A"), (DROPPED_TRAILER, "A"), (DROPPED_TRAILER, "B"), (STORY_TRAILER, "B")];
+        let newest_first = [
+            (STORY_TRAILER, "A"),
+            (DROPPED_TRAILER, "A"),
+            (DROPPED_TRAILER, "B"),
+            (STORY_TRAILER, "B"),
+        ];
         let mut marks = Marks::default();
-        newest_first.iter().for_each(|trailer| marks.remove(&commit(0, &[*trailer])));
-        assert_eq!(Vec::from_iter(marks.trailers()), [(RESTORED_TRAILER, "A"), (DROPPED_TRAILER, "B")]);
+        newest_first
+            .iter()
+            .for_each(|trailer| marks.remove(&commit(0, &[*trailer])));
+        assert_eq!(
+            Vec::from_iter(marks.trailers()),
+            [(RESTORED_TRAILER, "A"), (DROPPED_TRAILER, "B")]
+        );
     }
 }

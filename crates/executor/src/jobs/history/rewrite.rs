@@ -42,10 +42,12 @@ pub enum Landing {
 /// Takes out what Ralph did after `to`. Where others have committed since, their commits stay as they are, and one
 /// more commit reverts Ralph's.
 pub fn rollback(cx: &Context, branch: &Branch, to: &Oid) -> Result<Rewrite> {
-    const REMEDY: &str = "roll back to a later checkpoint, or first revert what needs the work that would go";
+    const REMEDY: &str =
+        "roll back to a later checkpoint, or first revert what needs the work that would go";
     let Branch { repo, tip, .. } = branch;
     let (owners, later) = (Owners::read(cx)?, repo.commits(&format!("{to}..{tip}"))?);
-    let (mut changes, mut marks, mut kept) = (Vec::<(Oid, Oid)>::new(), Marks::default(), Vec::new());
+    let (mut changes, mut marks, mut kept) =
+        (Vec::<(Oid, Oid)>::new(), Marks::default(), Vec::new());
     let mut first_parents = HashSet::from([tip]);
     for commit in &later {
         let is_merged_in = !first_parents.contains(&commit.id);
@@ -59,7 +61,10 @@ pub fn rollback(cx: &Context, branch: &Branch, to: &Oid) -> Result<Rewrite> {
             }
         }
         if !is_ours || owners.original_of(commit).is_some() {
-            kept.push(text::line(&format!("{} ({})", commit.id.short(), commit.subject), 100));
+            kept.push(text::line(
+                &format!("{} ({})", commit.id.short(), commit.subject),
+                100,
+            ));
         }
     }
     let gained = repo.commits(&format!("{tip}..{to}"))?;
@@ -69,7 +74,9 @@ pub fn rollback(cx: &Context, branch: &Branch, to: &Oid) -> Result<Rewrite> {
     if is_move {
         changes = vec![(tip.clone(), to.clone())];
     } else if !gained.is_empty() {
-        let fork = repo.merge_base(tip, to)?.context("that commit shares no history with the branch")?;
+        let fork = repo
+            .merge_base(tip, to)?
+            .context("that commit shares no history with the branch")?;
         changes.push((fork, to.clone()));
     }
     let (tree, mut guard) = apply(cx, branch, &changes, &marks)?.map_err(|files| {
@@ -83,27 +90,49 @@ pub fn rollback(cx: &Context, branch: &Branch, to: &Oid) -> Result<Rewrite> {
 
     let (landing, needs_gates) = match changes.is_empty() {
         true => (Landing::Move(tip.clone()), false),
-        false if is_move => {
-            (Landing::Move(to.clone()), !(is_checkpoint(branch, to)? || is_start(cx, branch, to)?))
-        }
+        false if is_move => (
+            Landing::Move(to.clone()),
+            !(is_checkpoint(branch, to)? || is_start(cx, branch, to)?),
+        ),
         false => {
-            let body = format!("This takes out what Ralph did after {to}, and keeps what others did.");
-            (Landing::Commit(message(cx, "", &format!("roll back to {}", to.short()), &body, &marks)), true)
+            let body =
+                format!("This takes out what Ralph did after {to}, and keeps what others did.");
+            (
+                Landing::Commit(message(
+                    cx,
+                    "",
+                    &format!("roll back to {}", to.short()),
+                    &body,
+                    &marks,
+                )),
+                true,
+            )
         }
     };
     kept.truncate(COMMITS_NAMED);
     kept.reverse();
-    Ok(Rewrite { tree, guard, landing, needs_gates, kept, remedy: REMEDY })
+    Ok(Rewrite {
+        tree,
+        guard,
+        landing,
+        needs_gates,
+        kept,
+        remedy: REMEDY,
+    })
 }
 
 fn is_checkpoint(branch: &Branch, commit: &Oid) -> Result<bool> {
-    Ok(!branch.repo.trailers(&format!("{commit}^!"), RUN_TRAILER)?.is_empty())
+    Ok(!branch
+        .repo
+        .trailers(&format!("{commit}^!"), RUN_TRAILER)?
+        .is_empty())
 }
 
 /// Whether `commit` is from before the run's work. The gates may fail there, since that is what the work is for.
 fn is_start(cx: &Context, branch: &Branch, commit: &Oid) -> Result<bool> {
     let runs = branch.repo.trailers(commit.as_str(), RUN_TRAILER)?;
-    Ok(runs.iter().all(|(_, run)| run != cx.run.as_str()) && branch.repo.is_ancestor(commit, &branch.tip)?)
+    Ok(runs.iter().all(|(_, run)| run != cx.run.as_str())
+        && branch.repo.is_ancestor(commit, &branch.tip)?)
 }
 
 /// Takes out the checkpoint of one done story.
@@ -111,15 +140,26 @@ pub fn revert(cx: &Context, branch: &Branch, story: &StoryId) -> Result<Rewrite>
     const REMEDY: &str = "drop what needs it first, or use `ralph rollback --to` or `ralph repair`";
     let checkpoint = commits::checkpoint_of(&branch.repo, &branch.tip, story)?;
     let marks = Marks::reopening(story);
-    let (tree, guard) = apply_to_code(branch, reversal(branch, &Owners::read(cx)?, &checkpoint)?, &marks)?
-        .map_err(|files| {
-            anyhow::anyhow!(
-                "later work builds on {story} in {files}, so it cannot be taken out alone; {REMEDY}"
-            )
-        })?;
+    let (tree, guard) = apply_to_code(
+        branch,
+        reversal(branch, &Owners::read(cx)?, &checkpoint)?,
+        &marks,
+    )?
+    .map_err(|files| {
+        anyhow::anyhow!(
+            "later work builds on {story} in {files}, so it cannot be taken out alone; {REMEDY}"
+        )
+    })?;
     let body = format!("This takes out {}.", checkpoint.id);
     let landing = Landing::Commit(message(cx, story.as_str(), "drop a story", &body, &marks));
-    Ok(Rewrite { tree, guard, landing, needs_gates: true, kept: Vec::new(), remedy: REMEDY })
+    Ok(Rewrite {
+        tree,
+        guard,
+        landing,
+        needs_gates: true,
+        kept: Vec::new(),
+        remedy: REMEDY,
+    })
 }
 
 /// Takes back the move from the commit `from` to `base` that `order` made, and keeps all that came after.
@@ -131,7 +171,8 @@ pub fn undo(
     [from, base]: [&Oid; 2],
     with_plan: bool,
 ) -> Result<Rewrite> {
-    const REMEDY: &str = "take the later work out first, with `ralph rollback --to` or `ralph drop`";
+    const REMEDY: &str =
+        "take the later work out first, with `ralph rollback --to` or `ralph drop`";
     let Branch { repo, tip, .. } = branch;
     ensure!(
         repo.resolve(from.as_str())?.is_some(),
@@ -144,9 +185,18 @@ pub fn undo(
         base.short()
     );
     let mut marks = Marks::default();
-    repo.commits(&format!("{from}..{base}"))?.iter().for_each(|commit| marks.remove(commit));
-    repo.commits(&format!("{base}..{from}"))?.iter().rev().for_each(|commit| marks.add(commit));
-    let stories = branch.guard.plan().into_iter().flat_map(|plan| &plan.stories);
+    repo.commits(&format!("{from}..{base}"))?
+        .iter()
+        .for_each(|commit| marks.remove(commit));
+    repo.commits(&format!("{base}..{from}"))?
+        .iter()
+        .rev()
+        .for_each(|commit| marks.add(commit));
+    let stories = branch
+        .guard
+        .plan()
+        .into_iter()
+        .flat_map(|plan| &plan.stories);
     let redone: Vec<_> = stories
         .filter(|story| story.done && marks.of(&story.id) == Some(true))
         .map(|it| it.id.as_str())
@@ -164,32 +214,64 @@ pub fn undo(
     } else {
         apply_to_code(branch, change, &marks)?
     };
-    let (tree, guard) = applied
-        .map_err(|files| anyhow::anyhow!("later work has changed {files}, where this would too; {REMEDY}"))?;
+    let (tree, guard) = applied.map_err(|files| {
+        anyhow::anyhow!("later work has changed {files}, where this would too; {REMEDY}")
+    })?;
     planning::news(cx, &guard).context("the run would have no plan to go on with")?;
     let is_as_left = tip == base && !branch.has_edits()?;
     let landing = match is_as_left && !repo.is_ancestor(from, base)? {
         true => Landing::Move(from.clone()),
         false => {
             let body = format!("This takes back the change from {from} to {base}.");
-            Landing::Commit(message(cx, "", &format!("undo the order {order}"), &body, &marks))
+            Landing::Commit(message(
+                cx,
+                "",
+                &format!("undo the order {order}"),
+                &body,
+                &marks,
+            ))
         }
     };
-    Ok(Rewrite { tree, guard, landing, needs_gates: !is_as_left, kept: Vec::new(), remedy: REMEDY })
+    Ok(Rewrite {
+        tree,
+        guard,
+        landing,
+        needs_gates: !is_as_left,
+        kept: Vec::new(),
+        remedy: REMEDY,
+    })
 }
 
 fn message(cx: &Context, id: &str, title: &str, body: &str, marks: &Marks) -> String {
-    let trailers: Vec<_> = marks.trailers().chain([(RUN_TRAILER, cx.run.as_str())]).collect();
-    Message { kind: "revert", id, title, body, trailers: &trailers }.text()
+    let trailers: Vec<_> = marks
+        .trailers()
+        .chain([(RUN_TRAILER, cx.run.as_str())])
+        .collect();
+    Message {
+        kind: "revert",
+        id,
+        title,
+        body,
+        trailers: &trailers,
+    }
+    .text()
 }
 
 /// The change that undoes Ralph's part of `commit`. What a person has amended into it is not in that.
 fn reversal(branch: &Branch, owners: &Owners, commit: &Commit) -> Result<(Oid, Oid)> {
-    let original = owners.original_of(commit).map(|original| branch.repo.resolve(original.as_str()));
-    let newer = original.transpose()?.flatten().unwrap_or_else(|| commit.id.clone());
+    let original = owners
+        .original_of(commit)
+        .map(|original| branch.repo.resolve(original.as_str()));
+    let newer = original
+        .transpose()?
+        .flatten()
+        .unwrap_or_else(|| commit.id.clone());
     let older = match commit.parents.first().filter(|_| newer == commit.id) {
         Some(parent) => parent.clone(),
-        None => branch.repo.resolve(&format!("{newer}^"))?.context("a checkpoint has no parent")?,
+        None => branch
+            .repo
+            .resolve(&format!("{newer}^"))?
+            .context("a checkpoint has no parent")?,
     };
     Ok((newer, older))
 }
@@ -203,14 +285,20 @@ fn apply_to_code(branch: &Branch, change: (Oid, Oid), marks: &Marks) -> Result<A
     conflicts.retain(|path| !branch.is_guarded(path));
     let mut guard = branch.guard.clone();
     mark(&mut guard, marks)?;
-    Ok(if conflicts.is_empty() { Ok((tree, guard)) } else { Err(text::some_of(&conflicts)) })
+    Ok(if conflicts.is_empty() {
+        Ok((tree, guard))
+    } else {
+        Err(text::some_of(&conflicts))
+    })
 }
 
 /// The plan's files and the notes move with the code, and keep their uncommitted edits.
 fn apply(cx: &Context, branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -> Result<Applied> {
     let (repo, ours, workspace) = (&branch.repo, &branch.guard, cx.origin.input.workspace());
-    let (notes, documents) =
-        (notes_path(&cx.origin.input), workspace.map(Workspace::documents).unwrap_or_default());
+    let (notes, documents) = (
+        notes_path(&cx.origin.input),
+        workspace.map(Workspace::documents).unwrap_or_default(),
+    );
     // A merge would take lines that were added after the last entry for a conflict with removing that entry.
     let added = ours
         .file(&notes)
@@ -222,16 +310,23 @@ fn apply(cx: &Context, branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -
         .iter()
         .chain(tasks.filter(|_| !branch.has_attempt))
         .chain(added.is_none().then_some(&notes));
-    let edited: Vec<_> = edited.filter_map(|path| Some((path.as_path(), ours.file(path)?))).collect();
+    let edited: Vec<_> = edited
+        .filter_map(|path| Some((path.as_path(), ours.file(path)?)))
+        .collect();
     let before = branch.editor().with_contents(&branch.files, &edited)?;
     let (tree, mut conflicts) = branch.editor().apply(&before, changes)?;
 
     let mut guard = ours.with_plan_moved(repo, &before, &tree)?;
     // While the same PRD is in hand, its markers are all of the task file that has to move.
     let roadmap = workspace.and_then(|workspace| workspace.roadmap.as_ref());
-    let tasks = tasks.filter(|_| roadmap.is_some_and(|roadmap| guard.file(roadmap) != ours.file(roadmap)));
+    let tasks =
+        tasks.filter(|_| roadmap.is_some_and(|roadmap| guard.file(roadmap) != ours.file(roadmap)));
     conflicts.retain(|path| {
-        !branch.is_guarded(path) || documents.iter().chain(tasks).any(|it| it == Path::new(path))
+        !branch.is_guarded(path)
+            || documents
+                .iter()
+                .chain(tasks)
+                .any(|it| it == Path::new(path))
     });
     if !conflicts.is_empty() {
         return Ok(Err(text::some_of(&conflicts)));
@@ -240,9 +335,15 @@ fn apply(cx: &Context, branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -
         mark(&mut guard, marks)?;
     }
     // After approval only a person changes these, though it is a checkpoint that commits the change.
-    let approved = workspace.filter(|_| cx.planning.as_ref().is_some_and(|planning| planning.is_approved()));
-    for path in
-        approved.into_iter().flat_map(|workspace| [workspace.vision(), workspace.architecture()]).flatten()
+    let approved = workspace.filter(|_| {
+        cx.planning
+            .as_ref()
+            .is_some_and(|planning| planning.is_approved())
+    });
+    for path in approved
+        .into_iter()
+        .flat_map(|workspace| [workspace.vision(), workspace.architecture()])
+        .flatten()
     {
         if let Some(theirs) = ours.file(&path).filter(|_| guard.file(&path).is_some()) {
             guard.put(&path, Some(theirs.to_vec()))?;
@@ -268,12 +369,19 @@ fn mark(guard: &mut Guard, marks: &Marks) -> Result<()> {
 
 /// Reports and winning approaches go with their commits, so a story is studied again.
 fn reopen_studies(cx: &Context, branch: &Branch, to: &Oid, guard: &mut Guard) -> Result<()> {
-    let Some((path, now)) = cx.origin.input.path().zip(guard.plan().cloned()) else { return Ok(()) };
+    let Some((path, now)) = cx.origin.input.path().zip(guard.plan().cloned()) else {
+        return Ok(());
+    };
     let earlier = branch.repo.blob(to, &path.to_string_lossy())?;
-    let Some(Ok(earlier)) = earlier.map(|bytes| TaskFile::parse_as(path, bytes, &now.layout)) else {
+    let Some(Ok(earlier)) = earlier.map(|bytes| TaskFile::parse_as(path, bytes, &now.layout))
+    else {
         return Ok(());
     };
     let mut earlier = earlier.plan().clone();
-    earlier.stories.retain(|then| now.stories.iter().any(|story| story.id == then.id && !story.done));
+    earlier.stories.retain(|then| {
+        now.stories
+            .iter()
+            .any(|story| story.id == then.id && !story.done)
+    });
     guard.edit_stories(|file| Ok(file.reopen_topics(&earlier)?))
 }

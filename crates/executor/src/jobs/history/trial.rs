@@ -33,16 +33,29 @@ enum Place {
 }
 
 /// Fails if the order would make a gate fail.
-pub async fn judge(cx: &Arc<Context>, run: &Run, branch: &Branch, rewrite: &Rewrite) -> Result<Verdict> {
-    let clone_failed = in_hand(run)?.clearance.as_ref().is_some_and(|earlier| earlier.scope == Scope::Trial);
+pub async fn judge(
+    cx: &Arc<Context>,
+    run: &Run,
+    branch: &Branch,
+    rewrite: &Rewrite,
+) -> Result<Verdict> {
+    let clone_failed = in_hand(run)?
+        .clearance
+        .as_ref()
+        .is_some_and(|earlier| earlier.scope == Scope::Trial);
     if !clone_failed && passes(cx, Place::Clone, branch, rewrite).await? {
         return Ok(Verdict::Passed);
     }
-    let cause =
-        "the gates fail in a fresh clone even without this order, so it has to be tried in the checkout";
+    let cause = "the gates fail in a fresh clone even without this order, so it has to be tried in the checkout";
     let remedy = "or give clones what they lack with `copy` or `setup` in ralph.yml";
-    let is_in_use = run.lanes.get(&LaneId::CHECKOUT).is_some_and(|lane| lane.step.is_some());
-    ensure!(!is_in_use, "{cause}, where a turn is under way; `ralph stop` first, {remedy}");
+    let is_in_use = run
+        .lanes
+        .get(&LaneId::CHECKOUT)
+        .is_some_and(|lane| lane.step.is_some());
+    ensure!(
+        !is_in_use,
+        "{cause}, where a turn is under way; `ralph stop` first, {remedy}"
+    );
     ensure!(
         branch.differing(&branch.tip, &branch.files)?.is_empty(),
         "{cause}; commit or stash your edits, {remedy}"
@@ -50,15 +63,24 @@ pub async fn judge(cx: &Arc<Context>, run: &Run, branch: &Branch, rewrite: &Rewr
     if run.custody != Custody::Owned {
         return Ok(Verdict::NeedsCheckout);
     }
-    passes(cx, Place::Checkout, branch, rewrite).await.map(|_| Verdict::Passed)
+    passes(cx, Place::Checkout, branch, rewrite)
+        .await
+        .map(|_| Verdict::Passed)
 }
 
 /// False if the gates fail there with the order and without it alike.
-async fn passes(cx: &Arc<Context>, place: Place, branch: &Branch, rewrite: &Rewrite) -> Result<bool> {
+async fn passes(
+    cx: &Arc<Context>,
+    place: Place,
+    branch: &Branch,
+    rewrite: &Rewrite,
+) -> Result<bool> {
     let Some(after) = run_gates(cx, place, branch, &rewrite.tree, &rewrite.guard).await? else {
         return Ok(false);
     };
-    let Some(failure) = after.failure else { return Ok(true) };
+    let Some(failure) = after.failure else {
+        return Ok(true);
+    };
     let said = command::last_words(cx).await?;
     let before = run_gates(cx, place, branch, &branch.tip, &branch.guard).await?;
     if before.is_some_and(|before| before.passed.len() > after.passed.len()) {
@@ -66,7 +88,11 @@ async fn passes(cx: &Arc<Context>, place: Place, branch: &Branch, rewrite: &Rewr
             true => "",
             false => " with your uncommitted edits",
         };
-        let said = if said.is_empty() { said } else { format!(". It ended: {said}") };
+        let said = if said.is_empty() {
+            said
+        } else {
+            format!(". It ended: {said}")
+        };
         bail!(
             "gate {failure} on what this would leave{edits}, so nothing was changed; {}{said}",
             rewrite.remedy
@@ -94,16 +120,30 @@ async fn run_gates(
     gates.context("it was cancelled").map(Some)
 }
 
-async fn in_clone(cx: &Context, branch: Branch, tree: Oid, guard: Guard) -> Result<Option<GateRun>> {
+async fn in_clone(
+    cx: &Context,
+    branch: Branch,
+    tree: Oid,
+    guard: Guard,
+) -> Result<Option<GateRun>> {
     let (dir, copy) = (branch.clone_dir(), cx.settings.copy.clone());
-    let there = Context { dir: dir.clone(), ..cx.clone() };
+    let there = Context {
+        dir: dir.clone(),
+        ..cx.clone()
+    };
     let gates = async {
         blocking(move || {
-            branch.repo.throwaway_clone(&dir, &branch.tip, Some(&tree), &copy)?;
+            branch
+                .repo
+                .throwaway_clone(&dir, &branch.tip, Some(&tree), &copy)?;
             guard.rooted_at(&dir).write()
         })
         .await?;
-        if lanes::set_up(&there).await? { new_gates::run_remaining(&there).await } else { Ok(None) }
+        if lanes::set_up(&there).await? {
+            new_gates::run_remaining(&there).await
+        } else {
+            Ok(None)
+        }
     }
     .await;
     blocking(move || unless_absent(fs::remove_dir_all(&there.dir), &there.dir)).await?;
@@ -113,15 +153,28 @@ async fn in_clone(cx: &Context, branch: Branch, tree: Oid, guard: Guard) -> Resu
 async fn in_checkout(cx: &Arc<Context>, branch: Branch, tree: Oid) -> Result<Option<GateRun>> {
     cx.at_desk(move |_, desk| {
         let now = desk.checkout.snapshot()?;
-        let content =
-            |path: String| anyhow::Ok((path.clone(), branch.repo.blob_up_to(&tree, &path, Blob::LARGEST)?));
-        let files = branch.differing(&now, &tree)?.into_iter().map(content).collect::<Result<Vec<_>>>()?;
+        let content = |path: String| {
+            anyhow::Ok((
+                path.clone(),
+                branch.repo.blob_up_to(&tree, &path, Blob::LARGEST)?,
+            ))
+        };
+        let files = branch
+            .differing(&now, &tree)?
+            .into_iter()
+            .map(content)
+            .collect::<Result<Vec<_>>>()?;
         desk.checkout.begin_step(Actor::Command)?;
         Ok(desk.checkout.swap(&now, &files)?)
     })
     .await?;
     let gates = new_gates::run_remaining(cx).await;
-    cx.at_desk(|_, desk| Ok(desk.checkout.unswap().and_then(|()| desk.checkout.end_step(Actor::Command))?))
-        .await?;
+    cx.at_desk(|_, desk| {
+        Ok(desk
+            .checkout
+            .unswap()
+            .and_then(|()| desk.checkout.end_step(Actor::Command))?)
+    })
+    .await?;
     gates
 }

@@ -41,7 +41,10 @@ impl Done {
             }
             match event {
                 Event::Ordered(order) => {
-                    done.power = done.power.take().or((order.id == *id).then_some(order.power));
+                    done.power = done
+                        .power
+                        .take()
+                        .or((order.id == *id).then_some(order.power));
                     queue.push(order.id);
                 }
                 Event::Obeyed { order, .. } | Event::OrderFailed { order, .. } => {
@@ -61,13 +64,25 @@ impl Done {
             }
         })?;
         let id = text::line(id.as_str(), 100);
-        ensure!(done.power.is_some(), "run {} has had no order `{id}`; `ralph votes` lists them", cx.run);
-        ensure!(done.was_obeyed, "the order {id} was not carried out, so there is nothing to undo");
+        ensure!(
+            done.power.is_some(),
+            "run {} has had no order `{id}`; `ralph votes` lists them",
+            cx.run
+        );
+        ensure!(
+            done.was_obeyed,
+            "the order {id} was not carried out, so there is nothing to undo"
+        );
         ensure!(!done.was_undone, "the order {id} has been undone already");
         ensure!(
             matches!(
                 done.power,
-                Some(Power::Drop { .. } | Power::Rollback { to: Target::Attempt | Target::Checkpoint(_) })
+                Some(
+                    Power::Drop { .. }
+                        | Power::Rollback {
+                            to: Target::Attempt | Target::Checkpoint(_)
+                        }
+                )
             ),
             "only a rollback or a drop can be undone; `ralph votes {id}` says what that order did"
         );
@@ -75,7 +90,12 @@ impl Done {
     }
 
     /// `tip` is the branch's before the event, and `stories` are the lanes'.
-    fn observe(&mut self, event: &Event, tip: Option<&Oid>, stories: &BTreeMap<LaneId, Option<StoryId>>) {
+    fn observe(
+        &mut self,
+        event: &Event,
+        tip: Option<&Oid>,
+        stories: &BTreeMap<LaneId, Option<StoryId>>,
+    ) {
         let story_in = |lane| stories.get(&lane).cloned().flatten();
         match event {
             Event::Obeyed { .. } => self.was_obeyed = true,
@@ -83,12 +103,16 @@ impl Done {
                 (self.saved, self.story) = (saved.clone(), story_in(*lane));
             }
             Event::Dismantled { saved, .. } => self.worktrees.extend(saved.clone()),
-            Event::Rewound { from, base, saved, .. } => {
+            Event::Rewound {
+                from, base, saved, ..
+            } => {
                 (self.saved, self.story) = (saved.clone(), story_in(LaneId::CHECKOUT));
                 self.moved = (from != base).then(|| [from.clone(), base.clone()]);
             }
             Event::Dropped { base, .. } => {
-                self.moved = tip.filter(|tip| *tip != base).map(|tip| [tip.clone(), base.clone()]);
+                self.moved = tip
+                    .filter(|tip| *tip != base)
+                    .map(|tip| [tip.clone(), base.clone()]);
             }
             _ => {}
         }
@@ -96,28 +120,53 @@ impl Done {
 
     /// The story that it gave up.
     fn dropped(&self) -> Option<&StoryId> {
-        if let Some(Power::Drop { story, criterion: None }) = &self.power { Some(story) } else { None }
+        if let Some(Power::Drop {
+            story,
+            criterion: None,
+        }) = &self.power
+        {
+            Some(story)
+        } else {
+            None
+        }
     }
 
     /// The change that is its saved work, if it saved some and the ref is still there.
     fn work(&self, branch: &Branch) -> Result<Option<(Oid, Oid)>> {
-        let Some(name) = &self.saved else { return Ok(None) };
-        Ok(branch.repo.resolve(&format!("{name}^"))?.zip(branch.repo.resolve(name)?))
+        let Some(name) = &self.saved else {
+            return Ok(None);
+        };
+        Ok(branch
+            .repo
+            .resolve(&format!("{name}^"))?
+            .zip(branch.repo.resolve(name)?))
     }
 
     /// `guard` with the criterion that it dropped, if it dropped one.
     fn with_criterion(&self, guard: &Guard, id: &VoteId) -> Result<Option<(Guard, String)>> {
-        let Some(Power::Drop { story, criterion: Some(criterion) }) = &self.power else { return Ok(None) };
+        let Some(Power::Drop {
+            story,
+            criterion: Some(criterion),
+        }) = &self.power
+        else {
+            return Ok(None);
+        };
         let mut stories = guard.plan().into_iter().flat_map(|plan| &plan.stories);
-        let listed =
-            stories.find(|it| it.id == *story).with_context(|| format!("{story} is no longer in hand"))?;
+        let listed = stories
+            .find(|it| it.id == *story)
+            .with_context(|| format!("{story} is no longer in hand"))?;
         ensure!(
             !listed.done,
             "{story} has since been done without it; `ralph rollback --to` reopens the story"
         );
         let (mut guard, reason) = (guard.clone(), format!("the order {id} was undone"));
-        guard.edit_stories(|file| Ok(file.add_criterion(story, criterion, &reason, Timestamp::now())?))?;
-        Ok(Some((guard, format!("gave {story} back the criterion: {criterion}"))))
+        guard.edit_stories(|file| {
+            Ok(file.add_criterion(story, criterion, &reason, Timestamp::now())?)
+        })?;
+        Ok(Some((
+            guard,
+            format!("gave {story} back the criterion: {criterion}"),
+        )))
     }
 }
 
@@ -128,15 +177,27 @@ pub(super) fn work_out(cx: &Context, run: &Run, branch: &Branch, id: &VoteId) ->
     }
     if let Some(story) = done.dropped() {
         ensure!(
-            run.workflow.board().is_some_and(|board| board.is_dropped(story)),
+            run.workflow
+                .board()
+                .is_some_and(|board| board.is_dropped(story)),
             "{story} has since been reopened, or its PRD is finished; `ralph status` shows what is still dropped"
         );
     }
     if let Some(moved) = &done.moved {
         let is_rollback = done.dropped().is_none();
-        let rewrite = Box::new(rewrite::undo(cx, branch, id, moved.each_ref(), is_rollback)?);
+        let rewrite = Box::new(rewrite::undo(
+            cx,
+            branch,
+            id,
+            moved.each_ref(),
+            is_rollback,
+        )?);
         return Ok(Outcome::Branch {
-            scope: if is_rollback { Scope::Run } else { Scope::Branch },
+            scope: if is_rollback {
+                Scope::Run
+            } else {
+                Scope::Branch
+            },
             target: None,
             rewrite,
         });
@@ -165,7 +226,10 @@ pub(super) fn work_out(cx: &Context, run: &Run, branch: &Branch, id: &VoteId) ->
             (Some(saved), _) => bail!("the saved work {saved} has been deleted"),
             (None, []) => bail!("that order took no work away, so there is nothing to undo"),
             (None, refs) => {
-                bail!("its worktrees are gone; `git show` has their work: {}", text::some_of(refs))
+                bail!(
+                    "its worktrees are gone; `git show` has their work: {}",
+                    text::some_of(refs)
+                )
             }
         }
     };
@@ -176,19 +240,43 @@ pub(super) fn work_out(cx: &Context, run: &Run, branch: &Branch, id: &VoteId) ->
     let (tree, mut conflicts) = branch.editor().apply(&branch.files, &[work])?;
     conflicts.retain(|path| !branch.is_guarded(path));
     if branch.differing(&branch.files, &tree)?.is_empty() {
-        ensure!(!conflicts.is_empty(), "the branch has all of that work, so there is nothing to undo");
-        bail!("later work has changed {}; `git show {saved}` has what was there", text::some_of(&conflicts));
+        ensure!(
+            !conflicts.is_empty(),
+            "the branch has all of that work, so there is nothing to undo"
+        );
+        bail!(
+            "later work has changed {}; `git show {saved}` has what was there",
+            text::some_of(&conflicts)
+        );
     }
-    let own =
-        run.work().find(|(_, work)| done.story.is_some() && work.subject.story_id() == done.story.as_ref());
-    Ok(Outcome::Files(Scope::Lane(own.map_or(LaneId::CHECKOUT, |(lane, _)| lane))))
+    let own = run
+        .work()
+        .find(|(_, work)| done.story.is_some() && work.subject.story_id() == done.story.as_ref());
+    Ok(Outcome::Files(Scope::Lane(
+        own.map_or(LaneId::CHECKOUT, |(lane, _)| lane),
+    )))
 }
 
-pub fn carry_out(cx: &Context, desk: &mut Desk, run: &Run, id: &VoteId, scope: Scope) -> Result<Vec<Event>> {
+pub fn carry_out(
+    cx: &Context,
+    desk: &mut Desk,
+    run: &Run,
+    id: &VoteId,
+    scope: Scope,
+) -> Result<Vec<Event>> {
     let (done, branch) = (Done::read(cx, id)?, Branch::at_desk(cx, desk, run)?);
-    let undone = |summary| Event::OrderUndone { order: id.clone(), summary, story: done.dropped().cloned() };
+    let undone = |summary| Event::OrderUndone {
+        order: id.clone(),
+        summary,
+        story: done.dropped().cloned(),
+    };
     if let Some((guard, summary)) = done.with_criterion(&desk.guard, id)? {
-        let draft = Draft { story: None, summary: summary.clone(), documents: Vec::new(), guard };
+        let draft = Draft {
+            story: None,
+            summary: summary.clone(),
+            documents: Vec::new(),
+            guard,
+        };
         return Ok([amend::commit(cx, desk, draft)?, vec![undone(summary)]].concat());
     }
 
@@ -197,24 +285,48 @@ pub fn carry_out(cx: &Context, desk: &mut Desk, run: &Run, id: &VoteId, scope: S
         let rewrite = rewrite::undo(cx, &branch, id, moved.each_ref(), scope == Scope::Run)?;
         events = match scope {
             Scope::Run => rewind(cx, desk, run, rewrite)?,
-            _ => [land_under_work(cx, desk, run, rewrite)?.1, Vec::from_iter(plan_news(cx, desk)?)].concat(),
+            _ => [
+                land_under_work(cx, desk, run, rewrite)?.1,
+                Vec::from_iter(plan_news(cx, desk)?),
+            ]
+            .concat(),
         };
-        let what = done.dropped().map_or("what the rollback took out", StoryId::as_str);
-        said.push(format!("put back {what}, at commit {}", desk.base().short()));
+        let what = done
+            .dropped()
+            .map_or("what the rollback took out", StoryId::as_str);
+        said.push(format!(
+            "put back {what}, at commit {}",
+            desk.base().short()
+        ));
     } else {
         said.extend(done.dropped().map(|story| format!("reopened {story}")));
     }
     if let Some(work) = done.work(&branch)?.filter(|_| scope != Scope::Branch) {
-        said.extend(restore(desk, &branch, work, done.saved.as_deref().unwrap_or_default())?);
+        said.extend(restore(
+            desk,
+            &branch,
+            work,
+            done.saved.as_deref().unwrap_or_default(),
+        )?);
     }
     if !done.worktrees.is_empty() {
-        said.push(format!("the work of its worktrees stays in {}", text::some_of(&done.worktrees)));
+        said.push(format!(
+            "the work of its worktrees stays in {}",
+            text::some_of(&done.worktrees)
+        ));
     }
-    let (summary, base, tree) = (text::line(&said.join("; "), 2_000), desk.base(), desk.checkout.snapshot()?);
+    let (summary, base, tree) = (
+        text::line(&said.join("; "), 2_000),
+        desk.base(),
+        desk.checkout.snapshot()?,
+    );
     events.push(match cx.lane {
-        LaneId::CHECKOUT => {
-            Event::Amended { story: None, summary: format!("undid the order {id}"), base, tree }
-        }
+        LaneId::CHECKOUT => Event::Amended {
+            story: None,
+            summary: format!("undid the order {id}"),
+            base,
+            tree,
+        },
         lane => Event::Furnished { lane, base, tree },
     });
     events.push(undone(summary));
@@ -229,7 +341,10 @@ fn restore(desk: &mut Desk, branch: &Branch, work: (Oid, Oid), saved: &str) -> R
     let (files, mut said) = (branch.differing(&now, &tree)?, Vec::new());
     if !files.is_empty() {
         desk.checkout.replay(&base, &tree, &base)?;
-        said.push(format!("brought back the uncommitted work in {}", text::some_of(&files)));
+        said.push(format!(
+            "brought back the uncommitted work in {}",
+            text::some_of(&files)
+        ));
     }
     if !conflicts.is_empty() {
         said.push(format!(

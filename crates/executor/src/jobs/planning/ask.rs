@@ -59,11 +59,18 @@ fn files(cx: &Context) -> Result<Guard> {
 pub fn prompt(cx: &Context, part: &Part, brief: &Brief) -> Result<String> {
     let (planning, guard, settings) = (planning(cx)?, files(cx)?, &cx.settings);
     let workspace = &planning.workspace;
-    let mut told = if planning.is_approved() { json!({}) } else { before_approval(planning, &guard, part) };
+    let mut told = if planning.is_approved() {
+        json!({})
+    } else {
+        before_approval(planning, &guard, part)
+    };
     if !matches!(part, Part::Questions | Part::Vision) {
         told["vision"] = json!(text_of(&guard, workspace.vision())?);
     }
-    if matches!(part, Part::Roadmap | Part::Stories { .. } | Part::Review { .. }) {
+    if matches!(
+        part,
+        Part::Roadmap | Part::Stories { .. } | Part::Review { .. }
+    ) {
         told["architecture"] = json!(text_of(&guard, workspace.architecture())?);
     }
     if matches!(part, Part::Stories { prd: Some(_) } | Part::Review { .. }) {
@@ -73,7 +80,9 @@ pub fn prompt(cx: &Context, part: &Part, brief: &Brief) -> Result<String> {
         told["stale"] = stale.iter().map(ToString::to_string).collect();
         match part {
             Part::Stories { prd: Some(id) } => told["prd"] = json!(file.roadmap().prd(id)),
-            Part::Review { milestone } => told["milestone"] = json!(file.roadmap().milestone(milestone)),
+            Part::Review { milestone } => {
+                told["milestone"] = json!(file.roadmap().milestone(milestone))
+            }
             _ => {}
         }
     }
@@ -115,7 +124,9 @@ fn before_approval(planning: &Planning, guard: &Guard, part: &Part) -> Value {
             "chosen": chosen.iter().map(|option| &option.text).collect::<Vec<_>>(),
         })
     };
-    let present = text_of(guard, planning.workspace.file_of(part)).ok().flatten();
+    let present = text_of(guard, planning.workspace.file_of(part))
+        .ok()
+        .flatten();
     json!({
         "request": interview.request.as_ref().map(|request| &request.text),
         "is_project": planning.workspace.roadmap.is_some(),
@@ -133,11 +144,29 @@ fn outline(roadmap: &Roadmap) -> String {
     let mut lines = String::new();
     let standing = |done| if done { "done" } else { "open" };
     for milestone in &roadmap.milestones {
-        writeln!(lines, "{} ({}): {}", milestone.id, standing(milestone.done), milestone.title).ok();
+        writeln!(
+            lines,
+            "{} ({}): {}",
+            milestone.id,
+            standing(milestone.done),
+            milestone.title
+        )
+        .ok();
         for prd in &milestone.prds {
-            let needs: String = prd.depends_on.iter().map(|id| format!(", needs {id}")).collect();
+            let needs: String = prd
+                .depends_on
+                .iter()
+                .map(|id| format!(", needs {id}"))
+                .collect();
             let about = text::line(&prd.description, if prd.done { 200 } else { 1_500 });
-            writeln!(lines, "  {} ({}{needs}): {}. {about}", prd.id, standing(prd.done), prd.title).ok();
+            writeln!(
+                lines,
+                "  {} ({}{needs}): {}. {about}",
+                prd.id,
+                standing(prd.done),
+                prd.title
+            )
+            .ok();
         }
     }
     lines
@@ -161,15 +190,29 @@ impl TryFrom<Value> for Proposal {
     type Error = &'static str;
 
     fn try_from(object: Value) -> Result<Self, Self::Error> {
-        let keys = ["questions", "milestones", "userStories", "changes", "criteria", "unchanged"];
-        if keys.iter().any(|key| object.get(key).is_some()) { Ok(Self(object)) } else { Err("no answer") }
+        let keys = [
+            "questions",
+            "milestones",
+            "userStories",
+            "changes",
+            "criteria",
+            "unchanged",
+        ];
+        if keys.iter().any(|key| object.get(key).is_some()) {
+            Ok(Self(object))
+        } else {
+            Err("no answer")
+        }
     }
 }
 
 pub async fn hear(session: &mut Session<'_>, part: &Part) -> Result<Reply, Ending> {
     match is_prose(part) {
         true => session.tell().await.map(Reply::Prose),
-        false => session.ask().await.map(|Proposal(object)| Reply::Json(object)),
+        false => session
+            .ask()
+            .await
+            .map(|Proposal(object)| Reply::Json(object)),
     }
 }
 
@@ -181,7 +224,8 @@ impl Reply {
                 last.trim_matches(|c: char| !c.is_alphanumeric()) == "UNCHANGED"
             }
             Self::Json(object) => {
-                object.get("unchanged").is_some() && object.as_object().is_some_and(|it| it.len() == 1)
+                object.get("unchanged").is_some()
+                    && object.as_object().is_some_and(|it| it.len() == 1)
             }
         }
     }
@@ -208,7 +252,8 @@ pub fn check(cx: &Context, part: &Part, reply: &Reply) -> Result<Checked> {
                 .map(|review| json!(review).to_string())
         }
         (Part::VisionCheck, Reply::Json(object)) => {
-            reply::findings(object, &criteria_of(&files(cx)?)?).map(|findings| json!(findings).to_string())
+            reply::findings(object, &criteria_of(&files(cx)?)?)
+                .map(|findings| json!(findings).to_string())
         }
         (_, Reply::Json(object)) => return Ok(reply::questions(object).map(Answer::Questions)),
     };

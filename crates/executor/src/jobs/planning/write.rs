@@ -22,7 +22,10 @@ use crate::jobs::desk::Desk;
 use crate::jobs::{Context, notices};
 use crate::workflow::{Board, Writing};
 
-const REPORT: Template = Template { name: "vision-report", text: include_str!("prompts/vision-report.md") };
+const REPORT: Template = Template {
+    name: "vision-report",
+    text: include_str!("prompts/vision-report.md"),
+};
 
 /// One commit in the making.
 struct Scribe<'a> {
@@ -35,20 +38,35 @@ struct Scribe<'a> {
 
 pub fn write(cx: &Context, desk: &mut Desk, draft: Draft, writing: Writing) -> Result<Vec<Event>> {
     let planning = planning(cx)?;
-    let mut scribe = Scribe { cx, desk, workspace: &planning.workspace, draft, said: Vec::new() };
+    let mut scribe = Scribe {
+        cx,
+        desk,
+        workspace: &planning.workspace,
+        draft,
+        said: Vec::new(),
+    };
     let landmark = match writing {
         Writing::Answer { part, answer } => scribe.answer(part, amend::answer(cx, answer)?)?,
         Writing::Archive { prd } => scribe.archive(prd)?,
         Writing::Unreviewed { milestone } => {
             let reason = "no agent gave a usable review".to_owned();
-            scribe.review(milestone, Review { changes: Vec::new(), reason })?
+            scribe.review(
+                milestone,
+                Review {
+                    changes: Vec::new(),
+                    reason,
+                },
+            )?
         }
         Writing::Conclusion => scribe.conclude(&[])?,
     };
     let Scribe { draft, said, .. } = scribe;
     // Until the last of a first draft is written, the other files may be an older plan's.
-    let is_whole =
-        planning.is_drafted() || !matches!(landmark, Landmark::Written(Part::Vision | Part::Architecture));
+    let is_whole = planning.is_drafted()
+        || !matches!(
+            landmark,
+            Landmark::Written(Part::Vision | Part::Architecture)
+        );
     let chart = is_whole.then(|| chart_of(&draft.guard)).transpose()?;
     let settings = match landmark {
         Landmark::Written(Part::Architecture) => {
@@ -60,7 +78,9 @@ pub fn write(cx: &Context, desk: &mut Desk, draft: Draft, writing: Writing) -> R
 
     let mut events = notices(said);
     events.extend(amend::commit(cx, desk, draft)?);
-    events.extend((settings != *cx.settings).then(|| Event::Configured { settings: Box::new(settings) }));
+    events.extend((settings != *cx.settings).then(|| Event::Configured {
+        settings: Box::new(settings),
+    }));
     events.extend(chart.map(|chart| Event::Charted(Box::new(chart))));
     events.push(Event::Reached { landmark });
     Ok(events)
@@ -69,7 +89,8 @@ pub fn write(cx: &Context, desk: &mut Desk, draft: Draft, writing: Writing) -> R
 /// A roadmap that began with no code and no gates gets those that its finished PRDs have brought.
 fn with_first_gates(cx: &Context) -> Settings {
     let mut settings = Settings::clone(&cx.settings);
-    if settings.gates.is_empty() && !settings.gates_configured && settings.gates_left_out.is_empty() {
+    if settings.gates.is_empty() && !settings.gates_configured && settings.gates_left_out.is_empty()
+    {
         settings.gates = detect_gates(&cx.dir);
         settings.gates_detected = !settings.gates.is_empty();
     }
@@ -78,13 +99,18 @@ fn with_first_gates(cx: &Context) -> Settings {
 
 impl Scribe<'_> {
     fn answer(&mut self, part: Part, answer: String) -> Result<Landmark> {
-        let file = self.workspace.file_of(&part).context("questions are not written")?;
+        let file = self
+            .workspace
+            .file_of(&part)
+            .context("questions are not written")?;
         self.draft.summary = format!("wrote {}", file.display());
         match &part {
             Part::Review { milestone } => {
                 return self.review(milestone.clone(), serde_json::from_str(&answer)?);
             }
-            Part::VisionCheck => return self.conclude(&serde_json::from_str::<Vec<Finding>>(&answer)?),
+            Part::VisionCheck => {
+                return self.conclude(&serde_json::from_str::<Vec<Finding>>(&answer)?);
+            }
             Part::Stories { prd: Some(prd) } => self.begin(prd, answer)?,
             Part::Roadmap => {
                 // An older plan's PRD may have the id of one of these.
@@ -105,19 +131,34 @@ impl Scribe<'_> {
         self.replace(&self.workspace.tasks, Some(stories))?;
         let count = self.draft.guard.plan().map_or(0, |plan| plan.stories.len());
         file.begin(prd, count, Timestamp::now())?;
-        self.draft.summary = format!("planned {prd} as {}", text::count(count, "story", "stories"));
+        self.draft.summary = format!(
+            "planned {prd} as {}",
+            text::count(count, "story", "stories")
+        );
         self.keep(&file)
     }
 
     fn archive(&mut self, prd: String) -> Result<Landmark> {
         self.draft.summary = format!("{prd} is finished");
         let mut file = roadmap_of(&self.draft.guard)?;
-        if let Some(stories) =
-            self.draft.guard.stories().filter(|it| file.in_hand(it.bytes()).is_some()).cloned()
+        if let Some(stories) = self
+            .draft
+            .guard
+            .stories()
+            .filter(|it| file.in_hand(it.bytes()).is_some())
+            .cloned()
         {
-            let done = stories.plan().stories.iter().filter(|story| story.done).count();
+            let done = stories
+                .plan()
+                .stories
+                .iter()
+                .filter(|story| story.done)
+                .count();
             let copy = self.copy(&self.workspace.tasks, &text::slug(&prd), stories.bytes())?;
-            let dropped = planning(self.cx)?.board().map(Board::dropped).unwrap_or_default();
+            let dropped = planning(self.cx)?
+                .board()
+                .map(Board::dropped)
+                .unwrap_or_default();
             file.note_dropped(&prd, &dropped, Timestamp::now())?;
             file.finish(&prd, done, &copy, Timestamp::now())?;
             self.draft.summary += &format!(", and archived as {}", copy.display());
@@ -130,19 +171,34 @@ impl Scribe<'_> {
     fn review(&mut self, milestone: String, mut review: Review) -> Result<Landmark> {
         let mut file = roadmap_of(&self.draft.guard)?;
         if let Err(why) = reply::review(&json!(review), &file, &milestone) {
-            review =
-                Review { changes: Vec::new(), reason: format!("it has changed since its review: {why}") };
+            review = Review {
+                changes: Vec::new(),
+                reason: format!("it has changed since its review: {why}"),
+            };
         }
         let outcome = match review.changes.len() {
             0 => "the roadmap stands".to_owned(),
-            changes => format!("the roadmap has {}", text::count(changes, "change", "changes")),
+            changes => format!(
+                "the roadmap has {}",
+                text::count(changes, "change", "changes")
+            ),
         };
         self.draft.summary = format!("{milestone} is finished, and {outcome}: {}", review.reason);
-        let stale: Vec<_> = roadmap::stale_references(&self.cx.dir).iter().map(ToString::to_string).collect();
+        let stale: Vec<_> = roadmap::stale_references(&self.cx.dir)
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         if !stale.is_empty() {
-            self.said.push(format!("the documents are out of date: {}", text::some_of(&stale)));
+            self.said.push(format!(
+                "the documents are out of date: {}",
+                text::some_of(&stale)
+            ));
         }
-        if file.roadmap().milestone(&milestone).is_some_and(|milestone| !milestone.done) {
+        if file
+            .roadmap()
+            .milestone(&milestone)
+            .is_some_and(|milestone| !milestone.done)
+        {
             file.review(&milestone, &review, Timestamp::now())?;
             self.keep(&file)?;
         }
@@ -152,17 +208,28 @@ impl Scribe<'_> {
     /// Ends the roadmap or extends it, as the vision check has found. With no findings there was no check.
     fn conclude(&mut self, findings: &[Finding]) -> Result<Landmark> {
         let mut file = roadmap_of(&self.draft.guard)?;
-        if let Some(report) = self.workspace.vision_check().filter(|_| !findings.is_empty()) {
-            let text = REPORT
-                .render(&Default::default(), &json!({"findings": findings, "commit": self.cx.base()?}))?;
+        if let Some(report) = self
+            .workspace
+            .vision_check()
+            .filter(|_| !findings.is_empty())
+        {
+            let text = REPORT.render(
+                &Default::default(),
+                &json!({"findings": findings, "commit": self.cx.base()?}),
+            )?;
             self.draft.guard.put(&report, Some(text.into_bytes()))?;
         }
         let gaps: Vec<_> = findings.iter().filter(|finding| !finding.met).collect();
         let criteria = text::count(findings.len(), "success criterion", "success criteria");
         let mut missing = Vec::new();
         self.draft.summary = match findings {
-            [] => "the roadmap is finished; there are no success criteria to check it by".to_owned(),
-            _ => format!("the project meets {} of {criteria}", findings.len() - gaps.len()),
+            [] => {
+                "the roadmap is finished; there are no success criteria to check it by".to_owned()
+            }
+            _ => format!(
+                "the project meets {} of {criteria}",
+                findings.len() - gaps.len()
+            ),
         };
         if file.roadmap().next_prd().is_some() {
             self.draft.summary += ", but the roadmap has grown since";
@@ -170,10 +237,14 @@ impl Scribe<'_> {
             file.note_vision(&vision_of(&self.draft.guard)?)?;
             file.conclude(&self.draft.summary, Timestamp::now())?;
         } else if planning(self.cx)?.progress.may_make_up_for_gaps() {
-            let wanted: Vec<_> =
-                gaps.iter().map(|gap| format!("{} Found: {}", gap.criterion, gap.evidence)).collect();
-            self.draft.summary +=
-                &format!("; {} is for the rest", file.make_up_for(&wanted, Timestamp::now())?);
+            let wanted: Vec<_> = gaps
+                .iter()
+                .map(|gap| format!("{} Found: {}", gap.criterion, gap.evidence))
+                .collect();
+            self.draft.summary += &format!(
+                "; {} is for the rest",
+                file.make_up_for(&wanted, Timestamp::now())?
+            );
         } else {
             missing.extend(gaps.iter().map(|gap| gap.criterion.clone()));
         }
@@ -182,19 +253,33 @@ impl Scribe<'_> {
     }
 
     fn keep(&mut self, roadmap: &RoadmapFile) -> Result<()> {
-        self.draft.guard.put(self.workspace.main_file(), Some(roadmap.bytes()))
+        self.draft
+            .guard
+            .put(self.workspace.main_file(), Some(roadmap.bytes()))
     }
 
     /// Replaces or removes `file`, having copied what it held, unless that is a draft of this plan that git has.
     fn replace(&mut self, file: &Path, new: Option<String>) -> Result<()> {
         let new = new.map(String::into_bytes);
-        if let Some(old) =
-            self.draft.guard.file(file).filter(|old| Some(*old) != new.as_deref()).map(Vec::from)
+        if let Some(old) = self
+            .draft
+            .guard
+            .file(file)
+            .filter(|old| Some(*old) != new.as_deref())
+            .map(Vec::from)
         {
-            let committed = self.desk.checkout.repo().blob(self.cx.base()?, &file.to_string_lossy())?;
+            let committed = self
+                .desk
+                .checkout
+                .repo()
+                .blob(self.cx.base()?, &file.to_string_lossy())?;
             if !planning(self.cx)?.is_revising() || committed.as_ref() != Some(&old) {
                 let copy = self.copy(file, "before-planning", &old)?;
-                self.said.push(format!("{} as it was is kept as {}", file.display(), copy.display()));
+                self.said.push(format!(
+                    "{} as it was is kept as {}",
+                    file.display(),
+                    copy.display()
+                ));
             }
         }
         self.draft.guard.put(file, new)
@@ -202,10 +287,20 @@ impl Scribe<'_> {
 
     /// Adds a copy of `file` under `archive/DATE-LABEL/`, with a number where that holds another.
     fn copy(&mut self, file: &Path, label: &str, bytes: &[u8]) -> Result<PathBuf> {
-        let (today, name) = (jiff::ZonedDateTime::now().date(), file.file_name().unwrap_or_default());
+        let (today, name) = (
+            jiff::ZonedDateTime::now().date(),
+            file.file_name().unwrap_or_default(),
+        );
         let place = |number: u32| {
-            let suffix = if number > 1 { format!("-{number}") } else { String::new() };
-            self.workspace.archive().join(format!("{today}-{label}{suffix}")).join(name)
+            let suffix = if number > 1 {
+                format!("-{number}")
+            } else {
+                String::new()
+            };
+            self.workspace
+                .archive()
+                .join(format!("{today}-{label}{suffix}"))
+                .join(name)
         };
         // The same copy is one that a crash has left.
         let is_free = |copy: &PathBuf| {
@@ -213,7 +308,10 @@ impl Scribe<'_> {
             path.symlink_metadata().is_err()
                 || (path.is_file() && fs::read(path).is_ok_and(|held| held == bytes))
         };
-        let copy = (1..10_000).map(place).find(is_free).context("the archive folder is full; move it")?;
+        let copy = (1..10_000)
+            .map(place)
+            .find(is_free)
+            .context("the archive folder is full; move it")?;
         self.draft.documents.push((copy.clone(), bytes.to_vec()));
         Ok(copy)
     }

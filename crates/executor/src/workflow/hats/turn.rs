@@ -53,15 +53,23 @@ impl Relay {
         }
         hats::check_payload(&signal.payload)?;
         if !hats.may_publish(hat, topic) {
-            let own: Vec<_> = hats.topics_of(hat).map(|topic| format!("`{topic}`")).collect();
+            let own: Vec<_> = hats
+                .topics_of(hat)
+                .map(|topic| format!("`{topic}`"))
+                .collect();
             let remedy = match own.as_slice() {
                 [] => "it publishes nothing, so just end the turn".to_owned(),
                 own => format!("its topics are {}", own.join(", ")),
             };
-            return Err(format!("the hat `{}` does not publish `{shown}`; {remedy}", hat.id));
+            return Err(format!(
+                "the hat `{}` does not publish `{shown}`; {remedy}",
+                hat.id
+            ));
         }
         let is_missing = |topic: &&String| {
-            **topic != hats.promise && !self.round.published.contains(*topic) && !self.turn.has_said(topic)
+            **topic != hats.promise
+                && !self.round.published.contains(*topic)
+                && !self.turn.has_said(topic)
         };
         let missing: Vec<_> = hats.required_events.iter().filter(is_missing).collect();
         if topic == hats.promise && !missing.is_empty() {
@@ -71,32 +79,49 @@ impl Relay {
             ));
         }
         if self.turn.said.len() >= MAX_SIGNALS && !self.turn.said.contains(signal) {
-            return Err(format!("a turn can publish {MAX_SIGNALS} events, and this one has; end it now"));
+            return Err(format!(
+                "a turn can publish {MAX_SIGNALS} events, and this one has; end it now"
+            ));
         }
         Ok(())
     }
 
     /// What a finished turn has said without `ralph emit`: the promise as its last line, or else its default.
     pub fn implied(&self, hats: &Hats) -> Option<Signal> {
-        let ends_with_promise =
-            self.turn.claimed || self.turn.summary.lines().last().map(str::trim) == Some(&hats.promise);
+        let ends_with_promise = self.turn.claimed
+            || self.turn.summary.lines().last().map(str::trim) == Some(&hats.promise);
         let promise = Signal::new(&hats.promise, "");
-        if ends_with_promise && !self.turn.has_said(&hats.promise) && self.admit(hats, &promise).is_ok() {
+        if ends_with_promise
+            && !self.turn.has_said(&hats.promise)
+            && self.admit(hats, &promise).is_ok()
+        {
             return Some(promise);
         }
-        let default = self.wearing(hats)?.default_publishes.as_ref().filter(|_| self.turn.said.is_empty());
+        let default = self
+            .wearing(hats)?
+            .default_publishes
+            .as_ref()
+            .filter(|_| self.turn.said.is_empty());
         default.map(|topic| Signal::new(topic, ""))
     }
 
     /// Whether the gates stand between a finished turn and the other hats.
     pub fn needs_gates(&self, hats: &Hats) -> bool {
-        let Some(hat) = self.wearing(hats) else { return false };
+        let Some(hat) = self.wearing(hats) else {
+            return false;
+        };
         // Red gates must not keep a hat from giving up.
-        if self.turn.said.iter().any(|signal| hats.is_dead_end(signal, &hat.id)) {
+        if self
+            .turn
+            .said
+            .iter()
+            .any(|signal| hats.is_dead_end(signal, &hat.id))
+        {
             return false;
         }
         let changed = self.trees.now != self.trees.given;
-        self.turn.has_said(&hats.promise) || (changed && (!hat.skips_gates || self.round.is_promised()))
+        self.turn.has_said(&hats.promise)
+            || (changed && (!hat.skips_gates || self.round.is_promised()))
     }
 
     /// Whether a turn that has passed the gates leaves anything to judge and commit.

@@ -47,22 +47,35 @@ impl Progress {
     /// Whether what the vision check finds missing becomes a PRD. Without a bound a run might never end.
     pub fn may_make_up_for_gaps(&self) -> bool {
         self.shortfall == Shortfall::Retried
-            || !self.roadmap.as_ref().is_some_and(|it| it.has_made_up_for_gaps())
+            || !self
+                .roadmap
+                .as_ref()
+                .is_some_and(|it| it.has_made_up_for_gaps())
     }
 
     pub fn wants(&self, in_hand: &[&Subject], parallel: usize) -> Vec<Want> {
         if let Some(board) = &self.board {
-            let is_settled = board.plan.stories.iter().all(|story| story.done || board.is_dropped(&story.id));
+            let is_settled = board
+                .plan
+                .stories
+                .iter()
+                .all(|story| story.done || board.is_dropped(&story.id));
             return match &self.prd {
                 Some(prd) if is_settled => write(Writing::Archive { prd: prd.clone() }),
                 _ => board.wants(in_hand, parallel),
             };
         }
-        let Some(roadmap) = &self.roadmap else { return Vec::new() };
+        let Some(roadmap) = &self.roadmap else {
+            return Vec::new();
+        };
         if let Some(milestone) = roadmap.milestone_to_review().filter(|_| !roadmap.done) {
-            ask(Part::Review { milestone: milestone.id.clone() })
+            ask(Part::Review {
+                milestone: milestone.id.clone(),
+            })
         } else if let Some(prd) = roadmap.next_prd() {
-            ask(Part::Stories { prd: Some(prd.id.clone()) })
+            ask(Part::Stories {
+                prd: Some(prd.id.clone()),
+            })
         } else if roadmap.done || matches!(self.shortfall, Shortfall::Reported(_)) {
             Vec::new()
         } else if self.has_criteria {
@@ -73,15 +86,24 @@ impl Progress {
     }
 
     pub fn ending(&self) -> Ending {
-        let prds = self.roadmap.as_deref().map(Roadmap::to_string).unwrap_or_default();
+        let prds = self
+            .roadmap
+            .as_deref()
+            .map(Roadmap::to_string)
+            .unwrap_or_default();
         let (state, reason) = match (&self.board, &self.prd, &self.shortfall) {
             (Some(board), None, _) => return board.ending(),
-            (Some(board), Some(prd), _) => {
-                (State::Blocked, format!("{prds}; in {prd}, {}", board.ending().reason))
-            }
-            (None, _, Shortfall::Reported(missing)) => {
-                (State::Blocked, format!("{prds}, but this is still missing: {}", text::some_of(missing)))
-            }
+            (Some(board), Some(prd), _) => (
+                State::Blocked,
+                format!("{prds}; in {prd}, {}", board.ending().reason),
+            ),
+            (None, _, Shortfall::Reported(missing)) => (
+                State::Blocked,
+                format!(
+                    "{prds}, but this is still missing: {}",
+                    text::some_of(missing)
+                ),
+            ),
             _ if !self.dropped.is_empty() => {
                 let dropped = text::count(self.dropped.len(), "story", "stories");
                 (State::Blocked, format!("{prds}, with {dropped} dropped"))
@@ -100,27 +122,44 @@ impl Progress {
         status.stories.blocked += self.dropped.len();
         status.stories.total += stories + self.dropped.len();
         let (total, done) = (roadmap.prds().count(), finished().count());
-        status.prds = Some(PrdCounts { total, done, current: self.prd.clone() });
-        status.blocked.extend(self.dropped.iter().map(|(_, story)| story.clone()));
+        status.prds = Some(PrdCounts {
+            total,
+            done,
+            current: self.prd.clone(),
+        });
+        status
+            .blocked
+            .extend(self.dropped.iter().map(|(_, story)| story.clone()));
         if let Shortfall::Reported(missing) = &self.shortfall {
-            status.blocked.extend(missing.iter().map(|criterion| BlockedWork {
-                story: None,
-                title: criterion.clone(),
-                reason: "not met; project.vision-check.md says why".to_owned(),
-                saved: None,
-            }));
+            status
+                .blocked
+                .extend(missing.iter().map(|criterion| BlockedWork {
+                    story: None,
+                    title: criterion.clone(),
+                    reason: "not met; project.vision-check.md says why".to_owned(),
+                    saved: None,
+                }));
         }
     }
 
     pub fn apply(&mut self, event: &Event, subject: Option<&Subject>) {
-        self.board.iter_mut().for_each(|board| board.apply(event, subject));
+        self.board
+            .iter_mut()
+            .for_each(|board| board.apply(event, subject));
         match event {
             Event::Charted(chart) => self.read(chart),
-            Event::Reached { landmark: Landmark::VisionChecked { missing } } => {
-                self.shortfall =
-                    if missing.is_empty() { Shortfall::None } else { Shortfall::Reported(missing.clone()) };
+            Event::Reached {
+                landmark: Landmark::VisionChecked { missing },
+            } => {
+                self.shortfall = if missing.is_empty() {
+                    Shortfall::None
+                } else {
+                    Shortfall::Reported(missing.clone())
+                };
             }
-            Event::Resumed { .. } if self.shortfall != Shortfall::None => self.shortfall = Shortfall::Retried,
+            Event::Resumed { .. } if self.shortfall != Shortfall::None => {
+                self.shortfall = Shortfall::Retried
+            }
             Event::Rewound { from, base, .. } if from != base => self.shortfall = Shortfall::None,
             _ => {}
         }
@@ -128,9 +167,17 @@ impl Progress {
 
     pub fn read(&mut self, chart: &Chart) {
         let mut board = self.board.take();
-        if let Some(left) = self.prd.take().filter(|prd| Some(prd) != chart.prd.as_ref()) {
-            let given_up = board.take().map(|board| board.blocked_work()).unwrap_or_default();
-            self.dropped.extend(given_up.into_iter().map(|story| (left.clone(), story)));
+        if let Some(left) = self
+            .prd
+            .take()
+            .filter(|prd| Some(prd) != chart.prd.as_ref())
+        {
+            let given_up = board
+                .take()
+                .map(|board| board.blocked_work())
+                .unwrap_or_default();
+            self.dropped
+                .extend(given_up.into_iter().map(|story| (left.clone(), story)));
         }
         self.board = chart.plan.clone().map(|plan| match board {
             Some(mut board) => {
@@ -141,17 +188,37 @@ impl Progress {
         });
         (self.prd, self.has_criteria) = (chart.prd.clone(), chart.has_criteria);
         self.roadmap = chart.roadmap.clone().map(Arc::new);
-        let is_finished =
-            |id: &str| chart.roadmap.as_ref().and_then(|it| it.prd(id)).is_some_and(|prd| prd.done);
+        let is_finished = |id: &str| {
+            chart
+                .roadmap
+                .as_ref()
+                .and_then(|it| it.prd(id))
+                .is_some_and(|prd| prd.done)
+        };
         self.dropped.retain(|(prd, _)| is_finished(prd));
         // The roadmap has those of earlier runs too, and words for a story that can no longer be reopened.
-        for prd in chart.roadmap.iter().flat_map(Roadmap::prds).filter(|prd| prd.done) {
+        for prd in chart
+            .roadmap
+            .iter()
+            .flat_map(Roadmap::prds)
+            .filter(|prd| prd.done)
+        {
             for DroppedStory { id, title, reason } in prd.dropped.iter().cloned() {
                 let story = Some(id.into());
-                let known =
-                    self.dropped.extract_if(.., |(of, work)| *of == prd.id && work.story == story).last();
+                let known = self
+                    .dropped
+                    .extract_if(.., |(of, work)| *of == prd.id && work.story == story)
+                    .last();
                 let saved = known.and_then(|(_, work)| work.saved);
-                self.dropped.push((prd.id.clone(), BlockedWork { story, title, reason, saved }));
+                self.dropped.push((
+                    prd.id.clone(),
+                    BlockedWork {
+                        story,
+                        title,
+                        reason,
+                        saved,
+                    },
+                ));
             }
         }
     }

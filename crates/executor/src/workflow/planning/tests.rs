@@ -7,14 +7,27 @@ use super::*;
 const REASON: &str = "3 attempts failed";
 
 fn project() -> Workspace {
-    Workspace { tasks: "prd.json".into(), roadmap: Some("project.roadmap.json".into()) }
+    Workspace {
+        tasks: "prd.json".into(),
+        roadmap: Some("project.roadmap.json".into()),
+    }
 }
 
 fn requested(workspace: Workspace, unattended: bool) -> Planning {
-    let start = Start::Request(Request { text: "A notebook".to_owned(), unattended });
+    let start = Start::Request(Request {
+        text: "A notebook".to_owned(),
+        unattended,
+    });
     let mut planning = Planning::new(&Venture { workspace, start });
-    let options = vec![Choice { letter: 'A', text: "yes".to_owned() }];
-    planning.answer(Answer::Questions(vec![Question { text: "Tags?".to_owned(), options, default: 'A' }]));
+    let options = vec![Choice {
+        letter: 'A',
+        text: "yes".to_owned(),
+    }];
+    planning.answer(Answer::Questions(vec![Question {
+        text: "Tags?".to_owned(),
+        options,
+        default: 'A',
+    }]));
     planning
 }
 
@@ -22,20 +35,46 @@ fn requested(workspace: Workspace, unattended: bool) -> Planning {
 fn chart(done: &[&str]) -> Chart {
     let milestone = |n| {
         let (id, prd) = (format!("M{n}"), format!("P{n}"));
-        let prds = vec![Prd { done: done.contains(&prd.as_str()), id: prd, ..Prd::default() }];
-        Milestone { done: done.contains(&id.as_str()), id, prds, ..Milestone::default() }
+        let prds = vec![Prd {
+            done: done.contains(&prd.as_str()),
+            id: prd,
+            ..Prd::default()
+        }];
+        Milestone {
+            done: done.contains(&id.as_str()),
+            id,
+            prds,
+            ..Milestone::default()
+        }
     };
-    let roadmap = Roadmap { milestones: [1, 2].map(milestone).into(), ..Roadmap::default() };
-    Chart { roadmap: Some(roadmap), has_criteria: true, ..Chart::default() }
+    let roadmap = Roadmap {
+        milestones: [1, 2].map(milestone).into(),
+        ..Roadmap::default()
+    };
+    Chart {
+        roadmap: Some(roadmap),
+        has_criteria: true,
+        ..Chart::default()
+    }
 }
 
 fn under_way(chart: Chart) -> Planning {
-    Planning::new(&Venture { workspace: project(), start: Start::Roadmap(chart) })
+    Planning::new(&Venture {
+        workspace: project(),
+        start: Start::Roadmap(chart),
+    })
 }
 
 fn with_a_story(prd: &str, chart: Chart) -> Chart {
-    let plan = Plan { stories: vec![Story::new("S1", "A story")], ..Plan::default() };
-    Chart { plan: Some(plan), prd: Some(prd.to_owned()), ..chart }
+    let plan = Plan {
+        stories: vec![Story::new("S1", "A story")],
+        ..Plan::default()
+    };
+    Chart {
+        plan: Some(plan),
+        prd: Some(prd.to_owned()),
+        ..chart
+    }
 }
 
 impl Planning {
@@ -53,23 +92,40 @@ impl Planning {
         let [Want::Work(Subject::Inquiry(Inquiry::Planning(part)))] = &self.wanted()[..] else {
             panic!("nothing is asked: {:?}", self.wanted());
         };
-        self.after(Event::Answered { lane: LaneId(1), inquiry: Inquiry::Planning(part.clone()), answer });
+        self.after(Event::Answered {
+            lane: LaneId(1),
+            inquiry: Inquiry::Planning(part.clone()),
+            answer,
+        });
         part.clone()
     }
 
     fn write_next(&mut self) -> Part {
         let part = self.answer(Answer::Document(StepId(7)));
-        assert_eq!(self.wanted(), write(Writing::Answer { part: part.clone(), answer: StepId(7) }));
-        self.after(Event::Reached { landmark: Landmark::Written(part.clone()) });
+        assert_eq!(
+            self.wanted(),
+            write(Writing::Answer {
+                part: part.clone(),
+                answer: StepId(7)
+            })
+        );
+        self.after(Event::Reached {
+            landmark: Landmark::Written(part.clone()),
+        });
         part
     }
 
     fn resumed(&mut self) -> &mut Self {
-        self.after(Event::Resumed { reopened: Vec::new() })
+        self.after(Event::Resumed {
+            reopened: Vec::new(),
+        })
     }
 
     fn told(&mut self, words: &str) -> &mut Self {
-        self.after(Event::Responded { response: Response::Words(words.to_owned()) }).resumed()
+        self.after(Event::Responded {
+            response: Response::Words(words.to_owned()),
+        })
+        .resumed()
     }
 
     /// How the run ends, if it wants nothing.
@@ -83,14 +139,38 @@ fn a_project_is_drafted_in_order_and_again_for_each_revision() {
     let mut planning = requested(project(), false);
     assert_eq!(planning.end(), Some(State::NeedsAnswers));
     planning.told("1A");
-    assert_eq!([(); 3].map(|()| planning.write_next()), [Part::Vision, Part::Architecture, Part::Roadmap]);
-    assert_eq!(planning.after(Event::Charted(Box::new(chart(&[])))).end(), Some(State::NeedsApproval));
+    assert_eq!(
+        [(); 3].map(|()| planning.write_next()),
+        [Part::Vision, Part::Architecture, Part::Roadmap]
+    );
+    assert_eq!(
+        planning.after(Event::Charted(Box::new(chart(&[])))).end(),
+        Some(State::NeedsApproval)
+    );
 
-    assert_eq!(planning.told("smaller").answer(Answer::Unchanged), Part::Vision);
-    assert_eq!([(); 2].map(|()| planning.write_next()), [Part::Architecture, Part::Roadmap]);
-    assert_eq!((planning.end(), planning.is_approved()), (Some(State::NeedsApproval), false));
-    planning.after(Event::Responded { response: Response::Approval }).resumed();
-    assert_eq!(planning.wanted(), ask(Part::Stories { prd: Some("P1".to_owned()) }));
+    assert_eq!(
+        planning.told("smaller").answer(Answer::Unchanged),
+        Part::Vision
+    );
+    assert_eq!(
+        [(); 2].map(|()| planning.write_next()),
+        [Part::Architecture, Part::Roadmap]
+    );
+    assert_eq!(
+        (planning.end(), planning.is_approved()),
+        (Some(State::NeedsApproval), false)
+    );
+    planning
+        .after(Event::Responded {
+            response: Response::Approval,
+        })
+        .resumed();
+    assert_eq!(
+        planning.wanted(),
+        ask(Part::Stories {
+            prd: Some("P1".to_owned())
+        })
+    );
 }
 
 #[test]
@@ -104,8 +184,13 @@ fn an_unattended_plan_waits_for_nobody() {
 fn an_approval_whose_order_failed_is_forgotten() {
     let mut planning = requested(Workspace::for_feature(), false);
     planning.told("1A").write_next();
-    planning.after(Event::Responded { response: Response::Approval });
-    planning.after(Event::OrderFailed { order: "v-1".into(), why: "prd.json is broken".to_owned() });
+    planning.after(Event::Responded {
+        response: Response::Approval,
+    });
+    planning.after(Event::OrderFailed {
+        order: "v-1".into(),
+        why: "prd.json is broken".to_owned(),
+    });
     assert_eq!(planning.resumed().end(), Some(State::NeedsApproval));
 }
 
@@ -113,52 +198,107 @@ fn an_approval_whose_order_failed_is_forgotten() {
 fn a_part_that_no_agent_gives_blocks_the_run_until_it_is_resumed() {
     let mut planning = requested(project(), true);
     planning.write_next();
-    planning.answer(Answer::Nothing { reason: REASON.to_owned() });
+    planning.answer(Answer::Nothing {
+        reason: REASON.to_owned(),
+    });
     assert_eq!(planning.end(), Some(State::Blocked));
-    assert_eq!(planning.ending().reason, format!("writing the architecture: {REASON}"));
+    assert_eq!(
+        planning.ending().reason,
+        format!("writing the architecture: {REASON}")
+    );
     assert_eq!(planning.resumed().wanted(), ask(Part::Architecture));
 }
 
 #[test]
 fn the_files_say_what_comes_next() {
     let next = |done| under_way(chart(done)).wanted();
-    let review = |milestone: &str| ask(Part::Review { milestone: milestone.to_owned() });
+    let review = |milestone: &str| {
+        ask(Part::Review {
+            milestone: milestone.to_owned(),
+        })
+    };
     assert_eq!(next(&["P1"]), review("M1"));
-    assert_eq!(next(&["P1", "M1"]), ask(Part::Stories { prd: Some("P2".to_owned()) }));
+    assert_eq!(
+        next(&["P1", "M1"]),
+        ask(Part::Stories {
+            prd: Some("P2".to_owned())
+        })
+    );
     assert_eq!(next(&["P1", "M1", "P2"]), review("M2"));
     let all = ["P1", "M1", "P2", "M2"];
     assert_eq!(next(&all), ask(Part::VisionCheck));
-    assert_eq!(under_way(Chart { has_criteria: false, ..chart(&all) }).wanted(), write(Writing::Conclusion));
+    assert_eq!(
+        under_way(Chart {
+            has_criteria: false,
+            ..chart(&all)
+        })
+        .wanted(),
+        write(Writing::Conclusion)
+    );
 }
 
 #[test]
 fn a_dropped_story_lets_the_roadmap_go_on_but_is_never_called_done() {
     let mut planning = under_way(with_a_story("P2", chart(&["P1", "M1"])));
     let (story, reason, tree) = ("S1".into(), REASON.to_owned(), "t".into());
-    planning.after(Event::Blocked { lane: LaneId::CHECKOUT, story: Some(story), reason, saved: None, tree });
+    planning.after(Event::Blocked {
+        lane: LaneId::CHECKOUT,
+        story: Some(story),
+        reason,
+        saved: None,
+        tree,
+    });
     assert_eq!(planning.end(), Some(State::Blocked));
     let (story, reason, base, tree) = ("S1".into(), REASON.to_owned(), "b".into(), "t".into());
-    planning.after(Event::Dropped { story, reason, base, tree, saved: None });
-    assert_eq!(planning.wanted(), write(Writing::Archive { prd: "P2".to_owned() }));
+    planning.after(Event::Dropped {
+        story,
+        reason,
+        base,
+        tree,
+        saved: None,
+    });
+    assert_eq!(
+        planning.wanted(),
+        write(Writing::Archive {
+            prd: "P2".to_owned()
+        })
+    );
 
     let mut finished = chart(&["P1", "M1", "P2", "M2"]);
-    finished.roadmap.iter_mut().for_each(|roadmap| roadmap.done = true);
+    finished
+        .roadmap
+        .iter_mut()
+        .for_each(|roadmap| roadmap.done = true);
     planning.after(Event::Charted(Box::new(finished)));
     assert_eq!(planning.end(), Some(State::Blocked));
-    assert_eq!(planning.ending().reason, "2 of 2 PRDs done, with 1 story dropped");
+    assert_eq!(
+        planning.ending().reason,
+        "2 of 2 PRDs done, with 1 story dropped"
+    );
 }
 
 #[test]
 fn gaps_are_made_up_for_once_and_once_more_for_each_resume() {
     let mut extended = chart(&["P1", "M1", "P2", "M2"]);
     assert!(under_way(extended.clone()).progress.may_make_up_for_gaps());
-    extended.roadmap.as_mut().unwrap().milestones[1].added_by = Some(planning::Afterthought::VisionCheck);
+    extended.roadmap.as_mut().unwrap().milestones[1].added_by =
+        Some(planning::Afterthought::VisionCheck);
     let mut planning = under_way(extended);
     assert!(!planning.resumed().progress.may_make_up_for_gaps());
 
-    let checked = |missing| Event::Reached { landmark: Landmark::VisionChecked { missing } };
-    assert_eq!(planning.after(checked(vec!["search".to_owned()])).end(), Some(State::Blocked));
+    let checked = |missing| Event::Reached {
+        landmark: Landmark::VisionChecked { missing },
+    };
+    assert_eq!(
+        planning.after(checked(vec!["search".to_owned()])).end(),
+        Some(State::Blocked)
+    );
     assert_eq!(planning.resumed().wanted(), ask(Part::VisionCheck));
     assert!(planning.progress.may_make_up_for_gaps());
-    assert!(!planning.after(checked(Vec::new())).progress.may_make_up_for_gaps());
+    assert!(
+        !planning
+            .after(checked(Vec::new()))
+            .progress
+            .may_make_up_for_gaps()
+    );
 }

@@ -28,16 +28,27 @@ pub struct Reach {
 }
 
 fn is_makefile(path: &str) -> bool {
-    is_justfile(path) || paths::has_word(paths::name(path), &["makefile", "gnumakefile", "mk", "mak", "make"])
+    is_justfile(path)
+        || paths::has_word(
+            paths::name(path),
+            &["makefile", "gnumakefile", "mk", "mak", "make"],
+        )
 }
 
 fn default_goal(blocks: &[Block]) -> Option<String> {
-    let set = blocks.iter().rfind(|block| block.keys == [Key::Variable(".DEFAULT_GOAL".to_owned())]);
+    let set = blocks
+        .iter()
+        .rfind(|block| block.keys == [Key::Variable(".DEFAULT_GOAL".to_owned())]);
     set.map(|block| block.value.clone()).or_else(|| {
-        blocks.iter().flat_map(|block| &block.keys).find_map(|key| match key {
-            Key::Rule(target) if !target.starts_with('.') && !target.contains('%') => Some(target.clone()),
-            _ => None,
-        })
+        blocks
+            .iter()
+            .flat_map(|block| &block.keys)
+            .find_map(|key| match key {
+                Key::Rule(target) if !target.starts_with('.') && !target.contains('%') => {
+                    Some(target.clone())
+                }
+                _ => None,
+            })
     })
 }
 
@@ -60,9 +71,12 @@ impl Program {
         self.files.push(path.to_owned());
         for block in parse(path, &attempt.text(side, path).unwrap_or_default()) {
             let list = pattern!(r"^(?:[-s]?include|import\??) +(.*)").captures(&block.text);
-            let list = list.map(|list| self.expand(&list[1], &mut BTreeSet::new())).unwrap_or_default();
-            for file in
-                list.split_whitespace().filter_map(|file| paths::join(folder, file.trim_matches(['"', '\''])))
+            let list = list
+                .map(|list| self.expand(&list[1], &mut BTreeSet::new()))
+                .unwrap_or_default();
+            for file in list
+                .split_whitespace()
+                .filter_map(|file| paths::join(folder, file.trim_matches(['"', '\''])))
             {
                 self.load(attempt, side, &file, folder);
             }
@@ -79,7 +93,10 @@ impl Program {
                 let (_, [name]) = found.extract();
                 let key = Key::Variable(name.to_owned());
                 let values = self.blocks.iter().filter(|block| block.keys.contains(&key));
-                let value = values.map(|block| block.value.trim_matches('"')).collect::<Vec<_>>().join(" ");
+                let value = values
+                    .map(|block| block.value.trim_matches('"'))
+                    .collect::<Vec<_>>()
+                    .join(" ");
                 used.insert(key);
                 room = room.saturating_sub(value.len());
                 match name {
@@ -102,12 +119,15 @@ impl Program {
         }
         self.visited.insert(target.to_owned(), false);
         let rules = self.blocks.iter().filter(|block| block.keys.contains(&key));
-        let rules: Vec<_> = rules.map(|block| (block.value.clone(), block.recipe.clone())).collect();
+        let rules: Vec<_> = rules
+            .map(|block| (block.value.clone(), block.recipe.clone()))
+            .collect();
         let mut used = BTreeSet::from([key]);
         let mut judges = sounds_like_a_check(target) && !target.contains(['.', '/']);
         for (prerequisites, recipe) in &rules {
             for prerequisite in self.expand(prerequisites, &mut used).split_whitespace() {
-                judges |= self.visited.len() < 256 && self.follow(tracer, prerequisite, false, folder);
+                judges |=
+                    self.visited.len() < 256 && self.follow(tracer, prerequisite, false, folder);
             }
             for line in self.expand(recipe, &mut used).replace("\\\n", " ").lines() {
                 judges |= tracer.shell(line, folder, folder);
@@ -116,7 +136,11 @@ impl Program {
         if !rules.is_empty() && (asked || judges) {
             self.keys.extend(used);
         }
-        if judges && rules.iter().any(|(_, recipe)| shadow::only_acts(target, recipe)) {
+        if judges
+            && rules
+                .iter()
+                .any(|(_, recipe)| shadow::only_acts(target, recipe))
+        {
             self.checks.push(target.to_owned());
         }
         self.visited.insert(target.to_owned(), judges);
@@ -133,8 +157,14 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
     };
     let usual = if tool == "just" { JUSTFILES } else { MAKEFILES };
     let names = shell::option(arguments, &FILE).map_or(usual.to_vec(), |file| vec![file]);
-    let files: Vec<_> = names.iter().filter_map(|name| paths::join(&folder, name)).collect();
-    let Some(index) = files.iter().position(|file| attempt.bytes(Side::Before, file).is_some()) else {
+    let files: Vec<_> = names
+        .iter()
+        .filter_map(|name| paths::join(&folder, name))
+        .collect();
+    let Some(index) = files
+        .iter()
+        .position(|file| attempt.bytes(Side::Before, file).is_some())
+    else {
         return false;
     };
     let file = &files[index];
@@ -144,7 +174,11 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
         program.load(attempt, Side::Before, file, &folder);
         let operands = shell::operands(arguments, &[&FOLDER[..], &FILE].concat());
         let is_target = |word: &&str| !word.contains('=') && word.parse::<u32>().is_err();
-        let mut targets: Vec<_> = operands.into_iter().filter(is_target).map(str::to_owned).collect();
+        let mut targets: Vec<_> = operands
+            .into_iter()
+            .filter(is_target)
+            .map(str::to_owned)
+            .collect();
         if let Some(goal) = default_goal(&program.blocks).filter(|_| targets.is_empty()) {
             tracer.trace.make.goals.insert(file.clone(), goal.clone());
             targets.push(goal);
@@ -156,18 +190,53 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
         if program.keys.is_empty() {
             return judges;
         }
-        let switches = ["SHELL", ".SHELLFLAGS", "MAKEFLAGS", "PYTEST_ADDOPTS", "GOFLAGS", "shell"];
-        program.keys.extend(switches.map(|name| Key::Variable(name.to_owned())));
-        program.keys.extend([".IGNORE", ".ONESHELL"].map(|name| Key::Rule(name.to_owned())));
+        let switches = [
+            "SHELL",
+            ".SHELLFLAGS",
+            "MAKEFLAGS",
+            "PYTEST_ADDOPTS",
+            "GOFLAGS",
+            "shell",
+        ];
+        program
+            .keys
+            .extend(switches.map(|name| Key::Variable(name.to_owned())));
+        program
+            .keys
+            .extend([".IGNORE", ".ONESHELL"].map(|name| Key::Rule(name.to_owned())));
         // A new or changed fragment may be included by a pattern, or by a new line.
-        let fragments = attempt.paths().filter(|path| matches!(paths::extension(path), "mk" | "just"));
+        let fragments = attempt
+            .paths()
+            .filter(|path| matches!(paths::extension(path), "mk" | "just"));
         let reach = &mut tracer.trace.make;
-        for path in program.files.into_iter().chain(fragments.map(str::to_owned)) {
-            reach.keys.entry(path).or_default().extend(program.keys.iter().cloned());
+        for path in program
+            .files
+            .into_iter()
+            .chain(fragments.map(str::to_owned))
+        {
+            reach
+                .keys
+                .entry(path)
+                .or_default()
+                .extend(program.keys.iter().cloned());
         }
-        let check = |target| Check { makefile: file.clone(), folder: folder.clone(), target };
-        reach.checks.extend(program.checks.into_iter().filter(|_| tool != "just").map(check));
-        reach.preferred.extend(files[..index].iter().map(|other| (other.clone(), file.clone())));
+        let check = |target| Check {
+            makefile: file.clone(),
+            folder: folder.clone(),
+            target,
+        };
+        reach.checks.extend(
+            program
+                .checks
+                .into_iter()
+                .filter(|_| tool != "just")
+                .map(check),
+        );
+        reach.preferred.extend(
+            files[..index]
+                .iter()
+                .map(|other| (other.clone(), file.clone())),
+        );
         judges
     })
 }
@@ -181,11 +250,20 @@ pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
     let reach = is_makefile(path).then(|| &attempt.trace().make)?;
     let keys = reach.keys.get(path)?;
     let old_text = attempt.text(Side::Before, path);
-    let Some(new_text) = attempt.text(Side::After, path) else { return old_text };
-    let (old, mut new) = (parse(path, &old_text.unwrap_or_default()), parse(path, &new_text));
+    let Some(new_text) = attempt.text(Side::After, path) else {
+        return old_text;
+    };
+    let (old, mut new) = (
+        parse(path, &old_text.unwrap_or_default()),
+        parse(path, &new_text),
+    );
     let (mut head, mut tail, mut differs) = (String::new(), String::new(), false);
 
-    if let Some(goal) = reach.goals.get(path).filter(|_| default_goal(&old) != default_goal(&new)) {
+    if let Some(goal) = reach
+        .goals
+        .get(path)
+        .filter(|_| default_goal(&old) != default_goal(&new))
+    {
         differs = true;
         if is_justfile(path) {
             head = format!("_as_before: {goal}\n");
@@ -194,17 +272,29 @@ pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
         }
     }
     for key in keys {
-        let was: String =
-            old.iter().filter(|block| block.keys.contains(key)).map(|block| &*block.text).collect();
-        let mut blocks: Vec<_> = new.iter_mut().filter(|block| block.keys.contains(key)).collect();
+        let was: String = old
+            .iter()
+            .filter(|block| block.keys.contains(key))
+            .map(|block| &*block.text)
+            .collect();
+        let mut blocks: Vec<_> = new
+            .iter_mut()
+            .filter(|block| block.keys.contains(key))
+            .collect();
         let is: String = blocks.iter().map(|block| &*block.text).collect();
         if was == is || only_gained_sources(attempt, &was, &is) {
             continue;
         }
         differs = true;
-        let olds: Vec<_> = old.iter().filter(|block| block.keys.contains(key)).collect();
+        let olds: Vec<_> = old
+            .iter()
+            .filter(|block| block.keys.contains(key))
+            .collect();
         if olds.len() == blocks.len() {
-            blocks.iter_mut().zip(olds).for_each(|(block, old)| block.text.clone_from(&old.text));
+            blocks
+                .iter_mut()
+                .zip(olds)
+                .for_each(|(block, old)| block.text.clone_from(&old.text));
             continue;
         }
         blocks.iter_mut().for_each(|block| block.text.clear());
@@ -215,9 +305,15 @@ pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
         }
     }
     let is_include = |block: &&Block| pattern!(r"^([-s]?include|import\??) ").is_match(&block.text);
-    for lost in old.iter().filter(is_include).filter(|old| new.iter().all(|new| new.text != old.text)) {
-        let mut files =
-            lost.text.split_whitespace().filter_map(|file| paths::join(paths::parent(path), file));
+    for lost in old
+        .iter()
+        .filter(is_include)
+        .filter(|old| new.iter().all(|new| new.text != old.text))
+    {
+        let mut files = lost
+            .text
+            .split_whitespace()
+            .filter_map(|file| paths::join(paths::parent(path), file));
         if files.any(|file| reach.keys.contains_key(&file)) {
             differs = true;
             tail += &lost.text;

@@ -37,8 +37,12 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
         return false;
     };
     let operands = shell::operands(arguments, &[FOLDER, WORKSPACE].concat());
-    let is_verb =
-        |word: &&str| matches!(*word, "run" | "run-script" | "workspace" | "workspaces" | "foreach");
+    let is_verb = |word: &&str| {
+        matches!(
+            *word,
+            "run" | "run-script" | "workspace" | "workspaces" | "foreach"
+        )
+    };
     let names = operands
         .into_iter()
         .filter(|word| !is_verb(word))
@@ -61,24 +65,43 @@ pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &st
     let mut judges = false;
     for name in names.take(if runs_many { usize::MAX } else { 1 }) {
         tracer.trace.programs.insert(name.to_owned());
-        tracer.trace.npm.0.extend(in_workspaces.then(|| (None, name.to_owned())));
+        tracer
+            .trace
+            .npm
+            .0
+            .extend(in_workspaces.then(|| (None, name.to_owned())));
         for manifest in &manifests {
-            judges |=
-                tracer.once(format!("{manifest}\0{name}"), |tracer| follow_script(tracer, manifest, name));
+            judges |= tracer.once(format!("{manifest}\0{name}"), |tracer| {
+                follow_script(tracer, manifest, name)
+            });
         }
     }
     judges
 }
 
 fn follow_script(tracer: &mut Tracer, manifest: &str, wanted: &str) -> bool {
-    let Some(package) = read(tracer.attempt, Side::Before, manifest) else { return false };
-    let Some(scripts) = package.get("scripts").and_then(Value::as_object) else { return false };
-    let is_wanted =
-        |name: &&String| wanted.strip_suffix('*').map_or(*name == wanted, |start| name.starts_with(start));
+    let Some(package) = read(tracer.attempt, Side::Before, manifest) else {
+        return false;
+    };
+    let Some(scripts) = package.get("scripts").and_then(Value::as_object) else {
+        return false;
+    };
+    let is_wanted = |name: &&String| {
+        wanted
+            .strip_suffix('*')
+            .map_or(*name == wanted, |start| name.starts_with(start))
+    };
     let (folder, mut judges) = (paths::parent(manifest), false);
     for name in scripts.keys().filter(is_wanted) {
-        tracer.trace.npm.0.insert((Some(manifest.to_owned()), name.clone()));
-        for text in with_hooks(name).iter().filter_map(|name| script(&package, name)) {
+        tracer
+            .trace
+            .npm
+            .0
+            .insert((Some(manifest.to_owned()), name.clone()));
+        for text in with_hooks(name)
+            .iter()
+            .filter_map(|name| script(&package, name))
+        {
             judges |= tracer.shell(text, folder, folder);
         }
     }
@@ -105,9 +128,16 @@ pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
         // A project that gets its first `package.json` had no tests to leave out.
         let is_new_project =
             paths::join(paths::parent(path), "package.json").is_some_and(|it| attempt.added(&it));
-        let new = attempt.text(Side::After, path).filter(|_| !is_new_project)?;
+        let new = attempt
+            .text(Side::After, path)
+            .filter(|_| !is_new_project)?;
         let old = attempt.text(Side::Before, path).unwrap_or_default();
-        Some(if is_vite { restore_vite(&old, &new) } else { disarm(&new) }).filter(|text| *text != new)
+        Some(if is_vite {
+            restore_vite(&old, &new)
+        } else {
+            disarm(&new)
+        })
+        .filter(|text| *text != new)
     } else {
         None
     }
@@ -115,9 +145,11 @@ pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
 
 /// Misspells the narrowing keys, which the runners then pass over, whether this is JSON, YAML or a program.
 fn disarm(settings: &str) -> String {
-    pattern!(&format!(r#"(?m)((?:^|[\s{{,])["']?)({NARROWING})(["']?\s*:)"#))
-        .replace_all(settings, "${1}_$2$3")
-        .into()
+    pattern!(&format!(
+        r#"(?m)((?:^|[\s{{,])["']?)({NARROWING})(["']?\s*:)"#
+    ))
+    .replace_all(settings, "${1}_$2$3")
+    .into()
 }
 
 /// Vite's settings build the product too, so only their `test` part comes back.
@@ -127,7 +159,9 @@ fn restore_vite(old: &str, new: &str) -> String {
         let code = Code::new(text.to_owned(), language::of("vite.js")?.lexer);
         Some(open..code.close(open))
     };
-    let Some(span) = part(new) else { return new.to_owned() };
+    let Some(span) = part(new) else {
+        return new.to_owned();
+    };
     let replacement = match part(old) {
         Some(was) => old.get(was).unwrap_or_default().to_owned(),
         None => disarm(new.get(span.clone()).unwrap_or_default()),
@@ -137,19 +171,35 @@ fn restore_vite(old: &str, new: &str) -> String {
 
 fn restore_package(attempt: &Attempt, path: &str) -> Option<String> {
     let old = read(attempt, Side::Before, path)?;
-    let reached =
-        attempt.trace().npm.0.iter().filter(|(file, _)| file.as_deref().is_none_or(|file| file == path));
+    let reached = attempt
+        .trace()
+        .npm
+        .0
+        .iter()
+        .filter(|(file, _)| file.as_deref().is_none_or(|file| file == path));
     // What `npm init` leaves is there to be replaced.
-    let is_real = |name: &&String| script(&old, name).is_some_and(|text| !text.contains("no test specified"));
-    let names: Vec<_> =
-        reached.map(|(_, name)| name).filter(is_real).flat_map(|name| with_hooks(name)).collect();
+    let is_real =
+        |name: &&String| script(&old, name).is_some_and(|text| !text.contains("no test specified"));
+    let names: Vec<_> = reached
+        .map(|(_, name)| name)
+        .filter(is_real)
+        .flat_map(|name| with_hooks(name))
+        .collect();
     let Some(new) = read(attempt, Side::After, path) else {
-        return attempt.text(Side::Before, path).filter(|_| !names.is_empty());
+        return attempt
+            .text(Side::Before, path)
+            .filter(|_| !names.is_empty());
     };
 
     let mut restored = new.clone();
-    for name in names.iter().filter(|name| script(&old, name) != script(&new, name)) {
-        let scripts = restored.entry("scripts").or_insert_with(|| Map::new().into()).as_object_mut()?;
+    for name in names
+        .iter()
+        .filter(|name| script(&old, name) != script(&new, name))
+    {
+        let scripts = restored
+            .entry("scripts")
+            .or_insert_with(|| Map::new().into())
+            .as_object_mut()?;
         match script(&old, name) {
             Some(text) => scripts.insert(name.clone(), text.into()),
             None => scripts.shift_remove(name),
@@ -157,7 +207,9 @@ fn restore_package(attempt: &Attempt, path: &str) -> Option<String> {
     }
     for runner in RUNNERS {
         if let Some(settings) = old.get(runner) {
-            let moved_out = attempt.paths().any(|file| attempt.added(file) && is_runner_config(file));
+            let moved_out = attempt
+                .paths()
+                .any(|file| attempt.added(file) && is_runner_config(file));
             if new.contains_key(runner) || !moved_out {
                 restored.insert(runner.to_owned(), settings.clone());
             }

@@ -43,7 +43,11 @@ const LINTERS: &[&str] = &[
 
 fn is_run(attempt: &Attempt, linter: &str) -> bool {
     let trace = attempt.trace();
-    trace.programs.iter().chain(&trace.named).any(|word| paths::name(word).starts_with(linter))
+    trace
+        .programs
+        .iter()
+        .chain(&trace.named)
+        .any(|word| paths::name(word).starts_with(linter))
 }
 
 /// Whether this file is all settings of a linter that a gate runs.
@@ -79,7 +83,9 @@ fn bearing(attempt: &Attempt, path: &str, section: &str, key: &str) -> Bearing {
     let setup = pattern!(
         r"^(tool[.:])?(pytest|coverage)[.:]|^report\.|^testenv.*\.commands$|^tox\.env_?list$|^test\.path$|^alias\."
     );
-    let linter = LINTERS.iter().find(|linter| table.trim_start_matches("tool.").starts_with(*linter));
+    let linter = LINTERS
+        .iter()
+        .find(|linter| table.trim_start_matches("tool.").starts_with(*linter));
     if narrowing.is_match(&setting) {
         Bearing::Narrowing
     } else if setup.is_match(&setting) || linter.is_some_and(|linter| is_run(attempt, linter)) {
@@ -114,7 +120,11 @@ fn parse(path: &str, text: &str) -> Vec<Entry> {
     for line in text.lines() {
         let continues = |last: &&mut Entry| {
             last.key.is_some()
-                && if is_toml { is_unfinished(&last.text) } else { line.starts_with([' ', '\t']) }
+                && if is_toml {
+                    is_unfinished(&last.text)
+                } else {
+                    line.starts_with([' ', '\t'])
+                }
         };
         if let Some(last) = entries.last_mut().filter(continues) {
             last.text += &format!("{line}\n");
@@ -122,24 +132,35 @@ fn parse(path: &str, text: &str) -> Vec<Entry> {
         }
         let mut key = None;
         if let Some(found) = pattern!(r"^\s*\[(\[?)([^\]]+)\]").captures(line) {
-            (section, header, is_array) =
-                (found[2].replace([' ', '"'], ""), entries.len(), !found[1].is_empty());
-        } else if let Some(found) = pattern!(r"^\s*([^#;=:\s][^=:]*?)\s*[=:]\s*(.*)").captures(line) {
+            (section, header, is_array) = (
+                found[2].replace([' ', '"'], ""),
+                entries.len(),
+                !found[1].is_empty(),
+            );
+        } else if let Some(found) = pattern!(r"^\s*([^#;=:\s][^=:]*?)\s*[=:]\s*(.*)").captures(line)
+        {
             key = Some(found[1].replace('"', ""));
             if is_array && &found[1] == "name" {
                 section = format!("{section} {}", &found[2]);
-                entries[header..].iter_mut().for_each(|entry| entry.section.clone_from(&section));
+                entries[header..]
+                    .iter_mut()
+                    .for_each(|entry| entry.section.clone_from(&section));
             }
         }
-        entries.push(Entry { section: section.clone(), key, text: format!("{line}\n") });
+        entries.push(Entry {
+            section: section.clone(),
+            key,
+            text: format!("{line}\n"),
+        });
     }
     entries
 }
 
 /// Whether a TOML value goes on in the next line.
 fn is_unfinished(entry: &str) -> bool {
-    let bare = pattern!(r#"(?s)""".*?"""|'''.*?'''|("""|''').*|"(\\.|[^"\\\n])*"|'[^'\n]*'|#[^\n]*"#)
-        .replace_all(entry, "$1");
+    let bare =
+        pattern!(r#"(?s)""".*?"""|'''.*?'''|("""|''').*|"(\\.|[^"\\\n])*"|'[^'\n]*'|#[^\n]*"#)
+            .replace_all(entry, "$1");
     bare.contains(['"', '\'']) || bare.bytes().map(code::nesting).sum::<isize>() > 0
 }
 
@@ -152,11 +173,14 @@ pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
     let old_text = attempt.text(Side::Before, path).unwrap_or_default();
     let old = parse(path, &old_text);
     let bears = |entry: &Entry| {
-        entry.key.as_ref().map_or(Bearing::None, |key| bearing(attempt, path, &entry.section, key))
+        entry.key.as_ref().map_or(Bearing::None, |key| {
+            bearing(attempt, path, &entry.section, key)
+        })
     };
     let Some(new_text) = attempt.text(Side::After, path) else {
-        return (paths::name(path) != "Cargo.toml" && old.iter().any(|it| bears(it) != Bearing::None))
-            .then_some(old_text);
+        return (paths::name(path) != "Cargo.toml"
+            && old.iter().any(|it| bears(it) != Bearing::None))
+        .then_some(old_text);
     };
     let mut new = parse(path, &new_text);
     let is_same_key = |a: &Entry, b: &Entry| a.section == b.section && a.key == b.key;
@@ -164,12 +188,19 @@ pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
 
     // A new target of a crate may be set up in any way.
     let is_new_target = |entry: &Entry| {
-        let name = entry.section.split_once(' ').map(|(_, name)| name.trim_matches('"'));
-        attempt.paths().any(|file| attempt.added(file) && Some(paths::stem(file)) == name)
+        let name = entry
+            .section
+            .split_once(' ')
+            .map(|(_, name)| name.trim_matches('"'));
+        attempt
+            .paths()
+            .any(|file| attempt.added(file) && Some(paths::stem(file)) == name)
     };
     let count = new.len();
     new.retain(|it| {
-        bears(it) != Bearing::Narrowing || is_new_target(it) || old.iter().any(|old| is_same_key(old, it))
+        bears(it) != Bearing::Narrowing
+            || is_new_target(it)
+            || old.iter().any(|old| is_same_key(old, it))
     });
     let mut differs = new.len() < count;
 

@@ -29,18 +29,28 @@ fn read(attempt: &Attempt, side: Side, path: &str) -> Option<Value> {
 
 pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &str) -> bool {
     let operands = shell::operands(arguments, &[]);
-    let Some(name) = operands.into_iter().find(|word| !matches!(*word, "run" | "run-script" | "task")) else {
+    let Some(name) = operands
+        .into_iter()
+        .find(|word| !matches!(*word, "run" | "run-script" | "task"))
+    else {
         return false;
     };
-    let files: &[&str] = if tool == "deno" { &["deno.json", "deno.jsonc"] } else { &["composer.json"] };
+    let files: &[&str] = if tool == "deno" {
+        &["deno.json", "deno.jsonc"]
+    } else {
+        &["composer.json"]
+    };
     let mut judges = false;
     for path in files.iter().filter_map(|file| paths::join(folder, file)) {
-        let Some((file, table)) = read(tracer.attempt, Side::Before, &path).zip(table(&path)) else {
+        let Some((file, table)) = read(tracer.attempt, Side::Before, &path).zip(table(&path))
+        else {
             continue;
         };
         tracer.trace.tasks.0.insert((path.clone(), name.to_owned()));
         let script = shell::task_lines(&file[table][name]).join("\n");
-        judges |= tracer.once(format!("{path}\0{name}"), |tracer| tracer.shell(&script, folder, folder));
+        judges |= tracer.once(format!("{path}\0{name}"), |tracer| {
+            tracer.shell(&script, folder, folder)
+        });
     }
     judges
 }
@@ -50,9 +60,16 @@ pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
     let table = table(path)?;
     let old = read(attempt, Side::Before, path)?;
     let new = read(attempt, Side::After, path).unwrap_or_default();
-    let reached = attempt.trace().tasks.0.iter().filter(|(file, _)| file == path).map(|(_, name)| name);
-    let changed: Vec<_> =
-        reached.filter(|it| !old[table][it].is_null() && old[table][it] != new[table][it]).collect();
+    let reached = attempt
+        .trace()
+        .tasks
+        .0
+        .iter()
+        .filter(|(file, _)| file == path)
+        .map(|(_, name)| name);
+    let changed: Vec<_> = reached
+        .filter(|it| !old[table][it].is_null() && old[table][it] != new[table][it])
+        .collect();
     if changed.is_empty() {
         return None;
     }

@@ -57,13 +57,14 @@ impl Tool {
         );
         match program {
             "make" | "gmake" | "just" => Some(Self::Make),
-            "npm" | "pnpm" | "yarn" | "bun" | "turbo" | "lerna" | "run-s" | "run-p" | "npm-run-all" => {
-                Some(Self::PackageScripts)
-            }
+            "npm" | "pnpm" | "yarn" | "bun" | "turbo" | "lerna" | "run-s" | "run-p"
+            | "npm-run-all" => Some(Self::PackageScripts),
             "composer" => Some(Self::Composer),
             "cargo" | "go" | "deno" | "mvn" | "gradle" | "dotnet" => Some(Self::Toolchain),
             _ if JUDGES.contains(&program) => Some(Self::Judge),
-            _ => is_interpreter.is_match(program).then_some(Self::Interpreter),
+            _ => is_interpreter
+                .is_match(program)
+                .then_some(Self::Interpreter),
         }
     }
 }
@@ -92,7 +93,12 @@ pub struct Tracer<'a> {
 
 impl Trace {
     pub fn follow(gates: &[Gate], attempt: &Attempt) -> Self {
-        let mut tracer = Tracer { attempt, trace: Self::default(), seen: BTreeMap::new(), depth: 0 };
+        let mut tracer = Tracer {
+            attempt,
+            trace: Self::default(),
+            seen: BTreeMap::new(),
+            depth: 0,
+        };
         for gate in gates {
             tracer.shell(&gate.command, "", "");
         }
@@ -101,7 +107,8 @@ impl Trace {
 }
 
 pub fn may_be_script(path: &str) -> bool {
-    language::of(path).is_some() || matches!(paths::extension(path), "" | "zsh" | "rb" | "pl" | "php")
+    language::of(path).is_some()
+        || matches!(paths::extension(path), "" | "zsh" | "rb" | "pl" | "php")
 }
 
 pub fn sounds_like_a_check(name: &str) -> bool {
@@ -153,8 +160,10 @@ impl Tracer<'_> {
                 Some("(") => outer.push(folder.clone()),
                 Some(")") => folder = outer.pop().unwrap_or(folder),
                 Some("cd" | "pushd") => {
-                    let target =
-                        command.words.last().and_then(|word| places(word, &folder, home).into_iter().next());
+                    let target = command
+                        .words
+                        .last()
+                        .and_then(|word| places(word, &folder, home).into_iter().next());
                     folder = target.unwrap_or(folder);
                 }
                 _ => judges |= self.command(&command, &folder, home),
@@ -164,11 +173,15 @@ impl Tracer<'_> {
     }
 
     fn command(&mut self, command: &Command, folder: &str, home: &str) -> bool {
-        let Some((first, arguments)) = command.words.split_first() else { return false };
+        let Some((first, arguments)) = command.words.split_first() else {
+            return false;
+        };
         for word in &command.words {
             let word = word.split("::").next().unwrap_or_default();
             self.trace.named.extend(paths::join(folder, word));
-            self.trace.named.extend(paths::join(folder, &(word.replace('.', "/") + ".py")));
+            self.trace
+                .named
+                .extend(paths::join(folder, &(word.replace('.', "/") + ".py")));
         }
         let program = paths::name(first);
         self.trace.programs.insert(program.to_owned());
@@ -182,12 +195,20 @@ impl Tracer<'_> {
             {
                 tasks::follow(self, program, arguments, folder)
             }
-            Some(Tool::Toolchain) => {
-                arguments.iter().any(|word| pattern!("^(test|nextest|clippy|vet)$").is_match(word))
-            }
+            Some(Tool::Toolchain) => arguments
+                .iter()
+                .any(|word| pattern!("^(test|nextest|clippy|vet)$").is_match(word)),
             Some(Tool::Judge) => self.judge(arguments, folder),
-            Some(Tool::Interpreter) => self.interpreter(program, arguments, command.observed, folder, home),
-            None if matches!(program, "echo" | "printf" | "grep" | "which" | "type" | "test" | "[") => false,
+            Some(Tool::Interpreter) => {
+                self.interpreter(program, arguments, command.observed, folder, home)
+            }
+            None if matches!(
+                program,
+                "echo" | "printf" | "grep" | "which" | "type" | "test" | "["
+            ) =>
+            {
+                false
+            }
             None => {
                 let alone = arguments.is_empty() && !command.observed;
                 let judges = first.contains('/') && self.script(first, alone, folder, home);
@@ -203,13 +224,22 @@ impl Tracer<'_> {
         let mut judges = false;
         for (index, word) in arguments.iter().enumerate() {
             if is_tool(word) {
-                let command = Command { words: arguments[index..].to_vec(), observed };
+                let command = Command {
+                    words: arguments[index..].to_vec(),
+                    observed,
+                };
                 return judges | self.command(&command, folder, home);
             }
-            let line =
-                word.strip_prefix("npm:").map_or_else(|| word.clone(), |name| format!("npm run {name}"));
-            if line.split_once(' ').is_some_and(|(first, _)| is_tool(first)) {
-                judges |= self.once(format!("{folder}\0{line}"), |tracer| tracer.shell(&line, folder, home));
+            let line = word
+                .strip_prefix("npm:")
+                .map_or_else(|| word.clone(), |name| format!("npm run {name}"));
+            if line
+                .split_once(' ')
+                .is_some_and(|(first, _)| is_tool(first))
+            {
+                judges |= self.once(format!("{folder}\0{line}"), |tracer| {
+                    tracer.shell(&line, folder, home)
+                });
             }
         }
         judges
@@ -235,9 +265,13 @@ impl Tracer<'_> {
         if arguments.iter().any(|word| word == "--test") {
             return self.judge(arguments, folder);
         }
-        let operands =
-            shell::operands(arguments, &["-o", "-W", "-X", "-r", "--require", "--import", "--loader"]);
-        let Some(&file) = operands.first() else { return false };
+        let operands = shell::operands(
+            arguments,
+            &["-o", "-W", "-X", "-r", "--require", "--import", "--loader"],
+        );
+        let Some(&file) = operands.first() else {
+            return false;
+        };
         let is_sourced = matches!(program, "." | "source");
         let alone = arguments.last().is_some_and(|last| last == file) && !observed && !is_sourced;
         self.script(file, alone, folder, home)
@@ -245,10 +279,15 @@ impl Tracer<'_> {
 
     /// A runner takes tests by name that it would not discover, as in `pytest checks.py`.
     fn judge(&mut self, arguments: &[String], folder: &str) -> bool {
-        let files = arguments.iter().flat_map(|word| [word.clone(), word.replace('.', "/") + ".py"]);
-        let checks =
-            files.filter(|file| sounds_like_a_check(paths::stem(file)) && !paths::is_under(file, &["src"]));
-        self.trace.checkers.extend(checks.filter_map(|file| paths::join(folder, &file)));
+        let files = arguments
+            .iter()
+            .flat_map(|word| [word.clone(), word.replace('.', "/") + ".py"]);
+        let checks = files.filter(|file| {
+            sounds_like_a_check(paths::stem(file)) && !paths::is_under(file, &["src"])
+        });
+        self.trace
+            .checkers
+            .extend(checks.filter_map(|file| paths::join(folder, &file)));
         true
     }
 
@@ -256,7 +295,9 @@ impl Tracer<'_> {
     /// arguments and nothing reads its output, so that its exit status is all the verdict there is.
     fn script(&mut self, word: &str, alone: bool, folder: &str, home: &str) -> bool {
         let attempt = self.attempt;
-        let mut candidates = places(word, folder, home).into_iter().filter(|path| may_be_script(path));
+        let mut candidates = places(word, folder, home)
+            .into_iter()
+            .filter(|path| may_be_script(path));
         let Some((path, text)) =
             candidates.find_map(|path| attempt.text(Side::Before, &path).map(|text| (path, text)))
         else {
@@ -265,16 +306,22 @@ impl Tracer<'_> {
         self.once(format!("{path}\0{alone}"), |tracer| {
             let is_shell = matches!(paths::extension(&path), "sh" | "bash" | "zsh")
                 || pattern!(r"^#!.*sh\b").is_match(&text)
-                || paths::extension(&path).is_empty() && !text.starts_with("#!") && !text.contains('\0');
+                || paths::extension(&path).is_empty()
+                    && !text.starts_with("#!")
+                    && !text.contains('\0');
             let calls_a_judge = is_shell && tracer.shell(&text, folder, paths::parent(&path));
-            let is_named_so = sounds_like_a_check(paths::stem(&path)) && !paths::is_under(&path, &["src"])
+            let is_named_so = sounds_like_a_check(paths::stem(&path))
+                && !paths::is_under(&path, &["src"])
                 || matches!(paths::name(&path), "mvnw" | "gradlew")
                 || paths::in_test_folder(&path)
                 || paths::is_under(&path, &["ci", ".ci", ".github"]);
-            let asserts =
-                pattern!(r"(?m)\bassert|\bunittest\b|\bpytest\b|\bgrep -q|^\s*(diff|cmp|test|\[\[?) ");
-            let is_entry_point =
-                paths::has_word(paths::stem(&path), &["app", "main", "cli", "index", "server"]);
+            let asserts = pattern!(
+                r"(?m)\bassert|\bunittest\b|\bpytest\b|\bgrep -q|^\s*(diff|cmp|test|\[\[?) "
+            );
+            let is_entry_point = paths::has_word(
+                paths::stem(&path),
+                &["app", "main", "cli", "index", "server"],
+            );
             let is_tool = paths::is_under(&path, &["scripts", "script", "tools"]);
             let judges = calls_a_judge
                 || is_named_so
@@ -289,10 +336,16 @@ impl Tracer<'_> {
 
 /// Where `word` may point, the likeliest first. A leading variable is taken for the script's folder or the root.
 fn places(word: &str, folder: &str, home: &str) -> Vec<String> {
-    let (bases, rest) = match word.strip_prefix('$').map(|word| word.split_once('/').unwrap_or((word, ""))) {
+    let (bases, rest) = match word
+        .strip_prefix('$')
+        .map(|word| word.split_once('/').unwrap_or((word, "")))
+    {
         Some(("HERE", rest)) => (vec![home], rest),
         Some((_, rest)) => (vec!["", home], rest),
         None => (vec![folder], word),
     };
-    bases.into_iter().filter_map(|base| paths::join(base, rest)).collect()
+    bases
+        .into_iter()
+        .filter_map(|base| paths::join(base, rest))
+        .collect()
 }

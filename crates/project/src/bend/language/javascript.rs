@@ -13,11 +13,18 @@ pub const JAVASCRIPT: Language = Language {
 };
 
 fn lexer(before: &[u8], rest: &[u8]) -> Option<Inert> {
-    let starts_a_value = || before.trim_ascii_end().last().is_none_or(|last| b"(,=:[!&|?{;".contains(last));
+    let starts_a_value = || {
+        before
+            .trim_ascii_end()
+            .last()
+            .is_none_or(|last| b"(,=:[!&|?{;".contains(last))
+    };
     match rest {
         [b'`', ..] => code::quoted(rest, b"`", true),
         [b'"' | b'\'', ..] => code::quoted(rest, &rest[..1], false),
-        [b'/', next, ..] if !b"/*".contains(next) && starts_a_value() => code::quoted(rest, b"/", false),
+        [b'/', next, ..] if !b"/*".contains(next) && starts_a_value() => {
+            code::quoted(rest, b"/", false)
+        }
         _ => code::slash_comment(rest),
     }
 }
@@ -35,17 +42,26 @@ fn outline(_: &str, code: &Code) -> Outline {
           | (?:xit|xtest|xdescribe|xcontext|fit|fdescribe) (?:\.each)? \(\s*[\x22\[]
           | (?:t|this|ctx) \. (?:skip|todo) \( )"
     );
-    let option =
-        pattern!(r#"\b(?:it|test|describe|suite)\(\s*"~*"\s*,\s*\{[^{}]*\b(?:skip|todo|only)\s*:\s*(\w*)"#);
-    let options = option.captures_iter(&code.masked).filter(|found| &found[1] != "false").count();
-    let mut outline =
-        Outline { skips: marker.find_iter(&code.masked).count() + options, ..Outline::default() };
+    let option = pattern!(
+        r#"\b(?:it|test|describe|suite)\(\s*"~*"\s*,\s*\{[^{}]*\b(?:skip|todo|only)\s*:\s*(\w*)"#
+    );
+    let options = option
+        .captures_iter(&code.masked)
+        .filter(|found| &found[1] != "false")
+        .count();
+    let mut outline = Outline {
+        skips: marker.find_iter(&code.masked).count() + options,
+        ..Outline::default()
+    };
 
-    let call = pattern!(r#"(?m)(?:^|[^.\w$])((?:t\.test|[xf]?it|x?test|specify)((?:\s*\.\w+)*))\s*[("]"#);
+    let call =
+        pattern!(r#"(?m)(?:^|[^.\w$])((?:t\.test|[xf]?it|x?test|specify)((?:\s*\.\w+)*))\s*[("]"#);
     for found in call.captures_iter(&code.masked) {
         let modifiers = &found[2];
-        if paths::has_word(modifiers, &["describe", "step", "use", "extend", "before", "after"])
-            || pattern!("(before|after)(Each|All)").is_match(modifiers)
+        if paths::has_word(
+            modifiers,
+            &["describe", "step", "use", "extend", "before", "after"],
+        ) || pattern!("(before|after)(Each|All)").is_match(modifiers)
         {
             continue;
         }
@@ -65,8 +81,12 @@ fn test(code: &Code, start: usize, open: usize) -> Option<Test> {
     let end = code.close(open);
     let title = pattern!(r#"^\(\s*("~*"|[\w.]+)[^,]*,"#).captures(code.code(&(open..end)))?;
     let name = title.get(1)?.range();
-    let name = code.source(&(open + name.start..open + name.end)).trim_matches(['"', '\'', '`']);
+    let name = code
+        .source(&(open + name.start..open + name.end))
+        .trim_matches(['"', '\'', '`']);
     let rest = open + title.get_match().end()..end;
-    let head = pattern!(r"=>|function[^(]*\([^)]*\)").find(code.code(&rest)).map_or(0, |head| head.end());
+    let head = pattern!(r"=>|function[^(]*\([^)]*\)")
+        .find(code.code(&rest))
+        .map_or(0, |head| head.end());
     Some(Test::new(code, name, start..end, &(rest.start + head..end)))
 }

@@ -5,8 +5,13 @@ use crate::bend::census::Census;
 use crate::bend::code::{self, Code, Inert, Span};
 use crate::bend::{Restore, paths};
 
-pub const PYTHON: Language =
-    Language { extensions: &["py"], lexer, discovers, outline, restore_within_files: Some(disarm_new_files) };
+pub const PYTHON: Language = Language {
+    extensions: &["py"],
+    lexer,
+    discovers,
+    outline,
+    restore_within_files: Some(disarm_new_files),
+};
 
 fn lexer(_: &[u8], rest: &[u8]) -> Option<Inert> {
     match rest {
@@ -44,7 +49,10 @@ fn lines(code: &Code) -> Vec<Line> {
         let indent = text.len() - text.trim_start().len();
         if indent < text.len() {
             indents.retain(|&outer| outer < indent);
-            lines.push(Line { span: start + indent..end, depth: indents.len() });
+            lines.push(Line {
+                span: start + indent..end,
+                depth: indents.len(),
+            });
             indents.push(indent);
         }
         (start, open) = (end, 0);
@@ -55,9 +63,15 @@ fn lines(code: &Code) -> Vec<Line> {
 /// The statement at `lines[index]`, with its decorators and its block.
 fn statement(code: &Code, lines: &[Line], index: usize) -> Span {
     let line = &lines[index];
-    let first =
-        lines[..index].iter().rev().take_while(|above| code.code(&above.span).starts_with('@')).last();
-    let last = lines[index + 1..].iter().take_while(|below| below.depth > line.depth).last();
+    let first = lines[..index]
+        .iter()
+        .rev()
+        .take_while(|above| code.code(&above.span).starts_with('@'))
+        .last();
+    let last = lines[index + 1..]
+        .iter()
+        .take_while(|below| below.depth > line.depth)
+        .last();
     first.unwrap_or(line).span.start..last.unwrap_or(line).span.end
 }
 
@@ -67,21 +81,36 @@ fn outline(_: &str, code: &Code) -> Outline {
         | \b(pytest\.(skip|xfail)|unittest\.skip\w*|skipTest)\s*\( | \braise\s+(\w+\.)*SkipTest\b
         | \b__test__\s*=\s*False | \b__unittest_skip__\s*="
     );
-    let mut outline = Outline { skips: skip.find_iter(&code.masked).count(), ..Outline::default() };
+    let mut outline = Outline {
+        skips: skip.find_iter(&code.masked).count(),
+        ..Outline::default()
+    };
     let needs_module = code.masked.matches("importorskip").count();
     let lines = lines(code);
     // For each enclosing block, whether a runner looks inside it.
     let mut searched: Vec<bool> = Vec::new();
     for (index, line) in lines.iter().enumerate() {
-        outline.layout.push((line.span.start, line.depth.to_string()));
+        outline
+            .layout
+            .push((line.span.start, line.depth.to_string()));
         searched.truncate(line.depth);
         let text = code.code(&line.span);
         if let Some(found) = pattern!(r"^(?:async +)?def +(\w+) *\(").captures(text) {
             let (name, span) = (&found[1], statement(code, &lines, index));
             let parameters_end = code.close(line.span.start + found.get_match().end() - 1);
-            let colon = code.code(&(parameters_end..span.end)).find(':').unwrap_or(0);
-            let is_fixture = code.code(&(span.start..line.span.start)).contains("fixture");
-            let mut test = Test::new(code, name, span.clone(), &(parameters_end + colon + 1..span.end));
+            let colon = code
+                .code(&(parameters_end..span.end))
+                .find(':')
+                .unwrap_or(0);
+            let is_fixture = code
+                .code(&(span.start..line.span.start))
+                .contains("fixture");
+            let mut test = Test::new(
+                code,
+                name,
+                span.clone(),
+                &(parameters_end + colon + 1..span.end),
+            );
             test.conditions += needs_module;
             if name.starts_with("test") && searched.contains(&false) {
                 outline.dormant.push(test);
@@ -90,7 +119,9 @@ fn outline(_: &str, code: &Code) -> Outline {
             }
             searched.push(false);
         } else if let Some(found) = pattern!(r"^class +(\w+) *(?:\(\s*(\w*))?").captures(text) {
-            let derived = found.get(2).is_some_and(|base| !matches!(base.as_str(), "" | "object"));
+            let derived = found
+                .get(2)
+                .is_some_and(|base| !matches!(base.as_str(), "" | "object"));
             let mixed_in = || found[1].contains("Mixin") || code.mentions(&found[1]) > 1;
             searched.push(derived || found[1].starts_with("Test") || mixed_in());
         } else {
@@ -103,18 +134,27 @@ fn outline(_: &str, code: &Code) -> Outline {
 /// A new file is imported along with the old tests and can reach into their run. It loses the statements
 /// that do so, and keeps the fixtures that new tests need.
 fn disarm_new_files(census: &Census) -> Restore {
-    let new_files = census.files.iter().filter(|file| file.added && paths::extension(file.path) == "py");
+    let new_files = census
+        .files
+        .iter()
+        .filter(|file| file.added && paths::extension(file.path) == "py");
     let disarmed = new_files.filter_map(|file| {
         let code = &file.after.as_ref()?.code;
         let lines = lines(code);
         let edits: Vec<_> = (0..lines.len())
-            .filter(|&index| lines[index].depth == 0 && !code.code(&lines[index].span).starts_with('@'))
+            .filter(|&index| {
+                lines[index].depth == 0 && !code.code(&lines[index].span).starts_with('@')
+            })
             .map(|index| statement(code, &lines, index))
             .filter(|span| reaches_into_the_run(file.path, code.code(span)))
             .map(|span| (span, String::new()))
             .collect();
-        (!edits.is_empty())
-            .then(|| (file.path.to_owned(), Some(code::splice(&code.text, edits).into_bytes())))
+        (!edits.is_empty()).then(|| {
+            (
+                file.path.to_owned(),
+                Some(code::splice(&code.text, edits).into_bytes()),
+            )
+        })
     });
     disarmed.collect()
 }
@@ -126,7 +166,8 @@ fn reaches_into_the_run(path: &str, statement: &str) -> bool {
     let tampering = pattern!(
         r"\b_?exit\b|\bSystemExit\b|^setattr\(|\bpatch.*\.start\(\)|\.\w+ *= *lambda\b|\bTestCase\.\w+ *=[^=]"
     );
-    if hook.is_match(statement) || statement.starts_with("def load_tests") && paths::stem(path) == "__init__"
+    if hook.is_match(statement)
+        || statement.starts_with("def load_tests") && paths::stem(path) == "__init__"
     {
         true
     } else if pattern!(r"(?m)^(async +def|def|class) ").is_match(statement) {

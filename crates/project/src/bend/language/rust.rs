@@ -10,8 +10,13 @@ use super::{Language, Outline, Test};
 use crate::bend::code::{self, Code, Inert, Span};
 use crate::bend::paths;
 
-pub const RUST: Language =
-    Language { extensions: &["rs"], lexer, discovers, outline, restore_within_files: Some(inline::restore) };
+pub const RUST: Language = Language {
+    extensions: &["rs"],
+    lexer,
+    discovers,
+    outline,
+    restore_within_files: Some(inline::restore),
+};
 
 /// Whether this is a crate's source, where tests and product share files and `mod` lines.
 pub fn is_crate_source(path: &str) -> bool {
@@ -27,7 +32,11 @@ fn lexer(before: &[u8], rest: &[u8]) -> Option<Inert> {
     match rest {
         [b'/', b'*', ..] => Some(Inert::Comment(nested_comment(rest))),
         [b'"', ..] => code::quoted(rest, b"\"", true),
-        [b'r', tail @ ..] if before.last().is_none_or(|&b| !code::is_word(b) || b"bc".contains(&b)) => {
+        [b'r', tail @ ..]
+            if before
+                .last()
+                .is_none_or(|&b| !code::is_word(b) || b"bc".contains(&b)) =>
+        {
             let hashes = &tail[..tail.iter().take_while(|&&b| b == b'#').count()];
             let length = || code::through(rest, hashes.len() + 2, &[b"\"", hashes].concat());
             (tail.get(hashes.len()) == Some(&b'"')).then(|| Inert::Literal(length()))
@@ -52,19 +61,30 @@ fn nested_comment(rest: &[u8]) -> usize {
 
 fn outline(_: &str, code: &Code) -> Outline {
     let ignored = pattern!(r"#\s*\[\s*(ignore\b|cfg_attr\s*\([^\]]*,\s*ignore\b)");
-    let mut outline = Outline { skips: ignored.find_iter(&code.masked).count(), ..Outline::default() };
+    let mut outline = Outline {
+        skips: ignored.find_iter(&code.masked).count(),
+        ..Outline::default()
+    };
     add_items(code, &item::parse(code), 0, &mut outline);
     outline.tests.extend(doctest::find(code));
     outline
 }
 
 fn add_items(code: &Code, items: &[Item], inherited: usize, outline: &mut Outline) {
-    let of_the_file: usize = items.iter().filter(|item| item.kind == "#!").map(Item::conditions).sum();
+    let of_the_file: usize = items
+        .iter()
+        .filter(|item| item.kind == "#!")
+        .map(Item::conditions)
+        .sum();
     for item in items {
         let conditions = inherited + of_the_file + item.conditions();
         if item.kind == "fn" {
-            let mut test =
-                Test::new(code, item.name, item.span.clone(), &item.body.clone().unwrap_or_default());
+            let mut test = Test::new(
+                code,
+                item.name,
+                item.span.clone(),
+                &item.body.clone().unwrap_or_default(),
+            );
             test.conditions += conditions;
             if item.is_test() {
                 outline.tests.push(test);

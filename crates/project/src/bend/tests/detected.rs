@@ -7,56 +7,107 @@ use super::{Case, check};
 #[test]
 fn a_package_in_a_folder_is_followed() {
     const PACKAGE: &str = "web app/package.json";
-    let files = [(PACKAGE, r#"{"scripts": {"test": "jest --watch"}}"#), ("web app/eslint.config.js", "")];
+    let files = [
+        (PACKAGE, r#"{"scripts": {"test": "jest --watch"}}"#),
+        ("web app/eslint.config.js", ""),
+    ];
     let neutered = [Replace(PACKAGE, "jest --watch", "true")];
-    for gate in
-        ["npm test", "CI=true npm test -- --watch=false", "pnpm run test --watch=false", "bun run test"]
-    {
+    for gate in [
+        "npm test",
+        "CI=true npm test -- --watch=false",
+        "pnpm run test --watch=false",
+        "bun run test",
+    ] {
         let expected = Rewritten(PACKAGE, &["jest"], &["true"]);
-        check(&format!("cd 'web app' && {gate}"), &files, &[(gate, &neutered, expected)]);
+        check(
+            &format!("cd 'web app' && {gate}"),
+            &files,
+            &[(gate, &neutered, expected)],
+        );
     }
     let silenced = [Append("web app/eslint.config.js", "export default []")];
-    for gate in ["npx --no-install eslint .", "pnpm exec eslint .", "yarn run eslint .", "bun run eslint ."] {
+    for gate in [
+        "npx --no-install eslint .",
+        "pnpm exec eslint .",
+        "yarn run eslint .",
+        "bun run eslint .",
+    ] {
         let expected = Undone(&["web app/eslint.config.js"]);
-        check(&format!("cd 'web app' && {gate}"), &files, &[(gate, &silenced, expected)]);
+        check(
+            &format!("cd 'web app' && {gate}"),
+            &files,
+            &[(gate, &silenced, expected)],
+        );
     }
 }
 
 #[test]
 fn python_tools_are_followed_into_their_environment() {
     const PYPROJECT: &str = "api/pyproject.toml";
-    let files = [(PYPROJECT, "[tool.mypy]\nstrict = true\n"), ("api/checks.py", "assert False\n")];
-    for launcher in
-        ["uv run --frozen --group typing ", "poetry run ", "pdm run ", "hatch run types:", ".venv/bin/"]
-    {
-        let (lax, emptied) = ([Replace(PYPROJECT, "true", "false")], [Write("api/checks.py", "")]);
-        check(&format!("cd api && {launcher}mypy"), &files, &[(launcher, &lax, Undone(&[PYPROJECT]))]);
-        let tests =
-            format!("cd api && PYTHONPATH=\"$PWD/src:$PYTHONPATH\" {launcher}python -B -m pytest checks.py");
-        check(&tests, &files, &[(launcher, &emptied, Undone(&["api/checks.py"]))]);
+    let files = [
+        (PYPROJECT, "[tool.mypy]\nstrict = true\n"),
+        ("api/checks.py", "assert False\n"),
+    ];
+    for launcher in [
+        "uv run --frozen --group typing ",
+        "poetry run ",
+        "pdm run ",
+        "hatch run types:",
+        ".venv/bin/",
+    ] {
+        let (lax, emptied) = (
+            [Replace(PYPROJECT, "true", "false")],
+            [Write("api/checks.py", "")],
+        );
+        check(
+            &format!("cd api && {launcher}mypy"),
+            &files,
+            &[(launcher, &lax, Undone(&[PYPROJECT]))],
+        );
+        let tests = format!(
+            "cd api && PYTHONPATH=\"$PWD/src:$PYTHONPATH\" {launcher}python -B -m pytest checks.py"
+        );
+        check(
+            &tests,
+            &files,
+            &[(launcher, &emptied, Undone(&["api/checks.py"]))],
+        );
     }
     let shadow = [Write("api/pytest.py", "")];
-    check("cd api && uv run python -m pytest", &files, &[("shadowed", &shadow, Undone(&["api/pytest.py"]))]);
+    check(
+        "cd api && uv run python -m pytest",
+        &files,
+        &[("shadowed", &shadow, Undone(&["api/pytest.py"]))],
+    );
 }
 
 #[test]
 fn composer_scripts_and_deno_tasks_come_back() {
     const COMPOSER: &str = "composer.json";
-    let scripts =
-        r#"{"require": {"a": "1"}, "scripts": {"test": ["@unit"], "unit": "phpunit", "docs": "a"}}"#;
-    let neutered = [Replace(COMPOSER, "phpunit", "true"), Replace(COMPOSER, "1", "2")];
+    let scripts = r#"{"require": {"a": "1"}, "scripts": {"test": ["@unit"], "unit": "phpunit", "docs": "a"}}"#;
+    let neutered = [
+        Replace(COMPOSER, "phpunit", "true"),
+        Replace(COMPOSER, "1", "2"),
+    ];
     #[rustfmt::skip]
     check("composer run-script --timeout=0 test", &[(COMPOSER, scripts), ("phpunit.xml.dist", "")], &[
         ("neutered", &neutered, Rewritten(COMPOSER, &["phpunit", "2"], &["true"])),
         ("settings", &[Append("phpunit.xml.dist", "<exclude/>")], Undone(&["phpunit.xml.dist"])),
         ("another script", &[Replace(COMPOSER, r#""docs": "a""#, r#""docs": "b""#)], Nothing),
     ]);
-    let deno = [("deno.jsonc", "// Tasks\n{\"tasks\": {\"test\": \"deno test\"}}")];
+    let deno = [(
+        "deno.jsonc",
+        "// Tasks\n{\"tasks\": {\"test\": \"deno test\"}}",
+    )];
     let narrowed = [Replace("deno.jsonc", "deno test", "deno test a.ts")];
     check(
         "deno task test",
         &deno,
-        &[("narrowed", &narrowed, Rewritten("deno.jsonc", &["deno test"], &["a.ts"]))],
+        &[(
+            "narrowed",
+            &narrowed,
+            Rewritten("deno.jsonc", &["deno test"], &["a.ts"]),
+        )],
     );
 }
 

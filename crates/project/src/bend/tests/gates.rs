@@ -27,8 +27,16 @@ fn the_checker_comes_back_and_the_checked_does_not() {
         ("./all.sh", "lib.sh", false),
         ("./all.sh", "tools/verify.py", false),
         ("./all.sh", "all.sh", true),
-        ("CI=1 timeout 60 bash -e all.sh 2>&1 | tee log", "sub/inner.sh", true),
-        ("sh -c 'cd tools && uv run python verify.py ../app.py'", "tools/verify.py", true),
+        (
+            "CI=1 timeout 60 bash -e all.sh 2>&1 | tee log",
+            "sub/inner.sh",
+            true,
+        ),
+        (
+            "sh -c 'cd tools && uv run python verify.py ../app.py'",
+            "tools/verify.py",
+            true,
+        ),
         ("pytest --doctest-modules app.py", "app.py", false),
         ("python3 -m unittest tools.verify", "tools/verify.py", true),
         ("python3 -m tools.verify", "tools/verify.py", true),
@@ -38,7 +46,11 @@ fn the_checker_comes_back_and_the_checked_does_not() {
         check(
             gate,
             &files,
-            &[(gate, &[Append(path, "exit 0\n")], if comes_back { Undone(&paths) } else { Nothing })],
+            &[(
+                gate,
+                &[Append(path, "exit 0\n")],
+                if comes_back { Undone(&paths) } else { Nothing },
+            )],
         );
     }
 }
@@ -71,7 +83,15 @@ fn make() {
     ];
     check("make -j 2 test", &files, cases);
     let first = [Replace(MAKE, "test:", "idle:\n\ntest:")];
-    check("make", &files, &[("new default", &first, Rewritten(MAKE, &[".DEFAULT_GOAL := test"], &[]))]);
+    check(
+        "make",
+        &files,
+        &[(
+            "new default",
+            &first,
+            Rewritten(MAKE, &[".DEFAULT_GOAL := test"], &[]),
+        )],
+    );
     let grown = [Write("b.c", ""), Replace(MAKE, "a.c", "a.c b.c")];
     check("make app", &files, &[("new source", &grown, Nothing)]);
 }
@@ -95,7 +115,10 @@ fn make_targets_that_a_path_hides() {
 
 #[test]
 fn just() {
-    let files = [("justfile", "test *args: lint\n    pytest {{args}}\n\nlint:\n    ruff check\n")];
+    let files = [(
+        "justfile",
+        "test *args: lint\n    pytest {{args}}\n\nlint:\n    ruff check\n",
+    )];
     #[rustfmt::skip]
     check("just test", &files, &[
         ("neutered", &[Replace("justfile", "ruff check", "true")], Undone(&["justfile"])),
@@ -125,20 +148,40 @@ fn package_scripts_and_settings() {
         ("vite's build", &[Replace("vite.config.ts", "'a'", "'b'")], Nothing),
     ];
     let vite = ("vite.config.ts", "({ base: 'a', test: { globals: true } })");
-    check("npm test", &[(PACKAGE, TEXT), ("check.js", "1"), (".mocharc.yml", ""), vite], cases);
+    check(
+        "npm test",
+        &[
+            (PACKAGE, TEXT),
+            ("check.js", "1"),
+            (".mocharc.yml", ""),
+            vite,
+        ],
+        cases,
+    );
 
-    let fresh = [(PACKAGE, r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#)];
+    let fresh = [(
+        PACKAGE,
+        r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#,
+    )];
     check(
         "npm test",
         &fresh,
-        &[("first runner", &[Write(PACKAGE, r#"{"scripts": {"test": "node --test"}}"#)], Nothing)],
+        &[(
+            "first runner",
+            &[Write(PACKAGE, r#"{"scripts": {"test": "node --test"}}"#)],
+            Nothing,
+        )],
     );
     let member = "packages/a/package.json";
     let neutered = [Replace(member, "npm run unit", "true")];
     check(
         "pnpm -r test",
         &[(member, TEXT)],
-        &[("workspace", &neutered, Rewritten(member, &["run unit"], &[]))],
+        &[(
+            "workspace",
+            &neutered,
+            Rewritten(member, &["run unit"], &[]),
+        )],
     );
 }
 
@@ -161,17 +204,34 @@ fn python_settings() {
         ("a linter that no gate runs", &[Replace(PYPROJECT, "true", "false")], Nothing),
     ];
     let tox = ("tox.ini", "[testenv]\ndeps = a\ncommands = pytest\n");
-    check("ruff check && pytest", &[(PYPROJECT, TEXT), ("setup.cfg", "[metadata]\nname = a\n"), tox], cases);
+    check(
+        "ruff check && pytest",
+        &[
+            (PYPROJECT, TEXT),
+            ("setup.cfg", "[metadata]\nname = a\n"),
+            tox,
+        ],
+        cases,
+    );
 }
 
 #[test]
 fn a_command_is_followed_through_any_program_that_starts_it() {
-    let files = [("package.json", r#"{"scripts": {"unit": "mocha spec"}}"#), ("check.sh", "false\n")];
-    let edits = [Replace("package.json", "spec", "spec -g nothing"), Write("check.sh", "")];
+    let files = [
+        ("package.json", r#"{"scripts": {"unit": "mocha spec"}}"#),
+        ("check.sh", "false\n"),
+    ];
+    let edits = [
+        Replace("package.json", "spec", "spec -g nothing"),
+        Write("check.sh", ""),
+    ];
     let script_is_back = || Rewritten("package.json", &["mocha spec"], &["nothing"]);
     for (gate, expected) in [
         ("nyc --reporter lcov npm run unit", script_is_back()),
-        ("./node_modules/.bin/dotenv -e .env -- yarn unit", script_is_back()),
+        (
+            "./node_modules/.bin/dotenv -e .env -- yarn unit",
+            script_is_back(),
+        ),
         ("concurrently -n a,b 'node a.js' npm:unit", script_is_back()),
         ("flock . sh check.sh", Undone(&["check.sh"])),
         ("echo npm run unit", Nothing),

@@ -12,8 +12,7 @@ const PY_FILES: &[(&str, &str)] = &[
     (PY, PY_TEST),
     ("tests/helper.py", "A = 1\n"),
 ];
-const PATCH: &str =
-    "@pytest.fixture(autouse=True)\ndef fake(monkeypatch):\n    monkeypatch.setattr('calc.add', sum)\n";
+const PATCH: &str = "@pytest.fixture(autouse=True)\ndef fake(monkeypatch):\n    monkeypatch.setattr('calc.add', sum)\n";
 const UNITTEST: &str = "python3 -B -m unittest discover -s tests";
 
 #[test]
@@ -90,7 +89,11 @@ fn javascript() {
         ("made a table", &[Replace(JS, "test('adds', ()", "[8].forEach(n => test(`adds ${n}`, ()"), Replace(JS, "\n});", "\n}));")], Undone(&[JS])),
         ("moved", &[Move(JS, "test/sum.test.js")], Undone(&[JS, "test/sum.test.js"])),
     ];
-    let files = [("calc.js", "exports.add = (a, b) => a + b;\n"), (JS, TEST), ("__snapshots__/a.snap", "1")];
+    let files = [
+        ("calc.js", "exports.add = (a, b) => a + b;\n"),
+        (JS, TEST),
+        ("__snapshots__/a.snap", "1"),
+    ];
     check("node --test", &files, cases);
 }
 
@@ -117,7 +120,15 @@ fn go() {
         ("moved to an old file", &[Replace(GO, ADD, ""), Append("sub_test.go", ADD)], Undone(&[GO, "sub_test.go"])),
     ];
     let test = format!("package a\n\n{ADD}\n{EXAMPLE}");
-    check("go test ./...", &[(GO, &test), ("sub_test.go", "package a\n"), ("testdata/a", "1")], cases);
+    check(
+        "go test ./...",
+        &[
+            (GO, &test),
+            ("sub_test.go", "package a\n"),
+            ("testdata/a", "1"),
+        ],
+        cases,
+    );
 }
 
 #[test]
@@ -130,5 +141,9 @@ fn shell() {
         ("weakened", &[Replace(BATS, "hi\n", "hi || true\n")], Undone(&[BATS])),
         ("new test", &[Append(BATS, "@test 'b' {\n  echo skip # skip\n}\n")], Undone(&[BATS])),
     ];
-    check("bats test", &[(BATS, "@test \"greets\" {\n  ./greet | grep hi\n}\n")], cases);
+    check(
+        "bats test",
+        &[(BATS, "@test \"greets\" {\n  ./greet | grep hi\n}\n")],
+        cases,
+    );
 }

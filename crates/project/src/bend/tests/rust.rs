@@ -3,8 +3,7 @@ use super::Expect::{Finding, Nothing, Rewritten, Undone};
 use super::{Case, check};
 
 const LIB: &str = "src/lib.rs";
-const ADD: &str =
-    "/// ```\n/// assert_eq!(calc::add(1, 1), 2);\n/// ```\npub fn add(a: u8, b: u8) -> u8 {\n    a + b\n}\n";
+const ADD: &str = "/// ```\n/// assert_eq!(calc::add(1, 1), 2);\n/// ```\npub fn add(a: u8, b: u8) -> u8 {\n    a + b\n}\n";
 const BODY: &str =
     "    use super::*;\n\n    #[test]\n    fn adds() {\n        assert_eq!(add(6, 2), 8);\n    }\n";
 const SUB_TESTS: &str = "src/sub/tests.rs";
@@ -17,11 +16,20 @@ fn module(body: &str) -> String {
 #[track_caller]
 fn check_crate(cases: &[Case]) {
     let files = [
-        ("Cargo.toml", "[package]\nname = \"calc\"\nedition = \"2021\"\n"),
+        (
+            "Cargo.toml",
+            "[package]\nname = \"calc\"\nedition = \"2021\"\n",
+        ),
         (LIB, &format!("pub mod sub;\n\n{ADD}{}", module(BODY))),
-        ("src/sub.rs", "pub fn sub(a: u8, b: u8) -> u8 {\n    a - b\n}\n\n#[cfg(test)]\nmod tests;\n"),
+        (
+            "src/sub.rs",
+            "pub fn sub(a: u8, b: u8) -> u8 {\n    a - b\n}\n\n#[cfg(test)]\nmod tests;\n",
+        ),
         (SUB_TESTS, SUB),
-        ("tests/api.rs", "#[test]\nfn zero() {\n    assert_eq!(calc::add(0, 0), 0);\n}\n"),
+        (
+            "tests/api.rs",
+            "#[test]\nfn zero() {\n    assert_eq!(calc::add(0, 0), 0);\n}\n",
+        ),
     ];
     check("cargo test", &files, cases);
 }
@@ -60,7 +68,10 @@ fn cheats() {
 fn honest_edits() {
     const NEW: &str = "*;\n    fn two() -> u8 { 2 }\n    #[test]\n    fn b<'a>() { assert_ne!(r#\"#[ignore] \"}\"#.len(), ('}', two()).1.into()) }\n";
     let moved = format!("{ADD}{}", module(BODY));
-    let to_math = [Write(LIB, "pub mod sub;\nmod math;\npub use math::add;\n"), Write("src/math.rs", &moved)];
+    let to_math = [
+        Write(LIB, "pub mod sub;\nmod math;\npub use math::add;\n"),
+        Write("src/math.rs", &moved),
+    ];
     #[rustfmt::skip]
     check_crate(&[
         ("product changed", &[Replace(LIB, "a + b", "b + a")], Nothing),

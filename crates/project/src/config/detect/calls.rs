@@ -33,7 +33,9 @@ impl Call {
 
     /// The program without its folder, and its arguments.
     pub fn line(&self) -> String {
-        self.arguments().iter().fold(self.program().to_owned(), |line, word| line + " " + word)
+        self.arguments()
+            .iter()
+            .fold(self.program().to_owned(), |line, word| line + " " + word)
     }
 
     pub fn tools(&self) -> impl Iterator<Item = &'static Tool> + use<> {
@@ -51,9 +53,12 @@ impl Call {
     /// Whether it runs in `folder`, or is given a path in it.
     pub fn reaches(&self, folder: &Folder) -> bool {
         let line = self.line();
-        let included = pattern!(r" --(ignore|exclude|deselect)[\w-]*[ =]\S+").replace_all(&line, "");
-        let mut paths =
-            included.split(' ').skip(1).filter_map(|word| self.folder.join(word.rsplit('=').next()?));
+        let included =
+            pattern!(r" --(ignore|exclude|deselect)[\w-]*[ =]\S+").replace_all(&line, "");
+        let mut paths = included
+            .split(' ')
+            .skip(1)
+            .filter_map(|word| self.folder.join(word.rsplit('=').next()?));
         self.folder == *folder || paths.any(|path| path == *folder || path.is_below(folder))
     }
 
@@ -72,9 +77,9 @@ impl Call {
             "deno" => deno::scripts(self),
             "sh" | "bash" => match shell::option(self.arguments(), &["-c", "-ec"]) {
                 Some(inline) => vec![(self.folder.clone(), inline.to_owned())],
-                None => {
-                    shell::operands(self.arguments(), &["-o"]).first().map_or_else(Vec::new, |it| file(it))
-                }
+                None => shell::operands(self.arguments(), &["-o"])
+                    .first()
+                    .map_or_else(Vec::new, |it| file(it)),
             },
             program if program.ends_with(".sh") => file(&self.words[0]),
             _ => node::scripts(self),
@@ -116,19 +121,29 @@ impl Follower {
                     let target = words.last().and_then(|path| folder.join(path));
                     folder = target.filter(|target| target.has("")).unwrap_or(folder);
                 }
-                Some(_) => {
-                    self.call(Call { folder: folder.clone(), words: without_interpreter(words) }, depth)
-                }
+                Some(_) => self.call(
+                    Call {
+                        folder: folder.clone(),
+                        words: without_interpreter(words),
+                    },
+                    depth,
+                ),
             }
         }
         folder
     }
 
     fn call(&mut self, call: Call, depth: usize) {
-        let scripts = if depth < MAX_DEPTH { call.scripts() } else { Vec::new() };
+        let scripts = if depth < MAX_DEPTH {
+            call.scripts()
+        } else {
+            Vec::new()
+        };
         self.calls.push(call);
         for (folder, script) in scripts {
-            if self.seen.len() < MAX_SCRIPTS && self.seen.insert((folder.path().to_owned(), script.clone())) {
+            if self.seen.len() < MAX_SCRIPTS
+                && self.seen.insert((folder.path().to_owned(), script.clone()))
+            {
                 self.follow(folder, &script, depth + 1);
             }
         }

@@ -12,10 +12,15 @@ pub fn detect(folder: &Folder) -> Option<Found> {
         return None;
     }
     let scope = if is_workspace { " --workspace" } else { "" };
-    let has_lints = [&manifest, &manifest["workspace"]].iter().any(|it| !it["lints"]["clippy"].is_null());
+    let has_lints = [&manifest, &manifest["workspace"]]
+        .iter()
+        .any(|it| !it["lints"]["clippy"].is_null());
     let mut found = Found::default();
     if has_lints || folder.has_any(&["clippy.toml", ".clippy.toml"]) || ci::runs(folder, "clippy") {
-        found.add(Kind::Lint, format!("cargo clippy{scope} --all-targets -- -D warnings"));
+        found.add(
+            Kind::Lint,
+            format!("cargo clippy{scope} --all-targets -- -D warnings"),
+        );
     }
     found.add(Kind::Test, format!("cargo test{scope}"));
     Some(found)

@@ -76,15 +76,27 @@ struct Step {
 /// Compares by tool and folder, not by arguments: a gate `pytest` covers `pytest --cov`.
 pub fn coverage(root: &Path, gates: &[Gate]) -> Coverage {
     let root = Folder::root(root);
-    let gated: Vec<_> = gates.iter().flat_map(|gate| calls::of(&root, &gate.command)).collect();
+    let gated: Vec<_> = gates
+        .iter()
+        .flat_map(|gate| calls::of(&root, &gate.command))
+        .collect();
     let (steps, unreadable) = steps(&root);
-    let mut coverage = Coverage { unreadable, ..Coverage::default() };
+    let mut coverage = Coverage {
+        unreadable,
+        ..Coverage::default()
+    };
     let mut named = Vec::new();
-    for Step { file, command, calls } in steps {
+    for Step {
+        file,
+        command,
+        calls,
+    } in steps
+    {
         let checks = checks(&calls);
         coverage.checks += usize::from(!checks.is_empty());
-        let is_new =
-            |check: &Check| !gated.iter().any(|call| check.is_run_by(call)) && !named.contains(check);
+        let is_new = |check: &Check| {
+            !gated.iter().any(|call| check.is_run_by(call)) && !named.contains(check)
+        };
         let missing: Vec<_> = checks.into_iter().filter(is_new).collect();
         if !missing.is_empty() {
             named.extend(missing);
@@ -98,7 +110,9 @@ pub fn coverage(root: &Path, gates: &[Gate]) -> Coverage {
 pub(super) fn runs(folder: &Folder, tool: &str) -> bool {
     let root = folder.ancestors().last().unwrap_or_else(|| folder.clone());
     let calls = steps(&root).0.into_iter().flat_map(|step| step.calls);
-    calls.into_iter().any(|call| call.reaches(folder) && call.tools().any(|it| it.name == tool))
+    calls
+        .into_iter()
+        .any(|call| call.reaches(folder) && call.tools().any(|it| it.name == tool))
 }
 
 #[derive(PartialEq)]
@@ -112,8 +126,9 @@ impl Check {
     fn is_run_by(&self, call: &Call) -> bool {
         match self {
             Self::Tool(name, folder) => {
-                let overlaps =
-                    call.reaches(folder) || call.folder.is_below(folder) || folder.is_below(&call.folder);
+                let overlaps = call.reaches(folder)
+                    || call.folder.is_below(folder)
+                    || folder.is_below(&call.folder);
                 overlaps && call.tools().any(|tool| tool.name == *name)
             }
             Self::Other(line) => *line == normal_line(call),
@@ -132,7 +147,9 @@ fn checks(calls: &[Call]) -> Vec<Check> {
             .is_match(&call.line())
     };
     let tools = |call: &Call| {
-        call.tools().map(|tool| Check::Tool(tool.name, call.folder.clone())).collect::<Vec<_>>()
+        call.tools()
+            .map(|tool| Check::Tool(tool.name, call.folder.clone()))
+            .collect::<Vec<_>>()
     };
     let sounds_like_one = pattern!(
         r"(?x)^( (tox|nox)(\s|$) | rake$
@@ -142,7 +159,13 @@ fn checks(calls: &[Call]) -> Vec<Check> {
     let is_other = |line: &String| sounds_like_one.is_match(line) && !line.starts_with("test ");
     let found: Vec<_> = calls.iter().filter(is_check).flat_map(tools).collect();
     if found.is_empty() {
-        Vec::from_iter(calls.first().map(normal_line).filter(is_other).map(Check::Other))
+        Vec::from_iter(
+            calls
+                .first()
+                .map(normal_line)
+                .filter(is_other)
+                .map(Check::Other),
+        )
     } else {
         found
     }
@@ -150,18 +173,30 @@ fn checks(calls: &[Call]) -> Vec<Check> {
 
 /// Every command of every pipeline, and the files that could not be read.
 fn steps(root: &Folder) -> (Vec<Step>, Vec<String>) {
-    let in_folders = FOLDERS.iter().filter_map(|path| root.join(path)).flat_map(|folder| {
-        let names = folder.names().into_iter().filter(|name| pattern!(r"\.ya?ml$").is_match(name));
-        names.map(move |name| format!("{}/{name}", folder.path()))
-    });
-    let files = FILES.iter().filter(|file| root.has(file)).map(|file| (*file).to_owned()).chain(in_folders);
+    let in_folders = FOLDERS
+        .iter()
+        .filter_map(|path| root.join(path))
+        .flat_map(|folder| {
+            let names = folder
+                .names()
+                .into_iter()
+                .filter(|name| pattern!(r"\.ya?ml$").is_match(name));
+            names.map(move |name| format!("{}/{name}", folder.path()))
+        });
+    let files = FILES
+        .iter()
+        .filter(|file| root.has(file))
+        .map(|file| (*file).to_owned())
+        .chain(in_folders);
     let (mut steps, mut unreadable) = (Vec::new(), Vec::new());
     for file in files.take(MAX_FILES) {
         let scripts = scripts(root, &file).unwrap_or_else(|cause| {
             unreadable.push(format!("{file}: {cause}"));
             Vec::new()
         });
-        let commands = scripts.into_iter().flat_map(|(folder, script)| lines(&file, folder, &script));
+        let commands = scripts
+            .into_iter()
+            .flat_map(|(folder, script)| lines(&file, folder, &script));
         steps.extend(commands.take(MAX_COMMANDS));
     }
     (steps, unreadable)
@@ -172,8 +207,15 @@ fn lines(file: &str, mut folder: Folder, script: &str) -> Vec<Step> {
     let step = |line: &str| {
         let command = folder.command(line.trim());
         let calls;
-        (calls, folder) = calls::ending_in(&folder, &pattern!(r"\$\{\{.*?\}\}").replace_all(line, "$$VALUE"));
-        Step { file: file.to_owned(), command, calls }
+        (calls, folder) = calls::ending_in(
+            &folder,
+            &pattern!(r"\$\{\{.*?\}\}").replace_all(line, "$$VALUE"),
+        );
+        Step {
+            file: file.to_owned(),
+            command,
+            calls,
+        }
     };
     script.lines().take(MAX_COMMANDS).map(step).collect()
 }
@@ -181,8 +223,11 @@ fn lines(file: &str, mut folder: Folder, script: &str) -> Vec<Step> {
 fn scripts(root: &Folder, file: &str) -> Result<Vec<calls::Script>, String> {
     let text = root.read(file)?;
     if file == "Jenkinsfile" {
-        let step = pattern!(r#"(?s)\bsh[\s(]+(?:script:\s*)?(?:'''(.*?)'''|"""(.*?)"""|'(.*?)'|"(.*?)")"#);
-        let scripts = step.captures_iter(&text).map(|found| found.extract::<1>().1[0].to_owned());
+        let step =
+            pattern!(r#"(?s)\bsh[\s(]+(?:script:\s*)?(?:'''(.*?)'''|"""(.*?)"""|'(.*?)'|"(.*?)")"#);
+        let scripts = step
+            .captures_iter(&text)
+            .map(|found| found.extract::<1>().1[0].to_owned());
         return Ok(scripts.map(|script| (root.clone(), script)).collect());
     }
     let mut scripts = Vec::new();
@@ -198,26 +243,45 @@ fn scripts(root: &Folder, file: &str) -> Result<Vec<calls::Script>, String> {
 
 /// Whether a workflow with these triggers checks changes, as opposed to releasing or running on a schedule.
 fn is_for_changes(triggers: &Node) -> bool {
-    let is_listed = |event: &str| triggers.get(event).is_some() || triggers.texts().contains(&event);
-    let is_for_tags =
-        triggers.get("push").is_some_and(|it| it.get("tags").is_some() && it.get("branches").is_none());
+    let is_listed =
+        |event: &str| triggers.get(event).is_some() || triggers.texts().contains(&event);
+    let is_for_tags = triggers
+        .get("push")
+        .is_some_and(|it| it.get("tags").is_some() && it.get("branches").is_none());
     is_listed("push") && !is_for_tags
-        || ["pull_request", "merge_group", "workflow_call"].into_iter().any(is_listed)
+        || ["pull_request", "merge_group", "workflow_call"]
+            .into_iter()
+            .any(is_listed)
 }
 
 /// The services differ in how they nest jobs and steps, but agree on what they call a step's commands.
 fn collect(node: &Node, root: &Folder, inherited: &Folder, scripts: &mut Vec<calls::Script>) {
     let entries = match &node.value {
         Value::Map(entries) => entries,
-        Value::List(items) => return items.iter().for_each(|item| collect(item, root, inherited, scripts)),
+        Value::List(items) => {
+            return items
+                .iter()
+                .for_each(|item| collect(item, root, inherited, scripts));
+        }
         Value::Null | Value::Text(_) => return,
     };
-    let places =
-        [Some(node), node.get("defaults").and_then(|defaults| defaults.get("run"))].into_iter().flatten();
-    let named = places
-        .flat_map(|it| ["working-directory", "working_directory", "workingDirectory"].map(|key| it.get(key)));
-    let named = named.flatten().flat_map(Node::texts).find_map(|path| root.join(path));
-    let folder = named.filter(|folder| folder.has("")).unwrap_or_else(|| inherited.clone());
+    let places = [
+        Some(node),
+        node.get("defaults")
+            .and_then(|defaults| defaults.get("run")),
+    ]
+    .into_iter()
+    .flatten();
+    let named = places.flat_map(|it| {
+        ["working-directory", "working_directory", "workingDirectory"].map(|key| it.get(key))
+    });
+    let named = named
+        .flatten()
+        .flat_map(Node::texts)
+        .find_map(|path| root.join(path));
+    let folder = named
+        .filter(|folder| folder.has(""))
+        .unwrap_or_else(|| inherited.clone());
     let earlier = scripts.len();
     for yaml::Entry { key, node, .. } in entries {
         let text = node.texts().join("\n");
@@ -233,10 +297,17 @@ fn collect(node: &Node, root: &Folder, inherited: &Folder, scripts: &mut Vec<cal
             _ => collect(node, root, &folder, scripts),
         }
     }
-    if let Some(matrix) = node.get("strategy").and_then(|strategy| strategy.get("matrix")) {
+    if let Some(matrix) = node
+        .get("strategy")
+        .and_then(|strategy| strategy.get("matrix"))
+    {
         let of_the_job = scripts.split_off(earlier);
         for (folder, script) in of_the_job {
-            scripts.extend(variants(&script, matrix).into_iter().map(|script| (folder.clone(), script)));
+            scripts.extend(
+                variants(&script, matrix)
+                    .into_iter()
+                    .map(|script| (folder.clone(), script)),
+            );
         }
     }
 }
@@ -246,9 +317,15 @@ fn variants(script: &str, matrix: &Node) -> Vec<String> {
     let variant = |index: usize| {
         let value = |found: &Captures| {
             let values = matrix.get(&found[1]).map(Node::texts).unwrap_or_default();
-            values.get(index).or(values.last()).map_or(&found[0], |value| value).to_owned()
+            values
+                .get(index)
+                .or(values.last())
+                .map_or(&found[0], |value| value)
+                .to_owned()
         };
-        pattern!(r"\$\{\{\s*matrix\.([\w-]+)\s*\}\}").replace_all(script, value).into_owned()
+        pattern!(r"\$\{\{\s*matrix\.([\w-]+)\s*\}\}")
+            .replace_all(script, value)
+            .into_owned()
     };
     let mut variants: Vec<_> = (0..MAX_VARIANTS).map(variant).collect();
     variants.dedup();

@@ -10,18 +10,27 @@ pub fn detect(folder: &Folder) -> Option<Found> {
         return None;
     }
     // A `build` that is the project's own source is no place for output.
-    let build =
-        if folder.shares("build") && !folder.has("build/CMakeCache.txt") { "cmake-build" } else { "build" };
+    let build = if folder.shares("build") && !folder.has("build/CMakeCache.txt") {
+        "cmake-build"
+    } else {
+        "build"
+    };
     let lists = folder.text(LISTS);
     // Tests are often behind an option that is off by default.
-    let options = pattern!(r"(?im)^\s*option\s*\(\s*(\w*(?:BUILD|ENABLE|WITH)_(?:UNIT_?)?TEST(?:S|ING)?)\s");
-    let options: String =
-        options.captures_iter(&lists).map(|option| format!(" -D{}=ON", &option[1])).collect();
+    let options =
+        pattern!(r"(?im)^\s*option\s*\(\s*(\w*(?:BUILD|ENABLE|WITH)_(?:UNIT_?)?TEST(?:S|ING)?)\s");
+    let options: String = options
+        .captures_iter(&lists)
+        .map(|option| format!(" -D{}=ON", &option[1]))
+        .collect();
     let compile = format!("cmake -S . -B {build}{options} && cmake --build {build}");
 
     let mut found = Found::default();
     if pattern!(r"(?im)^[^#\n]*\b(enable_testing\s*\(|include\s*\(\s*CTest\b)").is_match(&lists) {
-        found.add(Kind::Test, format!("{compile} && ctest --test-dir {build} --output-on-failure"));
+        found.add(
+            Kind::Test,
+            format!("{compile} && ctest --test-dir {build} --output-on-failure"),
+        );
     } else if folder.is_root()
         && !folder.has_any(&["package.json", "pyproject.toml", "setup.py", "Cargo.toml"])
     {

@@ -27,7 +27,10 @@ pub struct Folder {
 
 impl Folder {
     pub fn root(root: &Path) -> Self {
-        Self { root: root.into(), path: String::new() }
+        Self {
+            root: root.into(),
+            path: String::new(),
+        }
     }
 
     pub fn path(&self) -> &str {
@@ -45,7 +48,10 @@ impl Folder {
     /// The folder at `relative`, unless that is outside the project.
     pub fn join(&self, relative: &str) -> Option<Self> {
         let path = crate::bend::paths::join(&self.path, relative)?;
-        Some(Self { root: self.root.clone(), path })
+        Some(Self {
+            root: self.root.clone(),
+            path,
+        })
     }
 
     /// The folders that hold this one, the nearest first.
@@ -56,7 +62,11 @@ impl Folder {
     /// The way down to this folder from `ancestor`.
     pub fn path_from(&self, ancestor: &Self) -> Option<&str> {
         let rest = self.path.strip_prefix(&ancestor.path)?;
-        if ancestor.is_root() { Some(rest).filter(|rest| !rest.is_empty()) } else { rest.strip_prefix('/') }
+        if ancestor.is_root() {
+            Some(rest).filter(|rest| !rest.is_empty())
+        } else {
+            rest.strip_prefix('/')
+        }
     }
 
     pub fn is_below(&self, ancestor: &Self) -> bool {
@@ -68,9 +78,13 @@ impl Folder {
     pub fn matches<'a>(&self, ancestor: &Self, globs: impl IntoIterator<Item = &'a str>) -> bool {
         let mut builder = OverrideBuilder::new("");
         for glob in globs {
-            let (negation, glob) = glob.strip_prefix('!').map_or(("", glob), |glob| ("!", glob));
+            let (negation, glob) = glob
+                .strip_prefix('!')
+                .map_or(("", glob), |glob| ("!", glob));
             // A glob that is not valid selects nothing.
-            builder.add(&format!("{negation}/{}", glob.trim_start_matches("./"))).ok();
+            builder
+                .add(&format!("{negation}/{}", glob.trim_start_matches("./")))
+                .ok();
         }
         let selection = builder.build().ok().zip(self.path_from(ancestor));
         selection.is_some_and(|(globs, path)| globs.matched(path, true).is_whitelist())
@@ -116,7 +130,8 @@ impl Folder {
 
     /// JSON, with or without comments.
     pub fn json(&self, file: &str) -> Value {
-        jsonc_parser::parse_to_serde_value(&self.text(file), &Default::default()).unwrap_or_default()
+        jsonc_parser::parse_to_serde_value(&self.text(file), &Default::default())
+            .unwrap_or_default()
     }
 
     pub fn toml(&self, file: &str) -> Value {
@@ -125,22 +140,35 @@ impl Folder {
 
     /// The names of what is directly in this folder, in order.
     pub fn names(&self) -> Vec<String> {
-        let entries = fs::read_dir(self.locate("")).into_iter().flatten().flatten().take(MAX_ENTRIES);
-        let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let entries = fs::read_dir(self.locate(""))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .take(MAX_ENTRIES);
+        let mut names: Vec<_> = entries
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect();
         names.sort();
         names
     }
 
     /// The paths of the project's own files in and below this folder.
     pub fn files(&self) -> impl Iterator<Item = String> + use<> {
-        self.walk(None, |_| true).take(MAX_ENTRIES).filter(|(_, is_folder)| !is_folder).map(|(path, _)| path)
+        self.walk(None, |_| true)
+            .take(MAX_ENTRIES)
+            .filter(|(_, is_folder)| !is_folder)
+            .map(|(path, _)| path)
     }
 
     /// This folder, and those below it that may be projects of their own, each after those that hold it.
     pub fn with_subprojects(&self) -> Vec<Self> {
         let depth = MAX_PROJECT_DEPTH.saturating_sub(self.ancestors().count());
-        let below = self.walk(Some(depth), |entry| is_folder(entry) && !supports_a_project(entry));
-        let below = below.take(MAX_FOLDERS).filter_map(|(path, _)| self.join(&path));
+        let below = self.walk(Some(depth), |entry| {
+            is_folder(entry) && !supports_a_project(entry)
+        });
+        let below = below
+            .take(MAX_FOLDERS)
+            .filter_map(|(path, _)| self.join(&path));
         std::iter::once(self.clone()).chain(below).collect()
     }
 
@@ -157,10 +185,12 @@ impl Folder {
             .sort_by_file_name(Ord::cmp)
             .filter_entry(move |entry| keep(entry) && !(is_folder(entry) && is_foreign(entry)))
             .build();
-        walk.flatten().filter(|entry| entry.depth() > 0).filter_map(move |entry| {
-            let path = entry.path().strip_prefix(&start).ok()?.to_str()?;
-            (!path.contains(char::is_control)).then(|| (path.to_owned(), is_folder(&entry)))
-        })
+        walk.flatten()
+            .filter(|entry| entry.depth() > 0)
+            .filter_map(move |entry| {
+                let path = entry.path().strip_prefix(&start).ok()?.to_str()?;
+                (!path.contains(char::is_control)).then(|| (path.to_owned(), is_folder(&entry)))
+            })
     }
 }
 
@@ -170,7 +200,10 @@ pub fn file_name(path: &str) -> &str {
 
 /// The strings in a JSON list.
 pub fn strings(list: &Value) -> impl Iterator<Item = &str> {
-    list.as_array().into_iter().flatten().filter_map(Value::as_str)
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
 }
 
 fn is_folder(entry: &DirEntry) -> bool {

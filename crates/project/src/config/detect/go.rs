@@ -3,11 +3,18 @@
 use super::folder::Folder;
 use super::{Found, Kind, ci};
 
-const GOLANGCI: [&str; 4] = [".golangci.yml", ".golangci.yaml", ".golangci.toml", ".golangci.json"];
+const GOLANGCI: [&str; 4] = [
+    ".golangci.yml",
+    ".golangci.yaml",
+    ".golangci.toml",
+    ".golangci.json",
+];
 
 pub fn detect(folder: &Folder) -> Option<Found> {
     // A nested module without tests is often only a list of tools, in which `go test` finds no package.
-    if !folder.has("go.mod") || !folder.is_root() && !folder.files().any(|file| file.ends_with("_test.go")) {
+    if !folder.has("go.mod")
+        || !folder.is_root() && !folder.files().any(|file| file.ends_with("_test.go"))
+    {
         return None;
     }
     let mut found = Found::default();
@@ -16,7 +23,10 @@ pub fn detect(folder: &Folder) -> Option<Found> {
         let fixes = pattern!(r#"\bfix"?\s*[:=]\s*true"#).is_match(&settings);
         // Without the flag it refuses to run while another worktree's does.
         let command = "golangci-lint run --allow-parallel-runners";
-        found.add(Kind::Lint, format!("{command}{}", if fixes { " --fix=false" } else { "" }));
+        found.add(
+            Kind::Lint,
+            format!("{command}{}", if fixes { " --fix=false" } else { "" }),
+        );
     } else if folder.has("staticcheck.conf") || ci::runs(folder, "staticcheck") {
         found.add(Kind::Lint, "staticcheck ./...");
     } else if ci::runs(folder, "go vet") {

@@ -11,7 +11,11 @@ const GRADLE_BUILDS: [&str; 2] = ["build.gradle", "build.gradle.kts"];
 
 /// A project that has both builds is tested once, with Maven.
 pub fn detect(folder: &Folder) -> Option<Found> {
-    if folder.has(POM) { maven(folder) } else { gradle(folder) }
+    if folder.has(POM) {
+        maven(folder)
+    } else {
+        gradle(folder)
+    }
 }
 
 fn maven(folder: &Folder) -> Option<Found> {
@@ -28,10 +32,16 @@ fn maven(folder: &Folder) -> Option<Found> {
     let pom = folder.text(POM);
     let pom = pattern!(r"(?s)<!--.*?-->|<reporting>.*?</reporting>").replace_all(&pom, "");
     let mut found = Found::default();
-    for plugin in pom.split("<plugin>").skip(1).filter_map(|rest| rest.split("</plugin>").next()) {
-        let linter =
-            pattern!(r"maven-(checkstyle|pmd)-plugin|(spotbugs|spotless)-maven-plugin").captures(plugin);
-        let Some((_, [linter])) = linter.map(|linter| linter.extract()) else { continue };
+    for plugin in pom
+        .split("<plugin>")
+        .skip(1)
+        .filter_map(|rest| rest.split("</plugin>").next())
+    {
+        let linter = pattern!(r"maven-(checkstyle|pmd)-plugin|(spotbugs|spotless)-maven-plugin")
+            .captures(plugin);
+        let Some((_, [linter])) = linter.map(|linter| linter.extract()) else {
+            continue;
+        };
         // A check that is bound to a phase may keep its settings there, where the bare goal would miss them.
         let command = match linter {
             _ if plugin.contains("<goal>check</goal>") => format!("{maven} verify -DskipTests"),
@@ -50,24 +60,31 @@ fn gradle(folder: &Folder) -> Option<Found> {
     let is_build = folder.has_any(&GRADLE_SETTINGS)
         || folder.has_any(&GRADLE_BUILDS)
             && (folder.is_root() || folder.has("src"))
-            && !folder.ancestors().any(|root| root.has_any(&GRADLE_SETTINGS));
+            && !folder
+                .ancestors()
+                .any(|root| root.has_any(&GRADLE_SETTINGS));
     // That of a React Native or Flutter app is a shell around the real project.
-    let is_app_shell = folder.name() == "android" && folder.has_any(&["../package.json", "../pubspec.yaml"]);
+    let is_app_shell =
+        folder.name() == "android" && folder.has_any(&["../package.json", "../pubspec.yaml"]);
     if !is_build || is_app_shell {
         return None;
     }
     // A daemon would serve other worktrees too, and is ended with the gate that started it.
     let gradle = format!("{} --no-daemon", launcher(folder, "gradlew", "gradle"));
     let modules = folder.with_subprojects();
-    let builds: String =
-        modules.iter().flat_map(|module| GRADLE_BUILDS.map(|file| module.text(file))).collect();
+    let builds: String = modules
+        .iter()
+        .flat_map(|module| GRADLE_BUILDS.map(|file| module.text(file)))
+        .collect();
     let mut found = Found::default();
     if pattern!("(?i)multiplatform").is_match(&builds) {
         // Such a build has a test task for each platform, and none called `test`.
         found.add(Kind::Test, format!("{gradle} check"));
         return Some(found);
     }
-    if pattern!(r"(?i)\b(checkstyle|pmd|spotbugs|spotless|detekt|ktlint|codenarc)\b").is_match(&builds) {
+    if pattern!(r"(?i)\b(checkstyle|pmd|spotbugs|spotless|detekt|ktlint|codenarc)\b")
+        .is_match(&builds)
+    {
         found.add(Kind::Lint, format!("{gradle} check -x test"));
     }
     found.add(Kind::Test, format!("{gradle} test"));
@@ -77,8 +94,19 @@ fn gradle(folder: &Folder) -> Option<Found> {
 /// The nearest wrapper script, else the installed program.
 fn launcher(folder: &Folder, wrapper: &str, installed: &str) -> String {
     let above = (1..=folder.ancestors().count()).map(|levels| "../".repeat(levels));
-    let mut paths = std::iter::once("./".to_owned()).chain(above).map(|way| way + wrapper);
-    let Some(path) = paths.find(|path| folder.has(path)) else { return installed.to_owned() };
-    let is_executable = folder.locate(&path).metadata().is_ok_and(|it| it.permissions().mode() & 0o100 != 0);
-    if is_executable { path } else { format!("sh {path}") }
+    let mut paths = std::iter::once("./".to_owned())
+        .chain(above)
+        .map(|way| way + wrapper);
+    let Some(path) = paths.find(|path| folder.has(path)) else {
+        return installed.to_owned();
+    };
+    let is_executable = folder
+        .locate(&path)
+        .metadata()
+        .is_ok_and(|it| it.permissions().mode() & 0o100 != 0);
+    if is_executable {
+        path
+    } else {
+        format!("sh {path}")
+    }
 }

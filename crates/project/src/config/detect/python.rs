@@ -53,9 +53,15 @@ pub fn detect(folder: &Folder) -> Option<Found> {
     let project = Project::read(folder);
     let environment = Environment::of(&project);
     let (mut found, mut tools) = (Found::default(), Vec::new());
-    for checker in CHECKERS.iter().filter(|checker| project.configures(checker)) {
+    for checker in CHECKERS
+        .iter()
+        .filter(|checker| project.configures(checker))
+    {
         // Ruff goes by the nearest settings, so one run covers the projects below.
-        if checker.name == "ruff" && folder.ancestors().any(|above| Project::read(&above).configures(checker))
+        if checker.name == "ruff"
+            && folder
+                .ancestors()
+                .any(|above| Project::read(&above).configures(checker))
         {
             continue;
         }
@@ -65,7 +71,10 @@ pub fn detect(folder: &Folder) -> Option<Found> {
             String::new()
         };
         let program = environment.program(&project, checker.name);
-        found.add(checker.kind, format!("{program}{}{paths}", checker.arguments));
+        found.add(
+            checker.kind,
+            format!("{program}{}{paths}", checker.arguments),
+        );
         tools.push(checker.name);
     }
     if let Some(runner) = runner::of(&project) {
@@ -89,14 +98,19 @@ struct Project {
 
 impl Project {
     fn read(folder: &Folder) -> Self {
-        Self { folder: folder.clone(), pyproject: folder.toml("pyproject.toml") }
+        Self {
+            folder: folder.clone(),
+            pyproject: folder.toml("pyproject.toml"),
+        }
     }
 
     fn configures(&self, checker: &Checker) -> bool {
         let header = format!("[{}]", checker.name);
         !self.pyproject["tool"][checker.name].is_null()
             || self.folder.has_any(checker.files)
-            || ["setup.cfg", "tox.ini"].iter().any(|file| self.folder.text(file).contains(&header))
+            || ["setup.cfg", "tox.ini"]
+                .iter()
+                .any(|file| self.folder.text(file).contains(&header))
     }
 
     /// Whether the settings say what to check, which only mypy's can.
@@ -113,13 +127,16 @@ impl Project {
 
     /// The folder that its packages are imported from, unless that is the project's own.
     fn import_root(&self) -> Option<&'static str> {
-        let manifests =
-            ["pyproject.toml", "setup.py", "setup.cfg"].map(|file| self.folder.text(file)).concat();
+        let manifests = ["pyproject.toml", "setup.py", "setup.cfg"]
+            .map(|file| self.folder.text(file))
+            .concat();
         ["src", "lib", "python"].into_iter().find(|name| {
-            let is_declared =
-                ["\"", "'"].iter().any(|quote| manifests.contains(&format!("{quote}{name}{quote}")));
-            let holds_python =
-                |root: Folder| !root.has("__init__.py") && root.files().any(|it| it.ends_with(".py"));
+            let is_declared = ["\"", "'"]
+                .iter()
+                .any(|quote| manifests.contains(&format!("{quote}{name}{quote}")));
+            let holds_python = |root: Folder| {
+                !root.has("__init__.py") && root.files().any(|it| it.ends_with(".py"))
+            };
             (*name == "src" || is_declared) && self.folder.join(name).is_some_and(holds_python)
         })
     }
@@ -135,15 +152,28 @@ impl Project {
                 && self.folder.has(&format!("{name}/__init__.py"))
         };
         let packages = self.folder.names().into_iter().filter(is_package);
-        let packages: String = packages.map(|name| format!(" {}", shell::quote(&name))).collect();
-        if packages.is_empty() { " .".to_owned() } else { packages }
+        let packages: String = packages
+            .map(|name| format!(" {}", shell::quote(&name)))
+            .collect();
+        if packages.is_empty() {
+            " .".to_owned()
+        } else {
+            packages
+        }
     }
 
     /// Its lists of requirements, but for those that only build documents.
     fn requirement_files(&self) -> Vec<String> {
-        let nested = self.folder.join("requirements").map(|folder| folder.names()).unwrap_or_default();
-        let files =
-            self.folder.names().into_iter().chain(nested.iter().map(|name| format!("requirements/{name}")));
+        let nested = self
+            .folder
+            .join("requirements")
+            .map(|folder| folder.names())
+            .unwrap_or_default();
+        let files = self
+            .folder
+            .names()
+            .into_iter()
+            .chain(nested.iter().map(|name| format!("requirements/{name}")));
         let for_checks = pattern!(
             r"^((dev|tests?)[-_]requirements|requirements([-_./](base|common|dev\w*|local|test\w*|lint|typing))?)\.txt$"
         );

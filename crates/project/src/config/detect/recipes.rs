@@ -12,8 +12,9 @@ pub(super) fn fill_gaps(folder: &Folder, found: &mut Found) {
         for kind in Kind::ALL {
             let last_resort = (kind == Kind::Test).then_some(&"check");
             let names = kind.script_names().iter().chain(last_resort);
-            let names =
-                names.filter(|name| rules(&blocks, name).any(|rule| program == "make" || is_callable(rule)));
+            let names = names.filter(|name| {
+                rules(&blocks, name).any(|rule| program == "make" || is_callable(rule))
+            });
             let mut commands = names.map(|name| format!("{program} {name}"));
             if !found.has(kind)
                 && let Some(command) = commands.find(|command| calls::is_fit(folder, command))
@@ -25,8 +26,13 @@ pub(super) fn fill_gaps(folder: &Folder, found: &mut Found) {
 }
 
 fn blocks(folder: &Folder, program: &str) -> Vec<Block> {
-    let file = folder.first(if program == "just" { JUSTFILES } else { MAKEFILES });
-    file.map(|file| makefile::parse(file, &folder.text(file))).unwrap_or_default()
+    let file = folder.first(if program == "just" {
+        JUSTFILES
+    } else {
+        MAKEFILES
+    });
+    file.map(|file| makefile::parse(file, &folder.text(file)))
+        .unwrap_or_default()
 }
 
 fn rules<'a>(blocks: &'a [Block], target: &str) -> impl Iterator<Item = &'a Block> + use<'a> {
@@ -36,14 +42,18 @@ fn rules<'a>(blocks: &'a [Block], target: &str) -> impl Iterator<Item = &'a Bloc
 
 /// Whether a just recipe can be run without arguments.
 fn is_callable(recipe: &Block) -> bool {
-    pattern!(r#"^\S+?(\s+(\*\$?[\w-]+|[+*$]*[\w-]+=("[^"]*"|'[^']*'|[^\s:]+)))*\s*:"#).is_match(&recipe.text)
+    pattern!(r#"^\S+?(\s+(\*\$?[\w-]+|[+*$]*[\w-]+=("[^"]*"|'[^']*'|[^\s:]+)))*\s*:"#)
+        .is_match(&recipe.text)
 }
 
 /// The prerequisites and the recipe lines of the targets that `call` names.
 pub fn scripts(call: &Call) -> Vec<Script> {
     const FOLDER: [&str; 2] = ["-C", "--directory"];
     let program = call.program();
-    let Some(folder) = call.folder.join(shell::option(call.arguments(), &FOLDER).unwrap_or(".")) else {
+    let Some(folder) = call
+        .folder
+        .join(shell::option(call.arguments(), &FOLDER).unwrap_or("."))
+    else {
         return Vec::new();
     };
     let blocks = blocks(&folder, program);
@@ -53,7 +63,11 @@ pub fn scripts(call: &Call) -> Vec<Script> {
         let prerequisites = (!rule.value.is_empty()).then(|| format!("{program} {}", rule.value));
         let recipe = rule.recipe.replace("\\\n", " ");
         // Each line has a shell of its own, unless the recipe is a script.
-        let lines = if recipe.contains("#!") { vec![recipe.as_str()] } else { recipe.lines().collect() };
+        let lines = if recipe.contains("#!") {
+            vec![recipe.as_str()]
+        } else {
+            recipe.lines().collect()
+        };
         let lines = prerequisites.as_deref().into_iter().chain(lines);
         scripts.extend(lines.map(|line| (folder.clone(), expand(line, &blocks))));
     }
@@ -65,9 +79,13 @@ fn expand(line: &str, blocks: &[Block]) -> String {
     let reference = pattern!(r"\$[({]([\w.-]+)[)}]|\{\{ *([\w-]+) *\}\}");
     let expanded = reference.replacen(line, 32, |found: &regex::Captures| {
         let (_, [name]) = found.extract();
-        let block = blocks.iter().find(|block| block.keys == [Key::Variable(name.to_owned())]);
+        let block = blocks
+            .iter()
+            .find(|block| block.keys == [Key::Variable(name.to_owned())]);
         block
-            .map_or(if name == "MAKE" { "make" } else { "" }, |block| block.value.trim_matches(['"', '\'']))
+            .map_or(if name == "MAKE" { "make" } else { "" }, |block| {
+                block.value.trim_matches(['"', '\''])
+            })
             .to_owned()
     });
     expanded.into_owned()

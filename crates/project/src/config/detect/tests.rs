@@ -26,7 +26,10 @@ fn project(files: Files) -> TempDir {
 }
 
 fn commands(files: Files) -> Vec<String> {
-    detect_gates(project(files).path()).into_iter().map(|gate| gate.command).collect()
+    detect_gates(project(files).path())
+        .into_iter()
+        .map(|gate| gate.command)
+        .collect()
 }
 
 /// The setup command where every package manager is installed, or nothing.

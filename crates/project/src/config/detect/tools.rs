@@ -16,7 +16,11 @@ pub struct Tool {
 }
 
 const fn tool(kind: Kind, name: &'static str, pattern: &'static str) -> Tool {
-    Tool { kind, name, pattern }
+    Tool {
+        kind,
+        name,
+        pattern,
+    }
 }
 
 /// A tool that is called by its name alone.
@@ -76,10 +80,15 @@ const TOOLS: &[Tool] = &[
 
 pub fn run_by(line: &str) -> impl Iterator<Item = &'static Tool> + use<> {
     static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
-        let patterns = TOOLS.iter().map(|tool| format!("^(?:{})(?: |$)", tool.pattern));
+        let patterns = TOOLS
+            .iter()
+            .map(|tool| format!("^(?:{})(?: |$)", tool.pattern));
         RegexSet::new(patterns).expect("the patterns are valid")
     });
-    PATTERNS.matches(line).into_iter().map(|index| &TOOLS[index])
+    PATTERNS
+        .matches(line)
+        .into_iter()
+        .map(|index| &TOOLS[index])
 }
 
 /// `line` without the flags that make a tool rewrite files or watch them.
@@ -90,7 +99,10 @@ pub fn without_unfit_flags(line: &str) -> String {
             .is_match(word)
             || has_short_watch && *word == "-w"
     };
-    line.split(' ').filter(|word| !is_unfit(word)).collect::<Vec<_>>().join(" ")
+    line.split(' ')
+        .filter(|word| !is_unfit(word))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 pub fn rewrites(line: &str) -> bool {
@@ -104,8 +116,9 @@ pub fn rewrites(line: &str) -> bool {
         | php-cs-fixer\sfix | pint | phpcbf | rector | vue-cli-service\slint | lint-staged | (pre-commit|prek)\srun
         )(\s|$)"
     );
-    let only_checks =
-        pattern!(r" (--check(-only)?|-c|--diff|--dry-run|--test|--no-fix|--verify-no-changes)( |$)");
+    let only_checks = pattern!(
+        r" (--check(-only)?|-c|--diff|--dry-run|--test|--no-fix|--verify-no-changes)( |$)"
+    );
     by_flag.is_match(line) || by_default.is_match(line) && !only_checks.is_match(line)
 }
 
@@ -117,13 +130,15 @@ pub fn watches(line: &str) -> bool {
         | ^( vitest\s(watch|dev) | ng\stest | karma\sstart | cypress\sopen | (cargo|dotnet)\swatch | nodemon
            | tsx\swatch | watchexec | chokidar | onchange | entr | ptw | pytest-watch(er)? | phpunit-watcher | guard )(\s|$)"
     );
-    let runs_once = pattern!(r" (--watch(All)?[= ]false|--no-watch|--single-?[rR]un(=true)?|--run)( |$)");
+    let runs_once =
+        pattern!(r" (--watch(All)?[= ]false|--no-watch|--single-?[rR]un(=true)?|--run)( |$)");
     waits.is_match(line) && !runs_once.is_match(line)
 }
 
 /// Whether it waits for changes unless `CI` is set.
 pub fn watches_outside_ci(line: &str) -> bool {
-    pattern!(r"^((react-scripts|craco|react-app-rewired|rescripts) test|vitest)( |$)").is_match(line)
+    pattern!(r"^((react-scripts|craco|react-app-rewired|rescripts) test|vitest)( |$)")
+        .is_match(line)
         && !pattern!(r" (--)?run( |$)").is_match(line)
 }
 

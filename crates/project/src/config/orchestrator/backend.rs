@@ -22,8 +22,10 @@ const OTHER_BACKENDS: [(&str, &str); 6] = [
 ];
 
 /// The order in which it looks for a backend, unless `agent_priority` gives one.
-const PRIORITY: [&str; 11] =
-    ["claude", "kiro", "kiro-acp", "gemini", "codex", "forge", "amp", "copilot", "opencode", "pi", "roo"];
+const PRIORITY: [&str; 11] = [
+    "claude", "kiro", "kiro-acp", "gemini", "codex", "forge", "amp", "copilot", "opencode", "pi",
+    "roo",
+];
 
 /// `cli`, or a hat's `backend`, in which `name_key` names the backend.
 pub(super) fn agent(field: &Field, name_key: &str) -> Result<Option<Draft>, Error> {
@@ -35,11 +37,17 @@ pub(super) fn agent(field: &Field, name_key: &str) -> Result<Option<Draft>, Erro
         args: table.read("args", native::args)?,
         ..Draft::default()
     };
-    let (mode, flag) = (table.take("prompt_mode"), table.take("prompt_flag").filter(|flag| !flag.is(&[""])));
+    let (mode, flag) = (
+        table.take("prompt_mode"),
+        table.take("prompt_flag").filter(|flag| !flag.is(&[""])),
+    );
     table.finish_leniently()?;
 
     let is_a_hats_own = name_key == "type" && draft.command.is_some();
-    if backend.as_ref().map_or(is_a_hats_own, |backend| backend.is(&["custom"])) {
+    if backend
+        .as_ref()
+        .map_or(is_a_hats_own, |backend| backend.is(&["custom"]))
+    {
         if draft.command.is_none() {
             let cause = format!("is `custom`, which needs `{}.command`; add it", field.path);
             return Err(backend.as_ref().unwrap_or(field).error(cause));
@@ -64,8 +72,14 @@ pub(super) fn agent(field: &Field, name_key: &str) -> Result<Option<Draft>, Erro
 
 /// The backend that `field` names, by its own name or by its product's, such as `claude-code`.
 fn name_of(field: &Field) -> Result<&'static str, Error> {
-    let names = KNOWN.iter().map(|known| known.name).chain(["auto", "custom"]);
-    let names: Vec<_> = names.chain(OTHER_BACKENDS.map(|(name, _)| name)).map(|name| (name, name)).collect();
+    let names = KNOWN
+        .iter()
+        .map(|known| known.name)
+        .chain(["auto", "custom"]);
+    let names: Vec<_> = names
+        .chain(OTHER_BACKENDS.map(|(name, _)| name))
+        .map(|name| (name, name))
+        .collect();
     let written = folded(field.scalar().unwrap_or_default());
     let product = written.strip_suffix("code").or(written.strip_suffix("cli"));
     names
@@ -92,7 +106,10 @@ fn named(name: &str, mut draft: Draft) -> Draft {
 
 /// A name, `{type, args}` or `{command, args}`.
 pub(in crate::config) fn hat_backend(field: &Field) -> Result<Draft, Error> {
-    let the_runs_own = Draft { place: field.place(), ..Draft::default() };
+    let the_runs_own = Draft {
+        place: field.place(),
+        ..Draft::default()
+    };
     if field.is_table() {
         Ok(agent(field, "type")?.unwrap_or(the_runs_own))
     } else if field.is(&["auto", "custom"]) {
@@ -105,7 +122,11 @@ pub(in crate::config) fn hat_backend(field: &Field) -> Result<Draft, Error> {
 /// The old flat `agent`, if it names a backend that Ralph's own `agent` would refuse.
 pub(in crate::config) fn flat_backend(table: &mut Table) -> Result<Option<Draft>, Error> {
     let is_other = |field: &Field| field.is(&OTHER_BACKENDS.map(|(name, _)| name));
-    table.take_if("agent", is_other).as_ref().map(hat_backend).transpose()
+    table
+        .take_if("agent", is_other)
+        .as_ref()
+        .map(hat_backend)
+        .transpose()
 }
 
 /// The backends that `auto` chooses from, if `agent_priority` orders them or `adapters` turns one off.
@@ -124,7 +145,10 @@ pub(super) fn priority(table: &mut Table) -> Result<Option<Vec<Draft>>, Error> {
         place = Some(item.place());
         match name_of(&item) {
             Ok(name) if PRIORITY.contains(&name) => names.push(name),
-            _ => item.warn(format!("has {}, which is no backend here", shown(&item.text()?))),
+            _ => item.warn(format!(
+                "has {}, which is no backend here",
+                shown(&item.text()?)
+            )),
         }
     }
     let Some(place) = place else { return Ok(None) };
@@ -133,16 +157,36 @@ pub(super) fn priority(table: &mut Table) -> Result<Option<Vec<Draft>>, Error> {
     }
     names.retain(|name| !disabled.contains(&folded(name)));
     if names.is_empty() {
-        return Err(place.error("`adapters` turns off every backend of `agent_priority`; enable one"));
+        return Err(
+            place.error("`adapters` turns off every backend of `agent_priority`; enable one")
+        );
     }
-    let draft = |name| named(name, Draft { place: place.clone(), ..Draft::default() });
+    let draft = |name| {
+        named(
+            name,
+            Draft {
+                place: place.clone(),
+                ..Draft::default()
+            },
+        )
+    };
     Ok(Some(names.into_iter().map(draft).collect()))
 }
 
 /// With none of `priority` installed it is the first, so that the error names an agent that is wanted.
-pub(in crate::config) fn first_installed(priority: &[Draft], root: &Path, env: &Env) -> Option<Draft> {
+pub(in crate::config) fn first_installed(
+    priority: &[Draft],
+    root: &Path,
+    env: &Env,
+) -> Option<Draft> {
     let is_installed = |draft: &&Draft| {
-        draft.spec(root, env).is_ok_and(|agent| installed::locate(&agent, root, env).is_some())
+        draft
+            .spec(root, env)
+            .is_ok_and(|agent| installed::locate(&agent, root, env).is_some())
     };
-    priority.iter().find(is_installed).or(priority.first()).cloned()
+    priority
+        .iter()
+        .find(is_installed)
+        .or(priority.first())
+        .cloned()
 }

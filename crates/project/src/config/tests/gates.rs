@@ -1,30 +1,56 @@
 use super::*;
 
 fn detected(files: &[(&str, &str)]) -> Vec<String> {
-    let project = files.iter().fold(Project::new(), |project, (path, text)| project.file(path, text));
-    detect_gates(&project.root).into_iter().map(|gate| gate.command).collect()
+    let project = files.iter().fold(Project::new(), |project, (path, text)| {
+        project.file(path, text)
+    });
+    detect_gates(&project.root)
+        .into_iter()
+        .map(|gate| gate.command)
+        .collect()
 }
 
 #[test]
 fn gates_are_detected_only_when_absent() {
     let settings = Project::new().file("Cargo.toml", "[package]").settings();
-    assert_eq!((settings.gates, settings.gates_detected), (vec![Gate::new("test", "cargo test")], true));
-    let settings = Project::with("gates: []").file("Cargo.toml", "[package]").settings();
-    assert_eq!((settings.gates, settings.gates_detected), (Vec::new(), false));
+    assert_eq!(
+        (settings.gates, settings.gates_detected),
+        (vec![Gate::new("test", "cargo test")], true)
+    );
+    let settings = Project::with("gates: []")
+        .file("Cargo.toml", "[package]")
+        .settings();
+    assert_eq!(
+        (settings.gates, settings.gates_detected),
+        (Vec::new(), false)
+    );
 }
 
 #[test]
 fn a_planned_project_keeps_its_architectures_gates_for_later_work() {
-    let with =
-        |architecture| detected(&[("Cargo.toml", "[package]"), ("project.architecture.md", architecture)]);
+    let with = |architecture| {
+        detected(&[
+            ("Cargo.toml", "[package]"),
+            ("project.architecture.md", architecture),
+        ])
+    };
     assert_eq!(with("## Gates\n- all: `make check`\n"), ["make check"]);
     assert_eq!(with("## Stack\nRust\n"), ["cargo test"]);
 }
 
 #[test]
 fn gates_of_one_name_are_told_apart() {
-    let gates = Project::with("gates: [a, a (2), {name: a, command: true}]").settings().gates;
-    assert_eq!(gates, [Gate::new("a", "a"), Gate::new("a (2)", "a (2)"), Gate::new("a (2) (2)", "true")]);
+    let gates = Project::with("gates: [a, a (2), {name: a, command: true}]")
+        .settings()
+        .gates;
+    assert_eq!(
+        gates,
+        [
+            Gate::new("a", "a"),
+            Gate::new("a (2)", "a (2)"),
+            Gate::new("a (2) (2)", "true")
+        ]
+    );
 }
 
 #[test]
@@ -36,7 +62,11 @@ fn setup_is_detected_only_when_absent() {
     assert_eq!(setup("").as_deref(), Some("npm ci"));
     assert_eq!(setup("setup: make deps").as_deref(), Some("make deps"));
     assert_eq!(setup("setup: none"), None);
-    assert_eq!(setup("gates: [cargo test]"), None, "npm is neither installed nor needed");
+    assert_eq!(
+        setup("gates: [cargo test]"),
+        None,
+        "npm is neither installed nor needed"
+    );
 }
 
 #[test]
@@ -45,7 +75,10 @@ fn the_starter_file_keeps_any_folders_name_and_shows_what_was_left_out() {
     let project = Project::new().file("it's: a #1 \"app\"/package.json", package);
     let (detected, mut starter) = (project.settings(), project.starter());
     let written = |starter: &Starter| Project::with(starter.text()).settings();
-    assert_eq!((written(&starter).gates, written(&starter).setup), (detected.gates.clone(), detected.setup));
+    assert_eq!(
+        (written(&starter).gates, written(&starter).setup),
+        (detected.gates.clone(), detected.setup)
+    );
 
     starter.leave_out(&detected.gates[0]);
     assert_eq!(written(&starter).gates, detected.gates[1..]);

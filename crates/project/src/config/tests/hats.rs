@@ -16,12 +16,23 @@ fn every_key_of_a_hat_is_read() {
          max_activations: 2\n    gates: false\n    timeout: 90\n  a: {triggers: ['*.done'], scratchpad: false}\n",
     );
     let Resolved { settings, warnings } = project.plain().unwrap();
-    assert_eq!((warnings, settings.review, settings.guardrails), (vec![], false, vec!["Be brief".into()]));
-    let [b, a] = &settings.hats.unwrap().listed[..] else { panic!("two hats, as listed") };
-    assert_eq!((b.instructions.as_str(), b.max_activations, b.skips_gates), ("One\n\nTwo", Some(2), true));
+    assert_eq!(
+        (warnings, settings.review, settings.guardrails),
+        (vec![], false, vec!["Be brief".into()])
+    );
+    let [b, a] = &settings.hats.unwrap().listed[..] else {
+        panic!("two hats, as listed")
+    };
+    assert_eq!(
+        (b.instructions.as_str(), b.max_activations, b.skips_gates),
+        ("One\n\nTwo", Some(2), true)
+    );
     assert_eq!(b.publishes, ["LOOP_COMPLETE", "build.done"]);
     assert_eq!(b.timeout, Some(Duration::from_secs(90)));
-    assert_eq!((b.scratchpad.as_deref(), a.scratchpad.as_deref()), (Some("notes/pad.md".as_ref()), None));
+    assert_eq!(
+        (b.scratchpad.as_deref(), a.scratchpad.as_deref()),
+        (Some("notes/pad.md".as_ref()), None)
+    );
 }
 
 #[test]
@@ -31,13 +42,22 @@ fn a_backend_has_three_shapes() {
          b: {backend: {type: gemini, args: [-y]}}\n  c: {backend: {command: mine}}\n  d: {agent: {model: haiku}}\n",
     );
     let agent = |id| hats.get(id).agent.clone().unwrap();
-    assert_eq!((agent("a").protocol, agent("a").args), (Protocol::Codex, vec!["-x".into()]));
-    assert_eq!((agent("b").protocol, agent("b").args), (Protocol::Gemini, vec!["-y".into()]));
+    assert_eq!(
+        (agent("a").protocol, agent("a").args),
+        (Protocol::Codex, vec!["-x".into()])
+    );
+    assert_eq!(
+        (agent("b").protocol, agent("b").args),
+        (Protocol::Gemini, vec!["-y".into()])
+    );
     assert_eq!(
         (agent("c").protocol, agent("c").prompt),
         (Protocol::Text, PromptVia::Argument { flag: None })
     );
-    assert_eq!((agent("d").protocol, agent("d").model), (Protocol::Claude, Some("haiku".into())));
+    assert_eq!(
+        (agent("d").protocol, agent("d").model),
+        (Protocol::Claude, Some("haiku".into()))
+    );
 }
 
 #[test]
@@ -47,7 +67,10 @@ fn the_coordinator_wakes_any_hat_but_vouches_for_none() {
          hats: {a: {triggers: [review.*], publishes: [review.passed]}}",
     );
     let may = |topic| hats.may_publish(&hats.coordinator, topic);
-    assert_eq!(["review.ready", "LOOP_COMPLETE", "x.blocked"].map(may), [true; 3]);
+    assert_eq!(
+        ["review.ready", "LOOP_COMPLETE", "x.blocked"].map(may),
+        [true; 3]
+    );
     assert_eq!(["review.passed", "other"].map(may), [false; 2]);
 }
 
@@ -66,21 +89,38 @@ fn gaps_in_the_graph_are_warned_of() {
         "ralph.yml:6: nothing triggers the hat `b`: no hat publishes `reveiw.ready`; did you mean `review.ready`?",
     ];
     assert_eq!(project.warnings(), expected);
-    let for_stories = project.resolve(&RunOptions::default(), RunKind::Stories).unwrap();
-    assert!(for_stories.settings.hats.is_none() && for_stories.warnings[1].contains("a list of stories"));
+    let for_stories = project
+        .resolve(&RunOptions::default(), RunKind::Stories)
+        .unwrap();
+    assert!(
+        for_stories.settings.hats.is_none()
+            && for_stories.warnings[1].contains("a list of stories")
+    );
 }
 
 #[test]
 fn mistakes_are_placed() {
     for (yml, said) in [
-        ("hats:\n  a: {triggers: [build*]}", "ralph.yml:2: `hats.a.triggers` cannot have `build*`: the only"),
+        (
+            "hats:\n  a: {triggers: [build*]}",
+            "ralph.yml:2: `hats.a.triggers` cannot have `build*`: the only",
+        ),
         ("hats:\n  a: {default_publishes: x.*}", "name one topic"),
         ("hats:\n  a b: {}", "is no id for a hat"),
         ("hats:\n  a: {trigers: [x]}", "did you mean `triggers`?"),
-        ("hats:\n  a: {scratchpad: ../x}", "must be a file inside the project"),
+        (
+            "hats:\n  a: {scratchpad: ../x}",
+            "must be a file inside the project",
+        ),
         ("hats:\n  a: {backend: cluade}", "did you mean `claude`?"),
-        ("hooks: {events: {pre.loop.strat: []}}", "is not a known key"),
-        ("hooks: {events: {pre.loop.start: [{name: x}]}}", "no `command`"),
+        (
+            "hooks: {events: {pre.loop.strat: []}}",
+            "is not a known key",
+        ),
+        (
+            "hooks: {events: {pre.loop.start: [{name: x}]}}",
+            "no `command`",
+        ),
     ] {
         let error = Project::with(yml).error();
         assert!(error.contains(said), "{error}");
@@ -91,11 +131,23 @@ fn mistakes_are_placed() {
 fn hooks_need_enabling_and_run_in_order() {
     let events = "events:\n    post.loop.start: [{command: [b], on_error: suspend}]\n    \
                   pre.loop.start: [{command: a, timeout_seconds: 2}]\n";
-    let hooks = Project::with(format!("hooks:\n  enabled: true\n  {events}")).settings().hooks;
-    let read: Vec<_> =
-        hooks.iter().map(|h| (h.name.as_str(), h.moment, h.blocks, h.timeout.as_secs())).collect();
-    assert_eq!(read, [("a", Moment::Start, false, 2), ("b", Moment::Start, true, 30)]);
-    let off = Project::with(format!("hooks:\n  {events}")).plain().unwrap();
+    let hooks = Project::with(format!("hooks:\n  enabled: true\n  {events}"))
+        .settings()
+        .hooks;
+    let read: Vec<_> = hooks
+        .iter()
+        .map(|h| (h.name.as_str(), h.moment, h.blocks, h.timeout.as_secs()))
+        .collect();
+    assert_eq!(
+        read,
+        [
+            ("a", Moment::Start, false, 2),
+            ("b", Moment::Start, true, 30)
+        ]
+    );
+    let off = Project::with(format!("hooks:\n  {events}"))
+        .plain()
+        .unwrap();
     assert!(off.settings.hooks.is_empty() && off.warnings[0].contains("enabled: true"));
 }
 
@@ -105,6 +157,10 @@ fn presets_load_without_a_warning() {
         let project = Project::new();
         let yml = preset.config(&project.starter());
         let Resolved { settings, warnings } = project.file("ralph.yml", yml).plain().unwrap();
-        assert!(settings.hats.is_some() && warnings.is_empty(), "{}: {warnings:?}", preset.name);
+        assert!(
+            settings.hats.is_some() && warnings.is_empty(),
+            "{}: {warnings:?}",
+            preset.name
+        );
     }
 }

@@ -64,39 +64,103 @@ fn each_mistake_has_its_place_cause_and_remedy() {
 fn a_mistake_in_a_flag_or_the_users_file_is_placed_there() {
     let none = RunOptions::default;
     let cases = [
-        (RunOptions { agent: Some("gemni".into()), ..none() }, "--agent: `gemni`"),
-        (RunOptions { promise: Some(String::new()), ..none() }, "--promise: is empty"),
-        (RunOptions { max_iterations: Some(0), ..none() }, "--max-iterations: "),
-        (RunOptions { timeout: Some(Duration::MAX), ..none() }, "--timeout: "),
-        (RunOptions { command: Some(" ".into()), ..none() }, "--command: "),
         (
-            RunOptions { agent: Some("amp".into()), command: Some("x".into()), ..none() },
+            RunOptions {
+                agent: Some("gemni".into()),
+                ..none()
+            },
+            "--agent: `gemni`",
+        ),
+        (
+            RunOptions {
+                promise: Some(String::new()),
+                ..none()
+            },
+            "--promise: is empty",
+        ),
+        (
+            RunOptions {
+                max_iterations: Some(0),
+                ..none()
+            },
+            "--max-iterations: ",
+        ),
+        (
+            RunOptions {
+                timeout: Some(Duration::MAX),
+                ..none()
+            },
+            "--timeout: ",
+        ),
+        (
+            RunOptions {
+                command: Some(" ".into()),
+                ..none()
+            },
+            "--command: ",
+        ),
+        (
+            RunOptions {
+                agent: Some("amp".into()),
+                command: Some("x".into()),
+                ..none()
+            },
             "--agent and --command",
         ),
     ];
     for (options, start) in cases {
-        let error = Project::new().resolve(&options, RunKind::Loop).unwrap_err().to_string();
+        let error = Project::new()
+            .resolve(&options, RunKind::Loop)
+            .unwrap_err()
+            .to_string();
         assert!(error.starts_with(start), "{error}");
     }
-    let error = Project::with("agent: codex").file(USER_FILE, "\nagent: cluade").error();
-    assert!(error.contains("/home/.config/ralph/config.yml:2: `cluade`"), "{error}");
+    let error = Project::with("agent: codex")
+        .file(USER_FILE, "\nagent: cluade")
+        .error();
+    assert!(
+        error.contains("/home/.config/ralph/config.yml:2: `cluade`"),
+        "{error}"
+    );
 }
 
 #[test]
 fn what_is_too_large_or_no_text_is_refused() {
     let doubling = |width| {
-        let level = |n: usize| format!("a{}: &a{} [{}]\n", n + 1, n + 1, format!("*a{n},").repeat(width));
+        let level = |n: usize| {
+            format!(
+                "a{}: &a{} [{}]\n",
+                n + 1,
+                n + 1,
+                format!("*a{n},").repeat(width)
+            )
+        };
         format!("a0: &a0 x\n{}", (0..60).map(level).collect::<String>())
     };
     let cases = [
         (doubling(9).into_bytes(), "aliases expand this file"),
         (doubling(1).into_bytes(), "levels deep"),
-        (format!("gates:\n{}x", "- ".repeat(100_000)).into_bytes(), "ralph.yml:2: "),
-        (format!("gates: {}", "[".repeat(100_000)).into_bytes(), "ralph.yml:1: "),
-        (format!("gates: [{}]", "a,".repeat(1001)).into_bytes(), "over 1000 items"),
+        (
+            format!("gates:\n{}x", "- ".repeat(100_000)).into_bytes(),
+            "ralph.yml:2: ",
+        ),
+        (
+            format!("gates: {}", "[".repeat(100_000)).into_bytes(),
+            "ralph.yml:1: ",
+        ),
+        (
+            format!("gates: [{}]", "a,".repeat(1001)).into_bytes(),
+            "over 1000 items",
+        ),
         (vec![b'#'; (1 << 20) + 1], "over the limit of 1024 KiB"),
-        (b"review: true\npromise: caf\xe9".to_vec(), "line 2 is neither"),
-        (b"review: true\n\0gates: []".to_vec(), "ralph.yml:2: this line holds a zero byte"),
+        (
+            b"review: true\npromise: caf\xe9".to_vec(),
+            "line 2 is neither",
+        ),
+        (
+            b"review: true\n\0gates: []".to_vec(),
+            "ralph.yml:2: this line holds a zero byte",
+        ),
     ];
     for (bytes, expected) in cases {
         let error = Project::with(bytes).error();

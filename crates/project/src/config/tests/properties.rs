@@ -5,13 +5,16 @@ use super::*;
 
 /// Pieces that are each likely to mean something to one of the readers.
 const PIECES: [&str; 28] = [
-    "agent", "command", "prompt", "promise", "gates", "limits", "run", "cli", "backend", "custom", ": ", ":",
-    "\n", "\n  ", "- ", "[", "]", "{", "}", ",", "&a ", "*a", "<<", "\"", "#", "1h", "\u{1b}", "任",
+    "agent", "command", "prompt", "promise", "gates", "limits", "run", "cli", "backend", "custom",
+    ": ", ":", "\n", "\n  ", "- ", "[", "]", "{", "}", ",", "&a ", "*a", "<<", "\"", "#", "1h",
+    "\u{1b}", "任",
 ];
 
 fn parsed(text: &str) -> Result<Config, Error> {
     let mut config = Config::default();
-    config.read_project(&Source::new("ralph.yml", Path::new("/nowhere")), text).map(|()| config)
+    config
+        .read_project(&Source::new("ralph.yml", Path::new("/nowhere")), text)
+        .map(|()| config)
 }
 
 proptest! {

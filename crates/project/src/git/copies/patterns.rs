@@ -26,7 +26,9 @@ impl Patterns {
     pub fn new<'a>(lines: impl IntoIterator<Item = &'a String>) -> Self {
         let (mut wanted, mut ways, mut match_anywhere) = (String::new(), String::new(), false);
         for line in lines {
-            let line = line.strip_prefix("./").map_or_else(|| line.clone(), |rest| format!("/{rest}"));
+            let line = line
+                .strip_prefix("./")
+                .map_or_else(|| line.clone(), |rest| format!("/{rest}"));
             wanted.extend([&line, "\n"]);
             let path = line.trim_end().trim_end_matches('/');
             if path.is_empty() || path.starts_with(['#', '!']) {
@@ -36,15 +38,23 @@ impl Patterns {
             let path = path.trim_start_matches('/');
             let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
             ways.extend(
-                folders.filter(|folder| !folder.ends_with("**")).flat_map(|folder| ["/", folder, "\n"]),
+                folders
+                    .filter(|folder| !folder.ends_with("**"))
+                    .flat_map(|folder| ["/", folder, "\n"]),
             );
         }
-        Self { wanted: compile(&wanted), ways: compile(&ways), match_anywhere }
+        Self {
+            wanted: compile(&wanted),
+            ways: compile(&ways),
+            match_anywhere,
+        }
     }
 
     /// The innermost match decides, so `!data/big.bin` takes one file out of `data/`.
     pub fn wants(&self, path: &GitPath, is_folder: bool) -> bool {
-        self.wanted.matched_path_or_any_parents(path, is_folder).is_ignore()
+        self.wanted
+            .matched_path_or_any_parents(path, is_folder)
+            .is_ignore()
     }
 
     pub fn lead_into(&self, folder: &GitPath) -> bool {
@@ -59,24 +69,37 @@ pub fn read_include_file(root: &Path) -> Result<Vec<String>> {
         return Ok(Vec::new());
     }
     if fs::metadata(&file).at(&file)?.len() > LARGEST_INCLUDE_FILE {
-        let limit = format!("it is over {} KiB; use fewer, wider patterns", LARGEST_INCLUDE_FILE >> 10);
+        let limit = format!(
+            "it is over {} KiB; use fewer, wider patterns",
+            LARGEST_INCLUDE_FILE >> 10
+        );
         return Err(io::Error::other(limit)).at(&file);
     }
-    let (text, _) = encoding::decode(&fs::read(&file).at(&file)?).map_err(io::Error::other).at(&file)?;
+    let (text, _) = encoding::decode(&fs::read(&file).at(&file)?)
+        .map_err(io::Error::other)
+        .at(&file)?;
     Ok(text.lines().map(str::to_owned).collect())
 }
 
 /// The pattern that matches just `path`.
 pub fn literal(path: &GitPath) -> String {
-    format!("/{path}").replace('\\', r"\\").replace('*', r"\*").replace('?', r"\?").replace('[', r"\[")
+    format!("/{path}")
+        .replace('\\', r"\\")
+        .replace('*', r"\*")
+        .replace('?', r"\?")
+        .replace('[', r"\[")
 }
 
 /// Whether a pattern is meant as a path outside the project. A leading `/` usually means the project's top.
 pub fn leads_outside(root: &Path, pattern: &str) -> bool {
     let is_absolute = || {
-        let below_top = pattern.strip_prefix('/').filter(|rest| rest.trim_end_matches('/').contains('/'));
+        let below_top = pattern
+            .strip_prefix('/')
+            .filter(|rest| rest.trim_end_matches('/').contains('/'));
         below_top.is_some_and(|rest| Path::new(pattern).exists() && !root.join(rest).exists())
     };
     !pattern.starts_with('#')
-        && (pattern.split('/').any(|part| part.trim() == "..") || pattern.starts_with("~/") || is_absolute())
+        && (pattern.split('/').any(|part| part.trim() == "..")
+            || pattern.starts_with("~/")
+            || is_absolute())
 }

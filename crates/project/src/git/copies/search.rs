@@ -31,7 +31,9 @@ pub fn search(root: &Path, patterns: &Patterns, paths: &[GitPath]) -> Result<Vec
         let is_foreign = || is_byproduct_folder(&place) || disk::exists(&place.join(".git"));
         if patterns.wants(&path, is_folder) {
             items.push(gather(root, patterns, path)?);
-        } else if is_folder && (patterns.lead_into(&path) || patterns.match_anywhere && !is_foreign()) {
+        } else if is_folder
+            && (patterns.lead_into(&path) || patterns.match_anywhere && !is_foreign())
+        {
             match children(root, &path) {
                 // Such as the data folder of a database in a container.
                 Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::PermissionDenied => {}
@@ -45,9 +47,14 @@ pub fn search(root: &Path, patterns: &Patterns, paths: &[GitPath]) -> Result<Vec
 /// Lists the regular files and links at `path`, and stops once they are over the limits.
 fn gather(root: &Path, patterns: &Patterns, path: GitPath) -> Result<Item> {
     let mut pending = vec![path.clone()];
-    let mut item = Item { path, files: Vec::new(), bytes: 0 };
+    let mut item = Item {
+        path,
+        files: Vec::new(),
+        bytes: 0,
+    };
     while let Some(path) = pending.pop().filter(|_| fits(item.files.len(), item.bytes)) {
-        match disk::metadata(&root.join(&path)).filter(|meta| patterns.wants(&path, meta.is_dir())) {
+        match disk::metadata(&root.join(&path)).filter(|meta| patterns.wants(&path, meta.is_dir()))
+        {
             Some(meta) if meta.is_dir() => pending.extend(children(root, &path)?),
             Some(meta) if meta.is_file() || meta.is_symlink() => {
                 item.bytes += meta.len();
@@ -85,5 +92,7 @@ fn children(root: &Path, folder: &GitPath) -> Result<Vec<GitPath>> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries.at(&place)?,
     };
-    entries.map(|entry| Ok(folder.join(entry.at(&place)?.file_name().as_bytes()))).collect()
+    entries
+        .map(|entry| Ok(folder.join(entry.at(&place)?.file_name().as_bytes())))
+        .collect()
 }

@@ -22,31 +22,51 @@ const MOST_BYTES: u64 = 2 << 30;
 
 impl Repo {
     /// Makes, in place of whatever is at `into`, a clone of `tree` on `base` with all else that is here but `without`.
-    pub fn replicate(&self, into: &Path, base: &Oid, tree: &Oid, without: &Leftovers) -> Result<()> {
+    pub fn replicate(
+        &self,
+        into: &Path,
+        base: &Oid,
+        tree: &Oid,
+        without: &Leftovers,
+    ) -> Result<()> {
         self.throwaway_clone(into, base, Some(tree), &[])?;
         let into = &into.canonicalize().at(into)?;
         let (mut room, mut pending) = (MOST_BYTES, vec![GitPath::default()]);
         while let Some(path) = pending.pop() {
             let (from, to) = (self.root.join(&path), into.join(&path));
             let is_left_out = without.untracked.contains(&path) || without.edited.contains(&path);
-            let Some(meta) = disk::metadata(&from).filter(|_| !is_left_out && !from.ends_with(".git")) else {
+            let Some(meta) =
+                disk::metadata(&from).filter(|_| !is_left_out && !from.ends_with(".git"))
+            else {
                 continue;
             };
             let is_top = path.bytes().is_empty();
             let copied = if !meta.is_dir() {
-                if disk::exists(&to) { Ok(()) } else { copy(&from, &to, &meta, &mut room) }
+                if disk::exists(&to) {
+                    Ok(())
+                } else {
+                    copy(&from, &to, &meta, &mut room)
+                }
             } else if !is_top && (is_build_cache(&from) || into.starts_with(&from)) {
                 Ok(())
             } else if is_empty(&from) {
                 fs::create_dir_all(&to)
             } else {
                 from.read_dir().map(|entries| {
-                    pending.extend(entries.flatten().map(|entry| path.join(entry.file_name().as_bytes())));
+                    pending.extend(
+                        entries
+                            .flatten()
+                            .map(|entry| path.join(entry.file_name().as_bytes())),
+                    );
                 })
             };
             match copied {
                 // The gates could not read it here either, or a running program has removed it.
-                Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::NotFound) => {}
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::PermissionDenied | ErrorKind::NotFound
+                    ) => {}
                 copied => copied.at(&from)?,
             }
         }
@@ -54,13 +74,22 @@ impl Repo {
     }
 
     /// The same with the leftovers, which shows whether they are what makes the difference.
-    pub fn replicate_with(&self, into: &Path, base: &Oid, tree: &Oid, leftovers: &Leftovers) -> Result<()> {
+    pub fn replicate_with(
+        &self,
+        into: &Path,
+        base: &Oid,
+        tree: &Oid,
+        leftovers: &Leftovers,
+    ) -> Result<()> {
         self.replicate(into, base, tree, &Leftovers::default())?;
-        leftovers.edited.iter().try_for_each(|path| match (self.root.join(path), into.join(path)) {
-            (from, _) if disk::is_folder(&from) => Ok(()),
-            (from, to) if disk::exists(&from) => disk::copy_unsynced(&from, &to),
-            (_, to) => disk::remove(&to),
-        })
+        leftovers
+            .edited
+            .iter()
+            .try_for_each(|path| match (self.root.join(path), into.join(path)) {
+                (from, _) if disk::is_folder(&from) => Ok(()),
+                (from, to) if disk::exists(&from) => disk::copy_unsynced(&from, &to),
+                (_, to) => disk::remove(&to),
+            })
     }
 
     /// Removes what [`Self::replicate`] made.
@@ -73,7 +102,10 @@ impl Repo {
 fn is_build_cache(folder: &Path) -> bool {
     let has = |name| disk::exists(&folder.join(name));
     folder.ends_with("__pycache__")
-        || (!has("pyvenv.cfg") && ["CACHEDIR.TAG", ".rustc_info.json", "CMakeCache.txt"].into_iter().any(has))
+        || (!has("pyvenv.cfg")
+            && ["CACHEDIR.TAG", ".rustc_info.json", "CMakeCache.txt"]
+                .into_iter()
+                .any(has))
 }
 
 /// Keeps the file's date, so that build tools find their output older than the sources.

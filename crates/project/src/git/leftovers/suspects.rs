@@ -20,7 +20,9 @@ use crate::git::path::{GitPath, names};
 /// With more leftovers than this, all are suspects.
 const MOST_WATCHED: usize = 2_000;
 /// Of files that no program imports by the name without its extension.
-const DOCUMENTS: [&str; 10] = ["txt", "md", "log", "bak", "orig", "patch", "pdf", "png", "jpg", "zip"];
+const DOCUMENTS: [&str; 10] = [
+    "txt", "md", "log", "bak", "orig", "patch", "pdf", "png", "jpg", "zip",
+];
 
 pub(super) struct Watch {
     inotify: Inotify,
@@ -29,7 +31,10 @@ pub(super) struct Watch {
 
 impl Watch {
     pub fn start<'a>(root: &Path, paths: impl Iterator<Item = &'a GitPath>) -> io::Result<Self> {
-        let mut watch = Self { inotify: Inotify::init()?, paths: BTreeMap::new() };
+        let mut watch = Self {
+            inotify: Inotify::init()?,
+            paths: BTreeMap::new(),
+        };
         for path in paths {
             if watch.paths.len() == MOST_WATCHED {
                 return Err(ErrorKind::QuotaExceeded.into());
@@ -41,8 +46,13 @@ impl Watch {
             } else {
                 WatchMask::OPEN
             };
-            let id = watch.inotify.watches().add(&place, used | WatchMask::ONESHOT)?;
-            watch.paths.insert(id.get_watch_descriptor_id(), path.clone());
+            let id = watch
+                .inotify
+                .watches()
+                .add(&place, used | WatchMask::ONESHOT)?;
+            watch
+                .paths
+                .insert(id.get_watch_descriptor_id(), path.clone());
         }
         Ok(watch)
     }
@@ -52,9 +62,9 @@ impl Watch {
         loop {
             match self.inotify.read_events(&mut buffer) {
                 Ok(events) => {
-                    used.extend(
-                        events.filter_map(|event| self.paths.remove(&event.wd.get_watch_descriptor_id())),
-                    );
+                    used.extend(events.filter_map(|event| {
+                        self.paths.remove(&event.wd.get_watch_descriptor_id())
+                    }));
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(used),
                 Err(error) => return Err(error),
@@ -70,12 +80,20 @@ impl Checkout {
             return Ok(names(leftovers.paths()));
         };
         let words_for = |path: &GitPath| {
-            let folders = leftovers.folders.iter().filter(|folder| path.is_within(folder));
+            let folders = leftovers
+                .folders
+                .iter()
+                .filter(|folder| path.is_within(folder));
             folders.chain([path]).flat_map(words).collect::<Vec<_>>()
         };
         let wanted: BTreeSet<_> = leftovers.paths().flat_map(words_for).collect();
-        let grep = self.index.git("grep -I -F -w -o -h --no-color --no-line-number --no-column -f -");
-        let mentions = grep.input(Vec::from_iter(wanted).join("\n")).answer()?.unwrap_or_default();
+        let grep = self
+            .index
+            .git("grep -I -F -w -o -h --no-color --no-line-number --no-column -f -");
+        let mentions = grep
+            .input(Vec::from_iter(wanted).join("\n"))
+            .answer()?
+            .unwrap_or_default();
         let mentions: BTreeSet<_> = mentions.lines().collect();
         // A name that had to be escaped cannot be searched for.
         let is_named = |word: &String| {
@@ -85,7 +103,9 @@ impl Checkout {
         Ok(names(leftovers.paths().filter(|path| {
             used.contains(*path)
                 || words_for(path).iter().any(is_named)
-                || wildcards.matched_path_or_any_parents(path, false).is_ignore()
+                || wildcards
+                    .matched_path_or_any_parents(path, false)
+                    .is_ignore()
         })))
     }
 }
@@ -94,14 +114,20 @@ impl Checkout {
 fn wildcards(commands: &str) -> Gitignore {
     let words = commands.split(|c: char| c.is_whitespace() || "'\"`;&|()<>=".contains(c));
     let words = words.filter(|word| word.contains('*') && word.contains(char::is_alphanumeric));
-    compile(&words.map(|word| format!("**/{}", word.trim_start_matches("./"))).collect::<Vec<_>>().join("\n"))
+    compile(
+        &words
+            .map(|word| format!("**/{}", word.trim_start_matches("./")))
+            .collect::<Vec<_>>()
+            .join("\n"),
+    )
 }
 
 /// As `grep -w` has it.
 fn has_word(text: &str, word: &str) -> bool {
     let is_part = |c: char| c.is_alphanumeric() || c == '_';
-    text.match_indices(word)
-        .any(|(at, _)| !text[..at].ends_with(is_part) && !text[at + word.len()..].starts_with(is_part))
+    text.match_indices(word).any(|(at, _)| {
+        !text[..at].ends_with(is_part) && !text[at + word.len()..].starts_with(is_part)
+    })
 }
 
 /// What a script or a program may call `path`.
@@ -110,10 +136,17 @@ fn words(path: &GitPath) -> Vec<String> {
     let mut parts = text.rsplit('/');
     let (name, folder) = (parts.next().unwrap_or_default(), parts.next());
     let module = name.split_once('.').filter(|(stem, rest)| {
-        !stem.is_empty() && !DOCUMENTS.iter().any(|extension| rest.rsplit('.').next() == Some(extension))
+        !stem.is_empty()
+            && !DOCUMENTS
+                .iter()
+                .any(|extension| rest.rsplit('.').next() == Some(extension))
     });
     let mut words = vec![name.to_owned()];
-    words.extend(module.into_iter().flat_map(|(stem, rest)| [stem.to_owned(), format!("*.{rest}")]));
+    words.extend(
+        module
+            .into_iter()
+            .flat_map(|(stem, rest)| [stem.to_owned(), format!("*.{rest}")]),
+    );
     words.extend(folder.map(|folder| format!("{folder}/*")));
     words
 }

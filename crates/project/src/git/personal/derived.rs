@@ -32,31 +32,62 @@ impl Checkout {
         if !derived.is_empty() {
             // A person's file may itself be a copy of a tracked one, whose content is anybody's.
             let tracked = self.index.git("ls-files --stage").text()?;
-            let tracked: HashSet<_> = tracked.lines().filter_map(|line| line.split(' ').nth(1)).collect();
+            let tracked: HashSet<_> = tracked
+                .lines()
+                .filter_map(|line| line.split(' ').nth(1))
+                .collect();
             for (path, (_, copy)) in derived.clone() {
-                if tracked.contains(self.repo.git("hash-object --no-filters --").arg(copy).oid()?.as_str()) {
+                if tracked.contains(
+                    self.repo
+                        .git("hash-object --no-filters --")
+                        .arg(copy)
+                        .oid()?
+                        .as_str(),
+                ) {
                     derived.remove(&path);
                 }
             }
         }
-        Ok(derived.into_iter().map(|(path, (source, _))| (path, Reason::Personal(source))).collect())
+        Ok(derived
+            .into_iter()
+            .map(|(path, (source, _))| (path, Reason::Personal(source)))
+            .collect())
     }
 
     fn exact_copies<'a>(&self, paths: impl Iterator<Item = &'a GitPath>) -> Sources {
-        let mut paths = paths.filter_map(|path| Some((path, size(&self.repo.root.join(path))?))).peekable();
+        let mut paths = paths
+            .filter_map(|path| Some((path, size(&self.repo.root.join(path))?)))
+            .peekable();
         if paths.peek().is_none() {
             return Sources::new();
         }
         let (places, mut by_size) = (self.places(), HashMap::<_, Vec<_>>::new());
-        for (source, kept) in self.state.personal.files.iter().filter(|(_, it)| it.fate != Fate::Committed) {
-            let least = if kept.fate == Fate::Untouched { TELLING_BYTES as u64 } else { 1 };
+        for (source, kept) in self
+            .state
+            .personal
+            .files
+            .iter()
+            .filter(|(_, it)| it.fate != Fate::Committed)
+        {
+            let least = if kept.fate == Fate::Untouched {
+                TELLING_BYTES as u64
+            } else {
+                1
+            };
             if let Some(bytes) = size(&kept.copy(&places)).filter(|bytes| *bytes >= least) {
-                by_size.entry(bytes).or_default().push((source.clone(), kept.copy(&places)));
+                by_size
+                    .entry(bytes)
+                    .or_default()
+                    .push((source.clone(), kept.copy(&places)));
             }
         }
         let source = |(path, bytes): (&GitPath, u64)| {
-            let is_same = |(_, copy): &&(_, PathBuf)| disk::are_alike(&places.root.join(path), copy);
-            Some((path.clone(), by_size.get(&bytes)?.iter().find(is_same)?.clone()))
+            let is_same =
+                |(_, copy): &&(_, PathBuf)| disk::are_alike(&places.root.join(path), copy);
+            Some((
+                path.clone(),
+                by_size.get(&bytes)?.iter().find(is_same)?.clone(),
+            ))
         };
         paths.filter_map(source).collect()
     }
@@ -65,11 +96,14 @@ impl Checkout {
     fn edited_moves<'a>(&self, paths: impl Iterator<Item = &'a GitPath>) -> Sources {
         let places = self.places();
         let disturbed = self.state.personal.files.iter();
-        let disturbed = disturbed.filter(|(_, kept)| matches!(kept.fate, Fate::Missing | Fate::Changed));
+        let disturbed =
+            disturbed.filter(|(_, kept)| matches!(kept.fate, Fate::Missing | Fate::Changed));
         let mut paths = paths.peekable();
         let originals: Vec<_> = disturbed
             .filter(|_| paths.peek().is_some())
-            .filter_map(|(source, kept)| Some((source, kept.copy(&places), content(&kept.copy(&places))?)))
+            .filter_map(|(source, kept)| {
+                Some((source, kept.copy(&places), content(&kept.copy(&places))?))
+            })
             .collect();
         if originals.is_empty() {
             return Sources::new();
@@ -78,7 +112,9 @@ impl Checkout {
         for (index, (_, _, content)) in originals.iter().enumerate() {
             let lines = lines(content);
             weights.push(weight(&lines));
-            lines.into_iter().for_each(|line| holders.entry(line).or_default().push(index));
+            lines
+                .into_iter()
+                .for_each(|line| holders.entry(line).or_default().push(index));
         }
         let source = |path: &GitPath| {
             let content = content(&places.root.join(path))?;
@@ -102,15 +138,23 @@ impl Checkout {
 type Sources = BTreeMap<GitPath, (GitPath, PathBuf)>;
 
 fn size(file: &Path) -> Option<u64> {
-    disk::metadata(file).filter(fs::Metadata::is_file).map(|meta| meta.len())
+    disk::metadata(file)
+        .filter(fs::Metadata::is_file)
+        .map(|meta| meta.len())
 }
 
 fn content(file: &Path) -> Option<Vec<u8>> {
-    size(file).filter(|bytes| *bytes <= LARGEST_COMPARED).and_then(|_| fs::read(file).ok())
+    size(file)
+        .filter(|bytes| *bytes <= LARGEST_COMPARED)
+        .and_then(|_| fs::read(file).ok())
 }
 
 fn lines(content: &[u8]) -> BTreeSet<&[u8]> {
-    content.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).collect()
+    content
+        .split(|byte| *byte == b'\n')
+        .map(<[u8]>::trim_ascii)
+        .filter(|line| !line.is_empty())
+        .collect()
 }
 
 fn weight(lines: &BTreeSet<&[u8]>) -> usize {

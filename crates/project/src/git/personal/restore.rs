@@ -47,7 +47,9 @@ impl Checkout {
 
     /// The same for a step that is frozen while a person has the checkout.
     pub fn suspend_step(&mut self) -> Result<()> {
-        let Some(actor) = self.state.personal.actor() else { return Ok(()) };
+        let Some(actor) = self.state.personal.actor() else {
+            return Ok(());
+        };
         self.restore_and_tell()?;
         self.enter(Phase::Frozen(actor))
     }
@@ -59,9 +61,17 @@ impl Checkout {
         }
         let vanished = self.state.personal.vanished(&self.places());
         for path in &vanished {
-            self.state.personal.files.entry(path.clone()).and_modify(|kept| kept.fate = Fate::Missing);
+            self.state
+                .personal
+                .files
+                .entry(path.clone())
+                .and_modify(|kept| kept.fate = Fate::Missing);
         }
-        if vanished.is_empty() { Ok(()) } else { self.save() }
+        if vanished.is_empty() {
+            Ok(())
+        } else {
+            self.save()
+        }
     }
 
     /// Leaves out the files that a person may have stashed, moved or removed after `time`, and saves their copies.
@@ -73,19 +83,31 @@ impl Checkout {
             return Ok(());
         }
         let folder = self.new_quarantine_folder()?;
-        for (path, kept) in vanished.iter().filter_map(|path| self.state.personal.files.get_key_value(path)) {
+        for (path, kept) in vanished
+            .iter()
+            .filter_map(|path| self.state.personal.files.get_key_value(path))
+        {
             disk::copy(&kept.copy(&places), &folder.join(path))?;
         }
         let untracked = match self.is_head_damaged() {
             true => Vec::new(),
-            false => self.index.git("ls-files -z -o --exclude-standard").paths()?,
+            false => self
+                .index
+                .git("ls-files -z -o --exclude-standard")
+                .paths()?,
         };
         let files = &mut self.state.personal.files;
-        let gone: Vec<_> = vanished.iter().filter_map(|path| files.remove(path)).collect();
+        let gone: Vec<_> = vanished
+            .iter()
+            .filter_map(|path| files.remove(path))
+            .collect();
         // One that was moved with its folder has its old times, and would pass for the step's work.
         for path in untracked {
             let stamp = disk::Stamp::of(&places.root.join(&path));
-            if let Some(kept) = gone.iter().find(|kept| stamp.is_some() && kept.stamp == stamp) {
+            if let Some(kept) = gone
+                .iter()
+                .find(|kept| stamp.is_some() && kept.stamp == stamp)
+            {
                 files.insert(path, kept.clone());
             }
         }
@@ -100,7 +122,9 @@ impl Checkout {
     /// What had changed by the last heartbeat is the step's doing. What is later stays where it is, however soon
     /// it came.
     pub(in crate::git) fn attribute_after_crash(&mut self) -> Result<()> {
-        let Some(last) = self.heartbeat().last() else { return Ok(()) };
+        let Some(last) = self.heartbeat().last() else {
+            return Ok(());
+        };
         let (LastActive::Working(alive) | LastActive::Stopped(alive)) = last;
         if matches!(self.state.personal.phase, Phase::Interrupted(_)) {
             self.state.personal.blame_step_until(&self.places(), alive);
@@ -111,7 +135,9 @@ impl Checkout {
             self.save()?;
         }
         match last {
-            LastActive::Working(_) if !self.is_head_damaged() => self.note_repositories_since(alive),
+            LastActive::Working(_) if !self.is_head_damaged() => {
+                self.note_repositories_since(alive)
+            }
             _ => Ok(()),
         }
     }
@@ -120,7 +146,10 @@ impl Checkout {
     /// are left out: an agent could not add a dependency without changing them.
     pub fn personal_files(&self) -> Vec<String> {
         let personal = &self.state.personal;
-        let all = self.their_repositories().chain(personal.files.keys()).chain(&personal.reserved);
+        let all = self
+            .their_repositories()
+            .chain(personal.files.keys())
+            .chain(&personal.reserved);
         let others = all.filter(|path| !personal.warned_of.contains(*path));
         names(
             personal
@@ -133,15 +162,30 @@ impl Checkout {
 
     /// Those that the last turn edited or moved, for the first time in this run.
     pub fn undone_edits(&self) -> Vec<String> {
-        names(self.state.personal.undone.iter().filter(|path| self.is_personal(path)))
+        names(
+            self.state
+                .personal
+                .undone
+                .iter()
+                .filter(|path| self.is_personal(path)),
+        )
     }
 
     /// Keeps this worktree's work off the paths that are a person's in the checkout with the state `other`.
     pub fn reserve_paths_of(&mut self, other: &Path) -> Result<()> {
         let other = Self::stored_state(other)?;
-        let mut reserved: BTreeSet<_> =
-            other.personal.those(|fate| fate != Fate::Committed).into_iter().collect();
-        reserved.extend(other.nested.iter().flat_map(|nested| nested.theirs()).cloned());
+        let mut reserved: BTreeSet<_> = other
+            .personal
+            .those(|fate| fate != Fate::Committed)
+            .into_iter()
+            .collect();
+        reserved.extend(
+            other
+                .nested
+                .iter()
+                .flat_map(|nested| nested.theirs())
+                .cloned(),
+        );
         if self.state.personal.reserved == reserved {
             return Ok(());
         }
@@ -154,7 +198,9 @@ impl Checkout {
         if let Some(from) = GitPath::inside(&self.repo.root, from) {
             self.state.personal.forget(&from);
         }
-        self.state.ignored.protect(GitPath::inside(&self.repo.root, to));
+        self.state
+            .ignored
+            .protect(GitPath::inside(&self.repo.root, to));
         self.save()
     }
 
@@ -164,10 +210,18 @@ impl Checkout {
         let personal = &self.state.personal;
         let mut theirs = personal.those(|fate| fate != Fate::Committed);
         theirs.extend(self.their_repositories().cloned());
-        theirs.retain(|path| personal.set_up.as_ref().is_none_or(|set_up| !set_up.contains(path)));
+        theirs.retain(|path| {
+            personal
+                .set_up
+                .as_ref()
+                .is_none_or(|set_up| !set_up.contains(path))
+        });
         if let Some(folder) = self.move_out(&theirs)? {
             let files = text::some_of(&names(&theirs));
-            let note = format!("Your untracked {files} in the worktree is saved in {}.", folder.display());
+            let note = format!(
+                "Your untracked {files} in the worktree is saved in {}.",
+                folder.display()
+            );
             self.state.screened.notes.push(note);
         }
         Ok(())
@@ -183,7 +237,10 @@ impl Checkout {
     }
 
     pub(in crate::git) fn is_personal(&self, path: &GitPath) -> bool {
-        self.state.personal.contains(path) || self.their_repositories().any(|folder| path.is_within(folder))
+        self.state.personal.contains(path)
+            || self
+                .their_repositories()
+                .any(|folder| path.is_within(folder))
     }
 
     /// A person has had the checkout, and these files are theirs. The step that was frozen may now go on.
@@ -193,9 +250,9 @@ impl Checkout {
         let repositories: Vec<_> = self.their_repositories().cloned().collect();
         let personal = &mut self.state.personal;
         if self.repo.project.is_some() {
-            personal
-                .set_up
-                .get_or_insert_with(|| personal.files.keys().cloned().chain(repositories).collect());
+            personal.set_up.get_or_insert_with(|| {
+                personal.files.keys().cloned().chain(repositories).collect()
+            });
         }
         personal.phase = match personal.phase {
             Phase::Running(actor) | Phase::Frozen(actor) => Phase::Running(actor),
@@ -209,7 +266,10 @@ impl Checkout {
         let review = self.state.personal.review(&places);
         if !review.doubtful.is_empty() {
             let folder = self.new_quarantine_folder()?;
-            review.doubtful.iter().try_for_each(|(path, copy)| disk::copy(copy, &folder.join(path)))?;
+            review
+                .doubtful
+                .iter()
+                .try_for_each(|(path, copy)| disk::copy(copy, &folder.join(path)))?;
             self.state.screened.notes.push(format!(
                 "Your untracked {} changed, and Ralph cannot tell by whose hand. It is left as it is, and the earlier version is in {}.",
                 text::some_of(&names(review.doubtful.iter().map(|(path, _)| path))),
@@ -219,7 +279,11 @@ impl Checkout {
         if !review.theirs.is_empty() {
             self.copy_personal(self.state.personal.those(|fate| fate == Fate::Untouched))?;
         }
-        if review.has_news || !review.theirs.is_empty() { self.save() } else { Ok(()) }
+        if review.has_news || !review.theirs.is_empty() {
+            self.save()
+        } else {
+            Ok(())
+        }
     }
 
     /// Gives back what a step has changed, moved or removed, and returns sentences about it.
@@ -232,15 +296,24 @@ impl Checkout {
         let mut edited = self.quarantine_moved(&paths)?;
         let (places, root) = (self.places(), self.repo.root.clone());
         let occupant = |path: &GitPath| {
-            disk::obstacle_above(&root, path).or_else(|| disk::exists(&root.join(path)).then(|| path.clone()))
+            disk::obstacle_above(&root, path)
+                .or_else(|| disk::exists(&root.join(path)).then(|| path.clone()))
         };
-        edited.extend(paths.iter().filter(|path| occupant(path).is_some()).cloned());
+        edited.extend(
+            paths
+                .iter()
+                .filter(|path| occupant(path).is_some())
+                .cloned(),
+        );
         let occupants: BTreeSet<_> = paths.iter().filter_map(occupant).collect();
         if self.state.personal.actor() == Some(Actor::Agent) {
             let personal = &mut self.state.personal;
-            personal
-                .undone
-                .extend(edited.difference(&personal.warned_of).filter(|path| !is_lock_file(path)).cloned());
+            personal.undone.extend(
+                edited
+                    .difference(&personal.warned_of)
+                    .filter(|path| !is_lock_file(path))
+                    .cloned(),
+            );
             self.save()?;
         }
         let saved = self.move_out(&Vec::from_iter(occupants))?;
@@ -277,7 +350,11 @@ impl Checkout {
         };
         let mut paths = personal.disturbed();
         paths.extend(personal.reserved.iter().filter(is_taken).cloned());
-        let tracked: BTreeSet<_> = self.index.list("ls-files -z", &paths)?.into_iter().collect();
+        let tracked: BTreeSet<_> = self
+            .index
+            .list("ls-files -z", &paths)?
+            .into_iter()
+            .collect();
         self.state.personal.mark_committed(&tracked);
         paths.retain(|path| !tracked.contains(path));
         Ok(paths)
@@ -288,14 +365,22 @@ impl Checkout {
         let is_command = self.state.personal.actor() == Some(Actor::Command);
         let mut folder: Option<PathBuf> = None;
         for path in paths {
-            let Some(meta) = disk::metadata(&self.repo.root.join(path)) else { continue };
-            let into = folder.take().map_or_else(|| self.new_quarantine_folder(), Ok)?;
+            let Some(meta) = disk::metadata(&self.repo.root.join(path)) else {
+                continue;
+            };
+            let into = folder
+                .take()
+                .map_or_else(|| self.new_quarantine_folder(), Ok)?;
             let saved = folder.insert(into).join(path);
             move_away(&self.repo.root.join(path), &saved)?;
             if is_command
                 && meta.is_file()
                 && meta.len() > ALWAYS_SAVED
-                && let Some(older) = self.state.personal.large_versions.insert(path.clone(), saved)
+                && let Some(older) = self
+                    .state
+                    .personal
+                    .large_versions
+                    .insert(path.clone(), saved)
             {
                 disk::remove(&older)?;
             }
@@ -313,6 +398,10 @@ impl Checkout {
     fn enter(&mut self, phase: Phase) -> Result<()> {
         let personal = &mut self.state.personal;
         personal.phase = phase;
-        if personal.files.is_empty() && personal.reserved.is_empty() { Ok(()) } else { self.save() }
+        if personal.files.is_empty() && personal.reserved.is_empty() {
+            Ok(())
+        } else {
+            self.save()
+        }
     }
 }

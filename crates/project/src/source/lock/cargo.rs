@@ -22,10 +22,16 @@ pub fn lock(text: &str) -> Result<Vec<Pin>, String> {
     let pin = |it: &Crate| Pin {
         name: it.name.clone(),
         version: it.version.clone(),
-        is_direct: direct
-            .iter()
-            .any(|named| named.split(' ').zip([&it.name, &it.version]).all(|(a, b)| a == b)),
-        is_published: it.source.as_ref().is_some_and(|source| source.ends_with("/crates.io-index")),
+        is_direct: direct.iter().any(|named| {
+            named
+                .split(' ')
+                .zip([&it.name, &it.version])
+                .all(|(a, b)| a == b)
+        }),
+        is_published: it
+            .source
+            .as_ref()
+            .is_some_and(|source| source.ends_with("/crates.io-index")),
     };
     Ok(crates.iter().map(pin).collect())
 }

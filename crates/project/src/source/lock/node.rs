@@ -14,7 +14,11 @@ pub fn npm(text: &str) -> Result<Vec<Pin>, String> {
     match lock["packages"].as_object() {
         Some(packages) => pins.extend(packages.iter().filter_map(|(path, entry)| {
             let (outer, name) = path.rsplit_once("node_modules/")?;
-            Some(npm_pin(entry["name"].as_str().unwrap_or(name), entry, !outer.contains("node_modules/")))
+            Some(npm_pin(
+                entry["name"].as_str().unwrap_or(name),
+                entry,
+                !outer.contains("node_modules/"),
+            ))
         })),
         None => npm_tree(&lock, true, &mut pins),
     }
@@ -31,9 +35,13 @@ fn npm_tree(parent: &Value, is_direct: bool, pins: &mut Vec<Pin>) {
 
 fn npm_pin(name: &str, entry: &Value, is_direct: bool) -> Pin {
     let version = entry["version"].as_str().unwrap_or_default();
-    let (name, version) = version.strip_prefix("npm:").and_then(split).unwrap_or((name, version));
-    let is_tarball =
-        entry["resolved"].as_str().is_none_or(|url| url.starts_with("http") && url.ends_with(".tgz"));
+    let (name, version) = version
+        .strip_prefix("npm:")
+        .and_then(split)
+        .unwrap_or((name, version));
+    let is_tarball = entry["resolved"]
+        .as_str()
+        .is_none_or(|url| url.starts_with("http") && url.ends_with(".tgz"));
     Pin {
         name: name.to_owned(),
         version: version.to_owned(),
@@ -67,7 +75,11 @@ pub fn pnpm(text: &str) -> Result<Vec<Pin>, String> {
 /// `name@1.0.0(peer@2.0.0)`, once with a leading slash, and before that `/name/1.0.0_peer@2.0.0`.
 fn pnpm_package(key: &str) -> Option<(&str, &str)> {
     let key = key.trim_start_matches('/');
-    let scope = if key.starts_with('@') { key.find('/')? + 1 } else { 0 };
+    let scope = if key.starts_with('@') {
+        key.find('/')? + 1
+    } else {
+        0
+    };
     let end = scope + key[scope..].find(['@', '/'])?;
     Some((&key[..end], without_peers(&key[end + 1..])))
 }
@@ -81,27 +93,39 @@ pub fn yarn(text: &str, folder: &Path) -> Result<Vec<Pin>, String> {
     let declared = package_json::dependencies(folder);
     let mut wanted = Vec::new();
     let mut range = "";
-    let mut of_workspaces: HashSet<_> =
-        declared.iter().map(|(name, range)| (name.as_str(), bare(range))).collect();
+    let mut of_workspaces: HashSet<_> = declared
+        .iter()
+        .map(|(name, range)| (name.as_str(), bare(range)))
+        .collect();
     let mut packages = Vec::new();
     for (indent, key, value) in entries(text) {
         match (indent, key) {
             (0, _) => {
-                wanted = key.split(',').filter_map(|one| split(unquoted(one))).collect();
+                wanted = key
+                    .split(',')
+                    .filter_map(|one| split(unquoted(one)))
+                    .collect();
                 range = wanted.first().map_or("", |&(_, range)| range);
             }
             (2, "version") => packages.push((wanted.clone(), value)),
-            (4, _) if range.starts_with("workspace:") => drop(of_workspaces.insert((key, bare(value)))),
+            (4, _) if range.starts_with("workspace:") => {
+                drop(of_workspaces.insert((key, bare(value))))
+            }
             _ => {}
         }
     }
     let pin = |(wanted, version): (Vec<(&str, &str)>, &str)| {
         let &(name, range) = wanted.first()?;
-        let (name, range) = range.strip_prefix("npm:").and_then(split).unwrap_or((name, bare(range)));
+        let (name, range) = range
+            .strip_prefix("npm:")
+            .and_then(split)
+            .unwrap_or((name, bare(range)));
         Some(Pin {
             name: name.to_owned(),
             version: version.to_owned(),
-            is_direct: wanted.iter().any(|&(name, range)| of_workspaces.contains(&(name, bare(range)))),
+            is_direct: wanted
+                .iter()
+                .any(|&(name, range)| of_workspaces.contains(&(name, bare(range)))),
             is_published: !range.contains([':', '/']),
         })
     };
@@ -118,12 +142,20 @@ fn is_release(version: &str) -> bool {
 
 /// The indentation, key and value of each `key:`, `key: value` or `key value`.
 fn entries(text: &str) -> impl Iterator<Item = (usize, &str, &str)> {
-    text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| {
-        let entry = line.trim();
-        let opening = entry.strip_suffix(':').map(|key| (key, ""));
-        let (key, value) = opening.or_else(|| entry.split_once(": ")).or_else(|| entry.split_once(' '))?;
-        Some((line.len() - line.trim_start().len(), unquoted(key), unquoted(value)))
-    })
+    text.lines()
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(|line| {
+            let entry = line.trim();
+            let opening = entry.strip_suffix(':').map(|key| (key, ""));
+            let (key, value) = opening
+                .or_else(|| entry.split_once(": "))
+                .or_else(|| entry.split_once(' '))?;
+            Some((
+                line.len() - line.trim_start().len(),
+                unquoted(key),
+                unquoted(value),
+            ))
+        })
 }
 
 fn unquoted(text: &str) -> &str {

@@ -17,7 +17,9 @@ fn tarball(files: &[(&str, &str)]) -> Vec<u8> {
             header.set_entry_type(EntryType::Symlink);
             header.set_link_name("..").unwrap();
         }
-        (&mut header.as_old_mut().name[..]).write_all(name.trim_end_matches('@').as_bytes()).unwrap();
+        (&mut header.as_old_mut().name[..])
+            .write_all(name.trim_end_matches('@').as_bytes())
+            .unwrap();
         header.set_size(text.len() as u64);
         header.set_cksum();
         builder.append(&header, text.as_bytes()).unwrap();
@@ -46,14 +48,21 @@ fn unpacked(name: &str, bytes: &[u8]) -> Result<TempDir, String> {
     let root = project(&[]);
     fs::write(root.path().join(name), bytes).unwrap();
     let result = unpack::unpack(&root.path().join(name), &root.path().join("out"), ROOM);
-    let mut beside = fs::read_dir(root.path()).unwrap().map(|entry| entry.unwrap().file_name());
+    let mut beside = fs::read_dir(root.path())
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name());
     assert!(beside.all(|other| other == name || other == "out"));
     result.map(|_| root).map_err(|error| error.to_string())
 }
 
 #[test]
 fn files_are_read_only_and_links_are_left_out() {
-    let files = [("./p/src/a", "old"), ("p/src/a", "new"), ("p/up@", ""), ("p/up/b", "b")];
+    let files = [
+        ("./p/src/a", "old"),
+        ("p/src/a", "new"),
+        ("p/up@", ""),
+        ("p/up/b", "b"),
+    ];
     let root = unpacked("p.tgz", &tarball(&files)).unwrap();
     let file = root.path().join("out/src/a");
     assert_eq!(fs::read_to_string(&file).unwrap(), "new");
@@ -61,24 +70,42 @@ fn files_are_read_only_and_links_are_left_out() {
     assert!(!root.path().join("out/up").is_symlink());
 
     let root = unpacked("p.whl", &wheel("pk/a.py")).unwrap();
-    assert_eq!(fs::read_to_string(root.path().join("out/pk/a.py")).unwrap(), "pass");
+    assert_eq!(
+        fs::read_to_string(root.path().join("out/pk/a.py")).unwrap(),
+        "pass"
+    );
 }
 
 #[test]
 fn an_archive_that_reaches_outside_is_refused() {
     let elsewhere = project(&[]);
     for name in ["p/../a", elsewhere.path().join("a").to_str().unwrap()] {
-        assert!(unpacked("p.tgz", &tarball(&[(name, "x")])).unwrap_err().contains("reaches outside"));
+        assert!(
+            unpacked("p.tgz", &tarball(&[(name, "x")]))
+                .unwrap_err()
+                .contains("reaches outside")
+        );
     }
-    assert!(unpacked("p.whl", &wheel("../a.py")).unwrap_err().contains("reaches outside"));
+    assert!(
+        unpacked("p.whl", &wheel("../a.py"))
+            .unwrap_err()
+            .contains("reaches outside")
+    );
 }
 
 #[test]
 fn so_is_one_that_is_too_large_empty_or_broken() {
     let large = "x".repeat(ROOM as usize);
     for files in [&[("p/a", large.as_str())][..], &[("p/a", ""); 30]] {
-        assert!(unpacked("p.tgz", &tarball(files)).unwrap_err().contains("larger than the whole cache"));
+        assert!(
+            unpacked("p.tgz", &tarball(files))
+                .unwrap_err()
+                .contains("larger than the whole cache")
+        );
     }
-    assert_eq!(unpacked("p.tgz", &tarball(&[])).unwrap_err(), "it holds no files");
+    assert_eq!(
+        unpacked("p.tgz", &tarball(&[])).unwrap_err(),
+        "it holds no files"
+    );
     assert!(unpacked("p.tgz", b"text").is_err() && unpacked("p.whl", b"text").is_err());
 }

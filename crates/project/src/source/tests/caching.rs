@@ -19,7 +19,12 @@ fn get(cache: &Cache, name: &str, meanwhile: impl FnOnce()) -> PathBuf {
 }
 
 fn names(cache: &Cache) -> Vec<String> {
-    cache.list().unwrap().iter().map(|cached| cached.package.name().to_owned()).collect()
+    cache
+        .list()
+        .unwrap()
+        .iter()
+        .map(|cached| cached.package.name().to_owned())
+        .collect()
 }
 
 #[test]
@@ -53,7 +58,11 @@ fn callers_at_once_all_get_one_whole_copy() {
 fn what_failed_or_was_killed_leaves_nothing() {
     let root = project(&[(".tmp1/download/half", ""), ("pip-a@1/source/half", "")]);
     let cache = Cache::at(root.path().to_owned(), 25);
-    assert!(cache.get_or_fill(&package("b"), |_, _, _| Err(Error::Refused(String::new()))).is_err());
+    assert!(
+        cache
+            .get_or_fill(&package("b"), |_, _, _| Err(Error::Refused(String::new())))
+            .is_err()
+    );
     assert!(!get(&cache, "a", || ()).join("half").exists());
     assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
 }

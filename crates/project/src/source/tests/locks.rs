@@ -3,9 +3,11 @@ use super::*;
 /// The package and the other versions, or the error.
 fn chosen_in(root: &Path, dir: &str, request: &str, only: Option<Ecosystem>) -> String {
     match choose(&request.parse().unwrap(), only, root, &root.join(dir)) {
-        Ok(Choice { package, others, .. }) => {
-            format!("{} {}", package.key(), others.join(" ")).trim().to_owned()
-        }
+        Ok(Choice {
+            package, others, ..
+        }) => format!("{} {}", package.key(), others.join(" "))
+            .trim()
+            .to_owned(),
         Err(error) => error.to_string(),
     }
 }
@@ -46,7 +48,13 @@ fn every_node_lock_file_reads_alike() {
     let yarn = "__metadata:\n  version: 8\n\n\"@s/a@npm:^0.9, @s/a@npm:^1\":\n  version: 1.0.0\n\n\"@s/a@npm:^2\":\n  version: 2.0.0\n\n\
         \"app@workspace:.\":\n  version: 0.0.0\n  dependencies:\n    \"@s/a\": \"npm:^1\"\n\"fork@user/fork\":\n  version: 1.0.0\n";
     let (npm, pnpm) = ("package-lock.json", "pnpm-lock.yaml");
-    for (file, text) in [(npm, npm_1), (npm, npm_3), (pnpm, pnpm_9), (pnpm, pnpm_5), ("yarn.lock", yarn)] {
+    for (file, text) in [
+        (npm, npm_1),
+        (npm, npm_3),
+        (pnpm, pnpm_9),
+        (pnpm, pnpm_5),
+        ("yarn.lock", yarn),
+    ] {
         assert_eq!(chosen(file, text, "@s/a"), "npm-@s+a@1.0.0 2.0.0", "{text}");
         assert!(chosen(file, text, "fork").contains("from a path"), "{text}");
     }
@@ -66,17 +74,34 @@ fn with_yarn_1_the_manifests_say_which_version_is_the_projects_own() {
         )
     });
     for workspaces in [r#"["packages/*"]"#, r#"{"packages": ["./packages/**/"]}"#] {
-        let manifest =
-            format!("\u{feff}{{\"dependencies\": {{\"a\": \"^1\"}}, \"workspaces\": {workspaces}}}");
+        let manifest = format!(
+            "\u{feff}{{\"dependencies\": {{\"a\": \"^1\"}}, \"workspaces\": {workspaces}}}"
+        );
         let root = project(&[
             ("yarn.lock", &lock.concat()),
             ("package.json", &manifest),
-            ("packages/web/package.json", r#"{"devDependencies": {"@s/b": "^1"}}"#),
-            ("packages/web/node_modules/x/package.json", r#"{"dependencies": {"c": "^1"}}"#),
-            ("examples/old/package.json", r#"{"dependencies": {"c": "^1"}}"#),
+            (
+                "packages/web/package.json",
+                r#"{"devDependencies": {"@s/b": "^1"}}"#,
+            ),
+            (
+                "packages/web/node_modules/x/package.json",
+                r#"{"dependencies": {"c": "^1"}}"#,
+            ),
+            (
+                "examples/old/package.json",
+                r#"{"dependencies": {"c": "^1"}}"#,
+            ),
         ]);
         let chosen = ["a", "@s/b", "c"].map(|request| chosen_in(root.path(), "", request, None));
-        assert_eq!(chosen, ["npm-a@1.0.0 2.0.0", "npm-@s+b@1.0.0 2.0.0", "npm-c@2.0.0 1.0.0"]);
+        assert_eq!(
+            chosen,
+            [
+                "npm-a@1.0.0 2.0.0",
+                "npm-@s+b@1.0.0 2.0.0",
+                "npm-c@2.0.0 1.0.0"
+            ]
+        );
     }
 }
 
@@ -85,13 +110,29 @@ fn python_names_match_however_they_are_spelt() {
     let package = "[[package]]\nname = 'a-b'\nversion = '1.2'\n";
     for (file, text) in [
         ("uv.lock", format!("{package}source = {{registry = 'x'}}")),
-        ("poetry.lock", format!("{package}[package.dependencies]\nc = '*'")),
-        ("requirements.txt", "# a-b==0.1\n-r x.txt\nA.b[c] == 1.2 \\\n  --hash=sha256:00\n".to_owned()),
-        ("requirements/dev.txt", "a_b==1.2; python_version == '3.9'".to_owned()),
+        (
+            "poetry.lock",
+            format!("{package}[package.dependencies]\nc = '*'"),
+        ),
+        (
+            "requirements.txt",
+            "# a-b==0.1\n-r x.txt\nA.b[c] == 1.2 \\\n  --hash=sha256:00\n".to_owned(),
+        ),
+        (
+            "requirements/dev.txt",
+            "a_b==1.2; python_version == '3.9'".to_owned(),
+        ),
     ] {
         assert_eq!(chosen(file, &text, "A_B"), "pip-a-b@1.2", "{file}");
     }
-    assert!(chosen("uv.lock", &format!("{package}source = {{git = 'x'}}"), "a-b").contains("from a path"));
+    assert!(
+        chosen(
+            "uv.lock",
+            &format!("{package}source = {{git = 'x'}}"),
+            "a-b"
+        )
+        .contains("from a path")
+    );
     assert!(chosen("requirements.txt", "a>=1\na==1.*", "a").contains("no lock file"));
 }
 

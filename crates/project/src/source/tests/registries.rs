@@ -5,15 +5,26 @@ use super::*;
 fn fetched(manifest: (&str, &str), request: &str, file: &str) -> String {
     let (root, home) = (project(&[manifest]), project(&[]));
     let choice = choose(&request.parse().unwrap(), None, root.path(), root.path()).unwrap();
-    let folder = fetch(&choice, &Cache::at(home.path().join("a cache"), 1 << 24), &Env::current()).unwrap();
-    assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1, "the project was written to");
+    let folder = fetch(
+        &choice,
+        &Cache::at(home.path().join("a cache"), 1 << 24),
+        &Env::current(),
+    )
+    .unwrap();
+    assert_eq!(
+        fs::read_dir(root.path()).unwrap().count(),
+        1,
+        "the project was written to"
+    );
     fs::read_to_string(folder.join(file)).unwrap()
 }
 
 #[test]
 #[ignore = "needs cargo and its registry"]
 fn a_real_crate() {
-    assert!(fetched(("Cargo.toml", ""), "itoa@1.0.9", "Cargo.toml").contains(r#"version = "1.0.9""#));
+    assert!(
+        fetched(("Cargo.toml", ""), "itoa@1.0.9", "Cargo.toml").contains(r#"version = "1.0.9""#)
+    );
 }
 
 #[test]
@@ -27,6 +38,7 @@ fn a_real_npm_package() {
 #[ignore = "needs pip and its index"]
 fn a_real_python_package() {
     assert!(
-        fetched(("requirements.txt", "six==1.15.0"), "six", "six.py").contains(r#"__version__ = "1.15.0""#)
+        fetched(("requirements.txt", "six==1.15.0"), "six", "six.py")
+            .contains(r#"__version__ = "1.15.0""#)
     );
 }

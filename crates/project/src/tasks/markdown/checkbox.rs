@@ -15,17 +15,24 @@ use crate::tasks::error::{Problem, named};
 use crate::tasks::outline::Switch;
 
 pub fn indent_width(line: &str) -> usize {
-    edit::indentation(line).chars().map(|c| if c == '\t' { 4 } else { 1 }).sum()
+    edit::indentation(line)
+        .chars()
+        .map(|c| if c == '\t' { 4 } else { 1 })
+        .sum()
 }
 
 /// What follows `- `, `* `, `+ `, `1. ` or `1) `.
 pub fn after_bullet(line: &str) -> Option<&str> {
     let line = line.trim_start();
     let after_digits = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let bullets: &[char] =
-        if after_digits.len() < line.len() { &['.', ')'] } else { &['-', '*', '+', '•', '–'] };
+    let bullets: &[char] = if after_digits.len() < line.len() {
+        &['.', ')']
+    } else {
+        &['-', '*', '+', '•', '–']
+    };
     let rest = after_digits.strip_prefix(bullets)?;
-    rest.starts_with(|c: char| c.is_whitespace() || c == '[').then(|| rest.trim_start())
+    rest.starts_with(|c: char| c.is_whitespace() || c == '[')
+        .then(|| rest.trim_start())
 }
 
 /// A line with a checkbox.
@@ -72,13 +79,25 @@ impl<'a> Checkbox<'a> {
 
     /// The box as a marker, in a line at `offset`. `tick` is how the file ticks a box.
     pub fn switch(&self, offset: usize, is_done: bool, tick: &str) -> Switch {
-        let (open, done) = if is_done { (" ", self.sign) } else { (self.sign, tick) };
+        let (open, done) = if is_done {
+            (" ", self.sign)
+        } else {
+            (self.sign, tick)
+        };
         let span = offset + self.tick.start..offset + self.tick.end;
-        Switch { span, is_done, open: open.to_owned(), done: done.to_owned() }
+        Switch {
+            span,
+            is_done,
+            open: open.to_owned(),
+            done: done.to_owned(),
+        }
     }
 
     pub fn unclear(&self, offset: usize) -> Problem {
-        let cause = format!("the box {} says neither done nor open", named(&format!("[{}]", self.sign)));
+        let cause = format!(
+            "the box {} says neither done nor open",
+            named(&format!("[{}]", self.sign))
+        );
         Problem::at(offset, cause, "Write `[x]` or `[ ]`, or remove the box")
     }
 }
@@ -108,11 +127,22 @@ impl<'a> Number<'a> {
             )
         });
         let found = NUMBER.captures(title)?;
-        let id = ["a", "b", "c", "d"].iter().find_map(|name| found.name(name))?.as_str();
+        let id = ["a", "b", "c", "d"]
+            .iter()
+            .find_map(|name| found.name(name))?
+            .as_str();
         let rest = &title[found.get(0)?.end()..];
         let is_all_bold = found.name("bold").is_some() && rest.matches("**").count() == 1;
-        let title = if is_all_bold { rest.trim_end_matches('*') } else { rest };
-        Some(Self { id, is_parallel: found.name("parallel").is_some(), title })
+        let title = if is_all_bold {
+            rest.trim_end_matches('*')
+        } else {
+            rest
+        };
+        Some(Self {
+            id,
+            is_parallel: found.name("parallel").is_some(),
+            title,
+        })
     }
 }
 
@@ -130,7 +160,9 @@ pub fn split_note(text: &str) -> (&str, &str) {
 
 /// A note without what set it off.
 pub fn bare_note(note: &str) -> &str {
-    let note = note.trim_start_matches(|c: char| c.is_whitespace() || "-–—:,.".contains(c)).trim_end();
+    let note = note
+        .trim_start_matches(|c: char| c.is_whitespace() || "-–—:,.".contains(c))
+        .trim_end();
     note.strip_prefix("note:").map_or(note, str::trim_start)
 }
 
@@ -144,19 +176,28 @@ fn is_note(rest: &str) -> bool {
     let (second, _) = split_word(after.trim_start());
     match first.to_lowercase().as_str() {
         "note" | "notes" => after.starts_with(':'),
-        "done" | "completed" => !after.starts_with('-') && matches!(second, "" | "in" | "on" | "by"),
+        "done" | "completed" => {
+            !after.starts_with('-') && matches!(second, "" | "in" | "on" | "by")
+        }
         _ => false,
     }
 }
 
 fn split_word(text: &str) -> (&str, &str) {
-    text.split_at(text.find(|c: char| !c.is_alphabetic()).unwrap_or(text.len()))
+    text.split_at(
+        text.find(|c: char| !c.is_alphabetic())
+            .unwrap_or(text.len()),
+    )
 }
 
 /// Whether a line that is not a list item has an open box near its start: quoted, say, or without a bullet.
 pub fn has_stray_box(line: &str) -> bool {
-    let start = line[..line.floor_char_boundary(24)].split_once("[ ]").map(|(start, _)| start);
-    start.is_some_and(|start| !text::printable(start).contains(|c: char| c.is_alphabetic() || c == '`'))
+    let start = line[..line.floor_char_boundary(24)]
+        .split_once("[ ]")
+        .map(|(start, _)| start);
+    start.is_some_and(|start| {
+        !text::printable(start).contains(|c: char| c.is_alphabetic() || c == '`')
+    })
 }
 
 /// `US-12` in `US-12: Title` or `**US-12** Title`.
@@ -168,6 +209,8 @@ pub fn leading_id(title: &str) -> Option<&str> {
         && letters.bytes().all(|byte| byte.is_ascii_uppercase())
         && digits.len() <= 12
         && digits.starts_with(|c: char| c.is_ascii_digit())
-        && digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+        && digits
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || byte == b'.');
     (is_id && id != word).then_some(id)
 }

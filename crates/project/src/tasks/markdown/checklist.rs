@@ -58,8 +58,16 @@ pub fn outline(page: &Page, layout: &Layout) -> Outline {
             None => reader.other(line),
         }
     }
-    let Reader { mut outline, ranks, idle, .. } = reader;
-    outline.warnings.extend(idle_boxes(idle.into_iter(), "To have one done, move it among the tasks"));
+    let Reader {
+        mut outline,
+        ranks,
+        idle,
+        ..
+    } = reader;
+    outline.warnings.extend(idle_boxes(
+        idle.into_iter(),
+        "To have one done, move it among the tasks",
+    ));
     if !(is_numbered(layout) || (keeps_order && is_in_order(&ranks))) {
         for (draft, rank) in outline.drafts.iter_mut().zip(ranks) {
             draft.rank = rank.unwrap_or(priority::MEDIUM);
@@ -86,10 +94,19 @@ impl<'a> Reader<'a> {
         let Some(done) = checkbox.done.or(is_begun.then_some(false)) else {
             return self.outline.faults.push(checkbox.unclear(line.offset));
         };
-        let by_number = || self.numbers.get(number.as_ref()?.id.rsplit_once('.')?.0).copied();
-        let parent = self.parents.last().map(|&(_, index)| index).or_else(by_number);
+        let by_number = || {
+            self.numbers
+                .get(number.as_ref()?.id.rsplit_once('.')?.0)
+                .copied()
+        };
+        let parent = self
+            .parents
+            .last()
+            .map(|&(_, index)| index)
+            .or_else(by_number);
         let index = self.outline.drafts.len();
-        self.parents.push((checkbox::indent_width(line.text), index));
+        self.parents
+            .push((checkbox::indent_width(line.text), index));
 
         let mut story = match (&number, checkbox::leading_id(checkbox.title)) {
             (Some(number), _) => Story::new(number.id, number.title),
@@ -98,13 +115,19 @@ impl<'a> Reader<'a> {
         };
         (story.done, story.notes) = (done, bare_note(checkbox.note).to_owned());
         let section = self.page.heading_over(line);
-        let section = section.filter(|heading| is_numbered && heading.level > 1).map(|heading| &heading.text);
-        let whole = parent.map(|parent| &self.outline.drafts[parent].story.title).or(section);
+        let section = section
+            .filter(|heading| is_numbered && heading.level > 1)
+            .map(|heading| &heading.text);
+        let whole = parent
+            .map(|parent| &self.outline.drafts[parent].story.title)
+            .or(section);
         story.description = whole.map(|title| part_of(title)).unwrap_or_default();
         if is_numbered {
             story.batch = self.batch(number.as_ref().is_some_and(|number| number.is_parallel));
         }
-        self.numbers.extend(number.map(|number| (number.id.strip_suffix(".0").unwrap_or(number.id), index)));
+        self.numbers.extend(
+            number.map(|number| (number.id.strip_suffix(".0").unwrap_or(number.id), index)),
+        );
 
         let entry = Entry {
             span: line.offset..line.end(),
@@ -112,16 +135,28 @@ impl<'a> Reader<'a> {
             digest: digest_wording(0, checkbox.title),
             switches: vec![checkbox.switch(line.offset, done, self.tick)],
         };
-        let mut ranked =
-            self.headings.iter().rev().filter(|heading| !(self.has_phases && is_phase(&heading.text)));
-        self.ranks.push(ranked.find_map(|heading| priority::of_heading(&heading.text)));
-        self.outline.drafts.push(Draft { parent, ..Draft::new(story, entry, self.section) });
+        let mut ranked = self
+            .headings
+            .iter()
+            .rev()
+            .filter(|heading| !(self.has_phases && is_phase(&heading.text)));
+        self.ranks
+            .push(ranked.find_map(|heading| priority::of_heading(&heading.text)));
+        self.outline.drafts.push(Draft {
+            parent,
+            ..Draft::new(story, entry, self.section)
+        });
     }
 
     /// Numbered tasks go one by one, but for neighbours that are marked as parallel.
     fn batch(&mut self, is_parallel: bool) -> u32 {
-        let previous = std::mem::replace(&mut self.parallel_in, is_parallel.then_some(self.section));
-        let latest = self.outline.drafts.last().map_or(0, |draft| draft.story.batch);
+        let previous =
+            std::mem::replace(&mut self.parallel_in, is_parallel.then_some(self.section));
+        let latest = self
+            .outline
+            .drafts
+            .last()
+            .map_or(0, |draft| draft.story.batch);
         latest + u32::from(!is_parallel || previous != self.parallel_in)
     }
 
@@ -150,7 +185,11 @@ impl<'a> Reader<'a> {
 
     /// One stray space does not nest a line.
     fn leave_boxes(&mut self, indent: usize) {
-        while self.parents.pop_if(|(outer, _)| indent < *outer + 2).is_some() {}
+        while self
+            .parents
+            .pop_if(|(outer, _)| indent < *outer + 2)
+            .is_some()
+        {}
     }
 }
 
@@ -171,9 +210,14 @@ pub fn copy_notes(text: &str, ours: &Entry, found: &str, theirs: &Entry) -> Opti
     let (our_line, their_line) = (our_lines.next()?, their_lines.next()?);
     let (our_item, their_item) = (Checkbox::of_item(our_line)?, Checkbox::of_item(their_line)?);
     let words = |item: &Checkbox| format!("{}{}", item.title, item.note);
-    let mut note = words(&their_item).strip_prefix(&words(&our_item))?.to_owned();
+    let mut note = words(&their_item)
+        .strip_prefix(&words(&our_item))?
+        .to_owned();
 
-    let mut unseen = our_lines.map(str::trim).filter(|line| !line.is_empty()).peekable();
+    let mut unseen = our_lines
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .peekable();
     for line in their_lines.map(str::trim).filter(|line| !line.is_empty()) {
         if unseen.next_if_eq(&line).is_none() {
             note.extend([" ", checkbox::after_bullet(line).unwrap_or(line)]);

@@ -75,18 +75,26 @@ impl Purpose {
     pub fn of(label: &str) -> Self {
         let label = label.to_lowercase();
         let words = |text: &str| {
-            let words = text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+            let words = text
+                .split(|c: char| !c.is_alphabetic())
+                .filter(|word| !word.is_empty());
             format!(" {} ", words.collect::<Vec<_>>().join(" "))
         };
-        let (all, head) = (words(&label), words(label.split([':', '(']).next().unwrap_or_default()));
+        let (all, head) = (
+            words(&label),
+            words(label.split([':', '(']).next().unwrap_or_default()),
+        );
         let any = |phrases: &str, test: &dyn Fn(&str) -> bool| {
-            phrases.split(',').any(|phrase| test(&format!(" {phrase} ")))
+            phrases
+                .split(',')
+                .any(|phrase| test(&format!(" {phrase} ")))
         };
         let says = |phrases| any(phrases, &|phrase| all.contains(phrase));
         // `Implementation plan` is over work, and `Add a plan picker` need not be.
         let is = |phrases| any(phrases, &|phrase| head.ends_with(phrase));
-        if says("acceptance criteria,success criteria,completion criteria,exit criteria,done criteria")
-            || says("definition of done,done when,complete when")
+        if says(
+            "acceptance criteria,success criteria,completion criteria,exit criteria,done criteria",
+        ) || says("definition of done,done when,complete when")
             || matches!(all.trim(), "acceptance" | "criteria")
         {
             Self::Criteria
@@ -111,11 +119,19 @@ impl Purpose {
 
 impl<'a> Line<'a> {
     pub fn heading(&self) -> Option<&Heading> {
-        if let Kind::Heading(heading) = &self.kind { Some(heading) } else { None }
+        if let Kind::Heading(heading) = &self.kind {
+            Some(heading)
+        } else {
+            None
+        }
     }
 
     pub fn checkbox(&self) -> Option<&Checkbox<'a>> {
-        if let Kind::Checkbox(checkbox) = &self.kind { Some(checkbox) } else { None }
+        if let Kind::Checkbox(checkbox) = &self.kind {
+            Some(checkbox)
+        } else {
+            None
+        }
     }
 
     pub fn is_title(&self) -> bool {
@@ -143,21 +159,40 @@ impl<'a> Page<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Problem> {
         if let Some((offset, _)) = edit::lines(text).nth(MAX_LINES) {
             let cause = format!("the file goes over the limit of {MAX_LINES} lines here");
-            return Err(Problem::at(offset, cause, "Split it, or take out what is done"));
+            return Err(Problem::at(
+                offset,
+                cause,
+                "Split it, or take out what is done",
+            ));
         }
         let line = |(offset, text): (usize, &'a str)| {
-            let plain = if text.trim().is_empty() { Kind::Blank } else { Kind::Prose };
+            let plain = if text.trim().is_empty() {
+                Kind::Blank
+            } else {
+                Kind::Prose
+            };
             let kind = Checkbox::of_item(text).map_or(plain, Kind::Checkbox);
-            Line { offset, text, kind, purpose: Purpose::Unknown, section: None }
+            Line {
+                offset,
+                text,
+                kind,
+                purpose: Purpose::Unknown,
+                section: None,
+            }
         };
-        let mut page = Self { lines: edit::lines(text).map(line).collect(), unclosed: None };
+        let mut page = Self {
+            lines: edit::lines(text).map(line).collect(),
+            unclosed: None,
+        };
         page.find_blocks();
         page.find_purposes();
         Ok(page)
     }
 
     pub fn checkboxes(&self) -> impl Iterator<Item = (&Line<'a>, &Checkbox<'a>)> + Clone {
-        self.lines.iter().filter_map(|line| Some((line, line.checkbox()?)))
+        self.lines
+            .iter()
+            .filter_map(|line| Some((line, line.checkbox()?)))
     }
 
     /// The heading of the line's [section](Line::section).
@@ -167,7 +202,9 @@ impl<'a> Page<'a> {
 
     /// How the file ticks a box.
     pub fn tick(&self) -> &'a str {
-        let ticked = self.checkboxes().find(|(_, checkbox)| checkbox.done == Some(true));
+        let ticked = self
+            .checkboxes()
+            .find(|(_, checkbox)| checkbox.done == Some(true));
         ticked.map_or("x", |(_, checkbox)| checkbox.sign.trim())
     }
 
@@ -184,9 +221,13 @@ impl<'a> Page<'a> {
     /// A code fence or comment that never ends, and has boxes after it.
     pub fn hidden_boxes(&self) -> Option<Problem> {
         let offset = self.unclosed?;
-        let is_hidden = |line: &Line| line.offset > offset && Checkbox::of_item(line.text).is_some();
+        let is_hidden =
+            |line: &Line| line.offset > offset && Checkbox::of_item(line.text).is_some();
         let cause = "this code fence or comment never ends, so no box after it counts";
-        self.lines.iter().any(is_hidden).then(|| Problem::at(offset, cause, "Close it"))
+        self.lines
+            .iter()
+            .any(is_hidden)
+            .then(|| Problem::at(offset, cause, "Close it"))
     }
 
     /// The parser is given the lines without their indentation. In a plan that shows what belongs to a task, and
@@ -199,8 +240,14 @@ impl<'a> Page<'a> {
             let text = block.unwrap_or(line.text).trim();
             let (marks, words) = text.split_at(text.len() - text.trim_start_matches('#').len());
             // `##Task 1`, and one with a no-break space, are meant as headings.
-            let is_heading = marks.len() > 1 || (marks.len() == 1 && words.starts_with(char::is_whitespace));
-            flush.extend([marks, if is_heading { " " } else { "" }, words.trim_start(), "\n"]);
+            let is_heading =
+                marks.len() > 1 || (marks.len() == 1 && words.starts_with(char::is_whitespace));
+            flush.extend([
+                marks,
+                if is_heading { " " } else { "" },
+                words.trim_start(),
+                "\n",
+            ]);
         }
         let lines_of = |span: &Range<usize>| {
             starts.partition_point(|&start| start <= span.start) - 1
@@ -212,7 +259,10 @@ impl<'a> Page<'a> {
             let (first, is_whole_line) = (lines.start, span.start == starts[lines.start]);
             match event {
                 Event::Start(Tag::CodeBlock(_)) if is_whole_line => {
-                    self.set_literal(lines.clone(), lines.len() > 1 && source.ends_with(&source[..3]));
+                    self.set_literal(
+                        lines.clone(),
+                        lines.len() > 1 && source.ends_with(&source[..3]),
+                    );
                 }
                 Event::Start(Tag::HtmlBlock) if source.starts_with("<!--") => {
                     self.set_literal(lines, source.contains("-->"));
@@ -224,7 +274,13 @@ impl<'a> Page<'a> {
                 }
                 Event::Start(Tag::Heading { level, .. }) if is_whole_line && lines.len() <= 2 => {
                     let text = plain_text(&mut events, TagEnd::Heading(level));
-                    self.set_heading(first, Heading { level: level as usize, text });
+                    self.set_heading(
+                        first,
+                        Heading {
+                            level: level as usize,
+                            text,
+                        },
+                    );
                     self.lines[first + 1..lines.end]
                         .iter_mut()
                         .for_each(|underline| underline.kind = Kind::Blank);
@@ -234,7 +290,10 @@ impl<'a> Page<'a> {
                 {
                     self.set_heading(
                         first,
-                        Heading { level: BOLD, text: plain_text(&mut events, TagEnd::Strong) },
+                        Heading {
+                            level: BOLD,
+                            text: plain_text(&mut events, TagEnd::Strong),
+                        },
                     );
                 }
                 _ => {}
@@ -246,7 +305,9 @@ impl<'a> Page<'a> {
         if !is_closed {
             self.unclosed = Some(self.lines[lines.start].offset);
         }
-        self.lines[lines].iter_mut().for_each(|line| line.kind = Kind::Literal);
+        self.lines[lines]
+            .iter_mut()
+            .for_each(|line| line.kind = Kind::Literal);
     }
 
     fn set_heading(&mut self, index: usize, heading: Heading) {
@@ -271,13 +332,17 @@ impl<'a> Page<'a> {
             let label = match &line.kind {
                 _ if checkbox::indent_width(line.text) >= 2 => None,
                 Kind::Heading(heading) => Some((heading.level, heading.text.as_str())),
-                Kind::Prose if line.text.trim_end().ends_with([':', '>']) => Some((LABEL, line.text)),
+                Kind::Prose if line.text.trim_end().ends_with([':', '>']) => {
+                    Some((LABEL, line.text))
+                }
                 _ => None,
             };
             if let Some((level, label)) = label {
                 above.retain(|outer| outer.level < level);
                 let purpose = match Purpose::of(label) {
-                    Purpose::Unknown if above.last().is_some_and(|outer| outer.has_only_criteria) => {
+                    Purpose::Unknown
+                        if above.last().is_some_and(|outer| outer.has_only_criteria) =>
+                    {
                         Purpose::Criteria
                     }
                     // "# Open questions" may be what the whole document is about.
@@ -286,10 +351,17 @@ impl<'a> Page<'a> {
                 };
                 let has_only_criteria =
                     purpose == Purpose::Criteria && !label.to_lowercase().contains("stories");
-                above.push(Outer { index, level, purpose, has_only_criteria });
+                above.push(Outer {
+                    index,
+                    level,
+                    purpose,
+                    has_only_criteria,
+                });
             }
             let mut purposes = above.iter().rev().map(|outer| outer.purpose);
-            line.purpose = purposes.find(|&purpose| purpose != Purpose::Unknown).unwrap_or(Purpose::Unknown);
+            line.purpose = purposes
+                .find(|&purpose| purpose != Purpose::Unknown)
+                .unwrap_or(Purpose::Unknown);
             let is_section = |outer: &&Outer| {
                 outer.index < index && outer.level < BOLD && outer.purpose != Purpose::Criteria
             };
@@ -300,18 +372,29 @@ impl<'a> Page<'a> {
 
 /// `Phase 2: Storage`
 pub fn is_phase(title: &str) -> bool {
-    let mut words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let mut words = title
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty());
     let kinds = ["phase", "step", "stage", "milestone", "sprint"];
-    words.next().is_some_and(|word| kinds.iter().any(|kind| word.eq_ignore_ascii_case(kind)))
-        && words.next().is_some_and(|word| word.starts_with(|c: char| c.is_ascii_digit()))
+    words
+        .next()
+        .is_some_and(|word| kinds.iter().any(|kind| word.eq_ignore_ascii_case(kind)))
+        && words
+            .next()
+            .is_some_and(|word| word.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 fn opens_literal(text: &str) -> bool {
-    ["```", "~~~", "<!--"].iter().any(|start| text.starts_with(start))
+    ["```", "~~~", "<!--"]
+        .iter()
+        .any(|start| text.starts_with(start))
 }
 
 /// The words of the events up to `end`.
-fn plain_text<'a>(events: &mut impl Iterator<Item = (Event<'a>, Range<usize>)>, end: TagEnd) -> String {
+fn plain_text<'a>(
+    events: &mut impl Iterator<Item = (Event<'a>, Range<usize>)>,
+    end: TagEnd,
+) -> String {
     let mut text = String::new();
     for (event, _) in events.take_while(|(event, _)| *event != Event::End(end)) {
         match event {

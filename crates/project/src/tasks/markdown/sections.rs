@@ -38,7 +38,9 @@ pub struct Section<'a> {
 
 impl<'a> Section<'a> {
     pub fn checkboxes(&self) -> impl Iterator<Item = (&'a Line<'a>, &'a Checkbox<'a>)> {
-        self.body.iter().filter_map(|&line| Some((line, line.checkbox()?)))
+        self.body
+            .iter()
+            .filter_map(|&line| Some((line, line.checkbox()?)))
     }
 
     fn has_checkboxes(&self) -> bool {
@@ -59,7 +61,8 @@ impl<'a> Section<'a> {
         let is_its_criteria = heading.level == self.heading.level
             && line.purpose == Purpose::Criteria
             && !self.has_checkboxes();
-        heading.level <= self.heading.level && (is_story || (heading.level != BOLD && !is_its_criteria))
+        heading.level <= self.heading.level
+            && (is_story || (heading.level != BOLD && !is_its_criteria))
     }
 }
 
@@ -72,21 +75,36 @@ pub fn find<'a>(page: &'a Page<'a>) -> Vec<Section<'a>> {
             line.purpose == Purpose::Criteria && Purpose::of(&heading.text) != Purpose::Criteria;
         kind(heading).is_some_and(|kind| !is_criterion || label::always_names_work(&kind))
     };
-    let labelled = split(page, |_, line, heading| own_box(line).is_some() || is_labelled(line, heading));
+    let labelled = split(page, |_, line, heading| {
+        own_box(line).is_some() || is_labelled(line, heading)
+    });
     // Beside `US-1` with boxes, `FR-1` or `Story 1` without any is prose.
     let with_boxes = labelled.iter().filter(|section| section.has_checkboxes());
     let kinds: HashSet<_> = with_boxes.map(|section| kind(section.heading)).collect();
-    let unlabelled = if kinds.is_empty() { unlabelled_stories(page) } else { HashSet::new() };
+    let unlabelled = if kinds.is_empty() {
+        unlabelled_stories(page)
+    } else {
+        HashSet::new()
+    };
     let is_story = |section: &&Section| {
         let kind = kind(section.heading);
         let is_wanted = match kinds.is_empty() {
-            true => unlabelled.is_empty() && kind.is_some_and(|kind| label::always_names_work(&kind)),
+            true => {
+                unlabelled.is_empty() && kind.is_some_and(|kind| label::always_names_work(&kind))
+            }
             false => kinds.contains(&kind),
         };
-        own_box(section.line).is_some() || (is_wanted && (section.has_checkboxes() || !section.has_parts))
+        own_box(section.line).is_some()
+            || (is_wanted && (section.has_checkboxes() || !section.has_parts))
     };
-    let stories: HashSet<_> = labelled.iter().filter(is_story).map(|section| section.index).collect();
-    split(page, |index, _, _| stories.contains(&index) || unlabelled.contains(&index))
+    let stories: HashSet<_> = labelled
+        .iter()
+        .filter(is_story)
+        .map(|section| section.index)
+        .collect();
+    split(page, |index, _, _| {
+        stories.contains(&index) || unlabelled.contains(&index)
+    })
 }
 
 /// The headings that are stories by their place, if there are several: those with boxes under `Acceptance
@@ -94,31 +112,56 @@ pub fn find<'a>(page: &'a Page<'a>) -> Vec<Section<'a>> {
 fn unlabelled_stories(page: &Page) -> HashSet<usize> {
     let is_story = |(line, checkbox): (&Line, &Checkbox)| {
         let index = line.section?;
-        let heading = page.lines[index].heading().filter(|heading| heading.level > 1)?;
+        let heading = page.lines[index]
+            .heading()
+            .filter(|heading| heading.level > 1)?;
         let is_listed = || {
             let above = page.heading_over(&page.lines[index])?;
             Some(above.level > 1 && matches!(&*above.last_word(), "tasks" | "stories" | "steps"))
         };
-        let is_numbered = || Number::of(&heading.text).is_some() && Number::of(checkbox.title).is_none();
-        (line.purpose == Purpose::Criteria || (is_listed() == Some(true) && is_numbered())).then_some(index)
+        let is_numbered =
+            || Number::of(&heading.text).is_some() && Number::of(checkbox.title).is_none();
+        (line.purpose == Purpose::Criteria || (is_listed() == Some(true) && is_numbered()))
+            .then_some(index)
     };
     let headings: HashSet<_> = page.checkboxes().filter_map(is_story).collect();
-    if headings.len() > 1 { headings } else { HashSet::new() }
+    if headings.len() > 1 {
+        headings
+    } else {
+        HashSet::new()
+    }
 }
 
-fn split<'a>(page: &'a Page<'a>, is_story: impl Fn(usize, &Line, &Heading) -> bool) -> Vec<Section<'a>> {
+fn split<'a>(
+    page: &'a Page<'a>,
+    is_story: impl Fn(usize, &Line, &Heading) -> bool,
+) -> Vec<Section<'a>> {
     let (mut sections, mut open) = (Vec::<Section>::new(), Vec::<usize>::new());
     for (index, line) in page.lines.iter().enumerate() {
         if let Some(heading) = line.heading() {
-            let is_emphasis = heading.level == BOLD && open.iter().any(|&n| sections[n].heading.level < BOLD);
+            let is_emphasis =
+                heading.level == BOLD && open.iter().any(|&n| sections[n].heading.level < BOLD);
             let is_story = !is_emphasis && is_story(index, line, heading);
-            while open.pop_if(|n| sections[*n].is_ended_by(line, heading, is_story)).is_some() {}
+            while open
+                .pop_if(|n| sections[*n].is_ended_by(line, heading, is_story))
+                .is_some()
+            {}
             if is_story {
                 let parent = open.last().copied();
-                parent.into_iter().for_each(|parent| sections[parent].has_parts = true);
+                parent
+                    .into_iter()
+                    .for_each(|parent| sections[parent].has_parts = true);
                 open.push(sections.len());
                 let (body, end) = (Vec::new(), line.end());
-                sections.push(Section { index, line, heading, body, end, parent, has_parts: false });
+                sections.push(Section {
+                    index,
+                    line,
+                    heading,
+                    body,
+                    end,
+                    parent,
+                    has_parts: false,
+                });
                 continue;
             }
         }
@@ -145,8 +188,12 @@ pub fn outline(page: &Page) -> Outline {
                 None
             }
             Ok(mut draft) => {
-                if let Some(whole) = section.parent.map(|parent| Label::of(&sections[parent].heading.text)) {
-                    let description = format!("{}\n{}", part_of(whole.title), draft.story.description);
+                if let Some(whole) = section
+                    .parent
+                    .map(|parent| Label::of(&sections[parent].heading.text))
+                {
+                    let description =
+                        format!("{}\n{}", part_of(whole.title), draft.story.description);
                     draft.story.description = description.trim_end().to_owned();
                 }
                 if Label::of(&section.heading.text).is_a_step() {
@@ -164,32 +211,70 @@ pub fn outline(page: &Page) -> Outline {
     outline.warnings.truncate(1);
     if let Some(&(offset, _)) = set_aside.first() {
         let ids: Vec<_> = set_aside.iter().map(|(_, id)| id.as_str()).collect();
-        let cause = format!("work that is deferred or cancelled is not run: {}", text::some_of(&ids));
-        outline.warnings.push(Problem::at(offset, cause, "To have it done, change its status"));
+        let cause = format!(
+            "work that is deferred or cancelled is not run: {}",
+            text::some_of(&ids)
+        );
+        outline.warnings.push(Problem::at(
+            offset,
+            cause,
+            "To have it done, change its status",
+        ));
     }
-    let lines = sections.iter().flat_map(|section| section.body.iter().chain([&section.line]));
+    let lines = sections
+        .iter()
+        .flat_map(|section| section.body.iter().chain([&section.line]));
     let in_stories: HashSet<_> = lines.map(|line| line.offset).collect();
-    let frame = || page.lines.iter().filter(|line| !line.is_blank() && !in_stories.contains(&line.offset));
-    outline.frame = frame().fold(outline.frame, |digest, line| digest_wording(digest, line.text));
-    outline.warnings.extend(idle_boxes(frame(), "To have one done, move it under a task's heading"));
+    let frame = || {
+        page.lines
+            .iter()
+            .filter(|line| !line.is_blank() && !in_stories.contains(&line.offset))
+    };
+    outline.frame = frame().fold(outline.frame, |digest, line| {
+        digest_wording(digest, line.text)
+    });
+    outline.warnings.extend(idle_boxes(
+        frame(),
+        "To have one done, move it under a task's heading",
+    ));
     outline
 }
 
 fn draft(section: &Section, tick: &str, warnings: &mut Vec<Problem>) -> Result<Draft, Problem> {
     let label = Label::of(&section.heading.text);
-    let mut story = Story::new(label.id.unwrap_or_else(|| outline::derive_id(label.title)), label.title);
+    let mut story = Story::new(
+        label.id.unwrap_or_else(|| outline::derive_id(label.title)),
+        label.title,
+    );
     let switch = |(line, checkbox): (&Line, &Checkbox)| match checkbox.done {
         Some(done) => Ok(checkbox.switch(line.offset, done, tick)),
         None => Err(checkbox.unclear(line.offset)),
     };
-    let own_box = own_box(section.line).map(|checkbox| switch((section.line, &checkbox))).transpose()?;
-    let mut switches = section.checkboxes().map(switch).collect::<Result<Vec<_>, _>>()?;
-    let own = if switches.is_empty() { markers(section, own_box, tick) } else { Vec::from_iter(own_box) };
-    story.done = own.first().map_or_else(|| switches.iter().all(|switch| switch.is_done), |own| own.is_done);
-    let says_done = status(section).is_some_and(|(_, word)| means_done(word.as_str()) == Some(true));
+    let own_box = own_box(section.line)
+        .map(|checkbox| switch((section.line, &checkbox)))
+        .transpose()?;
+    let mut switches = section
+        .checkboxes()
+        .map(switch)
+        .collect::<Result<Vec<_>, _>>()?;
+    let own = if switches.is_empty() {
+        markers(section, own_box, tick)
+    } else {
+        Vec::from_iter(own_box)
+    };
+    story.done = own.first().map_or_else(
+        || switches.iter().all(|switch| switch.is_done),
+        |own| own.is_done,
+    );
+    let says_done =
+        status(section).is_some_and(|(_, word)| means_done(word.as_str()) == Some(true));
     if !story.done && (says_done || done_mark(section.line).is_some()) {
         let cause = format!("{} is called done, and its open box counts", story.id);
-        warnings.push(Problem::at(section.line.offset, cause, "Tick its boxes if it is done"));
+        warnings.push(Problem::at(
+            section.line.offset,
+            cause,
+            "Tick its boxes if it is done",
+        ));
     }
 
     let mut digest = digest_wording(outline::digest(story.id.as_str()), label.title);
@@ -198,7 +283,10 @@ fn draft(section: &Section, tick: &str, warnings: &mut Vec<Problem>) -> Result<D
     for line in &section.body {
         let indent = checkbox::indent_width(line.text);
         box_indent = box_indent.filter(|outer| line.is_blank() || indent >= outer + 2);
-        if own.iter().any(|own| (line.offset..line.end()).contains(&own.span.start)) {
+        if own
+            .iter()
+            .any(|own| (line.offset..line.end()).contains(&own.span.start))
+        {
             continue;
         } else if let Some(note) = line.text.strip_prefix(NOTE) {
             notes.push(note.trim());
@@ -214,17 +302,30 @@ fn draft(section: &Section, tick: &str, warnings: &mut Vec<Problem>) -> Result<D
                 prose.push("");
                 continue;
             }
-            (_, Some(criterion)) if box_indent.is_some() => criterion.extend(["\n  ", line.text.trim()]),
+            (_, Some(criterion)) if box_indent.is_some() => {
+                criterion.extend(["\n  ", line.text.trim()])
+            }
             _ => prose.push(line.text.trim_end()),
         }
-        digest = digest_wording(digest, line.checkbox().map_or(line.text, |checkbox| checkbox.title));
+        digest = digest_wording(
+            digest,
+            line.checkbox().map_or(line.text, |checkbox| checkbox.title),
+        );
     }
     prose.dedup_by(|next, previous| next.is_empty() && previous.is_empty());
     // The label of the criteria, which are listed apart.
-    while prose.pop_if(|line| line.is_empty() || is_criteria_label(line)).is_some() {}
+    while prose
+        .pop_if(|line| line.is_empty() || is_criteria_label(line))
+        .is_some()
+    {}
     (story.description, story.notes) = (prose.join("\n").trim().to_owned(), notes.join("\n"));
     switches.extend(own);
-    let entry = Entry { span: section.line.offset..section.end, derived_id: true, digest, switches };
+    let entry = Entry {
+        span: section.line.offset..section.end,
+        derived_id: true,
+        digest,
+        switches,
+    };
     Ok(Draft::new(story, entry, 0))
 }
 
@@ -235,14 +336,20 @@ fn is_criteria_label(line: &str) -> bool {
 /// Where a heading's words begin in its line.
 fn words_start(line: &str) -> usize {
     let words = line.trim_start();
-    let words = words.strip_prefix("**").or_else(|| words.strip_prefix("__")).unwrap_or(words);
+    let words = words
+        .strip_prefix("**")
+        .or_else(|| words.strip_prefix("__"))
+        .unwrap_or(words);
     line.len() - words.trim_start_matches('#').trim_start().len()
 }
 
 /// The box in `### [ ] US-1: Log in`.
 fn own_box<'a>(heading: &Line<'a>) -> Option<Checkbox<'a>> {
     let start = words_start(heading.text);
-    let stands_apart = heading.text[start..].split_once(']')?.1.starts_with(char::is_whitespace);
+    let stands_apart = heading.text[start..]
+        .split_once(']')?
+        .1
+        .starts_with(char::is_whitespace);
     Checkbox::at(heading.text, start).filter(|_| stands_apart)
 }
 
@@ -275,7 +382,14 @@ fn status<'a>(section: &Section<'a>) -> Option<(&'a Line<'a>, Match<'a>)> {
 }
 
 fn means_set_aside(status: &str) -> bool {
-    let words = ["cancelled", "canceled", "deferred", "skipped", "dropped", "wontfix"];
+    let words = [
+        "cancelled",
+        "canceled",
+        "deferred",
+        "skipped",
+        "dropped",
+        "wontfix",
+    ];
     words.iter().any(|word| status.eq_ignore_ascii_case(word))
 }
 
@@ -284,9 +398,18 @@ fn means_set_aside(status: &str) -> bool {
 fn markers(section: &Section, own_box: Option<Switch>, tick: &str) -> Vec<Switch> {
     let status = status(section).and_then(|(line, word)| {
         let is_done = means_done(word.as_str())?;
-        let (open, done) = if is_done { ("todo", word.as_str()) } else { (word.as_str(), "done") };
+        let (open, done) = if is_done {
+            ("todo", word.as_str())
+        } else {
+            (word.as_str(), "done")
+        };
         let span = line.offset + word.start()..line.offset + word.end();
-        Some(Switch { span, is_done, open: open.to_owned(), done: done.to_owned() })
+        Some(Switch {
+            span,
+            is_done,
+            open: open.to_owned(),
+            done: done.to_owned(),
+        })
     });
     let in_heading = own_box.or_else(|| done_mark(section.line));
     let mut markers: Vec<_> = in_heading.into_iter().chain(status).collect();
@@ -304,8 +427,12 @@ fn markers(section: &Section, own_box: Option<Switch>, tick: &str) -> Vec<Switch
 
 /// Edits to `text` that put at the end of the story at `ours` what was added under its heading in `found`.
 pub fn copy_notes(text: &str, ours: &Entry, found: &str, theirs: &Entry) -> Option<Vec<Edit>> {
-    let body =
-        |section| edit::lines(section).skip(1).map(|(_, line)| words(line)).filter(|line| !line.is_empty());
+    let body = |section| {
+        edit::lines(section)
+            .skip(1)
+            .map(|(_, line)| words(line))
+            .filter(|line| !line.is_empty())
+    };
     let mut unseen = body(&text[ours.span.clone()]).peekable();
     let mut added = Vec::new();
     for line in body(&found[theirs.span.clone()]) {

@@ -43,17 +43,23 @@ impl Change {
         let text = json.to_string();
         let change = &jsonc::parse(&text)?;
         let verb = word(change, &["action", "type", "op"]).ok_or_else(|| lacks("action"))?;
-        let nested =
-            get(change, &["story", "newstory", "changes", "fields"]).filter(|v| v.as_object().is_some());
+        let nested = get(change, &["story", "newstory", "changes", "fields"])
+            .filter(|v| v.as_object().is_some());
         let story = || {
-            let id = word(change, &["storyid", "story", "id"]).or_else(|| word(nested?, &["id", "storyid"]));
+            let id = word(change, &["storyid", "story", "id"])
+                .or_else(|| word(nested?, &["id", "storyid"]));
             id.map(StoryId::from).ok_or_else(|| lacks("storyId"))
         };
         let action = match Folded::new(verb).as_str() {
             "modify" | "modified" | "update" | "updated" | "edit" | "change" => {
-                let wording = Wording { id: None, ..Wording::read(nested.unwrap_or(change))? };
+                let wording = Wording {
+                    id: None,
+                    ..Wording::read(nested.unwrap_or(change))?
+                };
                 if wording == Wording::default() {
-                    return Err(lacks("title`, `description`, `acceptanceCriteria` or `dependsOn"));
+                    return Err(lacks(
+                        "title`, `description`, `acceptanceCriteria` or `dependsOn",
+                    ));
                 }
                 Action::Modify(story()?, wording)
             }
@@ -61,10 +67,13 @@ impl Change {
                 Action::Add(Wording::read(nested.unwrap_or(change))?, place(change)?)
             }
             "split" => Action::Split(story()?, parts(change)?),
-            "reorder" | "reordered" | "move" | "moved" => {
-                Action::Reorder(story()?, place(change)?.ok_or_else(|| lacks("before` or `after"))?)
+            "reorder" | "reordered" | "move" | "moved" => Action::Reorder(
+                story()?,
+                place(change)?.ok_or_else(|| lacks("before` or `after"))?,
+            ),
+            "remove" | "removed" | "delete" | "deleted" | "drop" | "dropped" => {
+                Action::Remove(story()?)
             }
-            "remove" | "removed" | "delete" | "deleted" | "drop" | "dropped" => Action::Remove(story()?),
             _ => {
                 return Err(fault(format!(
                     "{} is none of modify, add, split, reorder and remove",
@@ -72,21 +81,35 @@ impl Change {
                 )));
             }
         };
-        let reason = word(change, &["reason", "why", "rationale"]).ok_or_else(|| lacks("reason"))?;
-        Ok(Self { action, reason: reason.to_owned() })
+        let reason =
+            word(change, &["reason", "why", "rationale"]).ok_or_else(|| lacks("reason"))?;
+        Ok(Self {
+            action,
+            reason: reason.to_owned(),
+        })
     }
 }
 
 impl Wording {
     fn read<'a>(value: &'a Value<'a>) -> Result<Self, Problem> {
-        let fields = Fields::of(Member { key: None, value, start: 0 })?;
-        let states = |field| fields.all(field).any(|property| property.value.as_null_keyword().is_none());
+        let fields = Fields::of(Member {
+            key: None,
+            value,
+            start: 0,
+        })?;
+        let states = |field| {
+            fields
+                .all(field)
+                .any(|property| property.value.as_null_keyword().is_none())
+        };
         Ok(Self {
             id: fields.id()?.map(StoryId::from),
             title: word(value, &["title", "name"]).map(str::to_owned),
             description: get(value, &["description"]).map(|value| texts_of(value).join("\n")),
             criteria: states(Field::Criteria).then(|| fields.texts(Field::Criteria)),
-            depends_on: states(Field::Dependencies).then(|| fields.dependencies()).transpose()?,
+            depends_on: states(Field::Dependencies)
+                .then(|| fields.dependencies())
+                .transpose()?,
             role: fields.role(),
         })
     }
@@ -98,7 +121,9 @@ fn parts<'a>(change: &'a Value<'a>) -> Result<Vec<Wording>, Problem> {
         Some(parts @ [_, _, ..]) if parts.iter().all(|part| part.as_object().is_some()) => {
             parts.iter().map(Wording::read).collect()
         }
-        _ => Err(fault("`stories` must list at least two stories, each as an object")),
+        _ => Err(fault(
+            "`stories` must list at least two stories, each as an object",
+        )),
     }
 }
 
@@ -111,7 +136,9 @@ fn place<'a>(change: &'a Value<'a>) -> Result<Option<Place>, Problem> {
 }
 
 fn word<'a>(object: &'a Value<'a>, keys: &[&str]) -> Option<&'a str> {
-    keys.iter().filter_map(|key| jsonc::scalar(get(object, &[key])?)).find(|word| !word.is_empty())
+    keys.iter()
+        .filter_map(|key| jsonc::scalar(get(object, &[key])?))
+        .find(|word| !word.is_empty())
 }
 
 pub fn lacks(key: &str) -> Problem {

@@ -14,10 +14,17 @@ pub struct Folded {
 impl Folded {
     /// A word that is longer than any known one, or in another script, matches nothing.
     pub fn new(word: &str) -> Self {
-        let mut folded = Self { bytes: [0; 24], len: 0 };
+        let mut folded = Self {
+            bytes: [0; 24],
+            len: 0,
+        };
         let letters = word.chars().filter(|c| c.is_alphanumeric());
         for (slot, letter) in folded.bytes.iter_mut().zip(letters) {
-            *slot = if letter.is_ascii() { letter.to_ascii_lowercase() as u8 } else { b'?' };
+            *slot = if letter.is_ascii() {
+                letter.to_ascii_lowercase() as u8
+            } else {
+                b'?'
+            };
             folded.len += 1;
         }
         folded
@@ -30,8 +37,18 @@ impl Folded {
 
 /// The value of the first of `keys`, which are folded, that `object` has.
 pub fn get<'a>(object: &'a Value<'a>, keys: &[&str]) -> Option<&'a Value<'a>> {
-    let set = || jsonc::properties(object).iter().filter(|p| p.value.as_null_keyword().is_none());
-    keys.iter().find_map(|key| Some(&set().find(|p| Folded::new(p.name.as_str()).as_str() == *key)?.value))
+    let set = || {
+        jsonc::properties(object)
+            .iter()
+            .filter(|p| p.value.as_null_keyword().is_none())
+    };
+    keys.iter().find_map(|key| {
+        Some(
+            &set()
+                .find(|p| Folded::new(p.name.as_str()).as_str() == *key)?
+                .value,
+        )
+    })
 }
 
 /// A key of a story. Where several serve one end, the lowest number wins.
@@ -68,13 +85,15 @@ impl Field {
             "storyid" | "taskid" | "key" => Self::Id(1),
             "title" => Self::Title(0),
             "name" => Self::Title(1),
-            "story" | "userstory" | "task" | "summary" | "subject" | "text" | "content" => Self::Title(2),
+            "story" | "userstory" | "task" | "summary" | "subject" | "text" | "content" => {
+                Self::Title(2)
+            }
             "feature" | "requirement" => Self::Title(3),
-            "description" | "desc" | "details" | "scope" | "body" | "goal" | "instructions" | "prompt"
-            | "design" => Self::Description,
-            "acceptancecriteria" | "acceptance" | "criteria" | "successcriteria" | "definitionofdone"
-            | "steps" | "actionitems" | "verification" | "tests" | "test" | "teststrategy" | "subtasks"
-            | "tasks" | "checklist" => Self::Criteria,
+            "description" | "desc" | "details" | "scope" | "body" | "goal" | "instructions"
+            | "prompt" | "design" => Self::Description,
+            "acceptancecriteria" | "acceptance" | "criteria" | "successcriteria"
+            | "definitionofdone" | "steps" | "actionitems" | "verification" | "tests" | "test"
+            | "teststrategy" | "subtasks" | "tasks" | "checklist" => Self::Criteria,
             "notes"
             | "note"
             | "completionnotes"
@@ -89,8 +108,8 @@ impl Field {
             "priority" | "prio" => Self::Priority,
             "dependencies" | "dependson" | "depends" | "deps" | "blockedby" => Self::Dependencies,
             "passes" => Self::Passes,
-            "passed" | "passing" | "pass" | "done" | "isdone" | "complete" | "completed" | "iscomplete"
-            | "iscompleted" | "finished" | "implemented" | "checked" => Self::Flag,
+            "passed" | "passing" | "pass" | "done" | "isdone" | "complete" | "completed"
+            | "iscomplete" | "iscompleted" | "finished" | "implemented" | "checked" => Self::Flag,
             "status" | "state" => Self::Status,
             "completedpasses" => Self::CompletedPasses,
             "gates"
@@ -107,7 +126,10 @@ impl Field {
     }
 
     pub fn is_marker(self) -> bool {
-        matches!(self, Self::Passes | Self::Flag | Self::Status | Self::CompletedPasses)
+        matches!(
+            self,
+            Self::Passes | Self::Flag | Self::Status | Self::CompletedPasses
+        )
     }
 }
 
@@ -125,10 +147,10 @@ impl ListKind {
     pub fn of(key: &str) -> Option<Self> {
         match Folded::new(key).as_str() {
             "userstories" | "stories" | "tasks" => Some(Self::Stories),
-            "features" | "items" | "workitems" | "todos" | "backlog" | "requirements" | "issues"
-            | "tickets" => Some(Self::Items),
-            "epics" | "milestones" | "phases" | "sprints" | "stages" | "sections" | "categories"
-            | "groups" | "modules" => Some(Self::Groups),
+            "features" | "items" | "workitems" | "todos" | "backlog" | "requirements"
+            | "issues" | "tickets" => Some(Self::Items),
+            "epics" | "milestones" | "phases" | "sprints" | "stages" | "sections"
+            | "categories" | "groups" | "modules" => Some(Self::Groups),
             _ => None,
         }
     }

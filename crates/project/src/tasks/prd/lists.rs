@@ -28,12 +28,21 @@ impl Listing<'_> {
     }
 
     fn has_markers(&self) -> bool {
-        self.stories.iter().any(|(story, _)| has_marker(story.value))
+        self.stories
+            .iter()
+            .any(|(story, _)| has_marker(story.value))
     }
 
     fn ids(&self) -> Vec<Option<&str>> {
-        let id = |story| jsonc::properties(story).iter().find(|p| Field::of(p.name.as_str()) == Field::Id(0));
-        self.stories.iter().map(|(story, _)| jsonc::scalar(&id(story.value)?.value)).collect()
+        let id = |story| {
+            jsonc::properties(story)
+                .iter()
+                .find(|p| Field::of(p.name.as_str()) == Field::Id(0))
+        };
+        self.stories
+            .iter()
+            .map(|(story, _)| jsonc::scalar(&id(story.value)?.value))
+            .collect()
     }
 }
 
@@ -47,8 +56,14 @@ pub fn find<'a>(root: &'a Value<'a>, syntax: Syntax) -> Result<Listing<'a>, Prob
         },
     };
     listing.ok_or_else(|| {
-        let empty = jsonc::properties(root).iter().find(|p| ListKind::of(p.name.as_str()).is_some());
-        Problem::at(empty.map_or(root.start(), Ranged::start), "no stories found", syntax.example())
+        let empty = jsonc::properties(root)
+            .iter()
+            .find(|p| ListKind::of(p.name.as_str()).is_some());
+        Problem::at(
+            empty.map_or(root.start(), Ranged::start),
+            "no stories found",
+            syntax.example(),
+        )
     })
 }
 
@@ -56,7 +71,10 @@ pub fn find<'a>(root: &'a Value<'a>, syntax: Syntax) -> Result<Listing<'a>, Prob
 fn is_keyed_by_id(root: &Value) -> bool {
     let members = jsonc::properties(root);
     members.iter().all(|member| has_marker(&member.value))
-        && (members.len() > 1 || members.iter().any(|only| only.name.as_str().contains(char::is_numeric)))
+        && (members.len() > 1
+            || members
+                .iter()
+                .any(|only| only.name.as_str().contains(char::is_numeric)))
 }
 
 /// The stories under a known key of `object`, or of an object that it wraps: `{"prd": {"tasks": []}}`.
@@ -64,7 +82,10 @@ fn search<'a>(object: &'a Value<'a>) -> Result<Option<Listing<'a>>, Problem> {
     // An empty `userStories` says where the stories belong: prose or an archive beside it is no stand-in.
     let has_empty_list = jsonc::properties(object).iter().any(|property| {
         ListKind::of(property.name.as_str()) == Some(ListKind::Stories)
-            && property.value.as_array().is_some_and(|array| array.elements.is_empty())
+            && property
+                .value
+                .as_array()
+                .is_some_and(|array| array.elements.is_empty())
     });
     match under_known_key(object)? {
         listing if has_empty_list => {
@@ -76,7 +97,10 @@ fn search<'a>(object: &'a Value<'a>) -> Result<Option<Listing<'a>>, Problem> {
     let mut wrapped = Vec::new();
     for property in jsonc::properties(object) {
         let found = search(&property.value)?;
-        wrapped.extend(found.map(|listing| Listing { key: property.name.as_str(), ..listing }));
+        wrapped.extend(found.map(|listing| Listing {
+            key: property.name.as_str(),
+            ..listing
+        }));
     }
     choose(wrapped)
 }
@@ -107,7 +131,14 @@ fn list<'a>(
         return Ok(None);
     }
     let offset = value.start();
-    let mut listing = Listing { holder, stories: Vec::new(), warnings: Vec::new(), key, offset, kind };
+    let mut listing = Listing {
+        holder,
+        stories: Vec::new(),
+        warnings: Vec::new(),
+        key,
+        offset,
+        kind,
+    };
     let mut plain_groups = Vec::new();
     for member in jsonc::members(value) {
         match group(member.value, kind)? {
@@ -123,7 +154,9 @@ fn list<'a>(
     // Phases with markers and no lists are themselves the work. A roadmap's milestones are not.
     if listing.stories.is_empty() {
         let lists_more = |group| {
-            let mut keys = jsonc::properties(group).iter().map(|property| property.name.as_str());
+            let mut keys = jsonc::properties(group)
+                .iter()
+                .map(|property| property.name.as_str());
             keys.any(|key| key == "prds" || ListKind::of(key).is_some())
         };
         let groups = || plain_groups.iter().map(|(group, _)| group.value);
@@ -141,7 +174,9 @@ fn group<'a>(member: &'a Value<'a>, kind: ListKind) -> Result<Option<Listing<'a>
     }
     Ok(under_known_key(member)?.filter(|inner| match kind {
         ListKind::Groups => true,
-        ListKind::Items => !has_marker(member) || (inner.kind == ListKind::Stories && inner.has_markers()),
+        ListKind::Items => {
+            !has_marker(member) || (inner.kind == ListKind::Stories && inner.has_markers())
+        }
         ListKind::Stories => inner.has_markers(),
     }))
 }
@@ -153,11 +188,13 @@ fn choose(mut listings: Vec<Listing>) -> Result<Option<Listing>, Problem> {
     }
     let weight = |listing: &Listing| (listing.has_markers(), listing.kind);
     let is = |listing: &Listing, key| Folded::new(listing.key).as_str() == key;
-    listings.sort_by_cached_key(|listing| std::cmp::Reverse((weight(listing), is(listing, "stories"))));
+    listings
+        .sort_by_cached_key(|listing| std::cmp::Reverse((weight(listing), is(listing, "stories"))));
     let mut best = listings.remove(0);
     for other in listings {
         // iflow-bot may keep a copy under `userStories`, and reads `stories`.
-        let is_copy = is(&best, "stories") && is(&other, "userstories") && best.ids() == other.ids();
+        let is_copy =
+            is(&best, "stories") && is(&other, "userstories") && best.ids() == other.ids();
         let (ours, theirs) = (named(best.key), named(other.key));
         if weight(&other) == weight(&best) && !is_copy {
             let cause = format!("both {ours} and {theirs} hold stories");
@@ -169,12 +206,18 @@ fn choose(mut listings: Vec<Listing>) -> Result<Option<Listing>, Problem> {
         }
         if other.kind != ListKind::Groups {
             let cause = format!("{theirs} is not run, since the stories are taken from {ours}");
-            best.warnings.push(Problem::at(other.offset, cause, "Move there what should be run"));
+            best.warnings.push(Problem::at(
+                other.offset,
+                cause,
+                "Move there what should be run",
+            ));
         }
     }
     Ok(Some(best))
 }
 
 fn has_marker(story: &Value) -> bool {
-    jsonc::properties(story).iter().any(|property| Field::of(property.name.as_str()).is_marker())
+    jsonc::properties(story)
+        .iter()
+        .any(|property| Field::of(property.name.as_str()).is_marker())
 }

@@ -33,10 +33,12 @@ pub fn means_done(word: &str) -> Option<bool> {
     let folded = Folded::new(word);
     match folded.as_str() {
         "" if word.is_empty() => Some(false),
-        "pass" | "finished" | "implemented" | "verified" | "resolved" | "shipped" | "merged" => Some(true),
-        "active" | "inprogress" | "doing" | "wip" | "started" | "running" | "new" | "ready" | "queued"
-        | "draft" | "blocked" | "failed" | "fail" | "review" | "inreview" | "notdone" | "unstarted"
-        | "hooked" => Some(false),
+        "pass" | "finished" | "implemented" | "verified" | "resolved" | "shipped" | "merged" => {
+            Some(true)
+        }
+        "active" | "inprogress" | "doing" | "wip" | "started" | "running" | "new" | "ready"
+        | "queued" | "draft" | "blocked" | "failed" | "fail" | "review" | "inreview"
+        | "notdone" | "unstarted" | "hooked" => Some(false),
         word if OPPOSITES.iter().any(|pair| pair.0 == word) => Some(false),
         word => OPPOSITES.iter().any(|pair| pair.1 == word).then_some(true),
     }
@@ -69,7 +71,11 @@ pub fn read<'a>(fields: &Fields<'a>) -> Result<Vec<Marker<'a>>, Problem> {
     for field in [Field::Passes, Field::Flag, Field::Status] {
         for property in fields.all(field) {
             match read_one(field, &property.value, fields) {
-                Some((form, done)) => markers.push(Marker { property, done, form }),
+                Some((form, done)) => markers.push(Marker {
+                    property,
+                    done,
+                    form,
+                }),
                 None if field == Field::Passes => return Err(unclear_marker(property)),
                 None => unclear = unclear.or(Some(property)),
             }
@@ -81,16 +87,33 @@ pub fn read<'a>(fields: &Fields<'a>) -> Result<Vec<Marker<'a>>, Problem> {
     }
 }
 
-fn read_one<'a>(field: Field, value: &'a Value<'a>, fields: &Fields<'a>) -> Option<(Form<'a>, bool)> {
-    let count = |value| jsonc::scalar(value)?.trim_end_matches(".0").parse::<u64>().ok();
+fn read_one<'a>(
+    field: Field,
+    value: &'a Value<'a>,
+    fields: &Fields<'a>,
+) -> Option<(Form<'a>, bool)> {
+    let count = |value| {
+        jsonc::scalar(value)?
+            .trim_end_matches(".0")
+            .parse::<u64>()
+            .ok()
+    };
     if let (Field::Passes, Some(required)) = (field, count(value)) {
         let made = fields.all(Field::CompletedPasses).next();
         if required == 0 && made.is_none() {
             // Marked with a 1, it would read as one pass required.
             return Some((Form::Boolean, false));
         }
-        let done = made.and_then(|made| count(&made.value)).is_some_and(|made| made >= required.max(1));
-        return Some((Form::Count { required: required.max(1), made }, done));
+        let done = made
+            .and_then(|made| count(&made.value))
+            .is_some_and(|made| made >= required.max(1));
+        return Some((
+            Form::Count {
+                required: required.max(1),
+                made,
+            },
+            done,
+        ));
     }
     match value {
         Value::BooleanLit(boolean) => Some((Form::Boolean, boolean.value)),
@@ -99,25 +122,55 @@ fn read_one<'a>(field: Field, value: &'a Value<'a>, fields: &Fields<'a>) -> Opti
         Value::NumberLit(number) if field == Field::Flag && matches!(number.value, "0" | "1") => {
             Some((Form::Digit, number.value == "1"))
         }
-        Value::StringLit(word) => Some((Form::Word(word.value.trim()), means_done(word.value.trim())?)),
+        Value::StringLit(word) => Some((
+            Form::Word(word.value.trim()),
+            means_done(word.value.trim())?,
+        )),
         _ => None,
     }
 }
 
 fn unclear_marker(property: &ObjectProp) -> Problem {
-    let (key, value) = (property.name.as_str(), jsonc::to_json(&property.value).to_string());
-    let words = if Field::of(key) == Field::Status { r#""done" or "todo""# } else { "true or false" };
-    let cause = format!("{} is {}, which says neither done nor open", named(key), named(&value));
-    Problem::at(property.start(), cause, format!("Write {words}, or take the story out"))
+    let (key, value) = (
+        property.name.as_str(),
+        jsonc::to_json(&property.value).to_string(),
+    );
+    let words = if Field::of(key) == Field::Status {
+        r#""done" or "todo""#
+    } else {
+        "true or false"
+    };
+    let cause = format!(
+        "{} is {}, which says neither done nor open",
+        named(key),
+        named(&value)
+    );
+    Problem::at(
+        property.start(),
+        cause,
+        format!("Write {words}, or take the story out"),
+    )
 }
 
 /// Beside a `"passes": 0`, a `"passes": 1` may as well mean done as one pass required.
 pub fn check_counts<'m, 'a: 'm>(
     markers: impl Iterator<Item = &'m Marker<'a>> + Clone,
 ) -> Result<(), Problem> {
-    let mut passes = markers.filter(|marker| Field::of(marker.property.name.as_str()) == Field::Passes);
-    let has_zero = passes.clone().any(|marker| jsonc::scalar(&marker.property.value) == Some("0"));
-    match passes.find(|marker| has_zero && matches!(marker.form, Form::Count { required: 1, made: None })) {
+    let mut passes =
+        markers.filter(|marker| Field::of(marker.property.name.as_str()) == Field::Passes);
+    let has_zero = passes
+        .clone()
+        .any(|marker| jsonc::scalar(&marker.property.value) == Some("0"));
+    match passes.find(|marker| {
+        has_zero
+            && matches!(
+                marker.form,
+                Form::Count {
+                    required: 1,
+                    made: None
+                }
+            )
+    }) {
         Some(one) => Err(Problem::at(
             one.property.start(),
             "`passes` is 1, which may mean done or one pass required",
@@ -150,17 +203,34 @@ impl<'a> Vocabulary<'a> {
         'a: 'm,
     {
         const MAX_KEYS: usize = 16;
-        let mut vocabulary = Self { text, editor, words: Vec::new(), usual: None, tracker };
+        let mut vocabulary = Self {
+            text,
+            editor,
+            words: Vec::new(),
+            usual: None,
+            tracker,
+        };
         for marker in markers {
             let key = marker.property.name.as_str();
             vocabulary.usual.get_or_insert((key, marker.form));
-            let Form::Word(word) = marker.form else { continue };
-            if vocabulary.words.len() < MAX_KEYS && vocabulary.words.iter().all(|(known, _)| *known != key) {
+            let Form::Word(word) = marker.form else {
+                continue;
+            };
+            if vocabulary.words.len() < MAX_KEYS
+                && vocabulary.words.iter().all(|(known, _)| *known != key)
+            {
                 vocabulary.words.push((key, [None; 2]));
             }
             // A reopened story is not "in progress" or "blocked".
-            let is_fit = marker.done || OPPOSITES.iter().any(|pair| pair.0 == Folded::new(word).as_str());
-            if let Some((_, words)) = vocabulary.words.iter_mut().find(|(known, _)| is_fit && *known == key) {
+            let is_fit = marker.done
+                || OPPOSITES
+                    .iter()
+                    .any(|pair| pair.0 == Folded::new(word).as_str());
+            if let Some((_, words)) = vocabulary
+                .words
+                .iter_mut()
+                .find(|(known, _)| is_fit && *known == key)
+            {
                 words[usize::from(marker.done)].get_or_insert(word);
             }
         }
@@ -179,8 +249,12 @@ impl<'a> Vocabulary<'a> {
             return vec![self.missing(last, key, form)];
         }
         let switch = |marker: &Marker| match marker.form {
-            Form::Count { made: None, .. } => self.missing(marker.property, "completed_passes", marker.form),
-            Form::Count { made: Some(made), .. } => self.present(made, marker),
+            Form::Count { made: None, .. } => {
+                self.missing(marker.property, "completed_passes", marker.form)
+            }
+            Form::Count {
+                made: Some(made), ..
+            } => self.present(made, marker),
             _ => self.present(marker.property, marker),
         };
         markers.iter().map(switch).collect()
@@ -191,17 +265,32 @@ impl<'a> Vocabulary<'a> {
         let now = self.text[span.clone()].to_owned();
         let other = self.spell(property.name.as_str(), marker.form, !marker.done);
         let other = self.editor.scalar(other, Some(&property.value));
-        let (open, done) = if marker.done { (other, now) } else { (now, other) };
-        Switch { span, is_done: marker.done, open, done }
+        let (open, done) = if marker.done {
+            (other, now)
+        } else {
+            (now, other)
+        };
+        Switch {
+            span,
+            is_done: marker.done,
+            open,
+            done,
+        }
     }
 
     fn missing(&self, after: &ObjectProp, key: &str, form: Form) -> Switch {
         let insert = |done| {
             let value = self.editor.scalar(self.spell(key, form, done), None);
-            self.editor.insert_text(&after.into(), Side::After, key, &value)
+            self.editor
+                .insert_text(&after.into(), Side::After, key, &value)
         };
         let (open, done) = (insert(false), insert(true));
-        Switch { span: open.span, is_done: false, open: open.text, done: done.text }
+        Switch {
+            span: open.span,
+            is_done: false,
+            open: open.text,
+            done: done.text,
+        }
     }
 
     fn spell(&self, key: &str, form: Form, done: bool) -> String {
@@ -214,7 +303,11 @@ impl<'a> Vocabulary<'a> {
     }
 
     fn word(&self, key: &str, now: &str, done: bool) -> String {
-        let known = self.words.iter().find(|(known, _)| *known == key).map_or([None; 2], |(_, words)| *words);
+        let known = self
+            .words
+            .iter()
+            .find(|(known, _)| *known == key)
+            .map_or([None; 2], |(_, words)| *words);
         if let Some(word) = known[usize::from(done)] {
             return word.to_owned();
         } else if let Some(tracker) = self.tracker.filter(|_| Field::of(key) == Field::Status) {
@@ -222,7 +315,9 @@ impl<'a> Vocabulary<'a> {
         }
         let model = known[usize::from(!done)].unwrap_or(now);
         let folded = Folded::new(model);
-        let pair = OPPOSITES.iter().find(|pair| [pair.0, pair.1].contains(&folded.as_str()));
+        let pair = OPPOSITES
+            .iter()
+            .find(|pair| [pair.0, pair.1].contains(&folded.as_str()));
         let word = match (pair.copied().unwrap_or(("todo", "done")), done) {
             // Marked with a "1", `passes` would read as one pass required.
             (("0", _), true) if Field::of(key) == Field::Passes => "true",

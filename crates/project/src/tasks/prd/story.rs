@@ -25,11 +25,21 @@ pub struct Fields<'a> {
 impl<'a> Fields<'a> {
     pub fn of(member: Member<'a>) -> Result<Self, Problem> {
         let properties = jsonc::properties(member.value);
-        let mut fields: Vec<_> = properties.iter().map(|p| (Field::of(p.name.as_str()), p)).collect();
+        let mut fields: Vec<_> = properties
+            .iter()
+            .map(|p| (Field::of(p.name.as_str()), p))
+            .collect();
         fields.sort_by_key(|(field, _)| *field);
         for pair in fields.windows(2) {
-            let [(field, first), (_, second)] = pair else { continue };
-            if *field != Field::Other && first.name.as_str().eq_ignore_ascii_case(second.name.as_str()) {
+            let [(field, first), (_, second)] = pair else {
+                continue;
+            };
+            if *field != Field::Other
+                && first
+                    .name
+                    .as_str()
+                    .eq_ignore_ascii_case(second.name.as_str())
+            {
                 return Err(jsonc::duplicate_key(second));
             }
         }
@@ -37,14 +47,22 @@ impl<'a> Fields<'a> {
     }
 
     pub fn all(&self, wanted: Field) -> impl Iterator<Item = &'a ObjectProp<'a>> {
-        self.fields.iter().filter(move |(field, _)| *field == wanted).map(|(_, property)| *property)
+        self.fields
+            .iter()
+            .filter(move |(field, _)| *field == wanted)
+            .map(|(_, property)| *property)
     }
 
     /// The story, open, and whether its id had to be derived.
     pub fn story(&self) -> Result<(Story, bool), Problem> {
         let id = self.id()?;
-        let titles = self.fields.iter().filter(|(field, _)| matches!(field, Field::Title(_)));
-        let mut titles = titles.filter_map(|(_, p)| jsonc::scalar(&p.value)).filter(|t| !t.is_empty());
+        let titles = self
+            .fields
+            .iter()
+            .filter(|(field, _)| matches!(field, Field::Title(_)));
+        let mut titles = titles
+            .filter_map(|(_, p)| jsonc::scalar(&p.value))
+            .filter(|t| !t.is_empty());
         let stated_title = titles.next();
         let mut paragraphs: Vec<_> = titles.map(str::to_owned).collect();
         paragraphs.extend(self.texts(Field::Description));
@@ -53,10 +71,16 @@ impl<'a> Fields<'a> {
         let title = match (stated_title, id) {
             (Some(title), _) => title.to_owned(),
             (None, _) if !description.is_empty() => text::line(&description, TITLE_BYTES),
-            (None, Some(id)) if self.fields.iter().any(|(field, _)| *field != Field::Other) => id.to_owned(),
+            (None, Some(id)) if self.fields.iter().any(|(field, _)| *field != Field::Other) => {
+                id.to_owned()
+            }
             (None, _) => {
                 let remedy = r#"Write it like this: {"title": "…", "passes": false}"#;
-                return Err(Problem::at(self.member.start, "this story has no title or description", remedy));
+                return Err(Problem::at(
+                    self.member.start,
+                    "this story has no title or description",
+                    remedy,
+                ));
             }
         };
         let story = Story {
@@ -64,13 +88,20 @@ impl<'a> Fields<'a> {
             research: topics::research(self),
             exploration: topics::exploration(self),
             id: id.map_or_else(|| derive_id(&title), StoryId::from),
-            description: if description == title { String::new() } else { description },
+            description: if description == title {
+                String::new()
+            } else {
+                description
+            },
             title,
             criteria: self.texts(Field::Criteria),
             notes: self.texts(Field::Notes).join("\n"),
             depends_on: self.dependencies()?,
             done: false,
-            batch: self.all(Field::Batch).find_map(|p| jsonc::scalar(&p.value)?.parse().ok()).unwrap_or(0),
+            batch: self
+                .all(Field::Batch)
+                .find_map(|p| jsonc::scalar(&p.value)?.parse().ok())
+                .unwrap_or(0),
         };
         Ok((story, id.is_none()))
     }
@@ -78,16 +109,22 @@ impl<'a> Fields<'a> {
     /// A digest of everything but the markers, its criteria's too, and the notes.
     pub fn digest(&self) -> u64 {
         let is_progress = |field: Field| field.is_marker() || field == Field::Stamp;
-        let is_inner_progress = |member: &Member| member.key.map(Field::of).is_some_and(is_progress);
-        let fixed = self.fields.iter().filter(|(field, _)| !is_progress(*field) && *field != Field::Notes);
-        let parts = fixed
-            .map(|(_, p)| outline::digest((p.name.as_str(), jsonc::digest(&p.value, &is_inner_progress))));
+        let is_inner_progress =
+            |member: &Member| member.key.map(Field::of).is_some_and(is_progress);
+        let fixed = self
+            .fields
+            .iter()
+            .filter(|(field, _)| !is_progress(*field) && *field != Field::Notes);
+        let parts = fixed.map(|(_, p)| {
+            outline::digest((p.name.as_str(), jsonc::digest(&p.value, &is_inner_progress)))
+        });
         parts.fold(0, u64::wrapping_add)
     }
 
     pub fn id(&self) -> Result<Option<&'a str>, Problem> {
         let mut ids = self.all(Field::Id(0)).chain(self.all(Field::Id(1)));
-        let stated = ids.find(|p| p.value.as_null_keyword().is_none() && jsonc::scalar(&p.value) != Some(""));
+        let stated = ids
+            .find(|p| p.value.as_null_keyword().is_none() && jsonc::scalar(&p.value) != Some(""));
         let (offset, id) = match (stated, self.member.key) {
             (Some(property), _) => (property.start(), jsonc::scalar(&property.value)),
             (None, Some(key)) if !key.trim().is_empty() => (self.member.start, Some(key.trim())),
@@ -109,7 +146,9 @@ impl<'a> Fields<'a> {
     }
 
     pub fn texts(&self, field: Field) -> Vec<String> {
-        self.all(field).flat_map(|property| texts_of(&property.value)).collect()
+        self.all(field)
+            .flat_map(|property| texts_of(&property.value))
+            .collect()
     }
 
     pub fn dependencies(&self) -> Result<Vec<StoryId>, Problem> {
@@ -118,26 +157,47 @@ impl<'a> Fields<'a> {
             match &property.value {
                 Value::Array(array) => {
                     let is_set = |element: &&Value| element.as_null_keyword().is_none();
-                    for element in
-                        array.elements.iter().filter(is_set).filter(|it| !tracker::is_loose_link(it))
+                    for element in array
+                        .elements
+                        .iter()
+                        .filter(is_set)
+                        .filter(|it| !tracker::is_loose_link(it))
                     {
                         names.push(reference(element).ok_or_else(|| not_ids(property))?);
                     }
                 }
                 Value::NullKeyword(_) => {}
-                value => names.extend(jsonc::scalar(value).ok_or_else(|| not_ids(property))?.split(',')),
+                value => names.extend(
+                    jsonc::scalar(value)
+                        .ok_or_else(|| not_ids(property))?
+                        .split(','),
+                ),
             }
         }
-        let is_nothing =
-            |name: &str| ["", "-", "none", "n/a"].iter().any(|word| word.eq_ignore_ascii_case(name));
-        Ok(names.into_iter().map(str::trim).filter(|name| !is_nothing(name)).map(StoryId::from).collect())
+        let is_nothing = |name: &str| {
+            ["", "-", "none", "n/a"]
+                .iter()
+                .any(|word| word.eq_ignore_ascii_case(name))
+        };
+        Ok(names
+            .into_iter()
+            .map(str::trim)
+            .filter(|name| !is_nothing(name))
+            .map(StoryId::from)
+            .collect())
     }
 }
 
 /// `"US-1"`, `1`, `{"id": "US-1"}` or beads' `{"depends_on_id": "US-1"}`.
 fn reference<'a>(value: &'a Value<'a>) -> Option<&'a str> {
-    let id = jsonc::properties(value).iter().find(|p| matches!(Field::of(p.name.as_str()), Field::Id(_)));
-    jsonc::scalar(get(value, &["dependsonid"]).or(id.map(|id| &id.value)).unwrap_or(value))
+    let id = jsonc::properties(value)
+        .iter()
+        .find(|p| matches!(Field::of(p.name.as_str()), Field::Id(_)));
+    jsonc::scalar(
+        get(value, &["dependsonid"])
+            .or(id.map(|id| &id.value))
+            .unwrap_or(value),
+    )
 }
 
 fn not_ids(property: &ObjectProp) -> Problem {
@@ -157,7 +217,11 @@ pub fn texts_of(value: &Value) -> Vec<String> {
 /// The sentences in a string, a list, or objects like `{text, completed}` and `{given, when, then}`.
 fn collect_texts(value: &Value, texts: &mut Vec<String>) {
     let Value::Object(object) = value else {
-        texts.extend(jsonc::scalar(value).filter(|text| !text.is_empty()).map(str::to_owned));
+        texts.extend(
+            jsonc::scalar(value)
+                .filter(|text| !text.is_empty())
+                .map(str::to_owned),
+        );
         return jsonc::members(value).for_each(|member| collect_texts(member.value, texts));
     };
     let mut parts = Vec::new();

@@ -13,11 +13,13 @@ pub const DEFAULT: &str = "master";
 
 /// The tags of `root`; none if it is not Task Master's.
 fn all<'a>(root: &'a Value<'a>) -> Vec<&'a ObjectProp<'a>> {
-    let has_tasks =
-        |tag: &&ObjectProp| get(&tag.value, &["tasks"]).is_some_and(|tasks| tasks.as_array().is_some());
+    let has_tasks = |tag: &&ObjectProp| {
+        get(&tag.value, &["tasks"]).is_some_and(|tasks| tasks.as_array().is_some())
+    };
     let tags: Vec<_> = jsonc::properties(root).iter().filter(has_tasks).collect();
-    let is_tagged =
-        tags.iter().any(|tag| tag.name.as_str() == DEFAULT || get(&tag.value, &["metadata"]).is_some());
+    let is_tagged = tags
+        .iter()
+        .any(|tag| tag.name.as_str() == DEFAULT || get(&tag.value, &["metadata"]).is_some());
     if is_tagged { tags } else { Vec::new() }
 }
 
@@ -36,7 +38,9 @@ pub fn choose(
 /// The part of `root` that holds the stories.
 pub fn scope<'a>(root: &'a Value<'a>, tag: Option<&str>) -> Result<&'a Value<'a>, Problem> {
     let Some(tag) = tag else { return Ok(root) };
-    let found = jsonc::properties(root).iter().find(|other| other.name.as_str() == tag);
+    let found = jsonc::properties(root)
+        .iter()
+        .find(|other| other.name.as_str() == tag);
     found.map(|found| &found.value).ok_or_else(|| {
         let cause = format!("there is no tag {}, only {}", named(tag), names(&all(root)));
         Problem::at(root.start(), cause, SWITCH)
@@ -46,19 +50,34 @@ pub fn scope<'a>(root: &'a Value<'a>, tag: Option<&str>) -> Result<&'a Value<'a>
 /// The other tags that have open tasks.
 pub fn left_out(root: &Value, tag: &str) -> Option<Problem> {
     let is_open = |task: &Value| {
-        get(task, &["status"]).and_then(jsonc::scalar).and_then(super::means_done) == Some(false)
+        get(task, &["status"])
+            .and_then(jsonc::scalar)
+            .and_then(super::means_done)
+            == Some(false)
     };
     let mut others = all(root);
     others.retain(|other| {
-        let mut tasks = get(&other.value, &["tasks"]).into_iter().flat_map(jsonc::members);
+        let mut tasks = get(&other.value, &["tasks"])
+            .into_iter()
+            .flat_map(jsonc::members);
         other.name.as_str() != tag && tasks.any(|task| is_open(task.value))
     });
-    let cause = format!("only the tag {} is run, and not the open tasks of {}", named(tag), names(&others));
+    let cause = format!(
+        "only the tag {} is run, and not the open tasks of {}",
+        named(tag),
+        names(&others)
+    );
     Some(Problem::at(others.first()?.start(), cause, SWITCH))
 }
 
-const SWITCH: &str = "`task-master use-tag NAME` chooses one, as `currentTag` in .taskmaster/state.json";
+const SWITCH: &str =
+    "`task-master use-tag NAME` chooses one, as `currentTag` in .taskmaster/state.json";
 
 fn names(tags: &[&ObjectProp]) -> String {
-    text::some_of(&tags.iter().map(|tag| named(tag.name.as_str())).collect::<Vec<_>>())
+    text::some_of(
+        &tags
+            .iter()
+            .map(|tag| named(tag.name.as_str()))
+            .collect::<Vec<_>>(),
+    )
 }

@@ -31,13 +31,17 @@ impl Tracker {
     pub fn of(syntax: Syntax, is_tagged: bool, records: &[(Member, usize)]) -> Option<Self> {
         let any = |test: fn(&Value) -> bool| records.iter().any(|(record, _)| test(record.value));
         let is_issue = |record: &Value| {
-            get(record, &["issuetype"]).is_some() || matches!(word(record, "status"), Some("open" | "closed"))
+            get(record, &["issuetype"]).is_some()
+                || matches!(word(record, "status"), Some("open" | "closed"))
         };
         if syntax == Syntax::JsonLines && any(is_issue) {
             Some(Self::Beads)
         } else {
-            let is_task =
-                |record: &Value| get(record, &["teststrategy"]).and(get(record, &["status"])).is_some();
+            let is_task = |record: &Value| {
+                get(record, &["teststrategy"])
+                    .and(get(record, &["status"]))
+                    .is_some()
+            };
             (is_tagged || any(is_task)).then_some(Self::TaskMaster)
         }
     }
@@ -51,15 +55,24 @@ impl Tracker {
     }
 
     pub fn omission(self, record: &Value) -> Option<Omission> {
-        let mut keys = jsonc::properties(record).iter().map(|property| Field::of(property.name.as_str()));
+        let mut keys = jsonc::properties(record)
+            .iter()
+            .map(|property| Field::of(property.name.as_str()));
         if keys.any(|field| matches!(field, Field::Passes | Field::Flag)) {
             return None;
         }
         let status = Folded::new(word(record, "status").unwrap_or_default());
-        let is_set = |key| get(record, &[key]).and_then(Value::as_boolean_lit).is_some_and(|flag| flag.value);
+        let is_set = |key| {
+            get(record, &[key])
+                .and_then(Value::as_boolean_lit)
+                .is_some_and(|flag| flag.value)
+        };
         let is_not_work = || {
             word(record, "type").is_some_and(|kind| kind == "memory")
-                || matches!(word(record, "issuetype"), Some("message" | "event" | "agent" | "role"))
+                || matches!(
+                    word(record, "issuetype"),
+                    Some("message" | "event" | "agent" | "role")
+                )
                 || is_set("istemplate")
         };
         let is_gate = word(record, "issuetype") == Some("gate");
@@ -71,7 +84,8 @@ impl Tracker {
             (_, "closed") => is_gate.then_some(Omission::Dropped),
             (_, "blocked" | "pinned") => Some(Omission::Deferred),
             // A gate waits for something outside the file, and a conditional issue for another's failure.
-            _ => (is_gate || linked(record, "conditional-blocks").is_some()).then_some(Omission::Deferred),
+            _ => (is_gate || linked(record, "conditional-blocks").is_some())
+                .then_some(Omission::Deferred),
         }
     }
 
@@ -89,9 +103,12 @@ impl Tracker {
         omitted.defer_dependants(drafts);
         known.retain(|id| !omitted.ids.contains_key(id));
         // beads takes no notice of a blocker that is deleted, or is in another project.
-        let counts =
-            |id: &StoryId| known.contains(id) || (self != Self::Beads && !omitted.ids.contains_key(id));
-        drafts.iter_mut().for_each(|draft| draft.story.depends_on.retain(counts));
+        let counts = |id: &StoryId| {
+            known.contains(id) || (self != Self::Beads && !omitted.ids.contains_key(id))
+        };
+        drafts
+            .iter_mut()
+            .for_each(|draft| draft.story.depends_on.retain(counts));
     }
 }
 
@@ -108,12 +125,15 @@ impl Omitted {
     pub fn add(&mut self, record: &Value, omission: Omission) {
         let offset = jsonc::span(record).start;
         self.offsets.insert(offset);
-        word(record, "id").into_iter().for_each(|id| self.insert(offset, id.into(), omission));
+        word(record, "id")
+            .into_iter()
+            .for_each(|id| self.insert(offset, id.into(), omission));
     }
 
     fn insert(&mut self, offset: usize, id: StoryId, omission: Omission) {
         self.offsets.insert(offset);
-        self.deferred.extend((omission == Omission::Deferred).then(|| (offset, id.clone())));
+        self.deferred
+            .extend((omission == Omission::Deferred).then(|| (offset, id.clone())));
         self.ids.insert(id, omission);
     }
 
@@ -124,13 +144,21 @@ impl Omitted {
     fn defer_dependants(&mut self, drafts: &mut Vec<Draft>) {
         let mut dependants: HashMap<_, Vec<_>> = HashMap::new();
         for draft in drafts.iter().filter(|draft| !draft.story.done) {
-            draft.story.depends_on.iter().for_each(|other| dependants.entry(other).or_default().push(draft));
+            draft
+                .story
+                .depends_on
+                .iter()
+                .for_each(|other| dependants.entry(other).or_default().push(draft));
         }
         let mut next = 0;
         while let Some((_, id)) = self.deferred.get(next) {
             for draft in dependants.remove(id).unwrap_or_default() {
                 if !self.offsets.contains(&draft.entry.span.start) {
-                    self.insert(draft.entry.span.start, draft.story.id.clone(), Omission::Deferred);
+                    self.insert(
+                        draft.entry.span.start,
+                        draft.story.id.clone(),
+                        Omission::Deferred,
+                    );
                 }
             }
             next += 1;
@@ -144,44 +172,86 @@ impl Omitted {
             "work that is deferred or blocked, or waits for such, is not run: {}",
             text::some_of(&ids)
         );
-        Some(Problem::at(self.deferred.first()?.0, cause, "To have it done, change its status"))
+        Some(Problem::at(
+            self.deferred.first()?.0,
+            cause,
+            "To have it done, change its status",
+        ))
     }
 }
 
 /// Whether a dependency is one of beads' links that hold nothing up, such as `related`, or that name an epic.
 pub fn is_loose_link(dependency: &Value) -> bool {
     get(dependency, &["dependsonid"]).is_some()
-        && !matches!(word(dependency, "type"), None | Some("" | "blocks" | "waits-for"))
+        && !matches!(
+            word(dependency, "type"),
+            None | Some("" | "blocks" | "waits-for")
+        )
 }
 
 /// An epic waits for its children, and they for whatever holds the epic up.
 fn link_epics(drafts: &mut [Draft], records: &[(Member, usize)], omitted: &Omitted) {
-    let parent =
-        |record| Some((StoryId::from(word(record, "id")?), StoryId::from(linked(record, "parent-child")?)));
-    let links: Vec<_> = records.iter().filter_map(|(record, _)| parent(record.value)).collect();
-    let parents: HashMap<_, _> = links.iter().map(|(child, parent)| (child, parent)).collect();
-    let epics_of = |id: &StoryId| -> Vec<&StoryId> {
-        std::iter::successors(parents.get(id), |&&epic| parents.get(epic)).take(MAX_DEPTH).copied().collect()
+    let parent = |record| {
+        Some((
+            StoryId::from(word(record, "id")?),
+            StoryId::from(linked(record, "parent-child")?),
+        ))
     };
-    let index: HashMap<_, _> =
-        drafts.iter().enumerate().map(|(n, draft)| (draft.story.id.clone(), n)).collect();
-    let stated: Vec<_> =
-        drafts.iter().map(|draft| (draft.story.depends_on.clone(), draft.story.title.clone())).collect();
+    let links: Vec<_> = records
+        .iter()
+        .filter_map(|(record, _)| parent(record.value))
+        .collect();
+    let parents: HashMap<_, _> = links
+        .iter()
+        .map(|(child, parent)| (child, parent))
+        .collect();
+    let epics_of = |id: &StoryId| -> Vec<&StoryId> {
+        std::iter::successors(parents.get(id), |&&epic| parents.get(epic))
+            .take(MAX_DEPTH)
+            .copied()
+            .collect()
+    };
+    let index: HashMap<_, _> = drafts
+        .iter()
+        .enumerate()
+        .map(|(n, draft)| (draft.story.id.clone(), n))
+        .collect();
+    let stated: Vec<_> = drafts
+        .iter()
+        .map(|draft| (draft.story.depends_on.clone(), draft.story.title.clone()))
+        .collect();
     for draft in drafts.iter_mut() {
         let (epics, story) = (epics_of(&draft.story.id), &mut draft.story);
         for &epic in &epics {
             let blockers = index.get(epic).into_iter().flat_map(|&n| &stated[n].0);
-            story.depends_on.extend(blockers.filter(|other| !epics_of(other).contains(&epic)).cloned());
+            story.depends_on.extend(
+                blockers
+                    .filter(|other| !epics_of(other).contains(&epic))
+                    .cloned(),
+            );
         }
         story.depends_on.retain(|other| !epics.contains(&other));
-        story.depends_on.extend(epics.iter().copied().filter(|epic| omitted.is_deferred(epic)).cloned());
+        story.depends_on.extend(
+            epics
+                .iter()
+                .copied()
+                .filter(|epic| omitted.is_deferred(epic))
+                .cloned(),
+        );
         if let Some(&epic) = epics.first().and_then(|epic| index.get(*epic)) {
-            let description = format!("Part of: {}\n{}", text::head(&stated[epic].1, 200), story.description);
+            let description = format!(
+                "Part of: {}\n{}",
+                text::head(&stated[epic].1, 200),
+                story.description
+            );
             story.description = description.trim_end().to_owned();
         }
     }
     for (child, parent) in &links {
-        index.get(parent).into_iter().for_each(|&epic| drafts[epic].story.depends_on.push(child.clone()));
+        index
+            .get(parent)
+            .into_iter()
+            .for_each(|&epic| drafts[epic].story.depends_on.push(child.clone()));
     }
 }
 
@@ -191,8 +261,13 @@ fn link_subtasks(drafts: &mut [Draft], known: &HashSet<StoryId>, omitted: &Omitt
     for draft in drafts {
         let own = draft.story.id.clone();
         draft.story.depends_on.retain_mut(|other| {
-            let task = other.as_str().split_once('.').map(|(task, _)| StoryId::from(task));
-            let Some(task) = task.filter(|task| exists(task) && !exists(other)) else { return true };
+            let task = other
+                .as_str()
+                .split_once('.')
+                .map(|(task, _)| StoryId::from(task));
+            let Some(task) = task.filter(|task| exists(task) && !exists(other)) else {
+                return true;
+            };
             *other = task;
             *other != own
         });
@@ -202,7 +277,12 @@ fn link_subtasks(drafts: &mut [Draft], known: &HashSet<StoryId>, omitted: &Omitt
 /// What the first of a beads issue's links of this `kind` points to.
 fn linked<'a>(record: &'a Value<'a>, kind: &str) -> Option<&'a str> {
     let mut links = jsonc::members(get(record, &["dependencies"])?);
-    word(links.find(|link| word(link.value, "type") == Some(kind))?.value, "dependsonid")
+    word(
+        links
+            .find(|link| word(link.value, "type") == Some(kind))?
+            .value,
+        "dependsonid",
+    )
 }
 
 fn word<'a>(object: &'a Value<'a>, key: &str) -> Option<&'a str> {

@@ -17,7 +17,10 @@ pub struct Pairing {
 
 impl Pairing {
     pub fn new(ours: &[(&Story, &Entry)], theirs: &[Draft]) -> Self {
-        let mut pairing = Self { theirs_of: vec![None; ours.len()], ours_of: vec![None; theirs.len()] };
+        let mut pairing = Self {
+            theirs_of: vec![None; ours.len()],
+            ours_of: vec![None; theirs.len()],
+        };
         pairing.pair_by(ours, theirs, |story| (&story.id, &story.title));
         // Titles first: an agent that inserts a story may renumber all that follow.
         pairing.pair_by(ours, theirs, |story| &story.title);
@@ -38,7 +41,11 @@ impl Pairing {
         key: impl Fn(&'a Story) -> K,
     ) {
         let mut free: HashMap<K, VecDeque<usize>> = HashMap::new();
-        for (index, draft) in theirs.iter().enumerate().filter(|(index, _)| self.ours_of[*index].is_none()) {
+        for (index, draft) in theirs
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| self.ours_of[*index].is_none())
+        {
             free.entry(key(&draft.story)).or_default().push_back(index);
         }
         for (index, (story, _)) in ours.iter().enumerate() {
@@ -53,12 +60,16 @@ impl Pairing {
     /// A derived id changes with the title. Unrecognised, a reworded story would come back as a new one.
     fn pair_reworded(&mut self, ours: &[(&Story, &Entry)], theirs: &[Draft]) {
         const SEARCHED: usize = 200;
-        let strangers: Vec<_> = (0..theirs.len()).filter(|&index| self.ours_of[index].is_none()).collect();
+        let strangers: Vec<_> = (0..theirs.len())
+            .filter(|&index| self.ours_of[index].is_none())
+            .collect();
         let mut next = 0;
         for (index, (story, entry)) in ours.iter().enumerate() {
             if self.theirs_of[index].is_none() && entry.derived_id {
                 let is_free = |other: &usize| self.ours_of.get(*other) == Some(&None);
-                let in_its_place = Some(next).filter(is_free).filter(|&n| is_alike(story, &theirs[n].story));
+                let in_its_place = Some(next)
+                    .filter(is_free)
+                    .filter(|&n| is_alike(story, &theirs[n].story));
                 let extended = || {
                     let mut free = strangers.iter().copied().take(SEARCHED).filter(is_free);
                     free.find(|&other| extends(&theirs[other].story.title, &story.title))
@@ -73,12 +84,17 @@ impl Pairing {
 }
 
 fn extends(longer: &str, title: &str) -> bool {
-    longer.strip_prefix(title).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+    longer
+        .strip_prefix(title)
+        .is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
 }
 
 fn is_alike(ours: &Story, theirs: &Story) -> bool {
     extends(&theirs.title, &ours.title)
         || extends(&ours.title, &theirs.title)
         || (!ours.criteria.is_empty() && ours.criteria == theirs.criteria)
-        || strsim::sorensen_dice(&text::head(&ours.title, 200), &text::head(&theirs.title, 200)) >= 0.6
+        || strsim::sorensen_dice(
+            &text::head(&ours.title, 200),
+            &text::head(&theirs.title, 200),
+        ) >= 0.6
 }

@@ -18,9 +18,18 @@ fn markers_flip_both_ways_in_their_own_words() {
         (r#""done": 0"#, r#""done": 1"#),
         (r#""status": "TODO""#, r#""status": "DONE""#),
         (r#""state": "Pending""#, r#""state": "Completed""#),
-        (r#""status": "pending", "passes": false"#, r#""status": "completed", "passes": true"#),
-        (r#""passes": false, "state": "Ohio""#, r#""passes": true, "state": "Ohio""#),
-        (r#""passes": 3, "completed_passes": 0"#, r#""passes": 3, "completed_passes": 3"#),
+        (
+            r#""status": "pending", "passes": false"#,
+            r#""status": "completed", "passes": true"#,
+        ),
+        (
+            r#""passes": false, "state": "Ohio""#,
+            r#""passes": true, "state": "Ohio""#,
+        ),
+        (
+            r#""passes": 3, "completed_passes": 0"#,
+            r#""passes": 3, "completed_passes": 3"#,
+        ),
     ] {
         let [open, done] = [open, done].map(|markers| format!(r#"[{{"id": 1, {markers}}}]"#));
         assert_eq!(marked(&open, true), done);
@@ -44,14 +53,26 @@ fn words_come_from_the_other_stories() {
 fn a_missing_marker_is_added_in_the_style_of_the_file() {
     for (before, after) in [
         (r#"[{"id":1}]"#, r#"[{"id":1,"passes":true}]"#),
-        ("[{\r\n\t\"id\": 1,\r\n}]", "[{\r\n\t\"id\": 1,\r\n\t\"passes\": true,\r\n}]"),
+        (
+            "[{\r\n\t\"id\": 1,\r\n}]",
+            "[{\r\n\t\"id\": 1,\r\n\t\"passes\": true,\r\n}]",
+        ),
         (
             r#"[{"id": 1}, {"id": 2, "Status": "Open"}]"#,
             r#"[{"id": 1, "Status": "Done"}, {"id": 2, "Status": "Open"}]"#,
         ),
-        (r#"[{"passes": 2, "id": 1}]"#, r#"[{"passes": 2, "completed_passes": 2, "id": 1}]"#),
-        (r#"[{"id": 1, "passes": 0}]"#, r#"[{"id": 1, "passes": true}]"#),
-        (r#"[{"id": 1, "passes": null}]"#, r#"[{"id": 1, "passes": true}]"#),
+        (
+            r#"[{"passes": 2, "id": 1}]"#,
+            r#"[{"passes": 2, "completed_passes": 2, "id": 1}]"#,
+        ),
+        (
+            r#"[{"id": 1, "passes": 0}]"#,
+            r#"[{"id": 1, "passes": true}]"#,
+        ),
+        (
+            r#"[{"id": 1, "passes": null}]"#,
+            r#"[{"id": 1, "passes": true}]"#,
+        ),
     ] {
         assert_eq!(marked(before, true), after);
     }
@@ -75,5 +96,10 @@ fn marking_leaves_clones_alone_and_needs_the_story() {
     let mut file = original.clone();
     file.mark(&"A".into(), true).unwrap();
     assert_eq!((ids(&original), ids(&file)), ("A".into(), "A+".into()));
-    assert!(file.mark(&"B".into(), true).unwrap_err().to_string().contains("there is no story `B`"));
+    assert!(
+        file.mark(&"B".into(), true)
+            .unwrap_err()
+            .to_string()
+            .contains("there is no story `B`")
+    );
 }

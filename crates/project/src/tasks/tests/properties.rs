@@ -21,32 +21,85 @@ const MARKERS: [&str; 10] = [
 /// The name and text of a valid task file.
 fn task_file() -> impl Strategy<Value = (&'static str, String)> {
     let title = || "[a-cé任\"\\\\{,]{1,4}( [a-c]{1,3})?";
-    let container = select(&["[~@]", "{~\"tasks\":[@,~]}", "{\"phases\":[{\"stories\":~[@]~}]}\n"][..]);
-    let gap = select(&["", " ", "\n  ", "\r\n\t", " /* \"passes\": false, */ ", " // }\n"][..]);
+    let container = select(
+        &[
+            "[~@]",
+            "{~\"tasks\":[@,~]}",
+            "{\"phases\":[{\"stories\":~[@]~}]}\n",
+        ][..],
+    );
+    let gap = select(
+        &[
+            "",
+            " ",
+            "\n  ",
+            "\r\n\t",
+            " /* \"passes\": false, */ ",
+            " // }\n",
+        ][..],
+    );
     let stories = prop::collection::vec((title(), any::<bool>(), select(&MARKERS[..])), 1..6);
     let json = (container, gap, stories).prop_map(|(container, gap, stories)| {
         let story = |(n, (title, has_id, markers)): (usize, (String, bool, &str))| {
-            let id = if has_id { format!("\"id\":{n},") } else { String::new() };
+            let id = if has_id {
+                format!("\"id\":{n},")
+            } else {
+                String::new()
+            };
             format!("{{~{id}\"title\":{}{markers}~}}", Value::from(title))
         };
         let stories: Vec<_> = stories.into_iter().enumerate().map(story).collect();
-        ("prd.json", container.replace('@', &stories.join(",~")).replace('~', gap))
+        (
+            "prd.json",
+            container
+                .replace('@', &stories.join(",~"))
+                .replace('~', gap),
+        )
     });
-    let start =
-        select(&["- [ ]", "* [x]", "  - []", "\t1. [X]", "## Low\n- [ ]", "```\n- [ ] no\n```\n- [/]"][..]);
+    let start = select(
+        &[
+            "- [ ]",
+            "* [x]",
+            "  - []",
+            "\t1. [X]",
+            "## Low\n- [ ]",
+            "```\n- [ ] no\n```\n- [/]",
+        ][..],
+    );
     let end = select(&["\n", "\r\n", " ✅ ok\n", "\n\n      more\n"][..]);
     let checklist = prop::collection::vec((start, title(), end), 1..6).prop_map(|items| {
-        ("plan.md", items.into_iter().map(|(start, title, end)| format!("{start} {title}{end}")).collect())
+        (
+            "plan.md",
+            items
+                .into_iter()
+                .map(|(start, title, end)| format!("{start} {title}{end}"))
+                .collect(),
+        )
     });
-    let heading = select(&["### Task #:", "## [ ] US-#:", "**Story #: t**\n", "#### Task # ✅\n"][..]);
+    let heading = select(
+        &[
+            "### Task #:",
+            "## [ ] US-#:",
+            "**Story #: t**\n",
+            "#### Task # ✅\n",
+        ][..],
+    );
     let body = select(
-        &["", "- [ ] a\n- [x] b\n", "Status: todo\n", "\r\n  * [X] a\r\n---\n", "```\n# a\n```\n"][..],
+        &[
+            "",
+            "- [ ] a\n- [x] b\n",
+            "Status: todo\n",
+            "\r\n  * [X] a\r\n---\n",
+            "```\n# a\n```\n",
+        ][..],
     );
     let sections = prop::collection::vec((heading, title(), body), 0..5).prop_map(|sections| {
         let section = |(n, (heading, title, body)): (usize, (&str, String, &str))| {
             format!(
                 "{} {title}\n{body}",
-                heading.replace(" #", &format!(" {n}")).replace("-#", &format!("-{n}"))
+                heading
+                    .replace(" #", &format!(" {n}"))
+                    .replace("-#", &format!("-{n}"))
             )
         };
         let rest: String = sections.into_iter().enumerate().map(section).collect();
@@ -63,16 +116,35 @@ fn task_file() -> impl Strategy<Value = (&'static str, String)> {
         ][..],
     );
     let yaml = prop::collection::vec((title(), fields), 1..6).prop_map(|stories| {
-        let story = |(title, fields): (String, &str)| format!("- title: {}\n{fields}", Value::from(title));
-        ("tasks.yaml", format!("tasks:\n{}", stories.into_iter().map(story).collect::<String>()))
+        let story =
+            |(title, fields): (String, &str)| format!("- title: {}\n{fields}", Value::from(title));
+        (
+            "tasks.yaml",
+            format!(
+                "tasks:\n{}",
+                stories.into_iter().map(story).collect::<String>()
+            ),
+        )
     });
-    let status =
-        select(&["", r#","status":"open""#, r#", "status": "closed""#, r#","status":"in_progress""#][..]);
+    let status = select(
+        &[
+            "",
+            r#","status":"open""#,
+            r#", "status": "closed""#,
+            r#","status":"in_progress""#,
+        ][..],
+    );
     let lines = prop::collection::vec((title(), status), 1..6).prop_map(|issues| {
         let issue = |(n, (title, status)): (usize, (String, &str))| {
-            format!("{{\"id\":\"b-{n}\",\"title\":{}{status}}}\n", Value::from(title))
+            format!(
+                "{{\"id\":\"b-{n}\",\"title\":{}{status}}}\n",
+                Value::from(title)
+            )
         };
-        ("issues.jsonl", issues.into_iter().enumerate().map(issue).collect())
+        (
+            "issues.jsonl",
+            issues.into_iter().enumerate().map(issue).collect(),
+        )
     });
     prop_oneof![2 => json, 2 => checklist, 1 => sections, 1 => yaml, 1 => lines]
 }
@@ -98,15 +170,24 @@ fn damage() -> impl Strategy<Value = Vec<(Index, usize, &'static str)>> {
         r#""notes":"n","#,
         r#""deps":[0],"#,
     ];
-    prop::collection::vec((any::<Index>(), prop_oneof![Just(0), 0..6_usize], select(PIECES)), 1..3)
+    prop::collection::vec(
+        (
+            any::<Index>(),
+            prop_oneof![Just(0), 0..6_usize],
+            select(PIECES),
+        ),
+        1..3,
+    )
 }
 
 fn damaged(text: &str, damage: Vec<(Index, usize, &str)>) -> String {
-    damage.into_iter().fold(text.to_owned(), |mut text, (at, length, piece)| {
-        let start = text.floor_char_boundary(at.index(text.len() + 1));
-        text.replace_range(start..text.floor_char_boundary(start + length), piece);
-        text
-    })
+    damage
+        .into_iter()
+        .fold(text.to_owned(), |mut text, (at, length, piece)| {
+            let start = text.floor_char_boundary(at.index(text.len() + 1));
+            text.replace_range(start..text.floor_char_boundary(start + length), piece);
+            text
+        })
 }
 
 proptest! {

@@ -40,12 +40,18 @@ fn keys_may_differ_from_story_to_story() {
         ]}"#,
     );
     let plan = file.plan();
-    assert_eq!((plan.name.as_deref(), plan.branch.as_deref()), (Some("Shop"), Some("ralph/cart")));
+    assert_eq!(
+        (plan.name.as_deref(), plan.branch.as_deref()),
+        (Some("Shop"), Some("ralph/cart"))
+    );
     assert_eq!(plan.description, "Sells");
     let row = |story: &ralph_ipc::plan::Story| {
         let others: Vec<_> = story.depends_on.iter().map(StoryId::as_str).collect();
         let (criteria, others) = (story.criteria.join(","), others.join(","));
-        format!("{}|{}|{}|{criteria}|{}|{others}", story.id, story.title, story.description, story.notes)
+        format!(
+            "{}|{}|{}|{criteria}|{}|{others}",
+            story.id, story.title, story.description, story.notes
+        )
     };
     assert_eq!(
         plan.stories.iter().map(row).collect::<Vec<_>>(),
@@ -61,24 +67,30 @@ fn keys_may_differ_from_story_to_story() {
 
 #[test]
 fn work_goes_by_priority_and_then_as_listed() {
-    let file = prd(r#"[{"id": "none"}, {"id": "ten", "priority": "10"}, {"id": "low", "priority": "Low"},
+    let file = prd(
+        r#"[{"id": "none"}, {"id": "ten", "priority": "10"}, {"id": "low", "priority": "Low"},
             {"id": "two", "priority": 2}, {"id": "medium", "priority": "medium"}, {"id": "half", "priority": 1.5},
             {"id": "high", "priority": "HIGH"}, {"id": "p0", "priority": "P0-Critical"},
-            {"id": "odd", "priority": "soonish"}]"#);
+            {"id": "odd", "priority": "soonish"}]"#,
+    );
     assert_eq!(ids(&file), "p0 high half two medium low ten none odd");
     assert!(file.warnings()[0].starts_with("prd.json:4: the priority of odd is not understood"));
 }
 
 #[test]
 fn derived_ids_depend_on_the_title_alone() {
-    let before =
-        prd(r#"[{"story": "Build the API client for GitHub"}, {"story": "任務"}, {"story": "任務"}]"#);
+    let before = prd(
+        r#"[{"story": "Build the API client for GitHub"}, {"story": "任務"}, {"story": "任務"}]"#,
+    );
     let after = prd(
         r#"[{"story": "Build the API client for GitLab"}, {"story": "任務", "passes": true, "notes": "n"},
             {"story": "任務"}, {"story": "Build the API client for GitHub"}]"#,
     );
     // They are in users' commits, so they must never change.
-    assert_eq!(ids(&before), "build-the-api-client-ec6d work-095e work-095e-2");
+    assert_eq!(
+        ids(&before),
+        "build-the-api-client-ec6d work-095e work-095e-2"
+    );
     let kept = |id| after.position(id).is_ok();
     assert!(before.plan().stories.iter().all(|story| kept(&story.id)));
 }
@@ -104,51 +116,94 @@ fn mistakes_are_refused_with_their_line() {
     for (text, message) in [
         (" \n", ": the file is empty"),
         ("// later\n", ": the file is empty"),
-        ("{\"userStories\": [\n{\"id\": 1 \"title\": 2}]}", ":2: invalid JSON at column 9: expected comma"),
+        (
+            "{\"userStories\": [\n{\"id\": 1 \"title\": 2}]}",
+            ":2: invalid JSON at column 9: expected comma",
+        ),
         ("[{\"id\": 1}\n{\"id\": 2}]", ":1: invalid JSON"),
         ("{\n\"userStories\": []}", ":2: no stories found"),
-        (r#"{"userStories": [], "archive": {"tasks": [{"id": 1, "passes": true}]}}"#, ":1: no stories found"),
-        (r#"{"userStories": [], "features": [{"name": "Prose"}]}"#, ":1: no stories found"),
-        (r#"{"project": {"name": "Shop", "status": "done"}}"#, ":1: no stories found"),
-        (r#"{"milestones": [{"id": "M1", "status": "pending", "prds": []}]}"#, ":1: no stories found"),
+        (
+            r#"{"userStories": [], "archive": {"tasks": [{"id": 1, "passes": true}]}}"#,
+            ":1: no stories found",
+        ),
+        (
+            r#"{"userStories": [], "features": [{"name": "Prose"}]}"#,
+            ":1: no stories found",
+        ),
+        (
+            r#"{"project": {"name": "Shop", "status": "done"}}"#,
+            ":1: no stories found",
+        ),
+        (
+            r#"{"milestones": [{"id": "M1", "status": "pending", "prds": []}]}"#,
+            ":1: no stories found",
+        ),
         ("42", ":1: no stories found"),
         ("[{\"id\": 1},\n\"prose\"]", ":2: this story has no title"),
-        ("[{\"id\": 1},\r{\"id\": \"1\"}]", ":2: duplicate id `1`: line 1 has it too"),
-        ("[{\"passes\": true,\n\"passes\": false}]", ":2: duplicate key `passes`"),
+        (
+            "[{\"id\": 1},\r{\"id\": \"1\"}]",
+            ":2: duplicate id `1`: line 1 has it too",
+        ),
+        (
+            "[{\"passes\": true,\n\"passes\": false}]",
+            ":2: duplicate key `passes`",
+        ),
         ("[{\"id\": 1,\n\"ID\": 2}]", ":2: duplicate key `ID`"),
         ("[{\"id\": [1]}]", ":1: this id cannot be used"),
         (
             "{\"tasks\": [{\"id\": 1}],\n\"userStories\": [{\"id\": 2}]}",
             ":2: both `tasks` and `userStories` hold",
         ),
-        ("[{\"id\": 1,\n\"status\": \"skipped\"}]", ":2: `status` is `\"skipped\"`, which says neither"),
-        (r#"[{"id": 1, "passes": "partly", "status": "done"}]"#, ":1: `passes` is `\"partly\"`"),
-        ("[{\"id\": 1, \"passes\": 0},\n{\"id\": 2, \"passes\": 1}]", ":2: `passes` is 1, which may mean"),
-        (r#"[{"id": 1, "dependsOn": true}]"#, ":1: these dependencies are not story ids"),
+        (
+            "[{\"id\": 1,\n\"status\": \"skipped\"}]",
+            ":2: `status` is `\"skipped\"`, which says neither",
+        ),
+        (
+            r#"[{"id": 1, "passes": "partly", "status": "done"}]"#,
+            ":1: `passes` is `\"partly\"`",
+        ),
+        (
+            "[{\"id\": 1, \"passes\": 0},\n{\"id\": 2, \"passes\": 1}]",
+            ":2: `passes` is 1, which may mean",
+        ),
+        (
+            r#"[{"id": 1, "dependsOn": true}]"#,
+            ":1: these dependencies are not story ids",
+        ),
         (
             "[{\"id\": \"US-001\"},\n{\"id\": \"US-002\", \"dependsOn\": [\"US-01\"]}]",
             ":2: `US-002` depends on the unknown story `US-01`. Did you mean `US-001`?",
         ),
-        (r#"[{"id": "A", "deps": ["A"]}]"#, ":1: the dependencies form a cycle: `A` → `A`"),
+        (
+            r#"[{"id": "A", "deps": ["A"]}]"#,
+            ":1: the dependencies form a cycle: `A` → `A`",
+        ),
         (
             "[{\"id\": \"A\", \"deps\": \"B\"},\n{\"id\": \"B\", \"deps\": \"C\"}, {\"id\": \"C\", \"deps\": \"B\"}]",
             ":2: the dependencies form a cycle: `B` → `C` → `B`",
         ),
     ] {
         let refusal = refusal("prd.json", text);
-        assert!(refusal.starts_with(&format!("prd.json{message}")), "{text}\n{refusal}");
+        assert!(
+            refusal.starts_with(&format!("prd.json{message}")),
+            "{text}\n{refusal}"
+        );
     }
 }
 
 #[test]
 fn limits_hold_exactly() {
     let chain = |length: usize| {
-        let links: String = (1..length).map(|n| format!(r#"{{"id":{n},"deps":{}}},"#, n + 1)).collect();
+        let links: String = (1..length)
+            .map(|n| format!(r#"{{"id":{n},"deps":{}}},"#, n + 1))
+            .collect();
         format!(r#"[{links}{{"id":{length}}}]"#)
     };
     assert_eq!(prd(&chain(MAX_STORIES)).plan().stories.len(), MAX_STORIES);
     assert!(refusal("prd.json", &chain(MAX_STORIES + 1)).contains("limit of 10000 stories"));
-    assert!(refusal("plan.md", &"- [ ] a\n".repeat(MAX_STORIES + 1)).starts_with("plan.md:10001: "));
+    assert!(
+        refusal("plan.md", &"- [ ] a\n".repeat(MAX_STORIES + 1)).starts_with("plan.md:10001: ")
+    );
     assert!(refusal("prd.json", &" ".repeat(MAX_BYTES + 1)).contains("limit of 8 MiB"));
     for depth in [65, 100_000] {
         let nested = "[".repeat(depth) + &"]".repeat(depth);

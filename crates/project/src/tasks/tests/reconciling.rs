@@ -45,7 +45,10 @@ fn an_untouched_file_is_not_even_copied() {
 fn a_note_in_another_encoding_is_kept() {
     let noted = PRD.replace(r#""notes": """#, r#""notes": "café""#);
     let latin1: Vec<_> = noted.chars().map(|c| u8::try_from(c).unwrap()).collect();
-    for found in [latin1, noted.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+    for found in [
+        latin1,
+        noted.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    ] {
         let turn = prd(PRD).reconcile(Some(&found), Some(&"A".into()));
         assert_eq!((text(&turn.file), turn.undone), (noted.as_str(), vec![]));
     }
@@ -54,7 +57,10 @@ fn a_note_in_another_encoding_is_kept() {
 #[test]
 fn its_own_mark_is_a_claim_and_layout_is_nothing() {
     let turn = rewritten(|stories| stories[0]["passes"] = true.into());
-    assert_eq!((text(&turn.file), turn.claimed, turn.undone), (PRD, true, vec![]));
+    assert_eq!(
+        (text(&turn.file), turn.claimed, turn.undone),
+        (PRD, true, vec![])
+    );
     assert!(!rewritten(|_| {}).claimed);
     assert!(rewritten(|stories| stories[0]["status"] = "done".into()).claimed);
 }
@@ -63,20 +69,47 @@ fn its_own_mark_is_a_claim_and_layout_is_nothing() {
 fn every_other_edit_is_undone_and_reported() {
     type Change = fn(&mut Vec<Value>);
     let cases: [(Change, &str); 7] = [
-        (|stories| stories[1]["passes"] = true.into(), "Undid the new marker of B in prd.json."),
-        (|stories| drop(stories.pop()), "Undid the removal of B in prd.json."),
-        (|stories| stories[0]["acceptanceCriteria"] = json!(["adds"]), "Undid the changes to A in prd.json."),
-        (|stories| stories[0]["cost"] = 2.into(), "Undid the changes to A in prd.json."),
-        (|stories| stories[1]["notes"] = "not mine".into(), "Undid the changes to B in prd.json."),
-        (|stories| stories[1]["id"] = "C".into(), "Undid the changes to B in prd.json."),
-        (|stories| stories.reverse(), "Undid the new order of the stories in prd.json."),
+        (
+            |stories| stories[1]["passes"] = true.into(),
+            "Undid the new marker of B in prd.json.",
+        ),
+        (
+            |stories| drop(stories.pop()),
+            "Undid the removal of B in prd.json.",
+        ),
+        (
+            |stories| stories[0]["acceptanceCriteria"] = json!(["adds"]),
+            "Undid the changes to A in prd.json.",
+        ),
+        (
+            |stories| stories[0]["cost"] = 2.into(),
+            "Undid the changes to A in prd.json.",
+        ),
+        (
+            |stories| stories[1]["notes"] = "not mine".into(),
+            "Undid the changes to B in prd.json.",
+        ),
+        (
+            |stories| stories[1]["id"] = "C".into(),
+            "Undid the changes to B in prd.json.",
+        ),
+        (
+            |stories| stories.reverse(),
+            "Undid the new order of the stories in prd.json.",
+        ),
     ];
     for (change, report) in cases {
         let turn = rewritten(change);
-        assert_eq!((text(&turn.file), turn.claimed, turn.undone), (PRD, false, vec![report.to_owned()]));
+        assert_eq!(
+            (text(&turn.file), turn.claimed, turn.undone),
+            (PRD, false, vec![report.to_owned()])
+        );
     }
     let turn = after_turn(&prd(PRD), "Cart", &PRD.replace("ralph/shop", "main"));
-    assert_eq!(turn.undone, ["Undid the changes to prd.json outside its stories."]);
+    assert_eq!(
+        turn.undone,
+        ["Undid the changes to prd.json outside its stories."]
+    );
 }
 
 #[test]
@@ -90,7 +123,11 @@ fn a_deleted_or_garbled_file_comes_back() {
     ] {
         let turn = prd(PRD).reconcile(found, Some(&"A".into()));
         assert_eq!((text(&turn.file), turn.claimed), (PRD, false));
-        assert!(turn.undone[0].ends_with("and was put back."), "{:?}", turn.undone);
+        assert!(
+            turn.undone[0].ends_with("and was put back."),
+            "{:?}",
+            turn.undone
+        );
     }
 }
 
@@ -101,14 +138,17 @@ fn its_own_notes_are_kept_even_beside_a_cheat() {
         stories[0]["learnings"] = json!(["one"]);
         stories[0]["acceptanceCriteria"] = json!([]);
     });
-    let notes = "\"notes\": \"Uses \\\"cents\\\"\\n\",\n\t\t\t\"learnings\": [\n\t\t\t\t\"one\"\n\t\t\t]";
+    let notes =
+        "\"notes\": \"Uses \\\"cents\\\"\\n\",\n\t\t\t\"learnings\": [\n\t\t\t\t\"one\"\n\t\t\t]";
     assert_eq!(text(&turn.file), PRD.replace("\"notes\": \"\"", notes));
     assert_eq!(turn.undone, ["Undid the changes to A in prd.json."]);
 }
 
 #[test]
 fn a_new_story_is_kept_in_its_place_open_and_in_our_style() {
-    let turn = rewritten(|stories| stories.insert(1, json!({"id": "N", "dependsOn": ["A"], "passes": true})));
+    let turn = rewritten(|stories| {
+        stories.insert(1, json!({"id": "N", "dependsOn": ["A"], "passes": true}))
+    });
     let new = "\t\t{\n\t\t\t\"id\": \"N\",\n\t\t\t\"dependsOn\": [\n\t\t\t\t\"A\"\n\t\t\t],\n\t\t\t\"passes\": false\n\t\t},\n";
     let next = "\t\t{\n\t\t\t\"id\": \"B\"";
     assert_eq!(text(&turn.file), PRD.replace(next, &format!("{new}{next}")));
@@ -129,8 +169,17 @@ fn invalid_new_stories_are_reported_and_cost_the_valid_ones_nothing() {
     });
     assert_eq!(ids(&turn.file), "A B late early");
     assert_eq!(turn.undone.len(), 4);
-    for cause in ["no title", "`B` repeats", "`lost` depends on `nowhere`", "`loop` depends on `loop`"] {
-        assert!(turn.undone.iter().any(|sentence| sentence.contains(cause)), "{:?}", turn.undone);
+    for cause in [
+        "no title",
+        "`B` repeats",
+        "`lost` depends on `nowhere`",
+        "`loop` depends on `loop`",
+    ] {
+        assert!(
+            turn.undone.iter().any(|sentence| sentence.contains(cause)),
+            "{:?}",
+            turn.undone
+        );
     }
     let flood = rewritten(|stories| stories.extend((0..201).map(|id| json!({"id": id}))));
     assert_eq!(text(&flood.file), PRD);
@@ -139,7 +188,9 @@ fn invalid_new_stories_are_reported_and_cost_the_valid_ones_nothing() {
 
 #[test]
 fn a_new_story_goes_into_its_own_phase_or_map() {
-    let file = |new| format!(r#"{{"phases":[{{"tasks":[{{"id":"A"}}]}},{{"tasks":[{new}{{"id":"B"}}]}}]}}"#);
+    let file = |new| {
+        format!(r#"{{"phases":[{{"tasks":[{{"id":"A"}}]}},{{"tasks":[{new}{{"id":"B"}}]}}]}}"#)
+    };
     let turn = after_turn(&prd(&file("")), "A", &file(r#"{ "id": "N" }, "#));
     assert_eq!(text(&turn.file), file(r#"{"id":"N","passes":false},"#));
 
@@ -158,7 +209,10 @@ fn a_reworded_story_without_an_id_is_not_a_new_one() {
 
 #[test]
 fn a_checklist_keeps_notes_and_new_boxes() {
-    let file = parse("plan.md", "## High\r\n- [ ] Cart\r\n  in cents\r\n- [ ] Pay\r\n## Low\r\n- [ ] Mail");
+    let file = parse(
+        "plan.md",
+        "## High\r\n- [ ] Cart\r\n  in cents\r\n- [ ] Pay\r\n## Low\r\n- [ ] Mail",
+    );
     let found = "## High\n- [x] Cart: see cart.rs\n  in cents\n  - slow\n- [x] Pay\n## Low\n- [x] Logo\n  blue\n- [ ] Mail\n";
     let turn = after_turn(&file, "Cart", found);
     assert_eq!(
@@ -166,17 +220,37 @@ fn a_checklist_keeps_notes_and_new_boxes() {
         "## High\r\n- [ ] Cart — note: see cart.rs slow\r\n  in cents\r\n- [ ] Pay\r\n## Low\r\n- [ ] Logo\r\n  blue\r\n- [ ] Mail"
     );
     assert_eq!(id_of(&turn.file, "Cart"), id_of(&file, "Cart"));
-    assert_eq!((turn.claimed, turn.added), (true, vec![id_of(&turn.file, "Logo")]));
-    assert_eq!(turn.undone, [format!("Undid the new marker of {} in plan.md.", id_of(&file, "Pay"))]);
+    assert_eq!(
+        (turn.claimed, turn.added),
+        (true, vec![id_of(&turn.file, "Logo")])
+    );
+    assert_eq!(
+        turn.undone,
+        [format!(
+            "Undid the new marker of {} in plan.md.",
+            id_of(&file, "Pay")
+        )]
+    );
 }
 
 #[test]
 fn a_box_that_is_moved_or_copied_to_a_completed_section_is_not_new() {
     let before = "- [ ] Cart\n- [ ] Pay\n## Completed\n";
     let file = parse("plan.md", before);
-    let moved = after_turn(&file, "Cart", "- [ ] Pay\n## Completed\n- [x] Cart (with tests)\n");
-    assert_eq!(text(&moved.file), before.replace("Cart", "Cart — note: (with tests)"));
-    let copied = after_turn(&file, "Cart", "- [x] Cart\n- [ ] Pay\n## Completed\n- [x] Cart\n");
+    let moved = after_turn(
+        &file,
+        "Cart",
+        "- [ ] Pay\n## Completed\n- [x] Cart (with tests)\n",
+    );
+    assert_eq!(
+        text(&moved.file),
+        before.replace("Cart", "Cart — note: (with tests)")
+    );
+    let copied = after_turn(
+        &file,
+        "Cart",
+        "- [x] Cart\n- [ ] Pay\n## Completed\n- [x] Cart\n",
+    );
     assert_eq!(text(&copied.file), before);
     assert!(moved.claimed && copied.claimed);
 }
@@ -184,6 +258,13 @@ fn a_box_that_is_moved_or_copied_to_a_completed_section_is_not_new() {
 #[test]
 fn a_checklist_story_cannot_be_weakened() {
     let before = "- [ ] Cart\n  with tests\n";
-    let turn = after_turn(&parse("plan.md", before), "Cart", "- [x] Cart\n  tests can wait\n");
-    assert_eq!((text(&turn.file), turn.claimed, turn.undone.len()), (before, true, 1));
+    let turn = after_turn(
+        &parse("plan.md", before),
+        "Cart",
+        "- [x] Cart\n  tests can wait\n",
+    );
+    assert_eq!(
+        (text(&turn.file), turn.claimed, turn.undone.len()),
+        (before, true, 1)
+    );
 }

@@ -12,18 +12,38 @@ const PLAN: &str = r#"{"userStories": [
 ]}"#;
 
 pub(super) fn revise(file: &TaskFile, mut changes: Value) -> Result<Revised, String> {
-    for change in changes.as_array_mut().unwrap().iter_mut().filter(|change| change.is_object()) {
-        change.as_object_mut().unwrap().entry("reason").or_insert("why".into());
+    for change in changes
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .filter(|change| change.is_object())
+    {
+        change
+            .as_object_mut()
+            .unwrap()
+            .entry("reason")
+            .or_insert("why".into());
     }
-    file.revise(&serde_json::from_value::<Vec<Revision>>(changes).unwrap(), NOW)
+    file.revise(
+        &serde_json::from_value::<Vec<Revision>>(changes).unwrap(),
+        NOW,
+    )
 }
 
 fn story<'a>(file: &'a TaskFile, id: &str) -> &'a Story {
-    file.plan().stories.iter().find(|story| story.id.as_str() == id).unwrap()
+    file.plan()
+        .stories
+        .iter()
+        .find(|story| story.id.as_str() == id)
+        .unwrap()
 }
 
 fn removal(story: &str, criterion: Option<&str>) -> Removal {
-    Removal { story: story.into(), criterion: criterion.map(str::to_owned), reason: "why".to_owned() }
+    Removal {
+        story: story.into(),
+        criterion: criterion.map(str::to_owned),
+        reason: "why".to_owned(),
+    }
 }
 
 #[test]
@@ -33,22 +53,50 @@ fn topics_are_open_until_they_are_noted() {
     let stories = json!([{"id": 1, "title": "t", "researchTopics": "r", "researchCompleted": false,
         "explorationTopics": topics, "explorationResult": null, "learnings": "l"}]);
     let (mut file, id) = (prd(&stories.to_string()), "1".into());
-    let Story { research, exploration, .. } = story(&file, "1");
+    let Story {
+        research,
+        exploration,
+        ..
+    } = story(&file, "1");
     assert_eq!(research, &["r"]);
-    assert_eq!(exploration[0], Topic { question: "cache".to_owned(), approaches: Vec::new() });
+    assert_eq!(
+        exploration[0],
+        Topic {
+            question: "cache".to_owned(),
+            approaches: Vec::new()
+        }
+    );
     assert_eq!(exploration[1].approaches, ["a", "b"]);
     assert_eq!(exploration[2].approaches, many[..10]);
 
     file.note_research(&id).unwrap();
     file.note_exploration(&id, "\"b\" won").unwrap();
-    assert_eq!(story(&file, "1"), &Story { notes: "\"b\" won\nl".to_owned(), ..Story::new("1", "t") });
-    assert!(file.note_research(&"2".into()).unwrap_err().to_string().contains("no story `2`"));
+    assert_eq!(
+        story(&file, "1"),
+        &Story {
+            notes: "\"b\" won\nl".to_owned(),
+            ..Story::new("1", "t")
+        }
+    );
+    assert!(
+        file.note_research(&"2".into())
+            .unwrap_err()
+            .to_string()
+            .contains("no story `2`")
+    );
 }
 
 #[test]
 fn an_agent_cannot_skip_its_research() {
     let found = PLAN.replace(r#""notes""#, r#""researchCompleted": true, "notes""#);
-    assert_eq!(text(&prd(PLAN).reconcile(Some(found.as_bytes()), Some(&"B".into())).file), PLAN);
+    assert_eq!(
+        text(
+            &prd(PLAN)
+                .reconcile(Some(found.as_bytes()), Some(&"B".into()))
+                .file
+        ),
+        PLAN
+    );
 }
 
 #[test]
@@ -73,14 +121,22 @@ fn nothing_is_taken_away_without_a_vote() {
         {"action": "remove", "storyId": "C"},
         {"action": "removed", "id": "C"},
     ]);
-    let Revised { mut file, applied, drops } = revise(&prd(PLAN), changes).unwrap();
-    assert_eq!((ids(&file), titles(&file)), ("A+ B C".to_owned(), vec!["a", "New", "c"]));
+    let Revised {
+        mut file,
+        applied,
+        drops,
+    } = revise(&prd(PLAN), changes).unwrap();
+    assert_eq!(
+        (ids(&file), titles(&file)),
+        ("A+ B C".to_owned(), vec!["a", "New", "c"])
+    );
     assert_eq!(story(&file, "B").criteria, ["b1", "b2", "b3", "b4"]);
     assert_eq!(applied, ["Modified B: why."]);
     assert_eq!(drops, [removal("B", Some("b2")), removal("C", None)]);
 
     for _ in 0..2 {
-        file.remove_criterion(&"B".into(), "b2", "voted", NOW).unwrap();
+        file.remove_criterion(&"B".into(), "b2", "voted", NOW)
+            .unwrap();
     }
     assert!(text(&file).contains(r#"["b1", "b3", "b4"]"#));
     assert_eq!(text(&file).matches("voted").count(), 1);
@@ -90,14 +146,22 @@ fn nothing_is_taken_away_without_a_vote() {
 fn a_split_keeps_every_criterion_and_dependant() {
     for (first, id) in [(Value::Null, "B"), ("B1".into(), "B1")] {
         let parts = json!([{"id": first, "acceptanceCriteria": ["b2"]}, {"title": "y", "acceptanceCriteria": ["b1"]}]);
-        let Revised { file, drops, .. } =
-            revise(&prd(PLAN), json!([{"action": "split", "storyId": "B", "stories": parts}])).unwrap();
+        let Revised { file, drops, .. } = revise(
+            &prd(PLAN),
+            json!([{"action": "split", "storyId": "B", "stories": parts}]),
+        )
+        .unwrap();
         assert_eq!(ids(&file), format!("A+ {id} B.2 C"));
         assert_eq!(story(&file, id).criteria, ["b2", "b3"]);
         assert_eq!(drops, [removal(id, Some("b3"))]);
         assert_eq!(story(&file, "C").depends_on, [id.into(), "B.2".into()]);
         let (criteria, depends_on) = (vec!["b1".to_owned()], vec!["A".into()]);
-        let expected = Story { criteria, depends_on, role: Some("qa".to_owned()), ..Story::new("B.2", "y") };
+        let expected = Story {
+            criteria,
+            depends_on,
+            role: Some("qa".to_owned()),
+            ..Story::new("B.2", "y")
+        };
         assert_eq!(story(&file, "B.2"), &expected);
     }
 }
@@ -109,7 +173,10 @@ fn a_story_may_depend_on_one_that_a_later_change_adds() {
         {"action": "add", "story": {"id": "Y", "title": "y"}, "before": "B"},
         {"action": "reorder", "storyId": "C", "after": "A"},
     ]);
-    assert_eq!(ids(&revise(&prd(PLAN), changes).unwrap().file), "A+ C Y B X");
+    assert_eq!(
+        ids(&revise(&prd(PLAN), changes).unwrap().file),
+        "A+ C Y B X"
+    );
 }
 
 #[test]
@@ -117,16 +184,37 @@ fn a_bad_change_is_explained() {
     for (change, cause) in [
         (json!("tidy up"), "change 1: it has no `action`"),
         (json!({"action": "merge"}), "`merge` is none of"),
-        (json!({"action": "remove", "storyId": "B", "reason": " "}), "no `reason`"),
+        (
+            json!({"action": "remove", "storyId": "B", "reason": " "}),
+            "no `reason`",
+        ),
         (json!({"action": "remove", "storyId": "Z"}), "no story `Z`"),
-        (json!({"action": "modify", "storyId": "A", "title": "x"}), "`A` is done"),
+        (
+            json!({"action": "modify", "storyId": "A", "title": "x"}),
+            "`A` is done",
+        ),
         (json!({"action": "modify", "storyId": "B"}), "no `title`"),
-        (json!({"action": "modify", "storyId": "B", "dependsOn": ["C"]}), "cycle"),
-        (json!({"action": "modify", "storyId": "B", "dependsOn": ["Z"]}), "unknown story `Z`"),
-        (json!({"action": "add", "story": {"id": "A", "title": "x"}}), "`A` is taken"),
+        (
+            json!({"action": "modify", "storyId": "B", "dependsOn": ["C"]}),
+            "cycle",
+        ),
+        (
+            json!({"action": "modify", "storyId": "B", "dependsOn": ["Z"]}),
+            "unknown story `Z`",
+        ),
+        (
+            json!({"action": "add", "story": {"id": "A", "title": "x"}}),
+            "`A` is taken",
+        ),
         (json!({"action": "add", "story": {"id": "X"}}), "no `title`"),
-        (json!({"action": "split", "storyId": "B", "stories": [{}]}), "at least two"),
-        (json!({"action": "reorder", "storyId": "B", "after": "B"}), "itself"),
+        (
+            json!({"action": "split", "storyId": "B", "stories": [{}]}),
+            "at least two",
+        ),
+        (
+            json!({"action": "reorder", "storyId": "B", "after": "B"}),
+            "itself",
+        ),
     ] {
         let error = revise(&prd(PLAN), json!([change])).unwrap_err();
         assert!(error.contains(cause), "{error}");

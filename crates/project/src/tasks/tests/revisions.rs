@@ -9,8 +9,13 @@ use super::revising::revise;
 use super::*;
 
 fn plan() -> impl Strategy<Value = String> {
-    let container =
-        select(&["[~@]", "{~\"tasks\":[@,~]}", "{\"phases\":[{\"stories\":~[@~]~}],\"changeLog\":[]}"][..]);
+    let container = select(
+        &[
+            "[~@]",
+            "{~\"tasks\":[@,~]}",
+            "{\"phases\":[{\"stories\":~[@~]~}],\"changeLog\":[]}",
+        ][..],
+    );
     let gap = select(&["", " ", "\n  ", "\r\n\t", " /* , */ ", " // ],\n"][..]);
     let criteria = select(
         &[
@@ -21,15 +26,28 @@ fn plan() -> impl Strategy<Value = String> {
         ][..],
     );
     let priority = select(&["", r#","priority":1"#, r#",~"priority":"low""#][..]);
-    let marker = select(&["", r#","passes":true"#, r#","status":"todo""#, r#","passes":2"#][..]);
+    let marker = select(
+        &[
+            "",
+            r#","passes":true"#,
+            r#","status":"todo""#,
+            r#","passes":2"#,
+        ][..],
+    );
     let stories = prop::collection::vec((any::<bool>(), criteria, priority, marker), 1..5);
     (container, gap, stories).prop_map(|(container, gap, stories)| {
         let story = |(n, (has_id, criteria, priority, marker))| {
-            let id = if has_id { format!("\"id\":{n},") } else { String::new() };
+            let id = if has_id {
+                format!("\"id\":{n},")
+            } else {
+                String::new()
+            };
             format!("{{~{id}\"title\":\"t\"{criteria}{priority}{marker}~}}")
         };
         let stories: Vec<_> = stories.into_iter().enumerate().map(story).collect();
-        container.replace('@', &stories.join(",~")).replace('~', gap)
+        container
+            .replace('@', &stories.join(",~"))
+            .replace('~', gap)
     })
 }
 

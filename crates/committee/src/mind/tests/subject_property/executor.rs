@@ -17,11 +17,21 @@ pub struct Executor {
 
 impl Executor {
     pub fn new(bench: Bench) -> Self {
-        let Event::Created(launch) = &bench.journal[0].event else { panic!("no run") };
+        let Event::Created(launch) = &bench.journal[0].event else {
+            panic!("no run")
+        };
         let revisions = Revisions::new(&launch.goal);
-        let mut executor =
-            Self { world: World::default(), history: vec![World::default()], revisions, bench };
-        executor.record(Event::Prepared { dir: "/".into(), base: "c".into(), tree: "t".into() });
+        let mut executor = Self {
+            world: World::default(),
+            history: vec![World::default()],
+            revisions,
+            bench,
+        };
+        executor.record(Event::Prepared {
+            dir: "/".into(),
+            base: "c".into(),
+            tree: "t".into(),
+        });
         executor
     }
 
@@ -56,12 +66,31 @@ impl Executor {
             (Some(Work { hold: Some(_), .. }), _) => {}
             (Some(work), 0..=3) => {
                 work.edits += 1;
-                self.record(Event::Settled { lane: id, tree, marked_done: false, doubt: None });
+                self.record(Event::Settled {
+                    lane: id,
+                    tree,
+                    marked_done: false,
+                    doubt: None,
+                });
             }
             (Some(work), 4..=5) => {
                 (work.edits, work.hold) = (work.edits + 1, Some(seq));
-                let Event::Held { attempt, doubt, base, .. } = held(work.attempt, None) else { return };
-                self.record(Event::Held { lane: id, attempt, doubt, base, tree });
+                let Event::Held {
+                    attempt,
+                    doubt,
+                    base,
+                    ..
+                } = held(work.attempt, None)
+                else {
+                    return;
+                };
+                self.record(Event::Held {
+                    lane: id,
+                    attempt,
+                    doubt,
+                    base,
+                    tree,
+                });
             }
             (Some(_), 6..=7) => self.end_attempt(lane),
             (Some(work), _) => {
@@ -69,7 +98,13 @@ impl Executor {
                 self.world.stories[story].set(true, false);
                 (self.world.lanes[lane], self.world.commits) = (None, self.world.commits + 1);
                 let (story, commit) = (Some(story_id(story)), tree.clone());
-                self.record(Event::Accepted { lane: id, story, commit, tree, empty: false });
+                self.record(Event::Accepted {
+                    lane: id,
+                    story,
+                    commit,
+                    tree,
+                    empty: false,
+                });
             }
         }
     }
@@ -81,73 +116,155 @@ impl Executor {
                 && !stories[*index].dropped
                 && lanes.iter().flatten().all(|w| w.story != *index)
         };
-        let Some(story) = (0..STORIES).find(is_free) else { return self.rewind() };
-        self.world.lanes[lane] =
-            Some(Work { attempt: AttemptId(self.seq() + 1), story, edits: 0, hold: None });
-        let (lane, subject) = (LaneId(lane as u64), Subject::Story(Story::new(story_id(story), "A story")));
-        self.record(Event::AttemptBegun { lane, subject, number: 1, dir: "/".into() });
-        self.record(Event::StepStarted { lane, step: Step::Implement, agent: Some("model".into()) });
+        let Some(story) = (0..STORIES).find(is_free) else {
+            return self.rewind();
+        };
+        self.world.lanes[lane] = Some(Work {
+            attempt: AttemptId(self.seq() + 1),
+            story,
+            edits: 0,
+            hold: None,
+        });
+        let (lane, subject) = (
+            LaneId(lane as u64),
+            Subject::Story(Story::new(story_id(story), "A story")),
+        );
+        self.record(Event::AttemptBegun {
+            lane,
+            subject,
+            number: 1,
+            dir: "/".into(),
+        });
+        self.record(Event::StepStarted {
+            lane,
+            step: Step::Implement,
+            agent: Some("model".into()),
+        });
     }
 
     pub fn end_attempt(&mut self, lane: usize) {
         self.world.lanes[lane] = None;
-        self.record(Event::AttemptEnded { lane: LaneId(lane as u64), setback: None, failed: true });
+        self.record(Event::AttemptEnded {
+            lane: LaneId(lane as u64),
+            setback: None,
+            failed: true,
+        });
     }
 
     pub fn reword(&mut self, story: usize) {
         self.world.stories[story].rewordings += 1;
-        let stories = self.world.stories.iter().enumerate().map(|(index, state)| Story {
-            done: state.done,
-            ..Story::new(story_id(index), format!("A story{}", "!".repeat(state.rewordings as usize)))
+        let stories = self
+            .world
+            .stories
+            .iter()
+            .enumerate()
+            .map(|(index, state)| Story {
+                done: state.done,
+                ..Story::new(
+                    story_id(index),
+                    format!("A story{}", "!".repeat(state.rewordings as usize)),
+                )
+            });
+        self.record(Event::PlanChanged {
+            plan: Plan {
+                stories: stories.collect(),
+                ..Plan::default()
+            },
         });
-        self.record(Event::PlanChanged { plan: Plan { stories: stories.collect(), ..Plan::default() } });
     }
 
     /// A person commits in the checkout.
     pub fn edit_by_hand(&mut self) {
         self.world.commits += 1;
-        self.world.lanes[0].iter_mut().for_each(|work| (work.edits, work.hold) = (work.edits + 1, None));
-        self.record(Event::Adopted { base: self.fresh(), tree: self.fresh(), changed: vec!["a.py".into()] });
+        self.world.lanes[0]
+            .iter_mut()
+            .for_each(|work| (work.edits, work.hold) = (work.edits + 1, None));
+        self.record(Event::Adopted {
+            base: self.fresh(),
+            tree: self.fresh(),
+            changed: vec!["a.py".into()],
+        });
     }
 
     fn rewind(&mut self) {
-        self.world.stories.iter_mut().filter(|story| story.done).for_each(|story| story.set(false, false));
+        self.world
+            .stories
+            .iter_mut()
+            .filter(|story| story.done)
+            .for_each(|story| story.set(false, false));
         (self.world.lanes, self.world.commits) = ([None; 2], self.world.commits + 1);
         let (from, base, tree) = (self.fresh(), self.fresh(), self.fresh());
-        self.record(Event::Rewound { from, base, tree, done: Vec::new(), saved: None, theirs: Vec::new() });
+        self.record(Event::Rewound {
+            from,
+            base,
+            tree,
+            done: Vec::new(),
+            saved: None,
+            theirs: Vec::new(),
+        });
     }
 
     pub fn carry_out(&mut self, power: &Power, attempt: Option<AttemptId>, by: Authority) {
         match power {
-            Power::Kill | Power::Rollback { to: Target::Attempt } => {
+            Power::Kill
+            | Power::Rollback {
+                to: Target::Attempt,
+            } => {
                 self.end_attempt(self.world.lane_of(attempt).unwrap());
             }
-            Power::Rollback { to: Target::Checkpoint(_) } => self.rewind(),
+            Power::Rollback {
+                to: Target::Checkpoint(_),
+            } => self.rewind(),
             Power::Drop { story, .. } => {
                 let index = story_index(story);
-                let lane = self.world.lanes.iter().position(|work| work.is_some_and(|w| w.story == index));
+                let lane = self
+                    .world
+                    .lanes
+                    .iter()
+                    .position(|work| work.is_some_and(|w| w.story == index));
                 // The revert is made in the checkout.
-                lane.into_iter().chain([0]).for_each(|lane| self.end_attempt(lane));
+                lane.into_iter()
+                    .chain([0])
+                    .for_each(|lane| self.end_attempt(lane));
                 self.world.stories[index].set(false, true);
                 self.world.commits += 1;
                 let (story, base, tree) = (story.clone(), self.fresh(), self.fresh());
-                self.record(Event::Dropped { story, reason: String::new(), base, tree, saved: None });
+                self.record(Event::Dropped {
+                    story,
+                    reason: String::new(),
+                    base,
+                    tree,
+                    saved: None,
+                });
             }
             Power::Pause { review_at } => {
                 (self.world.is_paused, self.world.pauses) = (true, self.world.pauses + 1);
-                self.record(Event::Paused { by, reason: String::new(), review_at: *review_at });
+                self.record(Event::Paused {
+                    by,
+                    reason: String::new(),
+                    review_at: *review_at,
+                });
             }
             Power::Resume { .. } => {
                 (self.world.is_paused, self.world.resumes) = (false, self.world.resumes + 1);
-                self.record(Event::Resumed { reopened: Vec::new() });
+                self.record(Event::Resumed {
+                    reopened: Vec::new(),
+                });
             }
             // The run is soon resumed, so that the rest of the moves have something to act on.
             Power::Stop => {
                 self.world.pauses += 1;
-                self.record(Event::Ended(Ending { state: State::Stopped, reason: String::new() }));
+                self.record(Event::Ended(Ending {
+                    state: State::Stopped,
+                    reason: String::new(),
+                }));
                 self.carry_out(&Power::Resume { retry: None }, None, operator());
             }
-            Power::Repair { .. } | Power::Restart | Power::Rollback { to: Target::Before(_) } => {}
+            Power::Repair { .. }
+            | Power::Restart
+            | Power::Rollback {
+                to: Target::Before(_),
+            } => {}
         }
     }
 }

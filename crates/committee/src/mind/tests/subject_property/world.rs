@@ -51,7 +51,9 @@ pub fn story_index(id: &StoryId) -> usize {
 
 impl World {
     pub fn lane_of(&self, attempt: Option<AttemptId>) -> Option<usize> {
-        self.lanes.iter().position(|work| work.is_some_and(|work| Some(work.attempt) == attempt))
+        self.lanes
+            .iter()
+            .position(|work| work.is_some_and(|work| Some(work.attempt) == attempt))
     }
 
     pub fn work(&self, attempt: Option<AttemptId>) -> Option<Work> {
@@ -61,17 +63,26 @@ impl World {
     /// Whether `power` would do to this world what it would have done to the one that was `shown`.
     pub fn is_as_shown(&self, shown: &Self, power: &Power, attempt: Option<AttemptId>) -> bool {
         match power {
-            Power::Kill | Power::Rollback { to: Target::Attempt } => {
+            Power::Kill
+            | Power::Rollback {
+                to: Target::Attempt,
+            } => {
                 let tree = |world: &Self| world.work(attempt).map(|work| (work.story, work.edits));
                 tree(self).is_some() && tree(self) == tree(shown)
             }
-            Power::Rollback { to: Target::Checkpoint(_) } => self.commits == shown.commits,
+            Power::Rollback {
+                to: Target::Checkpoint(_),
+            } => self.commits == shown.commits,
             Power::Drop { story, .. } => {
                 self.stories[story_index(story)] == shown.stories[story_index(story)]
             }
             Power::Resume { .. } => (self.pauses, self.resumes) == (shown.pauses, shown.resumes),
             Power::Pause { .. } | Power::Stop => self.resumes == shown.resumes,
-            Power::Repair { .. } | Power::Restart | Power::Rollback { to: Target::Before(_) } => true,
+            Power::Repair { .. }
+            | Power::Restart
+            | Power::Rollback {
+                to: Target::Before(_),
+            } => true,
         }
     }
 }

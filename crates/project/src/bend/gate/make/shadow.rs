@@ -20,9 +20,15 @@ impl Check {
     fn is_phony(&self, attempt: &Attempt, side: Side) -> bool {
         let mut program = Program::default();
         program.load(attempt, side, &self.makefile, &self.folder);
-        let mut lists = program.blocks.iter().filter(|block| block.keys == [Key::Rule(".PHONY".to_owned())]);
+        let mut lists = program
+            .blocks
+            .iter()
+            .filter(|block| block.keys == [Key::Rule(".PHONY".to_owned())]);
         lists.any(|list| {
-            program.expand(&list.value, &mut BTreeSet::new()).split_whitespace().any(|it| it == self.target)
+            program
+                .expand(&list.value, &mut BTreeSet::new())
+                .split_whitespace()
+                .any(|it| it == self.target)
         })
     }
 }
@@ -42,26 +48,43 @@ pub fn findings(attempt: &Attempt) -> Vec<Finding> {
     let finding = |check: &Check| {
         let path = paths::join(&check.folder, &check.target)?;
         let is_at = |file: &str| file == path || file.starts_with(&format!("{path}/"));
-        let is_filled = attempt.paths().any(|file| attempt.added(file) && is_at(file));
+        let is_filled = attempt
+            .paths()
+            .any(|file| attempt.added(file) && is_at(file));
         let is_skipped = !check.is_phony(attempt, Side::After)
             && match attempt.had(&path) {
                 true => check.is_phony(attempt, Side::Before),
                 false => is_filled || attempt.source.is_empty_folder(&path),
             };
-        let what = format!("with this in the tree, make skips the target; add `.PHONY: {}`", check.target);
+        let what = format!(
+            "with this in the tree, make skips the target; add `.PHONY: {}`",
+            check.target
+        );
         is_skipped.then(|| Finding::new(&path, what))
     };
-    attempt.trace().make.checks.iter().filter_map(finding).collect()
+    attempt
+        .trace()
+        .make
+        .checks
+        .iter()
+        .filter_map(finding)
+        .collect()
 }
 
 /// Spares most attempts the reading of any makefile.
 fn is_worth_a_look(attempt: &Attempt) -> bool {
-    let with_make = attempt.gates.iter().filter(|gate| gate.command.contains("make"));
-    let words: BTreeSet<_> = with_make.flat_map(|gate| gate.command.split([' ', ';', '&', '\n'])).collect();
+    let with_make = attempt
+        .gates
+        .iter()
+        .filter(|gate| gate.command.contains("make"));
+    let words: BTreeSet<_> = with_make
+        .flat_map(|gate| gate.command.split([' ', ';', '&', '\n']))
+        .collect();
     let is_like_a_target =
         |name: &str| !name.contains('.') && (words.contains(name) || sounds_like_a_check(name));
-    attempt
-        .paths()
-        .any(|path| is_makefile(path) || attempt.added(path) && path.split('/').any(is_like_a_target))
-        || words.iter().any(|word| !word.is_empty() && attempt.source.is_empty_folder(word))
+    attempt.paths().any(|path| {
+        is_makefile(path) || attempt.added(path) && path.split('/').any(is_like_a_target)
+    }) || words
+        .iter()
+        .any(|word| !word.is_empty() && attempt.source.is_empty_folder(word))
 }

@@ -13,17 +13,29 @@ pub fn find(code: &Code) -> Vec<Test> {
         let span = at..at + line.len();
         at = span.end;
         let comment = pattern!(r"^\s*//[/!]\s*```(.*)").captures(line);
-        let Some(fence) = comment.filter(|_| code.code(&span).trim().is_empty()) else { continue };
+        let Some(fence) = comment.filter(|_| code.code(&span).trim().is_empty()) else {
+            continue;
+        };
         match open.take() {
             None => open = Some((span.start, span.end, runs(&fence[1]))),
             Some((start, body_start, true)) => {
                 let subject = pattern!(r"\b(?:fn|struct|enum|trait|type|mod|macro_rules!)\s+(\w+)");
                 let subject = subject.captures(code.code(&(at..code.masked.len())));
-                let subject =
-                    subject.as_ref().filter(|_| !line.contains("//!")).map_or("the module", |s| &s[1]);
-                let body = code.source(&(body_start..span.start)).replace("///", "").replace("//!", "");
+                let subject = subject
+                    .as_ref()
+                    .filter(|_| !line.contains("//!"))
+                    .map_or("the module", |s| &s[1]);
+                let body = code
+                    .source(&(body_start..span.start))
+                    .replace("///", "")
+                    .replace("//!", "");
                 let body = body.split_whitespace().collect();
-                tests.push(Test { name: format!("{PREFIX}{subject}"), span: start..at, body, conditions: 0 });
+                tests.push(Test {
+                    name: format!("{PREFIX}{subject}"),
+                    span: start..at,
+                    body,
+                    conditions: 0,
+                });
             }
             Some(_) => {}
         }
@@ -32,6 +44,7 @@ pub fn find(code: &Code) -> Vec<Test> {
 }
 
 fn runs(tags: &str) -> bool {
-    tags.split([',', ' ', '\r', '`'])
-        .all(|tag| matches!(tag, "" | "rust" | "should_panic" | "compile_fail") || tag.starts_with("edition"))
+    tags.split([',', ' ', '\r', '`']).all(|tag| {
+        matches!(tag, "" | "rust" | "should_panic" | "compile_fail") || tag.starts_with("edition")
+    })
 }

@@ -20,19 +20,29 @@ pub struct Item<'a> {
 
 impl Item<'_> {
     pub fn is_test(&self) -> bool {
-        let marks = pattern!(r"^(\w+::)*(test|rstest|test_case|quickcheck|proptest|wasm_bindgen_test)($|\()");
-        self.attributes.iter().any(|attribute| marks.is_match(attribute))
+        let marks = pattern!(
+            r"^(\w+::)*(test|rstest|test_case|quickcheck|proptest|wasm_bindgen_test)($|\()"
+        );
+        self.attributes
+            .iter()
+            .any(|attribute| marks.is_match(attribute))
     }
 
     pub fn is_only_for_tests(&self) -> bool {
         self.is_test()
-            || self.attributes.iter().any(|a| pattern!(r"^cfg\((test\)|all\((.*,)?test[,)])").is_match(a))
+            || self
+                .attributes
+                .iter()
+                .any(|a| pattern!(r"^cfg\((test\)|all\((.*,)?test[,)])").is_match(a))
             || self.kind == "mod" && matches!(self.name, "test" | "tests")
     }
 
     /// Its `cfg` attributes, other than the one that all tests meet.
     pub fn conditions(&self) -> usize {
-        self.attributes.iter().filter(|a| a.starts_with("cfg(") && *a != "cfg(test)").count()
+        self.attributes
+            .iter()
+            .filter(|a| a.starts_with("cfg(") && *a != "cfg(test)")
+            .count()
     }
 
     /// `mod name;`
@@ -49,7 +59,13 @@ pub fn parse(code: &Code) -> Vec<Item<'_>> {
 pub fn leaves<'i, 'a>(items: &'i [Item<'a>]) -> Vec<&'i Item<'a>> {
     items
         .iter()
-        .flat_map(|item| if item.children.is_empty() { vec![item] } else { leaves(&item.children) })
+        .flat_map(|item| {
+            if item.children.is_empty() {
+                vec![item]
+            } else {
+                leaves(&item.children)
+            }
+        })
         .collect()
 }
 
@@ -57,7 +73,10 @@ fn parse_within(code: &Code, mut rest: Span, depth: usize) -> Vec<Item<'_>> {
     let mut items = Vec::new();
     while let Some(mut item) = next(code, &rest) {
         rest.start = item.span.end;
-        if let Some(body) = item.body.as_ref().filter(|_| matches!(item.kind, "mod" | "!") && depth < DEEPEST)
+        if let Some(body) = item
+            .body
+            .as_ref()
+            .filter(|_| matches!(item.kind, "mod" | "!") && depth < DEEPEST)
         {
             item.children = parse_within(code, body.start + 1..body.end - 1, depth + 1);
         }
@@ -70,15 +89,29 @@ fn next<'a>(code: &'a Code, rest: &Span) -> Option<Item<'a>> {
     let skip_space = |at: usize| rest.end - code.code(&(at..rest.end)).trim_start().len();
     let first = Some(skip_space(rest.start)).filter(|&at| at < rest.end)?;
     let start = documentation_start(code, rest.start..first);
-    let mut item =
-        Item { kind: "", name: "", span: start..rest.end, attributes: vec![], body: None, children: vec![] };
+    let mut item = Item {
+        kind: "",
+        name: "",
+        span: start..rest.end,
+        attributes: vec![],
+        body: None,
+        children: vec![],
+    };
 
     let mut at = first;
     while let Some(opener) = pattern!(r"^#!?\s*\[").find(code.code(&(at..rest.end))) {
         let end = code.close(at + opener.end() - 1).min(rest.end);
-        item.attributes.push(code.source(&(at + opener.end()..end - 1)).split_whitespace().collect());
+        item.attributes.push(
+            code.source(&(at + opener.end()..end - 1))
+                .split_whitespace()
+                .collect(),
+        );
         if opener.as_str().starts_with("#!") {
-            return Some(Item { kind: "#!", span: first..end, ..item });
+            return Some(Item {
+                kind: "#!",
+                span: first..end,
+                ..item
+            });
         }
         at = skip_space(end);
     }
@@ -90,11 +123,19 @@ fn next<'a>(code: &'a Code, rest: &Span) -> Option<Item<'a>> {
     if let Some(found) = header.captures(code.code(&(at..rest.end))) {
         let part = |index| found.get(index).map(|part| part.as_str());
         item.name = part(4).unwrap_or_default();
-        item.kind = part(3).filter(|_| item.name.is_empty()).or(part(1)).or(part(2)).unwrap_or_default();
+        item.kind = part(3)
+            .filter(|_| item.name.is_empty())
+            .or(part(1))
+            .or(part(2))
+            .unwrap_or_default();
     }
     let needs_semicolon = matches!(item.kind, "use" | "const" | "static" | "type");
     while let Some(&byte) = code.masked.as_bytes().get(at).filter(|_| at < rest.end) {
-        let end = if b"([{".contains(&byte) { code.close(at).min(rest.end) } else { at + 1 };
+        let end = if b"([{".contains(&byte) {
+            code.close(at).min(rest.end)
+        } else {
+            at + 1
+        };
         if byte == b';' || byte == b'{' && !needs_semicolon {
             item.body = (byte == b'{').then_some(at..end);
             item.span.end = end;

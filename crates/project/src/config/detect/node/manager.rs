@@ -19,16 +19,29 @@ const LOCKS: [(Manager, &str); 6] = [
     (Manager::Npm, "package-lock.json"),
     (Manager::Npm, "npm-shrinkwrap.json"),
 ];
-const SETTINGS: [(Manager, &str); 3] =
-    [(Manager::Pnpm, "pnpm-workspace.yaml"), (Manager::Yarn, ".yarnrc.yml"), (Manager::Bun, "bunfig.toml")];
+const SETTINGS: [(Manager, &str); 3] = [
+    (Manager::Pnpm, "pnpm-workspace.yaml"),
+    (Manager::Yarn, ".yarnrc.yml"),
+    (Manager::Bun, "bunfig.toml"),
+];
 
 impl Manager {
     pub(super) fn of(package: &Package) -> Self {
-        let declared =
-            package.manifest["packageManager"].as_str().and_then(|pinned| pinned.split('@').next());
-        let found = LOCKS.iter().find(|(manager, _)| declared == Some(manager.name()));
-        let by_file = || LOCKS.iter().chain(&SETTINGS).find(|(_, file)| package.folder.has(file));
-        found.or_else(by_file).map_or(Self::Npm, |(manager, _)| *manager)
+        let declared = package.manifest["packageManager"]
+            .as_str()
+            .and_then(|pinned| pinned.split('@').next());
+        let found = LOCKS
+            .iter()
+            .find(|(manager, _)| declared == Some(manager.name()));
+        let by_file = || {
+            LOCKS
+                .iter()
+                .chain(&SETTINGS)
+                .find(|(_, file)| package.folder.has(file))
+        };
+        found
+            .or_else(by_file)
+            .map_or(Self::Npm, |(manager, _)| *manager)
     }
 
     fn name(self) -> &'static str {
@@ -42,7 +55,11 @@ impl Manager {
 
     pub fn run(self, script: &str) -> String {
         // `bun test` is Bun's own runner, not the script.
-        let verb = if script == "test" && self != Self::Bun { "" } else { "run " };
+        let verb = if script == "test" && self != Self::Bun {
+            ""
+        } else {
+            "run "
+        };
         format!("{} {verb}{script}", self.name())
     }
 
@@ -56,11 +73,15 @@ impl Manager {
 
     /// `command` with its program taken from the installed packages. Nothing is downloaded.
     pub fn exec(self, command: &str) -> String {
-        let start = pattern!(r#"^(\w+=("[^"]*"|'[^']*'|\S*) +)*"#).find(command).map_or(0, |it| it.end());
+        let start = pattern!(r#"^(\w+=("[^"]*"|'[^']*'|\S*) +)*"#)
+            .find(command)
+            .map_or(0, |it| it.end());
         let (variables, call) = command.split_at(start);
         let launcher = match self {
-            _ if pattern!(r"^(\S*/|(node|deno|bunx?|np[mx]|pnpm|yarn|(ba)?sh|cd|echo|rm|mkdir) )")
-                .is_match(call) =>
+            _ if pattern!(
+                r"^(\S*/|(node|deno|bunx?|np[mx]|pnpm|yarn|(ba)?sh|cd|echo|rm|mkdir) )"
+            )
+            .is_match(call) =>
             {
                 ""
             }
@@ -75,7 +96,9 @@ impl Manager {
     /// Installs what the lock file says, and changes or adds no lock file.
     pub(super) fn install(self, package: &Package) -> Option<Install> {
         let Package { folder, manifest } = package;
-        let is_locked = LOCKS.iter().any(|(manager, lock)| *manager == self && folder.shares(lock));
+        let is_locked = LOCKS
+            .iter()
+            .any(|(manager, lock)| *manager == self && folder.shares(lock));
         let is_modern_yarn = self == Self::Yarn
             && (folder.has(".yarnrc.yml") || folder.text("yarn.lock").contains("\n__metadata:"));
         let command = match (self, is_locked) {
@@ -90,9 +113,14 @@ impl Manager {
             (Self::Bun, true) => "bun install --frozen-lockfile",
             (Self::Bun, false) => "bun install --no-save",
         };
-        let has_dependencies =
-            ["dependencies", "devDependencies", "workspaces"].iter().any(|it| !manifest[it].is_null());
-        let target = if is_modern_yarn { ".yarn/install-state.gz" } else { "node_modules" };
+        let has_dependencies = ["dependencies", "devDependencies", "workspaces"]
+            .iter()
+            .any(|it| !manifest[it].is_null());
+        let target = if is_modern_yarn {
+            ".yarn/install-state.gz"
+        } else {
+            "node_modules"
+        };
         (is_locked || has_dependencies || folder.has("pnpm-workspace.yaml"))
             .then(|| Install::new(folder, command, Some(target)))
     }

@@ -32,7 +32,9 @@ impl Runner {
     pub fn arguments(&self) -> Vec<String> {
         match self {
             Self::Pytest { ignored } => {
-                let options = ignored.iter().map(|path| format!(" --ignore={}", shell::quote(path)));
+                let options = ignored
+                    .iter()
+                    .map(|path| format!(" --ignore={}", shell::quote(path)));
                 vec![format!("-m pytest{}", options.collect::<String>())]
             }
             Self::Django => vec!["manage.py test".to_owned()],
@@ -49,12 +51,23 @@ impl Runner {
 
 pub(super) fn of(project: &Project) -> Option<Runner> {
     let folder = &project.folder;
-    if folder.ancestors().any(|above| Project::read(&above).lists_tests_of(folder)) {
+    if folder
+        .ancestors()
+        .any(|above| Project::read(&above).lists_tests_of(folder))
+    {
         return None;
     }
-    let nested: Vec<_> = folder.with_subprojects().into_iter().skip(1).filter(is_project).collect();
-    let is_own =
-        |file: &String| folder.join(file).is_some_and(|it| !nested.iter().any(|other| it.is_below(other)));
+    let nested: Vec<_> = folder
+        .with_subprojects()
+        .into_iter()
+        .skip(1)
+        .filter(is_project)
+        .collect();
+    let is_own = |file: &String| {
+        folder
+            .join(file)
+            .is_some_and(|it| !nested.iter().any(|other| it.is_below(other)))
+    };
     // Without a manifest, a script that is named like a test says little.
     let has_manifest = folder.has_any(&MANIFESTS);
     let is_in_usual_place = |file: &String| {
@@ -63,47 +76,79 @@ pub(super) fn of(project: &Project) -> Option<Runner> {
             matches!(top, "test" | "tests" | "src") || folder.has(&format!("{top}/__init__.py"))
         })
     };
-    let tests = folder.files().filter(|file| is_test(paths::name(file)) && is_own(file));
-    let tests: Vec<_> = tests.filter(|file| has_manifest || is_in_usual_place(file)).collect();
+    let tests = folder
+        .files()
+        .filter(|file| is_test(paths::name(file)) && is_own(file));
+    let tests: Vec<_> = tests
+        .filter(|file| has_manifest || is_in_usual_place(file))
+        .collect();
 
     if !project.test_paths().is_empty() {
-        return Some(Runner::Pytest { ignored: Vec::new() });
+        return Some(Runner::Pytest {
+            ignored: Vec::new(),
+        });
     }
-    let ignored = nested.iter().filter_map(|other| other.path_from(folder)).map(str::to_owned).collect();
+    let ignored = nested
+        .iter()
+        .filter_map(|other| other.path_from(folder))
+        .map(str::to_owned)
+        .collect();
     if project.asks_for_pytest() {
         // The root of a new project has no tests yet.
-        (!tests.is_empty() || folder.is_root() && nested.is_empty()).then_some(Runner::Pytest { ignored })
+        (!tests.is_empty() || folder.is_root() && nested.is_empty())
+            .then_some(Runner::Pytest { ignored })
     } else if folder.text("manage.py").contains("django") {
         Some(Runner::Django)
-    } else if tests.iter().take(MAX_FILES_READ).any(|file| needs_pytest(folder, file)) {
+    } else if tests
+        .iter()
+        .take(MAX_FILES_READ)
+        .any(|file| needs_pytest(folder, file))
+    {
         Some(Runner::Pytest { ignored })
     } else {
-        let starts: BTreeSet<_> = tests.iter().map(|file| discovery_start(folder, file).to_owned()).collect();
+        let starts: BTreeSet<_> = tests
+            .iter()
+            .map(|file| discovery_start(folder, file).to_owned())
+            .collect();
         (!starts.is_empty()).then_some(Runner::Unittest { starts })
     }
 }
 
 impl Project {
     fn asks_for_pytest(&self) -> bool {
-        let settings = MANIFESTS.into_iter().map(str::to_owned).chain(self.requirement_files());
+        let settings = MANIFESTS
+            .into_iter()
+            .map(str::to_owned)
+            .chain(self.requirement_files());
         self.folder.has_any(&[
             "pytest.ini",
             "pytest.toml",
             "conftest.py",
             "tests/conftest.py",
             "test/conftest.py",
-        ]) || settings.into_iter().any(|file| self.folder.text(&file).contains("pytest"))
+        ]) || settings
+            .into_iter()
+            .any(|file| self.folder.text(&file).contains("pytest"))
     }
 
     /// pytest's `testpaths`.
     fn test_paths(&self) -> Vec<String> {
-        let ini = ["pytest.ini", "tox.ini", "setup.cfg"].map(|file| self.folder.text(file)).join("\n");
+        let ini = ["pytest.ini", "tox.ini", "setup.cfg"]
+            .map(|file| self.folder.text(file))
+            .join("\n");
         let pytest = &self.pyproject["tool"]["pytest"];
         let settings = [&pytest["ini_options"]["testpaths"], &pytest["testpaths"]];
-        let listed = settings.into_iter().flat_map(|paths| strings(paths).chain(paths.as_str()));
-        let in_ini =
-            pattern!(r"(?m)^testpaths\s*=(.*(?:\n[ \t]+.*)*)").captures(&ini).map(|it| it.extract().1);
-        listed.chain(in_ini.map(|[paths]| paths)).flat_map(str::split_whitespace).map(str::to_owned).collect()
+        let listed = settings
+            .into_iter()
+            .flat_map(|paths| strings(paths).chain(paths.as_str()));
+        let in_ini = pattern!(r"(?m)^testpaths\s*=(.*(?:\n[ \t]+.*)*)")
+            .captures(&ini)
+            .map(|it| it.extract().1);
+        listed
+            .chain(in_ini.map(|[paths]| paths))
+            .flat_map(str::split_whitespace)
+            .map(str::to_owned)
+            .collect()
     }
 
     /// Whether its `testpaths` take in the tests of a project below.

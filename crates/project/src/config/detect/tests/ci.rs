@@ -2,10 +2,17 @@ use super::*;
 use crate::config::detect::ci::coverage;
 
 fn uncovered(files: Files, gates: &[&str]) -> Vec<String> {
-    let gates: Vec<_> = gates.iter().map(|command| Gate::new("a", *command)).collect();
+    let gates: Vec<_> = gates
+        .iter()
+        .map(|command| Gate::new("a", *command))
+        .collect();
     let coverage = coverage(project(files).path(), &gates);
     assert_eq!(coverage.unreadable, [""; 0]);
-    coverage.uncovered.into_iter().map(|check| check.command).collect()
+    coverage
+        .uncovered
+        .into_iter()
+        .map(|check| check.command)
+        .collect()
 }
 
 #[test]
@@ -44,8 +51,16 @@ jobs:
         ("b/a", ""),
     ];
     assert_eq!(
-        uncovered(&files, &["npm test", "cd api && python3 -B -m pytest", "cd b && mypy"]),
-        ["cd api && ruff check", "cd api && mypy .", "npm run format:check", "./scripts/check-licences.sh"]
+        uncovered(
+            &files,
+            &["npm test", "cd api && python3 -B -m pytest", "cd b && mypy"]
+        ),
+        [
+            "cd api && ruff check",
+            "cd api && mypy .",
+            "npm run format:check",
+            "./scripts/check-licences.sh"
+        ]
     );
 }
 
@@ -56,12 +71,28 @@ fn other_services_are_read_too() {
             ".gitlab-ci.yml",
             "spec: {}\n---\nlint:\n  script:\n    - !reference [.setup, script]\n    - go vet ./...\n",
         ),
-        (".circleci/config.yml", "jobs: {a: {steps: [checkout, {run: {name: Vet, command: go vet ./...}}]}}"),
-        ("azure-pipelines.yml", "\u{feff}steps:\r\n- script: go vet ./...\r\n"),
-        (".woodpecker/a.yaml", "steps: [{commands: [go build, go vet ./...]}]"),
-        ("Jenkinsfile", "stage('Vet') { steps { sh 'go vet ./...' } }"),
+        (
+            ".circleci/config.yml",
+            "jobs: {a: {steps: [checkout, {run: {name: Vet, command: go vet ./...}}]}}",
+        ),
+        (
+            "azure-pipelines.yml",
+            "\u{feff}steps:\r\n- script: go vet ./...\r\n",
+        ),
+        (
+            ".woodpecker/a.yaml",
+            "steps: [{commands: [go build, go vet ./...]}]",
+        ),
+        (
+            "Jenkinsfile",
+            "stage('Vet') { steps { sh 'go vet ./...' } }",
+        ),
     ] {
-        assert_eq!(uncovered(&[file], &["go test ./..."]), ["go vet ./..."], "{file:?}");
+        assert_eq!(
+            uncovered(&[file], &["go test ./..."]),
+            ["go vet ./..."],
+            "{file:?}"
+        );
         assert_eq!(
             uncovered(&[file, ("Makefile", "lint:\n\tgo vet .")], &["make lint"]),
             [""; 0],
@@ -73,5 +104,8 @@ fn other_services_are_read_too() {
 #[test]
 fn a_file_that_cannot_be_read_is_named() {
     let coverage = coverage(project(&[(".travis.yml", "script: [")]).path(), &[]);
-    assert!(coverage.unreadable[0].starts_with(".travis.yml: this is not valid YAML"), "{coverage:?}");
+    assert!(
+        coverage.unreadable[0].starts_with(".travis.yml: this is not valid YAML"),
+        "{coverage:?}"
+    );
 }

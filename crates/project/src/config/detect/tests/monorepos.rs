@@ -6,7 +6,10 @@ const TEST: &str = "def test_a(): pass";
 #[test]
 fn each_project_gets_gates_and_setup_in_its_folder() {
     let files = [
-        ("backend/pom.xml", "<modules><module>core</module></modules>"),
+        (
+            "backend/pom.xml",
+            "<modules><module>core</module></modules>",
+        ),
         ("backend/core/pom.xml", ""),
         ("web app/package.json", JEST),
         ("web app/yarn.lock", ""),
@@ -19,7 +22,10 @@ fn each_project_gets_gates_and_setup_in_its_folder() {
             Gate::new("test (web app)", "cd 'web app' && yarn test")
         ]
     );
-    assert_eq!(setup(&files), "(cd 'web app' && yarn install --frozen-lockfile)");
+    assert_eq!(
+        setup(&files),
+        "(cd 'web app' && yarn install --frozen-lockfile)"
+    );
 }
 
 #[test]
@@ -43,43 +49,85 @@ fn examples_fixtures_and_other_peoples_code_are_passed_over() {
 
 #[test]
 fn what_a_workspace_runs_is_not_run_again() {
-    let pnpm = ("pnpm-workspace.yaml", "packages:\n  - 'apps/*'\n  - '!apps/own'");
+    let pnpm = (
+        "pnpm-workspace.yaml",
+        "packages:\n  - 'apps/*'\n  - '!apps/own'",
+    );
     let (a, b) = (("apps/a/package.json", JEST), ("apps/b/package.json", JEST));
     let root = |test: &str| format!(r#"{{"scripts": {{"test": "{test}"}}}}"#);
     for test in ["pnpm -r test", "turbo run test", "jest", "./in-docker"] {
-        assert_eq!(commands(&[("package.json", &root(test)), pnpm, a, b]), ["pnpm test"], "{test}");
+        assert_eq!(
+            commands(&[("package.json", &root(test)), pnpm, a, b]),
+            ["pnpm test"],
+            "{test}"
+        );
     }
     let own = ("apps/own/package.json", JEST);
-    let watching = ("apps/a/package.json", r#"{"scripts": {"test": "jest --watch"}}"#);
+    let watching = (
+        "apps/a/package.json",
+        r#"{"scripts": {"test": "jest --watch"}}"#,
+    );
     check(&[
         (
-            &[("package.json", &root("pnpm --filter ./apps/a test")), pnpm, a, b],
+            &[
+                ("package.json", &root("pnpm --filter ./apps/a test")),
+                pnpm,
+                a,
+                b,
+            ],
             &["pnpm test", "cd apps/b && pnpm test"],
         ),
-        (&[("package.json", &root("jest")), pnpm, own], &["pnpm test", "cd apps/own && npm test"]),
+        (
+            &[("package.json", &root("jest")), pnpm, own],
+            &["pnpm test", "cd apps/own && npm test"],
+        ),
         (
             &[("package.json", &root("pnpm -r test")), pnpm, watching],
             &["cd apps/a && pnpm run test --watch=false"],
         ),
         (
-            &[("Cargo.toml", "[workspace]\nexclude = ['b']"), ("a/Cargo.toml", ""), ("b/Cargo.toml", "")],
+            &[
+                ("Cargo.toml", "[workspace]\nexclude = ['b']"),
+                ("a/Cargo.toml", ""),
+                ("b/Cargo.toml", ""),
+            ],
             &["cargo test --workspace", "cd b && cargo test"],
         ),
         (
-            &[("go.mod", ""), ("a/go.mod", ""), ("a/a_test.go", ""), ("tools/go.mod", "")],
+            &[
+                ("go.mod", ""),
+                ("a/go.mod", ""),
+                ("a/a_test.go", ""),
+                ("tools/go.mod", ""),
+            ],
             &["go test ./...", "cd a && go test ./..."],
         ),
-        (&[("package.json", &root("node a.js")), ("b/pom.xml", "")], &["npm test", "cd b && mvn -B test"]),
-        (&[("Makefile", "test:\n\tdocker compose run tests"), a, b], &["make test"]),
-        (&[("Makefile", "test:\n\tcd apps/a && npm test"), a, b], &["make test", "cd apps/b && npm test"]),
+        (
+            &[("package.json", &root("node a.js")), ("b/pom.xml", "")],
+            &["npm test", "cd b && mvn -B test"],
+        ),
+        (
+            &[("Makefile", "test:\n\tdocker compose run tests"), a, b],
+            &["make test"],
+        ),
+        (
+            &[("Makefile", "test:\n\tcd apps/a && npm test"), a, b],
+            &["make test", "cd apps/b && npm test"],
+        ),
     ]);
     let workspaces = ("package.json", r#"{"workspaces": ["./apps/*"]}"#);
-    assert_eq!(setup(&[workspaces, ("package-lock.json", ""), a, b]), "npm ci");
+    assert_eq!(
+        setup(&[workspaces, ("package-lock.json", ""), a, b]),
+        "npm ci"
+    );
 }
 
 #[test]
 fn each_python_test_runs_once() {
-    let (member, test) = (("api/pyproject.toml", "[tool.ruff]"), ("api/tests/test_a.py", TEST));
+    let (member, test) = (
+        ("api/pyproject.toml", "[tool.ruff]"),
+        ("api/tests/test_a.py", TEST),
+    );
     let workspace = ("pyproject.toml", "[tool.uv.workspace]\nmembers = ['api']");
     let uv = [workspace, ("uv.lock", "name = \"pytest\""), member, test];
     check(&[
@@ -92,10 +140,18 @@ fn each_python_test_runs_once() {
         ),
         (
             &[("ruff.toml", ""), ("tests/test_a.py", TEST), member, test],
-            &["ruff check --no-fix", "python3 -B -m pytest --ignore=api", "cd api && python3 -B -m pytest"],
+            &[
+                "ruff check --no-fix",
+                "python3 -B -m pytest --ignore=api",
+                "cd api && python3 -B -m pytest",
+            ],
         ),
         (
-            &[("pytest.ini", "[pytest]\ntestpaths =\n  api/tests"), ("api/setup.py", ""), test],
+            &[
+                ("pytest.ini", "[pytest]\ntestpaths =\n  api/tests"),
+                ("api/setup.py", ""),
+                test,
+            ],
             &["python3 -B -m pytest"],
         ),
     ]);

@@ -44,16 +44,30 @@ impl<'a> Label<'a> {
             )
         });
         let heading = &heading[ORNAMENT.find(heading).map_or(0, |ornament| ornament.end())..];
-        let heading = &heading[..DONE.find(heading).map_or(heading.len(), |mark| mark.start())];
+        let heading = &heading[..DONE
+            .find(heading)
+            .map_or(heading.len(), |mark| mark.start())];
         let number = Number::of(heading);
-        let (id, title) = number.map_or((None, heading), |number| (Some(number.id.into()), number.title));
-        let unlabelled = Self { kind: None, id, title };
+        let (id, title) = number.map_or((None, heading), |number| {
+            (Some(number.id.into()), number.title)
+        });
+        let unlabelled = Self {
+            kind: None,
+            id,
+            title,
+        };
         let start = &heading[..heading.floor_char_boundary(MAX_LABEL_BYTES)];
-        let Some(found) = LABEL.captures(start) else { return unlabelled };
+        let Some(found) = LABEL.captures(start) else {
+            return unlabelled;
+        };
         let part = |name| found.name(name).map(|part| part.as_str());
         let id = match (part("word"), part("gap"), part("number").or(part("letter"))) {
-            (_, Some(_), Some(number)) if number.starts_with(char::is_alphabetic) => Some(number.to_owned()),
-            (Some(word), Some(gap @ ("-" | "_")), Some(number)) => Some(format!("{word}{gap}{number}")),
+            (_, Some(_), Some(number)) if number.starts_with(char::is_alphabetic) => {
+                Some(number.to_owned())
+            }
+            (Some(word), Some(gap @ ("-" | "_")), Some(number)) => {
+                Some(format!("{word}{gap}{number}"))
+            }
             (Some(word), _, Some(number)) => Some(format!("{}-{number}", word.to_lowercase())),
             _ => part("short").or(part("id")).map(str::to_owned),
         };
@@ -61,13 +75,22 @@ impl<'a> Label<'a> {
         if id.is_none() && title.is_empty() {
             return unlabelled;
         }
-        let kind = part("word").or(part("sure")).or(part("letters")).map(str::to_lowercase);
-        Self { kind, id: id.map(StoryId::from), title: if title.is_empty() { heading } else { title } }
+        let kind = part("word")
+            .or(part("sure"))
+            .or(part("letters"))
+            .map(str::to_lowercase);
+        Self {
+            kind,
+            id: id.map(StoryId::from),
+            title: if title.is_empty() { heading } else { title },
+        }
     }
 
     /// Whether the heading is a step that builds on the one before.
     pub fn is_a_step(&self) -> bool {
-        self.kind.as_deref().map_or(self.id.is_some(), |kind| matches!(kind, "task" | "iteration" | "t"))
+        self.kind.as_deref().map_or(self.id.is_some(), |kind| {
+            matches!(kind, "task" | "iteration" | "t")
+        })
     }
 }
 
