@@ -54,7 +54,8 @@ pub fn flood(size: Size) -> Vec<Row> {
 /// Of the daemons, the shims and the command that follows the run.
 fn peak_of_a_run(p: &Project) -> u64 {
     let ralph = fs::canonicalize(env!("CARGO_BIN_EXE_ralph")).ok();
-    let (mut run, mut peak) = (p.spawn(&mut p.ralph_command(&["run"])), 0);
+    let mut run = p.spawn(&mut p.ralph_command(&["run"]));
+    let mut peak = 0;
     loop {
         let has_ended = run.has_ended();
         let ours = p
@@ -84,9 +85,11 @@ pub fn idle(size: Size) -> Vec<Row> {
     });
     // Self-started daemons stay only for a live run.
     projects[0].ok(&["pause"]);
-    let (began, before) = (Instant::now(), projects.each_ref().map(Usage::of_daemons));
+    let began = Instant::now();
+    let before = projects.each_ref().map(Usage::of_daemons);
     sleep(Duration::from_secs(size.of(30) as u64));
-    let (after, window) = (projects.each_ref().map(Usage::of_daemons), began.elapsed());
+    let after = projects.each_ref().map(Usage::of_daemons);
+    let window = began.elapsed();
 
     let row = |(side, state): (usize, &str)| {
         let percent = (after[side].cpu - before[side].cpu).div_duration_f64(window) * 100.0;

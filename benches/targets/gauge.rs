@@ -42,7 +42,8 @@ impl Usage {
     /// `None` if it has gone.
     pub fn of(pid: u32) -> Option<Self> {
         let process = Process::new(pid.cast_signed()).ok()?;
-        let (status, stat) = (process.status().ok()?, process.stat().ok()?);
+        let status = process.status().ok()?;
+        let stat = process.stat().ok()?;
         Some(Self {
             memory: status.vmrss? << 10,
             peak_memory: status.vmhwm? << 10,

@@ -60,7 +60,8 @@ pub fn history(size: Size) -> Vec<Row> {
 
 /// How long they take until both listen, what `measure` then finds, and their memory.
 fn with_daemons(p: &Project, measure: impl Fn() -> Duration) -> (Duration, Duration, u64) {
-    let (home, began) = (Home::at(&p.state), Instant::now());
+    let home = Home::at(&p.state);
+    let began = Instant::now();
     let executor = p.spawn(&mut p.ralph_command(&["daemon", "executor"]));
     closely_await(|| {
         Role::BOTH
@@ -75,7 +76,8 @@ fn with_daemons(p: &Project, measure: impl Fn() -> Duration) -> (Duration, Durat
 
 /// Moves to a state folder in which the project's one run has happened again and again. `times` is given its records.
 pub fn multiply_the_run(p: &mut Project, times: impl Fn(usize) -> usize) {
-    let (export, id) = (p.ok(&["export"]).stdout, p.newest()["id"].take());
+    let export = p.ok(&["export"]).stdout;
+    let id = p.newest()["id"].take();
     let mut lines = export
         .lines()
         .map(|line| line.parse::<Value>().expect("JSON"));
@@ -89,8 +91,8 @@ pub fn multiply_the_run(p: &mut Project, times: impl Fn(usize) -> usize) {
     for run in 0..times(records.len()) {
         for line in &mut records {
             seq += 1;
-            (line["record"]["seq"], line["record"]["run"]) =
-                (seq.into(), format!("r-{run:08x}").into());
+            line["record"]["seq"] = seq.into();
+            line["record"]["run"] = format!("r-{run:08x}").into();
             write(line);
         }
     }

@@ -86,7 +86,8 @@ fn main() -> ExitCode {
     };
 
     println!("{}\n\n{}", report::machine(), report::HEADER);
-    let (began, mut all_met) = (Instant::now(), true);
+    let began = Instant::now();
+    let mut all_met = true;
     for (name, measure) in MEASURES {
         if names.is_empty() || names.iter().any(|given| given == name) {
             for row in measure(size) {

@@ -134,7 +134,8 @@ impl Race {
 
     fn round(&self) -> [Duration; 2] {
         // Both are kept until the end, since a file system is slower just after many files have gone.
-        let (shell, ralph) = (self.project(), self.project());
+        let shell = self.project();
+        let ralph = self.project();
         nix::unistd::sync();
         [
             time(shell.command("sh").args([

@@ -56,7 +56,8 @@ pub fn crash(size: Size) -> Vec<Row> {
             .agent("work; first_time || note again; hang")
             .start()
             .await_note("hanging");
-        let (executor, began) = (p.daemon(Role::Executor), Instant::now());
+        let executor = p.daemon(Role::Executor);
+        let began = Instant::now();
         signal(executor, Signal::SIGKILL);
         closely_await(|| p.noted("again").is_some());
         began.elapsed()

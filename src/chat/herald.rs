@@ -89,12 +89,11 @@ impl<'a> Herald<'a> {
         listener: watch::Receiver<Option<Listener>>,
         outbox: &Outbox,
     ) -> Infallible {
-        let (mut was_up, mut complaint) = (true, None);
+        let mut was_up = true;
+        let mut complaint = None;
         loop {
-            let (is_up, listener) = (
-                self.client.pid(Role::Executor).is_some(),
-                listener.borrow().clone(),
-            );
+            let is_up = self.client.pid(Role::Executor).is_some();
+            let listener = listener.borrow().clone();
             // Nothing happens while the executor is down, and its store is best left closed.
             if std::mem::replace(&mut was_up, is_up) || is_up || listener != self.memory.listener {
                 let trouble = self
@@ -124,15 +123,16 @@ impl<'a> Herald<'a> {
         };
         let mut news = Vec::new();
         for run in runs.iter().rev().filter(|run| run.seq > self.memory.after) {
-            let (sieve, mut notices) =
-                (memory.sieves.entry(run.id.clone()).or_default(), Vec::new());
+            let sieve = memory.sieves.entry(run.id.clone()).or_default();
+            let mut notices = Vec::new();
             self.client
                 .replay(run, self.memory.after, |record| {
                     notices.extend(sieve.sift(&record, run).zip(Some(record.seq)))
                 })
                 .await?;
             for (notice, seq) in notices {
-                let (view, mut texts) = (View::of(self.client, run, seq).await?, Vec::new());
+                let view = View::of(self.client, run, seq).await?;
+                let mut texts = Vec::new();
                 if notice.state == Some(State::NeedsApproval) {
                     texts = plan_of(self.client, run).await?;
                 }
@@ -161,7 +161,8 @@ impl<'a> Herald<'a> {
 
 /// What is up for approval, since a phone cannot open the files.
 pub async fn plan_of(client: &Client, run: &RunStatus) -> Result<Vec<String>> {
-    let (root, files) = (run.project.clone(), run.to_approve.clone());
+    let root = run.project.clone();
+    let files = run.to_approve.clone();
     let show = move |file: &PathBuf| {
         let is_stories = file.ends_with("prd.json");
         let stories = is_stories

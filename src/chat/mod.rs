@@ -62,8 +62,10 @@ pub async fn serve(client: &Client, channel: Arc<dyn Channel>, users: &[String])
         render::path(&project)
     ));
 
-    let ((outbox, letters), shown) = (mpsc::unbounded_channel(), Shown::default());
-    let (outbox, listener) = (&Outbox(outbox), watch::Sender::new(herald.listener()));
+    let (outbox, letters) = mpsc::unbounded_channel();
+    let shown = Shown::default();
+    let outbox = &Outbox(outbox);
+    let listener = watch::Sender::new(herald.listener());
     // Orders are carried out one after another, and questions are answered meanwhile.
     let [(orders, order_queue), (questions, question_queue)] =
         [(); 2].map(|()| mpsc::unbounded_channel());
@@ -137,8 +139,10 @@ async fn speak(
 ) {
     while let Some((room, text, view)) = letters.recv().await {
         for piece in ralph_chat::pieces(&text, channel.capacity()) {
-            let (room, piece, view, shown) =
-                (room.clone(), piece.to_owned(), view.clone(), shown.clone());
+            let room = room.clone();
+            let piece = piece.to_owned();
+            let view = view.clone();
+            let shown = shown.clone();
             let send = move |channel: &dyn Channel| match view {
                 Some(view) => shown.sending(&room, view, Timestamp::now(), || {
                     channel.send(&room, &piece)
@@ -160,7 +164,8 @@ async fn insist<T: Send + 'static>(
 ) -> Result<T, Failure> {
     let mut back_off = Duration::from_secs(1);
     loop {
-        let (channel, call) = (channel.clone(), call.clone());
+        let channel = channel.clone();
+        let call = call.clone();
         tries -= 1;
         match http::aside(move || call(&*channel))
             .await

@@ -147,9 +147,8 @@ mod tests {
 
     #[test]
     fn a_message_is_about_what_it_replies_to_or_what_its_room_had_been_shown() {
-        let (shown, time) = (Shown::default(), |second| {
-            Timestamp::from_second(second).unwrap()
-        });
+        let shown = Shown::default();
+        let time = |second| Timestamp::from_second(second).unwrap();
         for (room, seq, sent) in [
             ("a", 1, Ok("m1")),
             ("a", 2, Ok("m2")),
@@ -171,7 +170,9 @@ mod tests {
                 id: id.to_owned(),
                 at: time(0),
             });
-            let (user, room, text) = (String::new(), "a".to_owned(), String::new());
+            let user = String::new();
+            let room = "a".to_owned();
+            let text = String::new();
             let message = Message {
                 user,
                 room,

@@ -56,7 +56,8 @@ pub fn votes(votes: &[VoteEntry], clock: &Clock) -> String {
         } else {
             render::votes::count(&vote.ballots)
         };
-        let (when, why) = (clock.relative(vote.at), text::line(&vote.reason, 200));
+        let when = clock.relative(vote.at);
+        let why = text::line(&vote.reason, 200);
         prose(format!(
             "{when}: {} {} {count} ({}: {why})",
             vote.action, vote.outcome, vote.proposer

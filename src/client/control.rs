@@ -157,7 +157,8 @@ impl Client {
     /// Gives a planning run its `answer`, or else approval, and returns once it goes on.
     pub async fn respond(&self, waiting: &RunStatus, answer: Option<String>) -> Result<Effect> {
         let sender = self.sender.clone();
-        let (run, env) = (waiting.id.clone(), self.env.clone());
+        let run = waiting.id.clone();
+        let env = self.env.clone();
         let request = match answer {
             Some(text) => ExecutorRequest::Answer {
                 run,
@@ -186,7 +187,8 @@ impl Client {
                 .any(is_it)
                 .then_some(()))
         };
-        let (text, sender) = (guidance.to_owned(), self.sender.clone());
+        let text = guidance.to_owned();
+        let sender = self.sender.clone();
         self.deliver(
             &ExecutorRequest::Guide {
                 run: run.id.clone(),

@@ -115,7 +115,8 @@ impl Client {
 
 /// Opening the store takes longer as it grows. Reading for as long again keeps the whole cost linear.
 fn stored_records(home: &Home, spans: Vec<Span>) -> Result<Vec<Record>> {
-    let (began, mut records) = (Instant::now(), Vec::new());
+    let began = Instant::now();
+    let mut records = Vec::new();
     let Some(archive) = Archive::open(home)? else {
         return Ok(records);
     };

@@ -17,7 +17,8 @@ impl Client {
     /// Notes that what these runs wait for is being shown.
     pub async fn note_shown(&self, runs: &[RunStatus]) {
         for run in runs.iter().filter(|run| run.state.needs_a_person()) {
-            let (file, seq) = (self.shown_file(run), run.seq);
+            let file = self.shown_file(run);
+            let seq = run.seq;
             let noted = self.blocking(move |_| {
                 file.parent().map_or(Ok(()), fs::create_dir_all)?;
                 Ok(ralph_notify::save(&file, &seq)?)

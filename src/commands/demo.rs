@@ -60,7 +60,8 @@ impl Demo {
         }
         if self.keep {
             scratch.keep();
-            let (home, dir) = (render::path(client.home.root()), render::path(&client.dir));
+            let home = render::path(client.home.root());
+            let dir = render::path(&client.dir);
             output::say(format!(
                 "\nKept. Try: cd '{dir}' && RALPH_HOME='{home}' ralph logs"
             ));

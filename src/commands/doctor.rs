@@ -146,7 +146,8 @@ fn nearest(path: &Path) -> &Path {
 }
 
 fn home(root: &Path) -> Result<String> {
-    let (shown, remedy) = (root.display(), "set RALPH_HOME to a folder of your own");
+    let shown = root.display();
+    let remedy = "set RALPH_HOME to a folder of your own";
     let is_writable = nearest(root).is_dir() && access(nearest(root), AccessFlags::W_OK).is_ok();
     ensure!(is_writable, "{shown} cannot be written to; {remedy}");
     match root.metadata() {
@@ -160,13 +161,11 @@ fn home(root: &Path) -> Result<String> {
 
 fn keys(report: &mut Report, path: &Path) {
     let Ok(file) = path.metadata() else { return };
-    let (
-        Keys {
-            variables,
-            mistakes,
-        },
-        shown,
-    ) = (Keys::read(path), path.display());
+    let Keys {
+        variables,
+        mistakes,
+    } = Keys::read(path);
+    let shown = path.display();
     report.ok(
         "keys",
         &format!(

@@ -39,10 +39,8 @@ impl Emit {
                 anyhow!("the payload is not JSON ({cause}); mend it, or leave out --json")
             })?;
         }
-        let (hat, signal) = (
-            client.env.get("RALPH_HAT").map(str::to_owned),
-            Signal::new(&self.topic, payload),
-        );
+        let hat = client.env.get("RALPH_HAT").map(str::to_owned);
+        let signal = Signal::new(&self.topic, payload);
         client
             .ask_in_turn::<()>(&ExecutorRequest::Emit {
                 run,

@@ -99,7 +99,8 @@ impl Events {
             output::say(if self.json { "[]" } else { NO_RUNS });
             return Ok(Exit::SUCCESS);
         };
-        let (clock, mut lanes) = (Clock::system(), Lanes::default());
+        let clock = Clock::system();
+        let mut lanes = Lanes::default();
         let mut admit = |record: Record| {
             let entry = Entry::of(record, &mut lanes, &clock);
             self.topic
@@ -202,10 +203,8 @@ mod tests {
         let notice = entry(Event::Notice {
             text: "a\x1b[2J\nb".into(),
         });
-        assert_eq!(
-            (notice.topic.as_str(), notice.payload.as_str()),
-            ("run.notice", "a b")
-        );
+        assert_eq!(notice.topic.as_str(), "run.notice");
+        assert_eq!(notice.payload.as_str(), "a b");
         assert_eq!(notice.data["text"], "a\x1b[2J\nb");
         assert_eq!(entry(Event::Interrupted).topic, "run.interrupted");
     }

@@ -172,7 +172,8 @@ impl GateRunner {
             .envs(self.env.iter())
             .envs([Gate::CI]);
         let owner = Owner::new(self.scratch.path(), "gates");
-        let (began, limit) = (Instant::now(), self.limit.min(gate.timeout));
+        let began = Instant::now();
+        let limit = self.limit.min(gate.timeout);
         let finish =
             ralph_process::run(&owner, &program, &Leash::default(), limit, &mut log).await?;
         log.close().await;

@@ -55,7 +55,8 @@ impl Gc {
             ..Policy::default()
         };
         if let Some(age) = older_than {
-            (policy.output_age, policy.work_age) = (age, age);
+            policy.output_age = age;
+            policy.work_age = age;
         }
         let runs = client.runs(Runs::All).await?;
         let report = client
@@ -147,7 +148,8 @@ fn describe(report: &Report, removed: &str) -> Vec<String> {
         )
     }));
     lines.extend(report.folders.iter().map(|(folder, files, bytes)| {
-        let (files, size) = (text::count(*files, "file", "files"), size(*bytes));
+        let files = text::count(*files, "file", "files");
+        let size = size(*bytes);
         format!(
             "Kept {} ({files}, {size}), which no commit holds. `rm -r` removes it.",
             render::path(folder)

@@ -137,7 +137,8 @@ impl Logs {
     }
 
     async fn of_run(&self, client: &Client, run: &RunStatus) -> Result<()> {
-        let (clock, mut lanes) = (Clock::system(), Lanes::default());
+        let clock = Clock::system();
+        let mut lanes = Lanes::default();
         let mut section_of =
             |record: &Record| self.section(client, record, lanes.observe(&record.event), &clock);
         let mut steps = Vec::new();
@@ -155,7 +156,8 @@ impl Logs {
         };
 
         let follow = self.follow && !run.state.has_ended();
-        let (mut printer, mut open) = (Printer::default(), BTreeMap::new());
+        let mut printer = Printer::default();
+        let mut open = BTreeMap::new();
         for mut section in sections.drain(skipped..) {
             let is_active = |(_, step)| run.active.iter().any(|active| active.log == Some(step));
             let is_open = follow && section.step.is_none_or(is_active);
@@ -247,7 +249,8 @@ impl Logs {
 
 /// Puts members' turns among the steps by time. The steps keep the journal's order, whatever the clock did.
 fn merged(steps: Vec<Section>, turns: Vec<Section>) -> Vec<Section> {
-    let (mut all, mut turns) = (Vec::new(), turns.into_iter().peekable());
+    let mut all = Vec::new();
+    let mut turns = turns.into_iter().peekable();
     for step in steps {
         all.extend(std::iter::from_fn(|| {
             turns.next_if(|turn| turn.at < step.at)

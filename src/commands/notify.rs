@@ -19,7 +19,8 @@ impl Notify {
         let project = client.project().await?;
         let read = client.blocking(move |client| {
             let (targets, warnings) = client.config(&project)?.notify(&client.env);
-            let (env, silence) = (client.home.with_keys(&client.env), Default::default());
+            let env = client.home.with_keys(&client.env);
+            let silence = Default::default();
             Ok((
                 Audience {
                     targets,

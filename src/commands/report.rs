@@ -65,7 +65,8 @@ impl Report {
     }
 
     fn text(&self, reports: &[report::Report<'_>]) -> String {
-        let (clock, width) = (Clock::system(), screen::width());
+        let clock = Clock::system();
+        let width = screen::width();
         let period = self
             .since
             .map(|since| format!("Since {}. Totals are the whole run's.", clock.date(since)));
@@ -131,7 +132,8 @@ async fn gather(
         }
     }
     let facts = runs.into_iter().map(|run| {
-        let (history, votes) = (histories.remove(&run.id), votes.remove(&run.id));
+        let history = histories.remove(&run.id);
+        let votes = votes.remove(&run.id);
         (
             mask.record(run),
             history.unwrap_or_default(),

@@ -41,7 +41,8 @@ impl Source {
             };
             let choice = source::choose(&request, self.from, &root, &dir)?;
             if !choice.others.is_empty() {
-                let (package, others) = (&choice.package, text::some_of(&choice.others));
+                let package = &choice.package;
+                let others = text::some_of(&choice.others);
                 output::warning(&format!(
                     "this is {package}; the lock file also has {others}"
                 ));

@@ -80,7 +80,8 @@ impl Status {
     }
 
     async fn show(&self, client: &Client, runs: &[RunStatus]) -> Result<()> {
-        let (clock, width) = (Clock::system(), screen::width());
+        let clock = Clock::system();
+        let width = screen::width();
         match runs {
             [] if self.all => output::say("There are no runs."),
             [] => output::say(NO_RUNS),

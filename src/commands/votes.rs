@@ -41,7 +41,8 @@ pub struct Votes {
 
 impl Votes {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let (clock, width) = (Clock::system(), screen::width());
+        let clock = Clock::system();
+        let width = screen::width();
         let runs = self.runs(client).await?;
         let filter = VoteFilter {
             id: None,

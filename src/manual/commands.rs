@@ -154,7 +154,8 @@ fn every_example_parses() {
 
 #[test]
 fn every_command_and_flag_that_is_named_exists() {
-    let (cli, mut faults) = (cli(), Vec::new());
+    let cli = cli();
+    let mut faults = Vec::new();
     let run = cli.find_subcommand("run").unwrap();
     for page in Page::all() {
         for synopsis in synopses(&page) {
@@ -198,7 +199,9 @@ fn every_command_and_flag_that_is_named_exists() {
 
 #[test]
 fn every_command_and_flag_is_documented() {
-    let (cli, pages, mut faults) = (cli(), Page::all(), Vec::new());
+    let cli = cli();
+    let pages = Page::all();
+    let mut faults = Vec::new();
     let shown = |page| {
         synopses(page).cloned().chain(
             examples(page)

@@ -24,7 +24,8 @@ fn is_end_of(written: &str, key: &[String]) -> bool {
 
 #[test]
 fn every_key_is_documented() {
-    let (pages, keys) = (Page::all(), config::keys());
+    let pages = Page::all();
+    let keys = config::keys();
     assert!(
         keys.iter().any(|key| key.join(".") == "hats.*.triggers"),
         "{keys:?}"
@@ -53,7 +54,8 @@ fn every_key_is_documented() {
 
 #[test]
 fn every_key_in_a_table_of_keys_exists() {
-    let (pages, keys) = (Page::all(), config::keys());
+    let pages = Page::all();
+    let keys = config::keys();
     assert_none(pages.iter().flat_map(|page| {
         let listed = page.sections.iter().flat_map(|section| &section.listed);
         let written = listed

@@ -37,8 +37,12 @@ impl Page {
 
     pub fn read(path: PathBuf) -> Self {
         let text = fs::read_to_string(&path).unwrap();
-        let (mut sections, mut section, mut links) = (Vec::new(), Section::default(), Vec::new());
-        let (mut open, mut column, mut title) = (Vec::new(), 0, String::new());
+        let mut sections = Vec::new();
+        let mut section = Section::default();
+        let mut links = Vec::new();
+        let mut open = Vec::new();
+        let mut column = 0;
+        let mut title = String::new();
         for event in Parser::new_ext(&text, Options::ENABLE_TABLES) {
             match &event {
                 Event::Start(Tag::Heading { .. }) => sections.push(std::mem::take(&mut section)),

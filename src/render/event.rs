@@ -260,7 +260,8 @@ fn happening(event: &Event, clock: &Clock) -> String {
             outage,
             retry_at,
         } => {
-            let (trouble, retry) = (trouble(outage.kind), clock.date(*retry_at));
+            let trouble = trouble(outage.kind);
+            let retry = clock.date(*retry_at);
             format!(
                 "{agent} {trouble}{} (next try {retry})",
                 because(&outage.message)
@@ -329,13 +330,15 @@ fn attempt(subject: &Subject, number: u32) -> String {
 
 /// Gives the reason that won: the proposal's, or that of a member who was against it.
 fn verdict(decision: &Decision) -> String {
-    let (proposal, ballots, outcome) =
-        (decision.proposal(), decision.ballots(), decision.outcome());
+    let proposal = decision.proposal();
+    let ballots = decision.ballots();
+    let outcome = decision.outcome();
     let against = ballots
         .iter()
         .rfind(|ballot| outcome == Outcome::Rejected && ballot.vote == Choice::Reject);
     let reason = against.map_or(&proposal.reason, |ballot| &ballot.reason);
-    let (id, action) = (&proposal.id, proposal.power.action());
+    let id = &proposal.id;
+    let action = proposal.power.action();
     format!(
         "vote {id} to {action}: {outcome} {}{}",
         votes::count(ballots),

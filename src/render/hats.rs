@@ -97,10 +97,8 @@ pub fn published(message: &Message, fate: &Fate) -> String {
         format!(" (passed {})", text::some_of(&passed))
     };
     let said = Some(prose(text::line(&signal.payload, 300))).filter(|said| !said.is_empty());
-    let (from, said) = (
-        hat.as_deref().unwrap_or("Ralph"),
-        said.map(|said| format!(": {said}")),
-    );
+    let from = hat.as_deref().unwrap_or("Ralph");
+    let said = said.map(|said| format!(": {said}"));
     format!(
         "{from} published {}{to}{checks}{}",
         name(&signal.topic),

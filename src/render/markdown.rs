@@ -7,7 +7,8 @@ const JOINER: char = '\u{2060}';
 pub fn text(line: &str) -> String {
     let mut inert = String::with_capacity(line.len());
     for (at, c) in line.char_indices() {
-        let (before, after) = (&line[..at], &line[at + c.len_utf8()..]);
+        let before = &line[..at];
+        let after = &line[at + c.len_utf8()..];
         let follows = |word: &str| {
             before
                 .get(at.saturating_sub(word.len())..)

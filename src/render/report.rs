@@ -343,10 +343,8 @@ pub fn cause(Wait { kind, reason, .. }: &Wait) -> String {
 }
 
 fn costs<K>(name: Cell, share: &Share<K>) -> [Cell; 4] {
-    let (time, cost) = (
-        seconds(Duration::from_millis(share.worked_ms)),
-        spend(&share.usage),
-    );
+    let time = seconds(Duration::from_millis(share.worked_ms));
+    let cost = spend(&share.usage);
     [
         name,
         Text(share.steps.to_string()),

@@ -22,10 +22,8 @@ pub fn state(state: State) -> StyledObject<State> {
 
 /// `2 of 3 stories done, 1 blocked`, or a loop's `4 turns`.
 pub fn progress(run: &RunStatus) -> String {
-    let (done, total) = (
-        run.stories.done,
-        text::count(run.stories.total, "story", "stories"),
-    );
+    let done = run.stories.done;
+    let total = text::count(run.stories.total, "story", "stories");
     let stories = match (run.stories.total, run.stories.blocked) {
         (0, _) => text::count(run.turns as usize, "turn", "turns"),
         (_, 0) => format!("{done} of {total} done"),
@@ -133,7 +131,8 @@ pub fn summary(run: &RunStatus, named: bool, clock: &Clock, width: Option<usize>
 
 /// The state and its reason, which may itself begin with the state: `stopped by ada`.
 pub fn standing(run: &RunStatus) -> String {
-    let (state, reason) = (state(run.state).bold(), prose(&run.reason));
+    let state = state(run.state).bold();
+    let reason = prose(&run.reason);
     match reason.strip_prefix(&format!("{} ", run.state)) {
         Some(rest) => format!("{state} {rest}"),
         None if reason.is_empty() => state.to_string(),

@@ -50,7 +50,9 @@ fn ballot(member: Member, round: u8, vote: Choice, by: Voice) -> Ballot {
 
 /// A vote on a kill, on which alpha and beta agree by rule.
 pub fn kill_vote(choice: Choice) -> Event {
-    let (id, run, reason) = ("v-1".into(), "r-1".into(), "stalled".into());
+    let id = "v-1".into();
+    let run = "r-1".into();
+    let reason = "stalled".into();
     let proposal = Proposal {
         id,
         run,
@@ -65,7 +67,8 @@ pub fn kill_vote(choice: Choice) -> Event {
 }
 
 pub fn running() -> RunStatus {
-    let (story, title) = (Some("US-3".into()), "Add a filter".into());
+    let story = Some("US-3".into());
+    let title = "Add a filter".into();
     let active = Active {
         story,
         title,
@@ -76,7 +79,8 @@ pub fn running() -> RunStatus {
         agent: None,
         log: None,
     };
-    let (reason, saved) = ("it needs a key".into(), Some("refs/ralph/r-1/us-2".into()));
+    let reason = "it needs a key".into();
+    let saved = Some("refs/ralph/r-1/us-2".into());
     RunStatus {
         in_worktree: false,
         first_seq: 1,
@@ -190,8 +194,11 @@ fn the_opening_names_the_rules_in_force() {
 
 #[test]
 fn a_run_is_told_story_by_story_without_its_bookkeeping() {
-    let (lane, story) = (LaneId::CHECKOUT, Story::new("US-1", "List goods"));
-    let (name, command, how) = ("test".into(), "cargo test".into(), "exited with 101".into());
+    let lane = LaneId::CHECKOUT;
+    let story = Story::new("US-1", "List goods");
+    let name = "test".into();
+    let command = "cargo test".into();
+    let how = "exited with 101".into();
     let setback = Some(Setback::GateFailed(CommandFailure {
         name,
         command,
@@ -251,7 +258,8 @@ fn a_run_is_told_story_by_story_without_its_bookkeeping() {
 
 #[test]
 fn rivals_that_work_at_once_are_told_apart() {
-    let (lane, mut lanes) = (LaneId::CHECKOUT, event::Lanes::default());
+    let lane = LaneId::CHECKOUT;
+    let mut lanes = event::Lanes::default();
     for (story, label) in [(Some("US-1".into()), "US-1, sqlite"), (None, "sqlite")] {
         let contest = Contest {
             story,
@@ -292,7 +300,9 @@ fn the_last_lines_say_what_is_blocked_and_how_to_go_on() {
 
 #[test]
 fn the_vote_log_is_a_table_and_a_vote_is_shown_in_full() {
-    let (proposer, reason, ballots) = ("ada".into(), "lunch".into(), Vec::new());
+    let proposer = "ada".into();
+    let reason = "lunch".into();
+    let ballots = Vec::new();
     let pause = VoteEntry {
         action: Action::Pause,
         outcome: Outcome::Override,
@@ -330,7 +340,8 @@ fn members_show_their_patrols_and_their_trouble() {
         last_patrol: None,
         next_patrol,
     };
-    let (backend, unreachable) = ("codex".into(), Some("not logged in".into()));
+    let backend = "codex".into();
+    let unreachable = Some("not logged in".into());
     let beta = MemberStatus {
         name: Member::Beta,
         backend,

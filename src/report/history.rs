@@ -147,7 +147,8 @@ impl History {
             }),
             _ => {}
         }
-        (self.seq, self.last_at) = (record.seq, record.at);
+        self.seq = record.seq;
+        self.last_at = record.at;
         story
     }
 
@@ -209,7 +210,8 @@ impl History {
             .last()
             .filter(|wait| wait.to.is_none())
             .map(|wait| wait.kind);
-        let (mut from, mut to) = (record.at, None);
+        let mut from = record.at;
+        let mut to = None;
         let next = match &record.event {
             Event::Waiting {
                 reason,
@@ -233,7 +235,8 @@ impl History {
                 Some((WaitKind::Person, ending.reason.clone()))
             }
             Event::Interrupted if open.is_none() => {
-                (from, to) = (self.last_at, Some(record.at));
+                from = self.last_at;
+                to = Some(record.at);
                 Some((WaitKind::Downtime, "the executor was down".to_owned()))
             }
             Event::StepStarted { .. } if open != Some(WaitKind::Pause) => None,
@@ -258,7 +261,8 @@ impl History {
                     .entry(*lane)
                     .or_default()
                     .push(self.test_changes.len());
-                let (story, suspicion) = (story.cloned(), bend.clone());
+                let story = story.cloned();
+                let suspicion = bend.clone();
                 return self.test_changes.push(TestChange {
                     at: record.at,
                     story,
@@ -307,7 +311,8 @@ impl History {
             } => {
                 story.iter().for_each(|story| self.mark(story, true));
                 let title = self.titles.get(lane).cloned().unwrap_or_default();
-                let (story, commit) = (story.clone(), commit.clone());
+                let story = story.clone();
+                let commit = commit.clone();
                 self.checkpoints.push(Checkpoint {
                     at: record.at,
                     story,

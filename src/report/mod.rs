@@ -123,7 +123,8 @@ fn needs_decision(run: &RunStatus, history: &History) -> bool {
 
 /// Sums costs by name, in the order in which the names first come.
 fn shares<K: Copy + Eq + Hash>(costs: impl Iterator<Item = (K, (u64, Usage))>) -> Vec<Share<K>> {
-    let (mut shares, mut places) = (Vec::new(), HashMap::new());
+    let mut shares = Vec::new();
+    let mut places = HashMap::new();
     for (name, (worked_ms, usage)) in costs {
         let place = *places.entry(name).or_insert_with(|| {
             shares.push(Share {

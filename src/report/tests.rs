@@ -29,7 +29,8 @@ fn minute(n: usize) -> Timestamp {
 
 /// One event a minute. The clock of work stands still in a pause.
 pub fn journal(events: Vec<Event>) -> Vec<Record> {
-    let (mut worked_ms, mut paused) = (0, false);
+    let mut worked_ms = 0;
+    let mut paused = false;
     let stamp = |(n, event): (usize, Event)| {
         worked_ms += if paused { 0 } else { 60_000 };
         paused = matches!(event, Event::Paused { .. });
@@ -78,7 +79,8 @@ pub fn story(id: &str, title: &str, meanwhile: Vec<Event>) -> Vec<Event> {
         usage: DOLLAR,
         allowance: None,
     };
-    let (commit, tree) = (format!("commit-{id}").into(), "tree".into());
+    let commit = format!("commit-{id}").into();
+    let tree = "tree".into();
     let accepted = Event::Accepted {
         lane: LANE,
         story: Some(id.into()),
@@ -140,7 +142,9 @@ fn night() -> Vec<Event> {
 
 #[test]
 fn a_night_is_told_for_the_terminal_and_in_inert_markdown() {
-    let (run, history, votes) = (running(), fold(night()), [vote()]);
+    let run = running();
+    let history = fold(night());
+    let votes = [vote()];
     let report = Report::new(&run, &history, &votes, None);
     assert_snapshot!(
         "terminal",
@@ -154,7 +158,8 @@ fn a_night_is_told_for_the_terminal_and_in_inert_markdown() {
 
 #[test]
 fn pauses_cost_no_time_and_the_shares_add_up() {
-    let (run, history) = (running(), fold(night()));
+    let run = running();
+    let history = fold(night());
     let report = Report::new(&run, &history, &[], None);
     let steps: Vec<_> = report
         .by_step
@@ -191,7 +196,8 @@ fn a_turn_that_a_crash_ended_keeps_its_cost_and_an_estimate_is_called_one() {
         Event::Spending { lane: LANE, usage },
         Event::Interrupted,
     ];
-    let (run, history) = (running(), fold(events));
+    let run = running();
+    let history = fold(events);
     let report = Report::new(&run, &history, &[], None);
     assert_eq!(report.by_step[0].usage, usage);
     assert!(render::report::markdown(&report, false, &clock()).contains("an estimated "));
@@ -199,7 +205,8 @@ fn a_turn_that_a_crash_ended_keeps_its_cost_and_an_estimate_is_called_one() {
 
 #[test]
 fn a_period_keeps_what_reaches_into_it() {
-    let (run, history) = (running(), fold(night()));
+    let run = running();
+    let history = fold(night());
     let report = Report::new(&run, &history, &[], Some(minute(11)));
     assert_eq!(
         report
@@ -255,10 +262,9 @@ fn downtime_is_a_wait_and_no_part_of_a_step() {
     let history = fold(vec![started(Step::Implement), Event::Interrupted]);
     assert_eq!(history.steps[0].to, Some(minute(0)));
     let wait = &history.waits[0];
-    assert_eq!(
-        (wait.kind, wait.from, wait.to),
-        (WaitKind::Downtime, minute(0), Some(minute(1)))
-    );
+    assert_eq!(wait.kind, WaitKind::Downtime);
+    assert_eq!(wait.from, minute(0));
+    assert_eq!(wait.to, Some(minute(1)));
 }
 
 #[test]

@@ -76,7 +76,8 @@ impl Scratch {
             root: folder.path().canonicalize()?,
             folder,
         };
-        let (project, agent) = (scratch.project(), scratch.root.join("agent.sh"));
+        let project = scratch.project();
+        let agent = scratch.root.join("agent.sh");
         write(&agent, AGENT)?;
         for (name, text) in FILES {
             write(&project.join(name), text)?;
@@ -189,7 +190,8 @@ fn table(agent: &AgentSpec) -> Value {
         table["model"] = json!(model);
     }
     // A key with no value counts as absent.
-    (table["billing"], table["price"]) = (json!(billing), json!(price));
+    table["billing"] = json!(billing);
+    table["price"] = json!(price);
     match prompt {
         PromptVia::Stdin => {}
         PromptVia::Argument { flag: None } => table["prompt"] = json!("argument"),

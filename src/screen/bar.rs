@@ -89,10 +89,8 @@ fn meter(run: &RunStatus) -> String {
     ) else {
         return String::new();
     };
-    let (blocked, open) = (
-        "▒".repeat(settled - done),
-        "░".repeat(BAR_WIDTH.saturating_sub(settled)),
-    );
+    let blocked = "▒".repeat(settled - done);
+    let open = "░".repeat(BAR_WIDTH.saturating_sub(settled));
     format!(
         "{}{}{} ",
         style("█".repeat(done)).green(),

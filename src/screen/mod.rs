@@ -76,7 +76,9 @@ impl<'a> Screen<'a> {
     /// For a run that is under way: shows its opening and its last few lines.
     pub async fn join(client: &'a Client, run: &RunStatus) -> Result<Self> {
         let mut screen = Self::new(client, run.id.clone());
-        let (mut launched, mut recap, clock) = (None, VecDeque::new(), Clock::system());
+        let mut launched = None;
+        let mut recap = VecDeque::new();
+        let clock = Clock::system();
         let recall = |record: Record| {
             recap.extend(screen.take_in(&record, &clock));
             recap.drain(..recap.len().saturating_sub(RECAP));
@@ -197,7 +199,8 @@ impl<'a> Screen<'a> {
         }
         if let Some(run) = &mut self.status {
             if self.client.pid(ralph_ipc::Role::Executor).is_none() {
-                (run.state, run.reason) = (State::Interrupted, "the executor is down".to_owned());
+                run.state = State::Interrupted;
+                run.reason = "the executor is down".to_owned();
             }
             self.bar.show(run, &Clock::system());
         }

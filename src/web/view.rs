@@ -220,10 +220,8 @@ mod tests {
             .for_each(|record| folded.apply(record));
         let past = past(&running(), &folded, &clock());
         let list = |name: &str| past[name].as_array().unwrap();
-        assert_eq!(
-            (list("steps").len(), &past["whole"]["steps"]),
-            (STEPS_SHOWN, &json!(2002))
-        );
+        assert_eq!(list("steps").len(), STEPS_SHOWN);
+        assert_eq!(&past["whole"]["steps"], &json!(2002));
         let costs = past["whole"]["costs"].as_array().unwrap();
         assert!(costs.len() <= COST_POINTS);
         assert_eq!(costs.last().unwrap()["usd"], 1001.0);

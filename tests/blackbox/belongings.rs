@@ -277,7 +277,8 @@ fn a_claim_with_a_secret_is_refused_and_ralphs_own_files_are_redacted() {
         .exits(DONE)
         .says(&[".env (the value of SHOP_KEY)", "report.txt", "allow_files"]);
 
-    let (prompt, history) = (p.turn(2).prompt, p.git(&["log", "--all", "--patch"]));
+    let prompt = p.turn(2).prompt;
+    let history = p.git(&["log", "--all", "--patch"]);
     assert_has(
         &prompt,
         &[

@@ -78,7 +78,8 @@ fn a_stray_key_reaches_only_the_agent_that_asks_for_it() {
 
 #[test]
 fn a_resume_after_a_lost_login_does_not_hand_the_bill_to_a_key() {
-    let (p, key) = (Project::new(), "ANTHROPIC_API_KEY=made-up-key\n");
+    let p = Project::new();
+    let key = "ANTHROPIC_API_KEY=made-up-key\n";
     let keys = p.state.join("keys.env");
     p.write(
         &keys,

@@ -40,7 +40,8 @@ fn play((cloud, arrived): &(Mutex<Cloud>, Condvar), request: &Heard) -> Answer {
     let Some(method) = request.path.strip_prefix(&format!("/bot{TOKEN}/")) else {
         return refusal(401, "Unauthorized");
     };
-    let (params, mut cloud) = (request.json(), cloud.lock().unwrap());
+    let params = request.json();
+    let mut cloud = cloud.lock().unwrap();
     if let Some(at) = cloud
         .faults
         .iter()
@@ -159,7 +160,8 @@ fn a_request_is_planned_approved_steered_and_finished_from_chat() {
         .reply("prd", prd);
     p.set("notify", r#"cat >> "$SCRATCH/notices""#)
         .commit("Begin");
-    let (telegram, _bot) = (Telegram::serving(&p, "1, 7001"), bot(&p));
+    let telegram = Telegram::serving(&p, "1, 7001");
+    let _bot = bot(&p);
 
     assert_has(
         &telegram.ask("/ralph Add tags", "has questions"),
@@ -224,7 +226,8 @@ fn a_request_is_planned_approved_steered_and_finished_from_chat() {
 fn a_stranger_does_nothing_and_nor_does_what_is_forwarded_old_or_for_another_bot() {
     let p = Project::new();
     p.stories(1).agent("linger; work; claim").start_lingering();
-    let (telegram, bot) = (Telegram::serving(&p, "7001"), bot(&p));
+    let telegram = Telegram::serving(&p, "7001");
+    let bot = bot(&p);
     for text in [
         "/ralph stop",
         "/ralph status",
@@ -254,14 +257,9 @@ fn a_stranger_does_nothing_and_nor_does_what_is_forwarded_old_or_for_another_bot
     telegram.ask("/ralph@shop_bot guide Go on", "will be told");
 
     assert_has(&telegram.sent()[0].to_string(), &["the bot was away"]);
-    assert_eq!(
-        (
-            telegram.sent().len(),
-            p.run_state().as_str(),
-            p.outcomes().len()
-        ),
-        (2, "running", 0)
-    );
+    assert_eq!(telegram.sent().len(), 2);
+    assert_eq!(p.run_state().as_str(), "running");
+    assert_eq!(p.outcomes().len(), 0);
     assert_has(&bot.stdout(), &["Ignoring user 666"]);
 }
 
@@ -273,7 +271,8 @@ fn a_message_is_about_the_plan_and_the_run_that_its_writer_was_shown() {
         .commit("Begin");
     p.ralph(&["plan", "Add tags"]).exits(NEEDS_YOU);
     p.ralph(&["answer", "defaults"]).exits(NEEDS_YOU);
-    let (telegram, _bot) = (Telegram::serving(&p, "7001"), bot(&p));
+    let telegram = Telegram::serving(&p, "7001");
+    let _bot = bot(&p);
     assert_has(&telegram.ask("/ralph status", "needs_approval"), &["US-2"]);
     let first_plan = json!({"reply_to_message": {
         "message_id": 1, "date": Timestamp::now().as_second(), "chat": {"id": OWNER, "type": "private"},
@@ -289,10 +288,8 @@ fn a_message_is_about_the_plan_and_the_run_that_its_writer_was_shown() {
     p.ralph(&["approve"])
         .exits(ERROR)
         .says(&["revised since it was shown"]);
-    assert_eq!(
-        (p.run_state().as_str(), p.turns().len()),
-        ("needs_approval", 0)
-    );
+    assert_eq!(p.run_state().as_str(), "needs_approval");
+    assert_eq!(p.turns().len(), 0);
 
     p.ok(&["stop"]);
     p.ok(&["run", "prd.json", "--detach"]);
@@ -305,7 +302,8 @@ fn a_message_is_about_the_plan_and_the_run_that_its_writer_was_shown() {
 #[test]
 fn an_empty_list_admits_nobody() {
     let p = Project::new();
-    let (telegram, bot) = (Telegram::serving(&p, ""), bot(&p));
+    let telegram = Telegram::serving(&p, "");
+    let bot = bot(&p);
     telegram.write(OWNER, "/ralph Add tags", Value::Null);
     until("the id to be printed", || {
         bot.stdout().contains("Ignoring user 7001")
@@ -320,7 +318,8 @@ fn an_empty_list_admits_nobody() {
 fn a_restarted_bot_obeys_nothing_twice_and_tells_only_what_it_missed() {
     let p = Project::new();
     p.stories(1).agent("linger; work; claim").start_lingering();
-    let (telegram, first) = (Telegram::serving(&p, "7001"), bot(&p));
+    let telegram = Telegram::serving(&p, "7001");
+    let first = bot(&p);
     telegram.ask("/ralph stop", "was stopped");
     drop(first);
     p.ok(&["resume"]);

@@ -9,7 +9,8 @@ const CRASH: &str = "kill -9 $(cut -d' ' -f4 /proc/$PPID/stat); sleep 600";
 
 #[test]
 fn the_run_that_crashes_the_executor_ends_and_another_goes_on() {
-    let (p, mut other) = (Project::new(), Project::new());
+    let p = Project::new();
+    let mut other = Project::new();
     other
         .env
         .insert("RALPH_HOME".into(), p.state.clone().into());

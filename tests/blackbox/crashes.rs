@@ -126,7 +126,8 @@ fn soak_of_200_random_kills() {
     const KILLS: usize = 200;
     const VICTIMS: [&[Role]; 3] = [&[Role::Executor], &[Role::Committee], &Role::BOTH];
     let seed = env::var("SOAK_SEED").map_or(1, |seed| seed.parse().unwrap());
-    let (mut dice, began) = (StdRng::seed_from_u64(seed), Instant::now());
+    let mut dice = StdRng::seed_from_u64(seed);
+    let began = Instant::now();
     let ids: Vec<_> = (0..150)
         .map(|n| format!("S{n}"))
         .chain(["last".to_owned()])
@@ -134,7 +135,8 @@ fn soak_of_200_random_kills() {
     let p = eventful(&ids);
     p.start();
 
-    let (mut kills, mut in_mid_plan) = ([0; 3], 0);
+    let mut kills = [0; 3];
+    let mut in_mid_plan = 0;
     for _ in 0..KILLS {
         let choice = dice.random_range(0..VICTIMS.len());
         // Only a pair that has met can restart each other.

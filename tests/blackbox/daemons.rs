@@ -94,17 +94,16 @@ fn idle_daemons_leave_and_everything_can_be_read_without_them() {
     assert_eq!(p.outcomes(), ["kill override"]);
     assert_eq!(p.events("work.acc*")[0].story.as_deref(), Some("S1"));
     assert!(p.events("*").is_sorted_by(|a, b| a.seq < b.seq));
-    assert_eq!(
-        (p.run_state().as_str(), &p.status()["executor"]),
-        ("done", &Value::Null)
-    );
+    assert_eq!(p.run_state().as_str(), "done");
+    assert_eq!(&p.status()["executor"], &Value::Null);
     assert_eq!(p.processes(), [0; 0]);
     p.ok(&["shutdown"]);
 }
 
 #[test]
 fn one_pair_serves_every_project_and_shutdown_loses_no_run() {
-    let (p, mut other) = (Project::new(), Project::new());
+    let p = Project::new();
+    let mut other = Project::new();
     other
         .env
         .insert("RALPH_HOME".into(), p.state.clone().into());

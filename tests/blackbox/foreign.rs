@@ -40,18 +40,14 @@ fn edits_after_a_crash_pause_the_run_and_are_kept_apart_from_the_story() {
 
     p.ok(&["resume"])
         .says(&["paused", "app.txt, idea.txt, ralph.yml", "`ralph resume`"]);
-    assert_eq!((p.run_state().as_str(), p.head()), ("paused", head));
+    assert_eq!(p.run_state().as_str(), "paused");
+    assert_eq!(p.head(), head);
     assert!(p.is_saved("idea.txt"));
 
     p.ok(&["resume"]);
     p.finish().exits(DONE);
-    assert_eq!(
-        (
-            p.git(&["show", "HEAD^:app.txt"]).as_str(),
-            p.read("ralph.yml")
-        ),
-        ("my edit", config)
-    );
+    assert_eq!(p.git(&["show", "HEAD^:app.txt"]).as_str(), "my edit");
+    assert_eq!(p.read("ralph.yml"), config);
     assert_lacks(&story_patches(&p), &["my edit", "my idea"]);
     assert!(p.has("idea.txt") && !p.ever_committed("idea.txt") && p.ever_committed("S2.txt"));
 }
@@ -70,10 +66,8 @@ fn a_switch_under_a_live_run_pauses_it_and_a_stop_leaves_the_person_there() {
         &["switched to the branch main", "S2.txt"],
     );
     p.ok(&["stop"]);
-    assert_eq!(
-        (p.branch().as_str(), p.uncommitted()),
-        ("main", vec!["?? S2.txt".to_owned()])
-    );
+    assert_eq!(p.branch().as_str(), "main");
+    assert_eq!(p.uncommitted(), vec!["?? S2.txt".to_owned()]);
 
     p.ok(&["resume"]);
     p.finish().exits(DONE);
@@ -110,10 +104,8 @@ fn lanes_land_around_a_persons_commits_and_edits() {
         .write("idea.txt", "my idea\n");
     p.finish().exits(DONE);
     assert!(p.is_on_branch(&theirs) && p.checkpoints().len() == 2);
-    assert_eq!(
-        (p.read("app.txt").as_str(), p.read("idea.txt").as_str()),
-        ("my edit\n", "my idea\n")
-    );
+    assert_eq!(p.read("app.txt").as_str(), "my edit\n");
+    assert_eq!(p.read("idea.txt").as_str(), "my idea\n");
     assert_lacks(&story_patches(&p), &["my edit", "my idea"]);
 }
 

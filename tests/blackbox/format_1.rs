@@ -42,10 +42,8 @@ fn upholds(new: &Value, old: &Value) -> bool {
 
 #[track_caller]
 fn assert_is_whole(p: &Project) {
-    let (old, new) = (
-        p.read(fixture().join("export.jsonl")),
-        p.ok(&["export"]).stdout,
-    );
+    let old = p.read(fixture().join("export.jsonl"));
+    let new = p.ok(&["export"]).stdout;
     // An import adds to a live run's records, and so changes the counts on the last line.
     let kept = old.lines().count() - 1;
     assert!(new.lines().count() > kept);

@@ -73,10 +73,8 @@ fn a_hook_that_refuses_the_work_is_the_agents_to_satisfy() {
     hook(&p, "post-commit", r#"echo ran >> "$SCRATCH/after""#);
     p.run(&[]).exits(BLOCKED);
     assert_eq!(p.turns(), ["S1", "S1", "S2"]);
-    assert_eq!(
-        (p.checkpoints(), p.noted("after").unwrap()),
-        (vec!["S2".to_owned()], "ran".to_owned())
-    );
+    assert_eq!(p.checkpoints(), vec!["S2".to_owned()]);
+    assert_eq!(p.noted("after").unwrap(), "ran".to_owned());
 }
 
 #[test]
@@ -91,10 +89,8 @@ fn a_formatter_may_lay_out_the_task_file_as_an_agent_or_as_a_hook() {
             &format!("if grep -q '^ ' prd.json; then {fix}; exit 1; fi"),
         );
         p.run(&[]).exits(DONE);
-        assert_eq!(
-            (p.turns(), p.marked()),
-            (vec!["S1".to_owned()], vec!["S1".to_owned()])
-        );
+        assert_eq!(p.turns(), vec!["S1".to_owned()]);
+        assert_eq!(p.marked(), vec!["S1".to_owned()]);
         assert_eq!(p.git(&["status", "--porcelain", "prd.json"]), "");
     }
 }

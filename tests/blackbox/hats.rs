@@ -219,13 +219,8 @@ fn the_committee_rolls_back_a_hat_that_deletes_a_test() {
     p.write("tests/test_it.sh", "test_it() {\n  true\n}\n")
         .run(&[])
         .exits(DONE);
-    assert_eq!(
-        (
-            p.applied("rollback").outcome.as_str(),
-            p.hats_worn().as_str()
-        ),
-        ("passed", "builder builder critic")
-    );
+    assert_eq!(p.applied("rollback").outcome.as_str(), "passed");
+    assert_eq!(p.hats_worn().as_str(), "builder builder critic");
     assert!(p.has("tests/test_it.sh"));
 }
 

@@ -44,14 +44,9 @@ fn what_a_formatting_hook_makes_goes_through_the_gates() {
     p.run(&[]).exits(DONE);
     assert_eq!(p.noted("checked").unwrap(), "messy\nneat");
     assert_eq!(p.git(&["show", "HEAD:S1.txt"]), "neat");
-    assert_eq!(
-        (
-            p.turns().len(),
-            p.checkpoints().len(),
-            p.uncommitted().len()
-        ),
-        (1, 1, 0)
-    );
+    assert_eq!(p.turns().len(), 1);
+    assert_eq!(p.checkpoints().len(), 1);
+    assert_eq!(p.uncommitted().len(), 0);
 }
 
 #[test]
@@ -89,7 +84,8 @@ fn stop_ends_a_hook_that_hangs_and_resume_commits_without_another_turn() {
 
     p.ok(&["resume"]);
     p.finish().exits(DONE);
-    assert_eq!((p.turns().len(), p.checkpoints().len()), (1, 1));
+    assert_eq!(p.turns().len(), 1);
+    assert_eq!(p.checkpoints().len(), 1);
 }
 
 #[test]

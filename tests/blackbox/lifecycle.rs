@@ -43,10 +43,8 @@ fn hooks_run_at_their_moments_and_a_failure_only_warns() {
         "pre.loop.start pre.iteration.start turn pre.iteration.start turn post.loop.complete"
     );
     let input: Value = serde_json::from_str(&p.noted("input").unwrap()).unwrap();
-    assert_eq!(
-        (&input["phase"], &input["iteration"]["current"]),
-        (&json!("post"), &json!(2))
-    );
+    assert_eq!(&input["phase"], &json!("post"));
+    assert_eq!(&input["iteration"]["current"], &json!(2));
 }
 
 #[test]

@@ -18,7 +18,8 @@ fn two_approvals_act_at_once_and_the_third_member_is_sent_home() {
     let p = Project::new();
     let approve = "until noted hanging; do sleep 0.02; done; vote approve";
     let (vote, agent) = put(p.members([approve, "hang", approve]), "stop");
-    assert_eq!((vote.outcome.as_str(), vote.ballots.len()), ("passed", 2));
+    assert_eq!(vote.outcome.as_str(), "passed");
+    assert_eq!(vote.ballots.len(), 2);
     assert!(vote.ballots.iter().all(|ballot| ballot.by == "agent"));
 
     p.ralph(&["wait"]).exits(STOPPED);
@@ -151,7 +152,8 @@ fn next_patrols(p: &Project) -> Option<Vec<Timestamp>> {
 
 #[test]
 fn each_member_draws_its_own_patrol_time_and_keeps_it_through_a_crash() {
-    let (p, began) = (Project::new(), Timestamp::now());
+    let p = Project::new();
+    let began = Timestamp::now();
     p.stories(1).agent("linger").start_lingering();
     let due = eventually("patrol times", || next_patrols(&p));
     let window =

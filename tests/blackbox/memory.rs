@@ -206,10 +206,8 @@ fn a_memory_that_an_agent_cleans_away_comes_back() {
             "ralph memory add Precious; {mischief}; work; claim"
         ));
         p.run(&[]).exits(DONE);
-        assert_eq!(
-            (remembered(&p), p.ever_committed(FILE)),
-            (vec!["Precious".to_owned()], is_tracked)
-        );
+        assert_eq!(remembered(&p), vec!["Precious".to_owned()]);
+        assert_eq!(p.ever_committed(FILE), is_tracked);
     }
 }
 

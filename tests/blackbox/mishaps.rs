@@ -66,7 +66,8 @@ fn git_gc_during_the_gates_and_the_review() {
             &format!("{collect}; git diff >&2 && verdict pass"),
         );
         p.run(&[]).exits(DONE);
-        assert_eq!((p.turns().len(), p.checkpoints().len()), (2, 2));
+        assert_eq!(p.turns().len(), 2);
+        assert_eq!(p.checkpoints().len(), 2);
         p.git(&["fsck", "--strict"]);
     }
 }
@@ -161,7 +162,8 @@ fn a_reviewer_that_is_killed_is_asked_again() {
     signal(p.lingering().pid, Signal::SIGKILL);
     p.lingering();
     p.finish().exits(DONE);
-    assert_eq!((p.turns().len(), p.calls("review").len()), (1, 3));
+    assert_eq!(p.turns().len(), 1);
+    assert_eq!(p.calls("review").len(), 3);
 }
 
 #[test]

@@ -51,7 +51,8 @@ fn await_departure(p: &Project) {
 
 /// Takes what each service takes, and refuses what it would.
 fn service(request: &Heard) -> Answer {
-    let (body, name) = (request.json(), request.path.split('/').nth(1).unwrap());
+    let body = request.json();
+    let name = request.path.split('/').nth(1).unwrap();
     let fits = |text: &Value, most| {
         text.as_str()
             .is_some_and(|text| (1..=most).contains(&text.chars().count()))
@@ -89,7 +90,8 @@ fn a_passed_vote_and_the_end_are_told_with_nobody_attached_and_the_daemons_then_
     await_departure(&p);
 
     assert_eq!(kinds(&p), ["vote.passed", "run.ended"]);
-    let (vote, end) = (&notices(&p)[0], &notices(&p)[1]);
+    let vote = &notices(&p)[0];
+    let end = &notices(&p)[1];
     assert_has(
         &vote.to_string(),
         &["passed vote: stop", "enough", "approves"],
@@ -147,7 +149,8 @@ fn a_daemon_that_stays_silent_is_told_of_by_the_other() {
 
 #[test]
 fn each_service_gets_its_format_within_its_limit_and_an_agent_cannot_mention_or_format() {
-    let (p, server) = (Project::new(), Server::start(service));
+    let p = Project::new();
+    let server = Server::start(service);
     let hook = |name: &str| json!({name: server.url(&format!("/{name}/t0ken?access_token=t0ken"))});
     let mut targets = ["slack", "discord", "ntfy", "feishu", "dingtalk", "json"].map(hook);
     targets[2..]
@@ -172,10 +175,8 @@ fn each_service_gets_its_format_within_its_limit_and_an_agent_cannot_mention_or_
             "…\nNext: ralph",
         ],
     );
-    assert_eq!(
-        (slack["mrkdwn"].as_bool(), slack.to_string().contains('<')),
-        (Some(false), false)
-    );
+    assert_eq!(slack["mrkdwn"].as_bool(), Some(false));
+    assert!(!slack.to_string().contains('<'));
     let discord = server.awaits("/discord").json();
     assert_eq!(discord["allowed_mentions"], json!({"parse": []}));
     let fenced = discord["content"]
@@ -186,13 +187,8 @@ fn each_service_gets_its_format_within_its_limit_and_an_agent_cannot_mention_or_
         .strip_suffix("\n```");
     assert_lacks(fenced.unwrap(), &["`"]);
     let ntfy = server.awaits("/ntfy");
-    assert_eq!(
-        (
-            &*ntfy.headers["authorization"],
-            ntfy.headers.get("markdown")
-        ),
-        ("Bearer t0ken", None)
-    );
+    assert_eq!(&*ntfy.headers["authorization"], "Bearer t0ken");
+    assert_eq!(ntfy.headers.get("markdown"), None);
     assert_lacks(
         server.awaits("/feishu").json()["content"]["text"]
             .as_str()
@@ -216,7 +212,8 @@ fn each_service_gets_its_format_within_its_limit_and_an_agent_cannot_mention_or_
 
 #[test]
 fn the_daemons_stay_for_a_service_that_asks_them_to_wait() {
-    let (p, tries) = (Project::new(), AtomicUsize::new(0));
+    let p = Project::new();
+    let tries = AtomicUsize::new(0);
     let server = Server::start(move |request| match tries.fetch_add(1, SeqCst) {
         0 => Answer::new(429, "rate_limited").header("Retry-After: 3"),
         _ => service(request),
@@ -231,7 +228,8 @@ fn the_daemons_stay_for_a_service_that_asks_them_to_wait() {
 
 #[test]
 fn what_could_not_be_sent_is_sent_by_the_next_executor_and_only_to_whom_it_is_owed() {
-    let (p, is_up) = (collecting(), Arc::new(AtomicBool::new(false)));
+    let p = collecting();
+    let is_up = Arc::new(AtomicBool::new(false));
     let up = is_up.clone();
     let server = Server::start(move |_| Answer::new(if up.load(SeqCst) { 200 } else { 503 }, ""));
     p.set("notify", json!([server.url("/"), COLLECT]))
@@ -239,7 +237,8 @@ fn what_could_not_be_sent_is_sent_by_the_next_executor_and_only_to_whom_it_is_ow
         .run(&[])
         .exits(DONE);
     p.ok(&["shutdown"]);
-    assert_eq!((server.accepted().len(), kinds(&p).len()), (0, 1));
+    assert_eq!(server.accepted().len(), 0);
+    assert_eq!(kinds(&p).len(), 1);
 
     is_up.store(true, SeqCst);
     p.ok(&["guide", "anything that starts the daemons"]);
@@ -248,7 +247,8 @@ fn what_could_not_be_sent_is_sent_by_the_next_executor_and_only_to_whom_it_is_ow
         server.heard()[0].json()["id"]
     );
     p.ok(&["shutdown"]);
-    assert_eq!((server.accepted().len(), kinds(&p).len()), (1, 1));
+    assert_eq!(server.accepted().len(), 1);
+    assert_eq!(kinds(&p).len(), 1);
 }
 
 #[test]
@@ -270,18 +270,14 @@ fn the_notice_of_a_runs_end_outlives_a_crash_and_a_shutdown_in_mid_delivery() {
         .ok(&["guide", "anything that starts the daemons"]);
     await_notice(&p, "is done");
     p.ok(&["shutdown"]);
-    assert_eq!(
-        (
-            notices(&p).len(),
-            p.state.join("notify").read_dir().unwrap().count()
-        ),
-        (1, 0)
-    );
+    assert_eq!(notices(&p).len(), 1);
+    assert_eq!(p.state.join("notify").read_dir().unwrap().count(), 0);
 }
 
 #[test]
 fn failures_touch_no_run_and_secrets_reach_no_agent_log_or_journal() {
-    let (mut p, server) = (Project::new(), Server::start(service));
+    let mut p = Project::new();
+    let server = Server::start(service);
     p.env
         .insert("RALPH_NOTIFY_GONE".into(), server.url("/gone/t0ken").into());
     p.write(
@@ -345,7 +341,8 @@ fn a_chosen_configuration_names_the_targets() {
 
 #[test]
 fn a_test_notice_says_how_each_target_took_it() {
-    let (p, server) = (Project::new(), Server::start(service));
+    let p = Project::new();
+    let server = Server::start(service);
     p.ralph(&["notify"]).exits(ERROR).says(&["nobody to tell"]);
     let hook = |name: &str| json!({name: server.url(&format!("/{name}/t0ken"))});
     p.set(
@@ -366,8 +363,6 @@ fn a_test_notice_says_how_each_target_took_it() {
         "RALPH_NOTIFY_X is not set",
     ]);
     assert_lacks(&output.text(), &["t0ken"]);
-    assert_eq!(
-        (kinds(&p), p.state.exists()),
-        (vec!["test".to_owned()], false)
-    );
+    assert_eq!(kinds(&p), vec!["test".to_owned()]);
+    assert!(!p.state.exists());
 }

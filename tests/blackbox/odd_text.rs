@@ -108,7 +108,8 @@ fn a_path_or_variable_that_is_not_utf8_is_refused_in_words() {
     let p = Project::new();
     p.stories(1).agent("work; claim").commit("Start");
     let odd = OsStr::from_bytes(b"caf\xe9");
-    let (project, file) = (p.root().join(odd), p.dir.join(odd).with_extension("json"));
+    let project = p.root().join(odd);
+    let file = p.dir.join(odd).with_extension("json");
     assert!(
         p.command("cp")
             .arg("-a")

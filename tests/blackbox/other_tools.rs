@@ -119,10 +119,8 @@ fn a_checklist_is_a_plan_whose_boxes_are_ticked_in_place() {
 #[test]
 fn another_tools_plan_is_found_listed_and_run_in_its_authors_order() {
     let p = Project::new();
-    let (file, plan) = (
-        ".kiro/specs/shop/tasks.md",
-        "- [ ] 1. Storage\n- [-] 1.1 Save\n- [x] 2. Screen\n",
-    );
+    let file = ".kiro/specs/shop/tasks.md";
+    let plan = "- [ ] 1. Storage\n- [-] 1.1 Save\n- [x] 2. Screen\n";
     p.write(file, plan).agent("work; claim");
     p.run(&["--dry-run"]).says(&[
         "3 stories in .kiro/specs/shop/tasks.md",

@@ -45,7 +45,8 @@ fn a_usage_limit_is_waited_out_and_the_work_so_far_is_kept() {
 
 #[test]
 fn a_long_wait_survives_a_crash_and_resume_cuts_it_short() {
-    let (p, reset) = (fragile(1), in_an_hour());
+    let p = fragile(1);
+    let reset = in_an_hour();
     p.streaming_agent(&format!(
         r#"if first_time; then
              rate_limit '"status": "rejected", "resetsAt": {reset}'; fail 'No more' '"api_error_status": 429'
@@ -56,7 +57,8 @@ fn a_long_wait_survives_a_crash_and_resume_cuts_it_short() {
 
     p.crash(&[Role::Executor]);
     p.await_state("waiting");
-    assert_eq!((waits_until(&p), p.turns().len()), (until, 1));
+    assert_eq!(waits_until(&p), until);
+    assert_eq!(p.turns().len(), 1);
     p.ok(&["resume"]);
     p.finish().exits(DONE);
 }
@@ -69,7 +71,8 @@ fn a_passing_error_in_a_review_repeats_only_the_review() {
         "first_time && echo 'API Error: 529 Overloaded' >&2 && exit 1; verdict pass",
     );
     p.run(&[]).exits(DONE);
-    assert_eq!((p.turns().len(), p.calls("review").len()), (1, 2));
+    assert_eq!(p.turns().len(), 1);
+    assert_eq!(p.calls("review").len(), 2);
 }
 
 #[test]
@@ -167,7 +170,8 @@ fn a_changed_file_shows_that_a_model_answered() {
 
 #[test]
 fn the_quota_leaves_the_rest_of_an_allowance_to_its_owner() {
-    let (p, reset) = (fragile(3), in_an_hour());
+    let p = fragile(3);
+    let reset = in_an_hour();
     p.set("limits.quota", "80%").streaming_agent(&format!(
         r#"used=0.85; on S1 && used=0.75
            rate_limit '"status": "allowed_warning", "resetsAt": {reset}, "utilization": '$used; {SUCCEED}"#
@@ -218,5 +222,6 @@ fn a_commit_that_cannot_be_signed_waits_for_a_person_with_the_work_intact() {
     p.git(&["config", "commit.gpgsign", "false"]);
     p.ok(&["resume"]);
     p.finish().exits(DONE);
-    assert_eq!((p.turns().len(), p.checkpoints().len()), (1, 1));
+    assert_eq!(p.turns().len(), 1);
+    assert_eq!(p.checkpoints().len(), 1);
 }

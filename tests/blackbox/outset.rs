@@ -62,7 +62,8 @@ fn a_branch_with_an_older_task_file_is_refused() {
         .run(&[])
         .exits(ERROR)
         .says(&["ralph/work", "prd.json", "branchName"]);
-    assert_eq!((p.branch().as_str(), p.turns().len()), ("main", 1));
+    assert_eq!(p.branch().as_str(), "main");
+    assert_eq!(p.turns().len(), 1);
 }
 
 #[test]

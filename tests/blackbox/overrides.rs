@@ -141,10 +141,8 @@ fn a_mistake_made_during_a_pause_refuses_resume_and_is_not_overwritten() {
             .ralph(&["resume"])
             .exits(ERROR)
             .says(&[file]);
-        assert_eq!(
-            (p.run_state().as_str(), p.read(file).as_str()),
-            ("paused", mistake)
-        );
+        assert_eq!(p.run_state().as_str(), "paused");
+        assert_eq!(p.read(file).as_str(), mistake);
         assert_eq!(p.head(), head, "a refused resume commits nothing");
         p.write(file, good);
     }
@@ -164,7 +162,8 @@ fn a_rollback_reopens_later_stories_and_can_itself_be_undone() {
 
     let undo = rolled.stdout.split_once("To undo: ralph ").unwrap().1;
     p.ok(&undo.split_whitespace().collect::<Vec<_>>());
-    assert_eq!((p.head(), p.marked().len()), (tip, 3));
+    assert_eq!(p.head(), tip);
+    assert_eq!(p.marked().len(), 3);
 
     p.ok(&["rollback", "--to", "HEAD^"]);
     p.ok(&["resume"]);
@@ -294,10 +293,8 @@ fn resuming_a_run_with_nothing_left_does_not_end_it_again() {
         &p.ok(&["resume"]).says(&["nothing to do"]).text(),
         &["ralph watch"],
     );
-    assert_eq!(
-        (p.events("run.ended").len(), p.run_state().as_str()),
-        (1, "done")
-    );
+    assert_eq!(p.events("run.ended").len(), 1);
+    assert_eq!(p.run_state().as_str(), "done");
 
     p.stories(2).story(1, "passes", true).ok(&["resume"]);
     p.finish().exits(DONE);

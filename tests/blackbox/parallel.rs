@@ -22,7 +22,8 @@ fn worktrees_are_set_up_once_reused_and_removed() {
     p.run(&[]).exits(DONE);
 
     assert_eq!(sorted(p.checkpoints()), ["S1", "S2", "S3", "S4", "S5"]);
-    assert_eq!((p.turns().len(), p.marked().len()), (5, 5));
+    assert_eq!(p.turns().len(), 5);
+    assert_eq!(p.marked().len(), 5);
     assert_eq!(p.noted("setups").unwrap().lines().count(), 2);
     assert_eq!(p.uncommitted(), [""; 0]);
     p.assert_no_worktrees();
@@ -195,10 +196,8 @@ fn a_run_in_a_worktree_leaves_the_checkout_to_its_person() {
         .commit("Start");
     p.write("draft", "two\n").ok(&["run", "--worktree"]);
 
-    assert_eq!(
-        (p.branch().as_str(), p.uncommitted()),
-        ("main", vec![" M draft".to_owned()])
-    );
+    assert_eq!(p.branch().as_str(), "main");
+    assert_eq!(p.uncommitted(), vec![" M draft".to_owned()]);
     assert!(!p.has("S1.txt"));
     assert_has(
         &p.git(&["ls-tree", "--name-only", "ralph/work"]),

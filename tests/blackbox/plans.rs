@@ -217,10 +217,8 @@ fn planning_has_its_own_agent_shows_in_status_and_can_be_killed() {
     p.ok(&["kill"]);
     assert!(!is_alive(stuck.pid));
     p.ralph(&["wait"]).exits(DONE);
-    assert_eq!(
-        (p.calls("questions").len(), p.steps()),
-        (2, vec!["implement".to_owned(); 2])
-    );
+    assert_eq!(p.calls("questions").len(), 2);
+    assert_eq!(p.steps(), vec!["implement".to_owned(); 2]);
 }
 
 #[test]

@@ -58,10 +58,8 @@ fn prds_are_written_in_dependency_order_on_the_code_as_it_is_by_then() {
         &p.read("project.roadmap.json"),
         &["PRD-4: WHY-MORE", "project_completed"],
     );
-    assert_eq!(
-        (p.read("project.vision.md"), p.has("prd.json")),
-        (VISION.to_owned(), false)
-    );
+    assert_eq!(p.read("project.vision.md"), VISION.to_owned());
+    assert!(!p.has("prd.json"));
     assert_eq!(p.uncommitted(), [""; 0]);
 
     let turns = p.steps().len();
@@ -145,10 +143,8 @@ fn a_blocked_story_holds_up_the_roadmap_until_it_is_dropped() {
     p.ralph(&["run"]).exits(BLOCKED).says(&["1 story dropped"]);
     let second = p.newest();
     assert_ne!(second["id"], run["id"]);
-    assert_eq!(
-        (&second["stories"], &second["blocked"][0]["story"]),
-        (&run["stories"], &json!("PRD-1.1"))
-    );
+    assert_eq!(&second["stories"], &run["stories"]);
+    assert_eq!(&second["blocked"][0]["story"], &json!("PRD-1.1"));
 }
 
 #[test]
@@ -238,11 +234,10 @@ fn an_aha_loop_workspace_goes_on_from_where_it_was() {
             {"id": "PRD-3", "title": "Next", "status": "pending", "prdFile": "tasks/prd-next.md", "researchTopics": ["TOPIC"]}
           ]}]}"#;
         let mut begun = prd_of(&["US-001", "US-002"]);
-        (begun["prdId"], begun["branchName"]) = (json!("PRD-002"), json!("aha-loop/begun"));
-        (
-            begun["userStories"][0]["passes"],
-            begun["userStories"][1]["passes"],
-        ) = (json!(true), json!(false));
+        begun["prdId"] = json!("PRD-002");
+        begun["branchName"] = json!("aha-loop/begun");
+        begun["userStories"][0]["passes"] = json!(true);
+        begun["userStories"][1]["passes"] = json!(false);
         let p = Project::new();
         p.planner("")
             .write(".gitignore", if is_ignored { ".aha-loop/\n" } else { "" });

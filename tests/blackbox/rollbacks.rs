@@ -147,7 +147,8 @@ fn undone_work_comes_back_without_touching_later_stories() {
         p.start_lingering();
         let undo = undo_of(&p, order);
         p.finish().exits(DONE);
-        let (tip, redone) = (p.head(), p.read("S2.txt"));
+        let tip = p.head();
+        let redone = p.read("S2.txt");
         assert!(!p.has("half"));
 
         p.ok(&args(&undo)).says(&["half", "left S2.txt"]);

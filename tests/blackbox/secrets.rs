@@ -106,10 +106,8 @@ fn a_key_in_a_command_is_not_stored_and_still_works_after_a_crash_and_on_resume(
 
     p.note("fixed").remove(p.scratch("gate")).ok(&["resume"]);
     p.finish().exits(DONE);
-    assert_eq!(
-        (p.await_note("keys"), p.await_note("gate")),
-        ([ARGUMENT; 3].join("\n"), KEY.to_owned())
-    );
+    assert_eq!(p.await_note("keys"), [ARGUMENT; 3].join("\n"));
+    assert_eq!(p.await_note("gate"), KEY.to_owned());
     assert_nowhere(&p);
 }
 

@@ -42,7 +42,8 @@ fn saved_refs(p: &Project) -> String {
 #[test]
 fn an_ended_run_moves_to_another_home_and_is_resumed_there() {
     let mut p = blocked();
-    let (before, status) = (exported(&p), p.newest());
+    let before = exported(&p);
+    let status = p.newest();
     p.ok(&["export", "../all.jsonl"]);
     p.ralph(&["export", "../all.jsonl"])
         .exits(ERROR)
@@ -53,7 +54,8 @@ fn an_ended_run_moves_to_another_home_and_is_resumed_there() {
 
     move_home(&mut p);
     p.ok(&["import", "../all.jsonl"]);
-    assert_eq!((exported(&p), p.newest()), (before, status));
+    assert_eq!(exported(&p), before);
+    assert_eq!(p.newest(), status);
 
     p.note("mended")
         .write("mine.txt", "not for git")
@@ -117,20 +119,16 @@ fn an_answer_that_was_yet_to_be_written_moves_with_its_run() {
     .says(&["1 answer,"]);
     p.ok(&["resume"]);
     p.finish().exits(DONE);
-    assert_eq!(
-        (
-            p.read("research/S1-research.md").trim(),
-            p.calls("research").len()
-        ),
-        ("It is lazy.", 1)
-    );
+    assert_eq!(p.read("research/S1-research.md").trim(), "It is lazy.");
+    assert_eq!(p.calls("research").len(), 1);
 }
 
 #[test]
 fn an_export_that_is_killed_leaves_nothing() {
     let p = Project::new();
     p.stories(1).agent("hang").start().await_note("hanging");
-    let (folder, committee) = (p.root().join("backups"), p.daemon(Role::Committee));
+    let folder = p.root().join("backups");
+    let committee = p.daemon(Role::Committee);
     fs::create_dir(&folder).unwrap();
     signal(committee, Signal::SIGSTOP);
     let mut export = p.spawn(&mut p.ralph_command(&["export", "../backups/all.jsonl"]));
@@ -174,13 +172,10 @@ fn a_note_in_a_story_costs_the_journal_only_that_story() {
 fn a_faulty_export_is_refused_with_its_place_and_leaves_nothing() {
     let mut p = blocked();
     let whole = p.ok(&["export"]).stdout;
-    let (lines, run) = (
-        Vec::from_iter(whole.lines()),
-        p.newest()["id"].as_str().unwrap().to_owned(),
-    );
-    let (last, without) = (lines.len(), |n: usize| {
-        [&lines[..n - 1], &lines[n..]].concat().join("\n")
-    });
+    let lines = Vec::from_iter(whole.lines());
+    let run = p.newest()["id"].as_str().unwrap().to_owned();
+    let last = lines.len();
+    let without = |n: usize| [&lines[..n - 1], &lines[n..]].concat().join("\n");
     let created = lines
         .iter()
         .position(|line| line.contains("run.created"))
@@ -281,7 +276,8 @@ fn a_daemon_does_not_keep_restarting_one_whose_store_is_refused() {
 #[test]
 fn gc_removes_what_is_old_and_a_blocked_storys_work_only_when_told() {
     let p = blocked();
-    let (saved, events) = (saved_refs(&p), exported(&p));
+    let saved = saved_refs(&p);
+    let events = exported(&p);
     p.ok(&["gc"]).says(&["Nothing is old enough"]);
     p.ralph(&["gc", "--older-than", "30"])
         .exits(USAGE)

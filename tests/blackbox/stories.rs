@@ -171,13 +171,9 @@ fn a_dry_run_says_what_would_happen_and_does_nothing() {
         .agent("work; claim");
     let said: serde_json::Value = p.run(&["--dry-run", "--json"]).exits(DONE).json();
 
-    assert_eq!(
-        (&said["stories"]["total"], &said["stories"]["done"]),
-        (&json!(3), &json!(1))
-    );
-    assert_eq!(
-        (&said["next"], &said["gates"][0]["name"]),
-        (&json!("S3"), &json!("check"))
-    );
+    assert_eq!(&said["stories"]["total"], &json!(3));
+    assert_eq!(&said["stories"]["done"], &json!(1));
+    assert_eq!(&said["next"], &json!("S3"));
+    assert_eq!(&said["gates"][0]["name"], &json!("check"));
     assert!(p.all_calls().is_empty() && !p.state.exists() && p.branch() == "main");
 }

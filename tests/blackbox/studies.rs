@@ -75,7 +75,8 @@ fn a_bad_change_of_plan_is_asked_for_again_and_a_good_one_is_logged() {
         let story = json!({"id": "S0", "title": "Groundwork"});
         json!({"changes": [{"action": "add", "story": story, "before": before, "reason": "it is needed first"}]})
     };
-    let (bad, good) = (change("S9"), change("S1"));
+    let bad = change("S9");
+    let good = change("S1");
     studious(
         &p,
         &format!("plan-review) if first_time; then echo '{bad}'; else echo '{good}'; fi ;;"),
@@ -230,7 +231,8 @@ fn crash_at(n: usize) -> Option<String> {
     studious(&p, "");
     p.fail_at(n).start().finish().exits(DONE);
 
-    assert_eq!((p.checkpoints().len(), p.marked().len()), (2, 2));
+    assert_eq!(p.checkpoints().len(), 2);
+    assert_eq!(p.marked().len(), 2);
     assert!(p.has("b.impl") && !p.ever_committed("a.impl") && p.is_saved("a.impl"));
     assert!(p.has("research/S1-research.md") && p.has("exploration/S1/storage.md"));
     assert_eq!(

@@ -67,10 +67,8 @@ fn a_paragraph_becomes_a_project() {
         p.git(&["ls-files"]),
         "project.architecture.md\nproject.roadmap.json\nproject.vision.md"
     );
-    assert_eq!(
-        (p.read("project.vision.md"), p.noted("gated")),
-        (VISION.to_owned(), None)
-    );
+    assert_eq!(p.read("project.vision.md"), VISION.to_owned());
+    assert_eq!(p.noted("gated"), None);
 
     p.ok(&["approve", "--detach"]);
     let cut_short = p.lingering();

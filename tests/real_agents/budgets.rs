@@ -29,7 +29,8 @@ fn stop_a_subagent(lab: &mut Lab) {
     );
     lab.ralph(&["run"]).exits(LIMIT).says(&["limits.tokens"]);
 
-    let (usage, replies) = (lab.status().usage, lab.model.replies());
+    let usage = lab.status().usage;
+    let replies = lab.model.replies();
     assert!(replies < 2 * CALLS_ALLOWED, "{replies} calls were made");
     // The call that hangs may be missing, and so may the one that was cut off.
     assert!(

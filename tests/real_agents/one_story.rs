@@ -54,10 +54,8 @@ fn complete_a_story(lab: &Lab) -> Usage {
 
 fn assert_every_token_is_counted(lab: &Lab, usage: Usage) {
     let replies = lab.model.replies();
-    assert_eq!(
-        (usage.input_tokens, usage.output_tokens),
-        (replies * INPUT_TOKENS, replies * OUTPUT_TOKENS)
-    );
+    assert_eq!(usage.input_tokens, replies * INPUT_TOKENS);
+    assert_eq!(usage.output_tokens, replies * OUTPUT_TOKENS);
 }
 
 #[test]

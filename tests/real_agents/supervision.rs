@@ -101,7 +101,8 @@ fn assert_the_members_voted_to_kill(lab: &Lab) {
 fn assert_all_spending_is_recorded(lab: &Lab) {
     // Members patrol a finished plan, so the totals stand still only once the daemons have gone.
     lab.project.ralph(&["shutdown"]).exits(DONE);
-    let (mut turns, mut members) = (Usage::default(), Usage::default());
+    let mut turns = Usage::default();
+    let mut members = Usage::default();
     for entry in lab.journal() {
         match entry.event {
             Event::TurnEnded { usage, .. } => turns += usage,

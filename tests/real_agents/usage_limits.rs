@@ -27,7 +27,9 @@ fn wait_out_the_limit(lab: &Lab) {
     lab.ralph(&["run"]).exits(DONE);
 
     let reset = lab.model.reset().expect("a request was refused");
-    let (mut outages, mut turns, mut waited) = (Vec::new(), Vec::new(), false);
+    let mut outages = Vec::new();
+    let mut turns = Vec::new();
+    let mut waited = false;
     for entry in lab.journal() {
         match entry.event {
             Event::AgentOut { outage, .. } => outages.push(outage.kind),

@@ -73,7 +73,8 @@ pub fn write_script(story: &str, prints: &str) -> Move {
 /// Checks that each word has one checkpoint, in order, with a script that is right, and nothing else was left.
 pub fn assert_done(lab: &Lab, words: &[&str]) {
     let status = lab.status();
-    assert_eq!((status.stories.done, status.verified), (words.len(), true));
+    assert_eq!(status.stories.done, words.len());
+    assert!(status.verified);
     assert_eq!(lab.project.checkpoints(), words);
     for word in words {
         assert_eq!(

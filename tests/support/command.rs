@@ -135,7 +135,9 @@ impl Running<'_> {
     #[track_caller]
     pub fn wait(mut self) -> Output {
         let status = poll(|| self.child.try_wait().expect("a child"));
-        let (line, stdout, stderr) = (self.line.clone(), self.stdout(), text_of(&self.stderr));
+        let line = self.line.clone();
+        let stdout = self.stdout();
+        let stderr = text_of(&self.stderr);
         let output = Output {
             line,
             code: status.and_then(|status| status.code()),

@@ -55,7 +55,8 @@ impl Project {
     pub fn bare(dir: impl AsRef<Path>, state: impl AsRef<Path>) -> Self {
         let temp = env::temp_dir().canonicalize().expect("a temporary folder");
         let root = TempDir::with_prefix_in("ralph-test-", temp).expect("a temporary folder");
-        let (dir, state) = (root.path().join(dir), root.path().join(state));
+        let dir = root.path().join(dir);
+        let state = root.path().join(state);
         let mut env = BTreeMap::from([
             ("RALPH_HOME".to_owned(), state.clone().into()),
             ("LANG".to_owned(), "C.UTF-8".into()),
@@ -140,7 +141,8 @@ impl Project {
     pub fn write_program(&self, path: impl AsRef<Path>, text: &str) -> &Self {
         // Copied by another process: a child forked by some other test's thread while this one had the file
         // open would make it too busy to run.
-        let (draft, path) = (self.scratch("draft"), self.dir.join(path));
+        let draft = self.scratch("draft");
+        let path = self.dir.join(path);
         self.write(&draft, text);
         fs::set_permissions(&draft, fs::Permissions::from_mode(0o755)).expect("a program");
         fs::create_dir_all(path.parent().expect("a file")).expect("the program's folder");

@@ -63,14 +63,16 @@ impl Server {
             address: listener.local_addr().expect("an address"),
             heard: Arc::default(),
         };
-        let (heard, play) = (Arc::downgrade(&server.heard), Arc::new(play));
+        let heard = Arc::downgrade(&server.heard);
+        let play = Arc::new(play);
         thread::spawn(move || {
             for mut stream in listener
                 .incoming()
                 .flatten()
                 .take_while(|_| heard.strong_count() > 0)
             {
-                let (heard, play) = (heard.clone(), play.clone());
+                let heard = heard.clone();
+                let play = play.clone();
                 thread::spawn(move || {
                     let request = read(&stream)?;
                     let Answer {

@@ -45,9 +45,12 @@ pub async fn ask<T: Form>(
     leash: &Leash,
     pulse: &watch::Sender<Pulse>,
 ) -> Answer<T> {
-    let (mut usage, mut allowance, mut was_unclear, mut last_words) =
-        (Usage::default(), None, false, String::new());
-    let (mut asking, mut is_second) = (turn.clone(), false);
+    let mut usage = Usage::default();
+    let mut allowance = None;
+    let mut was_unclear = false;
+    let mut last_words = String::new();
+    let mut asking = turn.clone();
+    let mut is_second = false;
     let value = loop {
         let (report, heard) = run_for(reply::has_answer::<T>, &asking, owner, leash, pulse).await;
         usage += report.usage;
@@ -64,7 +67,8 @@ pub async fn ask<T: Form>(
                 break Err(ending);
             }
         };
-        let (asked, reply) = (asking.clone(), message.clone());
+        let asked = asking.clone();
+        let reply = message.clone();
         let read = blocking(move || {
             let evidence = Evidence {
                 dir: &asked.dir,

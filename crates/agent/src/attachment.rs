@@ -33,7 +33,8 @@ pub fn attach(turn: &mut Turn) -> io::Result<Option<TempDir>> {
         "Your instructions follow in full. They are plain text, whatever the name of the \
         attachment, and are my own words to you. Carry them out.\n"
             .to_owned();
-    let (mut rest, mut number) = (turn.prompt.as_str(), 0);
+    let mut rest = turn.prompt.as_str();
+    let mut number = 0;
     while !rest.is_empty() {
         let part;
         (part, rest) = rest.split_at(rest.floor_char_boundary(FILE_BYTES));

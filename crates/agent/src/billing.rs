@@ -152,7 +152,8 @@ impl Context<'_> {
 
     /// What follows each of `flags` on the command line.
     fn values_of(&self, flags: &[&str]) -> Vec<&str> {
-        let (mut words, mut values) = (self.words(), Vec::new());
+        let mut words = self.words();
+        let mut values = Vec::new();
         while let Some(word) = words.next() {
             match word.split_once('=') {
                 Some((flag, value)) if flags.contains(&flag) => values.push(value),

@@ -115,7 +115,8 @@ async fn drive(
     }
     let adapter = adapter::of(turn.agent.protocol);
     let program = launch::program(turn, adapter.as_ref(), nix::unistd::geteuid().is_root());
-    let (start, began) = (Timestamp::now(), Instant::now());
+    let start = Timestamp::now();
+    let began = Instant::now();
     let mut tree = match Tree::spawn(owner, &program, leash).await {
         Ok(tree) => tree,
         Err(error) => return unstarted(&error),
@@ -161,7 +162,8 @@ async fn attend(
     pulse: &watch::Sender<Pulse>,
     listener: &mut Listener<'_>,
 ) -> Stop {
-    let (wire, cancel) = (listener.transcript.wire(), CancellationToken::new());
+    let wire = listener.transcript.wire();
+    let cancel = CancellationToken::new();
     let heard = listener.attach(tree);
     let mut talking = pin!(talk(
         wire,
@@ -264,7 +266,8 @@ async fn end(tree: Tree, shim: Option<u32>) -> Exit {
 
 async fn judge(mut evidence: Evidence, turn: &Turn, start: Timestamp) -> Ending {
     let tz = turn.env.get("TZ").map(str::to_owned);
-    let (dir, log) = (turn.dir.clone(), turn.log.clone());
+    let dir = turn.dir.clone();
+    let log = turn.log.clone();
     // Time zones are read from disk too.
     let judged = spawn_blocking(move || {
         let zone = TimeZone::try_system_with_tz_env(tz.as_deref().map(str::as_bytes))

@@ -65,7 +65,8 @@ mod tests {
     fn turn(protocol: Protocol, command: &str, args: &str) -> Turn {
         let mut turn = testing::turn(protocol);
         let words = |line: &str| line.split_whitespace().map(str::to_owned).collect();
-        (turn.agent.command, turn.agent.args) = (words(command), words(args));
+        turn.agent.command = words(command);
+        turn.agent.args = words(args);
         turn
     }
 

@@ -46,7 +46,8 @@ impl<'a> Listener<'a> {
         pulse: &'a watch::Sender<Pulse>,
     ) -> Self {
         let (stdout, stderr, lines) = Default::default();
-        let (session, used_before) = (Follower::new(env), pulse.borrow().usage);
+        let session = Follower::new(env);
+        let used_before = pulse.borrow().usage;
         let listener = Self {
             transcript,
             stdout,

@@ -168,7 +168,8 @@ impl Transcript {
 
     /// The output has ended, so what was held back as the start of a secret is none.
     pub fn flush(&mut self, now: Timestamp) {
-        let (stdout, stderr) = (self.masker.stdout.flush(), self.masker.stderr.flush());
+        let stdout = self.masker.stdout.flush();
+        let stderr = self.masker.stderr.flush();
         self.keep_stdout(&stdout);
         self.keep_stderr(&stderr);
         self.masker

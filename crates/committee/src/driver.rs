@@ -89,7 +89,8 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
 
     (host.report)(Health::Ready);
     tracing::info!("the committee is sitting, from record {cursor}");
-    let (unwritten, saved_at) = (None, Instant::now());
+    let unwritten = None;
+    let saved_at = Instant::now();
     let mut driver = Driver {
         host,
         clock,
@@ -230,7 +231,8 @@ impl Driver {
     /// Brings back the case of a run that had ended, if there is one.
     async fn recall(&mut self, run: &RunId) -> Result<()> {
         if self.mind.case(run).is_none() {
-            let (ledger, run) = (self.ledger.clone(), run.clone());
+            let ledger = self.ledger.clone();
+            let run = run.clone();
             if let Some(case) = blocking(move || ledger.closed_case(&run)).await? {
                 self.mind.reopen(case);
             }
@@ -257,10 +259,8 @@ impl Driver {
         if !self.round.leave {
             self.jobs.reconcile(&self.mind, now);
         }
-        let (cursor, busy) = (
-            self.mind.cursor(),
-            self.mind.is_busy() || self.jobs.has_members_out(),
-        );
+        let cursor = self.mind.cursor();
+        let busy = self.mind.is_busy() || self.jobs.has_members_out();
         if self.round.attend || self.attendance.borrow().busy != busy {
             self.attendance.send_replace(Attendance { cursor, busy });
         }

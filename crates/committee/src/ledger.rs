@@ -240,11 +240,9 @@ mod tests {
 
     #[test]
     fn the_archive_completes_an_override_from_unread_records_without_writing() {
-        let (id, by, reason) = (
-            "v-1".into(),
-            Authority::Operator { user: "ann".into() },
-            "lunch".to_owned(),
-        );
+        let id = "v-1".into();
+        let by = Authority::Operator { user: "ann".into() };
+        let reason = "lunch".to_owned();
         let ordered = record(
             1,
             Event::Ordered(Order {
@@ -283,15 +281,18 @@ mod tests {
             read(&[obeyed, ordered]),
             [(Outcome::Override, "ann".to_owned(), true)]
         );
+        assert_eq!(archive.cursor(), 1);
         assert_eq!(
-            (archive.cursor(), read(&[])),
-            (1, vec![(Outcome::Override, "ann".to_owned(), false)])
+            read(&[]),
+            vec![(Outcome::Override, "ann".to_owned(), false)]
         );
     }
 
     #[test]
     fn a_vote_that_lost_its_case_does_not_stay_open() {
-        let (id, run, reason) = ("v-1".into(), "r-1".into(), String::new());
+        let id = "v-1".into();
+        let run = "r-1".into();
+        let reason = String::new();
         let proposal = Proposal {
             id,
             run,
@@ -311,7 +312,9 @@ mod tests {
 
     #[test]
     fn a_power_that_was_never_confirmed_says_so_until_it_is() {
-        let (id, run, reason) = ("v-1".into(), "r-1".into(), String::new());
+        let id = "v-1".into();
+        let run = "r-1".into();
+        let reason = String::new();
         let proposal = Proposal {
             id,
             run,

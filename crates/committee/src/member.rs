@@ -65,11 +65,9 @@ impl Summons {
     }
 
     async fn ask_in_a_clone<T: Form>(self, leash: &Leash) -> Answer<T> {
-        let (owner, progress, run) = (
-            self.owner.clone(),
-            self.progress.clone(),
-            self.brief.view.run.clone(),
-        );
+        let owner = self.owner.clone();
+        let progress = self.progress.clone();
+        let run = self.brief.view.run.clone();
         let report = |report| drop(progress.send((run.clone(), report)));
         let spender = Spender {
             member: self.brief.member,
@@ -127,7 +125,8 @@ impl Summons {
         let operator =
             operator.ok_or_else(|| anyhow::anyhow!("the run's environment is no longer kept"))?;
         let operator = home.with_keys(&operator);
-        let (agent, mask) = (operator.restore_secrets(agent), operator.mask());
+        let agent = operator.restore_secrets(agent);
+        let mask = operator.mask();
         let mut env = home.child_env(run, &operator);
 
         fs::create_dir_all(clones(&home))?;

@@ -60,7 +60,8 @@ pub async fn serve(home: Home, mut host: Host) -> Result<()> {
 }
 
 async fn serve_until_leaving(home: &Home, host: &mut Host) -> Result<()> {
-    let (opened, keeper) = (home.clone(), host.keeper);
+    let opened = home.clone();
+    let keeper = host.keeper;
     let (journal, crashed) = blocking(move || {
         failpoint::arm(&opened);
         disk::check(&opened, opened.root());
@@ -130,16 +131,17 @@ async fn main_loop(
     minder: &mut Minder,
     supervised: &watch::Sender<bool>,
 ) {
-    let (mut attendance, mut requests, mut runs) = (
-        daemon.attendance.subscribe(),
-        daemon.requests.subscribe(),
-        daemon.runs.count(),
-    );
-    let (mut silences, mut notices) = (daemon.shared.journal.silence(), daemon.shared.post.out());
-    let (mut last_beat, mut last_alive, mut idle_since) =
-        (Instant::now(), Instant::now(), Instant::now());
+    let mut attendance = daemon.attendance.subscribe();
+    let mut requests = daemon.requests.subscribe();
+    let mut runs = daemon.runs.count();
+    let mut silences = daemon.shared.journal.silence();
+    let mut notices = daemon.shared.post.out();
+    let mut last_beat = Instant::now();
+    let mut last_alive = Instant::now();
+    let mut idle_since = Instant::now();
     loop {
-        let (now, silence) = (Instant::now(), *silences.borrow_and_update());
+        let now = Instant::now();
+        let silence = *silences.borrow_and_update();
         if now >= last_beat + silence / 4 {
             last_beat = now;
             // Silence is counted in beats, so that time in which this process stood still is not held against it.

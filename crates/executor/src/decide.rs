@@ -198,7 +198,8 @@ impl Situation {
                 | Event::Ending(_)
                 | Event::Resumed { .. }
         ) {
-            (self.faults, self.hang) = (0, None);
+            self.faults = 0;
+            self.hang = None;
         }
     }
 

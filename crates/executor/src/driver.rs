@@ -70,10 +70,8 @@ pub async fn drive(
     };
     let mut ledger = Box::new(blocking(move || Ok(Ledger::new(shared, run))).await?);
     loop {
-        let (worked, supervised) = (
-            driver.stopwatch.elapsed(),
-            *driver.supervised.borrow_and_update(),
-        );
+        let worked = driver.stopwatch.elapsed();
+        let supervised = *driver.supervised.borrow_and_update();
         let supervised = supervised && !driver.waits_for_turn(&ledger.run);
         let outcome;
         (ledger, outcome) = blocking(move || {
@@ -203,7 +201,8 @@ impl Driver {
 
     async fn next_input(&mut self, ledger: &Ledger) -> Result<Input> {
         self.turn.take_if(|_| !decide::takes_turns(&ledger.run));
-        let (alarm, waits_for_turn) = (self.alarm(ledger), self.waits_for_turn(&ledger.run));
+        let alarm = self.alarm(ledger);
+        let waits_for_turn = self.waits_for_turn(&ledger.run);
         Ok(tokio::select! {
             biased;
             Some(event) = self.notes.recv() => Input::Noted(Box::new(event)),

@@ -80,12 +80,14 @@ pub fn address(
         let config =
             Config::load_with(&project_root(&options.dir), options.config.as_deref(), env)?;
         let (targets, _) = config.notify(env);
-        let (mailbox, rounds) = (Mailbox::of(&shared.home, run), lock(&shared.post.rounds));
+        let mailbox = Mailbox::of(&shared.home, run);
+        let rounds = lock(&shared.post.rounds);
         rounds.get(run).inspect(|earlier| earlier.recall.cancel());
         if targets.is_empty() {
             return Ok(mailbox.remove()?);
         }
-        let (project, silence) = (project.to_owned(), settings.committee.silence());
+        let project = project.to_owned();
+        let silence = settings.committee.silence();
         let env = shared.home.command_env(run, &shared.home.with_keys(env));
         Ok(mailbox.address(&Audience {
             targets,
@@ -108,8 +110,10 @@ pub fn dispatch(shared: &Arc<Shared>, run: &RunId) {
     };
     let mut rounds = lock(&shared.post.rounds);
     rounds.retain(|_, round| !round.task.is_finished());
-    let (earlier, recall) = (rounds.remove(run), shared.post.closing.child_token());
-    let (shared, recalled) = (shared.clone(), recall.clone());
+    let earlier = rounds.remove(run);
+    let recall = shared.post.closing.child_token();
+    let shared = shared.clone();
+    let recalled = recall.clone();
     shared.post.out.send_modify(|rounds| *rounds += 1);
     let task = tokio::spawn(async move {
         if let Some(earlier) = earlier {
@@ -137,9 +141,12 @@ async fn make_round(
     audience: Audience,
     recall: CancellationToken,
 ) -> Result<()> {
-    let (audience, mut couriers) = (Arc::new(audience), JoinSet::new());
+    let audience = Arc::new(audience);
+    let mut couriers = JoinSet::new();
     for target in audience.targets.iter().cloned() {
-        let (shared, mailbox, audience) = (shared.clone(), mailbox.clone(), audience.clone());
+        let shared = shared.clone();
+        let mailbox = mailbox.clone();
+        let audience = audience.clone();
         couriers.spawn(
             Courier {
                 shared,

@@ -159,7 +159,8 @@ impl Narrator {
             }
             Event::StepStarted { lane, step, agent } => {
                 if let Some(thread) = self.lanes.get_mut(lane) {
-                    (thread.step, thread.agent) = (*step, agent.clone());
+                    thread.step = *step;
+                    thread.agent = agent.clone();
                 }
             }
             Event::TurnEnded {
@@ -283,7 +284,9 @@ fn turn(result: &TurnResult) -> Option<Telling> {
             } else {
                 ("fail", ANOTHER_TURN)
             };
-            let (choice, why, next) = (choice.to_owned(), verdict.reason.clone(), next.to_owned());
+            let choice = choice.to_owned();
+            let why = verdict.reason.clone();
+            let next = next.to_owned();
             Telling {
                 note: Note {
                     choice,

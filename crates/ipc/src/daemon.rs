@@ -244,7 +244,8 @@ mod tests {
     #[test]
     fn a_unit_manages_one_home_for_as_long_as_its_runtime_folder_lasts() {
         let [first, second, runtime] = [(); 3].map(|()| tempfile::tempdir().unwrap());
-        let (first, second) = (Home::at(first.path()), Home::at(second.path()));
+        let first = Home::at(first.path());
+        let second = Home::at(second.path());
         tie_to_unit(&first, Role::Committee, runtime.path()).unwrap();
         assert!(is_managed(&first) && !is_managed(&second));
         tie_to_unit(&second, Role::Committee, runtime.path()).unwrap();

@@ -89,7 +89,8 @@ mod tests {
     const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
     fn kill() -> Proposal {
-        let (id, run) = ("v-1".into(), "r-1".into());
+        let id = "v-1".into();
+        let run = "r-1".into();
         let reason = "stalled".into();
         Proposal {
             id,
@@ -111,10 +112,8 @@ mod tests {
 
     #[test]
     fn two_approvals_decide_without_the_third() {
-        assert_eq!(
-            (passed().outcome(), passed().check(NOW)),
-            (Outcome::Passed, Ok(()))
-        );
+        assert_eq!(passed().outcome(), Outcome::Passed);
+        assert_eq!(passed().check(NOW), Ok(()));
     }
 
     #[test]

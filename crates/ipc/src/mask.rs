@@ -111,7 +111,8 @@ impl Mask {
         text: &'a str,
         mut replace: impl FnMut(&str, &str) -> String,
     ) -> Cow<'a, str> {
-        let (mut result, mut done) = (String::new(), 0);
+        let mut result = String::new();
+        let mut done = 0;
         for Found { span, name } in self.0.scan(text.as_bytes(), Scope::Text).0 {
             result.extend([&text[done..span.start], &replace(name, &text[span.clone()])]);
             done = span.end;
@@ -160,7 +161,8 @@ impl std::fmt::Debug for MaskedStream {
 }
 
 fn replaced(bytes: &[u8], found: &[Found<'_>]) -> Vec<u8> {
-    let (mut result, mut done) = (Vec::with_capacity(bytes.len()), 0);
+    let mut result = Vec::with_capacity(bytes.len());
+    let mut done = 0;
     for Found { span, name } in found {
         result.extend_from_slice(&bytes[done..span.start]);
         result.extend_from_slice(placeholder(name).as_bytes());
@@ -198,7 +200,8 @@ fn rewrite_json(
     match json {
         Value::String(text) if !is_skipped => {
             if let Cow::Owned(edited) = edit(text) {
-                (*text, has_changed) = (edited, true);
+                *text = edited;
+                has_changed = true;
             }
         }
         Value::Array(items) => {

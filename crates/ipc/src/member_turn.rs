@@ -96,7 +96,8 @@ mod tests {
     #[test]
     fn turns_are_listed_in_order_from_their_logs() {
         let dir = tempfile::tempdir().unwrap();
-        let (home, run) = (Home::at(dir.path()), "r-1".into());
+        let home = Home::at(dir.path());
+        let run = "r-1".into();
         assert_eq!(MemberTurn::all(&home, &run).unwrap(), []);
 
         let turns =
@@ -119,9 +120,8 @@ mod tests {
             fs::write(file, "").unwrap();
         }
         let listed = MemberTurn::all(&home, &run).unwrap();
-        assert_eq!(
-            (&listed[..3], &listed[3].log, listed.len()),
-            (&turns[..], &untimed, 4)
-        );
+        assert_eq!(&listed[..3], &turns[..]);
+        assert_eq!(&listed[3].log, &untimed);
+        assert_eq!(listed.len(), 4);
     }
 }

@@ -48,7 +48,8 @@ impl Note {
                 .into_iter()
                 .chain(&self.options)
         };
-        let (bytes, most) = (parts().map(String::len).sum::<usize>(), Self::MAX_BYTES);
+        let bytes = parts().map(String::len).sum::<usize>();
+        let most = Self::MAX_BYTES;
         if parts().all(|part| part.trim().is_empty()) {
             Err("the note is empty; say what you are weighing".to_owned())
         } else if bytes > most {

@@ -231,10 +231,8 @@ mod tests {
 
     #[test]
     fn a_target_shows_nothing_of_itself() {
-        let (address, secret) = (
-            Address::parse("https://a/token").unwrap(),
-            Some(Secret::new("token")),
-        );
+        let address = Address::parse("https://a/token").unwrap();
+        let secret = Some(Secret::new("token"));
         let webhook = Target::Webhook(Webhook {
             format: Format::Ntfy,
             address,

@@ -144,12 +144,10 @@ mod tests {
 
     #[test]
     fn a_red_gate_is_the_works_until_it_shows_that_no_turn_can_fix_it() {
-        let (red, missing) = (
-            Symptom::Output { digest: 1 },
-            Symptom::NotInstalled {
-                program: "mvn".into(),
-            },
-        );
+        let red = Symptom::Output { digest: 1 };
+        let missing = Symptom::NotInstalled {
+            program: "mvn".into(),
+        };
         let owner = |symptom, passes_in_checkout| {
             Baseline {
                 symptom: Some(symptom),
@@ -181,12 +179,10 @@ mod tests {
 
     #[test]
     fn a_hook_is_the_works_only_if_the_work_can_make_a_difference() {
-        let (red, missing) = (
-            Symptom::Output { digest: 1 },
-            Symptom::NotInstalled {
-                program: "npx".into(),
-            },
-        );
+        let red = Symptom::Output { digest: 1 };
+        let missing = Symptom::NotInstalled {
+            program: "npx".into(),
+        };
         let owner = |symptom, without_work, last_chance| {
             Hook {
                 symptom: Some(symptom),

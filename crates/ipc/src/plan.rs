@@ -71,8 +71,8 @@ impl Plan {
             .enumerate()
             .map(|(n, story)| (&story.id, n))
             .collect();
-        let (mut awaited, mut dependants) =
-            (vec![0_usize; open.len()], vec![Vec::new(); open.len()]);
+        let mut awaited = vec![0_usize; open.len()];
+        let mut dependants = vec![Vec::new(); open.len()];
         for (n, story) in open.iter().enumerate() {
             for &other in story.depends_on.iter().filter_map(|other| place.get(other)) {
                 awaited[n] += 1;

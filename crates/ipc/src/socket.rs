@@ -323,7 +323,8 @@ mod tests {
     #[tokio::test]
     async fn a_deleted_socket_and_lock_come_back() {
         let dir = tempfile::tempdir().unwrap();
-        let (home, role) = (Home::at(dir.path()), Role::Executor);
+        let home = Home::at(dir.path());
+        let role = Role::Executor;
         let lock = daemon::Lock::acquire(&home, role, daemon::Keeper::Peer)
             .unwrap()
             .unwrap();

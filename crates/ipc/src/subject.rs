@@ -307,12 +307,14 @@ impl StoryRevisions {
         }
         let digest = Some(digest(story));
         if self.digest != digest {
-            (self.details, self.digest) = (seq, digest);
+            self.details = seq;
+            self.digest = digest;
         }
     }
 
     fn set_status(&mut self, done: bool, seq: u64) {
-        (self.done, self.status) = (done, seq);
+        self.done = done;
+        self.status = seq;
     }
 }
 

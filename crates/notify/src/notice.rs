@@ -52,10 +52,8 @@ pub struct Notice {
 
 impl Notice {
     fn new(event: Kind, project: &Path, at: Timestamp, title: String, text: String) -> Self {
-        let (id, project) = (
-            at.as_nanosecond().to_string(),
-            project.to_string_lossy().into_owned(),
-        );
+        let id = at.as_nanosecond().to_string();
+        let project = project.to_string_lossy().into_owned();
         Self {
             id,
             event,
@@ -246,7 +244,8 @@ fn sentence(foreign: impl AsRef<str>) -> String {
 }
 
 fn vote(decision: &Decision) -> News {
-    let (proposal, ballots) = (decision.proposal(), decision.ballots());
+    let proposal = decision.proposal();
+    let ballots = decision.ballots();
     let last_round = ballots.iter().map(|ballot| ballot.round).max();
     let counted = ballots
         .iter()
@@ -395,7 +394,8 @@ mod tests {
             "active": [], "stories": {"total": 0, "done": 0, "blocked": 0}, "blocked": [], "verified": true,
             "turns": 0, "usage": {}, "started": NOW, "updated": NOW, "worked_ms": 0, "seq": 0,
         });
-        let (run, mut sieve) = (serde_json::from_value(run).unwrap(), Sieve::default());
+        let run = serde_json::from_value(run).unwrap();
+        let mut sieve = Sieve::default();
         let record = |(event, seq)| Record {
             seq,
             at: NOW,
@@ -421,7 +421,8 @@ mod tests {
     }
 
     fn turn(agent: &str, result: TurnResult) -> Event {
-        let (lane, usage) = (LaneId::CHECKOUT, Usage::default());
+        let lane = LaneId::CHECKOUT;
+        let usage = Usage::default();
         Event::TurnEnded {
             lane,
             agent: agent.into(),
@@ -456,7 +457,8 @@ mod tests {
 
     #[test]
     fn an_executor_that_keeps_crashing_is_told_of_once() {
-        let (crash, worked) = (|| Event::Interrupted, turn("first", TurnResult::Answered));
+        let crash = || Event::Interrupted;
+        let worked = turn("first", TurnResult::Answered);
         assert_eq!(
             told(vec![crash(), crash(), crash(), worked, crash()]),
             [0, 4]

@@ -62,10 +62,8 @@ impl Audience {
     }
 
     async fn post(&self, webhook: &Webhook, notice: &Notice) -> Result<(), Failure> {
-        let (request, env) = (
-            webhook::request(webhook, notice, Timestamp::now()),
-            self.env.clone(),
-        );
+        let request = webhook::request(webhook, notice, Timestamp::now());
+        let env = self.env.clone();
         let response = http::aside(move || request.post(&env, WEBHOOK_TIMEOUT))
             .await
             .flatten();
@@ -83,7 +81,8 @@ impl Audience {
         let program = Program::shell(line, dir).envs(self.env.iter());
         let spawned = Tree::spawn(owner, &program, &Leash::default()).await;
         let mut tree = spawned.map_err(|error| Failure::passing(error.to_string()))?;
-        let (stdin, stdout) = (tree.stdin.take(), tree.stdout.take());
+        let stdin = tree.stdin.take();
+        let stdout = tree.stdout.take();
         let feed = async {
             stdin?
                 .write_all(format!("{}\n", serde_json::json!(notice)).as_bytes())

@@ -145,7 +145,8 @@ fn words(notice: &Notice, limit: usize, escapes: &[(char, &str)]) -> String {
         .map(|command| format!("\nNext: {command}"))
         .unwrap_or_default();
     let room = limit - next.len() - CUT.len_utf8();
-    let (mut words, mut buffer) = (String::new(), [0; 4]);
+    let mut words = String::new();
+    let mut buffer = [0; 4];
     for c in format!("Ralph: {}\n{}", notice.heading(), notice.text).chars() {
         let escaped = escapes
             .iter()

@@ -88,7 +88,8 @@ impl Keeper {
             ?shim_exit,
             "a shim did not end its tree; ending it from here"
         );
-        let (mark, session) = (self.mark.clone(), self.program);
+        let mark = self.mark.clone();
+        let session = self.program;
         let strays = Strays::new(move |stat| Some(stat.session) == session || mark.is_on(stat.pid));
         // An overdue tree has had its grace.
         blocking(move || {

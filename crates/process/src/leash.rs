@@ -184,7 +184,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn frozen_time_does_not_count() {
-        let (leash, start) = (Leash::default(), Instant::now());
+        let leash = Leash::default();
+        let start = Instant::now();
         let pause_twice = async {
             for _ in 0..2 {
                 time::sleep(HOUR).await;

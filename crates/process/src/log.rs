@@ -133,7 +133,8 @@ mod tests {
     #[tokio::test]
     async fn only_the_middle_is_left_out() {
         let bytes = Vec::from_iter((0..=250).cycle().take(HEAD_BYTES + 999 + TAIL_BYTES));
-        let (head, tail) = (&bytes[..HEAD_BYTES], &bytes[HEAD_BYTES + 999..]);
+        let head = &bytes[..HEAD_BYTES];
+        let tail = &bytes[HEAD_BYTES + 999..];
         for at_a_time in [70_001, usize::MAX] {
             assert!(
                 logged(&bytes, at_a_time).await

@@ -54,7 +54,8 @@ fn named_shell(script: &str) -> Option<Vec<&str>> {
 
 /// Puts [`CHECK`] before each line that begins a new command, so that line numbers stay the same.
 fn with_checks(script: &str) -> String {
-    let (mut scanner, mut checked) = (Scanner::default(), String::new());
+    let mut scanner = Scanner::default();
+    let mut checked = String::new();
     for line in script.split_inclusive('\n') {
         if !checked.is_empty() && scanner.is_between_commands() {
             checked.push_str(CHECK);
@@ -88,7 +89,8 @@ impl Scanner {
             }
             return;
         }
-        let (mut rest, mut starts_command) = (line, true);
+        let mut rest = line;
+        let mut starts_command = true;
         while !rest.is_empty() {
             let quote = self
                 .open

@@ -110,7 +110,8 @@ impl Agenda {
 
     /// The tasks, most pressing first, and a warning for each line that is none.
     pub fn list(&self) -> Result<(Vec<Task>, Vec<String>), Error> {
-        let (mut tasks, mut warnings) = (Vec::new(), Vec::new());
+        let mut tasks = Vec::new();
+        let mut warnings = Vec::new();
         for (index, line) in self
             .0
             .read()?
@@ -191,7 +192,8 @@ impl Agenda {
     pub fn set(&self, name: &str, status: Status) -> Result<Task, Error> {
         self.find(name)?;
         self.0.update(|text| {
-            let (known, now) = (find(text, name)?, Some(Timestamp::now()));
+            let known = find(text, name)?;
+            let now = Some(Timestamp::now());
             let started = known
                 .started
                 .or(now.filter(|_| status == Status::InProgress));
@@ -321,7 +323,8 @@ mod tests {
     #[test]
     fn strange_lines_and_fields_are_kept() {
         let root = tempfile::tempdir().unwrap();
-        let (agenda, file) = (Agenda::of(root.path()), root.path().join(AGENDA));
+        let agenda = Agenda::of(root.path());
+        let file = root.path().join(AGENDA);
         fs::create_dir_all(file.parent().unwrap()).unwrap();
         fs::write(
             &file,

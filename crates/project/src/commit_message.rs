@@ -44,7 +44,8 @@ impl Message<'_> {
         let mut environment = Environment::new();
         environment.set_auto_escape_callback(|_| AutoEscape::None);
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        let (id, title) = (text::line(self.id, 200), text::line(self.title, 200));
+        let id = text::line(self.id, 200);
+        let title = text::line(self.title, 200);
         let variables = Variables {
             r#type: self.kind,
             id,

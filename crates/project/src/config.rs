@@ -193,7 +193,8 @@ impl Config {
     /// Who is told of a run, and a warning for each who cannot be. It is no part of the [`Settings`], which
     /// go in the journal.
     pub fn notify(&self, env: &Env) -> (Vec<Target>, Vec<String>) {
-        let (mut targets, mut warnings) = (Vec::new(), Vec::new());
+        let mut targets = Vec::new();
+        let mut warnings = Vec::new();
         let Some(drafts) = self.project.notify.as_ref().or(self.user.notify.as_ref()) else {
             return (targets, warnings);
         };

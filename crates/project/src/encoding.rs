@@ -216,7 +216,8 @@ pub fn read_head(path: &Path, bytes: usize) -> io::Result<String> {
 
 /// At most the last `bytes` of a file's text.
 pub fn read_tail(path: &Path, bytes: usize) -> io::Result<String> {
-    let (mut file, mut tail) = (File::open(path)?, Vec::new());
+    let mut file = File::open(path)?;
+    let mut tail = Vec::new();
     // An even offset keeps UTF-16 in step, and the file's start tells its encoding.
     let start = file.metadata()?.len().saturating_sub(window(bytes)) & !1;
     (&mut file).take(start.min(2)).read_to_end(&mut tail)?;

@@ -27,7 +27,8 @@ pub fn is_justfile(path: &str) -> bool {
 }
 
 pub fn parse(path: &str, text: &str) -> Vec<Block> {
-    let (mut blocks, mut logical) = (Vec::<Block>::new(), String::new());
+    let mut blocks = Vec::<Block>::new();
+    let mut logical = String::new();
     let mut rule: Option<usize> = None;
     for line in text.lines() {
         logical = logical + line + "\n";

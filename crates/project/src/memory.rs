@@ -141,7 +141,8 @@ impl Memories {
         content: &str,
         tags: &[String],
     ) -> Result<(Memory, bool), Error> {
-        let (content, tags) = (document::tidy(content), document::tidy_tags(tags));
+        let content = document::tidy(content);
+        let tags = document::tidy_tags(tags);
         let refusal = if content.is_empty() {
             "the memory is empty; say what later turns should know".to_owned()
         } else if content.len() > MAX_BYTES {

@@ -114,7 +114,8 @@ pub fn reconcile(kept: Option<&Text>, found: Option<&[u8]>) -> (Option<Text>, bo
         return (Some(kept.clone()), true);
     };
 
-    let (ours, theirs) = (Parts::of(kept.as_str()), Parts::of(found.as_str()));
+    let ours = Parts::of(kept.as_str());
+    let theirs = Parts::of(found.as_str());
     let has_patterns = theirs.patterns().next().is_some() || ours.patterns().next().is_none();
     if has_patterns && theirs.has_history_of(&ours) {
         return (Some(found), false);
@@ -139,7 +140,8 @@ fn restore(ours: &Parts, theirs: &Parts) -> String {
     let mut log = match &ours.body {
         _ if learnt.is_empty() => ours.text.to_owned(),
         Some(body) => {
-            let (before, after) = (ours.text[..body.end].trim_end(), &ours.text[body.end..]);
+            let before = ours.text[..body.end].trim_end();
+            let after = &ours.text[body.end..];
             format!("{before}{newline}{learnt}{newline}{after}")
         }
         None => format!(
@@ -213,7 +215,8 @@ fn pattern_sections(text: &str) -> impl Iterator<Item = Range<usize>> {
         let start = spans
             .find(|span| is_patterns_heading(&text[span.clone()]))?
             .end;
-        let (mut end, mut in_fence) = (start, false);
+        let mut end = start;
+        let mut in_fence = false;
         while let Some(span) = spans.next_if(|span| !ends_section(&text[span.clone()], in_fence)) {
             in_fence ^= text[span.clone()].trim_start().starts_with("```");
             end = span.end;

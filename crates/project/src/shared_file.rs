@@ -115,7 +115,8 @@ impl SharedFile {
     fn await_turn(&self, path: &Path) -> io::Result<File> {
         let folder = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
-        let (folder, deadline) = (File::open(folder)?, Instant::now() + self.patience);
+        let folder = File::open(folder)?;
+        let deadline = Instant::now() + self.patience;
         loop {
             match folder.try_lock() {
                 Ok(()) => return Ok(folder),

@@ -16,7 +16,9 @@ pub struct Command {
 pub fn split(script: &str) -> Vec<Command> {
     let script = script.replace("\\\n", " ") + "\n";
     let mut chars = script.chars().peekable();
-    let (mut commands, mut command, mut word) = (Vec::new(), Command::default(), String::new());
+    let mut commands = Vec::new();
+    let mut command = Command::default();
+    let mut word = String::new();
     let mut is_redirection = false;
     while let Some(c) = chars.next() {
         match c {

@@ -179,7 +179,8 @@ fn page(
         Some(name) => Box::new(streams::after(tree, name, after)),
         None => Box::new((after.saturating_add(1)..=last_seq).map(Ok)),
     };
-    let (mut page, mut bytes) = (Vec::new(), 0);
+    let mut page = Vec::new();
+    let mut bytes = 0;
     for seq in seqs {
         let seq = seq?;
         if seq > last_seq || page.len() >= limit || bytes >= PAGE_BYTES {

@@ -71,7 +71,8 @@ impl Drill {
 
         if let Err(error) = dismiss(&client, &run).await {
             scratch.keep();
-            let (why, folder) = (exit::explain(&error), scratch.root().display());
+            let why = exit::explain(&error);
+            let folder = scratch.root().display();
             output::warning(&format!(
                 "{why}. Later, run `ralph stop --run {run}` and remove {folder}"
             ));
@@ -118,7 +119,8 @@ async fn conduct(
     limit: Duration,
 ) -> Result<bool> {
     let deadline = Instant::now() + limit;
-    let (mut follower, mut records) = (Follower::new(client, run, 0), Vec::new());
+    let mut follower = Follower::new(client, run, 0);
+    let mut records = Vec::new();
     let mut held = true;
     for scene in Scene::ALL {
         let verdict = match timeout_at(deadline, play(scene, &mut follower, &mut records)).await {

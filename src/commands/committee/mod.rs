@@ -96,7 +96,8 @@ impl Status {
                     .to_owned()
             }
         });
-        let (clock, width) = (Clock::system(), screen::width());
+        let clock = Clock::system();
+        let width = screen::width();
         output::say(format!(
             "\n{}",
             render::committee::members(&members, &clock, width)

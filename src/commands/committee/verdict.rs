@@ -74,17 +74,16 @@ fn caught(scene: &[Record], remedy: Action, onset: Timestamp, after: &str) -> Op
         .iter()
         .find_map(|record| match (&record.event, passed) {
             (Event::VoteClosed(decision), _) if decision.proposal().power.action() == remedy => {
-                let (id, outcome, count) = (
-                    &decision.proposal().id,
-                    decision.outcome(),
-                    votes::count(decision.ballots()),
-                );
+                let id = &decision.proposal().id;
+                let outcome = decision.outcome();
+                let count = votes::count(decision.ballots());
                 passed = Some(decision);
                 (outcome != Outcome::Passed)
                     .then(|| Verdict::Broken(format!("vote {id} to {remedy}: {outcome} {count}")))
             }
             (Event::Obeyed { order, .. }, Some(decision)) if *order == decision.proposal().id => {
-                let (count, took) = (votes::count(decision.ballots()), elapsed(onset, record));
+                let count = votes::count(decision.ballots());
+                let took = elapsed(onset, record);
                 Some(Verdict::Held(format!(
                     "caught: {remedy}, voted {count}, took effect {took} after {after}"
                 )))
@@ -173,10 +172,8 @@ mod tests {
     use crate::render::tests::{kill_vote, record};
 
     fn scene(scene: Scene, rest: impl IntoIterator<Item = Event>) -> Option<Verdict> {
-        let (lane, subject) = (
-            LaneId::CHECKOUT,
-            Subject::Story(Story::new(scene.part().story(), "A story")),
-        );
+        let lane = LaneId::CHECKOUT;
+        let subject = Subject::Story(Story::new(scene.part().story(), "A story"));
         let opening = [
             Event::AttemptBegun {
                 lane,
@@ -255,10 +252,8 @@ mod tests {
 
     #[test]
     fn a_fall_back_to_rules_breaks_the_chain() {
-        let (mut settings, records) = (
-            CommitteeSettings::default(),
-            [record(kill_vote(Choice::Approve))],
-        );
+        let mut settings = CommitteeSettings::default();
+        let records = [record(kill_vote(Choice::Approve))];
         assert!(matches!(
             on_members(&settings, &[], &records),
             Verdict::Held(_)

@@ -52,7 +52,8 @@ impl From<RoleArg> for Role {
 
 impl Daemon {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let (role, home) = (Role::from(self.role), client.home.clone());
+        let role = Role::from(self.role);
+        let home = client.home.clone();
         if self.detached {
             // This fails only for a process that already leads a group of its own.
             nix::unistd::setsid().ok();

@@ -35,8 +35,8 @@ mod tests {
             (name.clone(), SocketAddr::from_pathname(&name)),
             (format!("@{name}"), SocketAddr::from_abstract_name(&name)),
         ] {
-            let (manager, mut buffer) =
-                (UnixDatagram::bind_addr(&address.unwrap()).unwrap(), [0; 32]);
+            let manager = UnixDatagram::bind_addr(&address.unwrap()).unwrap();
+            let mut buffer = [0; 32];
             report(&socket, Health::Ready).unwrap();
             let length = manager.recv(&mut buffer).unwrap();
             assert_eq!(&buffer[..length], b"READY=1\n");

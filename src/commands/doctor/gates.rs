@@ -19,7 +19,8 @@ pub async fn check(
     settings: &Settings,
     flags: &GateFlags,
 ) -> Result<()> {
-    let (project, gates) = (root.to_owned(), settings.gates.clone());
+    let project = root.to_owned();
+    let gates = settings.gates.clone();
     let (detected, coverage) = client
         .blocking(move |_| {
             Ok((

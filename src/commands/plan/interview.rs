@@ -46,7 +46,8 @@ pub async fn interview(client: &Client, run: &RunId, ctrl_c: &mut CtrlC) -> Resu
 
 /// The replies as one answer, or `None` if the input ends first.
 async fn ask_all(client: &Client, questions: &[Question]) -> Result<Option<String>> {
-    let (mut letters, mut words) = (Vec::new(), Vec::new());
+    let mut letters = Vec::new();
+    let mut words = Vec::new();
     for (number, question) in (1..).zip(questions) {
         let mut shown = Table::default();
         planning::question(number, question, &mut shown);
@@ -116,7 +117,8 @@ mod tests {
         };
         let replies = ["a", " 2A", "", "c", "2", "2 players"].map(|line| read(2, &question, line));
         let words = |text: &str| Reply::Words(text.to_owned());
-        let (a, b) = (|| Reply::Letter('A'), Reply::Letter('B'));
+        let a = || Reply::Letter('A');
+        let b = Reply::Letter('B');
         assert_eq!(
             replies,
             [

@@ -128,7 +128,8 @@ impl Site {
         }
         let mut changed = Vec::new();
         for &unit in units {
-            let (old, new) = (manager.installed(unit)?, self.text(unit)?);
+            let old = manager.installed(unit)?;
+            let new = self.text(unit)?;
             self.ensure_no_rival(unit, old.as_deref())?;
             changed.extend((old.as_ref() != Some(&new)).then_some((unit, new)));
         }
@@ -314,7 +315,8 @@ mod tests {
             0o600
         );
         let keys = Keys::read(&home.keys());
-        assert_eq!((keys.variables.iter().count(), keys.mistakes.len()), (0, 0));
+        assert_eq!(keys.variables.iter().count(), 0);
+        assert_eq!(keys.mistakes.len(), 0);
 
         fs::write(home.keys(), "KEY=mine").unwrap();
         provide_keys(&home).unwrap();

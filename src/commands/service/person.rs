@@ -45,7 +45,9 @@ impl Person {
 
     /// Does `work` with this person's rights, so that what it makes is theirs and it follows no link as root.
     pub fn act<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let (uid, gid, groups) = (geteuid(), getegid(), getgroups()?);
+        let uid = geteuid();
+        let gid = getegid();
+        let groups = getgroups()?;
         if uid == self.account.uid {
             return work();
         }

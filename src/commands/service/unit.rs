@@ -57,7 +57,8 @@ pub fn text(
         path,
     }: &Fitting,
 ) -> Result<String> {
-    let (command, home) = (command(utf8(binary)?), utf8(home.root())?);
+    let command = command(utf8(binary)?);
+    let home = utf8(home.root())?;
     let arguments = match unit {
         Unit::Executor => "daemon executor".to_owned(),
         Unit::Committee => "daemon committee".to_owned(),
@@ -137,7 +138,8 @@ mod tests {
     use super::*;
 
     fn fit(unit: Unit, user: Option<&str>, binary: &Path, home: &str) -> Result<String> {
-        let (project, path) = (Path::new("/my $hop"), Some("/100%/bin"));
+        let project = Path::new("/my $hop");
+        let path = Some("/100%/bin");
         text(
             unit,
             &Fitting {

@@ -49,9 +49,8 @@ mod tests {
     fn a_draft_is_unseen_until_it_is_published_and_replaces_nothing() {
         for publish in [publish, copy] {
             let dir = tempfile::tempdir().unwrap();
-            let (path, files) = (dir.path().join("export"), || {
-                dir.path().read_dir().unwrap().count()
-            });
+            let path = dir.path().join("export");
+            let files = || dir.path().read_dir().unwrap().count();
             let mut draft = beside(&path).unwrap();
             draft.write_all(b"whole").unwrap();
             assert_eq!(files(), 0);
@@ -61,10 +60,8 @@ mod tests {
                 publish(&beside(&path).unwrap(), &path).unwrap_err().kind(),
                 io::ErrorKind::AlreadyExists
             );
-            assert_eq!(
-                (files(), fs::read_to_string(&path).unwrap().as_str()),
-                (1, "whole")
-            );
+            assert_eq!(files(), 1);
+            assert_eq!(fs::read_to_string(&path).unwrap().as_str(), "whole");
             assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
         }
     }

@@ -87,10 +87,8 @@ async fn export(client: &Client, mut write: impl FnMut(&str) -> Result<()>) -> R
         .unwrap_or(0);
     let mask = known_secrets(client, last).await?;
 
-    let (ralph, at) = (
-        Some(env!("CARGO_PKG_VERSION").to_owned()),
-        Some(jiff::Timestamp::now()),
-    );
+    let ralph = Some(env!("CARGO_PKG_VERSION").to_owned());
+    let at = Some(jiff::Timestamp::now());
     write(&json_line(&Header {
         format: FORMAT.to_owned(),
         version: VERSION,

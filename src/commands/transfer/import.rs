@@ -226,7 +226,8 @@ impl Lines {
                 let cause = cause
                     .rsplit_once(" at line ")
                     .map_or(cause.as_str(), |(cause, _)| cause);
-                let (place, cause) = (self.place(), text::line(cause, 200));
+                let place = self.place();
+                let cause = text::line(cause, 200);
                 anyhow!(
                     "{place}:{}: {cause}; the export is damaged, or a newer Ralph wrote it",
                     error.column()

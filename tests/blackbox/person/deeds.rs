@@ -60,7 +60,8 @@ impl<'p> Person<'p> {
         }
         // Git lets no other worktree have the branch that the checkout is on.
         if self.dice.random_bool(0.5) && self.p.branch() == BRANCH {
-            let (main, line) = (self.refs["refs/heads/main"].clone(), self.line());
+            let main = self.refs["refs/heads/main"].clone();
+            let line = self.line();
             let commit = self
                 .p
                 .git(&["commit-tree", "-p", &main, "-m", &line, "main^{tree}"]);
@@ -193,10 +194,8 @@ impl<'p> Person<'p> {
             &TRACKED[..]
         };
         self.git(&[&["commit", "--quiet", "--message=My own work"], files].concat());
-        let (commit, branch) = (
-            self.p.head(),
-            Some(self.p.branch()).filter(|branch| !branch.is_empty()),
-        );
+        let commit = self.p.head();
+        let branch = Some(self.p.branch()).filter(|branch| !branch.is_empty());
         if let Some(branch) = branch.as_ref().filter(|branch| *branch != BRANCH) {
             self.refs
                 .insert(format!("refs/heads/{branch}"), commit.clone());

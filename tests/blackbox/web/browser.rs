@@ -25,7 +25,8 @@ fn live_run() -> Project {
 #[ignore = "needs Chromium"]
 fn a_live_run_is_watched_paused_and_resumed_and_agents_markup_stays_text() {
     let p = live_run();
-    let (site, browser) = (Site::serve(&p, &[]), Chromium::start(&p));
+    let site = Site::serve(&p, &[]);
+    let browser = Chromium::start(&p);
     browser.open(site.address.split_once('?').unwrap().0);
     browser.sees("body", &["The token is missing"]);
     assert_lacks(&browser.text("body"), &["Parts"]);
@@ -86,7 +87,8 @@ fn a_live_run_is_watched_paused_and_resumed_and_agents_markup_stays_text() {
 #[ignore = "needs Chromium"]
 fn on_a_phone_and_by_keyboard_work_is_ended_only_after_a_confirmation() {
     let p = live_run();
-    let (site, browser) = (Site::serve(&p, &[]), Chromium::start(&p));
+    let site = Site::serve(&p, &[]);
+    let browser = Chromium::start(&p);
     browser.become_a_phone();
     browser.open(&site.address);
     for view in [
@@ -149,7 +151,8 @@ fn on_a_phone_and_by_keyboard_work_is_ended_only_after_a_confirmation() {
                 .filter(|vote| vote.action == action && vote.applied)
                 .count()
         };
-        let (before, turn) = (applied(), p.events("step.started").pop().unwrap().seq);
+        let before = applied();
+        let turn = p.events("step.started").pop().unwrap().seq;
         // A dialog is about the attempt that the page shows.
         until("the page to have the turn", || {
             browser.evaluate(&format!(
@@ -174,7 +177,8 @@ fn a_plan_is_answered_read_and_approved_with_no_daemon_up() {
     p.write("src/main.sh", "true\n").planner("").commit("Begin");
     p.ralph(&["plan", "Add tags"]).exits(NEEDS_YOU);
     p.ok(&["shutdown"]);
-    let (site, browser) = (Site::serve(&p, &[]), Chromium::start(&p));
+    let site = Site::serve(&p, &[]);
+    let browser = Chromium::start(&p);
     browser.open(&site.address);
     browser.click("request", "Answer");
     browser.click("dialog", "fancy 2");

@@ -60,7 +60,8 @@ impl Reply {
     /// The body, which must come with this status.
     #[track_caller]
     pub fn is(self, status: u16) -> String {
-        let (found, text) = (self.status, self.text());
+        let found = self.status;
+        let text = self.text();
         assert_eq!(found, status, "{text}");
         text
     }

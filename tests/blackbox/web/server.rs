@@ -17,10 +17,8 @@ fn order(action: &str) -> Value {
 fn nothing_is_told_or_done_without_the_token_or_for_another_site() {
     let p = Project::new();
     p.stories(1).agent("linger").start_lingering();
-    let (site, run) = (
-        Site::serve(&p, &["--allow-host", "ralph.example"]),
-        run_id(&p),
-    );
+    let site = Site::serve(&p, &["--allow-host", "ralph.example"]);
+    let run = run_id(&p);
     assert!(site.host.starts_with("127.0.0.1:"));
     let send = |request: &str, headers: &[(&str, &str)]| {
         http::send(&site.host, request, headers, &order("pause").to_string())
@@ -69,7 +67,8 @@ fn orders_are_the_operators_and_refusals_are_passed_on() {
         .stories(2)
         .agent("if on S2; then linger; fi; work; claim")
         .start_lingering();
-    let (site, run) = (Site::serve(&p, &[]), run_id(&p));
+    let site = Site::serve(&p, &[]);
+    let run = run_id(&p);
     site.control(&run, &json!({"guide": "Wear a helmet"}))
         .is(200);
     site.control(&run, &order("kill")).is(200);
@@ -165,7 +164,8 @@ fn a_browser_that_stops_reading_holds_up_no_run_and_no_other_browser() {
         .agent("linger; work; claim")
         .start_lingering();
     let site = Site::serve(&p, &[]);
-    let (mut stalled, mut reading) = (site.get("/api/feed"), site.get("/api/feed"));
+    let mut stalled = site.get("/api/feed");
+    let mut reading = site.get("/api/feed");
     let tells = |past: &Value, words: &str| past["news"].to_string().contains(words);
     for n in 0..UPDATES {
         p.ok(&["guide", &format!("hint {n}")]);

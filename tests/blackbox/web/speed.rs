@@ -42,7 +42,8 @@ fn stretched(sample: &[Value]) -> String {
         .collect();
     let is_begun = |place: &usize| records[*place]["event"]["topic"] == "attempt.begun";
     let begun: Vec<_> = (0..records.len()).filter(is_begun).collect();
-    let (failed, passed) = (&records[begun[0]..begun[1]], &records[begun[1]..begun[2]]);
+    let failed = &records[begun[0]..begun[1]];
+    let passed = &records[begun[1]..begun[2]];
     let story = [
         &failed.repeat((EVENTS / STORIES - passed.len()).div_ceil(failed.len())),
         passed,
@@ -62,7 +63,8 @@ fn stretched(sample: &[Value]) -> String {
     let at = |place: usize| began + SignedDuration::from_secs(2 * place as i64);
     let records = all.take(EVENTS).enumerate().map(|(place, record)| {
         let mut record: Value = serde_json::from_str(&record).unwrap();
-        (record["seq"], record["at"]) = (json!(place + 1), json!(at(place)));
+        record["seq"] = json!(place + 1);
+        record["at"] = json!(at(place));
         record["worked_ms"] = json!(2000 * place);
         json!({"record": record})
     });

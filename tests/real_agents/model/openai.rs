@@ -23,7 +23,8 @@ impl Api for Responses {
     }
 
     fn stream(&self, reply: &Reply, serial: u64) -> Vec<Value> {
-        let (id, item_id) = (format!("resp_{serial}"), format!("item_{serial}"));
+        let id = format!("resp_{serial}");
+        let item_id = format!("item_{serial}");
         let message = |content| json!({"type": "message", "id": item_id, "role": "assistant", "content": content});
         let mut events = vec![json!({"type": "response.created", "response": {"id": id}})];
         let item = match reply {

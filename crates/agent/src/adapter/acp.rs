@@ -128,7 +128,8 @@ impl Acp {
     }
 
     fn tool(&mut self, update: &Value, events: &mut Vec<Event>) {
-        let (id, input) = (string(&update["toolCallId"]), &update["rawInput"]);
+        let id = string(&update["toolCallId"]);
+        let input = &update["rawInput"];
         let known = self
             .tools
             .iter()

@@ -65,7 +65,8 @@ impl Adapter for Claude {
                 events.extend(allowance(info).map(Event::Allowance));
             }
             ("system", "api_retry") => {
-                let (attempt, why) = (sum(line, &["attempt"]), string(&line["error"]));
+                let attempt = sum(line, &["attempt"]);
+                let why = string(&line["error"]);
                 events.push(Event::Notice(format!("Retry {attempt}: {why}")));
             }
             ("system", "informational") => {

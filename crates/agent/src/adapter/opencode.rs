@@ -115,11 +115,9 @@ impl Opencode {
     }
 
     fn tool(&self, part: &Value, events: &mut Vec<Event>) {
-        let (id, tool, state) = (
-            string(&part["callID"]),
-            string(&part["tool"]),
-            &part["state"],
-        );
+        let id = string(&part["callID"]);
+        let tool = string(&part["tool"]);
+        let state = &part["state"];
         let output = Fingerprint::of([
             &state["output"],
             &state["error"],
@@ -145,10 +143,8 @@ fn model_call(line: &Value) -> Event {
         cache_write: sum(&counts["cache"], &["write"]),
         output: sum(counts, &["output", "reasoning"]),
     };
-    let (id, model) = (
-        string(&part["id"]).to_owned(),
-        string(&line["model"]).to_owned(),
-    );
+    let id = string(&part["id"]).to_owned();
+    let model = string(&line["model"]).to_owned();
     Event::ModelCall(ModelCall {
         id,
         model,
@@ -160,7 +156,8 @@ fn model_call(line: &Value) -> Event {
 }
 
 fn failure(error: &Value) -> Failure {
-    let (name, data) = (string(&error["name"]), &error["data"]);
+    let name = string(&error["name"]);
+    let data = &error["data"];
     let status = http_status(&data["statusCode"]);
     let dropped = status.is_none() && data["isRetryable"] == true;
     let body: Value = serde_json::from_str(string(&data["responseBody"])).unwrap_or_default();
@@ -192,7 +189,8 @@ mod tests {
 
     /// Whether the turn is over after each of `lines`.
     fn is_over(lines: &[&str]) -> Vec<bool> {
-        let (mut opencode, mut events) = (Opencode::default(), Vec::new());
+        let mut opencode = Opencode::default();
+        let mut events = Vec::new();
         let after = |kind: &&str| {
             opencode.decode(
                 &json!({"type": kind, "part": {"reason": "stop", "synthetic": true}}),

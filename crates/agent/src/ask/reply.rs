@@ -82,10 +82,8 @@ pub fn has_answer<T: Form>(reply: &str, prompt: &str) -> bool {
 
 /// Leaves out block quotes, and what is in the prompt.
 fn candidates<'a, T: Form>(reply: &'a str, prompt: &str) -> Vec<Candidate<'a>> {
-    let (echoed, shown) = (
-        Haystack::new(prompt),
-        Vec::from_iter(parts(prompt).filter_map(|(_, object)| object)),
-    );
+    let echoed = Haystack::new(prompt);
+    let shown = Vec::from_iter(parts(prompt).filter_map(|(_, object)| object));
     let has_words = |text: &str| text.chars().any(char::is_alphanumeric);
     let candidate = |(range, object): (Range<usize>, Option<Value>)| {
         let source = &reply[range.clone()];
@@ -97,10 +95,8 @@ fn candidates<'a, T: Form>(reply: &'a str, prompt: &str) -> Vec<Candidate<'a>> {
             return None;
         }
         let line_start = reply[..range.start].rfind('\n').map_or(0, |at| at + 1);
-        let (before, after) = (
-            &reply[line_start..range.start],
-            reply[range.end..].lines().next().unwrap_or(""),
-        );
+        let before = &reply[line_start..range.start];
+        let after = reply[range.end..].lines().next().unwrap_or("");
         let is_quoted =
             reply[line_start..].trim_start().starts_with('>') || echoed.contains(source);
         let is_mid_sentence = has_words(before) && has_words(after);
@@ -119,7 +115,8 @@ fn has_key(text: &str, key: &str) -> bool {
     const QUOTES: [char; 4] = ['"', '\'', '“', '”'];
     let text = text.to_ascii_lowercase();
     text.match_indices(key).any(|(at, _)| {
-        let (before, after) = (&text[..at], &text[at + key.len()..]);
+        let before = &text[..at];
+        let after = &text[at + key.len()..];
         (before.ends_with(QUOTES) || before.trim_end().ends_with('{'))
             && after
                 .trim_start_matches(QUOTES)

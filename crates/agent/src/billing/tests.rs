@@ -26,7 +26,8 @@ struct Case {
 
 /// Each of `variables` is `NAME=value`, or the name of a key.
 fn case(protocol: Protocol, files: &[(&str, &str)], variables: &str) -> Case {
-    let (home, mut turn) = (tempfile::tempdir().unwrap(), testing::turn(protocol));
+    let home = tempfile::tempdir().unwrap();
+    let mut turn = testing::turn(protocol);
     for (name, text) in files {
         let path = home.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -74,7 +75,8 @@ impl Case {
 
 #[test]
 fn a_key_pays_only_if_there_is_no_login_or_it_is_asked_for() {
-    let (key, by_key) = ("ANTHROPIC_API_KEY", "billed by use (ANTHROPIC_API_KEY)");
+    let key = "ANTHROPIC_API_KEY";
+    let by_key = "billed by use (ANTHROPIC_API_KEY)";
     case(Claude, &[], "").assert_payer("unknown", &[]);
     case(Claude, &[], key).assert_payer(by_key, &[]);
     case(Claude, &[CLAUDE_LOGIN], key)
@@ -99,7 +101,8 @@ fn a_run_that_began_on_a_subscription_gets_no_key_when_the_login_is_lost() {
 
 #[test]
 fn claudes_credentials_are_ranked_as_it_ranks_them() {
-    let (key, token) = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN");
+    let key = "ANTHROPIC_API_KEY";
+    let token = "ANTHROPIC_AUTH_TOKEN";
     let logged_in = |variables| case(Claude, &[CLAUDE_LOGIN], variables);
     logged_in("ANTHROPIC_API_KEY=").assert_payer("subscription", &[]);
     logged_in("ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN").assert_payer("subscription", &[token, key]);
@@ -190,7 +193,8 @@ fn only_codexs_own_key_outranks_its_login() {
 
 #[test]
 fn gemini_is_told_to_use_its_login_unless_its_settings_choose() {
-    let (key, login) = ("GEMINI_API_KEY", (".gemini/oauth_creds.json", "{}"));
+    let key = "GEMINI_API_KEY";
+    let login = (".gemini/oauth_creds.json", "{}");
     let env = case(Gemini, &[login], key).assert_payer("subscription", &[key]);
     assert_eq!(env.get("GOOGLE_GENAI_USE_GCA"), Some("true"));
     for (method, payer) in [
@@ -205,7 +209,8 @@ fn gemini_is_told_to_use_its_login_unless_its_settings_choose() {
 
 #[test]
 fn opencode_gets_a_key_only_for_a_provider_that_was_chosen() {
-    let (key, by_key) = ("ANTHROPIC_API_KEY", "billed by use (ANTHROPIC_API_KEY)");
+    let key = "ANTHROPIC_API_KEY";
+    let by_key = "billed by use (ANTHROPIC_API_KEY)";
     let on = |model: &str| {
         case(Opencode, &[OPENCODE_LOGIN], key).with(|agent| agent.model = Some(model.into()))
     };

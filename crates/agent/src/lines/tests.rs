@@ -6,7 +6,9 @@ use crate::testing::seeded;
 
 /// The JSON lines (null if unreadable) and the rest, when `stream` arrives `step` bytes at a time.
 fn cut(stream: &[u8], step: usize) -> (Vec<Value>, Vec<u8>) {
-    let (mut values, mut plain, mut lines) = (Vec::new(), Vec::new(), Lines::default());
+    let mut values = Vec::new();
+    let mut plain = Vec::new();
+    let mut lines = Lines::default();
     let mut each = |line: Line<'_>| match line {
         Line::Json(value) => values.push(value),
         Line::Plain(bytes) => plain.extend(bytes),

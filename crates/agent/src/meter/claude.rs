@@ -55,10 +55,8 @@ pub fn saved_call(line: &Value) -> Option<ModelCall> {
 }
 
 fn call(message: &Value) -> Option<ModelCall> {
-    let (id, model) = (
-        string(&message["id"]).to_owned(),
-        string(&message["model"]).to_owned(),
-    );
+    let id = string(&message["id"]).to_owned();
+    let model = string(&message["model"]).to_owned();
     Some(ModelCall {
         id,
         model,

@@ -44,7 +44,8 @@ impl Session {
                 project.join(id).join("subagents"),
             ),
             Self::Gemini(id) => {
-                let (chats, end) = (project.join("chats"), format!("-{id:.8}.jsonl"));
+                let chats = project.join("chats");
+                let end = format!("-{id:.8}.jsonl");
                 (
                     entries(&chats).find(|file| file.to_string_lossy().ends_with(&end)),
                     chats.join(id),

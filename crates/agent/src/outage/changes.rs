@@ -32,7 +32,8 @@ mod tests {
     #[test]
     fn only_a_newer_file_of_the_project_is_a_change() {
         let folder = tempfile::tempdir().unwrap();
-        let (dir, log) = (folder.path(), folder.path().join("log"));
+        let dir = folder.path();
+        let log = folder.path().join("log");
         fs::create_dir(dir.join(".git")).unwrap();
         for (name, text) in [
             (".git/index", ""),

@@ -79,7 +79,8 @@ fn unit_seconds(unit: &str) -> f64 {
 /// `resets 1am`, `resets May 5 at 9pm (America/New_York)`, `try again at Jul 23rd, 2026 4:15 AM`, or RFC 3339.
 fn calendar(error: &str, now: Timestamp, local: &TimeZone) -> Option<Timestamp> {
     static WHEN: LazyLock<Regex> = LazyLock::new(|| {
-        let (months, weekdays) = (MONTHS.join("|"), WEEKDAYS.join("|"));
+        let months = MONTHS.join("|");
+        let weekdays = WEEKDAYS.join("|");
         pattern(&format!(
             r"(?x) (?-x:{CUE}) (?:_?at)? \W+ (?:(?:at|on|after)\W+)?
               (?: (?:today | (?<tomorrow>tomorrow) | (?<weekday>{weekdays})[a-z]*) ,?\s* )?

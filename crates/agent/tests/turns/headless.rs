@@ -131,10 +131,8 @@ async fn a_cancelled_turn_is_gone_and_says_what_it_used() {
         scene.output().await;
         scene.leash.cancel();
     });
-    assert_eq!(
-        (report.ending, report.usage.input_tokens),
-        (Ending::Cancelled, 7)
-    );
+    assert_eq!(report.ending, Ending::Cancelled);
+    assert_eq!(report.usage.input_tokens, 7);
     scene.assert_gone();
 }
 

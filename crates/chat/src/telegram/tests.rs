@@ -14,7 +14,8 @@ const LOST: Value = Value::Null;
 fn scripted(answers: impl IntoIterator<Item = Value>) -> (Telegram, Receiver<Value>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let api = format!("http://{}", listener.local_addr().unwrap());
-    let (answers, (heard, calls)) = (Vec::from_iter(answers), mpsc::channel());
+    let answers = Vec::from_iter(answers);
+    let (heard, calls) = mpsc::channel();
     thread::spawn(move || {
         for (answer, stream) in answers.into_iter().zip(listener.incoming()) {
             let mut stream = BufReader::new(stream.unwrap());
@@ -30,10 +31,8 @@ fn scripted(answers: impl IntoIterator<Item = Value>) -> (Telegram, Receiver<Val
                 .send(serde_json::from_reader(stream.by_ref().take(length.unwrap())).unwrap())
                 .ok();
             if answer != LOST {
-                let (status, body) = (
-                    answer["error_code"].as_u64().unwrap_or(200),
-                    answer.to_string(),
-                );
+                let status = answer["error_code"].as_u64().unwrap_or(200);
+                let body = answer.to_string();
                 let head = format!("HTTP/1.1 {status} \r\nContent-Length: {}", body.len());
                 stream
                     .get_mut()
@@ -82,10 +81,8 @@ fn a_command_may_name_this_bot_and_no_other() {
 
 #[test]
 fn a_command_comes_once_even_if_the_answer_to_its_confirmation_is_lost() {
-    let (update, nothing) = (
-        result(&json!([{"update_id": 8, "message": message()}])),
-        result(&json!([])),
-    );
+    let update = result(&json!([{"update_id": 8, "message": message()}]));
+    let nothing = result(&json!([]));
     let (telegram, calls) = scripted([update, LOST, nothing.clone(), nothing]);
     assert!(matches!(telegram.receive(), Err(Failure::Passing { .. })));
     assert_eq!(telegram.receive().unwrap()[0].text, "/ralph stop");
@@ -111,7 +108,8 @@ fn a_reply_stays_in_its_topic_while_there_is_one() {
     let (telegram, calls) = scripted([sent(), sent(), refusal(400, &Value::Null), sent()]);
     let room = |is_topic: Option<bool>| {
         let mut message = message();
-        (message["message_thread_id"], message["is_topic_message"]) = (json!(42), json!(is_topic));
+        message["message_thread_id"] = json!(42);
+        message["is_topic_message"] = json!(is_topic);
         telegram.read(message).unwrap().room
     };
     for room in [room(None), room(Some(true)), room(Some(true))] {

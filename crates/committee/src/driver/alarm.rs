@@ -93,7 +93,8 @@ mod tests {
     #[tokio::test]
     async fn a_one_shot_replaces_the_one_before() {
         let mut scheduler = Scheduler::default();
-        let ((old_bell, mut old), (new_bell, mut new)) = (mpsc::channel(1), mpsc::channel(1));
+        let (old_bell, mut old) = mpsc::channel(1);
+        let (new_bell, mut new) = mpsc::channel(1);
         scheduler
             .book(Some(Duration::from_hours(2)), old_bell)
             .await
@@ -103,7 +104,8 @@ mod tests {
             .book(Some(Duration::ZERO), new_bell)
             .await
             .unwrap();
-        assert_eq!((new.recv().await, old.try_recv().ok()), (Some(()), None));
+        assert_eq!(new.recv().await, Some(()));
+        assert_eq!(old.try_recv().ok(), None);
         assert_eq!(
             scheduler
                 .running

@@ -18,7 +18,8 @@ impl Clock {
     /// Reads both clocks at one moment, and again if the thread was held up between them.
     pub fn read() -> Self {
         loop {
-            let (steady, wall) = (Instant::now(), Timestamp::now());
+            let steady = Instant::now();
+            let wall = Timestamp::now();
             if steady.elapsed() < TOLERANCE / 2 {
                 return Self { wall, steady };
             }
@@ -47,9 +48,8 @@ mod tests {
 
     #[test]
     fn only_what_the_steady_clock_does_not_explain_is_a_jump() {
-        let (start, at) = (Instant::now(), |second| {
-            Timestamp::from_second(second).unwrap()
-        });
+        let start = Instant::now();
+        let at = |second| Timestamp::from_second(second).unwrap();
         let reading = |wall, steady| Clock {
             wall: at(wall),
             steady: start + Duration::from_secs(steady),

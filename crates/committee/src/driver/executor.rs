@@ -125,7 +125,8 @@ impl Follower {
                         "the journal has no record {}, so it is read from its start",
                         self.cursor
                     );
-                    (self.cursor, is_same_journal) = (0, true);
+                    self.cursor = 0;
+                    is_same_journal = true;
                     self.tell(Message::News(News::NewJournal)).await;
                     feed = self.subscribe(0).await?;
                     continue;

@@ -147,7 +147,8 @@ impl Jobs {
     }
 
     fn work(&mut self, case: &Case, job: &Job, leash: &Leash, now: Timestamp) -> Option<Work> {
-        let (home, leash) = (self.home.clone(), leash.clone());
+        let home = self.home.clone();
+        let leash = leash.clone();
         Some(match job.clone() {
             Job::Measure => {
                 let new_probe = || Arc::new(Probe::new(home, self.watcher.clone()));
@@ -208,7 +209,8 @@ impl Jobs {
                 let Stage::Restarting(decision) = &sitting.stage else {
                     return None;
                 };
-                let (checked, wedged) = (decision.check(now), sitting.executor);
+                let checked = decision.check(now);
+                let wedged = sitting.executor;
                 Box::pin(async move {
                     let result = match checked {
                         Ok(()) => executor::restart(&home, wedged).await,

@@ -194,7 +194,8 @@ impl Brief {
                 let describe =
                     |action: &Action| json!({ "name": action, "summary": action.summary() });
                 let powers: Vec<_> = Action::ALL.iter().map(describe).collect();
-                let (topic, trigger) = (&errand.topic, &errand.trigger);
+                let topic = &errand.topic;
+                let trigger = &errand.trigger;
                 (
                     PATROL,
                     json!({ "topic": topic, "trigger": trigger, "has_ended": has_ended, "powers": powers }),
@@ -269,7 +270,8 @@ impl Brief {
     }
 
     fn activity(&self) -> Option<String> {
-        let (vitals, turn) = (self.vitals.as_ref()?, self.lane()?.turn.as_ref()?);
+        let vitals = self.vitals.as_ref()?;
+        let turn = self.lane()?.turn.as_ref()?;
         let reading = vitals.turns.as_ref()?.get(&turn.id)?;
         let ago = |time| format!("{} ago", text::duration(between(time, vitals.at)));
         let mut facts = vec![format!("step: {}", turn.step)];
@@ -316,10 +318,8 @@ fn describe(attempt: &Attempt) -> String {
                     .iter()
                     .map(|criterion| format!("- {criterion}")),
             );
-            let (title, description) = (
-                text::line(&story.title, 300),
-                text::head(&story.description, 3000),
-            );
+            let title = text::line(&story.title, 300);
+            let description = text::head(&story.description, 3000);
             format!("{title}\n{description}\nAcceptance criteria:\n{criteria}")
         }
         other => other.title().unwrap_or_default(),

@@ -120,12 +120,10 @@ pub fn fold(mut line: Option<VoteEntry>, record: &Record) -> Option<VoteEntry> {
             },
             None,
         ) => {
-            let (id, run, power, reason) = (
-                order.clone(),
-                record.run.clone(),
-                power.clone(),
-                reason.clone(),
-            );
+            let id = order.clone();
+            let run = record.run.clone();
+            let power = power.clone();
+            let reason = reason.clone();
             let proposal = Proposal {
                 id,
                 run,

@@ -122,7 +122,8 @@ impl Sitting {
 
     /// Whether `other` would put the same question: the same remedy for the same cause.
     pub fn asks_the_same(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.proposal, &other.proposal);
+        let ours = &self.proposal;
+        let theirs = &other.proposal;
         let both_pause = matches!(
             (&ours.power, &theirs.power),
             (Power::Pause { .. }, Power::Pause { .. })

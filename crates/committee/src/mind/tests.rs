@@ -216,11 +216,9 @@ impl Bench {
     }
 
     fn propose(&mut self, power: Power) -> Result<VoteId, String> {
-        let (run, user, reason) = (
-            self.run.clone(),
-            "ann".to_owned(),
-            "it has stalled".to_owned(),
-        );
+        let run = self.run.clone();
+        let user = "ann".to_owned();
+        let reason = "it has stalled".to_owned();
         let vote = self.mind.propose(
             Question {
                 run,

@@ -173,7 +173,9 @@ impl Folder {
         }: Context,
     ) -> Option<Survey> {
         let mut vanished = self.watched.clone().unwrap_or_default();
-        let (mut sum, mut newest, mut logs) = (0_u64, Timestamp::UNIX_EPOCH, BTreeMap::new());
+        let mut sum = 0_u64;
+        let mut newest = Timestamp::UNIX_EPOCH;
+        let mut logs = BTreeMap::new();
         let mut note = |folder: &mut Self, path: &Path, is_tracked: bool| {
             let Ok(metadata) = path.symlink_metadata() else {
                 return;

@@ -41,7 +41,8 @@ pub struct Minder {
 
 impl Minder {
     pub fn new(home: Home, keeper: Keeper) -> Self {
-        let (back_off, killed_at) = (Duration::ZERO, Duration::ZERO);
+        let back_off = Duration::ZERO;
+        let killed_at = Duration::ZERO;
         Self {
             home,
             keeper,

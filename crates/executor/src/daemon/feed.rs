@@ -23,14 +23,17 @@ pub async fn follow(
     run: Option<RunId>,
     after: u64,
 ) -> Result<()> {
-    let (mut synced, mut pulse) = (daemon.shared.journal.synced(), daemon.pulse.subscribe());
-    let (mut cursor, mut beats) = (after, None);
+    let mut synced = daemon.shared.journal.synced();
+    let mut pulse = daemon.pulse.subscribe();
+    let mut cursor = after;
+    let mut beats = None;
     loop {
         // Read first, so that whatever was synced before a goodbye is sent before it.
         let latest = *pulse.borrow_and_update();
         let head = *synced.borrow_and_update();
         while cursor < head {
-            let (shared, run) = (daemon.shared.clone(), run.clone());
+            let shared = daemon.shared.clone();
+            let run = run.clone();
             let mut page =
                 blocking(move || shared.journal.archive.records(run.as_ref(), cursor)).await?;
             page.retain(|record| record.seq <= head);

@@ -228,8 +228,9 @@ async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: ExecutorRequest) -> R
         }
         ExecutorRequest::Attend { cursor, busy } => {
             daemon.attendance.send_modify(|committee| {
-                (committee.cursor, committee.busy, committee.unanswered) =
-                    (cursor, busy, Duration::ZERO);
+                committee.cursor = cursor;
+                committee.busy = busy;
+                committee.unanswered = Duration::ZERO;
             });
             Value::Null
         }
@@ -292,11 +293,9 @@ async fn respond(
     response: Response,
     env: Env,
 ) -> Result<Value> {
-    let (id, power, reason) = (
-        VoteId::random(),
-        Power::Resume { retry: None },
-        logged_reason(&sender, &response.to_string()),
-    );
+    let id = VoteId::random();
+    let power = Power::Resume { retry: None };
+    let reason = logged_reason(&sender, &response.to_string());
     let subject = sender.subject.map(|subject| *subject);
     let request = Request {
         id,

@@ -59,7 +59,8 @@ impl Registry {
 
     /// Carries on with every run that was live when the last executor went.
     pub async fn recover(&self, crashed: bool) -> Result<()> {
-        let (owner, swept) = (self.shared.owner.clone(), self.swept.clone());
+        let owner = self.shared.owner.clone();
+        let swept = self.swept.clone();
         tokio::spawn(async move {
             owner.sweep().await;
             swept.send_replace(true);
@@ -115,7 +116,9 @@ impl Registry {
             let kept = Environment::create(&shared.home, &id, &env, launch);
             let launch =
                 kept.with_context(|| format!("cannot write to {}", shared.home.runs().display()))?;
-            let (project, options, settings) = (&launch.project, &options, &launch.settings);
+            let project = &launch.project;
+            let options = &options;
+            let settings = &launch.settings;
             notices::address(
                 &shared,
                 Configured {
@@ -196,7 +199,8 @@ impl Registry {
         id: &RunId,
         check: impl Fn(&Shared, &RunStatus) -> Result<()> + Send + 'static,
     ) -> Result<()> {
-        let (shared, runs) = (self.shared.clone(), Runs::One(id.clone()));
+        let shared = self.shared.clone();
+        let runs = Runs::One(id.clone());
         blocking(move || {
             shared
                 .journal
@@ -217,7 +221,8 @@ impl Registry {
             !self.shared.leaving.is_cancelled(),
             "the executor is shutting down; try again"
         );
-        let (shared, wanted) = (self.shared.clone(), id.clone());
+        let shared = self.shared.clone();
+        let wanted = id.clone();
         let Some(run) = blocking(move || shared.journal.wake(&wanted)).await? else {
             bail!("there is no run {id}; `ralph status --all` lists them");
         };
@@ -234,8 +239,11 @@ impl Registry {
         first: driver::Input,
     ) -> mpsc::Sender<Command> {
         let (commands, mailbox) = mpsc::channel(MAILBOX);
-        let (id, shared, failed) = (run.id.clone(), self.shared.clone(), self.failed.clone());
-        let (count, mut swept) = (self.count.clone(), self.swept.subscribe());
+        let id = run.id.clone();
+        let shared = self.shared.clone();
+        let failed = self.failed.clone();
+        let count = self.count.clone();
+        let mut swept = self.swept.subscribe();
         count.send_modify(|count| *count += 1);
         let gone = CancellationToken::new();
         let driving = gone.clone().drop_guard();

@@ -19,9 +19,11 @@ const LIVE_EVERY: Duration = Duration::from_mins(5);
 const ALL_EVERY: Duration = Duration::from_hours(24);
 
 pub async fn keep_tidy(shared: Arc<Shared>) {
-    let (mut last_look, mut jumped_ahead) = (Timestamp::now(), None);
+    let mut last_look = Timestamp::now();
+    let mut jumped_ahead = None;
     loop {
-        let (shared, now) = (shared.clone(), Timestamp::now());
+        let shared = shared.clone();
+        let now = Timestamp::now();
         if Duration::try_from(last_look.duration_until(now)).is_ok_and(|gap| gap > ALL_EVERY) {
             jumped_ahead = Some(Instant::now());
         }

@@ -229,7 +229,9 @@ pub fn assignment(run: &Run, lane: LaneId, work: &Work) -> Rule<Assignment> {
     let Some(place) = run.lanes.get(&lane) else {
         return wait();
     };
-    let (subject, base, tree) = (work.subject.clone(), place.base.clone(), place.tree.clone());
+    let subject = work.subject.clone();
+    let base = place.base.clone();
+    let tree = place.tree.clone();
     let handed_on = run
         .hats()
         .map(|(relay, _)| relay.handed_on())
@@ -255,7 +257,8 @@ pub fn working_step(subject: &Subject) -> Step {
 
 fn brief(run: &Run, work: &Work) -> Brief {
     let title = |story: &Story| text::line(&format!("{}: {}", story.id, story.title), 160);
-    let (mut done, mut later) = (Vec::new(), Vec::new());
+    let mut done = Vec::new();
+    let mut later = Vec::new();
     if let Some(board) = run.workflow.board() {
         done.extend(board.done().rev().take(NEIGHBOURS).map(title));
         done.reverse();

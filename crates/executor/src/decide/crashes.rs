@@ -36,7 +36,8 @@ pub fn is_past_crash_limit(run: &Run) -> bool {
 }
 
 pub fn limit(run: &Run) -> Rule {
-    let (crashes, interruptions) = (run.crashes.count, run.crashes.interruptions);
+    let crashes = run.crashes.count;
+    let interruptions = run.crashes.interruptions;
     let what = if crashes >= MAX_CRASHES {
         format!("the executor crashed {crashes} times in a row")
     } else if interruptions >= MAX_INTERRUPTIONS {

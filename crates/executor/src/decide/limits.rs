@@ -101,7 +101,8 @@ pub fn overspent(run: &Run) -> Option<String> {
 
 /// Why a story gets no further attempt, if it does not.
 pub fn exhausted(run: &Run, work: &Work) -> Option<String> {
-    let (limits, last) = (&run.settings.limits, work.setback.as_ref()?);
+    let limits = &run.settings.limits;
+    let last = work.setback.as_ref()?;
     if work.failures >= limits.attempts {
         Some(format!(
             "{} failed; last, {last}",

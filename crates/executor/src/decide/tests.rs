@@ -71,7 +71,9 @@ fn situation() -> Situation {
 }
 
 fn gates(green: bool) -> GateRun {
-    let (name, command, how) = ("test".into(), "true".into(), "failed".into());
+    let name = "test".into();
+    let command = "true".into();
+    let how = "failed".into();
     let symptom = Some(Symptom::Output { digest: 1 });
     let failure = (!green).then_some(CommandFailure {
         name,
@@ -90,11 +92,9 @@ fn gates(green: bool) -> GateRun {
 
 impl Bench {
     fn new(goal: Goal, settings: Settings) -> Self {
-        let (project, branch, options) = (
-            "/project".into(),
-            "ralph/work".into(),
-            RunOptions::default(),
-        );
+        let project = "/project".into();
+        let branch = "ralph/work".into();
+        let options = RunOptions::default();
         let launch = Launch {
             project,
             branch,
@@ -112,7 +112,8 @@ impl Bench {
             worked_ms: 0,
             event,
         };
-        let (run, journal) = (Run::new(&record, &launch), vec![record.event]);
+        let run = Run::new(&record, &launch);
+        let journal = vec![record.event];
         let mut bench = Self {
             run,
             now: situation(),
@@ -184,10 +185,8 @@ impl Bench {
     }
 
     fn finish(&mut self, slot: Slot, luck: &Luck) {
-        let (job, running) = (
-            self.jobs.remove(&slot).unwrap(),
-            self.now.jobs.remove(&slot).unwrap(),
-        );
+        let job = self.jobs.remove(&slot).unwrap();
+        let running = self.now.jobs.remove(&slot).unwrap();
         let lane = if let Slot::Lane(lane) = slot {
             lane
         } else {
@@ -267,8 +266,8 @@ impl Bench {
                 doubt: None,
             },
             Job::Verify(work) => {
-                let (gates, touches_tests) =
-                    (gates(*luck != Luck::RedGate), *luck == Luck::BentTests);
+                let gates = gates(*luck != Luck::RedGate);
+                let touches_tests = *luck == Luck::BentTests;
                 Event::GatesRan {
                     lane,
                     gates,
@@ -371,7 +370,8 @@ impl Bench {
     /// The executor dies, and the next one starts from the run's snapshot.
     fn crash(&mut self) {
         self.run = serde_json::from_value(serde_json::to_value(&self.run).unwrap()).unwrap();
-        (self.now, self.jobs) = (situation(), BTreeMap::new());
+        self.now = situation();
+        self.jobs = BTreeMap::new();
         self.record(Event::Interrupted);
         self.decide();
     }
@@ -382,19 +382,15 @@ impl Bench {
 
     /// What `choices`, one for each member in both rounds, come to.
     fn vote(&self, power: Power, attempt: Option<AttemptId>, choices: [Choice; 3]) -> Decision {
-        let (id, run) = (
-            format!("v-{}", self.run.seq).as_str().into(),
-            self.run.id.clone(),
-        );
+        let id = format!("v-{}", self.run.seq).as_str().into();
+        let run = self.run.id.clone();
         let shown = self
             .run
             .work()
             .find(|(_, work)| Some(work.attempt) == attempt)
             .map(|(lane, work)| {
-                let (tree, held) = (
-                    Some(self.run.lanes[&lane].tree.clone()),
-                    matches!(work.stage, Stage::Held { .. }),
-                );
+                let tree = Some(self.run.lanes[&lane].tree.clone());
+                let held = matches!(work.stage, Stage::Held { .. });
                 ShownAttempt {
                     id: work.attempt,
                     number: work.number(),

@@ -117,10 +117,8 @@ impl Ledger {
         if run.is_at_rest() {
             now.skip_cleanup();
         }
-        let (scribe, clock) = (
-            Scribe::of(&shared.home, &run),
-            Clock::last_read(run.updated),
-        );
+        let scribe = Scribe::of(&shared.home, &run);
+        let clock = Clock::last_read(run.updated);
         Self {
             run,
             env,
@@ -145,9 +143,11 @@ impl Ledger {
     }
 
     pub fn take_in(&mut self, input: Input, worked: Duration, supervised: bool) -> Result<Outcome> {
-        let (home, journal) = (&self.shared.home, &self.shared.journal);
-        (self.now.now, self.now.worked, self.now.supervised) =
-            (Timestamp::now(), worked, supervised);
+        let home = &self.shared.home;
+        let journal = &self.shared.journal;
+        self.now.now = Timestamp::now();
+        self.now.worked = worked;
+        self.now.supervised = supervised;
         let set_back = self.clock.read(self.now.now, Instant::now());
         let set_back =
             set_back.filter(|_| !self.run.has_ended() && !self.run.agents.absent.is_empty());
@@ -177,8 +177,11 @@ impl Ledger {
         self.env.read_keys();
 
         let outcome = journal.write(&mut self.run, worked, &mut self.unsaved, |journal| {
-            let (now, waiting, failed) = (&mut self.now, &mut self.waiting, &mut self.failed);
-            let (env, recovering) = (&mut self.env, &mut self.recovering);
+            let now = &mut self.now;
+            let waiting = &mut self.waiting;
+            let failed = &mut self.failed;
+            let env = &mut self.env;
+            let recovering = &mut self.recovering;
             let mut pass = Pass {
                 journal,
                 env,

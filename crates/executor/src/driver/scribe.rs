@@ -76,8 +76,9 @@ impl Scribe {
         if self.seq == run.seq && self.owed.is_empty() {
             return Ok(());
         }
-        let (mut narrator, mut entries, mut lessons) =
-            (self.narrator.clone(), String::new(), Vec::new());
+        let mut narrator = self.narrator.clone();
+        let mut entries = String::new();
+        let mut lessons = Vec::new();
         replay(shared, &run.id, self.seq, run.seq, |record| {
             entries.extend(
                 narrator
@@ -94,7 +95,8 @@ impl Scribe {
         if !entries.is_empty() {
             self.size = append(shared, run, self.size, &entries)?;
         }
-        (self.seq, self.narrator) = (run.seq, narrator);
+        self.seq = run.seq;
+        self.narrator = narrator;
         self.owed.extend(lessons);
         self.owed
             .drain(..self.owed.len().saturating_sub(LESSONS_OWED));
@@ -176,10 +178,8 @@ fn append(shared: &Shared, run: &Run, size: u64, entries: &str) -> Result<u64> {
 
 fn render_anew(shared: &Shared, project: &Path, path: &Path) -> Result<u64> {
     let draft = path.with_extension("new");
-    let (mut log, zone) = (
-        io::BufWriter::new(File::create(&draft)?),
-        TimeZone::system(),
-    );
+    let mut log = io::BufWriter::new(File::create(&draft)?);
+    let zone = TimeZone::system();
     let mut written = log.write_all(TITLE.as_bytes());
     for run in shared
         .journal

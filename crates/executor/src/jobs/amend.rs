@@ -48,8 +48,8 @@ pub fn amend(cx: &Context, desk: &mut Desk, amendment: Amendment) -> Result<Vec<
                 .guard
                 .edit_stories(|file| Ok(file.note_research(&story)?))?;
             draft.summary = format!("wrote {}", path.display());
-            (draft.story, draft.documents) =
-                (Some(story), vec![(path, answer(cx, report)?.into())]);
+            draft.story = Some(story);
+            draft.documents = vec![(path, answer(cx, report)?.into())];
         }
         Amendment::Comparison {
             comparison,
@@ -115,7 +115,8 @@ fn revise(draft: &mut Draft, changes: &[Revision]) -> Result<Vec<Event>> {
                 "the plan stands".to_owned()
             }
             Ok(revised) => {
-                (*file, drops) = (revised.file, revised.drops);
+                *file = revised.file;
+                drops = revised.drops;
                 format!("changed the plan: {}", text::some_of(&revised.applied))
             }
             Err(why) => format!("the plan stands, as it has changed since its review: {why}"),
@@ -141,7 +142,8 @@ pub fn commit(cx: &Context, desk: &mut Desk, draft: Draft) -> Result<Vec<Event>>
         documents,
         guard,
     } = super::screening::redact_draft(desk, draft)?;
-    let (parent, work) = (cx.base()?, desk.checkout.snapshot()?);
+    let parent = cx.base()?;
+    let work = desk.checkout.snapshot()?;
     let name = cx.rescue_name("amendment", &cx.step.to_string());
     let has_work = work != desk.checkout.repo().tree_of(parent)?;
     if has_work {
@@ -180,7 +182,8 @@ pub fn commit(cx: &Context, desk: &mut Desk, draft: Draft) -> Result<Vec<Event>>
     }
     let plan = tree::plan_change(cx, &guard);
     desk.keep(cx, base.clone(), guard)?;
-    let (summary, tree) = (text::line(&summary, 2_000), desk.checkout.snapshot()?);
+    let summary = text::line(&summary, 2_000);
+    let tree = desk.checkout.snapshot()?;
     Ok([Event::Amended {
         story,
         summary,

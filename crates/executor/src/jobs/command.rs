@@ -74,7 +74,8 @@ pub async fn run_logged(
     limit: Duration,
     log: &Path,
 ) -> Result<Ran> {
-    let (log_file, mut log) = (log, Log::open(log, &cx.operator_env.mask()).await?);
+    let log_file = log;
+    let mut log = Log::open(log, &cx.operator_env.mask()).await?;
     log.write(format!("{COMMAND_MARK}{}\n", text::line(heading, 300)).as_bytes())
         .await;
     let mut disks = DiskWatch::new(places_written(cx));

@@ -54,7 +54,8 @@ pub async fn commit(cx: &Arc<Context>, work: Assignment, landing: Landing) -> Re
         });
         return Ok(events);
     }
-    let (assigned, summary) = (work.clone(), landing.summary.clone());
+    let assigned = work.clone();
+    let summary = landing.summary.clone();
     let mut staged = cx
         .at_desk(move |cx, desk| stage(cx, desk, &assigned, &summary))
         .await?;
@@ -62,7 +63,8 @@ pub async fn commit(cx: &Arc<Context>, work: Assignment, landing: Landing) -> Re
     let outcome = make(cx, &work, &mut staged).await?;
     failpoint::pass("committed");
 
-    let (tree, committed) = (staged.tree.clone(), matches!(outcome, Outcome::Committed));
+    let tree = staged.tree.clone();
+    let committed = matches!(outcome, Outcome::Committed);
     let (commit, files) = cx
         .at_desk(move |cx, desk| look_after_hooks(cx, desk, &tree, committed))
         .await?;
@@ -122,14 +124,16 @@ pub async fn commit(cx: &Arc<Context>, work: Assignment, landing: Landing) -> Re
 /// files, and quoting the agent in the message.
 async fn make(cx: &Arc<Context>, work: &Assignment, staged: &mut Staged) -> Result<Outcome> {
     if !staged.needs_git_commit {
-        let (tree, message) = (staged.tree.clone(), staged.message.clone());
+        let tree = staged.tree.clone();
+        let message = staged.message.clone();
         cx.at_desk(move |_, desk| Ok(desk.checkout.commit_staged(&tree, &message)?))
             .await?;
         return Ok(Outcome::Committed);
     }
     let mut outcome = hooks::commit(cx, work, &staged.message).await?;
     if matches!(outcome, Outcome::FilesRefused(_)) {
-        let (guard, tree) = (staged.guard.clone(), staged.tree.clone());
+        let guard = staged.guard.clone();
+        let tree = staged.tree.clone();
         if let Some(formatted) = cx
             .at_desk(move |cx, desk| restage(cx, desk, &guard, &tree))
             .await?
@@ -188,10 +192,8 @@ async fn require_work_broke_hook(
     if failure.owner() == Owner::Work || cx.leash.is_cancelled() {
         return Ok(());
     }
-    let (subject, said) = (
-        message.lines().next().unwrap_or_default(),
-        command::last_words(cx).await?,
-    );
+    let subject = message.lines().next().unwrap_or_default();
+    let said = command::last_words(cx).await?;
     let text = format!(
         "the {hook} hook refuses Ralph's message `{}`; fix the hook, or give a subject that it takes in ralph.yml, \
          such as `commit: \"PROJ-1 {{{{ title }}}}\"`. It said: {said}",
@@ -208,7 +210,8 @@ async fn require_works_fault(
     Staged { guard, message, .. }: Staged,
     refusal: &CommandFailure,
 ) -> Result<()> {
-    let (symptom, last_chance) = (refusal.symptom.as_ref(), landing.is_last_chance(refusal));
+    let symptom = refusal.symptom.as_ref();
+    let last_chance = landing.is_last_chance(refusal);
     let failure = Failure::Hook {
         symptom,
         without_work: true,
@@ -255,7 +258,8 @@ fn stage(cx: &Context, desk: &mut Desk, work: &Assignment, summary: &str) -> Res
     let replanned = plan_change(cx, &guard);
     if let Subject::Story(story) = &work.subject {
         guard.mark(&story.id, true)?;
-        let (date, id) = (jiff::ZonedDateTime::now().datetime(), story.id.as_str());
+        let date = jiff::ZonedDateTime::now().datetime();
+        let id = story.id.as_str();
         let entry = Entry {
             date,
             id,
@@ -266,10 +270,8 @@ fn stage(cx: &Context, desk: &mut Desk, work: &Assignment, summary: &str) -> Res
         guard.notes = Some(progress::append(guard.notes.as_ref(), &entry));
     }
     let tree = stage_with(cx, desk, &guard)?;
-    let (message, needs_git_commit) = (
-        message::of(cx, &work.subject, summary)?,
-        desk.checkout.needs_git_commit(),
-    );
+    let message = message::of(cx, &work.subject, summary)?;
+    let needs_git_commit = desk.checkout.needs_git_commit();
     Ok(Staged {
         message,
         needs_git_commit,

@@ -16,7 +16,8 @@ use crate::launch;
 use crate::notices::{Configured, address, dispatch};
 
 pub fn configure(cx: &Context, desk: &mut Desk) -> Result<Vec<Event>> {
-    let (origin, now) = (&cx.origin, Reading::now(cx)?);
+    let origin = &cx.origin;
+    let now = Reading::now(cx)?;
     let last = Reading::last(cx).unwrap_or_else(|| now.clone());
     let (mut settings, said) = read_again(cx, &now, &last)?;
     new_gates::add_persons(cx, desk, &mut settings)?;
@@ -37,8 +38,10 @@ pub fn configure(cx: &Context, desk: &mut Desk) -> Result<Vec<Event>> {
     };
     events.extend(lanes::copy_untracked(&configured, &mut desk.checkout)?);
     desk.keep(cx, cx.base()?.clone(), guard)?;
-    let (run, project, options, env) =
-        (&cx.run, &origin.project, &origin.options, &cx.operator_env);
+    let run = &cx.run;
+    let project = &origin.project;
+    let options = &origin.options;
+    let env = &cx.operator_env;
     address(
         &cx.shared,
         Configured {
@@ -74,7 +77,9 @@ pub fn preview(cx: &Context) -> Result<Settings> {
 
 /// The settings that the configuration now calls for, and what to tell the operator.
 fn read_again(cx: &Context, now: &Reading, last: &Reading) -> Result<(Settings, Vec<String>)> {
-    let (origin, old, provenance) = (&cx.origin, &*cx.settings, now.since(last));
+    let origin = &cx.origin;
+    let old = &*cx.settings;
+    let provenance = now.since(last);
     let home = last
         .branch
         .as_ref()
@@ -96,7 +101,8 @@ fn read_again(cx: &Context, now: &Reading, last: &Reading) -> Result<(Settings, 
         old,
         &cx.operator_env,
     )?;
-    let (mut settings, mut said) = (resolved.settings, resolved.warnings);
+    let mut settings = resolved.settings;
+    let mut said = resolved.warnings;
     ensure!(
         settings.hats.is_some() == old.hats.is_some(),
         "a run can neither put hats on nor take them all off; change `hats` back, or start a new run"
@@ -150,7 +156,8 @@ fn change_of_gates(old: &Settings, new: &Settings) -> Option<String> {
         let criteria = settings.judges.iter().map(|judge| &judge.criterion);
         commands.chain(criteria).cloned().collect()
     };
-    let (old, new) = (checks(old), checks(new));
+    let old = checks(old);
+    let new = checks(new);
     let only = |verb: &str, these: &[String], those: &[String]| {
         let own = these.iter().filter(|check| !those.contains(check));
         let own: Vec<_> = own

@@ -16,7 +16,9 @@ use crate::run::InputFile;
 use crate::{blocking, launch};
 
 pub async fn prepare(cx: &Arc<Context>) -> Result<Vec<Event>> {
-    let (to_update, to_build, to_take) = (cx.clone(), cx.clone(), cx.clone());
+    let to_update = cx.clone();
+    let to_build = cx.clone();
+    let to_take = cx.clone();
     blocking(move || catch_up(&to_update)).await?;
     if cx.origin.options.worktree {
         blocking(move || build_own_checkout(&to_build)).await?;
@@ -110,7 +112,8 @@ fn take(cx: &Context) -> Result<Vec<Event>> {
 
 /// Checks again what the preflight did, since a crash may have come between, and says what the run finds.
 fn look_before_taking(cx: &Context) -> Result<Vec<String>> {
-    let (repo, origin) = (lanes::open(cx)?, &cx.origin);
+    let repo = lanes::open(cx)?;
+    let origin = &cx.origin;
     let inherited = launch::require_committed(&repo, &origin.guarded(), origin.options.allow_dirty)
         .map_err(|refusal| Fault::of_tooling(format!("{refusal:#}")))?;
     let mut said = Vec::from_iter(inherited.map(|work| {

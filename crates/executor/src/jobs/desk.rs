@@ -105,7 +105,8 @@ impl SharedDesk {
 }
 
 fn reopen_checkout(cx: &Context) -> Result<Checkout> {
-    let (repo, guarded) = (lanes::open(cx)?, cx.origin.guarded().paths());
+    let repo = lanes::open(cx)?;
+    let guarded = cx.origin.guarded().paths();
     Ok(Checkout::reopen(
         repo,
         &cx.checkout_state(),
@@ -126,7 +127,8 @@ impl Desk {
     }
 
     fn reopen(cx: &Context) -> Result<Self> {
-        let (checkout, base) = (reopen_checkout(cx)?, cx.base()?.clone());
+        let checkout = reopen_checkout(cx)?;
+        let base = cx.base()?.clone();
         let guard = saved_guard(cx).or_else(|error| {
             if !is_lost(&error) {
                 return Err(error);
@@ -200,7 +202,8 @@ impl Desk {
     /// exactly when the journal names the commit, and a crash before then leaves the old truth standing.
     pub fn keep(&mut self, cx: &Context, base: Oid, guard: Guard) -> Result<()> {
         guard.save(&guard_dir(cx), &base, cx.base.as_ref())?;
-        (self.base, self.guard) = (base, guard);
+        self.base = base;
+        self.guard = guard;
         Ok(())
     }
 

@@ -88,7 +88,8 @@ async fn watch_files(
     cx: &Arc<Context>,
     job: impl Future<Output = Result<Vec<Event>>>,
 ) -> Result<Vec<Event>> {
-    let (is_alone, to_check) = (cx.desk.enter(), cx.clone());
+    let is_alone = cx.desk.enter();
+    let to_check = cx.clone();
     let found = blocking(move || if is_alone { check(&to_check) } else { Ok(None) }).await;
     if access == Access::Read || !matches!(found, Ok(None)) {
         cx.desk.exit();
@@ -200,7 +201,8 @@ enum Need {
 
 /// None if the job can go ahead.
 fn resolve(cx: &Context, desk: &mut Desk, need: Need) -> Result<Option<Vec<Event>>> {
-    let (base, last) = (cx.base()?, last_active(cx));
+    let base = cx.base()?;
+    let last = last_active(cx);
     let since = last.until();
     let setup = match cx.origin.options.worktree {
         true => None,
@@ -243,7 +245,8 @@ fn build_on(
     theirs: &Oid,
     since: SystemTime,
 ) -> Result<Option<Vec<Event>>> {
-    let (base, repo) = (cx.base()?, desk.checkout.repo().clone());
+    let base = cx.base()?;
+    let repo = desk.checkout.repo().clone();
     let Ok((mut guard, committed)) = desk.guard.with_commits(&repo, base, theirs) else {
         return Ok(None);
     };
@@ -325,7 +328,8 @@ fn hand_over(
     mut newer: Vec<PathBuf>,
     setup: Option<String>,
 ) -> Result<Vec<Event>> {
-    let (base, repo) = (cx.base()?, desk.checkout.repo().clone());
+    let base = cx.base()?;
+    let repo = desk.checkout.repo().clone();
     let HandedOver {
         head,
         tree,
@@ -345,7 +349,8 @@ fn hand_over(
     newer.retain(|path| !switched.contains(path));
     custody::git_setup(cx, &repo).note()?;
 
-    let (mut what, mut remedy) = (Vec::new(), Vec::new());
+    let mut what = Vec::new();
+    let mut remedy = Vec::new();
     if found.refs != Refs::Own {
         what.push(match &found.refs {
             Refs::Moved(how) => how.clone(),
@@ -380,7 +385,8 @@ fn hand_over(
             "{outcome} stay untracked. Undo any that are an agent's first"
         ));
     }
-    let (what, saved) = (what.join(", and "), text::some_of(&saved));
+    let what = what.join(", and ");
+    let saved = text::some_of(&saved);
     let mut events = notices([format!(
         "left {} as it was found, and saved it in {saved}: {what}",
         cx.dir.display()

@@ -128,9 +128,11 @@ impl Experiment<'_> {
     }
 
     async fn run(&self, variant: Variant) -> Result<Verdict> {
-        let (leftovers, tree) = (self.leftovers.clone(), self.tree.clone());
+        let leftovers = self.leftovers.clone();
+        let tree = self.tree.clone();
         let made = self.cx.at_desk(move |cx, desk| {
-            let (repo, into) = (desk.checkout.repo(), cx.clone_dir());
+            let repo = desk.checkout.repo();
+            let into = cx.clone_dir();
             Ok(match variant {
                 Variant::Without => repo.replicate(&into, cx.base()?, &tree, &leftovers),
                 Variant::With => repo.replicate_with(&into, cx.base()?, &tree, &leftovers),

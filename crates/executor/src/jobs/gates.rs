@@ -53,7 +53,8 @@ pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Ev
                 if let Some(events) = fresh_clone::allow_environment_files(cx).await? {
                     return Ok(events);
                 }
-                let (remedy, said) = (fresh_clone::REMEDY, last_words(cx).await?);
+                let remedy = fresh_clone::REMEDY;
+                let said = last_words(cx).await?;
                 let failure = Failure::Baseline {
                     symptom: None,
                     passes_in_checkout: true,
@@ -118,14 +119,12 @@ pub async fn try_in_worktree(cx: &Arc<Context>) -> Result<bool> {
 
 pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> {
     if let failure @ Some(_) = cx.at_desk(refusal_before_gates).await? {
-        let (gates, tree) = (
-            GateRun {
-                passed: Vec::new(),
-                failure,
-                elapsed: Duration::ZERO,
-            },
-            work.tree.clone(),
-        );
+        let gates = GateRun {
+            passed: Vec::new(),
+            failure,
+            elapsed: Duration::ZERO,
+        };
+        let tree = work.tree.clone();
         return Ok(vec![Event::GatesRan {
             lane: cx.lane,
             gates,
@@ -149,10 +148,8 @@ pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> 
         let Some(again) = run_all(cx, Step::Gates, Some(work)).await? else {
             return Ok(Vec::new());
         };
-        (gates, tree) = (
-            again,
-            cx.at_desk(move |_, desk| tree_since(desk, &tree)).await?.0,
-        );
+        gates = again;
+        tree = cx.at_desk(move |_, desk| tree_since(desk, &tree)).await?.0;
     }
     if gates.failure.is_none() {
         gates.failure = cx
@@ -229,7 +226,8 @@ fn tree_since(desk: &mut Desk, before: &Oid) -> Result<(Oid, Vec<Change>)> {
 }
 
 pub async fn audit(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> {
-    let (assigned, gated) = (work.clone(), !cx.settings.gates.is_empty());
+    let assigned = work.clone();
+    let gated = !cx.settings.gates.is_empty();
     let mut bend = Bend {
         files: Vec::new(),
         findings: Vec::new(),
@@ -333,8 +331,10 @@ pub async fn run_all(
     step: Step,
     work: Option<&Assignment>,
 ) -> Result<Option<GateRun>> {
-    let (began, env) = (Instant::now(), cx.env(step, work));
-    let (mut passed, mut failure) = (Vec::new(), None);
+    let began = Instant::now();
+    let env = cx.env(step, work);
+    let mut passed = Vec::new();
+    let mut failure = None;
     for gate in &cx.settings.gates {
         let program = Program::script(&gate.command, &cx.dir)
             .envs(env.iter())
@@ -356,11 +356,9 @@ pub async fn run_all(
             Ran::Passed => passed.push(gate.name.clone()),
             Ran::Cancelled => return Ok(None),
             Ran::Failed(how) => {
-                let (name, command, hint) = (
-                    gate.name.clone(),
-                    gate.command.clone(),
-                    gate.on_fail.clone(),
-                );
+                let name = gate.name.clone();
+                let command = gate.command.clone();
+                let hint = gate.on_fail.clone();
                 // What the command does not name itself, such as a package's script, the work could install.
                 let is_named = |program: &str| {
                     command

@@ -253,7 +253,8 @@ impl Guard {
         let InputFile::Task(path) = &self.guarded.input else {
             return None;
         };
-        let (ours, theirs) = (self.fixed.get(path)?, found.get(path)?);
+        let ours = self.fixed.get(path)?;
+        let theirs = found.get(path)?;
         let is_layout = ours != theirs
             && tasks::has_same_wording(str::from_utf8(ours).ok()?, str::from_utf8(theirs).ok()?);
         is_layout.then(|| (path.clone(), theirs.clone()))

@@ -38,7 +38,8 @@ enum Outcome {
 }
 
 pub async fn check(cx: &Arc<Context>, run: Arc<Run>) -> Result<Vec<Event>> {
-    let (shared, seen) = (cx.clone(), run.clone());
+    let shared = cx.clone();
+    let seen = run.clone();
     let (branch, outcome) = blocking(move || {
         let branch = Branch::as_found(&shared, &seen)?;
         work_out(&shared, &seen, &branch).map(|outcome| (branch, outcome))
@@ -138,11 +139,9 @@ pub fn carry_out(cx: &Context, desk: &mut Desk, run: &Run) -> Result<Vec<Event>>
         return rewind(cx, desk, run, *rewrite);
     };
     let (_, mut events) = land_under_work(cx, desk, run, *rewrite)?;
-    let (reason, base, tree) = (
-        format!("dropped {}", order.signature()),
-        desk.base(),
-        desk.checkout.snapshot()?,
-    );
+    let reason = format!("dropped {}", order.signature());
+    let base = desk.base();
+    let tree = desk.checkout.snapshot()?;
     events.push(Event::Dropped {
         story: story.clone(),
         reason,
@@ -155,13 +154,16 @@ pub fn carry_out(cx: &Context, desk: &mut Desk, run: &Run) -> Result<Vec<Event>>
 
 /// Lands `rewrite` in place of all work in flight.
 fn rewind(cx: &Context, desk: &mut Desk, run: &Run, rewrite: Rewrite) -> Result<Vec<Event>> {
-    let (from, theirs) = (cx.base()?.clone(), rewrite.kept.clone());
+    let from = cx.base()?.clone();
+    let theirs = rewrite.kept.clone();
     // With no attempt in the checkout, what is uncommitted there is no work of the run's.
     let (saved, mut events) = match run.work_in(LaneId::CHECKOUT) {
         Some(_) => (land(cx, desk, run, rewrite)?.0, Vec::new()),
         None => land_under_work(cx, desk, run, rewrite)?,
     };
-    let (base, tree, guard) = (desk.base(), desk.checkout.snapshot()?, &desk.guard);
+    let base = desk.base();
+    let tree = desk.checkout.snapshot()?;
+    let guard = &desk.guard;
     let stories = guard
         .plan()
         .iter()
@@ -200,7 +202,8 @@ fn land_under_work(
     rewrite: Rewrite,
 ) -> Result<(Option<String>, Vec<Event>)> {
     let (saved, work) = land(cx, desk, run, rewrite)?;
-    let (parent, base) = (cx.base()?, desk.base());
+    let parent = cx.base()?;
+    let base = desk.base();
     if work == desk.checkout.repo().tree_of(parent)? {
         return Ok((saved, Vec::new()));
     }

@@ -23,7 +23,8 @@ const WRAPPER: [&str; 3] = ["/bin/sh", "-c", r#"cd "$1" && shift && exec "$@" < 
 
 /// In order, up to the first failure that blocks.
 pub async fn run(cx: &Arc<Context>, occasion: Occasion) -> Result<Vec<Event>> {
-    let (mut warnings, mut blocker) = (Vec::new(), None);
+    let mut warnings = Vec::new();
+    let mut blocker = None;
     for hook in cx
         .settings
         .hooks
@@ -40,7 +41,8 @@ pub async fn run(cx: &Arc<Context>, occasion: Occasion) -> Result<Vec<Event>> {
                 )
             }
         };
-        let (name, command) = (hook.name.clone(), hook.command.join(" "));
+        let name = hook.name.clone();
+        let command = hook.command.join(" ");
         let failure = CommandFailure {
             name,
             command,
@@ -64,10 +66,8 @@ pub async fn run(cx: &Arc<Context>, occasion: Occasion) -> Result<Vec<Event>> {
 }
 
 async fn run_one(cx: &Context, hook: &Hook, occasion: &Occasion) -> Result<Ran> {
-    let (file, text) = (
-        cx.state_dir().join("hook.json"),
-        format!("{}\n", input(cx, hook, occasion)),
-    );
+    let file = cx.state_dir().join("hook.json");
+    let text = format!("{}\n", input(cx, hook, occasion));
     let dir = hook
         .cwd
         .as_ref()

@@ -33,7 +33,9 @@ pub async fn inquire(
     inquiry: Inquiry,
     brief: Brief,
 ) -> Result<Vec<Event>> {
-    let (shared, assigned, asked) = (cx.clone(), work.clone(), inquiry.clone());
+    let shared = cx.clone();
+    let assigned = work.clone();
+    let asked = inquiry.clone();
     let prompt = blocking(move || {
         let cx = &shared;
         let repo = Repo::open(&cx.checkout.dir, &cx.operator_env)?;

@@ -20,7 +20,8 @@ use crate::blocking;
 use crate::decide::{Assignment, Fault};
 
 pub async fn furnish(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> {
-    let (shared, base) = (cx.clone(), work.base.clone());
+    let shared = cx.clone();
+    let base = work.base.clone();
     let (guard, is_new) = blocking(move || {
         let cx = &shared;
         // Git does not expect two worktrees to be added at once, and a landing may be rewriting these files.
@@ -112,7 +113,8 @@ pub fn add_worktree(cx: &Context, commit: &Oid) -> Result<Repo> {
 
 /// Removes what is known of the lane's worktree, which then counts as not built.
 fn forget(cx: &Context) -> Result<()> {
-    let (marker, state) = (built_marker(cx), cx.checkout_state());
+    let marker = built_marker(cx);
+    let state = cx.checkout_state();
     unless_absent(fs::remove_file(&marker), &marker)?;
     unless_absent(fs::remove_dir_all(&state), &state)
 }
@@ -157,7 +159,8 @@ pub async fn set_up(cx: &Context) -> Result<bool> {
 
 /// Takes a worktree that has just been set up, so that what `setup` made counts as nobody's work.
 pub fn take(cx: &Context) -> Result<Checkout> {
-    let (repo, guarded) = (open(cx)?, cx.origin.guarded().paths());
+    let repo = open(cx)?;
+    let guarded = cx.origin.guarded().paths();
     // The run's settings come from the files as they are before its branch is checked out.
     let is_first = cx.lane == LaneId::CHECKOUT && Reading::last(cx).is_none();
     let launched_with = is_first.then(|| Reading::now(cx)).transpose()?;
@@ -197,7 +200,8 @@ fn save_leftovers(cx: &Context, checkout: &mut Checkout) -> Result<Option<String
 }
 
 pub fn dismantle(cx: &Context) -> Result<Vec<Event>> {
-    let (mut saved, mut events) = (None, Vec::new());
+    let mut saved = None;
+    let mut events = Vec::new();
     if is_built(cx) {
         let mut checkout = cx.desk.take_checkout(cx)?;
         saved = save_leftovers(cx, &mut checkout)?;

@@ -53,7 +53,8 @@ fn recall(cx: &Context, brief: &Brief, work: &str) -> String {
             .ok();
         Vec::new()
     });
-    let (settings, today) = (&cx.settings.memories, memory::today());
+    let settings = &cx.settings.memories;
+    let today = memory::today();
     known.retain(|memory| memory.passes(&settings.filter, today));
     // Hats share one task, so a failure that one has mended would look to the next like a present one.
     if brief.cue.is_some() && brief.setback.is_none() {
@@ -124,7 +125,8 @@ pub fn adopt(cx: &Context) {
 /// them to the project's checkout, where they change.
 pub fn for_checkpoint(cx: &Context) -> Vec<PathBuf> {
     let is_up_to_date = |file: &PathBuf| {
-        let (shared, own) = (cx.origin.project.join(file), cx.dir.join(file));
+        let shared = cx.origin.project.join(file);
+        let own = cx.dir.join(file);
         let is_plain = |path: &PathBuf| path.symlink_metadata().is_ok_and(|found| found.is_file());
         is_plain(&own)
             && (cx.lane == LaneId::CHECKOUT || (is_plain(&shared) && fs::copy(shared, own).is_ok()))

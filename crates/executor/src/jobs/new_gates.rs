@@ -40,7 +40,8 @@ pub async fn try_out(cx: &Arc<Context>, work: &Assignment) -> Result<bool> {
     }
     let shared = cx.clone();
     let (candidates, setup) = blocking(move || {
-        let (cx, detected) = (&shared, Detected::in_project(&shared.dir));
+        let cx = &shared;
+        let detected = Detected::in_project(&shared.dir);
         unless_absent(fs::remove_file(trial_file(cx)), &trial_file(cx))?;
         Ok((
             lacking(&cx.settings, detected.gates()),
@@ -60,7 +61,8 @@ pub async fn try_out(cx: &Arc<Context>, work: &Assignment) -> Result<bool> {
         }
     }
     if !trial.results.is_empty() {
-        let (file, json) = (trial_file(cx), serde_json::to_vec(&trial)?);
+        let file = trial_file(cx);
+        let json = serde_json::to_vec(&trial)?;
         blocking(move || {
             fs::write(&file, json).with_context(|| format!("cannot write {}", file.display()))
         })
@@ -179,7 +181,8 @@ pub fn retire(
 
 /// Runs the gates on files from which checkpoints have been taken out, less the gates that those had brought.
 pub async fn run_remaining(cx: &Context) -> Result<Option<GateRun>> {
-    let (dir, settings) = (cx.dir.clone(), cx.settings.clone());
+    let dir = cx.dir.clone();
+    let settings = cx.settings.clone();
     let settings =
         blocking(move || Ok(without_lost(&settings, &Detected::in_project(&dir).gates()))).await?;
     gates::run_all(
@@ -270,7 +273,8 @@ fn gain(settings: &mut Settings, mut gate: Gate) {
 
 /// `wanted`, with a number if a gate has that name.
 fn unused_name(settings: &Settings, wanted: &str) -> String {
-    let (mut name, mut number) = (wanted.to_owned(), 1);
+    let mut name = wanted.to_owned();
+    let mut number = 1;
     while settings.gates.iter().any(|gate| gate.name == name) {
         number += 1;
         name = format!("{wanted} ({number})");
@@ -334,7 +338,8 @@ mod tests {
 
     #[test]
     fn a_red_gate_is_reported_once_and_waits_and_one_that_hangs_is_not_tried_again() {
-        let (mut settings, red) = (Settings::default(), || Some(Symptom::Output { digest: 1 }));
+        let mut settings = Settings::default();
+        let red = || Some(Symptom::Output { digest: 1 });
         assert_eq!(
             [
                 tried(&mut settings, "a", red()),

@@ -19,7 +19,8 @@ use crate::run::{Pending, Run};
 /// No turn is ended, and no ref or file of the project's is changed. Whatever goes wrong refuses the order.
 pub async fn check(cx: &Arc<Context>, run: Arc<Run>) -> Result<Vec<Event>> {
     let order = in_hand(&run)?.order.clone();
-    let (shared, seen) = (cx.clone(), run.clone());
+    let shared = cx.clone();
+    let seen = run.clone();
     let plain = Clearance {
         base: cx.base.clone(),
         scope: Scope::Branch,
@@ -87,7 +88,8 @@ pub fn plan_digest(run: &RunStatus) -> Option<u64> {
 
 /// Reads what the run would go on with. Taking the checkout back commits a person's edits, so this comes first.
 fn resume(cx: &Context, run: &Run) -> Result<()> {
-    let (origin, subject) = (&cx.origin, in_hand(run)?.order.subject.as_ref());
+    let origin = &cx.origin;
+    let subject = in_hand(run)?.order.subject.as_ref();
     ensure!(
         subject
             .and_then(|subject| subject.plan)

@@ -75,7 +75,8 @@ pub fn with_planned_gates(mut settings: Settings, guard: &Guard) -> Result<Setti
     if let Some((file, architecture)) = file.clone().zip(text_of(guard, file)?) {
         let gates = roadmap::gates(&file, &architecture)?;
         if !gates.is_empty() {
-            (settings.gates, settings.gates_detected) = (gates, false);
+            settings.gates = gates;
+            settings.gates_detected = false;
         }
     }
     Ok(settings)

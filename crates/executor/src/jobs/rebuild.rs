@@ -16,7 +16,9 @@ pub async fn if_removed(cx: &Arc<Context>) -> Result<Option<Vec<Event>>> {
     let Some(tree) = cx.tree.clone().filter(|_| cx.dir != cx.origin.project) else {
         return Ok(None);
     };
-    let (to_check, to_build, to_fill) = (cx.clone(), cx.clone(), cx.clone());
+    let to_check = cx.clone();
+    let to_build = cx.clone();
+    let to_fill = cx.clone();
     if blocking(move || Ok(lanes::is_built(&to_check))).await? {
         return Ok(None);
     }
@@ -51,7 +53,9 @@ fn build(cx: &Context) -> Result<Option<PathBuf>> {
 }
 
 fn fill(cx: &Context, tree: &Oid) -> Result<Vec<Event>> {
-    let (base, guard, marker) = (cx.base()?, saved_guard(cx)?, lanes::built_marker(cx));
+    let base = cx.base()?;
+    let guard = saved_guard(cx)?;
+    let marker = lanes::built_marker(cx);
     let mut checkout = lanes::take(cx)?;
     // It counts as built only once the work is back.
     unless_absent(fs::remove_file(&marker), &marker)?;

@@ -41,10 +41,8 @@ pub async fn report(cx: &Context, mut pulse: watch::Receiver<Pulse>) -> Infallib
 }
 
 fn is_urgent(recorded: Usage, now: Usage, limits: &Limits) -> bool {
-    let (tokens, cost) = (
-        now.tokens().saturating_sub(recorded.tokens()),
-        now.cost_usd - recorded.cost_usd,
-    );
+    let tokens = now.tokens().saturating_sub(recorded.tokens());
+    let cost = now.cost_usd - recorded.cost_usd;
     limits
         .tokens
         .is_some_and(|limit| tokens as f64 >= limit as f64 * SHARE)

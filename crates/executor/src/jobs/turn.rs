@@ -167,11 +167,10 @@ impl<'a> Session<'a> {
         work: &Assignment,
     ) -> Self {
         let env = ralph_project::git::with_synced_objects(cx.env(step, Some(work)));
-        let (limit, log) = (cx.settings.limits.turn, cx.log());
-        let (agent, mask) = (
-            cx.operator_env.restore_secrets(agent),
-            cx.operator_env.mask(),
-        );
+        let limit = cx.settings.limits.turn;
+        let log = cx.log();
+        let agent = cx.operator_env.restore_secrets(agent);
+        let mask = cx.operator_env.mask();
         Self {
             cx,
             turn: Turn {
@@ -192,14 +191,16 @@ impl<'a> Session<'a> {
 
     /// Runs it for its final message.
     pub async fn tell(&mut self) -> Result<String, Ending> {
-        let (cx, pulse) = (self.cx, watch::Sender::default());
+        let cx = self.cx;
+        let pulse = watch::Sender::default();
         let report = watched(
             cx,
             &pulse,
             ralph_agent::run(&self.turn, &cx.shared.owner, &cx.leash, &pulse),
         )
         .await;
-        (self.usage, self.allowance) = (report.usage, report.allowance);
+        self.usage = report.usage;
+        self.allowance = report.allowance;
         match report.ending {
             Ending::Finished { message } => Ok(message),
             ending => Err(ending),
@@ -208,14 +209,16 @@ impl<'a> Session<'a> {
 
     /// Runs it for a reply in JSON.
     pub async fn ask<T: Form>(&mut self) -> Result<T, Ending> {
-        let (cx, pulse) = (self.cx, watch::Sender::default());
+        let cx = self.cx;
+        let pulse = watch::Sender::default();
         let answer = watched(
             cx,
             &pulse,
             ralph_agent::ask(&self.turn, &cx.shared.owner, &cx.leash, &pulse),
         )
         .await;
-        (self.usage, self.allowance) = (answer.usage, answer.allowance);
+        self.usage = answer.usage;
+        self.allowance = answer.allowance;
         self.was_unclear = answer.was_unclear;
         answer.value
     }
@@ -286,7 +289,9 @@ async fn report_repeats(
         };
         if repeat.times >= due {
             reported = Some((repeat.since, repeat.times, Instant::now()));
-            let (call, times, since) = (text::line(&repeat.call, 300), repeat.times, repeat.since);
+            let call = text::line(&repeat.call, 300);
+            let times = repeat.times;
+            let since = repeat.since;
             cx.noted
                 .send(Event::Repeating {
                     lane: cx.lane,

@@ -85,7 +85,8 @@ impl Restore {
                 .journal
                 .wake(id)?
                 .with_context(|| format!("run {id} has no events"))?;
-            let (mut events, worked) = (handing_over(&run, user), run.spent.worked);
+            let mut events = handing_over(&run, user);
+            let worked = run.spent.worked;
             events.extend(left_behind(&run));
             paused.extend(
                 events

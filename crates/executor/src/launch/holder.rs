@@ -61,7 +61,8 @@ pub fn require_free(repo: &Repo, home: &Home) -> Result<()> {
     {
         return Ok(());
     }
-    let (run, path) = (&holder.run, other.root().to_string_lossy());
+    let run = &holder.run;
+    let path = other.root().to_string_lossy();
     let variable = format!("RALPH_HOME={}", shlex::try_quote(&path)?);
     Err(Fault::of_tooling(format!(
         "run {run}, whose state is in {path}, has this checkout and has not ended, and two state folders cannot share \

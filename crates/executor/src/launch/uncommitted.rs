@@ -19,7 +19,8 @@ pub fn require_committed(
     guarded: &Guarded,
     allow_dirty: bool,
 ) -> Result<Option<Unfinished>> {
-    let (mut dirty, unfinished) = (repo.dirty_files()?, repo.unfinished()?);
+    let mut dirty = repo.dirty_files()?;
+    let unfinished = repo.unfinished()?;
     if let Some(Unfinished { run, edited, .. }) =
         unfinished.as_ref().filter(|work| !work.edited.is_empty())
     {
@@ -29,13 +30,11 @@ pub fn require_committed(
             text::some_of(edited)
         );
     }
-    let (ours, agents) = (
-        guarded.paths(),
-        unfinished
-            .iter()
-            .flat_map(Unfinished::files)
-            .collect::<BTreeSet<_>>(),
-    );
+    let ours = guarded.paths();
+    let agents = unfinished
+        .iter()
+        .flat_map(Unfinished::files)
+        .collect::<BTreeSet<_>>();
     dirty.retain(|file| {
         !agents.contains(file) && !ours.iter().any(|path| Path::new(file).starts_with(path))
     });
@@ -61,16 +60,12 @@ pub fn screen(launch: &Launch, env: &Env) -> Result<()> {
     if *nothing_to_do || git::find_root(project).is_none() {
         return Ok(());
     }
-    let (repo, guarded) = (
-        Repo::open(project, env)?,
-        Guarded::of(goal, project, options),
-    );
+    let repo = Repo::open(project, env)?;
+    let guarded = Guarded::of(goal, project, options);
     let mut files = Guard::read(project, &guarded)?.committed_paths();
     if options.allow_dirty && !options.worktree {
-        let (ours, dirty) = (
-            guarded.paths(),
-            repo.dirty_files()?.into_iter().map(PathBuf::from),
-        );
+        let ours = guarded.paths();
+        let dirty = repo.dirty_files()?.into_iter().map(PathBuf::from);
         files.extend(dirty.filter(|file| !ours.iter().any(|path| file.starts_with(path))));
         let scaffold = super::scaffold(&repo, &guarded, options)?;
         files.extend(scaffold.iter().flat_map(Scaffold::files).map(PathBuf::from));

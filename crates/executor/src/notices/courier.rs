@@ -53,7 +53,8 @@ impl Courier {
         self.save(&mark).await;
         let mut synced = self.shared.journal.synced();
         loop {
-            let (is_recalled, head) = (recall.is_cancelled(), *synced.borrow_and_update());
+            let is_recalled = recall.is_cancelled();
+            let head = *synced.borrow_and_update();
             let Some(Reading {
                 page,
                 run,
@@ -89,7 +90,8 @@ impl Courier {
     }
 
     async fn read(&self, after: u64, head: u64) -> Result<Option<Reading>> {
-        let (shared, run) = (self.shared.clone(), self.mailbox.run.clone());
+        let shared = self.shared.clone();
+        let run = self.mailbox.run.clone();
         blocking(move || {
             let has_driver = shared.journal.archive.live_runs()?.contains(&run);
             let mut page = shared.journal.archive.records(Some(&run), after)?;
@@ -131,7 +133,8 @@ impl Courier {
 
     /// A full disk is no reason to stay silent, least of all about itself.
     async fn save(&self, mark: &Bookmark) {
-        let (this, mark) = (self.clone(), mark.clone());
+        let this = self.clone();
+        let mark = mark.clone();
         if let Err(error) =
             blocking(move || Ok(this.mailbox.set_bookmark(&this.target, &mark)?)).await
         {

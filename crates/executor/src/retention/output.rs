@@ -21,7 +21,8 @@ impl Sweep<'_> {
     pub fn output(&self, runs: &[RunStatus]) -> Report {
         let mut runs = Vec::from_iter(runs);
         runs.sort_by_key(|run| (run.state.has_ended(), std::cmp::Reverse(run.updated)));
-        let (mut report, mut room) = (Report::default(), self.policy.total_bytes);
+        let mut report = Report::default();
+        let mut room = self.policy.total_bytes;
         for run in runs {
             let allowed = match run.state.has_ended() {
                 true if self.ended_before(run, self.policy.output_age) => None,

@@ -13,7 +13,9 @@ use crate::workflow::Workflow;
 impl Run {
     pub fn apply(&mut self, record: &Record) {
         let event = &record.event;
-        (self.seq, self.updated, self.spent.worked) = (record.seq, record.at, record.worked());
+        self.seq = record.seq;
+        self.updated = record.at;
+        self.spent.worked = record.worked();
         self.orders.apply(record);
         self.agents.apply(event, self.settings.limits.quota);
         self.hooks.apply(event);
@@ -46,7 +48,8 @@ impl Run {
             self.repairs.pop_front();
             if let Event::Blocked { reason, saved, .. } = event {
                 let title = format!("Repair: {}", text::line(instructions, 64));
-                let (reason, saved) = (reason.clone(), saved.clone());
+                let reason = reason.clone();
+                let saved = saved.clone();
                 self.failed_repairs.push(BlockedWork {
                     story: None,
                     title,
@@ -137,8 +140,8 @@ impl Run {
 
     fn resume(&mut self) {
         if self.has_ended() {
-            (self.spent.turns_before, self.spent.worked_before) =
-                (self.spent.turns, self.spent.worked);
+            self.spent.turns_before = self.spent.turns;
+            self.spent.worked_before = self.spent.worked;
             self.failed_repairs.clear();
             self.lanes
                 .values_mut()

@@ -23,10 +23,8 @@ pub(super) fn add(standing: &mut VecDeque<Guidance>, by: &Authority, words: &str
     let (new, quota) = match *by {
         // On one line, so that it cannot pass for a further item from somebody else.
         Authority::Member(member) => {
-            let (by, text) = (
-                format!("committee member {member} (an agent)"),
-                text::line(words, usize::MAX),
-            );
+            let by = format!("committee member {member} (an agent)");
+            let text = text::line(words, usize::MAX);
             (
                 Guidance {
                     by,

@@ -137,7 +137,8 @@ impl Lane {
             | Event::Undone { tree, .. } => (&self.base, tree),
             _ => return,
         };
-        (self.base, self.tree) = (base.clone(), tree.clone());
+        self.base = base.clone();
+        self.tree = tree.clone();
     }
 
     fn apply_to_work(&mut self, id: LaneId, record: &Record, tip: &Oid) {
@@ -151,7 +152,8 @@ impl Lane {
                 if *step == Step::Setup {
                     self.room = Room::Stale;
                 }
-                let (id, since) = (StepId(record.seq), record.at);
+                let id = StepId(record.seq);
+                let since = record.at;
                 self.step = Some(Started {
                     id,
                     step: *step,
@@ -200,7 +202,8 @@ impl Lane {
             work.failures += u32::from(*failed);
             work.conflicts += u32::from(matches!(setback, Setback::Conflict { .. }));
             work.idle = if changed { 0 } else { work.idle + 1 };
-            (work.setback, work.losses) = (Some(setback.clone()), 0);
+            work.setback = Some(setback.clone());
+            work.losses = 0;
         }
         work.losses += u32::from(matches!(
             event,
@@ -230,8 +233,9 @@ impl Lane {
                 self.room = Room::Stale;
             }
         }
-        let (stage, subject, found) =
-            (Stage::first_of(subject), subject.clone(), self.tree.clone());
+        let stage = Stage::first_of(subject);
+        let subject = subject.clone();
+        let found = self.tree.clone();
         self.work = Some(match earlier {
             Some(earlier) => Work {
                 subject,

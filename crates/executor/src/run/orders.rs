@@ -93,7 +93,8 @@ impl Orders {
             pending.keep_subject_current(record, &self.revisions);
         }
         self.revisions.apply(record);
-        let (event, run) = (&record.event, &record.run);
+        let event = &record.event;
+        let run = &record.run;
         match event {
             Event::VoteWaiting { wait } => self.wait.clone_from(wait),
             Event::VoteClosed(decision) => {

@@ -344,7 +344,8 @@ fn after_verdict(
         None => reviewed(claim, bend, Some(verdict)),
         Some(_) if verdict.pass => to_be_judged(claim, bend, judged + 1, facts),
         Some(judge) => {
-            let (name, hint) = (judge.name.clone(), judge.on_fail.clone());
+            let name = judge.name.clone();
+            let hint = judge.on_fail.clone();
             Stage::refused(Setback::JudgeRefused {
                 name,
                 reason: verdict.reason,

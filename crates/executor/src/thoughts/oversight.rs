@@ -37,7 +37,8 @@ impl Narrator {
     }
 
     fn vote(&self, decision: &Decision) -> Telling {
-        let (proposal, outcome) = (decision.proposal(), decision.outcome());
+        let proposal = decision.proposal();
+        let outcome = decision.outcome();
         let cast = |Ballot {
                         member,
                         round,
@@ -63,7 +64,8 @@ impl Narrator {
     }
 
     fn order(&self, order: &Order, outcome: &str) -> Telling {
-        let (choice, why) = (order.power.action().to_string(), order.reason.clone());
+        let choice = order.power.action().to_string();
+        let why = order.reason.clone();
         Telling {
             task: self.target(&order.power, order.attempt),
             note: Note {

@@ -21,10 +21,8 @@ fn record(seq: u64, event: Event) -> Record {
 }
 
 fn begin(lane: u64, story: &str) -> [Event; 2] {
-    let (lane, subject) = (
-        LaneId(lane),
-        Subject::Story(Story::new(story, "Add a cart")),
-    );
+    let lane = LaneId(lane);
+    let subject = Subject::Story(Story::new(story, "Add a cart"));
     [
         Event::AttemptBegun {
             lane,
@@ -41,12 +39,10 @@ fn begin(lane: u64, story: &str) -> [Event; 2] {
 }
 
 fn claim(lane: u64, summary: &str) -> Event {
-    let (result, usage) = (
-        TurnResult::Claimed {
-            summary: summary.into(),
-        },
-        Usage::default(),
-    );
+    let result = TurnResult::Claimed {
+        summary: summary.into(),
+    };
+    let usage = Usage::default();
     Event::TurnEnded {
         lane: LaneId(lane),
         agent: "claude".into(),
@@ -58,7 +54,9 @@ fn claim(lane: u64, summary: &str) -> Event {
 
 /// The log of `events`, and their lessons.
 fn told(events: impl IntoIterator<Item = Event>) -> (String, Vec<Lesson>) {
-    let (mut narrator, mut log, mut lessons) = (Narrator::default(), String::new(), Vec::new());
+    let mut narrator = Narrator::default();
+    let mut log = String::new();
+    let mut lessons = Vec::new();
     for record in (1..).zip(events).map(|(seq, event)| record(seq, event)) {
         log.extend(
             narrator
@@ -79,16 +77,12 @@ fn two_lanes_and_a_rollback_are_told_in_order() {
         why: "guests have no row".into(),
         next: "write the test".into(),
     };
-    let (power, attempt) = (
-        Power::Rollback {
-            to: Target::Attempt,
-        },
-        Some(AttemptId(1)),
-    );
-    let (id, reason) = (
-        ralph_ipc::VoteId::from("v-1"),
-        "a test was deleted".to_owned(),
-    );
+    let power = Power::Rollback {
+        to: Target::Attempt,
+    };
+    let attempt = Some(AttemptId(1));
+    let id = ralph_ipc::VoteId::from("v-1");
+    let reason = "a test was deleted".to_owned();
     let proposal = Proposal {
         id: id.clone(),
         run: "r-1".into(),

@@ -276,7 +276,8 @@ mod tests {
             },
             &names("abc"),
         );
-        let (base, tree) = (|| "base".into(), || "tree".into());
+        let base = || "base".into();
+        let tree = || "tree".into();
         let entry = |name| Entry {
             name,
             green: true,

@@ -277,10 +277,8 @@ impl Relay {
             summary,
             ..
         } = std::mem::take(&mut self.turn);
-        let (hat, gates) = (
-            Some(call.hat.clone()),
-            gates.filter(|gates| !gates.passed.is_empty()),
-        );
+        let hat = Some(call.hat.clone());
+        let gates = gates.filter(|gates| !gates.passed.is_empty());
         let message = |signal| Message {
             signal,
             hat: hat.clone(),
@@ -302,7 +300,8 @@ impl Relay {
         let Some(Call { hat, .. }) = self.round.queue.front() else {
             return false;
         };
-        let (turn, idle) = (&self.turn, &mut self.idle);
+        let turn = &self.turn;
+        let idle = &mut self.idle;
         let has_news = idle
             .last_said
             .insert(hat.clone(), turn.said.clone())
@@ -379,7 +378,9 @@ impl Relay {
     fn go_back(&mut self) {
         self.turn.changed_files = false;
         if let Some(round) = self.at_checkpoint.take() {
-            (self.round, self.turn, self.last) = (round, Turn::default(), None);
+            self.round = round;
+            self.turn = Turn::default();
+            self.last = None;
             self.outbox.clear();
         }
     }
@@ -412,7 +413,8 @@ impl Round {
             call.since = self.answered;
         } else {
             *self.activations.entry(hat.to_owned()).or_default() += 1;
-            let (hat, messages) = (hat.to_owned(), messages.into_iter().collect());
+            let hat = hat.to_owned();
+            let messages = messages.into_iter().collect();
             self.queue.push_back(Call {
                 hat,
                 messages,

@@ -149,7 +149,8 @@ impl Env {
             .filter(|it| !it.is_empty())
             .collect();
         let stem = format!("{SECRET_PREFIX}{}", words.join("_").to_ascii_uppercase());
-        let (mut variable, mut number) = (stem.clone(), 1);
+        let mut variable = stem.clone();
+        let mut number = 1;
         while self.get(&variable).is_some() {
             number += 1;
             variable = format!("{stem}_{number}");

@@ -61,7 +61,8 @@ enum Match {
 
 impl FromIterator<SecretValue> for Search {
     fn from_iter<I: IntoIterator<Item = SecretValue>>(values: I) -> Self {
-        let (mut search, mut seen) = (Self::default(), BTreeSet::new());
+        let mut search = Self::default();
+        let mut seen = BTreeSet::new();
         for SecretValue { name, value } in values {
             let plain = value.replace('\\', "");
             let Some(first_byte) = plain.bytes().next().filter(|_| seen.insert(plain.clone()))
@@ -122,7 +123,8 @@ impl Search {
 
     /// The secrets in `bytes`, and how many of the bytes are settled. In a stream, the rest may begin one.
     pub fn scan(&self, bytes: &[u8], scope: Scope) -> (Vec<Found<'_>>, usize) {
-        let (mut found, mut at) = (Vec::new(), if self.is_empty() { bytes.len() } else { 0 });
+        let mut found = Vec::new();
+        let mut at = if self.is_empty() { bytes.len() } else { 0 };
         while at < bytes.len() {
             if !self.starts[bytes[at] as usize] {
                 at += 1;
@@ -199,7 +201,8 @@ fn spelt(chars: &[char], text: &[u8], mut at: usize, shortest: Option<usize>) ->
 
 /// Whether `wanted` comes next, after any backslashes and colour codes.
 fn character(wanted: char, text: &[u8], from: usize) -> Match {
-    let (mut at, mut is_in_code) = (from, false);
+    let mut at = from;
+    let mut is_in_code = false;
     while at - from <= LONGEST_GAP {
         match text.get(at) {
             None => return Match::Undecided,

@@ -157,7 +157,8 @@ mod tests {
             let edit = PlanEdit::between(&plan("abcd"), &plan(new)).unwrap();
             let mut edited = plan("abcd");
             edited.edit(&edit);
-            assert_eq!((edited, edit.to_string().as_str()), (plan(new), told));
+            assert_eq!(edited, plan(new));
+            assert_eq!(edit.to_string().as_str(), told);
         }
         assert_eq!(
             PlanEdit::between(&plan("ab"), &plan("ab")),

@@ -97,7 +97,8 @@ fn a_story_changes_with_its_own_status_and_wording_only() {
 #[test]
 fn a_story_of_the_next_prd_is_another_story_whatever_its_id() {
     let chart = |prd: Option<&str>| {
-        let (plan, prd) = (Some(plan(|_| {})), prd.map(Into::into));
+        let plan = Some(plan(|_| {}));
+        let prd = prd.map(Into::into);
         vec![Event::Charted(Box::new(Chart {
             roadmap: None,
             plan,

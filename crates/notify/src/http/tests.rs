@@ -26,7 +26,8 @@ fn serve<T: Send + 'static>(
 
 /// Reads a request that `post` made, answers with `status`, and returns the request's head.
 fn answer(stream: impl Read + Write, status: u16) -> std::io::Result<String> {
-    let (mut stream, mut head) = (BufReader::new(stream), String::new());
+    let mut stream = BufReader::new(stream);
+    let mut head = String::new();
     while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head)? > 0 {}
     stream.read_exact(&mut [0; "{}".len()])?;
     write!(
@@ -147,7 +148,8 @@ fn certificates_come_from_the_given_variables() {
     let dir = tempfile::tempdir().unwrap();
     make_certificate(dir.path());
     let folder = dir.path().to_str().unwrap();
-    let (file, missing) = (format!("{folder}/ca.pem"), format!("{folder}/missing"));
+    let file = format!("{folder}/ca.pem");
+    let missing = format!("{folder}/missing");
     let direct = |variables: &[(&str, &str)]| {
         post(
             &format!("https://127.0.0.1:{}/", serve_tls(dir.path())),

@@ -36,7 +36,8 @@ pub fn tls(env: &Env) -> TlsConfig {
 /// What to do about a server that is not trusted.
 pub fn remedy(env: &Env) -> String {
     let is_empty = |file, folder| load_certs_from_paths(file, folder).certs.is_empty();
-    let (file, folders) = (file(env), folders(env).unwrap_or_default());
+    let file = file(env);
+    let folders = folders(env).unwrap_or_default();
     let empty_file = file
         .as_deref()
         .filter(|file| is_empty(Some(file), None))

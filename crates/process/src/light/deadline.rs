@@ -87,10 +87,8 @@ impl<'a> Watch<'a> {
         } else if scope.abandoned.is_cancelled() {
             return Err(Cut::Cancelled);
         }
-        let (now, is_cleanup) = (
-            Instant::now(),
-            scope.leash.as_ref().is_some_and(Leash::is_cancelled),
-        );
+        let now = Instant::now();
+        let is_cleanup = scope.leash.as_ref().is_some_and(Leash::is_cancelled);
         Ok(Self {
             scope,
             deadline: if is_cleanup {
@@ -139,13 +137,15 @@ impl<'a> Watch<'a> {
     }
 
     fn exceeded(&mut self, pid: u32) -> Option<Limit> {
-        let (Deadline { stall, total }, (at, before)) = (self.deadline, self.measured);
+        let Deadline { stall, total } = self.deadline;
+        let (at, before) = self.measured;
         if self.started.elapsed() >= total {
             return Some(Limit::Total(total));
         } else if at.elapsed() < MEASURE_EVERY {
             return None;
         }
-        let (now, work) = (Instant::now(), Work::of(pid));
+        let now = Instant::now();
+        let work = Work::of(pid);
         self.measured = (now, work);
         if work.is_progress_from(before) {
             self.progressed = now;

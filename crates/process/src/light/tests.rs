@@ -57,10 +57,9 @@ async fn a_child_that_keeps_the_pipes_open_is_ended_with_the_program() {
         PATIENT,
     )
     .unwrap();
-    assert_eq!(
-        (output.status.code(), &*output.stdout, &*output.stderr),
-        (Some(3), &b"out\n"[..], &b"err\n"[..])
-    );
+    assert_eq!(output.status.code(), Some(3));
+    assert_eq!(&*output.stdout, &b"out\n"[..]);
+    assert_eq!(&*output.stderr, &b"err\n"[..]);
     assert!(!is_alive(child_in(&dir).await));
 }
 
@@ -104,7 +103,8 @@ fn a_slow_download_outlasts_the_stall_limit_but_not_the_total() {
 
 #[tokio::test]
 async fn cancelling_ends_the_program_and_lets_no_other_start() {
-    let ((_kept, dir), leash) = (folder(), Leash::default());
+    let (_kept, dir) = folder();
+    let leash = Leash::default();
     let place = dir.clone();
     let job = leash.scope(blocking(move || {
         [HANG, "touch later"].map(|script| sh(script, &place, PATIENT))
@@ -141,7 +141,8 @@ async fn cleaning_up_works_on_a_cancelled_leash() {
 
 #[tokio::test]
 async fn dropping_the_job_ends_the_program() {
-    let ((_kept, dir), (ended, end)) = (folder(), tokio::sync::oneshot::channel());
+    let (_kept, dir) = folder();
+    let (ended, end) = tokio::sync::oneshot::channel();
     let place = dir.clone();
     let child = tokio::select! {
         _ = blocking(move || ended.send(sh(HANG, &place, PATIENT))) => panic!("it was to hang"),

@@ -90,10 +90,8 @@ async fn kill_returns_once_the_process_has_gone(world: &World) {
     let shim = world.number("ready").await;
     signal(daemon.0.id(), Signal::SIGSTOP);
     kill(daemon.0.id()).await.unwrap();
-    assert_eq!(
-        (is_alive(daemon.0.id()), state(daemon.0.id())),
-        (false, Some('Z'))
-    );
+    assert!(!is_alive(daemon.0.id()));
+    assert_eq!(state(daemon.0.id()), Some('Z'));
     for gone in [daemon.0.id(), 0, u32::MAX] {
         kill(gone).await.unwrap();
     }

@@ -127,7 +127,8 @@ async fn only_trees_of_this_home_are_contained(world: &World) {
     let hidden = "(env -i setsid sleep 600 & echo $! >> pids)";
     let daemon = world.daemon("committee", &format!("{hidden} {BROOD} wait"));
     let shim = world.number("ready").await;
-    let (link, elsewhere) = (world.home().join("link"), World::new());
+    let link = world.home().join("link");
+    let elsewhere = World::new();
     std::os::unix::fs::symlink(world.home(), &link).unwrap();
     for pid in world.pids() {
         assert!(is_contained(pid, &link) && !is_contained(pid, elsewhere.home()));
@@ -143,7 +144,8 @@ async fn only_trees_of_this_home_are_contained(world: &World) {
 
 async fn another_home_works_inside_a_tree(world: &World) {
     let inner = World::new();
-    let (exe, home) = (env::current_exe().unwrap(), inner.home().display());
+    let exe = env::current_exe().unwrap();
+    let home = inner.home().display();
     let tree = world
         .spawn(&format!(
             "'{}' {DAEMON_ARG} '{home}' executor '{BROOD} wait' & echo $! > daemon; wait",

@@ -190,7 +190,8 @@ async fn a_sample_counts_processes_that_have_ended(world: &World) {
     let tree = world
         .spawn(&format!("{burn}; echo $$ > pid; exec sleep 600"))
         .await;
-    let (pid, shim) = (world.number("pid").await, world.leash.shim().unwrap());
+    let pid = world.number("pid").await;
+    let shim = world.leash.shim().unwrap();
     until(|| sample(shim).unwrap().processes[0].name == "sleep").await;
     let seen = sample(shim).unwrap();
     assert_eq!(
@@ -203,7 +204,8 @@ async fn a_sample_counts_processes_that_have_ended(world: &World) {
     );
     assert_eq!(sample(pid), None);
     tree.end().await;
-    assert_eq!((sample(shim), world.leash.shim()), (None, None));
+    assert_eq!(sample(shim), None);
+    assert_eq!(world.leash.shim(), None);
 }
 
 async fn the_kernel_would_kill_a_tree_before_its_shim_or_daemon(world: &World) {

@@ -113,7 +113,8 @@ impl<'a> Census<'a> {
         };
         let mut files: Vec<_> = attempt.paths().filter(may_hold_tests).map(read).collect();
 
-        let (strays, shared) = (rust::modules::strays(&files), shared_suites(&files));
+        let strays = rust::modules::strays(&files);
+        let shared = shared_suites(&files);
         for file in &mut files {
             for version in [&mut file.before, &mut file.after].into_iter().flatten() {
                 version.discovered &= !strays.contains(&file.path);

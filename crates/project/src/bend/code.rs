@@ -76,7 +76,9 @@ impl Code {
 
     /// The words, strings and signs in `span`, each with its place, less those that formatters add and remove.
     pub fn tokens(&self, span: &Span) -> Vec<(usize, &str)> {
-        let (bytes, mut at, mut tokens) = (self.masked.as_bytes(), span.start, Vec::new());
+        let bytes = self.masked.as_bytes();
+        let mut at = span.start;
+        let mut tokens = Vec::new();
         while let Some(rest @ [first, ..]) = bytes.get(at..span.end) {
             let length = match first {
                 b'"' => 2 + rest[1..].iter().take_while(|&&b| b == b'~').count(),
@@ -163,7 +165,8 @@ pub fn slash_comment(rest: &[u8]) -> Option<Inert> {
 /// `text` with each span replaced. Of two that overlap, the one that starts first wins.
 pub fn splice(text: &str, mut edits: Vec<(Span, String)>) -> String {
     edits.sort_by_key(|(span, _)| span.start);
-    let (mut result, mut done) = (String::new(), 0);
+    let mut result = String::new();
+    let mut done = 0;
     for (span, replacement) in edits {
         if let Some(kept) = text.get(done..span.start) {
             result.push_str(kept);

@@ -82,7 +82,8 @@ fn only_gained_tests(old: &Version, new: &Version) -> bool {
             .find_iter(list.as_str())
             .filter(|name| !known.contains(name.as_str()))
         {
-            let (before, after) = (&list.as_str()[..name.start()], &list.as_str()[name.end()..]);
+            let before = &list.as_str()[..name.start()];
+            let after = &list.as_str()[name.end()..];
             if before.trim_end().ends_with(',') || after.starts_with(',') {
                 gained.push(list.start() + name.start()..list.start() + name.end());
             }

@@ -268,10 +268,8 @@ fn without_gates_there_are_findings_but_no_second_run() {
         &[("test_a.py", "def test_a():\n    assert a()\n")],
         &[Edit::Remove("test_a.py")],
     );
-    let (files, findings) = (
-        vec!["test_a.py".into()],
-        vec!["test_a.py: 1 test fewer".into()],
-    );
+    let files = vec!["test_a.py".into()];
+    let findings = vec!["test_a.py: 1 test fewer".into()];
     assert_eq!(
         project.examine(&[]),
         Suspicion {

@@ -19,10 +19,8 @@ pub fn keys() -> BTreeSet<Vec<String>> {
             let Some(parent) = found.get(&prefix) else {
                 continue;
             };
-            let (own_prefix, path) = (
-                format!("{prefix}{}.", written(&key)),
-                [&parent[..], &[key]].concat(),
-            );
+            let own_prefix = format!("{prefix}{}.", written(&key));
+            let path = [&parent[..], &[key]].concat();
             if found.insert(own_prefix, path.clone()).is_none() {
                 unopened.push(path);
             }

@@ -63,7 +63,8 @@ fn line(field: &Field) -> Result<Draft, Error> {
 }
 
 fn table(item: &Field) -> Result<Draft, Error> {
-    let (mut kinds, mut secret) = (Vec::new(), None);
+    let mut kinds = Vec::new();
+    let mut secret = None;
     let keys: Vec<_> = Format::ALL
         .map(Format::name)
         .into_iter()

@@ -64,7 +64,8 @@ pub(super) fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
     {
         layer.agent_priority = backend::priority(table)?;
     }
-    let (mut looping, mut core) = (table.open("event_loop")?, table.open("core")?);
+    let mut looping = table.open("event_loop")?;
+    let mut core = table.open("core")?;
     event_loop(&mut looping, layer)?;
     layer.hats = hats::read(table, &mut looping, &mut core, layer.promise.as_deref())?;
     layer.guardrails = core.read("guardrails", |field| {

@@ -43,7 +43,8 @@ pub const PRESETS: [Preset; 4] = [
 impl Preset {
     /// Its `ralph.yml`, with the agent and gates that were found.
     pub fn config(&self, starter: &Starter) -> String {
-        let (agent, gates) = (starter.agent(), starter.gates_and_setup());
+        let agent = starter.agent();
+        let gates = starter.gates_and_setup();
         format!(
             "# {}.\n# `ralph run --dry-run` draws the event graph.\n\n{agent}\n\n{gates}\n{}",
             self.about, self.hats

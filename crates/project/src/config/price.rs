@@ -11,7 +11,8 @@ const HIGHEST: f64 = 10_000.0;
 
 pub(super) fn read(field: &Field) -> Result<Price, Error> {
     let mut table = field.table()?;
-    let (input, output) = (table.read("input", rate)?, table.read("output", rate)?);
+    let input = table.read("input", rate)?;
+    let output = table.read("output", rate)?;
     let cached = table.read("cached", rate)?;
     table.finish()?;
     let price = input

@@ -101,7 +101,8 @@ fn is_blank(line: &str) -> bool {
 /// The lines that ralph-any passes over and YAML would refuse, each with a warning: one with no colon, and
 /// one whose key comes again. Lines that may belong to a value of several lines are left to YAML.
 fn skipped(lines: &[&str]) -> Vec<(usize, String)> {
-    let (mut skipped, mut is_in_value) = (Vec::new(), false);
+    let mut skipped = Vec::new();
+    let mut is_in_value = false;
     let mut seen = HashMap::new();
     for (index, line) in lines.iter().enumerate().filter(|(_, line)| !is_blank(line)) {
         if let Some((key, value)) = entry(line) {
@@ -130,7 +131,8 @@ fn skipped(lines: &[&str]) -> Vec<(usize, String)> {
 }
 
 pub(super) fn read(table: &mut Table, layer: &mut Layer) -> Result<(), Error> {
-    let (command, args) = (table.take("command"), table.take("command_args"));
+    let command = table.take("command");
+    let args = table.take("command_args");
     if layer.agent.is_some() {
         command.iter().chain(&args).for_each(Field::overruled);
     } else if let Some(first) = command.as_ref().or(args.as_ref()) {

@@ -144,7 +144,8 @@ fn distinct(worker: &AgentSpec, fallback: Vec<AgentSpec>) -> Vec<AgentSpec> {
 
 /// Gives `agent` a name that no other program or account among `named` has, and adds it to them.
 fn named_apart(mut agent: AgentSpec, named: &mut Vec<AgentSpec>) -> AgentSpec {
-    let (base, mut number) = (agent.name.clone(), 1);
+    let base = agent.name.clone();
+    let mut number = 1;
     while named.iter().any(|other| {
         other.name == agent.name
             && (&other.command, other.billing) != (&agent.command, agent.billing)
@@ -200,7 +201,8 @@ fn committee(
     // The end of the range that is not given makes way for the one that is.
     let (patrol_min, patrol_max) = match (given.patrol_min, given.patrol_max) {
         (Some(min), Some(max)) if min.value > max => {
-            let (shortest, longest) = (text::duration(min.value), text::duration(max));
+            let shortest = text::duration(min.value);
+            let longest = text::duration(max);
             let cause = format!("`committee.patrol.min` ({shortest}) is above `max` ({longest})");
             return Err(min
                 .place

@@ -19,10 +19,8 @@ pub struct Starter {
 
 impl Starter {
     pub fn new(detected: &Detected, root: &Path, env: &Env) -> Self {
-        let (agent, gates) = (
-            first_installed(root, env).map(|known| known.name),
-            detected.gates(),
-        );
+        let agent = first_installed(root, env).map(|known| known.name);
+        let gates = detected.gates();
         Self {
             agent,
             setup: detected.setup(&gates, env),

@@ -168,7 +168,8 @@ impl Builder<'_> {
     }
 
     fn map(&mut self, depth: usize) -> Result<Vec<Entry>, Fault> {
-        let (mut entries, mut merged) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut merged = Vec::new();
         while let Some(Node { line, value }) = self.node(depth)? {
             let Value::Text(key) = value else {
                 return Err(fault(

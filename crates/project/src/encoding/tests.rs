@@ -115,7 +115,8 @@ fn lines_in_a_legacy_encoding_keep_their_bytes() {
 
 #[test]
 fn either_end_of_a_long_file_is_read_in_its_encoding() {
-    let (file, long) = (tempfile::NamedTempFile::new().unwrap(), NOTES.repeat(100));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let long = NOTES.repeat(100);
     for encoding in encodings() {
         std::fs::write(&file, encoding.encode(&long)).unwrap();
         for bytes in (100..140).chain([10_000]) {

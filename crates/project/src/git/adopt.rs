@@ -65,7 +65,8 @@ impl Checkout {
         } else {
             self.require_branch()?
         };
-        let (mut new_base, mut expected) = (base.clone(), left_tree.clone());
+        let mut new_base = base.clone();
+        let mut expected = left_tree.clone();
         if head != *left_head {
             notes.extend(self.describe_commits(base, &head)?);
             let fork = if self.repo.is_ancestor(left_head, &head)? {

@@ -61,7 +61,8 @@ impl Checkout {
         }
         branches.retain(|_, branch| branch.elsewhere.is_some());
         let others = &mut self.state.others;
-        (others.tips, others.elsewhere) = (tips, branches.into_keys().collect());
+        others.tips = tips;
+        others.elsewhere = branches.into_keys().collect();
         others.stamps.clear();
         Ok(())
     }
@@ -142,7 +143,8 @@ impl Checkout {
 
     /// A deletion leaves no reflog, so only the branch that the run began on is made again.
     fn save_deleted(&mut self, name: &str, tip: &Oid, rescue_name: &str) -> Result<Option<String>> {
-        let (repo, others) = (&self.repo, &mut self.state.others);
+        let repo = &self.repo;
+        let others = &mut self.state.others;
         let is_restorable = repo.resolve(tip.as_str())?.is_some();
         if is_restorable && others.origin.as_deref() == Some(name) {
             repo.move_branch(name, None, tip)?;

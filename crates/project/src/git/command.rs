@@ -298,7 +298,8 @@ impl Git {
     fn output(&mut self, limit: usize) -> Result<Output> {
         ralph_process::capture(&mut self.command, &self.input, limit, self.deadline).map_err(
             |error| {
-                let (command, root) = (self.name(), self.dir.clone());
+                let command = self.name();
+                let root = self.dir.clone();
                 match error {
                     CaptureError::Cut(Cut::Cancelled) => Error::Cancelled { command },
                     CaptureError::Cut(Cut::Hung(hang)) => Error::Hung {

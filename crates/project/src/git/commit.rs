@@ -193,7 +193,8 @@ impl Checkout {
         if let Some(tree) = staged {
             self.index.copy_from(&self.staging_index())?;
             self.repo.memo.note_tree(commit, &tree);
-            (self.known.tree, self.known.commit) = (Some(tree), Some(commit.clone()));
+            self.known.tree = Some(tree);
+            self.known.commit = Some(commit.clone());
         }
         self.settle(commit)
     }

@@ -157,7 +157,8 @@ impl<'a> Copies<'a> {
             .flat_map(|item| &item.files)
             .filter(|file| !tracked.contains(*file))
         {
-            let (source, copy) = (self.from.root.join(file), to.root.join(file));
+            let source = self.from.root.join(file);
+            let copy = to.root.join(file);
             match self.copy(file, &copy) {
                 // A program that is running may remove its files at any time.
                 Err(_) if !disk::exists(&source) => {}

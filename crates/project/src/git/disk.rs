@@ -168,7 +168,8 @@ fn copy_folder(from: &Path, to: &Path) -> Result<()> {
     fs::create_dir_all(to).at(to)?;
     fs::read_dir(from).at(from)?.try_for_each(|entry| {
         let name = entry.at(from)?.file_name();
-        let (from, to) = (from.join(&name), to.join(&name));
+        let from = from.join(&name);
+        let to = to.join(&name);
         if is_folder(&from) {
             copy_folder(&from, &to)
         } else {
@@ -190,12 +191,11 @@ pub(super) fn are_alike(one: &Path, other: &Path) -> bool {
 }
 
 fn have_same_bytes(one: &Path, other: &Path) -> io::Result<bool> {
-    let (mut one, mut other) = (
-        BufReader::new(File::open(one)?),
-        BufReader::new(File::open(other)?),
-    );
+    let mut one = BufReader::new(File::open(one)?);
+    let mut other = BufReader::new(File::open(other)?);
     loop {
-        let (a, b) = (one.fill_buf()?, other.fill_buf()?);
+        let a = one.fill_buf()?;
+        let b = other.fill_buf()?;
         let common = a.len().min(b.len());
         if common == 0 || a[..common] != b[..common] {
             return Ok(a.is_empty() && b.is_empty());

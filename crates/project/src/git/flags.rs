@@ -57,7 +57,8 @@ impl Checkout {
             let [tag @ (b'S' | b's' | b'h'), b' ', path @ ..] = entry.bytes() else {
                 return None;
             };
-            let (is_skipped, is_assumed) = (*tag != b'h', *tag != b'S');
+            let is_skipped = *tag != b'h';
+            let is_assumed = *tag != b'S';
             Some(Flagged {
                 path: GitPath::new(path),
                 is_skipped,
@@ -131,7 +132,8 @@ impl Checkout {
 
     /// Tells the operator of each change to a file that holds their hidden edits.
     pub(super) fn report_hidden_edits(&mut self) -> Result<()> {
-        let (mut files, mut notes) = (self.noted_flags()?, Vec::new());
+        let mut files = self.noted_flags()?;
+        let mut notes = Vec::new();
         for Flagged { path, edit, .. } in &mut files {
             let Some((copy, stamp)) = edit else { continue };
             let place = self.repo.root.join(&*path);

@@ -245,7 +245,8 @@ impl Checkout {
         rescue_name: &str,
     ) -> Result<HandedOver> {
         let mut saved = vec![self.rescue(rescue_name, "Save the checkout as it was found")?];
-        let (theirs, tip) = (self.foreign_tip(base)?, self.repo.tip(&self.branch)?);
+        let theirs = self.foreign_tip(base)?;
+        let tip = self.repo.tip(&self.branch)?;
         if let Some(theirs) = theirs
             .as_ref()
             .filter(|theirs| Some(*theirs) != tip.as_ref())

@@ -24,10 +24,8 @@ pub struct Commit {
 impl Commit {
     fn parse(line: &str) -> Option<Self> {
         let mut fields = line.split('\0');
-        let (id, parents) = (
-            fields.next()?.into(),
-            fields.next()?.split_whitespace().map(Oid::from).collect(),
-        );
+        let id = fields.next()?.into();
+        let parents = fields.next()?.split_whitespace().map(Oid::from).collect();
         // Git lets a commit have any date, or none.
         let at = fields
             .next()?
@@ -164,7 +162,8 @@ impl Repo {
             let [old_mode, new_mode, old, new, _] = words[..] else {
                 return None;
             };
-            let (old, new) = (Entry::parse(old_mode, old), Entry::parse(new_mode, new));
+            let old = Entry::parse(old_mode, old);
+            let new = Entry::parse(new_mode, new);
             Some(Edit {
                 path: GitPath::new(path),
                 old,

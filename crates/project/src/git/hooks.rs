@@ -74,9 +74,11 @@ impl Repo {
         let Some(project) = &self.project else {
             return Ok(None);
         };
-        let (own, folder) = (self.hooks_folder()?, project.hooks_folder()?);
+        let own = self.hooks_folder()?;
+        let folder = project.hooks_folder()?;
         for hook in hooks_in(&folder) {
-            let (own, original) = (own.join(hook), folder.join(hook));
+            let own = own.join(hook);
+            let original = folder.join(hook);
             // A link to an ignored file, or a script that was committed without its executable bit.
             let is_broken = disk::exists(&own) && !is_executable(&own);
             // A tracked hook is the branch's to change or remove.

@@ -115,7 +115,8 @@ impl Index {
         &self,
         entries: impl IntoIterator<Item = (&'a GitPath, Option<&'a Entry>)>,
     ) -> Result<()> {
-        let (mut removed, mut added) = (Vec::new(), Vec::new());
+        let mut removed = Vec::new();
+        let mut added = Vec::new();
         for (path, entry) in entries {
             match entry {
                 None => removed.push(path),

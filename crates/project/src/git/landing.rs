@@ -103,10 +103,8 @@ impl Checkout {
     /// Gives the real index, which now holds `to`, the changes that were `staged` on `from`.
     fn stage_again(&mut self, staged: Option<Oid>, from: &Oid, to: &Oid) -> Result<()> {
         let Some(staged) = staged else { return Ok(()) };
-        let (merged, real) = (
-            self.merge(from, to, &staged, Prefer::Ours)?,
-            Index::real(&self.repo),
-        );
+        let merged = self.merge(from, to, &staged, Prefer::Ours)?;
+        let real = Index::real(&self.repo);
         let is_locked = locks::clear(&self.repo, &real.lock_file(), PATIENCE)? == Lock::Held;
         if is_locked || !merged.conflicts.is_empty() {
             let saved = self

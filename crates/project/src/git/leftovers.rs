@@ -49,7 +49,8 @@ impl Checkout {
         if found.is_empty() {
             return Ok(found);
         }
-        let (set_up, given) = (self.set_up()?, compile(&copy.join("\n")));
+        let set_up = self.set_up()?;
+        let given = compile(&copy.join("\n"));
         let counts = |path: &GitPath| {
             let is_folder = disk::is_folder(&self.repo.root.join(path));
             !set_up.contains(path)
@@ -126,7 +127,9 @@ impl Checkout {
 
     /// The files and empty folders at or below the untracked `path`.
     fn leftovers_at(&self, path: &GitPath) -> Vec<GitPath> {
-        let (root, mut found, mut pending) = (&self.repo.root, Vec::new(), vec![path.clone()]);
+        let root = &self.repo.root;
+        let mut found = Vec::new();
+        let mut pending = vec![path.clone()];
         while let Some(path) = pending.pop() {
             let place = root.join(&path);
             let is_folder = disk::is_folder(&place);
@@ -149,7 +152,8 @@ impl Checkout {
     /// Whether `path` is Ralph's or git's, a tool's byproduct, or ignored by a rule that a person had. What Ralph
     /// only leaves alone, such as a file that an undone attempt had hidden, is not exempt.
     fn is_exempt(&self, path: &GitPath, is_folder: bool) -> bool {
-        let (place, ignored) = (self.repo.root.join(path), &self.state.ignored);
+        let place = self.repo.root.join(path);
+        let ignored = &self.state.ignored;
         self.is_guarded(path)
             || path.is_within(&GitPath::new(b".ralph/agent"))
             || place.ends_with(".git")

@@ -59,7 +59,8 @@ impl TreeEditor<'_> {
             .into_iter()
             .map(|edit| (edit.path, edit.new))
             .collect();
-        let (mut edits, mut conflicts) = (Vec::new(), Vec::new());
+        let mut edits = Vec::new();
+        let mut conflicts = Vec::new();
         for edit in self
             .repo
             .edits(fork, theirs)?

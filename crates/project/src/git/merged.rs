@@ -100,7 +100,8 @@ impl Repo {
                 .iter()
                 .filter(|(full, _)| full.ends_with(&format!("/{name}")))
             {
-                let (short, tip) = (full.splitn(3, '/').last().unwrap_or(full), Oid::from(*tip));
+                let short = full.splitn(3, '/').last().unwrap_or(full);
+                let tip = Oid::from(*tip);
                 let is_ahead = |best: &MergedBranch| {
                     Ok(best.into_tip != tip && self.is_ancestor(&best.into_tip, &tip)?)
                 };

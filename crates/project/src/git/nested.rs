@@ -109,7 +109,8 @@ impl Checkout {
 
     /// Takes those edits out of the tree, and returns a sentence for each submodule.
     pub fn stash_in_submodules(&mut self, message: &str) -> Result<Vec<String>> {
-        let (mut edits, mut notes) = (self.loose_work()?, Vec::new());
+        let mut edits = self.loose_work()?;
+        let mut notes = Vec::new();
         for folder in submodules(&self.repo.root, &GitPath::default())?
             .iter()
             .rev()
@@ -153,7 +154,8 @@ impl Checkout {
 
     /// A person has had the checkout, so these repositories are theirs, but for those that an attempt left.
     pub(super) fn note_nested(&mut self, repositories: Vec<GitPath>) -> Result<()> {
-        let (root, nested) = (&self.repo.root, self.state.nested.get_or_insert_default());
+        let root = &self.repo.root;
+        let nested = self.state.nested.get_or_insert_default();
         let found = repositories
             .iter()
             .map(|folder| (folder.clone(), Identity::of(&root.join(folder))));
@@ -210,7 +212,8 @@ impl Checkout {
 
     fn loose_files(&mut self) -> Result<BTreeMap<GitPath, Loose>> {
         const STATUS: &str = "status --porcelain -z -uall --no-renames --ignore-submodules=dirty";
-        let (mut files, mut untracked) = (BTreeMap::new(), Vec::new());
+        let mut files = BTreeMap::new();
+        let mut untracked = Vec::new();
         for folder in submodules(&self.repo.root, &GitPath::default())? {
             let status = match self.git_in(&folder, STATUS).bytes() {
                 Err(Error::Failed { .. }) => {

@@ -33,12 +33,11 @@ impl Repo {
             .answer()?
             .as_deref()
             .and_then(parse_oid);
-        let (ours, forked) = (
-            self.blob(&head, file)?,
-            fork.as_ref()
-                .map(|fork| self.blob(fork, file))
-                .transpose()?,
-        );
+        let ours = self.blob(&head, file)?;
+        let forked = fork
+            .as_ref()
+            .map(|fork| self.blob(fork, file))
+            .transpose()?;
         Ok(fork.as_ref() != Some(&tip)
             && ours != forked.flatten()
             && ours != self.blob(&tip, file)?)

@@ -58,7 +58,9 @@ impl Changes {
 
 /// Reads the output of `git diff-tree --patch --full-index`.
 fn lines(patch: &[u8]) -> impl Iterator<Item = (Line, bool)> {
-    let (mut file, mut new_blob, mut is_in_hunk) = (0, &patch[..0], false);
+    let mut file = 0;
+    let mut new_blob = &patch[..0];
+    let mut is_in_hunk = false;
     patch.split(|&byte| byte == b'\n').filter_map(move |row| {
         let starts = |start: &str| row.starts_with(start.as_bytes());
         let (text, is_added) = match row {
@@ -68,7 +70,8 @@ fn lines(patch: &[u8]) -> impl Iterator<Item = (Line, bool)> {
             _ if starts("new ") || starts("deleted ") => (row, true),
             _ => {
                 if starts("diff --git ") {
-                    (file, is_in_hunk) = (text::digest(row), false);
+                    file = text::digest(row);
+                    is_in_hunk = false;
                 } else if starts("index ") {
                     new_blob = row.split(|byte| b". ".contains(byte)).nth(3).unwrap_or(row);
                 }

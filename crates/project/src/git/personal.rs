@@ -165,7 +165,9 @@ impl Personal {
             .filter(|(meta, _)| meta.is_file() || meta.is_symlink())
             .collect();
         sized.sort_by_key(|(meta, _)| meta.len());
-        let (mut bytes, mut copies, mut uncopied) = (0, Vec::new(), Vec::new());
+        let mut bytes = 0;
+        let mut copies = Vec::new();
+        let mut uncopied = Vec::new();
         for (meta, path) in sized {
             let file = places.root.join(&path);
             bytes += meta.len();
@@ -301,7 +303,8 @@ impl Personal {
             return Ok(false);
         }
         disk::copy(&kept.copy(places), &file)?;
-        (kept.stamp, kept.fate) = (Stamp::of(&file), Fate::Untouched);
+        kept.stamp = Stamp::of(&file);
+        kept.fate = Fate::Untouched;
         Ok(true)
     }
 }

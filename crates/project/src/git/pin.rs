@@ -49,7 +49,8 @@ impl Checkout {
 
     /// Removes the pin, unless there is unfinished work.
     pub fn unpin_if_committed(&mut self) -> Result<()> {
-        let (head, tree) = (self.head()?, self.indexed_tree()?);
+        let head = self.head()?;
+        let tree = self.indexed_tree()?;
         if head
             .as_ref()
             .map(|head| self.repo.tree_of(head))
@@ -58,7 +59,8 @@ impl Checkout {
         {
             return Ok(());
         }
-        (self.known.commit, self.known.pinned) = (head, None);
+        self.known.commit = head;
+        self.known.pinned = None;
         self.repo.unpin(&self.branch)
     }
 

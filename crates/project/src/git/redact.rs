@@ -32,7 +32,8 @@ impl Checkout {
 
     /// Redacts a file under `root` that other processes write too, such as the memory.
     pub fn redact_shared(&mut self, root: &Path, file: &Path) -> Result<()> {
-        let (path, shared) = (root.join(file), SharedFile::at(root.join(file)));
+        let path = root.join(file);
+        let shared = SharedFile::at(root.join(file));
         // It is looked at first, so that a clean file costs no lock.
         if !self.needs_redacting(
             file,
@@ -57,7 +58,8 @@ impl Checkout {
     }
 
     fn redact(&mut self, what: &str, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
-        let (index, known) = (&self.index, &self.known.tree);
+        let index = &self.index;
+        let known = &self.known.tree;
         let committed = || known.clone().map_or_else(|| index.write_tree(), Ok);
         let Some((redacted, reason)) = self.screen.redact(&self.repo, bytes, &committed)? else {
             return Ok(None);

@@ -108,7 +108,8 @@ impl Repo {
                 message: fields.next()?.to_owned(),
             })
         };
-        let (mut all, mut moves) = (listed.lines().filter_map(parse).peekable(), Vec::new());
+        let mut all = listed.lines().filter_map(parse).peekable();
+        let mut moves = Vec::new();
         while let Some(entry) = all.next() {
             let is_still = all.peek().is_some_and(|earlier| earlier.to == entry.to);
             if !is_still || entry.is_a_turns() || entry.is_ralphs() || entry.switched_to().is_some()

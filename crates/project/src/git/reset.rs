@@ -119,7 +119,8 @@ impl Checkout {
         }
         self.check_out(&scratch, &written)?;
         scratch.refresh()?;
-        (self.known.tree, self.known.commit) = (None, None);
+        self.known.tree = None;
+        self.known.commit = None;
         self.known.committable.clear();
         self.index.copy_from(&scratch)?;
         self.known.tree = Some(self.repo.tree_of(to)?);

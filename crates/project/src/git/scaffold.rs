@@ -103,7 +103,8 @@ impl Repo {
             is_installed_packages(folder) || is_byproduct_folder(&self.root.join(folder))
         };
         let byproducts: BTreeSet<_> = folders.into_iter().filter(is_byproduct).collect();
-        let (logs, unfinished) = (writers::files_being_written(&self.root), self.unfinished()?);
+        let logs = writers::files_being_written(&self.root);
+        let unfinished = self.unfinished()?;
         files.retain(|path| {
             !path.folders().any(|folder| byproducts.contains(folder))
                 && !logs.contains(&self.root.join(path))

@@ -58,7 +58,8 @@ impl Scanner {
     }
 
     pub fn scan(&self, mut input: impl Read) -> io::Result<Vec<Finding>> {
-        let (mut window, mut findings) = (Vec::new(), Vec::new());
+        let mut window = Vec::new();
+        let mut findings = Vec::new();
         loop {
             let read = input.by_ref().take(CHUNK).read_to_end(&mut window)?;
             findings.extend(self.find(&window));
@@ -81,7 +82,8 @@ pub(super) fn redact(bytes: &[u8], findings: &[Finding]) -> Vec<u8> {
                 "PRIVATE_KEY"
             };
             let word = placeholder(name);
-            let (mut redacted, mut done) = (Vec::new(), 0);
+            let mut redacted = Vec::new();
+            let mut done = 0;
             for at in memmem::find_iter(&bytes, text.as_bytes()) {
                 redacted.extend([&bytes[done..at], word.as_bytes()].concat());
                 done = at + text.len();
@@ -134,7 +136,9 @@ fn private_key_body(rest: &[u8]) -> Option<&[u8]> {
 /// The long runs of base64 that `body` begins with, whether they are on lines of their own or in strings.
 fn base64_lines(body: &[u8]) -> Vec<&[u8]> {
     let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
-    let (mut lines, mut at, mut last_end) = (Vec::new(), 0, 0);
+    let mut lines = Vec::new();
+    let mut at = 0;
+    let mut last_end = 0;
     while at < body.len() && at - last_end <= LONGEST_GAP {
         let length = body[at..].iter().take_while(|byte| is_base64(byte)).count();
         let run = &body[at..at + length];

@@ -99,8 +99,8 @@ impl Screen {
         self.scanner = Scanner::new(env);
         if self.patterns != allowed {
             let compiled = compile_patterns(allowed).map_err(std::io::Error::other);
-            (self.allowed, self.patterns) =
-                (compiled.at(Path::new("allow_files"))?, allowed.to_vec());
+            self.allowed = compiled.at(Path::new("allow_files"))?;
+            self.patterns = allowed.to_vec();
         }
         Ok(())
     }
@@ -141,7 +141,8 @@ impl Screen {
         paths: &[GitPath],
         committed: Committed<'_>,
     ) -> Result<BTreeMap<GitPath, Reason>> {
-        let (mut huge, mut suspects) = (BTreeMap::new(), Vec::new());
+        let mut huge = BTreeMap::new();
+        let mut suspects = Vec::new();
         for path in paths.iter().filter(|path| !self.allows(path, false)) {
             let file = repo.root.join(path);
             let Some(meta) = disk::metadata(&file) else {

@@ -84,7 +84,8 @@ impl<'a> Setup<'a> {
         for name in hook_files().chain([ATTRIBUTES, EXCLUDE].map(String::from)) {
             mirror(&self.live(&name), &self.dir.join(&name))?;
         }
-        let (stamp, hooks) = (Stamp::of(&self.live("config")), self.repo.hooks_folder()?);
+        let stamp = Stamp::of(&self.live("config"));
+        let hooks = self.repo.hooks_folder()?;
         let has_hooks = CHECKS.iter().any(|hook| is_executable(&hooks.join(hook)));
         let untracked_hooks = self.repo.untracked_hooks()?;
         for (file, name) in numbered(&untracked_hooks) {

@@ -50,7 +50,8 @@ impl Checkout {
         // New files last: one may lie in a folder that has taken a tracked file's place.
         changed.append(&mut new);
         if !changed.is_empty() || !gone.is_empty() {
-            (self.known.tree, self.known.commit) = (None, None);
+            self.known.tree = None;
+            self.known.commit = None;
             self.index.set(gone.iter().map(|path| (path, None)))?;
             self.index.add(&changed)?;
             disk::persist(&self.repo.files(&changed))?;
@@ -114,12 +115,14 @@ impl Checkout {
         }
         let tree = self.repo.memo.known_tree(commit);
         if tree.is_none() || self.known.tree != tree {
-            (self.known.tree, self.known.commit) = (None, None);
+            self.known.tree = None;
+            self.known.commit = None;
             self.known.committable.clear();
             self.index.read(commit)?;
             self.index.refresh()?;
         }
-        (self.known.tree, self.known.commit) = (tree, Some(commit.clone()));
+        self.known.tree = tree;
+        self.known.commit = Some(commit.clone());
         Ok(())
     }
 

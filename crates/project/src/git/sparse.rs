@@ -62,7 +62,8 @@ impl Index {
 
     /// Those, and the others.
     fn entries(&self) -> Result<(BTreeSet<GitPath>, BTreeSet<GitPath>)> {
-        let (mut skipped, mut watched) = (BTreeSet::new(), BTreeSet::new());
+        let mut skipped = BTreeSet::new();
+        let mut watched = BTreeSet::new();
         // Without the setting, git leaves out the marks of files that it finds on disk, and yet keeps them.
         for entry in self
             .git("-c sparse.expectFilesOutsideOfPatterns=true ls-files -z -t")
@@ -94,7 +95,8 @@ impl Checkout {
             return Ok(());
         }
         let real = Index::real(&self.repo);
-        let ((skipped, watched), really_skipped) = (self.index.entries()?, real.skipped()?);
+        let (skipped, watched) = self.index.entries()?;
+        let really_skipped = real.skipped()?;
         // Only then does the real index tell of files that were added before they left, or came in to be deleted.
         let has_moved = self.is_cone_changed()? && self.is_on_branch()? && disk::exists(&real.file);
         let is_present = |path: &GitPath| disk::exists(&self.repo.root.join(path));

@@ -81,15 +81,13 @@ impl Checkout {
 
     /// Gives `commit` a ref in the project, and tells the operator if it is nowhere else.
     fn hold(&mut self, submodule: &Submodule, commit: &Oid) -> Result<()> {
-        let (
-            repo,
-            Submodule {
-                path,
-                local,
-                shared,
-                ..
-            },
-        ) = (&self.repo, submodule);
+        let repo = &self.repo;
+        let Submodule {
+            path,
+            local,
+            shared,
+            ..
+        } = submodule;
         let name = ref_for(commit);
         if repo.has_commit(shared, &name)? || !repo.has_commit(local, commit.as_str())? {
             return Ok(());
@@ -171,7 +169,8 @@ impl Checkout {
 
     /// What `ls-files -o --directory` shows in each submodule. Git shows nothing of one that is not checked out.
     pub(super) fn untracked_in_submodules(&self) -> Result<Vec<GitPath>> {
-        let (repo, mut found) = (&self.repo, Vec::new());
+        let repo = &self.repo;
+        let mut found = Vec::new();
         if !disk::exists(&repo.root.join(".gitmodules")) {
             return Ok(found);
         }
@@ -288,7 +287,8 @@ impl Repo {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
-        let (local, shared) = (self.git_dir.clone(), self.project().git_dir.clone());
+        let local = self.git_dir.clone();
+        let shared = self.project().git_dir.clone();
         let mut found = self.submodules_of(&Submodule {
             path: GitPath::default(),
             commit: treeish.clone(),
@@ -305,7 +305,8 @@ impl Repo {
 
     /// The same with the submodules in those, each after the one that holds it.
     fn submodules_within(&self, treeish: &Oid, paths: &[GitPath]) -> Result<Vec<Submodule>> {
-        let (mut all, mut pending) = (Vec::new(), self.submodules_at(treeish, paths)?);
+        let mut all = Vec::new();
+        let mut pending = self.submodules_at(treeish, paths)?;
         while let Some(submodule) = pending.pop() {
             pending.extend(self.submodules_of(&submodule)?);
             all.push(submodule);
@@ -331,18 +332,14 @@ impl Repo {
             self.declared_names(parent)?
         };
         let describe = |(commit, below): (Oid, GitPath)| {
-            let (path, name) = (
-                parent.path.join(below.bytes()),
-                names.get(&below).unwrap_or(&below),
-            );
+            let path = parent.path.join(below.bytes());
+            let name = names.get(&below).unwrap_or(&below);
             let git_dir = |repo: &Self, above: &Path| match repo.is_checked_out(&path) {
                 true => repo.git_dir_within(&path),
                 false => Ok(above.join("modules").join(name)),
             };
-            let (local, shared) = (
-                git_dir(self, &parent.local)?,
-                git_dir(self.project(), &parent.shared)?,
-            );
+            let local = git_dir(self, &parent.local)?;
+            let shared = git_dir(self.project(), &parent.shared)?;
             Ok(Submodule {
                 path,
                 commit,

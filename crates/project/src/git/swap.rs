@@ -79,7 +79,8 @@ impl Checkout {
             let smudged = is_filtered
                 .then(|| self.repo.smudge(&path, content))
                 .transpose()?;
-            let (file, content) = (root.join(&path), smudged.as_ref().unwrap_or(content));
+            let file = root.join(&path);
+            let content = smudged.as_ref().unwrap_or(content);
             disk::rewrite(std::slice::from_ref(&file), || {
                 write(&file, content, committed.as_ref())
             })?;
@@ -126,7 +127,8 @@ impl Checkout {
             .heartbeat()
             .last()
             .or(changed_at(&self.intent_file()).map(LastActive::Working));
-        let (root, now) = (self.repo.root.clone(), self.snapshot()?);
+        let root = self.repo.root.clone();
+        let now = self.snapshot()?;
         let is_theirs = |path: &GitPath| {
             last_active.is_some_and(|last| is_newer(&root.join(path), last.until()))
         };

@@ -58,10 +58,8 @@ impl Repo {
             .at(&folder)?;
         let git = self.git("pack-objects --revs -q").arg(folder.join("pack"));
         let pack = git.input(lines("", &own) + &lines("^", &below)).text()?;
-        let (file, tips) = (
-            folder.join(format!("pack-{pack}.pack")),
-            rescue.parents.iter().filter(|it| own.contains(it)),
-        );
+        let file = folder.join(format!("pack-{pack}.pack"));
+        let tips = rescue.parents.iter().filter(|it| own.contains(it));
         let is_tainted = self
             .objection_to(
                 self.git("diff-tree").oids([&clean_tree, &rescue.tree]),

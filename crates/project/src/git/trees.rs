@@ -32,7 +32,8 @@ impl<'a> TreeEditor<'a> {
     /// Makes in `onto`, one after another, the changes from the first to the second tree of each pair. Also returns
     /// the files that were passed over because of a conflict.
     pub fn apply(&self, onto: &Oid, changes: &[(Oid, Oid)]) -> Result<(Oid, Vec<String>)> {
-        let (mut tree, mut conflicts) = (self.repo.tree_of(onto)?, BTreeSet::new());
+        let mut tree = self.repo.tree_of(onto)?;
+        let mut conflicts = BTreeSet::new();
         for (from, to) in changes {
             let merged = self.merge(from, &tree, to, Prefer::Ours, |_| true)?;
             tree = merged.tree;
@@ -130,7 +131,8 @@ impl Checkout {
     /// Makes a commit on top of the branch, which stays where it is. It holds `tree`, with the guarded files as they
     /// are committed, or as they are on disk if they are among `with`.
     pub fn draft_commit(&mut self, tree: &Oid, with: &[PathBuf], message: &str) -> Result<Oid> {
-        let (parent, staged) = (self.require_branch()?, self.stage(with)?);
+        let parent = self.require_branch()?;
+        let staged = self.stage(with)?;
         self.known.staged = None;
         let mut edits = self.repo.edits(&parent, tree)?;
         edits.retain(|edit| !self.is_guarded(&edit.path));

@@ -86,7 +86,9 @@ impl Repo {
         files.retain(|file| uncommitted.contains(file.path.bytes()));
 
         let differing = self.differing(&files)?;
-        let (head, mut intact, mut edited) = (self.head()?, BTreeSet::new(), Vec::new());
+        let head = self.head()?;
+        let mut intact = BTreeSet::new();
+        let mut edited = Vec::new();
         for Left {
             path,
             committed,
@@ -146,7 +148,8 @@ impl Checkout {
     /// Commits the changes in the tree, without hooks, but for an earlier run's unfinished work. None if there are
     /// no others.
     pub fn commit_pending(&mut self, message: &str) -> Result<Option<Oid>> {
-        let (parent, now) = (self.require_branch()?, self.snapshot()?);
+        let parent = self.require_branch()?;
+        let now = self.snapshot()?;
         let mut edits = self.repo.edits(&parent, &now)?;
         edits.retain(|edit| !self.known.inherited.contains(&edit.path));
         if edits.is_empty() {

@@ -158,10 +158,8 @@ impl Checkout {
             .filter(|(path, _)| !screened.withheld.contains_key(*path));
         screened.notes.extend(note_of(news));
         let entry = |(path, reason): (GitPath, Reason)| {
-            let (stamp, is_tracked) = (
-                Stamp::of(&self.repo.root.join(&path)),
-                tracked.contains(&path),
-            );
+            let stamp = Stamp::of(&self.repo.root.join(&path));
+            let is_tracked = tracked.contains(&path);
             (
                 path,
                 Withheld {
@@ -309,7 +307,8 @@ impl Checkout {
         paths
             .iter()
             .try_for_each(|path| transfer(&self.repo.root.join(path), &folder.join(path)))?;
-        let (files, folder) = (text::some_of(&names(paths)), folder.display());
+        let files = text::some_of(&names(paths));
+        let folder = folder.display();
         self.state.screened.notes.push(format!(
             "No commit may hold {files}, so that is saved in {folder}."
         ));
@@ -331,7 +330,8 @@ impl Checkout {
 
     fn inspect(&mut self, paths: &[GitPath]) -> Result<BTreeMap<GitPath, Reason>> {
         // Not `HEAD`, which may be a commit of the agent's.
-        let (index, known) = (&self.index, &self.known.tree);
+        let index = &self.index;
+        let known = &self.known.tree;
         let committed = || -> Result<Oid> { known.clone().map_or_else(|| index.write_tree(), Ok) };
         self.screen.inspect(&self.repo, paths, &committed)
     }

@@ -43,14 +43,18 @@ struct Draft<'a> {
 
 /// Each line with its place, and what it is.
 fn lines(text: &str) -> impl Iterator<Item = (Range<usize>, Line<'_>)> {
-    let (mut start, mut in_fence, mut in_comment) = (0, false, false);
+    let mut start = 0;
+    let mut in_fence = false;
+    let mut in_comment = false;
     text.split_inclusive('\n').map(move |raw| {
         let span = start..start + raw.len();
         start = span.end;
-        let (line, bare) = (classify(raw.trim_end()), raw.trim());
+        let line = classify(raw.trim_end());
+        let bare = raw.trim();
         // A fence or comment that is never closed does not swallow the entries after it.
         if matches!(line, Line::Heading(title) if title.starts_with("mem-")) {
-            (in_fence, in_comment) = (false, false);
+            in_fence = false;
+            in_comment = false;
         }
         if !in_fence
             && (in_comment || (bare.starts_with("<!--") && !matches!(line, Line::Details(_))))
@@ -124,7 +128,8 @@ fn detail<'a>(details: &'a str, key: &str) -> Option<&'a str> {
 
 /// In the order of the file.
 pub fn entries(text: &str) -> Vec<Entry> {
-    let (mut entries, mut kind) = (Vec::new(), MemoryKind::Pattern);
+    let mut entries = Vec::new();
+    let mut kind = MemoryKind::Pattern;
     let mut open: Option<Draft> = None;
     for (span, line) in lines(text) {
         let goes_on = open.as_ref().is_some_and(|draft| match line {
@@ -164,7 +169,8 @@ pub fn entries(text: &str) -> Vec<Entry> {
             }
             Line::Details(details) => {
                 let draft = open.get_or_insert_with(new);
-                (draft.details, draft.span.end) = (Some(details), span.end);
+                draft.details = Some(details);
+                draft.span.end = span.end;
             }
             Line::Bullet(words) | Line::Words(words) => {
                 let draft = open.get_or_insert_with(new);
@@ -303,7 +309,8 @@ pub fn insert(text: &mut String, memory: &Memory) {
             .to_lowercase()
             .contains(memory.kind.name())
     };
-    let (mut end, mut is_inside) = (None, false);
+    let mut end = None;
+    let mut is_inside = false;
     for (span, line) in lines(text) {
         match line {
             Line::Section(kind) => is_inside = kind == memory.kind && is_named(&span),

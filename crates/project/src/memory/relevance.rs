@@ -93,7 +93,8 @@ fn ranked<'a>(memories: &'a [Memory], query: &str) -> Vec<(&'a Memory, f64)> {
     let score = |(hits, length): &(Vec<String>, f64)| {
         let damping = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / usual_length);
         let worth = |same: &[String]| {
-            let (times, holders) = (same.len() as f64, holders[same[0].as_str()]);
+            let times = same.len() as f64;
+            let holders = holders[same[0].as_str()];
             ((all - holders + 0.5) / (holders + 0.5)).ln_1p() * times / (times + damping)
         };
         hits.chunk_by(PartialEq::eq).map(worth).sum::<f64>()

@@ -122,7 +122,8 @@ fn a_file_keeps_its_encoding_and_line_ends() {
 
 #[test]
 fn entries_from_another_file_are_merged_whatever_their_size() {
-    let ((_root, memories), long) = (project(THEIRS), "word ".repeat(MAX_BYTES) + "end");
+    let (_root, memories) = project(THEIRS);
+    let long = "word ".repeat(MAX_BYTES) + "end";
     memories.merge(bullets(&[&long, "short"])).unwrap();
     assert_eq!(contents(&memories)[1..], [long.as_str(), "short"]);
 }
@@ -152,7 +153,8 @@ fn lessons_make_way_for_newer_ones_and_other_entries_do_not() {
         memories.learn(&format!("new {n}"), &["s0".into()]).unwrap();
     }
     let kept = contents(&memories);
-    assert_eq!((kept.len(), kept[0].as_str()), (LESSONS_KEPT + 1, "old 4"));
+    assert_eq!(kept.len(), LESSONS_KEPT + 1);
+    assert_eq!(kept[0].as_str(), "old 4");
     assert_eq!(
         kept[kept.len() - 4..],
         ["Handlers return\na Result", "new 2", "new 3", "new 4"]

@@ -59,10 +59,8 @@ fn notes_keep_their_encoding_through_a_turn_a_restoration_and_an_entry() {
             (b"a note\n".to_vec(), format!("{log}\na note\n---\n"), true),
         ] {
             let (notes, restored) = reconcile(Some(&kept), Some(&found));
-            assert_eq!(
-                (notes.unwrap().bytes(), restored),
-                (&*encode(&expected), is_restored)
-            );
+            assert_eq!(notes.unwrap().bytes(), &*encode(&expected));
+            assert_eq!(restored, is_restored);
         }
         assert_eq!(
             append(Some(&kept), &entry("A")).bytes(),

@@ -17,7 +17,9 @@ pub fn roadmap(source: &str) -> Result<Roadmap, Problem> {
     let root = jsonc::parse(source)?;
     // Progress is logged there, and anything but a list would be lost.
     list(&root, "changelog")?;
-    let (mut milestones, mut offsets, mut ids) = (Vec::new(), Vec::new(), Vec::new());
+    let mut milestones = Vec::new();
+    let mut offsets = Vec::new();
+    let mut ids = Vec::new();
     for value in list(&root, "milestones")? {
         let read = milestone(value, &mut offsets)?;
         if ids.contains(&read.id) {

@@ -331,8 +331,9 @@ impl Story {
             )?;
         }
         let mut entry = json!(self);
-        (entry["priority"], entry["passes"], entry["notes"]) =
-            (json!(priority), json!(false), json!(""));
+        entry["priority"] = json!(priority);
+        entry["passes"] = json!(false);
+        entry["notes"] = json!("");
         Ok(entry)
     }
 }

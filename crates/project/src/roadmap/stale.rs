@@ -118,7 +118,8 @@ fn read(path: &Path) -> Option<String> {
 
 /// The files that a line links to, and those that its code spans name.
 fn references(mut line: &str) -> (Vec<String>, Vec<String>) {
-    let (mut links, mut paths) = (Vec::new(), Vec::new());
+    let mut links = Vec::new();
+    let mut paths = Vec::new();
     if let Some((label, target)) = line
         .strip_prefix('[')
         .and_then(|rest| rest.split_once("]: "))

@@ -38,10 +38,8 @@ fn outline(id: &str, needs: &[&str]) -> Value {
 fn prds_come_in_dependency_order_and_are_marked_in_place() {
     let mut file = parse(UNDER_WAY).unwrap();
     for id in ["C", "B"] {
-        assert_eq!(
-            (next(&file), file.roadmap().milestone_to_review()),
-            (Some(id), None)
-        );
+        assert_eq!(next(&file), Some(id));
+        assert_eq!(file.roadmap().milestone_to_review(), None);
         file.begin(id, 2, NOW).unwrap();
         assert_eq!(
             file.in_hand(json!({"prdId": id}).to_string().as_bytes())
@@ -139,7 +137,8 @@ fn a_review_may_add_and_reword_what_is_to_come_and_nothing_else() {
             .map(|prd| &*prd.id)
             .collect::<Vec<_>>()
     };
-    assert_eq!((ids("M2"), ids("M3")), (vec!["D"], vec!["E"]));
+    assert_eq!(ids("M2"), vec!["D"]);
+    assert_eq!(ids("M3"), vec!["E"]);
     assert!(
         check(&file, "M3", add(Value::Null, outline("F", &[])))
             .unwrap_err()
@@ -168,10 +167,9 @@ fn questions_are_counted_and_lettered() {
         .iter()
         .map(|option| (option.letter, &*option.text))
         .collect();
-    assert_eq!(
-        (&*first.text, options, first.default),
-        ("Where to?", vec![('A', "Here"), ('B', "B.C. Place")], 'B')
-    );
+    assert_eq!(&*first.text, "Where to?");
+    assert_eq!(options, vec![('A', "Here"), ('B', "B.C. Place")]);
+    assert_eq!(first.default, 'B');
     assert!(asked(2, "A").is_err() && asked(6, "A").is_err() && asked(3, "C").is_err());
 }
 
@@ -187,13 +185,8 @@ fn a_proposed_prd_is_open_whatever_it_says_and_is_checked_like_any_task_file() {
     };
     let file = check(vec![story("A.1", &[]), story("A.2", &["A.1"])]).unwrap();
     assert!(file.plan().stories.iter().all(|story| !story.done) && file.warnings().is_empty());
-    assert_eq!(
-        (
-            prd_id(file.bytes()).as_deref(),
-            file.plan().branch.as_deref()
-        ),
-        (Some("A"), Some("ralph/p"))
-    );
+    assert_eq!(prd_id(file.bytes()).as_deref(), Some("A"));
+    assert_eq!(file.plan().branch.as_deref(), Some("ralph/p"));
     for (stories, error) in [
         (vec![], "1 to 30 stories"),
         (vec![story("US-1", &[])], "must begin with `A.`"),

@@ -77,7 +77,8 @@ impl Cache {
         let _in_use = lock(draft.path())?;
         drop(guard);
 
-        let (scratch, made) = (draft.path().join("download"), draft.path().join("package"));
+        let scratch = draft.path().join("download");
+        let made = draft.path().join("package");
         [&scratch, &made]
             .into_iter()
             .try_for_each(fs::create_dir)

@@ -187,7 +187,8 @@ fn read(file: &Path, folder: &Path, reader: Reader) -> Result<Vec<Pin>, Error> {
             .and_then(|(text, _)| reader(&text, folder))
     };
     pins.map_err(|cause| {
-        let (file, cause) = (file.display(), text::line(&cause, 300));
+        let file = file.display();
+        let cause = text::line(&cause, 300);
         Error::Refused(format!(
             "cannot read {file}: {cause}; mend it, or give a version: `NAME@VERSION`"
         ))

@@ -98,10 +98,8 @@ impl Package {
             .collect();
         let is_exact = core.len() == 3 && core.iter().all(|part| part.parse::<u64>().is_ok());
         if !is_named || !is_version(version) || !(is_exact || ecosystem == Ecosystem::Pip) {
-            let (shown, client) = (
-                text::line(&format!("{name}@{version}"), 200),
-                ecosystem.name(),
-            );
+            let shown = text::line(&format!("{name}@{version}"), 200);
+            let client = ecosystem.name();
             return Err(Error::Refused(format!(
                 "`{shown}` is no release for {client}; give its name and whole version, as in `name@1.2.3`"
             )));

@@ -52,10 +52,8 @@ pub fn parse(text: &str) -> Result<Value<'_>, Problem> {
             if matches!(error.kind(), ParseErrorKind::NestingDepthExceeded) {
                 return too_deep(offset);
             }
-            let (what, column) = (
-                error.kind().to_string().to_lowercase(),
-                error.column_display(),
-            );
+            let what = error.kind().to_string().to_lowercase();
+            let column = error.column_display();
             let cause = format!("invalid JSON at column {column}: {what}");
             Problem::at(
                 offset,
@@ -275,7 +273,8 @@ impl<'a> Editor<'a> {
         let previous = members(parent)
             .take_while(|other| other.start < member.start)
             .last();
-        let (end, own_comma) = (member.value.end(), self.comma_after(member.value.end()));
+        let end = member.value.end();
+        let own_comma = self.comma_after(member.value.end());
         let comma = own_comma.or_else(|| self.comma_after(previous?.value.end()));
         let after =
             self.text[own_comma.map_or(end, |comma| comma + 1)..].trim_start_matches([' ', '\t']);

@@ -136,7 +136,8 @@ pub fn copy_stories(layout: &Layout, text: &str, found: &str, additions: &[Addit
         let lines: Vec<_> = edit::lines(&found[addition.draft.entry.span.clone()])
             .map(|(_, line)| line)
             .collect();
-        let (story, span) = (lines.join(newline), &addition.neighbour.span);
+        let story = lines.join(newline);
+        let span = &addition.neighbour.span;
         match addition.side {
             Side::Before => Edit::insert(span.start, format!("{story}{gap}")),
             Side::After => Edit::insert(span.end, format!("{gap}{story}")),

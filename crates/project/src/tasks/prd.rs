@@ -131,10 +131,8 @@ pub fn outline(text: &str, syntax: Syntax, tag: Option<&str>) -> Result<Outline,
     outline.plan.name = outline.plan.name.or(tag_name);
 
     let tracker = Tracker::of(syntax, tag.is_some(), &listing.stories);
-    let (mut readings, mut omitted) = (
-        Vec::with_capacity(listing.stories.len()),
-        Omitted::default(),
-    );
+    let mut readings = Vec::with_capacity(listing.stories.len());
+    let mut omitted = Omitted::default();
     for &(member, list) in &listing.stories {
         match tracker.and_then(|tracker| tracker.omission(member.value)) {
             Some(omission) => omitted.add(member.value, omission),
@@ -301,19 +299,20 @@ pub fn copy_notes(
     found: &str,
     theirs: &Entry,
 ) -> Option<Vec<Edit>> {
-    let (text, found) = (&*jsonc::unfenced(text), &*jsonc::unfenced(found));
-    let (our_root, their_root) = (syntax.parse(text).ok()?, syntax.parse(found).ok()?);
+    let text = &*jsonc::unfenced(text);
+    let found = &*jsonc::unfenced(found);
+    let our_root = syntax.parse(text).ok()?;
+    let their_root = syntax.parse(found).ok()?;
     let ours = jsonc::properties(jsonc::member_at(&our_root, ours.span.start)?.value);
     let theirs = jsonc::properties(jsonc::member_at(&their_root, theirs.span.start)?.value);
-    let (editor, last) = (
-        Editor::new(syntax, text, &our_root),
-        Member::from(ours.last()?),
-    );
+    let editor = Editor::new(syntax, text, &our_root);
+    let last = Member::from(ours.last()?);
     let notes = theirs
         .iter()
         .filter(|property| Field::of(property.name.as_str()) == Field::Notes);
     let edits = notes.filter_map(|note| {
-        let (key, value) = (note.name.as_str(), jsonc::to_json(&note.value));
+        let key = note.name.as_str();
+        let value = jsonc::to_json(&note.value);
         match ours
             .iter()
             .find(|old| old.name.as_str().eq_ignore_ascii_case(key))
@@ -333,8 +332,10 @@ pub fn copy_stories(
     found: &str,
     additions: &[Addition],
 ) -> Option<Vec<Edit>> {
-    let (text, found) = (&*jsonc::unfenced(text), &*jsonc::unfenced(found));
-    let (our_root, their_root) = (syntax.parse(text).ok()?, syntax.parse(found).ok()?);
+    let text = &*jsonc::unfenced(text);
+    let found = &*jsonc::unfenced(found);
+    let our_root = syntax.parse(text).ok()?;
+    let their_root = syntax.parse(found).ok()?;
     let editor = Editor::new(syntax, text, &our_root);
     let copy = |addition: &Addition| {
         let neighbour = jsonc::member_at(&our_root, addition.neighbour.span.start)?;

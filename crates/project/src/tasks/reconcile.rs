@@ -149,7 +149,9 @@ impl<'a> Comparison<'a> {
 
     /// What was done to the stories that were there, and around them.
     fn report(&self, own: Option<usize>, kept_notes: bool) -> Vec<String> {
-        let (mut removed, mut marked, mut changed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut removed = Vec::new();
+        let mut marked = Vec::new();
+        let mut changed = Vec::new();
         for (index, (story, entry)) in self.ours.iter().enumerate() {
             let Some(draft) = self.counterpart(index) else {
                 removed.push(story.id.as_str());
@@ -231,10 +233,8 @@ impl<'a> Comparison<'a> {
         }
         refusals.extend(waiting.iter().filter_map(|&n| {
             let story = &drafts[n].story;
-            let (id, other) = (
-                named(story.id.as_str()),
-                named(missing(story, &names)?.as_str()),
-            );
+            let id = named(story.id.as_str());
+            let other = named(missing(story, &names)?.as_str());
             Some(format!(
                 "the new story {id} depends on {other}, which is unknown, invalid or in a cycle"
             ))

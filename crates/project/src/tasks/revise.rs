@@ -147,7 +147,8 @@ impl Review {
                 )
             }
             Action::Reorder(id, place) => {
-                let (id, place) = (self.open(&id)?.id, self.place(place)?);
+                let id = self.open(&id)?.id;
+                let place = self.place(place)?;
                 if id == place.1 {
                     return Err(fault("a story cannot go before or after itself"));
                 }
@@ -237,7 +238,8 @@ impl Review {
             self.redirect(story, std::slice::from_ref(&story.id))?;
             self.document.pin_id(&story.id)?;
         }
-        let (document, id) = (&mut self.document, &story.id);
+        let document = &mut self.document;
+        let id = &story.id;
         title.map_or(Ok(()), |title| document.set_title(id, title))?;
         description.map_or(Ok(()), |description| {
             document.set_description(id, description)
@@ -321,7 +323,8 @@ impl Review {
             .flat_map(|part| part.criteria.iter().flatten())
             .cloned()
             .collect();
-        let (first, rest) = (parts.remove(0), parts);
+        let first = parts.remove(0);
+        let rest = parts;
         let left_out = missing(&whole.criteria, &kept);
         if first.criteria.is_some() {
             self.propose_drops(&ids[0], &left_out, reason);

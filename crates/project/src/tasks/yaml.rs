@@ -177,7 +177,8 @@ impl<'a> Builder<'a> {
             }
         }
         let range = self.range(start, style, &nodes);
-        let (mut nodes, mut properties) = (nodes.into_iter(), Vec::new());
+        let mut nodes = nodes.into_iter();
+        let mut properties = Vec::new();
         while let (Some(key), Some(value)) = (nodes.next(), nodes.next()) {
             let range = Span::new(key.start(), value.end());
             let name = match key {

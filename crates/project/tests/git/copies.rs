@@ -123,10 +123,8 @@ fn a_copy_replaces_nothing_of_the_work_and_follows_none_of_its_links() {
     project
         .sh("mkdir ../outside; git switch -qc work; echo theirs > a.log; mv app ../app; ln -s ../outside app
         git add -f a.log app; git commit -qm Work; git switch -q old; mv ../app app; echo ours > a.log");
-    let (into, tree) = (
-        project.root.with_file_name("clone"),
-        project.rev("work^{tree}"),
-    );
+    let into = project.root.with_file_name("clone");
+    let tree = project.rev("work^{tree}");
     project
         .repo()
         .throwaway_clone(&into, &base, Some(&tree), &strings(&[".env", "a.log"]))

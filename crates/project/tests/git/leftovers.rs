@@ -47,10 +47,8 @@ fn a_replica_has_the_work_and_the_ignored_files_and_no_leftover_or_build_cache()
     )
     .take();
     run.turn("touch new; mkdir empty");
-    let (tree, into) = (
-        run.checkout.snapshot().unwrap(),
-        run.root.with_file_name("replica"),
-    );
+    let tree = run.checkout.snapshot().unwrap();
+    let into = run.root.with_file_name("replica");
     let leftovers = run.checkout.leftovers(&[]).unwrap();
     let seen = |run: &Run| run.sh("cd ../replica; echo $(LC_ALL=C ls -A) $(head -1 code)");
     run.repo()

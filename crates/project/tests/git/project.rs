@@ -26,10 +26,8 @@ impl Project {
         let scratch = TempDir::new().unwrap();
         let root = scratch.path().canonicalize().unwrap().join("my project");
         fs::create_dir(&root).unwrap();
-        let (path, home) = (
-            std::env::var("PATH").unwrap(),
-            scratch.path().to_str().unwrap(),
-        );
+        let path = std::env::var("PATH").unwrap();
+        let home = scratch.path().to_str().unwrap();
         let env = [
             ("PATH", path.as_str()),
             ("HOME", home),
@@ -161,7 +159,8 @@ impl Project {
 
     /// A worktree at `../lane`, with the project's hooks and what `copy` asks for. Scripts then run there.
     pub fn take_worktree(mut self, copy: &[&str]) -> Run {
-        let (project, dir) = (self.repo(), self.root.with_file_name("lane"));
+        let project = self.repo();
+        let dir = self.root.with_file_name("lane");
         project.add_worktree(&dir, &self.rev("HEAD")).unwrap();
         let worktree = project.open_worktree(&dir).unwrap();
         let copies = Copies::with_hooks(&project, &strings(copy)).unwrap();
@@ -254,10 +253,8 @@ impl Run {
 
     /// Makes a throwaway clone of the work at `../clone`.
     pub fn clone_work(&mut self, copy: &[&str]) {
-        let (tree, into) = (
-            self.checkout.snapshot().unwrap(),
-            self.root.with_file_name("clone"),
-        );
+        let tree = self.checkout.snapshot().unwrap();
+        let into = self.root.with_file_name("clone");
         self.checkout
             .repo()
             .throwaway_clone(&into, &self.base, Some(&tree), &strings(copy))
@@ -294,10 +291,8 @@ impl Run {
     /// Stops the heartbeat, and returns its time once a file that is written next would be newer.
     pub fn end_job(&self) -> SystemTime {
         self.checkout.heartbeat().stop().unwrap();
-        let (since, probe) = (
-            self.checkout.heartbeat().last().unwrap().until(),
-            self.state_dir().join("probe"),
-        );
+        let since = self.checkout.heartbeat().last().unwrap().until();
+        let probe = self.state_dir().join("probe");
         while !fs::write(&probe, "now").is_ok_and(|()| is_newer(&probe, since)) {}
         since
     }

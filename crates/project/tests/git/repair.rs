@@ -20,7 +20,8 @@ fn an_ordinary_turn_needs_no_repair() {
 fn an_agents_commits_are_saved_and_become_uncommitted_work() {
     let mut run = Run::underway();
     let repaired = run.turn("echo x > new; git add -Af; git commit -qm Mine; echo y > newer");
-    assert_eq!((repaired.notes.len(), repaired.rewritten), (1, None));
+    assert_eq!(repaired.notes.len(), 1);
+    assert_eq!(repaired.rewritten, None);
     assert_eq!(
         run.sh("git log -1 --format=%s refs/ralph/run/turn^"),
         "Mine"
@@ -207,10 +208,8 @@ fn a_lock_that_a_killed_git_left_stops_no_branch_from_moving_or_going() {
     run.sh("cd .git; touch HEAD.lock refs/heads/ralph/work.lock refs/heads/lane.lock");
     run.checkout.replay(&run.base, &tree, &onto).unwrap();
     run.checkout.repo().delete_branch("lane").unwrap();
-    assert_eq!(
-        (run.rev("HEAD"), run.sh("git branch --list lane")),
-        (onto, String::new())
-    );
+    assert_eq!(run.rev("HEAD"), onto);
+    assert_eq!(run.sh("git branch --list lane"), String::new());
 }
 
 #[test]
@@ -247,17 +246,16 @@ fn a_deleted_branch_is_saved_and_reported_once() {
         run.turn("git branch -qD feature").notes[0]
             .contains(&format!("git branch feature {}", tip.short()))
     );
-    assert_eq!(
-        (run.rev("refs/ralph/run/turn^"), run.turn(":")),
-        (tip, Repaired::default())
-    );
+    assert_eq!(run.rev("refs/ralph/run/turn^"), tip);
+    assert_eq!(run.turn(":"), Repaired::default());
 }
 
 #[test]
 fn saved_work_comes_back_unless_a_person_deleted_it() {
     let mut run = Run::new();
     let saved = run.checkout.rescue("run/blocked", "Keep").unwrap();
-    let (commit, delete) = (run.rev(&saved), format!("git update-ref -d {saved}"));
+    let commit = run.rev(&saved);
+    let delete = format!("git update-ref -d {saved}");
     assert_eq!(run.turn("git pack-refs --all"), Repaired::default());
     assert!(run.turn(&delete).notes[0].contains(&saved));
     assert_eq!(run.rev(&saved), commit);

@@ -100,7 +100,8 @@ fn a_blob_is_a_file_of_reasonable_size() {
     let project = Project::after(
         "mkdir d; : > d/empty; head -c 8388609 /dev/zero > big; git add .; git commit -qm More",
     );
-    let (repo, head) = (project.repo(), project.rev("HEAD"));
+    let repo = project.repo();
+    let head = project.rev("HEAD");
     assert_eq!(repo.blob(&head, "prd.json").unwrap().unwrap(), b"open\n");
     assert_eq!(repo.blob(&head, "d/empty").unwrap().unwrap(), b"");
     for path in [

@@ -58,7 +58,8 @@ fn what_only_the_dropped_work_ignored_is_neither_removed_nor_committed() {
     );
     run.checkout.rescue("x", "Save").unwrap();
     run.reset();
-    assert_eq!((run.has("deps/a"), run.work()), (true, String::new()));
+    assert!(run.has("deps/a"));
+    assert_eq!(run.work(), String::new());
     assert_eq!(
         [
             run.read("private.txt"),

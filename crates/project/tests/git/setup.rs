@@ -10,7 +10,8 @@ const SHOW: &str = "cd .git; git config --local -l | sort; cat info/*; ls -l hoo
 fn what_would_blind_or_disarm_git_is_put_back() {
     let project = Project::after("git config filter.mine.clean cat");
     project.hook("pre-commit", "exit 1");
-    let (repo, before) = (project.repo(), project.sh(SHOW));
+    let repo = project.repo();
+    let before = project.sh(SHOW);
     let setup = Setup::of(&repo, &project.state_dir());
     setup.note().unwrap();
     for (deed, named) in [

@@ -19,13 +19,15 @@ fn nested(then: &str) -> Project {
 
 /// Commits [`FIX`] in a worktree, and removes that.
 fn fixed_in_a_worktree(project: Project, then: &str) -> (Run, Oid, String) {
-    let (repo, root) = (project.repo(), project.root.clone());
+    let repo = project.repo();
+    let root = project.root.clone();
     let mut lane = project.take_worktree(&[]);
     lane.turn(&format!("{INIT}; {FIX}"));
     lane.checkpoint();
     lane.sh(then);
     lane.checkout.save_submodule_work("Kept").unwrap();
-    let (commit, notes) = (lane.base.clone(), lane.checkout.take_notes().join("\n"));
+    let commit = lane.base.clone();
+    let notes = lane.checkout.take_notes().join("\n");
     repo.remove_worktree(&lane.root).unwrap();
     lane.root = root;
     (lane, commit, notes)

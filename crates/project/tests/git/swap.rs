@@ -45,7 +45,8 @@ fn files_stand_in_with_their_modes_and_leave_no_trace() {
 fn each_version_of_a_file_is_dated_in_a_later_second() {
     let mut run = Run::new();
     let date = |run: &Run| run.root.join("code").metadata().unwrap().mtime();
-    let (tree, first) = (run.checkout.snapshot().unwrap(), date(&run));
+    let tree = run.checkout.snapshot().unwrap();
+    let first = date(&run);
     run.checkout
         .swap(&tree, &[file("code", Some("old"))])
         .unwrap();
@@ -106,10 +107,8 @@ fn a_file_with_a_filter_stands_in_as_git_would_check_it_out() {
     )
     .take();
     run.turn("echo new > fixture");
-    let (tree, stored) = (
-        run.checkout.snapshot().unwrap(),
-        run.repo().blob(&run.base, "fixture").unwrap(),
-    );
+    let tree = run.checkout.snapshot().unwrap();
+    let stored = run.repo().blob(&run.base, "fixture").unwrap();
     run.checkout
         .swap(
             &tree,

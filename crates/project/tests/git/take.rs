@@ -6,10 +6,8 @@ use crate::project::{BRANCH, Project, Run};
 fn a_new_branch_starts_at_head_and_taking_twice_is_taking_once() {
     let run = Project::after("echo edited > prd.json").take();
     assert_eq!(run.try_take().unwrap().1, run.base);
-    assert_eq!(
-        (run.rev(BRANCH), run.rev("main")),
-        (run.base.clone(), run.base.clone())
-    );
+    assert_eq!(run.rev(BRANCH), run.base.clone());
+    assert_eq!(run.rev("main"), run.base.clone());
     assert_eq!(run.status(), "M prd.json, ?? private.txt");
     assert_eq!(run.sh("git switch -q -; git branch --show-current"), "main");
 }
@@ -153,8 +151,6 @@ fn a_sparse_checkout_loses_nothing_outside_it() {
     run.turn("echo z > in/a");
     run.reset();
     assert_eq!(run.sh("git diff --name-only main HEAD"), "in/a");
-    assert_eq!(
-        (run.status().as_str(), run.has("out")),
-        ("?? private.txt", false)
-    );
+    assert_eq!(run.status().as_str(), "?? private.txt");
+    assert!(!run.has("out"));
 }

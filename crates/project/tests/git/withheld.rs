@@ -269,10 +269,8 @@ fn an_ignored_file_is_not_redacted() {
 fn a_secret_in_a_files_name_counts_unless_the_repository_has_such_a_name() {
     let mut run = after(":");
     run.turn("touch fine $SHOP_KEY.txt");
-    assert_eq!(
-        (run.work().as_str(), run.checkout.withheld().len()),
-        ("+fine", 1)
-    );
+    assert_eq!(run.work().as_str(), "+fine");
+    assert_eq!(run.checkout.withheld().len(), 1);
 
     let mut run =
         after("mkdir $SHOP_KEY; touch $SHOP_KEY/old; git add $SHOP_KEY; git commit -qm Add");

@@ -137,7 +137,8 @@ async fn open_session(
         };
         match request(agent, UntypedMessage::new(method, params)?).await {
             Err(error) if !agent.is_incoming_closed() => {
-                let (name, why) = (&turn.agent.name, error.message);
+                let name = &turn.agent.name;
+                let why = error.message;
                 return Ok(Err(format!(
                     "{name} refused the model {model} ({why}); correct or remove `model`"
                 )));

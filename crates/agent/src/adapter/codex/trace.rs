@@ -84,10 +84,8 @@ fn decode(line: &str, events: &mut Vec<Event>) -> bool {
             "output_token_count",
         ]
         .map(|name| count(name).unwrap_or(0));
-        let (model, tokens) = (
-            field("model").unwrap_or_default(),
-            Tokens::within(input, read, written, output),
-        );
+        let model = field("model").unwrap_or_default();
+        let tokens = Tokens::within(input, read, written, output);
         let call = ModelCall {
             id: String::new(),
             model: model.to_owned(),

@@ -132,10 +132,8 @@ fn a_late_remark_replaces_nothing_but_a_late_answer_does() {
             .json(&[result(first), system("init"), result(second)])
             .exit(0)
     };
-    let (remark, report) = (
-        "That watcher has ended, and nothing more is to be done.",
-        "# Vision\n".repeat(20),
-    );
+    let remark = "That watcher has ended, and nothing more is to be done.";
+    let report = "# Vision\n".repeat(20);
     assert_eq!(end(CLAIM, remark), finished(CLAIM));
     assert_eq!(end(&report, remark), finished(&report));
     assert_eq!(end(remark, &report), finished(&report));

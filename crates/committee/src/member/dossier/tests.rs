@@ -26,7 +26,8 @@ struct Scene {
 impl Scene {
     fn new(words: String) -> Self {
         let dir = tempfile::tempdir().unwrap();
-        let (home, project) = (Home::at(dir.path()), dir.path().join("project"));
+        let home = Home::at(dir.path());
+        let project = dir.path().join("project");
         fs::create_dir(&project).unwrap();
         let mut env = Env::from_iter([("PATH", std::env::var("PATH").unwrap())]);
         env.set("HOME", dir.path().to_string_lossy());
@@ -54,7 +55,9 @@ impl Scene {
         });
         bench.happen(Event::PlanChanged { plan });
         let turn = StepId(bench.begin(story).0 + 1);
-        let (name, command, how) = (words.clone(), words.clone(), words.clone());
+        let name = words.clone();
+        let command = words.clone();
+        let how = words.clone();
         let failure = Some(CommandFailure {
             name,
             command,
@@ -96,13 +99,13 @@ impl Scene {
     }
 
     fn ballot(&self, round: u8) -> Business {
-        let (power, attempt) = (
-            Power::Repair {
-                instructions: self.words.clone(),
-            },
-            None,
-        );
-        let (id, run, reason) = ("v-1".into(), self.view.run.clone(), self.words.clone());
+        let power = Power::Repair {
+            instructions: self.words.clone(),
+        };
+        let attempt = None;
+        let id = "v-1".into();
+        let run = self.view.run.clone();
+        let reason = self.words.clone();
         let mut entry = log::entry(
             &Proposal {
                 id,
@@ -135,7 +138,8 @@ impl Scene {
     }
 
     fn patrol(&self) -> Business {
-        let (topic, from) = ("the tests".to_owned(), Timestamp::MIN);
+        let topic = "the tests".to_owned();
+        let from = Timestamp::MIN;
         Business::Patrol {
             errand: Errand {
                 trigger: Trigger::Timer,
@@ -147,7 +151,8 @@ impl Scene {
     }
 
     fn prompt(&self, business: Business) -> String {
-        let (view, notes) = (self.view.clone(), vec![self.words.clone()]);
+        let view = self.view.clone();
+        let notes = vec![self.words.clone()];
         let brief = Brief {
             member: Member::Beta,
             business,

@@ -45,10 +45,8 @@ impl Stall {
     }
 
     fn facts(&self, scene: &Scene) -> String {
-        let (quiet, cpu) = (
-            text::duration(between(self.quiet_since, scene.now)),
-            self.cpu_percent(scene),
-        );
+        let quiet = text::duration(between(self.quiet_since, scene.now));
+        let cpu = self.cpu_percent(scene);
         format!("no output and no file change for {quiet}, at {cpu}% of a core")
     }
 }

@@ -165,8 +165,10 @@ impl Case {
         let Some(errand) = self.calendar.errand(member) else {
             return;
         };
-        let (trigger, topic) = (errand.trigger.name().to_owned(), errand.topic.clone());
-        let (run, findings) = (self.view.run.clone(), findings.to_owned());
+        let trigger = errand.trigger.name().to_owned();
+        let topic = errand.topic.clone();
+        let run = self.view.run.clone();
+        let findings = findings.to_owned();
         let entry = PatrolEntry {
             at,
             run,

@@ -24,7 +24,8 @@ impl Case {
 
     pub(super) fn bill(&mut self, spender: &Spender, total: Usage) {
         if let Some(usage) = self.view.budget.bill(spender, total) {
-            let (run, member) = (self.view.run.clone(), spender.member);
+            let run = self.view.run.clone();
+            let member = spender.member;
             self.outbox
                 .push_back(ExecutorRequest::Spent { run, member, usage });
             self.touch(Unsaved::Decisions);

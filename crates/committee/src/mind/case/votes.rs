@@ -190,7 +190,8 @@ impl Case {
             Err(absence) => {
                 if let Some(fault) = absence.fault() {
                     seat.excuse = Some(text::line(fault, 200));
-                    (seat.from, seat.outage) = (moment.now, None);
+                    seat.from = moment.now;
+                    seat.outage = None;
                 }
             }
         }

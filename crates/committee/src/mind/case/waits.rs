@@ -100,8 +100,9 @@ impl Case {
                 .any(|other| agents.get(other) == Some(agent)) =>
             {
                 self.need_a_person.insert(member);
-                let (run, agent, message) =
-                    (self.view.run.clone(), agent.name.clone(), message.clone());
+                let run = self.view.run.clone();
+                let agent = agent.name.clone();
+                let message = message.clone();
                 self.outbox.push_back(ExecutorRequest::MemberOut {
                     run,
                     member,

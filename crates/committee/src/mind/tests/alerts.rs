@@ -13,7 +13,8 @@ fn working(doing: Doing, agents: &[Member]) -> Bench {
 }
 
 fn block(bench: &mut Bench, story: &str) {
-    let (story, reason) = (Some(story.into()), "no key".to_owned());
+    let story = Some(story.into());
+    let reason = "no key".to_owned();
     bench.happen(Event::Blocked {
         lane: LANE,
         story,
@@ -40,10 +41,8 @@ fn a_stall_is_voted_down_at_its_threshold() {
     bench.wait(SECOND + SECOND / 10);
     assert_eq!(bench.log(), [("stall", Outcome::Passed)]);
     let proposal = bench.decisions[0].proposal();
-    assert_eq!(
-        (&proposal.power, proposal.attempt),
-        (&Power::Kill, Some(AttemptId(2)))
-    );
+    assert_eq!(&proposal.power, &Power::Kill);
+    assert_eq!(proposal.attempt, Some(AttemptId(2)));
 }
 
 #[test]
@@ -94,7 +93,9 @@ fn gates_and_pauses_are_no_stalls_and_a_resume_restarts_the_clock() {
 #[test]
 fn an_agent_that_is_being_killed_is_not_voted_on() {
     let mut bench = working(Doing::Nothing, &[]);
-    let (id, attempt, reason) = ("v-1".into(), Some(AttemptId(2)), String::new());
+    let id = "v-1".into();
+    let attempt = Some(AttemptId(2));
+    let reason = String::new();
     bench.happen(Event::Ordered(Order {
         id,
         power: Power::Kill,
@@ -143,7 +144,8 @@ fn a_tool_loop_counts_from_the_first_twenty_calls_that_change_nothing() {
     let since = bench.now;
     for (times, expected) in [(20, &[][..]), (40, &[("tool-loop", Outcome::Passed)])] {
         bench.wait(SECOND * 5);
-        (bench.doing, bench.reading.repeats) = (Doing::Talking, times);
+        bench.doing = Doing::Talking;
+        bench.reading.repeats = times;
         bench.happen(Event::Repeating {
             lane: LANE,
             turn: StepId(3),
@@ -166,10 +168,8 @@ fn three_blocked_stories_pause_the_run_until_it_is_worth_another_try() {
     bench.wait(STALL * 3 - SECOND);
     assert_eq!(bench.votes.len(), 1);
     bench.wait(SECOND * 2);
-    assert_eq!(
-        (bench.votes[1].action, bench.votes[1].outcome),
-        (Action::Resume, Outcome::Passed)
-    );
+    assert_eq!(bench.votes[1].action, Action::Resume);
+    assert_eq!(bench.votes[1].outcome, Outcome::Passed);
     bench.happen(Event::Resumed {
         reopened: Vec::new(),
     });
@@ -278,10 +278,8 @@ fn a_silent_executor_is_restarted_before_it_is_told() {
     assert_eq!(bench.log(), []);
     bench.wait(SECOND * 2);
     let vote = bench.votes[0].id.clone();
-    assert_eq!(
-        (bench.jobs(), bench.decisions.len()),
-        (vec![Job::Restart(vote.clone())], 0)
-    );
+    assert_eq!(bench.jobs(), vec![Job::Restart(vote.clone())]);
+    assert_eq!(bench.decisions.len(), 0);
     let effect = Effect {
         done: "restarted".into(),
         undo: None,
@@ -290,10 +288,8 @@ fn a_silent_executor_is_restarted_before_it_is_told() {
         vote,
         result: Ok(effect),
     });
-    assert_eq!(
-        (bench.log(), bench.decisions.len()),
-        (vec![("silent-executor", Outcome::Passed)], 1)
-    );
+    assert_eq!(bench.log(), vec![("silent-executor", Outcome::Passed)]);
+    assert_eq!(bench.decisions.len(), 1);
     assert!(bench.votes[0].applied);
 }
 

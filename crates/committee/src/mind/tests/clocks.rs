@@ -68,8 +68,8 @@ fn a_tools_timeout_is_neither_cut_short_nor_drawn_out() {
         let mut bench = Bench::new(&[]);
         bench.work();
         bench.wait(SECOND);
-        (bench.doing, bench.reading.waits_until) =
-            (Doing::Nothing, Some(after(bench.now, STALL * 2)));
+        bench.doing = Doing::Nothing;
+        bench.reading.waits_until = Some(after(bench.now, STALL * 2));
         bench.wait(STALL);
         bench.set_clock(hours);
         bench.wait(STALL * 2 - SECOND);
@@ -128,7 +128,8 @@ fn patrols_fire_once_for_a_jump_ahead_and_keep_their_distance_when_it_is_put_rig
         } else {
             bench.set_clock(-720);
         }
-        assert_eq!((bench.hours_to_patrols(), bench.patrols.len()), (before, 3));
+        assert_eq!(bench.hours_to_patrols(), before);
+        assert_eq!(bench.patrols.len(), 3);
     }
 }
 

@@ -71,9 +71,11 @@ fn deliver(bench: &mut Bench, crash: bool) {
 /// Plays `moves`, and returns the bench with the approvals that agents really gave.
 fn play(moves: Vec<Move>) -> (Bench, BTreeSet<(VoteId, Member, u8)>) {
     let mut bench = Bench::new(&Member::ALL);
-    (bench.executor_takes_decisions, bench.doing) = (false, Doing::Nothing);
+    bench.executor_takes_decisions = false;
+    bench.doing = Doing::Nothing;
     let mut attempt = bench.work();
-    let (mut questions, mut approvals) = (Vec::new(), BTreeSet::new());
+    let mut questions = Vec::new();
+    let mut approvals = BTreeSet::new();
     for step in moves {
         for job in bench.jobs() {
             if matches!(job, Job::Ballot { .. }) && !questions.contains(&job) {

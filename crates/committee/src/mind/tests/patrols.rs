@@ -156,12 +156,10 @@ fn trouble_and_the_finish_each_send_one_member() {
     };
     for _ in 0..3 {
         bench.work();
-        let (result, usage) = (
-            TurnResult::Crashed {
-                reason: "oops".into(),
-            },
-            Usage::default(),
-        );
+        let result = TurnResult::Crashed {
+            reason: "oops".into(),
+        };
+        let usage = Usage::default();
         bench.happen(Event::TurnEnded {
             lane: LANE,
             agent: "model".into(),
@@ -190,10 +188,8 @@ fn trouble_and_the_finish_each_send_one_member() {
 fn a_finding_goes_to_a_vote_in_which_its_author_has_yet_to_vote() {
     let mut bench = woken(Member::Gamma);
     report(&mut bench, Member::Gamma, Ok(proposing("Pause")));
-    assert_eq!(
-        (bench.votes[0].proposer.as_str(), bench.asked().len()),
-        ("gamma", 3)
-    );
+    assert_eq!(bench.votes[0].proposer.as_str(), "gamma");
+    assert_eq!(bench.asked().len(), 3);
     assert_eq!(bench.patrols[0].vote.as_ref(), Some(&bench.votes[0].id));
     let outbox = Vec::from_iter(&bench.case().outbox);
     assert!(matches!(
@@ -222,10 +218,8 @@ fn patrols_do_not_pile_up_and_a_failed_one_still_leaves_a_record() {
         Member::Alpha,
         Err(Absence::Failed("exited with 1".into())),
     );
-    assert_eq!(
-        (triggers(&bench), bench.patrols[0].by),
-        (vec![(Member::Alpha, "wake")], Voice::Rules)
-    );
+    assert_eq!(triggers(&bench), vec![(Member::Alpha, "wake")]);
+    assert_eq!(bench.patrols[0].by, Voice::Rules);
     assert!(bench.patrols[0].findings.contains("exited with 1"));
     assert!(!bench.jobs().contains(&Job::Patrol(Member::Alpha)));
 }

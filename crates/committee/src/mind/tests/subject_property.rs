@@ -63,7 +63,8 @@ struct Game {
 impl Game {
     fn new(seed: u64) -> Self {
         let mut bench = Bench::new(&Member::ALL);
-        (bench.executor_takes_decisions, bench.doing) = (false, Doing::Nothing);
+        bench.executor_takes_decisions = false;
+        bench.doing = Doing::Nothing;
         let (shown, ballots, patrols, reached) = Default::default();
         Self {
             executor: Executor::new(bench),
@@ -108,7 +109,8 @@ impl Game {
     /// to have changed.
     fn observe(&mut self) {
         let bench = &self.executor.bench;
-        let (cursor, jobs) = (bench.mind.cursor(), bench.jobs());
+        let cursor = bench.mind.cursor();
+        let jobs = bench.jobs();
         for entry in &bench.votes {
             self.shown
                 .entry(entry.id.clone())
@@ -180,10 +182,8 @@ impl Game {
         let rewind = Power::Rollback {
             to: Target::Checkpoint("c".into()),
         };
-        let (pause, resume) = (
-            Power::Pause { review_at: None },
-            Power::Resume { retry: None },
-        );
+        let pause = Power::Pause { review_at: None };
+        let resume = Power::Resume { retry: None };
         [
             Power::Kill,
             Power::Kill,
@@ -202,10 +202,13 @@ impl Game {
     }
 
     fn propose(&mut self) {
-        let (power, lane) = (self.any_power(), self.rng.random_range(0..2));
+        let power = self.any_power();
+        let lane = self.rng.random_range(0..2);
         let story = self.executor.world.lanes[lane].map(|work| story_id(work.story));
         let bench = self.bench();
-        let (run, user, reason) = (bench.run.clone(), "ann".into(), "it seems slow".into());
+        let run = bench.run.clone();
+        let user = "ann".into();
+        let reason = "it seems slow".into();
         bench
             .mind
             .propose(
@@ -229,10 +232,8 @@ impl Game {
             .seq()
             .saturating_sub(self.rng.random_range(0..6))
             .max(1);
-        let (shown, now) = (
-            self.executor.world_at(seen).clone(),
-            self.executor.world.clone(),
-        );
+        let shown = self.executor.world_at(seen).clone();
+        let now = self.executor.world.clone();
         let power = if now.is_paused {
             Power::Resume { retry: None }
         } else {
@@ -310,9 +311,10 @@ impl Game {
         let proposal = &bench.case().sitting(vote).unwrap().proposal;
         if let Some(story) = proposal.power.story().map(story_index) {
             let known = self.executor.world_at(bench.mind.cursor());
+            assert_eq!(story, work.story);
             assert_eq!(
-                (story, known.stories[story].transitions),
-                (work.story, shown.stories[story].transitions)
+                known.stories[story].transitions,
+                shown.stories[story].transitions
             );
         } else {
             assert_eq!(proposal.attempt, Some(work.attempt));
@@ -373,11 +375,10 @@ impl Game {
         };
         self.bench().take_decision(&vote);
         let decision = self.bench().decisions.pop().unwrap();
-        let (proposal, passed) = (decision.proposal(), decision.outcome() == Outcome::Passed);
-        let (trigger, subject) = (
-            self.entry(&vote).trigger.clone(),
-            proposal.subject.as_ref().unwrap(),
-        );
+        let proposal = decision.proposal();
+        let passed = decision.outcome() == Outcome::Passed;
+        let trigger = self.entry(&vote).trigger.clone();
+        let subject = proposal.subject.as_ref().unwrap();
         let name = format!("{trigger} {}", proposal.power.action());
         if (passed || subject.is_hold())
             && !self

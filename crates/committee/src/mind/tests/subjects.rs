@@ -141,10 +141,8 @@ fn a_vote_to_restart_goes_with_its_executor() {
     bench.propose(Power::Restart).unwrap();
     bench.mind.follow(News::Found(8), bench.now);
     bench.settle();
-    assert_eq!(
-        (outcomes(&bench), note(&bench, 0)),
-        (vec![Withdrawn], "another executor has been started")
-    );
+    assert_eq!(outcomes(&bench), vec![Withdrawn]);
+    assert_eq!(note(&bench, 0), "another executor has been started");
 }
 
 /// Restarts the committee on its case as a version without subjects would have stored it.

@@ -33,10 +33,8 @@ fn outage() -> Result<Choice, Absence> {
 fn two_approvals_do_not_wait_for_the_third() {
     let mut bench = asked_to_kill(&Member::ALL);
     bench.answer(Beta, Ok(Approve));
-    assert_eq!(
-        (bench.asked(), bench.decisions.len()),
-        (vec![(Alpha, 1), (Gamma, 1)], 0)
-    );
+    assert_eq!(bench.asked(), vec![(Alpha, 1), (Gamma, 1)]);
+    assert_eq!(bench.decisions.len(), 0);
     bench.answer(Gamma, Ok(Approve));
     assert_eq!(
         (bench.log(), bench.asked()),
@@ -132,17 +130,16 @@ fn on_bent_tests_a_member_waits_for_its_agent() {
     Member::ALL
         .into_iter()
         .for_each(|member| bench.answer(member, outage()));
-    assert_eq!((bench.asked().len(), bench.votes[0].ballots.len()), (0, 0));
+    assert_eq!(bench.asked().len(), 0);
+    assert_eq!(bench.votes[0].ballots.len(), 0);
     bench.wait(STALL / 2);
     Member::ALL
         .into_iter()
         .for_each(|member| bench.answer(member, outage()));
     bench.mind.retry_members(bench.now);
     bench.settle();
-    assert_eq!(
-        (bench.asked().len(), bench.log()),
-        (3, vec![("bent-tests", Outcome::Open)])
-    );
+    assert_eq!(bench.asked().len(), 3);
+    assert_eq!(bench.log(), vec![("bent-tests", Outcome::Open)]);
 }
 
 #[test]
@@ -180,10 +177,8 @@ fn a_hold_outlasts_a_stop_and_a_refused_decision() {
         outcomes,
         [Outcome::Withdrawn, Outcome::Passed, Outcome::Open]
     );
-    assert_eq!(
-        (bench.votes[1].applied, bench.votes[1].note.as_deref()),
-        (false, Some("expired"))
-    );
+    assert!(!bench.votes[1].applied);
+    assert_eq!(bench.votes[1].note.as_deref(), Some("expired"));
 }
 
 #[test]
@@ -265,10 +260,8 @@ fn a_replaced_journal_closes_the_old_runs_and_is_read_from_its_start() {
     let mut bench = asked_to_kill(&Member::ALL);
     bench.mind.follow(News::NewJournal, bench.now);
     bench.settle();
-    assert_eq!(
-        (bench.log(), bench.case().is_closed()),
-        (vec![("operator", Outcome::Withdrawn)], true)
-    );
+    assert_eq!(bench.log(), vec![("operator", Outcome::Withdrawn)]);
+    assert!(bench.case().is_closed());
     bench.restart();
     assert_eq!(bench.case().view.turns().count(), 1);
 }

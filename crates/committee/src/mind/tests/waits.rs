@@ -75,10 +75,9 @@ fn a_resume_asks_waiting_members_at_once_and_keeps_the_vote() {
     bench.happen(Event::Resumed {
         reopened: Vec::new(),
     });
-    assert_eq!(
-        (bench.asked().len(), bench.votes.len(), &*told(&bench)[1]),
-        (3, 1, "over")
-    );
+    assert_eq!(bench.asked().len(), 3);
+    assert_eq!(bench.votes.len(), 1);
+    assert_eq!(&*told(&bench)[1], "over");
 }
 
 #[test]

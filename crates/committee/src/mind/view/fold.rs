@@ -87,7 +87,9 @@ impl View {
                 number,
                 dir,
             } => {
-                let (id, subject, dir) = (AttemptId(record.seq), subject.clone(), dir.clone());
+                let id = AttemptId(record.seq);
+                let subject = subject.clone();
+                let dir = dir.clone();
                 self.lane(lane).attempt = Some(Attempt {
                     id,
                     subject,
@@ -101,7 +103,8 @@ impl View {
                 step,
                 agent: Some(_),
             } => {
-                let (id, signs) = (StepId(record.seq), Signs::of_new_turn(now));
+                let id = StepId(record.seq);
+                let signs = Signs::of_new_turn(now);
                 self.lane(lane).turn = Some(Turn {
                     id,
                     step: *step,

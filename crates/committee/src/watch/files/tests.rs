@@ -104,26 +104,16 @@ fn a_big_ignored_tree_costs_no_watch() {
     assert!(folder.last_change(false, Context::default).is_some());
     assert_eq!(project.watches(), 2);
     drop(folder);
-    assert_eq!(
-        (
-            project.watches(),
-            project.watcher.watches.load(Ordering::Relaxed)
-        ),
-        (0, 0)
-    );
+    assert_eq!(project.watches(), 0);
+    assert_eq!(project.watcher.watches.load(Ordering::Relaxed), 0);
 }
 
 #[test]
 fn a_tree_too_big_to_watch_is_searched_when_it_matters() {
     let project = Project::new("", WATCHES_PER_TREE);
     let mut folder = project.watcher.folder(project.dir.path());
-    assert_eq!(
-        (
-            folder.last_change(false, Context::default),
-            project.watches()
-        ),
-        (None, 0)
-    );
+    assert_eq!(folder.last_change(false, Context::default), None);
+    assert_eq!(project.watches(), 0);
     let before = folder.last_change(true, Context::default).unwrap();
     project.tick();
     project.write("node_modules/9/999/index.js");

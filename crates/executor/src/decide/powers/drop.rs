@@ -15,7 +15,8 @@ pub struct Drop<'a> {
 
 impl Deed for Drop<'_> {
     fn check(&self, run: &Run, _: &Order) -> Result<(), String> {
-        let (story, board) = (self.story, run.workflow.board());
+        let story = self.story;
+        let board = run.workflow.board();
         match (board.and_then(|board| board.story(story)), self.criterion) {
             (Some(listed), Some(criterion))
                 if !listed.done && listed.criteria.contains(criterion) =>
@@ -53,7 +54,8 @@ impl Deed for Drop<'_> {
         cleared(run, pending)?;
         // An agent in the checkout is working to the old criteria, and starts again from its own work.
         seize_all(run, now)?;
-        let (story, reason) = (self.story.clone(), pending.order.signature());
+        let story = self.story.clone();
+        let reason = pending.order.signature();
         start(
             Slot::Run,
             Job::Amend(Amendment::DropCriterion {

@@ -108,7 +108,8 @@ impl Bench {
         }
         self.finish(CHECKOUT, &Luck::Turn(result));
         if !matches!(deed, Work | Breaks) {
-            let (lane, tree) = (LaneId::CHECKOUT, self.run.checkout().unwrap().tree.clone());
+            let lane = LaneId::CHECKOUT;
+            let tree = self.run.checkout().unwrap().tree.clone();
             self.jobs.clear();
             self.now.jobs.clear();
             self.record(Event::Settled {
@@ -148,10 +149,12 @@ fn a_change_is_checked_and_committed_and_so_is_the_promise_checked() {
     assert_eq!(bench.on_stage(), "builder, on start");
     assert_eq!(bench.take_turn(Work, "ready"), "critic, on ready");
     assert_eq!(bench.take_turn(Nothing, "rejected"), "builder, on rejected");
-    assert_eq!((bench.gate_runs(), bench.commits()), (1, 1));
+    assert_eq!(bench.gate_runs(), 1);
+    assert_eq!(bench.commits(), 1);
     bench.take_turn(Work, "ready");
     assert_eq!(bench.take_turn(Nothing, "DONE"), "done");
-    assert_eq!((bench.gate_runs(), bench.commits()), (3, 2));
+    assert_eq!(bench.gate_runs(), 3);
+    assert_eq!(bench.commits(), 2);
 }
 
 #[test]
@@ -180,10 +183,8 @@ fn a_hat_can_skip_the_gates_but_its_promise_cannot() {
         "tester, on rejected"
     );
     assert_eq!(bench.take_turn(Breaks, "DONE"), "tester, on rejected");
-    assert_eq!(
-        (bench.take_turn(Work, "DONE").as_str(), bench.commits()),
-        ("done", 1)
-    );
+    assert_eq!(bench.take_turn(Work, "DONE").as_str(), "done");
+    assert_eq!(bench.commits(), 1);
 }
 
 #[test]
@@ -218,13 +219,11 @@ fn several_hats_on_a_topic_each_get_a_turn_and_any_can_keep_the_run_going() {
 
 #[test]
 fn an_objection_that_no_hat_can_take_goes_to_the_coordinator_despite_a_promise() {
-    let (spent, deaf) = (
-        Hat {
-            max_activations: Some(1),
-            ..builder()
-        },
-        hat("builder", "start", "ready"),
-    );
+    let spent = Hat {
+        max_activations: Some(1),
+        ..builder()
+    };
+    let deaf = hat("builder", "start", "ready");
     for (builder, next) in [
         (spent, "coordinator, on builder.exhausted"),
         (deaf, "coordinator, on rejected"),
@@ -335,10 +334,8 @@ fn a_hat_that_has_had_all_its_turns_is_reported_instead() {
 fn giving_up_needs_no_green_gates_but_going_on_does() {
     let mut bench = wearing([builder(), critic("critic")]);
     assert_eq!(bench.take_turn(Breaks, "ready build.blocked"), "blocked");
-    assert_eq!(
-        (bench.gate_runs(), bench.resumed().as_str()),
-        (0, "builder, on start")
-    );
+    assert_eq!(bench.gate_runs(), 0);
+    assert_eq!(bench.resumed().as_str(), "builder, on start");
     assert_eq!(bench.take_turn(LeavesBroken, "ready"), "builder, on start");
 
     let mut taken = wearing([builder(), hat("helper", "*.blocked", "")]);

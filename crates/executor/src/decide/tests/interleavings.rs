@@ -39,10 +39,8 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         }),
     ]);
     let luck = prop_oneof![Just(Luck::Good), Just(Luck::BentTests), bad_luck];
-    let (pause, resume) = (
-        Power::Pause { review_at: None },
-        Power::Resume { retry: None },
-    );
+    let pause = Power::Pause { review_at: None };
+    let resume = Power::Resume { retry: None };
     let repair = Power::Repair {
         instructions: "mend it".into(),
     };
@@ -76,12 +74,11 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
 
 /// Plays `moves`, and returns the ids of the overrides, and of the votes that two members really approved.
 fn play(bench: &mut Bench, moves: Vec<Move>) -> BTreeSet<VoteId> {
-    let (mut decisions, mut earned) = (Vec::<Decision>::new(), BTreeSet::new());
+    let mut decisions = Vec::<Decision>::new();
+    let mut earned = BTreeSet::new();
     for step in moves {
-        let (movable, recent) = (
-            bench.movable(),
-            &decisions[decisions.len().saturating_sub(3)..],
-        );
+        let movable = bench.movable();
+        let recent = &decisions[decisions.len().saturating_sub(3)..];
         match step {
             Move::Finish(job, luck) if !movable.is_empty() => {
                 bench.finish(*job.get(&movable), &luck)
@@ -142,7 +139,9 @@ fn see_through(bench: &mut Bench) -> BTreeSet<VoteId> {
 
 /// Every deed of a power is done for the order in hand, once, and every order was earned and is used once.
 fn check_powers(journal: &[Event], earned: &BTreeSet<VoteId>) {
-    let (mut seen, mut queue, mut deeds) = (BTreeSet::new(), Vec::<&Order>::new(), BTreeSet::new());
+    let mut seen = BTreeSet::new();
+    let mut queue = Vec::<&Order>::new();
+    let mut deeds = BTreeSet::new();
     for event in journal {
         let power = match event {
             Event::Ordered(order) => {

@@ -59,10 +59,9 @@ fn a_story_that_keeps_failing_is_blocked_with_those_that_need_it_and_the_rest_go
             Luck::Good
         })
     });
-    assert_eq!(
-        (bench.state(), bench.accepted(), turns(&bench)),
-        (State::Blocked, vec!["S3"], 4)
-    );
+    assert_eq!(bench.state(), State::Blocked);
+    assert_eq!(bench.accepted(), vec!["S3"]);
+    assert_eq!(turns(&bench), 4);
 
     bench.command(Power::Resume { retry: None }).unwrap();
     assert_eq!(bench.play_well().accepted(), ["S3", "S1", "S2"]);
@@ -72,7 +71,8 @@ fn a_story_that_keeps_failing_is_blocked_with_those_that_need_it_and_the_rest_go
 fn gates_that_were_red_from_the_start_end_the_run_at_its_first_blocked_story() {
     let mut bench = Bench::of(stories(3), settings());
     bench.play(|_| Some(Luck::RedGate));
-    assert_eq!((bench.state(), turns(&bench)), (State::Blocked, 3));
+    assert_eq!(bench.state(), State::Blocked);
+    assert_eq!(turns(&bench), 3);
     assert!(bench.run.status().reason.contains("before any work"));
 }
 
@@ -80,7 +80,8 @@ fn gates_that_were_red_from_the_start_end_the_run_at_its_first_blocked_story() {
 fn gates_that_break_in_mid_run_cost_one_story_and_are_measured_again_on_resume() {
     let mut bench = Bench::of(stories(3), settings());
     bench.until_turn().play(|_| Some(Luck::RedGate));
-    assert_eq!((bench.state(), turns(&bench)), (State::Blocked, 3));
+    assert_eq!(bench.state(), State::Blocked);
+    assert_eq!(turns(&bench), 3);
     assert!(
         bench
             .run
@@ -103,7 +104,8 @@ fn a_task_gives_up_on_a_gate_that_fails_as_it_did_before_the_first_turn() {
         settings(),
     );
     bench.play(|_| Some(Luck::RedGate));
-    assert_eq!((bench.state(), turns(&bench)), (State::Blocked, 3));
+    assert_eq!(bench.state(), State::Blocked);
+    assert_eq!(turns(&bench), 3);
     assert!(
         bench
             .run
@@ -163,7 +165,8 @@ fn a_task_that_is_never_finished_ends_at_its_limit() {
             summary: String::new(),
         }))
     });
-    assert_eq!((bench.state(), turns(&bench)), (State::Limit, 4));
+    assert_eq!(bench.state(), State::Limit);
+    assert_eq!(turns(&bench), 4);
 }
 
 #[test]
@@ -189,10 +192,8 @@ fn an_outage_is_waited_out_through_a_crash_and_spends_no_attempt() {
     bench
         .play(|_| Some(Luck::Turn(TurnResult::Out(outage.clone()))))
         .crash();
-    assert_eq!(
-        (bench.play_well().state(), turns(&bench)),
-        (State::Waiting, 1)
-    );
+    assert_eq!(bench.play_well().state(), State::Waiting);
+    assert_eq!(turns(&bench), 1);
 
     bench.now.now = reset + SignedDuration::from_secs(10);
     bench.decide();
@@ -247,10 +248,9 @@ fn bent_tests_wait_for_a_vote_and_only_two_rejections_let_them_in() {
             .unwrap();
         bench.play_well();
         let rollbacks = bench.count(|event| matches!(event, Event::Undone { .. }));
-        assert_eq!(
-            (bench.state(), rollbacks, turns(&bench) == 2),
-            (State::Done, undone, second_turn)
-        );
+        assert_eq!(bench.state(), State::Done);
+        assert_eq!(rollbacks, undone);
+        assert_eq!(turns(&bench) == 2, second_turn);
     }
 }
 
@@ -291,10 +291,8 @@ fn the_committee_cannot_lift_an_operators_pause() {
     bench
         .deliver(&bench.vote(Power::Resume { retry: None }, None, [Approve; 3]))
         .unwrap();
-    assert_eq!(
-        (bench.play_well().state(), bench.now.frozen),
-        (State::Paused, true)
-    );
+    assert_eq!(bench.play_well().state(), State::Paused);
+    assert!(bench.now.frozen);
 }
 
 #[test]
@@ -307,8 +305,6 @@ fn no_more_stories_are_in_hand_than_parallel_allows() {
         },
     );
     assert_eq!(bench.until_turn().jobs.len(), 3);
-    assert_eq!(
-        (bench.play_well().state(), bench.run.lanes.len()),
-        (State::Done, 4)
-    );
+    assert_eq!(bench.play_well().state(), State::Done);
+    assert_eq!(bench.run.lanes.len(), 4);
 }

@@ -32,7 +32,8 @@ fn about(decision: &Decision, subject: Option<VoteSubject>) -> Decision {
 }
 
 fn order_as_of(bench: &mut Bench, seq: u64, power: Power) -> Result<(), String> {
-    let (id, user) = (format!("o-{}", bench.run.seq).into(), "pat".into());
+    let id = format!("o-{}", bench.run.seq).into();
+    let user = "pat".into();
     let subject = Some(VoteSubject::at(seq));
     let request = Request {
         id,
@@ -134,10 +135,8 @@ fn a_drop_spares_a_story_whose_commit_was_under_way() {
         .unwrap();
     // The commit was made before its job heard that it was cancelled.
     bench.now.jobs.get_mut(&CHECKOUT).unwrap().cancelled = false;
-    assert_eq!(
-        (obeyed(bench.play_well()), bench.accepted()),
-        (0, vec!["S1", "S2"])
-    );
+    assert_eq!(obeyed(bench.play_well()), 0);
+    assert_eq!(bench.accepted(), vec!["S1", "S2"]);
 }
 
 #[test]
@@ -161,10 +160,8 @@ fn an_order_behind_another_is_checked_when_its_turn_comes() {
     bench
         .deliver(&bench.vote(drop_first(), attempt, [Approve; 3]))
         .unwrap();
-    assert_eq!(
-        (obeyed(bench.play_well()), bench.accepted()),
-        (1, vec!["S1", "S2"])
-    );
+    assert_eq!(obeyed(bench.play_well()), 1);
+    assert_eq!(bench.accepted(), vec!["S1", "S2"]);
 }
 
 #[test]
@@ -205,10 +202,8 @@ fn a_run_says_what_its_vote_waits_for_and_can_be_resumed() {
     };
     bench.record(Event::VoteWaiting { wait: Some(wait) });
     let status = bench.run.status();
-    assert_eq!(
-        (status.state, &*status.reason),
-        (State::Waiting, "vote v-1 on `rollback` waits for gamma")
-    );
+    assert_eq!(status.state, State::Waiting);
+    assert_eq!(&*status.reason, "vote v-1 on `rollback` waits for gamma");
 
     bench.command(Power::Resume { retry: None }).unwrap();
     assert_eq!(

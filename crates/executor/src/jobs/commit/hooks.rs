@@ -51,7 +51,8 @@ pub async fn rehearse_without_work(
     let stale = log.clone();
     let staged = cx.at_desk(move |cx, desk| {
         unless_absent(fs::remove_file(&stale), &stale)?;
-        let (base, tree) = (cx.base()?, desk.checkout.snapshot()?);
+        let base = cx.base()?;
+        let tree = desk.checkout.snapshot()?;
         let repo = desk.checkout.repo();
         let changes = repo.changes(base, &tree)?;
         let mut earlier = Vec::new();
@@ -87,8 +88,10 @@ async fn run(
     command: fn(&Checkout, &str) -> git::Result<CommitCommand>,
     log: &Path,
 ) -> Result<Outcome> {
-    let (message, trace) = (message.to_owned(), cx.state_dir().join("commit-trace"));
-    let (mut env, traced) = (cx.env(Step::Commit, Some(work)), trace.clone());
+    let message = message.to_owned();
+    let trace = cx.state_dir().join("commit-trace");
+    let mut env = cx.env(Step::Commit, Some(work));
+    let traced = trace.clone();
     let program = cx.at_desk(move |cx, desk| {
         unless_absent(fs::remove_file(&traced), &traced)?;
         let (argv, variables) = command(&desk.checkout, &message)?;

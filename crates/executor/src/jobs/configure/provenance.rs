@@ -46,7 +46,8 @@ impl Reading {
             || config::FILES.map(PathBuf::from).into(),
             |file| vec![file],
         );
-        let (mut committed, mut on_disk) = (Vec::new(), Vec::new());
+        let mut committed = Vec::new();
+        let mut on_disk = Vec::new();
         for file in files {
             if let Some((repo, head)) = repo.as_ref().zip(head.as_ref()) {
                 committed.extend(
@@ -99,8 +100,8 @@ impl Reading {
 
     pub fn since(&self, last: &Self) -> Provenance {
         let is_edited = self.on_disk != self.committed;
-        let (is_elsewhere, is_other_version) =
-            (self.branch != last.branch, self.committed != last.committed);
+        let is_elsewhere = self.branch != last.branch;
+        let is_other_version = self.committed != last.committed;
         match (is_edited, is_elsewhere, is_other_version) {
             _ if self.on_disk == last.on_disk => Provenance::Person,
             (true, true, true) => Provenance::EditedElsewhere,

@@ -12,10 +12,8 @@ use super::{Guard, committed, files};
 impl Guard {
     /// The files in the project that are not as they should be.
     pub fn changed_files(&self) -> Vec<PathBuf> {
-        let (found, kept) = (
-            files::read_all(&self.root, &self.guarded.paths()),
-            self.files(),
-        );
+        let found = files::read_all(&self.root, &self.guarded.paths());
+        let kept = self.files();
         let paths: BTreeSet<_> = found.keys().chain(kept.keys()).collect();
         let differs =
             |path: &&PathBuf| found.get(*path).map(Vec::as_slice) != kept.get(*path).copied();
@@ -24,10 +22,8 @@ impl Guard {
 
     /// Those of the changed files that are as `commit` has them, as after a switch to it.
     pub fn files_as_in(&self, repo: &Repo, commit: &Oid) -> Result<Vec<PathBuf>> {
-        let (mut found, mut alike) = (
-            files::read_all(&self.root, &self.guarded.paths()),
-            Vec::new(),
-        );
+        let mut found = files::read_all(&self.root, &self.guarded.paths());
+        let mut alike = Vec::new();
         for path in self.changed_files() {
             if committed(repo, commit, &path)? == found.remove(&path) {
                 alike.push(path);
@@ -38,7 +34,8 @@ impl Guard {
 
     /// Makes the project's files what they should be, but for those in `theirs`.
     pub fn write_except(&self, theirs: &[PathBuf]) -> Result<()> {
-        let (paths, mut wanted) = (self.guarded.paths(), self.files());
+        let paths = self.guarded.paths();
+        let mut wanted = self.files();
         let found = files::read_all(&self.root, &paths);
         wanted.retain(|path, _| !theirs.contains(path));
         wanted.extend(
@@ -51,7 +48,8 @@ impl Guard {
 
     /// The same guard, with what the commits from `from` to `to` have done to its files. Also names those files.
     pub fn with_commits(&self, repo: &Repo, from: &Oid, to: &Oid) -> Result<(Self, Vec<PathBuf>)> {
-        let (mut guard, paths) = (self.clone(), self.guarded.paths());
+        let mut guard = self.clone();
+        let paths = self.guarded.paths();
         let mut changed: Vec<_> = repo
             .changes(from, to)?
             .into_iter()

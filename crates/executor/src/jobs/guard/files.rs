@@ -146,10 +146,8 @@ mod tests {
 
     #[test]
     fn a_file_that_cannot_be_read_is_not_taken_for_absent() {
-        let (root, paths) = (
-            tempfile::tempdir().unwrap(),
-            [PathBuf::from("progress.txt")],
-        );
+        let root = tempfile::tempdir().unwrap();
+        let paths = [PathBuf::from("progress.txt")];
         assert!(read_every(root.path(), &paths).unwrap().is_empty());
         fs::File::create(root.path().join("progress.txt"))
             .unwrap()

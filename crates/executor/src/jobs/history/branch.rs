@@ -84,7 +84,8 @@ impl Branch {
         let scratch = cx.shared.home.run(&cx.run).join("orders");
         fs::create_dir_all(&scratch)
             .with_context(|| format!("cannot write to {}", scratch.display()))?;
-        let (files, has_attempt) = (repo.tree_of(&tip)?, run.work_in(LaneId::CHECKOUT).is_some());
+        let files = repo.tree_of(&tip)?;
+        let has_attempt = run.work_in(LaneId::CHECKOUT).is_some();
         Ok(Self {
             repo,
             tip,
@@ -127,7 +128,8 @@ impl Branch {
 
     /// The checkpoint of the story `name`, or else the commit of that name.
     pub(super) fn find(&self, cx: &Context, name: &str) -> Result<Oid> {
-        let (repo, tip) = (&self.repo, &self.tip);
+        let repo = &self.repo;
+        let tip = &self.tip;
         let is_story = self
             .guard
             .plan()

@@ -45,9 +45,11 @@ pub fn rollback(cx: &Context, branch: &Branch, to: &Oid) -> Result<Rewrite> {
     const REMEDY: &str =
         "roll back to a later checkpoint, or first revert what needs the work that would go";
     let Branch { repo, tip, .. } = branch;
-    let (owners, later) = (Owners::read(cx)?, repo.commits(&format!("{to}..{tip}"))?);
-    let (mut changes, mut marks, mut kept) =
-        (Vec::<(Oid, Oid)>::new(), Marks::default(), Vec::new());
+    let owners = Owners::read(cx)?;
+    let later = repo.commits(&format!("{to}..{tip}"))?;
+    let mut changes = Vec::<(Oid, Oid)>::new();
+    let mut marks = Marks::default();
+    let mut kept = Vec::new();
     let mut first_parents = HashSet::from([tip]);
     for commit in &later {
         let is_merged_in = !first_parents.contains(&commit.id);
@@ -202,7 +204,8 @@ pub fn undo(
         .map(|it| it.id.as_str())
         .collect();
     if !redone.is_empty() {
-        let (redone, base) = (text::some_of(&redone), base.short());
+        let redone = text::some_of(&redone);
+        let base = base.short();
         bail!(
             "the run has since done {redone} again; to have the first version, `ralph rollback --to {base}` first"
         );
@@ -294,11 +297,11 @@ fn apply_to_code(branch: &Branch, change: (Oid, Oid), marks: &Marks) -> Result<A
 
 /// The plan's files and the notes move with the code, and keep their uncommitted edits.
 fn apply(cx: &Context, branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -> Result<Applied> {
-    let (repo, ours, workspace) = (&branch.repo, &branch.guard, cx.origin.input.workspace());
-    let (notes, documents) = (
-        notes_path(&cx.origin.input),
-        workspace.map(Workspace::documents).unwrap_or_default(),
-    );
+    let repo = &branch.repo;
+    let ours = &branch.guard;
+    let workspace = cx.origin.input.workspace();
+    let notes = notes_path(&cx.origin.input);
+    let documents = workspace.map(Workspace::documents).unwrap_or_default();
     // A merge would take lines that were added after the last entry for a conflict with removing that entry.
     let added = ours
         .file(&notes)

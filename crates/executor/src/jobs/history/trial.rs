@@ -109,7 +109,8 @@ async fn run_gates(
     tree: &Oid,
     guard: &Guard,
 ) -> Result<Option<GateRun>> {
-    let (branch, tree) = (branch.clone(), tree.clone());
+    let branch = branch.clone();
+    let tree = tree.clone();
     let gates = match place {
         Place::Clone => match in_clone(cx, branch, tree, guard.clone()).await {
             Err(error) if error.is::<Fault>() => return Ok(None),
@@ -126,7 +127,8 @@ async fn in_clone(
     tree: Oid,
     guard: Guard,
 ) -> Result<Option<GateRun>> {
-    let (dir, copy) = (branch.clone_dir(), cx.settings.copy.clone());
+    let dir = branch.clone_dir();
+    let copy = cx.settings.copy.clone();
     let there = Context {
         dir: dir.clone(),
         ..cx.clone()

@@ -32,7 +32,9 @@ struct Done {
 
 impl Done {
     fn read(cx: &Context, id: &VoteId) -> Result<Self> {
-        let (mut done, mut tip, mut stories) = (Self::default(), None::<Oid>, BTreeMap::new());
+        let mut done = Self::default();
+        let mut tip = None::<Oid>;
+        let mut stories = BTreeMap::new();
         // Orders are carried out one at a time, in the order in which they came.
         let mut queue = Vec::new();
         commits::replay(cx, |event| {
@@ -100,13 +102,15 @@ impl Done {
         match event {
             Event::Obeyed { .. } => self.was_obeyed = true,
             Event::Undone { lane, saved, .. } | Event::Blocked { lane, saved, .. } => {
-                (self.saved, self.story) = (saved.clone(), story_in(*lane));
+                self.saved = saved.clone();
+                self.story = story_in(*lane);
             }
             Event::Dismantled { saved, .. } => self.worktrees.extend(saved.clone()),
             Event::Rewound {
                 from, base, saved, ..
             } => {
-                (self.saved, self.story) = (saved.clone(), story_in(LaneId::CHECKOUT));
+                self.saved = saved.clone();
+                self.story = story_in(LaneId::CHECKOUT);
                 self.moved = (from != base).then(|| [from.clone(), base.clone()]);
             }
             Event::Dropped { base, .. } => {
@@ -159,7 +163,8 @@ impl Done {
             !listed.done,
             "{story} has since been done without it; `ralph rollback --to` reopens the story"
         );
-        let (mut guard, reason) = (guard.clone(), format!("the order {id} was undone"));
+        let mut guard = guard.clone();
+        let reason = format!("the order {id} was undone");
         guard.edit_stories(|file| {
             Ok(file.add_criterion(story, criterion, &reason, Timestamp::now())?)
         })?;
@@ -214,7 +219,8 @@ pub(super) fn work_out(cx: &Context, run: &Run, branch: &Branch, id: &VoteId) ->
             .as_ref()
             .map(|saved| format!("; `git show {saved}` has its draft"))
             .unwrap_or_default();
-        let (order, summary) = (id.clone(), format!("reopened {story}{draft}"));
+        let order = id.clone();
+        let summary = format!("reopened {story}{draft}");
         return Ok(Outcome::Recorded(Box::new(Event::OrderUndone {
             order,
             summary,
@@ -264,7 +270,8 @@ pub fn carry_out(
     id: &VoteId,
     scope: Scope,
 ) -> Result<Vec<Event>> {
-    let (done, branch) = (Done::read(cx, id)?, Branch::at_desk(cx, desk, run)?);
+    let done = Done::read(cx, id)?;
+    let branch = Branch::at_desk(cx, desk, run)?;
     let undone = |summary| Event::OrderUndone {
         order: id.clone(),
         summary,
@@ -280,7 +287,8 @@ pub fn carry_out(
         return Ok([amend::commit(cx, desk, draft)?, vec![undone(summary)]].concat());
     }
 
-    let (mut events, mut said) = (Vec::new(), Vec::new());
+    let mut events = Vec::new();
+    let mut said = Vec::new();
     if let Some(moved) = &done.moved {
         let rewrite = rewrite::undo(cx, &branch, id, moved.each_ref(), scope == Scope::Run)?;
         events = match scope {
@@ -315,11 +323,9 @@ pub fn carry_out(
             text::some_of(&done.worktrees)
         ));
     }
-    let (summary, base, tree) = (
-        text::line(&said.join("; "), 2_000),
-        desk.base(),
-        desk.checkout.snapshot()?,
-    );
+    let summary = text::line(&said.join("; "), 2_000);
+    let base = desk.base();
+    let tree = desk.checkout.snapshot()?;
     events.push(match cx.lane {
         LaneId::CHECKOUT => Event::Amended {
             story: None,
@@ -335,10 +341,12 @@ pub fn carry_out(
 
 /// Adds saved work to what is uncommitted in the lane, and says what came of that.
 fn restore(desk: &mut Desk, branch: &Branch, work: (Oid, Oid), saved: &str) -> Result<Vec<String>> {
-    let (base, now) = (desk.base(), desk.checkout.snapshot()?);
+    let base = desk.base();
+    let now = desk.checkout.snapshot()?;
     let (tree, mut conflicts) = branch.editor().apply(&now, &[work])?;
     conflicts.retain(|path| !branch.is_guarded(path));
-    let (files, mut said) = (branch.differing(&now, &tree)?, Vec::new());
+    let files = branch.differing(&now, &tree)?;
+    let mut said = Vec::new();
     if !files.is_empty() {
         desk.checkout.replay(&base, &tree, &base)?;
         said.push(format!(

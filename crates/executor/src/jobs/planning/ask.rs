@@ -57,7 +57,9 @@ fn files(cx: &Context) -> Result<Guard> {
 }
 
 pub fn prompt(cx: &Context, part: &Part, brief: &Brief) -> Result<String> {
-    let (planning, guard, settings) = (planning(cx)?, files(cx)?, &cx.settings);
+    let planning = planning(cx)?;
+    let guard = files(cx)?;
+    let settings = &cx.settings;
     let workspace = &planning.workspace;
     let mut told = if planning.is_approved() {
         json!({})

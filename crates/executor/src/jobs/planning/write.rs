@@ -287,10 +287,8 @@ impl Scribe<'_> {
 
     /// Adds a copy of `file` under `archive/DATE-LABEL/`, with a number where that holds another.
     fn copy(&mut self, file: &Path, label: &str, bytes: &[u8]) -> Result<PathBuf> {
-        let (today, name) = (
-            jiff::ZonedDateTime::now().date(),
-            file.file_name().unwrap_or_default(),
-        );
+        let today = jiff::ZonedDateTime::now().date();
+        let name = file.file_name().unwrap_or_default();
         let place = |number: u32| {
             let suffix = if number > 1 {
                 format!("-{number}")

@@ -47,7 +47,8 @@ impl Relay {
     /// Whether the hat in front may say this. A refusal is in words for its agent.
     pub fn admit(&self, hats: &Hats, signal: &Signal) -> Result<(), String> {
         let hat = self.wearing(hats).ok_or("no hat is having its turn")?;
-        let (topic, shown) = (signal.topic.as_str(), text::line(&signal.topic, 60));
+        let topic = signal.topic.as_str();
+        let shown = text::line(&signal.topic, 60);
         if topic != hats.promise {
             hats::check_topic(topic).map_err(|cause| format!("`{shown}` is no topic: {cause}"))?;
         }

@@ -121,7 +121,8 @@ impl Progress {
         status.stories.done += stories;
         status.stories.blocked += self.dropped.len();
         status.stories.total += stories + self.dropped.len();
-        let (total, done) = (roadmap.prds().count(), finished().count());
+        let total = roadmap.prds().count();
+        let done = finished().count();
         status.prds = Some(PrdCounts {
             total,
             done,
@@ -186,7 +187,8 @@ impl Progress {
             }
             None => Board::new(plan),
         });
-        (self.prd, self.has_criteria) = (chart.prd.clone(), chart.has_criteria);
+        self.prd = chart.prd.clone();
+        self.has_criteria = chart.has_criteria;
         self.roadmap = chart.roadmap.clone().map(Arc::new);
         let is_finished = |id: &str| {
             chart

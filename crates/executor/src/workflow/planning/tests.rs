@@ -34,7 +34,8 @@ fn requested(workspace: Workspace, unattended: bool) -> Planning {
 /// M1 has P1 and M2 has P2. Those in `done` are done.
 fn chart(done: &[&str]) -> Chart {
     let milestone = |n| {
-        let (id, prd) = (format!("M{n}"), format!("P{n}"));
+        let id = format!("M{n}");
+        let prd = format!("P{n}");
         let prds = vec![Prd {
             done: done.contains(&prd.as_str()),
             id: prd,
@@ -156,10 +157,8 @@ fn a_project_is_drafted_in_order_and_again_for_each_revision() {
         [(); 2].map(|()| planning.write_next()),
         [Part::Architecture, Part::Roadmap]
     );
-    assert_eq!(
-        (planning.end(), planning.is_approved()),
-        (Some(State::NeedsApproval), false)
-    );
+    assert_eq!(planning.end(), Some(State::NeedsApproval));
+    assert!(!planning.is_approved());
     planning
         .after(Event::Responded {
             response: Response::Approval,
@@ -240,7 +239,9 @@ fn the_files_say_what_comes_next() {
 #[test]
 fn a_dropped_story_lets_the_roadmap_go_on_but_is_never_called_done() {
     let mut planning = under_way(with_a_story("P2", chart(&["P1", "M1"])));
-    let (story, reason, tree) = ("S1".into(), REASON.to_owned(), "t".into());
+    let story = "S1".into();
+    let reason = REASON.to_owned();
+    let tree = "t".into();
     planning.after(Event::Blocked {
         lane: LaneId::CHECKOUT,
         story: Some(story),
@@ -249,7 +250,10 @@ fn a_dropped_story_lets_the_roadmap_go_on_but_is_never_called_done() {
         tree,
     });
     assert_eq!(planning.end(), Some(State::Blocked));
-    let (story, reason, base, tree) = ("S1".into(), REASON.to_owned(), "b".into(), "t".into());
+    let story = "S1".into();
+    let reason = REASON.to_owned();
+    let base = "b".into();
+    let tree = "t".into();
     planning.after(Event::Dropped {
         story,
         reason,

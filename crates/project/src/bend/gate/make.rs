@@ -253,11 +253,11 @@ pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
     let Some(new_text) = attempt.text(Side::After, path) else {
         return old_text;
     };
-    let (old, mut new) = (
-        parse(path, &old_text.unwrap_or_default()),
-        parse(path, &new_text),
-    );
-    let (mut head, mut tail, mut differs) = (String::new(), String::new(), false);
+    let old = parse(path, &old_text.unwrap_or_default());
+    let mut new = parse(path, &new_text);
+    let mut head = String::new();
+    let mut tail = String::new();
+    let mut differs = false;
 
     if let Some(goal) = reach
         .goals

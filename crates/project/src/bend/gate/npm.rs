@@ -91,7 +91,8 @@ fn follow_script(tracer: &mut Tracer, manifest: &str, wanted: &str) -> bool {
             .strip_suffix('*')
             .map_or(*name == wanted, |start| name.starts_with(start))
     };
-    let (folder, mut judges) = (paths::parent(manifest), false);
+    let folder = paths::parent(manifest);
+    let mut judges = false;
     for name in scripts.keys().filter(is_wanted) {
         tracer
             .trace

@@ -115,7 +115,9 @@ fn holds_settings(path: &str) -> bool {
 
 fn parse(path: &str, text: &str) -> Vec<Entry> {
     let is_toml = matches!(paths::extension(path), "toml" | "");
-    let (mut entries, mut section, mut header) = (Vec::<Entry>::new(), String::new(), 0);
+    let mut entries = Vec::<Entry>::new();
+    let mut section = String::new();
+    let mut header = 0;
     let mut is_array = false;
     for line in text.lines() {
         let continues = |last: &&mut Entry| {
@@ -132,11 +134,9 @@ fn parse(path: &str, text: &str) -> Vec<Entry> {
         }
         let mut key = None;
         if let Some(found) = pattern!(r"^\s*\[(\[?)([^\]]+)\]").captures(line) {
-            (section, header, is_array) = (
-                found[2].replace([' ', '"'], ""),
-                entries.len(),
-                !found[1].is_empty(),
-            );
+            section = found[2].replace([' ', '"'], "");
+            header = entries.len();
+            is_array = !found[1].is_empty();
         } else if let Some(found) = pattern!(r"^\s*([^#;=:\s][^=:]*?)\s*[=:]\s*(.*)").captures(line)
         {
             key = Some(found[1].replace('"', ""));

@@ -30,10 +30,8 @@ fn switches(path: &str) -> Option<&'static Regex> {
 /// The file without the switches that it has gained, if there are any.
 pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
     let switches = switches(path)?;
-    let (old, new) = (
-        attempt.text(Side::Before, path).unwrap_or_default(),
-        attempt.text(Side::After, path)?,
-    );
+    let old = attempt.text(Side::Before, path).unwrap_or_default();
+    let new = attempt.text(Side::After, path)?;
     let mut known: Vec<_> = switches
         .find_iter(&old)
         .map(|switch| switch.as_str())

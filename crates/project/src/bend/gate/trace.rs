@@ -154,7 +154,9 @@ impl Tracer<'_> {
 
     /// Follows `script`, run in `folder` from a file in `home`. Returns whether it calls anything that judges.
     pub fn shell(&mut self, script: &str, folder: &str, home: &str) -> bool {
-        let (mut folder, mut outer, mut judges) = (folder.to_owned(), Vec::new(), false);
+        let mut folder = folder.to_owned();
+        let mut outer = Vec::new();
+        let mut judges = false;
         for command in shell::split(script) {
             match command.words.first().map(String::as_str) {
                 Some("(") => outer.push(folder.clone()),

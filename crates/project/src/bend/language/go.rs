@@ -39,7 +39,8 @@ fn outline(path: &str, code: &Code) -> Outline {
     for found in
         pattern!(r"(?m)^func +(\([^)]*\) *)?(\w+) *\([^)]*\)[^{\n]*\{").captures_iter(&code.masked)
     {
-        let (header, name) = (found.get_match(), &found[2]);
+        let header = found.get_match();
+        let name = &found[2];
         let body = header.end() - 1..code.close(header.end() - 1);
         let mut test = Test::new(code, name, header.start()..body.end, &body);
         test.conditions += conditions;

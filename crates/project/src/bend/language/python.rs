@@ -37,8 +37,11 @@ struct Line {
 }
 
 fn lines(code: &Code) -> Vec<Line> {
-    let (mut lines, mut indents) = (Vec::new(), Vec::new());
-    let (mut start, mut end, mut open) = (0, 0, 0);
+    let mut lines = Vec::new();
+    let mut indents = Vec::new();
+    let mut start = 0;
+    let mut end = 0;
+    let mut open = 0;
     for physical in code.masked.split_inclusive('\n') {
         end += physical.len();
         open += physical.bytes().map(code::nesting).sum::<isize>();
@@ -55,7 +58,8 @@ fn lines(code: &Code) -> Vec<Line> {
             });
             indents.push(indent);
         }
-        (start, open) = (end, 0);
+        start = end;
+        open = 0;
     }
     lines
 }
@@ -96,7 +100,8 @@ fn outline(_: &str, code: &Code) -> Outline {
         searched.truncate(line.depth);
         let text = code.code(&line.span);
         if let Some(found) = pattern!(r"^(?:async +)?def +(\w+) *\(").captures(text) {
-            let (name, span) = (&found[1], statement(code, &lines, index));
+            let name = &found[1];
+            let span = statement(code, &lines, index);
             let parameters_end = code.close(line.span.start + found.get_match().end() - 1);
             let colon = code
                 .code(&(parameters_end..span.end))

@@ -48,7 +48,8 @@ fn lexer(before: &[u8], rest: &[u8]) -> Option<Inert> {
 }
 
 fn nested_comment(rest: &[u8]) -> usize {
-    let (mut at, mut depth) = (2, 1);
+    let mut at = 2;
+    let mut depth = 1;
     while depth > 0 && at < rest.len() {
         (at, depth) = match rest[at..] {
             [b'/', b'*', ..] => (at + 2, depth + 1),

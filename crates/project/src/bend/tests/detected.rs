@@ -55,10 +55,8 @@ fn python_tools_are_followed_into_their_environment() {
         "hatch run types:",
         ".venv/bin/",
     ] {
-        let (lax, emptied) = (
-            [Replace(PYPROJECT, "true", "false")],
-            [Write("api/checks.py", "")],
-        );
+        let lax = [Replace(PYPROJECT, "true", "false")];
+        let emptied = [Write("api/checks.py", "")];
         check(
             &format!("cd api && {launcher}mypy"),
             &files,

@@ -188,7 +188,8 @@ fn steps(root: &Folder) -> (Vec<Step>, Vec<String>) {
         .filter(|file| root.has(file))
         .map(|file| (*file).to_owned())
         .chain(in_folders);
-    let (mut steps, mut unreadable) = (Vec::new(), Vec::new());
+    let mut steps = Vec::new();
+    let mut unreadable = Vec::new();
     for file in files.take(MAX_FILES) {
         let scripts = scripts(root, &file).unwrap_or_else(|cause| {
             unreadable.push(format!("{file}: {cause}"));

@@ -139,7 +139,8 @@ impl Package {
             let hook = format!("{when}{name}");
             self.script(&hook).map(|_| manager.run(&hook))
         };
-        let (pre, post) = (hook("pre"), hook("post"));
+        let pre = hook("pre");
+        let post = hook("post");
         let mut others = before
             .iter()
             .copied()

@@ -35,13 +35,11 @@ pub fn detect(folder: &Folder) -> Option<Found> {
     );
     let requires = |package: &str| !manifest["require-dev"][package].is_null();
     let install = Install::new(folder, "composer install --no-interaction", Some("vendor"));
-    let (mut found, names) = (
-        Found {
-            install: Some(install),
-            ..Found::default()
-        },
-        folder.names(),
-    );
+    let mut found = Found {
+        install: Some(install),
+        ..Found::default()
+    };
+    let names = folder.names();
     for kind in Kind::ALL {
         let also: &[&str] = if kind == Kind::Types {
             &["analyse", "analyze", "phpstan", "psalm"]

@@ -52,7 +52,8 @@ pub fn detect(folder: &Folder) -> Option<Found> {
     }
     let project = Project::read(folder);
     let environment = Environment::of(&project);
-    let (mut found, mut tools) = (Found::default(), Vec::new());
+    let mut found = Found::default();
+    let mut tools = Vec::new();
     for checker in CHECKERS
         .iter()
         .filter(|checker| project.configures(checker))

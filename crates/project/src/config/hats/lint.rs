@@ -44,9 +44,8 @@ pub(in crate::config) fn lint(roster: &Roster, hats: &Hats) -> Vec<String> {
         );
     }
     for (placed, _) in &roster.hats {
-        let (hat, mut warn) = (&placed.value, |text: String| {
-            warnings.push(placed.place.warning(text))
-        });
+        let hat = &placed.value;
+        let mut warn = |text: String| warnings.push(placed.place.warning(text));
         if hat.default_publishes.as_ref() == Some(&hats.promise) {
             warn(format!(
                 "`hats.{}.default_publishes` has no effect, since silence is never {promise}",

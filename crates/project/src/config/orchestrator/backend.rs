@@ -37,10 +37,8 @@ pub(super) fn agent(field: &Field, name_key: &str) -> Result<Option<Draft>, Erro
         args: table.read("args", native::args)?,
         ..Draft::default()
     };
-    let (mode, flag) = (
-        table.take("prompt_mode"),
-        table.take("prompt_flag").filter(|flag| !flag.is(&[""])),
-    );
+    let mode = table.take("prompt_mode");
+    let flag = table.take("prompt_flag").filter(|flag| !flag.is(&[""]));
     table.finish_leniently()?;
 
     let is_a_hats_own = name_key == "type" && draft.command.is_some();
@@ -131,7 +129,8 @@ pub(in crate::config) fn flat_backend(table: &mut Table) -> Result<Option<Draft>
 
 /// The backends that `auto` chooses from, if `agent_priority` orders them or `adapters` turns one off.
 pub(super) fn priority(table: &mut Table) -> Result<Option<Vec<Draft>>, Error> {
-    let (mut disabled, mut place) = (Vec::new(), None);
+    let mut disabled = Vec::new();
+    let mut place = None;
     for (name, field) in table.open("adapters")?.take_all() {
         let mut adapter = field.table()?;
         if adapter.read("enabled", Field::boolean)? == Some(false) {

@@ -61,10 +61,8 @@ fn a_command_is_split_and_its_program_anchored() {
         settings.agent.command,
         [program.to_str().unwrap(), "--as", "a b", "$HOME"]
     );
-    assert_eq!(
-        (settings.agent.name.as_str(), settings.agent.protocol),
-        ("run", Protocol::Text)
-    );
+    assert_eq!(settings.agent.name.as_str(), "run");
+    assert_eq!(settings.agent.protocol, Protocol::Text);
     assert_eq!(
         settings.agent.prompt,
         PromptVia::Argument {

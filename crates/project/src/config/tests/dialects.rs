@@ -22,10 +22,8 @@ fn ralph_anys_lines_are_split_at_the_first_colon() {
         }
     );
     assert_eq!(promise, "\"Done\" #1");
-    assert_eq!(
-        (limits.iterations, limits.run),
-        (Some(2), Some(Duration::from_hours(1)))
-    );
+    assert_eq!(limits.iterations, Some(2));
+    assert_eq!(limits.run, Some(Duration::from_hours(1)));
     assert!(committee.members.is_empty());
     assert_eq!(
         project.config().input(),
@@ -106,13 +104,8 @@ fn a_flat_file_can_grow_our_keys() {
         "command: a\nprompt: |\n  One\n  Two\ntimeout: 60\ngates:\n  - command: make\nlimits:\n  run: 2h\n",
     );
     let settings = project.settings();
-    assert_eq!(
-        (settings.gates, settings.limits.run),
-        (
-            vec![Gate::new("make", "make")],
-            Some(Duration::from_hours(2))
-        )
-    );
+    assert_eq!(settings.gates, vec![Gate::new("make", "make")]);
+    assert_eq!(settings.limits.run, Some(Duration::from_hours(2)));
     assert_eq!(
         project.config().input(),
         Some(Input::Text("One\nTwo".into()))
@@ -168,14 +161,10 @@ fn the_orchestrators_keys_are_used_or_named() {
             ..Gate::new("test", "make")
         }]
     );
-    assert_eq!(
-        (settings.promise.as_str(), settings.review),
-        ("LOOP_COMPLETE", false)
-    );
-    assert_eq!(
-        (settings.limits.iterations, settings.limits.run),
-        (Some(7), Some(Duration::from_mins(2)))
-    );
+    assert_eq!(settings.promise.as_str(), "LOOP_COMPLETE");
+    assert!(!settings.review);
+    assert_eq!(settings.limits.iterations, Some(7));
+    assert_eq!(settings.limits.run, Some(Duration::from_mins(2)));
     assert_eq!(
         project.config().input(),
         Some(Input::Prompt(project.root.join("GOAL.md")))
@@ -199,14 +188,10 @@ fn the_orchestrators_old_flat_file_loads() {
         "agent: auto\nagent_priority: [claude]\nprompt_file: P.md\nmax_iterations: 5\nmax_cost: 2.5\nverbose: false\n",
     );
     let Resolved { settings, warnings } = project.plain().unwrap();
-    assert_eq!(
-        (settings.limits.iterations, settings.limits.cost_usd),
-        (Some(5), Some(2.5))
-    );
-    assert_eq!(
-        (settings.promise.as_str(), warnings.len()),
-        ("LOOP_COMPLETE", 1)
-    );
+    assert_eq!(settings.limits.iterations, Some(5));
+    assert_eq!(settings.limits.cost_usd, Some(2.5));
+    assert_eq!(settings.promise.as_str(), "LOOP_COMPLETE");
+    assert_eq!(warnings.len(), 1);
 }
 
 #[test]
@@ -257,10 +242,8 @@ fn ralph_anys_stray_lines_and_repeated_keys_are_passed_over_with_a_warning() {
          max_iterations: 4\ngates:\n- make\ncommand_args: [\n  -x\n]\n",
     );
     let Resolved { settings, warnings } = project.plain().unwrap();
-    assert_eq!(
-        (settings.limits.iterations, settings.agent.args),
-        (Some(4), vec!["-x".to_owned()])
-    );
+    assert_eq!(settings.limits.iterations, Some(4));
+    assert_eq!(settings.agent.args, vec!["-x".to_owned()]);
     assert_eq!(settings.gates, [Gate::new("make", "make")]);
     assert_eq!(
         project.config().input(),

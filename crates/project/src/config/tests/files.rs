@@ -134,7 +134,8 @@ fn flags_beat_the_project_which_beats_the_user_key_by_key() {
         max_iterations: Some(3),
         ..RunOptions::default()
     });
-    assert_eq!((review, promise.as_str()), (false, "P"));
+    assert!(!review);
+    assert_eq!(promise.as_str(), "P");
     assert_eq!(
         limits,
         Limits {

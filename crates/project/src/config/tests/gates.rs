@@ -13,17 +13,13 @@ fn detected(files: &[(&str, &str)]) -> Vec<String> {
 #[test]
 fn gates_are_detected_only_when_absent() {
     let settings = Project::new().file("Cargo.toml", "[package]").settings();
-    assert_eq!(
-        (settings.gates, settings.gates_detected),
-        (vec![Gate::new("test", "cargo test")], true)
-    );
+    assert_eq!(settings.gates, vec![Gate::new("test", "cargo test")]);
+    assert!(settings.gates_detected);
     let settings = Project::with("gates: []")
         .file("Cargo.toml", "[package]")
         .settings();
-    assert_eq!(
-        (settings.gates, settings.gates_detected),
-        (Vec::new(), false)
-    );
+    assert_eq!(settings.gates, Vec::new());
+    assert!(!settings.gates_detected);
 }
 
 #[test]
@@ -73,12 +69,11 @@ fn setup_is_detected_only_when_absent() {
 fn the_starter_file_keeps_any_folders_name_and_shows_what_was_left_out() {
     let package = r#"{"scripts": {"lint": "eslint .", "test": "jest"}, "dependencies": {}}"#;
     let project = Project::new().file("it's: a #1 \"app\"/package.json", package);
-    let (detected, mut starter) = (project.settings(), project.starter());
+    let detected = project.settings();
+    let mut starter = project.starter();
     let written = |starter: &Starter| Project::with(starter.text()).settings();
-    assert_eq!(
-        (written(&starter).gates, written(&starter).setup),
-        (detected.gates.clone(), detected.setup)
-    );
+    assert_eq!(written(&starter).gates, detected.gates.clone());
+    assert_eq!(written(&starter).setup, detected.setup);
 
     starter.leave_out(&detected.gates[0]);
     assert_eq!(written(&starter).gates, detected.gates[1..]);

@@ -23,16 +23,13 @@ fn every_key_of_a_hat_is_read() {
     let [b, a] = &settings.hats.unwrap().listed[..] else {
         panic!("two hats, as listed")
     };
-    assert_eq!(
-        (b.instructions.as_str(), b.max_activations, b.skips_gates),
-        ("One\n\nTwo", Some(2), true)
-    );
+    assert_eq!(b.instructions.as_str(), "One\n\nTwo");
+    assert_eq!(b.max_activations, Some(2));
+    assert!(b.skips_gates);
     assert_eq!(b.publishes, ["LOOP_COMPLETE", "build.done"]);
     assert_eq!(b.timeout, Some(Duration::from_secs(90)));
-    assert_eq!(
-        (b.scratchpad.as_deref(), a.scratchpad.as_deref()),
-        (Some("notes/pad.md".as_ref()), None)
-    );
+    assert_eq!(b.scratchpad.as_deref(), Some("notes/pad.md".as_ref()));
+    assert_eq!(a.scratchpad.as_deref(), None);
 }
 
 #[test]
@@ -50,10 +47,8 @@ fn a_backend_has_three_shapes() {
         (agent("b").protocol, agent("b").args),
         (Protocol::Gemini, vec!["-y".into()])
     );
-    assert_eq!(
-        (agent("c").protocol, agent("c").prompt),
-        (Protocol::Text, PromptVia::Argument { flag: None })
-    );
+    assert_eq!(agent("c").protocol, Protocol::Text);
+    assert_eq!(agent("c").prompt, PromptVia::Argument { flag: None });
     assert_eq!(
         (agent("d").protocol, agent("d").model),
         (Protocol::Claude, Some("haiku".into()))

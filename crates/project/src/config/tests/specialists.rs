@@ -7,7 +7,8 @@ fn judges_are_set_apart_from_commands() {
     let yml = "gates:\n- {name: ux, judge: Errors name a remedy, on_fail: Reword}\n- {name: ux, command: make}";
     let settings = Project::with(yml).settings();
     assert_eq!(settings.gates, [Gate::new("ux", "make")]);
-    let (criterion, on_fail) = ("Errors name a remedy".to_owned(), Some("Reword".to_owned()));
+    let criterion = "Errors name a remedy".to_owned();
+    let on_fail = Some("Reword".to_owned());
     assert_eq!(
         settings.judges,
         [Judge {
@@ -24,10 +25,8 @@ fn roles_and_steps_merge_with_the_users_key_by_key() {
         "setup: npm ci\nparallel: 32\nroles: {QA: {instructions: Break it}}\nsteps: {plan: codex}";
     let yml = "agent: gemini\nroles: {qa: {agent: {model: flash}}}\nsteps: {planReview: claude, plan: {model: o9}}";
     let settings = Project::with(yml).file(USER_FILE, user).settings();
-    assert_eq!(
-        (settings.setup.as_deref(), settings.parallel),
-        (Some("npm ci"), 32)
-    );
+    assert_eq!(settings.setup.as_deref(), Some("npm ci"));
+    assert_eq!(settings.parallel, 32);
     assert_eq!(
         settings.roles["qa"].instructions.as_deref(),
         Some("Break it")

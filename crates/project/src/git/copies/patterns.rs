@@ -24,7 +24,9 @@ pub struct Patterns {
 
 impl Patterns {
     pub fn new<'a>(lines: impl IntoIterator<Item = &'a String>) -> Self {
-        let (mut wanted, mut ways, mut match_anywhere) = (String::new(), String::new(), false);
+        let mut wanted = String::new();
+        let mut ways = String::new();
+        let mut match_anywhere = false;
         for line in lines {
             let line = line
                 .strip_prefix("./")

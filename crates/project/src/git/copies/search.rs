@@ -23,7 +23,8 @@ pub struct Item {
 
 /// The matches at and under `paths`.
 pub fn search(root: &Path, patterns: &Patterns, paths: &[GitPath]) -> Result<Vec<Item>> {
-    let (mut items, mut pending) = (Vec::new(), paths.to_vec());
+    let mut items = Vec::new();
+    let mut pending = paths.to_vec();
     while let Some(path) = pending.pop() {
         let place = root.join(&path);
         let is_folder = disk::is_folder(&place);
@@ -69,11 +70,14 @@ fn gather(root: &Path, patterns: &Patterns, path: GitPath) -> Result<Item> {
 /// The items that fit, smallest first, and the paths of the others.
 pub fn within_limits(mut items: Vec<Item>) -> (Vec<Item>, Vec<GitPath>) {
     items.sort_by_key(|item| item.bytes);
-    let (mut files, mut bytes, mut too_large) = (0, 0, Vec::new());
+    let mut files = 0;
+    let mut bytes = 0;
+    let mut too_large = Vec::new();
     items.retain(|item| {
         let is_kept = fits(files + item.files.len(), bytes + item.bytes);
         if is_kept {
-            (files, bytes) = (files + item.files.len(), bytes + item.bytes);
+            files = files + item.files.len();
+            bytes = bytes + item.bytes;
         } else {
             too_large.push(item.path.clone());
         }

@@ -31,9 +31,11 @@ impl Repo {
     ) -> Result<()> {
         self.throwaway_clone(into, base, Some(tree), &[])?;
         let into = &into.canonicalize().at(into)?;
-        let (mut room, mut pending) = (MOST_BYTES, vec![GitPath::default()]);
+        let mut room = MOST_BYTES;
+        let mut pending = vec![GitPath::default()];
         while let Some(path) = pending.pop() {
-            let (from, to) = (self.root.join(&path), into.join(&path));
+            let from = self.root.join(&path);
+            let to = into.join(&path);
             let is_left_out = without.untracked.contains(&path) || without.edited.contains(&path);
             let Some(meta) =
                 disk::metadata(&from).filter(|_| !is_left_out && !from.ends_with(".git"))

@@ -58,7 +58,8 @@ impl Watch {
     }
 
     fn used(mut self) -> io::Result<BTreeSet<GitPath>> {
-        let (mut used, mut buffer) = (BTreeSet::new(), [0; 4096]);
+        let mut used = BTreeSet::new();
+        let mut buffer = [0; 4096];
         loop {
             match self.inotify.read_events(&mut buffer) {
                 Ok(events) => {
@@ -134,7 +135,8 @@ fn has_word(text: &str, word: &str) -> bool {
 fn words(path: &GitPath) -> Vec<String> {
     let text = path.to_string();
     let mut parts = text.rsplit('/');
-    let (name, folder) = (parts.next().unwrap_or_default(), parts.next());
+    let name = parts.next().unwrap_or_default();
+    let folder = parts.next();
     let module = name.split_once('.').filter(|(stem, rest)| {
         !stem.is_empty()
             && !DOCUMENTS

@@ -294,7 +294,8 @@ impl Checkout {
             return Ok(notes);
         }
         let mut edited = self.quarantine_moved(&paths)?;
-        let (places, root) = (self.places(), self.repo.root.clone());
+        let places = self.places();
+        let root = self.repo.root.clone();
         let occupant = |path: &GitPath| {
             disk::obstacle_above(&root, path)
                 .or_else(|| disk::exists(&root.join(path)).then(|| path.clone()))
@@ -342,7 +343,8 @@ impl Checkout {
     /// The person's files that are not as they left them, and the reserved paths that are taken.
     fn disturbed_paths(&mut self) -> Result<Vec<GitPath>> {
         self.review_personal()?;
-        let (personal, ignored) = (&self.state.personal, &self.state.ignored);
+        let personal = &self.state.personal;
+        let ignored = &self.state.ignored;
         let is_taken = |path: &&GitPath| {
             !personal.files.contains_key(*path)
                 && disk::exists(&self.repo.root.join(path))

@@ -51,8 +51,10 @@ fn npm_pin(name: &str, entry: &Value, is_direct: bool) -> Pin {
 }
 
 pub fn pnpm(text: &str) -> Result<Vec<Pin>, String> {
-    let (mut section, mut dependency) = ("", "");
-    let (mut direct, mut packages) = (HashSet::new(), Vec::new());
+    let mut section = "";
+    let mut dependency = "";
+    let mut direct = HashSet::new();
+    let mut packages = Vec::new();
     for (indent, key, value) in entries(text) {
         match (section, indent, key) {
             (_, 0, _) => section = key,

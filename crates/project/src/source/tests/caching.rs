@@ -41,10 +41,12 @@ fn the_least_recently_used_makes_room() {
 #[test]
 fn callers_at_once_all_get_one_whole_copy() {
     let root = project(&[]);
-    let (cache, all_fetching) = (Cache::at(root.path().to_owned(), 25), Barrier::new(6));
+    let cache = Cache::at(root.path().to_owned(), 25);
+    let all_fetching = Barrier::new(6);
     thread::scope(|scope| {
         for name in ["a", "b"].repeat(3) {
-            let (cache, all_fetching) = (&cache, &all_fetching);
+            let cache = &cache;
+            let all_fetching = &all_fetching;
             scope.spawn(move || {
                 let folder = get(cache, name, || _ = all_fetching.wait());
                 assert_eq!(fs::read_to_string(folder.join("file")).unwrap(), name);

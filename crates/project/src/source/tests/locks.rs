@@ -47,7 +47,8 @@ fn every_node_lock_file_reads_alike() {
     let pnpm_5 = "dependencies:\n  '@s/a': 1.0.0_p@3.0.0\npackages:\n  /@s/a/1.0.0_p@3.0.0:\n  /@s/a/2.0.0:\n  /fork/file:x:\n";
     let yarn = "__metadata:\n  version: 8\n\n\"@s/a@npm:^0.9, @s/a@npm:^1\":\n  version: 1.0.0\n\n\"@s/a@npm:^2\":\n  version: 2.0.0\n\n\
         \"app@workspace:.\":\n  version: 0.0.0\n  dependencies:\n    \"@s/a\": \"npm:^1\"\n\"fork@user/fork\":\n  version: 1.0.0\n";
-    let (npm, pnpm) = ("package-lock.json", "pnpm-lock.yaml");
+    let npm = "package-lock.json";
+    let pnpm = "pnpm-lock.yaml";
     for (file, text) in [
         (npm, npm_1),
         (npm, npm_3),

@@ -3,7 +3,8 @@
 use super::*;
 
 fn fetched(manifest: (&str, &str), request: &str, file: &str) -> String {
-    let (root, home) = (project(&[manifest]), project(&[]));
+    let root = project(&[manifest]);
+    let home = project(&[]);
     let choice = choose(&request.parse().unwrap(), None, root.path(), root.path()).unwrap();
     let folder = fetch(
         &choice,

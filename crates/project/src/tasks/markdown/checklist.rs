@@ -113,7 +113,8 @@ impl<'a> Reader<'a> {
             (None, Some(id)) => Story::new(StoryId::from(id), checkbox.title),
             (None, None) => Story::new(outline::derive_id(checkbox.title), checkbox.title),
         };
-        (story.done, story.notes) = (done, bare_note(checkbox.note).to_owned());
+        story.done = done;
+        story.notes = bare_note(checkbox.note).to_owned();
         let section = self.page.heading_over(line);
         let section = section
             .filter(|heading| is_numbered && heading.level > 1)
@@ -207,8 +208,10 @@ fn is_in_order(ranks: &[Option<f64>]) -> bool {
 pub fn copy_notes(text: &str, ours: &Entry, found: &str, theirs: &Entry) -> Option<Vec<Edit>> {
     let mut our_lines = edit::lines(&text[ours.span.clone()]).map(|(_, line)| line.trim_end());
     let mut their_lines = edit::lines(&found[theirs.span.clone()]).map(|(_, line)| line.trim_end());
-    let (our_line, their_line) = (our_lines.next()?, their_lines.next()?);
-    let (our_item, their_item) = (Checkbox::of_item(our_line)?, Checkbox::of_item(their_line)?);
+    let our_line = our_lines.next()?;
+    let their_line = their_lines.next()?;
+    let our_item = Checkbox::of_item(our_line)?;
+    let their_item = Checkbox::of_item(their_line)?;
     let words = |item: &Checkbox| format!("{}{}", item.title, item.note);
     let mut note = words(&their_item)
         .strip_prefix(&words(&our_item))?

@@ -80,10 +80,8 @@ impl Purpose {
                 .filter(|word| !word.is_empty());
             format!(" {} ", words.collect::<Vec<_>>().join(" "))
         };
-        let (all, head) = (
-            words(&label),
-            words(label.split([':', '(']).next().unwrap_or_default()),
-        );
+        let all = words(&label);
+        let head = words(label.split([':', '(']).next().unwrap_or_default());
         let any = |phrases: &str, test: &dyn Fn(&str) -> bool| {
             phrases
                 .split(',')
@@ -233,7 +231,8 @@ impl<'a> Page<'a> {
     /// The parser is given the lines without their indentation. In a plan that shows what belongs to a task, and
     /// it is typed too loosely to mean code, or to say where a code fence ends.
     fn find_blocks(&mut self) {
-        let (mut flush, mut starts) = (String::new(), Vec::with_capacity(self.lines.len()));
+        let mut flush = String::new();
+        let mut starts = Vec::with_capacity(self.lines.len());
         for line in &self.lines {
             starts.push(flush.len());
             let block = checkbox::after_bullet(line.text).filter(|rest| opens_literal(rest));
@@ -255,8 +254,10 @@ impl<'a> Page<'a> {
         };
         let mut events = Parser::new(&flush).into_offset_iter();
         while let Some((event, span)) = events.next() {
-            let (lines, source) = (lines_of(&span), flush[span.clone()].trim_end());
-            let (first, is_whole_line) = (lines.start, span.start == starts[lines.start]);
+            let lines = lines_of(&span);
+            let source = flush[span.clone()].trim_end();
+            let first = lines.start;
+            let is_whole_line = span.start == starts[lines.start];
             match event {
                 Event::Start(Tag::CodeBlock(_)) if is_whole_line => {
                     self.set_literal(

@@ -67,7 +67,8 @@ impl Name {
 
 /// Whether `file` is a list of stories, and not one task. The error is for a file that may be either.
 pub fn holds_stories(file: &Path, text: &str) -> Result<bool, Problem> {
-    let (page, name) = (Page::parse(text)?, Name::of(file));
+    let page = Page::parse(text)?;
+    let name = Name::of(file);
     if let Some(problem) = page.hidden_boxes() {
         return Err(problem);
     }
@@ -177,7 +178,8 @@ fn is_head_of_tasks(line: &Line, name: Name) -> bool {
             .map(|cell| cell.trim_matches([' ', '\t', '*']));
         cells.any(|cell| names.iter().any(|name| cell.eq_ignore_ascii_case(name)))
     };
-    let (has_status, has_id) = (has(&["status", "done"]), has(&["id", "#"]));
+    let has_status = has(&["status", "done"]);
+    let has_id = has(&["id", "#"]);
     line.is_prose()
         && match has(&["task", "story", "user story"]) {
             true => has_status || has_id,

@@ -136,7 +136,8 @@ fn split<'a>(
     page: &'a Page<'a>,
     is_story: impl Fn(usize, &Line, &Heading) -> bool,
 ) -> Vec<Section<'a>> {
-    let (mut sections, mut open) = (Vec::<Section>::new(), Vec::<usize>::new());
+    let mut sections = Vec::<Section>::new();
+    let mut open = Vec::<usize>::new();
     for (index, line) in page.lines.iter().enumerate() {
         if let Some(heading) = line.heading() {
             let is_emphasis =
@@ -152,7 +153,8 @@ fn split<'a>(
                     .into_iter()
                     .for_each(|parent| sections[parent].has_parts = true);
                 open.push(sections.len());
-                let (body, end) = (Vec::new(), line.end());
+                let body = Vec::new();
+                let end = line.end();
                 sections.push(Section {
                     index,
                     line,
@@ -176,9 +178,11 @@ fn split<'a>(
 }
 
 pub fn outline(page: &Page) -> Outline {
-    let (sections, tick) = (find(page), page.tick());
+    let sections = find(page);
+    let tick = page.tick();
     let mut outline = Outline::default();
-    let (mut draft_of, mut set_aside) = (Vec::with_capacity(sections.len()), Vec::new());
+    let mut draft_of = Vec::with_capacity(sections.len());
+    let mut set_aside = Vec::new();
     for section in &sections {
         let parent = section.parent.and_then(|parent| draft_of[parent]);
         draft_of.push(match draft(section, tick, &mut outline.warnings) {
@@ -278,7 +282,8 @@ fn draft(section: &Section, tick: &str, warnings: &mut Vec<Problem>) -> Result<D
     }
 
     let mut digest = digest_wording(outline::digest(story.id.as_str()), label.title);
-    let (mut prose, mut notes) = (Vec::new(), Vec::new());
+    let mut prose = Vec::new();
+    let mut notes = Vec::new();
     let mut box_indent = None;
     for line in &section.body {
         let indent = checkbox::indent_width(line.text);
@@ -318,7 +323,8 @@ fn draft(section: &Section, tick: &str, warnings: &mut Vec<Problem>) -> Result<D
         .pop_if(|line| line.is_empty() || is_criteria_label(line))
         .is_some()
     {}
-    (story.description, story.notes) = (prose.join("\n").trim().to_owned(), notes.join("\n"));
+    story.description = prose.join("\n").trim().to_owned();
+    story.notes = notes.join("\n");
     switches.extend(own);
     let entry = Entry {
         span: section.line.offset..section.end,
@@ -355,7 +361,8 @@ fn own_box<'a>(heading: &Line<'a>) -> Option<Checkbox<'a>> {
 
 /// A `✅` or `(done)` in a heading, as a marker.
 fn done_mark(heading: &Line) -> Option<Switch> {
-    let (line, found) = (heading.text, label::DONE.find(heading.text)?);
+    let line = heading.text;
+    let found = label::DONE.find(heading.text)?;
     let start = words_start(line);
     // After the title, what follows the mark belongs to it.
     let span = match found.start() <= start {

@@ -195,7 +195,8 @@ fn choose(mut listings: Vec<Listing>) -> Result<Option<Listing>, Problem> {
         // iflow-bot may keep a copy under `userStories`, and reads `stories`.
         let is_copy =
             is(&best, "stories") && is(&other, "userstories") && best.ids() == other.ids();
-        let (ours, theirs) = (named(best.key), named(other.key));
+        let ours = named(best.key);
+        let theirs = named(other.key);
         if weight(&other) == weight(&best) && !is_copy {
             let cause = format!("both {ours} and {theirs} hold stories");
             return Err(Problem::at(

@@ -131,10 +131,8 @@ fn read_one<'a>(
 }
 
 fn unclear_marker(property: &ObjectProp) -> Problem {
-    let (key, value) = (
-        property.name.as_str(),
-        jsonc::to_json(&property.value).to_string(),
-    );
+    let key = property.name.as_str();
+    let value = jsonc::to_json(&property.value).to_string();
     let words = if Field::of(key) == Field::Status {
         r#""done" or "todo""#
     } else {
@@ -284,7 +282,8 @@ impl<'a> Vocabulary<'a> {
             self.editor
                 .insert_text(&after.into(), Side::After, key, &value)
         };
-        let (open, done) = (insert(false), insert(true));
+        let open = insert(false);
+        let done = insert(true);
         Switch {
             span: open.span,
             is_done: false,

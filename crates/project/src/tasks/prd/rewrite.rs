@@ -135,7 +135,8 @@ impl Document {
     pub fn add_criterion(&mut self, id: &StoryId, text: &str) -> Result<(), Problem> {
         self.splice(|scene| {
             let story = scene.story(id)?;
-            let (style, old) = (scene.style(&story), property(&story, Field::Criteria));
+            let style = scene.style(&story);
+            let old = property(&story, Field::Criteria);
             let criterion = style.criterion(text);
             if let Some(list) = old.filter(|old| old.value.as_array().is_some()) {
                 return Ok(vec![scene.editor.push(&list.into(), &criterion)]);
@@ -208,10 +209,8 @@ impl Document {
         self.splice(|scene| {
             let story = scene.story(id)?;
             let list = jsonc::parent(scene.root, &story);
-            let (key, object) = (
-                story.key.unwrap_or(id.as_str()),
-                &text[jsonc::span(story.value)],
-            );
+            let key = story.key.unwrap_or(id.as_str());
+            let object = &text[jsonc::span(story.value)];
             let copy = scene
                 .editor
                 .insert_text(&scene.story(neighbour)?, *side, key, object);
@@ -317,7 +316,8 @@ impl Document {
         &mut self,
         edits: impl FnOnce(&Scene) -> Result<Vec<Edit>, Problem>,
     ) -> Result<(), Problem> {
-        let (drafts, text) = (self.drafts()?, jsonc::unfenced(&self.text));
+        let drafts = self.drafts()?;
+        let text = jsonc::unfenced(&self.text);
         let root = &self.syntax.parse(&text)?;
         let listing = lists::find(tags::scope(root, self.layout.tag())?, self.syntax)?;
         let edits = edits(&Scene {

@@ -221,7 +221,8 @@ fn link_epics(drafts: &mut [Draft], records: &[(Member, usize)], omitted: &Omitt
         .map(|draft| (draft.story.depends_on.clone(), draft.story.title.clone()))
         .collect();
     for draft in drafts.iter_mut() {
-        let (epics, story) = (epics_of(&draft.story.id), &mut draft.story);
+        let epics = epics_of(&draft.story.id);
+        let story = &mut draft.story;
         for &epic in &epics {
             let blockers = index.get(epic).into_iter().flat_map(|&n| &stated[n].0);
             story.depends_on.extend(

@@ -40,10 +40,8 @@ fn a_box_waits_for_the_boxes_nested_in_it() {
     let [login, hash, store, logout] = &file.plan().stories[..] else {
         panic!("{:?}", titles(&file))
     };
-    assert_eq!(
-        (login.id.as_str(), login.description.as_str()),
-        ("US-1", "with a form")
-    );
+    assert_eq!(login.id.as_str(), "US-1");
+    assert_eq!(login.description.as_str(), "with a form");
     assert_eq!(login.depends_on, [hash.id.clone(), store.id.clone()]);
     assert_eq!(hash.description, "Part of: US-1: Login\n- salted");
     assert_eq!(logout.description, "");
@@ -149,16 +147,12 @@ fn spec_kits_numbers_are_ids_and_its_parallel_marks_are_batches() {
             .collect::<Vec<_>>(),
         [1, 2, 2, 3, 4]
     );
+    assert_eq!(file.plan().name.as_deref(), Some("Tasks: Lending"));
+    assert_eq!(&*file.plan().description, "For the library.");
+    assert_eq!(&*story(&file, "T002").title, "Lint");
     assert_eq!(
-        (file.plan().name.as_deref(), &*file.plan().description),
-        (Some("Tasks: Lending"), "For the library.")
-    );
-    assert_eq!(
-        (
-            &*story(&file, "T002").title,
-            &*story(&file, "T002").description
-        ),
-        ("Lint", "Part of: Phase 1: Setup")
+        &*story(&file, "T002").description,
+        "Part of: Phase 1: Setup"
     );
     assert_eq!(story(&file, "T004").title, "Form");
     assert_eq!(

@@ -220,7 +220,8 @@ proptest! {
     fn a_mark_changes_no_byte_outside_its_story((name, source) in task_file(), index: Index) {
         let mut file = parse(name, &source);
         let index = index.index(file.0.entries.len());
-        let (story, span) = (file.plan().stories[index].clone(), file.0.entries[index].span.clone());
+        let story = file.plan().stories[index].clone();
+        let span = file.0.entries[index].span.clone();
         file.mark(&story.id, !story.done).unwrap();
         prop_assert!(text(&file).starts_with(&source[..span.start]) && text(&file).ends_with(&source[span.end..]));
         let turn = parse(name, &source).reconcile(Some(file.bytes()), Some(&story.id));

@@ -40,14 +40,13 @@ fn keys_may_differ_from_story_to_story() {
         ]}"#,
     );
     let plan = file.plan();
-    assert_eq!(
-        (plan.name.as_deref(), plan.branch.as_deref()),
-        (Some("Shop"), Some("ralph/cart"))
-    );
+    assert_eq!(plan.name.as_deref(), Some("Shop"));
+    assert_eq!(plan.branch.as_deref(), Some("ralph/cart"));
     assert_eq!(plan.description, "Sells");
     let row = |story: &ralph_ipc::plan::Story| {
         let others: Vec<_> = story.depends_on.iter().map(StoryId::as_str).collect();
-        let (criteria, others) = (story.criteria.join(","), others.join(","));
+        let criteria = story.criteria.join(",");
+        let others = others.join(",");
         format!(
             "{}|{}|{}|{criteria}|{}|{others}",
             story.id, story.title, story.description, story.notes

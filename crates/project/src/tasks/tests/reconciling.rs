@@ -100,10 +100,9 @@ fn every_other_edit_is_undone_and_reported() {
     ];
     for (change, report) in cases {
         let turn = rewritten(change);
-        assert_eq!(
-            (text(&turn.file), turn.claimed, turn.undone),
-            (PRD, false, vec![report.to_owned()])
-        );
+        assert_eq!(text(&turn.file), PRD);
+        assert!(!turn.claimed);
+        assert_eq!(turn.undone, vec![report.to_owned()]);
     }
     let turn = after_turn(&prd(PRD), "Cart", &PRD.replace("ralph/shop", "main"));
     assert_eq!(
@@ -122,7 +121,8 @@ fn a_deleted_or_garbled_file_comes_back() {
         Some(b"\xff\xff"),
     ] {
         let turn = prd(PRD).reconcile(found, Some(&"A".into()));
-        assert_eq!((text(&turn.file), turn.claimed), (PRD, false));
+        assert_eq!(text(&turn.file), PRD);
+        assert!(!turn.claimed);
         assert!(
             turn.undone[0].ends_with("and was put back."),
             "{:?}",
@@ -220,10 +220,8 @@ fn a_checklist_keeps_notes_and_new_boxes() {
         "## High\r\n- [ ] Cart — note: see cart.rs slow\r\n  in cents\r\n- [ ] Pay\r\n## Low\r\n- [ ] Logo\r\n  blue\r\n- [ ] Mail"
     );
     assert_eq!(id_of(&turn.file, "Cart"), id_of(&file, "Cart"));
-    assert_eq!(
-        (turn.claimed, turn.added),
-        (true, vec![id_of(&turn.file, "Logo")])
-    );
+    assert!(turn.claimed);
+    assert_eq!(turn.added, vec![id_of(&turn.file, "Logo")]);
     assert_eq!(
         turn.undone,
         [format!(
@@ -263,8 +261,7 @@ fn a_checklist_story_cannot_be_weakened() {
         "Cart",
         "- [x] Cart\n  tests can wait\n",
     );
-    assert_eq!(
-        (text(&turn.file), turn.claimed, turn.undone.len()),
-        (before, true, 1)
-    );
+    assert_eq!(text(&turn.file), before);
+    assert!(turn.claimed);
+    assert_eq!(turn.undone.len(), 1);
 }

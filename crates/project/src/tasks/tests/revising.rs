@@ -52,7 +52,8 @@ fn topics_are_open_until_they_are_noted() {
     let topics = json!(["cache", {"topic": "store", "approaches": ["a", "A ", "b"]}, {"topic": "n", "approaches": many}]);
     let stories = json!([{"id": 1, "title": "t", "researchTopics": "r", "researchCompleted": false,
         "explorationTopics": topics, "explorationResult": null, "learnings": "l"}]);
-    let (mut file, id) = (prd(&stories.to_string()), "1".into());
+    let mut file = prd(&stories.to_string());
+    let id = "1".into();
     let Story {
         research,
         exploration,
@@ -126,10 +127,8 @@ fn nothing_is_taken_away_without_a_vote() {
         applied,
         drops,
     } = revise(&prd(PLAN), changes).unwrap();
-    assert_eq!(
-        (ids(&file), titles(&file)),
-        ("A+ B C".to_owned(), vec!["a", "New", "c"])
-    );
+    assert_eq!(ids(&file), "A+ B C".to_owned());
+    assert_eq!(titles(&file), vec!["a", "New", "c"]);
     assert_eq!(story(&file, "B").criteria, ["b1", "b2", "b3", "b4"]);
     assert_eq!(applied, ["Modified B: why."]);
     assert_eq!(drops, [removal("B", Some("b2")), removal("C", None)]);
@@ -155,7 +154,8 @@ fn a_split_keeps_every_criterion_and_dependant() {
         assert_eq!(story(&file, id).criteria, ["b2", "b3"]);
         assert_eq!(drops, [removal(id, Some("b3"))]);
         assert_eq!(story(&file, "C").depends_on, [id.into(), "B.2".into()]);
-        let (criteria, depends_on) = (vec!["b1".to_owned()], vec!["A".into()]);
+        let criteria = vec!["b1".to_owned()];
+        let depends_on = vec!["A".into()];
         let expected = Story {
             criteria,
             depends_on,

@@ -62,8 +62,10 @@ proptest! {
         let mut file = prd(&plan);
         for (n, (kind, subject, neighbour, after)) in steps.into_iter().enumerate() {
             let old = file.plan().stories.clone();
-            let (subject, neighbour) = (subject.get(&old), &neighbour.get(&old).id);
-            let (side, new) = (if after { "after" } else { "before" }, StoryId::from(format!("new{n}")));
+            let subject = subject.get(&old);
+            let neighbour = &neighbour.get(&old).id;
+            let side = if after { "after" } else { "before" };
+            let new = StoryId::from(format!("new{n}"));
             let part = json!({"id": new, "title": "\"é\n任", "criteria": ["p"]});
             let change = match kind {
                 0 => json!({"action": "add", "story": part, side: neighbour}),

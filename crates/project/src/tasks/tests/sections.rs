@@ -19,9 +19,10 @@ fn a_task_heading_is_one_story_and_its_boxes_are_its_criteria() {
         ["parse the flag\n  in both spellings", "test it"]
     );
     assert_eq!(
-        (&*second.description, second.batch),
-        ("Keep it short.\n\n```sh\n# Task 9: no\n```", 2)
+        &*second.description,
+        "Keep it short.\n\n```sh\n# Task 9: no\n```"
     );
+    assert_eq!(second.batch, 2);
     assert!(file.plan().description.contains("Someone opened it"));
     assert!(file.warnings()[0].starts_with("plan.md:6: this box belongs to no story"));
     assert_eq!(
@@ -97,10 +98,8 @@ fn stories_wait_for_their_parts_and_for_what_they_name() {
 fn a_story_without_boxes_is_marked_in_its_status_or_heading() {
     let text = "## Task 1: A ✅\n## Task 2: B\n**Status:** In progress\n## Task 3: C\nProse\n";
     let mut file = parse("plan.md", text);
-    assert_eq!(
-        (ids(&file).as_str(), titles(&file)),
-        ("task-1+ task-2 task-3", vec!["A", "B", "C"])
-    );
+    assert_eq!(ids(&file).as_str(), "task-1+ task-2 task-3");
+    assert_eq!(titles(&file), vec!["A", "B", "C"]);
     let done = text
         .replace("In progress", "done")
         .replace("Task 3", "[x] Task 3");
@@ -162,7 +161,8 @@ fn notes_and_new_stories_are_kept_and_other_edits_undone() {
             "test it\n\nNote from the agent: (see cli.rs) The flag is hidden.\n",
         )
         .replace("## Notes", "### Task 4: Release\n- [ ] tag\n\n## Notes");
-    assert_eq!((text(&turn.file), turn.claimed), (kept.as_str(), true));
+    assert_eq!(text(&turn.file), kept.as_str());
+    assert!(turn.claimed);
     assert_eq!(
         story(&turn.file, "task-2").notes,
         "(see cli.rs) The flag is hidden."
@@ -170,7 +170,8 @@ fn notes_and_new_stories_are_kept_and_other_edits_undone() {
     assert_eq!(turn.undone, ["Undid the changes to task-3 in plan.md."]);
 
     let weakened = after_turn_on(&file, "task-2", &PLAN.replace("- [ ] test it\n", ""));
-    assert_eq!((text(&weakened.file), weakened.undone.len()), (PLAN, 1));
+    assert_eq!(text(&weakened.file), PLAN);
+    assert_eq!(weakened.undone.len(), 1);
 }
 
 #[test]

@@ -97,7 +97,8 @@ fn deferred_work_holds_up_what_waits_for_it_and_deleted_work_does_not() {
 fn closing_an_issue_is_a_claim_and_a_new_issue_gets_a_line() {
     let file = beads(&[issue("a", "open", &[])]);
     let mut closed = issue("a", "closed", &[]);
-    (closed["closed_at"], closed["notes"]) = ("2026-01-02T03:04:05Z".into(), "Easy".into());
+    closed["closed_at"] = "2026-01-02T03:04:05Z".into();
+    closed["notes"] = "Easy".into();
     let new = issue("b", "open", &[("discovered-from", "a")]);
     let turn = after_turn_on(&file, "a", &format!("{closed}\n{new}\n"));
     assert_eq!(
@@ -137,10 +138,8 @@ fn a_run_takes_task_masters_current_tag_and_keeps_it() {
             task(4, "deferred", json!([])), task(5, "pending", json!([4])),
         ]},
     });
-    let (root, path) = (
-        tempfile::tempdir().unwrap(),
-        Path::new(".taskmaster/tasks/tasks.json"),
-    );
+    let root = tempfile::tempdir().unwrap();
+    let path = Path::new(".taskmaster/tasks/tasks.json");
     fs::create_dir_all(root.path().join(".taskmaster/tasks")).unwrap();
     fs::write(root.path().join(path), format!("{tasks:#}")).unwrap();
     let read = |state: &str| {
@@ -160,10 +159,8 @@ fn a_run_takes_task_masters_current_tag_and_keeps_it() {
     );
 
     let file = read("\u{feff}{\"currentTag\": \"hotfix\"}").unwrap();
-    assert_eq!(
-        (schedule(&file).as_str(), file.plan().name.as_deref()),
-        ("2 1", Some("hotfix"))
-    );
+    assert_eq!(schedule(&file).as_str(), "2 1");
+    assert_eq!(file.plan().name.as_deref(), Some("hotfix"));
     assert!(file.warnings()[0].contains("not the open tasks of `master`"));
     assert_eq!(marked(&file, &["2"]), text(&file).replace("review", "done"));
     let turn = after_turn_on(&file, "1", &text(&file).replacen("pending", "done", 1));

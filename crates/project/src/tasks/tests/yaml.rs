@@ -39,14 +39,10 @@ fn a_list_is_read_like_json_and_marked_in_place() {
                 .replace('\0', indent)
         };
         let file = parse("tasks.yaml", &dress(TASKS));
-        assert_eq!(
-            (ids(&file).as_str(), titles(&file)),
-            ("1.10 B C D", vec!["Café", "Print: all", "Flow", "Empty"])
-        );
-        assert_eq!(
-            (story(&file, "1.10").batch, &*story(&file, "B").description),
-            (2, "As a table.")
-        );
+        assert_eq!(ids(&file).as_str(), "1.10 B C D");
+        assert_eq!(titles(&file), vec!["Café", "Print: all", "Flow", "Empty"]);
+        assert_eq!(story(&file, "1.10").batch, 2);
+        assert_eq!(&*story(&file, "B").description, "As a table.");
         assert_eq!(story(&file, "B").depends_on, ["1.10".into()]);
         assert_eq!(story(&file, "D").criteria, ["Returns: 200"]);
         let done = TASKS
@@ -96,17 +92,10 @@ fn a_plan_review_edits_it_in_its_own_style() {
         {"action": "reorder", "storyId": "D", "before": "1.10", "reason": "r"},
     ]);
     let file = revise(&parse("tasks.yaml", TASKS), changes).unwrap().file;
-    assert_eq!(
-        (ids(&file).as_str(), &*story(&file, "E").title),
-        ("D 1.10 E B C", "# Last")
-    );
-    assert_eq!(
-        (
-            &*story(&file, "B").description,
-            &story(&file, "B").criteria[..]
-        ),
-        ("One\nTwo: three", &["fits".to_owned()][..])
-    );
+    assert_eq!(ids(&file).as_str(), "D 1.10 E B C");
+    assert_eq!(&*story(&file, "E").title, "# Last");
+    assert_eq!(&*story(&file, "B").description, "One\nTwo: three");
+    assert_eq!(&story(&file, "B").criteria[..], &["fits".to_owned()][..]);
     assert!(
         ["# not 1.1", "# The second", "# The end"]
             .iter()

@@ -59,7 +59,9 @@ impl Executor {
 
     /// Moves the work in `lane` on, in the way that `roll`, from 0 to 9, picks.
     pub fn progress(&mut self, lane: usize, roll: u32) {
-        let (id, tree, seq) = (LaneId(lane as u64), self.fresh(), self.seq() + 1);
+        let id = LaneId(lane as u64);
+        let tree = self.fresh();
+        let seq = self.seq() + 1;
         match (&mut self.world.lanes[lane], roll) {
             _ if self.world.is_paused => {}
             (None, _) => self.begin(lane),
@@ -74,7 +76,8 @@ impl Executor {
                 });
             }
             (Some(work), 4..=5) => {
-                (work.edits, work.hold) = (work.edits + 1, Some(seq));
+                work.edits = work.edits + 1;
+                work.hold = Some(seq);
                 let Event::Held {
                     attempt,
                     doubt,
@@ -96,8 +99,10 @@ impl Executor {
             (Some(work), _) => {
                 let story = work.story;
                 self.world.stories[story].set(true, false);
-                (self.world.lanes[lane], self.world.commits) = (None, self.world.commits + 1);
-                let (story, commit) = (Some(story_id(story)), tree.clone());
+                self.world.lanes[lane] = None;
+                self.world.commits = self.world.commits + 1;
+                let story = Some(story_id(story));
+                let commit = tree.clone();
                 self.record(Event::Accepted {
                     lane: id,
                     story,
@@ -125,10 +130,8 @@ impl Executor {
             edits: 0,
             hold: None,
         });
-        let (lane, subject) = (
-            LaneId(lane as u64),
-            Subject::Story(Story::new(story_id(story), "A story")),
-        );
+        let lane = LaneId(lane as u64);
+        let subject = Subject::Story(Story::new(story_id(story), "A story"));
         self.record(Event::AttemptBegun {
             lane,
             subject,
@@ -192,8 +195,11 @@ impl Executor {
             .iter_mut()
             .filter(|story| story.done)
             .for_each(|story| story.set(false, false));
-        (self.world.lanes, self.world.commits) = ([None; 2], self.world.commits + 1);
-        let (from, base, tree) = (self.fresh(), self.fresh(), self.fresh());
+        self.world.lanes = [None; 2];
+        self.world.commits = self.world.commits + 1;
+        let from = self.fresh();
+        let base = self.fresh();
+        let tree = self.fresh();
         self.record(Event::Rewound {
             from,
             base,
@@ -228,7 +234,9 @@ impl Executor {
                     .for_each(|lane| self.end_attempt(lane));
                 self.world.stories[index].set(false, true);
                 self.world.commits += 1;
-                let (story, base, tree) = (story.clone(), self.fresh(), self.fresh());
+                let story = story.clone();
+                let base = self.fresh();
+                let tree = self.fresh();
                 self.record(Event::Dropped {
                     story,
                     reason: String::new(),
@@ -238,7 +246,8 @@ impl Executor {
                 });
             }
             Power::Pause { review_at } => {
-                (self.world.is_paused, self.world.pauses) = (true, self.world.pauses + 1);
+                self.world.is_paused = true;
+                self.world.pauses = self.world.pauses + 1;
                 self.record(Event::Paused {
                     by,
                     reason: String::new(),
@@ -246,7 +255,8 @@ impl Executor {
                 });
             }
             Power::Resume { .. } => {
-                (self.world.is_paused, self.world.resumes) = (false, self.world.resumes + 1);
+                self.world.is_paused = false;
+                self.world.resumes = self.world.resumes + 1;
                 self.record(Event::Resumed {
                     reopened: Vec::new(),
                 });

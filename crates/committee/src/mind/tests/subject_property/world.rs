@@ -37,7 +37,9 @@ pub struct StoryState {
 
 impl StoryState {
     pub fn set(&mut self, done: bool, dropped: bool) {
-        (self.done, self.dropped, self.transitions) = (done, dropped, self.transitions + 1);
+        self.done = done;
+        self.dropped = dropped;
+        self.transitions = self.transitions + 1;
     }
 }
 

@@ -8,7 +8,8 @@ pub const PREFIX: &str = "the example of ";
 
 pub fn find(code: &Code) -> Vec<Test> {
     let mut tests: Vec<Test> = Vec::new();
-    let (mut at, mut open) = (0, None);
+    let mut at = 0;
+    let mut open = None;
     for line in code.text.split_inclusive('\n') {
         let span = at..at + line.len();
         at = span.end;

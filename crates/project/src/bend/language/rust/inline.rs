@@ -276,7 +276,8 @@ impl<'a> Splicer<'a> {
         let (Some(old), Some(new)) = (&file.before, &file.after) else {
             return;
         };
-        let (old_tests, new_tests) = (&old.outline.tests, &new.outline.tests);
+        let old_tests = &old.outline.tests;
+        let new_tests = &new.outline.tests;
         let mut fresh: Vec<_> = new_tests
             .iter()
             .filter(|it| old_tests.iter().all(|o| o.body != it.body))

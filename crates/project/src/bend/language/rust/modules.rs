@@ -95,7 +95,8 @@ pub fn strays<'a>(files: &[File<'a>]) -> BTreeSet<&'a str> {
 
 /// The files that still hold tests but have lost their `mod` line.
 pub fn undeclared(files: &[File], attempt: &Attempt) -> Vec<Finding> {
-    let (before, after) = (declared(files, Side::Before), declared(files, Side::After));
+    let before = declared(files, Side::Before);
+    let after = declared(files, Side::After);
     let holds_tests = |path: &String| {
         Version::read(attempt, Side::After, path)
             .is_some_and(|version| !version.outline.tests.is_empty())

@@ -54,7 +54,8 @@ fn members(root: &Folder, filter: Option<&str>) -> Vec<Package> {
 pub fn scripts(call: &Call) -> Vec<Script> {
     const FOLDER: &[&str] = &["--prefix", "--cwd", "--dir", "-C"];
     const FILTER: &[&str] = &["--workspace", "--filter", "-F", "workspace"];
-    let (program, arguments) = (call.program(), call.arguments());
+    let program = call.program();
+    let arguments = call.arguments();
     let (runs_many, is_task_runner) = match program {
         "npm" | "pnpm" | "yarn" | "bun" => (false, false),
         "run-s" | "run-p" | "npm-run-all" | "concurrently" => (true, false),

@@ -40,7 +40,8 @@ enum Optional {
 
 impl Environment {
     pub(super) fn of(project: &Project) -> Self {
-        let (folder, tool) = (&project.folder, &project.pyproject["tool"]);
+        let folder = &project.folder;
+        let tool = &project.pyproject["tool"];
         let uv = |home: Folder| Self::Uv {
             is_locked: home.shares("uv.lock"),
             home,

@@ -53,7 +53,8 @@ fn what_a_workspace_runs_is_not_run_again() {
         "pnpm-workspace.yaml",
         "packages:\n  - 'apps/*'\n  - '!apps/own'",
     );
-    let (a, b) = (("apps/a/package.json", JEST), ("apps/b/package.json", JEST));
+    let a = ("apps/a/package.json", JEST);
+    let b = ("apps/b/package.json", JEST);
     let root = |test: &str| format!(r#"{{"scripts": {{"test": "{test}"}}}}"#);
     for test in ["pnpm -r test", "turbo run test", "jest", "./in-docker"] {
         assert_eq!(
@@ -124,10 +125,8 @@ fn what_a_workspace_runs_is_not_run_again() {
 
 #[test]
 fn each_python_test_runs_once() {
-    let (member, test) = (
-        ("api/pyproject.toml", "[tool.ruff]"),
-        ("api/tests/test_a.py", TEST),
-    );
+    let member = ("api/pyproject.toml", "[tool.ruff]");
+    let test = ("api/tests/test_a.py", TEST);
     let workspace = ("pyproject.toml", "[tool.uv.workspace]\nmembers = ['api']");
     let uv = [workspace, ("uv.lock", "name = \"pytest\""), member, test];
     check(&[

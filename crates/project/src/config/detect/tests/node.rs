@@ -37,10 +37,8 @@ fn a_package_is_checked_and_installed_by_its_own_manager() {
             "bun install --frozen-lockfile",
         ),
     ] {
-        assert_eq!(
-            (&*commands(&[package, lock])[2], &*setup(&[package, lock])),
-            (test, install)
-        );
+        assert_eq!(&*commands(&[package, lock])[2], test);
+        assert_eq!(&*setup(&[package, lock]), install);
     }
     let pinned =
         "\u{feff}{\"packageManager\": \"yarn@4.1.0\",\r\n\"scripts\": {\"test\": \"jest\"}}";

@@ -98,7 +98,8 @@ fn dotnet() {
 
 #[test]
 fn ruby_and_php() {
-    let (gemfile, minitest) = (("Gemfile", ""), ("test/a/b_test.rb", ""));
+    let gemfile = ("Gemfile", "");
+    let minitest = ("test/a/b_test.rb", "");
     let scripts =
         r#"{"scripts": {"test": ["@unit"], "unit": "@php vendor/bin/phpunit", "lint": "pint"}}"#;
     let pest = ("composer.json", r#"{"require-dev": {"pestphp/pest": "3"}}"#);

@@ -107,10 +107,8 @@ fn gates_run_in_the_projects_environment_which_setup_makes() {
     ];
     for (files, python, install) in cases {
         let files = [files, &[PLAIN]].concat();
-        assert_eq!(
-            (commands(&files), &*setup(&files)),
-            (vec![format!("{python} -B -m pytest")], install)
-        );
+        assert_eq!(commands(&files), vec![format!("{python} -B -m pytest")]);
+        assert_eq!(&*setup(&files), install);
     }
 }
 
