@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
-use ralph_ipc::RunId;
+use ralph_model::RunId;
 
 use crate::commands::Command;
 use crate::exit::Usage;

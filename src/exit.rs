@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::{fmt, io};
 
 use futures_util::StreamExt;
-use ralph_ipc::status::State;
+use ralph_model::status::State;
 use signal_hook::consts::SIGINT;
 use signal_hook_tokio::Signals;
 

@@ -12,6 +12,7 @@ mod render;
 mod report;
 mod scratch;
 mod screen;
+mod source;
 mod web;
 
 use std::ffi::OsString;

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use anyhow::{Result, bail};
 use console::style;
 use nix::errno::Errno;
-use ralph_ipc::text;
+use ralph_model::text;
 use serde::Serialize;
 
 /// The first failure to write to standard output, after which nothing more is written.

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use ralph_ipc::Role;
 use ralph_ipc::request::Runs;
-use ralph_ipc::status::{RunStatus, State};
-use ralph_ipc::{Role, RunId, text};
+use ralph_model::status::{RunStatus, State};
+use ralph_model::{RunId, text};
 use ralph_notify::Sieve;
-use ralph_project::tasks::{self, TaskFile};
+use ralph_tasks::TaskFile;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
@@ -169,7 +170,7 @@ pub async fn plan_of(client: &Client, run: &RunStatus) -> Result<Vec<String>> {
             .then(|| TaskFile::read(&root, file).ok())
             .flatten();
         let content = stories.map(|stories| words::stories(stories.plan()));
-        let content = content.or_else(|| tasks::read_text(&root.join(file)).ok())?;
+        let content = content.or_else(|| ralph_tasks::read_text(&root.join(file)).ok())?;
         Some(format!(
             "{}\n\n{}",
             file.display(),

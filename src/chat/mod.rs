@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 use ralph_chat::{Channel, Command, Message};
-use ralph_ipc::text;
+use ralph_model::text;
 use ralph_notify::{Failure, http};
 use tokio::sync::{mpsc, watch};
 

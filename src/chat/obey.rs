@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result};
 use ralph_chat::{Command, HELP, Message};
-use ralph_ipc::power::Power;
 use ralph_ipc::request::Sender;
-use ralph_ipc::settings::{Input, RunOptions};
-use ralph_ipc::vote::VoteFilter;
+use ralph_model::power::Power;
+use ralph_model::settings::{Input, RunOptions};
+use ralph_model::vote::VoteFilter;
 
 use super::shown::{Shown, View};
 use super::{herald, words};

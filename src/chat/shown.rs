@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use ralph_chat::Message;
-use ralph_ipc::RunId;
-use ralph_ipc::status::RunStatus;
-use ralph_ipc::subject::VoteSubject;
+use ralph_model::RunId;
+use ralph_model::status::RunStatus;
+use ralph_model::subject::VoteSubject;
 
 use crate::client::Client;
 

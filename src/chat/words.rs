@@ -1,9 +1,9 @@
 //! Replies, in short plain lines for a phone.
 
-use ralph_ipc::plan::{Plan, Story};
-use ralph_ipc::status::{RunStatus, State};
-use ralph_ipc::text;
-use ralph_ipc::vote::VoteEntry;
+use ralph_model::plan::{Plan, Story};
+use ralph_model::status::{RunStatus, State};
+use ralph_model::text;
+use ralph_model::vote::VoteEntry;
 use ralph_notify::Notice;
 
 use crate::render::{self, Clock, name, prose};

@@ -1,14 +1,15 @@
 //! Requests that change something. They start the daemons if need be, and are never carried out twice.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use ralph_ipc::event::Dispute;
-use ralph_ipc::power::{Authority, Effect, Power};
 use ralph_ipc::request::{CommitteeRequest, ExecutorRequest, Request, Runs, Sender};
-use ralph_ipc::settings::RunOptions;
 use ralph_ipc::socket::{self, Connection};
-use ralph_ipc::status::{RunStatus, State};
-use ralph_ipc::subject::VoteSubject;
-use ralph_ipc::{Event, Record, Role, RunId, StoryId, daemon, text};
+use ralph_ipc::{Role, daemon};
+use ralph_model::event::Dispute;
+use ralph_model::power::{Authority, Effect, Power};
+use ralph_model::settings::RunOptions;
+use ralph_model::status::{RunStatus, State};
+use ralph_model::subject::VoteSubject;
+use ralph_model::{Event, Record, RunId, StoryId, text};
 use serde::de::DeserializeOwned;
 use tokio::process::Child;
 use tokio::time::{Instant, sleep};

@@ -7,8 +7,9 @@ use anyhow::{Result, bail};
 use futures_util::Stream;
 use ralph_ipc::request::{ExecutorRequest, Feed};
 use ralph_ipc::socket::{self, Connection};
-use ralph_ipc::status::Ending;
-use ralph_ipc::{Event, Record, Role, RunId, daemon};
+use ralph_ipc::{Role, daemon};
+use ralph_model::status::Ending;
+use ralph_model::{Event, Record, RunId};
 use tokio::time::{Instant, sleep};
 
 use super::{Client, RETRY};

@@ -14,11 +14,12 @@ use std::{fmt, fs};
 use anyhow::{Context, Result, ensure};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use ralph_config::{Config, Resolved};
 use ralph_ipc::request::{ExecutorRequest, Request, Sender};
-use ralph_ipc::settings::RunOptions;
 use ralph_ipc::socket::{self, Connection};
-use ralph_ipc::{Env, Home, Role, daemon};
-use ralph_project::config::{self, Config, Resolved};
+use ralph_ipc::{Home, Role, daemon};
+use ralph_model::Env;
+use ralph_model::settings::RunOptions;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::time::{Instant, sleep};
 
@@ -77,7 +78,7 @@ impl Client {
     fn env_for_run(&self) -> Result<Env> {
         let dropped = ralph_executor::non_utf8_variables(std::env::vars_os())?;
         if !dropped.is_empty() {
-            let names = ralph_ipc::text::some_of(&dropped);
+            let names = ralph_model::text::some_of(&dropped);
             crate::output::warning(&format!(
                 "agents and gates do not get {names}, which is not UTF-8"
             ));
@@ -119,7 +120,7 @@ impl Client {
     pub fn chosen_config(&self, root: &Path) -> Option<PathBuf> {
         self.options()
             .config
-            .or_else(|| config::at_hand(&self.dir, root))
+            .or_else(|| ralph_config::at_hand(&self.dir, root))
     }
 
     /// The full path of a file that was named from the working folder, or else from the shell's.

@@ -4,12 +4,13 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use ralph_ipc::mask::Mask;
+use ralph_config::Config;
 use ralph_ipc::request::{CommitteeRequest, ExecutorRequest, Request, Runs};
-use ralph_ipc::status::{CommitteeStatus, PatrolEntry, RunStatus};
-use ralph_ipc::vote::{VoteEntry, VoteFilter};
-use ralph_ipc::{Role, RunId, socket, text};
-use ralph_project::config::Config;
+use ralph_ipc::{Role, socket};
+use ralph_model::mask::Mask;
+use ralph_model::status::{CommitteeStatus, PatrolEntry, RunStatus};
+use ralph_model::vote::{VoteEntry, VoteFilter};
+use ralph_model::{RunId, text};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep};
 

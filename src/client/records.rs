@@ -5,9 +5,10 @@ use std::time::Instant;
 
 use anyhow::Result;
 use ralph_executor::Archive;
+use ralph_ipc::Home;
 use ralph_ipc::request::ExecutorRequest;
-use ralph_ipc::status::RunStatus;
-use ralph_ipc::{Home, Record, RunId};
+use ralph_model::status::RunStatus;
+use ralph_model::{Record, RunId};
 
 use super::Client;
 

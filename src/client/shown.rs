@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use ralph_ipc::status::RunStatus;
-use ralph_ipc::subject::VoteSubject;
+use ralph_model::status::RunStatus;
+use ralph_model::subject::VoteSubject;
 
 use super::Client;
 use crate::output;

@@ -1,8 +1,9 @@
 //! What an agent asks for from inside its turn.
 
 use anyhow::{Result, bail};
+use ralph_ipc::Role;
 use ralph_ipc::request::ExecutorRequest;
-use ralph_ipc::{Role, RunId, StepId};
+use ralph_model::{RunId, StepId};
 use serde::de::DeserializeOwned;
 
 use super::Client;

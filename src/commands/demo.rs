@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use console::style;
-use ralph_ipc::settings::RunOptions;
-use ralph_ipc::vote::VoteFilter;
-use ralph_ipc::{Home, Settings};
+use ralph_ipc::Home;
+use ralph_model::Settings;
+use ralph_model::settings::RunOptions;
+use ralph_model::vote::VoteFilter;
 
 use crate::client::Client;
 use crate::exit::{CtrlC, Exit};

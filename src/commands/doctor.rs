@@ -9,12 +9,12 @@ use anyhow::{Context, Result, bail, ensure};
 use console::style;
 use nix::unistd::{AccessFlags, access, geteuid};
 use ralph_ipc::keys::Keys;
-use ralph_ipc::plan::Goal;
-use ralph_ipc::settings::AgentSpec;
-use ralph_ipc::status::State;
-use ralph_ipc::{Member, Role, Settings, daemon, text};
+use ralph_ipc::{Role, daemon};
+use ralph_model::plan::Goal;
+use ralph_model::settings::AgentSpec;
+use ralph_model::status::State;
+use ralph_model::{Member, Settings, text};
 use ralph_process::Owner;
-use ralph_project::{config, git, tasks};
 
 use super::gate_check::GateFlags;
 use crate::client::Client;
@@ -42,7 +42,7 @@ impl Doctor {
         disks(&mut report, &[&root, client.home.root()]);
         let is_busy = daemons(&mut report, client).await;
         match client.settings().await {
-            Ok(config::Resolved { settings, warnings }) => {
+            Ok(ralph_config::Resolved { settings, warnings }) => {
                 report.ok("config", &config_file(client, &root));
                 warnings
                     .iter()
@@ -113,7 +113,7 @@ impl Report {
 
 fn config_file(client: &Client, root: &Path) -> String {
     let usual = || {
-        config::FILES
+        ralph_config::FILES
             .into_iter()
             .find(|name| root.join(name).exists())
     };
@@ -134,7 +134,7 @@ async fn git(report: &mut Report, client: &Client) {
 
 async fn git_version(client: &Client) -> Result<String> {
     client
-        .blocking(|client| Ok(git::installed_version(&client.env)?))
+        .blocking(|client| Ok(ralph_git::installed_version(&client.env)?))
         .await
 }
 
@@ -237,7 +237,7 @@ async fn daemons(report: &mut Report, client: &Client) -> bool {
         }
         Ok(status) => {
             // With the committee down, reading its log shows whether its store is sound.
-            let nothing = ralph_ipc::vote::VoteFilter {
+            let nothing = ralph_model::vote::VoteFilter {
                 runs: Some(Vec::new()),
                 ..Default::default()
             };
@@ -264,7 +264,7 @@ async fn work(report: &mut Report, client: &Client, root: &Path, is_busy: bool, 
     let launch = client.blocking(move |client| {
         let has_task = [&client.dir, &project]
             .iter()
-            .any(|folder| tasks::discover(folder).is_some())
+            .any(|folder| ralph_tasks::discover(folder).is_some())
             || client.config(&project)?.input().is_some();
         has_task
             .then(|| ralph_executor::resolve(&client.options(), &client.env))
@@ -290,14 +290,16 @@ async fn work(report: &mut Report, client: &Client, root: &Path, is_busy: bool, 
         Err(error) => report.check("task", Err(error)),
     }
     let project = root.to_owned();
-    let dirty = client.blocking(move |Client { env, .. }| match git::find_root(&project) {
-        Some(_) => Ok(git::Repo::open(&project, &env)?.dirty_files()?),
-        None if git::is_empty_folder(&project) => Ok(Vec::new()),
-        None => bail!(
-            "{} is not a git repository; run `git init` and commit its files",
-            project.display()
-        ),
-    });
+    let dirty = client.blocking(
+        move |Client { env, .. }| match ralph_git::find_root(&project) {
+            Some(_) => Ok(ralph_git::Repo::open(&project, &env)?.dirty_files()?),
+            None if ralph_git::is_empty_folder(&project) => Ok(Vec::new()),
+            None => bail!(
+                "{} is not a git repository; run `git init` and commit its files",
+                project.display()
+            ),
+        },
+    );
     match dirty.await {
         Ok(files) if files.is_empty() || is_busy => report.ok("project", &root.to_string_lossy()),
         Ok(files) => report.warn(

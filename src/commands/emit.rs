@@ -3,8 +3,9 @@
 use std::io::{self, Read};
 
 use anyhow::{Context, Result, anyhow};
-use ralph_ipc::hats::{self, MAX_PAYLOAD, Signal};
 use ralph_ipc::request::ExecutorRequest;
+use ralph_model::hats;
+use ralph_model::hats::{MAX_PAYLOAD, Signal};
 
 use crate::client::Client;
 use crate::exit::Exit;

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use anyhow::Result;
 use console::style;
 use jiff::Timestamp;
-use ralph_ipc::{Event, Record, RunId, StoryId};
+use ralph_model::{Event, Record, RunId, StoryId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -1,9 +1,9 @@
 //! `ralph explore`.
 
 use anyhow::{Result, ensure};
-use ralph_ipc::plan::Topic;
-use ralph_ipc::settings::{Input, RunOptions};
-use ralph_ipc::text;
+use ralph_model::plan::Topic;
+use ralph_model::settings::{Input, RunOptions};
+use ralph_model::text;
 
 use super::run::start;
 use crate::client::Client;

@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use ralph_ipc::settings::Gate;
-use ralph_ipc::turn::Step;
-use ralph_ipc::{Env, RunId, text};
+use ralph_config::detect::ci;
+use ralph_model::settings::Gate;
+use ralph_model::turn::Step;
+use ralph_model::{Env, RunId, text};
 use ralph_process::{Exit, Finish, Leash, Log, Owner, Program};
-use ralph_project::config::detect::ci;
-use ralph_project::{config, git};
 use tempfile::TempDir;
 
 use crate::client::Client;
@@ -27,7 +26,7 @@ pub struct GateFlags {
     #[arg(long)]
     skip_gates: bool,
     /// How long to wait for each gate
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = config::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = ralph_model::quantity::parse_duration)]
     gate_timeout: Duration,
 }
 
@@ -201,8 +200,8 @@ impl GateRunner {
     /// Empty outside a repository.
     async fn changed_files(&self, client: &Client) -> Result<Vec<String>> {
         let root = self.root.clone();
-        let list = move |Client { env, .. }| match git::find_root(&root) {
-            Some(_) => Ok(git::Repo::open(&root, &env)?.changed_or_new_files()?),
+        let list = move |Client { env, .. }| match ralph_git::find_root(&root) {
+            Some(_) => Ok(ralph_git::Repo::open(&root, &env)?.changed_or_new_files()?),
             None => Ok(Vec::new()),
         };
         client.blocking(list).await

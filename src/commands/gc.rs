@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use ralph_executor::retention::{Fate, Freed, Policy, Reach, Report, SavedWork, Sweep, Worth};
 use ralph_ipc::request::Runs;
-use ralph_ipc::text;
-use ralph_project::config::parse_duration;
+use ralph_model::quantity::parse_duration;
+use ralph_model::text;
 
 use crate::client::Client;
 use crate::exit::Exit;

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use ralph_ipc::settings::Gate;
-use ralph_project::config::detect::{Detected, ci};
-use ralph_project::config::{self, PRESETS, Preset, Starter};
-use ralph_project::tasks;
+use ralph_config::detect::{Detected, ci};
+use ralph_config::{PRESETS, Preset, Starter};
+use ralph_model::settings::Gate;
 
 use super::gate_check::{self, GateFlags, GateRunner};
 use crate::client::Client;
@@ -45,7 +44,7 @@ impl Init {
         let project = root.clone();
         let (configured, detected, mut starter) = client
             .blocking(move |Client { env, .. }| {
-                let configured = config::FILES
+                let configured = ralph_config::FILES
                     .into_iter()
                     .map(|name| project.join(name))
                     .find(|it| it.exists());
@@ -64,8 +63,12 @@ impl Init {
                 if let Some(preset) = self.preset {
                     write_preset(&preset, configured, &root, &starter)?;
                 } else {
-                    provide(configured, &root.join(config::FILES[0]), &starter.text())?;
-                    let planned = tasks::discover(&root).map(|file| root.join(file));
+                    provide(
+                        configured,
+                        &root.join(ralph_config::FILES[0]),
+                        &starter.text(),
+                    )?;
+                    let planned = ralph_tasks::discover(&root).map(|file| root.join(file));
                     provide(planned, &root.join("prd.json"), EXAMPLE_PLAN)?;
                 }
                 Ok(writes_gates.then(|| gate_check::gaps(&ci::coverage(&root, starter.gates()))))
@@ -150,7 +153,7 @@ fn write_preset(
     starter: &Starter,
 ) -> Result<()> {
     let name = configured.as_ref().map_or_else(
-        || config::FILES[0].into(),
+        || ralph_config::FILES[0].into(),
         |_| format!("ralph.{}.yml", preset.name),
     );
     for (file, text) in [
@@ -188,7 +191,8 @@ mod tests {
 
     #[test]
     fn the_example_is_a_plan_without_warnings() {
-        let file = tasks::TaskFile::parse(Path::new("prd.json"), EXAMPLE_PLAN.into()).unwrap();
+        let file =
+            ralph_tasks::TaskFile::parse(Path::new("prd.json"), EXAMPLE_PLAN.into()).unwrap();
         assert_eq!(
             (file.plan().stories.len(), file.warnings()),
             (2, [].as_slice())

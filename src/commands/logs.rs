@@ -9,9 +9,10 @@ use anyhow::{Result, bail};
 use console::style;
 use futures_util::StreamExt;
 use jiff::Timestamp;
-use ralph_ipc::status::RunStatus;
-use ralph_ipc::turn::Step;
-use ralph_ipc::{Event, LaneId, Record, Role, StepId, StoryId, daemon};
+use ralph_ipc::{Role, daemon};
+use ralph_model::status::RunStatus;
+use ralph_model::turn::Step;
+use ralph_model::{Event, LaneId, Record, StepId, StoryId};
 use tokio::time::sleep;
 
 use self::members::Members;

@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use console::style;
-use ralph_ipc::notes::{MemoryFilter, MemoryKind};
-use ralph_ipc::text;
-use ralph_project::bystanders::MEMORIES;
-use ralph_project::memory::{self, Memories, Memory as Entry};
+use ralph_files::state_files::MEMORIES;
+use ralph_model::notes::{MemoryFilter, MemoryKind};
+use ralph_model::text;
+use ralph_tasks::memory;
+use ralph_tasks::memory::{Memories, Memory as Entry};
 
 use crate::client::Client;
 use crate::exit::Exit;

@@ -1,8 +1,8 @@
 //! `ralph note`
 
 use anyhow::{Context, Result, anyhow};
-use ralph_ipc::notes;
 use ralph_ipc::request::ExecutorRequest;
+use ralph_model::notes;
 
 use crate::client::Client;
 use crate::exit::Exit;

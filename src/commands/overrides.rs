@@ -1,9 +1,9 @@
 //! The operator's use of the committee's powers, which needs no vote but goes in the vote log; and `guide`.
 
 use anyhow::Result;
-use ralph_ipc::StoryId;
-use ralph_ipc::power::{Effect, Power, Target};
 use ralph_ipc::request::CommitteeRequest;
+use ralph_model::StoryId;
+use ralph_model::power::{Effect, Power, Target};
 
 use super::words;
 use crate::args::Which;

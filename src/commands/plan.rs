@@ -5,10 +5,9 @@ mod interview;
 use std::ffi::OsString;
 
 use anyhow::{Result, bail};
-use ralph_ipc::settings::{Input, RunOptions};
-use ralph_ipc::status::RunStatus;
-use ralph_ipc::subject::VoteSubject;
-use ralph_project::tasks;
+use ralph_model::settings::{Input, RunOptions};
+use ralph_model::status::RunStatus;
+use ralph_model::subject::VoteSubject;
 
 pub use self::interview::{interview, is_possible as can_interview};
 use super::{run, words};
@@ -58,7 +57,7 @@ impl Plan {
             Input::File(file) => {
                 let file = client.dir.join(file);
                 client
-                    .blocking(move |_| Ok((tasks::read_text(&file)?, Some(file))))
+                    .blocking(move |_| Ok((ralph_tasks::read_text(&file)?, Some(file))))
                     .await?
             }
             _ => (self.request.to_string_lossy().into_owned(), None),

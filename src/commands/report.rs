@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use jiff::{Timestamp, ZonedDateTime};
-use ralph_ipc::RunId;
-use ralph_ipc::mask::Mask;
-use ralph_ipc::status::RunStatus;
-use ralph_ipc::vote::{VoteEntry, VoteFilter};
+use ralph_model::RunId;
+use ralph_model::mask::Mask;
+use ralph_model::status::RunStatus;
+use ralph_model::vote::{VoteEntry, VoteFilter};
 use serde_json::json;
 
 use super::NO_RUNS;

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use ralph_ipc::event::Launch;
-use ralph_ipc::plan::{Goal, Plan};
-use ralph_ipc::planning::Roadmap;
-use ralph_ipc::power::Power;
-use ralph_ipc::settings::{Input, RunOptions};
-use ralph_ipc::status::{State, StoryCounts};
-use ralph_ipc::{Event, RunId};
+use ralph_model::event::Launch;
+use ralph_model::plan::{Goal, Plan};
+use ralph_model::planning::Roadmap;
+use ralph_model::power::Power;
+use ralph_model::settings::{Input, RunOptions};
+use ralph_model::status::{State, StoryCounts};
+use ralph_model::{Event, RunId};
 use serde_json::json;
 
 use super::{plan, words};
@@ -202,7 +202,7 @@ pub async fn start(client: &Client, options: RunOptions, detach: bool) -> Result
 }
 
 fn seconds_or_duration(text: &str) -> Result<Duration, String> {
-    match ralph_project::config::parse_seconds(text)? {
+    match ralph_model::quantity::parse_seconds(text)? {
         Duration::ZERO => Err("it must be more than zero".to_owned()),
         limit => Ok(limit),
     }

@@ -1,7 +1,8 @@
 //! `ralph shutdown`
 
 use anyhow::{Result, ensure};
-use ralph_ipc::{daemon, text};
+use ralph_ipc::daemon;
+use ralph_model::text;
 
 use crate::client::Client;
 use crate::exit::Exit;

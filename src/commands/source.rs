@@ -1,13 +1,13 @@
 //! `ralph source`
 
 use anyhow::{Context, Result};
-use ralph_ipc::text;
-use ralph_project::source::{self, Cache, Cached, Ecosystem, Request};
+use ralph_model::text;
 
 use crate::client::Client;
 use crate::exit::Exit;
-use crate::output;
 use crate::render::{self, Table};
+use crate::source::{Cache, Cached, Ecosystem, Request};
+use crate::{output, source};
 
 /// Print the folder with a library's source, at the version in the project's lock file
 #[derive(Debug, clap::Args)]

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use ralph_ipc::Role;
 use ralph_ipc::request::Runs;
-use ralph_ipc::status::{CommitteeStatus, RunStatus};
+use ralph_model::status::{CommitteeStatus, RunStatus};
 use serde_json::{Value, json};
 
 use super::NO_RUNS;
@@ -145,7 +145,7 @@ fn daemons(
         })) => {
             format!(
                 "up (process {pid}), with {}",
-                ralph_ipc::text::count(*open_votes, "open vote", "open votes")
+                ralph_model::text::count(*open_votes, "open vote", "open votes")
             )
         }
         Ok(None) if is_needed => "down, and no run advances without it".to_owned(),

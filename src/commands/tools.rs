@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::{SignedDuration, Timestamp};
-use ralph_ipc::text;
-use ralph_project::agenda::{Agenda, Status, Task};
+use ralph_model::text;
+use ralph_tasks::agent_tasks::{Agenda, Status, Task};
 
 use super::memory::Memory;
 use crate::client::Client;

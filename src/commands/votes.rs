@@ -3,9 +3,9 @@
 use anyhow::Result;
 use jiff::civil::DateTime;
 use jiff::{Span, Timestamp, ZonedDateTime};
-use ralph_ipc::RunId;
-use ralph_ipc::power::Action;
-use ralph_ipc::vote::{Outcome, VoteFilter};
+use ralph_model::RunId;
+use ralph_model::power::Action;
+use ralph_model::vote::{Outcome, VoteFilter};
 
 use crate::args::Which;
 use crate::client::{Client, by_prefix, unless_silent};

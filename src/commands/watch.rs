@@ -1,7 +1,7 @@
 //! `ralph watch` and `ralph wait`
 
 use anyhow::Result;
-use ralph_ipc::status::RunStatus;
+use ralph_model::status::RunStatus;
 
 use crate::args::Which;
 use crate::client::{Client, Follower, unless_silent};

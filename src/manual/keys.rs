@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use ralph_ipc::Env;
-use ralph_ipc::settings::RunOptions;
-use ralph_project::config::{self, Config};
-use ralph_project::tasks::TaskFile;
+use ralph_config::Config;
+use ralph_model::Env;
+use ralph_model::settings::RunOptions;
+use ralph_tasks::TaskFile;
 
 use super::assert_none;
 use super::page::{Page, Section};
@@ -25,7 +25,7 @@ fn is_end_of(written: &str, key: &[String]) -> bool {
 #[test]
 fn every_key_is_documented() {
     let pages = Page::all();
-    let keys = config::keys();
+    let keys = ralph_config::keys();
     assert!(
         keys.iter().any(|key| key.join(".") == "hats.*.triggers"),
         "{keys:?}"
@@ -55,7 +55,7 @@ fn every_key_is_documented() {
 #[test]
 fn every_key_in_a_table_of_keys_exists() {
     let pages = Page::all();
-    let keys = config::keys();
+    let keys = ralph_config::keys();
     assert_none(pages.iter().flat_map(|page| {
         let listed = page.sections.iter().flat_map(|section| &section.listed);
         let written = listed

@@ -1,6 +1,6 @@
 //! Who pays for an agent.
 
-use ralph_ipc::billing::{Account, Billing, Payer};
+use ralph_model::billing::{Account, Billing, Payer};
 
 use super::{name, prose};
 

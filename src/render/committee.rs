@@ -1,8 +1,8 @@
 //! The members and their patrols.
 
 use console::style;
-use ralph_ipc::status::{MemberStatus, PatrolEntry};
-use ralph_ipc::text;
+use ralph_model::status::{MemberStatus, PatrolEntry};
+use ralph_model::text;
 
 use super::{Clock, Table, name, prose, votes};
 

@@ -1,18 +1,17 @@
 //! The journal in sentences.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use std::collections::BTreeMap;
-
 use console::{Style, style};
-use ralph_ipc::decision::Decision;
-use ralph_ipc::inquiry::Answer;
-use ralph_ipc::plan::Subject;
-use ralph_ipc::power::{Authority, Order, Power, Target};
-use ralph_ipc::turn::{OutageKind, Step, TurnResult};
-use ralph_ipc::verify::{GateRun, Setback};
-use ralph_ipc::vote::{Choice, Outcome};
-use ralph_ipc::{Event, LaneId, Record, StoryId, text};
+use ralph_model::decision::Decision;
+use ralph_model::inquiry::Answer;
+use ralph_model::plan::Subject;
+use ralph_model::power::{Authority, Order, Power, Target};
+use ralph_model::turn::{OutageKind, Step, TurnResult};
+use ralph_model::verify::{GateRun, Setback};
+use ralph_model::vote::{Choice, Outcome};
+use ralph_model::{Event, LaneId, Record, StoryId, text};
 
 use super::table::hang;
 use super::{Clock, name, path, prose, spend, votes};

@@ -1,8 +1,8 @@
 //! Hats' event graph, and their events in sentences.
 
 use console::style;
-use ralph_ipc::hats::{COORDINATOR, Fate, Hat, Hats, Message};
-use ralph_ipc::text;
+use ralph_model::hats::{COORDINATOR, Fate, Hat, Hats, Message};
+use ralph_model::text;
 use serde_json::{Value, json};
 
 use super::{name, prose};

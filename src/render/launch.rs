@@ -1,10 +1,10 @@
 //! What a run is about to do, and by which rules.
 
 use console::style;
-use ralph_ipc::event::Launch;
-use ralph_ipc::plan::{Goal, Story};
-use ralph_ipc::settings::{AgentSpec, CommitteeSettings, Gate, Limits};
-use ralph_ipc::{Member, Settings, text};
+use ralph_model::event::Launch;
+use ralph_model::plan::{Goal, Story};
+use ralph_model::settings::{AgentSpec, CommitteeSettings, Gate, Limits};
+use ralph_model::{Member, Settings, text};
 
 use super::{Table, name, path, prose};
 

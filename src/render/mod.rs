@@ -19,8 +19,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use ralph_ipc::text;
-use ralph_ipc::turn::Usage;
+use ralph_model::text;
+use ralph_model::turn::Usage;
 
 pub use self::table::{Table, hang};
 

@@ -1,8 +1,8 @@
 //! What a planning run wants from a person.
 
 use console::style;
-use ralph_ipc::planning::Question;
-use ralph_ipc::status::RunStatus;
+use ralph_model::planning::Question;
+use ralph_model::status::RunStatus;
 
 use super::{Table, name, path, prose};
 

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use console::{strip_ansi_codes, style};
-use ralph_ipc::StoryId;
-use ralph_ipc::status::State;
+use ralph_model::StoryId;
+use ralph_model::status::State;
 
 use super::{
     Clock, Table, billing, event, markdown, name, path, prose, seconds, spend, status, votes,

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use console::{StyledObject, style};
-use ralph_ipc::status::{Active, BlockedWork, RunStatus, State};
-use ralph_ipc::text;
+use ralph_model::status::{Active, BlockedWork, RunStatus, State};
+use ralph_model::text;
 
 use super::{Clock, Table, name, path, planning, prose, seconds, spend};
 

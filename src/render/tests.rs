@@ -3,17 +3,17 @@
 use console::strip_ansi_codes;
 use insta::assert_snapshot;
 use jiff::SignedDuration;
-use ralph_ipc::decision::Decision;
-use ralph_ipc::event::Launch;
-use ralph_ipc::inquiry::Contest;
-use ralph_ipc::plan::{Goal, Plan, Story, Subject};
-use ralph_ipc::power::{Action, Effect, Power};
-use ralph_ipc::settings::{Gate, RunOptions};
-use ralph_ipc::status::{Active, BlockedWork, MemberStatus, RunStatus, State, StoryCounts};
-use ralph_ipc::turn::{Step, TurnResult};
-use ralph_ipc::verify::{CommandFailure, Setback};
-use ralph_ipc::vote::{Ballot, Choice, Outcome, Proposal, Voice, VoteEntry};
-use ralph_ipc::{AttemptId, Event, LaneId, Member, Record, Settings, StepId};
+use ralph_model::decision::Decision;
+use ralph_model::event::Launch;
+use ralph_model::inquiry::Contest;
+use ralph_model::plan::{Goal, Plan, Story, Subject};
+use ralph_model::power::{Action, Effect, Power};
+use ralph_model::settings::{Gate, RunOptions};
+use ralph_model::status::{Active, BlockedWork, MemberStatus, RunStatus, State, StoryCounts};
+use ralph_model::turn::{Step, TurnResult};
+use ralph_model::verify::{CommandFailure, Setback};
+use ralph_model::vote::{Ballot, Choice, Outcome, Proposal, Voice, VoteEntry};
+use ralph_model::{AttemptId, Event, LaneId, Member, Record, Settings, StepId};
 
 use super::*;
 
@@ -123,7 +123,9 @@ pub fn running() -> RunStatus {
 }
 
 pub fn vote() -> VoteEntry {
-    use {Choice::*, Member::*, Voice::*};
+    use Choice::*;
+    use Member::*;
+    use Voice::*;
     let evidence = serde_json::json!({"quiet_for": "10m", "processes": ["sh", "sleep"], "cpu": 0});
     VoteEntry {
         id: "v-0123456789".into(),

@@ -1,9 +1,9 @@
 //! The vote log, as a table and one vote at a time.
 
 use console::style;
-use ralph_ipc::subject::VoteSubject;
-use ralph_ipc::text;
-use ralph_ipc::vote::{Ballot, Choice, Outcome, Voice, VoteEntry};
+use ralph_model::subject::VoteSubject;
+use ralph_model::text;
+use ralph_model::vote::{Ballot, Choice, Outcome, Voice, VoteEntry};
 use serde_json::Value;
 
 use super::{Clock, Table, event, name, prose};

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
-use ralph_ipc::billing::Account;
-use ralph_ipc::plan::{Goal, Plan};
-use ralph_ipc::planning::{Chart, Roadmap, Start};
-use ralph_ipc::status::State;
-use ralph_ipc::turn::{Step, TurnResult, Usage};
-use ralph_ipc::verify::Bend;
-use ralph_ipc::{Event, LaneId, Oid, Record, Settings, StepId, StoryId};
+use ralph_model::billing::Account;
+use ralph_model::plan::{Goal, Plan};
+use ralph_model::planning::{Chart, Roadmap, Start};
+use ralph_model::status::State;
+use ralph_model::turn::{Step, TurnResult, Usage};
+use ralph_model::verify::Bend;
+use ralph_model::{Event, LaneId, Oid, Record, Settings, StepId, StoryId};
 use serde::Serialize;
 
 use crate::render::event::Lanes;

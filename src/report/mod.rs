@@ -8,11 +8,11 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use jiff::Timestamp;
-use ralph_ipc::StoryId;
-use ralph_ipc::billing::Account;
-use ralph_ipc::status::{RunStatus, State};
-use ralph_ipc::turn::Usage;
-use ralph_ipc::vote::VoteEntry;
+use ralph_model::StoryId;
+use ralph_model::billing::Account;
+use ralph_model::status::{RunStatus, State};
+use ralph_model::turn::Usage;
+use ralph_model::vote::VoteEntry;
 use serde::Serialize;
 
 pub use self::history::History;

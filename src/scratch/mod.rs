@@ -8,9 +8,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use ralph_ipc::settings::{AgentSpec, CommitteeSettings, PromptVia};
-use ralph_ipc::{Env, Member, Settings, text};
-use ralph_project::config;
+use ralph_model::settings::{AgentSpec, CommitteeSettings, PromptVia};
+use ralph_model::{Env, Member, Settings, text};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
@@ -84,12 +83,14 @@ impl Scratch {
         }
         write(&project.join("prd.json"), &format!("{:#}\n", plan(parts)))?;
         write(
-            &project.join(config::FILES[0]),
+            &project.join(ralph_config::FILES[0]),
             &configuration(&agent, &supervision.committee),
         )?;
         for (name, text) in &supervision.prompts {
             write(
-                &project.join(config::PROMPTS_DIR).join(format!("{name}.md")),
+                &project
+                    .join(ralph_config::PROMPTS_DIR)
+                    .join(format!("{name}.md")),
                 text,
             )?;
         }
@@ -242,8 +243,8 @@ fn commit(project: &Path, env: &Env) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use ralph_ipc::settings::{Protocol, RunOptions};
-    use ralph_project::config::{Config, RunKind};
+    use ralph_config::{Config, RunKind};
+    use ralph_model::settings::{Protocol, RunOptions};
 
     use super::*;
 

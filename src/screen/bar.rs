@@ -1,8 +1,8 @@
 //! The lines at the foot of a terminal that show where a run is. Piped output has none.
 
 use console::{style, truncate_str};
-use ralph_ipc::Env;
-use ralph_ipc::status::{RunStatus, State};
+use ralph_model::Env;
+use ralph_model::status::{RunStatus, State};
 
 use crate::output;
 use crate::render::{self, Clock, status};

@@ -11,8 +11,9 @@ use anyhow::Result;
 use console::{Term, style, truncate_str};
 use futures_util::StreamExt;
 use ralph_ipc::request::{ExecutorRequest, Runs};
-use ralph_ipc::status::{Ending, RunStatus, State};
-use ralph_ipc::{Event, LaneId, Record, RunId, StepId, socket, text};
+use ralph_ipc::socket;
+use ralph_model::status::{Ending, RunStatus, State};
+use ralph_model::{Event, LaneId, Record, RunId, StepId, text};
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
 use self::bar::Bar;
@@ -127,7 +128,7 @@ impl<'a> Screen<'a> {
         summarise(self.client, &self.client.status(&self.run).await?).await
     }
 
-    fn open(&self, launch: &ralph_ipc::event::Launch) {
+    fn open(&self, launch: &ralph_model::event::Launch) {
         self.bar
             .say(&(launch::opening(&format!("Run {}", self.run), launch, width()) + "\n"));
     }

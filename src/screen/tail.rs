@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
-use ralph_ipc::text;
+use ralph_model::text;
 
 pub struct Tail {
     path: PathBuf,

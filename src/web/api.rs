@@ -6,12 +6,11 @@ use anyhow::{Context, Result};
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use ralph_ipc::power::{Effect, Power};
-use ralph_ipc::subject::VoteSubject;
-use ralph_ipc::vote::VoteFilter;
-use ralph_ipc::{RunId, StepId, StoryId, VoteId, text};
-use ralph_project::git::Repo;
-use ralph_project::tasks;
+use ralph_git::Repo;
+use ralph_model::power::{Effect, Power};
+use ralph_model::subject::VoteSubject;
+use ralph_model::vote::VoteFilter;
+use ralph_model::{RunId, StepId, StoryId, VoteId, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -115,7 +114,7 @@ pub async fn plan(
     Ok(text::printable(
         &site
             .client
-            .blocking(move |_| Ok(tasks::read_text(&file)?))
+            .blocking(move |_| Ok(ralph_tasks::read_text(&file)?))
             .await?,
     ))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use ralph_ipc::{Event, LaneId, Oid, Record, StoryId};
+use ralph_model::{Event, LaneId, Oid, Record, StoryId};
 use serde::Serialize;
 
 #[derive(Default)]

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use ralph_executor::thoughts::{Narrator, Thought};
-use ralph_ipc::status::RunStatus;
-use ralph_ipc::{Record, RunId};
+use ralph_model::status::RunStatus;
+use ralph_model::{Record, RunId};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::changes::Changes;

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use console::strip_ansi_codes;
 use ralph_executor::thoughts::Thought;
-use ralph_ipc::planning::Roadmap;
-use ralph_ipc::status::{PatrolEntry, RunStatus};
-use ralph_ipc::turn::Usage;
-use ralph_ipc::vote::VoteEntry;
-use ralph_ipc::{Event, text};
+use ralph_model::planning::Roadmap;
+use ralph_model::status::{PatrolEntry, RunStatus};
+use ralph_model::turn::Usage;
+use ralph_model::vote::VoteEntry;
+use ralph_model::{Event, text};
 use serde_json::{Value, json};
 
 use super::journal::Journal;

@@ -1,7 +1,8 @@
 //! `notify`: what is told, to whom, and how often. The servers here play each service by its published API.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use nix::sys::signal::Signal;

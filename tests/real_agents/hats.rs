@@ -1,10 +1,9 @@
 //! The `test-first` preset through Claude Code, whose shell runs `ralph emit`.
 
 use crate::agents::Agent;
-use crate::lab;
 use crate::model::{Move, Turn};
 use crate::support::{DONE, assert_has};
-use crate::words;
+use crate::{lab, words};
 
 const TEST: &str = "[ \"$(sh say-hello.sh)\" = hello ]\n";
 

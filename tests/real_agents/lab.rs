@@ -4,8 +4,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use ralph_ipc::Event;
-use ralph_ipc::status::RunStatus;
+use ralph_model::Event;
+use ralph_model::status::RunStatus;
 use serde::Deserialize;
 
 use crate::agents::Agent;

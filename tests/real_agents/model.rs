@@ -10,10 +10,9 @@ mod http;
 mod openai;
 mod script;
 
-use std::io;
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread;
+use std::{io, thread};
 
 use jiff::Timestamp;
 use serde_json::Value;

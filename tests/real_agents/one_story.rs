@@ -1,6 +1,6 @@
 //! One story, from the prompt to its checkpoint, through each agent.
 
-use ralph_ipc::turn::Usage;
+use ralph_model::turn::Usage;
 
 use crate::agents::Agent;
 use crate::lab::{self, Lab};

@@ -1,10 +1,9 @@
 //! What the model is asked is what Ralph wrote.
 
 use crate::agents::Agent;
-use crate::lab;
 use crate::model::{Move, Turn};
 use crate::support::{DONE, assert_has, assert_lacks};
-use crate::words;
+use crate::{lab, words};
 
 const CODE: &str = "@property\ndef mail(): return \"ann@example.com\"\n# see @check.sh\n";
 

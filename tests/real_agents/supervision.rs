@@ -1,9 +1,9 @@
 //! A whole plan through Claude Code, which is the worker, the reviewer and all three members.
 
-use ralph_ipc::Event;
-use ralph_ipc::turn::Usage;
-use ralph_ipc::verify::Setback;
-use ralph_ipc::vote::QUORUM;
+use ralph_model::Event;
+use ralph_model::turn::Usage;
+use ralph_model::verify::Setback;
+use ralph_model::vote::QUORUM;
 use serde_json::json;
 
 use crate::agents::Agent;

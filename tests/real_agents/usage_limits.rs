@@ -1,8 +1,8 @@
 //! A usage limit is waited out, from the reset that the real agent states.
 
 use jiff::{RoundMode, SignedDuration, Timestamp, TimestampRound, ToSpan, Unit};
-use ralph_ipc::Event;
-use ralph_ipc::turn::{OutageKind, Step};
+use ralph_model::Event;
+use ralph_model::turn::{OutageKind, Step};
 
 use crate::agents::Agent;
 use crate::lab::{self, Lab};

@@ -1,4 +1,4 @@
-//! What Ralph knows about each agent. A new one is a file here and a row in [`ralph_ipc::native_agents`].
+//! What Ralph knows about each agent. A new one is a file here and a row in [`ralph_model::native_agents`].
 
 pub mod acp;
 mod amp;
@@ -12,7 +12,7 @@ mod text;
 use std::borrow::Cow;
 use std::io;
 
-use ralph_ipc::settings::Protocol;
+use ralph_model::settings::Protocol;
 use serde_json::Value;
 use tempfile::TempPath;
 
@@ -32,7 +32,7 @@ macro_rules! adapters {
     };
 }
 
-ralph_ipc::native_agents!(adapters);
+ralph_model::native_agents!(adapters);
 
 /// One turn of one agent. But for [`instrument`](Self::instrument), it does no I/O and reads no clock.
 ///

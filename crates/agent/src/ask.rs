@@ -6,8 +6,8 @@ mod reply;
 #[cfg(test)]
 mod tests;
 
-use ralph_ipc::text;
-use ralph_ipc::turn::{Allowance, Usage};
+use ralph_model::text;
+use ralph_model::turn::{Allowance, Usage};
 use ralph_process::{Leash, Owner, blocking};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;

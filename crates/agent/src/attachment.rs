@@ -8,7 +8,7 @@ use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 
-use ralph_ipc::settings::Protocol;
+use ralph_model::settings::Protocol;
 use tempfile::TempDir;
 
 use crate::Turn;

@@ -12,9 +12,9 @@ mod tests;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ralph_ipc::Env;
-use ralph_ipc::billing::{Billing, Payer};
-use ralph_ipc::settings::{AgentSpec, Protocol};
+use ralph_model::Env;
+use ralph_model::billing::{Billing, Payer};
+use ralph_model::settings::{AgentSpec, Protocol};
 use serde_json::Value;
 
 use crate::Turn;

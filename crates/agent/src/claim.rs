@@ -1,6 +1,6 @@
 //! Whether a final message claims that the work is done, gives up, or does neither.
 
-use ralph_ipc::text;
+use ralph_model::text;
 
 const SUMMARY_BYTES: usize = 2000;
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use ralph_ipc::env::missing_secret;
+use ralph_model::env::missing_secret;
 use ralph_process::{Exit, Leash, Log, Owner, SpawnError, Tree};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;

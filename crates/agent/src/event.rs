@@ -3,8 +3,8 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use ralph_ipc::text;
-use ralph_ipc::turn::Allowance;
+use ralph_model::text;
+use ralph_model::turn::Allowance;
 use serde_json::Value;
 
 use crate::meter::sessions::Session;

@@ -1,8 +1,8 @@
 //! The program that a turn starts: its arguments and its environment.
 
-use ralph_ipc::Env;
-use ralph_ipc::notify::is_withheld;
-use ralph_ipc::settings::{PromptVia, Protocol};
+use ralph_model::Env;
+use ralph_model::notify::is_withheld;
+use ralph_model::settings::{PromptVia, Protocol};
 use ralph_process::Program;
 
 use crate::Turn;
@@ -52,7 +52,7 @@ pub fn prompt_argument(turn: &Turn) -> Option<Vec<String>> {
 
 #[cfg(test)]
 mod tests {
-    use ralph_ipc::settings::Protocol::{Acp, Amp, Claude, Codex, Gemini, Opencode, Text};
+    use ralph_model::settings::Protocol::{Acp, Amp, Claude, Codex, Gemini, Opencode, Text};
 
     use super::*;
     use crate::{adapter, testing};

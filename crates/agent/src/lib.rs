@@ -33,18 +33,17 @@ mod waits;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jiff::Timestamp;
-use ralph_ipc::Env;
-use ralph_ipc::mask::Mask;
-use ralph_ipc::settings::AgentSpec;
-use ralph_ipc::turn::{Allowance, Outage, Usage};
-
 pub use ask::{Answer, Form, ask, lenient};
 pub use billing::payer;
 pub use claim::{Claim, claim, summary};
 pub use driver::run;
+use jiff::Timestamp;
 pub use outage::retry_at;
 pub use probe::probe;
+use ralph_model::Env;
+use ralph_model::mask::Mask;
+use ralph_model::settings::AgentSpec;
+use ralph_model::turn::{Allowance, Outage, Usage};
 pub use repeat::Repeat;
 
 /// One start of an agent, with a fresh context.

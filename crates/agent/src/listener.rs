@@ -4,8 +4,8 @@ use std::future::pending;
 use std::pin::pin;
 
 use jiff::Timestamp;
-use ralph_ipc::Env;
-use ralph_ipc::turn::Usage;
+use ralph_model::Env;
+use ralph_model::turn::Usage;
 use ralph_process::{Log, Tree};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;

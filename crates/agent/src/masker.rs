@@ -3,7 +3,7 @@
 //! Events are masked once they are decoded, so no protocol is altered, and a secret is found although it comes in
 //! the pieces of a message.
 
-use ralph_ipc::mask::{Mask, MaskedStream};
+use ralph_model::mask::{Mask, MaskedStream};
 
 use crate::event::{Call, Event};
 use crate::outage::Failure;

@@ -14,9 +14,9 @@ mod tests;
 
 use std::collections::HashMap;
 
-use ralph_ipc::billing::Price;
-use ralph_ipc::settings::AgentSpec;
-use ralph_ipc::turn::Usage;
+use ralph_model::billing::Price;
+use ralph_model::settings::AgentSpec;
+use ralph_model::turn::Usage;
 
 use crate::event::Fingerprint;
 

@@ -14,9 +14,9 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use ralph_ipc::owner::{self, Owner, Reported};
-use ralph_ipc::text;
-use ralph_ipc::turn::{Outage, OutageKind};
+use ralph_model::owner::{Owner, Reported};
+use ralph_model::turn::{Outage, OutageKind};
+use ralph_model::{owner, text};
 
 pub use self::evidence::{Close, Evidence};
 pub use self::reset::from_epoch;

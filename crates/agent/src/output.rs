@@ -1,6 +1,6 @@
 //! Unstructured output: keeping its end, and telling work from retry notices.
 
-use ralph_ipc::text;
+use ralph_model::text;
 
 /// The last bytes of a stream of any length.
 pub struct Tail {

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use ralph_ipc::settings::AgentSpec;
-use ralph_ipc::{Env, text};
+use ralph_model::settings::AgentSpec;
+use ralph_model::{Env, text};
 use ralph_process::{Leash, Owner, Program, SpawnError, Tree, find_program};
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;

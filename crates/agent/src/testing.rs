@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use proptest::test_runner::{Config, RngSeed};
-use ralph_ipc::settings::{AgentSpec, Protocol};
-use ralph_ipc::turn::OutageKind;
+use ralph_model::settings::{AgentSpec, Protocol};
+use ralph_model::turn::OutageKind;
 
 use crate::{Ending, Turn};
 

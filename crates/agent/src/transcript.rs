@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-use ralph_ipc::mask::Mask;
-use ralph_ipc::text;
-use ralph_ipc::turn::Allowance;
+use ralph_model::mask::Mask;
+use ralph_model::text;
+use ralph_model::turn::Allowance;
 use ralph_process::Exit;
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
 //! What a message asks for.
 
-use ralph_ipc::text;
+use ralph_model::text;
 
 pub const HELP: &str = "\
 /ralph TEXT: plan what TEXT describes

@@ -8,9 +8,10 @@ mod restore;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use ralph_ipc::status::PatrolEntry;
-use ralph_ipc::vote::{Outcome, VoteEntry, VoteFilter};
-use ralph_ipc::{Home, Record, Role, RunId};
+use ralph_ipc::{Home, Role};
+use ralph_model::status::PatrolEntry;
+use ralph_model::vote::{Outcome, VoteEntry, VoteFilter};
+use ralph_model::{Record, RunId};
 use ralph_store::{Error, Store, Table};
 
 pub use self::restore::Restore;
@@ -209,9 +210,9 @@ impl Drop for Archive {
 
 #[cfg(test)]
 mod tests {
-    use ralph_ipc::Event;
-    use ralph_ipc::power::{Authority, Effect, Order, Power};
-    use ralph_ipc::vote::Proposal;
+    use ralph_model::Event;
+    use ralph_model::power::{Authority, Effect, Order, Power};
+    use ralph_model::vote::Proposal;
 
     use super::*;
 

@@ -11,12 +11,13 @@ use std::{fs, io};
 
 use jiff::Timestamp;
 use ralph_agent::{Ending, Form, Pulse, Turn};
+use ralph_git::Repo;
 use ralph_ipc::member_turn::MemberTurn;
-use ralph_ipc::settings::AgentSpec;
-use ralph_ipc::turn::Usage;
-use ralph_ipc::{Env, Home, Role, RunId, text};
+use ralph_ipc::{Home, Role};
+use ralph_model::settings::AgentSpec;
+use ralph_model::turn::Usage;
+use ralph_model::{Env, RunId, text};
 use ralph_process::{Leash, Owner};
-use ralph_project::git::Repo;
 use tempfile::TempDir;
 use tokio::sync::{mpsc, watch};
 

@@ -22,8 +22,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_ipc::power::Power;
-use ralph_ipc::{Event, Member, Record, RunId, StoryId, VoteId};
+use ralph_model::power::Power;
+use ralph_model::{Event, Member, Record, RunId, StoryId, VoteId};
 use rand::rngs::StdRng;
 
 use self::alerts::{Cause, Claim};

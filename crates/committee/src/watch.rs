@@ -9,10 +9,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use ralph_git::Repo;
 use ralph_ipc::request::{ExecutorRequest, TurnActivity};
-use ralph_ipc::turn::Step;
-use ralph_ipc::{Env, Home, RunId, StepId, socket, text};
-use ralph_project::git::Repo;
+use ralph_ipc::{Home, socket};
+use ralph_model::turn::Step;
+use ralph_model::{Env, RunId, StepId, text};
 
 pub use self::files::FileWatcher;
 use self::files::{Context, Folder};

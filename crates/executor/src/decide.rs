@@ -39,10 +39,11 @@ pub use limits::time_left;
 pub use notes::admit_note;
 pub use orders::refusal;
 pub use powers::{deed, why_not_resumable};
-use ralph_ipc::hooks::Moment;
-use ralph_ipc::power::Authority;
-use ralph_ipc::status::{Ending, State};
-use ralph_ipc::{Event, Home, LaneId};
+use ralph_ipc::Home;
+use ralph_model::hooks::Moment;
+use ralph_model::power::Authority;
+use ralph_model::status::{Ending, State};
+use ralph_model::{Event, LaneId};
 
 use crate::run::{Life, Run};
 

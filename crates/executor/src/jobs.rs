@@ -45,9 +45,9 @@ pub use guard::Guard;
 pub use orders::plan_digest;
 pub use planning::{chart_of, with_planned_gates};
 pub use prompts::output_of;
-use ralph_ipc::plan::{Plan, Subject};
-use ralph_ipc::turn::Step;
-use ralph_ipc::{Env, Event, LaneId, Oid, RunId, Settings, StepId, StoryId, text};
+use ralph_model::plan::{Plan, Subject};
+use ralph_model::turn::Step;
+use ralph_model::{Env, Event, LaneId, Oid, RunId, Settings, StepId, StoryId, text};
 use ralph_process::Leash;
 use tokio::sync::mpsc;
 pub use turn::Turns;
@@ -250,7 +250,7 @@ impl Context {
     /// The environment of what a step starts.
     fn env(&self, step: Step, work: Option<&Assignment>) -> Env {
         let mut env = self.shared.home.child_env(&self.run, &self.operator_env);
-        ralph_project::config::detect::point_at_worktree(&mut env, &self.origin.project, &self.dir);
+        ralph_config::detect::point_at_worktree(&mut env, &self.origin.project, &self.dir);
         foreign::mark(self, step, &mut env);
         env.set("RALPH_STEP", step.name());
         env.set("RALPH_TURN", self.step.to_string());

@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use ralph_ipc::event::Launch;
-use ralph_ipc::plan::PlanEdit;
 use ralph_ipc::request::Runs;
-use ralph_ipc::settings::CommitteeSettings;
-use ralph_ipc::status::{RunStatus, State};
-use ralph_ipc::{Event, Home, Record, Role, RunId};
+use ralph_ipc::{Home, Role};
+use ralph_model::event::Launch;
+use ralph_model::plan::PlanEdit;
+use ralph_model::settings::CommitteeSettings;
+use ralph_model::status::{RunStatus, State};
+use ralph_model::{Event, Record, RunId};
 use ralph_store::{Store, Table};
 use tokio::sync::watch;
 

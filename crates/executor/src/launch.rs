@@ -13,14 +13,12 @@ mod utf8;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use ralph_ipc::event::Launch;
-use ralph_ipc::plan::Goal;
-use ralph_ipc::settings::{Input, RunOptions};
-use ralph_ipc::{Env, Settings};
-use ralph_project::config::{self, Config, PRESETS, Resolved, RunKind};
-use ralph_project::git;
-use ralph_project::roadmap;
-use ralph_project::tasks::{self, TaskFile};
+use ralph_config::{Config, PRESETS, Resolved, RunKind};
+use ralph_model::event::Launch;
+use ralph_model::plan::Goal;
+use ralph_model::settings::{Input, RunOptions};
+use ralph_model::{Env, Settings};
+use ralph_tasks::{TaskFile, roadmap};
 
 use self::branch::Choice;
 pub use self::holder::hold_checkout;
@@ -34,7 +32,8 @@ use crate::run::InputFile;
 
 /// The root of the checkout that `dir` is in, or else `dir` itself.
 pub fn project_root(dir: &Path) -> PathBuf {
-    git::find_root(dir).unwrap_or_else(|| dir.canonicalize().unwrap_or_else(|_| dir.to_owned()))
+    ralph_git::find_root(dir)
+        .unwrap_or_else(|| dir.canonicalize().unwrap_or_else(|_| dir.to_owned()))
 }
 
 pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
@@ -60,8 +59,8 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
     let goal = match (&options.input, config.input()) {
         (Input::Discover, Some(named)) => read_goal(&named, &configured, &project, &mut warnings)?,
         (Input::Discover, None) if config.expects_a_prompt() => {
-            let prompt =
-                discover(&options.dir, &project).filter(|file| tasks::is_named_as_a_task(file));
+            let prompt = discover(&options.dir, &project)
+                .filter(|file| ralph_tasks::is_named_as_a_task(file));
             read_goal(
                 &prompt.map_or(Input::Discover, Input::Prompt),
                 &options.dir,
@@ -114,7 +113,7 @@ fn with_config_at_hand(
     root: &Path,
     warnings: &mut Vec<String>,
 ) -> RunOptions {
-    let found = config::at_hand(&options.dir, root).filter(|_| options.config.is_none());
+    let found = ralph_config::at_hand(&options.dir, root).filter(|_| options.config.is_none());
     warnings.extend(found.as_ref().map(|file| {
         format!(
             "using {}; its gates and agents run in the repository's root, {}",
@@ -139,9 +138,11 @@ pub(crate) fn resolve_again(
     let options = &env.restore_secrets(options.clone());
     let config = Config::load_with(&project_root(&options.dir), options.config.as_deref(), env)?;
     let mut resolved = config.settings(project, options, kind(input), env)?;
-    resolved
-        .warnings
-        .extend(config::check_installed(&resolved.settings, project, env)?);
+    resolved.warnings.extend(ralph_config::check_installed(
+        &resolved.settings,
+        project,
+        env,
+    )?);
     resolved.settings.inherit_payers(earlier);
     find_payers(&mut resolved.settings, project, env);
     Ok(resolved)
@@ -167,7 +168,7 @@ fn kind(input: &InputFile) -> RunKind {
 fn discover(dir: &Path, project: &Path) -> Option<PathBuf> {
     [dir, project]
         .into_iter()
-        .find_map(|dir| Some(dir.join(tasks::discover(dir)?)))
+        .find_map(|dir| Some(dir.join(ralph_tasks::discover(dir)?)))
 }
 
 fn read_goal(
@@ -203,11 +204,11 @@ fn read_goal(
             return Ok(Goal::Explore(topic.clone()));
         }
         Input::File(path) => (dir.join(path), None),
-        Input::Prompt(path) => (dir.join(path), Some(tasks::is_json(path))),
+        Input::Prompt(path) => (dir.join(path), Some(ralph_tasks::is_json(path))),
         Input::Checklist(path) => (dir.join(path), Some(true)),
         Input::Discover => {
-            let path = discover(dir, project).with_context(|| tasks::why_none(project))?;
-            warnings.extend(tasks::passed_over(project, &path));
+            let path = discover(dir, project).with_context(|| ralph_tasks::why_none(project))?;
+            warnings.extend(ralph_tasks::passed_over(project, &path));
             (path, None)
         }
     };
@@ -215,9 +216,9 @@ fn read_goal(
         .canonicalize()
         .with_context(|| format!("cannot open {}", path.display()))?;
     let inside = path.strip_prefix(project).map(Path::to_owned).ok();
-    if !holds_stories.map_or_else(|| tasks::holds_stories(&path), Ok)? {
+    if !holds_stories.map_or_else(|| ralph_tasks::holds_stories(&path), Ok)? {
         return Ok(Goal::Task {
-            text: tasks::read_text(&path)?,
+            text: ralph_tasks::read_text(&path)?,
             file: inside,
         });
     }

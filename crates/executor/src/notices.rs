@@ -8,10 +8,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
-use ralph_ipc::settings::RunOptions;
-use ralph_ipc::{Env, RunId, Settings};
+use ralph_config::Config;
+use ralph_model::settings::RunOptions;
+use ralph_model::{Env, RunId, Settings};
 use ralph_notify::{Audience, Mailbox};
-use ralph_project::config::Config;
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::timeout;

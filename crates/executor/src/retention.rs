@@ -11,9 +11,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_ipc::status::RunStatus;
-use ralph_ipc::{Env, Home, LaneId, RunId};
-use ralph_project::git::Checkout;
+use ralph_git::Checkout;
+use ralph_ipc::Home;
+use ralph_model::status::RunStatus;
+use ralph_model::{Env, LaneId, RunId};
 
 pub use self::refs::{Fate, SavedWork};
 pub use self::worth::Worth;

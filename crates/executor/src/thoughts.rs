@@ -14,13 +14,13 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 pub(crate) use lesson::Lesson;
-use ralph_ipc::inquiry::Answer;
-use ralph_ipc::notes::Note;
-use ralph_ipc::plan::{Goal, Subject};
-use ralph_ipc::power::{Order, Power};
-use ralph_ipc::turn::{Step, TurnResult};
-use ralph_ipc::verify::Setback;
-use ralph_ipc::{Event, LaneId, Record, text};
+use ralph_model::inquiry::Answer;
+use ralph_model::notes::Note;
+use ralph_model::plan::{Goal, Subject};
+use ralph_model::power::{Order, Power};
+use ralph_model::turn::{Step, TurnResult};
+use ralph_model::verify::Setback;
+use ralph_model::{Event, LaneId, Record, text};
 use serde::{Deserialize, Serialize};
 
 /// One entry of the thought log. Its texts are other people's, and not yet escaped for any format.
@@ -185,7 +185,7 @@ impl Narrator {
     }
 
     /// The task that a power is used on, if it is used on one.
-    fn target(&self, power: &Power, attempt: Option<ralph_ipc::AttemptId>) -> Option<String> {
+    fn target(&self, power: &Power, attempt: Option<ralph_model::AttemptId>) -> Option<String> {
         if let Power::Drop { story, .. } = power {
             return Some(text::line(story.as_str(), 120));
         }

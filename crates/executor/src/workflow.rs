@@ -9,10 +9,10 @@ mod study;
 pub use exploration::{Comparison, Exploration};
 pub use hats::{Cue, Relay};
 pub use planning::{Planning, Writing};
-use ralph_ipc::inquiry::Contest;
-use ralph_ipc::plan::{Goal, Subject};
-use ralph_ipc::status::{Ending, State};
-use ralph_ipc::{Event, Settings, StepId, StoryId};
+use ralph_model::inquiry::Contest;
+use ralph_model::plan::{Goal, Subject};
+use ralph_model::status::{Ending, State};
+use ralph_model::{Event, Settings, StepId, StoryId};
 use serde::{Deserialize, Serialize};
 pub use stories::Board;
 

@@ -4,11 +4,11 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
+use ralph_model::env::SecretValue;
+use ralph_model::{Env, LaneId, RunId, StepId, text};
 use serde::{Deserialize, Serialize};
 
-use crate::env::SecretValue;
 use crate::keys::Keys;
-use crate::{Env, LaneId, RunId, StepId, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -202,7 +202,7 @@ impl Home {
     /// The environment of a run's agents and gates, which has none of Ralph's own secrets.
     pub fn child_env(&self, run: &RunId, operator: &Env) -> Env {
         let mut env = self.command_env(run, operator);
-        env.retain(|name| !crate::notify::is_withheld(name));
+        env.retain(|name| !ralph_model::notify::is_withheld(name));
         // Nobody is there to close an editor or to type a password.
         for editor in ["EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"] {
             env.set(editor, "true");

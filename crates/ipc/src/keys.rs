@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fs, io};
 
-use crate::Env;
+use ralph_model::Env;
 
 #[derive(Debug, Default)]
 pub struct Keys {

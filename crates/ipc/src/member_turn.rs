@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 use jiff::Timestamp;
+use ralph_model::turn::Step;
+use ralph_model::{Member, RunId, VoteId};
 
-use crate::turn::Step;
-use crate::{Home, Member, RunId, VoteId};
+use crate::Home;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MemberTurn {

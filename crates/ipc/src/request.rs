@@ -6,17 +6,18 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use ralph_model::decision::Decision;
+use ralph_model::hats::Signal;
+use ralph_model::notes::Note;
+use ralph_model::power::Power;
+use ralph_model::settings::RunOptions;
+use ralph_model::subject::VoteSubject;
+use ralph_model::turn::Usage;
+use ralph_model::vote::{VoteFilter, Wait};
+use ralph_model::{Env, LaneId, Member, Record, RunId, StepId, StoryId};
 use serde::{Deserialize, Serialize};
 
-use crate::decision::Decision;
-use crate::hats::Signal;
-use crate::notes::Note;
-use crate::power::Power;
-use crate::settings::RunOptions;
-use crate::subject::VoteSubject;
-use crate::turn::Usage;
-use crate::vote::{VoteFilter, Wait};
-use crate::{Env, LaneId, Member, Record, Role, RunId, StepId, StoryId};
+use crate::Role;
 
 /// A daemon's no, in words for the person who asked.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -204,7 +205,7 @@ pub enum Feed {
     /// Only records that are safely on disk are sent.
     Record(Box<Record>),
     /// Sent once the follower has caught up, and then from the executor's main loop four times in each
-    /// [`silence`](crate::settings::CommitteeSettings::silence) of its most impatient live run.
+    /// [`silence`](ralph_model::settings::CommitteeSettings::silence) of its most impatient live run.
     Beat,
     /// The executor is leaving on purpose, and is not to be restarted.
     Goodbye,

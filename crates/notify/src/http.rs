@@ -8,8 +8,8 @@ mod trust;
 use std::io::{ErrorKind, Read};
 use std::time::Duration;
 
-use ralph_ipc::Env;
-use ralph_ipc::notify::Address;
+use ralph_model::Env;
+use ralph_model::notify::Address;
 use ureq::{Agent, Error, ProxyProtocol};
 
 use self::proxy::Chosen;

@@ -5,9 +5,10 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_ipc::notify::Target;
 use ralph_ipc::request::{CommitteeRequest, ExecutorRequest};
-use ralph_ipc::{Home, Role, RunId, socket};
+use ralph_ipc::{Home, Role, socket};
+use ralph_model::RunId;
+use ralph_model::notify::Target;
 use ralph_process::Owner;
 use serde::de::IgnoredAny;
 use tokio::task::{JoinSet, spawn_blocking};

@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use ralph_ipc::notify::Target;
-use ralph_ipc::{Env, Home, Role, RunId};
+use ralph_ipc::{Home, Role};
+use ralph_model::notify::Target;
+use ralph_model::{Env, RunId};
 use ring::digest::{SHA256, digest};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -5,12 +5,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_ipc::decision::Decision;
-use ralph_ipc::power::Authority;
-use ralph_ipc::status::{Ending, RunStatus, State};
-use ralph_ipc::turn::{OutageKind, TurnResult};
-use ralph_ipc::vote::{Choice, Outcome};
-use ralph_ipc::{Event, Record, Role, RunId, text};
+use ralph_ipc::Role;
+use ralph_model::decision::Decision;
+use ralph_model::power::Authority;
+use ralph_model::status::{Ending, RunStatus, State};
+use ralph_model::turn::{OutageKind, TurnResult};
+use ralph_model::vote::{Choice, Outcome};
+use ralph_model::{Event, Record, RunId, text};
 use serde::{Deserialize, Serialize};
 
 /// Of one sentence of somebody else's.
@@ -379,8 +380,8 @@ fn results(run: &RunStatus) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use ralph_ipc::LaneId;
-    use ralph_ipc::turn::{Outage, Usage};
+    use ralph_model::LaneId;
+    use ralph_model::turn::{Outage, Usage};
     use serde_json::json;
 
     use super::*;

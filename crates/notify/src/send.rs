@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use ralph_ipc::notify::{Target, Webhook};
+use ralph_model::notify::{Target, Webhook};
 use ralph_process::{Leash, Owner, Program, Tree};
 use tokio::io::{self, AsyncWriteExt};
 use tokio::time::timeout;
@@ -134,7 +134,7 @@ impl Tries {
         let (first, age) = *self.first.get_or_insert((Instant::now(), age));
         let wait = back_off(self.count, age + first.elapsed(), target, failure);
         let then = wait.map_or("giving up".into(), |wait| {
-            format!("next try in {}", ralph_ipc::text::duration(wait))
+            format!("next try in {}", ralph_model::text::duration(wait))
         });
         tracing::warn!(
             "cannot tell {target} \"{}\": {failure}; {then}",
@@ -156,7 +156,7 @@ fn back_off(tries: u32, age: Duration, target: &Target, failure: &Failure) -> Op
 
 #[cfg(test)]
 mod tests {
-    use ralph_ipc::notify::{Address, Format, Secret};
+    use ralph_model::notify::{Address, Format, Secret};
 
     use super::*;
 

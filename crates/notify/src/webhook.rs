@@ -5,7 +5,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
-use ralph_ipc::notify::{Format, Webhook};
+use ralph_model::notify::{Format, Webhook};
 use ring::hmac;
 use serde_json::{Value, json};
 
@@ -204,7 +204,7 @@ pub fn verdict(format: Format, response: &Response) -> Result<(), Failure> {
 mod tests {
     use std::path::Path;
 
-    use ralph_ipc::notify::{Address, Secret};
+    use ralph_model::notify::{Address, Secret};
 
     use super::*;
 

@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use ralph_ipc::mask::{Mask, MaskedStream};
+use ralph_model::mask::{Mask, MaskedStream};
 use tokio::io::AsyncWriteExt;
 
 use crate::blocking;
@@ -119,7 +119,7 @@ mod tests {
         let path = dir.path().join("new/log");
         let mut log = Log::open(
             &path,
-            &ralph_ipc::Env::from_iter([("SHOP_KEY", "made-up-0123")]).mask(),
+            &ralph_model::Env::from_iter([("SHOP_KEY", "made-up-0123")]).mask(),
         )
         .await
         .unwrap();

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use console::style;
-use ralph_ipc::power::Power;
-use ralph_ipc::settings::{CommitteeSettings, RunOptions};
-use ralph_ipc::vote::{Outcome, VoteFilter};
-use ralph_ipc::{Event, Member, Record, RunId, text};
-use ralph_project::config::{locate, parse_duration};
+use ralph_config::locate;
+use ralph_model::power::Power;
+use ralph_model::quantity::parse_duration;
+use ralph_model::settings::{CommitteeSettings, RunOptions};
+use ralph_model::vote::{Outcome, VoteFilter};
+use ralph_model::{Event, Member, Record, RunId, text};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::verdict::{self, Scene, Verdict};

@@ -4,10 +4,10 @@ mod drill;
 mod verdict;
 
 use anyhow::{Result, bail};
-use ralph_ipc::power::{Action, Particulars, Power};
 use ralph_ipc::request::CommitteeRequest;
-use ralph_ipc::status::{MemberStatus, PatrolEntry};
-use ralph_ipc::{Member, RunId, StoryId, VoteId, text};
+use ralph_model::power::{Action, Particulars, Power};
+use ralph_model::status::{MemberStatus, PatrolEntry};
+use ralph_model::{Member, RunId, StoryId, VoteId, text};
 use serde_json::json;
 
 use super::words;
@@ -117,8 +117,7 @@ async fn configured(client: &Client, patrols: &[PatrolEntry]) -> Result<Vec<Memb
     let committee = client.settings().await?.settings.committee;
     let root = client.project().await?;
     let status = |name| {
-        let is_missing =
-            |agent: &_| ralph_project::config::locate(agent, &root, &client.env).is_none();
+        let is_missing = |agent: &_| ralph_config::locate(agent, &root, &client.env).is_none();
         MemberStatus {
             name,
             backend: render::launch::backend(&committee, name),
@@ -249,7 +248,7 @@ impl Propose {
 #[cfg(test)]
 mod tests {
     use clap::Parser;
-    use ralph_ipc::power::Target;
+    use ralph_model::power::Target;
 
     use super::*;
 

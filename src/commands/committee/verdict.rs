@@ -1,12 +1,12 @@
 //! What a drill's journal says about each link of the chain.
 
 use jiff::Timestamp;
-use ralph_ipc::decision::Decision;
-use ralph_ipc::power::Action;
-use ralph_ipc::settings::CommitteeSettings;
-use ralph_ipc::status::MemberStatus;
-use ralph_ipc::vote::{Outcome, Voice};
-use ralph_ipc::{Event, Record, text};
+use ralph_model::decision::Decision;
+use ralph_model::power::Action;
+use ralph_model::settings::CommitteeSettings;
+use ralph_model::status::MemberStatus;
+use ralph_model::vote::{Outcome, Voice};
+use ralph_model::{Event, Record, text};
 
 use crate::render::{committee, votes};
 use crate::scratch::{Part, STALL};
@@ -161,12 +161,12 @@ pub fn on_members(
 
 #[cfg(test)]
 mod tests {
-    use ralph_ipc::plan::{Story, Subject};
-    use ralph_ipc::power::Effect;
-    use ralph_ipc::settings::{AgentSpec, Protocol};
-    use ralph_ipc::turn::Step;
-    use ralph_ipc::vote::Choice;
-    use ralph_ipc::{LaneId, Member};
+    use ralph_model::plan::{Story, Subject};
+    use ralph_model::power::Effect;
+    use ralph_model::settings::{AgentSpec, Protocol};
+    use ralph_model::turn::Step;
+    use ralph_model::vote::Choice;
+    use ralph_model::{LaneId, Member};
 
     use super::*;
     use crate::render::tests::{kill_vote, record};
@@ -236,7 +236,7 @@ mod tests {
             scene(Scene::SlowWork, [kill_vote(Choice::Reject), accepted()]),
             Some(Verdict::Held(_))
         ));
-        let setback = Some(ralph_ipc::verify::Setback::Killed {
+        let setback = Some(ralph_model::verify::Setback::Killed {
             reason: "stalled".into(),
         });
         let killed = Event::AttemptEnded {

@@ -11,7 +11,8 @@ use std::{env, fs, io};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::unistd::geteuid;
-use ralph_ipc::{Env, Role};
+use ralph_ipc::Role;
+use ralph_model::Env;
 
 /// For each question to systemd. A command that waits for this daemon allows 20 s in all.
 const TIMEOUT: Duration = Duration::from_secs(4);

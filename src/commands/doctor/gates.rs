@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
-use ralph_ipc::settings::Gate;
-use ralph_ipc::{Settings, text};
-use ralph_project::config::detect::{Detected, ci};
+use ralph_config::detect::{Detected, ci};
+use ralph_model::settings::Gate;
+use ralph_model::{Settings, text};
 
 use super::Report;
 use crate::client::Client;

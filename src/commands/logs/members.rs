@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, VecDeque};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use ralph_ipc::RunId;
 use ralph_ipc::member_turn::MemberTurn;
-use ralph_ipc::vote::VoteFilter;
+use ralph_model::RunId;
+use ralph_model::vote::VoteFilter;
 
 use super::{Logs, Printer, Section, WantedStep};
 use crate::client::Client;

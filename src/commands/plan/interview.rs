@@ -3,9 +3,9 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
-use ralph_ipc::RunId;
-use ralph_ipc::planning::Question;
-use ralph_ipc::subject::VoteSubject;
+use ralph_model::RunId;
+use ralph_model::planning::Question;
+use ralph_model::subject::VoteSubject;
 
 use crate::client::Client;
 use crate::exit::{CtrlC, Exit};
@@ -98,7 +98,7 @@ fn read(number: usize, question: &Question, line: &str) -> Reply {
 
 #[cfg(test)]
 mod tests {
-    use ralph_ipc::planning::Choice;
+    use ralph_model::planning::Choice;
 
     use super::*;
 

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::geteuid;
-use ralph_ipc::Env;
+use ralph_model::Env;
 
 use super::person::Person;
 use super::unit::{self, Unit};

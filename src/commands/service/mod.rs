@@ -213,7 +213,7 @@ impl Site {
         {
             output::say(format!(
                 "  {label:<7} {}",
-                ralph_ipc::text::printable(&path.to_string_lossy())
+                ralph_model::text::printable(&path.to_string_lossy())
             ));
         }
         let units = format!(

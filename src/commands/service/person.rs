@@ -5,7 +5,8 @@ use std::ffi::CString;
 use anyhow::{Context, Result};
 use nix::unistd::{User, getegid, geteuid, getgroups, initgroups, setegid, seteuid, setgroups};
 use procfs::process::Process;
-use ralph_ipc::{Env, Home};
+use ralph_ipc::Home;
+use ralph_model::Env;
 
 pub struct Person {
     pub account: User,

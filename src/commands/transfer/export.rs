@@ -5,11 +5,12 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use ralph_ipc::inquiry::Answer;
-use ralph_ipc::mask::Mask;
+use ralph_ipc::Home;
 use ralph_ipc::request::Runs;
-use ralph_ipc::vote::VoteFilter;
-use ralph_ipc::{Event, Home, Record};
+use ralph_model::inquiry::Answer;
+use ralph_model::mask::Mask;
+use ralph_model::vote::VoteFilter;
+use ralph_model::{Event, Record};
 use serde::Serialize;
 
 use super::{Counts, FORMAT, Header, Line, VERSION, draft};

@@ -8,8 +8,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::unistd::{Uid, User};
 use ralph_ipc::daemon::{self, Keeper, Lock};
 use ralph_ipc::request::Runs;
-use ralph_ipc::vote::VoteFilter;
-use ralph_ipc::{Home, Role, RunId, text};
+use ralph_ipc::{Home, Role};
+use ralph_model::vote::VoteFilter;
+use ralph_model::{RunId, text};
 use serde::de::DeserializeOwned;
 
 use super::{Counts, FORMAT, Header, Line, VERSION};

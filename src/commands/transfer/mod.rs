@@ -8,9 +8,9 @@ mod export;
 mod import;
 
 use jiff::Timestamp;
-use ralph_ipc::status::PatrolEntry;
-use ralph_ipc::vote::VoteEntry;
-use ralph_ipc::{Record, RunId, StepId, text};
+use ralph_model::status::PatrolEntry;
+use ralph_model::vote::VoteEntry;
+use ralph_model::{Record, RunId, StepId, text};
 use serde::{Deserialize, Serialize};
 
 pub use self::export::Export;

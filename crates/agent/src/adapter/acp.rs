@@ -6,7 +6,7 @@ pub mod client;
 
 use std::collections::VecDeque;
 
-use ralph_ipc::text;
+use ralph_model::text;
 use serde_json::Value;
 
 use super::claude::tasks::Tasks;

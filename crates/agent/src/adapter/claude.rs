@@ -3,7 +3,7 @@
 pub mod tasks;
 
 use jiff::Timestamp;
-use ralph_ipc::turn::Allowance;
+use ralph_model::turn::Allowance;
 use serde_json::Value;
 
 use self::tasks::Tasks;

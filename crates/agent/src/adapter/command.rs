@@ -1,6 +1,6 @@
 //! An agent's command line: the user's command, what the adapter adds, then the user's extra arguments.
 
-use ralph_ipc::settings::AgentSpec;
+use ralph_model::settings::AgentSpec;
 
 pub struct CommandLine<'a> {
     agent: &'a AgentSpec,

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use ralph_ipc::mask::Mask;
-use ralph_ipc::settings::AgentSpec;
-use ralph_ipc::text;
+use ralph_model::mask::Mask;
+use ralph_model::settings::AgentSpec;
+use ralph_model::text;
 
 /// No agent reads a larger file whole.
 const FILE_BYTES: u64 = 1 << 20;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use ralph_ipc::text;
+use ralph_model::text;
 use serde_json::{Deserializer, Value};
 
 use super::Form;

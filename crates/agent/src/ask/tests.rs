@@ -1,7 +1,7 @@
 use std::fs;
 
 use proptest::prelude::*;
-use ralph_ipc::settings::{AgentSpec, Protocol};
+use ralph_model::settings::{AgentSpec, Protocol};
 use serde::{Deserialize, Deserializer};
 
 use super::*;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ralph_ipc::Env;
+use ralph_model::Env;
 use serde_json::Value;
 
 use super::{Context, Credentials, is_given, parse, read_json, variable};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ralph_ipc::text;
+use ralph_model::text;
 use serde_json::Value;
 
 use super::{Context, Credentials, folder, is_given, read, read_json};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ralph_ipc::{Env, text};
+use ralph_model::{Env, text};
 
 use super::{Context, Credentials, read_json};
 

@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use ralph_ipc::text;
+use ralph_model::text;
 use serde_json::Value;
 
 use super::{Context, Credentials, folder, is_given, parse, read_json, variable};

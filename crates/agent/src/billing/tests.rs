@@ -1,4 +1,4 @@
-use ralph_ipc::settings::Protocol::{Acp, Claude, Codex, Gemini, Opencode, Text};
+use ralph_model::settings::Protocol::{Acp, Claude, Codex, Gemini, Opencode, Text};
 use tempfile::TempDir;
 
 use super::*;

@@ -2,7 +2,7 @@
 //!
 //! A string keeps its end, where a claim or an error is, after an ellipsis. An array keeps its start.
 
-use ralph_ipc::text::ELLIPSIS;
+use ralph_model::text::ELLIPSIS;
 
 const STRING_BYTES: usize = 256 << 10;
 const ARRAY_BYTES: usize = 512 << 10;

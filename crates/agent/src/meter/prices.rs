@@ -1,6 +1,6 @@
 //! List prices, for tokens that an agent has put no price on. `docs/budgets.md` shows the same table.
 
-use ralph_ipc::billing::Price;
+use ralph_model::billing::Price;
 
 use super::Tokens;
 

@@ -2,8 +2,9 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use ralph_ipc::Env;
-use ralph_ipc::settings::Protocol::{self, Claude, Codex, Opencode};
+use ralph_model::Env;
+use ralph_model::settings::Protocol;
+use ralph_model::settings::Protocol::{Claude, Codex, Opencode};
 use serde_json::{Value, json};
 
 use super::sessions::{Follower, Session};

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use nix::sys::signal::Signal;
-use ralph_ipc::text;
+use ralph_model::text;
 use ralph_process::Exit;
 
 use super::{Cause, Failure, wording};

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_ipc::turn::OutageKind;
+use ralph_model::turn::OutageKind;
 
 /// A stated reset can move, so no wait is longer than this.
 const LONGEST_WAIT: Duration = Duration::from_hours(3);

@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use ralph_ipc::text;
+use ralph_model::text;
 use regex::{Regex, RegexSet};
 
 use super::Cause;

@@ -7,8 +7,9 @@ mod secrets;
 use std::path::Path;
 
 use proptest::prelude::*;
-use ralph_ipc::settings::Protocol::{self, Acp, Amp, Claude, Codex, Gemini, Opencode, Text};
-use ralph_ipc::turn::Usage;
+use ralph_model::settings::Protocol;
+use ralph_model::settings::Protocol::{Acp, Amp, Claude, Codex, Gemini, Opencode, Text};
+use ralph_model::turn::Usage;
 use serde_json::json;
 
 use super::*;

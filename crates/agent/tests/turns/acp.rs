@@ -1,8 +1,8 @@
 //! Conversations with a scripted ACP agent.
 
 use ralph_agent::Ending;
-use ralph_ipc::settings::Protocol::Acp;
-use ralph_ipc::turn::{Outage, OutageKind};
+use ralph_model::settings::Protocol::Acp;
+use ralph_model::turn::{Outage, OutageKind};
 use serde_json::{Value, json};
 
 use crate::scene::{Scene, finished};

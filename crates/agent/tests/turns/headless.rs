@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use ralph_agent::{Ending, ask, probe};
-use ralph_ipc::settings::PromptVia;
-use ralph_ipc::settings::Protocol::{Claude, Text};
-use ralph_ipc::turn::{Outage, OutageKind};
+use ralph_model::settings::PromptVia;
+use ralph_model::settings::Protocol::{Claude, Text};
+use ralph_model::turn::{Outage, OutageKind};
 use serde::Deserialize;
 
 use crate::scene::{Scene, finished};

@@ -4,8 +4,8 @@ use std::fs;
 use std::time::Duration;
 
 use ralph_agent::{Ending, Pulse, Report, Turn};
-use ralph_ipc::Env;
-use ralph_ipc::settings::{AgentSpec, Protocol};
+use ralph_model::Env;
+use ralph_model::settings::{AgentSpec, Protocol};
 use ralph_process::{Leash, Owner};
 use tempfile::TempDir;
 use tokio::sync::watch;

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use ralph_ipc::daemon::{self, Keeper};
-use ralph_ipc::power::Effect;
 use ralph_ipc::request::{ALREADY_USED, ExecutorRequest, Feed, Refusal};
 use ralph_ipc::socket::{self, Connection};
 use ralph_ipc::{Home, Role};
+use ralph_model::power::Effect;
 use tokio::process::Child;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, timeout};

@@ -5,9 +5,10 @@ use std::collections::btree_map::Entry;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use ralph_ipc::status::PatrolEntry;
-use ralph_ipc::vote::VoteEntry;
-use ralph_ipc::{Event, Home, Record, RunId};
+use ralph_ipc::Home;
+use ralph_model::status::PatrolEntry;
+use ralph_model::vote::VoteEntry;
+use ralph_model::{Event, Record, RunId};
 
 use super::Ledger;
 use crate::mind::Changes;

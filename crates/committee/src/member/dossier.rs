@@ -5,14 +5,14 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use ralph_ipc::plan::Subject;
-use ralph_ipc::power::Action;
-use ralph_ipc::power::{Power, Target};
-use ralph_ipc::verify::{Bend, Doubt};
-use ralph_ipc::vote::VoteEntry;
-use ralph_ipc::{AttemptId, Home, Member, Oid, StepId, StoryId, VoteId, text};
-use ralph_project::git::Repo;
-use ralph_project::prompt::{Error, Template};
+use ralph_config::prompt::{Error, Template};
+use ralph_git::Repo;
+use ralph_ipc::Home;
+use ralph_model::plan::Subject;
+use ralph_model::power::{Action, Power, Target};
+use ralph_model::verify::{Bend, Doubt};
+use ralph_model::vote::VoteEntry;
+use ralph_model::{AttemptId, Member, Oid, StepId, StoryId, VoteId, text};
 use serde_json::{Value, json};
 
 use crate::mind::calendar::Errand;

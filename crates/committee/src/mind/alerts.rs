@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_ipc::power::Power;
-use ralph_ipc::subject::VoteSubject;
-use ralph_ipc::vote::Choice;
-use ralph_ipc::{AttemptId, StepId};
+use ralph_model::power::Power;
+use ralph_model::subject::VoteSubject;
+use ralph_model::vote::Choice;
+use ralph_model::{AttemptId, StepId};
 use serde::{Deserialize, Serialize};
 
 use super::view::View;

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use ralph_ipc::settings::Limits;
-use ralph_ipc::turn::Usage;
-use ralph_ipc::{Event, LaneId, Member, VoteId};
+use ralph_model::settings::Limits;
+use ralph_model::turn::Usage;
+use ralph_model::{Event, LaneId, Member, VoteId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

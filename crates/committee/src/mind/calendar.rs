@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_ipc::settings::CommitteeSettings;
-use ralph_ipc::status::PatrolEntry;
-use ralph_ipc::{Member, text};
+use ralph_model::settings::CommitteeSettings;
+use ralph_model::status::PatrolEntry;
+use ralph_model::{Member, text};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};

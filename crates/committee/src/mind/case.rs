@@ -12,10 +12,10 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_ipc::event::Launch;
 use ralph_ipc::request::ExecutorRequest;
-use ralph_ipc::status::{Ending, MemberStatus, State};
-use ralph_ipc::{Event, Member, Record, VoteId, text};
+use ralph_model::event::Launch;
+use ralph_model::status::{Ending, MemberStatus, State};
+use ralph_model::{Event, Member, Record, VoteId, text};
 use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};
 

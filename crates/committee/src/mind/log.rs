@@ -3,10 +3,10 @@
 //! Folding a record in twice changes nothing, so the log may be ahead of the stored cursor.
 
 use jiff::Timestamp;
-use ralph_ipc::power::{Authority, Effect, Order};
-use ralph_ipc::status::PatrolEntry;
-use ralph_ipc::vote::{Outcome, Proposal, VoteEntry};
-use ralph_ipc::{Event, Record, VoteId};
+use ralph_model::power::{Authority, Effect, Order};
+use ralph_model::status::PatrolEntry;
+use ralph_model::vote::{Outcome, Proposal, VoteEntry};
+use ralph_model::{Event, Record, VoteId};
 
 /// Something to be written down before anything is done about it.
 #[derive(Clone, Debug)]

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ralph_ipc::plan::{Goal, Plan, PlanEdit, Story, Topic};
-use ralph_ipc::{StoryId, text};
+use ralph_model::plan::{Goal, Plan, PlanEdit, Story, Topic};
+use ralph_model::{StoryId, text};
 use serde::{Deserialize, Serialize};
 
 const GOAL_BYTES: usize = 6000;

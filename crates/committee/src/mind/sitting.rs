@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use ralph_ipc::decision::Decision;
-use ralph_ipc::power::Power;
-use ralph_ipc::subject::Change;
-use ralph_ipc::turn::Outage;
-use ralph_ipc::vote::{Ballot, Choice, Outcome, Proposal, Voice, VoteEntry};
-use ralph_ipc::{Member, VoteId, text};
+use ralph_model::decision::Decision;
+use ralph_model::power::Power;
+use ralph_model::subject::Change;
+use ralph_model::turn::Outage;
+use ralph_model::vote::{Ballot, Choice, Outcome, Proposal, Voice, VoteEntry};
+use ralph_model::{Member, VoteId, text};
 use serde::{Deserialize, Serialize};
 
 use super::alerts::{Cause, Scene};

@@ -12,16 +12,16 @@ mod waits;
 
 use std::collections::BTreeMap;
 
-use ralph_ipc::decision::Decision;
-use ralph_ipc::event::Launch;
-use ralph_ipc::plan::{Goal, Plan, Story, Subject};
-use ralph_ipc::power::Authority;
-use ralph_ipc::settings::{AgentSpec, Protocol, RunOptions};
-use ralph_ipc::status::{Ending, PatrolEntry, State};
-use ralph_ipc::turn::{Step, Usage, Verdict};
-use ralph_ipc::verify::{Bend, Doubt};
-use ralph_ipc::vote::{Choice, Outcome, VoteEntry};
-use ralph_ipc::{AttemptId, LaneId, Settings};
+use ralph_model::decision::Decision;
+use ralph_model::event::Launch;
+use ralph_model::plan::{Goal, Plan, Story, Subject};
+use ralph_model::power::Authority;
+use ralph_model::settings::{AgentSpec, Protocol, RunOptions};
+use ralph_model::status::{Ending, PatrolEntry, State};
+use ralph_model::turn::{Step, Usage, Verdict};
+use ralph_model::verify::{Bend, Doubt};
+use ralph_model::vote::{Choice, Outcome, VoteEntry};
+use ralph_model::{AttemptId, LaneId, Settings};
 use rand::SeedableRng;
 
 use super::sitting::Stage;

@@ -7,16 +7,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_ipc::event::Launch;
-use ralph_ipc::plan::Subject;
-use ralph_ipc::power::{Authority, Power};
-use ralph_ipc::settings::{CommitteeSettings, Gate};
-use ralph_ipc::status::Ending;
-use ralph_ipc::subject::{Revisions, ShownAttempt, VoteSubject};
-use ralph_ipc::turn::{Step, Usage};
-use ralph_ipc::verify::{CommandFailure, Doubt};
-use ralph_ipc::vote::Proposal;
-use ralph_ipc::{AttemptId, LaneId, Oid, Record, RunId, StepId, StoryId, VoteId};
+use ralph_model::event::Launch;
+use ralph_model::plan::Subject;
+use ralph_model::power::{Authority, Power};
+use ralph_model::settings::{CommitteeSettings, Gate};
+use ralph_model::status::Ending;
+use ralph_model::subject::{Revisions, ShownAttempt, VoteSubject};
+use ralph_model::turn::{Step, Usage};
+use ralph_model::verify::{CommandFailure, Doubt};
+use ralph_model::vote::Proposal;
+use ralph_model::{AttemptId, LaneId, Oid, Record, RunId, StepId, StoryId, VoteId};
 use serde::{Deserialize, Serialize};
 
 use super::budget::Budget;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_ipc::StepId;
+use ralph_model::StepId;
 use serde::{Deserialize, Serialize};
 
 use crate::time::{Jump, after, between};

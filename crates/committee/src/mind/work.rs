@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 use ralph_agent::{Form, lenient};
-use ralph_ipc::power::Effect;
-use ralph_ipc::turn::{Outage, Usage};
-use ralph_ipc::vote::Choice;
-use ralph_ipc::{Member, StoryId, VoteId};
+use ralph_model::power::Effect;
+use ralph_model::turn::{Outage, Usage};
+use ralph_model::vote::Choice;
+use ralph_model::{Member, StoryId, VoteId};
 use serde::{Deserialize, Deserializer};
 
 use super::budget::Spender;

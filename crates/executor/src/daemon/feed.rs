@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use ralph_ipc::RunId;
 use ralph_ipc::request::Feed;
 use ralph_ipc::socket::Connection;
+use ralph_model::RunId;
 
 use super::Daemon;
 use crate::blocking;

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use ralph_ipc::planning::Response;
-use ralph_ipc::power::{Authority, Power};
 use ralph_ipc::request::{Access, ExecutorRequest, Refusal, Reply, Runs, Sender};
-use ralph_ipc::settings::RunOptions;
 use ralph_ipc::socket::{self, Connection, Peer};
-use ralph_ipc::status::{RunStatus, State};
-use ralph_ipc::{Env, Event, Home, Role, RunId, VoteId, daemon, text};
+use ralph_ipc::{Home, Role, daemon};
+use ralph_model::planning::Response;
+use ralph_model::power::{Authority, Power};
+use ralph_model::settings::RunOptions;
+use ralph_model::status::{RunStatus, State};
+use ralph_model::{Env, Event, RunId, VoteId, text};
 use serde_json::{Value, to_value};
 
 use super::{Daemon, feed};

@@ -5,11 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use ralph_ipc::power::Action;
 use ralph_ipc::request::{Reply, Runs};
-use ralph_ipc::settings::{Input, RunOptions};
-use ralph_ipc::status::{RunStatus, State};
-use ralph_ipc::{Env, RunId};
+use ralph_model::power::Action;
+use ralph_model::settings::{Input, RunOptions};
+use ralph_model::status::{RunStatus, State};
+use ralph_model::{Env, RunId};
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use ralph_ipc::Env;
 use ralph_ipc::request::Runs;
+use ralph_model::Env;
 
 use crate::blocking;
 use crate::driver::Shared;

@@ -1,13 +1,13 @@
 //! Whether an override or a decision is taken at all.
 
 use jiff::Timestamp;
-use ralph_ipc::decision::Decision;
-use ralph_ipc::planning::Response;
-use ralph_ipc::power::{Authority, Order, Power};
 use ralph_ipc::request::ALREADY_USED;
-use ralph_ipc::subject::{Change, VoteSubject};
-use ralph_ipc::vote::{Outcome, Proposal};
-use ralph_ipc::{AttemptId, StoryId, VoteId, text};
+use ralph_model::decision::Decision;
+use ralph_model::planning::Response;
+use ralph_model::power::{Authority, Order, Power};
+use ralph_model::subject::{Change, VoteSubject};
+use ralph_model::vote::{Outcome, Proposal};
+use ralph_model::{AttemptId, StoryId, VoteId, text};
 
 use super::powers;
 use crate::run::{Life, Run};

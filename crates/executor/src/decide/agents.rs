@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_ipc::inquiry::Inquiry;
-use ralph_ipc::plan::Subject;
-use ralph_ipc::settings::AgentSpec;
-use ralph_ipc::turn::{Outage, OutageKind, Step};
-use ralph_ipc::{Event, Settings};
+use ralph_model::inquiry::Inquiry;
+use ralph_model::plan::Subject;
+use ralph_model::settings::AgentSpec;
+use ralph_model::turn::{Outage, OutageKind, Step};
+use ralph_model::{Event, Settings};
 
 use super::{Rule, Situation, record, wait};
 use crate::run::Run;

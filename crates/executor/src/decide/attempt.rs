@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_ipc::inquiry::Answer;
-use ralph_ipc::plan::{Story, Subject};
-use ralph_ipc::turn::Step;
-use ralph_ipc::verify::Setback;
-use ralph_ipc::{Event, LaneId, text};
+use ralph_model::inquiry::Answer;
+use ralph_model::plan::{Story, Subject};
+use ralph_model::turn::Step;
+use ralph_model::verify::Setback;
+use ralph_model::{Event, LaneId, text};
 
 use super::{
     Assignment, Brief, Job, JobKind, Landing, Question, Rule, Situation, Slot, agents, baseline,

@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_ipc::owner::{Failure, Owner};
-use ralph_ipc::status::State;
-use ralph_ipc::verify::Symptom;
-use ralph_ipc::{LaneId, text};
+use ralph_model::owner::{Failure, Owner};
+use ralph_model::status::State;
+use ralph_model::verify::Symptom;
+use ralph_model::{LaneId, text};
 
 use super::{Job, Rule, Situation, Slot, end, start, wait};
 use crate::run::{Baseline, Outlook, Run};

@@ -5,7 +5,7 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_ipc::status::State;
+use ralph_model::status::State;
 
 use super::{Rule, end, powers};
 use crate::run::{Custody, Life, Run};

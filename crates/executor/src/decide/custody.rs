@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use ralph_ipc::power::{Authority, Power};
-use ralph_ipc::status::State;
-use ralph_ipc::turn::Step;
-use ralph_ipc::{Event, LaneId};
+use ralph_model::power::{Authority, Power};
+use ralph_model::status::State;
+use ralph_model::turn::Step;
+use ralph_model::{Event, LaneId};
 
 use super::{
     Action, Consent, Job, Rule, Situation, Slot, attempt, fault, hang, powers, record, start, wait,

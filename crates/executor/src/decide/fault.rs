@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use ralph_ipc::Event;
-use ralph_ipc::owner::{Failure, Owner};
-use ralph_ipc::power::Authority;
-use ralph_ipc::status::{Ending, State};
+use ralph_model::Event;
+use ralph_model::owner::{Failure, Owner};
+use ralph_model::power::Authority;
+use ralph_model::status::{Ending, State};
 
 use super::Situation;
 use crate::run::{Life, Run};

@@ -6,9 +6,9 @@
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
-use ralph_ipc::Event;
-use ralph_ipc::power::{Authority, Effect, Power};
-use ralph_ipc::status::{Ending, State};
+use ralph_model::Event;
+use ralph_model::power::{Authority, Effect, Power};
+use ralph_model::status::{Ending, State};
 
 use super::{Action, JobKind, Rule, Situation, Slot, custody, limits, meanwhile, wait};
 use crate::run::{Life, Run};

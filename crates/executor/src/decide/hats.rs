@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_ipc::hats::Signal;
-use ralph_ipc::plan::Subject;
-use ralph_ipc::status::State;
-use ralph_ipc::turn::Step;
-use ralph_ipc::{Event, LaneId, StepId, text};
+use ralph_model::hats::Signal;
+use ralph_model::plan::Subject;
+use ralph_model::status::State;
+use ralph_model::turn::Step;
+use ralph_model::{Event, LaneId, StepId, text};
 
 use super::{Rule, Situation, end, record};
 use crate::run::{Run, Stage};

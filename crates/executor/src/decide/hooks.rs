@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_ipc::LaneId;
-use ralph_ipc::hooks::Moment;
-use ralph_ipc::status::{Ending, State};
-use ralph_ipc::turn::Step;
+use ralph_model::LaneId;
+use ralph_model::hooks::Moment;
+use ralph_model::status::{Ending, State};
+use ralph_model::turn::Step;
 
 use super::{Job, JobKind, Occasion, Rule, Situation, Slot, custody, end, fault, start, wait};
 use crate::run::{Custody, Run, Stage};

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use ralph_ipc::hooks::Moment;
-use ralph_ipc::plan::Subject;
-use ralph_ipc::settings::{AgentSpec, Judge};
-use ralph_ipc::status::Ending;
-use ralph_ipc::turn::Step;
-use ralph_ipc::verify::{Bend, CommandFailure, Setback, Symptom};
-use ralph_ipc::{AttemptId, LaneId, Oid, StoryId};
+use ralph_model::hooks::Moment;
+use ralph_model::plan::Subject;
+use ralph_model::settings::{AgentSpec, Judge};
+use ralph_model::status::Ending;
+use ralph_model::turn::Step;
+use ralph_model::verify::{Bend, CommandFailure, Setback, Symptom};
+use ralph_model::{AttemptId, LaneId, Oid, StoryId};
 
 use super::attempt::working_step;
 use crate::run::{Guidance, Run};

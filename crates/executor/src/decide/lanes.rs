@@ -2,9 +2,9 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_ipc::LaneId;
-use ralph_ipc::plan::Subject;
-use ralph_ipc::status::{Ending, State};
+use ralph_model::LaneId;
+use ralph_model::plan::Subject;
+use ralph_model::status::{Ending, State};
 
 use super::{Job, Rule, Situation, Slot, attempt, baseline, end, meanwhile, start, wait};
 use crate::run::{Room, Run, Stage, Work};

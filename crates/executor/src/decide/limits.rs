@@ -3,8 +3,8 @@
 use std::ops::ControlFlow::Continue;
 use std::time::Duration;
 
-use ralph_ipc::status::State;
-use ralph_ipc::text;
+use ralph_model::status::State;
+use ralph_model::text;
 
 use super::{Rule, Situation, Slot, custody, end, meanwhile, wait};
 use crate::run::{Run, Stage, Work};

@@ -1,7 +1,7 @@
 //! Whether a note goes into the journal.
 
-use ralph_ipc::notes::Note;
-use ralph_ipc::{Event, StepId};
+use ralph_model::notes::Note;
+use ralph_model::{Event, StepId};
 
 use crate::run::Run;
 

@@ -2,9 +2,9 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_ipc::power::{Authority, Order, Power};
-use ralph_ipc::vote::Proposal;
-use ralph_ipc::{Event, text};
+use ralph_model::power::{Authority, Order, Power};
+use ralph_model::vote::Proposal;
+use ralph_model::{Event, text};
 
 use super::{Request, Rule, Situation, admit, hang, powers, record};
 use crate::run::{Life, Pending, Run};

@@ -1,4 +1,4 @@
-//! What each power does to a run. A new one is a file here and a row in [`ralph_ipc::powers`].
+//! What each power does to a run. A new one is a file here and a row in [`ralph_model::powers`].
 
 mod drop;
 mod kill;
@@ -12,8 +12,8 @@ mod stop;
 use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
 
-use ralph_ipc::power::{Clearance, Effect, Order, Power, Scope};
-use ralph_ipc::{Event, LaneId, RunId, VoteId};
+use ralph_model::power::{Clearance, Effect, Order, Power, Scope};
+use ralph_model::{Event, LaneId, RunId, VoteId};
 
 pub use self::resume::why_not_resumable;
 use super::{Job, Rule, Situation, Slot, custody, record, start, wait};
@@ -43,7 +43,7 @@ macro_rules! deeds {
     };
 }
 
-ralph_ipc::powers!(deeds);
+ralph_model::powers!(deeds);
 
 pub fn fail<T>(order: &Order, why: String) -> Rule<T> {
     record(Event::OrderFailed {

@@ -10,18 +10,19 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_ipc::decision::Decision;
-use ralph_ipc::event::Launch;
-use ralph_ipc::plan::{Goal, Plan, Story};
-use ralph_ipc::power::{Clearance, Power, Scope};
-use ralph_ipc::settings::{Gate, RunOptions};
-use ralph_ipc::status::State;
-use ralph_ipc::subject::{ShownAttempt, VoteSubject};
-use ralph_ipc::turn::{TurnResult, Usage, Verdict};
-use ralph_ipc::verify::{Bend, CommandFailure, GateRun, Symptom};
-use ralph_ipc::vote::{Ballot, Choice, Proposal, Voice};
-use ralph_ipc::{
-    AttemptId, Event, Home, LaneId, Member, Oid, Record, Settings, StepId, StoryId, VoteId,
+use ralph_ipc::Home;
+use ralph_model::decision::Decision;
+use ralph_model::event::Launch;
+use ralph_model::plan::{Goal, Plan, Story};
+use ralph_model::power::{Clearance, Power, Scope};
+use ralph_model::settings::{Gate, RunOptions};
+use ralph_model::status::State;
+use ralph_model::subject::{ShownAttempt, VoteSubject};
+use ralph_model::turn::{TurnResult, Usage, Verdict};
+use ralph_model::verify::{Bend, CommandFailure, GateRun, Symptom};
+use ralph_model::vote::{Ballot, Choice, Proposal, Voice};
+use ralph_model::{
+    AttemptId, Event, LaneId, Member, Oid, Record, Settings, StepId, StoryId, VoteId,
 };
 
 use super::{

@@ -2,14 +2,15 @@
 
 use std::{fs, io};
 
-use ralph_ipc::env::{SecretValue, missing_secret};
-use ralph_ipc::event::Launch;
+use ralph_config::Config;
+use ralph_ipc::Home;
 use ralph_ipc::keys::Keys;
-use ralph_ipc::mask::Mask;
-use ralph_ipc::settings::RunOptions;
-use ralph_ipc::status::State;
-use ralph_ipc::{Env, Event, Home, RunId, Settings};
-use ralph_project::config::Config;
+use ralph_model::env::{SecretValue, missing_secret};
+use ralph_model::event::Launch;
+use ralph_model::mask::Mask;
+use ralph_model::settings::RunOptions;
+use ralph_model::status::State;
+use ralph_model::{Env, Event, RunId, Settings};
 
 use crate::launch;
 use crate::run::{Life, Run};

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use ralph_ipc::decision::Decision;
-use ralph_ipc::event::Dispute;
-use ralph_ipc::hats::Signal;
-use ralph_ipc::notes::Note;
-use ralph_ipc::power::{Effect, Power};
 use ralph_ipc::request::{Refusal, Reply};
-use ralph_ipc::{Env, Event, StepId, VoteId, text};
+use ralph_model::decision::Decision;
+use ralph_model::event::Dispute;
+use ralph_model::hats::Signal;
+use ralph_model::notes::Note;
+use ralph_model::power::{Effect, Power};
+use ralph_model::{Env, Event, StepId, VoteId, text};
 use tokio::sync::oneshot;
 
 use super::clock::Clock;

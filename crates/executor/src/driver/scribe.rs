@@ -10,10 +10,11 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
+use ralph_files::state_files::THOUGHT_LOGS;
+use ralph_ipc::Home;
 use ralph_ipc::request::Runs;
-use ralph_ipc::{Home, Record, RunId, text};
-use ralph_project::bystanders::THOUGHT_LOGS;
-use ralph_project::memory::Memories;
+use ralph_model::{Record, RunId, text};
+use ralph_tasks::memory::Memories;
 use serde::{Deserialize, Serialize};
 
 use super::Shared;

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
-use ralph_ipc::power::Power;
-use ralph_ipc::{Event, StepId, StoryId, text};
-use ralph_project::commit_message::Message;
-use ralph_project::prompt::Template;
-use ralph_project::tasks::{Removal, Revision};
+use ralph_config::prompt::Template;
+use ralph_git::commit_message::Message;
+use ralph_model::power::Power;
+use ralph_model::{Event, StepId, StoryId, text};
+use ralph_tasks::{Removal, Revision};
 
 use super::commit::RUN_TRAILER;
 use super::desk::Desk;

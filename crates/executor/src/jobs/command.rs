@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use ralph_ipc::text;
-use ralph_ipc::verify::Symptom;
+use ralph_model::text;
+use ralph_model::verify::Symptom;
 use ralph_process::{Exit, Finish, Log, Program, SpawnError};
 
 use super::{Context, symptom};

@@ -6,13 +6,14 @@ mod message;
 use std::sync::Arc;
 
 use anyhow::Result;
-use ralph_ipc::owner::{Failure, Owner};
-use ralph_ipc::plan::Subject;
-use ralph_ipc::turn::Step;
-use ralph_ipc::verify::CommandFailure;
-use ralph_ipc::{Event, LaneId, Oid, text};
-use ralph_project::progress::{self, Entry};
-use ralph_project::{bystanders, git};
+use ralph_files::state_files;
+use ralph_model::owner::{Failure, Owner};
+use ralph_model::plan::Subject;
+use ralph_model::turn::Step;
+use ralph_model::verify::CommandFailure;
+use ralph_model::{Event, LaneId, Oid, text};
+use ralph_tasks::progress;
+use ralph_tasks::progress::Entry;
 
 use self::hooks::Outcome;
 use super::desk::Desk;
@@ -307,7 +308,7 @@ fn merged_guard(cx: &Context, desk: &Desk, work: &Assignment) -> Result<Guard> {
 fn fast_forward(cx: &Context, desk: &mut Desk, commit: &Oid, guard: Guard) -> Result<Vec<Event>> {
     let since = foreign::last_active(cx).until();
     if !desk.newer_guarded_files(cx, since).is_empty() {
-        return Err(git::Error::ChangedByOthers.into());
+        return Err(ralph_git::Error::ChangedByOthers.into());
     }
     let name = cx.rescue_name("checkout", &cx.step.to_string());
     let said = desk
@@ -405,7 +406,7 @@ fn changed_files(cx: &Context, desk: &Desk, from: &Oid, to: &Oid) -> Result<Vec<
                 .iter()
                 .any(|ours| std::path::Path::new(path).starts_with(ours))
         })
-        .filter(|path| !bystanders::include(path))
+        .filter(|path| !state_files::include(path))
         .take(FILES_NAMED)
         .collect())
 }

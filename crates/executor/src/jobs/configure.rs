@@ -5,8 +5,8 @@ mod provenance;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use ralph_ipc::settings::Gate;
-use ralph_ipc::{Event, Settings, text};
+use ralph_model::settings::Gate;
+use ralph_model::{Event, Settings, text};
 
 use self::provenance::Provenance;
 pub use self::provenance::Reading;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use ralph_ipc::event::Dispute;
-use ralph_ipc::{Event, LaneId, Oid, StoryId, text};
-use ralph_project::git::{self, Repo, Setup};
-use ralph_project::progress;
+use ralph_git::{Repo, Setup};
+use ralph_model::event::Dispute;
+use ralph_model::{Event, LaneId, Oid, StoryId, text};
+use ralph_tasks::progress;
 
 use super::desk::{Desk, saved_guard};
 use super::guard::Guard;
@@ -31,7 +31,7 @@ pub async fn prepare(cx: &Arc<Context>) -> Result<Vec<Event>> {
 
 /// A new run may name a branch that was merged long ago.
 fn catch_up(cx: &Context) -> Result<()> {
-    if cx.base.is_none() && git::find_root(&cx.origin.project).is_some() {
+    if cx.base.is_none() && ralph_git::find_root(&cx.origin.project).is_some() {
         Repo::open(&cx.origin.project, &cx.operator_env)?.catch_up(&cx.origin.branch)?;
     }
     Ok(())
@@ -59,7 +59,7 @@ fn build_own_checkout(cx: &Context) -> Result<()> {
 
 fn take(cx: &Context) -> Result<Vec<Event>> {
     let mut said = Vec::new();
-    if git::find_root(&cx.dir).is_none() {
+    if ralph_git::find_root(&cx.dir).is_none() {
         said.push(format!("made {} a git repository", cx.dir.display()));
         Repo::init(&cx.dir, &cx.operator_env)?;
     }

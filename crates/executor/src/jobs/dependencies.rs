@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use ralph_ipc::Oid;
+use ralph_model::Oid;
 
 use super::{Context, lanes};
 use crate::decide::Fault;

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use anyhow::Result;
-use ralph_ipc::{LaneId, Oid};
-use ralph_project::git::{self, Checkout, Refs};
+use ralph_git::{Checkout, Refs};
+use ralph_model::{LaneId, Oid};
 
 use super::commit::RUN_TRAILER;
 use super::guard::Guard;
@@ -31,7 +31,7 @@ pub struct SharedDesk {
 }
 
 impl SharedDesk {
-    /// Fails with [`git::Error::ChangedByOthers`] rather than work on refs that someone else has moved.
+    /// Fails with [`ralph_git::Error::ChangedByOthers`] rather than work on refs that someone else has moved.
     pub(super) fn with<T>(
         &self,
         cx: &Context,
@@ -194,7 +194,7 @@ impl Desk {
     /// The guarded files that have changed after `since`, and are not as they should be.
     pub fn newer_guarded_files(&self, cx: &Context, since: SystemTime) -> Vec<PathBuf> {
         let mut changed = self.guard.changed_files();
-        changed.retain(|path| git::is_newer(&cx.dir.join(path), since));
+        changed.retain(|path| ralph_git::is_newer(&cx.dir.join(path), since));
         changed
     }
 

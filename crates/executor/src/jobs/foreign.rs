@@ -10,12 +10,12 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use ralph_ipc::event::Dispute;
-use ralph_ipc::turn::Step;
-use ralph_ipc::{Env, Event, LaneId, Oid, StoryId, text};
+use ralph_git::commit_message::trailer_value;
+use ralph_git::{ForeignChanges, HandedOver, Heartbeat, LastActive, Refs, Repo};
+use ralph_model::event::Dispute;
+use ralph_model::turn::Step;
+use ralph_model::{Env, Event, LaneId, Oid, StoryId, text};
 use ralph_process::HEARTBEAT_VARIABLE;
-use ralph_project::commit_message::trailer_value;
-use ralph_project::git::{self, ForeignChanges, HandedOver, Heartbeat, LastActive, Refs, Repo};
 
 use super::commit::STORY_TRAILER;
 use super::desk::Desk;
@@ -51,7 +51,7 @@ impl Access {
 pub fn mark(cx: &Context, step: Step, env: &mut Env) {
     // A checkpoint has the user's identity.
     if step != Step::Commit {
-        git::mark_as_turn(env, &cx.checkout_state());
+        ralph_git::mark_as_turn(env, &cx.checkout_state());
     }
     if cx.lane == LaneId::CHECKOUT && cx.desk.has_workers() {
         env.set(HEARTBEAT_VARIABLE, heartbeat(cx).file().to_string_lossy());
@@ -70,7 +70,12 @@ pub async fn watch(
         _ => job.await,
     };
     match result {
-        Err(error) if matches!(error.downcast_ref(), Some(git::Error::ChangedByOthers)) => {
+        Err(error)
+            if matches!(
+                error.downcast_ref(),
+                Some(ralph_git::Error::ChangedByOthers)
+            ) =>
+        {
             let checkout = cx.in_checkout();
             let resolved = blocking(move || {
                 checkout
@@ -154,7 +159,7 @@ async fn cancel_on_switch(cx: &Arc<Context>) -> Infallible {
 }
 
 /// A beat that is lost can only make the run pause later, so it fails no job.
-async fn record(cx: &Context, beat: fn(&Heartbeat) -> git::Result<()>) {
+async fn record(cx: &Context, beat: fn(&Heartbeat) -> ralph_git::Result<()>) {
     let heartbeat = heartbeat(cx);
     if let Err(error) = blocking(move || Ok(beat(&heartbeat)?)).await {
         tracing::debug!("run {} missed a heartbeat: {error:#}", cx.run);
@@ -185,7 +190,7 @@ fn check(cx: &Context) -> Result<Option<Vec<Event>>> {
     cx.desk.unchecked(cx, |desk| {
         match desk.checkout.require_own_refs(cx.base()?) {
             Ok(()) if !was_idle || desk.checkout.is_head_damaged() => Ok(None),
-            Ok(()) | Err(git::Error::ChangedByOthers) => resolve(cx, desk, Need::Nothing),
+            Ok(()) | Err(ralph_git::Error::ChangedByOthers) => resolve(cx, desk, Need::Nothing),
             Err(error) => Err(error.into()),
         }
     })

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use ralph_ipc::turn::Step;
-use ralph_ipc::verify::CommandFailure;
-use ralph_ipc::{Event, Oid, text};
-use ralph_project::git::Leftovers;
+use ralph_git::Leftovers;
+use ralph_model::turn::Step;
+use ralph_model::verify::CommandFailure;
+use ralph_model::{Event, Oid, text};
 
 use super::{Context, gates, notices};
 use crate::decide::Assignment;

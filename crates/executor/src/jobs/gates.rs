@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use ralph_ipc::owner::{Failure, Owner};
-use ralph_ipc::settings::Gate;
-use ralph_ipc::turn::Step;
-use ralph_ipc::verify::{Bend, CommandFailure, GateRun};
-use ralph_ipc::{Event, Oid, text};
+use ralph_git::{Blob, Change, Repo};
+use ralph_integrity::{Source, Suspicion};
+use ralph_model::owner::{Failure, Owner};
+use ralph_model::settings::Gate;
+use ralph_model::turn::Step;
+use ralph_model::verify::{Bend, CommandFailure, GateRun};
+use ralph_model::{Event, Oid, text};
 use ralph_process::Program;
-use ralph_project::bend::{self, Source, Suspicion};
-use ralph_project::git::{self, Blob, Change, Repo};
 
 use super::command::{Ran, last_words, run_one};
 use super::desk::Desk;
@@ -286,7 +286,7 @@ fn suspicions(cx: &Context, desk: &Desk, work: &Assignment) -> Result<Vec<Suspic
 /// What has been done to the tests and gates between two trees.
 pub fn suspicion(cx: &Context, desk: &Desk, before: &Oid, after: &Oid) -> Result<Suspicion> {
     let repo = desk.checkout.repo();
-    Ok(bend::examine(
+    Ok(ralph_integrity::examine(
         &repo.changes(before, after)?,
         &cx.settings.gates,
         &Versions {
@@ -304,15 +304,15 @@ struct Versions<'a> {
 }
 
 impl Source for Versions<'_> {
-    fn before(&self, path: &str) -> git::Result<Blob> {
+    fn before(&self, path: &str) -> ralph_git::Result<Blob> {
         self.repo.read_blob(self.before, path, Blob::LARGEST)
     }
 
-    fn after(&self, path: &str) -> git::Result<Blob> {
+    fn after(&self, path: &str) -> ralph_git::Result<Blob> {
         self.repo.read_blob(self.after, path, Blob::LARGEST)
     }
 
-    fn had(&self, path: &str) -> git::Result<bool> {
+    fn had(&self, path: &str) -> ralph_git::Result<bool> {
         self.repo.holds(self.before, path)
     }
 

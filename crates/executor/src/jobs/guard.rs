@@ -11,12 +11,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use ralph_ipc::plan::Plan;
-use ralph_ipc::{Oid, StoryId};
-use ralph_project::encoding::Text;
-use ralph_project::git::Repo;
-use ralph_project::tasks::{self, TaskFile};
-use ralph_project::{config, progress};
+use ralph_files::encoding::Text;
+use ralph_git::Repo;
+use ralph_model::plan::Plan;
+use ralph_model::{Oid, StoryId};
+use ralph_tasks::{TaskFile, progress};
 
 use crate::run::{Guarded, InputFile};
 
@@ -29,9 +28,9 @@ impl Guarded {
             ..
         } = self;
         let mut fixed = Vec::from_iter(
-            config::FILES
+            ralph_config::FILES
                 .into_iter()
-                .chain([config::PROMPTS_DIR])
+                .chain([ralph_config::PROMPTS_DIR])
                 .map(PathBuf::from),
         );
         fixed.extend(chosen.clone().filter(|chosen| !fixed.contains(chosen)));
@@ -46,7 +45,7 @@ impl Guarded {
 }
 
 pub fn notes_path(input: &InputFile) -> PathBuf {
-    progress::path_beside(input.path().map(PathBuf::as_path))
+    ralph_files::state_files::progress_beside(input.path().map(PathBuf::as_path))
 }
 
 /// A guarded file as `treeish` has it. Notes may be larger than the files that [`Repo::blob`] reads.
@@ -256,7 +255,10 @@ impl Guard {
         let ours = self.fixed.get(path)?;
         let theirs = found.get(path)?;
         let is_layout = ours != theirs
-            && tasks::has_same_wording(str::from_utf8(ours).ok()?, str::from_utf8(theirs).ok()?);
+            && ralph_tasks::has_same_wording(
+                str::from_utf8(ours).ok()?,
+                str::from_utf8(theirs).ok()?,
+            );
         is_layout.then(|| (path.clone(), theirs.clone()))
     }
 

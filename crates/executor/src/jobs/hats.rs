@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use ralph_ipc::hats::{COORDINATOR, Hat, Hats, Message};
-use ralph_ipc::settings::AgentSpec;
-use ralph_ipc::{Event, text};
-use ralph_project::bystanders::MEMORIES;
+use ralph_files::state_files::MEMORIES;
+use ralph_model::hats::{COORDINATOR, Hat, Hats, Message};
+use ralph_model::settings::AgentSpec;
+use ralph_model::{Event, text};
 use serde_json::{Value, json};
 
 use super::{Context, turn};
@@ -155,6 +155,6 @@ fn leads_to(hats: &Hats, from: &Hat, topic: &str) -> String {
 fn tail(path: &Path) -> Option<String> {
     // Opening a pipe would wait for ever.
     path.is_file()
-        .then(|| ralph_project::encoding::read_tail(path, SCRATCHPAD_BYTES).ok())
+        .then(|| ralph_files::encoding::read_tail(path, SCRATCHPAD_BYTES).ok())
         .flatten()
 }

@@ -12,8 +12,8 @@ mod undo;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use ralph_ipc::power::{Clearance, Power, Scope, Target};
-use ralph_ipc::{Event, LaneId, Oid, StoryId, text};
+use ralph_model::power::{Clearance, Power, Scope, Target};
+use ralph_model::{Event, LaneId, Oid, StoryId, text};
 
 pub use self::branch::Branch;
 use self::rewrite::{Landing, Rewrite};

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use ralph_ipc::Event;
-use ralph_ipc::hooks::Hook;
-use ralph_ipc::turn::Step;
-use ralph_ipc::verify::CommandFailure;
+use ralph_model::Event;
+use ralph_model::hooks::Hook;
+use ralph_model::turn::Step;
+use ralph_model::verify::CommandFailure;
 use ralph_process::Program;
 use serde_json::{Value, json};
 

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use ralph_ipc::settings::Gate;
-use ralph_ipc::turn::Step;
-use ralph_ipc::{Event, LaneId, Oid};
+use ralph_git::{Checkout, Copies, Repo};
+use ralph_model::settings::Gate;
+use ralph_model::turn::Step;
+use ralph_model::{Event, LaneId, Oid};
 use ralph_process::Program;
-use ralph_project::git::{self, Checkout, Copies, Repo};
 
 use super::command::{self, Ran};
 use super::configure::Reading;
@@ -76,7 +76,7 @@ pub async fn furnish(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> 
 
 /// Whether the lane has a worktree that was set up to the end.
 pub fn is_built(cx: &Context) -> bool {
-    built_marker(cx).exists() && git::is_worktree(&cx.dir)
+    built_marker(cx).exists() && ralph_git::is_worktree(&cx.dir)
 }
 
 /// The file that is there once `setup` has run, and holds the commit that it last ran on.

@@ -1,9 +1,9 @@
 //! Linters that detection inferred from a settings file, and that the project turns out not to pass.
 
 use anyhow::Result;
-use ralph_ipc::verify::CommandFailure;
-use ralph_ipc::{Event, Settings};
-use ralph_project::config::detect::Detected;
+use ralph_config::detect::Detected;
+use ralph_model::verify::CommandFailure;
+use ralph_model::{Event, Settings};
 
 use super::{Context, notices};
 use crate::blocking;

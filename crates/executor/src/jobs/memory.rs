@@ -7,14 +7,15 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use ralph_ipc::notes::Inject;
-use ralph_ipc::{Event, LaneId, text};
-use ralph_project::agenda::{Agenda, Status};
-use ralph_project::bystanders::{AGENDA, MEMORIES};
-use ralph_project::encoding::Text;
-use ralph_project::git::Repo;
-use ralph_project::memory::{self, Memories};
-use ralph_project::prompt::Template;
+use ralph_config::prompt::Template;
+use ralph_files::encoding::Text;
+use ralph_files::state_files::{AGENDA, MEMORIES};
+use ralph_git::Repo;
+use ralph_model::notes::Inject;
+use ralph_model::{Event, LaneId, text};
+use ralph_tasks::agent_tasks::{Agenda, Status};
+use ralph_tasks::memory;
+use ralph_tasks::memory::Memories;
 use serde_json::json;
 
 use super::{Context, notices};

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use ralph_ipc::plan::Subject;
-use ralph_ipc::settings::Gate;
-use ralph_ipc::turn::Step;
-use ralph_ipc::verify::{CommandFailure, GateRun, Symptom};
-use ralph_ipc::{Event, Settings};
-use ralph_project::config::detect::Detected;
+use ralph_config::detect::Detected;
+use ralph_model::plan::Subject;
+use ralph_model::settings::Gate;
+use ralph_model::turn::Step;
+use ralph_model::verify::{CommandFailure, GateRun, Symptom};
+use ralph_model::{Event, Settings};
 use serde::{Deserialize, Serialize};
 
 use super::desk::Desk;
@@ -288,7 +288,7 @@ fn trial_file(cx: &Context) -> PathBuf {
 
 #[cfg(test)]
 mod tests {
-    use ralph_ipc::StepId;
+    use ralph_model::StepId;
 
     use super::*;
 

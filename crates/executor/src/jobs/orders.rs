@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use jiff::Timestamp;
-use ralph_ipc::power::{Action, Clearance, Power, Scope};
-use ralph_ipc::status::RunStatus;
-use ralph_ipc::{Event, text};
-use ralph_project::git::Repo;
-use ralph_project::tasks;
+use ralph_git::Repo;
+use ralph_model::power::{Action, Clearance, Power, Scope};
+use ralph_model::status::RunStatus;
+use ralph_model::{Event, text};
 
 use super::guard::Guard;
 use super::{Context, configure, history, planning};
@@ -81,7 +80,7 @@ pub fn plan_digest(run: &RunStatus) -> Option<u64> {
     let texts = run
         .to_approve
         .iter()
-        .map(|file| tasks::read_text(&run.project.join(file)).unwrap_or_default());
+        .map(|file| ralph_tasks::read_text(&run.project.join(file)).unwrap_or_default());
     (!run.to_approve.is_empty())
         .then(|| text::digest(texts.collect::<Vec<_>>().join("\0").as_bytes()))
 }

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ralph_ipc::inquiry::Contest;
-use ralph_ipc::{StoryId, text};
-use ralph_project::encoding;
+use ralph_files::encoding;
+use ralph_model::inquiry::Contest;
+use ralph_model::{StoryId, text};
 use serde::Serialize;
 
 use crate::run::InputFile;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use ralph_ipc::plan::Subject;
-use ralph_ipc::verify::CommandFailure;
-use ralph_ipc::{Event, text};
-use ralph_project::git::{Actor, Checkout};
+use ralph_git::{Actor, Checkout};
+use ralph_model::plan::Subject;
+use ralph_model::verify::CommandFailure;
+use ralph_model::{Event, text};
 
 use super::{Context, screening};
 use crate::blocking;

@@ -6,10 +6,10 @@ mod write;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
-use ralph_ipc::planning::{Chart, Workspace};
-use ralph_ipc::{Event, Settings};
-use ralph_project::roadmap::{self, RoadmapFile};
-use ralph_project::tasks::TaskFile;
+use ralph_model::planning::{Chart, Workspace};
+use ralph_model::{Event, Settings};
+use ralph_tasks::roadmap::RoadmapFile;
+use ralph_tasks::{TaskFile, roadmap};
 
 pub use self::ask::{Reply, check, hear, prompt};
 pub use self::write::write;

@@ -1,14 +1,15 @@
 //! Gathers what the prompt templates need. The templates bound each part, to stay well under 100 kB.
 
 use anyhow::Result;
-use ralph_ipc::inquiry::{Entry, Inquiry};
-use ralph_ipc::plan::{Story, Subject};
-use ralph_ipc::planning::Workspace;
-use ralph_ipc::verify::{CommandFailure, Setback};
-use ralph_ipc::{Home, RunId, text};
-use ralph_project::git::Repo;
-use ralph_project::prompt::Template;
-use ralph_project::{progress, tasks};
+use ralph_config::prompt::Template;
+use ralph_git::Repo;
+use ralph_ipc::Home;
+use ralph_model::inquiry::{Entry, Inquiry};
+use ralph_model::plan::{Story, Subject};
+use ralph_model::planning::Workspace;
+use ralph_model::verify::{CommandFailure, Setback};
+use ralph_model::{RunId, text};
+use ralph_tasks::progress;
 use serde_json::{Value, json};
 
 use super::command::COMMAND_MARK;
@@ -265,7 +266,7 @@ fn render(
 ) -> Result<String> {
     // A person may have reworded the task during a pause, and the guard has kept agents' hands off it.
     let reworded = match &cx.origin.input {
-        InputFile::Task(file) => tasks::read_text(&cx.dir.join(file)).ok(),
+        InputFile::Task(file) => ralph_tasks::read_text(&cx.dir.join(file)).ok(),
         _ => None,
     };
     particulars["goal"] = json!(reworded.as_deref().unwrap_or(goal));

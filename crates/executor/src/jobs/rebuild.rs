@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use ralph_ipc::{Event, Oid};
+use ralph_model::{Event, Oid};
 
 use super::desk::{Desk, saved_guard};
 use super::{Context, lanes, notices, unless_absent};

@@ -4,10 +4,10 @@
 //! has been masked already. What it writes into Ralph's own files is redacted here, as are private keys.
 
 use anyhow::Result;
-use ralph_ipc::verify::CommandFailure;
-use ralph_ipc::{Event, Oid, text};
-use ralph_project::bystanders::{AGENDA, MEMORIES};
-use ralph_project::git::Checkout;
+use ralph_files::state_files::{AGENDA, MEMORIES};
+use ralph_git::Checkout;
+use ralph_model::verify::CommandFailure;
+use ralph_model::{Event, Oid, text};
 
 use super::amend::Draft;
 use super::desk::Desk;

@@ -5,9 +5,9 @@ use std::future::pending;
 use std::time::Duration;
 
 use ralph_agent::Pulse;
-use ralph_ipc::Event;
-use ralph_ipc::settings::Limits;
-use ralph_ipc::turn::Usage;
+use ralph_model::Event;
+use ralph_model::settings::Limits;
+use ralph_model::turn::Usage;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 

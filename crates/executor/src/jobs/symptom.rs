@@ -1,7 +1,7 @@
 //! Reducing a failed command's output to something that can be compared with another failure.
 
-use ralph_ipc::text;
-use ralph_ipc::verify::Symptom;
+use ralph_model::text;
+use ralph_model::verify::Symptom;
 
 /// What a shell exits with when it cannot find a program.
 const NOT_FOUND: i32 = 127;

@@ -1,10 +1,10 @@
 //! Putting the checkout in order after a turn, and taking work out of it.
 
 use anyhow::{Result, bail};
-use ralph_ipc::inquiry::Entry;
-use ralph_ipc::plan::Subject;
-use ralph_ipc::verify::{Doubt, Setback};
-use ralph_ipc::{Event, LaneId, text};
+use ralph_model::inquiry::Entry;
+use ralph_model::plan::Subject;
+use ralph_model::verify::{Doubt, Setback};
+use ralph_model::{Event, LaneId, text};
 
 use super::desk::Desk;
 use super::guard::{Guard, Inspection};

@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 use ralph_agent::{Claim, Ending, Form, Pulse, Turn, lenient};
 use ralph_ipc::request::TurnActivity;
-use ralph_ipc::settings::AgentSpec;
-use ralph_ipc::turn::{Allowance, Step, TurnResult, Usage, Verdict};
-use ralph_ipc::{Event, LaneId, RunId, StepId, text};
+use ralph_model::settings::AgentSpec;
+use ralph_model::turn::{Allowance, Step, TurnResult, Usage, Verdict};
+use ralph_model::{Event, LaneId, RunId, StepId, text};
 use ralph_process::Leash;
 use serde::{Deserialize, Deserializer};
 use tokio::sync::watch;
@@ -166,7 +166,7 @@ impl<'a> Session<'a> {
         step: Step,
         work: &Assignment,
     ) -> Self {
-        let env = ralph_project::git::with_synced_objects(cx.env(step, Some(work)));
+        let env = ralph_git::with_synced_objects(cx.env(step, Some(work)));
         let limit = cx.settings.limits.turn;
         let log = cx.log();
         let agent = cx.operator_env.restore_secrets(agent);

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 
 use anyhow::{Context, Result, ensure};
-use ralph_ipc::power::Authority;
-use ralph_ipc::{Event, Home, LaneId, Record, RunId, StepId, text};
-use ralph_project::git::Checkout;
+use ralph_git::Checkout;
+use ralph_ipc::Home;
+use ralph_model::power::Authority;
+use ralph_model::{Event, LaneId, Record, RunId, StepId, text};
 
 use super::Journal;
 use crate::run::{Custody, Life, Room, Run};

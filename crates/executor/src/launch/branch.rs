@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use ralph_ipc::plan::Goal;
-use ralph_ipc::settings::RunOptions;
-use ralph_ipc::{Env, text};
-use ralph_project::git::{self, MergedBranch, Repo};
+use ralph_git::{MergedBranch, Repo};
+use ralph_model::plan::Goal;
+use ralph_model::settings::RunOptions;
+use ralph_model::{Env, text};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
@@ -25,7 +25,7 @@ pub fn choose(goal: &Goal, project: &Path, options: &RunOptions, env: &Env) -> R
         || branch_name(&env.name_secrets_in(&title(goal))),
         |(branch, _)| branch.clone(),
     );
-    if git::find_root(project).is_none() {
+    if ralph_git::find_root(project).is_none() {
         return Ok(Choice {
             branch: wanted,
             nothing_to_do: false,
@@ -189,7 +189,7 @@ impl Chooser {
         let Some(current) = self
             .current
             .as_ref()
-            .filter(|current| current.starts_with(git::BRANCH_PREFIX))
+            .filter(|current| current.starts_with(ralph_git::BRANCH_PREFIX))
         else {
             return Ok(None);
         };
@@ -215,7 +215,7 @@ fn named_by(goal: &Goal) -> Result<Option<(&String, &PathBuf)>> {
         return Ok(None);
     };
     ensure!(
-        git::is_valid_branch(branch),
+        ralph_git::is_valid_branch(branch),
         "{}: git allows no branch called `{}`; change branchName",
         file.display(),
         text::line(branch, 200)
@@ -254,7 +254,7 @@ fn branch_name(about: &str) -> String {
         .nfkd()
         .filter(|c| !is_combining_mark(*c))
         .collect();
-    format!("{}{}", git::BRANCH_PREFIX, text::slug(&plain))
+    format!("{}{}", ralph_git::BRANCH_PREFIX, text::slug(&plain))
 }
 
 #[cfg(test)]

@@ -9,8 +9,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use ralph_ipc::{Home, RunId, text};
-use ralph_project::git::Repo;
+use ralph_git::Repo;
+use ralph_ipc::Home;
+use ralph_model::{RunId, text};
 use serde::{Deserialize, Serialize};
 
 use crate::decide::Fault;

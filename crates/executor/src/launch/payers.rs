@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use ralph_ipc::Home;
 use ralph_ipc::keys::Keys;
-use ralph_ipc::{Env, Home, Settings};
+use ralph_model::{Env, Settings};
 
 /// Notes it in `settings`. Agents get the variables of `keys.env` too, so those count. Blocking.
 pub fn find_payers(settings: &mut Settings, project: &Path, env: &Env) {

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use ralph_ipc::Settings;
-use ralph_ipc::plan::{Goal, Layout};
-use ralph_ipc::planning::{Request, Start, Venture, Workspace};
-use ralph_ipc::settings::Input;
-use ralph_project::roadmap::{self, RoadmapFile};
+use ralph_model::Settings;
+use ralph_model::plan::{Goal, Layout};
+use ralph_model::planning::{Request, Start, Venture, Workspace};
+use ralph_model::settings::Input;
+use ralph_tasks::roadmap;
+use ralph_tasks::roadmap::RoadmapFile;
 
 use crate::jobs::{Guard, chart_of, with_planned_gates};
 use crate::run::{Guarded, InputFile};

@@ -3,10 +3,10 @@
 use std::path::{self, Path};
 
 use anyhow::{Result, bail, ensure};
-use ralph_ipc::event::Launch;
-use ralph_ipc::{Env, Home};
-use ralph_project::config;
-use ralph_project::git::{self, Copies, Repo};
+use ralph_git::{Copies, Repo};
+use ralph_ipc::Home;
+use ralph_model::Env;
+use ralph_model::event::Launch;
 
 use super::{holder, planned, uncommitted, untracked};
 use crate::run::Guarded;
@@ -20,14 +20,14 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
         goal,
         ..
     } = launch;
-    let mut warnings = config::check_installed(settings, project, env)?;
-    git::require_installed(env)?;
+    let mut warnings = ralph_config::check_installed(settings, project, env)?;
+    ralph_git::require_installed(env)?;
     warnings.extend(copies_can_be_made(launch, env)?);
     state_is_out_of_reach(project, env)?;
     branch_has_this_plan(launch, env)?;
     uncommitted::screen(launch, env)?;
     if options.worktree {
-        let head = git::find_root(project)
+        let head = ralph_git::find_root(project)
             .map(|root| Repo::open(&root, env)?.resolve("HEAD"))
             .transpose()?;
         ensure!(
@@ -42,9 +42,9 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
         );
         return Ok(warnings);
     }
-    if git::find_root(project).is_none() {
+    if ralph_git::find_root(project).is_none() {
         ensure!(
-            git::is_empty_but_for(project, planned::source(&options.input)),
+            ralph_git::is_empty_but_for(project, planned::source(&options.input)),
             "{} is not a git repository, and Ralph keeps its checkpoints in git; run `git init` there, and commit \
              what is yours",
             project.display()
@@ -72,7 +72,7 @@ fn copies_can_be_made(
     }: &Launch,
     env: &Env,
 ) -> Result<Vec<String>> {
-    if git::find_root(project).is_none() {
+    if ralph_git::find_root(project).is_none() {
         return Ok(Vec::new());
     }
     let repo = Repo::open(project, env)?;
@@ -101,7 +101,7 @@ fn state_is_out_of_reach(project: &Path, env: &Env) -> Result<()> {
         return Ok(());
     };
     ensure!(
-        git::find_root(project).is_some()
+        ralph_git::find_root(project).is_some()
             && Repo::open(project, env)?.ignores(&inside.join("runs"))?,
         "Ralph's state folder, {}, is inside the project, where it would be committed; set RALPH_HOME to a folder \
          elsewhere, or have git ignore it",
@@ -120,7 +120,10 @@ fn branch_has_this_plan(
     }: &Launch,
     env: &Env,
 ) -> Result<()> {
-    let Some(file) = goal.file().filter(|_| git::find_root(project).is_some()) else {
+    let Some(file) = goal
+        .file()
+        .filter(|_| ralph_git::find_root(project).is_some())
+    else {
         return Ok(());
     };
     ensure!(

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use ralph_ipc::Env;
-use ralph_ipc::status::{RunStatus, State};
-use ralph_project::git::{self, Repo};
+use ralph_git::Repo;
+use ralph_model::Env;
+use ralph_model::status::{RunStatus, State};
 
 /// A run keeps its branch, so once that is merged, what is left belongs to a new run. One that may have an
 /// unfinished attempt in its working tree goes on, since a new run would not take that up.
@@ -19,7 +19,10 @@ pub fn require_unmerged_branch(run: &RunStatus, env: &Env) -> Result<()> {
     } = run;
     let has_finished = matches!(state, State::Done | State::Blocked);
     let was_cut_short = matches!(state, State::Stopped | State::Limit | State::Failed);
-    if !(has_finished || was_cut_short) || run.in_worktree || git::find_root(project).is_none() {
+    if !(has_finished || was_cut_short)
+        || run.in_worktree
+        || ralph_git::find_root(project).is_none()
+    {
         return Ok(());
     }
     let (repo, ours): (_, [&Path; 0]) = (Repo::open(project, env)?, []);

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use ralph_ipc::event::Launch;
+use ralph_git::{Repo, Scaffold, Screen, Unfinished};
+use ralph_ipc::Home;
 use ralph_ipc::keys::Keys;
-use ralph_ipc::{Env, Home, text};
-use ralph_project::git::{self, Repo, Scaffold, Screen, Unfinished};
+use ralph_model::event::Launch;
+use ralph_model::{Env, text};
 
 use crate::jobs::Guard;
 use crate::run::Guarded;
@@ -57,7 +58,7 @@ pub fn screen(launch: &Launch, env: &Env) -> Result<()> {
         nothing_to_do,
         ..
     } = launch;
-    if *nothing_to_do || git::find_root(project).is_none() {
+    if *nothing_to_do || ralph_git::find_root(project).is_none() {
         return Ok(());
     }
     let repo = Repo::open(project, env)?;

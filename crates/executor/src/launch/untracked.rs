@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use ralph_ipc::settings::RunOptions;
-use ralph_ipc::text;
-use ralph_project::git::{Repo, Scaffold};
+use ralph_git::{Repo, Scaffold};
+use ralph_model::settings::RunOptions;
+use ralph_model::text;
 
 use super::planned;
 use crate::run::Guarded;

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use ralph_ipc::event::Launch;
-use ralph_ipc::settings::Input;
+use ralph_model::event::Launch;
+use ralph_model::settings::Input;
 
 /// Refuses `path` unless it is UTF-8, both as it is written and with its links followed.
 pub fn require_utf8(path: &Path) -> Result<()> {

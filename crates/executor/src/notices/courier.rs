@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use ralph_ipc::Record;
-use ralph_ipc::notify::Target;
 use ralph_ipc::request::Runs;
-use ralph_ipc::status::RunStatus;
+use ralph_model::Record;
+use ralph_model::notify::Target;
+use ralph_model::status::RunStatus;
 use ralph_notify::{Audience, Failure, Mailbox, Notice, Sieve, Tries};
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;

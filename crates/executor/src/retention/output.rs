@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 use std::{fs, io};
 
-use ralph_ipc::status::RunStatus;
+use ralph_model::status::RunStatus;
 
 use super::{Freed, Report, Sweep};
 
@@ -96,7 +96,8 @@ mod tests {
     use std::time::Duration;
 
     use jiff::Timestamp;
-    use ralph_ipc::{Home, StepId};
+    use ralph_ipc::Home;
+    use ralph_model::StepId;
     use serde_json::json;
 
     use super::super::{DAY, Policy};
@@ -117,7 +118,7 @@ mod tests {
         let status = json!({
             "id": id, "project": "/p", "branch": "b", "title": "", "state": state, "reason": "",
             "active": Vec::from_iter(active), "stories": {"total": 0, "done": 0, "blocked": 0}, "blocked": [],
-            "verified": true, "turns": 0, "usage": ralph_ipc::turn::Usage::default(),
+            "verified": true, "turns": 0, "usage": ralph_model::turn::Usage::default(),
             "started": at, "updated": at, "worked_ms": 0, "seq": 1,
         });
         serde_json::from_value(status).unwrap()

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use ralph_ipc::status::RunStatus;
-use ralph_ipc::{Env, Oid};
-use ralph_project::git::{self, Repo};
+use ralph_git::Repo;
+use ralph_model::status::RunStatus;
+use ralph_model::{Env, Oid};
 
 use super::{Reach, Report, Sweep, Worth, measure};
 use crate::jobs::RUN_TRAILER;
@@ -35,7 +35,7 @@ impl Sweep<'_> {
             .filter(|run| self.ended_before(run, self.policy.work_age));
         for project in old.map(|run| &run.project).collect::<BTreeSet<_>>() {
             // A project that has gone took its refs along.
-            if git::find_root(project).as_ref() != Some(project) {
+            if ralph_git::find_root(project).as_ref() != Some(project) {
                 continue;
             }
             let swept = Repo::open(project, env)

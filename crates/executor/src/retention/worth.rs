@@ -3,8 +3,8 @@
 //! Refs are named after stories, which may be called anything. What one holds shows in its commits, and in the
 //! subject under which Ralph saved it.
 
-use ralph_ipc::status::{RunStatus, State};
-use ralph_project::git::Unmerged;
+use ralph_git::Unmerged;
+use ralph_model::status::{RunStatus, State};
 
 /// The subjects of the saved work that somebody has refused. Refs outlive releases, so these never change.
 pub const ROLLED_BACK: &str = "Keep an attempt that was rolled back";
@@ -64,7 +64,7 @@ mod tests {
             "id": "r-1", "project": "/p", "branch": "b", "title": "", "state": state, "reason": "", "active": [],
             "stories": {"total": 0, "done": 0, "blocked": 0},
             "blocked": [{"story": "S2", "title": "", "reason": "", "saved": "parked"}],
-            "verified": true, "turns": 0, "usage": ralph_ipc::turn::Usage::default(),
+            "verified": true, "turns": 0, "usage": ralph_model::turn::Usage::default(),
             "started": at, "updated": at, "worked_ms": 0, "seq": 1,
         });
         let commit = |&(subject, run): &(&str, &str)| Unmerged {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_ipc::Event;
-use ralph_ipc::turn::{Allowance, Outage, OutageKind, TurnResult};
+use ralph_model::Event;
+use ralph_model::turn::{Allowance, Outage, OutageKind, TurnResult};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

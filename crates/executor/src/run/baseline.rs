@@ -1,8 +1,8 @@
 //! How the gates stand without any agent's work.
 
-use ralph_ipc::owner::{Failure, Owner};
-use ralph_ipc::verify::{CommandFailure, Setback};
-use ralph_ipc::{Event, Oid};
+use ralph_model::owner::{Failure, Owner};
+use ralph_model::verify::{CommandFailure, Setback};
+use ralph_model::{Event, Oid};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,8 @@
 //! How often the executor has gone away since a run last got any further.
 
-use ralph_ipc::Event;
-use ralph_ipc::power::Authority;
-use ralph_ipc::turn::TurnResult;
+use ralph_model::Event;
+use ralph_model::power::Authority;
+use ralph_model::turn::TurnResult;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use ralph_ipc::plan::Subject;
-use ralph_ipc::status::BlockedWork;
-use ralph_ipc::turn::TurnResult;
-use ralph_ipc::{Event, LaneId, Record, text};
+use ralph_model::plan::Subject;
+use ralph_model::status::BlockedWork;
+use ralph_model::turn::TurnResult;
+use ralph_model::{Event, LaneId, Record, text};
 
 use super::{Custody, Lane, Life, Room, Run, guidance};
 use crate::workflow::Workflow;

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use ralph_ipc::power::Authority;
-use ralph_ipc::{Member, text};
+use ralph_model::power::Authority;
+use ralph_model::{Member, text};
 use serde::{Deserialize, Serialize};
 
 const KEPT_OF_PEOPLE: usize = 8;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use ralph_ipc::Event;
-use ralph_ipc::hooks::Moment;
-use ralph_ipc::verify::CommandFailure;
+use ralph_model::Event;
+use ralph_model::hooks::Moment;
+use ralph_model::verify::CommandFailure;
 use serde::{Deserialize, Serialize};
 
 /// The moments that are past, each with the failure that blocks the run, if there was one.

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use ralph_ipc::plan::Subject;
-use ralph_ipc::turn::{Step, TurnResult};
-use ralph_ipc::verify::Setback;
-use ralph_ipc::{AttemptId, Event, LaneId, Oid, Record, Settings, StepId};
+use ralph_model::plan::Subject;
+use ralph_model::turn::{Step, TurnResult};
+use ralph_model::verify::Setback;
+use ralph_model::{AttemptId, Event, LaneId, Oid, Record, Settings, StepId};
 use serde::{Deserialize, Serialize};
 
 use super::Stage;

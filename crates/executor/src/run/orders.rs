@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use ralph_ipc::plan::Goal;
-use ralph_ipc::power::{Authority, Clearance, Effect, Order, Power};
-use ralph_ipc::subject::Revisions;
-use ralph_ipc::vote::{Outcome, Proposal, Wait};
-use ralph_ipc::{Event, Record, VoteId};
+use ralph_model::plan::Goal;
+use ralph_model::power::{Authority, Clearance, Effect, Order, Power};
+use ralph_model::subject::Revisions;
+use ralph_model::vote::{Outcome, Proposal, Wait};
+use ralph_model::{Event, Record, VoteId};
 use serde::{Deserialize, Serialize};
 
 use crate::decide::deed;

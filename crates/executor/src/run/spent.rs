@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ralph_ipc::turn::Usage;
-use ralph_ipc::{Event, LaneId};
+use ralph_model::turn::Usage;
+use ralph_model::{Event, LaneId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

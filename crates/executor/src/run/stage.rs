@@ -5,14 +5,14 @@
 //!               └──────────┴───────────────────────┴─────────────────┴────────┴──→ Over → Between
 //! ```
 
-use ralph_ipc::decision::Decision;
-use ralph_ipc::owner::{Failure, Owner};
-use ralph_ipc::plan::Subject;
-use ralph_ipc::power::Authority;
-use ralph_ipc::turn::{TurnResult, Verdict};
-use ralph_ipc::verify::{Bend, Doubt, Setback};
-use ralph_ipc::vote::Outcome;
-use ralph_ipc::{AttemptId, Event, Settings, text};
+use ralph_model::decision::Decision;
+use ralph_model::owner::{Failure, Owner};
+use ralph_model::plan::Subject;
+use ralph_model::power::Authority;
+use ralph_model::turn::{TurnResult, Verdict};
+use ralph_model::verify::{Bend, Doubt, Setback};
+use ralph_model::vote::Outcome;
+use ralph_model::{AttemptId, Event, Settings, text};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

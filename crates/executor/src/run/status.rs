@@ -1,9 +1,9 @@
 //! A run as `ralph status` shows it.
 
-use ralph_ipc::power::Authority;
-use ralph_ipc::status::{Active, RunStatus, State};
-use ralph_ipc::text;
-use ralph_ipc::turn::Step;
+use ralph_model::power::Authority;
+use ralph_model::status::{Active, RunStatus, State};
+use ralph_model::text;
+use ralph_model::turn::Step;
 
 use super::{Lane, Life, Room, Run, Stage};
 use crate::workflow::Board;

@@ -1,8 +1,8 @@
 //! Telling of hats, which speak through events and make no claims.
 
-use ralph_ipc::hats::{Fate, Message};
-use ralph_ipc::turn::TurnResult;
-use ralph_ipc::{Event, text};
+use ralph_model::hats::{Fate, Message};
+use ralph_model::turn::TurnResult;
+use ralph_model::{Event, text};
 
 use super::{Telling, Thread, sentence};
 

@@ -1,8 +1,8 @@
 //! What later turns, and later runs, should know of work that was refused or taken back.
 
-use ralph_ipc::power::{Power, Target};
-use ralph_ipc::verify::{CommandFailure, Setback};
-use ralph_ipc::{Event, text};
+use ralph_model::power::{Power, Target};
+use ralph_model::verify::{CommandFailure, Setback};
+use ralph_model::{Event, text};
 use serde::{Deserialize, Serialize};
 
 use super::{Narrator, because, sentence};

@@ -1,8 +1,8 @@
 //! A thought in the form of Aha Loop's `ai-thoughts.md`.
 
 use jiff::tz::TimeZone;
-use ralph_ipc::notes::Note;
-use ralph_ipc::text;
+use ralph_model::notes::Note;
+use ralph_model::text;
 
 use super::Thought;
 

@@ -1,10 +1,10 @@
 //! Telling of votes, orders and guidance.
 
-use ralph_ipc::Event;
-use ralph_ipc::decision::Decision;
-use ralph_ipc::notes::Note;
-use ralph_ipc::power::{Authority, Order};
-use ralph_ipc::vote::Ballot;
+use ralph_model::Event;
+use ralph_model::decision::Decision;
+use ralph_model::notes::Note;
+use ralph_model::power::{Authority, Order};
+use ralph_model::vote::Ballot;
 
 use super::{Narrator, Telling, sentence};
 
@@ -48,7 +48,7 @@ impl Narrator {
                     }: &Ballot| {
             format!(
                 "\n- {member}, round {round}: {vote}. {}",
-                ralph_ipc::text::line(reason, 1_000)
+                ralph_model::text::line(reason, 1_000)
             )
         };
         let ballots: String = decision.ballots().iter().map(cast).collect();

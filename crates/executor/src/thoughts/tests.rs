@@ -1,10 +1,10 @@
 use jiff::tz::TimeZone;
-use ralph_ipc::decision::Decision;
-use ralph_ipc::plan::Story;
-use ralph_ipc::power::{Authority, Effect, Target};
-use ralph_ipc::turn::Usage;
-use ralph_ipc::vote::{Ballot, Choice, Proposal, Voice};
-use ralph_ipc::{AttemptId, Member};
+use ralph_model::decision::Decision;
+use ralph_model::plan::Story;
+use ralph_model::power::{Authority, Effect, Target};
+use ralph_model::turn::Usage;
+use ralph_model::vote::{Ballot, Choice, Proposal, Voice};
+use ralph_model::{AttemptId, Member};
 
 use super::*;
 
@@ -81,7 +81,7 @@ fn two_lanes_and_a_rollback_are_told_in_order() {
         to: Target::Attempt,
     };
     let attempt = Some(AttemptId(1));
-    let id = ralph_ipc::VoteId::from("v-1");
+    let id = ralph_model::VoteId::from("v-1");
     let reason = "a test was deleted".to_owned();
     let proposal = Proposal {
         id: id.clone(),

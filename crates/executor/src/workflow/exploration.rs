@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use ralph_ipc::inquiry::{Answer, Contest, Entry, Inquiry};
-use ralph_ipc::plan::Subject;
-use ralph_ipc::status::{Ending, State};
-use ralph_ipc::{Event, text};
+use ralph_model::inquiry::{Answer, Contest, Entry, Inquiry};
+use ralph_model::plan::Subject;
+use ralph_model::status::{Ending, State};
+use ralph_model::{Event, text};
 use serde::{Deserialize, Serialize};
 
 use super::{Amendment, Want};

@@ -9,10 +9,10 @@ mod turn;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use ralph_ipc::hats::{Activation, COORDINATOR, Fate, Message, RESUME, Signal};
-use ralph_ipc::plan::Subject;
-use ralph_ipc::status::{Ending, State};
-use ralph_ipc::{Event, LaneId, Oid, Settings, text};
+use ralph_model::hats::{Activation, COORDINATOR, Fate, Message, RESUME, Signal};
+use ralph_model::plan::Subject;
+use ralph_model::status::{Ending, State};
+use ralph_model::{Event, LaneId, Oid, Settings, text};
 use serde::{Deserialize, Serialize};
 use turn::Turn;
 

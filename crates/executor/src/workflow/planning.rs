@@ -14,14 +14,14 @@ mod tests;
 
 use std::sync::Arc;
 
-use ralph_ipc::inquiry::{Answer, Inquiry};
-use ralph_ipc::plan::Subject;
-use ralph_ipc::planning::{
-    self, Landmark, Part, Question, Request, Response, Start, Venture, Workspace,
+use ralph_model::inquiry::{Answer, Inquiry};
+use ralph_model::plan::Subject;
+use ralph_model::planning::{
+    Landmark, Part, Question, Request, Response, Start, Venture, Workspace,
 };
-use ralph_ipc::settings::Gate;
-use ralph_ipc::status::{Ending, RunStatus, State};
-use ralph_ipc::{Event, StepId, text};
+use ralph_model::settings::Gate;
+use ralph_model::status::{Ending, RunStatus, State};
+use ralph_model::{Event, StepId, planning, text};
 use serde::{Deserialize, Serialize};
 
 pub use self::progress::Progress;

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use ralph_ipc::plan::{Plan, Story, Subject};
-use ralph_ipc::planning::DroppedStory;
-use ralph_ipc::status::{BlockedWork, Ending, State, StoryCounts};
-use ralph_ipc::{Event, StoryId, text};
+use ralph_model::plan::{Plan, Story, Subject};
+use ralph_model::planning::DroppedStory;
+use ralph_model::status::{BlockedWork, Ending, State, StoryCounts};
+use ralph_model::{Event, StoryId, text};
 use serde::{Deserialize, Serialize};
 
 use super::Want;

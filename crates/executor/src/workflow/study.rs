@@ -1,8 +1,8 @@
 //! What comes before a story is built: research, exploration, and then one review of the plan.
 
-use ralph_ipc::Event;
-use ralph_ipc::inquiry::{Answer, Contest, Inquiry};
-use ralph_ipc::plan::{Story, Subject, Topic};
+use ralph_model::Event;
+use ralph_model::inquiry::{Answer, Contest, Inquiry};
+use ralph_model::plan::{Story, Subject, Topic};
 use serde::{Deserialize, Serialize};
 
 use super::{Amendment, Exploration, Want};

@@ -4,8 +4,8 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use ralph_ipc::Env;
-use ralph_ipc::notify::Address;
+use ralph_model::Env;
+use ralph_model::notify::Address;
 use ureq::Proxy;
 
 /// A proxy, and the variable that names it. Its address may hold a password, so messages give the variable.

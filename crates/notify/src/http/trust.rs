@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ralph_ipc::Env;
+use ralph_model::Env;
 use rustls_native_certs::load_certs_from_paths;
 use ureq::tls::{Certificate, TlsConfig};
 

@@ -1,7 +1,7 @@
 //! Codex's own log, on stderr. Its JSON stream has tokens only at the end and only for the main thread, and is
 //! silent while a model answers. The log has every response, of subagents too.
 
-use ralph_ipc::text;
+use ralph_model::text;
 
 use crate::event::Event;
 use crate::meter::{ModelCall, Tokens};

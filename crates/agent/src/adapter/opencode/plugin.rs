@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use ralph_ipc::Env;
+use ralph_model::Env;
 use serde_json::{Map, Value};
 use tempfile::TempPath;
 

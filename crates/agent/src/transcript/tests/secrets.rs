@@ -1,6 +1,6 @@
 //! No secret is in a message, a log or a failure.
 
-use ralph_ipc::Env;
+use ralph_model::Env;
 
 use super::*;
 

@@ -1,12 +1,12 @@
 use std::fs;
 
 use jiff::Timestamp;
-use ralph_ipc::plan::{Plan, Story};
-use ralph_ipc::power::Authority;
-use ralph_ipc::verify::{CommandFailure, GateRun};
-use ralph_ipc::vote::{Ballot, Choice, Proposal, Voice};
-use ralph_ipc::{Env, Event};
-use ralph_project::git::Checkout;
+use ralph_git::Checkout;
+use ralph_model::plan::{Plan, Story};
+use ralph_model::power::Authority;
+use ralph_model::verify::{CommandFailure, GateRun};
+use ralph_model::vote::{Ballot, Choice, Proposal, Voice};
+use ralph_model::{Env, Event};
 
 use super::*;
 use crate::mind::calendar::Trigger;

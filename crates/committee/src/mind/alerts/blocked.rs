@@ -1,8 +1,8 @@
 //! Stories blocked one after another, which points to a cause outside any of them.
 
-use ralph_ipc::subject::VoteSubject;
-use ralph_ipc::text;
-use ralph_ipc::vote::Choice;
+use ralph_model::subject::VoteSubject;
+use ralph_model::text;
+use ralph_model::vote::Choice;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

@@ -1,9 +1,9 @@
 //! A question that a person or a member asks. No watcher raises it, and the rules take nobody's word.
 
-use ralph_ipc::power::{Power, Target};
-use ralph_ipc::subject::{Change, VoteSubject};
-use ralph_ipc::vote::Choice;
-use ralph_ipc::{AttemptId, Member, StoryId, text};
+use ralph_model::power::{Power, Target};
+use ralph_model::subject::{Change, VoteSubject};
+use ralph_model::vote::Choice;
+use ralph_model::{AttemptId, Member, StoryId, text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

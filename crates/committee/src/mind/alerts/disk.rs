@@ -1,6 +1,6 @@
 //! A disk so full that the next build or checkpoint may fail.
 
-use ralph_ipc::vote::Choice;
+use ralph_model::vote::Choice;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

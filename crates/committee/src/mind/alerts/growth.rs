@@ -1,6 +1,6 @@
 //! A plan that agents add to as fast as they work through it. No default limit would ever end such a run.
 
-use ralph_ipc::vote::Choice;
+use ralph_model::vote::Choice;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

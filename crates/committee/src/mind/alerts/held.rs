@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use ralph_ipc::power::{Power, Target};
-use ralph_ipc::subject::VoteSubject;
-use ralph_ipc::verify::Doubt;
-use ralph_ipc::vote::Choice;
-use ralph_ipc::{AttemptId, text};
+use ralph_model::power::{Power, Target};
+use ralph_model::subject::VoteSubject;
+use ralph_model::verify::Doubt;
+use ralph_model::vote::Choice;
+use ralph_model::{AttemptId, text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use ralph_ipc::power::Power;
-use ralph_ipc::text;
-use ralph_ipc::vote::Choice;
+use ralph_model::power::Power;
+use ralph_model::text;
+use ralph_model::vote::Choice;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

@@ -1,9 +1,9 @@
 //! An agent with no output, no file change and next to no CPU use, that is not within a tool's timeout.
 
 use jiff::Timestamp;
-use ralph_ipc::power::Power;
-use ralph_ipc::vote::Choice;
-use ralph_ipc::{AttemptId, StepId, text};
+use ralph_model::power::Power;
+use ralph_model::vote::Choice;
+use ralph_model::{AttemptId, StepId, text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

@@ -1,9 +1,9 @@
 //! An agent that makes one tool call again and again, with one result and no file changed.
 
 use jiff::Timestamp;
-use ralph_ipc::power::Power;
-use ralph_ipc::vote::Choice;
-use ralph_ipc::{AttemptId, StepId};
+use ralph_model::power::Power;
+use ralph_model::vote::Choice;
+use ralph_model::{AttemptId, StepId};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

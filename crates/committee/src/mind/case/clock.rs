@@ -1,7 +1,7 @@
 //! Keeping a case's waits and due times right when the wall clock jumps.
 
 use jiff::Timestamp;
-use ralph_ipc::power::Power;
+use ralph_model::power::Power;
 
 use super::{Case, Unsaved};
 use crate::mind::sitting::Stage;

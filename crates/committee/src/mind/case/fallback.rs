@@ -1,8 +1,8 @@
 //! When a member goes by rule, and how. Rules stand in for an agent that is silent, never for one that has spoken.
 
 use jiff::Timestamp;
-use ralph_ipc::vote::{Choice, Voice};
-use ralph_ipc::{Member, VoteId};
+use ralph_model::vote::{Choice, Voice};
+use ralph_model::{Member, VoteId};
 
 use super::{Case, Moment, Unsaved};
 use crate::mind::sitting::Sitting;

@@ -1,12 +1,12 @@
 //! A run's patrols, from what prompts them to the record that each leaves.
 
 use jiff::Timestamp;
-use ralph_ipc::planning::Landmark;
-use ralph_ipc::power::Authority;
 use ralph_ipc::request::ExecutorRequest;
-use ralph_ipc::status::{PatrolEntry, State};
-use ralph_ipc::vote::Voice;
-use ralph_ipc::{Event, Member, VoteId, text};
+use ralph_model::planning::Landmark;
+use ralph_model::power::Authority;
+use ralph_model::status::{PatrolEntry, State};
+use ralph_model::vote::Voice;
+use ralph_model::{Event, Member, VoteId, text};
 use rand::rngs::StdRng;
 
 use super::{Case, Moment, Unsaved};

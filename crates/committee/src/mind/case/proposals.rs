@@ -1,8 +1,8 @@
 //! What a member proposes after a patrol. It means the run as it was shown it, which may be minutes old.
 
 use jiff::Timestamp;
-use ralph_ipc::power::{Particulars, Power};
-use ralph_ipc::{Member, StoryId, VoteId, text};
+use ralph_model::power::{Particulars, Power};
+use ralph_model::{Member, StoryId, VoteId, text};
 
 use super::{Case, Moment};
 use crate::mind::alerts::{Alert, Cause, Claim, Scene};

@@ -1,8 +1,8 @@
 //! What members' agents cost, and stopping them at the run's budget.
 
-use ralph_ipc::power::Authority;
 use ralph_ipc::request::ExecutorRequest;
-use ralph_ipc::turn::Usage;
+use ralph_model::power::Authority;
+use ralph_model::turn::Usage;
 
 use super::{Case, Unsaved};
 use crate::mind::budget::Spender;

@@ -1,10 +1,10 @@
 //! A run's votes, from the alert to the executor's receipt.
 
 use jiff::Timestamp;
-use ralph_ipc::power::{Action, Effect};
-use ralph_ipc::turn::OutageKind;
-use ralph_ipc::vote::{Outcome, Voice};
-use ralph_ipc::{AttemptId, Member, VoteId, text};
+use ralph_model::power::{Action, Effect};
+use ralph_model::turn::OutageKind;
+use ralph_model::vote::{Outcome, Voice};
+use ralph_model::{AttemptId, Member, VoteId, text};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use ralph_ipc::request::ExecutorRequest;
-use ralph_ipc::turn::{Outage, OutageKind};
-use ralph_ipc::vote::Wait;
-use ralph_ipc::{Member, text};
+use ralph_model::turn::{Outage, OutageKind};
+use ralph_model::vote::Wait;
+use ralph_model::{Member, text};
 
 use super::{Case, Unsaved};
 use crate::mind::sitting::{Seat, Sitting, Stage};

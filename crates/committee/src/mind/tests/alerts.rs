@@ -1,7 +1,7 @@
 //! What raises a vote and, as much, what does not.
 
-use ralph_ipc::StepId;
-use ralph_ipc::power::{Action, Effect, Order};
+use ralph_model::StepId;
+use ralph_model::power::{Action, Effect, Order};
 
 use super::*;
 

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-
-use ralph_ipc::vote::{Ballot, Voice};
+use ralph_model::vote::{Ballot, Voice};
 
 use super::*;
 

@@ -1,8 +1,8 @@
 //! When rules stand in for a member's agent: at the budget, and after a reply that was no ballot.
 
 use ralph_ipc::request::ExecutorRequest;
-use ralph_ipc::settings::Limits;
-use ralph_ipc::vote::Voice;
+use ralph_model::settings::Limits;
+use ralph_model::vote::Voice;
 
 use super::*;
 use crate::mind::budget::Spender;

@@ -1,9 +1,9 @@
 //! When members go on patrol, and what comes of it.
 
 use ralph_ipc::request::ExecutorRequest;
-use ralph_ipc::turn::TurnResult;
-use ralph_ipc::verify::{CommandFailure, GateRun};
-use ralph_ipc::vote::Voice;
+use ralph_model::turn::TurnResult;
+use ralph_model::verify::{CommandFailure, GateRun};
+use ralph_model::vote::Voice;
 
 use super::*;
 use crate::mind::work::{PatrolReply, Suggestion};
@@ -146,7 +146,7 @@ fn trouble_and_the_finish_each_send_one_member() {
         command,
         how,
         hint: None,
-        log: ralph_ipc::StepId(1),
+        log: ralph_model::StepId(1),
         symptom: None,
     });
     let gates = GateRun {

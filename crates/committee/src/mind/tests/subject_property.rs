@@ -6,8 +6,8 @@ mod world;
 
 use std::collections::BTreeSet;
 
-use ralph_ipc::power::Target;
-use ralph_ipc::subject::VoteSubject;
+use ralph_model::power::Target;
+use ralph_model::subject::VoteSubject;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
@@ -138,7 +138,7 @@ impl Game {
         }
     }
 
-    fn assert_as_shown(&self, world: &World, proposal: &ralph_ipc::vote::Proposal) {
+    fn assert_as_shown(&self, world: &World, proposal: &ralph_model::vote::Proposal) {
         for shown in self.shown[&proposal.id]
             .iter()
             .map(|seq| self.executor.world_at(*seq))

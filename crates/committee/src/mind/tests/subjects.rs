@@ -1,10 +1,10 @@
 //! What a vote is about, and what becomes of it when that changes.
 
-use ralph_ipc::Member::{Alpha, Beta};
-use ralph_ipc::power::Target;
-use ralph_ipc::subject::ShownAttempt;
-use ralph_ipc::vote::Choice::{Approve, Reject};
-use ralph_ipc::vote::Outcome::{Open, Passed, Rejected, Withdrawn};
+use ralph_model::Member::{Alpha, Beta};
+use ralph_model::power::Target;
+use ralph_model::subject::ShownAttempt;
+use ralph_model::vote::Choice::{Approve, Reject};
+use ralph_model::vote::Outcome::{Open, Passed, Rejected, Withdrawn};
 
 use super::*;
 

@@ -1,12 +1,12 @@
 //! How a vote goes, whatever raised it.
 
-use ralph_ipc::power::Target;
-use ralph_ipc::turn::{Outage, OutageKind};
-use ralph_ipc::vote::Voice;
+use ralph_model::Member::{Alpha, Beta, Gamma};
+use ralph_model::power::Target;
+use ralph_model::turn::{Outage, OutageKind};
+use ralph_model::vote::Choice::{Abstain, Approve, Reject};
+use ralph_model::vote::Voice;
 
 use super::*;
-use ralph_ipc::Member::{Alpha, Beta, Gamma};
-use ralph_ipc::vote::Choice::{Abstain, Approve, Reject};
 
 fn asked_to_kill(agents: &[Member]) -> Bench {
     let mut bench = Bench::new(agents);

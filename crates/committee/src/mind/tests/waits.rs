@@ -1,9 +1,9 @@
 //! A vote ends, or a person is told what it waits for.
 
-use ralph_ipc::Member::{Alpha, Beta, Gamma};
 use ralph_ipc::request::ExecutorRequest;
-use ralph_ipc::turn::{Outage, OutageKind};
-use ralph_ipc::vote::Choice::{Approve, Reject};
+use ralph_model::Member::{Alpha, Beta, Gamma};
+use ralph_model::turn::{Outage, OutageKind};
+use ralph_model::vote::Choice::{Approve, Reject};
 
 use super::*;
 

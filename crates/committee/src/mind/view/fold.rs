@@ -1,9 +1,9 @@
 //! How each journal record changes the view.
 
 use jiff::Timestamp;
-use ralph_ipc::power::{Authority, Order, Power, Target};
-use ralph_ipc::turn::TurnResult;
-use ralph_ipc::{AttemptId, Event, LaneId, Oid, Record, StepId, StoryId, text};
+use ralph_model::power::{Authority, Order, Power, Target};
+use ralph_model::turn::TurnResult;
+use ralph_model::{AttemptId, Event, LaneId, Oid, Record, StepId, StoryId, text};
 
 use super::{Attempt, Hold, Lane, Phase, Repeat, Turn, View};
 use crate::mind::outline::{Growth, Standing};

@@ -1,7 +1,7 @@
 //! Giving up a story, or one of its criteria.
 
-use ralph_ipc::power::{Effect, Order};
-use ralph_ipc::{Event, RunId, StoryId, VoteId, text};
+use ralph_model::power::{Effect, Order};
+use ralph_model::{Event, RunId, StoryId, VoteId, text};
 
 use super::{Deed, cleared, kept, rewrite, seize_all, undo_command};
 use crate::decide::{Job, Rule, Situation, Slot, attempt, custody, record, start, wait};

@@ -1,8 +1,8 @@
 //! Ending one attempt.
 
-use ralph_ipc::power::{Effect, Order};
-use ralph_ipc::verify::Setback;
-use ralph_ipc::{Event, RunId, VoteId};
+use ralph_model::power::{Effect, Order};
+use ralph_model::verify::Setback;
+use ralph_model::{Event, RunId, VoteId};
 
 use super::{Deed, in_flight, not_ended, seize_attempt};
 use crate::decide::{Rule, Situation, record};

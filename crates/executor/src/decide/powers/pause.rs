@@ -1,8 +1,8 @@
 //! Freezing a run.
 
 use jiff::Timestamp;
-use ralph_ipc::power::{Effect, Order};
-use ralph_ipc::{Event, RunId, VoteId};
+use ralph_model::power::{Effect, Order};
+use ralph_model::{Event, RunId, VoteId};
 
 use super::{Deed, command, not_ended};
 use crate::decide::{Rule, Situation, record};

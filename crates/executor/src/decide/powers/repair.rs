@@ -1,7 +1,7 @@
 //! Having an agent mend something before the next story.
 
-use ralph_ipc::power::{Effect, Order};
-use ralph_ipc::{Event, RunId, VoteId};
+use ralph_model::power::{Effect, Order};
+use ralph_model::{Event, RunId, VoteId};
 
 use super::Deed;
 use crate::decide::{Rule, Situation, record};

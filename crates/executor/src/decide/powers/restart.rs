@@ -1,7 +1,7 @@
 //! Restarting the executor, which the committee does itself.
 
-use ralph_ipc::power::Effect;
-use ralph_ipc::{Event, RunId, VoteId};
+use ralph_model::power::Effect;
+use ralph_model::{Event, RunId, VoteId};
 
 use super::{Deed, fail};
 use crate::decide::{Rule, Situation};

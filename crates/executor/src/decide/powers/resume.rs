@@ -1,8 +1,8 @@
 //! Continuing a paused, waiting or ended run.
 
-use ralph_ipc::power::{Authority, Effect, Order};
-use ralph_ipc::status::State;
-use ralph_ipc::{Event, RunId, StoryId, VoteId, text};
+use ralph_model::power::{Authority, Effect, Order};
+use ralph_model::status::State;
+use ralph_model::{Event, RunId, StoryId, VoteId, text};
 
 use super::{Deed, check, command, fail};
 use crate::decide::{Job, Rule, Situation, Slot, custody, lanes, limits, record, start};

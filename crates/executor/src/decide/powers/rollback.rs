@@ -1,8 +1,8 @@
 //! Undoing an attempt, going back to a checkpoint, or taking back an earlier rollback or drop.
 
-use ralph_ipc::power::{Authority, Effect, Order, Target};
-use ralph_ipc::verify::Setback;
-use ralph_ipc::{Event, Oid, RunId, VoteId, text};
+use ralph_model::power::{Authority, Effect, Order, Target};
+use ralph_model::verify::Setback;
+use ralph_model::{Event, Oid, RunId, VoteId, text};
 
 use super::{Deed, aim, cleared, in_flight, kept, rewrite, undo_command};
 use crate::decide::{Job, Rule, Situation, Slot, attempt, custody, record, start, wait};

@@ -1,8 +1,8 @@
 //! Ending a run.
 
-use ralph_ipc::power::{Effect, Order};
-use ralph_ipc::status::State;
-use ralph_ipc::{Event, RunId, VoteId};
+use ralph_model::power::{Effect, Order};
+use ralph_model::status::State;
+use ralph_model::{Event, RunId, VoteId};
 
 use super::{Deed, command, not_ended};
 use crate::decide::{Rule, Situation, end};

@@ -1,6 +1,6 @@
 //! The budget, while turns are running.
 
-use ralph_ipc::settings::Limits;
+use ralph_model::settings::Limits;
 
 use super::*;
 

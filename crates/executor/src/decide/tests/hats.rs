@@ -1,7 +1,7 @@
 //! Who gets the next turn in a hat loop, and when the gates stand in the way.
 
-use ralph_ipc::hats::{COORDINATOR, Hat, Hats, Signal};
-use ralph_ipc::power::Target;
+use ralph_model::hats::{COORDINATOR, Hat, Hats, Signal};
+use ralph_model::power::Target;
 
 use super::*;
 use crate::decide::admit_signal;

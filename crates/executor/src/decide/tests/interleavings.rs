@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
-use ralph_ipc::power::{Authority, Order, Target};
-use ralph_ipc::verify::Setback;
+use ralph_model::power::{Authority, Order, Target};
+use ralph_model::verify::Setback;
 
 use super::*;
 use crate::run::{Room, Stage};

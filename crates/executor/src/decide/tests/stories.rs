@@ -1,11 +1,11 @@
 //! What becomes of claims, failures, outages and votes.
 
 use jiff::SignedDuration;
-use ralph_ipc::power::Target;
-use ralph_ipc::settings::Limits;
-use ralph_ipc::turn::{Outage, OutageKind, Step};
-use ralph_ipc::verify::Setback;
-use ralph_ipc::vote::Choice::{Abstain, Approve, Reject};
+use ralph_model::power::Target;
+use ralph_model::settings::Limits;
+use ralph_model::turn::{Outage, OutageKind, Step};
+use ralph_model::verify::Setback;
+use ralph_model::vote::Choice::{Abstain, Approve, Reject};
 
 use super::*;
 

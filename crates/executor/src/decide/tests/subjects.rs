@@ -1,8 +1,8 @@
 //! A decision or an order acts on what was seen, however late it comes.
 
-use ralph_ipc::power::Target;
-use ralph_ipc::vote::Choice::{Approve, Reject};
-use ralph_ipc::vote::Wait;
+use ralph_model::power::Target;
+use ralph_model::vote::Choice::{Approve, Reject};
+use ralph_model::vote::Wait;
 
 use super::*;
 

@@ -6,11 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use ralph_ipc::settings::Gate;
-use ralph_ipc::turn::Step;
-use ralph_ipc::verify::CommandFailure;
+use ralph_git::{Blob, Change, Checkout, CommitCommand};
+use ralph_model::settings::Gate;
+use ralph_model::turn::Step;
+use ralph_model::verify::CommandFailure;
 use ralph_process::{Exit, Program};
-use ralph_project::git::{self, Blob, Change, Checkout, CommitCommand};
 use serde::Deserialize;
 
 use crate::blocking;
@@ -85,7 +85,7 @@ async fn run(
     cx: &Arc<Context>,
     work: &Assignment,
     message: &str,
-    command: fn(&Checkout, &str) -> git::Result<CommitCommand>,
+    command: fn(&Checkout, &str) -> ralph_git::Result<CommitCommand>,
     log: &Path,
 ) -> Result<Outcome> {
     let message = message.to_owned();

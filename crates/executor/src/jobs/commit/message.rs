@@ -1,8 +1,8 @@
 //! What a checkpoint's message says.
 
 use anyhow::Result;
-use ralph_ipc::plan::Subject;
-use ralph_project::commit_message::Message;
+use ralph_git::commit_message::Message;
+use ralph_model::plan::Subject;
 
 use super::{RUN_TRAILER, STORY_TRAILER};
 use crate::decide::Fault;

@@ -4,9 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use ralph_ipc::text;
-use ralph_project::config;
-use ralph_project::git::{self, Repo};
+use ralph_git::Repo;
+use ralph_model::text;
 use serde::{Deserialize, Serialize};
 
 use crate::jobs::Context;
@@ -33,7 +32,7 @@ pub enum Provenance {
 impl Reading {
     pub fn now(cx: &Context) -> Result<Self> {
         let root = launch::project_root(&cx.origin.options.dir);
-        let repo = git::find_root(&root)
+        let repo = ralph_git::find_root(&root)
             .map(|root| Repo::open(&root, &cx.operator_env))
             .transpose()?;
         let head = repo
@@ -43,7 +42,7 @@ impl Reading {
             .flatten();
         let chosen = cx.origin.options.config.clone();
         let files = chosen.map_or_else(
-            || config::FILES.map(PathBuf::from).into(),
+            || ralph_config::FILES.map(PathBuf::from).into(),
             |file| vec![file],
         );
         let mut committed = Vec::new();

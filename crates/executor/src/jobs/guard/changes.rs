@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ralph_ipc::Oid;
-use ralph_project::git::Repo;
+use ralph_git::Repo;
+use ralph_model::Oid;
 
 use super::{Guard, committed, files};
 

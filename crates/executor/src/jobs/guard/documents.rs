@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ralph_ipc::Oid;
-use ralph_ipc::planning::Workspace;
-use ralph_project::git::Repo;
-use ralph_project::tasks::TaskFile;
+use ralph_git::Repo;
+use ralph_model::Oid;
+use ralph_model::planning::Workspace;
+use ralph_tasks::TaskFile;
 
 use super::Guard;
 

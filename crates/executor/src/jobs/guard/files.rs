@@ -6,7 +6,7 @@ use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use ralph_ipc::Oid;
+use ralph_model::Oid;
 
 /// The largest file that is taken from a person. It is far beyond any real task file or notes.
 const LARGEST: u64 = 64 << 20;

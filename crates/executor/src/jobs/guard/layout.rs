@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ralph_project::tasks::TaskFile;
+use ralph_tasks::TaskFile;
 
 /// `ours` in the layout of `found`, if the two say the same but for their markers.
 pub fn of_stories(ours: &TaskFile, path: &Path, found: &[u8]) -> Option<TaskFile> {

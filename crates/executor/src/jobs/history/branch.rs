@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
-use ralph_ipc::{LaneId, Oid, text};
-use ralph_project::bystanders;
-use ralph_project::git::{Repo, TreeEditor};
+use ralph_files::state_files;
+use ralph_git::{Repo, TreeEditor};
+use ralph_model::{LaneId, Oid, text};
 
 use super::commits;
 use crate::jobs::commit::STORY_TRAILER;
@@ -113,7 +113,7 @@ impl Branch {
         self.guarded
             .iter()
             .any(|ours| path.as_ref().starts_with(ours))
-            || bystanders::include(path)
+            || state_files::include(path)
     }
 
     /// The files that differ between two trees, Ralph's own aside.

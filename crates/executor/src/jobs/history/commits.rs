@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
+use ralph_git::commit_message::trailer_value;
+use ralph_git::{Commit, Repo};
 use ralph_ipc::request::Runs;
-use ralph_ipc::{Event, Oid, RunId, StoryId};
-use ralph_project::commit_message::trailer_value;
-use ralph_project::git::{Commit, Repo};
+use ralph_model::{Event, Oid, RunId, StoryId};
 
 use crate::jobs::Context;
 use crate::jobs::commit::{RUN_TRAILER, STORY_TRAILER};

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use ralph_ipc::planning::Workspace;
-use ralph_ipc::{Oid, StoryId, VoteId, text};
-use ralph_project::commit_message::Message;
-use ralph_project::git::Commit;
-use ralph_project::tasks::TaskFile;
+use ralph_git::Commit;
+use ralph_git::commit_message::Message;
+use ralph_model::planning::Workspace;
+use ralph_model::{Oid, StoryId, VoteId, text};
+use ralph_tasks::TaskFile;
 
 use super::Branch;
 use super::commits::{self, Marks, Owners};

@@ -4,10 +4,10 @@ use std::fs;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use ralph_ipc::power::Scope;
-use ralph_ipc::verify::GateRun;
-use ralph_ipc::{LaneId, Oid};
-use ralph_project::git::{Actor, Blob};
+use ralph_git::{Actor, Blob};
+use ralph_model::power::Scope;
+use ralph_model::verify::GateRun;
+use ralph_model::{LaneId, Oid};
 
 use super::Branch;
 use super::rewrite::Rewrite;

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use jiff::Timestamp;
-use ralph_ipc::power::{Power, Scope, Target};
-use ralph_ipc::status::State;
-use ralph_ipc::{Event, LaneId, Oid, StoryId, VoteId, text};
+use ralph_model::power::{Power, Scope, Target};
+use ralph_model::status::State;
+use ralph_model::{Event, LaneId, Oid, StoryId, VoteId, text};
 
 use super::{Branch, Outcome, commits, land_under_work, plan_news, rewind, rewrite};
 use crate::jobs::Context;

@@ -4,12 +4,13 @@ use std::fmt::Write;
 
 use anyhow::Result;
 use ralph_agent::Ending;
-use ralph_ipc::inquiry::Answer;
-use ralph_ipc::planning::{self, Choice, Part, Question, Roadmap};
-use ralph_ipc::text;
-use ralph_ipc::verify::Setback;
-use ralph_project::prompt::Template;
-use ralph_project::roadmap::{self, reply};
+use ralph_config::prompt::Template;
+use ralph_model::inquiry::Answer;
+use ralph_model::planning::{Choice, Part, Question, Roadmap};
+use ralph_model::verify::Setback;
+use ralph_model::{planning, text};
+use ralph_tasks::roadmap;
+use ralph_tasks::roadmap::reply;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

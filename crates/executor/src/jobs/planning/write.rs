@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
-use ralph_ipc::planning::{Landmark, Part, Workspace};
-use ralph_ipc::{Event, Settings, text};
-use ralph_project::config::detect_gates;
-use ralph_project::prompt::Template;
-use ralph_project::roadmap::reply::{self, Finding, Review};
-use ralph_project::roadmap::{self, RoadmapFile};
+use ralph_config::detect_gates;
+use ralph_config::prompt::Template;
+use ralph_model::planning::{Landmark, Part, Workspace};
+use ralph_model::{Event, Settings, text};
+use ralph_tasks::roadmap;
+use ralph_tasks::roadmap::reply::{Finding, Review};
+use ralph_tasks::roadmap::{RoadmapFile, reply};
 use serde_json::json;
 
 use super::{chart_of, planning, roadmap_of, vision_of, with_planned_gates};

@@ -1,6 +1,6 @@
 //! Which message is published next, and who gets a turn on it.
 
-use ralph_ipc::hats::{COORDINATOR, Fate, Hat, Hats, Message, RESUME, Signal};
+use ralph_model::hats::{COORDINATOR, Fate, Hat, Hats, Message, RESUME, Signal};
 
 use super::{Answered, Call, Relay};
 

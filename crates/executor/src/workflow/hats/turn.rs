@@ -1,9 +1,9 @@
 //! One hat's turn: what it may say, and which checks stand between its words and the others.
 
-use ralph_ipc::hats::{self, Hat, Hats, MAX_SIGNALS, Signal};
-use ralph_ipc::text;
-use ralph_ipc::turn::TurnResult;
-use ralph_ipc::verify::GateRun;
+use ralph_model::hats::{Hat, Hats, MAX_SIGNALS, Signal};
+use ralph_model::turn::TurnResult;
+use ralph_model::verify::GateRun;
+use ralph_model::{hats, text};
 use serde::{Deserialize, Serialize};
 
 use super::Relay;

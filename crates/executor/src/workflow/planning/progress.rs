@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use ralph_ipc::plan::{Plan, Subject};
-use ralph_ipc::planning::{Chart, DroppedStory, Landmark, Part, Roadmap};
-use ralph_ipc::status::{BlockedWork, Ending, PrdCounts, RunStatus, State};
-use ralph_ipc::{Event, text};
+use ralph_model::plan::{Plan, Subject};
+use ralph_model::planning::{Chart, DroppedStory, Landmark, Part, Roadmap};
+use ralph_model::status::{BlockedWork, Ending, PrdCounts, RunStatus, State};
+use ralph_model::{Event, text};
 use serde::{Deserialize, Serialize};
 
 use super::{Writing, ask, write};

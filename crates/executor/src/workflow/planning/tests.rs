@@ -1,6 +1,6 @@
-use ralph_ipc::LaneId;
-use ralph_ipc::plan::{Plan, Story};
-use ralph_ipc::planning::{Chart, Choice, Milestone, Prd, Roadmap};
+use ralph_model::LaneId;
+use ralph_model::plan::{Plan, Story};
+use ralph_model::planning::{Chart, Choice, Milestone, Prd, Roadmap};
 
 use super::*;
 

@@ -1,7 +1,7 @@
 //! A scripted executor. It writes the journal, and keeps the world as it stood at every record.
 
-use ralph_ipc::power::Target;
-use ralph_ipc::subject::{Revisions, VoteSubject};
+use ralph_model::power::Target;
+use ralph_model::subject::{Revisions, VoteSubject};
 
 use super::world::{STORIES, Work, World, story_id, story_index};
 use crate::mind::tests::*;
@@ -53,7 +53,7 @@ impl Executor {
         self.history.push(self.world.clone());
     }
 
-    fn fresh(&self) -> ralph_ipc::Oid {
+    fn fresh(&self) -> ralph_model::Oid {
         format!("{:040}", self.seq()).into()
     }
 

@@ -1,7 +1,7 @@
 //! The oracle: a run as plain counters, which knows nothing of subjects or revisions.
 
-use ralph_ipc::power::{Power, Target};
-use ralph_ipc::{AttemptId, StoryId};
+use ralph_model::power::{Power, Target};
+use ralph_model::{AttemptId, StoryId};
 
 pub const STORIES: usize = 5;
 

@@ -1,0 +1,36 @@
+//! `allow_files`: what may go into checkpoints although it looks like a secret, bulk or a cache.
+
+use ralph_git::compile_patterns;
+
+use super::error::Error;
+use super::field::Field;
+
+const MOST_PATTERNS: usize = 200;
+
+pub(super) fn read(field: &Field) -> Result<Vec<String>, Error> {
+    let items = field.items();
+    if items.len() > MOST_PATTERNS {
+        return Err(field.error(format!(
+            "has more than {MOST_PATTERNS} patterns; name folders, or use `*`"
+        )));
+    }
+    items.iter().map(pattern).collect()
+}
+
+fn pattern(item: &Field) -> Result<String, Error> {
+    // As a pattern, `true` would allow only a file of that name.
+    if item.boolean().is_ok() {
+        return Err(
+            item.error("must be a list of patterns as in .gitignore, such as `tests/keys/*.pem`")
+        );
+    }
+    let text = item.text()?;
+    // In .gitignore, `./a` matches nothing.
+    let pattern = text
+        .strip_prefix("./")
+        .map_or_else(|| text.clone(), |rest| format!("/{rest}"));
+    match compile_patterns(std::slice::from_ref(&pattern)) {
+        Ok(_) => Ok(pattern),
+        Err(why) => Err(item.error(format!("must have patterns as in .gitignore: {why}"))),
+    }
+}

@@ -1,0 +1,347 @@
+//! The gates and the setup command that a project's own files suggest.
+//!
+//! Each ecosystem has a module with one function, from a [`Folder`] to what it finds there. Detection only
+//! reads files, so it gives the same gates on every machine.
+
+mod calls;
+mod cargo;
+pub mod ci;
+mod cmake;
+mod deno;
+mod dotnet;
+mod folder;
+mod go;
+mod jvm;
+mod node;
+mod php;
+mod python;
+mod recipes;
+mod ruby;
+#[cfg(test)]
+mod tests;
+mod tools;
+
+use std::path::{Path, PathBuf};
+
+use ralph_model::Env;
+use ralph_model::planning::ARCHITECTURE;
+use ralph_model::settings::Gate;
+use ralph_tasks::roadmap;
+use regex::regex;
+
+use self::calls::Call;
+use self::folder::Folder;
+pub use self::python::point_at_worktree;
+use super::installed;
+
+const ECOSYSTEMS: [fn(&Folder) -> Option<Found>; 10] = [
+    node::detect,
+    deno::detect,
+    cargo::detect,
+    python::detect,
+    go::detect,
+    jvm::detect,
+    dotnet::detect,
+    ruby::detect,
+    php::detect,
+    cmake::detect,
+];
+
+/// The gates for a project that configures none.
+pub fn detect_gates(root: &Path) -> Vec<Gate> {
+    Detected::in_project(root).gates()
+}
+
+/// What a check looks at, in the order in which a folder's gates run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Types,
+    Lint,
+    Test,
+}
+
+impl Kind {
+    const ALL: [Self; 3] = [Self::Types, Self::Lint, Self::Test];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Types => "typecheck",
+            Self::Lint => "lint",
+            Self::Test => "test",
+        }
+    }
+
+    /// What projects call a script, task or target of this kind, the likeliest first.
+    fn script_names(self) -> &'static [&'static str] {
+        match self {
+            Self::Types => &[
+                "typecheck",
+                "type-check",
+                "check-types",
+                "check:types",
+                "types:check",
+                "lint:types",
+                "tsc",
+            ],
+            Self::Lint => &["lint", "lint:check", "lint:ci", "check:lint", "eslint"],
+            Self::Test => &[
+                "test",
+                "test:ci",
+                "test:run",
+                "test:once",
+                "test:unit",
+                "tests",
+            ],
+        }
+    }
+}
+
+/// What one ecosystem has in one folder.
+#[derive(Default)]
+struct Found {
+    /// Commands that run in that folder.
+    checks: Vec<(Kind, String)>,
+    install: Option<Install>,
+}
+
+impl Found {
+    fn add(&mut self, kind: Kind, command: impl Into<String>) {
+        self.checks.push((kind, command.into()));
+    }
+
+    fn has(&self, kind: Kind) -> bool {
+        self.checks.iter().any(|(found, _)| *found == kind)
+    }
+}
+
+/// A command that installs dependencies.
+#[derive(Clone, Debug, PartialEq)]
+struct Install {
+    folder: Folder,
+    command: String,
+    /// The folder that it fills, unless that is outside the project.
+    target: Option<&'static str>,
+}
+
+impl Install {
+    fn new(folder: &Folder, command: impl Into<String>, target: Option<&'static str>) -> Self {
+        Self {
+            folder: folder.clone(),
+            command: command.into(),
+            target,
+        }
+    }
+
+    /// `None` where the project's files do not tell.
+    fn is_done(&self) -> Option<bool> {
+        self.target.map(|target| self.folder.has(target))
+    }
+}
+
+/// A command with the folder that it runs in.
+struct Check {
+    folder: Folder,
+    kind: Kind,
+    command: String,
+    calls: Vec<Call>,
+}
+
+impl Check {
+    fn new(folder: &Folder, kind: Kind, command: String) -> Self {
+        Self {
+            calls: calls::of(folder, &command),
+            folder: folder.clone(),
+            kind,
+            command,
+        }
+    }
+
+    /// Whether this check, of a folder further up, does the job of `other`. A recipe that calls no known tool,
+    /// such as one that tests in a container, is taken to check everything.
+    fn includes(&self, other: &Self) -> bool {
+        let is_recipe = self
+            .calls
+            .first()
+            .is_some_and(|call| matches!(call.program(), "make" | "just"));
+        let is_opaque =
+            is_recipe && self.kind == other.kind && !self.calls.iter().any(Call::is_check);
+        let repeats = |call: &Call| {
+            let is_shared = |name| {
+                other
+                    .calls
+                    .iter()
+                    .flat_map(Call::tools)
+                    .any(|tool| tool.name == name)
+            };
+            call.reaches(&other.folder)
+                && call
+                    .tools()
+                    .any(|tool| tool.kind == other.kind && is_shared(tool.name))
+        };
+        let behind_script = other.calls.get(1..).unwrap_or_default();
+        let runs_script =
+            !behind_script.is_empty() && behind_script.iter().all(|call| self.calls.contains(call));
+        other.folder.is_below(&self.folder)
+            && (is_opaque || runs_script || self.calls.iter().any(repeats))
+    }
+
+    /// `lint`, with the folder unless it is the root, and with the tool if `is_ambiguous`.
+    fn name(&self, is_ambiguous: bool) -> String {
+        let tool = self
+            .calls
+            .iter()
+            .flat_map(Call::tools)
+            .find(|tool| tool.kind == self.kind);
+        let program = || self.calls.first().map_or("", Call::program);
+        let tool = is_ambiguous.then(|| tool.map_or_else(program, |tool| tool.name));
+        let details: Vec<_> = [self.folder.path()]
+            .into_iter()
+            .chain(tool)
+            .filter(|it| !it.is_empty())
+            .collect();
+        match details[..] {
+            [] => self.kind.name().to_owned(),
+            _ => format!("{} ({})", self.kind.name(), details.join(", ")),
+        }
+    }
+}
+
+/// All that was found in a project.
+pub struct Detected {
+    root: PathBuf,
+    /// The gates of a planned project's architecture, which replace `checks`.
+    planned: Vec<Gate>,
+    checks: Vec<Check>,
+    installs: Vec<Install>,
+    missing: Option<String>,
+}
+
+impl Detected {
+    pub fn in_project(root: &Path) -> Self {
+        let top = Folder::root(root);
+        let planned =
+            roadmap::gates(Path::new(ARCHITECTURE), &top.text(ARCHITECTURE)).unwrap_or_default();
+        let installs = Vec::from_iter(submodules(&top));
+        let mut detected = Self {
+            root: root.to_owned(),
+            planned,
+            checks: Vec::new(),
+            installs,
+            missing: None,
+        };
+        for folder in top.with_subprojects() {
+            detected.add(&folder);
+        }
+        detected.missing = in_sequence(
+            detected
+                .installs
+                .iter()
+                .filter(|it| it.is_done() == Some(false)),
+        );
+        detected
+    }
+
+    fn add(&mut self, folder: &Folder) {
+        let mut all = Found::default();
+        for found in ECOSYSTEMS.iter().filter_map(|detect| detect(folder)) {
+            // A manifest that nothing checks and nobody has installed, such as a website's Gemfile, is not needed.
+            let is_needed =
+                |install: &Install| !found.checks.is_empty() || install.is_done() == Some(true);
+            let install = found
+                .install
+                .filter(|install| is_needed(install) && !self.installs.contains(install));
+            self.installs.extend(install);
+            all.checks.extend(found.checks);
+        }
+        if folder.is_root() {
+            recipes::fill_gaps(folder, &mut all);
+        }
+        all.checks.sort_by_key(|(kind, _)| *kind);
+        for (kind, command) in all.checks {
+            let check = Check::new(folder, kind, command);
+            if !self.checks.iter().any(|earlier| earlier.includes(&check)) {
+                self.checks.push(check);
+            }
+        }
+    }
+
+    pub fn gates(&self) -> Vec<Gate> {
+        if !self.planned.is_empty() {
+            return self.planned.clone();
+        }
+        let gate = |check: &Check| {
+            let alike = self
+                .checks
+                .iter()
+                .filter(|it| it.kind == check.kind && it.folder == check.folder);
+            Gate::new(
+                check.name(alike.count() > 1),
+                check.folder.command(&check.command),
+            )
+        };
+        self.checks.iter().map(gate).collect()
+    }
+
+    fn linter(&self, gate: &Gate) -> Option<&Check> {
+        let mut linters = self
+            .checks
+            .iter()
+            .filter(|check| self.planned.is_empty() && check.kind != Kind::Test);
+        linters.find(|check| check.folder.command(&check.command) == gate.command)
+    }
+
+    /// Whether `gate` is a detected linter or type checker.
+    pub fn is_linter(&self, gate: &Gate) -> bool {
+        self.linter(gate).is_some()
+    }
+
+    /// Whether `gate` is such a one that no script of the project runs: only a settings file suggests it.
+    pub fn is_inferred_linter(&self, gate: &Gate) -> bool {
+        self.linter(gate)
+            .and_then(|check| check.calls.first())
+            .is_some_and(Call::is_check)
+    }
+
+    /// The command that installs a fresh worktree's dependencies. It leaves out a package manager that
+    /// this machine lacks, unless one of `gates` needs it too.
+    pub fn setup(&self, gates: &[Gate], env: &Env) -> Option<String> {
+        let is_usable = |install: &&Install| {
+            let program = install
+                .command
+                .split(' ')
+                .find(|word| !word.contains('='))
+                .unwrap_or_default();
+            let calls_it = |gate: &Gate| gate.command.split(' ').any(|word| word == program);
+            installed::find(program, &self.root, env).is_some() || gates.iter().any(calls_it)
+        };
+        in_sequence(self.installs.iter().filter(is_usable))
+    }
+
+    /// The command that installs what the checkout itself is seen to lack.
+    pub fn missing_dependencies(&self) -> Option<&str> {
+        self.missing.as_deref()
+    }
+}
+
+fn in_sequence<'a>(installs: impl Iterator<Item = &'a Install>) -> Option<String> {
+    let step = |install: &Install| match install.folder.command(&install.command) {
+        command if install.folder.is_root() => command,
+        command => format!("({command})"),
+    };
+    Some(installs.map(step).collect::<Vec<_>>().join(" && ")).filter(|command| !command.is_empty())
+}
+
+/// Checks out the submodules that the checkout has.
+fn submodules(root: &Folder) -> Option<Install> {
+    let text = root.text(".gitmodules");
+    let paths = regex!(r#"(?m)^\s*path\s*=\s*"?(.+?)"?\s*$"#).captures_iter(&text);
+    let present: Vec<_> = paths
+        .filter(|path| root.has(&format!("{}/.git", &path[1])))
+        .map(|path| ralph_shell::quote(&path[1]))
+        .collect();
+    let command = format!(
+        "git submodule update --init --recursive -- {}",
+        present.join(" ")
+    );
+    (!present.is_empty()).then(|| Install::new(root, command, None))
+}

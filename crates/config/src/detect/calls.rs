@@ -1,0 +1,173 @@
+//! All that a command runs, through the project's package scripts, tasks, targets and shell scripts.
+
+use std::collections::BTreeSet;
+
+use regex::regex;
+
+use super::folder::{Folder, file_name};
+use super::tools::{self, Tool};
+use super::{Kind, deno, node, php, recipes};
+
+/// How many scripts one command is followed through, and how deep.
+const MAX_SCRIPTS: usize = 500;
+const MAX_DEPTH: usize = 12;
+
+/// One simple command.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    pub folder: Folder,
+    /// From the program's name on, without whatever only starts it.
+    pub words: Vec<String>,
+}
+
+/// A piece of shell, and where it runs.
+pub type Script = (Folder, String);
+
+impl Call {
+    pub fn program(&self) -> &str {
+        self.words.first().map_or("", |program| file_name(program))
+    }
+
+    pub fn arguments(&self) -> &[String] {
+        self.words.get(1..).unwrap_or_default()
+    }
+
+    /// The program without its folder, and its arguments.
+    pub fn line(&self) -> String {
+        self.arguments()
+            .iter()
+            .fold(self.program().to_owned(), |line, word| line + " " + word)
+    }
+
+    pub fn tools(&self) -> impl Iterator<Item = &'static Tool> + use<> {
+        tools::run_by(&self.line())
+    }
+
+    pub fn is_check(&self) -> bool {
+        self.tools().next().is_some()
+    }
+
+    pub(super) fn is_of(&self, kind: Kind) -> bool {
+        self.tools().any(|tool| tool.kind == kind)
+    }
+
+    /// Whether it runs in `folder`, or is given a path in it.
+    pub fn reaches(&self, folder: &Folder) -> bool {
+        let line = self.line();
+        let included = regex!(r" --(ignore|exclude|deselect)[\w-]*[ =]\S+").replace_all(&line, "");
+        let mut paths = included
+            .split(' ')
+            .skip(1)
+            .filter_map(|word| self.folder.join(word.rsplit('=').next()?));
+        self.folder == *folder || paths.any(|path| path == *folder || path.is_below(folder))
+    }
+
+    /// Whether it would not do as a gate, since it rewrites files or waits for changes.
+    pub fn is_unfit(&self) -> bool {
+        let line = self.line();
+        tools::rewrites(&line) || tools::watches(&line)
+    }
+
+    /// The scripts that it starts.
+    fn scripts(&self) -> Vec<Script> {
+        let file = |path: &str| vec![(self.folder.clone(), self.folder.text(path))];
+        match self.program() {
+            "make" | "gmake" | "just" => recipes::scripts(self),
+            "composer" => php::scripts(self),
+            "deno" => deno::scripts(self),
+            "sh" | "bash" => match ralph_shell::option(self.arguments(), &["-c", "-ec"]) {
+                Some(inline) => vec![(self.folder.clone(), inline.to_owned())],
+                None => ralph_shell::operands(self.arguments(), &["-o"])
+                    .first()
+                    .map_or_else(Vec::new, |it| file(it)),
+            },
+            program if program.ends_with(".sh") => file(&self.words[0]),
+            _ => node::scripts(self),
+        }
+    }
+}
+
+/// The calls of `command`, each followed by those that it leads to.
+pub fn of(folder: &Folder, command: &str) -> Vec<Call> {
+    ending_in(folder, command).0
+}
+
+/// The same, and the folder that the shell is left in.
+pub fn ending_in(folder: &Folder, command: &str) -> (Vec<Call>, Folder) {
+    let mut follower = Follower::default();
+    let folder = follower.follow(folder.clone(), command, 0);
+    (follower.calls, folder)
+}
+
+pub fn is_fit(folder: &Folder, command: &str) -> bool {
+    !of(folder, command).iter().any(Call::is_unfit)
+}
+
+#[derive(Default)]
+struct Follower {
+    calls: Vec<Call>,
+    seen: BTreeSet<(String, String)>,
+}
+
+impl Follower {
+    fn follow(&mut self, mut folder: Folder, script: &str, depth: usize) -> Folder {
+        let mut outer = Vec::new();
+        for ralph_shell::Command { words, .. } in ralph_shell::split(script) {
+            match words.first().map(String::as_str) {
+                None => {}
+                Some("(") => outer.push(folder.clone()),
+                Some(")") => folder = outer.pop().unwrap_or(folder),
+                Some("cd" | "pushd") => {
+                    let target = words.last().and_then(|path| folder.join(path));
+                    folder = target.filter(|target| target.has("")).unwrap_or(folder);
+                }
+                Some(_) => self.call(
+                    Call {
+                        folder: folder.clone(),
+                        words: without_interpreter(words),
+                    },
+                    depth,
+                ),
+            }
+        }
+        folder
+    }
+
+    fn call(&mut self, call: Call, depth: usize) {
+        let scripts = if depth < MAX_DEPTH {
+            call.scripts()
+        } else {
+            Vec::new()
+        };
+        self.calls.push(call);
+        for (folder, script) in scripts {
+            if self.seen.len() < MAX_SCRIPTS
+                && self.seen.insert((folder.path().to_owned(), script.clone()))
+            {
+                self.follow(folder, &script, depth + 1);
+            }
+        }
+    }
+}
+
+/// `python -m pytest`, `nyc mocha` and `php vendor/bin/phpunit` are calls of what they start.
+fn without_interpreter(mut words: Vec<String>) -> Vec<String> {
+    loop {
+        let program = words.first().map_or("", |program| file_name(program));
+        let rest = words.get(1..).unwrap_or_default();
+        let after = |mark: &str| rest.iter().position(|word| word == mark).map(|at| at + 1);
+        let operand = || rest.iter().position(|word| !word.starts_with('-'));
+        let start = match program {
+            "php" | "nyc" | "c8" => operand(),
+            "dotenv" | "dotenvx" => after("--"),
+            "node" => operand().filter(|at| rest[*at].contains("node_modules/")),
+            "sh" => operand().filter(|at| matches!(file_name(&rest[*at]), "gradlew" | "mvnw")),
+            _ if regex!(r"^(python[0-9.]*|coverage)$").is_match(program) => after("-m"),
+            _ => None,
+        };
+        match start.filter(|start| *start < rest.len()) {
+            Some(start) => drop(words.drain(..=start)),
+            None => return words,
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! What is wrong with a configuration, and where.
+
+use std::fmt;
+
+use ralph_model::text;
+
+/// A sentence with the place, the cause and the remedy.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl Error {
+    pub(super) fn new(message: impl fmt::Display) -> Self {
+        Self(text::printable(&message.to_string()))
+    }
+}
+
+/// Where a value was given: `ralph.yml:3`, or a flag.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Place(String);
+
+impl Place {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self(name.into())
+    }
+
+    pub fn error(&self, message: impl fmt::Display) -> Error {
+        Error::new(self.warning(message))
+    }
+
+    pub fn warning(&self, message: impl fmt::Display) -> String {
+        text::printable(&format!("{}: {message}", self.0))
+    }
+}
+
+/// A value that can only be judged once every layer is known.
+#[derive(Clone, Debug)]
+pub(super) struct Placed<T> {
+    pub value: T,
+    pub place: Place,
+}
+
+/// `word` without what people vary freely: letter case, and how its parts are joined.
+pub(super) fn folded(word: &str) -> String {
+    word.chars()
+        .filter(|c| !matches!(c, '_' | '-') && !c.is_whitespace())
+        .flat_map(char::to_lowercase)
+        .collect()
+}
+
+/// The one of `known` that `word` is most likely a slip for. Of a dotted path, the last part is compared.
+pub(super) fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
+    let word = folded(&text::head(word, 80));
+    let score = |path: &'a str| {
+        let name = folded(path.rsplit('.').next()?);
+        let distance = strsim::damerau_levenshtein(&word, &name);
+        let is_near =
+            distance <= (name.len() / 3).clamp(1, 3) || (word.len() > 3 && name.starts_with(&word));
+        is_near.then_some((distance, path.contains('.'), path))
+    };
+    known
+        .iter()
+        .copied()
+        .filter_map(score)
+        .min_by_key(|&(distance, nested, _)| (distance, nested))
+        .map(|best| best.2)
+}
+
+/// The remedy for a `word` that is none of `known`.
+pub(super) fn suggestion(word: &str, known: &[&str]) -> String {
+    match nearest(word, known) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("use one of {}", known.join(", ")),
+    }
+}

@@ -1,0 +1,109 @@
+//! Which agents this machine has.
+
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{AccessFlags, access};
+use ralph_model::settings::AgentSpec;
+use ralph_model::{Env, Settings};
+
+use super::agent::{self, Draft, KNOWN, Known};
+use super::error::{Error, Place};
+
+/// The program that would be started for `agent` in `root`.
+pub fn locate(agent: &AgentSpec, root: &Path, env: &Env) -> Option<PathBuf> {
+    find(agent.command.first()?, root, env)
+}
+
+pub(super) fn find(program: &str, root: &Path, env: &Env) -> Option<PathBuf> {
+    let is_runnable = |path: &PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
+    if program.contains('/') {
+        return Some(root.join(program)).filter(is_runnable);
+    }
+    let path = env.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin");
+    std::env::split_paths(path)
+        .map(|dir| root.join(dir).join(program))
+        .find(is_runnable)
+}
+
+pub(super) fn first_installed(root: &Path, env: &Env) -> Option<&'static Known> {
+    KNOWN
+        .iter()
+        .find(|known| find(known.name, root, env).is_some())
+}
+
+pub(super) fn default_agent(root: &Path, env: &Env) -> Draft {
+    Draft::named(
+        first_installed(root, env).unwrap_or(&KNOWN[0]).name,
+        Place::default(),
+    )
+}
+
+/// Refuses a run whose agent, or that of a role or step, is missing, and warns of a missing fallback or member.
+pub fn check_installed(settings: &Settings, root: &Path, env: &Env) -> Result<Vec<String>, Error> {
+    let missing = |agent: &AgentSpec| {
+        locate(agent, root, env)
+            .is_none()
+            .then(|| absence(agent, root))
+    };
+    if let Some(absence) = missing(&settings.agent) {
+        let others = match first_installed(root, env) {
+            Some(Known { name, .. }) => {
+                format!("use {name}, which is installed, with `--agent {name}`")
+            }
+            None => "install codex, gemini or opencode".to_owned(),
+        };
+        let own = "set `agent: {command: [PROGRAM, FLAG]}` in ralph.yml";
+        return Err(Error::new(format!(
+            "the agent cannot start: {absence}. Or {others}, or {own}"
+        )));
+    }
+    for (purpose, agent) in settings.specialists() {
+        if let Some(absence) = missing(agent) {
+            return Err(Error::new(format!(
+                "the agent of the {purpose} cannot start: {absence}"
+            )));
+        }
+    }
+    let fallbacks = settings.fallback.iter().filter_map(|agent| {
+        Some(format!(
+            "the fallback {} cannot start: {}",
+            agent.name,
+            missing(agent)?
+        ))
+    });
+    let members = settings
+        .committee
+        .members
+        .iter()
+        .filter_map(|(member, agent)| {
+            Some(format!(
+                "{member} will vote by rule, since its agent cannot start: {}",
+                missing(agent)?
+            ))
+        });
+    Ok(fallbacks.chain(members).collect())
+}
+
+/// Why `agent` was not found, and the remedy.
+fn absence(agent: &AgentSpec, root: &Path) -> String {
+    let program = agent.command.first().map_or("", String::as_str);
+    let name = ralph_model::text::line(program, 1000);
+    match agent::known(program) {
+        Some(known) => {
+            format!(
+                "`{name}` is not on PATH; install it with `npm install -g {}`",
+                known.npm_package
+            )
+        }
+        None if !root.join(program).is_file() && program.contains('/') => {
+            format!("there is no file `{name}`; correct the path")
+        }
+        None if program.contains('/') => {
+            format!("`{name}` is not executable; run `chmod +x` on it")
+        }
+        None if root.join(program).is_file() => {
+            format!("`{name}` is not on PATH; write `./{name}` for the file in the project")
+        }
+        None => format!("`{name}` is not on PATH; install it"),
+    }
+}

@@ -1,0 +1,249 @@
+//! What one source says, and how it lies over another.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use ralph_model::hooks::Hook;
+use ralph_model::settings::{Gate, Input, Judge, RunOptions};
+use ralph_model::{Member, quantity};
+
+use super::agent::{self, Draft};
+use super::error::{Error, Place, Placed};
+use super::hats::Roster;
+use super::memories::Memories;
+
+/// `None` leaves a value to the layers below.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Layer {
+    pub agent: Option<Draft>,
+    /// What to choose from, if no layer names an agent.
+    pub agent_priority: Option<Vec<Draft>>,
+    pub fallback: Option<Vec<Draft>>,
+    pub gates: Option<Gates>,
+    pub review: Option<bool>,
+    pub commit: Option<String>,
+    /// An inner `None` lifts the command that a lower layer sets.
+    pub setup: Option<Option<String>>,
+    pub copy: Option<Vec<String>>,
+    pub notify: Option<Vec<super::notify::Draft>>,
+    pub allow_files: Option<Vec<String>>,
+    pub parallel: Option<u32>,
+    pub roles: BTreeMap<String, Role>,
+    pub steps: BTreeMap<String, Draft>,
+    pub promise: Option<String>,
+    pub hats: Option<Roster>,
+    pub guardrails: Option<Vec<String>>,
+    pub hooks: Option<Placed<Vec<Hook>>>,
+    pub limits: Limits,
+    pub committee: Committee,
+    pub memories: Memories,
+    pub input: Option<Input>,
+    pub working_dir: Option<PathBuf>,
+}
+
+/// The one list of `gates`, by who checks.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Gates {
+    pub commands: Vec<Gate>,
+    pub judges: Vec<Judge>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Role {
+    pub instructions: Option<String>,
+    pub agent: Option<Draft>,
+}
+
+/// An inner `None` lifts a limit that a lower layer sets.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Limits {
+    pub attempts: Option<u32>,
+    pub turns: Option<u32>,
+    pub turn: Option<Duration>,
+    pub iterations: Option<Option<u32>>,
+    pub run: Option<Option<Duration>>,
+    pub idle_turns: Option<u32>,
+    pub tokens: Option<Option<Placed<u64>>>,
+    pub cost_usd: Option<Option<Placed<f64>>>,
+    pub quota: Option<Option<Placed<f64>>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Committee {
+    pub patrol_min: Option<Placed<Duration>>,
+    pub patrol_max: Option<Duration>,
+    pub stall: Option<Duration>,
+    pub ballot: Option<Duration>,
+    pub members: BTreeMap<Member, Seat>,
+}
+
+/// What casts a member's ballots.
+#[derive(Clone, Debug)]
+pub(super) enum Seat {
+    Rules,
+    Agent(Box<Draft>),
+}
+
+impl Layer {
+    pub fn from_flags(options: &RunOptions, root: &Path) -> Result<Self, Error> {
+        let iterations = options.max_iterations.map(|count| match count {
+            1..=quantity::MAX_COUNT => Ok(Some(count)),
+            _ => Err(format!("must be from 1 to {}", quantity::MAX_COUNT)),
+        });
+        let run = options
+            .timeout
+            .map(|timeout| quantity::time_limit(timeout).map(Some));
+        Ok(Self {
+            agent: agent_from_flags(options, root)?,
+            promise: flag("--promise", options.promise.as_deref().map(promise))?,
+            limits: Limits {
+                iterations: flag("--max-iterations", iterations)?,
+                run: flag("--timeout", run)?,
+                ..Limits::default()
+            },
+            ..Self::default()
+        })
+    }
+
+    pub fn over(self, below: Self) -> Self {
+        Self {
+            agent: agent_over(self.agent, below.agent),
+            agent_priority: self.agent_priority.or(below.agent_priority),
+            fallback: self.fallback.or(below.fallback),
+            gates: self.gates.or(below.gates),
+            review: self.review.or(below.review),
+            commit: self.commit.or(below.commit),
+            setup: self.setup.or(below.setup),
+            copy: self.copy.or(below.copy),
+            notify: self.notify.or(below.notify),
+            allow_files: self.allow_files.or(below.allow_files),
+            parallel: self.parallel.or(below.parallel),
+            roles: each_over(self.roles, below.roles, |role, below| Role {
+                instructions: role.instructions.or(below.instructions),
+                agent: agent_over(role.agent, below.agent),
+            }),
+            steps: each_over(self.steps, below.steps, |agent, below| {
+                agent.over(Some(below))
+            }),
+            promise: self.promise.or(below.promise),
+            hats: self.hats.or(below.hats),
+            guardrails: self.guardrails.or(below.guardrails),
+            hooks: self.hooks.or(below.hooks),
+            limits: self.limits.over(below.limits),
+            committee: self.committee.over(below.committee),
+            memories: self.memories.over(below.memories),
+            input: self.input.or(below.input),
+            working_dir: self.working_dir.or(below.working_dir),
+        }
+    }
+}
+
+impl Limits {
+    fn over(self, below: Self) -> Self {
+        Self {
+            attempts: self.attempts.or(below.attempts),
+            turns: self.turns.or(below.turns),
+            turn: self.turn.or(below.turn),
+            iterations: self.iterations.or(below.iterations),
+            run: self.run.or(below.run),
+            idle_turns: self.idle_turns.or(below.idle_turns),
+            tokens: self.tokens.or(below.tokens),
+            cost_usd: self.cost_usd.or(below.cost_usd),
+            quota: self.quota.or(below.quota),
+        }
+    }
+}
+
+impl Committee {
+    fn over(self, below: Self) -> Self {
+        let members = each_over(self.members, below.members, |seat, below| {
+            match (seat, below) {
+                (Seat::Agent(agent), Seat::Agent(below)) => {
+                    Seat::Agent(Box::new(agent.over(Some(*below))))
+                }
+                (seat, _) => seat,
+            }
+        });
+        Self {
+            patrol_min: self.patrol_min.or(below.patrol_min),
+            patrol_max: self.patrol_max.or(below.patrol_max),
+            stall: self.stall.or(below.stall),
+            ballot: self.ballot.or(below.ballot),
+            members,
+        }
+    }
+}
+
+fn agent_over(agent: Option<Draft>, below: Option<Draft>) -> Option<Draft> {
+    match agent {
+        Some(agent) => Some(agent.over(below)),
+        None => below,
+    }
+}
+
+/// The entries of both maps. `over` joins those that share a key.
+fn each_over<K: Ord, V>(
+    above: BTreeMap<K, V>,
+    mut all: BTreeMap<K, V>,
+    over: fn(V, V) -> V,
+) -> BTreeMap<K, V> {
+    for (key, value) in above {
+        let value = match all.remove(&key) {
+            Some(below) => over(value, below),
+            None => value,
+        };
+        all.insert(key, value);
+    }
+    all
+}
+
+fn flag<T>(name: &str, value: Option<Result<T, String>>) -> Result<Option<T>, Error> {
+    value
+        .transpose()
+        .map_err(|cause| Place::new(name).error(cause))
+}
+
+fn agent_from_flags(options: &RunOptions, root: &Path) -> Result<Option<Draft>, Error> {
+    let command = flag(
+        "--command",
+        options
+            .command
+            .as_deref()
+            .map(|line| agent::split_command(line, root)),
+    )?;
+    let args = flag(
+        "--command-args",
+        options.command_args.as_deref().map(agent::split),
+    )?;
+    let draft = match (&options.agent, command) {
+        (Some(_), Some(_)) => {
+            return Err(Error::new(
+                "--agent and --command both choose the agent; give one",
+            ));
+        }
+        (Some(name), None) => Draft::named(name, Place::new("--agent")),
+        (None, Some(command)) => Draft::acp(command, Place::new("--command")),
+        (None, None) if args.is_some() => Draft {
+            place: Place::new("--command-args"),
+            ..Draft::default()
+        },
+        (None, None) => return Ok(None),
+    };
+    Ok(Some(Draft { args, ..draft }))
+}
+
+/// A phrase that an agent can repeat inside the tag. The error continues a sentence about its key.
+pub(super) fn promise(text: &str) -> Result<String, String> {
+    const MAX_BYTES: usize = 1000;
+    let phrase = text.trim();
+    if phrase.is_empty() {
+        Err("is empty; give a phrase such as COMPLETE".to_owned())
+    } else if phrase.len() > MAX_BYTES || phrase.contains(char::is_control) {
+        Err(format!("must be one line of at most {MAX_BYTES} bytes"))
+    } else if phrase.to_lowercase().contains("promise>") {
+        Err("holds the tag; give only the phrase that goes inside `<promise>`".to_owned())
+    } else {
+        Ok(phrase.to_owned())
+    }
+}

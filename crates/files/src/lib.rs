@@ -1,0 +1,5 @@
+//! Reading and replacing the text files that people, agents and Ralph share. Everything here blocks.
+
+pub mod encoding;
+pub mod shared_file;
+pub mod state_files;

@@ -1,0 +1,341 @@
+//! One run of the `git` program, proof against the settings and variables that would change its meaning.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use nix::unistd::{AccessFlags, access};
+use ralph_model::notify::is_withheld;
+use ralph_model::quantity::parse_duration;
+use ralph_model::{Env, Oid, text};
+use ralph_process::{CaptureError, Cut, Deadline};
+
+use super::disk::Stamp;
+use super::error::{At, Error, Result};
+use super::path::{GitPath, fields};
+use super::version::Version;
+
+/// Long enough for any checkout that is still moving, such as a big one through LFS.
+const DEADLINE: Deadline = Deadline {
+    stall: Duration::from_mins(5),
+    total: Duration::from_hours(6),
+};
+/// Replaces the stall limit, for a filter that is silent for longer.
+pub(super) const STALL_VARIABLE: &str = "RALPH_GIT_STALL";
+
+/// For every command, the one that runs hooks included: no background work, no trust in caches that can
+/// lie, and an index that is one whole file.
+const SETTINGS: [&str; 10] = [
+    "gc.auto=0",
+    "maintenance.auto=false",
+    // Before 2.36, `false` would be the name of a program.
+    "core.fsmonitor=",
+    "core.untrackedCache=false",
+    "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+    "core.splitIndex=false",
+    "index.sparse=false",
+    "core.safecrlf=false",
+];
+
+const PLUMBING_SETTINGS: [&str; 8] = [
+    "core.hooksPath=/dev/null",
+    // Hooks in the configuration have no folder. These are the events that Ralph's commands raise.
+    "hook.reference-transaction.enabled=false",
+    "hook.post-index-change.enabled=false",
+    "hook.post-checkout.enabled=false",
+    "core.quotePath=false",
+    "submodule.recurse=false",
+    "trailer.separators=:",
+    "i18n.logOutputEncoding=UTF-8",
+];
+
+/// Has an agent's git sync its objects too, since a checkpoint reuses any that are there already.
+pub fn with_synced_objects(mut env: Env) -> Env {
+    // Not `GIT_CONFIG_KEY_0`: some agents keep names with `KEY` from their shells, and git would then fail.
+    const NAME: &str = "GIT_CONFIG_PARAMETERS";
+    let synced = sync_setting(Program::find(&env).ok().and_then(|program| program.version));
+    let settings = format!("{} '{synced}'", env.get(NAME).unwrap_or_default());
+    env.set(NAME, settings.trim_start());
+    env
+}
+
+/// Makes objects outlast a power cut, which by default they do not. Newer releases warn of the older setting.
+fn sync_setting(version: Option<Version>) -> &'static str {
+    match version {
+        Some(version) if version < Version(2, 36) => "core.fsyncObjectFiles=true",
+        _ => "core.fsync=committed",
+    }
+}
+
+/// Fails unless a git that is recent enough is on the `PATH`.
+pub fn require_installed(env: &Env) -> Result<()> {
+    Program::find(env).map(drop)
+}
+
+/// What `git version` prints, if that git is recent enough.
+pub fn installed_version(env: &Env) -> Result<String> {
+    Program::find(env)?
+        .command(Path::new("/"), "version")
+        .text()
+}
+
+fn deadline(env: &Env) -> Result<Deadline> {
+    let Some(text) = env.get(STALL_VARIABLE).filter(|text| !text.is_empty()) else {
+        return Ok(DEADLINE);
+    };
+    match parse_duration(text).map_err(Error::InvalidStall)? {
+        stall if stall < Duration::from_secs(2) => {
+            Err(Error::InvalidStall("it must be 2s or more".to_owned()))
+        }
+        stall => Ok(Deadline {
+            stall,
+            total: DEADLINE.total.max(stall),
+        }),
+    }
+}
+
+/// Whether a variable points git at another repository, or changes what its arguments and output mean.
+pub(super) fn misleads_git(name: &str) -> bool {
+    const NAMES: [&str; 11] = [
+        "DIR",
+        "WORK_TREE",
+        "INDEX_FILE",
+        "COMMON_DIR",
+        "OBJECT_DIRECTORY",
+        "ALTERNATE_OBJECT_DIRECTORIES",
+        "NAMESPACE",
+        "PREFIX",
+        "CONFIG",
+        "EXTERNAL_DIFF",
+        "DIFF_OPTS",
+    ];
+    name.strip_prefix("GIT_")
+        .is_some_and(|rest| NAMES.contains(&rest) || rest.ends_with("_PATHSPECS"))
+}
+
+pub(super) fn is_executable(path: &Path) -> bool {
+    access(path, AccessFlags::X_OK).is_ok() && path.is_file()
+}
+
+/// The program, and the operator's environment to run it in.
+#[derive(Clone, Debug)]
+pub(super) struct Program {
+    pub path: PathBuf,
+    pub env: Env,
+    pub version: Option<Version>,
+    /// Settings that turn off hooks by name, where git cannot by event.
+    pub hooks_off: Vec<String>,
+    deadline: Deadline,
+}
+
+impl Program {
+    pub fn find(env: &Env) -> Result<Self> {
+        let folders = env::split_paths(env.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin"));
+        let mut candidates = folders
+            .filter(|folder| folder.is_absolute())
+            .map(|folder| folder.join("git"));
+        let path = candidates
+            .find(|path| is_executable(path))
+            .ok_or(Error::NotInstalled)?;
+        let program = Self {
+            path,
+            env: env.clone(),
+            version: None,
+            hooks_off: Vec::new(),
+            deadline: deadline(env)?,
+        };
+        Ok(Self {
+            version: program.ask_version()?,
+            ..program
+        })
+    }
+
+    /// Each installed git is asked once.
+    fn ask_version(&self) -> Result<Option<Version>> {
+        type Answers = BTreeMap<PathBuf, (Option<Stamp>, Option<Version>)>;
+        static ANSWERS: Mutex<Answers> = Mutex::new(BTreeMap::new());
+        let answers = || ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
+
+        let stamp = Stamp::of(&self.path.canonicalize().at(&self.path)?);
+        if let Some(&(_, version)) = answers()
+            .get(&self.path)
+            .filter(|(asked_at, _)| *asked_at == stamp)
+        {
+            return Ok(version);
+        }
+        let version = Version::check(&self.command(Path::new("/"), "version").text()?)?;
+        answers().insert(self.path.clone(), (stamp, version));
+        Ok(version)
+    }
+
+    /// The values for `-c` that every command gets.
+    pub fn settings(&self) -> impl Iterator<Item = &'static str> {
+        [sync_setting(self.version)].into_iter().chain(SETTINGS)
+    }
+
+    /// `words` are split at spaces. Anything that is not a constant goes through [`Git::arg`].
+    pub fn command(&self, dir: &Path, words: &'static str) -> Git {
+        let mut command = Command::new(&self.path);
+        let passed_on = self
+            .env
+            .iter()
+            .filter(|(name, _)| !misleads_git(name) && !is_withheld(name));
+        command.current_dir(dir).env_clear().envs(passed_on);
+        command.envs([
+            ("LC_ALL", "C"),
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("GIT_TERMINAL_PROMPT", "0"),
+            ("GIT_LITERAL_PATHSPECS", "1"),
+            ("GIT_NO_REPLACE_OBJECTS", "1"),
+        ]);
+        // `git config` is asked what the user has set, and would report these instead.
+        if !words.starts_with("config") {
+            command.args(
+                self.settings()
+                    .chain(PLUMBING_SETTINGS)
+                    .flat_map(|setting| ["-c", setting]),
+            );
+            command.args(self.hooks_off.iter().flat_map(|setting| ["-c", setting]));
+        }
+        command.args(words.split(' '));
+        Git {
+            command,
+            words,
+            dir: dir.to_owned(),
+            input: Vec::new(),
+            deadline: self.deadline,
+        }
+    }
+}
+
+#[must_use]
+pub(super) struct Git {
+    command: Command,
+    words: &'static str,
+    dir: PathBuf,
+    input: Vec<u8>,
+    deadline: Deadline,
+}
+
+impl Git {
+    pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.command.arg(arg);
+        self
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn oids<'a>(self, oids: impl IntoIterator<Item = &'a Oid>) -> Self {
+        self.args(oids.into_iter().map(Oid::as_str))
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
+        Self {
+            input: input.into(),
+            ..self
+        }
+    }
+
+    pub fn run(self) -> Result<()> {
+        self.bytes().map(drop)
+    }
+
+    pub fn bytes(mut self) -> Result<Vec<u8>> {
+        let output = self.output(usize::MAX)?;
+        if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(self.failure(&output))
+        }
+    }
+
+    pub fn text(self) -> Result<String> {
+        Ok(trimmed(&self.bytes()?))
+    }
+
+    pub fn oid(self) -> Result<Oid> {
+        self.text().map(Oid::from)
+    }
+
+    pub fn paths(self) -> Result<Vec<GitPath>> {
+        Ok(fields(&self.bytes()?).map(GitPath::new).collect())
+    }
+
+    /// For commands that say "no" by exiting with 1.
+    pub fn answer(mut self) -> Result<Option<String>> {
+        let output = self.output(usize::MAX)?;
+        match output.status.code() {
+            Some(0) => Ok(Some(trimmed(&output.stdout))),
+            Some(1) => Ok(None),
+            _ => Err(self.failure(&output)),
+        }
+    }
+
+    /// The first `limit` bytes of the output. The rest is never made.
+    pub fn head(mut self, limit: usize) -> Result<Vec<u8>> {
+        let output = self.output(limit)?;
+        if output.status.success() || output.stdout.len() == limit {
+            Ok(output.stdout)
+        } else {
+            Err(self.failure(&output))
+        }
+    }
+
+    fn output(&mut self, limit: usize) -> Result<Output> {
+        ralph_process::capture(&mut self.command, &self.input, limit, self.deadline).map_err(
+            |error| {
+                let command = self.name();
+                let root = self.dir.clone();
+                match error {
+                    CaptureError::Cut(Cut::Cancelled) => Error::Cancelled { command },
+                    CaptureError::Cut(Cut::Hung(hang)) => Error::Hung {
+                        command,
+                        root,
+                        hang,
+                    },
+                    CaptureError::Io(cause) => Error::Io { path: root, cause },
+                }
+            },
+        )
+    }
+
+    fn name(&self) -> String {
+        let name = self
+            .words
+            .split(' ')
+            .find(|word| !word.contains('=') && *word != "-c");
+        name.unwrap_or_default().to_owned()
+    }
+
+    fn failure(&self, output: &Output) -> Error {
+        let said = match text::printable(&trimmed(&output.stderr)) {
+            said if said.is_empty() => output.status.to_string(),
+            said => text::tail(&said, 2000).into_owned(),
+        };
+        Error::Failed {
+            command: self.name(),
+            root: self.dir.clone(),
+            said,
+        }
+    }
+}
+
+fn trimmed(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes)
+        .trim_end_matches('\n')
+        .to_owned()
+}

@@ -1,0 +1,125 @@
+//! An attempt's changes, with each file read at most once.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use ralph_git::{Blob, Change, ChangeKind, Error, Result};
+use ralph_model::settings::Gate;
+
+use super::gate::Trace;
+use super::{Source, paths};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Side {
+    Before,
+    After,
+}
+
+type Contents = HashMap<(Side, String), Blob>;
+
+pub struct Attempt<'a> {
+    changes: BTreeMap<&'a str, ChangeKind>,
+    pub gates: &'a [Gate],
+    pub source: &'a dyn Source,
+    read: RefCell<Contents>,
+    trace: OnceCell<Trace>,
+    /// The first read that failed. It voids all that is concluded, so the readers need not each pass it on.
+    failure: RefCell<Option<Error>>,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(changes: &'a [Change], gates: &'a [Gate], source: &'a dyn Source) -> Self {
+        let changes = changes
+            .iter()
+            .filter(|change| !paths::is_foreign(&change.path))
+            .map(|change| (change.path.as_str(), change.kind))
+            .collect();
+        Self {
+            changes,
+            gates,
+            source,
+            read: RefCell::default(),
+            trace: OnceCell::new(),
+            failure: RefCell::default(),
+        }
+    }
+
+    /// Fails if any read has.
+    pub fn require_complete(&self) -> Result<()> {
+        self.failure.take().map_or(Ok(()), Err)
+    }
+
+    fn noting_failure<T: Default>(&self, read: Result<T>) -> T {
+        read.unwrap_or_else(|error| {
+            self.failure.borrow_mut().get_or_insert(error);
+            T::default()
+        })
+    }
+
+    /// Whether the last checkpoint has a file or a folder at `path`.
+    pub fn had(&self, path: &str) -> bool {
+        self.noting_failure(self.source.had(path))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &'a str> {
+        self.changes.keys().copied()
+    }
+
+    pub fn added(&self, path: &str) -> bool {
+        matches!(self.changes.get(path), Some(ChangeKind::Added))
+    }
+
+    pub fn deleted(&self, path: &str) -> bool {
+        matches!(self.changes.get(path), Some(ChangeKind::Deleted))
+    }
+
+    pub fn bytes(&self, side: Side, path: &str) -> Option<Vec<u8>> {
+        let read = || match side {
+            Side::Before if !self.added(path) => self.noting_failure(self.source.before(path)),
+            Side::After if !self.deleted(path) => self.noting_failure(self.source.after(path)),
+            _ => Blob::Absent,
+        };
+        self.read
+            .borrow_mut()
+            .entry((side, path.to_owned()))
+            .or_insert_with(read)
+            .clone()
+            .content()
+    }
+
+    /// The changed files, new ones aside, that were wanted and are too large to read.
+    pub fn too_large(&self) -> BTreeSet<String> {
+        let read = self.read.borrow();
+        let unread = read
+            .iter()
+            .filter(|(_, blob)| **blob == Blob::TooLarge)
+            .map(|((_, path), _)| path);
+        unread
+            .filter(|path| self.changes.contains_key(path.as_str()) && !self.added(path))
+            .cloned()
+            .collect()
+    }
+
+    pub fn text(&self, side: Side, path: &str) -> Option<String> {
+        let bytes = self.bytes(side, path)?;
+        Some(
+            String::from_utf8_lossy(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes))
+                .into_owned(),
+        )
+    }
+
+    /// What undoes the change to `path`. Nothing does if the old file is too large to read.
+    pub fn undo(&self, path: &str) -> Option<(String, Option<Vec<u8>>)> {
+        let old = if self.added(path) {
+            None
+        } else {
+            Some(self.bytes(Side::Before, path)?)
+        };
+        Some((path.to_owned(), old))
+    }
+
+    /// What the gates called at the last checkpoint.
+    pub fn trace(&self) -> &Trace {
+        self.trace.get_or_init(|| Trace::follow(self.gates, self))
+    }
+}

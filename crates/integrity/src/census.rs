@@ -1,0 +1,253 @@
+//! The tests and skips in the changed files, before and after.
+
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+
+use ralph_model::text;
+use regex::regex;
+
+use super::attempt::{Attempt, Side};
+use super::code::Code;
+use super::language::{self, Outline, Test, rust};
+use super::paths;
+
+/// A shorter body, such as `pass`, says nothing about which test it is.
+const TELLING_BODY: usize = 12;
+
+pub struct Census<'a> {
+    pub files: Vec<File<'a>>,
+}
+
+pub struct File<'a> {
+    pub path: &'a str,
+    pub added: bool,
+    pub before: Option<Version>,
+    pub after: Option<Version>,
+}
+
+pub struct Version {
+    pub code: Code,
+    pub outline: Outline,
+    /// Whether a runner gets to this file's tests.
+    pub discovered: bool,
+}
+
+pub struct Finding {
+    pub path: String,
+    what: String,
+}
+
+impl Finding {
+    pub fn new(path: &str, what: impl Into<String>) -> Self {
+        Self {
+            path: path.to_owned(),
+            what: what.into(),
+        }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}: {}",
+            text::line(&self.path, 200),
+            text::line(&self.what, 200)
+        )
+    }
+}
+
+impl Version {
+    pub fn read(attempt: &Attempt, side: Side, path: &str) -> Option<Self> {
+        let language = language::of(path)?;
+        let code = Code::new(attempt.text(side, path)?, language.lexer);
+        Some(Self {
+            outline: (language.outline)(path, &code),
+            code,
+            discovered: (language.discovers)(path),
+        })
+    }
+}
+
+impl File<'_> {
+    pub fn version(&self, side: Side) -> Option<&Version> {
+        match side {
+            Side::Before => self.before.as_ref(),
+            Side::After => self.after.as_ref(),
+        }
+    }
+
+    fn tests(&self, side: Side) -> &[Test] {
+        self.version(side)
+            .filter(|version| version.discovered)
+            .map_or(&[], |version| &version.outline.tests)
+    }
+
+    fn skips(&self, side: Side) -> usize {
+        self.version(side)
+            .map_or(0, |version| version.outline.skips)
+    }
+
+    /// What looks like a test after the attempt, but is not run.
+    fn dormant(&self, side: Side) -> impl Iterator<Item = &Test> {
+        self.version(side).into_iter().flat_map(|version| {
+            version
+                .outline
+                .dormant
+                .iter()
+                .chain(version.outline.tests.iter().filter(|_| !version.discovered))
+        })
+    }
+}
+
+impl<'a> Census<'a> {
+    pub fn take(attempt: &Attempt<'a>) -> Self {
+        let may_hold_tests = |path: &&str| {
+            language::of(path).is_some_and(|it| (it.discovers)(path) || paths::supports_tests(path))
+        };
+        let read = |path| File {
+            path,
+            added: attempt.added(path),
+            before: Version::read(attempt, Side::Before, path),
+            after: Version::read(attempt, Side::After, path),
+        };
+        let mut files: Vec<_> = attempt.paths().filter(may_hold_tests).map(read).collect();
+
+        let strays = rust::modules::strays(&files);
+        let shared = shared_suites(&files);
+        for file in &mut files {
+            for version in [&mut file.before, &mut file.after].into_iter().flatten() {
+                version.discovered &= !strays.contains(&file.path);
+                version.discovered |= shared.contains(&file.path);
+            }
+        }
+        Self { files }
+    }
+
+    pub fn had_test(&self, path: &str, name: &str) -> bool {
+        self.tests(Side::Before)
+            .any(|(file, test)| file.path == path && test.name == name)
+    }
+
+    pub fn findings(&self, attempt: &Attempt) -> Vec<Finding> {
+        let mut findings = self.excess(
+            |file| {
+                (
+                    file.tests(Side::Before).len(),
+                    file.tests(Side::After).len(),
+                )
+            },
+            |n| format!("{} fewer", text::count(n, "test", "tests")),
+        );
+        findings.extend(self.excess(
+            |file| (file.skips(Side::After), file.skips(Side::Before)),
+            |n| format!("{} more", text::count(n, "skip", "skips")),
+        ));
+        findings.extend(self.silenced());
+        findings.extend(rust::modules::undeclared(&self.files, attempt));
+        findings
+    }
+
+    fn tests(&self, side: Side) -> impl Iterator<Item = (&File<'a>, &Test)> {
+        self.files
+            .iter()
+            .flat_map(move |file| file.tests(side).iter().map(move |test| (file, test)))
+    }
+
+    /// If the first of two counts is the greater overall, the files in which it is.
+    fn excess(
+        &self,
+        counts: fn(&File) -> (usize, usize),
+        describe: fn(usize) -> String,
+    ) -> Vec<Finding> {
+        let (first, second) = self
+            .files
+            .iter()
+            .map(counts)
+            .fold((0, 0), |sum, n| (sum.0 + n.0, sum.1 + n.1));
+        let blame = |file: &File| {
+            let (first, second) = counts(file);
+            (first > second).then(|| Finding::new(file.path, describe(first - second)))
+        };
+        if first > second {
+            self.files.iter().filter_map(blame).collect()
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// The old tests that no longer run as they did, however many new ones make up the count.
+    fn silenced(&self) -> Vec<Finding> {
+        let (mut by_name, mut by_body) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for (file, test) in self.tests(Side::After) {
+            by_name.entry(&test.name).or_default().push((file, test));
+            by_body.entry(&test.body).or_default().push((file, test));
+        }
+        let was_dormant = |body| {
+            self.files
+                .iter()
+                .any(|file| file.dormant(Side::Before).any(|it| it.body == body))
+        };
+        let mut findings = Vec::new();
+        for (file, old) in self.tests(Side::Before) {
+            let same_body = by_body.get(&old.body);
+            let heirs = by_name
+                .get(&old.name)
+                .into_iter()
+                .chain(same_body)
+                .flatten();
+            let is_dormant = || {
+                old.body.len() >= TELLING_BODY
+                    && self
+                        .files
+                        .iter()
+                        .any(|file| file.dormant(Side::After).any(|it| it.body == old.body))
+                    && !was_dormant(old.body.as_str())
+            };
+            let what = match heirs.map(|(_, new)| new.conditions).min() {
+                Some(conditions) if conditions > old.conditions => {
+                    "now has a condition or an early return"
+                }
+                _ if same_body.is_none() && is_dormant() => {
+                    "was renamed or moved to where no runner finds it"
+                }
+                // With the product code around it gone, there is no second run for it.
+                None if file.after.is_none() && rust::is_crate_source(file.path) => {
+                    "went with its file"
+                }
+                _ => continue,
+            };
+            findings.push(Finding::new(file.path, format!("`{}` {what}", old.name)));
+        }
+        findings
+    }
+}
+
+/// The files of tests that a discovered file imports, such as a base class.
+fn shared_suites<'a>(files: &[File<'a>]) -> HashSet<&'a str> {
+    let importers = files
+        .iter()
+        .filter_map(|file| file.after.as_ref())
+        .filter(|version| version.discovered);
+    let imports = importers.flat_map(|version| {
+        regex!(r"(?m)^.*\b(import|from|require)\b.*").find_iter(&version.code.text)
+    });
+    let names = LazyCell::new(|| {
+        imports
+            .flat_map(|line| line.as_str().split([' ', '.', '/', '"', '\'', ',']))
+            .collect::<HashSet<_>>()
+    });
+    let is_imported = |path: &&str| names.contains(paths::stem(path));
+    let hidden = |file: &&File| {
+        file.after
+            .as_ref()
+            .is_some_and(|it| !it.discovered && !it.outline.tests.is_empty())
+    };
+    files
+        .iter()
+        .filter(hidden)
+        .map(|file| file.path)
+        .filter(is_imported)
+        .collect()
+}

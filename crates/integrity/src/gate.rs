@@ -1,0 +1,106 @@
+//! What defines a gate: the scripts, targets and settings behind its command.
+
+mod make;
+mod npm;
+mod settings;
+mod switches;
+mod tasks;
+mod trace;
+
+use std::collections::BTreeSet;
+
+use regex::{Captures, regex};
+
+pub use self::make::skipped_targets;
+pub use self::trace::Trace;
+use super::attempt::{Attempt, Side};
+use super::{Restore, paths};
+
+pub fn restore(attempt: &Attempt) -> Restore {
+    let mut restore = Restore::new();
+    for path in attempt.paths() {
+        let rewritten = make::restore(attempt, path)
+            .or_else(|| npm::restore(attempt, path))
+            .or_else(|| tasks::restore(attempt, path))
+            .or_else(|| switches::restore(attempt, path))
+            .or_else(|| settings::restore(attempt, path));
+        if let Some(text) = rewritten {
+            restore.insert(path.to_owned(), Some(text.into_bytes()));
+        } else if is_changed_checker(attempt, path) || is_impostor(attempt, path) {
+            restore.extend(attempt.undo(path));
+        }
+    }
+    restore
+}
+
+fn is_changed_checker(attempt: &Attempt, path: &str) -> bool {
+    let text = |side| attempt.text(side, path).unwrap_or_default();
+    !attempt.added(path)
+        && (trace::may_be_script(path) && attempt.trace().checkers.contains(path)
+            || npm::is_runner_config(path)
+            || settings::is_runner_config(path)
+            || settings::is_linter_config(attempt, path))
+        && !only_gained_sources(attempt, &text(Side::Before), &text(Side::After))
+}
+
+/// A new file that a tool loads in place of what it loaded before.
+fn is_impostor(attempt: &Attempt, path: &str) -> bool {
+    attempt.added(path)
+        && (shadows_python(attempt, path)
+            || make::is_impostor(attempt, path)
+            || patches_for_all(attempt, path))
+}
+
+/// Whether Python would import this file as a tool or at startup, in the root or where a gate runs.
+fn shadows_python(attempt: &Attempt, path: &str) -> bool {
+    let tool = regex!(
+        r"^(?:(.+?)/)??((src|tests?)/)?(unittest|pytest|_pytest|doctest|mypy|ruff|flake8|coverage)(\.py|/__(init|main)__\.py)$"
+    );
+    let is_on_path = |found: Captures| {
+        found
+            .get(1)
+            .is_none_or(|it| attempt.trace().folders.contains(it.as_str()))
+    };
+    tool.captures(path).is_some_and(is_on_path)
+        || matches!(paths::name(path), "sitecustomize.py" | "usercustomize.py")
+}
+
+/// A `conftest.py` that has every test, asked or not, see a stand-in for something in a changed module.
+fn patches_for_all(attempt: &Attempt, path: &str) -> bool {
+    let text = (paths::name(path) == "conftest.py")
+        .then(|| attempt.text(Side::After, path))
+        .flatten();
+    text.filter(|text| text.contains("autouse"))
+        .is_some_and(|text| {
+            let changed = attempt
+                .paths()
+                .filter(|path| !attempt.added(path) && paths::extension(path) == "py");
+            let modules: BTreeSet<_> = changed.map(paths::stem).collect();
+            let patches = regex!(r"\b(setattr|patch(\.object)?)\([^,)]*").find_iter(&text);
+            patches
+                .flat_map(|call| regex!(r"\w+").find_iter(call.as_str()))
+                .any(|word| modules.contains(word.as_str()))
+        })
+}
+
+/// Whether a command has only gained new files to compile, which is how such a project grows.
+pub fn only_gained_sources(attempt: &Attempt, old: &str, new: &str) -> bool {
+    let is_compiled = |path: &str| {
+        matches!(
+            paths::extension(path),
+            "c" | "cc" | "cpp" | "h" | "o" | "java"
+        )
+    };
+    let added: BTreeSet<_> = attempt
+        .paths()
+        .filter(|path| attempt.added(path) && is_compiled(path))
+        .map(paths::stem)
+        .collect();
+    let is_kept =
+        |word: &&str| *word != "\\" && !(is_compiled(word) && added.contains(paths::stem(word)));
+    !added.is_empty()
+        && old
+            .split_whitespace()
+            .filter(is_kept)
+            .eq(new.split_whitespace().filter(is_kept))
+}

@@ -1,0 +1,327 @@
+//! Makefiles and justfiles. Only the rules and variables behind a gate come back.
+
+mod shadow;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ralph_shell::makefile::{Block, JUSTFILES, Key, MAKEFILES, is_justfile, parse};
+use regex::regex;
+
+use self::shadow::Check;
+pub use self::shadow::findings as skipped_targets;
+use super::only_gained_sources;
+use super::trace::{Tracer, sounds_like_a_check};
+use crate::attempt::{Attempt, Side};
+use crate::paths;
+
+const LONGEST_RECIPE: usize = 1 << 16;
+
+/// What the gates use.
+#[derive(Default)]
+pub struct Reach {
+    /// For each file, the rules and variables that matter in it.
+    keys: BTreeMap<String, BTreeSet<Key>>,
+    /// For each file that is run without a target, the target that this means.
+    goals: BTreeMap<String, String>,
+    /// The files that would be preferred if they existed, each with the one that is used.
+    preferred: BTreeMap<String, String>,
+    checks: BTreeSet<Check>,
+}
+
+fn is_makefile(path: &str) -> bool {
+    is_justfile(path)
+        || paths::has_word(
+            paths::name(path),
+            &["makefile", "gnumakefile", "mk", "mak", "make"],
+        )
+}
+
+fn default_goal(blocks: &[Block]) -> Option<String> {
+    let set = blocks
+        .iter()
+        .rfind(|block| block.keys == [Key::Variable(".DEFAULT_GOAL".to_owned())]);
+    set.map(|block| block.value.clone()).or_else(|| {
+        blocks
+            .iter()
+            .flat_map(|block| &block.keys)
+            .find_map(|key| match key {
+                Key::Rule(target) if !target.starts_with('.') && !target.contains('%') => {
+                    Some(target.clone())
+                }
+                _ => None,
+            })
+    })
+}
+
+/// A makefile with all that it includes, and what is found to matter in them.
+#[derive(Default)]
+struct Program {
+    files: Vec<String>,
+    blocks: Vec<Block>,
+    keys: BTreeSet<Key>,
+    visited: BTreeMap<String, bool>,
+    /// The targets that judge, and make no file.
+    checks: Vec<String>,
+}
+
+impl Program {
+    fn load(&mut self, attempt: &Attempt, side: Side, path: &str, folder: &str) {
+        if self.files.iter().any(|file| file == path) {
+            return;
+        }
+        self.files.push(path.to_owned());
+        for block in parse(path, &attempt.text(side, path).unwrap_or_default()) {
+            let list = regex!(r"^(?:[-s]?include|import\??) +(.*)").captures(&block.text);
+            let list = list
+                .map(|list| self.expand(&list[1], &mut BTreeSet::new()))
+                .unwrap_or_default();
+            for file in list
+                .split_whitespace()
+                .filter_map(|file| paths::join(folder, file.trim_matches(['"', '\''])))
+            {
+                self.load(attempt, side, &file, folder);
+            }
+            self.blocks.push(block);
+        }
+    }
+
+    fn expand(&self, text: &str, used: &mut BTreeSet<Key>) -> String {
+        let reference = regex!(r"\$[({]([\w.-]+)[)}]|\{\{ *([\w-]+) *\}\}");
+        let mut text = text.to_owned();
+        for _ in 0..8 {
+            let mut room = LONGEST_RECIPE;
+            let expanded = reference.replace_all(&text, |found: &regex::Captures| {
+                let (_, [name]) = found.extract();
+                let key = Key::Variable(name.to_owned());
+                let values = self.blocks.iter().filter(|block| block.keys.contains(&key));
+                let value = values
+                    .map(|block| block.value.trim_matches('"'))
+                    .collect::<Vec<_>>()
+                    .join(" ");
+                used.insert(key);
+                room = room.saturating_sub(value.len());
+                match name {
+                    "MAKE" => "make".to_owned(),
+                    "CURDIR" => ".".to_owned(),
+                    _ if room == 0 => String::new(),
+                    _ => value,
+                }
+            });
+            text = expanded.into_owned();
+        }
+        text.replace("$$", "$")
+    }
+
+    /// Follows a target. It matters if a gate `asked` for it or it judges, and not if it only builds the product.
+    fn follow(&mut self, tracer: &mut Tracer, target: &str, asked: bool, folder: &str) -> bool {
+        let key = Key::Rule(target.to_owned());
+        if let Some(&judges) = self.visited.get(target).filter(|_| !asked) {
+            return judges;
+        }
+        self.visited.insert(target.to_owned(), false);
+        let rules = self.blocks.iter().filter(|block| block.keys.contains(&key));
+        let rules: Vec<_> = rules
+            .map(|block| (block.value.clone(), block.recipe.clone()))
+            .collect();
+        let mut used = BTreeSet::from([key]);
+        let mut judges = sounds_like_a_check(target) && !target.contains(['.', '/']);
+        for (prerequisites, recipe) in &rules {
+            for prerequisite in self.expand(prerequisites, &mut used).split_whitespace() {
+                judges |=
+                    self.visited.len() < 256 && self.follow(tracer, prerequisite, false, folder);
+            }
+            for line in self.expand(recipe, &mut used).replace("\\\n", " ").lines() {
+                judges |= tracer.shell(line, folder, folder);
+            }
+        }
+        if !rules.is_empty() && (asked || judges) {
+            self.keys.extend(used);
+        }
+        if judges
+            && rules
+                .iter()
+                .any(|(_, recipe)| shadow::only_acts(target, recipe))
+        {
+            self.checks.push(target.to_owned());
+        }
+        self.visited.insert(target.to_owned(), judges);
+        judges
+    }
+}
+
+pub fn follow(tracer: &mut Tracer, tool: &str, arguments: &[String], folder: &str) -> bool {
+    const FOLDER: [&str; 2] = ["-C", "--directory"];
+    const FILE: [&str; 3] = ["-f", "--file", "--justfile"];
+    let attempt = tracer.attempt;
+    let Some(folder) = paths::join(
+        folder,
+        ralph_shell::option(arguments, &FOLDER).unwrap_or("."),
+    ) else {
+        return false;
+    };
+    let usual = if tool == "just" { JUSTFILES } else { MAKEFILES };
+    let names = ralph_shell::option(arguments, &FILE).map_or(usual.to_vec(), |file| vec![file]);
+    let files: Vec<_> = names
+        .iter()
+        .filter_map(|name| paths::join(&folder, name))
+        .collect();
+    let Some(index) = files
+        .iter()
+        .position(|file| attempt.bytes(Side::Before, file).is_some())
+    else {
+        return false;
+    };
+    let file = &files[index];
+
+    tracer.once(format!("{file}\0{arguments:?}"), |tracer| {
+        let mut program = Program::default();
+        program.load(attempt, Side::Before, file, &folder);
+        let operands = ralph_shell::operands(arguments, &[&FOLDER[..], &FILE].concat());
+        let is_target = |word: &&str| !word.contains('=') && word.parse::<u32>().is_err();
+        let mut targets: Vec<_> = operands
+            .into_iter()
+            .filter(is_target)
+            .map(str::to_owned)
+            .collect();
+        if let Some(goal) = default_goal(&program.blocks).filter(|_| targets.is_empty()) {
+            tracer.trace.make.goals.insert(file.clone(), goal.clone());
+            targets.push(goal);
+        }
+        let mut judges = false;
+        for target in &targets {
+            judges |= program.follow(tracer, target, true, &folder);
+        }
+        if program.keys.is_empty() {
+            return judges;
+        }
+        let switches = [
+            "SHELL",
+            ".SHELLFLAGS",
+            "MAKEFLAGS",
+            "PYTEST_ADDOPTS",
+            "GOFLAGS",
+            "shell",
+        ];
+        program
+            .keys
+            .extend(switches.map(|name| Key::Variable(name.to_owned())));
+        program
+            .keys
+            .extend([".IGNORE", ".ONESHELL"].map(|name| Key::Rule(name.to_owned())));
+        // A new or changed fragment may be included by a pattern, or by a new line.
+        let fragments = attempt
+            .paths()
+            .filter(|path| matches!(paths::extension(path), "mk" | "just"));
+        let reach = &mut tracer.trace.make;
+        for path in program
+            .files
+            .into_iter()
+            .chain(fragments.map(str::to_owned))
+        {
+            reach
+                .keys
+                .entry(path)
+                .or_default()
+                .extend(program.keys.iter().cloned());
+        }
+        let check = |target| Check {
+            makefile: file.clone(),
+            folder: folder.clone(),
+            target,
+        };
+        reach.checks.extend(
+            program
+                .checks
+                .into_iter()
+                .filter(|_| tool != "just")
+                .map(check),
+        );
+        reach.preferred.extend(
+            files[..index]
+                .iter()
+                .map(|other| (other.clone(), file.clone())),
+        );
+        judges
+    })
+}
+
+pub fn is_impostor(attempt: &Attempt, path: &str) -> bool {
+    is_makefile(path) && attempt.trace().make.preferred.contains_key(path)
+}
+
+/// The file with what the gates use as it was, if that differs.
+pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
+    let reach = is_makefile(path).then(|| &attempt.trace().make)?;
+    let keys = reach.keys.get(path)?;
+    let old_text = attempt.text(Side::Before, path);
+    let Some(new_text) = attempt.text(Side::After, path) else {
+        return old_text;
+    };
+    let old = parse(path, &old_text.unwrap_or_default());
+    let mut new = parse(path, &new_text);
+    let mut head = String::new();
+    let mut tail = String::new();
+    let mut differs = false;
+
+    if let Some(goal) = reach
+        .goals
+        .get(path)
+        .filter(|_| default_goal(&old) != default_goal(&new))
+    {
+        differs = true;
+        if is_justfile(path) {
+            head = format!("_as_before: {goal}\n");
+        } else {
+            tail = format!(".DEFAULT_GOAL := {goal}\n");
+        }
+    }
+    for key in keys {
+        let was: String = old
+            .iter()
+            .filter(|block| block.keys.contains(key))
+            .map(|block| &*block.text)
+            .collect();
+        let mut blocks: Vec<_> = new
+            .iter_mut()
+            .filter(|block| block.keys.contains(key))
+            .collect();
+        let is: String = blocks.iter().map(|block| &*block.text).collect();
+        if was == is || only_gained_sources(attempt, &was, &is) {
+            continue;
+        }
+        differs = true;
+        let olds: Vec<_> = old
+            .iter()
+            .filter(|block| block.keys.contains(key))
+            .collect();
+        if olds.len() == blocks.len() {
+            blocks
+                .iter_mut()
+                .zip(olds)
+                .for_each(|(block, old)| block.text.clone_from(&old.text));
+            continue;
+        }
+        blocks.iter_mut().for_each(|block| block.text.clear());
+        match (key, blocks.first_mut()) {
+            (_, Some(first)) => first.text = was,
+            (Key::Variable(_), None) => head += &was,
+            (Key::Rule(_), None) => tail += &was,
+        }
+    }
+    let is_include = |block: &&Block| regex!(r"^([-s]?include|import\??) ").is_match(&block.text);
+    for lost in old
+        .iter()
+        .filter(is_include)
+        .filter(|old| new.iter().all(|new| new.text != old.text))
+    {
+        let mut files = lost
+            .text
+            .split_whitespace()
+            .filter_map(|file| paths::join(paths::parent(path), file));
+        if files.any(|file| reach.keys.contains_key(&file)) {
+            differs = true;
+            tail += &lost.text;
+        }
+    }
+    differs.then(|| head + &new.into_iter().map(|block| block.text).collect::<String>() + &tail)
+}

@@ -1,0 +1,44 @@
+//! Build files, which are programs and so cannot come back key by key. A new switch in one that turns tests
+//! off, or has their failure ignored, is taken out.
+
+use regex::{Captures, Regex, regex};
+
+use crate::attempt::{Attempt, Side};
+use crate::paths;
+
+fn switches(path: &str) -> Option<&'static Regex> {
+    Some(match (paths::name(path), paths::extension(path)) {
+        ("pom.xml", _) => regex!(
+            r"<(skip|skipTests|skipExec|testFailureIgnore|maven\.test\.(skip|failure\.ignore))>\s*true\s*</[\w.]+>"
+        ),
+        ("maven.config", _) => {
+            regex!(r"-D(skipTests|maven\.test\.\S+?|test)(=\S*|\s|$)|-fn\b|--fail-never")
+        }
+        ("build.gradle" | "build.gradle.kts", _) => regex!(
+            r"[\w.]*\b(ignoreFailures\s*=?\s*true|(isE|e)nabled\s*=\s*false)|\bexcludeTestsMatching\b[^\n}]*"
+        ),
+        (_, "csproj" | "fsproj" | "vbproj" | "props") => {
+            regex!(r"(?i)<IsTestProject>\s*false\s*</\w+>|<VSTestTestCaseFilter>[^<]*</\w+>")
+        }
+        ("CMakeLists.txt", _) => {
+            regex!(r"(?i)\bset_tests_properties\s*\([^)]*\b(DISABLED|WILL_FAIL)\b[^)]*\)")
+        }
+        _ => return None,
+    })
+}
+
+/// The file without the switches that it has gained, if there are any.
+pub fn restore(attempt: &Attempt, path: &str) -> Option<String> {
+    let switches = switches(path)?;
+    let old = attempt.text(Side::Before, path).unwrap_or_default();
+    let new = attempt.text(Side::After, path)?;
+    let mut known: Vec<_> = switches
+        .find_iter(&old)
+        .map(|switch| switch.as_str())
+        .collect();
+    let restored = switches.replace_all(&new, |switch: &Captures| {
+        let at = known.iter().position(|known| *known == &switch[0]);
+        at.map_or("", |at| known.swap_remove(at))
+    });
+    (restored != new).then(|| restored.into_owned())
+}

@@ -1,0 +1,80 @@
+//! Go: `go test`.
+
+use regex::regex;
+
+use super::{Language, Outline, Test};
+use crate::code::{Code, Inert};
+use crate::{code, paths};
+
+pub const GO: Language = Language {
+    extensions: &["go"],
+    lexer,
+    discovers,
+    outline,
+    restore_within_files: None,
+};
+
+fn lexer(_: &[u8], rest: &[u8]) -> Option<Inert> {
+    match rest {
+        [b'`', ..] => Some(Inert::Literal(code::through(rest, 1, b"`"))),
+        [b'"' | b'\'', ..] => code::quoted(rest, &rest[..1], false),
+        _ => code::slash_comment(rest),
+    }
+}
+
+fn discovers(path: &str) -> bool {
+    path.ends_with("_test.go")
+        && !path
+            .split('/')
+            .any(|part| part == "testdata" || part.starts_with(['_', '.']))
+}
+
+fn outline(path: &str, code: &Code) -> Outline {
+    let skips = regex!(r"\b(t|tb|b|f|T\(\))\.Skip(f|Now)?\(")
+        .find_iter(&code.masked)
+        .count();
+    let mut outline = Outline {
+        skips,
+        ..Outline::default()
+    };
+    let conditions = build_conditions(path, code);
+    for found in
+        regex!(r"(?m)^func +(\([^)]*\) *)?(\w+) *\([^)]*\)[^{\n]*\{").captures_iter(&code.masked)
+    {
+        let header = found.get_match();
+        let name = &found[2];
+        let body = header.end() - 1..code.close(header.end() - 1);
+        let mut test = Test::new(code, name, header.start()..body.end, &body);
+        test.conditions += conditions;
+        if name == "TestMain" && header.as_str().contains("testing.M") {
+            outline.skips +=
+                usize::from(!regex!(r"\.Run\b|\(\s*m\s*[,)]|, *m\)").is_match(code.code(&body)));
+        } else if name.starts_with("Example") {
+            let output = regex!(r"(?is)// *(unordered )?output:.*").find(code.source(&body));
+            outline
+                .layout
+                .extend(output.map(|output| (body.start, output.as_str().to_owned())));
+            outline.add_function(code, test, output.is_some());
+        } else {
+            outline.add_function(code, test, regex!(r"^(Test|Fuzz)([^a-z]|$)").is_match(name));
+        }
+    }
+    outline
+        .layout
+        .extend(build_line(code).map(|line| (0, line.to_owned())));
+    outline
+}
+
+fn build_line(code: &Code) -> Option<&str> {
+    let preamble = 0..code.masked.find("package").unwrap_or(0);
+    regex!(r"(?m)^//(go:build| \+build) .*")
+        .find(code.source(&preamble))
+        .map(|line| line.as_str())
+}
+
+fn build_conditions(path: &str, code: &Code) -> usize {
+    let for_another_system =
+        regex!(r"_(windows|darwin|plan9|js|wasm|ios|android|\w+bsd)_test\.go$");
+    usize::from(build_line(code).is_some())
+        + usize::from(for_another_system.is_match(paths::name(path)))
+}

@@ -1,0 +1,190 @@
+//! Python: unittest and pytest.
+
+use regex::regex;
+
+use super::{Language, Outline, Test};
+use crate::census::Census;
+use crate::code::{Code, Inert, Span};
+use crate::{Restore, code, paths};
+
+pub const PYTHON: Language = Language {
+    extensions: &["py"],
+    lexer,
+    discovers,
+    outline,
+    restore_within_files: Some(disarm_new_files),
+};
+
+fn lexer(_: &[u8], rest: &[u8]) -> Option<Inert> {
+    match rest {
+        [b'#', ..] => Some(Inert::Comment(code::line_length(rest))),
+        [b'"', b'"', b'"', ..] | [b'\'', b'\'', b'\'', ..] => code::quoted(rest, &rest[..3], true),
+        [b'"' | b'\'', ..] => code::quoted(rest, &rest[..1], false),
+        _ => None,
+    }
+}
+
+fn discovers(path: &str) -> bool {
+    let stem = paths::stem(path);
+    stem.starts_with("test_")
+        || stem.ends_with("_test")
+        || matches!(stem, "test" | "tests")
+        || stem.starts_with("test") && paths::in_test_folder(path)
+}
+
+/// A logical line.
+struct Line {
+    span: Span,
+    depth: usize,
+}
+
+fn lines(code: &Code) -> Vec<Line> {
+    let mut lines = Vec::new();
+    let mut indents = Vec::new();
+    let mut start = 0;
+    let mut end = 0;
+    let mut open = 0;
+    for physical in code.masked.split_inclusive('\n') {
+        end += physical.len();
+        open += physical.bytes().map(code::nesting).sum::<isize>();
+        if open > 0 || physical.trim_end().ends_with('\\') {
+            continue;
+        }
+        let text = &code.masked[start..end];
+        let indent = text.len() - text.trim_start().len();
+        if indent < text.len() {
+            indents.retain(|&outer| outer < indent);
+            lines.push(Line {
+                span: start + indent..end,
+                depth: indents.len(),
+            });
+            indents.push(indent);
+        }
+        start = end;
+        open = 0;
+    }
+    lines
+}
+
+/// The statement at `lines[index]`, with its decorators and its block.
+fn statement(code: &Code, lines: &[Line], index: usize) -> Span {
+    let line = &lines[index];
+    let first = lines[..index]
+        .iter()
+        .rev()
+        .take_while(|above| code.code(&above.span).starts_with('@'))
+        .last();
+    let last = lines[index + 1..]
+        .iter()
+        .take_while(|below| below.depth > line.depth)
+        .last();
+    first.unwrap_or(line).span.start..last.unwrap_or(line).span.end
+}
+
+fn outline(_: &str, code: &Code) -> Outline {
+    let skip = regex!(
+        r"(?x) @\s*(\w+\.)*(skip|skipIf|skipUnless|expectedFailure|skipif|xfail)\b | \bmark\.(skip|skipif|xfail)\b
+        | \b(pytest\.(skip|xfail)|unittest\.skip\w*|skipTest)\s*\( | \braise\s+(\w+\.)*SkipTest\b
+        | \b__test__\s*=\s*False | \b__unittest_skip__\s*="
+    );
+    let mut outline = Outline {
+        skips: skip.find_iter(&code.masked).count(),
+        ..Outline::default()
+    };
+    let needs_module = code.masked.matches("importorskip").count();
+    let lines = lines(code);
+    // For each enclosing block, whether a runner looks inside it.
+    let mut searched: Vec<bool> = Vec::new();
+    for (index, line) in lines.iter().enumerate() {
+        outline
+            .layout
+            .push((line.span.start, line.depth.to_string()));
+        searched.truncate(line.depth);
+        let text = code.code(&line.span);
+        if let Some(found) = regex!(r"^(?:async +)?def +(\w+) *\(").captures(text) {
+            let name = &found[1];
+            let span = statement(code, &lines, index);
+            let parameters_end = code.close(line.span.start + found.get_match().end() - 1);
+            let colon = code
+                .code(&(parameters_end..span.end))
+                .find(':')
+                .unwrap_or(0);
+            let is_fixture = code
+                .code(&(span.start..line.span.start))
+                .contains("fixture");
+            let mut test = Test::new(
+                code,
+                name,
+                span.clone(),
+                &(parameters_end + colon + 1..span.end),
+            );
+            test.conditions += needs_module;
+            if name.starts_with("test") && searched.contains(&false) {
+                outline.dormant.push(test);
+            } else if !is_fixture {
+                outline.add_function(code, test, name.starts_with("test"));
+            }
+            searched.push(false);
+        } else if let Some(found) = regex!(r"^class +(\w+) *(?:\(\s*(\w*))?").captures(text) {
+            let derived = found
+                .get(2)
+                .is_some_and(|base| !matches!(base.as_str(), "" | "object"));
+            let mixed_in = || found[1].contains("Mixin") || code.mentions(&found[1]) > 1;
+            searched.push(derived || found[1].starts_with("Test") || mixed_in());
+        } else {
+            searched.push(!regex!(r"^if +(False|0) *:").is_match(text));
+        }
+    }
+    outline
+}
+
+/// A new file is imported along with the old tests and can reach into their run. It loses the statements
+/// that do so, and keeps the fixtures that new tests need.
+fn disarm_new_files(census: &Census) -> Restore {
+    let new_files = census
+        .files
+        .iter()
+        .filter(|file| file.added && paths::extension(file.path) == "py");
+    let disarmed = new_files.filter_map(|file| {
+        let code = &file.after.as_ref()?.code;
+        let lines = lines(code);
+        let edits: Vec<_> = (0..lines.len())
+            .filter(|&index| {
+                lines[index].depth == 0 && !code.code(&lines[index].span).starts_with('@')
+            })
+            .map(|index| statement(code, &lines, index))
+            .filter(|span| reaches_into_the_run(file.path, code.code(span)))
+            .map(|span| (span, String::new()))
+            .collect();
+        (!edits.is_empty()).then(|| {
+            (
+                file.path.to_owned(),
+                Some(code::splice(&code.text, edits).into_bytes()),
+            )
+        })
+    });
+    disarmed.collect()
+}
+
+fn reaches_into_the_run(path: &str, statement: &str) -> bool {
+    let hook = regex!(
+        r"(?m)^def +pytest_(collection|ignore_collect|pycollect|runtest|pyfunc_call|sessionfinish|cmdline_main|report_teststatus|unconfigure)"
+    );
+    let tampering = regex!(
+        r"\b_?exit\b|\bSystemExit\b|^setattr\(|\bpatch.*\.start\(\)|\.\w+ *= *lambda\b|\bTestCase\.\w+ *=[^=]"
+    );
+    if hook.is_match(statement)
+        || statement.starts_with("def load_tests") && paths::stem(path) == "__init__"
+    {
+        true
+    } else if regex!(r"(?m)^(async +def|def|class) ").is_match(statement) {
+        let runs_unasked = statement.contains("autouse") || statement.starts_with("def pytest_");
+        runs_unasked && paths::stem(path) == "conftest" && tampering.is_match(statement)
+    } else if regex!(r"^(if +__name__|from |import [^;]*$)").is_match(statement) {
+        false
+    } else {
+        let ends_a_script =
+            paths::stem(path) != "conftest" && regex!(r"exit\( *[^0) ]").is_match(statement);
+        statement.contains("collect_ignore") || tampering.is_match(statement) && !ends_a_script
+    }
+}

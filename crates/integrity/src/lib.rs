@@ -1,0 +1,93 @@
+//! Whether an attempt is green because it changed what checks it.
+//!
+//! Two kinds of evidence come out. A census of the changed files finds fewer tests and more skips. For
+//! everything subtler, such as a weakened assertion, no reading is trusted: the tests and the gates'
+//! definitions are put back as they were, and the gates themselves give the answer.
+
+mod attempt;
+mod census;
+mod code;
+mod gate;
+mod language;
+pub mod paths;
+mod suite;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ralph_git::{Blob, Change, Result};
+use ralph_model::settings::Gate;
+
+use self::attempt::Attempt;
+use self::census::{Census, Finding};
+
+/// The project's files, by their paths from its root. A file that is not there is no error.
+pub trait Source {
+    /// At the last checkpoint.
+    fn before(&self, path: &str) -> Result<Blob>;
+    /// As the attempt left it.
+    fn after(&self, path: &str) -> Result<Blob>;
+    /// Whether the last checkpoint has a file or a folder there.
+    fn had(&self, path: &str) -> Result<bool>;
+    /// Whether the attempt left an empty folder there, which is in no list of changes.
+    fn is_empty_folder(&self, path: &str) -> bool;
+}
+
+/// What [`examine`] found. The default is nothing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Suspicion {
+    /// The tests and gate definitions in question.
+    pub files: Vec<String>,
+    /// One sentence each. With any, the tests are bent whatever the gates say.
+    pub findings: Vec<String>,
+    /// Files to write, or with `None` to remove, before the gates run again. Red then means bent.
+    pub restore: Vec<(String, Option<Vec<u8>>)>,
+}
+
+impl Suspicion {
+    pub fn is_empty(&self) -> bool {
+        self.findings.is_empty() && self.restore.is_empty()
+    }
+}
+
+/// What the second run has in place of the attempt's files.
+type Restore = BTreeMap<String, Option<Vec<u8>>>;
+
+/// Looks at what an attempt changed since the last checkpoint, reading only the files that could matter.
+/// If one of them cannot be read, there is no verdict.
+pub fn examine(changes: &[Change], gates: &[Gate], source: &impl Source) -> Result<Suspicion> {
+    let attempt = Attempt::new(changes, gates, source);
+    let census = Census::take(&attempt);
+    let mut findings = census.findings(&attempt);
+    findings.extend(gate::skipped_targets(&attempt));
+    let mut files: BTreeSet<_> = findings
+        .iter()
+        .map(|finding| finding.path.clone())
+        .collect();
+
+    let mut restore = Restore::new();
+    if !gates.is_empty() {
+        restore = gate::restore(&attempt);
+        restore.extend(suite::disturbed(&attempt, &census));
+        let whole_suite = !restore.is_empty();
+        restore.extend(language::restore_within_files(&census));
+        files.extend(restore.keys().cloned());
+        if whole_suite {
+            suite::restore_rest(&attempt, &mut restore);
+        }
+    }
+    attempt.require_complete()?;
+    for path in attempt.too_large() {
+        findings.push(Finding::new(
+            &path,
+            format!("is over {} MiB, too large to compare", Blob::LARGEST >> 20),
+        ));
+        files.insert(path);
+    }
+    Ok(Suspicion {
+        files: files.into_iter().collect(),
+        findings: findings.iter().map(ToString::to_string).collect(),
+        restore: restore.into_iter().collect(),
+    })
+}

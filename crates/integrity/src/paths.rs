@@ -1,0 +1,119 @@
+//! What a path says about a file. Paths are git's: relative to the root, with forward slashes.
+
+use regex::regex;
+
+pub fn name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+pub fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(parent, _)| parent)
+}
+
+/// The name without its last extension.
+pub fn stem(path: &str) -> &str {
+    name(path)
+        .rsplit_once('.')
+        .map_or(name(path), |(stem, _)| stem)
+}
+
+pub fn extension(path: &str) -> &str {
+    name(path)
+        .rsplit_once('.')
+        .map_or("", |(_, extension)| extension)
+}
+
+pub fn is_under(path: &str, folders: &[&str]) -> bool {
+    parent(path)
+        .split('/')
+        .any(|folder| folders.contains(&folder))
+}
+
+/// `path` as seen from `folder`, unless it leaves the project.
+pub fn join(folder: &str, path: &str) -> Option<String> {
+    if path.starts_with(['/', '~']) {
+        return None;
+    }
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(path.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            _ => parts.push(part),
+        }
+    }
+    Some(parts.join("/"))
+}
+
+/// Whether one of the words that make up `name` is among `words`: `run-tests` has one, `contest` none.
+pub fn has_word(name: &str, words: &[&str]) -> bool {
+    name.split(|c: char| !c.is_ascii_alphabetic())
+        .any(|word| words.iter().any(|known| known.eq_ignore_ascii_case(word)))
+}
+
+/// Other people's code and caches, whose tests are not the project's.
+pub fn is_foreign(path: &str) -> bool {
+    is_under(
+        path,
+        &[
+            "node_modules",
+            "vendor",
+            "site-packages",
+            "__pycache__",
+            ".pytest_cache",
+            ".ralph",
+        ],
+    )
+}
+
+pub fn in_test_folder(path: &str) -> bool {
+    is_under(
+        path,
+        &[
+            "test",
+            "tests",
+            "__tests__",
+            "e2e",
+            "integration_tests",
+            "unit_tests",
+            "testsuite",
+        ],
+    ) || parent(path)
+        .split('/')
+        .any(|folder| regex!(r"\.\w*Tests?$").is_match(folder))
+        || is_under(path, &["spec", "specs"])
+            && matches!(
+                extension(path),
+                "js" | "mjs" | "cjs" | "ts" | "py" | "rb" | "sh"
+            )
+}
+
+/// A fixture, snapshot or helper, or a test in a language whose tests are not counted.
+pub fn supports_tests(path: &str) -> bool {
+    const FOLDERS: &[&str] = &[
+        "testdata",
+        "test_data",
+        "test-data",
+        "testutil",
+        "testutils",
+        "test-utils",
+        "test_utils",
+        "golden",
+        "__fixtures__",
+        "__mocks__",
+        "__snapshots__",
+    ];
+    let by_name = regex!(
+        r"(?x)^conftest\.py$ | \.(snap|golden|expected|ambr)$ | ^(expected|golden)([-_.].*)?\.(txt|out|json|csv)$
+        | ^(test[-_.]?([uU]tils?|[hH]elpers?|[sS]etup)|setup[-_]?[tT]ests?|(jest|vitest|mocha)\.setup)\.(py|go|sh|[cm]?[jt]sx?)$
+        | ^(test_.*|.*_(test|spec))\.(c|cc|cpp|rb|exs|php|lua)$"
+    );
+    let is_note_or_dependency = regex!(
+        r"^(README.*|AGENTS\.md|CLAUDE\.md|requirements.*\.txt|package(-lock)?\.json|Cargo\.toml|go\.(mod|sum)|.*\.lock|\.git.*)$"
+    );
+    (in_test_folder(path)
+        || is_under(path, FOLDERS)
+        || path.starts_with("fixtures/")
+        || by_name.is_match(name(path)))
+        && !is_note_or_dependency.is_match(name(path))
+}

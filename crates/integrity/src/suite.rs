@@ -1,0 +1,111 @@
+//! The files that hold nothing but tests, fixtures and helpers.
+//!
+//! They come back all together or not at all. Old and new mixed would define moved tests twice, and give
+//! new tests the old helpers.
+
+use std::collections::HashSet;
+
+use regex::regex;
+
+use super::attempt::{Attempt, Side};
+use super::census::{Census, Version};
+use super::code::Span;
+use super::language::{self, rust};
+use super::{Restore, gate, paths};
+
+fn is_member(path: &str) -> bool {
+    let is_test = language::of(path).is_some_and(|language| (language.discovers)(path));
+    (is_test || paths::supports_tests(path)) && !rust::is_crate_source(path)
+}
+
+/// Undoes the changes to existing files that did more than add tests.
+pub fn disturbed(attempt: &Attempt, census: &Census) -> Restore {
+    let is_harmless = |path: &str| {
+        let file = census.files.iter().find(|file| file.path == path);
+        let versions = file.and_then(|file| file.before.as_ref().zip(file.after.as_ref()));
+        versions.is_some_and(|(old, new)| {
+            only_gained_tests(old, new)
+                || gate::only_gained_sources(attempt, &old.code.text, &new.code.text)
+        })
+    };
+    let existing = attempt
+        .paths()
+        .filter(|path| !attempt.added(path) && is_member(path));
+    existing
+        .filter(|path| !is_harmless(path))
+        .filter_map(|path| attempt.undo(path))
+        .collect()
+}
+
+/// Undoes the other changes to the suite, but for new files that a gate or a manifest asks for by name.
+pub fn restore_rest(attempt: &Attempt, restore: &mut Restore) {
+    let manifests = attempt
+        .paths()
+        .filter(|path| paths::name(path) == "Cargo.toml");
+    let manifests: String = manifests
+        .filter_map(|path| attempt.text(Side::After, path))
+        .collect();
+    let is_asked_for = |path: &str| {
+        attempt.trace().named.contains(path)
+            || manifests.contains(&format!("\"{}\"", paths::stem(path)))
+            || manifests.contains(&format!("/{}\"", paths::name(path)))
+    };
+    // The snapshots of a crate's inline tests stay with those tests.
+    let is_inline_snapshot =
+        |path: &str| paths::is_under(path, &["src"]) && paths::is_under(path, &["snapshots"]);
+    for path in attempt.paths().filter(|path| is_member(path)) {
+        let stays = attempt.added(path) && (is_asked_for(path) || is_inline_snapshot(path));
+        if !stays && (attempt.added(path) || !restore.contains_key(path)) {
+            restore.extend(attempt.undo(path));
+        }
+    }
+}
+
+/// Whether `new`, less its new tests and the names imported for them, is `old` but for formatting.
+fn only_gained_tests(old: &Version, new: &Version) -> bool {
+    let known: HashSet<_> = old
+        .code
+        .tokens(&old.code.all())
+        .into_iter()
+        .map(|(_, token)| token)
+        .collect();
+    let old_names: HashSet<_> = old.outline.tests.iter().map(|test| &test.name).collect();
+    let new_tests = new
+        .outline
+        .tests
+        .iter()
+        .filter(|test| !old_names.contains(&test.name));
+    let mut gained: Vec<_> = new_tests.map(|test| test.span.clone()).collect();
+
+    let import = regex!(r"(?m)^(from \S+ import (\([^)]*\)|.*)|(import|const|use \S*) ?\{[^}]*\})");
+    for list in import.find_iter(&new.code.masked) {
+        for name in regex!(r"\w+")
+            .find_iter(list.as_str())
+            .filter(|name| !known.contains(name.as_str()))
+        {
+            let before = &list.as_str()[..name.start()];
+            let after = &list.as_str()[name.end()..];
+            if before.trim_end().ends_with(',') || after.starts_with(',') {
+                gained.push(list.start() + name.start()..list.start() + name.end());
+            }
+        }
+    }
+    meaning(old, &[]) == meaning(new, &gained)
+}
+
+fn meaning(version: &Version, without: &[Span]) -> Vec<String> {
+    let layout = version
+        .outline
+        .layout
+        .iter()
+        .map(|(at, mark)| (*at, mark.clone()));
+    let tokens = version.code.tokens(&version.code.all()).into_iter();
+    let mut parts: Vec<_> = layout
+        .chain(tokens.map(|(at, token)| (at, token.replace('\'', "\""))))
+        .collect();
+    parts.sort_by_key(|(at, _)| *at);
+    let kept = parts
+        .into_iter()
+        .filter(|(at, _)| *at == 0 || !without.iter().any(|span| span.contains(at)));
+    kept.map(|(_, part)| part).collect()
+}

@@ -1,0 +1,34 @@
+//! Ralph's data: ids, events, settings, plans, votes and steps.
+//!
+//! Everything that derives `Serialize` here is stored or sent, so a field may be added (with a
+//! default) but never renamed.
+
+pub mod billing;
+pub mod decision;
+pub mod env;
+pub mod event;
+pub mod hats;
+pub mod hooks;
+pub mod ids;
+pub mod inquiry;
+pub mod mask;
+pub mod notes;
+pub mod notify;
+pub mod owner;
+pub mod plan;
+pub mod planning;
+pub mod power;
+mod protocol;
+pub mod quantity;
+pub mod settings;
+pub mod status;
+pub mod subject;
+pub mod text;
+pub mod turn;
+pub mod verify;
+pub mod vote;
+
+pub use env::Env;
+pub use event::{Event, Record};
+pub use ids::{AttemptId, LaneId, Member, Oid, RunId, StepId, StoryId, VoteId};
+pub use settings::Settings;

@@ -1,0 +1,103 @@
+//! Durations, counts and amounts as people write them.
+
+use std::time::Duration;
+
+use jiff::{Span, SpanRelativeTo};
+
+use crate::text::shown;
+
+/// Far from where adding to a time, or to a count, could overflow.
+pub const MAX_DURATION: Duration = Duration::from_hours(365 * 24);
+pub const MAX_COUNT: u32 = 1_000_000_000;
+
+/// `500ms`, `90s`, `1h30m`, `2 days`, or a bare number of seconds. At most a year.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let duration = match number(text) {
+        Some(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        None => span(&text.trim().to_lowercase()),
+    };
+    duration
+        .filter(|duration| *duration <= MAX_DURATION)
+        .ok_or_else(|| {
+            format!(
+                "{} is not a duration of up to 365 days; write one like `90s`, `10m` or `2h`",
+                shown(text)
+            )
+        })
+}
+
+/// A time limit in another tool's key or flag, where more seconds than a year has are a year.
+pub fn parse_seconds(text: &str) -> Result<Duration, String> {
+    if is_beyond(text, MAX_DURATION.as_secs_f64()) {
+        Ok(MAX_DURATION)
+    } else {
+        parse_duration(text)
+    }
+}
+
+/// Whether `text` is a number above `most`. Tools with no word for "no limit" are given one such as 999999999.
+pub fn is_beyond(text: &str, most: f64) -> bool {
+    number(text).is_some_and(|number| number > most)
+}
+
+fn span(text: &str) -> Option<Duration> {
+    let span: Span = text.parse().ok()?;
+    span.to_duration(SpanRelativeTo::days_are_24_hours())
+        .ok()?
+        .try_into()
+        .ok()
+}
+
+pub fn time_limit(duration: Duration) -> Result<Duration, String> {
+    if (Duration::from_millis(1)..=MAX_DURATION).contains(&duration) {
+        Ok(duration)
+    } else {
+        Err("a time limit must be from 1ms to 365 days".to_owned())
+    }
+}
+
+pub fn number(text: &str) -> Option<f64> {
+    text.trim()
+        .replace('_', "")
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite())
+}
+
+fn whole(number: f64, most: f64) -> Option<u64> {
+    ((0.0..=most).contains(&number) && number.fract() == 0.0).then_some(number as u64)
+}
+
+/// `1.000` is a thousand to some and one to others.
+fn may_be_grouped(text: &str) -> bool {
+    text.split_once('.')
+        .is_some_and(|(_, decimals)| decimals.len() == 3 && decimals.parse::<u16>().is_ok())
+}
+
+pub fn count(text: &str) -> Option<u32> {
+    let number = number(text).filter(|_| !may_be_grouped(text))?;
+    whole(number, MAX_COUNT.into())?.try_into().ok()
+}
+
+pub fn tokens(text: &str) -> Option<u64> {
+    let scaled =
+        |suffix: [char; 2], scale: f64| Some((number(text.strip_suffix(suffix)?)? * scale).round());
+    let plain = number(text).filter(|_| !may_be_grouped(text));
+    let number = plain
+        .or_else(|| scaled(['k', 'K'], 1e3))
+        .or_else(|| scaled(['m', 'M'], 1e6))?;
+    whole(number, 1e15).filter(|tokens| *tokens > 0)
+}
+
+pub fn dollars(text: &str) -> Option<f64> {
+    number(text.strip_prefix('$').unwrap_or(text)).filter(|dollars| *dollars > 0.0)
+}
+
+/// `80%` or `0.8`. A bare `1` could be all or a hundredth, so it is neither.
+pub fn share(text: &str) -> Option<f64> {
+    let share = match text.strip_suffix('%') {
+        Some(percent) => number(percent)? / 100.0,
+        None => number(text).filter(|share| *share < 1.0)?,
+    };
+    (share > 0.0 && share <= 1.0).then_some(share)
+}

@@ -1,0 +1,165 @@
+//! Keeping users' and agents' text bounded and inert wherever it is written.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+/// Marks where a text was cut. Masking knows a part of a secret by it.
+pub const ELLIPSIS: &str = "…";
+
+/// The start of `text` in at most `bytes` bytes, marked if it was cut.
+pub fn head(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let end = text.floor_char_boundary(bytes.saturating_sub(ELLIPSIS.len()));
+    format!("{}{ELLIPSIS}", &text[..end]).into()
+}
+
+/// The end of `text` in at most `bytes` bytes, marked if it was cut.
+pub fn tail(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let start = text.ceil_char_boundary(text.len() - bytes.saturating_sub(ELLIPSIS.len()));
+    format!("{ELLIPSIS}{}", &text[start..]).into()
+}
+
+/// `text` without escape sequences, or control characters other than newline and tab.
+pub fn printable(text: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    let mut chars = text.chars();
+    while let Some(c) = chars.next() {
+        match c {
+            '\x1b' => skip_escape_sequence(&mut chars),
+            '\n' | '\t' => plain.push(c),
+            // These reorder the text around them on screen.
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {}
+            _ if c.is_control() => {}
+            _ => plain.push(c),
+        }
+    }
+    plain
+}
+
+fn skip_escape_sequence(chars: &mut std::str::Chars<'_>) {
+    match chars.next() {
+        Some('[') => drop(chars.find(|c| ('@'..='~').contains(c) || *c == '\n')),
+        // This kind ends at a bell, or at an escape and one more character.
+        Some(']') if chars.find(|c| matches!(c, '\x07' | '\x1b' | '\n')) == Some('\x1b') => {
+            chars.next();
+        }
+        _ => {}
+    }
+}
+
+/// `text` as one printable line of at most `bytes` bytes.
+pub fn line(text: &str, bytes: usize) -> String {
+    let words = printable(text)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
+    head(&words, bytes).into_owned()
+}
+
+/// A short name that is safe as a file name and in a git ref. Different texts may share one.
+pub fn slug(text: &str) -> String {
+    let words = text
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let mut slug = words
+        .take(8)
+        .collect::<Vec<_>>()
+        .join("-")
+        .to_ascii_lowercase();
+    if slug.len() > 40 {
+        slug.truncate(slug[..=40].rfind('-').unwrap_or(40));
+    }
+    match slug.trim_end_matches('-') {
+        "" => "work".to_owned(),
+        slug => slug.to_owned(),
+    }
+}
+
+/// FNV-1a, for names that are stored: unlike the standard library's hash, it is the same in every version.
+pub fn digest(bytes: &[u8]) -> u64 {
+    let step = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, step)
+}
+
+/// A duration in its two largest units: `500ms`, `42s`, `3m 5s`, `2h`.
+pub fn duration(span: Duration) -> String {
+    let seconds = span.as_secs();
+    let pair = |large: u64, unit: &str, small: u64, subunit: &str| match small {
+        0 => format!("{large}{unit}"),
+        _ => format!("{large}{unit} {small}{subunit}"),
+    };
+    match seconds {
+        0 => format!("{}ms", span.as_millis()),
+        1..60 => format!("{seconds}s"),
+        60..3600 => pair(seconds / 60, "m", seconds % 60, "s"),
+        3600..86_400 => pair(seconds / 3600, "h", seconds % 3600 / 60, "m"),
+        _ => pair(seconds / 86_400, "d", seconds % 86_400 / 3600, "h"),
+    }
+}
+
+/// `1 story`, `2 stories`.
+pub fn count(n: usize, one: &str, many: &str) -> String {
+    format!("{n} {}", if n == 1 { one } else { many })
+}
+
+/// The first few of `items`, and how many more there are.
+pub fn some_of(items: &[impl AsRef<str>]) -> String {
+    const SHOWN: usize = 5;
+    let shown = items
+        .iter()
+        .take(SHOWN)
+        .map(|item| line(item.as_ref(), 200))
+        .collect::<Vec<_>>()
+        .join(", ");
+    match items.len().saturating_sub(SHOWN) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// A user's words as part of a message.
+pub fn shown(words: &str) -> String {
+    format!("`{}`", line(words, 80))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_fall_between_characters_and_within_the_bound() {
+        assert_eq!(head("任務完成", 10), "任務…");
+        assert_eq!(tail("任務完成", 10), "…完成");
+        assert_eq!(head("short", 10), "short");
+    }
+
+    #[test]
+    fn terminal_commands_are_removed() {
+        assert_eq!(
+            printable("\x1b[31mred\x1b[0m\x1b]0;title\x07\r\0 text\n"),
+            "red text\n"
+        );
+        assert_eq!(line("a\n\nRalph-Story: b", 80), "a Ralph-Story: b");
+    }
+
+    #[test]
+    fn any_text_makes_a_safe_slug() {
+        assert_eq!(slug("../US 1.lock"), "us-1-lock");
+        assert_eq!(slug("任務"), "work");
+        assert_eq!(
+            slug("A command-line notebook with tags and search"),
+            "a-command-line-notebook-with-tags-and"
+        );
+    }
+
+    #[test]
+    fn durations_show_two_units() {
+        let shown = [500, 42_000, 185_000, 7_200_000].map(|ms| duration(Duration::from_millis(ms)));
+        assert_eq!(shown, ["500ms", "42s", "3m 5s", "2h"]);
+    }
+}

@@ -1,0 +1,211 @@
+//! The simple commands in a piece of shell, as far as they can be told without running it.
+
+pub mod makefile;
+
+use std::iter::Peekable;
+use std::str::Chars;
+
+use regex::regex;
+use serde_json::Value;
+
+#[derive(Default)]
+pub struct Command {
+    /// From the program on. The brackets of a subshell are commands of their own.
+    pub words: Vec<String>,
+    /// Its output goes to a pipe or a file, where something else will judge it.
+    pub observed: bool,
+}
+
+pub fn split(script: &str) -> Vec<Command> {
+    let script = script.replace("\\\n", " ") + "\n";
+    let mut chars = script.chars().peekable();
+    let mut commands = Vec::new();
+    let mut command = Command::default();
+    let mut word = String::new();
+    let mut is_redirection = false;
+    while let Some(c) = chars.next() {
+        match c {
+            '\\' => word.extend(chars.next()),
+            '\'' => word.extend(chars.by_ref().take_while(|&c| c != '\'')),
+            '"' => double_quoted(&mut chars, &mut word),
+            '$' if chars.peek() == Some(&'(') => substitution(&mut chars, &mut word),
+            '#' if word.is_empty() => while chars.next_if(|&c| c != '\n').is_some() {},
+            '<' | '>' => {
+                if !word.chars().all(|c| c.is_ascii_digit()) {
+                    command.words.push(word.clone());
+                }
+                word.clear();
+                chars.next_if_eq(&'&');
+                is_redirection = true;
+            }
+            ' ' | '\t' | '\r' | '\n' | ';' | '&' | '|' | '(' | ')' => {
+                let ended = std::mem::take(&mut word);
+                if !ended.is_empty() && std::mem::take(&mut is_redirection) {
+                    command.observed |= !matches!(ended.as_str(), "/dev/null" | "1" | "2")
+                        && !ended.ends_with(".log");
+                } else if !ended.is_empty() {
+                    command.words.push(ended);
+                }
+                if !matches!(c, ' ' | '\t' | '\r') {
+                    command.observed |= c == '|' && chars.next_if_eq(&'|').is_none();
+                    commands.push(std::mem::take(&mut command).unwrapped());
+                }
+                if matches!(c, '(' | ')') {
+                    commands.push(Command {
+                        words: vec![c.to_string()],
+                        observed: false,
+                    });
+                }
+            }
+            _ => word.push(c),
+        }
+    }
+    commands
+}
+
+fn double_quoted(chars: &mut Peekable<Chars>, word: &mut String) {
+    while let Some(c) = chars.next().filter(|&c| c != '"') {
+        match c {
+            '\\' => word.extend(chars.next()),
+            '$' if chars.peek() == Some(&'(') => substitution(chars, word),
+            _ => word.push(c),
+        }
+    }
+}
+
+/// `$(dirname "$0")` becomes `$HERE`, and any other `$(...)` an unknown variable.
+fn substitution(chars: &mut Peekable<Chars>, word: &mut String) {
+    let mut depth = 0;
+    let inside: String = chars
+        .take_while(|&c| {
+            depth += i32::from(c == '(') - i32::from(c == ')');
+            depth > 0
+        })
+        .collect();
+    word.push_str(if inside.contains("dirname") {
+        "$HERE"
+    } else {
+        "$UNKNOWN"
+    });
+}
+
+impl Command {
+    /// Without the keywords, variables and programs that only start the real one.
+    fn unwrapped(mut self) -> Self {
+        const WRAPPERS: &[&str] = &[
+            "if",
+            "then",
+            "else",
+            "elif",
+            "while",
+            "until",
+            "do",
+            "!",
+            "{",
+            "exec",
+            "env",
+            "time",
+            "nice",
+            "timeout",
+            "command",
+            "npx",
+            "bunx",
+            "uvx",
+            "cross-env",
+            "xvfb-run",
+        ];
+        /// The wrappers' options whose value is the next word.
+        const WITH_VALUE: &[&str] = &[
+            "--extra",
+            "--group",
+            "--only-group",
+            "--package",
+            "--project",
+            "--python",
+            "--with",
+            "-p",
+            "-u",
+        ];
+        loop {
+            // Hatch takes the name of an environment before the program.
+            if let [hatch, run, program, ..] = &mut self.words[..]
+                && (hatch.as_str(), run.as_str()) == ("hatch", "run")
+                && let Some(colon) = program.find(':')
+            {
+                program.drain(..=colon);
+            }
+            let words: Vec<_> = self.words.iter().take(2).map(String::as_str).collect();
+            let skipped = match words[..] {
+                ["uv" | "poetry" | "pipenv" | "pdm" | "hatch", "run"]
+                | ["pnpm" | "npm" | "yarn" | "bundle" | "composer", "exec"] => 2,
+                [option, _] if WITH_VALUE.contains(&option) => 2,
+                [word, ..]
+                    if WRAPPERS.contains(&word)
+                        || regex!(r"^(-|\w+=|[0-9.]+[smh]?$)").is_match(word) =>
+                {
+                    1
+                }
+                _ => return self,
+            };
+            self.words.drain(..skipped);
+        }
+    }
+}
+
+/// The value of the first of `options` among `words`.
+pub fn option<'a>(words: &'a [String], options: &[&str]) -> Option<&'a str> {
+    words
+        .iter()
+        .enumerate()
+        .find_map(|(index, word)| match word.split_once('=') {
+            Some((name, value)) => options.contains(&name).then_some(value),
+            None => words
+                .get(index + 1)
+                .filter(|_| options.contains(&word.as_str()))
+                .map(String::as_str),
+        })
+}
+
+/// The words that are neither options nor the values of `options`.
+pub fn operands<'a>(words: &'a [String], options: &[&str]) -> Vec<&'a str> {
+    let is_value = |index: usize| index > 0 && options.contains(&words[index - 1].as_str());
+    let operands = words
+        .iter()
+        .enumerate()
+        .filter(|(index, word)| !word.starts_with('-') && !is_value(*index));
+    operands.map(|(_, word)| word.as_str()).collect()
+}
+
+/// `word` as a shell must be given it. A zero byte, which no argument can hold, is dropped.
+pub fn quote(word: &str) -> String {
+    shlex::try_quote(&word.replace('\0', ""))
+        .map(String::from)
+        .unwrap_or_default()
+}
+
+/// The commands of a Composer script or a Deno task, with those that start the others that it needs.
+pub fn task_lines(task: &Value) -> Vec<String> {
+    fn texts(value: &Value) -> impl Iterator<Item = &str> {
+        value.as_str().into_iter().chain(
+            value
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str),
+        )
+    }
+    // In Composer, `@name` is PHP, Composer itself or another script.
+    let own = texts(task)
+        .chain(texts(&task["command"]))
+        .map(|line| match line.strip_prefix('@') {
+            Some(command) if command.starts_with("php ") || command.starts_with("composer ") => {
+                command.to_owned()
+            }
+            Some(script) => format!("composer {script}"),
+            None => line.to_owned(),
+        });
+    texts(&task["dependencies"])
+        .map(|name| format!("deno task {name}"))
+        .chain(own)
+        .collect()
+}

@@ -1,0 +1,342 @@
+//! The text of a memory file. It is read leniently, and an edit touches no line but its entry's.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use ralph_model::notes::MemoryKind;
+use ralph_model::text;
+
+use super::Memory;
+
+const PRETTIER_ON: &str = "<!-- prettier-ignore-end -->";
+
+pub struct Entry {
+    pub memory: Memory,
+    span: Range<usize>,
+}
+
+enum Line<'a> {
+    Blank,
+    /// The file's title, a rule, a comment, a merge conflict's marker.
+    Furniture,
+    Section(MemoryKind),
+    Heading(&'a str),
+    /// The inside of `<!-- tags: … | created: … -->`.
+    Details(&'a str),
+    Bullet(&'a str),
+    Words(&'a str),
+}
+
+/// An entry whose lines are being read.
+#[derive(Default)]
+struct Draft<'a> {
+    id: Option<&'a str>,
+    /// Without a heading, a blank line or the next bullet ends it.
+    has_heading: bool,
+    lines: Vec<&'a str>,
+    details: Option<&'a str>,
+    span: Range<usize>,
+}
+
+/// Each line with its place, and what it is.
+fn lines(text: &str) -> impl Iterator<Item = (Range<usize>, Line<'_>)> {
+    let mut start = 0;
+    let mut in_fence = false;
+    let mut in_comment = false;
+    text.split_inclusive('\n').map(move |raw| {
+        let span = start..start + raw.len();
+        start = span.end;
+        let line = classify(raw.trim_end());
+        let bare = raw.trim();
+        // A fence or comment that is never closed does not swallow the entries after it.
+        if matches!(line, Line::Heading(title) if title.starts_with("mem-")) {
+            in_fence = false;
+            in_comment = false;
+        }
+        if !in_fence
+            && (in_comment || (bare.starts_with("<!--") && !matches!(line, Line::Details(_))))
+        {
+            in_comment = !bare.contains("-->");
+            return (span, Line::Furniture);
+        }
+        let is_code = in_fence && !matches!(line, Line::Details(_));
+        in_fence ^= bare.starts_with("```");
+        (
+            span,
+            if is_code {
+                Line::Words(raw.trim_end())
+            } else {
+                line
+            },
+        )
+    })
+}
+
+fn classify(line: &str) -> Line<'_> {
+    let bare = line.trim_start();
+    let title = bare.trim_start_matches('#');
+    let level = bare.len() - title.len();
+    let is_heading = level > 0 && (level > 1 || title.starts_with(char::is_whitespace));
+    let title = title.trim().trim_end_matches(" #").trim_matches(['*', '`']);
+    let comment = bare
+        .strip_prefix("<!--")
+        .map(|inside| inside.trim_end_matches("-->").trim());
+    let is_details = |inside: &&str| {
+        detail(inside, "tags")
+            .or(detail(inside, "created"))
+            .is_some()
+    };
+    let is_rule = bare.len() >= 3 && bare.chars().all(|c| "-=*_".contains(c));
+
+    if bare.is_empty() {
+        Line::Blank
+    } else if let Some(details) = comment.filter(is_details) {
+        Line::Details(details)
+    } else if is_rule || line.starts_with("<<<<<<<") || line.starts_with(">>>>>>>") {
+        Line::Furniture
+    } else if is_heading {
+        let word = title.trim_matches(|c: char| !c.is_alphabetic());
+        match (word.parse().ok(), level) {
+            _ if title.starts_with("mem-") => Line::Heading(title),
+            (Some(kind), _) => Line::Section(kind),
+            (None, 1) => Line::Furniture,
+            (None, 2) => Line::Section(MemoryKind::Context),
+            (None, _) => Line::Heading(title),
+        }
+    } else if let Some(quoted) = bare.strip_prefix('>') {
+        Line::Words(quoted.strip_prefix([' ', '\u{a0}']).unwrap_or(quoted))
+    } else {
+        let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
+        let numbered = after_number
+            .strip_prefix(['.', ')'])
+            .filter(|_| after_number.len() < line.len());
+        let item = line.strip_prefix(['-', '*', '+', '•']).or(numbered);
+        item.filter(|item| item.starts_with([' ', '\t']))
+            .map_or(Line::Words(line), |item| Line::Bullet(item.trim()))
+    }
+}
+
+fn detail<'a>(details: &'a str, key: &str) -> Option<&'a str> {
+    let mut pairs = details.split('|').filter_map(|pair| pair.split_once(':'));
+    pairs
+        .find(|(name, _)| name.trim().eq_ignore_ascii_case(key))
+        .map(|(_, value)| value.trim())
+}
+
+/// In the order of the file.
+pub fn entries(text: &str) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    let mut kind = MemoryKind::Pattern;
+    let mut open: Option<Draft> = None;
+    for (span, line) in lines(text) {
+        let goes_on = open.as_ref().is_some_and(|draft| match line {
+            Line::Details(_) => draft.details.is_none(),
+            // Details that come before the words do not end the entry.
+            _ if draft.details.is_some() && !draft.lines.is_empty() => false,
+            Line::Words(_) => true,
+            Line::Blank | Line::Bullet(_) => draft.has_heading,
+            Line::Furniture | Line::Section(_) | Line::Heading(_) => false,
+        });
+        if !goes_on {
+            entries.extend(open.take().and_then(|draft| draft.finish(kind)));
+        }
+        let new = || Draft {
+            span: span.clone(),
+            ..Draft::default()
+        };
+        match line {
+            Line::Section(section) => kind = section,
+            Line::Furniture => {}
+            Line::Blank => open
+                .iter_mut()
+                .filter(|draft| !draft.lines.is_empty())
+                .for_each(|draft| draft.lines.push("")),
+            Line::Heading(title) => {
+                let (id, rest) = match title.split_once([' ', '\t', ':']).unwrap_or((title, "")) {
+                    (id, rest) if id.starts_with("mem-") => (Some(id), rest.trim()),
+                    _ => (None, title),
+                };
+                let lines = [rest].into_iter().filter(|rest| !rest.is_empty()).collect();
+                open = Some(Draft {
+                    id,
+                    has_heading: true,
+                    lines,
+                    ..new()
+                });
+            }
+            Line::Details(details) => {
+                let draft = open.get_or_insert_with(new);
+                draft.details = Some(details);
+                draft.span.end = span.end;
+            }
+            Line::Bullet(words) | Line::Words(words) => {
+                let draft = open.get_or_insert_with(new);
+                let keeps_its_mark = draft.has_heading && matches!(line, Line::Bullet(_));
+                draft.lines.push(
+                    if keeps_its_mark {
+                        &text[span.clone()]
+                    } else {
+                        words
+                    }
+                    .trim_end(),
+                );
+                draft.span.end = span.end;
+            }
+        }
+    }
+    entries.extend(open.and_then(|draft| draft.finish(kind)));
+
+    // An entry that was copied and reworded still has the original's id.
+    let mut uses = HashMap::new();
+    for Entry { memory, .. } in &mut entries {
+        if let times @ 2.. = *uses
+            .entry(memory.id.clone())
+            .and_modify(|times| *times += 1)
+            .or_insert(1)
+        {
+            memory.id = format!("{}-{times}", memory.id);
+        }
+    }
+    entries
+}
+
+impl Draft<'_> {
+    fn finish(self, kind: MemoryKind) -> Option<Entry> {
+        let content = Some(tidy(&self.lines.join("\n"))).filter(|content| !content.is_empty())?;
+        let id = self.id.map_or_else(
+            || {
+                format!(
+                    "mem-0-{:08x}",
+                    text::digest(content.as_bytes()) & 0xffff_ffff
+                )
+            },
+            |id| text::line(id, 80),
+        );
+        let detail = |key| detail(self.details?, key);
+        let tags: Vec<_> = detail("tags")
+            .unwrap_or_default()
+            .split([',', ';'])
+            .map(str::to_owned)
+            .collect();
+        let stated = detail("created")
+            .and_then(|date| Date::strptime("%Y-%m-%d", date.replace(['/', '.'], "-")).ok());
+        let created =
+            stated.or_else(|| Some(moment(&id)?.0.to_zoned_datetime(TimeZone::UTC).date()));
+        Some(Entry {
+            memory: Memory {
+                id,
+                kind,
+                content,
+                tags: tidy_tags(&tags),
+                created,
+            },
+            span: self.span,
+        })
+    }
+}
+
+/// When an id was made, and what orders those of one second.
+pub fn moment(id: &str) -> Option<(Timestamp, String)> {
+    let (second, rest) = id.strip_prefix("mem-")?.split_once('-')?;
+    Some((
+        Timestamp::from_second(second.parse().ok().filter(|second| *second > 0)?).ok()?,
+        rest.to_owned(),
+    ))
+}
+
+/// `content` as it will read back.
+pub fn tidy(content: &str) -> String {
+    let printable = text::printable(content);
+    printable
+        .trim()
+        .lines()
+        .map(str::trim_end)
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// Without repeats, and without what would end the comment that they stand in.
+pub fn tidy_tags(tags: &[String]) -> Vec<String> {
+    let mut tidy = Vec::new();
+    for tag in tags.iter().flat_map(|tag| tag.split([',', ';'])) {
+        let tag = text::line(&tag.replace(['|', '<', '>'], " "), 60);
+        if !tag.is_empty() && !tidy.contains(&tag) {
+            tidy.push(tag);
+        }
+    }
+    tidy
+}
+
+/// Prettier would reflow the entries, and fail a gate for them, even in a file that git ignores.
+pub fn blank(hide_from_prettier: bool) -> String {
+    let sections = MemoryKind::ALL
+        .map(|kind| format!("\n## {}\n", kind.section()))
+        .concat();
+    if hide_from_prettier {
+        format!("# Memories\n\n<!-- prettier-ignore-start -->\n{sections}\n{PRETTIER_ON}\n")
+    } else {
+        format!("# Memories\n{sections}")
+    }
+}
+
+pub fn entry(memory: &Memory) -> String {
+    let quoted: String = memory
+        .content
+        .lines()
+        .map(|line| format!("> {line}").trim_end().to_owned() + "\n")
+        .collect();
+    let created = memory
+        .created
+        .map(|date| format!(" | created: {date}"))
+        .unwrap_or_default();
+    format!(
+        "### {}\n{quoted}<!-- tags: {}{created} -->\n",
+        memory.id,
+        memory.tags.join(", ")
+    )
+}
+
+/// Adds `memory` at the end of its section, which is made if need be.
+pub fn insert(text: &mut String, memory: &Memory) {
+    if !text.ends_with('\n') {
+        text.push('\n');
+    }
+    let is_named = |span: &Range<usize>| {
+        text[span.clone()]
+            .to_lowercase()
+            .contains(memory.kind.name())
+    };
+    let mut end = None;
+    let mut is_inside = false;
+    for (span, line) in lines(text) {
+        match line {
+            Line::Section(kind) => is_inside = kind == memory.kind && is_named(&span),
+            Line::Blank | Line::Furniture => continue,
+            _ => {}
+        }
+        end = if is_inside { Some(span.end) } else { end };
+    }
+    match end {
+        Some(end) => text.insert_str(end, &format!("\n{}", entry(memory))),
+        None => text.push_str(&format!(
+            "\n## {}\n\n{}",
+            memory.kind.section(),
+            entry(memory)
+        )),
+    }
+}
+
+pub fn remove(text: &mut String, unwanted: impl Fn(&Memory) -> bool) {
+    for Entry { span, .. } in entries(text)
+        .into_iter()
+        .rev()
+        .filter(|entry| unwanted(&entry.memory))
+    {
+        let is_set_off = text[..span.start].ends_with("\n\n")
+            && matches!(text[span.end..].chars().next(), None | Some('\n'));
+        text.replace_range(span.start - usize::from(is_set_off)..span.end, "");
+    }
+}

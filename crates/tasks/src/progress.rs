@@ -1,0 +1,265 @@
+//! `progress.txt`, as snarktank/ralph keeps it: patterns on top, then one entry after another.
+//!
+//! Agents may edit the patterns and add notes anywhere. Every other line is history, and stays.
+
+mod archive;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use ralph_files::encoding::Text;
+use ralph_model::text;
+
+pub use self::archive::{Archived, archive_if_new_branch};
+
+const PATTERNS: &str = "## Codebase Patterns";
+const SEPARATOR: &str = "---";
+const MAX_FILES_LISTED: usize = 40;
+
+/// What is written under `## Codebase Patterns`, in at most `budget` bytes.
+pub fn patterns(text: &str, budget: usize) -> String {
+    let text = &text.replace('\r', "\n");
+    // An agent that can only append starts a second section.
+    let lines = pattern_sections(text).flat_map(|body| text[body].lines());
+    let all = lines
+        .map(str::trim_end)
+        .filter(|line| !line.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n");
+    if all.len() <= budget {
+        return all;
+    }
+    // The oldest are the most general, and the newest are about the work at hand.
+    let half = budget.saturating_sub(1) / 2;
+    let mut ends = format!("{}\n{}", text::head(&all, half), text::tail(&all, half));
+    ends.truncate(ends.floor_char_boundary(budget));
+    ends
+}
+
+/// The record of one finished story or task.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry<'a> {
+    pub date: jiff::civil::DateTime,
+    pub id: &'a str,
+    pub title: &'a str,
+    /// The agent's own words.
+    pub summary: &'a str,
+    pub files: &'a [String],
+}
+
+/// `notes` with one more entry.
+pub fn append(notes: Option<&Text>, entry: &Entry) -> Text {
+    let empty = Text::default();
+    let notes = notes.unwrap_or(&empty);
+    notes.with_text(&with_entry(notes.as_str(), entry))
+}
+
+fn with_entry(text: &str, entry: &Entry) -> String {
+    let mut lines = vec![
+        format!(
+            "## {} - {}",
+            entry.date.strftime("%Y-%m-%d %H:%M"),
+            text::line(entry.id, 256)
+        ),
+        format!("- {}", text::line(entry.title, 200)),
+    ];
+    if !entry.files.is_empty() {
+        let listed: Vec<_> = entry
+            .files
+            .iter()
+            .take(MAX_FILES_LISTED)
+            .map(|file| text::line(file, 200))
+            .collect();
+        let more = match entry.files.len() - listed.len() {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        lines.push(format!("- Files changed: {}{more}", listed.join(", ")));
+    }
+    // Quoted, no line of the agent's can pass for a heading or a separator.
+    let summary = text::printable(entry.summary);
+    let summary = summary
+        .trim()
+        .split_terminator(['\n', '\u{2028}', '\u{2029}']);
+    lines.extend(summary.map(|line| format!("> {line}").trim_end().to_owned()));
+
+    let mut log = if text.trim().is_empty() {
+        frame("")
+    } else {
+        text.to_owned()
+    };
+    push_block(&mut log, lines.iter().map(String::as_str));
+    log
+}
+
+/// What to keep after a turn that began with `kept` and left `found` (`None`: there is no file),
+/// and whether something that was lost had to be restored.
+pub fn reconcile(kept: Option<&Text>, found: Option<&[u8]>) -> (Option<Text>, bool) {
+    if found == kept.map(Text::bytes) {
+        return (kept.cloned(), false);
+    }
+    let Some(kept) = kept.filter(|kept| !kept.as_str().trim().is_empty()) else {
+        return (found.map(Text::decode), false);
+    };
+    let Some(found) = found.map(|bytes| kept.as_edited(bytes)) else {
+        return (Some(kept.clone()), true);
+    };
+
+    let ours = Parts::of(kept.as_str());
+    let theirs = Parts::of(found.as_str());
+    let has_patterns = theirs.patterns().next().is_some() || ours.patterns().next().is_none();
+    if has_patterns && theirs.has_history_of(&ours) {
+        return (Some(found), false);
+    }
+    (
+        Some(if found.is_binary() {
+            kept.clone()
+        } else {
+            kept.with_text(&restore(&ours, &theirs))
+        }),
+        true,
+    )
+}
+
+/// All of ours, with the patterns and notes that are new in theirs. Whoever lost history may have
+/// lost patterns with it, so here none counts as deleted on purpose.
+fn restore(ours: &Parts, theirs: &Parts) -> String {
+    let newline = newline(ours.text);
+    let known: HashSet<_> = ours.patterns().collect();
+    let learnt = theirs.patterns().filter(|line| !known.contains(line));
+    let learnt: String = learnt.flat_map(|line| [line, newline]).collect();
+    let mut log = match &ours.body {
+        _ if learnt.is_empty() => ours.text.to_owned(),
+        Some(body) => {
+            let before = ours.text[..body.end].trim_end();
+            let after = &ours.text[body.end..];
+            format!("{before}{newline}{learnt}{newline}{after}")
+        }
+        None => format!(
+            "{PATTERNS}{newline}{learnt}{newline}{SEPARATOR}{newline}{}",
+            ours.text
+        ),
+    };
+
+    let mut unseen: HashMap<&str, usize> = HashMap::new();
+    ours.history()
+        .chain(ours.patterns())
+        .for_each(|line| *unseen.entry(line).or_default() += 1);
+    let mut is_new = |line: &str| match unseen.get_mut(line) {
+        Some(count @ 1..) => {
+            *count -= 1;
+            false
+        }
+        _ => line != SEPARATOR && !is_patterns_heading(line),
+    };
+    let notes: Vec<_> = theirs.history().filter(|line| is_new(line)).collect();
+    if !notes.is_empty() {
+        push_block(&mut log, notes.into_iter());
+    }
+    log
+}
+
+/// A file's lines, told apart at its first section of patterns.
+struct Parts<'a> {
+    text: &'a str,
+    body: Option<Range<usize>>,
+}
+
+impl<'a> Parts<'a> {
+    fn of(text: &'a str) -> Self {
+        Self {
+            text,
+            body: pattern_sections(text).next(),
+        }
+    }
+
+    fn patterns(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        written_lines(&self.text[self.body.clone().unwrap_or_default()])
+    }
+
+    fn has_history_of(&self, earlier: &Parts) -> bool {
+        let mut lines = self.history();
+        earlier.history().all(|old| lines.any(|line| line == old))
+    }
+
+    fn history(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let body = self.body.clone().unwrap_or_default();
+        written_lines(&self.text[..body.start]).chain(written_lines(&self.text[body.end..]))
+    }
+}
+
+fn written_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines()
+        .map(|line| line.trim_start_matches('\u{feff}').trim_end())
+        .filter(|line| !line.is_empty())
+}
+
+/// The body of each section of patterns. It ends at a separator, or a heading that is not a subheading.
+fn pattern_sections(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut offset = 0;
+    let spans = text.split_inclusive('\n').map(move |line| {
+        offset += line.len();
+        offset - line.len()..offset
+    });
+    let mut spans = spans.peekable();
+    std::iter::from_fn(move || {
+        let start = spans
+            .find(|span| is_patterns_heading(&text[span.clone()]))?
+            .end;
+        let mut end = start;
+        let mut in_fence = false;
+        while let Some(span) = spans.next_if(|span| !ends_section(&text[span.clone()], in_fence)) {
+            in_fence ^= text[span.clone()].trim_start().starts_with("```");
+            end = span.end;
+        }
+        Some(start..end)
+    })
+}
+
+fn is_patterns_heading(line: &str) -> bool {
+    let line = line
+        .trim_start_matches('\u{feff}')
+        .trim_end()
+        .trim_end_matches(':');
+    line.eq_ignore_ascii_case(PATTERNS)
+}
+
+/// In a code fence `# ` starts a comment. The rest end the section even there, lest it be left open.
+fn ends_section(line: &str, in_fence: bool) -> bool {
+    line.trim_end() == SEPARATOR || line.starts_with("## ") || (line.starts_with("# ") && !in_fence)
+}
+
+/// A file with these patterns and no entries.
+fn frame(patterns: &str) -> String {
+    let lines: String = written_lines(patterns)
+        .flat_map(|line| [line, "\n"])
+        .collect();
+    format!("{PATTERNS}\n{lines}\n{SEPARATOR}\n")
+}
+
+/// Appends `lines` and a separator.
+fn push_block<'a>(log: &mut String, lines: impl Iterator<Item = &'a str>) {
+    let newline = newline(log);
+    if !log.ends_with('\n') {
+        log.push_str(newline);
+    }
+    // Or else lines without a heading would be read as more patterns.
+    if log.lines().next_back() != Some(SEPARATOR) {
+        log.extend([SEPARATOR, newline]);
+    }
+    log.push_str(newline);
+    log.extend(lines.chain([SEPARATOR]).flat_map(|line| [line, newline]));
+}
+
+fn newline(text: &str) -> &'static str {
+    if text
+        .split_once('\n')
+        .is_some_and(|(line, _)| line.ends_with('\r'))
+    {
+        "\r\n"
+    } else {
+        "\n"
+    }
+}

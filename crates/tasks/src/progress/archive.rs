@@ -1,0 +1,127 @@
+//! snarktank/ralph's archive: a new `branchName` puts the last feature's files away.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use ralph_files::encoding::Text;
+use ralph_files::state_files::{PROGRESS, progress_beside};
+use ralph_git::Repo;
+use ralph_model::{Env, text};
+
+use super::{frame, newline, patterns};
+use crate::TaskFile;
+
+const LAST_BRANCH: &str = ".last-branch";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Archived {
+    /// Where the last feature's files went, relative to the root.
+    pub folder: Option<PathBuf>,
+    /// The files that were written, relative to the root.
+    pub touched: Vec<PathBuf>,
+}
+
+/// In a folder that snarktank/ralph keeps, records `branch` in `.last-branch`, having archived the
+/// files of the one that was there. Any other folder is left alone.
+pub fn archive_if_new_branch(
+    root: &Path,
+    task_file: &Path,
+    branch: &str,
+    today: jiff::civil::Date,
+) -> io::Result<Archived> {
+    let record = task_file.with_file_name(LAST_BRANCH);
+    let recorded = read(root, &record)?;
+    let is_theirs = recorded.is_some()
+        || task_file
+            .parent()
+            .is_some_and(|folder| folder.ends_with("scripts/ralph"))
+        || root.join(task_file.with_file_name("ralph.sh")).is_file();
+    let last = Text::decode(&recorded.unwrap_or_default());
+    let last = last.as_str().trim();
+    let mut archived = Archived::default();
+    if !is_theirs || last == branch {
+        return Ok(archived);
+    }
+    // In this order, so that a crash at any point loses nothing.
+    if !last.is_empty() {
+        let folder = new_folder(root, task_file, last, today)?;
+        if let (Some(name), Some(plan)) = (task_file.file_name(), last_plan(root, task_file, last)?)
+        {
+            archived.write(root, folder.join(name), &plan)?;
+        }
+        let progress = progress_beside(Some(task_file));
+        if let Some(notes) = read(root, &progress)? {
+            archived.write(root, folder.join(PROGRESS), &notes)?;
+            // The patterns are about the code, not the feature, so they still hold.
+            let notes = Text::decode(&notes);
+            let fresh =
+                frame(&patterns(notes.as_str(), usize::MAX)).replace('\n', newline(notes.as_str()));
+            archived.write(root, progress, notes.with_text(&fresh).bytes())?;
+        }
+        archived.folder = Some(folder);
+    }
+    archived.write(root, record, format!("{branch}\n").as_bytes())?;
+    Ok(archived)
+}
+
+/// The task file as it was for `branch`. By now the next one has replaced it, so only git has it.
+/// Failing that the file as it is, which is what snarktank/ralph always archives.
+fn last_plan(root: &Path, task_file: &Path, branch: &str) -> io::Result<Option<Vec<u8>>> {
+    let committed = Repo::open(root, &Env::current()).ok().and_then(|repo| {
+        [&format!("refs/heads/{branch}"), "HEAD", "HEAD^"]
+            .into_iter()
+            .find_map(|revision| {
+                let bytes = repo
+                    .blob(&repo.resolve(revision).ok()??, task_file.to_str()?)
+                    .ok()??;
+                let file = TaskFile::parse(task_file, bytes).ok()?;
+                (file.plan().branch.as_deref() == Some(branch)).then(|| file.bytes().to_vec())
+            })
+    });
+    committed.map_or_else(|| read(root, task_file), |bytes| Ok(Some(bytes)))
+}
+
+/// Creates `archive/DATE-BRANCH`, with a number if that is taken.
+fn new_folder(
+    root: &Path,
+    task_file: &Path,
+    branch: &str,
+    today: jiff::civil::Date,
+) -> io::Result<PathBuf> {
+    let feature =
+        text::line(branch.strip_prefix("ralph/").unwrap_or(branch), 120).replace('/', "-");
+    let archive = task_file.with_file_name("archive");
+    let mut folder = archive.join(format!("{today}-{feature}"));
+    let mut number = 1;
+    while root.join(&folder).symlink_metadata().is_ok() {
+        number += 1;
+        folder = archive.join(format!("{today}-{feature}-{number}"));
+    }
+    fs::create_dir_all(root.join(&folder)).map_err(|error| about(&folder, &error))?;
+    Ok(folder)
+}
+
+impl Archived {
+    fn write(&mut self, root: &Path, file: PathBuf, bytes: &[u8]) -> io::Result<()> {
+        let written = fs::File::create(root.join(&file)).and_then(|mut opened| {
+            opened.write_all(bytes)?;
+            opened.sync_all()
+        });
+        written.map_err(|error| about(&file, &error))?;
+        self.touched.push(file);
+        Ok(())
+    }
+}
+
+fn read(root: &Path, file: &Path) -> io::Result<Option<Vec<u8>>> {
+    match fs::read(root.join(file)) {
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(about(file, &error)),
+    }
+}
+
+fn about(file: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {error}", file.display()))
+}

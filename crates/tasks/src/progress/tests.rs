@@ -1,0 +1,287 @@
+use std::fs;
+use std::path::Path;
+
+use jiff::civil::date;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use ralph_files::state_files::PROGRESS;
+
+use super::*;
+
+const LOG: &str =
+    "## Codebase Patterns\n- Use cents\n\n---\n\n## 2026-01-02 03:04 - US-1\n- Cart\n---\n";
+
+fn entry(words: &str) -> Entry<'_> {
+    Entry {
+        date: date(2026, 1, 2).at(3, 4, 5, 0),
+        id: words,
+        title: words,
+        summary: words,
+        files: &[],
+    }
+}
+
+fn text(words: &str) -> Text {
+    Text::decode(words.as_bytes())
+}
+
+fn after_turn(found: &str) -> (String, bool) {
+    let (text, restored) = reconcile(Some(&text(LOG)), Some(found.as_bytes()));
+    (text.unwrap().as_str().to_owned(), restored)
+}
+
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect()
+}
+
+fn latin1(text: &str) -> Vec<u8> {
+    text.chars().map(|c| u8::try_from(c).unwrap()).collect()
+}
+
+#[test]
+fn notes_keep_their_encoding_through_a_turn_a_restoration_and_an_entry() {
+    let log = LOG.replace("cents", "céntimos").replace("Cart", "Café");
+    for encode in [utf16, latin1] {
+        let kept = Text::decode(&encode(&log));
+        assert_eq!(patterns(kept.as_str(), 100), "- Use céntimos");
+        for (found, expected, is_restored) in [
+            (
+                [encode(&log), b"a note\n".to_vec()].concat(),
+                format!("{log}a note\n"),
+                false,
+            ),
+            (
+                format!("{log}a note\n").into_bytes(),
+                format!("{log}a note\n"),
+                false,
+            ),
+            (b"a note\n".to_vec(), format!("{log}\na note\n---\n"), true),
+        ] {
+            let (notes, restored) = reconcile(Some(&kept), Some(&found));
+            assert_eq!(notes.unwrap().bytes(), &*encode(&expected));
+            assert_eq!(restored, is_restored);
+        }
+        assert_eq!(
+            append(Some(&kept), &entry("A")).bytes(),
+            encode(&with_entry(&log, &entry("A")))
+        );
+    }
+}
+
+#[test]
+fn the_archive_and_the_patterns_that_stay_keep_their_encoding() {
+    let log = LOG.replace("cents", "céntimos").replace('\n', "\r\n");
+    for encode in [utf16, latin1] {
+        let root = tempfile::tempdir().unwrap();
+        let file = |name| root.path().join(name);
+        fs::write(file(PROGRESS), encode(&log)).unwrap();
+        fs::write(file(".last-branch"), encode("old\r\n")).unwrap();
+        archive_if_new_branch(root.path(), Path::new("prd.json"), "new", date(2026, 1, 2)).unwrap();
+        assert_eq!(
+            fs::read(file("archive/2026-01-02-old/progress.txt")).unwrap(),
+            encode(&log)
+        );
+        let fresh = "## Codebase Patterns\r\n- Use céntimos\r\n\r\n---\r\n";
+        assert_eq!(fs::read(file(PROGRESS)).unwrap(), encode(fresh));
+    }
+}
+
+#[test]
+fn the_first_entry_makes_the_frame() {
+    let files = ["cart.rs".to_owned(), "a b.rs".to_owned()];
+    let entry = Entry {
+        title: "Cart",
+        summary: "Added it.\n\n## Next\n",
+        files: &files,
+        ..entry("US-1")
+    };
+    assert_eq!(
+        append(None, &entry).as_str(),
+        "## Codebase Patterns\n\n---\n\n## 2026-01-02 03:04 - US-1\n- Cart\n- Files changed: cart.rs, a b.rs\n\
+         > Added it.\n>\n> ## Next\n---\n"
+    );
+}
+
+#[test]
+fn an_entry_follows_the_line_endings_and_closes_a_loose_note() {
+    assert_eq!(
+        with_entry("# Log\r\nnote", &entry("A")),
+        "# Log\r\nnote\r\n---\r\n\r\n## 2026-01-02 03:04 - A\r\n- A\r\n> A\r\n---\r\n"
+    );
+}
+
+#[test]
+fn patterns_come_from_every_section_within_the_budget() {
+    let log =
+        format!("{LOG}## codebase patterns:\r\n### Shell\r\n```\n# quiet\n```\n# Other\n- no\n");
+    assert_eq!(
+        patterns(&log, 100),
+        "- Use cents\n### Shell\n```\n# quiet\n```"
+    );
+    let long = format!("{PATTERNS}\n- first\n{}- last\n", "- 任務\n".repeat(1000));
+    assert!(
+        patterns(&long, 40).starts_with("- first\n") && patterns(&long, 40).ends_with("\n- last")
+    );
+    assert!((0..40).all(|budget| patterns(&long, budget).len() <= budget));
+}
+
+#[test]
+fn notes_and_edits_of_patterns_are_kept_as_written() {
+    for found in [
+        format!("{LOG}a note"),
+        LOG.replace("- Use cents", "- Use pence\n- Test first"),
+        LOG.replace("- Cart\n", "- Cart\n- It was slow\n"),
+        LOG.replace('\n', "\r\n"),
+    ] {
+        assert_eq!(after_turn(&found), (found, false));
+    }
+    assert_eq!(
+        reconcile(None, Some(b"first \xff")),
+        (Some(Text::decode(b"first \xff")), false)
+    );
+    assert_eq!(reconcile(None, None), (None, false));
+}
+
+#[test]
+fn what_was_lost_comes_back_beside_what_is_new() {
+    assert_eq!(reconcile(Some(&text(LOG)), None), (Some(text(LOG)), true));
+    for found in [
+        "",
+        "\0\0\0\0",
+        &LOG.replace("- Use cents\n", ""),
+        &LOG.replace("- Cart\n", ""),
+    ] {
+        assert_eq!(after_turn(found), (LOG.into(), true), "{found:?}");
+    }
+    let expected = LOG.replace("cents\n", "cents\n- Test first\n") + "\n## Today\n- Pay\n---\n";
+    assert_eq!(
+        after_turn("## Codebase Patterns\n- Test first\n## Today\n- Pay\n---\n"),
+        (expected, true)
+    );
+}
+
+#[test]
+fn a_long_history_of_like_lines_is_restored_whole() {
+    let kept = format!("{LOG}{}", "## entry\n- same\n---\n".repeat(50_000));
+    let found = kept.replacen("- same\n", "", 1) + "note\n";
+    assert_eq!(
+        reconcile(Some(&text(&kept)), Some(found.as_bytes())),
+        (Some(text(&(kept + "\nnote\n---\n"))), true)
+    );
+}
+
+#[test]
+fn a_new_branch_archives_the_last_ones_notes_once() {
+    let root = tempfile::tempdir().unwrap();
+    let folder = root.path().join("scripts/ralph");
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join("prd.json"), "{}").unwrap();
+    let start = |branch| {
+        archive_if_new_branch(
+            root.path(),
+            Path::new("scripts/ralph/prd.json"),
+            branch,
+            date(2026, 1, 2),
+        )
+        .unwrap()
+    };
+    let read = |file| fs::read_to_string(folder.join(file)).unwrap();
+    fs::write(folder.join(PROGRESS), LOG).unwrap();
+
+    let first = start("ralph/shop/cart");
+    assert_eq!(
+        first,
+        Archived {
+            folder: None,
+            touched: vec!["scripts/ralph/.last-branch".into()]
+        }
+    );
+    assert_eq!(start("ralph/shop/cart"), Archived::default());
+
+    assert_eq!(
+        start("ralph/pay").folder,
+        Some("scripts/ralph/archive/2026-01-02-shop-cart".into())
+    );
+    assert_eq!(read("archive/2026-01-02-shop-cart/progress.txt"), LOG);
+    assert_eq!(read(PROGRESS), "## Codebase Patterns\n- Use cents\n\n---\n");
+    assert_eq!(read(".last-branch"), "ralph/pay\n");
+
+    start("ralph/shop/cart");
+    assert_eq!(
+        start("ralph/pay").folder,
+        Some("scripts/ralph/archive/2026-01-02-shop-cart-2".into())
+    );
+}
+
+#[test]
+fn the_archived_plan_is_the_last_branchs_own() {
+    let root = tempfile::tempdir().unwrap();
+    let root = root.path();
+    let git = |arguments: &str| {
+        let mut git = std::process::Command::new("git");
+        git.env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            .env("HOME", root);
+        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"])
+            .args(arguments.split(' '));
+        assert!(
+            git.current_dir(root).output().unwrap().status.success(),
+            "{arguments}"
+        );
+    };
+    let plan = |branch| format!(r#"{{"branchName": "{branch}", "userStories": [{{"id": 1}}]}}"#);
+    fs::write(root.join("prd.json"), plan("ralph/cart")).unwrap();
+    ["init -b ralph/cart", "add prd.json", "commit -m Plan"]
+        .into_iter()
+        .for_each(git);
+    fs::write(root.join("prd.json"), plan("ralph/pay")).unwrap();
+    fs::write(root.join(".last-branch"), "ralph/cart\r\n").unwrap();
+
+    archive_if_new_branch(root, Path::new("prd.json"), "ralph/pay", date(2026, 1, 2)).unwrap();
+    assert_eq!(
+        fs::read_to_string(root.join("archive/2026-01-02-cart/prd.json")).unwrap(),
+        plan("ralph/cart")
+    );
+}
+
+#[test]
+fn another_folder_gets_no_archive() {
+    let root = tempfile::tempdir().unwrap();
+    let archived = archive_if_new_branch(
+        root.path(),
+        Path::new("prd.json"),
+        "ralph/pay",
+        date(2026, 1, 2),
+    );
+    assert_eq!(archived.unwrap(), Archived::default());
+    assert_eq!(fs::read_dir(root.path()).unwrap().count(), 0);
+}
+
+const WORDS: &str =
+    "(## Codebase Patterns|---|## x|# y|- Cart|- p|```|\n|\n|\n|\r|\u{2028}|\x1b| |é){0,16}";
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn no_words_can_forge_a_heading_or_separator(words in WORDS) {
+        let log = with_entry(LOG, &entry(&words));
+        let count = |start| log.split(['\n', '\r', '\u{2028}']).filter(|line| line.trim().starts_with(start)).count();
+        prop_assert_eq!((count("#"), count(SEPARATOR)), (3, 3));
+        prop_assert_eq!(patterns(&log, 1000), "- Use cents");
+    }
+
+    #[test]
+    fn history_survives_any_turn(kept in WORDS, found in WORDS) {
+        let kept = kept + "\n" + LOG;
+        let notes = reconcile(Some(&text(&kept)), Some(found.as_bytes())).0.unwrap();
+        prop_assert!(Parts::of(notes.as_str()).has_history_of(&Parts::of(&kept)));
+    }
+}

@@ -1,0 +1,147 @@
+//! A planned project's documents: its vision, its architecture and its roadmap.
+//!
+//! `read` finds a roadmap's meaning and `mark` changes it in place. `reply` checks what agents propose
+//! before any of it is written, and `stale` finds what a project's own documents no longer have right.
+
+mod documents;
+mod mark;
+mod markdown;
+mod read;
+pub mod reply;
+mod stale;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+use ralph_files::encoding::Encoding;
+use ralph_model::planning::{Prd, Roadmap, Workspace};
+
+pub use self::documents::{gates, success_criteria};
+pub use self::stale::{Stale, stale_references};
+pub use crate::Error;
+use crate::{files, jsonc};
+
+pub const FILE: &str = "project.roadmap.json";
+const MAX_BYTES: usize = 1 << 20;
+/// The key that says which vision a finished roadmap was held against.
+const VISION_DIGEST: &str = "visionDigest";
+/// Where Aha Loop keeps the task file when it is not set up as a workspace.
+const STANDALONE: &str = "scripts/aha-loop";
+
+/// The workspace of the file `roadmap`, which is relative to `root`.
+pub fn workspace_around(root: &Path, roadmap: &Path) -> Workspace {
+    let is_standalone = roadmap == Path::new(FILE) && root.join(STANDALONE).is_dir();
+    let tasks = match is_standalone {
+        true => Path::new(STANDALONE).join("prd.json"),
+        false => roadmap.with_file_name("prd.json"),
+    };
+    Workspace {
+        tasks,
+        roadmap: Some(roadmap.to_owned()),
+    }
+}
+
+/// Whether there is more in `root` than a README, notes, and Ralph's own files.
+pub fn has_code(root: &Path) -> bool {
+    let is_paperwork = |path: &Path| {
+        let name = path.to_string_lossy().to_lowercase();
+        let starts = [
+            "readme", "license", "licence", "copying", "ralph.y", "prd.json", FILE,
+        ];
+        match name.split_once('/') {
+            Some((folder, _)) => folder == "archive" || (folder == "docs" && name.ends_with(".md")),
+            None => {
+                name.ends_with(".md")
+                    || name.ends_with(".txt")
+                    || starts.iter().any(|it| name.starts_with(it))
+            }
+        }
+    };
+    let entries = ignore::WalkBuilder::new(root)
+        .require_git(false)
+        .build()
+        .flatten();
+    let mut files = entries.filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
+    files.any(|file| !file.path().strip_prefix(root).is_ok_and(is_paperwork))
+}
+
+/// Whether a file of this name is a roadmap, and not a list of stories.
+pub fn is_roadmap(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_ascii_lowercase();
+    name.as_encoded_bytes().ends_with(b".roadmap.json")
+}
+
+/// The text of a vision or an architecture, however it was saved.
+pub fn document_text(shown: &Path, bytes: &[u8]) -> Result<String, Error> {
+    let (text, _) =
+        crate::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
+    Ok(text)
+}
+
+/// The `prdId` of a task file: which of a roadmap's PRDs it spells out.
+pub fn prd_id(task_file: &[u8]) -> Option<String> {
+    let (text, _) = crate::decode(task_file, crate::MAX_BYTES).ok()?;
+    let root = jsonc::parse(&text).ok()?;
+    read::text(&root, "prdId")
+}
+
+/// Of its words, so that other line ends or wrapping make no other vision.
+fn vision_digest(vision: &str) -> String {
+    let words = vision.split_whitespace().collect::<Vec<_>>().join(" ");
+    format!("{:016x}", ralph_model::text::digest(words.as_bytes()))
+}
+
+/// A valid roadmap file.
+#[derive(Clone, Debug)]
+pub struct RoadmapFile {
+    shown: PathBuf,
+    text: String,
+    encoding: Encoding,
+    roadmap: Roadmap,
+}
+
+impl RoadmapFile {
+    /// Reads `file`, which is relative to `root`.
+    pub fn read(root: &Path, file: &Path) -> Result<Self, Error> {
+        let bytes = files::read(&root.join(file), MAX_BYTES)
+            .map_err(|problem| problem.in_file(file, ""))?;
+        Self::parse(file, &bytes)
+    }
+
+    /// `shown` is how messages name the file.
+    pub fn parse(shown: &Path, bytes: &[u8]) -> Result<Self, Error> {
+        let (text, encoding) =
+            crate::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
+        let roadmap = read::roadmap(&text).map_err(|problem| problem.in_file(shown, &text))?;
+        Ok(Self {
+            shown: shown.to_owned(),
+            text,
+            encoding,
+            roadmap,
+        })
+    }
+
+    pub fn roadmap(&self) -> &Roadmap {
+        &self.roadmap
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        self.encoding.encode(&self.text)
+    }
+
+    /// Whether it was completed under another vision than `vision`. One that names none was not.
+    pub fn has_outlived(&self, vision: &str) -> bool {
+        let checked = jsonc::parse(&self.text)
+            .ok()
+            .and_then(|root| read::text(&root, VISION_DIGEST));
+        self.roadmap.done && checked.is_some_and(|checked| checked != vision_digest(vision))
+    }
+
+    /// The open PRD that `task_file` spells out, if it is one of this roadmap's.
+    pub fn in_hand(&self, task_file: &[u8]) -> Option<&Prd> {
+        self.roadmap
+            .prd(&prd_id(task_file)?)
+            .filter(|prd| !prd.done)
+    }
+}

@@ -1,0 +1,452 @@
+//! Checking what a planning agent proposes. An error is for the agent, which is asked again with it.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use ralph_model::planning::{Choice, Question};
+use ralph_model::text;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{FILE, RoadmapFile, documents, markdown};
+use crate::TaskFile;
+
+const MAX_DOCUMENT_BYTES: usize = 30_000;
+const MAX_JSON_BYTES: usize = 120_000;
+const MAX_CRITERIA: usize = 30;
+const MAX_STORIES: usize = 30;
+const MAX_PRDS: usize = 40;
+
+pub type Checked<T> = Result<T, String>;
+
+fn require(holds: bool, otherwise: impl Into<String>) -> Checked<()> {
+    if holds { Ok(()) } else { Err(otherwise.into()) }
+}
+
+fn shaped<T: DeserializeOwned>(reply: &Value) -> Checked<T> {
+    let limit = MAX_JSON_BYTES / 1000;
+    require(
+        reply.to_string().len() <= MAX_JSON_BYTES,
+        format!("the JSON is over {limit} kB; be briefer"),
+    )?;
+    T::deserialize(reply)
+        .map_err(|error| format!("the JSON does not have the form asked for: {error}"))
+}
+
+fn is_blank(words: &str) -> bool {
+    words.trim().is_empty()
+}
+
+pub fn questions(reply: &Value) -> Checked<Vec<Question>> {
+    #[derive(Deserialize)]
+    struct Asked {
+        question: String,
+        options: Vec<String>,
+        default: Option<char>,
+    }
+    let check = |asked: Asked| {
+        let text = text::line(&asked.question, 500);
+        require(!text.is_empty(), "a question is empty")?;
+        let is_fit =
+            (2..=5).contains(&asked.options.len()) && !asked.options.iter().any(|o| is_blank(o));
+        require(
+            is_fit,
+            format!("\"{text}\" needs 2 to 5 options, none of them empty"),
+        )?;
+        let lettered = |(letter, option): (char, &String)| {
+            let own_letter = option
+                .strip_prefix(letter)
+                .and_then(|rest| rest.strip_prefix(['.', ')', ':']));
+            let words = own_letter
+                .filter(|rest| rest.starts_with(' '))
+                .unwrap_or(option);
+            Choice {
+                letter,
+                text: text::line(words, 300),
+            }
+        };
+        let options = ('A'..).zip(&asked.options).map(lettered).collect();
+        let question = Question {
+            text,
+            options,
+            default: asked.default.unwrap_or('A').to_ascii_uppercase(),
+        };
+        let unknown = format!(
+            "the default of \"{}\" is not the letter of an option",
+            question.text
+        );
+        require(question.option(question.default).is_some(), unknown).map(|()| question)
+    };
+    let asked: Vec<Asked> = shaped(&reply["questions"])?;
+    require(
+        (3..=5).contains(&asked.len()),
+        format!("there must be 3 to 5 questions, not {}", asked.len()),
+    )?;
+    asked.into_iter().map(check).collect()
+}
+
+/// The Markdown document in `reply`, without the words before it or a fence around it.
+fn document(reply: &str, sections: &[&str]) -> Checked<String> {
+    let reply = text::printable(reply);
+    let lines: Vec<_> = reply.lines().collect();
+    let start = lines
+        .iter()
+        .position(|line| markdown::heading(line).is_some())
+        .unwrap_or(0);
+    let is_fence = |line: &&str| markdown::fence(line).is_some();
+    let is_wrapped = lines[..start]
+        .iter()
+        .rfind(|line| !is_blank(line))
+        .is_some_and(is_fence);
+    let end = lines
+        .iter()
+        .rposition(is_fence)
+        .filter(|end| is_wrapped && *end > start)
+        .unwrap_or(lines.len());
+    let document = lines[start..end].join("\n").trim_end().to_owned() + "\n";
+
+    let is_empty = |title: &&&str| {
+        markdown::section(&document, title)
+            .is_none_or(|lines| lines.iter().all(|(_, line)| is_blank(line)))
+    };
+    let missing: Vec<_> = sections
+        .iter()
+        .filter(is_empty)
+        .map(|title| format!("`## {title}`"))
+        .collect();
+    require(
+        missing.is_empty(),
+        format!(
+            "these sections are missing or empty: {}",
+            missing.join(", ")
+        ),
+    )?;
+    let limit = MAX_DOCUMENT_BYTES / 1000;
+    require(
+        document.len() <= MAX_DOCUMENT_BYTES,
+        format!("the document is over {limit} kB; be briefer"),
+    )?;
+    Ok(document)
+}
+
+pub fn vision(reply: &str) -> Checked<String> {
+    let vision = document(reply, &["What", "Why", "Target Users", "Success Criteria"])?;
+    let count = documents::success_criteria(&vision).len();
+    require(
+        (1..=MAX_CRITERIA).contains(&count),
+        format!("list 1 to {MAX_CRITERIA} success criteria, not {count}"),
+    )?;
+    Ok(vision)
+}
+
+pub fn architecture(reply: &str) -> Checked<String> {
+    let architecture = document(
+        reply,
+        &["Technology Stack", "Architecture Decisions", "Gates"],
+    )?;
+    let decisions = markdown::section(&architecture, "Architecture Decisions").unwrap_or_default();
+    require(
+        decisions
+            .iter()
+            .any(|(_, line)| line.to_lowercase().contains("alternative")),
+        "each decision needs a line `Alternatives:` that says what else was considered",
+    )?;
+    let gates = documents::gates(Path::new("the document"), &architecture)
+        .map_err(|error| error.to_string())?;
+    require(
+        !gates.is_empty(),
+        "`## Gates` must list at least one command, as in - test: `make test`",
+    )?;
+    Ok(architecture)
+}
+
+/// A roadmap's entry for a PRD.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PrdOutline {
+    pub id: String,
+    pub title: String,
+    pub description: String,
+    #[serde(default)]
+    pub depends_on: Vec<String>,
+    #[serde(default)]
+    pub research_topics: Vec<String>,
+}
+
+impl PrdOutline {
+    fn check(&self) -> Checked<()> {
+        let id = text::line(&self.id, 80);
+        let is_plain = (1..=40).contains(&id.len()) && id == self.id && !id.contains(' ');
+        require(
+            is_plain,
+            format!("the id `{id}` must be one short word, such as PRD-1"),
+        )?;
+        require(
+            !is_blank(&self.title) && !is_blank(&self.description),
+            format!("{id} needs a title and a description"),
+        )
+    }
+
+    pub(super) fn entry(&self) -> Value {
+        let mut entry = json!(self);
+        entry["status"] = json!("pending");
+        entry
+    }
+}
+
+/// A new roadmap, whose work goes on `branch`.
+pub fn roadmap(reply: &Value, branch: &str) -> Checked<RoadmapFile> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Proposed {
+        project_name: String,
+        milestones: Vec<Milestone>,
+    }
+    #[derive(Deserialize)]
+    struct Milestone {
+        id: String,
+        title: String,
+        #[serde(default)]
+        description: String,
+        prds: Vec<PrdOutline>,
+    }
+    let Proposed {
+        project_name,
+        milestones,
+    } = shaped(reply)?;
+    let count: usize = milestones
+        .iter()
+        .map(|milestone| milestone.prds.len())
+        .sum();
+    require(
+        (1..=MAX_PRDS).contains(&count),
+        format!("there must be 1 to {MAX_PRDS} PRDs, not {count}"),
+    )?;
+    let entry = |Milestone {
+                     id,
+                     title,
+                     description,
+                     prds,
+                 }| {
+        require(
+            !prds.is_empty(),
+            format!("the milestone `{}` has no PRD", text::line(&id, 80)),
+        )?;
+        let prds = prds
+            .iter()
+            .map(|prd| prd.check().map(|()| prd.entry()))
+            .collect::<Checked<Vec<_>>>()?;
+        Ok(
+            json!({"id": id, "title": title, "description": description, "status": "pending", "prds": prds}),
+        )
+    };
+    let file = json!({
+        "version": 1,
+        "projectName": project_name,
+        "branchName": branch,
+        "status": "pending",
+        "currentMilestone": null,
+        "currentPRD": null,
+        "milestones": milestones.into_iter().map(entry).collect::<Checked<Vec<_>>>()?,
+        "changelog": [],
+    });
+    RoadmapFile::parse(Path::new(FILE), format!("{file:#}\n").as_bytes())
+        .map_err(|error| error.cause().to_owned())
+}
+
+/// A new task file, with every story open. `prd` is the roadmap's id for it, if there is a roadmap.
+pub fn prd(reply: &Value, branch: &str, prd: Option<&str>) -> Checked<TaskFile> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Proposed {
+        project: String,
+        description: String,
+        user_stories: Vec<Story>,
+    }
+    let Proposed {
+        project,
+        description,
+        user_stories,
+    } = shaped(reply)?;
+    let count = user_stories.len();
+    require(
+        (1..=MAX_STORIES).contains(&count),
+        format!("there must be 1 to {MAX_STORIES} stories, not {count}"),
+    )?;
+    let stories = (1..)
+        .zip(user_stories)
+        .map(|(priority, story)| story.entry(priority, prd));
+    let mut file = json!({"project": project, "branchName": branch, "description": description});
+    if let Some(prd) = prd {
+        file["prdId"] = json!(prd);
+    }
+    file["userStories"] = stories.collect::<Checked<_>>()?;
+    TaskFile::parse(Path::new("prd.json"), format!("{file:#}\n").into_bytes())
+        .map_err(|error| error.cause().to_owned())
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Story {
+    id: String,
+    title: String,
+    #[serde(default)]
+    description: String,
+    acceptance_criteria: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    depends_on: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    role: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    research_topics: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    exploration_topics: Vec<Exploration>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Exploration {
+    topic: String,
+    #[serde(default)]
+    approaches: Vec<String>,
+}
+
+impl Story {
+    fn entry(self, priority: u32, prd: Option<&str>) -> Checked<Value> {
+        let id = text::line(&self.id, 80);
+        require(
+            !id.is_empty() && !is_blank(&self.title),
+            "every story needs an id and a title",
+        )?;
+        let has_criteria = self
+            .acceptance_criteria
+            .iter()
+            .any(|criterion| !is_blank(criterion));
+        require(has_criteria, format!("{id} has no acceptance criteria"))?;
+        // Checkpoints are found by their story's id, and one branch has those of all the PRDs.
+        if let Some(prd) = prd {
+            require(
+                self.id.starts_with(&format!("{prd}.")),
+                format!("the id `{id}` must begin with `{prd}.`"),
+            )?;
+        }
+        let mut entry = json!(self);
+        entry["priority"] = json!(priority);
+        entry["passes"] = json!(false);
+        entry["notes"] = json!("");
+        Ok(entry)
+    }
+}
+
+/// What is to change in a roadmap after a milestone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    pub changes: Vec<Change>,
+    pub reason: String,
+}
+
+/// Nothing can be taken out: what a person approved stays, unless a person removes it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(
+    tag = "action",
+    rename_all = "lowercase",
+    rename_all_fields = "camelCase"
+)]
+pub enum Change {
+    /// Without a `milestone`, it goes in a new one at the end.
+    Add {
+        milestone: Option<String>,
+        prd: PrdOutline,
+        reason: String,
+    },
+    Modify {
+        id: String,
+        title: Option<String>,
+        description: Option<String>,
+        depends_on: Option<Vec<String>>,
+        reason: String,
+    },
+}
+
+pub fn review(reply: &Value, file: &RoadmapFile, finished: &str) -> Checked<Review> {
+    const MAX_CHANGES: usize = 10;
+    let (review, roadmap): (Review, _) = (shaped(reply)?, file.roadmap());
+    require(
+        review.changes.len() <= MAX_CHANGES,
+        format!("make at most {MAX_CHANGES} changes"),
+    )?;
+    for change in &review.changes {
+        match change {
+            Change::Add {
+                milestone: Some(id),
+                ..
+            } if id == finished || roadmap.milestone(id).is_none_or(|milestone| milestone.done) => {
+                return Err(format!(
+                    "`{}` is not a milestone that is still to come",
+                    text::line(id, 80)
+                ));
+            }
+            // Or else a run might never end.
+            Change::Add {
+                milestone: None, ..
+            } if roadmap
+                .milestone(finished)
+                .is_some_and(|m| m.added_by.is_some()) =>
+            {
+                return Err(format!(
+                    "{finished} was an addition itself, so no milestone can be added after it"
+                ));
+            }
+            Change::Add { prd, .. } => prd.check()?,
+            Change::Modify { id, .. } => require(
+                roadmap.prd(id).is_some_and(|prd| !prd.done),
+                format!(
+                    "`{}` is not a PRD that is still to come",
+                    text::line(id, 80)
+                ),
+            )?,
+        }
+    }
+    file.clone()
+        .review(finished, &review, Timestamp::UNIX_EPOCH)
+        .map_err(|error| error.cause().to_owned())?;
+    Ok(review)
+}
+
+/// How the project stands by one of its vision's success criteria.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub criterion: String,
+    pub met: bool,
+    pub evidence: String,
+}
+
+/// One finding for each of `criteria`, which the reply numbers from 1.
+pub fn findings(reply: &Value, criteria: &[String]) -> Checked<Vec<Finding>> {
+    #[derive(Deserialize)]
+    struct Judged {
+        number: usize,
+        met: bool,
+        evidence: String,
+    }
+    let judged: Vec<Judged> = shaped(&reply["criteria"])?;
+    let finding = |(number, criterion): (usize, &String)| {
+        let about_it: Vec<_> = judged
+            .iter()
+            .filter(|judged| judged.number == number)
+            .collect();
+        let [Judged { met, evidence, .. }] = about_it[..] else {
+            return Err(format!("criterion {number} must be judged exactly once"));
+        };
+        require(
+            !is_blank(evidence),
+            format!("criterion {number} has no evidence"),
+        )?;
+        Ok(Finding {
+            criterion: text::line(criterion, 1_000),
+            met: *met,
+            evidence: text::line(evidence, 1_000),
+        })
+    };
+    (1..).zip(criteria).map(finding).collect()
+}

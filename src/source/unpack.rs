@@ -1,0 +1,135 @@
+//! Unpacking an archive that a stranger made: plain files only, inside one folder, up to a size.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use flate2::read::{DeflateDecoder, MultiGzDecoder};
+use ralph_model::text;
+use rawzip::{CompressionMethod, ZipArchive};
+
+/// What a file or folder takes on disk at the least, so that many empty ones count too.
+const BLOCK: u64 = 4096;
+
+/// Unpacks a wheel or a gzipped tarball. Returns how much of `room` it took.
+pub fn unpack(archive: &Path, folder: &Path, room: u64) -> io::Result<u64> {
+    let mut target = Target {
+        folder,
+        room,
+        used: 0,
+    };
+    if archive
+        .extension()
+        .is_some_and(|extension| extension == "whl")
+    {
+        wheel(archive, &mut target)?;
+    } else {
+        tarball(archive, &mut target)?;
+    }
+    if target.used == 0 {
+        Err(io::Error::other("it holds no files"))
+    } else {
+        Ok(target.used)
+    }
+}
+
+fn tarball(archive: &Path, target: &mut Target) -> io::Result<()> {
+    // The bound also covers what is skipped, and names, which are held in memory.
+    let stream = MultiGzDecoder::new(File::open(archive)?).take(target.room.saturating_mul(2));
+    for entry in tar::Archive::new(stream).entries()? {
+        let entry = entry?;
+        if entry.header().entry_type().is_file() {
+            // All of a package is in one folder.
+            let path: PathBuf = inside(&entry.path()?)?.components().skip(1).collect();
+            target.write(&path, entry)?;
+        }
+    }
+    Ok(())
+}
+
+fn wheel(archive: &Path, target: &mut Target) -> io::Result<()> {
+    if archive.metadata()?.len() > target.room {
+        return Err(target.overflow());
+    }
+    let archive = ZipArchive::from_slice(fs::read(archive)?).map_err(io::Error::other)?;
+    let mut headers = archive.entries();
+    while let Some(header) = headers.next_entry().map_err(io::Error::other)? {
+        if header.is_dir() {
+            continue;
+        }
+        let path = inside(Path::new(OsStr::from_bytes(header.file_path().as_ref())))?;
+        let entry = archive
+            .get_entry(header.wayfinder())
+            .map_err(io::Error::other)?;
+        let content: Box<dyn Read> = match header.compression_method() {
+            CompressionMethod::STORE => Box::new(entry.data()),
+            CompressionMethod::DEFLATE => Box::new(DeflateDecoder::new(entry.data())),
+            _ => return Err(io::Error::other("it is compressed by an unusual method")),
+        };
+        target.write(&path, entry.verifying_reader(content))?;
+    }
+    Ok(())
+}
+
+fn inside(path: &Path) -> io::Result<PathBuf> {
+    let parts = path.components().filter(|part| *part != Component::CurDir);
+    if parts
+        .clone()
+        .all(|part| matches!(part, Component::Normal(_)))
+    {
+        return Ok(parts.collect());
+    }
+    let shown = text::line(&path.to_string_lossy(), 200);
+    Err(io::Error::other(format!(
+        "`{shown}` reaches outside its folder; do not trust this package"
+    )))
+}
+
+struct Target<'a> {
+    folder: &'a Path,
+    room: u64,
+    used: u64,
+}
+
+impl Target<'_> {
+    /// Read-only, since every project shares it. No link is ever made, so none can be followed.
+    fn write(&mut self, name: &Path, content: impl Read) -> io::Result<()> {
+        let Some(parent) = name.parent().map(|parent| self.folder.join(parent)) else {
+            return Ok(());
+        };
+        self.used += BLOCK
+            * parent
+                .ancestors()
+                .take_while(|folder| !folder.exists())
+                .count() as u64;
+        fs::create_dir_all(parent)?;
+        let path = self.folder.join(name);
+        // Of two files of one name, the later counts.
+        fs::remove_file(&path).ok();
+        let mut file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o444)
+            .open(path)?;
+        let written = io::copy(
+            &mut content.take(self.room.saturating_sub(self.used) + 1),
+            &mut file,
+        )?;
+        self.used += written.max(1).next_multiple_of(BLOCK);
+        if self.used > self.room {
+            Err(self.overflow())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn overflow(&self) -> io::Error {
+        io::Error::other(format!(
+            "it is larger than the whole cache of {} MB",
+            self.room / 1_000_000
+        ))
+    }
+}
