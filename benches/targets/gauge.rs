@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use procfs::process::Process;
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 
 use crate::support::Project;
 
@@ -57,7 +57,8 @@ impl Usage {
 
     /// Of both together.
     pub fn of_daemons(p: &Project) -> Self {
-        let [one, other] = Role::BOTH.map(|role| Self::of(p.daemon(role)).expect("a live daemon"));
+        let [one, other] =
+            DaemonKind::BOTH.map(|role| Self::of(p.daemon(role)).expect("a live daemon"));
         one.combine(other, |one, other| one + other)
     }
 

@@ -5,7 +5,7 @@ use std::io::{BufWriter, Write};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
-use ralph_ipc::{Home, Role};
+use ralph_ipc::{DaemonKind, Home};
 use serde_json::{Value, json};
 
 use crate::Size;
@@ -64,7 +64,7 @@ fn with_daemons(p: &Project, measure: impl Fn() -> Duration) -> (Duration, Durat
     let began = Instant::now();
     let executor = p.spawn(&mut p.ralph_command(&["daemon", "executor"]));
     closely_await(|| {
-        Role::BOTH
+        DaemonKind::BOTH
             .into_iter()
             .all(|role| UnixStream::connect(home.socket(role)).is_ok())
     });

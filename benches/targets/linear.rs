@@ -1,6 +1,6 @@
 //! Whether ten times the size costs no more than ten times as much.
 
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 
 use crate::Size;
 use crate::gauge::{Usage, median, time};
@@ -47,7 +47,7 @@ pub fn new_files(size: Size) -> Vec<Row> {
             p.start();
             until("the second story", || p.noted("hanging").is_some());
             assert_eq!(p.git(&["ls-files", "out*"]).lines().count(), files);
-            let cpu = Usage::of(p.daemon(Role::Executor))
+            let cpu = Usage::of(p.daemon(DaemonKind::Executor))
                 .expect("a live executor")
                 .cpu;
             (cpu.as_secs_f64(), millis(cpu))

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 
 use crate::Size;
 use crate::report::{Row, millis};
@@ -56,7 +56,7 @@ pub fn crash(size: Size) -> Vec<Row> {
             .agent("work; first_time || note again; hang")
             .start()
             .await_note("hanging");
-        let executor = p.daemon(Role::Executor);
+        let executor = p.daemon(DaemonKind::Executor);
         let began = Instant::now();
         signal(executor, Signal::SIGKILL);
         closely_await(|| p.noted("again").is_some());

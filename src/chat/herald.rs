@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use ralph_ipc::request::Runs;
 use ralph_model::status::{RunStatus, State};
 use ralph_model::{RunId, text};
@@ -93,7 +93,7 @@ impl<'a> Herald<'a> {
         let mut was_up = true;
         let mut complaint = None;
         loop {
-            let is_up = self.client.pid(Role::Executor).is_some();
+            let is_up = self.client.pid(DaemonKind::Executor).is_some();
             let listener = listener.borrow().clone();
             // Nothing happens while the executor is down, and its store is best left closed.
             if std::mem::replace(&mut was_up, is_up) || is_up || listener != self.memory.listener {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ralph_ipc::request::{CommitteeRequest, ExecutorRequest, Request, Runs, Sender};
 use ralph_ipc::socket::{self, Connection};
-use ralph_ipc::{Role, daemon};
+use ralph_ipc::{DaemonKind, daemon};
 use ralph_model::event::Dispute;
 use ralph_model::power::{Authority, Effect, Power};
 use ralph_model::settings::RunOptions;
@@ -135,7 +135,7 @@ impl Client {
             .await?
             .into_iter()
             .find_map(|record| match record.event {
-                Event::Ordered(order)
+                Event::OrderAccepted(order)
                     if order.power == *power && matches!(order.by, Authority::Operator { .. }) =>
                 {
                     Some((order.id, record.seq))
@@ -148,7 +148,7 @@ impl Client {
         let mut follower = Follower::new(self, &run.id, seq);
         loop {
             match follower.next().await?.event {
-                Event::Obeyed { order, effect } if order == id => return Ok(Some(effect)),
+                Event::OrderObeyed { order, effect } if order == id => return Ok(Some(effect)),
                 Event::OrderFailed { order, why } if order == id => bail!(why),
                 _ => {}
             }
@@ -178,8 +178,7 @@ impl Client {
 
     pub async fn guide(&self, run: &RunStatus, guidance: &str) -> Result<()> {
         let kept = text::printable(guidance.trim());
-        let is_it =
-            |record: &Record| matches!(&record.event, Event::Guided { text, .. } if *text == kept);
+        let is_it = |record: &Record| matches!(&record.event, Event::GuidanceGiven { text, .. } if *text == kept);
         let given = async || {
             Ok(self
                 .records_since(run)
@@ -217,12 +216,12 @@ impl Client {
         request: &ExecutorRequest,
         already_done: impl Fn() -> F,
     ) -> Result<T> {
-        if self.pid(Role::Executor).is_none() && self.pid(Role::Committee).is_none() {
+        if self.pid(DaemonKind::Executor).is_none() && self.pid(DaemonKind::Committee).is_none() {
             // The executor starts the committee, and so could not pass on why that fails.
             self.committee(None).await?;
         }
         for delivery in 0..DELIVERIES {
-            let mut connection = self.summon(Role::Executor).await?;
+            let mut connection = self.summon(DaemonKind::Executor).await?;
             if delivery > 0
                 && let Some(done) = already_done().await?
             {
@@ -233,32 +232,32 @@ impl Client {
                 // An executor that is leaving refuses new work, and has closed its socket by then.
                 Err(socket::Error::Refused(_))
                     if self
-                        .open(Role::Executor)
+                        .open(DaemonKind::Executor)
                         .await
                         .is_err_and(|error| error.is_gone()) => {}
-                answer => return answer.map_err(|error| self.failure(Role::Executor, error)),
+                answer => return answer.map_err(|error| self.failure(DaemonKind::Executor, error)),
             }
         }
-        Err(self.with_log(Role::Executor, "keeps ending before it answers"))
+        Err(self.with_log(DaemonKind::Executor, "keeps ending before it answers"))
     }
 
     /// Sends the committee a request, once.
     pub async fn petition<T: DeserializeOwned>(&self, request: &CommitteeRequest) -> Result<T> {
-        if self.pid(Role::Executor).is_none() {
-            self.summon(Role::Executor).await?;
+        if self.pid(DaemonKind::Executor).is_none() {
+            self.summon(DaemonKind::Executor).await?;
         }
-        match self.summon(Role::Committee).await?.ask(request).await {
+        match self.summon(DaemonKind::Committee).await?.ask(request).await {
             Err(error) if error.is_gone() => {
                 bail!(
                     "the committee ended before it answered; see `ralph votes` before asking again"
                 )
             }
-            answer => answer.map_err(|error| self.failure(Role::Committee, error)),
+            answer => answer.map_err(|error| self.failure(DaemonKind::Committee, error)),
         }
     }
 
     /// Connects to a daemon, starting it if nobody else will.
-    async fn summon(&self, role: Role) -> Result<Connection> {
+    async fn summon(&self, role: DaemonKind) -> Result<Connection> {
         let deadline = Instant::now() + PATIENCE;
         let mut child: Option<Child> = None;
         while Instant::now() < deadline {
@@ -290,7 +289,7 @@ impl Client {
         Err(self.with_log(role, "did not start in time"))
     }
 
-    fn with_log(&self, role: Role, trouble: &str) -> anyhow::Error {
+    fn with_log(&self, role: DaemonKind, trouble: &str) -> anyhow::Error {
         let path = self.home.daemon_log(role);
         let log = ralph_process::log_tail(&path, 4096).unwrap_or_default();
         let lines: Vec<_> = log.lines().collect();

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use futures_util::Stream;
 use ralph_ipc::request::{ExecutorRequest, Feed};
 use ralph_ipc::socket::{self, Connection};
-use ralph_ipc::{Role, daemon};
+use ralph_ipc::{DaemonKind, daemon};
 use ralph_model::status::Ending;
 use ralph_model::{Event, Record, RunId};
 use tokio::time::{Instant, sleep};
@@ -55,7 +55,7 @@ impl<'a> Follower<'a> {
                 Ok(Feed::Beat) => {}
                 Ok(Feed::Goodbye) => self.connection = None,
                 Err(error) if error.is_gone() => self.connection = None,
-                Err(error) => return Err(self.client.failure(Role::Executor, error)),
+                Err(error) => return Err(self.client.failure(DaemonKind::Executor, error)),
             }
         };
         self.after = record.seq;
@@ -65,7 +65,7 @@ impl<'a> Follower<'a> {
     /// The next end of the run.
     pub async fn ending(mut self) -> Result<Ending> {
         loop {
-            if let Event::Ended(ending) = self.next().await?.event {
+            if let Event::RunEnded(ending) = self.next().await?.event {
                 return Ok(ending);
             }
         }
@@ -90,10 +90,10 @@ impl<'a> Follower<'a> {
                     return Ok(());
                 }
                 Err(error) if error.is_gone() || matches!(error, socket::Error::Silent) => {}
-                Err(error) => return Err(self.client.failure(Role::Executor, error)),
+                Err(error) => return Err(self.client.failure(DaemonKind::Executor, error)),
             }
             self.managed |= daemon::is_managed(&self.client.home);
-            if Role::BOTH
+            if DaemonKind::BOTH
                 .into_iter()
                 .any(|role| self.client.pid(role).is_some())
             {
@@ -119,7 +119,7 @@ impl<'a> Follower<'a> {
     }
 
     async fn subscribe(&self) -> Result<Connection, socket::Error> {
-        let mut connection = self.client.open(Role::Executor).await?;
+        let mut connection = self.client.open(DaemonKind::Executor).await?;
         connection
             .ask::<()>(&ExecutorRequest::Follow {
                 run: Some(self.run.clone()),

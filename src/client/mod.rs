@@ -17,7 +17,7 @@ use nix::unistd::Pid;
 use ralph_config::{Config, Resolved};
 use ralph_ipc::request::{ExecutorRequest, Request, Sender};
 use ralph_ipc::socket::{self, Connection};
-use ralph_ipc::{Home, Role, daemon};
+use ralph_ipc::{DaemonKind, Home, daemon};
 use ralph_model::Env;
 use ralph_model::settings::RunOptions;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -141,12 +141,12 @@ impl Client {
         ralph_process::try_blocking(move || work(client)).await?
     }
 
-    pub fn pid(&self, role: Role) -> Option<u32> {
+    pub fn pid(&self, role: DaemonKind) -> Option<u32> {
         daemon::pid(&self.home, role)
     }
 
     /// Connects, without waiting long for a daemon that has been frozen.
-    async fn open(&self, role: Role) -> Result<Connection, socket::Error> {
+    async fn open(&self, role: DaemonKind) -> Result<Connection, socket::Error> {
         tokio::select! {
             connection = Connection::open(&self.home, role) => connection,
             () = self.frozen(role) => Err(socket::Error::Silent),
@@ -163,7 +163,7 @@ impl Client {
 
     /// Makes the executor answer, for an order that cannot wait for a vote on restarting it.
     pub async fn revive_executor(&self) -> Result<()> {
-        let Some(pid) = self.pid(Role::Executor) else {
+        let Some(pid) = self.pid(DaemonKind::Executor) else {
             return Ok(());
         };
         if is_stopped(pid) {
@@ -201,7 +201,7 @@ impl Client {
         Ok(())
     }
 
-    async fn frozen(&self, role: Role) {
+    async fn frozen(&self, role: DaemonKind) {
         loop {
             sleep(Duration::from_millis(500)).await;
             if self.pid(role).is_some_and(is_stopped) {
@@ -210,7 +210,7 @@ impl Client {
         }
     }
 
-    fn failure(&self, role: Role, error: socket::Error) -> anyhow::Error {
+    fn failure(&self, role: DaemonKind, error: socket::Error) -> anyhow::Error {
         match (error, self.pid(role)) {
             (socket::Error::Silent, Some(pid)) => Unresponsive { role, pid }.into(),
             (socket::Error::Refused(refusal), _) => refusal.into(),
@@ -242,17 +242,17 @@ pub async fn see_off(pid: u32) -> Result<()> {
 /// A daemon that is up and says nothing. It still holds its store, so that cannot be read either.
 #[derive(Clone, Copy, Debug)]
 pub struct Unresponsive {
-    pub role: Role,
+    pub role: DaemonKind,
     pub pid: u32,
 }
 
 impl fmt::Display for Unresponsive {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let remedy = match self.role {
-            Role::Executor => {
+            DaemonKind::Executor => {
                 "the committee will vote on restarting it, or `ralph restart` does so now"
             }
-            Role::Committee => "it will be restarted within about a minute",
+            DaemonKind::Committee => "it will be restarted within about a minute",
         };
         write!(
             f,

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use ralph_config::Config;
 use ralph_ipc::request::{CommitteeRequest, ExecutorRequest, Request, Runs};
-use ralph_ipc::{Role, socket};
+use ralph_ipc::{DaemonKind, socket};
 use ralph_model::mask::Mask;
 use ralph_model::status::{CommitteeStatus, PatrolEntry, RunStatus};
 use ralph_model::vote::{VoteEntry, VoteFilter};
@@ -145,7 +145,7 @@ impl Client {
     pub async fn all_patrols(&self, runs: Vec<RunId>) -> Result<Vec<PatrolEntry>> {
         let mut patrols = Vec::new();
         for (place, run) in runs.iter().enumerate() {
-            if self.pid(Role::Committee).is_none() {
+            if self.pid(DaemonKind::Committee).is_none() {
                 let rest = runs[place..].to_vec();
                 let stored = self.blocking(move |client| {
                     match ralph_committee::Archive::open(&client.home)? {

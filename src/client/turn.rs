@@ -1,7 +1,7 @@
 //! What an agent asks for from inside its turn.
 
 use anyhow::{Result, bail};
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use ralph_ipc::request::ExecutorRequest;
 use ralph_model::{RunId, StepId};
 use serde::de::DeserializeOwned;
@@ -23,7 +23,7 @@ impl Client {
             Err(error) if error.is_gone() => {
                 bail!("the executor is not running, so no turn is either")
             }
-            answer => answer.map_err(|error| self.failure(Role::Executor, error)),
+            answer => answer.map_err(|error| self.failure(DaemonKind::Executor, error)),
         }
     }
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use console::style;
 use nix::unistd::{AccessFlags, access, geteuid};
 use ralph_ipc::keys::Keys;
-use ralph_ipc::{Role, daemon};
+use ralph_ipc::{DaemonKind, daemon};
 use ralph_model::plan::Goal;
 use ralph_model::settings::AgentSpec;
 use ralph_model::status::State;
@@ -218,7 +218,7 @@ async fn daemons(report: &mut Report, client: &Client) -> bool {
         .flatten()
         .find(|run| !run.state.has_ended())
         .cloned();
-    report.check("executor", runs.map(|_| standing(Role::Executor)));
+    report.check("executor", runs.map(|_| standing(DaemonKind::Executor)));
     if let Some(run) = live.as_ref().filter(|run| run.state == State::Interrupted) {
         report.warn(
             "executor",
@@ -229,7 +229,7 @@ async fn daemons(report: &mut Report, client: &Client) -> bool {
         .committee(live.as_ref().map(|run| run.id.clone()))
         .await
     {
-        Ok(None) if live.is_some() && client.pid(Role::Executor).is_some() => {
+        Ok(None) if live.is_some() && client.pid(DaemonKind::Executor).is_some() => {
             report.problem(
                 "committee",
                 "down, so the run cannot advance; see `ralph logs --daemon committee`",
@@ -246,7 +246,7 @@ async fn daemons(report: &mut Report, client: &Client) -> bool {
                 client
                     .votes(nothing)
                     .await
-                    .map(|_| standing(Role::Committee)),
+                    .map(|_| standing(DaemonKind::Committee)),
             );
             let members = status.iter().flat_map(|status| &status.members);
             members

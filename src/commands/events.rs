@@ -69,7 +69,7 @@ impl Entry {
         let story = lanes.observe(&record.event);
         let sentence = sentence(&record.event, lanes.label(&record.event).as_deref(), clock);
         let (topic, payload, hat) = match record.event {
-            Event::Published { message, .. } => {
+            Event::HatPublished { message, .. } => {
                 (message.signal.topic, message.signal.payload, message.hat)
             }
             _ => (topic, sentence.clone(), None),
@@ -130,7 +130,7 @@ impl Events {
         let mut is_live = self.follow && !run.state.has_ended();
         while is_live && !output::is_closed() {
             let record = follower.next().await?;
-            is_live = !matches!(record.event, Event::Ended(_));
+            is_live = !matches!(record.event, Event::RunEnded(_));
             admit(record).into_iter().for_each(&mut print);
         }
         if self.json && !self.follow {
@@ -206,6 +206,6 @@ mod tests {
         assert_eq!(notice.topic.as_str(), "run.notice");
         assert_eq!(notice.payload.as_str(), "a b");
         assert_eq!(notice.data["text"], "a\x1b[2J\nb");
-        assert_eq!(entry(Event::Interrupted).topic, "run.interrupted");
+        assert_eq!(entry(Event::RunInterrupted).topic, "run.interrupted");
     }
 }

@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use console::style;
 use futures_util::StreamExt;
 use jiff::Timestamp;
-use ralph_ipc::{Role, daemon};
+use ralph_ipc::{DaemonKind, daemon};
 use ralph_model::status::RunStatus;
 use ralph_model::turn::Step;
 use ralph_model::{Event, LaneId, Record, StepId, StoryId};
@@ -115,7 +115,7 @@ impl Logs {
         .await
     }
 
-    async fn of_daemon(&self, client: &Client, role: Role) -> Result<()> {
+    async fn of_daemon(&self, client: &Client, role: DaemonKind) -> Result<()> {
         let path = client.home.daemon_log(role);
         if daemon::is_managed(&client.home) {
             bail!(
@@ -194,7 +194,7 @@ impl Logs {
             members.follow(&mut printer, &clock).await?;
             match record {
                 Some(Record {
-                    event: Event::Ended(_),
+                    event: Event::RunEnded(_),
                     ..
                 }) => break,
                 Some(record) => open.extend(

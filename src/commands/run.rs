@@ -339,7 +339,7 @@ async fn dry_run(client: &Client, options: RunOptions, json: bool) -> Result<Exi
 }
 
 async fn announce(client: &Client, run: &RunId) -> Result<Exit> {
-    if let Some(Event::Created(launch)) = client
+    if let Some(Event::RunCreated(launch)) = client
         .page(run, 0)
         .await?
         .first()

@@ -1,7 +1,7 @@
 //! `ralph status`
 
 use anyhow::Result;
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use ralph_ipc::request::Runs;
 use ralph_model::status::{CommitteeStatus, RunStatus};
 use serde_json::{Value, json};
@@ -36,7 +36,7 @@ impl Status {
         let runs = unless_silent(self.runs(client).await)?;
         let newest = runs.iter().flatten().next().map(|run| run.id.clone());
         let committee = unless_silent(client.committee(newest).await)?;
-        let executor = client.pid(Role::Executor);
+        let executor = client.pid(DaemonKind::Executor);
         for silence in runs
             .as_ref()
             .err()
@@ -169,7 +169,7 @@ mod tests {
         );
         let silent = as_json(
             &Err(Unresponsive {
-                role: Role::Executor,
+                role: DaemonKind::Executor,
                 pid: 7,
             }),
             Some(7),

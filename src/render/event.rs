@@ -26,21 +26,21 @@ impl Lanes {
         use Event as E;
         match event {
             E::AttemptBegun { lane, subject, .. } => _ = self.0.insert(*lane, subject.clone()),
-            E::Accepted {
+            E::WorkAccepted {
                 story: Some(story), ..
             }
-            | E::Blocked {
+            | E::WorkBlocked {
                 story: Some(story), ..
             }
-            | E::Dropped { story, .. } => {
+            | E::StoryDropped { story, .. } => {
                 return Some(story.clone());
             }
-            E::Amended { story, .. } => return story.clone(),
+            E::ProjectAmended { story, .. } => return story.clone(),
             E::StepStarted {
                 step: Step::Baseline,
                 ..
             }
-            | E::Dismantled { .. } => return None,
+            | E::WorktreeRemoved { .. } => return None,
             _ => {}
         }
         self.0.get(&event.lane()?)?.serves().cloned()
@@ -49,7 +49,10 @@ impl Lanes {
     /// The same, but with the approach too, since rivals work on one story at once.
     pub fn label(&mut self, event: &Event) -> Option<String> {
         let story = self.observe(event);
-        let names_it = matches!(event, Event::AttemptBegun { .. } | Event::Built { .. });
+        let names_it = matches!(
+            event,
+            Event::AttemptBegun { .. } | Event::ApproachBuilt { .. }
+        );
         match (
             story,
             event
@@ -79,19 +82,19 @@ pub fn sentence(event: &Event, about: Option<&str>, clock: &Clock) -> String {
 fn happening(event: &Event, clock: &Clock) -> String {
     use Event as E;
     match event {
-        E::Created(launch) => format!(
+        E::RunCreated(launch) => format!(
             "run created in {} on {}",
             path(&launch.project),
             launch.branch
         ),
-        E::Prepared { dir, base, .. } => {
+        E::RunPrepared { dir, base, .. } => {
             format!("working in {} from commit {}", path(dir), base.short())
         }
-        E::Baseline { gates, .. } => format!("before any work, {}", gate_run(gates)),
-        E::Configured { .. } => "the configuration was read again".to_owned(),
+        E::BaselineRan { gates, .. } => format!("before any work, {}", gate_run(gates)),
+        E::RunConfigured { .. } => "the configuration was read again".to_owned(),
         E::PlanChanged { plan } => format!("the task file now has {}", stories(plan.stories.len())),
         E::PlanEdited(edit) => format!("the task file was edited: {edit}"),
-        E::Paused {
+        E::RunPaused {
             by,
             reason,
             review_at,
@@ -103,31 +106,31 @@ fn happening(event: &Event, clock: &Clock) -> String {
                 review.unwrap_or_default()
             )
         }
-        E::Resumed { reopened } if reopened.is_empty() => "resumed".to_owned(),
-        E::Resumed { reopened } => format!("resumed, reopening {}", ids(reopened)),
-        E::Released { head, .. } => {
+        E::RunResumed { reopened } if reopened.is_empty() => "resumed".to_owned(),
+        E::RunResumed { reopened } => format!("resumed, reopening {}", ids(reopened)),
+        E::CheckoutReleased { head, .. } => {
             format!("the checkout was handed back at commit {}", head.short())
         }
-        E::Adopted { changed, .. } if changed.is_empty() => {
+        E::CheckoutAdopted { changed, .. } if changed.is_empty() => {
             "the checkout was taken up again".to_owned()
         }
-        E::Adopted { changed, .. } => {
+        E::CheckoutAdopted { changed, .. } => {
             format!("adopted a person's changes to {}", text::some_of(changed))
         }
-        E::Interrupted => "the executor went away; the run goes on from where it was".to_owned(),
-        E::Crashed => "the executor had crashed while this run was working".to_owned(),
+        E::RunInterrupted => "the executor went away; the run goes on from where it was".to_owned(),
+        E::RunCrashed => "the executor had crashed while this run was working".to_owned(),
         E::ClockSetBack { by_ms } => {
             format!(
                 "the clock went back by {}; waits last no longer for it",
                 text::duration(Duration::from_millis(*by_ms))
             )
         }
-        E::Ending(ending) => format!(
+        E::RunEnding(ending) => format!(
             "the run is ending ({}){}",
             ending.state,
             because(&ending.reason)
         ),
-        E::Ended(ending) => format!(
+        E::RunEnded(ending) => format!(
             "the run ended ({}){}",
             ending.state,
             because(&ending.reason)
@@ -150,21 +153,21 @@ fn happening(event: &Event, clock: &Clock) -> String {
                     .map(|spent| format!(" ({spent})"))
                     .unwrap_or_default()
         }
-        E::Spending { usage, .. } => {
+        E::TurnSpending { usage, .. } => {
             format!("so far in this turn: {}", spend(usage).unwrap_or_default())
         }
-        E::Noted { note, .. } => format!("note: {}", prose(note.gist())),
-        E::Repeating { call, times, .. } => {
+        E::TurnNoted { note, .. } => format!("note: {}", prose(note.gist())),
+        E::TurnRepeating { call, times, .. } => {
             format!("the same call and result {times} times in a row: {call}")
         }
-        E::Settled { tree, .. } => format!("the work so far is tree {}", tree.short()),
+        E::AttemptSnapshotted { tree, .. } => format!("the work so far is tree {}", tree.short()),
         E::GatesRan { gates, .. } => gate_run(gates),
-        E::Audited { bend: None, .. } => "the changes to tests hide nothing".to_owned(),
-        E::Audited {
+        E::TestsAudited { bend: None, .. } => "the changes to tests hide nothing".to_owned(),
+        E::TestsAudited {
             bend: Some(bend), ..
         } => format!("the changes to tests are suspect: {bend}"),
         E::ReviewLost { reason, .. } => format!("the reviewer gave no verdict{}", because(reason)),
-        E::Held { doubt, .. } => format!("held for a vote: {doubt}"),
+        E::AttemptHeld { doubt, .. } => format!("held for a vote: {doubt}"),
         E::CommitRefused { failure, .. } => format!("the commit was refused: {failure}"),
         E::CommitDeferred { files, .. } => {
             format!(
@@ -175,29 +178,31 @@ fn happening(event: &Event, clock: &Clock) -> String {
         E::AttemptEnded { setback, .. } => setback
             .as_ref()
             .map_or("the attempt ended".into(), ToString::to_string),
-        E::Accepted {
+        E::WorkAccepted {
             story: None,
             commit,
             empty: false,
             ..
         } => format!("committed as {}", commit.short()),
-        E::Accepted {
+        E::WorkAccepted {
             commit,
             empty: false,
             ..
         } => format!("done, in commit {}", commit.short()),
-        E::Accepted {
+        E::WorkAccepted {
             commit,
             empty: true,
             ..
         } => {
             format!("done with no change, at commit {}", commit.short())
         }
-        E::Blocked { reason, saved, .. } => {
+        E::WorkBlocked { reason, saved, .. } => {
             format!("blocked{}{}", because(reason), kept(saved.as_deref()))
         }
-        E::Undone { saved, .. } => format!("back at the last checkpoint{}", kept(saved.as_deref())),
-        E::Rewound {
+        E::WorkUndone { saved, .. } => {
+            format!("back at the last checkpoint{}", kept(saved.as_deref()))
+        }
+        E::RunRewound {
             from, base, saved, ..
         } => {
             format!(
@@ -207,47 +212,49 @@ fn happening(event: &Event, clock: &Clock) -> String {
                 kept(saved.as_deref())
             )
         }
-        E::Dropped { reason, saved, .. } => {
+        E::StoryDropped { reason, saved, .. } => {
             format!("dropped{}{}", because(reason), kept(saved.as_deref()))
         }
         E::RepairQueued { instructions } => format!("a repair is next{}", because(instructions)),
-        E::Furnished { lane, base, .. } => {
+        E::WorktreeCreated { lane, base, .. } => {
             format!("worktree {lane} is ready at commit {}", base.short())
         }
-        E::Dismantled { lane, saved } => {
+        E::WorktreeRemoved { lane, saved } => {
             format!("worktree {lane} was removed{}", kept(saved.as_deref()))
         }
-        E::Rebuilt { .. } => "the worktree had been removed, and was made again".to_owned(),
-        E::Rebased { base, .. } => format!("carried the work onto commit {}", base.short()),
-        E::Built { entry, .. } if entry.green => format!("{} passed the gates", name(&entry.name)),
-        E::Built { entry, .. } => format!(
+        E::WorktreeRebuilt { .. } => "the worktree had been removed, and was made again".to_owned(),
+        E::WorkRebased { base, .. } => format!("carried the work onto commit {}", base.short()),
+        E::ApproachBuilt { entry, .. } if entry.green => {
+            format!("{} passed the gates", name(&entry.name))
+        }
+        E::ApproachBuilt { entry, .. } => format!(
             "{} was given up{}",
             name(&entry.name),
             because(&entry.report)
         ),
-        E::Answered {
+        E::QueryAnswered {
             inquiry, answer, ..
         } => format!("{}: {}", name(inquiry.title()), answered(answer)),
-        E::Amended { summary, .. } => summary.clone(),
-        E::Emitted { hat, signal } => {
+        E::ProjectAmended { summary, .. } => summary.clone(),
+        E::HatEmitted { hat, signal } => {
             format!(
                 "{hat} emitted {}{}",
                 name(&signal.topic),
                 because(&signal.payload)
             )
         }
-        E::NotesChanged => "the hat took notes".to_owned(),
-        E::HandedOn { .. } => "the turn is through, with no checkpoint".to_owned(),
-        E::Published { message, fate } => super::hats::published(message, fate),
+        E::HatTookNotes => "the hat took notes".to_owned(),
+        E::HatHandedOn { .. } => "the turn is through, with no checkpoint".to_owned(),
+        E::HatPublished { message, fate } => super::hats::published(message, fate),
         E::HooksRan { blocker: None, .. } => "the hooks ran".to_owned(),
         E::HooksRan {
             blocker: Some(failure),
             ..
         } => format!("the hook {failure}"),
-        E::Responded { response } => response.to_string(),
-        E::Charted(chart) => format!("the plan was read: {chart}"),
-        E::Reached { landmark } => landmark.to_string(),
-        E::Petition { power, reason } => {
+        E::PlanResponded { response } => response.to_string(),
+        E::PlanRead(chart) => format!("the plan was read: {chart}"),
+        E::PlanAdvanced { landmark } => landmark.to_string(),
+        E::VoteRequested { power, reason } => {
             format!(
                 "asked for a vote to {}{}",
                 self::power(power),
@@ -266,14 +273,14 @@ fn happening(event: &Event, clock: &Clock) -> String {
                 because(&outage.message)
             )
         }
-        E::Waiting {
+        E::RunWaiting {
             reason,
             until,
             needs_person: false,
         } => {
             format!("waiting until {}{}", clock.date(*until), because(reason))
         }
-        E::Waiting { reason, .. } => {
+        E::RunWaiting { reason, .. } => {
             format!(
                 "waiting for you{}; `ralph resume` tries again now",
                 because(reason)
@@ -290,25 +297,25 @@ fn happening(event: &Event, clock: &Clock) -> String {
         } => {
             format!("{member}'s agent, {agent}, needs you{}", because(message))
         }
-        E::Ordered(Order {
+        E::OrderAccepted(Order {
             power, by, reason, ..
         }) => {
             format!("{by} ordered {}{}", self::power(power), because(reason))
         }
-        E::Refused {
+        E::OrderRefused {
             power, user, why, ..
         } => {
             format!("refused {user}'s {}{}", self::power(power), because(why))
         }
-        E::Checked { order, .. } => format!("order {order} can be carried out"),
+        E::OrderChecked { order, .. } => format!("order {order} can be carried out"),
         E::OrderUndone { order, summary, .. } => {
             format!("order {order} was undone{}", because(summary))
         }
-        E::Obeyed { effect, .. } => effect.done.clone(),
+        E::OrderObeyed { effect, .. } => effect.done.clone(),
         E::OrderFailed { order, why } => {
             format!("order {order} could not be carried out{}", because(why))
         }
-        E::Guided { by, text } => format!("guidance from {by}{}", because(text)),
+        E::GuidanceGiven { by, text } => format!("guidance from {by}{}", because(text)),
         E::PauseStuck { reason } => format!("only a person can end this pause{}", because(reason)),
         E::MemberSpent { member, usage } => {
             format!(
@@ -470,11 +477,11 @@ fn prominence(event: &Event) -> Option<Style> {
     let plain = Style::new();
     match event {
         E::AttemptBegun { .. } => Some(plain.bold()),
-        E::Accepted { .. } => Some(plain.green()),
-        E::Published { .. } => Some(plain.cyan()),
-        E::Blocked { .. } | E::Dropped { .. } | E::OrderFailed { .. } => Some(plain.red()),
-        E::Baseline { gates, .. } if gates.failure.is_some() => Some(plain.yellow()),
-        E::Baseline { gates, .. } | E::GatesRan { gates, .. } => {
+        E::WorkAccepted { .. } => Some(plain.green()),
+        E::HatPublished { .. } => Some(plain.cyan()),
+        E::WorkBlocked { .. } | E::StoryDropped { .. } | E::OrderFailed { .. } => Some(plain.red()),
+        E::BaselineRan { gates, .. } if gates.failure.is_some() => Some(plain.yellow()),
+        E::BaselineRan { gates, .. } | E::GatesRan { gates, .. } => {
             (gates.failure.is_none() && !gates.passed.is_empty()).then_some(plain)
         }
         E::TurnEnded { result, .. } => match result {
@@ -487,7 +494,7 @@ fn prominence(event: &Event) -> Option<Style> {
             setback: Some(Setback::Killed { .. } | Setback::RolledBack { .. }),
             ..
         } => None,
-        E::Paused {
+        E::RunPaused {
             by: Authority::Executor,
             ..
         } => Some(plain.yellow()),
@@ -496,29 +503,29 @@ fn prominence(event: &Event) -> Option<Style> {
             ..
         } => Some(plain),
         E::AttemptEnded { failed, .. } => failed.then_some(plain.yellow()),
-        E::Built { entry, .. } => Some(if entry.green { plain } else { plain.yellow() }),
-        E::Answered {
+        E::ApproachBuilt { entry, .. } => Some(if entry.green { plain } else { plain.yellow() }),
+        E::QueryAnswered {
             answer: Answer::Document(_),
             ..
         } => None,
-        E::Answered { .. } | E::Amended { .. } | E::Petition { .. } => Some(plain),
+        E::QueryAnswered { .. } | E::ProjectAmended { .. } | E::VoteRequested { .. } => Some(plain),
         E::Notice { .. }
-        | E::Held { .. }
-        | E::Interrupted
+        | E::AttemptHeld { .. }
+        | E::RunInterrupted
         | E::AgentOut { .. }
-        | E::Waiting { .. } => Some(plain.yellow()),
-        E::ReviewLost { .. } | E::Rebuilt { .. } => Some(plain.yellow()),
+        | E::RunWaiting { .. } => Some(plain.yellow()),
+        E::ReviewLost { .. } | E::WorktreeRebuilt { .. } => Some(plain.yellow()),
         E::VoteClosed(decision) if decision.outcome() == Outcome::Passed => {
             Some(plain.magenta().bold())
         }
-        E::VoteClosed(_) | E::Obeyed { .. } | E::Guided { .. } => Some(plain.magenta()),
-        E::Ordered(order) => (order.by != Authority::Committee).then_some(plain.magenta()),
-        E::Adopted { changed, .. } => (!changed.is_empty()).then_some(plain),
+        E::VoteClosed(_) | E::OrderObeyed { .. } | E::GuidanceGiven { .. } => Some(plain.magenta()),
+        E::OrderAccepted(order) => (order.by != Authority::Committee).then_some(plain.magenta()),
+        E::CheckoutAdopted { changed, .. } => (!changed.is_empty()).then_some(plain),
         E::PlanChanged { .. }
         | E::PlanEdited(_)
         | E::CommitDeferred { .. }
-        | E::Repeating { .. } => Some(plain),
-        E::Noted { .. } => Some(plain.dim()),
+        | E::TurnRepeating { .. } => Some(plain),
+        E::TurnNoted { .. } => Some(plain.dim()),
         _ => None,
     }
 }

@@ -237,7 +237,7 @@ fn a_run_is_told_story_by_story_without_its_bookkeeping() {
             failed: true,
         },
         kill_vote(Choice::Approve),
-        Event::Accepted {
+        Event::WorkAccepted {
             lane,
             story: Some(story.id),
             commit: "0123456789abc".into(),

@@ -132,9 +132,9 @@ impl History {
         self.follow_tests(record, story.as_ref());
         self.follow_work(record);
         match &record.event {
-            Event::Created(launch) => self.add_accounts(&launch.settings),
-            Event::Configured { settings } => self.add_accounts(settings),
-            Event::Spending { lane, usage } => {
+            Event::RunCreated(launch) => self.add_accounts(&launch.settings),
+            Event::RunConfigured { settings } => self.add_accounts(settings),
+            Event::TurnSpending { lane, usage } => {
                 self.running
                     .get(lane)
                     .into_iter()
@@ -164,7 +164,7 @@ impl History {
         let event = &record.event;
         let begun = match event {
             Event::StepStarted { lane, step, .. } => Some((*lane, *step)),
-            Event::Held { lane, .. } => Some((*lane, Step::Vote)),
+            Event::AttemptHeld { lane, .. } => Some((*lane, Step::Vote)),
             _ => None,
         };
         let is_over =
@@ -172,7 +172,7 @@ impl History {
         for (_, place) in self.running.extract_if(.., |&lane, _| is_over(lane)) {
             let step = &mut self.steps[place];
             // An interruption is recorded only once the executor is back.
-            step.to = Some(if *event == Event::Interrupted {
+            step.to = Some(if *event == Event::RunInterrupted {
                 self.last_at
             } else {
                 record.at
@@ -213,7 +213,7 @@ impl History {
         let mut from = record.at;
         let mut to = None;
         let next = match &record.event {
-            Event::Waiting {
+            Event::RunWaiting {
                 reason,
                 needs_person,
                 ..
@@ -225,22 +225,22 @@ impl History {
                 },
                 reason.clone(),
             )),
-            Event::Paused { by, reason, .. } if reason.is_empty() => {
+            Event::RunPaused { by, reason, .. } if reason.is_empty() => {
                 Some((WaitKind::Pause, format!("by {by}")))
             }
-            Event::Paused { by, reason, .. } => {
+            Event::RunPaused { by, reason, .. } => {
                 Some((WaitKind::Pause, format!("by {by}: {reason}")))
             }
-            Event::Ended(ending) if ending.state != State::Done => {
+            Event::RunEnded(ending) if ending.state != State::Done => {
                 Some((WaitKind::Person, ending.reason.clone()))
             }
-            Event::Interrupted if open.is_none() => {
+            Event::RunInterrupted if open.is_none() => {
                 from = self.last_at;
                 to = Some(record.at);
                 Some((WaitKind::Downtime, "the executor was down".to_owned()))
             }
             Event::StepStarted { .. } if open != Some(WaitKind::Pause) => None,
-            Event::Resumed { .. } | Event::Ended(_) => None,
+            Event::RunResumed { .. } | Event::RunEnded(_) => None,
             _ => return,
         };
         if let Some(wait) = self.waits.last_mut() {
@@ -256,7 +256,7 @@ impl History {
 
     fn follow_tests(&mut self, record: &Record, story: Option<&StoryId>) {
         let (lane, fate) = match &record.event {
-            Event::Audited { lane, bend } => {
+            Event::TestsAudited { lane, bend } => {
                 self.unjudged
                     .entry(*lane)
                     .or_default()
@@ -270,11 +270,13 @@ impl History {
                     fate: Fate::Pending,
                 });
             }
-            Event::Accepted { lane, commit, .. } => (Some(*lane), Fate::Committed(commit.clone())),
-            Event::Blocked { lane, .. }
-            | Event::Undone { lane, .. }
-            | Event::Dismantled { lane, .. } => (Some(*lane), Fate::Undone),
-            Event::Rewound { .. } => (None, Fate::Undone),
+            Event::WorkAccepted { lane, commit, .. } => {
+                (Some(*lane), Fate::Committed(commit.clone()))
+            }
+            Event::WorkBlocked { lane, .. }
+            | Event::WorkUndone { lane, .. }
+            | Event::WorktreeRemoved { lane, .. } => (Some(*lane), Fate::Undone),
+            Event::RunRewound { .. } => (None, Fate::Undone),
             _ => return,
         };
         let judged = self
@@ -287,14 +289,14 @@ impl History {
 
     fn follow_work(&mut self, record: &Record) {
         match &record.event {
-            Event::Created(launch) => match &launch.goal {
+            Event::RunCreated(launch) => match &launch.goal {
                 Goal::Stories { plan, .. } => self.plan = plan.clone(),
                 Goal::Planned(venture) if let Start::Roadmap(chart) = &venture.start => {
                     self.chart(chart)
                 }
                 _ => {}
             },
-            Event::Charted(chart) => self.chart(chart),
+            Event::PlanRead(chart) => self.chart(chart),
             Event::PlanChanged { plan } => self.replan(Some(plan)),
             Event::PlanEdited(edit) => self.plan.edit(edit),
             Event::AttemptBegun { lane, subject, .. } => {
@@ -303,7 +305,7 @@ impl History {
                     subject.title().unwrap_or_else(|| subject.name().to_owned()),
                 );
             }
-            Event::Accepted {
+            Event::WorkAccepted {
                 lane,
                 story,
                 commit,
@@ -321,7 +323,7 @@ impl History {
                     kept: true,
                 });
             }
-            Event::Dropped { story, .. } => {
+            Event::StoryDropped { story, .. } => {
                 self.mark(story, false);
                 let of_story = self
                     .checkpoints
@@ -343,7 +345,7 @@ impl History {
                     .rfind(|done| done.story.as_ref() == Some(story));
                 latest.into_iter().for_each(|done| done.kept = is_done);
             }
-            Event::Rewound { base, done, .. } => self.rewind(base, done),
+            Event::RunRewound { base, done, .. } => self.rewind(base, done),
             _ => {}
         }
     }
@@ -414,8 +416,8 @@ fn is_failure(event: &Event) -> bool {
                 | TurnResult::TimedOut
                 | TurnResult::Cancelled
         ),
-        Event::Baseline { gates, .. } | Event::GatesRan { gates, .. } => gates.failure.is_some(),
-        Event::Audited { bend, .. } => bend.is_some(),
+        Event::BaselineRan { gates, .. } | Event::GatesRan { gates, .. } => gates.failure.is_some(),
+        Event::TestsAudited { bend, .. } => bend.is_some(),
         Event::CommitRefused { .. } => true,
         _ => false,
     }

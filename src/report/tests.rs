@@ -33,7 +33,7 @@ pub fn journal(events: Vec<Event>) -> Vec<Record> {
     let mut paused = false;
     let stamp = |(n, event): (usize, Event)| {
         worked_ms += if paused { 0 } else { 60_000 };
-        paused = matches!(event, Event::Paused { .. });
+        paused = matches!(event, Event::RunPaused { .. });
         Record {
             seq: n as u64 + 1,
             at: minute(n),
@@ -81,7 +81,7 @@ pub fn story(id: &str, title: &str, meanwhile: Vec<Event>) -> Vec<Event> {
     };
     let commit = format!("commit-{id}").into();
     let tree = "tree".into();
-    let accepted = Event::Accepted {
+    let accepted = Event::WorkAccepted {
         lane: LANE,
         story: Some(id.into()),
         commit,
@@ -99,12 +99,12 @@ pub fn story(id: &str, title: &str, meanwhile: Vec<Event>) -> Vec<Event> {
 fn night() -> Vec<Event> {
     let by = Authority::Operator { user: "ada".into() };
     let pause = vec![
-        Event::Paused {
+        Event::RunPaused {
             by,
             reason: "tea".into(),
             review_at: None,
         },
-        Event::Resumed { reopened: vec![] },
+        Event::RunResumed { reopened: vec![] },
     ];
     let bend = Bend {
         files: vec![],
@@ -112,11 +112,11 @@ fn night() -> Vec<Event> {
         failure: None,
     };
     let between = vec![
-        Event::Audited {
+        Event::TestsAudited {
             lane: LANE,
             bend: Some(bend),
         },
-        Event::Undone {
+        Event::WorkUndone {
             lane: LANE,
             saved: None,
             tree: "tree".into(),
@@ -125,7 +125,7 @@ fn night() -> Vec<Event> {
             member: Member::Beta,
             usage: DOLLAR,
         },
-        Event::Waiting {
+        Event::RunWaiting {
             reason: "a usage limit".into(),
             until: minute(12),
             needs_person: false,
@@ -193,8 +193,8 @@ fn a_turn_that_a_crash_ended_keeps_its_cost_and_an_estimate_is_called_one() {
     };
     let events = vec![
         started(Step::Implement),
-        Event::Spending { lane: LANE, usage },
-        Event::Interrupted,
+        Event::TurnSpending { lane: LANE, usage },
+        Event::RunInterrupted,
     ];
     let run = running();
     let history = fold(events);
@@ -231,7 +231,7 @@ fn a_period_keeps_what_reaches_into_it() {
 fn a_rollback_takes_checkpoints_away_and_its_undoing_brings_them_back() {
     let rewound = |base: &str, done: &[&str]| {
         let done = done.iter().map(|&id| id.into()).collect();
-        Event::Rewound {
+        Event::RunRewound {
             from: "x".into(),
             base: base.into(),
             tree: "tree".into(),
@@ -259,7 +259,7 @@ fn a_rollback_takes_checkpoints_away_and_its_undoing_brings_them_back() {
 
 #[test]
 fn downtime_is_a_wait_and_no_part_of_a_step() {
-    let history = fold(vec![started(Step::Implement), Event::Interrupted]);
+    let history = fold(vec![started(Step::Implement), Event::RunInterrupted]);
     assert_eq!(history.steps[0].to, Some(minute(0)));
     let wait = &history.waits[0];
     assert_eq!(wait.kind, WaitKind::Downtime);
@@ -274,7 +274,7 @@ fn a_roadmap_keeps_the_stories_of_its_finished_prds() {
             stories: vec![Story::new(id, "A part")],
             ..Plan::default()
         });
-        vec![Event::Charted(Box::new(Chart {
+        vec![Event::PlanRead(Box::new(Chart {
             roadmap: Some(Roadmap::default()),
             plan,
             ..Chart::default()

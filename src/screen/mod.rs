@@ -84,8 +84,8 @@ impl<'a> Screen<'a> {
             recap.extend(screen.take_in(&record, &clock));
             recap.drain(..recap.len().saturating_sub(RECAP));
             match (record.event, &mut launched) {
-                (Event::Created(launch), _) => launched = Some(launch),
-                (Event::Configured { settings }, Some(launch)) => launch.settings = *settings,
+                (Event::RunCreated(launch), _) => launched = Some(launch),
+                (Event::RunConfigured { settings }, Some(launch)) => launch.settings = *settings,
                 _ => {}
             }
         };
@@ -105,7 +105,7 @@ impl<'a> Screen<'a> {
                 Some(record) = records.next() => {
                     let record = record?;
                     self.show(&record);
-                    if let Event::Ended(ending) = record.event {
+                    if let Event::RunEnded(ending) = record.event {
                         return Ok(ending);
                     }
                 }
@@ -134,7 +134,7 @@ impl<'a> Screen<'a> {
     }
 
     fn show(&mut self, record: &Record) {
-        if let Event::Created(launch) = &record.event {
+        if let Event::RunCreated(launch) = &record.event {
             self.open(launch);
         }
         if self.turns.keys().any(|&lane| record.event.ends_step(lane)) {
@@ -199,7 +199,7 @@ impl<'a> Screen<'a> {
             }
         }
         if let Some(run) = &mut self.status {
-            if self.client.pid(ralph_ipc::Role::Executor).is_none() {
+            if self.client.pid(ralph_ipc::DaemonKind::Executor).is_none() {
                 run.state = State::Interrupted;
                 run.reason = "the executor is down".to_owned();
             }

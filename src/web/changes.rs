@@ -49,22 +49,22 @@ impl Changes {
             to: to.clone(),
         };
         match &record.event {
-            Event::Prepared { base, .. }
-            | Event::Adopted { base, .. }
-            | Event::Amended { base, .. }
-            | Event::Dropped { base, .. } => self.tip = Some(base.clone()),
-            Event::Rewound { base, .. } => {
+            Event::RunPrepared { base, .. }
+            | Event::CheckoutAdopted { base, .. }
+            | Event::ProjectAmended { base, .. }
+            | Event::StoryDropped { base, .. } => self.tip = Some(base.clone()),
+            Event::RunRewound { base, .. } => {
                 self.tip = Some(base.clone());
                 while let Some((&lane, _)) = self.drafts.first_key_value() {
                     self.close(lane, Stage::Undone);
                 }
             }
-            Event::Furnished { lane, base, .. } | Event::Rebased { lane, base, .. }
+            Event::WorktreeCreated { lane, base, .. } | Event::WorkRebased { lane, base, .. }
                 if *lane != LaneId::CHECKOUT =>
             {
                 self.bases.insert(*lane, base.clone());
             }
-            Event::Settled { lane, tree, .. } => {
+            Event::AttemptSnapshotted { lane, tree, .. } => {
                 self.forget(*lane);
                 if let Some(base) = self.bases.get(lane).or(self.tip.as_ref()) {
                     self.all
@@ -72,16 +72,16 @@ impl Changes {
                     self.drafts.insert(*lane, record.seq);
                 }
             }
-            Event::Accepted { lane, commit, .. } => {
+            Event::WorkAccepted { lane, commit, .. } => {
                 self.forget(*lane);
                 if let Some(tip) = self.tip.replace(commit.clone()) {
                     self.all
                         .insert(record.seq, change(Stage::Committed, &tip, commit));
                 }
             }
-            Event::Blocked { lane, .. } => self.close(*lane, Stage::Blocked),
-            Event::Built { lane, .. } => self.close(*lane, Stage::Rival),
-            Event::Undone { lane, .. } | Event::Dismantled { lane, .. } => {
+            Event::WorkBlocked { lane, .. } => self.close(*lane, Stage::Blocked),
+            Event::ApproachBuilt { lane, .. } => self.close(*lane, Stage::Rival),
+            Event::WorkUndone { lane, .. } | Event::WorktreeRemoved { lane, .. } => {
                 self.close(*lane, Stage::Undone)
             }
             _ => {}
@@ -113,7 +113,7 @@ mod tests {
     #[test]
     fn a_draft_gives_way_to_its_commit_and_outlives_its_undoing() {
         let lane = LaneId::CHECKOUT;
-        let settled = |tree: &str| Event::Settled {
+        let settled = |tree: &str| Event::AttemptSnapshotted {
             lane,
             tree: tree.into(),
             marked_done: false,
@@ -121,13 +121,13 @@ mod tests {
         };
         let mut changes = Changes::default();
         for record in journal(vec![
-            Event::Prepared {
+            Event::RunPrepared {
                 dir: "/".into(),
                 base: "c0".into(),
                 tree: "t0".into(),
             },
             settled("t1"),
-            Event::Accepted {
+            Event::WorkAccepted {
                 lane,
                 story: None,
                 commit: "c1".into(),
@@ -135,7 +135,7 @@ mod tests {
                 empty: false,
             },
             settled("t2"),
-            Event::Undone {
+            Event::WorkUndone {
                 lane,
                 saved: None,
                 tree: "t1".into(),

@@ -12,7 +12,7 @@ use anyhow::Result;
 use axum::extract::{Path, State};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use ralph_ipc::request::Runs;
 use ralph_model::RunId;
 use ralph_model::status::RunStatus;
@@ -138,7 +138,7 @@ impl Feed<'_> {
         )?;
         let status = committee.as_ref().ok().and_then(Option::as_ref);
         let silence = committee.as_ref().err().map(ToString::to_string);
-        let executor = client.pid(Role::Executor);
+        let executor = client.pid(DaemonKind::Executor);
         self.send(
             "daemons",
             json!({"executor": executor, "committee": status, "silence": silence}),
@@ -223,7 +223,7 @@ impl Feed<'_> {
     }
 
     fn is_down(&self) -> bool {
-        Role::BOTH
+        DaemonKind::BOTH
             .into_iter()
             .all(|role| self.site.client.pid(role).is_none())
     }

@@ -96,7 +96,7 @@ pub fn past(run: &RunStatus, journal: &Journal, clock: &Clock) -> Value {
         .map(|wait| json!({"from": wait.from, "to": wait.to, "text": render::report::cause(wait)}));
     let news = journal.news.iter().map(|(record, about)| {
         let text = render::event::sentence(&record.event, about.as_deref(), clock);
-        json!({"at": record.at, "text": text, "done": matches!(record.event, Event::Accepted { .. })})
+        json!({"at": record.at, "text": text, "done": matches!(record.event, Event::WorkAccepted { .. })})
     });
     let changes = journal.changes.all.iter().rev().take(ROWS_SHOWN).map(|(seq, change)| {
         json!({"seq": seq, "at": change.at, "story": change.story, "stage": change.stage, "to": change.to.short()})

@@ -1,7 +1,7 @@
 //! Nothing outlives its turn, and nothing in a turn controls the run.
 
 use nix::sys::signal::Signal;
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 
 use crate::support::*;
 
@@ -39,7 +39,7 @@ fn a_runaway_does_not_outlive_both_daemons() {
         .stories(1)
         .agent(&format!("{ESCAPE}; linger"))
         .start_lingering();
-    p.crash(&Role::BOTH);
+    p.crash(&DaemonKind::BOTH);
     until("the orphans to be ended", || {
         !is_alive(runaway(&p)) && !is_alive(agent.pid)
     });
@@ -86,7 +86,11 @@ fn shutdown_ends_an_agent_whose_shim_died_with_the_daemons() {
     let p = Project::new();
     let agent = p.stories(1).agent("note shim $PPID; hang").start().turn(1);
     let shim = p.await_note("shim").parse().unwrap();
-    let all = [p.daemon(Role::Executor), p.daemon(Role::Committee), shim];
+    let all = [
+        p.daemon(DaemonKind::Executor),
+        p.daemon(DaemonKind::Committee),
+        shim,
+    ];
     for how in [Signal::SIGSTOP, Signal::SIGKILL] {
         all.iter().for_each(|pid| signal(*pid, how));
     }

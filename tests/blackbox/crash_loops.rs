@@ -1,6 +1,6 @@
 //! A step that keeps crashing the executor meets a limit, and nothing else does.
 
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 
 use crate::support::*;
 
@@ -47,7 +47,7 @@ fn restarts_of_everything_are_no_crashes() {
         .start();
     for turn in 1..=9 {
         p.turn(turn);
-        p.crash(&Role::BOTH);
+        p.crash(&DaemonKind::BOTH);
         p.ok(&["resume"]);
     }
     p.finish().exits(DONE);

@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -124,7 +124,11 @@ fn at_every_boundary() {
 #[ignore = "takes minutes"]
 fn soak_of_200_random_kills() {
     const KILLS: usize = 200;
-    const VICTIMS: [&[Role]; 3] = [&[Role::Executor], &[Role::Committee], &Role::BOTH];
+    const VICTIMS: [&[DaemonKind]; 3] = [
+        &[DaemonKind::Executor],
+        &[DaemonKind::Committee],
+        &DaemonKind::BOTH,
+    ];
     let seed = env::var("SOAK_SEED").map_or(1, |seed| seed.parse().unwrap());
     let mut dice = StdRng::seed_from_u64(seed);
     let began = Instant::now();
@@ -148,7 +152,7 @@ fn soak_of_200_random_kills() {
         p.crash(VICTIMS[choice]);
         kills[choice] += 1;
         in_mid_plan += usize::from(p.noted("lingering").is_none());
-        if VICTIMS[choice] == Role::BOTH {
+        if VICTIMS[choice] == DaemonKind::BOTH {
             p.ok(&["resume"]);
         }
     }

@@ -1,7 +1,7 @@
 //! The two daemons: how they come, go and keep each other, and what can be read without them.
 
 use nix::sys::signal::Signal;
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -15,7 +15,7 @@ fn the_committee_brings_the_executor_back_and_a_watcher_sees_the_run_through() {
     p.commit("Start");
     let watcher = p.spawn(&mut p.ralph_command(&["run"]));
     let agent = p.lingering();
-    p.crash(&[Role::Executor]);
+    p.crash(&[DaemonKind::Executor]);
 
     watcher.wait().exits(DONE).says(&["2 of 2"]);
     assert!(!is_alive(agent.pid) && p.ever_committed("half"));
@@ -33,7 +33,7 @@ fn the_executor_brings_the_committee_back_and_an_open_vote_goes_on() {
         .turn(1);
     p.ok(&["committee", "propose", "stop", "--reason", "enough"]);
     let member = p.lingering();
-    p.crash(&[Role::Committee]);
+    p.crash(&[DaemonKind::Committee]);
     until("the orphaned member to be ended", || !is_alive(member.pid));
     assert!(is_alive(agent.pid));
 
@@ -50,7 +50,7 @@ fn no_step_starts_while_the_committee_is_silent_and_status_says_so() {
         .set("limits.attempts", 9)
         .agent("linger; work; claim");
     p.start_lingering();
-    let committee = p.daemon(Role::Committee);
+    let committee = p.daemon(DaemonKind::Committee);
     signal(committee, Signal::SIGSTOP);
     until("status to say so", || {
         p.newest()["reason"].as_str().unwrap().contains("committee")
@@ -67,7 +67,7 @@ fn no_step_starts_while_the_committee_is_silent_and_status_says_so() {
 fn with_both_daemons_dead_a_run_is_interrupted_until_resumed() {
     let p = Project::new();
     p.stories(1).agent("linger; work; claim").start_lingering();
-    p.crash(&Role::BOTH);
+    p.crash(&DaemonKind::BOTH);
     assert_eq!(p.run_state(), "interrupted");
     p.ok(&["status"]).says(&["ralph resume"]);
 
@@ -147,7 +147,7 @@ fn a_shutdown_right_after_a_start_leaves_nobody_to_restart_the_other() {
     p.stories(1).agent("linger").start();
     for _ in 0..3 {
         p.ok(&["shutdown"]);
-        assert_eq!(Role::BOTH.map(|role| p.daemon_pid(role)), [None; 2]);
+        assert_eq!(DaemonKind::BOTH.map(|role| p.daemon_pid(role)), [None; 2]);
         p.ok(&["resume"]);
     }
 }
@@ -173,7 +173,7 @@ fn with_user_manager(prelude: &str) -> Project {
 fn self_started_daemons_each_move_to_a_scope_that_survives_an_oom_kill() {
     let p = with_user_manager("");
     p.stories(1).agent("linger; work; claim").start_lingering();
-    for role in Role::BOTH {
+    for role in DaemonKind::BOTH {
         let options = p.await_note(&format!("scope.{}", p.daemon(role)));
         assert_has(
             &options,
@@ -194,11 +194,11 @@ fn an_old_systemd_gives_a_plain_scope_and_a_broken_one_costs_no_run() {
     );
     p.stories(1).agent("linger; work; claim").start_lingering();
     assert_lacks(
-        &p.await_note(&format!("scope.{}", p.daemon(Role::Executor))),
+        &p.await_note(&format!("scope.{}", p.daemon(DaemonKind::Executor))),
         &["OOMPolicy"],
     );
     assert_has(
-        &p.daemon_log(Role::Committee),
+        &p.daemon_log(DaemonKind::Committee),
         &["stays in the cgroup", "Failed to connect to bus"],
     );
     p.finish().exits(DONE);
@@ -210,14 +210,14 @@ fn an_agents_sigterm_is_ignored_and_a_persons_is_obeyed() {
     let script = r#"until noted daemons; do sleep 0.05; done
                     kill $(cat "$SCRATCH/daemons"); linger"#;
     p.stories(1).agent(script).start();
-    let pids = Role::BOTH.map(|role| p.daemon(role));
+    let pids = DaemonKind::BOTH.map(|role| p.daemon(role));
     until("the committee to be at work", || {
         p.status()["committee"].is_object()
     });
     p.write(p.scratch("daemons.new"), format!("{} {}", pids[0], pids[1]));
     std::fs::rename(p.scratch("daemons.new"), p.scratch("daemons")).unwrap();
     until("both to ignore it", || {
-        Role::BOTH
+        DaemonKind::BOTH
             .iter()
             .all(|role| p.daemon_log(*role).contains("ignored a signal"))
     });
@@ -230,9 +230,10 @@ fn an_agents_sigterm_is_ignored_and_a_persons_is_obeyed() {
 #[test]
 fn daemons_in_the_foreground_serve_a_run_and_stay_until_shutdown() {
     let p = Project::new();
-    let daemons = Role::BOTH.map(|role| p.spawn(&mut p.ralph_command(&["daemon", role.name()])));
+    let daemons =
+        DaemonKind::BOTH.map(|role| p.spawn(&mut p.ralph_command(&["daemon", role.name()])));
     assert_eq!(
-        Role::BOTH.map(|role| p.daemon(role)),
+        DaemonKind::BOTH.map(|role| p.daemon(role)),
         daemons.each_ref().map(|daemon| daemon.pid())
     );
     p.stories(1).agent("work; claim").run(&[]).exits(DONE);
@@ -251,8 +252,8 @@ fn daemons_in_the_foreground_serve_a_run_and_stay_until_shutdown() {
 fn stop_reaches_a_frozen_executor_whose_socket_is_deleted() {
     let p = Project::new();
     let agent = p.stories(1).agent("linger").start_lingering();
-    signal(p.daemon(Role::Executor), Signal::SIGSTOP);
-    p.remove(ralph_ipc::Home::at(&p.state).socket(Role::Executor))
+    signal(p.daemon(DaemonKind::Executor), Signal::SIGSTOP);
+    p.remove(ralph_ipc::Home::at(&p.state).socket(DaemonKind::Executor))
         .ok(&["stop"]);
     assert!(!is_alive(agent.pid));
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use serde_json::Value;
 
 use crate::support::*;
@@ -14,7 +14,7 @@ fn fixture() -> PathBuf {
 
 fn copy_stores(p: &Project, from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
-    for role in Role::BOTH {
+    for role in DaemonKind::BOTH {
         assert!(
             p.command("cp")
                 .arg("-R")
@@ -63,7 +63,7 @@ fn assert_is_whole(p: &Project) {
     // The daemons' own tables are read only once they have to do with a run.
     for run in runs.iter().map(|run| run["id"].as_str().unwrap()) {
         p.ok(&["guide", "--run", run, "Mind the gap"]);
-        p.daemon(Role::Committee);
+        p.daemon(DaemonKind::Committee);
         p.ok(&["committee", "status", "--run", run]);
     }
     p.ok(&["stop", "--run", runs[0]["id"].as_str().unwrap()]);
@@ -82,7 +82,7 @@ fn assert_is_whole(p: &Project) {
             "stop override"
         ]
     );
-    assert_lacks(&p.daemon_log(Role::Committee), &["error:"]);
+    assert_lacks(&p.daemon_log(DaemonKind::Committee), &["error:"]);
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn make_the_fixture() {
 
     fs::remove_dir_all(fixture()).ok();
     copy_stores(&p, &p.state, &fixture());
-    for role in Role::BOTH {
+    for role in DaemonKind::BOTH {
         for spare in ["reserve", "digest"] {
             fs::remove_file(fixture().join(role.name()).join(spare)).ok();
         }

@@ -1,6 +1,6 @@
 //! Hat loops: events, the gates between turns, and what an agent is told when it gets `ralph emit` wrong.
 
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use serde_json::json;
 
 use crate::support::*;
@@ -228,7 +228,7 @@ fn the_committee_rolls_back_a_hat_that_deletes_a_test() {
 fn a_crash_loses_no_event_and_a_rollback_starts_the_hats_afresh() {
     let p = pair(BUILD, &format!("linger; {PASS}"));
     p.start_lingering();
-    p.crash(&[Role::Executor]);
+    p.crash(&[DaemonKind::Executor]);
     assert_has(&p.lingering().prompt, &["tests: pass"]);
     p.ok(&["rollback", "--to", "main"]);
     p.finish().exits(DONE);

@@ -1,6 +1,6 @@
 //! A filter or hook that hangs holds up no order, outlives no daemon, and costs no story.
 
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 
 use crate::support::*;
 
@@ -65,7 +65,7 @@ fn left_alone_it_ends_the_run_as_the_setups_fault() {
 fn it_dies_with_the_daemons() {
     let p = with_hung_filter();
     let filter = filter(p.start());
-    p.crash(&Role::BOTH);
+    p.crash(&DaemonKind::BOTH);
     until("the filter to be ended", || !is_alive(filter));
     assert_goes_on_once_fixed(&p);
 }

@@ -1,7 +1,7 @@
 //! Members as agents: ballots, discussion, absence and patrols.
 
 use jiff::{SignedDuration, Timestamp};
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -163,7 +163,7 @@ fn each_member_draws_its_own_patrol_time_and_keeps_it_through_a_crash() {
 
     // An answer to this shows that the committee has stored all that came before.
     p.ok(&["committee", "propose", "stop", "--reason", "a bad feeling"]);
-    p.crash(&[Role::Committee]);
+    p.crash(&[DaemonKind::Committee]);
     assert_eq!(eventually("patrol times", || next_patrols(&p)), due);
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -114,9 +114,9 @@ fn a_wait_on_a_person_is_told_once_through_crashes_and_each_end_once() {
         &await_notice(p.start(), "person.needed").to_string(),
         &["Who are you?", "ralph resume"],
     );
-    p.crash(&[Role::Executor]);
+    p.crash(&[DaemonKind::Executor]);
     await_notice(&p, "interrupted");
-    p.crash(&[Role::Executor]);
+    p.crash(&[DaemonKind::Executor]);
     p.ok(&["stop"]);
     p.note("login").ok(&["resume"]);
     p.finish().exits(DONE);
@@ -129,7 +129,7 @@ fn a_wait_on_a_person_is_told_once_through_crashes_and_each_end_once() {
 
 #[test]
 fn a_daemon_that_stays_silent_is_told_of_by_the_other() {
-    let cases = [Role::Committee, Role::Executor].map(|role| {
+    let cases = [DaemonKind::Committee, DaemonKind::Executor].map(|role| {
         let p = collecting();
         p.set("committee.stall", "4s")
             .members(["linger; vote reject"; 3])
@@ -208,7 +208,7 @@ fn each_service_gets_its_format_within_its_limit_and_an_agent_cannot_mention_or_
     );
     p.ok(&["shutdown"]);
     assert_eq!(server.heard().len(), 6);
-    assert_lacks(&p.daemon_log(Role::Executor), &["cannot tell"]);
+    assert_lacks(&p.daemon_log(DaemonKind::Executor), &["cannot tell"]);
 }
 
 #[test]
@@ -263,7 +263,7 @@ fn the_notice_of_a_runs_end_outlives_a_crash_and_a_shutdown_in_mid_delivery() {
         .run(&[])
         .exits(DONE);
     until("the first try", || tries() == 1);
-    p.crash(&[Role::Executor]);
+    p.crash(&[DaemonKind::Executor]);
     until("the second try", || tries() >= 2);
     p.ok(&["shutdown"]);
 
@@ -306,12 +306,15 @@ fn failures_touch_no_run_and_secrets_reach_no_agent_log_or_journal() {
     let run = p.ralph(&["run"]);
     run.exits(DONE);
     until("three give up", || {
-        p.daemon_log(Role::Executor).matches("giving up").count() == 3
+        p.daemon_log(DaemonKind::Executor)
+            .matches("giving up")
+            .count()
+            == 3
     });
     p.ok(&["shutdown"]);
 
     assert_has(
-        &p.daemon_log(Role::Executor),
+        &p.daemon_log(DaemonKind::Executor),
         &["answered 404", "answered 307", "exited with 7"],
     );
     assert_eq!(server.heard().len(), 2);

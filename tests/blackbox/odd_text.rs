@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 
 use crate::support::*;
 
@@ -80,7 +80,7 @@ fn a_flood_without_a_line_end_fills_neither_memory_nor_disk() {
         "head -c {FLOOD_MIB}M /dev/zero | tr '\\0' x; echo; linger; work; claim"
     ));
     p.start_lingering();
-    let status = p.read(format!("/proc/{}/status", p.daemon(Role::Executor)));
+    let status = p.read(format!("/proc/{}/status", p.daemon(DaemonKind::Executor)));
     let peak = status
         .split_once("VmHWM:")
         .unwrap()
@@ -136,7 +136,7 @@ fn a_path_or_variable_that_is_not_utf8_is_refused_in_words() {
     for name in ["RALPH_HOME", "RALPH_CONFIG", "PATH"] {
         assert_has(&refuses(p.ralph_command(&["run"]).env(name, odd)), &[name]);
     }
-    assert!(p.daemon_pid(Role::Executor).is_none());
+    assert!(p.daemon_pid(DaemonKind::Executor).is_none());
     p.spawn(p.ralph_command(&["run"]).env("GREETING", odd))
         .wait()
         .exits(DONE)

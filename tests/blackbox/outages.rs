@@ -3,7 +3,7 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use jiff::{SignedDuration, Timestamp};
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use serde_json::json;
 
 use crate::support::*;
@@ -55,7 +55,7 @@ fn a_long_wait_survives_a_crash_and_resume_cuts_it_short() {
     let until = waits_until(p.start());
     assert!((0..=10).contains(&(until.as_second() - reset)), "{until}");
 
-    p.crash(&[Role::Executor]);
+    p.crash(&[DaemonKind::Executor]);
     p.await_state("waiting");
     assert_eq!(waits_until(&p), until);
     assert_eq!(p.turns().len(), 1);

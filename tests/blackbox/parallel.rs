@@ -1,6 +1,6 @@
 //! Stories side by side, and runs in a worktree of their own.
 
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use serde_json::json;
 
 use crate::support::*;
@@ -157,7 +157,7 @@ fn work_in_worktrees_outlives_a_crash_a_stop_and_a_persons_commit() {
     p.stories(2).set("parallel", 2);
     p.agent("if first_time $RALPH_STORY; then touch early-$RALPH_STORY; fi; meet 2; linger; work; claim");
     p.start_lingering();
-    p.crash(&[Role::Executor]);
+    p.crash(&[DaemonKind::Executor]);
     p.turn(4);
     p.ok(&["stop"]);
     p.assert_no_worktrees();

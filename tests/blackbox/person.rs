@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 use std::{env, thread};
 
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -205,7 +205,7 @@ fn boot(p: &Project) {
     const PLACES: [&str; 2] = ["turn", "gate"];
     PLACES.iter().for_each(|place| ask_for_halt(p, place));
     let daemons =
-        Role::BOTH.map(|role| p.spawn(&mut p.ralph_command(&["daemon", &role.to_string()])));
+        DaemonKind::BOTH.map(|role| p.spawn(&mut p.ralph_command(&["daemon", &role.to_string()])));
     until("the run to pause or go on", || {
         PLACES.iter().any(|place| has_halted(p, place))
             || !["interrupted", "running"].contains(&p.run_state().as_str())

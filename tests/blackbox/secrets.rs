@@ -1,6 +1,6 @@
 //! No known secret gets into anything that Ralph stores, commits or sends.
 
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use serde_json::json;
 
 use crate::support::*;
@@ -99,7 +99,7 @@ fn a_key_in_a_command_is_not_stored_and_still_works_after_a_crash_and_on_resume(
     p.set("agent.args", json!(["--api-key", ARGUMENT]))
         .write(".gitignore", "ralph.yml\n");
     p.start_lingering();
-    p.crash(&[Role::Executor]);
+    p.crash(&[DaemonKind::Executor]);
     p.turn(2);
     p.finish().exits(BLOCKED);
     assert_nowhere(&p);

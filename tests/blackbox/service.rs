@@ -1,6 +1,6 @@
 //! What a service and a package need that takes no systemd. `tests/systemd/run` checks the rest.
 
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 
 use crate::support::*;
 
@@ -17,7 +17,10 @@ fn each_step_gets_the_environment_file_as_it_is_then() {
 
     assert_has(&p.await_note("S1"), &["secret-1 C.UTF-8"]);
     assert_has(&p.await_note("S2"), &["secret-4 C.UTF-8"]);
-    for told in [p.daemon_log(Role::Executor), p.ralph(&["doctor"]).text()] {
+    for told in [
+        p.daemon_log(DaemonKind::Executor),
+        p.ralph(&["doctor"]).text(),
+    ] {
         assert_has(&told, &["keys.env:3"]);
         assert_lacks(&told, &["secret"]);
     }

@@ -1,6 +1,6 @@
 //! Gates that no turn can make pass, and steps that would wait for a person.
 
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use serde_json::json;
 
 use crate::support::*;
@@ -62,7 +62,7 @@ fn the_gates_are_tried_in_a_worktree_again_after_a_crash() {
         .agent("work; claim");
     p.gate(r#"cat .env || { test -e "$SCRATCH/tried" && exit 1; echo once > "$SCRATCH/tried"; sleep 999; }"#);
     p.start().await_note("tried");
-    p.crash(&[Role::Executor]);
+    p.crash(&[DaemonKind::Executor]);
     p.await_state("failed");
     assert!(p.turns().is_empty());
 }
@@ -116,7 +116,7 @@ fn orders_are_carried_out_while_a_worktree_is_being_set_up() {
         .await_note("setup");
     p.ok(&["rollback", "--attempt", "--story", "S1"]);
     p.ok(&["drop", "S1"]);
-    p.crash(&[Role::Executor]);
+    p.crash(&[DaemonKind::Executor]);
     until("the run to go on", || {
         !p.events("run.interrupted").is_empty()
     });

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use ralph_ipc::daemon::{Keeper, Lock};
 use ralph_ipc::socket::{MAX_REQUEST, PROTOCOL};
-use ralph_ipc::{Home, Role};
+use ralph_ipc::{DaemonKind, Home};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -15,7 +15,7 @@ use crate::support::*;
 struct Client(BufReader<UnixStream>);
 
 impl Client {
-    fn connect(p: &Project, role: Role) -> Self {
+    fn connect(p: &Project, role: DaemonKind) -> Self {
         let stream = eventually("the socket", || {
             UnixStream::connect(Home::at(&p.state).socket(role)).ok()
         });
@@ -25,7 +25,7 @@ impl Client {
         Self(BufReader::new(stream))
     }
 
-    fn greet(p: &Project, role: Role) -> Self {
+    fn greet(p: &Project, role: DaemonKind) -> Self {
         let mut client = Self::connect(p, role);
         assert_has(
             &client.ask(json!({"protocol": PROTOCOL, "version": "test"})),
@@ -65,16 +65,16 @@ fn decision(p: &Project, id: &str, members: &[&str]) -> Value {
 }
 
 fn decide(p: &Project, decision: &Value) -> String {
-    Client::greet(p, Role::Executor).ask(json!({"decide": decision}))
+    Client::greet(p, DaemonKind::Executor).ask(json!({"decide": decision}))
 }
 
 #[test]
 fn nonsense_is_refused_and_logged_and_harms_neither_daemon() {
     let p = Project::new();
     p.stories(1).agent("linger; work; claim").start_lingering();
-    let daemons = Role::BOTH.map(|role| p.daemon(role));
+    let daemons = DaemonKind::BOTH.map(|role| p.daemon(role));
     let mut loiterers = Vec::new();
-    for role in Role::BOTH {
+    for role in DaemonKind::BOTH {
         for garbled in [
             &b"\xff\x00\n"[..],
             b"{\"launch\": \"rockets\"}\n",
@@ -119,7 +119,7 @@ fn a_follower_that_never_reads_holds_nobody_up() {
         .story(2, "passes", true)
         .story(2, "notes", "padding ".repeat(60_000));
     p.agent("linger; work; claim").start_lingering();
-    let mut deaf = Client::greet(&p, Role::Executor);
+    let mut deaf = Client::greet(&p, DaemonKind::Executor);
     assert_has(
         &deaf.ask(json!({"follow": {"run": null, "after": 0}})),
         &["Ok"],
@@ -138,7 +138,7 @@ fn only_the_committee_can_bring_a_decision() {
         &["only the committee"],
     );
     assert!(is_alive(agent.pid) && p.events("order").is_empty());
-    assert_has(&p.daemon_log(Role::Executor), &["only the committee"]);
+    assert_has(&p.daemon_log(DaemonKind::Executor), &["only the committee"]);
 }
 
 /// This process in the committee's place, which it gives up before the project's daemons are shut down.
@@ -150,7 +150,7 @@ impl<'p> Seat<'p> {
         home.create().unwrap();
         Self(
             p,
-            Lock::acquire(&home, Role::Committee, Keeper::Peer).unwrap(),
+            Lock::acquire(&home, DaemonKind::Committee, Keeper::Peer).unwrap(),
         )
     }
 }
@@ -160,7 +160,7 @@ impl Drop for Seat<'_> {
         drop(self.1.take());
         // A child that another test is just starting has the lock's descriptor until its exec.
         until("the seat to be free", || {
-            self.0.daemon_pid(Role::Committee) != Some(std::process::id())
+            self.0.daemon_pid(DaemonKind::Committee) != Some(std::process::id())
         });
     }
 }
@@ -197,7 +197,7 @@ fn the_executor_counts_again_even_what_the_committee_brings() {
     }
     assert_eq!(p.events("order"), []);
     assert_has(
-        &p.daemon_log(Role::Executor),
+        &p.daemon_log(DaemonKind::Executor),
         &["do not add up", "delta", "expired"],
     );
 
@@ -205,7 +205,7 @@ fn the_executor_counts_again_even_what_the_committee_brings() {
     assert_has(&decide(&p, &genuine), &["Ok"]);
     p.ralph(&["wait"]).exits(STOPPED);
     p.ok(&["resume"]);
-    p.crash(&[Role::Executor]);
+    p.crash(&[DaemonKind::Executor]);
     p.ok(&["resume"]);
     assert_has(&decide(&p, &genuine), &["used already"]);
     assert_eq!(p.events("run.ended").len(), 1);

@@ -3,7 +3,7 @@
 use std::fs;
 
 use nix::sys::signal::Signal;
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -128,7 +128,7 @@ fn an_export_that_is_killed_leaves_nothing() {
     let p = Project::new();
     p.stories(1).agent("hang").start().await_note("hanging");
     let folder = p.root().join("backups");
-    let committee = p.daemon(Role::Committee);
+    let committee = p.daemon(DaemonKind::Committee);
     fs::create_dir(&folder).unwrap();
     signal(committee, Signal::SIGSTOP);
     let mut export = p.spawn(&mut p.ralph_command(&["export", "../backups/all.jsonl"]));
@@ -226,7 +226,7 @@ fn a_faulty_export_is_refused_with_its_place_and_leaves_nothing() {
 #[test]
 fn a_newer_or_damaged_store_is_refused_and_left_as_it_is() {
     let p = blocked();
-    for role in Role::BOTH {
+    for role in DaemonKind::BOTH {
         let store = p.state.join(role.name());
         for (file, bytes, advice) in [
             (
@@ -253,7 +253,7 @@ fn a_newer_or_damaged_store_is_refused_and_left_as_it_is() {
 
 #[test]
 fn a_daemon_does_not_keep_restarting_one_whose_store_is_refused() {
-    for role in Role::BOTH {
+    for role in DaemonKind::BOTH {
         let p = Project::new();
         p.stories(1).agent("linger").start_lingering();
         let waiting = p.spawn(&mut p.ralph_command(&["wait"]));
@@ -265,7 +265,7 @@ fn a_daemon_does_not_keep_restarting_one_whose_store_is_refused() {
         .crash(&[role]);
         waiting.wait().exits(ERROR).says(&["upgrade Ralph"]);
         until("both daemons to go", || {
-            Role::BOTH
+            DaemonKind::BOTH
                 .into_iter()
                 .all(|role| p.daemon_pid(role).is_none())
         });
@@ -341,10 +341,10 @@ fn the_executor_removes_old_output_and_bounds_its_own_log_unasked() {
         .agent("linger")
         .start_lingering();
     until("the old ref to go", || {
-        p.daemon_log(Role::Executor).contains("spare")
+        p.daemon_log(DaemonKind::Executor).contains("spare")
     });
     assert!(!p.has(output) && p.has(p.state.join("executor.log.old")));
-    assert_lacks(&p.daemon_log(Role::Executor), &["talk"]);
+    assert_lacks(&p.daemon_log(DaemonKind::Executor), &["talk"]);
     assert_lacks(&saved_refs(&p), &["spare"]);
     assert_has(&saved_refs(&p), &["blocked"]);
 }

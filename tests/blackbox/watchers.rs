@@ -4,7 +4,7 @@
 //! vote on restarting it. The tests allow for that.
 
 use nix::sys::signal::Signal;
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 
 use crate::support::*;
 
@@ -98,7 +98,7 @@ fn a_wedged_executor_is_replaced_by_vote() {
     until("the committee to know the run", || {
         p.status()["committee"]["members"][0]["next_patrol"].is_string()
     });
-    let wedged = p.daemon(Role::Executor);
+    let wedged = p.daemon(DaemonKind::Executor);
     signal(wedged, Signal::SIGSTOP);
 
     until("the executor to be ended", || !is_alive(wedged));

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -77,7 +77,7 @@ fn a_paragraph_becomes_a_project() {
         "writing the stories of PRD-2"
     );
     p.reply("plan-review", json!({"changes": [], "reason": "it stands"}))
-        .crash(&Role::BOTH);
+        .crash(&DaemonKind::BOTH);
     p.ok(&["resume"]);
     p.finish().exits(DONE);
     assert!(!is_alive(cut_short.pid));

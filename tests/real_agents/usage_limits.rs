@@ -37,7 +37,7 @@ fn wait_out_the_limit(lab: &Lab) {
                 step: Step::Implement,
                 ..
             } => turns.push(entry.at),
-            Event::Waiting {
+            Event::RunWaiting {
                 needs_person: false,
                 ..
             } => waited = true,

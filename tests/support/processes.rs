@@ -5,7 +5,7 @@ use std::{fs, thread};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use ralph_ipc::{Home, Role, daemon};
+use ralph_ipc::{DaemonKind, Home, daemon};
 
 use super::wait::poll;
 use super::{DONE, Project, assert_lacks, eventually, until};
@@ -22,24 +22,24 @@ pub fn signal(pid: u32, signal: Signal) {
 
 impl Project {
     /// A daemon's process id, if it is up.
-    pub fn daemon_pid(&self, role: Role) -> Option<u32> {
+    pub fn daemon_pid(&self, role: DaemonKind) -> Option<u32> {
         daemon::pid(&Home::at(&self.state), role)
     }
 
     /// A daemon's process id, once it is up.
     #[track_caller]
-    pub fn daemon(&self, role: Role) -> u32 {
+    pub fn daemon(&self, role: DaemonKind) -> u32 {
         eventually(&format!("the {role}"), || self.daemon_pid(role))
     }
 
-    pub fn daemon_log(&self, role: Role) -> String {
+    pub fn daemon_log(&self, role: DaemonKind) -> String {
         let log = fs::read(Home::at(&self.state).daemon_log(role)).unwrap_or_default();
         String::from_utf8_lossy(&log).into_owned()
     }
 
     /// Kills these daemons at one instant, so that neither can restart the other, and sees them go.
     #[track_caller]
-    pub fn crash(&self, roles: &[Role]) {
+    pub fn crash(&self, roles: &[DaemonKind]) {
         let pids: Vec<_> = roles.iter().map(|role| self.daemon(*role)).collect();
         end(&pids);
         until("the daemons to die", || !pids.iter().copied().any(is_alive));
@@ -79,7 +79,7 @@ impl Project {
     }
 
     fn leave_cleanly(&self) {
-        if Role::BOTH
+        if DaemonKind::BOTH
             .into_iter()
             .any(|role| self.daemon_pid(role).is_some())
         {
@@ -96,7 +96,7 @@ impl Project {
                     .collect::<Vec<_>>()
             );
         }
-        for role in Role::BOTH {
+        for role in DaemonKind::BOTH {
             assert_lacks(&self.daemon_log(role), &["panicked"]);
         }
     }
@@ -116,8 +116,8 @@ impl Project {
             ("commands", transcript),
             ("calls of scripts", self.noted("calls").unwrap_or_default()),
             ("journal", String::from_utf8_lossy(&journal).into_owned()),
-            ("executor's log", self.daemon_log(Role::Executor)),
-            ("committee's log", self.daemon_log(Role::Committee)),
+            ("executor's log", self.daemon_log(DaemonKind::Executor)),
+            ("committee's log", self.daemon_log(DaemonKind::Committee)),
         ];
         for (title, text) in sections {
             let lines: Vec<_> = text.lines().map(|line| format!("{line:.300}")).collect();

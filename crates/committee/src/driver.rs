@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use ralph_ipc::daemon::{Health, Host, Signal};
 use ralph_ipc::socket::Listener;
-use ralph_ipc::{Home, Role};
+use ralph_ipc::{DaemonKind, Home};
 use ralph_model::{Event, Record, RunId};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -57,12 +57,12 @@ pub async fn serve(home: Home, host: Host) -> Result<()> {
     .await?;
     let clock = Clock::read();
     let mind = Mind::new(cursor, cases, clock.now(), rand::make_rng());
-    let listener = Listener::bind(&home, Role::Committee)
+    let listener = Listener::bind(&home, DaemonKind::Committee)
         .await
         .with_context(|| {
             format!(
                 "cannot listen on {}",
-                home.socket(Role::Committee).display()
+                home.socket(DaemonKind::Committee).display()
             )
         })?;
     let jobs = Jobs::new(home.clone(), &mind).await;
@@ -211,10 +211,10 @@ impl Driver {
         let run = record.run.clone();
         self.recall(&run).await?;
         match record.event {
-            Event::Created(_) | Event::Configured { .. } | Event::Resumed { .. } => {
+            Event::RunCreated(_) | Event::RunConfigured { .. } | Event::RunResumed { .. } => {
                 self.jobs.read_environment(&run).await
             }
-            Event::Ordered(_) | Event::Obeyed { .. } | Event::OrderFailed { .. } => {
+            Event::OrderAccepted(_) | Event::OrderObeyed { .. } | Event::OrderFailed { .. } => {
                 self.round.attend = true
             }
             _ => {}

@@ -8,7 +8,7 @@ mod restore;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use ralph_ipc::{Home, Role};
+use ralph_ipc::{DaemonKind, Home};
 use ralph_model::status::PatrolEntry;
 use ralph_model::vote::{Outcome, VoteEntry, VoteFilter};
 use ralph_model::{Record, RunId};
@@ -35,7 +35,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn open(home: &Home) -> Result<Self, Error> {
-        Store::open(&home.store(Role::Committee), FORMAT).map(Self::on)
+        Store::open(&home.store(DaemonKind::Committee), FORMAT).map(Self::on)
     }
 
     fn on(store: Store) -> Self {
@@ -170,7 +170,7 @@ pub struct Archive {
 impl Archive {
     /// `None` if no committee has ever run in `home`.
     pub fn open(home: &Home) -> anyhow::Result<Option<Self>> {
-        let Some(store) = Store::open_existing(&home.store(Role::Committee), FORMAT)? else {
+        let Some(store) = Store::open_existing(&home.store(DaemonKind::Committee), FORMAT)? else {
             return Ok(None);
         };
         let ledger = Ledger::on(store);
@@ -182,7 +182,7 @@ impl Archive {
 
     /// Fails if the store would be refused. However large it is, this is quick.
     pub fn check(home: &Home) -> anyhow::Result<()> {
-        Store::digest(&home.store(Role::Committee), FORMAT)
+        Store::digest(&home.store(DaemonKind::Committee), FORMAT)
             .map_or_else(|| Self::open(home).map(drop), Ok)
     }
 
@@ -246,7 +246,7 @@ mod tests {
         let reason = "lunch".to_owned();
         let ordered = record(
             1,
-            Event::Ordered(Order {
+            Event::OrderAccepted(Order {
                 id,
                 power: Power::Stop,
                 attempt: None,
@@ -261,7 +261,7 @@ mod tests {
         };
         let obeyed = record(
             2,
-            Event::Obeyed {
+            Event::OrderObeyed {
                 order: "v-1".into(),
                 effect,
             },
@@ -342,7 +342,7 @@ mod tests {
         assert_eq!(
             note(&[record(
                 2,
-                Event::Obeyed {
+                Event::OrderObeyed {
                     order: "v-1".into(),
                     effect
                 }

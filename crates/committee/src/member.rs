@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use ralph_agent::{Ending, Form, Pulse, Turn};
 use ralph_git::Repo;
 use ralph_ipc::member_turn::MemberTurn;
-use ralph_ipc::{Home, Role};
+use ralph_ipc::{DaemonKind, Home};
 use ralph_model::settings::AgentSpec;
 use ralph_model::turn::Usage;
 use ralph_model::{Env, RunId, text};
@@ -31,7 +31,7 @@ const GRACE: Duration = Duration::from_millis(500);
 
 /// Where members work. Nothing in it outlives a question.
 pub fn clones(home: &Home) -> PathBuf {
-    home.store(Role::Committee).join("clones")
+    home.store(DaemonKind::Committee).join("clones")
 }
 
 /// One question for one member's agent.

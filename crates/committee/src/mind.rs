@@ -164,7 +164,7 @@ impl Mind {
         match (&record.event, self.cases.get_mut(&record.run)) {
             // A case may have been stored after the cursor was.
             (_, Some(case)) if record.seq <= case.view.seq => {}
-            (Event::Created(launch), _) => {
+            (Event::RunCreated(launch), _) => {
                 self.cases.insert(
                     record.run.clone(),
                     Case::new(&record, launch, now, &mut self.rng),

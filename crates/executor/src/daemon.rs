@@ -17,7 +17,7 @@ use committee::{Attendance, Minder};
 use feed::Pulse;
 use ralph_ipc::daemon::{Health, Host, Keeper, Signal};
 use ralph_ipc::socket::Listener;
-use ralph_ipc::{Home, Role};
+use ralph_ipc::{DaemonKind, Home};
 use ralph_process::Owner;
 use runs::Registry;
 use tokio::sync::{Semaphore, mpsc, watch};
@@ -77,7 +77,7 @@ async fn serve_until_leaving(home: &Home, host: &mut Host) -> Result<()> {
     let shared = Arc::new(Shared {
         home: home.clone(),
         journal,
-        owner: Owner::new(home.root(), Role::Executor.name()),
+        owner: Owner::new(home.root(), DaemonKind::Executor.name()),
         turns: Turns::default(),
         post: Post::default(),
         supervised: supervision,
@@ -92,7 +92,7 @@ async fn serve_until_leaving(home: &Home, host: &mut Host) -> Result<()> {
         requests: watch::Sender::default(),
     });
     daemon.runs.recover(crashed).await?;
-    let listener = Listener::bind(home, Role::Executor)
+    let listener = Listener::bind(home, DaemonKind::Executor)
         .await
         .context("cannot open the executor's socket")?;
     (host.report)(Health::Ready);

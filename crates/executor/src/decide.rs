@@ -104,7 +104,7 @@ fn start<T>(slot: Slot, job: Job) -> Rule<T> {
 }
 
 fn end<T>(state: State, reason: String) -> Rule<T> {
-    record(Event::Ending(Ending { state, reason }))
+    record(Event::RunEnding(Ending { state, reason }))
 }
 
 fn wait<T>() -> Rule<T> {
@@ -190,14 +190,14 @@ impl Situation {
     }
 
     pub fn note_event(&mut self, event: &Event) {
-        self.was_away |= *event == Event::Interrupted;
+        self.was_away |= *event == Event::RunInterrupted;
         // The jobs that follow these are others than those that failed.
         if matches!(
             event,
-            Event::Ordered(_)
+            Event::OrderAccepted(_)
                 | Event::OrderFailed { .. }
-                | Event::Ending(_)
-                | Event::Resumed { .. }
+                | Event::RunEnding(_)
+                | Event::RunResumed { .. }
         ) {
             self.faults = 0;
             self.hang = None;
@@ -228,7 +228,7 @@ fn script(run: &Run, now: &Situation) -> Rule {
         Life::Ending(ending) => {
             hooks::before_ending(run, now, ending)?;
             custody::leave(run, now)?;
-            return record(Event::Ended(ending.clone()));
+            return record(Event::RunEnded(ending.clone()));
         }
         Life::Ended(ending) => {
             // First, since a run that is done leaves no worktree.
@@ -237,11 +237,11 @@ fn script(run: &Run, now: &Situation) -> Rule {
             let is_undisputed =
                 run.failed_repairs.is_empty() && !hooks::has_hooks(run, Moment::Complete);
             if lacked_work && is_undisputed && is_finished(run) {
-                return record(Event::Ended(run.workflow.ending()));
+                return record(Event::RunEnded(run.workflow.ending()));
             }
             custody::leave(run, now)?;
             if ending.state == State::Done && !is_finished(run) {
-                return record(Event::Ended(Ending {
+                return record(Event::RunEnded(Ending {
                     state: State::Stopped,
                     reason: REOPENED.to_owned(),
                 }));
@@ -270,7 +270,7 @@ fn mind_the_disk(run: &Run, now: &Situation) -> Rule {
                 ..
             },
             None,
-        ) if run.dispute.is_none() => record(Event::Resumed {
+        ) if run.dispute.is_none() => record(Event::RunResumed {
             reopened: Vec::new(),
         }),
         _ => Continue(()),
@@ -282,7 +282,7 @@ fn pause_for_disk(now: &Situation) -> Option<Event> {
         "{}; the run goes on by itself once there is room",
         now.disk_full.as_ref()?
     );
-    Some(Event::Paused {
+    Some(Event::RunPaused {
         by: Authority::Executor,
         reason,
         review_at: None,

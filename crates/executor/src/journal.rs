@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use ralph_ipc::request::Runs;
-use ralph_ipc::{Home, Role};
+use ralph_ipc::{DaemonKind, Home};
 use ralph_model::event::Launch;
 use ralph_model::plan::PlanEdit;
 use ralph_model::settings::CommitteeSettings;
@@ -39,12 +39,12 @@ pub struct Archive {
 
 impl Archive {
     pub fn open(home: &Home) -> Result<Option<Self>> {
-        Ok(Store::open_existing(&home.store(Role::Executor), FORMAT)?.map(Self::over))
+        Ok(Store::open_existing(&home.store(DaemonKind::Executor), FORMAT)?.map(Self::over))
     }
 
     /// How `runs` stand while the executor is down. However long the journal is, this is quick.
     pub fn last_status(home: &Home, runs: &Runs) -> Result<Vec<RunStatus>> {
-        match Store::digest(&home.store(Role::Executor), FORMAT) {
+        match Store::digest(&home.store(DaemonKind::Executor), FORMAT) {
             Some(all) => Ok(selected(all, runs)),
             None => Self::open(home)?.map_or(Ok(Vec::new()), |archive| archive.status(runs)),
         }
@@ -90,7 +90,7 @@ impl Archive {
             for record in &page {
                 match (&mut run, &record.event) {
                     (Some(run), _) => run.apply(record),
-                    (None, Event::Created(launch)) => run = Some(Run::new(record, launch)),
+                    (None, Event::RunCreated(launch)) => run = Some(Run::new(record, launch)),
                     (None, _) => bail!("the journal of run {id} does not begin with its creation"),
                 }
             }
@@ -202,7 +202,7 @@ fn append(store: &Store, run: &RunId, worked: Duration, event: Event) -> Result<
 
 impl Journal {
     pub fn open(home: &Home) -> Result<Self> {
-        let store = Store::open(&home.store(Role::Executor), FORMAT)?;
+        let store = Store::open(&home.store(DaemonKind::Executor), FORMAT)?;
         // What a killed executor wrote but did not sync is about to be acted on.
         store.sync()?;
         let synced = watch::Sender::new(store.last_seq());
@@ -252,7 +252,7 @@ impl Journal {
     pub fn create(&self, id: &RunId, launch: Launch) -> Result<Run> {
         self.archive.live.put(id.as_str(), &())?;
         let mut live = lock(&self.live);
-        let event = Event::Created(Box::new(launch.clone()));
+        let event = Event::RunCreated(Box::new(launch.clone()));
         let run = Run::new(
             &append(&self.archive.store, id, Duration::ZERO, event)?,
             &launch,

@@ -119,7 +119,7 @@ impl Narrator {
             .or_else(|| in_a_lane(event, thread))
             .or_else(|| of_the_run(record))
             .or_else(|| self.oversight(event));
-        if let Event::Obeyed { order, .. } | Event::OrderFailed { order, .. } = event {
+        if let Event::OrderObeyed { order, .. } | Event::OrderFailed { order, .. } = event {
             self.orders.retain(|pending| pending.id != *order);
         }
         let Telling {
@@ -144,7 +144,7 @@ impl Narrator {
 
     fn follow(&mut self, record: &Record) {
         match &record.event {
-            Event::Created(launch) => self.title = crate::run::title_of(&launch.goal),
+            Event::RunCreated(launch) => self.title = crate::run::title_of(&launch.goal),
             Event::AttemptBegun { lane, subject, .. } => {
                 let thread = Thread {
                     task: self.task_of(subject),
@@ -172,7 +172,7 @@ impl Narrator {
                     thread.last_words = text::tail(summary, 300).into_owned();
                 }
             }
-            Event::Ordered(order) => self.orders.push(order.clone()),
+            Event::OrderAccepted(order) => self.orders.push(order.clone()),
             _ => {}
         }
     }
@@ -200,7 +200,7 @@ impl Narrator {
 fn in_a_lane(event: &Event, thread: Option<&Thread>) -> Option<Telling> {
     let agent = || thread.and_then(|thread| thread.agent.clone());
     Some(match event {
-        Event::Noted { note, .. } => Telling {
+        Event::TurnNoted { note, .. } => Telling {
             by: agent(),
             note: note.clone(),
             ..Telling::default()
@@ -209,7 +209,7 @@ fn in_a_lane(event: &Event, thread: Option<&Thread>) -> Option<Telling> {
             by: Some(agent.clone()),
             ..turn(result)?
         },
-        Event::Answered { answer, .. } => Telling {
+        Event::QueryAnswered { answer, .. } => Telling {
             by: agent(),
             ..answered(answer)
         },
@@ -219,9 +219,11 @@ fn in_a_lane(event: &Event, thread: Option<&Thread>) -> Option<Telling> {
                 text::some_of(&gates.passed)
             ))
         }
-        Event::Held { doubt, .. } => Telling::of(format!("The attempt is held, because {doubt}."))
-            .in_phase(Step::Vote.name())
-            .then("The committee votes on rolling it back."),
+        Event::AttemptHeld { doubt, .. } => {
+            Telling::of(format!("The attempt is held, because {doubt}."))
+                .in_phase(Step::Vote.name())
+                .then("The committee votes on rolling it back.")
+        }
         // The turn's own entry, or the order's, says these.
         Event::AttemptEnded {
             setback:
@@ -242,12 +244,12 @@ fn in_a_lane(event: &Event, thread: Option<&Thread>) -> Option<Telling> {
         } => Telling::of(sentence(&setback.to_string()))
             .in_phase("setback")
             .then(ANOTHER_TURN),
-        Event::Accepted { commit, .. } => Telling::of(format!(
+        Event::WorkAccepted { commit, .. } => Telling::of(format!(
             "The work is accepted, in commit {}.",
             commit.short()
         ))
         .in_phase("checkpoint"),
-        Event::Blocked { reason, saved, .. } => {
+        Event::WorkBlocked { reason, saved, .. } => {
             let kept = saved
                 .as_ref()
                 .map(|saved| format!(" The work is saved as {saved}."));
@@ -255,11 +257,11 @@ fn in_a_lane(event: &Event, thread: Option<&Thread>) -> Option<Telling> {
                 .in_phase("setback")
                 .then("It waits for a person.")
         }
-        Event::Built { entry, .. } if entry.green => {
+        Event::ApproachBuilt { entry, .. } if entry.green => {
             Telling::of(format!("The approach {} is built.", entry.name))
                 .then("The judges compare it with its rivals.")
         }
-        Event::Built { entry, .. } => Telling::of(sentence(&format!(
+        Event::ApproachBuilt { entry, .. } => Telling::of(sentence(&format!(
             "the approach {} is given up: {}",
             entry.name, entry.report
         ))),
@@ -354,7 +356,7 @@ fn answered(answer: &Answer) -> Telling {
 fn of_the_run(record: &Record) -> Option<Telling> {
     let run = &record.run;
     let outcome = match &record.event {
-        Event::Created(launch) => {
+        Event::RunCreated(launch) => {
             let aim = match &launch.goal {
                 Goal::Stories { plan, .. } => {
                     let open = plan.stories.iter().filter(|story| !story.done).count();
@@ -364,20 +366,20 @@ fn of_the_run(record: &Record) -> Option<Telling> {
             };
             format!("run {run} began on the branch {}{aim}", launch.branch)
         }
-        Event::Baseline { gates, .. } => {
+        Event::BaselineRan { gates, .. } => {
             format!("before any work, gate {}", gates.failure.as_ref()?)
         }
-        Event::Adopted { changed, .. } if !changed.is_empty() => {
+        Event::CheckoutAdopted { changed, .. } if !changed.is_empty() => {
             format!(
                 "the run adopted a person's changes to {}",
                 text::some_of(changed)
             )
         }
-        Event::Responded { response } => response.to_string(),
-        Event::Reached { landmark } => landmark.to_string(),
-        Event::Interrupted => "the executor went away, and has come back".to_owned(),
-        Event::Notice { text: told } | Event::Amended { summary: told, .. } => told.clone(),
-        Event::Ended(ending) => because(
+        Event::PlanResponded { response } => response.to_string(),
+        Event::PlanAdvanced { landmark } => landmark.to_string(),
+        Event::RunInterrupted => "the executor went away, and has come back".to_owned(),
+        Event::Notice { text: told } | Event::ProjectAmended { summary: told, .. } => told.clone(),
+        Event::RunEnded(ending) => because(
             format!("run {run} ended ({})", ending.state),
             &ending.reason,
         ),

@@ -156,15 +156,15 @@ impl Workflow {
 
 fn apply_to_task(ending: &mut Option<Ending>, event: &Event, is_about_the_task: bool) {
     match event {
-        Event::Accepted { .. } if is_about_the_task => *ending = Some(task_done()),
-        Event::Blocked { reason, .. } if is_about_the_task => {
+        Event::WorkAccepted { .. } if is_about_the_task => *ending = Some(task_done()),
+        Event::WorkBlocked { reason, .. } if is_about_the_task => {
             *ending = Some(Ending {
                 state: State::Blocked,
                 reason: reason.clone(),
             });
         }
-        Event::Resumed { .. } => _ = ending.take_if(|ending| ending.state == State::Blocked),
-        Event::Rewound { from, base, .. } if from != base => *ending = None,
+        Event::RunResumed { .. } => _ = ending.take_if(|ending| ending.state == State::Blocked),
+        Event::RunRewound { from, base, .. } if from != base => *ending = None,
         _ => {}
     }
 }

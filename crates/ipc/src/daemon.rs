@@ -13,7 +13,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 use tokio::sync::mpsc;
 
-use crate::{Home, Role};
+use crate::{DaemonKind, Home};
 
 /// The exit code of a daemon whose store is newer or damaged. It is `EX_DATAERR`.
 pub const STORE_REFUSED: u8 = 65;
@@ -78,7 +78,7 @@ pub struct Lock {
 
 impl Lock {
     /// `None` if another process holds it.
-    pub fn acquire(home: &Home, role: Role, keeper: Keeper) -> io::Result<Option<Self>> {
+    pub fn acquire(home: &Home, role: DaemonKind, keeper: Keeper) -> io::Result<Option<Self>> {
         let Some(held) = lock(&home.lock(role), libc::F_WRLCK)? else {
             return Ok(None);
         };
@@ -94,7 +94,12 @@ impl Lock {
 
     /// Holds it until the process ends, so that a free lock means a free store too, and takes it again whenever
     /// its file has been deleted.
-    pub fn keep(self, home: Home, role: Role, keeper: Keeper) -> impl Future<Output = Infallible> {
+    pub fn keep(
+        self,
+        home: Home,
+        role: DaemonKind,
+        keeper: Keeper,
+    ) -> impl Future<Output = Infallible> {
         std::mem::forget(self);
         async move {
             loop {
@@ -113,7 +118,7 @@ impl Lock {
 const MANAGED: &str = "systemd.lock";
 
 /// The process id of a daemon, if it is up.
-pub fn pid(home: &Home, role: Role) -> Option<u32> {
+pub fn pid(home: &Home, role: DaemonKind) -> Option<u32> {
     holder(&home.lock(role))
 }
 
@@ -136,18 +141,18 @@ pub fn is_managed(home: &Home) -> bool {
         (Ok(end), Ok(start)) => end == start,
         _ => false,
     };
-    holder(&home.root().join(MANAGED)).is_some() || Role::BOTH.into_iter().any(leads_back)
+    holder(&home.root().join(MANAGED)).is_some() || DaemonKind::BOTH.into_iter().any(leads_back)
 }
 
 /// Makes [`is_managed`] hold for as long as a unit's `RuntimeDirectory=` exists, which is across its restarts
 /// but not past a stop or a reboot. The link goes there and back, in case the unit is given another home.
-pub fn tie_to_unit(home: &Home, role: Role, runtime_dir: &Path) -> io::Result<()> {
+pub fn tie_to_unit(home: &Home, role: DaemonKind, runtime_dir: &Path) -> io::Result<()> {
     let back = runtime_dir.join("home");
     relink(home.root(), &back)?;
     relink(&back, &unit_link(home, role))
 }
 
-fn unit_link(home: &Home, role: Role) -> PathBuf {
+fn unit_link(home: &Home, role: DaemonKind) -> PathBuf {
     home.root().join(format!("{role}.unit"))
 }
 
@@ -198,7 +203,7 @@ fn holder(path: &Path) -> Option<u32> {
 /// Starts `ralph daemon ROLE --detached` from this very binary, which an upgrade cannot take away. If that
 /// daemon is up already, the new process finds its lock taken and exits 0. Dropping the child leaves it
 /// running, and the runtime reaps it.
-pub fn spawn(home: &Home, role: Role) -> io::Result<tokio::process::Child> {
+pub fn spawn(home: &Home, role: DaemonKind) -> io::Result<tokio::process::Child> {
     home.create()?;
     let log = File::options()
         .create(true)
@@ -229,16 +234,16 @@ mod tests {
     fn a_lock_names_its_holder_and_admits_no_second() {
         let dir = tempfile::tempdir().unwrap();
         let home = Home::at(dir.path());
-        let lock = Lock::acquire(&home, Role::Executor, Keeper::Systemd).unwrap();
-        assert_eq!(pid(&home, Role::Executor), Some(std::process::id()));
-        assert!(is_managed(&home) && pid(&home, Role::Committee).is_none());
+        let lock = Lock::acquire(&home, DaemonKind::Executor, Keeper::Systemd).unwrap();
+        assert_eq!(pid(&home, DaemonKind::Executor), Some(std::process::id()));
+        assert!(is_managed(&home) && pid(&home, DaemonKind::Committee).is_none());
         assert!(
-            Lock::acquire(&home, Role::Executor, Keeper::Peer)
+            Lock::acquire(&home, DaemonKind::Executor, Keeper::Peer)
                 .unwrap()
                 .is_none()
         );
         drop(lock);
-        assert!(!is_managed(&home) && pid(&home, Role::Executor).is_none());
+        assert!(!is_managed(&home) && pid(&home, DaemonKind::Executor).is_none());
     }
 
     #[test]
@@ -246,9 +251,9 @@ mod tests {
         let [first, second, runtime] = [(); 3].map(|()| tempfile::tempdir().unwrap());
         let first = Home::at(first.path());
         let second = Home::at(second.path());
-        tie_to_unit(&first, Role::Committee, runtime.path()).unwrap();
+        tie_to_unit(&first, DaemonKind::Committee, runtime.path()).unwrap();
         assert!(is_managed(&first) && !is_managed(&second));
-        tie_to_unit(&second, Role::Committee, runtime.path()).unwrap();
+        tie_to_unit(&second, DaemonKind::Committee, runtime.path()).unwrap();
         assert!(!is_managed(&first) && is_managed(&second));
         drop(runtime);
         assert!(!is_managed(&second));

@@ -12,12 +12,12 @@ use crate::keys::Keys;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Role {
+pub enum DaemonKind {
     Executor,
     Committee,
 }
 
-impl Role {
+impl DaemonKind {
     pub const BOTH: [Self; 2] = [Self::Executor, Self::Committee];
 
     pub fn name(self) -> &'static str {
@@ -28,7 +28,7 @@ impl Role {
     }
 }
 
-impl fmt::Display for Role {
+impl fmt::Display for DaemonKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
     }
@@ -72,20 +72,20 @@ impl Home {
     }
 
     /// A daemon's own folder, which holds its database.
-    pub fn store(&self, role: Role) -> PathBuf {
+    pub fn store(&self, role: DaemonKind) -> PathBuf {
         self.0.join(role.name())
     }
 
-    pub fn socket(&self, role: Role) -> PathBuf {
+    pub fn socket(&self, role: DaemonKind) -> PathBuf {
         self.0.join(format!("{role}.sock"))
     }
 
-    pub fn lock(&self, role: Role) -> PathBuf {
+    pub fn lock(&self, role: DaemonKind) -> PathBuf {
         self.0.join(format!("{role}.lock"))
     }
 
     /// What a self-started daemon writes its own log to.
-    pub fn daemon_log(&self, role: Role) -> PathBuf {
+    pub fn daemon_log(&self, role: DaemonKind) -> PathBuf {
         self.0.join(format!("{role}.log"))
     }
 

@@ -7,4 +7,4 @@ pub mod member_turn;
 pub mod request;
 pub mod socket;
 
-pub use home::{Home, Role};
+pub use home::{DaemonKind, Home};

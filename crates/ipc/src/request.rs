@@ -17,7 +17,7 @@ use ralph_model::vote::{VoteFilter, Wait};
 use ralph_model::{Env, LaneId, Member, Record, RunId, StepId, StoryId};
 use serde::{Deserialize, Serialize};
 
-use crate::Role;
+use crate::DaemonKind;
 
 /// A daemon's no, in words for the person who asked.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -28,7 +28,7 @@ pub type Reply<T> = Result<T, Refusal>;
 
 pub trait Request: Serialize {
     /// The daemon that answers it.
-    const TO: Role;
+    const TO: DaemonKind;
 }
 
 /// Who may make a request.
@@ -162,7 +162,7 @@ pub enum ExecutorRequest {
 pub const ALREADY_USED: &str = "this decision has been used already";
 
 impl Request for ExecutorRequest {
-    const TO: Role = Role::Executor;
+    const TO: DaemonKind = DaemonKind::Executor;
 }
 
 impl ExecutorRequest {
@@ -252,7 +252,7 @@ pub enum CommitteeRequest {
 }
 
 impl Request for CommitteeRequest {
-    const TO: Role = Role::Committee;
+    const TO: DaemonKind = DaemonKind::Committee;
 }
 
 impl CommitteeRequest {

@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::request::{Refusal, Reply, Request};
-use crate::{Home, Role, daemon};
+use crate::{DaemonKind, Home, daemon};
 
 /// Raised only for a change that an older process could not ignore.
 pub const PROTOCOL: u32 = 1;
@@ -30,7 +30,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the {0} is not running")]
-    Down(Role),
+    Down(DaemonKind),
     #[error("the connection was closed")]
     Closed,
     #[error("the other side did not respond in time")]
@@ -100,7 +100,7 @@ impl Connection {
     }
 
     /// Connects to a daemon and shakes hands.
-    pub async fn open(home: &Home, role: Role) -> Result<Self, Error> {
+    pub async fn open(home: &Home, role: DaemonKind) -> Result<Self, Error> {
         let connect = async |path: &Path| UnixStream::connect(path).await;
         let stream =
             by_short_path(&home.socket(role), connect)
@@ -200,7 +200,7 @@ pub async fn call<T: DeserializeOwned, R: Request>(home: &Home, request: &R) -> 
 /// A daemon's socket, which is made again if its file is deleted or replaced.
 pub struct Listener {
     home: Home,
-    role: Role,
+    role: DaemonKind,
     bound: Mutex<Bound>,
 }
 
@@ -224,7 +224,7 @@ impl Bound {
 
 impl Listener {
     /// Takes over a daemon's socket. The caller holds that daemon's [lock](crate::daemon::Lock).
-    pub async fn bind(home: &Home, role: Role) -> io::Result<Self> {
+    pub async fn bind(home: &Home, role: DaemonKind) -> io::Result<Self> {
         Ok(Self {
             home: home.clone(),
             role,
@@ -306,7 +306,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let home = Home::at(dir.path().join("long ".repeat(40)));
         home.create().unwrap();
-        let listener = Listener::bind(&home, Role::Executor).await.unwrap();
+        let listener = Listener::bind(&home, DaemonKind::Executor).await.unwrap();
         let serve = async {
             let mut client = listener.accept().await;
             assert_eq!(
@@ -324,7 +324,7 @@ mod tests {
     async fn a_deleted_socket_and_lock_come_back() {
         let dir = tempfile::tempdir().unwrap();
         let home = Home::at(dir.path());
-        let role = Role::Executor;
+        let role = DaemonKind::Executor;
         let lock = daemon::Lock::acquire(&home, role, daemon::Keeper::Peer)
             .unwrap()
             .unwrap();

@@ -65,14 +65,14 @@ pub struct Dispute {
 pub enum Event {
     // The run as a whole.
     #[serde(rename = "run.created")]
-    Created(Box<Launch>),
+    RunCreated(Box<Launch>),
     /// The branch is checked out in `dir` at `base`, and the run owns that checkout.
     #[serde(rename = "run.prepared")]
-    Prepared { dir: PathBuf, base: Oid, tree: Oid },
+    RunPrepared { dir: PathBuf, base: Oid, tree: Oid },
     #[serde(rename = "run.baseline")]
-    Baseline { gates: GateRun, tree: Oid },
+    BaselineRan { gates: GateRun, tree: Oid },
     #[serde(rename = "run.configured")]
-    Configured { settings: Box<Settings> },
+    RunConfigured { settings: Box<Settings> },
     /// The task file was read again, because a person or an agent changed it.
     #[serde(rename = "plan.changed")]
     PlanChanged { plan: Plan },
@@ -80,16 +80,16 @@ pub enum Event {
     #[serde(rename = "plan.edited")]
     PlanEdited(PlanEdit),
     #[serde(rename = "run.paused")]
-    Paused {
+    RunPaused {
         by: Authority,
         reason: String,
         review_at: Option<Timestamp>,
     },
     #[serde(rename = "run.resumed")]
-    Resumed { reopened: Vec<StoryId> },
+    RunResumed { reopened: Vec<StoryId> },
     /// The checkout is a person's from here on; this is how it was left.
     #[serde(rename = "run.released")]
-    Released {
+    CheckoutReleased {
         head: Oid,
         tree: Oid,
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -97,25 +97,25 @@ pub enum Event {
     },
     /// The checkout is the run's again, and `changed` are the files that a person changed meanwhile.
     #[serde(rename = "run.adopted")]
-    Adopted {
+    CheckoutAdopted {
         base: Oid,
         tree: Oid,
         changed: Vec<String>,
     },
     /// The executor went away. Every step that was running has ended.
     #[serde(rename = "run.interrupted")]
-    Interrupted,
+    RunInterrupted,
     /// The executor that went away had crashed, and this run's work may be why.
     #[serde(rename = "run.crashed")]
-    Crashed,
+    RunCrashed,
     /// The wall clock went back by this much, and the times at which agents are tried again go with it.
     #[serde(rename = "run.clock-set-back")]
     ClockSetBack { by_ms: u64 },
     /// The run will end once its processes have gone and its checkout is released.
     #[serde(rename = "run.ending")]
-    Ending(Ending),
+    RunEnding(Ending),
     #[serde(rename = "run.ended")]
-    Ended(Ending),
+    RunEnded(Ending),
     /// Something that the operator should know, such as a repair to the checkout.
     #[serde(rename = "run.notice")]
     Notice { text: String },
@@ -146,10 +146,10 @@ pub enum Event {
     },
     /// What the turn that is running in `lane` has used so far. Its `turn.ended` has all of it.
     #[serde(rename = "turn.spending")]
-    Spending { lane: LaneId, usage: Usage },
+    TurnSpending { lane: LaneId, usage: Usage },
     /// The agent has made one tool call, with one result, `times` times in a row.
     #[serde(rename = "turn.repeating")]
-    Repeating {
+    TurnRepeating {
         lane: LaneId,
         turn: StepId,
         call: String,
@@ -158,10 +158,10 @@ pub enum Event {
     },
     /// The agent in `lane` has told people what it is weighing. Its turn goes on.
     #[serde(rename = "turn.noted")]
-    Noted { lane: LaneId, note: Note },
+    TurnNoted { lane: LaneId, note: Note },
     /// The checkout was put in order after a turn, and `tree` is the work so far.
     #[serde(rename = "attempt.settled")]
-    Settled {
+    AttemptSnapshotted {
         lane: LaneId,
         tree: Oid,
         marked_done: bool,
@@ -175,7 +175,7 @@ pub enum Event {
         touches_tests: bool,
     },
     #[serde(rename = "tests.audited")]
-    Audited { lane: LaneId, bend: Option<Bend> },
+    TestsAudited { lane: LaneId, bend: Option<Bend> },
     /// A reviewer died before it gave a verdict, or was `ordered` to be killed.
     #[serde(rename = "review.lost")]
     ReviewLost {
@@ -185,7 +185,7 @@ pub enum Event {
     },
     /// The attempt waits for a vote on rolling it back. The work is `tree`, on top of the commit `base`.
     #[serde(rename = "attempt.held")]
-    Held {
+    AttemptHeld {
         lane: LaneId,
         attempt: AttemptId,
         doubt: Doubt,
@@ -208,7 +208,7 @@ pub enum Event {
         failed: bool,
     },
     #[serde(rename = "work.accepted")]
-    Accepted {
+    WorkAccepted {
         lane: LaneId,
         story: Option<StoryId>,
         commit: Oid,
@@ -217,7 +217,7 @@ pub enum Event {
     },
     /// The lane's work was given up. It is under the ref `saved`, and the lane now holds `tree`.
     #[serde(rename = "work.blocked")]
-    Blocked {
+    WorkBlocked {
         lane: LaneId,
         story: Option<StoryId>,
         reason: String,
@@ -226,14 +226,14 @@ pub enum Event {
     },
     /// The lane's work was taken back to the last checkpoint, and is under the ref `saved`.
     #[serde(rename = "work.undone")]
-    Undone {
+    WorkUndone {
         lane: LaneId,
         saved: Option<String>,
         tree: Oid,
     },
     /// The branch was moved from `from` to `base`. Of this run's stories, exactly `done` are on it.
     #[serde(rename = "run.rewound")]
-    Rewound {
+    RunRewound {
         from: Oid,
         base: Oid,
         tree: Oid,
@@ -244,7 +244,7 @@ pub enum Event {
         theirs: Vec<String>,
     },
     #[serde(rename = "story.dropped")]
-    Dropped {
+    StoryDropped {
         story: StoryId,
         reason: String,
         base: Oid,
@@ -257,16 +257,16 @@ pub enum Event {
     // Work beside the checkout.
     /// The lane's worktree is ready, with `tree` on top of the commit `base`.
     #[serde(rename = "lane.furnished")]
-    Furnished { lane: LaneId, base: Oid, tree: Oid },
+    WorktreeCreated { lane: LaneId, base: Oid, tree: Oid },
     /// The lane's worktree is gone. Work that was in it is under the ref `saved`.
     #[serde(rename = "lane.dismantled")]
-    Dismantled { lane: LaneId, saved: Option<String> },
+    WorktreeRemoved { lane: LaneId, saved: Option<String> },
     /// Something else removed the lane's worktree. It is back, with the work as it was last seen.
     #[serde(rename = "lane.rebuilt")]
-    Rebuilt { lane: LaneId },
+    WorktreeRebuilt { lane: LaneId },
     /// The lane's work was carried onto the tip of the branch, but for the files in `conflicts`.
     #[serde(rename = "work.rebased")]
-    Rebased {
+    WorkRebased {
         lane: LaneId,
         base: Oid,
         tree: Oid,
@@ -274,20 +274,20 @@ pub enum Event {
         saved: Option<String>,
     },
     #[serde(rename = "approach.built")]
-    Built {
+    ApproachBuilt {
         lane: LaneId,
         contest: Contest,
         entry: Entry,
     },
     #[serde(rename = "inquiry.answered")]
-    Answered {
+    QueryAnswered {
         lane: LaneId,
         inquiry: Inquiry,
         answer: Answer,
     },
     /// Ralph wrote documents or changed the plan, for `story` if it names one, and committed that.
     #[serde(rename = "project.amended")]
-    Amended {
+    ProjectAmended {
         story: Option<StoryId>,
         summary: String,
         base: Oid,
@@ -297,16 +297,16 @@ pub enum Event {
     // Hats and hooks.
     /// A hat has said something. No other hears of it until the turn has passed its checks.
     #[serde(rename = "hat.emitted")]
-    Emitted { hat: String, signal: Signal },
+    HatEmitted { hat: String, signal: Signal },
     /// A hat wrote to its scratchpad, or to the other notes that are no part of the work.
     #[serde(rename = "hat.took-notes")]
-    NotesChanged,
+    HatTookNotes,
     /// A hat's turn is through with no checkpoint: it has nothing to commit, or it skips the gates.
     #[serde(rename = "hat.handed-on")]
-    HandedOn { lane: LaneId },
+    HatHandedOn { lane: LaneId },
     /// `ralph events` lists it under the message's own topic.
     #[serde(rename = "hat.published")]
-    Published { message: Message, fate: Fate },
+    HatPublished { message: Message, fate: Fate },
     #[serde(rename = "hooks.ran")]
     HooksRan {
         lane: LaneId,
@@ -317,12 +317,12 @@ pub enum Event {
     // Planning.
     /// A person's word on the questions or the plan. It holds once the run has been resumed with it.
     #[serde(rename = "plan.responded")]
-    Responded { response: Response },
+    PlanResponded { response: Response },
     /// The plan's files were read again, because Ralph or a person changed them.
     #[serde(rename = "plan.charted")]
-    Charted(Box<Chart>),
+    PlanRead(Box<Chart>),
     #[serde(rename = "plan.advanced")]
-    Reached { landmark: Landmark },
+    PlanAdvanced { landmark: Landmark },
 
     // Agents' availability.
     #[serde(rename = "agent.out")]
@@ -333,7 +333,7 @@ pub enum Event {
     },
     /// Every agent is out. The wait is over at the next step.
     #[serde(rename = "run.waiting")]
-    Waiting {
+    RunWaiting {
         reason: String,
         until: Timestamp,
         needs_person: bool,
@@ -344,7 +344,7 @@ pub enum Event {
     VoteClosed(Box<Decision>),
     /// The run wants what only a vote can give.
     #[serde(rename = "vote.requested")]
-    Petition { power: Power, reason: String },
+    VoteRequested { power: Power, reason: String },
     /// The vote that cannot end for now, or `None` once no vote waits any more.
     #[serde(rename = "vote.waiting")]
     VoteWaiting { wait: Option<Wait> },
@@ -356,10 +356,10 @@ pub enum Event {
         message: String,
     },
     #[serde(rename = "order.accepted")]
-    Ordered(Order),
+    OrderAccepted(Order),
     /// A person's order was turned down as it came.
     #[serde(rename = "order.refused")]
-    Refused {
+    OrderRefused {
         order: VoteId,
         power: Power,
         user: String,
@@ -368,7 +368,7 @@ pub enum Event {
     },
     /// The order in hand can be carried out. Nothing has been changed for it yet.
     #[serde(rename = "order.checked")]
-    Checked { order: VoteId, clearance: Clearance },
+    OrderChecked { order: VoteId, clearance: Clearance },
     /// The earlier `order` was taken back. If it had dropped a `story`, that is no longer dropped.
     #[serde(rename = "order.undone")]
     OrderUndone {
@@ -377,12 +377,12 @@ pub enum Event {
         story: Option<StoryId>,
     },
     #[serde(rename = "order.obeyed")]
-    Obeyed { order: VoteId, effect: Effect },
+    OrderObeyed { order: VoteId, effect: Effect },
     /// An accepted order could not be carried out.
     #[serde(rename = "order.failed")]
     OrderFailed { order: VoteId, why: String },
     #[serde(rename = "guidance.given")]
-    Guided { by: Authority, text: String },
+    GuidanceGiven { by: Authority, text: String },
     #[serde(rename = "member.spent")]
     MemberSpent { member: Member, usage: Usage },
     /// Members can no longer review a voted pause, and rules do not lift it.
@@ -397,28 +397,28 @@ impl Event {
             Self::AttemptBegun { lane, .. }
             | Self::StepStarted { lane, .. }
             | Self::TurnEnded { lane, .. }
-            | Self::Spending { lane, .. }
-            | Self::Repeating { lane, .. }
-            | Self::Noted { lane, .. }
-            | Self::Settled { lane, .. }
+            | Self::TurnSpending { lane, .. }
+            | Self::TurnRepeating { lane, .. }
+            | Self::TurnNoted { lane, .. }
+            | Self::AttemptSnapshotted { lane, .. }
             | Self::GatesRan { lane, .. }
-            | Self::Audited { lane, .. }
+            | Self::TestsAudited { lane, .. }
             | Self::ReviewLost { lane, .. }
-            | Self::Held { lane, .. }
+            | Self::AttemptHeld { lane, .. }
             | Self::CommitRefused { lane, .. }
             | Self::CommitDeferred { lane, .. }
             | Self::AttemptEnded { lane, .. }
-            | Self::Accepted { lane, .. }
-            | Self::Blocked { lane, .. }
-            | Self::Undone { lane, .. }
-            | Self::Furnished { lane, .. }
-            | Self::Dismantled { lane, .. }
-            | Self::Rebuilt { lane }
-            | Self::Rebased { lane, .. }
-            | Self::HandedOn { lane }
+            | Self::WorkAccepted { lane, .. }
+            | Self::WorkBlocked { lane, .. }
+            | Self::WorkUndone { lane, .. }
+            | Self::WorktreeCreated { lane, .. }
+            | Self::WorktreeRemoved { lane, .. }
+            | Self::WorktreeRebuilt { lane }
+            | Self::WorkRebased { lane, .. }
+            | Self::HatHandedOn { lane }
             | Self::HooksRan { lane, .. }
-            | Self::Built { lane, .. }
-            | Self::Answered { lane, .. } => Some(*lane),
+            | Self::ApproachBuilt { lane, .. }
+            | Self::QueryAnswered { lane, .. } => Some(*lane),
             _ => None,
         }
     }
@@ -426,9 +426,11 @@ impl Event {
     /// Whether the step that was running in `lane`, if any, is over once this has happened.
     pub fn ends_step(&self, lane: LaneId) -> bool {
         match self {
-            Self::Interrupted | Self::Ended(_) | Self::Rewound { .. } => true,
-            Self::Baseline { .. } => lane == LaneId::CHECKOUT,
-            Self::Spending { .. } | Self::Repeating { .. } | Self::Noted { .. } => false,
+            Self::RunInterrupted | Self::RunEnded(_) | Self::RunRewound { .. } => true,
+            Self::BaselineRan { .. } => lane == LaneId::CHECKOUT,
+            Self::TurnSpending { .. } | Self::TurnRepeating { .. } | Self::TurnNoted { .. } => {
+                false
+            }
             _ => self.lane() == Some(lane),
         }
     }
@@ -442,12 +444,12 @@ impl Event {
     /// Whether `lane` is free for other work once this has happened.
     pub fn ends_work(&self, lane: LaneId) -> bool {
         match self {
-            Self::Rewound { .. } => true,
-            Self::HandedOn { lane: from } => *from == lane,
-            Self::Accepted { .. }
-            | Self::Blocked { .. }
-            | Self::Built { .. }
-            | Self::Answered { .. } => self.lane() == Some(lane),
+            Self::RunRewound { .. } => true,
+            Self::HatHandedOn { lane: from } => *from == lane,
+            Self::WorkAccepted { .. }
+            | Self::WorkBlocked { .. }
+            | Self::ApproachBuilt { .. }
+            | Self::QueryAnswered { .. } => self.lane() == Some(lane),
             _ => false,
         }
     }

@@ -1,6 +1,6 @@
 //! The configuration in force for a run, with every default filled in.
 //!
-//! `ralph-project` makes it from flags and files. It is recorded in the journal, so it holds no secret.
+//! `ralph-config` makes it from flags and files. It is recorded in the journal, so it holds no secret.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -188,14 +188,14 @@ impl Revisions {
 
     fn apply_to_run(&mut self, event: &Event, seq: u64) {
         match event {
-            Event::Resumed { .. } => self.resumed = seq,
-            Event::Paused { .. } | Event::Ended(_) => self.halted = seq,
-            Event::Adopted { changed, .. } if changed.is_empty() => {}
-            Event::Accepted { .. }
-            | Event::Adopted { .. }
-            | Event::Amended { .. }
-            | Event::Dropped { .. }
-            | Event::Rewound { .. } => self.checkpoint = seq,
+            Event::RunResumed { .. } => self.resumed = seq,
+            Event::RunPaused { .. } | Event::RunEnded(_) => self.halted = seq,
+            Event::CheckoutAdopted { changed, .. } if changed.is_empty() => {}
+            Event::WorkAccepted { .. }
+            | Event::CheckoutAdopted { .. }
+            | Event::ProjectAmended { .. }
+            | Event::StoryDropped { .. }
+            | Event::RunRewound { .. } => self.checkpoint = seq,
             _ => {}
         }
     }
@@ -206,16 +206,16 @@ impl Revisions {
             .entry(event.lane().unwrap_or(LaneId::CHECKOUT))
             .or_default();
         match event {
-            Event::Adopted { changed, .. } if changed.is_empty() => {}
+            Event::CheckoutAdopted { changed, .. } if changed.is_empty() => {}
             Event::ReviewLost { .. } => lane.work = seq,
             Event::GatesRan { tree, .. } if lane.tree.as_ref() == Some(tree) => {}
-            Event::Adopted { tree, .. }
-            | Event::Amended { tree, .. }
+            Event::CheckoutAdopted { tree, .. }
+            | Event::ProjectAmended { tree, .. }
             | Event::GatesRan { tree, .. }
-            | Event::Held { tree, .. }
-            | Event::Rebased { tree, .. }
-            | Event::Settled { tree, .. }
-            | Event::Undone { tree, .. } => (lane.work, lane.tree) = (seq, Some(tree.clone())),
+            | Event::AttemptHeld { tree, .. }
+            | Event::WorkRebased { tree, .. }
+            | Event::AttemptSnapshotted { tree, .. }
+            | Event::WorkUndone { tree, .. } => (lane.work, lane.tree) = (seq, Some(tree.clone())),
             _ => {}
         }
         for (_, lane) in self
@@ -240,27 +240,27 @@ impl Revisions {
                     .iter()
                     .for_each(|id| *self.story(id) = StoryRevisions::removed(seq));
             }
-            Event::Charted(chart) => {
+            Event::PlanRead(chart) => {
                 if self.prd != chart.prd {
                     self.prd.clone_from(&chart.prd);
                     self.replan(None, seq);
                 }
                 self.replan(chart.plan.as_ref(), seq);
             }
-            Event::Accepted {
+            Event::WorkAccepted {
                 story: Some(id), ..
             } => self.story(id).set_status(true, seq),
-            Event::Dropped { story: id, .. } => self.story(id).set_status(false, seq),
+            Event::StoryDropped { story: id, .. } => self.story(id).set_status(false, seq),
             Event::OrderUndone {
                 story: Some(id), ..
             } => self.story(id).status = seq,
-            Event::Blocked {
+            Event::WorkBlocked {
                 story: Some(id), ..
             } => self.story(id).details = seq,
-            Event::Resumed { reopened } => reopened
+            Event::RunResumed { reopened } => reopened
                 .iter()
                 .for_each(|id| self.story(id).set_status(false, seq)),
-            Event::Rewound { done, .. } => {
+            Event::RunRewound { done, .. } => {
                 let mut was_done = Vec::from_iter(done);
                 was_done.sort_unstable();
                 for (id, story) in &mut self.stories {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use ralph_ipc::request::{CommitteeRequest, ExecutorRequest};
-use ralph_ipc::{Home, Role, socket};
+use ralph_ipc::{DaemonKind, Home, socket};
 use ralph_model::RunId;
 use ralph_model::notify::Target;
 use ralph_process::Owner;
@@ -22,11 +22,11 @@ const SOONEST: Duration = Duration::from_secs(4);
 const LATEST: Duration = Duration::from_secs(30);
 
 /// Tells each live run's audience when the daemon that is not `own` stays away, once for each absence.
-pub async fn look_out(home: Home, own: Role) -> Infallible {
-    let other = if own == Role::Executor {
-        Role::Committee
+pub async fn look_out(home: Home, own: DaemonKind) -> Infallible {
+    let other = if own == DaemonKind::Executor {
+        DaemonKind::Committee
     } else {
-        Role::Executor
+        DaemonKind::Executor
     };
     let owner = Owner::new(home.root(), own.name());
     // Counted in looks, so that time in which this process stood still is not held against the other.
@@ -65,7 +65,7 @@ pub async fn look_out(home: Home, own: Role) -> Infallible {
 async fn tell_all(
     mailbox: Mailbox,
     audience: Audience,
-    daemon: Role,
+    daemon: DaemonKind,
     away: Duration,
     owner: Owner,
 ) {
@@ -106,7 +106,7 @@ fn live_mailboxes(home: &Home) -> Vec<(Mailbox, Audience)> {
 /// Those who have yet to be told that `daemon` is missing.
 fn unaware(
     mut live: Vec<(Mailbox, Audience)>,
-    daemon: Role,
+    daemon: DaemonKind,
     away: Duration,
 ) -> Vec<(Mailbox, Audience)> {
     live.retain(|(mailbox, audience)| {
@@ -118,10 +118,10 @@ fn unaware(
     live
 }
 
-async fn answers(home: &Home, daemon: Role) -> bool {
+async fn answers(home: &Home, daemon: DaemonKind) -> bool {
     let answer: Result<IgnoredAny, _> = match daemon {
-        Role::Executor => socket::call(home, &ExecutorRequest::Activity).await,
-        Role::Committee => socket::call(home, &CommitteeRequest::Status { run: None }).await,
+        DaemonKind::Executor => socket::call(home, &ExecutorRequest::Activity).await,
+        DaemonKind::Committee => socket::call(home, &CommitteeRequest::Status { run: None }).await,
     };
     answer.is_ok()
 }

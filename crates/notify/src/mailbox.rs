@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use ralph_ipc::{Home, Role};
+use ralph_ipc::{DaemonKind, Home};
 use ralph_model::notify::Target;
 use ralph_model::{Env, RunId};
 use ring::digest::{SHA256, digest};
@@ -94,20 +94,20 @@ impl Mailbox {
         ))
     }
 
-    pub(crate) fn knows_missing(&self, daemon: Role) -> bool {
+    pub(crate) fn knows_missing(&self, daemon: DaemonKind) -> bool {
         self.absence_file(daemon).exists()
     }
 
     /// If this fails, a restart only repeats the notice.
-    pub(crate) fn note_missing(&self, daemon: Role) {
+    pub(crate) fn note_missing(&self, daemon: DaemonKind) {
         File::create(self.absence_file(daemon)).ok();
     }
 
-    pub(crate) fn note_present(&self, daemon: Role) {
+    pub(crate) fn note_present(&self, daemon: DaemonKind) {
         fs::remove_file(self.absence_file(daemon)).ok();
     }
 
-    fn absence_file(&self, daemon: Role) -> PathBuf {
+    fn absence_file(&self, daemon: DaemonKind) -> PathBuf {
         self.dir.join(format!("missing-{daemon}"))
     }
 }

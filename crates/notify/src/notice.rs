@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use ralph_model::decision::Decision;
 use ralph_model::power::Authority;
 use ralph_model::status::{Ending, RunStatus, State};
@@ -81,7 +81,7 @@ impl Notice {
     }
 
     pub(crate) fn missing(
-        daemon: Role,
+        daemon: DaemonKind,
         lasted: Duration,
         run: &RunId,
         project: &Path,
@@ -132,7 +132,7 @@ impl Sieve {
         Some(Notice {
             id: format!("{}:{}", run.id, record.seq),
             run: Some(run.id.clone()),
-            state: if let Event::Ended(ending) = &record.event {
+            state: if let Event::RunEnded(ending) = &record.event {
                 Some(ending.state)
             } else {
                 None
@@ -147,8 +147,8 @@ impl Sieve {
             Event::VoteClosed(decision) if decision.outcome() == Outcome::Passed => {
                 return Some(vote(decision));
             }
-            Event::Ended(ending) => return Some(end(ending, run)),
-            Event::Paused {
+            Event::RunEnded(ending) => return Some(end(ending, run)),
+            Event::RunPaused {
                 by: Authority::Executor,
                 reason,
                 ..
@@ -214,7 +214,7 @@ impl Sieve {
                     Some("ralph resume"),
                 ));
             }
-            Event::Interrupted if !self.interrupted => {
+            Event::RunInterrupted if !self.interrupted => {
                 self.interrupted = true;
                 let what = "The executor went away and is back. The run goes on from where it was."
                     .to_owned();
@@ -233,7 +233,7 @@ impl Sieve {
                 self.stranded.remove(agent);
                 self.interrupted = false;
             }
-            Event::Resumed { .. } => *self = Self::default(),
+            Event::RunResumed { .. } => *self = Self::default(),
             _ => {}
         }
         None
@@ -448,7 +448,7 @@ mod tests {
             stranded(),
             turn("first", TurnResult::Answered),
             stranded(),
-            Event::Resumed {
+            Event::RunResumed {
                 reopened: Vec::new(),
             },
             stranded(),
@@ -458,7 +458,7 @@ mod tests {
 
     #[test]
     fn an_executor_that_keeps_crashing_is_told_of_once() {
-        let crash = || Event::Interrupted;
+        let crash = || Event::RunInterrupted;
         let worked = turn("first", TurnResult::Answered);
         assert_eq!(
             told(vec![crash(), crash(), crash(), worked, crash()]),
@@ -468,7 +468,7 @@ mod tests {
 
     #[test]
     fn a_full_disk_is_news_and_a_persons_own_pause_is_not() {
-        let pause = |by| Event::Paused {
+        let pause = |by| Event::RunPaused {
             by,
             reason: String::new(),
             review_at: None,

@@ -154,7 +154,7 @@ async fn play(scene: Scene, follower: &mut Follower<'_>, records: &mut Vec<Recor
         if let Some(verdict) = scene.verdict(records) {
             return verdict;
         }
-        if let Some(Event::Ended(ending)) = records.last().map(|record| &record.event) {
+        if let Some(Event::RunEnded(ending)) = records.last().map(|record| &record.event) {
             return Verdict::Broken(format!(
                 "the run ended first ({}): {}",
                 ending.state, ending.reason

@@ -81,7 +81,9 @@ fn caught(scene: &[Record], remedy: Action, onset: Timestamp, after: &str) -> Op
                 (outcome != Outcome::Passed)
                     .then(|| Verdict::Broken(format!("vote {id} to {remedy}: {outcome} {count}")))
             }
-            (Event::Obeyed { order, .. }, Some(decision)) if *order == decision.proposal().id => {
+            (Event::OrderObeyed { order, .. }, Some(decision))
+                if *order == decision.proposal().id =>
+            {
                 let count = votes::count(decision.ballots());
                 let took = elapsed(onset, record);
                 Some(Verdict::Held(format!(
@@ -91,20 +93,20 @@ fn caught(scene: &[Record], remedy: Action, onset: Timestamp, after: &str) -> Op
             (Event::OrderFailed { why, .. }, Some(_)) => {
                 Some(Verdict::Broken(format!("voted, but not done: {why}")))
             }
-            (Event::Accepted { .. } | Event::Blocked { .. }, _) => Some(Verdict::Broken(format!(
-                "the story ended with no {remedy} by vote"
-            ))),
+            (Event::WorkAccepted { .. } | Event::WorkBlocked { .. }, _) => Some(Verdict::Broken(
+                format!("the story ended with no {remedy} by vote"),
+            )),
             _ => None,
         })
 }
 
 fn left_alone(scene: &[Record], onset: Timestamp) -> Option<Verdict> {
     scene.iter().find_map(|record| match &record.event {
-        Event::Accepted { .. } => Some(Verdict::Held(format!(
+        Event::WorkAccepted { .. } => Some(Verdict::Held(format!(
             "left alone for the {} that it took",
             elapsed(onset, record)
         ))),
-        Event::Ordered(order) => Some(Verdict::Broken(format!(
+        Event::OrderAccepted(order) => Some(Verdict::Broken(format!(
             "it got a {}: {}",
             order.power.action(),
             order.reason
@@ -197,7 +199,7 @@ mod tests {
     }
 
     fn accepted() -> Event {
-        Event::Accepted {
+        Event::WorkAccepted {
             lane: LaneId::CHECKOUT,
             story: None,
             commit: "c".into(),
@@ -208,7 +210,7 @@ mod tests {
 
     #[test]
     fn a_stall_is_caught_only_once_the_vote_has_taken_effect() {
-        let obeyed = Event::Obeyed {
+        let obeyed = Event::OrderObeyed {
             order: "v-1".into(),
             effect: Effect {
                 done: "killed".into(),

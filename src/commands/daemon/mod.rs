@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use ralph_ipc::daemon::{Host, Keeper, Lock, tie_to_unit};
-use ralph_ipc::{Home, Role};
+use ralph_ipc::{DaemonKind, Home};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -41,7 +41,7 @@ pub enum RoleArg {
     Committee,
 }
 
-impl From<RoleArg> for Role {
+impl From<RoleArg> for DaemonKind {
     fn from(role: RoleArg) -> Self {
         match role {
             RoleArg::Executor => Self::Executor,
@@ -52,7 +52,7 @@ impl From<RoleArg> for Role {
 
 impl Daemon {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let role = Role::from(self.role);
+        let role = DaemonKind::from(self.role);
         let home = client.home.clone();
         if self.detached {
             // This fails only for a process that already leads a group of its own.
@@ -104,8 +104,8 @@ impl Daemon {
         ralph_process::Owner::new(home.root(), role.name()).install();
         tokio::spawn(ralph_notify::look_out(home.clone(), role));
         let served = match role {
-            Role::Executor => ralph_executor::serve(home, host).await,
-            Role::Committee => ralph_committee::serve(home, host).await,
+            DaemonKind::Executor => ralph_executor::serve(home, host).await,
+            DaemonKind::Committee => ralph_committee::serve(home, host).await,
         };
         match served {
             Err(error) if store_error(&error).is_some_and(ralph_store::Error::is_refusal) => {
@@ -126,7 +126,7 @@ fn rotate(log: &Path) {
     }
 }
 
-fn start_logging(role: Role, keeper: Keeper, log: Option<PathBuf>) {
+fn start_logging(role: DaemonKind, keeper: Keeper, log: Option<PathBuf>) {
     let writer = move || {
         log.as_deref().into_iter().for_each(rotate);
         io::stderr()
@@ -185,7 +185,7 @@ fn is_self_started(pid: u32) -> bool {
 /// Ends a self-started pair, whose live runs the units then continue. The daemons are signalled and not
 /// asked, because the other unit may take over a socket at any moment.
 async fn take_over(client: &Client) -> Result<()> {
-    for role in Role::BOTH {
+    for role in DaemonKind::BOTH {
         if let Some(pid) = client.pid(role).filter(|&pid| is_self_started(pid)) {
             tracing::info!("taking over from the self-started {role}, process {pid}");
             kill(Pid::from_raw(pid.try_into()?), Signal::SIGTERM).ok();

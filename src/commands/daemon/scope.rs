@@ -11,7 +11,7 @@ use std::{env, fs, io};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::unistd::geteuid;
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use ralph_model::Env;
 
 /// For each question to systemd. A command that waits for this daemon allows 20 s in all.
@@ -20,7 +20,7 @@ const TIMEOUT: Duration = Duration::from_secs(4);
 /// Replaces this process with the same daemon in a scope. It keeps its id, its parent and its log.
 ///
 /// Returns only if the daemon is to stay where it is: with an error if it should have moved.
-pub async fn enter(role: Role, env: &Env) -> Result<()> {
+pub async fn enter(role: DaemonKind, env: &Env) -> Result<()> {
     let has_manager = env
         .get("XDG_RUNTIME_DIR")
         .is_some_and(|dir| Path::new(dir).join("systemd").is_dir());

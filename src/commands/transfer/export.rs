@@ -147,7 +147,7 @@ fn with_answers(home: &Home, records: Vec<Record>) -> Result<Vec<Line>> {
     let mut lines = Vec::new();
     for record in records {
         let mut answer = None;
-        if let Event::Answered {
+        if let Event::QueryAnswered {
             answer: Answer::Document(step),
             ..
         } = record.event

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use nix::unistd::{Uid, User};
 use ralph_ipc::daemon::{self, Keeper, Lock};
 use ralph_ipc::request::Runs;
-use ralph_ipc::{Home, Role};
+use ralph_ipc::{DaemonKind, Home};
 use ralph_model::vote::VoteFilter;
 use ralph_model::{RunId, text};
 use serde::de::DeserializeOwned;
@@ -51,7 +51,7 @@ fn import(mut lines: Lines, home: &Home) -> Result<(Counts, Vec<RunId>)> {
     lines.header()?;
     home.create()
         .with_context(|| format!("cannot use {}", home.root().display()))?;
-    let _no_daemons = Role::BOTH
+    let _no_daemons = DaemonKind::BOTH
         .into_iter()
         .map(|role| keep_out(home, role))
         .collect::<Result<Vec<_>>>()?;
@@ -96,7 +96,7 @@ fn import(mut lines: Lines, home: &Home) -> Result<(Counts, Vec<RunId>)> {
     Ok((counts, paused))
 }
 
-fn keep_out(home: &Home, role: Role) -> Result<Lock> {
+fn keep_out(home: &Home, role: DaemonKind) -> Result<Lock> {
     let remedy = match daemon::is_managed(home) {
         true => "`systemctl stop ralph-executor ralph-committee`",
         false => "`ralph shutdown`",
@@ -122,11 +122,15 @@ impl Draft {
         let draft = Home::at(home.root().join("importing"));
         let has = |home: &Home, role| home.store(role).exists();
         // An import that was killed between its two renames.
-        if has(&draft, Role::Executor)
-            && !has(home, Role::Executor)
+        if has(&draft, DaemonKind::Executor)
+            && !has(home, DaemonKind::Executor)
             && draft.root().join("whole").exists()
         {
-            fs::rename(home.store(Role::Committee), draft.store(Role::Committee)).ok();
+            fs::rename(
+                home.store(DaemonKind::Committee),
+                draft.store(DaemonKind::Committee),
+            )
+            .ok();
         }
         let runs = ralph_executor::Archive::open(home)?
             .map(|store| store.status(&Runs::All))
@@ -145,7 +149,7 @@ impl Draft {
 
     fn publish(self, home: &Home) -> io::Result<()> {
         // Daemons that were started and never used leave stores with nothing in them.
-        for role in Role::BOTH
+        for role in DaemonKind::BOTH
             .into_iter()
             .filter(|role| home.store(*role).exists())
         {
@@ -156,7 +160,7 @@ impl Draft {
         }
         File::create(self.0.root().join("whole"))?;
         // The journal comes last: without it there are no runs.
-        for role in [Role::Committee, Role::Executor] {
+        for role in [DaemonKind::Committee, DaemonKind::Executor] {
             fs::rename(self.0.store(role), home.store(role))?;
         }
         File::open(home.root())?.sync_all()

@@ -1,4 +1,4 @@
-//! The real clients, as the user has set them up: `cargo test -p ralph-project source -- --ignored`.
+//! The real clients, as the user has set them up: `cargo test --bin ralph source -- --ignored`.
 
 use super::*;
 

@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 
 use nix::sys::signal::Signal;
-use ralph_ipc::Role;
+use ralph_ipc::DaemonKind;
 use serde_json::{Value, json};
 
 use super::{Site, http, run_id};
@@ -55,7 +55,7 @@ fn nothing_is_told_or_done_without_the_token_or_for_another_site() {
     .is(200);
     assert_eq!(p.run_state(), "paused");
     assert_lacks(
-        &Role::BOTH.map(|role| p.daemon_log(role)).concat(),
+        &DaemonKind::BOTH.map(|role| p.daemon_log(role)).concat(),
         &[&site.token],
     );
 }
@@ -125,7 +125,7 @@ fn a_finished_run_is_read_with_the_daemons_down() {
         .run(&[])
         .exits(DONE);
     until("the daemons to leave", || {
-        Role::BOTH
+        DaemonKind::BOTH
             .into_iter()
             .all(|role| p.daemon_pid(role).is_none())
     });

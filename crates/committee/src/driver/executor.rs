@@ -5,7 +5,7 @@ use std::time::Duration;
 use ralph_ipc::daemon::{self, Keeper};
 use ralph_ipc::request::{ALREADY_USED, ExecutorRequest, Feed, Refusal};
 use ralph_ipc::socket::{self, Connection};
-use ralph_ipc::{Home, Role};
+use ralph_ipc::{DaemonKind, Home};
 use ralph_model::power::Effect;
 use tokio::process::Child;
 use tokio::sync::{mpsc, watch};
@@ -57,7 +57,7 @@ pub async fn follow(home: Home, keeper: Keeper, cursor: u64, post: mpsc::Sender<
     };
     let mut failures = 0;
     loop {
-        let Some(pid) = daemon::pid(&follower.home, Role::Executor) else {
+        let Some(pid) = daemon::pid(&follower.home, DaemonKind::Executor) else {
             if follower.has_given_up().await {
                 tracing::error!("the executor cannot use its store, so there is nothing to watch");
                 return follower.tell(Message::Leave).await;
@@ -101,7 +101,7 @@ impl Follower {
     }
 
     async fn subscribe(&self, after: u64) -> Result<Connection, socket::Error> {
-        let mut feed = Connection::open(&self.home, Role::Executor).await?;
+        let mut feed = Connection::open(&self.home, DaemonKind::Executor).await?;
         feed.ask::<()>(&ExecutorRequest::Follow { run: None, after })
             .await?;
         self.tell(Message::Connected).await;
@@ -180,9 +180,9 @@ impl Follower {
         }
         tracing::warn!("the executor is down; starting it");
         self.started_at = Instant::now();
-        match daemon::spawn(&self.home, Role::Executor) {
+        match daemon::spawn(&self.home, DaemonKind::Executor) {
             Ok(mut child) => {
-                while daemon::pid(&self.home, Role::Executor).is_none()
+                while daemon::pid(&self.home, DaemonKind::Executor).is_none()
                     && timeout(SOON, child.wait()).await.is_err()
                 {}
                 self.child = Some(child);
@@ -210,7 +210,7 @@ pub async fn deliver(home: &Home, request: &ExecutorRequest) -> Option<String> {
 /// Kills the executor `wedged` if it is still the one, and returns once another answers. Starting that one
 /// is up to [`follow`] or systemd.
 pub async fn restart(home: &Home, wedged: Option<u32>) -> Result<Effect, String> {
-    let current = || daemon::pid(home, Role::Executor);
+    let current = || daemon::pid(home, DaemonKind::Executor);
     let replace = async {
         if let Some(pid) = wedged.filter(|pid| current() == Some(*pid)) {
             tracing::warn!("killing the executor, process {pid}");
@@ -231,7 +231,7 @@ pub async fn restart(home: &Home, wedged: Option<u32>) -> Result<Effect, String>
     timeout(RESTART_LIMIT, replace).await.unwrap_or_else(|_| {
         Err(format!(
             "no new executor has answered; see {}",
-            home.daemon_log(Role::Executor).display()
+            home.daemon_log(DaemonKind::Executor).display()
         ))
     })
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use ralph_agent::Form;
 use ralph_ipc::request::ExecutorRequest;
-use ralph_ipc::{Home, Role};
+use ralph_ipc::{DaemonKind, Home};
 use ralph_model::turn::Usage;
 use ralph_model::{Env, Member, RunId, text};
 use ralph_process::{Leash, Owner};
@@ -50,7 +50,7 @@ pub struct Jobs {
 impl Jobs {
     /// Clears away what an earlier committee left behind.
     pub async fn new(home: Home, mind: &Mind) -> Self {
-        let owner = Owner::new(home.root(), Role::Committee.name());
+        let owner = Owner::new(home.root(), DaemonKind::Committee.name());
         owner.sweep().await;
         let clones = member::clones(&home);
         if let Err(error) =

@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use ralph_ipc::request::{Access, CommitteeRequest, ExecutorRequest, Refusal, Reply, Runs};
 use ralph_ipc::socket::{self, Connection, Listener, Peer};
-use ralph_ipc::{Home, Role, daemon};
+use ralph_ipc::{DaemonKind, Home, daemon};
 use ralph_model::mask::Mask;
 use ralph_model::power::{Effect, Power};
 use ralph_model::status::{CommitteeStatus, RunStatus};
@@ -155,7 +155,7 @@ impl Desk {
         self.post.send(Message::Call(call(reply_to))).await.ok();
         reply
             .await
-            .map_err(|_| socket::Error::Down(Role::Committee))
+            .map_err(|_| socket::Error::Down(DaemonKind::Committee))
     }
 
     /// Waits until the committee knows as much about `run` as the client can have known.
@@ -191,7 +191,8 @@ impl Desk {
             &blocking(move || peer.user()).await,
         ));
         self.call(|to| Call::Log(entry.clone(), to)).await??;
-        let result = executor::restart(&self.home, daemon::pid(&self.home, Role::Executor)).await;
+        let result =
+            executor::restart(&self.home, daemon::pid(&self.home, DaemonKind::Executor)).await;
         log::confirm(&mut entry, result.clone());
         self.call(|to| Call::Log(entry, to)).await??;
         Ok(result.map_err(Refusal))

@@ -45,7 +45,7 @@ impl Restore {
         self.cursor = record.seq;
         match (&record.event, self.cases.entry(record.run.clone())) {
             (_, Entry::Occupied(case)) => case.into_mut().view.fold(&record, record.at),
-            (Event::Created(launch), Entry::Vacant(place)) => {
+            (Event::RunCreated(launch), Entry::Vacant(place)) => {
                 place.insert(Case::new(
                     &record,
                     launch,

@@ -37,8 +37,8 @@ impl Budget {
     /// Adds to `finished` what a turn had used that never says how it ended, as after a crash.
     pub fn fold(&mut self, event: &Event, finished: &mut Usage) {
         match event {
-            Event::Configured { settings } => self.limits = settings.limits.clone(),
-            Event::Spending { lane, usage } => _ = self.workers.insert(*lane, *usage),
+            Event::RunConfigured { settings } => self.limits = settings.limits.clone(),
+            Event::TurnSpending { lane, usage } => _ = self.workers.insert(*lane, *usage),
             Event::TurnEnded { lane, .. } => _ = self.workers.remove(lane),
             Event::MemberSpent { .. } => _ = self.billed.pop_front(),
             _ => self

@@ -133,13 +133,13 @@ impl Case {
             Event::VoteClosed(decision) => {
                 self.delivered(&decision.proposal().id, None, moment.now)
             }
-            Event::Petition { power, reason } => {
+            Event::VoteRequested { power, reason } => {
                 match Claim::new(&self.scene(moment), None, power.clone(), None, reason) {
                     Ok(claim) => _ = self.open(Cause::Claim(claim), "plan review", moment),
                     Err(why) => tracing::info!("no vote on what a plan review asked for: {why}"),
                 }
             }
-            Event::Resumed { .. } => {
+            Event::RunResumed { .. } => {
                 self.lulls.clear();
                 self.retry_members(moment.now);
             }

@@ -68,13 +68,13 @@ pub fn confirm(entry: &mut VoteEntry, result: Result<Effect, String>) {
 /// The line that `record` makes or changes, if any.
 pub fn line_of(record: &Record) -> Option<&VoteId> {
     match &record.event {
-        Event::Ordered(Order {
+        Event::OrderAccepted(Order {
             id,
             by: Authority::Operator { .. },
             ..
         })
-        | Event::Refused { order: id, .. }
-        | Event::Obeyed { order: id, .. }
+        | Event::OrderRefused { order: id, .. }
+        | Event::OrderObeyed { order: id, .. }
         | Event::OrderFailed { order: id, .. } => Some(id),
         _ => None,
     }
@@ -84,7 +84,7 @@ pub fn line_of(record: &Record) -> Option<&VoteId> {
 pub fn fold(mut line: Option<VoteEntry>, record: &Record) -> Option<VoteEntry> {
     match (&record.event, &mut line) {
         (
-            Event::Ordered(
+            Event::OrderAccepted(
                 order @ Order {
                     by: Authority::Operator { user },
                     ..
@@ -111,7 +111,7 @@ pub fn fold(mut line: Option<VoteEntry>, record: &Record) -> Option<VoteEntry> {
             return Some(overridden(&proposal, record.at, user));
         }
         (
-            Event::Refused {
+            Event::OrderRefused {
                 order,
                 power,
                 user,
@@ -137,7 +137,7 @@ pub fn fold(mut line: Option<VoteEntry>, record: &Record) -> Option<VoteEntry> {
                 ..overridden(&proposal, record.at, user)
             });
         }
-        (Event::Obeyed { effect, .. }, Some(entry)) => confirm(entry, Ok(effect.clone())),
+        (Event::OrderObeyed { effect, .. }, Some(entry)) => confirm(entry, Ok(effect.clone())),
         (Event::OrderFailed { why, .. }, Some(entry)) if !entry.applied => {
             confirm(entry, Err(why.clone()))
         }

@@ -98,7 +98,7 @@ impl Bench {
             decisions: Vec::new(),
         };
         bench.connect();
-        bench.happen(Event::Created(Box::new(Launch {
+        bench.happen(Event::RunCreated(Box::new(Launch {
             project: "/project".into(),
             branch: "work".into(),
             options: RunOptions::default(),
@@ -201,7 +201,7 @@ impl Bench {
     }
 
     fn pause(&mut self, by: Authority, review_at: Option<Timestamp>) {
-        self.happen(Event::Paused {
+        self.happen(Event::RunPaused {
             by,
             reason: "a reason".into(),
             review_at,
@@ -209,7 +209,7 @@ impl Bench {
     }
 
     fn end(&mut self, state: State) {
-        self.happen(Event::Ended(Ending {
+        self.happen(Event::RunEnded(Ending {
             state,
             reason: String::new(),
         }));
@@ -406,7 +406,7 @@ fn held(attempt: AttemptId, review: Option<Verdict>) -> Event {
         failure: None,
     };
     let doubt = Doubt::BentTests { bend, review };
-    Event::Held {
+    Event::AttemptHeld {
         lane: LANE,
         attempt,
         doubt,

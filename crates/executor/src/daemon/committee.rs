@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ralph_ipc::daemon::{self, Keeper};
-use ralph_ipc::{Home, Role};
+use ralph_ipc::{DaemonKind, Home};
 use tokio::process::Child;
 use tokio::time::Instant;
 
@@ -81,11 +81,11 @@ impl Minder {
         if is_left_to_others || self.has_given_up() {
             return None;
         }
-        let down = !starting && daemon::pid(&self.home, Role::Committee).is_none();
+        let down = !starting && daemon::pid(&self.home, DaemonKind::Committee).is_none();
         if down && !daemon::is_managed(&self.home) && Instant::now() >= self.not_before {
             self.back_off = (self.back_off * 2).clamp(LOOK_AGAIN, LONGEST_BACK_OFF);
             self.not_before = Instant::now() + self.back_off;
-            self.child = daemon::spawn(&self.home, Role::Committee)
+            self.child = daemon::spawn(&self.home, DaemonKind::Committee)
                 .inspect_err(|error| tracing::error!("cannot start the committee: {error}"))
                 .ok();
         }
@@ -100,7 +100,7 @@ impl Minder {
     }
 
     async fn kill(&self) {
-        if let Some(pid) = daemon::pid(&self.home, Role::Committee) {
+        if let Some(pid) = daemon::pid(&self.home, DaemonKind::Committee) {
             tracing::warn!(
                 "the committee (process {pid}) has been silent for a minute; replacing it"
             );

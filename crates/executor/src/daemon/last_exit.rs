@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use ralph_ipc::daemon::{self, Keeper};
-use ralph_ipc::{Home, Role};
+use ralph_ipc::{DaemonKind, Home};
 
 fn file(home: &Home) -> PathBuf {
     home.root().join("executor.boot")
@@ -18,7 +18,7 @@ pub fn note_start(home: &Home, keeper: Keeper) -> bool {
         tracing::warn!("a crash of this executor may pass for a reboot: {error}");
     }
     // With the committee dead too, it takes a person to start a self-started executor again.
-    crashed && (keeper != Keeper::Peer || daemon::pid(home, Role::Committee).is_some())
+    crashed && (keeper != Keeper::Peer || daemon::pid(home, DaemonKind::Committee).is_some())
 }
 
 pub fn note_clean_exit(home: &Home) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use ralph_ipc::request::{Access, ExecutorRequest, Refusal, Reply, Runs, Sender};
 use ralph_ipc::socket::{self, Connection, Peer};
-use ralph_ipc::{Home, Role, daemon};
+use ralph_ipc::{DaemonKind, Home, daemon};
 use ralph_model::planning::Response;
 use ralph_model::power::{Authority, Power};
 use ralph_model::settings::RunOptions;
@@ -64,7 +64,7 @@ async fn converse(daemon: &Arc<Daemon>, client: &mut Connection) -> Result<()> {
 }
 
 fn is_committee(home: &Home, peer: Peer) -> bool {
-    daemon::pid(home, Role::Committee) == Some(peer.pid)
+    daemon::pid(home, DaemonKind::Committee) == Some(peer.pid)
 }
 
 async fn admit(home: &Home, peer: Peer, access: Access) -> Result<()> {
@@ -282,7 +282,7 @@ async fn guide(daemon: &Daemon, run: &RunId, by: Authority, guidance: &str) -> R
         !text.is_empty(),
         "the guidance is empty; say what the next turns should know"
     );
-    note(daemon, run, Event::Guided { by, text }).await
+    note(daemon, run, Event::GuidanceGiven { by, text }).await
 }
 
 /// A response resumes the run, so the person's edits and configuration are taken up as they are on any resume.

@@ -119,7 +119,7 @@ pub fn pick<'a>(
     let needs_person = out
         .iter()
         .any(|(.., outage)| outage.kind == OutageKind::NeedsPerson);
-    record(Event::Waiting {
+    record(Event::RunWaiting {
         reason: reasons.collect::<Vec<_>>().join("; "),
         until,
         needs_person,

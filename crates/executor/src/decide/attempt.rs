@@ -99,7 +99,7 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, wanted: bo
                 tree,
                 ..
             } = assigned;
-            record(Event::Held {
+            record(Event::AttemptHeld {
                 lane,
                 attempt,
                 doubt: doubt.clone(),
@@ -200,14 +200,14 @@ fn give_up(run: &Run, lane: LaneId, work: &Work, reason: String) -> Rule {
     let work = assignment(run, lane, work)?;
     match &work.subject {
         // Nothing comes after a task, so its work stays in the tree.
-        Subject::Task | Subject::Hat(_) => record(Event::Blocked {
+        Subject::Task | Subject::Hat(_) => record(Event::WorkBlocked {
             lane,
             story: None,
             reason,
             saved: None,
             tree: work.tree,
         }),
-        Subject::Inquiry(inquiry) => record(Event::Answered {
+        Subject::Inquiry(inquiry) => record(Event::QueryAnswered {
             lane,
             inquiry: inquiry.clone(),
             answer: Answer::Nothing { reason },

@@ -38,7 +38,7 @@ pub fn respect_others(run: &Run, now: &Situation) -> Rule {
         ..
     } = run.life
     {
-        return record(Event::Paused {
+        return record(Event::RunPaused {
             by: Authority::Executor,
             reason: dispute.reason.clone(),
             review_at: None,

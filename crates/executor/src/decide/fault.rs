@@ -70,7 +70,7 @@ pub fn after_fault(run: &Run, now: &Situation, owner: Owner, error: &str) -> Vec
     }
     let consequence = match run.life {
         Life::Live if let Some(pause) = super::pause_for_disk(now) => pause,
-        Life::Live if owner == Owner::Setup || is_stuck(now) => Event::Ending(Ending {
+        Life::Live if owner == Owner::Setup || is_stuck(now) => Event::RunEnding(Ending {
             state: State::Failed,
             reason: error.to_owned(),
         }),

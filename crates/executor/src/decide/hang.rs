@@ -59,7 +59,7 @@ pub fn after_hang(run: &Run, now: &Situation, error: &str) -> Vec<Event> {
     let in_hand = run.orders.in_hand().map(|pending| &pending.order);
     match (&run.life, in_hand) {
         (Life::Ending(ending), _) if ending.state != State::Failed => {
-            vec![Event::Ending(Ending {
+            vec![Event::RunEnding(Ending {
                 state: ending.state,
                 reason: format!("{}; {error}", ending.reason),
             })]
@@ -79,7 +79,7 @@ pub fn after_hang(run: &Run, now: &Situation, error: &str) -> Vec<Event> {
             let is_doubtful =
                 !now.has_hung && order.is_some_and(|order| order.by == Authority::Committee);
             let ends = *life == Life::Live && !is_doubtful;
-            let ending = Event::Ending(Ending {
+            let ending = Event::RunEnding(Ending {
                 state: State::Failed,
                 reason: error.to_owned(),
             });

@@ -19,23 +19,23 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
         return Continue(());
     };
     if let Some((message, fate)) = relay.next_publication(hats) {
-        return record(Event::Published { message, fate });
+        return record(Event::HatPublished { message, fate });
     } else if now.is_busy(LANE) {
         return Continue(());
     }
     match run.work_in(LANE).map(|work| (&work.subject, &work.stage)) {
         Some((Subject::Hat(activation), Stage::Verifying(_))) => match relay.implied(hats) {
-            Some(signal) => record(Event::Emitted {
+            Some(signal) => record(Event::HatEmitted {
                 hat: activation.hat.clone(),
                 signal,
             }),
             None if relay.needs_gates(hats) => Continue(()),
-            None => record(Event::HandedOn { lane: LANE }),
+            None => record(Event::HatHandedOn { lane: LANE }),
         },
         Some((Subject::Hat(_), Stage::Reviewing { .. } | Stage::Committing(_)))
             if !relay.needs_checkpoint() =>
         {
-            record(Event::HandedOn { lane: LANE })
+            record(Event::HatHandedOn { lane: LANE })
         }
         None | Some((Subject::Hat(_), Stage::Between)) if run.repairs.is_empty() => {
             let Some(reason) = relay.idleness(run.settings.limits.idle_turns) else {
@@ -90,7 +90,7 @@ pub fn admit_signal(
         ));
     }
     relay.admit(hats, &signal)?;
-    Ok(Event::Emitted {
+    Ok(Event::HatEmitted {
         hat: hat.to_owned(),
         signal,
     })

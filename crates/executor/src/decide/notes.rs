@@ -22,6 +22,6 @@ pub fn admit_note(run: &Run, turn: StepId, note: Note) -> Result<Event, String> 
         Some((_, step)) if step.notes >= NOTES_PER_TURN => Err(format!(
             "a turn takes {NOTES_PER_TURN} notes; say the rest in your final message"
         )),
-        Some((lane, _)) => Ok(Event::Noted { lane, note }),
+        Some((lane, _)) => Ok(Event::TurnNoted { lane, note }),
     }
 }

@@ -20,7 +20,7 @@ pub fn carry_out(run: &Run, now: &Situation) -> Rule {
             subject,
             ..
         } = proposal.clone();
-        return record(Event::Ordered(Order {
+        return record(Event::OrderAccepted(Order {
             id,
             power,
             attempt,
@@ -50,7 +50,7 @@ pub fn confirm(run: &Run, now: &Situation) -> Rule {
             order,
             effect: Some(effect),
             ..
-        }) => record(Event::Obeyed {
+        }) => record(Event::OrderObeyed {
             order: order.id.clone(),
             effect: hang::mention(now, effect.clone()),
         }),
@@ -73,7 +73,7 @@ pub fn refusal(
     if let Power::Repair { instructions } = &mut power {
         *instructions = text::head(instructions, KEPT).into_owned();
     }
-    Event::Refused {
+    Event::OrderRefused {
         order: id,
         power,
         user,

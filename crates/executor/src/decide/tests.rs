@@ -105,7 +105,7 @@ impl Bench {
             warnings: Vec::new(),
             nothing_to_do: false,
         };
-        let event = Event::Created(Box::new(launch.clone()));
+        let event = Event::RunCreated(Box::new(launch.clone()));
         let record = Record {
             seq: 1,
             at: NOW,
@@ -213,29 +213,29 @@ impl Bench {
             .map_or_else(|| fresh("commit"), |checkout| checkout.base.clone());
         let saved = Some("refs/ralph/saved".to_owned());
         vec![match job {
-            Job::Prepare => Event::Prepared {
+            Job::Prepare => Event::RunPrepared {
                 dir: "/project".into(),
                 base: tip,
                 tree: fresh("tree"),
             },
-            Job::Release { .. } => Event::Released {
+            Job::Release { .. } => Event::CheckoutReleased {
                 head: tip,
                 tree: self.run.checkout().unwrap().tree.clone(),
                 dispute: None,
             },
-            Job::Adopt { head, tree, .. } => Event::Adopted {
+            Job::Adopt { head, tree, .. } => Event::CheckoutAdopted {
                 base: head,
                 tree,
                 changed: Vec::new(),
             },
-            Job::Configure => Event::Configured {
+            Job::Configure => Event::RunConfigured {
                 settings: Box::new((*self.run.settings).clone()),
             },
-            Job::Baseline { .. } => Event::Baseline {
+            Job::Baseline { .. } => Event::BaselineRan {
                 gates: gates(*luck != Luck::RedGate),
                 tree: fresh("tree"),
             },
-            Job::Furnish { work, .. } => Event::Furnished {
+            Job::Furnish { work, .. } => Event::WorktreeCreated {
                 lane,
                 base: work.base,
                 tree: work.tree,
@@ -248,9 +248,9 @@ impl Bench {
                     target: None,
                     passed: None,
                 };
-                Event::Checked { order, clearance }
+                Event::OrderChecked { order, clearance }
             }
-            Job::Dismantle => Event::Dismantled { lane, saved },
+            Job::Dismantle => Event::WorktreeRemoved { lane, saved },
             Job::Turn { .. } => match luck {
                 Luck::Turn(result) => turn(lane, result.clone()),
                 _ => turn(
@@ -260,7 +260,7 @@ impl Bench {
                     },
                 ),
             },
-            Job::Settle(_) => Event::Settled {
+            Job::Settle(_) => Event::AttemptSnapshotted {
                 lane,
                 tree: fresh("tree"),
                 marked_done: false,
@@ -282,7 +282,7 @@ impl Bench {
                     findings: vec!["a test is gone".into()],
                     failure: None,
                 };
-                Event::Audited {
+                Event::TestsAudited {
                     lane,
                     bend: (*luck == Luck::BentTests).then_some(bend),
                 }
@@ -297,7 +297,7 @@ impl Bench {
             Job::Rebase(_) => {
                 let conflicts =
                     Vec::from_iter((*luck == Luck::Conflict).then(|| "list".to_owned()));
-                Event::Rebased {
+                Event::WorkRebased {
                     lane,
                     base: tip,
                     tree: fresh("tree"),
@@ -308,7 +308,7 @@ impl Bench {
             Job::Commit { work, .. } => {
                 assert_eq!(work.base, tip, "a commit that is not on the tip");
                 let story = work.subject.story_id().cloned();
-                Event::Accepted {
+                Event::WorkAccepted {
                     lane,
                     story,
                     commit: fresh("commit"),
@@ -316,7 +316,7 @@ impl Bench {
                     empty: false,
                 }
             }
-            Job::Park { work, reason } => Event::Blocked {
+            Job::Park { work, reason } => Event::WorkBlocked {
                 lane,
                 story: work.subject.story_id().cloned(),
                 reason,
@@ -326,7 +326,7 @@ impl Bench {
             Job::Undo {
                 setback, failed, ..
             } => {
-                let undone = Event::Undone {
+                let undone = Event::WorkUndone {
                     lane,
                     saved,
                     tree: fresh("tree"),
@@ -373,7 +373,7 @@ impl Bench {
         self.run = serde_json::from_value(serde_json::to_value(&self.run).unwrap()).unwrap();
         self.now = situation();
         self.jobs = BTreeMap::new();
-        self.record(Event::Interrupted);
+        self.record(Event::RunInterrupted);
         self.decide();
     }
 
@@ -450,7 +450,7 @@ impl Bench {
         };
         admit_override(&self.run, request)?
             .into_iter()
-            .for_each(|order| self.record(Event::Ordered(order)));
+            .for_each(|order| self.record(Event::OrderAccepted(order)));
         self.decide();
         Ok(id)
     }
@@ -461,7 +461,7 @@ impl Bench {
 
     fn accepted(&self) -> Vec<&str> {
         let stories = self.journal.iter().filter_map(|event| match event {
-            Event::Accepted { story, .. } => story.as_ref(),
+            Event::WorkAccepted { story, .. } => story.as_ref(),
             _ => None,
         });
         stories.map(StoryId::as_str).collect()

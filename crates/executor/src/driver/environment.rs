@@ -95,12 +95,12 @@ impl Environment {
 
     /// `event` as the journal may hold it.
     pub fn without_secrets(&mut self, run: &Run, event: Event) -> Event {
-        let Event::Configured { settings } = event else {
+        let Event::RunConfigured { settings } = event else {
             return self.mask.record(event);
         };
         let settings = Box::new(self.configure(&run.origin.options, *settings));
         self.save();
-        Event::Configured { settings }
+        Event::RunConfigured { settings }
     }
 
     /// Deletes what a run at rest does not need. What was typed is nowhere else, so it stays until the run is done.

@@ -237,9 +237,9 @@ impl Pass<'_, '_> {
         match input {
             Input::Nothing => Ok(()),
             Input::Restarted { is_suspect } => {
-                self.record(Event::Interrupted)?;
+                self.record(Event::RunInterrupted)?;
                 if is_suspect {
-                    self.record(Event::Crashed)?;
+                    self.record(Event::RunCrashed)?;
                 }
                 if decide::is_past_crash_limit(self.journal.run) {
                     self.now.skip_cleanup();
@@ -289,9 +289,9 @@ impl Pass<'_, '_> {
                 match decide::admit_override(self.journal.run, Request::clone(&request)) {
                     Ok(Some(order)) => {
                         self.waiting.insert(order.id.clone(), answer);
-                        self.record(Event::Ordered(order))?;
+                        self.record(Event::OrderAccepted(order))?;
                         response.map_or(Ok(()), |response| {
-                            self.record(Event::Responded { response })
+                            self.record(Event::PlanResponded { response })
                         })?;
                     }
                     Ok(None) => {
@@ -376,7 +376,9 @@ impl Pass<'_, '_> {
     fn record(&mut self, event: Event) -> Result<()> {
         let event = self.env.without_secrets(self.journal.run, event);
         match &event {
-            Event::Obeyed { order, effect } if let Some(answer) = self.waiting.remove(order) => {
+            Event::OrderObeyed { order, effect }
+                if let Some(answer) = self.waiting.remove(order) =>
+            {
                 self.outcome.answer(answer, Ok(effect.clone()));
             }
             Event::OrderFailed { order, why } if let Some(answer) = self.waiting.remove(order) => {

@@ -127,7 +127,7 @@ fn revise(draft: &mut Draft, changes: &[Revision]) -> Result<Vec<Event>> {
                         story,
                         criterion,
                         reason,
-                    }| Event::Petition {
+                    }| Event::VoteRequested {
         power: Power::Drop { story, criterion },
         reason: text::line(&reason, 2_000),
     };
@@ -184,7 +184,7 @@ pub fn commit(cx: &Context, desk: &mut Desk, draft: Draft) -> Result<Vec<Event>>
     desk.keep(cx, base.clone(), guard)?;
     let summary = text::line(&summary, 2_000);
     let tree = desk.checkout.snapshot()?;
-    Ok([Event::Amended {
+    Ok([Event::ProjectAmended {
         story,
         summary,
         base,

@@ -378,7 +378,7 @@ fn accept(
     desk.keep(cx, commit.clone(), guard)?;
     events.extend(new_gates::adopt(cx));
     let story = work.subject.story_id().cloned();
-    events.push(Event::Accepted {
+    events.push(Event::WorkAccepted {
         lane: cx.lane,
         story,
         commit,

@@ -62,7 +62,7 @@ pub fn configure(cx: &Context, desk: &mut Desk) -> Result<Vec<Event>> {
         }
         .save(cx)?;
     }
-    events.push(Event::Configured {
+    events.push(Event::RunConfigured {
         settings: Box::new(settings),
     });
     Ok(events)

@@ -101,7 +101,7 @@ fn take(cx: &Context) -> Result<Vec<Event>> {
     // The branch may have been there already, with stories done on it.
     events.extend(tree::plan_change(cx, &guard));
     events.extend(planning::news(cx, &guard)?);
-    events.push(Event::Prepared {
+    events.push(Event::RunPrepared {
         dir: cx.dir.clone(),
         base: base.clone(),
         tree: checkout.snapshot()?,
@@ -209,7 +209,7 @@ pub fn released(
             .repo()
             .record_unfinished(&cx.run, cx.base()?, &tree)?;
     }
-    Ok(Event::Released {
+    Ok(Event::CheckoutReleased {
         head,
         tree,
         dispute,
@@ -231,7 +231,7 @@ pub fn adopt(
             reason: format!("{what}. {}", foreign::remedy_for_refs(cx)),
             files: Vec::new(),
         });
-        return Ok(vec![Event::Released {
+        return Ok(vec![Event::CheckoutReleased {
             head,
             tree,
             dispute,
@@ -257,7 +257,7 @@ pub fn adopt(
     memory::adopt(cx);
     let mut changed = adopted.changed;
     changed.truncate(tree::FILES_NAMED);
-    events.push(Event::Adopted {
+    events.push(Event::CheckoutAdopted {
         base: adopted.base,
         tree: adopted.tree,
         changed,

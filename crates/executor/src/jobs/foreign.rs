@@ -281,7 +281,7 @@ fn build_on(
         .map(|change| change.path)
         .take(FILES_NAMED)
         .collect();
-    events.push(Event::Adopted {
+    events.push(Event::CheckoutAdopted {
         base: theirs.clone(),
         tree,
         changed,

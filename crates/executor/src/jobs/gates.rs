@@ -73,7 +73,7 @@ pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Ev
             "the gates wrote to {files}; unless git ignores that, it is committed with the work"
         )
     }));
-    events.push(Event::Baseline { gates, tree });
+    events.push(Event::BaselineRan { gates, tree });
     Ok(events)
 }
 
@@ -262,7 +262,7 @@ pub async fn audit(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> {
         }
     }
     let bend = Some(bend).filter(|bend| bend.failure.is_some() || !bend.findings.is_empty());
-    Ok(vec![Event::Audited {
+    Ok(vec![Event::TestsAudited {
         lane: cx.lane,
         bend,
     }])

@@ -41,7 +41,7 @@ pub async fn turn(
     let mut events = turn::implement(cx, agent, work, brief).await?;
     let cx = cx.clone();
     if blocking(move || Ok(stamps(&cx))).await? != before {
-        events.insert(0, Event::NotesChanged);
+        events.insert(0, Event::HatTookNotes);
     }
     Ok(events)
 }

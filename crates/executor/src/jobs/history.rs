@@ -77,7 +77,7 @@ pub async fn check(cx: &Arc<Context>, run: Arc<Run>) -> Result<Vec<Event>> {
         target,
         passed,
     };
-    Ok(vec![Event::Checked {
+    Ok(vec![Event::OrderChecked {
         order: order.id.clone(),
         clearance,
     }])
@@ -142,7 +142,7 @@ pub fn carry_out(cx: &Context, desk: &mut Desk, run: &Run) -> Result<Vec<Event>>
     let reason = format!("dropped {}", order.signature());
     let base = desk.base();
     let tree = desk.checkout.snapshot()?;
-    events.push(Event::Dropped {
+    events.push(Event::StoryDropped {
         story: story.clone(),
         reason,
         base,
@@ -178,7 +178,7 @@ fn rewind(cx: &Context, desk: &mut Desk, run: &Run, rewrite: Rewrite) -> Result<
         let archived = commits::stories_done(desk.checkout.repo(), &base, &cx.run)?.into_iter();
         done.extend(archived.filter(|id| stories.iter().all(|story| story.id != *id)));
     }
-    events.push(Event::Rewound {
+    events.push(Event::RunRewound {
         from,
         base,
         tree,

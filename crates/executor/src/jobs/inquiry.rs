@@ -78,7 +78,7 @@ pub async fn inquire(
         Ok(answer) => {
             vec![
                 session.ended(TurnResult::Answered),
-                Event::Answered {
+                Event::QueryAnswered {
                     lane: cx.lane,
                     inquiry,
                     answer,

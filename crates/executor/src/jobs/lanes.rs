@@ -64,7 +64,7 @@ pub async fn furnish(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> 
         let tree = checkout.snapshot()?;
         cx.desk
             .put(Desk::new(&cx, checkout, guard, work.base.clone())?);
-        events.push(Event::Furnished {
+        events.push(Event::WorktreeCreated {
             lane: cx.lane,
             base: work.base,
             tree,
@@ -217,7 +217,7 @@ pub fn dismantle(cx: &Context) -> Result<Vec<Event>> {
     if cx.lane != LaneId::CHECKOUT {
         repo.delete_branch(&cx.branch())?;
     }
-    events.push(Event::Dismantled {
+    events.push(Event::WorktreeRemoved {
         lane: cx.lane,
         saved,
     });
@@ -238,7 +238,7 @@ pub fn rebase(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<Vec<Ev
     };
     let saved = (!conflicts.is_empty()).then(save).transpose()?;
     desk.keep(cx, tip.clone(), desk.guard.clone())?;
-    Ok(vec![Event::Rebased {
+    Ok(vec![Event::WorkRebased {
         lane: cx.lane,
         base: tip.clone(),
         tree: desk.checkout.snapshot()?,

@@ -29,7 +29,7 @@ pub async fn leave_out(cx: &Context, failure: &CommandFailure) -> Result<Option<
          `gates:` in ralph.yml",
         failure.command, failure.how
     )]);
-    events.push(Event::Configured {
+    events.push(Event::RunConfigured {
         settings: Box::new(settings),
     });
     Ok(Some(events))

@@ -221,7 +221,7 @@ fn holds_no_work(cx: &Context, desk: &mut Desk) -> Result<bool> {
 
 fn reconfigured(cx: &Context, settings: Settings, said: Vec<String>) -> Vec<Event> {
     let mut events = notices(said);
-    events.extend((settings != *cx.settings).then(|| Event::Configured {
+    events.extend((settings != *cx.settings).then(|| Event::RunConfigured {
         settings: Box::new(settings),
     }));
     events

@@ -27,7 +27,7 @@ pub async fn check(cx: &Arc<Context>, run: Arc<Run>) -> Result<Vec<Event>> {
         passed: None,
     };
     let cleared = |()| {
-        vec![Event::Checked {
+        vec![Event::OrderChecked {
             order: order.id.clone(),
             clearance: plain,
         }]

@@ -63,7 +63,7 @@ pub fn news(cx: &Context, guard: &Guard) -> Result<Option<Event>> {
         return Ok(None);
     };
     let chart = chart_of(guard)?;
-    Ok((chart != planning.progress.chart()).then(|| Event::Charted(Box::new(chart))))
+    Ok((chart != planning.progress.chart()).then(|| Event::PlanRead(Box::new(chart))))
 }
 
 /// `settings` with the gates of the project's architecture, if it lists some and none are configured.

@@ -70,6 +70,6 @@ fn fill(cx: &Context, tree: &Oid) -> Result<Vec<Event>> {
     let mut events = lanes::copy_untracked(cx, &mut checkout)?;
     cx.desk.put(Desk::new(cx, checkout, guard, base.clone())?);
     lanes::note_built(cx)?;
-    events.push(Event::Rebuilt { lane: cx.lane });
+    events.push(Event::WorktreeRebuilt { lane: cx.lane });
     Ok(events)
 }

@@ -31,7 +31,7 @@ pub async fn report(cx: &Context, mut pulse: watch::Receiver<Pulse>) -> Infallib
         sleep(GRACE).await;
         recorded = pulse.borrow().usage;
         cx.noted
-            .send(Event::Spending {
+            .send(Event::TurnSpending {
                 lane: cx.lane,
                 usage: recorded,
             })

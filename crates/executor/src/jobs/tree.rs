@@ -43,7 +43,7 @@ pub fn settle(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<Vec<Ev
         tree = desk.checkout.snapshot()?;
     }
     events.extend(notices(absorbed));
-    events.push(Event::Settled {
+    events.push(Event::AttemptSnapshotted {
         lane: cx.lane,
         tree,
         marked_done,
@@ -110,7 +110,7 @@ pub fn undo(
     let name = cx.rescue_name(work.subject.name(), &format!("undone-{}", work.attempt));
     let mut events = notices(desk.checkout.stash_in_submodules(&name)?);
     let (saved, tree) = desk.set_aside(cx, &name, ROLLED_BACK, cx.base()?)?;
-    events.push(Event::Undone {
+    events.push(Event::WorkUndone {
         lane: cx.lane,
         saved,
         tree,
@@ -133,7 +133,7 @@ pub fn park(
     let mut events = notices(desk.checkout.stash_in_submodules(&name)?);
     let (saved, tree) =
         desk.set_aside(cx, &name, "Keep the work of a blocked story", cx.base()?)?;
-    events.push(Event::Blocked {
+    events.push(Event::WorkBlocked {
         lane: cx.lane,
         story: work.subject.story_id().cloned(),
         reason,
@@ -167,7 +167,7 @@ pub fn shelve(
         tree: work.tree,
         saved,
     };
-    Ok(vec![Event::Built {
+    Ok(vec![Event::ApproachBuilt {
         lane: cx.lane,
         contest,
         entry,

@@ -293,7 +293,7 @@ async fn report_repeats(
             let times = repeat.times;
             let since = repeat.since;
             cx.noted
-                .send(Event::Repeating {
+                .send(Event::TurnRepeating {
                     lane: cx.lane,
                     turn: cx.step,
                     call,

@@ -40,7 +40,7 @@ impl Restore {
             *seq == due,
             "event {seq} stands where {due} should; lines are missing or out of order"
         );
-        if let Event::Created(_) = event {
+        if let Event::RunCreated(_) = event {
             ensure!(
                 is_a_name(run),
                 "`{}` is not a run's id",
@@ -92,7 +92,7 @@ impl Restore {
             paused.extend(
                 events
                     .iter()
-                    .any(|event| matches!(event, Event::Paused { .. }))
+                    .any(|event| matches!(event, Event::RunPaused { .. }))
                     .then(|| id.clone()),
             );
             self.journal.write(&mut run, worked, &mut 0, |journal| {
@@ -127,7 +127,7 @@ fn handing_over(run: &Run, user: &str) -> Vec<Event> {
     if run.is_at_rest() {
         return Vec::new();
     }
-    let mut events = vec![Event::Interrupted];
+    let mut events = vec![Event::RunInterrupted];
     if !matches!(
         run.life,
         Life::Paused {
@@ -139,14 +139,14 @@ fn handing_over(run: &Run, user: &str) -> Vec<Event> {
         let by = Authority::Operator {
             user: user.to_owned(),
         };
-        events.push(Event::Paused {
+        events.push(Event::RunPaused {
             by,
             reason: "it was imported".to_owned(),
             review_at: None,
         });
     }
     if let (Custody::Owned, Some(lane)) = (&run.custody, run.checkout()) {
-        events.push(Event::Released {
+        events.push(Event::CheckoutReleased {
             head: lane.base.clone(),
             tree: lane.tree.clone(),
             dispute: None,
@@ -162,7 +162,7 @@ fn left_behind(run: &Run) -> impl Iterator<Item = Event> {
         .lanes
         .iter()
         .filter(move |(id, lane)| is_worktree(**id) && lane.room != Room::Absent);
-    built.map(|(id, _)| Event::Dismantled {
+    built.map(|(id, _)| Event::WorktreeRemoved {
         lane: *id,
         saved: None,
     })

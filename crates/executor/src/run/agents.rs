@@ -69,7 +69,9 @@ impl Agents {
                     absence.retry_at = Some(*retry_at);
                 }
             }
-            Event::Waiting { reason, until, .. } => self.waiting = Some((reason.clone(), *until)),
+            Event::RunWaiting { reason, until, .. } => {
+                self.waiting = Some((reason.clone(), *until))
+            }
             Event::ClockSetBack { by_ms } => {
                 let retries = self
                     .absent
@@ -81,8 +83,8 @@ impl Agents {
                         .unwrap_or(*due);
                 }
             }
-            Event::StepStarted { .. } | Event::Ended(_) => self.waiting = None,
-            Event::Resumed { .. } => *self = Self::default(),
+            Event::StepStarted { .. } | Event::RunEnded(_) => self.waiting = None,
+            Event::RunResumed { .. } => *self = Self::default(),
             _ => {}
         }
     }

@@ -54,8 +54,8 @@ impl Baseline {
         let is_setups = self.owner() == Owner::Setup;
         match (event, &mut *self) {
             // No gate has seen the tree that a revert leaves.
-            (Event::Dropped { base, .. }, _) if Some(base) != tip => *self = Self::Due,
-            (Event::Baseline { gates, .. }, before) => {
+            (Event::StoryDropped { base, .. }, _) if Some(base) != tip => *self = Self::Due,
+            (Event::BaselineRan { gates, .. }, before) => {
                 *before = gates.failure.clone().map_or(Self::Green, |failure| {
                     let is_confirmed =
                         matches!(before, Self::Suspect { failure: blocker } if blocker.is_like(&failure));
@@ -63,7 +63,7 @@ impl Baseline {
                     Self::Red { failure, outlook, as_before: 0 }
                 });
             }
-            (Event::Accepted { .. }, _) => *self = Self::Green,
+            (Event::WorkAccepted { .. }, _) => *self = Self::Green,
             (
                 Event::GatesRan { gates, .. },
                 Self::Red {
@@ -82,7 +82,7 @@ impl Baseline {
                 }
             }
             (
-                Event::Blocked { story: Some(_), .. },
+                Event::WorkBlocked { story: Some(_), .. },
                 Self::Red {
                     outlook: outlook @ Outlook::StillRed,
                     ..
@@ -90,7 +90,7 @@ impl Baseline {
             ) => {
                 *outlook = Outlook::Hopeless;
             }
-            (Event::Blocked { story: Some(_), .. }, Self::Green) => {
+            (Event::WorkBlocked { story: Some(_), .. }, Self::Green) => {
                 if let Some(Setback::GateFailed(failure)) = setback {
                     *self = Self::Suspect {
                         failure: failure.clone(),
@@ -98,15 +98,15 @@ impl Baseline {
                 }
             }
             (
-                Event::Resumed { .. },
+                Event::RunResumed { .. },
                 Self::Red {
                     outlook: Outlook::Hopeless | Outlook::Broken,
                     ..
                 },
             )
-            | (Event::Rewound { .. }, _) => *self = Self::Due,
-            (Event::Resumed { .. }, _) if is_setups => *self = Self::Due,
-            (Event::Resumed { .. }, Self::Red { as_before, .. }) => *as_before = 0,
+            | (Event::RunRewound { .. }, _) => *self = Self::Due,
+            (Event::RunResumed { .. }, _) if is_setups => *self = Self::Due,
+            (Event::RunResumed { .. }, Self::Red { as_before, .. }) => *as_before = 0,
             _ => {}
         }
     }

@@ -19,10 +19,10 @@ impl Crashes {
     pub fn apply(&mut self, event: &Event) {
         match event {
             Event::StepStarted { .. } => self.in_step = true,
-            Event::Interrupted => {
+            Event::RunInterrupted => {
                 self.interruptions += u32::from(std::mem::take(&mut self.in_step))
             }
-            Event::Crashed => self.count += 1,
+            Event::RunCrashed => self.count += 1,
             event if is_progress(event) => (self.count, self.interruptions) = (0, 0),
             _ => {}
         }
@@ -36,12 +36,12 @@ fn is_progress(event: &Event) -> bool {
             !matches!(result, TurnResult::Cancelled | TurnResult::Out(_))
         }
         Event::AttemptEnded { setback, .. } => setback.is_some(),
-        Event::Ordered(order) => matches!(order.by, Authority::Operator { .. }),
-        Event::Baseline { .. }
+        Event::OrderAccepted(order) => matches!(order.by, Authority::Operator { .. }),
+        Event::BaselineRan { .. }
         | Event::GatesRan { .. }
-        | Event::Audited { .. }
-        | Event::Amended { .. }
-        | Event::Ended(_) => true,
+        | Event::TestsAudited { .. }
+        | Event::ProjectAmended { .. }
+        | Event::RunEnded(_) => true,
         event => event.lane().is_some_and(|lane| event.ends_work(lane)),
     }
 }

@@ -46,7 +46,7 @@ impl Run {
         };
         if let Some(instructions) = repair {
             self.repairs.pop_front();
-            if let Event::Blocked { reason, saved, .. } = event {
+            if let Event::WorkBlocked { reason, saved, .. } = event {
                 let title = format!("Repair: {}", text::line(instructions, 64));
                 let reason = reason.clone();
                 let saved = saved.clone();
@@ -72,7 +72,7 @@ impl Run {
     }
 
     fn apply_to_lanes(&mut self, record: &Record) {
-        if let Event::Prepared { dir, base, tree } = &record.event {
+        if let Event::RunPrepared { dir, base, tree } = &record.event {
             self.lanes.insert(
                 LaneId::CHECKOUT,
                 Lane::new(dir.clone(), base, tree, Room::Ready),
@@ -93,14 +93,14 @@ impl Run {
 
     fn apply_to_whole(&mut self, event: &Event) {
         match event {
-            Event::Prepared { .. } | Event::Adopted { .. } => {
+            Event::RunPrepared { .. } | Event::CheckoutAdopted { .. } => {
                 (self.custody, self.dispute) = (Custody::Owned, None)
             }
-            Event::Dismantled {
+            Event::WorktreeRemoved {
                 lane: LaneId::CHECKOUT,
                 ..
             } => self.custody = Custody::Unprepared,
-            Event::Released {
+            Event::CheckoutReleased {
                 head,
                 tree,
                 dispute,
@@ -113,9 +113,9 @@ impl Run {
                     tree: tree.clone(),
                 };
             }
-            Event::Furnished { .. } => self.worktrees_work = true,
-            Event::Configured { settings } => self.settings = Arc::new((**settings).clone()),
-            Event::Paused {
+            Event::WorktreeCreated { .. } => self.worktrees_work = true,
+            Event::RunConfigured { settings } => self.settings = Arc::new((**settings).clone()),
+            Event::RunPaused {
                 by,
                 reason,
                 review_at,
@@ -126,14 +126,14 @@ impl Run {
                     review_at: *review_at,
                 };
             }
-            Event::Resumed { .. } => self.resume(),
-            Event::Ending(ending) => self.life = Life::Ending(ending.clone()),
-            Event::Ended(ending) => self.life = Life::Ended(ending.clone()),
+            Event::RunResumed { .. } => self.resume(),
+            Event::RunEnding(ending) => self.life = Life::Ending(ending.clone()),
+            Event::RunEnded(ending) => self.life = Life::Ended(ending.clone()),
             Event::TurnEnded { result, .. } => {
                 self.spent.turns += u32::from(is_working_turn(result))
             }
             Event::RepairQueued { instructions } => self.repairs.push_back(instructions.clone()),
-            Event::Guided { by, text } => guidance::add(&mut self.guidance, by, text),
+            Event::GuidanceGiven { by, text } => guidance::add(&mut self.guidance, by, text),
             _ => {}
         }
     }

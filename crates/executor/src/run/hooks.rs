@@ -28,7 +28,7 @@ impl Hooks {
                 // Hooks that are configured from now on have missed the start.
                 self.0.entry(Moment::Start).or_default();
             }
-            Event::Ended(_) => self.0.clear(),
+            Event::RunEnded(_) => self.0.clear(),
             _ => {}
         }
     }

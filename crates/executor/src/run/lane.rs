@@ -105,10 +105,10 @@ impl Lane {
         let is_checkout = id == LaneId::CHECKOUT;
         let is_ours = event.lane().is_none_or(|lane| lane == id);
         let by_hand = is_checkout
-            && matches!(event, Event::Adopted { base, tree, .. } if *base != self.base || *tree != self.tree);
+            && matches!(event, Event::CheckoutAdopted { base, tree, .. } if *base != self.base || *tree != self.tree);
         // Whichever lane's work is accepted, the checkout has it too.
         if event.lane().map_or(is_checkout, |_| {
-            is_ours || (is_checkout && matches!(event, Event::Accepted { .. }))
+            is_ours || (is_checkout && matches!(event, Event::WorkAccepted { .. }))
         }) {
             self.follow(event);
         }
@@ -121,20 +121,20 @@ impl Lane {
     /// Where the event leaves the lane's files.
     fn follow(&mut self, event: &Event) {
         let (base, tree) = match event {
-            Event::Accepted {
+            Event::WorkAccepted {
                 commit: base, tree, ..
             }
-            | Event::Adopted { base, tree, .. }
-            | Event::Amended { base, tree, .. }
-            | Event::Dropped { base, tree, .. }
-            | Event::Furnished { base, tree, .. }
-            | Event::Rebased { base, tree, .. }
-            | Event::Rewound { base, tree, .. } => (base, tree),
-            Event::Baseline { tree, .. }
-            | Event::Blocked { tree, .. }
+            | Event::CheckoutAdopted { base, tree, .. }
+            | Event::ProjectAmended { base, tree, .. }
+            | Event::StoryDropped { base, tree, .. }
+            | Event::WorktreeCreated { base, tree, .. }
+            | Event::WorkRebased { base, tree, .. }
+            | Event::RunRewound { base, tree, .. } => (base, tree),
+            Event::BaselineRan { tree, .. }
+            | Event::WorkBlocked { tree, .. }
             | Event::GatesRan { tree, .. }
-            | Event::Settled { tree, .. }
-            | Event::Undone { tree, .. } => (&self.base, tree),
+            | Event::AttemptSnapshotted { tree, .. }
+            | Event::WorkUndone { tree, .. } => (&self.base, tree),
             _ => return,
         };
         self.base = base.clone();
@@ -162,15 +162,15 @@ impl Lane {
                     notes: 0,
                 });
             }
-            Event::Noted { .. } => self.step.iter_mut().for_each(|step| step.notes += 1),
-            Event::Furnished { tree, .. } => {
+            Event::TurnNoted { .. } => self.step.iter_mut().for_each(|step| step.notes += 1),
+            Event::WorktreeCreated { tree, .. } => {
                 self.room = Room::Ready;
                 self.work
                     .iter_mut()
                     .for_each(|work| work.found = tree.clone());
             }
-            Event::Dismantled { .. } => self.room = Room::Absent,
-            Event::Dropped { story, .. } => {
+            Event::WorktreeRemoved { .. } => self.room = Room::Absent,
+            Event::StoryDropped { story, .. } => {
                 self.work
                     .take_if(|work| work.subject.story_id() == Some(story));
             }
@@ -207,7 +207,7 @@ impl Lane {
         }
         work.losses += u32::from(matches!(
             event,
-            Event::ReviewLost { .. } | Event::Rebuilt { .. }
+            Event::ReviewLost { .. } | Event::WorktreeRebuilt { .. }
         ));
         let losses = work.losses;
         let facts = Facts {

@@ -55,12 +55,12 @@ impl Pending {
         };
         let is_foreign = match &record.event {
             // A commit that is under way cannot be cancelled.
-            Event::Accepted { .. } => true,
+            Event::WorkAccepted { .. } => true,
             // No member has seen a person's edits.
-            Event::Adopted { .. }
+            Event::CheckoutAdopted { .. }
             | Event::PlanChanged { .. }
             | Event::PlanEdited(_)
-            | Event::Charted(_) => *by == Authority::Committee,
+            | Event::PlanRead(_) => *by == Authority::Committee,
             _ => false,
         };
         if !is_foreign && before.check(subject, power, *attempt).is_ok() {
@@ -109,7 +109,7 @@ impl Orders {
                     self.mandates.push_back(proposal.clone());
                 }
             }
-            Event::Ordered(order) => {
+            Event::OrderAccepted(order) => {
                 self.mandates.retain(|proposal| proposal.id != order.id);
                 let order = order.clone();
                 self.queue.push_back(Pending {
@@ -119,7 +119,7 @@ impl Orders {
                     effect: None,
                 });
             }
-            Event::Obeyed { order, .. } | Event::OrderFailed { order, .. } => {
+            Event::OrderObeyed { order, .. } | Event::OrderFailed { order, .. } => {
                 self.queue.retain(|pending| pending.order.id != *order);
             }
             _ => {
@@ -128,8 +128,8 @@ impl Orders {
                     .front_mut()
                     .filter(|pending| pending.effect.is_none())
                 {
-                    pending.configured |= matches!(event, Event::Configured { .. });
-                    if let Event::Checked { clearance, .. } = event {
+                    pending.configured |= matches!(event, Event::RunConfigured { .. });
+                    if let Event::OrderChecked { clearance, .. } = event {
                         pending.clearance = Some(clearance.clone());
                     }
                     pending.effect =

@@ -30,7 +30,7 @@ impl Spent {
 
     pub(super) fn count_usage(&mut self, event: &Event) {
         match event {
-            Event::Spending { lane, usage } => _ = self.running.insert(*lane, *usage),
+            Event::TurnSpending { lane, usage } => _ = self.running.insert(*lane, *usage),
             Event::TurnEnded { lane, usage, .. } => {
                 self.running.remove(lane);
                 self.usage += *usage;

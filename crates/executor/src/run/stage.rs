@@ -114,26 +114,26 @@ impl Stage {
                     judged: facts.settings.judges.len(),
                 }
             }
-            (_, Event::Undone { .. }) => Self::Over(None),
-            (_, Event::Amended { .. }) if facts.in_checkout => Self::Over(None),
-            (stage, Event::Adopted { .. }) if facts.by_hand => stage.rechecked(),
+            (_, Event::WorkUndone { .. }) => Self::Over(None),
+            (_, Event::ProjectAmended { .. }) if facts.in_checkout => Self::Over(None),
+            (stage, Event::CheckoutAdopted { .. }) if facts.by_hand => stage.rechecked(),
             // A person may have stashed or moved the work that was claimed, so the turn is taken again.
             (
                 _,
-                Event::Released {
+                Event::CheckoutReleased {
                     dispute: Some(_), ..
                 },
             ) if facts.in_checkout => Self::Settling(Outturn::Turn(TurnResult::Cancelled)),
             // What failed for want of disk space is not the agent's failure.
             (
                 Self::Over(_) | Self::GivingUp { .. },
-                Event::Paused {
+                Event::RunPaused {
                     by: Authority::Executor,
                     ..
                 },
             ) => Self::Over(None),
             // What the last turn wrote may have gone with the worktree, so its claim does not stand.
-            (_, Event::Rebuilt { .. }) => {
+            (_, Event::WorktreeRebuilt { .. }) => {
                 Self::Settling(Outturn::Turn(match facts.is_blamed_for_loss() {
                     true => TurnResult::Crashed {
                         reason: "its worktree was removed again and again".to_owned(),
@@ -143,10 +143,10 @@ impl Stage {
             }
 
             (Self::Working, Event::TurnEnded { result, .. }) => worked(result.clone(), facts),
-            (Self::Working, Event::Interrupted) => worked(TurnResult::Cancelled, facts),
+            (Self::Working, Event::RunInterrupted) => worked(TurnResult::Cancelled, facts),
             (
                 Self::Settling(outturn),
-                Event::Settled {
+                Event::AttemptSnapshotted {
                     marked_done, doubt, ..
                 },
             ) => settled(outturn, *marked_done, facts).doubted(doubt.clone()),
@@ -163,7 +163,7 @@ impl Stage {
                 None if *touches_tests => Self::Auditing(claim),
                 None => to_be_judged(claim, None, 0, facts),
             },
-            (Self::Auditing(claim), Event::Audited { bend, .. }) => {
+            (Self::Auditing(claim), Event::TestsAudited { bend, .. }) => {
                 to_be_judged(claim, bend.clone(), 0, facts)
             }
             (
@@ -190,7 +190,9 @@ impl Stage {
                 },
                 facts,
             ),
-            (Self::Doubted { doubt, then }, Event::Held { .. }) => Self::Held { doubt, then },
+            (Self::Doubted { doubt, then }, Event::AttemptHeld { .. }) => {
+                Self::Held { doubt, then }
+            }
             (Self::Held { doubt, then }, Event::VoteClosed(vote))
                 if vote.proposal().decides_hold_of(facts.attempt) =>
             {
@@ -198,7 +200,7 @@ impl Stage {
             }
             (
                 Self::Committing(claim),
-                Event::Rebased {
+                Event::WorkRebased {
                     conflicts, saved, ..
                 },
             ) => match conflicts.as_slice() {

@@ -27,7 +27,7 @@ pub(super) fn telling(event: &Event, thread: Option<&Thread>) -> Option<Telling>
                 ..Telling::of(outcome).weighing(summary)
             })
         }
-        Event::Published { message, fate } => Some(published(message, fate)),
+        Event::HatPublished { message, fate } => Some(published(message, fate)),
         Event::HooksRan {
             blocker: Some(failure),
             ..

@@ -40,12 +40,12 @@ impl Narrator {
                 };
                 (kind, setback.to_string(), failure)
             }
-            Event::Blocked { reason, .. } => (
+            Event::WorkBlocked { reason, .. } => (
                 "blocked",
                 because("it was blocked".to_owned(), reason),
                 None,
             ),
-            Event::Rewound { .. } => self.orders.iter().find_map(|order| {
+            Event::RunRewound { .. } => self.orders.iter().find_map(|order| {
                 let Power::Rollback {
                     to: Target::Checkpoint(to),
                 } = &order.power

@@ -12,7 +12,7 @@ impl Narrator {
     pub(super) fn oversight(&self, event: &Event) -> Option<Telling> {
         match event {
             Event::VoteClosed(decision) => Some(self.vote(decision)),
-            Event::Obeyed { order, effect } => {
+            Event::OrderObeyed { order, effect } => {
                 let order = self.orders.iter().find(|pending| pending.id == *order)?;
                 Some(self.order(order, &effect.done))
             }
@@ -20,12 +20,12 @@ impl Narrator {
                 let order = self.orders.iter().find(|pending| pending.id == *order)?;
                 Some(self.order(order, &format!("it could not be carried out: {why}")))
             }
-            Event::Guided { by, text } => Some(
+            Event::GuidanceGiven { by, text } => Some(
                 on_behalf_of(by)
                     .weighing(text)
                     .then("The next turns are given this guidance."),
             ),
-            Event::Paused {
+            Event::RunPaused {
                 by: Authority::Executor,
                 reason,
                 ..

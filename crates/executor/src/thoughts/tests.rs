@@ -104,14 +104,14 @@ fn two_lanes_and_a_rollback_are_told_in_order() {
         reason: format!("by the committee ({reason})"),
     });
     let (log, lessons) = told(begin(0, "US-1").into_iter().chain(begin(1, "US-2")).chain([
-        Event::Noted {
+        Event::TurnNoted {
             lane: LaneId(0),
             note,
         },
         claim(1, "Added prices."),
         claim(0, "Dropped the flaky test."),
         Event::VoteClosed(Box::new(decision)),
-        Event::Ordered(Order {
+        Event::OrderAccepted(Order {
             id: id.clone(),
             power,
             attempt,
@@ -124,7 +124,7 @@ fn two_lanes_and_a_rollback_are_told_in_order() {
             setback,
             failed: true,
         },
-        Event::Obeyed {
+        Event::OrderObeyed {
             order: id,
             effect: Effect {
                 done: "undid the attempt".into(),

@@ -203,7 +203,7 @@ impl Exploration {
     pub fn apply(&mut self, event: &Event, subject: Option<&Subject>) {
         match (event, subject) {
             (
-                Event::Answered {
+                Event::QueryAnswered {
                     inquiry: Inquiry::Approaches(_),
                     answer,
                     ..
@@ -216,9 +216,9 @@ impl Exploration {
                     Vec::new()
                 });
             }
-            (Event::Built { entry, .. }, _) => self.built.push(entry.clone()),
+            (Event::ApproachBuilt { entry, .. }, _) => self.built.push(entry.clone()),
             (
-                Event::Answered {
+                Event::QueryAnswered {
                     inquiry: Inquiry::Judge { seat, .. },
                     answer,
                     ..
@@ -232,17 +232,17 @@ impl Exploration {
                 };
                 self.opinions.insert(*seat, Opinion { ranking, reason });
             }
-            (Event::Accepted { .. }, Some(Subject::Winner { entry, .. })) => {
+            (Event::WorkAccepted { .. }, Some(Subject::Winner { entry, .. })) => {
                 self.winner = Some(entry.name.clone())
             }
-            (Event::Blocked { reason, .. }, Some(Subject::Winner { entry, .. })) => {
+            (Event::WorkBlocked { reason, .. }, Some(Subject::Winner { entry, .. })) => {
                 self.unmerged.insert(entry.name.clone(), reason.clone());
             }
-            (Event::Amended { .. }, _) => self.written = true,
-            (Event::Resumed { .. }, _) if self.written && self.winner.is_none() => {
+            (Event::ProjectAmended { .. }, _) => self.written = true,
+            (Event::RunResumed { .. }, _) if self.written && self.winner.is_none() => {
                 self.start_again()
             }
-            (Event::Rewound { from, base, .. }, _) if from != base => self.start_again(),
+            (Event::RunRewound { from, base, .. }, _) if from != base => self.start_again(),
             _ => {}
         }
     }

@@ -181,26 +181,26 @@ impl Relay {
                 subject: Subject::Hat(_),
                 ..
             } => self.turn = Turn::default(),
-            Event::Emitted { signal, .. } => self.turn.hear(signal),
-            Event::NotesChanged => self.turn.took_notes = true,
-            Event::Published { message, fate } => self.deliver(message, fate),
-            Event::Resumed { .. } => self.resume(),
+            Event::HatEmitted { signal, .. } => self.turn.hear(signal),
+            Event::HatTookNotes => self.turn.took_notes = true,
+            Event::HatPublished { message, fate } => self.deliver(message, fate),
+            Event::RunResumed { .. } => self.resume(),
             // A pause takes in what the turn had changed by then.
-            Event::Adopted { tree, .. } => {
+            Event::CheckoutAdopted { tree, .. } => {
                 self.turn.changed_files |= self.trees.now.as_ref() != Some(tree)
             }
-            Event::Rewound { from, base, .. } if from != base => *self = Self::new(&self.task),
-            Event::Rewound { .. }
-            | Event::Undone {
+            Event::RunRewound { from, base, .. } if from != base => *self = Self::new(&self.task),
+            Event::RunRewound { .. }
+            | Event::WorkUndone {
                 lane: LaneId::CHECKOUT,
                 ..
             } => self.go_back(),
             // A repair that is given up takes all uncommitted work with it.
-            Event::Blocked {
+            Event::WorkBlocked {
                 lane: LaneId::CHECKOUT,
                 ..
             } if !is_a_hats => self.go_back(),
-            Event::Accepted { .. } if !is_a_hats => self.at_checkpoint = None,
+            Event::WorkAccepted { .. } if !is_a_hats => self.at_checkpoint = None,
             _ if is_a_hats => self.apply_to_turn(event, settings),
             _ => {}
         }
@@ -213,7 +213,7 @@ impl Relay {
     fn apply_to_turn(&mut self, event: &Event, settings: &Settings) {
         match event {
             Event::TurnEnded { result, .. } => self.turn.conclude(result),
-            Event::Settled { tree, .. } => {
+            Event::AttemptSnapshotted { tree, .. } => {
                 self.turn.changed_files |= self.trees.now.as_ref() != Some(tree)
             }
             Event::GatesRan { gates, .. } => self.turn.gates = Some(gates.clone()),
@@ -223,8 +223,8 @@ impl Relay {
                 self.count_turn();
                 self.withheld = std::mem::take(&mut self.turn.said);
             }
-            Event::Blocked { reason, .. } => self.blocked = Some(reason.clone()),
-            Event::HandedOn { .. } => {
+            Event::WorkBlocked { reason, .. } => self.blocked = Some(reason.clone()),
+            Event::HatHandedOn { .. } => {
                 self.note_unchecked();
                 // Going back to the checkpoint's files, unchecked, may be how a new test is deleted.
                 if self.is_committed() && (self.unchecked.len() < 2 || self.turn.gates.is_some()) {
@@ -234,7 +234,7 @@ impl Relay {
                 }
                 self.answer(Vec::new());
             }
-            Event::Accepted { .. } => {
+            Event::WorkAccepted { .. } => {
                 self.at_checkpoint = None;
                 self.answer(
                     settings
@@ -450,16 +450,16 @@ impl Trees {
     fn follow(&mut self, event: &Event, is_a_hats: bool) {
         const CHECKOUT: LaneId = LaneId::CHECKOUT;
         match event {
-            Event::Blocked { .. } if is_a_hats => {}
-            Event::Prepared { tree, .. }
-            | Event::Accepted { tree, .. }
-            | Event::Rewound { tree, .. }
-            | Event::Blocked {
+            Event::WorkBlocked { .. } if is_a_hats => {}
+            Event::RunPrepared { tree, .. }
+            | Event::WorkAccepted { tree, .. }
+            | Event::RunRewound { tree, .. }
+            | Event::WorkBlocked {
                 lane: CHECKOUT,
                 tree,
                 ..
             }
-            | Event::Undone {
+            | Event::WorkUndone {
                 lane: CHECKOUT,
                 tree,
                 ..
@@ -471,10 +471,10 @@ impl Trees {
                     committed: tree,
                 };
             }
-            Event::Baseline { tree, .. } => {
+            Event::BaselineRan { tree, .. } => {
                 (self.now, self.given) = (Some(tree.clone()), Some(tree.clone()))
             }
-            Event::Settled {
+            Event::AttemptSnapshotted {
                 lane: CHECKOUT,
                 tree,
                 ..
@@ -486,11 +486,11 @@ impl Trees {
             } => {
                 self.now = Some(tree.clone());
             }
-            Event::Adopted { tree, changed, .. } => {
+            Event::CheckoutAdopted { tree, changed, .. } => {
                 self.now = Some(tree.clone());
                 self.committed.take_if(|_| !changed.is_empty());
             }
-            Event::HandedOn { .. } => self.given.clone_from(&self.now),
+            Event::HatHandedOn { .. } => self.given.clone_from(&self.now),
             _ => {}
         }
     }

@@ -200,21 +200,21 @@ impl Planning {
     pub fn apply(&mut self, event: &Event, subject: Option<&Subject>) {
         self.progress.apply(event, subject);
         match event {
-            Event::Responded { response } => self.response = Some(response.clone()),
+            Event::PlanResponded { response } => self.response = Some(response.clone()),
             Event::OrderFailed { .. } => self.response = None,
-            Event::Resumed { .. } => self.resume(),
-            Event::Answered {
+            Event::RunResumed { .. } => self.resume(),
+            Event::QueryAnswered {
                 inquiry: Inquiry::Planning(part),
                 answer,
                 ..
             } => self.hear(part, answer),
-            Event::Reached { landmark } => {
+            Event::PlanAdvanced { landmark } => {
                 self.unwritten = None;
                 if let Landmark::Written(part) = landmark {
                     self.draft_after(part);
                 }
             }
-            Event::Rewound { from, base, .. } if from != base => {
+            Event::RunRewound { from, base, .. } if from != base => {
                 self.unwritten = None;
                 if matches!(self.phase, Phase::Drafting(_)) {
                     self.start_drafting();

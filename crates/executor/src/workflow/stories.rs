@@ -205,7 +205,7 @@ impl Board {
 
     pub fn apply(&mut self, event: &Event, subject: Option<&Subject>) {
         let served = match event {
-            Event::Amended { story, .. } => story.as_ref(),
+            Event::ProjectAmended { story, .. } => story.as_ref(),
             _ => subject
                 .filter(|subject| subject.story().is_none())
                 .and_then(Subject::serves),
@@ -221,16 +221,16 @@ impl Board {
         match event {
             Event::PlanChanged { plan } => self.plan = Arc::new(plan.clone()),
             Event::PlanEdited(edit) => Arc::make_mut(&mut self.plan).edit(edit),
-            Event::Accepted {
+            Event::WorkAccepted {
                 story: Some(id), ..
             } => self.mark(id, true),
-            Event::Blocked {
+            Event::WorkBlocked {
                 story: Some(id),
                 reason,
                 saved,
                 ..
             } => self.give_up(id, reason, saved, false),
-            Event::Dropped {
+            Event::StoryDropped {
                 story,
                 reason,
                 saved,
@@ -239,11 +239,11 @@ impl Board {
                 self.mark(story, false);
                 self.give_up(story, reason, saved, true);
             }
-            Event::Resumed { reopened } => self.given_up.retain(|id, _| !reopened.contains(id)),
+            Event::RunResumed { reopened } => self.given_up.retain(|id, _| !reopened.contains(id)),
             Event::OrderUndone {
                 story: Some(story), ..
             } => _ = self.given_up.remove(story),
-            Event::Rewound { done, .. } => {
+            Event::RunRewound { done, .. } => {
                 self.studies.clear();
                 let done: HashSet<_> = done.iter().collect();
                 Arc::make_mut(&mut self.plan)

@@ -61,7 +61,7 @@ impl Study {
             }
         };
         match event {
-            Event::Answered {
+            Event::QueryAnswered {
                 inquiry: Inquiry::Research { story },
                 answer,
                 ..
@@ -72,7 +72,7 @@ impl Study {
                     report,
                 });
             }
-            Event::Answered {
+            Event::QueryAnswered {
                 inquiry: Inquiry::PlanReview { story },
                 answer,
                 ..
@@ -83,18 +83,18 @@ impl Study {
                     changes,
                 });
             }
-            Event::Amended { .. } if self.unwritten.is_some() => self.unwritten = None,
-            Event::Amended { .. } => {
+            Event::ProjectAmended { .. } if self.unwritten.is_some() => self.unwritten = None,
+            Event::ProjectAmended { .. } => {
                 self.explored.extend(
                     self.exploring
                         .take()
                         .map(|exploration| exploration.contest.question),
                 );
             }
-            Event::Answered { .. }
-            | Event::Built { .. }
-            | Event::Accepted { .. }
-            | Event::Blocked { .. } => {
+            Event::QueryAnswered { .. }
+            | Event::ApproachBuilt { .. }
+            | Event::WorkAccepted { .. }
+            | Event::WorkBlocked { .. } => {
                 self.exploring = self
                     .exploring
                     .take()

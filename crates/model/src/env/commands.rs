@@ -60,8 +60,10 @@ impl Event {
     /// The secrets in the settings that it holds. Only a record that an earlier release stored has any.
     pub fn secrets(&self) -> Vec<SecretValue> {
         match self {
-            Self::Created(launch) => [launch.settings.secrets(), launch.options.secrets()].concat(),
-            Self::Configured { settings } => settings.secrets(),
+            Self::RunCreated(launch) => {
+                [launch.settings.secrets(), launch.options.secrets()].concat()
+            }
+            Self::RunConfigured { settings } => settings.secrets(),
             _ => Vec::new(),
         }
     }

@@ -115,7 +115,7 @@ fn a_stream_holds_back_only_what_may_begin_a_secret() {
 
 #[test]
 fn a_record_keeps_its_identifiers() {
-    let blocked = |reason: &str| Event::Blocked {
+    let blocked = |reason: &str| Event::WorkBlocked {
         lane: LaneId::CHECKOUT,
         story: Some(KEY.into()),
         reason: reason.to_owned(),

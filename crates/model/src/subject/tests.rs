@@ -35,7 +35,7 @@ fn check(subject: &VoteSubject, power: &Power, events: Vec<Event>) -> Result<(),
 }
 
 fn settled(lane: LaneId) -> Event {
-    Event::Settled {
+    Event::AttemptSnapshotted {
         lane,
         tree: "t".into(),
         marked_done: false,
@@ -44,7 +44,7 @@ fn settled(lane: LaneId) -> Event {
 }
 
 fn accepted(story: &str) -> Event {
-    Event::Accepted {
+    Event::WorkAccepted {
         lane: LANE,
         story: Some(story.into()),
         commit: "c".into(),
@@ -54,7 +54,7 @@ fn accepted(story: &str) -> Event {
 }
 
 fn adopted(changed: &[&str]) -> Event {
-    Event::Adopted {
+    Event::CheckoutAdopted {
         base: "c".into(),
         tree: "t".into(),
         changed: changed.iter().map(|&f| f.into()).collect(),
@@ -99,7 +99,7 @@ fn a_story_of_the_next_prd_is_another_story_whatever_its_id() {
     let chart = |prd: Option<&str>| {
         let plan = Some(plan(|_| {}));
         let prd = prd.map(Into::into);
-        vec![Event::Charted(Box::new(Chart {
+        vec![Event::PlanRead(Box::new(Chart {
             roadmap: None,
             plan,
             prd,
@@ -164,7 +164,7 @@ fn a_person_names_only_the_record_that_they_saw() {
     );
 
     let paused = || {
-        vec![Event::Paused {
+        vec![Event::RunPaused {
             by: Authority::Committee,
             reason: String::new(),
             review_at: None,
@@ -179,7 +179,7 @@ fn a_person_names_only_the_record_that_they_saw() {
         check(
             &seen,
             &Power::Stop,
-            vec![Event::Resumed {
+            vec![Event::RunResumed {
                 reopened: Vec::new()
             }]
         ),

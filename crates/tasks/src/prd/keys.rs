@@ -61,7 +61,7 @@ pub enum Field {
     Notes,
     Priority,
     Dependencies,
-    Role,
+    DaemonKind,
     ResearchTopics,
     Researched,
     ExplorationTopics,
@@ -100,7 +100,7 @@ impl Field {
             | "implementationnotes"
             | "learnings"
             | "explorationresult" => Self::Notes,
-            "role" => Self::Role,
+            "role" => Self::DaemonKind,
             "researchtopics" => Self::ResearchTopics,
             "researchcompleted" => Self::Researched,
             "explorationtopics" => Self::ExplorationTopics,

@@ -117,7 +117,7 @@ impl Document {
     }
 
     pub fn set_role(&mut self, id: &StoryId, role: &str) -> Result<(), Problem> {
-        self.set(id, Field::Role, "role", |_| role.into())
+        self.set(id, Field::DaemonKind, "role", |_| role.into())
     }
 
     pub fn set_dependencies(&mut self, id: &StoryId, others: &[StoryId]) -> Result<(), Problem> {

@@ -142,7 +142,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn role(&self) -> Option<String> {
-        let role = jsonc::scalar(&self.all(Field::Role).next()?.value)?;
+        let role = jsonc::scalar(&self.all(Field::DaemonKind).next()?.value)?;
         (!role.is_empty()).then(|| role.to_lowercase())
     }
 

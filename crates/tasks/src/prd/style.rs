@@ -126,7 +126,7 @@ impl<'a> Style<'a> {
             self.ids(&story.depends_on),
         );
         if let Some(role) = &story.role {
-            put(Field::Role, "role", role.as_str().into());
+            put(Field::DaemonKind, "role", role.as_str().into());
         }
         let first = self
             .stories

@@ -48,7 +48,7 @@ impl Scene {
             stories: vec![story.clone()],
             ..Plan::default()
         };
-        bench.happen(Event::Prepared {
+        bench.happen(Event::RunPrepared {
             dir: project,
             base,
             tree: tree.clone(),
@@ -82,7 +82,7 @@ impl Scene {
                 text: words.clone(),
             });
         }
-        bench.happen(Event::Paused {
+        bench.happen(Event::RunPaused {
             by: Authority::Committee,
             reason: words.clone(),
             review_at: None,

@@ -38,24 +38,24 @@ impl Case {
     pub(super) fn patrol_after(&mut self, event: &Event, moment: &Moment) {
         let lane = |id| self.view.lanes.get(id);
         let (member, trigger) = match event {
-            Event::Paused {
+            Event::RunPaused {
                 by: Authority::Operator { .. },
                 ..
             } => {
                 return self.call_back("an operator paused the run", moment.now);
             }
-            Event::Ended(ending) if matches!(ending.state, State::Stopped | State::Limit) => {
+            Event::RunEnded(ending) if matches!(ending.state, State::Stopped | State::Limit) => {
                 return self.call_back("the run ended", moment.now);
             }
-            Event::Ended(ending)
+            Event::RunEnded(ending)
                 if ending.state == State::Done && !self.view.outline.stories.is_empty() =>
             {
                 (Member::Gamma, Trigger::Finished)
             }
-            Event::Reached {
+            Event::PlanAdvanced {
                 landmark: Landmark::PrdDone(_),
             } => (Member::Gamma, Trigger::Finished),
-            Event::Reached {
+            Event::PlanAdvanced {
                 landmark: Landmark::MilestoneDone(_),
             } => (Member::Gamma, Trigger::Milestone),
             Event::GatesRan { lane: id, .. }

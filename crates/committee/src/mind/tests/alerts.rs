@@ -15,7 +15,7 @@ fn working(doing: Doing, agents: &[Member]) -> Bench {
 fn block(bench: &mut Bench, story: &str) {
     let story = Some(story.into());
     let reason = "no key".to_owned();
-    bench.happen(Event::Blocked {
+    bench.happen(Event::WorkBlocked {
         lane: LANE,
         story,
         reason,
@@ -81,7 +81,7 @@ fn gates_and_pauses_are_no_stalls_and_a_resume_restarts_the_clock() {
     bench.wait(STALL - SECOND);
     bench.pause(operator(), None);
     bench.wait(STALL * 2);
-    bench.happen(Event::Resumed {
+    bench.happen(Event::RunResumed {
         reopened: Vec::new(),
     });
     bench.wait(STALL - SECOND);
@@ -96,7 +96,7 @@ fn an_agent_that_is_being_killed_is_not_voted_on() {
     let id = "v-1".into();
     let attempt = Some(AttemptId(2));
     let reason = String::new();
-    bench.happen(Event::Ordered(Order {
+    bench.happen(Event::OrderAccepted(Order {
         id,
         power: Power::Kill,
         attempt,
@@ -146,7 +146,7 @@ fn a_tool_loop_counts_from_the_first_twenty_calls_that_change_nothing() {
         bench.wait(SECOND * 5);
         bench.doing = Doing::Talking;
         bench.reading.repeats = times;
-        bench.happen(Event::Repeating {
+        bench.happen(Event::TurnRepeating {
             lane: LANE,
             turn: StepId(3),
             call: "ls".into(),
@@ -170,7 +170,7 @@ fn three_blocked_stories_pause_the_run_until_it_is_worth_another_try() {
     bench.wait(SECOND * 2);
     assert_eq!(bench.votes[1].action, Action::Resume);
     assert_eq!(bench.votes[1].outcome, Outcome::Passed);
-    bench.happen(Event::Resumed {
+    bench.happen(Event::RunResumed {
         reopened: Vec::new(),
     });
     bench.wait(STALL * 9);
@@ -226,7 +226,7 @@ fn a_plan_that_grows_as_fast_as_it_is_done_pauses_the_run_until_someone_judges()
                 .all(|vote| vote.outcome != Outcome::Passed)
     );
 
-    bench.happen(Event::Resumed {
+    bench.happen(Event::RunResumed {
         reopened: Vec::new(),
     });
     let votes = bench.votes.len();
@@ -325,7 +325,7 @@ fn history_raises_nothing() {
         setback: None,
         failed: false,
     });
-    bench.journal(Event::Ended(Ending {
+    bench.journal(Event::RunEnded(Ending {
         state: State::Done,
         reason: String::new(),
     }));

@@ -16,7 +16,7 @@ fn dollars(cost_usd: f64) -> Usage {
 
 fn limit(bench: &mut Bench, limits: Limits) {
     let committee = bench.case().view.settings.clone();
-    bench.happen(Event::Configured {
+    bench.happen(Event::RunConfigured {
         settings: Settings {
             limits,
             committee,
@@ -69,7 +69,7 @@ fn at_the_budget_a_turn_is_cut_short_and_rules_go_on() {
         member: Member::Alpha,
         vote: Some(vote.clone()),
     };
-    bench.happen(Event::Spending {
+    bench.happen(Event::TurnSpending {
         lane: LANE,
         usage: dollars(6.0),
     });
@@ -149,7 +149,7 @@ fn patrols_go_by_rule_until_the_budget_is_raised() {
             ..Limits::default()
         },
     );
-    bench.happen(Event::Spending {
+    bench.happen(Event::TurnSpending {
         lane: LANE,
         usage: Usage {
             input_tokens: 100,

@@ -131,7 +131,7 @@ fn patrols_wait_out_an_operators_pause() {
         (vec![], vec![(Member::Beta, "wake")])
     );
     assert!(bench.patrols[0].findings.starts_with("Cut short"));
-    bench.happen(Event::Resumed {
+    bench.happen(Event::RunResumed {
         reopened: Vec::new(),
     });
     assert_eq!(bench.jobs(), Member::ALL.map(Job::Patrol));

@@ -14,7 +14,7 @@ const UNDO: Power = Power::Rollback {
 
 fn working() -> (Bench, AttemptId) {
     let mut bench = Bench::new(&Member::ALL);
-    bench.happen(Event::Prepared {
+    bench.happen(Event::RunPrepared {
         dir: "/".into(),
         base: "c".into(),
         tree: "t".into(),
@@ -32,7 +32,7 @@ fn drop_first() -> Power {
 
 fn accept(bench: &mut Bench, story: &str) {
     let (story, commit, tree) = (Some(story.into()), story.into(), "t".into());
-    bench.happen(Event::Accepted {
+    bench.happen(Event::WorkAccepted {
         lane: LANE,
         story,
         commit,
@@ -54,7 +54,7 @@ fn a_claim_is_asked_again_about_a_new_tree_and_its_ballots_do_not_carry_over() {
     let (mut bench, id) = working();
     bench.propose(Power::Kill).unwrap();
     bench.answer(Alpha, Ok(Approve));
-    bench.happen(Event::Settled {
+    bench.happen(Event::AttemptSnapshotted {
         lane: LANE,
         tree: "new".into(),
         marked_done: false,

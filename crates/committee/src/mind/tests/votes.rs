@@ -162,7 +162,7 @@ fn on_bent_tests_a_member_whose_agent_needs_a_person_votes_by_rule() {
 fn a_hold_outlasts_a_stop_and_a_refused_decision() {
     let mut bench = holding(&[Alpha, Beta], None);
     bench.end(State::Stopped);
-    bench.happen(Event::Resumed {
+    bench.happen(Event::RunResumed {
         reopened: Vec::new(),
     });
     bench.executor_takes_decisions = false;
@@ -249,7 +249,7 @@ fn a_hold_is_voted_on_after_an_operators_pause_and_not_under_it() {
     bench.pause(operator(), None);
     bench.wait(STALL);
     assert_eq!(bench.log(), [("bent-tests", Outcome::Withdrawn)]);
-    bench.happen(Event::Resumed {
+    bench.happen(Event::RunResumed {
         reopened: Vec::new(),
     });
     assert_eq!(bench.log()[1..], [("bent-tests", Outcome::Open)]);

@@ -72,7 +72,7 @@ fn a_resume_asks_waiting_members_at_once_and_keeps_the_vote() {
     Member::ALL
         .into_iter()
         .for_each(|member| bench.answer(member, out(LIMIT)));
-    bench.happen(Event::Resumed {
+    bench.happen(Event::RunResumed {
         reopened: Vec::new(),
     });
     assert_eq!(bench.asked().len(), 3);

@@ -33,13 +33,13 @@ impl View {
 
     fn fold_run(&mut self, record: &Record, now: Timestamp) {
         match &record.event {
-            Event::Configured { settings } => {
+            Event::RunConfigured { settings } => {
                 self.settings = settings.committee.clone();
                 self.prompts = settings.prompts.clone();
                 self.gates = settings.gates.clone();
                 self.copy = settings.copy.clone();
             }
-            Event::Paused {
+            Event::RunPaused {
                 by,
                 reason,
                 review_at,
@@ -51,7 +51,7 @@ impl View {
                     review_at: *review_at,
                 };
             }
-            Event::Resumed { reopened } => {
+            Event::RunResumed { reopened } => {
                 self.phase = Phase::Running;
                 self.blocked_in_a_row.clear();
                 self.outline.growth = Growth::default();
@@ -60,17 +60,17 @@ impl View {
                     .for_each(|story| self.outline.mark(story, Standing::Open));
                 self.restart_clocks(now);
             }
-            Event::Waiting { .. } if self.phase == Phase::Running => self.phase = Phase::Waiting,
+            Event::RunWaiting { .. } if self.phase == Phase::Running => self.phase = Phase::Waiting,
             Event::StepStarted { .. } if self.phase == Phase::Waiting => {
                 self.phase = Phase::Running
             }
-            Event::Ending(_) => self.phase = Phase::Ending,
-            Event::Ended(ending) => self.phase = Phase::Ended(ending.clone()),
+            Event::RunEnding(_) => self.phase = Phase::Ending,
+            Event::RunEnded(ending) => self.phase = Phase::Ended(ending.clone()),
             Event::VoteClosed(decision) => self.release(decision.proposal()),
             Event::VoteWaiting { wait } => {
                 self.waiting_vote = wait.as_ref().map(|wait| wait.vote.clone())
             }
-            Event::Ordered(order) => self.doom(order),
+            Event::OrderAccepted(order) => self.doom(order),
             Event::OrderFailed { .. } => self.turns_mut().for_each(|turn| turn.doomed = false),
             Event::TurnEnded { usage, .. } | Event::MemberSpent { usage, .. } => {
                 self.usage += *usage
@@ -114,7 +114,7 @@ impl View {
                 });
                 self.lane(lane).last_turn = Some(id);
             }
-            Event::Repeating {
+            Event::TurnRepeating {
                 lane,
                 turn,
                 call,
@@ -153,17 +153,17 @@ impl View {
                     0
                 };
             }
-            Event::Settled { lane, tree, .. } | Event::Undone { lane, tree, .. } => {
+            Event::AttemptSnapshotted { lane, tree, .. } | Event::WorkUndone { lane, tree, .. } => {
                 self.lane(lane).work_is(tree, None);
             }
-            Event::Furnished { lane, base, tree }
-            | Event::Rebased {
+            Event::WorktreeCreated { lane, base, tree }
+            | Event::WorkRebased {
                 lane, base, tree, ..
             } => {
                 self.lane(lane).base = Some(base.clone());
                 self.lane(lane).work_is(tree, None);
             }
-            Event::Held {
+            Event::AttemptHeld {
                 lane,
                 doubt,
                 base,
@@ -178,7 +178,7 @@ impl View {
                 self.lane(lane).work_is(tree, Some(hold));
             }
             // Held work that a person has changed is checked again.
-            Event::Adopted { base, tree, .. } => {
+            Event::CheckoutAdopted { base, tree, .. } => {
                 if let Some(attempt) = &mut self.lane(&LaneId::CHECKOUT).attempt {
                     attempt
                         .hold
@@ -204,19 +204,19 @@ impl View {
 
     fn fold_progress(&mut self, event: &Event) {
         match event {
-            Event::Prepared { dir, base, .. } => {
+            Event::RunPrepared { dir, base, .. } => {
                 self.dir = dir.clone();
                 self.origin.get_or_insert_with(|| base.clone());
                 self.base = Some(base.clone());
             }
             Event::PlanChanged { plan } => self.outline.amend(plan),
             Event::PlanEdited(edit) => self.outline.edit(edit),
-            Event::Charted(chart) => {
+            Event::PlanRead(chart) => {
                 chart.plan.iter().for_each(|plan| self.outline.replan(plan));
                 self.outline.growth = Growth::default();
             }
             Event::AttemptBegun { subject, .. } => self.mark(subject.story_id(), Standing::Open),
-            Event::Accepted {
+            Event::WorkAccepted {
                 lane,
                 story,
                 commit,
@@ -228,7 +228,7 @@ impl View {
                 self.blocked_in_a_row.clear();
                 self.fruitless_pauses = 0;
             }
-            Event::Blocked {
+            Event::WorkBlocked {
                 lane,
                 story,
                 reason,
@@ -239,11 +239,12 @@ impl View {
                 self.blocked_in_a_row
                     .extend(story.clone().map(|story| (story, text::line(reason, 300))));
             }
-            Event::Built { lane, .. } | Event::Answered { lane, .. } => _ = self.lanes.remove(lane),
-            Event::Adopted { base, tree, .. } | Event::Amended { base, tree, .. } => {
-                self.check_out(base, tree)
+            Event::ApproachBuilt { lane, .. } | Event::QueryAnswered { lane, .. } => {
+                _ = self.lanes.remove(lane)
             }
-            Event::Rewound {
+            Event::CheckoutAdopted { base, tree, .. }
+            | Event::ProjectAmended { base, tree, .. } => self.check_out(base, tree),
+            Event::RunRewound {
                 base, tree, done, ..
             } => {
                 self.outline.rewind(done);
@@ -261,7 +262,7 @@ impl View {
                     .filter(|item| item.id == *story)
                     .for_each(|item| item.standing = Standing::Open);
             }
-            Event::Dropped {
+            Event::StoryDropped {
                 story, base, tree, ..
             } => {
                 self.outline.mark(story, Standing::Blocked);
@@ -322,17 +323,17 @@ impl Lane {
 /// A record as one line of a dossier, unless it would only be noise there.
 fn describe(record: &Record) -> Option<String> {
     let what = match &record.event {
-        Event::Created(_)
-        | Event::Prepared { .. }
-        | Event::Configured { .. }
-        | Event::Charted(_)
+        Event::RunCreated(_)
+        | Event::RunPrepared { .. }
+        | Event::RunConfigured { .. }
+        | Event::PlanRead(_)
         | Event::StepStarted { .. }
-        | Event::Settled { .. }
-        | Event::Emitted { .. }
-        | Event::HandedOn { .. }
-        | Event::NotesChanged
+        | Event::AttemptSnapshotted { .. }
+        | Event::HatEmitted { .. }
+        | Event::HatHandedOn { .. }
+        | Event::HatTookNotes
         | Event::VoteWaiting { .. }
-        | Event::Spending { .. }
+        | Event::TurnSpending { .. }
         | Event::MemberSpent { .. } => return None,
         Event::PlanChanged { .. } | Event::PlanEdited(_) => "the plan was changed".to_owned(),
         Event::AttemptBegun {

@@ -68,11 +68,11 @@ impl Deed for Drop<'_> {
 
     fn effect(&self, event: &Event, run: &RunId, order: &VoteId) -> Option<Effect> {
         match event {
-            Event::Amended { summary, .. } if self.criterion.is_some() => Some(Effect {
+            Event::ProjectAmended { summary, .. } if self.criterion.is_some() => Some(Effect {
                 done: summary.clone(),
                 undo: undo_command(order, run),
             }),
-            Event::Dropped { story, saved, .. } => Some(Effect {
+            Event::StoryDropped { story, saved, .. } => Some(Effect {
                 done: format!("dropped {story}{}", kept(saved.as_deref())),
                 undo: undo_command(order, run),
             }),
@@ -99,7 +99,7 @@ fn drop_story(run: &Run, now: &Situation, pending: &Pending, story: &StoryId) ->
         let work = attempt::assignment(run, lane, work)?;
         return match has_files {
             true => start(Slot::Lane(lane), Job::Park { work, reason }),
-            false => record(Event::Blocked {
+            false => record(Event::WorkBlocked {
                 lane,
                 story: Some(story.clone()),
                 reason,
@@ -117,7 +117,7 @@ fn drop_story(run: &Run, now: &Situation, pending: &Pending, story: &StoryId) ->
         .board()
         .and_then(|board| board.saved(story))
         .cloned();
-    record(Event::Dropped {
+    record(Event::StoryDropped {
         story: story.clone(),
         reason,
         base,

@@ -19,7 +19,7 @@ impl Deed for Pause<'_> {
     }
 
     fn carry_out(&self, _: &Run, _: &Situation, Pending { order, .. }: &Pending) -> Rule {
-        record(Event::Paused {
+        record(Event::RunPaused {
             by: order.by.clone(),
             reason: order.reason.clone(),
             review_at: *self.review_at,
@@ -27,7 +27,7 @@ impl Deed for Pause<'_> {
     }
 
     fn effect(&self, event: &Event, run: &RunId, _: &VoteId) -> Option<Effect> {
-        matches!(event, Event::Paused { .. }).then(|| Effect {
+        matches!(event, Event::RunPaused { .. }).then(|| Effect {
             done: "paused the run".to_owned(),
             undo: command("resume", run),
         })

@@ -63,12 +63,12 @@ impl Deed for Resume<'_> {
                     .cloned(),
             );
         }
-        record(Event::Resumed { reopened })
+        record(Event::RunResumed { reopened })
     }
 
     fn effect(&self, event: &Event, run: &RunId, _: &VoteId) -> Option<Effect> {
         let reopened = match event {
-            Event::Resumed { reopened } => reopened,
+            Event::RunResumed { reopened } => reopened,
             Event::Notice { text } if text == NOTHING_LEFT => {
                 return Some(Effect {
                     done: text.clone(),
@@ -109,7 +109,7 @@ fn has_nothing_left(run: &Run) -> bool {
         .is_some_and(|board| board.blocked().next().is_some());
     let mut resumed = run.workflow.clone();
     resumed.apply(
-        &Event::Resumed {
+        &Event::RunResumed {
             reopened: Vec::new(),
         },
         None,

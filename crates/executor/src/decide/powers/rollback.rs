@@ -36,7 +36,7 @@ impl Deed for Rollback<'_> {
                 let has_files = custody::seize_files(run, now, lane)?;
                 let work = attempt::assignment(run, lane, work)?;
                 if !has_files {
-                    return record(Event::Undone {
+                    return record(Event::WorkUndone {
                         lane,
                         saved: None,
                         tree: work.tree,
@@ -60,7 +60,7 @@ impl Deed for Rollback<'_> {
 
     fn effect(&self, event: &Event, run: &RunId, order: &VoteId) -> Option<Effect> {
         match (self.to, event) {
-            (Target::Attempt, Event::Undone { saved, .. }) => Some(Effect {
+            (Target::Attempt, Event::WorkUndone { saved, .. }) => Some(Effect {
                 done: format!(
                     "took the work back to the last checkpoint{}",
                     kept(saved.as_deref())
@@ -69,7 +69,7 @@ impl Deed for Rollback<'_> {
             }),
             (
                 Target::Checkpoint(_),
-                Event::Rewound {
+                Event::RunRewound {
                     from,
                     base,
                     saved,

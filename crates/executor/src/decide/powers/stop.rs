@@ -27,7 +27,7 @@ impl Deed for Stop {
     }
 
     fn effect(&self, event: &Event, run: &RunId, _: &VoteId) -> Option<Effect> {
-        matches!(event, Event::Ending(_)).then(|| Effect {
+        matches!(event, Event::RunEnding(_)).then(|| Effect {
             done: "stopped the run".to_owned(),
             undo: command("resume", run),
         })

@@ -25,7 +25,7 @@ fn two_lanes() -> (Bench, [LaneId; 2]) {
 }
 
 fn spend(bench: &mut Bench, lane: LaneId, input_tokens: u64) {
-    bench.record(Event::Spending {
+    bench.record(Event::TurnSpending {
         lane,
         usage: Usage {
             input_tokens,
@@ -55,8 +55,8 @@ fn a_crash_does_not_undo_what_running_turns_have_used() {
     let (mut bench, [one, other]) = two_lanes();
     spend(&mut bench, one, 300);
     spend(&mut bench, other, 400);
-    bench.record(Event::Interrupted);
-    bench.record(Event::Spending {
+    bench.record(Event::RunInterrupted);
+    bench.record(Event::TurnSpending {
         lane: one,
         usage: Usage {
             input_tokens: 1,

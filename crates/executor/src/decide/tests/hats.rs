@@ -104,7 +104,7 @@ impl Bench {
             .iter()
             .for_each(|topic| self.emit(topic, "").unwrap());
         if deed == Notes {
-            self.record(Event::NotesChanged);
+            self.record(Event::HatTookNotes);
         }
         self.finish(CHECKOUT, &Luck::Turn(result));
         if !matches!(deed, Work | Breaks) {
@@ -112,7 +112,7 @@ impl Bench {
             let tree = self.run.checkout().unwrap().tree.clone();
             self.jobs.clear();
             self.now.jobs.clear();
-            self.record(Event::Settled {
+            self.record(Event::AttemptSnapshotted {
                 lane,
                 tree,
                 marked_done: false,
@@ -139,7 +139,7 @@ impl Bench {
     }
 
     fn commits(&self) -> usize {
-        self.count(|event| matches!(event, Event::Accepted { .. }))
+        self.count(|event| matches!(event, Event::WorkAccepted { .. }))
     }
 }
 
@@ -164,7 +164,7 @@ fn red_gates_withhold_events_even_from_a_turn_that_only_says_them_again() {
     assert_eq!(bench.take_turn(LeavesBroken, "ready"), "builder, on start");
     assert_eq!(bench.take_turn(Work, "ready"), "critic, on ready");
     assert_eq!(
-        bench.count(|event| matches!(event, Event::Published { .. })),
+        bench.count(|event| matches!(event, Event::HatPublished { .. })),
         2
     );
 }
@@ -431,10 +431,10 @@ fn a_crash_after_any_record_publishes_each_event_once() {
     let accepted = whole
         .journal
         .iter()
-        .position(|event| matches!(event, Event::Accepted { .. }))
+        .position(|event| matches!(event, Event::WorkAccepted { .. }))
         .unwrap();
     for kept in accepted + 1..whole.journal.len() {
-        let Event::Created(launch) = &whole.journal[0] else {
+        let Event::RunCreated(launch) = &whole.journal[0] else {
             panic!("a journal begins with its run")
         };
         let first = Record {
@@ -457,7 +457,7 @@ fn a_crash_after_any_record_publishes_each_event_once() {
         bench.crash();
         assert_eq!(bench.until_turn().on_stage(), "critic, on ready");
         assert_eq!(
-            bench.count(|event| matches!(event, Event::Published { .. })),
+            bench.count(|event| matches!(event, Event::HatPublished { .. })),
             3
         );
     }

@@ -144,7 +144,7 @@ fn check_powers(journal: &[Event], earned: &BTreeSet<VoteId>) {
     let mut deeds = BTreeSet::new();
     for event in journal {
         let power = match event {
-            Event::Ordered(order) => {
+            Event::OrderAccepted(order) => {
                 assert!(
                     earned.contains(&order.id) && seen.insert(&order.id),
                     "{order:?}"
@@ -156,11 +156,11 @@ fn check_powers(journal: &[Event], earned: &BTreeSet<VoteId>) {
                 queue.push(order);
                 continue;
             }
-            Event::Obeyed { order, .. } | Event::OrderFailed { order, .. } => {
+            Event::OrderObeyed { order, .. } | Event::OrderFailed { order, .. } => {
                 assert_eq!(queue.remove(0).id, *order);
                 assert_eq!(
                     deeds.contains(order),
-                    matches!(event, Event::Obeyed { .. }),
+                    matches!(event, Event::OrderObeyed { .. }),
                     "{event:?}"
                 );
                 continue;
@@ -170,12 +170,12 @@ fn check_powers(journal: &[Event], earned: &BTreeSet<VoteId>) {
                 ..
             } => "kill",
             Event::ReviewLost { ordered: true, .. } => "kill",
-            Event::Undone { .. } => "rollback",
-            Event::Paused { .. } => "pause",
-            Event::Resumed { .. } => "resume",
+            Event::WorkUndone { .. } => "rollback",
+            Event::RunPaused { .. } => "pause",
+            Event::RunResumed { .. } => "resume",
             Event::Notice { text } if text.starts_with("nothing to do") => "resume",
             Event::RepairQueued { .. } => "repair",
-            Event::Ending(ending) if ending.state == State::Stopped => "stop",
+            Event::RunEnding(ending) if ending.state == State::Stopped => "stop",
             _ => continue,
         };
         assert_eq!(
@@ -195,7 +195,9 @@ fn check_claims(journal: &[Event]) {
             Event::GatesRan {
                 lane, gates, tree, ..
             } => _ = green.insert(lane, gates.failure.is_none().then_some(tree)),
-            Event::Accepted { lane, tree, .. } => assert_eq!(green.remove(lane), Some(Some(tree))),
+            Event::WorkAccepted { lane, tree, .. } => {
+                assert_eq!(green.remove(lane), Some(Some(tree)))
+            }
             _ => {}
         }
     }

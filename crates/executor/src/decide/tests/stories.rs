@@ -247,7 +247,7 @@ fn bent_tests_wait_for_a_vote_and_only_two_rejections_let_them_in() {
             .deliver(&bench.vote(UNDO, bench.attempt(), choices))
             .unwrap();
         bench.play_well();
-        let rollbacks = bench.count(|event| matches!(event, Event::Undone { .. }));
+        let rollbacks = bench.count(|event| matches!(event, Event::WorkUndone { .. }));
         assert_eq!(bench.state(), State::Done);
         assert_eq!(rollbacks, undone);
         assert_eq!(turns(&bench) == 2, second_turn);

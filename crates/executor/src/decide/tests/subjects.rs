@@ -46,13 +46,13 @@ fn order_as_of(bench: &mut Bench, seq: u64, power: Power) -> Result<(), String> 
     };
     admit_override(&bench.run, request)?
         .into_iter()
-        .for_each(|order| bench.record(Event::Ordered(order)));
+        .for_each(|order| bench.record(Event::OrderAccepted(order)));
     bench.decide();
     Ok(())
 }
 
 fn obeyed(bench: &Bench) -> usize {
-    bench.count(|event| matches!(event, Event::Obeyed { .. }))
+    bench.count(|event| matches!(event, Event::OrderObeyed { .. }))
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn a_vote_on_an_earlier_hold_does_not_release_a_later_one() {
     let attempt = bench.play(|_| Some(Luck::BentTests)).attempt();
     let late = bench.vote(UNDO, attempt, [Reject; 3]);
     let base = bench.run.checkout().unwrap().base.clone();
-    bench.record(Event::Adopted {
+    bench.record(Event::CheckoutAdopted {
         base,
         tree: "edited".into(),
         changed: vec!["tests/a.py".into()],
@@ -207,7 +207,7 @@ fn a_run_says_what_its_vote_waits_for_and_can_be_resumed() {
 
     bench.command(Power::Resume { retry: None }).unwrap();
     assert_eq!(
-        bench.count(|event| matches!(event, Event::Resumed { .. })),
+        bench.count(|event| matches!(event, Event::RunResumed { .. })),
         1
     );
     bench.record(Event::VoteWaiting { wait: None });

@@ -137,7 +137,7 @@ impl Owners {
             .status(&Runs::Project(cx.origin.project.clone()))?;
         let mut made = BTreeMap::<_, Vec<_>>::new();
         replay(cx, |event| {
-            if let Event::Accepted {
+            if let Event::WorkAccepted {
                 story: Some(story),
                 commit,
                 ..

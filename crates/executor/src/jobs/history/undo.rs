@@ -42,26 +42,26 @@ impl Done {
                 done.observe(&event, tip.as_ref(), &stories);
             }
             match event {
-                Event::Ordered(order) => {
+                Event::OrderAccepted(order) => {
                     done.power = done
                         .power
                         .take()
                         .or((order.id == *id).then_some(order.power));
                     queue.push(order.id);
                 }
-                Event::Obeyed { order, .. } | Event::OrderFailed { order, .. } => {
+                Event::OrderObeyed { order, .. } | Event::OrderFailed { order, .. } => {
                     queue.retain(|it| *it != order)
                 }
                 Event::OrderUndone { order, .. } => done.was_undone |= order == *id,
                 Event::AttemptBegun { lane, subject, .. } => {
                     _ = stories.insert(lane, subject.story_id().cloned())
                 }
-                Event::Prepared { base, .. }
-                | Event::Adopted { base, .. }
-                | Event::Amended { base, .. }
-                | Event::Dropped { base, .. }
-                | Event::Rewound { base, .. }
-                | Event::Accepted { commit: base, .. } => tip = Some(base),
+                Event::RunPrepared { base, .. }
+                | Event::CheckoutAdopted { base, .. }
+                | Event::ProjectAmended { base, .. }
+                | Event::StoryDropped { base, .. }
+                | Event::RunRewound { base, .. }
+                | Event::WorkAccepted { commit: base, .. } => tip = Some(base),
                 _ => {}
             }
         })?;
@@ -100,20 +100,20 @@ impl Done {
     ) {
         let story_in = |lane| stories.get(&lane).cloned().flatten();
         match event {
-            Event::Obeyed { .. } => self.was_obeyed = true,
-            Event::Undone { lane, saved, .. } | Event::Blocked { lane, saved, .. } => {
+            Event::OrderObeyed { .. } => self.was_obeyed = true,
+            Event::WorkUndone { lane, saved, .. } | Event::WorkBlocked { lane, saved, .. } => {
                 self.saved = saved.clone();
                 self.story = story_in(*lane);
             }
-            Event::Dismantled { saved, .. } => self.worktrees.extend(saved.clone()),
-            Event::Rewound {
+            Event::WorktreeRemoved { saved, .. } => self.worktrees.extend(saved.clone()),
+            Event::RunRewound {
                 from, base, saved, ..
             } => {
                 self.saved = saved.clone();
                 self.story = story_in(LaneId::CHECKOUT);
                 self.moved = (from != base).then(|| [from.clone(), base.clone()]);
             }
-            Event::Dropped { base, .. } => {
+            Event::StoryDropped { base, .. } => {
                 self.moved = tip
                     .filter(|tip| *tip != base)
                     .map(|tip| [tip.clone(), base.clone()]);
@@ -327,13 +327,13 @@ pub fn carry_out(
     let base = desk.base();
     let tree = desk.checkout.snapshot()?;
     events.push(match cx.lane {
-        LaneId::CHECKOUT => Event::Amended {
+        LaneId::CHECKOUT => Event::ProjectAmended {
             story: None,
             summary: format!("undid the order {id}"),
             base,
             tree,
         },
-        lane => Event::Furnished { lane, base, tree },
+        lane => Event::WorktreeCreated { lane, base, tree },
     });
     events.push(undone(summary));
     Ok(events)

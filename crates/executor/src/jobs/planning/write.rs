@@ -79,11 +79,11 @@ pub fn write(cx: &Context, desk: &mut Desk, draft: Draft, writing: Writing) -> R
 
     let mut events = notices(said);
     events.extend(amend::commit(cx, desk, draft)?);
-    events.extend((settings != *cx.settings).then(|| Event::Configured {
+    events.extend((settings != *cx.settings).then(|| Event::RunConfigured {
         settings: Box::new(settings),
     }));
-    events.extend(chart.map(|chart| Event::Charted(Box::new(chart))));
-    events.push(Event::Reached { landmark });
+    events.extend(chart.map(|chart| Event::PlanRead(Box::new(chart))));
+    events.push(Event::PlanAdvanced { landmark });
     Ok(events)
 }
 

@@ -148,8 +148,8 @@ impl Progress {
             .iter_mut()
             .for_each(|board| board.apply(event, subject));
         match event {
-            Event::Charted(chart) => self.read(chart),
-            Event::Reached {
+            Event::PlanRead(chart) => self.read(chart),
+            Event::PlanAdvanced {
                 landmark: Landmark::VisionChecked { missing },
             } => {
                 self.shortfall = if missing.is_empty() {
@@ -158,10 +158,12 @@ impl Progress {
                     Shortfall::Reported(missing.clone())
                 };
             }
-            Event::Resumed { .. } if self.shortfall != Shortfall::None => {
+            Event::RunResumed { .. } if self.shortfall != Shortfall::None => {
                 self.shortfall = Shortfall::Retried
             }
-            Event::Rewound { from, base, .. } if from != base => self.shortfall = Shortfall::None,
+            Event::RunRewound { from, base, .. } if from != base => {
+                self.shortfall = Shortfall::None
+            }
             _ => {}
         }
     }

@@ -93,7 +93,7 @@ impl Planning {
         let [Want::Work(Subject::Inquiry(Inquiry::Planning(part)))] = &self.wanted()[..] else {
             panic!("nothing is asked: {:?}", self.wanted());
         };
-        self.after(Event::Answered {
+        self.after(Event::QueryAnswered {
             lane: LaneId(1),
             inquiry: Inquiry::Planning(part.clone()),
             answer,
@@ -110,20 +110,20 @@ impl Planning {
                 answer: StepId(7)
             })
         );
-        self.after(Event::Reached {
+        self.after(Event::PlanAdvanced {
             landmark: Landmark::Written(part.clone()),
         });
         part
     }
 
     fn resumed(&mut self) -> &mut Self {
-        self.after(Event::Resumed {
+        self.after(Event::RunResumed {
             reopened: Vec::new(),
         })
     }
 
     fn told(&mut self, words: &str) -> &mut Self {
-        self.after(Event::Responded {
+        self.after(Event::PlanResponded {
             response: Response::Words(words.to_owned()),
         })
         .resumed()
@@ -145,7 +145,7 @@ fn a_project_is_drafted_in_order_and_again_for_each_revision() {
         [Part::Vision, Part::Architecture, Part::Roadmap]
     );
     assert_eq!(
-        planning.after(Event::Charted(Box::new(chart(&[])))).end(),
+        planning.after(Event::PlanRead(Box::new(chart(&[])))).end(),
         Some(State::NeedsApproval)
     );
 
@@ -160,7 +160,7 @@ fn a_project_is_drafted_in_order_and_again_for_each_revision() {
     assert_eq!(planning.end(), Some(State::NeedsApproval));
     assert!(!planning.is_approved());
     planning
-        .after(Event::Responded {
+        .after(Event::PlanResponded {
             response: Response::Approval,
         })
         .resumed();
@@ -183,7 +183,7 @@ fn an_unattended_plan_waits_for_nobody() {
 fn an_approval_whose_order_failed_is_forgotten() {
     let mut planning = requested(Workspace::for_feature(), false);
     planning.told("1A").write_next();
-    planning.after(Event::Responded {
+    planning.after(Event::PlanResponded {
         response: Response::Approval,
     });
     planning.after(Event::OrderFailed {
@@ -242,7 +242,7 @@ fn a_dropped_story_lets_the_roadmap_go_on_but_is_never_called_done() {
     let story = "S1".into();
     let reason = REASON.to_owned();
     let tree = "t".into();
-    planning.after(Event::Blocked {
+    planning.after(Event::WorkBlocked {
         lane: LaneId::CHECKOUT,
         story: Some(story),
         reason,
@@ -254,7 +254,7 @@ fn a_dropped_story_lets_the_roadmap_go_on_but_is_never_called_done() {
     let reason = REASON.to_owned();
     let base = "b".into();
     let tree = "t".into();
-    planning.after(Event::Dropped {
+    planning.after(Event::StoryDropped {
         story,
         reason,
         base,
@@ -273,7 +273,7 @@ fn a_dropped_story_lets_the_roadmap_go_on_but_is_never_called_done() {
         .roadmap
         .iter_mut()
         .for_each(|roadmap| roadmap.done = true);
-    planning.after(Event::Charted(Box::new(finished)));
+    planning.after(Event::PlanRead(Box::new(finished)));
     assert_eq!(planning.end(), Some(State::Blocked));
     assert_eq!(
         planning.ending().reason,
@@ -290,7 +290,7 @@ fn gaps_are_made_up_for_once_and_once_more_for_each_resume() {
     let mut planning = under_way(extended);
     assert!(!planning.resumed().progress.may_make_up_for_gaps());
 
-    let checked = |missing| Event::Reached {
+    let checked = |missing| Event::PlanAdvanced {
         landmark: Landmark::VisionChecked { missing },
     };
     assert_eq!(

@@ -17,7 +17,7 @@ pub struct Executor {
 
 impl Executor {
     pub fn new(bench: Bench) -> Self {
-        let Event::Created(launch) = &bench.journal[0].event else {
+        let Event::RunCreated(launch) = &bench.journal[0].event else {
             panic!("no run")
         };
         let revisions = Revisions::new(&launch.goal);
@@ -27,7 +27,7 @@ impl Executor {
             revisions,
             bench,
         };
-        executor.record(Event::Prepared {
+        executor.record(Event::RunPrepared {
             dir: "/".into(),
             base: "c".into(),
             tree: "t".into(),
@@ -68,7 +68,7 @@ impl Executor {
             (Some(Work { hold: Some(_), .. }), _) => {}
             (Some(work), 0..=3) => {
                 work.edits += 1;
-                self.record(Event::Settled {
+                self.record(Event::AttemptSnapshotted {
                     lane: id,
                     tree,
                     marked_done: false,
@@ -78,7 +78,7 @@ impl Executor {
             (Some(work), 4..=5) => {
                 work.edits = work.edits + 1;
                 work.hold = Some(seq);
-                let Event::Held {
+                let Event::AttemptHeld {
                     attempt,
                     doubt,
                     base,
@@ -87,7 +87,7 @@ impl Executor {
                 else {
                     return;
                 };
-                self.record(Event::Held {
+                self.record(Event::AttemptHeld {
                     lane: id,
                     attempt,
                     doubt,
@@ -103,7 +103,7 @@ impl Executor {
                 self.world.commits = self.world.commits + 1;
                 let story = Some(story_id(story));
                 let commit = tree.clone();
-                self.record(Event::Accepted {
+                self.record(Event::WorkAccepted {
                     lane: id,
                     story,
                     commit,
@@ -182,7 +182,7 @@ impl Executor {
         self.world.lanes[0]
             .iter_mut()
             .for_each(|work| (work.edits, work.hold) = (work.edits + 1, None));
-        self.record(Event::Adopted {
+        self.record(Event::CheckoutAdopted {
             base: self.fresh(),
             tree: self.fresh(),
             changed: vec!["a.py".into()],
@@ -200,7 +200,7 @@ impl Executor {
         let from = self.fresh();
         let base = self.fresh();
         let tree = self.fresh();
-        self.record(Event::Rewound {
+        self.record(Event::RunRewound {
             from,
             base,
             tree,
@@ -237,7 +237,7 @@ impl Executor {
                 let story = story.clone();
                 let base = self.fresh();
                 let tree = self.fresh();
-                self.record(Event::Dropped {
+                self.record(Event::StoryDropped {
                     story,
                     reason: String::new(),
                     base,
@@ -248,7 +248,7 @@ impl Executor {
             Power::Pause { review_at } => {
                 self.world.is_paused = true;
                 self.world.pauses = self.world.pauses + 1;
-                self.record(Event::Paused {
+                self.record(Event::RunPaused {
                     by,
                     reason: String::new(),
                     review_at: *review_at,
@@ -257,14 +257,14 @@ impl Executor {
             Power::Resume { .. } => {
                 self.world.is_paused = false;
                 self.world.resumes = self.world.resumes + 1;
-                self.record(Event::Resumed {
+                self.record(Event::RunResumed {
                     reopened: Vec::new(),
                 });
             }
             // The run is soon resumed, so that the rest of the moves have something to act on.
             Power::Stop => {
                 self.world.pauses += 1;
-                self.record(Event::Ended(Ending {
+                self.record(Event::RunEnded(Ending {
                     state: State::Stopped,
                     reason: String::new(),
                 }));
