@@ -23,9 +23,9 @@ use self::executor::Attendance;
 use self::jobs::Jobs;
 use self::requests::{Call, Desk};
 use crate::blocking;
-use crate::ledger::Ledger;
-use crate::mind::case::Unsaved;
-use crate::mind::{Changes, Mind, News};
+use crate::decide::case::Unsaved;
+use crate::decide::{Changes, Mind, News};
+use crate::store::Ledger;
 use crate::time::between;
 
 /// How many messages may wait, and how many are taken in before the mind advances.

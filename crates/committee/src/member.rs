@@ -23,8 +23,8 @@ use tokio::sync::{mpsc, watch};
 
 pub use self::dossier::{Brief, Business};
 use crate::blocking;
-use crate::mind::budget::Spender;
-use crate::mind::work::{Absence, Answer, Report};
+use crate::decide::budget::Spender;
+use crate::decide::work::{Absence, Answer, Report};
 
 /// A turn's last call is told of just before its answer, which is paid for and should not be cut off.
 const GRACE: Duration = Duration::from_millis(500);

@@ -19,9 +19,9 @@ pub use self::files::FileWatcher;
 use self::files::{Context, Folder};
 use self::logs::Writers;
 use crate::blocking;
-use crate::mind::view::View;
-use crate::mind::vitals::{Disk, Reading, Vitals};
-use crate::mind::work::Look;
+use crate::decide::view::View;
+use crate::decide::vitals::{Disk, Reading, Vitals};
+use crate::decide::work::Look;
 use crate::time::between;
 
 /// How long the executor has to say what its agents are doing.

@@ -27,8 +27,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::driver::Shared;
 use crate::jobs::Turns;
-use crate::journal::Journal;
 use crate::notices::Post;
+use crate::store::Journal;
 use crate::{blocking, disk, failpoint};
 
 /// How long a self-started executor stays with nothing to do, in case another command follows.

@@ -24,9 +24,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::decide::{self, Action, Job, Slot};
 use crate::jobs::{self, CheckoutLane, Context, SharedDesk, Turns};
-use crate::journal::Journal;
 use crate::notices::Post;
 use crate::run::{Custody, Life, Run};
+use crate::store::Journal;
 use crate::{blocking, failpoint};
 
 /// How often a wait looks at the wall clock, which moves during a suspend while timers do not.

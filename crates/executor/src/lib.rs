@@ -10,18 +10,18 @@ mod disk;
 mod driver;
 mod failpoint;
 mod jobs;
-mod journal;
 mod launch;
 mod notices;
 pub mod retention;
 mod run;
+mod store;
 pub mod thoughts;
 mod workflow;
 
 pub use daemon::serve;
 pub use jobs::plan_digest;
-pub use journal::{Archive, Restore};
 pub use launch::{find_payers, non_utf8_variables, preflight, project_root, require_utf8, resolve};
+pub use store::{Archive, Restore};
 
 /// Runs blocking work off the runtime.
 async fn blocking<T: Send + 'static>(

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::Message;
 use crate::blocking;
-use crate::mind::News;
+use crate::decide::News;
 use crate::watch::activity;
 
 /// How often an executor that is on its way is looked for.

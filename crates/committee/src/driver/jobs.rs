@@ -20,11 +20,11 @@ use tokio::time::timeout;
 
 use super::executor;
 use crate::blocking;
+use crate::decide::Mind;
+use crate::decide::case::Case;
+use crate::decide::sitting::Stage;
+use crate::decide::work::{Absence, Answer, Job, Report};
 use crate::member::{self, Brief, Business, Summons};
-use crate::mind::Mind;
-use crate::mind::case::Case;
-use crate::mind::sitting::Stage;
-use crate::mind::work::{Absence, Answer, Job, Report};
 use crate::watch::{FileWatcher, Probe};
 
 /// Enough for a member that ignores SIGTERM to be killed.

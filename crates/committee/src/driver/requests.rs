@@ -18,10 +18,10 @@ use tokio::time::timeout;
 
 use super::{Driver, Message, executor};
 use crate::blocking;
-use crate::ledger::Ledger;
-use crate::mind::Question;
-use crate::mind::case::Case;
-use crate::mind::log::{self, Minute};
+use crate::decide::Question;
+use crate::decide::case::Case;
+use crate::decide::log::{self, Minute};
+use crate::store::Ledger;
 
 /// How long a request waits for the committee to read the journal. The executor may be wedged.
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(5);

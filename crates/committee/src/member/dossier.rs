@@ -15,10 +15,10 @@ use ralph_model::vote::VoteEntry;
 use ralph_model::{AttemptId, Member, Oid, StepId, StoryId, VoteId, text};
 use serde_json::{Value, json};
 
-use crate::mind::calendar::Errand;
-use crate::mind::outline::Standing;
-use crate::mind::view::{Attempt, Lane, Phase, View};
-use crate::mind::vitals::Vitals;
+use crate::decide::calendar::Errand;
+use crate::decide::outline::Standing;
+use crate::decide::view::{Attempt, Lane, Phase, View};
+use crate::decide::vitals::Vitals;
 use crate::time::between;
 
 const BALLOT: Template = Template {

@@ -21,8 +21,8 @@ use super::scribe::Scribe;
 use super::{Environment, Shared};
 use crate::decide::{self, Action, Request, Situation, Slot};
 use crate::disk::Shortage;
-use crate::journal::Writer;
 use crate::run::{Life, Run};
+use crate::store::Writer;
 use crate::{disk, failpoint};
 
 type Answer<T> = oneshot::Sender<Reply<T>>;

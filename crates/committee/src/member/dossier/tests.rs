@@ -9,9 +9,9 @@ use ralph_model::vote::{Ballot, Choice, Proposal, Voice};
 use ralph_model::{Env, Event};
 
 use super::*;
-use crate::mind::calendar::Trigger;
-use crate::mind::log;
-use crate::mind::tests::{Bench, LANE};
+use crate::decide::calendar::Trigger;
+use crate::decide::log;
+use crate::decide::tests::{Bench, LANE};
 
 const PLANT: &str = "PLANTED";
 

@@ -5,8 +5,8 @@ use ralph_model::power::Authority;
 use ralph_model::turn::Usage;
 
 use super::{Case, Unsaved};
-use crate::mind::budget::Spender;
-use crate::mind::view::Phase;
+use crate::decide::budget::Spender;
+use crate::decide::view::Phase;
 
 impl Case {
     /// Why no member's agent is asked, if none is.

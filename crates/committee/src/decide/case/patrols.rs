@@ -10,10 +10,10 @@ use ralph_model::{Event, Member, VoteId, text};
 use rand::rngs::StdRng;
 
 use super::{Case, Moment, Unsaved};
-use crate::mind::alerts::{Cause, Scene};
-use crate::mind::calendar::Trigger;
-use crate::mind::log::Minute;
-use crate::mind::work::{Absence, PatrolReply};
+use crate::decide::alerts::{Cause, Scene};
+use crate::decide::calendar::Trigger;
+use crate::decide::log::Minute;
+use crate::decide::work::{Absence, PatrolReply};
 use crate::time::between;
 
 const FINDINGS_BYTES: usize = 4000;

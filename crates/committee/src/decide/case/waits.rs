@@ -9,8 +9,8 @@ use ralph_model::vote::Wait;
 use ralph_model::{Member, text};
 
 use super::{Case, Unsaved};
-use crate::mind::sitting::{Seat, Sitting, Stage};
-use crate::mind::work::Absence;
+use crate::decide::sitting::{Seat, Sitting, Stage};
+use crate::decide::work::Absence;
 use crate::time::between;
 
 /// After this many passing errors or restarts, a vote is no longer expected to end soon.

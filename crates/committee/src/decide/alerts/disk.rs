@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Alert, Motion, Scene};
-use crate::mind::vitals::Disk;
+use crate::decide::vitals::Disk;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FullDisk;

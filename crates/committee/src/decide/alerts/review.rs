@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Alert, Motion, Scene};
-use crate::mind::view::{Phase, View};
-use crate::mind::vitals::Disk;
+use crate::decide::view::{Phase, View};
+use crate::decide::vitals::Disk;
 use crate::time::Jump;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -15,9 +15,9 @@ use ralph_model::{Record, RunId};
 use ralph_store::{Error, Store, Table};
 
 pub use self::restore::Restore;
-use crate::mind::Changes;
-use crate::mind::case::Case;
-use crate::mind::log::{self, Minute};
+use crate::decide::Changes;
+use crate::decide::case::Case;
+use crate::decide::log::{self, Minute};
 
 const FORMAT: u32 = 1;
 const CURSOR: &str = "cursor";

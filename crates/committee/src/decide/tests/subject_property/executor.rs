@@ -4,7 +4,7 @@ use ralph_model::power::Target;
 use ralph_model::subject::{Revisions, VoteSubject};
 
 use super::world::{STORIES, Work, World, story_id, story_index};
-use crate::mind::tests::*;
+use crate::decide::tests::*;
 
 pub struct Executor {
     pub world: World,

@@ -5,7 +5,7 @@ use ralph_model::settings::Limits;
 use ralph_model::vote::Voice;
 
 use super::*;
-use crate::mind::budget::Spender;
+use crate::decide::budget::Spender;
 
 fn dollars(cost_usd: f64) -> Usage {
     Usage {

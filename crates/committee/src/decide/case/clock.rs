@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use ralph_model::power::Power;
 
 use super::{Case, Unsaved};
-use crate::mind::sitting::Stage;
-use crate::mind::view::Phase;
+use crate::decide::sitting::Stage;
+use crate::decide::view::Phase;
 use crate::time::Jump;
 
 impl Case {

@@ -10,10 +10,10 @@ use rand::rngs::StdRng;
 use serde::{Deserialize, Serialize};
 
 use super::{Case, Moment, Unsaved};
-use crate::mind::alerts::{Alert, Cause, Claim};
-use crate::mind::log::{self, Minute};
-use crate::mind::sitting::{Sitting, Stage};
-use crate::mind::work::{Absence, BallotReply};
+use crate::decide::alerts::{Alert, Cause, Claim};
+use crate::decide::log::{self, Minute};
+use crate::decide::sitting::{Sitting, Stage};
+use crate::decide::work::{Absence, BallotReply};
 use crate::time::{after, doubled};
 
 /// Who the log says proposed an alert's remedy.

@@ -5,9 +5,9 @@ use ralph_model::power::{Particulars, Power};
 use ralph_model::{Member, StoryId, VoteId, text};
 
 use super::{Case, Moment};
-use crate::mind::alerts::{Alert, Cause, Claim, Scene};
-use crate::mind::view::View;
-use crate::mind::work::{Job, Suggestion};
+use crate::decide::alerts::{Alert, Cause, Claim, Scene};
+use crate::decide::view::View;
+use crate::decide::work::{Job, Suggestion};
 
 const INSTRUCTIONS_BYTES: usize = 4000;
 

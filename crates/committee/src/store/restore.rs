@@ -11,9 +11,9 @@ use ralph_model::vote::VoteEntry;
 use ralph_model::{Event, Record, RunId};
 
 use super::Ledger;
-use crate::mind::Changes;
-use crate::mind::case::Case;
-use crate::mind::log::{self, Minute};
+use crate::decide::Changes;
+use crate::decide::case::Case;
+use crate::decide::log::{self, Minute};
 
 /// A new store that is being filled. Every call blocks.
 pub struct Restore {

@@ -6,8 +6,8 @@ use ralph_model::turn::TurnResult;
 use ralph_model::{AttemptId, Event, LaneId, Oid, Record, StepId, StoryId, text};
 
 use super::{Attempt, Hold, Lane, Phase, Repeat, Turn, View};
-use crate::mind::outline::{Growth, Standing};
-use crate::mind::vitals::Signs;
+use crate::decide::outline::{Growth, Standing};
+use crate::decide::vitals::Signs;
 
 const RECENT_EVENTS: usize = 30;
 
