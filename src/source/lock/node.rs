@@ -111,7 +111,7 @@ pub fn yarn(text: &str, folder: &Path) -> Result<Vec<Pin>, String> {
             }
             (2, "version") => packages.push((wanted.clone(), value)),
             (4, _) if range.starts_with("workspace:") => {
-                drop(of_workspaces.insert((key, bare(value))))
+                of_workspaces.insert((key, bare(value)));
             }
             _ => {}
         }

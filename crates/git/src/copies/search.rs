@@ -76,8 +76,8 @@ pub fn within_limits(mut items: Vec<Item>) -> (Vec<Item>, Vec<GitPath>) {
     items.retain(|item| {
         let is_kept = fits(files + item.files.len(), bytes + item.bytes);
         if is_kept {
-            files = files + item.files.len();
-            bytes = bytes + item.bytes;
+            files += item.files.len();
+            bytes += item.bytes;
         } else {
             too_large.push(item.path.clone());
         }

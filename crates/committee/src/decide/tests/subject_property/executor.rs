@@ -76,7 +76,7 @@ impl Executor {
                 });
             }
             (Some(work), 4..=5) => {
-                work.edits = work.edits + 1;
+                work.edits += 1;
                 work.hold = Some(seq);
                 let Event::AttemptHeld {
                     attempt,
@@ -100,7 +100,7 @@ impl Executor {
                 let story = work.story;
                 self.world.stories[story].set(true, false);
                 self.world.lanes[lane] = None;
-                self.world.commits = self.world.commits + 1;
+                self.world.commits += 1;
                 let story = Some(story_id(story));
                 let commit = tree.clone();
                 self.record(Event::WorkAccepted {
@@ -196,7 +196,7 @@ impl Executor {
             .filter(|story| story.done)
             .for_each(|story| story.set(false, false));
         self.world.lanes = [None; 2];
-        self.world.commits = self.world.commits + 1;
+        self.world.commits += 1;
         let from = self.fresh();
         let base = self.fresh();
         let tree = self.fresh();
@@ -247,7 +247,7 @@ impl Executor {
             }
             Power::Pause { review_at } => {
                 self.world.is_paused = true;
-                self.world.pauses = self.world.pauses + 1;
+                self.world.pauses += 1;
                 self.record(Event::RunPaused {
                     by,
                     reason: String::new(),
@@ -256,7 +256,7 @@ impl Executor {
             }
             Power::Resume { .. } => {
                 self.world.is_paused = false;
-                self.world.resumes = self.world.resumes + 1;
+                self.world.resumes += 1;
                 self.record(Event::RunResumed {
                     reopened: Vec::new(),
                 });

@@ -39,7 +39,7 @@ impl StoryState {
     pub fn set(&mut self, done: bool, dropped: bool) {
         self.done = done;
         self.dropped = dropped;
-        self.transitions = self.transitions + 1;
+        self.transitions += 1;
     }
 }
 
