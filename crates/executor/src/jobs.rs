@@ -104,7 +104,7 @@ impl CheckoutLane {
 }
 
 pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
-    if !matches!(job, Job::Dismantle | Job::Release { vacate: true, .. })
+    if !matches!(job, Job::RemoveWorktree | Job::Release { vacate: true, .. })
         && let Some(events) = rebuild::if_removed(&cx).await?
     {
         return Ok(events);
@@ -134,8 +134,8 @@ async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
         Job::Recover => blocking(move || custody::recover(&cx).map(|()| Vec::new())).await,
         Job::Configure => cx.at_desk(configure::configure).await,
         Job::Reload => cx.at_desk(|cx, desk| Ok(configure::reload(cx, desk))).await,
-        Job::Check(run) => orders::check(&cx, run).await,
-        Job::Rewrite(run) => {
+        Job::CheckOrder(run) => orders::check(&cx, run).await,
+        Job::RewriteHistory(run) => {
             cx.at_desk(move |cx, desk| history::carry_out(cx, desk, &run))
                 .await
         }
@@ -143,17 +143,17 @@ async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
             cx.at_desk(move |cx, desk| amend::amend(cx, desk, amendment))
                 .await
         }
-        Job::Furnish { work, trial, .. } => {
+        Job::CreateWorktree { work, trial, .. } => {
             let events = lanes::furnish(&cx, work).await?;
             let is_ready = !trial || events.is_empty() || gates::try_in_worktree(&cx).await?;
             Ok(if is_ready { events } else { Vec::new() })
         }
-        Job::Dismantle => blocking(move || lanes::dismantle(&cx)).await,
+        Job::RemoveWorktree => blocking(move || lanes::dismantle(&cx)).await,
         Job::Rebase(work) => {
             cx.at_desk(move |cx, desk| lanes::rebase(cx, desk, &work))
                 .await
         }
-        Job::Shelve {
+        Job::SaveApproach {
             work,
             green,
             report,
@@ -168,7 +168,7 @@ async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
             Subject::Hat(_) => hats::turn(&cx, agent, work, brief).await,
             _ => turn::implement(&cx, agent, work, brief).await,
         },
-        Job::Settle(work) => {
+        Job::Snapshot(work) => {
             cx.at_desk(move |cx, desk| tree::settle(cx, desk, &work))
                 .await
         }
@@ -189,7 +189,7 @@ async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
             cx.at_desk(move |cx, desk| tree::undo(cx, desk, &work, setback, failed))
                 .await
         }
-        Job::Park { work, reason } => {
+        Job::Block { work, reason } => {
             cx.at_desk(move |cx, desk| tree::park(cx, desk, &work, reason))
                 .await
         }

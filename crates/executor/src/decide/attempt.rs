@@ -120,7 +120,7 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, wanted: bo
                 },
             )
         }
-        Stage::Settling(_) => in_place(run, lane, Job::Settle(assigned)),
+        Stage::Settling(_) => in_place(run, lane, Job::Snapshot(assigned)),
         Stage::Verifying(_) => in_place(run, lane, Job::Verify(assigned)),
         Stage::Auditing(_) => in_place(run, lane, Job::Audit(assigned)),
         Stage::Reviewing {
@@ -163,7 +163,7 @@ fn land(run: &Run, now: &Situation, lane: LaneId, work: Assignment, claim: &Clai
         return in_place(
             run,
             lane,
-            Job::Shelve {
+            Job::SaveApproach {
                 work,
                 green: true,
                 report: summary,
@@ -215,13 +215,13 @@ fn give_up(run: &Run, lane: LaneId, work: &Work, reason: String) -> Rule {
         Subject::Approach { .. } => in_place(
             run,
             lane,
-            Job::Shelve {
+            Job::SaveApproach {
                 work,
                 green: false,
                 report: reason,
             },
         ),
-        _ => in_place(run, lane, Job::Park { work, reason }),
+        _ => in_place(run, lane, Job::Block { work, reason }),
     }
 }
 

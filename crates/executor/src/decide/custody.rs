@@ -117,7 +117,7 @@ pub fn dismantle_all(run: &Run) -> Rule {
         .iter()
         .find(|(id, lane)| **id != LaneId::CHECKOUT && lane.room != Room::Absent)
     {
-        Some((lane, _)) => start(Slot::Lane(*lane), Job::Dismantle),
+        Some((lane, _)) => start(Slot::Lane(*lane), Job::RemoveWorktree),
         None => Continue(()),
     }
 }
@@ -149,7 +149,7 @@ pub fn furnish(run: &Run, id: LaneId) -> Rule {
             }
             start(
                 Slot::Lane(id),
-                Job::Furnish {
+                Job::CreateWorktree {
                     work,
                     absent,
                     trial: is_unproven,
@@ -244,7 +244,7 @@ fn settle(run: &Run, lane: LaneId) -> Rule {
     };
     start(
         Slot::Lane(lane),
-        Job::Settle(attempt::assignment(run, lane, work)?),
+        Job::Snapshot(attempt::assignment(run, lane, work)?),
     )
 }
 

@@ -45,9 +45,9 @@ pub enum Job {
     /// Read the configuration, unless an agent has changed it.
     Reload,
     /// Find out, changing nothing, whether the run's order in hand can be carried out.
-    Check(Arc<Run>),
+    CheckOrder(Arc<Run>),
     /// Take work off the branch or put it back, as the run's order in hand says.
-    Rewrite(Arc<Run>),
+    RewriteHistory(Arc<Run>),
 
     Amend(Amendment),
 
@@ -56,21 +56,21 @@ pub enum Job {
         before_any_turn: bool,
     },
     /// Make the lane's worktree if it is `absent`, and put its work there.
-    Furnish {
+    CreateWorktree {
         work: Assignment,
         absent: bool,
         /// Whether the gates are then tried in it, before any turn relies on them.
         trial: bool,
     },
     /// Save the lane's work, and remove its worktree.
-    Dismantle,
+    RemoveWorktree,
     /// An agent's turn at the work, or at answering it.
     Turn {
         agent: AgentSpec,
         work: Assignment,
         brief: Brief,
     },
-    Settle(Assignment),
+    Snapshot(Assignment),
     Verify(Assignment),
     Audit(Assignment),
     Review {
@@ -85,7 +85,7 @@ pub enum Job {
     /// Carry the lane's work onto the tip of the branch.
     Rebase(Assignment),
     /// Save an approach for its judges.
-    Shelve {
+    SaveApproach {
         work: Assignment,
         green: bool,
         report: String,
@@ -97,7 +97,7 @@ pub enum Job {
         failed: bool,
     },
     /// The same, and give the work up.
-    Park {
+    Block {
         work: Assignment,
         reason: String,
     },
@@ -199,9 +199,8 @@ impl Job {
         match self {
             Self::Hooks(_) => Some((Step::Hook, None)),
             Self::Baseline { .. } => Some((Step::Baseline, None)),
-            Self::Furnish { absent: true, .. } | Self::Furnish { trial: true, .. } => {
-                Some((Step::Setup, None))
-            }
+            Self::CreateWorktree { absent: true, .. }
+            | Self::CreateWorktree { trial: true, .. } => Some((Step::Setup, None)),
             Self::Turn { agent, work, .. } => Some((working_step(&work.subject), Some(agent))),
             Self::Verify(_) => Some((Step::Gates, None)),
             Self::Audit(_) => Some((Step::Audit, None)),

@@ -105,7 +105,7 @@ fn cleared<'a>(run: &Run, pending: &'a Pending) -> Rule<&'a Clearance> {
 }
 
 fn check<T>(run: &Run) -> Rule<T> {
-    start(Slot::Run, Job::Check(Arc::new(run.clone())))
+    start(Slot::Run, Job::CheckOrder(Arc::new(run.clone())))
 }
 
 /// Takes as much of the run as a checked order needs, and changes its files.
@@ -152,7 +152,7 @@ fn rewrite(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
             failed: false,
         });
     }
-    start(slot, Job::Rewrite(Arc::new(run.clone())))
+    start(slot, Job::RewriteHistory(Arc::new(run.clone())))
 }
 
 fn undo_command(order: &VoteId, run: &RunId) -> Option<String> {

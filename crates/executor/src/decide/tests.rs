@@ -235,12 +235,12 @@ impl Bench {
                 gates: gates(*luck != Luck::RedGate),
                 tree: fresh("tree"),
             },
-            Job::Furnish { work, .. } => Event::WorktreeCreated {
+            Job::CreateWorktree { work, .. } => Event::WorktreeCreated {
                 lane,
                 base: work.base,
                 tree: work.tree,
             },
-            Job::Check(run) => {
+            Job::CheckOrder(run) => {
                 let order = run.orders.in_hand().unwrap().order.id.clone();
                 let clearance = Clearance {
                     base: Some(tip),
@@ -250,7 +250,7 @@ impl Bench {
                 };
                 Event::OrderChecked { order, clearance }
             }
-            Job::Dismantle => Event::WorktreeRemoved { lane, saved },
+            Job::RemoveWorktree => Event::WorktreeRemoved { lane, saved },
             Job::Turn { .. } => match luck {
                 Luck::Turn(result) => turn(lane, result.clone()),
                 _ => turn(
@@ -260,7 +260,7 @@ impl Bench {
                     },
                 ),
             },
-            Job::Settle(_) => Event::AttemptSnapshotted {
+            Job::Snapshot(_) => Event::AttemptSnapshotted {
                 lane,
                 tree: fresh("tree"),
                 marked_done: false,
@@ -316,7 +316,7 @@ impl Bench {
                     empty: false,
                 }
             }
-            Job::Park { work, reason } => Event::WorkBlocked {
+            Job::Block { work, reason } => Event::WorkBlocked {
                 lane,
                 story: work.subject.story_id().cloned(),
                 reason,

@@ -38,9 +38,11 @@ impl Access {
     pub fn of(job: &Job, lane: LaneId) -> Self {
         match job {
             _ if lane != LaneId::CHECKOUT => Self::None,
-            Job::Prepare | Job::Adopt { .. } | Job::Configure | Job::Reload | Job::Check(_) => {
-                Self::None
-            }
+            Job::Prepare
+            | Job::Adopt { .. }
+            | Job::Configure
+            | Job::Reload
+            | Job::CheckOrder(_) => Self::None,
             Job::Review { .. } => Self::Read,
             _ => Self::Write,
         }

@@ -39,7 +39,7 @@ impl Part {
     fn of(job: &Job) -> Self {
         match job {
             Job::Turn { work, .. } if !matches!(work.subject, Subject::Inquiry(_)) => Self::Turn,
-            Job::Settle(_) => Self::Settling,
+            Job::Snapshot(_) => Self::Settling,
             Job::Baseline { .. }
             | Job::Verify(_)
             | Job::Audit(_)

@@ -98,7 +98,7 @@ fn drop_story(run: &Run, now: &Situation, pending: &Pending, story: &StoryId) ->
         let has_files = custody::seize_files(run, now, lane)?;
         let work = attempt::assignment(run, lane, work)?;
         return match has_files {
-            true => start(Slot::Lane(lane), Job::Park { work, reason }),
+            true => start(Slot::Lane(lane), Job::Block { work, reason }),
             false => record(Event::WorkBlocked {
                 lane,
                 story: Some(story.clone()),

@@ -128,17 +128,17 @@ fn the_gates_are_tried_in_the_first_worktree_before_any_other_is_made() {
             ..settings()
         },
     );
-    bench.play(|job| (!matches!(job, Job::Furnish { .. })).then_some(Luck::Good));
+    bench.play(|job| (!matches!(job, Job::CreateWorktree { .. })).then_some(Luck::Good));
     assert!(matches!(
         Vec::from_iter(bench.jobs.values())[..],
-        [Job::Furnish { trial: true, .. }]
+        [Job::CreateWorktree { trial: true, .. }]
     ));
-    bench.play(|job| matches!(job, Job::Furnish { trial: true, .. }).then_some(Luck::Good));
+    bench.play(|job| matches!(job, Job::CreateWorktree { trial: true, .. }).then_some(Luck::Good));
     assert_eq!(
         bench
             .jobs
             .values()
-            .filter(|job| matches!(job, Job::Furnish { trial: false, .. }))
+            .filter(|job| matches!(job, Job::CreateWorktree { trial: false, .. }))
             .count(),
         2
     );
