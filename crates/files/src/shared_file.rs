@@ -1,12 +1,13 @@
 //! A text file that several processes change at once, and that people edit by hand.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use crate::atomic::AtomicFile;
 use crate::encoding::Text;
-use crate::state_files::DRAFT;
+use crate::state_files::TEMPORARY_NAME;
 
 /// A larger file is neither read nor changed.
 pub const LARGEST: u64 = 64 << 20;
@@ -103,7 +104,10 @@ impl SharedFile {
         let found = contents(&path).map_err(|cause| self.error(cause))?;
         let (text, result) = change(found.clone())?;
         if text != found.unwrap_or_default() {
-            replace(&path, text.bytes()).map_err(|cause| self.error(cause))?;
+            AtomicFile::at(&path)
+                .with_temporary_name(TEMPORARY_NAME)
+                .write(text.bytes())
+                .map_err(|cause| self.error(cause))?;
         }
         if let Some(spare) = &self.spare {
             fs::write(spare, text.bytes()).ok();
@@ -161,21 +165,6 @@ fn contents(path: &Path) -> io::Result<Option<Text>> {
 /// The text with plain line ends.
 pub fn plain(text: &Text) -> String {
     text.as_str().replace("\r\n", "\n").replace('\r', "\n")
-}
-
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let draft = path.with_file_name(Path::new(DRAFT).file_name().unwrap_or_default());
-    fs::remove_file(&draft).ok();
-    let write = || {
-        let mut file = File::create_new(&draft)?;
-        file.write_all(bytes)?;
-        if let Ok(old) = fs::metadata(path) {
-            file.set_permissions(old.permissions())?;
-        }
-        file.sync_data()?;
-        fs::rename(&draft, path)
-    };
-    write().inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
 /// An id such as `mem-1797672000-3fa9` that `text` does not hold yet.

@@ -10,10 +10,17 @@ pub const MEMORIES: &str = ".ralph/agent/memories.md";
 pub const AGENDA: &str = ".ralph/agent/tasks.jsonl";
 /// The second is for a project that has a file of its own at the first.
 pub const THOUGHT_LOGS: [&str; 2] = ["logs/ai-thoughts.md", "logs/ai-thoughts.ralph.md"];
-/// The next version of a file in the same folder, while it is being written.
-pub(crate) const DRAFT: &str = ".ralph/agent/.draft";
+/// Holds the next version of the memory or the task list while that is being written.
+const TEMPORARY: &str = ".ralph/agent/.draft";
+pub(crate) const TEMPORARY_NAME: &str = ".draft";
 
-pub const ALL: [&str; 5] = [MEMORIES, AGENDA, DRAFT, THOUGHT_LOGS[0], THOUGHT_LOGS[1]];
+pub const ALL: [&str; 5] = [
+    MEMORIES,
+    AGENDA,
+    TEMPORARY,
+    THOUGHT_LOGS[0],
+    THOUGHT_LOGS[1],
+];
 
 /// Where the notes of a run on `task_file` are, relative to the project's root.
 pub fn progress_beside(task_file: Option<&Path>) -> PathBuf {

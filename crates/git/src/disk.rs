@@ -1,12 +1,13 @@
 //! The few things done to files without git.
 
 use std::fs::{self, File, Metadata, Permissions};
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use nix::unistd::syncfs;
+use ralph_files::atomic::AtomicFile;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -231,12 +232,9 @@ pub(super) fn rewrite(paths: &[PathBuf], write: impl FnOnce() -> Result<()>) -> 
 
 /// Writes `value` whole or not at all.
 pub(super) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
-    let draft = with_suffix(path, ".new");
-    let mut file = File::create(&draft).at(&draft)?;
-    file.write_all(&serde_json::to_vec(value).at(path)?)
-        .and_then(|()| file.sync_data())
-        .at(&draft)?;
-    fs::rename(&draft, path).at(path)
+    AtomicFile::at(path)
+        .write(serde_json::to_vec(value).at(path)?)
+        .at(path)
 }
 
 pub(super) fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {

@@ -3,13 +3,13 @@
 //! Targets are secret, so they are kept here and not in the journal, and only until the run's end is told.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use ralph_files::atomic::AtomicFile;
 use ralph_ipc::{DaemonKind, Home};
 use ralph_model::notify::Target;
 use ralph_model::{Env, RunId};
@@ -118,14 +118,7 @@ fn load<T: DeserializeOwned>(file: &Path) -> Option<T> {
 
 /// Writes JSON, whole or not at all, to a file that only its owner can read.
 pub fn save(file: &Path, value: &impl Serialize) -> io::Result<()> {
-    let draft = file.with_extension("new");
-    let mut open = File::options()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .mode(0o600)
-        .open(&draft)?;
-    open.write_all(&serde_json::to_vec(value)?)?;
-    open.sync_data()?;
-    fs::rename(draft, file)
+    AtomicFile::at(file)
+        .with_mode(0o600)
+        .write(serde_json::to_vec(value)?)
 }

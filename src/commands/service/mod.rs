@@ -5,15 +5,15 @@ mod person;
 mod selinux;
 mod unit;
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::{AccessFlags, eaccess};
+use ralph_files::atomic::AtomicFile;
 use ralph_ipc::Home;
-use tempfile::NamedTempFile;
 
 use self::manager::Manager;
 use self::person::Person;
@@ -290,17 +290,14 @@ fn provide_keys(home: &Home) -> io::Result<()> {
 /// Writes a unit whole or not at all.
 fn replace(folder: &Path, file: &Path, text: &str) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    let mut draft = NamedTempFile::new_in(folder)?;
-    draft.write_all(text.as_bytes())?;
-    draft
-        .as_file()
-        .set_permissions(Permissions::from_mode(0o644))?;
-    draft.as_file().sync_all()?;
-    Ok(draft.persist(file).map(drop)?)
+    AtomicFile::at(file).with_mode(0o644).write(text)
 }
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use ralph_files::atomic::AtomicFile;
     use ralph_ipc::keys::Keys;
 
     use super::*;

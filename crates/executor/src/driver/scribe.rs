@@ -10,6 +10,7 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
+use ralph_files::atomic::AtomicFile;
 use ralph_files::state_files::THOUGHT_LOGS;
 use ralph_ipc::Home;
 use ralph_ipc::request::Runs;
@@ -104,8 +105,9 @@ impl Scribe {
         let learnt = self.learn(&shared.home, run);
         if has_news {
             let path = bookmark(&shared.home, &run.id);
-            fs::write(path.with_extension("new"), serde_json::to_vec(self)?)?;
-            fs::rename(path.with_extension("new"), path)?;
+            AtomicFile::at(&path)
+                .without_sync()
+                .write(serde_json::to_vec(self)?)?;
         }
         // Until it has a checkout, the run has not had git look away from the link.
         if run.checkout().is_some() {
@@ -168,7 +170,10 @@ fn append(shared: &Shared, run: &Run, size: u64, entries: &str) -> Result<u64> {
     let mut log = File::options().append(true).create(true).open(&path)?;
     let found = log.metadata()?.len();
     if found < size {
-        return render_anew(shared, &run.origin.project, &path);
+        AtomicFile::at(&path)
+            .without_sync()
+            .write_with(|log| render_anew(shared, &run.origin.project, log))?;
+        return Ok(fs::metadata(path)?.len());
     }
     let title = if found == 0 { TITLE } else { "" };
     // On a full disk, half an entry would be followed by the whole of it.
@@ -177,9 +182,8 @@ fn append(shared: &Shared, run: &Run, size: u64, entries: &str) -> Result<u64> {
     Ok(log.metadata()?.len())
 }
 
-fn render_anew(shared: &Shared, project: &Path, path: &Path) -> Result<u64> {
-    let draft = path.with_extension("new");
-    let mut log = io::BufWriter::new(File::create(&draft)?);
+fn render_anew(shared: &Shared, project: &Path, log: &mut File) -> Result<()> {
+    let mut log = io::BufWriter::new(log);
     let zone = TimeZone::system();
     let mut written = log.write_all(TITLE.as_bytes());
     for run in shared
@@ -195,9 +199,7 @@ fn render_anew(shared: &Shared, project: &Path, path: &Path) -> Result<u64> {
             }
         })?;
     }
-    written.and_then(|()| log.flush())?;
-    fs::rename(draft, path)?;
-    Ok(fs::metadata(path)?.len())
+    Ok(written.and_then(|()| log.flush())?)
 }
 
 /// The project has only a link, so that no reset or clean reaches the log, and no linter or search wades through

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use ralph_files::atomic::AtomicFile;
 use ralph_git::Repo;
 use ralph_model::text;
 use serde::{Deserialize, Serialize};
@@ -81,10 +82,7 @@ impl Reading {
     pub fn save(&self, cx: &Context) -> Result<()> {
         let write = |file: &Path| {
             file.parent().map_or(Ok(()), fs::create_dir_all)?;
-            let draft = file.with_added_extension("new");
-            fs::write(&draft, serde_json::to_vec(self)?)?;
-            fs::File::open(&draft)?.sync_data()?;
-            fs::rename(&draft, file)
+            AtomicFile::at(file).write(serde_json::to_vec(self)?)
         };
         write(&file(cx)).with_context(|| format!("cannot write {}", file(cx).display()))
     }

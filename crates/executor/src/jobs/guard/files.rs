@@ -6,6 +6,7 @@ use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use ralph_files::atomic::AtomicFile;
 use ralph_model::Oid;
 
 /// The largest file that is taken from a person. It is far beyond any real task file or notes.
@@ -82,19 +83,13 @@ pub fn write_all(root: &Path, paths: &[PathBuf], files: &BTreeMap<PathBuf, &[u8]
     Ok(())
 }
 
-/// Writes a file whole or not at all, keeping its permissions.
+/// Writes a file, even where an agent has removed its folder or put a folder in its place.
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let draft = path.with_added_extension("ralph-new");
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let written = fs::write(&draft, bytes).and_then(|()| {
-        match fs::symlink_metadata(path) {
-            Ok(old) if old.is_file() => fs::set_permissions(&draft, old.permissions())?,
-            Ok(old) if old.is_dir() => fs::remove_dir_all(path)?,
-            _ => {}
-        }
-        fs::rename(&draft, path)
-    });
-    written.inspect_err(|_| drop(fs::remove_file(&draft)))
+    if fs::symlink_metadata(path).is_ok_and(|old| old.is_dir()) {
+        fs::remove_dir_all(path)?;
+    }
+    AtomicFile::at(path).without_sync().write(bytes)
 }
 
 /// Stores `files` as one: a line of JSON with their names and sizes, and then their bytes.
@@ -113,8 +108,8 @@ pub fn save(
     files
         .values()
         .for_each(|bytes| bundle.extend_from_slice(bytes));
-    replace(&dir.join(name.as_str()), &bundle)?;
-    fs::File::open(dir.join(name.as_str()))?.sync_data()?;
+    fs::create_dir_all(dir)?;
+    AtomicFile::at(&dir.join(name.as_str())).write(bundle)?;
     let is_wanted = |file: &std::ffi::OsStr| {
         [Some(name), spare]
             .into_iter()
