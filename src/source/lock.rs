@@ -184,7 +184,8 @@ fn read(file: &Path, folder: &Path, reader: Reader) -> Result<Vec<Pin>, Error> {
         Err(format!("it is over {} MiB", MAX_BYTES >> 20))
     } else {
         encoding::decode(&fs::read(file).map_err(at(file))?)
-            .and_then(|(text, _)| reader(&text, folder))
+            .map_err(|error| error.to_string())
+            .and_then(|text| reader(&text, folder))
     };
     pins.map_err(|cause| {
         let file = file.display();

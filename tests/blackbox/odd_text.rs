@@ -147,21 +147,36 @@ fn a_path_or_variable_that_is_not_utf8_is_refused_in_words() {
 fn long_notes_in_utf16_outlive_an_agents_utf8_and_a_rollback() {
     let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
     let history = format!("{}\r\n", "日記 ".repeat(1_000)).repeat(1_500);
-    let notes = utf16(&format!(
-        "\u{feff}## Codebase Patterns\r\n- Use céntimos\r\n---\r\n{history}"
-    ));
+    let notes = format!("## Codebase Patterns\r\n- Use céntimos\r\n---\r\n{history}");
     let p = Project::new();
     p.stories(2)
         .agent("work; on S1 && echo 'A café note' >> progress.txt; claim")
         .commit("Start");
-    p.write("progress.txt", &notes);
+    p.write("progress.txt", utf16(&format!("\u{feff}{notes}")));
     assert_lacks(&p.ralph(&["run"]).exits(DONE).text(), &["were lost"]);
     assert_has(&p.turn(2).prompt, &["- Use céntimos"]);
 
     p.ok(&["rollback", "--to", "S1"]);
-    let now = fs::read(p.dir.join("progress.txt")).unwrap();
-    assert!(
-        now.starts_with(&[notes, utf16("A café note\n")].concat())
-            && now.ends_with(&utf16("---\r\n"))
-    );
+    let now = fs::read_to_string(p.dir.join("progress.txt")).unwrap();
+    assert!(now.starts_with(&(notes + "A café note\n")) && now.ends_with("---\r\n"));
+}
+
+#[test]
+fn notes_that_cannot_be_decoded_are_reported_and_left_as_they_are() {
+    let notes = b"## Codebase Patterns\n- Use c\xe9ntimos\n";
+    let files = ["progress.txt", ".ralph/agent/memories.md"];
+    let p = Project::new();
+    p.stories(1).agent("work; claim");
+    for file in files {
+        p.write(file, notes);
+    }
+    p.commit("Start");
+    p.ralph(&["run"]).exits(DONE).says(&[
+        "progress.txt: line 2 is not UTF-8 text; save the file as UTF-8",
+        "progress.txt gets no entry for S1",
+        "memories.md: line 2 is not UTF-8",
+    ]);
+    for file in files {
+        assert_eq!(fs::read(p.dir.join(file)).unwrap(), notes);
+    }
 }

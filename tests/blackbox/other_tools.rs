@@ -173,7 +173,7 @@ fn a_prompt_with_boxes_stays_one_task_for_ralph_orchestrator() {
 }
 
 #[test]
-fn a_utf16_plan_is_marked_in_its_own_encoding_and_words() {
+fn a_utf16_plan_is_marked_in_its_own_words_and_saved_as_utf8() {
     let p = Project::new();
     let utf16 = |text: &str| {
         format!("\u{feff}{text}")
@@ -188,7 +188,7 @@ fn a_utf16_plan_is_marked_in_its_own_encoding_and_words() {
         .exits(DONE);
     assert_eq!(
         std::fs::read(p.dir.join("prd.json")).unwrap(),
-        utf16(&plan.replace("pending", "completed"))
+        plan.replace("pending", "completed").as_bytes()
     );
     assert_has(&p.turn(1).prompt, &["Née"]);
 }

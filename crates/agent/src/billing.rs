@@ -12,6 +12,7 @@ mod tests;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use ralph_files::encoding;
 use ralph_model::Env;
 use ralph_model::billing::{Billing, Payer};
 use ralph_model::settings::{AgentSpec, Protocol};
@@ -196,12 +197,12 @@ fn folder(env: &Env, name: &str, usual: &str) -> Option<PathBuf> {
 
 /// A CLI can do nothing with a file that is missing or broken, so here too such a file is empty.
 fn read(path: &Path) -> String {
-    let text = path
+    let bytes = path
         .is_file()
-        .then(|| fs::read_to_string(path).ok())
+        .then(|| fs::read(path).ok())
         .flatten()
         .unwrap_or_default();
-    text.trim_start_matches('\u{feff}').to_owned()
+    encoding::decode(&bytes).unwrap_or_default().into_owned()
 }
 
 /// JSON, with or without comments.

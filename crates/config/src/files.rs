@@ -100,8 +100,8 @@ pub(super) fn read(path: &Path, limit: u64) -> Result<String, String> {
             limit >> 10
         ));
     }
-    let (text, _) = encoding::decode(&bytes)?;
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    let text = encoding::decode(&bytes).map_err(|error| error.to_string())?;
+    Ok(encoding::normalize_newlines(&text))
 }
 
 /// The project's own prompts, by name.

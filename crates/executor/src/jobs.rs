@@ -285,6 +285,12 @@ fn unless_absent(removed: io::Result<()>, path: &Path) -> Result<()> {
     }
 }
 
+/// Tells the operator that a prompt lacks a file of notes, and why.
+fn report_unread(cx: &Context, file: &Path, error: &dyn std::error::Error) {
+    let text = format!("this turn goes without {}: {error}", file.display());
+    cx.noted.send(Event::Notice { text }).ok();
+}
+
 fn notices(texts: impl IntoIterator<Item = String>) -> Vec<Event> {
     texts
         .into_iter()

@@ -1,12 +1,13 @@
 //! A text file that several processes change at once, and that people edit by hand.
 
+use std::borrow::Cow;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::atomic::AtomicFile;
-use crate::encoding::Text;
+use crate::encoding::{decode, normalize_newlines};
 use crate::state_files::TEMPORARY_NAME;
 
 /// A larger file is neither read nor changed.
@@ -38,85 +39,98 @@ impl SharedFile {
         }
     }
 
-    /// With plain line ends. A missing file is empty. Readers need no lock, since a file is replaced whole.
+    /// Returns the text with `\n` for every line end. A missing file is empty.
+    ///
+    /// Readers need no lock, since the file is replaced whole.
     pub fn read(&self) -> Result<String, Error> {
-        Ok(plain(
-            &contents(&self.path)
-                .map_err(|cause| self.error(cause))?
-                .unwrap_or_default(),
+        let bytes = contents(&self.path).map_err(|cause| self.error(cause))?;
+        Ok(normalize_newlines(
+            &self.decode(&bytes.unwrap_or_default())?,
         ))
     }
 
-    /// Lets `change` at the text while no other writer is, and stores what it leaves unless it fails.
+    /// Runs `change` on the text while no other writer can, and stores the result as UTF-8 unless `change` fails.
+    /// A file that cannot be decoded is an error, and stays as it is.
     pub fn update<T>(
         &self,
         change: impl FnOnce(&mut String) -> Result<T, Error>,
     ) -> Result<T, Error> {
         self.rewrite(|found| {
-            let found = found.unwrap_or_default();
-            let mut text = plain(&found);
+            let found = self.decode(found.unwrap_or_default())?;
+            let mut text = normalize_newlines(&found);
             let result = change(&mut text)?;
-            if text == plain(&found) {
-                return Ok((found, result));
+            if text == normalize_newlines(&found) {
+                text = found.into_owned();
+            } else if found.contains("\r\n") {
+                text = text.replace('\n', "\r\n");
             }
-            let text = if found.as_str().contains("\r\n") {
-                text.replace('\n', "\r\n")
-            } else {
-                text
-            };
-            Ok((found.with_text(&text), result))
+            Ok((text.into_bytes(), result))
         })
     }
 
-    /// Puts the spare back if the file has gone, or if `is_reset` says so of its text. True if it did.
-    pub fn recover(&self, is_reset: impl FnOnce(&str) -> bool) -> Result<bool, Error> {
-        let spare = || {
-            let spare = contents(self.spare.as_ref()?).ok()??;
-            (!spare.as_str().is_empty()).then_some(spare)
+    /// Brings the backup up to date. A file in UTF-16 becomes UTF-8, so that an agent can append to it.
+    pub fn back_up(&self) -> Result<(), Error> {
+        self.rewrite(|found| {
+            let found = found.unwrap_or_default();
+            let bytes =
+                decode(found).map_or_else(|_| found.into(), |text| text.into_owned().into());
+            Ok((bytes, ()))
+        })
+    }
+
+    /// Restores the backup if the file has gone, or if `is_reset` says so of its bytes. Returns whether it did.
+    pub fn recover(&self, is_reset: impl FnOnce(&[u8]) -> bool) -> Result<bool, Error> {
+        let backup = || {
+            contents(self.spare.as_ref()?)
+                .ok()?
+                .filter(|bytes| !bytes.is_empty())
         };
-        let Some(before) = spare() else {
+        let Some(before) = backup() else {
             return Ok(false);
         };
-        if plain(&before) == self.read()? {
+        let found = contents(&self.path).map_err(|cause| self.error(cause))?;
+        if found.is_some_and(|found| have_same_text(&found, &before)) {
             return Ok(false);
         }
         self.rewrite(|found| {
-            // Another writer may have had its turn meanwhile.
-            let spare = spare().unwrap_or(before);
+            // Another writer may have changed both files meanwhile.
+            let backup = backup().unwrap_or(before);
             Ok(match found {
-                Some(found) if found == spare || !is_reset(&plain(&found)) => (found, false),
-                _ => (spare, true),
+                Some(found) if found == backup || !is_reset(found) => (found.to_vec(), false),
+                _ => (backup, true),
             })
         })
     }
 
-    /// Replaces the file, and its spare, with what `change` makes of it.
+    /// Replaces the file, and its backup, with what `change` makes of the file's bytes.
     fn rewrite<T>(
         &self,
-        change: impl FnOnce(Option<Text>) -> Result<(Text, T), Error>,
+        change: impl FnOnce(Option<&[u8]>) -> Result<(Vec<u8>, T), Error>,
     ) -> Result<T, Error> {
         // A link is written through.
         let path = self
             .path
             .canonicalize()
             .unwrap_or_else(|_| self.path.clone());
-        let _turn = self.await_turn(&path).map_err(|cause| self.error(cause))?;
+        let _lock = self.lock(&path).map_err(|cause| self.error(cause))?;
         let found = contents(&path).map_err(|cause| self.error(cause))?;
-        let (text, result) = change(found.clone())?;
-        if text != found.unwrap_or_default() {
-            AtomicFile::at(&path)
-                .with_temporary_name(TEMPORARY_NAME)
-                .write(text.bytes())
-                .map_err(|cause| self.error(cause))?;
+        let (bytes, result) = change(found.as_deref())?;
+        if bytes != found.unwrap_or_default() {
+            let file = AtomicFile::at(&path).with_temporary_name(TEMPORARY_NAME);
+            file.write(&bytes).map_err(|cause| self.error(cause))?;
         }
-        if let Some(spare) = &self.spare {
-            fs::write(spare, text.bytes()).ok();
+        if let Some(backup) = &self.spare {
+            fs::write(backup, bytes).ok();
         }
         Ok(result)
     }
 
+    fn decode<'a>(&self, bytes: &'a [u8]) -> Result<Cow<'a, str>, Error> {
+        decode(bytes).map_err(|cause| self.error(io::Error::other(cause)))
+    }
+
     /// The lock is on the folder: it outlasts the file's replacement, and leaves nothing behind.
-    fn await_turn(&self, path: &Path) -> io::Result<File> {
+    fn lock(&self, path: &Path) -> io::Result<File> {
         let folder = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
         let folder = File::open(folder)?;
@@ -143,7 +157,7 @@ impl SharedFile {
     }
 }
 
-fn contents(path: &Path) -> io::Result<Option<Text>> {
+fn contents(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match fs::metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         // Opening a pipe would wait for ever.
@@ -155,16 +169,13 @@ fn contents(path: &Path) -> io::Result<Option<Text>> {
         }
         _ => {}
     }
-    let text = Text::decode(&fs::read(path)?);
-    if text.is_binary() && str::from_utf8(text.bytes()).is_err() {
-        return Err(io::Error::other("it is not text; save the file as UTF-8"));
-    }
-    Ok(Some(text))
+    fs::read(path).map(Some)
 }
 
-/// The text with plain line ends.
-pub fn plain(text: &Text) -> String {
-    text.as_str().replace("\r\n", "\n").replace('\r', "\n")
+/// Returns whether two versions of a file differ in nothing but their encoding and line ends.
+pub fn have_same_text(one: &[u8], other: &[u8]) -> bool {
+    let text = |bytes| decode(bytes).ok().map(|text| normalize_newlines(&text));
+    one == other || text(one).is_some_and(|one| Some(one) == text(other))
 }
 
 /// An id such as `mem-1797672000-3fa9` that `text` does not hold yet.

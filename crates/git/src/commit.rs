@@ -24,7 +24,8 @@ impl Checkout {
         if self.known.tree.is_none() || self.known.commit.is_some() {
             self.snapshot()?;
         }
-        let files = self.committable(with)?;
+        let mut files = self.committable(with)?;
+        self.withhold_undecodable(&mut files)?;
         let staging = self.staging_index();
         staging.copy_from(&self.index)?;
         staging.add(&files)?;

@@ -3,13 +3,15 @@
 use std::io;
 use std::path::Path;
 
-use ralph_files::encoding::Text;
+use ralph_files::encoding::decode;
 use ralph_files::shared_file::SharedFile;
 use ralph_files::state_files;
 
 use super::checkout::Checkout;
+use super::disk;
 use super::error::{At, Result};
 use super::path::GitPath;
+use super::screen::Reason;
 
 impl Checkout {
     /// Redacts `text`, which the operator knows as `what`.
@@ -20,15 +22,43 @@ impl Checkout {
         Ok(())
     }
 
-    /// What `file` must hold in place of `bytes`, if they will not do.
+    /// Returns what `file` must hold in place of `bytes`, if they have a secret.
+    /// Bytes that cannot be decoded are left to [`Self::withhold_undecodable`].
     pub fn redact_file(&mut self, file: &Path, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
-        let text = Text::decode(bytes);
-        if !self.needs_redacting(file, text.as_str().as_bytes())? {
-            return Ok(None);
+        match decode(bytes) {
+            Ok(text) if self.needs_redacting(file, text.as_bytes())? => {
+                let redacted = self.redact(&file.to_string_lossy(), text.as_bytes())?;
+                Ok(redacted.filter(|redacted| redacted != text.as_bytes()))
+            }
+            _ => Ok(None),
         }
-        let mut redacted = text.as_str().to_owned();
-        self.redact_text(&file.to_string_lossy(), &mut redacted)?;
-        Ok((redacted != text.as_str()).then(|| text.with_text(&redacted).bytes().to_vec()))
+    }
+
+    /// Takes out of `files` those that have a secret but cannot be redacted, since they cannot be decoded.
+    pub(super) fn withhold_undecodable(&mut self, files: &mut Vec<GitPath>) -> Result<()> {
+        for file in files.clone() {
+            let path = self.repo.root.join(&file);
+            if !disk::metadata(&path).is_some_and(|meta| meta.is_file()) {
+                continue;
+            }
+            let mut bytes = std::fs::read(&path).at(&path)?;
+            let Err(error) = decode(&bytes) else {
+                continue;
+            };
+            // Without its zero bytes, UTF-16 shows a secret too.
+            bytes.retain(|byte| *byte != 0);
+            if !self.needs_redacting(file.as_ref(), &bytes)? {
+                continue;
+            }
+            if let Some((_, reason)) = self.redacted(&bytes)? {
+                let note = format!(
+                    "Left {file} out of the commit, as Ralph cannot take {reason} out of it: {error}."
+                );
+                self.state.screened.notes.push(note);
+                files.retain(|other| *other != file);
+            }
+        }
+        Ok(())
     }
 
     /// Redacts a file under `root` that other processes write too, such as the memory.
@@ -36,13 +66,10 @@ impl Checkout {
         let path = root.join(file);
         let shared = SharedFile::at(root.join(file));
         // It is looked at first, so that a clean file costs no lock.
-        if !self.needs_redacting(
-            file,
-            Text::decode(&std::fs::read(&path).at(&path)?)
-                .as_str()
-                .as_bytes(),
-        )? {
-            return Ok(());
+        let bytes = std::fs::read(&path).at(&path)?;
+        match decode(&bytes) {
+            Ok(text) if self.needs_redacting(file, text.as_bytes())? => {}
+            _ => return Ok(()),
         }
         let redacted = shared.update(|text| Ok(self.redact_text(&file.to_string_lossy(), text)));
         redacted.map_err(io::Error::other).at(&path)?
@@ -59,11 +86,15 @@ impl Checkout {
             && (is_ralphs || !self.repo.ignores(file)?))
     }
 
-    fn redact(&mut self, what: &str, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
+    fn redacted(&mut self, bytes: &[u8]) -> Result<Option<(Vec<u8>, Reason)>> {
         let index = &self.index;
         let known = &self.known.tree;
         let committed = || known.clone().map_or_else(|| index.write_tree(), Ok);
-        let Some((redacted, reason)) = self.screen.redact(&self.repo, bytes, &committed)? else {
+        self.screen.redact(&self.repo, bytes, &committed)
+    }
+
+    fn redact(&mut self, what: &str, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
+        let Some((redacted, reason)) = self.redacted(bytes)? else {
             return Ok(None);
         };
         self.state

@@ -3,6 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use ralph_files::encoding;
 use ralph_git::{Blob, Change, ChangeKind, Error, Result};
 use ralph_model::settings::Gate;
 
@@ -102,10 +103,7 @@ impl<'a> Attempt<'a> {
 
     pub fn text(&self, side: Side, path: &str) -> Option<String> {
         let bytes = self.bytes(side, path)?;
-        Some(
-            String::from_utf8_lossy(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes))
-                .into_owned(),
-        )
+        Some(encoding::decode_lossy(&bytes).into_owned())
     }
 
     /// What undoes the change to `path`. Nothing does if the old file is too large to read.

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::{fs, io};
 
+use ralph_files::encoding;
 use ralph_model::Env;
 
 #[derive(Debug, Default)]
@@ -27,13 +28,13 @@ impl Keys {
 
     fn parse(path: &Path, bytes: &[u8]) -> Self {
         let mut keys = Self::default();
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        for (line, number) in bytes
-            .split(|&byte| byte == b'\n')
-            .map(<[u8]>::trim_ascii)
-            .zip(1..)
-        {
-            if line.is_empty() || line.starts_with(b"#") {
+        let text = encoding::decode(bytes).unwrap_or_else(|error| {
+            keys.mistakes
+                .push(format!("{}: ignored, as {error}", path.display()));
+            "".into()
+        });
+        for (line, number) in text.lines().map(str::trim_ascii).zip(1..) {
+            if line.is_empty() || line.starts_with('#') {
                 continue;
             }
             match assignment(line) {
@@ -58,11 +59,7 @@ impl Keys {
     }
 }
 
-fn assignment(line: &[u8]) -> Result<(&str, &str), &'static str> {
-    let line = str::from_utf8(line)
-        .ok()
-        .filter(|line| !line.contains('\0'))
-        .ok_or("it is not UTF-8 text")?;
+fn assignment(line: &str) -> Result<(&str, &str), &'static str> {
     let line = line.strip_prefix("export ").unwrap_or(line);
     let (name, value) = line
         .split_once('=')
@@ -117,16 +114,25 @@ mod tests {
 
     #[test]
     fn a_mistake_is_placed_but_not_quoted_and_costs_only_its_line() {
-        let keys = parse(
-            b"secret\nA='secret\n1A=secret\n=secret\nA=secret\xff\nA=secret\0\nA='secret'x\nB=2",
-        );
+        let keys = parse(b"secret\nA='secret\n1A=secret\n=secret\nA='secret'x\nB=2");
         assert_eq!(keys.variables.iter().collect::<Vec<_>>(), [("B", "2")]);
-        assert_eq!(keys.mistakes.len(), 7);
+        assert_eq!(keys.mistakes.len(), 5);
         for (mistake, number) in keys.mistakes.iter().zip(1..) {
             assert!(
                 mistake.starts_with(&format!("keys.env:{number}: ")) && !mistake.contains("secret")
             );
         }
+    }
+
+    #[test]
+    fn a_file_is_decoded_whole_or_not_used() {
+        assert_eq!(parse(b"\xff\xfeA\0=\x001\0").variables.get("A"), Some("1"));
+        let keys = parse(b"A=1\nB=secret\xff");
+        assert_eq!(keys.variables.get("A"), None);
+        assert_eq!(
+            keys.mistakes,
+            ["keys.env: ignored, as line 2 is not UTF-8 text; save the file as UTF-8"]
+        );
     }
 
     #[test]

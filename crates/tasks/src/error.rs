@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use ralph_files::encoding::DecodeError;
 use ralph_model::{StoryId, text};
 
 use super::edit::line_number;
@@ -86,6 +87,12 @@ impl Problem {
             cause: self.cause,
             remedy: self.remedy,
         }
+    }
+}
+
+impl From<DecodeError> for Problem {
+    fn from(error: DecodeError) -> Self {
+        Self::new(error.to_string(), "")
     }
 }
 

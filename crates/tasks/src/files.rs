@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
+use ralph_files::encoding::normalize_newlines;
+
 use super::error::{Error, Problem};
 use super::{decode, jsonc};
 
@@ -13,11 +15,11 @@ const MAX_TASK_BYTES: usize = 1 << 20;
 /// The one task that a text file holds.
 pub fn read_text(path: &Path) -> Result<String, Error> {
     let task = read(path, MAX_TASK_BYTES).and_then(|bytes| {
-        let (text, _) = decode(&bytes, MAX_TASK_BYTES)?;
+        let text = decode(&bytes, MAX_TASK_BYTES)?;
         if text.trim().is_empty() {
             return Err(Problem::new("the file is empty", "Describe the task in it"));
         }
-        Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+        Ok(normalize_newlines(&text))
     });
     task.map_err(|problem| problem.in_file(path, ""))
 }
@@ -32,7 +34,7 @@ pub(super) fn current_tag(root: &Path, tasks: &Path) -> Result<Option<String>, P
         return Ok(None);
     }
     let tag = read(&root.join(&state), MAX_TASK_BYTES).and_then(|bytes| {
-        let (text, _) = decode(&bytes, MAX_TASK_BYTES)?;
+        let text = decode(&bytes, MAX_TASK_BYTES)?;
         Ok(jsonc::to_json(&jsonc::parse(&text)?)["currentTag"]
             .as_str()
             .map(str::to_owned))

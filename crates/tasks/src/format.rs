@@ -60,7 +60,7 @@ pub fn holds_stories(path: &Path) -> Result<bool, Error> {
     let format = Format::of(path);
     let read = files::read(path, MAX_BYTES).and_then(|bytes| decode(&bytes, MAX_BYTES));
     // Whichever reader comes next says what is wrong.
-    let Ok((text, _)) = read else {
+    let Ok(text) = read else {
         return Ok(format != Format::Markdown);
     };
     let verdict = match format {

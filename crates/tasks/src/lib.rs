@@ -30,7 +30,6 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use ralph_files::encoding;
-use ralph_files::encoding::Encoding;
 use ralph_model::StoryId;
 use ralph_model::plan::{Layout, Plan};
 
@@ -60,8 +59,7 @@ pub struct TaskFile(Arc<Parsed>);
 struct Parsed {
     shown: PathBuf,
     text: String,
-    encoding: Encoding,
-    /// The file's bytes, unless they are the text's own.
+    /// The bytes that were read, if they had a byte order mark. An edit makes the file plain UTF-8.
     encoded: Option<Vec<u8>>,
     plan: Plan,
     /// One for each of the plan's stories, in the same order.
@@ -96,8 +94,7 @@ impl TaskFile {
         bytes: Vec<u8>,
         layout: impl FnOnce(&str) -> Result<Layout, Problem>,
     ) -> Result<Self, Error> {
-        let (text, encoding) =
-            decode(&bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
+        let text = decode(&bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
         let located = |problem: Problem| problem.in_file(shown, &text);
         let Outline {
             mut plan,
@@ -128,7 +125,6 @@ impl TaskFile {
         Ok(Self(Arc::new(Parsed {
             shown,
             text,
-            encoding,
             encoded,
             plan,
             entries,
@@ -289,11 +285,7 @@ impl TaskFile {
     }
 
     fn with_text(&self, text: &str) -> Result<Self, Error> {
-        Self::parse_as(
-            &self.0.shown,
-            self.0.encoding.encode(text),
-            &self.0.plan.layout,
-        )
+        Self::parse_as(&self.0.shown, text.into(), &self.0.plan.layout)
     }
 
     fn set_markers(&mut self, stories: &[usize], done: bool) {
@@ -302,9 +294,7 @@ impl TaskFile {
             file.plan.stories[index].done = done;
             outline::set_switches(&mut file.text, &mut file.entries, index, done);
         }
-        if let Some(encoded) = &mut file.encoded {
-            *encoded = file.encoding.encode(&file.text);
-        }
+        file.encoded = None;
     }
 }
 
@@ -321,9 +311,9 @@ fn layout(
     }
 }
 
-pub(crate) fn decode(bytes: &[u8], limit: usize) -> Result<(String, Encoding), Problem> {
+pub(crate) fn decode(bytes: &[u8], limit: usize) -> Result<String, Problem> {
     if bytes.len() > limit {
         return Err(files::too_large(limit));
     }
-    encoding::decode(bytes).map_err(|cause| Problem::new(cause, ""))
+    Ok(encoding::decode(bytes)?.into_owned())
 }

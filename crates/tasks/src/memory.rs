@@ -11,9 +11,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use ralph_files::encoding::Text;
+use ralph_files::encoding::{decode_lossy, normalize_newlines};
 pub use ralph_files::shared_file::{Error, LARGEST};
-use ralph_files::shared_file::{SharedFile, fresh_id, plain};
+use ralph_files::shared_file::{SharedFile, fresh_id, have_same_text};
 use ralph_files::state_files::MEMORIES;
 use ralph_model::notes::{MemoryFilter, MemoryKind};
 use ralph_model::text;
@@ -79,9 +79,9 @@ pub fn parse(text: &str) -> Vec<Memory> {
     memories
 }
 
-/// The entries of a memory file, oldest first.
-pub fn parse_file(file: &Text) -> Vec<Memory> {
-    parse(&plain(file))
+/// Returns the entries of a committed version of the memory file, oldest first.
+pub fn parse_file(bytes: &[u8]) -> Vec<Memory> {
+    parse(&normalize_newlines(&decode_lossy(bytes)))
 }
 
 /// `memories` as the text of a file.
@@ -233,17 +233,17 @@ impl Memories {
     /// Brings the spare up to date with edits by hand. Without a file it is kept, to bring that back.
     pub fn refresh_spare(&self) -> Result<(), Error> {
         if self.file.path.exists() {
-            self.impatient().file.update(|_| Ok(()))
+            self.impatient().file.back_up()
         } else {
             Ok(())
         }
     }
 
     /// Puts the spare back if the file has gone, or has been reset to the version that `committed` gives.
-    pub fn recover(&self, committed: impl FnOnce() -> Option<Text>) -> Result<bool, Error> {
+    pub fn recover(&self, committed: impl FnOnce() -> Option<Vec<u8>>) -> Result<bool, Error> {
         self.impatient()
             .file
-            .recover(|text| committed().is_some_and(|committed| plain(&committed) == text))
+            .recover(|found| committed().is_some_and(|committed| have_same_text(&committed, found)))
     }
 
     fn impatient(&self) -> Self {

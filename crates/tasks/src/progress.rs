@@ -9,7 +9,7 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use ralph_files::encoding::Text;
+use ralph_files::encoding::{DecodeError, decode, decode_edited};
 use ralph_model::text;
 
 pub use self::archive::{Archived, archive_if_new_branch};
@@ -49,11 +49,9 @@ pub struct Entry<'a> {
     pub files: &'a [String],
 }
 
-/// `notes` with one more entry.
-pub fn append(notes: Option<&Text>, entry: &Entry) -> Text {
-    let empty = Text::default();
-    let notes = notes.unwrap_or(&empty);
-    notes.with_text(&with_entry(notes.as_str(), entry))
+/// Returns `notes` with one more entry.
+pub fn append(notes: &[u8], entry: &Entry) -> Result<String, DecodeError> {
+    Ok(with_entry(&decode(notes)?, entry))
 }
 
 fn with_entry(text: &str, entry: &Entry) -> String {
@@ -94,33 +92,37 @@ fn with_entry(text: &str, entry: &Entry) -> String {
     log
 }
 
-/// What to keep after a turn that began with `kept` and left `found` (`None`: there is no file),
+/// Returns what to keep after a turn that began with `kept` and left `found` (`None`: there is no file),
 /// and whether something that was lost had to be restored.
-pub fn reconcile(kept: Option<&Text>, found: Option<&[u8]>) -> (Option<Text>, bool) {
-    if found == kept.map(Text::bytes) {
-        return (kept.cloned(), false);
-    }
-    let Some(kept) = kept.filter(|kept| !kept.as_str().trim().is_empty()) else {
-        return (found.map(Text::decode), false);
+pub fn reconcile(kept: Option<&[u8]>, found: Option<&[u8]>) -> (Option<Vec<u8>>, bool) {
+    let is_blank = |notes| decode(notes).is_ok_and(|text| text.trim().is_empty());
+    let Some(kept) = kept.filter(|kept| found != Some(kept) && !is_blank(kept)) else {
+        return (found.map(Vec::from), false);
     };
-    let Some(found) = found.map(|bytes| kept.as_edited(bytes)) else {
-        return (Some(kept.clone()), true);
+    let Some(found) = found else {
+        return (Some(kept.into()), true);
+    };
+    let (Ok(ours), Ok(theirs)) = (decode(kept), decode_edited(kept, found)) else {
+        // Bytes that are not text cannot be merged, so one version is kept whole.
+        let is_lost = !has_lines_of(found, kept);
+        return (Some(if is_lost { kept } else { found }.into()), is_lost);
     };
 
-    let ours = Parts::of(kept.as_str());
-    let theirs = Parts::of(found.as_str());
+    let ours = Parts::of(&ours);
+    let theirs = Parts::of(&theirs);
     let has_patterns = theirs.patterns().next().is_some() || ours.patterns().next().is_none();
     if has_patterns && theirs.has_history_of(&ours) {
-        return (Some(found), false);
+        return (Some(theirs.text.into()), false);
     }
-    (
-        Some(if found.is_binary() {
-            kept.clone()
-        } else {
-            kept.with_text(&restore(&ours, &theirs))
-        }),
-        true,
-    )
+    (Some(restore(&ours, &theirs).into()), true)
+}
+
+/// Returns whether `later` has every line of `earlier`, in order and byte for byte.
+fn has_lines_of(later: &[u8], earlier: &[u8]) -> bool {
+    let lines =
+        |bytes| <[u8]>::split(bytes, |byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
+    let mut remaining = lines(later);
+    later.starts_with(earlier) || lines(earlier).all(|old| remaining.any(|line| line == old))
 }
 
 /// All of ours, with the patterns and notes that are new in theirs. Whoever lost history may have
@@ -192,7 +194,7 @@ impl<'a> Parts<'a> {
 
 fn written_lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines()
-        .map(|line| line.trim_start_matches('\u{feff}').trim_end())
+        .map(str::trim_end)
         .filter(|line| !line.is_empty())
 }
 
@@ -219,10 +221,7 @@ fn pattern_sections(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 fn is_patterns_heading(line: &str) -> bool {
-    let line = line
-        .trim_start_matches('\u{feff}')
-        .trim_end()
-        .trim_end_matches(':');
+    let line = line.trim_end().trim_end_matches(':');
     line.eq_ignore_ascii_case(PATTERNS)
 }
 

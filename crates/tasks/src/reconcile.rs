@@ -6,13 +6,13 @@ mod pairing;
 
 use std::collections::HashSet;
 
-use ralph_files::encoding::Text;
+use ralph_files::encoding;
 use ralph_model::plan::Story;
 use ralph_model::{StoryId, text};
 
 use self::pairing::Pairing;
 use super::edit::{self, Edit};
-use super::error::named;
+use super::error::{Problem, named};
 use super::outline::{Addition, Draft, Entry, Outline, Side};
 use super::{Format, MAX_BYTES, TaskFile, decode, links, markdown, prd};
 
@@ -46,11 +46,12 @@ pub fn reconcile(file: &TaskFile, found: Option<&[u8]>, own: Option<&StoryId>) -
         None => return unchanged(vec![format!("{name} was deleted, and was put back.")]),
     };
     let format = Format::of(&file.0.shown);
-    // An agent's tool may have written its notes in another encoding than the file has.
-    let found = Text::decode(found);
-    match decode(found.as_str().as_bytes(), MAX_BYTES)
-        .and_then(|(text, _)| Ok((format.outline(&text, &file.plan().layout)?, text)))
-    {
+    let outline = |text: std::borrow::Cow<str>| {
+        let text = decode(text.as_bytes(), MAX_BYTES)?;
+        Ok((format.outline(&text, &file.plan().layout)?, text))
+    };
+    let text = encoding::decode_edited(file.bytes(), found).map_err(Problem::from);
+    match text.and_then(outline) {
         Ok((outline, text)) => Comparison::new(file, format, &outline, &text).settle(own),
         Err(problem) => unchanged(vec![format!(
             "{name} was garbled ({}), and was put back.",

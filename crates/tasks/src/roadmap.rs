@@ -14,7 +14,6 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use ralph_files::encoding::Encoding;
 use ralph_model::planning::{Prd, Roadmap, Workspace};
 
 pub use self::documents::{gates, success_criteria};
@@ -74,14 +73,12 @@ pub fn is_roadmap(path: &Path) -> bool {
 
 /// The text of a vision or an architecture, however it was saved.
 pub fn document_text(shown: &Path, bytes: &[u8]) -> Result<String, Error> {
-    let (text, _) =
-        crate::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
-    Ok(text)
+    crate::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))
 }
 
 /// The `prdId` of a task file: which of a roadmap's PRDs it spells out.
 pub fn prd_id(task_file: &[u8]) -> Option<String> {
-    let (text, _) = crate::decode(task_file, crate::MAX_BYTES).ok()?;
+    let text = crate::decode(task_file, crate::MAX_BYTES).ok()?;
     let root = jsonc::parse(&text).ok()?;
     read::text(&root, "prdId")
 }
@@ -97,7 +94,6 @@ fn vision_digest(vision: &str) -> String {
 pub struct RoadmapFile {
     shown: PathBuf,
     text: String,
-    encoding: Encoding,
     roadmap: Roadmap,
 }
 
@@ -111,13 +107,11 @@ impl RoadmapFile {
 
     /// `shown` is how messages name the file.
     pub fn parse(shown: &Path, bytes: &[u8]) -> Result<Self, Error> {
-        let (text, encoding) =
-            crate::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
+        let text = crate::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
         let roadmap = read::roadmap(&text).map_err(|problem| problem.in_file(shown, &text))?;
         Ok(Self {
             shown: shown.to_owned(),
             text,
-            encoding,
             roadmap,
         })
     }
@@ -127,7 +121,7 @@ impl RoadmapFile {
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        self.encoding.encode(&self.text)
+        self.text.clone().into_bytes()
     }
 
     /// Whether it was completed under another vision than `vision`. One that names none was not.

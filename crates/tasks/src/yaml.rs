@@ -19,14 +19,6 @@ use super::outline::Side;
 const QUOTE: &str = "Put quotes around the value";
 
 pub fn parse(text: &str) -> Result<Value<'_>, Problem> {
-    // The parser takes one for the end of the text, and would drop the rest in silence.
-    if let Some(offset) = text.find('\0') {
-        return Err(Problem::at(
-            offset,
-            "this line holds a zero byte",
-            "Remove it",
-        ));
-    }
     let mut builder = Builder {
         text,
         events: Parser::new_from_str(text),

@@ -297,7 +297,6 @@ fn replace(folder: &Path, file: &Path, text: &str) -> io::Result<()> {
 mod tests {
     use std::os::unix::fs::PermissionsExt;
 
-    use ralph_files::atomic::AtomicFile;
     use ralph_ipc::keys::Keys;
 
     use super::*;

@@ -203,8 +203,8 @@ impl Lines {
 
     fn header(&mut self) -> Result<()> {
         let line = self.raw()?.unwrap_or_default();
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
-        match serde_json::from_slice::<Header>(line)
+        let line = ralph_files::encoding::decode(&line).unwrap_or_default();
+        match serde_json::from_str::<Header>(&line)
             .ok()
             .filter(|header| header.format == FORMAT)
         {

@@ -64,5 +64,5 @@ fn read(file: &Path) -> Option<Value> {
     file.metadata()
         .ok()
         .filter(|found| found.is_file() && found.len() <= MAX_BYTES)?;
-    serde_json::from_str(&encoding::decode(&fs::read(file).ok()?).ok()?.0).ok()
+    serde_json::from_str(&encoding::decode(&fs::read(file).ok()?).ok()?).ok()
 }

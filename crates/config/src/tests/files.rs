@@ -76,7 +76,7 @@ fn how_a_file_was_saved_makes_no_difference() {
         FULL.replace("  ", "\u{a0}\u{a0}")
             .replace("name: claude", "name:\u{a0}claude")
             .into_bytes(),
-        utf16(FULL, u16::to_be_bytes),
+        utf16(&format!("\u{feff}{FULL}"), u16::to_be_bytes),
         shouted.into_bytes(),
     ];
     for variant in variants {

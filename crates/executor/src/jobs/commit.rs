@@ -268,7 +268,14 @@ fn stage(cx: &Context, desk: &mut Desk, work: &Assignment, summary: &str) -> Res
             summary,
             files: &files,
         };
-        guard.notes = Some(progress::append(guard.notes.as_ref(), &entry));
+        match progress::append(guard.notes.as_deref().unwrap_or_default(), &entry) {
+            Ok(notes) => guard.notes = Some(notes.into_bytes()),
+            Err(error) => {
+                let file = super::guard::notes_path(&cx.origin.input);
+                let text = format!("{} gets no entry for {id}: {error}", file.display());
+                cx.noted.send(Event::Notice { text }).ok();
+            }
+        }
     }
     let tree = stage_with(cx, desk, &guard)?;
     let message = message::of(cx, &work.subject, summary)?;

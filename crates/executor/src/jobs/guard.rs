@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use ralph_files::encoding::Text;
+use ralph_files::encoding::decode;
 use ralph_git::Repo;
 use ralph_model::plan::Plan;
 use ralph_model::{Oid, StoryId};
@@ -60,7 +60,7 @@ pub struct Guard {
     /// What no agent may change at all.
     fixed: BTreeMap<PathBuf, Vec<u8>>,
     stories: Option<TaskFile>,
-    pub notes: Option<Text>,
+    pub notes: Option<Vec<u8>>,
 }
 
 /// What a turn did to the guarded files.
@@ -90,9 +90,7 @@ impl Guard {
         mut fixed: BTreeMap<PathBuf, Vec<u8>>,
     ) -> Result<Self> {
         let input = &guarded.input;
-        let notes = fixed
-            .remove(&notes_path(input))
-            .map(|bytes| Text::decode(&bytes));
+        let notes = fixed.remove(&notes_path(input));
         let stories = match input {
             InputFile::Stories(path) => {
                 let gone = || {
@@ -129,7 +127,7 @@ impl Guard {
         let notes = self
             .notes
             .as_ref()
-            .map(|notes| (notes_path(&self.guarded.input), notes.bytes()));
+            .map(|notes| (notes_path(&self.guarded.input), notes.as_slice()));
         self.fixed
             .iter()
             .map(|(path, bytes)| (path.clone(), bytes.as_slice()))
@@ -208,9 +206,9 @@ impl Guard {
 
         let notes_path = notes_path(&self.guarded.input);
         let found_notes = found.remove(&notes_path);
-        if found_notes.as_deref() != self.notes.as_ref().map(Text::bytes) {
+        if found_notes != self.notes {
             let (notes, restored) =
-                progress::reconcile(self.notes.as_ref(), found_notes.as_deref());
+                progress::reconcile(self.notes.as_deref(), found_notes.as_deref());
             inspection.undone.extend(
                 restored.then(|| format!("earlier notes were lost from {}", notes_path.display())),
             );
@@ -272,13 +270,12 @@ impl Guard {
         {
             formatted.stories = layout::of_stories(ours, path, found).or(formatted.stories);
         }
-        let notes = found
-            .get(&notes_path(&self.guarded.input))
-            .map(|bytes| Text::decode(bytes));
+        let notes = found.get(&notes_path(&self.guarded.input));
         if let Some((ours, theirs)) = formatted.notes.as_mut().zip(notes)
-            && layout::has_same_words(ours.as_str(), theirs.as_str())
+            && let (Ok(our_text), Ok(their_text)) = (decode(ours), decode(theirs))
+            && layout::has_same_words(&our_text, &their_text)
         {
-            *ours = theirs;
+            ours.clone_from(theirs);
         }
         (formatted.files() != self.files()).then_some(formatted)
     }

@@ -12,7 +12,7 @@ use ralph_model::settings::AgentSpec;
 use ralph_model::{Event, text};
 use serde_json::{Value, json};
 
-use super::{Context, turn};
+use super::{Context, report_unread, turn};
 use crate::blocking;
 use crate::decide::{Assignment, Brief};
 use crate::workflow::Cue;
@@ -87,7 +87,7 @@ pub fn described(cx: &Context, hats: &Hats, cue: &Cue) -> Value {
     let scratchpad = hat
         .scratchpad
         .as_ref()
-        .map(|path| json!({ "path": path, "text": tail(&cx.dir.join(path)) }));
+        .map(|path| json!({ "path": path, "text": tail(cx, &cx.dir.join(path)) }));
     let others = hats
         .listed
         .iter()
@@ -152,9 +152,10 @@ fn leads_to(hats: &Hats, from: &Hat, topic: &str) -> String {
     }
 }
 
-fn tail(path: &Path) -> Option<String> {
+fn tail(cx: &Context, path: &Path) -> Option<String> {
     // Opening a pipe would wait for ever.
     path.is_file()
-        .then(|| ralph_files::encoding::read_tail(path, SCRATCHPAD_BYTES).ok())
-        .flatten()
+        .then(|| ralph_files::encoding::read_tail(path, SCRATCHPAD_BYTES))?
+        .inspect_err(|error| report_unread(cx, path, error))
+        .ok()
 }

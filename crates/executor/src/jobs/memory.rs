@@ -8,7 +8,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use ralph_config::prompt::Template;
-use ralph_files::encoding::Text;
 use ralph_files::state_files::{AGENDA, MEMORIES};
 use ralph_git::Repo;
 use ralph_model::notes::Inject;
@@ -18,7 +17,7 @@ use ralph_tasks::memory;
 use ralph_tasks::memory::Memories;
 use serde_json::json;
 
-use super::{Context, notices};
+use super::{Context, notices, report_unread};
 use crate::decide::Brief;
 use crate::thoughts::Lesson;
 
@@ -67,7 +66,10 @@ fn recall(cx: &Context, brief: &Brief, work: &str) -> String {
 }
 
 fn open_tasks(cx: &Context) -> String {
-    let (tasks, _) = Agenda::of(&cx.origin.project).list().unwrap_or_default();
+    let (tasks, _) = Agenda::of(&cx.origin.project)
+        .list()
+        .inspect_err(|error| report_unread(cx, AGENDA.as_ref(), error))
+        .unwrap_or_default();
     let open = tasks
         .iter()
         .filter(|task| !task.status.is_over() && task.belongs_to(cx.run.as_str()));
@@ -86,10 +88,8 @@ fn open_tasks(cx: &Context) -> String {
 /// After a turn: brings back a memory that the agent cleaned away, and takes in what it wrote to a worktree's copy.
 pub fn mend(cx: &Context, repo: &Repo) -> Vec<Event> {
     let committed = || {
-        let bytes = repo
-            .blob_up_to(cx.base.as_ref()?, MEMORIES, memory::LARGEST as usize)
-            .ok()??;
-        Some(Text::decode(&bytes))
+        repo.blob_up_to(cx.base.as_ref()?, MEMORIES, memory::LARGEST as usize)
+            .ok()?
     };
     let memories = memories(cx);
     let mend = || -> Result<bool> {
@@ -110,10 +110,12 @@ pub fn mend(cx: &Context, repo: &Repo) -> Vec<Event> {
         memories.merge(written)?;
         Ok(false)
     };
-    let is_back = mend()
-        .inspect_err(|error| tracing::warn!("run {}: {error:#}", cx.run))
-        .unwrap_or(false);
-    notices(is_back.then(|| format!("put {MEMORIES} back, which the turn had removed or reset")))
+    notices(match mend() {
+        Ok(is_back) => {
+            is_back.then(|| format!("put {MEMORIES} back, which the turn had removed or reset"))
+        }
+        Err(error) => Some(format!("cannot check the memory after the turn: {error:#}")),
+    })
 }
 
 /// A person has had the project, so the memory is right as it is, even if it has gone.

@@ -8,6 +8,7 @@ use ralph_model::inquiry::Contest;
 use ralph_model::{StoryId, text};
 use serde::Serialize;
 
+use super::{Context, report_unread};
 use crate::run::InputFile;
 
 /// How much of all of a story's papers goes into a prompt.
@@ -62,7 +63,9 @@ pub struct Paper {
 }
 
 /// What research and exploration have found for `story`, within the budget.
-pub fn of_story(root: &Path, input: &InputFile, story: &StoryId) -> Vec<Paper> {
+pub fn of_story(cx: &Context, story: &StoryId) -> Vec<Paper> {
+    let root = &cx.checkout.dir;
+    let input = &cx.origin.input;
     let folder = comparisons(input, Some(story));
     let mut paths: Vec<_> = fs::read_dir(root.join(&folder))
         .into_iter()
@@ -78,10 +81,10 @@ pub fn of_story(root: &Path, input: &InputFile, story: &StoryId) -> Vec<Paper> {
     paths.truncate(12);
     let share = BUDGET / paths.len().max(1);
     let read = |path: PathBuf| {
-        Some(Paper {
-            text: encoding::read_head(&root.join(&path), share).ok()?,
-            path,
-        })
+        let text = encoding::read_head(&root.join(&path), share)
+            .inspect_err(|error| report_unread(cx, &path, error))
+            .ok()?;
+        Some(Paper { path, text })
     };
     paths.into_iter().filter_map(read).collect()
 }

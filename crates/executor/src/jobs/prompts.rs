@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use ralph_config::prompt::Template;
+use ralph_files::encoding;
 use ralph_git::Repo;
 use ralph_ipc::Home;
 use ralph_model::inquiry::{Entry, Inquiry};
@@ -16,7 +17,7 @@ use super::command::COMMAND_MARK;
 use super::desk::Desk;
 use super::guard::notes_path;
 use super::papers::{self, Paper};
-use super::{Context, hats, memory};
+use super::{Context, hats, memory, report_unread};
 use crate::decide::{Assignment, Brief, Question};
 use crate::run::InputFile;
 
@@ -80,6 +81,8 @@ pub fn implement(cx: &Context, desk: &Desk, work: &Assignment, brief: &Brief) ->
         .as_ref()
         .zip(brief.cue.as_deref())
         .map(|(all, cue)| hats::described(cx, all, cue));
+    let notes = encoding::decode(desk.guard.notes.as_deref().unwrap_or_default())
+        .inspect_err(|error| report_unread(cx, &notes_path(&cx.origin.input), error));
     let particulars = json!({
         "hat": hat,
         "guardrails": cx.settings.guardrails,
@@ -97,7 +100,7 @@ pub fn implement(cx: &Context, desk: &Desk, work: &Assignment, brief: &Brief) ->
         "personal": text::some_of(&desk.checkout.personal_files()),
         "left_out": text::some_of(&desk.checkout.left_out()),
         "notes_file": notes_path(&cx.origin.input),
-        "patterns": progress::patterns(desk.guard.notes.as_ref().map_or("", |notes| notes.as_str()), PATTERNS_BYTES),
+        "patterns": progress::patterns(&notes.unwrap_or_default(), PATTERNS_BYTES),
         "review": cx.settings.review,
         "judges": cx.settings.judges,
         "role": work.subject.story().and_then(|story| role(cx, story.role.as_deref()?)),
@@ -252,7 +255,7 @@ fn role(cx: &Context, name: &str) -> Option<Value> {
 fn papers_of(cx: &Context, work: &Assignment) -> Vec<Paper> {
     work.subject
         .serves()
-        .map(|story| papers::of_story(&cx.checkout.dir, &cx.origin.input, story))
+        .map(|story| papers::of_story(cx, story))
         .unwrap_or_default()
 }
 

@@ -76,7 +76,8 @@ pub fn read_include_file(root: &Path) -> Result<Vec<String>> {
         );
         return Err(io::Error::other(limit)).at(&file);
     }
-    let (text, _) = encoding::decode(&fs::read(&file).at(&file)?)
+    let bytes = fs::read(&file).at(&file)?;
+    let text = encoding::decode(&bytes)
         .map_err(io::Error::other)
         .at(&file)?;
     Ok(text.lines().map(str::to_owned).collect())

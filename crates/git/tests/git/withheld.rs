@@ -266,6 +266,28 @@ fn an_ignored_file_is_not_redacted() {
 }
 
 #[test]
+fn a_secret_in_a_file_that_cannot_be_decoded_keeps_the_file_out_of_the_commit() {
+    let utf16: Vec<_> = SECRET.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    for (bytes, is_committed) in [
+        (b"caf\xe9".to_vec(), true),
+        ([b"caf\xe9 ", SECRET.as_bytes()].concat(), false),
+        (utf16, false),
+    ] {
+        let mut run = after(":");
+        let file = std::path::PathBuf::from("prd.json");
+        let without = run.checkout.stage(&[]).unwrap();
+        std::fs::write(run.root.join(&file), &bytes).unwrap();
+        assert_eq!(run.checkout.redact_file(&file, &bytes).unwrap(), None);
+        assert_eq!(
+            run.checkout.stage(&[file]).unwrap() != without,
+            is_committed
+        );
+        let notes = run.checkout.take_notes().concat();
+        assert_eq!(notes.contains("Left prd.json out"), !is_committed);
+    }
+}
+
+#[test]
 fn a_secret_in_a_files_name_counts_unless_the_repository_has_such_a_name() {
     let mut run = after(":");
     run.turn("touch fine $SHOP_KEY.txt");

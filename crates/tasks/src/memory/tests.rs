@@ -97,27 +97,20 @@ fn what_people_type_is_read() {
 }
 
 #[test]
-fn a_file_keeps_its_encoding_and_line_ends() {
-    let windows = format!("\u{feff}{}", THEIRS.replace('\n', "\r\n"));
-    let utf16: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let legacy = [b"<!-- caf\xe9 \x93\xfa -->\n", THEIRS.as_bytes()].concat();
-    for bytes in [windows.into_bytes(), utf16, legacy] {
+fn a_file_is_written_back_as_utf8_with_its_line_ends() {
+    let windows = THEIRS.replace('\n', "\r\n");
+    let marked = format!("\u{feff}{windows}");
+    let utf16 = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [marked.into_bytes(), utf16] {
         let (root, memories) = project(&bytes);
         let (added, _) = memories.add(Context, "任務", &[]).unwrap();
         assert_eq!(contents(&memories), ["Handlers return\na Result", "任務"]);
         memories.delete(&added.id).unwrap();
-        assert_eq!(fs::read(root.path().join(MEMORIES)).unwrap(), bytes);
-
-        let memories = memories.with_spare(root.path().join("spare"));
-        memories.refresh_spare().unwrap();
-        fs::remove_file(root.path().join(MEMORIES)).unwrap();
-        assert!(memories.recover(|| None).unwrap());
-        assert_eq!(fs::read(root.path().join(MEMORIES)).unwrap(), bytes);
+        assert_eq!(
+            fs::read_to_string(root.path().join(MEMORIES)).unwrap(),
+            windows
+        );
     }
-    assert_eq!(
-        contents(&project(b"- caf\xe9 \x93ouvert\x94\r- caf\xc3\xa9").1),
-        ["café “ouvert”", "café"]
-    );
 }
 
 #[test]
@@ -129,19 +122,22 @@ fn entries_from_another_file_are_merged_whatever_their_size() {
 }
 
 #[test]
-fn a_file_that_is_no_text_is_not_overwritten() {
-    let (root, memories) = project(b"\0\0\xff\0\0");
-    assert!(
-        memories
-            .add(Fix, "x", &[])
-            .unwrap_err()
-            .to_string()
-            .contains("save the file as UTF-8")
-    );
-    assert_eq!(
-        fs::read(root.path().join(MEMORIES)).unwrap(),
-        b"\0\0\xff\0\0"
-    );
+fn a_file_that_cannot_be_decoded_is_never_changed_and_outlives_its_removal() {
+    for bytes in [&b"\0\0\xff\0\0"[..], b"- caf\xe9\n", b"-\0 \0a\0\n\0"] {
+        let (root, memories) = project(bytes);
+        let file = root.path().join(MEMORIES);
+        let memories = memories.with_spare(root.path().join("backup"));
+        let message = memories.add(Fix, "x", &[]).unwrap_err().to_string();
+        assert!(
+            message.contains("memories.md: line 1 ") && message.ends_with("save the file as UTF-8")
+        );
+        memories.refresh_spare().unwrap();
+        assert_eq!(fs::read(&file).unwrap(), bytes);
+
+        fs::remove_file(&file).unwrap();
+        assert!(memories.recover(|| None).unwrap());
+        assert_eq!(fs::read(&file).unwrap(), bytes);
+    }
 }
 
 #[test]

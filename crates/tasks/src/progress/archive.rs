@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use ralph_files::encoding::Text;
+use ralph_files::encoding::decode;
 use ralph_files::state_files::{PROGRESS, progress_beside};
 use ralph_git::Repo;
 use ralph_model::{Env, text};
@@ -37,8 +37,9 @@ pub fn archive_if_new_branch(
             .parent()
             .is_some_and(|folder| folder.ends_with("scripts/ralph"))
         || root.join(task_file.with_file_name("ralph.sh")).is_file();
-    let last = Text::decode(&recorded.unwrap_or_default());
-    let last = last.as_str().trim();
+    let recorded = recorded.unwrap_or_default();
+    let last = decode(&recorded).map_err(|error| about(&record, &io::Error::other(error)))?;
+    let last = last.trim();
     let mut archived = Archived::default();
     if !is_theirs || last == branch {
         return Ok(archived);
@@ -54,10 +55,11 @@ pub fn archive_if_new_branch(
         if let Some(notes) = read(root, &progress)? {
             archived.write(root, folder.join(PROGRESS), &notes)?;
             // The patterns are about the code, not the feature, so they still hold.
-            let notes = Text::decode(&notes);
-            let fresh =
-                frame(&patterns(notes.as_str(), usize::MAX)).replace('\n', newline(notes.as_str()));
-            archived.write(root, progress, notes.with_text(&fresh).bytes())?;
+            // Notes that cannot be decoded stay whole.
+            if let Ok(notes) = decode(&notes) {
+                let fresh = frame(&patterns(&notes, usize::MAX)).replace('\n', newline(&notes));
+                archived.write(root, progress, fresh.as_bytes())?;
+            }
         }
         archived.folder = Some(folder);
     }

@@ -21,13 +21,9 @@ fn entry(words: &str) -> Entry<'_> {
     }
 }
 
-fn text(words: &str) -> Text {
-    Text::decode(words.as_bytes())
-}
-
 fn after_turn(found: &str) -> (String, bool) {
-    let (text, restored) = reconcile(Some(&text(LOG)), Some(found.as_bytes()));
-    (text.unwrap().as_str().to_owned(), restored)
+    let (notes, restored) = reconcile(Some(LOG.as_bytes()), Some(found.as_bytes()));
+    (String::from_utf8(notes.unwrap()).unwrap(), restored)
 }
 
 fn utf16(text: &str) -> Vec<u8> {
@@ -42,50 +38,74 @@ fn latin1(text: &str) -> Vec<u8> {
 }
 
 #[test]
-fn notes_keep_their_encoding_through_a_turn_a_restoration_and_an_entry() {
-    let log = LOG.replace("cents", "céntimos").replace("Cart", "Café");
-    for encode in [utf16, latin1] {
-        let kept = Text::decode(&encode(&log));
-        assert_eq!(patterns(kept.as_str(), 100), "- Use céntimos");
-        for (found, expected, is_restored) in [
-            (
-                [encode(&log), b"a note\n".to_vec()].concat(),
-                format!("{log}a note\n"),
-                false,
-            ),
-            (
-                format!("{log}a note\n").into_bytes(),
-                format!("{log}a note\n"),
-                false,
-            ),
-            (b"a note\n".to_vec(), format!("{log}\na note\n---\n"), true),
-        ] {
-            let (notes, restored) = reconcile(Some(&kept), Some(&found));
-            assert_eq!(notes.unwrap().bytes(), &*encode(&expected));
-            assert_eq!(restored, is_restored);
-        }
+fn notes_in_utf16_become_utf8_with_what_a_turn_adds() {
+    let log = LOG.replace("cents", "céntimos");
+    let kept = utf16(&log);
+    for (found, expected, is_restored) in [
+        (
+            [&kept[..], b"a note.\n"].concat(),
+            format!("{log}a note.\n"),
+            false,
+        ),
+        (
+            format!("{log}a note\n").into(),
+            format!("{log}a note\n"),
+            false,
+        ),
+        (b"a note\n".to_vec(), format!("{log}\na note\n---\n"), true),
+    ] {
         assert_eq!(
-            append(Some(&kept), &entry("A")).bytes(),
-            encode(&with_entry(&log, &entry("A")))
+            reconcile(Some(&kept), Some(&found)),
+            (Some(expected.into()), is_restored)
         );
     }
+    assert_eq!(
+        append(&kept, &entry("A")),
+        Ok(with_entry(&log, &entry("A")))
+    );
 }
 
 #[test]
-fn the_archive_and_the_patterns_that_stay_keep_their_encoding() {
+fn notes_that_cannot_be_decoded_keep_every_byte() {
+    let log = LOG.replace("cents", "céntimos");
+    for kept in [latin1(&log), utf16(&log)[2..].to_vec()] {
+        assert!(append(&kept, &entry("A")).is_err());
+        for longer in [
+            [&kept[..], b"a note\n"].concat(),
+            [b"a note\n", &kept[..]].concat(),
+        ] {
+            assert_eq!(
+                reconcile(Some(&kept), Some(&longer)),
+                (Some(longer.clone()), false)
+            );
+        }
+        let garbled = String::from_utf8_lossy(&kept);
+        for found in [None, Some(&b"a note\n"[..]), Some(garbled.as_bytes())] {
+            assert_eq!(reconcile(Some(&kept), found), (Some(kept.clone()), true));
+        }
+    }
+    let mixed = [LOG.as_bytes(), b"caf\xe9\n"].concat();
+    assert_eq!(
+        reconcile(Some(LOG.as_bytes()), Some(&mixed)),
+        (Some(mixed.clone()), false)
+    );
+}
+
+#[test]
+fn the_archive_has_the_notes_bytes_and_only_text_is_shortened() {
     let log = LOG.replace("cents", "céntimos").replace('\n', "\r\n");
-    for encode in [utf16, latin1] {
+    let fresh = "## Codebase Patterns\r\n- Use céntimos\r\n\r\n---\r\n";
+    for (notes, left) in [(utf16(&log), fresh.into()), (latin1(&log), latin1(&log))] {
         let root = tempfile::tempdir().unwrap();
         let file = |name| root.path().join(name);
-        fs::write(file(PROGRESS), encode(&log)).unwrap();
-        fs::write(file(".last-branch"), encode("old\r\n")).unwrap();
+        fs::write(file(PROGRESS), &notes).unwrap();
+        fs::write(file(".last-branch"), utf16("old\r\n")).unwrap();
         archive_if_new_branch(root.path(), Path::new("prd.json"), "new", date(2026, 1, 2)).unwrap();
         assert_eq!(
             fs::read(file("archive/2026-01-02-old/progress.txt")).unwrap(),
-            encode(&log)
+            notes
         );
-        let fresh = "## Codebase Patterns\r\n- Use céntimos\r\n\r\n---\r\n";
-        assert_eq!(fs::read(file(PROGRESS)).unwrap(), encode(fresh));
+        assert_eq!(fs::read(file(PROGRESS)).unwrap(), left);
     }
 }
 
@@ -99,7 +119,7 @@ fn the_first_entry_makes_the_frame() {
         ..entry("US-1")
     };
     assert_eq!(
-        append(None, &entry).as_str(),
+        append(b"", &entry).unwrap(),
         "## Codebase Patterns\n\n---\n\n## 2026-01-02 03:04 - US-1\n- Cart\n- Files changed: cart.rs, a b.rs\n\
          > Added it.\n>\n> ## Next\n---\n"
     );
@@ -140,14 +160,17 @@ fn notes_and_edits_of_patterns_are_kept_as_written() {
     }
     assert_eq!(
         reconcile(None, Some(b"first \xff")),
-        (Some(Text::decode(b"first \xff")), false)
+        (Some(b"first \xff".to_vec()), false)
     );
     assert_eq!(reconcile(None, None), (None, false));
 }
 
 #[test]
 fn what_was_lost_comes_back_beside_what_is_new() {
-    assert_eq!(reconcile(Some(&text(LOG)), None), (Some(text(LOG)), true));
+    assert_eq!(
+        reconcile(Some(LOG.as_bytes()), None),
+        (Some(LOG.into()), true)
+    );
     for found in [
         "",
         "\0\0\0\0",
@@ -168,8 +191,8 @@ fn a_long_history_of_like_lines_is_restored_whole() {
     let kept = format!("{LOG}{}", "## entry\n- same\n---\n".repeat(50_000));
     let found = kept.replacen("- same\n", "", 1) + "note\n";
     assert_eq!(
-        reconcile(Some(&text(&kept)), Some(found.as_bytes())),
-        (Some(text(&(kept + "\nnote\n---\n"))), true)
+        reconcile(Some(kept.as_bytes()), Some(found.as_bytes())),
+        (Some((kept + "\nnote\n---\n").into()), true)
     );
 }
 
@@ -281,7 +304,7 @@ proptest! {
     #[test]
     fn history_survives_any_turn(kept in WORDS, found in WORDS) {
         let kept = kept + "\n" + LOG;
-        let notes = reconcile(Some(&text(&kept)), Some(found.as_bytes())).0.unwrap();
-        prop_assert!(Parts::of(notes.as_str()).has_history_of(&Parts::of(&kept)));
+        let notes = reconcile(Some(kept.as_bytes()), Some(found.as_bytes())).0.unwrap();
+        prop_assert!(Parts::of(str::from_utf8(&notes).unwrap()).has_history_of(&Parts::of(&kept)));
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::{fmt, fs};
 
 use ignore::WalkBuilder;
+use ralph_files::encoding;
 use ralph_model::text;
 
 use super::markdown;
@@ -113,7 +114,7 @@ fn read(path: &Path) -> Option<String> {
     path.symlink_metadata()
         .ok()
         .filter(|file| file.is_file() && file.len() <= MAX_DOCUMENT_BYTES)?;
-    Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned())
+    Some(encoding::decode_lossy(&fs::read(path).ok()?).into_owned())
 }
 
 /// The files that a line links to, and those that its code spans name.

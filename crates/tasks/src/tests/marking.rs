@@ -85,8 +85,9 @@ fn every_other_byte_survives() {
     for save in [|text: &str| text.as_bytes().to_vec(), with_bom, utf16] {
         let mut file = TaskFile::parse(Path::new("PRD.JSON"), save(before)).unwrap();
         assert_eq!(titles(&file), ["Café 🥇"]);
+        assert_eq!(file.bytes(), save(before));
         file.mark(&"A".into(), true).unwrap();
-        assert_eq!(file.bytes(), save(&before.replace("false", "true")));
+        assert_eq!(file.bytes(), before.replace("false", "true").as_bytes());
     }
 }
 

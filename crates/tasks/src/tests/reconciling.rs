@@ -42,15 +42,17 @@ fn an_untouched_file_is_not_even_copied() {
 }
 
 #[test]
-fn a_note_in_another_encoding_is_kept() {
+fn a_note_is_kept_only_if_the_file_can_be_decoded() {
     let noted = PRD.replace(r#""notes": """#, r#""notes": "café""#);
+    let after_turn = |found: &[u8]| prd(PRD).reconcile(Some(found), Some(&"A".into()));
+    let turn = after_turn(&utf16(&noted));
+    assert_eq!((text(&turn.file), turn.undone), (noted.as_str(), vec![]));
+
     let latin1: Vec<_> = noted.chars().map(|c| u8::try_from(c).unwrap()).collect();
-    for found in [
-        latin1,
-        noted.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-    ] {
-        let turn = prd(PRD).reconcile(Some(&found), Some(&"A".into()));
-        assert_eq!((text(&turn.file), turn.undone), (noted.as_str(), vec![]));
+    for found in [&latin1, &utf16(&noted)[2..]] {
+        let turn = after_turn(found);
+        assert_eq!(text(&turn.file), PRD);
+        assert!(turn.undone[0].contains("save the file as UTF-8"));
     }
 }
 

@@ -125,10 +125,7 @@ fn mistakes_are_refused_with_their_line() {
             "# Words\ntasks:\n  - Parse\n",
             ":2: no stories found. List them under `tasks:`",
         ),
-        (
-            "- title: a\n\0- title: b\n",
-            ":2: this line holds a zero byte",
-        ),
+        ("- title: a\n\0- title: b\n", ": line 2 has a zero byte"),
         (&"- ".repeat(70), ":1: the nesting is over"),
     ] {
         let refusal = refusal("tasks.yaml", text);

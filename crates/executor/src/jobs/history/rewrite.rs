@@ -356,7 +356,14 @@ fn apply(cx: &Context, branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -
     if let Some(moved) = ours.notes_in(repo, &tree)?
         && ours.notes_in(repo, &before)?.as_ref() != Some(&moved)
     {
-        guard.put(&notes, Some([&moved, added.unwrap_or_default()].concat()))?;
+        let mut joined = [&moved, added.unwrap_or_default()].concat();
+        // Older notes may be in UTF-16, to which UTF-8 cannot be appended.
+        if joined != moved
+            && let Ok(text) = ralph_files::encoding::decode_edited(&moved, &joined)
+        {
+            joined = text.into_owned().into_bytes();
+        }
+        guard.put(&notes, Some(joined))?;
     }
     Ok(Ok((tree, guard)))
 }
