@@ -1,6 +1,10 @@
 //! Measures the `ralph` binary from outside against its targets, and prints the table of `docs/performance.md`.
 //!
 //! `cargo bench --bench targets [-- [--quick] NAME...]`
+#![expect(
+    clippy::disallowed_methods,
+    reason = "it starts programs as an outsider does"
+)]
 
 #[path = "../../tests/support/mod.rs"]
 pub mod support;

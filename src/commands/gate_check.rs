@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use ralph_config::detect::ci;
+use ralph_model::policy::Policy;
 use ralph_model::settings::Gate;
-use ralph_model::turn::Step;
 use ralph_model::{Env, RunId, text};
 use ralph_process::{Exit, Finish, Leash, Log, Owner, Program};
 use tempfile::TempDir;
@@ -66,6 +66,7 @@ impl Outcome {
 /// Runs commands as a run would, and shows how each goes.
 pub struct GateRunner {
     root: PathBuf,
+    home: PathBuf,
     env: Env,
     limit: Duration,
     /// Holds the logs, and stands in for the home, so that a check creates nothing in the real one.
@@ -95,13 +96,13 @@ impl GateRunner {
         {
             return Ok(Err("a run is live in this project"));
         }
-        let for_run =
-            |Client { home, env, .. }| Ok(home.child_env(&RunId::random(), &home.with_keys(&env)));
-        let mut env = client.blocking(for_run).await?;
-        env.set("RALPH_STEP", Step::Baseline.name());
+        let env = client
+            .blocking(|Client { home, env, .. }| Ok(home.with_keys(&env)))
+            .await?;
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         Ok(Ok(Self {
             root: root.to_owned(),
+            home: client.home.root().to_owned(),
             env,
             limit: flags.gate_timeout,
             scratch,
@@ -167,14 +168,12 @@ impl GateRunner {
         let mut log = Log::open(&path, &self.env.mask())
             .await
             .context("cannot write a gate's log")?;
-        let program = Program::script(&gate.command, &self.root)
-            .envs(self.env.iter())
-            .envs([Gate::CI]);
+        let limit = self.limit.min(gate.timeout);
+        let policy = Policy::gate_check(&self.home, &RunId::random(), limit);
+        let program = Program::script(&gate.command, &self.root, policy, &self.env);
         let owner = Owner::new(self.scratch.path(), "gates");
         let began = Instant::now();
-        let limit = self.limit.min(gate.timeout);
-        let finish =
-            ralph_process::run(&owner, &program, &Leash::default(), limit, &mut log).await?;
+        let finish = ralph_process::run(&owner, &program, &Leash::default(), &mut log).await?;
         log.close().await;
         let outcome = match finish {
             Finish::Exited(exit) if exit.success() => Outcome::Passed(began.elapsed()),

@@ -4,12 +4,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use ralph_model::policy::Policy;
 use ralph_model::settings::{AgentSpec, CommitteeSettings, PromptVia};
 use ralph_model::{Env, Member, Settings, text};
+use ralph_process::Program;
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
@@ -222,15 +223,9 @@ fn commit(project: &Path, env: &Env) -> Result<()> {
         &["commit", "--quiet", "--message", "Start textkit"],
     ];
     for step in steps {
-        let git = ralph_process::output(
-            Command::new("git")
-                .args(step)
-                .current_dir(project)
-                .env_clear()
-                .envs(env.iter()),
-            Duration::from_mins(1),
-        );
-        let git = git.context("git cannot be run; install it")?;
+        let git = Program::exec(["git"], project, Policy::tool(Duration::from_mins(1)), env);
+        let git =
+            ralph_process::output(&git.args(step)).context("git cannot be run; install it")?;
         ensure!(
             git.status.success(),
             "`git {}` failed: {}",
@@ -313,13 +308,9 @@ mod tests {
         let home = TempDir::new().unwrap();
         let scratch = Scratch::create(&[], &Settings::default(), &isolated(&home)).unwrap();
         let succeeds = |script: &str| {
-            let mut shell = Command::new("sh");
-            shell
-                .args(["-c", script])
-                .current_dir(scratch.project())
-                .env_clear()
-                .envs(isolated(&home).iter());
-            shell.output().unwrap().status.success()
+            let policy = Policy::tool(Duration::MAX);
+            let shell = Program::shell(script, scratch.project(), policy, &isolated(&home));
+            ralph_process::output(&shell).unwrap().status.success()
         };
         let is_green_after = |story: &str, attempt: u32| {
             succeeds(&format!(

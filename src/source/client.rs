@@ -1,11 +1,12 @@
 //! Downloading a release with its ecosystem's client, which knows the user's mirrors and credentials.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 use std::{fs, io};
 
+use ralph_model::policy::Policy;
 use ralph_model::{Env, text};
+use ralph_process::Program;
 
 use super::{Ecosystem, Error, Package};
 
@@ -43,8 +44,9 @@ pub fn download(
                     "--no-dry-run",
                     "--loglevel=error",
                     "--pack-destination",
-                ]);
-                npm.arg(scratch).args(["--", &package.to_string()])
+                ])
+                .args([scratch])
+                .args(["--", &package.to_string()])
             })?;
             files(scratch).find(|file| file.extension().is_some_and(|it| it == "tgz"))
         }
@@ -57,9 +59,9 @@ pub fn download(
                     "--no-input",
                     "--no-deps",
                     "--only-binary=:all:",
-                ]);
-                pip.args(["--ignore-requires-python", "--dest=.", "--"]);
-                pip.arg(format!("{}=={}", package.name(), package.version()))
+                ])
+                .args(["--ignore-requires-python", "--dest=.", "--"])
+                .args([format!("{}=={}", package.name(), package.version())])
             })?;
             files(scratch).find(|file| file.extension().is_some_and(|it| it == "whl"))
         }
@@ -78,18 +80,15 @@ fn run(
     programs: &[&str],
     dir: &Path,
     env: &Env,
-    args: impl Fn(&mut Command) -> &mut Command,
+    args: impl Fn(Program) -> Program,
 ) -> Result<(), Error> {
-    let start = |program| {
-        ralph_process::output(
-            args(
-                Command::new(program)
-                    .current_dir(dir)
-                    .env_clear()
-                    .envs(env.iter()),
-            ),
-            TIMEOUT,
-        )
+    let start = |program: &&str| {
+        ralph_process::output(&args(Program::exec(
+            [program],
+            dir,
+            Policy::tool(TIMEOUT),
+            env,
+        )))
     };
     let is_missing = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
     let client = package.ecosystem().name();

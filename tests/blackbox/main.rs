@@ -1,5 +1,9 @@
 //! The `ralph` binary, tested from outside. It is one test binary, because linking is slow.
 #![cfg(test)]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "these tests start programs as an outsider does"
+)]
 
 #[path = "../support/mod.rs"]
 pub mod support;

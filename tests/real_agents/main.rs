@@ -6,6 +6,10 @@
 //!
 //! Each installs what it needs from npm, then runs [cut off](isolation) from the network and from your logins.
 #![cfg(test)]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "these tests start programs as an outsider does"
+)]
 
 #[path = "../support/mod.rs"]
 pub mod support;

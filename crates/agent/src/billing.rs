@@ -48,7 +48,11 @@ pub fn payer(agent: &AgentSpec, env: &Env, dir: &Path) -> Payer {
 /// Takes the keys that would outrank a subscription out of the turn's environment, and names them. Blocking.
 pub fn enforce(turn: &mut Turn) -> Vec<String> {
     let Turn {
-        agent, env, dir, ..
+        agent,
+        env,
+        policy,
+        dir,
+        ..
     } = turn;
     let credentials = Context { agent, env, dir }.credentials();
     let payer = credentials.payer(agent);
@@ -60,9 +64,9 @@ pub fn enforce(turn: &mut Turn) -> Vec<String> {
         },
     ) = (&payer, credentials)
     {
-        env.set(switch, "true");
+        *policy = policy.clone().set(switch, "true");
     }
-    env.retain(|name| !payer.withheld().iter().any(|withheld| withheld == name));
+    *policy = policy.clone().withhold(payer.withheld());
     payer.withheld().to_vec()
 }
 

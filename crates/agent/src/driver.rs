@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ralph_model::env::missing_secret;
-use ralph_process::{Exit, Leash, Log, Owner, SpawnError, Tree};
+use ralph_process::{Exit, Finish, Leash, Log, Owner, SpawnError, Tree};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, watch};
@@ -176,9 +176,11 @@ async fn attend(
     let first = async {
         tokio::select! {
             biased;
-            _ = tree.exited() => Stop::Exited,
-            () = leash.cancelled() => Stop::Interrupted(Ending::Cancelled),
-            () = leash.sleep(turn.limit) => Stop::Interrupted(Ending::TimedOut),
+            finish = tree.wait() => match finish {
+                Finish::Exited(_) => Stop::Exited,
+                Finish::Cancelled => Stop::Interrupted(Ending::Cancelled),
+                Finish::TimedOut => Stop::Interrupted(Ending::TimedOut),
+            },
             () = lingered(pulse.subscribe(), leash) => Stop::Lingered,
             failure = &mut talking => Stop::HungUp(failure),
         }

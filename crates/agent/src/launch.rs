@@ -1,21 +1,10 @@
-//! The program that a turn starts: its arguments and its environment.
+//! The program that a turn starts, with its arguments.
 
-use ralph_model::Env;
-use ralph_model::notify::is_withheld;
 use ralph_model::settings::{PromptVia, Protocol};
 use ralph_process::Program;
 
 use crate::Turn;
 use crate::adapter::{Adapter, CommandLine};
-
-/// What tells Claude Code, however it is started, that it is inside another session of itself.
-const OUTER_SESSION: [&str; 5] = [
-    "CLAUDECODE",
-    "CLAUDE_CODE_ENTRYPOINT",
-    "CLAUDE_CODE_SSE_PORT",
-    "CLAUDE_CODE_SESSION_ID",
-    "CLAUDE_CODE_CHILD_SESSION",
-];
 
 pub fn program(turn: &Turn, adapter: &dyn Adapter, as_root: bool) -> Program {
     let mut command = CommandLine::new(
@@ -25,16 +14,7 @@ pub fn program(turn: &Turn, adapter: &dyn Adapter, as_root: bool) -> Program {
     adapter.complete(&mut command);
     let mut argv = command.into_argv();
     argv.extend(prompt_argument(turn).into_iter().flatten());
-    // Some agents trust `PWD` over their real directory.
-    let pwd = turn.dir.to_str().map(|dir| ("PWD", dir));
-    Program::exec(argv, &turn.dir)
-        .envs(inherited(&turn.env))
-        .envs(pwd)
-}
-
-pub fn inherited(env: &Env) -> impl Iterator<Item = (&str, &str)> {
-    env.iter()
-        .filter(|(name, _)| !OUTER_SESSION.contains(name) && *name != "PWD" && !is_withheld(name))
+    Program::exec(argv, &turn.dir, turn.policy.clone(), &turn.env)
 }
 
 /// The last arguments, if that is how the agent takes its prompt.
@@ -129,20 +109,5 @@ mod tests {
             );
             assert!(!argv.contains("skip"), "{argv}");
         }
-    }
-
-    #[test]
-    fn an_outer_claude_session_is_hidden() {
-        let mut turn = turn(Text, "claude -p", "");
-        turn.env = Env::from_iter([
-            ("CLAUDECODE", "1"),
-            ("CLAUDE_CODE_OAUTH_TOKEN", "t"),
-            ("PWD", "/elsewhere"),
-        ]);
-        let env = Env::from_iter(program(&turn, adapter::of(Text).as_ref(), false).env);
-        assert_eq!(
-            Vec::from_iter(env.iter()),
-            [("CLAUDE_CODE_OAUTH_TOKEN", "t"), ("PWD", "/project")]
-        );
     }
 }

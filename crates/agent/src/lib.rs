@@ -42,6 +42,7 @@ pub use outage::retry_at;
 pub use probe::probe;
 use ralph_model::Env;
 use ralph_model::mask::Mask;
+use ralph_model::policy::Policy;
 use ralph_model::settings::AgentSpec;
 use ralph_model::turn::{Allowance, Outage, Usage};
 pub use repeat::Repeat;
@@ -52,12 +53,11 @@ pub struct Turn {
     pub agent: AgentSpec,
     pub prompt: String,
     pub dir: PathBuf,
-    /// The whole environment, `RALPH_*` included.
+    /// The operator's environment, which the policy takes values from.
     pub env: Env,
+    pub policy: Policy,
     /// The secrets that are kept out of its log and its report.
     pub mask: Mask,
-    /// Time spent frozen does not count.
-    pub limit: Duration,
     /// How long a silence the committee ends. If it ends one in which no model had answered, the agent is out.
     pub stall: Duration,
     /// Appended to.

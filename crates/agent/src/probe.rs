@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
+use ralph_model::policy::Policy;
 use ralph_model::settings::AgentSpec;
 use ralph_model::{Env, text};
-use ralph_process::{Leash, Owner, Program, SpawnError, Tree, find_program};
+use ralph_process::{Finish, Leash, Owner, Program, SpawnError, Tree, find_program};
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
 use crate::adapter::{self, Wire};
-use crate::launch;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const OUTPUT_BYTES: u64 = 16 << 10;
@@ -25,7 +25,7 @@ pub async fn probe(
     owner: &Owner,
 ) -> Result<String, String> {
     let name = agent.command.first().cloned().unwrap_or_default();
-    let path = find_program(&name, env.get("PATH"), dir)
+    let path = find_program(&name, env, dir)
         .ok_or_else(|| {
             SpawnError::NotFound {
                 program: name.clone(),
@@ -42,40 +42,38 @@ pub async fn probe(
         .iter()
         .map(String::as_str)
         .chain(["--version"]);
-    let program = Program::exec(argv, dir)
-        .envs(launch::inherited(env))
-        .merge_stderr();
+    let program = Program::exec(argv, dir, Policy::agent(dir, PATIENCE), env).merge_stderr();
     let mut tree = Tree::spawn(owner, &program, &Leash::default())
         .await
         .map_err(|error| error.to_string())?;
     drop(tree.stdin.take());
     let mut output = Vec::new();
-    let answered = timeout(PATIENCE, async {
-        if let Some(stdout) = tree.stdout.take() {
-            stdout
-                .take(OUTPUT_BYTES)
-                .read_to_end(&mut output)
-                .await
-                .ok();
-        }
-        tree.exited().await
-    });
-    let answered = answered.await;
+    let stdout = tree.stdout.take();
+    let read = async {
+        stdout?
+            .take(OUTPUT_BYTES)
+            .read_to_end(&mut output)
+            .await
+            .ok()
+    };
+    // The pipe closes once the tree has ended, unless an outsider holds it.
+    timeout(PATIENCE, read).await.ok();
+    let finish = tree.wait().await;
     tree.end().await;
 
     let output = String::from_utf8_lossy(&output);
-    match answered {
+    match finish {
         // Warnings may come first.
-        Ok(exit) if exit.success() => Ok(output
+        Finish::Exited(exit) if exit.success() => Ok(output
             .trim()
             .lines()
             .last()
             .map_or(path, |line| text::line(line, 100))),
-        Ok(exit) => Err(format!(
+        Finish::Exited(exit) => Err(format!(
             "`{name} --version` {exit}: {}",
             text::line(&output, 300)
         )),
-        Err(_) => Err(format!(
+        Finish::TimedOut | Finish::Cancelled => Err(format!(
             "`{name} --version` gave no answer in {}",
             text::duration(PATIENCE)
         )),

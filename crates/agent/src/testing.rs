@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use proptest::test_runner::{Config, RngSeed};
+use ralph_model::policy::Policy;
 use ralph_model::settings::{AgentSpec, Protocol};
 use ralph_model::turn::OutageKind;
 
@@ -25,7 +26,7 @@ pub fn turn(protocol: Protocol) -> Turn {
         dir: "/project".into(),
         env: Default::default(),
         mask: Default::default(),
-        limit: Duration::MAX,
+        policy: Policy::agent("/project".as_ref(), Duration::MAX),
         stall: Duration::MAX,
         log: Default::default(),
     }

@@ -14,6 +14,7 @@ use ralph_agent::{Ending, Form, Pulse, Turn};
 use ralph_git::Repo;
 use ralph_ipc::member_turn::MemberTurn;
 use ralph_ipc::{DaemonKind, Home};
+use ralph_model::policy::{MemberScope, Policy};
 use ralph_model::settings::AgentSpec;
 use ralph_model::turn::Usage;
 use ralph_model::{Env, RunId, text};
@@ -128,12 +129,11 @@ impl Summons {
         let operator = home.with_keys(&operator);
         let agent = operator.restore_secrets(agent);
         let mask = operator.mask();
-        let mut env = home.child_env(run, &operator);
 
         fs::create_dir_all(clones(&home))?;
         let clone = TempDir::with_prefix_in(format!("{}-", brief.member), clones(&home))?;
         let dir = clone.path().join("project");
-        let repo = Repo::open(&brief.view.dir, &env).ok();
+        let repo = Repo::open(&brief.view.dir, &operator).ok();
         let cloned = repo.as_ref().zip(brief.work()).map(|(repo, work)| {
             repo.throwaway_clone(&dir, work.base, work.tree, &brief.view.copy)
                 .inspect_err(|error| {
@@ -145,16 +145,7 @@ impl Summons {
         let prompt = brief.prompt(&home, repo.as_ref(), matches!(cloned, Some(Ok(()))))?;
         let prompt = mask.prompt(&prompt);
 
-        env.set("PWD", dir.to_string_lossy());
-        env.set("RALPH_MEMBER", brief.member.name());
-        if let Some(story) = brief.story() {
-            env.set("RALPH_STORY", story.as_str());
-        }
-        if let Business::Ballot { entry, .. } = &brief.business {
-            env.set("RALPH_ACTION", entry.action.name());
-        }
         let record = MemberTurn::new(&home, run, brief.member, brief.ballot(), Timestamp::now());
-        env.set("RALPH_STEP", record.step().name());
         let kept = fs::create_dir_all(home.member_logs(run))
             .and_then(|()| fs::write(record.prompt(), &prompt));
         if let Err(error) = kept {
@@ -163,14 +154,26 @@ impl Summons {
 
         // The caller's limit, which covers a second asking too, comes first.
         let limit = brief.view.settings.ballot.saturating_mul(2);
+        let scope = MemberScope {
+            home: home.root(),
+            run,
+            step: record.step(),
+            member: brief.member,
+            story: brief.story(),
+            action: match &brief.business {
+                Business::Ballot { entry, .. } => Some(entry.action.name()),
+                _ => None,
+            },
+        };
+        let policy = Policy::member(&scope, &dir, limit);
         Ok((
             Turn {
                 agent,
                 prompt,
                 dir,
-                env,
+                env: operator,
+                policy,
                 mask,
-                limit,
                 stall: limit,
                 log: record.log,
             },

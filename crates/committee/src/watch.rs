@@ -171,9 +171,7 @@ impl Probe {
     }
 
     fn tracked_files(&self, run: &RunId, dir: &Path) -> anyhow::Result<Vec<PathBuf>> {
-        let env = self
-            .home
-            .child_env(run, &Env::load(&self.home.run_env(run))?);
+        let env = Env::load(&self.home.run_env(run))?;
         Ok(Repo::open(dir, &env)?.tracked_files()?)
     }
 }

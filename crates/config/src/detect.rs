@@ -31,7 +31,6 @@ use regex::regex;
 
 use self::calls::Call;
 use self::folder::Folder;
-pub use self::python::point_at_worktree;
 use super::installed;
 
 const ECOSYSTEMS: [fn(&Folder) -> Option<Found>; 10] = [

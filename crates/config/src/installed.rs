@@ -19,7 +19,7 @@ pub(super) fn find(program: &str, root: &Path, env: &Env) -> Option<PathBuf> {
     if program.contains('/') {
         return Some(root.join(program)).filter(is_runnable);
     }
-    let path = env.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin");
+    let path = ralph_model::policy::search_path(env);
     std::env::split_paths(path)
         .map(|dir| root.join(dir).join(program))
         .find(is_runnable)

@@ -46,6 +46,7 @@ pub use orders::plan_digest;
 pub use planning::{chart_of, with_planned_gates};
 pub use prompts::output_of;
 use ralph_model::plan::{Plan, Subject};
+use ralph_model::policy::StepScope;
 use ralph_model::turn::Step;
 use ralph_model::{Env, Event, LaneId, Oid, RunId, Settings, StepId, StoryId, text};
 use ralph_process::Leash;
@@ -247,28 +248,21 @@ impl Context {
         self.shared.home.step_log(&self.run, self.step)
     }
 
-    /// The environment of what a step starts.
-    fn env(&self, step: Step, work: Option<&Assignment>) -> Env {
-        let mut env = self.shared.home.child_env(&self.run, &self.operator_env);
-        ralph_config::detect::point_at_worktree(&mut env, &self.origin.project, &self.dir);
-        foreign::mark(self, step, &mut env);
-        env.set("RALPH_STEP", step.name());
-        env.set("RALPH_TURN", self.step.to_string());
-        if let Some(work) = work {
-            work.subject
-                .hat()
-                .into_iter()
-                .for_each(|hat| env.set("RALPH_HAT", hat));
-            env.set("RALPH_ATTEMPT", work.number.to_string());
-            if let Some(story) = work.subject.serves() {
-                env.set("RALPH_STORY", story.as_str());
-            }
-            if let Subject::Approach { name, .. } = &work.subject {
-                // No variable can hold a NUL.
-                env.set("RALPH_APPROACH", name.replace('\0', ""));
-            }
+    /// What the policies of a step's programs depend on.
+    fn scope<'a>(&'a self, step: Step, work: Option<&'a Assignment>) -> StepScope<'a> {
+        StepScope {
+            home: self.shared.home.root(),
+            run: &self.run,
+            step,
+            id: self.step,
+            project: &self.origin.project,
+            dir: &self.dir,
+            operator: &self.operator_env,
+            subject: work.map(|work| &work.subject),
+            attempt: work.map(|work| work.number),
+            identity: ralph_git::turn_identity(&self.checkout_state()),
+            heartbeat: foreign::heartbeat_file(self),
         }
-        env
     }
 
     /// A name under `refs/ralph/` for something of this run.

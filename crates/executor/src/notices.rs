@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use ralph_config::Config;
+use ralph_model::policy::Policy;
 use ralph_model::settings::RunOptions;
 use ralph_model::{Env, RunId, Settings};
 use ralph_notify::{Audience, Mailbox};
@@ -88,7 +89,8 @@ pub fn address(
         }
         let project = project.to_owned();
         let silence = settings.committee.silence();
-        let env = shared.home.command_env(run, &shared.home.with_keys(env));
+        let policy = Policy::notifier().in_run(shared.home.root(), run);
+        let env = policy.environment(&shared.home.with_keys(env));
         Ok(mailbox.address(&Audience {
             targets,
             project,

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::Output;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use nix::unistd::{AccessFlags, access};
-use ralph_model::notify::is_withheld;
+use ralph_model::policy::{Deadline, Policy, search_path};
 use ralph_model::quantity::parse_duration;
 use ralph_model::{Env, Oid, text};
-use ralph_process::{CaptureError, Cut, Deadline};
+use ralph_process::{CaptureError, Cut};
 
 use super::disk::Stamp;
 use super::error::{At, Error, Result};
@@ -55,14 +55,9 @@ const PLUMBING_SETTINGS: [&str; 8] = [
     "i18n.logOutputEncoding=UTF-8",
 ];
 
-/// Has an agent's git sync its objects too, since a checkpoint reuses any that are there already.
-pub fn with_synced_objects(mut env: Env) -> Env {
-    // Not `GIT_CONFIG_KEY_0`: some agents keep names with `KEY` from their shells, and git would then fail.
-    const NAME: &str = "GIT_CONFIG_PARAMETERS";
-    let synced = sync_setting(Program::find(&env).ok().and_then(|program| program.version));
-    let settings = format!("{} '{synced}'", env.get(NAME).unwrap_or_default());
-    env.set(NAME, settings.trim_start());
-    env
+/// The setting with which the git on the `PATH` of `env` syncs its objects.
+pub fn installed_sync_setting(env: &Env) -> &'static str {
+    sync_setting(Program::find(env).ok().and_then(|program| program.version))
 }
 
 /// Makes objects outlast a power cut, which by default they do not. Newer releases warn of the older setting.
@@ -100,25 +95,6 @@ fn deadline(env: &Env) -> Result<Deadline> {
     }
 }
 
-/// Whether a variable points git at another repository, or changes what its arguments and output mean.
-pub(super) fn misleads_git(name: &str) -> bool {
-    const NAMES: [&str; 11] = [
-        "DIR",
-        "WORK_TREE",
-        "INDEX_FILE",
-        "COMMON_DIR",
-        "OBJECT_DIRECTORY",
-        "ALTERNATE_OBJECT_DIRECTORIES",
-        "NAMESPACE",
-        "PREFIX",
-        "CONFIG",
-        "EXTERNAL_DIFF",
-        "DIFF_OPTS",
-    ];
-    name.strip_prefix("GIT_")
-        .is_some_and(|rest| NAMES.contains(&rest) || rest.ends_with("_PATHSPECS"))
-}
-
 pub(super) fn is_executable(path: &Path) -> bool {
     access(path, AccessFlags::X_OK).is_ok() && path.is_file()
 }
@@ -136,7 +112,7 @@ pub(super) struct Program {
 
 impl Program {
     pub fn find(env: &Env) -> Result<Self> {
-        let folders = env::split_paths(env.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin"));
+        let folders = env::split_paths(search_path(env));
         let mut candidates = folders
             .filter(|folder| folder.is_absolute())
             .map(|folder| folder.join("git"));
@@ -181,56 +157,41 @@ impl Program {
 
     /// `words` are split at spaces. Anything that is not a constant goes through [`Git::arg`].
     pub fn command(&self, dir: &Path, words: &'static str) -> Git {
-        let mut command = Command::new(&self.path);
-        let passed_on = self
-            .env
-            .iter()
-            .filter(|(name, _)| !misleads_git(name) && !is_withheld(name));
-        command.current_dir(dir).env_clear().envs(passed_on);
-        command.envs([
-            ("LC_ALL", "C"),
-            ("GIT_OPTIONAL_LOCKS", "0"),
-            ("GIT_TERMINAL_PROMPT", "0"),
-            ("GIT_LITERAL_PATHSPECS", "1"),
-            ("GIT_NO_REPLACE_OBJECTS", "1"),
-        ]);
+        let policy = Policy::git(self.deadline);
+        let mut command = ralph_process::Program::exec([&self.path], dir, policy, &self.env);
         // `git config` is asked what the user has set, and would report these instead.
         if !words.starts_with("config") {
-            command.args(
+            command = command.args(
                 self.settings()
                     .chain(PLUMBING_SETTINGS)
                     .flat_map(|setting| ["-c", setting]),
             );
-            command.args(self.hooks_off.iter().flat_map(|setting| ["-c", setting]));
+            command = command.args(self.hooks_off.iter().flat_map(|setting| ["-c", setting]));
         }
-        command.args(words.split(' '));
         Git {
-            command,
+            command: command.args(words.split(' ')),
             words,
             dir: dir.to_owned(),
             input: Vec::new(),
-            deadline: self.deadline,
         }
     }
 }
 
 #[must_use]
 pub(super) struct Git {
-    command: Command,
+    command: ralph_process::Program,
     words: &'static str,
     dir: PathBuf,
     input: Vec<u8>,
-    deadline: Deadline,
 }
 
 impl Git {
-    pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
-        self.command.arg(arg);
-        self
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.command.args(args);
+        self.command = self.command.args(args);
         self
     }
 
@@ -239,7 +200,7 @@ impl Git {
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.command.env(name, value);
+        self.command = self.command.var(name, value);
         self
     }
 
@@ -254,7 +215,7 @@ impl Git {
         self.bytes().map(drop)
     }
 
-    pub fn bytes(mut self) -> Result<Vec<u8>> {
+    pub fn bytes(self) -> Result<Vec<u8>> {
         let output = self.output(usize::MAX)?;
         if output.status.success() {
             Ok(output.stdout)
@@ -276,7 +237,7 @@ impl Git {
     }
 
     /// For commands that say "no" by exiting with 1.
-    pub fn answer(mut self) -> Result<Option<String>> {
+    pub fn answer(self) -> Result<Option<String>> {
         let output = self.output(usize::MAX)?;
         match output.status.code() {
             Some(0) => Ok(Some(trimmed(&output.stdout))),
@@ -286,7 +247,7 @@ impl Git {
     }
 
     /// The first `limit` bytes of the output. The rest is never made.
-    pub fn head(mut self, limit: usize) -> Result<Vec<u8>> {
+    pub fn head(self, limit: usize) -> Result<Vec<u8>> {
         let output = self.output(limit)?;
         if output.status.success() || output.stdout.len() == limit {
             Ok(output.stdout)
@@ -295,22 +256,20 @@ impl Git {
         }
     }
 
-    fn output(&mut self, limit: usize) -> Result<Output> {
-        ralph_process::capture(&mut self.command, &self.input, limit, self.deadline).map_err(
-            |error| {
-                let command = self.name();
-                let root = self.dir.clone();
-                match error {
-                    CaptureError::Cut(Cut::Cancelled) => Error::Cancelled { command },
-                    CaptureError::Cut(Cut::Hung(hang)) => Error::Hung {
-                        command,
-                        root,
-                        hang,
-                    },
-                    CaptureError::Io(cause) => Error::Io { path: root, cause },
-                }
-            },
-        )
+    fn output(&self, limit: usize) -> Result<Output> {
+        ralph_process::capture(&self.command, &self.input, limit).map_err(|error| {
+            let command = self.name();
+            let root = self.dir.clone();
+            match error {
+                CaptureError::Cut(Cut::Cancelled) => Error::Cancelled { command },
+                CaptureError::Cut(Cut::Hung(hang)) => Error::Hung {
+                    command,
+                    root,
+                    hang,
+                },
+                CaptureError::Io(cause) => Error::Io { path: root, cause },
+            }
+        })
     }
 
     fn name(&self) -> String {

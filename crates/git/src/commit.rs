@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use ralph_model::Oid;
 
 use super::checkout::Checkout;
-use super::command::misleads_git;
 use super::error::{At, Error, Result};
 use super::history::commit_message;
 use super::index::Index;
@@ -62,15 +61,7 @@ impl Checkout {
         fs::write(&file, commit_message(message)).at(&file)?;
 
         let program = &self.repo.program;
-        let names = program.env.iter().map(|(name, _)| name);
-        let unwanted = names.filter(|name| misleads_git(name) && *name != "GIT_INDEX_FILE");
-        let mut argv: Vec<OsString> = unwanted
-            .flat_map(|name| ["-u".into(), name.into()])
-            .collect();
-        if !argv.is_empty() {
-            argv.insert(0, "env".into());
-        }
-        argv.push(program.path.clone().into());
+        let mut argv: Vec<OsString> = vec![program.path.clone().into()];
         argv.extend(
             program
                 .settings()

@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ralph_model::Env;
+use ralph_model::policy::CommitHookNeeds;
 use ralph_model::settings::Gate;
 
 use super::command::is_executable;
@@ -94,22 +94,16 @@ impl Repo {
         Ok(!Index::real(self).list("ls-files -z", &path)?.is_empty())
     }
 
-    /// Adds what the hooks of a commit need to `env`.
-    pub fn prepare_hook_env(&self, env: &mut Env) -> Result<()> {
+    pub fn commit_hook_needs(&self) -> Result<CommitHookNeeds> {
         // Lefthook passes a commit if it cannot find itself, so a worktree falls back on the project's tools.
         let tools = self
             .project
             .as_ref()
             .map(|project| project.root.join("node_modules/.bin"));
-        if let Some((path, tools)) = env.get("PATH").zip(tools.filter(|tools| tools.is_dir())) {
-            let path = format!("{path}:{}", tools.display());
-            env.set("PATH", path);
-        }
-        // A hook that runs the tests needs `CI` as a gate does, but many that read it skip their checks.
-        if !self.hooks_mention(Gate::CI.0)? {
-            env.set(Gate::CI.0, Gate::CI.1);
-        }
-        Ok(())
+        Ok(CommitHookNeeds {
+            tools: tools.filter(|tools| tools.is_dir()),
+            mentions_ci: self.hooks_mention(Gate::CI.0)?,
+        })
     }
 
     /// Whether a commit's hook, a script beside a generated one, or a hook manager's settings have `word`.

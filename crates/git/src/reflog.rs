@@ -6,7 +6,8 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use ralph_model::{Env, Oid, text};
+use ralph_model::policy::TurnIdentity;
+use ralph_model::{Oid, text};
 
 use super::checkout::Checkout;
 use super::disk;
@@ -23,23 +24,11 @@ const IDENTITY_FILE: &str = "turn-identity.gitconfig";
 /// How much of a reflog is read.
 const MOST_MOVES: usize = 200;
 
-/// Gives git the turns' committer address, in the repository of the checkout that has this `state_dir`. Other
-/// repositories, such as submodules and those that tests make, keep the user's identity.
-pub fn mark_as_turn(env: &mut Env, state_dir: &Path) {
-    const SETTINGS: &str = "GIT_CONFIG_PARAMETERS";
-    const ADDRESS: &str = "GIT_COMMITTER_EMAIL";
-    let file = state_dir
-        .join(SCOPE_FILE)
-        .to_string_lossy()
-        .replace('\'', r"'\''");
-    let settings = format!(
-        "{} 'include.path={file}'",
-        env.get(SETTINGS).unwrap_or_default()
-    );
-    env.set(SETTINGS, settings.trim_start());
-    // It would outrank any setting.
-    if env.get(ADDRESS).is_some() {
-        env.set(ADDRESS, turn_address(state_dir));
+/// The committer of the turns in the checkout that has this `state_dir`.
+pub fn turn_identity(state_dir: &Path) -> TurnIdentity {
+    TurnIdentity {
+        settings_file: state_dir.join(SCOPE_FILE),
+        address: turn_address(state_dir),
     }
 }
 
@@ -156,7 +145,7 @@ impl Repo {
 }
 
 impl Checkout {
-    /// Writes the settings that [`mark_as_turn`] points git at.
+    /// Writes the settings that [`turn_identity`] names.
     pub(super) fn write_turn_identity(&self) -> Result<()> {
         // A turn's commits reach no checkpoint, and no key is in that address's name.
         let identity = format!(

@@ -5,7 +5,6 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Duration;
 
 use nix::errno::Errno;
@@ -210,15 +209,8 @@ pub fn spawn(home: &Home, role: DaemonKind) -> io::Result<tokio::process::Child>
         .append(true)
         .mode(0o600)
         .open(home.daemon_log(role))?;
-    tokio::process::Command::new("/proc/self/exe")
-        .arg0("ralph")
-        .args(["daemon", role.name(), "--detached"])
-        .env("RALPH_HOME", home.root())
-        .current_dir("/")
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(log)
-        .spawn()
+    let args = ["daemon", role.name(), "--detached"];
+    Ok(ralph_process::detach(&args, home.root(), log)?)
 }
 
 /// Whether a daemon has exited with [`STORE_REFUSED`].

@@ -91,7 +91,7 @@ impl Home {
 
     /// A folder for agents' `PATH`, holding `ralph`.
     pub fn bin(&self) -> PathBuf {
-        self.0.join("bin")
+        ralph_model::policy::bin_folder(&self.0)
     }
 
     /// The environment file, which the operator edits.
@@ -198,41 +198,6 @@ impl Home {
     pub fn clone_of(&self, run: &RunId, lane: LaneId) -> PathBuf {
         self.run(run).join(format!("review-{lane}"))
     }
-
-    /// The environment of a run's agents and gates, which has none of Ralph's own secrets.
-    pub fn child_env(&self, run: &RunId, operator: &Env) -> Env {
-        let mut env = self.command_env(run, operator);
-        env.retain(|name| !ralph_model::notify::is_withheld(name));
-        // Nobody is there to close an editor or to type a password.
-        for editor in ["EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"] {
-            env.set(editor, "true");
-        }
-        env.set("GIT_TERMINAL_PROMPT", "0");
-        env
-    }
-
-    /// The operator's environment, with `ralph` on the `PATH`, and without what an outer Ralph or systemd
-    /// meant for someone else.
-    pub fn command_env(&self, run: &RunId, operator: &Env) -> Env {
-        const STEP_VARIABLES: [&str; 9] = [
-            "STEP", "TURN", "HOOK", "STORY", "ATTEMPT", "HAT", "APPROACH", "MEMBER", "ACTION",
-        ];
-        let mut env = operator.clone();
-        env.retain(|name| {
-            let of_a_step = name
-                .strip_prefix("RALPH_")
-                .is_some_and(|rest| STEP_VARIABLES.contains(&rest));
-            !(of_a_step || name == "NOTIFY_SOCKET" || name.starts_with("WATCHDOG_"))
-        });
-        let path = operator
-            .get("PATH")
-            .unwrap_or("/usr/local/bin:/usr/bin:/bin");
-        env.set("PATH", format!("{}:{path}", self.bin().display()));
-        env.set("RALPH_BIN", self.bin().join("ralph").to_string_lossy());
-        env.set("RALPH_HOME", self.0.to_string_lossy());
-        env.set("RALPH_RUN", run.as_str());
-        env
-    }
 }
 
 #[cfg(test)]
@@ -257,29 +222,5 @@ mod tests {
             Path::new("/r")
         );
         assert!(locate(&[]).is_err());
-    }
-
-    #[test]
-    fn children_inherit_nothing_meant_for_another_process() {
-        let operator = [
-            ("PATH", "/bin"),
-            ("WATCHDOG_USEC", "1"),
-            ("RALPH_STORY", "old"),
-            ("KEY", "k"),
-        ];
-        let env = Home::at("/r").child_env(&"r-1".into(), &operator.into_iter().collect());
-        let expected = [
-            ("EDITOR", "true"),
-            ("GIT_EDITOR", "true"),
-            ("GIT_SEQUENCE_EDITOR", "true"),
-            ("GIT_TERMINAL_PROMPT", "0"),
-            ("KEY", "k"),
-            ("PATH", "/r/bin:/bin"),
-            ("RALPH_BIN", "/r/bin/ralph"),
-            ("RALPH_HOME", "/r"),
-            ("RALPH_RUN", "r-1"),
-            ("VISUAL", "true"),
-        ];
-        assert_eq!(env.iter().collect::<Vec<_>>(), expected);
     }
 }

@@ -17,6 +17,7 @@ pub mod notify;
 pub mod owner;
 pub mod plan;
 pub mod planning;
+pub mod policy;
 pub mod power;
 mod protocol;
 pub mod quantity;

@@ -6,14 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// How the variables that hold addresses and tokens for `notify` begin.
 pub const NOTIFY_PREFIX: &str = "RALPH_NOTIFY_";
-const CHAT_PREFIX: &str = "RALPH_CHAT_";
-
-/// Whether a variable is Ralph's alone, and kept from agents, gates and hooks in every project.
-pub fn is_withheld(variable: &str) -> bool {
-    [NOTIFY_PREFIX, CHAT_PREFIX, crate::env::SECRET_PREFIX]
-        .iter()
-        .any(|prefix| variable.starts_with(prefix))
-}
+pub(crate) const CHAT_PREFIX: &str = "RALPH_CHAT_";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

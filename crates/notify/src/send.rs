@@ -6,14 +6,13 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use ralph_model::notify::{Target, Webhook};
-use ralph_process::{Leash, Owner, Program, Tree};
+use ralph_model::policy::Policy;
+use ralph_process::{Finish, Leash, Owner, Program, Tree};
 use tokio::io::{self, AsyncWriteExt};
-use tokio::time::timeout;
 
 use crate::{Audience, Notice, http, webhook};
 
 const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(15);
-const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 /// All that a command gets, and the least that a webhook does.
 const FEWEST_TRIES: u32 = 3;
 /// For how long after its event a webhook is tried. Self-started daemons stay for that.
@@ -78,7 +77,7 @@ impl Audience {
         } else {
             Path::new("/")
         };
-        let program = Program::shell(line, dir).envs(self.env.iter());
+        let program = Program::shell(line, dir, Policy::notifier(), &self.env);
         let spawned = Tree::spawn(owner, &program, &Leash::default()).await;
         let mut tree = spawned.map_err(|error| Failure::passing(error.to_string()))?;
         let stdin = tree.stdin.take();
@@ -94,17 +93,18 @@ impl Audience {
             tokio::join!(feed, drain);
             std::future::pending().await
         };
-        let exit = tokio::select! {
-            exit = timeout(COMMAND_TIMEOUT, tree.exited()) => exit,
+        let finish = tokio::select! {
+            finish = tree.wait() => finish,
             never = pipes => never,
         };
         tree.end().await;
-        match exit {
-            Ok(exit) if exit.success() => Ok(()),
-            Ok(exit) => Err(Failure::passing(format!("it {exit}"))),
+        match finish {
+            Finish::Exited(exit) if exit.success() => Ok(()),
+            Finish::Exited(exit) => Err(Failure::passing(format!("it {exit}"))),
             // It may well have done its work, so it is not run again.
-            Err(_) => Err(Failure::Lasting(format!(
-                "it was ended after {COMMAND_TIMEOUT:?}"
+            Finish::TimedOut | Finish::Cancelled => Err(Failure::Lasting(format!(
+                "it was ended after {:?}",
+                program.policy.deadline.total
             ))),
         }
     }

@@ -1,21 +1,140 @@
-//! Starting a shim, and a program under it. Both use `posix_spawn`, which copies no memory and lets no
-//! forked twin hold the daemon's locks.
+//! The one function that starts programs, [`start`], and its modes.
+//!
+//! Every mode but [`Replace`] uses `posix_spawn`, which copies no memory and lets no forked twin hold the daemon's
+//! locks.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
 
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawn};
 use nix::sys::signal::SigSet;
 
+use crate::control;
+use crate::outcome::SpawnError;
 use crate::owner::Mark;
 use crate::process::Process;
-use crate::{Program, SHIM_ARG, SpawnError, control};
+use crate::program::{Program, find_program};
+
+/// The first argument that makes the binary a shim.
+pub const SHIM_ARG: &str = "__shim";
+/// The running binary. The path still works when an upgrade has replaced the file.
+pub(crate) const THIS_BINARY: &str = "/proc/self/exe";
+
+/// Applies the policy of `program`, and starts it with `mark` in its environment. It blocks.
+///
+/// Only this function can make the [`Permitted`] that a mode needs. The caller enforces the deadline.
+pub(crate) fn start<M: Mode>(
+    program: &Program,
+    mark: Option<&Mark>,
+    mode: M,
+) -> Result<M::Started, SpawnError> {
+    if !program.dir.is_dir() {
+        return Err(SpawnError::NoFolder {
+            dir: program.dir.clone(),
+        });
+    }
+    let env = program.policy.environment(&program.given);
+    let name = program.argv.first();
+    let Some(file) = name.and_then(|name| find_program(name, &env, &program.dir)) else {
+        return Err(SpawnError::NotFound {
+            program: program.name(),
+        });
+    };
+    let mut env: BTreeMap<&OsStr, &OsStr> = env
+        .iter()
+        .map(|(name, value)| (name.as_ref(), value.as_ref()))
+        .collect();
+    env.extend(program.vars.iter().map(|(name, value)| (&**name, &**value)));
+    if let Some(mark) = mark {
+        env.insert(mark.name.as_ref(), mark.value.as_ref());
+    }
+    mode.start(&Permitted { program, file, env })
+        .map_err(|cause| SpawnError::starting(&program.name(), &cause))
+}
+
+/// A program with its policy applied.
+pub(crate) struct Permitted<'a> {
+    program: &'a Program,
+    file: PathBuf,
+    env: BTreeMap<&'a OsStr, &'a OsStr>,
+}
+
+impl Permitted<'_> {
+    #[expect(clippy::disallowed_methods, reason = "all programs start here")]
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.file);
+        command
+            .args(self.program.argv.iter().skip(1))
+            .current_dir(&self.program.dir)
+            .env_clear()
+            .envs(&self.env);
+        command
+    }
+}
+
+pub(crate) trait Mode {
+    type Started;
+
+    fn start(self, permitted: &Permitted) -> io::Result<Self::Started>;
+}
+
+/// With no shim, as the leader of a process group, and with three pipes.
+pub(crate) struct Light;
+
+impl Mode for Light {
+    type Started = Child;
+
+    fn start(self, permitted: &Permitted) -> io::Result<Child> {
+        permitted
+            .command()
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(0)
+            .spawn()
+    }
+}
+
+/// As a daemon that outlives this process, with its errors in `log`.
+pub(crate) struct Detached {
+    pub log: File,
+}
+
+impl Mode for Detached {
+    type Started = tokio::process::Child;
+
+    fn start(self, permitted: &Permitted) -> io::Result<Self::Started> {
+        tokio::process::Command::from(permitted.command())
+            .arg0("ralph")
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(self.log)
+            .spawn()
+    }
+}
+
+/// In place of this process.
+pub(crate) struct Replace;
+
+impl Mode for Replace {
+    type Started = Infallible;
+
+    fn start(self, permitted: &Permitted) -> io::Result<Infallible> {
+        Err(permitted.command().exec())
+    }
+}
+
+/// Under a shim: this binary, as `ralph __shim DIR FILE ARGV...`, with the program's environment and pipes.
+pub(crate) struct Contained(pub Input);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Input {
@@ -37,64 +156,55 @@ pub(crate) struct Launched {
     pub pipes: Pipes,
 }
 
-/// Starts this binary as `ralph __shim DIR FILE ARGV...`, with the program's environment and pipes.
-pub(crate) fn shim(mark: &Mark, program: &Program, input: Input) -> Result<Launched, SpawnError> {
-    // This still works when the file has been replaced.
-    let binary = Path::new("/proc/self/exe");
-    let file = program.locate()?;
-    let lead = [
-        "ralph".as_ref(),
-        SHIM_ARG.as_ref(),
-        program.dir.as_os_str(),
-        file.as_os_str(),
-    ];
-    let argv = lead
-        .into_iter()
-        .chain(program.argv.iter().map(OsString::as_os_str));
-    let mut env: BTreeMap<_, _> = program
-        .env
-        .iter()
-        .map(|(name, value)| (name, value))
-        .collect();
-    env.insert(&mark.name, &mark.value);
+impl Mode for Contained {
+    type Started = Launched;
 
-    let (their_stdin, stdin): (OwnedFd, _) = match input {
-        Input::Pipe => io::pipe().map(|(reader, writer)| (reader.into(), Some(writer.into())))?,
-        Input::Null => (File::open("/dev/null")?.into(), None),
-    };
-    let (stdout, their_stdout) = io::pipe()?;
-    let (stderr, their_stderr) = if program.merge_stderr {
-        (None, their_stdout.try_clone()?)
-    } else {
-        io::pipe().map(|(reader, writer)| (Some(reader.into()), writer))?
-    };
-    let (control, their_control) = UnixStream::pair()?;
-    let descriptors = [
-        (their_stdin.as_raw_fd(), 0),
-        (their_stdout.as_raw_fd(), 1),
-        (their_stderr.as_raw_fd(), 2),
-        (their_control.as_raw_fd(), control::DESCRIPTOR),
-    ];
+    fn start(self, Permitted { program, file, env }: &Permitted) -> io::Result<Launched> {
+        let lead = [
+            "ralph".as_ref(),
+            SHIM_ARG.as_ref(),
+            program.dir.as_os_str(),
+            file.as_os_str(),
+        ];
+        let argv = lead
+            .into_iter()
+            .chain(program.argv.iter().map(OsString::as_os_str));
 
-    let pid =
-        in_new_session(binary, argv, env, &descriptors).map_err(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => SpawnError::NotFound {
-                program: binary.display().to_string(),
+        let (their_stdin, stdin): (OwnedFd, _) = match self.0 {
+            Input::Pipe => {
+                io::pipe().map(|(reader, writer)| (reader.into(), Some(writer.into())))?
+            }
+            Input::Null => (File::open("/dev/null")?.into(), None),
+        };
+        let (stdout, their_stdout) = io::pipe()?;
+        let (stderr, their_stderr) = if program.merge_stderr {
+            (None, their_stdout.try_clone()?)
+        } else {
+            io::pipe().map(|(reader, writer)| (Some(reader.into()), writer))?
+        };
+        let (control, their_control) = UnixStream::pair()?;
+        let descriptors = [
+            (their_stdin.as_raw_fd(), 0),
+            (their_stdout.as_raw_fd(), 1),
+            (their_stderr.as_raw_fd(), 2),
+            (their_control.as_raw_fd(), control::DESCRIPTOR),
+        ];
+
+        let no_proc = || io::Error::other("/proc cannot be read; is it mounted?");
+        let pid = match in_new_session(THIS_BINARY.as_ref(), argv, env, &descriptors) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Err(no_proc()),
+            started => started?,
+        };
+        Ok(Launched {
+            shim: Process::find(pid.cast_unsigned()).ok_or_else(no_proc)?,
+            control,
+            pipes: Pipes {
+                stdin,
+                stdout: stdout.into(),
+                stderr,
             },
-            _ => SpawnError::starting(&program.name(), &cause),
-        })?;
-    let shim = Process::find(pid.cast_unsigned()).ok_or_else(|| {
-        io::Error::other(format!("cannot read /proc/{pid}/stat; is /proc mounted?"))
-    })?;
-    Ok(Launched {
-        shim,
-        control,
-        pipes: Pipes {
-            stdin,
-            stdout: stdout.into(),
-            stderr,
-        },
-    })
+        })
+    }
 }
 
 /// Starts `file` with no signal blocked or ignored, in a session of its own, where its `kill 0` reaches

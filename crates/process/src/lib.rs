@@ -1,6 +1,15 @@
-//! Process trees that cannot outlive their owner.
+//! Starts every program that Ralph runs, and sees that none outlives its owner.
 //!
-//! Agents start commands in new sessions, so a process group does not hold them. Here every program
+//! A [`Program`] cannot be built without a [`Policy`](ralph_model::policy::Policy). One function, `launch::start`,
+//! applies the policy and starts the program, in one of these modes:
+//!
+//! | Mode | For | Reached through |
+//! |---|---|---|
+//! | Contained | Agents, gates, hooks and notifiers | [`Tree::spawn`], [`run`] |
+//! | Light | Short programs such as git's plumbing, which cost less than a shim would | [`capture`], [`output`] |
+//! | Detached | Ralph's daemons | [`detach`], [`replace_process`] |
+//!
+//! Agents start commands in new sessions, so a process group does not hold them. A contained program
 //! runs under a *shim*: this same binary, exec'd, which adopts the tree's orphans and ends the whole
 //! tree when the program exits, when it is told to, or when its daemon dies.
 //!
@@ -13,10 +22,9 @@
 //! A shim can be killed too. So every process of a tree also inherits a mark in its environment, by
 //! which the daemon, or the next one, finds the strays. This holds a careless program, but is no
 //! sandbox: one that kills its shim *and* sheds its environment, parent and session gets away.
-//!
-//! A shim would cost more than a short program such as git's plumbing does, so those go through [`capture`].
 
 mod control;
+mod detach;
 mod ending;
 mod keeper;
 mod launch;
@@ -37,8 +45,10 @@ mod strays;
 mod tree;
 mod writers;
 
+pub use detach::{detach, replace_process};
+pub use launch::SHIM_ARG;
 pub use leash::Leash;
-pub use light::{CaptureError, Cut, Deadline, Hang, capture, output};
+pub use light::{CaptureError, Cut, Hang, capture, output};
 pub use log::{Log, log_tail};
 pub use outcome::{Exit, Finish, SpawnError};
 pub use owner::{Owner, end_strays, is_contained};
@@ -47,6 +57,6 @@ pub use program::{Program, find_program};
 pub use run::run;
 pub use sample::{ProcessInfo, Sample, sample};
 pub use scope::{blocking, is_cancelled, try_blocking};
-pub use shim::{HEARTBEAT_VARIABLE, SHIM_ARG, shim_main};
+pub use shim::shim_main;
 pub use tree::Tree;
 pub use writers::{bytes_written, writers};

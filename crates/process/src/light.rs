@@ -10,8 +10,7 @@ mod reaper;
 mod tests;
 
 use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Child, Output};
 use std::time::Duration;
 
 use rustix::process::{
@@ -19,9 +18,12 @@ use rustix::process::{
 };
 
 use self::deadline::Watch;
-pub use self::deadline::{Cut, Deadline, Hang};
+pub use self::deadline::{Cut, Hang};
 use self::pipes::Pipes;
+pub(crate) use self::reaper::stop as stop_reaper;
+use crate::launch::{self, Light};
 use crate::owner::Mark;
+use crate::program::Program;
 use crate::scope::Scope;
 use crate::strays::Strays;
 
@@ -38,23 +40,18 @@ pub enum CaptureError {
     Io(#[from] io::Error),
 }
 
-/// Runs `command` on `input`, and returns the first `max_stdout` bytes of its output and the end of its errors.
+/// Runs `program` on `input`, and returns the first `max_stdout` bytes of its output and the end of its errors.
 /// Blocking. The program and what it started have gone on return.
 ///
 /// Within [`Leash::scope`](crate::Leash::scope):
 ///
 /// - A program that is running when the leash is cancelled or frozen has a second to finish.
-/// - One that starts on a cancelled leash is cleaning up, and gets [`Deadline::hurried`].
+/// - One that starts on a cancelled leash is cleaning up, and gets a shorter deadline.
 /// - Once one has been cut short, no other starts, so a caller that ignores the error cannot act on it.
-pub fn capture(
-    command: &mut Command,
-    input: &[u8],
-    max_stdout: usize,
-    deadline: Deadline,
-) -> Result<Output, CaptureError> {
+pub fn capture(program: &Program, input: &[u8], max_stdout: usize) -> Result<Output, CaptureError> {
     let scope = Scope::current();
-    let mut watch = Watch::new(&scope, deadline)?;
-    let mut group = Group::start(command)?;
+    let mut watch = Watch::new(&scope, program.policy.deadline)?;
+    let mut group = Group::start(program)?;
     let mut pipes = Pipes::of(&mut group.leader, input, max_stdout)?;
     // Old kernels and some containers have no pidfds.
     let exit = pidfd_open(group.id, PidfdFlags::empty()).ok();
@@ -82,18 +79,9 @@ pub fn capture(
     Ok(pipes.into_output(group.finish()?))
 }
 
-/// [`Command::output`] with a time limit, by way of [`capture`].
-pub fn output(command: &mut Command, limit: Duration) -> io::Result<Output> {
-    capture(
-        command,
-        &[],
-        usize::MAX,
-        Deadline {
-            stall: limit,
-            total: limit,
-        },
-    )
-    .map_err(|error| match error {
+/// [`capture`] with no input and all of the output.
+pub fn output(program: &Program) -> io::Result<Output> {
+    capture(program, &[], usize::MAX).map_err(|error| match error {
         CaptureError::Cut(cut) => io::Error::new(io::ErrorKind::TimedOut, format!("it {cut}")),
         CaptureError::Io(error) => error,
     })
@@ -109,16 +97,10 @@ struct Group {
 }
 
 impl Group {
-    fn start(command: &mut Command) -> io::Result<Self> {
+    fn start(program: &Program) -> io::Result<Self> {
         let mark = Mark::of_this_process();
-        command.envs(mark.iter().map(|mark| (&mark.name, &mark.value)));
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .process_group(0);
         reaper::start()?;
-        let leader = command.spawn()?;
+        let leader = launch::start(program, mark.as_ref(), Light)?;
         let group = Self {
             id: Pid::from_child(&leader),
             leader,

@@ -40,7 +40,7 @@ impl fmt::Display for Exit {
     }
 }
 
-/// Why [`run`](crate::run) returned.
+/// Why a contained program is over, or is about to be ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Finish {
     Exited(Exit),
@@ -74,5 +74,17 @@ impl SpawnError {
             cause.kind(),
             format!("cannot start `{program}`: {cause}{remedy}"),
         ))
+    }
+}
+
+impl From<SpawnError> for io::Error {
+    fn from(error: SpawnError) -> Self {
+        match error {
+            SpawnError::Io(error) => error,
+            SpawnError::Cancelled => Self::other(error),
+            SpawnError::NotFound { .. } | SpawnError::NoFolder { .. } => {
+                Self::new(io::ErrorKind::NotFound, error)
+            }
+        }
     }
 }

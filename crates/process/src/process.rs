@@ -165,14 +165,16 @@ pub async fn kill(pid: u32) -> io::Result<()> {
 mod tests {
     use std::os::unix::process::ExitStatusExt;
 
+    use ralph_model::Env;
+    use ralph_model::policy::Policy;
+
     use super::*;
+    use crate::{Program, launch};
 
     #[test]
     fn the_next_user_of_a_pid_is_not_signalled() {
-        let mut child = std::process::Command::new("sleep")
-            .arg("600")
-            .spawn()
-            .unwrap();
+        let sleep = Program::exec(["sleep", "600"], "/", Policy::daemon(), &Env::current());
+        let mut child = launch::start(&sleep, None, launch::Light).unwrap();
         let present = Process::find(child.id()).unwrap();
         Process {
             started: present.started - 1,

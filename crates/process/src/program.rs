@@ -1,60 +1,61 @@
-//! What to run, where, and with which environment.
+//! What to run, where, and under which policy.
 
 use std::ffi::{OsStr, OsString};
-use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
+use ralph_model::Env;
+use ralph_model::policy::{Policy, search_path};
 
-use crate::SpawnError;
-
-/// Where programs are looked for when there is no `PATH`.
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-
-#[derive(Clone)]
+#[derive(Clone, Debug)]
+#[must_use]
 pub struct Program {
     pub argv: Vec<OsString>,
-    pub dir: PathBuf,
-    /// The whole environment, but for the tree's mark. Of two values for a name, the later counts.
-    pub env: Vec<(String, String)>,
-    /// Whether stderr goes to stdout's pipe.
-    pub merge_stderr: bool,
+    pub(crate) dir: PathBuf,
+    pub policy: Policy,
+    /// The environment that the policy takes values from.
+    pub(crate) given: Env,
+    pub(crate) vars: Vec<(OsString, OsString)>,
+    /// Whether, under a shim, stderr goes to stdout's pipe.
+    pub(crate) merge_stderr: bool,
 }
 
 impl Program {
-    /// An argument vector, which no shell sees.
+    /// An argument vector, which no shell sees. The program gets what `policy` makes of `env`.
     pub fn exec(
         argv: impl IntoIterator<Item = impl Into<OsString>>,
         dir: impl AsRef<Path>,
+        policy: Policy,
+        env: &Env,
     ) -> Self {
-        let argv = argv.into_iter().map(Into::into).collect();
         Self {
-            argv,
+            argv: argv.into_iter().map(Into::into).collect(),
             dir: dir.as_ref().to_owned(),
-            env: Vec::new(),
+            policy,
+            given: env.clone(),
+            vars: Vec::new(),
             merge_stderr: false,
         }
     }
 
     /// A command line that the user wrote.
-    pub fn shell(command: &str, dir: impl AsRef<Path>) -> Self {
-        Self::exec(["/bin/sh", "-c", command], dir).merge_stderr()
+    pub fn shell(command: &str, dir: impl AsRef<Path>, policy: Policy, env: &Env) -> Self {
+        Self::exec(["/bin/sh", "-c", command], dir, policy, env).merge_stderr()
     }
 
-    #[must_use]
-    pub fn envs<K: Into<String>, V: Into<String>>(
-        mut self,
-        vars: impl IntoIterator<Item = (K, V)>,
-    ) -> Self {
-        self.env.extend(
-            vars.into_iter()
-                .map(|(name, value)| (name.into(), value.into())),
-        );
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.argv
+            .extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 
-    #[must_use]
+    /// Adds a variable that is an argument of this one call, such as `GIT_INDEX_FILE`. It outranks the policy.
+    pub fn var(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.vars.push((name.into(), value.as_ref().to_owned()));
+        self
+    }
+
     pub fn merge_stderr(self) -> Self {
         Self {
             merge_stderr: true,
@@ -68,49 +69,15 @@ impl Program {
             .map(|name| name.to_string_lossy().into_owned())
             .unwrap_or_default()
     }
-
-    /// The file to execute.
-    pub(crate) fn locate(&self) -> Result<PathBuf, SpawnError> {
-        if !self.dir.is_dir() {
-            return Err(SpawnError::NoFolder {
-                dir: self.dir.clone(),
-            });
-        }
-        let path_var = self
-            .env
-            .iter()
-            .rfind(|(name, _)| name == "PATH")
-            .map(|(_, value)| value.as_str());
-        let found = self
-            .argv
-            .first()
-            .and_then(|name| find(name, path_var, &self.dir));
-        found.ok_or_else(|| SpawnError::NotFound {
-            program: self.name(),
-        })
-    }
 }
 
-/// The environment may hold keys, so it is never shown.
-impl fmt::Debug for Program {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Program")
-            .field("argv", &self.argv)
-            .field("dir", &self.dir)
-            .finish_non_exhaustive()
-    }
-}
-
-/// The executable that a shell in `dir`, with this `PATH`, would run for `name`.
-pub fn find_program(name: &str, path_var: Option<&str>, dir: &Path) -> Option<PathBuf> {
-    find(name.as_ref(), path_var, dir)
-}
-
-fn find(name: &OsStr, path_var: Option<&str>, dir: &Path) -> Option<PathBuf> {
+/// The executable that a shell in `dir`, with the `PATH` of `env`, would run for `name`.
+pub fn find_program(name: impl AsRef<OsStr>, env: &Env, dir: &Path) -> Option<PathBuf> {
+    let name = name.as_ref();
     let folders = if name.as_bytes().contains(&b'/') {
         ""
     } else {
-        path_var.unwrap_or(DEFAULT_PATH)
+        search_path(env)
     };
     folders
         .split(':')

@@ -1,7 +1,5 @@
 //! Running a command to its end, with its output in a log.
 
-use std::time::Duration;
-
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio_util::sync::CancellationToken;
@@ -14,13 +12,10 @@ const CHUNK_BYTES: usize = 64 << 10;
 const PIPE_BYTES: usize = 1 << 20;
 
 /// Runs `program` with no input, and stdout and stderr in `log`. Its tree has gone on return.
-///
-/// Frozen time does not count towards `timeout`.
 pub async fn run(
     owner: &Owner,
     program: &Program,
     leash: &Leash,
-    timeout: Duration,
     log: &mut Log,
 ) -> Result<Finish, SpawnError> {
     let mut tree =
@@ -31,12 +26,7 @@ pub async fn run(
     let output = tree.stdout.take();
     let gone = CancellationToken::new();
     let supervise = async {
-        let finish = tokio::select! {
-            biased;
-            exit = tree.exited() => Finish::Exited(exit),
-            () = leash.cancelled() => Finish::Cancelled,
-            () = leash.sleep(timeout) => Finish::TimedOut,
-        };
+        let finish = tree.wait().await;
         tree.end().await;
         gone.cancel();
         finish

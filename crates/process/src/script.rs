@@ -5,7 +5,10 @@
 
 use std::path::Path;
 
-use crate::Program;
+use ralph_model::Env;
+use ralph_model::policy::Policy;
+
+use crate::program::Program;
 
 /// Exits if the command before it failed, unless `set +e` is in force. It leaves `$?` as it was.
 const CHECK: &str = "ralph_status=$?; case $ralph_status,$- in 0,*) ;; *e*) exit $ralph_status;; \
@@ -16,14 +19,14 @@ const ARITHMETIC: &str = "))";
 
 impl Program {
     /// A user's script that stops at the first line that fails. A single line is run as it is.
-    pub fn script(script: &str, dir: impl AsRef<Path>) -> Self {
+    pub fn script(script: &str, dir: impl AsRef<Path>, policy: Policy, env: &Env) -> Self {
         if script
             .lines()
             .filter(|line| !line.trim().is_empty())
             .count()
             < 2
         {
-            return Self::shell(script, dir);
+            return Self::shell(script, dir, policy, env);
         }
         let checked = with_checks(script);
         // Through `sh`, a shell that is not installed fails like any other missing program.
@@ -31,7 +34,13 @@ impl Program {
             || vec!["/bin/sh"],
             |shell| [vec!["/bin/sh", "-c", r#"exec "$@""#, "sh"], shell].concat(),
         );
-        Self::exec(shell.into_iter().chain(["-e", "-c", &checked]), dir).merge_stderr()
+        Self::exec(
+            shell.into_iter().chain(["-e", "-c", &checked]),
+            dir,
+            policy,
+            env,
+        )
+        .merge_stderr()
     }
 }
 
@@ -187,14 +196,14 @@ fn delimiter(rest: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::process::Command;
+    use std::time::Duration;
 
     use super::*;
 
     /// The exit code, and the words that were written.
     fn run(script: &str) -> (i32, String) {
-        let argv = Program::script(script, ".").argv;
-        let output = Command::new(&argv[0]).args(&argv[1..]).output().unwrap();
+        let program = Program::script(script, ".", Policy::tool(Duration::MAX), &Env::current());
+        let output = crate::output(&program).unwrap();
         let words = String::from_utf8(output.stdout)
             .unwrap()
             .split_whitespace()

@@ -13,19 +13,17 @@ use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout};
+use ralph_model::policy::HEARTBEAT_VARIABLE;
 use rustix::process::{WaitOptions, wait};
 
 use crate::control::{self, Report};
+use crate::launch::SHIM_ARG;
 use crate::process::Process;
 use crate::{Exit, ending, launch, oom};
 
-/// The first argument that makes the binary a shim.
-pub const SHIM_ARG: &str = "__shim";
 /// What `ps` calls a shim.
 pub(crate) const NAME: &std::ffi::CStr = c"ralph-shim";
 
-/// Names a file that the shim touches for as long as its tree lives, even if its daemon is stuck or dead.
-pub const HEARTBEAT_VARIABLE: &str = "RALPH_HEARTBEAT";
 const HEARTBEAT_MS: u16 = 1_000;
 
 /// How soon to look again for children that were forked while their parents were being killed.

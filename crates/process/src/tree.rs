@@ -1,17 +1,22 @@
 //! A running program and everything that it starts.
 
 use std::io;
+use std::time::Duration;
 
 use signal_hook_tokio::Signals;
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 use tokio::sync::{OwnedMutexGuard, oneshot, watch};
+use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::keeper::Keeper;
-use crate::launch::{self, Input, Launched, Pipes};
+use crate::launch::{self, Contained, Input, Launched, Pipes};
 use crate::process::Process;
-use crate::{Exit, Leash, Owner, Program, SpawnError, blocking};
+use crate::{Exit, Finish, Leash, Owner, Program, SpawnError, blocking};
+
+/// How long the holder of a tree that is cancelled or out of time has to end it in its own way.
+const HOLDER_GRACE: Duration = Duration::from_secs(2);
 
 /// Dropping it ends the tree in the background.
 #[derive(Debug)]
@@ -20,9 +25,15 @@ pub struct Tree {
     pub stdout: Option<pipe::Receiver>,
     /// `None` if it is merged into stdout.
     pub stderr: Option<pipe::Receiver>,
-    /// The program's exit. The channel closes when the whole tree has gone.
-    exit: watch::Receiver<Option<Exit>>,
+    /// The channel closes when the whole tree has gone.
+    state: watch::Receiver<State>,
     held: DropGuard,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct State {
+    finish: Option<Finish>,
+    exit: Option<Exit>,
 }
 
 impl Tree {
@@ -55,24 +66,30 @@ impl Tree {
         tree.await.unwrap_or(Err(SpawnError::Cancelled))
     }
 
+    /// Waits until the program exits, its leash is cancelled or its deadline passes. Cancel-safe.
+    ///
+    /// In the last two cases the tree is ended 2 s later, unless the caller has done so by then.
+    pub async fn wait(&mut self) -> Finish {
+        let state = self.state.wait_for(|state| state.finish.is_some()).await;
+        let finish = state.ok().and_then(|state| state.finish);
+        finish.unwrap_or(Finish::Exited(Exit::KILLED))
+    }
+
     /// Waits for the program itself to exit; the shim then ends the rest. Cancel-safe.
     pub async fn exited(&mut self) -> Exit {
-        self.exit
-            .wait_for(Option::is_some)
-            .await
-            .ok()
-            .and_then(|exit| *exit)
-            .unwrap_or(Exit::KILLED)
+        let state = self.state.wait_for(|state| state.exit.is_some()).await;
+        let exit = state.ok().and_then(|state| state.exit);
+        exit.unwrap_or(Exit::KILLED)
     }
 
     /// Sends TERM, and KILL 5 s later. Returns the program's exit once every process has gone.
     pub async fn end(mut self) -> Exit {
         drop((self.held, self.stdin));
-        while self.exit.changed().await.is_ok() {}
-        self.exit.borrow().unwrap_or(Exit::KILLED)
+        while self.state.changed().await.is_ok() {}
+        self.state.borrow().exit.unwrap_or(Exit::KILLED)
     }
 
-    fn new(pipes: Pipes, exit: watch::Receiver<Option<Exit>>, held: DropGuard) -> io::Result<Self> {
+    fn new(pipes: Pipes, state: watch::Receiver<State>, held: DropGuard) -> io::Result<Self> {
         Ok(Self {
             stdin: pipes.stdin.map(pipe::Sender::from_owned_fd).transpose()?,
             stdout: Some(pipe::Receiver::from_owned_fd(pipes.stdout)?),
@@ -80,7 +97,7 @@ impl Tree {
                 .stderr
                 .map(pipe::Receiver::from_owned_fd)
                 .transpose()?,
-            exit,
+            state,
             held,
         })
     }
@@ -96,6 +113,7 @@ async fn live(
     started: oneshot::Sender<Result<Tree, SpawnError>>,
 ) {
     let name = program.name();
+    let limit = program.policy.deadline.total;
     let (shim, mut keeper, pipes) = match start_shim(owner, program, input).await {
         Ok(parts) => parts,
         Err(error) => return drop(started.send(Err(error))),
@@ -107,18 +125,30 @@ async fn live(
     leash.attach(shim);
     drop(turn);
 
-    let exit = watch::Sender::new(None);
+    let state = watch::Sender::new(State::default());
     let released = CancellationToken::new();
-    let tree = Tree::new(pipes, exit.subscribe(), released.clone().drop_guard());
+    let tree = Tree::new(pipes, state.subscribe(), released.clone().drop_guard());
     drop(started.send(tree.map_err(SpawnError::Io)));
 
-    if let Some(seen) = released.run_until_cancelled(keeper.exited()).await {
-        exit.send_replace(Some(seen));
-    }
+    let supervise = async {
+        let finish = tokio::select! {
+            biased;
+            exit = keeper.exited() => Finish::Exited(exit),
+            () = leash.cancelled() => Finish::Cancelled,
+            () = leash.sleep(limit) => Finish::TimedOut,
+        };
+        state.send_modify(|state| state.finish = Some(finish));
+        let exit = match finish {
+            Finish::Exited(exit) => Some(exit),
+            _ => timeout(HOLDER_GRACE, keeper.exited()).await.ok(),
+        };
+        state.send_modify(|state| state.exit = exit);
+    };
+    released.run_until_cancelled(supervise).await;
     // From here on a freeze would only turn a clean exit into a KILL.
     leash.detach(shim);
     keeper
-        .end(|seen| exit.send_modify(|exit| *exit = exit.or(Some(seen))))
+        .end(|seen| state.send_modify(|state| state.exit = state.exit.or(Some(seen))))
         .await;
 }
 
@@ -134,7 +164,7 @@ async fn start_shim(
         shim,
         control,
         pipes,
-    } = blocking(move || launch::shim(&theirs, &program, input)).await?;
+    } = blocking(move || launch::start(&program, Some(&theirs), Contained(input))).await?;
     control.set_nonblocking(true)?;
     Ok((
         shim,

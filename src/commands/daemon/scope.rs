@@ -3,9 +3,8 @@
 //! systemd stops a terminal's whole scope when the kernel kills one of its processes for memory, so one
 //! runaway build would end both daemons with nobody left to say so.
 
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::Output;
 use std::time::Duration;
 use std::{env, fs, io};
 
@@ -13,6 +12,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use nix::unistd::geteuid;
 use ralph_ipc::DaemonKind;
 use ralph_model::Env;
+use ralph_model::policy::Policy;
+use ralph_process::Program;
 
 /// For each question to systemd. A command that waits for this daemon allows 20 s in all.
 const TIMEOUT: Duration = Duration::from_secs(4);
@@ -25,7 +26,7 @@ pub async fn enter(role: DaemonKind, env: &Env) -> Result<()> {
         .get("XDG_RUNTIME_DIR")
         .is_some_and(|dir| Path::new(dir).join("systemd").is_dir());
     let cgroups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    if !has_manager || (outlives_user_manager(&cgroups) && !lingers().await?) {
+    if !has_manager || (outlives_user_manager(&cgroups) && !lingers(env).await?) {
         return Ok(());
     }
     // To systemd-run, /proc/self/exe is systemd-run. After an upgrade this file has gone, so the trial fails,
@@ -34,31 +35,22 @@ pub async fn enter(role: DaemonKind, env: &Env) -> Result<()> {
     let mut refusal = anyhow!("systemd-run was not tried");
     // A systemd that refuses `OOMPolicy` for a scope is older than the rule that stops one.
     for properties in [&["--property=OOMPolicy=continue"][..], &[]] {
-        let in_scope = |arguments: &[&str]| {
-            let mut command = Command::new("systemd-run");
-            command.args([
-                "--user",
-                "--scope",
-                "--quiet",
-                "--collect",
-                "--property=TasksMax=infinity",
-            ]);
-            command
+        let in_scope = |policy, arguments: &[&str]| {
+            let unit = format!("--unit=ralph-{role}-{:08x}", rand::random::<u32>());
+            Program::exec(["systemd-run", "--user", "--scope"], "/", policy, env)
+                .args(["--quiet", "--collect", "--property=TasksMax=infinity"])
                 .args(properties)
-                .arg(format!("--unit=ralph-{role}-{:08x}", rand::random::<u32>()));
-            command.arg("--").arg(&binary).args(arguments);
-            command
+                .args([&unit, "--"])
+                .args([&binary])
+                .args(arguments)
         };
         // There is no way back from `exec`, so a trial comes first.
-        let trial = ask(in_scope(&["--version"]))
+        let trial = ask(in_scope(Policy::tool(TIMEOUT), &["--version"]))
             .await
             .context("cannot run systemd-run")?;
         if trial.status.success() {
-            return Err(
-                in_scope(&["daemon", "--in-scope", role.name(), "--detached"])
-                    .exec()
-                    .into(),
-            );
+            let arguments = ["daemon", "--in-scope", role.name(), "--detached"];
+            match ralph_process::replace_process(&in_scope(Policy::daemon(), &arguments))? {}
         }
         refusal = anyhow!(
             "systemd-run failed: {}",
@@ -79,15 +71,11 @@ fn outlives_user_manager(cgroups: &str) -> bool {
     (has("user.slice") || has("system.slice")) && !has("user@")
 }
 
-async fn lingers() -> Result<bool> {
-    let mut command = Command::new("loginctl");
-    command.args([
-        "show-user",
-        "--property=Linger",
-        "--value",
-        &geteuid().to_string(),
-    ]);
-    let answer = ask(command).await.context("cannot run loginctl")?;
+async fn lingers(env: &Env) -> Result<bool> {
+    let argv = ["loginctl", "show-user", "--property=Linger", "--value"];
+    let loginctl =
+        Program::exec(argv, "/", Policy::tool(TIMEOUT), env).args([geteuid().to_string()]);
+    let answer = ask(loginctl).await.context("cannot run loginctl")?;
     ensure!(
         answer.status.success(),
         "loginctl failed: {}",
@@ -96,13 +84,8 @@ async fn lingers() -> Result<bool> {
     Ok(answer.stdout.trim_ascii() == b"yes")
 }
 
-async fn ask(command: Command) -> io::Result<Output> {
-    let mut command = tokio::process::Command::from(command);
-    tokio::time::timeout(
-        TIMEOUT,
-        command.stdin(Stdio::null()).kill_on_drop(true).output(),
-    )
-    .await?
+async fn ask(program: Program) -> io::Result<Output> {
+    ralph_process::blocking(move || ralph_process::output(&program)).await
 }
 
 #[cfg(test)]

@@ -121,9 +121,8 @@ fn look_for_program(
     gate: &Gate,
 ) {
     let about = render::launch::gate(gate, settings.gates_detected);
-    let is_missing = |program: &&str| {
-        ralph_process::find_program(program, client.env.get("PATH"), root).is_none()
-    };
+    let is_missing =
+        |program: &&str| ralph_process::find_program(program, &client.env, root).is_none();
     match leading_program(&gate.command).filter(is_missing) {
         Some(program) => report.problem(
             "gate",

@@ -1,15 +1,20 @@
 //! The two systemds that can keep the daemons: the system's and a person's own.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::time::Duration;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::geteuid;
 use ralph_model::Env;
+use ralph_model::policy::Policy;
+use ralph_process::Program;
 
 use super::person::Person;
 use super::unit::{self, Unit};
+
+/// Longer than systemd lets any of the units take to start or stop.
+const TIMEOUT: Duration = Duration::from_mins(10);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Manager {
@@ -95,12 +100,14 @@ impl Manager {
         } else {
             "--user"
         };
-        let output = Command::new("systemctl")
-            .arg(scope)
-            .args(arguments)
-            .stdin(Stdio::null())
-            .output();
-        let output = output.context("cannot run systemctl")?;
+        let program = Program::exec(
+            ["systemctl", scope],
+            "/",
+            Policy::tool(TIMEOUT),
+            &Env::current(),
+        );
+        let output =
+            ralph_process::output(&program.args(arguments)).context("cannot run systemctl")?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         ensure!(
             output.status.success(),

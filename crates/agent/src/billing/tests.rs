@@ -64,12 +64,13 @@ impl Case {
         let said = payer(&agent, &before, &dir).to_string();
         assert!(said.contains(expected) && !said.contains(SECRET), "{said}");
         assert_eq!(enforce(&mut self.turn), withheld);
+        let after = self.turn.policy.environment(&self.turn.env);
         assert!(
             before
                 .iter()
-                .all(|(name, _)| self.turn.env.get(name).is_none() == withheld.contains(&name))
+                .all(|(name, _)| after.get(name).is_none() == withheld.contains(&name))
         );
-        self.turn.env
+        after
     }
 }
 

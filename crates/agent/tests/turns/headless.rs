@@ -117,7 +117,7 @@ async fn a_huge_tool_result_and_a_huge_message_lose_nothing_that_matters() {
 
 async fn endless_output_meets_the_limit() {
     let mut scene = Scene::new(Text, "exec yes");
-    scene.turn.limit = Duration::from_millis(300);
+    scene.turn.policy.deadline.total = Duration::from_millis(300);
     assert_eq!(scene.run().await.ending, Ending::TimedOut);
 }
 
@@ -142,7 +142,7 @@ async fn frozen_time_does_not_count() {
         scene.output().await;
         scene.leash.freeze().await;
         tokio::time::pause();
-        tokio::time::advance(scene.turn.limit * 2).await;
+        tokio::time::advance(scene.turn.policy.deadline.total * 2).await;
         tokio::time::resume();
         std::fs::write(scene.turn.dir.join("go"), "").unwrap();
         scene.leash.thaw().await;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use ralph_agent::{Ending, Pulse, Report, Turn};
 use ralph_model::Env;
+use ralph_model::policy::Policy;
 use ralph_model::settings::{AgentSpec, Protocol};
 use ralph_process::{Leash, Owner};
 use tempfile::TempDir;
@@ -37,7 +38,7 @@ impl Scene {
             dir: dir.to_owned(),
             env: Env::from_iter([("PATH", "/usr/bin:/bin"), ("HOME", dir.to_str().unwrap())]),
             mask: Default::default(),
-            limit: Duration::from_mins(2),
+            policy: Policy::agent(dir, Duration::from_mins(2)),
             stall: Duration::MAX,
             log: dir.join("log"),
         };

@@ -7,7 +7,6 @@ use regex::regex;
 use serde_json::Value;
 
 use self::environment::Environment;
-pub use self::environment::point_at_worktree;
 use super::folder::Folder;
 use super::{Found, Kind};
 

@@ -58,29 +58,18 @@ impl fmt::Display for How {
 }
 
 /// Runs one command contained and timed, with its output in the step's log under `heading`.
-pub async fn run_one(
-    cx: &Context,
-    program: &Program,
-    heading: &str,
-    limit: Duration,
-) -> Result<Ran> {
-    run_logged(cx, program, heading, limit, &cx.log()).await
+pub async fn run_one(cx: &Context, program: &Program, heading: &str) -> Result<Ran> {
+    run_logged(cx, program, heading, &cx.log()).await
 }
 
-pub async fn run_logged(
-    cx: &Context,
-    program: &Program,
-    heading: &str,
-    limit: Duration,
-    log: &Path,
-) -> Result<Ran> {
+pub async fn run_logged(cx: &Context, program: &Program, heading: &str, log: &Path) -> Result<Ran> {
     let log_file = log;
     let mut log = Log::open(log, &cx.operator_env.mask()).await?;
     log.write(format!("{COMMAND_MARK}{}\n", text::line(heading, 300)).as_bytes())
         .await;
     let mut disks = DiskWatch::new(places_written(cx));
     let finish = tokio::select! {
-        finish = ralph_process::run(&cx.shared.owner, program, &cx.leash, limit, &mut log) => finish,
+        finish = ralph_process::run(&cx.shared.owner, program, &cx.leash, &mut log) => finish,
         never = disks.keep_sampling() => match never {},
     };
     log.close().await;
@@ -93,7 +82,7 @@ pub async fn run_logged(
             Some(shortage) => return Err(shortage.into()),
             None => Ran::Failed(How::Exited(exit)),
         },
-        Ok(Finish::TimedOut) => Ran::Failed(How::TimedOut(limit)),
+        Ok(Finish::TimedOut) => Ran::Failed(How::TimedOut(program.policy.deadline.total)),
         Ok(Finish::Cancelled) | Err(SpawnError::Cancelled) => Ran::Cancelled,
         Err(error) => return Err(error.into()),
     })

@@ -13,9 +13,7 @@ use anyhow::Result;
 use ralph_git::commit_message::trailer_value;
 use ralph_git::{ForeignChanges, HandedOver, Heartbeat, LastActive, Refs, Repo};
 use ralph_model::event::Dispute;
-use ralph_model::turn::Step;
-use ralph_model::{Env, Event, LaneId, Oid, StoryId, text};
-use ralph_process::HEARTBEAT_VARIABLE;
+use ralph_model::{Event, LaneId, Oid, StoryId, text};
 
 use super::commit::STORY_TRAILER;
 use super::desk::Desk;
@@ -49,15 +47,9 @@ impl Access {
     }
 }
 
-/// Lets what a step starts be told from a person.
-pub fn mark(cx: &Context, step: Step, env: &mut Env) {
-    // A checkpoint has the user's identity.
-    if step != Step::Commit {
-        ralph_git::mark_as_turn(env, &cx.checkout_state());
-    }
-    if cx.lane == LaneId::CHECKOUT && cx.desk.has_workers() {
-        env.set(HEARTBEAT_VARIABLE, heartbeat(cx).file().to_string_lossy());
-    }
+/// The file that a step's shim keeps fresh, where a person may be working too.
+pub fn heartbeat_file(cx: &Context) -> Option<PathBuf> {
+    (cx.lane == LaneId::CHECKOUT && cx.desk.has_workers()).then(|| heartbeat(cx).file().to_owned())
 }
 
 /// Runs `job`, unless someone else has changed the checkout. The events then say what came of that, and the job is

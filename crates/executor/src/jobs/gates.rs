@@ -7,7 +7,7 @@ use anyhow::Result;
 use ralph_git::{Blob, Change, Repo};
 use ralph_integrity::{Source, Suspicion};
 use ralph_model::owner::{Failure, Owner};
-use ralph_model::settings::Gate;
+use ralph_model::policy::Policy;
 use ralph_model::turn::Step;
 use ralph_model::verify::{Bend, CommandFailure, GateRun};
 use ralph_model::{Event, Oid, text};
@@ -332,22 +332,19 @@ pub async fn run_all(
     work: Option<&Assignment>,
 ) -> Result<Option<GateRun>> {
     let began = Instant::now();
-    let env = cx.env(step, work);
+    let scope = cx.scope(step, work);
     let mut passed = Vec::new();
     let mut failure = None;
     for gate in &cx.settings.gates {
-        let program = Program::script(&gate.command, &cx.dir)
-            .envs(env.iter())
-            .envs([Gate::CI]);
+        let program = Program::script(
+            &gate.command,
+            &cx.dir,
+            Policy::gate(&scope, gate),
+            &cx.operator_env,
+        );
         let mut result = Ran::Cancelled;
         for _ in 0..=gate.retries {
-            result = run_one(
-                cx,
-                &program,
-                &format!("{}: {}", gate.name, gate.command),
-                gate.timeout,
-            )
-            .await?;
+            result = run_one(cx, &program, &format!("{}: {}", gate.name, gate.command)).await?;
             if !matches!(result, Ran::Failed(_)) {
                 break;
             }

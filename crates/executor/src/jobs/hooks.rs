@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use ralph_model::Event;
 use ralph_model::hooks::Hook;
+use ralph_model::policy::Policy;
 use ralph_model::turn::Step;
 use ralph_model::verify::CommandFailure;
 use ralph_process::Program;
@@ -82,23 +83,13 @@ async fn run_one(cx: &Context, hook: &Hook, occasion: &Occasion) -> Result<Ran> 
     })
     .await?;
 
-    let mut env = cx.env(Step::Hook, None);
+    let mut env = cx.operator_env.clone();
     hook.env
         .iter()
         .for_each(|(name, value)| env.set(name, value));
-    env.set("RALPH_HOOK", &hook.event);
-    occasion
-        .hat
-        .iter()
-        .for_each(|hat| env.set("RALPH_HAT", hat));
-    let program = Program::exec(argv, &cx.dir).envs(env.iter());
-    command::run_one(
-        cx,
-        &program,
-        &format!("{}: {}", hook.event, hook.name),
-        hook.timeout,
-    )
-    .await
+    let policy = Policy::hook(&cx.scope(Step::Hook, None), hook, occasion.hat.as_deref());
+    let program = Program::exec(argv, &cx.dir, policy, &env);
+    command::run_one(cx, &program, &format!("{}: {}", hook.event, hook.name)).await
 }
 
 /// In the shape that hooks written for ralph-orchestrator read.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use ralph_git::{Checkout, Copies, Repo};
-use ralph_model::settings::Gate;
+use ralph_model::policy::Policy;
 use ralph_model::turn::Step;
 use ralph_model::{Event, LaneId, Oid};
 use ralph_process::Program;
@@ -137,15 +137,9 @@ pub async fn set_up(cx: &Context) -> Result<bool> {
     let Some(command) = &cx.settings.setup else {
         return Ok(true);
     };
-    let program = Program::script(command, &cx.dir).envs(cx.env(Step::Setup, None).iter());
-    match command::run_one(
-        cx,
-        &program,
-        &format!("setup: {command}"),
-        Gate::DEFAULT_TIMEOUT,
-    )
-    .await?
-    {
+    let policy = Policy::setup(&cx.scope(Step::Setup, None));
+    let program = Program::script(command, &cx.dir, policy, &cx.operator_env);
+    match command::run_one(cx, &program, &format!("setup: {command}")).await? {
         Ran::Passed => Ok(true),
         Ran::Cancelled => Ok(false),
         Ran::Failed(how) => {

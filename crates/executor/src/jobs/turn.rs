@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 use ralph_agent::{Claim, Ending, Form, Pulse, Turn, lenient};
 use ralph_ipc::request::TurnActivity;
+use ralph_model::policy::Policy;
 use ralph_model::settings::AgentSpec;
 use ralph_model::turn::{Allowance, Step, TurnResult, Usage, Verdict};
 use ralph_model::{Event, LaneId, RunId, StepId, text};
@@ -36,7 +37,7 @@ pub async fn implement(
         .await?;
     let step = working_step(&work.subject);
     let mut session = Session::new(cx, agent, prompt, cx.dir.clone(), step, &work);
-    session.turn.limit = cx.settings.turn_limit(&work.subject);
+    session.turn.policy.deadline.total = cx.settings.turn_limit(&work.subject);
     let promise = &cx.settings.promise;
     let result = match session.tell().await {
         Ok(message) => match ralph_agent::claim(&message, &session.turn.prompt, promise) {
@@ -166,8 +167,13 @@ impl<'a> Session<'a> {
         step: Step,
         work: &Assignment,
     ) -> Self {
-        let env = ralph_git::with_synced_objects(cx.env(step, Some(work)));
-        let limit = cx.settings.limits.turn;
+        let git_sync = ralph_git::installed_sync_setting(&cx.operator_env);
+        let policy = Policy::turn(
+            &cx.scope(step, Some(work)),
+            &dir,
+            git_sync,
+            cx.settings.limits.turn,
+        );
         let log = cx.log();
         let agent = cx.operator_env.restore_secrets(agent);
         let mask = cx.operator_env.mask();
@@ -177,9 +183,9 @@ impl<'a> Session<'a> {
                 agent,
                 prompt,
                 dir,
-                env,
+                env: cx.operator_env.clone(),
+                policy,
                 mask,
-                limit,
                 stall: cx.settings.committee.stall,
                 log,
             },

@@ -7,8 +7,9 @@ use std::process::Command;
 use std::time::SystemTime;
 
 use ralph_git::{
-    Actor, Adopted, ChangeKind, Checkout, Copies, Repaired, Repo, Result, is_newer, mark_as_turn,
+    Actor, Adopted, ChangeKind, Checkout, Copies, Repaired, Repo, Result, is_newer, turn_identity,
 };
+use ralph_model::policy::Policy;
 use ralph_model::{Env, Oid};
 use tempfile::TempDir;
 
@@ -54,6 +55,10 @@ impl Project {
         project
     }
 
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "it stands in for a person or an agent"
+    )]
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command
@@ -71,9 +76,9 @@ impl Project {
     /// Runs `script` as an agent would, with the turns' committer address.
     #[track_caller]
     pub fn agent(&self, script: &str) -> String {
-        let mut env = self.env.clone();
-        mark_as_turn(&mut env, &self.state_dir());
-        self.sh_with(&env, script)
+        let policy =
+            Policy::tool(std::time::Duration::MAX).committing_as(&turn_identity(&self.state_dir()));
+        self.sh_with(&policy.environment(&self.env), script)
     }
 
     #[track_caller]
@@ -242,8 +247,11 @@ impl Run {
         self.checkout.snapshot().unwrap();
         let tree = self.checkout.stage(&guarded()[..2]).unwrap();
         let (argv, env) = self.checkout.commit_command(message).unwrap();
+        let policy = Policy::tool(std::time::Duration::MAX).without_git_overrides();
         self.command(&argv[0])
             .args(&argv[1..])
+            .env_clear()
+            .envs(policy.environment(&self.env).iter())
             .envs(env)
             .status()
             .unwrap()

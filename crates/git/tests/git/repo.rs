@@ -142,14 +142,11 @@ fn an_old_git_is_refused_or_gets_the_settings_that_it_knows() {
         Err(Error::TooOld(_))
     ));
     for (version, setting) in [
-        ("2.35.3", "'core.fsyncObjectFiles=true'"),
-        ("2.36.0", "'core.fsync=committed'"),
+        ("2.35.3", "core.fsyncObjectFiles=true"),
+        ("2.36.0", "core.fsync=committed"),
     ] {
         let project = with(version);
-        assert_eq!(
-            ralph_git::with_synced_objects(project.env.clone()).get("GIT_CONFIG_PARAMETERS"),
-            Some(setting)
-        );
+        assert_eq!(ralph_git::installed_sync_setting(&project.env), setting);
     }
 }
 

@@ -114,6 +114,7 @@ fn plain_http_is_forwarded_by_a_proxy_and_not_tunnelled() {
 fn make_certificate(dir: &Path) {
     let arguments = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out ca.pem \
                      -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    #[expect(clippy::disallowed_methods, reason = "it only makes a fixture")]
     let made = Command::new("openssl")
         .args(arguments.split(' '))
         .current_dir(dir)

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use procfs::FromRead;
 use procfs::process::Io;
+use ralph_model::policy::Deadline;
 
 use crate::Leash;
 use crate::process::{self, Process};
@@ -13,25 +14,6 @@ use crate::scope::Scope;
 /// How long a program may still run once its leash is cancelled or frozen.
 const TIME_TO_FINISH: Duration = Duration::from_secs(1);
 const MEASURE_EVERY: Duration = Duration::from_secs(1);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Deadline {
-    /// How long it may make no progress: it computes nothing, waits for no disk, and its tree writes nothing.
-    pub stall: Duration,
-    pub total: Duration,
-}
-
-impl Deadline {
-    /// For cleaning up while somebody waits: a sixtieth of each, but no less than 5 s.
-    #[must_use]
-    pub fn hurried(self) -> Self {
-        let shorten = |limit: Duration| (limit / 60).max(Duration::from_secs(5)).min(limit);
-        Self {
-            stall: shorten(self.stall),
-            total: shorten(self.total),
-        }
-    }
-}
 
 /// Why a program was ended. It reads after the program's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -5,13 +5,17 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::Child;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use ralph_model::Env;
+use ralph_model::policy::Policy;
 
-const SCRIPT: &str = r#"trap '' HUP INT TERM
+use crate::launch::{self, Light};
+use crate::program::Program;
+
+const SCRIPT: &str = r#"trap '' HUP INT TERM; exec >/dev/null 2>&1
 while read -r line; do groups=$line; done
 [ -n "$groups" ] || exit 0
 kill -s TERM -- $groups; kill -s CONT -- $groups; sleep 1; kill -s KILL -- $groups"#;
@@ -36,6 +40,14 @@ pub(super) fn start() -> io::Result<()> {
         reaper.send()
     } else {
         Ok(())
+    }
+}
+
+/// Ends the shell, which would stay a zombie if this process became another program.
+pub(crate) fn stop() {
+    if let Some(mut shell) = reaper().shell.take() {
+        // Waiting closes its input first.
+        shell.wait().ok();
     }
 }
 
@@ -79,17 +91,8 @@ impl Reaper {
 }
 
 fn spawn() -> io::Result<Child> {
-    let mut command = Command::new("/bin/sh");
-    command
-        .args(["-c", SCRIPT])
-        .env_clear()
-        .current_dir("/")
-        .process_group(0);
-    let shell = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()?;
+    let program = Program::shell(SCRIPT, "/", Policy::daemon(), &Env::default());
+    let shell = launch::start(&program, None, Light)?;
     if let Some(pipe) = &shell.stdin {
         fcntl(pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     }

@@ -1,6 +1,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use ralph_model::Env;
+use ralph_model::policy::{Deadline, Policy};
+
 use super::*;
 use crate::{Leash, blocking, is_alive};
 
@@ -11,13 +14,14 @@ const PATIENT: Deadline = Deadline {
 /// Notes the id of a child that ignores TERM, and waits for it.
 const HANG: &str = "(trap '' TERM; exec sleep 600) & echo $! > new; mv new child; wait";
 
+fn program(script: &str, dir: &Path, deadline: Deadline) -> Program {
+    let mut policy = Policy::tool(deadline.total);
+    policy.deadline = deadline;
+    Program::shell(script, dir, policy, &Env::current())
+}
+
 fn sh(script: &str, dir: &Path, deadline: Deadline) -> Result<Output, CaptureError> {
-    capture(
-        Command::new("sh").args(["-c", script]).current_dir(dir),
-        &[],
-        usize::MAX,
-        deadline,
-    )
+    capture(&program(script, dir, deadline), &[], usize::MAX)
 }
 
 fn folder() -> (tempfile::TempDir, PathBuf) {
@@ -38,10 +42,10 @@ async fn child_in(dir: &Path) -> u32 {
 #[test]
 fn input_and_output_larger_than_a_pipe_pass_whole() {
     let input: Vec<u8> = (0..5_000_000u32).map(|n| n as u8).collect();
-    let output = capture(&mut Command::new("cat"), &input, usize::MAX, PATIENT).unwrap();
+    let output = capture(&program("cat", Path::new("/"), PATIENT), &input, usize::MAX).unwrap();
     assert!(output.status.success() && output.stdout == input);
     assert_eq!(
-        capture(&mut Command::new("yes"), &[], 4, PATIENT)
+        capture(&program("yes", Path::new("/"), PATIENT), &[], 4)
             .unwrap()
             .stdout,
         b"y\ny\n"

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
-use ralph_process::{Exit, Finish, is_alive, kill};
+use ralph_model::policy::Policy;
+use ralph_process::{Exit, Finish, Tree, is_alive, kill};
 
-use crate::world::{BROOD, World, signal, state, until};
+use crate::world::{BROOD, World, shell, signal, state, until};
 
 trials![
     the_rest_ends_when_the_program_exits,
@@ -16,6 +17,7 @@ trials![
     signalling_its_own_group_harms_only_the_program,
     a_process_with_an_odd_name_is_found,
     a_timeout_ends_the_tree,
+    the_deadline_holds_though_nobody_waits,
     kill_returns_once_the_process_has_gone,
 ];
 
@@ -83,6 +85,17 @@ async fn a_timeout_ends_the_tree(world: &World) {
         Finish::TimedOut
     );
     assert_eq!(world.leash.shim(), None);
+}
+
+async fn the_deadline_holds_though_nobody_waits(world: &World) {
+    let mut program = shell("exec sleep 600", world.home());
+    program.policy = Policy::tool(Duration::from_millis(20));
+    let mut tree = Tree::spawn(&world.owner, &program, &world.leash)
+        .await
+        .unwrap();
+    until(|| world.leash.shim().is_none()).await;
+    assert_eq!(tree.exited().await, Exit::Signal(15));
+    assert_eq!(tree.wait().await, Finish::TimedOut);
 }
 
 async fn kill_returns_once_the_process_has_gone(world: &World) {

@@ -4,9 +4,9 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use ralph_process::{Exit, Finish, Program, SpawnError, Tree, sample};
+use ralph_process::{Exit, Finish, SpawnError, Tree, sample};
 
-use crate::world::{BROOD, World, until};
+use crate::world::{BROOD, World, shell, until};
 
 trials![
     a_forking_tree_freezes_and_thaws,
@@ -71,12 +71,7 @@ async fn cancelling_ends_a_run_and_refuses_the_next(world: &World) {
     assert_eq!(ran, (Finish::Cancelled, "bye\n".into()));
     assert_eq!(world.survivors(), []);
 
-    let refused = Tree::spawn(
-        &world.owner,
-        &Program::shell("true", world.home()),
-        &world.leash,
-    )
-    .await;
+    let refused = Tree::spawn(&world.owner, &shell("true", world.home()), &world.leash).await;
     assert!(matches!(refused, Err(SpawnError::Cancelled)));
     assert_eq!(world.run("true", Duration::MAX).await.0, Finish::Cancelled);
 }

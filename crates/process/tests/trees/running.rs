@@ -1,11 +1,14 @@
 //! Starting programs, and what they read and print.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::time::Duration;
 
+use ralph_model::Env;
+use ralph_model::policy::Policy;
 use ralph_process::{Exit, Finish, Program, SpawnError, Tree, sample};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
@@ -24,6 +27,10 @@ trials![
     a_sample_counts_processes_that_have_ended,
     the_kernel_would_kill_a_tree_before_its_shim_or_daemon,
 ];
+
+fn tool(argv: impl IntoIterator<Item = impl Into<OsString>>, dir: impl AsRef<Path>) -> Program {
+    Program::exec(argv, dir, Policy::tool(Duration::MAX), &Env::default())
+}
 
 async fn text(pipe: Option<impl AsyncRead + Unpin>) -> String {
     let mut bytes = Vec::new();
@@ -46,7 +53,7 @@ fn write_executable(world: &World, name: &str, content: &str) {
 }
 
 async fn pipes_carry_input_and_output(world: &World) {
-    let program = Program::exec(["sh", "-c", "cat; echo err >&2; exit 3"], world.home());
+    let program = tool(["sh", "-c", "cat; echo err >&2; exit 3"], world.home());
     let mut tree = Tree::spawn(&world.owner, &program, &world.leash)
         .await
         .unwrap();
@@ -74,18 +81,18 @@ async fn closing_a_pipe_is_seen_while_the_program_runs(world: &World) {
 async fn arguments_arrive_as_they_are(world: &World) {
     let argv = [&b"printf"[..], b"[%s]", b"", b"$(a) 'b'\n", b"\xff"].map(OsStr::from_bytes);
     assert_eq!(
-        output(world, Program::exec(argv, world.home()))
-            .await
-            .unwrap(),
+        output(world, tool(argv, world.home())).await.unwrap(),
         "[][$(a) 'b'\n][\u{fffd}]"
     );
 }
 
 async fn the_program_inherits_only_what_it_is_given(world: &World) {
+    let given = Env::from_iter([("A", "1"), ("B", "1")]);
+    let policy = Policy::tool(Duration::MAX).set("A", "2").withhold(["B"]);
     let exec = |argv: &[&str]| {
         output(
             world,
-            Program::exec(argv, world.home()).envs([("A", "1"), ("A", "2")]),
+            Program::exec(argv, world.home(), policy.clone(), &given),
         )
     };
     let env = exec(&["env"]).await.unwrap();
@@ -120,10 +127,12 @@ async fn programs_are_found_by_their_own_path_and_folder(world: &World) {
     fs::write(world.home().join("tool"), "not executable").unwrap();
     let here = format!("{}\n", world.home().canonicalize().unwrap().display());
     for (name, path) in [("tool", "/nowhere::bin"), ("./bin/tool", "")] {
-        let program = Program::exec([name], world.home()).envs([("PATH", path)]);
+        let mut program = tool([name], world.home());
+        program.policy = program.policy.set("PATH", path);
         assert_eq!(output(world, program).await.unwrap(), here);
     }
-    let program = Program::exec(["sh"], world.home()).envs([("PATH", "bin")]);
+    let mut program = tool(["sh"], world.home());
+    program.policy = program.policy.set("PATH", "bin");
     assert!(
         matches!(output(world, program).await, Err(SpawnError::NotFound { program }) if program == "sh")
     );
@@ -142,7 +151,7 @@ async fn failures_to_start_are_explained(world: &World) {
         (&[], "", "not found"),
     ];
     for (argv, dir, expected) in cases {
-        let error = output(world, Program::exec(argv, world.home().join(dir)))
+        let error = output(world, tool(argv, world.home().join(dir)))
             .await
             .unwrap_err();
         assert!(error.to_string().contains(expected), "{error}");

@@ -7,6 +7,8 @@ use std::{env, fs};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use ralph_model::Env;
+use ralph_model::policy::Policy;
 use ralph_process::{Finish, Leash, Log, Owner, Program, Tree, is_alive, run};
 use tempfile::TempDir;
 
@@ -55,19 +57,18 @@ impl World {
     pub async fn run(&self, script: &str, timeout: Duration) -> (Finish, String) {
         let path = self.home().join("logs/run.log");
         let mut log = Log::open(&path, &Default::default()).await.unwrap();
-        let finish = run(
-            &self.owner,
-            &shell(script, self.home()),
-            &self.leash,
-            timeout,
-            &mut log,
-        )
-        .await;
+        let mut program = shell(script, self.home());
+        program.policy = Policy::tool(timeout);
+        let finish = run(&self.owner, &program, &self.leash, &mut log).await;
         log.close().await;
         (finish.unwrap(), fs::read_to_string(path).unwrap())
     }
 
     /// Another process that runs `script` in a tree.
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "the tests kill it as an outsider would"
+    )]
     pub fn daemon(&self, name: &str, script: &str) -> Daemon {
         let mut command = Command::new(env::current_exe().unwrap());
         Daemon(
@@ -118,7 +119,7 @@ impl Drop for Daemon {
 }
 
 pub async fn serve(home: &Path, name: &str, script: &str) -> ExitCode {
-    let program = shell(script, home).envs(env::vars());
+    let program = Program::shell(script, home, Policy::daemon(), &Env::current());
     let mut tree = Tree::spawn(&Owner::new(home, name), &program, &Leash::default())
         .await
         .unwrap();
@@ -130,8 +131,9 @@ pub async fn serve(home: &Path, name: &str, script: &str) -> ExitCode {
     }
 }
 
-fn shell(script: &str, dir: &Path) -> Program {
-    Program::shell(script, dir).envs([("PATH", env::var("PATH").unwrap())])
+pub fn shell(script: &str, dir: &Path) -> Program {
+    let env = Env::from_iter([("PATH", env::var("PATH").unwrap())]);
+    Program::shell(script, dir, Policy::tool(Duration::MAX), &env)
 }
 
 pub async fn until(mut condition: impl FnMut() -> bool) {

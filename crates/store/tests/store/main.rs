@@ -1,5 +1,9 @@
 //! The store, through its public face.
 #![cfg(test)]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "these tests start programs as an outsider does"
+)]
 
 mod crashes;
 mod damage;

@@ -244,6 +244,7 @@ fn the_archived_plan_is_the_last_branchs_own() {
     let root = tempfile::tempdir().unwrap();
     let root = root.path();
     let git = |arguments: &str| {
+        #[expect(clippy::disallowed_methods, reason = "it stands in for a person")]
         let mut git = std::process::Command::new("git");
         git.env_clear()
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))

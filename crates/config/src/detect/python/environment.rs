@@ -1,9 +1,7 @@
 //! A Python project's virtual environment: running in it, and making another for a worktree.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
-use ralph_model::Env;
 use serde_json::Value;
 
 use super::Project;
@@ -338,18 +336,4 @@ fn requires(list: &Value, tool: &str) -> bool {
     strings(list)
         .filter_map(|requirement| requirement.strip_prefix(tool))
         .any(|rest| !rest.starts_with(char::is_alphanumeric))
-}
-
-/// Keeps commands in `worktree` out of the environment that was activated for `checkout`. Poetry, PDM and
-/// Pipenv would install into it, and its editable install would have tests import the checkout's code.
-pub fn point_at_worktree(env: &mut Env, checkout: &Path, worktree: &Path) {
-    let Some(active) = env.get("VIRTUAL_ENV").filter(|_| checkout != worktree) else {
-        return;
-    };
-    if let (Ok(relative), Some(path)) = (Path::new(active).strip_prefix(checkout), env.get("PATH"))
-    {
-        let path = format!("{}:{path}", worktree.join(relative).join("bin").display());
-        env.set("PATH", path);
-    }
-    env.retain(|name| !matches!(name, "VIRTUAL_ENV" | "POETRY_ACTIVE" | "PIPENV_ACTIVE"));
 }

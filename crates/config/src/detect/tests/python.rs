@@ -146,21 +146,4 @@ fn tests_import_the_code_beside_them_whatever_is_installed() {
         commands(&files),
         [r#"PYTHONPATH="$PWD/src:$PYTHONPATH" python3 -B -m pytest"#]
     );
-
-    let activated: Env = [("VIRTUAL_ENV", "/shop/.venv"), ("PATH", "/shop/.venv/bin")]
-        .into_iter()
-        .collect();
-    let seen_in = |folder| {
-        let mut env = activated.clone();
-        point_at_worktree(&mut env, Path::new("/shop"), Path::new(folder));
-        (
-            env.get("VIRTUAL_ENV").is_some(),
-            env.get("PATH").unwrap().to_owned(),
-        )
-    };
-    assert_eq!(seen_in("/shop"), (true, "/shop/.venv/bin".to_owned()));
-    assert_eq!(
-        seen_in("/lane"),
-        (false, "/lane/.venv/bin:/shop/.venv/bin".to_owned())
-    );
 }

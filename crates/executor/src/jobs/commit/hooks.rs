@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use ralph_git::{Blob, Change, Checkout, CommitCommand};
-use ralph_model::settings::Gate;
+use ralph_model::policy::Policy;
 use ralph_model::turn::Step;
 use ralph_model::verify::CommandFailure;
 use ralph_process::{Exit, Program};
@@ -90,24 +90,24 @@ async fn run(
 ) -> Result<Outcome> {
     let message = message.to_owned();
     let trace = cx.state_dir().join("commit-trace");
-    let mut env = cx.env(Step::Commit, Some(work));
+    let work = work.clone();
     let traced = trace.clone();
     let program = cx.at_desk(move |cx, desk| {
         unless_absent(fs::remove_file(&traced), &traced)?;
         let (argv, variables) = command(&desk.checkout, &message)?;
-        variables
-            .into_iter()
-            .for_each(|(name, value)| env.set(&name, value));
-        desk.checkout.repo().prepare_hook_env(&mut env)?;
-        env.set("GIT_TRACE2_EVENT", traced.to_string_lossy());
-        Ok(Program::exec(argv, &cx.dir).envs(env.iter()).merge_stderr())
+        let needs = desk.checkout.repo().commit_hook_needs()?;
+        let policy = Policy::commit(&cx.scope(Step::Commit, Some(&work)), &needs);
+        let mut program = Program::exec(argv, &cx.dir, policy, &cx.operator_env);
+        for (name, value) in variables {
+            program = program.var(&name, value);
+        }
+        Ok(program.var("GIT_TRACE2_EVENT", traced).merge_stderr())
     });
-    let how =
-        match command::run_logged(cx, &program.await?, NAME, Gate::DEFAULT_TIMEOUT, log).await? {
-            Ran::Passed => return Ok(Outcome::Committed),
-            Ran::Cancelled => return Ok(Outcome::Cancelled),
-            Ran::Failed(how) => how,
-        };
+    let how = match command::run_logged(cx, &program.await?, NAME, log).await? {
+        Ran::Passed => return Ok(Outcome::Committed),
+        Ran::Cancelled => return Ok(Outcome::Cancelled),
+        Ran::Failed(how) => how,
+    };
     let refusal = blocking(move || {
         let file = File::open(&trace)
             .with_context(|| format!("git left no trace in {}", trace.display()))?;

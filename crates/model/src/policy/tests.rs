@@ -1,0 +1,133 @@
+use std::path::Path;
+
+use super::*;
+use crate::hooks::{Hook, Moment};
+use crate::settings::Gate;
+use crate::turn::Step;
+use crate::{RunId, StepId};
+
+const LIMIT: Duration = Duration::from_mins(1);
+const SECRET: &str = "made-up-0123";
+
+/// Decides a policy for a step in `dir`, of a run in `/shop`.
+fn decide(operator: &Env, dir: &str, purpose: impl Fn(&StepScope) -> Policy) -> Policy {
+    purpose(&StepScope {
+        home: Path::new("/r"),
+        run: &RunId::from("r-1"),
+        step: Step::Gates,
+        id: StepId(7),
+        project: Path::new("/shop"),
+        dir: Path::new(dir),
+        operator,
+        subject: None,
+        attempt: Some(2),
+        identity: TurnIdentity {
+            settings_file: "/r/it's".into(),
+            address: "turn@ralph.invalid".to_owned(),
+        },
+        heartbeat: None,
+    })
+}
+
+fn gate(scope: &StepScope) -> Policy {
+    Policy::gate(scope, &Gate::new("test", "true"))
+}
+
+#[test]
+fn a_gate_inherits_nothing_meant_for_ralph_or_another_process() {
+    let operator = Env::from_iter([
+        ("WATCHDOG_USEC", "1"),
+        ("RALPH_STORY", "old"),
+        ("RALPH_NOTIFY_URL", SECRET),
+        ("KEY", "k"),
+    ]);
+    let env = decide(&operator, "/shop", gate).environment(&operator);
+    let expected = [
+        ("CI", "true"),
+        ("EDITOR", "true"),
+        ("GIT_CONFIG_PARAMETERS", r"'include.path=/r/it'\''s'"),
+        ("GIT_EDITOR", "true"),
+        ("GIT_SEQUENCE_EDITOR", "true"),
+        ("GIT_TERMINAL_PROMPT", "0"),
+        ("KEY", "k"),
+        ("PATH", "/r/bin:/usr/local/bin:/usr/bin:/bin"),
+        ("RALPH_ATTEMPT", "2"),
+        ("RALPH_BIN", "/r/bin/ralph"),
+        ("RALPH_HOME", "/r"),
+        ("RALPH_RUN", "r-1"),
+        ("RALPH_STEP", "gates"),
+        ("RALPH_TURN", "7"),
+        ("VISUAL", "true"),
+    ];
+    assert_eq!(Vec::from_iter(env.iter()), expected);
+}
+
+#[test]
+fn an_agent_does_not_see_an_outer_claude_session() {
+    let operator = Env::from_iter([
+        ("CLAUDECODE", "1"),
+        ("CLAUDE_CODE_OAUTH_TOKEN", "t"),
+        ("PWD", "/elsewhere"),
+    ]);
+    let env = Policy::agent(Path::new("/shop"), LIMIT).environment(&operator);
+    assert_eq!(
+        Vec::from_iter(env.iter()),
+        [("CLAUDE_CODE_OAUTH_TOKEN", "t"), ("PWD", "/shop")]
+    );
+}
+
+#[test]
+fn a_worktree_does_not_use_the_checkouts_virtual_environment() {
+    let operator = Env::from_iter([("VIRTUAL_ENV", "/shop/.venv"), ("PATH", "/shop/.venv/bin")]);
+    let checkout = decide(&operator, "/shop", gate).environment(&operator);
+    assert_eq!(checkout.get("VIRTUAL_ENV"), Some("/shop/.venv"));
+    assert_eq!(checkout.get("PATH"), Some("/r/bin:/shop/.venv/bin"));
+    let worktree = decide(&operator, "/lane", gate).environment(&operator);
+    assert_eq!(worktree.get("VIRTUAL_ENV"), None);
+    assert_eq!(
+        worktree.get("PATH"),
+        Some("/lane/.venv/bin:/r/bin:/shop/.venv/bin")
+    );
+}
+
+#[test]
+fn a_hooks_variables_arrive_though_its_policy_has_only_their_names() {
+    let variables = [("SHOP_KEY", SECRET), ("EDITOR", "ed")];
+    let hook = Hook {
+        name: "deploy".to_owned(),
+        moment: Moment::Complete,
+        event: "post.loop.complete".to_owned(),
+        command: Vec::new(),
+        cwd: None,
+        env: variables
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .into(),
+        timeout: LIMIT,
+        blocks: false,
+    };
+    let given = Env::from_iter(variables);
+    let policy = decide(&given, "/shop", |scope| Policy::hook(scope, &hook, None));
+    let sent = serde_json::to_string(&policy).unwrap();
+    assert!(!sent.contains(SECRET), "{sent}");
+    let received: Policy = serde_json::from_str(&sent).unwrap();
+    assert_eq!(received, policy);
+    let env = received.environment(&given);
+    assert_eq!(env.get("SHOP_KEY"), Some(SECRET));
+    assert_eq!(env.get("EDITOR"), Some("ed"));
+}
+
+#[test]
+fn only_a_checkpoint_keeps_the_users_committer_address() {
+    let operator = Env::from_iter([("GIT_COMMITTER_EMAIL", "ada@shop"), ("GIT_DIR", "/other")]);
+    let hooks = CommitHookNeeds {
+        tools: None,
+        mentions_ci: true,
+    };
+    let commit = decide(&operator, "/shop", |scope| Policy::commit(scope, &hooks));
+    let commit = commit.environment(&operator);
+    assert_eq!(commit.get("GIT_COMMITTER_EMAIL"), Some("ada@shop"));
+    assert_eq!(commit.get("GIT_DIR"), None);
+    assert_eq!(commit.get("CI"), None);
+    let gate = decide(&operator, "/shop", gate).environment(&operator);
+    assert_eq!(gate.get("GIT_COMMITTER_EMAIL"), Some("turn@ralph.invalid"));
+}
