@@ -1,11 +1,11 @@
 //! The executor's process: its socket, its runs' drivers, and its watch over the committee.
 
-mod committee;
+mod cleanup;
+mod committee_watchdog;
+mod crash_marker;
 mod feed;
-mod last_exit;
+mod registry;
 mod requests;
-mod runs;
-mod tidy;
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -13,13 +13,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use committee::{Attendance, Minder};
+use committee_watchdog::{Attendance, Minder};
 use feed::Pulse;
 use ralph_ipc::daemon::{Health, Host, Keeper, Signal};
 use ralph_ipc::socket::Listener;
 use ralph_ipc::{DaemonKind, Home};
 use ralph_process::Owner;
-use runs::Registry;
+use registry::Registry;
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -54,7 +54,7 @@ pub async fn serve(home: Home, mut host: Host) -> Result<()> {
         // If the journal failed for want of space, the next executor has room to say so.
         disk::free_reserve(&home);
     } else {
-        last_exit::note_clean_exit(&home);
+        crash_marker::note_clean_exit(&home);
     }
     served
 }
@@ -68,7 +68,7 @@ async fn serve_until_leaving(home: &Home, host: &mut Host) -> Result<()> {
         offer_binary(&opened).context("cannot put `ralph` on agents' PATH")?;
         Ok((
             Journal::open(&opened)?,
-            last_exit::note_start(&opened, keeper),
+            crash_marker::note_start(&opened, keeper),
         ))
     })
     .await?;
@@ -102,7 +102,7 @@ async fn serve_until_leaving(home: &Home, host: &mut Host) -> Result<()> {
     let mut minder = Minder::new(home.clone(), host.keeper);
     tokio::select! {
         () = main_loop(&daemon, host, &listener, &mut clients, &mut minder, &supervised) => {}
-        () = tidy::keep_tidy(daemon.shared.clone()) => {}
+        () = cleanup::keep_tidy(daemon.shared.clone()) => {}
         Some(error) = failures.recv() => return Err(error),
     }
 

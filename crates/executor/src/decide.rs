@@ -4,17 +4,16 @@
 //! one action that brings it closer, and the script is run again from the top after every action. So no
 //! rule remembers where it was, and carrying on after a crash is the same as carrying on.
 
-mod admit;
-mod agents;
+mod agent_choice;
 mod attempt;
 mod baseline;
 mod crashes;
-mod custody;
-mod fault;
-mod hang;
+mod git_hang;
+mod handover;
 mod hats;
 mod hooks;
 mod job;
+mod job_error;
 mod lanes;
 mod limits;
 mod notes;
@@ -22,19 +21,19 @@ mod orders;
 mod powers;
 #[cfg(test)]
 mod tests;
+mod validate;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
-pub use admit::{Request, admit_decision, admit_override};
 pub use attempt::working_step;
 pub use crashes::{is_past_crash_limit, is_suspect, takes_turns};
-pub use fault::{Fault, after_fault};
-pub use hang::after_hang;
+pub use git_hang::after_hang;
 pub use hats::admit_signal;
 use jiff::Timestamp;
 pub use job::{Assignment, Brief, Consent, Job, JobKind, Landing, Occasion, Question, Slot};
+pub use job_error::{Fault, after_fault};
 pub use limits::time_left;
 pub use notes::admit_note;
 pub use orders::refusal;
@@ -44,6 +43,7 @@ use ralph_model::hooks::Moment;
 use ralph_model::power::Authority;
 use ralph_model::status::{Ending, State};
 use ralph_model::{Event, LaneId};
+pub use validate::{Request, admit_decision, admit_override};
 
 use crate::run::{Life, Run};
 
@@ -206,28 +206,28 @@ impl Situation {
 
     /// Leaves the checkout as it is, until the next order.
     pub fn skip_cleanup(&mut self) {
-        self.faults = fault::TRIES;
+        self.faults = job_error::TRIES;
     }
 }
 
 fn script(run: &Run, now: &Situation) -> Rule {
     if now.jobs.contains_key(&Slot::Run) {
-        hang::hurry(run, now)?;
+        git_hang::hurry(run, now)?;
         return wait();
     }
     if now.leaving {
-        return custody::leave(run, now);
+        return handover::leave(run, now);
     }
     crashes::limit(run)?;
-    custody::respect_others(run, now)?;
+    handover::respect_others(run, now)?;
     orders::carry_out(run, now)?;
     match &run.life {
-        Life::Live if custody::is_lent(run, now) => {}
-        Life::Live => custody::work(run, now)?,
-        Life::Paused { .. } => custody::pause(run, now)?,
+        Life::Live if handover::is_lent(run, now) => {}
+        Life::Live => handover::work(run, now)?,
+        Life::Paused { .. } => handover::pause(run, now)?,
         Life::Ending(ending) => {
             hooks::before_ending(run, now, ending)?;
-            custody::leave(run, now)?;
+            handover::leave(run, now)?;
             return record(Event::RunEnded(ending.clone()));
         }
         Life::Ended(ending) => {
@@ -239,7 +239,7 @@ fn script(run: &Run, now: &Situation) -> Rule {
             if lacked_work && is_undisputed && is_finished(run) {
                 return record(Event::RunEnded(run.workflow.ending()));
             }
-            custody::leave(run, now)?;
+            handover::leave(run, now)?;
             if ending.state == State::Done && !is_finished(run) {
                 return record(Event::RunEnded(Ending {
                     state: State::Stopped,
@@ -250,11 +250,11 @@ fn script(run: &Run, now: &Situation) -> Rule {
     }
     orders::confirm(run, now)?;
     mind_the_disk(run, now)?;
-    if run.life != Life::Live || custody::is_lent(run, now) {
+    if run.life != Life::Live || handover::is_lent(run, now) {
         return Continue(());
     }
     meanwhile(advance(run, now))?;
-    custody::lend(run, now)
+    handover::lend(run, now)
 }
 
 fn is_finished(run: &Run) -> bool {
@@ -296,7 +296,7 @@ fn advance(run: &Run, now: &Situation) -> Rule {
     }
     limits::time(run, now)?;
     limits::budget(run, now)?;
-    agents::schedule_retries(run, now)?;
+    agent_choice::schedule_retries(run, now)?;
     if !now.supervised {
         return wait();
     }

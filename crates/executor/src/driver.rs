@@ -1,10 +1,10 @@
 //! The one loop that acts for a run: take in what happened, decide, record, sync, and only then act.
 
-mod clock;
+mod clock_jump;
 mod environment;
-mod ledger;
-mod scribe;
+mod run_loop;
 mod stopwatch;
+mod thought_log;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,11 +12,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 pub use environment::Environment;
-pub use ledger::{Command, Input};
-use ledger::{Ledger, Outcome};
 use ralph_ipc::Home;
 use ralph_model::{Env, Event, LaneId, StepId};
 use ralph_process::{Cut, Leash, Owner};
+pub use run_loop::{Command, Input};
+use run_loop::{Ledger, Outcome};
 use stopwatch::Stopwatch;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio::task::JoinSet;

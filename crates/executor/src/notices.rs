@@ -1,6 +1,6 @@
 //! Carrying each run's notices to its targets, beside the run and never in its way.
 
-mod courier;
+mod delivery;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,7 +18,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use self::courier::Courier;
+use self::delivery::Courier;
 use crate::driver::Shared;
 use crate::{blocking, lock, project_root};
 

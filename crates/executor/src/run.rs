@@ -1,6 +1,5 @@
 //! A run's state: the fold of its events.
 
-mod agents;
 mod baseline;
 mod crashes;
 mod fold;
@@ -8,6 +7,7 @@ mod guidance;
 mod hooks;
 mod lane;
 mod orders;
+mod outages;
 mod spent;
 mod stage;
 mod status;
@@ -16,7 +16,6 @@ use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use agents::Agents;
 pub use baseline::{Baseline, Outlook};
 use crashes::Crashes;
 pub use guidance::Guidance;
@@ -24,6 +23,7 @@ use hooks::Hooks;
 use jiff::Timestamp;
 pub use lane::{Lane, Room, Work};
 pub use orders::{Orders, Pending};
+pub use outages::Agents;
 use ralph_model::event::{Dispute, Launch};
 use ralph_model::hats::Hats;
 use ralph_model::plan::{Goal, Layout};

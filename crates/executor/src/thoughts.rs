@@ -6,9 +6,9 @@
 mod hats;
 mod lesson;
 mod markdown;
-mod oversight;
 #[cfg(test)]
 mod tests;
+mod votes;
 
 use std::collections::BTreeMap;
 

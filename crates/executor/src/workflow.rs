@@ -3,8 +3,8 @@
 mod exploration;
 mod hats;
 mod planning;
+mod preparation;
 mod stories;
-mod study;
 
 pub use exploration::{Comparison, Exploration};
 pub use hats::{Cue, Relay};

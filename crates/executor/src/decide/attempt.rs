@@ -9,8 +9,8 @@ use ralph_model::verify::Setback;
 use ralph_model::{Event, LaneId, text};
 
 use super::{
-    Assignment, Brief, Job, JobKind, Landing, Question, Rule, Situation, Slot, agents, baseline,
-    custody, lanes, limits, record, start, wait,
+    Assignment, Brief, Job, JobKind, Landing, Question, Rule, Situation, Slot, agent_choice,
+    baseline, handover, lanes, limits, record, start, wait,
 };
 use crate::run::{Baseline, Claim, Run, Stage, Work};
 
@@ -22,7 +22,7 @@ pub fn begin(run: &Run, now: &Situation, lane: LaneId, subject: Subject, number:
     if Stage::first_of(&subject) == Stage::Working {
         limits::iterations(run, now)?;
         limits::spending(run, now)?;
-        agents::pick(run, now, working_step(&subject), &subject)?;
+        agent_choice::pick(run, now, working_step(&subject), &subject)?;
     }
     let dir = match (&subject, run.checkout()) {
         (Subject::Inquiry(_), _) => now.home.clone_of(&run.id, lane),
@@ -67,7 +67,7 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, wanted: bo
         if !wanted
             || (is_unsettled && matches!(job.kind, JobKind::Process(step) if step != Step::Setup))
         {
-            custody::halt(now, slot)?;
+            handover::halt(now, slot)?;
         }
         return wait();
     }
@@ -109,7 +109,8 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, wanted: bo
         }
         Stage::GivingUp { reason } => give_up(run, lane, work, reason.clone()),
         Stage::Working => {
-            let agent = agents::pick(run, now, working_step(&work.subject), &work.subject)?.clone();
+            let agent =
+                agent_choice::pick(run, now, working_step(&work.subject), &work.subject)?.clone();
             in_place(
                 run,
                 lane,
@@ -129,7 +130,7 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, wanted: bo
             judged,
         } => {
             limits::spending(run, now)?;
-            let agent = agents::pick(run, now, Step::Review, &work.subject)?.clone();
+            let agent = agent_choice::pick(run, now, Step::Review, &work.subject)?.clone();
             let question = Question {
                 goal: run.workflow.goal().to_owned(),
                 summary: claim.summary.clone(),
@@ -152,7 +153,7 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, wanted: bo
 
 /// Starts a job on the lane's work, once that work is in the lane's folder.
 pub fn in_place(run: &Run, lane: LaneId, job: Job) -> Rule {
-    custody::furnish(run, lane)?;
+    handover::furnish(run, lane)?;
     start(Slot::Lane(lane), job)
 }
 
@@ -171,7 +172,7 @@ fn land(run: &Run, now: &Situation, lane: LaneId, work: Assignment, claim: &Clai
         );
     }
     if lane != LaneId::CHECKOUT {
-        custody::furnish(run, lane)?;
+        handover::furnish(run, lane)?;
         lanes::tip_is_free(run, now, Some(lane))?;
         let is_behind = run
             .checkout()

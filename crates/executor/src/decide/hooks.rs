@@ -7,7 +7,7 @@ use ralph_model::hooks::Moment;
 use ralph_model::status::{Ending, State};
 use ralph_model::turn::Step;
 
-use super::{Job, JobKind, Occasion, Rule, Situation, Slot, custody, end, fault, start, wait};
+use super::{Job, JobKind, Occasion, Rule, Situation, Slot, end, handover, job_error, start, wait};
 use crate::run::{Custody, Run, Stage};
 
 const LANE: LaneId = LaneId::CHECKOUT;
@@ -35,13 +35,13 @@ pub fn before_ending(run: &Run, now: &Situation, ending: &Ending) -> Rule {
         State::Blocked | State::Limit | State::Failed => Moment::Error,
         _ => return Continue(()),
     };
-    if run.custody != Custody::Owned || fault::is_stuck(now) || !has_hooks(run, moment) {
+    if run.custody != Custody::Owned || job_error::is_stuck(now) || !has_hooks(run, moment) {
         return Continue(());
     } else if is_running(now) {
         return wait();
     }
     if run.hooks.outcome(moment).is_none() {
-        custody::halt_all(now)?;
+        handover::halt_all(now)?;
     }
     passed(run, moment, Some(ending))
 }

@@ -6,7 +6,7 @@ use ralph_model::power::{Authority, Order, Power};
 use ralph_model::vote::Proposal;
 use ralph_model::{Event, text};
 
-use super::{Request, Rule, Situation, admit, hang, powers, record};
+use super::{Request, Rule, Situation, git_hang, powers, record, validate};
 use crate::run::{Life, Pending, Run};
 
 /// Every passed vote is an order, and the first order's deed is done.
@@ -37,7 +37,7 @@ pub fn carry_out(run: &Run, now: &Situation) -> Rule {
     else {
         return Continue(());
     };
-    match admit::applies(run, &pending.order) {
+    match validate::applies(run, &pending.order) {
         Ok(()) => powers::deed(&pending.order.power).carry_out(run, now, pending),
         Err(why) => powers::fail(&pending.order, why),
     }
@@ -52,7 +52,7 @@ pub fn confirm(run: &Run, now: &Situation) -> Rule {
             ..
         }) => record(Event::OrderObeyed {
             order: order.id.clone(),
-            effect: hang::mention(now, effect.clone()),
+            effect: git_hang::mention(now, effect.clone()),
         }),
         _ => Continue(()),
     }

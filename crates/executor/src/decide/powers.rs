@@ -16,7 +16,7 @@ use ralph_model::power::{Clearance, Effect, Order, Power, Scope};
 use ralph_model::{Event, LaneId, RunId, VoteId};
 
 pub use self::resume::why_not_resumable;
-use super::{Job, Rule, Situation, Slot, custody, record, start, wait};
+use super::{Job, Rule, Situation, Slot, handover, record, start, wait};
 use crate::run::{Life, Pending, Room, Run, Stage, Work};
 
 /// A power with its particulars, borrowed from an order.
@@ -80,15 +80,15 @@ fn seize_attempt<'a>(run: &'a Run, now: &Situation, order: &Order) -> Rule<(Lane
     let Some((lane, work)) = aim(run, order) else {
         return wait();
     };
-    custody::seize(run, now, lane)?;
+    handover::seize(run, now, lane)?;
     Continue((lane, work))
 }
 
 fn seize_all(run: &Run, now: &Situation) -> Rule {
     run.lanes
         .keys()
-        .try_for_each(|lane| custody::seize(run, now, *lane))?;
-    custody::own(run)
+        .try_for_each(|lane| handover::seize(run, now, *lane))?;
+    handover::own(run)
 }
 
 /// The order has passed its check, on the branch as it now is.
@@ -98,7 +98,7 @@ fn cleared<'a>(run: &Run, pending: &'a Pending) -> Rule<&'a Clearance> {
         Some(clearance) if clearance.scope != Scope::Trial && clearance.base.as_ref() == base => {
             return Continue(clearance);
         }
-        Some(clearance) if clearance.scope == Scope::Trial => custody::own(run)?,
+        Some(clearance) if clearance.scope == Scope::Trial => handover::own(run)?,
         _ => {}
     }
     check(run)
@@ -121,8 +121,8 @@ fn rewrite(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
                 if now.is_busy(lane) {
                     return wait();
                 }
-                custody::own(run)?;
-                custody::furnish(run, lane)?;
+                handover::own(run)?;
+                handover::furnish(run, lane)?;
             }
             // Once its attempt has ended, what runs there is this order's own job.
             if now.is_busy(lane)
@@ -132,7 +132,7 @@ fn rewrite(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
             {
                 return wait();
             }
-            custody::seize(run, now, lane)?;
+            handover::seize(run, now, lane)?;
             (Slot::Lane(lane), lane)
         }
         _ => {
@@ -141,7 +141,7 @@ fn rewrite(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
         }
     };
     if clearance.scope == Scope::Run {
-        custody::dismantle_all(run)?;
+        handover::dismantle_all(run)?;
     } else if run
         .work_in(lane)
         .is_some_and(|work| work.stage != Stage::Between)

@@ -10,7 +10,7 @@ use ralph_model::{Event, StoryId, text};
 use serde::{Deserialize, Serialize};
 
 use super::Want;
-use super::study::Study;
+use super::preparation::Study;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Board {

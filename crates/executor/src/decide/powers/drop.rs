@@ -4,7 +4,7 @@ use ralph_model::power::{Effect, Order};
 use ralph_model::{Event, RunId, StoryId, VoteId, text};
 
 use super::{Deed, cleared, kept, rewrite, seize_all, undo_command};
-use crate::decide::{Job, Rule, Situation, Slot, attempt, custody, record, start, wait};
+use crate::decide::{Job, Rule, Situation, Slot, attempt, handover, record, start, wait};
 use crate::run::{Lane, Pending, Run};
 use crate::workflow::{Amendment, Board};
 
@@ -95,7 +95,7 @@ fn drop_story(run: &Run, now: &Situation, pending: &Pending, story: &StoryId) ->
         .work()
         .find(|(_, work)| work.subject.story_id() == Some(story))
     {
-        let has_files = custody::seize_files(run, now, lane)?;
+        let has_files = handover::seize_files(run, now, lane)?;
         let work = attempt::assignment(run, lane, work)?;
         return match has_files {
             true => start(Slot::Lane(lane), Job::Block { work, reason }),
@@ -108,7 +108,7 @@ fn drop_story(run: &Run, now: &Situation, pending: &Pending, story: &StoryId) ->
             }),
         };
     }
-    custody::own(run)?;
+    handover::own(run)?;
     let Some(Lane { base, tree, .. }) = run.checkout().cloned() else {
         return wait();
     };

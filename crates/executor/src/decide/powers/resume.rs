@@ -5,7 +5,7 @@ use ralph_model::status::State;
 use ralph_model::{Event, RunId, StoryId, VoteId, text};
 
 use super::{Deed, check, command, fail};
-use crate::decide::{Job, Rule, Situation, Slot, custody, lanes, limits, record, start};
+use crate::decide::{Job, Rule, Situation, Slot, handover, lanes, limits, record, start};
 use crate::run::{Custody, Life, Pending, Run};
 use crate::workflow::Board;
 
@@ -38,7 +38,7 @@ impl Deed for Resume<'_> {
         if is_lent && pending.order.by != Authority::Committee && pending.clearance.is_none() {
             return check(run);
         }
-        custody::own(run)?;
+        handover::own(run)?;
         if self.retry.is_none() && has_nothing_left(run) {
             return record(Event::Notice {
                 text: NOTHING_LEFT.to_owned(),

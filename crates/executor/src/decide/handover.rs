@@ -8,7 +8,8 @@ use ralph_model::turn::Step;
 use ralph_model::{Event, LaneId};
 
 use super::{
-    Action, Consent, Job, Rule, Situation, Slot, attempt, fault, hang, powers, record, start, wait,
+    Action, Consent, Job, Rule, Situation, Slot, attempt, git_hang, job_error, powers, record,
+    start, wait,
 };
 use crate::run::{Baseline, Custody, Lane, Life, Room, Run, Stage, Work};
 
@@ -25,7 +26,10 @@ pub fn work(run: &Run, now: &Situation) -> Rule {
 /// After a crash the checkout is looked at before anything else. While it has changes that no turn explains, the
 /// run is paused, and only a person's new order takes it back.
 pub fn respect_others(run: &Run, now: &Situation) -> Rule {
-    if now.was_away && run.custody == Custody::Owned && now.jobs.is_empty() && !fault::is_stuck(now)
+    if now.was_away
+        && run.custody == Custody::Owned
+        && now.jobs.is_empty()
+        && !job_error::is_stuck(now)
     {
         return start(Slot::Run, Job::Recover);
     }
@@ -84,14 +88,14 @@ fn only_waits(run: &Run, now: &Situation) -> bool {
 
 /// Every process is frozen, and the checkout is a person's.
 pub fn pause(run: &Run, now: &Situation) -> Rule {
-    hang::stand_still(now)?;
+    git_hang::stand_still(now)?;
     release(run, now)
 }
 
 /// Every process has gone, and the checkout is a person's. A run that ends leaves no worktrees.
 pub fn leave(run: &Run, now: &Situation) -> Rule {
     halt_all(now)?;
-    if matches!(run.life, Life::Ending(_) | Life::Ended(_)) && !fault::is_stuck(now) {
+    if matches!(run.life, Life::Ending(_) | Life::Ended(_)) && !job_error::is_stuck(now) {
         if run.lanes.values().any(|lane| unsettled(lane).is_some())
             && !run.has_ended()
             && run.dispute.is_none()
@@ -191,7 +195,7 @@ fn consent(run: &Run) -> Consent {
 
 /// A checkout that cannot be read stays the run's, so that an agent's work is never taken for a person's.
 fn release(run: &Run, now: &Situation) -> Rule {
-    if run.custody != Custody::Owned || fault::is_stuck(now) {
+    if run.custody != Custody::Owned || job_error::is_stuck(now) {
         return Continue(());
     }
     for (lane, _) in run.work() {

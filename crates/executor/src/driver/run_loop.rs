@@ -16,8 +16,8 @@ use ralph_model::power::{Effect, Power};
 use ralph_model::{Env, Event, StepId, VoteId, text};
 use tokio::sync::oneshot;
 
-use super::clock::Clock;
-use super::scribe::Scribe;
+use super::clock_jump::Clock;
+use super::thought_log::Scribe;
 use super::{Environment, Shared};
 use crate::decide::{self, Action, Request, Situation, Slot};
 use crate::disk::Shortage;
