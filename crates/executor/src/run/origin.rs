@@ -1,0 +1,121 @@
+//! What a run was started with: its project, its input file and its title.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use ralph_model::plan::{Goal, Layout};
+use ralph_model::planning::Workspace;
+use ralph_model::settings::RunOptions;
+use ralph_model::text;
+use serde::{Deserialize, Serialize};
+
+/// What never changes about a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub project: PathBuf,
+    pub branch: String,
+    pub title: String,
+    pub options: RunOptions,
+    pub input: InputFile,
+    #[serde(default)]
+    pub layout: Layout,
+    pub started: Timestamp,
+    #[serde(default)]
+    pub first_seq: u64,
+}
+
+/// The file that the goal is in, relative to the project.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum InputFile {
+    Stories(PathBuf),
+    Task(PathBuf),
+    /// A plan's files, any of which may be yet to be written.
+    Planned(Workspace),
+    None,
+}
+
+/// The files that a run keeps from its agents, beside those that every run does.
+#[derive(Clone, Debug)]
+pub struct Guarded {
+    pub input: InputFile,
+    pub layout: Layout,
+    /// What `--config` named, if that is in the project.
+    pub config: Option<PathBuf>,
+}
+
+impl Origin {
+    pub fn guarded(&self) -> Guarded {
+        Guarded::new(
+            self.input.clone(),
+            self.layout.clone(),
+            &self.project,
+            &self.options,
+        )
+    }
+}
+
+impl Guarded {
+    /// Of a run on `goal` that is yet to begin.
+    pub fn of(goal: &Goal, project: &Path, options: &RunOptions) -> Self {
+        Self::new(InputFile::of(goal), layout_of(goal), project, options)
+    }
+
+    fn new(input: InputFile, layout: Layout, project: &Path, options: &RunOptions) -> Self {
+        let config = options
+            .config
+            .as_deref()
+            .and_then(|file| file.strip_prefix(project).ok());
+        Self {
+            input,
+            layout,
+            config: config.map(Path::to_owned),
+        }
+    }
+}
+
+pub(super) fn layout_of(goal: &Goal) -> Layout {
+    goal.plan()
+        .map(|plan| plan.layout.clone())
+        .unwrap_or_default()
+}
+
+impl InputFile {
+    pub fn of(goal: &Goal) -> Self {
+        match goal {
+            Goal::Stories { file, .. } => Self::Stories(file.clone()),
+            Goal::Task { file, .. } => file.clone().map_or(Self::None, Self::Task),
+            Goal::Explore(_) => Self::None,
+            Goal::Planned(venture) => Self::Planned(venture.workspace.clone()),
+        }
+    }
+
+    pub fn path(&self) -> Option<&PathBuf> {
+        match self {
+            Self::Stories(path) | Self::Task(path) => Some(path),
+            Self::Planned(workspace) => Some(&workspace.tasks),
+            Self::None => None,
+        }
+    }
+
+    pub fn workspace(&self) -> Option<&Workspace> {
+        if let Self::Planned(workspace) = self {
+            Some(workspace)
+        } else {
+            None
+        }
+    }
+}
+
+/// What people call a run with this goal.
+pub fn title_of(goal: &Goal) -> String {
+    let title = match goal {
+        Goal::Stories { file, plan } => plan
+            .name
+            .clone()
+            .unwrap_or_else(|| file.display().to_string()),
+        Goal::Task { text, .. } => text.trim_start_matches(['#', ' ', '\n']).to_owned(),
+        Goal::Explore(topic) => topic.question.clone(),
+        Goal::Planned(venture) => venture.name(),
+    };
+    text::line(title.lines().next().unwrap_or_default(), 72)
+}
