@@ -10,7 +10,6 @@ mod baseline;
 mod crashes;
 mod git_hang;
 mod handover;
-mod hats;
 mod hooks;
 mod job;
 mod job_error;
@@ -30,7 +29,6 @@ use std::time::Duration;
 pub use attempt::working_step;
 pub use crashes::{is_past_crash_limit, is_suspect, takes_turns};
 pub use git_hang::after_hang;
-pub use hats::admit_signal;
 use jiff::Timestamp;
 pub use job::{Assignment, Brief, Consent, Job, JobKind, Landing, Occasion, Question, Slot};
 pub use job_error::{Fault, after_fault};
@@ -43,7 +41,7 @@ use ralph_model::hooks::Moment;
 use ralph_model::power::Authority;
 use ralph_model::status::{Ending, State};
 use ralph_model::{Event, LaneId};
-pub use validate::{Request, admit_decision, admit_override};
+pub use validate::{Request, admit_decision, admit_override, admit_signal};
 
 use crate::run::{Life, Run};
 
@@ -301,6 +299,5 @@ fn advance(run: &Run, now: &Situation) -> Rule {
         return wait();
     }
     hooks::before_work(run, now)?;
-    hats::advance(run, now)?;
     lanes::advance(run, now)
 }

@@ -27,7 +27,6 @@ use origin::layout_of;
 pub use origin::{Guarded, InputFile, Origin, title_of};
 pub use outages::Agents;
 use ralph_model::event::{Dispute, Launch};
-use ralph_model::hats::Hats;
 use ralph_model::power::Authority;
 use ralph_model::status::{BlockedWork, Ending};
 use ralph_model::{LaneId, Oid, Record, RunId, Settings, VoteId};
@@ -35,7 +34,7 @@ use serde::{Deserialize, Serialize};
 pub use spent::Spent;
 pub use stage::{Claim, Stage};
 
-use crate::workflow::{Relay, Workflow};
+use crate::workflow::Workflow;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -134,14 +133,6 @@ impl Run {
             seq: record.seq,
             updated: record.at,
         }
-    }
-
-    /// How the hats stand and who they are, in a hat loop.
-    pub fn hats(&self) -> Option<(&Relay, &Hats)> {
-        let Workflow::Hats(relay) = &self.workflow else {
-            return None;
-        };
-        Some((relay, self.settings.hats.as_ref()?))
     }
 
     pub fn has_ended(&self) -> bool {

@@ -7,12 +7,15 @@ mod preparation;
 mod stories;
 
 pub use exploration::{Comparison, Exploration};
-pub use hats::{Cue, Relay};
+pub use hats::Cue;
+use hats::Relay;
 pub use planning::{Planning, Writing};
+use ralph_model::hats::Signal;
 use ralph_model::inquiry::Contest;
 use ralph_model::plan::{Goal, Subject};
 use ralph_model::status::{Ending, State};
-use ralph_model::{Event, Settings, StepId, StoryId};
+use ralph_model::verify::Setback;
+use ralph_model::{Event, Oid, Settings, StepId, StoryId};
 use serde::{Deserialize, Serialize};
 pub use stories::Board;
 
@@ -33,6 +36,16 @@ pub enum Workflow {
 pub enum Want {
     Work(Subject),
     Write(Amendment),
+}
+
+/// A point in the checkout's work at which no job runs, and a workflow may step in.
+#[derive(Clone, Copy, Debug)]
+pub enum Boundary<'a> {
+    /// The workflow's next attempt is about to begin, after this setback of the last one.
+    BeforeAttempt(Option<&'a Setback>),
+    BeforeGates(&'a Subject),
+    /// The work has passed the gates, and has yet to be reviewed or committed.
+    AfterGates(&'a Subject),
 }
 
 /// Something that Ralph itself writes into the project, and commits.
@@ -139,17 +152,58 @@ impl Workflow {
         }
     }
 
-    /// `subject` is the work of the lane that `event` is about.
-    pub fn apply(&mut self, event: &Event, subject: Option<&Subject>) {
+    /// An event that the workflow needs recorded before any work goes on.
+    pub fn next_event(&self, at: Option<Boundary<'_>>, settings: &Settings) -> Option<Event> {
+        self.hats()?.next_event(at, settings)
+    }
+
+    /// Checks an event that an agent emitted. `turn` is the work of the agent's turn, and `claimed`
+    /// the hat that the sender takes itself for.
+    pub fn validate_emit(
+        &self,
+        turn: Option<&Subject>,
+        claimed: Option<&str>,
+        signal: Signal,
+        settings: &Settings,
+    ) -> Result<Event, String> {
+        match self.hats().zip(settings.hats.as_ref()) {
+            Some((state, hats)) => state.validate_emit(hats, turn, claimed, signal),
+            None => Err(format!(
+                "this run has no hats, so nothing listens for events; once the work is done, end \
+                 your final message with <promise>{}</promise>",
+                settings.promise
+            )),
+        }
+    }
+
+    /// The uncommitted trees that earlier work has handed on since the last checkpoint.
+    pub fn handed_on(&self) -> Vec<Oid> {
+        self.hats().map(Relay::handed_on).unwrap_or_default()
+    }
+
+    /// What the prompt for `subject` says of the events, if that is a hat's turn.
+    pub fn cue(&self, subject: &Subject) -> Option<Cue> {
+        subject.hat().and_then(|_| self.hats()?.cue())
+    }
+
+    fn hats(&self) -> Option<&Relay> {
         match self {
-            Self::Stories(board) => board.apply(event, subject),
+            Self::Hats(state) => Some(state),
+            _ => None,
+        }
+    }
+
+    /// Folds in `event`. `subject` is the work that the event's lane had before it.
+    pub fn apply(&mut self, event: &Event, subject: Option<&Subject>, settings: &Settings) {
+        let finished = subject.filter(|_| event.lane().is_some_and(|lane| event.ends_work(lane)));
+        match self {
+            Self::Stories(board) => board.apply(event, finished),
             Self::Task { ending, .. } => {
-                apply_to_task(ending, event, subject == Some(&Subject::Task))
+                apply_to_task(ending, event, finished == Some(&Subject::Task))
             }
-            // It follows every step of a turn, so the run folds it with more to go by.
-            Self::Hats(_) => {}
-            Self::Explore(exploration) => exploration.apply(event, subject),
-            Self::Planned(planning) => planning.apply(event, subject),
+            Self::Hats(state) => state.apply(event, subject, settings),
+            Self::Explore(exploration) => exploration.apply(event, finished),
+            Self::Planned(planning) => planning.apply(event, finished),
         }
     }
 }

@@ -233,10 +233,7 @@ pub fn assignment(run: &Run, lane: LaneId, work: &Work) -> Rule<Assignment> {
     let subject = work.subject.clone();
     let base = place.base.clone();
     let tree = place.tree.clone();
-    let handed_on = run
-        .hats()
-        .map(|(relay, _)| relay.handed_on())
-        .unwrap_or_default();
+    let handed_on = run.workflow.handed_on();
     Continue(Assignment {
         subject,
         attempt: work.attempt,
@@ -286,10 +283,6 @@ fn brief(run: &Run, work: &Work) -> Brief {
             Baseline::Due | Baseline::Green | Baseline::Suspect { .. } => None,
         },
         guidance: run.guidance.iter().cloned().collect(),
-        cue: work
-            .subject
-            .hat()
-            .and_then(|_| run.hats()?.0.cue())
-            .map(Box::new),
+        cue: run.workflow.cue(&work.subject).map(Box::new),
     }
 }

@@ -6,9 +6,9 @@ use ralph_model::LaneId;
 use ralph_model::plan::Subject;
 use ralph_model::status::{Ending, State};
 
-use super::{Job, Rule, Situation, Slot, attempt, baseline, end, meanwhile, start, wait};
+use super::{Job, Rule, Situation, Slot, attempt, baseline, end, meanwhile, record, start, wait};
 use crate::run::{Room, Run, Stage, Work};
-use crate::workflow::{Amendment, Want};
+use crate::workflow::{Amendment, Boundary, Want};
 
 /// What is wanted now. A repair comes before any work that has not begun.
 pub fn wants(run: &Run) -> Vec<Want> {
@@ -29,7 +29,27 @@ pub fn wants(run: &Run) -> Vec<Want> {
     wants
 }
 
+/// Where the checkout's work stands, if the workflow may step in there.
+fn boundary<'a>(run: &'a Run, now: &Situation) -> Option<Boundary<'a>> {
+    let work = run.work_in(LaneId::CHECKOUT);
+    match work.map(|work| (&work.stage, &work.subject)) {
+        _ if now.is_busy(LaneId::CHECKOUT) => None,
+        Some((Stage::Verifying(_), subject)) => Some(Boundary::BeforeGates(subject)),
+        Some((Stage::Reviewing { .. } | Stage::Committing(_), subject)) => {
+            Some(Boundary::AfterGates(subject))
+        }
+        None | Some((Stage::Between, _)) if run.repairs.is_empty() => {
+            let setback = work.and_then(|work| work.setback.as_ref());
+            Some(Boundary::BeforeAttempt(setback))
+        }
+        _ => None,
+    }
+}
+
 pub fn advance(run: &Run, now: &Situation) -> Rule {
+    if let Some(event) = run.workflow.next_event(boundary(run, now), &run.settings) {
+        return record(event);
+    }
     let wants = wants(run);
     let subjects = || {
         wants.iter().filter_map(|want| {

@@ -3,13 +3,14 @@
 use jiff::Timestamp;
 use ralph_ipc::request::ALREADY_USED;
 use ralph_model::decision::Decision;
+use ralph_model::hats::Signal;
 use ralph_model::planning::Response;
 use ralph_model::power::{Authority, Order, Power};
 use ralph_model::subject::{Change, VoteSubject};
 use ralph_model::vote::{Outcome, Proposal};
-use ralph_model::{AttemptId, StoryId, VoteId, text};
+use ralph_model::{AttemptId, Event, StepId, StoryId, VoteId, text};
 
-use super::powers;
+use super::{powers, working_step};
 use crate::run::{Life, Run};
 
 /// The longest reason that is kept.
@@ -185,4 +186,21 @@ pub fn applies(run: &Run, order: &Order) -> Result<(), String> {
             powers::deed(&order.power).check(run, order)
         }
     }
+}
+
+/// The record of an event that was emitted during the step `turn`, by a process that takes itself
+/// for the hat `claimed`.
+pub fn admit_signal(
+    run: &Run,
+    turn: StepId,
+    claimed: Option<&str>,
+    signal: Signal,
+) -> Result<Event, String> {
+    let subject = run.lanes.values().find_map(|lane| {
+        let step = lane.step.as_ref()?;
+        let subject = &lane.work.as_ref()?.subject;
+        (step.id == turn && step.step == working_step(subject)).then_some(subject)
+    });
+    run.workflow
+        .validate_emit(subject, claimed, signal, &run.settings)
 }

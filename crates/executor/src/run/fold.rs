@@ -8,7 +8,6 @@ use ralph_model::turn::TurnResult;
 use ralph_model::{Event, LaneId, Record, text};
 
 use super::{Custody, Lane, Life, Room, Run, guidance};
-use crate::workflow::Workflow;
 
 impl Run {
     pub fn apply(&mut self, record: &Record) {
@@ -22,53 +21,34 @@ impl Run {
         self.spent.count_usage(event);
         self.crashes.apply(event);
         self.apply_to_work(event);
-        self.apply_to_baseline(event);
         self.apply_to_lanes(record);
         self.apply_to_whole(event);
     }
 
-    /// What becomes of a subject. This looks at the lanes as they were before the event.
+    /// Updates all that needs to see the lanes as they were before the event.
     fn apply_to_work(&mut self, event: &Event) {
-        let finished = event.lane().filter(|lane| event.ends_work(*lane));
-        let subject =
-            finished.and_then(|lane| Some(&self.lanes.get(&lane)?.work.as_ref()?.subject));
-        self.workflow.apply(event, subject);
-        if let Workflow::Hats(relay) = &mut self.workflow {
-            let work = self
-                .lanes
-                .get(&LaneId::CHECKOUT)
-                .and_then(|lane| lane.work.as_ref());
-            relay.apply(event, work.map(|work| &work.subject), &self.settings);
-        }
-        let repair = match subject {
-            Some(Subject::Repair { instructions }) => Some(instructions),
-            _ => None,
-        };
-        if let Some(instructions) = repair {
+        let lane = event.lane();
+        let work = lane.and_then(|lane| self.lanes.get(&lane)?.work.as_ref());
+        let subject = work.map(|work| &work.subject);
+        self.workflow.apply(event, subject, &self.settings);
+
+        let tip = self.lanes.get(&LaneId::CHECKOUT).map(|lane| &lane.base);
+        let setback = work.and_then(|work| work.setback.as_ref());
+        self.baseline.apply(event, tip, setback);
+
+        if let Some(Subject::Repair { instructions }) = subject
+            && lane.is_some_and(|lane| event.ends_work(lane))
+        {
             self.repairs.pop_front();
             if let Event::WorkBlocked { reason, saved, .. } = event {
-                let title = format!("Repair: {}", text::line(instructions, 64));
-                let reason = reason.clone();
-                let saved = saved.clone();
                 self.failed_repairs.push(BlockedWork {
                     story: None,
-                    title,
-                    reason,
-                    saved,
+                    title: format!("Repair: {}", text::line(instructions, 64)),
+                    reason: reason.clone(),
+                    saved: saved.clone(),
                 });
             }
         }
-    }
-
-    fn apply_to_baseline(&mut self, event: &Event) {
-        let tip = self
-            .lanes
-            .get(&LaneId::CHECKOUT)
-            .map(|checkout| &checkout.base);
-        let setback = event
-            .lane()
-            .and_then(|lane| self.lanes.get(&lane)?.work.as_ref()?.setback.as_ref());
-        self.baseline.apply(event, tip, setback);
     }
 
     fn apply_to_lanes(&mut self, record: &Record) {

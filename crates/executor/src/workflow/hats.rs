@@ -16,10 +16,12 @@ use ralph_model::{Event, LaneId, Oid, Settings, text};
 use serde::{Deserialize, Serialize};
 use turn::Turn;
 
-use super::Want;
+use super::{Boundary, Want};
 
 /// How many of the latest events a prompt names.
 const TRAIL: usize = 16;
+/// Hats work only in the checkout.
+const CHECKOUT: LaneId = LaneId::CHECKOUT;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Relay {
@@ -158,8 +160,37 @@ impl Relay {
             .collect()
     }
 
+    /// The next message to publish, the end of a turn that needs no further check, or the end of an
+    /// idle run.
+    pub fn next_event(&self, at: Option<Boundary<'_>>, settings: &Settings) -> Option<Event> {
+        let hats = settings.hats.as_ref()?;
+        if let Some((message, fate)) = self.next_publication(hats) {
+            return Some(Event::HatPublished { message, fate });
+        }
+        let hand_on = Event::HatHandedOn { lane: CHECKOUT };
+        match at? {
+            Boundary::BeforeGates(subject) => {
+                let hat = subject.hat()?.to_owned();
+                match self.implied(hats) {
+                    Some(signal) => Some(Event::HatEmitted { hat, signal }),
+                    None => (!self.needs_gates(hats)).then_some(hand_on),
+                }
+            }
+            // With nothing to commit, there is nothing to review either.
+            Boundary::AfterGates(subject) => {
+                (subject.hat().is_some() && self.is_committed()).then_some(hand_on)
+            }
+            Boundary::BeforeAttempt(setback) => {
+                let mut reason = self.idleness(settings.limits.idle_turns)?;
+                reason.extend(setback.map(|setback| format!("; last, {setback}")));
+                let state = State::Limit;
+                Some(Event::RunEnding(Ending { state, reason }))
+            }
+        }
+    }
+
     /// Why no further turn is worth taking, if none is. A hat that has not had a go yet still gets one.
-    pub fn idleness(&self, limit: u32) -> Option<String> {
+    fn idleness(&self, limit: u32) -> Option<String> {
         let next = self
             .round
             .queue
@@ -172,10 +203,9 @@ impl Relay {
         })
     }
 
-    /// `subject` is the work in the checkout, before the event.
+    /// Folds in `event`. `subject` is the work that the event's lane had before it.
     pub fn apply(&mut self, event: &Event, subject: Option<&Subject>, settings: &Settings) {
-        let is_a_hats =
-            matches!(subject, Some(Subject::Hat(_))) && event.lane() == Some(LaneId::CHECKOUT);
+        let is_a_hats = matches!(subject, Some(Subject::Hat(_)));
         match event {
             Event::AttemptBegun {
                 subject: Subject::Hat(_),
@@ -190,16 +220,9 @@ impl Relay {
                 self.turn.changed_files |= self.trees.now.as_ref() != Some(tree)
             }
             Event::RunRewound { from, base, .. } if from != base => *self = Self::new(&self.task),
-            Event::RunRewound { .. }
-            | Event::WorkUndone {
-                lane: LaneId::CHECKOUT,
-                ..
-            } => self.go_back(),
+            Event::RunRewound { .. } | Event::WorkUndone { lane: CHECKOUT, .. } => self.go_back(),
             // A repair that is given up takes all uncommitted work with it.
-            Event::WorkBlocked {
-                lane: LaneId::CHECKOUT,
-                ..
-            } if !is_a_hats => self.go_back(),
+            Event::WorkBlocked { lane: CHECKOUT, .. } if !is_a_hats => self.go_back(),
             Event::WorkAccepted { .. } if !is_a_hats => self.at_checkpoint = None,
             _ if is_a_hats => self.apply_to_turn(event, settings),
             _ => {}
@@ -448,7 +471,6 @@ impl Idle {
 
 impl Trees {
     fn follow(&mut self, event: &Event, is_a_hats: bool) {
-        const CHECKOUT: LaneId = LaneId::CHECKOUT;
         match event {
             Event::WorkBlocked { .. } if is_a_hats => {}
             Event::RunPrepared { tree, .. }

@@ -108,13 +108,9 @@ fn has_nothing_left(run: &Run) -> bool {
         .board()
         .is_some_and(|board| board.blocked().next().is_some());
     let mut resumed = run.workflow.clone();
-    resumed.apply(
-        &Event::RunResumed {
-            reopened: Vec::new(),
-        },
-        None,
-    );
-    (ending.state == State::Done || (ending.state == State::Blocked && run.hats().is_none()))
+    let reopened = Vec::new();
+    resumed.apply(&Event::RunResumed { reopened }, None, &run.settings);
+    matches!(ending.state, State::Done | State::Blocked)
         && !has_blocked_story
         && run.failed_repairs.is_empty()
         && resumed.ending() == *ending

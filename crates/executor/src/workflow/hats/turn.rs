@@ -1,9 +1,10 @@
 //! One hat's turn: what it may say, and which checks stand between its words and the others.
 
 use ralph_model::hats::{Hat, Hats, MAX_SIGNALS, Signal};
+use ralph_model::plan::Subject;
 use ralph_model::turn::TurnResult;
 use ralph_model::verify::GateRun;
-use ralph_model::{hats, text};
+use ralph_model::{Event, hats, text};
 use serde::{Deserialize, Serialize};
 
 use super::Relay;
@@ -44,8 +45,34 @@ impl Relay {
         self.round.queue.front().map(|call| hats.get(&call.hat))
     }
 
-    /// Whether the hat in front may say this. A refusal is in words for its agent.
-    pub fn admit(&self, hats: &Hats, signal: &Signal) -> Result<(), String> {
+    /// The record of `signal`, if the hat whose turn it is has emitted it and may do so.
+    pub fn validate_emit(
+        &self,
+        hats: &Hats,
+        turn: Option<&Subject>,
+        claimed: Option<&str>,
+        signal: Signal,
+    ) -> Result<Event, String> {
+        let hat = turn
+            .and_then(Subject::hat)
+            .ok_or("only a hat can emit, during its own turn; a gate, a hook or a judge cannot")?;
+        if let Some(claimed) = claimed.filter(|claimed| *claimed != hat) {
+            let shown = text::line(claimed, 64);
+            let cause = match hats.all().any(|known| known.id == claimed) {
+                true => format!("it is not the turn of `{shown}`"),
+                false => format!("there is no hat `{shown}`"),
+            };
+            return Err(format!(
+                "{cause}; this turn is that of `{hat}`, so leave RALPH_HAT as it was"
+            ));
+        }
+        self.check_signal(hats, &signal)?;
+        let hat = hat.to_owned();
+        Ok(Event::HatEmitted { hat, signal })
+    }
+
+    /// Checks that the current hat may emit `signal`. The error is written for its agent.
+    fn check_signal(&self, hats: &Hats, signal: &Signal) -> Result<(), String> {
         let hat = self.wearing(hats).ok_or("no hat is having its turn")?;
         let topic = signal.topic.as_str();
         let shown = text::line(&signal.topic, 60);
@@ -94,7 +121,7 @@ impl Relay {
         let promise = Signal::new(&hats.promise, "");
         if ends_with_promise
             && !self.turn.has_said(&hats.promise)
-            && self.admit(hats, &promise).is_ok()
+            && self.check_signal(hats, &promise).is_ok()
         {
             return Some(promise);
         }
@@ -123,10 +150,5 @@ impl Relay {
         let changed = self.trees.now != self.trees.given;
         self.turn.has_said(&hats.promise)
             || (changed && (!hat.skips_gates || self.round.is_promised()))
-    }
-
-    /// Whether a turn that has passed the gates leaves anything to judge and commit.
-    pub fn needs_checkpoint(&self) -> bool {
-        !self.is_committed()
     }
 }
