@@ -236,12 +236,12 @@ impl Driver {
         let time_limit = decide::time_left(run, self.stopwatch.elapsed())
             .filter(|_| self.stopwatch.is_running());
         let retry = run
-            .agents
+            .outages
             .waiting
             .as_ref()
             .filter(|_| live)
-            .map(|(_, until)| {
-                let left = Duration::try_from(jiff::Timestamp::now().duration_until(*until));
+            .map(|waiting| {
+                let left = Duration::try_from(jiff::Timestamp::now().duration_until(waiting.until));
                 left.map_or(WALL_CLOCK_CHECK, |left| left.min(WALL_CLOCK_CHECK))
             });
         // A job that the limit must wait for would otherwise have this spin.

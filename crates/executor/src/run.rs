@@ -16,26 +16,26 @@ mod status;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-pub use baseline::{Baseline, Outlook};
+pub use baseline::{Baseline, RedState};
 use crashes::Crashes;
 pub use guidance::Guidance;
 use hooks::Hooks;
 use jiff::Timestamp;
 pub use lane::{Lane, Room, Work};
 pub use orders::{Orders, Pending};
-use origin::layout_of;
 pub use origin::{Guarded, InputFile, Origin, title_of};
-pub use outages::Agents;
+pub use outages::Outages;
 use ralph_model::event::{Dispute, Launch};
 use ralph_model::power::Authority;
 use ralph_model::status::{BlockedWork, Ending};
 use ralph_model::{LaneId, Oid, Record, RunId, Settings, VoteId};
 use serde::{Deserialize, Serialize};
 pub use spent::Spent;
-pub use stage::{Claim, Stage};
+pub use stage::{ClaimedWork, Review, Stage};
 
 use crate::workflow::Workflow;
 
+/// Everything that is known of a run. Snapshots store it, and are remade when its shape changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     pub id: RunId,
@@ -44,17 +44,15 @@ pub struct Run {
     pub workflow: Workflow,
     pub life: Life,
     pub custody: Custody,
-    #[serde(default)]
     pub dispute: Option<Dispute>,
-    /// The order that was being carried out when the dispute arose. Whoever gave it did not know of that.
-    #[serde(default)]
+    /// The order that was in progress when the dispute arose, and so was given without knowing of
+    /// it.
     pub disputed_order: Option<VoteId>,
     pub baseline: Baseline,
     /// Whether a worktree has been made in which the gates can pass.
-    #[serde(default)]
     pub worktrees_work: bool,
     pub lanes: BTreeMap<LaneId, Lane>,
-    pub agents: Agents,
+    pub outages: Outages,
     pub orders: Orders,
     pub hooks: Hooks,
     /// Instructions for repairs, which come before the next story.
@@ -62,7 +60,6 @@ pub struct Run {
     pub failed_repairs: Vec<BlockedWork>,
     pub guidance: VecDeque<Guidance>,
     pub spent: Spent,
-    #[serde(default)]
     pub crashes: Crashes,
     /// The last record folded in, and its time.
     pub seq: u64,
@@ -81,16 +78,15 @@ pub enum Life {
     Ended(Ending),
 }
 
-/// Whose the checkout is.
+/// Who may change the checkout.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Custody {
+    /// The run has not taken the checkout yet, or its worktree is gone.
     Unprepared,
+    /// The run may change the checkout.
     Owned,
-    /// A person's, since it was left like this.
-    Released {
-        head: Oid,
-        tree: Oid,
-    },
+    /// A person may change the checkout. The run left it at `head` and `tree`.
+    Released { head: Oid, tree: Oid },
 }
 
 impl Run {
@@ -99,16 +95,7 @@ impl Run {
         let workflow = Workflow::new(&launch.goal, &launch.settings);
         Self {
             id: record.run.clone(),
-            origin: Arc::new(Origin {
-                project: launch.project.clone(),
-                branch: launch.branch.clone(),
-                title: title_of(&launch.goal),
-                options: launch.options.clone(),
-                input: InputFile::of(&launch.goal),
-                layout: layout_of(&launch.goal),
-                started: record.at,
-                first_seq: record.seq,
-            }),
+            origin: Arc::new(Origin::new(record, launch)),
             settings: Arc::new(launch.settings.clone()),
             life: if launch.nothing_to_do {
                 Life::Ending(workflow.ending())
@@ -122,7 +109,7 @@ impl Run {
             baseline: Baseline::Due,
             worktrees_work: false,
             lanes: BTreeMap::new(),
-            agents: Agents::default(),
+            outages: Outages::default(),
             orders: Orders::new(&launch.goal),
             hooks: Hooks::default(),
             repairs: VecDeque::new(),
@@ -161,7 +148,7 @@ impl Run {
         self.lanes.get(&LaneId::CHECKOUT)
     }
 
-    /// The work in each lane that has some.
+    /// The work of every lane that has any.
     pub fn work(&self) -> impl Iterator<Item = (LaneId, &Work)> {
         self.lanes
             .iter()

@@ -17,8 +17,8 @@ const PERSISTENT: u32 = 10;
 /// Every agent that is out has a time at which it is tried again.
 pub fn schedule_retries(run: &Run, now: &Situation) -> Rule {
     let Some((agent, absence)) = run
+        .outages
         .agents
-        .absent
         .iter()
         .find(|(_, absence)| absence.retry_at.is_none())
     else {
@@ -28,7 +28,7 @@ pub fn schedule_retries(run: &Run, now: &Situation) -> Rule {
         // A probe would be a whole turn, out of what was to be left.
         OutageKind::UsageLimit {
             resets_at: Some(reset),
-        } if absence.rationed => reset.max(now.now),
+        } if absence.over_quota => reset.max(now.now),
         kind => ralph_agent::retry_at(kind, absence.in_a_row, now.now, run.seq),
     };
     let outage = match &absence.outage {
@@ -84,7 +84,7 @@ pub fn pick<'a>(
         .into_iter()
         .chain(&run.settings.fallback)
     {
-        let absence = run.agents.absent.get(&agent.name);
+        let absence = run.outages.agents.get(&agent.name);
         match absence.and_then(|absence| Some((absence.retry_at?, &absence.outage))) {
             Some((retry_at, outage)) if now.now < retry_at => {
                 out.push((retry_at, &agent.name, outage))
@@ -97,10 +97,10 @@ pub fn pick<'a>(
     };
     // Lanes may be waiting for different agents, and the run's wait is the shortest of theirs.
     if run
-        .agents
+        .outages
         .waiting
         .as_ref()
-        .is_some_and(|(_, announced)| now.now < *announced && *announced <= until)
+        .is_some_and(|announced| now.now < announced.until && announced.until <= until)
     {
         return wait();
     }

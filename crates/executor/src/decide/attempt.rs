@@ -12,7 +12,7 @@ use super::{
     Assignment, Brief, Job, JobKind, Landing, Question, Rule, Situation, Slot, agent_choice,
     baseline, handover, lanes, limits, record, start, wait,
 };
-use crate::run::{Baseline, Claim, Run, Stage, Work};
+use crate::run::{Baseline, ClaimedWork, Review, Run, Stage, Work};
 
 /// How many other stories a prompt names, before and after its own.
 const NEIGHBOURS: usize = 12;
@@ -61,7 +61,7 @@ pub fn again(run: &Run, now: &Situation, lane: LaneId, work: &Work, subject: Sub
 /// Work is no longer `wanted` when a person or a vote has finished, removed or dropped its story.
 pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, wanted: bool) -> Rule {
     let slot = Slot::Lane(lane);
-    let is_unsettled = matches!(work.stage, Stage::Settling(_));
+    let is_unsettled = matches!(work.stage, Stage::Snapshotting(_));
     if let Some(job) = now.jobs.get(&slot) {
         // A person has changed the tree or the plan under a frozen job.
         if !wanted
@@ -121,14 +121,14 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, wanted: bo
                 },
             )
         }
-        Stage::Settling(_) => in_place(run, lane, Job::Snapshot(assigned)),
+        Stage::Snapshotting(_) => in_place(run, lane, Job::Snapshot(assigned)),
         Stage::Verifying(_) => in_place(run, lane, Job::Verify(assigned)),
         Stage::Auditing(_) => in_place(run, lane, Job::Audit(assigned)),
-        Stage::Reviewing {
+        Stage::Reviewing(Review {
             claim,
             bend,
             judged,
-        } => {
+        }) => {
             limits::spending(run, now)?;
             let agent = agent_choice::pick(run, now, Step::Review, &work.subject)?.clone();
             let question = Question {
@@ -158,7 +158,7 @@ pub fn in_place(run: &Run, lane: LaneId, job: Job) -> Rule {
 }
 
 /// Work that has passed its checks is committed, if the tree that was checked is the one that the branch gets.
-fn land(run: &Run, now: &Situation, lane: LaneId, work: Assignment, claim: &Claim) -> Rule {
+fn land(run: &Run, now: &Situation, lane: LaneId, work: Assignment, claim: &ClaimedWork) -> Rule {
     let summary = claim.summary.clone();
     if let Subject::Approach { .. } = work.subject {
         return in_place(
@@ -177,7 +177,7 @@ fn land(run: &Run, now: &Situation, lane: LaneId, work: Assignment, claim: &Clai
         let is_behind = run
             .checkout()
             .is_some_and(|checkout| checkout.base != work.base);
-        if is_behind || (matches!(work.subject, Subject::Winner { .. }) && !claim.merged) {
+        if is_behind || (matches!(work.subject, Subject::Winner { .. }) && !claim.rebased) {
             return start(Slot::Lane(lane), Job::Rebase(work));
         }
     }
@@ -280,7 +280,7 @@ fn brief(run: &Run, work: &Work) -> Brief {
         setback: work.setback.clone(),
         red_baseline: match &run.baseline {
             Baseline::Red { failure, .. } => Some(failure.clone()),
-            Baseline::Due | Baseline::Green | Baseline::Suspect { .. } => None,
+            Baseline::Due | Baseline::Green | Baseline::Suspect(_) => None,
         },
         guidance: run.guidance.iter().cloned().collect(),
         cue: run.workflow.cue(&work.subject).map(Box::new),

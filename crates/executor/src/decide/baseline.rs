@@ -8,7 +8,7 @@ use ralph_model::verify::Symptom;
 use ralph_model::{LaneId, text};
 
 use super::{Job, Rule, Situation, Slot, end, start, wait};
-use crate::run::{Baseline, Outlook, Run};
+use crate::run::{Baseline, RedState, Run};
 
 /// Holds once new work may begin.
 pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
@@ -22,10 +22,10 @@ pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
         )
     };
     match &run.baseline {
-        Baseline::Due | Baseline::Suspect { .. } if run.settings.gates.is_empty() => Continue(()),
+        Baseline::Due | Baseline::Suspect(_) if run.settings.gates.is_empty() => Continue(()),
         Baseline::Due if all_free && run.workflow.may_touch_code() => measure(),
         Baseline::Due if now.is_busy(LaneId::CHECKOUT) => wait(),
-        Baseline::Suspect { .. } => when_free(measure()),
+        Baseline::Suspect(_) => when_free(measure()),
         Baseline::Red { failure, .. } if run.baseline.owner() == Owner::Setup => {
             let remedy = match &failure.symptom {
                 Some(Symptom::NotInstalled { program }) => {
@@ -42,13 +42,11 @@ pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
                 format!("gate {failure} before any work: {remedy}"),
             ))
         }
-        Baseline::Red {
-            failure, outlook, ..
-        } if run.repairs.is_empty() => {
-            let how = match outlook {
-                Outlook::StillRed | Outlook::Mendable => return Continue(()),
-                Outlook::Hopeless => "before any work, and the first story did not fix it",
-                Outlook::Broken => "without the blocked story's work too, so no story can pass",
+        Baseline::Red { failure, state, .. } if run.repairs.is_empty() => {
+            let how = match state {
+                RedState::StillRed | RedState::Fixable => return Continue(()),
+                RedState::NotFixed => "before any work, and the first story did not fix it",
+                RedState::Broken => "without the blocked story's work too, so no story can pass",
             };
             let remedy = match run.origin.options.worktree {
                 true => {

@@ -17,14 +17,14 @@ const MAX_INTERRUPTIONS: u32 = 50;
 
 /// Whether `run` starts steps only while no other such run does.
 pub fn takes_turns(run: &Run) -> bool {
-    run.crashes.count >= TAKE_TURNS_AFTER && run.life == Life::Live && run.agents.waiting.is_none()
+    run.crashes.count >= TAKE_TURNS_AFTER && run.life == Life::Live && run.outages.waiting.is_none()
 }
 
 /// Whether `run`, one of the `live` ones that a crashed executor left, may have caused the crash.
 pub fn is_suspect(run: &Run, live: &[Run]) -> bool {
     let was_idle = matches!(run.custody, Custody::Released { .. })
         && run.orders.is_empty()
-        && (run.life != Life::Live || run.agents.waiting.is_some());
+        && (run.life != Life::Live || run.outages.waiting.is_some());
     let had_turn = |run: &Run| takes_turns(run) && run.crashes.in_step;
     let waited_for_turn = takes_turns(run) && !had_turn(run) && live.iter().any(had_turn);
     !was_idle && !waited_for_turn

@@ -17,7 +17,12 @@ use crate::run::{Life, Run};
 pub fn hurry(run: &Run, now: &Situation) -> Rule {
     let ordered = run.orders.queue.iter().map(|pending| &pending.order.power);
     let powers: Vec<_> = ordered
-        .chain(run.orders.mandates.iter().map(|proposal| &proposal.power))
+        .chain(
+            run.orders
+                .passed_votes
+                .iter()
+                .map(|proposal| &proposal.power),
+        )
         .collect();
     let is_out_of_time =
         !run.has_ended() && limits::time_left(run, now.worked) == Some(Duration::ZERO);

@@ -80,10 +80,10 @@ fn only_waits(run: &Run, now: &Situation) -> bool {
     now.jobs.is_empty()
         && !now.reload
         && run
-            .agents
+            .outages
             .waiting
             .as_ref()
-            .is_some_and(|(_, until)| now.now < *until)
+            .is_some_and(|waiting| now.now < waiting.until)
 }
 
 /// Every process is frozen, and the checkout is a person's.
@@ -256,7 +256,7 @@ fn settle(run: &Run, lane: LaneId) -> Rule {
 fn unsettled(lane: &Lane) -> Option<&Work> {
     lane.work
         .as_ref()
-        .filter(|work| lane.room == Room::Ready && matches!(work.stage, Stage::Settling(_)))
+        .filter(|work| lane.room == Room::Ready && matches!(work.stage, Stage::Snapshotting(_)))
 }
 
 /// Nothing runs in `slot`. A job that is halted as it starts is cleaning up: its git runs, on a short deadline.

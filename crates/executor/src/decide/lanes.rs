@@ -35,7 +35,7 @@ fn boundary<'a>(run: &'a Run, now: &Situation) -> Option<Boundary<'a>> {
     match work.map(|work| (&work.stage, &work.subject)) {
         _ if now.is_busy(LaneId::CHECKOUT) => None,
         Some((Stage::Verifying(_), subject)) => Some(Boundary::BeforeGates(subject)),
-        Some((Stage::Reviewing { .. } | Stage::Committing(_), subject)) => {
+        Some((Stage::Reviewing(_) | Stage::Committing(_), subject)) => {
             Some(Boundary::AfterGates(subject))
         }
         None | Some((Stage::Between, _)) if run.repairs.is_empty() => {

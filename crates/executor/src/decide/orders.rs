@@ -11,7 +11,7 @@ use crate::run::{Life, Pending, Run};
 
 /// Every passed vote is an order, and the first order's deed is done.
 pub fn carry_out(run: &Run, now: &Situation) -> Rule {
-    if let Some(proposal) = run.orders.mandates.front() {
+    if let Some(proposal) = run.orders.passed_votes.front() {
         let Proposal {
             id,
             power,

@@ -47,7 +47,7 @@ pub fn admit_override(run: &Run, request: Request) -> Result<Option<Order>, Stri
     }
     let as_asked = match (&power, &run.life) {
         (Power::Resume { retry: None }, Life::Live) => {
-            run.agents.absent.is_empty() && run.orders.wait.is_none()
+            run.outages.agents.is_empty() && run.orders.wait.is_none()
         }
         (
             Power::Pause { .. },

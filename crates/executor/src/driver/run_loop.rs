@@ -150,7 +150,7 @@ impl Ledger {
         self.now.supervised = supervised;
         let set_back = self.clock.read(self.now.now, Instant::now());
         let set_back =
-            set_back.filter(|_| !self.run.has_ended() && !self.run.agents.absent.is_empty());
+            set_back.filter(|_| !self.run.has_ended() && !self.run.outages.agents.is_empty());
         self.now.leaving = self.shared.leaving.is_cancelled();
         match &input {
             Input::Finished(_, Err(error))

@@ -1,4 +1,4 @@
-//! How the gates stand without any agent's work.
+//! Whether the gates pass without any agent's work.
 
 use ralph_model::owner::{Failure, Owner};
 use ralph_model::verify::{CommandFailure, Setback};
@@ -7,40 +7,39 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Baseline {
+    /// The gates have yet to be run on the tip of the branch.
     Due,
-    /// `outlook` says what has come of it; once work is accepted the baseline is green.
+    /// The gates failed. Once any work is accepted, the baseline is green.
     Red {
         failure: CommandFailure,
-        outlook: Outlook,
+        state: RedState,
         /// How many of the latest claims have failed in the same way.
-        #[serde(default)]
         as_before: u32,
     },
     Green,
-    /// It was green, but a story has been blocked by `failure`, which may not be the story's doing.
-    Suspect {
-        failure: CommandFailure,
-    },
+    /// The gates passed, but a story has since been blocked by this failure, which the story may not
+    /// have caused.
+    Suspect(CommandFailure),
 }
 
+/// What has been learnt of a red baseline since it was measured.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Outlook {
+pub enum RedState {
     StillRed,
-    /// An attempt has had the gates green, so they can be.
-    Mendable,
+    /// An attempt has made the gates pass.
+    Fixable,
     /// A story was given up with the gates still red.
-    Hopeless,
-    /// What blocked a story fails in the same way without its work.
+    NotFixed,
+    /// The gate that blocked a story fails in the same way without the story's work.
     Broken,
 }
 
 impl Baseline {
-    /// Whose it is to make the gates green.
+    /// Who must make the gates pass.
     pub fn owner(&self) -> Owner {
-        let symptom = if let Self::Red { failure, .. } = self {
-            failure.symptom.as_ref()
-        } else {
-            None
+        let symptom = match self {
+            Self::Red { failure, .. } => failure.symptom.as_ref(),
+            _ => None,
         };
         Failure::Baseline {
             symptom,
@@ -49,65 +48,66 @@ impl Baseline {
         .owner()
     }
 
-    /// `tip` is the branch's before the event, and `setback` the latest of the work that it is about.
+    /// Folds in `event`. `tip` is the branch's commit before it, and `setback` the latest in its
+    /// lane.
     pub fn apply(&mut self, event: &Event, tip: Option<&Oid>, setback: Option<&Setback>) {
-        let is_setups = self.owner() == Owner::Setup;
-        match (event, &mut *self) {
+        match event {
             // No gate has seen the tree that a revert leaves.
-            (Event::StoryDropped { base, .. }, _) if Some(base) != tip => *self = Self::Due,
-            (Event::BaselineRan { gates, .. }, before) => {
-                *before = gates.failure.clone().map_or(Self::Green, |failure| {
-                    let is_confirmed =
-                        matches!(before, Self::Suspect { failure: blocker } if blocker.is_like(&failure));
-                    let outlook = if is_confirmed { Outlook::Broken } else { Outlook::StillRed };
-                    Self::Red { failure, outlook, as_before: 0 }
-                });
+            Event::StoryDropped { base, .. } if Some(base) != tip => *self = Self::Due,
+            Event::RunRewound { .. } => *self = Self::Due,
+            Event::BaselineRan { gates, .. } => {
+                let failure = gates.failure.clone();
+                *self = failure.map_or(Self::Green, |failure| self.turned_red(failure));
             }
-            (Event::WorkAccepted { .. }, _) => *self = Self::Green,
-            (
-                Event::GatesRan { gates, .. },
-                Self::Red {
-                    failure,
-                    outlook,
-                    as_before,
-                },
-            ) => {
-                let is_the_same = gates
-                    .failure
-                    .as_ref()
-                    .is_some_and(|now| now.is_like(failure));
-                *as_before = if is_the_same { *as_before + 1 } else { 0 };
-                if gates.failure.is_none() {
-                    *outlook = Outlook::Mendable;
+            Event::WorkAccepted { .. } => *self = Self::Green,
+            Event::GatesRan { gates, .. } => self.count_claim(gates.failure.as_ref()),
+            Event::WorkBlocked { story: Some(_), .. } => match self {
+                Self::Red { state, .. } if *state == RedState::StillRed => {
+                    *state = RedState::NotFixed
                 }
-            }
-            (
-                Event::WorkBlocked { story: Some(_), .. },
-                Self::Red {
-                    outlook: outlook @ Outlook::StillRed,
-                    ..
-                },
-            ) => {
-                *outlook = Outlook::Hopeless;
-            }
-            (Event::WorkBlocked { story: Some(_), .. }, Self::Green) => {
-                if let Some(Setback::GateFailed(failure)) = setback {
-                    *self = Self::Suspect {
-                        failure: failure.clone(),
-                    };
+                Self::Green if let Some(Setback::GateFailed(failure)) = setback => {
+                    *self = Self::Suspect(failure.clone());
                 }
-            }
-            (
-                Event::RunResumed { .. },
+                _ => {}
+            },
+            Event::RunResumed { .. } if self.owner() == Owner::Setup => *self = Self::Due,
+            Event::RunResumed { .. } => match self {
                 Self::Red {
-                    outlook: Outlook::Hopeless | Outlook::Broken,
+                    state: RedState::NotFixed | RedState::Broken,
                     ..
-                },
-            )
-            | (Event::RunRewound { .. }, _) => *self = Self::Due,
-            (Event::RunResumed { .. }, _) if is_setups => *self = Self::Due,
-            (Event::RunResumed { .. }, Self::Red { as_before, .. }) => *as_before = 0,
+                } => *self = Self::Due,
+                Self::Red { as_before, .. } => *as_before = 0,
+                _ => {}
+            },
             _ => {}
+        }
+    }
+
+    fn turned_red(&self, failure: CommandFailure) -> Self {
+        let state = match self {
+            Self::Suspect(blocker) if blocker.is_like(&failure) => RedState::Broken,
+            _ => RedState::StillRed,
+        };
+        Self::Red {
+            failure,
+            state,
+            as_before: 0,
+        }
+    }
+
+    /// Notes how the gates went for a claim, while the baseline is red.
+    fn count_claim(&mut self, claim: Option<&CommandFailure>) {
+        if let Self::Red {
+            failure,
+            state,
+            as_before,
+        } = self
+        {
+            let is_the_same = claim.is_some_and(|claim| claim.is_like(failure));
+            *as_before = if is_the_same { *as_before + 1 } else { 0 };
+            if claim.is_none() {
+                *state = RedState::Fixable;
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! How often the executor has gone away since a run last got any further.
+//! How often the executor has gone down since a run last made progress.
 
 use ralph_model::Event;
 use ralph_model::power::Authority;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Crashes {
-    /// Those that the run may have caused.
+    /// The crashes that the run may have caused.
     pub count: u32,
     /// Steps that were cut short for any reason, reboots included.
     pub interruptions: u32,
@@ -23,13 +23,16 @@ impl Crashes {
                 self.interruptions += u32::from(std::mem::take(&mut self.in_step))
             }
             Event::RunCrashed => self.count += 1,
-            event if is_progress(event) => (self.count, self.interruptions) = (0, 0),
+            event if is_progress(event) => {
+                self.count = 0;
+                self.interruptions = 0;
+            }
             _ => {}
         }
     }
 }
 
-/// Whether `event` cannot come round again merely by carrying on after a crash.
+/// Whether `event` shows progress, unlike those that any restart after a crash repeats.
 fn is_progress(event: &Event) -> bool {
     match event {
         Event::TurnEnded { result, .. } => {

@@ -16,13 +16,13 @@ impl Run {
         self.updated = record.at;
         self.spent.worked = record.worked();
         self.orders.apply(record);
-        self.agents.apply(event, self.settings.limits.quota);
+        self.outages.apply(event, self.settings.limits.quota);
         self.hooks.apply(event);
         self.spent.count_usage(event);
         self.crashes.apply(event);
         self.apply_to_work(event);
         self.apply_to_lanes(record);
-        self.apply_to_whole(event);
+        self.apply_to_run(event);
     }
 
     /// Updates all that needs to see the lanes as they were before the event.
@@ -71,10 +71,11 @@ impl Run {
         }
     }
 
-    fn apply_to_whole(&mut self, event: &Event) {
+    fn apply_to_run(&mut self, event: &Event) {
         match event {
             Event::RunPrepared { .. } | Event::CheckoutAdopted { .. } => {
-                (self.custody, self.dispute) = (Custody::Owned, None)
+                self.custody = Custody::Owned;
+                self.dispute = None;
             }
             Event::WorktreeRemoved {
                 lane: LaneId::CHECKOUT,
@@ -123,10 +124,9 @@ impl Run {
             self.spent.turns_before = self.spent.turns;
             self.spent.worked_before = self.spent.worked;
             self.failed_repairs.clear();
-            self.lanes
-                .values_mut()
-                .filter_map(|lane| lane.work.as_mut())
-                .for_each(|work| work.idle = 0);
+            for work in self.lanes.values_mut().flat_map(|lane| &mut lane.work) {
+                work.idle = 0;
+            }
         }
         self.life = Life::Live;
     }

@@ -1,4 +1,4 @@
-//! Which lifecycle hooks have had their moment.
+//! Which lifecycle hooks have run.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use ralph_model::hooks::Moment;
 use ralph_model::verify::CommandFailure;
 use serde::{Deserialize, Serialize};
 
-/// The moments that are past, each with the failure that blocks the run, if there was one.
+/// The moments whose hooks have run, each with the failure that blocks the run, if there was one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Hooks(BTreeMap<Moment, Option<CommandFailure>>);
 

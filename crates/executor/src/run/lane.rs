@@ -10,21 +10,21 @@ use ralph_model::{AttemptId, Event, LaneId, Oid, Record, Settings, StepId};
 use serde::{Deserialize, Serialize};
 
 use super::Stage;
-use super::stage::Facts;
+use super::stage::StageContext;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lane {
     pub dir: PathBuf,
     /// The commit that the lane's work is on top of. In the checkout, it is the tip of the branch.
     pub base: Oid,
-    /// The files as last seen: a tree, or `base` itself until the lane is furnished.
+    /// The files as last seen: a tree, or `base` itself until the lane's worktree is created.
     pub tree: Oid,
     pub room: Room,
     pub work: Option<Work>,
-    pub step: Option<Started>,
+    pub step: Option<RunningStep>,
 }
 
-/// How a lane's folder stands to its `base` and `tree`.
+/// Whether a lane's folder holds its `base` and `tree`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Room {
     /// There is no worktree.
@@ -35,7 +35,7 @@ pub enum Room {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Started {
+pub struct RunningStep {
     pub id: StepId,
     pub step: Step,
     pub agent: Option<String>,
@@ -47,23 +47,23 @@ pub struct Started {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Work {
     pub subject: Subject,
-    /// The latest attempt, the tree that it found, and how far it has come.
+    /// The latest attempt.
     pub attempt: AttemptId,
-    pub found: Oid,
+    /// The tree that the attempt started from.
+    pub start_tree: Oid,
     pub stage: Stage,
     /// Attempts that have ended with a setback.
     pub turns: u32,
     pub failures: u32,
-    /// How many of them only lost a race to other work.
+    /// How many of those attempts only conflicted with another lane's work.
     pub conflicts: u32,
     /// How many of the latest turns changed nothing.
     pub idle: u32,
     pub setback: Option<Setback>,
-    /// The attempt's latest turn ended in an outage, so ending the attempt does not spend it.
-    #[serde(default)]
+    /// Whether the attempt's latest turn ended in an outage, so that the attempt does not count.
     pub met_outage: bool,
-    /// How often a reviewer or the worktree has gone since the last attempt that counted.
-    #[serde(default)]
+    /// How often a reviewer has died or the worktree was removed, since the last attempt that
+    /// counted.
     pub losses: u32,
 }
 
@@ -73,14 +73,14 @@ impl Work {
         self.turns + 1
     }
 
-    /// Whether it changes files, rather than only answering.
+    /// Whether the work changes files, unlike a query.
     pub fn has_tree(&self) -> bool {
         !matches!(self.subject, Subject::Inquiry(_))
     }
 
-    /// Whether it has been carried onto the tip, where it is checked once more and committed.
+    /// Whether the work has been rebased onto the tip, where it is checked once more and committed.
     pub fn is_landing(&self) -> bool {
-        matches!(&self.stage, Stage::Verifying(claim) | Stage::Committing(claim) if claim.merged)
+        matches!(&self.stage, Stage::Verifying(claim) | Stage::Committing(claim) if claim.rebased)
     }
 }
 
@@ -96,7 +96,7 @@ impl Lane {
         }
     }
 
-    /// `tip` is the branch's, before the event.
+    /// Folds in `record`. `tip` is the branch's commit before it.
     pub fn apply(&mut self, id: LaneId, record: &Record, settings: &Settings, tip: &Oid) {
         let event = &record.event;
         if event.ends_step(id) {
@@ -104,22 +104,21 @@ impl Lane {
         }
         let is_checkout = id == LaneId::CHECKOUT;
         let is_ours = event.lane().is_none_or(|lane| lane == id);
-        let by_hand = is_checkout
+        let edited_by_person = is_checkout
             && matches!(event, Event::CheckoutAdopted { base, tree, .. } if *base != self.base || *tree != self.tree);
-        // Whichever lane's work is accepted, the checkout has it too.
-        if event.lane().map_or(is_checkout, |_| {
-            is_ours || (is_checkout && matches!(event, Event::WorkAccepted { .. }))
-        }) {
-            self.follow(event);
+        // The checkout also follows the whole run, and whichever lane's work is accepted.
+        let is_shared = event.lane().is_none() || matches!(event, Event::WorkAccepted { .. });
+        if event.lane() == Some(id) || (is_checkout && is_shared) {
+            self.apply_to_files(event);
         }
         if is_ours {
             self.apply_to_work(id, record, tip);
-            self.apply_to_stage(event, is_checkout, by_hand, settings);
+            self.apply_to_stage(event, is_checkout, edited_by_person, settings);
         }
     }
 
-    /// Where the event leaves the lane's files.
-    fn follow(&mut self, event: &Event) {
+    /// Updates `base` and `tree` to where the event leaves them.
+    fn apply_to_files(&mut self, event: &Event) {
         let (base, tree) = match event {
             Event::WorkAccepted {
                 commit: base, tree, ..
@@ -152,22 +151,20 @@ impl Lane {
                 if *step == Step::Setup {
                     self.room = Room::Stale;
                 }
-                let id = StepId(record.seq);
-                let since = record.at;
-                self.step = Some(Started {
-                    id,
+                self.step = Some(RunningStep {
+                    id: StepId(record.seq),
                     step: *step,
                     agent: agent.clone(),
-                    since,
+                    since: record.at,
                     notes: 0,
                 });
             }
             Event::TurnNoted { .. } => self.step.iter_mut().for_each(|step| step.notes += 1),
             Event::WorktreeCreated { tree, .. } => {
                 self.room = Room::Ready;
-                self.work
-                    .iter_mut()
-                    .for_each(|work| work.found = tree.clone());
+                if let Some(work) = &mut self.work {
+                    work.start_tree = tree.clone();
+                }
             }
             Event::WorktreeRemoved { .. } => self.room = Room::Absent,
             Event::StoryDropped { story, .. } => {
@@ -183,11 +180,11 @@ impl Lane {
         &mut self,
         event: &Event,
         in_checkout: bool,
-        by_hand: bool,
+        edited_by_person: bool,
         settings: &Settings,
     ) {
         let Some(work) = &mut self.work else { return };
-        let changed = self.tree != work.found;
+        let changed = self.tree != work.start_tree;
         if let Event::TurnEnded { result, .. } = event {
             work.met_outage = matches!(result, TurnResult::Out(_));
         }
@@ -209,38 +206,39 @@ impl Lane {
             event,
             Event::ReviewLost { .. } | Event::WorktreeRebuilt { .. }
         ));
-        let losses = work.losses;
-        let facts = Facts {
+        let context = StageContext {
             subject: &work.subject,
             attempt: work.attempt,
             changed,
-            by_hand,
+            edited_by_person,
             in_checkout,
-            losses,
+            losses: work.losses,
             settings,
         };
-        work.stage = std::mem::replace(&mut work.stage, Stage::Between).after(event, &facts);
+        work.stage = std::mem::replace(&mut work.stage, Stage::Between).after(event, &context);
     }
 
     fn begin(&mut self, id: LaneId, subject: &Subject, attempt: AttemptId, tip: &Oid) {
         let earlier = self.work.take().filter(|work| work.subject.is(subject));
         if earlier.is_none() && id != LaneId::CHECKOUT {
-            (self.base, self.tree) = match subject {
-                Subject::Winner { entry, .. } => (entry.base.clone(), entry.tree.clone()),
-                _ => (tip.clone(), tip.clone()),
-            };
+            self.base = tip.clone();
+            self.tree = tip.clone();
+            if let Subject::Winner { entry, .. } = subject {
+                self.base = entry.base.clone();
+                self.tree = entry.tree.clone();
+            }
             if self.room == Room::Ready {
                 self.room = Room::Stale;
             }
         }
         let stage = Stage::first_of(subject);
         let subject = subject.clone();
-        let found = self.tree.clone();
+        let start_tree = self.tree.clone();
         self.work = Some(match earlier {
             Some(earlier) => Work {
                 subject,
                 attempt,
-                found,
+                start_tree,
                 stage,
                 met_outage: false,
                 ..earlier
@@ -248,7 +246,7 @@ impl Lane {
             None => Work {
                 subject,
                 attempt,
-                found,
+                start_tree,
                 stage,
                 turns: 0,
                 failures: 0,

@@ -14,16 +14,14 @@ use crate::decide::deed;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Orders {
     /// Passed votes that have yet to become orders.
-    pub mandates: VecDeque<Proposal>,
-    /// Carried out one at a time, from the front.
+    pub passed_votes: VecDeque<Proposal>,
+    /// The accepted orders, which are carried out one at a time, from the front.
     pub queue: VecDeque<Pending>,
-    /// Every vote heard of, so that none is used twice.
+    /// Every vote that has closed, so that none is used twice.
     pub used: BTreeSet<VoteId>,
     /// What the subjects of orders are checked against.
-    #[serde(default)]
     pub revisions: Revisions,
     /// The vote that the committee cannot end for now.
-    #[serde(default)]
     pub wait: Option<Wait>,
 }
 
@@ -32,16 +30,16 @@ pub struct Pending {
     pub order: Order,
     /// For `resume`: whether the configuration has been read again.
     pub configured: bool,
-    /// What its latest check has found.
-    #[serde(default)]
+    /// What the order's latest check found.
     pub clearance: Option<Clearance>,
-    /// Set by the event that does the deed, so that a crash can neither repeat it nor forget it.
+    /// Set by the event that carries the order out, so that a crash can neither repeat nor lose it.
     pub effect: Option<Effect>,
 }
 
 impl Pending {
-    /// Carrying out an order first ends turns, records their work and parks stories, none of which makes it an
-    /// order about something else. So its subject moves on with the run, except past what it did not cause.
+    /// Moves the order's subject on with the run, except past changes that the order did not cause.
+    /// Carrying out an order first ends turns, records their work and blocks stories, and none of
+    /// that makes it an order about something else.
     fn keep_subject_current(&mut self, record: &Record, before: &Revisions) {
         let Order {
             subject: Some(subject),
@@ -78,10 +76,10 @@ impl Orders {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.mandates.is_empty() && self.queue.is_empty()
+        self.passed_votes.is_empty() && self.queue.is_empty()
     }
 
-    /// The order being carried out, unless its deed is done.
+    /// The order that is being carried out, unless it has had its effect already.
     pub fn in_hand(&self) -> Option<&Pending> {
         self.queue
             .front()
@@ -106,11 +104,11 @@ impl Orders {
                     && decision.outcome() == Outcome::Passed
                     && proposal.power != Power::Restart
                 {
-                    self.mandates.push_back(proposal.clone());
+                    self.passed_votes.push_back(proposal.clone());
                 }
             }
             Event::OrderAccepted(order) => {
-                self.mandates.retain(|proposal| proposal.id != order.id);
+                self.passed_votes.retain(|proposal| proposal.id != order.id);
                 let order = order.clone();
                 self.queue.push_back(Pending {
                     order,

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use ralph_model::event::Launch;
 use ralph_model::plan::{Goal, Layout};
 use ralph_model::planning::Workspace;
 use ralph_model::settings::RunOptions;
-use ralph_model::text;
+use ralph_model::{Record, text};
 use serde::{Deserialize, Serialize};
 
 /// What never changes about a run.
@@ -17,10 +18,8 @@ pub struct Origin {
     pub title: String,
     pub options: RunOptions,
     pub input: InputFile,
-    #[serde(default)]
     pub layout: Layout,
     pub started: Timestamp,
-    #[serde(default)]
     pub first_seq: u64,
 }
 
@@ -34,16 +33,29 @@ pub enum InputFile {
     None,
 }
 
-/// The files that a run keeps from its agents, beside those that every run does.
+/// The files that a run protects from its agents, in addition to those that every run protects.
 #[derive(Clone, Debug)]
 pub struct Guarded {
     pub input: InputFile,
     pub layout: Layout,
-    /// What `--config` named, if that is in the project.
+    /// The file that `--config` named, if it is in the project.
     pub config: Option<PathBuf>,
 }
 
 impl Origin {
+    pub(super) fn new(record: &Record, launch: &Launch) -> Self {
+        Self {
+            project: launch.project.clone(),
+            branch: launch.branch.clone(),
+            title: title_of(&launch.goal),
+            options: launch.options.clone(),
+            input: InputFile::of(&launch.goal),
+            layout: layout_of(&launch.goal),
+            started: record.at,
+            first_seq: record.seq,
+        }
+    }
+
     pub fn guarded(&self) -> Guarded {
         Guarded::new(
             self.input.clone(),
@@ -55,7 +67,7 @@ impl Origin {
 }
 
 impl Guarded {
-    /// Of a run on `goal` that is yet to begin.
+    /// The protected files of a run on `goal` that has not begun yet.
     pub fn of(goal: &Goal, project: &Path, options: &RunOptions) -> Self {
         Self::new(InputFile::of(goal), layout_of(goal), project, options)
     }
@@ -73,7 +85,7 @@ impl Guarded {
     }
 }
 
-pub(super) fn layout_of(goal: &Goal) -> Layout {
+fn layout_of(goal: &Goal) -> Layout {
     goal.plan()
         .map(|plan| plan.layout.clone())
         .unwrap_or_default()
@@ -98,15 +110,14 @@ impl InputFile {
     }
 
     pub fn workspace(&self) -> Option<&Workspace> {
-        if let Self::Planned(workspace) = self {
-            Some(workspace)
-        } else {
-            None
+        match self {
+            Self::Planned(workspace) => Some(workspace),
+            _ => None,
         }
     }
 }
 
-/// What people call a run with this goal.
+/// The title of a run with this goal.
 pub fn title_of(goal: &Goal) -> String {
     let title = match goal {
         Goal::Stories { file, plan } => plan

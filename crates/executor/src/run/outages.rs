@@ -1,4 +1,4 @@
-//! Which of a run's agents are out, and until when.
+//! Which of a run's agents are unavailable, and when each is tried again.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,78 +9,71 @@ use ralph_model::turn::{Allowance, Outage, OutageKind, TurnResult};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Agents {
-    /// By name, each agent whose last turn did not find it available.
-    pub absent: BTreeMap<String, Absence>,
-    /// Why and until when the run waits, if it does.
-    pub waiting: Option<(String, Timestamp)>,
+pub struct Outages {
+    /// Each agent that was unavailable in its last turn, by name.
+    pub agents: BTreeMap<String, AgentOutage>,
+    /// Set while the run waits because no agent is available.
+    pub waiting: Option<Waiting>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Absence {
+pub struct Waiting {
+    pub reason: String,
+    pub until: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentOutage {
     pub outage: Outage,
     pub in_a_row: u32,
-    /// The agent would answer, but the rest of its allowance is its owner's.
-    pub rationed: bool,
-    /// `None` until it has been decided.
+    /// Whether the agent would answer, but has used the share of its allowance in `limits.quota`.
+    pub over_quota: bool,
+    /// When the agent is tried again, once that has been decided.
     pub retry_at: Option<Timestamp>,
 }
 
-impl Agents {
+impl Outages {
     pub fn apply(&mut self, event: &Event, quota: Option<f64>) {
         match event {
-            Event::TurnEnded {
-                result: TurnResult::Cancelled,
-                ..
-            } => {}
             Event::TurnEnded {
                 agent,
                 result,
                 allowance,
                 ..
-            } => {
-                let earlier = self
-                    .absent
-                    .remove(agent)
-                    .map_or(0, |absence| absence.in_a_row);
-                let (outage, rationed) = match result {
-                    TurnResult::Out(outage) => (Some(outage.clone()), false),
-                    _ => (
-                        allowance
-                            .zip(quota)
-                            .and_then(|(allowance, quota)| over(allowance, quota)),
-                        true,
-                    ),
+            } if *result != TurnResult::Cancelled => {
+                let earlier = self.agents.remove(agent).map_or(0, |it| it.in_a_row);
+                let outage = match result {
+                    TurnResult::Out(outage) => Some(outage.clone()),
+                    _ => allowance.and_then(|allowance| quota_outage(allowance, quota?)),
                 };
                 if let Some(outage) = outage {
-                    let absence = Absence {
+                    let entry = AgentOutage {
                         outage,
                         in_a_row: earlier + 1,
-                        rationed,
+                        over_quota: !matches!(result, TurnResult::Out(_)),
                         retry_at: None,
                     };
-                    self.absent.insert(agent.clone(), absence);
+                    self.agents.insert(agent.clone(), entry);
                 }
             }
             Event::AgentOut {
                 agent, retry_at, ..
             } => {
-                if let Some(absence) = self.absent.get_mut(agent) {
-                    absence.retry_at = Some(*retry_at);
+                if let Some(entry) = self.agents.get_mut(agent) {
+                    entry.retry_at = Some(*retry_at);
                 }
             }
             Event::RunWaiting { reason, until, .. } => {
-                self.waiting = Some((reason.clone(), *until))
+                self.waiting = Some(Waiting {
+                    reason: reason.clone(),
+                    until: *until,
+                })
             }
             Event::ClockSetBack { by_ms } => {
-                let retries = self
-                    .absent
-                    .values_mut()
-                    .filter_map(|absence| absence.retry_at.as_mut());
-                for due in retries.chain(self.waiting.as_mut().map(|(_, until)| until)) {
-                    *due = due
-                        .checked_sub(Duration::from_millis(*by_ms))
-                        .unwrap_or(*due);
+                let by = Duration::from_millis(*by_ms);
+                let retries = self.agents.values_mut().flat_map(|it| &mut it.retry_at);
+                for due in retries.chain(self.waiting.as_mut().map(|it| &mut it.until)) {
+                    *due = due.checked_sub(by).unwrap_or(*due);
                 }
             }
             Event::StepStarted { .. } | Event::RunEnded(_) => self.waiting = None,
@@ -90,7 +83,7 @@ impl Agents {
     }
 }
 
-fn over(allowance: Allowance, quota: f64) -> Option<Outage> {
+fn quota_outage(allowance: Allowance, quota: f64) -> Option<Outage> {
     (allowance.used >= quota).then(|| Outage {
         kind: OutageKind::UsageLimit {
             resets_at: allowance.resets_at,
@@ -114,21 +107,24 @@ mod tests {
             kind: OutageKind::Passing,
             message: String::new(),
         };
-        let absence = Absence {
+        let entry = AgentOutage {
             outage,
             in_a_row: 1,
-            rationed: false,
+            over_quota: false,
             retry_at: Some(at(5_000)),
         };
-        let mut agents = Agents {
-            absent: [("a".into(), absence)].into(),
-            waiting: Some((String::new(), at(5_000))),
+        let mut outages = Outages {
+            agents: [("a".into(), entry)].into(),
+            waiting: Some(Waiting {
+                reason: String::new(),
+                until: at(5_000),
+            }),
         };
-        agents.apply(&Event::ClockSetBack { by_ms: 3_600_000 }, None);
+        outages.apply(&Event::ClockSetBack { by_ms: 3_600_000 }, None);
         assert_eq!(
             [
-                agents.absent["a"].retry_at,
-                agents.waiting.map(|(_, until)| until)
+                outages.agents["a"].retry_at,
+                outages.waiting.map(|it| it.until)
             ],
             [Some(at(1_400)); 2]
         );

@@ -9,14 +9,13 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spent {
-    /// Of the turns that have ended, and of the members.
+    /// The usage of the turns that have ended, and of the committee's members.
     usage: Usage,
-    /// Of the turns that are running.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    /// The usage so far of the turns that are running.
     running: BTreeMap<LaneId, Usage>,
     pub turns: u32,
     pub worked: Duration,
-    /// Where turns and time stood when an ended run was last resumed: their limits count from there.
+    /// The turns and the time when an ended run was last resumed. Their limits count from there.
     pub turns_before: u32,
     pub worked_before: Duration,
 }
@@ -36,7 +35,7 @@ impl Spent {
                 self.usage += *usage;
             }
             Event::MemberSpent { usage, .. } => self.usage += *usage,
-            // A turn that never says how it ended, as after a crash, has still used that much.
+            // A turn whose end is never recorded, as after a crash, still counts what it had used.
             _ => {
                 let ended = self
                     .running

@@ -1,8 +1,8 @@
-//! An attempt's way from an agent's turn to a checkpoint.
+//! The stages of an attempt, from an agent's turn to a checkpoint.
 //!
 //! ```text
-//! Working → Settling → Verifying → Auditing → Reviewing → Doubted → Held → Committing
-//!               └──────────┴───────────────────────┴─────────────────┴────────┴──→ Over → Between
+//! Working → Snapshotting → Verifying → Auditing → Reviewing → Doubted → Held → Committing
+//!                 └────────────┴───────────────────────┴─────────────────┴────────┴──→ Over → Between
 //! ```
 
 use ralph_model::decision::Decision;
@@ -20,17 +20,12 @@ pub enum Stage {
     /// No attempt is in flight.
     Between,
     Working,
-    /// The turn is over; the checkout is to be put in order and its tree taken.
-    Settling(Outturn),
-    Verifying(Claim),
-    Auditing(Claim),
-    /// `judged` of the gates that are judges have passed it. The reviewer comes after them.
-    Reviewing {
-        claim: Claim,
-        bend: Option<Bend>,
-        judged: usize,
-    },
-    /// A vote is to be asked for. If it is against a rollback, the attempt goes on with `then`.
+    /// The turn is over. The lane's folder is to be repaired, and its tree recorded.
+    Snapshotting(SnapshotReason),
+    Verifying(ClaimedWork),
+    Auditing(ClaimedWork),
+    Reviewing(Review),
+    /// A vote on a rollback is to be requested. If it is rejected, the attempt goes on with `then`.
     Doubted {
         doubt: Doubt,
         then: Box<Stage>,
@@ -39,7 +34,7 @@ pub enum Stage {
         doubt: Doubt,
         then: Box<Stage>,
     },
-    Committing(Claim),
+    Committing(ClaimedWork),
     /// The attempt's end is to be recorded. With no setback it was cut short, and does not count.
     Over(Option<Setback>),
     GivingUp {
@@ -47,48 +42,58 @@ pub enum Stage {
     },
 }
 
-/// What a tree is settled for.
+/// Why a lane's tree is recorded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Outturn {
+pub enum SnapshotReason {
     Turn(TurnResult),
     /// A claim whose tree has changed since it was verified.
-    Recheck(Claim),
+    Recheck(ClaimedWork),
 }
 
+/// Work that its agent calls done, on its way through the checks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Claim {
+pub struct ClaimedWork {
     pub summary: String,
-    /// Whether it has been verified again because its tree changed at the commit.
+    /// Whether the work has been verified again because its tree changed at the commit.
     pub deferred: bool,
-    /// Whether it has passed every check in its own lane, and has since been carried onto the tip.
-    pub merged: bool,
+    /// Whether the work has passed every check in its lane, and has been rebased onto the tip.
+    pub rebased: bool,
 }
 
-impl Claim {
+impl ClaimedWork {
     fn new(summary: String) -> Self {
         Self {
             summary,
             deferred: false,
-            merged: false,
+            rebased: false,
         }
     }
 }
 
+/// A claim on its way through the gates that are judges, and then the reviewer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    pub claim: ClaimedWork,
+    pub bend: Option<Bend>,
+    /// How many of the judges have passed the work.
+    pub judged: usize,
+}
+
 /// What a stage needs to know beside the event.
-pub struct Facts<'a> {
+pub struct StageContext<'a> {
     pub subject: &'a Subject,
     pub attempt: AttemptId,
-    /// Whether the tree differs from the one that the attempt found.
+    /// Whether the tree differs from the one that the attempt started from.
     pub changed: bool,
     /// Whether the event brings a person's changes.
-    pub by_hand: bool,
+    pub edited_by_person: bool,
     pub in_checkout: bool,
     /// See [`Work::losses`](super::Work::losses). It counts the event already.
     pub losses: u32,
     pub settings: &'a Settings,
 }
 
-impl Facts<'_> {
+impl StageContext<'_> {
     fn is_blamed_for_loss(&self) -> bool {
         Failure::Lost { times: self.losses }.owner() == Owner::Work
     }
@@ -97,59 +102,54 @@ impl Facts<'_> {
 impl Stage {
     pub fn first_of(subject: &Subject) -> Self {
         match subject {
-            // It has been built and has passed the gates, so only its review and its merge are left.
-            Subject::Winner { entry, .. } => Self::Committing(Claim::new(entry.report.clone())),
+            // A winner is built and has passed the gates, so only its review and merge are left.
+            Subject::Winner { entry, .. } => {
+                Self::Committing(ClaimedWork::new(entry.report.clone()))
+            }
             _ => Self::Working,
         }
     }
 
-    pub fn after(self, event: &Event, facts: &Facts<'_>) -> Self {
-        match (self, event) {
-            (_, Event::AttemptEnded { .. }) | (Self::Between, _) => Self::Between,
-            // Its judges only compared it with its rivals, and a lone winner has had none.
-            (Self::Committing(claim), Event::AttemptBegun { .. }) if facts.settings.review => {
-                Self::Reviewing {
-                    claim,
-                    bend: None,
-                    judged: facts.settings.judges.len(),
-                }
+    /// The stage that follows `event`. The events matched here can interrupt any stage.
+    pub fn after(self, event: &Event, context: &StageContext<'_>) -> Self {
+        let is_failing = matches!(self, Self::Over(_) | Self::GivingUp { .. });
+        match event {
+            _ if self == Self::Between => self,
+            Event::AttemptEnded { .. } => Self::Between,
+            Event::WorkUndone { .. } => Self::Over(None),
+            Event::ProjectAmended { .. } if context.in_checkout => Self::Over(None),
+            Event::CheckoutAdopted { .. } if context.edited_by_person => self.rechecked(),
+            // A person may have stashed or moved the claimed work, so the turn is taken again.
+            Event::CheckoutReleased { dispute, .. } if dispute.is_some() && context.in_checkout => {
+                Self::Snapshotting(SnapshotReason::Turn(TurnResult::Cancelled))
             }
-            (_, Event::WorkUndone { .. }) => Self::Over(None),
-            (_, Event::ProjectAmended { .. }) if facts.in_checkout => Self::Over(None),
-            (stage, Event::CheckoutAdopted { .. }) if facts.by_hand => stage.rechecked(),
-            // A person may have stashed or moved the work that was claimed, so the turn is taken again.
-            (
-                _,
-                Event::CheckoutReleased {
-                    dispute: Some(_), ..
-                },
-            ) if facts.in_checkout => Self::Settling(Outturn::Turn(TurnResult::Cancelled)),
-            // What failed for want of disk space is not the agent's failure.
-            (
-                Self::Over(_) | Self::GivingUp { .. },
-                Event::RunPaused {
-                    by: Authority::Executor,
-                    ..
-                },
-            ) => Self::Over(None),
+            // What failed for lack of disk space is not the agent's failure.
+            Event::RunPaused { by, .. } if *by == Authority::Executor && is_failing => {
+                Self::Over(None)
+            }
             // What the last turn wrote may have gone with the worktree, so its claim does not stand.
-            (_, Event::WorktreeRebuilt { .. }) => {
-                Self::Settling(Outturn::Turn(match facts.is_blamed_for_loss() {
-                    true => TurnResult::Crashed {
-                        reason: "its worktree was removed again and again".to_owned(),
-                    },
-                    false => TurnResult::Cancelled,
-                }))
+            Event::WorktreeRebuilt { .. } if context.is_blamed_for_loss() => {
+                let reason = "its worktree was removed again and again".to_owned();
+                Self::Snapshotting(SnapshotReason::Turn(TurnResult::Crashed { reason }))
             }
+            Event::WorktreeRebuilt { .. } => {
+                Self::Snapshotting(SnapshotReason::Turn(TurnResult::Cancelled))
+            }
+            _ => self.advanced(event, context),
+        }
+    }
 
-            (Self::Working, Event::TurnEnded { result, .. }) => worked(result.clone(), facts),
-            (Self::Working, Event::RunInterrupted) => worked(TurnResult::Cancelled, facts),
+    /// The next stage, if `event` is the one that this stage waits for.
+    fn advanced(self, event: &Event, context: &StageContext<'_>) -> Self {
+        match (self, event) {
+            (Self::Working, Event::TurnEnded { result, .. }) => after_turn(result.clone(), context),
+            (Self::Working, Event::RunInterrupted) => after_turn(TurnResult::Cancelled, context),
             (
-                Self::Settling(outturn),
+                Self::Snapshotting(reason),
                 Event::AttemptSnapshotted {
                     marked_done, doubt, ..
                 },
-            ) => settled(outturn, *marked_done, facts).doubted(doubt.clone()),
+            ) => after_snapshot(reason, *marked_done, context).doubted(doubt.clone()),
             (
                 Self::Verifying(claim),
                 Event::GatesRan {
@@ -159,74 +159,23 @@ impl Stage {
                 },
             ) => match &gates.failure {
                 Some(failure) => Self::refused(Setback::GateFailed(failure.clone())),
-                None if claim.merged => Self::Committing(claim),
+                None if claim.rebased => Self::Committing(claim),
                 None if *touches_tests => Self::Auditing(claim),
-                None => to_be_judged(claim, None, 0, facts),
+                None => Review::new(claim, None).next_judge(context),
             },
             (Self::Auditing(claim), Event::TestsAudited { bend, .. }) => {
-                to_be_judged(claim, bend.clone(), 0, facts)
+                Review::new(claim, bend.clone()).next_judge(context)
             }
-            (
-                Self::Reviewing {
-                    claim,
-                    bend,
-                    judged,
-                },
-                Event::TurnEnded { result, .. },
-            ) => after_verdict(claim, bend, judged, result, facts),
-            (
-                Self::Reviewing {
-                    claim,
-                    bend,
-                    judged,
-                },
-                Event::ReviewLost { reason, .. },
-            ) if facts.is_blamed_for_loss() => after_verdict(
-                claim,
-                bend,
-                judged,
-                &TurnResult::NoVerdict {
-                    reason: reason.clone(),
-                },
-                facts,
-            ),
+            (Self::Reviewing(review), event) => review.after(event, context),
             (Self::Doubted { doubt, then }, Event::AttemptHeld { .. }) => {
                 Self::Held { doubt, then }
             }
             (Self::Held { doubt, then }, Event::VoteClosed(vote))
-                if vote.proposal().decides_hold_of(facts.attempt) =>
+                if vote.proposal().decides_hold_of(context.attempt) =>
             {
-                voted(doubt, then, vote)
+                after_vote(doubt, then, vote)
             }
-            (
-                Self::Committing(claim),
-                Event::WorkRebased {
-                    conflicts, saved, ..
-                },
-            ) => match conflicts.as_slice() {
-                [] => Self::Verifying(Claim {
-                    merged: true,
-                    ..claim
-                }),
-                files => Self::refused(Setback::Conflict {
-                    files: files.to_vec(),
-                    saved: saved.clone(),
-                }),
-            },
-            (Self::Committing(_), Event::CommitRefused { failure, .. }) => {
-                Self::refused(Setback::HookRefused(failure.clone()))
-            }
-            (Self::Committing(claim), Event::CommitDeferred { files, .. }) if claim.deferred => {
-                Self::refused(Setback::Unstable {
-                    files: files.clone(),
-                })
-            }
-            (Self::Committing(claim), Event::CommitDeferred { .. }) => {
-                Self::Settling(Outturn::Recheck(Claim {
-                    deferred: true,
-                    ..claim
-                }))
-            }
+            (Self::Committing(claim), event) => while_committing(claim, event, context),
             (stage, _) => stage,
         }
     }
@@ -245,47 +194,45 @@ impl Stage {
         }
     }
 
-    /// Whatever was verified is no longer the tree, so a claim starts its checks again.
+    /// Starts the checks of a claim again, because the tree is no longer the one that was verified.
     fn rechecked(self) -> Self {
         match self {
             Self::Verifying(claim)
             | Self::Auditing(claim)
-            | Self::Reviewing { claim, .. }
-            | Self::Committing(claim) => Self::Settling(Outturn::Recheck(claim)),
+            | Self::Reviewing(Review { claim, .. })
+            | Self::Committing(claim) => Self::Snapshotting(SnapshotReason::Recheck(claim)),
             Self::Doubted { then, .. } | Self::Held { then, .. } => then.rechecked(),
             stage => stage,
         }
     }
 }
 
-fn worked(result: TurnResult, facts: &Facts<'_>) -> Stage {
-    match (facts.subject, result) {
+fn after_turn(result: TurnResult, context: &StageContext<'_>) -> Stage {
+    match (context.subject, result) {
         (Subject::Inquiry(_), TurnResult::NoVerdict { reason }) => {
             Stage::refused(Setback::Crashed { reason })
         }
-        // It has left no tree to settle, and an answer ends the work by itself.
+        // A query leaves no tree to record, and an answer ends the work by itself.
         (Subject::Inquiry(_), _) => Stage::Over(None),
-        (_, result) => Stage::Settling(Outturn::Turn(result)),
+        (_, result) => Stage::Snapshotting(SnapshotReason::Turn(result)),
     }
 }
 
-fn settled(outturn: Outturn, marked_done: bool, facts: &Facts<'_>) -> Stage {
-    let result = match outturn {
-        Outturn::Recheck(claim) => {
-            return Stage::Verifying(Claim {
-                merged: false,
-                ..claim
-            });
+fn after_snapshot(reason: SnapshotReason, marked_done: bool, context: &StageContext<'_>) -> Stage {
+    let result = match reason {
+        SnapshotReason::Recheck(mut claim) => {
+            claim.rebased = false;
+            return Stage::Verifying(claim);
         }
-        Outturn::Turn(result) => result,
+        SnapshotReason::Turn(result) => result,
     };
-    let claim = |summary| Stage::Verifying(Claim::new(summary));
+    let claim = |summary| Stage::Verifying(ClaimedWork::new(summary));
     match result {
         TurnResult::Claimed { summary } => claim(summary),
-        TurnResult::Unfinished { summary } if marked_done || facts.subject.hat().is_some() => {
+        TurnResult::Unfinished { summary } if marked_done || context.subject.hat().is_some() => {
             claim(summary)
         }
-        TurnResult::Unfinished { summary } if facts.changed => {
+        TurnResult::Unfinished { summary } if context.changed => {
             Stage::refused(Setback::Unfinished { summary })
         }
         TurnResult::Unfinished { summary } => Stage::refused(Setback::NoChange { summary }),
@@ -294,7 +241,7 @@ fn settled(outturn: Outturn, marked_done: bool, facts: &Facts<'_>) -> Stage {
         },
         TurnResult::Crashed { reason } => Stage::refused(Setback::Crashed { reason }),
         TurnResult::TimedOut => Stage::refused(Setback::TimedOut {
-            after: facts.settings.turn_limit(facts.subject),
+            after: context.settings.turn_limit(context.subject),
         }),
         TurnResult::Out(_)
         | TurnResult::Cancelled
@@ -304,86 +251,107 @@ fn settled(outturn: Outturn, marked_done: bool, facts: &Facts<'_>) -> Stage {
     }
 }
 
-/// Whether a fresh agent holds work on `subject` against its criteria. Of rivals, only the winner is.
-fn is_reviewed(subject: &Subject, settings: &Settings) -> bool {
-    settings.review && !matches!(subject, Subject::Approach { .. })
-}
-
-fn to_be_judged(claim: Claim, bend: Option<Bend>, judged: usize, facts: &Facts<'_>) -> Stage {
-    if judged < facts.settings.judges.len() || is_reviewed(facts.subject, facts.settings) {
-        Stage::Reviewing {
+impl Review {
+    fn new(claim: ClaimedWork, bend: Option<Bend>) -> Self {
+        Self {
             claim,
             bend,
-            judged,
+            judged: 0,
         }
-    } else {
-        reviewed(claim, bend, None)
     }
-}
 
-fn after_verdict(
-    claim: Claim,
-    bend: Option<Bend>,
-    judged: usize,
-    result: &TurnResult,
-    facts: &Facts<'_>,
-) -> Stage {
-    let verdict = match result {
-        TurnResult::Reviewed(verdict) => verdict.clone(),
-        TurnResult::NoVerdict { reason } => Verdict {
+    /// Goes on to the next judge or the reviewer, if one is left. Of rival approaches, only the
+    /// winner gets a reviewer.
+    fn next_judge(self, context: &StageContext<'_>) -> Stage {
+        let is_rival = matches!(context.subject, Subject::Approach { .. });
+        if self.judged < context.settings.judges.len() || (context.settings.review && !is_rival) {
+            Stage::Reviewing(self)
+        } else {
+            self.finish(None)
+        }
+    }
+
+    fn after(mut self, event: &Event, context: &StageContext<'_>) -> Stage {
+        let no_verdict = |reason| Verdict {
             pass: false,
             reason: format!("it gave no verdict ({reason})"),
-        },
-        _ => {
-            return Stage::Reviewing {
-                claim,
-                bend,
-                judged,
-            };
-        }
-    };
-    match facts.settings.judges.get(judged) {
-        None => reviewed(claim, bend, Some(verdict)),
-        Some(_) if verdict.pass => to_be_judged(claim, bend, judged + 1, facts),
-        Some(judge) => {
-            let name = judge.name.clone();
-            let hint = judge.on_fail.clone();
-            Stage::refused(Setback::JudgeRefused {
-                name,
+        };
+        let verdict = match event {
+            Event::TurnEnded { result, .. } => match result {
+                TurnResult::Reviewed(verdict) => verdict.clone(),
+                TurnResult::NoVerdict { reason } => no_verdict(reason),
+                _ => return Stage::Reviewing(self),
+            },
+            Event::ReviewLost { reason, .. } if context.is_blamed_for_loss() => no_verdict(reason),
+            _ => return Stage::Reviewing(self),
+        };
+        match context.settings.judges.get(self.judged) {
+            None => self.finish(Some(verdict)),
+            Some(_) if verdict.pass => {
+                self.judged += 1;
+                self.next_judge(context)
+            }
+            Some(judge) => Stage::refused(Setback::JudgeRefused {
+                name: judge.name.clone(),
                 reason: verdict.reason,
-                hint,
-            })
+                hint: judge.on_fail.clone(),
+            }),
         }
+    }
+
+    fn finish(self, review: Option<Verdict>) -> Stage {
+        let next = match review.clone().filter(|verdict| !verdict.pass) {
+            Some(Verdict { reason, .. }) => Stage::refused(Setback::ReviewFailed { reason }),
+            None => Stage::Committing(self.claim),
+        };
+        next.doubted(self.bend.map(|bend| Doubt::BentTests { bend, review }))
     }
 }
 
-fn reviewed(claim: Claim, bend: Option<Bend>, review: Option<Verdict>) -> Stage {
-    let next = match &review {
-        Some(Verdict {
-            pass: false,
-            reason,
-        }) => Stage::refused(Setback::ReviewFailed {
-            reason: reason.clone(),
+fn while_committing(mut claim: ClaimedWork, event: &Event, context: &StageContext<'_>) -> Stage {
+    match event {
+        // A winner's judges only compared it with its rivals, and a lone winner has had none.
+        Event::AttemptBegun { .. } if context.settings.review => Stage::Reviewing(Review {
+            judged: context.settings.judges.len(),
+            ..Review::new(claim, None)
         }),
+        Event::WorkRebased { conflicts, .. } if conflicts.is_empty() => {
+            claim.rebased = true;
+            Stage::Verifying(claim)
+        }
+        Event::WorkRebased {
+            conflicts, saved, ..
+        } => Stage::refused(Setback::Conflict {
+            files: conflicts.clone(),
+            saved: saved.clone(),
+        }),
+        Event::CommitRefused { failure, .. } => {
+            Stage::refused(Setback::HookRefused(failure.clone()))
+        }
+        Event::CommitDeferred { files, .. } if claim.deferred => {
+            Stage::refused(Setback::Unstable {
+                files: files.clone(),
+            })
+        }
+        Event::CommitDeferred { .. } => {
+            claim.deferred = true;
+            Stage::Snapshotting(SnapshotReason::Recheck(claim))
+        }
         _ => Stage::Committing(claim),
-    };
-    next.doubted(bend.map(|bend| Doubt::BentTests { bend, review }))
+    }
 }
 
-fn voted(doubt: Doubt, then: Box<Stage>, vote: &Decision) -> Stage {
+fn after_vote(doubt: Doubt, then: Box<Stage>, vote: &Decision) -> Stage {
     match (vote.outcome(), &doubt) {
         // The order that follows undoes the attempt. Should it fail, the question is put again.
         (Outcome::Passed, _) => Stage::Doubted { doubt, then },
         (Outcome::Rejected, _) | (_, Doubt::RewrittenHistory { .. }) => *then,
         (_, Doubt::BentTests { .. }) => {
-            let last_word = vote.ballots().iter().filter(|ballot| ballot.round == 2);
-            let reasons = last_word
-                .map(|b| format!("{} ({}): {}", b.member, b.vote, text::line(&b.reason, 600)));
-            let reasons = [doubt.to_string()]
-                .into_iter()
-                .chain(reasons)
-                .collect::<Vec<_>>()
-                .join("\n");
+            let mut reasons = doubt.to_string();
+            for ballot in vote.ballots().iter().filter(|ballot| ballot.round == 2) {
+                let reason = text::line(&ballot.reason, 600);
+                reasons += &format!("\n{} ({}): {reason}", ballot.member, ballot.vote);
+            }
             Stage::refused(Setback::Undecided { reasons })
         }
     }

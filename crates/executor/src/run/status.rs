@@ -5,33 +5,31 @@ use ralph_model::status::{Active, RunStatus, State};
 use ralph_model::text;
 use ralph_model::turn::Step;
 
-use super::{Lane, Life, Room, Run, Stage};
+use super::outages::Waiting;
+use super::{Lane, Life, Room, Run, Stage, Work};
 use crate::workflow::Board;
 
 impl Run {
     pub fn status(&self) -> RunStatus {
-        let (state, reason) = self.state();
+        let (state, reason) = self.state_and_reason();
         let board = self.workflow.board();
         let mut blocked = board.map(Board::blocked_work).unwrap_or_default();
         blocked.extend(self.failed_repairs.iter().cloned());
+        let in_worktree = self.origin.options.worktree;
+        let worktree = self
+            .checkout()
+            .filter(|lane| in_worktree && lane.room == Room::Ready);
+        let lanes = self.lanes.values().filter(|_| !self.has_ended());
         let mut status = RunStatus {
             id: self.id.clone(),
             project: self.origin.project.clone(),
-            in_worktree: self.origin.options.worktree,
-            worktree: self
-                .checkout()
-                .filter(|lane| self.origin.options.worktree && lane.room == Room::Ready)
-                .map(|lane| lane.dir.clone()),
+            in_worktree,
+            worktree: worktree.map(|lane| lane.dir.clone()),
             branch: self.origin.branch.clone(),
             title: self.origin.title.clone(),
             state,
             reason,
-            active: self
-                .lanes
-                .values()
-                .filter(|_| !self.has_ended())
-                .filter_map(|l| self.active(l))
-                .collect(),
+            active: lanes.filter_map(|lane| self.active(lane)).collect(),
             stories: board.map(Board::counts).unwrap_or_default(),
             prds: None,
             blocked,
@@ -53,82 +51,55 @@ impl Run {
         status
     }
 
-    fn state(&self) -> (State, String) {
-        match (&self.life, &self.agents.waiting) {
-            (Life::Ended(ending), _) => (ending.state, ending.reason.clone()),
-            (Life::Ending(ending), _) => (State::Running, format!("ending: {}", ending.reason)),
-            (
-                Life::Paused {
-                    by: Authority::Executor,
-                    reason,
-                    ..
-                },
-                _,
-            ) => (State::Paused, reason.clone()),
-            (
-                Life::Paused {
-                    by,
-                    reason,
-                    review_at,
-                },
-                _,
-            ) => {
-                let why = if reason.is_empty() {
-                    String::new()
-                } else {
-                    format!(": {reason}")
+    fn state_and_reason(&self) -> (State, String) {
+        match &self.life {
+            Life::Ended(ending) => (ending.state, ending.reason.clone()),
+            Life::Ending(ending) => (State::Running, format!("ending: {}", ending.reason)),
+            Life::Paused {
+                by,
+                reason,
+                review_at,
+            } => {
+                let mut text = match by {
+                    Authority::Executor => return (State::Paused, reason.clone()),
+                    _ if reason.is_empty() => format!("paused by {by}"),
+                    _ => format!("paused by {by}: {reason}"),
                 };
-                let review = review_at
-                    .map(|at| format!("; looked at again at {at:.0}"))
-                    .unwrap_or_default();
-                (State::Paused, format!("paused by {by}{why}{review}"))
+                text.extend(review_at.map(|at| format!("; looked at again at {at:.0}")));
+                (State::Paused, text)
             }
-            (Life::Live, Some((reason, until))) => {
+            Life::Live if let Some(Waiting { reason, until }) = &self.outages.waiting => {
                 (State::Waiting, format!("{reason}; next try at {until:.0}"))
             }
-            (Life::Live, None) if let Some(wait) = &self.orders.wait => {
-                let is_working = self.lanes.values().any(|lane| lane.step.is_some());
-                (
-                    if is_working {
-                        State::Running
-                    } else {
-                        State::Waiting
-                    },
-                    wait.to_string(),
-                )
-            }
-            (Life::Live, None) => (State::Running, String::new()),
+            Life::Live => match &self.orders.wait {
+                Some(wait) if self.lanes.values().all(|lane| lane.step.is_none()) => {
+                    (State::Waiting, wait.to_string())
+                }
+                Some(wait) => (State::Running, wait.to_string()),
+                None => (State::Running, String::new()),
+            },
         }
     }
 
+    /// What is going on in `lane`: a vote on its held attempt, or else its running step.
     fn active(&self, lane: &Lane) -> Option<Active> {
         let work = lane.work.as_ref();
-        let (step, since, agent, log) = match (&lane.step, work.map(|work| &work.stage)) {
-            (_, Some(Stage::Held { .. })) => (Step::Vote, self.updated, None, None),
-            (Some(started), _) => (
-                started.step,
-                started.since,
-                started.agent.clone(),
-                Some(started.id),
-            ),
-            (None, _) => return None,
+        let is_held = work.is_some_and(|work| matches!(work.stage, Stage::Held { .. }));
+        let running = if is_held {
+            None
+        } else {
+            Some(lane.step.as_ref()?)
         };
         let title = work.and_then(|work| work.subject.title());
-        let title = title.map_or_else(
-            || self.origin.title.clone(),
-            |title| text::line(&title, 200),
-        );
-        let story = work.and_then(|work| work.subject.serves()).cloned();
-        let role = work.and_then(|work| work.subject.story()?.role.clone());
         Some(Active {
-            story,
-            title,
-            step,
-            since,
-            role,
-            attempt: work.map(super::Work::number),
-            agent,
-            log,
+            story: work.and_then(|work| work.subject.serves()).cloned(),
+            title: title.map_or_else(|| self.origin.title.clone(), |it| text::line(&it, 200)),
+            step: running.map_or(Step::Vote, |step| step.step),
+            since: running.map_or(self.updated, |step| step.since),
+            role: work.and_then(|work| work.subject.story()?.role.clone()),
+            attempt: work.map(Work::number),
+            agent: running.and_then(|step| step.agent.clone()),
+            log: running.map(|step| step.id),
         })
     }
 }

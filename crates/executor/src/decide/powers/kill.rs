@@ -18,7 +18,7 @@ impl Deed for Kill {
 
     fn carry_out(&self, run: &Run, now: &Situation, Pending { order, .. }: &Pending) -> Rule {
         let (lane, work) = seize_attempt(run, now, order)?;
-        if let Stage::Reviewing { .. } = work.stage {
+        if let Stage::Reviewing(_) = work.stage {
             return record(Event::ReviewLost {
                 lane,
                 reason: format!("it was killed {}", order.signature()),

@@ -45,7 +45,7 @@ impl Deed for Resume<'_> {
             });
         }
         // While an agent is at work, nobody can say whose the files are.
-        let idle = run.life != Life::Live || run.agents.waiting.is_some();
+        let idle = run.life != Life::Live || run.outages.waiting.is_some();
         if idle && pending.order.by != Authority::Committee && !pending.configured {
             return start(Slot::Run, Job::Configure);
         }
