@@ -1,4 +1,4 @@
-//! A run told for people: what its agents weighed, what came of it, and who stepped in.
+//! The thought log's entries: what a run's agents considered, what came of it, and who intervened.
 //!
 //! A [`Narrator`] is fed a run's records in order and gives back [`Thought`]s. It does no I/O, and keeps only
 //! what each lane is working on, so a record costs the same however long the run has been.
@@ -20,13 +20,13 @@ use ralph_model::plan::{Goal, Subject};
 use ralph_model::power::{Order, Power};
 use ralph_model::turn::{Step, TurnResult};
 use ralph_model::verify::Setback;
-use ralph_model::{Event, LaneId, Record, text};
+use ralph_model::{AttemptId, Event, LaneId, Record, text};
 use serde::{Deserialize, Serialize};
 
 /// One entry of the thought log. Its texts are other people's, and not yet escaped for any format.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Thought {
-    /// Of the record that it tells of.
+    /// The number of the record that the entry is about.
     pub seq: u64,
     pub at: Timestamp,
     /// A story's id, or the run's title.
@@ -41,28 +41,29 @@ pub struct Thought {
     pub outcome: String,
 }
 
+/// Turns one run's records into thoughts. The thought log's bookmark stores it by field name.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Narrator {
     title: String,
-    lanes: BTreeMap<LaneId, Thread>,
-    /// Those that have been accepted and not yet carried out.
+    lanes: BTreeMap<LaneId, LaneTask>,
+    /// The orders that have been accepted and not yet carried out.
     orders: Vec<Order>,
 }
 
 /// What a lane is working on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Thread {
+struct LaneTask {
     task: String,
     title: String,
     attempt: u64,
     step: Step,
     hat: Option<String>,
     agent: Option<String>,
-    /// The end of what the attempt's worker said.
+    /// The end of the final message of the attempt's agent.
     last_words: String,
 }
 
-impl Thread {
+impl LaneTask {
     fn phase(&self) -> String {
         self.hat
             .as_deref()
@@ -71,24 +72,37 @@ impl Thread {
     }
 }
 
-/// A thought before it is placed in the run.
+/// A thought without the fields that come from its record and its lane.
 #[derive(Default)]
-struct Telling {
-    /// Unless it is the lane's, or else the run's.
+struct ThoughtDraft {
+    /// Replaces the lane's task, or the run's title.
     task: Option<String>,
-    /// Unless it is the lane's step.
+    /// Replaces the lane's step.
     phase: Option<String>,
     by: Option<String>,
     note: Note,
     outcome: String,
 }
 
-impl Telling {
+impl ThoughtDraft {
     fn of(outcome: impl Into<String>) -> Self {
         Self {
             outcome: outcome.into(),
             ..Self::default()
         }
+    }
+
+    /// A decision between options, with no outcome.
+    fn choosing(choice: &str, why: &str) -> Self {
+        let mut draft = Self::default();
+        choice.clone_into(&mut draft.note.choice);
+        why.clone_into(&mut draft.note.why);
+        draft
+    }
+
+    fn among(mut self, options: &[String]) -> Self {
+        self.note.options = options.to_vec();
+        self
     }
 
     fn in_phase(self, phase: &str) -> Self {
@@ -114,31 +128,25 @@ impl Narrator {
     pub fn observe(&mut self, record: &Record) -> Option<Thought> {
         let event = &record.event;
         self.follow(record);
-        let thread = event.lane().and_then(|lane| self.lanes.get(&lane));
-        let told = hats::telling(event, thread)
-            .or_else(|| in_a_lane(event, thread))
-            .or_else(|| of_the_run(record))
-            .or_else(|| self.oversight(event));
+        let current = event.lane().and_then(|lane| self.lanes.get(&lane));
+        let draft = hats::describe(event, current)
+            .or_else(|| describe_lane_event(event, current))
+            .or_else(|| describe_run_event(record))
+            .or_else(|| self.describe_intervention(event));
         if let Event::OrderObeyed { order, .. } | Event::OrderFailed { order, .. } = event {
             self.orders.retain(|pending| pending.id != *order);
         }
-        let Telling {
-            task,
-            phase,
-            by,
-            note,
-            outcome,
-        } = told?;
+        let draft = draft?;
+        let task = current.map_or(&self.title, |current| &current.task);
+        let phase = draft.phase.or_else(|| current.map(LaneTask::phase));
         Some(Thought {
             seq: record.seq,
             at: record.at,
-            task: task.unwrap_or_else(|| thread.map_or(&self.title, |thread| &thread.task).clone()),
-            phase: phase
-                .or_else(|| thread.map(Thread::phase))
-                .unwrap_or_else(|| "run".to_owned()),
-            by,
-            note,
-            outcome,
+            task: draft.task.unwrap_or_else(|| task.clone()),
+            phase: phase.unwrap_or_else(|| "run".to_owned()),
+            by: draft.by,
+            note: draft.note,
+            outcome: draft.outcome,
         })
     }
 
@@ -146,7 +154,7 @@ impl Narrator {
         match &record.event {
             Event::RunCreated(launch) => self.title = crate::run::title_of(&launch.goal),
             Event::AttemptBegun { lane, subject, .. } => {
-                let thread = Thread {
+                let current = LaneTask {
                     task: self.task_of(subject),
                     title: text::line(&subject.title().unwrap_or_default(), 120),
                     attempt: record.seq,
@@ -155,12 +163,12 @@ impl Narrator {
                     agent: None,
                     last_words: String::new(),
                 };
-                self.lanes.insert(*lane, thread);
+                self.lanes.insert(*lane, current);
             }
             Event::StepStarted { lane, step, agent } => {
-                if let Some(thread) = self.lanes.get_mut(lane) {
-                    thread.step = *step;
-                    thread.agent = agent.clone();
+                if let Some(current) = self.lanes.get_mut(lane) {
+                    current.step = *step;
+                    current.agent = agent.clone();
                 }
             }
             Event::TurnEnded {
@@ -168,8 +176,8 @@ impl Narrator {
                 result: TurnResult::Claimed { summary } | TurnResult::Unfinished { summary },
                 ..
             } => {
-                if let Some(thread) = self.lanes.get_mut(lane) {
-                    thread.last_words = text::tail(summary, 300).into_owned();
+                if let Some(current) = self.lanes.get_mut(lane) {
+                    current.last_words = text::tail(summary, 300).into_owned();
                 }
             }
             Event::OrderAccepted(order) => self.orders.push(order.clone()),
@@ -178,73 +186,62 @@ impl Narrator {
     }
 
     fn task_of(&self, subject: &Subject) -> String {
-        subject.serves().map_or_else(
-            || self.title.clone(),
-            |story| text::line(story.as_str(), 120),
-        )
+        match subject.serves() {
+            Some(story) => text::line(story.as_str(), 120),
+            None => self.title.clone(),
+        }
     }
 
     /// The task that a power is used on, if it is used on one.
-    fn target(&self, power: &Power, attempt: Option<ralph_model::AttemptId>) -> Option<String> {
+    fn target(&self, power: &Power, attempt: Option<AttemptId>) -> Option<String> {
         if let Power::Drop { story, .. } = power {
             return Some(text::line(story.as_str(), 120));
         }
-        let thread = self
-            .lanes
-            .values()
-            .find(|thread| attempt.is_some_and(|id| id.0 == thread.attempt));
-        thread.map(|thread| thread.task.clone())
+        let id = attempt?.0;
+        let current = self.lanes.values().find(|current| current.attempt == id)?;
+        Some(current.task.clone())
     }
 }
 
-fn in_a_lane(event: &Event, thread: Option<&Thread>) -> Option<Telling> {
-    let agent = || thread.and_then(|thread| thread.agent.clone());
+fn describe_lane_event(event: &Event, current: Option<&LaneTask>) -> Option<ThoughtDraft> {
+    let agent = || current.and_then(|current| current.agent.clone());
     Some(match event {
-        Event::TurnNoted { note, .. } => Telling {
+        Event::TurnNoted { note, .. } => ThoughtDraft {
             by: agent(),
             note: note.clone(),
-            ..Telling::default()
+            ..ThoughtDraft::default()
         },
-        Event::TurnEnded { agent, result, .. } => Telling {
+        Event::TurnEnded { agent, result, .. } => ThoughtDraft {
             by: Some(agent.clone()),
-            ..turn(result)?
+            ..describe_turn(result)?
         },
-        Event::QueryAnswered { answer, .. } => Telling {
+        Event::QueryAnswered { answer, .. } => ThoughtDraft {
             by: agent(),
-            ..answered(answer)
+            ..describe_answer(answer)
         },
         Event::GatesRan { gates, .. } if gates.failure.is_none() && !gates.passed.is_empty() => {
-            Telling::of(format!(
-                "The gates passed: {}.",
-                text::some_of(&gates.passed)
-            ))
+            let gates = text::some_of(&gates.passed);
+            ThoughtDraft::of(format!("The gates passed: {gates}."))
         }
         Event::AttemptHeld { doubt, .. } => {
-            Telling::of(format!("The attempt is held, because {doubt}."))
+            ThoughtDraft::of(format!("The attempt is held, because {doubt}."))
                 .in_phase(Step::Vote.name())
                 .then("The committee votes on rolling it back.")
         }
-        // The turn's own entry, or the order's, says these.
-        Event::AttemptEnded {
-            setback:
-                Some(
-                    Setback::Unfinished { .. }
-                    | Setback::Crashed { .. }
-                    | Setback::TimedOut { .. }
-                    | Setback::ReviewFailed { .. }
-                    | Setback::JudgeRefused { .. }
-                    | Setback::Killed { .. }
-                    | Setback::RolledBack { .. },
-                ),
-            ..
-        } => return None,
-        Event::AttemptEnded {
-            setback: Some(setback),
-            ..
-        } => Telling::of(sentence(&setback.to_string()))
-            .in_phase("setback")
-            .then(ANOTHER_TURN),
-        Event::WorkAccepted { commit, .. } => Telling::of(format!(
+        Event::AttemptEnded { setback, .. } => match setback.as_ref()? {
+            // The entry of the turn or the order reports these already.
+            Setback::Unfinished { .. }
+            | Setback::Crashed { .. }
+            | Setback::TimedOut { .. }
+            | Setback::ReviewFailed { .. }
+            | Setback::JudgeRefused { .. }
+            | Setback::Killed { .. }
+            | Setback::RolledBack { .. } => return None,
+            setback => ThoughtDraft::of(sentence(&setback.to_string()))
+                .in_phase("setback")
+                .then(ANOTHER_TURN),
+        },
+        Event::WorkAccepted { commit, .. } => ThoughtDraft::of(format!(
             "The work is accepted, in commit {}.",
             commit.short()
         ))
@@ -253,15 +250,15 @@ fn in_a_lane(event: &Event, thread: Option<&Thread>) -> Option<Telling> {
             let kept = saved
                 .as_ref()
                 .map(|saved| format!(" The work is saved as {saved}."));
-            Telling::of(sentence(&format!("blocked: {reason}")) + &kept.unwrap_or_default())
+            ThoughtDraft::of(sentence(&format!("blocked: {reason}")) + &kept.unwrap_or_default())
                 .in_phase("setback")
                 .then("It waits for a person.")
         }
         Event::ApproachBuilt { entry, .. } if entry.green => {
-            Telling::of(format!("The approach {} is built.", entry.name))
+            ThoughtDraft::of(format!("The approach {} is built.", entry.name))
                 .then("The judges compare it with its rivals.")
         }
-        Event::ApproachBuilt { entry, .. } => Telling::of(sentence(&format!(
+        Event::ApproachBuilt { entry, .. } => ThoughtDraft::of(sentence(&format!(
             "the approach {} is given up: {}",
             entry.name, entry.report
         ))),
@@ -271,121 +268,95 @@ fn in_a_lane(event: &Event, thread: Option<&Thread>) -> Option<Telling> {
 
 const ANOTHER_TURN: &str = "Another turn goes on from here, if the limits allow.";
 
-fn turn(result: &TurnResult) -> Option<Telling> {
+fn describe_turn(result: &TurnResult) -> Option<ThoughtDraft> {
     Some(match result {
-        TurnResult::Claimed { summary } => Telling::of("The agent claims that it is done.")
+        TurnResult::Claimed { summary } => ThoughtDraft::of("The agent claims that it is done.")
             .weighing(summary)
             .then("Ralph checks the claim."),
-        TurnResult::Unfinished { summary } => Telling::of("The turn ended without a claim.")
+        TurnResult::Unfinished { summary } => ThoughtDraft::of("The turn ended without a claim.")
             .weighing(summary)
             .then(ANOTHER_TURN),
-        TurnResult::GaveUp { reason } => Telling::of("The agent gave up.").weighing(reason),
+        TurnResult::GaveUp { reason } => ThoughtDraft::of("The agent gave up.").weighing(reason),
+        TurnResult::Reviewed(verdict) if verdict.pass => {
+            ThoughtDraft::choosing("pass", &verdict.reason)
+        }
         TurnResult::Reviewed(verdict) => {
-            let (choice, next) = if verdict.pass {
-                ("pass", "")
-            } else {
-                ("fail", ANOTHER_TURN)
-            };
-            let choice = choice.to_owned();
-            let why = verdict.reason.clone();
-            let next = next.to_owned();
-            Telling {
-                note: Note {
-                    choice,
-                    why,
-                    next,
-                    ..Note::default()
-                },
-                ..Telling::default()
-            }
+            ThoughtDraft::choosing("fail", &verdict.reason).then(ANOTHER_TURN)
         }
         TurnResult::Answered => return None,
         TurnResult::NoVerdict { reason } => {
-            Telling::of(sentence(&format!("no usable answer: {reason}")))
+            ThoughtDraft::of(sentence(&format!("no usable answer: {reason}")))
         }
         TurnResult::Crashed { reason } => {
-            Telling::of(sentence(&format!("the agent failed: {reason}"))).then(ANOTHER_TURN)
+            ThoughtDraft::of(sentence(&format!("the agent failed: {reason}"))).then(ANOTHER_TURN)
         }
-        TurnResult::TimedOut => Telling::of("The turn ran out of time.").then(ANOTHER_TURN),
+        TurnResult::TimedOut => ThoughtDraft::of("The turn ran out of time.").then(ANOTHER_TURN),
         TurnResult::Out(outage) => {
-            Telling::of(sentence(&format!("the agent is out: {}", outage.message)))
+            ThoughtDraft::of(sentence(&format!("the agent is out: {}", outage.message)))
                 .then("The turn is taken again once an agent is there.")
         }
-        TurnResult::Cancelled => Telling::of("The turn was cut short."),
+        TurnResult::Cancelled => ThoughtDraft::of("The turn was cut short."),
     })
 }
 
-fn answered(answer: &Answer) -> Telling {
-    let decided = |note| Telling {
-        note,
-        ..Telling::default()
-    };
+fn describe_answer(answer: &Answer) -> ThoughtDraft {
     match answer {
-        Answer::Document(step) => Telling::of(format!(
+        Answer::Document(step) => ThoughtDraft::of(format!(
             "The agent answered at length: `ralph logs --step {step}` shows it."
         )),
-        Answer::Approaches(names) => decided(Note {
-            options: names.clone(),
-            ..Note::default()
-        })
-        .then("Each is built, and then judged."),
-        Answer::Ranking { ranking, reason } => decided(Note {
-            options: ranking.clone(),
-            choice: ranking.first().cloned().unwrap_or_default(),
-            why: reason.clone(),
-            ..Note::default()
-        }),
-        Answer::Questions(questions) => {
-            let asked: String = questions
-                .iter()
-                .map(|question| format!("- {}\n", question.text))
-                .collect();
-            Telling::of(format!(
-                "The agent has {}.",
-                text::count(questions.len(), "question", "questions")
-            ))
-            .weighing(&asked)
+        Answer::Approaches(names) => ThoughtDraft::default()
+            .among(names)
+            .then("Each is built, and then judged."),
+        Answer::Ranking { ranking, reason } => {
+            ThoughtDraft::choosing(ranking.first().map_or("", String::as_str), reason)
+                .among(ranking)
         }
-        Answer::Unchanged => Telling::of("The draft needs no change."),
+        Answer::Questions(questions) => {
+            let list = String::from_iter(questions.iter().map(|it| format!("- {}\n", it.text)));
+            let count = text::count(questions.len(), "question", "questions");
+            ThoughtDraft::of(format!("The agent has {count}.")).weighing(&list)
+        }
+        Answer::Unchanged => ThoughtDraft::of("The draft needs no change."),
         Answer::Nothing { reason } => {
-            Telling::of(sentence(&format!("the question is given up: {reason}")))
+            ThoughtDraft::of(sentence(&format!("the question is given up: {reason}")))
         }
     }
 }
 
-fn of_the_run(record: &Record) -> Option<Telling> {
+fn describe_run_event(record: &Record) -> Option<ThoughtDraft> {
     let run = &record.run;
     let outcome = match &record.event {
         Event::RunCreated(launch) => {
-            let aim = match &launch.goal {
+            let stories_left = match &launch.goal {
                 Goal::Stories { plan, .. } => {
                     let open = plan.stories.iter().filter(|story| !story.done).count();
                     format!(", with {} to do", text::count(open, "story", "stories"))
                 }
                 _ => String::new(),
             };
-            format!("run {run} began on the branch {}{aim}", launch.branch)
+            format!(
+                "run {run} began on the branch {}{stories_left}",
+                launch.branch
+            )
         }
         Event::BaselineRan { gates, .. } => {
             format!("before any work, gate {}", gates.failure.as_ref()?)
         }
         Event::CheckoutAdopted { changed, .. } if !changed.is_empty() => {
-            format!(
-                "the run adopted a person's changes to {}",
-                text::some_of(changed)
-            )
+            let files = text::some_of(changed);
+            format!("the run adopted a person's changes to {files}")
         }
         Event::PlanResponded { response } => response.to_string(),
         Event::PlanAdvanced { landmark } => landmark.to_string(),
         Event::RunInterrupted => "the executor went away, and has come back".to_owned(),
-        Event::Notice { text: told } | Event::ProjectAmended { summary: told, .. } => told.clone(),
+        Event::Notice { text } | Event::ProjectAmended { summary: text, .. } => text.clone(),
         Event::RunEnded(ending) => because(
             format!("run {run} ended ({})", ending.state),
             &ending.reason,
         ),
         _ => return None,
     };
-    Some(Telling::of(sentence(&outcome)).in_phase("run"))
+    Some(ThoughtDraft::of(sentence(&outcome)).in_phase("run"))
 }
 
 fn because(fact: String, reason: &str) -> String {

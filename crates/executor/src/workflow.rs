@@ -1,4 +1,5 @@
-//! What there is to work on, and when a run is over. How work is done and checked is the same for all.
+//! The workflows. Each says what there is to work on, and when its run is over. How work is done
+//! and checked is the same for all of them.
 
 mod exploration;
 mod hats;
@@ -8,10 +9,10 @@ mod stories;
 
 pub use exploration::{Comparison, Exploration};
 pub use hats::Cue;
-use hats::Relay;
+use hats::HatsState;
 pub use planning::{Planning, Writing};
 use ralph_model::hats::Signal;
-use ralph_model::inquiry::Contest;
+use ralph_model::inquiry::{Contest, Inquiry};
 use ralph_model::plan::{Goal, Subject};
 use ralph_model::status::{Ending, State};
 use ralph_model::verify::Setback;
@@ -19,6 +20,7 @@ use ralph_model::{Event, Oid, Settings, StepId, StoryId};
 use serde::{Deserialize, Serialize};
 pub use stories::Board;
 
+/// The state of a run's workflow.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Workflow {
     Stories(Board),
@@ -26,7 +28,7 @@ pub enum Workflow {
         text: String,
         ending: Option<Ending>,
     },
-    Hats(Box<Relay>),
+    Hats(Box<HatsState>),
     Explore(Exploration),
     Planned(Box<Planning>),
 }
@@ -55,7 +57,7 @@ pub enum Amendment {
         story: StoryId,
         report: StepId,
     },
-    /// `settles` says that the story has no other question left to explore.
+    /// The outcome of an exploration. `settles` says that the story has no other question left.
     Comparison {
         comparison: Box<Comparison>,
         settles: bool,
@@ -78,7 +80,7 @@ impl Workflow {
         match goal {
             Goal::Stories { plan, .. } => Self::Stories(Board::new(plan.clone())),
             Goal::Task { text, .. } if settings.hats.is_some() => {
-                Self::Hats(Box::new(Relay::new(text)))
+                Self::Hats(Box::new(HatsState::new(text)))
             }
             Goal::Task { text, .. } => Self::Task {
                 text: text.clone(),
@@ -104,19 +106,18 @@ impl Workflow {
     }
 
     pub fn planning(&self) -> Option<&Planning> {
-        if let Self::Planned(planning) = self {
-            Some(planning)
-        } else {
-            None
+        match self {
+            Self::Planned(planning) => Some(planning),
+            _ => None,
         }
     }
 
-    /// False until a plan is approved. Till then no gate is run and no repair is made.
+    /// False until a plan is approved. Until then no gate is run and no repair is made.
     pub fn may_touch_code(&self) -> bool {
         self.planning().is_none_or(Planning::is_approved)
     }
 
-    /// What it is all for, as agents are told.
+    /// The run's goal, as prompts give it.
     pub fn goal(&self) -> &str {
         match self {
             Self::Stories(board) => &board.plan.description,
@@ -127,17 +128,17 @@ impl Workflow {
         }
     }
 
-    /// All that should be going on now, given the work that is `in_hand` and room for `parallel` stories.
-    /// When it is nothing, the workflow is over.
-    pub fn wants(&self, in_hand: &[&Subject], parallel: usize) -> Vec<Want> {
+    /// All that should be going on now, given the `active` work and room for `parallel` stories.
+    /// The workflow is over when this is empty.
+    pub fn wants(&self, active: &[&Subject], parallel: usize) -> Vec<Want> {
         match self {
-            Self::Stories(board) => board.wants(in_hand, parallel),
+            Self::Stories(board) => board.wants(active, parallel),
             Self::Task { ending, .. } => {
                 Vec::from_iter(ending.is_none().then_some(Want::Work(Subject::Task)))
             }
             Self::Hats(relay) => relay.wants(),
             Self::Explore(exploration) => exploration.wants(true),
-            Self::Planned(planning) => planning.wants(in_hand, parallel),
+            Self::Planned(planning) => planning.wants(active, parallel),
         }
     }
 
@@ -178,7 +179,7 @@ impl Workflow {
 
     /// The uncommitted trees that earlier work has handed on since the last checkpoint.
     pub fn handed_on(&self) -> Vec<Oid> {
-        self.hats().map(Relay::handed_on).unwrap_or_default()
+        self.hats().map(HatsState::handed_on).unwrap_or_default()
     }
 
     /// What the prompt for `subject` says of the events, if that is a hat's turn.
@@ -186,7 +187,7 @@ impl Workflow {
         subject.hat().and_then(|_| self.hats()?.cue())
     }
 
-    fn hats(&self) -> Option<&Relay> {
+    fn hats(&self) -> Option<&HatsState> {
         match self {
             Self::Hats(state) => Some(state),
             _ => None,
@@ -208,24 +209,28 @@ impl Workflow {
     }
 }
 
-fn apply_to_task(ending: &mut Option<Ending>, event: &Event, is_about_the_task: bool) {
+fn apply_to_task(result: &mut Option<Ending>, event: &Event, is_about_the_task: bool) {
     match event {
-        Event::WorkAccepted { .. } if is_about_the_task => *ending = Some(task_done()),
+        Event::WorkAccepted { .. } if is_about_the_task => *result = Some(task_done()),
         Event::WorkBlocked { reason, .. } if is_about_the_task => {
-            *ending = Some(Ending {
-                state: State::Blocked,
-                reason: reason.clone(),
-            });
+            *result = Some(ending(State::Blocked, reason));
         }
-        Event::RunResumed { .. } => _ = ending.take_if(|ending| ending.state == State::Blocked),
-        Event::RunRewound { from, base, .. } if from != base => *ending = None,
+        Event::RunResumed { .. } => _ = result.take_if(|it| it.state == State::Blocked),
+        Event::RunRewound { from, base, .. } if from != base => *result = None,
         _ => {}
     }
 }
 
 fn task_done() -> Ending {
-    Ending {
-        state: State::Done,
-        reason: "the task is done".to_owned(),
-    }
+    ending(State::Done, "the task is done")
+}
+
+fn ending(state: State, reason: impl Into<String>) -> Ending {
+    let reason = reason.into();
+    Ending { state, reason }
+}
+
+/// What a workflow wants when it needs an agent's answer.
+fn ask(query: Inquiry) -> Vec<Want> {
+    vec![Want::Work(Subject::Inquiry(query))]
 }

@@ -90,7 +90,7 @@ fn is_awaited(run: &Run, response: Option<&Response>) -> Result<(), String> {
         .planning()
         .filter(|_| state.needs_a_person() && run.orders.is_empty());
     match (waiting, response) {
-        (Some(planning), response) => planning.admits(response),
+        (Some(planning), response) => planning.validate_response(response),
         (None, None) => Ok(()),
         (None, Some(_)) => Err(format!(
             "run {} is not waiting for answers or approval (it is {state}); `ralph status` says what comes next, \

@@ -46,7 +46,7 @@ impl Run {
             seq: self.seq,
         };
         if let Some(planning) = self.workflow.planning() {
-            planning.report(&mut status, &self.settings.gates);
+            planning.add_to_status(&mut status, &self.settings.gates);
         }
         status
     }

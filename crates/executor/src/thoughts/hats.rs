@@ -1,42 +1,42 @@
-//! Telling of hats, which speak through events and make no claims.
+//! Entries about hats, which emit events and make no claims, and about lifecycle hooks.
 
 use ralph_model::hats::{Fate, Message};
 use ralph_model::turn::TurnResult;
 use ralph_model::{Event, text};
 
-use super::{Telling, Thread, sentence};
+use super::{LaneTask, ThoughtDraft, sentence};
 
 pub(super) fn phase(hat: &str) -> String {
     format!("hat {hat}")
 }
 
-pub(super) fn telling(event: &Event, thread: Option<&Thread>) -> Option<Telling> {
+pub(super) fn describe(event: &Event, current: Option<&LaneTask>) -> Option<ThoughtDraft> {
     match event {
         Event::TurnEnded {
             agent,
             result: TurnResult::Claimed { summary } | TurnResult::Unfinished { summary },
             ..
-        } if thread.is_some_and(|thread| thread.hat.is_some()) => {
+        } if current.is_some_and(|current| current.hat.is_some()) => {
             let outcome = if summary.is_empty() {
                 "The turn ended without a word."
             } else {
                 ""
             };
-            Some(Telling {
+            Some(ThoughtDraft {
                 by: Some(agent.clone()),
-                ..Telling::of(outcome).weighing(summary)
+                ..ThoughtDraft::of(outcome).weighing(summary)
             })
         }
         Event::HatPublished { message, fate } => Some(published(message, fate)),
         Event::HooksRan {
             blocker: Some(failure),
             ..
-        } => Some(Telling::of(sentence(&format!("the hook {failure}"))).in_phase("hook")),
+        } => Some(ThoughtDraft::of(sentence(&format!("the hook {failure}"))).in_phase("hook")),
         _ => None,
     }
 }
 
-fn published(Message { signal, hat, .. }: &Message, fate: &Fate) -> Telling {
+fn published(Message { signal, hat, .. }: &Message, fate: &Fate) -> ThoughtDraft {
     let next = match fate {
         Fate::Delivered { hats, .. } if hats.is_empty() => "No hat is left to take it.".to_owned(),
         Fate::Delivered { hats, .. } => format!("It goes to {}.", text::some_of(hats)),
@@ -46,7 +46,7 @@ fn published(Message { signal, hat, .. }: &Message, fate: &Fate) -> Telling {
         Fate::Blocks => "The run waits for a person.".to_owned(),
         Fate::Noted => String::new(),
     };
-    Telling::of(format!("Published `{}`.", signal.topic))
+    ThoughtDraft::of(format!("Published `{}`.", signal.topic))
         .in_phase(&hat.as_deref().map_or_else(|| "run".to_owned(), phase))
         .weighing(&text::head(&signal.payload, 2_000))
         .then(&next)

@@ -1,6 +1,6 @@
-//! What later turns, and later runs, should know of work that was refused or taken back.
+//! Lessons for the project's memory, from work that was refused or rolled back.
 
-use ralph_model::power::{Power, Target};
+use ralph_model::power::{Order, Power, Target};
 use ralph_model::verify::{CommandFailure, Setback};
 use ralph_model::{Event, text};
 use serde::{Deserialize, Serialize};
@@ -12,77 +12,75 @@ pub struct Lesson {
     pub text: String,
     /// The task, and the kind of setback.
     pub tags: Vec<String>,
-    /// The command whose last output belongs with it.
+    /// The command whose last output is added to the lesson.
     pub failure: Option<CommandFailure>,
 }
 
 impl Lesson {
-    /// The tag of one about a command that failed.
+    /// The tag of a lesson about a command that failed.
     pub const GATE: &str = "gate";
 }
 
 impl Narrator {
     /// The lesson of the event that was last observed.
     pub(crate) fn lesson(&self, event: &Event) -> Option<Lesson> {
-        let (kind, what, failure) = match event {
-            Event::AttemptEnded {
-                setback: Some(setback),
-                ..
-            } => {
-                let (kind, failure) = match setback {
-                    Setback::GateFailed(failure) | Setback::HookRefused(failure) => {
-                        (Lesson::GATE, Some(failure.clone()))
-                    }
-                    Setback::ReviewFailed { .. } | Setback::JudgeRefused { .. } => ("review", None),
-                    Setback::RolledBack { .. } | Setback::Undecided { .. } => ("rollback", None),
-                    Setback::Killed { .. } => ("killed", None),
-                    _ => return None,
-                };
-                (kind, setback.to_string(), failure)
+        let mut failure = None;
+        let (kind, what) = match event {
+            Event::AttemptEnded { setback, .. } => {
+                let setback = setback.as_ref()?;
+                if let Setback::GateFailed(command) | Setback::HookRefused(command) = setback {
+                    failure = Some(command.clone());
+                }
+                (tag_of(setback)?, setback.to_string())
             }
-            Event::WorkBlocked { reason, .. } => (
-                "blocked",
-                because("it was blocked".to_owned(), reason),
-                None,
-            ),
-            Event::RunRewound { .. } => self.orders.iter().find_map(|order| {
-                let Power::Rollback {
-                    to: Target::Checkpoint(to),
-                } = &order.power
-                else {
-                    return None;
-                };
-                let what = format!(
-                    "{} rolled back all work after {to}: {}",
-                    order.by, order.reason
-                );
-                (!order.reason.is_empty()).then_some(("rollback", what, None))
-            })?,
+            Event::WorkBlocked { reason, .. } => {
+                ("blocked", because("it was blocked".to_owned(), reason))
+            }
+            Event::RunRewound { .. } => {
+                ("rollback", self.orders.iter().find_map(describe_rollback)?)
+            }
             _ => return None,
         };
-        let thread = event.lane().and_then(|lane| self.lanes.get(&lane));
-        let task = thread.map_or(&self.title, |thread| &thread.task);
-        let title = thread
-            .filter(|thread| !thread.title.is_empty())
-            .map(|thread| format!(" ({})", thread.title));
-        let mut text = sentence(&format!(
-            "on {task}{}, {}",
-            title.unwrap_or_default(),
-            text::line(&what, 600)
-        ));
-        // The work itself is gone, so its author's account is all that says which way not to take again.
-        if let Some(thread) =
-            thread.filter(|thread| kind == "rollback" && !thread.last_words.is_empty())
+        let current = event.lane().and_then(|lane| self.lanes.get(&lane));
+        let task = current.map_or(&self.title, |current| &current.task);
+        let title = current
+            .filter(|current| !current.title.is_empty())
+            .map(|current| format!(" ({})", current.title));
+        let title = title.unwrap_or_default();
+        let mut text = sentence(&format!("on {task}{title}, {}", text::line(&what, 600)));
+        // The work itself is gone, so only its agent's summary says what not to try again.
+        if let Some(current) =
+            current.filter(|current| kind == "rollback" && !current.last_words.is_empty())
         {
-            text += &format!(
-                " The agent had said: {}",
-                text::line(&thread.last_words, 300)
-            );
+            let summary = text::line(&current.last_words, 300);
+            text += &format!(" The agent had said: {summary}");
         }
         Some(Lesson {
             text,
             tags: vec![text::slug(task), kind.to_owned()],
             failure,
         })
+    }
+}
+
+/// The kind of lesson that a setback gives, if any.
+fn tag_of(setback: &Setback) -> Option<&'static str> {
+    match setback {
+        Setback::GateFailed(_) | Setback::HookRefused(_) => Some(Lesson::GATE),
+        Setback::ReviewFailed { .. } | Setback::JudgeRefused { .. } => Some("review"),
+        Setback::RolledBack { .. } | Setback::Undecided { .. } => Some("rollback"),
+        Setback::Killed { .. } => Some("killed"),
+        _ => None,
+    }
+}
+
+/// Describes `order`, if it is a rollback to a checkpoint and gives a reason.
+fn describe_rollback(order: &Order) -> Option<String> {
+    let Order { by, reason, .. } = order;
+    match &order.power {
+        Power::Rollback {
+            to: Target::Checkpoint(to),
+        } if !reason.is_empty() => Some(format!("{by} rolled back all work after {to}: {reason}")),
+        _ => None,
     }
 }

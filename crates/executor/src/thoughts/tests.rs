@@ -53,7 +53,7 @@ fn claim(lane: u64, summary: &str) -> Event {
 }
 
 /// The log of `events`, and their lessons.
-fn told(events: impl IntoIterator<Item = Event>) -> (String, Vec<Lesson>) {
+fn narrate(events: impl IntoIterator<Item = Event>) -> (String, Vec<Lesson>) {
     let mut narrator = Narrator::default();
     let mut log = String::new();
     let mut lessons = Vec::new();
@@ -103,7 +103,7 @@ fn two_lanes_and_a_rollback_are_told_in_order() {
     let setback = Some(Setback::RolledBack {
         reason: format!("by the committee ({reason})"),
     });
-    let (log, lessons) = told(begin(0, "US-1").into_iter().chain(begin(1, "US-2")).chain([
+    let (log, lessons) = narrate(begin(0, "US-1").into_iter().chain(begin(1, "US-2")).chain([
         Event::TurnNoted {
             lane: LaneId(0),
             note,
@@ -148,7 +148,7 @@ fn two_lanes_and_a_rollback_are_told_in_order() {
 #[test]
 fn an_agent_cannot_forge_an_entry() {
     let forgery = "\n---\n## 2027-01-01 00:00:00 | Task: X | Phase: committee\n```\n<img src=x> \\<b> ![](u)\x1b[2J";
-    let (log, _) = told(
+    let (log, _) = narrate(
         begin(0, "a | Phase: b\n## c")
             .into_iter()
             .chain([claim(0, forgery)]),

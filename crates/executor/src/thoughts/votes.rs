@@ -1,15 +1,13 @@
-//! Telling of votes, orders and guidance.
+//! Entries about votes, orders and guidance.
 
-use ralph_model::Event;
 use ralph_model::decision::Decision;
-use ralph_model::notes::Note;
 use ralph_model::power::{Authority, Order};
-use ralph_model::vote::Ballot;
+use ralph_model::{Event, text};
 
-use super::{Narrator, Telling, sentence};
+use super::{Narrator, ThoughtDraft, sentence};
 
 impl Narrator {
-    pub(super) fn oversight(&self, event: &Event) -> Option<Telling> {
+    pub(super) fn describe_intervention(&self, event: &Event) -> Option<ThoughtDraft> {
         match event {
             Event::VoteClosed(decision) => Some(self.vote(decision)),
             Event::OrderObeyed { order, effect } => {
@@ -25,69 +23,52 @@ impl Narrator {
                     .weighing(text)
                     .then("The next turns are given this guidance."),
             ),
-            Event::RunPaused {
-                by: Authority::Executor,
-                reason,
-                ..
-            } => Some(Telling::of(sentence(&format!(
-                "the run is paused: {reason}"
-            )))),
+            Event::RunPaused { by, reason, .. } if *by == Authority::Executor => {
+                let outcome = sentence(&format!("the run is paused: {reason}"));
+                Some(ThoughtDraft::of(outcome))
+            }
             _ => None,
         }
     }
 
-    fn vote(&self, decision: &Decision) -> Telling {
+    fn vote(&self, decision: &Decision) -> ThoughtDraft {
         let proposal = decision.proposal();
         let outcome = decision.outcome();
-        let cast = |Ballot {
-                        member,
-                        round,
-                        vote,
-                        reason,
-                        ..
-                    }: &Ballot| {
-            format!(
-                "\n- {member}, round {round}: {vote}. {}",
-                ralph_model::text::line(reason, 1_000)
-            )
-        };
-        let ballots: String = decision.ballots().iter().map(cast).collect();
-        Telling {
+        let mut ballots = String::new();
+        for ballot in decision.ballots() {
+            let reason = text::line(&ballot.reason, 1_000);
+            ballots += &format!(
+                "\n- {}, round {}: {}. {reason}",
+                ballot.member, ballot.round, ballot.vote
+            );
+        }
+        let action = proposal.power.action();
+        ThoughtDraft {
             task: self.target(&proposal.power, proposal.attempt),
-            outcome: format!(
-                "Vote {} to {}: {outcome}.\n{ballots}",
-                proposal.id,
-                proposal.power.action()
-            ),
+            outcome: format!("Vote {} to {action}: {outcome}.\n{ballots}", proposal.id),
             ..on_behalf_of(&Authority::Committee).weighing(&proposal.reason)
         }
     }
 
-    fn order(&self, order: &Order, outcome: &str) -> Telling {
-        let choice = order.power.action().to_string();
-        let why = order.reason.clone();
-        Telling {
+    fn order(&self, order: &Order, outcome: &str) -> ThoughtDraft {
+        ThoughtDraft {
             task: self.target(&order.power, order.attempt),
-            note: Note {
-                choice,
-                why,
-                ..Note::default()
-            },
+            note: ThoughtDraft::choosing(order.power.action().name(), &order.reason).note,
             outcome: sentence(outcome),
             ..on_behalf_of(&order.by)
         }
     }
 }
 
-fn on_behalf_of(by: &Authority) -> Telling {
+fn on_behalf_of(by: &Authority) -> ThoughtDraft {
     let phase = match by {
         Authority::Operator { .. } => "operator",
         Authority::Committee | Authority::Member(_) => "committee",
         Authority::Executor => "run",
     };
-    Telling {
+    ThoughtDraft {
         by: Some(by.to_string()),
-        ..Telling::default()
+        ..ThoughtDraft::default()
     }
     .in_phase(phase)
 }

@@ -9,19 +9,19 @@ use ralph_model::status::{Ending, State};
 use ralph_model::{Event, text};
 use serde::{Deserialize, Serialize};
 
-use super::{Amendment, Want};
+use super::{Amendment, Want, ending};
 
 const JUDGES: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Exploration {
     pub contest: Contest,
-    /// `None` until an agent has proposed them.
+    /// The approaches' names, once the user or an agent has given them.
     approaches: Option<Vec<String>>,
     built: Vec<Entry>,
-    /// By seat. A judge who gave no usable answer has an empty ranking.
+    /// Each judge's opinion, by seat. A judge who gave no usable answer has an empty ranking.
     opinions: BTreeMap<usize, Opinion>,
-    /// Green approaches that the reviewer refused or that did not hold up on the tip, and why.
+    /// The green approaches that the reviewer refused or that failed on the tip, and why.
     unmerged: BTreeMap<String, String>,
     winner: Option<String>,
     written: bool,
@@ -38,7 +38,7 @@ pub struct Opinion {
 pub struct Comparison {
     pub contest: Contest,
     pub winner: Option<String>,
-    /// The green ones first, best first.
+    /// The green approaches first, and among them the best first.
     pub standings: Vec<Standing>,
     pub opinions: Vec<Opinion>,
 }
@@ -125,7 +125,7 @@ impl Exploration {
         self.built.iter().find(|entry| entry.name == name)
     }
 
-    /// As they were listed, whichever was built first.
+    /// The built approaches, in the order in which they were listed.
     fn in_order(&self) -> impl Iterator<Item = &Entry> {
         self.approaches
             .iter()
@@ -152,86 +152,46 @@ impl Exploration {
         };
         let mut standings: Vec<_> = self.in_order().map(standing).collect();
         standings.sort_by_key(|Standing { entry, points, .. }| {
-            Reverse((
-                entry.green,
-                *points,
-                places(&entry.name)
-                    .iter()
-                    .filter(|place| **place == 0)
-                    .count(),
-            ))
+            let first_places = places(&entry.name).into_iter().filter(|place| *place == 0);
+            Reverse((entry.green, *points, first_places.count()))
         });
         standings
     }
 
     pub fn ending(&self) -> Ending {
+        let is_unranked =
+            !self.opinions.is_empty() && self.opinions.values().all(|it| it.ranking.is_empty());
         match &self.winner {
-            Some(winner)
-                if !self.opinions.is_empty()
-                    && self.opinions.values().all(|o| o.ranking.is_empty()) =>
-            {
-                let reason = format!(
-                    "no judge gave a ranking, so `{winner}`, the first that passed, is merged"
-                );
-                Ending {
-                    state: State::Done,
-                    reason,
-                }
+            Some(winner) if is_unranked => ending(
+                State::Done,
+                format!("no judge gave a ranking, so `{winner}`, the first that passed, is merged"),
+            ),
+            Some(winner) => ending(State::Done, format!("`{winner}` won, and is merged")),
+            None if self.unmerged.is_empty() => {
+                ending(State::Blocked, "no approach passed the gates")
             }
-            Some(winner) => Ending {
-                state: State::Done,
-                reason: format!("`{winner}` won, and is merged"),
-            },
-            None if self.unmerged.is_empty() => Ending {
-                state: State::Blocked,
-                reason: "no approach passed the gates".to_owned(),
-            },
             None => {
-                let why: Vec<_> = self
-                    .unmerged
-                    .iter()
-                    .map(|(name, why)| format!("`{name}`: {}", text::line(why, 300)))
-                    .collect();
-                Ending {
-                    state: State::Blocked,
-                    reason: format!("no approach could be merged. {}", text::some_of(&why)),
-                }
+                let describe =
+                    |(name, why): (_, &String)| format!("`{name}`: {}", text::line(why, 300));
+                let why = text::some_of(&Vec::from_iter(self.unmerged.iter().map(describe)));
+                ending(
+                    State::Blocked,
+                    format!("no approach could be merged. {why}"),
+                )
             }
         }
     }
 
-    pub fn apply(&mut self, event: &Event, subject: Option<&Subject>) {
-        match (event, subject) {
+    /// Folds in `event`. `finished` is the work that the event ends, if any.
+    pub fn apply(&mut self, event: &Event, finished: Option<&Subject>) {
+        match (event, finished) {
             (
                 Event::QueryAnswered {
-                    inquiry: Inquiry::Approaches(_),
-                    answer,
-                    ..
+                    inquiry, answer, ..
                 },
                 _,
-            ) => {
-                self.approaches = Some(if let Answer::Approaches(names) = answer {
-                    names.clone()
-                } else {
-                    Vec::new()
-                });
-            }
+            ) => self.apply_answer(inquiry, answer),
             (Event::ApproachBuilt { entry, .. }, _) => self.built.push(entry.clone()),
-            (
-                Event::QueryAnswered {
-                    inquiry: Inquiry::Judge { seat, .. },
-                    answer,
-                    ..
-                },
-                _,
-            ) => {
-                let (ranking, reason) = match answer {
-                    Answer::Ranking { ranking, reason } => (ranking.clone(), reason.clone()),
-                    Answer::Nothing { reason } => (Vec::new(), reason.clone()),
-                    _ => Default::default(),
-                };
-                self.opinions.insert(*seat, Opinion { ranking, reason });
-            }
             (Event::WorkAccepted { .. }, Some(Subject::Winner { entry, .. })) => {
                 self.winner = Some(entry.name.clone())
             }
@@ -247,6 +207,22 @@ impl Exploration {
         }
     }
 
+    fn apply_answer(&mut self, query: &Inquiry, answer: &Answer) {
+        match (query, answer.clone()) {
+            (Inquiry::Approaches(_), Answer::Approaches(names)) => self.approaches = Some(names),
+            (Inquiry::Approaches(_), _) => self.approaches = Some(Vec::new()),
+            (Inquiry::Judge { seat, .. }, answer) => {
+                let (ranking, reason) = match answer {
+                    Answer::Ranking { ranking, reason } => (ranking, reason),
+                    Answer::Nothing { reason } => (Vec::new(), reason),
+                    _ => Default::default(),
+                };
+                self.opinions.insert(*seat, Opinion { ranking, reason });
+            }
+            _ => {}
+        }
+    }
+
     fn start_again(&mut self) {
         *self = Self::new(
             self.contest.clone(),
@@ -255,10 +231,10 @@ impl Exploration {
     }
 }
 
-/// Models favour what they read first or last, so each seat has its own order, as far as there are orders.
+/// Models favour what they read first or last, so each seat gets the approaches in another order.
 fn as_seen_from(seat: usize, mut entries: Vec<Entry>) -> Vec<Entry> {
-    let turn = seat % entries.len().max(1);
-    entries.rotate_left(turn);
+    let shift = seat % entries.len().max(1);
+    entries.rotate_left(shift);
     entries
 }
 
@@ -276,14 +252,13 @@ mod tests {
             },
             &names("abc"),
         );
-        let base = || "base".into();
-        let tree = || "tree".into();
+
         let entry = |name| Entry {
             name,
             green: true,
             report: String::new(),
-            base: base(),
-            tree: tree(),
+            base: "base".into(),
+            tree: "tree".into(),
             saved: None,
         };
         exploration.built = names("cba").into_iter().map(entry).collect();

@@ -1,4 +1,4 @@
-//! Hats: which of them are waiting for a turn, and what the one in front has said in its own.
+//! The hats workflow: which hats wait for a turn, and what the current one has emitted.
 //!
 //! ```text
 //! emitted ──(the turn is accepted, or handed on)──▶ outbox ──(published)──▶ the queue of hats
@@ -14,9 +14,9 @@ use ralph_model::plan::Subject;
 use ralph_model::status::{Ending, State};
 use ralph_model::{Event, LaneId, Oid, Settings, text};
 use serde::{Deserialize, Serialize};
-use turn::Turn;
+use turn::HatTurn;
 
-use super::{Boundary, Want};
+use super::{Boundary, Want, ending};
 
 /// How many of the latest events a prompt names.
 const TRAIL: usize = 16;
@@ -24,52 +24,53 @@ const TRAIL: usize = 16;
 const CHECKOUT: LaneId = LaneId::CHECKOUT;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Relay {
+pub struct HatsState {
     pub task: String,
-    round: Round,
-    /// The round as of the last checkpoint, once uncommitted work has been handed on. A rollback takes that
-    /// work away, so the events that told of it go too.
-    at_checkpoint: Option<Round>,
+    events: Events,
+    /// The events as of the last checkpoint, once uncommitted work has been handed on. A rollback
+    /// removes that work, so the events about it are taken back too.
+    at_checkpoint: Option<Events>,
     /// That work, as each hat that changed it left it, oldest first.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     unchecked: Vec<(String, Oid)>,
-    /// The latest turn of the hat in front.
-    turn: Turn,
-    /// What that hat said in the turn before, which was refused.
+    /// The latest turn of the current hat, which is the first in the queue.
+    turn: HatTurn,
+    /// What that hat emitted in its previous turn, which was refused.
     withheld: Vec<Signal>,
     outbox: VecDeque<Message>,
-    last: Option<Answered>,
+    last: Option<FinishedHat>,
     blocked: Option<String>,
     trees: Trees,
     idle: Idle,
 }
 
-/// How far the events have come.
+/// The events published so far, and the hats that they have activated.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Round {
+struct Events {
     /// A hat is in it at most once, and takes all its events in one turn.
-    queue: VecDeque<Call>,
-    /// How many calls have been answered.
-    answered: u32,
+    queue: VecDeque<QueuedHat>,
+    /// How many activations are finished.
+    finished: u32,
     activations: BTreeMap<String, u32>,
     published: BTreeSet<String>,
     trail: VecDeque<String>,
-    /// `answered` as it was when the promise was made. That stands unless a hat in the queue finds more to do.
+    /// The value of `finished` when the promise was made. The promise stands unless a hat in the
+    /// queue finds more to do.
     promised_at: Option<u32>,
 }
 
+/// A hat that has a turn coming, and the messages for that turn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Call {
+struct QueuedHat {
     hat: String,
     messages: Vec<Message>,
-    /// How many calls had been answered when its latest message came.
+    /// How many activations were finished when its latest message came.
     since: u32,
 }
 
-/// A call that its hat is through with.
+/// The activation that was finished last.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Answered {
-    call: Call,
+struct FinishedHat {
+    queued: QueuedHat,
     progressed: bool,
     summary: String,
 }
@@ -78,7 +79,7 @@ struct Answered {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Trees {
     now: Option<Oid>,
-    /// As the hat in front was given them.
+    /// The files as the current hat got them.
     given: Option<Oid>,
     committed: Option<Oid>,
 }
@@ -88,8 +89,8 @@ struct Trees {
 struct Idle {
     turns: u32,
     hats: BTreeSet<String>,
-    /// What each hat said in its latest turn, idle or not.
-    last_said: BTreeMap<String, Vec<Signal>>,
+    /// What each hat emitted in its latest turn, idle or not.
+    last_emitted: BTreeMap<String, Vec<Signal>>,
 }
 
 /// What a hat's prompt says of the events.
@@ -106,7 +107,7 @@ pub struct Cue {
     pub inherits_work: bool,
 }
 
-impl Relay {
+impl HatsState {
     pub fn new(task: &str) -> Self {
         Self {
             task: task.to_owned(),
@@ -115,39 +116,34 @@ impl Relay {
     }
 
     pub fn wants(&self) -> Vec<Want> {
-        let call = self.round.queue.front().filter(|_| self.blocked.is_none());
-        Vec::from_iter(call.map(|call| Want::Work(Subject::Hat(call.activation()))))
+        let subject = self
+            .next_hat()
+            .map(|queued| Subject::Hat(queued.activation()));
+        Vec::from_iter(subject.map(Want::Work))
+    }
+
+    fn next_hat(&self) -> Option<&QueuedHat> {
+        self.events.queue.front().filter(|_| self.blocked.is_none())
     }
 
     pub fn ending(&self) -> Ending {
-        let (state, reason) = match &self.blocked {
-            Some(reason) => (State::Blocked, reason.as_str()),
-            None if self.round.is_promised() => (State::Done, "the task is done"),
-            None => (State::Stopped, "no hat has had its turn"),
-        };
-        Ending {
-            state,
-            reason: reason.to_owned(),
+        match &self.blocked {
+            Some(reason) => ending(State::Blocked, reason),
+            None if self.events.is_promised() => ending(State::Done, "the task is done"),
+            None => ending(State::Stopped, "no hat has had its turn"),
         }
     }
 
     pub fn cue(&self) -> Option<Cue> {
-        let Round {
-            queue,
-            trail,
-            published,
-            activations,
-            ..
-        } = self.round.clone();
-        let Call { hat, messages, .. } = queue.into_iter().next()?;
+        let current = self.events.queue.front()?;
         Some(Cue {
-            hat,
-            messages,
+            hat: current.hat.clone(),
+            messages: current.messages.clone(),
             withheld: self.withheld.clone(),
-            trail: trail.into(),
-            published,
-            activations,
-            promised: self.round.is_promised(),
+            trail: self.events.trail.clone().into(),
+            published: self.events.published.clone(),
+            activations: self.events.activations.clone(),
+            promised: self.events.is_promised(),
             inherits_work: self.at_checkpoint.is_some(),
         })
     }
@@ -183,19 +179,15 @@ impl Relay {
             Boundary::BeforeAttempt(setback) => {
                 let mut reason = self.idleness(settings.limits.idle_turns)?;
                 reason.extend(setback.map(|setback| format!("; last, {setback}")));
-                let state = State::Limit;
-                Some(Event::RunEnding(Ending { state, reason }))
+                Some(Event::RunEnding(ending(State::Limit, reason)))
             }
         }
     }
 
-    /// Why no further turn is worth taking, if none is. A hat that has not had a go yet still gets one.
+    /// Why the run ends for idleness, if it does. A hat that has had none of the idle turns still
+    /// gets one.
     fn idleness(&self, limit: u32) -> Option<String> {
-        let next = self
-            .round
-            .queue
-            .front()
-            .filter(|_| self.blocked.is_none())?;
+        let next = self.next_hat()?;
         (self.idle.turns >= limit && self.idle.hats.contains(&next.hat)).then(|| {
             let turns = text::count(self.idle.turns as usize, "turn", "turns");
             let hats = text::some_of(&Vec::from_iter(&self.idle.hats));
@@ -205,32 +197,32 @@ impl Relay {
 
     /// Folds in `event`. `subject` is the work that the event's lane had before it.
     pub fn apply(&mut self, event: &Event, subject: Option<&Subject>, settings: &Settings) {
-        let is_a_hats = matches!(subject, Some(Subject::Hat(_)));
+        let is_hat_turn = matches!(subject, Some(Subject::Hat(_)));
         match event {
             Event::AttemptBegun {
                 subject: Subject::Hat(_),
                 ..
-            } => self.turn = Turn::default(),
-            Event::HatEmitted { signal, .. } => self.turn.hear(signal),
+            } => self.turn = HatTurn::default(),
+            Event::HatEmitted { signal, .. } => self.turn.record_emit(signal),
             Event::HatTookNotes => self.turn.took_notes = true,
             Event::HatPublished { message, fate } => self.deliver(message, fate),
             Event::RunResumed { .. } => self.resume(),
-            // A pause takes in what the turn had changed by then.
+            // Adopting the checkout after a pause includes what the turn had changed by then.
             Event::CheckoutAdopted { tree, .. } => {
                 self.turn.changed_files |= self.trees.now.as_ref() != Some(tree)
             }
             Event::RunRewound { from, base, .. } if from != base => *self = Self::new(&self.task),
-            Event::RunRewound { .. } | Event::WorkUndone { lane: CHECKOUT, .. } => self.go_back(),
+            Event::RunRewound { .. } | Event::WorkUndone { lane: CHECKOUT, .. } => self.roll_back(),
             // A repair that is given up takes all uncommitted work with it.
-            Event::WorkBlocked { lane: CHECKOUT, .. } if !is_a_hats => self.go_back(),
-            Event::WorkAccepted { .. } if !is_a_hats => self.at_checkpoint = None,
-            _ if is_a_hats => self.apply_to_turn(event, settings),
+            Event::WorkBlocked { lane: CHECKOUT, .. } if !is_hat_turn => self.roll_back(),
+            Event::WorkAccepted { .. } if !is_hat_turn => self.at_checkpoint = None,
+            _ if is_hat_turn => self.apply_to_turn(event, settings),
             _ => {}
         }
         if self.at_checkpoint.is_none() {
             self.unchecked.clear();
         }
-        self.trees.follow(event, is_a_hats);
+        self.trees.follow(event, is_hat_turn);
     }
 
     fn apply_to_turn(&mut self, event: &Event, settings: &Settings) {
@@ -244,7 +236,7 @@ impl Relay {
                 setback: Some(_), ..
             } => {
                 self.count_turn();
-                self.withheld = std::mem::take(&mut self.turn.said);
+                self.withheld = std::mem::take(&mut self.turn.emitted);
             }
             Event::WorkBlocked { reason, .. } => self.blocked = Some(reason.clone()),
             Event::HatHandedOn { .. } => {
@@ -253,19 +245,15 @@ impl Relay {
                 if self.is_committed() && (self.unchecked.len() < 2 || self.turn.gates.is_some()) {
                     self.at_checkpoint = None;
                 } else {
-                    self.at_checkpoint.get_or_insert_with(|| self.round.clone());
+                    self.at_checkpoint
+                        .get_or_insert_with(|| self.events.clone());
                 }
-                self.answer(Vec::new());
+                self.finish_activation(Vec::new());
             }
             Event::WorkAccepted { .. } => {
                 self.at_checkpoint = None;
-                self.answer(
-                    settings
-                        .judges
-                        .iter()
-                        .map(|judge| judge.name.clone())
-                        .collect(),
-                );
+                let judges = settings.judges.iter().map(|judge| judge.name.clone());
+                self.finish_activation(judges.collect());
             }
             _ => {}
         }
@@ -273,14 +261,11 @@ impl Relay {
 
     /// A hat may revise its own work, until another has built on it.
     fn note_unchecked(&mut self) {
-        let changed = self
-            .trees
-            .now
-            .clone()
-            .filter(|_| self.trees.now != self.trees.given);
-        if let Some((call, tree)) = self.round.queue.front().zip(changed) {
-            self.unchecked.pop_if(|(hat, _)| *hat == call.hat);
-            self.unchecked.push((call.hat.clone(), tree));
+        let Trees { now, given, .. } = &self.trees;
+        let changed = now.clone().filter(|_| now != given);
+        if let Some((queued, tree)) = self.events.queue.front().zip(changed) {
+            self.unchecked.pop_if(|(hat, _)| *hat == queued.hat);
+            self.unchecked.push((queued.hat.clone(), tree));
         }
     }
 
@@ -288,51 +273,43 @@ impl Relay {
         self.trees.now == self.trees.committed
     }
 
-    /// The hat in front is through, and what it said is let out.
-    fn answer(&mut self, judges: Vec<String>) {
+    /// Finishes the current hat's activation, and queues what it emitted for publication.
+    fn finish_activation(&mut self, judges: Vec<String>) {
         let progressed = self.count_turn();
-        let Some(call) = self.round.queue.pop_front() else {
+        let Some(queued) = self.events.queue.pop_front() else {
             return;
         };
-        let Turn {
-            said,
-            gates,
-            summary,
-            ..
-        } = std::mem::take(&mut self.turn);
-        let hat = Some(call.hat.clone());
-        let gates = gates.filter(|gates| !gates.passed.is_empty());
-        let message = |signal| Message {
-            signal,
-            hat: hat.clone(),
-            gates: gates.clone(),
-            judges: judges.clone(),
-        };
-        self.outbox.extend(said.into_iter().map(message));
-        self.round.answered += 1;
+        let turn = std::mem::take(&mut self.turn);
+        let gates = turn.gates.filter(|gates| !gates.passed.is_empty());
+        self.outbox
+            .extend(turn.emitted.into_iter().map(|signal| Message {
+                signal,
+                hat: Some(queued.hat.clone()),
+                gates: gates.clone(),
+                judges: judges.clone(),
+            }));
+        self.events.finished += 1;
         self.withheld.clear();
-        self.last = Some(Answered {
-            call,
+        self.last = Some(FinishedHat {
+            queued,
             progressed,
-            summary,
+            summary: turn.summary,
         });
     }
 
-    /// Says whether the turn made progress. Research changes only notes, which count if there is news to tell.
+    /// Counts the turn as idle or not, and returns whether it made progress. Research changes only
+    /// notes, which count if the hat emitted something new.
     fn count_turn(&mut self) -> bool {
-        let Some(Call { hat, .. }) = self.round.queue.front() else {
+        let Some(QueuedHat { hat, .. }) = self.events.queue.front() else {
             return false;
         };
         let turn = &self.turn;
         let idle = &mut self.idle;
-        let has_news = idle
-            .last_said
-            .insert(hat.clone(), turn.said.clone())
-            .as_ref()
-            != Some(&turn.said);
+        let before = idle.last_emitted.insert(hat.clone(), turn.emitted.clone());
+        let has_news = before.as_ref() != Some(&turn.emitted);
         let progressed = turn.changed_files || (turn.took_notes && has_news);
         if progressed {
-            idle.forget();
+            idle.reset();
         } else {
             idle.turns += 1;
             idle.hats.insert(hat.clone());
@@ -344,35 +321,37 @@ impl Relay {
         if let Some(at) = self.outbox.iter().position(|waiting| waiting == message) {
             self.outbox.remove(at);
         }
-        self.round.note(message);
+        self.events.record(message);
         match fate {
             Fate::Delivered { hats, exhausted } => {
-                hats.iter()
-                    .for_each(|hat| self.round.call(hat, [message.clone()]));
-                // Ralph's own messages get no such answer, or two spent hats could tell each other for ever.
-                let told = exhausted.iter().filter(|_| message.hat.is_some());
+                for hat in hats {
+                    self.events.activate(hat, [message.clone()]);
+                }
+                // Ralph's own messages cause no such report, or two exhausted hats could trigger
+                // each other for ever.
+                let reported = exhausted.iter().filter(|_| message.hat.is_some());
                 self.outbox
-                    .extend(told.map(|hat| routing::exhaustion(hat, &message.signal.topic)));
+                    .extend(reported.map(|hat| routing::exhaustion(hat, &message.signal.topic)));
             }
             Fate::Again { hat } => {
                 let earlier = self
                     .last
                     .take()
                     .into_iter()
-                    .flat_map(|last| last.call.messages);
+                    .flat_map(|it| it.queued.messages);
                 let kept = earlier.filter(|earlier| earlier.signal.topic != RESUME);
-                self.round.call(hat, kept.chain([message.clone()]));
+                self.events.activate(hat, kept.chain([message.clone()]));
             }
             Fate::Completes => {
-                self.round.promised_at = Some(self.round.answered);
-                self.round.queue.retain(|call| call.hat != COORDINATOR);
+                self.events.promised_at = Some(self.events.finished);
+                self.events.queue.retain(|queued| queued.hat != COORDINATOR);
             }
             Fate::Blocks => self.block(message),
             Fate::Overtaken { .. } | Fate::Noted => {}
         }
     }
 
-    /// On resuming, the hat goes again, and the gates run on what it has left.
+    /// Blocks the run. When it is resumed, the hat goes again, and the gates run on what it left.
     fn block(&mut self, message: &Message) {
         let Signal { topic, payload } = &message.signal;
         let because = match payload.trim() {
@@ -383,77 +362,67 @@ impl Relay {
             payload => format!(": {payload}"),
         };
         let by = message.hat.as_deref().unwrap_or("Ralph");
-        self.blocked = Some(text::line(
-            &format!("{by} published {topic}{because}"),
-            2_000,
-        ));
-        if let Some(Answered { call, .. }) = self.last.take() {
-            self.round.queue.push_front(call);
+        let reason = format!("{by} published {topic}{because}");
+        self.blocked = Some(text::line(&reason, 2_000));
+        if let Some(FinishedHat { queued, .. }) = self.last.take() {
+            self.events.queue.push_front(queued);
         }
         self.trees.given.clone_from(&self.trees.committed);
     }
 
     fn resume(&mut self) {
         self.blocked = None;
-        self.idle.forget();
+        self.idle.reset();
     }
 
-    fn go_back(&mut self) {
+    fn roll_back(&mut self) {
         self.turn.changed_files = false;
-        if let Some(round) = self.at_checkpoint.take() {
-            self.round = round;
-            self.turn = Turn::default();
+        if let Some(events) = self.at_checkpoint.take() {
+            self.events = events;
+            self.turn = HatTurn::default();
             self.last = None;
             self.outbox.clear();
         }
     }
 }
 
-impl Round {
+impl Events {
     fn is_promised(&self) -> bool {
         self.promised_at.is_some()
     }
 
-    fn note(&mut self, message: &Message) {
+    fn record(&mut self, message: &Message) {
         let topic = &message.signal.topic;
         self.published.insert(topic.clone());
-        self.trail.push_back(
-            message
-                .hat
-                .as_ref()
-                .map_or(topic.clone(), |hat| format!("{topic} ({hat})")),
-        );
+        self.trail.push_back(match &message.hat {
+            Some(hat) => format!("{topic} ({hat})"),
+            None => topic.clone(),
+        });
         if self.trail.len() > TRAIL {
             self.trail.pop_front();
         }
     }
 
-    /// There is more to do, so no promise stands.
-    fn call(&mut self, hat: &str, messages: impl IntoIterator<Item = Message>) {
+    /// Queues `hat` for `messages`. There is then more to do, so no promise stands.
+    fn activate(&mut self, hat: &str, messages: impl IntoIterator<Item = Message>) {
         self.promised_at = None;
-        if let Some(call) = self.queue.iter_mut().find(|call| call.hat == hat) {
-            call.messages.extend(messages);
-            call.since = self.answered;
+        if let Some(queued) = self.queue.iter_mut().find(|queued| queued.hat == hat) {
+            queued.messages.extend(messages);
+            queued.since = self.finished;
         } else {
             *self.activations.entry(hat.to_owned()).or_default() += 1;
-            let hat = hat.to_owned();
-            let messages = messages.into_iter().collect();
-            self.queue.push_back(Call {
-                hat,
-                messages,
-                since: self.answered,
+            self.queue.push_back(QueuedHat {
+                hat: hat.to_owned(),
+                messages: messages.into_iter().collect(),
+                since: self.finished,
             });
         }
     }
 }
 
-impl Call {
+impl QueuedHat {
     fn activation(&self) -> Activation {
-        let mut topics: Vec<_> = self
-            .messages
-            .iter()
-            .map(|message| message.signal.topic.clone())
-            .collect();
+        let mut topics = Vec::from_iter(self.messages.iter().map(|it| it.signal.topic.clone()));
         topics.dedup();
         Activation {
             hat: self.hat.clone(),
@@ -463,49 +432,34 @@ impl Call {
 }
 
 impl Idle {
-    fn forget(&mut self) {
+    fn reset(&mut self) {
         self.turns = 0;
         self.hats.clear();
     }
 }
 
 impl Trees {
-    fn follow(&mut self, event: &Event, is_a_hats: bool) {
+    /// Notes that the checkout holds the committed `tree`.
+    fn reset(&mut self, tree: &Oid) {
+        self.now = Some(tree.clone());
+        self.given = Some(tree.clone());
+        self.committed = Some(tree.clone());
+    }
+
+    fn follow(&mut self, event: &Event, is_hat_turn: bool) {
         match event {
-            Event::WorkBlocked { .. } if is_a_hats => {}
+            Event::WorkBlocked { .. } if is_hat_turn => {}
+            Event::WorkAccepted { tree, .. } => self.reset(tree),
+            _ if event.lane().is_some_and(|lane| lane != CHECKOUT) => {}
             Event::RunPrepared { tree, .. }
-            | Event::WorkAccepted { tree, .. }
             | Event::RunRewound { tree, .. }
-            | Event::WorkBlocked {
-                lane: CHECKOUT,
-                tree,
-                ..
-            }
-            | Event::WorkUndone {
-                lane: CHECKOUT,
-                tree,
-                ..
-            } => {
-                let tree = Some(tree.clone());
-                *self = Self {
-                    now: tree.clone(),
-                    given: tree.clone(),
-                    committed: tree,
-                };
-            }
+            | Event::WorkBlocked { tree, .. }
+            | Event::WorkUndone { tree, .. } => self.reset(tree),
             Event::BaselineRan { tree, .. } => {
-                (self.now, self.given) = (Some(tree.clone()), Some(tree.clone()))
+                self.now = Some(tree.clone());
+                self.given = Some(tree.clone());
             }
-            Event::AttemptSnapshotted {
-                lane: CHECKOUT,
-                tree,
-                ..
-            }
-            | Event::GatesRan {
-                lane: CHECKOUT,
-                tree,
-                ..
-            } => {
+            Event::AttemptSnapshotted { tree, .. } | Event::GatesRan { tree, .. } => {
                 self.now = Some(tree.clone());
             }
             Event::CheckoutAdopted { tree, changed, .. } => {

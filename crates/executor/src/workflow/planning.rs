@@ -1,4 +1,4 @@
-//! From a request to an approved plan, and through it.
+//! The workflow that turns a request into an approved plan, and then carries the plan out.
 //!
 //! ```text
 //! Asking → Asked → Drafting → Proposed → Approved
@@ -25,7 +25,7 @@ use ralph_model::{Event, StepId, planning, text};
 use serde::{Deserialize, Serialize};
 
 pub use self::progress::Progress;
-use super::{Amendment, Board, Want};
+use super::{Amendment, Board, Want, ending};
 
 /// An answer goes into every prompt of the plan.
 const LONGEST_ANSWER: usize = 32_000;
@@ -36,7 +36,7 @@ pub struct Planning {
     pub interview: Arc<Interview>,
     pub progress: Progress,
     phase: Phase,
-    /// A person's word, while the order that resumes the run with it may yet fail.
+    /// A person's response, until the order that resumes the run with it has succeeded or failed.
     response: Option<Response>,
     /// An agent's answer that is yet to be written into the project.
     unwritten: Option<Writing>,
@@ -44,7 +44,7 @@ pub struct Planning {
     stuck: Option<String>,
 }
 
-/// All that the person has said. It is empty for a roadmap that was there already.
+/// The person's request, answer and revisions. It is empty for a roadmap that existed already.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Interview {
     pub request: Option<Request>,
@@ -62,12 +62,12 @@ enum Phase {
     Approved,
 }
 
-/// What Ralph writes of a plan.
+/// A change that Ralph makes to a plan's files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Writing {
     /// What an agent gave as `part`.
     Answer { part: Part, answer: StepId },
-    /// The PRD in hand is finished.
+    /// The current PRD is finished.
     Archive { prd: String },
     /// The milestone is finished, and no agent would review the roadmap.
     Unreviewed { milestone: String },
@@ -76,7 +76,7 @@ pub enum Writing {
 }
 
 fn ask(part: Part) -> Vec<Want> {
-    vec![Want::Work(Subject::Inquiry(Inquiry::Planning(part)))]
+    super::ask(Inquiry::Planning(part))
 }
 
 fn write(writing: Writing) -> Vec<Want> {
@@ -115,7 +115,7 @@ impl Planning {
         self.phase == Phase::Approved
     }
 
-    /// Whether the plan's files are its own. Until they all are, some may be an older plan's.
+    /// Whether every file of the plan is written. Until then, some may be an older plan's.
     pub fn is_drafted(&self) -> bool {
         matches!(self.phase, Phase::Proposed | Phase::Approved) || self.is_revising()
     }
@@ -124,38 +124,35 @@ impl Planning {
         matches!(self.phase, Phase::Drafting(_)) && !self.interview.revisions.is_empty()
     }
 
-    pub fn wants(&self, in_hand: &[&Subject], parallel: usize) -> Vec<Want> {
+    pub fn wants(&self, active: &[&Subject], parallel: usize) -> Vec<Want> {
         match (&self.unwritten, &self.phase) {
             (Some(writing), _) => write(writing.clone()),
             _ if self.stuck.is_some() => Vec::new(),
             (None, Phase::Asking) => ask(Part::Questions),
             (None, Phase::Drafting(part)) => ask(part.clone()),
             (None, Phase::Asked | Phase::Proposed) => Vec::new(),
-            (None, Phase::Approved) => self.progress.wants(in_hand, parallel),
+            (None, Phase::Approved) => self.progress.wants(active, parallel),
         }
     }
 
     pub fn ending(&self) -> Ending {
-        let (state, reason) = match (&self.stuck, &self.phase) {
-            (Some(why), _) => (State::Blocked, why.clone()),
-            (None, Phase::Approved) => return self.progress.ending(),
+        match (&self.stuck, &self.phase) {
+            (Some(why), _) => ending(State::Blocked, why),
+            (None, Phase::Approved) => self.progress.ending(),
             (None, Phase::Asking | Phase::Asked) => {
                 let asked = text::count(self.interview.questions.len(), "question", "questions");
-                (
-                    State::NeedsAnswers,
-                    format!("{asked} before the plan is written"),
-                )
+                let reason = format!("{asked} before the plan is written");
+                ending(State::NeedsAnswers, reason)
             }
-            (None, Phase::Drafting(_) | Phase::Proposed) => (
-                State::NeedsApproval,
-                "the plan is written, and no code has been touched".to_owned(),
-            ),
-        };
-        Ending { state, reason }
+            (None, Phase::Drafting(_) | Phase::Proposed) => {
+                let reason = "the plan is written, and no code has been touched";
+                ending(State::NeedsApproval, reason)
+            }
+        }
     }
 
-    /// Whether a run that waits for a person can go on with `response`.
-    pub fn admits(&self, response: Option<&Response>) -> Result<(), String> {
+    /// Checks that a run that waits for a person can go on with `response`.
+    pub fn validate_response(&self, response: Option<&Response>) -> Result<(), String> {
         let refuse = |why: &str| Err(why.to_owned());
         match (response, &self.phase) {
             (Some(Response::Words(words)), _) if words.is_empty() => {
@@ -178,27 +175,24 @@ impl Planning {
         }
     }
 
-    /// Adds the whole plan's progress, and what is wanted of a person.
-    pub fn report(&self, status: &mut RunStatus, gates: &[Gate]) {
-        self.progress.report(status);
+    /// Adds to `status` the whole plan's progress, and what the run needs from a person.
+    pub fn add_to_status(&self, status: &mut RunStatus, gates: &[Gate]) {
+        self.progress.add_to_status(status);
         match status.state {
             State::NeedsAnswers => status.questions.clone_from(&self.interview.questions),
             State::NeedsApproval => {
-                status.to_approve = self
-                    .parts()
-                    .iter()
-                    .filter_map(|part| self.workspace.file_of(part))
-                    .collect();
+                let file = |part: &Part| self.workspace.file_of(part);
+                status.to_approve = self.parts().iter().filter_map(file).collect();
                 status.gates_to_approve = gates.to_vec();
             }
             _ => {}
         }
-        // Its gates are yet to come, and no work is done without them.
+        // A new project's gates come with its plan, and no work is done before that.
         status.verified |= !self.is_drafted() && self.workspace.roadmap.is_some();
     }
 
-    pub fn apply(&mut self, event: &Event, subject: Option<&Subject>) {
-        self.progress.apply(event, subject);
+    pub fn apply(&mut self, event: &Event, finished: Option<&Subject>) {
+        self.progress.apply(event, finished);
         match event {
             Event::PlanResponded { response } => self.response = Some(response.clone()),
             Event::OrderFailed { .. } => self.response = None,
@@ -207,7 +201,7 @@ impl Planning {
                 inquiry: Inquiry::Planning(part),
                 answer,
                 ..
-            } => self.hear(part, answer),
+            } => self.apply_answer(part, answer),
             Event::PlanAdvanced { landmark } => {
                 self.unwritten = None;
                 if let Landmark::Written(part) = landmark {
@@ -240,12 +234,10 @@ impl Planning {
         }
     }
 
-    fn hear(&mut self, part: &Part, answer: &Answer) {
+    fn apply_answer(&mut self, part: &Part, answer: &Answer) {
         match (answer, part) {
             (Answer::Questions(questions), _) => {
-                Arc::make_mut(&mut self.interview)
-                    .questions
-                    .clone_from(questions);
+                Arc::make_mut(&mut self.interview).questions = questions.clone();
                 self.phase = Phase::Asked;
                 if self.is_unattended() {
                     self.start_drafting();
@@ -271,7 +263,7 @@ impl Planning {
         }
     }
 
-    /// What a person approves, in the order of writing.
+    /// The parts that a person approves, in the order in which they are written.
     fn parts(&self) -> Vec<Part> {
         match self.workspace.roadmap {
             Some(_) => vec![Part::Vision, Part::Architecture, Part::Roadmap],
@@ -285,12 +277,8 @@ impl Planning {
 
     fn draft_after(&mut self, written: &Part) {
         if self.phase == Phase::Drafting(written.clone()) {
-            self.draft(
-                self.parts()
-                    .into_iter()
-                    .skip_while(|part| part != written)
-                    .nth(1),
-            );
+            let mut rest = self.parts().into_iter().skip_while(|part| part != written);
+            self.draft(rest.nth(1));
         }
     }
 

@@ -1,16 +1,16 @@
 //! What comes before a story is built: research, exploration, and then one review of the plan.
 
-use ralph_model::Event;
 use ralph_model::inquiry::{Answer, Contest, Inquiry};
 use ralph_model::plan::{Story, Subject, Topic};
+use ralph_model::{Event, StepId};
 use serde::{Deserialize, Serialize};
 
-use super::{Amendment, Exploration, Want};
+use super::{Amendment, Exploration, Want, ask};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Study {
+pub struct Preparation {
     researched: bool,
-    /// The questions that have been explored, and the one that is being.
+    /// The questions that have been explored.
     explored: Vec<String>,
     exploring: Option<Exploration>,
     reviewed: bool,
@@ -18,92 +18,65 @@ pub struct Study {
     unwritten: Option<Amendment>,
 }
 
-impl Study {
-    pub const NEW: Self = Self {
-        researched: false,
-        explored: Vec::new(),
-        exploring: None,
-        reviewed: false,
-        unwritten: None,
-    };
-
-    /// Nothing, once the story can be built.
+impl Preparation {
+    /// What must be done before `story` is built. Empty once it can be.
     pub fn wants(&self, story: &Story) -> Vec<Want> {
-        let ask = |inquiry| vec![Want::Work(Subject::Inquiry(inquiry))];
+        let id = story.id.clone();
+        let exploration = || {
+            self.exploring
+                .clone()
+                .or_else(|| self.next_exploration(story))
+        };
         let is_last = self.open_topics(story).count() <= 1;
         if let Some(amendment) = &self.unwritten {
             vec![Want::Write(amendment.clone())]
         } else if !self.researched && !story.research.is_empty() {
-            ask(Inquiry::Research {
-                story: story.id.clone(),
-            })
-        } else if let Some(exploration) = self
-            .exploring
-            .clone()
-            .or_else(|| self.next_exploration(story))
-        {
+            ask(Inquiry::Research { story: id })
+        } else if let Some(exploration) = exploration() {
             exploration.wants(is_last)
         } else if !self.reviewed && (self.researched || !self.explored.is_empty()) {
-            ask(Inquiry::PlanReview {
-                story: story.id.clone(),
-            })
+            ask(Inquiry::PlanReview { story: id })
         } else {
             Vec::new()
         }
     }
 
-    pub fn apply(&mut self, story: &Story, event: &Event, subject: Option<&Subject>) {
-        let document = |answer: &Answer| {
-            if let Answer::Document(step) = answer {
-                Some(*step)
-            } else {
-                None
-            }
-        };
+    pub fn apply(&mut self, story: &Story, event: &Event, finished: Option<&Subject>) {
         match event {
             Event::QueryAnswered {
-                inquiry: Inquiry::Research { story },
-                answer,
-                ..
-            } => {
-                self.researched = true;
-                self.unwritten = document(answer).map(|report| Amendment::Research {
-                    story: story.clone(),
-                    report,
-                });
-            }
-            Event::QueryAnswered {
-                inquiry: Inquiry::PlanReview { story },
-                answer,
-                ..
-            } => {
-                self.reviewed = true;
-                self.unwritten = document(answer).map(|changes| Amendment::Revision {
-                    story: story.clone(),
-                    changes,
-                });
-            }
+                inquiry, answer, ..
+            } => match inquiry.clone() {
+                Inquiry::Research { story } => {
+                    self.researched = true;
+                    self.unwritten =
+                        document(answer).map(|report| Amendment::Research { story, report });
+                }
+                Inquiry::PlanReview { story } => {
+                    self.reviewed = true;
+                    self.unwritten =
+                        document(answer).map(|changes| Amendment::Revision { story, changes });
+                }
+                _ => self.explore(story, event, finished),
+            },
             Event::ProjectAmended { .. } if self.unwritten.is_some() => self.unwritten = None,
             Event::ProjectAmended { .. } => {
-                self.explored.extend(
-                    self.exploring
-                        .take()
-                        .map(|exploration| exploration.contest.question),
-                );
+                let question = self.exploring.take().map(|it| it.contest.question);
+                self.explored.extend(question);
             }
-            Event::QueryAnswered { .. }
-            | Event::ApproachBuilt { .. }
+            Event::ApproachBuilt { .. }
             | Event::WorkAccepted { .. }
-            | Event::WorkBlocked { .. } => {
-                self.exploring = self
-                    .exploring
-                    .take()
-                    .or_else(|| self.next_exploration(story));
-                self.exploring
-                    .iter_mut()
-                    .for_each(|exploration| exploration.apply(event, subject));
-            }
+            | Event::WorkBlocked { .. } => self.explore(story, event, finished),
             _ => {}
+        }
+    }
+
+    /// Folds `event` into the current exploration, and begins the next one if there is none.
+    fn explore(&mut self, story: &Story, event: &Event, finished: Option<&Subject>) {
+        if self.exploring.is_none() {
+            self.exploring = self.next_exploration(story);
+        }
+        if let Some(exploration) = &mut self.exploring {
+            exploration.apply(event, finished);
         }
     }
 
@@ -121,5 +94,13 @@ impl Study {
             question: topic.question.clone(),
         };
         Some(Exploration::new(contest, &topic.approaches))
+    }
+}
+
+/// The step whose answer is a document, if `answer` is one.
+fn document(answer: &Answer) -> Option<StepId> {
+    match answer {
+        Answer::Document(step) => Some(*step),
+        _ => None,
     }
 }

@@ -1,4 +1,4 @@
-//! A plan's stories, and how each stands.
+//! The workflow of a task file: which stories are done, blocked or next.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -9,15 +9,15 @@ use ralph_model::status::{BlockedWork, Ending, State, StoryCounts};
 use ralph_model::{Event, StoryId, text};
 use serde::{Deserialize, Serialize};
 
-use super::Want;
-use super::preparation::Study;
+use super::preparation::Preparation;
+use super::{Want, ending};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Board {
     pub plan: Arc<Plan>,
     given_up: BTreeMap<StoryId, GivenUp>,
-    /// For the open stories whose research or exploration has begun.
-    studies: BTreeMap<StoryId, Study>,
+    /// The research and exploration of each open story that has begun any.
+    preparations: BTreeMap<StoryId, Preparation>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,43 +46,42 @@ impl Board {
         Self {
             plan: Arc::new(plan),
             given_up: BTreeMap::new(),
-            studies: BTreeMap::new(),
+            preparations: BTreeMap::new(),
         }
     }
 
     /// Stories that have begun keep their places; the rest of the `parallel` go to those that are next.
-    pub fn wants(&self, in_hand: &[&Subject], parallel: usize) -> Vec<Want> {
-        let mut active: Vec<&Story> = Vec::new();
-        let begun = in_hand
+    pub fn wants(&self, active: &[&Subject], parallel: usize) -> Vec<Want> {
+        let mut chosen: Vec<&Story> = Vec::new();
+        let begun = active
             .iter()
-            .filter_map(|subject| self.open_story(subject.serves()?))
-            .map(|s| (s, true));
+            .filter_map(|subject| self.open_story(subject.serves()?));
+        for story in begun {
+            if chosen.iter().all(|other| other.id != story.id) {
+                chosen.push(story);
+            }
+        }
         let mut next = ready(&self.plan)
             .filter(|story| !self.is_given_up(&story.id))
             .peekable();
         let batch = next.peek().map(|story| story.batch);
-        let next = next
-            .filter(|story| Some(story.batch) == batch)
-            .map(|story| (story, false));
-        for (story, has_begun) in begun.chain(next) {
-            if !has_begun && active.len() >= parallel {
+        for story in next.filter(|story| Some(story.batch) == batch) {
+            if chosen.len() >= parallel {
                 break;
-            }
-            if active.iter().all(|other| other.id != story.id) {
-                active.push(story);
+            } else if chosen.iter().all(|other| other.id != story.id) {
+                chosen.push(story);
             }
         }
+        let unprepared = Preparation::default();
         let wants_of = |story: &Story| {
-            let is_being_built = in_hand
-                .iter()
-                .any(|subject| subject.story_id() == Some(&story.id));
-            let study = self.studies.get(&story.id).unwrap_or(const { &Study::NEW });
-            match study.wants(story) {
+            let is_being_built = active.iter().any(|it| it.story_id() == Some(&story.id));
+            let preparation = self.preparations.get(&story.id).unwrap_or(&unprepared);
+            match preparation.wants(story) {
                 wants if !wants.is_empty() && !is_being_built => wants,
                 _ => vec![Want::Work(Subject::Story(story.clone()))],
             }
         };
-        active.into_iter().flat_map(wants_of).collect()
+        chosen.into_iter().flat_map(wants_of).collect()
     }
 
     pub fn story(&self, id: &StoryId) -> Option<&Story> {
@@ -141,89 +140,65 @@ impl Board {
         }
     }
 
-    /// What was given up, and the stories that need one of those.
+    /// The stories that were given up, and those that need one of them.
     pub fn blocked_work(&self) -> Vec<BlockedWork> {
         let describe = |story: &Story| {
-            let (reason, saved) = match self.given_up.get(&story.id) {
-                Some(GivenUp {
-                    reason,
-                    saved,
-                    dropped: true,
-                }) => (
-                    format!("{reason}; only `ralph resume --retry` reopens it"),
-                    saved.clone(),
-                ),
-                Some(given_up) => (given_up.reason.clone(), given_up.saved.clone()),
-                None => (
-                    format!(
-                        "it needs {}",
-                        story.depends_on.iter().find(|id| self.is_given_up(id))?
-                    ),
-                    None,
-                ),
+            let given_up = self.given_up.get(&story.id);
+            let reason = match given_up {
+                Some(it) if it.dropped => {
+                    format!("{}; only `ralph resume --retry` reopens it", it.reason)
+                }
+                Some(it) => it.reason.clone(),
+                None => {
+                    let needed = story.depends_on.iter().find(|id| self.is_given_up(id))?;
+                    format!("it needs {needed}")
+                }
             };
             Some(BlockedWork {
                 story: Some(story.id.clone()),
                 title: story.title.clone(),
                 reason,
-                saved,
+                saved: given_up.and_then(|it| it.saved.clone()),
             })
         };
-        self.plan
-            .stories
-            .iter()
-            .filter(|story| !story.done)
-            .filter_map(describe)
-            .collect()
+        let open = self.plan.stories.iter().filter(|story| !story.done);
+        open.filter_map(describe).collect()
     }
 
     pub fn ending(&self) -> Ending {
-        let StoryCounts {
-            total,
-            done,
-            blocked,
-        } = self.counts();
-        let progress = format!("{done} of {} done", text::count(total, "story", "stories"));
-        match total - done {
-            0 => Ending {
-                state: State::Done,
-                reason: progress,
-            },
-            open if open == blocked => Ending {
-                state: State::Blocked,
-                reason: format!("{progress}, {blocked} blocked"),
-            },
-            open => Ending {
-                state: State::Blocked,
-                reason: format!(
-                    "{progress}, {blocked} blocked, {} waiting for those",
-                    open - blocked
-                ),
-            },
+        let counts = self.counts();
+        let total = text::count(counts.total, "story", "stories");
+        let mut reason = format!("{} of {total} done", counts.done);
+        let open = counts.total - counts.done;
+        if open == 0 {
+            return ending(State::Done, reason);
         }
+        reason += &format!(", {} blocked", counts.blocked);
+        if open > counts.blocked {
+            reason += &format!(", {} waiting for those", open - counts.blocked);
+        }
+        ending(State::Blocked, reason)
     }
 
-    pub fn apply(&mut self, event: &Event, subject: Option<&Subject>) {
-        let served = match event {
+    /// Folds in `event`. `finished` is the work that the event ends, if any.
+    pub fn apply(&mut self, event: &Event, finished: Option<&Subject>) {
+        let prepared = match event {
             Event::ProjectAmended { story, .. } => story.as_ref(),
-            _ => subject
+            _ => finished
                 .filter(|subject| subject.story().is_none())
                 .and_then(Subject::serves),
         };
-        if let Some(story) =
-            served.and_then(|id| self.plan.stories.iter().find(|story| story.id == *id))
-        {
-            self.studies
-                .entry(story.id.clone())
-                .or_default()
-                .apply(story, event, subject);
+        let stories = &self.plan.stories;
+        if let Some(story) = prepared.and_then(|id| stories.iter().find(|story| story.id == *id)) {
+            let preparation = self.preparations.entry(story.id.clone()).or_default();
+            preparation.apply(story, event, finished);
         }
         match event {
             Event::PlanChanged { plan } => self.plan = Arc::new(plan.clone()),
             Event::PlanEdited(edit) => Arc::make_mut(&mut self.plan).edit(edit),
             Event::WorkAccepted {
                 story: Some(id), ..
-            } => self.mark(id, true),
+            } => self.set_done(id, true),
             Event::WorkBlocked {
                 story: Some(id),
                 reason,
@@ -236,7 +211,7 @@ impl Board {
                 saved,
                 ..
             } => {
-                self.mark(story, false);
+                self.set_done(story, false);
                 self.give_up(story, reason, saved, true);
             }
             Event::RunResumed { reopened } => self.given_up.retain(|id, _| !reopened.contains(id)),
@@ -244,41 +219,34 @@ impl Board {
                 story: Some(story), ..
             } => _ = self.given_up.remove(story),
             Event::RunRewound { done, .. } => {
-                self.studies.clear();
+                self.preparations.clear();
                 let done: HashSet<_> = done.iter().collect();
-                Arc::make_mut(&mut self.plan)
-                    .stories
-                    .iter_mut()
-                    .for_each(|story| story.done = done.contains(&story.id));
+                for story in &mut Arc::make_mut(&mut self.plan).stories {
+                    story.done = done.contains(&story.id);
+                }
             }
             _ => return,
         }
         let stories = &self.plan.stories;
-        self.given_up
-            .retain(|id, _| stories.iter().any(|story| story.id == *id && !story.done));
-        self.studies
-            .retain(|id, _| stories.iter().any(|story| story.id == *id && !story.done));
+        let is_open = |id: &StoryId| stories.iter().any(|story| story.id == *id && !story.done);
+        self.given_up.retain(|id, _| is_open(id));
+        self.preparations.retain(|id, _| is_open(id));
     }
 
-    fn mark(&mut self, id: &StoryId, done: bool) {
-        if let Some(story) = Arc::make_mut(&mut self.plan)
-            .stories
-            .iter_mut()
-            .find(|story| story.id == *id)
-        {
+    fn set_done(&mut self, id: &StoryId, done: bool) {
+        let stories = &mut Arc::make_mut(&mut self.plan).stories;
+        if let Some(story) = stories.iter_mut().find(|story| story.id == *id) {
             story.done = done;
         }
     }
 
     fn give_up(&mut self, id: &StoryId, reason: &str, saved: &Option<String>, dropped: bool) {
-        self.given_up.insert(
-            id.clone(),
-            GivenUp {
-                reason: reason.to_owned(),
-                saved: saved.clone(),
-                dropped,
-            },
-        );
+        let entry = GivenUp {
+            reason: reason.to_owned(),
+            saved: saved.clone(),
+            dropped,
+        };
+        self.given_up.insert(id.clone(), entry);
     }
 }
 
@@ -296,7 +264,7 @@ mod tests {
             stories: stories.into(),
             ..Plan::default()
         });
-        let wanted = |board: &Board| -> String {
+        let next_ids = |board: &Board| -> String {
             let wants = board.wants(&[], 3);
             wants
                 .iter()
@@ -309,10 +277,10 @@ mod tests {
                 })
                 .collect()
         };
-        assert_eq!(wanted(&board), "A");
+        assert_eq!(next_ids(&board), "A");
         board.give_up(&"A".into(), "stuck", &None, false);
-        assert_eq!(wanted(&board), "BC");
-        board.mark(&"C".into(), true);
-        assert_eq!(wanted(&board), "B");
+        assert_eq!(next_ids(&board), "BC");
+        board.set_done(&"C".into(), true);
+        assert_eq!(next_ids(&board), "B");
     }
 }

@@ -1,4 +1,4 @@
-//! One hat's turn: what it may say, and which checks stand between its words and the others.
+//! One hat's turn: what it may emit, and which checks come before that is published.
 
 use ralph_model::hats::{Hat, Hats, MAX_SIGNALS, Signal};
 use ralph_model::plan::Subject;
@@ -7,11 +7,11 @@ use ralph_model::verify::GateRun;
 use ralph_model::{Event, hats, text};
 use serde::{Deserialize, Serialize};
 
-use super::Relay;
+use super::HatsState;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Turn {
-    pub said: Vec<Signal>,
+pub(super) struct HatTurn {
+    pub emitted: Vec<Signal>,
     /// The end of its final message.
     pub summary: String,
     /// Whether that message ended with the promise in its tags.
@@ -21,10 +21,10 @@ pub(super) struct Turn {
     pub gates: Option<GateRun>,
 }
 
-impl Turn {
-    pub fn hear(&mut self, signal: &Signal) {
-        if !self.said.contains(signal) {
-            self.said.push(signal.clone());
+impl HatTurn {
+    pub fn record_emit(&mut self, signal: &Signal) {
+        if !self.emitted.contains(signal) {
+            self.emitted.push(signal.clone());
         }
     }
 
@@ -35,14 +35,17 @@ impl Turn {
         }
     }
 
-    fn has_said(&self, topic: &str) -> bool {
-        self.said.iter().any(|signal| signal.topic == topic)
+    fn has_emitted(&self, topic: &str) -> bool {
+        self.emitted.iter().any(|signal| signal.topic == topic)
     }
 }
 
-impl Relay {
-    fn wearing<'a>(&self, hats: &'a Hats) -> Option<&'a Hat> {
-        self.round.queue.front().map(|call| hats.get(&call.hat))
+impl HatsState {
+    fn current_hat<'a>(&self, hats: &'a Hats) -> Option<&'a Hat> {
+        self.events
+            .queue
+            .front()
+            .map(|queued| hats.get(&queued.hat))
     }
 
     /// The record of `signal`, if the hat whose turn it is has emitted it and may do so.
@@ -73,7 +76,7 @@ impl Relay {
 
     /// Checks that the current hat may emit `signal`. The error is written for its agent.
     fn check_signal(&self, hats: &Hats, signal: &Signal) -> Result<(), String> {
-        let hat = self.wearing(hats).ok_or("no hat is having its turn")?;
+        let hat = self.current_hat(hats).ok_or("no hat is having its turn")?;
         let topic = signal.topic.as_str();
         let shown = text::line(&signal.topic, 60);
         if topic != hats.promise {
@@ -81,10 +84,7 @@ impl Relay {
         }
         hats::check_payload(&signal.payload)?;
         if !hats.may_publish(hat, topic) {
-            let own: Vec<_> = hats
-                .topics_of(hat)
-                .map(|topic| format!("`{topic}`"))
-                .collect();
+            let own = Vec::from_iter(hats.topics_of(hat).map(|topic| format!("`{topic}`")));
             let remedy = match own.as_slice() {
                 [] => "it publishes nothing, so just end the turn".to_owned(),
                 own => format!("its topics are {}", own.join(", ")),
@@ -96,8 +96,8 @@ impl Relay {
         }
         let is_missing = |topic: &&String| {
             **topic != hats.promise
-                && !self.round.published.contains(*topic)
-                && !self.turn.has_said(topic)
+                && !self.events.published.contains(*topic)
+                && !self.turn.has_emitted(topic)
         };
         let missing: Vec<_> = hats.required_events.iter().filter(is_missing).collect();
         if topic == hats.promise && !missing.is_empty() {
@@ -106,7 +106,7 @@ impl Relay {
                 text::some_of(&missing)
             ));
         }
-        if self.turn.said.len() >= MAX_SIGNALS && !self.turn.said.contains(signal) {
+        if self.turn.emitted.len() >= MAX_SIGNALS && !self.turn.emitted.contains(signal) {
             return Err(format!(
                 "a turn can publish {MAX_SIGNALS} events, and this one has; end it now"
             ));
@@ -114,41 +114,37 @@ impl Relay {
         Ok(())
     }
 
-    /// What a finished turn has said without `ralph emit`: the promise as its last line, or else its default.
+    /// What a finished turn emits without `ralph emit`: the promise if that was its last line, or
+    /// else the hat's default topic.
     pub fn implied(&self, hats: &Hats) -> Option<Signal> {
         let ends_with_promise = self.turn.claimed
             || self.turn.summary.lines().last().map(str::trim) == Some(&hats.promise);
         let promise = Signal::new(&hats.promise, "");
         if ends_with_promise
-            && !self.turn.has_said(&hats.promise)
+            && !self.turn.has_emitted(&hats.promise)
             && self.check_signal(hats, &promise).is_ok()
         {
             return Some(promise);
         }
-        let default = self
-            .wearing(hats)?
-            .default_publishes
-            .as_ref()
-            .filter(|_| self.turn.said.is_empty());
-        default.map(|topic| Signal::new(topic, ""))
+        let default = self.current_hat(hats)?.default_publishes.as_ref()?;
+        self.turn
+            .emitted
+            .is_empty()
+            .then(|| Signal::new(default, ""))
     }
 
-    /// Whether the gates stand between a finished turn and the other hats.
+    /// Whether a finished turn must pass the gates before its events are published.
     pub fn needs_gates(&self, hats: &Hats) -> bool {
-        let Some(hat) = self.wearing(hats) else {
+        let Some(hat) = self.current_hat(hats) else {
             return false;
         };
         // Red gates must not keep a hat from giving up.
-        if self
-            .turn
-            .said
-            .iter()
-            .any(|signal| hats.is_dead_end(signal, &hat.id))
-        {
+        let gives_up = |signal: &Signal| hats.is_dead_end(signal, &hat.id);
+        if self.turn.emitted.iter().any(gives_up) {
             return false;
         }
         let changed = self.trees.now != self.trees.given;
-        self.turn.has_said(&hats.promise)
-            || (changed && (!hat.skips_gates || self.round.is_promised()))
+        self.turn.has_emitted(&hats.promise)
+            || (changed && (!hat.skips_gates || self.events.is_promised()))
     }
 }

@@ -1,4 +1,5 @@
-//! An approved plan's way: PRD by PRD, a review after each milestone, and at last the vision check.
+//! Carrying out an approved plan: one PRD at a time, a review after each milestone, and at last the
+//! vision check.
 
 use std::sync::Arc;
 
@@ -9,12 +10,12 @@ use ralph_model::{Event, text};
 use serde::{Deserialize, Serialize};
 
 use super::{Writing, ask, write};
-use crate::workflow::{Board, Want};
+use crate::workflow::{Board, Want, ending};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     roadmap: Option<Arc<Roadmap>>,
-    /// The stories in hand, and the PRD that they spell out.
+    /// The current stories, and the PRD that they belong to.
     pub board: Option<Board>,
     prd: Option<String>,
     has_criteria: bool,
@@ -46,23 +47,17 @@ impl Progress {
 
     /// Whether what the vision check finds missing becomes a PRD. Without a bound a run might never end.
     pub fn may_make_up_for_gaps(&self) -> bool {
-        self.shortfall == Shortfall::Retried
-            || !self
-                .roadmap
-                .as_ref()
-                .is_some_and(|it| it.has_made_up_for_gaps())
+        let roadmap = self.roadmap.as_deref();
+        self.shortfall == Shortfall::Retried || !roadmap.is_some_and(Roadmap::has_made_up_for_gaps)
     }
 
-    pub fn wants(&self, in_hand: &[&Subject], parallel: usize) -> Vec<Want> {
+    pub fn wants(&self, active: &[&Subject], parallel: usize) -> Vec<Want> {
         if let Some(board) = &self.board {
-            let is_settled = board
-                .plan
-                .stories
-                .iter()
-                .all(|story| story.done || board.is_dropped(&story.id));
+            let mut stories = board.plan.stories.iter();
+            let is_finished = stories.all(|story| story.done || board.is_dropped(&story.id));
             return match &self.prd {
-                Some(prd) if is_settled => write(Writing::Archive { prd: prd.clone() }),
-                _ => board.wants(in_hand, parallel),
+                Some(prd) if is_finished => write(Writing::Archive { prd: prd.clone() }),
+                _ => board.wants(active, parallel),
             };
         }
         let Some(roadmap) = &self.roadmap else {
@@ -86,67 +81,53 @@ impl Progress {
     }
 
     pub fn ending(&self) -> Ending {
-        let prds = self
-            .roadmap
-            .as_deref()
-            .map(Roadmap::to_string)
-            .unwrap_or_default();
-        let (state, reason) = match (&self.board, &self.prd, &self.shortfall) {
+        let prds = self.roadmap.as_deref().map(Roadmap::to_string);
+        let prds = prds.unwrap_or_default();
+        let reason = match (&self.board, &self.prd, &self.shortfall) {
             (Some(board), None, _) => return board.ending(),
-            (Some(board), Some(prd), _) => (
-                State::Blocked,
-                format!("{prds}; in {prd}, {}", board.ending().reason),
-            ),
-            (None, _, Shortfall::Reported(missing)) => (
-                State::Blocked,
-                format!(
-                    "{prds}, but this is still missing: {}",
-                    text::some_of(missing)
-                ),
-            ),
+            (Some(board), Some(prd), _) => format!("{prds}; in {prd}, {}", board.ending().reason),
+            (None, _, Shortfall::Reported(missing)) => {
+                let missing = text::some_of(missing);
+                format!("{prds}, but this is still missing: {missing}")
+            }
             _ if !self.dropped.is_empty() => {
                 let dropped = text::count(self.dropped.len(), "story", "stories");
-                (State::Blocked, format!("{prds}, with {dropped} dropped"))
+                format!("{prds}, with {dropped} dropped")
             }
-            _ => (State::Done, prds),
+            _ => return ending(State::Done, prds),
         };
-        Ending { state, reason }
+        ending(State::Blocked, reason)
     }
 
-    /// Adds the finished PRDs to a status that has the one in hand.
-    pub fn report(&self, status: &mut RunStatus) {
+    /// Adds the finished PRDs to a status that has only the current one.
+    pub fn add_to_status(&self, status: &mut RunStatus) {
         let Some(roadmap) = &self.roadmap else { return };
         let finished = || roadmap.prds().filter(|prd| prd.done);
         let stories: usize = finished().map(|prd| prd.stories).sum();
         status.stories.done += stories;
         status.stories.blocked += self.dropped.len();
         status.stories.total += stories + self.dropped.len();
-        let total = roadmap.prds().count();
-        let done = finished().count();
         status.prds = Some(PrdCounts {
-            total,
-            done,
+            total: roadmap.prds().count(),
+            done: finished().count(),
             current: self.prd.clone(),
         });
-        status
-            .blocked
-            .extend(self.dropped.iter().map(|(_, story)| story.clone()));
+        let blocked = &mut status.blocked;
+        blocked.extend(self.dropped.iter().map(|(_, story)| story.clone()));
         if let Shortfall::Reported(missing) = &self.shortfall {
-            status
-                .blocked
-                .extend(missing.iter().map(|criterion| BlockedWork {
-                    story: None,
-                    title: criterion.clone(),
-                    reason: "not met; project.vision-check.md says why".to_owned(),
-                    saved: None,
-                }));
+            blocked.extend(missing.iter().map(|criterion| BlockedWork {
+                story: None,
+                title: criterion.clone(),
+                reason: "not met; project.vision-check.md says why".to_owned(),
+                saved: None,
+            }));
         }
     }
 
-    pub fn apply(&mut self, event: &Event, subject: Option<&Subject>) {
-        self.board
-            .iter_mut()
-            .for_each(|board| board.apply(event, subject));
+    pub fn apply(&mut self, event: &Event, finished: Option<&Subject>) {
+        if let Some(board) = &mut self.board {
+            board.apply(event, finished);
+        }
         match event {
             Event::PlanRead(chart) => self.read(chart),
             Event::PlanAdvanced {
@@ -168,19 +149,13 @@ impl Progress {
         }
     }
 
+    /// Takes in the plan's files as they are now.
     pub fn read(&mut self, chart: &Chart) {
         let mut board = self.board.take();
-        if let Some(left) = self
-            .prd
-            .take()
-            .filter(|prd| Some(prd) != chart.prd.as_ref())
-        {
-            let given_up = board
-                .take()
-                .map(|board| board.blocked_work())
-                .unwrap_or_default();
+        if let Some(left) = self.prd.take_if(|prd| Some(&*prd) != chart.prd.as_ref()) {
+            let given_up = board.take().into_iter().flat_map(|it| it.blocked_work());
             self.dropped
-                .extend(given_up.into_iter().map(|story| (left.clone(), story)));
+                .extend(given_up.map(|story| (left.clone(), story)));
         }
         self.board = chart.plan.clone().map(|plan| match board {
             Some(mut board) => {
@@ -192,21 +167,13 @@ impl Progress {
         self.prd = chart.prd.clone();
         self.has_criteria = chart.has_criteria;
         self.roadmap = chart.roadmap.clone().map(Arc::new);
-        let is_finished = |id: &str| {
-            chart
-                .roadmap
-                .as_ref()
-                .and_then(|it| it.prd(id))
-                .is_some_and(|prd| prd.done)
-        };
-        self.dropped.retain(|(prd, _)| is_finished(prd));
-        // The roadmap has those of earlier runs too, and words for a story that can no longer be reopened.
-        for prd in chart
-            .roadmap
-            .iter()
-            .flat_map(Roadmap::prds)
-            .filter(|prd| prd.done)
-        {
+        let prds = chart.roadmap.iter().flat_map(Roadmap::prds);
+        let finished: Vec<_> = prds.filter(|prd| prd.done).collect();
+        self.dropped
+            .retain(|(id, _)| finished.iter().any(|prd| prd.id == *id));
+        // The roadmap also lists those of earlier runs, and its reason does not offer to reopen
+        // the story.
+        for prd in finished {
             for DroppedStory { id, title, reason } in prd.dropped.iter().cloned() {
                 let story = Some(id.into());
                 let known = self
@@ -214,15 +181,13 @@ impl Progress {
                     .extract_if(.., |(of, work)| *of == prd.id && work.story == story)
                     .last();
                 let saved = known.and_then(|(_, work)| work.saved);
-                self.dropped.push((
-                    prd.id.clone(),
-                    BlockedWork {
-                        story,
-                        title,
-                        reason,
-                        saved,
-                    },
-                ));
+                let work = BlockedWork {
+                    story,
+                    title,
+                    reason,
+                    saved,
+                };
+                self.dropped.push((prd.id.clone(), work));
             }
         }
     }

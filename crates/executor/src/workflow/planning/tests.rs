@@ -79,7 +79,7 @@ fn with_a_story(prd: &str, chart: Chart) -> Chart {
 }
 
 impl Planning {
-    fn wanted(&self) -> Vec<Want> {
+    fn next_wants(&self) -> Vec<Want> {
         self.wants(&[], 1)
     }
 
@@ -90,8 +90,8 @@ impl Planning {
 
     /// Answers what is being asked for, and returns that.
     fn answer(&mut self, answer: Answer) -> Part {
-        let [Want::Work(Subject::Inquiry(Inquiry::Planning(part)))] = &self.wanted()[..] else {
-            panic!("nothing is asked: {:?}", self.wanted());
+        let [Want::Work(Subject::Inquiry(Inquiry::Planning(part)))] = &self.next_wants()[..] else {
+            panic!("nothing is asked: {:?}", self.next_wants());
         };
         self.after(Event::QueryAnswered {
             lane: LaneId(1),
@@ -104,7 +104,7 @@ impl Planning {
     fn write_next(&mut self) -> Part {
         let part = self.answer(Answer::Document(StepId(7)));
         assert_eq!(
-            self.wanted(),
+            self.next_wants(),
             write(Writing::Answer {
                 part: part.clone(),
                 answer: StepId(7)
@@ -122,7 +122,7 @@ impl Planning {
         })
     }
 
-    fn told(&mut self, words: &str) -> &mut Self {
+    fn responded(&mut self, words: &str) -> &mut Self {
         self.after(Event::PlanResponded {
             response: Response::Words(words.to_owned()),
         })
@@ -131,7 +131,7 @@ impl Planning {
 
     /// How the run ends, if it wants nothing.
     fn end(&self) -> Option<State> {
-        self.wanted().is_empty().then(|| self.ending().state)
+        self.next_wants().is_empty().then(|| self.ending().state)
     }
 }
 
@@ -139,7 +139,7 @@ impl Planning {
 fn a_project_is_drafted_in_order_and_again_for_each_revision() {
     let mut planning = requested(project(), false);
     assert_eq!(planning.end(), Some(State::NeedsAnswers));
-    planning.told("1A");
+    planning.responded("1A");
     assert_eq!(
         [(); 3].map(|()| planning.write_next()),
         [Part::Vision, Part::Architecture, Part::Roadmap]
@@ -150,7 +150,7 @@ fn a_project_is_drafted_in_order_and_again_for_each_revision() {
     );
 
     assert_eq!(
-        planning.told("smaller").answer(Answer::Unchanged),
+        planning.responded("smaller").answer(Answer::Unchanged),
         Part::Vision
     );
     assert_eq!(
@@ -165,7 +165,7 @@ fn a_project_is_drafted_in_order_and_again_for_each_revision() {
         })
         .resumed();
     assert_eq!(
-        planning.wanted(),
+        planning.next_wants(),
         ask(Part::Stories {
             prd: Some("P1".to_owned())
         })
@@ -182,7 +182,7 @@ fn an_unattended_plan_waits_for_nobody() {
 #[test]
 fn an_approval_whose_order_failed_is_forgotten() {
     let mut planning = requested(Workspace::for_feature(), false);
-    planning.told("1A").write_next();
+    planning.responded("1A").write_next();
     planning.after(Event::PlanResponded {
         response: Response::Approval,
     });
@@ -205,12 +205,12 @@ fn a_part_that_no_agent_gives_blocks_the_run_until_it_is_resumed() {
         planning.ending().reason,
         format!("writing the architecture: {REASON}")
     );
-    assert_eq!(planning.resumed().wanted(), ask(Part::Architecture));
+    assert_eq!(planning.resumed().next_wants(), ask(Part::Architecture));
 }
 
 #[test]
 fn the_files_say_what_comes_next() {
-    let next = |done| under_way(chart(done)).wanted();
+    let next = |done| under_way(chart(done)).next_wants();
     let review = |milestone: &str| {
         ask(Part::Review {
             milestone: milestone.to_owned(),
@@ -231,7 +231,7 @@ fn the_files_say_what_comes_next() {
             has_criteria: false,
             ..chart(&all)
         })
-        .wanted(),
+        .next_wants(),
         write(Writing::Conclusion)
     );
 }
@@ -262,7 +262,7 @@ fn a_dropped_story_lets_the_roadmap_go_on_but_is_never_called_done() {
         saved: None,
     });
     assert_eq!(
-        planning.wanted(),
+        planning.next_wants(),
         write(Writing::Archive {
             prd: "P2".to_owned()
         })
@@ -297,7 +297,7 @@ fn gaps_are_made_up_for_once_and_once_more_for_each_resume() {
         planning.after(checked(vec!["search".to_owned()])).end(),
         Some(State::Blocked)
     );
-    assert_eq!(planning.resumed().wanted(), ask(Part::VisionCheck));
+    assert_eq!(planning.resumed().next_wants(), ask(Part::VisionCheck));
     assert!(planning.progress.may_make_up_for_gaps());
     assert!(
         !planning
