@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use ralph_files::encoding::DecodeError;
 use ralph_model::{StoryId, text};
 
-use super::edit::line_number;
+use crate::edit::line_number;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {

@@ -1,25 +1,25 @@
 //! A planned project's documents: its vision, its architecture and its roadmap.
 //!
-//! `read` finds a roadmap's meaning and `mark` changes it in place. `reply` checks what agents propose
-//! before any of it is written, and `stale` finds what a project's own documents no longer have right.
+//! `read` finds a roadmap's meaning and `update` changes it in place. `reply` checks what agents propose
+//! before any of it is written, and `stale_references` finds what a project's own documents no longer have right.
 
 mod documents;
-mod mark;
-mod markdown;
 mod read;
 pub mod reply;
-mod stale;
+mod stale_references;
 #[cfg(test)]
 mod tests;
+mod update;
 
 use std::path::{Path, PathBuf};
 
 use ralph_model::planning::{Prd, Roadmap, Workspace};
 
 pub use self::documents::{gates, success_criteria};
-pub use self::stale::{Stale, stale_references};
+pub use self::stale_references::{Stale, stale_references};
 pub use crate::Error;
-use crate::{files, jsonc};
+use crate::input;
+use crate::syntax::jsonc;
 
 pub const FILE: &str = "project.roadmap.json";
 const MAX_BYTES: usize = 1 << 20;
@@ -73,12 +73,12 @@ pub fn is_roadmap(path: &Path) -> bool {
 
 /// The text of a vision or an architecture, however it was saved.
 pub fn document_text(shown: &Path, bytes: &[u8]) -> Result<String, Error> {
-    crate::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))
+    input::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))
 }
 
 /// The `prdId` of a task file: which of a roadmap's PRDs it spells out.
 pub fn prd_id(task_file: &[u8]) -> Option<String> {
-    let text = crate::decode(task_file, crate::MAX_BYTES).ok()?;
+    let text = input::decode(task_file, crate::task_file::MAX_BYTES).ok()?;
     let root = jsonc::parse(&text).ok()?;
     read::text(&root, "prdId")
 }
@@ -100,14 +100,14 @@ pub struct RoadmapFile {
 impl RoadmapFile {
     /// Reads `file`, which is relative to `root`.
     pub fn read(root: &Path, file: &Path) -> Result<Self, Error> {
-        let bytes = files::read(&root.join(file), MAX_BYTES)
+        let bytes = input::read(&root.join(file), MAX_BYTES)
             .map_err(|problem| problem.in_file(file, ""))?;
         Self::parse(file, &bytes)
     }
 
     /// `shown` is how messages name the file.
     pub fn parse(shown: &Path, bytes: &[u8]) -> Result<Self, Error> {
-        let text = crate::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
+        let text = input::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
         let roadmap = read::roadmap(&text).map_err(|problem| problem.in_file(shown, &text))?;
         Ok(Self {
             shown: shown.to_owned(),

@@ -1,14 +1,16 @@
-//! The ways to write data (JSON, JSON lines, YAML), behind one tree and one editor.
+//! The syntax of the files, apart from their meaning. JSON, JSON lines and YAML share one tree and one editor.
+
+pub mod jsonc;
+pub mod markdown;
+mod yaml;
 
 use jsonc_parser::ast::{Array, ObjectPropName, Value};
 use jsonc_parser::common::Range;
 use serde_json::Value as Json;
 
-use super::edit::{self, Edit};
-use super::error::Problem;
-use super::jsonc::{self, Member};
-use super::outline::Side;
-use super::yaml;
+use self::jsonc::Member;
+use crate::edit::{self, Edit, Side};
+use crate::error::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {

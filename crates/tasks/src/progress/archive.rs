@@ -10,7 +10,7 @@ use ralph_git::Repo;
 use ralph_model::{Env, text};
 
 use super::{frame, newline, patterns};
-use crate::TaskFile;
+use crate::task_file::TaskFile;
 
 const LAST_BRANCH: &str = ".last-branch";
 

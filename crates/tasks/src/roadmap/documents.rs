@@ -4,8 +4,9 @@ use std::path::Path;
 
 use ralph_model::settings::Gate;
 
-use super::{Error, markdown};
+use super::Error;
 use crate::error::{Problem, named};
+use crate::syntax::markdown;
 
 /// The items under `Success Criteria` and the paragraphs that follow them, or its lines if it has no list.
 pub fn success_criteria(vision: &str) -> Vec<String> {

@@ -6,10 +6,9 @@ use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 use ralph_model::planning::{DroppedStory, Milestone, Prd, Roadmap};
 
+use crate::cycle::find_cycle;
 use crate::error::{Problem, named};
-use crate::jsonc;
-use crate::jsonc::Member;
-use crate::links::find_cycle;
+use crate::syntax::jsonc::{self, Member};
 
 const MAX_PRDS: usize = 500;
 const DONE: [&str; 3] = ["completed", "complete", "done"];

@@ -9,8 +9,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{FILE, RoadmapFile, documents, markdown};
-use crate::TaskFile;
+use super::{FILE, RoadmapFile, documents};
+use crate::syntax::markdown;
+use crate::task_file::TaskFile;
 
 const MAX_DOCUMENT_BYTES: usize = 30_000;
 const MAX_JSON_BYTES: usize = 120_000;

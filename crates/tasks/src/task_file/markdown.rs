@@ -1,0 +1,186 @@
+//! Plans in Markdown, whose stories are checkboxes (`checklist`) or sections (`sections`).
+
+mod checkbox;
+mod checklist;
+mod layout;
+mod page;
+mod plan_or_task;
+mod sections;
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use ralph_model::plan::Layout;
+use ralph_model::{StoryId, text};
+use regex::Regex;
+
+pub use self::layout::layout;
+use self::page::{Kind, Line, Page};
+pub use self::plan_or_task::{holds_stories, is_named_as_a_task};
+use super::outline::{self, Addition, Draft, Entry, Outline};
+use super::{MAX_STORIES, dependencies};
+use crate::edit::{self, Edit, Side};
+use crate::error::Problem;
+
+/// How much of the text above the first story describes the plan.
+const INTRODUCTION_BYTES: usize = 8000;
+
+pub fn outline(text: &str, layout: &Layout) -> Result<Outline, Problem> {
+    let page = Page::parse(text)?;
+    let mut outline = match layout {
+        Layout::Sections => sections::outline(&page),
+        _ => checklist::outline(&page, layout),
+    };
+    if let Some(excess) = outline.drafts.get(MAX_STORIES) {
+        return Err(outline::too_many_stories(excess.entry.span.start));
+    }
+    outline.warnings.extend(page.doubts());
+    if outline.drafts.is_empty() && outline.faults.is_empty() {
+        let none = || {
+            Problem::at(
+                0,
+                "no stories found",
+                "Write each as a checkbox: `- [ ] What to do`",
+            )
+        };
+        return Err(outline.warnings.pop().unwrap_or_else(none));
+    }
+    let start = outline
+        .drafts
+        .first()
+        .map_or(0, |draft| draft.entry.span.start);
+    let above = &page.lines[..page.lines.partition_point(|line| line.offset < start)];
+    let title = above.iter().position(Line::is_title);
+    outline.plan.name = title.and_then(|title| Some(above[title].heading()?.text.clone()));
+    outline.plan.description = introduction(&above[title.map_or(0, |title| title + 1)..]);
+    if *layout != Layout::Plain {
+        add_stated_dependencies(&mut outline.drafts);
+    }
+    Ok(outline)
+}
+
+/// `lines` without the headings at their end, which are over the stories.
+fn introduction(lines: &[Line]) -> String {
+    let is_text = |line: &Line| !matches!(line.kind, Kind::Blank | Kind::Heading(_));
+    let lines = &lines[..lines.iter().rposition(is_text).map_or(0, |last| last + 1)];
+    let text = lines
+        .iter()
+        .map(|line| line.text.trim_end())
+        .collect::<Vec<_>>()
+        .join("\n");
+    text::head(text.trim(), INTRODUCTION_BYTES).into_owned()
+}
+
+/// Follows `(depends on T003, T004)` and `**Dependencies:** US-1` for as long as they name stories.
+fn add_stated_dependencies(drafts: &mut [Draft]) {
+    static LEAD: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?im)(?:^[-*_\s]*|\()(?:depends on|dependencies|blocked by)[*_:\s]+([^()\n]+)")
+    });
+    let known: HashMap<_, _> = drafts
+        .iter()
+        .enumerate()
+        .map(|(index, draft)| (dependencies::loose(draft.story.id.as_str()), index))
+        .collect();
+    let find = |word: &str| {
+        ["", "task-", "story-"]
+            .iter()
+            .find_map(|kind| known.get(&format!("{kind}{word}")))
+    };
+    for index in 0..drafts.len() {
+        let Draft { story, parent, .. } = &drafts[index];
+        let text = format!("{}\n{}", story.title, story.description).to_lowercase();
+        if !text.contains("depend") && !text.contains("blocked by") {
+            continue;
+        }
+        let mut others = Vec::new();
+        for list in LEAD.captures_iter(&text).filter_map(|found| found.get(1)) {
+            let words = list
+                .as_str()
+                .split([' ', ','])
+                .map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
+            let words = words.filter(|word| {
+                !matches!(*word, "" | "and" | "task" | "tasks" | "story" | "stories")
+            });
+            others.extend(words.map_while(find).copied());
+        }
+        // What a story is part of waits for the story.
+        others.retain(|&other| other != index && Some(other) != *parent);
+        let others: Vec<StoryId> = others
+            .iter()
+            .map(|&other| drafts[other].story.id.clone())
+            .collect();
+        drafts[index].story.depends_on = others;
+    }
+}
+
+/// Edits to `text` that keep what was added to the story at `theirs` in `found`, as a note of the story at `ours`.
+/// There are none if anything was taken away.
+pub fn copy_notes(
+    layout: &Layout,
+    text: &str,
+    ours: &Entry,
+    found: &str,
+    theirs: &Entry,
+) -> Option<Vec<Edit>> {
+    match layout {
+        Layout::Sections => sections::copy_notes(text, ours, found, theirs),
+        _ => checklist::copy_notes(text, ours, found, theirs),
+    }
+}
+
+/// Edits to `text` that bring stories over from `found`.
+pub fn copy_stories(layout: &Layout, text: &str, found: &str, additions: &[Addition]) -> Vec<Edit> {
+    let newline = edit::newline(text);
+    let gap = newline.repeat(if *layout == Layout::Sections { 2 } else { 1 });
+    let copy = |addition: &Addition| {
+        let lines: Vec<_> = edit::lines(&found[addition.draft.entry.span.clone()])
+            .map(|(_, line)| line)
+            .collect();
+        let story = lines.join(newline);
+        let span = &addition.neighbour.span;
+        match addition.side {
+            Side::Before => Edit::insert(span.start, format!("{story}{gap}")),
+            Side::After => Edit::insert(span.end, format!("{gap}{story}")),
+        }
+    };
+    additions.iter().map(copy).collect()
+}
+
+/// Whether two versions of a document differ only in what a formatter changes.
+pub fn has_same_wording(one: &str, other: &str) -> bool {
+    one.lines().fold(0, digest_wording) == other.lines().fold(0, digest_wording)
+}
+
+/// `digest` continued over a `line`. It leaves out what a formatter changes: spaces, the bullet, escapes, the sign
+/// for emphasis, and the length of a table's rule.
+fn digest_wording(digest: u64, line: &str) -> u64 {
+    let is_rule = line.contains('|') && !line.contains(char::is_alphanumeric);
+    let words = checkbox::after_bullet(line).unwrap_or(line).chars();
+    let kept = words.filter(|&c| !(c.is_whitespace() || c == '\\' || (is_rule && c == '-')));
+    let kept = kept.map(|c| if c == '*' { '_' } else { c });
+    kept.fold(digest, |digest, c| {
+        (digest ^ u64::from(c)).wrapping_mul(0x0100_0000_01b3)
+    })
+}
+
+/// Open boxes that are not run, since they are no part of any story.
+fn idle_boxes<'a>(lines: impl Iterator<Item = &'a Line<'a>>, remedy: &str) -> Option<Problem> {
+    let mut open = lines.filter(|line| {
+        line.checkbox()
+            .is_some_and(|checkbox| checkbox.done != Some(true))
+    });
+    let first = open.next()?;
+    let cause = match open.count() {
+        0 => "this box belongs to no story, and is not run".to_owned(),
+        more => format!("this box and {more} more belong to no story, and are not run"),
+    };
+    Some(Problem::at(first.offset, cause, remedy))
+}
+
+fn part_of(title: &str) -> String {
+    format!("Part of: {}", text::head(title, 200))
+}
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is valid")
+}

@@ -1,0 +1,216 @@
+//! A line with a checkbox, and what its words say.
+//!
+//! Markdown's task lists know only `[ ]` and `[x]` in a well-formed list. People also type `-[]`, `• [✓]` and
+//! `[/]`, and a task must not be lost to that.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use ralph_model::text;
+use regex::Regex;
+
+use super::pattern;
+use crate::edit;
+use crate::error::{Problem, named};
+use crate::task_file::outline::Switch;
+
+pub fn indent_width(line: &str) -> usize {
+    edit::indentation(line)
+        .chars()
+        .map(|c| if c == '\t' { 4 } else { 1 })
+        .sum()
+}
+
+/// What follows `- `, `* `, `+ `, `1. ` or `1) `.
+pub fn after_bullet(line: &str) -> Option<&str> {
+    let line = line.trim_start();
+    let after_digits = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let bullets: &[char] = if after_digits.len() < line.len() {
+        &['.', ')']
+    } else {
+        &['-', '*', '+', '•', '–']
+    };
+    let rest = after_digits.strip_prefix(bullets)?;
+    rest.starts_with(|c: char| c.is_whitespace() || c == '[')
+        .then(|| rest.trim_start())
+}
+
+/// A line with a checkbox.
+#[derive(Debug)]
+pub struct Checkbox<'a> {
+    /// Where the inside of the box is in the line.
+    tick: Range<usize>,
+    pub sign: &'a str,
+    /// `None` for a sign such as `[-]`, which tools read differently.
+    pub done: Option<bool>,
+    pub title: &'a str,
+    /// What was appended to the title, with its separator.
+    pub note: &'a str,
+}
+
+impl<'a> Checkbox<'a> {
+    /// The box of a list item.
+    pub fn of_item(line: &'a str) -> Option<Self> {
+        Self::at(line, line.len() - after_bullet(line)?.len())
+    }
+
+    /// The box that opens at the offset `start` of `line`.
+    pub fn at(line: &'a str, start: usize) -> Option<Self> {
+        let (sign, text) = line[start..].strip_prefix('[')?.split_once(']')?;
+        let done = match sign.trim() {
+            "" | "/" => Some(false),
+            "x" | "X" | "✓" | "✔" | "✔\u{fe0f}" | "✅" => Some(true),
+            "-" | "~" | "?" | "!" | ">" | "*" => None,
+            _ => return None,
+        };
+        // `[x](url)` and `[x][1]` are links.
+        if text.starts_with(['(', '[']) {
+            return None;
+        }
+        let (title, note) = split_note(text.trim());
+        (!title.is_empty()).then_some(Self {
+            tick: start + 1..start + 1 + sign.len(),
+            sign,
+            done,
+            title,
+            note,
+        })
+    }
+
+    /// The box as a marker, in a line at `offset`. `tick` is how the file ticks a box.
+    pub fn switch(&self, offset: usize, is_done: bool, tick: &str) -> Switch {
+        let (open, done) = if is_done {
+            (" ", self.sign)
+        } else {
+            (self.sign, tick)
+        };
+        let span = offset + self.tick.start..offset + self.tick.end;
+        Switch {
+            span,
+            is_done,
+            open: open.to_owned(),
+            done: done.to_owned(),
+        }
+    }
+
+    pub fn unclear(&self, offset: usize) -> Problem {
+        let cause = format!(
+            "the box {} says neither done nor open",
+            named(&format!("[{}]", self.sign))
+        );
+        Problem::at(offset, cause, "Write `[x]` or `[ ]`, or remove the box")
+    }
+}
+
+/// A task's number, as spec-kit (`T012`), Kiro and OpenSpec (`2.`, `2.1`) write it before the title.
+#[derive(Debug)]
+pub struct Number<'a> {
+    pub id: &'a str,
+    /// `[P]` or `(P)` follows: the task may run beside its neighbours that have it too.
+    pub is_parallel: bool,
+    pub title: &'a str,
+}
+
+impl<'a> Number<'a> {
+    pub fn of(title: &'a str) -> Option<Self> {
+        static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(?x) ^ (?: \\?\* \s+ )?  # Kiro's star for an optional task
+                (?<bold> \*\* )? [\[`]?
+                (?: (?<a> T-?[0-9]{1,6} (?: \.[0-9]{1,6} ){0,5} [a-z]? )
+                  | (?: Task \s+ )? (?<b> [0-9]{1,4} (?: \.[0-9]{1,4} ){1,5} [a-z]? )
+                  | Task \s+ (?<c> [0-9]{1,4} )
+                  | (?<d> [0-9]{1,4} ) \\? [.)] )
+                [\]`.:*]* \s+ (?: [-–—] \s+ )?
+                (?<parallel> (?: \[P\] | \(P\) ) \s+ )?
+                (?: \[ [A-Z-]* US [0-9]+ \] \s+ )?  # spec-kit's user story, which the heading names too",
+            )
+        });
+        let found = NUMBER.captures(title)?;
+        let id = ["a", "b", "c", "d"]
+            .iter()
+            .find_map(|name| found.name(name))?
+            .as_str();
+        let rest = &title[found.get(0)?.end()..];
+        let is_all_bold = found.name("bold").is_some() && rest.matches("**").count() == 1;
+        let title = if is_all_bold {
+            rest.trim_end_matches('*')
+        } else {
+            rest
+        };
+        Some(Self {
+            id,
+            is_parallel: found.name("parallel").is_some(),
+            title,
+        })
+    }
+}
+
+/// What sets a note off from the title.
+fn is_separator(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '-' | '–' | '—' | '(')
+}
+
+/// A title, and what was appended to it.
+pub fn split_note(text: &str) -> (&str, &str) {
+    let blanks = text.match_indices(char::is_whitespace).map(|(at, _)| at);
+    let mut gaps = blanks.filter(|&at| !text[..at].ends_with(is_separator));
+    text.split_at(gaps.find(|&at| is_note(&text[at..])).unwrap_or(text.len()))
+}
+
+/// A note without what set it off.
+pub fn bare_note(note: &str) -> &str {
+    let note = note
+        .trim_start_matches(|c: char| c.is_whitespace() || "-–—:,.".contains(c))
+        .trim_end();
+    note.strip_prefix("note:").map_or(note, str::trim_start)
+}
+
+/// Only what is surely a note: anything else after a dash may be part of the task.
+fn is_note(rest: &str) -> bool {
+    let words = rest.trim_start_matches(is_separator);
+    if words.len() == rest.trim_start().len() || !words.starts_with(char::is_alphabetic) {
+        return words.starts_with(['✅', '✓', '✔']);
+    }
+    let (first, after) = split_word(words);
+    let (second, _) = split_word(after.trim_start());
+    match first.to_lowercase().as_str() {
+        "note" | "notes" => after.starts_with(':'),
+        "done" | "completed" => {
+            !after.starts_with('-') && matches!(second, "" | "in" | "on" | "by")
+        }
+        _ => false,
+    }
+}
+
+fn split_word(text: &str) -> (&str, &str) {
+    text.split_at(
+        text.find(|c: char| !c.is_alphabetic())
+            .unwrap_or(text.len()),
+    )
+}
+
+/// Whether a line that is not a list item has an open box near its start: quoted, say, or without a bullet.
+pub fn has_stray_box(line: &str) -> bool {
+    let start = line[..line.floor_char_boundary(24)]
+        .split_once("[ ]")
+        .map(|(start, _)| start);
+    start.is_some_and(|start| {
+        !text::printable(start).contains(|c: char| c.is_alphabetic() || c == '`')
+    })
+}
+
+/// `US-12` in `US-12: Title` or `**US-12** Title`.
+pub fn leading_id(title: &str) -> Option<&str> {
+    let word = title.split_whitespace().next()?;
+    let id = word.trim_matches(['*', '`', '[', ']', ':']);
+    let (letters, digits) = id.split_once('-')?;
+    let is_id = (1..=12).contains(&letters.len())
+        && letters.bytes().all(|byte| byte.is_ascii_uppercase())
+        && digits.len() <= 12
+        && digits.starts_with(|c: char| c.is_ascii_digit())
+        && digits
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || byte == b'.');
+    (is_id && id != word).then_some(id)
+}

@@ -1,0 +1,465 @@
+//! A plan in which a task or story heading is one story, and its boxes are its criteria: ralphex's, and PRDs.
+
+mod label;
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use ralph_model::plan::Story;
+use ralph_model::text;
+use regex::{Match, Regex};
+
+use self::label::Label;
+use super::checkbox::{self, Checkbox, Number, bare_note};
+use super::page::{BOLD, Heading, Kind, Line, Page, Purpose};
+use super::{digest_wording, idle_boxes, part_of, pattern};
+use crate::edit::{self, Edit};
+use crate::error::Problem;
+use crate::syntax::jsonc;
+use crate::task_file::keywords::means_done;
+use crate::task_file::outline::{self, Draft, Entry, Outline, Switch};
+
+/// Begins a line that holds an agent's note, which is no part of what the story asks for.
+const NOTE: &str = "Note from the agent: ";
+
+/// A story's heading and what is under it.
+#[derive(Debug)]
+pub struct Section<'a> {
+    /// The index of the heading's line.
+    index: usize,
+    line: &'a Line<'a>,
+    heading: &'a Heading,
+    /// Without the lines of the stories in it.
+    body: Vec<&'a Line<'a>>,
+    /// Where it ends, or the first story in it begins.
+    end: usize,
+    parent: Option<usize>,
+    has_parts: bool,
+}
+
+impl<'a> Section<'a> {
+    pub fn checkboxes(&self) -> impl Iterator<Item = (&'a Line<'a>, &'a Checkbox<'a>)> {
+        self.body
+            .iter()
+            .filter_map(|&line| Some((line, line.checkbox()?)))
+    }
+
+    fn has_checkboxes(&self) -> bool {
+        self.checkboxes().next().is_some()
+    }
+
+    /// Whether it would be a story even as the only one.
+    pub fn stands_alone(&self) -> bool {
+        let is_numbered = Label::of(&self.heading.text).id.is_some();
+        own_box(self.line).is_some() || (is_numbered && self.has_checkboxes())
+    }
+
+    fn is_set_aside(&self) -> bool {
+        status(self).is_some_and(|(_, word)| means_set_aside(word.as_str()))
+    }
+
+    fn is_ended_by(&self, line: &Line, heading: &Heading, is_story: bool) -> bool {
+        let is_its_criteria = heading.level == self.heading.level
+            && line.purpose == Purpose::Criteria
+            && !self.has_checkboxes();
+        heading.level <= self.heading.level
+            && (is_story || (heading.level != BOLD && !is_its_criteria))
+    }
+}
+
+/// The sections that are stories.
+pub fn find<'a>(page: &'a Page<'a>) -> Vec<Section<'a>> {
+    let kind = |heading: &Heading| Label::of(&heading.text).kind;
+    // `AC-1` under `Acceptance criteria` is one of them.
+    let is_labelled = |line: &Line, heading: &Heading| {
+        let is_criterion =
+            line.purpose == Purpose::Criteria && Purpose::of(&heading.text) != Purpose::Criteria;
+        kind(heading).is_some_and(|kind| !is_criterion || label::always_names_work(&kind))
+    };
+    let labelled = split(page, |_, line, heading| {
+        own_box(line).is_some() || is_labelled(line, heading)
+    });
+    // Beside `US-1` with boxes, `FR-1` or `Story 1` without any is prose.
+    let with_boxes = labelled.iter().filter(|section| section.has_checkboxes());
+    let kinds: HashSet<_> = with_boxes.map(|section| kind(section.heading)).collect();
+    let unlabelled = if kinds.is_empty() {
+        unlabelled_stories(page)
+    } else {
+        HashSet::new()
+    };
+    let is_story = |section: &&Section| {
+        let kind = kind(section.heading);
+        let is_wanted = match kinds.is_empty() {
+            true => {
+                unlabelled.is_empty() && kind.is_some_and(|kind| label::always_names_work(&kind))
+            }
+            false => kinds.contains(&kind),
+        };
+        own_box(section.line).is_some()
+            || (is_wanted && (section.has_checkboxes() || !section.has_parts))
+    };
+    let stories: HashSet<_> = labelled
+        .iter()
+        .filter(is_story)
+        .map(|section| section.index)
+        .collect();
+    split(page, |index, _, _| {
+        stories.contains(&index) || unlabelled.contains(&index)
+    })
+}
+
+/// The headings that are stories by their place, if there are several: those with boxes under `Acceptance
+/// criteria`, and numbered ones under `Tasks` whose boxes have no numbers of their own.
+fn unlabelled_stories(page: &Page) -> HashSet<usize> {
+    let is_story = |(line, checkbox): (&Line, &Checkbox)| {
+        let index = line.section?;
+        let heading = page.lines[index]
+            .heading()
+            .filter(|heading| heading.level > 1)?;
+        let is_listed = || {
+            let above = page.heading_over(&page.lines[index])?;
+            Some(above.level > 1 && matches!(&*above.last_word(), "tasks" | "stories" | "steps"))
+        };
+        let is_numbered =
+            || Number::of(&heading.text).is_some() && Number::of(checkbox.title).is_none();
+        (line.purpose == Purpose::Criteria || (is_listed() == Some(true) && is_numbered()))
+            .then_some(index)
+    };
+    let headings: HashSet<_> = page.checkboxes().filter_map(is_story).collect();
+    if headings.len() > 1 {
+        headings
+    } else {
+        HashSet::new()
+    }
+}
+
+fn split<'a>(
+    page: &'a Page<'a>,
+    is_story: impl Fn(usize, &Line, &Heading) -> bool,
+) -> Vec<Section<'a>> {
+    let mut sections = Vec::<Section>::new();
+    let mut open = Vec::<usize>::new();
+    for (index, line) in page.lines.iter().enumerate() {
+        if let Some(heading) = line.heading() {
+            let is_emphasis =
+                heading.level == BOLD && open.iter().any(|&n| sections[n].heading.level < BOLD);
+            let is_story = !is_emphasis && is_story(index, line, heading);
+            while open
+                .pop_if(|n| sections[*n].is_ended_by(line, heading, is_story))
+                .is_some()
+            {}
+            if is_story {
+                let parent = open.last().copied();
+                parent
+                    .into_iter()
+                    .for_each(|parent| sections[parent].has_parts = true);
+                open.push(sections.len());
+                let body = Vec::new();
+                let end = line.end();
+                sections.push(Section {
+                    index,
+                    line,
+                    heading,
+                    body,
+                    end,
+                    parent,
+                    has_parts: false,
+                });
+                continue;
+            }
+        }
+        if let Some(section) = open.last().map(|&n| &mut sections[n]) {
+            section.body.push(line);
+            if !line.is_blank() && !section.has_parts {
+                section.end = line.end();
+            }
+        }
+    }
+    sections
+}
+
+pub fn outline(page: &Page) -> Outline {
+    let sections = find(page);
+    let tick = page.tick();
+    let mut outline = Outline::default();
+    let mut draft_of = Vec::with_capacity(sections.len());
+    let mut set_aside = Vec::new();
+    for section in &sections {
+        let parent = section.parent.and_then(|parent| draft_of[parent]);
+        draft_of.push(match draft(section, tick, &mut outline.warnings) {
+            Ok(draft) if !draft.story.done && section.is_set_aside() => {
+                set_aside.push((section.line.offset, draft.story.id));
+                outline.frame = jsonc::hash((outline.frame, draft.entry.digest));
+                None
+            }
+            Ok(mut draft) => {
+                if let Some(whole) = section
+                    .parent
+                    .map(|parent| Label::of(&sections[parent].heading.text))
+                {
+                    let description =
+                        format!("{}\n{}", part_of(whole.title), draft.story.description);
+                    draft.story.description = description.trim_end().to_owned();
+                }
+                if Label::of(&section.heading.text).is_a_step() {
+                    draft.story.batch = outline.drafts.len() as u32 + 1;
+                }
+                outline.drafts.push(Draft { parent, ..draft });
+                Some(outline.drafts.len() - 1)
+            }
+            Err(fault) => {
+                outline.faults.push(fault);
+                None
+            }
+        });
+    }
+    outline.warnings.truncate(1);
+    if let Some(&(offset, _)) = set_aside.first() {
+        let ids: Vec<_> = set_aside.iter().map(|(_, id)| id.as_str()).collect();
+        let cause = format!(
+            "work that is deferred or cancelled is not run: {}",
+            text::some_of(&ids)
+        );
+        outline.warnings.push(Problem::at(
+            offset,
+            cause,
+            "To have it done, change its status",
+        ));
+    }
+    let lines = sections
+        .iter()
+        .flat_map(|section| section.body.iter().chain([&section.line]));
+    let in_stories: HashSet<_> = lines.map(|line| line.offset).collect();
+    let frame = || {
+        page.lines
+            .iter()
+            .filter(|line| !line.is_blank() && !in_stories.contains(&line.offset))
+    };
+    outline.frame = frame().fold(outline.frame, |digest, line| {
+        digest_wording(digest, line.text)
+    });
+    outline.warnings.extend(idle_boxes(
+        frame(),
+        "To have one done, move it under a task's heading",
+    ));
+    outline
+}
+
+fn draft(section: &Section, tick: &str, warnings: &mut Vec<Problem>) -> Result<Draft, Problem> {
+    let label = Label::of(&section.heading.text);
+    let mut story = Story::new(
+        label.id.unwrap_or_else(|| outline::derive_id(label.title)),
+        label.title,
+    );
+    let switch = |(line, checkbox): (&Line, &Checkbox)| match checkbox.done {
+        Some(done) => Ok(checkbox.switch(line.offset, done, tick)),
+        None => Err(checkbox.unclear(line.offset)),
+    };
+    let own_box = own_box(section.line)
+        .map(|checkbox| switch((section.line, &checkbox)))
+        .transpose()?;
+    let mut switches = section
+        .checkboxes()
+        .map(switch)
+        .collect::<Result<Vec<_>, _>>()?;
+    let own = if switches.is_empty() {
+        markers(section, own_box, tick)
+    } else {
+        Vec::from_iter(own_box)
+    };
+    story.done = own.first().map_or_else(
+        || switches.iter().all(|switch| switch.is_done),
+        |own| own.is_done,
+    );
+    let says_done =
+        status(section).is_some_and(|(_, word)| means_done(word.as_str()) == Some(true));
+    if !story.done && (says_done || done_mark(section.line).is_some()) {
+        let cause = format!("{} is called done, and its open box counts", story.id);
+        warnings.push(Problem::at(
+            section.line.offset,
+            cause,
+            "Tick its boxes if it is done",
+        ));
+    }
+
+    let mut digest = digest_wording(jsonc::hash(story.id.as_str()), label.title);
+    let mut prose = Vec::new();
+    let mut notes = Vec::new();
+    let mut box_indent = None;
+    for line in &section.body {
+        let indent = checkbox::indent_width(line.text);
+        box_indent = box_indent.filter(|outer| line.is_blank() || indent >= outer + 2);
+        if own
+            .iter()
+            .any(|own| (line.offset..line.end()).contains(&own.span.start))
+        {
+            continue;
+        } else if let Some(note) = line.text.strip_prefix(NOTE) {
+            notes.push(note.trim());
+            continue;
+        }
+        match (&line.kind, story.criteria.last_mut()) {
+            (Kind::Checkbox(checkbox), _) => {
+                story.criteria.push(checkbox.title.to_owned());
+                notes.extend(Some(bare_note(checkbox.note)).filter(|note| !note.is_empty()));
+                box_indent = Some(indent);
+            }
+            (Kind::Blank, _) => {
+                prose.push("");
+                continue;
+            }
+            (_, Some(criterion)) if box_indent.is_some() => {
+                criterion.extend(["\n  ", line.text.trim()])
+            }
+            _ => prose.push(line.text.trim_end()),
+        }
+        digest = digest_wording(
+            digest,
+            line.checkbox().map_or(line.text, |checkbox| checkbox.title),
+        );
+    }
+    prose.dedup_by(|next, previous| next.is_empty() && previous.is_empty());
+    // The label of the criteria, which are listed apart.
+    while prose
+        .pop_if(|line| line.is_empty() || is_criteria_label(line))
+        .is_some()
+    {}
+    story.description = prose.join("\n").trim().to_owned();
+    story.notes = notes.join("\n");
+    switches.extend(own);
+    let entry = Entry {
+        span: section.line.offset..section.end,
+        derived_id: true,
+        digest,
+        switches,
+    };
+    Ok(Draft::new(story, entry, 0))
+}
+
+fn is_criteria_label(line: &str) -> bool {
+    line.split_whitespace().count() <= 3 && Purpose::of(line) == Purpose::Criteria
+}
+
+/// Where a heading's words begin in its line.
+fn words_start(line: &str) -> usize {
+    let words = line.trim_start();
+    let words = words
+        .strip_prefix("**")
+        .or_else(|| words.strip_prefix("__"))
+        .unwrap_or(words);
+    line.len() - words.trim_start_matches('#').trim_start().len()
+}
+
+/// The box in `### [ ] US-1: Log in`.
+fn own_box<'a>(heading: &Line<'a>) -> Option<Checkbox<'a>> {
+    let start = words_start(heading.text);
+    let stands_apart = heading.text[start..]
+        .split_once(']')?
+        .1
+        .starts_with(char::is_whitespace);
+    Checkbox::at(heading.text, start).filter(|_| stands_apart)
+}
+
+/// A `✅` or `(done)` in a heading, as a marker.
+fn done_mark(heading: &Line) -> Option<Switch> {
+    let line = heading.text;
+    let found = label::DONE.find(heading.text)?;
+    let start = words_start(line);
+    // After the title, what follows the mark belongs to it.
+    let span = match found.start() <= start {
+        true => start..line.len() - line[found.end()..].trim_start().len(),
+        false => found.start()..line.trim_end().trim_end_matches(['*', '_']).len(),
+    };
+    let done = line.get(span.clone())?.to_owned();
+    Some(Switch {
+        span: heading.offset + span.start..heading.offset + span.end,
+        is_done: true,
+        open: String::new(),
+        done,
+    })
+}
+
+/// A line such as `Status: todo`, and its word.
+fn status<'a>(section: &Section<'a>) -> Option<(&'a Line<'a>, Match<'a>)> {
+    static STATUS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)^[-*_\s]*status[*_]*:[^a-z]*([a-z]+(?:[ _-](?:progress|started|do)\b)?)")
+    });
+    let prose = section.body.iter().filter(|line| line.is_prose());
+    let mut stated = prose.filter_map(|&line| Some((line, STATUS.captures(line.text)?.get(1)?)));
+    stated.find(|(_, word)| means_done(word.as_str()).is_some() || means_set_aside(word.as_str()))
+}
+
+fn means_set_aside(status: &str) -> bool {
+    let words = [
+        "cancelled",
+        "canceled",
+        "deferred",
+        "skipped",
+        "dropped",
+        "wontfix",
+    ];
+    words.iter().any(|word| status.eq_ignore_ascii_case(word))
+}
+
+/// The markers of a story without criteria, the one that decides first: a box or a mark in its heading, and its
+/// status. Failing those, a box that the heading will get.
+fn markers(section: &Section, own_box: Option<Switch>, tick: &str) -> Vec<Switch> {
+    let status = status(section).and_then(|(line, word)| {
+        let is_done = means_done(word.as_str())?;
+        let (open, done) = if is_done {
+            ("todo", word.as_str())
+        } else {
+            (word.as_str(), "done")
+        };
+        let span = line.offset + word.start()..line.offset + word.end();
+        Some(Switch {
+            span,
+            is_done,
+            open: open.to_owned(),
+            done: done.to_owned(),
+        })
+    });
+    let in_heading = own_box.or_else(|| done_mark(section.line));
+    let mut markers: Vec<_> = in_heading.into_iter().chain(status).collect();
+    if markers.is_empty() {
+        let start = section.line.offset + words_start(section.line.text);
+        markers.push(Switch {
+            span: start..start,
+            is_done: false,
+            open: String::new(),
+            done: format!("[{tick}] "),
+        });
+    }
+    markers
+}
+
+/// Edits to `text` that put at the end of the story at `ours` what was added under its heading in `found`.
+pub fn copy_notes(text: &str, ours: &Entry, found: &str, theirs: &Entry) -> Option<Vec<Edit>> {
+    let body = |section| {
+        edit::lines(section)
+            .skip(1)
+            .map(|(_, line)| words(line))
+            .filter(|line| !line.is_empty())
+    };
+    let mut unseen = body(&text[ours.span.clone()]).peekable();
+    let mut added = Vec::new();
+    for line in body(&found[theirs.span.clone()]) {
+        match unseen.peek().and_then(|ours| line.strip_prefix(ours)) {
+            Some(rest) if !rest.starts_with(char::is_alphanumeric) => {
+                unseen.next();
+                added.push(bare_note(rest));
+            }
+            _ => added.push(line.strip_prefix(NOTE).unwrap_or(line)),
+        }
+    }
+    added.retain(|note| note.contains(char::is_alphanumeric));
+    let note = format!("{}{NOTE}{}", edit::newline(text).repeat(2), added.join(" "));
+    (unseen.next().is_none() && !added.is_empty()).then(|| vec![Edit::insert(ours.span.end, note)])
+}
+
+/// A line without its bullet and box.
+fn words(line: &str) -> &str {
+    let words = checkbox::after_bullet(line).unwrap_or(line);
+    let unboxed = Checkbox::of_item(line).and_then(|_| words.split_once(']'));
+    unboxed.map_or(words, |(_, words)| words).trim()
+}

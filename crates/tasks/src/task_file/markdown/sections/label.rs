@@ -1,0 +1,100 @@
+//! What a heading calls itself: `Task 2: Parse`, `US-001: Log in`.
+
+use std::sync::LazyLock;
+
+use ralph_model::StoryId;
+use regex::Regex;
+
+use crate::task_file::markdown::checkbox::Number;
+use crate::task_file::markdown::pattern;
+
+const MAX_LABEL_BYTES: usize = 100;
+
+/// What people put in the heading of finished work.
+pub static DONE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?x) \s* [✅✓✔] \x{fe0f}? (?i: \s* \(? (?: done | completed? ) \)? \s* $ )?
+        | (?i) \s+ (?: [(\[] (?: done | completed? ) [)\]] | [-–—] \s+ (?: done | completed? ) ) \s* $",
+    )
+});
+
+#[derive(Debug)]
+pub struct Label<'a> {
+    /// `task`, `story`, `iteration`, or the letters of an id in lower case.
+    pub kind: Option<String>,
+    pub id: Option<StoryId>,
+    pub title: &'a str,
+}
+
+impl<'a> Label<'a> {
+    pub fn of(heading: &'a str) -> Self {
+        static ORNAMENT: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"^(?:\[\s*\S?\x{fe0f}?\s*\]\s)?[^\w`]*"));
+        static LABEL: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(?x) ^ (?: [0-9.]{1,12} \s+ \[? )? (?:
+                    (?i: (?: user \s+ )? (?<word> story | task | iteration ) )
+                    (?: (?<gap> [\s\#_-]* )
+                        (?<number> (?: [A-Z]{1,12} -? )? [0-9]+ (?: [.-][0-9]+ )* [a-z]? ) \b
+                      | (?: \s+ (?<letter> [A-Z] ) )? \s* : )
+                  | (?<short> (?<sure> US | T ) -? [0-9]+ (?: \.[0-9]+ )* [a-z]? ) \b
+                  | (?<id> (?<letters> [A-Z]{1,12} ) (?: -[A-Z]{1,12} )? -[0-9]+ (?: \.[0-9]+ )* [a-z]? )
+                    (?: [:\]] | \s+ [-–—] )
+                ) [\s:.)\]–—-]*",
+            )
+        });
+        let heading = &heading[ORNAMENT.find(heading).map_or(0, |ornament| ornament.end())..];
+        let heading = &heading[..DONE
+            .find(heading)
+            .map_or(heading.len(), |mark| mark.start())];
+        let number = Number::of(heading);
+        let (id, title) = number.map_or((None, heading), |number| {
+            (Some(number.id.into()), number.title)
+        });
+        let unlabelled = Self {
+            kind: None,
+            id,
+            title,
+        };
+        let start = &heading[..heading.floor_char_boundary(MAX_LABEL_BYTES)];
+        let Some(found) = LABEL.captures(start) else {
+            return unlabelled;
+        };
+        let part = |name| found.name(name).map(|part| part.as_str());
+        let id = match (part("word"), part("gap"), part("number").or(part("letter"))) {
+            (_, Some(_), Some(number)) if number.starts_with(char::is_alphabetic) => {
+                Some(number.to_owned())
+            }
+            (Some(word), Some(gap @ ("-" | "_")), Some(number)) => {
+                Some(format!("{word}{gap}{number}"))
+            }
+            (Some(word), _, Some(number)) => Some(format!("{}-{number}", word.to_lowercase())),
+            _ => part("short").or(part("id")).map(str::to_owned),
+        };
+        let title = heading[found.get(0).map_or(0, |label| label.end())..].trim();
+        if id.is_none() && title.is_empty() {
+            return unlabelled;
+        }
+        let kind = part("word")
+            .or(part("sure"))
+            .or(part("letters"))
+            .map(str::to_lowercase);
+        Self {
+            kind,
+            id: id.map(StoryId::from),
+            title: if title.is_empty() { heading } else { title },
+        }
+    }
+
+    /// Whether the heading is a step that builds on the one before.
+    pub fn is_a_step(&self) -> bool {
+        self.kind.as_deref().map_or(self.id.is_some(), |kind| {
+            matches!(kind, "task" | "iteration" | "t")
+        })
+    }
+}
+
+/// Whether headings of this kind are stories even if none has a box.
+pub fn always_names_work(kind: &str) -> bool {
+    matches!(kind, "task" | "story" | "us" | "t")
+}

@@ -1,0 +1,160 @@
+//! A task file as a format's reader sees it: the stories, and where in the text each one is.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use jiff::Timestamp;
+use ralph_model::plan::{Plan, Story};
+use ralph_model::{StoryId, text};
+
+use super::MAX_STORIES;
+use crate::edit::Side;
+use crate::error::Problem;
+
+#[derive(Debug, Default)]
+pub struct Outline {
+    /// Without its stories.
+    pub plan: Plan,
+    /// In the order of the file.
+    pub drafts: Vec<Draft>,
+    /// A digest of what the file says outside its stories.
+    pub frame: u64,
+    /// Why each story that is not among the drafts could not be read.
+    pub faults: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+}
+
+/// A story whose dependencies have not been checked.
+#[derive(Debug)]
+pub struct Draft {
+    pub story: Story,
+    pub entry: Entry,
+    /// Lower goes first.
+    pub rank: f64,
+    /// Within a rank, the oldest goes first, and one without a date last.
+    pub created: Option<Timestamp>,
+    /// The list or section that it is in; only good for comparing with its neighbours'.
+    pub list: usize,
+    /// The draft, by index, that it is a part of, and that therefore waits for it.
+    pub parent: Option<usize>,
+}
+
+impl Draft {
+    pub fn new(story: Story, entry: Entry, list: usize) -> Self {
+        Self {
+            story,
+            entry,
+            rank: 0.0,
+            created: None,
+            list,
+            parent: None,
+        }
+    }
+}
+
+/// Puts `drafts` in the order of work.
+pub fn sort(drafts: &mut [Draft]) {
+    let age = |draft: &Draft| draft.created.unwrap_or(Timestamp::MAX);
+    drafts.sort_by(|a, b| a.rank.total_cmp(&b.rank).then_with(|| age(a).cmp(&age(b))));
+}
+
+/// How a story is written.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub span: Range<usize>,
+    /// The id is Ralph's, and yields to one that the file states.
+    pub derived_id: bool,
+    /// A digest of all that it says, markers and notes aside.
+    pub digest: u64,
+    pub switches: Vec<Switch>,
+}
+
+/// A marker, with its text for either state. One that the story lacks has an empty span.
+#[derive(Clone, Debug)]
+pub struct Switch {
+    pub span: Range<usize>,
+    pub is_done: bool,
+    pub open: String,
+    pub done: String,
+}
+
+impl Outline {
+    /// Numbers the derived ids that would clash, in the order of the file.
+    pub fn name_stories(&mut self) {
+        if !self.drafts.iter().any(|draft| draft.entry.derived_id) {
+            return;
+        }
+        let stated = self.drafts.iter().filter(|draft| !draft.entry.derived_id);
+        let mut taken: HashSet<StoryId> = stated.map(|draft| draft.story.id.clone()).collect();
+        let mut uses = HashMap::new();
+        for draft in self
+            .drafts
+            .iter_mut()
+            .filter(|draft| draft.entry.derived_id)
+        {
+            let base = draft.story.id.clone();
+            while !taken.insert(draft.story.id.clone()) {
+                let number = uses
+                    .entry(base.clone())
+                    .and_modify(|number| *number += 1)
+                    .or_insert(2);
+                draft.story.id = format!("{base}-{number}").into();
+            }
+        }
+    }
+}
+
+/// An id that depends on the title alone, so that it outlasts marks, notes and new neighbours.
+pub fn derive_id(title: &str) -> StoryId {
+    let title = title.split_whitespace().collect::<Vec<_>>().join(" ");
+    // FNV-1a. These ids end up in commits, so the hash must never change; std's may.
+    let hash = title.bytes().fold(0x811c_9dc5_u32, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    });
+    let slug = text::slug(&title);
+    let words: Vec<_> = slug.split('-').take(4).collect();
+    format!("{}-{:04x}", words.join("-"), (hash >> 16) ^ (hash & 0xffff)).into()
+}
+
+pub fn too_many_stories(offset: usize) -> Problem {
+    let cause = format!("the file goes over the limit of {MAX_STORIES} stories here");
+    Problem::at(offset, cause, "Split it, or take out what is done")
+}
+
+/// Rewrites every marker of `entries[index]`, and moves all spans along.
+pub fn set_switches(text: &mut String, entries: &mut [Entry], index: usize, done: bool) {
+    for n in 0..entries[index].switches.len() {
+        let switch = &mut entries[index].switches[n];
+        let spelling = if done { &switch.done } else { &switch.open };
+        let old = switch.span.clone();
+        let new = old.start..old.start + spelling.len();
+        text.replace_range(old.clone(), spelling);
+        switch.is_done = done;
+        if new == old {
+            continue;
+        }
+        let shift = |span: &mut Range<usize>| {
+            for offset in [&mut span.start, &mut span.end] {
+                if *offset >= old.end {
+                    *offset = *offset - old.end + new.end;
+                }
+            }
+        };
+        for entry in entries.iter_mut() {
+            shift(&mut entry.span);
+            entry
+                .switches
+                .iter_mut()
+                .for_each(|switch| shift(&mut switch.span));
+        }
+        entries[index].switches[n].span = new;
+    }
+}
+
+/// A story from an agent's copy of the file, and the story of ours that it goes next to.
+#[derive(Debug)]
+pub struct Addition<'a> {
+    pub draft: &'a Draft,
+    pub neighbour: &'a Entry,
+    pub side: Side,
+}

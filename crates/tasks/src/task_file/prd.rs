@@ -1,0 +1,348 @@
+//! Stories as data: `prd.json` in the shapes that Ralph tools and their users give it, YAML lists, and the files of
+//! beads and Task Master.
+
+pub mod change;
+mod keys;
+mod lists;
+mod markers;
+mod rewrite;
+mod story;
+mod style;
+mod tags;
+mod topics;
+mod tracker;
+
+use jsonc_parser::ast::{ObjectProp, Value};
+use jsonc_parser::common::Ranged;
+use ralph_model::plan::{Layout, Plan, Story};
+use ralph_model::text;
+
+use self::keys::{Field, get};
+use self::markers::{Marker, Vocabulary};
+pub use self::rewrite::Document;
+use self::story::Fields;
+use self::tracker::{Omitted, Tracker};
+use super::outline::{Addition, Draft, Entry, Outline, too_many_stories};
+use super::{MAX_STORIES, priority};
+use crate::edit::{Edit, Side};
+use crate::error::{Problem, named};
+use crate::syntax::jsonc::{self, Member};
+use crate::syntax::{Editor, Syntax};
+
+/// A story that waits for the whole file's vocabulary to be known.
+struct Reading<'a> {
+    object: &'a Value<'a>,
+    list: usize,
+    fields: Fields<'a>,
+    markers: Vec<Marker<'a>>,
+    story: Story,
+    derived_id: bool,
+}
+
+impl<'a> Reading<'a> {
+    fn of(member: Member<'a>, list: usize) -> Result<Self, Problem> {
+        let fields = Fields::of(member)?;
+        let (mut story, derived_id) = fields.story()?;
+        let markers = markers::read(&fields)?;
+        story.research = topics::research(&fields);
+        story.exploration = topics::exploration(&fields);
+        story.done = markers.first().is_some_and(|marker| marker.done);
+        Ok(Self {
+            object: member.value,
+            list,
+            fields,
+            markers,
+            story,
+            derived_id,
+        })
+    }
+
+    fn priority(&self) -> Option<&'a ObjectProp<'a>> {
+        let is_set =
+            |value: &Value| value.as_null_keyword().is_none() && jsonc::scalar(value) != Some("");
+        self.fields
+            .all(Field::Priority)
+            .find(|property| is_set(&property.value))
+    }
+
+    fn rank(&self) -> Option<f64> {
+        priority::of_value(jsonc::scalar(&self.priority()?.value)?)
+    }
+
+    fn into_draft(
+        self,
+        vocabulary: &Vocabulary,
+        tracker: Option<Tracker>,
+    ) -> Result<Draft, Problem> {
+        let span = jsonc::span(self.object);
+        let Some(last) = jsonc::properties(self.object).last() else {
+            return Err(Problem::at(
+                span.start,
+                "this story is empty",
+                "Give it a title",
+            ));
+        };
+        let switches = vocabulary.switches(&self.markers, last);
+        let entry = Entry {
+            span,
+            derived_id: self.derived_id,
+            digest: self.fields.digest(),
+            switches,
+        };
+        let rank = self.rank().unwrap_or(f64::INFINITY);
+        // beads sorts its file by id, and its ids are hashes.
+        let created = get(self.object, &["createdat"]).filter(|_| tracker == Some(Tracker::Beads));
+        let created = created.and_then(|created| jsonc::scalar(created)?.parse().ok());
+        Ok(Draft {
+            rank,
+            created,
+            ..Draft::new(self.story, entry, self.list)
+        })
+    }
+}
+
+/// Which of the file's lists holds the stories. `current_tag` is asked if Task Master has several.
+pub fn layout(
+    text: &str,
+    current_tag: impl FnOnce() -> Result<Option<String>, Problem>,
+) -> Result<Layout, Problem> {
+    // Parsing a large file twice is slow, and most have no tags.
+    if !text.contains("\"tasks\"") {
+        return Ok(Layout::Plain);
+    }
+    let text = &*jsonc::unfenced(text);
+    Ok(tags::choose(&jsonc::parse(text)?, current_tag)?.map_or(Layout::Plain, Layout::Tag))
+}
+
+pub fn outline(text: &str, syntax: Syntax, tag: Option<&str>) -> Result<Outline, Problem> {
+    let text = &*jsonc::unfenced(text);
+    let root = syntax.parse(text)?;
+    let scope = tags::scope(&root, tag)?;
+    let other_tags = || tags::left_out(&root, tag?);
+    let listing =
+        lists::find(scope, syntax).map_err(|no_stories| other_tags().unwrap_or(no_stories))?;
+    if let Some((excess, _)) = listing.stories.get(MAX_STORIES) {
+        return Err(too_many_stories(excess.start));
+    }
+    let mut outline = Outline {
+        plan: head(&[listing.holder, scope]),
+        ..Outline::default()
+    };
+    let tag_name = tag.filter(|&tag| tag != tags::DEFAULT).map(str::to_owned);
+    outline.plan.name = outline.plan.name.or(tag_name);
+
+    let tracker = Tracker::of(syntax, tag.is_some(), &listing.stories);
+    let mut readings = Vec::with_capacity(listing.stories.len());
+    let mut omitted = Omitted::default();
+    for &(member, list) in &listing.stories {
+        match tracker.and_then(|tracker| tracker.omission(member.value)) {
+            Some(omission) => omitted.add(member.value, omission),
+            None => match Reading::of(member, list) {
+                Ok(reading) => readings.push(reading),
+                Err(fault) => outline.faults.push(fault),
+            },
+        }
+    }
+    let markers = readings.iter().flat_map(|reading| &reading.markers);
+    outline
+        .faults
+        .extend(markers::check_counts(markers.clone()).err());
+    let vocabulary = Vocabulary::of(text, Editor::new(syntax, text, &root), tracker, markers);
+
+    outline.warnings = listing.warnings;
+    outline.warnings.extend(other_tags());
+    outline.warnings.extend(conflicts(&readings));
+    outline.warnings.extend(unknown_priorities(&readings));
+    outline
+        .warnings
+        .extend(idle_gates(listing.holder, &readings));
+    for reading in readings {
+        match reading.into_draft(&vocabulary, tracker) {
+            Ok(draft) if omitted.ids.contains_key(&draft.story.id) => {
+                outline.faults.push(repeats_omitted(&draft))
+            }
+            Ok(draft) => outline.drafts.push(draft),
+            Err(fault) => outline.faults.push(fault),
+        }
+    }
+    if let Some(tracker) = tracker {
+        tracker.link(&mut outline.drafts, &listing.stories, &mut omitted);
+        outline.warnings.extend(omitted.warning());
+    }
+    if outline.drafts.is_empty() && outline.faults.is_empty() {
+        let none = || {
+            Problem::at(
+                scope.start(),
+                "every story is cancelled or deleted",
+                syntax.example(),
+            )
+        };
+        return Err(omitted.warning().unwrap_or_else(none));
+    }
+    let is_story = |member: &Member| {
+        let listed = listing
+            .stories
+            .binary_search_by_key(&member.start, |(story, _)| story.start);
+        listed.is_ok_and(|n| std::ptr::eq(listing.stories[n].0.value, member.value))
+            && !omitted.offsets.contains(&member.value.start())
+    };
+    outline.frame = jsonc::digest(&root, &is_story);
+    Ok(outline)
+}
+
+fn repeats_omitted(draft: &Draft) -> Problem {
+    let cause = format!(
+        "duplicate id {}: a deferred or cancelled story has it too",
+        named(draft.story.id.as_str())
+    );
+    Problem::at(
+        draft.entry.span.start,
+        cause,
+        "Give each story an id of its own",
+    )
+}
+
+/// What the file says of the project, from the first of `objects` that says it.
+fn head(objects: &[&Value]) -> Plan {
+    let nested = objects
+        .iter()
+        .flat_map(|&object| ["project", "metadata"].map(|key| get(object, &[key])))
+        .flatten();
+    let objects: Vec<_> = objects.iter().copied().chain(nested).collect();
+    let first = |keys: &[&str]| {
+        let values = objects
+            .iter()
+            .flat_map(|&object| keys.iter().filter_map(move |key| get(object, &[key])));
+        values
+            .filter_map(jsonc::scalar)
+            .find(|text| !text.is_empty())
+            .map(str::to_owned)
+    };
+    Plan {
+        name: first(&["project", "projectname", "name", "title"]),
+        description: first(&["description", "projectdescription", "overview", "goal"])
+            .unwrap_or_default(),
+        branch: first(&["branchname", "branch"]),
+        ..Plan::default()
+    }
+}
+
+fn conflicts(readings: &[Reading]) -> Option<Problem> {
+    let disagrees = |reading: &&Reading| {
+        reading
+            .markers
+            .iter()
+            .any(|marker| marker.done != reading.story.done)
+    };
+    let torn: Vec<_> = readings.iter().filter(disagrees).collect();
+    let winner = torn.first()?.markers.first()?.property;
+    let cause = format!(
+        "the markers of {} disagree, and {} counts",
+        ids(&torn),
+        named(winner.name.as_str())
+    );
+    Some(Problem::at(
+        winner.start(),
+        cause,
+        "Change it if it is wrong",
+    ))
+}
+
+fn unknown_priorities(readings: &[Reading]) -> Option<Problem> {
+    let is_unknown = |reading: &&Reading| reading.priority().is_some() && reading.rank().is_none();
+    let unknown: Vec<_> = readings.iter().filter(is_unknown).collect();
+    let offset = unknown.first()?.priority()?.start();
+    let cause = format!(
+        "the priority of {} is not understood, and counts as last",
+        ids(&unknown)
+    );
+    Some(Problem::at(
+        offset,
+        cause,
+        "Write a number, or critical, high, medium or low",
+    ))
+}
+
+/// An agent can write to this file, so commands in it are never Ralph's checks.
+fn idle_gates(holder: &Value, readings: &[Reading]) -> Option<Problem> {
+    let general = jsonc::properties(holder)
+        .iter()
+        .filter(|p| Field::of(p.name.as_str()) == Field::Gates);
+    let gates = general
+        .chain(
+            readings
+                .iter()
+                .flat_map(|reading| reading.fields.all(Field::Gates)),
+        )
+        .next()?;
+    let cause = format!("the checks in {} are not run", named(gates.name.as_str()));
+    Some(Problem::at(
+        gates.start(),
+        cause,
+        "List the commands under `gates` in ralph.yml",
+    ))
+}
+
+fn ids(readings: &[&Reading]) -> String {
+    text::some_of(
+        &readings
+            .iter()
+            .map(|reading| reading.story.id.as_str())
+            .collect::<Vec<_>>(),
+    )
+}
+
+/// Edits to `text` that give the story at `ours` the notes that it has at `theirs` in `found`.
+pub fn copy_notes(
+    syntax: Syntax,
+    text: &str,
+    ours: &Entry,
+    found: &str,
+    theirs: &Entry,
+) -> Option<Vec<Edit>> {
+    let text = &*jsonc::unfenced(text);
+    let found = &*jsonc::unfenced(found);
+    let our_root = syntax.parse(text).ok()?;
+    let their_root = syntax.parse(found).ok()?;
+    let ours = jsonc::properties(jsonc::member_at(&our_root, ours.span.start)?.value);
+    let theirs = jsonc::properties(jsonc::member_at(&their_root, theirs.span.start)?.value);
+    let editor = Editor::new(syntax, text, &our_root);
+    let last = Member::from(ours.last()?);
+    let notes = theirs
+        .iter()
+        .filter(|property| Field::of(property.name.as_str()) == Field::Notes);
+    let edits = notes.filter_map(|note| {
+        let key = note.name.as_str();
+        let value = jsonc::to_json(&note.value);
+        match ours
+            .iter()
+            .find(|old| old.name.as_str().eq_ignore_ascii_case(key))
+        {
+            Some(old) if jsonc::to_json(&old.value) == value => None,
+            Some(old) => Some(editor.replace(&old.into(), &value)),
+            None => Some(editor.insert(&last, Side::After, key, &value)),
+        }
+    });
+    Some(edits.collect())
+}
+
+/// Edits to `text` that bring stories over from `found`.
+pub fn copy_stories(
+    syntax: Syntax,
+    text: &str,
+    found: &str,
+    additions: &[Addition],
+) -> Option<Vec<Edit>> {
+    let text = &*jsonc::unfenced(text);
+    let found = &*jsonc::unfenced(found);
+    let our_root = syntax.parse(text).ok()?;
+    let their_root = syntax.parse(found).ok()?;
+    let editor = Editor::new(syntax, text, &our_root);
+    let copy = |addition: &Addition| {
+        let neighbour = jsonc::member_at(&our_root, addition.neighbour.span.start)?;
+        let story = jsonc::member_at(&their_root, addition.draft.entry.span.start)?;
+        let key = story.key.unwrap_or(addition.draft.story.id.as_str());
+        Some(editor.insert_record(&neighbour, addition.side, key, &jsonc::to_json(story.value)))
+    };
+    additions.iter().map(copy).collect()
+}

@@ -1,0 +1,152 @@
+//! One change that a plan review asks for, read as leniently as a story is.
+
+use jsonc_parser::ast::Value;
+use ralph_model::StoryId;
+use serde_json::Value as Json;
+
+use super::keys::{Field, get};
+use super::story::{Fields, texts_of};
+use crate::edit::Side;
+use crate::error::{Problem, named};
+use crate::syntax::jsonc::{self, Member};
+use crate::task_file::keywords::Folded;
+
+#[derive(Debug)]
+pub struct Change {
+    pub action: Action,
+    pub reason: String,
+}
+
+#[derive(Debug)]
+pub enum Action {
+    Modify(StoryId, Wording),
+    Add(Wording, Option<Place>),
+    Split(StoryId, Vec<Wording>),
+    Reorder(StoryId, Place),
+    Remove(StoryId),
+}
+
+pub type Place = (Side, StoryId);
+
+/// As much of a story as the change states.
+#[derive(Debug, Default, PartialEq)]
+pub struct Wording {
+    pub id: Option<StoryId>,
+    pub title: Option<String>,
+    pub description: Option<String>,
+    pub criteria: Option<Vec<String>>,
+    pub depends_on: Option<Vec<StoryId>>,
+    pub role: Option<String>,
+}
+
+impl Change {
+    pub fn read(json: &Json) -> Result<Self, Problem> {
+        let text = json.to_string();
+        let change = &jsonc::parse(&text)?;
+        let verb = word(change, &["action", "type", "op"]).ok_or_else(|| lacks("action"))?;
+        let nested = get(change, &["story", "newstory", "changes", "fields"])
+            .filter(|v| v.as_object().is_some());
+        let story = || {
+            let id = word(change, &["storyid", "story", "id"])
+                .or_else(|| word(nested?, &["id", "storyid"]));
+            id.map(StoryId::from).ok_or_else(|| lacks("storyId"))
+        };
+        let action = match Folded::new(verb).as_str() {
+            "modify" | "modified" | "update" | "updated" | "edit" | "change" => {
+                let wording = Wording {
+                    id: None,
+                    ..Wording::read(nested.unwrap_or(change))?
+                };
+                if wording == Wording::default() {
+                    return Err(lacks(
+                        "title`, `description`, `acceptanceCriteria` or `dependsOn",
+                    ));
+                }
+                Action::Modify(story()?, wording)
+            }
+            "add" | "added" | "create" | "insert" => {
+                Action::Add(Wording::read(nested.unwrap_or(change))?, place(change)?)
+            }
+            "split" => Action::Split(story()?, parts(change)?),
+            "reorder" | "reordered" | "move" | "moved" => Action::Reorder(
+                story()?,
+                place(change)?.ok_or_else(|| lacks("before` or `after"))?,
+            ),
+            "remove" | "removed" | "delete" | "deleted" | "drop" | "dropped" => {
+                Action::Remove(story()?)
+            }
+            _ => {
+                return Err(fault(format!(
+                    "{} is none of modify, add, split, reorder and remove",
+                    named(verb)
+                )));
+            }
+        };
+        let reason =
+            word(change, &["reason", "why", "rationale"]).ok_or_else(|| lacks("reason"))?;
+        Ok(Self {
+            action,
+            reason: reason.to_owned(),
+        })
+    }
+}
+
+impl Wording {
+    fn read<'a>(value: &'a Value<'a>) -> Result<Self, Problem> {
+        let fields = Fields::of(Member {
+            key: None,
+            value,
+            start: 0,
+        })?;
+        let states = |field| {
+            fields
+                .all(field)
+                .any(|property| property.value.as_null_keyword().is_none())
+        };
+        Ok(Self {
+            id: fields.id()?.map(StoryId::from),
+            title: word(value, &["title", "name"]).map(str::to_owned),
+            description: get(value, &["description"]).map(|value| texts_of(value).join("\n")),
+            criteria: states(Field::Criteria).then(|| fields.texts(Field::Criteria)),
+            depends_on: states(Field::Dependencies)
+                .then(|| fields.dependencies())
+                .transpose()?,
+            role: fields.role(),
+        })
+    }
+}
+
+fn parts<'a>(change: &'a Value<'a>) -> Result<Vec<Wording>, Problem> {
+    let parts = get(change, &["stories", "parts", "into", "newstories"]).and_then(Value::as_array);
+    match parts.map(|parts| parts.elements.as_slice()) {
+        Some(parts @ [_, _, ..]) if parts.iter().all(|part| part.as_object().is_some()) => {
+            parts.iter().map(Wording::read).collect()
+        }
+        _ => Err(fault(
+            "`stories` must list at least two stories, each as an object",
+        )),
+    }
+}
+
+fn place<'a>(change: &'a Value<'a>) -> Result<Option<Place>, Problem> {
+    match (word(change, &["before"]), word(change, &["after"])) {
+        (Some(_), Some(_)) => Err(fault("it has both `before` and `after`; give one")),
+        (Some(id), None) => Ok(Some((Side::Before, id.into()))),
+        (None, after) => Ok(after.map(|id| (Side::After, id.into()))),
+    }
+}
+
+fn word<'a>(object: &'a Value<'a>, keys: &[&str]) -> Option<&'a str> {
+    keys.iter()
+        .filter_map(|key| jsonc::scalar(get(object, &[key])?))
+        .find(|word| !word.is_empty())
+}
+
+pub fn lacks(key: &str) -> Problem {
+    fault(format!("it has no `{key}`"))
+}
+
+/// What is wrong with a change, for the agent that asked for it.
+pub fn fault(cause: impl Into<String>) -> Problem {
+    Problem::new(cause, "")
+}

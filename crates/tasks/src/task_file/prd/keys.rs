@@ -1,0 +1,127 @@
+//! What the keys of a `prd.json` mean, in any letter case and with any separators.
+
+use jsonc_parser::ast::Value;
+
+use crate::syntax::jsonc;
+use crate::task_file::keywords::Folded;
+
+/// The value of the first of `keys`, which are folded, that `object` has.
+pub fn get<'a>(object: &'a Value<'a>, keys: &[&str]) -> Option<&'a Value<'a>> {
+    let set = || {
+        jsonc::properties(object)
+            .iter()
+            .filter(|p| p.value.as_null_keyword().is_none())
+    };
+    keys.iter().find_map(|key| {
+        Some(
+            &set()
+                .find(|p| Folded::new(p.name.as_str()).as_str() == *key)?
+                .value,
+        )
+    })
+}
+
+/// A key of a story. Where several serve one end, the lowest number wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Field {
+    Id(u8),
+    Title(u8),
+    Description,
+    Criteria,
+    Notes,
+    Priority,
+    Dependencies,
+    DaemonKind,
+    ResearchTopics,
+    Researched,
+    ExplorationTopics,
+    Explored,
+    // The markers, in the order in which they win a conflict.
+    Passes,
+    Flag,
+    Status,
+    CompletedPasses,
+    Gates,
+    Batch,
+    /// What a tracker writes beside a new status.
+    Stamp,
+    Other,
+}
+
+impl Field {
+    pub fn of(key: &str) -> Self {
+        match Folded::new(key).as_str() {
+            "id" => Self::Id(0),
+            "storyid" | "taskid" | "key" => Self::Id(1),
+            "title" => Self::Title(0),
+            "name" => Self::Title(1),
+            "story" | "userstory" | "task" | "summary" | "subject" | "text" | "content" => {
+                Self::Title(2)
+            }
+            "feature" | "requirement" => Self::Title(3),
+            "description" | "desc" | "details" | "scope" | "body" | "goal" | "instructions"
+            | "prompt" | "design" => Self::Description,
+            "acceptancecriteria" | "acceptance" | "criteria" | "successcriteria"
+            | "definitionofdone" | "steps" | "actionitems" | "verification" | "tests" | "test"
+            | "teststrategy" | "subtasks" | "tasks" | "checklist" => Self::Criteria,
+            "notes"
+            | "note"
+            | "completionnotes"
+            | "implementationnotes"
+            | "learnings"
+            | "explorationresult" => Self::Notes,
+            "role" => Self::DaemonKind,
+            "researchtopics" => Self::ResearchTopics,
+            "researchcompleted" => Self::Researched,
+            "explorationtopics" => Self::ExplorationTopics,
+            "explorationcompleted" => Self::Explored,
+            "priority" | "prio" => Self::Priority,
+            "dependencies" | "dependson" | "depends" | "deps" | "blockedby" => Self::Dependencies,
+            "passes" => Self::Passes,
+            "passed" | "passing" | "pass" | "done" | "isdone" | "complete" | "completed"
+            | "iscomplete" | "iscompleted" | "finished" | "implemented" | "checked" => Self::Flag,
+            "status" | "state" => Self::Status,
+            "completedpasses" => Self::CompletedPasses,
+            "gates"
+            | "qualitygates"
+            | "qualitychecks"
+            | "testcommands"
+            | "testcommand"
+            | "verifycommand"
+            | "verificationcommands" => Self::Gates,
+            "parallelgroup" => Self::Batch,
+            "updatedat" | "startedat" | "closedat" | "completedat" | "closereason" => Self::Stamp,
+            _ => Self::Other,
+        }
+    }
+
+    pub fn is_marker(self) -> bool {
+        matches!(
+            self,
+            Self::Passes | Self::Flag | Self::Status | Self::CompletedPasses
+        )
+    }
+}
+
+/// How surely a key holds the stories.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ListKind {
+    /// Its members usually hold lists of their own.
+    Groups,
+    /// Its members may be stories, groups, or mere prose about the product.
+    Items,
+    Stories,
+}
+
+impl ListKind {
+    pub fn of(key: &str) -> Option<Self> {
+        match Folded::new(key).as_str() {
+            "userstories" | "stories" | "tasks" => Some(Self::Stories),
+            "features" | "items" | "workitems" | "todos" | "backlog" | "requirements"
+            | "issues" | "tickets" => Some(Self::Items),
+            "epics" | "milestones" | "phases" | "sprints" | "stages" | "sections"
+            | "categories" | "groups" | "modules" => Some(Self::Groups),
+            _ => None,
+        }
+    }
+}

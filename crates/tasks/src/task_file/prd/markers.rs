@@ -1,0 +1,305 @@
+//! Whether a story is done, and how its file would say the opposite.
+
+use jsonc_parser::ast::{ObjectProp, Value};
+use jsonc_parser::common::Ranged;
+
+use super::keys::Field;
+use super::story::Fields;
+use super::tracker::Tracker;
+use crate::edit::Side;
+use crate::error::{Problem, named};
+use crate::syntax::{Editor, jsonc};
+use crate::task_file::keywords::{Folded, OPPOSITES, means_done};
+use crate::task_file::outline::Switch;
+
+/// One marker as it stands.
+#[derive(Debug)]
+pub struct Marker<'a> {
+    pub property: &'a ObjectProp<'a>,
+    pub done: bool,
+    form: Form<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Form<'a> {
+    Boolean,
+    Digit,
+    Word(&'a str),
+    /// iflow-bot's: `passes` says how many are required, and `completed_passes` how many were made.
+    Count {
+        required: u64,
+        made: Option<&'a ObjectProp<'a>>,
+    },
+}
+
+/// A story's markers, the one that decides first. One that cannot be read matters only if it is alone.
+pub fn read<'a>(fields: &Fields<'a>) -> Result<Vec<Marker<'a>>, Problem> {
+    let mut markers = Vec::new();
+    let mut unclear = None;
+    for field in [Field::Passes, Field::Flag, Field::Status] {
+        for property in fields.all(field) {
+            match read_one(field, &property.value, fields) {
+                Some((form, done)) => markers.push(Marker {
+                    property,
+                    done,
+                    form,
+                }),
+                None if field == Field::Passes => return Err(unclear_marker(property)),
+                None => unclear = unclear.or(Some(property)),
+            }
+        }
+    }
+    match unclear {
+        Some(property) if markers.is_empty() => Err(unclear_marker(property)),
+        _ => Ok(markers),
+    }
+}
+
+fn read_one<'a>(
+    field: Field,
+    value: &'a Value<'a>,
+    fields: &Fields<'a>,
+) -> Option<(Form<'a>, bool)> {
+    let count = |value| {
+        jsonc::scalar(value)?
+            .trim_end_matches(".0")
+            .parse::<u64>()
+            .ok()
+    };
+    if let (Field::Passes, Some(required)) = (field, count(value)) {
+        let made = fields.all(Field::CompletedPasses).next();
+        if required == 0 && made.is_none() {
+            // Marked with a 1, it would read as one pass required.
+            return Some((Form::Boolean, false));
+        }
+        let done = made
+            .and_then(|made| count(&made.value))
+            .is_some_and(|made| made >= required.max(1));
+        return Some((
+            Form::Count {
+                required: required.max(1),
+                made,
+            },
+            done,
+        ));
+    }
+    match value {
+        Value::BooleanLit(boolean) => Some((Form::Boolean, boolean.value)),
+        Value::NullKeyword(_) if field == Field::Status => Some((Form::Word(""), false)),
+        Value::NullKeyword(_) => Some((Form::Boolean, false)),
+        Value::NumberLit(number) if field == Field::Flag && matches!(number.value, "0" | "1") => {
+            Some((Form::Digit, number.value == "1"))
+        }
+        Value::StringLit(word) => Some((
+            Form::Word(word.value.trim()),
+            means_done(word.value.trim())?,
+        )),
+        _ => None,
+    }
+}
+
+fn unclear_marker(property: &ObjectProp) -> Problem {
+    let key = property.name.as_str();
+    let value = jsonc::to_json(&property.value).to_string();
+    let words = if Field::of(key) == Field::Status {
+        r#""done" or "todo""#
+    } else {
+        "true or false"
+    };
+    let cause = format!(
+        "{} is {}, which says neither done nor open",
+        named(key),
+        named(&value)
+    );
+    Problem::at(
+        property.start(),
+        cause,
+        format!("Write {words}, or take the story out"),
+    )
+}
+
+/// Beside a `"passes": 0`, a `"passes": 1` may as well mean done as one pass required.
+pub fn check_counts<'m, 'a: 'm>(
+    markers: impl Iterator<Item = &'m Marker<'a>> + Clone,
+) -> Result<(), Problem> {
+    let mut passes =
+        markers.filter(|marker| Field::of(marker.property.name.as_str()) == Field::Passes);
+    let has_zero = passes
+        .clone()
+        .any(|marker| jsonc::scalar(&marker.property.value) == Some("0"));
+    match passes.find(|marker| {
+        has_zero
+            && matches!(
+                marker.form,
+                Form::Count {
+                    required: 1,
+                    made: None
+                }
+            )
+    }) {
+        Some(one) => Err(Problem::at(
+            one.property.start(),
+            "`passes` is 1, which may mean done or one pass required",
+            "Write true or false, or add `completed_passes`",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// The words in which a file marks its stories.
+#[derive(Debug)]
+pub struct Vocabulary<'a> {
+    text: &'a str,
+    editor: Editor<'a>,
+    /// For each key that holds words: one for open, and one for done.
+    words: Vec<(&'a str, [Option<&'a str>; 2])>,
+    /// What a story without a marker gets.
+    usual: Option<(&'a str, Form<'a>)>,
+    tracker: Option<Tracker>,
+}
+
+impl<'a> Vocabulary<'a> {
+    pub fn of<'m>(
+        text: &'a str,
+        editor: Editor<'a>,
+        tracker: Option<Tracker>,
+        markers: impl Iterator<Item = &'m Marker<'a>>,
+    ) -> Self
+    where
+        'a: 'm,
+    {
+        const MAX_KEYS: usize = 16;
+        let mut vocabulary = Self {
+            text,
+            editor,
+            words: Vec::new(),
+            usual: None,
+            tracker,
+        };
+        for marker in markers {
+            let key = marker.property.name.as_str();
+            vocabulary.usual.get_or_insert((key, marker.form));
+            let Form::Word(word) = marker.form else {
+                continue;
+            };
+            if vocabulary.words.len() < MAX_KEYS
+                && vocabulary.words.iter().all(|(known, _)| *known != key)
+            {
+                vocabulary.words.push((key, [None; 2]));
+            }
+            // A reopened story is not "in progress" or "blocked".
+            let is_fit = marker.done
+                || OPPOSITES
+                    .iter()
+                    .any(|pair| pair.0 == Folded::new(word).as_str());
+            if let Some((_, words)) = vocabulary
+                .words
+                .iter_mut()
+                .find(|(known, _)| is_fit && *known == key)
+            {
+                words[usize::from(marker.done)].get_or_insert(word);
+            }
+        }
+        vocabulary
+    }
+
+    /// `last` is the story's last property, after which a missing marker goes.
+    pub fn switches(&self, markers: &[Marker], last: &ObjectProp) -> Vec<Switch> {
+        if markers.is_empty() {
+            let (key, form) = match self.usual {
+                None if self.tracker.is_some() => ("status", Form::Word("")),
+                None => (self.editor.usual_marker(), Form::Boolean),
+                Some((_, Form::Count { .. })) => ("passes", Form::Boolean),
+                Some(usual) => usual,
+            };
+            return vec![self.missing(last, key, form)];
+        }
+        let switch = |marker: &Marker| match marker.form {
+            Form::Count { made: None, .. } => {
+                self.missing(marker.property, "completed_passes", marker.form)
+            }
+            Form::Count {
+                made: Some(made), ..
+            } => self.present(made, marker),
+            _ => self.present(marker.property, marker),
+        };
+        markers.iter().map(switch).collect()
+    }
+
+    fn present(&self, property: &ObjectProp, marker: &Marker) -> Switch {
+        let span = jsonc::span(&property.value);
+        let now = self.text[span.clone()].to_owned();
+        let other = self.spell(property.name.as_str(), marker.form, !marker.done);
+        let other = self.editor.scalar(other, Some(&property.value));
+        let (open, done) = if marker.done {
+            (other, now)
+        } else {
+            (now, other)
+        };
+        Switch {
+            span,
+            is_done: marker.done,
+            open,
+            done,
+        }
+    }
+
+    fn missing(&self, after: &ObjectProp, key: &str, form: Form) -> Switch {
+        let insert = |done| {
+            let value = self.editor.scalar(self.spell(key, form, done), None);
+            self.editor
+                .insert_text(&after.into(), Side::After, key, &value)
+        };
+        let open = insert(false);
+        let done = insert(true);
+        Switch {
+            span: open.span,
+            is_done: false,
+            open: open.text,
+            done: done.text,
+        }
+    }
+
+    fn spell(&self, key: &str, form: Form, done: bool) -> String {
+        match form {
+            Form::Boolean => done.to_string(),
+            Form::Digit => u8::from(done).to_string(),
+            Form::Count { required, .. } => if done { required } else { 0 }.to_string(),
+            Form::Word(now) => serde_json::Value::from(self.word(key, now, done)).to_string(),
+        }
+    }
+
+    fn word(&self, key: &str, now: &str, done: bool) -> String {
+        let known = self
+            .words
+            .iter()
+            .find(|(known, _)| *known == key)
+            .map_or([None; 2], |(_, words)| *words);
+        if let Some(word) = known[usize::from(done)] {
+            return word.to_owned();
+        } else if let Some(tracker) = self.tracker.filter(|_| Field::of(key) == Field::Status) {
+            return tracker.words()[usize::from(done)].to_owned();
+        }
+        let model = known[usize::from(!done)].unwrap_or(now);
+        let folded = Folded::new(model);
+        let pair = OPPOSITES
+            .iter()
+            .find(|pair| [pair.0, pair.1].contains(&folded.as_str()));
+        let word = match (pair.copied().unwrap_or(("todo", "done")), done) {
+            // Marked with a "1", `passes` would read as one pass required.
+            (("0", _), true) if Field::of(key) == Field::Passes => "true",
+            ((_, word), true) | ((word, _), false) => word,
+        };
+        in_case_of(model, word)
+    }
+}
+
+fn in_case_of(model: &str, word: &str) -> String {
+    if !model.starts_with(char::is_uppercase) {
+        word.to_owned()
+    } else if model.contains(char::is_lowercase) {
+        word[..1].to_uppercase() + &word[1..]
+    } else {
+        word.to_uppercase()
+    }
+}

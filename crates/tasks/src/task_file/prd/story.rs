@@ -1,0 +1,240 @@
+//! What one JSON object says as a story.
+
+use jsonc_parser::ast::{ObjectProp, Value};
+use jsonc_parser::common::Ranged;
+use ralph_model::plan::Story;
+use ralph_model::{StoryId, text};
+
+use super::keys::{Field, get};
+use super::tracker;
+use crate::error::Problem;
+use crate::syntax::jsonc::{self, Member};
+use crate::task_file::keywords::Folded;
+use crate::task_file::outline::derive_id;
+
+const MAX_ID_BYTES: usize = 256;
+/// The length of a title that is taken from a description.
+const TITLE_BYTES: usize = 120;
+
+/// A story's properties, each with its meaning. Keys may differ from one story to the next.
+#[derive(Debug)]
+pub struct Fields<'a> {
+    member: Member<'a>,
+    fields: Vec<(Field, &'a ObjectProp<'a>)>,
+}
+
+impl<'a> Fields<'a> {
+    pub fn of(member: Member<'a>) -> Result<Self, Problem> {
+        let properties = jsonc::properties(member.value);
+        let mut fields: Vec<_> = properties
+            .iter()
+            .map(|p| (Field::of(p.name.as_str()), p))
+            .collect();
+        fields.sort_by_key(|(field, _)| *field);
+        for pair in fields.windows(2) {
+            let [(field, first), (_, second)] = pair else {
+                continue;
+            };
+            if *field != Field::Other
+                && first
+                    .name
+                    .as_str()
+                    .eq_ignore_ascii_case(second.name.as_str())
+            {
+                return Err(jsonc::duplicate_key(second));
+            }
+        }
+        Ok(Self { member, fields })
+    }
+
+    pub fn all(&self, wanted: Field) -> impl Iterator<Item = &'a ObjectProp<'a>> {
+        self.fields
+            .iter()
+            .filter(move |(field, _)| *field == wanted)
+            .map(|(_, property)| *property)
+    }
+
+    /// The story, open, and whether its id had to be derived.
+    pub fn story(&self) -> Result<(Story, bool), Problem> {
+        let id = self.id()?;
+        let titles = self
+            .fields
+            .iter()
+            .filter(|(field, _)| matches!(field, Field::Title(_)));
+        let mut titles = titles
+            .filter_map(|(_, p)| jsonc::scalar(&p.value))
+            .filter(|t| !t.is_empty());
+        let stated_title = titles.next();
+        let mut paragraphs: Vec<_> = titles.map(str::to_owned).collect();
+        paragraphs.extend(self.texts(Field::Description));
+        let description = paragraphs.join("\n");
+
+        let title = match (stated_title, id) {
+            (Some(title), _) => title.to_owned(),
+            (None, _) if !description.is_empty() => text::line(&description, TITLE_BYTES),
+            (None, Some(id)) if self.fields.iter().any(|(field, _)| *field != Field::Other) => {
+                id.to_owned()
+            }
+            (None, _) => {
+                let remedy = r#"Write it like this: {"title": "…", "passes": false}"#;
+                return Err(Problem::at(
+                    self.member.start,
+                    "this story has no title or description",
+                    remedy,
+                ));
+            }
+        };
+        let story = Story {
+            role: self.role(),
+            description: if description == title {
+                String::new()
+            } else {
+                description
+            },
+            criteria: self.texts(Field::Criteria),
+            notes: self.texts(Field::Notes).join("\n"),
+            depends_on: self.dependencies()?,
+            batch: self
+                .all(Field::Batch)
+                .find_map(|p| jsonc::scalar(&p.value)?.parse().ok())
+                .unwrap_or(0),
+            ..Story::new(id.map_or_else(|| derive_id(&title), StoryId::from), title)
+        };
+        Ok((story, id.is_none()))
+    }
+
+    /// A digest of everything but the markers, its criteria's too, and the notes.
+    pub fn digest(&self) -> u64 {
+        let is_progress = |field: Field| field.is_marker() || field == Field::Stamp;
+        let is_inner_progress =
+            |member: &Member| member.key.map(Field::of).is_some_and(is_progress);
+        let fixed = self
+            .fields
+            .iter()
+            .filter(|(field, _)| !is_progress(*field) && *field != Field::Notes);
+        let parts = fixed.map(|(_, p)| {
+            jsonc::hash((p.name.as_str(), jsonc::digest(&p.value, &is_inner_progress)))
+        });
+        parts.fold(0, u64::wrapping_add)
+    }
+
+    pub fn id(&self) -> Result<Option<&'a str>, Problem> {
+        let mut ids = self.all(Field::Id(0)).chain(self.all(Field::Id(1)));
+        let stated = ids
+            .find(|p| p.value.as_null_keyword().is_none() && jsonc::scalar(&p.value) != Some(""));
+        let (offset, id) = match (stated, self.member.key) {
+            (Some(property), _) => (property.start(), jsonc::scalar(&property.value)),
+            (None, Some(key)) if !key.trim().is_empty() => (self.member.start, Some(key.trim())),
+            (None, _) => return Ok(None),
+        };
+        match id {
+            Some(id) if id.len() <= MAX_ID_BYTES && !id.contains('\0') => Ok(Some(id)),
+            _ => Err(Problem::at(
+                offset,
+                "this id cannot be used",
+                format!("Write a number, or a string of at most {MAX_ID_BYTES} bytes without NUL"),
+            )),
+        }
+    }
+
+    pub fn role(&self) -> Option<String> {
+        let role = jsonc::scalar(&self.all(Field::DaemonKind).next()?.value)?;
+        (!role.is_empty()).then(|| role.to_lowercase())
+    }
+
+    pub fn texts(&self, field: Field) -> Vec<String> {
+        self.all(field)
+            .flat_map(|property| texts_of(&property.value))
+            .collect()
+    }
+
+    pub fn dependencies(&self) -> Result<Vec<StoryId>, Problem> {
+        let mut names = Vec::new();
+        for property in self.all(Field::Dependencies) {
+            match &property.value {
+                Value::Array(array) => {
+                    let is_set = |element: &&Value| element.as_null_keyword().is_none();
+                    for element in array
+                        .elements
+                        .iter()
+                        .filter(is_set)
+                        .filter(|it| !tracker::is_loose_link(it))
+                    {
+                        names.push(reference(element).ok_or_else(|| not_ids(property))?);
+                    }
+                }
+                Value::NullKeyword(_) => {}
+                value => names.extend(
+                    jsonc::scalar(value)
+                        .ok_or_else(|| not_ids(property))?
+                        .split(','),
+                ),
+            }
+        }
+        let is_nothing = |name: &str| {
+            ["", "-", "none", "n/a"]
+                .iter()
+                .any(|word| word.eq_ignore_ascii_case(name))
+        };
+        Ok(names
+            .into_iter()
+            .map(str::trim)
+            .filter(|name| !is_nothing(name))
+            .map(StoryId::from)
+            .collect())
+    }
+}
+
+/// `"US-1"`, `1`, `{"id": "US-1"}` or beads' `{"depends_on_id": "US-1"}`.
+fn reference<'a>(value: &'a Value<'a>) -> Option<&'a str> {
+    let id = jsonc::properties(value)
+        .iter()
+        .find(|p| matches!(Field::of(p.name.as_str()), Field::Id(_)));
+    jsonc::scalar(
+        get(value, &["dependsonid"])
+            .or(id.map(|id| &id.value))
+            .unwrap_or(value),
+    )
+}
+
+fn not_ids(property: &ObjectProp) -> Problem {
+    Problem::at(
+        property.start(),
+        "these dependencies are not story ids",
+        r#"Write a list like ["US-1", "US-2"]"#,
+    )
+}
+
+pub fn texts_of(value: &Value) -> Vec<String> {
+    let mut texts = Vec::new();
+    collect_texts(value, &mut texts);
+    texts
+}
+
+/// The sentences in a string, a list, or objects like `{text, completed}` and `{given, when, then}`.
+fn collect_texts(value: &Value, texts: &mut Vec<String>) {
+    let Value::Object(object) = value else {
+        texts.extend(
+            jsonc::scalar(value)
+                .filter(|text| !text.is_empty())
+                .map(str::to_owned),
+        );
+        return jsonc::members(value).for_each(|member| collect_texts(member.value, texts));
+    };
+    let mut parts = Vec::new();
+    for ObjectProp { name, value, .. } in &object.properties {
+        let key = name.as_str();
+        if Folded::new(key).as_str() == "assertions" {
+            return collect_texts(value, texts);
+        }
+        let inner = texts_of(value);
+        match Field::of(key) {
+            _ if inner.is_empty() => {}
+            Field::Title(_) | Field::Description => parts.extend(inner),
+            Field::Id(_) | Field::Priority | Field::Dependencies | Field::Stamp => {}
+            field if field.is_marker() => {}
+            _ => parts.push(format!("{key}: {}", inner.join("; "))),
+        }
+    }
+    texts.extend((!parts.is_empty()).then(|| parts.join("; ")));
+}

@@ -1,0 +1,84 @@
+//! Task Master's tags: separate lists of tasks in one file, of which a run takes one.
+
+use jsonc_parser::ast::{ObjectProp, Value};
+use jsonc_parser::common::Ranged;
+use ralph_model::text;
+
+use super::keys::get;
+use crate::error::{Problem, named};
+use crate::syntax::jsonc;
+use crate::task_file::keywords::means_done;
+
+/// The tag that Task Master uses until it is told another.
+pub const DEFAULT: &str = "master";
+
+/// The tags of `root`; none if it is not Task Master's.
+fn all<'a>(root: &'a Value<'a>) -> Vec<&'a ObjectProp<'a>> {
+    let has_tasks = |tag: &&ObjectProp| {
+        get(&tag.value, &["tasks"]).is_some_and(|tasks| tasks.as_array().is_some())
+    };
+    let tags: Vec<_> = jsonc::properties(root).iter().filter(has_tasks).collect();
+    let is_tagged = tags
+        .iter()
+        .any(|tag| tag.name.as_str() == DEFAULT || get(&tag.value, &["metadata"]).is_some());
+    if is_tagged { tags } else { Vec::new() }
+}
+
+/// The tag to run, if the file has tags. `current` asks Task Master's state for the one in use.
+pub fn choose(
+    root: &Value,
+    current: impl FnOnce() -> Result<Option<String>, Problem>,
+) -> Result<Option<String>, Problem> {
+    Ok(match &all(root)[..] {
+        [] => None,
+        [only] => Some(only.name.as_str().to_owned()),
+        _ => Some(current()?.unwrap_or_else(|| DEFAULT.to_owned())),
+    })
+}
+
+/// The part of `root` that holds the stories.
+pub fn scope<'a>(root: &'a Value<'a>, tag: Option<&str>) -> Result<&'a Value<'a>, Problem> {
+    let Some(tag) = tag else { return Ok(root) };
+    let found = jsonc::properties(root)
+        .iter()
+        .find(|other| other.name.as_str() == tag);
+    found.map(|found| &found.value).ok_or_else(|| {
+        let cause = format!("there is no tag {}, only {}", named(tag), names(&all(root)));
+        Problem::at(root.start(), cause, SWITCH)
+    })
+}
+
+/// The other tags that have open tasks.
+pub fn left_out(root: &Value, tag: &str) -> Option<Problem> {
+    let is_open = |task: &Value| {
+        get(task, &["status"])
+            .and_then(jsonc::scalar)
+            .and_then(means_done)
+            == Some(false)
+    };
+    let mut others = all(root);
+    others.retain(|other| {
+        let mut tasks = get(&other.value, &["tasks"])
+            .into_iter()
+            .flat_map(jsonc::members);
+        other.name.as_str() != tag && tasks.any(|task| is_open(task.value))
+    });
+    let cause = format!(
+        "only the tag {} is run, and not the open tasks of {}",
+        named(tag),
+        names(&others)
+    );
+    Some(Problem::at(others.first()?.start(), cause, SWITCH))
+}
+
+const SWITCH: &str =
+    "`task-master use-tag NAME` chooses one, as `currentTag` in .taskmaster/state.json";
+
+fn names(tags: &[&ObjectProp]) -> String {
+    text::some_of(
+        &tags
+            .iter()
+            .map(|tag| named(tag.name.as_str()))
+            .collect::<Vec<_>>(),
+    )
+}

@@ -1,0 +1,63 @@
+//! What a story still wants researched or explored.
+
+use std::collections::HashSet;
+
+use jsonc_parser::ast::Value;
+use ralph_model::plan::Topic;
+
+use super::keys::{Field, get};
+use super::story::{Fields, texts_of};
+use crate::syntax::jsonc;
+use crate::task_file::keywords::means_done;
+
+/// Each approach is an agent and a worktree.
+const MAX_APPROACHES: usize = 10;
+
+pub fn research(fields: &Fields) -> Vec<String> {
+    let topics = open(fields, Field::ResearchTopics, Field::Researched);
+    distinct(topics.flat_map(|topic| texts_of(get(topic, &["topic", "question"]).unwrap_or(topic))))
+}
+
+pub fn exploration(fields: &Fields) -> Vec<Topic> {
+    open(fields, Field::ExplorationTopics, Field::Explored)
+        .filter_map(topic)
+        .collect()
+}
+
+/// The topics under `list`, unless `flag` says that they are settled.
+fn open<'a>(fields: &Fields<'a>, list: Field, flag: Field) -> impl Iterator<Item = &'a Value<'a>> {
+    let is_settled = fields.all(flag).any(|property| match &property.value {
+        Value::BooleanLit(boolean) => boolean.value,
+        value => jsonc::scalar(value).and_then(means_done) == Some(true),
+    });
+    fields
+        .all(list)
+        .filter(move |_| !is_settled)
+        .flat_map(|property| items(&property.value))
+}
+
+fn topic<'a>(value: &'a Value<'a>) -> Option<Topic> {
+    let question =
+        texts_of(get(value, &["topic", "question", "title", "name"]).unwrap_or(value)).join("; ");
+    let listed = get(value, &["approaches", "options", "alternatives"]).map_or(&[][..], items);
+    let mut approaches = distinct(listed.iter().flat_map(texts_of));
+    approaches.truncate(MAX_APPROACHES);
+    (!question.is_empty()).then_some(Topic {
+        question,
+        approaches,
+    })
+}
+
+/// Anything but an array is a list of one.
+fn items<'a>(value: &'a Value<'a>) -> &'a [Value<'a>] {
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), |array| &array.elements)
+}
+
+fn distinct(texts: impl Iterator<Item = String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    texts
+        .filter(|text| seen.insert(text.to_lowercase()))
+        .collect()
+}

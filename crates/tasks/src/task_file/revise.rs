@@ -1,0 +1,427 @@
+//! A plan review's changes: all of them or none, only to open stories, and never taking work away.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use ralph_model::plan::Story;
+use ralph_model::{StoryId, text};
+use serde::{Deserialize, Serialize};
+
+use super::outline::derive_id;
+use super::prd::Document;
+use super::prd::change::{Action, Change, Place, Wording, fault, lacks};
+use super::{Format, TaskFile, dependencies};
+use crate::edit::Side;
+use crate::error::{Problem, named};
+use crate::syntax::Syntax;
+
+/// The most changes in one review, counting each part of a split.
+const MAX_CHANGES: usize = 100;
+
+/// One element of a plan review's `changes`. Any JSON is one; [`TaskFile::revise`] says what is wrong with it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Revision(serde_json::Value);
+
+#[derive(Clone, Debug)]
+pub struct Revised {
+    pub file: TaskFile,
+    /// What was changed and why, in sentences.
+    pub applied: Vec<String>,
+    /// What the review would take away. It is still in the file.
+    pub drops: Vec<Removal>,
+}
+
+/// A story, or one criterion of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Removal {
+    pub story: StoryId,
+    pub criterion: Option<String>,
+    pub reason: String,
+}
+
+pub fn revise(file: &TaskFile, revisions: &[Revision], now: Timestamp) -> Result<Revised, String> {
+    let numbered =
+        |index: usize| move |problem: Problem| format!("change {}: {}", index + 1, problem.cause);
+    let changes = revisions
+        .iter()
+        .enumerate()
+        .map(|(n, Revision(json))| Change::read(json).map_err(numbered(n)));
+    let changes = changes.collect::<Result<Vec<_>, _>>()?;
+    let size = |change: &Change| {
+        if let Action::Split(_, parts) = &change.action {
+            parts.len()
+        } else {
+            1
+        }
+    };
+    if changes.iter().map(size).sum::<usize>() > MAX_CHANGES {
+        return Err(format!(
+            "one review may make {MAX_CHANGES} changes, counting each part of a split"
+        ));
+    }
+    let mut review = Review::of(file);
+    for (index, change) in changes.into_iter().enumerate() {
+        review.apply(change, now).map_err(numbered(index))?;
+    }
+    review.finish(file)
+}
+
+struct Review {
+    /// Whether the file can take changes other than `remove`.
+    is_editable: bool,
+    document: Document,
+    /// As the changes so far have left them, in the order of work.
+    stories: Vec<Story>,
+    /// Which stories the file must have in the end, and whether each is done.
+    expected: BTreeMap<StoryId, bool>,
+    applied: Vec<String>,
+    drops: Vec<Removal>,
+}
+
+impl Review {
+    fn of(file: &TaskFile) -> Self {
+        let syntax = match Format::of(&file.0.shown) {
+            Format::Data(syntax @ (Syntax::Json | Syntax::Yaml)) => Some(syntax),
+            Format::Data(Syntax::JsonLines) | Format::Markdown => None,
+        };
+        Self {
+            is_editable: syntax.is_some(),
+            document: Document::new(
+                &file.0.text,
+                syntax.unwrap_or(Syntax::Json),
+                &file.plan().layout,
+            ),
+            stories: file.plan().stories.clone(),
+            expected: standing(file),
+            applied: Vec::new(),
+            drops: Vec::new(),
+        }
+    }
+
+    fn apply(&mut self, Change { action, reason }: Change, now: Timestamp) -> Result<(), Problem> {
+        let (id, verb, sentence) = match action {
+            Action::Remove(id) => {
+                self.drops.push(Removal {
+                    story: self.open(&id)?.id,
+                    criterion: None,
+                    reason,
+                });
+                return Ok(());
+            }
+            _ if !self.is_editable => {
+                return Err(fault(
+                    "a plan in Markdown or JSON lines allows only `remove`",
+                ));
+            }
+            Action::Modify(id, wording) => {
+                let story = self.open(&id)?;
+                if let Some(kept) = &wording.criteria {
+                    self.propose_drops(&story.id, &missing(&story.criteria, kept), &reason);
+                }
+                if !self.reword(&story, &wording)? {
+                    return Ok(());
+                }
+                (
+                    story.id.clone(),
+                    "modified",
+                    format!("Modified {}", story.id),
+                )
+            }
+            Action::Add(wording, place) => {
+                let last = self
+                    .stories
+                    .last()
+                    .map(|story| (Side::After, story.id.clone()));
+                let place = self.place(place.or(last).ok_or_else(|| lacks("after"))?)?;
+                let story = new_story(wording)?;
+                self.add(&story, &place)?;
+                (story.id.clone(), "added", format!("Added {}", story.id))
+            }
+            Action::Split(id, parts) => {
+                let story = self.open(&id)?;
+                let ids = self.split(&story, parts, &reason)?;
+                let ids = text::some_of(&ids.iter().map(StoryId::as_str).collect::<Vec<_>>());
+                (
+                    story.id.clone(),
+                    "split",
+                    format!("Split {} into {ids}", story.id),
+                )
+            }
+            Action::Reorder(id, place) => {
+                let id = self.open(&id)?.id;
+                let place = self.place(place)?;
+                if id == place.1 {
+                    return Err(fault("a story cannot go before or after itself"));
+                }
+                self.document.pin_id(&id)?;
+                self.document.reorder(&id, &place)?;
+                let side = if place.0 == Side::Before {
+                    "before"
+                } else {
+                    "after"
+                };
+                (
+                    id.clone(),
+                    "reordered",
+                    format!("Moved {id} {side} {}", place.1),
+                )
+            }
+        };
+        self.document.log(now, &id, verb, &reason)?;
+        self.applied.push(text::line(
+            &format!("{sentence}: {}.", reason.trim_end_matches('.')),
+            1000,
+        ));
+        self.stories = self.document.stories()?;
+        Ok(())
+    }
+
+    fn find(&self, name: &StoryId) -> Result<&Story, Problem> {
+        let loosely = || {
+            let name = dependencies::loose(name.as_str());
+            let mut alike = self
+                .stories
+                .iter()
+                .filter(|story| dependencies::loose_names(story).contains(&name));
+            alike.next().filter(|_| alike.next().is_none())
+        };
+        let story = self
+            .stories
+            .iter()
+            .find(|story| story.id == *name)
+            .or_else(loosely);
+        story.ok_or_else(|| fault(format!("there is no story {}", named(name.as_str()))))
+    }
+
+    fn open(&self, name: &StoryId) -> Result<Story, Problem> {
+        match self.find(name)? {
+            story if story.done => Err(fault(format!(
+                "{} is done; only open stories can change",
+                named(name.as_str())
+            ))),
+            story => Ok(story.clone()),
+        }
+    }
+
+    fn place(&self, (side, name): Place) -> Result<Place, Problem> {
+        Ok((side, self.find(&name)?.id.clone()))
+    }
+
+    fn propose_drops(&mut self, story: &StoryId, criteria: &[&String], reason: &str) {
+        self.drops.extend(criteria.iter().map(|&criterion| Removal {
+            story: story.clone(),
+            criterion: Some(criterion.clone()),
+            reason: reason.to_owned(),
+        }));
+    }
+
+    /// Criteria are only ever added. Returns whether anything changed.
+    fn reword(&mut self, story: &Story, wording: &Wording) -> Result<bool, Problem> {
+        let title = wording.title.as_ref().filter(|new| **new != story.title);
+        let description = wording
+            .description
+            .as_ref()
+            .filter(|new| **new != story.description);
+        let role = wording
+            .role
+            .as_ref()
+            .filter(|&new| Some(new) != story.role.as_ref());
+        let depends_on = wording
+            .depends_on
+            .as_ref()
+            .filter(|new| **new != story.depends_on);
+        let criteria = missing(
+            wording.criteria.as_deref().unwrap_or_default(),
+            &story.criteria,
+        );
+
+        if title.or(description).is_some() {
+            self.redirect(story, std::slice::from_ref(&story.id))?;
+            self.document.pin_id(&story.id)?;
+        }
+        let document = &mut self.document;
+        let id = &story.id;
+        title.map_or(Ok(()), |title| document.set_title(id, title))?;
+        description.map_or(Ok(()), |description| {
+            document.set_description(id, description)
+        })?;
+        role.map_or(Ok(()), |role| document.set_role(id, role))?;
+        depends_on.map_or(Ok(()), |others| document.set_dependencies(id, others))?;
+        criteria
+            .iter()
+            .try_for_each(|criterion| document.add_criterion(id, criterion))?;
+        Ok(
+            title.or(description).or(role).is_some()
+                || depends_on.is_some()
+                || !criteria.is_empty(),
+        )
+    }
+
+    /// Makes the stories that depend on `story`, by whichever name, depend on `heirs`.
+    fn redirect(&mut self, story: &Story, heirs: &[StoryId]) -> Result<(), Problem> {
+        for other in self.document.stories()? {
+            let mut names = Vec::new();
+            for name in &other.depends_on {
+                let holds = other.done && *name == story.id && heirs.contains(name);
+                let moves = !holds && self.find(name).is_ok_and(|meant| meant.id == story.id);
+                names.extend_from_slice(if moves {
+                    heirs
+                } else {
+                    std::slice::from_ref(name)
+                });
+            }
+            if names != other.depends_on && !heirs.contains(&other.id) {
+                self.document.set_dependencies(&other.id, &names)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn expect_new(&mut self, id: &StoryId) -> Result<(), Problem> {
+        match self.expected.insert(id.clone(), false) {
+            Some(_) => Err(fault(format!("the id {} is taken", named(id.as_str())))),
+            None => Ok(()),
+        }
+    }
+
+    fn add(&mut self, story: &Story, place: &Place) -> Result<(), Problem> {
+        self.expect_new(&story.id)?;
+        self.document.add(story, place)
+    }
+
+    /// The story becomes the first part, so its notes stay. Every part inherits its dependencies and role.
+    fn split(
+        &mut self,
+        whole: &Story,
+        mut parts: Vec<Wording>,
+        reason: &str,
+    ) -> Result<Vec<StoryId>, Problem> {
+        let mut ids = Vec::new();
+        let mut spare = (2..).map(|n| StoryId::from(format!("{}.{n}", whole.id)));
+        for part in &mut parts {
+            let own = ids.is_empty().then(|| whole.id.clone());
+            let free = || spare.find(|id| !self.expected.contains_key(id));
+            ids.push(
+                part.id
+                    .clone()
+                    .or(own)
+                    .or_else(free)
+                    .ok_or_else(|| lacks("id"))?,
+            );
+            let mut depends_on = whole.depends_on.clone();
+            depends_on.extend(
+                part.depends_on
+                    .iter()
+                    .flatten()
+                    .filter(|id| !whole.depends_on.contains(id))
+                    .cloned(),
+            );
+            part.depends_on = Some(depends_on);
+            part.role = part.role.take().or_else(|| whole.role.clone());
+        }
+        let kept: Vec<_> = parts
+            .iter()
+            .flat_map(|part| part.criteria.iter().flatten())
+            .cloned()
+            .collect();
+        let first = parts.remove(0);
+        let rest = parts;
+        let left_out = missing(&whole.criteria, &kept);
+        if first.criteria.is_some() {
+            self.propose_drops(&ids[0], &left_out, reason);
+        }
+        self.document.pin_id(&whole.id)?;
+        self.reword(whole, &first)?;
+        for moved in missing(
+            &whole.criteria,
+            first.criteria.as_deref().unwrap_or_default(),
+        ) {
+            if !left_out.contains(&moved) {
+                self.document.remove_criterion(&whole.id, moved)?;
+            }
+        }
+        self.redirect(whole, &ids)?;
+        if ids[0] != whole.id {
+            self.expected.remove(&whole.id);
+            self.expect_new(&ids[0])?;
+            self.document.set_id(&whole.id, &ids[0])?;
+        }
+        for (part, pair) in rest.into_iter().zip(ids.windows(2)) {
+            let story = new_story(Wording {
+                id: Some(pair[1].clone()),
+                ..part
+            })?;
+            self.add(&story, &(Side::After, pair[0].clone()))?;
+        }
+        Ok(ids)
+    }
+
+    fn finish(self, old: &TaskFile) -> Result<Revised, String> {
+        let invalid = |cause: &str| format!("after these changes the plan is not valid: {cause}");
+        let file = old
+            .with_text(self.document.text())
+            .map_err(|error| invalid(error.cause()))?;
+        if standing(&file) != self.expected {
+            return Err(invalid(
+                "the file would read as other stories; leave no group of stories empty",
+            ));
+        }
+        let mut drops: Vec<Removal> = Vec::new();
+        for drop in self.drops {
+            // A later change may have split the story.
+            let has_it = |story: &Story| {
+                story.id == drop.story
+                    && drop
+                        .criterion
+                        .iter()
+                        .all(|text| story.criteria.contains(text))
+            };
+            let repeats =
+                |other: &Removal| other.story == drop.story && other.criterion == drop.criterion;
+            if file.plan().stories.iter().any(has_it) && !drops.iter().any(repeats) {
+                drops.push(drop);
+            }
+        }
+        Ok(Revised {
+            file,
+            applied: self.applied,
+            drops,
+        })
+    }
+}
+
+fn standing(file: &TaskFile) -> BTreeMap<StoryId, bool> {
+    file.plan()
+        .stories
+        .iter()
+        .map(|story| (story.id.clone(), story.done))
+        .collect()
+}
+
+fn new_story(wording: Wording) -> Result<Story, Problem> {
+    let title = wording
+        .title
+        .ok_or_else(|| fault("a new story has no `title`"))?;
+    Ok(Story {
+        description: wording.description.unwrap_or_default(),
+        criteria: wording.criteria.unwrap_or_default(),
+        depends_on: wording.depends_on.unwrap_or_default(),
+        role: wording.role,
+        ..Story::new(wording.id.unwrap_or_else(|| derive_id(&title)), title)
+    })
+}
+
+/// Those of `criteria` that are not among `others`. Spacing and a final full stop make no difference.
+fn missing<'a>(criteria: &'a [String], others: &[String]) -> Vec<&'a String> {
+    let gist = |text: &str| {
+        text.trim_end_matches('.')
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    let others: Vec<_> = others.iter().map(|other| gist(other)).collect();
+    criteria
+        .iter()
+        .filter(|criterion| !others.contains(&gist(criterion)))
+        .collect()
+}
