@@ -84,6 +84,11 @@ fn take(cx: &Context) -> Result<Vec<Event>> {
             file,
             &cx.origin.branch,
             jiff::ZonedDateTime::now().date(),
+            |revision| {
+                let repo = checkout.repo();
+                repo.blob(&repo.resolve(revision).ok()??, file.to_str()?)
+                    .ok()?
+            },
         )?;
         said.extend(
             archived

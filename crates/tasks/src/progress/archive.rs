@@ -6,8 +6,7 @@ use std::{fs, io};
 
 use ralph_files::encoding::decode;
 use ralph_files::state_files::{PROGRESS, progress_beside};
-use ralph_git::Repo;
-use ralph_model::{Env, text};
+use ralph_model::text;
 
 use super::{frame, newline, patterns};
 use crate::task_file::TaskFile;
@@ -24,11 +23,14 @@ pub struct Archived {
 
 /// In a folder that snarktank/ralph keeps, records `branch` in `.last-branch`, having archived the
 /// files of the one that was there. Any other folder is left alone.
+///
+/// `committed` returns the task file as a git revision has it.
 pub fn archive_if_new_branch(
     root: &Path,
     task_file: &Path,
     branch: &str,
     today: jiff::civil::Date,
+    committed: impl Fn(&str) -> Option<Vec<u8>>,
 ) -> io::Result<Archived> {
     let record = task_file.with_file_name(LAST_BRANCH);
     let recorded = read(root, &record)?;
@@ -47,8 +49,12 @@ pub fn archive_if_new_branch(
     // In this order, so that a crash at any point loses nothing.
     if !last.is_empty() {
         let folder = new_folder(root, task_file, last, today)?;
-        if let (Some(name), Some(plan)) = (task_file.file_name(), last_plan(root, task_file, last)?)
-        {
+        // If git does not have it, the file is archived as it is, which is what snarktank/ralph always does.
+        let plan = match committed_plan(task_file, last, committed) {
+            None => read(root, task_file)?,
+            plan => plan,
+        };
+        if let Some((name, plan)) = task_file.file_name().zip(plan) {
             archived.write(root, folder.join(name), &plan)?;
         }
         let progress = progress_beside(Some(task_file));
@@ -67,21 +73,17 @@ pub fn archive_if_new_branch(
     Ok(archived)
 }
 
-/// The task file as it was for `branch`. By now the next one has replaced it, so only git has it.
-/// Failing that the file as it is, which is what snarktank/ralph always archives.
-fn last_plan(root: &Path, task_file: &Path, branch: &str) -> io::Result<Option<Vec<u8>>> {
-    let committed = Repo::open(root, &Env::current()).ok().and_then(|repo| {
-        [&format!("refs/heads/{branch}"), "HEAD", "HEAD^"]
-            .into_iter()
-            .find_map(|revision| {
-                let bytes = repo
-                    .blob(&repo.resolve(revision).ok()??, task_file.to_str()?)
-                    .ok()??;
-                let file = TaskFile::parse(task_file, bytes).ok()?;
-                (file.plan().branch.as_deref() == Some(branch)).then(|| file.bytes().to_vec())
-            })
-    });
-    committed.map_or_else(|| read(root, task_file), |bytes| Ok(Some(bytes)))
+/// Returns the task file as it was for `branch`. The next one has replaced it by now, so only git has it.
+fn committed_plan(
+    task_file: &Path,
+    branch: &str,
+    committed: impl Fn(&str) -> Option<Vec<u8>>,
+) -> Option<Vec<u8>> {
+    let revisions = [&format!("refs/heads/{branch}"), "HEAD", "HEAD^"];
+    revisions.into_iter().filter_map(committed).find(|bytes| {
+        let file = TaskFile::parse(task_file, bytes.clone());
+        file.is_ok_and(|file| file.plan().branch.as_deref() == Some(branch))
+    })
 }
 
 /// Creates `archive/DATE-BRANCH`, with a number if that is taken.

@@ -100,7 +100,14 @@ fn the_archive_has_the_notes_bytes_and_only_text_is_shortened() {
         let file = |name| root.path().join(name);
         fs::write(file(PROGRESS), &notes).unwrap();
         fs::write(file(".last-branch"), utf16("old\r\n")).unwrap();
-        archive_if_new_branch(root.path(), Path::new("prd.json"), "new", date(2026, 1, 2)).unwrap();
+        archive_if_new_branch(
+            root.path(),
+            Path::new("prd.json"),
+            "new",
+            date(2026, 1, 2),
+            |_| None,
+        )
+        .unwrap();
         assert_eq!(
             fs::read(file("archive/2026-01-02-old/progress.txt")).unwrap(),
             notes
@@ -208,6 +215,7 @@ fn a_new_branch_archives_the_last_ones_notes_once() {
             Path::new("scripts/ralph/prd.json"),
             branch,
             date(2026, 1, 2),
+            |_| None,
         )
         .unwrap()
     };
@@ -243,28 +251,24 @@ fn a_new_branch_archives_the_last_ones_notes_once() {
 fn the_archived_plan_is_the_last_branchs_own() {
     let root = tempfile::tempdir().unwrap();
     let root = root.path();
-    let git = |arguments: &str| {
-        #[expect(clippy::disallowed_methods, reason = "it stands in for a person")]
-        let mut git = std::process::Command::new("git");
-        git.env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
-            .env("HOME", root);
-        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"])
-            .args(arguments.split(' '));
-        assert!(
-            git.current_dir(root).output().unwrap().status.success(),
-            "{arguments}"
-        );
+    let plan =
+        |branch: &str| format!(r#"{{"branchName": "{branch}", "userStories": [{{"id": 1}}]}}"#);
+    let committed = |revision: &str| match revision {
+        "HEAD" => Some(plan("ralph/pay").into()),
+        "HEAD^" => Some(plan("ralph/cart").into()),
+        _ => None,
     };
-    let plan = |branch| format!(r#"{{"branchName": "{branch}", "userStories": [{{"id": 1}}]}}"#);
-    fs::write(root.join("prd.json"), plan("ralph/cart")).unwrap();
-    ["init -b ralph/cart", "add prd.json", "commit -m Plan"]
-        .into_iter()
-        .for_each(git);
     fs::write(root.join("prd.json"), plan("ralph/pay")).unwrap();
     fs::write(root.join(".last-branch"), "ralph/cart\r\n").unwrap();
 
-    archive_if_new_branch(root, Path::new("prd.json"), "ralph/pay", date(2026, 1, 2)).unwrap();
+    archive_if_new_branch(
+        root,
+        Path::new("prd.json"),
+        "ralph/pay",
+        date(2026, 1, 2),
+        committed,
+    )
+    .unwrap();
     assert_eq!(
         fs::read_to_string(root.join("archive/2026-01-02-cart/prd.json")).unwrap(),
         plan("ralph/cart")
@@ -279,6 +283,7 @@ fn another_folder_gets_no_archive() {
         Path::new("prd.json"),
         "ralph/pay",
         date(2026, 1, 2),
+        |_| None,
     );
     assert_eq!(archived.unwrap(), Archived::default());
     assert_eq!(fs::read_dir(root.path()).unwrap().count(), 0);
