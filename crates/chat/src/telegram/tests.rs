@@ -131,3 +131,29 @@ fn news_follows_a_group_that_has_become_a_supergroup() {
         json!([-5, -1_001_000_000_005_i64])
     );
 }
+
+#[test]
+fn a_message_is_sent_as_plain_text_with_no_null_parameter() {
+    let (telegram, calls) = scripted([result(&message())]);
+    assert_eq!(telegram.send("-5", "*ask* @pat").unwrap(), "1");
+    let preview = json!({"is_disabled": true});
+    assert_eq!(
+        calls.recv().unwrap(),
+        json!({"chat_id": -5, "text": "*ask* ＠pat", "link_preview_options": preview})
+    );
+}
+
+#[test]
+fn forwarded_messages_and_the_opening_of_a_topic_are_not_taken_as_the_users_own() {
+    let (telegram, _) = scripted([]);
+    let mut forwarded = message();
+    forwarded["forward_origin"] = json!({"type": "hidden_user", "date": 1});
+    assert_eq!(telegram.read(forwarded), None);
+
+    let mut reply = message();
+    reply["reply_to_message"] = message();
+    reply["reply_to_message"]["from"]["is_bot"] = json!(true);
+    assert!(telegram.read(reply.clone()).unwrap().replies_to.is_some());
+    reply["reply_to_message"]["forum_topic_created"] = json!({"name": "Shop"});
+    assert_eq!(telegram.read(reply).unwrap().replies_to, None);
+}
