@@ -1,8 +1,11 @@
 //! A bot on any channel: it hears the listed users, obeys them as the CLI would, and passes on a run's news.
 
+mod channel;
+mod command;
 mod herald;
 mod obey;
 mod shown;
+mod telegram;
 mod words;
 
 use std::collections::BTreeSet;
@@ -11,13 +14,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
-use ralph_chat::{Channel, Command, Message};
 use ralph_model::text;
 use ralph_notify::{Failure, http};
 use tokio::sync::{mpsc, watch};
 
+use self::channel::{Channel, Message};
+use self::command::Command;
 use self::herald::{Herald, Listener};
 use self::shown::{Shown, View};
+pub use self::telegram::Telegram;
 use crate::client::Client;
 use crate::exit::{self, Exit, Usage};
 use crate::{output, render};
@@ -128,7 +133,7 @@ async fn work(
         let reply = obey::obey(client, command, &message, shown).await;
         let (reply, view) =
             reply.unwrap_or_else(|error| (format!("Not done: {}", exit::explain(&error)), None));
-        outbox.show(&message.room, ralph_chat::as_typed_here(&reply), view);
+        outbox.show(&message.room, command::as_typed_here(&reply), view);
     }
 }
 
@@ -138,7 +143,7 @@ async fn speak(
     shown: &Shown,
 ) {
     while let Some((room, text, view)) = letters.recv().await {
-        for piece in ralph_chat::pieces(&text, channel.capacity()) {
+        for piece in channel::pieces(&text, channel.capacity()) {
             let room = room.clone();
             let piece = piece.to_owned();
             let view = view.clone();

@@ -1,12 +1,13 @@
 //! Each command, as the request that the CLI would make, and its reply.
 
 use anyhow::{Context, Result};
-use ralph_chat::{Command, HELP, Message};
 use ralph_ipc::request::Sender;
 use ralph_model::power::Power;
 use ralph_model::settings::{Input, RunOptions};
 use ralph_model::vote::VoteFilter;
 
+use super::channel::Message;
+use super::command::{Command, HELP};
 use super::shown::{Shown, View};
 use super::{herald, words};
 use crate::args::Which;

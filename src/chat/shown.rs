@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use ralph_chat::Message;
 use ralph_model::RunId;
 use ralph_model::status::RunStatus;
 use ralph_model::subject::VoteSubject;
 
+use super::channel::Message;
 use crate::client::Client;
 
 /// For a message before these, the journal says how the run stood at its time.
@@ -141,9 +141,8 @@ impl Shown {
 
 #[cfg(test)]
 mod tests {
-    use ralph_chat::Sent;
-
     use super::*;
+    use crate::chat::channel::Sent;
 
     #[test]
     fn a_message_is_about_what_it_replies_to_or_what_its_room_had_been_shown() {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use ralph_chat::Telegram;
 
+use crate::chat::Telegram;
 use crate::client::Client;
 use crate::exit::{self, Exit, Usage};
 use crate::{chat, output};

@@ -1,13 +1,7 @@
-//! The commands that a message can be, and the channels that carry them. Neither knows of the other, or of
-//! any run: `ralph chat` joins them. Another service is one more [`Channel`].
+//! What the bot needs of a chat service. Another service is one more [`Channel`].
 
-mod command;
-mod telegram;
-
-pub use command::{Command, HELP, as_typed_here};
 use jiff::Timestamp;
 use ralph_notify::Failure;
-pub use telegram::Telegram;
 
 /// A chat service. Every call blocks, and leaves waiting and trying again to its caller.
 pub trait Channel: Send + Sync {

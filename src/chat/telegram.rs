@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 
 use serde_json::{Value, json};
 
-use crate::{Channel, Message, Sent};
+use super::channel::{Channel, Message, Sent};
 
 const SERVER: &str = "https://api.telegram.org";
 const POLL_SECONDS: u32 = 25;
