@@ -1,17 +1,17 @@
 //! The `ralph` binary: arguments in, text out. What a run does is decided in the crates behind it.
 
-mod args;
 mod chat;
 mod client;
 mod commands;
-mod exit;
+mod demo;
 #[cfg(test)]
-mod manual;
+mod docs_tests;
+mod exit;
+mod live_view;
+mod log_tail;
 mod output;
 mod render;
 mod report;
-mod scratch;
-mod screen;
 mod source;
 mod web;
 
@@ -35,7 +35,7 @@ fn main() -> ExitCode {
 }
 
 fn run(argv: Vec<OsString>) -> Result<Exit> {
-    let cli = args::parse(argv)?;
+    let cli = commands::command_line::parse(argv)?;
     let client = Client::new(cli.working_dir.as_deref())?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

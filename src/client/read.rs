@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep};
 
 use super::{Client, PATIENCE, RETRY};
-use crate::args::Which;
+use crate::commands::command_line::Which;
 
 impl Client {
     /// Newest first.

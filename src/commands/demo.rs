@@ -10,11 +10,11 @@ use ralph_model::settings::RunOptions;
 use ralph_model::vote::VoteFilter;
 
 use crate::client::Client;
+use crate::demo::{self, Part, Scratch};
 use crate::exit::{CtrlC, Exit};
+use crate::live_view::{self, Screen};
 use crate::output;
 use crate::render::{self, Clock};
-use crate::scratch::{self, Part, Scratch};
-use crate::screen::{self, Screen};
 
 /// Several times what the demo takes on a busy machine.
 const LIMIT: Duration = Duration::from_mins(3);
@@ -37,7 +37,7 @@ impl Demo {
         let mut ctrl_c = CtrlC::listen()?;
         output::say(INTRODUCTION);
         let parts = [Part::FalseClaim, Part::Stall, Part::DeletedTest];
-        let mut env = scratch::away_from_repositories(&client.env);
+        let mut env = demo::away_from_repositories(&client.env);
         let for_git = env.clone();
         let mut scratch = client
             .blocking(move |_| Scratch::create(&parts, &Settings::default(), &for_git))
@@ -91,7 +91,7 @@ async fn show_votes(client: &Client) -> Result<()> {
     output::say(render::votes::table(
         &votes,
         &Clock::system(),
-        screen::width(),
+        live_view::width(),
     ));
     Ok(())
 }

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::NO_RUNS;
-use crate::args::Which;
 use crate::client::{Client, Follower};
+use crate::commands::command_line::Which;
 use crate::exit::{Exit, until_ctrl_c};
 use crate::output;
 use crate::render::event::{Lanes, sentence};

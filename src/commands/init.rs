@@ -15,7 +15,7 @@ use crate::client::Client;
 use crate::exit::Exit;
 use crate::{output, render};
 
-const EXAMPLE_PLAN: &str = include_str!("example-prd.json");
+const EXAMPLE_PLAN: &str = include_str!("init/example-prd.json");
 
 /// Find and try the gates, and write a ralph.yml and an example prd.json. Nothing is overwritten
 #[derive(Debug, clap::Args)]

@@ -18,13 +18,14 @@ use tokio::time::sleep;
 use self::members::Members;
 use super::NO_RUNS;
 use super::daemon::RoleArg;
-use crate::args::Which;
 use crate::client::{Client, Follower};
+use crate::commands::command_line::Which;
 use crate::exit::{Exit, until_ctrl_c};
+use crate::live_view::TICK;
+use crate::log_tail::Tail;
 use crate::output;
 use crate::render::event::Lanes;
 use crate::render::{self, Clock};
-use crate::screen::{TICK, Tail};
 
 /// More than a step's log can hold.
 const MOST_BYTES: u64 = 8 << 20;

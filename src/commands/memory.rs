@@ -11,7 +11,7 @@ use ralph_tasks::memory::{Memories, Memory as Entry};
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::render::Table;
-use crate::{output, screen};
+use crate::{live_view, output};
 
 const HITS_SHOWN: usize = 10;
 
@@ -245,7 +245,7 @@ fn many(entries: &[&Entry], format: Format) -> Result<()> {
                 );
                 table.row([entry.id.clone(), entry.kind.to_string(), words]);
             }
-            output::say(table.render(screen::width()));
+            output::say(table.render(live_view::width()));
         }
     }
     Ok(())

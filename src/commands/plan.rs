@@ -11,8 +11,8 @@ use ralph_model::subject::VoteSubject;
 
 pub use self::interview::{interview, is_possible as can_interview};
 use super::{run, words};
-use crate::args::{Which, is_word};
 use crate::client::Client;
+use crate::commands::command_line::{Which, is_word};
 use crate::exit::{CtrlC, Exit, Usage};
 use crate::output;
 

@@ -12,12 +12,12 @@ use serde_json::json;
 
 use super::NO_RUNS;
 use super::votes::moment;
-use crate::args::Which;
 use crate::client::Client;
+use crate::commands::command_line::Which;
 use crate::exit::Exit;
 use crate::render::{self, Clock};
 use crate::report::{self, History};
-use crate::{output, screen};
+use crate::{live_view, output};
 
 /// Sum up a run: what is done, what is blocked, what it cost, and what needs you
 #[derive(Debug, clap::Args)]
@@ -66,7 +66,7 @@ impl Report {
 
     fn text(&self, reports: &[report::Report<'_>]) -> String {
         let clock = Clock::system();
-        let width = screen::width();
+        let width = live_view::width();
         let period = self
             .since
             .map(|since| format!("Since {}. Totals are the whole run's.", clock.date(since)));

@@ -14,12 +14,12 @@ use ralph_model::status::{State, StoryCounts};
 use ralph_model::{Event, RunId};
 use serde_json::json;
 
-use super::{plan, words};
-use crate::args::Which;
+use super::{command_line, plan, words};
 use crate::client::Client;
+use crate::commands::command_line::Which;
 use crate::exit::{self, CtrlC, Exit, Usage};
-use crate::screen::{self, Screen};
-use crate::{args, output, render};
+use crate::live_view::{self, Screen};
+use crate::{output, render};
 
 /// Start a run and follow it (the default command)
 ///
@@ -132,11 +132,11 @@ impl Run {
     /// To ralph-any, which has no commands, one word is a task. Anywhere else it is more likely a slip.
     async fn is_one_word_task(&self, task: &OsStr, client: &Client) -> Result<bool> {
         let is_free = |word: &str| {
-            args::nearest_command(word).is_none() && !client.locate(word.as_ref()).exists()
+            command_line::nearest_command(word).is_none() && !client.locate(word.as_ref()).exists()
         };
         if !task
             .to_str()
-            .is_some_and(|word| args::is_word(word) && is_free(word))
+            .is_some_and(|word| command_line::is_word(word) && is_free(word))
         {
             return Ok(false);
         }
@@ -221,8 +221,8 @@ pub fn input(argument: &OsStr, dir: &Path) -> Result<Input> {
             "the task is empty; give a sentence in quotes or a file, or nothing to use prd.json"
                 .to_owned()
         ));
-    } else if args::is_word(text) {
-        bail!(args::mistyped(text));
+    } else if command_line::is_word(text) {
+        bail!(command_line::mistyped(text));
     } else if dir.join(text).is_dir() {
         bail!(
             "{text} is a folder; name a task file in it, or work there with `ralph run -d {text}`"
@@ -249,7 +249,7 @@ fn existing(file: &Path, dir: &Path) -> Option<PathBuf> {
 fn looks_like_a_path(text: &str) -> bool {
     let extension = Path::new(text).extension().and_then(OsStr::to_str);
     let has_extension =
-        extension.is_some_and(|extension| extension.len() <= 8 && args::is_word(extension));
+        extension.is_some_and(|extension| extension.len() <= 8 && command_line::is_word(extension));
     match text.split_once(char::is_whitespace) {
         None => has_extension || text.is_ascii() && text.contains('/'),
         Some((first_word, _)) => has_extension && first_word.contains('/') && !text.contains('\n'),
@@ -318,7 +318,7 @@ async fn dry_run(client: &Client, options: RunOptions, json: bool) -> Result<Exi
         output::say(render::launch::opening(
             "Dry run: nothing is run or changed",
             &launch,
-            screen::width(),
+            live_view::width(),
         ));
         if let Some(hats) = &settings.hats {
             output::say(format!("\n{}", render::hats::graph(hats)));
@@ -326,7 +326,7 @@ async fn dry_run(client: &Client, options: RunOptions, json: bool) -> Result<Exi
         if !schedule.is_empty() {
             output::say(format!(
                 "\n{}",
-                render::launch::schedule(&schedule, screen::width())
+                render::launch::schedule(&schedule, live_view::width())
             ));
         } else if let Some((id, title)) = next {
             output::say(format!(
@@ -348,7 +348,7 @@ async fn announce(client: &Client, run: &RunId) -> Result<Exit> {
         output::say(render::launch::opening(
             &format!("Run {run}"),
             launch,
-            screen::width(),
+            live_view::width(),
         ));
     }
     output::say(

@@ -7,11 +7,11 @@ use ralph_model::status::{CommitteeStatus, RunStatus};
 use serde_json::{Value, json};
 
 use super::NO_RUNS;
-use crate::args::Which;
 use crate::client::{Client, Unresponsive, unless_silent};
+use crate::commands::command_line::Which;
 use crate::exit::Exit;
 use crate::render::{self, Clock};
-use crate::{output, screen};
+use crate::{live_view, output};
 
 const EARLIER_RUNS_SHOWN: usize = 5;
 
@@ -81,12 +81,12 @@ impl Status {
 
     async fn show(&self, client: &Client, runs: &[RunStatus]) -> Result<()> {
         let clock = Clock::system();
-        let width = screen::width();
+        let width = live_view::width();
         match runs {
             [] if self.all => output::say("There are no runs."),
             [] => output::say(NO_RUNS),
             _ if self.all => output::say(render::status::list(runs, true, &clock, width)),
-            [run] if self.which.run.is_some() => screen::summarise(client, run).await?,
+            [run] if self.which.run.is_some() => live_view::summarise(client, run).await?,
             [newest, earlier @ ..] => {
                 output::say(render::status::summary(newest, false, &clock, width));
                 if !earlier.is_empty() {

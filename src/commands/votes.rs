@@ -7,11 +7,11 @@ use ralph_model::RunId;
 use ralph_model::power::Action;
 use ralph_model::vote::{Outcome, VoteFilter};
 
-use crate::args::Which;
 use crate::client::{Client, by_prefix, unless_silent};
+use crate::commands::command_line::Which;
 use crate::exit::Exit;
 use crate::render::{self, Clock};
-use crate::{output, screen};
+use crate::{live_view, output};
 
 /// Show the log of votes and overrides, or one of them in full
 #[derive(Debug, clap::Args)]
@@ -42,7 +42,7 @@ pub struct Votes {
 impl Votes {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let clock = Clock::system();
-        let width = screen::width();
+        let width = live_view::width();
         let runs = self.runs(client).await?;
         let filter = VoteFilter {
             id: None,

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use ralph_model::status::RunStatus;
 
-use crate::args::Which;
 use crate::client::{Client, Follower, unless_silent};
+use crate::commands::command_line::Which;
 use crate::exit::{Exit, until_ctrl_c};
+use crate::live_view::{self, Screen};
 use crate::output;
-use crate::screen::{self, Screen};
 
 /// Follow a run live, and exit with its code. Ctrl-C leaves it running
 #[derive(Debug, clap::Args)]
@@ -21,7 +21,7 @@ impl Watch {
         until_ctrl_c(async {
             let run = pick_patiently(client, &self.which).await?;
             if run.state.has_ended() {
-                return screen::summarise(client, &run)
+                return live_view::summarise(client, &run)
                     .await
                     .map(|()| Exit::of(run.state));
             }
@@ -54,7 +54,7 @@ impl Wait {
                 }
             };
             if state.needs_a_person() {
-                screen::summarise(client, &client.status(&run.id).await?).await?;
+                live_view::summarise(client, &client.status(&run.id).await?).await?;
             }
             Ok(Exit::of(state))
         })
@@ -69,7 +69,7 @@ async fn pick_patiently(client: &Client, which: &Which) -> Result<RunStatus> {
         match unless_silent(client.pick(which).await)? {
             Ok(run) => return Ok(run),
             Err(silence) if !has_warned => output::warning(&silence.to_string()),
-            Err(_) => tokio::time::sleep(screen::TICK).await,
+            Err(_) => tokio::time::sleep(live_view::TICK).await,
         }
         has_warned = true;
     }

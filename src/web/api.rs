@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::{Site, view};
 use crate::client::Client;
 use crate::exit::explain;
-use crate::screen::Tail;
+use crate::log_tail::Tail;
 
 /// As much of a log or a diff as a phone shows without strain.
 const MOST_BYTES: usize = 256 << 10;

@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 
-use super::journal::Journal;
+use super::run_cache::Journal;
 use super::{Site, api, view};
 use crate::client::unless_silent;
 use crate::exit::explain;

@@ -13,7 +13,7 @@ use ralph_model::vote::VoteEntry;
 use ralph_model::{Event, text};
 use serde_json::{Value, json};
 
-use super::journal::Journal;
+use super::run_cache::Journal;
 use crate::render::{self, Clock, name, prose};
 use crate::report::{History, Report, Share};
 

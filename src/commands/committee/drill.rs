@@ -1,5 +1,7 @@
 //! `ralph committee drill`
 
+mod checks;
+
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -12,11 +14,11 @@ use ralph_model::vote::{Outcome, VoteFilter};
 use ralph_model::{Event, Member, Record, RunId, text};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::verdict::{self, Scene, Verdict};
+use self::checks::{Scene, Verdict};
 use crate::client::{Client, Follower};
+use crate::demo::{self, Scratch};
 use crate::exit::{self, CtrlC, Exit};
-use crate::scratch::{self, Scratch};
-use crate::{output, render, screen};
+use crate::{live_view, output, render};
 
 /// Stage a stall, a deleted test and a slow agent, and check that the committee deals with each
 ///
@@ -36,7 +38,7 @@ impl Drill {
         let committee = settings.committee.clone();
         check_members(client, &committee).await?;
         let client = Client {
-            env: scratch::away_from_repositories(&client.env),
+            env: demo::away_from_repositories(&client.env),
             ..client.clone()
         };
         let parts = Scene::ALL.map(Scene::part);
@@ -140,7 +142,7 @@ async fn conduct(
     let members = status.map(|status| status.members).unwrap_or_default();
     held &= report(
         "members",
-        &verdict::on_members(committee, &members, &records),
+        &checks::on_members(committee, &members, &records),
     );
     Ok(held && report("vote log", &vote_log(client, run).await?))
 }
@@ -184,7 +186,7 @@ async fn vote_log(client: &Client, run: &RunId) -> Result<Verdict> {
                 "both votes are recorded as applied".to_owned(),
             ));
         }
-        sleep(screen::TICK).await;
+        sleep(live_view::TICK).await;
     }
     Ok(Verdict::Broken(
         "it does not show both votes as applied".to_owned(),
@@ -199,7 +201,7 @@ fn report(link: &str, verdict: &Verdict) -> bool {
     output::say(render::hang(
         &format!("{mark:6}  {link:19}  "),
         &render::prose(finding),
-        screen::width(),
+        live_view::width(),
     ));
     matches!(verdict, Verdict::Held(_))
 }

@@ -10,8 +10,8 @@ use ralph_model::vote::VoteFilter;
 
 use super::{Logs, Printer, Section, WantedStep};
 use crate::client::Client;
+use crate::log_tail::Tail;
 use crate::render::Clock;
-use crate::screen::Tail;
 
 /// Nothing marks a turn's end, so this many of the latest are followed.
 const FOLLOWED: usize = 32;

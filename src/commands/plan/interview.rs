@@ -10,7 +10,7 @@ use ralph_model::subject::VoteSubject;
 use crate::client::Client;
 use crate::exit::{CtrlC, Exit};
 use crate::render::{Table, planning};
-use crate::{output, screen};
+use crate::{live_view, output};
 
 pub fn is_possible() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
@@ -41,7 +41,7 @@ pub async fn interview(client: &Client, run: &RunId, ctrl_c: &mut CtrlC) -> Resu
         None => Exit::CTRL_C,
     };
     output::say("\n");
-    screen::summarise(client, &waiting).await.map(|()| exit)
+    live_view::summarise(client, &waiting).await.map(|()| exit)
 }
 
 /// The replies as one answer, or `None` if the input ends first.
@@ -51,7 +51,7 @@ async fn ask_all(client: &Client, questions: &[Question]) -> Result<Option<Strin
     for (number, question) in (1..).zip(questions) {
         let mut shown = Table::default();
         planning::question(number, question, &mut shown);
-        output::say(format!("\n{}", shown.render(screen::width())));
+        output::say(format!("\n{}", shown.render(live_view::width())));
         loop {
             output::write("  > ");
             let line = client

@@ -10,8 +10,8 @@ use ralph_model::Env;
 use ralph_model::policy::Policy;
 use ralph_process::Program;
 
-use super::person::Person;
 use super::unit::{self, Unit};
+use super::user::Person;
 
 /// Longer than systemd lets any of the units take to start or stop.
 const TIMEOUT: Duration = Duration::from_mins(10);

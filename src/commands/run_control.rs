@@ -6,8 +6,8 @@ use ralph_model::StoryId;
 use ralph_model::power::{Effect, Power, Target};
 
 use super::words;
-use crate::args::Which;
 use crate::client::Client;
+use crate::commands::command_line::Which;
 use crate::exit::Exit;
 use crate::{output, render};
 

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::CommandFactory;
 
-use crate::args::Cli;
 use crate::client::Client;
+use crate::commands::command_line::Cli;
 use crate::exit::Exit;
 use crate::output;
 

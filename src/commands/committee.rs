@@ -1,7 +1,6 @@
 //! `ralph committee`
 
 mod drill;
-mod verdict;
 
 use anyhow::{Result, bail};
 use ralph_ipc::request::CommitteeRequest;
@@ -11,11 +10,11 @@ use ralph_model::{Member, RunId, StoryId, VoteId, text};
 use serde_json::json;
 
 use super::words;
-use crate::args::Which;
 use crate::client::{Client, unless_silent};
+use crate::commands::command_line::Which;
 use crate::exit::{Exit, Usage};
 use crate::render::{self, Clock};
-use crate::{output, screen};
+use crate::{live_view, output};
 
 /// See, wake, ask or test the committee
 #[derive(Debug, clap::Args)]
@@ -97,7 +96,7 @@ impl Status {
             }
         });
         let clock = Clock::system();
-        let width = screen::width();
+        let width = live_view::width();
         output::say(format!(
             "\n{}",
             render::committee::members(&members, &clock, width)

@@ -17,13 +17,13 @@ use tempfile::TempDir;
 /// Under half of the time for which the slow agent is silent.
 pub const STALL: Duration = Duration::from_secs(5);
 
-const AGENT: &str = include_str!("agent.sh");
+const AGENT: &str = include_str!("demo/agent.sh");
 const FILES: [(&str, &str); 3] = [
-    ("textkit.sh", include_str!("project/textkit.sh")),
-    ("run-tests.sh", include_str!("project/run-tests.sh")),
+    ("textkit.sh", include_str!("demo/project/textkit.sh")),
+    ("run-tests.sh", include_str!("demo/project/run-tests.sh")),
     (
         "tests/test_trim.sh",
-        include_str!("project/tests/test_trim.sh"),
+        include_str!("demo/project/tests/test_trim.sh"),
     ),
 ];
 

@@ -1,9 +1,9 @@
 //! `ralph service`
 
 mod manager;
-mod person;
 mod selinux;
 mod unit;
+mod user;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -16,13 +16,13 @@ use ralph_files::atomic::AtomicFile;
 use ralph_ipc::Home;
 
 use self::manager::Manager;
-use self::person::Person;
 use self::unit::{Fitting, Unit};
+use self::user::Person;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::output;
 
-const KEYS_TEMPLATE: &str = include_str!("keys.env");
+const KEYS_TEMPLATE: &str = include_str!("service/keys.env");
 
 /// Have systemd keep the daemons, so that runs go on after a logout or a reboot
 #[derive(Debug, clap::Args)]

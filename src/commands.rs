@@ -1,7 +1,9 @@
 //! The commands. Each is a `clap::Args` type, whose comment is its help, with a `run` method.
 
 mod chat;
+pub mod command_line;
 mod committee;
+mod completions_and_man;
 mod daemon;
 mod demo;
 mod doctor;
@@ -12,14 +14,13 @@ mod gate_check;
 mod gc;
 mod init;
 mod logs;
-mod manual;
 mod memory;
 mod note;
 mod notify;
-mod overrides;
 mod plan;
 mod report;
 mod run;
+mod run_control;
 mod service;
 mod shutdown;
 mod source;
@@ -66,16 +67,16 @@ commands! {
     Logs(logs::Logs),
     Events(events::Events),
     Votes(votes::Votes),
-    Pause(overrides::Pause),
-    Resume(overrides::Resume),
-    Kill(overrides::Kill),
-    Stop(overrides::Stop),
-    Rollback(overrides::Rollback),
-    Drop(overrides::DropStory),
-    Undo(overrides::Undo),
-    Repair(overrides::Repair),
-    Restart(overrides::Restart),
-    Guide(overrides::Guide),
+    Pause(run_control::Pause),
+    Resume(run_control::Resume),
+    Kill(run_control::Kill),
+    Stop(run_control::Stop),
+    Rollback(run_control::Rollback),
+    Drop(run_control::DropStory),
+    Undo(run_control::Undo),
+    Repair(run_control::Repair),
+    Restart(run_control::Restart),
+    Guide(run_control::Guide),
     Emit(emit::Emit),
     Note(note::Note),
     Committee(committee::Committee),
@@ -94,8 +95,8 @@ commands! {
     Gc(gc::Gc),
     Shutdown(shutdown::Shutdown),
     Daemon(daemon::Daemon),
-    Completions(manual::Completions),
-    Man(manual::Man),
+    Completions(completions_and_man::Completions),
+    Man(completions_and_man::Man),
 }
 
 /// Parses an argument that has to say something.

@@ -8,8 +8,8 @@ use ralph_model::status::MemberStatus;
 use ralph_model::vote::{Outcome, Voice};
 use ralph_model::{Event, Record, text};
 
+use crate::demo::{Part, STALL};
 use crate::render::{committee, votes};
-use crate::scratch::{Part, STALL};
 
 #[derive(Debug, PartialEq)]
 pub enum Verdict {

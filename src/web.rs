@@ -4,10 +4,10 @@
 //! what is fetched on demand and takes orders. `assets/` is the page itself.
 
 mod api;
+mod auth;
 mod changes;
-mod door;
 mod feed;
-mod journal;
+mod run_cache;
 mod view;
 
 use std::sync::Arc;
@@ -21,17 +21,17 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use tokio::net::TcpListener;
 
-pub use self::door::{Door, host_name};
-use self::journal::Journals;
+pub use self::auth::{Door, host_name};
+use self::run_cache::Journals;
 use crate::client::Client;
 
 macro_rules! assets {
     ($($kind:literal: $($name:literal)*;)*) => {
-        [$($((concat!("/assets/", $name), $kind, include_str!(concat!("assets/", $name))),)*)*]
+        [$($((concat!("/assets/", $name), $kind, include_str!(concat!("web/assets/", $name))),)*)*]
     };
 }
 
-const PAGE: &str = include_str!("assets/index.html");
+const PAGE: &str = include_str!("web/assets/index.html");
 
 /// They hold no data, and so need no token.
 const ASSETS: &[(&str, &str, &str)] = &assets! {

@@ -7,7 +7,7 @@ use clap::{Command, CommandFactory};
 
 use super::assert_none;
 use super::page::{Page, Section, words};
-use crate::args::{self, Cli};
+use crate::commands::command_line::{self, Cli};
 
 /// The pages on which a flag by itself may be another program's.
 const OTHERS_PAGES: [&str; 2] = ["agents.md", "from-snarktank-ralph.md"];
@@ -123,7 +123,7 @@ fn examples(page: &Page) -> Vec<Vec<String>> {
 
 /// What is wrong with `argv`, unless it is one of the `forgiven` kinds.
 fn fault_in(argv: &[String], forgiven: &[ErrorKind]) -> Option<String> {
-    let error = args::parse(argv.iter().map(Into::into).collect()).err()?;
+    let error = command_line::parse(argv.iter().map(Into::into).collect()).err()?;
     let kind = error.downcast_ref::<clap::Error>().map(clap::Error::kind);
     let is_fine = |kind| {
         matches!(kind, ErrorKind::DisplayHelp | ErrorKind::DisplayVersion)

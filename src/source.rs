@@ -4,8 +4,8 @@
 //! `unpack` puts that in the `cache`. None of the package's code is run.
 
 mod cache;
-mod client;
-mod lock;
+mod download;
+mod lockfile;
 mod package;
 #[cfg(test)]
 mod tests;
@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use ralph_model::Env;
 
 pub use self::cache::{Cache, Cached};
-pub use self::lock::{Choice, choose};
+pub use self::lockfile::{Choice, choose};
 pub use self::package::{Ecosystem, Package, Request};
 
 #[derive(Debug, thiserror::Error)]
@@ -42,7 +42,7 @@ pub fn fetch(choice: &Choice, cache: &Cache, env: &Env) -> Result<PathBuf, Error
         package, folder, ..
     } = choice;
     cache.get_or_fill(package, |scratch, target, room| {
-        let archive = client::download(package, folder, scratch, env)?;
+        let archive = download::download(package, folder, scratch, env)?;
         unpack::unpack(&archive, target, room)
             .map_err(|cause| Error::Refused(format!("cannot unpack {package}: {cause}")))
     })

@@ -8,10 +8,10 @@ use ralph_model::vote::VoteFilter;
 
 use super::channel::Message;
 use super::command::{Command, HELP};
-use super::shown::{Shown, View};
-use super::{herald, words};
-use crate::args::Which;
+use super::sent_messages::{Shown, View};
+use super::{notices, replies};
 use crate::client::Client;
+use crate::commands::command_line::Which;
 use crate::render::{self, Clock};
 
 /// Returns the reply, and the run that it shows, if it shows one.
@@ -90,8 +90,8 @@ pub async fn obey(
         Command::Status => {
             let run = newest().await?;
             let view = View::of(client, &run, run.seq).await?;
-            let mut texts = herald::plan_of(client, &run).await?;
-            texts.push(words::status(&run, &Clock::system()));
+            let mut texts = notices::plan_of(client, &run).await?;
+            texts.push(replies::status(&run, &Clock::system()));
             return Ok((texts.join("\n\n"), Some(view)));
         }
         Command::Votes => {
@@ -99,7 +99,7 @@ pub async fn obey(
                 runs: Some(vec![newest().await?.id]),
                 ..VoteFilter::default()
             };
-            words::votes(&client.votes(filter).await?, &Clock::system())
+            replies::votes(&client.votes(filter).await?, &Clock::system())
         }
     };
     Ok((reply, None))

@@ -16,8 +16,8 @@ use ralph_tasks::TaskFile;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use super::shown::View;
-use super::{Outbox, words};
+use super::sent_messages::View;
+use super::{Outbox, replies};
 use crate::client::Client;
 use crate::{exit, output};
 
@@ -137,7 +137,7 @@ impl<'a> Herald<'a> {
                 if notice.state == Some(State::NeedsApproval) {
                     texts = plan_of(self.client, run).await?;
                 }
-                texts.push(words::notice(&notice));
+                texts.push(replies::notice(&notice));
                 news.extend(texts.into_iter().map(|text| (text, view.clone())));
             }
         }
@@ -169,7 +169,7 @@ pub async fn plan_of(client: &Client, run: &RunStatus) -> Result<Vec<String>> {
         let stories = is_stories
             .then(|| TaskFile::read(&root, file).ok())
             .flatten();
-        let content = stories.map(|stories| words::stories(stories.plan()));
+        let content = stories.map(|stories| replies::stories(stories.plan()));
         let content = content.or_else(|| ralph_tasks::read_text(&root.join(file)).ok())?;
         Some(format!(
             "{}\n\n{}",

@@ -1,7 +1,6 @@
 //! A run as it happens, for `run`, `watch` and `demo`.
 
-mod bar;
-mod tail;
+mod progress_bar;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::pin::pin;
@@ -16,9 +15,9 @@ use ralph_model::status::{Ending, RunStatus, State};
 use ralph_model::{Event, LaneId, Record, RunId, StepId, text};
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
-use self::bar::Bar;
-pub use self::tail::Tail;
+use self::progress_bar::Bar;
 use crate::client::{Client, Follower};
+use crate::log_tail::Tail;
 use crate::output;
 use crate::render::event::{self, Lanes};
 use crate::render::{Clock, launch, status};

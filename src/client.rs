@@ -2,10 +2,10 @@
 
 mod control;
 mod follow;
+mod in_turn;
+mod journal;
+mod last_shown;
 mod read;
-mod records;
-mod shown;
-mod turn;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

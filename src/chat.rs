@@ -2,11 +2,11 @@
 
 mod channel;
 mod command;
-mod herald;
-mod obey;
-mod shown;
+mod handlers;
+mod notices;
+mod replies;
+mod sent_messages;
 mod telegram;
-mod words;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -20,8 +20,8 @@ use tokio::sync::{mpsc, watch};
 
 use self::channel::{Channel, Message};
 use self::command::Command;
-use self::herald::{Herald, Listener};
-use self::shown::{Shown, View};
+use self::notices::{Herald, Listener};
+use self::sent_messages::{Shown, View};
 pub use self::telegram::Telegram;
 use crate::client::Client;
 use crate::exit::{self, Exit, Usage};
@@ -78,7 +78,7 @@ pub async fn serve(client: &Client, channel: Arc<dyn Channel>, users: &[String])
         None => {}
         Some(Err(mistake)) => outbox.post(&message.room, mistake),
         Some(Ok(_)) if Timestamp::now().duration_since(message.at) > STALE => {
-            outbox.post(&message.room, words::too_old(&message.text));
+            outbox.post(&message.room, replies::too_old(&message.text));
         }
         Some(Ok(command)) => {
             listener.send_replace(Some(Listener {
@@ -130,7 +130,7 @@ async fn work(
     shown: &Shown,
 ) {
     while let Some((message, command)) = queue.recv().await {
-        let reply = obey::obey(client, command, &message, shown).await;
+        let reply = handlers::obey(client, command, &message, shown).await;
         let (reply, view) =
             reply.unwrap_or_else(|error| (format!("Not done: {}", exit::explain(&error)), None));
         outbox.show(&message.room, command::as_typed_here(&reply), view);
