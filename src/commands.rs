@@ -10,6 +10,7 @@ mod doctor;
 mod emit;
 mod events;
 mod explore;
+mod follow;
 mod gate_check;
 mod gc;
 mod init;
@@ -22,6 +23,7 @@ mod report;
 mod run;
 mod run_control;
 mod service;
+mod shared_args;
 mod shutdown;
 mod source;
 mod status;
@@ -97,15 +99,6 @@ commands! {
     Daemon(daemon::Daemon),
     Completions(completions_and_man::Completions),
     Man(completions_and_man::Man),
-}
-
-/// Parses an argument that has to say something.
-fn words(text: &str) -> Result<String, &'static str> {
-    if text.trim().is_empty() {
-        Err("it is empty")
-    } else {
-        Ok(text.to_owned())
-    }
 }
 
 /// What a reading command says when the project has no run.

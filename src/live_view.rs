@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Result;
-use console::{Term, style, truncate_str};
+use console::{style, truncate_str};
 use futures_util::StreamExt;
 use ralph_ipc::request::{ExecutorRequest, Runs};
 use ralph_ipc::socket;
@@ -19,8 +19,8 @@ use self::progress_bar::Bar;
 use crate::client::{Client, Follower};
 use crate::log_tail::Tail;
 use crate::output;
-use crate::render::event::{self, Lanes};
-use crate::render::{Clock, launch, status};
+use crate::render::{Clock, event, launch, status};
+use crate::report::Lanes;
 
 /// How often logs and the bar are looked at.
 pub const TICK: Duration = Duration::from_millis(200);
@@ -31,13 +31,6 @@ const TOOL_BYTES: u64 = 32 << 10;
 const TOOL_CALLS: usize = 8;
 /// How many earlier lines someone who joins a run is shown.
 const RECAP: usize = 10;
-
-/// The width of the terminal that standard output is, if it is one.
-pub fn width() -> Option<usize> {
-    Term::stdout()
-        .size_checked()
-        .map(|(_, columns)| columns.into())
-}
 
 pub struct Screen<'a> {
     client: &'a Client,
@@ -129,7 +122,7 @@ impl<'a> Screen<'a> {
 
     fn open(&self, launch: &ralph_model::event::Launch) {
         self.bar
-            .say(&(launch::opening(&format!("Run {}", self.run), launch, width()) + "\n"));
+            .say(&(launch::opening(&format!("Run {}", self.run), launch, output::width()) + "\n"));
     }
 
     fn show(&mut self, record: &Record) {
@@ -162,7 +155,7 @@ impl<'a> Screen<'a> {
             record,
             self.lanes.label(&record.event).as_deref(),
             clock,
-            width(),
+            output::width(),
         )
     }
 
@@ -173,9 +166,13 @@ impl<'a> Screen<'a> {
             for call in &calls[calls.len().saturating_sub(TOOL_CALLS)..] {
                 let line = format!("{:10}{}", "", text::line(call, 200));
                 self.bar.say(
-                    &style(truncate_str(&line, width().unwrap_or(usize::MAX), "…"))
-                        .dim()
-                        .to_string(),
+                    &style(truncate_str(
+                        &line,
+                        output::width().unwrap_or(usize::MAX),
+                        "…",
+                    ))
+                    .dim()
+                    .to_string(),
                 );
             }
         }
@@ -215,6 +212,11 @@ pub async fn summarise(client: &Client, run: &RunStatus) -> Result<()> {
         .first()
         .is_some_and(|newest| newest.id == run.id);
     client.note_shown(std::slice::from_ref(run)).await;
-    output::say(status::summary(run, !is_newest, &Clock::system(), width()));
+    output::say(status::summary(
+        run,
+        !is_newest,
+        &Clock::system(),
+        output::width(),
+    ));
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::sync::OnceLock;
 
 use anyhow::{Result, bail};
-use console::style;
+use console::{Term, style};
 use nix::errno::Errno;
 use ralph_model::text;
 use serde::Serialize;
@@ -33,6 +33,13 @@ pub fn say(line: impl Display) {
 pub fn json(value: &impl Serialize) -> Result<()> {
     say(serde_json::to_string_pretty(value)?);
     Ok(())
+}
+
+/// The width of the terminal that standard output is, if it is one.
+pub fn width() -> Option<usize> {
+    Term::stdout()
+        .size_checked()
+        .map(|(_, columns)| columns.into())
 }
 
 pub fn is_closed() -> bool {

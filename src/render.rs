@@ -7,6 +7,7 @@ pub mod hats;
 pub mod launch;
 mod markdown;
 pub mod planning;
+mod power;
 pub mod report;
 pub mod status;
 mod table;
@@ -22,6 +23,7 @@ use jiff::tz::TimeZone;
 use ralph_model::text;
 use ralph_model::turn::Usage;
 
+pub use self::power::power;
 pub use self::table::{Table, hang};
 
 /// When and where the reader is.

@@ -1,6 +1,7 @@
 //! What came of a run: one pure fold of its records and votes, for `ralph report` and the web page.
 
 pub mod history;
+mod lanes;
 #[cfg(test)]
 pub mod tests;
 
@@ -17,6 +18,7 @@ use serde::Serialize;
 
 pub use self::history::History;
 use self::history::{Checkpoint, Notice, Stretch, TestChange, Wait, WaitKind};
+pub use self::lanes::Lanes;
 
 /// Lists are oldest first. `run` is how things stand now, whatever the period.
 #[derive(Debug, Serialize)]

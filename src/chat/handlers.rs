@@ -11,7 +11,6 @@ use super::command::{Command, HELP};
 use super::sent_messages::{Shown, View};
 use super::{notices, replies};
 use crate::client::Client;
-use crate::commands::command_line::Which;
 use crate::render::{self, Clock};
 
 /// Returns the reply, and the run that it shows, if it shows one.
@@ -31,7 +30,7 @@ pub async fn obey(
     };
     let newest = async || {
         client
-            .find(&Which::default())
+            .find(None)
             .await?
             .context("this project has no run; /ralph TEXT plans one")
     };

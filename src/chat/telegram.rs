@@ -13,7 +13,6 @@ use ralph_model::{Env, text};
 use ralph_notify::Failure;
 use ralph_notify::http::{Request, Response};
 use serde::de::DeserializeOwned;
-
 use serde_json::{Value, json};
 
 use super::channel::{Channel, Message, Sent};

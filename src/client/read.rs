@@ -15,7 +15,6 @@ use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep};
 
 use super::{Client, PATIENCE, RETRY};
-use crate::commands::command_line::Which;
 
 impl Client {
     /// Newest first.
@@ -74,8 +73,8 @@ impl Client {
     }
 
     /// The run that a command is about, unless the project has none.
-    pub async fn find(&self, which: &Which) -> Result<Option<RunStatus>> {
-        match &which.run {
+    pub async fn find(&self, id: Option<&RunId>) -> Result<Option<RunStatus>> {
+        match id {
             None => Ok(self.project_runs().await?.into_iter().next()),
             Some(id) => {
                 let runs = self.runs(Runs::All).await?;
@@ -92,8 +91,8 @@ impl Client {
     }
 
     /// The run that a command is about.
-    pub async fn pick(&self, which: &Which) -> Result<RunStatus> {
-        match self.find(which).await? {
+    pub async fn pick(&self, id: Option<&RunId>) -> Result<RunStatus> {
+        match self.find(id).await? {
             Some(run) => Ok(run),
             None => bail!(
                 "there is no run in {}; `ralph run` starts one, and `ralph status --all` lists other projects'",

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
-use ralph_model::RunId;
 
-use crate::commands::Command;
+use super::Command;
 use crate::exit::Usage;
 
 /// Runs an AI coding agent in a loop until a plan is done, under a committee that votes on every intervention
@@ -30,14 +29,6 @@ pub struct Cli {
     pub working_dir: Option<PathBuf>,
     #[command(subcommand)]
     pub command: Command,
-}
-
-/// Which run a command is about.
-#[derive(Debug, Default, clap::Args)]
-pub struct Which {
-    /// A run's id, or the start of it [default: this project's newest run]
-    #[arg(long, value_name = "ID")]
-    pub run: Option<RunId>,
 }
 
 pub fn parse(mut argv: Vec<OsString>) -> Result<Cli> {

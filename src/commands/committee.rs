@@ -9,12 +9,11 @@ use ralph_model::status::{MemberStatus, PatrolEntry};
 use ralph_model::{Member, RunId, StoryId, VoteId, text};
 use serde_json::json;
 
-use super::words;
+use super::shared_args::{Which, words};
 use crate::client::{Client, unless_silent};
-use crate::commands::command_line::Which;
 use crate::exit::{Exit, Usage};
+use crate::output;
 use crate::render::{self, Clock};
-use crate::{live_view, output};
 
 /// See, wake, ask or test the committee
 #[derive(Debug, clap::Args)]
@@ -44,7 +43,7 @@ impl Committee {
 
 /// The run that a request to the committee is about, even while the executor is wedged.
 pub async fn pick_without_executor(client: &Client, which: Which) -> Result<RunId> {
-    match (unless_silent(client.pick(&which).await)?, which.run) {
+    match (unless_silent(client.pick(which.id()).await)?, which.run) {
         (Ok(run), _) => Ok(run.id),
         (Err(_), Some(named)) => Ok(named),
         (Err(silence), None) => Ok(client.latest_live_run().await?.ok_or(silence)?),
@@ -66,7 +65,7 @@ struct Status {
 
 impl Status {
     async fn run(self, client: &Client) -> Result<Exit> {
-        let run = client.find(&self.which).await?.map(|run| run.id);
+        let run = client.find(self.which.id()).await?.map(|run| run.id);
         let patrols = match &run {
             Some(run) => client.patrols(run).await?,
             None => Vec::new(),
@@ -96,7 +95,7 @@ impl Status {
             }
         });
         let clock = Clock::system();
-        let width = live_view::width();
+        let width = output::width();
         output::say(format!(
             "\n{}",
             render::committee::members(&members, &clock, width)
@@ -146,7 +145,7 @@ struct Wake {
 
 impl Wake {
     async fn run(self, client: &Client) -> Result<Exit> {
-        let run = client.pick(&self.which).await?.id;
+        let run = client.pick(self.which.id()).await?.id;
         client
             .petition::<()>(&CommitteeRequest::Wake {
                 run,
@@ -193,7 +192,7 @@ impl Propose {
         let power = self.power()?;
         let run = match power {
             Power::Restart => pick_without_executor(client, self.which).await?,
-            _ => client.pick(&self.which).await?.id,
+            _ => client.pick(self.which.id()).await?.id,
         };
         let request = CommitteeRequest::Propose {
             run,

@@ -16,6 +16,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use super::shared_args::RoleArg;
 use crate::client::{Client, RETRY, see_off, store_error};
 use crate::exit::{Exit, explain};
 use crate::output;
@@ -33,21 +34,6 @@ pub struct Daemon {
     /// It has left that cgroup already
     #[arg(long, hide = true)]
     in_scope: bool,
-}
-
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-pub enum RoleArg {
-    Executor,
-    Committee,
-}
-
-impl From<RoleArg> for DaemonKind {
-    fn from(role: RoleArg) -> Self {
-        match role {
-            RoleArg::Executor => Self::Executor,
-            RoleArg::Committee => Self::Committee,
-        }
-    }
 }
 
 impl Daemon {

@@ -12,7 +12,7 @@ use ralph_model::vote::VoteFilter;
 use crate::client::Client;
 use crate::demo::{self, Part, Scratch};
 use crate::exit::{CtrlC, Exit};
-use crate::live_view::{self, Screen};
+use crate::live_view::Screen;
 use crate::output;
 use crate::render::{self, Clock};
 
@@ -91,7 +91,7 @@ async fn show_votes(client: &Client) -> Result<()> {
     output::say(render::votes::table(
         &votes,
         &Clock::system(),
-        live_view::width(),
+        output::width(),
     ));
     Ok(())
 }

@@ -19,8 +19,8 @@ use ralph_process::Owner;
 use super::gate_check::GateFlags;
 use crate::client::Client;
 use crate::exit::{self, Exit};
+use crate::output;
 use crate::render::{self, Table};
-use crate::{live_view, output};
 
 /// With less free space than this, a build is likely to fill the disk.
 const LOW_DISK_BYTES: u64 = 1 << 30;
@@ -54,7 +54,7 @@ impl Doctor {
             }
             Err(error) => report.check("config", Err(error)),
         }
-        output::say(report.table.render(live_view::width()));
+        output::say(report.table.render(output::width()));
         output::say(match report.problems {
             0 if report.red_gates > 0 => {
                 format!(

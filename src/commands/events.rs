@@ -10,12 +10,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::NO_RUNS;
+use super::shared_args::Which;
 use crate::client::{Client, Follower};
-use crate::commands::command_line::Which;
 use crate::exit::{Exit, until_ctrl_c};
 use crate::output;
-use crate::render::event::{Lanes, sentence};
+use crate::render::event::sentence;
 use crate::render::{self, Clock};
+use crate::report::Lanes;
 
 /// List a run's journal, oldest first
 #[derive(Debug, clap::Args)]
@@ -95,7 +96,7 @@ impl Events {
     }
 
     async fn list(&self, client: &Client) -> Result<Exit> {
-        let Some(run) = client.find(&self.which).await? else {
+        let Some(run) = client.find(self.which.id()).await? else {
             output::say(if self.json { "[]" } else { NO_RUNS });
             return Ok(Exit::SUCCESS);
         };

@@ -5,7 +5,7 @@ use ralph_model::plan::Topic;
 use ralph_model::settings::{Input, RunOptions};
 use ralph_model::text;
 
-use super::run::start;
+use super::follow::start;
 use crate::client::Client;
 use crate::exit::{Exit, Usage};
 

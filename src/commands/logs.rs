@@ -17,15 +17,14 @@ use tokio::time::sleep;
 
 use self::members::Members;
 use super::NO_RUNS;
-use super::daemon::RoleArg;
+use super::shared_args::{RoleArg, Which};
 use crate::client::{Client, Follower};
-use crate::commands::command_line::Which;
 use crate::exit::{Exit, until_ctrl_c};
 use crate::live_view::TICK;
 use crate::log_tail::Tail;
 use crate::output;
-use crate::render::event::Lanes;
 use crate::render::{self, Clock};
+use crate::report::Lanes;
 
 /// More than a step's log can hold.
 const MOST_BYTES: u64 = 8 << 20;
@@ -106,7 +105,7 @@ impl Logs {
         until_ctrl_c(async {
             match self.daemon {
                 Some(role) => self.of_daemon(client, role.into()).await?,
-                None => match client.find(&self.which).await? {
+                None => match client.find(self.which.id()).await? {
                     Some(run) => self.of_run(client, &run).await?,
                     None => output::say(NO_RUNS),
                 },

@@ -8,10 +8,11 @@ use ralph_model::text;
 use ralph_tasks::memory;
 use ralph_tasks::memory::{Memories, Memory as Entry};
 
+use super::shared_args::words;
 use crate::client::Client;
 use crate::exit::Exit;
+use crate::output;
 use crate::render::Table;
-use crate::{live_view, output};
 
 const HITS_SHOWN: usize = 10;
 
@@ -32,7 +33,7 @@ pub struct Memory {
 enum Action {
     /// Store an entry
     Add {
-        #[arg(value_name = "TEXT", allow_hyphen_values = true, value_parser = super::words)]
+        #[arg(value_name = "TEXT", allow_hyphen_values = true, value_parser = words)]
         content: String,
         /// pattern, decision, fix or context
         #[arg(
@@ -245,7 +246,7 @@ fn many(entries: &[&Entry], format: Format) -> Result<()> {
                 );
                 table.row([entry.id.clone(), entry.kind.to_string(), words]);
             }
-            output::say(table.render(live_view::width()));
+            output::say(table.render(output::width()));
         }
     }
     Ok(())

@@ -1,18 +1,14 @@
 //! `ralph plan`, `ralph answer` and `ralph approve`
 
-mod interview;
-
 use std::ffi::OsString;
 
 use anyhow::{Result, bail};
 use ralph_model::settings::{Input, RunOptions};
-use ralph_model::status::RunStatus;
-use ralph_model::subject::VoteSubject;
 
-pub use self::interview::{interview, is_possible as can_interview};
-use super::{run, words};
+use super::command_line::is_word;
+use super::shared_args::{Which, words};
+use super::{follow, run};
 use crate::client::Client;
-use crate::commands::command_line::{Which, is_word};
 use crate::exit::{CtrlC, Exit, Usage};
 use crate::output;
 
@@ -73,7 +69,7 @@ impl Plan {
             allow_dirty: self.allow_dirty,
             ..client.options()
         };
-        run::start(client, options, self.detach).await
+        follow::start(client, options, self.detach).await
     }
 }
 
@@ -117,41 +113,16 @@ struct Response {
 
 impl Response {
     async fn give(self, client: &Client, answer: Option<String>) -> Result<Exit> {
-        let waiting = client.pick(&self.which).await?;
+        let waiting = client.pick(self.which.id()).await?;
         let seen = client.last_shown(&waiting).await?;
         if !self.detach {
-            return respond(client, seen, &waiting, answer, &mut CtrlC::listen()?).await;
+            return follow::respond(client, seen, &waiting, answer, &mut CtrlC::listen()?).await;
         }
-        give(client, seen, &waiting, answer).await?;
+        follow::give(client, seen, &waiting, answer).await?;
         output::say(format!(
             "Run {} goes on in the background. `ralph watch` follows it.",
             waiting.id
         ));
         Ok(Exit::SUCCESS)
     }
-}
-
-/// Gives `answer`, or else approval, and shows the run from there on.
-async fn respond(
-    client: &Client,
-    seen: VoteSubject,
-    waiting: &RunStatus,
-    answer: Option<String>,
-    ctrl_c: &mut CtrlC,
-) -> Result<Exit> {
-    give(client, seen, waiting, answer).await?;
-    run::attend(client, waiting.id.clone(), waiting.seq, ctrl_c).await
-}
-
-async fn give(
-    client: &Client,
-    seen: VoteSubject,
-    waiting: &RunStatus,
-    answer: Option<String>,
-) -> Result<()> {
-    client
-        .having_seen(Some(seen))
-        .respond(waiting, answer)
-        .await?;
-    client.forget_shown(waiting).await
 }

@@ -11,13 +11,12 @@ use ralph_model::vote::{VoteEntry, VoteFilter};
 use serde_json::json;
 
 use super::NO_RUNS;
-use super::votes::moment;
+use super::shared_args::{Which, moment};
 use crate::client::Client;
-use crate::commands::command_line::Which;
 use crate::exit::Exit;
+use crate::output;
 use crate::render::{self, Clock};
 use crate::report::{self, History};
-use crate::{live_view, output};
 
 /// Sum up a run: what is done, what is blocked, what it cost, and what needs you
 #[derive(Debug, clap::Args)]
@@ -55,7 +54,7 @@ impl Report {
     /// Newest first. The newest is always among them, since it may have waited all the while.
     async fn runs(&self, client: &Client) -> Result<Vec<RunStatus>> {
         let (Some(since), None) = (self.since, &self.which.run) else {
-            return Ok(client.find(&self.which).await?.into_iter().collect());
+            return Ok(client.find(self.which.id()).await?.into_iter().collect());
         };
         let mut runs = client.project_runs().await?.into_iter();
         let newest = runs.next().into_iter();
@@ -66,7 +65,7 @@ impl Report {
 
     fn text(&self, reports: &[report::Report<'_>]) -> String {
         let clock = Clock::system();
-        let width = live_view::width();
+        let width = output::width();
         let period = self
             .since
             .map(|since| format!("Since {}. Totals are the whole run's.", clock.date(since)));

@@ -1,24 +1,19 @@
 //! `ralph run`
 
+mod dry_run;
+
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use ralph_model::event::Launch;
-use ralph_model::plan::{Goal, Plan};
-use ralph_model::planning::Roadmap;
 use ralph_model::power::Power;
 use ralph_model::settings::{Input, RunOptions};
-use ralph_model::status::{State, StoryCounts};
-use ralph_model::{Event, RunId};
-use serde_json::json;
 
-use super::{command_line, plan, words};
+use super::shared_args::words;
+use super::{command_line, follow};
 use crate::client::Client;
-use crate::commands::command_line::Which;
-use crate::exit::{self, CtrlC, Exit, Usage};
-use crate::live_view::{self, Screen};
+use crate::exit::{CtrlC, Exit, Usage};
 use crate::{output, render};
 
 /// Start a run and follow it (the default command)
@@ -121,12 +116,12 @@ impl Run {
             worktree: self.worktree,
         };
         if self.dry_run {
-            return dry_run(client, options, self.json).await;
+            return dry_run::dry_run(client, options, self.json).await;
         }
         if self.resume {
             return resume(client, &options, self.detach).await;
         }
-        start(client, options, self.detach).await
+        follow::start(client, options, self.detach).await
     }
 
     /// To ralph-any, which has no commands, one word is a task. Anywhere else it is more likely a slip.
@@ -172,7 +167,7 @@ impl Run {
 /// `ralph resume` and `ralph watch` in one.
 async fn resume(client: &Client, given: &RunOptions, detach: bool) -> Result<Exit> {
     let mut ctrl_c = CtrlC::listen()?;
-    let run = client.pick(&Which::default()).await?;
+    let run = client.pick(None).await?;
     if *given != client.options() {
         output::warning(
             "a run goes on with the task and flags that it began with; only its configuration is read again",
@@ -185,19 +180,7 @@ async fn resume(client: &Client, given: &RunOptions, detach: bool) -> Result<Exi
     if detach {
         Ok(Exit::SUCCESS)
     } else {
-        attend(client, run.id, run.seq, &mut ctrl_c).await
-    }
-}
-
-/// Starts a run, and follows it unless it is to `detach`.
-pub async fn start(client: &Client, options: RunOptions, detach: bool) -> Result<Exit> {
-    // Heard from before the start, so that no Ctrl-C can leave a run going unawares.
-    let mut ctrl_c = CtrlC::listen()?;
-    let run = client.start(options).await?;
-    if detach {
-        announce(client, &run).await
-    } else {
-        attend(client, run, 0, &mut ctrl_c).await
+        follow::attend(client, run.id, run.seq, &mut ctrl_c).await
     }
 }
 
@@ -254,136 +237,6 @@ fn looks_like_a_path(text: &str) -> bool {
         None => has_extension || text.is_ascii() && text.contains('/'),
         Some((first_word, _)) => has_extension && first_word.contains('/') && !text.contains('\n'),
     }
-}
-
-async fn dry_run(client: &Client, options: RunOptions, json: bool) -> Result<Exit> {
-    let launch = client
-        .blocking(move |Client { env, .. }| {
-            let mut launch = ralph_executor::resolve(&options, &env)?;
-            let warnings = ralph_executor::preflight(&launch, &env).unwrap_or_else(|error| {
-                vec![format!(
-                    "the run would not start: {}",
-                    exit::explain(&error)
-                )]
-            });
-            launch.warnings.extend(warnings);
-            Ok(launch)
-        })
-        .await?;
-    let Launch {
-        project,
-        branch,
-        settings,
-        goal,
-        warnings,
-        ..
-    } = &launch;
-    let stories = goal
-        .plan()
-        .map(|plan| plan.stories.as_slice())
-        .unwrap_or_default();
-    let schedule = goal.plan().map(Plan::schedule).unwrap_or_default();
-    let next = match goal {
-        Goal::Planned(venture) if goal.plan().is_none() => venture
-            .roadmap()
-            .and_then(Roadmap::next_prd)
-            .map(|prd| (prd.id.as_str(), &prd.title)),
-        _ => schedule
-            .first()
-            .map(|story| (story.id.as_str(), &story.title)),
-    };
-    if json {
-        let done = stories.iter().filter(|story| story.done).count();
-        let gates = settings
-            .gates
-            .iter()
-            .map(|gate| json!({"name": gate.name, "command": gate.command}));
-        let order = schedule
-            .iter()
-            .map(|it| json!({"id": it.id, "title": it.title, "depends_on": it.depends_on}));
-        output::json(&json!({
-            "project": project.to_string_lossy(),
-            "branch": branch,
-            "file": goal.file().map(|file| file.to_string_lossy()),
-            "agent": settings.agent.name,
-            "accounts": settings.accounts(),
-            "stories": StoryCounts { total: stories.len(), done, blocked: 0 },
-            "next": next.map(|(id, _)| id),
-            "order": order.collect::<Vec<_>>(),
-            "gates": gates.collect::<Vec<_>>(),
-            "hats": settings.hats.as_ref().map(render::hats::json),
-            "warnings": warnings,
-        }))?;
-    } else {
-        output::say(render::launch::opening(
-            "Dry run: nothing is run or changed",
-            &launch,
-            live_view::width(),
-        ));
-        if let Some(hats) = &settings.hats {
-            output::say(format!("\n{}", render::hats::graph(hats)));
-        }
-        if !schedule.is_empty() {
-            output::say(format!(
-                "\n{}",
-                render::launch::schedule(&schedule, live_view::width())
-            ));
-        } else if let Some((id, title)) = next {
-            output::say(format!(
-                "\nFirst would be {}",
-                render::name(format!("{id}: {title}"))
-            ));
-        }
-    }
-    Ok(Exit::SUCCESS)
-}
-
-async fn announce(client: &Client, run: &RunId) -> Result<Exit> {
-    if let Some(Event::RunCreated(launch)) = client
-        .page(run, 0)
-        .await?
-        .first()
-        .map(|record| &record.event)
-    {
-        output::say(render::launch::opening(
-            &format!("Run {run}"),
-            launch,
-            live_view::width(),
-        ));
-    }
-    output::say(
-        "\nIt goes on in the background. `ralph watch` follows it, and `ralph stop` ends it.",
-    );
-    Ok(Exit::SUCCESS)
-}
-
-/// Shows a run from the record `after` to its end. Ctrl-C stops it, and a second Ctrl-C does not wait for that.
-pub async fn attend(client: &Client, run: RunId, after: u64, ctrl_c: &mut CtrlC) -> Result<Exit> {
-    let mut screen = Screen::new(client, run.clone()).after(after);
-    if let Some(ending) = ctrl_c.or(screen.follow()).await {
-        let state = ending?.state;
-        if state == State::NeedsAnswers && plan::can_interview() {
-            drop(screen);
-            return Box::pin(plan::interview(client, &run, ctrl_c)).await;
-        }
-        return screen.close().await.map(|()| Exit::of(state));
-    }
-    screen.say("\nStopping the run. Ctrl-C again leaves without waiting.");
-    let stop = async {
-        let status = client.status(&run).await?;
-        if !status.state.has_ended() {
-            client
-                .order(&status, Power::Stop, None, "Ctrl-C".to_owned())
-                .await?;
-        }
-        screen.close().await
-    };
-    match ctrl_c.or(stop).await {
-        Some(Ok(())) => {}
-        Some(Err(error)) => output::error(&exit::explain(&error)),
-        None => output::warning("the run may not have stopped yet; see `ralph status`"),
-    }
-    Ok(Exit::CTRL_C)
 }
 
 #[cfg(test)]

@@ -5,9 +5,8 @@ use ralph_ipc::request::CommitteeRequest;
 use ralph_model::StoryId;
 use ralph_model::power::{Effect, Power, Target};
 
-use super::words;
+use super::shared_args::{Which, words};
 use crate::client::Client;
-use crate::commands::command_line::Which;
 use crate::exit::Exit;
 use crate::{output, render};
 
@@ -28,7 +27,7 @@ struct Override {
 
 impl Override {
     async fn exercise(self, client: &Client, power: Power, story: Option<StoryId>) -> Result<Exit> {
-        let run = client.pick(&self.which).await?;
+        let run = client.pick(self.which.id()).await?;
         Ok(report(
             &client.order(&run, power, story, self.reason).await?,
         ))
@@ -70,7 +69,7 @@ pub struct Resume {
 
 impl Resume {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let run = client.pick(&self.common.which).await?;
+        let run = client.pick(self.common.which.id()).await?;
         let effect = client
             .order(
                 &run,
@@ -255,7 +254,7 @@ pub struct Guide {
 
 impl Guide {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let run = client.pick(&self.which).await?;
+        let run = client.pick(self.which.id()).await?;
         let why = self
             .reason
             .map(|reason| format!("\n\nWhy: {reason}"))

@@ -7,8 +7,8 @@ use ralph_model::status::{CommitteeStatus, RunStatus};
 use serde_json::{Value, json};
 
 use super::NO_RUNS;
+use super::shared_args::Which;
 use crate::client::{Client, Unresponsive, unless_silent};
-use crate::commands::command_line::Which;
 use crate::exit::Exit;
 use crate::render::{self, Clock};
 use crate::{live_view, output};
@@ -75,13 +75,13 @@ impl Status {
         match (self.all, &self.which.run) {
             (true, _) => client.runs(Runs::All).await,
             (false, None) => client.project_runs().await,
-            (false, Some(_)) => Ok(vec![client.pick(&self.which).await?]),
+            (false, Some(_)) => Ok(vec![client.pick(self.which.id()).await?]),
         }
     }
 
     async fn show(&self, client: &Client, runs: &[RunStatus]) -> Result<()> {
         let clock = Clock::system();
-        let width = live_view::width();
+        let width = output::width();
         match runs {
             [] if self.all => output::say("There are no runs."),
             [] => output::say(NO_RUNS),

@@ -9,6 +9,7 @@ use ralph_model::text;
 use ralph_tasks::agent_tasks::{Agenda, Status, Task};
 
 use super::memory::Memory;
+use super::shared_args::words;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::output;
@@ -51,7 +52,7 @@ enum Action {
         #[command(flatten)]
         wanted: Wanted,
         /// A name of your own for it, which other commands take in place of its id
-        #[arg(long, value_parser = super::words)]
+        #[arg(long, value_parser = words)]
         key: String,
     },
     /// List the tasks that are open or in progress, most pressing first
@@ -76,7 +77,7 @@ enum Action {
 
 #[derive(Debug, clap::Args)]
 struct Wanted {
-    #[arg(value_parser = super::words)]
+    #[arg(value_parser = words)]
     title: String,
     /// From 1, the most urgent, to 5
     #[arg(short, long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=5))]

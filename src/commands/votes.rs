@@ -1,17 +1,16 @@
 //! `ralph votes`
 
 use anyhow::Result;
-use jiff::civil::DateTime;
-use jiff::{Span, Timestamp, ZonedDateTime};
+use jiff::{Timestamp, ZonedDateTime};
 use ralph_model::RunId;
 use ralph_model::power::Action;
 use ralph_model::vote::{Outcome, VoteFilter};
 
+use super::shared_args::moment;
 use crate::client::{Client, by_prefix, unless_silent};
-use crate::commands::command_line::Which;
 use crate::exit::Exit;
+use crate::output;
 use crate::render::{self, Clock};
-use crate::{live_view, output};
 
 /// Show the log of votes and overrides, or one of them in full
 #[derive(Debug, clap::Args)]
@@ -42,7 +41,7 @@ pub struct Votes {
 impl Votes {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let clock = Clock::system();
-        let width = live_view::width();
+        let width = output::width();
         let runs = self.runs(client).await?;
         let filter = VoteFilter {
             id: None,
@@ -84,12 +83,7 @@ impl Votes {
             return Ok(None);
         }
         let runs = match &self.run {
-            Some(_) => client
-                .pick(&Which {
-                    run: self.run.clone(),
-                })
-                .await
-                .map(|run| vec![run]),
+            Some(_) => client.pick(self.run.as_ref()).await.map(|run| vec![run]),
             None => client.project_runs().await,
         };
         Ok(match unless_silent(runs)? {
@@ -99,37 +93,5 @@ impl Votes {
                 self.run.clone().map(|run| vec![run])
             }
         })
-    }
-}
-
-pub fn moment(text: &str, now: &ZonedDateTime) -> Result<Timestamp, &'static str> {
-    let local = |_| now.time_zone().to_timestamp(text.parse::<DateTime>()?);
-    let ago = |_| Ok::<_, jiff::Error>(now.checked_sub(text.parse::<Span>()?.abs())?.timestamp());
-    let expected =
-        "give a time ago such as 12h or 3d, a date such as 2026-12-18, or 2026-12-18T17:00";
-    text.parse()
-        .or_else(local)
-        .or_else(ago)
-        .map_err(|_| expected)
-}
-
-#[cfg(test)]
-mod tests {
-    use jiff::tz::{TimeZone, offset};
-
-    use super::*;
-
-    #[test]
-    fn a_moment_is_a_time_ago_a_local_time_or_an_instant() {
-        let now = "2026-12-21T08:00Z"
-            .parse::<Timestamp>()
-            .unwrap()
-            .to_zoned_datetime(TimeZone::fixed(offset(2)));
-        let read = |text| moment(text, &now).unwrap().to_string();
-        assert_eq!(read("3d"), "2026-12-18T08:00:00Z");
-        assert_eq!(read("90m"), "2026-12-21T06:30:00Z");
-        assert_eq!(read("2026-12-18"), "2026-12-17T22:00:00Z");
-        assert_eq!(read("2026-12-18T17:00Z"), "2026-12-18T17:00:00Z");
-        assert!(moment("whenever", &now).is_err());
     }
 }

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use ralph_model::status::RunStatus;
 
+use super::shared_args::Which;
 use crate::client::{Client, Follower, unless_silent};
-use crate::commands::command_line::Which;
 use crate::exit::{Exit, until_ctrl_c};
 use crate::live_view::{self, Screen};
 use crate::output;
@@ -66,7 +66,7 @@ impl Wait {
 async fn pick_patiently(client: &Client, which: &Which) -> Result<RunStatus> {
     let mut has_warned = false;
     loop {
-        match unless_silent(client.pick(which).await)? {
+        match unless_silent(client.pick(which.id()).await)? {
             Ok(run) => return Ok(run),
             Err(silence) if !has_warned => output::warning(&silence.to_string()),
             Err(_) => tokio::time::sleep(live_view::TICK).await,

@@ -22,7 +22,7 @@ pub struct Bar {
 impl Bar {
     pub fn new(env: &Env) -> Self {
         Self {
-            is_shown: super::width().is_some() && env.get("TERM") != Some("dumb"),
+            is_shown: output::width().is_some() && env.get("TERM") != Some("dumb"),
             picture: String::new(),
         }
     }
@@ -37,7 +37,7 @@ impl Bar {
     }
 
     pub fn show(&mut self, run: &RunStatus, clock: &Clock) {
-        let room = super::width().unwrap_or(80).saturating_sub(1);
+        let room = output::width().unwrap_or(80).saturating_sub(1);
         let lines = lines(run, clock);
         let fitted: Vec<_> = lines
             .iter()

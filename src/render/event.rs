@@ -1,71 +1,19 @@
 //! The journal in sentences.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use console::{Style, style};
 use ralph_model::decision::Decision;
 use ralph_model::inquiry::Answer;
 use ralph_model::plan::Subject;
-use ralph_model::power::{Authority, Order, Power, Target};
-use ralph_model::turn::{OutageKind, Step, TurnResult};
+use ralph_model::power::{Authority, Order};
+use ralph_model::turn::{OutageKind, TurnResult};
 use ralph_model::verify::{GateRun, Setback};
 use ralph_model::vote::{Choice, Outcome};
-use ralph_model::{Event, LaneId, Record, StoryId, text};
+use ralph_model::{Event, Record, StoryId, text};
 
 use super::table::hang;
 use super::{Clock, name, path, prose, spend, votes};
-
-/// What each lane is working on, which only the record that begins an attempt says.
-#[derive(Default)]
-pub struct Lanes(BTreeMap<LaneId, Subject>);
-
-impl Lanes {
-    /// Takes in the next event, and returns the story that it is about.
-    pub fn observe(&mut self, event: &Event) -> Option<StoryId> {
-        use Event as E;
-        match event {
-            E::AttemptBegun { lane, subject, .. } => _ = self.0.insert(*lane, subject.clone()),
-            E::WorkAccepted {
-                story: Some(story), ..
-            }
-            | E::WorkBlocked {
-                story: Some(story), ..
-            }
-            | E::StoryDropped { story, .. } => {
-                return Some(story.clone());
-            }
-            E::ProjectAmended { story, .. } => return story.clone(),
-            E::StepStarted {
-                step: Step::Baseline,
-                ..
-            }
-            | E::WorktreeRemoved { .. } => return None,
-            _ => {}
-        }
-        self.0.get(&event.lane()?)?.serves().cloned()
-    }
-
-    /// The same, but with the approach too, since rivals work on one story at once.
-    pub fn label(&mut self, event: &Event) -> Option<String> {
-        let story = self.observe(event);
-        let names_it = matches!(
-            event,
-            Event::AttemptBegun { .. } | Event::ApproachBuilt { .. }
-        );
-        match (
-            story,
-            event
-                .lane()
-                .filter(|_| !names_it)
-                .and_then(|lane| self.0.get(&lane)),
-        ) {
-            (Some(story), Some(Subject::Approach { name, .. })) => Some(format!("{story}, {name}")),
-            (None, Some(Subject::Approach { name, .. })) => Some(name.clone()),
-            (story, _) => story.map(|story| story.to_string()),
-        }
-    }
-}
 
 /// One printable line that says what happened, and to which work.
 pub fn sentence(event: &Event, about: Option<&str>, clock: &Clock) -> String {
@@ -257,7 +205,7 @@ fn happening(event: &Event, clock: &Clock) -> String {
         E::VoteRequested { power, reason } => {
             format!(
                 "asked for a vote to {}{}",
-                self::power(power),
+                super::power(power),
                 because(reason)
             )
         }
@@ -300,12 +248,12 @@ fn happening(event: &Event, clock: &Clock) -> String {
         E::OrderAccepted(Order {
             power, by, reason, ..
         }) => {
-            format!("{by} ordered {}{}", self::power(power), because(reason))
+            format!("{by} ordered {}{}", super::power(power), because(reason))
         }
         E::OrderRefused {
             power, user, why, ..
         } => {
-            format!("refused {user}'s {}{}", self::power(power), because(why))
+            format!("refused {user}'s {}{}", super::power(power), because(why))
         }
         E::OrderChecked { order, .. } => format!("order {order} can be carried out"),
         E::OrderUndone { order, summary, .. } => {
@@ -413,40 +361,6 @@ fn gate_run(gates: &GateRun) -> String {
                 text::some_of(&gates.passed)
             )
         }
-    }
-}
-
-/// A power with its particulars: `rollback to US-2`.
-pub fn power(power: &Power) -> String {
-    match power {
-        Power::Resume { retry: Some(story) } => {
-            format!("resume, retrying {}", name(story.as_str()))
-        }
-        Power::Rollback {
-            to: Target::Attempt,
-        } => "rollback of the attempt".to_owned(),
-        Power::Rollback {
-            to: Target::Checkpoint(to),
-        } => format!("rollback to {}", name(to)),
-        Power::Rollback {
-            to: Target::Before(order),
-        } => format!("undo of {}", name(order.as_str())),
-        Power::Repair { instructions } => format!("repair ({})", prose(instructions)),
-        Power::Drop {
-            story,
-            criterion: None,
-        } => format!("drop {}", name(story.as_str())),
-        Power::Drop {
-            story,
-            criterion: Some(criterion),
-        } => {
-            format!(
-                "drop a criterion of {} ({})",
-                name(story.as_str()),
-                prose(criterion)
-            )
-        }
-        plain => plain.action().to_string(),
     }
 }
 

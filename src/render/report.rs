@@ -7,7 +7,7 @@ use ralph_model::StoryId;
 use ralph_model::status::State;
 
 use super::{
-    Clock, Table, billing, event, markdown, name, path, prose, seconds, spend, status, votes,
+    Clock, Table, billing, markdown, name, path, power, prose, seconds, spend, status, votes,
 };
 use crate::report::history::{Fate, TestChange, Wait, WaitKind};
 use crate::report::{Report, Share};
@@ -193,7 +193,7 @@ fn sections(report: &Report<'_>, named: bool, clock: &Clock) -> Vec<Section> {
     let votes = report.votes.iter().map(|vote| {
         let why = prose(format!("{}: {}", vote.proposer, vote.reason));
         let why = Text(why.trim_end_matches(':').to_owned());
-        let action = Text(name(event::power(&vote.power)));
+        let action = Text(name(power(&vote.power)));
         [
             when(vote.at),
             Code(name(vote.id.as_str())),

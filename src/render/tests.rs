@@ -16,6 +16,7 @@ use ralph_model::vote::{Ballot, Choice, Outcome, Proposal, Voice, VoteEntry};
 use ralph_model::{AttemptId, Event, LaneId, Member, Record, Settings, StepId};
 
 use super::*;
+use crate::report::Lanes;
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 const MINUTE_AGO: Timestamp = Timestamp::constant(1_799_999_940, 0);
@@ -245,7 +246,7 @@ fn a_run_is_told_story_by_story_without_its_bookkeeping() {
             empty: false,
         },
     ];
-    let mut lanes = event::Lanes::default();
+    let mut lanes = Lanes::default();
     let tell = |record: Record| {
         event::headline(
             &record,
@@ -261,7 +262,7 @@ fn a_run_is_told_story_by_story_without_its_bookkeeping() {
 #[test]
 fn rivals_that_work_at_once_are_told_apart() {
     let lane = LaneId::CHECKOUT;
-    let mut lanes = event::Lanes::default();
+    let mut lanes = Lanes::default();
     for (story, label) in [(Some("US-1".into()), "US-1, sqlite"), (None, "sqlite")] {
         let contest = Contest {
             story,

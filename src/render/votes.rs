@@ -6,7 +6,7 @@ use ralph_model::text;
 use ralph_model::vote::{Ballot, Choice, Outcome, Voice, VoteEntry};
 use serde_json::Value;
 
-use super::{Clock, Table, event, name, prose};
+use super::{Clock, Table, name, power, prose};
 
 /// Of evidence that is a text, such as a diff, this many lines are shown; `--json` has it all.
 const EVIDENCE_LINES: usize = 30;
@@ -103,7 +103,7 @@ pub fn detail(vote: &VoteEntry, clock: &Clock, width: Option<usize>) -> String {
         ),
     );
     facts.fact("reason", prose(&vote.reason));
-    let heading = format!("Vote {}: {}", vote.id, event::power(&vote.power));
+    let heading = format!("Vote {}: {}", vote.id, power(&vote.power));
     let mut sections = vec![(heading, facts), ("Evidence".to_owned(), evidence(vote))];
     sections.extend(
         [(1, "blind"), (2, "after reading each other")].map(|(round, manner)| {

@@ -9,11 +9,10 @@ use ralph_model::planning::{Chart, Roadmap, Start};
 use ralph_model::status::State;
 use ralph_model::turn::{Step, TurnResult, Usage};
 use ralph_model::verify::Bend;
-use ralph_model::{Event, LaneId, Oid, Record, Settings, StepId, StoryId};
+use ralph_model::{Event, LaneId, Oid, Record, Settings, StepId, StoryId, text};
 use serde::Serialize;
 
-use crate::render::event::Lanes;
-use crate::render::name;
+use super::Lanes;
 
 #[derive(Default)]
 pub struct History {
@@ -193,7 +192,7 @@ impl History {
                     .titles
                     .get(&lane)
                     .filter(|_| step != Step::Baseline)
-                    .map(name),
+                    .map(|title| text::line(title, 120)),
                 from: record.at,
                 to: None,
                 usage: Usage::default(),

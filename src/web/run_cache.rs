@@ -11,8 +11,8 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::changes::Changes;
 use crate::client::Client;
-use crate::render::event::{Lanes, is_news};
-use crate::report::History;
+use crate::render::event::is_news;
+use crate::report::{History, Lanes};
 
 const RUNS_KEPT: usize = 8;
 const NEWS_KEPT: usize = 12;

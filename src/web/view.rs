@@ -49,7 +49,7 @@ pub fn run(run: &RunStatus, clock: &Clock) -> Value {
 
 pub fn vote_row(vote: &VoteEntry) -> Value {
     json!({
-        "id": vote.id, "at": vote.at, "action": name(render::event::power(&vote.power)), "story": vote.story,
+        "id": vote.id, "at": vote.at, "action": name(render::power(&vote.power)), "story": vote.story,
         "outcome": vote.outcome, "result": strip_ansi_codes(&render::votes::result(vote)),
         "proposer": name(&vote.proposer), "ballots": vote.ballots.len(),
     })

@@ -201,7 +201,7 @@ fn report(link: &str, verdict: &Verdict) -> bool {
     output::say(render::hang(
         &format!("{mark:6}  {link:19}  "),
         &render::prose(finding),
-        live_view::width(),
+        output::width(),
     ));
     matches!(verdict, Verdict::Held(_))
 }

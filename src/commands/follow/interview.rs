@@ -51,7 +51,7 @@ async fn ask_all(client: &Client, questions: &[Question]) -> Result<Option<Strin
     for (number, question) in (1..).zip(questions) {
         let mut shown = Table::default();
         planning::question(number, question, &mut shown);
-        output::say(format!("\n{}", shown.render(live_view::width())));
+        output::say(format!("\n{}", shown.render(output::width())));
         loop {
             output::write("  > ");
             let line = client

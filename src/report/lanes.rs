@@ -1,0 +1,58 @@
+//! Which story or approach each event is about.
+
+use std::collections::BTreeMap;
+
+use ralph_model::plan::Subject;
+use ralph_model::turn::Step;
+use ralph_model::{Event, LaneId, StoryId};
+
+/// What each lane is working on, which only the record that begins an attempt says.
+#[derive(Default)]
+pub struct Lanes(BTreeMap<LaneId, Subject>);
+
+impl Lanes {
+    /// Takes in the next event, and returns the story that it is about.
+    pub fn observe(&mut self, event: &Event) -> Option<StoryId> {
+        use Event as E;
+        match event {
+            E::AttemptBegun { lane, subject, .. } => _ = self.0.insert(*lane, subject.clone()),
+            E::WorkAccepted {
+                story: Some(story), ..
+            }
+            | E::WorkBlocked {
+                story: Some(story), ..
+            }
+            | E::StoryDropped { story, .. } => {
+                return Some(story.clone());
+            }
+            E::ProjectAmended { story, .. } => return story.clone(),
+            E::StepStarted {
+                step: Step::Baseline,
+                ..
+            }
+            | E::WorktreeRemoved { .. } => return None,
+            _ => {}
+        }
+        self.0.get(&event.lane()?)?.serves().cloned()
+    }
+
+    /// The same, but with the approach too, since rivals work on one story at once.
+    pub fn label(&mut self, event: &Event) -> Option<String> {
+        let story = self.observe(event);
+        let names_it = matches!(
+            event,
+            Event::AttemptBegun { .. } | Event::ApproachBuilt { .. }
+        );
+        match (
+            story,
+            event
+                .lane()
+                .filter(|_| !names_it)
+                .and_then(|lane| self.0.get(&lane)),
+        ) {
+            (Some(story), Some(Subject::Approach { name, .. })) => Some(format!("{story}, {name}")),
+            (None, Some(Subject::Approach { name, .. })) => Some(name.clone()),
+            (story, _) => story.map(|story| story.to_string()),
+        }
+    }
+}
