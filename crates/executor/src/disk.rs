@@ -1,6 +1,6 @@
 //! Noticing a full disk in time to say so.
 
-mod shortage;
+mod out_of_space;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use nix::fcntl::posix_fallocate;
 use nix::sys::statvfs::statvfs;
 use ralph_ipc::Home;
-pub use shortage::{DiskWatch, Shortage};
+
+pub use self::out_of_space::{DiskWatch, Shortage};
 
 /// Held back so that the pause can still be recorded when something else fills the disk.
 const RESERVE: u64 = 4 << 20;

@@ -2,57 +2,50 @@
 //!
 //! A crash may cut any job short, and it is then run again, so each is safe to repeat.
 
-mod amend;
+mod check_order;
 mod command;
 mod commit;
+mod config_version;
 mod configure;
-mod custody;
-mod dependencies;
-mod desk;
-mod foreign;
-mod fresh_clone;
 mod gates;
-mod guard;
-mod hats;
+mod handover;
 mod history;
-mod hooks;
-mod inquiry;
-mod lanes;
-mod linters;
+mod lifecycle_hooks;
 mod memory;
-mod new_gates;
-mod orders;
-mod papers;
-mod personal;
+mod outside_changes;
 mod planning;
 mod prompts;
-mod rebuild;
-mod screening;
-mod spending;
-mod symptom;
-mod tree;
+mod query;
+mod research_files;
+mod secrets;
+mod snapshot;
 mod turn;
+mod untracked_files;
+mod update_plan;
+mod workdir;
+mod worktrees;
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-pub use commit::RUN_TRAILER;
-use desk::Desk;
-pub use desk::SharedDesk;
-pub use guard::Guard;
-pub use orders::plan_digest;
-pub use planning::{chart_of, with_planned_gates};
-pub use prompts::output_of;
 use ralph_model::plan::{Plan, Subject};
 use ralph_model::policy::StepScope;
 use ralph_model::turn::Step;
 use ralph_model::{Env, Event, LaneId, Oid, RunId, Settings, StepId, StoryId, text};
 use ralph_process::Leash;
 use tokio::sync::mpsc;
-pub use turn::Turns;
 
+pub use self::check_order::plan_digest;
+pub use self::commit::RUN_TRAILER;
+pub use self::planning::{chart_of, with_planned_gates};
+pub use self::prompts::output_of;
+pub use self::turn::Turns;
+use self::turn::hats;
+use self::workdir::Desk;
+pub use self::workdir::SharedDesk;
+use self::worktrees::{dependencies, rebuild};
 use crate::blocking;
 use crate::decide::{Assignment, Job};
 use crate::driver::Shared;
@@ -110,48 +103,48 @@ pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
     {
         return Ok(events);
     }
-    foreign::watch(
-        foreign::Access::of(&job, cx.lane),
+    outside_changes::watch(
+        outside_changes::Access::of(&job, cx.lane),
         &cx,
-        Box::pin(personal::perform(job, cx.clone())),
+        Box::pin(untracked_files::perform(job, cx.clone())),
     )
     .await
 }
 
 async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
     match job {
-        Job::Prepare => custody::prepare(&cx).await,
+        Job::Prepare => handover::prepare(&cx).await,
         Job::Release { own, vacate } => {
-            blocking(move || custody::release(&cx, own.as_ref(), vacate)).await
+            blocking(move || handover::release(&cx, own.as_ref(), vacate)).await
         }
         Job::Adopt {
             head,
             tree,
             consent,
         } => {
-            cx.at_desk(move |cx, desk| custody::adopt(cx, desk, head, tree, consent))
+            cx.at_desk(move |cx, desk| handover::adopt(cx, desk, head, tree, consent))
                 .await
         }
-        Job::Recover => blocking(move || custody::recover(&cx).map(|()| Vec::new())).await,
+        Job::Recover => blocking(move || handover::recover(&cx).map(|()| Vec::new())).await,
         Job::Configure => cx.at_desk(configure::configure).await,
         Job::Reload => cx.at_desk(|cx, desk| Ok(configure::reload(cx, desk))).await,
-        Job::CheckOrder(run) => orders::check(&cx, run).await,
+        Job::CheckOrder(run) => check_order::check(&cx, run).await,
         Job::RewriteHistory(run) => {
             cx.at_desk(move |cx, desk| history::carry_out(cx, desk, &run))
                 .await
         }
         Job::Amend(amendment) => {
-            cx.at_desk(move |cx, desk| amend::amend(cx, desk, amendment))
+            cx.at_desk(move |cx, desk| update_plan::amend(cx, desk, amendment))
                 .await
         }
         Job::CreateWorktree { work, trial, .. } => {
-            let events = lanes::furnish(&cx, work).await?;
+            let events = worktrees::furnish(&cx, work).await?;
             let is_ready = !trial || events.is_empty() || gates::try_in_worktree(&cx).await?;
             Ok(if is_ready { events } else { Vec::new() })
         }
-        Job::RemoveWorktree => blocking(move || lanes::dismantle(&cx)).await,
+        Job::RemoveWorktree => blocking(move || worktrees::dismantle(&cx)).await,
         Job::Rebase(work) => {
-            cx.at_desk(move |cx, desk| lanes::rebase(cx, desk, &work))
+            cx.at_desk(move |cx, desk| worktrees::rebase(cx, desk, &work))
                 .await
         }
         Job::SaveApproach {
@@ -159,18 +152,18 @@ async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
             green,
             report,
         } => {
-            cx.at_desk(move |cx, desk| tree::shelve(cx, desk, work, green, report))
+            cx.at_desk(move |cx, desk| snapshot::shelve(cx, desk, work, green, report))
                 .await
         }
-        Job::Hooks(occasion) => hooks::run(&cx, occasion).await,
+        Job::Hooks(occasion) => lifecycle_hooks::run(&cx, occasion).await,
         Job::Baseline { before_any_turn } => gates::baseline(&cx, before_any_turn).await,
         Job::Turn { agent, work, brief } => match work.subject.clone() {
-            Subject::Inquiry(asked) => inquiry::inquire(&cx, agent, work, asked, brief).await,
+            Subject::Inquiry(asked) => query::inquire(&cx, agent, work, asked, brief).await,
             Subject::Hat(_) => hats::turn(&cx, agent, work, brief).await,
             _ => turn::implement(&cx, agent, work, brief).await,
         },
         Job::Snapshot(work) => {
-            cx.at_desk(move |cx, desk| tree::settle(cx, desk, &work))
+            cx.at_desk(move |cx, desk| snapshot::settle(cx, desk, &work))
                 .await
         }
         Job::Verify(_) if !dependencies::refresh(&cx).await? => Ok(Vec::new()),
@@ -187,11 +180,11 @@ async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
             setback,
             failed,
         } => {
-            cx.at_desk(move |cx, desk| tree::undo(cx, desk, &work, setback, failed))
+            cx.at_desk(move |cx, desk| snapshot::undo(cx, desk, &work, setback, failed))
                 .await
         }
         Job::Block { work, reason } => {
-            cx.at_desk(move |cx, desk| tree::park(cx, desk, &work, reason))
+            cx.at_desk(move |cx, desk| snapshot::park(cx, desk, &work, reason))
                 .await
         }
     }
@@ -261,7 +254,7 @@ impl Context {
             subject: work.map(|work| &work.subject),
             attempt: work.map(|work| work.number),
             identity: ralph_git::turn_identity(&self.checkout_state()),
-            heartbeat: foreign::heartbeat_file(self),
+            heartbeat: outside_changes::heartbeat_file(self),
         }
     }
 

@@ -1,9 +1,9 @@
 //! From what the operator typed to everything that a run starts from. Nothing is changed here.
 
 mod branch;
-mod holder;
+mod checkout_lock;
 mod payers;
-mod planned;
+mod planning;
 mod preflight;
 mod resume;
 mod uncommitted;
@@ -21,7 +21,7 @@ use ralph_model::{Env, Settings};
 use ralph_tasks::{TaskFile, roadmap};
 
 use self::branch::Choice;
-pub use self::holder::hold_checkout;
+pub use self::checkout_lock::hold_checkout;
 pub use self::payers::find_payers;
 pub use self::preflight::preflight;
 pub use self::resume::require_unmerged_branch;
@@ -82,7 +82,7 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
                 .to_owned(),
         );
     }
-    let mut settings = planned::settings(settings, &goal, &project)?;
+    let mut settings = planning::settings(settings, &goal, &project)?;
     find_payers(&mut settings, &project, env);
     if settings.setup.is_none()
         && settings.copy.is_empty()
@@ -194,7 +194,7 @@ fn read_goal(
             yes,
             ..
         } => {
-            return planned::request(project, text, *whole, *yes);
+            return planning::request(project, text, *whole, *yes);
         }
         Input::Explore(topic) => {
             ensure!(
@@ -229,7 +229,7 @@ fn read_goal(
         );
     };
     if roadmap::is_roadmap(&file) {
-        return planned::existing(project, &file, warnings);
+        return planning::existing(project, &file, warnings);
     }
     let stories = TaskFile::read(project, &file)?;
     warnings.extend_from_slice(stories.warnings());

@@ -9,6 +9,7 @@ mod decide;
 mod disk;
 mod driver;
 mod failpoint;
+mod guarded_files;
 mod jobs;
 mod launch;
 mod notices;

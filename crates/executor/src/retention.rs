@@ -4,7 +4,7 @@
 
 mod output;
 mod refs;
-mod worth;
+mod saved_work;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -17,8 +17,8 @@ use ralph_model::status::RunStatus;
 use ralph_model::{Env, LaneId, RunId};
 
 pub use self::refs::{Fate, SavedWork};
-pub use self::worth::Worth;
-pub(crate) use self::worth::{APPROACH, ROLLED_BACK};
+pub use self::saved_work::Worth;
+pub(crate) use self::saved_work::{APPROACH, ROLLED_BACK};
 
 const DAY: Duration = Duration::from_hours(24);
 

@@ -1,5 +1,7 @@
 //! Running one of the project's commands within a step, and reading back how it failed.
 
+mod failure_signature;
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -9,7 +11,7 @@ use ralph_model::text;
 use ralph_model::verify::Symptom;
 use ralph_process::{Exit, Finish, Log, Program, SpawnError};
 
-use super::{Context, symptom};
+use super::Context;
 use crate::blocking;
 use crate::disk::DiskWatch;
 
@@ -30,7 +32,7 @@ pub enum How {
 }
 
 impl How {
-    /// Of the last command in `log`. See [`symptom::of`] for `is_external`.
+    /// Of the last command in `log`. See [`failure_signature::of`] for `is_external`.
     pub async fn symptom(self, log: &Path, is_external: impl Fn(&str) -> bool) -> Result<Symptom> {
         let Self::Exited(exit) = self else {
             return Ok(Symptom::TimedOut);
@@ -40,7 +42,7 @@ impl How {
         } else {
             None
         };
-        Ok(symptom::of(
+        Ok(failure_signature::of(
             code,
             &last_output(log, READ_BACK).await?,
             is_external,

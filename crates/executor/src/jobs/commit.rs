@@ -1,6 +1,6 @@
 //! Making a checkpoint of exactly the tree that was verified.
 
-mod hooks;
+mod git_hooks;
 mod message;
 
 use std::sync::Arc;
@@ -15,13 +15,14 @@ use ralph_model::{Event, LaneId, Oid, text};
 use ralph_tasks::progress;
 use ralph_tasks::progress::Entry;
 
-use self::hooks::Outcome;
-use super::desk::Desk;
-use super::guard::Guard;
-use super::tree::{FILES_NAMED, plan_change};
-use super::{Context, command, custody, foreign, gates, memory, new_gates, notices};
+use self::git_hooks::Outcome;
+use super::gates::{self, new_gates};
+use super::snapshot::{FILES_NAMED, plan_change};
+use super::workdir::Desk;
+use super::{Context, command, handover, memory, notices, outside_changes};
 use crate::decide::{Assignment, Fault, Landing};
 use crate::failpoint;
+use crate::guarded_files::Guard;
 
 pub const STORY_TRAILER: &str = "Ralph-Story";
 pub const RUN_TRAILER: &str = "Ralph-Run";
@@ -131,7 +132,7 @@ async fn make(cx: &Arc<Context>, work: &Assignment, staged: &mut Staged) -> Resu
             .await?;
         return Ok(Outcome::Committed);
     }
-    let mut outcome = hooks::commit(cx, work, &staged.message).await?;
+    let mut outcome = git_hooks::commit(cx, work, &staged.message).await?;
     if matches!(outcome, Outcome::FilesRefused(_)) {
         let guard = staged.guard.clone();
         let tree = staged.tree.clone();
@@ -140,14 +141,14 @@ async fn make(cx: &Arc<Context>, work: &Assignment, staged: &mut Staged) -> Resu
             .await?
         {
             (staged.guard, staged.tree) = formatted;
-            outcome = hooks::commit(cx, work, &staged.message).await?;
+            outcome = git_hooks::commit(cx, work, &staged.message).await?;
         }
     }
     if matches!(outcome, Outcome::MessageRefused(..)) {
         let bare = message::of(cx, &work.subject, "")?;
         if bare != staged.message {
             staged.message = bare;
-            outcome = hooks::commit(cx, work, &staged.message).await?;
+            outcome = git_hooks::commit(cx, work, &staged.message).await?;
         }
     }
     Ok(outcome)
@@ -183,7 +184,7 @@ async fn require_work_broke_hook(
     let last_chance = landing.is_last_chance(refusal);
     let without_work = last_chance
         || !matches!(
-            hooks::rehearse_without_work(cx, work, guard, &message).await?,
+            git_hooks::rehearse_without_work(cx, work, guard, &message).await?,
             Outcome::GitFailed
         );
     let failure = Failure::Message {
@@ -221,7 +222,7 @@ async fn require_works_fault(
     if failure.owner() == Owner::Work {
         return Ok(());
     }
-    let rehearsed = hooks::rehearse_without_work(cx, work, guard, &message).await?;
+    let rehearsed = git_hooks::rehearse_without_work(cx, work, guard, &message).await?;
     if !matches!(rehearsed, Outcome::FilesRefused(again) if again.is_like(refusal)) {
         return Ok(());
     }
@@ -236,7 +237,7 @@ async fn require_works_fault(
 /// Puts git in order once more, and names the files in which the tree is no longer the verified one.
 fn recheck(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<(Vec<Event>, Vec<String>)> {
     let base = cx.base()?;
-    let mut events = custody::guard_git_setup(cx, desk)?;
+    let mut events = handover::guard_git_setup(cx, desk)?;
     if !desk.checkout.is_in_order(base, &work.tree) {
         let name = cx.rescue_name(work.subject.name(), &format!("git-{}", cx.step));
         events.extend(notices(desk.checkout.repair(base, &name)?.notes));
@@ -255,7 +256,7 @@ fn stage(cx: &Context, desk: &mut Desk, work: &Assignment, summary: &str) -> Res
     } else {
         merged_guard(cx, desk, work)?
     };
-    let summary = &super::screening::redact_checkpoint(cx, desk, &mut guard, summary)?;
+    let summary = &super::secrets::redact_checkpoint(cx, desk, &mut guard, summary)?;
     let replanned = plan_change(cx, &guard);
     if let Subject::Story(story) = &work.subject {
         guard.mark(&story.id, true)?;
@@ -271,7 +272,7 @@ fn stage(cx: &Context, desk: &mut Desk, work: &Assignment, summary: &str) -> Res
         match progress::append(guard.notes.as_deref().unwrap_or_default(), &entry) {
             Ok(notes) => guard.notes = Some(notes.into_bytes()),
             Err(error) => {
-                let file = super::guard::notes_path(&cx.origin.input);
+                let file = crate::guarded_files::notes_path(&cx.origin.input);
                 let text = format!("{} gets no entry for {id}: {error}", file.display());
                 cx.noted.send(Event::Notice { text }).ok();
             }
@@ -313,7 +314,7 @@ fn merged_guard(cx: &Context, desk: &Desk, work: &Assignment) -> Result<Guard> {
 
 /// Brings the branch and the checkout to a commit that was made on their tip, in another lane.
 fn fast_forward(cx: &Context, desk: &mut Desk, commit: &Oid, guard: Guard) -> Result<Vec<Event>> {
-    let since = foreign::last_active(cx).until();
+    let since = outside_changes::last_active(cx).until();
     if !desk.newer_guarded_files(cx, since).is_empty() {
         return Err(ralph_git::Error::ChangedByOthers.into());
     }

@@ -1,17 +1,16 @@
 //! Reading the configuration again for a run that has begun.
 
-mod provenance;
-
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use ralph_model::settings::Gate;
 use ralph_model::{Event, Settings, text};
 
-use self::provenance::Provenance;
-pub use self::provenance::Reading;
-use super::desk::Desk;
-use super::{Context, lanes, new_gates, notices, planning};
+use super::config_version::Provenance;
+use super::config_version::Reading;
+use super::gates::new_gates;
+use super::workdir::Desk;
+use super::{Context, notices, planning, worktrees};
 use crate::launch;
 use crate::notices::{Configured, address, dispatch};
 
@@ -36,7 +35,7 @@ pub fn configure(cx: &Context, desk: &mut Desk) -> Result<Vec<Event>> {
         settings: Arc::new(settings.clone()),
         ..cx.clone()
     };
-    events.extend(lanes::copy_untracked(&configured, &mut desk.checkout)?);
+    events.extend(worktrees::copy_untracked(&configured, &mut desk.checkout)?);
     desk.keep(cx, cx.base()?.clone(), guard)?;
     let run = &cx.run;
     let project = &origin.project;

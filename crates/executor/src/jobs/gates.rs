@@ -1,5 +1,9 @@
 //! Running the gates: before any work, on a claim, and once more with the tests as they were.
 
+mod fresh_clone;
+mod linters;
+pub mod new_gates;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,11 +17,11 @@ use ralph_model::verify::{Bend, CommandFailure, GateRun};
 use ralph_model::{Event, Oid, text};
 use ralph_process::Program;
 
+use self::fresh_clone::Verdict;
 use super::command::{Ran, last_words, run_one};
-use super::desk::Desk;
-use super::fresh_clone::{self, Verdict};
-use super::tree::FILES_NAMED;
-use super::{Context, linters, new_gates, notices, screening};
+use super::snapshot::FILES_NAMED;
+use super::workdir::Desk;
+use super::{Context, notices, secrets};
 use crate::decide::{Assignment, Fault};
 
 pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Event>> {
@@ -153,7 +157,7 @@ pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> 
     }
     if gates.failure.is_none() {
         gates.failure = cx
-            .at_desk(|cx, desk| Ok(screening::refusal(cx, &desk.checkout)))
+            .at_desk(|cx, desk| Ok(secrets::refusal(cx, &desk.checkout)))
             .await?;
     }
     if gates.failure.is_none() {
@@ -188,8 +192,8 @@ fn refusal_before_gates(cx: &Context, desk: &mut Desk) -> Result<Option<CommandF
     }
     let loose = desk.checkout.edits_in_submodules()?;
     let of_loose = || (!loose.is_empty()).then(|| refusal_of_loose_edits(cx, &loose));
-    Ok(super::personal::refusal(cx, &desk.checkout)
-        .or_else(|| screening::refusal(cx, &desk.checkout))
+    Ok(super::untracked_files::refusal(cx, &desk.checkout)
+        .or_else(|| secrets::refusal(cx, &desk.checkout))
         .or_else(of_loose))
 }
 

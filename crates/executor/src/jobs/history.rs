@@ -5,8 +5,8 @@
 
 mod branch;
 mod commits;
+mod gate_check;
 mod rewrite;
-mod trial;
 mod undo;
 
 use std::sync::Arc;
@@ -16,11 +16,11 @@ use ralph_model::power::{Clearance, Power, Scope, Target};
 use ralph_model::{Event, LaneId, Oid, StoryId, text};
 
 pub use self::branch::Branch;
+use self::gate_check::Verdict;
 use self::rewrite::{Landing, Rewrite};
-use self::trial::Verdict;
-use super::desk::Desk;
-use super::orders::in_hand;
-use super::{Context, notices, planning, tree};
+use super::check_order::in_hand;
+use super::workdir::Desk;
+use super::{Context, notices, planning, snapshot};
 use crate::blocking;
 use crate::run::{Pending, Run};
 
@@ -66,7 +66,7 @@ pub async fn check(cx: &Arc<Context>, run: Arc<Run>) -> Result<Vec<Event>> {
         .filter(is_untried)
         .filter(|_| !cx.settings.gates.is_empty())
     {
-        match trial::judge(cx, &run, &branch, &rewrite).await? {
+        match gate_check::judge(cx, &run, &branch, &rewrite).await? {
             Verdict::Passed => passed = Some(rewrite.tree),
             Verdict::NeedsCheckout => scope = Scope::Trial,
         }
@@ -191,7 +191,7 @@ fn rewind(cx: &Context, desk: &mut Desk, run: &Run, rewrite: Rewrite) -> Result<
 }
 
 fn plan_news(cx: &Context, desk: &Desk) -> Result<Option<Event>> {
-    Ok(planning::news(cx, &desk.guard)?.or_else(|| tree::plan_change(cx, &desk.guard)))
+    Ok(planning::news(cx, &desk.guard)?.or_else(|| snapshot::plan_change(cx, &desk.guard)))
 }
 
 /// Lands `rewrite`, and keeps the checkout's uncommitted work on top of it.

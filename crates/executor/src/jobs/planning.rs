@@ -14,7 +14,7 @@ use ralph_tasks::{TaskFile, roadmap};
 pub use self::ask::{Reply, check, hear, prompt};
 pub use self::write::write;
 use super::Context;
-use super::guard::Guard;
+use crate::guarded_files::Guard;
 use crate::workflow::Planning;
 
 /// What a written plan's files say, or what is wrong with one.

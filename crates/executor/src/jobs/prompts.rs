@@ -14,11 +14,12 @@ use ralph_tasks::progress;
 use serde_json::{Value, json};
 
 use super::command::COMMAND_MARK;
-use super::desk::Desk;
-use super::guard::notes_path;
-use super::papers::{self, Paper};
-use super::{Context, hats, memory, report_unread};
+use super::research_files::{self, Paper};
+use super::turn::hats;
+use super::workdir::Desk;
+use super::{Context, memory, report_unread};
 use crate::decide::{Assignment, Brief, Question};
+use crate::guarded_files::notes_path;
 use crate::run::InputFile;
 
 const IMPLEMENT: Template = Template {
@@ -255,7 +256,7 @@ fn role(cx: &Context, name: &str) -> Option<Value> {
 fn papers_of(cx: &Context, work: &Assignment) -> Vec<Paper> {
     work.subject
         .serves()
-        .map(|story| papers::of_story(cx, story))
+        .map(|story| research_files::of_story(cx, story))
         .unwrap_or_default()
 }
 

@@ -1,5 +1,8 @@
 //! Agents' turns: the worker's and the reviewer's.
 
+pub mod hats;
+mod spending;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
@@ -17,7 +20,7 @@ use ralph_process::Leash;
 use serde::{Deserialize, Deserializer};
 use tokio::sync::watch;
 
-use super::{Context, prompts, spending};
+use super::{Context, prompts};
 use crate::decide::{Assignment, Brief, Question, working_step};
 use crate::{blocking, lock};
 

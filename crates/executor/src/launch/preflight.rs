@@ -8,7 +8,7 @@ use ralph_ipc::Home;
 use ralph_model::Env;
 use ralph_model::event::Launch;
 
-use super::{holder, planned, uncommitted, untracked};
+use super::{checkout_lock, planning, uncommitted, untracked};
 use crate::run::Guarded;
 
 /// Checks that the run can start here and now, and returns further warnings.
@@ -44,7 +44,7 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     }
     if ralph_git::find_root(project).is_none() {
         ensure!(
-            ralph_git::is_empty_but_for(project, planned::source(&options.input)),
+            ralph_git::is_empty_but_for(project, planning::source(&options.input)),
             "{} is not a git repository, and Ralph keeps its checkpoints in git; run `git init` there, and commit \
              what is yours",
             project.display()
@@ -53,7 +53,7 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     }
     let repo = Repo::open(project, env)?;
     // First, or that run's work would be reported as uncommitted changes.
-    holder::require_free(&repo, &Home::locate(env)?)?;
+    checkout_lock::require_free(&repo, &Home::locate(env)?)?;
     let guarded = Guarded::of(goal, project, options);
     uncommitted::require_committed(&repo, &guarded, options.allow_dirty)?;
     if !launch.nothing_to_do {

@@ -10,7 +10,7 @@ use ralph_ipc::keys::Keys;
 use ralph_model::event::Launch;
 use ralph_model::{Env, text};
 
-use crate::jobs::Guard;
+use crate::guarded_files::Guard;
 use crate::run::Guarded;
 
 /// Fails if a person has uncommitted changes that may not be committed for them. Returns an earlier run's

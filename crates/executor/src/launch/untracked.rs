@@ -8,12 +8,12 @@ use ralph_git::{Repo, Scaffold};
 use ralph_model::settings::RunOptions;
 use ralph_model::text;
 
-use super::planned;
+use super::planning;
 use crate::run::Guarded;
 
 /// The files that `--allow-dirty` commits although they are untracked.
 pub fn scaffold(repo: &Repo, guarded: &Guarded, options: &RunOptions) -> Result<Option<Scaffold>> {
-    let request = planned::source(&options.input).and_then(|file| file.canonicalize().ok());
+    let request = planning::source(&options.input).and_then(|file| file.canonicalize().ok());
     let mut ours = guarded.paths();
     ours.extend(request.and_then(|file| file.strip_prefix(repo.root()).ok().map(Path::to_owned)));
     Ok(repo.scaffold(&ours)?)

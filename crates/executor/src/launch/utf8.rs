@@ -31,7 +31,7 @@ pub fn require_utf8_paths(
 ) -> Result<()> {
     let named = match &options.input {
         Input::File(file) | Input::Prompt(file) | Input::Checklist(file) => Some(file.as_path()),
-        input => super::planned::source(input),
+        input => super::planning::source(input),
     };
     let files = named
         .into_iter()

@@ -9,10 +9,10 @@ use ralph_git::{Repo, TreeEditor};
 use ralph_model::{LaneId, Oid, text};
 
 use super::commits;
+use crate::guarded_files::Guard;
 use crate::jobs::commit::STORY_TRAILER;
-use crate::jobs::desk::{Desk, saved_guard};
-use crate::jobs::guard::Guard;
-use crate::jobs::{Context, lanes};
+use crate::jobs::workdir::{Desk, saved_guard};
+use crate::jobs::{Context, worktrees};
 use crate::run::{Custody, Run};
 
 #[derive(Clone)]
@@ -35,7 +35,7 @@ impl Branch {
         // The worktree of a run that is done has gone.
         let is_there = cx.dir.join(".git").exists();
         let repo = if is_there {
-            lanes::open(cx)?
+            worktrees::open(cx)?
         } else {
             Repo::open(&origin.project, &cx.operator_env)?
         };

@@ -12,8 +12,8 @@ use ralph_tasks::TaskFile;
 
 use super::Branch;
 use super::commits::{self, Marks, Owners};
+use crate::guarded_files::{Guard, notes_path};
 use crate::jobs::commit::RUN_TRAILER;
-use crate::jobs::guard::{Guard, notes_path};
 use crate::jobs::{Context, planning};
 
 const COMMITS_NAMED: usize = 50;

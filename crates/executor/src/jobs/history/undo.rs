@@ -9,10 +9,10 @@ use ralph_model::status::State;
 use ralph_model::{Event, LaneId, Oid, StoryId, VoteId, text};
 
 use super::{Branch, Outcome, commits, land_under_work, plan_news, rewind, rewrite};
+use crate::guarded_files::Guard;
 use crate::jobs::Context;
-use crate::jobs::amend::{self, Draft};
-use crate::jobs::desk::Desk;
-use crate::jobs::guard::Guard;
+use crate::jobs::update_plan::{self, Draft};
+use crate::jobs::workdir::Desk;
 use crate::run::Run;
 
 /// What an order did.
@@ -284,7 +284,7 @@ pub fn carry_out(
             documents: Vec::new(),
             guard,
         };
-        return Ok([amend::commit(cx, desk, draft)?, vec![undone(summary)]].concat());
+        return Ok([update_plan::commit(cx, desk, draft)?, vec![undone(summary)]].concat());
     }
 
     let mut events = Vec::new();

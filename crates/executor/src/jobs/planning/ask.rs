@@ -16,10 +16,10 @@ use serde_json::{Value, json};
 
 use super::{criteria_of, planning, roadmap_of, text_of};
 use crate::decide::Brief;
-use crate::jobs::desk::saved_guard;
-use crate::jobs::guard::{Guard, notes_path};
-use crate::jobs::inquiry::{Checked, store};
+use crate::guarded_files::{Guard, notes_path};
+use crate::jobs::query::{Checked, store};
 use crate::jobs::turn::Session;
+use crate::jobs::workdir::saved_guard;
 use crate::jobs::{Context, memory};
 use crate::workflow::Planning;
 

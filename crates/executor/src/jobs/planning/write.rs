@@ -18,8 +18,8 @@ use ralph_tasks::roadmap::{RoadmapFile, reply};
 use serde_json::json;
 
 use super::{chart_of, planning, roadmap_of, vision_of, with_planned_gates};
-use crate::jobs::amend::{self, Draft};
-use crate::jobs::desk::Desk;
+use crate::jobs::update_plan::{self, Draft};
+use crate::jobs::workdir::Desk;
 use crate::jobs::{Context, notices};
 use crate::workflow::{Board, Writing};
 
@@ -47,7 +47,9 @@ pub fn write(cx: &Context, desk: &mut Desk, draft: Draft, writing: Writing) -> R
         said: Vec::new(),
     };
     let landmark = match writing {
-        Writing::Answer { part, answer } => scribe.answer(part, amend::answer(cx, answer)?)?,
+        Writing::Answer { part, answer } => {
+            scribe.answer(part, update_plan::answer(cx, answer)?)?
+        }
         Writing::Archive { prd } => scribe.archive(prd)?,
         Writing::Unreviewed { milestone } => {
             let reason = "no agent gave a usable review".to_owned();
@@ -78,7 +80,7 @@ pub fn write(cx: &Context, desk: &mut Desk, draft: Draft, writing: Writing) -> R
     };
 
     let mut events = notices(said);
-    events.extend(amend::commit(cx, desk, draft)?);
+    events.extend(update_plan::commit(cx, desk, draft)?);
     events.extend((settings != *cx.settings).then(|| Event::RunConfigured {
         settings: Box::new(settings),
     }));

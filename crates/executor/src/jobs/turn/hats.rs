@@ -12,9 +12,9 @@ use ralph_model::settings::AgentSpec;
 use ralph_model::{Event, text};
 use serde_json::{Value, json};
 
-use super::{Context, report_unread, turn};
 use crate::blocking;
 use crate::decide::{Assignment, Brief};
+use crate::jobs::{Context, report_unread, turn};
 use crate::workflow::Cue;
 
 /// Where hats keep memories and tasks, and by default their scratchpad.

@@ -9,10 +9,10 @@ use ralph_model::power::{Action, Clearance, Power, Scope};
 use ralph_model::status::RunStatus;
 use ralph_model::{Event, text};
 
-use super::guard::Guard;
 use super::{Context, configure, history, planning};
 use crate::blocking;
 use crate::decide::why_not_resumable;
+use crate::guarded_files::Guard;
 use crate::run::{Pending, Run};
 
 /// No turn is ended, and no ref or file of the project's is changed. Whatever goes wrong refuses the order.

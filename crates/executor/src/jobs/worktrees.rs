@@ -1,5 +1,8 @@
 //! Worktrees: making them buildable, putting work in them, and leaving none behind.
 
+pub mod dependencies;
+pub mod rebuild;
+
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,12 +15,12 @@ use ralph_model::{Event, LaneId, Oid};
 use ralph_process::Program;
 
 use super::command::{self, Ran};
-use super::configure::Reading;
-use super::desk::{Desk, saved_guard};
-use super::guard::Guard;
-use super::{Context, notices, screening, unless_absent};
+use super::config_version::Reading;
+use super::workdir::{Desk, saved_guard};
+use super::{Context, notices, secrets, unless_absent};
 use crate::blocking;
 use crate::decide::{Assignment, Fault};
+use crate::guarded_files::Guard;
 
 pub async fn furnish(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> {
     let shared = cx.clone();
@@ -167,7 +170,7 @@ pub fn take(cx: &Context) -> Result<Checkout> {
     if cx.dir != cx.origin.project {
         checkout.note_setup_output()?;
     }
-    screening::configure(cx, &mut checkout)?;
+    secrets::configure(cx, &mut checkout)?;
     note_built(cx)?;
     Ok(checkout)
 }
@@ -184,7 +187,7 @@ fn save_leftovers(cx: &Context, checkout: &mut Checkout) -> Result<Option<String
         .head()?
         .map(|head| checkout.repo().tree_of(&head))
         .transpose()?;
-    if committed == Some(screening::last_snapshot(cx, checkout)?) {
+    if committed == Some(secrets::last_snapshot(cx, checkout)?) {
         return Ok(None);
     }
     let name = cx.rescue_name("lane", &format!("{}-{}", cx.lane, cx.step));

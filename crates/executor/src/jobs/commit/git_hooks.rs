@@ -15,8 +15,8 @@ use serde::Deserialize;
 
 use crate::blocking;
 use crate::decide::Assignment;
+use crate::guarded_files::Guard;
 use crate::jobs::command::{self, How, Ran};
-use crate::jobs::guard::Guard;
 use crate::jobs::{Context, unless_absent};
 
 const NAME: &str = "git commit";

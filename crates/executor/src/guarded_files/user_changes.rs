@@ -7,12 +7,12 @@ use anyhow::Result;
 use ralph_git::Repo;
 use ralph_model::Oid;
 
-use super::{Guard, committed, files};
+use super::{Guard, committed, storage};
 
 impl Guard {
     /// The files in the project that are not as they should be.
     pub fn changed_files(&self) -> Vec<PathBuf> {
-        let found = files::read_all(&self.root, &self.guarded.paths());
+        let found = storage::read_all(&self.root, &self.guarded.paths());
         let kept = self.files();
         let paths: BTreeSet<_> = found.keys().chain(kept.keys()).collect();
         let differs =
@@ -22,7 +22,7 @@ impl Guard {
 
     /// Those of the changed files that are as `commit` has them, as after a switch to it.
     pub fn files_as_in(&self, repo: &Repo, commit: &Oid) -> Result<Vec<PathBuf>> {
-        let mut found = files::read_all(&self.root, &self.guarded.paths());
+        let mut found = storage::read_all(&self.root, &self.guarded.paths());
         let mut alike = Vec::new();
         for path in self.changed_files() {
             if committed(repo, commit, &path)? == found.remove(&path) {
@@ -36,14 +36,14 @@ impl Guard {
     pub fn write_except(&self, theirs: &[PathBuf]) -> Result<()> {
         let paths = self.guarded.paths();
         let mut wanted = self.files();
-        let found = files::read_all(&self.root, &paths);
+        let found = storage::read_all(&self.root, &paths);
         wanted.retain(|path, _| !theirs.contains(path));
         wanted.extend(
             theirs
                 .iter()
                 .filter_map(|path| Some((path.clone(), found.get(path)?.as_slice()))),
         );
-        files::write_all(&self.root, &paths, &wanted)
+        storage::write_all(&self.root, &paths, &wanted)
     }
 
     /// The same guard, with what the commits from `from` to `to` have done to its files. Also names those files.

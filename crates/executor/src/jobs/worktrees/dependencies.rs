@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use ralph_model::Oid;
 
-use super::{Context, lanes};
 use crate::decide::Fault;
+use crate::jobs::{Context, worktrees};
 
 /// Runs `setup` again if the lane's base has gained other dependencies since it last ran. False if the job was
 /// cancelled.
@@ -16,7 +16,7 @@ pub async fn refresh(cx: &Arc<Context>) -> Result<bool> {
         return Ok(true);
     }
     let is_stale = cx.at_desk(|cx, desk| {
-        let marker = lanes::built_marker(cx);
+        let marker = worktrees::built_marker(cx);
         let set_up_at = fs::read_to_string(&marker)
             .with_context(|| format!("cannot read {}", marker.display()))?;
         if set_up_at.is_empty() || set_up_at == cx.base()?.as_str() {
@@ -33,7 +33,7 @@ pub async fn refresh(cx: &Arc<Context>) -> Result<bool> {
     if !is_stale.await? {
         return Ok(true);
     }
-    let set_up = lanes::set_up(cx).await;
+    let set_up = worktrees::set_up(cx).await;
     // `git submodule update` would undo the work's own update.
     if let Some(tree) = cx.tree.clone() {
         cx.at_desk(move |_, desk| Ok(desk.checkout.restore_submodules(&tree)?))
@@ -41,7 +41,7 @@ pub async fn refresh(cx: &Arc<Context>) -> Result<bool> {
     }
     match set_up {
         Ok(true) => cx
-            .at_desk(|cx, _| lanes::note_built(cx))
+            .at_desk(|cx, _| worktrees::note_built(cx))
             .await
             .map(|()| true),
         // The work is in the tree by now, and may be the cause. The gates will tell.

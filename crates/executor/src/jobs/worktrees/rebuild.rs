@@ -7,9 +7,9 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use ralph_model::{Event, Oid};
 
-use super::desk::{Desk, saved_guard};
-use super::{Context, lanes, notices, unless_absent};
 use crate::blocking;
+use crate::jobs::workdir::{Desk, saved_guard};
+use crate::jobs::{Context, notices, unless_absent, worktrees};
 
 /// Rebuilds the lane's worktree with the work last seen in it. `None` if it is there, and the job can go ahead.
 pub async fn if_removed(cx: &Arc<Context>) -> Result<Option<Vec<Event>>> {
@@ -19,12 +19,12 @@ pub async fn if_removed(cx: &Arc<Context>) -> Result<Option<Vec<Event>>> {
     let to_check = cx.clone();
     let to_build = cx.clone();
     let to_fill = cx.clone();
-    if blocking(move || Ok(lanes::is_built(&to_check))).await? {
+    if blocking(move || Ok(worktrees::is_built(&to_check))).await? {
         return Ok(None);
     }
     let remains = blocking(move || build(&to_build)).await?;
     // A run that is ending needs the files, and cannot wait for `setup`.
-    let was_cut_short = !lanes::set_up(cx).await?;
+    let was_cut_short = !worktrees::set_up(cx).await?;
     let mut events = blocking(move || fill(&to_fill, &tree)).await?;
     events.extend(notices(remains.map(|to| {
         format!("what was left of the worktree is in {}", to.display())
@@ -48,15 +48,15 @@ fn build(cx: &Context) -> Result<Option<PathBuf>> {
     }
     cx.checkout
         .desk
-        .excluding(|| lanes::add_worktree(cx, cx.base()?))?;
+        .excluding(|| worktrees::add_worktree(cx, cx.base()?))?;
     Ok(remains)
 }
 
 fn fill(cx: &Context, tree: &Oid) -> Result<Vec<Event>> {
     let base = cx.base()?;
     let guard = saved_guard(cx)?;
-    let marker = lanes::built_marker(cx);
-    let mut checkout = lanes::take(cx)?;
+    let marker = worktrees::built_marker(cx);
+    let mut checkout = worktrees::take(cx)?;
     // It counts as built only once the work is back.
     unless_absent(fs::remove_file(&marker), &marker)?;
     // The branch stays where it is, since it may have commits that are nowhere else.
@@ -67,9 +67,9 @@ fn fill(cx: &Context, tree: &Oid) -> Result<Vec<Event>> {
         checkout.replay(base, tree, &tip)?;
     }
     guard.write()?;
-    let mut events = lanes::copy_untracked(cx, &mut checkout)?;
+    let mut events = worktrees::copy_untracked(cx, &mut checkout)?;
     cx.desk.put(Desk::new(cx, checkout, guard, base.clone())?);
-    lanes::note_built(cx)?;
+    worktrees::note_built(cx)?;
     events.push(Event::WorktreeRebuilt { lane: cx.lane });
     Ok(events)
 }

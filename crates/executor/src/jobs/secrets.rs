@@ -9,10 +9,10 @@ use ralph_git::Checkout;
 use ralph_model::verify::CommandFailure;
 use ralph_model::{Event, Oid, text};
 
-use super::amend::Draft;
-use super::desk::Desk;
-use super::guard::Guard;
+use super::update_plan::Draft;
+use super::workdir::Desk;
 use super::{Context, memory, notices};
+use crate::guarded_files::Guard;
 
 const HINT: &str = "No commit may hold a secret from the environment, a private key, a huge file or a folder of \
                     installed or generated files. Code should read secrets from the environment, and tests should \

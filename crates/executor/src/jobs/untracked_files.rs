@@ -8,7 +8,7 @@ use ralph_model::plan::Subject;
 use ralph_model::verify::CommandFailure;
 use ralph_model::{Event, text};
 
-use super::{Context, screening};
+use super::{Context, secrets};
 use crate::blocking;
 use crate::decide::Job;
 
@@ -72,7 +72,7 @@ impl Part {
         blocking(move || {
             let finished = cx.desk.if_open(|desk| {
                 let finished = finish(&mut desk.checkout);
-                screening::report(&cx, &mut desk.checkout);
+                secrets::report(&cx, &mut desk.checkout);
                 finished
             });
             Ok(finished.unwrap_or(Ok(()))?)

@@ -2,10 +2,10 @@
 //!
 //! Their true contents are held outside the project, and put back after every turn.
 
-mod changes;
-mod documents;
-mod files;
-mod layout;
+mod formatting;
+mod plan_files;
+mod storage;
+mod user_changes;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -34,7 +34,7 @@ impl Guarded {
                 .map(PathBuf::from),
         );
         fixed.extend(chosen.clone().filter(|chosen| !fixed.contains(chosen)));
-        let planned = input.workspace().into_iter().flat_map(documents::of);
+        let planned = input.workspace().into_iter().flat_map(plan_files::of);
         fixed
             .into_iter()
             .chain(planned)
@@ -50,7 +50,7 @@ pub fn notes_path(input: &InputFile) -> PathBuf {
 
 /// A guarded file as `treeish` has it. Notes may be larger than the files that [`Repo::blob`] reads.
 fn committed(repo: &Repo, treeish: &Oid, path: &Path) -> Result<Option<Vec<u8>>> {
-    Ok(repo.blob_up_to(treeish, &path.to_string_lossy(), files::LARGEST_KEPT)?)
+    Ok(repo.blob_up_to(treeish, &path.to_string_lossy(), storage::LARGEST_KEPT)?)
 }
 
 #[derive(Clone)]
@@ -74,12 +74,12 @@ pub struct Inspection {
 impl Guard {
     /// Takes the files as they are for the truth.
     pub fn read(root: &Path, guarded: &Guarded) -> Result<Self> {
-        Self::from_files(root, guarded, files::read_every(root, &guarded.paths())?)
+        Self::from_files(root, guarded, storage::read_every(root, &guarded.paths())?)
     }
 
     /// The guard that was saved for the commit `base`.
     pub fn load(dir: &Path, base: &Oid, root: &Path, guarded: &Guarded) -> Result<Self> {
-        let files = files::load(dir, base)
+        let files = storage::load(dir, base)
             .with_context(|| format!("cannot read Ralph's copies in {}", dir.display()))?;
         Self::from_files(root, guarded, files)
     }
@@ -105,7 +105,7 @@ impl Guard {
                     &guarded.layout,
                 )?)
             }
-            InputFile::Planned(workspace) => documents::take_stories(workspace, &mut fixed),
+            InputFile::Planned(workspace) => plan_files::take_stories(workspace, &mut fixed),
             InputFile::Task(_) | InputFile::None => None,
         };
         Ok(Self {
@@ -138,13 +138,13 @@ impl Guard {
 
     /// Stores it for the commit `base`, and forgets the copies for all other commits but `previous`.
     pub fn save(&self, dir: &Path, base: &Oid, previous: Option<&Oid>) -> Result<()> {
-        files::save(dir, base, previous, &self.files())
+        storage::save(dir, base, previous, &self.files())
             .with_context(|| format!("cannot write to {}", dir.display()))
     }
 
     /// Makes the project's files what they should be.
     pub fn write(&self) -> Result<()> {
-        files::write_all(&self.root, &self.guarded.paths(), &self.files())
+        storage::write_all(&self.root, &self.guarded.paths(), &self.files())
     }
 
     /// The same files, for another working tree.
@@ -188,7 +188,7 @@ impl Guard {
             .input
             .workspace()
             .into_iter()
-            .flat_map(documents::of);
+            .flat_map(plan_files::of);
         ours.chain(planned)
             .collect::<BTreeSet<_>>()
             .into_iter()
@@ -197,7 +197,7 @@ impl Guard {
 
     /// Looks at the project's files, changing nothing. `own` is the story that the turn was about.
     pub fn inspect(&self, own: Option<&StoryId>) -> Inspection {
-        let mut found = files::read_all(&self.root, &self.guarded.paths());
+        let mut found = storage::read_all(&self.root, &self.guarded.paths());
         let mut inspection = Inspection {
             amended: None,
             marked_done: false,
@@ -221,7 +221,7 @@ impl Guard {
                 inspection.marked_done = reconciled.claimed;
                 inspection.undone.extend(reconciled.undone);
                 let laid_out =
-                    found.and_then(|found| layout::of_stories(&reconciled.file, path, &found));
+                    found.and_then(|found| formatting::of_stories(&reconciled.file, path, &found));
                 inspection
                     .amended
                     .get_or_insert_with(|| self.clone())
@@ -262,18 +262,18 @@ impl Guard {
 
     /// The guard with the task file and the notes as a formatter has laid them out, if one has.
     pub fn as_formatted(&self) -> Option<Self> {
-        let found = files::read_all(&self.root, &self.guarded.paths());
+        let found = storage::read_all(&self.root, &self.guarded.paths());
         let mut formatted = self.clone();
         formatted.fixed.extend(self.formatted_task(&found));
         if let Some((path, ours)) = self.guarded.input.path().zip(self.stories.as_ref())
             && let Some(found) = found.get(path).filter(|found| *found != ours.bytes())
         {
-            formatted.stories = layout::of_stories(ours, path, found).or(formatted.stories);
+            formatted.stories = formatting::of_stories(ours, path, found).or(formatted.stories);
         }
         let notes = found.get(&notes_path(&self.guarded.input));
         if let Some((ours, theirs)) = formatted.notes.as_mut().zip(notes)
             && let (Ok(our_text), Ok(their_text)) = (decode(ours), decode(theirs))
-            && layout::has_same_words(&our_text, &their_text)
+            && formatting::has_same_words(&our_text, &their_text)
         {
             ours.clone_from(theirs);
         }
@@ -294,7 +294,7 @@ impl Guard {
     }
 
     fn fixed_as_found(&self) -> BTreeMap<PathBuf, Vec<u8>> {
-        let mut found = files::read_all(&self.root, &self.guarded.paths());
+        let mut found = storage::read_all(&self.root, &self.guarded.paths());
         found.remove(&notes_path(&self.guarded.input));
         if let Some(path) = self.guarded.input.path().filter(|_| self.stories.is_some()) {
             found.remove(path);

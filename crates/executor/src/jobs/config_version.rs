@@ -9,7 +9,7 @@ use ralph_git::Repo;
 use ralph_model::text;
 use serde::{Deserialize, Serialize};
 
-use crate::jobs::Context;
+use super::Context;
 use crate::launch;
 
 /// How the project's configuration files stand. The numbers are digests of their contents.

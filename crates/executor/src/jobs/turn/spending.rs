@@ -11,7 +11,7 @@ use ralph_model::turn::Usage;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::Context;
+use crate::jobs::Context;
 
 /// Spending is recorded this often, and sooner whenever it has grown by [`SHARE`] of a budget.
 const PERIOD: Duration = Duration::from_secs(30);

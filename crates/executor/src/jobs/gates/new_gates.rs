@@ -16,11 +16,11 @@ use ralph_model::verify::{CommandFailure, GateRun, Symptom};
 use ralph_model::{Event, Settings};
 use serde::{Deserialize, Serialize};
 
-use super::desk::Desk;
 use super::fresh_clone::{self, Verdict};
-use super::{Context, gates, notices, unless_absent};
 use crate::blocking;
 use crate::decide::Assignment;
+use crate::jobs::workdir::Desk;
+use crate::jobs::{Context, notices, unless_absent};
 
 /// What came of trying the new gates on a lane's latest claim.
 #[derive(Default, Serialize, Deserialize)]
@@ -81,7 +81,7 @@ async fn run_alone(cx: &Context, gate: &Gate, work: &Assignment) -> Result<Verdi
         ..cx.clone()
     });
     let leftovers = fresh_clone::watch(&alone).await?;
-    match gates::run_all(&alone, Step::Gates, Some(work))
+    match super::run_all(&alone, Step::Gates, Some(work))
         .await?
         .map(|gates| gates.failure)
     {
@@ -185,7 +185,7 @@ pub async fn run_remaining(cx: &Context) -> Result<Option<GateRun>> {
     let settings = cx.settings.clone();
     let settings =
         blocking(move || Ok(without_lost(&settings, &Detected::in_project(&dir).gates()))).await?;
-    gates::run_all(
+    super::run_all(
         &Context {
             settings: Arc::new(settings),
             ..cx.clone()

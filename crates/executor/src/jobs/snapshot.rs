@@ -6,10 +6,10 @@ use ralph_model::plan::Subject;
 use ralph_model::verify::{Doubt, Setback};
 use ralph_model::{Event, LaneId, text};
 
-use super::desk::Desk;
-use super::guard::{Guard, Inspection};
-use super::{Context, custody, memory, notices, screening};
+use super::workdir::Desk;
+use super::{Context, handover, memory, notices, secrets};
 use crate::decide::Assignment;
+use crate::guarded_files::{Guard, Inspection};
 use crate::retention::{APPROACH, ROLLED_BACK};
 
 /// How many files an event lists.
@@ -18,7 +18,7 @@ pub const FILES_NAMED: usize = 50;
 pub fn settle(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<Vec<Event>> {
     let base = cx.base()?;
     desk.checkout.unlock_guarded()?;
-    let mut events = custody::guard_git_setup(cx, desk)?;
+    let mut events = handover::guard_git_setup(cx, desk)?;
     // Read before git is repaired, which may replace these files.
     let inspection = desk.guard.inspect(work.subject.story_id());
     let (undone, marked_done) = put_back(cx, desk, inspection)?;
@@ -32,7 +32,7 @@ pub fn settle(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<Vec<Ev
     }
     events.extend(notices(repaired.notes));
     events.extend(memory::mend(cx, desk.checkout.repo()));
-    events.extend(screening::redact_memory(cx, &mut desk.checkout));
+    events.extend(secrets::redact_memory(cx, &mut desk.checkout));
     let doubt = repaired.rewritten.map(|found| Doubt::RewrittenHistory {
         lost: base.clone(),
         found,
@@ -80,7 +80,7 @@ pub fn put_back(
         )]);
     }
     if let Some(mut guard) = amended {
-        screening::redact_guarded(&mut desk.checkout, &mut guard)?;
+        secrets::redact_guarded(&mut desk.checkout, &mut guard)?;
         desk.keep(cx, cx.base()?.clone(), guard)?;
     }
     if touched {

@@ -11,8 +11,8 @@ use ralph_git::{Checkout, Refs};
 use ralph_model::{LaneId, Oid};
 
 use super::commit::RUN_TRAILER;
-use super::guard::Guard;
-use super::{Context, foreign, lanes};
+use super::{Context, outside_changes, worktrees};
+use crate::guarded_files::Guard;
 use crate::lock;
 
 pub struct Desk {
@@ -72,10 +72,10 @@ impl SharedDesk {
             Some(desk) => desk,
             None => Desk::reopen(cx)?,
         };
-        super::screening::configure(cx, &mut desk.checkout)?;
+        super::secrets::configure(cx, &mut desk.checkout)?;
         desk.checkout.restore_pruned()?;
         let result = work(&mut desk);
-        super::screening::report(cx, &mut desk.checkout);
+        super::secrets::report(cx, &mut desk.checkout);
         let result = result?;
         desk.checkout.pin()?;
         *kept = Some(desk);
@@ -105,7 +105,7 @@ impl SharedDesk {
 }
 
 fn reopen_checkout(cx: &Context) -> Result<Checkout> {
-    let repo = lanes::open(cx)?;
+    let repo = worktrees::open(cx)?;
     let guarded = cx.origin.guarded().paths();
     Ok(Checkout::reopen(
         repo,
@@ -169,7 +169,8 @@ impl Desk {
             } else if self.checkout.whose_refs(&self.base)? == Refs::Own {
                 let committed =
                     Guard::load(&guard_dir(cx), &head, &cx.dir, &cx.origin.guarded()).ok();
-                let mut theirs = self.newer_guarded_files(cx, foreign::last_active(cx).until());
+                let mut theirs =
+                    self.newer_guarded_files(cx, outside_changes::last_active(cx).until());
                 let unlike_commit = committed.map(|guard| guard.changed_files());
                 theirs.retain(|path| {
                     unlike_commit

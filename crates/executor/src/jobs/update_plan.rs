@@ -12,9 +12,9 @@ use ralph_model::{Event, StepId, StoryId, text};
 use ralph_tasks::{Removal, Revision};
 
 use super::commit::RUN_TRAILER;
-use super::desk::Desk;
-use super::guard::Guard;
-use super::{Context, papers, planning, tree};
+use super::workdir::Desk;
+use super::{Context, planning, research_files, snapshot};
+use crate::guarded_files::Guard;
 use crate::workflow::{Amendment, Comparison};
 
 const COMPARISON: Template = Template {
@@ -43,7 +43,7 @@ pub fn amend(cx: &Context, desk: &mut Desk, amendment: Amendment) -> Result<Vec<
     match amendment {
         Amendment::Planning(writing) => return planning::write(cx, desk, draft, writing),
         Amendment::Research { story, report } => {
-            let path = papers::research(&cx.origin.input, &story);
+            let path = research_files::research(&cx.origin.input, &story);
             draft
                 .guard
                 .edit_stories(|file| Ok(file.note_research(&story)?))?;
@@ -84,7 +84,7 @@ pub fn answer(cx: &Context, step: StepId) -> Result<String> {
 }
 
 fn compare(cx: &Context, draft: &mut Draft, comparison: &Comparison, settles: bool) -> Result<()> {
-    let path = papers::comparison(&cx.origin.input, &comparison.contest);
+    let path = research_files::comparison(&cx.origin.input, &comparison.contest);
     let outcome = comparison
         .winner
         .as_ref()
@@ -141,7 +141,7 @@ pub fn commit(cx: &Context, desk: &mut Desk, draft: Draft) -> Result<Vec<Event>>
         summary,
         documents,
         guard,
-    } = super::screening::redact_draft(desk, draft)?;
+    } = super::secrets::redact_draft(desk, draft)?;
     let parent = cx.base()?;
     let work = desk.checkout.snapshot()?;
     let name = cx.rescue_name("amendment", &cx.step.to_string());
@@ -180,7 +180,7 @@ pub fn commit(cx: &Context, desk: &mut Desk, draft: Draft) -> Result<Vec<Event>>
     if has_work {
         desk.checkout.replay(parent, &work, &base)?;
     }
-    let plan = tree::plan_change(cx, &guard);
+    let plan = snapshot::plan_change(cx, &guard);
     desk.keep(cx, base.clone(), guard)?;
     let summary = text::line(&summary, 2_000);
     let tree = desk.checkout.snapshot()?;

@@ -8,10 +8,10 @@ use ralph_model::event::Dispute;
 use ralph_model::{Event, LaneId, Oid, StoryId, text};
 use ralph_tasks::progress;
 
-use super::desk::{Desk, saved_guard};
-use super::guard::Guard;
-use super::{Context, foreign, lanes, memory, notices, planning, tree};
+use super::workdir::{Desk, saved_guard};
+use super::{Context, memory, notices, outside_changes, planning, snapshot, worktrees};
 use crate::decide::{Consent, Fault};
+use crate::guarded_files::Guard;
 use crate::run::InputFile;
 use crate::{blocking, launch};
 
@@ -22,7 +22,7 @@ pub async fn prepare(cx: &Arc<Context>) -> Result<Vec<Event>> {
     blocking(move || catch_up(&to_update)).await?;
     if cx.origin.options.worktree {
         blocking(move || build_own_checkout(&to_build)).await?;
-        if !lanes::set_up(cx).await? {
+        if !worktrees::set_up(cx).await? {
             return Ok(Vec::new());
         }
     }
@@ -45,7 +45,7 @@ fn build_own_checkout(cx: &Context) -> Result<()> {
         Some(tip) => Some(tip.clone()),
         None => project.start_point(&cx.origin.branch, &cx.origin.guarded().paths())?,
     };
-    lanes::build(
+    worktrees::build(
         cx,
         &start.context("--worktree needs a commit to start from; make one first")?,
     )?;
@@ -67,8 +67,8 @@ fn take(cx: &Context) -> Result<Vec<Event>> {
     if !cx.origin.options.worktree {
         said.extend(look_before_taking(cx)?);
     }
-    let mut checkout = lanes::take(cx)?;
-    let mut events = lanes::copy_untracked(cx, &mut checkout)?;
+    let mut checkout = worktrees::take(cx)?;
+    let mut events = worktrees::copy_untracked(cx, &mut checkout)?;
     git_setup(cx, checkout.repo()).note()?;
     // In a worktree, what is uncommitted is `setup`'s doing.
     if !cx.origin.options.worktree
@@ -104,7 +104,7 @@ fn take(cx: &Context) -> Result<Vec<Event>> {
     let guard = Guard::read(&cx.dir, &cx.origin.guarded())?;
     events.extend(notices(said));
     // The branch may have been there already, with stories done on it.
-    events.extend(tree::plan_change(cx, &guard));
+    events.extend(snapshot::plan_change(cx, &guard));
     events.extend(planning::news(cx, &guard)?);
     events.push(Event::RunPrepared {
         dir: cx.dir.clone(),
@@ -117,7 +117,7 @@ fn take(cx: &Context) -> Result<Vec<Event>> {
 
 /// Checks again what the preflight did, since a crash may have come between, and says what the run finds.
 fn look_before_taking(cx: &Context) -> Result<Vec<String>> {
-    let repo = lanes::open(cx)?;
+    let repo = worktrees::open(cx)?;
     let origin = &cx.origin;
     let inherited = launch::require_committed(&repo, &origin.guarded(), origin.options.allow_dirty)
         .map_err(|refusal| Fault::of_tooling(format!("{refusal:#}")))?;
@@ -155,12 +155,12 @@ fn hold(cx: &Context) -> Result<()> {
     if cx.origin.options.worktree {
         return Ok(());
     }
-    launch::hold_checkout(&lanes::open(cx)?, &cx.shared.home, &cx.run)
+    launch::hold_checkout(&worktrees::open(cx)?, &cx.shared.home, &cx.run)
 }
 
 pub fn release(cx: &Context, own: Option<&StoryId>, vacate: bool) -> Result<Vec<Event>> {
     if vacate {
-        lanes::dismantle(cx)
+        worktrees::dismantle(cx)
     } else {
         cx.desk.with(cx, |desk| note_how_it_is_left(cx, desk, own))
     }
@@ -187,7 +187,7 @@ fn note_how_it_is_left(cx: &Context, desk: &mut Desk, own: Option<&StoryId>) -> 
     // A frozen agent's edits to these must not pass for a person's on resuming.
     let mut events = guard_git_setup(cx, desk)?;
     let inspection = desk.guard.inspect(own);
-    events.extend(tree::put_back(cx, desk, inspection)?.0);
+    events.extend(snapshot::put_back(cx, desk, inspection)?.0);
     let head = desk
         .checkout
         .head()?
@@ -233,7 +233,7 @@ pub fn adopt(
         && let Some(what) = desk.checkout.obstacle_to_adopting(cx.base()?, &head)?
     {
         let dispute = Some(Dispute {
-            reason: format!("{what}. {}", foreign::remedy_for_refs(cx)),
+            reason: format!("{what}. {}", outside_changes::remedy_for_refs(cx)),
             files: Vec::new(),
         });
         return Ok(vec![Event::CheckoutReleased {
@@ -252,16 +252,16 @@ pub fn adopt(
     let mut events = notices(adopted.notes);
     if consent == Consent::AfterDispute {
         let reopened =
-            foreign::reopen_unchecked(cx, desk.checkout.repo(), &adopted.base, &mut guard)?;
+            outside_changes::reopen_unchecked(cx, desk.checkout.repo(), &adopted.base, &mut guard)?;
         guard.write()?;
         events.extend(reopened);
     }
-    events.extend(tree::plan_change(cx, &guard));
+    events.extend(snapshot::plan_change(cx, &guard));
     events.extend(planning::news(cx, &guard)?);
     desk.keep(cx, adopted.base.clone(), guard)?;
     memory::adopt(cx);
     let mut changed = adopted.changed;
-    changed.truncate(tree::FILES_NAMED);
+    changed.truncate(snapshot::FILES_NAMED);
     events.push(Event::CheckoutAdopted {
         base: adopted.base,
         tree: adopted.tree,

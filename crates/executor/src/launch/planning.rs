@@ -10,7 +10,8 @@ use ralph_model::settings::Input;
 use ralph_tasks::roadmap;
 use ralph_tasks::roadmap::RoadmapFile;
 
-use crate::jobs::{Guard, chart_of, with_planned_gates};
+use crate::guarded_files::Guard;
+use crate::jobs::{chart_of, with_planned_gates};
 use crate::run::{Guarded, InputFile};
 
 /// A `whole` project is planned where that is asked for or there is no code yet, and else a feature.

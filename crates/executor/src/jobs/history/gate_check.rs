@@ -13,9 +13,10 @@ use super::Branch;
 use super::rewrite::Rewrite;
 use crate::blocking;
 use crate::decide::Fault;
-use crate::jobs::guard::Guard;
-use crate::jobs::orders::in_hand;
-use crate::jobs::{Context, command, lanes, new_gates, unless_absent};
+use crate::guarded_files::Guard;
+use crate::jobs::check_order::in_hand;
+use crate::jobs::gates::new_gates;
+use crate::jobs::{Context, command, unless_absent, worktrees};
 use crate::run::{Custody, Run};
 
 pub enum Verdict {
@@ -141,7 +142,7 @@ async fn in_clone(
             guard.rooted_at(&dir).write()
         })
         .await?;
-        if lanes::set_up(&there).await? {
+        if worktrees::set_up(&there).await? {
             new_gates::run_remaining(&there).await
         } else {
             Ok(None)

@@ -5,8 +5,8 @@ use ralph_config::detect::Detected;
 use ralph_model::verify::CommandFailure;
 use ralph_model::{Event, Settings};
 
-use super::{Context, notices};
 use crate::blocking;
+use crate::jobs::{Context, notices};
 
 /// The events that take the gate of `failure` out of the run, if nobody asked for that gate.
 pub async fn leave_out(cx: &Context, failure: &CommandFailure) -> Result<Option<Vec<Event>>> {

@@ -16,12 +16,12 @@ use ralph_model::event::Dispute;
 use ralph_model::{Event, LaneId, Oid, StoryId, text};
 
 use super::commit::STORY_TRAILER;
-use super::desk::Desk;
-use super::guard::Guard;
-use super::tree::{FILES_NAMED, plan_change};
-use super::{Context, custody, lanes, notices, planning};
+use super::snapshot::{FILES_NAMED, plan_change};
+use super::workdir::Desk;
+use super::{Context, handover, notices, planning, worktrees};
 use crate::blocking;
 use crate::decide::Job;
+use crate::guarded_files::Guard;
 
 /// What a job does with the files of the run's checkout.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -177,7 +177,7 @@ pub fn last_active(cx: &Context) -> LastActive {
 }
 
 fn check(cx: &Context) -> Result<Option<Vec<Event>>> {
-    if cx.origin.options.worktree && !lanes::is_built(cx) {
+    if cx.origin.options.worktree && !worktrees::is_built(cx) {
         return Ok(None);
     }
     let was_idle = last_active(cx).leaves_a_gap_before(SystemTime::now());
@@ -205,10 +205,10 @@ fn resolve(cx: &Context, desk: &mut Desk, need: Need) -> Result<Option<Vec<Event
     let since = last.until();
     let setup = match cx.origin.options.worktree {
         true => None,
-        false => custody::git_setup(cx, desk.checkout.repo()).changed_after(since)?,
+        false => handover::git_setup(cx, desk.checkout.repo()).changed_after(since)?,
     };
     if setup.is_none() {
-        for notice in custody::guard_git_setup(cx, desk)? {
+        for notice in handover::guard_git_setup(cx, desk)? {
             cx.noted.send(notice).ok();
         }
     }
@@ -346,7 +346,7 @@ fn hand_over(
     desk.guard
         .write_except(&[&newer[..], &switched[..]].concat())?;
     newer.retain(|path| !switched.contains(path));
-    custody::git_setup(cx, &repo).note()?;
+    handover::git_setup(cx, &repo).note()?;
 
     let mut what = Vec::new();
     let mut remedy = Vec::new();
@@ -396,7 +396,7 @@ fn hand_over(
         reason: text::line(&format!("{what}. {}", remedy.join(". ")), 2_000),
         files,
     };
-    events.push(custody::released(cx, desk, head, tree, Some(dispute))?);
+    events.push(handover::released(cx, desk, head, tree, Some(dispute))?);
     Ok(events)
 }
 

@@ -15,11 +15,11 @@ use ralph_model::{Event, text};
 use ralph_tasks::Revision;
 use serde::Deserialize;
 
-use super::guard::Guard;
 use super::turn::{self, Session};
 use super::{Context, planning, prompts};
 use crate::blocking;
 use crate::decide::{Assignment, Brief};
+use crate::guarded_files::Guard;
 
 const MOST_APPROACHES: usize = 5;
 

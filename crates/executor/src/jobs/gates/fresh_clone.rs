@@ -8,8 +8,8 @@ use ralph_model::turn::Step;
 use ralph_model::verify::CommandFailure;
 use ralph_model::{Event, Oid, text};
 
-use super::{Context, gates, notices};
 use crate::decide::Assignment;
+use crate::jobs::{Context, gates, notices};
 
 /// What a person can do about leftovers that the gates need.
 pub const REMEDY: &str = "commit what the gates need, or, if every checkout has to bring its own, name it under \
