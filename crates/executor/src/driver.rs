@@ -23,7 +23,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::decide::{self, Action, Job, Slot};
-use crate::jobs::{self, CheckoutLane, Context, SharedDesk, Turns};
+use crate::jobs::{self, CheckoutLane, Context, SharedWorkdir, Turns};
 use crate::notices::Post;
 use crate::run::{Custody, Life, Run};
 use crate::store::Journal;
@@ -66,7 +66,7 @@ pub async fn drive(
         notes,
         tasks: JoinSet::new(),
         leashes: BTreeMap::new(),
-        desks: BTreeMap::new(),
+        workdirs: BTreeMap::new(),
         turn: None,
     };
     let mut ledger = Box::new(blocking(move || Ok(Ledger::new(shared, run))).await?);
@@ -100,7 +100,7 @@ struct Driver {
     notes: mpsc::UnboundedReceiver<Event>,
     tasks: JoinSet<Input>,
     leashes: BTreeMap<Slot, Leash>,
-    desks: BTreeMap<LaneId, SharedDesk>,
+    workdirs: BTreeMap<LaneId, SharedWorkdir>,
     stopwatch: Stopwatch,
     turn: Option<OwnedSemaphorePermit>,
 }
@@ -151,7 +151,7 @@ impl Driver {
                 .work()
                 .filter_map(|(_, work)| work.subject.story_id().cloned())
                 .collect(),
-            desk: self.desks.entry(LaneId::CHECKOUT).or_default().clone(),
+            workdir: self.workdirs.entry(LaneId::CHECKOUT).or_default().clone(),
             owned: run.custody == Custody::Owned,
         };
         let mut context = Context {
@@ -172,7 +172,7 @@ impl Driver {
             lane,
             step,
             leash,
-            desk: self.desks.entry(lane).or_default().clone(),
+            workdir: self.workdirs.entry(lane).or_default().clone(),
             noted: self.noted.clone(),
             checkout,
         };

@@ -54,9 +54,9 @@ fn committed(repo: &Repo, treeish: &Oid, path: &Path) -> Result<Option<Vec<u8>>>
 }
 
 #[derive(Clone)]
-pub struct Guard {
+pub struct GuardedFiles {
     root: PathBuf,
-    guarded: Guarded,
+    scope: Guarded,
     /// What no agent may change at all.
     fixed: BTreeMap<PathBuf, Vec<u8>>,
     stories: Option<TaskFile>,
@@ -66,30 +66,30 @@ pub struct Guard {
 /// What a turn did to the guarded files.
 pub struct Inspection {
     /// The guard with the changes that are allowed, if there were any.
-    pub amended: Option<Guard>,
+    pub amended: Option<GuardedFiles>,
     pub marked_done: bool,
     pub undone: Vec<String>,
 }
 
-impl Guard {
+impl GuardedFiles {
     /// Takes the files as they are for the truth.
-    pub fn read(root: &Path, guarded: &Guarded) -> Result<Self> {
-        Self::from_files(root, guarded, storage::read_every(root, &guarded.paths())?)
+    pub fn read(root: &Path, scope: &Guarded) -> Result<Self> {
+        Self::from_files(root, scope, storage::read_every(root, &scope.paths())?)
     }
 
     /// The guard that was saved for the commit `base`.
-    pub fn load(dir: &Path, base: &Oid, root: &Path, guarded: &Guarded) -> Result<Self> {
+    pub fn load(dir: &Path, base: &Oid, root: &Path, scope: &Guarded) -> Result<Self> {
         let files = storage::load(dir, base)
             .with_context(|| format!("cannot read Ralph's copies in {}", dir.display()))?;
-        Self::from_files(root, guarded, files)
+        Self::from_files(root, scope, files)
     }
 
     fn from_files(
         root: &Path,
-        guarded: &Guarded,
+        scope: &Guarded,
         mut fixed: BTreeMap<PathBuf, Vec<u8>>,
     ) -> Result<Self> {
-        let input = &guarded.input;
+        let input = &scope.input;
         let notes = fixed.remove(&notes_path(input));
         let stories = match input {
             InputFile::Stories(path) => {
@@ -102,7 +102,7 @@ impl Guard {
                 Some(TaskFile::parse_as(
                     path,
                     fixed.remove(path).with_context(gone)?,
-                    &guarded.layout,
+                    &scope.layout,
                 )?)
             }
             InputFile::Planned(workspace) => plan_files::take_stories(workspace, &mut fixed),
@@ -110,7 +110,7 @@ impl Guard {
         };
         Ok(Self {
             root: root.to_owned(),
-            guarded: guarded.clone(),
+            scope: scope.clone(),
             fixed,
             stories,
             notes,
@@ -119,7 +119,7 @@ impl Guard {
 
     fn files(&self) -> BTreeMap<PathBuf, &[u8]> {
         let stories = self
-            .guarded
+            .scope
             .input
             .path()
             .zip(self.stories.as_ref())
@@ -127,7 +127,7 @@ impl Guard {
         let notes = self
             .notes
             .as_ref()
-            .map(|notes| (notes_path(&self.guarded.input), notes.as_slice()));
+            .map(|notes| (notes_path(&self.scope.input), notes.as_slice()));
         self.fixed
             .iter()
             .map(|(path, bytes)| (path.clone(), bytes.as_slice()))
@@ -144,7 +144,7 @@ impl Guard {
 
     /// Makes the project's files what they should be.
     pub fn write(&self) -> Result<()> {
-        storage::write_all(&self.root, &self.guarded.paths(), &self.files())
+        storage::write_all(&self.root, &self.scope.paths(), &self.files())
     }
 
     /// The same files, for another working tree.
@@ -173,7 +173,7 @@ impl Guard {
 
     /// The notes as `treeish` has them.
     pub fn notes_in(&self, repo: &Repo, treeish: &Oid) -> Result<Option<Vec<u8>>> {
-        committed(repo, treeish, &notes_path(&self.guarded.input))
+        committed(repo, treeish, &notes_path(&self.scope.input))
     }
 
     /// The files that go into a checkpoint. The configuration is a person's to commit.
@@ -184,7 +184,7 @@ impl Guard {
             .filter(|path| !self.fixed.contains_key(path));
         // A plan's files count even when they are missing, so that one which has been archived leaves git too.
         let planned = self
-            .guarded
+            .scope
             .input
             .workspace()
             .into_iter()
@@ -197,14 +197,14 @@ impl Guard {
 
     /// Looks at the project's files, changing nothing. `own` is the story that the turn was about.
     pub fn inspect(&self, own: Option<&StoryId>) -> Inspection {
-        let mut found = storage::read_all(&self.root, &self.guarded.paths());
+        let mut found = storage::read_all(&self.root, &self.scope.paths());
         let mut inspection = Inspection {
             amended: None,
             marked_done: false,
             undone: Vec::new(),
         };
 
-        let notes_path = notes_path(&self.guarded.input);
+        let notes_path = notes_path(&self.scope.input);
         let found_notes = found.remove(&notes_path);
         if found_notes != self.notes {
             let (notes, restored) =
@@ -214,7 +214,7 @@ impl Guard {
             );
             inspection.amended.get_or_insert_with(|| self.clone()).notes = notes;
         }
-        if let Some((path, stories)) = self.guarded.input.path().zip(self.stories.as_ref()) {
+        if let Some((path, stories)) = self.scope.input.path().zip(self.stories.as_ref()) {
             let found = found.remove(path);
             if found.as_deref() != Some(stories.bytes()) {
                 let reconciled = stories.reconcile(found.as_deref(), own);
@@ -247,7 +247,7 @@ impl Guard {
 
     /// The file of a single task as it was `found`, if it has the same words in another layout.
     fn formatted_task(&self, found: &BTreeMap<PathBuf, Vec<u8>>) -> Option<(PathBuf, Vec<u8>)> {
-        let InputFile::Task(path) = &self.guarded.input else {
+        let InputFile::Task(path) = &self.scope.input else {
             return None;
         };
         let ours = self.fixed.get(path)?;
@@ -262,15 +262,15 @@ impl Guard {
 
     /// The guard with the task file and the notes as a formatter has laid them out, if one has.
     pub fn as_formatted(&self) -> Option<Self> {
-        let found = storage::read_all(&self.root, &self.guarded.paths());
+        let found = storage::read_all(&self.root, &self.scope.paths());
         let mut formatted = self.clone();
         formatted.fixed.extend(self.formatted_task(&found));
-        if let Some((path, ours)) = self.guarded.input.path().zip(self.stories.as_ref())
+        if let Some((path, ours)) = self.scope.input.path().zip(self.stories.as_ref())
             && let Some(found) = found.get(path).filter(|found| *found != ours.bytes())
         {
             formatted.stories = formatting::of_stories(ours, path, found).or(formatted.stories);
         }
-        let notes = found.get(&notes_path(&self.guarded.input));
+        let notes = found.get(&notes_path(&self.scope.input));
         if let Some((ours, theirs)) = formatted.notes.as_mut().zip(notes)
             && let (Ok(our_text), Ok(their_text)) = (decode(ours), decode(theirs))
             && formatting::has_same_words(&our_text, &their_text)
@@ -294,9 +294,9 @@ impl Guard {
     }
 
     fn fixed_as_found(&self) -> BTreeMap<PathBuf, Vec<u8>> {
-        let mut found = storage::read_all(&self.root, &self.guarded.paths());
-        found.remove(&notes_path(&self.guarded.input));
-        if let Some(path) = self.guarded.input.path().filter(|_| self.stories.is_some()) {
+        let mut found = storage::read_all(&self.root, &self.scope.paths());
+        found.remove(&notes_path(&self.scope.input));
+        if let Some(path) = self.scope.input.path().filter(|_| self.stories.is_some()) {
             found.remove(path);
         }
         found

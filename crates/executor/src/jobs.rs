@@ -43,8 +43,8 @@ pub use self::planning::{chart_of, with_planned_gates};
 pub use self::prompts::output_of;
 pub use self::turn::Turns;
 use self::turn::hats;
-use self::workdir::Desk;
-pub use self::workdir::SharedDesk;
+pub use self::workdir::SharedWorkdir;
+use self::workdir::Workdir;
 use self::worktrees::{dependencies, rebuild};
 use crate::blocking;
 use crate::decide::{Assignment, Job};
@@ -71,7 +71,7 @@ pub struct Context {
     pub dir: PathBuf,
     pub step: StepId,
     pub leash: Leash,
-    pub desk: SharedDesk,
+    pub workdir: SharedWorkdir,
     pub noted: mpsc::UnboundedSender<Event>,
     pub checkout: CheckoutLane,
 }
@@ -86,7 +86,7 @@ pub struct CheckoutLane {
     pub tree: Option<Oid>,
     /// The stories that were being worked on, in any lane.
     pub in_flight: Vec<StoryId>,
-    pub desk: SharedDesk,
+    pub workdir: SharedWorkdir,
     /// Whether it is the run's, rather than a person's.
     pub owned: bool,
 }
@@ -122,19 +122,22 @@ async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
             tree,
             consent,
         } => {
-            cx.at_desk(move |cx, desk| handover::adopt(cx, desk, head, tree, consent))
+            cx.with_workdir(move |cx, workdir| handover::adopt(cx, workdir, head, tree, consent))
                 .await
         }
         Job::Recover => blocking(move || handover::recover(&cx).map(|()| Vec::new())).await,
-        Job::Configure => cx.at_desk(configure::configure).await,
-        Job::Reload => cx.at_desk(|cx, desk| Ok(configure::reload(cx, desk))).await,
+        Job::Configure => cx.with_workdir(configure::configure).await,
+        Job::Reload => {
+            cx.with_workdir(|cx, workdir| Ok(configure::reload(cx, workdir)))
+                .await
+        }
         Job::CheckOrder(run) => check_order::check(&cx, run).await,
         Job::RewriteHistory(run) => {
-            cx.at_desk(move |cx, desk| history::carry_out(cx, desk, &run))
+            cx.with_workdir(move |cx, workdir| history::carry_out(cx, workdir, &run))
                 .await
         }
         Job::Amend(amendment) => {
-            cx.at_desk(move |cx, desk| update_plan::amend(cx, desk, amendment))
+            cx.with_workdir(move |cx, workdir| update_plan::amend(cx, workdir, amendment))
                 .await
         }
         Job::CreateWorktree { work, trial, .. } => {
@@ -144,7 +147,7 @@ async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
         }
         Job::RemoveWorktree => blocking(move || worktrees::dismantle(&cx)).await,
         Job::Rebase(work) => {
-            cx.at_desk(move |cx, desk| worktrees::rebase(cx, desk, &work))
+            cx.with_workdir(move |cx, workdir| worktrees::rebase(cx, workdir, &work))
                 .await
         }
         Job::SaveApproach {
@@ -152,7 +155,7 @@ async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
             green,
             report,
         } => {
-            cx.at_desk(move |cx, desk| snapshot::shelve(cx, desk, work, green, report))
+            cx.with_workdir(move |cx, workdir| snapshot::shelve(cx, workdir, work, green, report))
                 .await
         }
         Job::Hooks(occasion) => lifecycle_hooks::run(&cx, occasion).await,
@@ -163,7 +166,7 @@ async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
             _ => turn::implement(&cx, agent, work, brief).await,
         },
         Job::Snapshot(work) => {
-            cx.at_desk(move |cx, desk| snapshot::settle(cx, desk, &work))
+            cx.with_workdir(move |cx, workdir| snapshot::settle(cx, workdir, &work))
                 .await
         }
         Job::Verify(_) if !dependencies::refresh(&cx).await? => Ok(Vec::new()),
@@ -180,11 +183,11 @@ async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
             setback,
             failed,
         } => {
-            cx.at_desk(move |cx, desk| snapshot::undo(cx, desk, &work, setback, failed))
+            cx.with_workdir(move |cx, workdir| snapshot::undo(cx, workdir, &work, setback, failed))
                 .await
         }
         Job::Block { work, reason } => {
-            cx.at_desk(move |cx, desk| snapshot::park(cx, desk, &work, reason))
+            cx.with_workdir(move |cx, workdir| snapshot::park(cx, workdir, &work, reason))
                 .await
         }
     }
@@ -192,12 +195,12 @@ async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
 
 impl Context {
     /// Does blocking work on the checkout.
-    async fn at_desk<T: Send + 'static>(
+    async fn with_workdir<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&Self, &mut Desk) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Self, &mut Workdir) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let cx = self.clone();
-        blocking(move || cx.desk.with(&cx, |desk| work(&cx, desk))).await
+        blocking(move || cx.workdir.with(&cx, |workdir| work(&cx, workdir))).await
     }
 
     fn base(&self) -> Result<&Oid> {
@@ -206,12 +209,14 @@ impl Context {
 
     /// The same job, seen from the checkout.
     fn in_checkout(&self) -> Self {
-        let CheckoutLane { dir, tip, desk, .. } = self.checkout.clone();
+        let CheckoutLane {
+            dir, tip, workdir, ..
+        } = self.checkout.clone();
         Self {
             lane: LaneId::CHECKOUT,
             dir,
             base: tip,
-            desk,
+            workdir,
             ..self.clone()
         }
     }

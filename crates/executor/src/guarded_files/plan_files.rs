@@ -9,7 +9,7 @@ use ralph_model::Oid;
 use ralph_model::planning::Workspace;
 use ralph_tasks::TaskFile;
 
-use super::Guard;
+use super::GuardedFiles;
 
 pub fn of(workspace: &Workspace) -> impl Iterator<Item = PathBuf> {
     workspace
@@ -29,9 +29,9 @@ pub fn take_stories(
     Some(stories)
 }
 
-impl Guard {
+impl GuardedFiles {
     pub fn workspace(&self) -> Option<&Workspace> {
-        self.guarded.input.workspace()
+        self.scope.input.workspace()
     }
 
     pub fn file(&self, path: &Path) -> Option<&[u8]> {
@@ -44,7 +44,7 @@ impl Guard {
         let files = others
             .map(|(other, bytes)| (other, bytes.to_vec()))
             .chain(bytes.map(|it| (path.into(), it)));
-        *self = Self::from_files(&self.root, &self.guarded, files.collect())?;
+        *self = Self::from_files(&self.root, &self.scope, files.collect())?;
         Ok(())
     }
 

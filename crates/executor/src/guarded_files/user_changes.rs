@@ -7,12 +7,12 @@ use anyhow::Result;
 use ralph_git::Repo;
 use ralph_model::Oid;
 
-use super::{Guard, committed, storage};
+use super::{GuardedFiles, committed, storage};
 
-impl Guard {
+impl GuardedFiles {
     /// The files in the project that are not as they should be.
     pub fn changed_files(&self) -> Vec<PathBuf> {
-        let found = storage::read_all(&self.root, &self.guarded.paths());
+        let found = storage::read_all(&self.root, &self.scope.paths());
         let kept = self.files();
         let paths: BTreeSet<_> = found.keys().chain(kept.keys()).collect();
         let differs =
@@ -22,7 +22,7 @@ impl Guard {
 
     /// Those of the changed files that are as `commit` has them, as after a switch to it.
     pub fn files_as_in(&self, repo: &Repo, commit: &Oid) -> Result<Vec<PathBuf>> {
-        let mut found = storage::read_all(&self.root, &self.guarded.paths());
+        let mut found = storage::read_all(&self.root, &self.scope.paths());
         let mut alike = Vec::new();
         for path in self.changed_files() {
             if committed(repo, commit, &path)? == found.remove(&path) {
@@ -34,7 +34,7 @@ impl Guard {
 
     /// Makes the project's files what they should be, but for those in `theirs`.
     pub fn write_except(&self, theirs: &[PathBuf]) -> Result<()> {
-        let paths = self.guarded.paths();
+        let paths = self.scope.paths();
         let mut wanted = self.files();
         let found = storage::read_all(&self.root, &paths);
         wanted.retain(|path, _| !theirs.contains(path));
@@ -48,8 +48,8 @@ impl Guard {
 
     /// The same guard, with what the commits from `from` to `to` have done to its files. Also names those files.
     pub fn with_commits(&self, repo: &Repo, from: &Oid, to: &Oid) -> Result<(Self, Vec<PathBuf>)> {
-        let mut guard = self.clone();
-        let paths = self.guarded.paths();
+        let mut guarded = self.clone();
+        let paths = self.scope.paths();
         let mut changed: Vec<_> = repo
             .changes(from, to)?
             .into_iter()
@@ -57,8 +57,8 @@ impl Guard {
             .collect();
         changed.retain(|file| paths.iter().any(|path| Path::new(file).starts_with(path)));
         for file in &changed {
-            guard.put(Path::new(file), committed(repo, to, Path::new(file))?)?;
+            guarded.put(Path::new(file), committed(repo, to, Path::new(file))?)?;
         }
-        Ok((guard, changed.into_iter().map(PathBuf::from).collect()))
+        Ok((guarded, changed.into_iter().map(PathBuf::from).collect()))
     }
 }

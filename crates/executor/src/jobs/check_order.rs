@@ -12,7 +12,7 @@ use ralph_model::{Event, text};
 use super::{Context, configure, history, planning};
 use crate::blocking;
 use crate::decide::why_not_resumable;
-use crate::guarded_files::Guard;
+use crate::guarded_files::GuardedFiles;
 use crate::run::{Pending, Run};
 
 /// No turn is ended, and no ref or file of the project's is changed. Whatever goes wrong refuses the order.
@@ -38,8 +38,8 @@ pub async fn check(cx: &Arc<Context>, run: Arc<Run>) -> Result<Vec<Event>> {
             story,
             criterion: Some(criterion),
         } => blocking(move || {
-            let mut guard = history::Branch::as_found(&shared, &seen)?.guard;
-            guard.edit_stories(|file| {
+            let mut guarded = history::Branch::as_found(&shared, &seen)?.guarded;
+            guarded.edit_stories(|file| {
                 Ok(file.remove_criterion(&story, &criterion, "", Timestamp::now())?)
             })
         })
@@ -103,15 +103,15 @@ fn resume(cx: &Context, run: &Run) -> Result<()> {
     {
         return Ok(());
     }
-    let guard = Guard::read(&cx.dir, &origin.guarded())?;
-    planning::news(cx, &guard)?;
+    let guarded = GuardedFiles::read(&cx.dir, &origin.guarded())?;
+    planning::news(cx, &guarded)?;
     let mut settings = configure::preview(cx)?;
     if cx
         .planning
         .as_ref()
         .is_some_and(|planning| planning.is_drafted())
     {
-        settings = planning::with_planned_gates(settings, &guard)?;
+        settings = planning::with_planned_gates(settings, &guarded)?;
     }
     why_not_resumable(&Run {
         settings: Arc::new(settings),

@@ -18,11 +18,11 @@ use ralph_tasks::progress::Entry;
 use self::git_hooks::Outcome;
 use super::gates::{self, new_gates};
 use super::snapshot::{FILES_NAMED, plan_change};
-use super::workdir::Desk;
+use super::workdir::Workdir;
 use super::{Context, command, handover, memory, notices, outside_changes};
 use crate::decide::{Assignment, Fault, Landing};
 use crate::failpoint;
-use crate::guarded_files::Guard;
+use crate::guarded_files::GuardedFiles;
 
 pub const STORY_TRAILER: &str = "Ralph-Story";
 pub const RUN_TRAILER: &str = "Ralph-Run";
@@ -32,7 +32,7 @@ struct Staged {
     message: String,
     /// Whether hooks or signing call for `git commit`.
     needs_git_commit: bool,
-    guard: Guard,
+    guarded: GuardedFiles,
     /// What a lane's agents added to the plan.
     replanned: Option<Event>,
     tree: Oid,
@@ -47,7 +47,7 @@ struct Checkpoint {
 pub async fn commit(cx: &Arc<Context>, work: Assignment, landing: Landing) -> Result<Vec<Event>> {
     let assigned = work.clone();
     let (mut events, files) = cx
-        .at_desk(move |cx, desk| recheck(cx, desk, &assigned))
+        .with_workdir(move |cx, workdir| recheck(cx, workdir, &assigned))
         .await?;
     if !files.is_empty() {
         events.push(Event::CommitDeferred {
@@ -59,7 +59,7 @@ pub async fn commit(cx: &Arc<Context>, work: Assignment, landing: Landing) -> Re
     let assigned = work.clone();
     let summary = landing.summary.clone();
     let mut staged = cx
-        .at_desk(move |cx, desk| stage(cx, desk, &assigned, &summary))
+        .with_workdir(move |cx, workdir| stage(cx, workdir, &assigned, &summary))
         .await?;
     failpoint::pass("staged");
     let outcome = make(cx, &work, &mut staged).await?;
@@ -68,20 +68,20 @@ pub async fn commit(cx: &Arc<Context>, work: Assignment, landing: Landing) -> Re
     let tree = staged.tree.clone();
     let committed = matches!(outcome, Outcome::Committed);
     let (commit, files) = cx
-        .at_desk(move |cx, desk| look_after_hooks(cx, desk, &tree, committed))
+        .with_workdir(move |cx, workdir| look_after_hooks(cx, workdir, &tree, committed))
         .await?;
     if let Some(commit) = commit
         && (files.is_empty() || (landing.deferred && holds_up(cx, &work).await?))
     {
         events.extend(
-            cx.at_desk(move |cx, desk| accept(cx, desk, &work, staged, commit))
+            cx.with_workdir(move |cx, workdir| accept(cx, workdir, &work, staged, commit))
                 .await?,
         );
         return Ok(events);
     }
-    cx.at_desk(|cx, desk| {
-        desk.checkout.uncommit(cx.base()?)?;
-        desk.guard.write()
+    cx.with_workdir(|cx, workdir| {
+        workdir.checkout.uncommit(cx.base()?)?;
+        workdir.guarded.write()
     })
     .await?;
     let event = match outcome {
@@ -128,19 +128,19 @@ async fn make(cx: &Arc<Context>, work: &Assignment, staged: &mut Staged) -> Resu
     if !staged.needs_git_commit {
         let tree = staged.tree.clone();
         let message = staged.message.clone();
-        cx.at_desk(move |_, desk| Ok(desk.checkout.commit_staged(&tree, &message)?))
+        cx.with_workdir(move |_, workdir| Ok(workdir.checkout.commit_staged(&tree, &message)?))
             .await?;
         return Ok(Outcome::Committed);
     }
     let mut outcome = git_hooks::commit(cx, work, &staged.message).await?;
     if matches!(outcome, Outcome::FilesRefused(_)) {
-        let guard = staged.guard.clone();
+        let guarded = staged.guarded.clone();
         let tree = staged.tree.clone();
         if let Some(formatted) = cx
-            .at_desk(move |cx, desk| restage(cx, desk, &guard, &tree))
+            .with_workdir(move |cx, workdir| restage(cx, workdir, &guarded, &tree))
             .await?
         {
-            (staged.guard, staged.tree) = formatted;
+            (staged.guarded, staged.tree) = formatted;
             outcome = git_hooks::commit(cx, work, &staged.message).await?;
         }
     }
@@ -157,19 +157,19 @@ async fn make(cx: &Arc<Context>, work: &Assignment, staged: &mut Staged) -> Resu
 /// Stages Ralph's files as a hook has formatted them, if that is all that it changed in `staged`.
 fn restage(
     cx: &Context,
-    desk: &mut Desk,
-    guard: &Guard,
+    workdir: &mut Workdir,
+    guarded: &GuardedFiles,
     staged: &Oid,
-) -> Result<Option<(Guard, Oid)>> {
-    let Some(guard) = guard.as_formatted() else {
+) -> Result<Option<(GuardedFiles, Oid)>> {
+    let Some(guarded) = guarded.as_formatted() else {
         return Ok(None);
     };
-    let now = desk.checkout.snapshot()?;
-    if !changed_files(cx, desk, staged, &now)?.is_empty() {
+    let now = workdir.checkout.snapshot()?;
+    if !changed_files(cx, workdir, staged, &now)?.is_empty() {
         return Ok(None);
     }
-    let tree = stage_with(cx, desk, &guard)?;
-    Ok(Some((guard, tree)))
+    let tree = stage_with(cx, workdir, &guarded)?;
+    Ok(Some((guarded, tree)))
 }
 
 /// Fails unless the hook takes the same message without the work, and the agent has yet to hear of that.
@@ -177,14 +177,16 @@ async fn require_work_broke_hook(
     cx: &Arc<Context>,
     work: &Assignment,
     landing: &Landing,
-    Staged { guard, message, .. }: Staged,
+    Staged {
+        guarded, message, ..
+    }: Staged,
     hook: &str,
     refusal: &CommandFailure,
 ) -> Result<()> {
     let last_chance = landing.is_last_chance(refusal);
     let without_work = last_chance
         || !matches!(
-            git_hooks::rehearse_without_work(cx, work, guard, &message).await?,
+            git_hooks::rehearse_without_work(cx, work, guarded, &message).await?,
             Outcome::GitFailed
         );
     let failure = Failure::Message {
@@ -209,7 +211,9 @@ async fn require_works_fault(
     cx: &Arc<Context>,
     work: &Assignment,
     landing: &Landing,
-    Staged { guard, message, .. }: Staged,
+    Staged {
+        guarded, message, ..
+    }: Staged,
     refusal: &CommandFailure,
 ) -> Result<()> {
     let symptom = refusal.symptom.as_ref();
@@ -222,7 +226,7 @@ async fn require_works_fault(
     if failure.owner() == Owner::Work {
         return Ok(());
     }
-    let rehearsed = git_hooks::rehearse_without_work(cx, work, guard, &message).await?;
+    let rehearsed = git_hooks::rehearse_without_work(cx, work, guarded, &message).await?;
     if !matches!(rehearsed, Outcome::FilesRefused(again) if again.is_like(refusal)) {
         return Ok(());
     }
@@ -235,31 +239,35 @@ async fn require_works_fault(
 }
 
 /// Puts git in order once more, and names the files in which the tree is no longer the verified one.
-fn recheck(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<(Vec<Event>, Vec<String>)> {
+fn recheck(
+    cx: &Context,
+    workdir: &mut Workdir,
+    work: &Assignment,
+) -> Result<(Vec<Event>, Vec<String>)> {
     let base = cx.base()?;
-    let mut events = handover::guard_git_setup(cx, desk)?;
-    if !desk.checkout.is_in_order(base, &work.tree) {
+    let mut events = handover::guard_git_setup(cx, workdir)?;
+    if !workdir.checkout.is_in_order(base, &work.tree) {
         let name = cx.rescue_name(work.subject.name(), &format!("git-{}", cx.step));
-        events.extend(notices(desk.checkout.repair(base, &name)?.notes));
+        events.extend(notices(workdir.checkout.repair(base, &name)?.notes));
     } else if !cx.settings.review && cx.settings.judges.is_empty() {
         // Nothing has run since the files were last looked at.
         return Ok((events, Vec::new()));
     }
-    let tree = desk.checkout.snapshot()?;
-    Ok((events, changed_files(cx, desk, &work.tree, &tree)?))
+    let tree = workdir.checkout.snapshot()?;
+    Ok((events, changed_files(cx, workdir, &work.tree, &tree)?))
 }
 
-fn stage(cx: &Context, desk: &mut Desk, work: &Assignment, summary: &str) -> Result<Staged> {
-    let files = changed_files(cx, desk, cx.base()?, &work.tree)?;
-    let mut guard = if cx.lane == LaneId::CHECKOUT {
-        desk.guard.clone()
+fn stage(cx: &Context, workdir: &mut Workdir, work: &Assignment, summary: &str) -> Result<Staged> {
+    let files = changed_files(cx, workdir, cx.base()?, &work.tree)?;
+    let mut guarded = if cx.lane == LaneId::CHECKOUT {
+        workdir.guarded.clone()
     } else {
-        merged_guard(cx, desk, work)?
+        merged_guard(cx, workdir, work)?
     };
-    let summary = &super::secrets::redact_checkpoint(cx, desk, &mut guard, summary)?;
-    let replanned = plan_change(cx, &guard);
+    let summary = &super::secrets::redact_checkpoint(cx, workdir, &mut guarded, summary)?;
+    let replanned = plan_change(cx, &guarded);
     if let Subject::Story(story) = &work.subject {
-        guard.mark(&story.id, true)?;
+        guarded.mark(&story.id, true)?;
         let date = jiff::ZonedDateTime::now().datetime();
         let id = story.id.as_str();
         let entry = Entry {
@@ -269,8 +277,8 @@ fn stage(cx: &Context, desk: &mut Desk, work: &Assignment, summary: &str) -> Res
             summary,
             files: &files,
         };
-        match progress::append(guard.notes.as_deref().unwrap_or_default(), &entry) {
-            Ok(notes) => guard.notes = Some(notes.into_bytes()),
+        match progress::append(guarded.notes.as_deref().unwrap_or_default(), &entry) {
+            Ok(notes) => guarded.notes = Some(notes.into_bytes()),
             Err(error) => {
                 let file = crate::guarded_files::notes_path(&cx.origin.input);
                 let text = format!("{} gets no entry for {id}: {error}", file.display());
@@ -278,34 +286,34 @@ fn stage(cx: &Context, desk: &mut Desk, work: &Assignment, summary: &str) -> Res
             }
         }
     }
-    let tree = stage_with(cx, desk, &guard)?;
+    let tree = stage_with(cx, workdir, &guarded)?;
     let message = message::of(cx, &work.subject, summary)?;
-    let needs_git_commit = desk.checkout.needs_git_commit();
+    let needs_git_commit = workdir.checkout.needs_git_commit();
     Ok(Staged {
         message,
         needs_git_commit,
-        guard,
+        guarded,
         replanned,
         tree,
         empty: files.is_empty(),
     })
 }
 
-fn stage_with(cx: &Context, desk: &mut Desk, guard: &Guard) -> Result<Oid> {
-    guard.write()?;
-    Ok(desk
+fn stage_with(cx: &Context, workdir: &mut Workdir, guarded: &GuardedFiles) -> Result<Oid> {
+    guarded.write()?;
+    Ok(workdir
         .checkout
-        .stage(&[guard.committed_paths(), memory::for_checkpoint(cx)].concat())?)
+        .stage(&[guarded.committed_paths(), memory::for_checkpoint(cx)].concat())?)
 }
 
 /// The checkout's guarded files, with what the lane's agents were allowed to change in theirs.
-fn merged_guard(cx: &Context, desk: &Desk, work: &Assignment) -> Result<Guard> {
+fn merged_guard(cx: &Context, workdir: &Workdir, work: &Assignment) -> Result<GuardedFiles> {
     let checkout = cx.in_checkout();
     let current = checkout
-        .desk
-        .with(&checkout, |desk| Ok(desk.guard.clone()))?
+        .workdir
+        .with(&checkout, |workdir| Ok(workdir.guarded.clone()))?
         .rooted_at(&cx.dir);
-    desk.guard.write()?;
+    workdir.guarded.write()?;
     Ok(current
         .inspect(work.subject.story_id())
         .amended
@@ -313,38 +321,43 @@ fn merged_guard(cx: &Context, desk: &Desk, work: &Assignment) -> Result<Guard> {
 }
 
 /// Brings the branch and the checkout to a commit that was made on their tip, in another lane.
-fn fast_forward(cx: &Context, desk: &mut Desk, commit: &Oid, guard: Guard) -> Result<Vec<Event>> {
+fn fast_forward(
+    cx: &Context,
+    workdir: &mut Workdir,
+    commit: &Oid,
+    guarded: GuardedFiles,
+) -> Result<Vec<Event>> {
     let since = outside_changes::last_active(cx).until();
-    if !desk.newer_guarded_files(cx, since).is_empty() {
+    if !workdir.newer_guarded_files(cx, since).is_empty() {
         return Err(ralph_git::Error::ChangedByOthers.into());
     }
     let name = cx.rescue_name("checkout", &cx.step.to_string());
-    let said = desk
+    let said = workdir
         .checkout
         .fast_forward(cx.base()?, commit, since, &name)?;
-    desk.keep(cx, commit.clone(), guard.rooted_at(&cx.dir))?;
-    desk.guard.write()?;
+    workdir.keep(cx, commit.clone(), guarded.rooted_at(&cx.dir))?;
+    workdir.guarded.write()?;
     Ok(notices(said))
 }
 
 /// The commit, if one was made, and the files that hooks changed in it or beside it.
 fn look_after_hooks(
     cx: &Context,
-    desk: &mut Desk,
+    workdir: &mut Workdir,
     staged: &Oid,
     committed: bool,
 ) -> Result<(Option<Checkpoint>, Vec<String>)> {
     let commit = committed
-        .then(|| desk.checkout.finish_commit())
+        .then(|| workdir.checkout.finish_commit())
         .transpose()?
         .map(|(commit, tree)| Checkpoint { commit, tree });
     let mut files = Vec::new();
     if let Some(Checkpoint { tree, .. }) = &commit {
-        files = changed_files(cx, desk, staged, tree)?;
+        files = changed_files(cx, workdir, staged, tree)?;
     }
-    if files.is_empty() && desk.checkout.has_hooks() {
-        let tree = desk.checkout.snapshot()?;
-        files = changed_files(cx, desk, staged, &tree)?;
+    if files.is_empty() && workdir.checkout.has_hooks() {
+        let tree = workdir.checkout.snapshot()?;
+        files = changed_files(cx, workdir, staged, &tree)?;
     }
     Ok((commit, files))
 }
@@ -352,9 +365,9 @@ fn look_after_hooks(
 /// Some hooks change a file whenever they run, such as a version stamp, so what they made is checked as it is.
 async fn holds_up(cx: &Arc<Context>, work: &Assignment) -> Result<bool> {
     let verified = work.tree.clone();
-    let spares_the_tests = cx.at_desk(move |cx, desk| {
-        let tree = desk.checkout.snapshot()?;
-        Ok(gates::suspicion(cx, desk, &verified, &tree)?.is_empty())
+    let spares_the_tests = cx.with_workdir(move |cx, workdir| {
+        let tree = workdir.checkout.snapshot()?;
+        Ok(gates::suspicion(cx, workdir, &verified, &tree)?.is_empty())
     });
     Ok(spares_the_tests.await?
         && gates::run_all(cx, Step::Gates, Some(work))
@@ -364,26 +377,26 @@ async fn holds_up(cx: &Arc<Context>, work: &Assignment) -> Result<bool> {
 
 fn accept(
     cx: &Context,
-    desk: &mut Desk,
+    workdir: &mut Workdir,
     work: &Assignment,
     staged: Staged,
     made: Checkpoint,
 ) -> Result<Vec<Event>> {
     let Checkpoint { commit, tree } = made;
-    let formatted = desk
+    let formatted = workdir
         .checkout
         .has_hooks()
-        .then(|| staged.guard.as_formatted())
+        .then(|| staged.guarded.as_formatted())
         .flatten();
-    let guard = formatted.unwrap_or(staged.guard);
+    let guarded = formatted.unwrap_or(staged.guarded);
     let mut events = Vec::from_iter(staged.replanned);
     if cx.lane != LaneId::CHECKOUT {
         let checkout = cx.in_checkout();
-        events.extend(checkout.desk.with(&checkout, |desk| {
-            fast_forward(&checkout, desk, &commit, guard.clone())
+        events.extend(checkout.workdir.with(&checkout, |workdir| {
+            fast_forward(&checkout, workdir, &commit, guarded.clone())
         })?);
     }
-    desk.keep(cx, commit.clone(), guard)?;
+    workdir.keep(cx, commit.clone(), guarded)?;
     events.extend(new_gates::adopt(cx));
     let story = work.subject.story_id().cloned();
     events.push(Event::WorkAccepted {
@@ -397,12 +410,12 @@ fn accept(
 }
 
 /// The first of the files that differ between two trees, Ralph's own aside.
-fn changed_files(cx: &Context, desk: &Desk, from: &Oid, to: &Oid) -> Result<Vec<String>> {
+fn changed_files(cx: &Context, workdir: &Workdir, from: &Oid, to: &Oid) -> Result<Vec<String>> {
     if from == to {
         return Ok(Vec::new());
     }
-    let guarded = cx.origin.guarded().paths();
-    let paths = desk
+    let guarded_paths = cx.origin.guarded().paths();
+    let paths = workdir
         .checkout
         .repo()
         .changes(from, to)?
@@ -410,7 +423,7 @@ fn changed_files(cx: &Context, desk: &Desk, from: &Oid, to: &Oid) -> Result<Vec<
         .map(|change| change.path);
     Ok(paths
         .filter(|path| {
-            !guarded
+            !guarded_paths
                 .iter()
                 .any(|ours| std::path::Path::new(path).starts_with(ours))
         })

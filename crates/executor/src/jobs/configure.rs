@@ -9,34 +9,37 @@ use ralph_model::{Event, Settings, text};
 use super::config_version::Provenance;
 use super::config_version::Reading;
 use super::gates::new_gates;
-use super::workdir::Desk;
+use super::workdir::Workdir;
 use super::{Context, notices, planning, worktrees};
 use crate::launch;
 use crate::notices::{Configured, address, dispatch};
 
-pub fn configure(cx: &Context, desk: &mut Desk) -> Result<Vec<Event>> {
+pub fn configure(cx: &Context, workdir: &mut Workdir) -> Result<Vec<Event>> {
     let origin = &cx.origin;
     let now = Reading::now(cx)?;
     let last = Reading::last(cx).unwrap_or_else(|| now.clone());
     let (mut settings, said) = read_again(cx, &now, &last)?;
-    new_gates::add_persons(cx, desk, &mut settings)?;
-    let guard = desk.guard.with_found_configuration();
+    new_gates::add_persons(cx, workdir, &mut settings)?;
+    let guarded = workdir.guarded.with_found_configuration();
     let mut events = notices(said);
-    events.extend(planning::news(cx, &guard)?);
+    events.extend(planning::news(cx, &guarded)?);
     if cx
         .planning
         .as_ref()
         .is_some_and(|planning| planning.is_drafted())
     {
-        settings = planning::with_planned_gates(settings, &guard)?;
+        settings = planning::with_planned_gates(settings, &guarded)?;
     }
     events.extend(notices(change_of_gates(&cx.settings, &settings)));
     let configured = Context {
         settings: Arc::new(settings.clone()),
         ..cx.clone()
     };
-    events.extend(worktrees::copy_untracked(&configured, &mut desk.checkout)?);
-    desk.keep(cx, cx.base()?.clone(), guard)?;
+    events.extend(worktrees::copy_untracked(
+        &configured,
+        &mut workdir.checkout,
+    )?);
+    workdir.keep(cx, cx.base()?.clone(), guarded)?;
     let run = &cx.run;
     let project = &origin.project;
     let options = &origin.options;
@@ -172,15 +175,15 @@ fn change_of_gates(old: &Settings, new: &Settings) -> Option<String> {
 }
 
 /// Unlike `resume`, a reload has nobody to answer to, so what goes wrong is a notice and the run goes on.
-pub fn reload(cx: &Context, desk: &mut Desk) -> Vec<Event> {
-    if !desk.guard.is_untouched() {
+pub fn reload(cx: &Context, workdir: &mut Workdir) -> Vec<Event> {
+    if !workdir.guarded.is_untouched() {
         return notices([
             "did not reload: the project's configuration has changed under a live run, perhaps by an \
                          agent; pause the run, change it, and resume"
                 .to_owned(),
         ]);
     }
-    configure(cx, desk).unwrap_or_else(|error| {
+    configure(cx, workdir).unwrap_or_else(|error| {
         notices([format!(
             "did not reload: {}",
             text::line(&format!("{error:#}"), 1_000)

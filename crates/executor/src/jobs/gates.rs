@@ -20,12 +20,14 @@ use ralph_process::Program;
 use self::fresh_clone::Verdict;
 use super::command::{Ran, last_words, run_one};
 use super::snapshot::FILES_NAMED;
-use super::workdir::Desk;
+use super::workdir::Workdir;
 use super::{Context, notices, secrets};
 use crate::decide::{Assignment, Fault};
 
 pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Event>> {
-    let before = cx.at_desk(|_, desk| Ok(desk.checkout.snapshot()?)).await?;
+    let before = cx
+        .with_workdir(|_, workdir| Ok(workdir.checkout.snapshot()?))
+        .await?;
     // Stories that are built in worktrees never see the checkout's leftovers.
     let leftovers = if cx.settings.parallel > 1 {
         Default::default()
@@ -41,10 +43,12 @@ pub async fn baseline(cx: &Arc<Context>, before_any_turn: bool) -> Result<Vec<Ev
     {
         return Ok(events);
     }
-    let (tree, changes) = cx.at_desk(move |_, desk| tree_since(desk, &before)).await?;
+    let (tree, changes) = cx
+        .with_workdir(move |_, workdir| tree_since(workdir, &before))
+        .await?;
     if let Some(failure) = gates.failure.clone() {
         if let Some(events) = cx
-            .at_desk(move |cx, desk| new_gates::retire(cx, desk, &failure))
+            .with_workdir(move |cx, workdir| new_gates::retire(cx, workdir, &failure))
             .await?
         {
             return Ok(events);
@@ -91,7 +95,8 @@ pub async fn try_in_worktree(cx: &Arc<Context>) -> Result<bool> {
         )
     };
     let first = failure_in(&**cx).await?;
-    cx.at_desk(|_, desk| snapshot_after_gates(desk)).await?;
+    cx.with_workdir(|_, workdir| snapshot_after_gates(workdir))
+        .await?;
     let Some(Some(_)) = first else {
         return Ok(!cx.leash.is_cancelled());
     };
@@ -122,7 +127,7 @@ pub async fn try_in_worktree(cx: &Arc<Context>) -> Result<bool> {
 }
 
 pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> {
-    if let failure @ Some(_) = cx.at_desk(refusal_before_gates).await? {
+    if let failure @ Some(_) = cx.with_workdir(refusal_before_gates).await? {
         let gates = GateRun {
             passed: Vec::new(),
             failure,
@@ -145,7 +150,7 @@ pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> 
     }
     let claimed = work.tree.clone();
     let (mut tree, changes) = cx
-        .at_desk(move |_, desk| tree_since(desk, &claimed))
+        .with_workdir(move |_, workdir| tree_since(workdir, &claimed))
         .await?;
     // A gate that formats or generates files leaves another tree than the gates before it saw.
     if !changes.is_empty() && gates.failure.is_none() {
@@ -153,11 +158,14 @@ pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> 
             return Ok(Vec::new());
         };
         gates = again;
-        tree = cx.at_desk(move |_, desk| tree_since(desk, &tree)).await?.0;
+        tree = cx
+            .with_workdir(move |_, workdir| tree_since(workdir, &tree))
+            .await?
+            .0;
     }
     if gates.failure.is_none() {
         gates.failure = cx
-            .at_desk(|cx, desk| Ok(secrets::refusal(cx, &desk.checkout)))
+            .with_workdir(|cx, workdir| Ok(secrets::refusal(cx, &workdir.checkout)))
             .await?;
     }
     if gates.failure.is_none() {
@@ -173,7 +181,7 @@ pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> 
     };
     let touches_tests = gates.failure.is_none()
         && !cx
-            .at_desk(move |cx, desk| suspicions(cx, desk, &verified))
+            .with_workdir(move |cx, workdir| suspicions(cx, workdir, &verified))
             .await?
             .is_empty();
     Ok(vec![Event::GatesRan {
@@ -185,15 +193,15 @@ pub async fn verify(cx: &Arc<Context>, work: &Assignment) -> Result<Vec<Event>> 
 }
 
 /// The gates would pass on files that no checkpoint can hold, so they are not run.
-fn refusal_before_gates(cx: &Context, desk: &mut Desk) -> Result<Option<CommandFailure>> {
+fn refusal_before_gates(cx: &Context, workdir: &mut Workdir) -> Result<Option<CommandFailure>> {
     // A person may have allowed them since the turn.
-    if !desk.checkout.withheld().is_empty() {
-        desk.checkout.snapshot()?;
+    if !workdir.checkout.withheld().is_empty() {
+        workdir.checkout.snapshot()?;
     }
-    let loose = desk.checkout.edits_in_submodules()?;
+    let loose = workdir.checkout.edits_in_submodules()?;
     let of_loose = || (!loose.is_empty()).then(|| refusal_of_loose_edits(cx, &loose));
-    Ok(super::untracked_files::refusal(cx, &desk.checkout)
-        .or_else(|| secrets::refusal(cx, &desk.checkout))
+    Ok(super::untracked_files::refusal(cx, &workdir.checkout)
+        .or_else(|| secrets::refusal(cx, &workdir.checkout))
         .or_else(of_loose))
 }
 
@@ -211,20 +219,20 @@ fn refusal_of_loose_edits(cx: &Context, files: &[String]) -> CommandFailure {
 }
 
 /// What the gates have made, and no checkpoint may hold, is blamed on no attempt.
-fn snapshot_after_gates(desk: &mut Desk) -> Result<Oid> {
-    let tree = desk.checkout.snapshot()?;
-    desk.checkout.excuse_nested()?;
-    desk.checkout.ignore_withheld_output()?;
+fn snapshot_after_gates(workdir: &mut Workdir) -> Result<Oid> {
+    let tree = workdir.checkout.snapshot()?;
+    workdir.checkout.excuse_nested()?;
+    workdir.checkout.ignore_withheld_output()?;
     Ok(tree)
 }
 
 /// The tree as the gates have left it, and how it differs from `before`.
-fn tree_since(desk: &mut Desk, before: &Oid) -> Result<(Oid, Vec<Change>)> {
-    let tree = snapshot_after_gates(desk)?;
+fn tree_since(workdir: &mut Workdir, before: &Oid) -> Result<(Oid, Vec<Change>)> {
+    let tree = snapshot_after_gates(workdir)?;
     let changes = if tree == *before {
         Vec::new()
     } else {
-        desk.checkout.repo().changes(before, &tree)?
+        workdir.checkout.repo().changes(before, &tree)?
     };
     Ok((tree, changes))
 }
@@ -242,7 +250,7 @@ pub async fn audit(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> {
         findings,
         restore,
     } in cx
-        .at_desk(move |cx, desk| suspicions(cx, desk, &assigned))
+        .with_workdir(move |cx, workdir| suspicions(cx, workdir, &assigned))
         .await?
     {
         for (all, more) in [(&mut bend.files, files), (&mut bend.findings, findings)] {
@@ -255,10 +263,11 @@ pub async fn audit(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> {
         }
         if gated && !restore.is_empty() && bend.failure.is_none() {
             let tree = work.tree.clone();
-            cx.at_desk(move |_, desk| Ok(desk.checkout.swap(&tree, &restore)?))
+            cx.with_workdir(move |_, workdir| Ok(workdir.checkout.swap(&tree, &restore)?))
                 .await?;
             let gates = run_all(cx, Step::Audit, Some(&work)).await;
-            cx.at_desk(|_, desk| Ok(desk.checkout.unswap()?)).await?;
+            cx.with_workdir(|_, workdir| Ok(workdir.checkout.unswap()?))
+                .await?;
             let Some(gates) = gates? else {
                 return Ok(Vec::new());
             };
@@ -273,11 +282,11 @@ pub async fn audit(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> {
 }
 
 /// What the work has done to the tests of the last checkpoint, and to those of each tree that a hat handed on.
-fn suspicions(cx: &Context, desk: &Desk, work: &Assignment) -> Result<Vec<Suspicion>> {
-    let mut all = vec![suspicion(cx, desk, cx.base()?, &work.tree)?];
+fn suspicions(cx: &Context, workdir: &Workdir, work: &Assignment) -> Result<Vec<Suspicion>> {
+    let mut all = vec![suspicion(cx, workdir, cx.base()?, &work.tree)?];
     for earlier in work.handed_on.iter().filter(|tree| **tree != work.tree) {
-        all.push(if desk.checkout.repo().has_tree(earlier)? {
-            suspicion(cx, desk, earlier, &work.tree)?
+        all.push(if workdir.checkout.repo().has_tree(earlier)? {
+            suspicion(cx, workdir, earlier, &work.tree)?
         } else {
             let lost = "git has pruned the tests that an earlier hat handed on, so they cannot be compared";
             Suspicion { findings: vec![lost.to_owned()], ..Suspicion::default() }
@@ -288,8 +297,8 @@ fn suspicions(cx: &Context, desk: &Desk, work: &Assignment) -> Result<Vec<Suspic
 }
 
 /// What has been done to the tests and gates between two trees.
-pub fn suspicion(cx: &Context, desk: &Desk, before: &Oid, after: &Oid) -> Result<Suspicion> {
-    let repo = desk.checkout.repo();
+pub fn suspicion(cx: &Context, workdir: &Workdir, before: &Oid, after: &Oid) -> Result<Suspicion> {
+    let repo = workdir.checkout.repo();
     Ok(ralph_integrity::examine(
         &repo.changes(before, after)?,
         &cx.settings.gates,

@@ -8,10 +8,10 @@ use ralph_model::event::Dispute;
 use ralph_model::{Event, LaneId, Oid, StoryId, text};
 use ralph_tasks::progress;
 
-use super::workdir::{Desk, saved_guard};
+use super::workdir::{Workdir, saved_guarded_files};
 use super::{Context, memory, notices, outside_changes, planning, snapshot, worktrees};
 use crate::decide::{Consent, Fault};
-use crate::guarded_files::Guard;
+use crate::guarded_files::GuardedFiles;
 use crate::run::InputFile;
 use crate::{blocking, launch};
 
@@ -49,10 +49,10 @@ fn build_own_checkout(cx: &Context) -> Result<()> {
         cx,
         &start.context("--worktree needs a commit to start from; make one first")?,
     )?;
-    if existing.is_none() || Guard::read(&cx.dir, &cx.origin.guarded()).is_err() {
-        let guard =
-            saved_guard(cx).or_else(|_| Guard::read(&cx.origin.project, &cx.origin.guarded()))?;
-        guard.rooted_at(&cx.dir).write()?;
+    if existing.is_none() || GuardedFiles::read(&cx.dir, &cx.origin.guarded()).is_err() {
+        let guarded = saved_guarded_files(cx)
+            .or_else(|_| GuardedFiles::read(&cx.origin.project, &cx.origin.guarded()))?;
+        guarded.rooted_at(&cx.dir).write()?;
     }
     Ok(())
 }
@@ -101,17 +101,17 @@ fn take(cx: &Context) -> Result<Vec<Event>> {
     }
 
     let base = checkout.head()?.context("the run's branch has no commit")?;
-    let guard = Guard::read(&cx.dir, &cx.origin.guarded())?;
+    let guarded = GuardedFiles::read(&cx.dir, &cx.origin.guarded())?;
     events.extend(notices(said));
     // The branch may have been there already, with stories done on it.
-    events.extend(snapshot::plan_change(cx, &guard));
-    events.extend(planning::news(cx, &guard)?);
+    events.extend(snapshot::plan_change(cx, &guarded));
+    events.extend(planning::news(cx, &guarded)?);
     events.push(Event::RunPrepared {
         dir: cx.dir.clone(),
         base: base.clone(),
         tree: checkout.snapshot()?,
     });
-    cx.desk.put(Desk::new(cx, checkout, guard, base)?);
+    cx.workdir.put(Workdir::new(cx, checkout, guarded, base)?);
     Ok(events)
 }
 
@@ -162,7 +162,8 @@ pub fn release(cx: &Context, own: Option<&StoryId>, vacate: bool) -> Result<Vec<
     if vacate {
         worktrees::dismantle(cx)
     } else {
-        cx.desk.with(cx, |desk| note_how_it_is_left(cx, desk, own))
+        cx.workdir
+            .with(cx, |workdir| note_how_it_is_left(cx, workdir, own))
     }
 }
 
@@ -174,8 +175,8 @@ pub fn git_setup<'a>(cx: &Context, repo: &'a Repo) -> Setup<'a> {
 }
 
 /// Comes before anything else that asks git. Beside a `--worktree` run, a change may well be a person's.
-pub fn guard_git_setup(cx: &Context, desk: &Desk) -> Result<Vec<Event>> {
-    let setup = git_setup(cx, desk.checkout.repo());
+pub fn guard_git_setup(cx: &Context, workdir: &Workdir) -> Result<Vec<Event>> {
+    let setup = git_setup(cx, workdir.checkout.repo());
     Ok(notices(if cx.origin.options.worktree {
         setup.report()?
     } else {
@@ -183,34 +184,39 @@ pub fn guard_git_setup(cx: &Context, desk: &Desk) -> Result<Vec<Event>> {
     }))
 }
 
-fn note_how_it_is_left(cx: &Context, desk: &mut Desk, own: Option<&StoryId>) -> Result<Vec<Event>> {
+fn note_how_it_is_left(
+    cx: &Context,
+    workdir: &mut Workdir,
+    own: Option<&StoryId>,
+) -> Result<Vec<Event>> {
     // A frozen agent's edits to these must not pass for a person's on resuming.
-    let mut events = guard_git_setup(cx, desk)?;
-    let inspection = desk.guard.inspect(own);
-    events.extend(snapshot::put_back(cx, desk, inspection)?.0);
-    let head = desk
+    let mut events = guard_git_setup(cx, workdir)?;
+    let inspection = workdir.guarded.inspect(own);
+    events.extend(snapshot::put_back(cx, workdir, inspection)?.0);
+    let head = workdir
         .checkout
         .head()?
         .map_or_else(|| cx.base().cloned(), Ok)?;
-    let tree = desk.checkout.snapshot()?;
-    desk.checkout.edits_in_submodules()?;
-    desk.checkout.refresh_guarded()?;
-    desk.checkout.unpin_if_committed()?;
-    events.extend(notices(desk.checkout.hidden_sources()?));
-    events.push(released(cx, desk, head, tree, None)?);
+    let tree = workdir.checkout.snapshot()?;
+    workdir.checkout.edits_in_submodules()?;
+    workdir.checkout.refresh_guarded()?;
+    workdir.checkout.unpin_if_committed()?;
+    events.extend(notices(workdir.checkout.hidden_sources()?));
+    events.push(released(cx, workdir, head, tree, None)?);
     Ok(events)
 }
 
 /// Tells the next run which of the files are an agent's, and returns the event that tells this one.
 pub fn released(
     cx: &Context,
-    desk: &Desk,
+    workdir: &Workdir,
     head: Oid,
     tree: Oid,
     dispute: Option<Dispute>,
 ) -> Result<Event> {
     if !cx.origin.options.worktree {
-        desk.checkout
+        workdir
+            .checkout
             .repo()
             .record_unfinished(&cx.run, cx.base()?, &tree)?;
     }
@@ -223,14 +229,14 @@ pub fn released(
 
 pub fn adopt(
     cx: &Context,
-    desk: &mut Desk,
+    workdir: &mut Workdir,
     head: Oid,
     tree: Oid,
     consent: Consent,
 ) -> Result<Vec<Event>> {
     hold(cx)?;
     if consent == Consent::None
-        && let Some(what) = desk.checkout.obstacle_to_adopting(cx.base()?, &head)?
+        && let Some(what) = workdir.checkout.obstacle_to_adopting(cx.base()?, &head)?
     {
         let dispute = Some(Dispute {
             reason: format!("{what}. {}", outside_changes::remedy_for_refs(cx)),
@@ -242,23 +248,27 @@ pub fn adopt(
             dispute,
         }]);
     }
-    let adopted = desk.checkout.adopt(cx.base()?, &head, &tree)?;
+    let adopted = workdir.checkout.adopt(cx.base()?, &head, &tree)?;
     // A frozen step is about to go on.
-    if cx.desk.has_workers() {
-        desk.checkout.heartbeat().start()?;
+    if cx.workdir.has_workers() {
+        workdir.checkout.heartbeat().start()?;
     }
-    git_setup(cx, desk.checkout.repo()).note()?;
-    let mut guard = Guard::read(&cx.dir, &cx.origin.guarded())?;
+    git_setup(cx, workdir.checkout.repo()).note()?;
+    let mut guarded = GuardedFiles::read(&cx.dir, &cx.origin.guarded())?;
     let mut events = notices(adopted.notes);
     if consent == Consent::AfterDispute {
-        let reopened =
-            outside_changes::reopen_unchecked(cx, desk.checkout.repo(), &adopted.base, &mut guard)?;
-        guard.write()?;
+        let reopened = outside_changes::reopen_unchecked(
+            cx,
+            workdir.checkout.repo(),
+            &adopted.base,
+            &mut guarded,
+        )?;
+        guarded.write()?;
         events.extend(reopened);
     }
-    events.extend(snapshot::plan_change(cx, &guard));
-    events.extend(planning::news(cx, &guard)?);
-    desk.keep(cx, adopted.base.clone(), guard)?;
+    events.extend(snapshot::plan_change(cx, &guarded));
+    events.extend(planning::news(cx, &guarded)?);
+    workdir.keep(cx, adopted.base.clone(), guarded)?;
     memory::adopt(cx);
     let mut changed = adopted.changed;
     changed.truncate(snapshot::FILES_NAMED);

@@ -19,7 +19,7 @@ pub use self::branch::Branch;
 use self::gate_check::Verdict;
 use self::rewrite::{Landing, Rewrite};
 use super::check_order::in_hand;
-use super::workdir::Desk;
+use super::workdir::Workdir;
 use super::{Context, notices, planning, snapshot};
 use crate::blocking;
 use crate::run::{Pending, Run};
@@ -118,7 +118,7 @@ fn work_out(cx: &Context, run: &Run, branch: &Branch) -> Result<Outcome> {
     }
 }
 
-pub fn carry_out(cx: &Context, desk: &mut Desk, run: &Run) -> Result<Vec<Event>> {
+pub fn carry_out(cx: &Context, workdir: &mut Workdir, run: &Run) -> Result<Vec<Event>> {
     let Pending {
         order, clearance, ..
     } = in_hand(run)?;
@@ -129,19 +129,19 @@ pub fn carry_out(cx: &Context, desk: &mut Desk, run: &Run) -> Result<Vec<Event>>
         Some(clearance),
     ) = (&order.power, clearance)
     {
-        return undo::carry_out(cx, desk, run, earlier, clearance.scope);
+        return undo::carry_out(cx, workdir, run, earlier, clearance.scope);
     }
-    let branch = Branch::at_desk(cx, desk, run)?;
+    let branch = Branch::in_workdir(cx, workdir, run)?;
     let Outcome::Branch { rewrite, .. } = work_out(cx, run, &branch)? else {
         bail!("`{}` does not change the branch", order.power.action());
     };
     let Power::Drop { story, .. } = &order.power else {
-        return rewind(cx, desk, run, *rewrite);
+        return rewind(cx, workdir, run, *rewrite);
     };
-    let (_, mut events) = land_under_work(cx, desk, run, *rewrite)?;
+    let (_, mut events) = land_under_work(cx, workdir, run, *rewrite)?;
     let reason = format!("dropped {}", order.signature());
-    let base = desk.base();
-    let tree = desk.checkout.snapshot()?;
+    let base = workdir.base();
+    let tree = workdir.checkout.snapshot()?;
     events.push(Event::StoryDropped {
         story: story.clone(),
         reason,
@@ -153,18 +153,18 @@ pub fn carry_out(cx: &Context, desk: &mut Desk, run: &Run) -> Result<Vec<Event>>
 }
 
 /// Lands `rewrite` in place of all work in flight.
-fn rewind(cx: &Context, desk: &mut Desk, run: &Run, rewrite: Rewrite) -> Result<Vec<Event>> {
+fn rewind(cx: &Context, workdir: &mut Workdir, run: &Run, rewrite: Rewrite) -> Result<Vec<Event>> {
     let from = cx.base()?.clone();
     let theirs = rewrite.kept.clone();
     // With no attempt in the checkout, what is uncommitted there is no work of the run's.
     let (saved, mut events) = match run.work_in(LaneId::CHECKOUT) {
-        Some(_) => (land(cx, desk, run, rewrite)?.0, Vec::new()),
-        None => land_under_work(cx, desk, run, rewrite)?,
+        Some(_) => (land(cx, workdir, run, rewrite)?.0, Vec::new()),
+        None => land_under_work(cx, workdir, run, rewrite)?,
     };
-    let base = desk.base();
-    let tree = desk.checkout.snapshot()?;
-    let guard = &desk.guard;
-    let stories = guard
+    let base = workdir.base();
+    let tree = workdir.checkout.snapshot()?;
+    let guarded = &workdir.guarded;
+    let stories = guarded
         .plan()
         .iter()
         .flat_map(|plan| &plan.stories)
@@ -175,7 +175,7 @@ fn rewind(cx: &Context, desk: &mut Desk, run: &Run, rewrite: Rewrite) -> Result<
         .map(|story| story.id.clone())
         .collect();
     if cx.planning.is_some() {
-        let archived = commits::stories_done(desk.checkout.repo(), &base, &cx.run)?.into_iter();
+        let archived = commits::stories_done(workdir.checkout.repo(), &base, &cx.run)?.into_iter();
         done.extend(archived.filter(|id| stories.iter().all(|story| story.id != *id)));
     }
     events.push(Event::RunRewound {
@@ -186,28 +186,29 @@ fn rewind(cx: &Context, desk: &mut Desk, run: &Run, rewrite: Rewrite) -> Result<
         saved,
         theirs,
     });
-    events.extend(plan_news(cx, desk)?);
+    events.extend(plan_news(cx, workdir)?);
     Ok(events)
 }
 
-fn plan_news(cx: &Context, desk: &Desk) -> Result<Option<Event>> {
-    Ok(planning::news(cx, &desk.guard)?.or_else(|| snapshot::plan_change(cx, &desk.guard)))
+fn plan_news(cx: &Context, workdir: &Workdir) -> Result<Option<Event>> {
+    Ok(planning::news(cx, &workdir.guarded)?
+        .or_else(|| snapshot::plan_change(cx, &workdir.guarded)))
 }
 
 /// Lands `rewrite`, and keeps the checkout's uncommitted work on top of it.
 fn land_under_work(
     cx: &Context,
-    desk: &mut Desk,
+    workdir: &mut Workdir,
     run: &Run,
     rewrite: Rewrite,
 ) -> Result<(Option<String>, Vec<Event>)> {
-    let (saved, work) = land(cx, desk, run, rewrite)?;
+    let (saved, work) = land(cx, workdir, run, rewrite)?;
     let parent = cx.base()?;
-    let base = desk.base();
-    if work == desk.checkout.repo().tree_of(parent)? {
+    let base = workdir.base();
+    if work == workdir.checkout.repo().tree_of(parent)? {
         return Ok((saved, Vec::new()));
     }
-    let conflicts = desk.checkout.replay(parent, &work, &base)?;
+    let conflicts = workdir.checkout.replay(parent, &work, &base)?;
     let said = saved
         .as_ref()
         .filter(|_| !conflicts.is_empty())
@@ -223,39 +224,40 @@ fn land_under_work(
 /// Takes the branch and the files to `rewrite`. Returns the ref that holds what left them, and the snapshot before.
 fn land(
     cx: &Context,
-    desk: &mut Desk,
+    workdir: &mut Workdir,
     run: &Run,
     rewrite: Rewrite,
 ) -> Result<(Option<String>, Oid)> {
     let Rewrite {
         tree,
-        guard,
+        guarded,
         landing,
         ..
     } = rewrite;
-    let work = desk.checkout.snapshot()?;
+    let work = workdir.checkout.snapshot()?;
     let commit = match landing {
         Landing::Move(commit) => commit,
         Landing::Commit(message) => {
             // A crash may have left the branch elsewhere.
-            desk.checkout.uncommit(cx.base()?)?;
-            guard.write()?;
-            let drafted = desk
-                .checkout
-                .draft_commit(&tree, &guard.committed_paths(), &message);
-            desk.guard.write()?;
+            workdir.checkout.uncommit(cx.base()?)?;
+            guarded.write()?;
+            let drafted =
+                workdir
+                    .checkout
+                    .draft_commit(&tree, &guarded.committed_paths(), &message);
+            workdir.guarded.write()?;
             drafted?
         }
     };
     let order = &in_hand(run)?.order;
     let name = cx.rescue_name(order.power.action().name(), order.id.as_str());
-    let (saved, _) = desk.set_aside(
+    let (saved, _) = workdir.set_aside(
         cx,
         &name,
         "Keep what an order took out of the checkout",
         &commit,
     )?;
-    guard.write()?;
-    desk.keep(cx, commit, guard)?;
+    guarded.write()?;
+    workdir.keep(cx, commit, guarded)?;
     Ok((saved, work))
 }

@@ -17,11 +17,11 @@ use ralph_model::{Event, LaneId, Oid, StoryId, text};
 
 use super::commit::STORY_TRAILER;
 use super::snapshot::{FILES_NAMED, plan_change};
-use super::workdir::Desk;
+use super::workdir::Workdir;
 use super::{Context, handover, notices, planning, worktrees};
 use crate::blocking;
 use crate::decide::Job;
-use crate::guarded_files::Guard;
+use crate::guarded_files::GuardedFiles;
 
 /// What a job does with the files of the run's checkout.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,7 +49,8 @@ impl Access {
 
 /// The file that a step's shim keeps fresh, where a person may be working too.
 pub fn heartbeat_file(cx: &Context) -> Option<PathBuf> {
-    (cx.lane == LaneId::CHECKOUT && cx.desk.has_workers()).then(|| heartbeat(cx).file().to_owned())
+    (cx.lane == LaneId::CHECKOUT && cx.workdir.has_workers())
+        .then(|| heartbeat(cx).file().to_owned())
 }
 
 /// Runs `job`, unless someone else has changed the checkout. The events then say what came of that, and the job is
@@ -72,9 +73,9 @@ pub async fn watch(
         {
             let checkout = cx.in_checkout();
             let resolved = blocking(move || {
-                checkout
-                    .desk
-                    .unchecked(&checkout, |desk| resolve(&checkout, desk, Need::Files))
+                checkout.workdir.unchecked(&checkout, |workdir| {
+                    resolve(&checkout, workdir, Need::Files)
+                })
             });
             resolved.await?.ok_or(error)
         }
@@ -87,11 +88,11 @@ async fn watch_files(
     cx: &Arc<Context>,
     job: impl Future<Output = Result<Vec<Event>>>,
 ) -> Result<Vec<Event>> {
-    let is_alone = cx.desk.enter();
+    let is_alone = cx.workdir.enter();
     let to_check = cx.clone();
     let found = blocking(move || if is_alone { check(&to_check) } else { Ok(None) }).await;
     if access == Access::Read || !matches!(found, Ok(None)) {
-        cx.desk.exit();
+        cx.workdir.exit();
         return if let Some(events) = found? {
             Ok(events)
         } else {
@@ -105,7 +106,7 @@ async fn watch_files(
         never = cancel_on_switch(cx) => match never {},
         never = keep_noting_removals(cx) => match never {},
     };
-    if cx.desk.exit() {
+    if cx.workdir.exit() {
         record(cx, Heartbeat::stop).await;
     }
     result
@@ -122,10 +123,10 @@ async fn keep_beating(cx: &Context) -> Infallible {
 async fn keep_noting_removals(cx: &Context) -> Infallible {
     loop {
         cx.leash.sleep(Heartbeat::INTERVAL).await;
-        let desk = cx.desk.clone();
+        let workdir = cx.workdir.clone();
         let noted = blocking(move || {
-            Ok(desk
-                .if_open(|desk| desk.checkout.note_removals())
+            Ok(workdir
+                .if_open(|workdir| workdir.checkout.note_removals())
                 .transpose()?)
         });
         if let Err(error) = noted.await {
@@ -141,10 +142,12 @@ async fn keep_noting_removals(cx: &Context) -> Infallible {
 async fn cancel_on_switch(cx: &Arc<Context>) -> Infallible {
     while !cx.leash.is_cancelled() {
         cx.leash.sleep(Heartbeat::INTERVAL).await;
-        let desk = cx.desk.clone();
+        let workdir = cx.workdir.clone();
         // Whatever is wrong with git is for the next job to find.
-        let switched =
-            blocking(move || Ok(desk.if_open(|desk| desk.checkout.was_switched_by_others()))).await;
+        let switched = blocking(move || {
+            Ok(workdir.if_open(|workdir| workdir.checkout.was_switched_by_others()))
+        })
+        .await;
         if let Ok(Some(Ok(true))) = switched {
             cx.leash.cancel();
         }
@@ -181,10 +184,10 @@ fn check(cx: &Context) -> Result<Option<Vec<Event>>> {
         return Ok(None);
     }
     let was_idle = last_active(cx).leaves_a_gap_before(SystemTime::now());
-    cx.desk.unchecked(cx, |desk| {
-        match desk.checkout.require_own_refs(cx.base()?) {
-            Ok(()) if !was_idle || desk.checkout.is_head_damaged() => Ok(None),
-            Ok(()) | Err(ralph_git::Error::ChangedByOthers) => resolve(cx, desk, Need::Nothing),
+    cx.workdir.unchecked(cx, |workdir| {
+        match workdir.checkout.require_own_refs(cx.base()?) {
+            Ok(()) if !was_idle || workdir.checkout.is_head_damaged() => Ok(None),
+            Ok(()) | Err(ralph_git::Error::ChangedByOthers) => resolve(cx, workdir, Need::Nothing),
             Err(error) => Err(error.into()),
         }
     })
@@ -199,76 +202,77 @@ enum Need {
 }
 
 /// None if the job can go ahead.
-fn resolve(cx: &Context, desk: &mut Desk, need: Need) -> Result<Option<Vec<Event>>> {
+fn resolve(cx: &Context, workdir: &mut Workdir, need: Need) -> Result<Option<Vec<Event>>> {
     let base = cx.base()?;
     let last = last_active(cx);
     let since = last.until();
     let setup = match cx.origin.options.worktree {
         true => None,
-        false => handover::git_setup(cx, desk.checkout.repo()).changed_after(since)?,
+        false => handover::git_setup(cx, workdir.checkout.repo()).changed_after(since)?,
     };
     if setup.is_none() {
-        for notice in handover::guard_git_setup(cx, desk)? {
+        for notice in handover::guard_git_setup(cx, workdir)? {
             cx.noted.send(notice).ok();
         }
     }
-    desk.checkout.excuse_deleted_origin()?;
-    if let Refs::Extended(theirs) = desk.checkout.whose_refs(base)?
-        && let Some(events) = build_on(cx, desk, &theirs, since)?
+    workdir.checkout.excuse_deleted_origin()?;
+    if let Refs::Extended(theirs) = workdir.checkout.whose_refs(base)?
+        && let Some(events) = build_on(cx, workdir, &theirs, since)?
     {
         return Ok(Some(events));
     }
 
     let found =
-        desk.checkout
+        workdir
+            .checkout
             .foreign_changes(base, cx.checkout.tree.as_ref().unwrap_or(base), since)?;
-    let guarded = desk.newer_guarded_files(cx, since);
-    if found.refs == Refs::Own && guarded.is_empty() && setup.is_none() {
+    let newer = workdir.newer_guarded_files(cx, since);
+    if found.refs == Refs::Own && newer.is_empty() && setup.is_none() {
         if found.files.is_empty() {
             return Ok(None);
         }
         // Unless a turn that was cut short may have made them, they are the person's, and need no commit.
         let is_no_turns = matches!(last, LastActive::Stopped(_)) || found.are_all_open;
         if found.are_only_untracked && is_no_turns && need == Need::Nothing {
-            desk.checkout.adopt(base, base, &found.tree)?;
+            workdir.checkout.adopt(base, base, &found.tree)?;
             return Ok(None);
         }
     }
-    hand_over(cx, desk, &found, guarded, setup).map(Some)
+    hand_over(cx, workdir, &found, newer, setup).map(Some)
 }
 
 /// Goes on from a person's commits. None if they leave the run without a task file that it can read.
 fn build_on(
     cx: &Context,
-    desk: &mut Desk,
+    workdir: &mut Workdir,
     theirs: &Oid,
     since: SystemTime,
 ) -> Result<Option<Vec<Event>>> {
     let base = cx.base()?;
-    let repo = desk.checkout.repo().clone();
-    let Ok((mut guard, committed)) = desk.guard.with_commits(&repo, base, theirs) else {
+    let repo = workdir.checkout.repo().clone();
+    let Ok((mut guarded, committed)) = workdir.guarded.with_commits(&repo, base, theirs) else {
         return Ok(None);
     };
     let mut events = notices([format!(
         "The run goes on from your commit {}.",
         theirs.short()
     )]);
-    events.extend(reopen_unchecked(cx, &repo, theirs, &mut guard)?);
+    events.extend(reopen_unchecked(cx, &repo, theirs, &mut guarded)?);
     // Only those that have nothing else in them, which an agent or a person may have added.
-    let mut current = guard.files_as_in(&repo, theirs)?;
-    current.extend(guard.files_as_in(&repo, base)?);
-    let mut others = guard.changed_files();
+    let mut current = guarded.files_as_in(&repo, theirs)?;
+    current.extend(guarded.files_as_in(&repo, base)?);
+    let mut others = guarded.changed_files();
     others.retain(|path| !(committed.contains(path) && current.contains(path)));
-    guard.write_except(&others)?;
+    guarded.write_except(&others)?;
 
-    desk.checkout.catch_up_with(base, theirs)?;
-    let tree = desk
+    workdir.checkout.catch_up_with(base, theirs)?;
+    let tree = workdir
         .checkout
         .foreign_changes(base, cx.checkout.tree.as_ref().unwrap_or(base), since)?
         .tree;
-    events.extend(plan_change(cx, &guard));
-    events.extend(planning::news(cx, &guard)?);
-    desk.keep(cx, theirs.clone(), guard)?;
+    events.extend(plan_change(cx, &guarded));
+    events.extend(planning::news(cx, &guarded)?);
+    workdir.keep(cx, theirs.clone(), guarded)?;
     let changed = repo
         .changes(base, theirs)?
         .into_iter()
@@ -289,7 +293,7 @@ pub fn reopen_unchecked(
     cx: &Context,
     repo: &Repo,
     tip: &Oid,
-    guard: &mut Guard,
+    guarded: &mut GuardedFiles,
 ) -> Result<Vec<Event>> {
     let checkpoints = repo.trailers(&format!("{}..{tip}", cx.base()?), STORY_TRAILER)?;
     let was_done = |id: &StoryId| {
@@ -300,7 +304,7 @@ pub fn reopen_unchecked(
     };
     let mut said = Vec::new();
     for id in cx.checkout.in_flight.iter().filter(|id| !was_done(id)) {
-        let is_marked = guard.plan().is_some_and(|plan| {
+        let is_marked = guarded.plan().is_some_and(|plan| {
             plan.stories
                 .iter()
                 .any(|story| story.done && story.id == *id)
@@ -310,7 +314,7 @@ pub fn reopen_unchecked(
                 .iter()
                 .all(|(_, story)| *story != trailer_value(id.as_str()))
         {
-            guard.mark(id, false)?;
+            guarded.mark(id, false)?;
             said.push(format!(
                 "{id} was marked as done, perhaps by its agent, and stays open until it has passed its checks"
             ));
@@ -322,28 +326,29 @@ pub fn reopen_unchecked(
 /// Leaves the checkout to a person, with the agent's edits to Ralph's files undone, so that all the rest is theirs.
 fn hand_over(
     cx: &Context,
-    desk: &mut Desk,
+    workdir: &mut Workdir,
     found: &ForeignChanges,
     mut newer: Vec<PathBuf>,
     setup: Option<String>,
 ) -> Result<Vec<Event>> {
     let base = cx.base()?;
-    let repo = desk.checkout.repo().clone();
+    let repo = workdir.checkout.repo().clone();
     let HandedOver {
         head,
         tree,
         attempt,
         unchecked,
         saved,
-    } = desk
+    } = workdir
         .checkout
         .hand_over(base, found, &cx.rescue_name("found", &cx.step.to_string()))?;
-    desk.checkout.suspend_step()?;
-    let switched = match desk.checkout.head()?.filter(|_| found.refs != Refs::Own) {
-        Some(commit) => desk.guard.files_as_in(&repo, &commit)?,
+    workdir.checkout.suspend_step()?;
+    let switched = match workdir.checkout.head()?.filter(|_| found.refs != Refs::Own) {
+        Some(commit) => workdir.guarded.files_as_in(&repo, &commit)?,
         None => Vec::new(),
     };
-    desk.guard
+    workdir
+        .guarded
         .write_except(&[&newer[..], &switched[..]].concat())?;
     newer.retain(|path| !switched.contains(path));
     handover::git_setup(cx, &repo).note()?;
@@ -396,7 +401,7 @@ fn hand_over(
         reason: text::line(&format!("{what}. {}", remedy.join(". ")), 2_000),
         files,
     };
-    events.push(handover::released(cx, desk, head, tree, Some(dispute))?);
+    events.push(handover::released(cx, workdir, head, tree, Some(dispute))?);
     Ok(events)
 }
 

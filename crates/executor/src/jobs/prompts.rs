@@ -14,9 +14,9 @@ use ralph_tasks::progress;
 use serde_json::{Value, json};
 
 use super::command::COMMAND_MARK;
-use super::research_files::{self, Paper};
+use super::research_files::{self, ResearchFile};
 use super::turn::hats;
-use super::workdir::Desk;
+use super::workdir::Workdir;
 use super::{Context, memory, report_unread};
 use crate::decide::{Assignment, Brief, Question};
 use crate::guarded_files::notes_path;
@@ -66,7 +66,12 @@ const OUTPUT_BYTES: usize = 12_000;
 const PATTERNS_BYTES: usize = 8_000;
 const DIFF_BYTES: usize = 40_000;
 
-pub fn implement(cx: &Context, desk: &Desk, work: &Assignment, brief: &Brief) -> Result<String> {
+pub fn implement(
+    cx: &Context,
+    workdir: &Workdir,
+    work: &Assignment,
+    brief: &Brief,
+) -> Result<String> {
     let failure = match &brief.setback {
         Some(Setback::GateFailed(failure) | Setback::HookRefused(failure)) => Some(failure),
         _ => None,
@@ -82,7 +87,7 @@ pub fn implement(cx: &Context, desk: &Desk, work: &Assignment, brief: &Brief) ->
         .as_ref()
         .zip(brief.cue.as_deref())
         .map(|(all, cue)| hats::described(cx, all, cue));
-    let notes = encoding::decode(desk.guard.notes.as_deref().unwrap_or_default())
+    let notes = encoding::decode(workdir.guarded.notes.as_deref().unwrap_or_default())
         .inspect_err(|error| report_unread(cx, &notes_path(&cx.origin.input), error));
     let particulars = json!({
         "hat": hat,
@@ -96,16 +101,16 @@ pub fn implement(cx: &Context, desk: &Desk, work: &Assignment, brief: &Brief) ->
         "failure": failure.map(|failure| with_output(cx, failure)),
         "red_baseline": red_baseline,
         "guidance": brief.guidance,
-        "has_work": work.number > 1 || desk.checkout.repo().tree_of(cx.base()?)? != work.tree,
-        "withheld": text::some_of(&desk.checkout.withheld()),
-        "personal": text::some_of(&desk.checkout.personal_files()),
-        "left_out": text::some_of(&desk.checkout.left_out()),
+        "has_work": work.number > 1 || workdir.checkout.repo().tree_of(cx.base()?)? != work.tree,
+        "withheld": text::some_of(&workdir.checkout.withheld()),
+        "personal": text::some_of(&workdir.checkout.personal_files()),
+        "left_out": text::some_of(&workdir.checkout.left_out()),
         "notes_file": notes_path(&cx.origin.input),
         "patterns": progress::patterns(&notes.unwrap_or_default(), PATTERNS_BYTES),
         "review": cx.settings.review,
         "judges": cx.settings.judges,
         "role": work.subject.story().and_then(|story| role(cx, story.role.as_deref()?)),
-        "papers": papers_of(cx, work),
+        "papers": research_for(cx, work),
         "promise": cx.settings.promise,
         "memory": memory::for_prompt(cx, brief, &words_of(cx, work, brief))?,
     });
@@ -118,7 +123,12 @@ pub fn implement(cx: &Context, desk: &Desk, work: &Assignment, brief: &Brief) ->
     )
 }
 
-pub fn review(cx: &Context, desk: &Desk, work: &Assignment, question: &Question) -> Result<String> {
+pub fn review(
+    cx: &Context,
+    workdir: &Workdir,
+    work: &Assignment,
+    question: &Question,
+) -> Result<String> {
     let bent_files = question
         .bend
         .as_ref()
@@ -130,7 +140,7 @@ pub fn review(cx: &Context, desk: &Desk, work: &Assignment, question: &Question)
         .and_then(|bend| bend.failure.as_ref());
     let particulars = json!({
         "summary": question.summary,
-        "diff": desk.checkout.repo().diff(cx.base()?, &work.tree, bent_files, DIFF_BYTES)?,
+        "diff": workdir.checkout.repo().diff(cx.base()?, &work.tree, bent_files, DIFF_BYTES)?,
         "bend": question.bend.as_ref().filter(|_| question.judge.is_none()),
         "judge": question.judge,
         "failure": failure.map(|failure| with_output(cx, failure)),
@@ -146,7 +156,7 @@ pub fn inquiry(
     brief: &Brief,
 ) -> Result<String> {
     let complaint = brief.setback.as_ref().map(Setback::to_string);
-    let mut particulars = json!({ "papers": papers_of(cx, work), "guidance": brief.guidance, "complaint": complaint });
+    let mut particulars = json!({ "papers": research_for(cx, work), "guidance": brief.guidance, "complaint": complaint });
     // A judge gets none, since its candidates' builders write the memory.
     if matches!(
         inquiry,
@@ -253,7 +263,7 @@ fn role(cx: &Context, name: &str) -> Option<Value> {
     Some(json!({ "name": name, "instructions": configured.or(built_in)?.trim() }))
 }
 
-fn papers_of(cx: &Context, work: &Assignment) -> Vec<Paper> {
+fn research_for(cx: &Context, work: &Assignment) -> Vec<ResearchFile> {
     work.subject
         .serves()
         .map(|story| research_files::of_story(cx, story))

@@ -19,7 +19,7 @@ use super::turn::{self, Session};
 use super::{Context, planning, prompts};
 use crate::blocking;
 use crate::decide::{Assignment, Brief};
-use crate::guarded_files::Guard;
+use crate::guarded_files::GuardedFiles;
 
 const MOST_APPROACHES: usize = 5;
 
@@ -131,11 +131,11 @@ fn check(cx: &Context, reply: Reply) -> Result<Checked> {
         Reply::Ranking(ranking, entries) => ranking_from(&ranking, &entries),
         Reply::Planning(part, reply) => planning::check(cx, &part, &reply)?,
         Reply::PlanReview(PlanReview { changes }) => {
-            let guard = cx
+            let guarded = cx
                 .checkout
-                .desk
-                .excluding(|| Guard::read(&cx.checkout.dir, &cx.origin.guarded()))?;
-            let stories = guard.stories().context("the run has no task file")?;
+                .workdir
+                .excluding(|| GuardedFiles::read(&cx.checkout.dir, &cx.origin.guarded()))?;
+            let stories = guarded.stories().context("the run has no task file")?;
             let revisions = serde_json::from_value::<Vec<Revision>>(changes.clone().into());
             match revisions
                 .map_err(|why| why.to_string())

@@ -57,13 +57,13 @@ fn file_name(name: &str) -> String {
 }
 
 #[derive(Serialize)]
-pub struct Paper {
+pub struct ResearchFile {
     path: PathBuf,
     text: String,
 }
 
 /// What research and exploration have found for `story`, within the budget.
-pub fn of_story(cx: &Context, story: &StoryId) -> Vec<Paper> {
+pub fn of_story(cx: &Context, story: &StoryId) -> Vec<ResearchFile> {
     let root = &cx.checkout.dir;
     let input = &cx.origin.input;
     let folder = comparisons(input, Some(story));
@@ -84,7 +84,7 @@ pub fn of_story(cx: &Context, story: &StoryId) -> Vec<Paper> {
         let text = encoding::read_head(&root.join(&path), share)
             .inspect_err(|error| report_unread(cx, &path, error))
             .ok()?;
-        Some(Paper { path, text })
+        Some(ResearchFile { path, text })
     };
     paths.into_iter().filter_map(read).collect()
 }

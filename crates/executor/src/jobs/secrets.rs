@@ -10,9 +10,9 @@ use ralph_model::verify::CommandFailure;
 use ralph_model::{Event, Oid, text};
 
 use super::update_plan::Draft;
-use super::workdir::Desk;
+use super::workdir::Workdir;
 use super::{Context, memory, notices};
-use crate::guarded_files::Guard;
+use crate::guarded_files::GuardedFiles;
 
 const HINT: &str = "No commit may hold a secret from the environment, a private key, a huge file or a folder of \
                     installed or generated files. Code should read secrets from the environment, and tests should \
@@ -55,12 +55,12 @@ pub fn refusal(cx: &Context, checkout: &Checkout) -> Option<CommandFailure> {
 }
 
 /// Redacts the task file, the notes and a plan's documents.
-pub fn redact_guarded(checkout: &mut Checkout, guard: &mut Guard) -> Result<()> {
-    for path in guard.committed_paths() {
+pub fn redact_guarded(checkout: &mut Checkout, guarded: &mut GuardedFiles) -> Result<()> {
+    for path in guarded.committed_paths() {
         if let Some(redacted) =
-            checkout.redact_file(&path, guard.file(&path).unwrap_or_default())?
+            checkout.redact_file(&path, guarded.file(&path).unwrap_or_default())?
         {
-            guard.put(&path, Some(redacted))?;
+            guarded.put(&path, Some(redacted))?;
         }
     }
     Ok(())
@@ -85,30 +85,32 @@ pub fn redact_memory(cx: &Context, checkout: &mut Checkout) -> Vec<Event> {
 /// Redacts all that a checkpoint holds beside the work, and returns the agent's `summary` redacted.
 pub fn redact_checkpoint(
     cx: &Context,
-    desk: &mut Desk,
-    guard: &mut Guard,
+    workdir: &mut Workdir,
+    guarded: &mut GuardedFiles,
     summary: &str,
 ) -> Result<String> {
-    redact_guarded(&mut desk.checkout, guard)?;
+    redact_guarded(&mut workdir.checkout, guarded)?;
     for file in memory::for_checkpoint(cx) {
-        desk.checkout.redact_shared(&cx.origin.project, &file)?;
+        workdir.checkout.redact_shared(&cx.origin.project, &file)?;
     }
     // A commit's message loses its escape sequences, which could join the halves of a secret.
     let mut summary = text::printable(summary);
-    desk.checkout
+    workdir
+        .checkout
         .redact_text("the agent's summary", &mut summary)?;
     Ok(summary)
 }
 
 /// Redacts a commit of Ralph's own, whose documents agents have written.
-pub fn redact_draft(desk: &mut Desk, mut draft: Draft) -> Result<Draft> {
-    redact_guarded(&mut desk.checkout, &mut draft.guard)?;
+pub fn redact_draft(workdir: &mut Workdir, mut draft: Draft) -> Result<Draft> {
+    redact_guarded(&mut workdir.checkout, &mut draft.guarded)?;
     for (path, bytes) in &mut draft.documents {
-        if let Some(redacted) = desk.checkout.redact_file(path, bytes)? {
+        if let Some(redacted) = workdir.checkout.redact_file(path, bytes)? {
             *bytes = redacted;
         }
     }
-    desk.checkout
+    workdir
+        .checkout
         .redact_text("a commit's message", &mut draft.summary)?;
     Ok(draft)
 }

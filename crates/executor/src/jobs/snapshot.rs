@@ -6,41 +6,41 @@ use ralph_model::plan::Subject;
 use ralph_model::verify::{Doubt, Setback};
 use ralph_model::{Event, LaneId, text};
 
-use super::workdir::Desk;
+use super::workdir::Workdir;
 use super::{Context, handover, memory, notices, secrets};
 use crate::decide::Assignment;
-use crate::guarded_files::{Guard, Inspection};
+use crate::guarded_files::{GuardedFiles, Inspection};
 use crate::retention::{APPROACH, ROLLED_BACK};
 
 /// How many files an event lists.
 pub const FILES_NAMED: usize = 50;
 
-pub fn settle(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<Vec<Event>> {
+pub fn settle(cx: &Context, workdir: &mut Workdir, work: &Assignment) -> Result<Vec<Event>> {
     let base = cx.base()?;
-    desk.checkout.unlock_guarded()?;
-    let mut events = handover::guard_git_setup(cx, desk)?;
+    workdir.checkout.unlock_guarded()?;
+    let mut events = handover::guard_git_setup(cx, workdir)?;
     // Read before git is repaired, which may replace these files.
-    let inspection = desk.guard.inspect(work.subject.story_id());
-    let (undone, marked_done) = put_back(cx, desk, inspection)?;
+    let inspection = workdir.guarded.inspect(work.subject.story_id());
+    let (undone, marked_done) = put_back(cx, workdir, inspection)?;
     events.extend(undone);
-    let repaired = desk.checkout.repair(
+    let repaired = workdir.checkout.repair(
         base,
         &cx.rescue_name(work.subject.name(), &format!("git-{}", work.attempt)),
     )?;
     if !repaired.notes.is_empty() {
-        desk.guard.write()?;
+        workdir.guarded.write()?;
     }
     events.extend(notices(repaired.notes));
-    events.extend(memory::mend(cx, desk.checkout.repo()));
-    events.extend(secrets::redact_memory(cx, &mut desk.checkout));
+    events.extend(memory::mend(cx, workdir.checkout.repo()));
+    events.extend(secrets::redact_memory(cx, &mut workdir.checkout));
     let doubt = repaired.rewritten.map(|found| Doubt::RewrittenHistory {
         lost: base.clone(),
         found,
     });
-    let mut tree = desk.checkout.snapshot()?;
-    let absorbed = desk.checkout.absorb_repositories()?;
+    let mut tree = workdir.checkout.snapshot()?;
+    let absorbed = workdir.checkout.absorb_repositories()?;
     if !absorbed.is_empty() {
-        tree = desk.checkout.snapshot()?;
+        tree = workdir.checkout.snapshot()?;
     }
     events.extend(notices(absorbed));
     events.push(Event::AttemptSnapshotted {
@@ -55,7 +55,7 @@ pub fn settle(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<Vec<Ev
 /// Undoes what a turn may not do to Ralph's files, and keeps the rest. Also says whether it marked its story.
 pub fn put_back(
     cx: &Context,
-    desk: &mut Desk,
+    workdir: &mut Workdir,
     inspection: Inspection,
 ) -> Result<(Vec<Event>, bool)> {
     let Inspection {
@@ -67,7 +67,7 @@ pub fn put_back(
     let touched = amended.is_some() || !undone.is_empty();
     if !undone.is_empty() {
         let name = cx.rescue_name("files", &cx.step.to_string());
-        let saved = desk
+        let saved = workdir
             .checkout
             .rescue(&name, "Keep an agent's edits to Ralph's files")?;
         let undone: Vec<_> = undone
@@ -79,22 +79,22 @@ pub fn put_back(
             text::some_of(&undone)
         )]);
     }
-    if let Some(mut guard) = amended {
-        secrets::redact_guarded(&mut desk.checkout, &mut guard)?;
-        desk.keep(cx, cx.base()?.clone(), guard)?;
+    if let Some(mut guarded) = amended {
+        secrets::redact_guarded(&mut workdir.checkout, &mut guarded)?;
+        workdir.keep(cx, cx.base()?.clone(), guarded)?;
     }
     if touched {
-        desk.guard.write()?;
+        workdir.guarded.write()?;
     }
     // Another lane's changes to the plan come with its commit.
-    events.extend(plan_change(cx, &desk.guard).filter(|_| cx.lane == LaneId::CHECKOUT));
+    events.extend(plan_change(cx, &workdir.guarded).filter(|_| cx.lane == LaneId::CHECKOUT));
     Ok((events, marked_done))
 }
 
 /// Tells the journal of a task file that says something else than it does.
-pub fn plan_change(cx: &Context, guard: &Guard) -> Option<Event> {
+pub fn plan_change(cx: &Context, guarded: &GuardedFiles) -> Option<Event> {
     let known = cx.plan.as_deref()?;
-    guard
+    guarded
         .plan()
         .filter(|plan| *plan != known)
         .map(|plan| Event::PlanChanged { plan: plan.clone() })
@@ -102,14 +102,14 @@ pub fn plan_change(cx: &Context, guard: &Guard) -> Option<Event> {
 
 pub fn undo(
     cx: &Context,
-    desk: &mut Desk,
+    workdir: &mut Workdir,
     work: &Assignment,
     setback: Option<Setback>,
     failed: bool,
 ) -> Result<Vec<Event>> {
     let name = cx.rescue_name(work.subject.name(), &format!("undone-{}", work.attempt));
-    let mut events = notices(desk.checkout.stash_in_submodules(&name)?);
-    let (saved, tree) = desk.set_aside(cx, &name, ROLLED_BACK, cx.base()?)?;
+    let mut events = notices(workdir.checkout.stash_in_submodules(&name)?);
+    let (saved, tree) = workdir.set_aside(cx, &name, ROLLED_BACK, cx.base()?)?;
     events.push(Event::WorkUndone {
         lane: cx.lane,
         saved,
@@ -125,14 +125,14 @@ pub fn undo(
 
 pub fn park(
     cx: &Context,
-    desk: &mut Desk,
+    workdir: &mut Workdir,
     work: &Assignment,
     reason: String,
 ) -> Result<Vec<Event>> {
     let name = cx.rescue_name(work.subject.name(), &format!("blocked-{}", work.attempt));
-    let mut events = notices(desk.checkout.stash_in_submodules(&name)?);
+    let mut events = notices(workdir.checkout.stash_in_submodules(&name)?);
     let (saved, tree) =
-        desk.set_aside(cx, &name, "Keep the work of a blocked story", cx.base()?)?;
+        workdir.set_aside(cx, &name, "Keep the work of a blocked story", cx.base()?)?;
     events.push(Event::WorkBlocked {
         lane: cx.lane,
         story: work.subject.story_id().cloned(),
@@ -145,7 +145,7 @@ pub fn park(
 
 pub fn shelve(
     cx: &Context,
-    desk: &mut Desk,
+    workdir: &mut Workdir,
     work: Assignment,
     green: bool,
     report: String,
@@ -154,7 +154,7 @@ pub fn shelve(
         bail!("only an approach can be shelved")
     };
     let kept_as = cx.rescue_name(&name, &format!("approach-{}", work.attempt));
-    let (saved, _) = desk.set_aside(cx, &kept_as, APPROACH, &work.base)?;
+    let (saved, _) = workdir.set_aside(cx, &kept_as, APPROACH, &work.base)?;
     let (green, report) = match saved {
         None if green => (false, format!("it changed nothing. {report}")),
         _ => (green, report),

@@ -36,7 +36,9 @@ pub async fn implement(
 ) -> Result<Vec<Event>> {
     let assigned = work.clone();
     let prompt = cx
-        .at_desk(move |cx, desk| keep(cx, prompts::implement(cx, desk, &assigned, &brief)?))
+        .with_workdir(move |cx, workdir| {
+            keep(cx, prompts::implement(cx, workdir, &assigned, &brief)?)
+        })
         .await?;
     let step = working_step(&work.subject);
     let mut session = Session::new(cx, agent, prompt, cx.dir.clone(), step, &work);
@@ -92,15 +94,15 @@ pub async fn review(
     question: Question,
 ) -> Result<Vec<Event>> {
     let assigned = work.clone();
-    let prompt = cx.at_desk(move |cx, desk| {
+    let prompt = cx.with_workdir(move |cx, workdir| {
         let Assignment { base, tree, .. } = &assigned;
-        desk.checkout.repo().throwaway_clone(
+        workdir.checkout.repo().throwaway_clone(
             &cx.clone_dir(),
             base,
             Some(tree),
             &cx.settings.copy,
         )?;
-        keep(cx, prompts::review(cx, desk, &assigned, &question)?)
+        keep(cx, prompts::review(cx, workdir, &assigned, &question)?)
     });
     let mut session = Session::new(
         cx,

@@ -56,7 +56,7 @@ impl Part {
             Self::Commands => Actor::Command,
             Self::Settling | Self::Release | Self::None => return Ok(()),
         };
-        cx.at_desk(move |_, desk| Ok(desk.checkout.begin_step(actor)?))
+        cx.with_workdir(move |_, workdir| Ok(workdir.checkout.begin_step(actor)?))
             .await
     }
 
@@ -68,11 +68,11 @@ impl Part {
             Self::Turn | Self::None => return Ok(()),
         };
         let cx = cx.clone();
-        // The job may have moved the desk on to another commit than its context has.
+        // The job may have moved the workdir on to another commit than its context has.
         blocking(move || {
-            let finished = cx.desk.if_open(|desk| {
-                let finished = finish(&mut desk.checkout);
-                secrets::report(&cx, &mut desk.checkout);
+            let finished = cx.workdir.if_open(|workdir| {
+                let finished = finish(&mut workdir.checkout);
+                secrets::report(&cx, &mut workdir.checkout);
                 finished
             });
             Ok(finished.unwrap_or(Ok(()))?)

@@ -12,9 +12,9 @@ use ralph_model::{Event, StepId, StoryId, text};
 use ralph_tasks::{Removal, Revision};
 
 use super::commit::RUN_TRAILER;
-use super::workdir::Desk;
+use super::workdir::Workdir;
 use super::{Context, planning, research_files, snapshot};
-use crate::guarded_files::Guard;
+use crate::guarded_files::GuardedFiles;
 use crate::workflow::{Amendment, Comparison};
 
 const COMPARISON: Template = Template {
@@ -29,23 +29,23 @@ pub struct Draft {
     pub summary: String,
     /// By path from the project's root.
     pub documents: Vec<(PathBuf, Vec<u8>)>,
-    pub guard: Guard,
+    pub guarded: GuardedFiles,
 }
 
-pub fn amend(cx: &Context, desk: &mut Desk, amendment: Amendment) -> Result<Vec<Event>> {
+pub fn amend(cx: &Context, workdir: &mut Workdir, amendment: Amendment) -> Result<Vec<Event>> {
     let mut draft = Draft {
         story: None,
         summary: String::new(),
         documents: Vec::new(),
-        guard: desk.guard.clone(),
+        guarded: workdir.guarded.clone(),
     };
     let mut events = Vec::new();
     match amendment {
-        Amendment::Planning(writing) => return planning::write(cx, desk, draft, writing),
+        Amendment::Planning(writing) => return planning::write(cx, workdir, draft, writing),
         Amendment::Research { story, report } => {
             let path = research_files::research(&cx.origin.input, &story);
             draft
-                .guard
+                .guarded
                 .edit_stories(|file| Ok(file.note_research(&story)?))?;
             draft.summary = format!("wrote {}", path.display());
             draft.story = Some(story);
@@ -67,13 +67,13 @@ pub fn amend(cx: &Context, desk: &mut Desk, amendment: Amendment) -> Result<Vec<
             criterion,
             reason,
         } => {
-            draft.guard.edit_stories(|file| {
+            draft.guarded.edit_stories(|file| {
                 Ok(file.remove_criterion(&story, &criterion, &reason, Timestamp::now())?)
             })?;
             draft.summary = format!("dropped from {story} the criterion: {criterion}");
         }
     }
-    events.extend(commit(cx, desk, draft)?);
+    events.extend(commit(cx, workdir, draft)?);
     Ok(events)
 }
 
@@ -95,7 +95,7 @@ fn compare(cx: &Context, draft: &mut Draft, comparison: &Comparison, settles: bo
     draft.story.clone_from(&comparison.contest.story);
     if let Some(story) = draft.story.as_ref().filter(|_| settles) {
         draft
-            .guard
+            .guarded
             .edit_stories(|file| Ok(file.note_exploration(story, &draft.summary)?))?;
     }
     draft.documents.push((
@@ -108,7 +108,7 @@ fn compare(cx: &Context, draft: &mut Draft, comparison: &Comparison, settles: bo
 /// Applies a plan review, and returns the petitions for what it may not do by itself.
 fn revise(draft: &mut Draft, changes: &[Revision]) -> Result<Vec<Event>> {
     let mut drops = Vec::new();
-    draft.guard.edit_stories(|file| {
+    draft.guarded.edit_stories(|file| {
         draft.summary = match file.revise(changes, Timestamp::now()) {
             Ok(revised) if revised.applied.is_empty() => {
                 drops = revised.drops;
@@ -135,19 +135,19 @@ fn revise(draft: &mut Draft, changes: &[Revision]) -> Result<Vec<Event>> {
 }
 
 /// Commits `draft` and nothing else. Work that is in the tree stays there, uncommitted.
-pub fn commit(cx: &Context, desk: &mut Desk, draft: Draft) -> Result<Vec<Event>> {
+pub fn commit(cx: &Context, workdir: &mut Workdir, draft: Draft) -> Result<Vec<Event>> {
     let Draft {
         story,
         summary,
         documents,
-        guard,
-    } = super::secrets::redact_draft(desk, draft)?;
+        guarded,
+    } = super::secrets::redact_draft(workdir, draft)?;
     let parent = cx.base()?;
-    let work = desk.checkout.snapshot()?;
+    let work = workdir.checkout.snapshot()?;
     let name = cx.rescue_name("amendment", &cx.step.to_string());
-    let has_work = work != desk.checkout.repo().tree_of(parent)?;
+    let has_work = work != workdir.checkout.repo().tree_of(parent)?;
     if has_work {
-        desk.set_aside(
+        workdir.set_aside(
             cx,
             &name,
             "Keep the work that was in flight when the plan was amended",
@@ -155,7 +155,7 @@ pub fn commit(cx: &Context, desk: &mut Desk, draft: Draft) -> Result<Vec<Event>>
         )?;
     }
     for (path, text) in &documents {
-        let is_committed = desk
+        let is_committed = workdir
             .checkout
             .repo()
             .blob(parent, &path.to_string_lossy())?
@@ -163,9 +163,9 @@ pub fn commit(cx: &Context, desk: &mut Desk, draft: Draft) -> Result<Vec<Event>>
         let path = cx.dir.join(path);
         let kept = write(&path, text, is_committed)
             .with_context(|| format!("cannot write {}", path.display()))?;
-        kept.map_or(Ok(()), |kept| desk.checkout.note_renamed(&path, &kept))?;
+        kept.map_or(Ok(()), |kept| workdir.checkout.note_renamed(&path, &kept))?;
     }
-    guard.write()?;
+    guarded.write()?;
     let message = Message {
         kind: "docs",
         id: "",
@@ -174,16 +174,16 @@ pub fn commit(cx: &Context, desk: &mut Desk, draft: Draft) -> Result<Vec<Event>>
         trailers: &[(RUN_TRAILER, cx.run.as_str())],
     }
     .text();
-    let base = desk
+    let base = workdir
         .checkout
-        .commit_all(&message, &guard.committed_paths())?;
+        .commit_all(&message, &guarded.committed_paths())?;
     if has_work {
-        desk.checkout.replay(parent, &work, &base)?;
+        workdir.checkout.replay(parent, &work, &base)?;
     }
-    let plan = snapshot::plan_change(cx, &guard);
-    desk.keep(cx, base.clone(), guard)?;
+    let plan = snapshot::plan_change(cx, &guarded);
+    workdir.keep(cx, base.clone(), guarded)?;
     let summary = text::line(&summary, 2_000);
-    let tree = desk.checkout.snapshot()?;
+    let tree = workdir.checkout.snapshot()?;
     Ok([Event::ProjectAmended {
         story,
         summary,

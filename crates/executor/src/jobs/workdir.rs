@@ -12,36 +12,36 @@ use ralph_model::{LaneId, Oid};
 
 use super::commit::RUN_TRAILER;
 use super::{Context, outside_changes, worktrees};
-use crate::guarded_files::Guard;
+use crate::guarded_files::GuardedFiles;
 use crate::lock;
 
-pub struct Desk {
+pub struct Workdir {
     pub checkout: Checkout,
-    pub guard: Guard,
-    /// The commit that `guard` belongs to.
+    pub guarded: GuardedFiles,
+    /// The commit that `guarded` belongs to.
     base: Oid,
 }
 
 /// Opened when first needed, and again whenever it may no longer match the journal.
 #[derive(Clone, Default)]
-pub struct SharedDesk {
-    desk: Arc<Mutex<Option<Desk>>>,
+pub struct SharedWorkdir {
+    workdir: Arc<Mutex<Option<Workdir>>>,
     /// How many jobs are at work in the lane's folder.
     workers: Arc<AtomicUsize>,
 }
 
-impl SharedDesk {
+impl SharedWorkdir {
     /// Fails with [`ralph_git::Error::ChangedByOthers`] rather than work on refs that someone else has moved.
     pub(super) fn with<T>(
         &self,
         cx: &Context,
-        work: impl FnOnce(&mut Desk) -> Result<T>,
+        work: impl FnOnce(&mut Workdir) -> Result<T>,
     ) -> Result<T> {
-        self.unchecked(cx, |desk| {
+        self.unchecked(cx, |workdir| {
             if cx.lane == LaneId::CHECKOUT && cx.checkout.owned {
-                desk.checkout.require_own_refs(cx.base()?)?;
+                workdir.checkout.require_own_refs(cx.base()?)?;
             }
-            work(desk)
+            work(workdir)
         })
     }
 
@@ -62,66 +62,66 @@ impl SharedDesk {
     pub(super) fn unchecked<T>(
         &self,
         cx: &Context,
-        work: impl FnOnce(&mut Desk) -> Result<T>,
+        work: impl FnOnce(&mut Workdir) -> Result<T>,
     ) -> Result<T> {
-        let mut kept = lock(&self.desk);
-        let mut desk = match kept
+        let mut kept = lock(&self.workdir);
+        let mut workdir = match kept
             .take()
-            .filter(|desk| Some(&desk.base) == cx.base.as_ref())
+            .filter(|workdir| Some(&workdir.base) == cx.base.as_ref())
         {
-            Some(desk) => desk,
-            None => Desk::reopen(cx)?,
+            Some(workdir) => workdir,
+            None => Workdir::reopen(cx)?,
         };
-        super::secrets::configure(cx, &mut desk.checkout)?;
-        desk.checkout.restore_pruned()?;
-        let result = work(&mut desk);
-        super::secrets::report(cx, &mut desk.checkout);
+        super::secrets::configure(cx, &mut workdir.checkout)?;
+        workdir.checkout.restore_pruned()?;
+        let result = work(&mut workdir);
+        super::secrets::report(cx, &mut workdir.checkout);
         let result = result?;
-        desk.checkout.pin()?;
-        *kept = Some(desk);
+        workdir.checkout.pin()?;
+        *kept = Some(workdir);
         Ok(result)
     }
 
-    /// Does `work` at the desk as the last job left it, unless that job failed.
-    pub(super) fn if_open<T>(&self, work: impl FnOnce(&mut Desk) -> T) -> Option<T> {
-        lock(&self.desk).as_mut().map(work)
+    /// Does `work` at the workdir as the last job left it, unless that job failed.
+    pub(super) fn if_open<T>(&self, work: impl FnOnce(&mut Workdir) -> T) -> Option<T> {
+        lock(&self.workdir).as_mut().map(work)
     }
 
-    /// Does `work` while no job is at this desk.
+    /// Does `work` while no job is at this workdir.
     pub(super) fn excluding<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _held = lock(&self.desk);
+        let _held = lock(&self.workdir);
         work()
     }
 
-    pub(super) fn put(&self, desk: Desk) {
-        *lock(&self.desk) = Some(desk);
+    pub(super) fn put(&self, workdir: Workdir) {
+        *lock(&self.workdir) = Some(workdir);
     }
 
     /// Git's side alone, whichever commit it is at.
     pub(super) fn take_checkout(&self, cx: &Context) -> Result<Checkout> {
-        let kept = lock(&self.desk).take();
-        kept.map_or_else(|| reopen_checkout(cx), |desk| Ok(desk.checkout))
+        let kept = lock(&self.workdir).take();
+        kept.map_or_else(|| reopen_checkout(cx), |workdir| Ok(workdir.checkout))
     }
 }
 
 fn reopen_checkout(cx: &Context) -> Result<Checkout> {
     let repo = worktrees::open(cx)?;
-    let guarded = cx.origin.guarded().paths();
+    let guarded_paths = cx.origin.guarded().paths();
     Ok(Checkout::reopen(
         repo,
         &cx.checkout_state(),
         &cx.branch(),
-        guarded,
+        guarded_paths,
     )?)
 }
 
-impl Desk {
-    /// A desk at the commit `base`, as of which `guard` is the truth.
-    pub fn new(cx: &Context, checkout: Checkout, guard: Guard, base: Oid) -> Result<Self> {
-        guard.save(&guard_dir(cx), &base, cx.base.as_ref())?;
+impl Workdir {
+    /// A workdir at the commit `base`, as of which `guarded` is the truth.
+    pub fn new(cx: &Context, checkout: Checkout, guarded: GuardedFiles, base: Oid) -> Result<Self> {
+        guarded.save(&guard_dir(cx), &base, cx.base.as_ref())?;
         Ok(Self {
             checkout,
-            guard,
+            guarded,
             base,
         })
     }
@@ -129,28 +129,28 @@ impl Desk {
     fn reopen(cx: &Context) -> Result<Self> {
         let checkout = reopen_checkout(cx)?;
         let base = cx.base()?.clone();
-        let guard = saved_guard(cx).or_else(|error| {
+        let guarded = saved_guarded_files(cx).or_else(|error| {
             if !is_lost(&error) {
                 return Err(error);
             }
             tracing::warn!(
                 "taking the guarded files as they are, but for their markers: {error:#}"
             );
-            let mut guard = Guard::read(&cx.dir, &cx.origin.guarded())?;
+            let mut guarded = GuardedFiles::read(&cx.dir, &cx.origin.guarded())?;
             let mut stories = cx.plan.iter().flat_map(|plan| &plan.stories);
             stories
-                .try_for_each(|story| guard.mark(&story.id, story.done))
-                .map(|()| guard)
+                .try_for_each(|story| guarded.mark(&story.id, story.done))
+                .map(|()| guarded)
         })?;
-        let mut desk = Self {
+        let mut workdir = Self {
             checkout,
-            guard,
+            guarded,
             base,
         };
         if cx.checkout.owned || cx.lane != LaneId::CHECKOUT {
-            desk.forget_unrecorded_commit(cx)?;
+            workdir.forget_unrecorded_commit(cx)?;
         }
-        Ok(desk)
+        Ok(workdir)
     }
 
     /// A commit that the journal never heard of is taken back and made again, so there is one way to finish it.
@@ -165,13 +165,13 @@ impl Desk {
         {
             if cx.lane != LaneId::CHECKOUT {
                 self.checkout.uncommit(&self.base)?;
-                self.guard.write()?;
+                self.guarded.write()?;
             } else if self.checkout.whose_refs(&self.base)? == Refs::Own {
                 let committed =
-                    Guard::load(&guard_dir(cx), &head, &cx.dir, &cx.origin.guarded()).ok();
+                    GuardedFiles::load(&guard_dir(cx), &head, &cx.dir, &cx.origin.guarded()).ok();
                 let mut theirs =
                     self.newer_guarded_files(cx, outside_changes::last_active(cx).until());
-                let unlike_commit = committed.map(|guard| guard.changed_files());
+                let unlike_commit = committed.map(|guarded| guarded.changed_files());
                 theirs.retain(|path| {
                     unlike_commit
                         .as_ref()
@@ -182,7 +182,7 @@ impl Desk {
                     &head,
                     cx.checkout.tree.as_ref().unwrap_or(&head),
                 )?;
-                self.guard.write_except(&theirs)?;
+                self.guarded.write_except(&theirs)?;
             }
         }
         Ok(())
@@ -194,17 +194,17 @@ impl Desk {
 
     /// The guarded files that have changed after `since`, and are not as they should be.
     pub fn newer_guarded_files(&self, cx: &Context, since: SystemTime) -> Vec<PathBuf> {
-        let mut changed = self.guard.changed_files();
+        let mut changed = self.guarded.changed_files();
         changed.retain(|path| ralph_git::is_newer(&cx.dir.join(path), since));
         changed
     }
 
-    /// Makes `guard` the truth as of the commit `base`. It is stored under that commit, so it comes into force
+    /// Makes `guarded` the truth as of the commit `base`. It is stored under that commit, so it comes into force
     /// exactly when the journal names the commit, and a crash before then leaves the old truth standing.
-    pub fn keep(&mut self, cx: &Context, base: Oid, guard: Guard) -> Result<()> {
-        guard.save(&guard_dir(cx), &base, cx.base.as_ref())?;
+    pub fn keep(&mut self, cx: &Context, base: Oid, guarded: GuardedFiles) -> Result<()> {
+        guarded.save(&guard_dir(cx), &base, cx.base.as_ref())?;
         self.base = base;
-        self.guard = guard;
+        self.guarded = guarded;
         Ok(())
     }
 
@@ -229,14 +229,14 @@ impl Desk {
             }
         };
         let tree = self.checkout.reset(to)?;
-        self.guard.write()?;
+        self.guarded.write()?;
         Ok((saved, tree))
     }
 }
 
 /// The lane's guarded files as of its base.
-pub fn saved_guard(cx: &Context) -> Result<Guard> {
-    Guard::load(&guard_dir(cx), cx.base()?, &cx.dir, &cx.origin.guarded())
+pub fn saved_guarded_files(cx: &Context) -> Result<GuardedFiles> {
+    GuardedFiles::load(&guard_dir(cx), cx.base()?, &cx.dir, &cx.origin.guarded())
 }
 
 /// Whether a saved guard is gone or damaged for good. Any other failure to read it may pass.

@@ -16,28 +16,28 @@ use ralph_process::Program;
 
 use super::command::{self, Ran};
 use super::config_version::Reading;
-use super::workdir::{Desk, saved_guard};
+use super::workdir::{Workdir, saved_guarded_files};
 use super::{Context, notices, secrets, unless_absent};
 use crate::blocking;
 use crate::decide::{Assignment, Fault};
-use crate::guarded_files::Guard;
+use crate::guarded_files::GuardedFiles;
 
 pub async fn furnish(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> {
     let shared = cx.clone();
     let base = work.base.clone();
-    let (guard, is_new) = blocking(move || {
+    let (guarded, is_new) = blocking(move || {
         let cx = &shared;
         // Git does not expect two worktrees to be added at once, and a landing may be rewriting these files.
-        cx.checkout.desk.excluding(|| {
-            let guard = saved_guard(&cx.in_checkout())
-                .or_else(|_| Guard::read(&cx.checkout.dir, &cx.origin.guarded()));
-            let guard = guard?.rooted_at(&cx.dir);
+        cx.checkout.workdir.excluding(|| {
+            let guarded = saved_guarded_files(&cx.in_checkout())
+                .or_else(|_| GuardedFiles::read(&cx.checkout.dir, &cx.origin.guarded()));
+            let guarded = guarded?.rooted_at(&cx.dir);
             let is_new = !is_built(cx);
             if is_new {
                 build(cx, &base)?;
-                guard.write()?;
+                guarded.write()?;
             }
-            Ok((guard, is_new))
+            Ok((guarded, is_new))
         })
     })
     .await?;
@@ -55,18 +55,18 @@ pub async fn furnish(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> 
         if work.tree != work.base {
             checkout.replay(&work.base, &work.tree, &work.base)?;
         }
-        guard.write()?;
+        guarded.write()?;
         if cx.lane != LaneId::CHECKOUT {
             checkout.reserve_paths_of(&cx.in_checkout().checkout_state())?;
         }
         // The files of a story that is landing are untracked for a moment.
         let mut events = cx
             .checkout
-            .desk
+            .workdir
             .excluding(|| copy_untracked(&cx, &mut checkout))?;
         let tree = checkout.snapshot()?;
-        cx.desk
-            .put(Desk::new(&cx, checkout, guard, work.base.clone())?);
+        cx.workdir
+            .put(Workdir::new(&cx, checkout, guarded, work.base.clone())?);
         events.push(Event::WorktreeCreated {
             lane: cx.lane,
             base: work.base,
@@ -157,11 +157,12 @@ pub async fn set_up(cx: &Context) -> Result<bool> {
 /// Takes a worktree that has just been set up, so that what `setup` made counts as nobody's work.
 pub fn take(cx: &Context) -> Result<Checkout> {
     let repo = open(cx)?;
-    let guarded = cx.origin.guarded().paths();
+    let guarded_paths = cx.origin.guarded().paths();
     // The run's settings come from the files as they are before its branch is checked out.
     let is_first = cx.lane == LaneId::CHECKOUT && Reading::last(cx).is_none();
     let launched_with = is_first.then(|| Reading::now(cx)).transpose()?;
-    let (mut checkout, _) = Checkout::take(repo, &cx.checkout_state(), &cx.branch(), guarded)?;
+    let (mut checkout, _) =
+        Checkout::take(repo, &cx.checkout_state(), &cx.branch(), guarded_paths)?;
     if let Some(launched_with) = launched_with {
         Reading::now(cx)?
             .with_contents_of(&launched_with)
@@ -177,7 +178,7 @@ pub fn take(cx: &Context) -> Result<Checkout> {
 
 /// The lane's worktree, with whatever abandoned work it holds saved.
 fn cleared(cx: &Context) -> Result<Checkout> {
-    let mut checkout = cx.desk.take_checkout(cx)?;
+    let mut checkout = cx.workdir.take_checkout(cx)?;
     save_leftovers(cx, &mut checkout)?;
     Ok(checkout)
 }
@@ -200,7 +201,7 @@ pub fn dismantle(cx: &Context) -> Result<Vec<Event>> {
     let mut saved = None;
     let mut events = Vec::new();
     if is_built(cx) {
-        let mut checkout = cx.desk.take_checkout(cx)?;
+        let mut checkout = cx.workdir.take_checkout(cx)?;
         saved = save_leftovers(cx, &mut checkout)?;
         events = notices(checkout.hidden_sources()?);
         checkout.save_personal()?;
@@ -221,12 +222,12 @@ pub fn dismantle(cx: &Context) -> Result<Vec<Event>> {
     Ok(events)
 }
 
-pub fn rebase(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<Vec<Event>> {
+pub fn rebase(cx: &Context, workdir: &mut Workdir, work: &Assignment) -> Result<Vec<Event>> {
     let tip = cx.checkout.tip()?;
-    let conflicts = desk.checkout.replay(&work.base, &work.tree, tip)?;
+    let conflicts = workdir.checkout.replay(&work.base, &work.tree, tip)?;
     let name = cx.rescue_name(work.subject.name(), &format!("conflict-{}", work.attempt));
     let save = || {
-        desk.checkout.repo().save_tree(
+        workdir.checkout.repo().save_tree(
             &name,
             &work.tree,
             &work.base,
@@ -234,11 +235,11 @@ pub fn rebase(cx: &Context, desk: &mut Desk, work: &Assignment) -> Result<Vec<Ev
         )
     };
     let saved = (!conflicts.is_empty()).then(save).transpose()?;
-    desk.keep(cx, tip.clone(), desk.guard.clone())?;
+    workdir.keep(cx, tip.clone(), workdir.guarded.clone())?;
     Ok(vec![Event::WorkRebased {
         lane: cx.lane,
         base: tip.clone(),
-        tree: desk.checkout.snapshot()?,
+        tree: workdir.checkout.snapshot()?,
         conflicts,
         saved,
     }])

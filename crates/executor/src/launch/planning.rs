@@ -10,7 +10,7 @@ use ralph_model::settings::Input;
 use ralph_tasks::roadmap;
 use ralph_tasks::roadmap::RoadmapFile;
 
-use crate::guarded_files::Guard;
+use crate::guarded_files::GuardedFiles;
 use crate::jobs::{chart_of, with_planned_gates};
 use crate::run::{Guarded, InputFile};
 
@@ -45,7 +45,7 @@ pub fn request(project: &Path, text: &str, whole: bool, unattended: bool) -> Res
 pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Result<Goal> {
     let is_marked_completed = RoadmapFile::read(project, file)?.roadmap().done;
     let workspace = roadmap::workspace_around(project, file);
-    let guard = Guard::read(
+    let guarded = GuardedFiles::read(
         project,
         &Guarded {
             input: InputFile::Planned(workspace.clone()),
@@ -53,10 +53,10 @@ pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Resu
             config: None,
         },
     )?;
-    let chart = chart_of(&guard)?;
-    if let Some(stories) = guard.stories().filter(|_| chart.plan.is_some()) {
+    let chart = chart_of(&guarded)?;
+    if let Some(stories) = guarded.stories().filter(|_| chart.plan.is_some()) {
         warnings.extend_from_slice(stories.warnings());
-    } else if guard.stories().is_some() {
+    } else if guarded.stories().is_some() {
         let tasks = workspace.tasks.display();
         warnings.push(format!(
             "{tasks} has no `prdId` of an open PRD, so the roadmap does not run it; `ralph run {tasks}` does"
@@ -90,12 +90,12 @@ pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Resu
 pub fn settings(settings: Settings, goal: &Goal, project: &Path) -> Result<Settings> {
     match goal {
         Goal::Planned(venture) if venture.roadmap().is_some() => {
-            let guarded = Guarded {
+            let scope = Guarded {
                 input: InputFile::of(goal),
                 layout: Layout::Plain,
                 config: None,
             };
-            with_planned_gates(settings, &Guard::read(project, &guarded)?)
+            with_planned_gates(settings, &GuardedFiles::read(project, &scope)?)
         }
         _ => Ok(settings),
     }

@@ -54,10 +54,10 @@ pub fn preflight(launch: &Launch, env: &Env) -> Result<Vec<String>> {
     let repo = Repo::open(project, env)?;
     // First, or that run's work would be reported as uncommitted changes.
     checkout_lock::require_free(&repo, &Home::locate(env)?)?;
-    let guarded = Guarded::of(goal, project, options);
-    uncommitted::require_committed(&repo, &guarded, options.allow_dirty)?;
+    let scope = Guarded::of(goal, project, options);
+    uncommitted::require_committed(&repo, &scope, options.allow_dirty)?;
     if !launch.nothing_to_do {
-        untracked::require_tracked(&repo, &guarded, options)?;
+        untracked::require_tracked(&repo, &scope, options)?;
     }
     Ok(warnings)
 }

@@ -10,14 +10,14 @@ use ralph_ipc::keys::Keys;
 use ralph_model::event::Launch;
 use ralph_model::{Env, text};
 
-use crate::guarded_files::Guard;
+use crate::guarded_files::GuardedFiles;
 use crate::run::Guarded;
 
 /// Fails if a person has uncommitted changes that may not be committed for them. Returns an earlier run's
 /// unfinished work, which is no obstacle.
 pub fn require_committed(
     repo: &Repo,
-    guarded: &Guarded,
+    scope: &Guarded,
     allow_dirty: bool,
 ) -> Result<Option<Unfinished>> {
     let mut dirty = repo.dirty_files()?;
@@ -31,7 +31,7 @@ pub fn require_committed(
             text::some_of(edited)
         );
     }
-    let ours = guarded.paths();
+    let ours = scope.paths();
     let agents = unfinished
         .iter()
         .flat_map(Unfinished::files)
@@ -62,13 +62,13 @@ pub fn screen(launch: &Launch, env: &Env) -> Result<()> {
         return Ok(());
     }
     let repo = Repo::open(project, env)?;
-    let guarded = Guarded::of(goal, project, options);
-    let mut files = Guard::read(project, &guarded)?.committed_paths();
+    let scope = Guarded::of(goal, project, options);
+    let mut files = GuardedFiles::read(project, &scope)?.committed_paths();
     if options.allow_dirty && !options.worktree {
-        let ours = guarded.paths();
+        let ours = scope.paths();
         let dirty = repo.dirty_files()?.into_iter().map(PathBuf::from);
         files.extend(dirty.filter(|file| !ours.iter().any(|path| file.starts_with(path))));
-        let scaffold = super::scaffold(&repo, &guarded, options)?;
+        let scaffold = super::scaffold(&repo, &scope, options)?;
         files.extend(scaffold.iter().flat_map(Scaffold::files).map(PathBuf::from));
     }
     let env = Keys::read(&Home::locate(env)?.keys()).under(env);

@@ -12,18 +12,18 @@ use super::planning;
 use crate::run::Guarded;
 
 /// The files that `--allow-dirty` commits although they are untracked.
-pub fn scaffold(repo: &Repo, guarded: &Guarded, options: &RunOptions) -> Result<Option<Scaffold>> {
+pub fn scaffold(repo: &Repo, scope: &Guarded, options: &RunOptions) -> Result<Option<Scaffold>> {
     let request = planning::source(&options.input).and_then(|file| file.canonicalize().ok());
-    let mut ours = guarded.paths();
+    let mut ours = scope.paths();
     ours.extend(request.and_then(|file| file.strip_prefix(repo.root()).ok().map(Path::to_owned)));
     Ok(repo.scaffold(&ours)?)
 }
 
-pub fn require_tracked(repo: &Repo, guarded: &Guarded, options: &RunOptions) -> Result<()> {
+pub fn require_tracked(repo: &Repo, scope: &Guarded, options: &RunOptions) -> Result<()> {
     if options.allow_dirty {
         return Ok(());
     }
-    let Some(files) = scaffold(repo, guarded, options)?.map(|scaffold| scaffold.files()) else {
+    let Some(files) = scaffold(repo, scope, options)?.map(|scaffold| scaffold.files()) else {
         return Ok(());
     };
     let outermost: BTreeSet<_> = files

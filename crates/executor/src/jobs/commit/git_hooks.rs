@@ -15,7 +15,7 @@ use serde::Deserialize;
 
 use crate::blocking;
 use crate::decide::Assignment;
-use crate::guarded_files::Guard;
+use crate::guarded_files::GuardedFiles;
 use crate::jobs::command::{self, How, Ran};
 use crate::jobs::{Context, unless_absent};
 
@@ -39,21 +39,21 @@ pub async fn commit(cx: &Arc<Context>, work: &Assignment, message: &str) -> Resu
     run(cx, work, message, Checkout::commit_command, &cx.log()).await
 }
 
-/// What the hooks say to a commit of only `guard`'s files, with the work out of the tree. No commit is made, so
+/// What the hooks say to a commit of only `guarded`'s files, with the work out of the tree. No commit is made, so
 /// if they all pass, that is [`Outcome::GitFailed`].
 pub async fn rehearse_without_work(
     cx: &Arc<Context>,
     work: &Assignment,
-    guard: Guard,
+    guarded: GuardedFiles,
     message: &str,
 ) -> Result<Outcome> {
     let log = cx.state_dir().join("hook-without-work.log");
     let stale = log.clone();
-    let staged = cx.at_desk(move |cx, desk| {
+    let staged = cx.with_workdir(move |cx, workdir| {
         unless_absent(fs::remove_file(&stale), &stale)?;
         let base = cx.base()?;
-        let tree = desk.checkout.snapshot()?;
-        let repo = desk.checkout.repo();
+        let tree = workdir.checkout.snapshot()?;
+        let repo = workdir.checkout.repo();
         let changes = repo.changes(base, &tree)?;
         let mut earlier = Vec::new();
         for Change { path, .. } in changes {
@@ -62,20 +62,20 @@ pub async fn rehearse_without_work(
                 blob => earlier.push((path, blob.content())),
             }
         }
-        desk.checkout.swap(&tree, &earlier)?;
-        guard.write()?;
-        desk.checkout.snapshot()?;
-        Ok(desk.checkout.stage(&guard.committed_paths())?)
+        workdir.checkout.swap(&tree, &earlier)?;
+        guarded.write()?;
+        workdir.checkout.snapshot()?;
+        Ok(workdir.checkout.stage(&guarded.committed_paths())?)
     });
     let outcome = async {
         staged.await?;
         run(cx, work, message, Checkout::rehearsal_command, &log).await
     };
     let outcome = outcome.await;
-    cx.at_desk(|cx, desk| {
-        desk.checkout.uncommit(cx.base()?)?;
-        desk.checkout.unswap()?;
-        desk.guard.write()
+    cx.with_workdir(|cx, workdir| {
+        workdir.checkout.uncommit(cx.base()?)?;
+        workdir.checkout.unswap()?;
+        workdir.guarded.write()
     })
     .await?;
     outcome
@@ -92,10 +92,10 @@ async fn run(
     let trace = cx.state_dir().join("commit-trace");
     let work = work.clone();
     let traced = trace.clone();
-    let program = cx.at_desk(move |cx, desk| {
+    let program = cx.with_workdir(move |cx, workdir| {
         unless_absent(fs::remove_file(&traced), &traced)?;
-        let (argv, variables) = command(&desk.checkout, &message)?;
-        let needs = desk.checkout.repo().commit_hook_needs()?;
+        let (argv, variables) = command(&workdir.checkout, &message)?;
+        let needs = workdir.checkout.repo().commit_hook_needs()?;
         let policy = Policy::commit(&cx.scope(Step::Commit, Some(&work)), &needs);
         let mut program = Program::exec(argv, &cx.dir, policy, &cx.operator_env);
         for (name, value) in variables {

@@ -28,7 +28,7 @@ pub async fn watch(cx: &Arc<Context>) -> Result<Leftovers> {
     if cx.settings.gates.is_empty() {
         return Ok(Leftovers::default());
     }
-    cx.at_desk(|cx, desk| Ok(desk.checkout.leftovers(&cx.settings.copy)?))
+    cx.with_workdir(|cx, workdir| Ok(workdir.checkout.leftovers(&cx.settings.copy)?))
         .await
 }
 
@@ -42,17 +42,17 @@ pub async fn check(
     if leftovers.is_empty() {
         return Ok(Verdict::Holds);
     }
-    let suspected = cx.at_desk(move |cx, desk| {
+    let suspected = cx.with_workdir(move |cx, workdir| {
         let commands: Vec<_> = cx
             .settings
             .gates
             .iter()
             .map(|gate| gate.command.as_str())
             .collect();
-        let suspects = desk
+        let suspects = workdir
             .checkout
             .suspects(&mut leftovers, &commands.join("\n"))?;
-        Ok((Arc::new(leftovers), suspects, desk.checkout.snapshot()?))
+        Ok((Arc::new(leftovers), suspects, workdir.checkout.snapshot()?))
     });
     let (leftovers, suspects, tree) = suspected.await?;
     if suspects.is_empty() {
@@ -67,7 +67,7 @@ pub async fn check(
     }
     .conclude(&text::some_of(&suspects))
     .await;
-    cx.at_desk(|cx, desk| Ok(desk.checkout.repo().remove_replica(&cx.clone_dir())?))
+    cx.with_workdir(|cx, workdir| Ok(workdir.checkout.repo().remove_replica(&cx.clone_dir())?))
         .await?;
     verdict
 }
@@ -76,7 +76,9 @@ pub async fn check(
 /// `None` if there are no more of those. Otherwise the baseline is still due, and is measured again.
 pub async fn allow_environment_files(cx: &Arc<Context>) -> Result<Option<Vec<Event>>> {
     let files = cx
-        .at_desk(|cx, desk| Ok(desk.checkout.note_environment_files(&cx.settings.copy)?))
+        .with_workdir(|cx, workdir| {
+            Ok(workdir.checkout.note_environment_files(&cx.settings.copy)?)
+        })
         .await?;
     Ok((!files.is_empty()).then(|| {
         let files = text::some_of(&files);
@@ -130,8 +132,8 @@ impl Experiment<'_> {
     async fn run(&self, variant: Variant) -> Result<Verdict> {
         let leftovers = self.leftovers.clone();
         let tree = self.tree.clone();
-        let made = self.cx.at_desk(move |cx, desk| {
-            let repo = desk.checkout.repo();
+        let made = self.cx.with_workdir(move |cx, workdir| {
+            let repo = workdir.checkout.repo();
             let into = cx.clone_dir();
             Ok(match variant {
                 Variant::Without => repo.replicate(&into, cx.base()?, &tree, &leftovers),

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use super::fresh_clone::{self, Verdict};
 use crate::blocking;
 use crate::decide::Assignment;
-use crate::jobs::workdir::Desk;
+use crate::jobs::workdir::Workdir;
 use crate::jobs::{Context, notices, unless_absent};
 
 /// What came of trying the new gates on a lane's latest claim.
@@ -146,8 +146,8 @@ fn apply(settings: &mut Settings, Trial { results, setup }: Trial) -> Vec<String
 }
 
 /// Adds the gates that a person has brought while they had the checkout. An agent's unfinished work brings none.
-pub fn add_persons(cx: &Context, desk: &mut Desk, settings: &mut Settings) -> Result<()> {
-    if are_detected(settings) && holds_no_work(cx, desk)? {
+pub fn add_persons(cx: &Context, workdir: &mut Workdir, settings: &mut Settings) -> Result<()> {
+    if are_detected(settings) && holds_no_work(cx, workdir)? {
         for gate in lacking(settings, Detected::in_project(&cx.dir).gates()) {
             let is_known = settings.gates.iter().any(|it| it.name == gate.name);
             if !is_known && !settings.gates_pending.contains(&gate.command) {
@@ -161,10 +161,10 @@ pub fn add_persons(cx: &Context, desk: &mut Desk, settings: &mut Settings) -> Re
 /// The events that take out the gate of a baseline's `failure`, if the checkpoint that brought it has been undone.
 pub fn retire(
     cx: &Context,
-    desk: &mut Desk,
+    workdir: &mut Workdir,
     failure: &CommandFailure,
 ) -> Result<Option<Vec<Event>>> {
-    if !cx.settings.gates_gained.contains(&failure.name) || !holds_no_work(cx, desk)? {
+    if !cx.settings.gates_gained.contains(&failure.name) || !holds_no_work(cx, workdir)? {
         return Ok(None);
     }
     let settings = without_lost(&cx.settings, &Detected::in_project(&cx.dir).gates());
@@ -215,8 +215,8 @@ fn without_lost(settings: &Settings, detected: &[Gate]) -> Settings {
     kept
 }
 
-fn holds_no_work(cx: &Context, desk: &mut Desk) -> Result<bool> {
-    Ok(desk.checkout.snapshot()? == desk.checkout.repo().tree_of(cx.base()?)?)
+fn holds_no_work(cx: &Context, workdir: &mut Workdir) -> Result<bool> {
+    Ok(workdir.checkout.snapshot()? == workdir.checkout.repo().tree_of(cx.base()?)?)
 }
 
 fn reconfigured(cx: &Context, settings: Settings, said: Vec<String>) -> Vec<Event> {

@@ -9,9 +9,9 @@ use ralph_git::{Repo, TreeEditor};
 use ralph_model::{LaneId, Oid, text};
 
 use super::commits;
-use crate::guarded_files::Guard;
+use crate::guarded_files::GuardedFiles;
 use crate::jobs::commit::STORY_TRAILER;
-use crate::jobs::workdir::{Desk, saved_guard};
+use crate::jobs::workdir::{Workdir, saved_guarded_files};
 use crate::jobs::{Context, worktrees};
 use crate::run::{Custody, Run};
 
@@ -21,10 +21,10 @@ pub struct Branch {
     pub(super) tip: Oid,
     /// The tree of `tip`, with the edits that taking the checkout back would commit for a person.
     pub(super) files: Oid,
-    pub guard: Guard,
+    pub guarded: GuardedFiles,
     /// Whether an attempt has its work in the checkout.
     pub(super) has_attempt: bool,
-    guarded: Vec<PathBuf>,
+    guarded_paths: Vec<PathBuf>,
     scratch: PathBuf,
 }
 
@@ -39,11 +39,11 @@ impl Branch {
         } else {
             Repo::open(&origin.project, &cx.operator_env)?
         };
-        let on_disk = || Guard::read(repo.root(), &origin.guarded());
+        let on_disk = || GuardedFiles::read(repo.root(), &origin.guarded());
         let left = match &run.custody {
             Custody::Owned => {
-                let guard = saved_guard(cx).or_else(|_| on_disk())?;
-                return Self::new(cx, run, repo, cx.base()?.clone(), guard);
+                let guarded = saved_guarded_files(cx).or_else(|_| on_disk())?;
+                return Self::new(cx, run, repo, cx.base()?.clone(), guarded);
             }
             Custody::Released { tree, .. } => Some(tree),
             _ => None,
@@ -56,12 +56,12 @@ impl Branch {
             None => repo.resolve("HEAD")?.context("the run has no branch yet")?,
         };
         let is_checked_out = is_there && repo.current_branch()?.as_ref() == Some(&origin.branch);
-        let guard = if is_checked_out {
+        let guarded = if is_checked_out {
             on_disk()?
         } else {
-            saved_guard(cx).or_else(|_| on_disk())?
+            saved_guarded_files(cx).or_else(|_| on_disk())?
         };
-        let mut branch = Self::new(cx, run, repo, tip, guard)?;
+        let mut branch = Self::new(cx, run, repo, tip, guarded)?;
         if is_checked_out {
             branch.files = branch
                 .editor()
@@ -70,17 +70,17 @@ impl Branch {
         Ok(branch)
     }
 
-    pub(super) fn at_desk(cx: &Context, desk: &Desk, run: &Run) -> Result<Self> {
+    pub(super) fn in_workdir(cx: &Context, workdir: &Workdir, run: &Run) -> Result<Self> {
         Self::new(
             cx,
             run,
-            desk.checkout.repo().clone(),
+            workdir.checkout.repo().clone(),
             cx.base()?.clone(),
-            desk.guard.clone(),
+            workdir.guarded.clone(),
         )
     }
 
-    fn new(cx: &Context, run: &Run, repo: Repo, tip: Oid, guard: Guard) -> Result<Self> {
+    fn new(cx: &Context, run: &Run, repo: Repo, tip: Oid, guarded: GuardedFiles) -> Result<Self> {
         let scratch = cx.shared.home.run(&cx.run).join("orders");
         fs::create_dir_all(&scratch)
             .with_context(|| format!("cannot write to {}", scratch.display()))?;
@@ -90,9 +90,9 @@ impl Branch {
             repo,
             tip,
             files,
-            guard,
+            guarded,
             has_attempt,
-            guarded: cx.origin.guarded().paths(),
+            guarded_paths: cx.origin.guarded().paths(),
             scratch,
         })
     }
@@ -110,7 +110,7 @@ impl Branch {
     }
 
     pub(super) fn is_guarded(&self, path: impl AsRef<Path>) -> bool {
-        self.guarded
+        self.guarded_paths
             .iter()
             .any(|ours| path.as_ref().starts_with(ours))
             || state_files::include(path)
@@ -131,7 +131,7 @@ impl Branch {
         let repo = &self.repo;
         let tip = &self.tip;
         let is_story = self
-            .guard
+            .guarded
             .plan()
             .is_some_and(|plan| plan.stories.iter().any(|it| it.id.as_str() == name));
         let to = match commits::checkpoint_of(repo, tip, &name.into()) {

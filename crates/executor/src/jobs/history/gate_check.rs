@@ -13,7 +13,7 @@ use super::Branch;
 use super::rewrite::Rewrite;
 use crate::blocking;
 use crate::decide::Fault;
-use crate::guarded_files::Guard;
+use crate::guarded_files::GuardedFiles;
 use crate::jobs::check_order::in_hand;
 use crate::jobs::gates::new_gates;
 use crate::jobs::{Context, command, unless_absent, worktrees};
@@ -76,14 +76,14 @@ async fn passes(
     branch: &Branch,
     rewrite: &Rewrite,
 ) -> Result<bool> {
-    let Some(after) = run_gates(cx, place, branch, &rewrite.tree, &rewrite.guard).await? else {
+    let Some(after) = run_gates(cx, place, branch, &rewrite.tree, &rewrite.guarded).await? else {
         return Ok(false);
     };
     let Some(failure) = after.failure else {
         return Ok(true);
     };
     let said = command::last_words(cx).await?;
-    let before = run_gates(cx, place, branch, &branch.tip, &branch.guard).await?;
+    let before = run_gates(cx, place, branch, &branch.tip, &branch.guarded).await?;
     if before.is_some_and(|before| before.passed.len() > after.passed.len()) {
         let edits = match branch.differing(&branch.tip, &branch.files)?.is_empty() {
             true => "",
@@ -108,12 +108,12 @@ async fn run_gates(
     place: Place,
     branch: &Branch,
     tree: &Oid,
-    guard: &Guard,
+    guarded: &GuardedFiles,
 ) -> Result<Option<GateRun>> {
     let branch = branch.clone();
     let tree = tree.clone();
     let gates = match place {
-        Place::Clone => match in_clone(cx, branch, tree, guard.clone()).await {
+        Place::Clone => match in_clone(cx, branch, tree, guarded.clone()).await {
             Err(error) if error.is::<Fault>() => return Ok(None),
             other => other?,
         },
@@ -126,7 +126,7 @@ async fn in_clone(
     cx: &Context,
     branch: Branch,
     tree: Oid,
-    guard: Guard,
+    guarded: GuardedFiles,
 ) -> Result<Option<GateRun>> {
     let dir = branch.clone_dir();
     let copy = cx.settings.copy.clone();
@@ -139,7 +139,7 @@ async fn in_clone(
             branch
                 .repo
                 .throwaway_clone(&dir, &branch.tip, Some(&tree), &copy)?;
-            guard.rooted_at(&dir).write()
+            guarded.rooted_at(&dir).write()
         })
         .await?;
         if worktrees::set_up(&there).await? {
@@ -154,8 +154,8 @@ async fn in_clone(
 }
 
 async fn in_checkout(cx: &Arc<Context>, branch: Branch, tree: Oid) -> Result<Option<GateRun>> {
-    cx.at_desk(move |_, desk| {
-        let now = desk.checkout.snapshot()?;
+    cx.with_workdir(move |_, workdir| {
+        let now = workdir.checkout.snapshot()?;
         let content = |path: String| {
             anyhow::Ok((
                 path.clone(),
@@ -167,16 +167,16 @@ async fn in_checkout(cx: &Arc<Context>, branch: Branch, tree: Oid) -> Result<Opt
             .into_iter()
             .map(content)
             .collect::<Result<Vec<_>>>()?;
-        desk.checkout.begin_step(Actor::Command)?;
-        Ok(desk.checkout.swap(&now, &files)?)
+        workdir.checkout.begin_step(Actor::Command)?;
+        Ok(workdir.checkout.swap(&now, &files)?)
     })
     .await?;
     let gates = new_gates::run_remaining(cx).await;
-    cx.at_desk(|_, desk| {
-        Ok(desk
+    cx.with_workdir(|_, workdir| {
+        Ok(workdir
             .checkout
             .unswap()
-            .and_then(|()| desk.checkout.end_step(Actor::Command))?)
+            .and_then(|()| workdir.checkout.end_step(Actor::Command))?)
     })
     .await?;
     gates

@@ -12,7 +12,7 @@ use ralph_tasks::TaskFile;
 
 use super::Branch;
 use super::commits::{self, Marks, Owners};
-use crate::guarded_files::{Guard, notes_path};
+use crate::guarded_files::{GuardedFiles, notes_path};
 use crate::jobs::commit::RUN_TRAILER;
 use crate::jobs::{Context, planning};
 
@@ -21,7 +21,7 @@ const COMMITS_NAMED: usize = 50;
 #[derive(Clone)]
 pub struct Rewrite {
     pub tree: Oid,
-    pub guard: Guard,
+    pub guarded: GuardedFiles,
     pub landing: Landing,
     /// False for a tree that the branch has had before.
     pub needs_gates: bool,
@@ -81,13 +81,13 @@ pub fn rollback(cx: &Context, branch: &Branch, to: &Oid) -> Result<Rewrite> {
             .context("that commit shares no history with the branch")?;
         changes.push((fork, to.clone()));
     }
-    let (tree, mut guard) = apply(cx, branch, &changes, &marks)?.map_err(|files| {
+    let (tree, mut guarded) = apply(cx, branch, &changes, &marks)?.map_err(|files| {
         anyhow::anyhow!(
             "a person or a newer run has since changed {files}, where this would take work out; {REMEDY}"
         )
     })?;
-    reopen_studies(cx, branch, to, &mut guard)?;
-    planning::news(cx, &guard)
+    reopen_studies(cx, branch, to, &mut guarded)?;
+    planning::news(cx, &guarded)
         .with_context(|| format!("the run has no plan to go on with at commit {}", to.short()))?;
 
     let (landing, needs_gates) = match changes.is_empty() {
@@ -115,7 +115,7 @@ pub fn rollback(cx: &Context, branch: &Branch, to: &Oid) -> Result<Rewrite> {
     kept.reverse();
     Ok(Rewrite {
         tree,
-        guard,
+        guarded,
         landing,
         needs_gates,
         kept,
@@ -142,7 +142,7 @@ pub fn revert(cx: &Context, branch: &Branch, story: &StoryId) -> Result<Rewrite>
     const REMEDY: &str = "drop what needs it first, or use `ralph rollback --to` or `ralph repair`";
     let checkpoint = commits::checkpoint_of(&branch.repo, &branch.tip, story)?;
     let marks = Marks::reopening(story);
-    let (tree, guard) = apply_to_code(
+    let (tree, guarded) = apply_to_code(
         branch,
         reversal(branch, &Owners::read(cx)?, &checkpoint)?,
         &marks,
@@ -156,7 +156,7 @@ pub fn revert(cx: &Context, branch: &Branch, story: &StoryId) -> Result<Rewrite>
     let landing = Landing::Commit(message(cx, story.as_str(), "drop a story", &body, &marks));
     Ok(Rewrite {
         tree,
-        guard,
+        guarded,
         landing,
         needs_gates: true,
         kept: Vec::new(),
@@ -195,7 +195,7 @@ pub fn undo(
         .rev()
         .for_each(|commit| marks.add(commit));
     let stories = branch
-        .guard
+        .guarded
         .plan()
         .into_iter()
         .flat_map(|plan| &plan.stories);
@@ -217,10 +217,10 @@ pub fn undo(
     } else {
         apply_to_code(branch, change, &marks)?
     };
-    let (tree, guard) = applied.map_err(|files| {
+    let (tree, guarded) = applied.map_err(|files| {
         anyhow::anyhow!("later work has changed {files}, where this would too; {REMEDY}")
     })?;
-    planning::news(cx, &guard).context("the run would have no plan to go on with")?;
+    planning::news(cx, &guarded).context("the run would have no plan to go on with")?;
     let is_as_left = tip == base && !branch.has_edits()?;
     let landing = match is_as_left && !repo.is_ancestor(from, base)? {
         true => Landing::Move(from.clone()),
@@ -237,7 +237,7 @@ pub fn undo(
     };
     Ok(Rewrite {
         tree,
-        guard,
+        guarded,
         landing,
         needs_gates: !is_as_left,
         kept: Vec::new(),
@@ -280,16 +280,16 @@ fn reversal(branch: &Branch, owners: &Owners, commit: &Commit) -> Result<(Oid, O
 }
 
 /// A tree and Ralph's files to go with it, or else the files that conflict.
-type Applied = Result<(Oid, Guard), String>;
+type Applied = Result<(Oid, GuardedFiles), String>;
 
 /// Ralph's own files stay as they are, but for `marks`.
 fn apply_to_code(branch: &Branch, change: (Oid, Oid), marks: &Marks) -> Result<Applied> {
     let (tree, mut conflicts) = branch.editor().apply(&branch.files, &[change])?;
     conflicts.retain(|path| !branch.is_guarded(path));
-    let mut guard = branch.guard.clone();
-    mark(&mut guard, marks)?;
+    let mut guarded = branch.guarded.clone();
+    mark(&mut guarded, marks)?;
     Ok(if conflicts.is_empty() {
-        Ok((tree, guard))
+        Ok((tree, guarded))
     } else {
         Err(text::some_of(&conflicts))
     })
@@ -298,7 +298,7 @@ fn apply_to_code(branch: &Branch, change: (Oid, Oid), marks: &Marks) -> Result<A
 /// The plan's files and the notes move with the code, and keep their uncommitted edits.
 fn apply(cx: &Context, branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -> Result<Applied> {
     let repo = &branch.repo;
-    let ours = &branch.guard;
+    let ours = &branch.guarded;
     let workspace = cx.origin.input.workspace();
     let notes = notes_path(&cx.origin.input);
     let documents = workspace.map(Workspace::documents).unwrap_or_default();
@@ -319,11 +319,11 @@ fn apply(cx: &Context, branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -
     let before = branch.editor().with_contents(&branch.files, &edited)?;
     let (tree, mut conflicts) = branch.editor().apply(&before, changes)?;
 
-    let mut guard = ours.with_plan_moved(repo, &before, &tree)?;
+    let mut guarded = ours.with_plan_moved(repo, &before, &tree)?;
     // While the same PRD is in hand, its markers are all of the task file that has to move.
     let roadmap = workspace.and_then(|workspace| workspace.roadmap.as_ref());
-    let tasks =
-        tasks.filter(|_| roadmap.is_some_and(|roadmap| guard.file(roadmap) != ours.file(roadmap)));
+    let tasks = tasks
+        .filter(|_| roadmap.is_some_and(|roadmap| guarded.file(roadmap) != ours.file(roadmap)));
     conflicts.retain(|path| {
         !branch.is_guarded(path)
             || documents
@@ -334,8 +334,8 @@ fn apply(cx: &Context, branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -
     if !conflicts.is_empty() {
         return Ok(Err(text::some_of(&conflicts)));
     }
-    if guard.plan() == ours.plan() {
-        mark(&mut guard, marks)?;
+    if guarded.plan() == ours.plan() {
+        mark(&mut guarded, marks)?;
     }
     // After approval only a person changes these, though it is a checkpoint that commits the change.
     let approved = workspace.filter(|_| {
@@ -348,8 +348,8 @@ fn apply(cx: &Context, branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -
         .flat_map(|workspace| [workspace.vision(), workspace.architecture()])
         .flatten()
     {
-        if let Some(theirs) = ours.file(&path).filter(|_| guard.file(&path).is_some()) {
-            guard.put(&path, Some(theirs.to_vec()))?;
+        if let Some(theirs) = ours.file(&path).filter(|_| guarded.file(&path).is_some()) {
+            guarded.put(&path, Some(theirs.to_vec()))?;
         }
     }
     // If the target has no notes they stay, since they may be older than the run.
@@ -363,23 +363,33 @@ fn apply(cx: &Context, branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -
         {
             joined = text.into_owned().into_bytes();
         }
-        guard.put(&notes, Some(joined))?;
+        guarded.put(&notes, Some(joined))?;
     }
-    Ok(Ok((tree, guard)))
+    Ok(Ok((tree, guarded)))
 }
 
-fn mark(guard: &mut Guard, marks: &Marks) -> Result<()> {
-    for story in guard.plan().cloned().iter().flat_map(|plan| &plan.stories) {
+fn mark(guarded: &mut GuardedFiles, marks: &Marks) -> Result<()> {
+    for story in guarded
+        .plan()
+        .cloned()
+        .iter()
+        .flat_map(|plan| &plan.stories)
+    {
         if let Some(done) = marks.of(&story.id).filter(|done| *done != story.done) {
-            guard.mark(&story.id, done)?;
+            guarded.mark(&story.id, done)?;
         }
     }
     Ok(())
 }
 
 /// Reports and winning approaches go with their commits, so a story is studied again.
-fn reopen_studies(cx: &Context, branch: &Branch, to: &Oid, guard: &mut Guard) -> Result<()> {
-    let Some((path, now)) = cx.origin.input.path().zip(guard.plan().cloned()) else {
+fn reopen_studies(
+    cx: &Context,
+    branch: &Branch,
+    to: &Oid,
+    guarded: &mut GuardedFiles,
+) -> Result<()> {
+    let Some((path, now)) = cx.origin.input.path().zip(guarded.plan().cloned()) else {
         return Ok(());
     };
     let earlier = branch.repo.blob(to, &path.to_string_lossy())?;
@@ -393,5 +403,5 @@ fn reopen_studies(cx: &Context, branch: &Branch, to: &Oid, guard: &mut Guard) ->
             .iter()
             .any(|story| story.id == then.id && !story.done)
     });
-    guard.edit_stories(|file| Ok(file.reopen_topics(&earlier)?))
+    guarded.edit_stories(|file| Ok(file.reopen_topics(&earlier)?))
 }

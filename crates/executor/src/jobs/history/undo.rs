@@ -9,10 +9,10 @@ use ralph_model::status::State;
 use ralph_model::{Event, LaneId, Oid, StoryId, VoteId, text};
 
 use super::{Branch, Outcome, commits, land_under_work, plan_news, rewind, rewrite};
-use crate::guarded_files::Guard;
+use crate::guarded_files::GuardedFiles;
 use crate::jobs::Context;
 use crate::jobs::update_plan::{self, Draft};
-use crate::jobs::workdir::Desk;
+use crate::jobs::workdir::Workdir;
 use crate::run::Run;
 
 /// What an order did.
@@ -146,8 +146,12 @@ impl Done {
             .zip(branch.repo.resolve(name)?))
     }
 
-    /// `guard` with the criterion that it dropped, if it dropped one.
-    fn with_criterion(&self, guard: &Guard, id: &VoteId) -> Result<Option<(Guard, String)>> {
+    /// `guarded` with the criterion that it dropped, if it dropped one.
+    fn with_criterion(
+        &self,
+        guarded: &GuardedFiles,
+        id: &VoteId,
+    ) -> Result<Option<(GuardedFiles, String)>> {
         let Some(Power::Drop {
             story,
             criterion: Some(criterion),
@@ -155,7 +159,7 @@ impl Done {
         else {
             return Ok(None);
         };
-        let mut stories = guard.plan().into_iter().flat_map(|plan| &plan.stories);
+        let mut stories = guarded.plan().into_iter().flat_map(|plan| &plan.stories);
         let listed = stories
             .find(|it| it.id == *story)
             .with_context(|| format!("{story} is no longer in hand"))?;
@@ -163,13 +167,13 @@ impl Done {
             !listed.done,
             "{story} has since been done without it; `ralph rollback --to` reopens the story"
         );
-        let mut guard = guard.clone();
+        let mut guarded = guarded.clone();
         let reason = format!("the order {id} was undone");
-        guard.edit_stories(|file| {
+        guarded.edit_stories(|file| {
             Ok(file.add_criterion(story, criterion, &reason, Timestamp::now())?)
         })?;
         Ok(Some((
-            guard,
+            guarded,
             format!("gave {story} back the criterion: {criterion}"),
         )))
     }
@@ -177,7 +181,7 @@ impl Done {
 
 pub(super) fn work_out(cx: &Context, run: &Run, branch: &Branch, id: &VoteId) -> Result<Outcome> {
     let done = Done::read(cx, id)?;
-    if done.with_criterion(&branch.guard, id)?.is_some() {
+    if done.with_criterion(&branch.guarded, id)?.is_some() {
         return Ok(Outcome::Files(Scope::Branch));
     }
     if let Some(story) = done.dropped() {
@@ -265,26 +269,30 @@ pub(super) fn work_out(cx: &Context, run: &Run, branch: &Branch, id: &VoteId) ->
 
 pub fn carry_out(
     cx: &Context,
-    desk: &mut Desk,
+    workdir: &mut Workdir,
     run: &Run,
     id: &VoteId,
     scope: Scope,
 ) -> Result<Vec<Event>> {
     let done = Done::read(cx, id)?;
-    let branch = Branch::at_desk(cx, desk, run)?;
+    let branch = Branch::in_workdir(cx, workdir, run)?;
     let undone = |summary| Event::OrderUndone {
         order: id.clone(),
         summary,
         story: done.dropped().cloned(),
     };
-    if let Some((guard, summary)) = done.with_criterion(&desk.guard, id)? {
+    if let Some((guarded, summary)) = done.with_criterion(&workdir.guarded, id)? {
         let draft = Draft {
             story: None,
             summary: summary.clone(),
             documents: Vec::new(),
-            guard,
+            guarded,
         };
-        return Ok([update_plan::commit(cx, desk, draft)?, vec![undone(summary)]].concat());
+        return Ok([
+            update_plan::commit(cx, workdir, draft)?,
+            vec![undone(summary)],
+        ]
+        .concat());
     }
 
     let mut events = Vec::new();
@@ -292,10 +300,10 @@ pub fn carry_out(
     if let Some(moved) = &done.moved {
         let rewrite = rewrite::undo(cx, &branch, id, moved.each_ref(), scope == Scope::Run)?;
         events = match scope {
-            Scope::Run => rewind(cx, desk, run, rewrite)?,
+            Scope::Run => rewind(cx, workdir, run, rewrite)?,
             _ => [
-                land_under_work(cx, desk, run, rewrite)?.1,
-                Vec::from_iter(plan_news(cx, desk)?),
+                land_under_work(cx, workdir, run, rewrite)?.1,
+                Vec::from_iter(plan_news(cx, workdir)?),
             ]
             .concat(),
         };
@@ -304,14 +312,14 @@ pub fn carry_out(
             .map_or("what the rollback took out", StoryId::as_str);
         said.push(format!(
             "put back {what}, at commit {}",
-            desk.base().short()
+            workdir.base().short()
         ));
     } else {
         said.extend(done.dropped().map(|story| format!("reopened {story}")));
     }
     if let Some(work) = done.work(&branch)?.filter(|_| scope != Scope::Branch) {
         said.extend(restore(
-            desk,
+            workdir,
             &branch,
             work,
             done.saved.as_deref().unwrap_or_default(),
@@ -324,8 +332,8 @@ pub fn carry_out(
         ));
     }
     let summary = text::line(&said.join("; "), 2_000);
-    let base = desk.base();
-    let tree = desk.checkout.snapshot()?;
+    let base = workdir.base();
+    let tree = workdir.checkout.snapshot()?;
     events.push(match cx.lane {
         LaneId::CHECKOUT => Event::ProjectAmended {
             story: None,
@@ -340,15 +348,20 @@ pub fn carry_out(
 }
 
 /// Adds saved work to what is uncommitted in the lane, and says what came of that.
-fn restore(desk: &mut Desk, branch: &Branch, work: (Oid, Oid), saved: &str) -> Result<Vec<String>> {
-    let base = desk.base();
-    let now = desk.checkout.snapshot()?;
+fn restore(
+    workdir: &mut Workdir,
+    branch: &Branch,
+    work: (Oid, Oid),
+    saved: &str,
+) -> Result<Vec<String>> {
+    let base = workdir.base();
+    let now = workdir.checkout.snapshot()?;
     let (tree, mut conflicts) = branch.editor().apply(&now, &[work])?;
     conflicts.retain(|path| !branch.is_guarded(path));
     let files = branch.differing(&now, &tree)?;
     let mut said = Vec::new();
     if !files.is_empty() {
-        desk.checkout.replay(&base, &tree, &base)?;
+        workdir.checkout.replay(&base, &tree, &base)?;
         said.push(format!(
             "brought back the uncommitted work in {}",
             text::some_of(&files)

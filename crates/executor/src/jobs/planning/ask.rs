@@ -16,10 +16,10 @@ use serde_json::{Value, json};
 
 use super::{criteria_of, planning, roadmap_of, text_of};
 use crate::decide::Brief;
-use crate::guarded_files::{Guard, notes_path};
+use crate::guarded_files::{GuardedFiles, notes_path};
 use crate::jobs::query::{Checked, store};
 use crate::jobs::turn::Session;
-use crate::jobs::workdir::saved_guard;
+use crate::jobs::workdir::saved_guarded_files;
 use crate::jobs::{Context, memory};
 use crate::workflow::Planning;
 
@@ -53,31 +53,32 @@ fn is_prose(part: &Part) -> bool {
 }
 
 /// The plan's files as of the tip of the branch, whatever has become of them in the checkout.
-fn files(cx: &Context) -> Result<Guard> {
-    saved_guard(&cx.in_checkout()).or_else(|_| Guard::read(&cx.checkout.dir, &cx.origin.guarded()))
+fn files(cx: &Context) -> Result<GuardedFiles> {
+    saved_guarded_files(&cx.in_checkout())
+        .or_else(|_| GuardedFiles::read(&cx.checkout.dir, &cx.origin.guarded()))
 }
 
 pub fn prompt(cx: &Context, part: &Part, brief: &Brief) -> Result<String> {
     let planning = planning(cx)?;
-    let guard = files(cx)?;
+    let guarded = files(cx)?;
     let settings = &cx.settings;
     let workspace = &planning.workspace;
     let mut told = if planning.is_approved() {
         json!({})
     } else {
-        before_approval(planning, &guard, part)
+        before_approval(planning, &guarded, part)
     };
     if !matches!(part, Part::Questions | Part::Vision) {
-        told["vision"] = json!(text_of(&guard, workspace.vision())?);
+        told["vision"] = json!(text_of(&guarded, workspace.vision())?);
     }
     if matches!(
         part,
         Part::Roadmap | Part::Stories { .. } | Part::Review { .. }
     ) {
-        told["architecture"] = json!(text_of(&guard, workspace.architecture())?);
+        told["architecture"] = json!(text_of(&guarded, workspace.architecture())?);
     }
     if matches!(part, Part::Stories { prd: Some(_) } | Part::Review { .. }) {
-        let file = roadmap_of(&guard)?;
+        let file = roadmap_of(&guarded)?;
         let stale = roadmap::stale_references(&cx.checkout.dir);
         told["roadmap"] = json!(outline(file.roadmap()));
         told["stale"] = stale.iter().map(ToString::to_string).collect();
@@ -90,7 +91,7 @@ pub fn prompt(cx: &Context, part: &Part, brief: &Brief) -> Result<String> {
         }
     }
     if *part == Part::VisionCheck {
-        told["criteria"] = json!(criteria_of(&guard)?);
+        told["criteria"] = json!(criteria_of(&guarded)?);
     }
     // An architecture's own gates are in its draft, where a revision is free to change them.
     if *part != Part::Architecture || settings.gates_configured || settings.gates_detected {
@@ -115,7 +116,7 @@ pub fn prompt(cx: &Context, part: &Part, brief: &Brief) -> Result<String> {
 }
 
 /// What the person has said, and the file that `part` replaces. After approval the files speak for them.
-fn before_approval(planning: &Planning, guard: &Guard, part: &Part) -> Value {
+fn before_approval(planning: &Planning, guarded: &GuardedFiles, part: &Part) -> Value {
     let interview = &planning.interview;
     let answer = interview.answer.as_deref().unwrap_or_default();
     let chosen = planning::chosen(&interview.questions, answer).unwrap_or_default();
@@ -127,7 +128,7 @@ fn before_approval(planning: &Planning, guard: &Guard, part: &Part) -> Value {
             "chosen": chosen.iter().map(|option| &option.text).collect::<Vec<_>>(),
         })
     };
-    let present = text_of(guard, planning.workspace.file_of(part))
+    let present = text_of(guarded, planning.workspace.file_of(part))
         .ok()
         .flatten();
     json!({

@@ -19,7 +19,7 @@ use serde_json::json;
 
 use super::{chart_of, planning, roadmap_of, vision_of, with_planned_gates};
 use crate::jobs::update_plan::{self, Draft};
-use crate::jobs::workdir::Desk;
+use crate::jobs::workdir::Workdir;
 use crate::jobs::{Context, notices};
 use crate::workflow::{Board, Writing};
 
@@ -31,17 +31,22 @@ const REPORT: Template = Template {
 /// One commit in the making.
 struct Scribe<'a> {
     cx: &'a Context,
-    desk: &'a Desk,
+    workdir: &'a Workdir,
     workspace: &'a Workspace,
     draft: Draft,
     said: Vec<String>,
 }
 
-pub fn write(cx: &Context, desk: &mut Desk, draft: Draft, writing: Writing) -> Result<Vec<Event>> {
+pub fn write(
+    cx: &Context,
+    workdir: &mut Workdir,
+    draft: Draft,
+    writing: Writing,
+) -> Result<Vec<Event>> {
     let planning = planning(cx)?;
     let mut scribe = Scribe {
         cx,
-        desk,
+        workdir,
         workspace: &planning.workspace,
         draft,
         said: Vec::new(),
@@ -70,17 +75,17 @@ pub fn write(cx: &Context, desk: &mut Desk, draft: Draft, writing: Writing) -> R
             landmark,
             Landmark::Written(Part::Vision | Part::Architecture)
         );
-    let chart = is_whole.then(|| chart_of(&draft.guard)).transpose()?;
+    let chart = is_whole.then(|| chart_of(&draft.guarded)).transpose()?;
     let settings = match landmark {
         Landmark::Written(Part::Architecture) => {
-            with_planned_gates(Settings::clone(&cx.settings), &draft.guard)?
+            with_planned_gates(Settings::clone(&cx.settings), &draft.guarded)?
         }
         Landmark::PrdDone(_) => with_first_gates(cx),
         _ => Settings::clone(&cx.settings),
     };
 
     let mut events = notices(said);
-    events.extend(update_plan::commit(cx, desk, draft)?);
+    events.extend(update_plan::commit(cx, workdir, draft)?);
     events.extend((settings != *cx.settings).then(|| Event::RunConfigured {
         settings: Box::new(settings),
     }));
@@ -126,13 +131,17 @@ impl Scribe<'_> {
     }
 
     fn begin(&mut self, prd: &str, stories: String) -> Result<()> {
-        let mut file = roadmap_of(&self.draft.guard)?;
+        let mut file = roadmap_of(&self.draft.guarded)?;
         if file.roadmap().prd(prd).is_none_or(|prd| prd.done) {
             self.draft.summary = format!("{prd} is no longer to be done");
             return Ok(());
         }
         self.replace(&self.workspace.tasks, Some(stories))?;
-        let count = self.draft.guard.plan().map_or(0, |plan| plan.stories.len());
+        let count = self
+            .draft
+            .guarded
+            .plan()
+            .map_or(0, |plan| plan.stories.len());
         file.begin(prd, count, Timestamp::now())?;
         self.draft.summary = format!(
             "planned {prd} as {}",
@@ -143,10 +152,10 @@ impl Scribe<'_> {
 
     fn archive(&mut self, prd: String) -> Result<Landmark> {
         self.draft.summary = format!("{prd} is finished");
-        let mut file = roadmap_of(&self.draft.guard)?;
+        let mut file = roadmap_of(&self.draft.guarded)?;
         if let Some(stories) = self
             .draft
-            .guard
+            .guarded
             .stories()
             .filter(|it| file.in_hand(it.bytes()).is_some())
             .cloned()
@@ -165,14 +174,14 @@ impl Scribe<'_> {
             file.note_dropped(&prd, &dropped, Timestamp::now())?;
             file.finish(&prd, done, &copy, Timestamp::now())?;
             self.draft.summary += &format!(", and archived as {}", copy.display());
-            self.draft.guard.put(&self.workspace.tasks, None)?;
+            self.draft.guarded.put(&self.workspace.tasks, None)?;
             self.keep(&file)?;
         }
         Ok(Landmark::PrdDone(prd))
     }
 
     fn review(&mut self, milestone: String, mut review: Review) -> Result<Landmark> {
-        let mut file = roadmap_of(&self.draft.guard)?;
+        let mut file = roadmap_of(&self.draft.guarded)?;
         if let Err(why) = reply::review(&json!(review), &file, &milestone) {
             review = Review {
                 changes: Vec::new(),
@@ -210,7 +219,7 @@ impl Scribe<'_> {
 
     /// Ends the roadmap or extends it, as the vision check has found. With no findings there was no check.
     fn conclude(&mut self, findings: &[Finding]) -> Result<Landmark> {
-        let mut file = roadmap_of(&self.draft.guard)?;
+        let mut file = roadmap_of(&self.draft.guarded)?;
         if let Some(report) = self
             .workspace
             .vision_check()
@@ -220,7 +229,7 @@ impl Scribe<'_> {
                 &Default::default(),
                 &json!({"findings": findings, "commit": self.cx.base()?}),
             )?;
-            self.draft.guard.put(&report, Some(text.into_bytes()))?;
+            self.draft.guarded.put(&report, Some(text.into_bytes()))?;
         }
         let gaps: Vec<_> = findings.iter().filter(|finding| !finding.met).collect();
         let criteria = text::count(findings.len(), "success criterion", "success criteria");
@@ -237,7 +246,7 @@ impl Scribe<'_> {
         if file.roadmap().next_prd().is_some() {
             self.draft.summary += ", but the roadmap has grown since";
         } else if gaps.is_empty() {
-            file.note_vision(&vision_of(&self.draft.guard)?)?;
+            file.note_vision(&vision_of(&self.draft.guarded)?)?;
             file.conclude(&self.draft.summary, Timestamp::now())?;
         } else if planning(self.cx)?.progress.may_make_up_for_gaps() {
             let wanted: Vec<_> = gaps
@@ -257,7 +266,7 @@ impl Scribe<'_> {
 
     fn keep(&mut self, roadmap: &RoadmapFile) -> Result<()> {
         self.draft
-            .guard
+            .guarded
             .put(self.workspace.main_file(), Some(roadmap.bytes()))
     }
 
@@ -266,13 +275,13 @@ impl Scribe<'_> {
         let new = new.map(String::into_bytes);
         if let Some(old) = self
             .draft
-            .guard
+            .guarded
             .file(file)
             .filter(|old| Some(*old) != new.as_deref())
             .map(Vec::from)
         {
             let committed = self
-                .desk
+                .workdir
                 .checkout
                 .repo()
                 .blob(self.cx.base()?, &file.to_string_lossy())?;
@@ -285,7 +294,7 @@ impl Scribe<'_> {
                 ));
             }
         }
-        self.draft.guard.put(file, new)
+        self.draft.guarded.put(file, new)
     }
 
     /// Adds a copy of `file` under `archive/DATE-LABEL/`, with a number where that holds another.

@@ -30,8 +30,8 @@ pub async fn turn(
     work: Assignment,
     brief: Brief,
 ) -> Result<Vec<Event>> {
-    let before = cx.at_desk(|cx, desk| {
-        desk.checkout.leave_alone(&scratchpads(cx))?;
+    let before = cx.with_workdir(|cx, workdir| {
+        workdir.checkout.leave_alone(&scratchpads(cx))?;
         for folder in scratchpads(cx).iter().filter_map(|file| file.parent()) {
             fs::create_dir_all(cx.dir.join(folder)).ok();
         }

@@ -15,14 +15,14 @@ pub async fn refresh(cx: &Arc<Context>) -> Result<bool> {
     if cx.settings.setup.is_none() || cx.dir == cx.checkout.dir {
         return Ok(true);
     }
-    let is_stale = cx.at_desk(|cx, desk| {
+    let is_stale = cx.with_workdir(|cx, workdir| {
         let marker = worktrees::built_marker(cx);
         let set_up_at = fs::read_to_string(&marker)
             .with_context(|| format!("cannot read {}", marker.display()))?;
         if set_up_at.is_empty() || set_up_at == cx.base()?.as_str() {
             return Ok(false);
         }
-        let changes = desk
+        let changes = workdir
             .checkout
             .repo()
             .changes(&Oid::from(set_up_at.as_str()), cx.base()?)?;
@@ -36,12 +36,12 @@ pub async fn refresh(cx: &Arc<Context>) -> Result<bool> {
     let set_up = worktrees::set_up(cx).await;
     // `git submodule update` would undo the work's own update.
     if let Some(tree) = cx.tree.clone() {
-        cx.at_desk(move |_, desk| Ok(desk.checkout.restore_submodules(&tree)?))
+        cx.with_workdir(move |_, workdir| Ok(workdir.checkout.restore_submodules(&tree)?))
             .await?;
     }
     match set_up {
         Ok(true) => cx
-            .at_desk(|cx, _| worktrees::note_built(cx))
+            .with_workdir(|cx, _| worktrees::note_built(cx))
             .await
             .map(|()| true),
         // The work is in the tree by now, and may be the cause. The gates will tell.

@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result};
 use ralph_model::{Event, Oid};
 
 use crate::blocking;
-use crate::jobs::workdir::{Desk, saved_guard};
+use crate::jobs::workdir::{Workdir, saved_guarded_files};
 use crate::jobs::{Context, notices, unless_absent, worktrees};
 
 /// Rebuilds the lane's worktree with the work last seen in it. `None` if it is there, and the job can go ahead.
@@ -47,14 +47,14 @@ fn build(cx: &Context) -> Result<Option<PathBuf>> {
             .with_context(|| format!("cannot move {} aside", cx.dir.display()))?;
     }
     cx.checkout
-        .desk
+        .workdir
         .excluding(|| worktrees::add_worktree(cx, cx.base()?))?;
     Ok(remains)
 }
 
 fn fill(cx: &Context, tree: &Oid) -> Result<Vec<Event>> {
     let base = cx.base()?;
-    let guard = saved_guard(cx)?;
+    let guarded = saved_guarded_files(cx)?;
     let marker = worktrees::built_marker(cx);
     let mut checkout = worktrees::take(cx)?;
     // It counts as built only once the work is back.
@@ -66,9 +66,10 @@ fn fill(cx: &Context, tree: &Oid) -> Result<Vec<Event>> {
     if checkout.repo().has_tree(tree)? {
         checkout.replay(base, tree, &tip)?;
     }
-    guard.write()?;
+    guarded.write()?;
     let mut events = worktrees::copy_untracked(cx, &mut checkout)?;
-    cx.desk.put(Desk::new(cx, checkout, guard, base.clone())?);
+    cx.workdir
+        .put(Workdir::new(cx, checkout, guarded, base.clone())?);
     worktrees::note_built(cx)?;
     events.push(Event::WorktreeRebuilt { lane: cx.lane });
     Ok(events)
