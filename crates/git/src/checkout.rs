@@ -1,5 +1,25 @@
 //! A working tree that a run owns, and what is remembered about it.
 
+pub(crate) mod commit;
+pub(crate) mod extra_files;
+mod fast_forward;
+pub(crate) mod handover;
+pub(crate) mod ignored;
+mod keep_from_gc;
+pub(crate) mod nested_repos;
+mod other_branches;
+pub(crate) mod outside_changes;
+mod permissions;
+pub(crate) mod repair;
+mod reset;
+mod skip_worktree;
+mod snapshot;
+mod sparse;
+mod swap_files;
+mod switch;
+pub(crate) mod user_files;
+pub(crate) mod withheld;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
@@ -9,41 +29,41 @@ use ralph_files::state_files;
 use ralph_model::Oid;
 use serde::{Deserialize, Serialize};
 
-use super::branches::OtherBranches;
-use super::disk::{self, Stamp};
-use super::error::{At, Error, Result};
-use super::foreign::Checked;
-use super::heartbeat::Heartbeat;
-use super::ignored::{Ignored, Survey};
-use super::index::Index;
-use super::locks::{self, Lock, PATIENCE};
-use super::nested::Nested;
-use super::path::GitPath;
-use super::personal::{Personal, Places};
-use super::repo::Repo;
-use super::screen::Screen;
-use super::sparse::Cone;
-use super::withheld::Screened;
-use super::writers;
+use self::ignored::{Ignored, Survey};
+use self::nested_repos::Nested;
+use self::other_branches::OtherBranches;
+use self::outside_changes::Checked;
+use self::sparse::Cone;
+use self::user_files::{Personal, Places};
+use self::withheld::Screened;
+use crate::disk::{self, Stamp};
+use crate::error::{At, Error, Result};
+use crate::heartbeat::Heartbeat;
+use crate::path::GitPath;
+use crate::repo::Repo;
+use crate::repo::index::Index;
+use crate::repo::locks::{self, Lock, PATIENCE};
+use crate::screening::Screen;
+use crate::{is_valid_branch, writers};
 
 const STATE_FILE: &str = "checkout.json";
 
 pub struct Checkout {
-    pub(super) repo: Repo,
-    pub(super) state_dir: PathBuf,
-    pub(super) branch: String,
+    pub(crate) repo: Repo,
+    pub(crate) state_dir: PathBuf,
+    pub(crate) branch: String,
     /// Files and folders that Ralph keeps itself. Snapshots hold them as they are at the last commit.
-    pub(super) guarded: Vec<GitPath>,
+    pub(crate) guarded: Vec<GitPath>,
     /// Holds the last snapshot.
-    pub(super) index: Index,
-    pub(super) screen: Screen,
-    pub(super) state: State,
-    pub(super) known: Known,
+    pub(crate) index: Index,
+    pub(crate) screen: Screen,
+    pub(crate) state: State,
+    pub(crate) known: Known,
 }
 
 /// What survives a crash.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct State {
+pub(crate) struct State {
     pub ignored: Ignored,
     pub personal: Personal,
     pub others: OtherBranches,
@@ -66,7 +86,7 @@ pub(super) struct State {
 
 /// What spares a process when it is known, and is found out again when it is not.
 #[derive(Default)]
-pub(super) struct Known {
+pub(crate) struct Known {
     /// The tree that the private index holds.
     pub tree: Option<Oid>,
     /// The commit that the private index holds, if it holds nothing more.
@@ -98,7 +118,7 @@ impl Checkout {
         branch: &str,
         guarded: Vec<PathBuf>,
     ) -> Result<(Self, Oid)> {
-        if !super::is_valid_branch(branch) {
+        if !is_valid_branch(branch) {
             return Err(Error::InvalidBranch(branch.to_owned()));
         }
         repo.require_no_operation()?;
@@ -240,44 +260,44 @@ impl Checkout {
         real.forget_sizes(&modified)
     }
 
-    pub(super) fn stored_state(state_dir: &Path) -> Result<State> {
+    pub(crate) fn stored_state(state_dir: &Path) -> Result<State> {
         disk::load(&state_dir.join(STATE_FILE))
     }
 
-    pub(super) fn save(&self) -> Result<()> {
+    pub(crate) fn save(&self) -> Result<()> {
         disk::save(&self.state_dir.join(STATE_FILE), &self.state)
     }
 
-    pub(super) fn places(&self) -> Places {
+    pub(crate) fn places(&self) -> Places {
         Places {
             root: self.repo.root.clone(),
             copies: self.state_dir.join("originals"),
         }
     }
 
-    pub(super) fn is_guarded(&self, path: &GitPath) -> bool {
+    pub(crate) fn is_guarded(&self, path: &GitPath) -> bool {
         self.guarded.iter().any(|guarded| path.is_within(guarded)) || state_files::include(path)
     }
 
     /// The guarded paths, and the bystanders, which are like them but are never rescued or reset.
-    pub(super) fn kept_apart(&self) -> Vec<GitPath> {
+    pub(crate) fn kept_apart(&self) -> Vec<GitPath> {
         let bystanders = state_files::ALL.map(|path| GitPath::new(path.as_bytes()));
         self.guarded.iter().cloned().chain(bystanders).collect()
     }
 
-    pub(super) fn is_on_branch(&self) -> Result<bool> {
+    pub(crate) fn is_on_branch(&self) -> Result<bool> {
         Ok(self.repo.current_branch()?.as_ref() == Some(&self.branch))
     }
 
     /// A copy of the private index to work on.
-    pub(super) fn scratch_index(&self) -> Result<Index> {
+    pub(crate) fn scratch_index(&self) -> Result<Index> {
         let scratch = Index::new(&self.repo, self.state_dir.join("scratch-index"));
         scratch.copy_from(&self.index)?;
         Ok(scratch)
     }
 
     /// Takes everything outside the private index, and every other branch, to be a person's.
-    pub(super) fn note_what_is_theirs(&mut self, mut survey: Survey) -> Result<()> {
+    pub(crate) fn note_what_is_theirs(&mut self, mut survey: Survey) -> Result<()> {
         self.state.ignored.note(&self.repo, &self.index, &survey)?;
         survey
             .untracked
@@ -299,7 +319,7 @@ impl Checkout {
     }
 
     /// A log goes on changing with no agent at work, and a copy put in its place would cut its writer off.
-    pub(super) fn ignore_what_is_being_written(&mut self, untracked: &mut Vec<GitPath>) {
+    pub(crate) fn ignore_what_is_being_written(&mut self, untracked: &mut Vec<GitPath>) {
         if untracked.is_empty() {
             return;
         }

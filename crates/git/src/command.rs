@@ -14,10 +14,10 @@ use ralph_model::quantity::parse_duration;
 use ralph_model::{Env, Oid, text};
 use ralph_process::{CaptureError, Cut};
 
-use super::disk::Stamp;
-use super::error::{At, Error, Result};
-use super::path::{GitPath, fields};
-use super::version::Version;
+use crate::disk::Stamp;
+use crate::error::{At, Error, Result};
+use crate::path::{GitPath, fields};
+use crate::version::Version;
 
 /// Long enough for any checkout that is still moving, such as a big one through LFS.
 const DEADLINE: Deadline = Deadline {
@@ -25,7 +25,7 @@ const DEADLINE: Deadline = Deadline {
     total: Duration::from_hours(6),
 };
 /// Replaces the stall limit, for a filter that is silent for longer.
-pub(super) const STALL_VARIABLE: &str = "RALPH_GIT_STALL";
+pub(crate) const STALL_VARIABLE: &str = "RALPH_GIT_STALL";
 
 /// For every command, the one that runs hooks included: no background work, no trust in caches that can
 /// lie, and an index that is one whole file.
@@ -95,13 +95,13 @@ fn deadline(env: &Env) -> Result<Deadline> {
     }
 }
 
-pub(super) fn is_executable(path: &Path) -> bool {
+pub(crate) fn is_executable(path: &Path) -> bool {
     access(path, AccessFlags::X_OK).is_ok() && path.is_file()
 }
 
 /// The program, and the operator's environment to run it in.
 #[derive(Clone, Debug)]
-pub(super) struct Program {
+pub(crate) struct Program {
     pub path: PathBuf,
     pub env: Env,
     pub version: Option<Version>,
@@ -178,7 +178,7 @@ impl Program {
 }
 
 #[must_use]
-pub(super) struct Git {
+pub(crate) struct Git {
     command: ralph_process::Program,
     words: &'static str,
     dir: PathBuf,

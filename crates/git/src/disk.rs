@@ -11,12 +11,12 @@ use ralph_files::atomic::AtomicFile;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::error::{At, Result};
-use super::path::GitPath;
+use crate::error::{At, Result};
+use crate::path::GitPath;
 
 /// Enough of a file's metadata to tell that nobody has touched it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Stamp {
+pub(crate) struct Stamp {
     inode: u64,
     size: u64,
     changed: (i64, i64),
@@ -34,34 +34,34 @@ impl Stamp {
 }
 
 /// Of the path itself, not of what it may link to.
-pub(super) fn metadata(path: &Path) -> Option<Metadata> {
+pub(crate) fn metadata(path: &Path) -> Option<Metadata> {
     fs::symlink_metadata(path).ok()
 }
 
-pub(super) fn exists(path: &Path) -> bool {
+pub(crate) fn exists(path: &Path) -> bool {
     metadata(path).is_some()
 }
 
-pub(super) fn is_folder(path: &Path) -> bool {
+pub(crate) fn is_folder(path: &Path) -> bool {
     metadata(path).is_some_and(|meta| meta.is_dir())
 }
 
 /// The file or link that stands where `path` needs a folder.
-pub(super) fn obstacle_above(root: &Path, path: &GitPath) -> Option<GitPath> {
+pub(crate) fn obstacle_above(root: &Path, path: &GitPath) -> Option<GitPath> {
     let folders = path.folders().map(GitPath::new);
     folders
         .filter(|folder| metadata(&root.join(folder)).is_some_and(|meta| !meta.is_dir()))
         .last()
 }
 
-pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
 }
 
 /// Removes a file or link, if there is one.
-pub(super) fn remove(path: &Path) -> Result<()> {
+pub(crate) fn remove(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Ok(())
@@ -71,7 +71,7 @@ pub(super) fn remove(path: &Path) -> Result<()> {
 }
 
 /// Removes a folder, if there is one, even if it holds read-only folders, as Go's module cache does.
-pub(super) fn remove_folder(path: &Path) -> Result<()> {
+pub(crate) fn remove_folder(path: &Path) -> Result<()> {
     match fs::remove_dir_all(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         Err(error) if error.kind() == ErrorKind::PermissionDenied && is_folder(path) => {
@@ -92,7 +92,7 @@ fn make_writable(folder: &Path) -> io::Result<()> {
 }
 
 /// None if there is no regular file at `path`. One that cannot be read is an error.
-pub(super) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
+pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
     match fs::metadata(path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Ok(None)
@@ -104,7 +104,7 @@ pub(super) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
 }
 
 /// Removes a file, and the folders that this leaves empty.
-pub(super) fn remove_and_prune(root: &Path, path: &GitPath) -> Result<()> {
+pub(crate) fn remove_and_prune(root: &Path, path: &GitPath) -> Result<()> {
     remove(&root.join(path))?;
     for folder in path.folders() {
         if fs::remove_dir(root.join(GitPath::new(folder))).is_err() {
@@ -115,7 +115,7 @@ pub(super) fn remove_and_prune(root: &Path, path: &GitPath) -> Result<()> {
 }
 
 /// Makes way for a new file at `path`.
-pub(super) fn make_room(path: &Path) -> Result<()> {
+pub(crate) fn make_room(path: &Path) -> Result<()> {
     if let Some(folder) = path.parent() {
         fs::create_dir_all(folder).at(folder)?;
     }
@@ -123,7 +123,7 @@ pub(super) fn make_room(path: &Path) -> Result<()> {
 }
 
 /// Sees these files onto the disk. A power cut would leave them empty, and that would pass for an agent's work.
-pub(super) fn persist(files: &[PathBuf]) -> Result<()> {
+pub(crate) fn persist(files: &[PathBuf]) -> Result<()> {
     /// Beyond this, it is quicker to sync their whole file system.
     const ONE_BY_ONE: usize = 64;
     let regular = files
@@ -140,12 +140,12 @@ pub(super) fn persist(files: &[PathBuf]) -> Result<()> {
 }
 
 /// Copies a file with its mode, or a link as a link.
-pub(super) fn copy(from: &Path, to: &Path) -> Result<()> {
+pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
     copy_unsynced(from, to)?;
     persist(&[to.to_owned()])
 }
 
-pub(super) fn copy_unsynced(from: &Path, to: &Path) -> Result<()> {
+pub(crate) fn copy_unsynced(from: &Path, to: &Path) -> Result<()> {
     make_room(to)?;
     match fs::read_link(from) {
         Ok(target) => symlink(target, to).at(to),
@@ -154,7 +154,7 @@ pub(super) fn copy_unsynced(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Renames a folder, or copies and removes it if `to` is on another file system.
-pub(super) fn move_folder(from: &Path, to: &Path) -> Result<()> {
+pub(crate) fn move_folder(from: &Path, to: &Path) -> Result<()> {
     make_room(to)?;
     match fs::rename(from, to) {
         Err(error) if error.kind() == ErrorKind::CrossesDevices => {
@@ -180,7 +180,7 @@ fn copy_folder(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Whether two files have the same kind, executable bit and content.
-pub(super) fn are_alike(one: &Path, other: &Path) -> bool {
+pub(crate) fn are_alike(one: &Path, other: &Path) -> bool {
     let (Some(a), Some(b)) = (metadata(one), metadata(other)) else {
         return false;
     };
@@ -208,7 +208,7 @@ fn have_same_bytes(one: &Path, other: &Path) -> io::Result<bool> {
 
 /// Runs `write`, and leaves `path` dated in a later second than it was. Build tools go by the date, and
 /// Python's bytecode cache by whole seconds.
-pub(super) fn rewrite(paths: &[PathBuf], write: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(crate) fn rewrite(paths: &[PathBuf], write: impl FnOnce() -> Result<()>) -> Result<()> {
     let seconds = |path: &PathBuf| {
         metadata(path)
             .filter(Metadata::is_file)
@@ -231,12 +231,12 @@ pub(super) fn rewrite(paths: &[PathBuf], write: impl FnOnce() -> Result<()>) -> 
 }
 
 /// Writes `value` whole or not at all.
-pub(super) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
+pub(crate) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
     AtomicFile::at(path)
         .write(serde_json::to_vec(value).at(path)?)
         .at(path)
 }
 
-pub(super) fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
+pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_slice(&fs::read(path).at(path)?).at(path)
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use ralph_model::text;
 use ralph_process::Hang;
 
-use super::command::STALL_VARIABLE;
-use super::version::Version;
+use crate::command::STALL_VARIABLE;
+use crate::version::Version;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -100,7 +100,7 @@ impl Error {
 }
 
 /// Names the file that an I/O error is about.
-pub(super) trait At<T> {
+pub(crate) trait At<T> {
     fn at(self, path: &Path) -> Result<T>;
 }
 

@@ -8,8 +8,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::disk;
-use super::error::{At, Result};
+use crate::disk;
+use crate::error::{At, Result};
 
 const WORKING: &[u8] = b"working";
 /// As long as the other word, so that a full disk cannot refuse it.
@@ -105,14 +105,14 @@ pub fn is_newer(path: &Path, time: SystemTime) -> bool {
 }
 
 /// Whether `folder` was moved to its place after `time`, which changes the times of no file in it.
-pub(super) fn was_moved_after(folder: &Path, time: SystemTime) -> bool {
+pub(crate) fn was_moved_after(folder: &Path, time: SystemTime) -> bool {
     let modified = disk::metadata(folder).and_then(|meta| meta.modified().ok());
     changed_at(folder).is_some_and(|changed| changed > time)
         && modified.is_some_and(|modified| modified <= time)
 }
 
 /// The inode's change time, which `mv`, `cp -p` and `touch -d` cannot set back.
-pub(super) fn changed_at(path: &Path) -> Option<SystemTime> {
+pub(crate) fn changed_at(path: &Path) -> Option<SystemTime> {
     let meta = disk::metadata(path)?;
     let since_epoch = Duration::new(
         meta.ctime().try_into().ok()?,

@@ -9,93 +9,52 @@
 //! - No move of a ref is undone unless the reflog shows that Ralph or a turn made it.
 //! - Any operation may be cut short at any instant, and then run again.
 
-mod adopt;
-mod blob;
-mod branches;
-mod byproducts;
 mod checkout;
-mod clone;
 mod command;
-mod commit;
 pub mod commit_message;
-mod config;
-mod copies;
+mod config_guard;
+mod copy_untracked;
 mod disk;
 mod error;
-mod flags;
-mod foreign;
 mod heartbeat;
-mod hidden;
-mod history;
-mod hooks;
-mod ignored;
-mod index;
-mod landing;
-mod leftovers;
-mod lfs;
-mod locks;
-mod memo;
-mod merge;
-mod merged;
-mod nested;
-mod operations;
-mod outset;
-mod patch;
+mod merged_branch;
+mod new_project;
 mod path;
-mod permissions;
-mod personal;
-mod pin;
-mod redact;
-mod reflog;
-mod refs;
-mod repair;
 mod repo;
-mod rescue;
-mod reset;
-mod scaffold;
-mod scanner;
-mod screen;
-mod setup;
-mod snapshot;
-mod sparse;
-mod submodules;
-mod swap;
-mod switch;
-mod tainted;
-mod theirs;
-mod trees;
-mod unfinished;
-mod unmerged;
+mod saved_work;
+mod screening;
+mod start_branch;
+mod throwaway_clone;
+mod tool_output;
+mod unfinished_work;
 mod version;
-mod withheld;
-mod worktree;
 mod writers;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub use self::adopt::Adopted;
-pub use self::blob::Blob;
 pub use self::checkout::Checkout;
+pub use self::checkout::commit::CommitCommand;
+pub use self::checkout::extra_files::Leftovers;
+pub use self::checkout::handover::adopt::Adopted;
+pub use self::checkout::outside_changes::{ForeignChanges, HandedOver, Refs};
+pub use self::checkout::repair::Repaired;
+pub use self::checkout::user_files::Actor;
 pub use self::command::{installed_sync_setting, installed_version, require_installed};
-pub use self::commit::CommitCommand;
-pub use self::copies::Copies;
+pub use self::config_guard::Setup;
+pub use self::copy_untracked::Copies;
 pub use self::error::{Error, Result};
-pub use self::foreign::{ForeignChanges, HandedOver, Refs};
 pub use self::heartbeat::{Heartbeat, LastActive, is_newer};
-pub use self::history::Commit;
-pub use self::leftovers::Leftovers;
-pub use self::merged::{BRANCH_PREFIX, MergedBranch};
-pub use self::personal::Actor;
-pub use self::reflog::turn_identity;
-pub use self::repair::Repaired;
+pub use self::merged_branch::{BRANCH_PREFIX, MergedBranch};
+pub use self::new_project::Scaffold;
 pub use self::repo::Repo;
-pub use self::scaffold::Scaffold;
-pub use self::screen::{Screen, compile_patterns};
-pub use self::setup::Setup;
-pub use self::trees::TreeEditor;
-pub use self::unfinished::Unfinished;
-pub use self::unmerged::Unmerged;
+pub use self::repo::blob::Blob;
+pub use self::repo::reflog::turn_identity;
+pub use self::repo::tree_editor::TreeEditor;
+pub use self::repo::trees::Commit;
+pub use self::saved_work::unmerged::Unmerged;
+pub use self::screening::{Screen, compile_patterns};
+pub use self::unfinished_work::Unfinished;
 pub use self::version::Version;
 
 /// How one file differs between two trees. A rename is a deletion and an addition.
@@ -139,7 +98,7 @@ pub fn is_empty_folder(dir: &Path) -> bool {
 pub fn is_empty_but_for(dir: &Path, request: Option<&Path>) -> bool {
     let request = request.and_then(|file| file.canonicalize().ok());
     let is_input = |entry: fs::DirEntry| {
-        scaffold::is_input(&entry.file_name())
+        new_project::is_input(&entry.file_name())
             || Some(entry.path()) == request
             || writers::files_being_written(dir).contains(&entry.path())
     };

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "Latin1", into = "Latin1")]
-pub(super) struct GitPath(Vec<u8>);
+pub(crate) struct GitPath(Vec<u8>);
 
 impl GitPath {
     pub fn new(bytes: &[u8]) -> Self {
@@ -80,21 +80,21 @@ impl GitPath {
 }
 
 /// The fields of git's `-z` output.
-pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output
         .split(|&byte| byte == 0)
         .filter(|field| !field.is_empty())
 }
 
 /// Input for git's `-z --stdin`.
-pub(super) fn joined<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> Vec<u8> {
+pub(crate) fn joined<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> Vec<u8> {
     paths
         .into_iter()
         .flat_map(|path| path.0.iter().copied().chain([0]))
         .collect()
 }
 
-pub(super) fn names<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> Vec<String> {
+pub(crate) fn names<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> Vec<String> {
     paths.into_iter().map(GitPath::to_string).collect()
 }
 

@@ -1,5 +1,19 @@
 //! A repository, and where its parts are.
 
+pub(crate) mod blob;
+mod config;
+pub(crate) mod hooks;
+mod in_progress;
+pub(crate) mod index;
+pub(crate) mod locks;
+mod object_cache;
+pub(crate) mod reflog;
+pub(crate) mod refs;
+mod submodules;
+pub(crate) mod tree_editor;
+pub(crate) mod trees;
+mod worktrees;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
@@ -10,32 +24,33 @@ use std::sync::Arc;
 use ralph_files::state_files;
 use ralph_model::Env;
 
-use super::command::{Git, Program};
-use super::config::ConfigCache;
-use super::disk;
-use super::error::{At, Error, Result};
-use super::memo::Memo;
-use super::path::{GitPath, fields, names};
+use self::config::ConfigCache;
+use self::object_cache::Memo;
+use crate::command::{Git, Program};
+use crate::error::{At, Error, Result};
+use crate::path::{GitPath, fields, names};
+use crate::tool_output::is_byproduct_folder;
+use crate::{disk, find_root};
 
 #[derive(Clone, Debug)]
 pub struct Repo {
-    pub(super) program: Program,
-    pub(super) root: PathBuf,
+    pub(crate) program: Program,
+    pub(crate) root: PathBuf,
     /// This working tree's own `HEAD` and index.
-    pub(super) git_dir: PathBuf,
+    pub(crate) git_dir: PathBuf,
     /// The objects, refs and configuration, which linked worktrees share.
-    pub(super) common_dir: PathBuf,
+    pub(crate) common_dir: PathBuf,
     /// The checkout that this is one of Ralph's worktrees of.
-    pub(super) project: Option<Arc<Repo>>,
-    pub(super) config: Arc<ConfigCache>,
-    pub(super) memo: Arc<Memo>,
+    pub(crate) project: Option<Arc<Repo>>,
+    pub(crate) config: Arc<ConfigCache>,
+    pub(crate) memo: Arc<Memo>,
 }
 
 impl Repo {
     pub fn open(root: &Path, env: &Env) -> Result<Self> {
         let program = Program::find(env)?;
         let root = root.canonicalize().at(root)?;
-        if super::find_root(&root).as_ref() != Some(&root) {
+        if find_root(&root).as_ref() != Some(&root) {
             return Err(Error::NotARepository(root));
         }
         // Git finds the repository by itself this once, so that it checks who owns it.
@@ -83,12 +98,12 @@ impl Repo {
         &self.root
     }
 
-    pub(super) fn files(&self, paths: &[GitPath]) -> Vec<PathBuf> {
+    pub(crate) fn files(&self, paths: &[GitPath]) -> Vec<PathBuf> {
         paths.iter().map(|path| self.root.join(path)).collect()
     }
 
     /// The repository is named outright: were `.git` deleted, git would find one further up.
-    pub(super) fn git(&self, words: &'static str) -> Git {
+    pub(crate) fn git(&self, words: &'static str) -> Git {
         self.program
             .command(&self.root, words)
             .env("GIT_DIR", &self.git_dir)
@@ -120,12 +135,12 @@ impl Repo {
             .map(GitPath::new)
             .collect();
         Ok(names(paths.iter().filter(|path| {
-            !super::byproducts::is_byproduct_folder(&self.root.join(path))
+            !is_byproduct_folder(&self.root.join(path))
         })))
     }
 
     /// Has git ignore these files in every worktree, through a list that is never committed.
-    pub(super) fn exclude(&self, paths: &[&str]) -> Result<()> {
+    pub(crate) fn exclude(&self, paths: &[&str]) -> Result<()> {
         let file = self.common_dir.join("info/exclude");
         let listed = String::from_utf8_lossy(&disk::read_if_present(&file)?.unwrap_or_default())
             .into_owned();
@@ -147,7 +162,7 @@ impl Repo {
         list.sync_data().at(&file)
     }
 
-    pub(super) fn dirty_paths(&self) -> Result<Vec<GitPath>> {
+    pub(crate) fn dirty_paths(&self) -> Result<Vec<GitPath>> {
         let status = self
             .git("status --porcelain -z -uno --no-renames --ignore-submodules=dirty")
             .bytes()?;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::error::{Error, Result};
+use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u32, pub u32);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 /// The files under `folder` that are open for writing, as far as this user may know.
-pub(super) fn files_being_written(folder: &Path) -> BTreeSet<PathBuf> {
+pub(crate) fn files_being_written(folder: &Path) -> BTreeSet<PathBuf> {
     ralph_process::writers(folder)
         .into_iter()
         .map(|(file, _)| file)

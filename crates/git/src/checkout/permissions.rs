@@ -1,0 +1,65 @@
+//! Folders that their owner may not read or write. Git records no folder's mode, so that is no part of the work.
+
+use std::collections::BTreeSet;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use nix::unistd::{AccessFlags, access};
+
+use super::Checkout;
+use crate::disk;
+use crate::error::{At, Result};
+use crate::path::GitPath;
+
+impl Checkout {
+    /// Makes the folders above Ralph's own files writable.
+    pub fn unlock_guarded(&self) -> Result<()> {
+        self.make_writable(&self.guarded)
+    }
+
+    /// Lets these files be written or removed.
+    pub(crate) fn make_writable<'a>(
+        &self,
+        files: impl IntoIterator<Item = &'a GitPath>,
+    ) -> Result<()> {
+        self.grant(
+            files,
+            AccessFlags::R_OK | AccessFlags::W_OK | AccessFlags::X_OK,
+        )
+    }
+
+    /// Lets git reach these files.
+    pub(crate) fn make_reachable<'a>(
+        &self,
+        files: impl IntoIterator<Item = &'a GitPath>,
+    ) -> Result<()> {
+        self.grant(files, AccessFlags::R_OK | AccessFlags::X_OK)
+    }
+
+    fn grant<'a>(
+        &self,
+        files: impl IntoIterator<Item = &'a GitPath>,
+        wanted: AccessFlags,
+    ) -> Result<()> {
+        let root = &self.repo.root;
+        let above = files
+            .into_iter()
+            .flat_map(GitPath::folders)
+            .map(|folder| root.join(GitPath::new(folder)));
+        // In order, so that each folder comes before those in it.
+        let folders: BTreeSet<PathBuf> = above.chain([root.clone()]).collect();
+        for folder in folders
+            .into_iter()
+            .filter(|folder| access(folder, wanted).is_err())
+        {
+            // What lies behind a link is not the project's.
+            let is_inside = folder.canonicalize().is_ok_and(|real| real == folder);
+            if let Some(meta) = disk::metadata(&folder).filter(|meta| meta.is_dir() && is_inside) {
+                let mode = meta.permissions().mode() | (wanted.bits().cast_unsigned() << 6);
+                fs::set_permissions(&folder, Permissions::from_mode(mode)).at(&folder)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,192 @@
+//! Sparse checkouts, whose cone an agent may change.
+//!
+//! Git records which files a cone leaves out in the real index only. To the private index a file that has left
+//! would look deleted, and one that has come in would go unseen. So a file that has left is brought back, which
+//! also keeps it before the gates, and one that has come in is watched like any other.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use ralph_model::Oid;
+use serde::{Deserialize, Serialize};
+
+use super::Checkout;
+use crate::disk;
+use crate::error::{At, Result};
+use crate::path::{GitPath, joined};
+use crate::repo::Repo;
+use crate::repo::index::Index;
+
+const PATTERNS: &str = "info/sparse-checkout";
+/// What `git sparse-checkout` writes. Each working tree has its own.
+const FILES: [&str; 2] = [PATTERNS, "config.worktree"];
+
+/// The cone as a person left it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Cone {
+    /// If not, a file that git skips is one whose local changes a person wants to hide.
+    is_sparse: bool,
+    files: [Option<Vec<u8>>; 2],
+}
+
+impl Cone {
+    pub fn of(repo: &Repo) -> Result<Self> {
+        Ok(Self {
+            is_sparse: repo.is_sparse()?,
+            files: read_files(repo)?,
+        })
+    }
+}
+
+fn read_files(repo: &Repo) -> Result<[Option<Vec<u8>>; 2]> {
+    let [patterns, config] = FILES.map(|name| disk::read_if_present(&repo.git_dir.join(name)));
+    Ok([patterns?, config?])
+}
+
+impl Repo {
+    pub(crate) fn is_sparse(&self) -> Result<bool> {
+        Ok(disk::exists(&self.git_dir.join(PATTERNS))
+            && self
+                .git("config --type=bool core.sparseCheckout")
+                .answer()?
+                .as_deref()
+                == Some("true"))
+    }
+}
+
+impl Index {
+    /// The files that are marked as not to be looked for on disk.
+    pub fn skipped(&self) -> Result<BTreeSet<GitPath>> {
+        Ok(self.entries()?.0)
+    }
+
+    /// Those, and the others.
+    fn entries(&self) -> Result<(BTreeSet<GitPath>, BTreeSet<GitPath>)> {
+        let mut skipped = BTreeSet::new();
+        let mut watched = BTreeSet::new();
+        // Without the setting, git leaves out the marks of files that it finds on disk, and yet keeps them.
+        for entry in self
+            .git("-c sparse.expectFilesOutsideOfPatterns=true ls-files -z -t")
+            .paths()?
+        {
+            match entry.bytes() {
+                [b'S', b' ', path @ ..] => skipped.insert(GitPath::new(path)),
+                [_, b' ', path @ ..] => watched.insert(GitPath::new(path)),
+                _ => continue,
+            };
+        }
+        Ok((skipped, watched))
+    }
+
+    fn watch(&self, paths: &[GitPath]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        self.git("update-index --no-skip-worktree -z --stdin")
+            .input(joined(paths))
+            .run()
+    }
+}
+
+impl Checkout {
+    /// Keeps a change of the cone from counting as work, or hiding any. Starts no process if there never was a cone.
+    pub(crate) fn follow_cone(&mut self) -> Result<()> {
+        if !self.was_sparse() && !disk::exists(&self.repo.git_dir.join(PATTERNS)) {
+            return Ok(());
+        }
+        let real = Index::real(&self.repo);
+        let (skipped, watched) = self.index.entries()?;
+        let really_skipped = real.skipped()?;
+        // Only then does the real index tell of files that were added before they left, or came in to be deleted.
+        let has_moved = self.is_cone_changed()? && self.is_on_branch()? && disk::exists(&real.file);
+        let is_present = |path: &GitPath| disk::exists(&self.repo.root.join(path));
+
+        let has_left = |path: &&GitPath| {
+            (watched.contains(*path) || has_moved && !skipped.contains(*path))
+                && !is_present(path)
+                && !self.is_beyond_git(path)
+        };
+        let left: Vec<_> = really_skipped.iter().filter(has_left).cloned().collect();
+        // The real index has the agent's latest version of each.
+        self.check_out_skipped(&real, &left)?;
+        if !self.was_sparse() {
+            return Ok(());
+        }
+        let has_come =
+            |path: &GitPath| is_present(path) || has_moved && !really_skipped.contains(path);
+        let come: Vec<_> = skipped.into_iter().filter(has_come).collect();
+        if !come.is_empty() {
+            self.known.published = None;
+        }
+        self.index.watch(&come)
+    }
+
+    /// Checks out the files outside the cone that differ between the snapshot `now` and `work`. Work that is not
+    /// on disk meets no gate, and the next snapshot would lose it.
+    pub(crate) fn bring_into_cone(&mut self, now: &Oid, work: &Oid) -> Result<()> {
+        if !self.was_sparse() {
+            return Ok(());
+        }
+        let skipped = self.index.skipped()?;
+        let edited = self
+            .repo
+            .edits(now, work)?
+            .into_iter()
+            .map(|edit| edit.path);
+        let outside: Vec<_> = edited.filter(|path| skipped.contains(path)).collect();
+        if outside.is_empty() {
+            return Ok(());
+        }
+        self.check_out_skipped(&self.index, &outside)?;
+        self.follow_cone()?;
+        // A file that the work deletes must not look, in the real index, as if it had left the cone.
+        self.publish_index().map(drop)
+    }
+
+    /// Leaves `index` as it is, so that a crash cannot make the files look deleted.
+    fn check_out_skipped(&self, index: &Index, paths: &[GitPath]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let scratch = Index::new(&self.repo, self.state_dir.join("cone-index"));
+        scratch.copy_from(index)?;
+        scratch.watch(paths)?;
+        self.check_out(&scratch, paths)
+    }
+
+    /// Puts back the settings of the cone, and says so. The files that have come in stay.
+    pub(crate) fn restore_cone(&mut self) -> Result<Option<String>> {
+        // Now, while the real index is still the agent's.
+        self.follow_cone()?;
+        if !self.is_cone_changed()? {
+            return Ok(None);
+        }
+        for (name, content) in FILES
+            .iter()
+            .zip(self.state.cone.iter().flat_map(|cone| &cone.files))
+        {
+            let file = self.repo.git_dir.join(name);
+            disk::make_room(&file)?;
+            content
+                .as_ref()
+                .map_or(Ok(()), |content| fs::write(&file, content).at(&file))?;
+            disk::persist(&[file])?;
+        }
+        Ok(Some(
+            "The agent changed the sparse checkout or the worktree's git settings. They are as they were, and the \
+             files that it hid are back."
+                .to_owned(),
+        ))
+    }
+
+    pub(crate) fn was_sparse(&self) -> bool {
+        self.state.cone.as_ref().is_some_and(|cone| cone.is_sparse)
+    }
+
+    fn is_cone_changed(&self) -> Result<bool> {
+        self.state
+            .cone
+            .as_ref()
+            .map_or(Ok(false), |cone| Ok(read_files(&self.repo)? != cone.files))
+    }
+}

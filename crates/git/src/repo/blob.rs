@@ -1,0 +1,50 @@
+//! Reading one file of a tree.
+
+use std::ffi::OsString;
+
+use ralph_model::Oid;
+
+use super::Repo;
+use crate::error::Result;
+
+/// What a tree holds at a path.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Blob {
+    /// Nothing, a folder or a submodule.
+    #[default]
+    Absent,
+    TooLarge,
+    Content(Vec<u8>),
+}
+
+impl Blob {
+    /// The most that is read of a file to compare or restore it.
+    pub const LARGEST: usize = 64 << 20;
+
+    pub fn content(self) -> Option<Vec<u8>> {
+        if let Self::Content(content) = self {
+            Some(content)
+        } else {
+            None
+        }
+    }
+}
+
+impl Repo {
+    /// The file at `path`, if it has at most `limit` bytes. One that git lists and cannot read is an error.
+    pub fn read_blob(&self, treeish: &Oid, path: &str, limit: usize) -> Result<Blob> {
+        let Some(path) = self.tree_path(path) else {
+            return Ok(Blob::Absent);
+        };
+        let mut name = OsString::from(format!("{treeish}:"));
+        name.push(&path);
+        match self.git("cat-file blob").arg(name).head(limit + 1) {
+            Ok(content) if content.len() > limit => Ok(Blob::TooLarge),
+            Ok(content) => Ok(Blob::Content(content)),
+            Err(error) => match self.entry(treeish, &path)? {
+                Some(entry) if entry.is_file() || entry.is_link() => Err(error),
+                _ => Ok(Blob::Absent),
+            },
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The latest answers about git's objects. Those never change, so an answer spares a process and cannot go stale.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use ralph_model::Oid;
+
+use super::trees::Edit;
+use crate::error::Result;
+
+/// One story asks about fewer than this.
+const KEPT: usize = 8;
+/// A longer list is not worth its memory.
+const MOST_EDITS: usize = 500;
+
+#[derive(Debug, Default)]
+pub(crate) struct Memo {
+    trees: Mutex<Latest<Oid, Oid>>,
+    edits: Mutex<Latest<[Oid; 2], Vec<Edit>>>,
+}
+
+type Latest<K, V> = VecDeque<(K, V)>;
+
+impl Memo {
+    pub fn note_tree(&self, commit: &Oid, tree: &Oid) {
+        if self.known_tree(commit).is_none() {
+            put(&self.trees, commit.clone(), tree.clone());
+        }
+    }
+
+    pub fn known_tree(&self, commit: &Oid) -> Option<Oid> {
+        get(&self.trees, commit)
+    }
+
+    pub fn tree(&self, commit: &Oid, ask: impl FnOnce() -> Result<Oid>) -> Result<Oid> {
+        self.known_tree(commit)
+            .map_or_else(|| ask().inspect(|tree| self.note_tree(commit, tree)), Ok)
+    }
+
+    pub fn edits(
+        &self,
+        from: &Oid,
+        to: &Oid,
+        ask: impl FnOnce() -> Result<Vec<Edit>>,
+    ) -> Result<Vec<Edit>> {
+        let trees =
+            [from, to].map(|treeish| self.known_tree(treeish).unwrap_or_else(|| treeish.clone()));
+        if trees[0] == trees[1] {
+            return Ok(Vec::new());
+        }
+        if let Some(edits) = get(&self.edits, &trees) {
+            return Ok(edits);
+        }
+        let edits = ask()?;
+        if edits.len() <= MOST_EDITS {
+            put(&self.edits, trees, edits.clone());
+        }
+        Ok(edits)
+    }
+}
+
+fn get<K: PartialEq, V: Clone>(latest: &Mutex<Latest<K, V>>, wanted: &K) -> Option<V> {
+    lock(latest)
+        .iter()
+        .find(|(key, _)| key == wanted)
+        .map(|(_, value)| value.clone())
+}
+
+fn put<K, V>(latest: &Mutex<Latest<K, V>>, key: K, value: V) {
+    let mut latest = lock(latest);
+    latest.truncate(KEPT - 1);
+    latest.push_front((key, value));
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,91 @@
+//! Linked worktrees, and bringing work from one commit onto another.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use ralph_model::Oid;
+
+use super::Repo;
+use super::refs::branch_ref;
+use super::tree_editor::merge::Prefer;
+use crate::checkout::Checkout;
+use crate::disk;
+use crate::error::{At, Result};
+use crate::path::names;
+
+impl Repo {
+    /// Checks `commit` out in a new worktree at `dir`, on no branch, in place of whatever an earlier try left.
+    pub fn add_worktree(&self, dir: &Path, commit: &Oid) -> Result<()> {
+        if disk::exists(dir) {
+            self.remove_worktree(dir)?;
+        }
+        // Twice, for a folder that has gone while git still lists it, and lists it as locked.
+        let add = self
+            .program
+            .command(&self.root, "worktree add -q --force --force --detach");
+        add.arg(dir).oids([commit]).run()?;
+
+        let made = Self::open(dir, &self.program.env)?;
+        let mut files = made.files(&made.git("ls-files -z").paths()?);
+        files.push(dir.join(".git"));
+        files.extend(["HEAD", "commondir", "gitdir", "index"].map(|name| made.git_dir.join(name)));
+        disk::persist(&files)
+    }
+
+    /// Removes the worktree at `dir`, in whatever state. The caller has rescued its work.
+    pub fn remove_worktree(&self, dir: &Path) -> Result<()> {
+        disk::remove_folder(dir)?;
+        // It fails if git has forgotten the worktree already. `prune` would take other people's too.
+        self.git("worktree remove --force --force")
+            .arg(dir)
+            .run()
+            .ok();
+        Ok(())
+    }
+
+    /// Has git forget the worktrees in `folder` that it was killed while adding. Their `HEAD` names no commit, which
+    /// fails `git fetch`, `git gc` and `git log --all`.
+    pub fn forget_unfinished_worktrees(&self, folder: &Path) -> Result<()> {
+        let listed = self.common_dir.join("worktrees");
+        if !disk::is_folder(&listed) || !disk::exists(folder) {
+            return Ok(());
+        }
+        let folder = folder.canonicalize().at(folder)?;
+        for entry in fs::read_dir(&listed).at(&listed)? {
+            let git_dir = entry.at(&listed)?.path();
+            let place = disk::read_if_present(&git_dir.join("gitdir"))?.unwrap_or_default();
+            // Git locks it first, and writes its index last.
+            let is_unfinished =
+                disk::exists(&git_dir.join("locked")) && !disk::exists(&git_dir.join("index"));
+            if is_unfinished && Path::new(OsStr::from_bytes(&place)).starts_with(&folder) {
+                disk::remove_folder(&git_dir)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Saves `tree` as work on top of `parent`, and returns the ref.
+    pub fn save_tree(&self, name: &str, tree: &Oid, parent: &Oid, message: &str) -> Result<String> {
+        self.save(name, tree, std::slice::from_ref(parent), message)
+    }
+
+    /// Deletes a branch of Ralph's own, if it is there.
+    pub fn delete_branch(&self, name: &str) -> Result<()> {
+        self.delete_ref(&branch_ref(name))
+    }
+}
+
+impl Checkout {
+    /// Goes to the commit `onto`, and makes there, uncommitted, the changes from `fork` to `work`. Files in
+    /// which they conflict stay as `onto` has them, and are returned. The caller has rescued the work.
+    pub fn replay(&mut self, fork: &Oid, work: &Oid, onto: &Oid) -> Result<Vec<String>> {
+        let merged = self.merge(fork, onto, work, Prefer::Ours)?;
+        self.return_to(onto)?;
+        let now = self.snapshot()?;
+        self.bring_into_cone(&now, &merged.tree)?;
+        self.move_files(&now, &merged.tree)?;
+        Ok(names(&merged.conflicts))
+    }
+}

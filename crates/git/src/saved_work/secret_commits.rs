@@ -1,0 +1,155 @@
+//! Keeping an agent's own commits out of `refs/ralph/` if they hold a secret, since `git push --mirror` sends those.
+//!
+//! Such commits go into a pack file in `.git/ralph/withheld`. The ref saves the rest, and says where they are.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+
+use ralph_model::Oid;
+
+use crate::command::Git;
+use crate::error::{At, Result};
+use crate::repo::Repo;
+use crate::repo::reflog::TURN_DOMAIN;
+use crate::screening::Screen;
+
+/// How far back a turn's commits are looked for.
+const MOST_COMMITS: usize = 5_000;
+/// Commits whose changes are longer are not searched, and are withheld.
+const LONGEST_PATCH: usize = 64 << 20;
+
+/// The commit that a ref is to be made of.
+pub(crate) struct Rescue {
+    pub tree: Oid,
+    pub parents: Vec<Oid>,
+    pub message: String,
+}
+
+/// Commits that turns made, and the others' commits that they are on top of.
+#[derive(Default)]
+struct Ancestry {
+    own: Vec<Oid>,
+    below: Vec<Oid>,
+}
+
+impl Repo {
+    /// `rescue`, or one without the turns' commits that it has as parents, if any of those holds a secret.
+    pub(crate) fn without_tainted_commits(&self, rescue: Rescue) -> Result<Rescue> {
+        let Ancestry { own, below } = self.ancestry(&rescue.parents)?;
+        if own.is_empty() {
+            return Ok(rescue);
+        }
+        let clean_tree = below
+            .first()
+            .map_or_else(|| self.empty_tree(), |commit| self.tree_of(commit))?;
+        let history = self
+            .git("diff-tree --stdin --always --root -m --pretty=raw")
+            .input(lines("", &own));
+        let Some(why) = self.objection_to(history, &clean_tree)? else {
+            return Ok(rescue);
+        };
+
+        let folder = self.common_dir.join("ralph/withheld/commits");
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder)
+            .at(&folder)?;
+        let git = self.git("pack-objects --revs -q").arg(folder.join("pack"));
+        let pack = git.input(lines("", &own) + &lines("^", &below)).text()?;
+        let file = folder.join(format!("pack-{pack}.pack"));
+        let tips = rescue.parents.iter().filter(|it| own.contains(it));
+        let is_tainted = self
+            .objection_to(
+                self.git("diff-tree").oids([&clean_tree, &rescue.tree]),
+                &clean_tree,
+            )?
+            .is_some();
+        // A snapshot has been screened already, by the run's own rules. The tree of a commit has not.
+        let trees = tips
+            .clone()
+            .map(|tip| self.tree_of(tip))
+            .collect::<Result<Vec<_>>>()?;
+        let tree = if is_tainted && trees.contains(&rescue.tree) {
+            clean_tree
+        } else {
+            rescue.tree
+        };
+        let message = format!(
+            "{}\n\nThe agent's commits {why}, so no ref has them. They are in\n{}\n\n\
+             To have them back, give that file to `git unpack-objects`, and make a branch at {}.",
+            rescue.message,
+            file.display(),
+            tips.map(Oid::as_str).collect::<Vec<_>>().join(" or ")
+        );
+        Ok(Rescue {
+            tree,
+            parents: below,
+            message,
+        })
+    }
+
+    /// Why no ref may hold the changes that `diff_tree` lists, given what the tree `public` holds already.
+    fn objection_to(&self, diff_tree: Git, public: &Oid) -> Result<Option<String>> {
+        let patch = diff_tree
+            .args(["-r", "-U0", "--text", "--no-ext-diff", "--no-textconv"])
+            .head(LONGEST_PATCH)?;
+        if patch.len() == LONGEST_PATCH {
+            return Ok(Some("are too large to be searched for secrets".to_owned()));
+        }
+        let redacted =
+            Screen::new(&self.program.env).redact(self, &patch, &|| Ok(public.clone()))?;
+        Ok(redacted.map(|(_, reason)| format!("hold {reason}")))
+    }
+
+    /// Goes back from `tips` for as long as the commits are turns'.
+    fn ancestry(&self, tips: &[Oid]) -> Result<Ancestry> {
+        let mut ancestry = Ancestry::default();
+        if tips.is_empty() || self.turns_commits(tips, "--no-walk")?.is_empty() {
+            return Ok(ancestry);
+        }
+        let parents = self.turns_commits(tips, &format!("--max-count={MOST_COMMITS}"))?;
+        let mut seen = BTreeSet::new();
+        let mut pending: Vec<_> = tips.iter().rev().collect();
+        while let Some(commit) = pending.pop() {
+            match parents.get(commit) {
+                _ if !seen.insert(commit) => {}
+                Some(parents) => {
+                    ancestry.own.push(commit.clone());
+                    pending.extend(parents.iter().rev());
+                }
+                None => ancestry.below.push(commit.clone()),
+            }
+        }
+        Ok(ancestry)
+    }
+
+    /// The parents of each commit that a turn made, among those that `rev-list` gives with this `limit`.
+    fn turns_commits(&self, tips: &[Oid], limit: &str) -> Result<BTreeMap<Oid, Vec<Oid>>> {
+        let git = self
+            .git("rev-list --no-commit-header --format=%H%x00%P%x00%ce")
+            .arg(limit)
+            .oids(tips);
+        let listed = git.arg("--").text()?;
+        let parse = |line: &str| {
+            let mut fields = line.split('\0');
+            Some((
+                fields.next()?.into(),
+                fields.next()?.split_whitespace().map(Oid::from).collect(),
+            ))
+        };
+        Ok(listed
+            .lines()
+            .filter(|line| line.ends_with(TURN_DOMAIN))
+            .filter_map(parse)
+            .collect())
+    }
+}
+
+fn lines(prefix: &str, commits: &[Oid]) -> String {
+    commits
+        .iter()
+        .map(|commit| format!("{prefix}{commit}\n"))
+        .collect()
+}

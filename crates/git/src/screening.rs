@@ -1,0 +1,285 @@
+//! Which files may not be committed: those that bring a secret or a private key into the repository, and
+//! huge ones. Files are read here, and git is asked only about one that looks wrong.
+
+mod secrets;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ralph_model::{Env, Oid};
+use serde::{Deserialize, Serialize};
+
+use self::secrets::{Finding, Scanner};
+use crate::disk;
+use crate::error::{At, Result};
+use crate::path::{GitPath, fields};
+use crate::repo::Repo;
+
+/// GitHub warns of a larger file, and refuses one of twice the size.
+const LARGEST_FILE: u64 = 50 << 20;
+
+/// Why something stays out of checkpoints.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Reason {
+    /// It holds the value of this variable.
+    Secret(String),
+    PrivateKey,
+    Huge {
+        bytes: u64,
+    },
+    Bulk {
+        files: usize,
+    },
+    Cache,
+    /// It was copied or moved from this untracked file of a person's.
+    Personal(GitPath),
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Secret(name) => write!(f, "the value of {name}"),
+            Self::PrivateKey => f.write_str("a private key"),
+            Self::Huge { bytes } => {
+                write!(
+                    f,
+                    "{} MiB, where the limit is {}",
+                    bytes.div_ceil(1 << 20),
+                    LARGEST_FILE >> 20
+                )
+            }
+            Self::Bulk { files } => write!(f, "{files} new files"),
+            Self::Cache => f.write_str("a cache"),
+            Self::Personal(source) => write!(f, "the content of the owner's untracked {source}"),
+        }
+    }
+}
+
+/// `.env (the value of API_KEY)`
+pub(crate) fn describe(path: &GitPath, reason: &Reason) -> String {
+    format!("{path} ({reason})")
+}
+
+/// Compiles patterns that are written as in `.gitignore`.
+pub fn compile_patterns(patterns: &[String]) -> Result<Gitignore, ignore::Error> {
+    let mut builder = GitignoreBuilder::new(".");
+    patterns
+        .iter()
+        .try_for_each(|pattern| builder.add_line(None, pattern).map(drop))?;
+    builder.build()
+}
+
+/// Gives the tree that says what the repository holds already. It is called only if that matters.
+type Committed<'a> = &'a dyn Fn() -> Result<Oid>;
+
+pub struct Screen {
+    scanner: Scanner,
+    patterns: Vec<String>,
+    allowed: Gitignore,
+    /// Findings that the repository is known to hold.
+    public: BTreeSet<String>,
+}
+
+impl Screen {
+    /// It looks for the secrets of `env`, and allows no exception.
+    pub fn new(env: &Env) -> Self {
+        let (patterns, public) = Default::default();
+        Self {
+            scanner: Scanner::new(env),
+            patterns,
+            allowed: Gitignore::empty(),
+            public,
+        }
+    }
+
+    /// From now on it looks for the secrets of `env`, and passes the files that match `allowed`.
+    pub fn configure(&mut self, env: &Env, allowed: &[String]) -> Result<()> {
+        self.scanner = Scanner::new(env);
+        if self.patterns != allowed {
+            let compiled = compile_patterns(allowed).map_err(std::io::Error::other);
+            self.allowed = compiled.at(Path::new("allow_files"))?;
+            self.patterns = allowed.to_vec();
+        }
+        Ok(())
+    }
+
+    /// Describes those of `files` that a commit on top of `HEAD` may not take in. Ignored files do not count.
+    pub fn refused(&mut self, repo: &Repo, files: &[impl AsRef<Path>]) -> Result<Vec<String>> {
+        let paths: Vec<_> = files
+            .iter()
+            .filter_map(|file| GitPath::inside(&repo.root, file.as_ref()))
+            .collect();
+        let head = || repo.head()?.map_or_else(|| repo.empty_tree(), Ok);
+        let mut refused = Vec::new();
+        for (path, reason) in self.inspect(repo, &paths, &head)? {
+            if !repo.ignores(path.as_ref())? {
+                refused.push(describe(&path, &reason));
+            }
+        }
+        Ok(refused)
+    }
+
+    pub(crate) fn is_clean(&self, bytes: &[u8]) -> bool {
+        self.scanner
+            .find(bytes)
+            .iter()
+            .all(|finding| self.public.contains(&finding.text))
+    }
+
+    pub(crate) fn allows(&self, path: &GitPath, is_folder: bool) -> bool {
+        self.allowed
+            .matched_path_or_any_parents(path, is_folder)
+            .is_ignore()
+    }
+
+    /// Those of the changed `paths` that may not be committed as they are on disk.
+    pub(crate) fn inspect(
+        &mut self,
+        repo: &Repo,
+        paths: &[GitPath],
+        committed: Committed<'_>,
+    ) -> Result<BTreeMap<GitPath, Reason>> {
+        let mut huge = BTreeMap::new();
+        let mut suspects = Vec::new();
+        for path in paths.iter().filter(|path| !self.allows(path, false)) {
+            let file = repo.root.join(path);
+            let Some(meta) = disk::metadata(&file) else {
+                continue;
+            };
+            suspects.extend(
+                self.scanner
+                    .find(path.bytes())
+                    .into_iter()
+                    .map(|finding| (path, finding)),
+            );
+            let Some(size) = meta.is_file().then_some(meta.len()) else {
+                continue;
+            };
+            if size > LARGEST_FILE {
+                huge.insert(path.clone(), size);
+            }
+            let searched = if size > LARGEST_FILE {
+                secrets::CHUNK
+            } else {
+                LARGEST_FILE
+            };
+            let findings = File::open(&file)
+                .and_then(|file| self.scanner.scan(file.take(searched)))
+                .at(&file)?;
+            suspects.extend(findings.into_iter().map(|finding| (path, finding)));
+        }
+        self.learn_what_is_public(repo, suspects.iter().map(|(_, finding)| finding), committed)?;
+
+        let mut refused = BTreeMap::new();
+        for (path, finding) in suspects
+            .into_iter()
+            .filter(|(_, finding)| !self.public.contains(&finding.text))
+        {
+            refused.entry(path.clone()).or_insert(finding.reason);
+        }
+        if !huge.is_empty() {
+            let sizes = repo.file_sizes(&committed()?, paths)?;
+            for (path, bytes) in huge {
+                // A file of the same size that has changed too is this one under its old name.
+                let is_known = sizes
+                    .iter()
+                    .any(|(old, size)| *size == bytes || (*old == path && *size > LARGEST_FILE));
+                if !is_known && !repo.stores_in_lfs(&path)? {
+                    refused.entry(path).or_insert(Reason::Huge { bytes });
+                }
+            }
+        }
+        Ok(refused)
+    }
+
+    /// `bytes` without the secrets and private keys that are new to the repository, and what those were.
+    pub(crate) fn redact(
+        &mut self,
+        repo: &Repo,
+        bytes: &[u8],
+        committed: Committed<'_>,
+    ) -> Result<Option<(Vec<u8>, Reason)>> {
+        let mut findings = self.scanner.find(bytes);
+        self.learn_what_is_public(repo, &findings, committed)?;
+        findings.retain(|finding| !self.public.contains(&finding.text));
+        Ok(findings
+            .first()
+            .map(|first| (secrets::redact(bytes, &findings), first.reason.clone())))
+    }
+
+    fn learn_what_is_public<'a>(
+        &mut self,
+        repo: &Repo,
+        findings: impl IntoIterator<Item = &'a Finding>,
+        committed: Committed<'_>,
+    ) -> Result<()> {
+        let texts = findings.into_iter().map(|finding| finding.text.as_str());
+        let unknown: BTreeSet<_> = texts.filter(|text| !self.public.contains(*text)).collect();
+        if unknown.is_empty() {
+            return Ok(());
+        }
+        // On stdin, since any user of the machine can read a program's arguments.
+        let patterns: String = unknown.iter().flat_map(|text| [text, "\n"]).collect();
+        let git = repo.git("grep --no-color --text --fixed-strings --only-matching -h -f -");
+        let tree = committed()?;
+        let matches = git
+            .oids([&tree])
+            .arg("--")
+            .input(patterns)
+            .answer()?
+            .unwrap_or_default();
+        let names = repo.git("ls-tree -r -z --name-only").oids([&tree]).text()?;
+        let is_public = |text: &&str| matches.contains(text) || names.contains(text);
+        self.public
+            .extend(unknown.into_iter().filter(is_public).map(str::to_owned));
+        Ok(())
+    }
+}
+
+impl Repo {
+    /// The sizes of those of `paths` that `tree` has.
+    fn file_sizes(&self, tree: &Oid, paths: &[GitPath]) -> Result<Vec<(GitPath, u64)>> {
+        const AT_ONCE: usize = 500;
+        let mut sizes = Vec::new();
+        for some in paths.chunks(AT_ONCE) {
+            let listed = self
+                .git("ls-tree -l -z")
+                .oids([tree])
+                .arg("--")
+                .args(some)
+                .bytes()?;
+            sizes.extend(fields(&listed).filter_map(|entry| {
+                let (about, path) = entry.split_at(entry.iter().position(|&byte| byte == b'\t')?);
+                Some((
+                    GitPath::new(&path[1..]),
+                    str::from_utf8(about)
+                        .ok()?
+                        .rsplit(' ')
+                        .next()?
+                        .parse()
+                        .ok()?,
+                ))
+            }));
+        }
+        Ok(sizes)
+    }
+
+    /// Whether a commit would hold only a pointer. Without Git LFS set up, git passes over the attribute.
+    fn stores_in_lfs(&self, path: &GitPath) -> Result<bool> {
+        let filter = || {
+            self.git("config --get-regexp")
+                .arg(r"^filter\.lfs\.(clean|process)$")
+                .answer()
+        };
+        Ok(self
+            .git("check-attr -z filter --")
+            .arg(path)
+            .bytes()?
+            .ends_with(b"\0lfs\0")
+            && filter()?.is_some())
+    }
+}
