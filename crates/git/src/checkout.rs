@@ -4,24 +4,28 @@ pub(crate) mod commit;
 pub(crate) mod extra_files;
 mod fast_forward;
 pub(crate) mod handover;
-pub(crate) mod ignored;
+mod ignored;
 mod keep_from_gc;
-pub(crate) mod nested_repos;
+mod nested_repos;
 mod other_branches;
 pub(crate) mod outside_changes;
 mod permissions;
 pub(crate) mod repair;
+mod rescue;
 mod reset;
+pub(crate) mod run_branch;
 mod skip_worktree;
 mod snapshot;
 mod sparse;
+mod submodules;
 mod swap_files;
 mod switch;
 pub(crate) mod user_files;
-pub(crate) mod withheld;
+mod withheld;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, DirBuilder};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -29,10 +33,10 @@ use ralph_files::state_files;
 use ralph_model::Oid;
 use serde::{Deserialize, Serialize};
 
-use self::ignored::{Ignored, Survey};
+use self::ignored::Ignored;
 use self::nested_repos::Nested;
 use self::other_branches::OtherBranches;
-use self::outside_changes::Checked;
+use self::run_branch::Checked;
 use self::sparse::Cone;
 use self::user_files::{Personal, Places};
 use self::withheld::Screened;
@@ -43,8 +47,13 @@ use crate::path::GitPath;
 use crate::repo::Repo;
 use crate::repo::index::Index;
 use crate::repo::locks::{self, Lock, PATIENCE};
+use crate::repo::ref_names::is_valid_branch;
+use crate::repo::status::Survey;
+use crate::repo::tree_editor::TreeEditor;
+use crate::repo::tree_editor::merge::{Merged, Prefer};
+use crate::repo::trees::Edit;
 use crate::screening::Screen;
-use crate::{is_valid_branch, writers};
+use crate::turn_identity::{IDENTITY_FILE, SCOPE_FILE, literal_pattern, turn_address};
 
 const STATE_FILE: &str = "checkout.json";
 
@@ -285,10 +294,6 @@ impl Checkout {
         self.guarded.iter().cloned().chain(bystanders).collect()
     }
 
-    pub(crate) fn is_on_branch(&self) -> Result<bool> {
-        Ok(self.repo.current_branch()?.as_ref() == Some(&self.branch))
-    }
-
     /// A copy of the private index to work on.
     pub(crate) fn scratch_index(&self) -> Result<Index> {
         let scratch = Index::new(&self.repo, self.state_dir.join("scratch-index"));
@@ -323,10 +328,52 @@ impl Checkout {
         if untracked.is_empty() {
             return;
         }
-        let open = writers::files_being_written(&self.repo.root);
+        let open = disk::files_being_written(&self.repo.root);
         for log in untracked.extract_if(.., |path| open.contains(&self.repo.root.join(&*path))) {
             self.state.personal.forget(&log);
             self.state.ignored.protect([log]);
         }
+    }
+
+    /// Writes the settings that [`crate::turn_identity`] names.
+    pub(crate) fn write_turn_identity(&self) -> Result<()> {
+        // A turn's commits reach no checkpoint, and no key is in that address's name.
+        let identity = format!(
+            "[committer]\nemail = {}\n[core]\nlogAllRefUpdates = true\n[commit]\ngpgSign = false\n",
+            turn_address(&self.state_dir)
+        );
+        let repository = literal_pattern(self.repo.common_dir.as_os_str().as_bytes());
+        let mut scope = Vec::new();
+        for below in ["", "/worktrees/*"] {
+            let rest = format!("{below}\"]\npath = {IDENTITY_FILE}\n");
+            scope.extend([b"[includeIf \"gitdir:", &repository[..], rest.as_bytes()].concat());
+        }
+        for (name, text) in [(IDENTITY_FILE, identity.into_bytes()), (SCOPE_FILE, scope)] {
+            let file = self.state_dir.join(name);
+            if disk::read_if_present(&file)?.as_ref() != Some(&text) {
+                fs::write(&file, text).at(&file)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn tree_editor(&self) -> TreeEditor<'_> {
+        TreeEditor::new(&self.repo, &self.state_dir)
+    }
+
+    /// Makes in `ours` the changes from `fork` to `theirs`, except those to guarded files.
+    pub(crate) fn merge(
+        &self,
+        fork: &Oid,
+        ours: &Oid,
+        theirs: &Oid,
+        prefer: Prefer,
+    ) -> Result<Merged> {
+        self.tree_editor()
+            .merge(fork, ours, theirs, prefer, |path| !self.is_guarded(path))
+    }
+
+    pub(crate) fn edited_tree(&self, treeish: &Oid, edits: &[Edit]) -> Result<Oid> {
+        self.tree_editor().edited_tree(treeish, edits)
     }
 }

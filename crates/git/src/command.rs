@@ -8,14 +8,13 @@ use std::process::Output;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use nix::unistd::{AccessFlags, access};
 use ralph_model::policy::{Deadline, Policy, search_path};
 use ralph_model::quantity::parse_duration;
 use ralph_model::{Env, Oid, text};
 use ralph_process::{CaptureError, Cut};
 
-use crate::disk::Stamp;
-use crate::error::{At, Error, Result};
+use crate::disk::{Stamp, is_executable};
+use crate::error::{At, Error, Result, STALL_VARIABLE};
 use crate::path::{GitPath, fields};
 use crate::version::Version;
 
@@ -24,8 +23,6 @@ const DEADLINE: Deadline = Deadline {
     stall: Duration::from_mins(5),
     total: Duration::from_hours(6),
 };
-/// Replaces the stall limit, for a filter that is silent for longer.
-pub(crate) const STALL_VARIABLE: &str = "RALPH_GIT_STALL";
 
 /// For every command, the one that runs hooks included: no background work, no trust in caches that can
 /// lie, and an index that is one whole file.
@@ -93,10 +90,6 @@ fn deadline(env: &Env) -> Result<Deadline> {
             total: DEADLINE.total.max(stall),
         }),
     }
-}
-
-pub(crate) fn is_executable(path: &Path) -> bool {
-    access(path, AccessFlags::X_OK).is_ok() && path.is_file()
 }
 
 /// The program, and the operator's environment to run it in.
@@ -297,4 +290,16 @@ fn trimmed(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes)
         .trim_end_matches('\n')
         .to_owned()
+}
+
+impl Version {
+    /// Reads what `git version` prints, and refuses a release that is too old. None if it names no release.
+    pub fn check(printed: &str) -> Result<Option<Self>> {
+        match Self::parse(printed) {
+            Some(version) if version < Self::OLDEST => {
+                Err(Error::TooOld(printed.trim().to_owned()))
+            }
+            version => Ok(version),
+        }
+    }
 }

@@ -9,10 +9,9 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::command::is_executable;
-use crate::disk::{self, Stamp};
+use crate::disk::change_time::is_newer;
+use crate::disk::{self, Stamp, is_executable};
 use crate::error::{At, Result};
-use crate::heartbeat::is_newer;
 use crate::repo::Repo;
 use crate::repo::hooks::CHECKS;
 

@@ -1,6 +1,6 @@
 //! Bringing files that git does not track, such as `.env`, from one working tree to another.
 
-pub(crate) mod patterns;
+mod patterns;
 mod search;
 
 use std::collections::BTreeSet;
@@ -12,12 +12,12 @@ use ralph_model::text;
 
 use self::patterns::{INCLUDE_FILE, Patterns};
 use self::search::{Item, MOST_BYTES, MOST_FILES};
-use crate::checkout::ignored::Survey;
 use crate::disk;
 use crate::error::{At, Error, Result};
 use crate::path::{GitPath, names};
 use crate::repo::Repo;
 use crate::repo::index::Index;
+use crate::repo::status::Survey;
 
 /// The untracked files of a working tree that others need too.
 pub struct Copies<'a> {

@@ -1,12 +1,15 @@
 //! The few things done to files without git.
 
+pub(crate) mod change_time;
+
+use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use nix::unistd::syncfs;
+use nix::unistd::{AccessFlags, access, syncfs};
 use ralph_files::atomic::AtomicFile;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -239,4 +242,29 @@ pub(crate) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
 
 pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_slice(&fs::read(path).at(path)?).at(path)
+}
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    access(path, AccessFlags::X_OK).is_ok() && path.is_file()
+}
+
+pub(crate) fn move_away(from: &Path, to: &Path) -> Result<()> {
+    if is_folder(from) {
+        return move_folder(from, to);
+    }
+    make_room(to)?;
+    match fs::rename(from, to) {
+        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+            copy(from, to).and_then(|()| remove(from))
+        }
+        other => other.at(from),
+    }
+}
+
+/// The files under `folder` that are open for writing, as far as this user may know.
+pub(crate) fn files_being_written(folder: &Path) -> BTreeSet<PathBuf> {
+    ralph_process::writers(folder)
+        .into_iter()
+        .map(|(file, _)| file)
+        .collect()
 }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use ralph_model::text;
 use ralph_process::Hang;
 
-use crate::command::STALL_VARIABLE;
 use crate::version::Version;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -112,3 +111,6 @@ impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
         })
     }
 }
+
+/// Replaces the stall limit, for a filter that is silent for longer.
+pub(crate) const STALL_VARIABLE: &str = "RALPH_GIT_STALL";

@@ -9,13 +9,11 @@ use ralph_model::Oid;
 
 use self::patch::Changes;
 use crate::command::Git;
-use crate::error::{At, Error, Result};
+use crate::error::Result;
 use crate::repo::Repo;
-use crate::repo::index::Index;
-use crate::repo::refs::{branch_ref, parse_oid};
+use crate::repo::ref_names::branch_ref;
+use crate::repo::refs::parse_oid;
 
-/// How the names of the branches that Ralph thinks up begin.
-pub const BRANCH_PREFIX: &str = "ralph/";
 /// What work is usually merged into, beside a remote's default branch.
 const TRUNKS: [&str; 4] = ["main", "master", "develop", "trunk"];
 /// The most commits that a person may have put on top of a branch's last checkpoint.
@@ -30,21 +28,9 @@ const PATCH: &str =
 pub struct MergedBranch {
     /// What they were merged into, such as `origin/main`.
     pub into: String,
-    into_tip: Oid,
+    pub(crate) into_tip: Oid,
     /// A person's commits on top of them that were not merged, oldest first.
     pub later: Vec<Oid>,
-}
-
-/// The number of `branch` among `name`, `name-2`, `name-3` and so on.
-pub(crate) fn successor_number(name: &str, branch: &str) -> Option<u32> {
-    match branch.strip_prefix(name)? {
-        "" => Some(1),
-        rest => rest
-            .strip_prefix('-')?
-            .parse()
-            .ok()
-            .filter(|n| *n > 1 && rest == format!("-{n}")),
-    }
 }
 
 impl Repo {
@@ -116,38 +102,6 @@ impl Repo {
             }
         }
         Ok(None)
-    }
-
-    /// Where the new `branch` starts. That is `HEAD`, unless the checkout is still on a branch of Ralph's that
-    /// was merged: then it is the trunk, with the commits that a person has made here since.
-    pub fn start_point(&self, branch: &str, ours: &[impl AsRef<Path>]) -> Result<Option<Oid>> {
-        let Some(head) = self.head()? else {
-            return Ok(None);
-        };
-        let stem = branch.rsplit_once('-').map_or(branch, |(stem, _)| stem);
-        let is_ralphs = |current: &String| {
-            current.starts_with(BRANCH_PREFIX)
-                || [current, branch]
-                    .iter()
-                    .all(|it| successor_number(stem, it).is_some())
-        };
-        let Some(current) = self.current_branch()?.filter(is_ralphs) else {
-            return Ok(Some(head));
-        };
-        match self.merged_into_trunk(&current, ours)? {
-            Some(merged) if !self.is_ancestor(&merged.into_tip, &head)? => {
-                let pick = |onto, commit| {
-                    self.pick(&onto, commit)?
-                        .ok_or_else(|| merged.conflict(&current, commit))
-                };
-                merged
-                    .later
-                    .iter()
-                    .try_fold(merged.into_tip.clone(), pick)
-                    .map(Some)
-            }
-            _ => Ok(Some(head)),
-        }
     }
 
     fn merged_into(
@@ -339,56 +293,6 @@ impl Repo {
         Ok(moves
             .rfind(|(_, to)| *to == branch)
             .map(|(from, _)| from.to_owned()))
-    }
-
-    /// Makes `commit` again on top of `onto`, away from the working tree. None if it does not apply.
-    fn pick(&self, onto: &Oid, commit: &Oid) -> Result<Option<Oid>> {
-        let folder = tempfile::tempdir_in(&self.git_dir).at(&self.git_dir)?;
-        let index = Index::new(self, folder.path().join("index"));
-        index.read(onto)?;
-        let patch = self
-            .git("diff-tree -r --patch --binary --full-index --no-commit-id")
-            .oids([commit])
-            .bytes()?;
-        if patch.is_empty() {
-            return Ok(Some(onto.clone()));
-        }
-        let apply = index
-            .git("apply --cached --3way --whitespace=nowarn")
-            .input(patch)
-            .run();
-        if let Err(Error::Failed { .. }) = apply {
-            return Ok(None);
-        }
-        apply?;
-        let tree = index.write_tree()?;
-        if tree == self.tree_of(onto)? {
-            return Ok(Some(onto.clone()));
-        }
-        let about = self
-            .git("rev-list -1 --no-commit-header --format=%an%n%ae%n%aI%n%B")
-            .oids([commit])
-            .text()?;
-        let mut about = about.splitn(4, '\n');
-        let mut git = self.with_identity(self.git("commit-tree --no-gpg-sign -p"))?;
-        for (name, value) in ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"]
-            .iter()
-            .zip(&mut about)
-        {
-            git = git.env(name, value);
-        }
-        let message = format!("{}\n", about.next().unwrap_or_default());
-        git.oids([onto, &tree]).input(message).oid().map(Some)
-    }
-}
-
-impl MergedBranch {
-    fn conflict(&self, branch: &str, commit: &Oid) -> Error {
-        Error::MergedBranch {
-            branch: branch.to_owned(),
-            into: self.into.clone(),
-            commit: commit.short().to_owned(),
-        }
     }
 }
 

@@ -3,17 +3,19 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use ralph_files::state_files;
 
-use crate::checkout::ignored::{Survey, compile};
+use crate::disk;
 use crate::error::Result;
+use crate::gitignore::compile;
 use crate::path::{GitPath, names};
 use crate::repo::Repo;
 use crate::repo::index::Index;
+use crate::repo::status::Survey;
 use crate::tool_output::{is_byproduct_folder, is_installed_packages};
-use crate::writers;
 
 const INPUTS: [&str; 14] = [
     ".ralph",
@@ -104,7 +106,7 @@ impl Repo {
             is_installed_packages(folder) || is_byproduct_folder(&self.root.join(folder))
         };
         let byproducts: BTreeSet<_> = folders.into_iter().filter(is_byproduct).collect();
-        let logs = writers::files_being_written(&self.root);
+        let logs = disk::files_being_written(&self.root);
         let unfinished = self.unfinished()?;
         files.retain(|path| {
             !path.folders().any(|folder| byproducts.contains(folder))
@@ -119,4 +121,20 @@ impl Repo {
         });
         Ok(is_project.then_some(Scaffold(files)))
     }
+}
+
+/// Whether `dir` holds nothing but Ralph's own inputs, so that making it a repository surprises nobody.
+pub fn is_empty_folder(dir: &Path) -> bool {
+    is_empty_but_for(dir, None)
+}
+
+/// The same, with one more input: the file `request`.
+pub fn is_empty_but_for(dir: &Path, request: Option<&Path>) -> bool {
+    let request = request.and_then(|file| file.canonicalize().ok());
+    let is_ours = |entry: fs::DirEntry| {
+        is_input(&entry.file_name())
+            || Some(entry.path()) == request
+            || disk::files_being_written(dir).contains(&entry.path())
+    };
+    fs::read_dir(dir).is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(is_ours)))
 }

@@ -1,36 +1,35 @@
 //! A repository, and where its parts are.
 
 pub(crate) mod blob;
-mod config;
+pub(crate) mod commits;
+pub(crate) mod config;
+mod filters;
 pub(crate) mod hooks;
 mod in_progress;
 pub(crate) mod index;
 pub(crate) mod locks;
 mod object_cache;
+pub(crate) mod ref_names;
 pub(crate) mod reflog;
 pub(crate) mod refs;
-mod submodules;
+pub(crate) mod status;
+pub(crate) mod submodules;
 pub(crate) mod tree_editor;
 pub(crate) mod trees;
-mod worktrees;
+pub(crate) mod worktrees;
 
 use std::ffi::OsStr;
-use std::fs;
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ralph_files::state_files;
 use ralph_model::Env;
 
 use self::config::ConfigCache;
 use self::object_cache::Memo;
 use crate::command::{Git, Program};
 use crate::error::{At, Error, Result};
-use crate::path::{GitPath, fields, names};
-use crate::tool_output::is_byproduct_folder;
-use crate::{disk, find_root};
+use crate::path::GitPath;
 
 #[derive(Clone, Debug)]
 pub struct Repo {
@@ -110,65 +109,18 @@ impl Repo {
             .env("GIT_WORK_TREE", &self.root)
     }
 
-    /// The files in the index, by their full paths.
-    pub fn tracked_files(&self) -> Result<Vec<PathBuf>> {
-        Ok(self.files(&self.git("ls-files -z").paths()?))
+    /// Where Ralph keeps a record about this working tree that every state folder must see.
+    pub fn record_file(&self, name: &str) -> PathBuf {
+        self.git_dir.join("ralph").join(name)
     }
+}
 
-    /// Tracked files with uncommitted changes.
-    pub fn dirty_files(&self) -> Result<Vec<String>> {
-        self.require_no_operation()?;
-        Ok(names(
-            self.dirty_paths()?
-                .iter()
-                .filter(|path| !state_files::include(path)),
-        ))
-    }
-
-    /// The same, with the untracked files and folders that are neither ignored nor a tool's byproducts.
-    pub fn changed_or_new_files(&self) -> Result<Vec<String>> {
-        let status = self
-            .git("status --porcelain -z -unormal --no-renames")
-            .bytes()?;
-        let paths: Vec<_> = fields(&status)
-            .filter_map(|entry| entry.get(3..))
-            .map(GitPath::new)
-            .collect();
-        Ok(names(paths.iter().filter(|path| {
-            !is_byproduct_folder(&self.root.join(path))
-        })))
-    }
-
-    /// Has git ignore these files in every worktree, through a list that is never committed.
-    pub(crate) fn exclude(&self, paths: &[&str]) -> Result<()> {
-        let file = self.common_dir.join("info/exclude");
-        let listed = String::from_utf8_lossy(&disk::read_if_present(&file)?.unwrap_or_default())
-            .into_owned();
-        let patterns = paths.iter().map(|path| format!("/{path}\n"));
-        let missing: String = patterns
-            .filter(|pattern| !listed.contains(pattern))
-            .collect();
-        if missing.is_empty() {
-            return Ok(());
-        }
-        fs::create_dir_all(self.common_dir.join("info")).at(&file)?;
-        let mut list = fs::File::options()
-            .append(true)
-            .create(true)
-            .open(&file)
-            .at(&file)?;
-        list.write_all(format!("\n# Kept by Ralph\n{missing}").as_bytes())
-            .at(&file)?;
-        list.sync_data().at(&file)
-    }
-
-    pub(crate) fn dirty_paths(&self) -> Result<Vec<GitPath>> {
-        let status = self
-            .git("status --porcelain -z -uno --no-renames --ignore-submodules=dirty")
-            .bytes()?;
-        Ok(fields(&status)
-            .filter_map(|entry| entry.get(3..))
-            .map(GitPath::new)
-            .collect())
-    }
+/// The canonical top of the working tree that `dir` is in.
+pub fn find_root(dir: &Path) -> Option<PathBuf> {
+    let is_root = |dir: &&Path| dir.join(".git/objects").is_dir() || dir.join(".git").is_file();
+    dir.canonicalize()
+        .ok()?
+        .ancestors()
+        .find(is_root)
+        .map(Path::to_owned)
 }

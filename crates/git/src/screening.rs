@@ -1,77 +1,24 @@
 //! Which files may not be committed: those that bring a secret or a private key into the repository, and
 //! huge ones. Files are read here, and git is asked only about one that looks wrong.
 
+pub(crate) mod reason;
 mod secrets;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::gitignore::Gitignore;
 use ralph_model::{Env, Oid};
-use serde::{Deserialize, Serialize};
 
+use self::reason::{LARGEST_FILE, Reason, describe};
 use self::secrets::{Finding, Scanner};
 use crate::disk;
 use crate::error::{At, Result};
+use crate::gitignore::compile_patterns;
 use crate::path::{GitPath, fields};
 use crate::repo::Repo;
-
-/// GitHub warns of a larger file, and refuses one of twice the size.
-const LARGEST_FILE: u64 = 50 << 20;
-
-/// Why something stays out of checkpoints.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Reason {
-    /// It holds the value of this variable.
-    Secret(String),
-    PrivateKey,
-    Huge {
-        bytes: u64,
-    },
-    Bulk {
-        files: usize,
-    },
-    Cache,
-    /// It was copied or moved from this untracked file of a person's.
-    Personal(GitPath),
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Secret(name) => write!(f, "the value of {name}"),
-            Self::PrivateKey => f.write_str("a private key"),
-            Self::Huge { bytes } => {
-                write!(
-                    f,
-                    "{} MiB, where the limit is {}",
-                    bytes.div_ceil(1 << 20),
-                    LARGEST_FILE >> 20
-                )
-            }
-            Self::Bulk { files } => write!(f, "{files} new files"),
-            Self::Cache => f.write_str("a cache"),
-            Self::Personal(source) => write!(f, "the content of the owner's untracked {source}"),
-        }
-    }
-}
-
-/// `.env (the value of API_KEY)`
-pub(crate) fn describe(path: &GitPath, reason: &Reason) -> String {
-    format!("{path} ({reason})")
-}
-
-/// Compiles patterns that are written as in `.gitignore`.
-pub fn compile_patterns(patterns: &[String]) -> Result<Gitignore, ignore::Error> {
-    let mut builder = GitignoreBuilder::new(".");
-    patterns
-        .iter()
-        .try_for_each(|pattern| builder.add_line(None, pattern).map(drop))?;
-    builder.build()
-}
 
 /// Gives the tree that says what the repository holds already. It is called only if that matters.
 type Committed<'a> = &'a dyn Fn() -> Result<Oid>;

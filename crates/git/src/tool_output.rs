@@ -1,11 +1,8 @@
 //! What tools install, cache and report. It is nobody's work, even in a project that forgot to ignore it.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::checkout::Checkout;
 use crate::disk;
-use crate::error::Result;
 use crate::path::GitPath;
 
 /// Known by the end of their path, at any depth.
@@ -53,7 +50,7 @@ pub(crate) fn is_byproduct_folder(folder: &Path) -> bool {
             .any(|sign| disk::exists(&folder.join(sign)))
 }
 
-fn is_known(path: &Path) -> bool {
+pub(crate) fn is_known(path: &Path) -> bool {
     NAMES.split_whitespace().any(|known| path.ends_with(known))
 }
 
@@ -76,34 +73,4 @@ fn name(path: &Path) -> &str {
     path.file_name()
         .and_then(|name| name.to_str())
         .unwrap_or_default()
-}
-
-impl Checkout {
-    /// Takes the byproducts out of `untracked` and counts them as ignored from now on, unless the project
-    /// tracks something of them. True if there were any.
-    pub(crate) fn ignore_byproducts(&mut self, untracked: &mut Vec<GitPath>) -> Result<bool> {
-        let folders: BTreeSet<_> = untracked.iter().flat_map(GitPath::folders).collect();
-        let folders = folders.into_iter().map(GitPath::new);
-        let mut found: Vec<_> = folders
-            .filter(|path| {
-                is_installed_packages(path) || is_byproduct_folder(&self.repo.root.join(path))
-            })
-            .collect();
-        found.extend(
-            untracked
-                .iter()
-                .filter(|file| is_known(file.as_ref()))
-                .cloned(),
-        );
-
-        let tracked = self.index.list("ls-files -z", &found)?;
-        found.retain(|path| !tracked.iter().any(|file| file.is_within(path)));
-        self.note_caches(&mut found);
-        if found.is_empty() {
-            return Ok(false);
-        }
-        self.state.ignored.protect(found);
-        untracked.retain(|path| !self.state.ignored.covers(path));
-        Ok(true)
-    }
 }

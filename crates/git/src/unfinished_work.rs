@@ -7,7 +7,6 @@ use std::fs;
 use ralph_model::{Oid, RunId};
 use serde::{Deserialize, Serialize};
 
-use crate::checkout::Checkout;
 use crate::disk;
 use crate::error::{At, Result};
 use crate::path::{GitPath, fields, names};
@@ -128,39 +127,5 @@ impl Repo {
             .collect();
         index.set(entries.iter().map(|(path, entry)| (*path, Some(entry))))?;
         Ok(index.git("ls-files -z -m").paths()?.into_iter().collect())
-    }
-}
-
-impl Checkout {
-    /// `tree`, with the unfinished work that a later run has left in the files.
-    pub(crate) fn with_unfinished(&self, tree: Oid) -> Result<Oid> {
-        let Some(Unfinished { intact, .. }) = self.repo.unfinished()? else {
-            return Ok(tree);
-        };
-        let scratch = self.scratch_index()?;
-        scratch.read(&tree)?;
-        scratch.add(&Vec::from_iter(
-            intact.into_iter().filter(|path| !self.is_beyond_git(path)),
-        ))?;
-        scratch.write_tree()
-    }
-
-    /// Commits the changes in the tree, without hooks, but for an earlier run's unfinished work. None if there are
-    /// no others.
-    pub fn commit_pending(&mut self, message: &str) -> Result<Option<Oid>> {
-        let parent = self.require_branch()?;
-        let now = self.snapshot()?;
-        let mut edits = self.repo.edits(&parent, &now)?;
-        edits.retain(|edit| !self.known.inherited.contains(&edit.path));
-        if edits.is_empty() {
-            return Ok(None);
-        }
-        let tree = self.edited_tree(&parent, &edits)?;
-        let commit = self
-            .repo
-            .commit_tree(&tree, std::slice::from_ref(&parent), message)?;
-        self.repo
-            .move_branch(&self.branch, Some(&parent), &commit)?;
-        self.settle(&commit).map(|()| Some(commit))
     }
 }

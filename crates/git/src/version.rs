@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use crate::error::{Error, Result};
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u32, pub u32);
 
@@ -11,17 +9,7 @@ impl Version {
     /// The oldest that Ralph is tested with, which Ubuntu 22.04 ships.
     pub const OLDEST: Self = Self(2, 34);
 
-    /// Reads what `git version` prints, and refuses a release that is too old. None if it names no release.
-    pub fn check(printed: &str) -> Result<Option<Self>> {
-        match Self::parse(printed) {
-            Some(version) if version < Self::OLDEST => {
-                Err(Error::TooOld(printed.trim().to_owned()))
-            }
-            version => Ok(version),
-        }
-    }
-
-    fn parse(printed: &str) -> Option<Self> {
+    pub(crate) fn parse(printed: &str) -> Option<Self> {
         let mut numbers = printed
             .split_whitespace()
             .nth(2)?

@@ -1,21 +1,18 @@
 //! Checkpoints. They are staged in an index of their own, so one that is refused leaves no trace.
 
+pub(crate) mod git_command;
 mod remove_user_files;
 
-use std::ffi::OsString;
-use std::fs;
 use std::path::PathBuf;
 
 use ralph_model::Oid;
 
 use super::Checkout;
 use crate::disk;
-use crate::error::{At, Error, Result};
+use crate::error::Result;
 use crate::path::GitPath;
 use crate::repo::index::Index;
 use crate::repo::locks;
-use crate::repo::reflog::OWN_ACTION;
-use crate::repo::trees::commit_message;
 
 impl Checkout {
     /// Readies the last snapshot, with these guarded files as they are on disk, and returns the tree.
@@ -38,84 +35,6 @@ impl Checkout {
         };
         self.known.staged = Some((parent, tree.clone()));
         Ok(tree)
-    }
-
-    /// The arguments and extra variables of the `git commit` that commits what is staged. The caller runs
-    /// it in the working tree, contained, since it runs the user's hooks.
-    pub fn commit_command(&self, message: &str) -> Result<CommitCommand> {
-        self.git_commit(message, &[])
-    }
-
-    /// The same for one that runs every hook that can refuse, and then fails to sign, so it commits nothing.
-    pub fn rehearsal_command(&self, message: &str) -> Result<CommitCommand> {
-        self.git_commit(
-            message,
-            &[
-                "commit.gpgSign=true",
-                "gpg.format=openpgp",
-                "gpg.program=false",
-            ],
-        )
-    }
-
-    fn git_commit(&self, message: &str, settings: &[&str]) -> Result<CommitCommand> {
-        self.require_branch()?;
-        let file = self.state_dir.join("message");
-        fs::write(&file, commit_message(message)).at(&file)?;
-
-        let program = &self.repo.program;
-        let mut argv: Vec<OsString> = vec![program.path.clone().into()];
-        argv.extend(
-            program
-                .settings()
-                .flat_map(|setting| ["-c".into(), setting.into()]),
-        );
-        // The reflog must show that this commit is Ralph's, although it has the user's identity.
-        argv.extend(["-c", "core.logAllRefUpdates=true"].map(OsString::from));
-        argv.extend(
-            settings
-                .iter()
-                .flat_map(|setting| ["-c".into(), setting.into()]),
-        );
-        if let Some(folder) = self.repo.borrowed_hooks()? {
-            argv.extend([
-                "-c".into(),
-                OsString::from_iter(["core.hooksPath=".as_ref(), folder.as_os_str()]),
-            ]);
-        }
-        let options = [
-            "-q",
-            "--allow-empty",
-            "--allow-empty-message",
-            "--cleanup=whitespace",
-            "--no-status",
-            "-F",
-        ];
-        argv.extend(
-            ["commit"]
-                .into_iter()
-                .chain(options)
-                .map(OsString::from)
-                .chain([file.into()]),
-        );
-
-        let index = self.staging_index().file;
-        let index = index
-            .to_str()
-            .ok_or(std::io::Error::other(
-                "the path is not UTF-8; move RALPH_HOME",
-            ))
-            .at(&index)?;
-        let mut env = self.repo.missing_identity()?;
-        env.extend(
-            [
-                ("GIT_INDEX_FILE", index),
-                ("GIT_TERMINAL_PROMPT", "0"),
-                ("GIT_REFLOG_ACTION", OWN_ACTION),
-            ]
-            .map(|(k, v)| (k.into(), v.into())),
-        );
-        Ok((argv, env))
     }
 
     /// Whether only `git commit` will do, because there are hooks to run or a signature to make.
@@ -197,17 +116,6 @@ impl Checkout {
         Index::new(&self.repo, self.state_dir.join("staging-index"))
     }
 
-    /// The branch's commit, if a plain commit can be made on it.
-    pub(crate) fn require_branch(&self) -> Result<Oid> {
-        self.repo.require_no_operation()?;
-        let head = if self.is_on_branch()? {
-            self.repo.tip(&self.branch)?
-        } else {
-            None
-        };
-        head.ok_or_else(|| Error::OffBranch(self.branch.clone()))
-    }
-
     /// The files in `with` that are tracked or not ignored. Git is asked about each only once.
     fn committable(&mut self, with: &[PathBuf]) -> Result<Vec<GitPath>> {
         let root = &self.repo.root;
@@ -238,7 +146,41 @@ impl Checkout {
         files.retain(|path| !self.is_beyond_git(path));
         Ok(files)
     }
-}
 
-/// Arguments, and the variables to add to the operator's.
-pub type CommitCommand = (Vec<OsString>, Vec<(String, String)>);
+    /// Makes a commit on top of the branch, which stays where it is. It holds `tree`, with the guarded files as they
+    /// are committed, or as they are on disk if they are among `with`.
+    pub fn draft_commit(&mut self, tree: &Oid, with: &[PathBuf], message: &str) -> Result<Oid> {
+        let parent = self.require_branch()?;
+        let staged = self.stage(with)?;
+        self.known.staged = None;
+        let mut edits = self.repo.edits(&parent, tree)?;
+        edits.retain(|edit| !self.is_guarded(&edit.path));
+        edits.extend(
+            self.repo
+                .edits(&parent, &staged)?
+                .into_iter()
+                .filter(|edit| self.is_guarded(&edit.path)),
+        );
+        self.repo
+            .commit_tree(&self.edited_tree(&parent, &edits)?, &[parent], message)
+    }
+
+    /// Commits the changes in the tree, without hooks, but for an earlier run's unfinished work. None if there are
+    /// no others.
+    pub fn commit_pending(&mut self, message: &str) -> Result<Option<Oid>> {
+        let parent = self.require_branch()?;
+        let now = self.snapshot()?;
+        let mut edits = self.repo.edits(&parent, &now)?;
+        edits.retain(|edit| !self.known.inherited.contains(&edit.path));
+        if edits.is_empty() {
+            return Ok(None);
+        }
+        let tree = self.edited_tree(&parent, &edits)?;
+        let commit = self
+            .repo
+            .commit_tree(&tree, std::slice::from_ref(&parent), message)?;
+        self.repo
+            .move_branch(&self.branch, Some(&parent), &commit)?;
+        self.settle(&commit).map(|()| Some(commit))
+    }
+}

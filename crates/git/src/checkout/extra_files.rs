@@ -14,9 +14,9 @@ use ignore::WalkBuilder;
 
 use self::used_by_gates::Watch;
 use super::Checkout;
-use super::ignored::compile;
 use crate::disk;
 use crate::error::Result;
+use crate::gitignore::compile;
 use crate::path::{GitPath, names};
 use crate::tool_output::{is_byproduct_folder, is_installed_packages};
 

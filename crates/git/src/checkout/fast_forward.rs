@@ -6,9 +6,9 @@ use std::time::SystemTime;
 use ralph_model::{Oid, text};
 
 use super::Checkout;
+use crate::disk::change_time::is_newer;
 use crate::disk::{self, Stamp};
 use crate::error::{Error, Result};
-use crate::heartbeat::is_newer;
 use crate::path::names;
 use crate::repo::index::Index;
 use crate::repo::locks::{self, Lock, PATIENCE};

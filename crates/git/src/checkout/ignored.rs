@@ -5,45 +5,17 @@ use std::fs;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::gitignore::Gitignore;
 use serde::{Deserialize, Serialize};
 
+use super::Checkout;
 use crate::error::Result;
-use crate::path::{GitPath, fields};
+use crate::gitignore::compile;
+use crate::path::GitPath;
 use crate::repo::Repo;
 use crate::repo::index::Index;
-
-/// What is in the working tree and not in an index.
-#[derive(Default)]
-pub(crate) struct Survey {
-    pub untracked: Vec<GitPath>,
-    /// Files, and folders that are ignored as a whole.
-    pub ignored: Vec<GitPath>,
-    /// Folders that are repositories of their own.
-    pub repositories: Vec<GitPath>,
-}
-
-impl Survey {
-    pub fn of(index: &Index) -> Result<Self> {
-        let status = index.git(
-            "status --porcelain -z -uall --ignored=matching --no-renames --ignore-submodules=all",
-        );
-        let mut survey = Self::default();
-        for entry in fields(&status.bytes()?) {
-            match entry {
-                [b'?', b'?', b' ', folder @ .., b'/'] => {
-                    survey.repositories.push(GitPath::new(folder))
-                }
-                [b'?', b'?', b' ', path @ ..] => survey.untracked.push(GitPath::new(path)),
-                [b'!', b'!', b' ', path @ .., b'/'] | [b'!', b'!', b' ', path @ ..] => {
-                    survey.ignored.push(GitPath::new(path));
-                }
-                _ => {}
-            }
-        }
-        Ok(survey)
-    }
-}
+use crate::repo::status::Survey;
+use crate::tool_output::{is_byproduct_folder, is_installed_packages, is_known};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Ignored {
@@ -131,13 +103,32 @@ impl Ignored {
     }
 }
 
-pub(crate) fn compile(patterns: &str) -> Gitignore {
-    let mut builder = GitignoreBuilder::new(".");
-    for line in patterns.lines() {
-        // To git, braces are plain characters, and a broken pattern matches nothing.
-        builder
-            .add_line(None, &line.replace('{', "[{]").replace('}', "[}]"))
-            .ok();
+impl Checkout {
+    /// Takes the byproducts out of `untracked` and counts them as ignored from now on, unless the project
+    /// tracks something of them. True if there were any.
+    pub(crate) fn ignore_byproducts(&mut self, untracked: &mut Vec<GitPath>) -> Result<bool> {
+        let folders: BTreeSet<_> = untracked.iter().flat_map(GitPath::folders).collect();
+        let folders = folders.into_iter().map(GitPath::new);
+        let mut found: Vec<_> = folders
+            .filter(|path| {
+                is_installed_packages(path) || is_byproduct_folder(&self.repo.root.join(path))
+            })
+            .collect();
+        found.extend(
+            untracked
+                .iter()
+                .filter(|file| is_known(file.as_ref()))
+                .cloned(),
+        );
+
+        let tracked = self.index.list("ls-files -z", &found)?;
+        found.retain(|path| !tracked.iter().any(|file| file.is_within(path)));
+        self.note_caches(&mut found);
+        if found.is_empty() {
+            return Ok(false);
+        }
+        self.state.ignored.protect(found);
+        untracked.retain(|path| !self.state.ignored.covers(path));
+        Ok(true)
     }
-    builder.build().unwrap_or_else(|_| Gitignore::empty())
 }

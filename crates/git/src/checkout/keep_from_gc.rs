@@ -1,7 +1,5 @@
 //! Keeping unfinished work from `git gc`, which knows nothing of the private index or the journal.
 
-use ralph_model::Oid;
-
 use super::Checkout;
 use crate::error::Result;
 use crate::repo::{Repo, locks};
@@ -14,11 +12,6 @@ fn pin_of(branch: &str) -> String {
 impl Repo {
     pub fn unpin(&self, branch: &str) -> Result<()> {
         self.delete_ref(&pin_of(branch))
-    }
-
-    /// Whether `git gc` has spared `tree`.
-    pub fn has_tree(&self, tree: &Oid) -> Result<bool> {
-        Ok(self.git("cat-file -e").oids([tree]).answer()?.is_some())
     }
 }
 

@@ -14,9 +14,7 @@ use crate::command::Git;
 use crate::disk::{self, Stamp};
 use crate::error::{Error, Result};
 use crate::path::{GitPath, fields, joined, names};
-
-/// Where, in the git folder, the `.git` of each repository that an agent made goes.
-pub(crate) const ABSORBED: &str = "ralph/repositories";
+use crate::saved_work::ABSORBED;
 
 /// What in them is no attempt's doing, but a person's or a gate's.
 #[derive(Default, Serialize, Deserialize)]

@@ -9,7 +9,10 @@ use super::Checkout;
 use crate::disk::Stamp;
 use crate::error::Result;
 use crate::repo::Repo;
-use crate::repo::refs::{Branch, branch_ref};
+use crate::repo::ref_names::branch_ref;
+use crate::repo::reflog::{BeforeTurns, Move};
+use crate::repo::refs::Branch;
+use crate::turn_identity::turn_address;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct OtherBranches {
@@ -164,5 +167,24 @@ impl Checkout {
         }
         others.tips.remove(name);
         Ok(note)
+    }
+
+    /// Where another branch was before this checkout's turns took it to `tip`. None unless they did. `noted` is
+    /// where it was last seen.
+    pub(crate) fn moved_by_turns_from(
+        &self,
+        branch: &str,
+        tip: &Oid,
+        noted: &Oid,
+    ) -> Result<Option<Oid>> {
+        let address = turn_address(&self.state_dir);
+        let is_since_noted = |entry: &Move| entry.address == address && entry.to != *noted;
+        let before = match self.repo.before_turns(branch, tip, is_since_noted)? {
+            BeforeTurns::Absent => noted.clone(),
+            BeforeTurns::MovedByRalph(commit)
+            | BeforeTurns::MovedByOthers(commit)
+            | BeforeTurns::Unlogged(commit) => commit,
+        };
+        Ok((before != *tip).then_some(before))
     }
 }

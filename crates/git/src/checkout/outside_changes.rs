@@ -6,25 +6,13 @@ use std::time::SystemTime;
 use ralph_model::Oid;
 
 use super::Checkout;
-use crate::disk::Stamp;
-use crate::error::{Error, Result};
-use crate::heartbeat::{changed_at, is_newer, was_moved_after};
+use super::run_branch::Refs;
+use crate::disk;
+use crate::disk::change_time::{changed_at, is_newer, was_moved_after};
+use crate::error::Result;
 use crate::path::{GitPath, names};
 use crate::repo::index::Index;
-use crate::repo::refs::branch_ref;
 use crate::repo::tree_editor::merge::Prefer;
-use crate::writers;
-
-/// Who has moved `HEAD` and the run's branch.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Refs {
-    /// Ralph and its turns, or nobody.
-    Own,
-    /// Someone else has added commits, up to this one, and the run can go on from there.
-    Extended(Oid),
-    /// Someone else has done more than that. The text says what.
-    Moved(String),
-}
 
 #[derive(Debug)]
 pub struct ForeignChanges {
@@ -38,101 +26,10 @@ pub struct ForeignChanges {
     /// The snapshot, with those files as the run left them.
     pub tree: Oid,
     /// The commit that `tree` is on top of.
-    parent: Oid,
-}
-
-/// How a checkout is left to a person, in the terms of [`Checkout::adopt`].
-#[derive(Debug)]
-pub struct HandedOver {
-    pub head: Oid,
-    pub tree: Oid,
-    /// The files in which the attempt has work.
-    pub attempt: Vec<String>,
-    /// Those that the branch's new commits change, if some of these may be an agent's.
-    pub unchecked: Vec<String>,
-    /// The refs that hold both sides.
-    pub saved: Vec<String>,
-}
-
-/// The refs as they were when they were last found to be the run's own.
-#[derive(PartialEq)]
-pub(crate) struct Checked {
-    base: Oid,
-    tip: Option<Oid>,
-    reflog: [Option<Stamp>; 2],
+    pub(crate) parent: Oid,
 }
 
 impl Checkout {
-    /// Fails if someone else has moved `HEAD` or the run's branch, and from now on so does whatever would move
-    /// them back. Starts no process while the branch stays where it was.
-    pub fn require_own_refs(&mut self, base: &Oid) -> Result<()> {
-        if self.is_head_damaged() {
-            return Ok(());
-        }
-        let logs = [
-            format!("logs/{}", branch_ref(&self.branch)),
-            "reftable/tables.list".to_owned(),
-        ];
-        let reflog = logs.map(|file| Stamp::of(&self.repo.common_dir.join(file)));
-        let now = Some(Checked {
-            base: base.clone(),
-            tip: self.repo.tip(&self.branch)?,
-            reflog,
-        });
-        if self.is_head_foreign(base)?
-            || (self.known.checked != now && self.foreign_tip(base)?.is_some())
-        {
-            return Err(Error::ChangedByOthers);
-        }
-        self.known.checked = now;
-        Ok(())
-    }
-
-    /// The same check again, in a checkout that has had it.
-    pub(crate) fn recheck_refs(&mut self) -> Result<()> {
-        let base = self
-            .known
-            .checked
-            .as_ref()
-            .map(|checked| checked.base.clone());
-        base.map_or(Ok(()), |base| self.require_own_refs(&base))
-    }
-
-    pub fn whose_refs(&self, base: &Oid) -> Result<Refs> {
-        let branch = &self.branch;
-        if self.is_head_damaged() {
-            return Ok(Refs::Own);
-        } else if self.is_head_foreign(base)? {
-            let place = self
-                .repo
-                .current_branch()?
-                .map_or("a detached HEAD".to_owned(), |it| {
-                    format!("the branch {it}")
-                });
-            return Ok(Refs::Moved(format!("the checkout was switched to {place}")));
-        }
-        let Some(theirs) = self.foreign_tip(base)? else {
-            return Ok(Refs::Own);
-        };
-        let obstacle = if !self.repo.is_ancestor(base, &theirs)? {
-            format!("which lacks the run's last commit, {}", base.short())
-        } else if self.heartbeat().last().is_none() {
-            "perhaps by an agent, whose commits the previous release did not mark".to_owned()
-        } else if self.repo.made_by_turns(base, &theirs)?.contains(&true) {
-            "on top of an agent's unchecked commits".to_owned()
-        } else if let Some(operation) = self.repo.operation_in_progress()? {
-            format!("with a {operation} unfinished")
-        } else if !self.is_on_branch()? {
-            "while an agent had left it".to_owned()
-        } else {
-            return Ok(Refs::Extended(theirs));
-        };
-        Ok(Refs::Moved(format!(
-            "the branch {branch} was moved to {}, {obstacle}",
-            theirs.short()
-        )))
-    }
-
     /// What others have done, given that the run last knew the files as `recorded`, on top of `base`, and changed
     /// none after `since`. It changes no file and no ref.
     pub fn foreign_changes(
@@ -191,7 +88,7 @@ impl Checkout {
                 .list("ls-files -z", &paths)?
                 .is_empty();
         let are_all_open = are_only_untracked && !paths.is_empty() && {
-            let open = writers::files_being_written(&root);
+            let open = disk::files_being_written(&root);
             paths.iter().all(|path| open.contains(&root.join(path)))
         };
         let tree = self.edited_tree(&now, &undoing)?;
@@ -235,95 +132,5 @@ impl Checkout {
         }
         self.move_files(&now, &merged.tree)?;
         self.settle(theirs)
-    }
-
-    /// Saves both the person's side and the attempt's, and leaves the files as they are.
-    pub fn hand_over(
-        &mut self,
-        base: &Oid,
-        found: &ForeignChanges,
-        rescue_name: &str,
-    ) -> Result<HandedOver> {
-        let mut saved = vec![self.rescue(rescue_name, "Save the checkout as it was found")?];
-        let theirs = self.foreign_tip(base)?;
-        let tip = self.repo.tip(&self.branch)?;
-        if let Some(theirs) = theirs
-            .as_ref()
-            .filter(|theirs| Some(*theirs) != tip.as_ref())
-        {
-            saved.push(self.repo.save_commit(
-                rescue_name,
-                theirs,
-                "Save a commit that a turn moved on from",
-            )?);
-        }
-        let mut unchecked = Vec::new();
-        if let Some(theirs) = &theirs
-            && (self.heartbeat().last().is_none()
-                || self.repo.made_by_turns(base, theirs)?.contains(&true))
-        {
-            unchecked = names(self.repo.edits(base, theirs)?.iter().map(|edit| &edit.path));
-        }
-        let own_tip = tip.filter(|_| theirs.is_none());
-        let head = match own_tip.clone() {
-            Some(tip) if tip != *base && self.take_off_unchecked(base, &tip)? => base.clone(),
-            _ if found.refs == Refs::Own => self.head()?.unwrap_or_else(|| base.clone()),
-            tip => tip.unwrap_or_else(|| base.clone()),
-        };
-        let mut tree = found.tree.clone();
-        if found.refs != Refs::Own {
-            tree = self
-                .merge(&found.parent, &head, &tree, Prefer::Theirs)?
-                .tree;
-            // What has been taken off the branch is the attempt's again, even if their branch began there.
-            if let Some(tip) = own_tip.filter(|tip| *tip != head) {
-                tree = self.merge(&head, &tree, &tip, Prefer::Ours)?.tree;
-            }
-        }
-        let attempt = names(self.repo.edits(&head, &tree)?.iter().map(|edit| &edit.path));
-        if !attempt.is_empty() {
-            let name = format!("{rescue_name}-attempt");
-            saved.push(self.repo.save_tree(
-                &name,
-                &tree,
-                &head,
-                "Save the attempt as the run last knew it",
-            )?);
-        }
-        Ok(HandedOver {
-            head,
-            tree,
-            attempt,
-            unchecked,
-            saved,
-        })
-    }
-
-    /// Takes the branch back from a `tip` of the run's own, so that a person does not commit on top of it. False if
-    /// that would disturb what they have staged, or drop work that is in no file.
-    fn take_off_unchecked(&mut self, base: &Oid, tip: &Oid) -> Result<bool> {
-        if !self.is_on_branch()? {
-            // The journal never heard of this move, so it will be made again.
-            let is_unrecorded = self.was_last_moved_by_ralph(tip)?;
-            return if is_unrecorded {
-                self.repo
-                    .move_branch(&self.branch, Some(tip), base)
-                    .map(|()| true)
-            } else {
-                Ok(false)
-            };
-        }
-        let has_staged = Index::real(&self.repo)
-            .git("diff-index --cached --quiet HEAD --")
-            .answer()?
-            .is_none();
-        if has_staged
-            || self.repo.operation_in_progress()?.is_some()
-            || !self.repo.is_ancestor(base, tip)?
-        {
-            return Ok(false);
-        }
-        self.repo.move_branch(&self.branch, Some(tip), base)?;
-        self.settle(base).map(|()| true)
     }
 }

@@ -11,7 +11,8 @@ use crate::error::{At, Result};
 use crate::path::names;
 use crate::repo::index::Index;
 use crate::repo::locks;
-use crate::repo::refs::{branch_ref, parse_oid};
+use crate::repo::ref_names::branch_ref;
+use crate::repo::refs::parse_oid;
 use crate::repo::tree_editor::merge::{Merged, Prefer};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -6,12 +6,13 @@ use std::fs;
 use ralph_model::Oid;
 
 use super::Checkout;
-use super::ignored::Survey;
 use crate::disk;
 use crate::error::{At, Result};
-use crate::path::{GitPath, joined};
+use crate::path::{GitPath, joined, names};
 use crate::repo::index::Index;
 use crate::repo::locks;
+use crate::repo::status::Survey;
+use crate::repo::tree_editor::merge::Prefer;
 use crate::repo::trees::{Edit, Entry};
 
 impl Checkout {
@@ -160,5 +161,16 @@ impl Checkout {
         self.state.personal.mark_committed(&[path.clone()].into());
         self.save()?;
         fs::rename(&place, root.join(aside)).at(&place)
+    }
+
+    /// Goes to the commit `onto`, and makes there, uncommitted, the changes from `fork` to `work`. Files in
+    /// which they conflict stay as `onto` has them, and are returned. The caller has rescued the work.
+    pub fn replay(&mut self, fork: &Oid, work: &Oid, onto: &Oid) -> Result<Vec<String>> {
+        let merged = self.merge(fork, onto, work, Prefer::Ours)?;
+        self.return_to(onto)?;
+        let now = self.snapshot()?;
+        self.bring_into_cone(&now, &merged.tree)?;
+        self.move_files(&now, &merged.tree)?;
+        Ok(names(&merged.conflicts))
     }
 }

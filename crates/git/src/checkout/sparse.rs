@@ -4,7 +4,6 @@
 //! would look deleted, and one that has come in would go unseen. So a file that has left is brought back, which
 //! also keeps it before the gates, and one that has come in is watched like any other.
 
-use std::collections::BTreeSet;
 use std::fs;
 
 use ralph_model::Oid;
@@ -13,11 +12,11 @@ use serde::{Deserialize, Serialize};
 use super::Checkout;
 use crate::disk;
 use crate::error::{At, Result};
-use crate::path::{GitPath, joined};
+use crate::path::GitPath;
 use crate::repo::Repo;
+use crate::repo::config::PATTERNS;
 use crate::repo::index::Index;
 
-const PATTERNS: &str = "info/sparse-checkout";
 /// What `git sparse-checkout` writes. Each working tree has its own.
 const FILES: [&str; 2] = [PATTERNS, "config.worktree"];
 
@@ -41,51 +40,6 @@ impl Cone {
 fn read_files(repo: &Repo) -> Result<[Option<Vec<u8>>; 2]> {
     let [patterns, config] = FILES.map(|name| disk::read_if_present(&repo.git_dir.join(name)));
     Ok([patterns?, config?])
-}
-
-impl Repo {
-    pub(crate) fn is_sparse(&self) -> Result<bool> {
-        Ok(disk::exists(&self.git_dir.join(PATTERNS))
-            && self
-                .git("config --type=bool core.sparseCheckout")
-                .answer()?
-                .as_deref()
-                == Some("true"))
-    }
-}
-
-impl Index {
-    /// The files that are marked as not to be looked for on disk.
-    pub fn skipped(&self) -> Result<BTreeSet<GitPath>> {
-        Ok(self.entries()?.0)
-    }
-
-    /// Those, and the others.
-    fn entries(&self) -> Result<(BTreeSet<GitPath>, BTreeSet<GitPath>)> {
-        let mut skipped = BTreeSet::new();
-        let mut watched = BTreeSet::new();
-        // Without the setting, git leaves out the marks of files that it finds on disk, and yet keeps them.
-        for entry in self
-            .git("-c sparse.expectFilesOutsideOfPatterns=true ls-files -z -t")
-            .paths()?
-        {
-            match entry.bytes() {
-                [b'S', b' ', path @ ..] => skipped.insert(GitPath::new(path)),
-                [_, b' ', path @ ..] => watched.insert(GitPath::new(path)),
-                _ => continue,
-            };
-        }
-        Ok((skipped, watched))
-    }
-
-    fn watch(&self, paths: &[GitPath]) -> Result<()> {
-        if paths.is_empty() {
-            return Ok(());
-        }
-        self.git("update-index --no-skip-worktree -z --stdin")
-            .input(joined(paths))
-            .run()
-    }
 }
 
 impl Checkout {

@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Checkout;
 use crate::disk;
+use crate::disk::change_time::{changed_at, is_newer};
 use crate::error::{At, Result};
-use crate::heartbeat::{LastActive, changed_at, is_newer};
-use crate::path::{GitPath, joined};
-use crate::repo::Repo;
+use crate::heartbeat::LastActive;
+use crate::path::GitPath;
 use crate::repo::trees::Entry;
 
 const RESCUE_NAME: &str = "swapped";
@@ -185,38 +185,6 @@ impl Checkout {
 
     fn swapped_copy(&self, number: usize) -> PathBuf {
         self.state_dir.join("swapped").join(number.to_string())
-    }
-}
-
-impl Repo {
-    /// Those of `paths` that git stores in another form than they have on disk, as LFS and git-crypt do.
-    fn filtered<'a>(&self, paths: impl IntoIterator<Item = &'a GitPath>) -> Result<Vec<GitPath>> {
-        let listed = self
-            .git("check-attr -z --stdin filter")
-            .input(joined(paths))
-            .bytes()?;
-        let fields: Vec<_> = listed.split(|&byte| byte == 0).collect();
-        let has_filter =
-            |[_, _, filter]: &&[&[u8]; 3]| !matches!(*filter, b"unspecified" | b"unset");
-        Ok(fields
-            .as_chunks()
-            .0
-            .iter()
-            .filter(has_filter)
-            .map(|[path, ..]| GitPath::new(path))
-            .collect())
-    }
-
-    /// What git would write at `path` for the stored `content`.
-    fn smudge(&self, path: &GitPath, content: &[u8]) -> Result<Vec<u8>> {
-        let blob = self
-            .git("hash-object -w --no-filters --stdin")
-            .input(content)
-            .oid()?;
-        self.git("cat-file --filters --path")
-            .arg(path)
-            .oids([&blob])
-            .bytes()
     }
 }
 

@@ -13,9 +13,9 @@ use std::time::SystemTime;
 use nix::unistd::{AccessFlags, access};
 use serde::{Deserialize, Serialize};
 
+use crate::disk::change_time::changed_at;
 use crate::disk::{self, Stamp};
 use crate::error::Result;
-use crate::heartbeat::changed_at;
 use crate::path::GitPath;
 
 const LARGEST_FILE: u64 = 64 << 20;

@@ -8,7 +8,6 @@ mod redact;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Permissions};
-use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -19,10 +18,9 @@ use super::Checkout;
 use crate::disk::{self, Stamp};
 use crate::error::{At, Error, Result};
 use crate::path::{GitPath, joined, names};
-use crate::screening::{Reason, describe};
+use crate::saved_work::WITHHELD;
+use crate::screening::reason::{Reason, describe};
 
-/// In the git folder.
-pub(crate) const WITHHELD: &str = "ralph/withheld";
 /// A new folder with more files than this was not written, but installed or generated.
 const MOST_NEW_FILES: usize = 10_000;
 
@@ -255,7 +253,7 @@ impl Checkout {
         if withheld.is_empty() {
             return Ok(());
         }
-        self.keep_in_quarantine(&Vec::from_iter(withheld.keys().cloned()), move_away)?;
+        self.keep_in_quarantine(&Vec::from_iter(withheld.keys().cloned()), disk::move_away)?;
         for path in withheld.keys() {
             disk::remove_and_prune(&self.repo.root, path)?;
             self.state.screened.withheld.remove(path);
@@ -400,17 +398,4 @@ fn note_of<'a>(news: impl IntoIterator<Item = (&'a GitPath, &'a Reason)>) -> Opt
         let files = text::some_of(&files);
         format!("Kept out of checkpoints: {files}. `allow_files` in ralph.yml makes exceptions.")
     })
-}
-
-pub(crate) fn move_away(from: &Path, to: &Path) -> Result<()> {
-    if disk::is_folder(from) {
-        return disk::move_folder(from, to);
-    }
-    disk::make_room(to)?;
-    match fs::rename(from, to) {
-        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
-            disk::copy(from, to).and_then(|()| disk::remove(from))
-        }
-        other => other.at(from),
-    }
 }

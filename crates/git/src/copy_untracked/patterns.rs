@@ -6,8 +6,8 @@ use std::{fs, io};
 use ignore::gitignore::Gitignore;
 use ralph_files::encoding;
 
-use crate::checkout::ignored::compile;
 use crate::error::{At, Result};
+use crate::gitignore::compile;
 use crate::path::GitPath;
 
 pub const INCLUDE_FILE: &str = ".worktreeinclude";
@@ -81,15 +81,6 @@ pub fn read_include_file(root: &Path) -> Result<Vec<String>> {
         .map_err(io::Error::other)
         .at(&file)?;
     Ok(text.lines().map(str::to_owned).collect())
-}
-
-/// The pattern that matches just `path`.
-pub fn literal(path: &GitPath) -> String {
-    format!("/{path}")
-        .replace('\\', r"\\")
-        .replace('*', r"\*")
-        .replace('?', r"\?")
-        .replace('[', r"\[")
 }
 
 /// Whether a pattern is meant as a path outside the project. A leading `/` usually means the project's top.

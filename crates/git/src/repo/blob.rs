@@ -47,4 +47,16 @@ impl Repo {
             },
         }
     }
+
+    /// A file's content. None if it is absent or over 8 MiB. One that git lists and cannot read is an error.
+    pub fn blob(&self, treeish: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
+        self.blob_up_to(treeish, path, LARGEST_BLOB)
+    }
+
+    /// The same, with a limit of `bytes`.
+    pub fn blob_up_to(&self, treeish: &Oid, path: &str, bytes: usize) -> Result<Option<Vec<u8>>> {
+        Ok(self.read_blob(treeish, path, bytes)?.content())
+    }
 }
+
+const LARGEST_BLOB: usize = 8 << 20;

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::Repo;
 use crate::command::Git;
-use crate::disk::Stamp;
+use crate::disk::{self, Stamp};
 use crate::error::Result;
 
 const KEYS: &str = concat!(
@@ -117,4 +117,15 @@ impl Repo {
         };
         Ok(path.map(|path| self.root.join(path)))
     }
+
+    pub(crate) fn is_sparse(&self) -> Result<bool> {
+        Ok(disk::exists(&self.git_dir.join(PATTERNS))
+            && self
+                .git("config --type=bool core.sparseCheckout")
+                .answer()?
+                .as_deref()
+                == Some("true"))
+    }
 }
+
+pub(crate) const PATTERNS: &str = "info/sparse-checkout";

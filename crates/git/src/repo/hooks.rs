@@ -11,10 +11,9 @@ use ralph_model::settings::Gate;
 
 use super::Repo;
 use super::index::Index;
-use crate::command::is_executable;
-use crate::copy_untracked::patterns::literal;
-use crate::disk;
+use crate::disk::{self, is_executable};
 use crate::error::{At, Result};
+use crate::gitignore::literal;
 use crate::path::GitPath;
 use crate::version::Version;
 

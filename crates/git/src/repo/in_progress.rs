@@ -4,8 +4,8 @@ use std::time::SystemTime;
 
 use super::Repo;
 use crate::disk;
+use crate::disk::change_time::changed_at;
 use crate::error::{Error, Result};
-use crate::heartbeat::changed_at;
 
 /// What marks each unfinished operation, its name, and the command that forgets it without touching a file.
 const OPERATIONS: [(&str, &str, &str); 8] = [

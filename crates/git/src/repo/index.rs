@@ -1,5 +1,6 @@
 //! Index files of Ralph's own, which leave the user's index alone.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -154,6 +155,38 @@ impl Index {
         self.git("write-tree")
             .oid()
             .inspect(|tree| self.repo.memo.note_tree(tree, tree))
+    }
+
+    /// The files that are marked as not to be looked for on disk.
+    pub fn skipped(&self) -> Result<BTreeSet<GitPath>> {
+        Ok(self.entries()?.0)
+    }
+
+    /// Those, and the others.
+    pub fn entries(&self) -> Result<(BTreeSet<GitPath>, BTreeSet<GitPath>)> {
+        let mut skipped = BTreeSet::new();
+        let mut watched = BTreeSet::new();
+        // Without the setting, git leaves out the marks of files that it finds on disk, and yet keeps them.
+        for entry in self
+            .git("-c sparse.expectFilesOutsideOfPatterns=true ls-files -z -t")
+            .paths()?
+        {
+            match entry.bytes() {
+                [b'S', b' ', path @ ..] => skipped.insert(GitPath::new(path)),
+                [_, b' ', path @ ..] => watched.insert(GitPath::new(path)),
+                _ => continue,
+            };
+        }
+        Ok((skipped, watched))
+    }
+
+    pub fn watch(&self, paths: &[GitPath]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        self.git("update-index --no-skip-worktree -z --stdin")
+            .input(joined(paths))
+            .run()
     }
 }
 

@@ -8,7 +8,7 @@ use std::{fs, thread};
 use procfs::process::{FDTarget, Process, all_processes};
 
 use super::Repo;
-use super::refs::branch_ref;
+use super::ref_names::branch_ref;
 use crate::disk::{self, Stamp};
 use crate::error::{Error, Result};
 

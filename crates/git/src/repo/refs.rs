@@ -6,13 +6,9 @@ use std::path::PathBuf;
 
 use ralph_model::Oid;
 
-use super::reflog::OWN_ACTION;
+use super::ref_names::branch_ref;
 use super::{Repo, locks};
 use crate::error::{Error, Result};
-
-pub(crate) fn branch_ref(branch: &str) -> String {
-    format!("refs/heads/{branch}")
-}
 
 pub(crate) fn parse_oid(text: &str) -> Option<Oid> {
     let text = text.trim_end();
@@ -140,37 +136,16 @@ impl Repo {
             .run()
     }
 
-    /// Saves a detached `HEAD` that has commits which no branch or tag has, and says so.
-    pub fn save_detached_head(&self) -> Result<Option<String>> {
-        let (None, Some(head)) = (self.current_branch()?, self.head()?) else {
-            return Ok(None);
-        };
-        let alone = self.git("rev-list --count").oids([&head]).args([
-            "--not",
-            "--branches",
-            "--tags",
-            "--remotes",
-            "--",
-        ]);
-        let commits = match alone.text()?.as_str() {
-            "0" => return Ok(None),
-            "1" => "1 commit".to_owned(),
-            count => format!("{count} commits"),
-        };
-        let saved = self.save_commit("detached", &head, "Save a detached HEAD")?;
-        Ok(Some(format!(
-            "The detached HEAD had {commits} that no branch has. It is saved in {saved}; `git branch NAME {}` gives it a branch.",
-            head.short()
-        )))
-    }
-
-    /// Where Ralph keeps a record about this working tree that every state folder must see.
-    pub fn record_file(&self, name: &str) -> PathBuf {
-        self.git_dir.join("ralph").join(name)
-    }
-
     pub fn delete_ref(&self, name: &str) -> Result<()> {
         locks::clear_for_ref(self, name)?;
         self.git("update-ref --no-deref -d --").arg(name).run()
     }
+
+    /// Deletes a branch of Ralph's own, if it is there.
+    pub fn delete_branch(&self, name: &str) -> Result<()> {
+        self.delete_ref(&branch_ref(name))
+    }
 }
+
+/// The first word of the reflog's message for each move that Ralph makes.
+pub(crate) const OWN_ACTION: &str = "ralph";

@@ -3,7 +3,7 @@
 pub(crate) mod merge;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use ralph_model::Oid;
 
@@ -11,7 +11,6 @@ use self::merge::Prefer;
 use super::Repo;
 use super::index::Index;
 use super::trees::{Edit, Entry};
-use crate::checkout::Checkout;
 use crate::disk;
 use crate::error::Result;
 use crate::path::{GitPath, names};
@@ -122,29 +121,5 @@ impl<'a> TreeEditor<'a> {
 
     fn index(&self) -> Index {
         Index::new(self.repo, self.state_dir.join("editor-index"))
-    }
-}
-
-impl Checkout {
-    pub fn tree_editor(&self) -> TreeEditor<'_> {
-        TreeEditor::new(&self.repo, &self.state_dir)
-    }
-
-    /// Makes a commit on top of the branch, which stays where it is. It holds `tree`, with the guarded files as they
-    /// are committed, or as they are on disk if they are among `with`.
-    pub fn draft_commit(&mut self, tree: &Oid, with: &[PathBuf], message: &str) -> Result<Oid> {
-        let parent = self.require_branch()?;
-        let staged = self.stage(with)?;
-        self.known.staged = None;
-        let mut edits = self.repo.edits(&parent, tree)?;
-        edits.retain(|edit| !self.is_guarded(&edit.path));
-        edits.extend(
-            self.repo
-                .edits(&parent, &staged)?
-                .into_iter()
-                .filter(|edit| self.is_guarded(&edit.path)),
-        );
-        self.repo
-            .commit_tree(&self.edited_tree(&parent, &edits)?, &[parent], message)
     }
 }

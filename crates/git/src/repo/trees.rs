@@ -1,60 +1,10 @@
 //! Reading commits, trees and the differences between them.
 
-use jiff::Timestamp;
 use ralph_model::{Oid, text};
 
 use super::Repo;
 use crate::error::Result;
 use crate::path::{GitPath, fields};
-use crate::{Change, ChangeKind};
-
-const LARGEST_BLOB: usize = 8 << 20;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Commit {
-    pub id: Oid,
-    pub parents: Vec<Oid>,
-    /// When it was committed.
-    pub at: Timestamp,
-    pub subject: String,
-    /// Each key with its value.
-    pub trailers: Vec<(String, String)>,
-}
-
-impl Commit {
-    fn parse(line: &str) -> Option<Self> {
-        let mut fields = line.split('\0');
-        let id = fields.next()?.into();
-        let parents = fields.next()?.split_whitespace().map(Oid::from).collect();
-        // Git lets a commit have any date, or none.
-        let at = fields
-            .next()?
-            .parse()
-            .ok()
-            .and_then(|at| Timestamp::from_second(at).ok())
-            .unwrap_or_default();
-        let subject = fields.next()?.to_owned();
-        let trailers = fields.filter_map(|trailer| trailer.split_once(": "));
-        let trailers = trailers
-            .map(|(key, value)| (key.to_owned(), value.to_owned()))
-            .collect();
-        Some(Self {
-            id,
-            parents,
-            at,
-            subject,
-            trailers,
-        })
-    }
-
-    /// The first value of the trailer `key`.
-    pub fn trailer(&self, key: &str) -> Option<&str> {
-        self.trailers
-            .iter()
-            .find(|(other, _)| other == key)
-            .map(|(_, value)| value.as_str())
-    }
-}
 
 /// What a tree holds at one path.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -110,28 +60,6 @@ impl From<Edit> for Change {
 }
 
 impl Repo {
-    pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
-        let ask = || {
-            self.git("rev-parse --verify --end-of-options")
-                .arg(format!("{commit}^{{tree}}"))
-                .oid()
-        };
-        self.memo.tree(commit, ask)
-    }
-
-    pub fn is_ancestor(&self, old: &Oid, new: &Oid) -> Result<bool> {
-        Ok(old == new
-            || self
-                .git("merge-base --is-ancestor")
-                .oids([old, new])
-                .answer()?
-                .is_some())
-    }
-
-    pub(crate) fn parent_of(&self, commit: &Oid) -> Result<Option<Oid>> {
-        self.resolve(&format!("{commit}^"))
-    }
-
     pub(crate) fn empty_tree(&self) -> Result<Oid> {
         self.git("mktree").oid()
     }
@@ -237,16 +165,6 @@ impl Repo {
         Ok(text::head(&diff, bytes).into_owned())
     }
 
-    /// A file's content. None if it is absent or over 8 MiB. One that git lists and cannot read is an error.
-    pub fn blob(&self, treeish: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
-        self.blob_up_to(treeish, path, LARGEST_BLOB)
-    }
-
-    /// The same, with a limit of `bytes`.
-    pub fn blob_up_to(&self, treeish: &Oid, path: &str, bytes: usize) -> Result<Option<Vec<u8>>> {
-        Ok(self.read_blob(treeish, path, bytes)?.content())
-    }
-
     /// `path` as a tree would have it, if one could. It may be any word of a gate's script.
     pub(crate) fn tree_path(&self, path: &str) -> Option<GitPath> {
         const LONGEST: usize = 4096;
@@ -255,54 +173,23 @@ impl Repo {
             .filter(|it| it.bytes().len() <= LONGEST && !it.bytes().contains(&0))
     }
 
-    /// Each value of the trailer `key` in a range such as `a..b` or `b^!`, newest first.
-    pub fn trailers(&self, range: &str, key: &str) -> Result<Vec<(Oid, String)>> {
-        let format =
-            format!("--format=%H%x00%(trailers:key={key},valueonly,unfold,separator=%x00)");
-        let git = self.git("rev-list --topo-order --no-commit-header");
-        let listed = git
-            .args([&format, "--end-of-options", range, "--"])
-            .text()?;
-        let commits = listed.lines().filter_map(|line| line.split_once('\0'));
-        let trailers = commits.flat_map(|(commit, values)| {
-            values
-                .split('\0')
-                .filter(|value| !value.is_empty())
-                .map(move |value| (commit.into(), value.to_owned()))
-        });
-        Ok(trailers.collect())
-    }
-
-    /// The commits in a range, each before its parents.
-    pub fn commits(&self, range: &str) -> Result<Vec<Commit>> {
-        let format = "--format=%H%x00%P%x00%ct%x00%s%x00%(trailers:only,unfold,separator=%x00)";
-        let git = self.git("rev-list --topo-order --no-commit-header");
-        Ok(git
-            .args([format, "--end-of-options", range, "--"])
-            .text()?
-            .lines()
-            .filter_map(Commit::parse)
-            .collect())
-    }
-
-    pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
-        Ok(self
-            .git("merge-base")
-            .oids([one, other])
-            .answer()?
-            .map(Oid::from))
-    }
-
-    /// Makes a commit that no ref points at yet, without hooks or a signature.
-    pub(crate) fn commit_tree(&self, tree: &Oid, parents: &[Oid], message: &str) -> Result<Oid> {
-        let git = self
-            .with_identity(self.git("commit-tree --no-gpg-sign"))?
-            .oids([tree]);
-        let git = git.args(parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
-        git.input(commit_message(message)).oid()
+    /// Whether `git gc` has spared `tree`.
+    pub fn has_tree(&self, tree: &Oid) -> Result<bool> {
+        Ok(self.git("cat-file -e").oids([tree]).answer()?.is_some())
     }
 }
 
-pub(crate) fn commit_message(message: &str) -> String {
-    format!("{}\n", text::printable(message).trim())
+/// How one file differs between two trees. A rename is a deletion and an addition.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    /// With `\xNN` for each byte that is not printable UTF-8. What takes a path as text reads that back.
+    pub path: String,
+    pub kind: ChangeKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
 }

@@ -8,12 +8,8 @@ use std::path::Path;
 use ralph_model::Oid;
 
 use super::Repo;
-use super::refs::branch_ref;
-use super::tree_editor::merge::Prefer;
-use crate::checkout::Checkout;
 use crate::disk;
 use crate::error::{At, Result};
-use crate::path::names;
 
 impl Repo {
     /// Checks `commit` out in a new worktree at `dir`, on no branch, in place of whatever an earlier try left.
@@ -65,27 +61,11 @@ impl Repo {
         }
         Ok(())
     }
-
-    /// Saves `tree` as work on top of `parent`, and returns the ref.
-    pub fn save_tree(&self, name: &str, tree: &Oid, parent: &Oid, message: &str) -> Result<String> {
-        self.save(name, tree, std::slice::from_ref(parent), message)
-    }
-
-    /// Deletes a branch of Ralph's own, if it is there.
-    pub fn delete_branch(&self, name: &str) -> Result<()> {
-        self.delete_ref(&branch_ref(name))
-    }
 }
 
-impl Checkout {
-    /// Goes to the commit `onto`, and makes there, uncommitted, the changes from `fork` to `work`. Files in
-    /// which they conflict stay as `onto` has them, and are returned. The caller has rescued the work.
-    pub fn replay(&mut self, fork: &Oid, work: &Oid, onto: &Oid) -> Result<Vec<String>> {
-        let merged = self.merge(fork, onto, work, Prefer::Ours)?;
-        self.return_to(onto)?;
-        let now = self.snapshot()?;
-        self.bring_into_cone(&now, &merged.tree)?;
-        self.move_files(&now, &merged.tree)?;
-        Ok(names(&merged.conflicts))
-    }
+/// Whether `dir` is a linked worktree that its repository still knows of.
+pub fn is_worktree(dir: &Path) -> bool {
+    let link = fs::read_to_string(dir.join(".git")).unwrap_or_default();
+    link.strip_prefix("gitdir: ")
+        .is_some_and(|git_dir| dir.join(git_dir.trim_end_matches('\n')).is_dir())
 }

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use ralph_model::Oid;
 
-use crate::checkout::nested_repos::ABSORBED;
-use crate::checkout::withheld::WITHHELD;
+use super::{ABSORBED, WITHHELD};
 use crate::error::Result;
 use crate::repo::Repo;
 

@@ -7,7 +7,7 @@ use memchr::memmem;
 use ralph_model::Env;
 use ralph_model::mask::{Found, Mask, placeholder};
 
-use super::Reason;
+use super::reason::Reason;
 
 /// How much of a file is in memory at once.
 pub(crate) const CHUNK: u64 = 1 << 20;

@@ -7,9 +7,9 @@ use ignore::WalkBuilder;
 use ralph_model::text;
 
 use crate::checkout::Checkout;
-use crate::checkout::ignored::Survey;
 use crate::error::Result;
 use crate::path::{GitPath, names};
+use crate::repo::status::Survey;
 use crate::tool_output::is_byproduct_folder;
 
 /// Of files that people write. Compilers write `.js`, `.c` and `.h` too often for those to tell anything.

@@ -12,9 +12,9 @@ use inotify::{Inotify, WatchMask};
 
 use super::Leftovers;
 use crate::checkout::Checkout;
-use crate::checkout::ignored::compile;
 use crate::disk;
 use crate::error::Result;
+use crate::gitignore::compile;
 use crate::path::{GitPath, names};
 
 /// With more leftovers than this, all are suspects.

@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use ralph_model::{Oid, text};
 
 use crate::checkout::Checkout;
-use crate::checkout::ignored::{Ignored, Survey};
-use crate::checkout::outside_changes::Refs;
+use crate::checkout::ignored::Ignored;
+use crate::checkout::run_branch::Refs;
 use crate::error::{Error, Result};
 use crate::path::{GitPath, names};
 use crate::repo::index::Index;
 use crate::repo::locks;
+use crate::repo::status::Survey;
 use crate::repo::tree_editor::merge::Prefer;
+use crate::unfinished_work::Unfinished;
 
 const MESSAGE: &str = "chore: keep changes made by hand";
 
@@ -247,5 +249,18 @@ impl Checkout {
             .commit_tree(tree, std::slice::from_ref(parent), MESSAGE)?;
         self.repo.move_branch(&self.branch, tip.as_ref(), &commit)?;
         Ok(commit)
+    }
+
+    /// `tree`, with the unfinished work that a later run has left in the files.
+    pub(crate) fn with_unfinished(&self, tree: Oid) -> Result<Oid> {
+        let Some(Unfinished { intact, .. }) = self.repo.unfinished()? else {
+            return Ok(tree);
+        };
+        let scratch = self.scratch_index()?;
+        scratch.read(&tree)?;
+        scratch.add(&Vec::from_iter(
+            intact.into_iter().filter(|path| !self.is_beyond_git(path)),
+        ))?;
+        scratch.write_tree()
     }
 }

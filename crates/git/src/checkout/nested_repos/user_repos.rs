@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::checkout::Checkout;
 use crate::disk;
+use crate::disk::change_time::is_newer;
 use crate::error::Result;
-use crate::heartbeat::is_newer;
 use crate::path::{GitPath, names};
 
 /// What a repository's `.git` keeps when it is renamed. Inodes are used again, and not every file system has dates

@@ -9,7 +9,7 @@ use crate::checkout::Checkout;
 use crate::disk;
 use crate::error::Result;
 use crate::path::GitPath;
-use crate::screening::Reason;
+use crate::screening::reason::Reason;
 
 /// Two files may have fewer bytes than this in common by chance.
 const TELLING_BYTES: usize = 16;

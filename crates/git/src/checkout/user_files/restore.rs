@@ -9,10 +9,10 @@ use ralph_model::text;
 
 use super::{Actor, Fate, Phase};
 use crate::checkout::Checkout;
-use crate::checkout::withheld::move_away;
 use crate::disk;
+use crate::disk::change_time::is_newer;
 use crate::error::{Error, Result};
-use crate::heartbeat::{LastActive, is_newer};
+use crate::heartbeat::LastActive;
 use crate::path::{GitPath, names};
 use crate::tool_output::is_lock_file;
 
@@ -374,7 +374,7 @@ impl Checkout {
                 .take()
                 .map_or_else(|| self.new_quarantine_folder(), Ok)?;
             let saved = folder.insert(into).join(path);
-            move_away(&self.repo.root.join(path), &saved)?;
+            disk::move_away(&self.repo.root.join(path), &saved)?;
             if is_command
                 && meta.is_file()
                 && meta.len() > ALWAYS_SAVED

@@ -11,7 +11,7 @@ use crate::checkout::Checkout;
 use crate::disk;
 use crate::error::{At, Result};
 use crate::path::GitPath;
-use crate::screening::Reason;
+use crate::screening::reason::Reason;
 
 impl Checkout {
     /// Redacts `text`, which the operator knows as `what`.

@@ -9,7 +9,6 @@ use std::fs;
 use ralph_model::Oid;
 
 use super::TreeEditor;
-use crate::checkout::Checkout;
 use crate::error::{At, Error, Result};
 use crate::path::GitPath;
 use crate::repo::trees::{Edit, Entry};
@@ -23,24 +22,6 @@ pub(crate) enum Prefer {
 pub(crate) struct Merged {
     pub tree: Oid,
     pub conflicts: Vec<GitPath>,
-}
-
-impl Checkout {
-    /// Makes in `ours` the changes from `fork` to `theirs`, except those to guarded files.
-    pub(crate) fn merge(
-        &self,
-        fork: &Oid,
-        ours: &Oid,
-        theirs: &Oid,
-        prefer: Prefer,
-    ) -> Result<Merged> {
-        self.tree_editor()
-            .merge(fork, ours, theirs, prefer, |path| !self.is_guarded(path))
-    }
-
-    pub(crate) fn edited_tree(&self, treeish: &Oid, edits: &[Edit]) -> Result<Oid> {
-        self.tree_editor().edited_tree(treeish, edits)
-    }
 }
 
 impl TreeEditor<'_> {

@@ -1,0 +1,52 @@
+//! Why a file stays out of checkpoints.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::path::GitPath;
+
+/// GitHub warns of a larger file, and refuses one of twice the size.
+pub(super) const LARGEST_FILE: u64 = 50 << 20;
+
+/// Why something stays out of checkpoints.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Reason {
+    /// It holds the value of this variable.
+    Secret(String),
+    PrivateKey,
+    Huge {
+        bytes: u64,
+    },
+    Bulk {
+        files: usize,
+    },
+    Cache,
+    /// It was copied or moved from this untracked file of a person's.
+    Personal(GitPath),
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Secret(name) => write!(f, "the value of {name}"),
+            Self::PrivateKey => f.write_str("a private key"),
+            Self::Huge { bytes } => {
+                write!(
+                    f,
+                    "{} MiB, where the limit is {}",
+                    bytes.div_ceil(1 << 20),
+                    LARGEST_FILE >> 20
+                )
+            }
+            Self::Bulk { files } => write!(f, "{files} new files"),
+            Self::Cache => f.write_str("a cache"),
+            Self::Personal(source) => write!(f, "the content of the owner's untracked {source}"),
+        }
+    }
+}
+
+/// `.env (the value of API_KEY)`
+pub(crate) fn describe(path: &GitPath, reason: &Reason) -> String {
+    format!("{path} ({reason})")
+}
