@@ -1,8 +1,8 @@
 //! A working tree that a run owns, and what is remembered about it.
 
 pub(crate) mod commit;
-pub(crate) mod extra_files;
 mod fast_forward;
+pub(crate) mod gate_leftovers;
 pub(crate) mod handover;
 mod ignored;
 mod keep_from_gc;

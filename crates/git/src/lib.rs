@@ -33,7 +33,7 @@ mod version;
 
 pub use self::checkout::Checkout;
 pub use self::checkout::commit::git_command::CommitCommand;
-pub use self::checkout::extra_files::Leftovers;
+pub use self::checkout::gate_leftovers::Leftovers;
 pub use self::checkout::handover::HandedOver;
 pub use self::checkout::handover::adopt::Adopted;
 pub use self::checkout::outside_changes::ForeignChanges;

@@ -5,7 +5,7 @@ use crate::project::Project;
 #[test]
 #[ignore = "needs git 2.56"]
 fn the_reflog_of_a_reftable_tells_who_moved_the_refs() {
-    crate::foreign::refs_are_told_apart("git refs migrate --ref-format=reftable");
+    crate::outside_changes::refs_are_told_apart("git refs migrate --ref-format=reftable");
 }
 
 #[test]

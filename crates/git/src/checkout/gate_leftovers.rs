@@ -3,8 +3,8 @@
 //! These *leftovers* are untracked files, empty folders, edits that git is told to skip, and new work that an ignore
 //! rule hides. A fresh clone has none.
 
-mod clean_copy;
 mod ignored_sources;
+mod replica;
 mod used_by_gates;
 
 use std::collections::BTreeSet;
