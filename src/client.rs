@@ -15,12 +15,11 @@ use anyhow::{Context, Result, ensure};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use ralph_config::{Config, Resolved};
-use ralph_ipc::request::{ExecutorRequest, Request, Sender};
+use ralph_ipc::request::{ListTurns, Request, Sender};
 use ralph_ipc::socket::{self, Connection};
 use ralph_ipc::{DaemonKind, Home, daemon};
 use ralph_model::Env;
 use ralph_model::settings::RunOptions;
-use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::time::{Instant, sleep};
 
 pub use self::follow::Follower;
@@ -154,7 +153,7 @@ impl Client {
     }
 
     /// Asks a question whose answer takes no work.
-    async fn ask<T: DeserializeOwned, R: Request>(&self, request: &R) -> Result<T, socket::Error> {
+    async fn ask<R: Request>(&self, request: &R) -> Result<R::Response, socket::Error> {
         let mut connection = self.open(R::TO).await?;
         tokio::time::timeout(PATIENCE, connection.ask(request))
             .await
@@ -169,9 +168,7 @@ impl Client {
         if is_stopped(pid) {
             kill(Pid::from_raw(pid.try_into()?), Signal::SIGCONT).ok();
         }
-        if let Err(socket::Error::Silent) =
-            self.ask::<IgnoredAny, _>(&ExecutorRequest::Activity).await
-        {
+        if let Err(socket::Error::Silent) = self.ask(&ListTurns).await {
             self.refuse_agents().await?;
             ralph_process::kill(pid)
                 .await

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use console::{style, truncate_str};
 use futures_util::StreamExt;
-use ralph_ipc::request::{ExecutorRequest, Runs};
+use ralph_ipc::request::{ListRuns, Runs};
 use ralph_ipc::socket;
 use ralph_model::status::{Ending, RunStatus, State};
 use ralph_model::{Event, LaneId, Record, RunId, StepId, text};
@@ -187,9 +187,8 @@ impl<'a> Screen<'a> {
             || self.asked.elapsed() > STATUS_AGE
         {
             self.asked = Instant::now();
-            let request = ExecutorRequest::Status(Runs::One(self.run.clone()));
-            let answer =
-                timeout(TICK, socket::call::<Vec<_>, _>(&self.client.home, &request)).await;
+            let request = ListRuns(Runs::One(self.run.clone()));
+            let answer = timeout(TICK, socket::call(&self.client.home, &request)).await;
             if let Ok(Ok(mut runs)) = answer {
                 self.status = runs.pop();
             }

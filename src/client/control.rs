@@ -1,16 +1,20 @@
 //! Requests that change something. They start the daemons if need be, and are never carried out twice.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use ralph_ipc::request::{CommitteeRequest, ExecutorRequest, Request, Runs, Sender};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use ralph_ipc::request::{
+    AwaitRecovery, CommitteeRequest, ExecutorRequest, GiveGuidance, GiveOrder, Request,
+    RespondToPlan, Runs, Sender, StartRun, StopCommittee, StopExecutor,
+};
 use ralph_ipc::socket::{self, Connection};
 use ralph_ipc::{DaemonKind, daemon};
-use ralph_model::event::Dispute;
+use ralph_model::planning::Response;
 use ralph_model::power::{Authority, Effect, Power};
 use ralph_model::settings::RunOptions;
 use ralph_model::status::{RunStatus, State};
 use ralph_model::subject::VoteSubject;
 use ralph_model::{Event, Record, RunId, StoryId, text};
-use serde::de::DeserializeOwned;
 use tokio::process::Child;
 use tokio::time::{Instant, sleep};
 
@@ -65,7 +69,7 @@ impl Client {
                 .map(|run| run.id))
         };
         self.deliver(
-            &ExecutorRequest::Start {
+            &StartRun {
                 options: Box::new(options),
                 env: self.env_for_run()?,
                 sender: self.sender.clone(),
@@ -94,7 +98,7 @@ impl Client {
         let env = (resumes || runs_gates)
             .then(|| self.env_for_run())
             .transpose()?;
-        let request = ExecutorRequest::Override {
+        let request = GiveOrder {
             run: run.id.clone(),
             power: power.clone(),
             story,
@@ -119,10 +123,8 @@ impl Client {
         if run.state != State::Interrupted {
             return Ok(None);
         }
-        let request = ExecutorRequest::Recovery {
-            run: run.id.clone(),
-        };
-        let dispute: Option<Dispute> = self.deliver(&request, async || Ok(None)).await?;
+        let request = AwaitRecovery(run.id.clone());
+        let dispute = self.deliver(&request, async || Ok(None)).await?;
         Ok(dispute
             .filter(|dispute| !dispute.files.is_empty())
             .map(|dispute| dispute.reason))
@@ -157,17 +159,11 @@ impl Client {
 
     /// Gives a planning run its `answer`, or else approval, and returns once it goes on.
     pub async fn respond(&self, waiting: &RunStatus, answer: Option<String>) -> Result<Effect> {
-        let sender = self.sender.clone();
-        let run = waiting.id.clone();
-        let env = self.env.clone();
-        let request = match answer {
-            Some(text) => ExecutorRequest::Answer {
-                run,
-                text,
-                env,
-                sender,
-            },
-            None => ExecutorRequest::Approve { run, env, sender },
+        let request = RespondToPlan {
+            run: waiting.id.clone(),
+            response: answer.map_or(Response::Approval, Response::Words),
+            env: self.env.clone(),
+            sender: self.sender.clone(),
         };
         let resume = Power::Resume { retry: None };
         self.deliver(&request, async || {
@@ -190,7 +186,7 @@ impl Client {
         let text = guidance.to_owned();
         let sender = self.sender.clone();
         self.deliver(
-            &ExecutorRequest::Guide {
+            &GiveGuidance {
                 run: run.id.clone(),
                 text,
                 sender,
@@ -211,11 +207,11 @@ impl Client {
 
     /// Sends `request` until it is answered. After a daemon has gone without answering, `already_done`
     /// finds out whether the request got through.
-    async fn deliver<T: DeserializeOwned, F: Future<Output = Result<Option<T>>>>(
-        &self,
-        request: &ExecutorRequest,
-        already_done: impl Fn() -> F,
-    ) -> Result<T> {
+    async fn deliver<R, F>(&self, request: &R, already_done: impl Fn() -> F) -> Result<R::Response>
+    where
+        R: Request<Envelope = ExecutorRequest>,
+        F: Future<Output = Result<Option<R::Response>>>,
+    {
         if self.pid(DaemonKind::Executor).is_none() && self.pid(DaemonKind::Committee).is_none() {
             // The executor starts the committee, and so could not pass on why that fails.
             self.committee(None).await?;
@@ -229,12 +225,6 @@ impl Client {
             }
             match connection.ask(request).await {
                 Err(error) if error.is_gone() => {}
-                // An executor that is leaving refuses new work, and has closed its socket by then.
-                Err(socket::Error::Refused(_))
-                    if self
-                        .open(DaemonKind::Executor)
-                        .await
-                        .is_err_and(|error| error.is_gone()) => {}
                 answer => return answer.map_err(|error| self.failure(DaemonKind::Executor, error)),
             }
         }
@@ -242,7 +232,10 @@ impl Client {
     }
 
     /// Sends the committee a request, once.
-    pub async fn petition<T: DeserializeOwned>(&self, request: &CommitteeRequest) -> Result<T> {
+    pub async fn petition<R: Request<Envelope = CommitteeRequest>>(
+        &self,
+        request: &R,
+    ) -> Result<R::Response> {
         if self.pid(DaemonKind::Executor).is_none() {
             self.summon(DaemonKind::Executor).await?;
         }
@@ -304,8 +297,8 @@ impl Client {
     /// its goodbye keeps the committee from starting it again.
     pub async fn shut_down(&self) -> Result<bool> {
         for round in 0..DELIVERIES {
-            let executor = self.dismiss(&ExecutorRequest::Shutdown).await?;
-            let committee = self.dismiss(&CommitteeRequest::Shutdown).await?;
+            let executor = self.dismiss(&StopExecutor).await?;
+            let committee = self.dismiss(&StopCommittee).await?;
             if !executor && !committee {
                 return Ok(round > 0);
             }
@@ -316,7 +309,7 @@ impl Client {
     }
 
     /// Ends one daemon, and says whether it was up.
-    async fn dismiss<R: Request>(&self, shutdown: &R) -> Result<bool> {
+    async fn dismiss<R: Request<Response = ()>>(&self, shutdown: &R) -> Result<bool> {
         let Some(pid) = self.pid(R::TO) else {
             return Ok(false);
         };
@@ -327,6 +320,12 @@ impl Client {
                 Err(error) if error.is_gone() && Instant::now() < deadline => sleep(RETRY).await,
                 Err(error) if error.is_gone() || matches!(error, socket::Error::Silent) => {
                     self.refuse_agents().await?;
+                    break;
+                }
+                // A daemon of another release reads no request, but exits in good order on this signal.
+                Err(socket::Error::Version { .. }) => {
+                    self.refuse_agents().await?;
+                    kill(Pid::from_raw(pid.try_into()?), Signal::SIGTERM).ok();
                     break;
                 }
                 Err(error) => return Err(self.failure(R::TO, error)),

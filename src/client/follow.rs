@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use futures_util::Stream;
-use ralph_ipc::request::{ExecutorRequest, Feed};
+use ralph_ipc::request::{Feed, Follow};
 use ralph_ipc::socket::{self, Connection};
 use ralph_ipc::{DaemonKind, daemon};
 use ralph_model::status::Ending;
@@ -121,7 +121,7 @@ impl<'a> Follower<'a> {
     async fn subscribe(&self) -> Result<Connection, socket::Error> {
         let mut connection = self.client.open(DaemonKind::Executor).await?;
         connection
-            .ask::<()>(&ExecutorRequest::Follow {
+            .ask(&Follow {
                 run: Some(self.run.clone()),
                 after: self.after,
             })

@@ -1,10 +1,8 @@
 //! What an agent asks for from inside its turn.
 
 use anyhow::{Result, bail};
-use ralph_ipc::DaemonKind;
-use ralph_ipc::request::ExecutorRequest;
+use ralph_ipc::request::Request;
 use ralph_model::{RunId, StepId};
-use serde::de::DeserializeOwned;
 
 use super::Client;
 
@@ -18,12 +16,12 @@ impl Client {
     }
 
     /// No turn outlives its executor, so none is started and nothing is tried twice.
-    pub async fn ask_in_turn<T: DeserializeOwned>(&self, request: &ExecutorRequest) -> Result<T> {
+    pub async fn ask_in_turn<R: Request>(&self, request: &R) -> Result<R::Response> {
         match self.ask(request).await {
             Err(error) if error.is_gone() => {
                 bail!("the executor is not running, so no turn is either")
             }
-            answer => answer.map_err(|error| self.failure(DaemonKind::Executor, error)),
+            answer => answer.map_err(|error| self.failure(R::TO, error)),
         }
     }
 }

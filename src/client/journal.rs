@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 use ralph_executor::Archive;
 use ralph_ipc::Home;
-use ralph_ipc::request::ExecutorRequest;
+use ralph_ipc::request::ReadRecords;
 use ralph_model::status::RunStatus;
 use ralph_model::{Record, RunId};
 
@@ -94,23 +94,15 @@ impl Client {
 
     /// Records from the start of `spans`, in their order. There are none only if the first has none.
     async fn first_records(&self, spans: &[Span]) -> Result<Vec<Record>> {
-        let request = match spans.first().cloned() {
-            None => return Ok(Vec::new()),
-            Some(Span {
-                run: Some(run),
-                after,
-                ..
-            }) => ExecutorRequest::Events { run, after },
-            Some(Span {
-                run: None, after, ..
-            }) => ExecutorRequest::Journal { after },
+        let Some(Span { run, after, .. }) = spans.first().cloned() else {
+            return Ok(Vec::new());
         };
         let stored = async || {
             let spans = spans.to_vec();
             self.blocking(move |client| stored_records(&client.home, spans))
                 .await
         };
-        self.read(&request, stored).await
+        self.read(&ReadRecords { run, after }, stored).await
     }
 }
 

@@ -5,13 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use ralph_config::Config;
-use ralph_ipc::request::{CommitteeRequest, ExecutorRequest, Request, Runs};
+use ralph_ipc::request::{GetCommitteeStatus, ListPatrols, ListRuns, ListVotes, Request, Runs};
 use ralph_ipc::{DaemonKind, socket};
 use ralph_model::mask::Mask;
 use ralph_model::status::{CommitteeStatus, PatrolEntry, RunStatus};
 use ralph_model::vote::{VoteEntry, VoteFilter};
 use ralph_model::{RunId, text};
-use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep};
 
 use super::{Client, PATIENCE, RETRY};
@@ -24,8 +23,7 @@ impl Client {
             self.blocking(move |client| ralph_executor::Archive::last_status(&client.home, &runs))
                 .await
         };
-        self.read(&ExecutorRequest::Status(runs.clone()), stored)
-            .await
+        self.read(&ListRuns(runs.clone()), stored).await
     }
 
     /// The current project's runs or, if it has none, those of the `working_dir` that its ralph.yml names.
@@ -121,7 +119,7 @@ impl Client {
             self.blocking(|client| ralph_committee::Archive::check(&client.home).map(|()| None))
                 .await
         };
-        self.read(&CommitteeRequest::Status { run }, stored).await
+        self.read(&GetCommitteeStatus(run), stored).await
     }
 
     /// Oldest first.
@@ -136,8 +134,7 @@ impl Client {
             )
             .await
         };
-        self.read(&CommitteeRequest::Patrols { run: run.clone() }, stored)
-            .await
+        self.read(&ListPatrols(run.clone()), stored).await
     }
 
     /// The same for each of `runs` in turn, without opening the store for each.
@@ -169,7 +166,7 @@ impl Client {
 
     /// Oldest first.
     pub async fn votes(&self, filter: VoteFilter) -> Result<Vec<VoteEntry>> {
-        self.read(&CommitteeRequest::Votes(filter.clone()), async || {
+        self.read(&ListVotes(filter.clone()), async || {
             self.stored_votes(filter.clone()).await
         })
         .await
@@ -194,7 +191,7 @@ impl Client {
     }
 
     /// Goes between socket and store until one answers, since the daemon may be starting or leaving.
-    pub(super) async fn read<T: DeserializeOwned, R: Request, F: Future<Output = Result<T>>>(
+    pub(super) async fn read<T: From<R::Response>, R: Request, F: Future<Output = Result<T>>>(
         &self,
         request: &R,
         // Not `AsyncFn`, whose future the compiler cannot show to be `Send`.
@@ -204,7 +201,11 @@ impl Client {
         loop {
             match self.ask(request).await {
                 Err(error) if error.is_gone() => {}
-                answer => return answer.map_err(|error| self.failure(R::TO, error)),
+                answer => {
+                    return answer
+                        .map(T::from)
+                        .map_err(|error| self.failure(R::TO, error));
+                }
             }
             let in_time = Instant::now() < deadline;
             if self.pid(R::TO).is_none() {

@@ -3,10 +3,10 @@
 mod drill;
 
 use anyhow::{Result, bail};
-use ralph_ipc::request::CommitteeRequest;
+use ralph_ipc::request::{ProposeVote, WakeMembers};
 use ralph_model::power::{Action, Particulars, Power};
 use ralph_model::status::{MemberStatus, PatrolEntry};
-use ralph_model::{Member, RunId, StoryId, VoteId, text};
+use ralph_model::{Member, RunId, StoryId, text};
 use serde_json::json;
 
 use super::shared_args::{Which, words};
@@ -147,7 +147,7 @@ impl Wake {
     async fn run(self, client: &Client) -> Result<Exit> {
         let run = client.pick(self.which.id()).await?.id;
         client
-            .petition::<()>(&CommitteeRequest::Wake {
+            .petition(&WakeMembers {
                 run,
                 member: self.member,
             })
@@ -194,13 +194,13 @@ impl Propose {
             Power::Restart => pick_without_executor(client, self.which).await?,
             _ => client.pick(self.which.id()).await?.id,
         };
-        let request = CommitteeRequest::Propose {
+        let request = ProposeVote {
             run,
             power,
             story: self.story,
             reason: self.reason,
         };
-        let id: VoteId = client.petition(&request).await?;
+        let id = client.petition(&request).await?;
         output::say(format!(
             "Vote {id} is filed. `ralph votes {id}` shows how it goes."
         ));

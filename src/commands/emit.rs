@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use anyhow::{Context, Result, anyhow};
-use ralph_ipc::request::ExecutorRequest;
+use ralph_ipc::request::EmitEvent;
 use ralph_model::hats;
 use ralph_model::hats::{MAX_PAYLOAD, Signal};
 
@@ -43,7 +43,7 @@ impl Emit {
         let hat = client.env.get("RALPH_HAT").map(str::to_owned);
         let signal = Signal::new(&self.topic, payload);
         client
-            .ask_in_turn::<()>(&ExecutorRequest::Emit {
+            .ask_in_turn(&EmitEvent {
                 run,
                 turn,
                 hat,

@@ -1,7 +1,7 @@
 //! `ralph note`
 
 use anyhow::{Context, Result, anyhow};
-use ralph_ipc::request::ExecutorRequest;
+use ralph_ipc::request::AddNote;
 use ralph_model::notes;
 
 use crate::client::Client;
@@ -45,9 +45,7 @@ impl Note {
             next,
         };
         note.check().map_err(|cause| anyhow!(cause))?;
-        client
-            .ask_in_turn::<()>(&ExecutorRequest::Note { run, turn, note })
-            .await?;
+        client.ask_in_turn(&AddNote { run, turn, note }).await?;
         output::say("Noted.");
         Ok(Exit::SUCCESS)
     }

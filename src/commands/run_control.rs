@@ -1,7 +1,7 @@
 //! The operator's use of the committee's powers, which needs no vote but goes in the vote log; and `guide`.
 
 use anyhow::Result;
-use ralph_ipc::request::CommitteeRequest;
+use ralph_ipc::request::RestartExecutor;
 use ralph_model::StoryId;
 use ralph_model::power::{Effect, Power, Target};
 
@@ -232,9 +232,7 @@ impl Restart {
         let Override { reason, which } = self.common;
         let run = super::committee::pick_without_executor(client, which).await?;
         Ok(report(
-            &client
-                .petition(&CommitteeRequest::Restart { run, reason })
-                .await?,
+            &client.petition(&RestartExecutor { run, reason }).await?,
         ))
     }
 }

@@ -91,15 +91,15 @@ fn nonsense_is_refused_and_logged_and_harms_neither_daemon() {
                 .receive(),
             &["over the limit"],
         );
-        Client::greet(&p, role).send(b"\"shutdown\"");
+        Client::greet(&p, role).send(b"{\"stop_executor\": null}");
 
         let mut stranger = Client::connect(&p, role);
         stranger
-            .send(b"{\"protocol\": 999, \"version\": \"next\"}\n\"shutdown\"\n")
+            .send(b"{\"protocol\": 999, \"version\": \"next\"}\n{\"stop_executor\": null}\n")
             .receive();
         assert_eq!(stranger.receive(), "");
         loiterers.extend([Client::connect(&p, role), Client::greet(&p, role)]);
-        loiterers.last_mut().unwrap().send(b"{\"status\":");
+        loiterers.last_mut().unwrap().send(b"{\"list_runs\":");
         until("the log to tell", || {
             ["could not be read", "over the limit", "999"]
                 .iter()
@@ -207,7 +207,7 @@ fn the_executor_counts_again_even_what_the_committee_brings() {
     p.ok(&["resume"]);
     p.crash(&[DaemonKind::Executor]);
     p.ok(&["resume"]);
-    assert_has(&decide(&p, &genuine), &["used already"]);
+    assert_has(&decide(&p, &genuine), &["already_used"]);
     assert_eq!(p.events("run.ended").len(), 1);
     assert!(
         p.all_calls().is_empty(),

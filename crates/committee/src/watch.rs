@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use ralph_git::Repo;
-use ralph_ipc::request::{ExecutorRequest, TurnActivity};
+use ralph_ipc::request::{ListTurns, TurnActivity};
 use ralph_ipc::{Home, socket};
 use ralph_model::turn::Step;
 use ralph_model::{Env, RunId, StepId, text};
@@ -178,7 +178,7 @@ impl Probe {
 
 /// What the executor's agents are doing, or `None` if it does not answer promptly.
 pub async fn activity(home: &Home) -> Option<Vec<TurnActivity>> {
-    tokio::time::timeout(PATIENCE, socket::call(home, &ExecutorRequest::Activity))
+    tokio::time::timeout(PATIENCE, socket::call(home, &ListTurns))
         .await
         .ok()?
         .ok()

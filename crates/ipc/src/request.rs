@@ -1,34 +1,57 @@
-//! What each daemon can be asked, and what it answers.
+//! The requests that each daemon answers, and the type of each reply.
 //!
-//! A connection carries one request and its reply, a `Result<_, Refusal>`; only
-//! [`ExecutorRequest::Follow`] has more to say after that.
+//! A connection carries one request and its [`Reply`]. Only [`Follow`] sends more after that.
 
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use ralph_model::decision::Decision;
+use ralph_model::event::Dispute;
 use ralph_model::hats::Signal;
 use ralph_model::notes::Note;
-use ralph_model::power::Power;
+use ralph_model::planning::Response;
+use ralph_model::power::{Effect, Power};
 use ralph_model::settings::RunOptions;
+use ralph_model::status::{CommitteeStatus, PatrolEntry, RunStatus};
 use ralph_model::subject::VoteSubject;
 use ralph_model::turn::Usage;
-use ralph_model::vote::{VoteFilter, Wait};
-use ralph_model::{Env, LaneId, Member, Record, RunId, StepId, StoryId};
+use ralph_model::vote::{VoteEntry, VoteFilter, Wait};
+use ralph_model::{Env, LaneId, Member, Record, RunId, StepId, StoryId, VoteId};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::DaemonKind;
 
-/// A daemon's no, in words for the person who asked.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[error("{0}")]
-pub struct Refusal(pub String);
+/// A message to a daemon, which replies with a `Response` or a [`Refusal`].
+pub trait Request: Clone + Into<Self::Envelope> {
+    type Response: Serialize + DeserializeOwned;
+    /// The enum of all the requests to the same daemon, which is what goes on the wire.
+    type Envelope: Serialize;
+    /// The daemon that answers.
+    const TO: DaemonKind;
+}
 
 pub type Reply<T> = Result<T, Refusal>;
 
-pub trait Request: Serialize {
-    /// The daemon that answers it.
-    const TO: DaemonKind;
+/// Why a daemon did not do what it was asked. Programs act on the variant, and people read the text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub enum Refusal {
+    /// The journal has this decision already, so its sender has nothing more to do.
+    #[error("this decision has been used already")]
+    AlreadyUsed,
+    /// The daemon is exiting, and may have done part of the work. The next daemon can be asked.
+    #[error("{0}")]
+    ShuttingDown(String),
+    /// The request is unreadable, is not allowed or has failed. Sending it again would not help.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl From<String> for Refusal {
+    fn from(reason: String) -> Self {
+        Self::Failed(reason)
+    }
 }
 
 /// Who may make a request.
@@ -44,172 +67,83 @@ pub enum Access {
     Committee,
 }
 
-/// What is known of the person behind a request, beyond the user at the other end of the socket.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Sender {
-    /// What they were looking at, if that may be out of date by now.
-    pub subject: Option<Box<VoteSubject>>,
-    /// How they reached Ralph, for the log: `in chat, by user 7001`.
-    pub via: Option<String>,
-}
+/// Declares a daemon's requests, from rows of `Request => Response, Access;`.
+macro_rules! requests {
+    ($envelope:ident for $daemon:ident { $($name:ident => $response:ty, $access:ident;)* }) => {
+        #[doc = concat!("Any request to [`DaemonKind::", stringify!($daemon), "`].")]
+        #[derive(Debug, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum $envelope {
+            $($name($name)),*
+        }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ExecutorRequest {
-    /// Answers the new run's `RunId`.
-    Start {
-        options: Box<RunOptions>,
-        env: Env,
-        #[serde(default)]
-        sender: Sender,
-    },
-    /// Answers `Vec<RunStatus>`, newest first.
-    Status(Runs),
-    /// Answers `Vec<Record>`: the next page after `after`, which is empty at the end.
-    Events { run: RunId, after: u64 },
-    /// The same, of all runs.
-    Journal { after: u64 },
-    /// Answers `()`, then sends [`Feed`] for good: every record after `after`, of `run` or of all runs.
-    Follow { run: Option<RunId>, after: u64 },
-    /// Answers `Vec<TurnActivity>`, for every agent that is running.
-    Activity,
-    /// An operator's override. Answers its `Effect` once it has taken effect. `env` is for the gates and
-    /// agents of a run that it resumes, or that has ended.
-    Override {
-        run: RunId,
-        power: Power,
-        story: Option<StoryId>,
-        reason: String,
-        env: Option<Env>,
-        #[serde(default)]
-        sender: Sender,
-    },
-    /// Answers `Option<Dispute>`, once the checkout of a run that was interrupted has been looked at.
-    Recovery { run: RunId },
-    /// Guidance for the next turns. Answers `()`.
-    Guide {
-        run: RunId,
-        text: String,
-        #[serde(default)]
-        sender: Sender,
-    },
-    /// Answers a planning run's questions, or asks for its plan to be revised. Answers its `Effect` once the
-    /// run goes on.
-    Answer {
-        run: RunId,
-        text: String,
-        env: Env,
-        #[serde(default)]
-        sender: Sender,
-    },
-    /// Approves a plan as its files now stand. Answers its `Effect` once the run goes on.
-    Approve {
-        run: RunId,
-        env: Env,
-        #[serde(default)]
-        sender: Sender,
-    },
-    /// Asks the executor to leave; live runs go on when it is next started. Answers `()`.
-    Shutdown,
-
-    /// `ralph emit`, from under the step `turn`, where `RALPH_HAT` is `hat`. Answers `()`.
-    Emit {
-        run: RunId,
-        turn: StepId,
-        hat: Option<String>,
-        signal: Signal,
-    },
-    /// `ralph note`, from under the step `turn`. Answers `()`.
-    Note {
-        run: RunId,
-        turn: StepId,
-        note: Note,
-    },
-
-    /// The committee's sign of life, sent for each [`Feed::Beat`] and whenever `busy` changes. `cursor` is
-    /// the last record that it has taken in; `busy` says that a vote or patrol is live. Answers `()`.
-    Attend { cursor: u64, busy: bool },
-    /// A closed vote, whatever its outcome. Answers `()` once it is in the journal, where what comes of a
-    /// passed one follows as `order.*`. One that is there already is refused with [`ALREADY_USED`].
-    Decide(Box<Decision>),
-    /// A member's guidance. Answers `()`.
-    Advise {
-        run: RunId,
-        member: Member,
-        text: String,
-    },
-    /// What a member's turn cost. Answers `()`.
-    Spent {
-        run: RunId,
-        member: Member,
-        usage: Usage,
-    },
-    /// Only a person can end the run's voted pause. Answers `()`.
-    PauseStuck { run: RunId, reason: String },
-    /// The vote that cannot end for now, or `None` once no vote waits any more. Answers `()`.
-    VoteWaiting { run: RunId, wait: Option<Wait> },
-    /// A member's agent needs a person. Answers `()`.
-    MemberOut {
-        run: RunId,
-        member: Member,
-        agent: String,
-        message: String,
-    },
-}
-
-/// The refusal of a decision that the executor has had before.
-pub const ALREADY_USED: &str = "this decision has been used already";
-
-impl Request for ExecutorRequest {
-    const TO: DaemonKind = DaemonKind::Executor;
-}
-
-impl ExecutorRequest {
-    pub fn access(&self) -> Access {
-        match self {
-            Self::Status(_)
-            | Self::Events { .. }
-            | Self::Journal { .. }
-            | Self::Follow { .. }
-            | Self::Activity => Access::Read,
-            Self::Start { .. } | Self::Override { .. } | Self::Guide { .. } | Self::Shutdown => {
-                Access::Control
-            }
-            Self::Answer { .. } | Self::Approve { .. } => Access::Control,
-            Self::Recovery { .. } => Access::Control,
-            Self::Emit { .. } | Self::Note { .. } => Access::Turn,
-            Self::Attend { .. } | Self::Decide(_) | Self::Advise { .. } | Self::Spent { .. } => {
-                Access::Committee
-            }
-            Self::PauseStuck { .. } | Self::VoteWaiting { .. } | Self::MemberOut { .. } => {
-                Access::Committee
+        impl $envelope {
+            pub fn access(&self) -> Access {
+                match self {
+                    $(Self::$name(_) => Access::$access),*
+                }
             }
         }
-    }
+
+        $(impl From<$name> for $envelope {
+            fn from(request: $name) -> Self {
+                Self::$name(request)
+            }
+        }
+
+        impl Request for $name {
+            type Response = $response;
+            type Envelope = $envelope;
+            const TO: DaemonKind = DaemonKind::$daemon;
+        })*
+    };
 }
 
-/// Which runs a question is about.
+requests!(ExecutorRequest for Executor {
+    ListRuns => Vec<RunStatus>, Read;
+    ListTurns => Vec<TurnActivity>, Read;
+    ReadRecords => Vec<Record>, Read;
+    Follow => (), Read;
+    StartRun => RunId, Control;
+    GiveOrder => Effect, Control;
+    GiveGuidance => (), Control;
+    RespondToPlan => Effect, Control;
+    AwaitRecovery => Option<Dispute>, Control;
+    StopExecutor => (), Control;
+    EmitEvent => (), Turn;
+    AddNote => (), Turn;
+    Heartbeat => (), Committee;
+    Decide => (), Committee;
+    CommitteeUpdate => (), Committee;
+});
+
+requests!(CommitteeRequest for Committee {
+    GetCommitteeStatus => CommitteeStatus, Read;
+    ListVotes => Vec<VoteEntry>, Read;
+    ListPatrols => Vec<PatrolEntry>, Read;
+    ProposeVote => VoteId, Control;
+    WakeMembers => (), Control;
+    RestartExecutor => Effect, Control;
+    StopCommittee => (), Control;
+});
+
+/// Lists runs, newest first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListRuns(pub Runs);
+
+/// Which runs a request is about.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Runs {
     All,
-    /// Those of the project with this root.
+    /// The runs of the project with this root.
     Project(PathBuf),
     One(RunId),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Feed {
-    /// Only records that are safely on disk are sent.
-    Record(Box<Record>),
-    /// Sent once the follower has caught up, and then from the executor's main loop four times in each
-    /// [`silence`](ralph_model::settings::CommitteeSettings::silence) of its most impatient live run.
-    Beat,
-    /// The executor is leaving on purpose, and is not to be restarted.
-    Goodbye,
-}
+/// Lists the agents that are running.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListTurns;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TurnActivity {
@@ -218,50 +152,207 @@ pub struct TurnActivity {
     pub turn: StepId,
     /// The process at the root of the agent's tree; `None` while the agent is starting or being ended.
     pub shim: Option<u32>,
-    /// When the agent last said or did something; a retry notice is neither.
+    /// When the agent last wrote or did something. A retry notice counts as neither.
     pub last_output: Option<Timestamp>,
-    /// When the timeout of the tool or background command that it is waiting for runs out.
-    #[serde(default)]
+    /// When the tool or background command that the agent is waiting for will time out.
     pub waits_until: Option<Timestamp>,
-    /// How many times in a row it has made its latest tool call with the same result.
+    /// How many times in a row the agent has made its latest tool call with the same result.
     pub repeats: u32,
+}
+
+/// Reads the page of records after `after`, of one run or of all. The page is empty at the end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReadRecords {
+    pub run: Option<RunId>,
+    pub after: u64,
+}
+
+/// Subscribes to the records after `after`, of one run or of all. A [`Feed`] follows the reply.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Follow {
+    pub run: Option<RunId>,
+    pub after: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum CommitteeRequest {
-    /// Answers `CommitteeStatus`.
-    Status { run: Option<RunId> },
-    /// Answers `Vec<VoteEntry>`, oldest first.
-    Votes(VoteFilter),
-    /// Answers `Vec<PatrolEntry>`, oldest first.
-    Patrols { run: RunId },
-    /// Files a question, and answers its `VoteId`. `story` picks the attempt where several are in flight.
-    Propose {
+pub enum Feed {
+    /// A record that is safely on disk.
+    Record(Box<Record>),
+    /// Sent once the follower has caught up, and then from the executor's main loop four times in each
+    /// [`silence`](ralph_model::settings::CommitteeSettings::silence) of its most impatient live run.
+    Beat,
+    /// The executor is exiting on purpose, and is not to be restarted.
+    Goodbye,
+}
+
+/// What is known of the person behind a request, beyond the user at the other end of the socket.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sender {
+    /// What the person was looking at, if that may be out of date by now.
+    pub subject: Option<Box<VoteSubject>>,
+    /// How the person reached Ralph, for the log: `in chat, by user 7001`.
+    pub via: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StartRun {
+    pub options: Box<RunOptions>,
+    pub env: Env,
+    pub sender: Sender,
+}
+
+/// An operator's override, which is answered once it has taken effect.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GiveOrder {
+    pub run: RunId,
+    pub power: Power,
+    pub story: Option<StoryId>,
+    pub reason: String,
+    /// The environment for the gates and agents of a run that this resumes, or that has ended.
+    pub env: Option<Env>,
+    pub sender: Sender,
+}
+
+/// Adds guidance to the prompts of the next turns.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GiveGuidance {
+    pub run: RunId,
+    pub text: String,
+    pub sender: Sender,
+}
+
+/// Answers, revises or approves a plan as its files now stand. The reply comes once the run goes on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RespondToPlan {
+    pub run: RunId,
+    pub response: Response,
+    pub env: Env,
+    pub sender: Sender,
+}
+
+/// Waits until the checkout of an interrupted run has been inspected.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AwaitRecovery(pub RunId);
+
+/// Asks the executor to exit. Live runs go on when it is next started.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StopExecutor;
+
+/// `ralph emit`, from under the step `turn`, where `RALPH_HAT` is `hat`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EmitEvent {
+    pub run: RunId,
+    pub turn: StepId,
+    pub hat: Option<String>,
+    pub signal: Signal,
+}
+
+/// `ralph note`, from under the step `turn`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AddNote {
+    pub run: RunId,
+    pub turn: StepId,
+    pub note: Note,
+}
+
+/// The committee's sign of life, sent for each [`Feed::Beat`] and whenever `busy` changes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Heartbeat {
+    /// The last record that the committee has read.
+    pub cursor: u64,
+    /// Whether a vote or a patrol is live.
+    pub busy: bool,
+}
+
+/// Delivers a closed vote, whatever its outcome. The reply comes once the vote is in the journal,
+/// where `order.*` events then show what came of a passed one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Decide(pub Box<Decision>);
+
+/// What the committee puts in a run's journal without a vote. Its outbox stores these, so their
+/// names must stay.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CommitteeUpdate {
+    /// A member's guidance.
+    Advise {
         run: RunId,
-        power: Power,
-        story: Option<StoryId>,
-        reason: String,
+        member: Member,
+        text: String,
     },
-    /// Sends one member, or all, on patrol now. Answers `()`.
-    Wake { run: RunId, member: Option<Member> },
-    /// The operator's `restart`, which a wedged executor could not take. Answers its `Effect`.
-    Restart { run: RunId, reason: String },
-    /// Asks the committee to leave. Answers `()`.
-    Shutdown,
+    /// What a member's turn cost.
+    Spent {
+        run: RunId,
+        member: Member,
+        usage: Usage,
+    },
+    /// Only a person can end the run's voted pause.
+    PauseStuck { run: RunId, reason: String },
+    /// The vote that cannot end for now, or `None` once no vote waits any more.
+    VoteWaiting { run: RunId, wait: Option<Wait> },
+    /// A member's agent needs a person.
+    MemberOut {
+        run: RunId,
+        member: Member,
+        agent: String,
+        message: String,
+    },
 }
 
-impl Request for CommitteeRequest {
-    const TO: DaemonKind = DaemonKind::Committee;
+/// Asks how the committee stands, with the members of this run or else of the latest.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetCommitteeStatus(pub Option<RunId>);
+
+/// Lists votes, oldest first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListVotes(pub VoteFilter);
+
+/// Lists a run's patrols, oldest first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListPatrols(pub RunId);
+
+/// Files an operator's proposal. `story` picks the attempt where several are in flight.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProposeVote {
+    pub run: RunId,
+    pub power: Power,
+    pub story: Option<StoryId>,
+    pub reason: String,
 }
 
-impl CommitteeRequest {
-    pub fn access(&self) -> Access {
-        match self {
-            Self::Status { .. } | Self::Votes(_) | Self::Patrols { .. } => Access::Read,
-            Self::Propose { .. } | Self::Wake { .. } | Self::Restart { .. } | Self::Shutdown => {
-                Access::Control
-            }
-        }
+/// Sends one member, or all, on patrol now.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WakeMembers {
+    pub run: RunId,
+    pub member: Option<Member>,
+}
+
+/// The operator's `restart`, which goes to the committee because a hung executor cannot answer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RestartExecutor {
+    pub run: RunId,
+    pub reason: String,
+}
+
+/// Asks the committee to exit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StopCommittee;
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_outbox_that_a_release_stored_opens() {
+        let usage = json!({"input_tokens": 1, "output_tokens": 2, "cost_usd": 0.5});
+        let stored = json!([
+            {"advise": {"run": "r-1", "member": "alpha", "text": "Test first"}},
+            {"spent": {"run": "r-1", "member": "beta", "usage": usage}},
+        ]);
+        let outbox: Vec<CommitteeUpdate> = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(json!(outbox), stored);
     }
 }

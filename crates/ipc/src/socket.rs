@@ -15,11 +15,11 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::request::{Refusal, Reply, Request};
+use crate::request::{Feed, Refusal, Reply, Request};
 use crate::{DaemonKind, Home, daemon};
 
 /// Raised only for a change that an older process could not ignore.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 /// The largest request, which bounds what a client can make a daemon hold.
 pub const MAX_REQUEST: usize = 4 << 20;
 /// The largest reply: room for the biggest task file, and for years of votes.
@@ -40,8 +40,8 @@ pub enum Error {
     #[error("a message could not be read: {0}")]
     Garbled(#[from] serde_json::Error),
     #[error(
-        "Ralph {version} (protocol {protocol}) is running, and this one speaks protocol {PROTOCOL}; let its runs \
-         end, or send both daemons SIGTERM, and try again"
+        "Ralph {version} (protocol {protocol}) is running, and this one speaks protocol {PROTOCOL}; run \
+         `ralph shutdown` (or restart both systemd units), and try again; `ralph resume` continues live runs"
     )]
     Version { protocol: u32, version: String },
     #[error(transparent)]
@@ -55,7 +55,7 @@ impl Error {
     pub fn is_gone(&self) -> bool {
         use io::ErrorKind::{BrokenPipe, ConnectionReset};
         match self {
-            Self::Down(_) | Self::Closed => true,
+            Self::Down(_) | Self::Closed | Self::Refused(Refusal::ShuttingDown(_)) => true,
             Self::Io(error) => matches!(error.kind(), BrokenPipe | ConnectionReset),
             _ => false,
         }
@@ -85,7 +85,7 @@ impl Peer {
 
 pub struct Connection {
     stream: BufReader<UnixStream>,
-    /// The line so far, kept here so that `receive` can be cancelled.
+    /// The line so far, kept here so that `read` can be cancelled.
     partial: Vec<u8>,
     limit: usize,
 }
@@ -117,12 +117,12 @@ impl Connection {
     }
 
     async fn shake_hands(&mut self) -> Result<(), Error> {
-        self.send(&Hello {
+        self.write(&Hello {
             protocol: PROTOCOL,
             version: env!("CARGO_PKG_VERSION").to_owned(),
         })
         .await?;
-        match self.receive_promptly().await? {
+        match self.read_promptly().await? {
             Hello {
                 protocol: PROTOCOL, ..
             } => Ok(()),
@@ -134,11 +134,9 @@ impl Connection {
     /// is refused, if the client is still there to be told.
     pub async fn take_request<R: DeserializeOwned>(&mut self) -> Result<R, Error> {
         self.shake_hands().await?;
-        let request = self.receive_promptly().await;
+        let request = self.read_promptly().await;
         if let Err(error @ (Error::Garbled(_) | Error::Oversized(_))) = &request {
-            self.send(&Reply::<()>::Err(Refusal(error.to_string())))
-                .await
-                .ok();
+            self.refuse(error.to_string().into()).await.ok();
         }
         request
     }
@@ -152,8 +150,28 @@ impl Connection {
         })
     }
 
-    /// Sends one message. A reader that takes nothing for ten seconds is given up on.
-    pub async fn send(&mut self, message: &impl Serialize) -> Result<(), Error> {
+    /// Replies to a request of type `R`.
+    pub async fn reply<R: Request>(&mut self, reply: Reply<R::Response>) -> Result<(), Error> {
+        self.write(&reply).await
+    }
+
+    /// Refuses a request of any type.
+    pub async fn refuse(&mut self, refusal: Refusal) -> Result<(), Error> {
+        self.write(&Reply::<()>::Err(refusal)).await
+    }
+
+    /// Sends a follower its next message.
+    pub async fn send(&mut self, feed: &Feed) -> Result<(), Error> {
+        self.write(feed).await
+    }
+
+    /// Waits for a follower's next message, however long it takes. Cancelling this loses nothing.
+    pub async fn receive(&mut self) -> Result<Feed, Error> {
+        self.read().await
+    }
+
+    /// Writes one message. A reader that takes nothing for ten seconds is given up on.
+    async fn write(&mut self, message: &impl Serialize) -> Result<(), Error> {
         let mut line = serde_json::to_vec(message)?;
         line.push(b'\n');
         Ok(timeout(PATIENCE, self.stream.write_all(&line))
@@ -161,8 +179,7 @@ impl Connection {
             .map_err(|_| Error::Silent)??)
     }
 
-    /// Waits for one message, however long it takes. Cancelling this loses nothing.
-    pub async fn receive<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
+    async fn read<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
         let room = self.limit.saturating_sub(self.partial.len()) as u64;
         (&mut self.stream)
             .take(room)
@@ -175,25 +192,26 @@ impl Connection {
         }
     }
 
-    async fn receive_promptly<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
-        timeout(PATIENCE, self.receive())
+    async fn read_promptly<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
+        timeout(PATIENCE, self.read())
             .await
             .map_err(|_| Error::Silent)?
     }
 
     /// Sends a request and waits for its reply.
-    pub async fn ask<T: DeserializeOwned>(&mut self, request: &impl Request) -> Result<T, Error> {
+    pub async fn ask<R: Request>(&mut self, request: &R) -> Result<R::Response, Error> {
+        let envelope: R::Envelope = request.clone().into();
         // A daemon refuses an oversized request before it has all been sent, so its reply explains best.
-        let sent = self.send(request).await;
+        let sent = self.write(&envelope).await;
         if let Err(Error::Silent) = sent {
             return Err(Error::Silent);
         }
-        Ok(self.receive::<Reply<T>>().await??)
+        Ok(self.read::<Reply<R::Response>>().await??)
     }
 }
 
-/// Asks the daemon that `request` is for. Each request's documentation names `T`.
-pub async fn call<T: DeserializeOwned, R: Request>(home: &Home, request: &R) -> Result<T, Error> {
+/// Asks the daemon that `request` is for.
+pub async fn call<R: Request>(home: &Home, request: &R) -> Result<R::Response, Error> {
     Connection::open(home, R::TO).await?.ask(request).await
 }
 
@@ -288,9 +306,9 @@ async fn by_short_path<T>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::request::ExecutorRequest;
+    use crate::request::{ExecutorRequest, ListTurns};
 
-    const HELLO: &str = "{\"protocol\":1,\"version\":\"x\"}\n";
+    const HELLO: &str = "{\"protocol\":2,\"version\":\"x\"}\n";
 
     /// What a daemon makes of a client that sends `bytes` and hangs up.
     async fn heard(bytes: Vec<u8>) -> Result<ExecutorRequest, Error> {
@@ -309,15 +327,13 @@ mod tests {
         let listener = Listener::bind(&home, DaemonKind::Executor).await.unwrap();
         let serve = async {
             let mut client = listener.accept().await;
-            assert_eq!(
-                client.take_request::<ExecutorRequest>().await.unwrap(),
-                ExecutorRequest::Activity
-            );
+            let request = client.take_request().await.unwrap();
+            assert!(matches!(request, ExecutorRequest::ListTurns(_)));
             assert_eq!(client.peer().unwrap().pid, std::process::id());
-            client.send(&Reply::Ok(7)).await.unwrap();
+            client.reply::<ListTurns>(Ok(Vec::new())).await.unwrap();
         };
-        let (answer, ()) = tokio::join!(call::<u8, _>(&home, &ExecutorRequest::Activity), serve);
-        assert_eq!(answer.unwrap(), 7);
+        let (answer, ()) = tokio::join!(call(&home, &ListTurns), serve);
+        assert_eq!(answer.unwrap(), []);
     }
 
     #[tokio::test]
@@ -348,15 +364,15 @@ mod tests {
     async fn bad_messages_are_told_apart() {
         let after_hello = |rest: &str| format!("{HELLO}{rest}").into_bytes();
         assert!(matches!(
-            heard(after_hello("\"shutdown\"\n")).await,
-            Ok(ExecutorRequest::Shutdown)
+            heard(after_hello("{\"stop_executor\":null}\n")).await,
+            Ok(ExecutorRequest::StopExecutor(_))
         ));
         assert!(matches!(
             heard(after_hello("nonsense\n")).await,
             Err(Error::Garbled(_))
         ));
         assert!(matches!(
-            heard(after_hello("\"shutdown\"")).await,
+            heard(after_hello("{\"stop_executor\":null}")).await,
             Err(Error::Closed)
         ));
         assert!(matches!(
@@ -364,8 +380,8 @@ mod tests {
             Err(Error::Oversized(1024))
         ));
         assert!(matches!(
-            heard(HELLO.replace('1', "9").into()).await,
-            Err(Error::Version { protocol: 9, .. })
+            heard(HELLO.replace('2', "1").into()).await,
+            Err(Error::Version { protocol: 1, .. })
         ));
     }
 
@@ -378,7 +394,7 @@ mod tests {
             Err(Error::Silent)
         ));
         assert!(matches!(
-            server.send(&"x".repeat(4 << 20)).await,
+            server.write(&"x".repeat(4 << 20)).await,
             Err(Error::Silent)
         ));
     }

@@ -5,12 +5,11 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_ipc::request::{CommitteeRequest, ExecutorRequest};
+use ralph_ipc::request::{GetCommitteeStatus, ListTurns};
 use ralph_ipc::{DaemonKind, Home, socket};
 use ralph_model::RunId;
 use ralph_model::notify::Target;
 use ralph_process::Owner;
-use serde::de::IgnoredAny;
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{sleep, timeout};
 
@@ -119,11 +118,10 @@ fn unaware(
 }
 
 async fn answers(home: &Home, daemon: DaemonKind) -> bool {
-    let answer: Result<IgnoredAny, _> = match daemon {
-        DaemonKind::Executor => socket::call(home, &ExecutorRequest::Activity).await,
-        DaemonKind::Committee => socket::call(home, &CommitteeRequest::Status { run: None }).await,
-    };
-    answer.is_ok()
+    match daemon {
+        DaemonKind::Executor => socket::call(home, &ListTurns).await.is_ok(),
+        DaemonKind::Committee => socket::call(home, &GetCommitteeStatus(None)).await.is_ok(),
+    }
 }
 
 async fn insist(audience: Audience, target: Target, notice: Notice, owner: Owner) {

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_ipc::request::ExecutorRequest;
+use ralph_ipc::request::CommitteeUpdate;
 use ralph_model::event::Launch;
 use ralph_model::status::{Ending, MemberStatus, State};
 use ralph_model::{Event, Member, Record, VoteId, text};
@@ -36,7 +36,7 @@ pub struct Case {
     pub sittings: Vec<Sitting>,
     pub calendar: Calendar,
     /// Guidance, bills and news for the executor.
-    pub outbox: VecDeque<ExecutorRequest>,
+    pub outbox: VecDeque<CommitteeUpdate>,
     /// Alerts that have had a vote and keep quiet for a while.
     lulls: Vec<votes::Lull>,
     /// What was wrong with each member's agent, the last time it was tried.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ralph_ipc::daemon::{self, Keeper};
-use ralph_ipc::request::{ALREADY_USED, ExecutorRequest, Feed, Refusal};
+use ralph_ipc::request::{Feed, Follow, Heartbeat, Refusal, Request};
 use ralph_ipc::socket::{self, Connection};
 use ralph_ipc::{DaemonKind, Home};
 use ralph_model::power::Effect;
@@ -36,9 +36,7 @@ pub struct Attendance {
 pub async fn attend(home: Home, mut attendance: watch::Receiver<Attendance>) {
     while attendance.changed().await.is_ok() {
         let Attendance { cursor, busy } = *attendance.borrow_and_update();
-        socket::call::<(), _>(&home, &ExecutorRequest::Attend { cursor, busy })
-            .await
-            .ok();
+        socket::call(&home, &Heartbeat { cursor, busy }).await.ok();
     }
 }
 
@@ -102,8 +100,7 @@ impl Follower {
 
     async fn subscribe(&self, after: u64) -> Result<Connection, socket::Error> {
         let mut feed = Connection::open(&self.home, DaemonKind::Executor).await?;
-        feed.ask::<()>(&ExecutorRequest::Follow { run: None, after })
-            .await?;
+        feed.ask(&Follow { run: None, after }).await?;
         self.tell(Message::Connected).await;
         Ok(feed)
     }
@@ -193,14 +190,12 @@ impl Follower {
 }
 
 /// Makes a request until it is answered, and returns the refusal if that is the answer.
-pub async fn deliver(home: &Home, request: &ExecutorRequest) -> Option<String> {
+pub async fn deliver(home: &Home, request: &impl Request<Response = ()>) -> Option<String> {
     let mut pause = SOON;
     loop {
-        match socket::call::<(), _>(home, request).await {
-            Ok(()) => return None,
-            Err(socket::Error::Refused(Refusal(why))) => {
-                return Some(why).filter(|why| why != ALREADY_USED);
-            }
+        match socket::call(home, request).await {
+            Ok(()) | Err(socket::Error::Refused(Refusal::AlreadyUsed)) => return None,
+            Err(socket::Error::Refused(Refusal::Failed(why))) => return Some(why),
             Err(_) => sleep(pause).await,
         }
         pause = (pause * 2).min(Duration::from_secs(1));

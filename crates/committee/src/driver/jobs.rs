@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use ralph_agent::Form;
-use ralph_ipc::request::ExecutorRequest;
+use ralph_ipc::request::{Decide, ExecutorRequest, Request};
 use ralph_ipc::{DaemonKind, Home};
 use ralph_model::turn::Usage;
 use ralph_model::{Env, Member, RunId, text};
@@ -224,7 +224,7 @@ impl Jobs {
                 let Stage::Delivering(decision) = &case.sitting(&vote)?.stage else {
                     return None;
                 };
-                let request = ExecutorRequest::Decide(Box::new(decision.clone()));
+                let request = Decide(Box::new(decision.clone()));
                 send(home, request, leash, |refusal| Report::Delivered {
                     vote,
                     refusal,
@@ -280,7 +280,7 @@ async fn ask<T: Form>(summons: Summons, leash: Leash) -> Answer<T> {
 
 fn send(
     home: Home,
-    request: ExecutorRequest,
+    request: impl Request<Response = (), Envelope = ExecutorRequest> + Send + Sync + 'static,
     leash: Leash,
     report: impl FnOnce(Option<String>) -> Report + Send + 'static,
 ) -> Work {

@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use ralph_ipc::request::{Access, CommitteeRequest, ExecutorRequest, Refusal, Reply, Runs};
+use ralph_ipc::request::{
+    Access, CommitteeRequest, GetCommitteeStatus, ListPatrols, ListRuns, ListVotes, ProposeVote,
+    Refusal, Reply, Request, RestartExecutor, Runs, StopCommittee, WakeMembers,
+};
 use ralph_ipc::socket::{self, Connection, Listener, Peer};
 use ralph_ipc::{DaemonKind, Home, daemon};
 use ralph_model::mask::Mask;
 use ralph_model::power::{Effect, Power};
-use ralph_model::status::{CommitteeStatus, RunStatus};
+use ralph_model::status::{CommitteeStatus, PatrolEntry};
 use ralph_model::vote::{Proposal, VoteEntry};
 use ralph_model::{Env, Member, RunId, VoteId};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -62,14 +65,13 @@ impl Desk {
         }
     }
 
-    async fn attend_to(mut self, mut client: Connection) -> Result<(), socket::Error> {
+    async fn attend_to(self, mut client: Connection) -> Result<(), socket::Error> {
+        use CommitteeRequest as R;
         let peer = client.peer()?;
         let request: CommitteeRequest = client.take_request().await?;
         if let Some(why) = self.objection(peer, request.access()).await {
             tracing::warn!("refused process {} of user {}: {why}", peer.pid, peer.uid);
-            return client
-                .send(&Reply::<()>::Err(Refusal(why.to_owned())))
-                .await;
+            return client.refuse(why.to_owned().into()).await;
         }
         let home = self.home.clone();
         let request = blocking(move || match request.access() {
@@ -78,62 +80,49 @@ impl Desk {
             _ => Mask::from_iter(home.secrets(&Env::default())).record(request),
         });
         match request.await {
-            CommitteeRequest::Status { run } => {
-                client
-                    .send(&self.call(|to| Call::Status(run, to)).await?)
-                    .await
+            R::GetCommitteeStatus(request) => answer(client, request, |it| self.status(it)).await,
+            R::ListVotes(request) => answer(client, request, |it| self.votes(it)).await,
+            R::ListPatrols(request) => answer(client, request, |it| self.patrols(it)).await,
+            R::ProposeVote(request) => answer(client, request, |it| self.propose(it, peer)).await,
+            R::WakeMembers(request) => answer(client, request, |it| self.wake(it)).await,
+            R::RestartExecutor(request) => {
+                answer(client, request, |it| self.restart(it, peer)).await
             }
-            CommitteeRequest::Votes(filter) => {
-                client
-                    .send(
-                        &blocking(move || self.ledger.votes(&filter, &[]))
-                            .await
-                            .map_err(refusal),
-                    )
-                    .await
-            }
-            CommitteeRequest::Patrols { run } => {
-                client
-                    .send(
-                        &blocking(move || self.ledger.patrols(&run))
-                            .await
-                            .map_err(refusal),
-                    )
-                    .await
-            }
-            CommitteeRequest::Propose {
-                run,
-                power,
-                story,
-                reason,
-            } => {
-                self.catch_up(&run).await;
-                let question = Question {
-                    run,
-                    user: blocking(move || peer.user()).await,
-                    power,
-                    story,
-                    reason,
-                };
-                client
-                    .send(&self.call(|to| Call::Propose(question, to)).await?)
-                    .await
-            }
-            CommitteeRequest::Wake { run, member } => {
-                self.catch_up(&run).await;
-                client
-                    .send(&self.call(|to| Call::Wake(run, member, to)).await?)
-                    .await
-            }
-            CommitteeRequest::Restart { run, reason } => {
-                client.send(&self.restart(run, reason, peer).await?).await
-            }
-            CommitteeRequest::Shutdown => {
-                let sent = client.send(&Reply::Ok(())).await;
+            R::StopCommittee(_) => {
+                let sent = client.reply::<StopCommittee>(Ok(())).await;
                 self.post.send(Message::Leave).await.ok();
                 sent
             }
         }
+    }
+
+    async fn status(self, GetCommitteeStatus(run): GetCommitteeStatus) -> Reply<CommitteeStatus> {
+        self.call(|to| Call::Status(run, to)).await
+    }
+
+    async fn votes(self, ListVotes(filter): ListVotes) -> Reply<Vec<VoteEntry>> {
+        blocking(move || self.ledger.votes(&filter, &[]).map_err(refusal)).await
+    }
+
+    async fn patrols(self, ListPatrols(run): ListPatrols) -> Reply<Vec<PatrolEntry>> {
+        blocking(move || self.ledger.patrols(&run).map_err(refusal)).await
+    }
+
+    async fn propose(mut self, request: ProposeVote, peer: Peer) -> Reply<VoteId> {
+        self.catch_up(&request.run).await;
+        let question = Question {
+            run: request.run,
+            user: blocking(move || peer.user()).await,
+            power: request.power,
+            story: request.story,
+            reason: request.reason,
+        };
+        self.call(|to| Call::Propose(question, to)).await
+    }
+
+    async fn wake(mut self, WakeMembers { run, member }: WakeMembers) -> Reply<()> {
+        self.catch_up(&run).await;
+        self.call(|to| Call::Wake(run, member, to)).await
     }
 
     async fn objection(&self, peer: Peer, access: Access) -> Option<&'static str> {
@@ -146,24 +135,19 @@ impl Desk {
             .then_some("an agent or gate that Ralph runs may not give orders to its supervisors")
     }
 
-    /// If the committee is leaving, the client finds its connection closed, as it would a moment later.
-    async fn call<T>(
-        &self,
-        call: impl FnOnce(ReplyTo<T>) -> Call,
-    ) -> Result<Reply<T>, socket::Error> {
+    /// Passes a call to the main loop, and waits for its reply.
+    async fn call<T>(&self, call: impl FnOnce(ReplyTo<T>) -> Call) -> Reply<T> {
         let (reply_to, reply) = oneshot::channel();
         self.post.send(Message::Call(call(reply_to))).await.ok();
-        reply
-            .await
-            .map_err(|_| socket::Error::Down(DaemonKind::Committee))
+        let gone = |_| Refusal::ShuttingDown("the committee is shutting down".to_owned());
+        reply.await.map_err(gone)?
     }
 
     /// Waits until the committee knows as much about `run` as the client can have known.
     async fn catch_up(&mut self, run: &RunId) {
-        let request = ExecutorRequest::Status(Runs::One(run.clone()));
+        let request = ListRuns(Runs::One(run.clone()));
         let reading = async {
-            let statuses: Vec<RunStatus> =
-                socket::call(&self.home, &request).await.unwrap_or_default();
+            let statuses = socket::call(&self.home, &request).await.unwrap_or_default();
             let last = statuses.first().map_or(0, |status| status.seq);
             self.progress.wait_for(|cursor| *cursor >= last).await.ok();
         };
@@ -171,18 +155,13 @@ impl Desk {
     }
 
     /// The override is in the log before it is carried out.
-    async fn restart(
-        &self,
-        run: RunId,
-        reason: String,
-        peer: Peer,
-    ) -> Result<Reply<Effect>, socket::Error> {
+    async fn restart(self, request: RestartExecutor, peer: Peer) -> Reply<Effect> {
         let order = Proposal {
             id: VoteId::random(),
-            run,
+            run: request.run,
             attempt: None,
             power: Power::Restart,
-            reason,
+            reason: request.reason,
             subject: None,
         };
         let mut entry = Box::new(log::overridden(
@@ -190,17 +169,26 @@ impl Desk {
             Timestamp::now(),
             &blocking(move || peer.user()).await,
         ));
-        self.call(|to| Call::Log(entry.clone(), to)).await??;
+        self.call(|to| Call::Log(entry.clone(), to)).await?;
         let result =
             executor::restart(&self.home, daemon::pid(&self.home, DaemonKind::Executor)).await;
         log::confirm(&mut entry, result.clone());
-        self.call(|to| Call::Log(entry, to)).await??;
-        Ok(result.map_err(Refusal))
+        self.call(|to| Call::Log(entry, to)).await?;
+        Ok(result?)
     }
 }
 
+/// Replies with what `handle` returns, which must be the response that the request names.
+async fn answer<R: Request, F: Future<Output = Reply<R::Response>>>(
+    mut client: Connection,
+    request: R,
+    handle: impl FnOnce(R) -> F,
+) -> Result<(), socket::Error> {
+    client.reply::<R>(handle(request).await).await
+}
+
 fn refusal(error: impl ToString) -> Refusal {
-    Refusal(error.to_string())
+    Refusal::Failed(error.to_string())
 }
 
 impl Driver {
@@ -237,9 +225,9 @@ impl Driver {
 
     /// The reply leaves once what it rests on is on disk.
     fn reply<T: Send + Sync + 'static>(&mut self, to: ReplyTo<T>, answer: Result<T, String>) {
-        self.round
-            .replies
-            .push(Box::new(move || drop(to.send(answer.map_err(Refusal)))));
+        self.round.replies.push(Box::new(move || {
+            drop(to.send(answer.map_err(Refusal::Failed)))
+        }));
     }
 
     fn status(&self, run: Option<&RunId>) -> CommitteeStatus {

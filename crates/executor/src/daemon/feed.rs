@@ -52,7 +52,7 @@ pub async fn follow(
             changed = synced.changed() => changed?,
             changed = pulse.changed() => changed?,
             // A follower has nothing more to say, so this is its hanging up.
-            _ = client.receive::<serde::de::IgnoredAny>() => return Ok(()),
+            _ = client.receive() => return Ok(()),
         }
     }
 }

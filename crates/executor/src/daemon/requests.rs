@@ -3,16 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use ralph_ipc::request::{Access, ExecutorRequest, Refusal, Reply, Runs, Sender};
+use anyhow::{Result, ensure};
+use ralph_ipc::request::{
+    self, Access, AddNote, AwaitRecovery, CommitteeUpdate, Decide, EmitEvent, ExecutorRequest,
+    Follow, GiveGuidance, GiveOrder, Heartbeat, ListRuns, ListTurns, ReadRecords, Refusal,
+    RespondToPlan, Sender, StartRun, StopExecutor, TurnActivity,
+};
 use ralph_ipc::socket::{self, Connection, Peer};
 use ralph_ipc::{DaemonKind, Home, daemon};
+use ralph_model::event::Dispute;
 use ralph_model::planning::Response;
-use ralph_model::power::{Authority, Power};
-use ralph_model::settings::RunOptions;
+use ralph_model::power::{Authority, Effect, Power};
 use ralph_model::status::{RunStatus, State};
-use ralph_model::{Env, Event, RunId, VoteId, text};
-use serde_json::{Value, to_value};
+use ralph_model::{Event, Record, RunId, VoteId, text};
 
 use super::{Daemon, feed};
 use crate::blocking;
@@ -35,32 +38,18 @@ pub async fn serve(daemon: Arc<Daemon>, mut client: Connection) {
 async fn converse(daemon: &Arc<Daemon>, client: &mut Connection) -> Result<()> {
     let peer = client.peer()?;
     let request: ExecutorRequest = client.take_request().await?;
-    if let ExecutorRequest::Follow { run, after } = request {
-        client.send(&Reply::Ok(())).await?;
-        let is_committee = usize::from(run.is_none() && is_committee(&daemon.shared.home, peer));
-        daemon
-            .attendance
-            .send_modify(|committee| committee.following += is_committee);
-        let followed = feed::follow(daemon, client, run, after).await;
-        daemon
-            .attendance
-            .send_modify(|committee| committee.following -= is_committee);
-        return followed;
-    }
-
-    daemon.requests.send_modify(|count| *count += 1);
-    let reply = match admit(&daemon.shared.home, peer, request.access()).await {
-        Ok(()) => answer(daemon, peer, request).await,
-        Err(error) => {
-            tracing::warn!("refused a request from process {}: {error}", peer.pid);
-            Err(error)
-        }
+    let handler = Handler {
+        daemon: daemon.clone(),
+        peer,
     };
-    let sent = client
-        .send(&reply.map_err(|error| Refusal(format!("{error:#}"))))
-        .await;
+    // A follower does not keep an idle executor from exiting.
+    if matches!(request, ExecutorRequest::Follow(_)) {
+        return handler.dispatch(client, request).await;
+    }
+    daemon.requests.send_modify(|count| *count += 1);
+    let sent = handler.dispatch(client, request).await;
     daemon.requests.send_modify(|count| *count -= 1);
-    Ok(sent?)
+    sent
 }
 
 fn is_committee(home: &Home, peer: Peer) -> bool {
@@ -88,233 +77,228 @@ async fn admit(home: &Home, peer: Peer, access: Access) -> Result<()> {
     Ok(())
 }
 
-async fn answer(daemon: &Arc<Daemon>, peer: Peer, request: ExecutorRequest) -> Result<Value> {
-    let shared = daemon.shared.clone();
-    let user = || blocking(move || Ok(peer.user()));
-    Ok(match request {
-        ExecutorRequest::Start {
-            options,
-            env,
-            sender,
-        } => start(daemon, *options, env, &sender).await?,
-        ExecutorRequest::Status(runs) => to_value(status(daemon, runs).await?)?,
-        ExecutorRequest::Events { run, after } => {
-            to_value(blocking(move || shared.journal.archive.records(Some(&run), after)).await?)?
+/// Answers one request from `peer`.
+struct Handler {
+    daemon: Arc<Daemon>,
+    peer: Peer,
+}
+
+impl Handler {
+    async fn dispatch(self, client: &mut Connection, request: ExecutorRequest) -> Result<()> {
+        use ExecutorRequest as R;
+        if let Err(error) = admit(&self.daemon.shared.home, self.peer, request.access()).await {
+            tracing::warn!("refused a request from process {}: {error}", self.peer.pid);
+            return Ok(client.refuse(format!("{error:#}").into()).await?);
         }
-        ExecutorRequest::Journal { after } => {
-            to_value(blocking(move || shared.journal.archive.records(None, after)).await?)?
+        match request {
+            R::ListRuns(request) => self.answer(client, request, Self::list_runs).await,
+            R::ListTurns(request) => self.answer(client, request, Self::list_turns).await,
+            R::ReadRecords(request) => self.answer(client, request, Self::read_records).await,
+            R::Follow(request) => self.follow(client, request).await,
+            R::StartRun(request) => self.answer(client, request, Self::start_run).await,
+            R::GiveOrder(request) => self.answer(client, request, Self::give_order).await,
+            R::GiveGuidance(request) => self.answer(client, request, Self::give_guidance).await,
+            R::RespondToPlan(request) => self.answer(client, request, Self::respond).await,
+            R::AwaitRecovery(request) => self.answer(client, request, Self::await_recovery).await,
+            R::StopExecutor(request) => self.answer(client, request, Self::stop).await,
+            R::EmitEvent(request) => self.answer(client, request, Self::emit).await,
+            R::AddNote(request) => self.answer(client, request, Self::add_note).await,
+            R::Heartbeat(request) => self.answer(client, request, Self::heartbeat).await,
+            R::Decide(request) => self.answer(client, request, Self::decide).await,
+            R::CommitteeUpdate(request) => self.answer(client, request, Self::update).await,
         }
-        ExecutorRequest::Activity => to_value(shared.turns.activity())?,
-        ExecutorRequest::Override {
-            run,
-            power,
-            story,
-            reason,
-            env,
-            sender,
-        } => {
-            let request = Request {
-                id: VoteId::random(),
-                power,
-                story,
-                user: user().await?,
-                reason: logged_reason(&sender, &reason),
-                response: None,
-                subject: sender.subject.map(|subject| *subject),
-            };
-            to_value(
-                daemon
-                    .runs
-                    .ask(&run, |answer| {
-                        Command::Override(request.into(), env, answer)
-                    })
-                    .await?,
-            )?
+    }
+
+    /// Replies with what `handle` returns, which must be the response that the request names.
+    async fn answer<R: request::Request, F: Future<Output = Result<R::Response>>>(
+        self,
+        client: &mut Connection,
+        request: R,
+        handle: impl FnOnce(Self, R) -> F,
+    ) -> Result<()> {
+        let leaving = self.daemon.shared.leaving.clone();
+        let refusal = |error: anyhow::Error| match error.downcast_ref() {
+            Some(Refusal::AlreadyUsed) => Refusal::AlreadyUsed,
+            _ if leaving.is_cancelled() => Refusal::ShuttingDown(format!("{error:#}")),
+            _ => Refusal::Failed(format!("{error:#}")),
+        };
+        let reply = handle(self, request).await.map_err(refusal);
+        Ok(client.reply::<R>(reply).await?)
+    }
+
+    async fn follow(self, client: &mut Connection, Follow { run, after }: Follow) -> Result<()> {
+        let Self { daemon, peer } = self;
+        client.reply::<Follow>(Ok(())).await?;
+        let is_committee = usize::from(run.is_none() && is_committee(&daemon.shared.home, peer));
+        daemon
+            .attendance
+            .send_modify(|committee| committee.following += is_committee);
+        let followed = feed::follow(&daemon, client, run, after).await;
+        daemon
+            .attendance
+            .send_modify(|committee| committee.following -= is_committee);
+        followed
+    }
+
+    async fn list_runs(self, ListRuns(runs): ListRuns) -> Result<Vec<RunStatus>> {
+        let shared = self.daemon.shared.clone();
+        let mut found = blocking(move || shared.journal.status(&runs)).await?;
+        if !*self.daemon.shared.supervised.borrow() {
+            for run in found
+                .iter_mut()
+                .filter(|run| run.state == State::Running && run.reason.is_empty())
+            {
+                "waiting for the committee, since no step starts without it"
+                    .clone_into(&mut run.reason);
+                if run.active.is_empty() {
+                    run.state = State::Waiting;
+                }
+            }
         }
-        ExecutorRequest::Recovery { run } => {
-            to_value(daemon.runs.ask(&run, Command::Recovery).await?)?
+        Ok(found)
+    }
+
+    async fn list_turns(self, _: ListTurns) -> Result<Vec<TurnActivity>> {
+        Ok(self.daemon.shared.turns.activity())
+    }
+
+    async fn read_records(self, ReadRecords { run, after }: ReadRecords) -> Result<Vec<Record>> {
+        let shared = self.daemon.shared.clone();
+        blocking(move || shared.journal.archive.records(run.as_ref(), after)).await
+    }
+
+    async fn start_run(self, start: StartRun) -> Result<RunId> {
+        let run = self.daemon.runs.start(*start.options, start.env).await?;
+        if let Some(via) = via(&start.sender) {
+            let text = format!("the run was asked for {via}");
+            self.record(&run, Event::Notice { text }).await?;
         }
-        ExecutorRequest::Guide { run, text, sender } => {
-            ensure!(
-                text.len() <= MAX_GUIDANCE,
-                "guidance goes into every prompt, so it is limited to {MAX_GUIDANCE} bytes; put the rest in a file, \
-                 and name that"
-            );
-            let via = via(&sender)
-                .map(|via| format!(" ({via})"))
-                .unwrap_or_default();
-            guide(
-                daemon,
-                &run,
-                Authority::Operator {
-                    user: user().await? + &via,
-                },
-                &text,
-            )
-            .await?
-        }
-        ExecutorRequest::Answer {
-            run,
-            text,
-            env,
-            sender,
-        } => {
-            respond(
-                daemon,
-                &run,
-                user().await?,
-                sender,
-                Response::Words(text::printable(text.trim())),
-                env,
-            )
-            .await?
-        }
-        ExecutorRequest::Approve { run, env, sender } => {
-            respond(daemon, &run, user().await?, sender, Response::Approval, env).await?
-        }
-        ExecutorRequest::Emit {
-            run,
-            turn,
-            hat,
-            signal,
-        } => to_value(
-            daemon
-                .runs
-                .ask(&run, |answer| Command::Emit(turn, hat, signal, answer))
-                .await?,
-        )?,
-        ExecutorRequest::Note { run, turn, note } => to_value(
-            daemon
-                .runs
-                .ask(&run, |answer| Command::Think(turn, Box::new(note), answer))
-                .await?,
-        )?,
-        ExecutorRequest::Advise { run, member, text } => {
-            guide(daemon, &run, Authority::Member(member), &text).await?
-        }
-        ExecutorRequest::PauseStuck { run, reason } => {
-            note(daemon, &run, Event::PauseStuck { reason }).await?
-        }
-        ExecutorRequest::Spent { run, member, usage } => {
-            note(daemon, &run, Event::MemberSpent { member, usage }).await?
-        }
-        ExecutorRequest::VoteWaiting { run, wait } => {
-            note(daemon, &run, Event::VoteWaiting { wait }).await?
-        }
-        ExecutorRequest::MemberOut {
-            run,
-            member,
-            agent,
-            message,
-        } => {
-            note(
-                daemon,
-                &run,
+        Ok(run)
+    }
+
+    async fn give_order(self, order: GiveOrder) -> Result<Effect> {
+        self.order(order, None).await
+    }
+
+    /// A response resumes the run, so the person's edits and configuration are taken up as on any resume.
+    async fn respond(self, request: RespondToPlan) -> Result<Effect> {
+        let response = match request.response {
+            Response::Words(words) => Response::Words(text::printable(words.trim())),
+            Response::Approval => Response::Approval,
+        };
+        let resume = GiveOrder {
+            run: request.run,
+            power: Power::Resume { retry: None },
+            story: None,
+            reason: response.to_string(),
+            env: Some(request.env),
+            sender: request.sender,
+        };
+        self.order(resume, Some(response)).await
+    }
+
+    async fn order(self, order: GiveOrder, response: Option<Response>) -> Result<Effect> {
+        let request = Request {
+            id: VoteId::random(),
+            power: order.power,
+            story: order.story,
+            user: self.user().await?,
+            reason: logged_reason(&order.sender, &order.reason),
+            response,
+            subject: order.sender.subject.map(|subject| *subject),
+        };
+        let command = |answer| Command::Override(request.into(), order.env, answer);
+        self.daemon.runs.ask(&order.run, command).await
+    }
+
+    async fn give_guidance(self, GiveGuidance { run, text, sender }: GiveGuidance) -> Result<()> {
+        ensure!(
+            text.len() <= MAX_GUIDANCE,
+            "guidance goes into every prompt, so it is limited to {MAX_GUIDANCE} bytes; put the rest in a file, \
+             and name that"
+        );
+        let via = via(&sender).map(|via| format!(" ({via})"));
+        let user = self.user().await? + &via.unwrap_or_default();
+        self.record(&run, guidance(Authority::Operator { user }, &text)?)
+            .await
+    }
+
+    async fn await_recovery(self, AwaitRecovery(run): AwaitRecovery) -> Result<Option<Dispute>> {
+        self.daemon.runs.ask(&run, Command::Recovery).await
+    }
+
+    async fn stop(self, _: StopExecutor) -> Result<()> {
+        self.daemon.shared.leaving.cancel();
+        Ok(())
+    }
+
+    async fn emit(self, emit: EmitEvent) -> Result<()> {
+        let command = |answer| Command::Emit(emit.turn, emit.hat, emit.signal, answer);
+        self.daemon.runs.ask(&emit.run, command).await
+    }
+
+    async fn add_note(self, AddNote { run, turn, note }: AddNote) -> Result<()> {
+        let command = |answer| Command::Think(turn, Box::new(note), answer);
+        self.daemon.runs.ask(&run, command).await
+    }
+
+    async fn heartbeat(self, Heartbeat { cursor, busy }: Heartbeat) -> Result<()> {
+        self.daemon.attendance.send_modify(|committee| {
+            committee.cursor = cursor;
+            committee.busy = busy;
+            committee.unanswered = Duration::ZERO;
+        });
+        Ok(())
+    }
+
+    async fn decide(self, Decide(decision): Decide) -> Result<()> {
+        let run = decision.proposal().run.clone();
+        let command = |answer| Command::Decide(decision, answer);
+        self.daemon.runs.ask(&run, command).await
+    }
+
+    async fn update(self, update: CommitteeUpdate) -> Result<()> {
+        use CommitteeUpdate as U;
+        let (run, event) = match update {
+            U::Advise { run, member, text } => (run, guidance(Authority::Member(member), &text)?),
+            U::Spent { run, member, usage } => (run, Event::MemberSpent { member, usage }),
+            U::PauseStuck { run, reason } => (run, Event::PauseStuck { reason }),
+            U::VoteWaiting { run, wait } => (run, Event::VoteWaiting { wait }),
+            U::MemberOut {
+                run,
+                member,
+                agent,
+                message,
+            } => (
+                run,
                 Event::MemberOut {
                     member,
                     agent,
                     message,
                 },
-            )
-            .await?
-        }
-        ExecutorRequest::Decide(decision) => {
-            let run = decision.proposal().run.clone();
-            to_value(
-                daemon
-                    .runs
-                    .ask(&run, |answer| Command::Decide(decision, answer))
-                    .await?,
-            )?
-        }
-        ExecutorRequest::Attend { cursor, busy } => {
-            daemon.attendance.send_modify(|committee| {
-                committee.cursor = cursor;
-                committee.busy = busy;
-                committee.unanswered = Duration::ZERO;
-            });
-            Value::Null
-        }
-        ExecutorRequest::Shutdown => {
-            shared.leaving.cancel();
-            Value::Null
-        }
-        ExecutorRequest::Follow { .. } => bail!("following is no request with one answer"),
-    })
-}
-
-async fn start(daemon: &Daemon, options: RunOptions, env: Env, sender: &Sender) -> Result<Value> {
-    let run = daemon.runs.start(options, env).await?;
-    if let Some(via) = via(sender) {
-        note(
-            daemon,
-            &run,
-            Event::Notice {
-                text: format!("the run was asked for {via}"),
-            },
-        )
-        .await?;
+            ),
+        };
+        self.record(&run, event).await
     }
-    Ok(to_value(run)?)
-}
 
-async fn status(daemon: &Daemon, runs: Runs) -> Result<Vec<RunStatus>> {
-    let shared = daemon.shared.clone();
-    let mut found = blocking(move || shared.journal.status(&runs)).await?;
-    if !*daemon.shared.supervised.borrow() {
-        for run in found
-            .iter_mut()
-            .filter(|run| run.state == State::Running && run.reason.is_empty())
-        {
-            "waiting for the committee, since no step starts without it"
-                .clone_into(&mut run.reason);
-            if run.active.is_empty() {
-                run.state = State::Waiting;
-            }
-        }
+    async fn record(&self, run: &RunId, event: Event) -> Result<()> {
+        let command = |answer| Command::Note(Box::new(event), answer);
+        self.daemon.runs.ask(run, command).await
     }
-    Ok(found)
+
+    async fn user(&self) -> Result<String> {
+        let peer = self.peer;
+        blocking(move || Ok(peer.user())).await
+    }
 }
 
-async fn guide(daemon: &Daemon, run: &RunId, by: Authority, guidance: &str) -> Result<Value> {
+fn guidance(by: Authority, guidance: &str) -> Result<Event> {
     let text = text::printable(&text::head(guidance.trim(), MAX_GUIDANCE));
     ensure!(
         !text.is_empty(),
         "the guidance is empty; say what the next turns should know"
     );
-    note(daemon, run, Event::GuidanceGiven { by, text }).await
-}
-
-/// A response resumes the run, so the person's edits and configuration are taken up as they are on any resume.
-async fn respond(
-    daemon: &Daemon,
-    run: &RunId,
-    user: String,
-    sender: Sender,
-    response: Response,
-    env: Env,
-) -> Result<Value> {
-    let id = VoteId::random();
-    let power = Power::Resume { retry: None };
-    let reason = logged_reason(&sender, &response.to_string());
-    let subject = sender.subject.map(|subject| *subject);
-    let request = Request {
-        id,
-        power,
-        story: None,
-        user,
-        reason,
-        response: Some(response),
-        subject,
-    };
-    Ok(to_value(
-        daemon
-            .runs
-            .ask(run, |answer| {
-                Command::Override(request.into(), Some(env), answer)
-            })
-            .await?,
-    )?)
+    Ok(Event::GuidanceGiven { by, text })
 }
 
 fn via(sender: &Sender) -> Option<String> {
@@ -328,13 +312,4 @@ fn logged_reason(sender: &Sender, reason: &str) -> String {
         Some(via) => format!("{via}: {reason}"),
         None => reason.to_owned(),
     }
-}
-
-async fn note(daemon: &Daemon, run: &RunId, event: Event) -> Result<Value> {
-    Ok(to_value(
-        daemon
-            .runs
-            .ask(run, |answer| Command::Note(Box::new(event), answer))
-            .await?,
-    )?)
 }

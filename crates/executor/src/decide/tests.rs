@@ -431,7 +431,7 @@ impl Bench {
     }
 
     fn deliver(&mut self, decision: &Decision) -> Result<(), String> {
-        admit_decision(&self.run, decision, self.now.now)?;
+        admit_decision(&self.run, decision, self.now.now).map_err(|why| why.to_string())?;
         self.record(Event::VoteClosed(Box::new(decision.clone())));
         self.decide();
         Ok(())

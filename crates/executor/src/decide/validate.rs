@@ -1,7 +1,7 @@
 //! Whether an override or a decision is taken at all.
 
 use jiff::Timestamp;
-use ralph_ipc::request::ALREADY_USED;
+use ralph_ipc::request::Refusal;
 use ralph_model::decision::Decision;
 use ralph_model::hats::Signal;
 use ralph_model::planning::Response;
@@ -140,7 +140,7 @@ fn check_subject(
 
 /// The executor's own check of a decision: counted again, for this run, unexpired, unused, and about the run as
 /// it stands.
-pub fn admit_decision(run: &Run, decision: &Decision, now: Timestamp) -> Result<(), String> {
+pub fn admit_decision(run: &Run, decision: &Decision, now: Timestamp) -> Result<(), Refusal> {
     let Proposal {
         id,
         run: voted_on,
@@ -150,10 +150,12 @@ pub fn admit_decision(run: &Run, decision: &Decision, now: Timestamp) -> Result<
         ..
     } = decision.proposal();
     if *voted_on != run.id {
-        return Err("this decision is for another run".to_owned());
+        return Err(Refusal::Failed(
+            "this decision is for another run".to_owned(),
+        ));
     }
     if run.orders.used.contains(id) {
-        return Err(ALREADY_USED.to_owned());
+        return Err(Refusal::AlreadyUsed);
     }
     decision
         .check(now)
@@ -167,6 +169,7 @@ pub fn admit_decision(run: &Run, decision: &Decision, now: Timestamp) -> Result<
         power,
         *attempt,
     )
+    .map_err(Refusal::Failed)
 }
 
 /// Whether `order` can be carried out on the run as it stands.

@@ -74,9 +74,8 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    fn answer<T: Send + 'static>(&mut self, to: Answer<T>, reply: Result<T, String>) {
-        self.replies
-            .push(Box::new(move || drop(to.send(reply.map_err(Refusal)))));
+    fn answer<T: Send + 'static>(&mut self, to: Answer<T>, reply: Reply<T>) {
+        self.replies.push(Box::new(move || drop(to.send(reply))));
     }
 }
 
@@ -215,10 +214,10 @@ impl Ledger {
         for answer in self.waiting.into_values() {
             let why =
                 "the executor is shutting down; it will carry this out when it is next started";
-            answer.send(Err(Refusal(why.to_owned()))).ok();
+            answer.send(Err(Refusal::ShuttingDown(why.to_owned()))).ok();
         }
         for (answer, why) in self.failed {
-            answer.send(Err(Refusal(why))).ok();
+            answer.send(Err(why.into())).ok();
         }
         // A crash may have left one.
         for lane in self.run.lanes.keys() {
@@ -303,7 +302,7 @@ impl Pass<'_, '_> {
                     }
                     Err(why) => {
                         self.record(decide::refusal(*request, &why))?;
-                        self.outcome.answer(answer, Err(why));
+                        self.outcome.answer(answer, Err(why.into()));
                     }
                 }
             }
@@ -339,7 +338,7 @@ impl Pass<'_, '_> {
     ) -> Result<()> {
         let reply = match admitted {
             Ok(event) => Ok(self.record(event)?),
-            Err(why) => Err(why),
+            Err(why) => Err(why.into()),
         };
         self.outcome.answer(answer, reply);
         Ok(())
@@ -362,7 +361,7 @@ impl Pass<'_, '_> {
         if !self.now.jobs.contains_key(&Slot::Run) {
             self.failed
                 .drain(..)
-                .for_each(|(answer, why)| self.outcome.answer(answer, Err(why)));
+                .for_each(|(answer, why)| self.outcome.answer(answer, Err(why.into())));
         }
         let run = &self.journal.run;
         if !self.now.jobs.contains_key(&Slot::Run) || run.checkout().is_none() {

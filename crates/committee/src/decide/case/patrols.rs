@@ -1,7 +1,7 @@
 //! A run's patrols, from what prompts them to the record that each leaves.
 
 use jiff::Timestamp;
-use ralph_ipc::request::ExecutorRequest;
+use ralph_ipc::request::CommitteeUpdate;
 use ralph_model::planning::Landmark;
 use ralph_model::power::Authority;
 use ralph_model::status::{PatrolEntry, State};
@@ -143,7 +143,7 @@ impl Case {
             .map(|text| text::head(text.trim(), GUIDANCE_BYTES).into_owned())
             .filter(|text| !text.is_empty());
         if let Some(text) = guidance.clone().filter(|_| self.view.over().is_none()) {
-            self.outbox.push_back(ExecutorRequest::Advise {
+            self.outbox.push_back(CommitteeUpdate::Advise {
                 run: self.view.run.clone(),
                 member,
                 text,

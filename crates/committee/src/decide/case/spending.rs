@@ -1,6 +1,6 @@
 //! What members' agents cost, and stopping them at the run's budget.
 
-use ralph_ipc::request::ExecutorRequest;
+use ralph_ipc::request::CommitteeUpdate;
 use ralph_model::power::Authority;
 use ralph_model::turn::Usage;
 
@@ -27,7 +27,7 @@ impl Case {
             let run = self.view.run.clone();
             let member = spender.member;
             self.outbox
-                .push_back(ExecutorRequest::Spent { run, member, usage });
+                .push_back(CommitteeUpdate::Spent { run, member, usage });
             self.touch(Unsaved::Decisions);
         }
     }
@@ -54,7 +54,7 @@ impl Case {
             return;
         }
         if let Some(reason) = reason {
-            self.outbox.push_back(ExecutorRequest::PauseStuck {
+            self.outbox.push_back(CommitteeUpdate::PauseStuck {
                 run: self.view.run.clone(),
                 reason,
             });

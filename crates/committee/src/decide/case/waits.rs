@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ralph_ipc::request::ExecutorRequest;
+use ralph_ipc::request::CommitteeUpdate;
 use ralph_model::turn::{Outage, OutageKind};
 use ralph_model::vote::Wait;
 use ralph_model::{Member, text};
@@ -46,7 +46,7 @@ impl Case {
         let vote = wait.as_ref().map(|wait| wait.vote.clone());
         if vote != self.view.waiting_vote {
             self.view.waiting_vote = vote;
-            self.outbox.push_back(ExecutorRequest::VoteWaiting {
+            self.outbox.push_back(CommitteeUpdate::VoteWaiting {
                 run: self.view.run.clone(),
                 wait,
             });
@@ -103,7 +103,7 @@ impl Case {
                 let run = self.view.run.clone();
                 let agent = agent.name.clone();
                 let message = message.clone();
-                self.outbox.push_back(ExecutorRequest::MemberOut {
+                self.outbox.push_back(CommitteeUpdate::MemberOut {
                     run,
                     member,
                     agent,

@@ -1,6 +1,6 @@
 //! When rules stand in for a member's agent: at the budget, and after a reply that was no ballot.
 
-use ralph_ipc::request::ExecutorRequest;
+use ralph_ipc::request::CommitteeUpdate;
 use ralph_model::settings::Limits;
 use ralph_model::vote::Voice;
 
@@ -52,7 +52,7 @@ fn timed_out() -> Result<Choice, Absence> {
 
 fn bills(bench: &Bench) -> Vec<Usage> {
     let bill = |request: &_| {
-        if let ExecutorRequest::Spent { usage, .. } = request {
+        if let CommitteeUpdate::Spent { usage, .. } = request {
             Some(*usage)
         } else {
             None
@@ -187,7 +187,7 @@ fn a_person_is_told_once_of_a_pause_that_no_member_can_review() {
             .case()
             .outbox
             .iter()
-            .filter(|request| matches!(request, ExecutorRequest::PauseStuck { .. }))
+            .filter(|request| matches!(request, CommitteeUpdate::PauseStuck { .. }))
             .count()
     };
     assert_eq!(told(&bench), 0);

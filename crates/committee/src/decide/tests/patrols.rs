@@ -1,6 +1,6 @@
 //! When members go on patrol, and what comes of it.
 
-use ralph_ipc::request::ExecutorRequest;
+use ralph_ipc::request::CommitteeUpdate;
 use ralph_model::turn::TurnResult;
 use ralph_model::verify::{CommandFailure, GateRun};
 use ralph_model::vote::Voice;
@@ -195,8 +195,8 @@ fn a_finding_goes_to_a_vote_in_which_its_author_has_yet_to_vote() {
     assert!(matches!(
         outbox[..],
         [
-            ExecutorRequest::Spent { .. },
-            ExecutorRequest::Advise { .. }
+            CommitteeUpdate::Spent { .. },
+            CommitteeUpdate::Advise { .. }
         ]
     ));
     assert!(bench.case().calendar.diaries[&Member::Gamma].notes[0].contains("off course"));

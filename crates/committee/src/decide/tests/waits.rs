@@ -1,6 +1,6 @@
 //! A vote ends, or a person is told what it waits for.
 
-use ralph_ipc::request::ExecutorRequest;
+use ralph_ipc::request::CommitteeUpdate;
 use ralph_model::Member::{Alpha, Beta, Gamma};
 use ralph_model::turn::{Outage, OutageKind};
 use ralph_model::vote::Choice::{Approve, Reject};
@@ -25,11 +25,11 @@ fn out(kind: OutageKind) -> Result<Choice, Absence> {
 
 /// What the executor is told, in brief.
 fn told(bench: &Bench) -> Vec<String> {
-    let brief = |request: &ExecutorRequest| match request {
-        ExecutorRequest::VoteWaiting { wait, .. } => {
+    let brief = |request: &CommitteeUpdate| match request {
+        CommitteeUpdate::VoteWaiting { wait, .. } => {
             Some(wait.clone().map_or("over".into(), |wait| wait.reason))
         }
-        ExecutorRequest::MemberOut { member, .. } => Some(format!("{member} is out")),
+        CommitteeUpdate::MemberOut { member, .. } => Some(format!("{member} is out")),
         _ => None,
     };
     bench.case().outbox.iter().filter_map(brief).collect()
