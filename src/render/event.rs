@@ -5,7 +5,7 @@ use std::time::Duration;
 use console::{Style, style};
 use ralph_model::decision::Decision;
 use ralph_model::inquiry::Answer;
-use ralph_model::plan::Subject;
+use ralph_model::plan::{PlanUpdate, Subject};
 use ralph_model::power::{Authority, Order};
 use ralph_model::turn::{OutageKind, TurnResult};
 use ralph_model::verify::{GateRun, Setback};
@@ -40,8 +40,10 @@ fn happening(event: &Event, clock: &Clock) -> String {
         }
         E::BaselineRan { gates, .. } => format!("before any work, {}", gate_run(gates)),
         E::RunConfigured { .. } => "the configuration was read again".to_owned(),
-        E::PlanChanged { plan } => format!("the task file now has {}", stories(plan.stories.len())),
-        E::PlanEdited(edit) => format!("the task file was edited: {edit}"),
+        E::PlanChanged(PlanUpdate::Whole { plan }) => {
+            format!("the task file now has {}", stories(plan.stories.len()))
+        }
+        E::PlanChanged(PlanUpdate::Edit(edit)) => format!("the task file was edited: {edit}"),
         E::RunPaused {
             by,
             reason,
@@ -435,10 +437,7 @@ fn prominence(event: &Event) -> Option<Style> {
         E::VoteClosed(_) | E::OrderObeyed { .. } | E::GuidanceGiven { .. } => Some(plain.magenta()),
         E::OrderAccepted(order) => (order.by != Authority::Committee).then_some(plain.magenta()),
         E::CheckoutAdopted { changed, .. } => (!changed.is_empty()).then_some(plain),
-        E::PlanChanged { .. }
-        | E::PlanEdited(_)
-        | E::CommitDeferred { .. }
-        | E::TurnRepeating { .. } => Some(plain),
+        E::PlanChanged(_) | E::CommitDeferred { .. } | E::TurnRepeating { .. } => Some(plain),
         E::TurnNoted { .. } => Some(plain.dim()),
         _ => None,
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 use ralph_model::billing::Account;
-use ralph_model::plan::{Goal, Plan};
+use ralph_model::plan::{Goal, Plan, PlanUpdate};
 use ralph_model::planning::{Chart, Roadmap, Start};
 use ralph_model::status::State;
 use ralph_model::turn::{Step, TurnResult, Usage};
@@ -296,8 +296,8 @@ impl History {
                 _ => {}
             },
             Event::PlanRead(chart) => self.chart(chart),
-            Event::PlanChanged { plan } => self.replan(Some(plan)),
-            Event::PlanEdited(edit) => self.plan.edit(edit),
+            Event::PlanChanged(PlanUpdate::Whole { plan }) => self.replan(Some(plan)),
+            Event::PlanChanged(PlanUpdate::Edit(edit)) => self.plan.edit(edit),
             Event::AttemptBegun { lane, subject, .. } => {
                 self.titles.insert(
                     *lane,

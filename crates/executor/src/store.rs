@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use ralph_ipc::request::Runs;
 use ralph_ipc::{DaemonKind, Home};
 use ralph_model::event::Launch;
-use ralph_model::plan::PlanEdit;
+use ralph_model::plan::{PlanEdit, PlanUpdate};
 use ralph_model::settings::CommitteeSettings;
 use ralph_model::status::{RunStatus, State};
 use ralph_model::{Event, Record, RunId};
@@ -172,13 +172,15 @@ impl Writer<'_> {
     /// Of a plan that has changed, only the difference is stored where that will do.
     pub fn append(&mut self, event: Event) -> Result<()> {
         let edit = match (&event, self.run.workflow.board()) {
-            (Event::PlanChanged { plan }, Some(board)) => PlanEdit::between(&board.plan, plan),
+            (Event::PlanChanged(PlanUpdate::Whole { plan }), Some(board)) => {
+                PlanEdit::between(&board.plan, plan)
+            }
             _ => None,
         };
         if edit == Some(PlanEdit::default()) {
             return Ok(());
         }
-        let event = edit.map_or(event, Event::PlanEdited);
+        let event = edit.map_or(event, |edit| Event::PlanChanged(PlanUpdate::Edit(edit)));
         let record = append(self.store, &self.run.id, self.worked, event)?;
         self.run.apply(&record);
         self.written += 1;

@@ -3,18 +3,21 @@
 //! Events record what happened and what was decided, never what is to be worked out from them, so newer
 //! code reads an old journal the same way.
 
+mod scope;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::decision::Decision;
 use crate::hats::{Fate, Message, Signal};
 use crate::hooks::Moment;
 use crate::inquiry::{Answer, Contest, Entry, Inquiry};
 use crate::notes::Note;
-use crate::plan::{Goal, Plan, PlanEdit, Subject};
+use crate::plan::{Goal, PlanUpdate, Subject};
 use crate::planning::{Chart, Landmark, Response};
 use crate::power::{Authority, Clearance, Effect, Order, Power};
 use crate::settings::RunOptions;
@@ -61,7 +64,7 @@ pub struct Dispute {
 
 /// What an event is called in the journal and in `ralph events` is its `topic`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "topic", content = "data")]
+#[serde(tag = "topic", content = "data", remote = "Self")]
 pub enum Event {
     // The run as a whole.
     #[serde(rename = "run.created")]
@@ -74,11 +77,9 @@ pub enum Event {
     #[serde(rename = "run.configured")]
     RunConfigured { settings: Box<Settings> },
     /// The task file was read again, because a person or an agent changed it.
-    #[serde(rename = "plan.changed")]
-    PlanChanged { plan: Plan },
-    /// The same, where the journal needs only the stories that differ.
-    #[serde(rename = "plan.edited")]
-    PlanEdited(PlanEdit),
+    /// Its topic is `plan.edited` if it holds only an edit.
+    #[serde(rename = "plan.changed", alias = "plan.edited")]
+    PlanChanged(PlanUpdate),
     #[serde(rename = "run.paused")]
     RunPaused {
         by: Authority,
@@ -390,73 +391,48 @@ pub enum Event {
     PauseStuck { reason: String },
 }
 
-impl Event {
-    /// The lane that it happened in, if it is about one.
-    pub fn lane(&self) -> Option<LaneId> {
-        match self {
-            Self::AttemptBegun { lane, .. }
-            | Self::StepStarted { lane, .. }
-            | Self::TurnEnded { lane, .. }
-            | Self::TurnSpending { lane, .. }
-            | Self::TurnRepeating { lane, .. }
-            | Self::TurnNoted { lane, .. }
-            | Self::AttemptSnapshotted { lane, .. }
-            | Self::GatesRan { lane, .. }
-            | Self::TestsAudited { lane, .. }
-            | Self::ReviewLost { lane, .. }
-            | Self::AttemptHeld { lane, .. }
-            | Self::CommitRefused { lane, .. }
-            | Self::CommitDeferred { lane, .. }
-            | Self::AttemptEnded { lane, .. }
-            | Self::WorkAccepted { lane, .. }
-            | Self::WorkBlocked { lane, .. }
-            | Self::WorkUndone { lane, .. }
-            | Self::WorktreeCreated { lane, .. }
-            | Self::WorktreeRemoved { lane, .. }
-            | Self::WorktreeRebuilt { lane }
-            | Self::WorkRebased { lane, .. }
-            | Self::HatHandedOn { lane }
-            | Self::HooksRan { lane, .. }
-            | Self::ApproachBuilt { lane, .. }
-            | Self::QueryAnswered { lane, .. } => Some(*lane),
-            _ => None,
+/// Writes an edit of the plan under its own topic, and every other event as derived.
+impl Serialize for Event {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if let Self::PlanChanged(PlanUpdate::Edit(edit)) = self {
+            let mut event = serializer.serialize_struct("Event", 2)?;
+            event.serialize_field("topic", "plan.edited")?;
+            event.serialize_field("data", edit)?;
+            return event.end();
         }
+        Self::serialize(self, serializer)
     }
+}
 
-    /// Whether the step that was running in `lane`, if any, is over once this has happened.
-    pub fn ends_step(&self, lane: LaneId) -> bool {
-        match self {
-            Self::RunInterrupted | Self::RunEnded(_) | Self::RunRewound { .. } => true,
-            Self::BaselineRan { .. } => lane == LaneId::CHECKOUT,
-            Self::TurnSpending { .. } | Self::TurnRepeating { .. } | Self::TurnNoted { .. } => {
-                false
-            }
-            _ => self.lane() == Some(lane),
-        }
-    }
-
-    /// Whether the attempt in `lane`, if any, is over once this has happened.
-    pub fn ends_attempt(&self, lane: LaneId) -> bool {
-        let ends_one = matches!(self, Self::AttemptBegun { .. } | Self::AttemptEnded { .. });
-        self.ends_work(lane) || (ends_one && self.lane() == Some(lane))
-    }
-
-    /// Whether `lane` is free for other work once this has happened.
-    pub fn ends_work(&self, lane: LaneId) -> bool {
-        match self {
-            Self::RunRewound { .. } => true,
-            Self::HatHandedOn { lane: from } => *from == lane,
-            Self::WorkAccepted { .. }
-            | Self::WorkBlocked { .. }
-            | Self::ApproachBuilt { .. }
-            | Self::QueryAnswered { .. } => self.lane() == Some(lane),
-            _ => false,
-        }
+impl<'de> Deserialize<'de> for Event {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::deserialize(deserializer)
     }
 }
 
 impl Record {
     pub fn worked(&self) -> Duration {
         Duration::from_millis(self.worked_ms)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_whole_plan_and_an_edit_keep_their_own_topics() {
+        let plan = json!({"name": null, "description": "", "branch": null, "stories": []});
+        for stored in [
+            json!({"topic": "plan.changed", "data": {"plan": plan}}),
+            json!({"topic": "plan.edited", "data": {"removed": ["S1"]}}),
+        ] {
+            let event: Event = serde_json::from_str(&stored.to_string()).unwrap();
+            assert_eq!(json!(event).to_string(), stored.to_string());
+        }
+        let damaged = json!({"topic": "plan.changed", "data": {"plan": {"stories": 7}}});
+        assert!(serde_json::from_value::<Event>(damaged).is_err());
     }
 }

@@ -3,6 +3,9 @@
 //! Everything that derives `Serialize` here is stored or sent, so a field may be added (with a
 //! default) but never renamed.
 
+// A new event or power must be classified before it compiles.
+#![deny(clippy::wildcard_enum_match_arm)]
+
 pub mod billing;
 pub mod decision;
 pub mod env;

@@ -1,5 +1,9 @@
 //! Replacing known secrets with the names of their variables, in text, in streams and in records.
 
+#[expect(
+    clippy::wildcard_enum_match_arm,
+    reason = "an outcome is passed on whole"
+)]
 mod search;
 #[cfg(test)]
 mod tests;
@@ -214,7 +218,7 @@ fn rewrite_json(
                 has_changed |= rewrite_json(field, skipped.contains(&name.as_str()), skipped, edit);
             }
         }
-        _ => {}
+        Value::String(_) | Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
     has_changed
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::edit::{Addition, PlanEdit};
+pub use self::edit::{Addition, PlanEdit, PlanUpdate};
 use crate::StoryId;
 use crate::hats::Activation;
 use crate::inquiry::{Contest, Entry, Inquiry};
@@ -44,7 +44,7 @@ impl Goal {
             Self::Planned(venture) if let Start::Roadmap(chart) = &venture.start => {
                 chart.plan.as_ref()
             }
-            _ => None,
+            Self::Planned(_) | Self::Task { .. } | Self::Explore(_) => None,
         }
     }
 }
@@ -208,10 +208,10 @@ pub enum Subject {
 impl Subject {
     /// The story, if the work is the story itself.
     pub fn story(&self) -> Option<&Story> {
-        match self {
-            Self::Story(story) => Some(story),
-            _ => None,
-        }
+        let Self::Story(story) = self else {
+            return None;
+        };
+        Some(story)
     }
 
     pub fn story_id(&self) -> Option<&StoryId> {
@@ -232,7 +232,8 @@ impl Subject {
         match self {
             Self::Approach { contest, .. } | Self::Winner { contest, .. } => contest.story.as_ref(),
             Self::Inquiry(inquiry) => inquiry.story(),
-            _ => self.story_id(),
+            Self::Story(story) => Some(&story.id),
+            Self::Task | Self::Hat(_) | Self::Repair { .. } => None,
         }
     }
 

@@ -93,7 +93,13 @@ impl Power {
     pub fn story(&self) -> Option<&StoryId> {
         match self {
             Self::Drop { story, .. } | Self::Resume { retry: Some(story) } => Some(story),
-            _ => None,
+            Self::Resume { retry: None }
+            | Self::Pause { .. }
+            | Self::Kill
+            | Self::Stop
+            | Self::Rollback { .. }
+            | Self::Repair { .. }
+            | Self::Restart => None,
         }
     }
 }

@@ -6,13 +6,13 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Goal, Plan, Story};
-use crate::planning::Start;
+use crate::plan::{Goal, Plan, PlanUpdate, Story};
+use crate::planning::{Chart, Start};
 use crate::power::{Power, Target};
 use crate::{AttemptId, Event, LaneId, Oid, Record, StoryId};
 
@@ -180,96 +180,139 @@ impl Revisions {
         }
     }
 
-    pub fn apply(&mut self, record: &Record) {
-        self.apply_to_run(&record.event, record.seq);
-        self.apply_to_lanes(&record.event, record.seq);
-        self.apply_to_stories(&record.event, record.seq);
-    }
-
-    fn apply_to_run(&mut self, event: &Event, seq: u64) {
-        match event {
-            Event::RunResumed { .. } => self.resumed = seq,
-            Event::RunPaused { .. } | Event::RunEnded(_) => self.halted = seq,
-            Event::CheckoutAdopted { changed, .. } if changed.is_empty() => {}
-            Event::WorkAccepted { .. }
-            | Event::CheckoutAdopted { .. }
-            | Event::ProjectAmended { .. }
-            | Event::StoryDropped { .. }
-            | Event::RunRewound { .. } => self.checkpoint = seq,
-            _ => {}
+    pub fn apply(&mut self, Record { event, seq, .. }: &Record) {
+        self.note_changes(event, *seq);
+        for (&id, lane) in &mut self.lanes {
+            if event.ends_attempt(id) {
+                lane.attempt = *seq;
+            }
         }
     }
 
-    fn apply_to_lanes(&mut self, event: &Event, seq: u64) {
-        let lane = self
-            .lanes
-            .entry(event.lane().unwrap_or(LaneId::CHECKOUT))
-            .or_default();
+    fn note_changes(&mut self, event: &Event, seq: u64) {
+        let lane = event.lane().unwrap_or(LaneId::CHECKOUT);
+        let lane = self.lanes.entry(lane).or_default();
         match event {
+            Event::RunPaused { .. } | Event::RunEnded(_) => self.halted = seq,
+            Event::RunResumed { reopened } => {
+                self.resumed = seq;
+                for id in reopened {
+                    self.story(id).set_status(false, seq);
+                }
+            }
             Event::CheckoutAdopted { changed, .. } if changed.is_empty() => {}
+            Event::CheckoutAdopted { tree, .. } | Event::ProjectAmended { tree, .. } => {
+                lane.set_tree(tree, seq);
+                self.checkpoint = seq;
+            }
             Event::ReviewLost { .. } => lane.work = seq,
             Event::GatesRan { tree, .. } if lane.tree.as_ref() == Some(tree) => {}
-            Event::CheckoutAdopted { tree, .. }
-            | Event::ProjectAmended { tree, .. }
-            | Event::GatesRan { tree, .. }
+            Event::GatesRan { tree, .. }
             | Event::AttemptHeld { tree, .. }
             | Event::WorkRebased { tree, .. }
             | Event::AttemptSnapshotted { tree, .. }
-            | Event::WorkUndone { tree, .. } => (lane.work, lane.tree) = (seq, Some(tree.clone())),
-            _ => {}
-        }
-        for (_, lane) in self
-            .lanes
-            .iter_mut()
-            .filter(|(id, _)| event.ends_attempt(**id))
-        {
-            lane.attempt = seq;
-        }
-    }
-
-    fn apply_to_stories(&mut self, event: &Event, seq: u64) {
-        match event {
-            Event::PlanChanged { plan } => self.replan(Some(plan), seq),
-            Event::PlanEdited(edit) => {
-                let stories = edit
-                    .changed
-                    .iter()
-                    .chain(edit.added.iter().map(|new| &new.story));
-                stories.for_each(|story| self.story(&story.id).update(story, seq));
-                edit.removed
-                    .iter()
-                    .for_each(|id| *self.story(id) = StoryRevisions::removed(seq));
-            }
-            Event::PlanRead(chart) => {
-                if self.prd != chart.prd {
-                    self.prd.clone_from(&chart.prd);
-                    self.replan(None, seq);
+            | Event::WorkUndone { tree, .. } => lane.set_tree(tree, seq),
+            Event::WorkAccepted { story, .. } => {
+                self.checkpoint = seq;
+                if let Some(id) = story {
+                    self.story(id).set_status(true, seq);
                 }
-                self.replan(chart.plan.as_ref(), seq);
             }
-            Event::WorkAccepted {
-                story: Some(id), ..
-            } => self.story(id).set_status(true, seq),
-            Event::StoryDropped { story: id, .. } => self.story(id).set_status(false, seq),
+            Event::StoryDropped { story, .. } => {
+                self.checkpoint = seq;
+                self.story(story).set_status(false, seq);
+            }
+            Event::RunRewound { done, .. } => self.rewind(done, seq),
+            Event::PlanChanged(update) => self.update_plan(update, seq),
+            Event::PlanRead(snapshot) => self.read_plan(snapshot, seq),
             Event::OrderUndone {
                 story: Some(id), ..
             } => self.story(id).status = seq,
             Event::WorkBlocked {
                 story: Some(id), ..
             } => self.story(id).details = seq,
-            Event::RunResumed { reopened } => reopened
-                .iter()
-                .for_each(|id| self.story(id).set_status(false, seq)),
-            Event::RunRewound { done, .. } => {
-                let mut was_done = Vec::from_iter(done);
-                was_done.sort_unstable();
-                for (id, story) in &mut self.stories {
-                    if story.done != was_done.binary_search(&id).is_ok() {
-                        story.set_status(!story.done, seq);
-                    }
+            Event::OrderUndone { story: None, .. }
+            | Event::WorkBlocked { story: None, .. }
+            | Event::RunCreated(_)
+            | Event::RunPrepared { .. }
+            | Event::BaselineRan { .. }
+            | Event::RunConfigured { .. }
+            | Event::CheckoutReleased { .. }
+            | Event::RunInterrupted
+            | Event::RunCrashed
+            | Event::ClockSetBack { .. }
+            | Event::RunEnding(_)
+            | Event::Notice { .. }
+            | Event::AttemptBegun { .. }
+            | Event::StepStarted { .. }
+            | Event::TurnEnded { .. }
+            | Event::TurnSpending { .. }
+            | Event::TurnRepeating { .. }
+            | Event::TurnNoted { .. }
+            | Event::TestsAudited { .. }
+            | Event::CommitRefused { .. }
+            | Event::CommitDeferred { .. }
+            | Event::AttemptEnded { .. }
+            | Event::RepairQueued { .. }
+            | Event::WorktreeCreated { .. }
+            | Event::WorktreeRemoved { .. }
+            | Event::WorktreeRebuilt { .. }
+            | Event::ApproachBuilt { .. }
+            | Event::QueryAnswered { .. }
+            | Event::HatEmitted { .. }
+            | Event::HatTookNotes
+            | Event::HatHandedOn { .. }
+            | Event::HatPublished { .. }
+            | Event::HooksRan { .. }
+            | Event::PlanResponded { .. }
+            | Event::PlanAdvanced { .. }
+            | Event::AgentOut { .. }
+            | Event::RunWaiting { .. }
+            | Event::VoteClosed(_)
+            | Event::VoteRequested { .. }
+            | Event::VoteWaiting { .. }
+            | Event::MemberOut { .. }
+            | Event::OrderAccepted(_)
+            | Event::OrderRefused { .. }
+            | Event::OrderChecked { .. }
+            | Event::OrderObeyed { .. }
+            | Event::OrderFailed { .. }
+            | Event::GuidanceGiven { .. }
+            | Event::MemberSpent { .. }
+            | Event::PauseStuck { .. } => {}
+        }
+    }
+
+    fn update_plan(&mut self, update: &PlanUpdate, seq: u64) {
+        match update {
+            PlanUpdate::Whole { plan } => self.replan(Some(plan), seq),
+            PlanUpdate::Edit(edit) => {
+                let added = edit.added.iter().map(|new| &new.story);
+                for story in edit.changed.iter().chain(added) {
+                    self.story(&story.id).update(story, seq);
+                }
+                for id in &edit.removed {
+                    *self.story(id) = StoryRevisions::removed(seq);
                 }
             }
-            _ => {}
+        }
+    }
+
+    fn read_plan(&mut self, snapshot: &Chart, seq: u64) {
+        if self.prd != snapshot.prd {
+            self.prd.clone_from(&snapshot.prd);
+            self.replan(None, seq);
+        }
+        self.replan(snapshot.plan.as_ref(), seq);
+    }
+
+    fn rewind(&mut self, done: &[StoryId], seq: u64) {
+        self.checkpoint = seq;
+        let done = BTreeSet::from_iter(done);
+        for (id, story) in &mut self.stories {
+            if story.done != done.contains(id) {
+                story.set_status(!story.done, seq);
+            }
         }
     }
 
@@ -289,6 +332,13 @@ impl Revisions {
                 .into_keys()
                 .map(|id| (id, StoryRevisions::removed(seq))),
         );
+    }
+}
+
+impl LaneRevisions {
+    fn set_tree(&mut self, tree: &Oid, seq: u64) {
+        self.tree = Some(tree.clone());
+        self.work = seq;
     }
 }
 

@@ -110,7 +110,7 @@ pub fn tally_round(ballots: &[Ballot], round: u8) -> Tally {
 pub fn tally(ballots: &[Ballot]) -> Tally {
     match tally_round(ballots, 1) {
         Tally::Split => tally_round(ballots, 2),
-        settled => settled,
+        settled @ (Tally::Approved | Tally::Rejected) => settled,
     }
 }
 
@@ -300,7 +300,7 @@ pub(crate) mod tests {
             for second in every_round(2) {
                 let wanted = match expected(&first) {
                     Tally::Split => expected(&second),
-                    settled => settled,
+                    settled @ (Tally::Approved | Tally::Rejected) => settled,
                 };
                 assert_eq!(tally(&[first.clone(), second].concat()), wanted);
             }

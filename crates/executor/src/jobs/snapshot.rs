@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use ralph_model::inquiry::Entry;
-use ralph_model::plan::Subject;
+use ralph_model::plan::{PlanUpdate, Subject};
 use ralph_model::verify::{Doubt, Setback};
 use ralph_model::{Event, LaneId, text};
 
@@ -97,7 +97,7 @@ pub fn plan_change(cx: &Context, guarded: &GuardedFiles) -> Option<Event> {
     guarded
         .plan()
         .filter(|plan| *plan != known)
-        .map(|plan| Event::PlanChanged { plan: plan.clone() })
+        .map(|plan| Event::PlanChanged(PlanUpdate::Whole { plan: plan.clone() }))
 }
 
 pub fn undo(

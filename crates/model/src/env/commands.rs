@@ -58,6 +58,10 @@ impl RunOptions {
 
 impl Event {
     /// The secrets in the settings that it holds. Only a record that an earlier release stored has any.
+    #[expect(
+        clippy::wildcard_enum_match_arm,
+        reason = "no new event stores a secret"
+    )]
     pub fn secrets(&self) -> Vec<SecretValue> {
         match self {
             Self::RunCreated(launch) => {

@@ -74,7 +74,9 @@ fn drop_a(criterion: Option<&str>, events: Vec<Event>) -> Result<(), Change> {
 
 #[test]
 fn a_story_changes_with_its_own_status_and_wording_only() {
-    let edited = |edit: fn(&mut Vec<Story>)| vec![Event::PlanChanged { plan: plan(edit) }];
+    let edited = |edit: fn(&mut Vec<Story>)| {
+        vec![Event::PlanChanged(PlanUpdate::Whole { plan: plan(edit) })]
+    };
     assert_eq!(drop_a(None, vec![accepted("B"), settled(LANE)]), Ok(()));
     assert_eq!(drop_a(None, edited(|all| all[1].title.push('!'))), Ok(()));
     assert_eq!(drop_a(None, edited(|all| all[0].notes.push('!'))), Ok(()));
@@ -208,12 +210,12 @@ fn an_edit_to_the_plan_counts_as_the_whole_plan_would() {
             file: "prd.json".into(),
             plan: old.clone(),
         });
-        revisions.apply_to_stories(&event, 7);
+        revisions.note_changes(&event, 7);
         revisions
     };
     let edit = crate::plan::PlanEdit::between(&old, &new).unwrap();
     assert_eq!(
-        after(Event::PlanEdited(edit)),
-        after(Event::PlanChanged { plan: new })
+        after(Event::PlanChanged(PlanUpdate::Edit(edit))),
+        after(Event::PlanChanged(PlanUpdate::Whole { plan: new }))
     );
 }

@@ -1,6 +1,7 @@
 //! How each journal record changes the view.
 
 use jiff::Timestamp;
+use ralph_model::plan::PlanUpdate;
 use ralph_model::power::{Authority, Order, Power, Target};
 use ralph_model::turn::TurnResult;
 use ralph_model::{AttemptId, Event, LaneId, Oid, Record, StepId, StoryId, text};
@@ -209,8 +210,8 @@ impl View {
                 self.origin.get_or_insert_with(|| base.clone());
                 self.base = Some(base.clone());
             }
-            Event::PlanChanged { plan } => self.outline.amend(plan),
-            Event::PlanEdited(edit) => self.outline.edit(edit),
+            Event::PlanChanged(PlanUpdate::Whole { plan }) => self.outline.amend(plan),
+            Event::PlanChanged(PlanUpdate::Edit(edit)) => self.outline.edit(edit),
             Event::PlanRead(chart) => {
                 chart.plan.iter().for_each(|plan| self.outline.replan(plan));
                 self.outline.growth = Growth::default();
@@ -335,7 +336,7 @@ fn describe(record: &Record) -> Option<String> {
         | Event::VoteWaiting { .. }
         | Event::TurnSpending { .. }
         | Event::MemberSpent { .. } => return None,
-        Event::PlanChanged { .. } | Event::PlanEdited(_) => "the plan was changed".to_owned(),
+        Event::PlanChanged(_) => "the plan was changed".to_owned(),
         Event::AttemptBegun {
             subject, number, ..
         } => {

@@ -2,7 +2,7 @@ use std::fs;
 
 use jiff::Timestamp;
 use ralph_git::Checkout;
-use ralph_model::plan::{Plan, Story};
+use ralph_model::plan::{Plan, PlanUpdate, Story};
 use ralph_model::power::Authority;
 use ralph_model::verify::{CommandFailure, GateRun};
 use ralph_model::vote::{Ballot, Choice, Proposal, Voice};
@@ -53,7 +53,7 @@ impl Scene {
             base,
             tree: tree.clone(),
         });
-        bench.happen(Event::PlanChanged { plan });
+        bench.happen(Event::PlanChanged(PlanUpdate::Whole { plan }));
         let turn = StepId(bench.begin(story).0 + 1);
         let name = words.clone();
         let command = words.clone();

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use ralph_model::plan::{Plan, Subject};
+use ralph_model::plan::{Plan, PlanUpdate, Subject};
 use ralph_model::planning::{Chart, DroppedStory, Landmark, Part, Roadmap};
 use ralph_model::status::{BlockedWork, Ending, PrdCounts, RunStatus, State};
 use ralph_model::{Event, text};
@@ -159,7 +159,7 @@ impl Progress {
         }
         self.board = chart.plan.clone().map(|plan| match board {
             Some(mut board) => {
-                board.apply(&Event::PlanChanged { plan }, None);
+                board.apply(&Event::PlanChanged(PlanUpdate::Whole { plan }), None);
                 board
             }
             None => Board::new(plan),

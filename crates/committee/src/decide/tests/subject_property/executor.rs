@@ -1,5 +1,6 @@
 //! A scripted executor. It writes the journal, and keeps the world as it stood at every record.
 
+use ralph_model::plan::PlanUpdate;
 use ralph_model::power::Target;
 use ralph_model::subject::{Revisions, VoteSubject};
 
@@ -168,12 +169,12 @@ impl Executor {
                     format!("A story{}", "!".repeat(state.rewordings as usize)),
                 )
             });
-        self.record(Event::PlanChanged {
+        self.record(Event::PlanChanged(PlanUpdate::Whole {
             plan: Plan {
                 stories: stories.collect(),
                 ..Plan::default()
             },
-        });
+        }));
     }
 
     /// A person commits in the checkout.
