@@ -1,4 +1,4 @@
-//! What Ralph knows about each agent. A new one is a file here and a row in [`ralph_model::native_agents`].
+//! What Ralph knows about each agent. A new one is a file here and a variant of [`Protocol`].
 
 pub mod acp;
 mod amp;
@@ -20,19 +20,17 @@ pub use self::command::CommandLine;
 use crate::Turn;
 use crate::event::Event;
 
-macro_rules! adapters {
-    ($($module:ident::$name:ident, $package:literal;)*) => {
-        pub fn of(protocol: Protocol) -> Box<dyn Adapter> {
-            match protocol {
-                Protocol::Text => Box::new(text::Text),
-                Protocol::Acp => Box::<acp::Acp>::default(),
-                $(Protocol::$name => Box::<$module::$name>::default()),*
-            }
-        }
-    };
+pub fn of(protocol: Protocol) -> Box<dyn Adapter> {
+    match protocol {
+        Protocol::Text => Box::new(text::Text),
+        Protocol::Acp => Box::<acp::Acp>::default(),
+        Protocol::Claude => Box::<claude::Claude>::default(),
+        Protocol::Codex => Box::<codex::Codex>::default(),
+        Protocol::Gemini => Box::<gemini::Gemini>::default(),
+        Protocol::Opencode => Box::<opencode::Opencode>::default(),
+        Protocol::Amp => Box::<amp::Amp>::default(),
+    }
 }
-
-ralph_model::native_agents!(adapters);
 
 /// One turn of one agent. But for [`instrument`](Self::instrument), it does no I/O and reads no clock.
 ///

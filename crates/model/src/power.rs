@@ -5,79 +5,114 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray};
 
 use crate::subject::VoteSubject;
 use crate::{AttemptId, LaneId, Member, Oid, StoryId, VoteId};
 
-/// Hands the macro `$make` a row for each power: its module and type in `ralph-executor`'s `decide::powers`,
-/// its [`Particulars`], and what members are told that it does.
-#[macro_export]
-macro_rules! powers {
-    ($make:ident) => {
-        $make! {
-            pause::Pause { review_at: Option<Timestamp> } => "Freezes the run until it is looked at again";
-            resume::Resume { retry: Option<StoryId> } => "Lifts a pause that the committee voted for";
-            kill::Kill => "Ends the current attempt; a fresh agent goes on from its files";
-            stop::Stop => "Ends the run until the owner is back";
-            rollback::Rollback { to: Target } => "Undoes the current attempt, or all that came after the story `to`";
-            repair::Repair { instructions: String } => "Has an agent follow `instructions` before the next story";
-            drop::Drop { story: StoryId, criterion: Option<String> } => "Gives up `story`, and reverts it if it was done";
-            restart::Restart => "Kills a wedged executor, and starts it again";
-        }
-    };
+/// An [`Action`] with its arguments.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "action", rename_all = "snake_case")]
+pub enum Power {
+    Pause {
+        review_at: Option<Timestamp>,
+    },
+    Resume {
+        retry: Option<StoryId>,
+    },
+    Kill,
+    Stop,
+    Rollback {
+        to: Target,
+    },
+    Repair {
+        instructions: String,
+    },
+    Drop {
+        story: StoryId,
+        criterion: Option<String>,
+    },
+    Restart,
 }
 
-macro_rules! vocabulary {
-    ($($name:ident::$variant:ident $({ $($field:ident: $type:ty),* })? => $summary:literal;)*) => {
-        /// An [`Action`] with its particulars.
-        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-        #[serde(tag = "action", rename_all = "snake_case")]
-        pub enum Power {
-            $(#[doc = $summary] $variant $({ $($field: $type),* })?),*
-        }
-
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        #[serde(rename_all = "snake_case")]
-        pub enum Action {
-            $($variant),*
-        }
-
-        impl Power {
-            /// `action` with what it needs of `given`, or what is missing.
-            pub fn new(action: Action, given: &Particulars) -> Result<Self, String> {
-                Ok(match action {
-                    $(Action::$variant => Self::$variant $({ $($field: given.$field()?),* })?),*
-                })
-            }
-
-            pub fn action(&self) -> Action {
-                match self {
-                    $(Self::$variant { .. } => Action::$variant),*
-                }
-            }
-        }
-
-        impl Action {
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => stringify!($name)),*
-                }
-            }
-
-            pub fn summary(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $summary),*
-                }
-            }
-        }
-    };
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[derive(Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Action {
+    Pause,
+    Resume,
+    Kill,
+    Stop,
+    Rollback,
+    Repair,
+    Drop,
+    Restart,
 }
 
-powers!(vocabulary);
+impl Action {
+    pub const ALL: &[Self] = Self::VARIANTS;
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// What members are told that the action does.
+    pub fn summary(self) -> &'static str {
+        match self {
+            Self::Pause => "Freezes the run until it is looked at again",
+            Self::Resume => "Lifts a pause that the committee voted for",
+            Self::Kill => "Ends the current attempt; a fresh agent goes on from its files",
+            Self::Stop => "Ends the run until the owner is back",
+            Self::Rollback => "Undoes the current attempt, or all that came after the story `to`",
+            Self::Repair => "Has an agent follow `instructions` before the next story",
+            Self::Drop => "Gives up `story`, and reverts it if it was done",
+            Self::Restart => "Kills a wedged executor, and starts it again",
+        }
+    }
+}
 
 impl Power {
+    /// Makes the power that a proposal asks for, or says which argument is missing.
+    pub fn new(action: Action, args: &Particulars) -> Result<Self, String> {
+        let Particulars {
+            story,
+            retry,
+            to,
+            instructions,
+        } = args.clone();
+        Ok(match action {
+            // The committee says when its own pause is reviewed; an operator's never is.
+            Action::Pause => Self::Pause { review_at: None },
+            Action::Resume => Self::Resume { retry },
+            Action::Kill => Self::Kill,
+            Action::Stop => Self::Stop,
+            Action::Rollback => Self::Rollback {
+                to: to.map_or(Target::Attempt, Target::Checkpoint),
+            },
+            Action::Repair => Self::Repair { instructions },
+            // A proposal drops a whole story. Only a plan review or an override names one criterion.
+            Action::Drop => Self::Drop {
+                story: story.ok_or("it names no story")?,
+                criterion: None,
+            },
+            Action::Restart => Self::Restart,
+        })
+    }
+
+    pub fn action(&self) -> Action {
+        match self {
+            Self::Pause { .. } => Action::Pause,
+            Self::Resume { .. } => Action::Resume,
+            Self::Kill => Action::Kill,
+            Self::Stop => Action::Stop,
+            Self::Rollback { .. } => Action::Rollback,
+            Self::Repair { .. } => Action::Repair,
+            Self::Drop { .. } => Action::Drop,
+            Self::Restart => Action::Restart,
+        }
+    }
+
     /// Whether it acts on one attempt, and so must name it.
     pub fn needs_attempt(&self) -> bool {
         matches!(
@@ -115,7 +150,7 @@ pub enum Target {
     Before(VoteId),
 }
 
-/// What came with a proposal. Each field of a power is read by the method of its name.
+/// The arguments that came with a proposal, of which each action takes those that it needs.
 #[derive(Clone, Debug, Default)]
 pub struct Particulars {
     pub story: Option<StoryId>,
@@ -123,42 +158,6 @@ pub struct Particulars {
     pub retry: Option<StoryId>,
     pub to: Option<String>,
     pub instructions: String,
-}
-
-impl Particulars {
-    /// The committee says when its own pause is looked at again; an operator's never is.
-    fn review_at(&self) -> Result<Option<Timestamp>, String> {
-        Ok(None)
-    }
-
-    fn retry(&self) -> Result<Option<StoryId>, String> {
-        Ok(self.retry.clone())
-    }
-
-    fn to(&self) -> Result<Target, String> {
-        Ok(self.to.clone().map_or(Target::Attempt, Target::Checkpoint))
-    }
-
-    fn instructions(&self) -> Result<String, String> {
-        Ok(self.instructions.clone())
-    }
-
-    fn story(&self) -> Result<StoryId, String> {
-        self.story
-            .clone()
-            .ok_or_else(|| "it names no story".to_owned())
-    }
-
-    /// A proposal drops a whole story. Only a plan review or an override names one criterion.
-    fn criterion(&self) -> Result<Option<String>, String> {
-        Ok(None)
-    }
-}
-
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
 }
 
 impl FromStr for Action {

@@ -1,4 +1,4 @@
-//! What each power does to a run. A new one is a file here and a row in [`ralph_model::powers`].
+//! What each power does to a run. A new one is a file here and a variant of [`Power`].
 
 mod drop;
 mod kill;
@@ -33,17 +33,18 @@ pub trait Deed {
     fn effect(&self, event: &Event, run: &RunId, order: &VoteId) -> Option<Effect>;
 }
 
-macro_rules! deeds {
-    ($($module:ident::$name:ident $({ $($field:ident: $type:ty),* })? => $summary:literal;)*) => {
-        pub fn deed(power: &Power) -> Box<dyn Deed + '_> {
-            match power {
-                $(Power::$name $({ $($field),* })? => Box::new($module::$name $({ $($field),* })?)),*
-            }
-        }
-    };
+pub fn deed(power: &Power) -> Box<dyn Deed + '_> {
+    match power {
+        Power::Pause { review_at } => Box::new(pause::Pause { review_at }),
+        Power::Resume { retry } => Box::new(resume::Resume { retry }),
+        Power::Kill => Box::new(kill::Kill),
+        Power::Stop => Box::new(stop::Stop),
+        Power::Rollback { to } => Box::new(rollback::Rollback { to }),
+        Power::Repair { instructions } => Box::new(repair::Repair { instructions }),
+        Power::Drop { story, criterion } => Box::new(drop::Drop { story, criterion }),
+        Power::Restart => Box::new(restart::Restart),
+    }
 }
-
-ralph_model::powers!(deeds);
 
 pub fn fail<T>(order: &Order, why: String) -> Rule<T> {
     record(Event::OrderFailed {
