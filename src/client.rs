@@ -15,6 +15,7 @@ use anyhow::{Context, Result, ensure};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use ralph_config::{Config, Resolved};
+use ralph_ipc::home::with_key_file;
 use ralph_ipc::request::{ListTurns, Request, Sender};
 use ralph_ipc::socket::{self, Connection};
 use ralph_ipc::{DaemonKind, Home, daemon};
@@ -53,7 +54,7 @@ impl Client {
             named.display()
         );
         ralph_executor::non_utf8_variables(std::env::vars_os())?;
-        let env = Env::current();
+        let env = Env::from_os(std::env::vars_os());
         let home = Home::locate(&env)?;
         ralph_executor::require_utf8(home.root())?;
         Ok(Self {
@@ -90,7 +91,8 @@ impl Client {
         let root = self.project().await?;
         self.blocking(move |client| {
             let config = client.config(&root)?;
-            Ok(config.settings(&root, &client.options(), config.likely_kind(), &client.env)?)
+            let env = with_key_file(&client.env);
+            Ok(config.settings(&root, &client.options(), config.likely_kind(), &env)?)
         })
         .await
     }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use ralph_config::detect::ci;
+use ralph_ipc::random;
 use ralph_model::policy::Policy;
 use ralph_model::settings::Gate;
 use ralph_model::{Env, RunId, text};
@@ -169,7 +170,7 @@ impl GateRunner {
             .await
             .context("cannot write a gate's log")?;
         let limit = self.limit.min(gate.timeout);
-        let policy = Policy::gate_check(&self.home, &RunId::random(), limit);
+        let policy = Policy::gate_check(&self.home, &random::run_id(), limit);
         let program = Program::script(&gate.command, &self.root, policy, &self.env);
         let owner = Owner::new(self.scratch.path(), "gates");
         let began = Instant::now();

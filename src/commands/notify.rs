@@ -18,8 +18,8 @@ impl Notify {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let project = client.project().await?;
         let read = client.blocking(move |client| {
-            let (targets, warnings) = client.config(&project)?.notify(&client.env);
             let env = client.home.with_keys(&client.env);
+            let (targets, warnings) = client.config(&project)?.notify(&env);
             let silence = Default::default();
             Ok((
                 Audience {

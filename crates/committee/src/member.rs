@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use ralph_agent::{Ending, Form, Pulse, Turn};
 use ralph_git::Repo;
 use ralph_ipc::member_turn::MemberTurn;
-use ralph_ipc::{DaemonKind, Home};
+use ralph_ipc::{DaemonKind, Home, saved_env};
 use ralph_model::policy::{MemberScope, Policy};
 use ralph_model::settings::AgentSpec;
 use ralph_model::turn::Usage;
@@ -123,7 +123,7 @@ impl Summons {
             ..
         } = self;
         let run = &brief.view.run;
-        let operator = Env::load(&home.run_env(run)).ok().or(env);
+        let operator = saved_env::load(&home.run_env(run)).ok().or(env);
         let operator =
             operator.ok_or_else(|| anyhow::anyhow!("the run's environment is no longer kept"))?;
         let operator = home.with_keys(&operator);

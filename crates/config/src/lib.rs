@@ -29,13 +29,10 @@ mod table;
 mod tests;
 mod yaml;
 
-use std::path::{Path, PathBuf};
-
-use ralph_ipc::Home;
-use ralph_ipc::keys::Keys;
 use ralph_model::notify::Target;
 use ralph_model::settings::{Input, RunOptions};
 use ralph_model::{Env, Settings};
+use std::path::{Path, PathBuf};
 
 pub use self::detect::detect_gates;
 pub use self::error::Error;
@@ -191,19 +188,15 @@ impl Config {
     }
 
     /// Who is told of a run, and a warning for each who cannot be. It is no part of the [`Settings`], which
-    /// go in the journal.
+    /// go in the journal. `env` must have the key file's variables too.
     pub fn notify(&self, env: &Env) -> (Vec<Target>, Vec<String>) {
         let mut targets = Vec::new();
         let mut warnings = Vec::new();
         let Some(drafts) = self.project.notify.as_ref().or(self.user.notify.as_ref()) else {
             return (targets, warnings);
         };
-        let env = Home::locate(env)
-            .map(|home| Keys::read(&home.keys()))
-            .unwrap_or_default()
-            .under(env);
         for draft in drafts {
-            match draft.resolve(&env) {
+            match draft.resolve(env) {
                 Ok(target) if targets.contains(&target) => {}
                 Ok(target) => targets.push(target),
                 Err(warning) => warnings.push(warning),

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use ralph_config::{Config, PRESETS, Resolved, RunKind};
+use ralph_ipc::home::with_key_file;
 use ralph_model::event::Launch;
 use ralph_model::plan::Goal;
 use ralph_model::settings::{Input, RunOptions};
@@ -73,7 +74,12 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
     let Resolved {
         settings,
         warnings: about_config,
-    } = config.settings(&project, options, kind(&InputFile::of(&goal)), env)?;
+    } = config.settings(
+        &project,
+        options,
+        kind(&InputFile::of(&goal)),
+        &with_key_file(env),
+    )?;
     warnings.extend(about_config);
     if matches!(&goal, Goal::Task { text, .. } if PRESETS.iter().any(|preset| preset.prompt.trim() == text.trim()))
     {
@@ -137,7 +143,7 @@ pub(crate) fn resolve_again(
 ) -> Result<Resolved> {
     let options = &env.restore_secrets(options.clone());
     let config = Config::load_with(&project_root(&options.dir), options.config.as_deref(), env)?;
-    let mut resolved = config.settings(project, options, kind(input), env)?;
+    let mut resolved = config.settings(project, options, kind(input), &with_key_file(env))?;
     resolved.warnings.extend(ralph_config::check_installed(
         &resolved.settings,
         project,

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use ralph_config::Config;
+use ralph_ipc::home::with_key_file;
 use ralph_model::policy::Policy;
 use ralph_model::settings::RunOptions;
 use ralph_model::{Env, RunId, Settings};
@@ -80,7 +81,7 @@ pub fn address(
     let write = || -> Result<()> {
         let config =
             Config::load_with(&project_root(&options.dir), options.config.as_deref(), env)?;
-        let (targets, _) = config.notify(env);
+        let (targets, _) = config.notify(&with_key_file(env));
         let mailbox = Mailbox::of(&shared.home, run);
         let rounds = lock(&shared.post.rounds);
         rounds.get(run).inspect(|earlier| earlier.recall.cancel());

@@ -9,6 +9,7 @@ use ralph_model::{Env, LaneId, RunId, StepId, text};
 use serde::{Deserialize, Serialize};
 
 use crate::keys::Keys;
+use crate::saved_env;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -124,7 +125,7 @@ impl Home {
             .filter_map(|entry| entry.file_name().into_string().ok())
             .map(RunId::from);
         let saved = runs.flat_map(|run| [self.run_env(&run), self.typed_secrets(&run)]);
-        let saved = saved.filter_map(|file| Env::load(&file).ok());
+        let saved = saved.filter_map(|file| saved_env::load(&file).ok());
         [Keys::read(&self.keys()).under(env)]
             .into_iter()
             .chain(saved)
@@ -198,6 +199,12 @@ impl Home {
     pub fn clone_of(&self, run: &RunId, lane: LaneId) -> PathBuf {
         self.run(run).join(format!("review-{lane}"))
     }
+}
+
+/// `env` over the key file of the state folder that `env` names, if it names one. Blocking.
+pub fn with_key_file(env: &Env) -> Env {
+    let keys = Home::locate(env).map(|home| Keys::read(&home.keys()));
+    keys.unwrap_or_default().under(env)
 }
 
 #[cfg(test)]

@@ -4,7 +4,9 @@ pub mod daemon;
 pub mod home;
 pub mod keys;
 pub mod member_turn;
+pub mod random;
 pub mod request;
+pub mod saved_env;
 pub mod socket;
 
 pub use home::{DaemonKind, Home};

@@ -4,10 +4,8 @@ mod commands;
 mod secrets;
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
-use std::{fmt, fs};
+use std::ffi::OsString;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -20,9 +18,9 @@ pub use self::secrets::{SecretValue, is_secret_name};
 pub struct Env(BTreeMap<String, String>);
 
 impl Env {
-    /// This process's variables, but for any that are not UTF-8.
-    pub fn current() -> Self {
-        std::env::vars_os()
+    /// Keeps those of a process's variables that are UTF-8.
+    pub fn from_os(variables: impl Iterator<Item = (OsString, OsString)>) -> Self {
+        variables
             .filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?)))
             .collect()
     }
@@ -43,24 +41,6 @@ impl Env {
         self.0
             .iter()
             .map(|(name, value)| (name.as_str(), value.as_str()))
-    }
-
-    /// Writes it, whole or not at all, to a file that only its owner can read.
-    pub fn save(&self, path: &Path) -> io::Result<()> {
-        let draft = path.with_extension("new");
-        let mut file = fs::File::options()
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .mode(0o600)
-            .open(&draft)?;
-        file.write_all(&serde_json::to_vec(self)?)?;
-        file.sync_data()?;
-        fs::rename(draft, path)
-    }
-
-    pub fn load(path: &Path) -> io::Result<Self> {
-        Ok(serde_json::from_slice(&fs::read(path)?)?)
     }
 }
 

@@ -82,18 +82,6 @@ number_id!(
     LaneId
 );
 
-impl RunId {
-    pub fn random() -> Self {
-        Self(format!("r-{:08x}", rand::random::<u32>()))
-    }
-}
-
-impl VoteId {
-    pub fn random() -> Self {
-        Self(format!("v-{:010x}", rand::random::<u64>() >> 24))
-    }
-}
-
 impl Oid {
     /// The abbreviation that people are shown.
     pub fn short(&self) -> &str {

@@ -83,9 +83,7 @@ pub struct RunStatus {
     pub id: RunId,
     pub project: PathBuf,
     /// Whether it leaves the project's checkout alone, and where its own is for as long as there is one.
-    #[serde(default)]
     pub in_worktree: bool,
-    #[serde(default)]
     pub worktree: Option<PathBuf>,
     pub branch: String,
     /// The plan's name or the start of the task.
@@ -95,17 +93,13 @@ pub struct RunStatus {
     pub active: Vec<Active>,
     pub stories: StoryCounts,
     /// In a run of a roadmap.
-    #[serde(default)]
     pub prds: Option<PrdCounts>,
     /// What was given up, and the stories that wait for it.
     pub blocked: Vec<BlockedWork>,
     /// What the run wants to know, in the state `needs_answers`.
-    #[serde(default)]
     pub questions: Vec<Question>,
     /// The files of its plan, relative to the project, and the gates that go with it, in `needs_approval`.
-    #[serde(default)]
     pub to_approve: Vec<PathBuf>,
-    #[serde(default)]
     pub gates_to_approve: Vec<Gate>,
     /// False for a run with no gates.
     pub verified: bool,
@@ -130,7 +124,6 @@ pub struct Active {
     pub since: Timestamp,
     pub attempt: Option<u32>,
     /// The story's, if it names one.
-    #[serde(default)]
     pub role: Option<String>,
     pub agent: Option<String>,
     /// The step whose log is being written, if one is.

@@ -86,6 +86,12 @@ pub fn digest(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0xcbf2_9ce4_8422_2325, step)
 }
 
+/// The 32-bit form of [`digest`], which story ids and file names were made with.
+pub fn digest32(bytes: &[u8]) -> u32 {
+    let step = |hash: u32, byte: &u8| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193);
+    bytes.iter().fold(0x811c_9dc5, step)
+}
+
 /// A duration in its two largest units: `500ms`, `42s`, `3m 5s`, `2h`.
 pub fn duration(span: Duration) -> String {
     let seconds = span.as_secs();
@@ -155,6 +161,12 @@ mod tests {
             slug("A command-line notebook with tags and search"),
             "a-command-line-notebook-with-tags-and"
         );
+    }
+
+    #[test]
+    fn digests_match_the_published_vectors() {
+        assert_eq!(digest(b"foobar"), 0x8594_4171_f739_67e8);
+        assert_eq!(digest32(b"foobar"), 0xbf9c_f968);
     }
 
     #[test]

@@ -140,12 +140,7 @@ fn mark_of(pid: i32, variable: &str) -> Option<String> {
 
 /// Hashes with FNV-1a, because the next release must come to the same name.
 fn variable(home: &Path) -> String {
-    let step = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
-    let hash = resolved(home)
-        .as_os_str()
-        .as_bytes()
-        .iter()
-        .fold(0xcbf2_9ce4_8422_2325, step);
+    let hash = ralph_model::text::digest(resolved(home).as_os_str().as_bytes());
     format!("RALPH_TREE_{hash:016X}")
 }
 

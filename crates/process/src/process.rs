@@ -173,7 +173,12 @@ mod tests {
 
     #[test]
     fn the_next_user_of_a_pid_is_not_signalled() {
-        let sleep = Program::exec(["sleep", "600"], "/", Policy::daemon(), &Env::current());
+        let sleep = Program::exec(
+            ["sleep", "600"],
+            "/",
+            Policy::daemon(),
+            &Env::from_os(std::env::vars_os()),
+        );
         let mut child = launch::start(&sleep, None, launch::Light).unwrap();
         let present = Process::find(child.id()).unwrap();
         Process {

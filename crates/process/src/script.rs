@@ -202,7 +202,12 @@ mod tests {
 
     /// The exit code, and the words that were written.
     fn run(script: &str) -> (i32, String) {
-        let program = Program::script(script, ".", Policy::tool(Duration::MAX), &Env::current());
+        let program = Program::script(
+            script,
+            ".",
+            Policy::tool(Duration::MAX),
+            &Env::from_os(std::env::vars_os()),
+        );
         let output = crate::output(&program).unwrap();
         let words = String::from_utf8(output.stdout)
             .unwrap()

@@ -104,7 +104,7 @@ impl Manager {
             ["systemctl", scope],
             "/",
             Policy::tool(TIMEOUT),
-            &Env::current(),
+            &Env::from_os(std::env::vars_os()),
         );
         let output =
             ralph_process::output(&program.args(arguments)).context("cannot run systemctl")?;

@@ -9,7 +9,7 @@ fn fetched(manifest: (&str, &str), request: &str, file: &str) -> String {
     let folder = fetch(
         &choice,
         &Cache::at(home.path().join("a cache"), 1 << 24),
-        &Env::current(),
+        &Env::from_os(std::env::vars_os()),
     )
     .unwrap();
     assert_eq!(

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use ralph_ipc::random;
 use ralph_model::decision::Decision;
 use ralph_model::power::Power;
 use ralph_model::subject::Change;
@@ -82,7 +83,7 @@ impl Sitting {
         let alert = cause.alert();
         let motion = alert.motion(scene);
         let proposal = Proposal {
-            id: VoteId::random(),
+            id: random::vote_id(),
             run: scene.view.run.clone(),
             attempt: alert.attempt(),
             power: motion.power,

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use ralph_agent::Form;
 use ralph_ipc::request::{Decide, ExecutorRequest, Request};
-use ralph_ipc::{DaemonKind, Home};
+use ralph_ipc::{DaemonKind, Home, saved_env};
 use ralph_model::turn::Usage;
 use ralph_model::{Env, Member, RunId, text};
 use ralph_process::{Leash, Owner};
@@ -85,7 +85,7 @@ impl Jobs {
     /// Keeps a copy for the patrol at the run's end, by when the file has gone.
     pub async fn read_environment(&mut self, run: &RunId) {
         let path = self.home.run_env(run);
-        if let Ok(env) = blocking(move || Env::load(&path)).await {
+        if let Ok(env) = blocking(move || saved_env::load(&path)).await {
             self.environments.insert(run.clone(), env);
         }
     }

@@ -9,7 +9,7 @@ use ralph_ipc::request::{
     Refusal, Reply, Request, RestartExecutor, Runs, StopCommittee, WakeMembers,
 };
 use ralph_ipc::socket::{self, Connection, Listener, Peer};
-use ralph_ipc::{DaemonKind, Home, daemon};
+use ralph_ipc::{DaemonKind, Home, daemon, random};
 use ralph_model::mask::Mask;
 use ralph_model::power::{Effect, Power};
 use ralph_model::status::{CommitteeStatus, PatrolEntry};
@@ -157,7 +157,7 @@ impl Desk {
     /// The override is in the log before it is carried out.
     async fn restart(self, request: RestartExecutor, peer: Peer) -> Reply<Effect> {
         let order = Proposal {
-            id: VoteId::random(),
+            id: random::vote_id(),
             run: request.run,
             attempt: None,
             power: Power::Restart,

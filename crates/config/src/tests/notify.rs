@@ -40,9 +40,8 @@ fn targets_come_from_either_file_the_environment_and_the_keys() {
 
     let shared =
         "notify:\n- ${RALPH_NOTIFY_A}\n- {ntfy: 'http://localhost/t', secret: $RALPH_NOTIFY_B}";
-    let mut project = project
-        .file("ralph.yml", shared)
-        .file("../home/.local/state/ralph/keys.env", "RALPH_NOTIFY_B=b");
+    let mut project = project.file("ralph.yml", shared);
+    project.env.set("RALPH_NOTIFY_B", "b");
     project.env.set("RALPH_NOTIFY_A", "https://discord.com/t\n");
     assert_eq!(
         targets(&project),

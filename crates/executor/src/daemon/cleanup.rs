@@ -55,7 +55,7 @@ fn tidy(shared: &Shared, now: Timestamp, trusts_clock: bool) -> Result<()> {
         runs.retain(|run| !run.state.has_ended());
         sweep.output(&runs)
     } else {
-        let report = sweep.everything(&runs, &Env::current());
+        let report = sweep.everything(&runs, &Env::from_os(std::env::vars_os()));
         fs::write(stamp, format!("{}\n", sweep.now)).ok();
         report
     };

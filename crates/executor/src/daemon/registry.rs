@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use ralph_ipc::random;
 use ralph_ipc::request::{Reply, Runs};
 use ralph_model::power::Action;
 use ralph_model::settings::{Input, RunOptions};
@@ -112,7 +113,7 @@ impl Registry {
         let shared = self.shared.clone();
         let run = blocking(move || {
             ensure_may_start(&shared, &launch.project, &options)?;
-            let id = RunId::random();
+            let id = random::run_id();
             let kept = Environment::create(&shared.home, &id, &env, launch);
             let launch =
                 kept.with_context(|| format!("cannot write to {}", shared.home.runs().display()))?;

@@ -10,7 +10,7 @@ use ralph_ipc::request::{
     RespondToPlan, Sender, StartRun, StopExecutor, TurnActivity,
 };
 use ralph_ipc::socket::{self, Connection, Peer};
-use ralph_ipc::{DaemonKind, Home, daemon};
+use ralph_ipc::{DaemonKind, Home, daemon, random};
 use ralph_model::event::Dispute;
 use ralph_model::planning::Response;
 use ralph_model::power::{Authority, Effect, Power};
@@ -199,7 +199,7 @@ impl Handler {
 
     async fn order(self, order: GiveOrder, response: Option<Response>) -> Result<Effect> {
         let request = Request {
-            id: VoteId::random(),
+            id: random::vote_id(),
             power: order.power,
             story: order.story,
             user: self.user().await?,

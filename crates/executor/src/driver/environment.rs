@@ -3,8 +3,9 @@
 use std::{fs, io};
 
 use ralph_config::Config;
-use ralph_ipc::Home;
+use ralph_ipc::home::with_key_file;
 use ralph_ipc::keys::Keys;
+use ralph_ipc::{Home, saved_env};
 use ralph_model::env::{SecretValue, missing_secret};
 use ralph_model::event::Launch;
 use ralph_model::mask::Mask;
@@ -41,17 +42,20 @@ impl Environment {
 
         fs::create_dir_all(home.logs(run))?;
         if typed != Env::default() {
-            typed.save(&home.typed_secrets(run))?;
+            saved_env::save(&home.typed_secrets(run), &typed)?;
         }
-        this.variables.save(&home.run_env(run))?;
+        saved_env::save(&home.run_env(run), &this.variables)?;
         Ok(this.mask.record(launch))
     }
 
     pub fn load(home: &Home, run: &Run) -> Self {
         // An ended run has no environment any more, yet a rollback needs git.
-        let variables = Env::load(&home.run_env(&run.id)).unwrap_or_else(|_| {
-            let typed = Env::load(&home.typed_secrets(&run.id)).unwrap_or_default();
-            Env::current().iter().chain(typed.iter()).collect()
+        let variables = saved_env::load(&home.run_env(&run.id)).unwrap_or_else(|_| {
+            let typed = saved_env::load(&home.typed_secrets(&run.id)).unwrap_or_default();
+            Env::from_os(std::env::vars_os())
+                .iter()
+                .chain(typed.iter())
+                .collect()
         });
         let mut this = Self::new(home, &run.id, variables);
         this.recover_secrets(run);
@@ -117,7 +121,7 @@ impl Environment {
         // It has just been read for these settings. If it cannot be now, no webhook is used either.
         let config = Config::load_with(&root, options.config.as_deref(), &self.variables).ok();
         for target in config
-            .map(|config| config.notify(&self.variables).0)
+            .map(|config| config.notify(&with_key_file(&self.variables)).0)
             .unwrap_or_default()
         {
             for secret in target.secrets() {
@@ -169,7 +173,7 @@ impl Environment {
     }
 
     fn save(&self) {
-        if let Err(error) = self.variables.save(&self.home.run_env(&self.run)) {
+        if let Err(error) = saved_env::save(&self.home.run_env(&self.run), &self.variables) {
             tracing::warn!(
                 "the environment of run {} will not survive a restart: {error}",
                 self.run

@@ -49,10 +49,7 @@ fn file_name(name: &str) -> String {
     {
         return name.to_owned();
     }
-    // FNV-1a, since these names must come out the same in every release.
-    let digest = name.bytes().fold(0x811c_9dc5_u32, |hash, byte| {
-        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-    });
+    let digest = text::digest32(name.as_bytes());
     format!("{}-{:06x}", text::slug(name), digest >> 8)
 }
 

@@ -17,7 +17,7 @@ const HANG: &str = "(trap '' TERM; exec sleep 600) & echo $! > new; mv new child
 fn program(script: &str, dir: &Path, deadline: Deadline) -> Program {
     let mut policy = Policy::tool(deadline.total);
     policy.deadline = deadline;
-    Program::shell(script, dir, policy, &Env::current())
+    Program::shell(script, dir, policy, &Env::from_os(std::env::vars_os()))
 }
 
 fn sh(script: &str, dir: &Path, deadline: Deadline) -> Result<Output, CaptureError> {

@@ -119,7 +119,12 @@ impl Drop for Daemon {
 }
 
 pub async fn serve(home: &Path, name: &str, script: &str) -> ExitCode {
-    let program = Program::shell(script, home, Policy::daemon(), &Env::current());
+    let program = Program::shell(
+        script,
+        home,
+        Policy::daemon(),
+        &Env::from_os(std::env::vars_os()),
+    );
     let mut tree = Tree::spawn(&Owner::new(home, name), &program, &Leash::default())
         .await
         .unwrap();

@@ -107,10 +107,7 @@ impl Outline {
 /// An id that depends on the title alone, so that it outlasts marks, notes and new neighbours.
 pub fn derive_id(title: &str) -> StoryId {
     let title = title.split_whitespace().collect::<Vec<_>>().join(" ");
-    // FNV-1a. These ids end up in commits, so the hash must never change; std's may.
-    let hash = title.bytes().fold(0x811c_9dc5_u32, |hash, byte| {
-        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-    });
+    let hash = text::digest32(title.as_bytes());
     let slug = text::slug(&title);
     let words: Vec<_> = slug.split('-').take(4).collect();
     format!("{}-{:04x}", words.join("-"), (hash >> 16) ^ (hash & 0xffff)).into()

@@ -1,0 +1,11 @@
+//! New ids for runs and votes.
+
+use ralph_model::{RunId, VoteId};
+
+pub fn run_id() -> RunId {
+    format!("r-{:08x}", rand::random::<u32>()).into()
+}
+
+pub fn vote_id() -> VoteId {
+    format!("v-{:010x}", rand::random::<u64>() >> 24).into()
+}
