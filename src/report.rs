@@ -10,7 +10,7 @@ use std::hash::Hash;
 
 use jiff::Timestamp;
 use ralph_model::StoryId;
-use ralph_model::billing::Account;
+use ralph_model::accounts::Account;
 use ralph_model::status::{RunStatus, State};
 use ralph_model::turn::Usage;
 use ralph_model::vote::VoteEntry;

@@ -10,7 +10,7 @@ use console::style;
 use nix::unistd::{AccessFlags, access, geteuid};
 use ralph_ipc::keys::Keys;
 use ralph_ipc::{DaemonKind, daemon};
-use ralph_model::plan::Goal;
+use ralph_model::goal::Goal;
 use ralph_model::settings::AgentSpec;
 use ralph_model::status::State;
 use ralph_model::{Member, Settings, text};

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use console::style;
 use ralph_files::state_files::MEMORIES;
-use ralph_model::notes::{MemoryFilter, MemoryKind};
+use ralph_model::memory::{MemoryFilter, MemoryKind};
 use ralph_model::text;
 use ralph_tasks::memory;
 use ralph_tasks::memory::{Memories, Memory as Entry};

@@ -1,6 +1,7 @@
 //! Who pays for an agent.
 
-use ralph_model::billing::{Account, Billing, Payer};
+use ralph_model::accounts::Account;
+use ralph_model::billing::{Billing, Payer};
 
 use super::{name, prose};
 

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use console::{Style, style};
 use ralph_model::decision::Decision;
-use ralph_model::inquiry::Answer;
-use ralph_model::plan::{PlanUpdate, Subject};
+use ralph_model::plan::PlanUpdate;
 use ralph_model::power::{Authority, Order};
+use ralph_model::query::Answer;
 use ralph_model::turn::{OutageKind, TurnResult};
 use ralph_model::verify::{GateRun, Setback};
 use ralph_model::vote::{Choice, Outcome};
+use ralph_model::work::Subject;
 use ralph_model::{Event, Record, StoryId, text};
 
 use super::table::hang;

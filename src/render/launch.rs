@@ -2,7 +2,8 @@
 
 use console::style;
 use ralph_model::event::Launch;
-use ralph_model::plan::{Goal, Story};
+use ralph_model::goal::Goal;
+use ralph_model::plan::Story;
 use ralph_model::settings::{AgentSpec, CommitteeSettings, Gate, Limits};
 use ralph_model::{Member, Settings, text};
 

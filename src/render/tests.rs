@@ -5,14 +5,16 @@ use insta::assert_snapshot;
 use jiff::SignedDuration;
 use ralph_model::decision::Decision;
 use ralph_model::event::Launch;
-use ralph_model::inquiry::Contest;
-use ralph_model::plan::{Goal, Plan, Story, Subject};
+use ralph_model::goal::Goal;
+use ralph_model::plan::{Plan, Story};
 use ralph_model::power::{Action, Effect, Power};
+use ralph_model::query::Contest;
 use ralph_model::settings::{Gate, RunOptions};
 use ralph_model::status::{Active, BlockedWork, MemberStatus, RunStatus, State, StoryCounts};
 use ralph_model::turn::{Step, TurnResult};
 use ralph_model::verify::{CommandFailure, Setback};
 use ralph_model::vote::{Ballot, Choice, Outcome, Proposal, Voice, VoteEntry};
+use ralph_model::work::Subject;
 use ralph_model::{AttemptId, Event, LaneId, Member, Record, Settings, StepId};
 
 use super::*;

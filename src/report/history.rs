@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
-use ralph_model::billing::Account;
-use ralph_model::plan::{Goal, Plan, PlanUpdate};
+use ralph_model::accounts::Account;
+use ralph_model::goal::Goal;
+use ralph_model::plan::{Plan, PlanUpdate};
 use ralph_model::planning::{Chart, Roadmap, Start};
 use ralph_model::status::State;
 use ralph_model::turn::{Step, TurnResult, Usage};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ralph_model::plan::Subject;
 use ralph_model::turn::Step;
+use ralph_model::work::Subject;
 use ralph_model::{Event, LaneId, StoryId};
 
 /// What each lane is working on, which only the record that begins an attempt says.

@@ -3,11 +3,12 @@
 use console::strip_ansi_codes;
 use insta::assert_snapshot;
 use jiff::SignedDuration;
-use ralph_model::plan::{Plan, Story, Subject};
+use ralph_model::plan::{Plan, Story};
 use ralph_model::planning::{Chart, Roadmap};
 use ralph_model::power::Authority;
 use ralph_model::turn::{Step, TurnResult};
 use ralph_model::verify::Bend;
+use ralph_model::work::Subject;
 use ralph_model::{Event, LaneId, Member, Record};
 
 use super::history::Fate;

@@ -14,9 +14,9 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use ralph_model::owner::{Owner, Reported};
+use ralph_model::failure::{Owner, Reported};
 use ralph_model::turn::{Outage, OutageKind};
-use ralph_model::{owner, text};
+use ralph_model::{failure, text};
 
 pub use self::evidence::{Close, Evidence};
 pub use self::reset::from_epoch;
@@ -127,7 +127,7 @@ impl Failure {
                 Reported::Service
             }
         });
-        if (owner::Failure::Turn { reported, answered }).owner() == Owner::Work {
+        if (failure::Failure::Turn { reported, answered }).owner() == Owner::Work {
             return Ending::Failed { reason: message };
         }
         let resets_at = self

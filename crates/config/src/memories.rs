@@ -1,6 +1,6 @@
 //! `memories`, which is the same key in ralph-orchestrator's files and in Ralph's own.
 
-use ralph_model::notes::{Inject, MemoryFilter, MemoryKind, MemorySettings};
+use ralph_model::memory::{Inject, MemoryFilter, MemoryKind, MemorySettings};
 use ralph_model::quantity::MAX_COUNT;
 
 use super::error::Error;

@@ -1,6 +1,7 @@
 //! The key `notify`. No message here repeats a value, since any of them may hold a token.
 
-use ralph_model::notify::{Address, Format, NOTIFY_PREFIX, Secret, Target, Webhook};
+use ralph_model::notify::{Address, Format, Secret, Target, Webhook};
+use ralph_model::secrets::NOTIFY_PREFIX;
 use ralph_model::{Env, text};
 
 use super::error::{Error, Place, folded, suggestion};

@@ -30,9 +30,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use ralph_model::plan::{Plan, Subject};
+use ralph_model::plan::Plan;
 use ralph_model::policy::StepScope;
 use ralph_model::turn::Step;
+use ralph_model::work::Subject;
 use ralph_model::{Env, Event, LaneId, Oid, RunId, Settings, StepId, StoryId, text};
 use ralph_process::Leash;
 use tokio::sync::mpsc;

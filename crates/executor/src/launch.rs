@@ -16,7 +16,7 @@ use anyhow::{Context, Result, bail, ensure};
 use ralph_config::{Config, PRESETS, Resolved, RunKind};
 use ralph_ipc::home::with_key_file;
 use ralph_model::event::Launch;
-use ralph_model::plan::Goal;
+use ralph_model::goal::Goal;
 use ralph_model::settings::{Input, RunOptions};
 use ralph_model::{Env, Settings};
 use ralph_tasks::{TaskFile, roadmap};

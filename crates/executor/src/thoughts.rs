@@ -14,12 +14,13 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 pub(crate) use lesson::Lesson;
-use ralph_model::inquiry::Answer;
+use ralph_model::goal::Goal;
 use ralph_model::notes::Note;
-use ralph_model::plan::{Goal, Subject};
 use ralph_model::power::{Order, Power};
+use ralph_model::query::Answer;
 use ralph_model::turn::{Step, TurnResult};
 use ralph_model::verify::Setback;
+use ralph_model::work::Subject;
 use ralph_model::{AttemptId, Event, LaneId, Record, text};
 use serde::{Deserialize, Serialize};
 

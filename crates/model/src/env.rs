@@ -1,17 +1,17 @@
 //! The operator's environment, which agents and gates get and no journal or log does.
 
-mod commands;
-mod secrets;
+mod command_secrets;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::commands::{SECRET_PREFIX, missing_secret};
-pub(crate) use self::secrets::has_common_prefix;
-pub use self::secrets::{SecretValue, is_secret_name};
+pub use self::command_secrets::missing_secret;
+use crate::mask::Mask;
+use crate::secrets::{SECRET_PREFIX, SecretValue, secrets_of};
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -42,6 +42,38 @@ impl Env {
             .iter()
             .map(|(name, value)| (name.as_str(), value.as_str()))
     }
+
+    /// The secrets in it, longest first, so that replacing them in order leaves no part of one.
+    pub fn secrets(&self) -> Vec<SecretValue> {
+        let mut secrets: Vec<_> = self
+            .iter()
+            .flat_map(|(name, value)| secrets_of(name, value))
+            .collect();
+        // A part of the working folder's path, as `SONAR_PROJECT_KEY` often is, is a name.
+        secrets.retain(|secret| {
+            self.get("PWD")
+                .is_none_or(|dir| !dir.contains(&secret.value))
+        });
+        // Of two names for one value, the operator's own comes first.
+        secrets.sort_by_key(|secret| {
+            (
+                Reverse(secret.value.len()),
+                secret.name.starts_with(SECRET_PREFIX),
+            )
+        });
+        secrets
+    }
+
+    pub fn mask(&self) -> Mask {
+        self.secrets().into_iter().collect()
+    }
+
+    /// `text` with each variable's name in place of its secret.
+    pub fn name_secrets_in(&self, text: &str) -> String {
+        self.secrets().iter().fold(text.to_owned(), |text, secret| {
+            text.replace(&secret.value, &secret.name)
+        })
+    }
 }
 
 impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Env {
@@ -59,5 +91,33 @@ impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Env {
 impl fmt::Debug for Env {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Env({} variables)", self.0.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_webhook_is_a_secret_and_the_name_of_the_working_folder_is_none() {
+        assert_eq!(
+            Env::from_iter([("RALPH_NOTIFY_TEAM", "https://example.invalid/t0k")])
+                .mask()
+                .text("https://example.invalid/t0k"),
+            "REDACTED_RALPH_NOTIFY_TEAM"
+        );
+        assert_eq!(
+            Env::from_iter([("PROJECT_KEY", "shop-api2"), ("PWD", "/srv/shop-api2/web")]).secrets(),
+            []
+        );
+    }
+
+    #[test]
+    fn a_secret_is_never_shown() {
+        let env = Env::from_iter([("A_KEY", "made-up-1"), ("B_KEY", "made-up-12")]);
+        assert_eq!(
+            format!("{:?}", env.secrets()),
+            "[the value of B_KEY, the value of A_KEY]"
+        );
     }
 }

@@ -13,18 +13,20 @@ use serde::ser::SerializeStruct;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::decision::Decision;
+use crate::goal::Goal;
 use crate::hats::{Fate, Message, Signal};
 use crate::hooks::Moment;
-use crate::inquiry::{Answer, Contest, Entry, Inquiry};
 use crate::notes::Note;
-use crate::plan::{Goal, PlanUpdate, Subject};
+use crate::plan::PlanUpdate;
 use crate::planning::{Chart, Landmark, Response};
 use crate::power::{Authority, Clearance, Effect, Order, Power};
+use crate::query::{Answer, Contest, Entry, Inquiry};
 use crate::settings::RunOptions;
 use crate::status::Ending;
 use crate::turn::{Allowance, Outage, Step, TurnResult, Usage};
 use crate::verify::{Bend, CommandFailure, Doubt, GateRun, Setback};
 use crate::vote::Wait;
+use crate::work::Subject;
 use crate::{AttemptId, LaneId, Member, Oid, RunId, Settings, StepId, StoryId, VoteId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

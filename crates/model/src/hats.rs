@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::settings::AgentSpec;
+use crate::agent::AgentSpec;
 use crate::verify::GateRun;
 
 /// The hat that takes what no other does. A project's hat of this id replaces the built-in one.

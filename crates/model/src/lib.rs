@@ -6,24 +6,29 @@
 // A new event or power must be classified before it compiles.
 #![deny(clippy::wildcard_enum_match_arm)]
 
+pub mod accounts;
+mod agent;
 pub mod billing;
 pub mod decision;
 pub mod env;
 pub mod event;
+pub mod failure;
+pub mod goal;
 pub mod hats;
 pub mod hooks;
 pub mod ids;
-pub mod inquiry;
 pub mod mask;
+pub mod memory;
 pub mod notes;
 pub mod notify;
-pub mod owner;
 pub mod plan;
 pub mod planning;
 pub mod policy;
 pub mod power;
-mod protocol;
 pub mod quantity;
+pub mod query;
+pub mod revisions;
+pub mod secrets;
 pub mod settings;
 pub mod status;
 pub mod subject;
@@ -31,6 +36,7 @@ pub mod text;
 pub mod turn;
 pub mod verify;
 pub mod vote;
+pub mod work;
 
 pub use env::Env;
 pub use event::{Event, Record};

@@ -17,7 +17,7 @@ use serde_json::Value;
 
 pub use self::search::Found;
 use self::search::{Scope, Search};
-use crate::env::SecretValue;
+use crate::secrets::SecretValue;
 
 /// How every placeholder begins.
 pub const PLACEHOLDER_PREFIX: &str = "REDACTED_";

@@ -4,10 +4,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// How the variables that hold addresses and tokens for `notify` begin.
-pub const NOTIFY_PREFIX: &str = "RALPH_NOTIFY_";
-pub(crate) const CHAT_PREFIX: &str = "RALPH_CHAT_";
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {

@@ -1,53 +1,13 @@
-//! What a run is asked to achieve.
+//! The stories of a task file, and the order in which they run.
 
 mod edit;
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::edit::{Addition, PlanEdit, PlanUpdate};
 use crate::StoryId;
-use crate::hats::Activation;
-use crate::inquiry::{Contest, Entry, Inquiry};
-use crate::planning::{Start, Venture};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Goal {
-    /// The stories of a task file, whose path is relative to the project's root.
-    Stories { file: PathBuf, plan: Plan },
-    /// One task, worked on until the agent keeps its promise.
-    Task { text: String, file: Option<PathBuf> },
-    /// One question, settled by building rival approaches.
-    Explore(Topic),
-    /// A plan that is to be written and then run, or a roadmap that is there already.
-    Planned(Box<Venture>),
-}
-
-impl Goal {
-    /// The file that the goal came from, relative to the project's root.
-    pub fn file(&self) -> Option<&PathBuf> {
-        match self {
-            Self::Stories { file, .. } => Some(file),
-            Self::Task { file, .. } => file.as_ref(),
-            Self::Explore(_) => None,
-            Self::Planned(venture) => Some(venture.workspace.main_file()),
-        }
-    }
-
-    /// The stories that it starts with.
-    pub fn plan(&self) -> Option<&Plan> {
-        match self {
-            Self::Stories { plan, .. } => Some(plan),
-            Self::Planned(venture) if let Start::Roadmap(chart) = &venture.start => {
-                chart.plan.as_ref()
-            }
-            Self::Planned(_) | Self::Task { .. } | Self::Explore(_) => None,
-        }
-    }
-}
 
 /// A task file's meaning, whatever its shape.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -176,107 +136,5 @@ impl Story {
             exploration: Vec::new(),
             batch: 0,
         }
-    }
-}
-
-/// What a lane works on.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Subject {
-    Story(Story),
-    /// The run's one task.
-    Task,
-    /// One hat's part of that task.
-    Hat(Activation),
-    /// Work that the committee or the operator asked for.
-    Repair {
-        instructions: String,
-    },
-    /// One of an exploration's rivals.
-    Approach {
-        contest: Contest,
-        name: String,
-    },
-    /// The rival that won, to be merged.
-    Winner {
-        contest: Contest,
-        entry: Entry,
-    },
-    Inquiry(Inquiry),
-}
-
-impl Subject {
-    /// The story, if the work is the story itself.
-    pub fn story(&self) -> Option<&Story> {
-        let Self::Story(story) = self else {
-            return None;
-        };
-        Some(story)
-    }
-
-    pub fn story_id(&self) -> Option<&StoryId> {
-        self.story().map(|story| &story.id)
-    }
-
-    /// The id of the hat whose turn it is.
-    pub fn hat(&self) -> Option<&str> {
-        if let Self::Hat(activation) = self {
-            Some(&activation.hat)
-        } else {
-            None
-        }
-    }
-
-    /// The story that the work is, or prepares.
-    pub fn serves(&self) -> Option<&StoryId> {
-        match self {
-            Self::Approach { contest, .. } | Self::Winner { contest, .. } => contest.story.as_ref(),
-            Self::Inquiry(inquiry) => inquiry.story(),
-            Self::Story(story) => Some(&story.id),
-            Self::Task | Self::Hat(_) | Self::Repair { .. } => None,
-        }
-    }
-
-    /// Whether both are the same piece of work, though a story's wording may have changed.
-    pub fn is(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Story(ours), Self::Story(theirs)) => ours.id == theirs.id,
-            // One hat works at a time, and a rollback may hand its work back to an earlier one.
-            (Self::Hat(_), Self::Hat(_)) => true,
-            _ => self == other,
-        }
-    }
-
-    /// How messages name it.
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Story(story) => story.id.as_str(),
-            Self::Task => "the task",
-            Self::Hat(activation) => &activation.hat,
-            Self::Repair { .. } => "the repair",
-            Self::Approach { name, .. }
-            | Self::Winner {
-                entry: Entry { name, .. },
-                ..
-            } => name,
-            Self::Inquiry(inquiry) => inquiry.step().name(),
-        }
-    }
-
-    /// What is being done, for people; a task's title is its run's.
-    pub fn title(&self) -> Option<String> {
-        Some(match self {
-            Self::Story(story) => story.title.clone(),
-            Self::Task => return None,
-            Self::Hat(Activation { hat, topics }) => {
-                format!("{hat}, on {}", crate::text::some_of(topics))
-            }
-            Self::Repair { instructions } => format!("repair: {instructions}"),
-            Self::Approach { contest, name } => format!("{}: building {name}", contest.question),
-            Self::Winner { contest, entry } => {
-                format!("{}: merging {}", contest.question, entry.name)
-            }
-            Self::Inquiry(inquiry) => inquiry.title(),
-        })
     }
 }

@@ -9,13 +9,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::Member;
-use crate::billing::{Billing, Payer, Price};
+pub use crate::agent::{AgentSpec, PromptVia, Protocol};
 use crate::hats::{Hat, Hats};
 use crate::hooks::Hook;
-use crate::notes::MemorySettings;
-use crate::plan::{Subject, Topic};
-pub use crate::protocol::Protocol;
+use crate::memory::MemorySettings;
+use crate::plan::Topic;
 use crate::turn::Usage;
+use crate::work::Subject;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -153,57 +153,6 @@ pub struct Judge {
     pub name: String,
     pub criterion: String,
     pub on_fail: Option<String>,
-}
-
-/// How to start one agent and talk to it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct AgentSpec {
-    /// What people see. Among a run's agent and its fallbacks, no two are the same.
-    pub name: String,
-    pub protocol: Protocol,
-    /// The program and its first arguments. The protocol adds those that it needs and does not find.
-    pub command: Vec<String>,
-    #[serde(default)]
-    pub model: Option<String>,
-    #[serde(default)]
-    pub args: Vec<String>,
-    #[serde(default)]
-    pub prompt: PromptVia,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub billing: Option<Billing>,
-    /// For the tokens that it puts no price on.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub price: Option<Price>,
-    /// As it was when the run was started or resumed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub payer: Option<Payer>,
-}
-
-impl AgentSpec {
-    /// The program called `name`, with nothing added.
-    pub fn named(name: &str, protocol: Protocol) -> Self {
-        Self {
-            name: name.to_owned(),
-            protocol,
-            command: vec![name.to_owned()],
-            model: None,
-            args: Vec::new(),
-            prompt: PromptVia::Stdin,
-            billing: None,
-            price: None,
-            payer: None,
-        }
-    }
-}
-
-/// How a `text` agent gets its prompt.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PromptVia {
-    #[default]
-    Stdin,
-    /// As the last argument, after `flag` if there is one.
-    Argument { flag: Option<String> },
 }
 
 /// A shell command that must succeed before work is accepted.

@@ -15,7 +15,7 @@ use ralph_files::encoding::{decode_lossy, normalize_newlines};
 pub use ralph_files::shared_file::{Error, LARGEST};
 use ralph_files::shared_file::{SharedFile, fresh_id, have_same_text};
 use ralph_files::state_files::MEMORIES;
-use ralph_model::notes::{MemoryFilter, MemoryKind};
+use ralph_model::memory::{MemoryFilter, MemoryKind};
 use ralph_model::text;
 use serde::Serialize;
 

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use ralph_model::event::Launch;
-use ralph_model::plan::{Goal, Plan};
+use ralph_model::goal::Goal;
+use ralph_model::plan::Plan;
 use ralph_model::planning::Roadmap;
 use ralph_model::settings::RunOptions;
 use ralph_model::status::StoryCounts;

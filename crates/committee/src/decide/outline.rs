@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ralph_model::plan::{Goal, Plan, PlanEdit, Story, Topic};
+use ralph_model::goal::Goal;
+use ralph_model::plan::{Plan, PlanEdit, Story, Topic};
 use ralph_model::{StoryId, text};
 use serde::{Deserialize, Serialize};
 

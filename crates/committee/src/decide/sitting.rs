@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use ralph_ipc::random;
 use ralph_model::decision::Decision;
 use ralph_model::power::Power;
-use ralph_model::subject::Change;
+use ralph_model::revisions::Change;
 use ralph_model::turn::Outage;
 use ralph_model::vote::{Ballot, Choice, Outcome, Proposal, Voice, VoteEntry};
 use ralph_model::{Member, VoteId, text};

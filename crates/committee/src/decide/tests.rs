@@ -14,13 +14,15 @@ use std::collections::BTreeMap;
 
 use ralph_model::decision::Decision;
 use ralph_model::event::Launch;
-use ralph_model::plan::{Goal, Plan, Story, Subject};
+use ralph_model::goal::Goal;
+use ralph_model::plan::{Plan, Story};
 use ralph_model::power::Authority;
 use ralph_model::settings::{AgentSpec, Protocol, RunOptions};
 use ralph_model::status::{Ending, PatrolEntry, State};
 use ralph_model::turn::{Step, Usage, Verdict};
 use ralph_model::verify::{Bend, Doubt};
 use ralph_model::vote::{Choice, Outcome, VoteEntry};
+use ralph_model::work::Subject;
 use ralph_model::{AttemptId, LaneId, Settings};
 use rand::SeedableRng;
 

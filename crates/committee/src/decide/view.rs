@@ -8,14 +8,15 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use ralph_model::event::Launch;
-use ralph_model::plan::Subject;
 use ralph_model::power::{Authority, Power};
+use ralph_model::revisions::Revisions;
 use ralph_model::settings::{CommitteeSettings, Gate};
 use ralph_model::status::Ending;
-use ralph_model::subject::{Revisions, ShownAttempt, VoteSubject};
+use ralph_model::subject::{ShownAttempt, VoteSubject};
 use ralph_model::turn::{Step, Usage};
 use ralph_model::verify::{CommandFailure, Doubt};
 use ralph_model::vote::Proposal;
+use ralph_model::work::Subject;
 use ralph_model::{AttemptId, LaneId, Oid, Record, RunId, StepId, StoryId, VoteId};
 use serde::{Deserialize, Serialize};
 

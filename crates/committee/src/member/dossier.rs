@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use ralph_config::prompt::{Error, Template};
 use ralph_git::Repo;
 use ralph_ipc::Home;
-use ralph_model::plan::Subject;
 use ralph_model::power::{Action, Power, Target};
 use ralph_model::verify::{Bend, Doubt};
 use ralph_model::vote::VoteEntry;
+use ralph_model::work::Subject;
 use ralph_model::{AttemptId, Member, Oid, StepId, StoryId, VoteId, text};
 use serde_json::{Value, json};
 

@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_model::inquiry::Inquiry;
-use ralph_model::plan::Subject;
+use ralph_model::query::Inquiry;
 use ralph_model::settings::AgentSpec;
 use ralph_model::turn::{Outage, OutageKind, Step};
+use ralph_model::work::Subject;
 use ralph_model::{Event, Settings};
 
 use super::{Rule, Situation, record, wait};

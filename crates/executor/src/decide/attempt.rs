@@ -2,10 +2,11 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_model::inquiry::Answer;
-use ralph_model::plan::{Story, Subject};
+use ralph_model::plan::Story;
+use ralph_model::query::Answer;
 use ralph_model::turn::Step;
 use ralph_model::verify::Setback;
+use ralph_model::work::Subject;
 use ralph_model::{Event, LaneId, text};
 
 use super::{

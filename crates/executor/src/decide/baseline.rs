@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::Continue;
 
-use ralph_model::owner::{Failure, Owner};
+use ralph_model::failure::{Failure, Owner};
 use ralph_model::status::State;
 use ralph_model::verify::Symptom;
 use ralph_model::{LaneId, text};

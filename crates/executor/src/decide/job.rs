@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use ralph_model::hooks::Moment;
-use ralph_model::plan::Subject;
 use ralph_model::settings::{AgentSpec, Judge};
 use ralph_model::status::Ending;
 use ralph_model::turn::Step;
 use ralph_model::verify::{Bend, CommandFailure, Setback, Symptom};
+use ralph_model::work::Subject;
 use ralph_model::{AttemptId, LaneId, Oid, StoryId};
 
 use super::attempt::working_step;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use ralph_model::Event;
-use ralph_model::owner::{Failure, Owner};
+use ralph_model::failure::{Failure, Owner};
 use ralph_model::power::Authority;
 use ralph_model::status::{Ending, State};
 

@@ -3,8 +3,8 @@
 use std::ops::ControlFlow::Continue;
 
 use ralph_model::LaneId;
-use ralph_model::plan::Subject;
 use ralph_model::status::{Ending, State};
+use ralph_model::work::Subject;
 
 use super::{Job, Rule, Situation, Slot, attempt, baseline, end, meanwhile, record, start, wait};
 use crate::run::{Room, Run, Stage, Work};

@@ -6,7 +6,8 @@ use ralph_model::decision::Decision;
 use ralph_model::hats::Signal;
 use ralph_model::planning::Response;
 use ralph_model::power::{Authority, Order, Power};
-use ralph_model::subject::{Change, VoteSubject};
+use ralph_model::revisions::Change;
+use ralph_model::subject::VoteSubject;
 use ralph_model::vote::{Outcome, Proposal};
 use ralph_model::{AttemptId, Event, StepId, StoryId, VoteId, text};
 

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ralph_model::owner::{Failure, Owner};
+use ralph_model::failure::{Failure, Owner};
 use ralph_process::blocking;
 
 use super::{Space, full};

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use ralph_files::state_files;
-use ralph_model::owner::{Failure, Owner};
-use ralph_model::plan::Subject;
+use ralph_model::failure::{Failure, Owner};
 use ralph_model::turn::Step;
 use ralph_model::verify::CommandFailure;
+use ralph_model::work::Subject;
 use ralph_model::{Event, LaneId, Oid, text};
 use ralph_tasks::progress;
 use ralph_tasks::progress::Entry;

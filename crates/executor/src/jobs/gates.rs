@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use ralph_git::{Blob, Change, Repo};
 use ralph_integrity::{Source, Suspicion};
-use ralph_model::owner::{Failure, Owner};
+use ralph_model::failure::{Failure, Owner};
 use ralph_model::policy::Policy;
 use ralph_model::turn::Step;
 use ralph_model::verify::{Bend, CommandFailure, GateRun};

@@ -10,7 +10,7 @@ use anyhow::Result;
 use ralph_config::prompt::Template;
 use ralph_files::state_files::{AGENDA, MEMORIES};
 use ralph_git::Repo;
-use ralph_model::notes::Inject;
+use ralph_model::memory::Inject;
 use ralph_model::{Event, LaneId, text};
 use ralph_tasks::agent_tasks::{Agenda, Status};
 use ralph_tasks::memory;

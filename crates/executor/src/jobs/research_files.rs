@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ralph_files::encoding;
-use ralph_model::inquiry::Contest;
+use ralph_model::query::Contest;
 use ralph_model::{StoryId, text};
 use serde::Serialize;
 

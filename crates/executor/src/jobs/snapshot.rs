@@ -1,9 +1,10 @@
 //! Putting the checkout in order after a turn, and taking work out of it.
 
 use anyhow::{Result, bail};
-use ralph_model::inquiry::Entry;
-use ralph_model::plan::{PlanUpdate, Subject};
+use ralph_model::plan::PlanUpdate;
+use ralph_model::query::Entry;
 use ralph_model::verify::{Doubt, Setback};
+use ralph_model::work::Subject;
 use ralph_model::{Event, LaneId, text};
 
 use super::workdir::Workdir;

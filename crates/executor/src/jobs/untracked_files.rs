@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use ralph_git::{Actor, Checkout};
-use ralph_model::plan::Subject;
 use ralph_model::verify::CommandFailure;
+use ralph_model::work::Subject;
 use ralph_model::{Event, text};
 
 use super::{Context, secrets};

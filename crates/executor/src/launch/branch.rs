@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use ralph_git::{MergedBranch, Repo};
-use ralph_model::plan::Goal;
+use ralph_model::goal::Goal;
 use ralph_model::settings::RunOptions;
 use ralph_model::{Env, text};
 use unicode_normalization::UnicodeNormalization;

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use ralph_model::Settings;
-use ralph_model::plan::{Goal, Layout};
+use ralph_model::goal::Goal;
+use ralph_model::plan::Layout;
 use ralph_model::planning::{Request, Start, Venture, Workspace};
 use ralph_model::settings::Input;
 use ralph_tasks::roadmap;

@@ -1,6 +1,6 @@
 //! Whether the gates pass without any agent's work.
 
-use ralph_model::owner::{Failure, Owner};
+use ralph_model::failure::{Failure, Owner};
 use ralph_model::verify::{CommandFailure, Setback};
 use ralph_model::{Event, Oid};
 use serde::{Deserialize, Serialize};

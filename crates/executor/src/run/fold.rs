@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use ralph_model::plan::Subject;
 use ralph_model::status::BlockedWork;
 use ralph_model::turn::TurnResult;
+use ralph_model::work::Subject;
 use ralph_model::{Event, LaneId, Record, text};
 
 use super::{Custody, Lane, Life, Room, Run, guidance};

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use ralph_model::plan::Subject;
 use ralph_model::turn::{Step, TurnResult};
 use ralph_model::verify::Setback;
+use ralph_model::work::Subject;
 use ralph_model::{AttemptId, Event, LaneId, Oid, Record, Settings, StepId};
 use serde::{Deserialize, Serialize};
 

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use ralph_model::plan::Goal;
+use ralph_model::goal::Goal;
 use ralph_model::power::{Authority, Clearance, Effect, Order, Power};
-use ralph_model::subject::Revisions;
+use ralph_model::revisions::Revisions;
 use ralph_model::vote::{Outcome, Proposal, Wait};
 use ralph_model::{Event, Record, VoteId};
 use serde::{Deserialize, Serialize};

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use ralph_model::event::Launch;
-use ralph_model::plan::{Goal, Layout};
+use ralph_model::goal::Goal;
+use ralph_model::plan::Layout;
 use ralph_model::planning::Workspace;
 use ralph_model::settings::RunOptions;
 use ralph_model::{Record, text};

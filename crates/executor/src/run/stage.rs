@@ -6,12 +6,12 @@
 //! ```
 
 use ralph_model::decision::Decision;
-use ralph_model::owner::{Failure, Owner};
-use ralph_model::plan::Subject;
+use ralph_model::failure::{Failure, Owner};
 use ralph_model::power::Authority;
 use ralph_model::turn::{TurnResult, Verdict};
 use ralph_model::verify::{Bend, Doubt, Setback};
 use ralph_model::vote::Outcome;
+use ralph_model::work::Subject;
 use ralph_model::{AttemptId, Event, Settings, text};
 use serde::{Deserialize, Serialize};
 

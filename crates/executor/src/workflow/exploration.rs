@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use ralph_model::inquiry::{Answer, Contest, Entry, Inquiry};
-use ralph_model::plan::Subject;
+use ralph_model::query::{Answer, Contest, Entry, Inquiry};
 use ralph_model::status::{Ending, State};
+use ralph_model::work::Subject;
 use ralph_model::{Event, text};
 use serde::{Deserialize, Serialize};
 

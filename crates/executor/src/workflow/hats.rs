@@ -10,8 +10,8 @@ mod turn;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use ralph_model::hats::{Activation, COORDINATOR, Fate, Message, RESUME, Signal};
-use ralph_model::plan::Subject;
 use ralph_model::status::{Ending, State};
+use ralph_model::work::Subject;
 use ralph_model::{Event, LaneId, Oid, Settings, text};
 use serde::{Deserialize, Serialize};
 use turn::HatTurn;

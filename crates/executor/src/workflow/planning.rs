@@ -14,13 +14,13 @@ mod tests;
 
 use std::sync::Arc;
 
-use ralph_model::inquiry::{Answer, Inquiry};
-use ralph_model::plan::Subject;
 use ralph_model::planning::{
     Landmark, Part, Question, Request, Response, Start, Venture, Workspace,
 };
+use ralph_model::query::{Answer, Inquiry};
 use ralph_model::settings::Gate;
 use ralph_model::status::{Ending, RunStatus, State};
+use ralph_model::work::Subject;
 use ralph_model::{Event, StepId, planning, text};
 use serde::{Deserialize, Serialize};
 

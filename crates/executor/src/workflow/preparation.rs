@@ -1,7 +1,8 @@
 //! What comes before a story is built: research, exploration, and then one review of the plan.
 
-use ralph_model::inquiry::{Answer, Contest, Inquiry};
-use ralph_model::plan::{Story, Subject, Topic};
+use ralph_model::plan::{Story, Topic};
+use ralph_model::query::{Answer, Contest, Inquiry};
+use ralph_model::work::Subject;
 use ralph_model::{Event, StepId};
 use serde::{Deserialize, Serialize};
 

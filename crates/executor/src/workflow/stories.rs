@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use ralph_model::plan::{Plan, PlanUpdate, Story, Subject};
+use ralph_model::plan::{Plan, PlanUpdate, Story};
 use ralph_model::planning::DroppedStory;
 use ralph_model::status::{BlockedWork, Ending, State, StoryCounts};
+use ralph_model::work::Subject;
 use ralph_model::{Event, StoryId, text};
 use serde::{Deserialize, Serialize};
 

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::env::{SecretValue, has_common_prefix};
+use crate::secrets::{SecretValue, has_common_prefix};
 use crate::text::ELLIPSIS;
 
 const ESCAPE: u8 = 0x1b;

@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Deadline, EnvRule, Policy};
-use crate::env::SECRET_PREFIX;
 use crate::hooks::Hook;
-use crate::notify::{CHAT_PREFIX, NOTIFY_PREFIX};
-use crate::plan::Subject;
+use crate::secrets::{CHAT_PREFIX, NOTIFY_PREFIX, SECRET_PREFIX};
 use crate::settings::Gate;
 use crate::turn::Step;
+use crate::work::Subject;
 use crate::{Env, Member, RunId, StepId, StoryId};
 
 /// Names a file that the shim touches for as long as its tree lives, even if its daemon is stuck or dead.

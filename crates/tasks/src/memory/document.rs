@@ -6,7 +6,7 @@ use std::ops::Range;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use ralph_model::notes::MemoryKind;
+use ralph_model::memory::MemoryKind;
 use ralph_model::text;
 
 use super::Memory;

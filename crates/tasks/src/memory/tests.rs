@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use ralph_model::notes::MemoryKind::{Context, Decision, Fix, Pattern};
+use ralph_model::memory::MemoryKind::{Context, Decision, Fix, Pattern};
 use tempfile::TempDir;
 
 use super::*;

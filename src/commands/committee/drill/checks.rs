@@ -163,11 +163,12 @@ pub fn on_members(
 
 #[cfg(test)]
 mod tests {
-    use ralph_model::plan::{Story, Subject};
+    use ralph_model::plan::Story;
     use ralph_model::power::Effect;
     use ralph_model::settings::{AgentSpec, Protocol};
     use ralph_model::turn::Step;
     use ralph_model::vote::Choice;
+    use ralph_model::work::Subject;
     use ralph_model::{LaneId, Member};
 
     use super::*;

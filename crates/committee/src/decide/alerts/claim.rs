@@ -1,7 +1,8 @@
 //! A question that a person or a member asks. No watcher raises it, and the rules take nobody's word.
 
 use ralph_model::power::{Power, Target};
-use ralph_model::subject::{Change, VoteSubject};
+use ralph_model::revisions::Change;
+use ralph_model::subject::VoteSubject;
 use ralph_model::vote::Choice;
 use ralph_model::{AttemptId, Member, StoryId, text};
 use serde::{Deserialize, Serialize};

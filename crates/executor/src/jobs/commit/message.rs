@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use ralph_git::commit_message::Message;
-use ralph_model::plan::Subject;
+use ralph_model::work::Subject;
 
 use super::{RUN_TRAILER, STORY_TRAILER};
 use crate::decide::Fault;

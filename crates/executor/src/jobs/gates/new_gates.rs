@@ -9,10 +9,10 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use ralph_config::detect::Detected;
-use ralph_model::plan::Subject;
 use ralph_model::settings::Gate;
 use ralph_model::turn::Step;
 use ralph_model::verify::{CommandFailure, GateRun, Symptom};
+use ralph_model::work::Subject;
 use ralph_model::{Event, Settings};
 use serde::{Deserialize, Serialize};
 

@@ -1,9 +1,9 @@
 //! One hat's turn: what it may emit, and which checks come before that is published.
 
 use ralph_model::hats::{Hat, Hats, MAX_SIGNALS, Signal};
-use ralph_model::plan::Subject;
 use ralph_model::turn::TurnResult;
 use ralph_model::verify::GateRun;
+use ralph_model::work::Subject;
 use ralph_model::{Event, hats, text};
 use serde::{Deserialize, Serialize};
 

@@ -3,9 +3,10 @@
 
 use std::sync::Arc;
 
-use ralph_model::plan::{Plan, PlanUpdate, Subject};
+use ralph_model::plan::{Plan, PlanUpdate};
 use ralph_model::planning::{Chart, DroppedStory, Landmark, Part, Roadmap};
 use ralph_model::status::{BlockedWork, Ending, PrdCounts, RunStatus, State};
+use ralph_model::work::Subject;
 use ralph_model::{Event, text};
 use serde::{Deserialize, Serialize};
 

@@ -2,7 +2,8 @@
 
 use ralph_model::plan::PlanUpdate;
 use ralph_model::power::Target;
-use ralph_model::subject::{Revisions, VoteSubject};
+use ralph_model::revisions::Revisions;
+use ralph_model::subject::VoteSubject;
 
 use super::world::{STORIES, Work, World, story_id, story_index};
 use crate::decide::tests::*;

@@ -1,8 +1,8 @@
 use jiff::Timestamp;
 
 use super::*;
-use crate::planning::Chart;
 use crate::power::Authority;
+use crate::subject::ShownAttempt;
 use crate::verify::GateRun;
 
 const LANE: LaneId = LaneId::CHECKOUT;

@@ -9,13 +9,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Env;
-use super::secrets::{SecretValue, is_secret_name, secrets_of};
 use crate::mask::{self, Mask, PLACEHOLDER_PREFIX, placeholder};
+use crate::secrets::{SECRET_PREFIX, SecretValue, is_secret_name, secrets_of};
 use crate::settings::RunOptions;
 use crate::{Event, Settings};
-
-/// How the variables begin that hold such values.
-pub const SECRET_PREFIX: &str = "RALPH_SECRET_";
 
 impl Settings {
     /// The secrets that are written out in the commands of its agents, gates and hooks.

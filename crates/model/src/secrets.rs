@@ -1,12 +1,12 @@
 //! Which variables hold secrets. Whatever keeps a secret out of somewhere asks here.
-
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::{Env, SECRET_PREFIX};
-use crate::mask::Mask;
-use crate::notify::NOTIFY_PREFIX;
+/// How the variables begin that hold the secrets from a run's commands.
+pub const SECRET_PREFIX: &str = "RALPH_SECRET_";
+/// How the variables that hold addresses and tokens for `notify` begin.
+pub const NOTIFY_PREFIX: &str = "RALPH_NOTIFY_";
+pub(crate) const CHAT_PREFIX: &str = "RALPH_CHAT_";
 
 /// A word of a variable's name that ends in one of these, as `PGPASSWORD` and `APIKEY` do, marks a secret.
 const ENDINGS: [&str; 9] = [
@@ -54,40 +54,6 @@ impl fmt::Debug for SecretValue {
     }
 }
 
-impl Env {
-    /// The secrets in it, longest first, so that replacing them in order leaves no part of one.
-    pub fn secrets(&self) -> Vec<SecretValue> {
-        let mut secrets: Vec<_> = self
-            .iter()
-            .flat_map(|(name, value)| secrets_of(name, value))
-            .collect();
-        // A part of the working folder's path, as `SONAR_PROJECT_KEY` often is, is a name.
-        secrets.retain(|secret| {
-            self.get("PWD")
-                .is_none_or(|dir| !dir.contains(&secret.value))
-        });
-        // Of two names for one value, the operator's own comes first.
-        secrets.sort_by_key(|secret| {
-            (
-                Reverse(secret.value.len()),
-                secret.name.starts_with(SECRET_PREFIX),
-            )
-        });
-        secrets
-    }
-
-    pub fn mask(&self) -> Mask {
-        self.secrets().into_iter().collect()
-    }
-
-    /// `text` with each variable's name in place of its secret.
-    pub fn name_secrets_in(&self, text: &str) -> String {
-        self.secrets().iter().fold(text.to_owned(), |text, secret| {
-            text.replace(&secret.value, &secret.name)
-        })
-    }
-}
-
 /// Whether a variable's name says that it holds a key, a token or a password.
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
@@ -117,7 +83,7 @@ pub fn is_secret_name(name: &str) -> bool {
 }
 
 /// The secrets in a variable, or in the value of a flag.
-pub(super) fn secrets_of(name: &str, value: &str) -> Vec<SecretValue> {
+pub(crate) fn secrets_of(name: &str, value: &str) -> Vec<SecretValue> {
     let parts = secret_parts(name, value.trim())
         .into_iter()
         .filter(|part| is_distinctive(part));
@@ -130,7 +96,7 @@ pub(super) fn secrets_of(name: &str, value: &str) -> Vec<SecretValue> {
 }
 
 /// Whether a secret begins as many others do.
-pub fn has_common_prefix(secret: &str) -> bool {
+pub(crate) fn has_common_prefix(secret: &str) -> bool {
     KEY_PREFIXES
         .iter()
         .chain(&["http"])
@@ -206,8 +172,7 @@ mod tests {
     use super::*;
 
     fn secrets(name: &str, value: &str) -> Vec<String> {
-        Env::from_iter([(name, value)])
-            .secrets()
+        secrets_of(name, value)
             .into_iter()
             .map(|secret| secret.value)
             .collect()
@@ -276,26 +241,5 @@ mod tests {
         );
         let pem = "-----BEGIN MADE UP-----\r\n  madeUp0123456789\r\nab==\r\n-----END MADE UP-----";
         assert_eq!(secrets("SIGNING_KEY", pem), ["madeUp0123456789"]);
-    }
-
-    #[test]
-    fn a_webhook_is_a_secret_and_the_name_of_the_working_folder_is_none() {
-        assert_eq!(
-            secrets("RALPH_NOTIFY_TEAM", "https://example.invalid/t0k"),
-            ["https://example.invalid/t0k"]
-        );
-        assert_eq!(
-            Env::from_iter([("PROJECT_KEY", "shop-api2"), ("PWD", "/srv/shop-api2/web")]).secrets(),
-            []
-        );
-    }
-
-    #[test]
-    fn a_secret_is_never_shown() {
-        let env = Env::from_iter([("A_KEY", "made-up-1"), ("B_KEY", "made-up-12")]);
-        assert_eq!(
-            format!("{:?}", env.secrets()),
-            "[the value of B_KEY, the value of A_KEY]"
-        );
     }
 }

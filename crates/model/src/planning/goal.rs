@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Roadmap;
+use super::roadmap::Roadmap;
 use crate::plan::Plan;
 use crate::text;
 use crate::turn::Step;

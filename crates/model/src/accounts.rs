@@ -1,0 +1,110 @@
+//! Who pays for each of a run's agents.
+
+use serde::Serialize;
+
+use crate::Settings;
+use crate::agent::AgentSpec;
+use crate::billing::{Billing, Payer};
+
+/// Who pays for one of a run's agents.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Account {
+    pub agent: String,
+    /// `agent`, `fallback`, `step review`, `alpha`.
+    pub used_as: Vec<String>,
+    pub billing: Option<Billing>,
+    pub payer: Payer,
+}
+
+impl Account {
+    /// Whether `billing` asks for something other than what will happen.
+    pub fn is_not_as_asked(&self) -> bool {
+        self.billing.is_some() && self.billing != self.payer.billing()
+    }
+}
+
+impl Settings {
+    /// Notes of each agent who pays for it.
+    pub fn find_payers(&mut self, payer: impl Fn(&AgentSpec) -> Payer) {
+        let roles = self
+            .roles
+            .values_mut()
+            .filter_map(|role| role.agent.as_mut());
+        let hats = self
+            .hats
+            .iter_mut()
+            .flat_map(|hats| hats.listed.iter_mut().chain([&mut hats.coordinator]));
+        let specialists = roles
+            .chain(self.steps.values_mut())
+            .chain(hats.filter_map(|hat| hat.agent.as_mut()));
+        let workers = [&mut self.agent].into_iter().chain(&mut self.fallback);
+        for agent in workers
+            .chain(specialists)
+            .chain(self.committee.members.values_mut())
+        {
+            agent.payer = Some(payer(agent));
+        }
+    }
+
+    /// Notes the payer that the run's `earlier` settings had for each agent that has not been changed.
+    pub fn inherit_payers(&mut self, earlier: &Self) {
+        self.find_payers(|agent| {
+            let is_same = |it: &&AgentSpec| {
+                AgentSpec {
+                    payer: it.payer.clone(),
+                    ..agent.clone()
+                } == **it
+            };
+            let same = earlier.uses().map(|(_, agent)| agent).find(is_same);
+            same.and_then(|it| it.payer.clone())
+                .unwrap_or(Payer::Unknown)
+        });
+    }
+
+    /// Each use of an agent, by the name that people see.
+    fn uses(&self) -> impl Iterator<Item = (String, &AgentSpec)> {
+        let fallback = self
+            .fallback
+            .iter()
+            .map(|agent| ("fallback".to_owned(), agent));
+        let members = self
+            .committee
+            .members
+            .iter()
+            .map(|(member, agent)| (member.to_string(), agent));
+        let workers = [("agent".to_owned(), &self.agent)]
+            .into_iter()
+            .chain(fallback);
+        workers.chain(self.specialists()).chain(members)
+    }
+
+    /// One for each agent that has a payer noted, however many uses it has.
+    pub fn accounts(&self) -> Vec<Account> {
+        let mut accounts = Vec::<Account>::new();
+        for (
+            used_as,
+            AgentSpec {
+                name,
+                billing,
+                payer,
+                ..
+            },
+        ) in self.uses()
+        {
+            let Some(payer) = payer else { continue };
+            match accounts
+                .iter_mut()
+                .find(|it| (&it.agent, &it.billing, &it.payer) == (name, billing, payer))
+            {
+                Some(account) => account.used_as.push(used_as),
+                None => accounts.push(Account {
+                    agent: name.clone(),
+                    used_as: vec![used_as],
+                    billing: *billing,
+                    payer: payer.clone(),
+                }),
+            }
+        }
+        accounts
+    }
+}

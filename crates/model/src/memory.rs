@@ -1,0 +1,107 @@
+//! Memories, which agents write down for later turns: their kinds and settings.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MemoryKind {
+    Pattern,
+    Decision,
+    Fix,
+    Context,
+}
+
+impl MemoryKind {
+    pub const ALL: [Self; 4] = [Self::Pattern, Self::Decision, Self::Fix, Self::Context];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pattern => "pattern",
+            Self::Decision => "decision",
+            Self::Fix => "fix",
+            Self::Context => "context",
+        }
+    }
+
+    /// The heading that entries of this kind stand under.
+    pub fn section(self) -> &'static str {
+        match self {
+            Self::Pattern => "Patterns",
+            Self::Decision => "Decisions",
+            Self::Fix => "Fixes",
+            Self::Context => "Context",
+        }
+    }
+}
+
+impl fmt::Display for MemoryKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for MemoryKind {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        let is_meant = |kind: &Self| {
+            [kind.name(), kind.section()]
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(word.trim()))
+        };
+        Self::ALL
+            .into_iter()
+            .find(is_meant)
+            .ok_or("the types are pattern, decision, fix and context")
+    }
+}
+
+/// Which memories are wanted. An empty list admits all.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MemoryFilter {
+    pub kinds: Vec<MemoryKind>,
+    /// Any one will do.
+    pub tags: Vec<String>,
+    pub recent_days: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MemorySettings {
+    /// Whether prompts speak of memory, and Ralph writes lessons into it.
+    pub enabled: bool,
+    pub inject: Inject,
+    /// In tokens, for the entries of one prompt.
+    pub budget: u32,
+    pub filter: MemoryFilter,
+}
+
+impl MemorySettings {
+    pub const MAX_BUDGET: u32 = 4_000;
+}
+
+impl Default for MemorySettings {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            inject: Inject::Auto,
+            budget: 1_000,
+            filter: MemoryFilter::default(),
+        }
+    }
+}
+
+/// What a prompt has of memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Inject {
+    /// Entries, and the commands.
+    Auto,
+    /// Only the commands.
+    Manual,
+    None,
+}

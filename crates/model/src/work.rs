@@ -1,0 +1,110 @@
+//! The piece of work that a lane has in hand.
+
+use serde::{Deserialize, Serialize};
+
+use crate::StoryId;
+use crate::hats::Activation;
+use crate::plan::Story;
+use crate::query::{Contest, Entry, Inquiry};
+
+/// What a lane works on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    Story(Story),
+    /// The run's one task.
+    Task,
+    /// One hat's part of that task.
+    Hat(Activation),
+    /// Work that the committee or the operator asked for.
+    Repair {
+        instructions: String,
+    },
+    /// One of an exploration's rivals.
+    Approach {
+        contest: Contest,
+        name: String,
+    },
+    /// The rival that won, to be merged.
+    Winner {
+        contest: Contest,
+        entry: Entry,
+    },
+    Inquiry(Inquiry),
+}
+
+impl Subject {
+    /// The story, if the work is the story itself.
+    pub fn story(&self) -> Option<&Story> {
+        let Self::Story(story) = self else {
+            return None;
+        };
+        Some(story)
+    }
+
+    pub fn story_id(&self) -> Option<&StoryId> {
+        self.story().map(|story| &story.id)
+    }
+
+    /// The id of the hat whose turn it is.
+    pub fn hat(&self) -> Option<&str> {
+        if let Self::Hat(activation) = self {
+            Some(&activation.hat)
+        } else {
+            None
+        }
+    }
+
+    /// The story that the work is, or prepares.
+    pub fn serves(&self) -> Option<&StoryId> {
+        match self {
+            Self::Approach { contest, .. } | Self::Winner { contest, .. } => contest.story.as_ref(),
+            Self::Inquiry(inquiry) => inquiry.story(),
+            Self::Story(story) => Some(&story.id),
+            Self::Task | Self::Hat(_) | Self::Repair { .. } => None,
+        }
+    }
+
+    /// Whether both are the same piece of work, though a story's wording may have changed.
+    pub fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Story(ours), Self::Story(theirs)) => ours.id == theirs.id,
+            // One hat works at a time, and a rollback may hand its work back to an earlier one.
+            (Self::Hat(_), Self::Hat(_)) => true,
+            _ => self == other,
+        }
+    }
+
+    /// How messages name it.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Story(story) => story.id.as_str(),
+            Self::Task => "the task",
+            Self::Hat(activation) => &activation.hat,
+            Self::Repair { .. } => "the repair",
+            Self::Approach { name, .. }
+            | Self::Winner {
+                entry: Entry { name, .. },
+                ..
+            } => name,
+            Self::Inquiry(inquiry) => inquiry.step().name(),
+        }
+    }
+
+    /// What is being done, for people; a task's title is its run's.
+    pub fn title(&self) -> Option<String> {
+        Some(match self {
+            Self::Story(story) => story.title.clone(),
+            Self::Task => return None,
+            Self::Hat(Activation { hat, topics }) => {
+                format!("{hat}, on {}", crate::text::some_of(topics))
+            }
+            Self::Repair { instructions } => format!("repair: {instructions}"),
+            Self::Approach { contest, name } => format!("{}: building {name}", contest.question),
+            Self::Winner { contest, entry } => {
+                format!("{}: merging {}", contest.question, entry.name)
+            }
+            Self::Inquiry(inquiry) => inquiry.title(),
+        })
+    }
+}
