@@ -54,7 +54,7 @@ impl Client {
             named.display()
         );
         ralph_executor::non_utf8_variables(std::env::vars_os())?;
-        let env = Env::from_os(std::env::vars_os());
+        let env = ralph_process::current_env();
         let home = Home::locate(&env)?;
         ralph_executor::require_utf8(home.root())?;
         Ok(Self {

@@ -8,7 +8,7 @@ use ralph_config::detect::ci;
 use ralph_ipc::random;
 use ralph_model::policy::Policy;
 use ralph_model::settings::Gate;
-use ralph_model::{Env, RunId, text};
+use ralph_model::{Env, text};
 use ralph_process::{Exit, Finish, Leash, Log, Owner, Program};
 use tempfile::TempDir;
 

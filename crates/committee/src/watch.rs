@@ -13,7 +13,7 @@ use ralph_git::Repo;
 use ralph_ipc::request::{ListTurns, TurnActivity};
 use ralph_ipc::{Home, saved_env, socket};
 use ralph_model::turn::Step;
-use ralph_model::{Env, RunId, StepId, text};
+use ralph_model::{RunId, StepId, text};
 
 pub use self::files::FileWatcher;
 use self::files::{Context, Folder};

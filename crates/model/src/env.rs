@@ -4,7 +4,6 @@ mod command_secrets;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -18,13 +17,6 @@ use crate::secrets::{SECRET_PREFIX, SecretValue, secrets_of};
 pub struct Env(BTreeMap<String, String>);
 
 impl Env {
-    /// Keeps those of a process's variables that are UTF-8.
-    pub fn from_os(variables: impl Iterator<Item = (OsString, OsString)>) -> Self {
-        variables
-            .filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?)))
-            .collect()
-    }
-
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }

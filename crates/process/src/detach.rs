@@ -4,7 +4,6 @@ use std::convert::Infallible;
 use std::fs::File;
 use std::path::Path;
 
-use ralph_model::Env;
 use ralph_model::policy::Policy;
 use tokio::process::Child;
 
@@ -16,14 +15,9 @@ use crate::program::Program;
 /// Starts this very binary as a daemon of `home`, with its errors in `log`. Dropping the child leaves it running,
 /// and the runtime reaps it.
 pub fn detach(args: &[&str], home: &Path, log: File) -> Result<Child, SpawnError> {
-    let program = Program::exec(
-        [THIS_BINARY],
-        "/",
-        Policy::daemon(),
-        &Env::from_os(std::env::vars_os()),
-    )
-    .args(args)
-    .var("RALPH_HOME", home);
+    let program = Program::exec([THIS_BINARY], "/", Policy::daemon(), &crate::current_env())
+        .args(args)
+        .var("RALPH_HOME", home);
     launch::start(&program, None, Detached { log })
 }
 

@@ -60,3 +60,10 @@ pub use scope::{blocking, is_cancelled, try_blocking};
 pub use shim::shim_main;
 pub use tree::Tree;
 pub use writers::{bytes_written, writers};
+
+/// This process's variables, but for any that are not UTF-8.
+pub fn current_env() -> ralph_model::Env {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect()
+}

@@ -165,7 +165,6 @@ pub async fn kill(pid: u32) -> io::Result<()> {
 mod tests {
     use std::os::unix::process::ExitStatusExt;
 
-    use ralph_model::Env;
     use ralph_model::policy::Policy;
 
     use super::*;
@@ -177,7 +176,7 @@ mod tests {
             ["sleep", "600"],
             "/",
             Policy::daemon(),
-            &Env::from_os(std::env::vars_os()),
+            &crate::current_env(),
         );
         let mut child = launch::start(&sleep, None, launch::Light).unwrap();
         let present = Process::find(child.id()).unwrap();

@@ -206,7 +206,7 @@ mod tests {
             script,
             ".",
             Policy::tool(Duration::MAX),
-            &Env::from_os(std::env::vars_os()),
+            &crate::current_env(),
         );
         let output = crate::output(&program).unwrap();
         let words = String::from_utf8(output.stdout)

@@ -104,7 +104,7 @@ impl Manager {
             ["systemctl", scope],
             "/",
             Policy::tool(TIMEOUT),
-            &Env::from_os(std::env::vars_os()),
+            &ralph_process::current_env(),
         );
         let output =
             ralph_process::output(&program.args(arguments)).context("cannot run systemctl")?;

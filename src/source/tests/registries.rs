@@ -9,7 +9,7 @@ fn fetched(manifest: (&str, &str), request: &str, file: &str) -> String {
     let folder = fetch(
         &choice,
         &Cache::at(home.path().join("a cache"), 1 << 24),
-        &Env::from_os(std::env::vars_os()),
+        &ralph_process::current_env(),
     )
     .unwrap();
     assert_eq!(

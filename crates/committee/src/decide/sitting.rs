@@ -9,7 +9,7 @@ use ralph_model::power::Power;
 use ralph_model::revisions::Change;
 use ralph_model::turn::Outage;
 use ralph_model::vote::{Ballot, Choice, Outcome, Proposal, Voice, VoteEntry};
-use ralph_model::{Member, VoteId, text};
+use ralph_model::{Member, text};
 use serde::{Deserialize, Serialize};
 
 use super::alerts::{Cause, Scene};

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use jiff::Timestamp;
 use ralph_ipc::request::Runs;
-use ralph_model::Env;
 
 use crate::blocking;
 use crate::driver::Shared;
@@ -55,7 +54,7 @@ fn tidy(shared: &Shared, now: Timestamp, trusts_clock: bool) -> Result<()> {
         runs.retain(|run| !run.state.has_ended());
         sweep.output(&runs)
     } else {
-        let report = sweep.everything(&runs, &Env::from_os(std::env::vars_os()));
+        let report = sweep.everything(&runs, &ralph_process::current_env());
         fs::write(stamp, format!("{}\n", sweep.now)).ok();
         report
     };

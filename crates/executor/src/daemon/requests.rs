@@ -15,7 +15,7 @@ use ralph_model::event::Dispute;
 use ralph_model::planning::Response;
 use ralph_model::power::{Authority, Effect, Power};
 use ralph_model::status::{RunStatus, State};
-use ralph_model::{Event, Record, RunId, VoteId, text};
+use ralph_model::{Event, Record, RunId, text};
 
 use super::{Daemon, feed};
 use crate::blocking;

@@ -53,7 +53,7 @@ impl Environment {
         // An ended run has no environment any more, yet a rollback needs git.
         let variables = saved_env::load(&home.run_env(&run.id)).unwrap_or_else(|_| {
             let typed = saved_env::load(&home.typed_secrets(&run.id)).unwrap_or_default();
-            Env::from_os(std::env::vars_os())
+            ralph_process::current_env()
                 .iter()
                 .chain(typed.iter())
                 .collect()

@@ -1,7 +1,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ralph_model::Env;
 use ralph_model::policy::{Deadline, Policy};
 
 use super::*;
@@ -17,7 +16,7 @@ const HANG: &str = "(trap '' TERM; exec sleep 600) & echo $! > new; mv new child
 fn program(script: &str, dir: &Path, deadline: Deadline) -> Program {
     let mut policy = Policy::tool(deadline.total);
     policy.deadline = deadline;
-    Program::shell(script, dir, policy, &Env::from_os(std::env::vars_os()))
+    Program::shell(script, dir, policy, &crate::current_env())
 }
 
 fn sh(script: &str, dir: &Path, deadline: Deadline) -> Result<Output, CaptureError> {

@@ -123,7 +123,7 @@ pub async fn serve(home: &Path, name: &str, script: &str) -> ExitCode {
         script,
         home,
         Policy::daemon(),
-        &Env::from_os(std::env::vars_os()),
+        &ralph_process::current_env(),
     );
     let mut tree = Tree::spawn(&Owner::new(home, name), &program, &Leash::default())
         .await
