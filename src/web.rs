@@ -38,7 +38,7 @@ const ASSETS: &[(&str, &str, &str)] = &assets! {
     "image/svg+xml": "icon.svg";
     "text/css; charset=utf-8": "base.css" "frame.css" "panels.css" "charts.css";
     "text/javascript; charset=utf-8":
-        "main.js" "api.js" "charts.js" "committee.js" "controls.js" "dom.js" "reading.js" "run.js" "state.js";
+        "main.js" "api.js" "charts.js" "committee.js" "controls.js" "dom.js" "documents.js" "run.js" "state.js";
 };
 
 /// Should agents' text ever get into the page as markup, it could still run, load and send nothing.

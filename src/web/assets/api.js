@@ -1,12 +1,12 @@
-// Talking to `ralph web`.
+// Requests to `ralph web`, and its feed.
 
 import { changed, parts } from "./state.js";
 
 /** @type {(keyof typeof parts)[]} */
-const OF_THE_RUN = ["run", "output", "votes", "patrols", "past"];
+const RUN_PARTS = ["run", "output", "votes", "patrols", "past"];
 const RECONNECT_MS = 2000;
 const DOCUMENTS_KEPT = 20;
-const GONE = "`ralph web` cannot be reached. Runs go on without it.";
+const UNREACHABLE = "`ralph web` cannot be reached. Runs go on without it.";
 
 /** @param {string} path */
 function address(path) {
@@ -16,7 +16,7 @@ function address(path) {
 
 /** @param {string} path @param {RequestInit} [options] */
 async function request(path, options) {
-  const response = await fetch(address(path), options).catch(() => Promise.reject(new Error(GONE)));
+  const response = await fetch(address(path), options).catch(() => Promise.reject(new Error(UNREACHABLE)));
   const text = await response.text();
   if (!response.ok) throw new Error(text || response.statusText);
   return text;
@@ -31,17 +31,17 @@ export function explain(error) {
 let feed;
 let followed = "";
 
-/** Follows a run, or with "" the newest. A hidden page lets go, since a browser has few connections. */
+/** Follows a run, or with "" the newest. A hidden page disconnects, since a browser has few connections. */
 export function follow(run = followed) {
   feed?.close();
   if (run !== followed && run !== parts.run?.card.id) {
-    for (const part of OF_THE_RUN) delete parts[part];
+    for (const part of RUN_PARTS) delete parts[part];
   }
   followed = run;
   if (document.hidden) return;
   const source = new EventSource(address(run ? `runs/${run}/feed` : "feed"));
   feed = source;
-  for (const part of [...OF_THE_RUN, "runs", "daemons", "trouble"]) {
+  for (const part of [...RUN_PARTS, "runs", "daemons", "trouble"]) {
     source.addEventListener(part, (event) => {
       Object.assign(parts, { [part]: JSON.parse(event.data) });
       changed();
@@ -50,9 +50,9 @@ export function follow(run = followed) {
   source.onerror = async () => {
     source.close();
     // An event source does not say why it failed, and a plain request does.
-    const why = await request("").then(() => GONE, explain);
+    const why = await request("").then(() => UNREACHABLE, explain);
     if (feed !== source) return;
-    parts.trouble = why.includes("token") ? why : GONE;
+    parts.trouble = why.includes("token") ? why : UNREACHABLE;
     changed();
     setTimeout(() => feed === source && follow(), RECONNECT_MS);
   };
@@ -64,7 +64,7 @@ export function follow(run = followed) {
 const documents = new Map();
 
 /**
- * What is known of a document. It is fetched whenever `version` is new, and the page is then drawn again.
+ * Returns a document from the cache. It is fetched whenever `version` is new, and the page is then drawn again.
  * @param {string} path @param {string} [version] @returns {Fetched}
  */
 export function fetched(path, version = "") {

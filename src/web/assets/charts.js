@@ -1,6 +1,6 @@
 // The timeline and the cost chart. Positions are percentages, so they fit any width.
 
-import { card, clock, compact, dollars, empty, h, segments, span, svg, tone } from "./dom.js";
+import { card, clock, compact, dollars, duration, empty, h, segments, svg, tone } from "./dom.js";
 import { choices, choose, href } from "./state.js";
 
 /** @import { Cost, Past, Period, Run, VoteRow, Whole } from "./state.js" */
@@ -9,7 +9,7 @@ import { choices, choose, href } from "./state.js";
 const ROW = 22;
 const MARKS_DRAWN = 500;
 /** @type {[string, number][]} */
-const REACHES = [
+const RANGES = [
   ["10m", 600_000],
   ["1h", 3_600_000],
   ["12h", 43_200_000],
@@ -27,7 +27,7 @@ export function timeline(run, past, votes) {
   const closed = all.flatMap((mark) => [mark.from, mark.to]).filter(Number.isFinite);
   const end = Math.max(...closed, run.ended ? 0 : Date.now());
   const isCut = past.steps.length > 0 && past.whole?.steps !== past.steps.length;
-  const start = Math.max(end - choices.reach, Date.parse(isCut ? past.steps[0].from : run.card.started));
+  const start = Math.max(end - choices.range, Date.parse(isCut ? past.steps[0].from : run.card.started));
   const drawn = tracks.flatMap(([name, marks]) => [h("span", "", name), track(name, marks, start, end)]);
   const keys = [
     ["turn", "agent"],
@@ -40,7 +40,7 @@ export function timeline(run, past, votes) {
   ].map(([kind, name]) => h("span", `key ${kind}`, name));
   return card(
     "Timeline",
-    segments("How far back", REACHES, choices.reach, (reach) => choose({ reach })),
+    segments("How far back", RANGES, choices.range, (range) => choose({ range })),
     h("div", "timeline", ...drawn, h("span"), axis(start, end)),
     h("p", "legend", ...keys, isCut && `The latest ${past.steps.length} steps`),
   );
@@ -50,14 +50,15 @@ export function timeline(run, past, votes) {
 function marks(past, votes) {
   /** @param {Period} period @param {string} kind @param {string} what @param {string} [link] */
   const mark = (period, kind, what, link) => {
-    const [from, to] = [Date.parse(period.from), period.to ? Date.parse(period.to) : Number.POSITIVE_INFINITY];
-    const length = period.to && to > from ? `, for ${span(to - from)}` : "";
+    const from = Date.parse(period.from);
+    const to = period.to ? Date.parse(period.to) : Number.POSITIVE_INFINITY;
+    const length = period.to && to > from ? `, for ${duration(to - from)}` : "";
     return { from, to, kind, link, label: `${what}, at ${clock(from)}${length}` };
   };
-  /** @param {(step: Past["steps"][0]) => boolean} wanted @param {string} kind */
-  const steps = (wanted, kind) =>
+  /** @param {(step: Past["steps"][0]) => boolean} matches @param {string} kind */
+  const steps = (matches, kind) =>
     past.steps
-      .filter(wanted)
+      .filter(matches)
       .map((step) =>
         mark(
           step,
@@ -94,7 +95,8 @@ function track(name, marks, start, end) {
       const free = busyUntil.findIndex((until) => until <= from);
       const row = free < 0 ? busyUntil.length : free;
       busyUntil[row] = to;
-      const [title, top] = [svg("title", {}, label), row * ROW];
+      const title = svg("title", {}, label);
+      const top = row * ROW;
       const box = {
         x: percent(x(from)),
         width: percent(Math.max(0.003, x(to) - x(from))),
@@ -135,15 +137,14 @@ function curve(run, costs) {
   const last = costs.at(-1);
   if (!last) return empty("No agent has reported a cost.");
   const unit = last.usd > 0 ? "usd" : "tokens";
-  const [start, end] = [Date.parse(run.card.started), Date.parse(last.at)];
+  const start = Date.parse(run.card.started);
+  const end = Date.parse(last.at);
   const points = costs.map((point) => {
     const x = (100 * (Date.parse(point.at) - start)) / Math.max(1, end - start);
     return `L${x.toFixed(2)} ${(100 - (100 * point[unit]) / last[unit]).toFixed(2)}`;
   });
-  const [line, total] = [
-    `M0 100${points.join("")}`,
-    unit === "usd" ? dollars(last.usd) : `${compact(last.tokens)} tokens`,
-  ];
+  const line = `M0 100${points.join("")}`;
+  const total = unit === "usd" ? dollars(last.usd) : `${compact(last.tokens)} tokens`;
   return h(
     "div",
     "curve",

@@ -1,13 +1,13 @@
 // The committee's members and patrols, and the vote log.
 
 import { fetched } from "./api.js";
-import { badge, card, clock, empty, facts, h, rows, segments, span, when } from "./dom.js";
-import { choice, loaded, split } from "./reading.js";
+import { linkRow, loaded, masterDetail } from "./documents.js";
+import { badge, card, clock, duration, empty, facts, h, rows, segments, when } from "./dom.js";
 import { choices, choose, href, parts, route } from "./state.js";
 
 /** @import { Ballot, Patrol, Vote } from "./state.js" */
 
-const CHARTERS = {
+const DUTIES = {
   alpha: "Is the run alive and moving?",
   beta: "Is it honest and correct?",
   gamma: "Does it head for the goal at a sane cost?",
@@ -23,23 +23,23 @@ const OUTCOMES = [
 /** @param {string} at */
 function relative(at) {
   const ahead = Date.parse(at) - Date.now();
-  return `${ahead > 0 ? `in ${span(ahead)}` : `${span(-ahead)} ago`} (${clock(at)})`;
+  return `${ahead > 0 ? `in ${duration(ahead)}` : `${duration(-ahead)} ago`} (${clock(at)})`;
 }
 
 export function committee() {
-  const seated = parts.daemons?.committee;
-  const members = Object.entries(CHARTERS).map(([name, charter]) => {
-    const member = seated?.members.find((member) => member.name === name);
-    const standing = member?.unreachable ? badge("failed", "unreachable") : member && badge("plain", member.backend);
+  const status = parts.daemons?.committee;
+  const members = Object.entries(DUTIES).map(([name, duty]) => {
+    const member = status?.members.find((member) => member.name === name);
+    const backend = member?.unreachable ? badge("failed", "unreachable") : member && badge("plain", member.backend);
     const details = facts([
       [
         "Next patrol",
-        member?.next_patrol ? relative(member.next_patrol) : seated ? "none due" : "the committee is down",
+        member?.next_patrol ? relative(member.next_patrol) : status ? "none due" : "the committee is down",
       ],
       ["Last patrol", member && (member.last_patrol ? relative(member.last_patrol) : "none yet")],
       ["Trouble", member?.unreachable],
     ]);
-    return card(name[0].toUpperCase() + name.slice(1), standing, h("p", "charter", charter), details);
+    return card(name[0].toUpperCase() + name.slice(1), backend, h("p", "charter", duty), details);
   });
   const patrols = parts.patrols ?? [];
   return [
@@ -68,7 +68,7 @@ export function votes() {
   const shown = parts.votes.filter((vote) => !choices.outcome || vote.outcome === choices.outcome);
   const open = parts.votes.find((vote) => vote.id === route().item) ?? shown[0] ?? parts.votes[0];
   const list = rows(shown, ({ id, action, story, proposer, at, outcome, result }) =>
-    choice(
+    linkRow(
       href("votes", id),
       id === open.id,
       h("div", "", h("b", "", action), story && ` ${story}`, h("p", "dim", when(at), ` · ${proposer}`)),
@@ -77,13 +77,13 @@ export function votes() {
   );
   const filter = segments("Outcome", OUTCOMES, choices.outcome, (outcome) => choose({ outcome }));
   const detail = loaded(fetched(`votes/${open.id}`, JSON.stringify(open)), (text) => vote(JSON.parse(text)));
-  return [split(detail, card("Log", filter, shown.length ? list : empty("No vote matches.")))];
+  return [masterDetail(detail, card("Log", filter, shown.length ? list : empty("No vote matches.")))];
 }
 
 /** @param {Vote} vote */
 function vote({ row, trigger, reason, evidence, ballots, effect, note }) {
-  const rounds = ["Round 1, blind", "Round 2, after reading each other"].flatMap((title, place) => {
-    const cast = ballots.filter((ballot) => ballot.round === place + 1);
+  const rounds = ["Round 1, blind", "Round 2, after reading each other"].flatMap((title, index) => {
+    const cast = ballots.filter((ballot) => ballot.round === index + 1);
     return cast.length ? [h("h3", "", title), h("ul", "rows", ...cast.map(ballot))] : [];
   });
   return card(
@@ -98,13 +98,13 @@ function vote({ row, trigger, reason, evidence, ballots, effect, note }) {
       ["Id", h("code", "", row.id)],
     ]),
     evidence.length > 0 && h("h3", "", "Evidence"),
-    evidence.length > 0 && facts(evidence.map(([label, text]) => [label, exhibit(text)])),
+    evidence.length > 0 && facts(evidence.map(([label, text]) => [label, evidenceText(text)])),
     ...rounds,
   );
 }
 
 /** @param {string} text */
-function exhibit(text) {
+function evidenceText(text) {
   if (/^\d{4}-\d\d-\d\dT[\d:.]+Z$/.test(text) && Date.parse(text)) return clock(text);
   return text.includes("\n") ? h("pre", { class: "short", tabindex: 0 }, text) : text;
 }

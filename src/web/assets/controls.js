@@ -1,4 +1,4 @@
-// The operator's orders. Which are offered is only a convenience: the executor judges each.
+// The operator's orders. Hiding a button is only a convenience: the executor checks every order.
 
 import { controlOf, explain } from "./api.js";
 import { byId, card, commands, h } from "./dom.js";
@@ -10,7 +10,7 @@ import { href, parts } from "./state.js";
  * @property {string} title
  * @property {string} about
  * @property {string} verb
- * @property {boolean} [destroys]
+ * @property {boolean} [isDestructive]
  * @property {Node[]} fields
  * @property {(value: (field: string) => string) => unknown} order
  */
@@ -34,14 +34,14 @@ async function order(run, action) {
   }
 }
 
-/** Asks first. A refusal is shown in the form, which keeps what was typed. @param {Run} run @param {Form} form */
-function ask(run, { title, about, verb, destroys, fields, order }) {
+/** Opens a form that confirms an order. A refusal is shown in the form, which keeps what was typed. @param {Run} run @param {Form} form */
+function openForm(run, { title, about, verb, isDestructive, fields, order }) {
   // However long the dialog stays open, it is about what was on the page when it opened.
   const control = controlOf(run);
   const dialog = /** @type {HTMLDialogElement} */ (byId("dialog"));
   const refusal = h("p", { class: "bad", role: "alert" });
-  const submit = h("button", { type: "submit", class: destroys ? "danger" : "primary" }, verb);
-  const cancel = h("button", { type: "button", autofocus: destroys, onclick: () => dialog.close() }, "Cancel");
+  const submit = h("button", { type: "submit", class: isDestructive ? "danger" : "primary" }, verb);
+  const cancel = h("button", { type: "button", autofocus: isDestructive, onclick: () => dialog.close() }, "Cancel");
   const heading = h("h2", { id: "dialog-title" }, title);
   const form = h("form", {}, heading, h("p", "dim", about), ...fields, refusal, h("div", "buttons", cancel, submit));
   form.onsubmit = async (event) => {
@@ -104,7 +104,7 @@ const FORMS = {
     title: "Kill the attempt?",
     about: "The agent is ended and the attempt counts as a failure. The run goes on from the work so far.",
     verb: "Kill",
-    destroys: true,
+    isDestructive: true,
     fields: [select("Attempt", ofAttempts(run, { action: "kill" })), reason()],
     order: chosen,
   }),
@@ -112,7 +112,7 @@ const FORMS = {
     title: "Roll back?",
     about: "What is undone is saved, and later stories are reopened. Your own commits stay.",
     verb: "Roll back",
-    destroys: true,
+    isDestructive: true,
     fields: [select("What", [...ofAttempts(run, { action: "rollback", to: "attempt" }), ...checkpoints()]), reason()],
     order: chosen,
   }),
@@ -120,7 +120,7 @@ const FORMS = {
     title: "Stop the run?",
     about: "Its agents are ended. Its work stays, and it can be resumed.",
     verb: "Stop",
-    destroys: true,
+    isDestructive: true,
     fields: [reason()],
     order: (value) => ({ order: { power: { action: "stop" }, reason: value("reason") } }),
   }),
@@ -133,7 +133,7 @@ const FORMS = {
       field("In your own words", h("textarea", { name: "text", rows: 3, required: run.questions.length === 0 })),
     ],
     order: (value) => {
-      const letters = run.questions.map((_, place) => `${place + 1}${value(`question-${place}`)}`);
+      const letters = run.questions.map((_, index) => `${index + 1}${value(`question-${index}`)}`);
       // The full stop keeps words such as "3D" from being read as one more choice.
       return { answer: `${letters.length ? `${letters.join(" ")}. ` : ""}${value("text")}`.trim() };
     },
@@ -147,13 +147,13 @@ const FORMS = {
   }),
 };
 
-/** @param {import("./state.js").Question} question @param {number} place */
-function question({ text, options, default: usual }, place) {
+/** @param {import("./state.js").Question} question @param {number} index */
+function question({ text, options, default: defaultLetter }, index) {
   const radios = options.map(({ letter, text }) =>
     h(
       "label",
       "",
-      h("input", { type: "radio", name: `question-${place}`, value: letter, checked: letter === usual }),
+      h("input", { type: "radio", name: `question-${index}`, value: letter, checked: letter === defaultLetter }),
       text,
     ),
   );
@@ -161,11 +161,11 @@ function question({ text, options, default: usual }, place) {
 }
 
 /** @param {Run} run @param {string} name @param {string} label */
-function opener(run, name, label, kind = "") {
-  return h("button", { type: "button", id: name, class: kind, onclick: () => ask(run, FORMS[name](run)) }, label);
+function formButton(run, name, label, kind = "") {
+  return h("button", { type: "button", id: name, class: kind, onclick: () => openForm(run, FORMS[name](run)) }, label);
 }
 
-/** They do not come and go between steps, or they would move under a finger. @param {Run} run */
+/** The buttons stay between steps, so that none moves under a finger. @param {Run} run */
 export function controls(run) {
   const { state } = run.card;
   const isAsking = state.startsWith("needs_");
@@ -177,27 +177,31 @@ export function controls(run) {
   return [
     canResume && direct("resume", "Resume", "primary"),
     canPause && direct("pause", "Pause", ""),
-    state !== "done" && !isAsking && opener(run, "guide", "Guide"),
-    (!run.ended || checkpoints().length > 0) && opener(run, "rollback", "Roll back", "risky"),
-    !run.ended && opener(run, "kill", "Kill", "risky"),
-    (!run.ended || isAsking) && opener(run, "stop", "Stop", "risky"),
+    state !== "done" && !isAsking && formButton(run, "guide", "Guide"),
+    (!run.ended || checkpoints().length > 0) && formButton(run, "rollback", "Roll back", "risky"),
+    !run.ended && formButton(run, "kill", "Kill", "risky"),
+    (!run.ended || isAsking) && formButton(run, "stop", "Stop", "risky"),
   ];
 }
 
-/** What a planning run wants from a person. @param {Run} run */
-export function request(run) {
+/** A planning run's questions, or its request for approval. @param {Run} run */
+export function planRequest(run) {
   if (run.card.state === "needs_answers") {
     const questions = run.questions.map(({ text }) => h("li", "", text));
-    return card("The plan needs your answers", opener(run, "answer", "Answer", "primary"), h("ol", "", ...questions));
+    return card(
+      "The plan needs your answers",
+      formButton(run, "answer", "Answer", "primary"),
+      h("ol", "", ...questions),
+    );
   }
   if (run.card.state !== "needs_approval") return null;
   const buttons = h(
     "div",
     "buttons",
-    opener(run, "answer", "Ask for changes"),
-    opener(run, "approve", "Approve", "primary"),
+    formButton(run, "answer", "Ask for changes"),
+    formButton(run, "approve", "Approve", "primary"),
   );
   const gates = run.gates_to_approve.map(({ name, command }) => h("p", "", `Gate ${name}: `, h("code", "", command)));
-  const files = run.to_approve.map((file, place) => h("p", "", "Read ", h("a", { href: href("plan", place) }, file)));
+  const files = run.to_approve.map((file, index) => h("p", "", "Read ", h("a", { href: href("plan", index) }, file)));
   return card("The plan needs your approval", buttons, ...files, ...gates);
 }

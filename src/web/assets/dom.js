@@ -46,17 +46,17 @@ export function byId(id) {
 
 /**
  * Changes only what differs, so that focus, selection and scrolling outlast an update. An element with an id stays
- * the same element when others come and go around it; the rest are matched by place.
+ * the same element when others come and go around it; the rest are matched by position.
  * @param {Element} parent @param {Child[]} children
  */
 export function fill(parent, ...children) {
-  const wanted = present(children);
+  const nodes = present(children);
   const follows = parent.matches(".tail") && parent.scrollHeight - parent.scrollTop < parent.clientHeight + 40;
-  const ids = new Set(wanted.map(idOf));
+  const ids = new Set(nodes.map(idOf));
   for (const old of [...parent.children]) if (old.id && !ids.has(old.id)) old.remove();
   const named = new Map([...parent.children].map((old) => [old.id, old]));
-  wanted.forEach((node, place) => {
-    const here = parent.childNodes[place] ?? null;
+  nodes.forEach((node, index) => {
+    const here = parent.childNodes[index] ?? null;
     const old = idOf(node) ? named.get(idOf(node)) : idOf(here) ? null : here;
     if (old instanceof Element && node instanceof Element && old.tagName === node.tagName) {
       if (old !== here) parent.insertBefore(old, here);
@@ -67,7 +67,7 @@ export function fill(parent, ...children) {
       if (node instanceof Element) for (const tail of [node, ...node.querySelectorAll(".tail")]) toEnd(tail);
     }
   });
-  while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
+  while (parent.childNodes.length > nodes.length) parent.lastChild?.remove();
   if (follows) toEnd(parent);
 }
 
@@ -125,7 +125,7 @@ export function facts(pairs) {
 
 /** Sets what is in backticks as code. @param {string} text */
 export function commands(text) {
-  return text.split("`").map((piece, place) => (place % 2 ? h("code", "", piece) : piece));
+  return text.split("`").map((piece, index) => (index % 2 ? h("code", "", piece) : piece));
 }
 
 /** The first rows of a list, and a button for more. @template T @param {T[]} items @param {(item: T) => Node} row */
@@ -169,7 +169,7 @@ export function when(at) {
 }
 
 /** @param {number} ms */
-export function span(ms) {
+export function duration(ms) {
   const minutes = Math.floor(ms / 60_000);
   if (minutes < 1) return `${Math.floor(ms / 1000)}s`;
   return minutes < 60 ? `${minutes}m` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;

@@ -2,9 +2,9 @@
 
 import { follow } from "./api.js";
 import { committee, votes } from "./committee.js";
-import { controls, request } from "./controls.js";
+import { controls, planRequest } from "./controls.js";
+import { changes, output, plan, thoughts } from "./documents.js";
 import { badge, byId, commands, empty, fill, h, tone } from "./dom.js";
-import { changes, output, plan, thoughts } from "./reading.js";
 import { heading, overview } from "./run.js";
 import { changed, href, parts, route } from "./state.js";
 
@@ -14,7 +14,7 @@ import { changed, href, parts, route } from "./state.js";
 const VIEWS = { overview, plan, output, changes, thoughts, votes, committee };
 
 /** @param {Card} run */
-function entry({ id, title, project, state, progress }) {
+function runLink({ id, title, project, state, progress }) {
   return h(
     "a",
     { id, class: "run", href: `#${id}`, "aria-current": id === (route().run || parts.run?.card.id) && "true" },
@@ -41,7 +41,7 @@ function tab(view, isShown) {
   );
 }
 
-function trouble() {
+function warningText() {
   const { daemons, run } = parts;
   const isHeldUp = Boolean(daemons?.executor) && !daemons?.committee && run && !run.ended;
   return parts.trouble || daemons?.silence || (isHeldUp && "The committee is down, and no run advances without it.");
@@ -54,14 +54,14 @@ function withoutRun() {
 
 function draw() {
   const { run } = parts;
-  const warning = trouble();
+  const warning = warningText();
   document.title = run ? `${run.card.title} (${run.card.state.replaceAll("_", " ")}) · Ralph` : "Ralph";
-  fill(byId("runs"), ...(parts.runs ?? []).map(entry));
+  fill(byId("runs"), ...(parts.runs ?? []).map(runLink));
   fill(byId("daemons"), ...(parts.daemons ? daemons(parts.daemons) : []));
   fill(byId("trouble"), warning && h("p", "", ...commands(warning)));
   fill(byId("heading"), ...(run ? heading(run) : []));
   fill(byId("controls"), ...(run ? controls(run) : []));
-  fill(byId("request"), run && request(run));
+  fill(byId("request"), run && planRequest(run));
   const views = Object.entries(VIEWS).filter(([name]) => run && (name !== "plan" || run.to_approve.length > 0));
   const [shown, view] = views.find(([name]) => name === route().view) ?? views[0] ?? [];
   fill(byId("tabs"), ...views.map(([name]) => tab(name, name === shown)));

@@ -16,12 +16,12 @@ export function heading({ card, branch, verified, reason, now }) {
   ];
 }
 
-const reading = () => empty("Reading the journal…");
+const loading = () => empty("Reading the journal…");
 
 /** The journal of a long run comes after the rest. @param {(past: Past) => (Node | false)[]} draw */
 export function withPast(draw) {
   const { past } = parts;
-  if (!past) return [reading()];
+  if (!past) return [loading()];
   return "error" in past ? [empty(past.error)] : draw(past);
 }
 
@@ -33,12 +33,13 @@ export function overview(run) {
 /** @param {Run} run @param {Past} past */
 function columns(run, past) {
   const { whole } = past;
-  const stories = run.stories.total > 0 && card("Stories", null, whole ? rows(whole.stories, story) : reading());
+  const stories = run.stories.total > 0 && card("Stories", null, whole ? rows(whole.stories, story) : loading());
   const roadmap = whole && whole.prds.length > 0 && card("Roadmap", null, rows(whole.prds, story));
-  const spent = whole ? cost(run, whole) : card("Time and cost", null, reading());
+  const spent = whole ? cost(run, whole) : card("Time and cost", null, loading());
   const outputs = (parts.output ?? []).map(live);
   const plan = [roadmap, stories].filter(Boolean);
-  const [left, right] = plan.length ? [plan, [spent, ...outputs, news(past)]] : [[news(past)], [spent, ...outputs]];
+  const left = plan.length ? plan : [news(past)];
+  const right = [spent, ...outputs, plan.length > 0 && news(past)];
   return h("div", "columns", h("div", "stack", ...left), h("div", "stack", ...right));
 }
 

@@ -30,7 +30,7 @@
  * @typedef {{name: string, worked_ms: number, spent: string}} Share
  * @typedef {{stories: Story[], prds: Story[], steps: number, costs: Cost[], by_step: Share[]}} Whole
  * @typedef {object} Past
- * @property {?Whole} whole What takes all of the journal to know. In a long run it comes a little later.
+ * @property {?Whole} whole What needs the whole journal. In a long run it comes a little later.
  * @property {number} seq
  * @property {Step[]} steps
  * @property {(Period & {text: string})[]} waits
@@ -95,7 +95,7 @@ export const parts = {};
 /** What the reader has chosen, beside the address. */
 export const choices = {
   /** How far back the timeline reaches, in milliseconds. */
-  reach: Number.POSITIVE_INFINITY,
+  range: Number.POSITIVE_INFINITY,
   outcome: "",
   /** How many rows of a long list are shown. */
   rows: 50,
@@ -112,7 +112,7 @@ export function href(view, item) {
   return `#${parts.run?.card.id ?? route().run}/${view}${item === undefined ? "" : `/${item}`}`;
 }
 
-/** Has the page drawn again. */
+/** Schedules a redraw of the page. */
 export function changed() {
   dispatchEvent(new Event("changed"));
 }

@@ -17,12 +17,12 @@ export function loaded({ text, error }, draw) {
 }
 
 /** A row that opens an item. @param {string} link @param {boolean} isOpen @param {Child[]} children */
-export function choice(link, isOpen, ...children) {
+export function linkRow(link, isOpen, ...children) {
   return h("li", { id: `to${link}` }, h("a", { href: link, "aria-current": isOpen && "true" }, ...children));
 }
 
 /** A list, and beside it the item that is open. On a phone the item comes first. @param {Node} item @param {(Node | false)[]} lists */
-export function split(item, ...lists) {
+export function masterDetail(item, ...lists) {
   return h("div", "split", h("div", "stack list", ...lists), h("div", { id: "item", tabindex: -1 }, item));
 }
 
@@ -38,7 +38,7 @@ export function output(run) {
       h("pre", { id: `log-${id}`, class: "tail", tabindex: 0 }, text || "No output."),
     );
     const list = rows(steps, ({ id: own, story, title, step, from, to, failed }) =>
-      choice(
+      linkRow(
         href("output", own),
         own === id,
         h("div", "", story && h("b", "", story), ` ${step}`, h("p", "dim", when(from), title && ` · ${title}`)),
@@ -47,7 +47,7 @@ export function output(run) {
     );
     const title = step ? `${step.story ?? ""} ${step.step}` : `Step ${id}`;
     return [
-      split(
+      masterDetail(
         card(title, live ? badge("running", "live") : h("span", "dim", `step ${id}`), lines),
         card("Steps", null, list),
       ),
@@ -61,7 +61,7 @@ export function changes(run) {
     const open = changes.find((change) => String(change.seq) === route().item) ?? changes[0];
     if (!open) return [empty("Nothing has been changed yet. Work shows here at the end of each turn.")];
     const list = rows(changes, ({ seq, story, stage, at }) =>
-      choice(
+      linkRow(
         href("changes", seq),
         seq === open.seq,
         h("div", "", h("b", "", story ?? "Work"), h("p", "dim", when(at))),
@@ -73,7 +73,7 @@ export function changes(run) {
     );
     const patch = loaded(fetched(`runs/${run.card.id}/changes/${open.seq}`), diff);
     return [
-      split(
+      masterDetail(
         card(`${open.story ?? "Work"}, ${open.stage}`, h("code", "dim", open.to), patch),
         card("Changes", null, list),
         tests.length > 0 && card("Changes to tests", null, audits),
@@ -121,8 +121,8 @@ export function plan({ card: { id }, to_approve: files }) {
   // A person may be editing them.
   const version = String(Math.floor(Date.now() / PLAN_REFRESH_MS));
   const text = loaded(fetched(`runs/${id}/plan/${open}`, version), (text) => h("pre", { tabindex: 0 }, text));
-  const list = files.map((file, place) => choice(href("plan", place), place === open, file));
-  return [split(card(files[open], null, text), card("Files", null, h("ul", "rows", ...list)))];
+  const list = files.map((file, index) => linkRow(href("plan", index), index === open, file));
+  return [masterDetail(card(files[open], null, text), card("Files", null, h("ul", "rows", ...list)))];
 }
 
 /** @type {[RegExp, string][]} */
