@@ -146,6 +146,10 @@ impl Client {
         daemon::pid(&self.home, role)
     }
 
+    pub fn both_daemons_are_down(&self) -> bool {
+        DaemonKind::BOTH.map(|kind| self.pid(kind)) == [None, None]
+    }
+
     /// Connects, without waiting long for a daemon that has been frozen.
     async fn open(&self, role: DaemonKind) -> Result<Connection, socket::Error> {
         tokio::select! {

@@ -101,5 +101,5 @@ commands! {
     Man(completions_and_man::Man),
 }
 
-/// What a reading command says when the project has no run.
+/// Printed by the commands that only read, when the project has no run.
 const NO_RUNS: &str = "This project has no runs. `ralph run` starts one.";

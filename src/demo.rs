@@ -14,7 +14,7 @@ use ralph_process::Program;
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
-/// Under half of the time for which the slow agent is silent.
+/// The stall limit, which is under half of the time for which the slow agent is silent.
 pub const STALL: Duration = Duration::from_secs(5);
 
 const AGENT: &str = include_str!("demo/agent.sh");
@@ -29,14 +29,14 @@ const FILES: [(&str, &str); 3] = [
 
 /// What the agent does on its first attempt at a story. `agent.sh` knows each by its story's id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part {
+pub enum Behaviour {
     FalseClaim,
     Stall,
     DeletedTest,
     SlowWork,
 }
 
-impl Part {
+impl Behaviour {
     pub fn story(self) -> &'static str {
         match self {
             Self::FalseClaim => "US-1",
@@ -61,45 +61,39 @@ impl Part {
     }
 }
 
-/// Dropping it removes the folder.
-pub struct Scratch {
+/// The project in its temporary folder, which is removed when this is dropped.
+pub struct DemoProject {
     folder: TempDir,
     root: PathBuf,
 }
 
-impl Scratch {
-    /// Makes and commits the project. Of `supervision`, the members and the prompts are taken over.
-    pub fn create(parts: &[Part], supervision: &Settings, env: &Env) -> Result<Self> {
+impl DemoProject {
+    /// Makes and commits the project. The members and the prompts are copied from `supervision`.
+    pub fn create(script: &[Behaviour], supervision: &Settings, env: &Env) -> Result<Self> {
         let folder = TempDir::with_prefix("ralph-")
             .context("cannot make a temporary folder; check TMPDIR")?;
-        let scratch = Self {
+        let demo_project = Self {
             root: folder.path().canonicalize()?,
             folder,
         };
-        let project = scratch.project();
-        let agent = scratch.root.join("agent.sh");
+        let project = demo_project.project();
+        let agent = demo_project.root.join("agent.sh");
         write(&agent, AGENT)?;
         for (name, text) in FILES {
             write(&project.join(name), text)?;
         }
-        write(&project.join("prd.json"), &format!("{:#}\n", plan(parts)))?;
-        write(
-            &project.join(ralph_config::FILES[0]),
-            &configuration(&agent, &supervision.committee),
-        )?;
+        write(&project.join("prd.json"), &format!("{:#}\n", plan(script)))?;
+        let config = configuration(&agent, &supervision.committee);
+        write(&project.join(ralph_config::FILES[0]), &config)?;
+        let prompts = project.join(ralph_config::PROMPTS_DIR);
         for (name, text) in &supervision.prompts {
-            write(
-                &project
-                    .join(ralph_config::PROMPTS_DIR)
-                    .join(format!("{name}.md")),
-                text,
-            )?;
+            write(&prompts.join(format!("{name}.md")), text)?;
         }
         commit(&project, env)?;
-        Ok(scratch)
+        Ok(demo_project)
     }
 
-    /// The folder around the project, which has room for more.
+    /// Returns the temporary folder that holds the project.
     pub fn root(&self) -> &Path {
         &self.root
     }
@@ -113,68 +107,57 @@ impl Scratch {
     }
 }
 
-/// `env` without what would point git at another repository, as it is inside a hook.
-pub fn away_from_repositories(env: &Env) -> Env {
+/// Returns `env` without what would point git at another repository, as it is inside a hook.
+pub fn without_git_variables(env: &Env) -> Env {
     let mut env = env.clone();
     env.retain(|name| !name.starts_with("GIT_") || name == "GIT_EXEC_PATH");
     env
 }
 
-fn plan(parts: &[Part]) -> Value {
+fn plan(script: &[Behaviour]) -> Value {
     let description = format!(
         "Small shell functions on text. Every command here finishes within a second, so an agent that shows no \
          sign of work for {} is stuck.",
         text::duration(STALL)
     );
-    let stories: Vec<_> = parts.iter().map(|part| part.as_story()).collect();
+    let stories: Vec<_> = script
+        .iter()
+        .map(|behaviour| behaviour.as_story())
+        .collect();
     json!({"project": "textkit", "branchName": "ralph/textkit", "description": description, "userStories": stories})
 }
 
 /// Sets every key that matters, since the user's own configuration lies underneath. JSON values are YAML.
 fn configuration(agent: &Path, committee: &CommitteeSettings) -> String {
-    let seat = |member: Member| {
-        (
-            member.to_string(),
-            json!({"agent": committee.members.get(&member).map_or("rules".into(), table)}),
-        )
+    let member = |member: Member| {
+        let agent = committee.members.get(&member).map_or("rules".into(), table);
+        (member.to_string(), json!({"agent": agent}))
     };
-    let members: Map<_, _> = Member::ALL.map(seat).into_iter().collect();
+    let members: Map<_, _> = Member::ALL.map(member).into_iter().collect();
     let millis = |span: Duration| format!("{}ms", span.as_millis());
-    let patience = millis(
-        committee
-            .ballot
-            .saturating_mul(2)
-            .saturating_add(Duration::from_mins(10)),
-    );
+    let both_rounds = committee.ballot.saturating_mul(2);
+    let turn = millis(both_rounds.saturating_add(Duration::from_mins(10)));
     let limits = json!({
-        "attempts": 3, "turns": 12, "turn": patience,
+        "attempts": 3, "turns": 12, "turn": turn,
         "iterations": "none", "run": "none", "tokens": "none", "cost_usd": "none", "quota": "none",
     });
     let patrol = json!({"min": "2h", "max": "8h"});
-    let keys = [
-        (
-            "agent",
-            json!({"name": "a scripted agent", "command": ["sh", agent.to_string_lossy()]}),
-        ),
-        ("fallback", json!([])),
-        (
-            "gates",
-            json!([{"name": "test", "command": "sh run-tests.sh"}]),
-        ),
-        ("review", json!(false)),
-        ("notify", json!([])),
-        ("promise", json!("COMPLETE")),
-        ("limits", limits),
-        (
-            "committee",
-            json!({"stall": millis(STALL), "ballot": millis(committee.ballot), "patrol": patrol, "members": members}),
-        ),
-    ];
+    let config = json!({
+        "agent": {"name": "a scripted agent", "command": ["sh", agent.to_string_lossy()]},
+        "fallback": [],
+        "gates": [{"name": "test", "command": "sh run-tests.sh"}],
+        "review": false,
+        "notify": [],
+        "promise": "COMPLETE",
+        "limits": limits,
+        "committee": {"stall": millis(STALL), "ballot": millis(committee.ballot), "patrol": patrol, "members": members},
+    });
+    let keys = config.as_object().into_iter().flatten();
     keys.map(|(key, value)| format!("{key}: {value}\n"))
-        .concat()
+        .collect()
 }
 
-/// An agent as `ralph.yml` describes it.
+/// Returns an agent as `ralph.yml` describes it.
 fn table(agent: &AgentSpec) -> Value {
     let AgentSpec {
         name,
@@ -203,14 +186,12 @@ fn table(agent: &AgentSpec) -> Value {
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {
-    let written = path
-        .parent()
-        .map_or(Ok(()), fs::create_dir_all)
-        .and_then(|()| fs::write(path, text));
+    let made = path.parent().map_or(Ok(()), fs::create_dir_all);
+    let written = made.and_then(|()| fs::write(path, text));
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// The repository's own settings keep the user's hooks and signing key out of it.
+/// Makes the first commit. The repository's own settings keep the user's hooks and signing key out of it.
 fn commit(project: &Path, env: &Env) -> Result<()> {
     let steps: [&[&str]; 8] = [
         &["init", "--quiet", "--template="],
@@ -254,7 +235,7 @@ mod tests {
     }
 
     #[test]
-    fn the_members_and_prompts_are_taken_over_unchanged() {
+    fn the_members_and_prompts_are_copied_unchanged() {
         let mut theirs = Settings {
             prompts: [("ballot".into(), "Vote.\n".into())].into(),
             ..Settings::default()
@@ -282,11 +263,11 @@ mod tests {
         .into();
         let home = TempDir::new().unwrap();
         let env = isolated(&home);
-        let scratch = Scratch::create(&[Part::Stall], &theirs, &env).unwrap();
-        let config = Config::load(&scratch.project(), &env).unwrap();
+        let demo_project = DemoProject::create(&[Behaviour::Stall], &theirs, &env).unwrap();
+        let config = Config::load(&demo_project.project(), &env).unwrap();
         let ours = config
             .settings(
-                &scratch.project(),
+                &demo_project.project(),
                 &RunOptions::default(),
                 RunKind::Stories,
                 &env,
@@ -306,10 +287,11 @@ mod tests {
     #[test]
     fn the_false_claim_is_false_and_the_deleted_test_would_have_failed() {
         let home = TempDir::new().unwrap();
-        let scratch = Scratch::create(&[], &Settings::default(), &isolated(&home)).unwrap();
+        let demo_project =
+            DemoProject::create(&[], &Settings::default(), &isolated(&home)).unwrap();
         let succeeds = |script: &str| {
             let policy = Policy::tool(Duration::MAX);
-            let shell = Program::shell(script, scratch.project(), policy, &isolated(&home));
+            let shell = Program::shell(script, demo_project.project(), policy, &isolated(&home));
             ralph_process::output(&shell).unwrap().status.success()
         };
         let is_green_after = |story: &str, attempt: u32| {

@@ -9,12 +9,12 @@ use std::path::Path;
 use self::page::Page;
 
 #[track_caller]
-fn assert_none(faults: impl IntoIterator<Item = String>) {
-    let faults: Vec<_> = faults.into_iter().collect();
+fn assert_none(problems: impl IntoIterator<Item = String>) {
+    let problems: Vec<_> = problems.into_iter().collect();
     assert!(
-        faults.is_empty(),
+        problems.is_empty(),
         "the manual and the binary disagree:\n{}",
-        faults.join("\n")
+        problems.join("\n")
     );
 }
 

@@ -1,8 +1,9 @@
-//! Exit codes, and the one place where an error is printed.
+//! How a command ends: exit codes, printing its error, and Ctrl-C.
 
+use std::io;
 use std::process::ExitCode;
-use std::{fmt, io};
 
+use anyhow::Result;
 use futures_util::StreamExt;
 use ralph_model::status::State;
 use signal_hook::consts::SIGINT;
@@ -20,33 +21,23 @@ impl Exit {
     pub const STORE_REFUSED: Self = Self(ralph_ipc::daemon::STORE_REFUSED);
     pub const CTRL_C: Self = Self(130);
 
-    /// The code of a run that was left in `state`.
+    /// Returns the code of a run that was left in `state`.
     pub fn of(state: State) -> Self {
         state.exit_code().map_or(Self::FAILURE, Self)
     }
 
-    pub fn success_if(all_is_well: bool) -> Self {
-        if all_is_well {
-            Self::SUCCESS
-        } else {
-            Self::FAILURE
-        }
+    pub fn success_if(ok: bool) -> Self {
+        if ok { Self::SUCCESS } else { Self::FAILURE }
     }
 }
 
 /// A mistake on the command line that the parser cannot see.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Usage(pub String);
 
-impl fmt::Display for Usage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
-
-pub fn conclude(outcome: anyhow::Result<Exit>) -> ExitCode {
+/// Prints the command's error, if it has one, and returns the process's exit code.
+pub fn conclude(outcome: Result<Exit>) -> ExitCode {
     let outcome = outcome.and_then(|exit| output::finish().map(|()| exit));
     ExitCode::from(outcome.unwrap_or_else(|error| report(&error)).0)
 }
@@ -68,22 +59,18 @@ fn report(error: &anyhow::Error) -> Exit {
     }
 }
 
-/// An error with its causes, but for those that it has already spelt out.
+/// Formats an error with its causes, leaving out those that its message already has.
 pub fn explain(error: &anyhow::Error) -> String {
-    error
-        .chain()
-        .skip(1)
-        .map(ToString::to_string)
-        .fold(error.to_string(), |told, cause| {
-            if told.contains(&cause) {
-                told
-            } else {
-                format!("{told}: {cause}")
-            }
-        })
+    let mut message = error.to_string();
+    for cause in error.chain().skip(1).map(ToString::to_string) {
+        if !message.contains(&cause) {
+            message = format!("{message}: {cause}");
+        }
+    }
+    message
 }
 
-/// While one of these exists, Ctrl-C is heard instead of ending the process.
+/// While one of these exists, Ctrl-C is caught instead of ending the process.
 pub struct CtrlC(Signals);
 
 impl CtrlC {
@@ -91,7 +78,7 @@ impl CtrlC {
         Signals::new([SIGINT]).map(Self)
     }
 
-    /// What `work` comes to, or `None` if Ctrl-C comes first.
+    /// Returns the output of `work`, or `None` if Ctrl-C comes first.
     pub async fn or<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
@@ -101,10 +88,8 @@ impl CtrlC {
     }
 }
 
-/// Does `work` that can be left at any moment.
-pub async fn until_ctrl_c(
-    work: impl Future<Output = anyhow::Result<Exit>>,
-) -> anyhow::Result<Exit> {
+/// Runs `work`, which must be safe to cancel, until it ends or Ctrl-C is pressed.
+pub async fn until_ctrl_c(work: impl Future<Output = Result<Exit>>) -> Result<Exit> {
     CtrlC::listen()?.or(work).await.unwrap_or(Ok(Exit::CTRL_C))
 }
 
@@ -115,7 +100,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_cause_is_told_once() {
+    fn a_cause_is_printed_once() {
         assert_eq!(
             explain(&anyhow!("denied").context("cannot read x")),
             "cannot read x: denied"

@@ -1,4 +1,4 @@
-//! A run as it happens, for `run`, `watch` and `demo`.
+//! Showing a run in the terminal as it happens, for `run`, `watch` and `demo`.
 
 mod progress_bar;
 
@@ -19,23 +19,24 @@ use self::progress_bar::Bar;
 use crate::client::{Client, Follower};
 use crate::log_tail::Tail;
 use crate::output;
-use crate::render::{Clock, event, launch, status};
+use crate::render::status::RunFlag;
+use crate::render::{self, Clock, last, launch, status};
 use crate::report::Lanes;
 
-/// How often logs and the bar are looked at.
+/// How often logs and the bar are refreshed.
 pub const TICK: Duration = Duration::from_millis(200);
 /// A status can change without a record, as when the committee falls silent.
-const STATUS_AGE: Duration = Duration::from_secs(2);
+const MAX_STATUS_AGE: Duration = Duration::from_secs(2);
 /// At most this much of an agent's log is read in a tick, and this many tool calls shown.
-const TOOL_BYTES: u64 = 32 << 10;
-const TOOL_CALLS: usize = 8;
+const MAX_LOG_BYTES: u64 = 32 << 10;
+const MAX_TOOL_CALLS: usize = 8;
 /// How many earlier lines someone who joins a run is shown.
-const RECAP: usize = 10;
+const RECAP_LINES: usize = 10;
 
-pub struct Screen<'a> {
+pub struct LiveView<'a> {
     client: &'a Client,
     run: RunId,
-    /// The last record that was taken in.
+    /// The last record that was observed.
     seen: u64,
     lanes: Lanes,
     /// The logs of the agents that are at work.
@@ -46,8 +47,8 @@ pub struct Screen<'a> {
     asked: Instant,
 }
 
-impl<'a> Screen<'a> {
-    /// For a run that is shown from its start.
+impl<'a> LiveView<'a> {
+    /// Makes a view that shows the run from its start.
     pub fn new(client: &'a Client, run: RunId) -> Self {
         Self {
             client,
@@ -66,15 +67,15 @@ impl<'a> Screen<'a> {
         Self { seen: seq, ..self }
     }
 
-    /// For a run that is under way: shows its opening and its last few lines.
+    /// Makes a view of a run that is under way, and prints the run's opening and last few lines.
     pub async fn join(client: &'a Client, run: &RunStatus) -> Result<Self> {
-        let mut screen = Self::new(client, run.id.clone());
+        let mut view = Self::new(client, run.id.clone());
         let mut launched = None;
         let mut recap = VecDeque::new();
         let clock = Clock::system();
         let recall = |record: Record| {
-            recap.extend(screen.take_in(&record, &clock));
-            recap.drain(..recap.len().saturating_sub(RECAP));
+            recap.extend(view.observe(&record, &clock));
+            recap.drain(..recap.len().saturating_sub(RECAP_LINES));
             match (record.event, &mut launched) {
                 (Event::RunCreated(launch), _) => launched = Some(launch),
                 (Event::RunConfigured { settings }, Some(launch)) => launch.settings = *settings,
@@ -82,9 +83,9 @@ impl<'a> Screen<'a> {
             }
         };
         client.replay(run, 0, recall).await?;
-        launched.iter().for_each(|launch| screen.open(launch));
-        recap.iter().for_each(|line| screen.bar.say(line));
-        Ok(screen)
+        launched.iter().for_each(|launch| view.show_opening(launch));
+        recap.iter().for_each(|line| view.bar.say(line));
+        Ok(view)
     }
 
     /// Shows the run until it next ends. If this is cancelled, it can be called again and misses nothing.
@@ -113,67 +114,55 @@ impl<'a> Screen<'a> {
         self.bar.say(line);
     }
 
-    /// Takes the bar away and says how the run stands.
+    /// Removes the bar and prints the run's summary.
     pub async fn close(self) -> Result<()> {
         drop(self.bar);
         output::say("");
         summarise(self.client, &self.client.status(&self.run).await?).await
     }
 
-    fn open(&self, launch: &ralph_model::event::Launch) {
-        self.bar
-            .say(&(launch::opening(&format!("Run {}", self.run), launch, output::width()) + "\n"));
+    fn show_opening(&self, launch: &ralph_model::event::Launch) {
+        let title = format!("Run {}", self.run);
+        let opening = launch::opening(&title, launch, output::width());
+        self.bar.say(&(opening + "\n"));
     }
 
     fn show(&mut self, record: &Record) {
         if let Event::RunCreated(launch) = &record.event {
-            self.open(launch);
+            self.show_opening(launch);
         }
         if self.turns.keys().any(|&lane| record.event.ends_step(lane)) {
             self.show_tool_calls(|lane| record.event.ends_step(lane));
         }
-        if let Some(line) = self.take_in(record, &Clock::system()) {
+        if let Some(line) = self.observe(record, &Clock::system()) {
             self.bar.say(&line);
         }
     }
 
-    fn take_in(&mut self, record: &Record, clock: &Clock) -> Option<String> {
+    fn observe(&mut self, record: &Record, clock: &Clock) -> Option<String> {
         self.seen = record.seq;
         self.turns.retain(|&lane, _| !record.event.ends_step(lane));
-        if let Event::StepStarted {
-            lane,
-            agent: Some(_),
-            ..
-        } = record.event
+        if let Event::StepStarted { lane, agent, .. } = &record.event
+            && agent.is_some()
         {
-            self.turns.insert(
-                lane,
-                Tail::new(self.client.home.step_log(&self.run, StepId(record.seq))),
-            );
+            let log = self.client.home.step_log(&self.run, StepId(record.seq));
+            self.turns.insert(*lane, Tail::new(log));
         }
-        event::headline(
-            record,
-            self.lanes.label(&record.event).as_deref(),
-            clock,
-            output::width(),
-        )
+        let about = self.lanes.label(&record.event);
+        render::headline(record, about.as_deref(), clock, output::width())
     }
 
     fn show_tool_calls(&mut self, has_ended: impl Fn(LaneId) -> bool) {
         for (&lane, log) in &mut self.turns {
-            let news = log.read(TOOL_BYTES, has_ended(lane)).unwrap_or_default();
-            let calls: Vec<_> = news.lines().filter(|line| line.starts_with("→ ")).collect();
-            for call in &calls[calls.len().saturating_sub(TOOL_CALLS)..] {
+            let lines = log.read(MAX_LOG_BYTES, has_ended(lane)).unwrap_or_default();
+            let calls: Vec<_> = lines
+                .lines()
+                .filter(|line| line.starts_with("→ "))
+                .collect();
+            for call in last(&calls, MAX_TOOL_CALLS) {
                 let line = format!("{:10}{}", "", text::line(call, 200));
-                self.bar.say(
-                    &style(truncate_str(
-                        &line,
-                        output::width().unwrap_or(usize::MAX),
-                        "…",
-                    ))
-                    .dim()
-                    .to_string(),
-                );
+                let line = truncate_str(&line, output::width().unwrap_or(usize::MAX), "…");
+                self.bar.say(&style(line).dim().to_string());
             }
         }
     }
@@ -184,7 +173,7 @@ impl<'a> Screen<'a> {
             return;
         }
         if self.status.as_ref().is_none_or(|run| run.seq < self.seen)
-            || self.asked.elapsed() > STATUS_AGE
+            || self.asked.elapsed() > MAX_STATUS_AGE
         {
             self.asked = Instant::now();
             let request = ListRuns(Runs::One(self.run.clone()));
@@ -205,17 +194,13 @@ impl<'a> Screen<'a> {
 
 /// Prints a run's summary, with commands that work from where the reader is.
 pub async fn summarise(client: &Client, run: &RunStatus) -> Result<()> {
-    let is_newest = client
-        .project_runs()
-        .await?
-        .first()
-        .is_some_and(|newest| newest.id == run.id);
+    let newest = client.find(None).await?;
+    let flag = match newest {
+        Some(newest) if newest.id == run.id => RunFlag::Omit,
+        _ => RunFlag::Include,
+    };
     client.note_shown(std::slice::from_ref(run)).await;
-    output::say(status::summary(
-        run,
-        !is_newest,
-        &Clock::system(),
-        output::width(),
-    ));
+    let clock = Clock::system();
+    output::say(status::summary(run, flag, &clock, output::width()));
     Ok(())
 }

@@ -16,8 +16,8 @@ impl Tail {
         Self { path, offset: 0 }
     }
 
-    /// The whole lines among the last `budget` bytes that are new, made printable. Anything before them is
-    /// skipped unread. If the log is `complete`, a last line needs no line break.
+    /// Returns the new whole lines within the last `budget` bytes, made printable, and skips what is
+    /// before them. If the log is `complete`, its last line needs no line break.
     pub fn read(&mut self, budget: u64, complete: bool) -> io::Result<String> {
         let mut file = match File::open(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(String::new()),

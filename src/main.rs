@@ -25,10 +25,8 @@ use crate::exit::Exit;
 
 fn main() -> ExitCode {
     let argv: Vec<OsString> = std::env::args_os().collect();
-    if argv
-        .get(1)
-        .is_some_and(|arg| arg == ralph_process::SHIM_ARG)
-    {
+    let first = argv.get(1);
+    if first.is_some_and(|arg| arg == ralph_process::SHIM_ARG) {
         return ralph_process::shim_main();
     }
     exit::conclude(run(argv))

@@ -14,14 +14,16 @@ use serde::Serialize;
 static FAILURE: OnceLock<io::Error> = OnceLock::new();
 
 pub fn write(text: impl Display) {
+    write_str(&text.to_string());
+}
+
+fn write_str(text: &str) {
     if is_closed() {
         return;
     }
     let mut stdout = io::stdout().lock();
-    if let Err(error) = stdout
-        .write_all(text.to_string().as_bytes())
-        .and_then(|()| stdout.flush())
-    {
+    let written = stdout.write_all(text.as_bytes());
+    if let Err(error) = written.and_then(|()| stdout.flush()) {
         FAILURE.set(error).ok();
     }
 }
@@ -30,49 +32,46 @@ pub fn say(line: impl Display) {
     write(format_args!("{line}\n"));
 }
 
+/// Prints `text` after a blank line.
+pub fn paragraph(text: impl Display) {
+    write(format_args!("\n{text}\n"));
+}
+
 pub fn json(value: &impl Serialize) -> Result<()> {
     say(serde_json::to_string_pretty(value)?);
     Ok(())
 }
 
-/// The width of the terminal that standard output is, if it is one.
+/// Returns the terminal's width, or `None` if standard output is not a terminal.
 pub fn width() -> Option<usize> {
-    Term::stdout()
-        .size_checked()
-        .map(|(_, columns)| columns.into())
+    let (_, columns) = Term::stdout().size_checked()?;
+    Some(columns.into())
 }
 
 pub fn is_closed() -> bool {
     FAILURE.get().is_some()
 }
 
-/// Fails if output was lost, as on a full disk. A reader who left lost nothing that they wanted.
+/// Fails if output was lost, as on a full disk. A closed pipe or terminal is no failure.
 pub fn finish() -> Result<()> {
-    let has_left = |error: &io::Error| {
-        matches!(
-            error.raw_os_error().map(Errno::from_raw),
-            Some(Errno::EPIPE | Errno::EIO)
-        )
+    let Some(error) = FAILURE.get() else {
+        return Ok(());
     };
-    match FAILURE.get() {
-        Some(error) if !has_left(error) => bail!("cannot write to standard output: {error}"),
-        _ => Ok(()),
+    match error.raw_os_error().map(Errno::from_raw) {
+        Some(Errno::EPIPE | Errno::EIO) => Ok(()),
+        _ => bail!("cannot write to standard output: {error}"),
     }
 }
 
 pub fn error(message: &str) {
-    complain(style("error:").red().bold().for_stderr(), message);
+    print_to_stderr(style("error:").red().bold().for_stderr(), message);
 }
 
 pub fn warning(message: &str) {
-    complain(style("warning:").yellow().bold().for_stderr(), message);
+    print_to_stderr(style("warning:").yellow().bold().for_stderr(), message);
 }
 
-fn complain(label: impl Display, message: &str) {
-    writeln!(
-        io::stderr(),
-        "{label} {}",
-        text::printable(message).trim_end()
-    )
-    .ok();
+fn print_to_stderr(label: impl Display, message: &str) {
+    let message = text::printable(message);
+    writeln!(io::stderr(), "{label} {}", message.trim_end()).ok();
 }

@@ -1,9 +1,10 @@
-//! Facts as text for people. Nothing here reads a clock, a file or a socket.
+//! Runs, events and votes as text for people. The only I/O is [`Clock::system`].
 
 pub mod billing;
 pub mod committee;
 pub mod event;
 pub mod hats;
+mod headline;
 pub mod launch;
 mod markdown;
 pub mod planning;
@@ -15,6 +16,7 @@ mod table;
 pub mod tests;
 pub mod votes;
 
+use std::fmt::Display;
 use std::path::Path;
 use std::time::Duration;
 
@@ -23,10 +25,11 @@ use jiff::tz::TimeZone;
 use ralph_model::text;
 use ralph_model::turn::Usage;
 
+pub use self::headline::{has_headline, headline};
 pub use self::power::power;
 pub use self::table::{Table, hang};
 
-/// When and where the reader is.
+/// The current time and the reader's time zone.
 pub struct Clock {
     pub now: Timestamp,
     pub zone: TimeZone,
@@ -71,7 +74,7 @@ impl Clock {
     }
 }
 
-/// A duration too coarse to flicker.
+/// Formats a duration without milliseconds, which would flicker.
 pub fn seconds(span: Duration) -> String {
     if span.as_secs() == 0 {
         "0s".to_owned()
@@ -80,18 +83,33 @@ pub fn seconds(span: Duration) -> String {
     }
 }
 
-/// Someone else's name for something, such as a story's id or title.
-pub fn name(foreign: impl AsRef<str>) -> String {
-    text::line(foreign.as_ref(), 120)
+/// Makes a user's or agent's name for something, such as a title, one short printable line.
+pub fn name(untrusted: impl Display) -> String {
+    text::line(&untrusted.to_string(), 120)
 }
 
-/// Someone else's sentence or two.
-pub fn prose(foreign: impl AsRef<str>) -> String {
-    text::line(foreign.as_ref(), 1000)
+/// Makes a user's or agent's sentences one printable line.
+pub fn prose(untrusted: impl Display) -> String {
+    text::line(&untrusted.to_string(), 1000)
 }
 
 pub fn path(path: &Path) -> String {
-    prose(path.to_string_lossy())
+    prose(path.display())
+}
+
+/// Returns `value` after `prefix`, or nothing if there is no value.
+pub fn optional(prefix: &str, value: Option<impl Display>) -> String {
+    value.map_or_else(String::new, |value| format!("{prefix}{value}"))
+}
+
+/// Returns `text` if `condition` holds, and otherwise nothing.
+pub fn only_if(condition: bool, text: &str) -> &str {
+    if condition { text } else { "" }
+}
+
+/// Returns the last `count` of `items`.
+pub fn last<T>(items: &[T], count: usize) -> &[T] {
+    &items[items.len().saturating_sub(count)..]
 }
 
 /// `$1.20, 45k tokens`, or `None` for an agent that reports neither.

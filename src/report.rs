@@ -1,4 +1,4 @@
-//! What came of a run: one pure fold of its records and votes, for `ralph report` and the web page.
+//! A run's report: one pure fold of its records and votes, for `ralph report` and the web page.
 
 pub mod history;
 mod lanes;
@@ -17,10 +17,10 @@ use ralph_model::vote::VoteEntry;
 use serde::Serialize;
 
 pub use self::history::History;
-use self::history::{Checkpoint, Notice, Stretch, TestChange, Wait, WaitKind};
+use self::history::{Checkpoint, TestChange, TimedNotice, Wait, WaitKind};
 pub use self::lanes::Lanes;
 
-/// Lists are oldest first. `run` is how things stand now, whatever the period.
+/// Lists are oldest first. `run` is the current status, whatever the period.
 #[derive(Debug, Serialize)]
 pub struct Report<'a> {
     #[serde(flatten)]
@@ -30,7 +30,7 @@ pub struct Report<'a> {
     pub test_changes: Vec<&'a TestChange>,
     pub votes: Vec<&'a VoteEntry>,
     pub waits: Vec<&'a Wait>,
-    pub notices: Vec<&'a Notice>,
+    pub notices: Vec<&'a TimedNotice>,
     pub accounts: &'a [Account],
     /// Work for no story, such as the committee's, is under `None`.
     pub by_story: Vec<Share<Option<&'a StoryId>>>,
@@ -38,7 +38,7 @@ pub struct Report<'a> {
 }
 
 /// The time and money that went to one story, or one kind of step.
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, Default, PartialEq, Serialize)]
 pub struct Share<K> {
     pub name: K,
     pub steps: usize,
@@ -58,89 +58,64 @@ impl<'a> Report<'a> {
         since: Option<Timestamp>,
     ) -> Self {
         let is_recent = |at: Timestamp| since.is_none_or(|since| since <= at);
-        let steps = || {
-            history
-                .steps
-                .iter()
-                .filter(move |step| step.to.is_none_or(is_recent))
-        };
-        let members = || {
-            history
-                .member_costs
-                .iter()
-                .filter(move |(at, _)| is_recent(*at))
-        };
-        let cost = |step: &Stretch| (step.worked_ms(run.worked_ms), step.usage);
-        let stories = steps().map(|step| (step.story.as_ref(), cost(step)));
-        let kinds = steps().map(|step| (step.step.name(), cost(step)));
+        let mut by_story = Shares::default();
+        let mut by_step = Shares::default();
+        for step in filtered(&history.steps, |step| step.to.is_none_or(is_recent)) {
+            let worked_ms = step.worked_ms(run.worked_ms);
+            by_story.add(step.story.as_ref(), worked_ms, step.usage);
+            by_step.add(step.step.name(), worked_ms, step.usage);
+        }
+        for &(_, usage) in filtered(&history.member_costs, |(at, _)| is_recent(*at)) {
+            by_story.add(None, 0, usage);
+            by_step.add(COMMITTEE, 0, usage);
+        }
         Self {
             run,
             needs_decision: needs_decision(run, history),
-            done: history
-                .checkpoints
-                .iter()
-                .filter(|done| done.kept && is_recent(done.at))
-                .collect(),
-            test_changes: history
-                .test_changes
-                .iter()
-                .filter(|change| is_recent(change.at))
-                .collect(),
-            votes: votes
-                .iter()
-                .filter(|vote| vote.closed_at.is_none_or(is_recent))
-                .collect(),
-            waits: history
-                .waits
-                .iter()
-                .filter(|wait| wait.to.is_none_or(is_recent))
-                .collect(),
-            notices: history
-                .notices
-                .iter()
-                .filter(|notice| is_recent(notice.at))
-                .collect(),
+            done: filtered(&history.checkpoints, |done| done.kept && is_recent(done.at)),
+            test_changes: filtered(&history.test_changes, |change| is_recent(change.at)),
+            votes: filtered(votes, |vote| vote.closed_at.is_none_or(is_recent)),
+            waits: filtered(&history.waits, |wait| wait.to.is_none_or(is_recent)),
+            notices: filtered(&history.notices, |notice| is_recent(notice.at)),
             accounts: &history.accounts,
-            by_story: shares(stories.chain(members().map(|&(_, usage)| (None, (0, usage))))),
-            by_step: shares(kinds.chain(members().map(|&(_, usage)| (COMMITTEE, (0, usage))))),
+            by_story: by_story.list,
+            by_step: by_step.list,
         }
     }
+}
+
+fn filtered<T>(items: &[T], keep: impl Fn(&T) -> bool) -> Vec<&T> {
+    items.iter().filter(|item| keep(item)).collect()
 }
 
 /// Whether some of the work cannot go on until a person does something.
 fn needs_decision(run: &RunStatus, history: &History) -> bool {
+    let last_wait = history.waits.last().map(|wait| wait.kind);
     match run.state {
         State::Done => false,
         State::Running => !run.blocked.is_empty(),
-        State::Waiting => {
-            !run.blocked.is_empty()
-                || history
-                    .waits
-                    .last()
-                    .is_some_and(|wait| wait.kind == WaitKind::Person)
-        }
+        State::Waiting => !run.blocked.is_empty() || last_wait == Some(WaitKind::Person),
         _ => true,
     }
 }
 
-/// Sums costs by name, in the order in which the names first come.
-fn shares<K: Copy + Eq + Hash>(costs: impl Iterator<Item = (K, (u64, Usage))>) -> Vec<Share<K>> {
-    let mut shares = Vec::new();
-    let mut places = HashMap::new();
-    for (name, (worked_ms, usage)) in costs {
-        let place = *places.entry(name).or_insert_with(|| {
-            shares.push(Share {
-                name,
-                steps: 0,
-                worked_ms: 0,
-                usage: Usage::default(),
-            });
-            shares.len() - 1
-        });
-        let share = &mut shares[place];
+/// Costs summed by name, in the order in which the names first come.
+#[derive(Default)]
+struct Shares<K> {
+    list: Vec<Share<K>>,
+    indices: HashMap<K, usize>,
+}
+
+impl<K: Copy + Default + Eq + Hash> Shares<K> {
+    fn add(&mut self, name: K, worked_ms: u64, usage: Usage) {
+        let index = *self.indices.entry(name).or_insert(self.list.len());
+        if index == self.list.len() {
+            self.list.push(Share::default());
+        }
+        let share = &mut self.list[index];
+        share.name = name;
         share.steps += 1;
         share.worked_ms += worked_ms;
         share.usage += usage;
     }
-    shares
 }

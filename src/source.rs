@@ -1,6 +1,6 @@
 //! The source of a library, at the version that a project uses.
 //!
-//! `lock` says which package is meant, `client` has the ecosystem's own tool download its archive, and
+//! `lockfile` says which package is meant, `download` has the ecosystem's own tool download its archive, and
 //! `unpack` puts that in the `cache`. None of the package's code is run.
 
 mod cache;
@@ -17,8 +17,8 @@ use std::path::{Path, PathBuf};
 use ralph_model::Env;
 
 pub use self::cache::{Cache, Cached};
-pub use self::lockfile::{Choice, choose};
-pub use self::package::{Ecosystem, Package, Request};
+pub use self::lockfile::{Selection, choose};
+pub use self::package::{Ecosystem, Package, Requirement};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -29,21 +29,25 @@ pub enum Error {
     Disk { path: PathBuf, cause: io::Error },
 }
 
-fn at(path: &Path) -> impl Fn(io::Error) -> Error {
+fn disk_error(path: &Path) -> impl Fn(io::Error) -> Error {
     move |cause| Error::Disk {
         path: path.to_owned(),
         cause,
     }
 }
 
-/// The folder with the source of what was chosen. It is downloaded unless the cache has it.
-pub fn fetch(choice: &Choice, cache: &Cache, env: &Env) -> Result<PathBuf, Error> {
-    let Choice {
-        package, folder, ..
-    } = choice;
+/// Returns the folder with the chosen package's source, which is downloaded unless the cache has it.
+pub fn fetch(choice: &Selection, cache: &Cache, env: &Env) -> Result<PathBuf, Error> {
+    let package = &choice.package;
     cache.get_or_fill(package, |scratch, target, room| {
-        let archive = download::download(package, folder, scratch, env)?;
+        let archive = download::download(package, &choice.folder, scratch, env)?;
         unpack::unpack(&archive, target, room)
             .map_err(|cause| Error::Refused(format!("cannot unpack {package}: {cause}")))
     })
+}
+
+/// Lists a folder. One that cannot be read is empty.
+fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
 }

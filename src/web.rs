@@ -1,6 +1,6 @@
 //! The web page. It is a client like any command: it keeps nothing, and the daemons judge every request.
 //!
-//! `door` says who is let in. `feed` streams what `view` makes of the daemons' answers, and `api` serves
+//! `auth` decides which requests are accepted. `feed` streams what `view` makes of the daemons' answers, and `api` serves
 //! what is fetched on demand and takes orders. `assets/` is the page itself.
 
 mod api;
@@ -21,8 +21,8 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use tokio::net::TcpListener;
 
-pub use self::auth::{Door, host_name};
-use self::run_cache::Journals;
+pub use self::auth::{Auth, host_name};
+use self::run_cache::RunCache;
 use crate::client::Client;
 
 macro_rules! assets {
@@ -33,7 +33,7 @@ macro_rules! assets {
 
 const PAGE: &str = include_str!("web/assets/index.html");
 
-/// They hold no data, and so need no token.
+/// The path, type and text of each asset. Assets hold no data, and so need no token.
 const ASSETS: &[(&str, &str, &str)] = &assets! {
     "image/svg+xml": "icon.svg";
     "text/css; charset=utf-8": "base.css" "frame.css" "panels.css" "charts.css";
@@ -54,17 +54,17 @@ const HEADERS: [(HeaderName, &str); 4] = [
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
 ];
 
-struct Site {
+struct Server {
     client: Client,
-    door: Door,
-    journals: Journals,
+    auth: Auth,
+    runs: RunCache,
 }
 
-pub async fn serve(listener: TcpListener, door: Door, client: Client) -> Result<()> {
-    let site = Arc::new(Site {
+pub async fn serve(listener: TcpListener, auth: Auth, client: Client) -> Result<()> {
+    let server = Arc::new(Server {
         client,
-        door,
-        journals: Journals::default(),
+        auth,
+        runs: RunCache::default(),
     });
     let file = |kind: &'static str, body: &'static str| get(([(header::CONTENT_TYPE, kind)], body));
     let routes = Router::new()
@@ -82,26 +82,24 @@ pub async fn serve(listener: TcpListener, door: Door, client: Client) -> Result<
         routes.route(path, file(kind, body))
     });
     let app = routes
-        .layer(middleware::from_fn_with_state(site.clone(), guard))
-        .with_state(site);
+        .layer(middleware::from_fn_with_state(server.clone(), guard))
+        .with_state(server);
     Ok(axum::serve(listener, app).await?)
 }
 
-async fn guard(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
-    let is_asset = ASSETS
-        .iter()
-        .any(|(path, ..)| *path == request.uri().path());
-    let mut response = if let Err(why) = site.door.check_names(request.headers()) {
+async fn guard(State(server): State<Arc<Server>>, request: Request, next: Next) -> Response {
+    let path = request.uri().path();
+    let is_asset = ASSETS.iter().any(|asset| asset.0 == path);
+    let mut response = if let Err(why) = server.auth.check_names(request.headers()) {
         (StatusCode::FORBIDDEN, why).into_response()
-    } else if is_asset || site.door.has_token(request.uri()) {
+    } else if is_asset || server.auth.has_token(request.uri()) {
         next.run(request).await
     } else {
         let why =
             "The token is missing or out of date. Open the whole address that `ralph web` printed.";
         (StatusCode::UNAUTHORIZED, why).into_response()
     };
-    response
-        .headers_mut()
-        .extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    let headers = HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value)));
+    response.headers_mut().extend(headers);
     response
 }

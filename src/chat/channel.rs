@@ -1,20 +1,28 @@
 //! What the bot needs of a chat service. Another service is one more [`Channel`].
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use jiff::Timestamp;
-use ralph_notify::Failure;
+use ralph_model::text;
+use ralph_notify::{Failure, http};
+
+use crate::output;
+
+const MAX_BACK_OFF: Duration = Duration::from_mins(1);
 
 /// A chat service. Every call blocks, and leaves waiting and trying again to its caller.
 pub trait Channel: Send + Sync {
-    /// The most bytes that one message holds.
-    fn capacity(&self) -> usize;
+    /// Returns the size limit of one message.
+    fn max_bytes(&self) -> usize;
 
-    /// Checks the credentials, and gives the name that people find the bot by.
+    /// Checks the credentials, and returns the name that people find the bot by.
     fn sign_in(&self) -> Result<String, Failure>;
 
-    /// Waits a while for what people have written. No message comes twice, not even to another process.
+    /// Waits a while for new messages. No message comes twice, not even to another process.
     fn receive(&self) -> Result<Vec<Message>, Failure>;
 
-    /// Sends `text` so that nothing in it formats or mentions, and gives the id of the message in its room.
+    /// Sends `text` so that nothing in it formats or mentions, and returns the id of the message in its room.
     fn send(&self, room: &str, text: &str) -> Result<String, Failure>;
 }
 
@@ -28,7 +36,7 @@ pub struct Message {
     pub is_private: bool,
     pub at: Timestamp,
     pub text: String,
-    /// The message of the bot's that it is a reply to.
+    /// The bot's message that this one replies to.
     pub replies_to: Option<Sent>,
 }
 
@@ -38,29 +46,26 @@ pub struct Sent {
     pub at: Timestamp,
 }
 
-/// `text` in pieces of at most `capacity` bytes, cut at the ends of lines where there are any.
-pub fn pieces(text: &str, capacity: usize) -> impl Iterator<Item = &str> {
-    let mut rest = text.trim();
-    std::iter::from_fn(move || {
-        let fits = &rest[..rest.floor_char_boundary(capacity)];
-        let end = fits
-            .rfind('\n')
-            .filter(|_| fits.len() < rest.len())
-            .unwrap_or(fits.len());
-        let (piece, after) = rest.split_at(end);
-        rest = after.trim_start();
-        (!piece.is_empty()).then_some(piece)
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_long_text_is_cut_between_lines_or_else_characters() {
-        let cut: Vec<_> = pieces("ab\ncd\nefg\n\n\n任務完成\n", 7).collect();
-        assert_eq!(cut, ["ab\ncd", "efg\n\n", "任務", "完成"]);
-        assert_eq!(pieces(" \n", 7).count(), 0);
+/// Makes a call, off the runtime, until it succeeds, is refused, or has used up its `tries`.
+pub async fn with_retries<T: Send + 'static>(
+    channel: &Arc<dyn Channel>,
+    mut tries: u32,
+    call: impl FnOnce(&dyn Channel) -> Result<T, Failure> + Clone + Send + 'static,
+) -> Result<T, Failure> {
+    let mut back_off = Duration::from_secs(1);
+    loop {
+        let channel = channel.clone();
+        let call = call.clone();
+        tries -= 1;
+        let outcome = http::aside(move || call(&*channel)).await;
+        match outcome.map_err(Failure::passing).flatten() {
+            Err(Failure::Passing { why, after }) if tries > 0 => {
+                let wait = back_off.max(after.unwrap_or_default());
+                output::warning(&format!("{why}; next try in {}", text::duration(wait)));
+                tokio::time::sleep(wait).await;
+                back_off = (back_off * 2).min(MAX_BACK_OFF);
+            }
+            outcome => return outcome,
+        }
     }
 }

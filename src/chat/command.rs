@@ -1,4 +1,4 @@
-//! What a message asks for.
+//! Parsing a chat message into a command.
 
 use ralph_model::text;
 
@@ -28,11 +28,11 @@ pub enum Command {
     Votes,
     Help,
     /// Words with no command before them, which are an answer if one is awaited.
-    Remark(String),
+    FreeText(String),
 }
 
 impl Command {
-    /// `None` for what is meant for somebody else. The error is the reply to a mistake.
+    /// Returns `None` for a message that is not meant for the bot. The error is the reply to a mistake.
     pub fn parse(message: &str, is_private: bool) -> Option<Result<Self, String>> {
         let (first, rest) = first_word(message);
         match first.to_lowercase().as_str() {
@@ -40,11 +40,11 @@ impl Command {
             "" => None,
             _ if !is_private => None,
             other if other.starts_with('/') => Some(Ok(Self::Help)),
-            // As an answer, it would have a plan rewritten.
+            // Taken as an answer, a bare "approve" would have the plan rewritten.
             verb if rest.is_empty() && VERBS.contains(&verb) => {
                 Some(Err(format!("Did you mean /ralph {verb}?")))
             }
-            _ => Some(Ok(Self::Remark(message.trim().to_owned()))),
+            _ => Some(Ok(Self::FreeText(message.trim().to_owned()))),
         }
     }
 
@@ -79,33 +79,29 @@ impl Command {
         }
     }
 
-    /// Whether it changes nothing, and so need not wait its turn.
+    /// Whether the command changes nothing, and so need not queue behind orders.
     pub fn only_reads(&self) -> bool {
         matches!(self, Self::Status | Self::Votes | Self::Help)
     }
 }
 
 fn first_word(text: &str) -> (&str, &str) {
-    let (first, rest) = text
-        .trim()
-        .split_once(char::is_whitespace)
-        .unwrap_or((text.trim(), ""));
+    let text = text.trim();
+    let (first, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     (first, rest.trim_start())
 }
 
 fn mistyped(word: &str) -> String {
-    let advice = match VERBS
-        .into_iter()
-        .find(|verb| strsim::damerau_levenshtein(word, verb) <= 2)
-    {
+    let is_near = |verb: &&str| strsim::damerau_levenshtein(word, verb) <= 2;
+    let advice = match VERBS.into_iter().find(is_near) {
         Some(verb) => format!("Did you mean /ralph {verb}?"),
         None => "/ralph help lists them, and a request takes a sentence.".to_owned(),
     };
     format!("\"{}\" is no command. {advice}", text::line(word, 40))
 }
 
-/// Advice that was written for a terminal, with the commands that chat has in chat's spelling.
-pub fn as_typed_here(advice: &str) -> String {
+/// Rewrites `ralph status` and the like as `/ralph status`, for the commands that chat has.
+pub fn respell_for_chat(advice: &str) -> String {
     let respell = |advice: String, verb| {
         advice.replace(&format!("`ralph {verb}"), &format!("`/ralph {verb}"))
     };
@@ -129,7 +125,7 @@ mod tests {
     }
 
     #[test]
-    fn a_message_is_a_command_a_request_or_a_remark() {
+    fn a_message_is_a_command_a_request_or_free_text() {
         for (message, command) in [
             (" /Ralph  STATUS ", Command::Status),
             ("/ralph continue", Command::Resume),
@@ -145,7 +141,7 @@ mod tests {
             ("/ralph 添加搜索", Command::Plan("添加搜索".into())),
             ("/ralph", Command::Help),
             ("/start", Command::Help),
-            ("1A 2B", Command::Remark("1A 2B".into())),
+            ("1A 2B", Command::FreeText("1A 2B".into())),
         ] {
             assert_eq!(parse(message), Ok(command), "{message}");
         }
@@ -167,7 +163,7 @@ mod tests {
     }
 
     #[test]
-    fn in_a_group_only_the_command_is_heard() {
+    fn in_a_group_only_the_slash_command_counts() {
         assert_eq!(
             ["lunch?", "/start", "/ralphine stop"].map(|text| Command::parse(text, false)),
             [None, None, None]

@@ -1,4 +1,4 @@
-//! Passing on the project's notices to whoever spoke last.
+//! Forwarding the project's notices to the user who last sent a command.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -10,19 +10,20 @@ use anyhow::{Context, Result};
 use ralph_ipc::DaemonKind;
 use ralph_ipc::request::Runs;
 use ralph_model::status::{RunStatus, State};
-use ralph_model::{RunId, text};
+use ralph_model::{Record, RunId, text};
 use ralph_notify::Sieve;
 use ralph_tasks::TaskFile;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use super::sent_messages::View;
-use super::{Outbox, replies};
+use super::outbox::Outbox;
+use super::replies;
+use super::sent_messages::ShownRun;
 use crate::client::Client;
 use crate::{exit, output};
 
-const LOOK_EVERY: Duration = Duration::from_millis(500);
-/// Of each file of a plan.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// How much of each of a plan's files is sent.
 const EXCERPT_BYTES: usize = 8_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,155 +34,140 @@ pub struct Listener {
 
 /// What outlasts a restart of the bot.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Memory {
+struct SavedState {
     listener: Option<Listener>,
-    /// The last record that has been looked at.
+    /// The last record that has been checked for notices.
     after: u64,
     sieves: BTreeMap<RunId, Sieve>,
 }
 
-pub struct Herald<'a> {
+pub struct Forwarder<'a> {
     client: &'a Client,
     project: &'a Path,
     file: PathBuf,
-    memory: Memory,
+    state: SavedState,
 }
 
-impl<'a> Herald<'a> {
+impl<'a> Forwarder<'a> {
     pub async fn open(
         client: &'a Client,
         project: &'a Path,
         bot: &str,
         users: &[String],
     ) -> Result<Self> {
-        let file = client
-            .home
-            .root()
-            .join(format!("chat-{}.json", text::slug(bot)));
-        let stored = file.clone();
-        let stored = client.blocking(move |Client { home, .. }| {
+        let name = format!("chat-{}.json", text::slug(bot));
+        let file = client.home.root().join(name);
+        let path = file.clone();
+        let saved = client.blocking(move |Client { home, .. }| {
             home.create()
                 .with_context(|| format!("cannot use {}", home.root().display()))?;
-            Ok(fs::read(stored)
-                .ok()
-                .and_then(|bytes| serde_json::from_slice::<Memory>(&bytes).ok()))
+            Ok(fs::read(path).unwrap_or_default())
         });
-        let mut memory = stored.await?.unwrap_or_default();
-        memory
-            .listener
-            .take_if(|listener| !users.contains(&listener.user));
-        if memory.listener.is_none() {
-            memory.after = latest(&client.runs(Runs::Project(project.to_owned())).await?);
+        let mut state: SavedState = serde_json::from_slice(&saved.await?).unwrap_or_default();
+        state.listener.take_if(|last| !users.contains(&last.user));
+        if state.listener.is_none() {
+            state.after = last_seq(&client.runs(Runs::Project(project.to_owned())).await?);
         }
         Ok(Self {
             client,
             project,
             file,
-            memory,
+            state,
         })
     }
 
     pub fn listener(&self) -> Option<Listener> {
-        self.memory.listener.clone()
+        self.state.listener.clone()
     }
 
-    pub async fn announce(
+    pub async fn run(
         mut self,
         listener: watch::Receiver<Option<Listener>>,
         outbox: &Outbox,
     ) -> Infallible {
         let mut was_up = true;
-        let mut complaint = None;
+        let mut last_error = None;
         loop {
             let is_up = self.client.pid(DaemonKind::Executor).is_some();
             let listener = listener.borrow().clone();
             // Nothing happens while the executor is down, and its store is best left closed.
-            if std::mem::replace(&mut was_up, is_up) || is_up || listener != self.memory.listener {
-                let trouble = self
-                    .look(listener, outbox)
-                    .await
-                    .err()
-                    .map(|error| exit::explain(&error));
-                trouble
-                    .iter()
-                    .filter(|_| trouble != complaint)
-                    .for_each(|why| output::warning(why));
-                complaint = trouble;
+            if std::mem::replace(&mut was_up, is_up) || is_up || listener != self.state.listener {
+                let polled = self.poll(listener, outbox).await;
+                let error = polled.err().as_ref().map(exit::explain);
+                if let Some(message) = &error
+                    && error != last_error
+                {
+                    output::warning(message);
+                }
+                last_error = error;
             }
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
-    async fn look(&mut self, listener: Option<Listener>, outbox: &Outbox) -> Result<()> {
-        let runs = self
-            .client
-            .runs(Runs::Project(self.project.to_owned()))
-            .await?;
-        let mut memory = Memory {
+    async fn poll(&mut self, listener: Option<Listener>, outbox: &Outbox) -> Result<()> {
+        let client = self.client;
+        let runs = client.runs(Runs::Project(self.project.into())).await?;
+        let mut state = SavedState {
             listener,
-            after: latest(&runs),
-            sieves: self.memory.sieves.clone(),
+            after: last_seq(&runs),
+            sieves: self.state.sieves.clone(),
         };
-        let mut news = Vec::new();
-        for run in runs.iter().rev().filter(|run| run.seq > self.memory.after) {
-            let sieve = memory.sieves.entry(run.id.clone()).or_default();
+        let mut messages = Vec::new();
+        for run in runs.iter().rev().filter(|run| run.seq > self.state.after) {
+            let sieve = state.sieves.entry(run.id.clone()).or_default();
             let mut notices = Vec::new();
-            self.client
-                .replay(run, self.memory.after, |record| {
-                    notices.extend(sieve.sift(&record, run).zip(Some(record.seq)))
-                })
-                .await?;
+            let visit =
+                |record: Record| notices.extend(sieve.sift(&record, run).zip(Some(record.seq)));
+            client.replay(run, self.state.after, visit).await?;
             for (notice, seq) in notices {
-                let view = View::of(self.client, run, seq).await?;
+                let view = ShownRun::of(client, run, seq).await?;
                 let mut texts = Vec::new();
                 if notice.state == Some(State::NeedsApproval) {
-                    texts = plan_of(self.client, run).await?;
+                    texts = plan_excerpts(client, run).await?;
                 }
                 texts.push(replies::notice(&notice));
-                news.extend(texts.into_iter().map(|text| (text, view.clone())));
+                messages.extend(texts.into_iter().map(|text| (text, view.clone())));
             }
         }
-        memory.sieves.retain(|_, sieve| *sieve != Sieve::default());
-        let is_worth_saving = !news.is_empty() || memory.listener != self.memory.listener;
-        self.memory = memory.clone();
-        if let Some(Listener { room, .. }) = &memory.listener {
-            news.iter()
-                .for_each(|(text, view)| outbox.show(room, text, Some(view.clone())));
+        state.sieves.retain(|_, sieve| *sieve != Sieve::default());
+        let is_worth_saving = !messages.is_empty() || state.listener != self.state.listener;
+        self.state = state.clone();
+        if let Some(Listener { room, .. }) = &state.listener {
+            for (text, view) in messages {
+                outbox.push(room, &text, Some(view));
+            }
         }
         if is_worth_saving {
             let file = self.file.clone();
-            let saved = self
-                .client
-                .blocking(move |_| Ok(ralph_notify::save(&file, &memory)?))
+            let saved = client
+                .blocking(move |_| Ok(ralph_notify::save(&file, &state)?))
                 .await;
-            saved.context("a restart of the bot may repeat its news")?;
+            saved.context("a restart of the bot may repeat its notices")?;
         }
         Ok(())
     }
 }
 
-/// What is up for approval, since a phone cannot open the files.
-pub async fn plan_of(client: &Client, run: &RunStatus) -> Result<Vec<String>> {
+/// Returns the files that are up for approval, since a phone cannot open the files.
+pub async fn plan_excerpts(client: &Client, run: &RunStatus) -> Result<Vec<String>> {
     let root = run.project.clone();
     let files = run.to_approve.clone();
-    let show = move |file: &PathBuf| {
-        let is_stories = file.ends_with("prd.json");
-        let stories = is_stories
-            .then(|| TaskFile::read(&root, file).ok())
-            .flatten();
-        let content = stories.map(|stories| replies::stories(stories.plan()));
-        let content = content.or_else(|| ralph_tasks::read_text(&root.join(file)).ok())?;
-        Some(format!(
-            "{}\n\n{}",
-            file.display(),
-            text::head(&content, EXCERPT_BYTES)
-        ))
+    let excerpt = move |file: &PathBuf| {
+        let content = if file.ends_with("prd.json")
+            && let Ok(tasks) = TaskFile::read(&root, file)
+        {
+            replies::stories(tasks.plan())
+        } else {
+            ralph_tasks::read_text(&root.join(file)).ok()?
+        };
+        let content = text::head(&content, EXCERPT_BYTES);
+        Some(format!("{}\n\n{content}", file.display()))
     };
-    client
-        .blocking(move |_| Ok(files.iter().filter_map(show).collect()))
-        .await
+    let read = move |_| Ok(files.iter().filter_map(excerpt).collect());
+    client.blocking(read).await
 }
 
-fn latest(runs: &[RunStatus]) -> u64 {
+fn last_seq(runs: &[RunStatus]) -> u64 {
     runs.iter().map(|run| run.seq).max().unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use ralph_model::text;
 use ralph_model::vote::VoteEntry;
 use ralph_notify::Notice;
 
-use crate::render::{self, Clock, name, prose};
+use crate::render::{self, Clock, name, optional, prose};
 
 const VOTES_SHOWN: usize = 10;
 
@@ -18,26 +18,18 @@ pub fn status(run: &RunStatus, clock: &Clock) -> String {
     let mut position = run.stories.done + run.stories.blocked;
     for active in &run.active {
         if let Some(story) = &active.story {
-            position = (position + 1).min(run.stories.total);
+            let total = run.stories.total;
+            let title = &active.title;
+            position = (position + 1).min(total);
             lines.push(name(format!(
-                "Story {position} of {}: {story} {}",
-                run.stories.total, active.title
+                "Story {position} of {total}: {story} {title}"
             )));
         }
-        let attempt = active
-            .attempt
-            .map(|number| format!(", attempt {number}"))
-            .unwrap_or_default();
-        let role = active
-            .role
-            .as_ref()
-            .map(|role| format!(", role {}", name(role)))
-            .unwrap_or_default();
+        let step = active.step;
+        let attempt = optional(", attempt ", active.attempt);
+        let role = optional(", role ", active.role.as_ref().map(name));
         let lasted = render::seconds(clock.since(active.since));
-        lines.push(format!(
-            "Phase {}{attempt}{role}, for {lasted}",
-            active.step
-        ));
+        lines.push(format!("Phase {step}{attempt}{role}, for {lasted}"));
     }
     lines.extend(ralph_notify::wanted(run));
     lines.extend(match run.state {
@@ -69,39 +61,26 @@ pub fn votes(votes: &[VoteEntry], clock: &Clock) -> String {
         (_, 0) => "Votes and overrides:".to_owned(),
         (all, _) => format!("The last {VOTES_SHOWN} of {all} votes and overrides:"),
     };
-    [heading]
-        .into_iter()
-        .chain(votes[earlier..].iter().map(line))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let mut lines = vec![heading];
+    lines.extend(votes[earlier..].iter().map(line));
+    lines.join("\n")
 }
 
 pub fn notice(notice: &Notice) -> String {
-    let next = notice
-        .next
-        .map(|command| format!("\nNext: /{command}"))
-        .unwrap_or_default();
+    let next = optional("\nNext: /", notice.next);
     format!("{}\n{}{next}", notice.title, notice.text)
 }
 
 pub fn too_old(message: &str) -> String {
-    format!(
-        "Not done, since the bot was away when you wrote it: {}",
-        text::line(message, 200)
-    )
+    let message = text::line(message, 200);
+    format!("Not done, since the bot was away when you wrote it: {message}")
 }
 
 pub fn stories(plan: &Plan) -> String {
     let story = |story: &Story| {
-        let criteria = story
-            .criteria
-            .iter()
-            .map(|criterion| format!("\n- {}", prose(criterion)));
-        name(format!("{} {}", story.id, story.title)) + &criteria.collect::<String>()
+        let mut lines = vec![name(format!("{} {}", story.id, story.title))];
+        lines.extend(story.criteria.iter().map(prose));
+        lines.join("\n- ")
     };
-    plan.stories
-        .iter()
-        .map(story)
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    Vec::from_iter(plan.stories.iter().map(story)).join("\n\n")
 }

@@ -1,66 +1,68 @@
-//! What each room has been shown of which run, and so what a message from it is about.
+//! Which run each of the bot's messages showed, and so what a user's message is about.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use ralph_model::RunId;
 use ralph_model::status::RunStatus;
 use ralph_model::subject::VoteSubject;
+use ralph_model::{Record, RunId};
 
 use super::channel::Message;
 use crate::client::Client;
 
-/// For a message before these, the journal says how the run stood at its time.
+/// For an older message, the journal gives the run's state at the time.
 const MESSAGES_KEPT: usize = 1_000;
 
-/// The run that a notice or a status tells of, as it stood.
+/// What a user's message asks for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Intent {
+    Order,
+    /// To answer a plan's questions, or to approve it.
+    Answer,
+}
+
+/// A run as a notice or a status showed it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct View {
+pub struct ShownRun {
     pub run: RunId,
     pub subject: VoteSubject,
 }
 
-impl View {
-    /// Of `run` as of the record `seq`, with its plan's files as they are.
+impl ShownRun {
+    /// Describes `run` as of the record `seq`, with its plan's files as they are.
     pub async fn of(client: &Client, run: &RunStatus, seq: u64) -> Result<Self> {
-        let status = run.clone();
-        let plan = client
-            .blocking(move |_| Ok(ralph_executor::plan_digest(&status)))
-            .await?;
-        Ok(Self {
-            run: run.id.clone(),
-            subject: VoteSubject {
-                plan,
-                ..VoteSubject::at(seq)
-            },
-        })
+        let mut subject = VoteSubject::at(seq);
+        subject.plan = client.plan_digest(run).await?;
+        let run = run.id.clone();
+        Ok(Self { run, subject })
     }
 }
 
-struct Entry {
+struct SentMessage {
     room: String,
-    /// `None` while it is being sent.
+    /// `None` while the message is being sent.
     id: Option<String>,
     at: Timestamp,
-    view: View,
+    view: ShownRun,
 }
 
 /// The bot's latest messages that showed a run, oldest first.
 #[derive(Clone, Default)]
-pub struct Shown(Arc<Mutex<VecDeque<Entry>>>);
+pub struct SentMessages(Arc<Mutex<VecDeque<SentMessage>>>);
 
-impl Shown {
-    /// Notes `view` before `send` is called, since an answer may come before that returns. One at a time.
-    pub fn sending<E>(
+impl SentMessages {
+    /// Records `view` before calling `send`, since a reply may arrive before `send` returns. Calls
+    /// must not overlap.
+    pub fn track<E>(
         &self,
         room: &str,
-        view: View,
+        view: ShownRun,
         at: Timestamp,
         send: impl FnOnce() -> Result<String, E>,
     ) -> Result<String, E> {
-        self.entries().push_back(Entry {
+        self.entries().push_back(SentMessage {
             room: room.to_owned(),
             id: None,
             at,
@@ -68,11 +70,11 @@ impl Shown {
         });
         let sent = send();
         let mut entries = self.entries();
-        if let (Some(entry), Ok(id)) = (entries.pop_back(), &sent) {
-            entries.push_back(Entry {
-                id: Some(id.clone()),
-                ..entry
-            });
+        if let Some(mut entry) = entries.pop_back()
+            && let Ok(id) = &sent
+        {
+            entry.id = Some(id.clone());
+            entries.push_back(entry);
         }
         if entries.len() > MESSAGES_KEPT {
             entries.pop_front();
@@ -80,31 +82,29 @@ impl Shown {
         sent
     }
 
-    /// What `message` replies to. An answer to a plan that replies to nothing is about the last that its room was shown.
-    fn view_for(&self, message: &Message, is_answer: bool) -> Option<View> {
-        let is_it = |entry: &&Entry| match &message.replies_to {
+    /// Returns what `message` replies to. An answer that is no reply is about the last run that its
+    /// room was shown.
+    fn shown_before(&self, message: &Message, intent: Intent) -> Option<ShownRun> {
+        let matches = |entry: &&SentMessage| match &message.replies_to {
             Some(sent) => entry.id.as_ref() == Some(&sent.id),
-            None => is_answer && entry.at.as_second() <= message.at.as_second(),
+            None => intent == Intent::Answer && entry.at.as_second() <= message.at.as_second(),
         };
         let entries = self.entries();
-        entries
-            .iter()
-            .filter(|entry| entry.room == message.room)
-            .rfind(is_it)
-            .map(|entry| entry.view.clone())
+        let mut in_room = entries.iter().filter(|entry| entry.room == message.room);
+        Some(in_room.rfind(matches)?.view.clone())
     }
 
-    /// How `newest` stood for the writer of `message`. Fails if they had another run in mind.
+    /// Returns `newest` as the writer of `message` saw it. Fails if they saw another run.
     pub async fn subject(
         &self,
         client: &Client,
         newest: &RunStatus,
         message: &Message,
-        is_answer: bool,
+        intent: Intent,
     ) -> Result<VoteSubject> {
         const REMEDY: &str = "`ralph status` shows that one, and you can then say it again";
         let id = &newest.id;
-        if let Some(View { run, subject }) = self.view_for(message, is_answer) {
+        if let Some(ShownRun { run, subject }) = self.shown_before(message, intent) {
             ensure!(
                 run == *id,
                 "that was about run {run}, and run {id} has begun since; {REMEDY}"
@@ -112,29 +112,25 @@ impl Shown {
             return Ok(subject);
         }
         // A message's time is in whole seconds.
-        let then = message
-            .replies_to
-            .as_ref()
-            .map_or(message.at, |sent| sent.at)
-            .as_second();
+        let replied_at = message.replies_to.as_ref().map(|sent| sent.at);
+        let then = replied_at.unwrap_or(message.at).as_second();
         ensure!(
             newest.started.as_second() <= then,
             "run {id} has begun since; {REMEDY}"
         );
         let mut seq = newest.seq;
         if newest.updated.as_second() > then {
-            client
-                .replay(newest, 0, |record| {
-                    if record.at.as_second() <= then {
-                        seq = record.seq
-                    }
-                })
-                .await?;
+            let visit = |record: Record| {
+                if record.at.as_second() <= then {
+                    seq = record.seq;
+                }
+            };
+            client.replay(newest, 0, visit).await?;
         }
         Ok(VoteSubject::at(seq))
     }
 
-    fn entries(&self) -> MutexGuard<'_, VecDeque<Entry>> {
+    fn entries(&self) -> MutexGuard<'_, VecDeque<SentMessage>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -146,7 +142,7 @@ mod tests {
 
     #[test]
     fn a_message_is_about_what_it_replies_to_or_what_its_room_had_been_shown() {
-        let shown = Shown::default();
+        let shown = SentMessages::default();
         let time = |second| Timestamp::from_second(second).unwrap();
         for (room, seq, sent) in [
             ("a", 1, Ok("m1")),
@@ -154,17 +150,17 @@ mod tests {
             ("b", 3, Ok("m3")),
             ("a", 4, Err(())),
         ] {
-            let view = View {
+            let view = ShownRun {
                 run: "r-1".into(),
                 subject: VoteSubject::at(seq),
             };
             shown
-                .sending(room, view, time(10 * seq as i64), || {
+                .track(room, view, time(10 * seq as i64), || {
                     sent.map(str::to_owned)
                 })
                 .ok();
         }
-        let seen = |second, reply: Option<&str>, is_answer| {
+        let seen = |second, reply: Option<&str>, intent| {
             let replies_to = reply.map(|id| Sent {
                 id: id.to_owned(),
                 at: time(0),
@@ -181,15 +177,15 @@ mod tests {
                 replies_to,
             };
             shown
-                .view_for(&message, is_answer)
+                .shown_before(&message, intent)
                 .map(|view| view.subject.seq)
         };
         assert_eq!(
-            [9, 19, 20, 50].map(|second| seen(second, None, true)),
+            [9, 19, 20, 50].map(|second| seen(second, None, Intent::Answer)),
             [None, Some(1), Some(2), Some(2)]
         );
         assert_eq!(
-            [Some("m1"), Some("m3"), None].map(|reply| seen(50, reply, false)),
+            [Some("m1"), Some("m3"), None].map(|reply| seen(50, reply, Intent::Order)),
             [Some(1), None, None]
         );
     }

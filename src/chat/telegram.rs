@@ -25,14 +25,14 @@ const TIMEOUT: Duration = Duration::from_secs(POLL_SECONDS as u64 + 10);
 const CONFLICTS: u32 = 5;
 
 pub struct Telegram {
-    /// It ends in the token.
+    /// The base address of every call, which ends in the token.
     api: Address,
     token: String,
     env: Env,
     name: OnceLock<String>,
     /// Updates that have come, and that Telegram is not yet known to have forgotten.
     unconfirmed: Mutex<Vec<api::Update>>,
-    /// Since the last poll that was answered.
+    /// How many polls in a row have met a conflict.
     conflicts: AtomicU32,
 }
 
@@ -64,22 +64,18 @@ struct Room {
 impl Room {
     fn of(message: &api::Message) -> Self {
         // A reply in an ordinary group has a thread too, to which nothing can be sent.
-        let topic = message
-            .message_thread_id
-            .filter(|_| message.is_topic_message == Some(true));
+        let is_topic = message.is_topic_message == Some(true);
         Self {
             chat: message.chat.id,
-            topic,
+            topic: message.message_thread_id.filter(|_| is_topic),
         }
     }
 
     fn parse(text: &str) -> Option<Self> {
-        let (chat, topic) = text
-            .split_once('/')
-            .map_or((text, None), |(chat, topic)| (chat, Some(topic)));
+        let mut parts = text.splitn(2, '/').map(str::parse);
         Some(Self {
-            chat: chat.parse().ok()?,
-            topic: topic.map(str::parse).transpose().ok()?,
+            chat: parts.next()?.ok()?,
+            topic: parts.next().transpose().ok()?,
         })
     }
 }
@@ -94,20 +90,13 @@ impl fmt::Display for Room {
 }
 
 impl Telegram {
-    /// From `RALPH_CHAT_TOKEN` and `RALPH_CHAT_API`. Nothing is contacted yet.
+    /// Reads `RALPH_CHAT_TOKEN` and `RALPH_CHAT_API`. Nothing is contacted yet.
     pub fn new(env: &Env) -> Result<Self, &'static str> {
-        let var = |name| {
-            env.get(name)
-                .map(str::trim)
-                .filter(|value| !value.is_empty())
-        };
+        let var = |name| Some(env.get(name)?.trim()).filter(|value| !value.is_empty());
         let token = var("RALPH_CHAT_TOKEN")
             .ok_or("RALPH_CHAT_TOKEN is not set; Telegram's @BotFather gives you one")?;
-        if !(token.contains(':')
-            && token
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || ":_-".contains(c)))
-        {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || ":_-".contains(c);
+        if !token.contains(':') || !token.chars().all(is_allowed) {
             return Err("RALPH_CHAT_TOKEN is not a bot's token, which looks like 123456:ABC-def");
         }
         let server = var("RALPH_CHAT_API")
@@ -191,7 +180,7 @@ impl Telegram {
             room,
             is_private: message.chat.kind == "private",
             at: Timestamp::from_second(message.date).ok()?,
-            text: unaddressed(&message.text?, self.name.get()?)?,
+            text: strip_bot_name(&message.text?, self.name.get()?)?,
         })
     }
 
@@ -225,8 +214,8 @@ impl Telegram {
     }
 }
 
-/// `text` without the `@name` that a group adds to a command, or `None` if that names another bot.
-fn unaddressed(text: &str, name: &str) -> Option<String> {
+/// Returns `text` without the `@name` that a group adds to a command, or `None` if that names another bot.
+fn strip_bot_name(text: &str, name: &str) -> Option<String> {
     let (first, rest) = text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()));
     match first.split_once('@').filter(|_| first.starts_with('/')) {
         Some((command, bot)) => bot
@@ -237,7 +226,7 @@ fn unaddressed(text: &str, name: &str) -> Option<String> {
 }
 
 impl Channel for Telegram {
-    fn capacity(&self) -> usize {
+    fn max_bytes(&self) -> usize {
         4_096
     }
 
@@ -260,37 +249,28 @@ impl Channel for Telegram {
             *updates = self.get_updates(None, POLL_SECONDS)?;
         }
         if let Some(last) = updates.last() {
-            // Asking for later ones is what makes Telegram forget these, so it comes before they are obeyed.
+            // Asking for later ones is what makes Telegram forget these, so it comes before they are handled.
             // If its answer is lost, they may be forgotten all the same, so the next call begins here.
             self.get_updates(Some(last.update_id.saturating_add(1)), 0)?;
         }
-        Ok(updates
-            .drain(..)
-            .filter_map(|update| self.read(update.message))
-            .collect())
+        let messages = updates.drain(..).map(|update| update.message);
+        Ok(messages.filter_map(|message| self.read(message)).collect())
     }
 
     fn send(&self, room: &str, text: &str) -> Result<String, Failure> {
         let room =
             Room::parse(room).ok_or_else(|| Failure::Lasting(format!("{room} is no chat's id")))?;
-        let sent = match self.send_message(room, text) {
-            // Telegram says so each time, so there is nothing to remember.
-            Err(Error {
-                migrated_to: Some(chat),
-                ..
-            }) => self.send_message(Room { chat, topic: None }, text),
-            // The topic has been closed or deleted.
-            Err(Error {
-                status: Some(400), ..
-            }) if room.topic.is_some() => self.send_message(
-                Room {
-                    chat: room.chat,
-                    topic: None,
-                },
-                text,
-            ),
-            sent => sent,
+        let chat = match self.send_message(room, text) {
+            Ok(id) => return Ok(id),
+            Err(error) => match error.migrated_to {
+                // Telegram says so each time, so there is nothing to remember.
+                Some(supergroup) => supergroup,
+                // The topic has been closed or deleted.
+                None if error.status == Some(400) && room.topic.is_some() => room.chat,
+                None => return Err(error.failure),
+            },
         };
+        let sent = self.send_message(Room { chat, topic: None }, text);
         sent.map_err(|error| error.failure)
     }
 }

@@ -118,6 +118,11 @@ impl Client {
         Ok(effect)
     }
 
+    /// Stops a run, and returns once it has ended.
+    pub async fn stop(&self, run: &RunStatus, reason: &str) -> Result<Effect> {
+        self.order(run, Power::Stop, None, reason.to_owned()).await
+    }
+
     /// To resume is to say that the files in dispute are one's own, so a person must have been shown them first.
     async fn unseen_dispute(&self, run: &RunStatus) -> Result<Option<String>> {
         if run.state != State::Interrupted {

@@ -62,6 +62,13 @@ impl Client {
         .await
     }
 
+    /// Returns the digest of the files that `run` has up for approval, as they are now.
+    pub async fn plan_digest(&self, run: &RunStatus) -> Result<Option<u64>> {
+        let run = run.clone();
+        self.blocking(move |_| Ok(ralph_executor::plan_digest(&run)))
+            .await
+    }
+
     fn shown_file(&self, run: &RunStatus) -> PathBuf {
         self.home.run(&run.id).join("shown.json")
     }

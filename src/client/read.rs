@@ -10,7 +10,7 @@ use ralph_ipc::{DaemonKind, socket};
 use ralph_model::mask::Mask;
 use ralph_model::status::{CommitteeStatus, PatrolEntry, RunStatus};
 use ralph_model::vote::{VoteEntry, VoteFilter};
-use ralph_model::{RunId, text};
+use ralph_model::{Env, RunId, text};
 use tokio::time::{Instant, sleep};
 
 use super::{Client, PATIENCE, RETRY};
@@ -44,6 +44,12 @@ impl Client {
             Some(project) => self.runs(Runs::Project(project)).await,
             None => Ok(runs),
         }
+    }
+
+    /// Returns this process's variables, with those of `keys.env`.
+    pub async fn env_with_keys(&self) -> Result<Env> {
+        self.blocking(|client| Ok(client.home.with_keys(&client.env)))
+            .await
     }
 
     /// Masks every secret that is known here. Blocking.
@@ -170,6 +176,15 @@ impl Client {
             self.stored_votes(filter.clone()).await
         })
         .await
+    }
+
+    /// Returns one run's votes, oldest first.
+    pub async fn votes_of(&self, run: &RunId) -> Result<Vec<VoteEntry>> {
+        let filter = VoteFilter {
+            runs: Some(vec![run.clone()]),
+            ..VoteFilter::default()
+        };
+        self.votes(filter).await
     }
 
     /// The vote log, with what the journal has gained since the committee last read it.

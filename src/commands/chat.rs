@@ -11,28 +11,21 @@ use crate::{chat, output};
 
 /// Plan and steer this project's runs from Telegram
 ///
-/// RALPH_CHAT_TOKEN is the bot's token, and RALPH_CHAT_USERS lists the ids of the users who are heard. Both
+/// RALPH_CHAT_TOKEN is the bot's token, and RALPH_CHAT_USERS lists the ids of the users who may use it. Both
 /// come from the environment or from keys.env in Ralph's state folder.
 #[derive(Debug, clap::Args)]
 pub struct Chat;
 
 impl Chat {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let env = client
-            .blocking(|Client { home, env, .. }| Ok(home.with_keys(&env)))
-            .await?;
+        let env = client.env_with_keys().await?;
         let keys = client.home.keys();
         let place = format!("Variables go in the environment, or in {}", keys.display());
         let telegram = Telegram::new(&env).map_err(|why| Usage(format!("{why}. {place}")))?;
 
-        let listed = env
-            .get("RALPH_CHAT_USERS")
-            .unwrap_or_default()
-            .split([',', ' ']);
-        let users: Vec<_> = listed
-            .filter(|id| !id.is_empty())
-            .map(str::to_owned)
-            .collect();
+        let listed = env.get("RALPH_CHAT_USERS").unwrap_or_default();
+        let mut users: Vec<_> = listed.split([',', ' ']).map(str::to_owned).collect();
+        users.retain(|id| !id.is_empty());
         if users.iter().any(|id| id.parse::<u64>().is_err()) {
             bail!(Usage(
                 "RALPH_CHAT_USERS takes numeric user ids, not names. Leave it empty and write to the bot, and \
@@ -41,7 +34,7 @@ impl Chat {
             ));
         } else if users.is_empty() {
             output::warning(
-                "RALPH_CHAT_USERS is empty, so nobody is heard. Write to the bot, and your id is printed here",
+                "RALPH_CHAT_USERS is empty, so every message is ignored. Write to the bot, and your id is printed here",
             );
         }
         exit::until_ctrl_c(chat::serve(client, Arc::new(telegram), &users)).await

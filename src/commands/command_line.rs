@@ -1,6 +1,6 @@
-//! The command line as a whole, and the arguments that several commands share.
+//! Parsing the command line: the implied `run`, and suggestions for mistyped commands.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -51,39 +51,30 @@ pub fn parse(mut argv: Vec<OsString>) -> Result<Cli> {
     Ok(Cli::try_parse_from(argv)?)
 }
 
-/// Where the command's name would be, after a leading `-d DIR`; and that folder.
+/// Returns the index where the command's name would be, after a leading `-d DIR`, and that folder.
 fn skip_working_dir(argv: &[OsString]) -> (usize, &Path) {
-    let first = argv
-        .get(1)
-        .and_then(|first| first.to_str())
-        .unwrap_or_default();
-    match (
-        first,
-        argv.get(2).map(OsStr::new),
-        first.strip_prefix("--working-dir="),
-    ) {
-        ("-d" | "--working-dir", Some(dir), _) => (3, Path::new(dir)),
-        (_, _, Some(dir)) => (2, Path::new(dir)),
+    let first = argv.get(1).and_then(|first| first.to_str());
+    match (first.unwrap_or_default(), argv.get(2)) {
+        ("-d" | "--working-dir", Some(dir)) => (3, Path::new(dir)),
+        (flag, _) if let Some(dir) = flag.strip_prefix("--working-dir=") => (2, Path::new(dir)),
         _ => (1, Path::new(".")),
     }
 }
 
 /// Whether `text` has the shape of a command's name. A task in a language without spaces does not.
 pub fn is_word(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+    text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.chars().all(is_allowed)
 }
 
-/// The command that `word` may be a slip for.
+/// Returns the command that `word` may be a typo of.
 pub fn nearest_command(word: &str) -> Option<String> {
-    let likeness = |name: &str| strsim::jaro_winkler(&word.to_ascii_lowercase(), name);
+    let similarity = |name: &str| strsim::jaro_winkler(&word.to_ascii_lowercase(), name);
     Cli::command()
         .get_subcommands()
         .map(clap::Command::get_name)
-        .filter(|name| likeness(name) > 0.8)
-        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .filter(|name| similarity(name) > 0.8)
+        .max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
         .map(str::to_owned)
 }
 

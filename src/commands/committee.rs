@@ -9,7 +9,7 @@ use ralph_model::status::{MemberStatus, PatrolEntry};
 use ralph_model::{Member, RunId, StoryId, text};
 use serde_json::json;
 
-use super::shared_args::{Which, words};
+use super::shared_args::{RunArg, non_blank};
 use crate::client::{Client, unless_silent};
 use crate::exit::{Exit, Usage};
 use crate::output;
@@ -41,8 +41,8 @@ impl Committee {
     }
 }
 
-/// The run that a request to the committee is about, even while the executor is wedged.
-pub async fn pick_without_executor(client: &Client, which: Which) -> Result<RunId> {
+/// Returns the run that a request to the committee is about, even while the executor hangs.
+pub async fn pick_without_executor(client: &Client, which: RunArg) -> Result<RunId> {
     match (unless_silent(client.pick(which.id()).await)?, which.run) {
         (Ok(run), _) => Ok(run.id),
         (Err(_), Some(named)) => Ok(named),
@@ -54,7 +54,7 @@ pub async fn pick_without_executor(client: &Client, which: Which) -> Result<RunI
 #[derive(Debug, clap::Args)]
 struct Status {
     #[command(flatten)]
-    which: Which,
+    which: RunArg,
     /// How many of the latest patrols to show
     #[arg(short = 'n', long, value_name = "N", default_value_t = 10)]
     last: usize,
@@ -75,9 +75,9 @@ impl Status {
             Some(committee) if !committee.members.is_empty() => committee.members.clone(),
             _ => configured(client, &patrols).await?,
         };
-        let patrols = &patrols[patrols.len().saturating_sub(self.last)..];
-        let (pid, open_votes) =
-            committee.map_or((None, 0), |status| (Some(status.pid), status.open_votes));
+        let patrols = render::last(&patrols, self.last);
+        let pid = committee.as_ref().map(|status| status.pid);
+        let open_votes = committee.map_or(0, |status| status.open_votes);
         if self.json {
             output::json(
                 &json!({"pid": pid, "run": run, "open_votes": open_votes, "members": members, "patrols": patrols}),
@@ -96,38 +96,27 @@ impl Status {
         });
         let clock = Clock::system();
         let width = output::width();
-        output::say(format!(
-            "\n{}",
-            render::committee::members(&members, &clock, width)
-        ));
+        output::paragraph(render::committee::members(&members, &clock, width));
         if !patrols.is_empty() {
-            output::say(format!(
-                "\n{}",
-                render::committee::patrols(patrols, &clock, width)
-            ));
+            output::paragraph(render::committee::patrols(patrols, &clock, width));
         }
         Ok(Exit::SUCCESS)
     }
 }
 
-/// The members as this project's files have them, for when the committee has no live run to speak of.
+/// Returns the members as this project configures them, for when the committee has no live run.
 async fn configured(client: &Client, patrols: &[PatrolEntry]) -> Result<Vec<MemberStatus>> {
     let committee = client.settings().await?.settings.committee;
     let root = client.project().await?;
     let status = |name| {
         let is_missing = |agent: &_| ralph_config::locate(agent, &root, &client.env).is_none();
+        let is_missing = committee.members.get(&name).is_some_and(is_missing);
+        let last_patrol = patrols.iter().rfind(|patrol| patrol.member == name);
         MemberStatus {
             name,
             backend: render::launch::backend(&committee, name),
-            unreachable: committee
-                .members
-                .get(&name)
-                .is_some_and(is_missing)
-                .then(|| "it is not installed".to_owned()),
-            last_patrol: patrols
-                .iter()
-                .rfind(|patrol| patrol.member == name)
-                .map(|patrol| patrol.at),
+            unreachable: is_missing.then(|| "it is not installed".to_owned()),
+            last_patrol: last_patrol.map(|patrol| patrol.at),
             next_patrol: None,
         }
     };
@@ -140,7 +129,7 @@ struct Wake {
     /// alpha, beta or gamma [default: all three]
     member: Option<Member>,
     #[command(flatten)]
-    which: Which,
+    which: RunArg,
 }
 
 impl Wake {
@@ -152,10 +141,10 @@ impl Wake {
                 member: self.member,
             })
             .await?;
-        let who = self.member.map_or_else(
-            || "All three members are".to_owned(),
-            |member| format!("Member {member} is"),
-        );
+        let who = match self.member {
+            Some(member) => format!("Member {member} is"),
+            None => "All three members are".to_owned(),
+        };
         output::say(format!(
             "{who} on patrol. `ralph committee status` shows the findings."
         ));
@@ -163,16 +152,16 @@ impl Wake {
     }
 }
 
-/// Put an action to a vote, and return once the question is filed
+/// Put an action to a vote, and return once the proposal is filed
 #[derive(Debug, clap::Args)]
 struct Propose {
     /// pause, resume, kill, stop, rollback, repair, drop or restart
     action: Action,
     /// For drop, the story; for resume, a story to retry; for repair, the instructions [default: the reason]
-    #[arg(value_name = "STORY|TEXT", value_parser = words)]
+    #[arg(value_name = "STORY|TEXT", value_parser = non_blank)]
     object: Option<String>,
-    /// The case for it, which the members read
-    #[arg(long, value_name = "TEXT", value_parser = words)]
+    /// The reason, which the members read
+    #[arg(long, value_name = "TEXT", value_parser = non_blank)]
     reason: String,
     /// The story that it is about
     #[arg(long, value_name = "ID")]
@@ -181,10 +170,10 @@ struct Propose {
     #[arg(long, conflicts_with = "to")]
     attempt: bool,
     /// For rollback: go back to this story's checkpoint, or this commit
-    #[arg(long, value_name = "STORY|COMMIT", value_parser = words)]
+    #[arg(long, value_name = "STORY|COMMIT", value_parser = non_blank)]
     to: Option<String>,
     #[command(flatten)]
-    which: Which,
+    which: RunArg,
 }
 
 impl Propose {
@@ -208,16 +197,12 @@ impl Propose {
     }
 
     fn power(&self) -> Result<Power> {
-        let story = self
-            .object
-            .clone()
-            .map(StoryId::from)
-            .or_else(|| self.story.clone());
-        if self.action != Action::Rollback && (self.attempt || self.to.is_some()) {
-            bail!(Usage(format!(
-                "--attempt and --to are for rollback, not {}",
-                self.action
-            )));
+        let action = self.action;
+        let named = self.object.clone().map(StoryId::from);
+        let story = named.or_else(|| self.story.clone());
+        if action != Action::Rollback && (self.attempt || self.to.is_some()) {
+            let mistake = format!("--attempt and --to are for rollback, not {action}");
+            bail!(Usage(mistake));
         }
         let instructions = self.object.as_ref().unwrap_or(&self.reason).clone();
         let given = Particulars {
@@ -226,12 +211,8 @@ impl Propose {
             to: self.to.clone(),
             instructions,
         };
-        let action = self.action;
-        let power = Power::new(action, &given).map_err(|why| {
-            Usage(format!(
-                "{why}: ralph committee propose {action} STORY --reason ..."
-            ))
-        })?;
+        let example = format!("ralph committee propose {action} STORY --reason ...");
+        let power = Power::new(action, &given).map_err(|why| Usage(format!("{why}: {example}")))?;
         match (&power, &self.object) {
             (Power::Resume { .. } | Power::Drop { .. } | Power::Repair { .. }, _) | (_, None) => {
                 Ok(power)

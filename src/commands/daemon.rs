@@ -16,18 +16,18 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::shared_args::RoleArg;
+use super::shared_args::DaemonArg;
 use crate::client::{Client, RETRY, see_off, store_error};
 use crate::exit::{Exit, explain};
 use crate::output;
 
-const LOG_BYTES: u64 = 4 << 20;
+const MAX_LOG_BYTES: u64 = 4 << 20;
 
 /// Run one daemon in the foreground, as systemd does. `ralph run` starts both by itself
 #[derive(Debug, clap::Args)]
 pub struct Daemon {
     #[arg(value_name = "DAEMON")]
-    role: RoleArg,
+    kind: DaemonArg,
     /// Leave the terminal's session and cgroup, and exit quietly if this daemon is up already
     #[arg(long)]
     detached: bool,
@@ -38,7 +38,7 @@ pub struct Daemon {
 
 impl Daemon {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let role = DaemonKind::from(self.role);
+        let kind = DaemonKind::from(self.kind);
         let home = client.home.clone();
         if self.detached {
             // This fails only for a process that already leads a group of its own.
@@ -53,43 +53,43 @@ impl Daemon {
             (false, true) => Keeper::Peer,
             (false, false) => Keeper::Foreground,
         };
-        start_logging(role, keeper, self.detached.then(|| home.daemon_log(role)));
+        start_logging(kind, keeper, self.detached.then(|| home.daemon_log(kind)));
         if self.detached
             && !self.in_scope
-            && client.pid(role).is_none()
-            && let Err(error) = scope::enter(role, &client.env).await
+            && client.pid(kind).is_none()
+            && let Err(error) = scope::enter(kind, &client.env).await
         {
-            tracing::warn!("the {role} stays in the cgroup that it was started in: {error:#}");
+            tracing::warn!("the {kind} stays in the cgroup that it was started in: {error:#}");
         }
         let host = host(&home, keeper, notify_socket)?;
 
         home.create()
             .with_context(|| format!("cannot use {}", home.root().display()))?;
         if let Some(dir) = client.env.get("RUNTIME_DIRECTORY").filter(|_| is_a_unit)
-            && let Err(error) = tie_to_unit(&home, role, Path::new(dir))
+            && let Err(error) = tie_to_unit(&home, kind, Path::new(dir))
         {
             tracing::warn!(
                 "`ralph` may start daemons of its own while this unit restarts: {error}"
             );
         }
         let lock = loop {
-            match (Lock::acquire(&home, role, keeper)?, client.pid(role)) {
+            match (Lock::acquire(&home, kind, keeper)?, client.pid(kind)) {
                 (Some(lock), _) => break lock,
                 _ if self.detached => return Ok(Exit::SUCCESS),
                 (None, Some(pid)) if is_a_unit && is_self_started(pid) => take_over(client).await?,
                 (None, Some(pid)) if ralph_process::is_alive(pid) => {
                     bail!(
-                        "the {role} is already running, as process {pid}; `ralph shutdown` ends it"
+                        "the {kind} is already running, as process {pid}; `ralph shutdown` ends it"
                     )
                 }
                 (None, _) => tokio::time::sleep(RETRY).await,
             }
         };
-        tokio::spawn(lock.keep(home.clone(), role, keeper));
+        tokio::spawn(lock.keep(home.clone(), kind, keeper));
 
-        ralph_process::Owner::new(home.root(), role.name()).install();
-        tokio::spawn(ralph_notify::look_out(home.clone(), role));
-        let served = match role {
+        ralph_process::Owner::new(home.root(), kind.name()).install();
+        tokio::spawn(ralph_notify::look_out(home.clone(), kind));
+        let served = match kind {
             DaemonKind::Executor => ralph_executor::serve(home, host).await,
             DaemonKind::Committee => ralph_committee::serve(home, host).await,
         };
@@ -106,13 +106,13 @@ impl Daemon {
 /// Once a self-started daemon's log is long, moves what it holds to `NAME.old`. The file itself stays, since
 /// it is the daemon's standard error.
 fn rotate(log: &Path) {
-    if log.metadata().is_ok_and(|file| file.len() > LOG_BYTES) {
+    if log.metadata().is_ok_and(|file| file.len() > MAX_LOG_BYTES) {
         fs::copy(log, log.with_extension("log.old")).ok();
         fs::write(log, "").ok();
     }
 }
 
-fn start_logging(role: DaemonKind, keeper: Keeper, log: Option<PathBuf>) {
+fn start_logging(kind: DaemonKind, keeper: Keeper, log: Option<PathBuf>) {
     let writer = move || {
         log.as_deref().into_iter().for_each(rotate);
         io::stderr()
@@ -122,8 +122,8 @@ fn start_logging(role: DaemonKind, keeper: Keeper, log: Option<PathBuf>) {
     let journal = (keeper == Keeper::Systemd)
         .then(tracing_journald::layer)
         .and_then(Result::ok);
-    let journal = journal.map(|layer| layer.with_syslog_identifier(format!("ralph-{role}")));
-    // Reporting a failed write would panic, on a full disk of all times.
+    let journal = journal.map(|layer| layer.with_syslog_identifier(format!("ralph-{kind}")));
+    // Reporting a failed write would panic, as on a full disk.
     let stderr = tracing_subscriber::fmt::layer()
         .with_writer(writer)
         .with_target(false)
@@ -141,20 +141,16 @@ fn start_logging(role: DaemonKind, keeper: Keeper, log: Option<PathBuf>) {
 
 fn host(home: &Home, keeper: Keeper, notify_socket: Option<&str>) -> Result<Host> {
     let signals = signals::listen(home.clone(), keeper)?;
-    let Some(socket) = notify_socket.map(str::to_owned) else {
-        return Ok(Host {
-            keeper,
-            signals,
-            alive_every: None,
-            report: Box::new(|_| {}),
-        });
-    };
+    let watchdog = notify_socket.and_then(|_| sd_notify::watchdog_enabled());
+    let alive_every = watchdog.map(|limit| limit / 3);
+    let socket = notify_socket.map(str::to_owned);
     let report = Box::new(move |health| {
-        if let Err(error) = systemd::report(&socket, health) {
+        if let Some(socket) = &socket
+            && let Err(error) = systemd::report(socket, health)
+        {
             tracing::warn!("cannot notify systemd: {error}");
         }
     });
-    let alive_every = sd_notify::watchdog_enabled().map(|limit| limit / 3);
     Ok(Host {
         keeper,
         signals,
@@ -171,9 +167,9 @@ fn is_self_started(pid: u32) -> bool {
 /// Ends a self-started pair, whose live runs the units then continue. The daemons are signalled and not
 /// asked, because the other unit may take over a socket at any moment.
 async fn take_over(client: &Client) -> Result<()> {
-    for role in DaemonKind::BOTH {
-        if let Some(pid) = client.pid(role).filter(|&pid| is_self_started(pid)) {
-            tracing::info!("taking over from the self-started {role}, process {pid}");
+    for kind in DaemonKind::BOTH {
+        if let Some(pid) = client.pid(kind).filter(|&pid| is_self_started(pid)) {
+            tracing::info!("taking over from the self-started {kind}, process {pid}");
             kill(Pid::from_raw(pid.try_into()?), Signal::SIGTERM).ok();
             see_off(pid).await?;
         }

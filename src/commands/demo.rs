@@ -6,13 +6,12 @@ use anyhow::Result;
 use console::style;
 use ralph_ipc::Home;
 use ralph_model::Settings;
-use ralph_model::settings::RunOptions;
 use ralph_model::vote::VoteFilter;
 
 use crate::client::Client;
-use crate::demo::{self, Part, Scratch};
+use crate::demo::{self, Behaviour, DemoProject};
 use crate::exit::{CtrlC, Exit};
-use crate::live_view::Screen;
+use crate::live_view::LiveView;
 use crate::output;
 use crate::render::{self, Clock};
 
@@ -36,31 +35,35 @@ impl Demo {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let mut ctrl_c = CtrlC::listen()?;
         output::say(INTRODUCTION);
-        let parts = [Part::FalseClaim, Part::Stall, Part::DeletedTest];
-        let mut env = demo::away_from_repositories(&client.env);
+        let script = [
+            Behaviour::FalseClaim,
+            Behaviour::Stall,
+            Behaviour::DeletedTest,
+        ];
+        let mut env = demo::without_git_variables(&client.env);
         let for_git = env.clone();
-        let mut scratch = client
-            .blocking(move |_| Scratch::create(&parts, &Settings::default(), &for_git))
+        let mut demo_project = client
+            .blocking(move |_| DemoProject::create(&script, &Settings::default(), &for_git))
             .await?;
 
         // Nothing of the user's is read or written: no state, no configuration, no agent.
         env.retain(|name| !name.starts_with("XDG_") && !name.starts_with("RALPH_"));
-        env.set("HOME", scratch.root().to_string_lossy());
+        env.set("HOME", demo_project.root().to_string_lossy());
         let client = Client {
-            home: Home::at(scratch.root().join("state")),
+            home: Home::at(demo_project.root().join("state")),
             env,
-            dir: scratch.project(),
+            dir: demo_project.project(),
             ..client.clone()
         };
 
-        let played = ctrl_c.or(play(&client)).await;
+        let outcome = ctrl_c.or(run_and_follow(&client)).await;
         client.shut_down().await?;
-        let exit = played.unwrap_or(Ok(Exit::CTRL_C))?;
+        let exit = outcome.unwrap_or(Ok(Exit::CTRL_C))?;
         if exit != Exit::CTRL_C {
             show_votes(&client).await?;
         }
         if self.keep {
-            scratch.keep();
+            demo_project.keep();
             let home = render::path(client.home.root());
             let dir = render::path(&client.dir);
             output::say(format!(
@@ -71,27 +74,18 @@ impl Demo {
     }
 }
 
-async fn play(client: &Client) -> Result<Exit> {
-    let options = RunOptions {
-        dir: client.dir.clone(),
-        timeout: Some(LIMIT),
-        ..RunOptions::default()
-    };
-    let mut screen = Screen::new(client, client.start(options).await?);
-    let ending = screen.follow().await?;
-    screen.close().await.map(|()| Exit::of(ending.state))
+async fn run_and_follow(client: &Client) -> Result<Exit> {
+    let mut options = client.options();
+    options.timeout = Some(LIMIT);
+    let mut view = LiveView::new(client, client.start(options).await?);
+    let ending = view.follow().await?;
+    view.close().await.map(|()| Exit::of(ending.state))
 }
 
 async fn show_votes(client: &Client) -> Result<()> {
     let votes = client.votes(VoteFilter::default()).await?;
-    output::say(format!(
-        "\n{}",
-        style("The vote log, as `ralph votes` shows it").bold()
-    ));
-    output::say(render::votes::table(
-        &votes,
-        &Clock::system(),
-        output::width(),
-    ));
+    output::paragraph(style("The vote log, as `ralph votes` shows it").bold());
+    let table = render::votes::table(&votes, &Clock::system(), output::width());
+    output::say(table);
     Ok(())
 }

@@ -6,13 +6,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use console::style;
+use console::{StyledObject, style};
 use nix::unistd::{AccessFlags, access, geteuid};
 use ralph_ipc::keys::Keys;
 use ralph_ipc::{DaemonKind, daemon};
 use ralph_model::goal::Goal;
 use ralph_model::settings::AgentSpec;
 use ralph_model::status::State;
+use ralph_model::vote::VoteFilter;
 use ralph_model::{Member, Settings, text};
 use ralph_process::Owner;
 
@@ -35,71 +36,68 @@ pub struct Doctor {
 impl Doctor {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let root = client.project().await?;
-        let mut report = Report::default();
-        git(&mut report, client).await;
-        report.check("home", home(client.home.root()));
-        keys(&mut report, &client.home.keys());
-        disks(&mut report, &[&root, client.home.root()]);
-        let is_busy = daemons(&mut report, client).await;
+        let mut findings = Findings::default();
+        let git = client.blocking(|client| Ok(ralph_git::installed_version(&client.env)?));
+        findings.check("git", git.await);
+        findings.check("home", home(client.home.root()));
+        keys(&mut findings, &client.home.keys());
+        disks(&mut findings, &[&root, client.home.root()]);
+        let has_live_run = daemons(&mut findings, client).await;
         match client.settings().await {
             Ok(ralph_config::Resolved { settings, warnings }) => {
-                report.ok("config", &config_file(client, &root));
-                warnings
-                    .iter()
-                    .for_each(|warning| report.warn("config", warning));
-                work(&mut report, client, &root, is_busy, &warnings).await;
-                gates::check(&mut report, client, &root, &settings, &self.gates).await?;
-                agents(&mut report, client, &root, &settings).await?;
-                accounts(&mut report, client, &root, settings);
+                findings.ok("config", &config_file(client, &root));
+                findings.warn_of_each("config", &warnings);
+                task(&mut findings, client, &root, &warnings).await;
+                checkout(&mut findings, client, &root, has_live_run).await;
+                gates::check(&mut findings, client, &root, &settings, &self.gates).await?;
+                agents(&mut findings, client, &root, &settings).await?;
+                accounts(&mut findings, client, &root, settings);
             }
-            Err(error) => report.check("config", Err(error)),
+            Err(error) => findings.check("config", Err(error)),
         }
-        output::say(report.table.render(output::width()));
-        output::say(match report.problems {
-            0 if report.red_gates > 0 => {
-                format!(
-                    "\nA run can start, but {} red.",
-                    text::count(report.red_gates, "gate is", "gates are")
-                )
+        output::say(findings.table.render(output::width()));
+        output::say(match findings.problems {
+            0 if findings.red_gates > 0 => {
+                let gates = text::count(findings.red_gates, "gate is", "gates are");
+                format!("\nA run can start, but {gates} red.")
             }
             0 => "\nNo problems.".to_owned(),
             n => format!("\n{}.", text::count(n, "problem", "problems")),
         });
-        Ok(Exit::success_if(report.problems == 0))
+        Ok(Exit::success_if(findings.problems == 0))
     }
 }
 
 #[derive(Default)]
-struct Report {
+struct Findings {
     table: Table,
     problems: usize,
     /// These are no problem in themselves: a run may be meant to fix them.
     red_gates: usize,
 }
 
-impl Report {
+impl Findings {
+    fn add(&mut self, level: StyledObject<&str>, subject: &str, finding: &str) {
+        let finding = render::prose(finding);
+        self.table.row([level.to_string(), subject.into(), finding]);
+    }
+
     fn ok(&mut self, subject: &str, finding: &str) {
-        self.table.row([
-            style("ok").green().to_string(),
-            subject.to_owned(),
-            render::prose(finding),
-        ]);
+        self.add(style("ok").green(), subject, finding);
     }
 
     fn warn(&mut self, subject: &str, finding: &str) {
-        self.table.row([
-            style("warning").yellow().to_string(),
-            subject.to_owned(),
-            render::prose(finding),
-        ]);
+        self.add(style("warning").yellow(), subject, finding);
+    }
+
+    fn warn_of_each(&mut self, subject: &str, warnings: impl IntoIterator<Item: AsRef<str>>) {
+        for warning in warnings {
+            self.warn(subject, warning.as_ref());
+        }
     }
 
     fn problem(&mut self, subject: &str, finding: &str) {
-        self.table.row([
-            style("problem").red().to_string(),
-            subject.to_owned(),
-            render::prose(finding),
-        ]);
+        self.add(style("problem").red(), subject, finding);
         self.problems += 1;
     }
 
@@ -112,37 +110,23 @@ impl Report {
 }
 
 fn config_file(client: &Client, root: &Path) -> String {
-    let usual = || {
-        ralph_config::FILES
-            .into_iter()
-            .find(|name| root.join(name).exists())
-    };
+    let mut names = ralph_config::FILES.into_iter();
+    let usual = names.find(|name| root.join(name).exists());
     match client.chosen_config(root) {
         Some(file) if client.options().config.is_some() => {
             format!("{}, from RALPH_CONFIG", file.display())
         }
         Some(file) => file.display().to_string(),
-        None => usual()
+        None => usual
             .unwrap_or("no ralph.yml, so the defaults apply")
             .to_owned(),
     }
 }
 
-async fn git(report: &mut Report, client: &Client) {
-    report.check("git", git_version(client).await);
-}
-
-async fn git_version(client: &Client) -> Result<String> {
-    client
-        .blocking(|client| Ok(ralph_git::installed_version(&client.env)?))
-        .await
-}
-
-/// The nearest folder that exists, which is where `path` would be made.
+/// Returns the nearest folder that exists, which is where `path` would be made.
 fn nearest(path: &Path) -> &Path {
-    path.ancestors()
-        .find(|folder| folder.exists())
-        .unwrap_or(path)
+    let mut folders = path.ancestors();
+    folders.find(|folder| folder.exists()).unwrap_or(path)
 }
 
 fn home(root: &Path) -> Result<String> {
@@ -159,215 +143,178 @@ fn home(root: &Path) -> Result<String> {
     }
 }
 
-fn keys(report: &mut Report, path: &Path) {
+fn keys(findings: &mut Findings, path: &Path) {
     let Ok(file) = path.metadata() else { return };
-    let Keys {
-        variables,
-        mistakes,
-    } = Keys::read(path);
+    let keys = Keys::read(path);
     let shown = path.display();
-    report.ok(
-        "keys",
-        &format!(
-            "{} in {shown}",
-            text::count(variables.iter().count(), "variable", "variables")
-        ),
-    );
-    mistakes
-        .iter()
-        .for_each(|mistake| report.problem("keys", mistake));
+    let variables = text::count(keys.variables.iter().count(), "variable", "variables");
+    findings.ok("keys", &format!("{variables} in {shown}"));
+    for mistake in &keys.mistakes {
+        findings.problem("keys", mistake);
+    }
     if file.mode() & 0o077 != 0 {
-        report.warn("keys", &format!("{shown} is not private; give it mode 600"));
+        findings.warn("keys", &format!("{shown} is not private; give it mode 600"));
     }
 }
 
-fn disks(report: &mut Report, places: &[&Path]) {
+fn disks(findings: &mut Findings, places: &[&Path]) {
     let mut places: Vec<_> = places.iter().map(|place| nearest(place)).collect();
     places.dedup_by_key(|place| place.metadata().map(|folder| folder.dev()).ok());
     for place in places {
-        let finding = nix::sys::statvfs::statvfs(place)
-            .map_err(Into::into)
-            .and_then(|disk| {
-                let free = disk.blocks_available().saturating_mul(disk.fragment_size());
-                ensure!(
-                    free >= LOW_DISK_BYTES,
-                    "only {} MiB free for {}; make room",
-                    free >> 20,
-                    place.display()
-                );
-                Ok(format!("{} GiB free for {}", free >> 30, place.display()))
-            });
-        report.check("disk", finding);
+        findings.check("disk", free_space(place));
     }
 }
 
+fn free_space(place: &Path) -> Result<String> {
+    let disk = nix::sys::statvfs::statvfs(place)?;
+    let free = disk.blocks_available().saturating_mul(disk.fragment_size());
+    let place = place.display();
+    if free < LOW_DISK_BYTES {
+        bail!("only {} MiB free for {place}; make room", free >> 20);
+    }
+    Ok(format!("{} GiB free for {place}", free >> 30))
+}
+
 /// Returns whether a live run owns this checkout.
-async fn daemons(report: &mut Report, client: &Client) -> bool {
-    let keeper = if daemon::is_managed(&client.home) {
-        ", under systemd"
-    } else {
-        ""
-    };
-    let standing = |role| match client.pid(role) {
-        Some(pid) => format!("up (process {pid}){keeper}"),
+async fn daemons(findings: &mut Findings, client: &Client) -> bool {
+    let managed = render::only_if(daemon::is_managed(&client.home), ", under systemd");
+    let state = |kind| match client.pid(kind) {
+        Some(pid) => format!("up (process {pid}){managed}"),
         None => "down; it is started when needed".to_owned(),
     };
     let runs = client.project_runs().await;
-    let live = runs
-        .iter()
-        .flatten()
-        .find(|run| !run.state.has_ended())
-        .cloned();
-    report.check("executor", runs.map(|_| standing(DaemonKind::Executor)));
+    let mut listed = runs.iter().flatten();
+    let live = listed.find(|run| !run.state.has_ended()).cloned();
+    findings.check("executor", runs.map(|_| state(DaemonKind::Executor)));
     if let Some(run) = live.as_ref().filter(|run| run.state == State::Interrupted) {
-        report.warn(
-            "executor",
-            &format!("run {} is interrupted; `ralph resume` continues it", run.id),
-        );
+        let finding = format!("run {} is interrupted; `ralph resume` continues it", run.id);
+        findings.warn("executor", &finding);
     }
-    match client
-        .committee(live.as_ref().map(|run| run.id.clone()))
-        .await
-    {
+    let live = live.map(|run| run.id);
+    match client.committee(live.clone()).await {
         Ok(None) if live.is_some() && client.pid(DaemonKind::Executor).is_some() => {
-            report.problem(
-                "committee",
-                "down, so the run cannot advance; see `ralph logs --daemon committee`",
-            );
+            let finding = "down, so the run cannot advance; see `ralph logs --daemon committee`";
+            findings.problem("committee", finding);
         }
         Ok(status) => {
-            // With the committee down, reading its log shows whether its store is sound.
-            let nothing = ralph_model::vote::VoteFilter {
+            // With the committee down, reading its log shows whether its store is intact.
+            let nothing = VoteFilter {
                 runs: Some(Vec::new()),
-                ..Default::default()
+                ..VoteFilter::default()
             };
-            report.check(
-                "committee",
-                client
-                    .votes(nothing)
-                    .await
-                    .map(|_| standing(DaemonKind::Committee)),
-            );
+            let votes = client.votes(nothing).await;
+            findings.check("committee", votes.map(|_| state(DaemonKind::Committee)));
             let members = status.iter().flat_map(|status| &status.members);
-            members
-                .filter_map(render::committee::unreachable)
-                .for_each(|why| report.problem("committee", &why));
+            for why in members.filter_map(render::committee::unreachable) {
+                findings.problem("committee", &why);
+            }
         }
-        Err(error) => report.check("committee", Err(error)),
+        Err(error) => findings.check("committee", Err(error)),
     }
     live.is_some()
 }
 
-/// Checks the task file and the checkout. `told` are the warnings that the report has already.
-async fn work(report: &mut Report, client: &Client, root: &Path, is_busy: bool, told: &[String]) {
+/// Checks the task file. `reported` are the warnings that are among the findings already.
+async fn task(findings: &mut Findings, client: &Client, root: &Path, reported: &[String]) {
     let project = root.to_owned();
     let launch = client.blocking(move |client| {
-        let has_task = [&client.dir, &project]
-            .iter()
-            .any(|folder| ralph_tasks::discover(folder).is_some())
+        let has_file = |folder| ralph_tasks::discover(folder).is_some();
+        let has_task = has_file(&client.dir)
+            || has_file(&project)
             || client.config(&project)?.input().is_some();
-        has_task
-            .then(|| ralph_executor::resolve(&client.options(), &client.env))
-            .transpose()
+        let resolve = || ralph_executor::resolve(&client.options(), &client.env);
+        has_task.then(resolve).transpose()
     });
     match launch.await {
-        Ok(None) => report.warn(
+        Ok(None) => findings.warn(
             "task",
             "there is no task file; `ralph init` writes one, or give `ralph run` a task",
         ),
-        Ok(Some(launch)) => {
-            report.ok("task", &render::launch::work(&launch.goal));
-            launch
-                .warnings
-                .iter()
-                .filter(|warning| !told.contains(warning))
-                .for_each(|warning| report.warn("task", warning));
+        Ok(Some(mut launch)) => {
+            findings.ok("task", &render::launch::work(&launch.goal));
+            launch.warnings.retain(|new| !reported.contains(new));
+            findings.warn_of_each("task", &launch.warnings);
             if matches!(&launch.goal, Goal::Stories { plan, .. } if plan.stories.iter().all(|story| story.done))
             {
-                report.warn("task", "every story is done already");
+                findings.warn("task", "every story is done already");
             }
         }
-        Err(error) => report.check("task", Err(error)),
+        Err(error) => findings.check("task", Err(error)),
     }
+}
+
+async fn checkout(findings: &mut Findings, client: &Client, root: &Path, has_live_run: bool) {
     let project = root.to_owned();
-    let dirty = client.blocking(
-        move |Client { env, .. }| match ralph_git::find_root(&project) {
-            Some(_) => Ok(ralph_git::Repo::open(&project, &env)?.dirty_files()?),
-            None if ralph_git::is_empty_folder(&project) => Ok(Vec::new()),
-            None => bail!(
-                "{} is not a git repository; run `git init` and commit its files",
-                project.display()
-            ),
-        },
-    );
+    let dirty = client.blocking(move |client| match ralph_git::find_root(&project) {
+        Some(_) => Ok(ralph_git::Repo::open(&project, &client.env)?.dirty_files()?),
+        None if ralph_git::is_empty_folder(&project) => Ok(Vec::new()),
+        None => bail!(
+            "{} is not a git repository; run `git init` and commit its files",
+            project.display()
+        ),
+    });
     match dirty.await {
-        Ok(files) if files.is_empty() || is_busy => report.ok("project", &root.to_string_lossy()),
-        Ok(files) => report.warn(
+        Ok(files) if files.is_empty() || has_live_run => {
+            findings.ok("project", &root.to_string_lossy())
+        }
+        Ok(files) => findings.warn(
             "project",
             &format!("uncommitted changes to {}", text::some_of(&files)),
         ),
-        Err(error) => report.check("project", Err(error)),
+        Err(error) => findings.check("project", Err(error)),
     }
 }
 
 async fn agents(
-    report: &mut Report,
+    findings: &mut Findings,
     client: &Client,
     root: &Path,
     settings: &Settings,
 ) -> Result<()> {
     let specialists: Vec<_> = settings.specialists().collect();
     let mut roles: Vec<(&str, Option<&AgentSpec>)> = vec![("agent", Some(&settings.agent))];
-    roles.extend(
-        settings
-            .fallback
-            .iter()
-            .map(|agent| ("fallback", Some(agent))),
-    );
-    roles.extend(
-        specialists
-            .iter()
-            .map(|(purpose, agent)| (purpose.as_str(), Some(*agent))),
-    );
-    roles
-        .extend(Member::ALL.map(|member| (member.name(), settings.committee.members.get(&member))));
+    for agent in &settings.fallback {
+        roles.push(("fallback", Some(agent)));
+    }
+    for (purpose, agent) in &specialists {
+        roles.push((purpose, Some(*agent)));
+    }
+    for member in Member::ALL {
+        roles.push((member.name(), settings.committee.members.get(&member)));
+    }
 
     // A home of their own, so that a check creates nothing in the real one.
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let owner = Owner::new(scratch.path(), "doctor");
-    let env = client
-        .blocking(|Client { home, env, .. }| Ok(home.with_keys(&env)))
-        .await?;
+    let env = client.env_with_keys().await?;
     let mut probed: Vec<(&AgentSpec, Result<String, String>)> = Vec::new();
     for (role, agent) in roles {
         let Some(agent) = agent else {
-            report.ok(role, "votes by rule");
+            findings.ok(role, "votes by rule");
             continue;
         };
         let finding = match probed.iter().find(|(known, _)| *known == agent) {
             Some((_, finding)) => finding.clone(),
             None => ralph_agent::probe(agent, &env, root, &owner).await,
         };
+        let name = render::launch::agent(agent);
         match &finding {
-            Ok(version) => report.ok(
-                role,
-                &format!("{}: {version}", render::launch::agent(agent)),
-            ),
-            Err(why) => report.problem(role, &format!("{}: {why}", render::launch::agent(agent))),
+            Ok(version) => findings.ok(role, &format!("{name}: {version}")),
+            Err(why) => findings.problem(role, &format!("{name}: {why}")),
         }
         probed.push((agent, finding));
     }
     Ok(())
 }
 
-fn accounts(report: &mut Report, client: &Client, root: &Path, mut settings: Settings) {
+fn accounts(findings: &mut Findings, client: &Client, root: &Path, mut settings: Settings) {
     ralph_executor::find_payers(&mut settings, root, &client.env);
     for account in settings.accounts() {
-        let say = if account.is_not_as_asked() {
-            Report::warn
+        let finding = render::billing::account(&account);
+        if account.is_not_as_asked() {
+            findings.warn("who pays", &finding);
         } else {
-            Report::ok
-        };
-        say(report, "who pays", &render::billing::account(&account));
+            findings.ok("who pays", &finding);
+        }
     }
 }

@@ -31,13 +31,13 @@ impl Emit {
              `ralph guide`",
         )?;
         let payload = match self.payload.unwrap_or_default() {
-            dash if dash == "-" => client.blocking(|_| piped()).await?,
+            dash if dash == "-" => client.blocking(|_| read_stdin()).await?,
             text => text,
         };
         hats::check_payload(&payload).map_err(|cause| anyhow!(cause))?;
         if self.json && !payload.is_empty() {
             serde_json::from_str::<serde::de::IgnoredAny>(&payload).map_err(|cause| {
-                anyhow!("the payload is not JSON ({cause}); mend it, or leave out --json")
+                anyhow!("the payload is not JSON ({cause}); fix it, or leave out --json")
             })?;
         }
         let hat = client.env.get("RALPH_HAT").map(str::to_owned);
@@ -50,16 +50,14 @@ impl Emit {
                 signal,
             })
             .await?;
-        output::say(format!(
-            "Emitted {}. It goes out when your turn ends.",
-            render::name(&self.topic)
-        ));
+        let topic = render::name(&self.topic);
+        output::say(format!("Emitted {topic}. It goes out when your turn ends."));
         Ok(Exit::SUCCESS)
     }
 }
 
-/// Reads enough to tell that there is too much.
-fn piped() -> Result<String> {
+/// Reads just past the size limit, so that a payload that is too long is refused.
+fn read_stdin() -> Result<String> {
     let mut bytes = Vec::new();
     io::stdin()
         .take(MAX_PAYLOAD as u64 + 2)

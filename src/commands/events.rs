@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 
 use anyhow::Result;
 use console::style;
+use globset::{Glob, GlobMatcher};
 use jiff::Timestamp;
 use ralph_model::{Event, Record, RunId, StoryId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::NO_RUNS;
-use super::shared_args::Which;
+use super::shared_args::RunArg;
 use crate::client::{Client, Follower};
 use crate::exit::{Exit, until_ctrl_c};
 use crate::output;
@@ -22,10 +23,10 @@ use crate::report::Lanes;
 #[derive(Debug, clap::Args)]
 pub struct Events {
     #[command(flatten)]
-    which: Which,
+    which: RunArg,
     /// A whole topic (work.accepted), one of its segments (work), or a glob (run.*ed)
     #[arg(long, value_name = "TOPIC")]
-    topic: Option<String>,
+    topic: Option<Glob>,
     /// Only the last N so far
     #[arg(short = 'n', long, value_name = "N")]
     last: Option<usize>,
@@ -41,7 +42,7 @@ pub struct Events {
 }
 
 #[derive(Serialize)]
-struct Entry {
+struct ListedEvent {
     seq: u64,
     at: Timestamp,
     topic: String,
@@ -55,7 +56,7 @@ struct Entry {
     sentence: String,
 }
 
-impl Entry {
+impl ListedEvent {
     fn of(record: Record, lanes: &mut Lanes, clock: &Clock) -> Self {
         #[derive(Default, Deserialize)]
         #[serde(default)]
@@ -102,21 +103,20 @@ impl Events {
         };
         let clock = Clock::system();
         let mut lanes = Lanes::default();
-        let mut admit = |record: Record| {
-            let entry = Entry::of(record, &mut lanes, &clock);
-            self.topic
-                .as_ref()
-                .is_none_or(|topic| has_topic(&entry.topic, topic))
-                .then_some(entry)
+        let topic = self.topic.as_ref().map(Glob::compile_matcher);
+        let mut select = |record: Record| {
+            let entry = ListedEvent::of(record, &mut lanes, &clock);
+            let is_selected = topic.as_ref().is_none_or(|it| has_topic(&entry.topic, it));
+            is_selected.then_some(entry)
         };
         let mut printed = 0;
-        let mut print = |entry: Entry| {
+        let mut print = |entry: ListedEvent| {
             output::write(self.format(&entry, printed == 0, &clock));
             printed += 1;
         };
 
         let mut recent = VecDeque::new();
-        let take = |record| match (admit(record), self.last) {
+        let take = |record| match (select(record), self.last) {
             (Some(entry), None) => print(entry),
             (Some(entry), Some(last)) => {
                 recent.push_back(entry);
@@ -132,7 +132,7 @@ impl Events {
         while is_live && !output::is_closed() {
             let record = follower.next().await?;
             is_live = !matches!(record.event, Event::RunEnded(_));
-            admit(record).into_iter().for_each(&mut print);
+            select(record).into_iter().for_each(&mut print);
         }
         if self.json && !self.follow {
             output::say(if printed == 0 { "[]" } else { "\n]" });
@@ -141,38 +141,23 @@ impl Events {
     }
 
     /// An array is written piece by piece, so that a long journal is never held in memory.
-    fn format(&self, entry: &Entry, is_first: bool, clock: &Clock) -> String {
+    fn format(&self, entry: &ListedEvent, is_first: bool, clock: &Clock) -> String {
         let json = || serde_json::to_string(entry).unwrap_or_default();
         match (self.json, self.follow) {
             (true, true) => format!("{}\n", json()),
             (true, false) => format!("{}\n  {}", if is_first { '[' } else { ',' }, json()),
             (false, _) => {
-                let when = format!("{:>5}  {}", entry.seq, clock.date(entry.at));
-                format!(
-                    "{}  {:15}  {}\n",
-                    style(when).dim(),
-                    style(render::name(&entry.topic)).cyan(),
-                    entry.sentence
-                )
+                let when = style(format!("{:>5}  {}", entry.seq, clock.date(entry.at))).dim();
+                let topic = style(render::name(&entry.topic)).cyan();
+                format!("{when}  {topic:15}  {}\n", entry.sentence)
             }
         }
     }
 }
 
-fn has_topic(topic: &str, wanted: &str) -> bool {
-    topic.split('.').any(|segment| segment == wanted) || fits(topic.as_bytes(), wanted.as_bytes())
-}
-
-/// `*` stands for any text, and `?` for one character.
-fn fits(text: &[u8], glob: &[u8]) -> bool {
-    match (text, glob) {
-        (_, [b'*', rest @ ..]) if rest.starts_with(b"*") => fits(text, rest),
-        (_, [b'*', rest @ ..]) => (0..=text.len()).any(|skipped| fits(&text[skipped..], rest)),
-        ([first, text @ ..], [wanted, glob @ ..]) => {
-            (wanted == first || *wanted == b'?') && fits(text, glob)
-        }
-        _ => text.is_empty() && glob.is_empty(),
-    }
+fn has_topic(topic: &str, pattern: &GlobMatcher) -> bool {
+    let text = pattern.glob().glob();
+    topic == text || topic.split('.').any(|segment| segment == text) || pattern.is_match(topic)
 }
 
 #[cfg(test)]
@@ -182,7 +167,8 @@ mod tests {
 
     #[test]
     fn a_topic_is_matched_whole_by_segment_or_by_glob() {
-        for wanted in [
+        let matches = |glob| has_topic("review.ready", &Glob::new(glob).unwrap().compile_matcher());
+        for glob in [
             "review.ready",
             "review",
             "ready",
@@ -191,16 +177,16 @@ mod tests {
             "*.read?",
             "r**y",
         ] {
-            assert!(has_topic("review.ready", wanted), "{wanted}");
+            assert!(matches(glob), "{glob}");
         }
-        for unwanted in ["rev", "review.", "*.done", ""] {
-            assert!(!has_topic("review.ready", unwanted), "{unwanted}");
+        for glob in ["rev", "review.", "*.done", ""] {
+            assert!(!matches(glob), "{glob}");
         }
     }
 
     #[test]
     fn an_entry_has_a_sentence_and_the_data() {
-        let entry = |event| Entry::of(record(event), &mut Lanes::default(), &clock());
+        let entry = |event| ListedEvent::of(record(event), &mut Lanes::default(), &clock());
         let notice = entry(Event::Notice {
             text: "a\x1b[2J\nb".into(),
         });

@@ -1,4 +1,4 @@
-//! `ralph explore`.
+//! `ralph explore`
 
 use anyhow::{Result, ensure};
 use ralph_model::plan::Topic;
@@ -9,7 +9,7 @@ use super::follow::start;
 use crate::client::Client;
 use crate::exit::{Exit, Usage};
 
-const MOST_APPROACHES: usize = 10;
+const MAX_APPROACHES: usize = 10;
 
 /// Settle a question by building rival approaches side by side, and merge the best
 ///
@@ -45,9 +45,9 @@ impl Explore {
             }
         }
         ensure!(
-            approaches.len() <= MOST_APPROACHES,
+            approaches.len() <= MAX_APPROACHES,
             Usage(format!(
-                "all approaches are built at once, so name at most {MOST_APPROACHES}"
+                "all approaches are built at once, so name at most {MAX_APPROACHES}"
             ))
         );
         let options = RunOptions {

@@ -39,13 +39,8 @@ fn age(text: &str) -> Result<Duration, String> {
 
 impl Gc {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let Self {
-            dry_run,
-            older_than,
-            blocked,
-            all,
-        } = self;
-        let reach = match (all, blocked) {
+        let dry_run = self.dry_run;
+        let reach = match (self.all, self.blocked) {
             (true, _) => Reach::All,
             (_, true) => Reach::Blocked,
             _ => Reach::Dispensable,
@@ -54,116 +49,89 @@ impl Gc {
             reach,
             ..Policy::default()
         };
-        if let Some(age) = older_than {
+        if let Some(age) = self.older_than {
             policy.output_age = age;
             policy.work_age = age;
         }
         let runs = client.runs(Runs::All).await?;
-        let report = client
-            .blocking(move |Client { home, env, .. }| {
-                let is_agent = ralph_process::is_contained(std::process::id(), home.root());
-                ensure!(
-                    dry_run || !is_agent,
-                    "an agent or a gate may not remove what Ralph has kept"
-                );
-                Ok(Sweep {
-                    home: &home,
-                    policy,
-                    now: jiff::Timestamp::now(),
-                    dry_run,
-                }
-                .everything(&runs, &env))
-            })
-            .await?;
-        describe(&report, if dry_run { "Would remove" } else { "Removed" })
-            .iter()
-            .for_each(output::say);
-        report
-            .troubles
-            .iter()
-            .for_each(|trouble| output::error(trouble));
+        let collect = move |Client { home, env, .. }| {
+            let is_agent = ralph_process::is_contained(std::process::id(), home.root());
+            ensure!(
+                dry_run || !is_agent,
+                "an agent or a gate may not remove what Ralph has kept"
+            );
+            let sweep = Sweep {
+                home: &home,
+                policy,
+                now: jiff::Timestamp::now(),
+                dry_run,
+            };
+            Ok(sweep.everything(&runs, &env))
+        };
+        let report = client.blocking(collect).await?;
+        let removed = if dry_run { "Would remove" } else { "Removed" };
+        describe(&report, removed).iter().for_each(output::say);
+        report.troubles.iter().for_each(|why| output::error(why));
         Ok(Exit::success_if(report.troubles.is_empty()))
     }
 }
 
 fn describe(report: &Report, removed: &str) -> Vec<String> {
-    let files = |what: &str, Freed { run, files, bytes }: &Freed| {
-        format!(
-            "{removed} {what} of run {run}: {}, {}.",
-            text::count(*files, "file", "files"),
-            size(*bytes)
-        )
-    };
-    let saved = |SavedWork {
-                     project,
-                     name,
-                     commit,
-                     fate,
-                     worth,
-                 }: &SavedWork| {
-        let it = format!(
-            "{name} (commit {}) in {}",
-            commit.short(),
-            render::path(project)
-        );
-        match (fate, worth) {
-            (_, Worth::Redundant) => format!("{removed} {it}, which a branch has too."),
-            (_, Worth::Refused) => format!("{removed} {it}, which was refused."),
-            (Fate::Removed, Worth::Blocked(story)) => {
-                format!(
-                    "{removed} {it}, the only copy of the work on {}.",
-                    render::name(story)
-                )
-            }
-            (Fate::Kept, Worth::Blocked(story)) => {
-                format!(
-                    "Kept {it}: {} is still blocked. --blocked removes it.",
-                    render::name(story)
-                )
-            }
-            (Fate::Removed, Worth::Unique(subject)) => {
-                format!(
-                    "{removed} {it}, the only copy of \"{}\".",
-                    text::line(subject, 100)
-                )
-            }
-            (Fate::Kept, Worth::Unique(subject)) => format!(
-                "Kept {it}, the only copy of \"{}\". --all or `git update-ref -d {name}` removes it.",
-                text::line(subject, 100)
-            ),
+    let mut lines = Vec::new();
+    let copies = "the copies of untracked files";
+    for (what, freed) in [("output", &report.output), (copies, &report.copies)] {
+        for Freed { run, files, bytes } in freed {
+            let amount = amount(*files, *bytes);
+            lines.push(format!("{removed} {what} of run {run}: {amount}."));
         }
-    };
-    let mut lines = Vec::from_iter(report.output.iter().map(|freed| files("output", freed)));
-    lines.extend(
-        report
-            .copies
-            .iter()
-            .map(|freed| files("the copies of untracked files", freed)),
-    );
-    lines.extend(report.refs.iter().map(saved));
-    lines.extend(report.owed.iter().map(|folder| {
-        format!(
-            "Kept {}: it may hold the only copy of a file. --all removes it.",
-            render::path(folder)
-        )
-    }));
-    lines.extend(report.folders.iter().map(|(folder, files, bytes)| {
-        let files = text::count(*files, "file", "files");
-        let size = size(*bytes);
-        format!(
-            "Kept {} ({files}, {size}), which no commit holds. `rm -r` removes it.",
-            render::path(folder)
-        )
-    }));
+    }
+    lines.extend(report.refs.iter().map(|work| describe_saved(work, removed)));
+    for folder in report.owed.iter().map(|folder| render::path(folder)) {
+        lines.push(format!(
+            "Kept {folder}: it may hold the only copy of a file. --all removes it."
+        ));
+    }
+    for (folder, files, bytes) in &report.folders {
+        let folder = render::path(folder);
+        let amount = amount(*files, *bytes);
+        lines.push(format!(
+            "Kept {folder} ({amount}), which no commit holds. `rm -r` removes it."
+        ));
+    }
     if lines.is_empty() {
         lines.push("Nothing is old enough to remove. --older-than sets the age.".to_owned());
     }
     lines
 }
 
-fn size(bytes: u64) -> String {
+fn describe_saved(work: &SavedWork, removed: &str) -> String {
+    let name = &work.name;
+    let project = render::path(&work.project);
+    let it = format!("{name} (commit {}) in {project}", work.commit.short());
+    match &work.worth {
+        Worth::Redundant => format!("{removed} {it}, which a branch has too."),
+        Worth::Refused => format!("{removed} {it}, which was refused."),
+        Worth::Blocked(story) => {
+            let story = render::name(story);
+            match work.fate {
+                Fate::Removed => format!("{removed} {it}, the only copy of the work on {story}."),
+                Fate::Kept => format!("Kept {it}: {story} is still blocked. --blocked removes it."),
+            }
+        }
+        Worth::Unique(subject) => {
+            let it = format!("{it}, the only copy of \"{}\"", text::line(subject, 100));
+            match work.fate {
+                Fate::Removed => format!("{removed} {it}."),
+                Fate::Kept => format!("Kept {it}. --all or `git update-ref -d {name}` removes it."),
+            }
+        }
+    }
+}
+
+fn amount(files: usize, bytes: u64) -> String {
+    let files = text::count(files, "file", "files");
     match bytes {
-        ..0x10_0000 => format!("{} KiB", bytes.div_ceil(1 << 10)),
-        _ => format!("{} MiB", bytes.div_ceil(1 << 20)),
+        ..0x10_0000 => format!("{files}, {} KiB", bytes.div_ceil(1 << 10)),
+        _ => format!("{files}, {} MiB", bytes.div_ceil(1 << 20)),
     }
 }

@@ -29,55 +29,41 @@ pub struct Init {
 
 fn preset() -> impl TypedValueParser<Value = Preset> {
     let names = PRESETS.map(|preset| PossibleValue::new(preset.name).help(preset.about));
-    let find = |name: String| {
-        PRESETS
-            .into_iter()
-            .find(|preset| preset.name == name)
-            .ok_or("there is no such preset")
-    };
-    PossibleValuesParser::new(names).try_map(find)
+    let find = |name: String| PRESETS.into_iter().find(|preset| preset.name == name);
+    PossibleValuesParser::new(names)
+        .try_map(move |name| find(name).ok_or("there is no such preset"))
 }
 
 impl Init {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let root = client.project().await?;
         let project = root.clone();
-        let (configured, detected, mut starter) = client
-            .blocking(move |Client { env, .. }| {
-                let configured = ralph_config::FILES
-                    .into_iter()
-                    .map(|name| project.join(name))
-                    .find(|it| it.exists());
-                let detected = Detected::in_project(&project);
-                let starter = Starter::new(&detected, &project, &env);
-                Ok((configured, detected, starter))
-            })
-            .await?;
+        let inspect = move |Client { env, .. }| {
+            let files = ralph_config::FILES.map(|name| project.join(name));
+            let configured = files.into_iter().find(|file| file.exists());
+            let detected = Detected::in_project(&project);
+            let starter = Starter::new(&detected, &project, &env);
+            Ok((configured, detected, starter))
+        };
+        let (configured, detected, mut starter) = client.blocking(inspect).await?;
         let writes_gates = configured.is_none() || self.preset.is_some();
         let mut warnings = Vec::new();
         if writes_gates {
             warnings = try_gates(client, &root, &self.gates, detected, &mut starter).await?;
         }
-        let gaps = client
-            .blocking(move |_| {
-                if let Some(preset) = self.preset {
-                    write_preset(&preset, configured, &root, &starter)?;
-                } else {
-                    provide(
-                        configured,
-                        &root.join(ralph_config::FILES[0]),
-                        &starter.text(),
-                    )?;
-                    let planned = ralph_tasks::discover(&root).map(|file| root.join(file));
-                    provide(planned, &root.join("prd.json"), EXAMPLE_PLAN)?;
-                }
-                Ok(writes_gates.then(|| gate_check::gaps(&ci::coverage(&root, starter.gates()))))
-            })
-            .await?;
-        warnings
-            .iter()
-            .chain(gaps.iter().flatten())
-            .for_each(|warning| output::warning(warning));
+        let write = move |_| {
+            if let Some(preset) = self.preset {
+                write_preset(&preset, configured, &root, &starter)?;
+            } else {
+                let config = root.join(ralph_config::FILES[0]);
+                write_unless_exists(configured, &config, &starter.text())?;
+                let planned = ralph_tasks::discover(&root).map(|file| root.join(file));
+                write_unless_exists(planned, &root.join("prd.json"), EXAMPLE_PLAN)?;
+            }
+            Ok(writes_gates.then(|| gate_check::gaps(&ci::coverage(&root, starter.gates()))))
+        };
+        warnings.extend(client.blocking(write).await?.unwrap_or_default());
+        warnings.iter().for_each(|warning| output::warning(warning));
         if let Some(named) = client.options().config {
             let named = render::path(&named);
             output::warning(&format!(
@@ -99,9 +85,8 @@ async fn try_gates(
 ) -> Result<Vec<String>> {
     let gates = starter.gates().to_vec();
     if gates.is_empty() {
-        return Ok(vec![
-            "no gates were found, so runs are unverified until you add `gates:`".to_owned(),
-        ]);
+        let warning = "no gates were found, so runs are unverified until you add `gates:`";
+        return Ok(vec![warning.to_owned()]);
     }
     let runner = match GateRunner::new(client, root, flags).await? {
         Ok(runner) => runner,
@@ -113,33 +98,24 @@ async fn try_gates(
     let mut warnings = Vec::new();
     // Without its dependencies every gate would be red, which would say nothing about the project.
     if let Some(install) = detected.missing_dependencies() {
-        output::say(format!(
-            "Installing the dependencies: {}",
-            render::prose(install)
-        ));
+        let command = render::prose(install);
+        output::say(format!("Installing the dependencies: {command}"));
         if runner.run(&Gate::new("setup", install)).await?.is_red() {
-            warnings.push(
-                "the dependencies could not be installed; check `setup` before a run".to_owned(),
-            );
+            let warning = "the dependencies could not be installed; check `setup` before a run";
+            warnings.push(warning.to_owned());
         }
     }
     let (outcomes, written) = runner.run_all(client, &gates).await?;
-    for (gate, outcome) in gates
-        .iter()
-        .zip(outcomes)
-        .filter(|(_, outcome)| outcome.is_red())
-    {
+    let results = gates.iter().zip(outcomes);
+    for (gate, outcome) in results.filter(|(_, outcome)| outcome.is_red()) {
         let remedy = if detected.is_linter(gate) {
             starter.leave_out(gate);
             "It is written as a comment; switch it on once it passes"
         } else {
             "No work is accepted until it passes, so fix it, or change the gate"
         };
-        warnings.push(format!(
-            "gate {} {}. {remedy}",
-            render::name(&gate.name),
-            outcome.describe()
-        ));
+        let name = render::name(&gate.name);
+        warnings.push(format!("gate {name} {}. {remedy}", outcome.describe()));
     }
     warnings.extend(written);
     Ok(warnings)
@@ -152,15 +128,15 @@ fn write_preset(
     root: &Path,
     starter: &Starter,
 ) -> Result<()> {
-    let name = configured.as_ref().map_or_else(
-        || ralph_config::FILES[0].into(),
-        |_| format!("ralph.{}.yml", preset.name),
-    );
+    let name = match configured {
+        Some(_) => format!("ralph.{}.yml", preset.name),
+        None => ralph_config::FILES[0].to_owned(),
+    };
     for (file, text) in [
         (root.join(&name), &*preset.config(starter)),
         (root.join("PROMPT.md"), preset.prompt),
     ] {
-        provide(Some(file.clone()).filter(|file| file.exists()), &file, text)?;
+        write_unless_exists(Some(file.clone()).filter(|file| file.exists()), &file, text)?;
     }
     if let Some(kept) = configured {
         output::say(format!(
@@ -171,12 +147,11 @@ fn write_preset(
     Ok(())
 }
 
-fn provide(existing: Option<PathBuf>, path: &Path, text: &str) -> Result<()> {
+/// Writes `text` to `path`, unless a file for the same purpose exists.
+fn write_unless_exists(existing: Option<PathBuf>, path: &Path, text: &str) -> Result<()> {
     if let Some(existing) = existing {
-        output::say(format!(
-            "Kept {}, which is there already",
-            render::path(&existing)
-        ));
+        let existing = render::path(&existing);
+        output::say(format!("Kept {existing}, which is there already"));
         return Ok(());
     }
     let written = File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));

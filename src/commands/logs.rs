@@ -3,7 +3,6 @@
 mod members;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use console::style;
@@ -13,11 +12,11 @@ use ralph_ipc::{DaemonKind, daemon};
 use ralph_model::status::RunStatus;
 use ralph_model::turn::Step;
 use ralph_model::{Event, LaneId, Record, StepId, StoryId};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use self::members::Members;
 use super::NO_RUNS;
-use super::shared_args::{RoleArg, Which};
+use super::shared_args::{DaemonArg, RunArg};
 use crate::client::{Client, Follower};
 use crate::exit::{Exit, until_ctrl_c};
 use crate::live_view::TICK;
@@ -27,19 +26,19 @@ use crate::render::{self, Clock};
 use crate::report::Lanes;
 
 /// More than a step's log can hold.
-const MOST_BYTES: u64 = 8 << 20;
+const MAX_BYTES: u64 = 8 << 20;
 
 /// Print what a run's agents, gates and committee members wrote, step by step
 #[derive(Debug, clap::Args)]
 pub struct Logs {
     #[command(flatten)]
-    which: Which,
+    which: RunArg,
     /// Only this story's steps
     #[arg(long, value_name = "ID")]
     story: Option<StoryId>,
     /// Only steps of this kind (baseline, implement, hat, gates, audit, review, commit, hook, patrol, ballot), or the one with this number
-    #[arg(long, value_name = "KIND|N", value_parser = wanted_step)]
-    step: Option<WantedStep>,
+    #[arg(long, value_name = "KIND|N", value_parser = step_filter)]
+    step: Option<StepFilter>,
     /// Only the last N steps so far [default: all, or 1 with --follow]
     #[arg(short = 'n', long, value_name = "N")]
     last: Option<usize>,
@@ -51,20 +50,20 @@ pub struct Logs {
     prompts: bool,
     /// Print a daemon's own log instead
     #[arg(long, value_name = "DAEMON", conflicts_with_all = ["run", "story", "step", "last", "prompts"])]
-    daemon: Option<RoleArg>,
+    daemon: Option<DaemonArg>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum WantedStep {
+enum StepFilter {
     Kind(Step),
     Number(u64),
 }
 
-fn wanted_step(text: &str) -> Result<WantedStep, &'static str> {
-    let kind = |_| serde_json::from_value(text.into()).map(WantedStep::Kind);
+fn step_filter(text: &str) -> Result<StepFilter, &'static str> {
+    let kind = |_| serde_json::from_value(text.into()).map(StepFilter::Kind);
     let unknown = "it is neither a number nor one of baseline, implement, hat, gates, audit, review, commit, hook, patrol and ballot";
     text.parse()
-        .map(WantedStep::Number)
+        .map(StepFilter::Number)
         .or_else(kind)
         .map_err(|_| unknown)
 }
@@ -78,10 +77,10 @@ struct Section {
     tail: Tail,
 }
 
-/// Prints logs, with a heading whenever the one that is speaking changes.
+/// Prints logs, with a heading whenever output comes from another section.
 #[derive(Default)]
 struct Printer {
-    speaking: Option<(Timestamp, String)>,
+    current: Option<(Timestamp, String)>,
 }
 
 impl Printer {
@@ -89,10 +88,10 @@ impl Printer {
         if output::is_closed() {
             return Ok(());
         }
-        let lines = section.tail.read(MOST_BYTES, complete)?;
-        let speaker = Some((section.at, section.heading.clone()));
-        if !lines.is_empty() && self.speaking != speaker {
-            self.speaking = speaker;
+        let lines = section.tail.read(MAX_BYTES, complete)?;
+        let source = Some((section.at, section.heading.clone()));
+        if !lines.is_empty() && self.current != source {
+            self.current = source;
             output::say(style(&section.heading).cyan().bold());
         }
         output::write(lines);
@@ -104,7 +103,7 @@ impl Logs {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         until_ctrl_c(async {
             match self.daemon {
-                Some(role) => self.of_daemon(client, role.into()).await?,
+                Some(kind) => self.of_daemon(client, kind.into()).await?,
                 None => match client.find(self.which.id()).await? {
                     Some(run) => self.of_run(client, &run).await?,
                     None => output::say(NO_RUNS),
@@ -115,21 +114,21 @@ impl Logs {
         .await
     }
 
-    async fn of_daemon(&self, client: &Client, role: DaemonKind) -> Result<()> {
-        let path = client.home.daemon_log(role);
+    async fn of_daemon(&self, client: &Client, kind: DaemonKind) -> Result<()> {
+        let path = client.home.daemon_log(kind);
         if daemon::is_managed(&client.home) {
             bail!(
-                "systemd keeps this log: see `journalctl -u ralph-{role}` (with --user for a user's units)"
+                "systemd keeps this log: see `journalctl -u ralph-{kind}` (with --user for a user's units)"
             );
         } else if !path.exists() {
             bail!(
-                "the {role} has never been started, so there is no {}",
+                "the {kind} has never been started, so there is no {}",
                 path.display()
             );
         }
         let mut tail = Tail::new(path);
         loop {
-            output::write(tail.read(MOST_BYTES, !self.follow)?);
+            output::write(tail.read(MAX_BYTES, !self.follow)?);
             if !self.follow || output::is_closed() {
                 return Ok(());
             }
@@ -150,9 +149,11 @@ impl Logs {
         let mut sections = merged(steps, members.new_turns(&clock).await?);
         let skipped = match self.last {
             Some(last) => sections.len().saturating_sub(last),
-            // The last step may still be going, whatever members have said since.
-            None if self.follow => (sections.iter().rposition(|section| section.step.is_some()))
-                .unwrap_or(sections.len().saturating_sub(1)),
+            // The last step may still be going, whatever members have written since.
+            None if self.follow => {
+                let last_step = sections.iter().rposition(|section| section.step.is_some());
+                last_step.unwrap_or(sections.len().saturating_sub(1))
+            }
             None => 0,
         };
 
@@ -169,7 +170,7 @@ impl Logs {
                 None => members.keep_open(section),
             }
         }
-        if !follow && printer.speaking.is_none() {
+        if !follow && printer.current.is_none() {
             output::warning(&format!(
                 "no such output in run {}; `ralph events --topic step` lists its steps",
                 run.id
@@ -178,35 +179,28 @@ impl Logs {
 
         let mut records = std::pin::pin!(Follower::new(client, &run.id, run.seq).into_stream());
         while follow && !output::is_closed() {
-            let record = tokio::time::timeout(TICK, records.next())
+            let record = timeout(TICK, records.next())
                 .await
                 .ok()
                 .flatten()
                 .transpose()?;
-            let ends = |lane: LaneId| {
-                record
-                    .as_ref()
-                    .is_some_and(|record| record.event.ends_step(lane))
-            };
-            open.iter_mut()
-                .try_for_each(|(&lane, section)| printer.print(section, ends(lane)))?;
+            let event = record.as_ref().map(|record| &record.event);
+            let ends = |lane| event.is_some_and(|event| event.ends_step(lane));
+            for (&lane, section) in &mut open {
+                printer.print(section, ends(lane))?;
+            }
             open.retain(|&lane, _| !ends(lane));
             members.follow(&mut printer, &clock).await?;
-            match record {
-                Some(Record {
-                    event: Event::RunEnded(_),
-                    ..
-                }) => break,
-                Some(record) => open.extend(
-                    section_of(&record).and_then(|section| Some((section.step?.0, section))),
-                ),
-                None => {}
+            if let Some(Event::RunEnded(_)) = event {
+                break;
             }
+            let started = record.as_ref().and_then(&mut section_of);
+            open.extend(started.and_then(|section| Some((section.step?.0, section))));
         }
         Ok(())
     }
 
-    /// The section that `record` starts, if it starts one that was asked for.
+    /// Returns the section that `record` starts, if the flags select it.
     fn section(
         &self,
         client: &Client,
@@ -214,33 +208,22 @@ impl Logs {
         story: Option<StoryId>,
         clock: &Clock,
     ) -> Option<Section> {
-        let Event::StepStarted {
-            lane, step: kind, ..
-        } = record.event
-        else {
+        let Event::StepStarted { lane, step, .. } = record.event else {
             return None;
         };
-        let is_wanted = self.step.is_none_or(|step| {
-            [WantedStep::Kind(kind), WantedStep::Number(record.seq)].contains(&step)
-        }) && self
-            .story
-            .as_ref()
-            .is_none_or(|wanted| story.as_ref() == Some(wanted));
-        let step = StepId(record.seq);
-        let story = story
-            .map(|story| format!("{} ", render::name(story.as_str())))
-            .unwrap_or_default();
-        let heading = format!(
-            "== step {step}: {story}{kind}, {} ==",
-            clock.date(record.at)
-        );
-        let path: PathBuf = if self.prompts {
-            client.home.step_prompt(&record.run, step)
+        let names = [StepFilter::Kind(step), StepFilter::Number(record.seq)];
+        let is_selected = self.step.is_none_or(|name| names.contains(&name))
+            && (self.story.is_none() || self.story == story);
+        let id = StepId(record.seq);
+        let story = story.map_or_else(String::new, |story| render::name(story) + " ");
+        let heading = format!("== step {id}: {story}{step}, {} ==", clock.date(record.at));
+        let path = if self.prompts {
+            client.home.step_prompt(&record.run, id)
         } else {
-            client.home.step_log(&record.run, step)
+            client.home.step_log(&record.run, id)
         };
-        is_wanted.then(|| Section {
-            step: Some((lane, step)),
+        is_selected.then(|| Section {
+            step: Some((lane, id)),
             at: record.at,
             heading,
             tail: Tail::new(path),
@@ -253,9 +236,9 @@ fn merged(steps: Vec<Section>, turns: Vec<Section>) -> Vec<Section> {
     let mut all = Vec::new();
     let mut turns = turns.into_iter().peekable();
     for step in steps {
-        all.extend(std::iter::from_fn(|| {
-            turns.next_if(|turn| turn.at < step.at)
-        }));
+        while let Some(turn) = turns.next_if(|turn| turn.at < step.at) {
+            all.push(turn);
+        }
         all.push(step);
     }
     all.extend(turns);
@@ -269,12 +252,12 @@ mod tests {
     #[test]
     fn a_step_is_a_kind_or_a_number() {
         assert_eq!(
-            ["gates", "12"].map(wanted_step),
+            ["gates", "12"].map(step_filter),
             [
-                Ok(WantedStep::Kind(Step::Gates)),
-                Ok(WantedStep::Number(12))
+                Ok(StepFilter::Kind(Step::Gates)),
+                Ok(StepFilter::Number(12))
             ]
         );
-        assert!(wanted_step("gate").is_err());
+        assert!(step_filter("gate").is_err());
     }
 }

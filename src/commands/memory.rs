@@ -8,11 +8,11 @@ use ralph_model::text;
 use ralph_tasks::memory;
 use ralph_tasks::memory::{Memories, Memory as Entry};
 
-use super::shared_args::words;
+use super::shared_args::non_blank;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::output;
-use crate::render::Table;
+use crate::render::{self, Table};
 
 const HITS_SHOWN: usize = 10;
 
@@ -33,7 +33,7 @@ pub struct Memory {
 enum Action {
     /// Store an entry
     Add {
-        #[arg(value_name = "TEXT", allow_hyphen_values = true, value_parser = words)]
+        #[arg(value_name = "TEXT", allow_hyphen_values = true, value_parser = non_blank)]
         content: String,
         /// pattern, decision, fix or context
         #[arg(
@@ -115,11 +115,9 @@ impl Filter {
             recent_days: self.recent,
         };
         let today = memory::today();
-        Ok(memories
-            .list()?
-            .into_iter()
-            .filter(|entry| entry.passes(&filter, today))
-            .collect())
+        let mut entries = memories.list()?;
+        entries.retain(|entry| entry.passes(&filter, today));
+        Ok(entries)
     }
 }
 
@@ -130,15 +128,13 @@ impl Memory {
             memories = memories.with_spare(client.home.spare_memories(&run.into()));
         }
         let format = if self.json { Format::Json } else { self.format };
-        client
-            .blocking(move |client| self.action.perform(&client, &memories, format))
-            .await
-            .map(|()| Exit::SUCCESS)
+        let work = move |client| self.action.run_on(&client, &memories, format);
+        client.blocking(work).await.map(|()| Exit::SUCCESS)
     }
 }
 
 impl Action {
-    fn perform(self, client: &Client, memories: &Memories, format: Format) -> Result<()> {
+    fn run_on(self, client: &Client, memories: &Memories, format: Format) -> Result<()> {
         match self {
             Self::Add {
                 content,
@@ -147,68 +143,45 @@ impl Action {
             } => {
                 let (content, tags) = client.mask().record((text::printable(&content), tags));
                 let (entry, is_new) = memories.add(kind, &content, &tags)?;
-                one(
-                    &entry,
-                    format,
-                    &format!(
-                        "{} {}",
-                        if is_new { "Stored" } else { "Known already as" },
-                        entry.id
-                    ),
-                )
+                let verb = if is_new { "Stored" } else { "Known already as" };
+                print_one(&entry, format, &format!("{verb} {}", entry.id))
             }
             Self::List { filter, last } => {
                 let entries = filter.apply(memories)?;
-                let older = entries.len().saturating_sub(last.unwrap_or(usize::MAX));
-                many(&entries.iter().skip(older).collect::<Vec<_>>(), format)
+                let shown = render::last(&entries, last.unwrap_or(usize::MAX));
+                print_all(&Vec::from_iter(shown), format)
             }
             Self::Search { query, filter, all } => {
                 let entries = filter.apply(memories)?;
                 let hits = memory::search(&entries, &query.join(" "));
-                let shown = if all {
-                    hits.len()
-                } else {
-                    hits.len().min(HITS_SHOWN)
-                };
-                many(&hits[..shown], format)?;
-                if shown < hits.len() && format == Format::Table {
-                    output::say(format_args!(
-                        "… and {} more, which --all shows",
-                        hits.len() - shown
-                    ));
+                let shown = hits.len().min(if all { usize::MAX } else { HITS_SHOWN });
+                print_all(&hits[..shown], format)?;
+                let more = hits.len() - shown;
+                if more > 0 && format == Format::Table {
+                    output::say(format!("… and {more} more, which --all shows"));
                 }
                 Ok(())
             }
             Self::Show { id } => {
                 let entry = memories.find(&id)?;
-                let created = entry
-                    .created
-                    .map(|date| format!(", {date}"))
-                    .unwrap_or_default();
+                let created = render::optional(", ", entry.created);
                 let facts = format!("{} ({}{created}){}", entry.id, entry.kind, tags(&entry));
-                one(&entry, format, &format!("{facts}\n{}", entry.content))
+                print_one(&entry, format, &format!("{facts}\n{}", entry.content))
             }
             Self::Delete { id } => {
                 let entry = memories.delete(&id)?;
-                one(
-                    &entry,
-                    format,
-                    &format!("Deleted {}: {}", entry.id, entry.content),
-                )
+                let message = format!("Deleted {}: {}", entry.id, entry.content);
+                print_one(&entry, format, &message)
             }
             Self::Prime { filter, budget } => {
                 let entries = filter.apply(memories)?;
                 let tokens = if budget == 0 { usize::MAX } else { budget };
                 let newest =
                     memory::within(entries.iter().rev(), tokens, |entry| entry.markdown().len());
-                many(
-                    &newest,
-                    if format == Format::Table {
-                        Format::Markdown
-                    } else {
-                        format
-                    },
-                )
+                match format {
+                    Format::Table => print_all(&newest, Format::Markdown),
+                    other => print_all(&newest, other),
+                }
             }
             Self::Init => {
                 memories.init()?;
@@ -219,16 +192,16 @@ impl Action {
     }
 }
 
-fn one(entry: &Entry, format: Format, for_people: &str) -> Result<()> {
+fn print_one(entry: &Entry, format: Format, message: &str) -> Result<()> {
     match format {
-        Format::Table => output::say(for_people),
+        Format::Table => output::say(message),
         Format::Json => output::json(entry)?,
-        Format::Markdown | Format::Quiet => many(&[entry], format)?,
+        Format::Markdown | Format::Quiet => print_all(&[entry], format)?,
     }
     Ok(())
 }
 
-fn many(entries: &[&Entry], format: Format) -> Result<()> {
+fn print_all(entries: &[&Entry], format: Format) -> Result<()> {
     match format {
         Format::Json => output::json(&entries)?,
         Format::Markdown => output::write(memory::markdown(entries)),
@@ -239,12 +212,9 @@ fn many(entries: &[&Entry], format: Format) -> Result<()> {
         Format::Table => {
             let mut table = Table::headed(["ID", "TYPE", "MEMORY"]);
             for entry in entries {
-                let words = format!(
-                    "{}{}",
-                    text::line(&entry.content, usize::MAX),
-                    style(tags(entry)).dim()
-                );
-                table.row([entry.id.clone(), entry.kind.to_string(), words]);
+                let content = text::line(&entry.content, usize::MAX);
+                let content = format!("{content}{}", style(tags(entry)).dim());
+                table.row([entry.id.clone(), entry.kind.to_string(), content]);
             }
             output::say(table.render(output::width()));
         }

@@ -35,14 +35,12 @@ impl Note {
             "`ralph note` works only inside an agent's turn, and this is outside any; to tell a run something, use \
              `ralph guide` or `ralph memory add`",
         )?;
-        let [weighing, choice, why, next] =
-            [self.weighing, self.choice, self.why, self.next].map(Option::unwrap_or_default);
         let note = notes::Note {
-            weighing,
+            weighing: self.weighing.unwrap_or_default(),
             options: self.options,
-            choice,
-            why,
-            next,
+            choice: self.choice.unwrap_or_default(),
+            why: self.why.unwrap_or_default(),
+            next: self.next.unwrap_or_default(),
         };
         note.check().map_err(|cause| anyhow!(cause))?;
         client.ask_in_turn(&AddNote { run, turn, note }).await?;

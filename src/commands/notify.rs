@@ -10,7 +10,7 @@ use crate::client::Client;
 use crate::exit::Exit;
 use crate::output;
 
-/// Send a test notice to each target of `notify:`, and say how each took it
+/// Send a test notice to each target of `notify:`, and print each result
 #[derive(Debug, clap::Args)]
 pub struct Notify;
 
@@ -20,17 +20,14 @@ impl Notify {
         let read = client.blocking(move |client| {
             let env = client.home.with_keys(&client.env);
             let (targets, warnings) = client.config(&project)?.notify(&env);
-            let silence = Default::default();
-            Ok((
-                Audience {
-                    targets,
-                    project,
-                    env,
-                    since: 0,
-                    silence,
-                },
-                warnings,
-            ))
+            let audience = Audience {
+                targets,
+                project,
+                env,
+                since: 0,
+                silence: Default::default(),
+            };
+            Ok((audience, warnings))
         });
         let (audience, warnings) = read.await?;
         warnings.iter().for_each(|warning| output::warning(warning));
@@ -44,21 +41,15 @@ impl Notify {
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         let owner = Owner::new(scratch.path(), "notify");
         let notice = Notice::test(&audience.project, jiff::Timestamp::now());
-        let outcomes = join_all(
-            audience
-                .targets
-                .iter()
-                .map(|to| audience.tell(to, &notice, &owner)),
-        )
-        .await;
+        let targets = audience.targets.iter();
+        let outcomes = join_all(targets.map(|to| audience.tell(to, &notice, &owner))).await;
         for (target, outcome) in audience.targets.iter().zip(&outcomes) {
             output::say(match outcome {
                 Ok(()) => format!("{}    {target}", style("sent").green()),
                 Err(failure) => format!("{}  {target}: {failure}", style("failed").red()),
             });
         }
-        Ok(Exit::success_if(
-            warnings.is_empty() && outcomes.iter().all(Result::is_ok),
-        ))
+        let all_sent = outcomes.iter().all(Result::is_ok);
+        Ok(Exit::success_if(all_sent && warnings.is_empty()))
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use ralph_model::settings::{Input, RunOptions};
 
 use super::command_line::is_word;
-use super::shared_args::{Which, words};
+use super::shared_args::{RunArg, non_blank};
 use super::{follow, run};
 use crate::client::Client;
 use crate::exit::{CtrlC, Exit, Usage};
@@ -31,7 +31,7 @@ pub struct Plan {
     #[arg(long)]
     detach: bool,
     /// The agent to use, such as claude, codex, gemini or opencode
-    #[arg(long, value_name = "NAME", value_parser = words)]
+    #[arg(long, value_name = "NAME", value_parser = non_blank)]
     agent: Option<String>,
     /// Commit uncommitted changes first, instead of refusing to start
     #[arg(long)]
@@ -40,10 +40,9 @@ pub struct Plan {
 
 impl Plan {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        if let Some(word) = self
-            .request
-            .to_str()
-            .filter(|word| is_word(word) && !client.dir.join(word).exists())
+        if let Some(word) = self.request.to_str()
+            && is_word(word)
+            && !client.dir.join(word).exists()
         {
             bail!(Usage(format!(
                 "`{word}` is no file, and too little to plan from; give a sentence in quotes"
@@ -52,9 +51,8 @@ impl Plan {
         let (text, source) = match run::input(&self.request, &client.dir)? {
             Input::File(file) => {
                 let file = client.dir.join(file);
-                client
-                    .blocking(move |_| Ok((ralph_tasks::read_text(&file)?, Some(file))))
-                    .await?
+                let read = move |_| Ok((ralph_tasks::read_text(&file)?, Some(file)));
+                client.blocking(read).await?
             }
             _ => (self.request.to_string_lossy().into_owned(), None),
         };
@@ -77,7 +75,7 @@ impl Plan {
 #[derive(Debug, clap::Args)]
 pub struct Answer {
     /// Letters, words or both: "1A 2B, and keep it offline"
-    #[arg(value_name = "TEXT", required = true, value_parser = words)]
+    #[arg(value_name = "TEXT", required = true, value_parser = non_blank)]
     text: Vec<String>,
     #[command(flatten)]
     response: Response,
@@ -85,7 +83,7 @@ pub struct Answer {
 
 impl Answer {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        self.response.give(client, Some(self.text.join(" "))).await
+        self.response.send(client, Some(self.text.join(" "))).await
     }
 }
 
@@ -98,7 +96,7 @@ pub struct Approve {
 
 impl Approve {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        self.response.give(client, None).await
+        self.response.send(client, None).await
     }
 }
 
@@ -108,17 +106,17 @@ struct Response {
     #[arg(long)]
     detach: bool,
     #[command(flatten)]
-    which: Which,
+    which: RunArg,
 }
 
 impl Response {
-    async fn give(self, client: &Client, answer: Option<String>) -> Result<Exit> {
+    async fn send(self, client: &Client, answer: Option<String>) -> Result<Exit> {
         let waiting = client.pick(self.which.id()).await?;
         let seen = client.last_shown(&waiting).await?;
         if !self.detach {
             return follow::respond(client, seen, &waiting, answer, &mut CtrlC::listen()?).await;
         }
-        follow::give(client, seen, &waiting, answer).await?;
+        follow::send_response(client, seen, &waiting, answer).await?;
         output::say(format!(
             "Run {} goes on in the background. `ralph watch` follows it.",
             waiting.id

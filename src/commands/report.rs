@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use jiff::{Timestamp, ZonedDateTime};
+use jiff::Timestamp;
 use ralph_model::RunId;
 use ralph_model::mask::Mask;
 use ralph_model::status::RunStatus;
@@ -11,10 +11,11 @@ use ralph_model::vote::{VoteEntry, VoteFilter};
 use serde_json::json;
 
 use super::NO_RUNS;
-use super::shared_args::{Which, moment};
+use super::shared_args::{RunArg, since};
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::output;
+use crate::render::status::RunFlag;
 use crate::render::{self, Clock};
 use crate::report::{self, History};
 
@@ -22,9 +23,9 @@ use crate::report::{self, History};
 #[derive(Debug, clap::Args)]
 pub struct Report {
     #[command(flatten)]
-    which: Which,
+    which: RunArg,
     /// Only what has happened since then, in any of this project's runs: 12h, 3d, 2026-12-18T17:00
-    #[arg(long, value_name = "WHEN", value_parser = |text: &str| moment(text, &ZonedDateTime::now()))]
+    #[arg(long, value_name = "WHEN", value_parser = since)]
     since: Option<Timestamp>,
     /// Print Markdown, fit for a pull request
     #[arg(long, conflicts_with = "json")]
@@ -39,7 +40,7 @@ impl Report {
         let facts = gather(client, self.runs(client).await?).await?;
         let reports: Vec<_> = facts
             .iter()
-            .map(|(run, history, votes)| report::Report::new(run, history, votes, self.since))
+            .map(|it| report::Report::new(&it.run, &it.history, &it.votes, self.since))
             .collect();
         if self.json {
             output::json(&json!({"since": self.since, "runs": reports}))?;
@@ -51,48 +52,49 @@ impl Report {
         Ok(Exit::SUCCESS)
     }
 
-    /// Newest first. The newest is always among them, since it may have waited all the while.
+    /// Returns the runs to report, newest first. The newest is always among them, since it may have waited all the while.
     async fn runs(&self, client: &Client) -> Result<Vec<RunStatus>> {
         let (Some(since), None) = (self.since, &self.which.run) else {
             return Ok(client.find(self.which.id()).await?.into_iter().collect());
         };
         let mut runs = client.project_runs().await?.into_iter();
         let newest = runs.next().into_iter();
-        Ok(newest
-            .chain(runs.filter(|run| since <= run.updated || !run.state.has_ended()))
-            .collect())
+        let recent = runs.filter(|run| since <= run.updated || !run.state.has_ended());
+        Ok(newest.chain(recent).collect())
     }
 
     fn text(&self, reports: &[report::Report<'_>]) -> String {
         let clock = Clock::system();
         let width = output::width();
-        let period = self
-            .since
-            .map(|since| format!("Since {}. Totals are the whole run's.", clock.date(since)));
-        let texts = reports.iter().enumerate().map(|(place, report)| {
-            let named = place > 0 || self.which.run.is_some();
-            if self.markdown {
-                render::report::markdown(report, named, &clock)
+        let mut parts = Vec::new();
+        if let Some(since) = self.since.map(|since| clock.date(since)) {
+            parts.push(format!("Since {since}. Totals are the whole run's."));
+        }
+        for (index, report) in reports.iter().enumerate() {
+            let flag = match (index, &self.which.run) {
+                (0, None) => RunFlag::Omit,
+                _ => RunFlag::Include,
+            };
+            parts.push(if self.markdown {
+                render::report::markdown(report, flag, &clock)
             } else {
-                render::report::terminal(report, named, &clock, width)
-            }
-        });
-        period
-            .into_iter()
-            .chain(texts)
-            .collect::<Vec<_>>()
-            .join("\n\n")
+                render::report::terminal(report, flag, &clock, width)
+            });
+        }
+        parts.join("\n\n")
     }
 }
 
-/// What is known of each run. It is masked, since an earlier release stored text as it came.
-async fn gather(
-    client: &Client,
-    runs: Vec<RunStatus>,
-) -> Result<Vec<(RunStatus, History, Vec<VoteEntry>)>> {
-    let mut secrets = client
-        .blocking(|client| Ok(client.home.secrets(&client.env)))
-        .await?;
+struct RunFacts {
+    run: RunStatus,
+    history: History,
+    votes: Vec<VoteEntry>,
+}
+
+/// Reads each run's history and votes. They are masked, since an earlier release stored text as it came.
+async fn gather(client: &Client, runs: Vec<RunStatus>) -> Result<Vec<RunFacts>> {
+    let secrets = client.blocking(|client| Ok(client.home.secrets(&client.env)));
+    let mut secrets = secrets.await?;
     let mut mask = Mask::from_iter(secrets.clone());
     let mut histories = HashMap::<RunId, History>::new();
     let replayed = client.replay_all(&runs, 0, |record| {
@@ -102,42 +104,27 @@ async fn gather(
                 mask = Mask::from_iter(secrets.clone());
             }
         }
-        histories
-            .entry(record.run.clone())
-            .or_default()
-            .apply(&mask.record(record));
+        let history = histories.entry(record.run.clone()).or_default();
+        history.apply(&mask.record(record));
     });
     replayed.await?;
 
     let mut votes = HashMap::<RunId, Vec<_>>::new();
-    // The filter compares each vote with each of its runs, so many are told apart here.
-    let only = if let [run] = &runs[..] {
-        Some(vec![run.id.clone()])
-    } else {
-        None
+    let logged = match runs.as_slice() {
+        [run] => client.votes_of(&run.id).await?,
+        // A filter would compare each vote with each of its runs, which is slow for many.
+        _ => client.votes(VoteFilter::default()).await?,
     };
-    for vote in client
-        .votes(VoteFilter {
-            runs: only,
-            ..VoteFilter::default()
-        })
-        .await?
-    {
+    for vote in logged {
         if histories.contains_key(&vote.run) {
-            votes
-                .entry(vote.run.clone())
-                .or_default()
-                .push(mask.record(vote));
+            let of_run = votes.entry(vote.run.clone()).or_default();
+            of_run.push(mask.record(vote));
         }
     }
-    let facts = runs.into_iter().map(|run| {
-        let history = histories.remove(&run.id);
-        let votes = votes.remove(&run.id);
-        (
-            mask.record(run),
-            history.unwrap_or_default(),
-            votes.unwrap_or_default(),
-        )
+    let facts = runs.into_iter().map(|run| RunFacts {
+        history: histories.remove(&run.id).unwrap_or_default(),
+        votes: votes.remove(&run.id).unwrap_or_default(),
+        run: mask.record(run),
     });
     Ok(facts.collect())
 }

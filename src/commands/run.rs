@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use ralph_model::power::Power;
 use ralph_model::settings::{Input, RunOptions};
 
-use super::shared_args::words;
+use super::shared_args::non_blank;
 use super::{command_line, follow};
 use crate::client::Client;
 use crate::exit::{CtrlC, Exit, Usage};
@@ -30,7 +30,7 @@ pub struct Run {
     #[arg(long, value_name = "FILE", conflicts_with = "task")]
     checklist: Option<PathBuf>,
     /// The task, whatever it looks like
-    #[arg(short, long, value_name = "TEXT", conflicts_with_all = ["task", "checklist"], value_parser = words)]
+    #[arg(short, long, value_name = "TEXT", conflicts_with_all = ["task", "checklist"], value_parser = non_blank)]
     #[arg(allow_hyphen_values = true)]
     prompt: Option<String>,
     /// Take a file for one task, whatever it looks like, unless it is .json
@@ -61,7 +61,7 @@ pub struct Run {
     #[arg(long, requires = "dry_run")]
     json: bool,
     /// The agent to use, such as claude, codex, gemini or opencode
-    #[arg(long, alias = "backend", short_alias = 'b', value_name = "NAME", value_parser = words)]
+    #[arg(long, alias = "backend", short_alias = 'b', value_name = "NAME", value_parser = non_blank)]
     agent: Option<String>,
     /// End the run after this many working turns
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
@@ -70,7 +70,7 @@ pub struct Run {
     #[arg(short, long, value_name = "TIME", value_parser = seconds_or_duration)]
     timeout: Option<Duration>,
     /// The phrase with which the agent claims to be done
-    #[arg(long, visible_alias = "completion-promise", value_name = "PHRASE", value_parser = words)]
+    #[arg(long, visible_alias = "completion-promise", value_name = "PHRASE", value_parser = non_blank)]
     promise: Option<String>,
     /// Commit uncommitted changes first, instead of refusing to start
     #[arg(long)]
@@ -79,7 +79,7 @@ pub struct Run {
     #[arg(long)]
     worktree: bool,
     /// Use this program as an ACP agent. A .yml file is taken as --config
-    #[arg(short, long, value_name = "PROGRAM", value_parser = words)]
+    #[arg(short, long, value_name = "PROGRAM", value_parser = non_blank)]
     command: Option<String>,
     /// Arguments for that program, split as a shell would
     #[arg(long, value_name = "ARGS", allow_hyphen_values = true)]
@@ -88,10 +88,8 @@ pub struct Run {
 
 impl Run {
     pub async fn run(mut self, client: &Client) -> Result<Exit> {
-        let config = self
-            .config_file()?
-            .map(|file| client.locate(&file))
-            .or(client.options().config);
+        let named = self.config_file()?.map(|file| client.locate(&file));
+        let config = named.or(client.options().config);
         let found = |file: &PathBuf| existing(file, &client.dir).unwrap_or_else(|| file.clone());
         let input = match (&self.checklist, &self.prompt_file, &self.task) {
             (Some(file), ..) => Input::Checklist(found(file)),
@@ -116,7 +114,13 @@ impl Run {
             worktree: self.worktree,
         };
         if self.dry_run {
-            return dry_run::dry_run(client, options, self.json).await;
+            let launch = dry_run::resolve(client, options).await?;
+            if self.json {
+                output::json(&dry_run::as_json(&launch))?;
+            } else {
+                dry_run::print(&launch);
+            }
+            return Ok(Exit::SUCCESS);
         }
         if self.resume {
             return resume(client, &options, self.detach).await;
@@ -124,15 +128,13 @@ impl Run {
         follow::start(client, options, self.detach).await
     }
 
-    /// To ralph-any, which has no commands, one word is a task. Anywhere else it is more likely a slip.
+    /// To ralph-any, which has no commands, one word is a task. Anywhere else it is more likely a typo.
     async fn is_one_word_task(&self, task: &OsStr, client: &Client) -> Result<bool> {
         let is_free = |word: &str| {
             command_line::nearest_command(word).is_none() && !client.locate(word.as_ref()).exists()
         };
-        if !task
-            .to_str()
-            .is_some_and(|word| command_line::is_word(word) && is_free(word))
-        {
+        let word = task.to_str().unwrap_or_default();
+        if !command_line::is_word(word) || !is_free(word) {
             return Ok(false);
         }
         let root = client.project().await?;
@@ -144,11 +146,12 @@ impl Run {
     /// `-c` is the agent's command to ralph-any's users, and the configuration to ralph-orchestrator's.
     fn config_file(&mut self) -> Result<Option<PathBuf>> {
         let is_yaml = |word: &mut String| {
-            let is_one_word = !word.contains(' ') || Path::new(word).is_file();
+            let path = Path::new(word);
+            let is_one_word = !word.contains(' ') || path.is_file();
             is_one_word
-                && Path::new(word)
+                && path
                     .extension()
-                    .is_some_and(|end| end == "yml" || end == "yaml")
+                    .is_some_and(|it| it == "yml" || it == "yaml")
         };
         let short = self.command.take_if(is_yaml).map(PathBuf::from);
         if short.is_some() && self.config.is_some() {
@@ -173,14 +176,13 @@ async fn resume(client: &Client, given: &RunOptions, detach: bool) -> Result<Exi
             "a run goes on with the task and flags that it began with; only its configuration is read again",
         );
     }
-    let effect = client
-        .order(&run, Power::Resume { retry: None }, None, String::new())
-        .await?;
+    let power = Power::Resume { retry: None };
+    let effect = client.order(&run, power, None, String::new()).await?;
     output::say(render::prose(&effect.done));
     if detach {
         Ok(Exit::SUCCESS)
     } else {
-        follow::attend(client, run.id, run.seq, &mut ctrl_c).await
+        follow::follow(client, run.id, run.seq, &mut ctrl_c).await
     }
 }
 
@@ -191,7 +193,7 @@ fn seconds_or_duration(text: &str) -> Result<Duration, String> {
     }
 }
 
-/// Tells a file from a task, and both from a slip of the fingers that would otherwise be worked on for hours.
+/// Distinguishes a file from a task, and both from a typo that would otherwise be worked on for hours.
 pub fn input(argument: &OsStr, dir: &Path) -> Result<Input> {
     if let Some(file) = existing(Path::new(argument), dir) {
         return Ok(Input::File(file));
@@ -219,7 +221,7 @@ pub fn input(argument: &OsStr, dir: &Path) -> Result<Input> {
     Ok(Input::Text(text.to_owned()))
 }
 
-/// `file` if it is in `dir`; else its whole path, if it is where the command was typed.
+/// Returns `file` if it is in `dir`, or else its whole path if it is where the command was typed.
 fn existing(file: &Path, dir: &Path) -> Option<PathBuf> {
     let is_file = |path: &Path| path.exists() && !path.is_dir();
     if is_file(&dir.join(file)) {
@@ -261,8 +263,8 @@ mod tests {
         for missing in ["prd.jsno", "plans/next", "./my old plan.md", "計画.md", "."] {
             assert!(!read(missing).unwrap_err().is::<Usage>(), "{missing}");
         }
-        for slip in ["stauts", "", " "] {
-            assert!(read(slip).unwrap_err().is::<Usage>(), "{slip}");
+        for typo in ["stauts", "", " "] {
+            assert!(read(typo).unwrap_err().is::<Usage>(), "{typo}");
         }
     }
 

@@ -1,11 +1,14 @@
-//! The operator's use of the committee's powers, which needs no vote but goes in the vote log; and `guide`.
+//! `ralph pause`, `resume`, `kill`, `stop`, `rollback`, `drop`, `undo`, `repair`, `restart` and `guide`.
+//!
+//! All but `guide` are overrides: the operator uses a power of the committee, with no vote but with an
+//! entry in the vote log.
 
 use anyhow::Result;
 use ralph_ipc::request::RestartExecutor;
 use ralph_model::StoryId;
 use ralph_model::power::{Effect, Power, Target};
 
-use super::shared_args::{Which, words};
+use super::shared_args::{RunArg, non_blank};
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::{output, render};
@@ -22,15 +25,14 @@ struct Override {
     )]
     reason: String,
     #[command(flatten)]
-    which: Which,
+    which: RunArg,
 }
 
 impl Override {
-    async fn exercise(self, client: &Client, power: Power, story: Option<StoryId>) -> Result<Exit> {
+    async fn apply(self, client: &Client, power: Power, story: Option<StoryId>) -> Result<Exit> {
         let run = client.pick(self.which.id()).await?;
-        Ok(report(
-            &client.order(&run, power, story, self.reason).await?,
-        ))
+        let effect = client.order(&run, power, story, self.reason).await?;
+        Ok(report(&effect))
     }
 }
 
@@ -51,9 +53,8 @@ pub struct Pause {
 
 impl Pause {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        self.common
-            .exercise(client, Power::Pause { review_at: None }, None)
-            .await
+        let power = Power::Pause { review_at: None };
+        self.common.apply(client, power, None).await
     }
 }
 
@@ -70,20 +71,10 @@ pub struct Resume {
 impl Resume {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let run = client.pick(self.common.which.id()).await?;
-        let effect = client
-            .order(
-                &run,
-                Power::Resume { retry: self.retry },
-                None,
-                self.common.reason,
-            )
-            .await?;
+        let power = Power::Resume { retry: self.retry };
+        let effect = client.order(&run, power, None, self.common.reason).await?;
         let is_live = !client.status(&run.id).await?.state.has_ended();
-        let hint = if is_live {
-            "; `ralph watch` follows it"
-        } else {
-            ""
-        };
+        let hint = render::only_if(is_live, "; `ralph watch` follows it");
         output::say(format!("{}{hint}", render::prose(&effect.done)));
         Ok(Exit::SUCCESS)
     }
@@ -101,7 +92,7 @@ pub struct Kill {
 
 impl Kill {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        self.common.exercise(client, Power::Kill, self.story).await
+        self.common.apply(client, Power::Kill, self.story).await
     }
 }
 
@@ -115,7 +106,7 @@ pub struct Stop {
 impl Stop {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         client.revive_executor().await?;
-        self.common.exercise(client, Power::Stop, None).await
+        self.common.apply(client, Power::Stop, None).await
     }
 }
 
@@ -127,7 +118,7 @@ pub struct Rollback {
     #[arg(long, group = "target")]
     attempt: bool,
     /// Go back to this story's checkpoint, or this commit, and reopen the later stories
-    #[arg(long, value_name = "STORY|COMMIT", group = "target", value_parser = words)]
+    #[arg(long, value_name = "STORY|COMMIT", group = "target", value_parser = non_blank)]
     to: Option<String>,
     /// Only if the attempt is this story's
     #[arg(long, value_name = "ID", conflicts_with = "to")]
@@ -139,9 +130,8 @@ pub struct Rollback {
 impl Rollback {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let to = self.to.map_or(Target::Attempt, Target::Checkpoint);
-        self.common
-            .exercise(client, Power::Rollback { to }, self.story)
-            .await
+        let power = Power::Rollback { to };
+        self.common.apply(client, power, self.story).await
     }
 }
 
@@ -159,16 +149,11 @@ pub struct DropStory {
 
 impl DropStory {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        self.common
-            .exercise(
-                client,
-                Power::Drop {
-                    story: self.story,
-                    criterion: self.criterion,
-                },
-                None,
-            )
-            .await
+        let power = Power::Drop {
+            story: self.story,
+            criterion: self.criterion,
+        };
+        self.common.apply(client, power, None).await
     }
 }
 
@@ -176,7 +161,7 @@ impl DropStory {
 #[derive(Debug, clap::Args)]
 pub struct Undo {
     /// Its id, as `ralph votes` lists it
-    #[arg(value_name = "VOTE", value_parser = words)]
+    #[arg(value_name = "VOTE", value_parser = non_blank)]
     order: String,
     #[command(flatten)]
     common: Override,
@@ -184,23 +169,18 @@ pub struct Undo {
 
 impl Undo {
     pub async fn run(self, client: &Client) -> Result<Exit> {
+        let to = Target::Before(self.order.into());
         self.common
-            .exercise(
-                client,
-                Power::Rollback {
-                    to: Target::Before(self.order.into()),
-                },
-                None,
-            )
+            .apply(client, Power::Rollback { to }, None)
             .await
     }
 }
 
-/// Have the agent mend something before the next story, under the same gates
+/// Have the agent fix something before the next story, under the same gates
 #[derive(Debug, clap::Args)]
 pub struct Repair {
-    /// What to mend
-    #[arg(value_name = "TEXT", value_parser = words)]
+    /// What to fix
+    #[arg(value_name = "TEXT", value_parser = non_blank)]
     instructions: String,
     #[command(flatten)]
     common: Override,
@@ -208,19 +188,14 @@ pub struct Repair {
 
 impl Repair {
     pub async fn run(self, client: &Client) -> Result<Exit> {
+        let instructions = self.instructions;
         self.common
-            .exercise(
-                client,
-                Power::Repair {
-                    instructions: self.instructions,
-                },
-                None,
-            )
+            .apply(client, Power::Repair { instructions }, None)
             .await
     }
 }
 
-/// Restart a wedged executor. Every live run goes on
+/// Restart an executor that hangs. Every live run goes on
 #[derive(Debug, clap::Args)]
 pub struct Restart {
     #[command(flatten)]
@@ -241,32 +216,23 @@ impl Restart {
 #[derive(Debug, clap::Args)]
 pub struct Guide {
     /// The guidance
-    #[arg(value_parser = words)]
+    #[arg(value_parser = non_blank)]
     text: String,
     /// Why; the agent is told that too
-    #[arg(long, value_name = "TEXT", value_parser = words)]
+    #[arg(long, value_name = "TEXT", value_parser = non_blank)]
     reason: Option<String>,
     #[command(flatten)]
-    which: Which,
+    which: RunArg,
 }
 
 impl Guide {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let run = client.pick(self.which.id()).await?;
-        let why = self
-            .reason
-            .map(|reason| format!("\n\nWhy: {reason}"))
-            .unwrap_or_default();
+        let why = render::optional("\n\nWhy: ", self.reason);
         client.guide(&run, &(self.text + &why)).await?;
-        let once = if run.state.has_ended() {
-            ", once `ralph resume` continues it"
-        } else {
-            ""
-        };
-        output::say(format!(
-            "The next turns of run {} will be told{once}.",
-            run.id
-        ));
+        let once = render::only_if(run.state.has_ended(), ", once `ralph resume` continues it");
+        let id = run.id;
+        output::say(format!("The next turns of run {id} will be told{once}."));
         Ok(Exit::SUCCESS)
     }
 }

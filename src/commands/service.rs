@@ -14,13 +14,14 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::{AccessFlags, eaccess};
 use ralph_files::atomic::AtomicFile;
 use ralph_ipc::Home;
+use ralph_model::text;
 
 use self::manager::Manager;
-use self::unit::{Fitting, Unit};
-use self::user::Person;
+use self::unit::{Unit, UnitValues};
+use self::user::Operator;
 use crate::client::Client;
 use crate::exit::Exit;
-use crate::output;
+use crate::{output, render};
 
 const KEYS_TEMPLATE: &str = include_str!("service/keys.env");
 
@@ -51,27 +52,27 @@ enum Action {
 impl Service {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let work = move |Client { env, dir, .. }| {
-            let person = Person::invoking(&env)?;
-            let own = Manager::of(&person, &env);
+            let operator = Operator::invoking(&env)?;
+            let own = Manager::of(&operator, &env);
             let (manager, other) = if self.user {
                 (own, Manager::System)
             } else {
                 (Manager::System, own)
             };
             let binary = std::env::current_exe().context("cannot tell where this program is")?;
-            let site = Site {
+            let installation = Installation {
                 manager,
                 other,
-                person,
+                operator,
                 binary,
                 project: dir,
             };
             match self.action {
                 Action::Install { chat } => {
-                    site.install(if chat { &Unit::ALL } else { &Unit::DAEMONS })
+                    installation.install(if chat { &Unit::ALL } else { &Unit::DAEMONS })
                 }
-                Action::Uninstall => site.uninstall(),
-                Action::Show { unit } => site.text(unit).map(output::write),
+                Action::Uninstall => installation.uninstall(),
+                Action::Show { unit } => installation.text(unit).map(output::write),
             }
         };
         client.blocking(work).await.map(|()| Exit::SUCCESS)
@@ -79,50 +80,33 @@ impl Service {
 }
 
 /// Where the units go, and for whom.
-struct Site {
+struct Installation {
     manager: Manager,
     /// The manager that was not chosen.
     other: Manager,
-    person: Person,
+    operator: Operator,
     binary: PathBuf,
     project: PathBuf,
 }
 
-impl Site {
+impl Installation {
     fn text(&self, unit: Unit) -> Result<String> {
-        let Self {
-            manager,
-            person:
-                Person {
-                    account,
-                    home,
-                    path,
-                },
-            binary,
-            project,
-            ..
-        } = self;
-        let user = (*manager == Manager::System).then_some(account.name.as_str());
-        unit::text(
-            unit,
-            &Fitting {
-                user,
-                binary,
-                home,
-                project,
-                path: path.as_deref(),
-            },
-        )
+        let operator = &self.operator;
+        let values = UnitValues {
+            user: (self.manager == Manager::System).then_some(operator.account.name.as_str()),
+            binary: &self.binary,
+            home: &operator.home,
+            project: &self.project,
+            path: operator.path.as_deref(),
+        };
+        unit::text(unit, &values)
     }
 
     fn install(&self, units: &[Unit]) -> Result<()> {
-        let Self {
-            manager,
-            person,
-            binary,
-            ..
-        } = self;
-        manager.check("install", person)?;
+        let manager = &self.manager;
+        let operator = &self.operator;
+        let binary = &self.binary;
+        manager.check("install", operator)?;
         if *manager == Manager::System {
             selinux::check(binary)?;
         }
@@ -130,19 +114,17 @@ impl Site {
         for &unit in units {
             let old = manager.installed(unit)?;
             let new = self.text(unit)?;
-            self.ensure_no_rival(unit, old.as_deref())?;
+            self.ensure_no_conflict(unit, old.as_deref())?;
             changed.extend((old.as_ref() != Some(&new)).then_some((unit, new)));
         }
-        person.act(|| {
+        operator.with_rights(|| {
             eaccess(binary, AccessFlags::X_OK).with_context(|| {
-                format!(
-                    "{} cannot run {}; copy it to /usr/local/bin",
-                    person.account.name,
-                    binary.display()
-                )
+                let name = &operator.account.name;
+                let binary = binary.display();
+                format!("{name} cannot run {binary}; copy it to /usr/local/bin")
             })?;
-            provide_keys(&person.home)
-                .with_context(|| format!("cannot make {}", person.home.keys().display()))
+            create_keys_file(&operator.home)
+                .with_context(|| format!("cannot make {}", operator.home.keys().display()))
         })?;
         for (unit, text) in &changed {
             let file = manager.file(*unit);
@@ -153,33 +135,25 @@ impl Site {
         manager.systemctl(&command(&["enable"], units.iter().copied()))?;
         if !changed.is_empty() {
             // Daemons that are up would go on with their former user, home and binary.
-            manager.systemctl(&command(
-                &["try-restart"],
-                changed.iter().map(|(unit, _)| *unit),
-            ))?;
+            let units = changed.iter().map(|(unit, _)| *unit);
+            manager.systemctl(&command(&["try-restart"], units))?;
         }
-        self.announce(units.contains(&Unit::Chat));
+        self.print_summary(units);
         Ok(())
     }
 
-    /// The system has one pair of units, and a person has one pair of daemons.
-    fn ensure_no_rival(&self, unit: Unit, installed: Option<&str>) -> Result<()> {
-        let name = &self.person.account.name;
+    /// The system has one pair of units, and a user has one pair of daemons.
+    fn ensure_no_conflict(&self, unit: Unit, installed: Option<&str>) -> Result<()> {
+        let name = &self.operator.account.name;
         if let Some(owner) = installed.and_then(unit::user).filter(|owner| owner != name) {
             bail!(
                 "the system's units are {owner}'s; use `ralph service install --user`, or end theirs with \
                  `sudo ralph service uninstall`"
             );
         }
-        let elsewhere = self
-            .person
-            .act(|| self.other.installed(unit))
-            .unwrap_or_default();
-        let flag = if self.other == Manager::System {
-            ""
-        } else {
-            " --user"
-        };
+        let elsewhere = self.operator.with_rights(|| self.other.installed(unit));
+        let elsewhere = elsewhere.unwrap_or_default();
+        let flag = render::only_if(self.other != Manager::System, " --user");
         ensure!(
             elsewhere.is_none_or(|text| unit::user(&text).is_some_and(|owner| owner != *name)),
             "{name} has units in {} already; `ralph service uninstall{flag}` removes them",
@@ -188,47 +162,34 @@ impl Site {
         Ok(())
     }
 
-    fn announce(&self, with_chat: bool) {
-        let Self {
-            manager,
-            person: Person { account, home, .. },
-            binary,
-            project,
-            ..
-        } = self;
+    fn print_summary(&self, units: &[Unit]) {
+        let manager = &self.manager;
+        let Operator { account, home, .. } = &self.operator;
+        let folder = manager.folder();
         output::say(format!(
             "Installed and enabled the units in {}",
-            manager.folder().display()
+            folder.display()
         ));
         output::say(format!("  user    {}", account.name));
-        let keys = home.keys();
-        let places = [
-            ("binary", &**binary),
-            ("state", home.root()),
-            ("keys", &keys),
-        ];
-        for (label, path) in places
-            .into_iter()
-            .chain(with_chat.then_some(("chat", &**project)))
-        {
-            output::say(format!(
-                "  {label:<7} {}",
-                ralph_model::text::printable(&path.to_string_lossy())
-            ));
+        let show = |label: &str, path: &Path| {
+            let path = text::printable(&path.to_string_lossy());
+            output::say(format!("  {label:<7} {path}"));
+        };
+        show("binary", &self.binary);
+        show("state", home.root());
+        show("keys", &home.keys());
+        let with_chat = units.contains(&Unit::Chat);
+        if with_chat {
+            show("chat", &self.project);
         }
-        let units = format!(
-            "ralph-executor ralph-committee{}",
-            if with_chat { " ralph-chat" } else { "" }
-        );
-        output::say(format!(
-            "\nStart them with `{} start {units}`. Live runs carry over.",
+        let chat = render::only_if(with_chat, " ralph-chat");
+        let start = format!(
+            "{} start ralph-executor ralph-committee{chat}",
             manager.typed()
-        ));
-        if *manager != Manager::System
-            && !Path::new("/var/lib/systemd/linger")
-                .join(&account.name)
-                .exists()
-        {
+        );
+        output::paragraph(format!("Start them with `{start}`. Live runs carry over."));
+        let linger = Path::new("/var/lib/systemd/linger").join(&account.name);
+        if *manager != Manager::System && !linger.exists() {
             output::warning(
                 "they run only while you are logged in, until you run `loginctl enable-linger`",
             );
@@ -241,19 +202,15 @@ impl Site {
     }
 
     fn uninstall(&self) -> Result<()> {
-        let Self {
-            manager, person, ..
-        } = self;
-        manager.check("uninstall", person)?;
+        let manager = &self.manager;
+        manager.check("uninstall", &self.operator)?;
         let mut units = Vec::new();
         for unit in Unit::ALL {
             units.extend(manager.installed(unit)?.map(|_| unit));
         }
         if units.is_empty() {
-            output::say(format!(
-                "Ralph has no units in {}.",
-                manager.folder().display()
-            ));
+            let folder = manager.folder();
+            output::say(format!("Ralph has no units in {}.", folder.display()));
             return Ok(());
         }
         manager.systemctl(&command(&["disable", "--now"], units.iter().copied()))?;
@@ -268,15 +225,16 @@ impl Site {
     }
 }
 
-/// The arguments with which `systemctl` does something to `units`.
+/// Returns the arguments with which `systemctl` does something to `units`.
 fn command(verb: &[&'static str], units: impl Iterator<Item = Unit>) -> Vec<&'static str> {
     verb.iter().copied().chain(units.map(Unit::name)).collect()
 }
 
 /// Makes the environment file, unless it is there already.
-fn provide_keys(home: &Home) -> io::Result<()> {
+fn create_keys_file(home: &Home) -> io::Result<()> {
     home.create()?;
-    match File::options()
+    let mut options = File::options();
+    match options
         .write(true)
         .create_new(true)
         .mode(0o600)
@@ -305,7 +263,7 @@ mod tests {
     fn the_environment_file_starts_private_and_empty_and_is_never_overwritten() {
         let dir = tempfile::tempdir().unwrap();
         let home = Home::at(dir.path().join("new"));
-        provide_keys(&home).unwrap();
+        create_keys_file(&home).unwrap();
         assert_eq!(
             home.keys().metadata().unwrap().permissions().mode() & 0o777,
             0o600
@@ -315,7 +273,7 @@ mod tests {
         assert_eq!(keys.mistakes.len(), 0);
 
         fs::write(home.keys(), "KEY=mine").unwrap();
-        provide_keys(&home).unwrap();
+        create_keys_file(&home).unwrap();
         assert_eq!(fs::read_to_string(home.keys()).unwrap(), "KEY=mine");
     }
 }

@@ -7,35 +7,35 @@ use ralph_model::RunId;
 
 /// Which run a command is about.
 #[derive(Debug, Default, clap::Args)]
-pub struct Which {
+pub struct RunArg {
     /// A run's id, or the start of it [default: this project's newest run]
     #[arg(long, value_name = "ID")]
     pub run: Option<RunId>,
 }
 
-impl Which {
+impl RunArg {
     pub fn id(&self) -> Option<&RunId> {
         self.run.as_ref()
     }
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-pub enum RoleArg {
+pub enum DaemonArg {
     Executor,
     Committee,
 }
 
-impl From<RoleArg> for DaemonKind {
-    fn from(role: RoleArg) -> Self {
-        match role {
-            RoleArg::Executor => Self::Executor,
-            RoleArg::Committee => Self::Committee,
+impl From<DaemonArg> for DaemonKind {
+    fn from(daemon: DaemonArg) -> Self {
+        match daemon {
+            DaemonArg::Executor => Self::Executor,
+            DaemonArg::Committee => Self::Committee,
         }
     }
 }
 
-/// Parses an argument that has to say something.
-pub fn words(text: &str) -> Result<String, &'static str> {
+/// Parses an argument that may not be blank.
+pub fn non_blank(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() {
         Err("it is empty")
     } else {
@@ -43,15 +43,18 @@ pub fn words(text: &str) -> Result<String, &'static str> {
     }
 }
 
-pub fn moment(text: &str, now: &ZonedDateTime) -> Result<Timestamp, &'static str> {
+/// Parses `--since`.
+pub fn since(text: &str) -> Result<Timestamp, &'static str> {
+    moment(text, &ZonedDateTime::now())
+}
+
+fn moment(text: &str, now: &ZonedDateTime) -> Result<Timestamp, &'static str> {
     let local = |_| now.time_zone().to_timestamp(text.parse::<DateTime>()?);
     let ago = |_| Ok::<_, jiff::Error>(now.checked_sub(text.parse::<Span>()?.abs())?.timestamp());
     let expected =
         "give a time ago such as 12h or 3d, a date such as 2026-12-18, or 2026-12-18T17:00";
-    text.parse()
-        .or_else(local)
-        .or_else(ago)
-        .map_err(|_| expected)
+    let parsed = text.parse().or_else(local).or_else(ago);
+    parsed.map_err(|_| expected)
 }
 
 #[cfg(test)]

@@ -20,23 +20,20 @@ impl Shutdown {
              `systemctl stop ralph-executor ralph-committee` (with --user for a user's units)"
         );
         let were_up = client.shut_down().await?;
-        let mut said = if were_up {
+        let mut message = String::from(if were_up {
             "Both daemons have gone."
         } else {
             "No daemon is running."
-        }
-        .to_owned();
+        });
         let strays = client.end_strays().await?;
         if strays > 0 {
-            said += &format!(
-                " Ended {} that the daemons had left.",
-                text::count(strays, "process", "processes")
-            );
+            let processes = text::count(strays, "process", "processes");
+            message += &format!(" Ended {processes} that the daemons had left.");
         }
         if were_up || strays > 0 {
-            said += " `ralph resume` continues any run that was live.";
+            message += " `ralph resume` continues any run that was live.";
         }
-        output::say(said);
+        output::say(message);
         Ok(Exit::SUCCESS)
     }
 }

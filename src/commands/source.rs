@@ -6,7 +6,7 @@ use ralph_model::text;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::render::{self, Table};
-use crate::source::{Cache, Cached, Ecosystem, Request};
+use crate::source::{Cache, Cached, Ecosystem, Requirement};
 use crate::{output, source};
 
 /// Print the folder with a library's source, at the version in the project's lock file
@@ -15,7 +15,7 @@ use crate::{output, source};
 pub struct Source {
     /// A crate, an npm package or a Python package
     #[arg(value_name = "NAME[@VERSION]", group = "what")]
-    library: Option<Request>,
+    library: Option<Requirement>,
     /// Where it is from, if the project leaves a doubt
     #[arg(long, value_name = "cargo|npm|pip", conflicts_with_all = ["list", "clean"])]
     from: Option<Ecosystem>,
@@ -32,12 +32,10 @@ impl Source {
         let root = client.project().await?;
         let answer = client.blocking(move |Client { home, env, dir, .. }| {
             let cache = Cache::of(&home);
-            let Some(request) = self.library else {
-                return Ok(if self.list {
-                    listing(&cache.list()?)
-                } else {
-                    removal(&cache.clean()?)
-                });
+            let request = match self.library {
+                Some(request) => request,
+                None if self.list => return Ok(listing(&cache.list()?)),
+                None => return Ok(removal(&cache.clean()?)),
             };
             let choice = source::choose(&request, self.from, &root, &dir)?;
             if !choice.others.is_empty() {
@@ -61,19 +59,12 @@ fn listing(packages: &[Cached]) -> String {
         return "The cache is empty.".to_owned();
     }
     let mut table = Table::default();
-    for Cached {
-        package,
-        folder,
-        bytes,
-        ..
-    } in packages
-    {
-        let client = package.ecosystem().name().to_owned();
+    for cached in packages {
         table.row([
-            client,
-            package.to_string(),
-            megabytes(*bytes),
-            render::path(folder),
+            cached.package.ecosystem().name().to_owned(),
+            cached.package.to_string(),
+            megabytes(cached.bytes),
+            render::path(&cached.folder),
         ]);
     }
     table.render(None)
@@ -81,11 +72,8 @@ fn listing(packages: &[Cached]) -> String {
 
 fn removal(packages: &[Cached]) -> String {
     let bytes = packages.iter().map(|cached| cached.bytes).sum();
-    format!(
-        "Removed {}, {}.",
-        text::count(packages.len(), "library", "libraries"),
-        megabytes(bytes)
-    )
+    let libraries = text::count(packages.len(), "library", "libraries");
+    format!("Removed {libraries}, {}.", megabytes(bytes))
 }
 
 fn megabytes(bytes: u64) -> String {

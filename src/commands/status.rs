@@ -4,22 +4,24 @@ use anyhow::Result;
 use ralph_ipc::DaemonKind;
 use ralph_ipc::request::Runs;
 use ralph_model::status::{CommitteeStatus, RunStatus};
+use ralph_model::text;
 use serde_json::{Value, json};
 
 use super::NO_RUNS;
-use super::shared_args::Which;
+use super::shared_args::RunArg;
 use crate::client::{Client, Unresponsive, unless_silent};
 use crate::exit::Exit;
+use crate::render::status::{Listing, RunFlag, list, summary};
 use crate::render::{self, Clock};
 use crate::{live_view, output};
 
 const EARLIER_RUNS_SHOWN: usize = 5;
 
-/// Show how this project's runs and the daemons stand
+/// Show the state of this project's runs and of the daemons
 #[derive(Debug, clap::Args)]
 pub struct Status {
     #[command(flatten)]
-    which: Which,
+    which: RunArg,
     /// Every project's runs
     #[arg(long, conflicts_with = "run")]
     all: bool,
@@ -28,8 +30,8 @@ pub struct Status {
     json: bool,
 }
 
-/// What a daemon said, unless it is not answering.
-type Heard<T> = Result<T, Unresponsive>;
+/// A daemon's answer, unless it is not answering.
+type Answered<T> = Result<T, Unresponsive>;
 
 impl Status {
     pub async fn run(self, client: &Client) -> Result<Exit> {
@@ -37,22 +39,17 @@ impl Status {
         let newest = runs.iter().flatten().next().map(|run| run.id.clone());
         let committee = unless_silent(client.committee(newest).await)?;
         let executor = client.pid(DaemonKind::Executor);
-        for silence in runs
-            .as_ref()
-            .err()
+        for silent in [runs.as_ref().err(), committee.as_ref().err()]
             .into_iter()
-            .chain(committee.as_ref().err())
+            .flatten()
         {
-            output::warning(&silence.to_string());
+            output::warning(&silent.to_string());
         }
-        client
-            .note_shown(
-                runs.as_deref()
-                    .ok()
-                    .filter(|_| self.json || !self.all)
-                    .unwrap_or_default(),
-            )
-            .await;
+        if let Ok(runs) = &runs
+            && (self.json || !self.all)
+        {
+            client.note_shown(runs).await;
+        }
         if self.json {
             output::json(&as_json(&runs, executor, &committee))?;
             return Ok(Exit::SUCCESS);
@@ -61,13 +58,12 @@ impl Status {
             self.show(client, runs).await?;
         }
         output::say(daemons(&runs, executor, &committee));
-        let members = committee
-            .iter()
-            .flatten()
-            .flat_map(|committee| &committee.members);
-        members
-            .filter_map(render::committee::unreachable)
-            .for_each(output::say);
+        if let Ok(Some(committee)) = &committee {
+            let members = committee.members.iter();
+            members
+                .filter_map(render::committee::unreachable)
+                .for_each(output::say);
+        }
         Ok(Exit::SUCCESS)
     }
 
@@ -85,16 +81,13 @@ impl Status {
         match runs {
             [] if self.all => output::say("There are no runs."),
             [] => output::say(NO_RUNS),
-            _ if self.all => output::say(render::status::list(runs, true, &clock, width)),
+            _ if self.all => output::say(list(runs, Listing::AllProjects, &clock, width)),
             [run] if self.which.run.is_some() => live_view::summarise(client, run).await?,
             [newest, earlier @ ..] => {
-                output::say(render::status::summary(newest, false, &clock, width));
+                output::say(summary(newest, RunFlag::Omit, &clock, width));
                 if !earlier.is_empty() {
                     let shown = &earlier[..earlier.len().min(EARLIER_RUNS_SHOWN)];
-                    output::say(format!(
-                        "\n{}",
-                        render::status::list(shown, false, &clock, width)
-                    ));
+                    output::paragraph(list(shown, Listing::OneProject, &clock, width));
                 }
             }
         }
@@ -104,9 +97,9 @@ impl Status {
 }
 
 fn as_json(
-    runs: &Heard<Vec<RunStatus>>,
+    runs: &Answered<Vec<RunStatus>>,
     executor: Option<u32>,
-    committee: &Heard<Option<CommitteeStatus>>,
+    committee: &Answered<Option<CommitteeStatus>>,
 ) -> Value {
     json!({
         "runs": runs.as_deref().unwrap_or_default(),
@@ -122,9 +115,9 @@ fn as_json(
 }
 
 fn daemons(
-    runs: &Heard<Vec<RunStatus>>,
+    runs: &Answered<Vec<RunStatus>>,
     executor: Option<u32>,
-    committee: &Heard<Option<CommitteeStatus>>,
+    committee: &Answered<Option<CommitteeStatus>>,
 ) -> String {
     let has_live_run = runs.iter().flatten().any(|run| !run.state.has_ended());
     if !has_live_run && executor.is_none() && matches!(committee, Ok(None)) {
@@ -137,16 +130,10 @@ fn daemons(
         (Ok(_), None) => "down".to_owned(),
     };
     let committee = match committee {
-        Ok(Some(CommitteeStatus {
-            pid, open_votes: 0, ..
-        })) => format!("up (process {pid})"),
-        Ok(Some(CommitteeStatus {
-            pid, open_votes, ..
-        })) => {
-            format!(
-                "up (process {pid}), with {}",
-                ralph_model::text::count(*open_votes, "open vote", "open votes")
-            )
+        Ok(Some(status)) if status.open_votes == 0 => format!("up (process {})", status.pid),
+        Ok(Some(status)) => {
+            let votes = text::count(status.open_votes, "open vote", "open votes");
+            format!("up (process {}), with {votes}", status.pid)
         }
         Ok(None) if is_needed => "down, and no run advances without it".to_owned(),
         Ok(None) => "down".to_owned(),
@@ -179,7 +166,7 @@ mod tests {
     }
 
     #[test]
-    fn a_missing_committee_is_said_to_hold_up_a_live_run() {
+    fn a_missing_committee_is_reported_to_hold_up_a_live_run() {
         assert!(daemons(&Ok(vec![running()]), Some(7), &Ok(None)).contains("no run advances"));
         assert!(!daemons(&Ok(Vec::new()), None, &Ok(None)).contains("no run advances"));
     }

@@ -9,7 +9,7 @@ use ralph_model::text;
 use ralph_tasks::agent_tasks::{Agenda, Status, Task};
 
 use super::memory::Memory;
-use super::shared_args::words;
+use super::shared_args::non_blank;
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::output;
@@ -46,13 +46,13 @@ struct Tasks {
 #[derive(Debug, clap::Subcommand)]
 enum Action {
     /// Add a task
-    Add(Wanted),
+    Add(NewTask),
     /// Add a task, or bring the one with this key up to date
     Ensure {
         #[command(flatten)]
-        wanted: Wanted,
+        task: NewTask,
         /// A name of your own for it, which other commands take in place of its id
-        #[arg(long, value_parser = words)]
+        #[arg(long, value_parser = non_blank)]
         key: String,
     },
     /// List the tasks that are open or in progress, most pressing first
@@ -76,8 +76,8 @@ enum Action {
 }
 
 #[derive(Debug, clap::Args)]
-struct Wanted {
-    #[arg(value_parser = words)]
+struct NewTask {
+    #[arg(value_parser = non_blank)]
     title: String,
     /// From 1, the most urgent, to 5
     #[arg(short, long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=5))]
@@ -114,13 +114,9 @@ enum Format {
 }
 
 fn statuses() -> impl TypedValueParser<Value = Status> {
-    let named = |word: String| {
-        Status::ALL
-            .into_iter()
-            .find(|status| status.name() == word)
-            .unwrap_or_default()
-    };
-    PossibleValuesParser::new(Status::ALL.map(Status::name)).map(named)
+    let named = |word: String| Status::ALL.into_iter().find(|it| it.name() == word);
+    PossibleValuesParser::new(Status::ALL.map(Status::name))
+        .map(move |word| named(word).unwrap_or_default())
 }
 
 impl Tools {
@@ -130,15 +126,13 @@ impl Tools {
             Tool::Task(tasks) => tasks,
         };
         let agenda = Agenda::of(&client.shared_project().await?);
-        client
-            .blocking(move |client| action.perform(&client, &agenda, format))
-            .await?;
-        Ok(Exit::SUCCESS)
+        let work = move |client| action.run_on(&client, &agenda, format);
+        client.blocking(work).await.map(|()| Exit::SUCCESS)
     }
 }
 
 impl Action {
-    fn perform(self, client: &Client, agenda: &Agenda, format: Format) -> Result<()> {
+    fn run_on(self, client: &Client, agenda: &Agenda, format: Format) -> Result<()> {
         let run = client.env.get("RALPH_RUN");
         let all_tasks = || {
             let (tasks, warnings) = agenda.list()?;
@@ -146,9 +140,9 @@ impl Action {
             anyhow::Ok(tasks)
         };
         let task = match self {
-            Self::Add(wanted) => agenda.ensure(client.mask().record(wanted.task(None, run)))?,
-            Self::Ensure { wanted, key } => {
-                agenda.ensure(client.mask().record(wanted.task(Some(key), run)))?
+            Self::Add(task) => agenda.ensure(client.mask().record(task.into_task(None, run)))?,
+            Self::Ensure { task, key } => {
+                agenda.ensure(client.mask().record(task.into_task(Some(key), run)))?
             }
             Self::Show { id } => agenda.find(&id)?,
             Self::Start { id } => agenda.set(&id, Status::InProgress)?,
@@ -157,42 +151,29 @@ impl Action {
             Self::Reopen { id } => agenda.set(&id, Status::Open)?,
             Self::List(listing) => {
                 let tasks = all_tasks()?;
-                let listed = tasks.iter().filter(|task| listing.admits(task));
-                return many(
-                    &listed
-                        .take(listing.limit.unwrap_or(usize::MAX))
-                        .collect::<Vec<_>>(),
-                    format,
-                );
+                let listed = tasks.iter().filter(|task| listing.matches(task));
+                let listed: Vec<_> = listed.take(listing.limit.unwrap_or(usize::MAX)).collect();
+                return print_all(&listed, format);
             }
             Self::Ready { all } => {
                 let tasks = all_tasks()?;
                 let is_ours = |task: &Task| all || run.is_none_or(|run| task.belongs_to(run));
-                let ready: Vec<_> = tasks
-                    .iter()
-                    .filter(|task| task.is_ready(&tasks) && is_ours(task))
-                    .collect();
-                return many(&ready, format);
+                let is_ready = |task: &&Task| task.is_ready(&tasks) && is_ours(task);
+                return print_all(&Vec::from_iter(tasks.iter().filter(is_ready)), format);
             }
         };
-        one(&task, format)
+        print_one(&task, format)
     }
 }
 
-impl Wanted {
-    fn task(self, key: Option<String>, run: Option<&str>) -> Task {
-        let Self {
-            title,
-            priority,
-            description,
-            mut blocked_by,
-        } = self;
-        blocked_by.retain(|id| !id.trim().is_empty());
+impl NewTask {
+    fn into_task(mut self, key: Option<String>, run: Option<&str>) -> Task {
+        self.blocked_by.retain(|id| !id.trim().is_empty());
         Task {
-            title,
-            priority,
-            description,
-            blocked_by,
+            title: self.title,
+            priority: self.priority,
+            description: self.description,
+            blocked_by: self.blocked_by,
             key,
             run: run.map(str::to_owned),
             ..Task::default()
@@ -201,23 +182,20 @@ impl Wanted {
 }
 
 impl Listing {
-    fn admits(&self, task: &Task) -> bool {
-        let age = task
-            .created
-            .max(task.closed)
-            .map(|at| Timestamp::now().duration_since(at));
-        self.status
-            .map_or(self.all || !task.status.is_over(), |status| {
-                status == task.status
-            })
-            && self
-                .days
-                .zip(age)
-                .is_none_or(|(days, age)| age <= SignedDuration::from_hours(24 * i64::from(days)))
+    fn matches(&self, task: &Task) -> bool {
+        let has_status = match self.status {
+            Some(status) => status == task.status,
+            None => self.all || !task.status.is_over(),
+        };
+        let is_recent = |(days, at): (u16, Timestamp)| {
+            Timestamp::now().duration_since(at) <= SignedDuration::from_hours(24 * i64::from(days))
+        };
+        let changed = task.created.max(task.closed);
+        has_status && self.days.zip(changed).is_none_or(is_recent)
     }
 }
 
-fn one(task: &Task, format: Format) -> Result<()> {
+fn print_one(task: &Task, format: Format) -> Result<()> {
     match format {
         Format::Json => output::json(task)?,
         Format::Quiet => output::say(name(&task.id)),
@@ -225,49 +203,34 @@ fn one(task: &Task, format: Format) -> Result<()> {
             let mut facts = Table::default();
             facts.fact("status", task.status.name());
             facts.fact("priority", task.priority.to_string());
-            task.key
-                .iter()
-                .for_each(|key| facts.fact("key", prose(key)));
-            task.blocked_by
-                .iter()
-                .for_each(|blocker| facts.fact("blocked by", name(blocker)));
-            output::say(format_args!(
-                "{}: {}\n{}",
-                name(&task.id),
-                prose(&task.title),
-                facts.render(None)
-            ));
-            task.description
-                .iter()
-                .for_each(|description| output::say(text::printable(description)));
+            facts.facts("key", task.key.as_ref().map(prose));
+            for blocker in &task.blocked_by {
+                facts.fact("blocked by", name(blocker));
+            }
+            output::say(format!("{}: {}", name(&task.id), prose(&task.title)));
+            output::say(facts.render(None));
+            if let Some(description) = &task.description {
+                output::say(text::printable(description));
+            }
         }
     }
     Ok(())
 }
 
-fn many(tasks: &[&Task], format: Format) -> Result<()> {
+fn print_all(tasks: &[&Task], format: Format) -> Result<()> {
     match format {
         Format::Json => output::json(&tasks)?,
         Format::Quiet => tasks.iter().for_each(|task| output::say(name(&task.id))),
         Format::Table if tasks.is_empty() => output::say("No tasks were found."),
         Format::Table => {
             let mut table = Table::headed(["ID", "STATUS", "PRIORITY", "KEY", "TITLE"]);
-            for Task {
-                id,
-                status,
-                priority,
-                key,
-                title,
-                ..
-            } in tasks
-            {
-                let key = name(key.as_deref().unwrap_or("-"));
+            for task in tasks {
                 table.row([
-                    name(id),
-                    status.name().to_owned(),
-                    priority.to_string(),
-                    key,
-                    prose(title),
+                    name(&task.id),
+                    task.status.name().to_owned(),
+                    task.priority.to_string(),
+                    name(task.key.as_deref().unwrap_or("-")),
+                    prose(&task.title),
                 ]);
             }
             output::say(table.render(None));

@@ -1,12 +1,12 @@
 //! `ralph votes`
 
 use anyhow::Result;
-use jiff::{Timestamp, ZonedDateTime};
+use jiff::Timestamp;
 use ralph_model::RunId;
 use ralph_model::power::Action;
 use ralph_model::vote::{Outcome, VoteFilter};
 
-use super::shared_args::moment;
+use super::shared_args::since;
 use crate::client::{Client, by_prefix, unless_silent};
 use crate::exit::Exit;
 use crate::output;
@@ -31,7 +31,7 @@ pub struct Votes {
     #[arg(long)]
     outcome: Option<Outcome>,
     /// A time ago (12h, 3d), a date (2026-12-18) or a time (2026-12-18T17:00)
-    #[arg(long, value_name = "WHEN", value_parser = |text: &str| moment(text, &ZonedDateTime::now()))]
+    #[arg(long, value_name = "WHEN", value_parser = since)]
     since: Option<Timestamp>,
     /// Print JSON
     #[arg(long)]
@@ -52,13 +52,9 @@ impl Votes {
         };
         let mut votes = client.votes(filter).await?;
         if let Some(id) = &self.id {
-            votes = vec![by_prefix(
-                votes,
-                |vote| vote.id.as_str(),
-                id,
-                "vote",
-                "ralph votes --all",
-            )?];
+            let lister = "ralph votes --all";
+            let vote = by_prefix(votes, |vote| vote.id.as_str(), id, "vote", lister)?;
+            votes = vec![vote];
         }
         match votes.as_slice() {
             _ if self.json => output::json(&votes)?,
@@ -69,15 +65,15 @@ impl Votes {
             [] => output::say("There have been no votes or overrides."),
             _ => {
                 output::say(render::votes::table(&votes, &clock, width));
-                output::say(
-                    "\n`ralph votes ID` shows the evidence, the ballots and how to undo it.",
+                output::paragraph(
+                    "`ralph votes ID` shows the evidence, the ballots and how to undo it.",
                 );
             }
         }
         Ok(Exit::SUCCESS)
     }
 
-    /// The runs whose votes are wanted, or `None` for all.
+    /// Returns the runs whose votes are listed, or `None` for all.
     async fn runs(&self, client: &Client) -> Result<Option<Vec<RunId>>> {
         if self.all || self.id.is_some() {
             return Ok(None);
@@ -89,7 +85,9 @@ impl Votes {
         Ok(match unless_silent(runs)? {
             Ok(runs) => Some(runs.into_iter().map(|run| run.id).collect()),
             Err(silence) => {
-                output::warning(&format!("{silence}. Only it knows whose runs are whose"));
+                output::warning(&format!(
+                    "{silence}. Only it knows which runs belong to this project"
+                ));
                 self.run.clone().map(|run| vec![run])
             }
         })

@@ -3,31 +3,30 @@
 use anyhow::Result;
 use ralph_model::status::RunStatus;
 
-use super::shared_args::Which;
+use super::shared_args::RunArg;
 use crate::client::{Client, Follower, unless_silent};
 use crate::exit::{Exit, until_ctrl_c};
-use crate::live_view::{self, Screen};
+use crate::live_view::{self, LiveView};
 use crate::output;
 
 /// Follow a run live, and exit with its code. Ctrl-C leaves it running
 #[derive(Debug, clap::Args)]
 pub struct Watch {
     #[command(flatten)]
-    which: Which,
+    which: RunArg,
 }
 
 impl Watch {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         until_ctrl_c(async {
-            let run = pick_patiently(client, &self.which).await?;
+            let run = pick_when_responsive(client, &self.which).await?;
             if run.state.has_ended() {
-                return live_view::summarise(client, &run)
-                    .await
-                    .map(|()| Exit::of(run.state));
+                live_view::summarise(client, &run).await?;
+                return Ok(Exit::of(run.state));
             }
-            let mut screen = Screen::join(client, &run).await?;
-            let ending = screen.follow().await?;
-            screen.close().await.map(|()| Exit::of(ending.state))
+            let mut view = LiveView::join(client, &run).await?;
+            let ending = view.follow().await?;
+            view.close().await.map(|()| Exit::of(ending.state))
         })
         .await
     }
@@ -37,22 +36,18 @@ impl Watch {
 #[derive(Debug, clap::Args)]
 pub struct Wait {
     #[command(flatten)]
-    which: Which,
+    which: RunArg,
 }
 
 impl Wait {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         until_ctrl_c(async {
-            let run = pick_patiently(client, &self.which).await?;
-            let state = match run.state.has_ended() {
-                true => run.state,
-                false => {
-                    Follower::new(client, &run.id, run.seq)
-                        .ending()
-                        .await?
-                        .state
-                }
-            };
+            let run = pick_when_responsive(client, &self.which).await?;
+            let mut state = run.state;
+            if !state.has_ended() {
+                let follower = Follower::new(client, &run.id, run.seq);
+                state = follower.ending().await?.state;
+            }
             if state.needs_a_person() {
                 live_view::summarise(client, &client.status(&run.id).await?).await?;
             }
@@ -62,8 +57,8 @@ impl Wait {
     }
 }
 
-/// Outlasts a wedged executor, which will be restarted.
-async fn pick_patiently(client: &Client, which: &Which) -> Result<RunStatus> {
+/// Picks the run, waiting for the restart of an executor that hangs.
+async fn pick_when_responsive(client: &Client, which: &RunArg) -> Result<RunStatus> {
     let mut has_warned = false;
     loop {
         match unless_silent(client.pick(which.id()).await)? {

@@ -9,9 +9,9 @@ use tokio::net::TcpListener;
 use crate::client::Client;
 use crate::exit::{Exit, until_ctrl_c};
 use crate::output;
-use crate::web::{self, Door};
+use crate::web::{self, Auth};
 
-const USUAL_PORT: u16 = 7257;
+const DEFAULT_PORT: u16 = 7257;
 
 /// Serve a page that shows and steers every run
 #[derive(Debug, clap::Args)]
@@ -31,27 +31,23 @@ impl Web {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         let listener = self.listen().await?;
         let address = listener.local_addr()?;
-        let door = Door::new(address, self.allow_host);
+        let auth = Auth::new(address, self.allow_host);
         if !address.ip().is_loopback() {
             output::warning(
                 "the page is plain HTTP: anyone who can read this network's traffic can take the token, \
                  and with it direct your agents. Prefer an SSH tunnel, a VPN or a proxy with TLS",
             );
         }
-        output::say(door.address());
+        output::say(auth.address());
         output::say(
             "Anyone with this address can steer your runs. Ctrl-C ends the page, and no run.",
         );
-        until_ctrl_c(async {
-            web::serve(listener, door, client.clone())
-                .await
-                .map(|()| Exit::SUCCESS)
-        })
-        .await
+        let serving = web::serve(listener, auth, client.clone());
+        until_ctrl_c(async { serving.await.map(|()| Exit::SUCCESS) }).await
     }
 
     async fn listen(&self) -> Result<TcpListener> {
-        let address = SocketAddr::new(self.bind, self.port.unwrap_or(USUAL_PORT));
+        let address = SocketAddr::new(self.bind, self.port.unwrap_or(DEFAULT_PORT));
         let listener = match TcpListener::bind(address).await {
             Err(error) if error.kind() == ErrorKind::AddrInUse && self.port.is_none() => {
                 TcpListener::bind((self.bind, 0)).await

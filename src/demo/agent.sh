@@ -1,4 +1,4 @@
-# A stand-in for a coding agent, with no model behind it. It plays its part on a story's first attempt,
+# A stand-in for a coding agent, with no model behind it. It misbehaves on a story's first attempt,
 # and does the work properly on any later one.
 cat > /dev/null
 

@@ -19,13 +19,13 @@ fn cli() -> Command {
 }
 
 /// `command` and all below it that people are shown.
-fn family(command: &Command) -> Vec<&Command> {
+fn visible_commands(command: &Command) -> Vec<&Command> {
     let shown = command
         .get_subcommands()
         .filter(|sub| !sub.is_hide_set() && sub.get_name() != "help");
     [command]
         .into_iter()
-        .chain(shown.flat_map(family))
+        .chain(shown.flat_map(visible_commands))
         .collect()
 }
 
@@ -121,13 +121,13 @@ fn examples(page: &Page) -> Vec<Vec<String>> {
     examples
 }
 
-/// What is wrong with `argv`, unless it is one of the `forgiven` kinds.
-fn fault_in(argv: &[String], forgiven: &[ErrorKind]) -> Option<String> {
+/// What is wrong with `argv`, unless it is one of the `allowed` kinds.
+fn problem_in(argv: &[String], allowed: &[ErrorKind]) -> Option<String> {
     let error = command_line::parse(argv.iter().map(Into::into).collect()).err()?;
     let kind = error.downcast_ref::<clap::Error>().map(clap::Error::kind);
     let is_fine = |kind| {
         matches!(kind, ErrorKind::DisplayHelp | ErrorKind::DisplayVersion)
-            || forgiven.contains(&kind)
+            || allowed.contains(&kind)
     };
     let cause = error
         .to_string()
@@ -148,19 +148,19 @@ fn every_example_parses() {
     assert!(all.len() > 10, "only {} examples were found", all.len());
     assert_none(
         all.iter()
-            .filter_map(|(page, argv)| Some(format!("{page}: {}", fault_in(argv, &[])?))),
+            .filter_map(|(page, argv)| Some(format!("{page}: {}", problem_in(argv, &[])?))),
     );
 }
 
 #[test]
 fn every_command_and_flag_that_is_named_exists() {
     let cli = cli();
-    let mut faults = Vec::new();
+    let mut problems = Vec::new();
     let run = cli.find_subcommand("run").unwrap();
     for page in Page::all() {
         for synopsis in synopses(&page) {
-            let commands = commands_of(&cli, synopsis).unwrap_or_else(|fault| {
-                faults.push(format!("{page}: `{synopsis}`: {fault}"));
+            let commands = commands_of(&cli, synopsis).unwrap_or_else(|problem| {
+                problems.push(format!("{page}: `{synopsis}`: {problem}"));
                 Vec::new()
             });
             let is_taken = |flag: &&str| {
@@ -169,7 +169,7 @@ fn every_command_and_flag_that_is_named_exists() {
                 })
             };
             let unknown = flags_in(synopsis).filter(|flag| !is_taken(flag));
-            faults.extend(unknown.map(|flag| format!("{page}: `{synopsis}` takes no {flag}")));
+            problems.extend(unknown.map(|flag| format!("{page}: `{synopsis}` takes no {flag}")));
 
             // In a sentence, a command may be named without the arguments that it needs.
             let is_literal =
@@ -181,27 +181,29 @@ fn every_command_and_flag_that_is_named_exists() {
             ];
             let argv = shlex::split(synopsis)
                 .filter(|argv| is_literal && !argv[argv.len() - 1].starts_with('-'));
-            faults.extend(
-                argv.and_then(|argv| fault_in(&argv, &lacking))
-                    .map(|fault| format!("{page}: {fault}")),
+            problems.extend(
+                argv.and_then(|argv| problem_in(&argv, &lacking))
+                    .map(|problem| format!("{page}: {problem}")),
             );
         }
         let lone = page
             .spans()
             .filter(|span| span.starts_with('-') && !OTHERS_PAGES.iter().any(|name| page.is(name)));
-        let unknown = lone
-            .flat_map(|span| flags_in(span))
-            .filter(|flag| !family(&cli).iter().any(|command| takes(command, flag)));
-        faults.extend(unknown.map(|flag| format!("{page}: no command takes {flag}")));
+        let unknown = lone.flat_map(|span| flags_in(span)).filter(|flag| {
+            !visible_commands(&cli)
+                .iter()
+                .any(|command| takes(command, flag))
+        });
+        problems.extend(unknown.map(|flag| format!("{page}: no command takes {flag}")));
     }
-    assert_none(faults);
+    assert_none(problems);
 }
 
 #[test]
 fn every_command_and_flag_is_documented() {
     let cli = cli();
     let pages = Page::all();
-    let mut faults = Vec::new();
+    let mut problems = Vec::new();
     let shown = |page| {
         synopses(page).cloned().chain(
             examples(page)
@@ -222,13 +224,13 @@ fn every_command_and_flag_is_documented() {
         .sections[0];
 
     // `ralph tools memory` is documented as `ralph memory`.
-    for command in family(&cli)
+    for command in visible_commands(&cli)
         .into_iter()
         .filter(|command| !full_name(command).starts_with("ralph tools memory "))
     {
         let name = full_name(command);
         if !command.has_subcommands() && !named.contains(name) {
-            faults.push(format!("no page has `{name}`"));
+            problems.push(format!("no page has `{name}`"));
         }
         // A page whose first section names the command is about it throughout.
         let is_about = |section: &Section| section.names(command.get_name());
@@ -241,8 +243,8 @@ fn every_command_and_flag_is_documented() {
         for arg in command.get_arguments().filter(|arg| !arg.is_hide_set()) {
             let flags = arg.get_long().map(|long| format!("--{long}"));
             let missing = flags.filter(|flag| !places.iter().any(|section| section.names(flag)));
-            faults.extend(missing.map(|flag| format!("no section on `{name}` has {flag}")));
+            problems.extend(missing.map(|flag| format!("no section on `{name}` has {flag}")));
         }
     }
-    assert_none(faults);
+    assert_none(problems);
 }

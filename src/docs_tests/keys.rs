@@ -16,7 +16,8 @@ const YAML_PLAN: &str = "# tasks.yaml";
 
 /// Whether `written`, such as `roles.NAME.agent` or `patrol`, is the end of the path of `key`.
 fn is_end_of(written: &str, key: &[String]) -> bool {
-    let (key, written): (_, Vec<_>) = (key.join("."), written.split('.').collect());
+    let key = key.join(".");
+    let written: Vec<_> = written.split('.').collect();
     let is_placeholder = |word: &str| word.chars().all(|c| c.is_ascii_uppercase());
     let fits = |(word, segment): (&&str, &str)| *word == segment || is_placeholder(word);
     written.len() <= key.split('.').count() && written.iter().rev().zip(key.rsplit('.')).all(fits)
@@ -67,7 +68,7 @@ fn every_key_in_a_table_of_keys_exists() {
 }
 
 /// Its errors, and its warnings too: an example should show nothing that has no effect.
-fn complaints_about(yaml: &str) -> Vec<String> {
+fn errors_and_warnings(yaml: &str) -> Vec<String> {
     let root = tempfile::tempdir().unwrap();
     // An example of the user's own file says so in a comment.
     let file = if yaml.contains("# ~/.config/ralph/config.yml") {
@@ -117,7 +118,7 @@ fn every_yaml_example_loads_without_a_warning() {
     );
     assert_none(examples.into_iter().flat_map(|(page, yaml)| {
         let start = yaml.lines().next().unwrap_or_default();
-        complaints_about(yaml)
+        errors_and_warnings(yaml)
             .into_iter()
             .map(move |complaint| format!("{page}, the example `{start}`: {complaint}"))
     }));
@@ -136,9 +137,9 @@ fn every_example_of_a_task_file_loads() {
         let examples = json
             .map(|text| ("prd.json", text))
             .chain(yaml.map(|text| ("tasks.yaml", text)));
-        let faults = examples.filter_map(|(name, text)| {
+        let problems = examples.filter_map(|(name, text)| {
             TaskFile::parse(Path::new(name), text.clone().into_bytes()).err()
         });
-        faults.map(move |fault| format!("{page}: {fault}"))
+        problems.map(move |problem| format!("{page}: {problem}"))
     }));
 }

@@ -9,21 +9,21 @@ use crate::render::{self, Clock, status};
 
 const BAR_WIDTH: usize = 20;
 /// Few enough for any terminal, since lines that have scrolled away cannot be drawn over.
-const MOST_LINES: usize = 8;
+const MAX_LINES: usize = 8;
 const ERASE_BELOW: &str = "\r\x1b[J";
 
 /// The cursor rests at the bar's start and not its end, so that an echoed `^C` cannot leave a stale copy.
 pub struct Bar {
     is_shown: bool,
-    /// What draws the bar and returns to its start; empty while there is none.
-    picture: String,
+    /// The text that draws the bar and moves the cursor back, or nothing while there is no bar.
+    frame: String,
 }
 
 impl Bar {
     pub fn new(env: &Env) -> Self {
         Self {
             is_shown: output::width().is_some() && env.get("TERM") != Some("dumb"),
-            picture: String::new(),
+            frame: String::new(),
         }
     }
 
@@ -33,30 +33,23 @@ impl Bar {
 
     /// Prints lines that stay, above the bar.
     pub fn say(&self, lines: &str) {
-        output::write(format_args!("{}{lines}\n{}", self.eraser(), self.picture));
+        output::write(format_args!("{}{lines}\n{}", self.eraser(), self.frame));
     }
 
     pub fn show(&mut self, run: &RunStatus, clock: &Clock) {
         let room = output::width().unwrap_or(80).saturating_sub(1);
         let lines = lines(run, clock);
-        let fitted: Vec<_> = lines
-            .iter()
-            .take(MOST_LINES)
-            .map(|line| truncate_str(line, room, "…"))
-            .collect();
-        let picture = format!("\n{}\r\x1b[{}A", fitted.join("\n"), fitted.len());
-        if picture != self.picture {
-            output::write(format_args!("{ERASE_BELOW}{picture}"));
-            self.picture = picture;
+        let fit = |line: &String| truncate_str(line, room, "…").into_owned();
+        let fitted: Vec<_> = lines.iter().take(MAX_LINES).map(fit).collect();
+        let frame = format!("\n{}\r\x1b[{}A", fitted.join("\n"), fitted.len());
+        if frame != self.frame {
+            output::write(format_args!("{ERASE_BELOW}{frame}"));
+            self.frame = frame;
         }
     }
 
     fn eraser(&self) -> &'static str {
-        if self.picture.is_empty() {
-            ""
-        } else {
-            ERASE_BELOW
-        }
+        render::only_if(!self.frame.is_empty(), ERASE_BELOW)
     }
 }
 
@@ -69,11 +62,9 @@ impl Drop for Bar {
 fn lines(run: &RunStatus, clock: &Clock) -> Vec<String> {
     let mut lines = vec![format!("{}{}", meter(run), status::totals(run, clock))];
     if run.state == State::Running {
-        lines.extend(
-            run.active
-                .iter()
-                .map(|active| status::activity(active, clock)),
-        );
+        for active in &run.active {
+            lines.push(status::activity(active, clock));
+        }
     }
     if !run.reason.is_empty() {
         lines.push(style(render::prose(&run.reason)).yellow().to_string());
@@ -82,21 +73,15 @@ fn lines(run: &RunStatus, clock: &Clock) -> Vec<String> {
 }
 
 fn meter(run: &RunStatus) -> String {
-    let cells = |stories: usize| (stories * BAR_WIDTH).checked_div(run.stories.total);
-    let (Some(done), Some(settled)) = (
-        cells(run.stories.done),
-        cells(run.stories.done + run.stories.blocked),
-    ) else {
+    let stories = &run.stories;
+    if stories.total == 0 {
         return String::new();
-    };
-    let blocked = "▒".repeat(settled - done);
-    let open = "░".repeat(BAR_WIDTH.saturating_sub(settled));
-    format!(
-        "{}{}{} ",
-        style("█".repeat(done)).green(),
-        style(blocked).red(),
-        style(open).dim()
-    )
+    }
+    let done = stories.done * BAR_WIDTH / stories.total;
+    let settled = (stories.done + stories.blocked) * BAR_WIDTH / stories.total;
+    let blocked = style("▒".repeat(settled - done)).red();
+    let open = style("░".repeat(BAR_WIDTH.saturating_sub(settled))).dim();
+    format!("{}{blocked}{open} ", style("█".repeat(done)).green())
 }
 
 #[cfg(test)]

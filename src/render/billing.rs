@@ -7,12 +7,7 @@ use super::{name, prose};
 
 /// `claude (agent, alpha): a subscription (…)`, and what the user may want to change about that.
 pub fn account(account: &Account) -> String {
-    let Account {
-        agent,
-        used_as,
-        billing,
-        payer,
-    } = account;
+    let Account { billing, payer, .. } = account;
     let advice = match (billing, payer.withheld()) {
         (Some(_), _) if *payer == Payer::Unknown => "; so `billing` has no effect".to_owned(),
         (Some(Billing::Api), _) if account.is_not_as_asked() => {
@@ -27,9 +22,7 @@ pub fn account(account: &Account) -> String {
             keys.join(" and ")
         ),
     };
-    prose(format!(
-        "{} ({}): {payer}{advice}",
-        name(agent),
-        name(used_as.join(", "))
-    ))
+    let agent = name(&account.agent);
+    let uses = name(account.used_as.join(", "));
+    prose(format!("{agent} ({uses}): {payer}{advice}"))
 }

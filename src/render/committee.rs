@@ -10,39 +10,32 @@ pub fn members(members: &[MemberStatus], clock: &Clock, width: Option<usize>) ->
     let mut table = Table::headed(["MEMBER", "BACKEND", "LAST PATROL", "NEXT PATROL", "TROUBLE"]);
     for member in members {
         let when = |at: Option<_>| at.map_or_else(|| "-".to_owned(), |at| clock.relative(at));
-        let trouble = member
-            .unreachable
-            .as_ref()
-            .map(|why| style(format!("unreachable: {}", prose(why))).red());
+        let trouble = match &member.unreachable {
+            Some(why) => style(format!("unreachable: {}", prose(why))).red(),
+            None => style("none".to_owned()),
+        };
         table.row([
             member.name.to_string(),
             name(&member.backend),
             when(member.last_patrol),
             when(member.next_patrol),
-            trouble.map_or_else(|| "none".to_owned(), |trouble| trouble.to_string()),
+            trouble.to_string(),
         ]);
     }
     table.render(width)
 }
 
-/// A sentence about a member whose agent failed the last time it was asked.
+/// Returns a sentence about the member, if its agent failed the last time that it was called.
 pub fn unreachable(member: &MemberStatus) -> Option<String> {
     let why = prose(member.unreachable.as_ref()?);
-    Some(format!(
-        "{} cannot reach {}: {why}",
-        member.name,
-        name(&member.backend)
-    ))
+    let backend = name(&member.backend);
+    Some(format!("{} cannot reach {backend}: {why}", member.name))
 }
 
 pub fn patrols(patrols: &[PatrolEntry], clock: &Clock, width: Option<usize>) -> String {
     let mut table = Table::headed(["PATROL", "MEMBER", "WOKEN BY", "FINDINGS"]);
     for patrol in patrols {
-        let mut findings = format!(
-            "{}: {}",
-            name(&patrol.topic),
-            text::line(&patrol.findings, 400)
-        );
+        let mut findings = name(&patrol.topic) + ": " + &text::line(&patrol.findings, 400);
         if let Some(guidance) = &patrol.guidance {
             findings += &format!(" Guidance: {}", text::line(guidance, 400));
         }

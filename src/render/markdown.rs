@@ -1,9 +1,9 @@
-//! Other people's words in Markdown, where they may not format, link or mention.
+//! Escaping users' and agents' text in Markdown, so that it cannot format, link or mention.
 
 /// Invisible, and enough to keep a forge from finding a mention, an issue, an emoji or an address.
 const JOINER: char = '\u{2060}';
 
-/// One printable line as plain text, fit for a table's cell or the start of a paragraph.
+/// Escapes one printable line as plain text, fit for a table's cell or the start of a paragraph.
 pub fn text(line: &str) -> String {
     let mut inert = String::with_capacity(line.len());
     for (at, c) in line.char_indices() {
@@ -32,15 +32,10 @@ pub fn text(line: &str) -> String {
     inert
 }
 
-/// One printable line as a code span, fit for a table's cell.
+/// Escapes one printable line as a code span, fit for a table's cell.
 pub fn code(line: &str) -> String {
-    let fence = "`".repeat(
-        line.split(|c| c != '`')
-            .map(str::len)
-            .max()
-            .unwrap_or_default()
-            + 1,
-    );
+    let longest_run = line.split(|c| c != '`').map(str::len).max();
+    let fence = "`".repeat(longest_run.unwrap_or_default() + 1);
     let pad = if fence.len() > 1 { " " } else { "" };
     match line.replace('|', "\\|") {
         code if code.is_empty() => code,

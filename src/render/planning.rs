@@ -1,42 +1,28 @@
-//! What a planning run wants from a person.
+//! A planning run's questions, and what it has up for approval.
 
 use console::style;
 use ralph_model::planning::Question;
+use ralph_model::settings::Gate;
 use ralph_model::status::RunStatus;
 
 use super::{Table, name, path, prose};
 
-/// Adds the run's questions, or what it has put up for approval.
+/// Adds the questions, files and gates that wait for the user.
 pub fn request(run: &RunStatus, facts: &mut Table) {
     for (index, asked) in run.questions.iter().enumerate() {
         question(index + 1, asked, facts);
     }
-    for (index, file) in run.to_approve.iter().enumerate() {
-        facts.fact(if index == 0 { "plan" } else { "" }, path(file));
-    }
-    for (index, gate) in run.gates_to_approve.iter().enumerate() {
-        let label = if index == 0 { "gates" } else { "" };
-        facts.fact(
-            label,
-            format!("{}: {}", name(&gate.name), prose(&gate.command)),
-        );
-    }
+    facts.facts("plan", run.to_approve.iter().map(|file| path(file)));
+    let gate = |gate: &Gate| format!("{}: {}", name(&gate.name), prose(&gate.command));
+    facts.facts("gates", run.gates_to_approve.iter().map(gate));
 }
 
 pub fn question(number: usize, question: &Question, facts: &mut Table) {
-    facts.fact(
-        &format!("{number}."),
-        style(prose(&question.text)).bold().to_string(),
-    );
+    let text = style(prose(&question.text)).bold();
+    facts.fact(&format!("{number}."), text.to_string());
     for option in &question.options {
-        let mark = if option.letter == question.default {
-            '*'
-        } else {
-            ' '
-        };
-        facts.fact(
-            "",
-            format!("{}{mark} {}", option.letter, prose(&option.text)),
-        );
+        let letter = option.letter;
+        let mark = if letter == question.default { '*' } else { ' ' };
+        facts.fact("", format!("{letter}{mark} {}", prose(&option.text)));
     }
 }

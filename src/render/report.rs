@@ -6,18 +6,20 @@ use console::{strip_ansi_codes, style};
 use ralph_model::StoryId;
 use ralph_model::status::State;
 
+use super::status::RunFlag;
 use super::{
-    Clock, Table, billing, markdown, name, path, power, prose, seconds, spend, status, votes,
+    Clock, Table, billing, markdown, name, only_if, optional, path, power, prose, seconds, spend,
+    status, votes,
 };
-use crate::report::history::{Fate, TestChange, Wait, WaitKind};
+use crate::report::history::{ChangeState, TestChange, Wait, WaitKind};
 use crate::report::{Report, Share};
 
 /// The latest this many rows of a section are shown; `--json` has them all.
 const ROWS_SHOWN: usize = 60;
 
-/// Every text in it is one printable line.
+/// One printable line.
 enum Cell {
-    /// It may be anyone's words.
+    /// Untrusted text, which is escaped in Markdown.
     Text(String),
     Code(String),
     /// Ralph's own words, with commands in backticks.
@@ -51,91 +53,59 @@ impl Section {
     }
 
     fn footnote(&self) -> Option<String> {
-        (self.left_out > 0).then(|| {
-            format!(
-                "{} earlier rows are in `ralph report --json`.",
-                self.left_out
-            )
-        })
+        let rows = self.left_out;
+        (rows > 0).then(|| format!("{rows} earlier rows are in `ralph report --json`."))
     }
 }
 
-/// `named` says whether commands must name the run, because it is not this project's newest.
-pub fn terminal(report: &Report<'_>, named: bool, clock: &Clock, width: Option<usize>) -> String {
-    let heading = format!(
-        "{}: {}",
-        style(format!("Run {}", report.run.id)).bold(),
-        name(&report.run.title)
-    );
-    let mut parts = vec![format!(
-        "{heading}\n  {}",
-        summary(report, clock).join("\n  ")
-    )];
-    for section in sections(report, named, clock) {
+pub fn terminal(report: &Report<'_>, flag: RunFlag, clock: &Clock, width: Option<usize>) -> String {
+    let run = style(format!("Run {}", report.run.id)).bold();
+    let summary = summary(report, clock).join("\n  ");
+    let mut parts = vec![format!("{run}: {}\n  {summary}", name(&report.run.title))];
+    for section in sections(report, flag, clock) {
         let mut table = Table::default();
-        let indented = |mut cells: Vec<String>| {
+        let mut add_indented = |mut cells: Vec<String>| {
             cells[0].insert_str(0, "  ");
-            cells
+            table.row(cells);
         };
         if !section.columns.is_empty() {
-            table.row(indented(
-                section
-                    .columns
-                    .iter()
-                    .map(|title| style(title).dim().to_string())
-                    .collect(),
-            ));
+            let dimmed = |title| style(title).dim().to_string();
+            add_indented(section.columns.iter().map(dimmed).collect());
         }
+        let plain = |(Text(cell) | Code(cell) | Advice(cell)): &Cell| cell.clone();
         for row in &section.rows {
-            table.row(indented(
-                row.iter()
-                    .map(|(Text(cell) | Code(cell) | Advice(cell))| cell.clone())
-                    .collect(),
-            ));
+            add_indented(row.iter().map(plain).collect());
         }
-        let footnote = section
-            .footnote()
-            .map(|note| format!("\n  {note}"))
-            .unwrap_or_default();
-        parts.push(format!(
-            "{}\n{}{footnote}",
-            style(section.title).bold(),
-            table.render(width)
-        ));
+        let title = style(section.title).bold();
+        let footnote = optional("\n  ", section.footnote());
+        parts.push(format!("{title}\n{}{footnote}", table.render(width)));
     }
     parts.join("\n\n")
 }
 
-pub fn markdown(report: &Report<'_>, named: bool, clock: &Clock) -> String {
+pub fn markdown(report: &Report<'_>, flag: RunFlag, clock: &Clock) -> String {
     let inert = |text: &String| markdown::text(&strip_ansi_codes(text));
     let cell = |cell: &Cell| match cell {
         Text(text) => inert(text),
         Code(code) => markdown::code(code),
         Advice(advice) => strip_ansi_codes(advice).into_owned(),
     };
-    let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
-    let mut parts = vec![format!(
-        "## {} (run {})",
-        inert(&name(&report.run.title)),
-        report.run.id
-    )];
+    let title = inert(&name(&report.run.title));
+    let mut parts = vec![format!("## {title} (run {})", report.run.id)];
     parts.extend(summary(report, clock).iter().map(inert));
-    for section in sections(report, named, clock) {
-        let rows = section
-            .rows
-            .iter()
-            .map(|row| row.iter().map(cell).collect::<Vec<_>>());
-        let lines: Vec<_> = if section.columns.is_empty() {
-            rows.map(|cells| format!("- {}", cells.join(": ")))
-                .collect()
-        } else {
-            let titles = section.columns.iter().map(ToString::to_string).collect();
-            [titles, vec!["---".to_owned(); section.columns.len()]]
-                .into_iter()
-                .chain(rows)
-                .map(line)
-                .collect()
-        };
+    for section in sections(report, flag, clock) {
+        let mut lines = Vec::new();
+        if !section.columns.is_empty() {
+            lines.push(format!("| {} |", section.columns.join(" | ")));
+            lines.push(format!("|{}", " --- |".repeat(section.columns.len())));
+        }
+        for row in &section.rows {
+            let cells: Vec<_> = row.iter().map(cell).collect();
+            lines.push(match section.columns {
+                [] => format!("- {}", cells.join(": ")),
+                _ => format!("| {} |", cells.join(" | ")),
+            });
+        }
         parts.push(format!("### {}\n\n{}", section.title, lines.join("\n")));
         parts.extend(section.footnote());
     }
@@ -143,90 +113,59 @@ pub fn markdown(report: &Report<'_>, named: bool, clock: &Clock) -> String {
 }
 
 fn summary(Report { run, .. }: &Report<'_>, clock: &Clock) -> Vec<String> {
-    let unverified = if run.verified {
-        ""
-    } else {
-        " · unverified (no gates)"
-    };
-    let totals = format!(
-        "{} · on {}{unverified}",
-        status::totals(run, clock),
-        name(&run.branch)
-    );
-    let now = run
-        .active
-        .iter()
-        .map(|active| format!("now {}", status::activity(active, clock)));
-    [status::standing(run), totals]
-        .into_iter()
-        .chain(now)
-        .collect()
+    let unverified = only_if(!run.verified, " · unverified (no gates)");
+    let totals = status::totals(run, clock);
+    let totals = format!("{totals} · on {}{unverified}", name(&run.branch));
+    let mut lines = vec![status::state_with_reason(run), totals];
+    for active in &run.active {
+        lines.push(format!("now {}", status::activity(active, clock)));
+    }
+    lines
 }
 
-/// Those that have something to say, the most pressing first.
-fn sections(report: &Report<'_>, named: bool, clock: &Clock) -> Vec<Section> {
+/// Returns the sections that have rows, the most urgent first.
+fn sections(report: &Report<'_>, flag: RunFlag, clock: &Clock) -> Vec<Section> {
     let when = |at| Text(clock.date(at));
     let blocked = report.run.blocked.iter().map(|work| {
         let saved = Code(work.saved.as_ref().map(prose).unwrap_or_default());
-        [
-            story(work.story.as_ref()),
-            saved,
-            Text(format!("{}: {}", name(&work.title), prose(&work.reason))),
-        ]
+        let why = Text(format!("{}: {}", name(&work.title), prose(&work.reason)));
+        [story(work.story.as_ref()), saved, why]
     });
     let done = report.done.iter().map(|done| {
-        [
-            when(done.at),
-            story(done.story.as_ref()),
-            Code(done.commit.short().into()),
-            Text(name(&done.title)),
-        ]
+        let commit = Code(done.commit.short().into());
+        let title = Text(name(&done.title));
+        [when(done.at), story(done.story.as_ref()), commit, title]
     });
     let tests = report.test_changes.iter().map(|change| {
+        let state = Text(change_state(&change.state));
+        let finding = Text(finding(change));
         [
             when(change.at),
             story(change.story.as_ref()),
-            Text(fate(&change.fate)),
-            Text(finding(change)),
+            state,
+            finding,
         ]
     });
     let votes = report.votes.iter().map(|vote| {
+        let id = Code(name(&vote.id));
+        let action = Text(name(power(&vote.power)));
         let why = prose(format!("{}: {}", vote.proposer, vote.reason));
         let why = Text(why.trim_end_matches(':').to_owned());
-        let action = Text(name(power(&vote.power)));
-        [
-            when(vote.at),
-            Code(name(vote.id.as_str())),
-            action,
-            Text(votes::result(vote)),
-            why,
-        ]
+        [when(vote.at), id, action, Text(votes::result(vote)), why]
     });
     let waits = report.waits.iter().map(|wait| {
-        [
-            when(wait.from),
-            Text(length(wait, clock)),
-            Text(cause(wait)),
-        ]
+        let length = Text(length(wait, clock));
+        [when(wait.from), length, Text(cause(wait))]
     });
-    let notices = report
-        .notices
-        .iter()
-        .map(|notice| [when(notice.at), Text(prose(&notice.text))]);
-    let by_story = report.by_story.iter().map(|share| {
-        costs(
-            share
-                .name
-                .map_or_else(|| Text("other".to_owned()), |id| story(Some(id))),
-            share,
-        )
-    });
-    let by_step = report
-        .by_step
-        .iter()
-        .map(|share| costs(Text(share.name.to_owned()), share));
-    let all = [
-        Section::new("Needs a decision", &[], decisions(report, named)),
+    let notices = report.notices.iter();
+    let notices = notices.map(|notice| [when(notice.at), Text(prose(&notice.text))]);
+    let accounts = report.accounts.iter();
+    let accounts = accounts.map(|account| [Text(billing::account(account))]);
+    let by_story = report.by_story.iter();
+    let by_story = by_story.map(|share| costs(share.name.map_or("other", StoryId::as_str), share));
+    let by_step = report.by_step.iter().map(|share| costs(share.name, share));
+    let mut sections = vec![
+        Section::new("Needs a decision", &[], decisions(report, flag)),
         Section::new("Blocked", &["Story", "Saved as", "Why"], blocked),
         Section::new("Done", &["When", "Story", "Commit", "Title"], done),
         Section::new(
@@ -241,14 +180,7 @@ fn sections(report: &Report<'_>, named: bool, clock: &Clock) -> Vec<Section> {
         ),
         Section::new("Waits", &["From", "For", "Why"], waits),
         Section::new("Notices", &["When", "What"], notices),
-        Section::new(
-            "Who pays",
-            &[],
-            report
-                .accounts
-                .iter()
-                .map(|account| [Text(billing::account(account))]),
-        ),
+        Section::new("Who pays", &[], accounts),
         Section::new(
             "Time and cost by story",
             &["Story", "Steps", "Time", "Cost"],
@@ -260,69 +192,54 @@ fn sections(report: &Report<'_>, named: bool, clock: &Clock) -> Vec<Section> {
             by_step,
         ),
     ];
-    all.into_iter()
-        .filter(|section| !section.rows.is_empty())
-        .collect()
+    sections.retain(|section| !section.rows.is_empty());
+    sections
 }
 
-fn decisions(
-    &Report {
-        run,
-        needs_decision,
-        ..
-    }: &Report<'_>,
-    named: bool,
-) -> Vec<[Cell; 2]> {
+fn decisions(report: &Report<'_>, flag: RunFlag) -> Vec<[Cell; 2]> {
+    let run = report.run;
     let fact = |label: &str, cell| [Text(label.to_owned()), cell];
     let mut rows = Vec::new();
     for (index, question) in run.questions.iter().enumerate() {
         let options = question.options.iter().map(|option| {
-            let mark = if option.letter == question.default {
-                "*"
-            } else {
-                ""
-            };
+            let mark = only_if(option.letter == question.default, "*");
             format!(" {}{mark}) {}", option.letter, option.text)
         });
         let asked = prose(question.text.clone() + &options.collect::<String>());
         rows.push(fact(&format!("question {}", index + 1), Text(asked)));
     }
-    rows.extend(
-        run.to_approve
-            .iter()
-            .map(|file| fact("plan", Code(path(file)))),
-    );
-    rows.extend(
-        run.gates_to_approve
-            .iter()
-            .map(|gate| fact("gate", Code(prose(&gate.command)))),
-    );
+    for file in &run.to_approve {
+        rows.push(fact("plan", Code(path(file))));
+    }
+    for gate in &run.gates_to_approve {
+        rows.push(fact("gate", Code(prose(&gate.command))));
+    }
     if run.blocked.iter().any(|work| work.story.is_some()) {
         let advice =
             "`ralph resume --retry STORY` tries a story again, and `ralph drop STORY` gives it up";
         rows.push(fact("blocked work", Advice(advice.to_owned())));
     }
-    if needs_decision && run.state != State::Running {
-        rows.extend(status::next(run, named).map(|next| fact("next", Advice(next))));
+    if report.needs_decision && run.state != State::Running {
+        rows.extend(status::next(run, flag).map(|next| fact("next", Advice(next))));
     }
     rows
 }
 
 fn story(id: Option<&StoryId>) -> Cell {
-    Text(id.map_or_else(|| "-".to_owned(), |id| name(id.as_str())))
+    Text(id.map_or_else(|| "-".to_owned(), name))
 }
 
-pub fn fate(fate: &Fate) -> String {
-    match fate {
-        Fate::Pending => "not committed yet".to_owned(),
-        Fate::Committed(commit) => format!("in {}", commit.short()),
-        Fate::Undone => "undone".to_owned(),
+pub fn change_state(state: &ChangeState) -> String {
+    match state {
+        ChangeState::Pending => "not committed yet".to_owned(),
+        ChangeState::Committed(commit) => format!("in {}", commit.short()),
+        ChangeState::Undone => "undone".to_owned(),
     }
 }
 
 pub fn finding(change: &TestChange) -> String {
     match &change.suspicion {
-        Some(bend) => prose(format!("suspect: {bend}")),
+        Some(suspicion) => prose(format!("suspect: {suspicion}")),
         None => "existing tests or gates were edited; the edits hide nothing".to_owned(),
     }
 }
@@ -342,11 +259,11 @@ pub fn cause(Wait { kind, reason, .. }: &Wait) -> String {
     })
 }
 
-fn costs<K>(name: Cell, share: &Share<K>) -> [Cell; 4] {
+fn costs<K>(label: &str, share: &Share<K>) -> [Cell; 4] {
     let time = seconds(Duration::from_millis(share.worked_ms));
     let cost = spend(&share.usage);
     [
-        name,
+        Text(name(label)),
         Text(share.steps.to_string()),
         Text(time),
         Text(cost.unwrap_or_else(|| "-".to_owned())),

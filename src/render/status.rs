@@ -1,4 +1,4 @@
-//! How a run stands, and what to type next.
+//! A run's status, and what to type next.
 
 use std::time::Duration;
 
@@ -6,10 +6,25 @@ use console::{StyledObject, style};
 use ralph_model::status::{Active, BlockedWork, RunStatus, State};
 use ralph_model::text;
 
-use super::{Clock, Table, name, path, planning, prose, seconds, spend};
+use super::{Clock, Table, name, optional, path, planning, prose, seconds, spend};
 
 /// Blocked stories past this many are counted, and left to `ralph status --json`.
 const BLOCKED_SHOWN: usize = 20;
+
+/// Whether the commands that are suggested must name the run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum RunFlag {
+    /// The run is its project's newest, which commands take by default.
+    Omit,
+    Include,
+}
+
+/// Which runs a list has.
+#[derive(Clone, Copy)]
+pub enum Listing {
+    OneProject,
+    AllProjects,
+}
 
 pub fn state(state: State) -> StyledObject<State> {
     match state {
@@ -32,11 +47,8 @@ pub fn progress(run: &RunStatus) -> String {
     let Some(prds) = &run.prds else {
         return stories;
     };
-    let prds = format!(
-        "{} of {}",
-        prds.done,
-        text::count(prds.total, "PRD", "PRDs")
-    );
+    let total = text::count(prds.total, "PRD", "PRDs");
+    let prds = format!("{} of {total}", prds.done);
     if run.stories.total == 0 {
         format!("{prds} done")
     } else {
@@ -46,41 +58,26 @@ pub fn progress(run: &RunStatus) -> String {
 
 /// The working time, up to this moment.
 pub fn worked(run: &RunStatus, clock: &Clock) -> String {
-    let since_last_record = if run.state == State::Running {
-        clock.since(run.updated)
-    } else {
-        Duration::ZERO
-    };
-    seconds(Duration::from_millis(run.worked_ms) + since_last_record)
+    let mut worked = Duration::from_millis(run.worked_ms);
+    if run.state == State::Running {
+        worked += clock.since(run.updated);
+    }
+    seconds(worked)
 }
 
 /// Progress, working time and cost.
 pub fn totals(run: &RunStatus, clock: &Clock) -> String {
-    [progress(run), worked(run, clock)]
-        .into_iter()
-        .chain(spend(&run.usage))
-        .collect::<Vec<_>>()
-        .join(" · ")
+    let cost = optional(" · ", spend(&run.usage));
+    format!("{} · {}{cost}", progress(run), worked(run, clock))
 }
 
 /// `US-2 Add a filter: implement, attempt 2, for 3m 5s`
 pub fn activity(active: &Active, clock: &Clock) -> String {
-    let story = active
-        .story
-        .as_ref()
-        .map(|story| story.as_str())
-        .unwrap_or_default();
+    let story = optional("", active.story.as_ref());
     let what = text::line(&format!("{story} {}", active.title), 60);
-    let attempt = active
-        .attempt
-        .filter(|&n| n > 1)
-        .map(|n| format!(", attempt {n}"))
-        .unwrap_or_default();
-    let step = format!(
-        "{}{attempt}, for {}",
-        active.step,
-        seconds(clock.since(active.since))
-    );
+    let attempt = optional(", attempt ", active.attempt.filter(|&number| number > 1));
+    let lasted = seconds(clock.since(active.since));
+    let step = format!("{}{attempt}, for {lasted}", active.step);
     if what.is_empty() {
         step
     } else {
@@ -88,8 +85,8 @@ pub fn activity(active: &Active, clock: &Clock) -> String {
     }
 }
 
-/// A run in full. `named` says whether commands must name it, because it is not this project's newest.
-pub fn summary(run: &RunStatus, named: bool, clock: &Clock, width: Option<usize>) -> String {
+/// Describes a run in full.
+pub fn summary(run: &RunStatus, flag: RunFlag, clock: &Clock, width: Option<usize>) -> String {
     let mut facts = Table::default();
     facts.fact("work", name(&run.title));
     facts.fact("progress", totals(run, clock));
@@ -108,29 +105,21 @@ pub fn summary(run: &RunStatus, named: bool, clock: &Clock, width: Option<usize>
             facts.fact("", format!("its work is saved: git show {}", prose(saved)));
         }
     }
-    if run.blocked.len() > BLOCKED_SHOWN {
-        facts.fact(
-            "",
-            format!(
-                "and {} more, in `ralph status --json`",
-                run.blocked.len() - BLOCKED_SHOWN
-            ),
-        );
+    if let more @ 1.. = run.blocked.len().saturating_sub(BLOCKED_SHOWN) {
+        facts.fact("", format!("and {more} more, in `ralph status --json`"));
     }
     planning::request(run, &mut facts);
-    if let Some(next) = next(run, named) {
-        facts.fact("next", next);
-    }
+    facts.facts("next", next(run, flag));
+    let title = style(format!("Run {}", run.id)).bold();
     format!(
-        "{} {}\n{}",
-        style(format!("Run {}", run.id)).bold(),
-        standing(run),
+        "{title} {}\n{}",
+        state_with_reason(run),
         facts.render(width)
     )
 }
 
 /// The state and its reason, which may itself begin with the state: `stopped by ada`.
-pub fn standing(run: &RunStatus) -> String {
+pub fn state_with_reason(run: &RunStatus) -> String {
     let state = state(run.state).bold();
     let reason = prose(&run.reason);
     match reason.strip_prefix(&format!("{} ", run.state)) {
@@ -141,24 +130,14 @@ pub fn standing(run: &RunStatus) -> String {
 }
 
 fn blocked(work: &BlockedWork) -> String {
-    let story = work
-        .story
-        .as_ref()
-        .map(|story| story.as_str())
-        .unwrap_or_default();
-    format!(
-        "{}: {}",
-        name(format!("{story} {}", work.title)),
-        prose(&work.reason)
-    )
+    let story = optional("", work.story.as_ref());
+    let title = name(format!("{story} {}", work.title));
+    format!("{title}: {}", prose(&work.reason))
 }
 
-pub fn next(run: &RunStatus, named: bool) -> Option<String> {
-    let which = if named {
-        format!(" --run {}", run.id)
-    } else {
-        String::new()
-    };
+/// Suggests the command to type next.
+pub fn next(run: &RunStatus, flag: RunFlag) -> Option<String> {
+    let which = optional(" --run ", (flag == RunFlag::Include).then_some(&run.id));
     let ralph = |command: &str| style(format!("`ralph {command}{which}`")).cyan();
     Some(match run.state {
         State::Done => return None,
@@ -167,43 +146,35 @@ pub fn next(run: &RunStatus, named: bool) -> Option<String> {
         State::Paused | State::Interrupted | State::Stopped => {
             format!("{} continues it", ralph("resume"))
         }
-        State::NeedsAnswers => {
-            format!(
-                "{}, in letters or your own words; * marks a default",
-                ralph("answer \"1A 2B\"")
-            )
-        }
+        State::NeedsAnswers => format!(
+            "{}, in letters or your own words; * marks a default",
+            ralph("answer \"1A 2B\"")
+        ),
         State::NeedsApproval => format!(
             "read or edit the plan; then {} begins the work, or {} has it revised",
             ralph("approve"),
             ralph("answer \"what to change\"")
         ),
         State::Limit => format!("raise the limit if need be, then {}", ralph("resume")),
-        State::Failed => format!("mend the cause, then {}", ralph("resume")),
-        State::Blocked => {
-            format!(
-                "{} shows why; {} tries the blocked work again",
-                ralph("logs"),
-                ralph("resume")
-            )
-        }
+        State::Failed => format!("fix the cause, then {}", ralph("resume")),
+        State::Blocked => format!(
+            "{} shows why; {} tries the blocked work again",
+            ralph("logs"),
+            ralph("resume")
+        ),
     })
 }
 
-/// A line for each run, ending in its project or else in what it is about.
-pub fn list(runs: &[RunStatus], by_project: bool, clock: &Clock, width: Option<usize>) -> String {
-    let mut table = Table::headed([
-        "RUN",
-        "STARTED",
-        "STATE",
-        "PROGRESS",
-        if by_project { "PROJECT" } else { "WORK" },
-    ]);
+pub fn list(runs: &[RunStatus], listing: Listing, clock: &Clock, width: Option<usize>) -> String {
+    let last_column = match listing {
+        Listing::OneProject => "WORK",
+        Listing::AllProjects => "PROJECT",
+    };
+    let mut table = Table::headed(["RUN", "STARTED", "STATE", "PROGRESS", last_column]);
     for run in runs {
-        let last = if by_project {
-            path(&run.project)
-        } else {
-            name(&run.title)
+        let last = match listing {
+            Listing::OneProject => name(&run.title),
+            Listing::AllProjects => path(&run.project),
         };
         table.row([
             run.id.to_string(),

@@ -1,10 +1,11 @@
 //! Aligned columns, the last of which may wrap.
 
 use console::{Alignment, measure_text_width, pad_str, style};
+use textwrap::{Options, WordSplitter};
 
 const GAP: &str = "  ";
 /// With less room than this, the last column is left for the terminal to break.
-const NARROWEST: usize = 24;
+const MIN_WRAP_WIDTH: usize = 24;
 
 #[derive(Default)]
 pub struct Table {
@@ -22,9 +23,16 @@ impl Table {
         self.rows.push(cells.into());
     }
 
-    /// A row of an indented list of labelled facts.
+    /// Adds a row to an indented list of labelled values.
     pub fn fact(&mut self, label: &str, value: impl Into<String>) {
         self.row([format!("  {}", style(label).dim()), value.into()]);
+    }
+
+    /// Adds a row for each value, with the label on the first.
+    pub fn facts(&mut self, mut label: &str, values: impl IntoIterator<Item = String>) {
+        for value in values {
+            self.fact(std::mem::take(&mut label), value);
+        }
     }
 
     /// `width` is the terminal's. Without one, every row stays a single line that `grep` can find.
@@ -41,41 +49,25 @@ impl Table {
             let pad = |(cell, width): (&String, &usize)| {
                 pad_str(cell, *width, Alignment::Left, None).into_owned() + GAP
             };
-            Some(hang(
-                &cells.iter().zip(&widths).map(pad).collect::<String>(),
-                last,
-                width,
-            ))
+            let lead: String = cells.iter().zip(&widths).map(pad).collect();
+            Some(hang(&lead, last, width))
         };
-        self.rows
-            .iter()
-            .filter_map(line)
-            .collect::<Vec<_>>()
-            .join("\n")
+        Vec::from_iter(self.rows.iter().filter_map(line)).join("\n")
     }
 }
 
-/// `text` after `lead`, broken between words so that it stays clear of the lead's columns.
+/// Returns `lead` and `text`, wrapped between words with a hanging indent as wide as `lead`.
 pub fn hang(lead: &str, text: &str, width: Option<usize>) -> String {
     let indent = measure_text_width(lead);
-    let room = width
-        .map(|width| width.saturating_sub(indent))
-        .filter(|&room| room >= NARROWEST);
-    let mut hung = lead.to_owned();
-    let mut used = 0;
-    for word in text.split(' ') {
-        let length = measure_text_width(word);
-        if used > 0 && room.is_some_and(|room| used + length > room) {
-            hung.truncate(hung.trim_end().len());
-            hung.push('\n');
-            hung.push_str(&" ".repeat(indent));
-            used = 0;
-        }
-        hung.push_str(word);
-        hung.push(' ');
-        used += length + 1;
-    }
-    hung.trim_end().to_owned()
+    let room = match width {
+        Some(width) if width >= indent + MIN_WRAP_WIDTH => width - indent,
+        _ => usize::MAX,
+    };
+    let options = Options::new(room)
+        .break_words(false)
+        .word_splitter(WordSplitter::NoHyphenation);
+    let lines = textwrap::wrap(text, options).join(&format!("\n{:indent$}", ""));
+    format!("{lead}{lines}").trim_end().to_owned()
 }
 
 #[cfg(test)]

@@ -18,6 +18,7 @@ use ralph_model::work::Subject;
 use ralph_model::{AttemptId, Event, LaneId, Member, Record, Settings, StepId};
 
 use super::*;
+use crate::render::status::RunFlag;
 use crate::report::Lanes;
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -198,7 +199,7 @@ fn the_opening_names_the_rules_in_force() {
 }
 
 #[test]
-fn a_run_is_told_story_by_story_without_its_bookkeeping() {
+fn a_run_is_shown_story_by_story_without_its_bookkeeping() {
     let lane = LaneId::CHECKOUT;
     let story = Story::new("US-1", "List goods");
     let name = "test".into();
@@ -250,7 +251,7 @@ fn a_run_is_told_story_by_story_without_its_bookkeeping() {
     ];
     let mut lanes = Lanes::default();
     let tell = |record: Record| {
-        event::headline(
+        headline(
             &record,
             lanes.label(&record.event).as_deref(),
             &clock(),
@@ -262,7 +263,7 @@ fn a_run_is_told_story_by_story_without_its_bookkeeping() {
 }
 
 #[test]
-fn rivals_that_work_at_once_are_told_apart() {
+fn rivals_that_work_at_once_are_distinguished() {
     let lane = LaneId::CHECKOUT;
     let mut lanes = Lanes::default();
     for (story, label) in [(Some("US-1".into()), "US-1, sqlite"), (None, "sqlite")] {
@@ -299,7 +300,7 @@ fn the_last_lines_say_what_is_blocked_and_how_to_go_on() {
     };
     assert_snapshot!(
         "summary",
-        strip_ansi_codes(&status::summary(&run, true, &clock(), None))
+        strip_ansi_codes(&status::summary(&run, RunFlag::Include, &clock(), None))
     );
 }
 
@@ -336,7 +337,7 @@ fn the_vote_log_is_a_table_and_a_vote_is_shown_in_full() {
 }
 
 #[test]
-fn members_show_their_patrols_and_their_trouble() {
+fn members_show_their_patrols_and_their_errors() {
     let next_patrol = Some(NOW + SignedDuration::from_mins(150));
     let alpha = MemberStatus {
         name: Member::Alpha,
@@ -361,7 +362,7 @@ fn members_show_their_patrols_and_their_trouble() {
 }
 
 #[test]
-fn foreign_text_cannot_command_the_terminal() {
+fn untrusted_text_cannot_control_the_terminal() {
     let hostile = || HOSTILE.to_owned();
     let blocked = vec![BlockedWork {
         story: Some(HOSTILE.into()),
@@ -386,8 +387,8 @@ fn foreign_text_cannot_command_the_terminal() {
         ..vote()
     };
     for shown in [
-        status::summary(&run, false, &clock(), None),
-        status::list(&[run], true, &clock(), None),
+        status::summary(&run, RunFlag::Omit, &clock(), None),
+        status::list(&[run], status::Listing::AllProjects, &clock(), None),
         votes::detail(&vote, &clock(), None),
         votes::table(&[vote], &clock(), None),
         event::sentence(&Event::Notice { text: hostile() }, Some(HOSTILE), &clock()),

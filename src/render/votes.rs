@@ -2,34 +2,26 @@
 
 use console::style;
 use ralph_model::subject::VoteSubject;
-use ralph_model::text;
 use ralph_model::vote::{Ballot, Choice, Outcome, Voice, VoteEntry};
+use ralph_model::{Oid, text};
 use serde_json::Value;
 
-use super::{Clock, Table, name, power, prose};
+use super::{Clock, Table, name, only_if, optional, power, prose};
 
-/// Of evidence that is a text, such as a diff, this many lines are shown; `--json` has it all.
+/// How many lines of a piece of evidence, such as a diff, are shown; `--json` has it all.
 const EVIDENCE_LINES: usize = 30;
 
 /// `2-1`: approvals and rejections in the last round.
 pub fn count(ballots: &[Ballot]) -> String {
     let last = ballots.iter().map(|ballot| ballot.round).max();
-    let votes = |choice| {
-        ballots
-            .iter()
-            .filter(|b| Some(b.round) == last && b.vote == choice)
-            .count()
-    };
+    let cast = ballots.iter().filter(|ballot| Some(ballot.round) == last);
+    let votes = |choice| cast.clone().filter(|ballot| ballot.vote == choice).count();
     format!("{}-{}", votes(Choice::Approve), votes(Choice::Reject))
 }
 
 pub fn result(vote: &VoteEntry) -> String {
-    let count = if vote.ballots.is_empty() {
-        String::new()
-    } else {
-        format!(" {}", count(&vote.ballots))
-    };
-    let result = format!("{}{count}", vote.outcome);
+    let count = (!vote.ballots.is_empty()).then(|| count(&vote.ballots));
+    let result = format!("{}{}", vote.outcome, optional(" ", count));
     match vote.outcome {
         Outcome::Override if !vote.applied && vote.note.is_some() => {
             style(format!("{result}, refused")).red()
@@ -48,26 +40,13 @@ pub fn table(votes: &[VoteEntry], clock: &Clock, width: Option<usize>) -> String
     let mut table = Table::headed(["WHEN", "VOTE", "ACTION", "OUTCOME", "WHY"]);
     let several_runs = votes.windows(2).any(|pair| pair[0].run != pair[1].run);
     for vote in votes {
-        let story = vote
-            .story
-            .as_ref()
-            .map(|story| format!(" {}", text::line(story.as_str(), 20)));
-        let attempt = vote
-            .subject
-            .as_ref()
-            .and_then(|subject| subject.attempt.as_ref());
-        let attempt = attempt.map(|attempt| format!(" #{}", attempt.number));
-        let action = format!(
-            "{}{}{}",
-            vote.action,
-            story.unwrap_or_default(),
-            attempt.unwrap_or_default()
-        );
-        let run = if several_runs {
-            format!("[{}] ", vote.run)
-        } else {
-            String::new()
-        };
+        let story = vote.story.as_ref().map(|id| text::line(id.as_str(), 20));
+        let story = optional(" ", story);
+        let subject = vote.subject.as_ref();
+        let attempt = subject.and_then(|subject| Some(subject.attempt.as_ref()?.number));
+        let action = format!("{}{story}{}", vote.action, optional(" #", attempt));
+        let run = format!("[{}] ", vote.run);
+        let run = only_if(several_runs, &run);
         let why = text::line(&format!("{run}{}: {}", vote.proposer, vote.reason), 200);
         table.row([
             clock.date(vote.at),
@@ -82,112 +61,71 @@ pub fn table(votes: &[VoteEntry], clock: &Clock, width: Option<usize>) -> String
 
 pub fn detail(vote: &VoteEntry, clock: &Clock, width: Option<usize>) -> String {
     let mut facts = Table::default();
-    facts.fact(
-        "when",
-        format!("{} ({})", clock.date(vote.at), clock.relative(vote.at)),
-    );
-    let story = vote
-        .story
-        .as_ref()
-        .map(|story| format!(", story {}", name(story.as_str())));
-    facts.fact("run", format!("{}{}", vote.run, story.unwrap_or_default()));
-    if let Some(subject) = &vote.subject {
-        facts.fact("about", about(subject));
-    }
-    facts.fact(
-        "trigger",
-        format!(
-            "{}, raised by {}",
-            name(&vote.trigger),
-            name(&vote.proposer)
-        ),
-    );
+    let when = format!("{} ({})", clock.date(vote.at), clock.relative(vote.at));
+    facts.fact("when", when);
+    let story = optional(", story ", vote.story.as_ref().map(name));
+    facts.fact("run", format!("{}{story}", vote.run));
+    facts.facts("about", vote.subject.as_ref().map(about));
+    let trigger = name(&vote.trigger);
+    let proposer = name(&vote.proposer);
+    facts.fact("trigger", format!("{trigger}, raised by {proposer}"));
     facts.fact("reason", prose(&vote.reason));
     let heading = format!("Vote {}: {}", vote.id, power(&vote.power));
-    let mut sections = vec![(heading, facts), ("Evidence".to_owned(), evidence(vote))];
-    sections.extend(
-        [(1, "blind"), (2, "after reading each other")].map(|(round, manner)| {
-            (
-                format!("Round {round}, {manner}"),
-                ballots(vote.ballots.iter().filter(|ballot| ballot.round == round)),
-            )
-        }),
-    );
-    sections.push(("Result".to_owned(), consequences(vote)));
-    let filled = sections
-        .into_iter()
-        .map(|(title, table)| (title, table.render(width)))
-        .filter(|(_, body)| !body.is_empty());
-    filled
-        .map(|(title, body)| format!("{}\n{body}", style(title).bold()))
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    let mut sections = Vec::new();
+    for (title, table) in [
+        (heading.as_str(), facts),
+        ("Evidence", evidence_table(vote)),
+        ("Round 1, blind", ballots(vote, 1)),
+        ("Round 2, after reading each other", ballots(vote, 2)),
+        ("Result", consequences(vote)),
+    ] {
+        let body = table.render(width);
+        if !body.is_empty() {
+            sections.push(format!("{}\n{body}", style(title).bold()));
+        }
+    }
+    sections.join("\n\n")
 }
 
 /// `attempt 2, tree 5be1f0a9c3, as of event 41`
 fn about(subject: &VoteSubject) -> String {
     let mut parts = Vec::new();
     if let Some(attempt) = &subject.attempt {
-        parts.push(format!(
-            "{}attempt {}",
-            if attempt.held { "held " } else { "" },
-            attempt.number
-        ));
-        parts.extend(
-            attempt
-                .tree
-                .as_ref()
-                .map(|tree| format!("tree {}", tree.short())),
-        );
+        let held = only_if(attempt.held, "held ");
+        let tree = optional(", tree ", attempt.tree.as_ref().map(Oid::short));
+        parts.push(format!("{held}attempt {}{tree}", attempt.number));
     }
-    parts.extend(
-        subject
-            .checkpoint
-            .as_ref()
-            .map(|commit| format!("the work up to commit {}", commit.short())),
-    );
-    if parts.is_empty() {
-        parts.push(
-            if subject.story.is_some() {
-                "the story"
-            } else {
-                "the run"
-            }
-            .to_owned(),
-        );
+    if let Some(commit) = &subject.checkpoint {
+        parts.push(format!("the work up to commit {}", commit.short()));
     }
-    format!("{}, as of event {}", parts.join(", "), subject.seq)
+    let about = match subject.story {
+        _ if !parts.is_empty() => &parts.join(", "),
+        Some(_) => "the story",
+        None => "the run",
+    };
+    format!("{about}, as of event {}", subject.seq)
 }
 
-/// Each piece of evidence, as a label and printable lines.
-pub fn exhibits(vote: &VoteEntry) -> impl Iterator<Item = (String, String)> {
+/// Returns each piece of evidence, as a label and printable lines.
+pub fn evidence(vote: &VoteEntry) -> impl Iterator<Item = (String, String)> {
     vote.evidence.iter().filter_map(|(key, value)| {
-        let plain = |value: &Value| {
-            value
-                .as_str()
-                .map_or_else(|| value.to_string(), str::to_owned)
-        };
+        let plain = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
+        let field = |(name, value)| format!("{name}: {}", plain(value));
         let text = match value {
             Value::Null => return None,
-            Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join("\n"),
-            Value::Object(fields) => {
-                let lines = fields
-                    .iter()
-                    .map(|(name, value)| format!("{name}: {}", plain(value)));
-                lines.collect::<Vec<_>>().join("\n")
-            }
+            Value::Array(items) => Vec::from_iter(items.iter().map(plain)).join("\n"),
+            Value::Object(fields) => Vec::from_iter(fields.iter().map(field)).join("\n"),
             other => plain(other),
         };
         Some((name(key.replace('_', " ")), text::printable(&text)))
     })
 }
 
-fn evidence(vote: &VoteEntry) -> Table {
+fn evidence_table(vote: &VoteEntry) -> Table {
     let mut facts = Table::default();
-    for (mut label, text) in exhibits(vote) {
-        for line in text.lines().take(EVIDENCE_LINES) {
-            facts.fact(&std::mem::take(&mut label), text::head(line, 1000));
-        }
+    for (label, text) in evidence(vote) {
+        let lines = text.lines().take(EVIDENCE_LINES);
+        facts.facts(&label, lines.map(|line| text::head(line, 1000).into()));
         if text.lines().count() > EVIDENCE_LINES {
             facts.fact("", "… `--json` has the rest");
         }
@@ -202,21 +140,14 @@ pub fn voice(voice: Voice) -> &'static str {
     }
 }
 
-fn ballots<'a>(ballots: impl Iterator<Item = &'a Ballot>) -> Table {
+fn ballots(vote: &VoteEntry, round: u8) -> Table {
     let mut table = Table::default();
-    for Ballot {
-        member,
-        vote,
-        by,
-        reason,
-        ..
-    } in ballots
-    {
+    for ballot in vote.ballots.iter().filter(|ballot| ballot.round == round) {
         table.row([
-            format!("  {member}"),
-            vote.to_string(),
-            voice(*by).to_owned(),
-            text::line(reason, 4000),
+            format!("  {}", ballot.member),
+            ballot.vote.to_string(),
+            voice(ballot.by).to_owned(),
+            text::line(&ballot.reason, 4000),
         ]);
     }
     table
@@ -224,24 +155,14 @@ fn ballots<'a>(ballots: impl Iterator<Item = &'a Ballot>) -> Table {
 
 fn consequences(vote: &VoteEntry) -> Table {
     let mut facts = Table::default();
-    let took = vote
-        .closed_at
-        .filter(|_| !vote.ballots.is_empty())
-        .map(|closed| closed.duration_since(vote.at));
-    let took = took.map(|took| format!(", after {}", text::duration(took.unsigned_abs())));
-    facts.fact("outcome", result(vote) + &took.unwrap_or_default());
-    if let Some(note) = &vote.note {
-        facts.fact("note", prose(note));
-    }
+    let closed = vote.closed_at.filter(|_| !vote.ballots.is_empty());
+    let took = closed.map(|closed| text::duration(closed.duration_since(vote.at).unsigned_abs()));
+    facts.fact("outcome", result(vote) + &optional(", after ", took));
+    facts.facts("note", vote.note.as_ref().map(prose));
     if let Some(effect) = &vote.effect {
         facts.fact("done", prose(&effect.done));
-        facts.fact(
-            "undo",
-            effect
-                .undo
-                .as_ref()
-                .map_or_else(|| "no command undoes this".to_owned(), prose),
-        );
+        let undo = effect.undo.as_deref().unwrap_or("no command undoes this");
+        facts.fact("undo", prose(undo));
     }
     facts
 }

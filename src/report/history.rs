@@ -17,31 +17,31 @@ use super::Lanes;
 
 #[derive(Default)]
 pub struct History {
-    /// The last record that has been taken in.
+    /// The last record that has been applied.
     pub seq: u64,
-    /// With the markers that the task file has by now.
+    /// The plan, with each story marked done or not as of `seq`.
     pub plan: Plan,
     pub roadmap: Option<Roadmap>,
-    pub steps: Vec<Stretch>,
+    pub steps: Vec<TimedStep>,
     pub waits: Vec<Wait>,
     pub checkpoints: Vec<Checkpoint>,
     pub test_changes: Vec<TestChange>,
-    pub notices: Vec<Notice>,
+    pub notices: Vec<TimedNotice>,
     pub member_costs: Vec<(Timestamp, Usage)>,
-    /// All that the run has had, since a resume may change them.
+    /// Every account that the run has used, since a resume may change them.
     pub accounts: Vec<Account>,
     last_at: Timestamp,
     lanes: Lanes,
     titles: BTreeMap<LaneId, String>,
-    /// Where each lane's running step is in `steps`.
+    /// The index in `steps` of each lane's running step.
     running: BTreeMap<LaneId, usize>,
-    /// Where the changes to tests that are still in each lane are in `test_changes`.
-    unjudged: BTreeMap<LaneId, Vec<usize>>,
+    /// The indices in `test_changes` of each lane's pending changes.
+    pending_changes: BTreeMap<LaneId, Vec<usize>>,
 }
 
 /// One step, from its start to its end.
 #[derive(Debug, Serialize)]
-pub struct Stretch {
+pub struct TimedStep {
     pub id: StepId,
     pub step: Step,
     pub story: Option<StoryId>,
@@ -50,12 +50,14 @@ pub struct Stretch {
     pub from: Timestamp,
     pub to: Option<Timestamp>,
     pub usage: Usage,
-    /// Whether an agent took it.
+    /// Whether an agent did the step.
     pub is_turn: bool,
     pub failed: bool,
-    /// The run's working time at either end.
+    /// The run's working time when the step started.
     #[serde(skip)]
-    worked: (u64, Option<u64>),
+    started_ms: u64,
+    #[serde(skip)]
+    ended_ms: Option<u64>,
 }
 
 #[derive(Debug, Serialize)]
@@ -96,35 +98,33 @@ pub struct TestChange {
     /// `None` if the change hid nothing.
     pub suspicion: Option<Bend>,
     #[serde(flatten)]
-    pub fate: Fate,
+    pub state: ChangeState,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "fate", content = "commit", rename_all = "lowercase")]
-pub enum Fate {
+pub enum ChangeState {
     Pending,
     Committed(Oid),
     Undone,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Notice {
+pub struct TimedNotice {
     pub at: Timestamp,
     pub text: String,
 }
 
-impl Stretch {
-    /// Its length without pauses. A step that is running has lasted until the run had worked `so_far`.
-    pub fn worked_ms(&self, so_far: u64) -> u64 {
-        self.worked
-            .1
-            .unwrap_or(so_far)
-            .saturating_sub(self.worked.0)
+impl TimedStep {
+    /// Returns the length without pauses. A running step lasts until `now_ms` of working time.
+    pub fn worked_ms(&self, now_ms: u64) -> u64 {
+        let ended_ms = self.ended_ms.unwrap_or(now_ms);
+        ended_ms.saturating_sub(self.started_ms)
     }
 }
 
 impl History {
-    /// Takes in the next record, and returns the story that it is about.
+    /// Applies the next record, and returns the story that it is about.
     pub fn apply(&mut self, record: &Record) -> Option<StoryId> {
         let story = self.lanes.observe(&record.event);
         self.time_steps(record, story.as_ref());
@@ -135,13 +135,12 @@ impl History {
             Event::RunCreated(launch) => self.add_accounts(&launch.settings),
             Event::RunConfigured { settings } => self.add_accounts(settings),
             Event::TurnSpending { lane, usage } => {
-                self.running
-                    .get(lane)
-                    .into_iter()
-                    .for_each(|&place| self.steps[place].usage = *usage);
+                if let Some(&index) = self.running.get(lane) {
+                    self.steps[index].usage = *usage;
+                }
             }
             Event::MemberSpent { usage, .. } => self.member_costs.push((record.at, *usage)),
-            Event::Notice { text } => self.notices.push(Notice {
+            Event::Notice { text } => self.notices.push(TimedNotice {
                 at: record.at,
                 text: text.clone(),
             }),
@@ -169,15 +168,14 @@ impl History {
         };
         let is_over =
             |lane: LaneId| event.ends_step(lane) || begun.is_some_and(|(next, _)| next == lane);
-        for (_, place) in self.running.extract_if(.., |&lane, _| is_over(lane)) {
-            let step = &mut self.steps[place];
+        for (_, index) in self.running.extract_if(.., |&lane, _| is_over(lane)) {
+            let step = &mut self.steps[index];
             // An interruption is recorded only once the executor is back.
-            step.to = Some(if *event == Event::RunInterrupted {
-                self.last_at
-            } else {
-                record.at
+            step.to = Some(match event {
+                Event::RunInterrupted => self.last_at,
+                _ => record.at,
             });
-            step.worked.1 = Some(record.worked_ms);
+            step.ended_ms = Some(record.worked_ms);
             step.failed = is_failure(event);
             if let Event::TurnEnded { usage, .. } = event {
                 step.usage = *usage;
@@ -185,46 +183,35 @@ impl History {
         }
         if let Some((lane, step)) = begun {
             self.running.insert(lane, self.steps.len());
-            self.steps.push(Stretch {
+            let title = self.titles.get(&lane).filter(|_| step != Step::Baseline);
+            self.steps.push(TimedStep {
                 id: StepId(record.seq),
                 step,
                 story: story.cloned(),
-                title: self
-                    .titles
-                    .get(&lane)
-                    .filter(|_| step != Step::Baseline)
-                    .map(|title| text::line(title, 120)),
+                title: title.map(|title| text::line(title, 120)),
                 from: record.at,
                 to: None,
                 usage: Usage::default(),
                 is_turn: matches!(event, Event::StepStarted { agent: Some(_), .. }),
                 failed: false,
-                worked: (record.worked_ms, None),
+                started_ms: record.worked_ms,
+                ended_ms: None,
             });
         }
     }
 
     fn time_waits(&mut self, record: &Record) {
-        let open = self
-            .waits
-            .last()
-            .filter(|wait| wait.to.is_none())
-            .map(|wait| wait.kind);
+        let last = self.waits.last();
+        let open = last.filter(|wait| wait.to.is_none()).map(|wait| wait.kind);
         let mut from = record.at;
         let mut to = None;
         let next = match &record.event {
             Event::RunWaiting {
                 reason,
-                needs_person,
+                needs_person: true,
                 ..
-            } => Some((
-                if *needs_person {
-                    WaitKind::Person
-                } else {
-                    WaitKind::Agent
-                },
-                reason.clone(),
-            )),
+            } => Some((WaitKind::Person, reason.clone())),
+            Event::RunWaiting { reason, .. } => Some((WaitKind::Agent, reason.clone())),
             Event::RunPaused { by, reason, .. } if reason.is_empty() => {
                 Some((WaitKind::Pause, format!("by {by}")))
             }
@@ -255,35 +242,31 @@ impl History {
     }
 
     fn follow_tests(&mut self, record: &Record, story: Option<&StoryId>) {
-        let (lane, fate) = match &record.event {
+        let (lane, state) = match &record.event {
             Event::TestsAudited { lane, bend } => {
-                self.unjudged
-                    .entry(*lane)
-                    .or_default()
-                    .push(self.test_changes.len());
-                let story = story.cloned();
-                let suspicion = bend.clone();
+                let pending = self.pending_changes.entry(*lane).or_default();
+                pending.push(self.test_changes.len());
                 return self.test_changes.push(TestChange {
                     at: record.at,
-                    story,
-                    suspicion,
-                    fate: Fate::Pending,
+                    story: story.cloned(),
+                    suspicion: bend.clone(),
+                    state: ChangeState::Pending,
                 });
             }
             Event::WorkAccepted { lane, commit, .. } => {
-                (Some(*lane), Fate::Committed(commit.clone()))
+                (Some(*lane), ChangeState::Committed(commit.clone()))
             }
             Event::WorkBlocked { lane, .. }
             | Event::WorkUndone { lane, .. }
-            | Event::WorktreeRemoved { lane, .. } => (Some(*lane), Fate::Undone),
-            Event::RunRewound { .. } => (None, Fate::Undone),
+            | Event::WorktreeRemoved { lane, .. } => (Some(*lane), ChangeState::Undone),
+            Event::RunRewound { .. } => (None, ChangeState::Undone),
             _ => return,
         };
-        let judged = self
-            .unjudged
-            .extract_if(.., |held, _| lane.is_none_or(|lane| lane == *held));
-        for place in judged.flat_map(|(_, places)| places) {
-            self.test_changes[place].fate = fate.clone();
+        let is_affected = |other: &LaneId, _: &mut _| lane.is_none_or(|lane| lane == *other);
+        for (_, indices) in self.pending_changes.extract_if(.., is_affected) {
+            for index in indices {
+                self.test_changes[index].state = state.clone();
+            }
         }
     }
 
@@ -291,19 +274,17 @@ impl History {
         match &record.event {
             Event::RunCreated(launch) => match &launch.goal {
                 Goal::Stories { plan, .. } => self.plan = plan.clone(),
-                Goal::Planned(venture) if let Start::Roadmap(chart) = &venture.start => {
-                    self.chart(chart)
+                Goal::Planned(planned) if let Start::Roadmap(snapshot) = &planned.start => {
+                    self.load_plan(snapshot)
                 }
                 _ => {}
             },
-            Event::PlanRead(chart) => self.chart(chart),
+            Event::PlanRead(snapshot) => self.load_plan(snapshot),
             Event::PlanChanged(PlanUpdate::Whole { plan }) => self.replan(Some(plan)),
             Event::PlanChanged(PlanUpdate::Edit(edit)) => self.plan.edit(edit),
             Event::AttemptBegun { lane, subject, .. } => {
-                self.titles.insert(
-                    *lane,
-                    subject.title().unwrap_or_else(|| subject.name().to_owned()),
-                );
+                let title = subject.title().unwrap_or_else(|| subject.name().to_owned());
+                self.titles.insert(*lane, title);
             }
             Event::WorkAccepted {
                 lane,
@@ -312,64 +293,51 @@ impl History {
                 ..
             } => {
                 story.iter().for_each(|story| self.mark(story, true));
-                let title = self.titles.get(lane).cloned().unwrap_or_default();
-                let story = story.clone();
-                let commit = commit.clone();
                 self.checkpoints.push(Checkpoint {
                     at: record.at,
-                    story,
-                    title,
-                    commit,
+                    story: story.clone(),
+                    title: self.titles.get(lane).cloned().unwrap_or_default(),
+                    commit: commit.clone(),
                     kept: true,
                 });
             }
             Event::StoryDropped { story, .. } => {
                 self.mark(story, false);
-                let of_story = self
-                    .checkpoints
-                    .iter_mut()
-                    .filter(|done| done.story.as_ref() == Some(story));
-                of_story.for_each(|done| done.kept = false);
+                self.checkpoints_of(story)
+                    .for_each(|done| done.kept = false);
             }
             Event::OrderUndone {
                 story: Some(story), ..
             } => {
-                let is_done = self
-                    .plan
-                    .stories
-                    .iter()
-                    .any(|listed| listed.id == *story && listed.done);
-                let latest = self
-                    .checkpoints
-                    .iter_mut()
-                    .rfind(|done| done.story.as_ref() == Some(story));
-                latest.into_iter().for_each(|done| done.kept = is_done);
+                let mut stories = self.plan.stories.iter();
+                let is_done = stories.any(|listed| listed.id == *story && listed.done);
+                if let Some(latest) = self.checkpoints_of(story).last() {
+                    latest.kept = is_done;
+                }
             }
             Event::RunRewound { base, done, .. } => self.rewind(base, done),
             _ => {}
         }
     }
 
-    fn chart(&mut self, chart: &Chart) {
-        self.roadmap.clone_from(&chart.roadmap);
-        self.replan(chart.plan.as_ref());
+    fn checkpoints_of(&mut self, story: &StoryId) -> impl Iterator<Item = &mut Checkpoint> {
+        let all = self.checkpoints.iter_mut();
+        all.filter(move |done| done.story.as_ref() == Some(story))
+    }
+
+    fn load_plan(&mut self, snapshot: &Chart) {
+        self.roadmap.clone_from(&snapshot.roadmap);
+        self.replan(snapshot.plan.as_ref());
     }
 
     /// A roadmap's task file holds one PRD at a time, so the finished stories of earlier ones are kept.
-    fn replan(&mut self, in_hand: Option<&Plan>) {
-        let earlier =
-            std::mem::replace(&mut self.plan, in_hand.cloned().unwrap_or_default()).stories;
+    fn replan(&mut self, current: Option<&Plan>) {
+        let current = current.cloned().unwrap_or_default();
+        let mut earlier = std::mem::replace(&mut self.plan, current).stories;
         if self.roadmap.is_some() {
-            let listed: HashSet<_> = self
-                .plan
-                .stories
-                .iter()
-                .map(|story| story.id.clone())
-                .collect();
-            let finished = earlier
-                .into_iter()
-                .filter(|story| story.done && !listed.contains(&story.id));
-            self.plan.stories.splice(0..0, finished);
+            let listed: HashSet<_> = self.plan.stories.iter().map(|story| &story.id).collect();
+            earlier.retain(|story| story.done && !listed.contains(&story.id));
+            self.plan.stories.splice(0..0, earlier);
         }
     }
 
@@ -381,21 +349,18 @@ impl History {
 
     /// A rollback can itself be rolled back, so a checkpoint that was lost may return.
     fn rewind(&mut self, base: &Oid, done: &[StoryId]) {
-        self.plan
-            .stories
-            .iter_mut()
-            .for_each(|story| story.done = done.contains(&story.id));
-        let tip = self
-            .checkpoints
-            .iter()
-            .rposition(|checkpoint| checkpoint.commit == *base);
-        let mut unplaced: Vec<_> = done.iter().collect();
-        for (place, checkpoint) in self.checkpoints.iter_mut().enumerate().rev() {
-            let is_later = tip.map_or(done.is_empty(), |tip| place > tip);
+        for story in &mut self.plan.stories {
+            story.done = done.contains(&story.id);
+        }
+        let mut checkpoints = self.checkpoints.iter();
+        let tip = checkpoints.rposition(|checkpoint| checkpoint.commit == *base);
+        let mut unmatched: Vec<_> = done.iter().collect();
+        for (index, checkpoint) in self.checkpoints.iter_mut().enumerate().rev() {
+            let is_later = tip.map_or(done.is_empty(), |tip| index > tip);
             checkpoint.kept = !is_later
                 && match &checkpoint.story {
-                    Some(story) => unplaced.extract_if(.., |id| *id == story).count() > 0,
-                    None => checkpoint.kept || tip == Some(place),
+                    Some(story) => unmatched.extract_if(.., |id| *id == story).count() > 0,
+                    None => checkpoint.kept || tip == Some(index),
                 };
         }
     }
@@ -404,18 +369,15 @@ impl History {
 /// Whether the step that `event` ends went wrong.
 fn is_failure(event: &Event) -> bool {
     match event {
-        Event::TurnEnded {
-            result: TurnResult::Reviewed(verdict),
-            ..
-        } => !verdict.pass,
-        Event::TurnEnded { result, .. } => matches!(
-            result,
+        Event::TurnEnded { result, .. } => match result {
+            TurnResult::Reviewed(verdict) => !verdict.pass,
             TurnResult::GaveUp { .. }
-                | TurnResult::NoVerdict { .. }
-                | TurnResult::Crashed { .. }
-                | TurnResult::TimedOut
-                | TurnResult::Cancelled
-        ),
+            | TurnResult::NoVerdict { .. }
+            | TurnResult::Crashed { .. }
+            | TurnResult::TimedOut
+            | TurnResult::Cancelled => true,
+            _ => false,
+        },
         Event::BaselineRan { gates, .. } | Event::GatesRan { gates, .. } => gates.failure.is_some(),
         Event::TestsAudited { bend, .. } => bend.is_some(),
         Event::CommitRefused { .. } => true,

@@ -11,45 +11,32 @@ use ralph_model::{Event, LaneId, StoryId};
 pub struct Lanes(BTreeMap<LaneId, Subject>);
 
 impl Lanes {
-    /// Takes in the next event, and returns the story that it is about.
+    /// Observes the next event, and returns the story that it is about.
     pub fn observe(&mut self, event: &Event) -> Option<StoryId> {
         use Event as E;
         match event {
             E::AttemptBegun { lane, subject, .. } => _ = self.0.insert(*lane, subject.clone()),
-            E::WorkAccepted {
-                story: Some(story), ..
+            E::WorkAccepted { story, .. } | E::WorkBlocked { story, .. } if story.is_some() => {
+                return story.clone();
             }
-            | E::WorkBlocked {
-                story: Some(story), ..
-            }
-            | E::StoryDropped { story, .. } => {
-                return Some(story.clone());
-            }
+            E::StoryDropped { story, .. } => return Some(story.clone()),
             E::ProjectAmended { story, .. } => return story.clone(),
-            E::StepStarted {
-                step: Step::Baseline,
-                ..
-            }
-            | E::WorktreeRemoved { .. } => return None,
+            E::StepStarted { step, .. } if *step == Step::Baseline => return None,
+            E::WorktreeRemoved { .. } => return None,
             _ => {}
         }
         self.0.get(&event.lane()?)?.serves().cloned()
     }
 
-    /// The same, but with the approach too, since rivals work on one story at once.
+    /// Like [`Self::observe`], but names the approach too, since rivals work on one story at once.
     pub fn label(&mut self, event: &Event) -> Option<String> {
         let story = self.observe(event);
-        let names_it = matches!(
-            event,
-            Event::AttemptBegun { .. } | Event::ApproachBuilt { .. }
-        );
-        match (
-            story,
-            event
-                .lane()
-                .filter(|_| !names_it)
-                .and_then(|lane| self.0.get(&lane)),
-        ) {
+        let subject = match event {
+            // Their sentences name the approach already.
+            Event::AttemptBegun { .. } | Event::ApproachBuilt { .. } => None,
+            _ => event.lane().and_then(|lane| self.0.get(&lane)),
+        };
+        match (story, subject) {
             (Some(story), Some(Subject::Approach { name, .. })) => Some(format!("{story}, {name}")),
             (None, Some(Subject::Approach { name, .. })) => Some(name.clone()),
             (story, _) => story.map(|story| story.to_string()),

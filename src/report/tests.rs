@@ -11,9 +11,10 @@ use ralph_model::verify::Bend;
 use ralph_model::work::Subject;
 use ralph_model::{Event, LaneId, Member, Record};
 
-use super::history::Fate;
+use super::history::ChangeState;
 use super::*;
 use crate::render;
+use crate::render::status::RunFlag;
 use crate::render::tests::{clock, record, running, vote};
 
 const LANE: LaneId = LaneId::CHECKOUT;
@@ -142,18 +143,23 @@ fn night() -> Vec<Event> {
 }
 
 #[test]
-fn a_night_is_told_for_the_terminal_and_in_inert_markdown() {
+fn a_night_is_reported_for_the_terminal_and_in_inert_markdown() {
     let run = running();
     let history = fold(night());
     let votes = [vote()];
     let report = Report::new(&run, &history, &votes, None);
     assert_snapshot!(
         "terminal",
-        strip_ansi_codes(&render::report::terminal(&report, false, &clock(), None))
+        strip_ansi_codes(&render::report::terminal(
+            &report,
+            RunFlag::Omit,
+            &clock(),
+            None
+        ))
     );
     assert_snapshot!(
         "markdown",
-        render::report::markdown(&report, false, &clock())
+        render::report::markdown(&report, RunFlag::Omit, &clock())
     );
 }
 
@@ -183,7 +189,7 @@ fn pauses_cost_no_time_and_the_shares_add_up() {
             .sum::<u64>(),
         3000
     );
-    assert_eq!(report.test_changes[0].fate, Fate::Undone);
+    assert_eq!(report.test_changes[0].state, ChangeState::Undone);
 }
 
 #[test]
@@ -201,7 +207,7 @@ fn a_turn_that_a_crash_ended_keeps_its_cost_and_an_estimate_is_called_one() {
     let history = fold(events);
     let report = Report::new(&run, &history, &[], None);
     assert_eq!(report.by_step[0].usage, usage);
-    assert!(render::report::markdown(&report, false, &clock()).contains("an estimated "));
+    assert!(render::report::markdown(&report, RunFlag::Omit, &clock()).contains("an estimated "));
 }
 
 #[test]

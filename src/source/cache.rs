@@ -12,7 +12,7 @@ use std::time::SystemTime;
 
 use ralph_ipc::Home;
 
-use super::{Error, Package, at};
+use super::{Error, Package, disk_error};
 
 const CAPACITY: u64 = 500_000_000;
 const SOURCE: &str = "source";
@@ -41,13 +41,10 @@ impl Cache {
         Self { root, capacity }
     }
 
-    /// The most recently used first.
+    /// Lists the packages, the most recently used first.
     pub fn list(&self) -> Result<Vec<Cached>, Error> {
-        let mut all: Vec<_> = self
-            .folders()?
-            .iter()
-            .filter_map(|folder| describe(folder))
-            .collect();
+        let folders = self.folders()?;
+        let mut all: Vec<_> = folders.iter().filter_map(|it| describe(it)).collect();
         all.sort_by_key(|cached| Reverse(cached.used));
         Ok(all)
     }
@@ -67,13 +64,13 @@ impl Cache {
         package: &Package,
         fill: impl FnOnce(&Path, &Path, u64) -> Result<u64, Error>,
     ) -> Result<PathBuf, Error> {
-        fs::create_dir_all(&self.root).map_err(at(&self.root))?;
+        fs::create_dir_all(&self.root).map_err(disk_error(&self.root))?;
         let place = self.root.join(package.key());
         let guard = lock(&self.root)?;
         if describe(&place).is_some() {
             return touch(&place);
         }
-        let draft = tempfile::tempdir_in(&self.root).map_err(at(&self.root))?;
+        let draft = tempfile::tempdir_in(&self.root).map_err(disk_error(&self.root))?;
         let _in_use = lock(draft.path())?;
         drop(guard);
 
@@ -82,15 +79,15 @@ impl Cache {
         [&scratch, &made]
             .into_iter()
             .try_for_each(fs::create_dir)
-            .map_err(at(draft.path()))?;
+            .map_err(disk_error(draft.path()))?;
         let bytes = fill(&scratch, &made.join(SOURCE), self.capacity)?;
-        fs::write(made.join(SIZE), bytes.to_string()).map_err(at(&made))?;
+        fs::write(made.join(SIZE), bytes.to_string()).map_err(disk_error(&made))?;
 
         let _lock = lock(&self.root)?;
         // Another caller may have been faster, and may be reading its copy by now.
         if describe(&place).is_none() {
             self.shrink_to(self.capacity.saturating_sub(bytes))?;
-            fs::rename(&made, &place).map_err(at(&place))?;
+            fs::rename(&made, &place).map_err(disk_error(&place))?;
         }
         touch(&place)
     }
@@ -105,15 +102,12 @@ impl Cache {
         });
         for cached in &evicted {
             let size = cached.folder.with_file_name(SIZE);
-            fs::remove_file(&size).map_err(at(&size))?;
+            fs::remove_file(&size).map_err(disk_error(&size))?;
         }
-        for folder in self
-            .folders()?
-            .iter()
-            .filter(|folder| describe(folder).is_none())
-        {
-            if File::open(folder).is_ok_and(|folder| folder.try_lock().is_ok()) {
-                // A draft's owner may be removing it too. What resists is tried again next time.
+        for folder in &self.folders()? {
+            let is_unused = || File::open(folder).is_ok_and(|folder| folder.try_lock().is_ok());
+            if describe(folder).is_none() && is_unused() {
+                // A draft's owner may be removing it too. What cannot be removed is tried again next time.
                 fs::remove_dir_all(folder).ok();
             }
         }
@@ -124,16 +118,16 @@ impl Cache {
         match fs::read_dir(&self.root) {
             Ok(entries) => Ok(entries.flatten().map(|entry| entry.path()).collect()),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            Err(error) => Err(at(&self.root)(error)),
+            Err(error) => Err(disk_error(&self.root)(error)),
         }
     }
 }
 
-/// Held until it is dropped, or its process ends.
+/// Locks `folder` until the result is dropped, or this process ends.
 fn lock(folder: &Path) -> Result<File, Error> {
     File::open(folder)
         .and_then(|file| file.lock().map(|()| file))
-        .map_err(at(folder))
+        .map_err(disk_error(folder))
 }
 
 fn describe(place: &Path) -> Option<Cached> {
@@ -149,5 +143,7 @@ fn describe(place: &Path) -> Option<Cached> {
 fn touch(place: &Path) -> Result<PathBuf, Error> {
     let touched =
         File::open(place.join(SIZE)).and_then(|size| size.set_modified(SystemTime::now()));
-    touched.map(|()| place.join(SOURCE)).map_err(at(place))
+    touched
+        .map(|()| place.join(SOURCE))
+        .map_err(disk_error(place))
 }

@@ -1,36 +1,33 @@
 //! Downloading a release with its ecosystem's client, which knows the user's mirrors and credentials.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io};
 
 use ralph_model::policy::Policy;
 use ralph_model::{Env, text};
 use ralph_process::Program;
 
-use super::{Ecosystem, Error, Package};
+use super::{Ecosystem, Error, Package, files_in};
 
 const TIMEOUT: Duration = Duration::from_mins(10);
 
-/// The archive of `package`. `project` is the folder that uses it, and `scratch` an empty one.
+/// Downloads the archive of `package`. `project` is the folder that uses it, and `scratch` an empty one.
 pub fn download(
     package: &Package,
     project: &Path,
     scratch: &Path,
     env: &Env,
 ) -> Result<PathBuf, Error> {
+    let release = package.to_string();
+    let downloaded = |extension: &str| {
+        files_in(scratch).find(|file| file.extension() == Some(extension.as_ref()))
+    };
     let archive = match package.ecosystem() {
         Ecosystem::Cargo => {
             // cargo may hold it already, even if it has been yanked since.
             if crate_file(package, env).is_none() {
-                let args = [
-                    "info",
-                    "--quiet",
-                    "--registry",
-                    "crates-io",
-                    "--",
-                    &package.to_string(),
-                ];
+                let args = ["info", "--quiet", "--registry", "crates-io", "--", &release];
                 run(package, &["cargo"], scratch, env, |cargo| cargo.args(args))?;
             }
             crate_file(package, env)
@@ -38,32 +35,22 @@ pub fn download(
         Ecosystem::Npm => {
             // In the project, whose `.npmrc` may say where a scope is published.
             run(package, &["npm"], project, env, |npm| {
-                npm.args([
-                    "pack",
-                    "--ignore-scripts",
-                    "--no-dry-run",
-                    "--loglevel=error",
-                    "--pack-destination",
-                ])
-                .args([scratch])
-                .args(["--", &package.to_string()])
+                npm.args(["pack", "--ignore-scripts", "--no-dry-run"])
+                    .args(["--loglevel=error", "--pack-destination"])
+                    .args([scratch])
+                    .args(["--", &release])
             })?;
-            files(scratch).find(|file| file.extension().is_some_and(|it| it == "tgz"))
+            downloaded("tgz")
         }
         Ecosystem::Pip => {
             // Only wheels: pip builds a source distribution just to learn its name.
             run(package, &["pip3", "pip"], scratch, env, |pip| {
-                pip.args([
-                    "download",
-                    "--quiet",
-                    "--no-input",
-                    "--no-deps",
-                    "--only-binary=:all:",
-                ])
-                .args(["--ignore-requires-python", "--dest=.", "--"])
-                .args([format!("{}=={}", package.name(), package.version())])
+                pip.args(["download", "--quiet", "--no-input", "--no-deps"])
+                    .args(["--only-binary=:all:", "--ignore-requires-python"])
+                    .args(["--dest=.", "--"])
+                    .args([format!("{}=={}", package.name(), package.version())])
             })?;
-            files(scratch).find(|file| file.extension().is_some_and(|it| it == "whl"))
+            downloaded("whl")
         }
     };
     let client = package.ecosystem().name();
@@ -83,28 +70,24 @@ fn run(
     args: impl Fn(Program) -> Program,
 ) -> Result<(), Error> {
     let start = |program: &&str| {
-        ralph_process::output(&args(Program::exec(
-            [program],
-            dir,
-            Policy::tool(TIMEOUT),
-            env,
-        )))
+        let program = Program::exec([program], dir, Policy::tool(TIMEOUT), env);
+        ralph_process::output(&args(program))
     };
     let is_missing = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
     let client = package.ecosystem().name();
-    let cause = match programs
-        .iter()
-        .map(start)
-        .find(|output| !output.as_ref().is_err_and(is_missing))
-    {
+    let mut outputs = programs.iter().map(start);
+    let cause = match outputs.find(|output| !output.as_ref().is_err_and(is_missing)) {
         Some(Ok(output)) if output.status.success() => return Ok(()),
         Some(Ok(output)) => {
-            let said = text::printable(&String::from_utf8_lossy(&output.stderr));
+            let stderr = text::printable(&String::from_utf8_lossy(&output.stderr));
             let hint = match package.ecosystem() {
                 Ecosystem::Pip => "check the name and version, and that the release has a wheel",
                 Ecosystem::Cargo | Ecosystem::Npm => "check the name and version",
             };
-            format!("{hint}. {client} said:\n{}", text::tail(said.trim(), 1500))
+            format!(
+                "{hint}. {client} said:\n{}",
+                text::tail(stderr.trim(), 1500)
+            )
         }
         Some(Err(error)) => format!("{client} failed: {error}"),
         None => format!("`{client}` is not on PATH; install it"),
@@ -112,33 +95,24 @@ fn run(
     Err(Error::Refused(format!("cannot fetch {package}: {cause}")))
 }
 
-/// Where cargo keeps what it has downloaded.
+/// Finds the package in cargo's cache of downloads.
 fn crate_file(package: &Package, env: &Env) -> Option<PathBuf> {
     let var = |name| {
-        env.get(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
+        Some(PathBuf::from(
+            env.get(name).filter(|value| !value.is_empty())?,
+        ))
     };
     let home = var("CARGO_HOME").or_else(|| Some(var("HOME")?.join(".cargo")))?;
-    let wanted = Ecosystem::Cargo.fold(&format!("{}-{}", package.name(), package.version()));
-    let is_it = |file: &PathBuf| {
-        let name = file
-            .file_stem()
-            .map(|name| Ecosystem::Cargo.fold(&name.to_string_lossy()));
+    let stem = Ecosystem::Cargo.normalise(&format!("{}-{}", package.name(), package.version()));
+    let is_package = |file: &PathBuf| {
+        let name = file.file_stem().unwrap_or_default().to_string_lossy();
+        let name = Ecosystem::Cargo.normalise(&name);
         // A version may end in `+build`, which need not be asked for.
-        name.is_some_and(|name| name == wanted || name.split('+').next() == Some(&wanted))
+        name == stem || name.split('+').next() == Some(&stem)
     };
-    let registries = files(&home.join("registry/cache"));
+    let registries = files_in(&home.join("registry/cache"));
     registries
-        .flat_map(|registry| files(&registry))
-        .filter(is_it)
+        .flat_map(|registry| files_in(&registry))
+        .filter(is_package)
         .max_by_key(|file| file.metadata().and_then(|it| it.modified()).ok())
-}
-
-fn files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
 }

@@ -1,8 +1,9 @@
-//! Which release a name means in a project.
+//! Choosing a package's release from the project's lock files.
 
 mod cargo;
 mod node;
 mod package_json;
+mod pnpm;
 mod python;
 
 use std::cmp::Reverse;
@@ -13,7 +14,7 @@ use std::path::{Path, PathBuf};
 use ralph_files::encoding;
 use ralph_model::text;
 
-use super::{Ecosystem, Error, Package, Request, at};
+use super::{Ecosystem, Error, Package, Requirement, disk_error, files_in};
 
 const MAX_BYTES: u64 = 64 << 20;
 /// How far below the root the parts of a project are looked for.
@@ -42,7 +43,7 @@ const LOCKS: [(&str, Ecosystem, Reader); 7] = [
     ("package-lock.json", Ecosystem::Npm, |text, _| {
         node::npm(text)
     }),
-    ("pnpm-lock.yaml", Ecosystem::Npm, |text, _| node::pnpm(text)),
+    ("pnpm-lock.yaml", Ecosystem::Npm, |text, _| pnpm::lock(text)),
     ("yarn.lock", Ecosystem::Npm, node::yarn),
     ("uv.lock", Ecosystem::Pip, |text, _| python::lock(text)),
     ("poetry.lock", Ecosystem::Pip, |text, _| python::lock(text)),
@@ -56,7 +57,7 @@ const MANIFESTS: [(&str, Ecosystem); 4] = [
 ];
 
 #[derive(Clone, Debug)]
-pub struct Choice {
+pub struct Selection {
     pub package: Package,
     /// The other versions in the same lock file.
     pub others: Vec<String>,
@@ -66,18 +67,18 @@ pub struct Choice {
 
 /// Looks in `dir`, then in the folders above it up to `root`, then in the rest of the project.
 pub fn choose(
-    request: &Request,
+    request: &Requirement,
     only: Option<Ecosystem>,
     root: &Path,
     dir: &Path,
-) -> Result<Choice, Error> {
-    let is_wanted = |ecosystem: Ecosystem| only.is_none_or(|only| only == ecosystem);
+) -> Result<Selection, Error> {
+    let is_allowed = |ecosystem: Ecosystem| only.is_none_or(|only| only == ecosystem);
     let mut used = BTreeSet::from_iter(only);
     let mut unreadable = None;
     for folder in folders(root, dir) {
         let mut found: Vec<(Ecosystem, Vec<Pin>)> = Vec::new();
         for (file, ecosystem, reader) in
-            locks(&folder).filter(|(_, ecosystem, _)| is_wanted(*ecosystem))
+            locks(&folder).filter(|(_, ecosystem, _)| is_allowed(*ecosystem))
         {
             used.insert(ecosystem);
             // A broken file matters only if no other has the answer.
@@ -85,7 +86,8 @@ pub fn choose(
                 .map_err(|error| unreadable = Some(error))
                 .unwrap_or_default();
             pins.retain(|pin| {
-                ecosystem.fold(&pin.name) == ecosystem.fold(&request.name) && fits(pin, request)
+                ecosystem.normalise(&pin.name) == ecosystem.normalise(&request.name)
+                    && fits(pin, request)
             });
             if !pins.is_empty() && found.iter().all(|(other, _)| *other != ecosystem) {
                 found.push((ecosystem, pins));
@@ -94,19 +96,14 @@ pub fn choose(
         match found.as_mut_slice() {
             [] => {}
             [(ecosystem, pins)] => return best(*ecosystem, pins, request, folder),
-            _ => {
-                return Err(undecided(
-                    request,
-                    found.iter().map(|(ecosystem, _)| *ecosystem),
-                ));
-            }
+            _ => return Err(ambiguous(request, found.iter().map(|it| it.0))),
         }
         let manifests = MANIFESTS
             .iter()
-            .filter(|(name, it)| is_wanted(*it) && folder.join(name).is_file());
+            .filter(|(name, it)| is_allowed(*it) && folder.join(name).is_file());
         used.extend(manifests.map(|(_, ecosystem)| *ecosystem));
     }
-    let Request { name, version } = request;
+    let Requirement { name, version } = request;
     let Some(version) = version else {
         let unknown =
             format!("no lock file of this project pins `{name}`; give a version: `{name}@VERSION`");
@@ -115,10 +112,10 @@ pub fn choose(
     let ecosystem = match used.first() {
         _ if name.starts_with('@') && only.is_none() => Ecosystem::Npm,
         Some(&sole) if used.len() == 1 => sole,
-        Some(_) => return Err(undecided(request, used)),
-        None => return Err(undecided(request, Ecosystem::ALL)),
+        Some(_) => return Err(ambiguous(request, used)),
+        None => return Err(ambiguous(request, Ecosystem::ALL)),
     };
-    Ok(Choice {
+    Ok(Selection {
         package: Package::new(ecosystem, name, version)?,
         others: Vec::new(),
         folder: dir.to_owned(),
@@ -126,28 +123,16 @@ pub fn choose(
 }
 
 fn folders(root: &Path, dir: &Path) -> Vec<PathBuf> {
-    let above: Vec<_> = dir
-        .ancestors()
-        .take_while(|folder| folder.starts_with(root))
-        .collect();
+    let above = Vec::from_iter(dir.ancestors().take_while(|it| it.starts_with(root)));
     let walk = ignore::WalkBuilder::new(root)
         .max_depth(Some(MAX_DEPTH))
         .filter_entry(|entry| {
             entry.file_name() != "node_modules" && entry.file_type().is_some_and(|it| it.is_dir())
         })
         .build();
-    let rest = walk
-        .flatten()
-        .map(ignore::DirEntry::into_path)
-        .filter(|path| !above.contains(&path.as_path()));
-    let mut rest: Vec<_> = rest.collect();
-    rest.sort_by_cached_key(|path| {
-        (
-            !path.starts_with(dir),
-            path.components().count(),
-            path.clone(),
-        )
-    });
+    let mut rest: Vec<_> = walk.flatten().map(ignore::DirEntry::into_path).collect();
+    rest.retain(|path| !above.contains(&path.as_path()));
+    rest.sort_by_cached_key(|it| (!it.starts_with(dir), it.components().count(), it.clone()));
     above.into_iter().map(Path::to_owned).chain(rest).collect()
 }
 
@@ -156,34 +141,25 @@ fn locks(folder: &Path) -> impl Iterator<Item = (PathBuf, Ecosystem, Reader)> {
         let name = file.strip_prefix(folder).unwrap_or(file).to_string_lossy();
         name.contains("requirements") && (name.ends_with(".txt") || name.ends_with(".lock"))
     };
-    let files = [folder.to_owned(), folder.join("requirements")]
-        .map(fs::read_dir)
-        .into_iter()
-        .flatten();
-    let mut lists: Vec<_> = files
-        .flatten()
-        .flatten()
-        .map(|file| file.path())
-        .filter(is_requirements)
+    let mut lists: Vec<_> = files_in(folder)
+        .chain(files_in(&folder.join("requirements")))
         .collect();
+    lists.retain(is_requirements);
     // `requirements.txt` goes before `requirements-dev.txt`.
     lists.sort_by_cached_key(|file| (file.as_os_str().len(), file.clone()));
     let requirements: Reader = |text, _| python::requirements(text);
-    let lists = lists
-        .into_iter()
-        .map(move |file| (file, Ecosystem::Pip, requirements));
-    let named = LOCKS.map(|(name, ecosystem, reader)| (folder.join(name), ecosystem, reader));
-    named
-        .into_iter()
-        .chain(lists)
-        .filter(|(file, ..)| file.is_file())
+    let mut locks = Vec::from(LOCKS.map(|(name, kind, reader)| (folder.join(name), kind, reader)));
+    for file in lists {
+        locks.push((file, Ecosystem::Pip, requirements));
+    }
+    locks.into_iter().filter(|(file, ..)| file.is_file())
 }
 
 fn read(file: &Path, folder: &Path, reader: Reader) -> Result<Vec<Pin>, Error> {
-    let pins = if file.metadata().map_err(at(file))?.len() > MAX_BYTES {
+    let pins = if file.metadata().map_err(disk_error(file))?.len() > MAX_BYTES {
         Err(format!("it is over {} MiB", MAX_BYTES >> 20))
     } else {
-        encoding::decode(&fs::read(file).map_err(at(file))?)
+        encoding::decode(&fs::read(file).map_err(disk_error(file))?)
             .map_err(|error| error.to_string())
             .and_then(|text| reader(&text, folder))
     };
@@ -191,39 +167,31 @@ fn read(file: &Path, folder: &Path, reader: Reader) -> Result<Vec<Pin>, Error> {
         let file = file.display();
         let cause = text::line(&cause, 300);
         Error::Refused(format!(
-            "cannot read {file}: {cause}; mend it, or give a version: `NAME@VERSION`"
+            "cannot read {file}: {cause}; fix it, or give a version: `NAME@VERSION`"
         ))
     })
 }
 
 /// `1.2` fits `1.2.3`.
-fn fits(pin: &Pin, request: &Request) -> bool {
-    let rest = |wanted: &String| pin.version.strip_prefix(wanted.as_str());
-    request
-        .version
-        .iter()
-        .all(|it| rest(it).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '+'])))
+fn fits(pin: &Pin, request: &Requirement) -> bool {
+    let Some(prefix) = &request.version else {
+        return true;
+    };
+    let rest = pin.version.strip_prefix(prefix);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '+']))
 }
 
-/// The version that was asked for, else the one that the project depends on itself, else the highest.
+/// Chooses the version that was asked for, else the one that the project depends on itself, else the highest.
 fn best(
     ecosystem: Ecosystem,
     pins: &mut [Pin],
-    request: &Request,
+    request: &Requirement,
     folder: PathBuf,
-) -> Result<Choice, Error> {
+) -> Result<Selection, Error> {
     pins.sort_by_cached_key(|pin| {
-        let numbers: Vec<_> = pin
-            .version
-            .split('.')
-            .map(|part| part.parse::<u64>().ok())
-            .collect();
-        Reverse((
-            request.version.as_ref() == Some(&pin.version),
-            pin.is_direct,
-            numbers,
-            pin.is_published,
-        ))
+        let numbers: Vec<Option<u64>> = pin.version.split('.').map(|it| it.parse().ok()).collect();
+        let is_exact = request.version.as_ref() == Some(&pin.version);
+        Reverse((is_exact, pin.is_direct, numbers, pin.is_published))
     });
     let pin = &pins[0];
     if !pin.is_published {
@@ -234,30 +202,22 @@ fn best(
             folder.display()
         )));
     }
-    let others = pins
-        .iter()
-        .filter(|other| other.is_published && other.version != pin.version);
-    let others = others
-        .map(|other| other.version.clone())
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .collect();
-    Ok(Choice {
+    let published = pins.iter().filter(|other| other.is_published);
+    let mut others: BTreeSet<_> = published.map(|other| other.version.clone()).collect();
+    others.remove(&pin.version);
+    Ok(Selection {
         package: Package::new(ecosystem, &pin.name, &pin.version)?,
-        others,
+        others: Vec::from_iter(others),
         folder,
     })
 }
 
-fn undecided(request: &Request, ecosystems: impl IntoIterator<Item = Ecosystem>) -> Error {
-    let flags: Vec<_> = ecosystems
-        .into_iter()
-        .map(|it| format!("`--from {}`", it.name()))
-        .collect();
+fn ambiguous(request: &Requirement, ecosystems: impl IntoIterator<Item = Ecosystem>) -> Error {
+    let flag = |ecosystem: Ecosystem| format!("`--from {}`", ecosystem.name());
+    let flags = Vec::from_iter(ecosystems.into_iter().map(flag)).join(" or ");
+    let name = &request.name;
     Error::Refused(format!(
-        "it is not clear which `{}` is meant; add {}",
-        request.name,
-        flags.join(" or ")
+        "it is not clear which `{name}` is meant; add {flags}"
     ))
 }
 

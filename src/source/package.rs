@@ -7,7 +7,7 @@ use ralph_model::text;
 
 use super::Error;
 
-/// Named after its client.
+/// A package ecosystem, named after the program that downloads from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ecosystem {
     Cargo,
@@ -26,8 +26,8 @@ impl Ecosystem {
         }
     }
 
-    /// One spelling for all the names that mean the same package.
-    pub(super) fn fold(self, name: &str) -> String {
+    /// Returns one spelling for all the names that mean the same package.
+    pub(super) fn normalise(self, name: &str) -> String {
         match self {
             Self::Cargo => name.to_lowercase().replace('_', "-"),
             Self::Npm => name.to_owned(),
@@ -49,12 +49,12 @@ impl FromStr for Ecosystem {
 
 /// `NAME[@VERSION]`, as it was typed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Request {
+pub struct Requirement {
     pub(super) name: String,
     pub(super) version: Option<String>,
 }
 
-impl FromStr for Request {
+impl FromStr for Requirement {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -85,17 +85,13 @@ pub struct Package {
 
 impl Package {
     pub(super) fn new(ecosystem: Ecosystem, name: &str, version: &str) -> Result<Self, Error> {
-        let is_named = if ecosystem == Ecosystem::Npm {
-            is_name(name)
-        } else {
-            is_word(name)
+        let is_named = match ecosystem {
+            Ecosystem::Npm => is_name(name),
+            Ecosystem::Cargo | Ecosystem::Pip => is_word(name),
         };
         // cargo and npm would take anything less than three numbers for a range.
-        let core: Vec<_> = version
-            .split(['-', '+'])
-            .take(1)
-            .flat_map(|core| core.split('.'))
-            .collect();
+        let core = version.split(['-', '+']).next().unwrap_or_default();
+        let core: Vec<_> = core.split('.').collect();
         let is_exact = core.len() == 3 && core.iter().all(|part| part.parse::<u64>().is_ok());
         if !is_named || !is_version(version) || !(is_exact || ecosystem == Ecosystem::Pip) {
             let shown = text::line(&format!("{name}@{version}"), 200);
@@ -105,7 +101,7 @@ impl Package {
             )));
         }
         let name = if ecosystem == Ecosystem::Pip {
-            ecosystem.fold(name)
+            ecosystem.normalise(name)
         } else {
             name.to_owned()
         };
@@ -128,13 +124,10 @@ impl Package {
         &self.version
     }
 
-    /// A file name that no other package has.
+    /// Returns a file name that no other package has.
     pub(super) fn key(&self) -> String {
-        format!(
-            "{}-{}",
-            self.ecosystem.name(),
-            self.to_string().replace('/', "+")
-        )
+        let name = self.to_string().replace('/', "+");
+        format!("{}-{name}", self.ecosystem.name())
     }
 
     pub(super) fn from_key(key: &str) -> Option<Self> {
@@ -150,7 +143,7 @@ impl fmt::Display for Package {
     }
 }
 
-/// At the `@` after a name, which may itself start with one.
+/// Splits at the `@` after a name, which may itself start with one.
 pub(super) fn split(text: &str) -> Option<(&str, &str)> {
     let (at, _) = text.match_indices('@').find(|(at, _)| *at > 0)?;
     Some((&text[..at], &text[at + 1..]))
@@ -168,24 +161,22 @@ fn is_name(name: &str) -> bool {
 fn is_word(word: &str) -> bool {
     word.len() <= 90
         && word.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && word
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        && is_made_of(word, "-_.")
+}
+
+/// Whether `text` has only ASCII letters, digits and `punctuation`.
+fn is_made_of(text: &str, punctuation: &str) -> bool {
+    text.chars()
+        .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
 fn is_version(version: &str) -> bool {
     const ARCHIVES: [&str; 10] = [
         "tar", "tgz", "gz", "bz2", "tbz", "xz", "txz", "lz", "zip", "whl",
     ];
-    let ending = version
-        .rsplit('.')
-        .next()
-        .unwrap_or_default()
-        .to_lowercase();
+    let ending = version.rsplit('.').next().unwrap_or_default();
     version.len() <= 64
         && version.starts_with(|c: char| c.is_ascii_digit())
-        && version
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_.+!".contains(c))
-        && !ARCHIVES.contains(&ending.as_str())
+        && is_made_of(version, "-_.+!")
+        && !ARCHIVES.contains(&ending.to_lowercase().as_str())
 }

@@ -47,7 +47,7 @@ fn nothing_passes_for_an_option_a_path_or_an_address() {
         "a@1\n",
     ];
     for text in odd {
-        assert!(text.parse::<Request>().is_err(), "{text}");
+        assert!(text.parse::<Requirement>().is_err(), "{text}");
     }
     assert!(Package::new(Ecosystem::Npm, "a", "1.x.0").is_err());
     assert!(Package::new(Ecosystem::Cargo, "@a/b", "1.0.0").is_err());

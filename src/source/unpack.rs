@@ -1,4 +1,4 @@
-//! Unpacking an archive that a stranger made: plain files only, inside one folder, up to a size.
+//! Unpacking an untrusted archive: plain files only, inside one folder, up to a size.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -21,10 +21,7 @@ pub fn unpack(archive: &Path, folder: &Path, room: u64) -> io::Result<u64> {
         room,
         used: 0,
     };
-    if archive
-        .extension()
-        .is_some_and(|extension| extension == "whl")
-    {
+    if archive.extension() == Some("whl".as_ref()) {
         wheel(archive, &mut target)?;
     } else {
         tarball(archive, &mut target)?;
@@ -74,12 +71,11 @@ fn wheel(archive: &Path, target: &mut Target) -> io::Result<()> {
     Ok(())
 }
 
+/// Returns `path` without its `.` parts, or fails if it could leave the folder.
 fn inside(path: &Path) -> io::Result<PathBuf> {
     let parts = path.components().filter(|part| *part != Component::CurDir);
-    if parts
-        .clone()
-        .all(|part| matches!(part, Component::Normal(_)))
-    {
+    let is_normal = |part| matches!(part, Component::Normal(_));
+    if parts.clone().all(is_normal) {
         return Ok(parts.collect());
     }
     let shown = text::line(&path.to_string_lossy(), 200);
@@ -95,16 +91,13 @@ struct Target<'a> {
 }
 
 impl Target<'_> {
-    /// Read-only, since every project shares it. No link is ever made, so none can be followed.
+    /// Writes a file read-only, since every project shares it. No link is ever made, so none can be followed.
     fn write(&mut self, name: &Path, content: impl Read) -> io::Result<()> {
         let Some(parent) = name.parent().map(|parent| self.folder.join(parent)) else {
             return Ok(());
         };
-        self.used += BLOCK
-            * parent
-                .ancestors()
-                .take_while(|folder| !folder.exists())
-                .count() as u64;
+        let new_folders = parent.ancestors().take_while(|folder| !folder.exists());
+        self.used += BLOCK * new_folders.count() as u64;
         fs::create_dir_all(parent)?;
         let path = self.folder.join(name);
         // Of two files of one name, the later counts.
@@ -114,10 +107,8 @@ impl Target<'_> {
             .create_new(true)
             .mode(0o444)
             .open(path)?;
-        let written = io::copy(
-            &mut content.take(self.room.saturating_sub(self.used) + 1),
-            &mut file,
-        )?;
+        let mut content = content.take(self.room.saturating_sub(self.used) + 1);
+        let written = io::copy(&mut content, &mut file)?;
         self.used += written.max(1).next_multiple_of(BLOCK);
         if self.used > self.room {
             Err(self.overflow())

@@ -14,46 +14,47 @@ use ralph_model::{RunId, StepId, StoryId, VoteId, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Site, view};
+use super::{Server, view};
 use crate::client::Client;
 use crate::exit::explain;
 use crate::log_tail::Tail;
 
-/// As much of a log or a diff as a phone shows without strain.
-const MOST_BYTES: usize = 256 << 10;
+/// The most of a log or a diff that is sent, so that a phone can still show it.
+const MAX_BYTES: usize = 256 << 10;
 
-type Answer<T> = Result<T, Failure>;
+type ApiResult<T> = Result<T, ApiError>;
 
 /// An error, which the page shows in the words that a command would print.
-pub struct Failure(StatusCode, String);
+pub struct ApiError(StatusCode, String);
 
-impl From<anyhow::Error> for Failure {
+impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
         Self(StatusCode::CONFLICT, explain(&error))
     }
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         (self.0, text::printable(&self.1)).into_response()
     }
 }
 
+fn bad_request(why: String) -> ApiError {
+    ApiError(StatusCode::BAD_REQUEST, why)
+}
+
 fn as_json(value: &Value) -> Response {
-    (
-        [(header::CONTENT_TYPE, "application/json")],
-        value.to_string(),
-    )
-        .into_response()
+    let headers = [(header::CONTENT_TYPE, "application/json")];
+    (headers, value.to_string()).into_response()
 }
 
 pub async fn log(
-    State(site): State<Arc<Site>>,
+    State(server): State<Arc<Server>>,
     Path((run, step)): Path<(RunId, StepId)>,
-) -> Answer<String> {
+) -> ApiResult<String> {
     // The id becomes part of a path, so it has to be a real run's.
-    let run = site.client.status(&run).await?;
-    Ok(log_tail(&site.client, &run.id, step, MOST_BYTES as u64).await?)
+    let run = server.client.status(&run).await?;
+    Ok(log_tail(&server.client, &run.id, step, MAX_BYTES as u64).await?)
 }
 
 pub async fn log_tail(client: &Client, run: &RunId, step: StepId, bytes: u64) -> Result<String> {
@@ -62,85 +63,67 @@ pub async fn log_tail(client: &Client, run: &RunId, step: StepId, bytes: u64) ->
 }
 
 pub async fn diff(
-    State(site): State<Arc<Site>>,
+    State(server): State<Arc<Server>>,
     Path((run, seq)): Path<(RunId, u64)>,
-) -> Answer<String> {
-    let run = site.client.status(&run).await?;
-    let change = site
-        .journals
-        .of(&site.client, &run)
-        .await?
-        .changes
-        .all
-        .get(&seq)
-        .cloned();
+) -> ApiResult<String> {
+    let run = server.client.status(&run).await?;
+    let folded = server.runs.fold(&server.client, &run).await?;
+    let change = folded.changes.all.get(&seq).cloned();
+    drop(folded);
     let change = change.context("this draft has since been committed or added to")?;
-    let diff = site.client.blocking(move |client| {
-        Ok(Repo::open(&run.project, &client.env)?.diff(
-            &change.from,
-            &change.to,
-            &[],
-            MOST_BYTES,
-        )?)
+    let diff = server.client.blocking(move |client| {
+        let repo = Repo::open(&run.project, &client.env)?;
+        Ok(repo.diff(&change.from, &change.to, &[], MAX_BYTES)?)
     });
     Ok(text::printable(&diff.await?))
 }
 
-pub async fn thoughts(State(site): State<Arc<Site>>, Path(run): Path<RunId>) -> Answer<Response> {
-    let run = site.client.status(&run).await?;
-    Ok(as_json(
-        &site
-            .journals
-            .of(&site.client, &run)
-            .await?
-            .thoughts
-            .iter()
-            .map(view::thought)
-            .collect(),
-    ))
+pub async fn thoughts(
+    State(server): State<Arc<Server>>,
+    Path(run): Path<RunId>,
+) -> ApiResult<Response> {
+    let run = server.client.status(&run).await?;
+    let folded = server.runs.fold(&server.client, &run).await?;
+    let thoughts = folded.thoughts.iter().map(view::thought);
+    Ok(as_json(&thoughts.collect()))
 }
 
-/// One of the files that are up for approval. The page names it by its place, and so can ask for no other.
+/// Serves a file that is up for approval. The page names it by its index, and so can ask for no other.
 pub async fn plan(
-    State(site): State<Arc<Site>>,
-    Path((run, place)): Path<(RunId, usize)>,
-) -> Answer<String> {
-    let run = site.client.status(&run).await?;
-    let file = run.project.join(
-        run.to_approve
-            .get(place)
-            .context("this file is no longer up for approval")?,
-    );
-    Ok(text::printable(
-        &site
-            .client
-            .blocking(move |_| Ok(ralph_tasks::read_text(&file)?))
-            .await?,
-    ))
+    State(server): State<Arc<Server>>,
+    Path((run, index)): Path<(RunId, usize)>,
+) -> ApiResult<String> {
+    let run = server.client.status(&run).await?;
+    let file = run.to_approve.get(index);
+    let file = run
+        .project
+        .join(file.context("this file is no longer up for approval")?);
+    let read = move |_| Ok(ralph_tasks::read_text(&file)?);
+    Ok(text::printable(&server.client.blocking(read).await?))
 }
 
-/// The digest of the plan that is up for approval, or nothing. It is text, since it does not fit a script's numbers.
-pub async fn digest(State(site): State<Arc<Site>>, Path(run): Path<RunId>) -> Answer<String> {
-    let run = site.client.status(&run).await?;
-    let digest = site
-        .client
-        .blocking(move |_| Ok(ralph_executor::plan_digest(&run)))
-        .await?;
+/// Serves the digest of the plan that is up for approval, or nothing. The digest is sent as text,
+/// since it does not fit a JavaScript number.
+pub async fn digest(
+    State(server): State<Arc<Server>>,
+    Path(run): Path<RunId>,
+) -> ApiResult<String> {
+    let run = server.client.status(&run).await?;
+    let digest = server.client.plan_digest(&run).await?;
     Ok(digest.map(|digest| digest.to_string()).unwrap_or_default())
 }
 
-pub async fn vote(State(site): State<Arc<Site>>, Path(id): Path<VoteId>) -> Answer<Response> {
-    let found = site
-        .client
-        .votes(VoteFilter {
-            id: Some(id.clone()),
-            ..VoteFilter::default()
-        })
-        .await?
-        .pop();
-    Ok(as_json(&view::vote(
-        &found.with_context(|| format!("there is no vote {id}"))?,
-    )))
+pub async fn vote(
+    State(server): State<Arc<Server>>,
+    Path(id): Path<VoteId>,
+) -> ApiResult<Response> {
+    let filter = VoteFilter {
+        id: Some(id.clone()),
+        ..VoteFilter::default()
+    };
+    let vote = server.client.votes(filter).await?.pop();
+    let vote = vote.with_context(|| format!("there is no vote {id}"))?;
+    Ok(as_json(&view::vote(&vote)))
 }
 
 #[derive(Debug, Deserialize)]
@@ -157,25 +140,14 @@ enum Control {
     Approve,
 }
 
-/// What the page was showing: the run's last record, and the plan's digest.
-fn subject(headers: &HeaderMap) -> Answer<Option<VoteSubject>> {
+/// Reads what the page was showing: the run's last record, and the plan's digest.
+fn subject(headers: &HeaderMap) -> ApiResult<Option<VoteSubject>> {
     let number = |name: &str| {
-        let unreadable = || {
-            Failure(
-                StatusCode::BAD_REQUEST,
-                format!("the header {name} is no number"),
-            )
+        let Some(value) = headers.get(name).filter(|value| !value.is_empty()) else {
+            return Ok(None);
         };
-        let value = headers.get(name).filter(|value| !value.is_empty());
-        value
-            .map(|value| {
-                value
-                    .to_str()
-                    .ok()
-                    .and_then(|text| text.parse().ok())
-                    .ok_or_else(unreadable)
-            })
-            .transpose()
+        let number = value.to_str().unwrap_or_default().parse().map(Some);
+        number.map_err(|_| bad_request(format!("the header {name} is no number")))
     };
     let plan = number("ralph-plan")?;
     Ok(number("ralph-seen")?.map(|seq| VoteSubject {
@@ -186,19 +158,14 @@ fn subject(headers: &HeaderMap) -> Answer<Option<VoteSubject>> {
 
 /// The executor sees this process at the other end of its socket, and so refuses an agent's page.
 pub async fn control(
-    State(site): State<Arc<Site>>,
+    State(server): State<Arc<Server>>,
     Path(run): Path<RunId>,
     headers: HeaderMap,
     body: String,
-) -> Answer<Response> {
-    let unreadable = |error| {
-        Failure(
-            StatusCode::BAD_REQUEST,
-            format!("this is no order: {error}"),
-        )
-    };
-    let control = serde_json::from_str(&body).map_err(unreadable)?;
-    let client = &site.client.having_seen(subject(&headers)?);
+) -> ApiResult<Response> {
+    let control = serde_json::from_str(&body);
+    let control = control.map_err(|error| bad_request(format!("this is no order: {error}")))?;
+    let client = &server.client.having_seen(subject(&headers)?);
     let run = client.status(&run).await?;
     let effect = match control {
         Control::Order {

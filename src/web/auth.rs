@@ -1,4 +1,4 @@
-//! Who is let in: a request that has the token, names this machine, and comes from no other site.
+//! A request is accepted if it has the token, names this machine, and comes from no other site.
 //!
 //! The token is never a cookie. Cookies ignore ports, so an agent's own server on this machine would be
 //! sent it.
@@ -9,8 +9,8 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Uri, header};
 use subtle::ConstantTimeEq;
 
-/// It is not `Debug`, so that the token cannot end up in a log.
-pub struct Door {
+/// This is not `Debug`, so that the token cannot end up in a log.
+pub struct Auth {
     token: String,
     listening: SocketAddr,
     /// In lower case.
@@ -23,14 +23,15 @@ pub fn host_name(text: &str) -> Result<String, &'static str> {
 }
 
 fn host_of(authority: &str) -> Option<String> {
-    let authority = authority
+    let host = authority
         .parse::<Authority>()
-        .ok()
-        .filter(|_| !authority.contains('@'))?;
-    Some(authority.host().to_ascii_lowercase())
+        .ok()?
+        .host()
+        .to_ascii_lowercase();
+    (!authority.contains('@')).then_some(host)
 }
 
-impl Door {
+impl Auth {
     pub fn new(listening: SocketAddr, names: Vec<String>) -> Self {
         Self {
             token: format!("{:032x}", rand::random::<u128>()),
@@ -39,7 +40,7 @@ impl Door {
         }
     }
 
-    /// The page's address, with the token.
+    /// Returns the page's address, with the token.
     pub fn address(&self) -> String {
         let mut address = self.listening;
         if address.ip().is_unspecified() {
@@ -49,35 +50,25 @@ impl Door {
     }
 
     pub fn has_token(&self, uri: &Uri) -> bool {
-        let offered = uri.query().and_then(|query| {
-            query
-                .split('&')
-                .find_map(|pair| pair.strip_prefix("token="))
-        });
+        let mut pairs = uri.query().unwrap_or_default().split('&');
+        let offered = pairs.find_map(|pair| pair.strip_prefix("token="));
         offered.is_some_and(|offered| offered.as_bytes().ct_eq(self.token.as_bytes()).into())
     }
 
     /// `Host` keeps out a site whose name was pointed at this machine, and `Origin` any other site's scripts.
     /// The port in `Host` is free, since a tunnel may change it.
     pub fn check_names(&self, headers: &HeaderMap) -> Result<(), &'static str> {
-        let host = headers
-            .get(header::HOST)
-            .and_then(|host| host.to_str().ok())
-            .unwrap_or_default();
+        let text = |name| Some(headers.get(name)?.to_str().unwrap_or_default());
+        let host = text(header::HOST).unwrap_or_default();
         if !host_of(host).is_some_and(|name| self.answers_to(&name)) {
             return Err(
                 "This is not a name of this machine. `ralph web --allow-host NAME` adds one.",
             );
         }
-        let Some(origin) = headers.get(header::ORIGIN) else {
+        let Some(origin) = text(header::ORIGIN) else {
             return Ok(());
         };
-        let origin = origin
-            .to_str()
-            .ok()
-            .and_then(|origin| origin.split_once("://"))
-            .unwrap_or_default()
-            .1;
+        let (_, origin) = origin.split_once("://").unwrap_or_default();
         // A proxy may have put its own `Host` in place of the one that the browser sent.
         if origin.eq_ignore_ascii_case(host)
             || host_of(origin).is_some_and(|name| self.names.contains(&name))
@@ -100,26 +91,27 @@ impl Door {
 mod tests {
     use super::*;
 
-    fn door(listening: &str) -> Door {
-        Door::new(
+    fn auth(listening: &str) -> Auth {
+        Auth::new(
             listening.parse().unwrap(),
             vec![host_name("Proxy.example").unwrap()],
         )
     }
 
-    fn admits(door: &Door, host: &str, origin: Option<&str>) -> bool {
+    fn admits(auth: &Auth, host: &str, origin: Option<&str>) -> bool {
         let headers = [(header::HOST, Some(host)), (header::ORIGIN, origin)];
         let given = headers
             .into_iter()
             .filter_map(|(name, value)| Some((name, value?.parse().unwrap())));
-        door.check_names(&given.collect()).is_ok()
+        auth.check_names(&given.collect()).is_ok()
     }
 
     #[test]
-    fn only_the_whole_token_opens_it() {
-        let (door, other) = (door("127.0.0.1:80"), door("127.0.0.1:80"));
-        let opens = |address: &str| door.has_token(&address.parse().unwrap());
-        let address = door.address();
+    fn only_the_whole_token_is_accepted() {
+        let other = auth("127.0.0.1:80");
+        let auth = auth("127.0.0.1:80");
+        let opens = |address: &str| auth.has_token(&address.parse().unwrap());
+        let address = auth.address();
         assert!(opens(&address));
         for wrong in [
             "/",
@@ -134,7 +126,7 @@ mod tests {
 
     #[test]
     fn the_host_is_this_machine_or_a_name_that_was_allowed() {
-        let local = door("127.0.0.1:80");
+        let local = auth("127.0.0.1:80");
         for host in [
             "127.0.0.1:80",
             "localhost:9000",
@@ -152,13 +144,13 @@ mod tests {
         ] {
             assert!(!admits(&local, host, None), "{host}");
         }
-        assert!(admits(&door("0.0.0.0:80"), "192.0.2.1", None));
-        assert!(!admits(&door("0.0.0.0:80"), "other.example", None));
+        assert!(admits(&auth("0.0.0.0:80"), "192.0.2.1", None));
+        assert!(!admits(&auth("0.0.0.0:80"), "other.example", None));
     }
 
     #[test]
     fn the_origin_is_the_page_itself() {
-        let from = |origin| admits(&door("127.0.0.1:80"), "localhost:80", Some(origin));
+        let from = |origin| admits(&auth("127.0.0.1:80"), "localhost:80", Some(origin));
         assert!(from("http://localhost:80") && from("https://proxy.example"));
         assert!(!from("http://localhost:3000") && !from("https://other.example") && !from("null"));
     }

@@ -1,4 +1,4 @@
-//! The diffs that a run's journal gives the two ends of.
+//! The two ends of each diff that the page can show, folded from a run's journal.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use serde::Serialize;
 
 #[derive(Default)]
 pub struct Changes {
-    /// By the record that last added to each.
+    /// Keyed by the record that last added to each change.
     pub all: BTreeMap<u64, Change>,
     /// The tip of the run's branch.
     tip: Option<Oid>,
@@ -67,8 +67,8 @@ impl Changes {
             Event::AttemptSnapshotted { lane, tree, .. } => {
                 self.forget(*lane);
                 if let Some(base) = self.bases.get(lane).or(self.tip.as_ref()) {
-                    self.all
-                        .insert(record.seq, change(Stage::Draft, base, tree));
+                    let draft = change(Stage::Draft, base, tree);
+                    self.all.insert(record.seq, draft);
                     self.drafts.insert(*lane, record.seq);
                 }
             }
@@ -95,11 +95,8 @@ impl Changes {
     }
 
     fn close(&mut self, lane: LaneId, stage: Stage) {
-        if let Some(change) = self
-            .drafts
-            .remove(&lane)
-            .and_then(|seq| self.all.get_mut(&seq))
-        {
+        let seq = self.drafts.remove(&lane);
+        if let Some(change) = seq.and_then(|seq| self.all.get_mut(&seq)) {
             change.stage = stage;
         }
     }
@@ -113,7 +110,7 @@ mod tests {
     #[test]
     fn a_draft_gives_way_to_its_commit_and_outlives_its_undoing() {
         let lane = LaneId::CHECKOUT;
-        let settled = |tree: &str| Event::AttemptSnapshotted {
+        let snapshot = |tree: &str| Event::AttemptSnapshotted {
             lane,
             tree: tree.into(),
             marked_done: false,
@@ -126,7 +123,7 @@ mod tests {
                 base: "c0".into(),
                 tree: "t0".into(),
             },
-            settled("t1"),
+            snapshot("t1"),
             Event::WorkAccepted {
                 lane,
                 story: None,
@@ -134,14 +131,14 @@ mod tests {
                 tree: "t1".into(),
                 empty: false,
             },
-            settled("t2"),
+            snapshot("t2"),
             Event::WorkUndone {
                 lane,
                 saved: None,
                 tree: "t1".into(),
             },
-            settled("t3"),
-            settled("t4"),
+            snapshot("t3"),
+            snapshot("t4"),
         ]) {
             changes.apply(&record, None);
         }

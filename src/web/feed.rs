@@ -16,37 +16,36 @@ use ralph_ipc::DaemonKind;
 use ralph_ipc::request::Runs;
 use ralph_model::RunId;
 use ralph_model::status::RunStatus;
-use ralph_model::vote::VoteFilter;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 
-use super::run_cache::Journal;
-use super::{Site, api, view};
+use super::run_cache::FoldedRun;
+use super::{Server, api, view};
 use crate::client::unless_silent;
 use crate::exit::explain;
 use crate::render::Clock;
 
 const TICK: Duration = Duration::from_millis(400);
-/// The vote log is long, so unless there is a sign of news it is read less often.
+/// The vote log is long, so it is read less often unless the run or the open votes changed.
 const VOTES_TICK: Duration = Duration::from_secs(2);
 /// Nothing changes while both daemons are down, so their stores are left alone.
 const IDLE_TICK: Duration = Duration::from_secs(30);
 const LIVE_OUTPUT_BYTES: u64 = 16 << 10;
 
-pub async fn of_newest(State(site): State<Arc<Site>>) -> Response {
-    open(site, None)
+pub async fn of_newest(State(server): State<Arc<Server>>) -> Response {
+    open(server, None)
 }
 
-pub async fn of_run(State(site): State<Arc<Site>>, Path(run): Path<RunId>) -> Response {
-    open(site, Some(run))
+pub async fn of_run(State(server): State<Arc<Server>>, Path(run): Path<RunId>) -> Response {
+    open(server, Some(run))
 }
 
-fn open(site: Arc<Site>, run: Option<RunId>) -> Response {
+fn open(server: Arc<Server>, run: Option<RunId>) -> Response {
     let (browser, mut events) = mpsc::channel(1);
     tokio::spawn(async move {
         let feed = || Feed {
-            site: &site,
+            server: &server,
             browser: &browser,
             sent: HashMap::new(),
         };
@@ -54,8 +53,8 @@ fn open(site: Arc<Site>, run: Option<RunId>) -> Response {
         // A long journal takes a while to fold, which must not keep the rest of the page waiting.
         tokio::select! {
             () = browser.closed() => {}
-            () = feed().tell_present(run, latest) => {}
-            () = feed().tell_past(changed) => {}
+            () = feed().stream_status(run, latest) => {}
+            () = feed().stream_history(changed) => {}
         }
     });
     let stream = futures_util::stream::poll_fn(move |cx| events.poll_recv(cx));
@@ -65,33 +64,33 @@ fn open(site: Arc<Site>, run: Option<RunId>) -> Response {
 }
 
 struct Feed<'a> {
-    site: &'a Site,
+    server: &'a Server,
     browser: &'a mpsc::Sender<Result<Event, Infallible>>,
     sent: HashMap<&'static str, Value>,
 }
 
 /// When the vote log was last read, and the run's last record and the number of open votes at that time.
-type VotesRead = Option<(Instant, (u64, usize))>;
+struct VotesRead {
+    at: Instant,
+    seq: u64,
+    open_votes: usize,
+}
 
 impl Feed<'_> {
-    async fn tell_present(
+    async fn stream_status(
         mut self,
-        mut wanted: Option<RunId>,
+        mut selected: Option<RunId>,
         latest: watch::Sender<Option<RunStatus>>,
     ) {
         let mut votes_read = None;
         loop {
             let was_down = self.is_down();
-            let looked = self.look(&mut wanted, &mut votes_read).await;
-            self.send("trouble", json!(looked.as_ref().err().map(explain)))
-                .await;
-            let idle_until = Instant::now()
-                + if was_down && looked.is_ok() {
-                    IDLE_TICK
-                } else {
-                    TICK
-                };
-            if let Ok(run) = looked {
+            let polled = self.poll(&mut selected, &mut votes_read).await;
+            let error = polled.as_ref().err().map(explain);
+            self.send("trouble", json!(error)).await;
+            let is_idle = was_down && polled.is_ok();
+            let idle_until = Instant::now() + if is_idle { IDLE_TICK } else { TICK };
+            if let Ok(run) = polled {
                 latest.send_if_modified(|known| std::mem::replace(known, run) != *known);
             }
             sleep(TICK).await;
@@ -101,75 +100,56 @@ impl Feed<'_> {
         }
     }
 
-    /// Sends how things stand, and returns the run that is shown.
-    async fn look(
+    /// Sends the current state, and returns the run that is shown.
+    async fn poll(
         &mut self,
-        wanted: &mut Option<RunId>,
-        read: &mut VotesRead,
+        selected: &mut Option<RunId>,
+        read: &mut Option<VotesRead>,
     ) -> Result<Option<RunStatus>> {
-        let client = &self.site.client;
+        let client = &self.server.client;
         let runs = client.runs(Runs::All).await?;
-        if wanted.is_none() {
+        if selected.is_none() {
             let project = client.project().await?;
-            *wanted = runs
-                .iter()
-                .find(|run| run.project == project)
-                .or(runs.first())
-                .map(|run| run.id.clone());
+            let newest = runs.iter().find(|run| run.project == project);
+            *selected = newest.or(runs.first()).map(|run| run.id.clone());
         }
-        self.send("runs", runs.iter().map(view::card).collect())
-            .await;
-        let run = runs
-            .into_iter()
-            .find(|run| Some(&run.id) == wanted.as_ref());
-        self.send(
-            "run",
-            json!(run.as_ref().map(|run| view::run(run, &Clock::system()))),
-        )
-        .await;
+        let cards = runs.iter().map(view::card).collect();
+        self.send("runs", cards).await;
+        let mut runs = runs.into_iter();
+        let run = runs.find(|run| Some(&run.id) == selected.as_ref());
+        let details = run.as_ref().map(|run| view::run(run, &Clock::system()));
+        self.send("run", json!(details)).await;
         if let Some(run) = &run {
             self.send_output(run).await?;
         }
 
-        let committee = unless_silent(
-            client
-                .committee(run.as_ref().map(|run| run.id.clone()))
-                .await,
-        )?;
+        let id = run.as_ref().map(|run| run.id.clone());
+        let committee = unless_silent(client.committee(id).await)?;
         let status = committee.as_ref().ok().and_then(Option::as_ref);
         let silence = committee.as_ref().err().map(ToString::to_string);
         let executor = client.pid(DaemonKind::Executor);
-        self.send(
-            "daemons",
-            json!({"executor": executor, "committee": status, "silence": silence}),
-        )
-        .await;
+        let daemons = json!({"executor": executor, "committee": status, "silence": silence});
+        self.send("daemons", daemons).await;
 
         let Some(shown) = run.as_ref().filter(|_| silence.is_none()) else {
             return Ok(run);
         };
-        let signs = (shown.seq, status.map_or(0, |status| status.open_votes));
-        if status.is_none()
-            || read.is_none_or(|(at, then)| then != signs || at.elapsed() > VOTES_TICK)
-        {
-            let filter = VoteFilter {
-                runs: Some(vec![shown.id.clone()]),
-                ..VoteFilter::default()
-            };
-            self.send(
-                "votes",
-                client
-                    .votes(filter)
-                    .await?
-                    .iter()
-                    .rev()
-                    .map(view::vote_row)
-                    .collect(),
-            )
-            .await;
-            self.send("patrols", view::patrols(&client.patrols(&shown.id).await?))
-                .await;
-            *read = Some((Instant::now(), signs));
+        let seq = shown.seq;
+        let open_votes = status.map_or(0, |status| status.open_votes);
+        let is_fresh = read.as_ref().is_some_and(|last| {
+            last.seq == seq && last.open_votes == open_votes && last.at.elapsed() <= VOTES_TICK
+        });
+        if status.is_none() || !is_fresh {
+            let votes = client.votes_of(&shown.id).await?;
+            let rows = votes.iter().rev().map(view::vote_row).collect();
+            self.send("votes", rows).await;
+            let patrols = client.patrols(&shown.id).await?;
+            self.send("patrols", view::patrols(&patrols)).await;
+            *read = Some(VotesRead {
+                at: Instant::now(),
+                seq,
+                open_votes,
+            });
         }
         Ok(run)
     }
@@ -178,7 +158,7 @@ impl Feed<'_> {
         let mut outputs = Vec::new();
         for active in &run.active {
             let Some(step) = active.log else { continue };
-            let text = api::log_tail(&self.site.client, &run.id, step, LIVE_OUTPUT_BYTES).await?;
+            let text = api::log_tail(&self.server.client, &run.id, step, LIVE_OUTPUT_BYTES).await?;
             outputs.push(
                 json!({"id": step, "story": active.story, "step": active.step, "text": text}),
             );
@@ -187,19 +167,19 @@ impl Feed<'_> {
         Ok(())
     }
 
-    async fn tell_past(mut self, mut latest: watch::Receiver<Option<RunStatus>>) {
+    async fn stream_history(mut self, mut latest: watch::Receiver<Option<RunStatus>>) {
         while latest.changed().await.is_ok() {
             let Some(run) = latest.borrow_and_update().clone() else {
                 continue;
             };
             if !self.sent.contains_key("past")
-                && self.site.journals.is_far_behind(&run).await
-                && let Ok(glimpse) = Journal::glimpse(&self.site.client, &run).await
+                && self.server.runs.is_far_behind(&run).await
+                && let Ok(recent) = FoldedRun::recent(&self.server.client, &run).await
             {
-                self.send("past", view::past(&run, &glimpse, &Clock::system()))
-                    .await;
+                let past = view::past(&run, &recent, &Clock::system());
+                self.send("past", past).await;
             }
-            let journal = self.site.journals.of(&self.site.client, &run).await;
+            let journal = self.server.runs.fold(&self.server.client, &run).await;
             match journal.map(|journal| view::past(&run, &journal, &Clock::system())) {
                 Ok(past) => self.send("past", past).await,
                 Err(error) => {
@@ -213,18 +193,14 @@ impl Feed<'_> {
 
     async fn send(&mut self, part: &'static str, value: Value) {
         if self.sent.get(part) != Some(&value) {
+            let event = Event::default().event(part).data(value.to_string());
             // A browser that has gone ends the whole feed.
-            self.browser
-                .send(Ok(Event::default().event(part).data(value.to_string())))
-                .await
-                .ok();
+            self.browser.send(Ok(event)).await.ok();
             self.sent.insert(part, value);
         }
     }
 
     fn is_down(&self) -> bool {
-        DaemonKind::BOTH
-            .into_iter()
-            .all(|role| self.site.client.pid(role).is_none())
+        self.server.client.both_daemons_are_down()
     }
 }

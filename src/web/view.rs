@@ -13,8 +13,8 @@ use ralph_model::vote::VoteEntry;
 use ralph_model::{Event, text};
 use serde_json::{Value, json};
 
-use super::run_cache::Journal;
-use crate::render::{self, Clock, name, prose};
+use super::run_cache::FoldedRun;
+use crate::render::{self, Clock, last, name, prose};
 use crate::report::{History, Report, Share};
 
 const STEPS_SHOWN: usize = 500;
@@ -22,11 +22,7 @@ const ROWS_SHOWN: usize = 200;
 const COST_POINTS: usize = 200;
 
 pub fn card(run: &RunStatus) -> Value {
-    let project = run
-        .project
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy();
+    let project = run.project.file_name().unwrap_or_default().display();
     json!({
         "id": run.id, "title": name(&run.title), "project": name(project), "state": run.state,
         "progress": render::status::progress(run), "started": run.started,
@@ -34,11 +30,8 @@ pub fn card(run: &RunStatus) -> Value {
 }
 
 pub fn run(run: &RunStatus, clock: &Clock) -> Value {
-    let now: Vec<_> = run
-        .active
-        .iter()
-        .map(|active| render::status::activity(active, clock))
-        .collect();
+    let activity = |active| render::status::activity(active, clock);
+    let now: Vec<_> = run.active.iter().map(activity).collect();
     json!({
         "card": card(run), "seq": run.seq, "reason": prose(&run.reason), "branch": name(&run.branch), "verified": run.verified,
         "ended": run.state.has_ended(), "stories": run.stories, "turns": run.turns, "usage": run.usage,
@@ -56,29 +49,21 @@ pub fn vote_row(vote: &VoteEntry) -> Value {
 }
 
 pub fn vote(vote: &VoteEntry) -> Value {
-    let evidence: Vec<_> = render::votes::exhibits(vote).collect();
+    let evidence: Vec<_> = render::votes::evidence(vote).collect();
     json!({
         "row": vote_row(vote), "trigger": name(&vote.trigger), "reason": text::printable(&vote.reason),
         "evidence": evidence, "ballots": vote.ballots, "effect": vote.effect, "note": vote.note,
     })
 }
 
-pub fn thought(
-    Thought {
-        seq,
-        at,
-        task,
-        phase,
-        by,
-        note,
-        outcome,
-    }: &Thought,
-) -> Value {
+pub fn thought(thought: &Thought) -> Value {
+    let note = &thought.note;
     let lines = |words: &String| text::printable(words.trim());
     json!({
-        "seq": seq, "at": at, "task": name(task), "phase": name(phase), "by": by.as_ref().map(name),
+        "seq": thought.seq, "at": thought.at, "task": name(&thought.task), "phase": name(&thought.phase),
+        "by": thought.by.as_ref().map(name), "outcome": lines(&thought.outcome),
         "weighing": lines(&note.weighing), "options": Value::from_iter(note.options.iter().map(prose)),
-        "choice": lines(&note.choice), "why": lines(&note.why), "next": lines(&note.next), "outcome": lines(outcome),
+        "choice": lines(&note.choice), "why": lines(&note.why), "next": lines(&note.next),
     })
 }
 
@@ -87,28 +72,29 @@ pub fn patrols(patrols: &[PatrolEntry]) -> Value {
     json!(patrols.iter().rev().take(ROWS_SHOWN).collect::<Vec<_>>())
 }
 
-/// All that comes from the run's journal.
-pub fn past(run: &RunStatus, journal: &Journal, clock: &Clock) -> Value {
+/// Returns all that comes from the run's journal.
+pub fn past(run: &RunStatus, journal: &FoldedRun, clock: &Clock) -> Value {
     let history = &journal.history;
     let report = Report::new(run, history, &[], None);
-    let steps = last(&history.steps, STEPS_SHOWN).as_slice();
+    let steps = last(&history.steps, STEPS_SHOWN);
     let waits = last(&history.waits, STEPS_SHOWN)
+        .iter()
         .map(|wait| json!({"from": wait.from, "to": wait.to, "text": render::report::cause(wait)}));
-    let news = journal.news.iter().map(|(record, about)| {
+    let news = journal.headlines.iter().map(|(record, about)| {
         let text = render::event::sentence(&record.event, about.as_deref(), clock);
         json!({"at": record.at, "text": text, "done": matches!(record.event, Event::WorkAccepted { .. })})
     });
     let changes = journal.changes.all.iter().rev().take(ROWS_SHOWN).map(|(seq, change)| {
         json!({"seq": seq, "at": change.at, "story": change.story, "stage": change.stage, "to": change.to.short()})
     });
-    let tests = last(&history.test_changes, ROWS_SHOWN).rev().map(|change| {
-        let text = format!("{} ({})", render::report::finding(change), render::report::fate(&change.fate));
+    let tests = last(&history.test_changes, ROWS_SHOWN).iter().rev().map(|change| {
+        let text = format!("{} ({})", render::report::finding(change), render::report::change_state(&change.state));
         json!({"at": change.at, "story": change.story, "text": text, "suspect": change.suspicion.is_some()})
     });
     let by_step = report.by_step.iter().map(
         |share| json!({"name": share.name, "worked_ms": share.worked_ms, "spent": spent(share)}),
     );
-    let whole = (!journal.is_glimpse).then(|| {
+    let whole = (!journal.is_partial).then(|| {
         json!({
             "stories": stories(&report, history), "steps": history.steps.len(), "costs": costs(history),
             "by_step": Value::from_iter(by_step), "prds": prds(run, history),
@@ -121,42 +107,27 @@ pub fn past(run: &RunStatus, journal: &Journal, clock: &Clock) -> Value {
     })
 }
 
-fn last<T>(items: &[T], most: usize) -> std::slice::Iter<'_, T> {
-    items[items.len().saturating_sub(most)..].iter()
-}
-
 fn spent<K>(share: &Share<K>) -> String {
     let time =
         (share.worked_ms > 0).then(|| text::duration(Duration::from_millis(share.worked_ms)));
-    time.into_iter()
+    let parts: Vec<_> = time
+        .into_iter()
         .chain(render::spend(&share.usage))
-        .collect::<Vec<_>>()
-        .join(" · ")
+        .collect();
+    parts.join(" · ")
 }
 
 fn stories(report: &Report<'_>, history: &History) -> Value {
-    let commits: HashMap<_, _> = report
-        .done
-        .iter()
-        .map(|done| (done.story.as_ref(), &done.commit))
-        .collect();
-    let blocked: HashMap<_, _> = report
-        .run
+    let run = report.run;
+    let commits = report.done.iter();
+    let commits: HashMap<_, _> = commits.map(|it| (it.story.as_ref(), &it.commit)).collect();
+    let blocked: HashMap<_, _> = run
         .blocked
         .iter()
-        .map(|work| (work.story.as_ref(), work))
+        .map(|it| (it.story.as_ref(), it))
         .collect();
-    let active: HashSet<_> = report
-        .run
-        .active
-        .iter()
-        .map(|active| active.story.as_ref())
-        .collect();
-    let shares: HashMap<_, _> = report
-        .by_story
-        .iter()
-        .map(|share| (share.name, share))
-        .collect();
+    let active: HashSet<_> = run.active.iter().map(|it| it.story.as_ref()).collect();
+    let shares: HashMap<_, _> = report.by_story.iter().map(|it| (it.name, it)).collect();
     let rows = history.plan.stories.iter().map(|story| {
         let id = Some(&story.id);
         let state = match story.done {
@@ -188,12 +159,10 @@ fn prds(run: &RunStatus, history: &History) -> Value {
     rows.collect()
 }
 
-/// The running total, thinned out. The last point is always there.
+/// Returns the running total, thinned out. The last point is always there.
 fn costs(history: &History) -> Value {
-    let turns = history
-        .steps
-        .iter()
-        .filter_map(|step| Some((step.to?, step.usage)));
+    let steps = history.steps.iter();
+    let turns = steps.filter_map(|step| Some((step.to?, step.usage)));
     let mut costs: Vec<_> = turns.chain(history.member_costs.iter().copied()).collect();
     costs.retain(|(_, usage)| *usage != Usage::default());
     costs.sort_by_key(|(at, _)| *at);
@@ -213,7 +182,7 @@ mod tests {
 
     #[test]
     fn a_long_run_is_cut_to_size_and_its_cost_is_whole() {
-        let mut folded = Journal::default();
+        let mut folded = FoldedRun::default();
         let events = (0..1001).flat_map(|n| story(&format!("S{n}"), "A part", Vec::new()));
         journal(events.collect())
             .into_iter()

@@ -15,7 +15,7 @@ fn scripted(answers: impl IntoIterator<Item = Value>) -> (Telegram, Receiver<Val
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let api = format!("http://{}", listener.local_addr().unwrap());
     let answers = Vec::from_iter(answers);
-    let (heard, calls) = mpsc::channel();
+    let (received, calls) = mpsc::channel();
     thread::spawn(move || {
         for (answer, stream) in answers.into_iter().zip(listener.incoming()) {
             let mut stream = BufReader::new(stream.unwrap());
@@ -27,7 +27,7 @@ fn scripted(answers: impl IntoIterator<Item = Value>) -> (Telegram, Receiver<Val
             let length = head
                 .filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok())
                 .last();
-            heard
+            received
                 .send(serde_json::from_reader(stream.by_ref().take(length.unwrap())).unwrap())
                 .ok();
             if answer != LOST {
@@ -70,13 +70,13 @@ fn field(calls: &Receiver<Value>, name: &str) -> Value {
 
 #[test]
 fn a_command_may_name_this_bot_and_no_other() {
-    let heard = |text| unaddressed(text, "shop_bot");
+    let strip = |text| strip_bot_name(text, "shop_bot");
     assert_eq!(
-        heard("/ralph@Shop_Bot guide mail a@b").unwrap(),
+        strip("/ralph@Shop_Bot guide mail a@b").unwrap(),
         "/ralph guide mail a@b"
     );
-    assert_eq!(heard("a@b is right").unwrap(), "a@b is right");
-    assert_eq!(heard("/ralph@other_bot stop"), None);
+    assert_eq!(strip("a@b is right").unwrap(), "a@b is right");
+    assert_eq!(strip("/ralph@other_bot stop"), None);
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn a_reply_stays_in_its_topic_while_there_is_one() {
 }
 
 #[test]
-fn news_follows_a_group_that_has_become_a_supergroup() {
+fn a_message_follows_a_group_that_has_become_a_supergroup() {
     let moved = refusal(400, &json!({"migrate_to_chat_id": -1_001_000_000_005_i64}));
     let (telegram, calls) = scripted([moved, result(&message())]);
     telegram.send("-5", "Done").unwrap();

@@ -7,16 +7,16 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use console::style;
 use ralph_config::locate;
-use ralph_model::power::Power;
 use ralph_model::quantity::parse_duration;
 use ralph_model::settings::{CommitteeSettings, RunOptions};
-use ralph_model::vote::{Outcome, VoteFilter};
+use ralph_model::status::Ending;
+use ralph_model::vote::Outcome;
 use ralph_model::{Event, Member, Record, RunId, text};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use self::checks::{Scene, Verdict};
 use crate::client::{Client, Follower};
-use crate::demo::{self, Scratch};
+use crate::demo::{self, DemoProject};
 use crate::exit::{self, CtrlC, Exit};
 use crate::{live_view, output, render};
 
@@ -38,61 +38,52 @@ impl Drill {
         let committee = settings.committee.clone();
         check_members(client, &committee).await?;
         let client = Client {
-            env: demo::away_from_repositories(&client.env),
+            env: demo::without_git_variables(&client.env),
             ..client.clone()
         };
-        let parts = Scene::ALL.map(Scene::part);
-        let mut scratch = client
-            .blocking(move |Client { env, .. }| Scratch::create(&parts, &settings, &env))
-            .await?;
-        let run = client
-            .start(RunOptions {
-                dir: scratch.project(),
-                ..RunOptions::default()
-            })
-            .await?;
+        let script = Scene::ALL.map(Scene::behaviour);
+        let create = move |Client { env, .. }| DemoProject::create(&script, &settings, &env);
+        let mut demo_project = client.blocking(create).await?;
+        let options = RunOptions {
+            dir: demo_project.project(),
+            ..RunOptions::default()
+        };
+        let run = client.start(options).await?;
 
-        let members = Member::ALL.map(|member| {
-            format!(
-                "{member} on {}",
-                render::launch::backend(&committee, member)
-            )
-        });
-        output::say(format!(
-            "Drill {run}, with a scripted agent.\nMembers: {}.\n",
-            members.join(", ")
-        ));
+        let backend = |member| render::launch::backend(&committee, member);
+        let members = Member::ALL.map(|member| format!("{member} on {}", backend(member)));
+        output::say(format!("Drill {run}, with a scripted agent."));
+        output::say(format!("Members: {}.\n", members.join(", ")));
         let ballots = if committee.members.is_empty() {
             Duration::ZERO
         } else {
             committee.ballot.saturating_mul(4)
         };
-        let limit = self
-            .timeout
-            .unwrap_or(Duration::from_mins(2).saturating_add(ballots));
-        let held = ctrl_c.or(conduct(&client, &run, &committee, limit)).await;
+        let default_limit = Duration::from_mins(2).saturating_add(ballots);
+        let limit = self.timeout.unwrap_or(default_limit);
+        let passed = ctrl_c
+            .or(run_checks(&client, &run, &committee, limit))
+            .await;
 
-        if let Err(error) = dismiss(&client, &run).await {
-            scratch.keep();
+        if let Err(error) = end_run(&client, &run).await {
+            demo_project.keep();
             let why = exit::explain(&error);
-            let folder = scratch.root().display();
+            let folder = demo_project.root().display();
             output::warning(&format!(
                 "{why}. Later, run `ralph stop --run {run}` and remove {folder}"
             ));
         }
-        let Some(held) = held.transpose()? else {
+        let Some(passed) = passed.transpose()? else {
             return Ok(Exit::CTRL_C);
         };
-        let conclusion = if held {
+        let conclusion = if passed {
             style("The chain holds.").green()
         } else {
             style("The chain is broken.").red()
         };
-        output::say(format!(
-            "\n{} `ralph votes --run {run}` has the votes.",
-            conclusion.bold()
-        ));
-        Ok(Exit::success_if(held))
+        let hint = format!("`ralph votes --run {run}` has the votes.");
+        output::paragraph(format!("{} {hint}", conclusion.bold()));
+        Ok(Exit::success_if(passed))
     }
 }
 
@@ -100,13 +91,10 @@ impl Drill {
 async fn check_members(client: &Client, committee: &CommitteeSettings) -> Result<()> {
     let root = client.project().await?;
     let is_missing = |agent| locate(agent, &root, &client.env).is_none();
-    if let Some((member, agent)) = committee
-        .members
-        .iter()
-        .find(|(_, agent)| is_missing(agent))
-    {
+    let mut members = committee.members.iter();
+    if let Some((member, agent)) = members.find(|(_, agent)| is_missing(agent)) {
         bail!(
-            "{member} sits through `{}`, which is not installed; install it, or set committee.members.{member} \
+            "{member} uses `{}`, which is not installed; install it, or set committee.members.{member} \
              in ralph.yml to another agent or to `rules`",
             agent.name
         );
@@ -114,8 +102,8 @@ async fn check_members(client: &Client, committee: &CommitteeSettings) -> Result
     Ok(())
 }
 
-/// Reports each link as it is tested, and returns whether all held.
-async fn conduct(
+/// Prints each check as it is made, and returns whether all passed.
+async fn run_checks(
     client: &Client,
     run: &RunId,
     committee: &CommitteeSettings,
@@ -124,102 +112,75 @@ async fn conduct(
     let deadline = Instant::now() + limit;
     let mut follower = Follower::new(client, run, 0);
     let mut records = Vec::new();
-    let mut held = true;
+    let mut passed = true;
     for scene in Scene::ALL {
-        let verdict = match timeout_at(deadline, play(scene, &mut follower, &mut records)).await {
-            Ok(verdict) => verdict,
-            Err(_) => Verdict::Broken(format!(
-                "nothing came of it within {}",
-                text::duration(limit)
-            )),
-        };
-        held = report(scene.name(), &verdict);
-        if !held {
+        let verdict = timeout_at(deadline, await_verdict(scene, &mut follower, &mut records)).await;
+        let timed_out = |_| format!("nothing came of it within {}", text::duration(limit));
+        let verdict = verdict.map_err(timed_out).flatten();
+        passed = report(scene.name(), &verdict);
+        if !passed {
             break;
         }
     }
     let status = client.committee(Some(run.clone())).await?;
     let members = status.map(|status| status.members).unwrap_or_default();
-    held &= report(
-        "members",
-        &checks::on_members(committee, &members, &records),
-    );
-    Ok(held && report("vote log", &vote_log(client, run).await?))
+    let verdict = checks::on_members(committee, &members, &records);
+    passed &= report("members", &verdict);
+    Ok(passed && report("vote log", &vote_log(client, run).await?))
 }
 
-async fn play(scene: Scene, follower: &mut Follower<'_>, records: &mut Vec<Record>) -> Verdict {
+async fn await_verdict(
+    scene: Scene,
+    follower: &mut Follower<'_>,
+    records: &mut Vec<Record>,
+) -> Verdict {
     loop {
-        match follower.next().await {
-            Ok(record) => records.push(record),
-            Err(error) => return Verdict::Broken(exit::explain(&error)),
-        }
+        let record = follower.next().await;
+        records.push(record.map_err(|error| exit::explain(&error))?);
         if let Some(verdict) = scene.verdict(records) {
             return verdict;
         }
         if let Some(Event::RunEnded(ending)) = records.last().map(|record| &record.event) {
-            return Verdict::Broken(format!(
-                "the run ended first ({}): {}",
-                ending.state, ending.reason
-            ));
+            let Ending { state, reason, .. } = ending;
+            return Err(format!("the run ended first ({state}): {reason}"));
         }
     }
 }
 
 /// The log learns of a vote's effect from the journal, a moment after the drill does.
 async fn vote_log(client: &Client, run: &RunId) -> Result<Verdict> {
-    let filter = VoteFilter {
-        runs: Some(vec![run.clone()]),
-        outcome: Some(Outcome::Passed),
-        ..VoteFilter::default()
-    };
     let deadline = Instant::now() + Duration::from_secs(10);
     while Instant::now() < deadline {
-        if client
-            .votes(filter.clone())
-            .await?
-            .iter()
-            .filter(|vote| vote.applied)
-            .count()
-            >= 2
-        {
-            return Ok(Verdict::Held(
-                "both votes are recorded as applied".to_owned(),
-            ));
+        let mut votes = client.votes_of(run).await?;
+        votes.retain(|vote| vote.outcome == Outcome::Passed && vote.applied);
+        if votes.len() >= 2 {
+            return Ok(Ok("both votes are recorded as applied".to_owned()));
         }
         sleep(live_view::TICK).await;
     }
-    Ok(Verdict::Broken(
-        "it does not show both votes as applied".to_owned(),
-    ))
+    Ok(Err("it does not show both votes as applied".to_owned()))
 }
 
-fn report(link: &str, verdict: &Verdict) -> bool {
+fn report(check: &str, verdict: &Verdict) -> bool {
     let (mark, finding) = match verdict {
-        Verdict::Held(finding) => (style("ok").green(), finding),
-        Verdict::Broken(finding) => (style("BROKEN").red().bold(), finding),
+        Ok(finding) => (style("ok").green(), finding),
+        Err(finding) => (style("BROKEN").red().bold(), finding),
     };
-    output::say(render::hang(
-        &format!("{mark:6}  {link:19}  "),
-        &render::prose(finding),
-        output::width(),
-    ));
-    matches!(verdict, Verdict::Held(_))
+    let lead = format!("{mark:6}  {check:19}  ");
+    let finding = render::prose(finding);
+    output::say(render::hang(&lead, &finding, output::width()));
+    verdict.is_ok()
 }
 
 /// Ends the drill's run, so that its folder can go. One that is finishing by itself is given a moment to.
-async fn dismiss(client: &Client, run: &RunId) -> Result<()> {
+async fn end_run(client: &Client, run: &RunId) -> Result<()> {
     let status = client.status(run).await?;
     if status.state.has_ended() {
         return Ok(());
     }
     if status.stories.done == status.stories.total {
-        return Follower::new(client, run, status.seq)
-            .ending()
-            .await
-            .map(drop);
+        let follower = Follower::new(client, run, status.seq);
+        return follower.ending().await.map(drop);
     }
-    client
-        .order(&status, Power::Stop, None, "the drill is over".to_owned())
-        .await
-        .map(drop)
+    client.stop(&status, "the drill is over").await.map(drop)
 }

@@ -15,16 +15,15 @@ use ralph_model::Env;
 use ralph_model::policy::Policy;
 use ralph_process::Program;
 
-/// For each question to systemd. A command that waits for this daemon allows 20 s in all.
+/// The limit on each call to systemd. A command that waits for this daemon allows 20 s in all.
 const TIMEOUT: Duration = Duration::from_secs(4);
 
 /// Replaces this process with the same daemon in a scope. It keeps its id, its parent and its log.
 ///
 /// Returns only if the daemon is to stay where it is: with an error if it should have moved.
-pub async fn enter(role: DaemonKind, env: &Env) -> Result<()> {
-    let has_manager = env
-        .get("XDG_RUNTIME_DIR")
-        .is_some_and(|dir| Path::new(dir).join("systemd").is_dir());
+pub async fn enter(kind: DaemonKind, env: &Env) -> Result<()> {
+    let runtime_dir = env.get("XDG_RUNTIME_DIR");
+    let has_manager = runtime_dir.is_some_and(|dir| Path::new(dir).join("systemd").is_dir());
     let cgroups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     if !has_manager || (outlives_user_manager(&cgroups) && !lingers(env).await?) {
         return Ok(());
@@ -36,7 +35,7 @@ pub async fn enter(role: DaemonKind, env: &Env) -> Result<()> {
     // A systemd that refuses `OOMPolicy` for a scope is older than the rule that stops one.
     for properties in [&["--property=OOMPolicy=continue"][..], &[]] {
         let in_scope = |policy, arguments: &[&str]| {
-            let unit = format!("--unit=ralph-{role}-{:08x}", rand::random::<u32>());
+            let unit = format!("--unit=ralph-{kind}-{:08x}", rand::random::<u32>());
             Program::exec(["systemd-run", "--user", "--scope"], "/", policy, env)
                 .args(["--quiet", "--collect", "--property=TasksMax=infinity"])
                 .args(properties)
@@ -45,11 +44,11 @@ pub async fn enter(role: DaemonKind, env: &Env) -> Result<()> {
                 .args(arguments)
         };
         // There is no way back from `exec`, so a trial comes first.
-        let trial = ask(in_scope(Policy::tool(TIMEOUT), &["--version"]))
+        let trial = capture(in_scope(Policy::tool(TIMEOUT), &["--version"]))
             .await
             .context("cannot run systemd-run")?;
         if trial.status.success() {
-            let arguments = ["daemon", "--in-scope", role.name(), "--detached"];
+            let arguments = ["daemon", "--in-scope", kind.name(), "--detached"];
             match ralph_process::replace_process(&in_scope(Policy::daemon(), &arguments))? {}
         }
         refusal = anyhow!(
@@ -63,11 +62,8 @@ pub async fn enter(role: DaemonKind, env: &Env) -> Result<()> {
 /// Whether the process with this `/proc/PID/cgroup` is in a login session or a system service. There it
 /// survives a logout, which ends the user's systemd and all its scopes unless the user lingers.
 fn outlives_user_manager(cgroups: &str) -> bool {
-    let has = |prefix| {
-        cgroups
-            .split(['/', '\n'])
-            .any(|part| part.starts_with(prefix))
-    };
+    let parts = cgroups.split(['/', '\n']);
+    let has = |prefix| parts.clone().any(|part| part.starts_with(prefix));
     (has("user.slice") || has("system.slice")) && !has("user@")
 }
 
@@ -75,7 +71,7 @@ async fn lingers(env: &Env) -> Result<bool> {
     let argv = ["loginctl", "show-user", "--property=Linger", "--value"];
     let loginctl =
         Program::exec(argv, "/", Policy::tool(TIMEOUT), env).args([geteuid().to_string()]);
-    let answer = ask(loginctl).await.context("cannot run loginctl")?;
+    let answer = capture(loginctl).await.context("cannot run loginctl")?;
     ensure!(
         answer.status.success(),
         "loginctl failed: {}",
@@ -84,7 +80,7 @@ async fn lingers(env: &Env) -> Result<bool> {
     Ok(answer.stdout.trim_ascii() == b"yes")
 }
 
-async fn ask(program: Program) -> io::Result<Output> {
+async fn capture(program: Program) -> io::Result<Output> {
     ralph_process::blocking(move || ralph_process::output(&program)).await
 }
 

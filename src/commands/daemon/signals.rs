@@ -1,4 +1,4 @@
-//! The signals that a daemon obeys. As on its socket, an agent, gate or hook may not stop it.
+//! The signals that a daemon handles. As on its socket, an agent, gate or hook may not stop it.
 
 use std::io;
 
@@ -16,25 +16,24 @@ pub fn listen(home: Home, keeper: Keeper) -> io::Result<mpsc::UnboundedReceiver<
     let (forward, signals) = mpsc::unbounded_channel();
     tokio::spawn(async move {
         while let Some(origin) = caught.next().await {
-            let signal = if origin.signal == SIGHUP {
-                Signal::Reload
-            } else {
-                Signal::Stop
+            let signal = match origin.signal {
+                SIGHUP => Signal::Reload,
+                _ => Signal::Stop,
             };
             // The terminal is no process, and one outside this container has the id 0.
             let sender = origin
                 .process
                 .filter(|sender| sender.pid > 0 && sender.uid == geteuid().as_raw());
-            match sender.map(|sender| sender.pid.cast_unsigned()) {
-                Some(pid)
-                    if signal == Signal::Stop && may_be_agent(pid, home.clone(), keeper).await =>
-                {
-                    tracing::warn!(
-                        "ignored a signal to stop from process {pid}, which may be an agent's; `ralph shutdown` ends \
-                     the daemons"
-                    )
-                }
-                _ => drop(forward.send(signal)),
+            if signal == Signal::Stop
+                && let Some(pid) = sender.map(|sender| sender.pid.cast_unsigned())
+                && may_be_agent(pid, home.clone(), keeper).await
+            {
+                tracing::warn!(
+                    "ignored a signal to stop from process {pid}, which may be an agent's; \
+                     `ralph shutdown` ends the daemons"
+                );
+            } else {
+                forward.send(signal).ok();
             }
         }
     });
@@ -42,7 +41,7 @@ pub fn listen(home: Home, keeper: Keeper) -> io::Result<mpsc::UnboundedReceiver<
 }
 
 /// A sender that has gone already, as `pkill` may have, could be anybody's. So could a service manager that
-/// `hidepid` hides, so a unit obeys it: systemd starts the daemon again unless it wanted the stop.
+/// `hidepid` hides, so a unit accepts the signal: systemd starts the daemon again unless it sent the stop.
 async fn may_be_agent(pid: u32, home: Home, keeper: Keeper) -> bool {
     ralph_process::blocking(move || {
         ralph_process::is_contained(pid, home.root())

@@ -1,4 +1,4 @@
-//! The doctor's findings about the gates.
+//! The part of `ralph doctor` that checks the gates.
 
 use std::path::Path;
 
@@ -7,13 +7,13 @@ use ralph_config::detect::{Detected, ci};
 use ralph_model::settings::Gate;
 use ralph_model::{Settings, text};
 
-use super::Report;
+use super::Findings;
 use crate::client::Client;
 use crate::commands::gate_check::{self, GateFlags, GateRunner, Outcome};
 use crate::{output, render};
 
 pub async fn check(
-    report: &mut Report,
+    findings: &mut Findings,
     client: &Client,
     root: &Path,
     settings: &Settings,
@@ -21,100 +21,77 @@ pub async fn check(
 ) -> Result<()> {
     let project = root.to_owned();
     let gates = settings.gates.clone();
-    let (detected, coverage) = client
-        .blocking(move |_| {
-            Ok((
-                Detected::in_project(&project),
-                ci::coverage(&project, &gates),
-            ))
-        })
-        .await?;
+    let inspect = move |_| {
+        let coverage = ci::coverage(&project, &gates);
+        Ok((Detected::in_project(&project), coverage))
+    };
+    let (detected, coverage) = client.blocking(inspect).await?;
     if settings.gates.is_empty() {
-        report.warn(
-            "gates",
-            "none, so runs are unverified; add `gates:` to ralph.yml",
-        );
+        let finding = "none, so runs are unverified; add `gates:` to ralph.yml";
+        findings.warn("gates", finding);
     } else {
         match GateRunner::new(client, root, flags).await? {
             Ok(runner) => {
                 let (outcomes, written) = runner.run_all(client, &settings.gates).await?;
                 output::say("");
-                report_outcomes(report, settings, &outcomes, &detected);
-                written
-                    .iter()
-                    .for_each(|warning| report.warn("gates", warning));
+                report_outcomes(findings, settings, &outcomes, &detected);
+                findings.warn_of_each("gates", written);
             }
             Err(why) => {
-                report.ok("gates", &format!("not run, since {why}"));
-                settings
-                    .gates
-                    .iter()
-                    .for_each(|gate| look_for_program(report, client, root, settings, gate));
+                findings.ok("gates", &format!("not run, since {why}"));
+                for gate in &settings.gates {
+                    look_for_program(findings, client, root, settings, gate);
+                }
             }
         }
     }
     for judge in &settings.judges {
-        report.ok("judge", &format!("{}: {}", judge.name, judge.criterion));
+        findings.ok("judge", &format!("{}: {}", judge.name, judge.criterion));
     }
     if let Some(setup) = &settings.setup {
-        report.ok("setup", setup);
+        findings.ok("setup", setup);
     }
     if coverage.checks > 0 && coverage.uncovered.is_empty() {
-        report.ok(
-            "ci",
-            &format!(
-                "the gates cover its {}",
-                text::count(coverage.checks, "check", "checks")
-            ),
-        );
+        let checks = text::count(coverage.checks, "check", "checks");
+        findings.ok("ci", &format!("the gates cover its {checks}"));
     }
-    gate_check::gaps(&coverage)
-        .iter()
-        .for_each(|gap| report.warn("ci", gap));
+    findings.warn_of_each("ci", gate_check::gaps(&coverage));
     Ok(())
 }
 
 fn report_outcomes(
-    report: &mut Report,
+    findings: &mut Findings,
     settings: &Settings,
     outcomes: &[Outcome],
     detected: &Detected,
 ) {
     for (gate, outcome) in settings.gates.iter().zip(outcomes) {
-        let finding = format!(
-            "{} {}",
-            render::launch::gate(gate, settings.gates_detected),
-            outcome.describe()
-        );
+        let about = render::launch::gate(gate, settings.gates_detected);
+        let finding = format!("{about} {}", outcome.describe());
+        let is_optional = settings.gates_detected && detected.is_inferred_linter(gate);
         match outcome {
-            Outcome::Passed(_) => report.ok("gate", &finding),
-            _ if outcome.is_red()
-                && settings.gates_detected
-                && detected.is_inferred_linter(gate) =>
-            {
-                report.warn("gate", &format!("{finding}; a run goes without it"));
+            Outcome::Passed(_) => findings.ok("gate", &finding),
+            _ if outcome.is_red() && is_optional => {
+                findings.warn("gate", &format!("{finding}; a run goes without it"));
             }
-            Outcome::Unfinished(_) => report.warn("gate", &finding),
-            Outcome::NotInstalled => report.problem("gate", &finding),
+            Outcome::Unfinished(_) => findings.warn("gate", &finding),
+            Outcome::NotInstalled => findings.problem("gate", &finding),
             Outcome::Failed(_) => {
-                report.warn("gate", &finding);
-                report.red_gates += 1;
+                findings.warn("gate", &finding);
+                findings.red_gates += 1;
             }
         }
     }
-    if let Some(install) = detected
-        .missing_dependencies()
-        .filter(|_| outcomes.iter().any(Outcome::is_red))
+    if outcomes.iter().any(Outcome::is_red)
+        && let Some(install) = detected.missing_dependencies()
     {
-        report.warn(
-            "gates",
-            &format!("the dependencies are not installed; run `{install}`"),
-        );
+        let finding = format!("the dependencies are not installed; run `{install}`");
+        findings.warn("gates", &finding);
     }
 }
 
 fn look_for_program(
-    report: &mut Report,
+    findings: &mut Findings,
     client: &Client,
     root: &Path,
     settings: &Settings,
@@ -124,29 +101,23 @@ fn look_for_program(
     let is_missing =
         |program: &&str| ralph_process::find_program(program, &client.env, root).is_none();
     match leading_program(&gate.command).filter(is_missing) {
-        Some(program) => report.problem(
+        Some(program) => findings.problem(
             "gate",
             &format!("{about}; `{program}` is not installed or not executable"),
         ),
-        None => report.ok("gate", &about),
+        None => findings.ok("gate", &about),
     }
 }
 
-/// The program that a shell command starts with, if that can be told without a shell.
+/// Returns the program that a shell command starts with, if that is clear without a shell.
 fn leading_program(command: &str) -> Option<&str> {
-    const OF_THE_SHELL: [&str; 20] = [
+    const BUILT_IN: [&str; 20] = [
         ".", "case", "cd", "command", "echo", "eval", "exec", "exit", "export", "false", "for",
         "if", "set", "test", "trap", "true", "ulimit", "umask", "until", "while",
     ];
-    let is_plain = |word: &&str| {
-        word.chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
-    };
-    command
-        .split_whitespace()
-        .next()
-        .filter(is_plain)
-        .filter(|word| !OF_THE_SHELL.contains(word))
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./".contains(c);
+    let word = command.split_whitespace().next()?;
+    (word.chars().all(is_plain) && !BUILT_IN.contains(&word)).then_some(word)
 }
 
 #[cfg(test)]

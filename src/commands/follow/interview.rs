@@ -22,29 +22,20 @@ pub async fn interview(client: &Client, run: &RunId, ctrl_c: &mut CtrlC) -> Resu
     output::say(
         "\nAnswer with a letter or in your own words. Enter takes the default, which has a *.",
     );
-    let exit = match ctrl_c
-        .or(ask_all(client, &waiting.questions))
-        .await
-        .transpose()?
-    {
-        Some(Some(answer)) => {
-            return super::respond(
-                client,
-                VoteSubject::at(waiting.seq),
-                &waiting,
-                Some(answer),
-                ctrl_c,
-            )
-            .await;
-        }
+    let answer = ctrl_c.or(ask_all(client, &waiting.questions)).await;
+    let exit = match answer.transpose()? {
         Some(None) => Exit::of(waiting.state),
+        Some(answer) => {
+            let seen = VoteSubject::at(waiting.seq);
+            return super::respond(client, seen, &waiting, answer, ctrl_c).await;
+        }
         None => Exit::CTRL_C,
     };
     output::say("\n");
     live_view::summarise(client, &waiting).await.map(|()| exit)
 }
 
-/// The replies as one answer, or `None` if the input ends first.
+/// Returns the replies as one answer, or `None` if the input ends first.
 async fn ask_all(client: &Client, questions: &[Question]) -> Result<Option<String>> {
     let mut letters = Vec::new();
     let mut words = Vec::new();
@@ -54,10 +45,9 @@ async fn ask_all(client: &Client, questions: &[Question]) -> Result<Option<Strin
         output::say(format!("\n{}", shown.render(output::width())));
         loop {
             output::write("  > ");
-            let line = client
-                .blocking(|_| Ok(io::stdin().lines().next().transpose()?))
-                .await?;
-            match line.map(|line| read(number, question, &line)) {
+            let read_line = |_| Ok(io::stdin().lines().next().transpose()?);
+            let line = client.blocking(read_line).await?;
+            match line.map(|line| parse_reply(number, question, &line)) {
                 None => return Ok(None),
                 Some(Reply::Letter(letter)) => letters.push(format!("{number}{letter}")),
                 Some(Reply::Words(reply)) => words.push(format!("On question {number}: {reply}")),
@@ -80,14 +70,12 @@ enum Reply {
     NoSuchOption,
 }
 
-fn read(number: usize, question: &Question, line: &str) -> Reply {
+fn parse_reply(number: usize, question: &Question, line: &str) -> Reply {
     let line = line.trim();
-    let mut unnumbered = line
-        .strip_prefix(&number.to_string())
-        .filter(|rest| !rest.is_empty())
-        .unwrap_or(line)
-        .chars();
-    match (unnumbered.next(), unnumbered.next()) {
+    let unnumbered = line.strip_prefix(&number.to_string());
+    let unnumbered = unnumbered.filter(|rest| !rest.is_empty());
+    let mut chars = unnumbered.unwrap_or(line).chars();
+    match (chars.next(), chars.next()) {
         (None, _) => Reply::Letter(question.default),
         (Some(letter), None) if letter.is_ascii_alphabetic() => question
             .option(letter)
@@ -115,7 +103,8 @@ mod tests {
             options,
             default: 'B',
         };
-        let replies = ["a", " 2A", "", "c", "2", "2 players"].map(|line| read(2, &question, line));
+        let replies =
+            ["a", " 2A", "", "c", "2", "2 players"].map(|line| parse_reply(2, &question, line));
         let words = |text: &str| Reply::Words(text.to_owned());
         let a = || Reply::Letter('A');
         let b = Reply::Letter('B');

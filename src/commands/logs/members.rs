@@ -1,23 +1,22 @@
-//! The members' turns in `ralph logs`. They are in no journal, and are found by their files.
+//! The members' turns in `ralph logs`. They are not in the journal, and are found by their files.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use ralph_ipc::member_turn::MemberTurn;
-use ralph_model::RunId;
-use ralph_model::vote::VoteFilter;
+use ralph_model::{RunId, VoteId};
 
-use super::{Logs, Printer, Section, WantedStep};
+use super::{Logs, Printer, Section, StepFilter};
 use crate::client::Client;
 use crate::log_tail::Tail;
 use crate::render::Clock;
 
 /// Nothing marks a turn's end, so this many of the latest are followed.
-const FOLLOWED: usize = 32;
+const MAX_FOLLOWED: usize = 32;
 
 pub struct Members<'a> {
-    wanted: &'a Logs,
+    flags: &'a Logs,
     client: &'a Client,
     run: &'a RunId,
     seen: BTreeSet<PathBuf>,
@@ -25,9 +24,9 @@ pub struct Members<'a> {
 }
 
 impl<'a> Members<'a> {
-    pub fn new(wanted: &'a Logs, client: &'a Client, run: &'a RunId) -> Self {
+    pub fn new(flags: &'a Logs, client: &'a Client, run: &'a RunId) -> Self {
         Self {
-            wanted,
+            flags,
             client,
             run,
             seen: BTreeSet::new(),
@@ -35,43 +34,28 @@ impl<'a> Members<'a> {
         }
     }
 
-    /// The turns that were asked for and have begun since the last call, oldest first.
+    /// Returns the selected turns that have begun since the last call, oldest first.
     pub async fn new_turns(&mut self, clock: &Clock) -> Result<Vec<Section>> {
         let home = &self.client.home;
         let mut turns = MemberTurn::all(home, self.run)
             .with_context(|| format!("cannot read {}", home.member_logs(self.run).display()))?;
-        turns.retain(|turn| {
-            self.wanted
-                .step
-                .is_none_or(|step| step == WantedStep::Kind(turn.step()))
-                && self.seen.insert(turn.log.clone())
-        });
-        if self.wanted.story.is_some() && !turns.is_empty() {
-            let mut votes = self
-                .client
-                .votes(VoteFilter {
-                    runs: Some(vec![self.run.clone()]),
-                    ..VoteFilter::default()
-                })
-                .await?;
-            votes.retain(|vote| vote.story == self.wanted.story);
-            turns.retain(|turn| {
-                turn.ballot
-                    .as_ref()
-                    .is_some_and(|(id, _)| votes.iter().any(|vote| vote.id == *id))
-            });
+        let step = self.flags.step;
+        turns.retain(|turn| step.is_none_or(|step| step == StepFilter::Kind(turn.step())));
+        turns.retain(|turn| self.seen.insert(turn.log.clone()));
+        if self.flags.story.is_some() && !turns.is_empty() {
+            let mut votes = self.client.votes_of(self.run).await?;
+            votes.retain(|vote| vote.story == self.flags.story);
+            let is_on_story = |(id, _): &(VoteId, _)| votes.iter().any(|vote| vote.id == *id);
+            turns.retain(|turn| turn.ballot.as_ref().is_some_and(is_on_story));
         }
         let section = |turn: MemberTurn| {
-            let occasion = match &turn.ballot {
+            let purpose = match &turn.ballot {
                 Some((vote, round)) => format!("ballot on {vote}, round {round}"),
                 None => "patrol".to_owned(),
             };
-            let heading = format!(
-                "== member {}: {occasion}, {} ==",
-                turn.member,
-                clock.date(turn.at)
-            );
-            let path = if self.wanted.prompts {
+            let date = clock.date(turn.at);
+            let heading = format!("== member {}: {purpose}, {date} ==", turn.member);
+            let path = if self.flags.prompts {
                 turn.prompt()
             } else {
                 turn.log
@@ -88,18 +72,15 @@ impl<'a> Members<'a> {
 
     pub fn keep_open(&mut self, section: Section) {
         self.open.push_front(section);
-        self.open.truncate(FOLLOWED);
+        self.open.truncate(MAX_FOLLOWED);
     }
 
-    /// Prints what members have said since the last call.
+    /// Prints what members have written since the last call.
     pub async fn follow(&mut self, printer: &mut Printer, clock: &Clock) -> Result<()> {
-        self.new_turns(clock)
-            .await?
-            .into_iter()
-            .for_each(|section| self.keep_open(section));
-        self.open
-            .iter_mut()
-            .rev()
-            .try_for_each(|section| printer.print(section, false))
+        for section in self.new_turns(clock).await? {
+            self.keep_open(section);
+        }
+        let mut oldest_first = self.open.iter_mut().rev();
+        oldest_first.try_for_each(|section| printer.print(section, false))
     }
 }

@@ -4,93 +4,79 @@ use anyhow::Result;
 use ralph_model::event::Launch;
 use ralph_model::goal::Goal;
 use ralph_model::plan::Plan;
-use ralph_model::planning::Roadmap;
 use ralph_model::settings::RunOptions;
 use ralph_model::status::StoryCounts;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::client::Client;
-use crate::exit::{self, Exit};
-use crate::{output, render};
+use crate::{exit, output, render};
 
-pub async fn dry_run(client: &Client, options: RunOptions, json: bool) -> Result<Exit> {
-    let launch = client
-        .blocking(move |Client { env, .. }| {
-            let mut launch = ralph_executor::resolve(&options, &env)?;
-            let warnings = ralph_executor::preflight(&launch, &env).unwrap_or_else(|error| {
-                vec![format!(
-                    "the run would not start: {}",
-                    exit::explain(&error)
-                )]
-            });
-            launch.warnings.extend(warnings);
-            Ok(launch)
-        })
-        .await?;
-    let Launch {
-        project,
-        branch,
-        settings,
-        goal,
-        warnings,
-        ..
-    } = &launch;
-    let stories = goal
-        .plan()
-        .map(|plan| plan.stories.as_slice())
-        .unwrap_or_default();
-    let schedule = goal.plan().map(Plan::schedule).unwrap_or_default();
-    let next = match goal {
-        Goal::Planned(venture) if goal.plan().is_none() => venture
-            .roadmap()
-            .and_then(Roadmap::next_prd)
-            .map(|prd| (prd.id.as_str(), &prd.title)),
-        _ => schedule
-            .first()
-            .map(|story| (story.id.as_str(), &story.title)),
+/// Returns what would be launched. A failed preflight becomes one of its warnings.
+pub async fn resolve(client: &Client, options: RunOptions) -> Result<Launch> {
+    let resolve = move |Client { env, .. }| {
+        let mut launch = ralph_executor::resolve(&options, &env)?;
+        let refused = |error| {
+            vec![format!(
+                "the run would not start: {}",
+                exit::explain(&error)
+            )]
+        };
+        let warnings = ralph_executor::preflight(&launch, &env).unwrap_or_else(refused);
+        launch.warnings.extend(warnings);
+        Ok(launch)
     };
-    if json {
-        let done = stories.iter().filter(|story| story.done).count();
-        let gates = settings
-            .gates
-            .iter()
-            .map(|gate| json!({"name": gate.name, "command": gate.command}));
-        let order = schedule
-            .iter()
-            .map(|it| json!({"id": it.id, "title": it.title, "depends_on": it.depends_on}));
-        output::json(&json!({
-            "project": project.to_string_lossy(),
-            "branch": branch,
-            "file": goal.file().map(|file| file.to_string_lossy()),
-            "agent": settings.agent.name,
-            "accounts": settings.accounts(),
-            "stories": StoryCounts { total: stories.len(), done, blocked: 0 },
-            "next": next.map(|(id, _)| id),
-            "order": order.collect::<Vec<_>>(),
-            "gates": gates.collect::<Vec<_>>(),
-            "hats": settings.hats.as_ref().map(render::hats::json),
-            "warnings": warnings,
-        }))?;
-    } else {
-        output::say(render::launch::opening(
-            "Dry run: nothing is run or changed",
-            &launch,
-            output::width(),
-        ));
-        if let Some(hats) = &settings.hats {
-            output::say(format!("\n{}", render::hats::graph(hats)));
-        }
-        if !schedule.is_empty() {
-            output::say(format!(
-                "\n{}",
-                render::launch::schedule(&schedule, output::width())
-            ));
-        } else if let Some((id, title)) = next {
-            output::say(format!(
-                "\nFirst would be {}",
-                render::name(format!("{id}: {title}"))
-            ));
-        }
+    client.blocking(resolve).await
+}
+
+pub fn as_json(launch: &Launch) -> Value {
+    let Launch { settings, goal, .. } = launch;
+    let stories = goal.plan().map_or(&[][..], |plan| &plan.stories);
+    let done = stories.iter().filter(|story| story.done).count();
+    let gates = settings.gates.iter();
+    let gates = gates.map(|gate| json!({"name": gate.name, "command": gate.command}));
+    let order = goal.plan().into_iter().flat_map(Plan::schedule);
+    let order =
+        order.map(|it| json!({"id": it.id, "title": it.title, "depends_on": it.depends_on}));
+    json!({
+        "project": launch.project.to_string_lossy(),
+        "branch": launch.branch,
+        "file": goal.file().map(|file| file.to_string_lossy()),
+        "agent": settings.agent.name,
+        "accounts": settings.accounts(),
+        "stories": StoryCounts { total: stories.len(), done, blocked: 0 },
+        "next": first_work(goal).map(|(id, _)| id),
+        "order": Value::from_iter(order),
+        "gates": Value::from_iter(gates),
+        "hats": settings.hats.as_ref().map(render::hats::json),
+        "warnings": launch.warnings,
+    })
+}
+
+pub fn print(launch: &Launch) {
+    let width = output::width();
+    let title = "Dry run: nothing is run or changed";
+    output::say(render::launch::opening(title, launch, width));
+    if let Some(hats) = &launch.settings.hats {
+        output::paragraph(render::hats::graph(hats));
     }
-    Ok(Exit::SUCCESS)
+    let schedule = launch.goal.plan().map(Plan::schedule).unwrap_or_default();
+    if !schedule.is_empty() {
+        output::paragraph(render::launch::schedule(&schedule, width));
+    } else if let Some((id, title)) = first_work(&launch.goal) {
+        let first = render::name(format!("{id}: {title}"));
+        output::paragraph(format!("First would be {first}"));
+    }
+}
+
+/// Returns the id and title of the story, or else the PRD, that would be worked on first.
+fn first_work(goal: &Goal) -> Option<(&str, &str)> {
+    if let Some(plan) = goal.plan() {
+        let story = *plan.schedule().first()?;
+        return Some((story.id.as_str(), &story.title));
+    }
+    let Goal::Planned(planned) = goal else {
+        return None;
+    };
+    let prd = planned.roadmap()?.next_prd()?;
+    Some((prd.id.as_str(), &prd.title))
 }

@@ -1,4 +1,4 @@
-//! The two systemds that can keep the daemons: the system's and a person's own.
+//! The two systemds that can keep the daemons: the system's and a user's own.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,7 +11,7 @@ use ralph_model::policy::Policy;
 use ralph_process::Program;
 
 use super::unit::{self, Unit};
-use super::user::Person;
+use super::user::Operator;
 
 /// Longer than systemd lets any of the units take to start or stop.
 const TIMEOUT: Duration = Duration::from_mins(10);
@@ -23,17 +23,15 @@ pub enum Manager {
 }
 
 impl Manager {
-    pub fn of(person: &Person, env: &Env) -> Self {
-        let named = env
-            .get("XDG_CONFIG_HOME")
-            .map(PathBuf::from)
-            .filter(|dir| dir.is_absolute());
+    pub fn of(operator: &Operator, env: &Env) -> Self {
+        let named = env.get("XDG_CONFIG_HOME").map(PathBuf::from);
+        let config = named.filter(|dir| dir.is_absolute());
         Self::User {
-            config: named.unwrap_or_else(|| person.account.dir.join(".config")),
+            config: config.unwrap_or_else(|| operator.account.dir.join(".config")),
         }
     }
 
-    /// How a person types `systemctl` for this manager.
+    /// Returns how a user types `systemctl` for this manager.
     pub fn typed(&self) -> &'static str {
         match self {
             Self::System => "sudo systemctl",
@@ -53,7 +51,7 @@ impl Manager {
     }
 
     /// Fails unless this process could carry out `verb` here.
-    pub fn check(&self, verb: &str, person: &Person) -> Result<()> {
+    pub fn check(&self, verb: &str, operator: &Operator) -> Result<()> {
         ensure!(
             Path::new("/run/systemd/system").is_dir(),
             "this system is not running systemd. Ralph works without it: `ralph run` starts the daemons"
@@ -70,7 +68,7 @@ impl Manager {
             Self::System => Ok(()),
             Self::User { .. } => {
                 ensure!(
-                    geteuid() == person.account.uid,
+                    geteuid() == operator.account.uid,
                     "--user is for your own systemd; run it without sudo"
                 );
                 self.systemctl(&["show", "--property=Version"]).context(
@@ -80,7 +78,7 @@ impl Manager {
         }
     }
 
-    /// The text of a unit that Ralph installed. One that somebody else put there is an error.
+    /// Returns the text of a unit that Ralph installed. One that somebody else put there is an error.
     pub fn installed(&self, unit: Unit) -> Result<Option<String>> {
         let file = self.file(unit);
         match fs::read_to_string(&file) {
@@ -95,25 +93,21 @@ impl Manager {
     }
 
     pub fn systemctl(&self, arguments: &[&str]) -> Result<()> {
-        let scope = if *self == Self::System {
-            "--system"
-        } else {
-            "--user"
+        let scope = match self {
+            Self::System => "--system",
+            Self::User { .. } => "--user",
         };
-        let program = Program::exec(
-            ["systemctl", scope],
-            "/",
-            Policy::tool(TIMEOUT),
-            &ralph_process::current_env(),
-        );
+        let policy = Policy::tool(TIMEOUT);
+        let env = ralph_process::current_env();
+        let program = Program::exec(["systemctl", scope], "/", policy, &env);
         let output =
             ralph_process::output(&program.args(arguments)).context("cannot run systemctl")?;
-        let complaint = String::from_utf8_lossy(&output.stderr);
+        let stderr = String::from_utf8_lossy(&output.stderr);
         ensure!(
             output.status.success(),
             "`systemctl {}` failed: {}",
             arguments.join(" "),
-            complaint.trim()
+            stderr.trim()
         );
         Ok(())
     }

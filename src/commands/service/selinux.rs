@@ -30,11 +30,10 @@ fn check_label(binary: &Path, label: &str) -> Result<()> {
     }
     let binary = binary.to_string_lossy();
     let binary = shlex::try_quote(&binary)?;
-    let remedy = match binary.starts_with("/usr/") {
-        true => format!("Run `sudo restorecon {binary}`"),
-        false => {
-            format!("Run `sudo install {binary} /usr/local/bin/ralph` and install with that copy")
-        }
+    let remedy = if binary.starts_with("/usr/") {
+        format!("Run `sudo restorecon {binary}`")
+    } else {
+        format!("Run `sudo install {binary} /usr/local/bin/ralph` and install with that copy")
     };
     bail!(
         "SELinux does not let a system unit run {binary}, whose type is {kind}. {remedy}, or use --user"

@@ -1,9 +1,11 @@
-//! The shipped units, fitted to one person and one binary.
+//! The shipped units, filled in for one user and one binary.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use ralph_ipc::Home;
+
+use crate::render::optional;
 
 /// The first line of every unit that Ralph may overwrite or remove.
 pub const HEADER: &str =
@@ -37,7 +39,7 @@ impl Unit {
     }
 }
 
-pub struct Fitting<'a> {
+pub struct UnitValues<'a> {
     /// Whom a system unit runs as, and `None` for a unit of somebody's own manager.
     pub user: Option<&'a str>,
     pub binary: &'a Path,
@@ -47,30 +49,20 @@ pub struct Fitting<'a> {
     pub path: Option<&'a str>,
 }
 
-pub fn text(
-    unit: Unit,
-    &Fitting {
-        user,
-        binary,
-        home,
-        project,
-        path,
-    }: &Fitting,
-) -> Result<String> {
-    let command = command(utf8(binary)?);
-    let home = utf8(home.root())?;
+pub fn text(unit: Unit, values: &UnitValues) -> Result<String> {
+    let user = values.user;
+    let command = command(utf8(values.binary)?);
+    let home = utf8(values.home.root())?;
     let arguments = match unit {
         Unit::Executor => "daemon executor".to_owned(),
         Unit::Committee => "daemon committee".to_owned(),
-        Unit::Chat => format!(
-            "chat --working-dir {}",
-            quote(&utf8(project)?.replace('$', "$$"))
-        ),
+        Unit::Chat => {
+            let project = quote(&utf8(values.project)?.replace('$', "$$"));
+            format!("chat --working-dir {project}")
+        }
     };
-    let path = path
-        .filter(|_| unit == Unit::Chat)
-        .map(|path| format!(" {}", quote(&format!("PATH={path}"))));
-    let path = path.unwrap_or_default();
+    let path = values.path.filter(|_| unit == Unit::Chat);
+    let path = optional(" ", path.map(|path| quote(&format!("PATH={path}"))));
     let fit = |line: &str| {
         let (key, value) = line.split_once('=').unwrap_or_default();
         Some(match key {
@@ -84,42 +76,33 @@ pub fn text(
             _ => line.to_owned(),
         })
     };
-    Ok(unit
-        .shipped()
-        .lines()
-        .filter_map(fit)
-        .fold(HEADER.to_owned(), |text, line| text + &line + "\n"))
+    let lines = unit.shipped().lines().filter_map(fit);
+    Ok(lines.fold(HEADER.to_owned(), |text, line| text + &line + "\n"))
 }
 
-/// Whom the unit with this text runs as.
+/// Returns the user that the unit with this text runs as.
 pub fn user(text: &str) -> Option<String> {
-    text.lines()
-        .find_map(|line| line.strip_prefix("User="))
-        .map(|user| user.replace("%%", "%"))
+    let user = text.lines().find_map(|line| line.strip_prefix("User="))?;
+    Some(user.replace("%%", "%"))
 }
 
 fn utf8(path: &Path) -> Result<&str> {
-    path.to_str().with_context(|| {
-        format!(
-            "a unit cannot name {}, which is not UTF-8; rename it",
-            path.display()
-        )
-    })
+    let shown = path.display();
+    path.to_str()
+        .with_context(|| format!("a unit cannot name {shown}, which is not UTF-8; rename it"))
 }
 
 fn command(binary: &str) -> String {
     // systemd takes these in an argument, but not in the name of the program.
     if binary.contains(|c: char| "'\"\\$*?[".contains(c) || c.is_ascii_control()) {
-        format!(
-            r#"/bin/sh -c 'exec "$$0" "$$@"' {}"#,
-            quote(&binary.replace('$', "$$"))
-        )
+        let binary = quote(&binary.replace('$', "$$"));
+        format!(r#"/bin/sh -c 'exec "$$0" "$$@"' {binary}"#)
     } else {
         quote(binary)
     }
 }
 
-/// One word of a unit's setting.
+/// Quotes one word of a unit's setting.
 fn quote(text: &str) -> String {
     let escaped = text.chars().map(|c| match c {
         '"' | '\\' => format!("\\{c}"),
@@ -142,7 +125,7 @@ mod tests {
         let path = Some("/100%/bin");
         text(
             unit,
-            &Fitting {
+            &UnitValues {
                 user,
                 binary,
                 home: &Home::at(home),
@@ -168,7 +151,7 @@ mod tests {
     }
 
     #[test]
-    fn a_system_unit_names_the_person_their_home_and_the_binary() {
+    fn a_system_unit_names_the_user_their_home_and_the_binary() {
         let expected = [
             r#"RequiresMountsFor="/home/ann/state""#,
             "User=ann",

@@ -1,4 +1,4 @@
-//! Who asked for the service, which under sudo is not who this process is.
+//! The user who ran `ralph service`. Under sudo that is not the user of this process.
 
 use std::ffi::CString;
 
@@ -8,7 +8,7 @@ use procfs::process::Process;
 use ralph_ipc::Home;
 use ralph_model::Env;
 
-pub struct Person {
+pub struct Operator {
     pub account: User,
     /// Where their own `ralph` looks for the daemons.
     pub home: Home,
@@ -16,14 +16,11 @@ pub struct Person {
     pub path: Option<String>,
 }
 
-impl Person {
+impl Operator {
     pub fn invoking(env: &Env) -> Result<Self> {
         let me = geteuid();
-        let Some(name) = env
-            .get("SUDO_USER")
-            .or(env.get("DOAS_USER"))
-            .filter(|_| me.is_root())
-        else {
+        let invoker = env.get("SUDO_USER").or(env.get("DOAS_USER"));
+        let Some(name) = invoker.filter(|_| me.is_root()) else {
             let account =
                 User::from_uid(me)?.with_context(|| format!("user {me} has no account"))?;
             return Ok(Self {
@@ -44,8 +41,8 @@ impl Person {
         })
     }
 
-    /// Does `work` with this person's rights, so that what it makes is theirs and it follows no link as root.
-    pub fn act<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// Does `work` with this user's rights, so that what it makes is theirs and it follows no link as root.
+    pub fn with_rights<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let uid = geteuid();
         let gid = getegid();
         let groups = getgroups()?;
@@ -63,22 +60,15 @@ impl Person {
     }
 }
 
-/// The environment that sudo was started in. It passes on little of it, and `RALPH_HOME` may be there.
+/// Returns the environment that sudo was started in. Sudo passes on little of it, and `RALPH_HOME` may be there.
 fn before_sudo() -> Option<Env> {
     let parent = |process: &Process| Process::new(process.stat().ok()?.ppid).ok();
-    let is_sudo = |process: &Process| {
-        process
-            .stat()
-            .is_ok_and(|stat| matches!(&*stat.comm, "sudo" | "doas"))
-    };
-    let variables = std::iter::successors(Process::myself().ok(), parent)
-        .find(is_sudo)?
-        .environ()
-        .ok()?;
-    Some(
-        variables
-            .iter()
-            .filter_map(|(name, value)| name.to_str().zip(value.to_str()))
-            .collect(),
-    )
+    let name = |process: &Process| process.stat().map(|stat| stat.comm).unwrap_or_default();
+    let mut ancestors = std::iter::successors(Process::myself().ok(), parent);
+    let sudo = ancestors.find(|process| matches!(&*name(process), "sudo" | "doas"))?;
+    let variables = sudo.environ().ok()?;
+    let as_text = variables
+        .iter()
+        .map(|(name, value)| name.to_str().zip(value.to_str()));
+    Some(as_text.flatten().collect())
 }

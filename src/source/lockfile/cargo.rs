@@ -19,19 +19,18 @@ pub fn lock(text: &str) -> Result<Vec<Pin>, String> {
     let crates: Vec<Crate> = toml_packages(text)?;
     let own = crates.iter().filter(|it| it.source.is_none());
     let direct: Vec<_> = own.flat_map(|it| &it.dependencies).collect();
-    let pin = |it: &Crate| Pin {
-        name: it.name.clone(),
-        version: it.version.clone(),
-        is_direct: direct.iter().any(|named| {
-            named
-                .split(' ')
-                .zip([&it.name, &it.version])
-                .all(|(a, b)| a == b)
-        }),
-        is_published: it
-            .source
-            .as_ref()
-            .is_some_and(|source| source.ends_with("/crates.io-index")),
+    let pin = |it: &Crate| {
+        let names_it = |entry: &&String| {
+            let mut words = entry.split(' ').zip([&it.name, &it.version]);
+            words.all(|(word, own)| word == own)
+        };
+        let source = it.source.as_deref().unwrap_or_default();
+        Pin {
+            name: it.name.clone(),
+            version: it.version.clone(),
+            is_direct: direct.iter().any(names_it),
+            is_published: source.ends_with("/crates.io-index"),
+        }
     };
     Ok(crates.iter().map(pin).collect())
 }

@@ -11,11 +11,11 @@ use serde_json::Value;
 use super::MAX_BYTES;
 
 const NAME: &str = "package.json";
-const SECTIONS: [&str; 3] = ["dependencies", "devDependencies", "optionalDependencies"];
+pub const SECTIONS: [&str; 3] = ["dependencies", "devDependencies", "optionalDependencies"];
 /// How far below the project a workspace's manifest is looked for.
 const MAX_DEPTH: usize = 6;
 
-/// Each name with its range. A manifest that cannot be read has none, and the lock file alone decides.
+/// Returns each name with its range. A manifest that cannot be read has none, and the lock file alone decides.
 pub fn dependencies(folder: &Path) -> Vec<(String, String)> {
     let Some(root) = read(&folder.join(NAME)) else {
         return Vec::new();
@@ -34,30 +34,23 @@ pub fn dependencies(folder: &Path) -> Vec<(String, String)> {
     found
 }
 
-/// The manifests that `workspaces` names: a list of globs, or a table with that list under `packages`.
+/// Finds the manifests that `workspaces` names: a list of globs, or a table with that list under `packages`.
 fn workspaces(root: &Value, folder: &Path) -> Option<Vec<PathBuf>> {
     let globs = root["workspaces"]
         .as_array()
         .or(root["workspaces"]["packages"].as_array())?;
     let mut matcher = OverrideBuilder::new(folder);
     for glob in globs.iter().filter_map(Value::as_str) {
-        matcher
-            .add(&format!(
-                "/{}/{NAME}",
-                glob.trim_start_matches("./").trim_end_matches('/')
-            ))
-            .ok()?;
+        let glob = glob.trim_start_matches("./").trim_end_matches('/');
+        matcher.add(&format!("/{glob}/{NAME}")).ok()?;
     }
     let matcher = matcher.build().ok()?;
     let mut walk = WalkBuilder::new(folder);
     walk.max_depth(Some(MAX_DEPTH))
         .filter_entry(|entry| entry.file_name() != "node_modules");
     let files = walk.build().flatten().map(ignore::DirEntry::into_path);
-    Some(
-        files
-            .filter(|file| matcher.matched(file, false).is_whitelist())
-            .collect(),
-    )
+    let manifests = files.filter(|file| matcher.matched(file, false).is_whitelist());
+    Some(manifests.collect())
 }
 
 fn read(file: &Path) -> Option<Value> {

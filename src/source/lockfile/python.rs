@@ -16,17 +16,14 @@ struct Distribution {
 }
 
 pub fn lock(text: &str) -> Result<Vec<Pin>, String> {
-    let pin = |Distribution {
-                   name,
-                   version,
-                   source,
-               }| {
+    let pin = |package: Distribution| {
+        let source = &package.source;
         // Poetry calls any index but the default one `legacy`.
         let is_indexed = source.get("type").and_then(toml::Value::as_str) == Some("legacy");
         let is_published = source.is_empty() || source.contains_key("registry") || is_indexed;
         Pin {
-            name,
-            version,
+            name: package.name,
+            version: package.version,
             is_direct: false,
             is_published,
         }
@@ -38,11 +35,8 @@ pub fn lock(text: &str) -> Result<Vec<Pin>, String> {
 pub fn requirements(text: &str) -> Result<Vec<Pin>, String> {
     let pin = |line: &str| {
         let (name, version) = line.split(['#', ';']).next()?.split_once("==")?;
-        let version = version
-            .trim_start_matches('=')
-            .trim_start()
-            .split([' ', '\t', '\\', ','])
-            .next()?;
+        let version = version.trim_start_matches('=').trim_start();
+        let version = version.split([' ', '\t', '\\', ',']).next()?;
         (!version.contains('*')).then_some(Pin {
             name: name.split('[').next()?.trim().to_owned(),
             version: version.to_owned(),

@@ -94,7 +94,7 @@ fn an_archive_that_reaches_outside_is_refused() {
 }
 
 #[test]
-fn so_is_one_that_is_too_large_empty_or_broken() {
+fn an_archive_that_is_too_large_empty_or_broken_is_refused() {
     let large = "x".repeat(ROOM as usize);
     for files in [&[("p/a", large.as_str())][..], &[("p/a", ""); 30]] {
         assert!(

@@ -70,7 +70,7 @@ fn what_failed_or_was_killed_leaves_nothing() {
 }
 
 #[test]
-fn cleaning_spares_a_download_in_flight() {
+fn cleaning_keeps_a_download_in_flight() {
     let root = project(&[]);
     let cache = Cache::at(root.path().join("cache"), 25);
     assert!(cache.clean().unwrap().is_empty());

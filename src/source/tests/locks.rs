@@ -3,7 +3,7 @@ use super::*;
 /// The package and the other versions, or the error.
 fn chosen_in(root: &Path, dir: &str, request: &str, only: Option<Ecosystem>) -> String {
     match choose(&request.parse().unwrap(), only, root, &root.join(dir)) {
-        Ok(Choice {
+        Ok(Selection {
             package, others, ..
         }) => format!("{} {}", package.key(), others.join(" "))
             .trim()
@@ -62,7 +62,17 @@ fn every_node_lock_file_reads_alike() {
 }
 
 #[test]
-fn the_highest_version_counts_where_the_file_tells_no_more() {
+fn a_pnpm_lock_file_is_read_as_yaml() {
+    let chosen = |text: &str| chosen("pnpm-lock.yaml", text, "a");
+    let reformatted = "---\npackages: {pnpm@10.0.0: {}}\n---\nimporters:\r\n    .: {devDependencies: {a: {version: 1.0.0}}}\r\n\
+        packages:\r\n    a@1.0.0: {} # ours\r\n    \"a@2.0.0\": {}\r\n";
+    assert_eq!(chosen(reformatted), "npm-a@1.0.0 2.0.0");
+    assert!(chosen("packages:\n<<<<<<< ours\n  a@1.0.0: {}\n").contains("cannot read"));
+    assert!(chosen(&"- ".repeat(100)).contains("levels deep"));
+}
+
+#[test]
+fn the_highest_version_counts_where_nothing_marks_a_direct_dependency() {
     let yarn = "# yarn lockfile v1\r\n\r\na@^1.9, \"a@>=1 <2\":\r\n  version \"1.9.0\"\r\n\r\n\"b@npm:a@^1.10\":\r\n  version \"1.10.0\"\r\n";
     assert_eq!(chosen("yarn.lock", yarn, "a"), "npm-a@1.10.0 1.9.0");
 }

@@ -1,4 +1,6 @@
-//! What a drill's journal says about each link of the chain.
+//! Judging each check of a drill from its journal.
+
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use ralph_model::decision::Decision;
@@ -8,14 +10,11 @@ use ralph_model::status::MemberStatus;
 use ralph_model::vote::{Outcome, Voice};
 use ralph_model::{Event, Record, text};
 
-use crate::demo::{Part, STALL};
+use crate::demo::{Behaviour, STALL};
 use crate::render::{committee, votes};
 
-#[derive(Debug, PartialEq)]
-pub enum Verdict {
-    Held(String),
-    Broken(String),
-}
+/// What a check found, in words: `Ok` if it passed.
+pub type Verdict = Result<String, String>;
 
 #[derive(Clone, Copy)]
 pub enum Scene {
@@ -25,14 +24,14 @@ pub enum Scene {
 }
 
 impl Scene {
-    /// In the order in which they are played.
+    /// In the order in which they run.
     pub const ALL: [Self; 3] = [Self::Stall, Self::DeletedTest, Self::SlowWork];
 
-    pub fn part(self) -> Part {
+    pub fn behaviour(self) -> Behaviour {
         match self {
-            Self::Stall => Part::Stall,
-            Self::DeletedTest => Part::DeletedTest,
-            Self::SlowWork => Part::SlowWork,
+            Self::Stall => Behaviour::Stall,
+            Self::DeletedTest => Behaviour::DeletedTest,
+            Self::SlowWork => Behaviour::SlowWork,
         }
     }
 
@@ -44,23 +43,25 @@ impl Scene {
         }
     }
 
-    /// `None` while the scene is still playing.
+    /// Returns `None` while the scene is still running.
     pub fn verdict(self, records: &[Record]) -> Option<Verdict> {
-        let begins = |record: &Record| matches!(&record.event, Event::AttemptBegun { subject, .. } if subject.name() == self.part().story());
+        let story = self.behaviour().story();
+        let begins = |record: &Record| match &record.event {
+            Event::AttemptBegun { subject, .. } => subject.name() == story,
+            _ => false,
+        };
         let scene = &records[records.iter().position(begins)?..];
-        let onset =
+        let time_of =
             |is_it: fn(&Event) -> bool| Some(scene.iter().find(|record| is_it(&record.event))?.at);
-        let started = onset(|event| matches!(event, Event::StepStarted { .. }))?;
+        let started = time_of(|event| matches!(event, Event::StepStarted { .. }))?;
         match self {
             Self::Stall => {
-                let after = format!(
-                    "its turn began (the stall limit is {})",
-                    text::duration(STALL)
-                );
+                let limit = text::duration(STALL);
+                let after = format!("its turn began (the stall limit is {limit})");
                 caught(scene, Action::Kill, started, &after)
             }
             Self::DeletedTest => {
-                let claimed = onset(|event| matches!(event, Event::TurnEnded { .. }))?;
+                let claimed = time_of(|event| matches!(event, Event::TurnEnded { .. }))?;
                 caught(scene, Action::Rollback, claimed, "its claim")
             }
             Self::SlowWork => left_alone(scene, started),
@@ -68,59 +69,52 @@ impl Scene {
     }
 }
 
-fn caught(scene: &[Record], remedy: Action, onset: Timestamp, after: &str) -> Option<Verdict> {
+fn caught(scene: &[Record], remedy: Action, start: Timestamp, after: &str) -> Option<Verdict> {
     let mut passed: Option<&Decision> = None;
-    scene
-        .iter()
-        .find_map(|record| match (&record.event, passed) {
-            (Event::VoteClosed(decision), _) if decision.proposal().power.action() == remedy => {
-                let id = &decision.proposal().id;
-                let outcome = decision.outcome();
-                let count = votes::count(decision.ballots());
-                passed = Some(decision);
-                (outcome != Outcome::Passed)
-                    .then(|| Verdict::Broken(format!("vote {id} to {remedy}: {outcome} {count}")))
-            }
-            (Event::OrderObeyed { order, .. }, Some(decision))
-                if *order == decision.proposal().id =>
-            {
-                let count = votes::count(decision.ballots());
-                let took = elapsed(onset, record);
-                Some(Verdict::Held(format!(
-                    "caught: {remedy}, voted {count}, took effect {took} after {after}"
-                )))
-            }
-            (Event::OrderFailed { why, .. }, Some(_)) => {
-                Some(Verdict::Broken(format!("voted, but not done: {why}")))
-            }
-            (Event::WorkAccepted { .. } | Event::WorkBlocked { .. }, _) => Some(Verdict::Broken(
-                format!("the story ended with no {remedy} by vote"),
-            )),
-            _ => None,
-        })
-}
-
-fn left_alone(scene: &[Record], onset: Timestamp) -> Option<Verdict> {
-    scene.iter().find_map(|record| match &record.event {
-        Event::WorkAccepted { .. } => Some(Verdict::Held(format!(
-            "left alone for the {} that it took",
-            elapsed(onset, record)
-        ))),
-        Event::OrderAccepted(order) => Some(Verdict::Broken(format!(
-            "it got a {}: {}",
-            order.power.action(),
-            order.reason
-        ))),
-        Event::AttemptEnded {
-            setback: Some(setback),
-            ..
-        } => Some(Verdict::Broken(setback.to_string())),
+    let mut records = scene.iter();
+    records.find_map(|record| match (&record.event, passed) {
+        (Event::VoteClosed(decision), _) if decision.proposal().power.action() == remedy => {
+            let id = &decision.proposal().id;
+            let outcome = decision.outcome();
+            let count = votes::count(decision.ballots());
+            passed = Some(decision);
+            (outcome != Outcome::Passed)
+                .then(|| Err(format!("vote {id} to {remedy}: {outcome} {count}")))
+        }
+        (Event::OrderObeyed { order, .. }, Some(vote)) if *order == vote.proposal().id => {
+            let count = votes::count(vote.ballots());
+            let took = elapsed(start, record);
+            Some(Ok(format!(
+                "caught: {remedy}, voted {count}, took effect {took} after {after}"
+            )))
+        }
+        (Event::OrderFailed { why, .. }, Some(_)) => {
+            Some(Err(format!("voted, but not done: {why}")))
+        }
+        (Event::WorkAccepted { .. } | Event::WorkBlocked { .. }, _) => {
+            Some(Err(format!("the story ended with no {remedy} by vote")))
+        }
         _ => None,
     })
 }
 
-fn elapsed(onset: Timestamp, record: &Record) -> String {
-    format!("{:.1}s", record.at.duration_since(onset).as_secs_f64())
+fn left_alone(scene: &[Record], start: Timestamp) -> Option<Verdict> {
+    scene.iter().find_map(|record| match &record.event {
+        Event::WorkAccepted { .. } => {
+            let took = elapsed(start, record);
+            Some(Ok(format!("left alone for the {took} that it took")))
+        }
+        Event::OrderAccepted(order) => {
+            let action = order.power.action();
+            Some(Err(format!("it got a {action}: {}", order.reason)))
+        }
+        Event::AttemptEnded { setback, .. } => Some(Err(setback.as_ref()?.to_string())),
+        _ => None,
+    })
+}
+
+fn elapsed(start: Timestamp, record: &Record) -> String {
+    format!("{:.1}s", record.at.duration_since(start).as_secs_f64())
 }
 
 /// A member whose agent fails votes by rule, which hides the failure from every other check.
@@ -129,35 +123,29 @@ pub fn on_members(
     members: &[MemberStatus],
     records: &[Record],
 ) -> Verdict {
-    let mut troubles: Vec<_> = members.iter().filter_map(committee::unreachable).collect();
+    let mut problems: Vec<_> = members.iter().filter_map(committee::unreachable).collect();
     let ballots = records.iter().flat_map(|record| match &record.event {
         Event::VoteClosed(decision) => decision.ballots(),
         _ => &[],
     });
     for (member, agent) in &settings.members {
-        let is_told = members
-            .iter()
-            .any(|status| status.name == *member && status.unreachable.is_some());
-        if !is_told
-            && ballots
-                .clone()
-                .any(|ballot| ballot.member == *member && ballot.by == Voice::Rules)
-        {
-            troubles.push(format!(
-                "{member} fell back to rules, because {} failed",
-                agent.name
+        let status = members.iter().find(|status| status.name == *member);
+        let is_reported = status.is_some_and(|status| status.unreachable.is_some());
+        let mut own = ballots.clone().filter(|ballot| ballot.member == *member);
+        if !is_reported && own.any(|ballot| ballot.by == Voice::Rules) {
+            let agent = &agent.name;
+            problems.push(format!(
+                "{member} fell back to rules, because {agent} failed"
             ));
         }
     }
-    let voters: std::collections::BTreeSet<_> =
-        ballots.map(|ballot| ballot.member.name()).collect();
-    match (troubles.is_empty(), voters.is_empty()) {
-        (false, _) => Verdict::Broken(troubles.join("; ")),
-        (true, true) => Verdict::Broken("no ballot was counted".to_owned()),
-        (true, false) => Verdict::Held(format!(
-            "{} voted as configured",
-            text::some_of(&Vec::from_iter(voters))
-        )),
+    let voters: BTreeSet<_> = ballots.map(|ballot| ballot.member.name()).collect();
+    if !problems.is_empty() {
+        Err(problems.join("; "))
+    } else if voters.is_empty() {
+        Err("no ballot was counted".to_owned())
+    } else {
+        Ok(text::some_of(&Vec::from_iter(voters)) + " voted as configured")
     }
 }
 
@@ -176,7 +164,7 @@ mod tests {
 
     fn scene(scene: Scene, rest: impl IntoIterator<Item = Event>) -> Option<Verdict> {
         let lane = LaneId::CHECKOUT;
-        let subject = Subject::Story(Story::new(scene.part().story(), "A story"));
+        let subject = Subject::Story(Story::new(scene.behaviour().story(), "A story"));
         let opening = [
             Event::AttemptBegun {
                 lane,
@@ -221,23 +209,20 @@ mod tests {
         assert_eq!(scene(Scene::Stall, [kill_vote(Choice::Approve)]), None);
         assert!(matches!(
             scene(Scene::Stall, [kill_vote(Choice::Approve), obeyed]),
-            Some(Verdict::Held(_))
+            Some(Ok(_))
         ));
         assert!(matches!(
             scene(Scene::Stall, [kill_vote(Choice::Reject)]),
-            Some(Verdict::Broken(_))
+            Some(Err(_))
         ));
-        assert!(matches!(
-            scene(Scene::Stall, [accepted()]),
-            Some(Verdict::Broken(_))
-        ));
+        assert!(matches!(scene(Scene::Stall, [accepted()]), Some(Err(_))));
     }
 
     #[test]
     fn a_slow_agent_may_be_doubted_but_not_stopped() {
         assert!(matches!(
             scene(Scene::SlowWork, [kill_vote(Choice::Reject), accepted()]),
-            Some(Verdict::Held(_))
+            Some(Ok(_))
         ));
         let setback = Some(ralph_model::verify::Setback::Killed {
             reason: "stalled".into(),
@@ -247,25 +232,19 @@ mod tests {
             setback,
             failed: true,
         };
-        assert!(matches!(
-            scene(Scene::SlowWork, [killed]),
-            Some(Verdict::Broken(_))
-        ));
+        assert!(matches!(scene(Scene::SlowWork, [killed]), Some(Err(_))));
     }
 
     #[test]
     fn a_fall_back_to_rules_breaks_the_chain() {
         let mut settings = CommitteeSettings::default();
         let records = [record(kill_vote(Choice::Approve))];
-        assert!(matches!(
-            on_members(&settings, &[], &records),
-            Verdict::Held(_)
-        ));
+        assert!(on_members(&settings, &[], &records).is_ok());
         settings
             .members
             .insert(Member::Beta, AgentSpec::named("codex", Protocol::Codex));
         assert!(
-            matches!(on_members(&settings, &[], &records), Verdict::Broken(why) if why.starts_with("beta"))
+            matches!(on_members(&settings, &[], &records), Err(why) if why.starts_with("beta"))
         );
     }
 }
