@@ -1,27 +1,19 @@
 //! Requests that change something. They start the daemons if need be, and are never carried out twice.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use anyhow::{Result, bail};
+use ralph_ipc::DaemonKind;
 use ralph_ipc::request::{
     AwaitRecovery, CommitteeRequest, ExecutorRequest, GiveGuidance, GiveOrder, Request,
-    RespondToPlan, Runs, Sender, StartRun, StopCommittee, StopExecutor,
+    RespondToPlan, Runs, Sender, StartRun,
 };
-use ralph_ipc::socket::{self, Connection};
-use ralph_ipc::{DaemonKind, daemon};
 use ralph_model::planning::Response;
 use ralph_model::power::{Authority, Effect, Power};
 use ralph_model::settings::RunOptions;
 use ralph_model::status::{RunStatus, State};
 use ralph_model::subject::VoteSubject;
 use ralph_model::{Event, Record, RunId, StoryId, text};
-use tokio::process::Child;
-use tokio::time::{Instant, sleep};
 
-use super::{Client, Follower, PATIENCE, RETRY, see_off};
-
-/// How often a request is sent to daemons that go away without answering.
-const DELIVERIES: usize = 5;
+use super::{Client, DELIVERIES, Follower};
 
 impl Client {
     /// The same client, whose orders hold only for the run as `subject` has it.
@@ -252,90 +244,5 @@ impl Client {
             }
             answer => answer.map_err(|error| self.failure(DaemonKind::Committee, error)),
         }
-    }
-
-    /// Connects to a daemon, starting it if nobody else will.
-    async fn summon(&self, role: DaemonKind) -> Result<Connection> {
-        let deadline = Instant::now() + PATIENCE;
-        let mut child: Option<Child> = None;
-        while Instant::now() < deadline {
-            match self.open(role).await {
-                Err(error) if error.is_gone() => {}
-                opened => return opened.map_err(|error| self.failure(role, error)),
-            }
-            match child.as_mut().map(Child::try_wait).transpose()?.flatten() {
-                // It found the lock taken, perhaps by a daemon that was leaving.
-                Some(status) if status.success() => child = None,
-                Some(_) => return Err(self.with_log(role, "could not start")),
-                None => {}
-            }
-            if child.is_none() && self.pid(role).is_none() && !daemon::is_managed(&self.home) {
-                let home = self.home.root().display();
-                let context = || {
-                    format!(
-                        "cannot start the {role} with its state in {home} (RALPH_HOME moves it)"
-                    )
-                };
-                child = Some(daemon::spawn(&self.home, role).with_context(context)?);
-            }
-            sleep(RETRY).await;
-        }
-        ensure!(
-            !daemon::is_managed(&self.home),
-            "the {role} is down; run `systemctl start ralph-{role}`, or see `journalctl -u ralph-{role}`"
-        );
-        Err(self.with_log(role, "did not start in time"))
-    }
-
-    fn with_log(&self, role: DaemonKind, trouble: &str) -> anyhow::Error {
-        let path = self.home.daemon_log(role);
-        let log = ralph_process::log_tail(&path, 4096).unwrap_or_default();
-        let lines: Vec<_> = log.lines().collect();
-        let tail = lines[lines.len().saturating_sub(5)..].join("\n  ");
-        anyhow!(
-            "the {role} {trouble}. {} ends with:\n  {tail}",
-            path.display()
-        )
-    }
-
-    /// Returns once both daemons have gone, and says whether any was up. The executor goes first, because
-    /// its goodbye keeps the committee from starting it again.
-    pub async fn shut_down(&self) -> Result<bool> {
-        for round in 0..DELIVERIES {
-            let executor = self.dismiss(&StopExecutor).await?;
-            let committee = self.dismiss(&StopCommittee).await?;
-            if !executor && !committee {
-                return Ok(round > 0);
-            }
-            // A daemon that either had just started has yet to take its lock.
-            sleep(5 * RETRY).await;
-        }
-        bail!("the daemons keep being started again; is another `ralph` command starting runs?")
-    }
-
-    /// Ends one daemon, and says whether it was up.
-    async fn dismiss<R: Request<Response = ()>>(&self, shutdown: &R) -> Result<bool> {
-        let Some(pid) = self.pid(R::TO) else {
-            return Ok(false);
-        };
-        let deadline = Instant::now() + PATIENCE;
-        while self.pid(R::TO) == Some(pid) {
-            match self.ask(shutdown).await {
-                Ok(()) => break,
-                Err(error) if error.is_gone() && Instant::now() < deadline => sleep(RETRY).await,
-                Err(error) if error.is_gone() || matches!(error, socket::Error::Silent) => {
-                    self.refuse_agents().await?;
-                    break;
-                }
-                // A daemon of another release reads no request, but exits in good order on this signal.
-                Err(socket::Error::Version { .. }) => {
-                    self.refuse_agents().await?;
-                    kill(Pid::from_raw(pid.try_into()?), Signal::SIGTERM).ok();
-                    break;
-                }
-                Err(error) => return Err(self.failure(R::TO, error)),
-            }
-        }
-        see_off(pid).await.map(|()| true)
     }
 }

@@ -1,0 +1,152 @@
+//! Starting the daemons when a request needs them, and ending them.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use ralph_ipc::request::{ListTurns, Request, StopCommittee, StopExecutor};
+use ralph_ipc::socket::{self, Connection};
+use ralph_ipc::{DaemonKind, daemon};
+use ralph_model::planning::Response;
+use tokio::process::Child;
+use tokio::time::{Instant, sleep};
+
+use super::{Client, DELIVERIES, PATIENCE, RETRY, is_stopped};
+
+impl Client {
+    /// Connects to a daemon, starting it if nobody else will.
+    pub(super) async fn summon(&self, role: DaemonKind) -> Result<Connection> {
+        let deadline = Instant::now() + PATIENCE;
+        let mut child: Option<Child> = None;
+        while Instant::now() < deadline {
+            match self.open(role).await {
+                Err(error) if error.is_gone() => {}
+                opened => return opened.map_err(|error| self.failure(role, error)),
+            }
+            match child.as_mut().map(Child::try_wait).transpose()?.flatten() {
+                // It found the lock taken, perhaps by a daemon that was leaving.
+                Some(status) if status.success() => child = None,
+                Some(_) => return Err(self.with_log(role, "could not start")),
+                None => {}
+            }
+            if child.is_none() && self.pid(role).is_none() && !daemon::is_managed(&self.home) {
+                let home = self.home.root().display();
+                let context = || {
+                    format!(
+                        "cannot start the {role} with its state in {home} (RALPH_HOME moves it)"
+                    )
+                };
+                child = Some(daemon::spawn(&self.home, role).with_context(context)?);
+            }
+            sleep(RETRY).await;
+        }
+        ensure!(
+            !daemon::is_managed(&self.home),
+            "the {role} is down; run `systemctl start ralph-{role}`, or see `journalctl -u ralph-{role}`"
+        );
+        Err(self.with_log(role, "did not start in time"))
+    }
+
+    pub(super) fn with_log(&self, role: DaemonKind, trouble: &str) -> anyhow::Error {
+        let path = self.home.daemon_log(role);
+        let log = ralph_process::log_tail(&path, 4096).unwrap_or_default();
+        let lines: Vec<_> = log.lines().collect();
+        let tail = lines[lines.len().saturating_sub(5)..].join("\n  ");
+        anyhow!(
+            "the {role} {trouble}. {} ends with:\n  {tail}",
+            path.display()
+        )
+    }
+
+    /// Returns once both daemons have gone, and says whether any was up. The executor goes first, because
+    /// its goodbye keeps the committee from starting it again.
+    pub async fn shut_down(&self) -> Result<bool> {
+        for round in 0..DELIVERIES {
+            let executor = self.dismiss(&StopExecutor).await?;
+            let committee = self.dismiss(&StopCommittee).await?;
+            if !executor && !committee {
+                return Ok(round > 0);
+            }
+            // A daemon that either had just started has yet to take its lock.
+            sleep(5 * RETRY).await;
+        }
+        bail!("the daemons keep being started again; is another `ralph` command starting runs?")
+    }
+
+    /// Ends one daemon, and says whether it was up.
+    async fn dismiss<R: Request<Response = ()>>(&self, shutdown: &R) -> Result<bool> {
+        let Some(pid) = self.pid(R::TO) else {
+            return Ok(false);
+        };
+        let deadline = Instant::now() + PATIENCE;
+        while self.pid(R::TO) == Some(pid) {
+            match self.ask(shutdown).await {
+                Ok(()) => break,
+                Err(error) if error.is_gone() && Instant::now() < deadline => sleep(RETRY).await,
+                Err(error) if error.is_gone() || matches!(error, socket::Error::Silent) => {
+                    self.refuse_agents().await?;
+                    break;
+                }
+                // A daemon of another release reads no request, but exits in good order on this signal.
+                Err(socket::Error::Version { .. }) => {
+                    self.refuse_agents().await?;
+                    kill(Pid::from_raw(pid.try_into()?), Signal::SIGTERM).ok();
+                    break;
+                }
+                Err(error) => return Err(self.failure(R::TO, error)),
+            }
+        }
+        see_off(pid).await.map(|()| true)
+    }
+
+    /// Makes the executor answer, for an order that cannot wait for a vote on restarting it.
+    pub async fn revive_executor(&self) -> Result<()> {
+        let Some(pid) = self.pid(DaemonKind::Executor) else {
+            return Ok(());
+        };
+        if is_stopped(pid) {
+            kill(Pid::from_raw(pid.try_into()?), Signal::SIGCONT).ok();
+        }
+        if let Err(socket::Error::Silent) = self.ask(&ListTurns).await {
+            self.refuse_agents().await?;
+            ralph_process::kill(pid)
+                .await
+                .with_context(|| format!("cannot end process {pid}"))?;
+        }
+        Ok(())
+    }
+
+    /// Ends what dead daemons have left running, and returns how many processes that was.
+    pub async fn end_strays(&self) -> Result<usize> {
+        self.refuse_agents().await?;
+        Ok(ralph_process::end_strays(self.home.root()).await)
+    }
+
+    /// A daemon that cannot answer cannot refuse an agent either, so that is done for it.
+    async fn refuse_agents(&self) -> Result<()> {
+        let is_agent = |client: Self| {
+            Ok(ralph_process::is_contained(
+                std::process::id(),
+                client.home.root(),
+            ))
+        };
+        ensure!(
+            !self.blocking(is_agent).await?,
+            "an agent or gate may not shut Ralph down"
+        );
+        Ok(())
+    }
+}
+
+/// Waits for a daemon that was asked to leave, and kills it if it does not.
+pub async fn see_off(pid: u32) -> Result<()> {
+    let deadline = Instant::now() + PATIENCE;
+    while ralph_process::is_alive(pid) {
+        if is_stopped(pid) || Instant::now() > deadline {
+            return ralph_process::kill(pid)
+                .await
+                .with_context(|| format!("cannot end process {pid}"));
+        }
+        sleep(RETRY).await;
+    }
+    Ok(())
+}

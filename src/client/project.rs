@@ -1,0 +1,81 @@
+//! The project that a command was given in: its root, its configuration, and the options of a run.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use ralph_config::{Config, Resolved};
+use ralph_ipc::home::with_key_file;
+use ralph_model::Env;
+use ralph_model::settings::RunOptions;
+
+use super::Client;
+
+impl Client {
+    /// The root of the current project.
+    pub async fn project(&self) -> Result<PathBuf> {
+        self.blocking(|client| {
+            let root = ralph_executor::project_root(&client.dir);
+            ralph_executor::require_utf8(&root).map(|()| root)
+        })
+        .await
+    }
+
+    /// The variables for a run's agents and gates. Warns of those that cannot be passed on.
+    pub(super) fn env_for_run(&self) -> Result<Env> {
+        let dropped = ralph_executor::non_utf8_variables(std::env::vars_os())?;
+        if !dropped.is_empty() {
+            let names = ralph_model::text::some_of(&dropped);
+            crate::output::warning(&format!(
+                "agents and gates do not get {names}, which is not UTF-8"
+            ));
+        }
+        Ok(self.env.clone())
+    }
+
+    /// What a run started here with no flags would go by.
+    pub async fn settings(&self) -> Result<Resolved> {
+        let root = self.project().await?;
+        self.blocking(move |client| {
+            let config = client.config(&root)?;
+            let env = with_key_file(&client.env);
+            Ok(config.settings(&root, &client.options(), config.likely_kind(), &env)?)
+        })
+        .await
+    }
+
+    /// Those of a run started here with no flags.
+    pub fn options(&self) -> RunOptions {
+        let named = self.env.get("RALPH_CONFIG").filter(|file| !file.is_empty());
+        let config = named.map(|file| self.locate(Path::new(file)));
+        RunOptions {
+            dir: self.dir.clone(),
+            config,
+            ..RunOptions::default()
+        }
+    }
+
+    /// The configuration that such a run would read. Blocking.
+    pub fn config(&self, root: &Path) -> Result<Config> {
+        Ok(Config::load_with(
+            root,
+            self.chosen_config(root).as_deref(),
+            &self.env,
+        )?)
+    }
+
+    /// Its file, unless that is the one in the project's root. Blocking.
+    pub fn chosen_config(&self, root: &Path) -> Option<PathBuf> {
+        self.options()
+            .config
+            .or_else(|| ralph_config::at_hand(&self.dir, root))
+    }
+
+    /// The full path of a file that was named from the working folder, or else from the shell's.
+    pub fn locate(&self, file: &Path) -> PathBuf {
+        let in_dir = self.dir.join(file);
+        in_dir
+            .canonicalize()
+            .or_else(|_| file.canonicalize())
+            .unwrap_or(in_dir)
+    }
+}
