@@ -9,34 +9,35 @@ mod last_shown;
 mod project;
 mod read;
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fmt, fs};
 
 use anyhow::{Context, Result, ensure};
+use procfs::process::Process;
 use ralph_ipc::request::{Request, Sender};
 use ralph_ipc::socket::{self, Connection};
 use ralph_ipc::{DaemonKind, Home, daemon};
 use ralph_model::Env;
 use tokio::time::sleep;
 
-pub use self::daemons::see_off;
+pub use self::daemons::await_exit;
 pub use self::follow::Follower;
-pub use self::read::{by_prefix, store_error};
+pub use self::read::{find_by_prefix, store_error};
 
-/// The pause before something that is about to change is looked at again.
+/// The interval at which a daemon that is starting or exiting is polled.
 pub const RETRY: Duration = Duration::from_millis(20);
-/// How long a daemon may take to start, to leave or to answer a question.
-const PATIENCE: Duration = Duration::from_secs(20);
-/// How often a request is sent to daemons that go away without answering.
-const DELIVERIES: usize = 5;
+/// How long a daemon may take to start, to exit or to answer a question.
+const DAEMON_TIMEOUT: Duration = Duration::from_secs(20);
+/// How many times a request is sent to daemons that exit without answering.
+const MAX_SENDS: usize = 5;
 
 /// Where a command was given, and whose daemons it talks to.
 #[derive(Clone, Debug)]
 pub struct Client {
     pub home: Home,
     pub env: Env,
-    /// Absolute.
+    /// The working folder, as an absolute path.
     pub dir: PathBuf,
     /// Goes with every request that changes something.
     pub sender: Sender,
@@ -45,14 +46,10 @@ pub struct Client {
 impl Client {
     pub fn new(dir: Option<&Path>) -> Result<Self> {
         let named = dir.unwrap_or(Path::new("."));
-        let dir = named
-            .canonicalize()
-            .with_context(|| format!("cannot work in {}", named.display()))?;
-        ensure!(
-            dir.is_dir(),
-            "cannot work in {}: it is not a folder",
-            named.display()
-        );
+        let shown = named.display();
+        let dir = named.canonicalize();
+        let dir = dir.with_context(|| format!("cannot work in {shown}"))?;
+        ensure!(dir.is_dir(), "cannot work in {shown}: it is not a folder");
         ralph_executor::non_utf8_variables(std::env::vars_os())?;
         let env = ralph_process::current_env();
         let home = Home::locate(&env)?;
@@ -74,8 +71,8 @@ impl Client {
         ralph_process::try_blocking(move || work(client)).await?
     }
 
-    pub fn pid(&self, role: DaemonKind) -> Option<u32> {
-        daemon::pid(&self.home, role)
+    pub fn pid(&self, kind: DaemonKind) -> Option<u32> {
+        daemon::pid(&self.home, kind)
     }
 
     pub fn both_daemons_are_down(&self) -> bool {
@@ -83,71 +80,68 @@ impl Client {
     }
 
     /// Connects, without waiting long for a daemon that has been frozen.
-    async fn open(&self, role: DaemonKind) -> Result<Connection, socket::Error> {
+    async fn open(&self, kind: DaemonKind) -> Result<Connection, socket::Error> {
         tokio::select! {
-            connection = Connection::open(&self.home, role) => connection,
-            () = self.frozen(role) => Err(socket::Error::Silent),
+            connection = Connection::open(&self.home, kind) => connection,
+            () = self.until_frozen(kind) => Err(socket::Error::Silent),
         }
     }
 
-    /// Asks a question whose answer takes no work.
+    /// Sends a request that a daemon can answer at once.
     async fn ask<R: Request>(&self, request: &R) -> Result<R::Response, socket::Error> {
         let mut connection = self.open(R::TO).await?;
-        tokio::time::timeout(PATIENCE, connection.ask(request))
+        tokio::time::timeout(DAEMON_TIMEOUT, connection.ask(request))
             .await
             .map_err(|_| socket::Error::Silent)?
     }
 
-    async fn frozen(&self, role: DaemonKind) {
+    async fn until_frozen(&self, kind: DaemonKind) {
         loop {
             sleep(Duration::from_millis(500)).await;
-            if self.pid(role).is_some_and(is_stopped) {
+            if self.pid(kind).is_some_and(is_stopped) {
                 return;
             }
         }
     }
 
-    fn failure(&self, role: DaemonKind, error: socket::Error) -> anyhow::Error {
-        match (error, self.pid(role)) {
-            (socket::Error::Silent, Some(pid)) => Unresponsive { role, pid }.into(),
+    fn describe_error(&self, kind: DaemonKind, error: socket::Error) -> anyhow::Error {
+        match (error, self.pid(kind)) {
+            (socket::Error::Silent, Some(pid)) => Unresponsive { kind, pid }.into(),
             (socket::Error::Refused(refusal), _) => refusal.into(),
-            (error, _) => anyhow::Error::new(error).context(format!("cannot talk to the {role}")),
+            (error, _) => anyhow::Error::new(error).context(format!("cannot talk to the {kind}")),
         }
     }
 }
 
+/// Whether a signal or a debugger has stopped the process.
 fn is_stopped(pid: u32) -> bool {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-    stat.rsplit_once(") ")
-        .is_some_and(|(_, rest)| rest.starts_with(['T', 't']))
+    let stat = Process::new(pid.cast_signed()).and_then(|process| process.stat());
+    stat.is_ok_and(|stat| matches!(stat.state, 'T' | 't'))
 }
 
-/// A daemon that is up and says nothing. It still holds its store, so that cannot be read either.
+/// A daemon that is up but does not answer. It still holds its store, so that cannot be read either.
 #[derive(Clone, Copy, Debug)]
 pub struct Unresponsive {
-    pub role: DaemonKind,
+    pub kind: DaemonKind,
     pub pid: u32,
 }
 
 impl fmt::Display for Unresponsive {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let remedy = match self.role {
+        let remedy = match self.kind {
             DaemonKind::Executor => {
                 "the committee will vote on restarting it, or `ralph restart` does so now"
             }
             DaemonKind::Committee => "it will be restarted within about a minute",
         };
-        write!(
-            f,
-            "the {} (process {}) is not answering; {remedy}",
-            self.role, self.pid
-        )
+        let Self { kind, pid } = self;
+        write!(f, "the {kind} (process {pid}) is not answering; {remedy}")
     }
 }
 
 impl std::error::Error for Unresponsive {}
 
-/// Sets a daemon's silence apart from other errors, for commands that can do without its answer.
-pub fn unless_silent<T>(answer: Result<T>) -> Result<Result<T, Unresponsive>> {
+/// Separates [`Unresponsive`] from other errors, for commands that can do without its answer.
+pub fn allow_unresponsive<T>(answer: Result<T>) -> Result<Result<T, Unresponsive>> {
     answer.map(Ok).or_else(|error| error.downcast().map(Err))
 }

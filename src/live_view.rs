@@ -194,7 +194,7 @@ impl<'a> LiveView<'a> {
 
 /// Prints a run's summary, with commands that work from where the reader is.
 pub async fn summarise(client: &Client, run: &RunStatus) -> Result<()> {
-    let newest = client.find(None).await?;
+    let newest = client.find_run(None).await?;
     let flag = match newest {
         Some(newest) if newest.id == run.id => RunFlag::Omit,
         _ => RunFlag::Include,

@@ -38,7 +38,7 @@ pub async fn handle(
         ..client.clone()
     };
     let newest = async || {
-        let run = client.find(None).await?;
+        let run = client.find_run(None).await?;
         run.context("this project has no run; /ralph TEXT plans one")
     };
     let as_seen = async |intent| {

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use ralph_ipc::DaemonKind;
 use ralph_ipc::request::{
     AwaitRecovery, CommitteeRequest, ExecutorRequest, GiveGuidance, GiveOrder, Request,
-    RespondToPlan, Runs, Sender, StartRun,
+    RespondToPlan, Runs, StartRun,
 };
 use ralph_model::planning::Response;
 use ralph_model::power::{Authority, Effect, Power};
@@ -13,26 +13,21 @@ use ralph_model::status::{RunStatus, State};
 use ralph_model::subject::VoteSubject;
 use ralph_model::{Event, Record, RunId, StoryId, text};
 
-use super::{Client, DELIVERIES, Follower};
+use super::{Client, Follower, MAX_SENDS};
 
 impl Client {
-    /// The same client, whose orders hold only for the run as `subject` has it.
+    /// Returns a client whose orders apply only while the run is as `subject` describes it.
     pub fn having_seen(&self, subject: Option<VoteSubject>) -> Self {
-        Self {
-            sender: Sender {
-                subject: subject.map(Box::new),
-                ..self.sender.clone()
-            },
-            ..self.clone()
-        }
+        let mut client = self.clone();
+        client.sender.subject = subject.map(Box::new);
+        client
     }
 
     /// Starts a run. Bad input is refused here, before any daemon is started.
     pub async fn start(&self, options: RunOptions) -> Result<RunId> {
         let checked = options.clone();
-        let launch = self
-            .blocking(move |Self { env, .. }| ralph_executor::resolve(&checked, &env))
-            .await?;
+        let resolve = move |Self { env, .. }| ralph_executor::resolve(&checked, &env);
+        let launch = self.blocking(resolve).await?;
         let project = launch.project.clone();
         // First, or a live run's work would be reported as uncommitted changes that need stashing.
         let runs = self.runs(Runs::Project(project.clone())).await?;
@@ -51,24 +46,16 @@ impl Client {
         self.blocking(move |Self { env, .. }| ralph_executor::preflight(&launch, &env))
             .await?;
         let started = async || {
-            let newest = self
-                .runs(Runs::Project(project.clone()))
-                .await?
-                .into_iter()
-                .next();
-            Ok(newest
-                .filter(|run| runs.iter().all(|earlier| earlier.id != run.id))
-                .map(|run| run.id))
+            let now = self.runs(Runs::Project(project.clone())).await?;
+            let newest = now.first().map(|run| run.id.clone());
+            Ok(newest.filter(|id| runs.iter().all(|earlier| earlier.id != *id)))
         };
-        self.deliver(
-            &StartRun {
-                options: Box::new(options),
-                env: self.env_for_run()?,
-                sender: self.sender.clone(),
-            },
-            started,
-        )
-        .await
+        let request = StartRun {
+            options: Box::new(options),
+            env: self.env_for_run()?,
+            sender: self.sender.clone(),
+        };
+        self.ask_executor(&request, started).await
     }
 
     /// Uses a power as the operator, and returns once it has taken effect.
@@ -87,22 +74,17 @@ impl Client {
             });
         }
         let runs_gates = matches!(power, Power::Rollback { .. } | Power::Drop { .. });
-        let env = (resumes || runs_gates)
-            .then(|| self.env_for_run())
-            .transpose()?;
+        let env = (resumes || runs_gates).then(|| self.env_for_run());
         let request = GiveOrder {
             run: run.id.clone(),
             power: power.clone(),
             story,
             reason,
-            env,
+            env: env.transpose()?,
             sender: self.sender.clone(),
         };
-        let mut effect = self
-            .deliver(&request, async || {
-                self.effect_if_accepted(run, &power).await
-            })
-            .await?;
+        let accepted = async || self.effect_if_accepted(run, &power).await;
+        let mut effect = self.ask_executor(&request, accepted).await?;
         // An executor takes up an interrupted run as it starts, and so finds nothing left to resume.
         if resumes && run.state == State::Interrupted && effect.undo.is_none() {
             "started the daemons, and the run goes on".clone_into(&mut effect.done);
@@ -115,32 +97,29 @@ impl Client {
         self.order(run, Power::Stop, None, reason.to_owned()).await
     }
 
-    /// To resume is to say that the files in dispute are one's own, so a person must have been shown them first.
+    /// Returns why an interrupted run was paused over disputed files. Resuming claims those files as
+    /// the user's own, so the user must see them first.
     async fn unseen_dispute(&self, run: &RunStatus) -> Result<Option<String>> {
         if run.state != State::Interrupted {
             return Ok(None);
         }
         let request = AwaitRecovery(run.id.clone());
-        let dispute = self.deliver(&request, async || Ok(None)).await?;
-        Ok(dispute
-            .filter(|dispute| !dispute.files.is_empty())
-            .map(|dispute| dispute.reason))
+        let dispute = self.ask_executor(&request, async || Ok(None)).await?;
+        let dispute = dispute.filter(|dispute| !dispute.files.is_empty());
+        Ok(dispute.map(|dispute| dispute.reason))
     }
 
     /// An order that reached the journal is carried out by the next executor, so it is only waited for.
     async fn effect_if_accepted(&self, run: &RunStatus, power: &Power) -> Result<Option<Effect>> {
-        let accepted = self
-            .records_since(run)
-            .await?
-            .into_iter()
-            .find_map(|record| match record.event {
-                Event::OrderAccepted(order)
-                    if order.power == *power && matches!(order.by, Authority::Operator { .. }) =>
-                {
-                    Some((order.id, record.seq))
-                }
-                _ => None,
-            });
+        let mut records = self.records_since(run).await?.into_iter();
+        let accepted = records.find_map(|record| match record.event {
+            Event::OrderAccepted(order)
+                if order.power == *power && matches!(order.by, Authority::Operator { .. }) =>
+            {
+                Some((order.id, record.seq))
+            }
+            _ => None,
+        });
         let Some((id, seq)) = accepted else {
             return Ok(None);
         };
@@ -163,86 +142,87 @@ impl Client {
             sender: self.sender.clone(),
         };
         let resume = Power::Resume { retry: None };
-        self.deliver(&request, async || {
-            self.effect_if_accepted(waiting, &resume).await
-        })
-        .await
+        let accepted = async || self.effect_if_accepted(waiting, &resume).await;
+        self.ask_executor(&request, accepted).await
     }
 
     pub async fn guide(&self, run: &RunStatus, guidance: &str) -> Result<()> {
         let kept = text::printable(guidance.trim());
-        let is_it = |record: &Record| matches!(&record.event, Event::GuidanceGiven { text, .. } if *text == kept);
-        let given = async || {
-            Ok(self
-                .records_since(run)
-                .await?
-                .iter()
-                .any(is_it)
-                .then_some(()))
+        let is_this = |record: &Record| match &record.event {
+            Event::GuidanceGiven { text, .. } => *text == kept,
+            _ => false,
         };
-        let text = guidance.to_owned();
-        let sender = self.sender.clone();
-        self.deliver(
-            &GiveGuidance {
-                run: run.id.clone(),
-                text,
-                sender,
-            },
-            given,
-        )
-        .await
+        let given = async || {
+            let records = self.records_since(run).await?;
+            Ok(records.iter().any(is_this).then_some(()))
+        };
+        let request = GiveGuidance {
+            run: run.id.clone(),
+            text: guidance.to_owned(),
+            sender: self.sender.clone(),
+        };
+        self.ask_executor(&request, given).await
     }
 
     async fn records_since(&self, then: &RunStatus) -> Result<Vec<Record>> {
+        let now = self.status(&then.id).await?;
         let mut records = Vec::new();
-        self.replay(&self.status(&then.id).await?, then.seq, |record| {
-            records.push(record)
-        })
-        .await?;
+        self.replay(&now, then.seq, |it| records.push(it)).await?;
         Ok(records)
     }
 
     /// Sends `request` until it is answered. After a daemon has gone without answering, `already_done`
     /// finds out whether the request got through.
-    async fn deliver<R, F>(&self, request: &R, already_done: impl Fn() -> F) -> Result<R::Response>
+    async fn ask_executor<R, F>(
+        &self,
+        request: &R,
+        already_done: impl Fn() -> F,
+    ) -> Result<R::Response>
     where
         R: Request<Envelope = ExecutorRequest>,
         F: Future<Output = Result<Option<R::Response>>>,
     {
-        if self.pid(DaemonKind::Executor).is_none() && self.pid(DaemonKind::Committee).is_none() {
+        if self.both_daemons_are_down() {
             // The executor starts the committee, and so could not pass on why that fails.
             self.committee(None).await?;
         }
-        for delivery in 0..DELIVERIES {
-            let mut connection = self.summon(DaemonKind::Executor).await?;
-            if delivery > 0
+        for tries in 0..MAX_SENDS {
+            let mut connection = self.connect_or_start(DaemonKind::Executor).await?;
+            if tries > 0
                 && let Some(done) = already_done().await?
             {
                 return Ok(done);
             }
             match connection.ask(request).await {
                 Err(error) if error.is_gone() => {}
-                answer => return answer.map_err(|error| self.failure(DaemonKind::Executor, error)),
+                answer => {
+                    return answer.map_err(|error| self.describe_error(DaemonKind::Executor, error));
+                }
             }
         }
-        Err(self.with_log(DaemonKind::Executor, "keeps ending before it answers"))
+        Err(self.error_with_log(DaemonKind::Executor, "keeps ending before it answers"))
     }
 
     /// Sends the committee a request, once.
-    pub async fn petition<R: Request<Envelope = CommitteeRequest>>(
+    pub async fn ask_committee<R: Request<Envelope = CommitteeRequest>>(
         &self,
         request: &R,
     ) -> Result<R::Response> {
         if self.pid(DaemonKind::Executor).is_none() {
-            self.summon(DaemonKind::Executor).await?;
+            self.connect_or_start(DaemonKind::Executor).await?;
         }
-        match self.summon(DaemonKind::Committee).await?.ask(request).await {
+        match self
+            .connect_or_start(DaemonKind::Committee)
+            .await?
+            .ask(request)
+            .await
+        {
             Err(error) if error.is_gone() => {
                 bail!(
                     "the committee ended before it answered; see `ralph votes` before asking again"
                 )
             }
-            answer => answer.map_err(|error| self.failure(DaemonKind::Committee, error)),
+            answer => answer.map_err(|error| self.describe_error(DaemonKind::Committee, error)),
         }
     }
 }

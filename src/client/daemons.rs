@@ -6,63 +6,60 @@ use nix::unistd::Pid;
 use ralph_ipc::request::{ListTurns, Request, StopCommittee, StopExecutor};
 use ralph_ipc::socket::{self, Connection};
 use ralph_ipc::{DaemonKind, daemon};
-use ralph_model::planning::Response;
 use tokio::process::Child;
 use tokio::time::{Instant, sleep};
 
-use super::{Client, DELIVERIES, PATIENCE, RETRY, is_stopped};
+use super::{Client, DAEMON_TIMEOUT, MAX_SENDS, RETRY, is_stopped};
+use crate::render;
 
 impl Client {
     /// Connects to a daemon, starting it if nobody else will.
-    pub(super) async fn summon(&self, role: DaemonKind) -> Result<Connection> {
-        let deadline = Instant::now() + PATIENCE;
+    pub(super) async fn connect_or_start(&self, kind: DaemonKind) -> Result<Connection> {
+        let deadline = Instant::now() + DAEMON_TIMEOUT;
         let mut child: Option<Child> = None;
         while Instant::now() < deadline {
-            match self.open(role).await {
+            match self.open(kind).await {
                 Err(error) if error.is_gone() => {}
-                opened => return opened.map_err(|error| self.failure(role, error)),
+                opened => return opened.map_err(|error| self.describe_error(kind, error)),
             }
             match child.as_mut().map(Child::try_wait).transpose()?.flatten() {
                 // It found the lock taken, perhaps by a daemon that was leaving.
                 Some(status) if status.success() => child = None,
-                Some(_) => return Err(self.with_log(role, "could not start")),
+                Some(_) => return Err(self.error_with_log(kind, "could not start")),
                 None => {}
             }
-            if child.is_none() && self.pid(role).is_none() && !daemon::is_managed(&self.home) {
+            if child.is_none() && self.pid(kind).is_none() && !daemon::is_managed(&self.home) {
                 let home = self.home.root().display();
                 let context = || {
                     format!(
-                        "cannot start the {role} with its state in {home} (RALPH_HOME moves it)"
+                        "cannot start the {kind} with its state in {home} (RALPH_HOME moves it)"
                     )
                 };
-                child = Some(daemon::spawn(&self.home, role).with_context(context)?);
+                child = Some(daemon::spawn(&self.home, kind).with_context(context)?);
             }
             sleep(RETRY).await;
         }
         ensure!(
             !daemon::is_managed(&self.home),
-            "the {role} is down; run `systemctl start ralph-{role}`, or see `journalctl -u ralph-{role}`"
+            "the {kind} is down; run `systemctl start ralph-{kind}`, or see `journalctl -u ralph-{kind}`"
         );
-        Err(self.with_log(role, "did not start in time"))
+        Err(self.error_with_log(kind, "did not start in time"))
     }
 
-    pub(super) fn with_log(&self, role: DaemonKind, trouble: &str) -> anyhow::Error {
-        let path = self.home.daemon_log(role);
+    pub(super) fn error_with_log(&self, kind: DaemonKind, problem: &str) -> anyhow::Error {
+        let path = self.home.daemon_log(kind);
         let log = ralph_process::log_tail(&path, 4096).unwrap_or_default();
-        let lines: Vec<_> = log.lines().collect();
-        let tail = lines[lines.len().saturating_sub(5)..].join("\n  ");
-        anyhow!(
-            "the {role} {trouble}. {} ends with:\n  {tail}",
-            path.display()
-        )
+        let tail = render::last(&Vec::from_iter(log.lines()), 5).join("\n  ");
+        let path = path.display();
+        anyhow!("the {kind} {problem}. {path} ends with:\n  {tail}")
     }
 
-    /// Returns once both daemons have gone, and says whether any was up. The executor goes first, because
-    /// its goodbye keeps the committee from starting it again.
+    /// Ends both daemons, and returns whether any was up. The executor goes first, because
+    /// its last message keeps the committee from starting it again.
     pub async fn shut_down(&self) -> Result<bool> {
-        for round in 0..DELIVERIES {
-            let executor = self.dismiss(&StopExecutor).await?;
-            let committee = self.dismiss(&StopCommittee).await?;
+        for round in 0..MAX_SENDS {
+            let executor = self.stop_daemon(&StopExecutor).await?;
+            let committee = self.stop_daemon(&StopCommittee).await?;
             if !executor && !committee {
                 return Ok(round > 0);
             }
@@ -72,12 +69,12 @@ impl Client {
         bail!("the daemons keep being started again; is another `ralph` command starting runs?")
     }
 
-    /// Ends one daemon, and says whether it was up.
-    async fn dismiss<R: Request<Response = ()>>(&self, shutdown: &R) -> Result<bool> {
+    /// Ends one daemon, and returns whether it was up.
+    async fn stop_daemon<R: Request<Response = ()>>(&self, shutdown: &R) -> Result<bool> {
         let Some(pid) = self.pid(R::TO) else {
             return Ok(false);
         };
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + DAEMON_TIMEOUT;
         while self.pid(R::TO) == Some(pid) {
             match self.ask(shutdown).await {
                 Ok(()) => break,
@@ -92,14 +89,14 @@ impl Client {
                     kill(Pid::from_raw(pid.try_into()?), Signal::SIGTERM).ok();
                     break;
                 }
-                Err(error) => return Err(self.failure(R::TO, error)),
+                Err(error) => return Err(self.describe_error(R::TO, error)),
             }
         }
-        see_off(pid).await.map(|()| true)
+        await_exit(pid).await.map(|()| true)
     }
 
     /// Makes the executor answer, for an order that cannot wait for a vote on restarting it.
-    pub async fn revive_executor(&self) -> Result<()> {
+    pub async fn ensure_executor_responds(&self) -> Result<()> {
         let Some(pid) = self.pid(DaemonKind::Executor) else {
             return Ok(());
         };
@@ -123,23 +120,17 @@ impl Client {
 
     /// A daemon that cannot answer cannot refuse an agent either, so that is done for it.
     async fn refuse_agents(&self) -> Result<()> {
-        let is_agent = |client: Self| {
-            Ok(ralph_process::is_contained(
-                std::process::id(),
-                client.home.root(),
-            ))
-        };
-        ensure!(
-            !self.blocking(is_agent).await?,
-            "an agent or gate may not shut Ralph down"
-        );
+        let pid = std::process::id();
+        let is_agent = move |client: Self| Ok(ralph_process::is_contained(pid, client.home.root()));
+        let is_agent = self.blocking(is_agent).await?;
+        ensure!(!is_agent, "an agent or gate may not shut Ralph down");
         Ok(())
     }
 }
 
-/// Waits for a daemon that was asked to leave, and kills it if it does not.
-pub async fn see_off(pid: u32) -> Result<()> {
-    let deadline = Instant::now() + PATIENCE;
+/// Waits for a daemon that was asked to exit, and kills it if it does not.
+pub async fn await_exit(pid: u32) -> Result<()> {
+    let deadline = Instant::now() + DAEMON_TIMEOUT;
     while ralph_process::is_alive(pid) {
         if is_stopped(pid) || Instant::now() > deadline {
             return ralph_process::kill(pid)

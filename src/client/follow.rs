@@ -14,8 +14,8 @@ use tokio::time::{Instant, sleep};
 
 use super::{Client, RETRY};
 
-/// How long both daemons may be down before nobody is taken to be starting them.
-const ABANDONED_AFTER: Duration = Duration::from_secs(5);
+/// How long both daemons may be down before the follower assumes that nobody will start them.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(5);
 
 pub struct Follower<'a> {
     client: &'a Client,
@@ -55,14 +55,14 @@ impl<'a> Follower<'a> {
                 Ok(Feed::Beat) => {}
                 Ok(Feed::Goodbye) => self.connection = None,
                 Err(error) if error.is_gone() => self.connection = None,
-                Err(error) => return Err(self.client.failure(DaemonKind::Executor, error)),
+                Err(error) => return Err(self.client.describe_error(DaemonKind::Executor, error)),
             }
         };
         self.after = record.seq;
         Ok(record)
     }
 
-    /// The next end of the run.
+    /// Waits for the run to end.
     pub async fn ending(mut self) -> Result<Ending> {
         loop {
             if let Event::RunEnded(ending) = self.next().await?.event {
@@ -71,7 +71,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// As a stream, which can be raced against a timer without forgetting how long the daemons were down.
+    /// Returns the records as a stream, which can be raced against a timer without forgetting how long the daemons were down.
     pub fn into_stream(self) -> impl Stream<Item = Result<Record>> {
         futures_util::stream::unfold(self, |mut follower| async {
             Some((follower.next().await, follower))
@@ -90,13 +90,10 @@ impl<'a> Follower<'a> {
                     return Ok(());
                 }
                 Err(error) if error.is_gone() || matches!(error, socket::Error::Silent) => {}
-                Err(error) => return Err(self.client.failure(DaemonKind::Executor, error)),
+                Err(error) => return Err(self.client.describe_error(DaemonKind::Executor, error)),
             }
             self.managed |= daemon::is_managed(&self.client.home);
-            if DaemonKind::BOTH
-                .into_iter()
-                .any(|role| self.client.pid(role).is_some())
-            {
+            if !self.client.both_daemons_are_down() {
                 down_since = None;
             } else if down_since.is_none() {
                 down_since = Some(Instant::now());
@@ -105,9 +102,9 @@ impl<'a> Follower<'a> {
                     return Ok(());
                 }
             } else if !self.managed
-                && down_since.is_some_and(|since| since.elapsed() > ABANDONED_AFTER)
+                && down_since.is_some_and(|since| since.elapsed() > GIVE_UP_AFTER)
             {
-                // If they left because a store was refused, that is the thing to say.
+                // If they exited because a store was refused, this fails with that cause.
                 self.client.committee(None).await?;
                 let run = &self.run;
                 bail!(
@@ -120,12 +117,9 @@ impl<'a> Follower<'a> {
 
     async fn subscribe(&self) -> Result<Connection, socket::Error> {
         let mut connection = self.client.open(DaemonKind::Executor).await?;
-        connection
-            .ask(&Follow {
-                run: Some(self.run.clone()),
-                after: self.after,
-            })
-            .await?;
+        let run = Some(self.run.clone());
+        let after = self.after;
+        connection.ask(&Follow { run, after }).await?;
         Ok(connection)
     }
 }

@@ -7,12 +7,11 @@ use ralph_model::{RunId, StepId};
 use super::Client;
 
 impl Client {
-    /// The run and the step that this process was started under, if any.
+    /// Returns the run and the step that this process was started under, if any.
     pub fn turn(&self) -> Option<(RunId, StepId)> {
-        Some((
-            self.env.get("RALPH_RUN")?.into(),
-            StepId(self.env.get("RALPH_TURN")?.parse().ok()?),
-        ))
+        let run = self.env.get("RALPH_RUN")?.into();
+        let step = self.env.get("RALPH_TURN")?.parse().ok()?;
+        Some((run, StepId(step)))
     }
 
     /// No turn outlives its executor, so none is started and nothing is tried twice.
@@ -21,7 +20,7 @@ impl Client {
             Err(error) if error.is_gone() => {
                 bail!("the executor is not running, so no turn is either")
             }
-            answer => answer.map_err(|error| self.failure(R::TO, error)),
+            answer => answer.map_err(|error| self.describe_error(R::TO, error)),
         }
     }
 }

@@ -25,7 +25,7 @@ struct Span {
 }
 
 impl Client {
-    /// Some of a run's records after `after`; none only at the end.
+    /// Returns some of a run's records after `after`, and none only at the end.
     pub async fn page(&self, run: &RunId, after: u64) -> Result<Vec<Record>> {
         self.first_records(&[Span {
             run: Some(run.clone()),
@@ -35,7 +35,7 @@ impl Client {
         .await
     }
 
-    /// The same, of all runs.
+    /// Like [`Self::page`], but for all runs.
     pub async fn journal(&self, after: u64) -> Result<Vec<Record>> {
         self.first_records(&[Span {
             run: None,
@@ -56,7 +56,7 @@ impl Client {
             .await
     }
 
-    /// The same for each of `runs` in turn, without opening the store for each.
+    /// Replays each of `runs` in turn, without opening the store for each.
     pub async fn replay_all(
         &self,
         runs: &[RunStatus],
@@ -77,10 +77,8 @@ impl Client {
                 spans.pop_front();
             }
             for record in records {
-                while spans
-                    .pop_front_if(|span| span.run.as_ref() != Some(&record.run))
-                    .is_some()
-                {}
+                let is_past = |span: &mut Span| span.run.as_ref() != Some(&record.run);
+                while spans.pop_front_if(is_past).is_some() {}
                 let Some(span) = spans.front_mut() else { break };
                 span.after = record.seq;
                 if record.seq <= span.last {
@@ -92,7 +90,7 @@ impl Client {
         Ok(())
     }
 
-    /// Records from the start of `spans`, in their order. There are none only if the first has none.
+    /// Returns records from the start of `spans`, in their order. There are none only if the first has none.
     async fn first_records(&self, spans: &[Span]) -> Result<Vec<Record>> {
         let Some(Span { run, after, .. }) = spans.first().cloned() else {
             return Ok(Vec::new());
@@ -114,18 +112,13 @@ fn stored_records(home: &Home, spans: Vec<Span>) -> Result<Vec<Record>> {
         return Ok(records);
     };
     let enough = began.elapsed() * 2;
-    for Span {
-        run,
-        mut after,
-        last,
-    } in spans
-    {
-        while after < last {
+    for mut span in spans {
+        while span.after < span.last {
             if records.len() >= RECORDS_AT_ONCE && began.elapsed() >= enough {
                 return Ok(records);
             }
-            let page = archive.records(run.as_ref(), after)?;
-            after = page.last().map_or(last, |record| record.seq);
+            let page = archive.records(span.run.as_ref(), span.after)?;
+            span.after = page.last().map_or(span.last, |record| record.seq);
             records.extend(page);
         }
     }

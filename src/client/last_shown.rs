@@ -14,7 +14,7 @@ use super::Client;
 use crate::output;
 
 impl Client {
-    /// Notes that what these runs wait for is being shown.
+    /// Records that the questions or plans of these runs are being shown.
     pub async fn note_shown(&self, runs: &[RunStatus]) {
         for run in runs.iter().filter(|run| run.state.needs_a_person()) {
             let file = self.shown_file(run);
@@ -32,27 +32,21 @@ impl Client {
         }
     }
 
-    /// The run as a terminal last showed it, or else as it stands.
+    /// Returns the run as a terminal last showed it, or else as it is now.
     pub async fn last_shown(&self, run: &RunStatus) -> Result<VoteSubject> {
         let file = self.shown_file(run);
-        let shown = self.blocking(move |_| match fs::read(&file) {
+        let path = file.clone();
+        let shown = self.blocking(move |_| match fs::read(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            read => {
-                let damaged = || {
-                    format!(
-                        "cannot read {}; `ralph status` writes it again",
-                        file.display()
-                    )
-                };
-                Ok(Some(
-                    serde_json::from_slice(&read.with_context(damaged)?).with_context(damaged)?,
-                ))
-            }
+            read => Ok(Some(serde_json::from_slice(&read?)?)),
         });
-        Ok(VoteSubject::at(shown.await?.unwrap_or(run.seq)))
+        let file = file.display();
+        let remedy = || format!("cannot read {file}; `ralph status` writes it again");
+        let seq = shown.await.with_context(remedy)?;
+        Ok(VoteSubject::at(seq.unwrap_or(run.seq)))
     }
 
-    /// Whoever has answered in a terminal knows that something new is coming.
+    /// Forgets what was shown, once the user has responded and so expects a new plan.
     pub async fn forget_shown(&self, run: &RunStatus) -> Result<()> {
         let file = self.shown_file(run);
         self.blocking(move |_| match fs::remove_file(&file) {

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use ralph_config::{Config, Resolved};
 use ralph_ipc::home::with_key_file;
-use ralph_model::Env;
 use ralph_model::settings::RunOptions;
+use ralph_model::{Env, text};
 
 use super::Client;
+use crate::output;
 
 impl Client {
-    /// The root of the current project.
+    /// Returns the root of the current project.
     pub async fn project(&self) -> Result<PathBuf> {
         self.blocking(|client| {
             let root = ralph_executor::project_root(&client.dir);
@@ -20,19 +21,19 @@ impl Client {
         .await
     }
 
-    /// The variables for a run's agents and gates. Warns of those that cannot be passed on.
+    /// Returns the variables for a run's agents and gates. Warns of those that cannot be passed on.
     pub(super) fn env_for_run(&self) -> Result<Env> {
         let dropped = ralph_executor::non_utf8_variables(std::env::vars_os())?;
         if !dropped.is_empty() {
-            let names = ralph_model::text::some_of(&dropped);
-            crate::output::warning(&format!(
+            let names = text::some_of(&dropped);
+            output::warning(&format!(
                 "agents and gates do not get {names}, which is not UTF-8"
             ));
         }
         Ok(self.env.clone())
     }
 
-    /// What a run started here with no flags would go by.
+    /// Resolves the settings of a run that is started here with no flags.
     pub async fn settings(&self) -> Result<Resolved> {
         let root = self.project().await?;
         self.blocking(move |client| {
@@ -43,7 +44,7 @@ impl Client {
         .await
     }
 
-    /// Those of a run started here with no flags.
+    /// Returns the options of a run that is started here with no flags.
     pub fn options(&self) -> RunOptions {
         let named = self.env.get("RALPH_CONFIG").filter(|file| !file.is_empty());
         let config = named.map(|file| self.locate(Path::new(file)));
@@ -54,28 +55,22 @@ impl Client {
         }
     }
 
-    /// The configuration that such a run would read. Blocking.
+    /// Loads the configuration that such a run would read. Blocking.
     pub fn config(&self, root: &Path) -> Result<Config> {
-        Ok(Config::load_with(
-            root,
-            self.chosen_config(root).as_deref(),
-            &self.env,
-        )?)
+        let chosen = self.chosen_config(root);
+        Ok(Config::load_with(root, chosen.as_deref(), &self.env)?)
     }
 
-    /// Its file, unless that is the one in the project's root. Blocking.
+    /// Returns the configuration's file, unless that is the one in the project's root. Blocking.
     pub fn chosen_config(&self, root: &Path) -> Option<PathBuf> {
-        self.options()
-            .config
-            .or_else(|| ralph_config::at_hand(&self.dir, root))
+        let named = self.options().config;
+        named.or_else(|| ralph_config::at_hand(&self.dir, root))
     }
 
-    /// The full path of a file that was named from the working folder, or else from the shell's.
+    /// Returns the full path of a file that was named from the working folder, or else from the shell's.
     pub fn locate(&self, file: &Path) -> PathBuf {
         let in_dir = self.dir.join(file);
-        in_dir
-            .canonicalize()
-            .or_else(|_| file.canonicalize())
-            .unwrap_or(in_dir)
+        let found = in_dir.canonicalize().or_else(|_| file.canonicalize());
+        found.unwrap_or(in_dir)
     }
 }

@@ -1,4 +1,4 @@
-//! Questions. They go to a daemon if it is up and to its store if not, and never start or create anything.
+//! Requests that only read. They go to a daemon if it is up and to its store if not, and never start or create anything.
 
 use std::fs;
 use std::path::PathBuf;
@@ -13,10 +13,10 @@ use ralph_model::vote::{VoteEntry, VoteFilter};
 use ralph_model::{Env, RunId, text};
 use tokio::time::{Instant, sleep};
 
-use super::{Client, PATIENCE, RETRY};
+use super::{Client, DAEMON_TIMEOUT, RETRY};
 
 impl Client {
-    /// Newest first.
+    /// Lists runs, newest first.
     pub async fn runs(&self, runs: Runs) -> Result<Vec<RunStatus>> {
         let stored = async || {
             let runs = runs.clone();
@@ -26,7 +26,7 @@ impl Client {
         self.read(&ListRuns(runs.clone()), stored).await
     }
 
-    /// The current project's runs or, if it has none, those of the `working_dir` that its ralph.yml names.
+    /// Lists the current project's runs or, if it has none, those of the `working_dir` that its ralph.yml names.
     pub async fn project_runs(&self) -> Result<Vec<RunStatus>> {
         let root = self.project().await?;
         let runs = self.runs(Runs::Project(root.clone())).await?;
@@ -35,10 +35,8 @@ impl Client {
         }
         let elsewhere = self.blocking(move |client| {
             let config = client.config(&root).ok();
-            Ok(config
-                .as_ref()
-                .and_then(Config::working_dir)
-                .map(ralph_executor::project_root))
+            let dir = config.as_ref().and_then(Config::working_dir);
+            Ok(dir.map(ralph_executor::project_root))
         });
         match elsewhere.await? {
             Some(project) => self.runs(Runs::Project(project)).await,
@@ -57,12 +55,11 @@ impl Client {
         self.home.secrets(&self.env).into_iter().collect()
     }
 
-    /// The current project or, in one of a run's worktrees or clones, the project of that run.
+    /// Returns the current project or, in one of a run's worktrees or clones, the project of that run.
     pub async fn shared_project(&self) -> Result<PathBuf> {
         let root = self.project().await?;
-        let runs = self
-            .blocking(|client| Ok(client.home.runs().canonicalize().ok()))
-            .await?;
+        let runs = self.blocking(|client| Ok(client.home.runs().canonicalize().ok()));
+        let runs = runs.await?;
         match runs.and_then(|runs| root.strip_prefix(runs).ok()?.iter().next()?.to_str()) {
             Some(run) => Ok(self.status(&run.into()).await?.project),
             None => Ok(root),
@@ -70,33 +67,23 @@ impl Client {
     }
 
     pub async fn status(&self, run: &RunId) -> Result<RunStatus> {
-        self.runs(Runs::One(run.clone()))
-            .await?
-            .pop()
-            .with_context(|| format!("there is no run {run}"))
+        let found = self.runs(Runs::One(run.clone())).await?.pop();
+        found.with_context(|| format!("there is no run {run}"))
     }
 
-    /// The run that a command is about, unless the project has none.
-    pub async fn find(&self, id: Option<&RunId>) -> Result<Option<RunStatus>> {
-        match id {
-            None => Ok(self.project_runs().await?.into_iter().next()),
-            Some(id) => {
-                let runs = self.runs(Runs::All).await?;
-                by_prefix(
-                    runs,
-                    |run| run.id.as_str(),
-                    id.as_str(),
-                    "run",
-                    "ralph status --all",
-                )
-                .map(Some)
-            }
-        }
+    /// Finds the run whose id starts with `prefix`, or else the project's newest, if it has one.
+    pub async fn find_run(&self, prefix: Option<&RunId>) -> Result<Option<RunStatus>> {
+        let Some(prefix) = prefix.map(RunId::as_str) else {
+            return Ok(self.project_runs().await?.into_iter().next());
+        };
+        let runs = self.runs(Runs::All).await?;
+        let lister = "ralph status --all";
+        find_by_prefix(runs, |run| run.id.as_str(), prefix, "run", lister).map(Some)
     }
 
-    /// The run that a command is about.
-    pub async fn pick(&self, id: Option<&RunId>) -> Result<RunStatus> {
-        match self.find(id).await? {
+    /// Like [`Self::find_run`], but fails if the project has no run.
+    pub async fn require_run(&self, id: Option<&RunId>) -> Result<RunStatus> {
+        match self.find_run(id).await? {
             Some(run) => Ok(run),
             None => bail!(
                 "there is no run in {}; `ralph run` starts one, and `ralph status --all` lists other projects'",
@@ -105,7 +92,7 @@ impl Client {
         }
     }
 
-    /// The live run that was last started or resumed, for when the executor cannot be asked.
+    /// Returns the live run that was last started or resumed, for when the executor cannot be asked.
     pub async fn latest_live_run(&self) -> Result<Option<RunId>> {
         self.blocking(|Self { home, .. }| {
             let runs = fs::read_dir(home.runs()).into_iter().flatten().flatten();
@@ -118,9 +105,9 @@ impl Client {
         .await
     }
 
-    /// `None` while the committee is down.
+    /// Returns the committee's status, or `None` while it is down.
     pub async fn committee(&self, run: Option<RunId>) -> Result<Option<CommitteeStatus>> {
-        // Its store is looked at only so that a refusal of it is heard.
+        // The store is checked only so that the user learns if it was refused.
         let stored = async || {
             self.blocking(|client| ralph_committee::Archive::check(&client.home).map(|()| None))
                 .await
@@ -128,7 +115,7 @@ impl Client {
         self.read(&GetCommitteeStatus(run), stored).await
     }
 
-    /// Oldest first.
+    /// Lists a run's patrols, oldest first.
     pub async fn patrols(&self, run: &RunId) -> Result<Vec<PatrolEntry>> {
         let stored = async || {
             let run = run.clone();
@@ -143,12 +130,12 @@ impl Client {
         self.read(&ListPatrols(run.clone()), stored).await
     }
 
-    /// The same for each of `runs` in turn, without opening the store for each.
+    /// Lists the patrols of each of `runs` in turn, without opening the store for each.
     pub async fn all_patrols(&self, runs: Vec<RunId>) -> Result<Vec<PatrolEntry>> {
         let mut patrols = Vec::new();
-        for (place, run) in runs.iter().enumerate() {
+        for (index, run) in runs.iter().enumerate() {
             if self.pid(DaemonKind::Committee).is_none() {
-                let rest = runs[place..].to_vec();
+                let rest = runs[index..].to_vec();
                 let stored = self.blocking(move |client| {
                     match ralph_committee::Archive::open(&client.home)? {
                         Some(archive) => rest.iter().map(|run| archive.patrols(run)).collect(),
@@ -158,10 +145,8 @@ impl Client {
                 match stored.await {
                     Err(error) if is_busy(&error) => {}
                     stored => {
-                        return Ok(patrols
-                            .into_iter()
-                            .chain(stored?.into_iter().flatten())
-                            .collect());
+                        patrols.extend(stored?.into_iter().flatten());
+                        break;
                     }
                 }
             }
@@ -170,7 +155,7 @@ impl Client {
         Ok(patrols)
     }
 
-    /// Oldest first.
+    /// Lists votes and overrides, oldest first.
     pub async fn votes(&self, filter: VoteFilter) -> Result<Vec<VoteEntry>> {
         self.read(&ListVotes(filter.clone()), async || {
             self.stored_votes(filter.clone()).await
@@ -187,39 +172,36 @@ impl Client {
         self.votes(filter).await
     }
 
-    /// The vote log, with what the journal has gained since the committee last read it.
+    /// Reads the vote log from its store, with what the journal has gained since the committee last read it.
     async fn stored_votes(&self, filter: VoteFilter) -> Result<Vec<VoteEntry>> {
-        let Some(archive) = self
-            .blocking(|client| ralph_committee::Archive::open(&client.home))
-            .await?
-        else {
+        let archive = self.blocking(|client| ralph_committee::Archive::open(&client.home));
+        let Some(archive) = archive.await? else {
             return Ok(Vec::new());
         };
+        let runs = self.runs(Runs::All).await?;
         let mut unread = Vec::new();
-        self.replay_all(&self.runs(Runs::All).await?, archive.cursor(), |record| {
-            unread.push(record)
-        })
-        .await?;
+        let visit = |record| unread.push(record);
+        self.replay_all(&runs, archive.cursor(), visit).await?;
         unread.sort_by_key(|record| record.seq);
         self.blocking(move |_| archive.votes(&filter, &unread))
             .await
     }
 
-    /// Goes between socket and store until one answers, since the daemon may be starting or leaving.
+    /// Tries the socket and the store in turn until one answers, since the daemon may be starting or leaving.
     pub(super) async fn read<T: From<R::Response>, R: Request, F: Future<Output = Result<T>>>(
         &self,
         request: &R,
         // Not `AsyncFn`, whose future the compiler cannot show to be `Send`.
         stored: impl Fn() -> F,
     ) -> Result<T> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + DAEMON_TIMEOUT;
         loop {
             match self.ask(request).await {
                 Err(error) if error.is_gone() => {}
                 answer => {
                     return answer
                         .map(T::from)
-                        .map_err(|error| self.failure(R::TO, error));
+                        .map_err(|error| self.describe_error(R::TO, error));
                 }
             }
             let in_time = Instant::now() < deadline;
@@ -229,7 +211,7 @@ impl Client {
                     answer => return answer,
                 }
             } else if !in_time {
-                return Err(self.failure(R::TO, socket::Error::Silent));
+                return Err(self.describe_error(R::TO, socket::Error::Silent));
             }
             sleep(RETRY).await;
         }
@@ -244,8 +226,8 @@ pub fn store_error(error: &anyhow::Error) -> Option<&ralph_store::Error> {
     error.chain().find_map(|cause| cause.downcast_ref())
 }
 
-/// The one item whose id starts with `prefix`, which may leave out the id's `r-` or `v-`.
-pub fn by_prefix<T>(
+/// Returns the one item whose id starts with `prefix`, which may leave out the id's `r-` or `v-`.
+pub fn find_by_prefix<T>(
     items: Vec<T>,
     id: fn(&T) -> &str,
     prefix: &str,
@@ -257,11 +239,8 @@ pub fn by_prefix<T>(
     };
     let mut found: Vec<T> = items.into_iter().filter(|item| fits(id(item))).collect();
     if found.len() > 1 {
-        let ids: Vec<_> = found.iter().map(id).collect();
-        bail!(
-            "`{prefix}` could be any of {}; give more of the id",
-            text::some_of(&ids)
-        );
+        let ids = text::some_of(&Vec::from_iter(found.iter().map(id)));
+        bail!("`{prefix}` could be any of {ids}; give more of the id");
     }
     found
         .pop()
@@ -275,7 +254,7 @@ mod tests {
     #[test]
     fn a_prefix_must_fit_exactly_one_id() {
         let find = |prefix| {
-            by_prefix(
+            find_by_prefix(
                 vec!["v-a1", "v-a2", "v-b1"],
                 |id| id,
                 prefix,

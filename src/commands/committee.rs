@@ -10,7 +10,7 @@ use ralph_model::{Member, RunId, StoryId, text};
 use serde_json::json;
 
 use super::shared_args::{RunArg, non_blank};
-use crate::client::{Client, unless_silent};
+use crate::client::{Client, allow_unresponsive};
 use crate::exit::{Exit, Usage};
 use crate::output;
 use crate::render::{self, Clock};
@@ -43,7 +43,10 @@ impl Committee {
 
 /// Returns the run that a request to the committee is about, even while the executor hangs.
 pub async fn pick_without_executor(client: &Client, which: RunArg) -> Result<RunId> {
-    match (unless_silent(client.pick(which.id()).await)?, which.run) {
+    match (
+        allow_unresponsive(client.require_run(which.id()).await)?,
+        which.run,
+    ) {
         (Ok(run), _) => Ok(run.id),
         (Err(_), Some(named)) => Ok(named),
         (Err(silence), None) => Ok(client.latest_live_run().await?.ok_or(silence)?),
@@ -65,7 +68,7 @@ struct Status {
 
 impl Status {
     async fn run(self, client: &Client) -> Result<Exit> {
-        let run = client.find(self.which.id()).await?.map(|run| run.id);
+        let run = client.find_run(self.which.id()).await?.map(|run| run.id);
         let patrols = match &run {
             Some(run) => client.patrols(run).await?,
             None => Vec::new(),
@@ -134,9 +137,9 @@ struct Wake {
 
 impl Wake {
     async fn run(self, client: &Client) -> Result<Exit> {
-        let run = client.pick(self.which.id()).await?.id;
+        let run = client.require_run(self.which.id()).await?.id;
         client
-            .petition(&WakeMembers {
+            .ask_committee(&WakeMembers {
                 run,
                 member: self.member,
             })
@@ -181,7 +184,7 @@ impl Propose {
         let power = self.power()?;
         let run = match power {
             Power::Restart => pick_without_executor(client, self.which).await?,
-            _ => client.pick(self.which.id()).await?.id,
+            _ => client.require_run(self.which.id()).await?.id,
         };
         let request = ProposeVote {
             run,
@@ -189,7 +192,7 @@ impl Propose {
             story: self.story,
             reason: self.reason,
         };
-        let id = client.petition(&request).await?;
+        let id = client.ask_committee(&request).await?;
         output::say(format!(
             "Vote {id} is filed. `ralph votes {id}` shows how it goes."
         ));

@@ -17,7 +17,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::shared_args::DaemonArg;
-use crate::client::{Client, RETRY, see_off, store_error};
+use crate::client::{Client, RETRY, await_exit, store_error};
 use crate::exit::{Exit, explain};
 use crate::output;
 
@@ -171,7 +171,7 @@ async fn take_over(client: &Client) -> Result<()> {
         if let Some(pid) = client.pid(kind).filter(|&pid| is_self_started(pid)) {
             tracing::info!("taking over from the self-started {kind}, process {pid}");
             kill(Pid::from_raw(pid.try_into()?), Signal::SIGTERM).ok();
-            see_off(pid).await?;
+            await_exit(pid).await?;
         }
     }
     Ok(())

@@ -97,7 +97,7 @@ impl Events {
     }
 
     async fn list(&self, client: &Client) -> Result<Exit> {
-        let Some(run) = client.find(self.which.id()).await? else {
+        let Some(run) = client.find_run(self.which.id()).await? else {
             output::say(if self.json { "[]" } else { NO_RUNS });
             return Ok(Exit::SUCCESS);
         };

@@ -104,7 +104,7 @@ impl Logs {
         until_ctrl_c(async {
             match self.daemon {
                 Some(kind) => self.of_daemon(client, kind.into()).await?,
-                None => match client.find(self.which.id()).await? {
+                None => match client.find_run(self.which.id()).await? {
                     Some(run) => self.of_run(client, &run).await?,
                     None => output::say(NO_RUNS),
                 },

@@ -111,7 +111,7 @@ struct Response {
 
 impl Response {
     async fn send(self, client: &Client, answer: Option<String>) -> Result<Exit> {
-        let waiting = client.pick(self.which.id()).await?;
+        let waiting = client.require_run(self.which.id()).await?;
         let seen = client.last_shown(&waiting).await?;
         if !self.detach {
             return follow::respond(client, seen, &waiting, answer, &mut CtrlC::listen()?).await;

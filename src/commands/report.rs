@@ -55,7 +55,11 @@ impl Report {
     /// Returns the runs to report, newest first. The newest is always among them, since it may have waited all the while.
     async fn runs(&self, client: &Client) -> Result<Vec<RunStatus>> {
         let (Some(since), None) = (self.since, &self.which.run) else {
-            return Ok(client.find(self.which.id()).await?.into_iter().collect());
+            return Ok(client
+                .find_run(self.which.id())
+                .await?
+                .into_iter()
+                .collect());
         };
         let mut runs = client.project_runs().await?.into_iter();
         let newest = runs.next().into_iter();

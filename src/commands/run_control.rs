@@ -30,7 +30,7 @@ struct Override {
 
 impl Override {
     async fn apply(self, client: &Client, power: Power, story: Option<StoryId>) -> Result<Exit> {
-        let run = client.pick(self.which.id()).await?;
+        let run = client.require_run(self.which.id()).await?;
         let effect = client.order(&run, power, story, self.reason).await?;
         Ok(report(&effect))
     }
@@ -70,7 +70,7 @@ pub struct Resume {
 
 impl Resume {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let run = client.pick(self.common.which.id()).await?;
+        let run = client.require_run(self.common.which.id()).await?;
         let power = Power::Resume { retry: self.retry };
         let effect = client.order(&run, power, None, self.common.reason).await?;
         let is_live = !client.status(&run.id).await?.state.has_ended();
@@ -105,7 +105,7 @@ pub struct Stop {
 
 impl Stop {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        client.revive_executor().await?;
+        client.ensure_executor_responds().await?;
         self.common.apply(client, Power::Stop, None).await
     }
 }
@@ -207,7 +207,9 @@ impl Restart {
         let Override { reason, which } = self.common;
         let run = super::committee::pick_without_executor(client, which).await?;
         Ok(report(
-            &client.petition(&RestartExecutor { run, reason }).await?,
+            &client
+                .ask_committee(&RestartExecutor { run, reason })
+                .await?,
         ))
     }
 }
@@ -227,7 +229,7 @@ pub struct Guide {
 
 impl Guide {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let run = client.pick(self.which.id()).await?;
+        let run = client.require_run(self.which.id()).await?;
         let why = render::optional("\n\nWhy: ", self.reason);
         client.guide(&run, &(self.text + &why)).await?;
         let once = render::only_if(run.state.has_ended(), ", once `ralph resume` continues it");

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::NO_RUNS;
 use super::shared_args::RunArg;
-use crate::client::{Client, Unresponsive, unless_silent};
+use crate::client::{Client, Unresponsive, allow_unresponsive};
 use crate::exit::Exit;
 use crate::render::status::{Listing, RunFlag, list, summary};
 use crate::render::{self, Clock};
@@ -35,9 +35,9 @@ type Answered<T> = Result<T, Unresponsive>;
 
 impl Status {
     pub async fn run(self, client: &Client) -> Result<Exit> {
-        let runs = unless_silent(self.runs(client).await)?;
+        let runs = allow_unresponsive(self.runs(client).await)?;
         let newest = runs.iter().flatten().next().map(|run| run.id.clone());
-        let committee = unless_silent(client.committee(newest).await)?;
+        let committee = allow_unresponsive(client.committee(newest).await)?;
         let executor = client.pid(DaemonKind::Executor);
         for silent in [runs.as_ref().err(), committee.as_ref().err()]
             .into_iter()
@@ -71,7 +71,7 @@ impl Status {
         match (self.all, &self.which.run) {
             (true, _) => client.runs(Runs::All).await,
             (false, None) => client.project_runs().await,
-            (false, Some(_)) => Ok(vec![client.pick(self.which.id()).await?]),
+            (false, Some(_)) => Ok(vec![client.require_run(self.which.id()).await?]),
         }
     }
 
@@ -156,7 +156,7 @@ mod tests {
         );
         let silent = as_json(
             &Err(Unresponsive {
-                role: DaemonKind::Executor,
+                kind: DaemonKind::Executor,
                 pid: 7,
             }),
             Some(7),

@@ -7,7 +7,7 @@ use ralph_model::power::Action;
 use ralph_model::vote::{Outcome, VoteFilter};
 
 use super::shared_args::since;
-use crate::client::{Client, by_prefix, unless_silent};
+use crate::client::{Client, allow_unresponsive, find_by_prefix};
 use crate::exit::Exit;
 use crate::output;
 use crate::render::{self, Clock};
@@ -53,7 +53,7 @@ impl Votes {
         let mut votes = client.votes(filter).await?;
         if let Some(id) = &self.id {
             let lister = "ralph votes --all";
-            let vote = by_prefix(votes, |vote| vote.id.as_str(), id, "vote", lister)?;
+            let vote = find_by_prefix(votes, |vote| vote.id.as_str(), id, "vote", lister)?;
             votes = vec![vote];
         }
         match votes.as_slice() {
@@ -79,10 +79,13 @@ impl Votes {
             return Ok(None);
         }
         let runs = match &self.run {
-            Some(_) => client.pick(self.run.as_ref()).await.map(|run| vec![run]),
+            Some(_) => client
+                .require_run(self.run.as_ref())
+                .await
+                .map(|run| vec![run]),
             None => client.project_runs().await,
         };
-        Ok(match unless_silent(runs)? {
+        Ok(match allow_unresponsive(runs)? {
             Ok(runs) => Some(runs.into_iter().map(|run| run.id).collect()),
             Err(silence) => {
                 output::warning(&format!(

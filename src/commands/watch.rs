@@ -4,7 +4,7 @@ use anyhow::Result;
 use ralph_model::status::RunStatus;
 
 use super::shared_args::RunArg;
-use crate::client::{Client, Follower, unless_silent};
+use crate::client::{Client, Follower, allow_unresponsive};
 use crate::exit::{Exit, until_ctrl_c};
 use crate::live_view::{self, LiveView};
 use crate::output;
@@ -61,7 +61,7 @@ impl Wait {
 async fn pick_when_responsive(client: &Client, which: &RunArg) -> Result<RunStatus> {
     let mut has_warned = false;
     loop {
-        match unless_silent(client.pick(which.id()).await)? {
+        match allow_unresponsive(client.require_run(which.id()).await)? {
             Ok(run) => return Ok(run),
             Err(silence) if !has_warned => output::warning(&silence.to_string()),
             Err(_) => tokio::time::sleep(live_view::TICK).await,

@@ -22,7 +22,7 @@ use tokio::time::{Instant, sleep};
 
 use super::run_cache::FoldedRun;
 use super::{Server, api, view};
-use crate::client::unless_silent;
+use crate::client::allow_unresponsive;
 use crate::exit::explain;
 use crate::render::Clock;
 
@@ -124,7 +124,7 @@ impl Feed<'_> {
         }
 
         let id = run.as_ref().map(|run| run.id.clone());
-        let committee = unless_silent(client.committee(id).await)?;
+        let committee = allow_unresponsive(client.committee(id).await)?;
         let status = committee.as_ref().ok().and_then(Option::as_ref);
         let silence = committee.as_ref().err().map(ToString::to_string);
         let executor = client.pid(DaemonKind::Executor);
