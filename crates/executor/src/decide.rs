@@ -15,25 +15,26 @@ mod job;
 mod job_error;
 mod lanes;
 mod limits;
-mod notes;
 mod orders;
 mod powers;
 #[cfg(test)]
 mod tests;
 mod validate;
+mod worktrees;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
-pub use attempt::working_step;
 pub use crashes::{is_past_crash_limit, is_suspect, takes_turns};
 pub use git_hang::after_hang;
 use jiff::Timestamp;
-pub use job::{Assignment, Brief, Consent, Job, JobKind, Landing, Occasion, Question, Slot};
+use job::assignment;
+pub use job::{
+    Assignment, Brief, Consent, Job, JobKind, Landing, Occasion, Question, Slot, working_step,
+};
 pub use job_error::{Fault, after_fault};
 pub use limits::time_left;
-pub use notes::admit_note;
 pub use orders::refusal;
 pub use powers::{deed, why_not_resumable};
 use ralph_ipc::Home;
@@ -41,7 +42,7 @@ use ralph_model::hooks::Moment;
 use ralph_model::power::Authority;
 use ralph_model::status::{Ending, State};
 use ralph_model::{Event, LaneId};
-pub use validate::{Request, admit_decision, admit_override, admit_signal};
+pub use validate::{Request, admit_decision, admit_note, admit_override, admit_signal};
 
 use crate::run::{Life, Run};
 
@@ -115,6 +116,23 @@ fn meanwhile(rule: Rule) -> Rule {
         Continue(())
     } else {
         rule
+    }
+}
+
+/// Nothing runs in `slot`. A job that is halted as it starts is cleaning up: its git runs, on a short deadline.
+fn halt(now: &Situation, slot: Slot) -> Rule {
+    match now.jobs.get(&slot) {
+        None => Continue(()),
+        Some(job) if job.cancelled => wait(),
+        Some(_) => Break(Some(Action::Cancel(slot))),
+    }
+}
+
+fn halt_all(now: &Situation) -> Rule {
+    match now.jobs.iter().find(|(_, job)| !job.cancelled) {
+        Some((slot, _)) => halt(now, *slot),
+        None if now.jobs.is_empty() => Continue(()),
+        None => wait(),
     }
 }
 

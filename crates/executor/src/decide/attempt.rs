@@ -11,7 +11,7 @@ use ralph_model::{Event, LaneId, text};
 
 use super::{
     Assignment, Brief, Job, JobKind, Landing, Question, Rule, Situation, Slot, agent_choice,
-    baseline, handover, lanes, limits, record, start, wait,
+    assignment, baseline, halt, limits, record, start, wait, working_step, worktrees,
 };
 use crate::run::{Baseline, ClaimedWork, Review, Run, Stage, Work};
 
@@ -68,7 +68,7 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, wanted: bo
         if !wanted
             || (is_unsettled && matches!(job.kind, JobKind::Process(step) if step != Step::Setup))
         {
-            handover::halt(now, slot)?;
+            halt(now, slot)?;
         }
         return wait();
     }
@@ -154,7 +154,7 @@ pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, wanted: bo
 
 /// Starts a job on the lane's work, once that work is in the lane's folder.
 pub fn in_place(run: &Run, lane: LaneId, job: Job) -> Rule {
-    handover::furnish(run, lane)?;
+    worktrees::furnish(run, lane)?;
     start(Slot::Lane(lane), job)
 }
 
@@ -173,8 +173,8 @@ fn land(run: &Run, now: &Situation, lane: LaneId, work: Assignment, claim: &Clai
         );
     }
     if lane != LaneId::CHECKOUT {
-        handover::furnish(run, lane)?;
-        lanes::tip_is_free(run, now, Some(lane))?;
+        worktrees::furnish(run, lane)?;
+        tip_is_free(run, now, Some(lane))?;
         let is_behind = run
             .checkout()
             .is_some_and(|checkout| checkout.base != work.base);
@@ -196,6 +196,20 @@ fn land(run: &Run, now: &Situation, lane: LaneId, work: Assignment, claim: &Clai
         is_last_attempt,
     };
     start(Slot::Lane(lane), Job::Commit { work, landing })
+}
+
+/// No lane but `taker` is about to move the tip of the branch, or has work in the checkout.
+pub fn tip_is_free(run: &Run, now: &Situation, taker: Option<LaneId>) -> Rule {
+    let holds_it = |(lane, work): (LaneId, &Work)| {
+        let is_committing = matches!(work.stage, Stage::Committing(_)) && now.is_busy(lane);
+        let is_in_checkout = lane == LaneId::CHECKOUT && work.stage != Stage::Between;
+        Some(lane) != taker && (is_committing || is_in_checkout || work.is_landing())
+    };
+    if now.is_busy(LaneId::CHECKOUT) || run.work().any(holds_it) {
+        wait()
+    } else {
+        Continue(())
+    }
 }
 
 fn give_up(run: &Run, lane: LaneId, work: &Work, reason: String) -> Rule {
@@ -224,33 +238,6 @@ fn give_up(run: &Run, lane: LaneId, work: &Work, reason: String) -> Rule {
             },
         ),
         _ => in_place(run, lane, Job::Block { work, reason }),
-    }
-}
-
-pub fn assignment(run: &Run, lane: LaneId, work: &Work) -> Rule<Assignment> {
-    let Some(place) = run.lanes.get(&lane) else {
-        return wait();
-    };
-    let subject = work.subject.clone();
-    let base = place.base.clone();
-    let tree = place.tree.clone();
-    let handed_on = run.workflow.handed_on();
-    Continue(Assignment {
-        subject,
-        attempt: work.attempt,
-        number: work.number(),
-        base,
-        tree,
-        handed_on,
-    })
-}
-
-pub fn working_step(subject: &Subject) -> Step {
-    match subject {
-        Subject::Inquiry(inquiry) => inquiry.step(),
-        Subject::Approach { .. } => Step::Explore,
-        Subject::Hat(_) => Step::Hat,
-        _ => Step::Implement,
     }
 }
 

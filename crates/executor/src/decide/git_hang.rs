@@ -10,7 +10,7 @@ use ralph_model::Event;
 use ralph_model::power::{Authority, Effect, Power};
 use ralph_model::status::{Ending, State};
 
-use super::{Action, JobKind, Rule, Situation, Slot, handover, limits, meanwhile, wait};
+use super::{Action, JobKind, Rule, Situation, Slot, halt, halt_all, limits, meanwhile, wait};
 use crate::run::{Life, Run};
 
 /// Nothing is decided while a job of the whole run is going on, so it is cancelled for whatever cannot wait.
@@ -28,13 +28,13 @@ pub fn hurry(run: &Run, now: &Situation) -> Rule {
         !run.has_ended() && limits::time_left(run, now.worked) == Some(Duration::ZERO);
     if now.leaving || powers.contains(&&Power::Stop) {
         // The job may be waiting for a lane's.
-        handover::halt_all(now)
+        halt_all(now)
     } else if is_out_of_time
         || powers
             .iter()
             .any(|power| matches!(power, Power::Pause { .. } | Power::Kill))
     {
-        handover::halt(now, Slot::Run)
+        halt(now, Slot::Run)
     } else {
         Continue(())
     }
@@ -49,7 +49,7 @@ pub fn stand_still(now: &Situation) -> Rule {
         .map(|(slot, _)| *slot);
     to_end
         .clone()
-        .try_for_each(|slot| meanwhile(handover::halt(now, slot)))?;
+        .try_for_each(|slot| meanwhile(halt(now, slot)))?;
     if !now.frozen {
         return Break(Some(Action::Freeze));
     }

@@ -4,14 +4,13 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use ralph_model::power::{Authority, Power};
 use ralph_model::status::State;
-use ralph_model::turn::Step;
 use ralph_model::{Event, LaneId};
 
 use super::{
-    Action, Consent, Job, Rule, Situation, Slot, attempt, git_hang, job_error, powers, record,
-    start, wait,
+    Action, Consent, Job, Rule, Situation, Slot, assignment, git_hang, halt, halt_all, job_error,
+    powers, record, start, wait, worktrees,
 };
-use crate::run::{Baseline, Custody, Lane, Life, Room, Run, Stage, Work};
+use crate::run::{Custody, Lane, Life, Room, Run, Stage, Work};
 
 /// The checkout is the run's, and its processes may move.
 pub fn work(run: &Run, now: &Situation) -> Rule {
@@ -109,59 +108,9 @@ pub fn leave(run: &Run, now: &Situation) -> Rule {
             .keys()
             .filter(is_ours)
             .try_for_each(|lane| settle(run, *lane))?;
-        dismantle_all(run)?;
+        worktrees::dismantle_all(run)?;
     }
     release(run, now)
-}
-
-/// No lane has a worktree, and what they held is saved.
-pub fn dismantle_all(run: &Run) -> Rule {
-    match run
-        .lanes
-        .iter()
-        .find(|(id, lane)| **id != LaneId::CHECKOUT && lane.room != Room::Absent)
-    {
-        Some((lane, _)) => start(Slot::Lane(*lane), Job::RemoveWorktree),
-        None => Continue(()),
-    }
-}
-
-/// The lane's work is in its folder, if it is work on files.
-pub fn furnish(run: &Run, id: LaneId) -> Rule {
-    let Some(lane) = run.lanes.get(&id).filter(|lane| lane.room != Room::Ready) else {
-        return Continue(());
-    };
-    match lane.work.as_ref().filter(|work| work.has_tree()) {
-        Some(work) => {
-            let work = attempt::assignment(run, id, work)?;
-            let absent = lane.room == Room::Absent;
-            let is_unproven =
-                !run.worktrees_work && run.baseline == Baseline::Green && work.tree == work.base;
-            let is_on_trial = |other: &Lane| {
-                other
-                    .step
-                    .as_ref()
-                    .is_some_and(|step| step.step == Step::Setup)
-            };
-            if is_unproven
-                && run
-                    .lanes
-                    .iter()
-                    .any(|(other, lane)| *other != id && is_on_trial(lane))
-            {
-                return wait();
-            }
-            start(
-                Slot::Lane(id),
-                Job::CreateWorktree {
-                    work,
-                    absent,
-                    trial: is_unproven,
-                },
-            )
-        }
-        None => Continue(()),
-    }
 }
 
 /// The checkout is the run's.
@@ -236,7 +185,7 @@ pub fn seize_files(run: &Run, now: &Situation, id: LaneId) -> Rule<bool> {
             return wait();
         }
         own(run)?;
-        furnish(run, id)?;
+        worktrees::furnish(run, id)?;
     }
     seize(run, now, id)?;
     Continue(unready.is_none())
@@ -248,7 +197,7 @@ fn settle(run: &Run, lane: LaneId) -> Rule {
     };
     start(
         Slot::Lane(lane),
-        Job::Snapshot(attempt::assignment(run, lane, work)?),
+        Job::Snapshot(assignment(run, lane, work)?),
     )
 }
 
@@ -257,21 +206,4 @@ fn unsettled(lane: &Lane) -> Option<&Work> {
     lane.work
         .as_ref()
         .filter(|work| lane.room == Room::Ready && matches!(work.stage, Stage::Snapshotting(_)))
-}
-
-/// Nothing runs in `slot`. A job that is halted as it starts is cleaning up: its git runs, on a short deadline.
-pub fn halt(now: &Situation, slot: Slot) -> Rule {
-    match now.jobs.get(&slot) {
-        None => Continue(()),
-        Some(job) if job.cancelled => wait(),
-        Some(_) => Break(Some(Action::Cancel(slot))),
-    }
-}
-
-pub fn halt_all(now: &Situation) -> Rule {
-    match now.jobs.iter().find(|(_, job)| !job.cancelled) {
-        Some((slot, _)) => halt(now, *slot),
-        None if now.jobs.is_empty() => Continue(()),
-        None => wait(),
-    }
 }

@@ -7,7 +7,7 @@ use ralph_model::hooks::Moment;
 use ralph_model::status::{Ending, State};
 use ralph_model::turn::Step;
 
-use super::{Job, JobKind, Occasion, Rule, Situation, Slot, end, handover, job_error, start, wait};
+use super::{Job, JobKind, Occasion, Rule, Situation, Slot, end, halt_all, job_error, start, wait};
 use crate::run::{Custody, Run, Stage};
 
 const LANE: LaneId = LaneId::CHECKOUT;
@@ -41,7 +41,7 @@ pub fn before_ending(run: &Run, now: &Situation, ending: &Ending) -> Rule {
         return wait();
     }
     if run.hooks.outcome(moment).is_none() {
-        handover::halt_all(now)?;
+        halt_all(now)?;
     }
     passed(run, moment, Some(ending))
 }

@@ -1,5 +1,6 @@
 //! The things that a run can have done, as plain data. `jobs` does them.
 
+use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
 
 use ralph_model::hooks::Moment;
@@ -10,8 +11,8 @@ use ralph_model::verify::{Bend, CommandFailure, Setback, Symptom};
 use ralph_model::work::Subject;
 use ralph_model::{AttemptId, LaneId, Oid, StoryId};
 
-use super::attempt::working_step;
-use crate::run::{Guidance, Run};
+use super::{Rule, wait};
+use crate::run::{Guidance, Run, Work};
 use crate::workflow::{Amendment, Cue};
 
 /// Where a job runs. A slot holds one job at a time.
@@ -215,5 +216,32 @@ impl Job {
             Some((Step::Audit | Step::Commit, _)) | None => JobKind::Git,
             Some((step, _)) => JobKind::Process(step),
         }
+    }
+}
+
+pub fn assignment(run: &Run, lane: LaneId, work: &Work) -> Rule<Assignment> {
+    let Some(place) = run.lanes.get(&lane) else {
+        return wait();
+    };
+    let subject = work.subject.clone();
+    let base = place.base.clone();
+    let tree = place.tree.clone();
+    let handed_on = run.workflow.handed_on();
+    Continue(Assignment {
+        subject,
+        attempt: work.attempt,
+        number: work.number(),
+        base,
+        tree,
+        handed_on,
+    })
+}
+
+pub fn working_step(subject: &Subject) -> Step {
+    match subject {
+        Subject::Inquiry(inquiry) => inquiry.step(),
+        Subject::Approach { .. } => Step::Explore,
+        Subject::Hat(_) => Step::Hat,
+        _ => Step::Implement,
     }
 }

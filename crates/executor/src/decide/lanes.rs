@@ -141,20 +141,6 @@ fn spare_lane(run: &Run, is_free: impl Fn(LaneId) -> bool) -> LaneId {
 }
 
 fn amend(run: &Run, now: &Situation, amendment: &Amendment) -> Rule {
-    tip_is_free(run, now, None)?;
+    attempt::tip_is_free(run, now, None)?;
     start(Slot::Run, Job::Amend(amendment.clone()))
-}
-
-/// No lane but `taker` is about to move the tip of the branch, or has work in the checkout.
-pub fn tip_is_free(run: &Run, now: &Situation, taker: Option<LaneId>) -> Rule {
-    let holds_it = |(lane, work): (LaneId, &Work)| {
-        let is_committing = matches!(work.stage, Stage::Committing(_)) && now.is_busy(lane);
-        let is_in_checkout = lane == LaneId::CHECKOUT && work.stage != Stage::Between;
-        Some(lane) != taker && (is_committing || is_in_checkout || work.is_landing())
-    };
-    if now.is_busy(LaneId::CHECKOUT) || run.work().any(holds_it) {
-        wait()
-    } else {
-        Continue(())
-    }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use ralph_model::status::State;
 use ralph_model::text;
 
-use super::{Rule, Situation, Slot, end, handover, meanwhile, wait};
+use super::{Rule, Situation, Slot, end, halt, meanwhile, wait};
 use crate::run::{Run, Stage, Work};
 
 /// The run ends once the other lanes have finished what they have begun.
@@ -83,7 +83,7 @@ pub fn budget(run: &Run, now: &Situation) -> Rule {
     if overspent(run).is_some() {
         for (id, lane) in &run.lanes {
             if lane.step.as_ref().is_some_and(|step| step.agent.is_some()) {
-                meanwhile(handover::halt(now, Slot::Lane(*id)))?;
+                meanwhile(halt(now, Slot::Lane(*id)))?;
             }
         }
     }

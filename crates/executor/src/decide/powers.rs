@@ -16,7 +16,7 @@ use ralph_model::power::{Clearance, Effect, Order, Power, Scope};
 use ralph_model::{Event, LaneId, RunId, VoteId};
 
 pub use self::resume::why_not_resumable;
-use super::{Job, Rule, Situation, Slot, handover, record, start, wait};
+use super::{Job, Rule, Situation, Slot, handover, record, start, wait, worktrees};
 use crate::run::{Life, Pending, Room, Run, Stage, Work};
 
 /// A power with its particulars, borrowed from an order.
@@ -123,7 +123,7 @@ fn rewrite(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
                     return wait();
                 }
                 handover::own(run)?;
-                handover::furnish(run, lane)?;
+                worktrees::furnish(run, lane)?;
             }
             // Once its attempt has ended, what runs there is this order's own job.
             if now.is_busy(lane)
@@ -142,7 +142,7 @@ fn rewrite(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
         }
     };
     if clearance.scope == Scope::Run {
-        handover::dismantle_all(run)?;
+        worktrees::dismantle_all(run)?;
     } else if run
         .work_in(lane)
         .is_some_and(|work| work.stage != Stage::Between)

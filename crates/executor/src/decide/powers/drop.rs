@@ -4,7 +4,7 @@ use ralph_model::power::{Effect, Order};
 use ralph_model::{Event, RunId, StoryId, VoteId, text};
 
 use super::{Deed, cleared, kept, rewrite, seize_all, undo_command};
-use crate::decide::{Job, Rule, Situation, Slot, attempt, handover, record, start, wait};
+use crate::decide::{Job, Rule, Situation, Slot, assignment, handover, record, start, wait};
 use crate::run::{Lane, Pending, Run};
 use crate::workflow::{Amendment, Board};
 
@@ -96,7 +96,7 @@ fn drop_story(run: &Run, now: &Situation, pending: &Pending, story: &StoryId) ->
         .find(|(_, work)| work.subject.story_id() == Some(story))
     {
         let has_files = handover::seize_files(run, now, lane)?;
-        let work = attempt::assignment(run, lane, work)?;
+        let work = assignment(run, lane, work)?;
         return match has_files {
             true => start(Slot::Lane(lane), Job::Block { work, reason }),
             false => record(Event::WorkBlocked {

@@ -5,7 +5,7 @@ use ralph_model::verify::Setback;
 use ralph_model::{Event, Oid, RunId, VoteId, text};
 
 use super::{Deed, aim, cleared, in_flight, kept, rewrite, undo_command};
-use crate::decide::{Job, Rule, Situation, Slot, attempt, handover, record, start, wait};
+use crate::decide::{Job, Rule, Situation, Slot, assignment, handover, record, start, wait};
 use crate::run::{Pending, Run};
 
 pub struct Rollback<'a> {
@@ -34,7 +34,7 @@ impl Deed for Rollback<'_> {
                     return wait();
                 };
                 let has_files = handover::seize_files(run, now, lane)?;
-                let work = attempt::assignment(run, lane, work)?;
+                let work = assignment(run, lane, work)?;
                 if !has_files {
                     return record(Event::WorkUndone {
                         lane,
