@@ -1,8 +1,9 @@
 //! What a run does next, as a pure function of its state.
 //!
-//! Each rule is a short script of things that must hold. A line that does not hold yet breaks out with the
-//! one action that brings it closer, and the script is run again from the top after every action. So no
-//! rule remembers where it was, and carrying on after a crash is the same as carrying on.
+//! A rule is a short script of conditions. The first one that does not hold yet returns the one
+//! action that brings it closer, and the script is run again from the top after every action. No
+//! rule remembers where it was, so a restart after a crash needs no logic of its own. A rule's doc
+//! comment gives what holds once it returns `Continue`.
 
 mod agent_choice;
 mod attempt;
@@ -26,7 +27,7 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
-pub use crashes::{is_past_crash_limit, is_suspect, takes_turns};
+pub use crashes::{is_past_crash_limit, is_suspect, runs_alone};
 pub use git_hang::after_hang;
 use jiff::Timestamp;
 use job::assignment;
@@ -39,14 +40,15 @@ pub use orders::refusal;
 pub use powers::{deed, why_not_resumable};
 use ralph_ipc::Home;
 use ralph_model::hooks::Moment;
-use ralph_model::power::Authority;
+use ralph_model::power::{Authority, Order};
 use ralph_model::status::{Ending, State};
 use ralph_model::{Event, LaneId};
 pub use validate::{Request, admit_decision, admit_note, admit_override, admit_signal};
 
 use crate::run::{Life, Run};
 
-/// Why a run is stopped that an order has taken work from. It is done again if that is undone.
+/// The reason of a done run from which an order took work. If that order is undone, the run is done
+/// again.
 const REOPENED: &str = "it was done, but work has been reopened since";
 
 /// What the driver knows and the journal does not.
@@ -54,19 +56,20 @@ const REOPENED: &str = "it was done, but work has been reopened since";
 pub struct Situation {
     /// Where lanes' worktrees and clones go.
     pub home: Home,
-    pub now: Timestamp,
+    pub time: Timestamp,
     pub worked: Duration,
-    pub jobs: BTreeMap<Slot, Running>,
+    pub jobs: BTreeMap<Slot, RunningJob>,
     pub frozen: bool,
-    /// Whether steps may start: a live committee is following the journal, and it is no other run's turn.
+    /// Whether steps may start: a committee follows the journal, and no other run that is suspected
+    /// of crashing the executor is running.
     pub supervised: bool,
-    /// The executor is shutting down.
-    pub leaving: bool,
-    /// The executor was asked to read its configuration again.
+    /// Whether the executor is shutting down.
+    pub shutting_down: bool,
+    /// Whether the executor was asked to read the configuration again.
     pub reload: bool,
-    /// The executor was away, and has yet to look at the checkout.
-    pub was_away: bool,
-    /// Says which disk is full, if one is.
+    /// Whether the executor has restarted, and has yet to examine the checkout.
+    pub restarted: bool,
+    /// The message about the disk that is full, if one is.
     pub disk_full: Option<String>,
     /// How many jobs in a row have failed with an error.
     pub faults: u32,
@@ -77,7 +80,7 @@ pub struct Situation {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Running {
+pub struct RunningJob {
     pub kind: JobKind,
     pub cancelled: bool,
 }
@@ -91,7 +94,8 @@ pub enum Action {
     Thaw,
 }
 
-/// `Continue` if it holds already, else the action to take, or `None` to wait for a job or a vote.
+/// `Continue` if the rule holds already. Otherwise the action to take, or `None` to wait for a job
+/// or a vote.
 type Rule<T = ()> = ControlFlow<Option<Action>, T>;
 
 fn record<T>(event: Event) -> Rule<T> {
@@ -103,14 +107,47 @@ fn start<T>(slot: Slot, job: Job) -> Rule<T> {
 }
 
 fn end<T>(state: State, reason: String) -> Rule<T> {
-    record(Event::RunEnding(Ending { state, reason }))
+    record(run_ending(state, reason))
+}
+
+fn fail_order<T>(order: &Order, why: &str) -> Rule<T> {
+    record(order_failed(order, why))
+}
+
+/// Ends the attempt in `lane` without counting it.
+fn cut_attempt_short<T>(lane: LaneId) -> Rule<T> {
+    record(Event::AttemptEnded {
+        lane,
+        setback: None,
+        failed: false,
+    })
+}
+
+fn run_ending(state: State, reason: impl Into<String>) -> Event {
+    let reason = reason.into();
+    Event::RunEnding(Ending { state, reason })
+}
+
+fn order_failed(order: &Order, why: &str) -> Event {
+    Event::OrderFailed {
+        order: order.id.clone(),
+        why: why.to_owned(),
+    }
+}
+
+fn paused_by_executor(reason: String) -> Event {
+    Event::RunPaused {
+        by: Authority::Executor,
+        reason,
+        review_at: None,
+    }
 }
 
 fn wait<T>() -> Rule<T> {
     Break(None)
 }
 
-/// One rule's waiting holds up no other.
+/// Goes on to the next rule if `rule` only waits.
 fn meanwhile(rule: Rule) -> Rule {
     if rule == Break(None) {
         Continue(())
@@ -119,8 +156,9 @@ fn meanwhile(rule: Rule) -> Rule {
     }
 }
 
-/// Nothing runs in `slot`. A job that is halted as it starts is cleaning up: its git runs, on a short deadline.
-fn halt(now: &Situation, slot: Slot) -> Rule {
+/// Nothing runs in `slot`. A job that is cancelled as it starts still cleans up: its git runs, with
+/// a short deadline.
+fn cancel(now: &Situation, slot: Slot) -> Rule {
     match now.jobs.get(&slot) {
         None => Continue(()),
         Some(job) if job.cancelled => wait(),
@@ -128,9 +166,9 @@ fn halt(now: &Situation, slot: Slot) -> Rule {
     }
 }
 
-fn halt_all(now: &Situation) -> Rule {
+fn cancel_all(now: &Situation) -> Rule {
     match now.jobs.iter().find(|(_, job)| !job.cancelled) {
-        Some((slot, _)) => halt(now, *slot),
+        Some((slot, _)) => cancel(now, *slot),
         None if now.jobs.is_empty() => Continue(()),
         None => wait(),
     }
@@ -142,7 +180,7 @@ pub fn decide(run: &Run, now: &Situation) -> Option<Action> {
 }
 
 impl Action {
-    /// The record that goes before it, if it starts a step.
+    /// The event to record before the action, if the action starts a step.
     pub fn announcement(&self) -> Option<Event> {
         let Self::Start(Slot::Lane(lane), job) = self else {
             return None;
@@ -161,14 +199,14 @@ impl Situation {
     pub fn new(home: Home) -> Self {
         Self {
             home,
-            now: Timestamp::UNIX_EPOCH,
+            time: Timestamp::UNIX_EPOCH,
             worked: Duration::ZERO,
             jobs: BTreeMap::new(),
             frozen: false,
             supervised: false,
-            leaving: false,
+            shutting_down: false,
             reload: false,
-            was_away: false,
+            restarted: false,
             disk_full: None,
             faults: 0,
             hang: None,
@@ -180,34 +218,32 @@ impl Situation {
         self.jobs.contains_key(&Slot::Lane(lane))
     }
 
-    /// Takes note of an action that the driver is about to carry out.
-    pub fn note(&mut self, action: &Action) {
+    /// Updates the situation for an action that the driver is about to carry out.
+    pub fn apply(&mut self, action: &Action) {
         match action {
-            Action::Record(event) => self.note_event(event),
+            Action::Record(event) => self.apply_event(event),
             Action::Start(slot, job) => {
                 self.reload &= **job != Job::Reload;
-                self.was_away &= *slot != Slot::Run;
-                self.jobs.insert(
-                    *slot,
-                    Running {
-                        kind: job.kind(),
-                        cancelled: false,
-                    },
-                );
+                self.restarted &= *slot != Slot::Run;
+                let running = RunningJob {
+                    kind: job.kind(),
+                    cancelled: false,
+                };
+                self.jobs.insert(*slot, running);
             }
             Action::Cancel(slot) => {
-                self.jobs
-                    .entry(*slot)
-                    .and_modify(|job| job.cancelled = true);
+                if let Some(job) = self.jobs.get_mut(slot) {
+                    job.cancelled = true;
+                }
             }
             Action::Freeze => self.frozen = true,
             Action::Thaw => self.frozen = false,
         }
     }
 
-    pub fn note_event(&mut self, event: &Event) {
-        self.was_away |= *event == Event::RunInterrupted;
-        // The jobs that follow these are others than those that failed.
+    pub fn apply_event(&mut self, event: &Event) {
+        self.restarted |= *event == Event::RunInterrupted;
+        // Other jobs follow these events, so earlier failures no longer count.
         if matches!(
             event,
             Event::OrderAccepted(_)
@@ -228,44 +264,28 @@ impl Situation {
 
 fn script(run: &Run, now: &Situation) -> Rule {
     if now.jobs.contains_key(&Slot::Run) {
-        git_hang::hurry(run, now)?;
+        git_hang::interrupt(run, now)?;
         return wait();
     }
-    if now.leaving {
-        return handover::leave(run, now);
+    if now.shutting_down {
+        return handover::shut_down(run, now);
     }
     crashes::limit(run)?;
-    handover::respect_others(run, now)?;
+    handover::handle_dispute(run, now)?;
     orders::carry_out(run, now)?;
     match &run.life {
         Life::Live if handover::is_lent(run, now) => {}
-        Life::Live => handover::work(run, now)?,
+        Life::Live => handover::unpause(run, now)?,
         Life::Paused { .. } => handover::pause(run, now)?,
         Life::Ending(ending) => {
             hooks::before_ending(run, now, ending)?;
-            handover::leave(run, now)?;
+            handover::shut_down(run, now)?;
             return record(Event::RunEnded(ending.clone()));
         }
-        Life::Ended(ending) => {
-            // First, since a run that is done leaves no worktree.
-            let lacked_work = ending.reason == REOPENED || ending.state == State::Blocked;
-            // A hook that has a say in that waits for `resume`.
-            let is_undisputed =
-                run.failed_repairs.is_empty() && !hooks::has_hooks(run, Moment::Complete);
-            if lacked_work && is_undisputed && is_finished(run) {
-                return record(Event::RunEnded(run.workflow.ending()));
-            }
-            handover::leave(run, now)?;
-            if ending.state == State::Done && !is_finished(run) {
-                return record(Event::RunEnded(Ending {
-                    state: State::Stopped,
-                    reason: REOPENED.to_owned(),
-                }));
-            }
-        }
+        Life::Ended(ending) => after_end(run, now, ending)?,
     }
     orders::confirm(run, now)?;
-    mind_the_disk(run, now)?;
+    check_disk(run, now)?;
     if run.life != Life::Live || handover::is_lent(run, now) {
         return Continue(());
     }
@@ -273,36 +293,45 @@ fn script(run: &Run, now: &Situation) -> Rule {
     handover::lend(run, now)
 }
 
+/// The checkout is a person's, and the run's ending still fits the work that orders have left it.
+fn after_end(run: &Run, now: &Situation, ending: &Ending) -> Rule {
+    let lacked_work = ending.reason == REOPENED || ending.state == State::Blocked;
+    // A completion hook may refuse, and it runs only after `resume`.
+    let may_complete = run.failed_repairs.is_empty() && !hooks::has_hooks(run, Moment::Complete);
+    // This comes before the handover, which removes the worktree of a run that is done.
+    if lacked_work && may_complete && is_finished(run) {
+        return record(Event::RunEnded(run.workflow.ending()));
+    }
+    handover::shut_down(run, now)?;
+    if ending.state == State::Done && !is_finished(run) {
+        return record(Event::RunEnded(Ending {
+            state: State::Stopped,
+            reason: REOPENED.to_owned(),
+        }));
+    }
+    Continue(())
+}
+
 fn is_finished(run: &Run) -> bool {
     lanes::wants(run).is_empty() && run.workflow.ending().state == State::Done
 }
 
-fn mind_the_disk(run: &Run, now: &Situation) -> Rule {
+/// The run is paused for as long as a disk is full.
+fn check_disk(run: &Run, now: &Situation) -> Rule {
     match (&run.life, pause_for_disk(now)) {
         (Life::Live, Some(pause)) => record(pause),
-        (
-            Life::Paused {
-                by: Authority::Executor,
-                ..
-            },
-            None,
-        ) if run.dispute.is_none() => record(Event::RunResumed {
-            reopened: Vec::new(),
-        }),
+        (Life::Paused { by, .. }, None) if *by == Authority::Executor && run.dispute.is_none() => {
+            let reopened = Vec::new();
+            record(Event::RunResumed { reopened })
+        }
         _ => Continue(()),
     }
 }
 
 fn pause_for_disk(now: &Situation) -> Option<Event> {
-    let reason = format!(
-        "{}; the run goes on by itself once there is room",
-        now.disk_full.as_ref()?
-    );
-    Some(Event::RunPaused {
-        by: Authority::Executor,
-        reason,
-        review_at: None,
-    })
+    let full = now.disk_full.as_ref()?;
+    let reason = format!("{full}; the run goes on by itself once there is room");
+    Some(paused_by_executor(reason))
 }
 
 /// The work of a live run.

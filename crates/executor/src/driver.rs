@@ -201,7 +201,7 @@ impl Driver {
     }
 
     async fn next_input(&mut self, ledger: &Ledger) -> Result<Input> {
-        self.turn.take_if(|_| !decide::takes_turns(&ledger.run));
+        self.turn.take_if(|_| !decide::runs_alone(&ledger.run));
         let alarm = self.alarm(ledger);
         let waits_for_turn = self.waits_for_turn(&ledger.run);
         Ok(tokio::select! {
@@ -226,7 +226,7 @@ impl Driver {
     }
 
     fn waits_for_turn(&self, run: &Run) -> bool {
-        decide::takes_turns(run) && self.turn.is_none()
+        decide::runs_alone(run) && self.turn.is_none()
     }
 
     /// When to decide again if nothing happens.

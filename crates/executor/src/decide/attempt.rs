@@ -11,9 +11,10 @@ use ralph_model::{Event, LaneId, text};
 
 use super::{
     Assignment, Brief, Job, JobKind, Landing, Question, Rule, Situation, Slot, agent_choice,
-    assignment, baseline, halt, limits, record, start, wait, working_step, worktrees,
+    assignment, baseline, cancel, cut_attempt_short, limits, record, start, wait, working_step,
+    worktrees,
 };
-use crate::run::{Baseline, ClaimedWork, Review, Run, Stage, Work};
+use crate::run::{Baseline, ClaimedWork, Run, Stage, Work};
 
 /// How many other stories a prompt names, before and after its own.
 const NEIGHBOURS: usize = 12;
@@ -38,11 +39,11 @@ pub fn begin(run: &Run, now: &Situation, lane: LaneId, subject: Subject, number:
     })
 }
 
-/// After an attempt that did not finish: another, or the work is given up.
-pub fn again(run: &Run, now: &Situation, lane: LaneId, work: &Work, subject: Subject) -> Rule {
-    let spent = match (&subject, &work.setback) {
+/// Follows an attempt that did not finish with another, or gives the work up.
+pub fn retry(run: &Run, now: &Situation, lane: LaneId, work: &Work, subject: Subject) -> Rule {
+    let give_up_reason = match (&subject, &work.setback) {
         (Subject::Task | Subject::Hat(_), _)
-            if let Some(reason) = baseline::is_beyond_task(run) =>
+            if let Some(reason) = baseline::task_cannot_fix(run) =>
         {
             Some(reason)
         }
@@ -53,131 +54,103 @@ pub fn again(run: &Run, now: &Situation, lane: LaneId, work: &Work, subject: Sub
         (Subject::Winner { .. }, setback) => setback.as_ref().map(Setback::to_string),
         _ => limits::exhausted(run, work),
     };
-    match spent {
+    match give_up_reason {
         Some(reason) => give_up(run, lane, work, reason),
         None => begin(run, now, lane, subject, work.number()),
     }
 }
 
-/// Work is no longer `wanted` when a person or a vote has finished, removed or dropped its story.
-pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, wanted: bool) -> Rule {
+/// Takes the attempt's next step. Work is no longer wanted when a person or a vote has finished,
+/// removed or dropped its story.
+pub fn advance(run: &Run, now: &Situation, lane: LaneId, work: &Work, is_wanted: bool) -> Rule {
     let slot = Slot::Lane(lane);
-    let is_unsettled = matches!(work.stage, Stage::Snapshotting(_));
+    let needs_snapshot = matches!(work.stage, Stage::Snapshotting(_));
     if let Some(job) = now.jobs.get(&slot) {
         // A person has changed the tree or the plan under a frozen job.
-        if !wanted
-            || (is_unsettled && matches!(job.kind, JobKind::Process(step) if step != Step::Setup))
+        if !is_wanted
+            || (needs_snapshot && matches!(job.kind, JobKind::Process(step) if step != Step::Setup))
         {
-            halt(now, slot)?;
+            cancel(now, slot)?;
         }
         return wait();
     }
-    if !wanted && !is_unsettled {
-        return record(Event::AttemptEnded {
-            lane,
-            setback: None,
-            failed: false,
-        });
+    if !is_wanted && !needs_snapshot {
+        return cut_attempt_short(lane);
     }
     let assigned = assignment(run, lane, work)?;
-    match &work.stage {
-        Stage::Between | Stage::Held { .. } => wait(),
+    let job = match &work.stage {
+        Stage::Between | Stage::Held { .. } => return wait(),
         Stage::Over(setback) => {
             let failed = !matches!(
                 setback,
                 None | Some(Setback::Unfinished { .. } | Setback::Conflict { .. })
             );
-            record(Event::AttemptEnded {
+            let setback = setback.clone();
+            return record(Event::AttemptEnded {
                 lane,
-                setback: setback.clone(),
+                setback,
                 failed,
-            })
+            });
         }
         Stage::Doubted { doubt, .. } => {
-            let Assignment {
-                attempt,
-                base,
-                tree,
-                ..
-            } = assigned;
-            record(Event::AttemptHeld {
+            return record(Event::AttemptHeld {
                 lane,
-                attempt,
+                attempt: assigned.attempt,
                 doubt: doubt.clone(),
-                base,
-                tree,
-            })
+                base: assigned.base,
+                tree: assigned.tree,
+            });
         }
-        Stage::GivingUp { reason } => give_up(run, lane, work, reason.clone()),
-        Stage::Working => {
-            let agent =
-                agent_choice::pick(run, now, working_step(&work.subject), &work.subject)?.clone();
-            in_place(
-                run,
-                lane,
-                Job::Turn {
-                    agent,
-                    work: assigned,
-                    brief: brief(run, work),
-                },
-            )
-        }
-        Stage::Snapshotting(_) => in_place(run, lane, Job::Snapshot(assigned)),
-        Stage::Verifying(_) => in_place(run, lane, Job::Verify(assigned)),
-        Stage::Auditing(_) => in_place(run, lane, Job::Audit(assigned)),
-        Stage::Reviewing(Review {
-            claim,
-            bend,
-            judged,
-        }) => {
+        Stage::GivingUp { reason } => return give_up(run, lane, work, reason.clone()),
+        Stage::Committing(claim) => return land(run, now, lane, assigned, claim),
+        Stage::Working => Job::Turn {
+            agent: agent_choice::pick(run, now, working_step(&work.subject), &work.subject)?
+                .clone(),
+            work: assigned,
+            brief: brief(run, work),
+        },
+        Stage::Snapshotting(_) => Job::Snapshot(assigned),
+        Stage::Verifying(_) => Job::Verify(assigned),
+        Stage::Auditing(_) => Job::Audit(assigned),
+        Stage::Reviewing(review) => {
             limits::spending(run, now)?;
-            let agent = agent_choice::pick(run, now, Step::Review, &work.subject)?.clone();
-            let question = Question {
-                goal: run.workflow.goal().to_owned(),
-                summary: claim.summary.clone(),
-                bend: bend.clone(),
-                judge: run.settings.judges.get(*judged).cloned(),
-            };
-            in_place(
-                run,
-                lane,
-                Job::Review {
-                    agent,
-                    work: assigned,
-                    question,
+            Job::Review {
+                agent: agent_choice::pick(run, now, Step::Review, &work.subject)?.clone(),
+                work: assigned,
+                question: Question {
+                    goal: run.workflow.goal().to_owned(),
+                    summary: review.claim.summary.clone(),
+                    bend: review.bend.clone(),
+                    judge: run.settings.judges.get(review.judged).cloned(),
                 },
-            )
+            }
         }
-        Stage::Committing(claim) => land(run, now, lane, assigned, claim),
-    }
+    };
+    start_in_folder(run, lane, job)
 }
 
 /// Starts a job on the lane's work, once that work is in the lane's folder.
-pub fn in_place(run: &Run, lane: LaneId, job: Job) -> Rule {
-    worktrees::furnish(run, lane)?;
+fn start_in_folder(run: &Run, lane: LaneId, job: Job) -> Rule {
+    worktrees::prepare(run, lane)?;
     start(Slot::Lane(lane), job)
 }
 
-/// Work that has passed its checks is committed, if the tree that was checked is the one that the branch gets.
+/// Commits work that has passed its checks. In a worktree that is behind the tip it is rebased
+/// first, so that the branch gets a tree that was checked.
 fn land(run: &Run, now: &Situation, lane: LaneId, work: Assignment, claim: &ClaimedWork) -> Rule {
     let summary = claim.summary.clone();
     if let Subject::Approach { .. } = work.subject {
-        return in_place(
-            run,
-            lane,
-            Job::SaveApproach {
-                work,
-                green: true,
-                report: summary,
-            },
-        );
+        let job = Job::SaveApproach {
+            work,
+            green: true,
+            report: summary,
+        };
+        return start_in_folder(run, lane, job);
     }
     if lane != LaneId::CHECKOUT {
-        worktrees::furnish(run, lane)?;
+        worktrees::prepare(run, lane)?;
         tip_is_free(run, now, Some(lane))?;
-        let is_behind = run
-            .checkout()
-            .is_some_and(|checkout| checkout.base != work.base);
+        let is_behind = run.checkout().is_some_and(|tip| tip.base != work.base);
         if is_behind || (matches!(work.subject, Subject::Winner { .. }) && !claim.rebased) {
             return start(Slot::Lane(lane), Job::Rebase(work));
         }
@@ -198,12 +171,12 @@ fn land(run: &Run, now: &Situation, lane: LaneId, work: Assignment, claim: &Clai
     start(Slot::Lane(lane), Job::Commit { work, landing })
 }
 
-/// No lane but `taker` is about to move the tip of the branch, or has work in the checkout.
-pub fn tip_is_free(run: &Run, now: &Situation, taker: Option<LaneId>) -> Rule {
+/// No lane but `except` is about to move the tip of the branch, or has work in the checkout.
+pub fn tip_is_free(run: &Run, now: &Situation, except: Option<LaneId>) -> Rule {
     let holds_it = |(lane, work): (LaneId, &Work)| {
         let is_committing = matches!(work.stage, Stage::Committing(_)) && now.is_busy(lane);
         let is_in_checkout = lane == LaneId::CHECKOUT && work.stage != Stage::Between;
-        Some(lane) != taker && (is_committing || is_in_checkout || work.is_landing())
+        Some(lane) != except && (is_committing || is_in_checkout || work.is_landing())
     };
     if now.is_busy(LaneId::CHECKOUT) || run.work().any(holds_it) {
         wait()
@@ -228,16 +201,15 @@ fn give_up(run: &Run, lane: LaneId, work: &Work, reason: String) -> Rule {
             inquiry: inquiry.clone(),
             answer: Answer::Nothing { reason },
         }),
-        Subject::Approach { .. } => in_place(
-            run,
-            lane,
-            Job::SaveApproach {
+        Subject::Approach { .. } => {
+            let job = Job::SaveApproach {
                 work,
                 green: false,
                 report: reason,
-            },
-        ),
-        _ => in_place(run, lane, Job::Block { work, reason }),
+            };
+            start_in_folder(run, lane, job)
+        }
+        _ => start_in_folder(run, lane, Job::Block { work, reason }),
     }
 }
 
@@ -249,15 +221,8 @@ fn brief(run: &Run, work: &Work) -> Brief {
         done.extend(board.done().rev().take(NEIGHBOURS).map(title));
         done.reverse();
         let is_later = |story: &&Story| !story.done && Some(&story.id) != work.subject.serves();
-        later.extend(
-            board
-                .plan
-                .stories
-                .iter()
-                .filter(is_later)
-                .take(NEIGHBOURS)
-                .map(title),
-        );
+        let open = board.plan.stories.iter().filter(is_later);
+        later.extend(open.take(NEIGHBOURS).map(title));
     }
     Brief {
         goal: run.workflow.goal().to_owned(),

@@ -1,25 +1,22 @@
-//! Knowing how the gates stand without any work, and ending a run whose gates no turn can fix.
+//! Running the gates before any work, and ending a run whose gates no turn can fix.
 
 use std::ops::ControlFlow::Continue;
 
 use ralph_model::failure::{Failure, Owner};
 use ralph_model::status::State;
-use ralph_model::verify::Symptom;
+use ralph_model::verify::{CommandFailure, Symptom};
 use ralph_model::{LaneId, text};
 
 use super::{Job, Rule, Situation, Slot, end, start, wait};
 use crate::run::{Baseline, RedState, Run};
 
-/// Holds once new work may begin.
+/// The baseline allows new work to begin.
 pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
     let when_free = |rule| if all_free { rule } else { wait() };
     let measure = || {
-        start(
-            Slot::Lane(LaneId::CHECKOUT),
-            Job::Baseline {
-                before_any_turn: run.spent.turns == 0,
-            },
-        )
+        let before_any_turn = run.spent.turns == 0;
+        let job = Job::Baseline { before_any_turn };
+        start(Slot::Lane(LaneId::CHECKOUT), job)
     };
     match &run.baseline {
         Baseline::Due | Baseline::Suspect(_) if run.settings.gates.is_empty() => Continue(()),
@@ -27,20 +24,8 @@ pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
         Baseline::Due if now.is_busy(LaneId::CHECKOUT) => wait(),
         Baseline::Suspect(_) => when_free(measure()),
         Baseline::Red { failure, .. } if run.baseline.owner() == Owner::Setup => {
-            let remedy = match &failure.symptom {
-                Some(Symptom::NotInstalled { program }) => {
-                    format!("`{program}` is not on the PATH; install it, or change the gate in ralph.yml")
-                }
-                _ => {
-                    "it may be waiting for input or for changes; make it end, or raise its `timeout`. If the \
-                      work is to fix a test that hangs, put `timeout 5m` before the command"
-                        .to_owned()
-                }
-            };
-            when_free(end(
-                State::Failed,
-                format!("gate {failure} before any work: {remedy}"),
-            ))
+            let reason = format!("gate {failure} before any work: {}", setup_remedy(failure));
+            when_free(end(State::Failed, reason))
         }
         Baseline::Red { failure, state, .. } if run.repairs.is_empty() => {
             let how = match state {
@@ -54,17 +39,26 @@ pub fn allows_work(run: &Run, now: &Situation, all_free: bool) -> Rule {
                 }
                 false => "fix that, or change the gate",
             };
-            when_free(end(
-                State::Blocked,
-                format!("gate {failure} {how}; {remedy}"),
-            ))
+            let reason = format!("gate {failure} {how}; {remedy}");
+            when_free(end(State::Blocked, reason))
         }
         _ => Continue(()),
     }
 }
 
+fn setup_remedy(failure: &CommandFailure) -> String {
+    match &failure.symptom {
+        Some(Symptom::NotInstalled { program }) => {
+            format!("`{program}` is not on the PATH; install it, or change the gate in ralph.yml")
+        }
+        _ => "it may be waiting for input or for changes; make it end, or raise its `timeout`. If \
+              the work is to fix a test that hangs, put `timeout 5m` before the command"
+            .to_owned(),
+    }
+}
+
 /// Why a task gets no further turn, if its claims keep failing just as the gates did before it began.
-pub fn is_beyond_task(run: &Run) -> Option<String> {
+pub fn task_cannot_fix(run: &Run) -> Option<String> {
     let Baseline::Red {
         failure, as_before, ..
     } = &run.baseline

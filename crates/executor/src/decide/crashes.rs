@@ -1,23 +1,24 @@
 //! The limit on crashes, so that a step that brings the executor down is not started for ever.
 //!
-//! No record says whose step it was, so every run that was working is a suspect. After a few crashes, suspects
-//! take turns: an innocent one then gets further, and only the culprit's count goes on rising.
+//! No record says which run caused a crash, so every run that was working is a suspect. After a few
+//! crashes, suspects run one at a time: an innocent one then makes progress, and only the culprit's
+//! count goes on rising.
 
 use std::ops::ControlFlow::Continue;
 
 use ralph_model::status::State;
 
-use super::{Rule, end, powers};
+use super::{Rule, end, fail_order};
 use crate::run::{Custody, Life, Run};
 
-const TAKE_TURNS_AFTER: u32 = 3;
+const ISOLATE_AFTER: u32 = 3;
 const MAX_CRASHES: u32 = 8;
-/// For a step that takes the whole machine down, which looks like a reboot.
+/// The limit for a step that takes the whole machine down, which looks like a reboot.
 const MAX_INTERRUPTIONS: u32 = 50;
 
-/// Whether `run` starts steps only while no other such run does.
-pub fn takes_turns(run: &Run) -> bool {
-    run.crashes.count >= TAKE_TURNS_AFTER && run.life == Life::Live && run.outages.waiting.is_none()
+/// Whether `run` is suspected enough to start steps only while no other suspect does.
+pub fn runs_alone(run: &Run) -> bool {
+    run.crashes.count >= ISOLATE_AFTER && run.life == Life::Live && run.outages.waiting.is_none()
 }
 
 /// Whether `run`, one of the `live` ones that a crashed executor left, may have caused the crash.
@@ -25,9 +26,9 @@ pub fn is_suspect(run: &Run, live: &[Run]) -> bool {
     let was_idle = matches!(run.custody, Custody::Released { .. })
         && run.orders.is_empty()
         && (run.life != Life::Live || run.outages.waiting.is_some());
-    let had_turn = |run: &Run| takes_turns(run) && run.crashes.in_step;
-    let waited_for_turn = takes_turns(run) && !had_turn(run) && live.iter().any(had_turn);
-    !was_idle && !waited_for_turn
+    let ran_alone = |run: &Run| runs_alone(run) && run.crashes.in_step;
+    let was_held_back = runs_alone(run) && !ran_alone(run) && live.iter().any(ran_alone);
+    !was_idle && !was_held_back
 }
 
 /// Whether the executor has crashed again while cleaning up after the limit.
@@ -52,7 +53,7 @@ pub fn limit(run: &Run) -> Rule {
     match (&run.life, run.orders.in_hand()) {
         (Life::Live, _) => end(State::Limit, reason),
         (Life::Paused { .. } | Life::Ended(_), Some(pending)) => {
-            powers::fail(&pending.order, reason)
+            fail_order(&pending.order, &reason)
         }
         _ => Continue(()),
     }

@@ -8,55 +8,47 @@ use std::time::Duration;
 
 use ralph_model::Event;
 use ralph_model::power::{Authority, Effect, Power};
-use ralph_model::status::{Ending, State};
+use ralph_model::status::State;
 
-use super::{Action, JobKind, Rule, Situation, Slot, halt, halt_all, limits, meanwhile, wait};
+use super::{
+    Action, JobKind, Rule, Situation, Slot, cancel, cancel_all, limits, meanwhile, order_failed,
+    run_ending, wait,
+};
 use crate::run::{Life, Run};
 
-/// Nothing is decided while a job of the whole run is going on, so it is cancelled for whatever cannot wait.
-pub fn hurry(run: &Run, now: &Situation) -> Rule {
+/// Cancels the job of the whole run for whatever cannot wait, since nothing else is decided while
+/// that job runs.
+pub fn interrupt(run: &Run, now: &Situation) -> Rule {
     let ordered = run.orders.queue.iter().map(|pending| &pending.order.power);
-    let powers: Vec<_> = ordered
-        .chain(
-            run.orders
-                .passed_votes
-                .iter()
-                .map(|proposal| &proposal.power),
-        )
-        .collect();
+    let voted = run.orders.passed_votes.iter().map(|vote| &vote.power);
+    let powers: Vec<_> = ordered.chain(voted).collect();
+    let interrupts = |power: &&Power| matches!(power, Power::Pause { .. } | Power::Kill);
     let is_out_of_time =
         !run.has_ended() && limits::time_left(run, now.worked) == Some(Duration::ZERO);
-    if now.leaving || powers.contains(&&Power::Stop) {
+    if now.shutting_down || powers.contains(&&Power::Stop) {
         // The job may be waiting for a lane's.
-        halt_all(now)
-    } else if is_out_of_time
-        || powers
-            .iter()
-            .any(|power| matches!(power, Power::Pause { .. } | Power::Kill))
-    {
-        halt(now, Slot::Run)
+        cancel_all(now)
+    } else if is_out_of_time || powers.iter().any(interrupts) {
+        cancel(now, Slot::Run)
     } else {
         Continue(())
     }
 }
 
 /// Every job is frozen, or has ended if it cannot be. Neither waits for the other, since lanes share the checkout.
-pub fn stand_still(now: &Situation) -> Rule {
-    let mut to_end = now
-        .jobs
-        .iter()
-        .filter(|(_, job)| job.kind == JobKind::Git)
-        .map(|(slot, _)| *slot);
-    to_end
-        .clone()
-        .try_for_each(|slot| meanwhile(halt(now, slot)))?;
+pub fn freeze_all(now: &Situation) -> Rule {
+    let mut git_jobs = now.jobs.iter().filter(|(_, job)| job.kind == JobKind::Git);
+    for (slot, _) in git_jobs.clone() {
+        meanwhile(cancel(now, *slot))?;
+    }
     if !now.frozen {
         return Break(Some(Action::Freeze));
     }
-    to_end.next().map_or(Continue(()), |_| wait())
+    git_jobs.next().map_or(Continue(()), |_| wait())
 }
 
-/// What to record when git has hung in a job. It is the set-up's fault, so no story pays and nothing is tried again.
+/// The events to record when git has hung in a job. That is the set-up's fault, so it costs no
+/// attempt and nothing is tried again.
 pub fn after_hang(run: &Run, now: &Situation, error: &str) -> Vec<Event> {
     let notice = Event::Notice {
         text: format!("left the checkout as it is: {error}"),
@@ -64,45 +56,33 @@ pub fn after_hang(run: &Run, now: &Situation, error: &str) -> Vec<Event> {
     let in_hand = run.orders.in_hand().map(|pending| &pending.order);
     match (&run.life, in_hand) {
         (Life::Ending(ending), _) if ending.state != State::Failed => {
-            vec![Event::RunEnding(Ending {
-                state: ending.state,
-                reason: format!("{}; {error}", ending.reason),
-            })]
+            let reason = format!("{}; {error}", ending.reason);
+            vec![run_ending(ending.state, reason)]
         }
         (Life::Ending(_), _) => vec![notice],
-        _ if now.leaving => vec![notice],
+        _ if now.shutting_down => vec![notice],
         // These need no git.
         (_, Some(order)) if matches!(order.power, Power::Stop | Power::Pause { .. }) => {
             vec![notice]
         }
         (life, order) => {
-            let failed = order.map(|order| Event::OrderFailed {
-                order: order.id.clone(),
-                why: error.to_owned(),
-            });
+            let mut events = Vec::from_iter(order.map(|order| order_failed(order, error)));
             // One miss of a vote's short deadline is too little evidence to end a run that nobody is watching.
             let is_doubtful =
                 !now.has_hung && order.is_some_and(|order| order.by == Authority::Committee);
-            let ends = *life == Life::Live && !is_doubtful;
-            let ending = Event::RunEnding(Ending {
-                state: State::Failed,
-                reason: error.to_owned(),
+            events.push(match life {
+                Life::Live if !is_doubtful => run_ending(State::Failed, error),
+                _ => notice,
             });
-            failed
-                .into_iter()
-                .chain([if ends { ending } else { notice }])
-                .collect()
+            events
         }
     }
 }
 
-/// Tells whoever gave an order that the checkout is not in order.
-pub fn mention(now: &Situation, effect: Effect) -> Effect {
-    match &now.hang {
-        Some(hang) => Effect {
-            done: format!("{}, and left the checkout as it is: {hang}", effect.done),
-            ..effect
-        },
-        None => effect,
+/// Adds to an order's effect that the checkout was not cleaned up, if git hung.
+pub fn add_to_effect(now: &Situation, mut effect: Effect) -> Effect {
+    if let Some(hang) = &now.hang {
+        effect.done += &format!(", and left the checkout as it is: {hang}");
     }
+    effect
 }

@@ -1,4 +1,5 @@
-//! Handing the checkout between a run and a person, with nothing of the run moving in it meanwhile.
+//! Handing the checkout over between a run and a person. No process of the run works in it while a
+//! person has it.
 
 use std::ops::ControlFlow::{Break, Continue};
 
@@ -7,14 +8,14 @@ use ralph_model::status::State;
 use ralph_model::{Event, LaneId};
 
 use super::{
-    Action, Consent, Job, Rule, Situation, Slot, assignment, git_hang, halt, halt_all, job_error,
-    powers, record, start, wait, worktrees,
+    Action, Consent, Job, Rule, Situation, Slot, assignment, cancel, cancel_all, fail_order,
+    git_hang, job_error, paused_by_executor, record, start, wait, worktrees,
 };
-use crate::run::{Custody, Lane, Life, Room, Run, Stage, Work};
+use crate::run::{Custody, Lane, Life, Pending, Room, Run, Stage, Work};
 
-/// The checkout is the run's, and its processes may move.
-pub fn work(run: &Run, now: &Situation) -> Rule {
-    own(run)?;
+/// The checkout is the run's, and no job is frozen.
+pub fn unpause(run: &Run, now: &Situation) -> Rule {
+    take(run)?;
     if now.frozen {
         Break(Some(Action::Thaw))
     } else {
@@ -22,10 +23,10 @@ pub fn work(run: &Run, now: &Situation) -> Rule {
     }
 }
 
-/// After a crash the checkout is looked at before anything else. While it has changes that no turn explains, the
-/// run is paused, and only a person's new order takes it back.
-pub fn respect_others(run: &Run, now: &Situation) -> Rule {
-    if now.was_away
+/// After a crash, the checkout is examined before anything else. While it has changes that no turn
+/// explains, the run is paused, and only a person's new order takes the checkout back.
+pub fn handle_dispute(run: &Run, now: &Situation) -> Rule {
+    if now.restarted
         && run.custody == Custody::Owned
         && now.jobs.is_empty()
         && !job_error::is_stuck(now)
@@ -35,34 +36,28 @@ pub fn respect_others(run: &Run, now: &Situation) -> Rule {
     let Some(dispute) = &run.dispute else {
         return Continue(());
     };
-    if let Life::Live
-    | Life::Paused {
-        by: Authority::Committee,
-        ..
-    } = run.life
-    {
-        return record(Event::RunPaused {
-            by: Authority::Executor,
-            reason: dispute.reason.clone(),
-            review_at: None,
-        });
+    let needs_pause = match &run.life {
+        Life::Paused { by, .. } => *by == Authority::Committee,
+        life => *life == Life::Live,
+    };
+    if needs_pause {
+        return record(paused_by_executor(dispute.reason.clone()));
     }
-    match run.orders.in_hand().map(|pending| &pending.order) {
-        Some(order) if order.power == Power::Stop => Continue(()),
-        Some(order) if order.by == Authority::Committee => {
-            powers::fail(order, dispute.reason.clone())
-        }
-        Some(order)
-            if run.disputed_order.as_ref() == Some(&order.id)
-                && !matches!(order.power, Power::Pause { .. }) =>
-        {
-            powers::fail(order, dispute.reason.clone())
-        }
+    let Some(Pending { order, .. }) = run.orders.in_hand() else {
+        return Continue(());
+    };
+    let predates_dispute = run.disputed_order.as_ref() == Some(&order.id);
+    match order.power {
+        Power::Stop => Continue(()),
+        _ if order.by == Authority::Committee => fail_order(order, &dispute.reason),
+        Power::Pause { .. } => Continue(()),
+        _ if predates_dispute => fail_order(order, &dispute.reason),
         _ => Continue(()),
     }
 }
 
-/// A run that only waits for an agent leaves the checkout to a person, who may have something to mend in it.
+/// A run that only waits for an agent has released the checkout, since a person may need to fix
+/// something there.
 pub fn lend(run: &Run, now: &Situation) -> Rule {
     if only_waits(run, now) {
         release(run, now)
@@ -76,30 +71,28 @@ pub fn is_lent(run: &Run, now: &Situation) -> bool {
 }
 
 fn only_waits(run: &Run, now: &Situation) -> bool {
-    now.jobs.is_empty()
-        && !now.reload
-        && run
-            .outages
-            .waiting
-            .as_ref()
-            .is_some_and(|waiting| now.now < waiting.until)
+    let waiting = run.outages.waiting.as_ref();
+    now.jobs.is_empty() && !now.reload && waiting.is_some_and(|it| now.time < it.until)
 }
 
 /// Every process is frozen, and the checkout is a person's.
 pub fn pause(run: &Run, now: &Situation) -> Rule {
-    git_hang::stand_still(now)?;
+    git_hang::freeze_all(now)?;
     release(run, now)
 }
 
 /// Every process has gone, and the checkout is a person's. A run that ends leaves no worktrees.
-pub fn leave(run: &Run, now: &Situation) -> Rule {
-    halt_all(now)?;
+pub fn shut_down(run: &Run, now: &Situation) -> Rule {
+    cancel_all(now)?;
     if matches!(run.life, Life::Ending(_) | Life::Ended(_)) && !job_error::is_stuck(now) {
-        if run.lanes.values().any(|lane| unsettled(lane).is_some())
+        if run
+            .lanes
+            .values()
+            .any(|lane| awaiting_snapshot(lane).is_some())
             && !run.has_ended()
             && run.dispute.is_none()
         {
-            own(run)?;
+            take(run)?;
         }
         let is_ours = |lane: &&LaneId| {
             run.custody == Custody::Owned || (run.dispute.is_some() && **lane != LaneId::CHECKOUT)
@@ -107,34 +100,32 @@ pub fn leave(run: &Run, now: &Situation) -> Rule {
         run.lanes
             .keys()
             .filter(is_ours)
-            .try_for_each(|lane| settle(run, *lane))?;
-        worktrees::dismantle_all(run)?;
+            .try_for_each(|lane| snapshot(run, *lane))?;
+        worktrees::remove_all(run)?;
     }
     release(run, now)
 }
 
 /// The checkout is the run's.
-pub fn own(run: &Run) -> Rule {
+pub fn take(run: &Run) -> Rule {
     match &run.custody {
         Custody::Owned => Continue(()),
         Custody::Unprepared => start(Slot::Run, Job::Prepare),
-        Custody::Released { head, tree } => start(
-            Slot::Run,
-            Job::Adopt {
+        Custody::Released { head, tree } => {
+            let job = Job::Adopt {
                 head: head.clone(),
                 tree: tree.clone(),
                 consent: consent(run),
-            },
-        ),
+            };
+            start(Slot::Run, job)
+        }
     }
 }
 
 fn consent(run: &Run) -> Consent {
-    let is_asked = !matches!(run.life, Life::Ending(_))
-        && run
-            .orders
-            .in_hand()
-            .is_some_and(|pending| matches!(pending.order.by, Authority::Operator { .. }));
+    let by = run.orders.in_hand().map(|pending| &pending.order.by);
+    let is_asked =
+        matches!(by, Some(Authority::Operator { .. })) && !matches!(run.life, Life::Ending(_));
     match &run.dispute {
         _ if !is_asked => Consent::None,
         None => Consent::Given,
@@ -142,7 +133,8 @@ fn consent(run: &Run) -> Consent {
     }
 }
 
-/// A checkout that cannot be read stays the run's, so that an agent's work is never taken for a person's.
+/// The checkout is a person's, unless it cannot be read. It then stays the run's, so that an
+/// agent's work is never taken for a person's.
 fn release(run: &Run, now: &Situation) -> Rule {
     if run.custody != Custody::Owned || job_error::is_stuck(now) {
         return Continue(());
@@ -150,59 +142,53 @@ fn release(run: &Run, now: &Situation) -> Rule {
     for (lane, _) in run.work() {
         // A frozen job of a claim that is to be checked again is left until the run goes on.
         if !now.is_busy(lane) {
-            settle(run, lane)?;
+            snapshot(run, lane)?;
         }
     }
-    let own = run
-        .work_in(LaneId::CHECKOUT)
-        .and_then(|work| work.subject.story_id())
-        .cloned();
-    // Unless it is done, there is work in it for a person to look at.
+    let work = run.work_in(LaneId::CHECKOUT);
+    let own = work.and_then(|work| work.subject.story_id()).cloned();
+    // A run that is not done keeps its worktree, for a person to look at the work.
     let is_done =
         matches!(&run.life, Life::Ending(end) | Life::Ended(end) if end.state == State::Done);
-    start(
-        Slot::Run,
-        Job::Release {
-            own,
-            vacate: is_done && run.origin.options.worktree,
-        },
-    )
+    let vacate = is_done && run.origin.options.worktree;
+    start(Slot::Run, Job::Release { own, vacate })
 }
 
-/// Nothing runs in `lane`, the checkout is the run's, and what the last turn did to it has been put in order.
-pub fn seize(run: &Run, now: &Situation, lane: LaneId) -> Rule {
-    halt(now, Slot::Lane(lane))?;
-    own(run)?;
-    settle(run, lane)
+/// Nothing runs in `lane`, the checkout is the run's, and the tree that the last turn left is
+/// recorded.
+pub fn take_lane(run: &Run, now: &Situation, lane: LaneId) -> Rule {
+    cancel(now, Slot::Lane(lane))?;
+    take(run)?;
+    snapshot(run, lane)
 }
 
-/// [`seize`], with the lane's work in its folder. False if it has no files yet, and so needs no folder.
-pub fn seize_files(run: &Run, now: &Situation, id: LaneId) -> Rule<bool> {
+/// Like [`take_lane`], and the lane's work is in its folder. Gives false if the work has no files yet,
+/// and so needs no folder.
+pub fn take_lane_with_files(run: &Run, now: &Situation, id: LaneId) -> Rule<bool> {
     let unready = run.lanes.get(&id).filter(|lane| lane.room != Room::Ready);
     if unready.is_some_and(|lane| lane.tree != lane.base) {
-        // To halt the job that brings the work there would only start it again.
+        // Cancelling the job that creates the worktree would only start it again.
         if now.is_busy(id) {
             return wait();
         }
-        own(run)?;
-        worktrees::furnish(run, id)?;
+        take(run)?;
+        worktrees::prepare(run, id)?;
     }
-    seize(run, now, id)?;
+    take_lane(run, now, id)?;
     Continue(unready.is_none())
 }
 
-fn settle(run: &Run, lane: LaneId) -> Rule {
-    let Some(work) = run.lanes.get(&lane).and_then(unsettled) else {
+fn snapshot(run: &Run, lane: LaneId) -> Rule {
+    let Some(work) = run.lanes.get(&lane).and_then(awaiting_snapshot) else {
         return Continue(());
     };
-    start(
-        Slot::Lane(lane),
-        Job::Snapshot(assignment(run, lane, work)?),
-    )
+    let work = assignment(run, lane, work)?;
+    start(Slot::Lane(lane), Job::Snapshot(work))
 }
 
-/// The work whose last turn has yet to be put in order. No turn has run in a worktree that is not ready.
-fn unsettled(lane: &Lane) -> Option<&Work> {
+/// The work whose last turn's tree is yet to be recorded. No turn has run in a worktree that is not
+/// ready.
+fn awaiting_snapshot(lane: &Lane) -> Option<&Work> {
     lane.work
         .as_ref()
         .filter(|work| lane.room == Room::Ready && matches!(work.stage, Stage::Snapshotting(_)))

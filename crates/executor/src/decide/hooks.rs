@@ -7,19 +7,19 @@ use ralph_model::hooks::Moment;
 use ralph_model::status::{Ending, State};
 use ralph_model::turn::Step;
 
-use super::{Job, JobKind, Occasion, Rule, Situation, Slot, end, halt_all, job_error, start, wait};
+use super::{
+    Job, JobKind, Occasion, Rule, Situation, Slot, cancel_all, end, job_error, start, wait,
+};
 use crate::run::{Custody, Run, Stage};
 
 const LANE: LaneId = LaneId::CHECKOUT;
 
 /// The hooks for the start have run, and so have those for a turn that is about to be taken.
 pub fn before_work(run: &Run, now: &Situation) -> Rule {
-    if now.is_busy(LANE) {
-        return if is_running(now) {
-            wait()
-        } else {
-            Continue(())
-        };
+    if is_running(now) {
+        return wait();
+    } else if now.is_busy(LANE) {
+        return Continue(());
     }
     passed(run, Moment::Start, None)?;
     match run.work_in(LANE) {
@@ -41,28 +41,23 @@ pub fn before_ending(run: &Run, now: &Situation, ending: &Ending) -> Rule {
         return wait();
     }
     if run.hooks.outcome(moment).is_none() {
-        halt_all(now)?;
+        cancel_all(now)?;
     }
     passed(run, moment, Some(ending))
 }
 
+/// The hooks for `moment` have run, and none blocked the run.
 fn passed(run: &Run, moment: Moment, ending: Option<&Ending>) -> Rule {
     match run.hooks.outcome(moment) {
         None if has_hooks(run, moment) => {
-            let hat = run
-                .work_in(LANE)
-                .and_then(|work| work.subject.hat())
-                .map(str::to_owned);
-            let iteration = run.spent.turns + u32::from(moment == Moment::Iteration);
-            start(
-                Slot::Lane(LANE),
-                Job::Hooks(Occasion {
-                    moment,
-                    iteration,
-                    hat,
-                    ending: ending.cloned(),
-                }),
-            )
+            let hat = run.work_in(LANE).and_then(|work| work.subject.hat());
+            let job = Job::Hooks(Occasion {
+                moment,
+                iteration: run.spent.turns + u32::from(moment == Moment::Iteration),
+                hat: hat.map(str::to_owned),
+                ending: ending.cloned(),
+            });
+            start(Slot::Lane(LANE), job)
         }
         Some(Err(failure)) => end(State::Blocked, format!("the hook {failure}")),
         _ => Continue(()),

@@ -1,4 +1,4 @@
-//! Giving each piece of work that is wanted a lane, and moving every lane on.
+//! Assigning work to lanes, and advancing every lane. This is where parallel stories are scheduled.
 
 use std::ops::ControlFlow::Continue;
 
@@ -10,17 +10,15 @@ use super::{Job, Rule, Situation, Slot, attempt, baseline, end, meanwhile, recor
 use crate::run::{Room, Run, Stage, Work};
 use crate::workflow::{Amendment, Boundary, Want};
 
-/// What is wanted now. A repair comes before any work that has not begun.
+/// The work that should be going on now. A repair comes before any work that has not begun.
 pub fn wants(run: &Run) -> Vec<Want> {
-    let in_hand: Vec<_> = run.work().map(|(_, work)| &work.subject).collect();
-    let mut wants = run.workflow.wants(&in_hand, run.settings.parallel);
-    if let Some(instructions) = run
-        .repairs
-        .front()
-        .filter(|_| run.workflow.may_touch_code())
+    let active: Vec<_> = run.work().map(|(_, work)| &work.subject).collect();
+    let mut wants = run.workflow.wants(&active, run.settings.parallel);
+    if let Some(instructions) = run.repairs.front()
+        && run.workflow.may_touch_code()
     {
         wants.retain(
-            |want| matches!(want, Want::Work(wanted) if in_hand.iter().any(|held| held.is(wanted))),
+            |want| matches!(want, Want::Work(current_subject) if active.iter().any(|held| held.is(current_subject))),
         );
         wants.push(Want::Work(Subject::Repair {
             instructions: instructions.clone(),
@@ -51,40 +49,26 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
         return record(event);
     }
     let wants = wants(run);
-    let subjects = || {
-        wants.iter().filter_map(|want| {
-            if let Want::Work(subject) = want {
-                Some(subject)
-            } else {
-                None
-            }
+    let current_subject = |work: &Work| {
+        wants.iter().find_map(|want| match want {
+            Want::Work(subject) if subject.is(&work.subject) => Some(subject),
+            _ => None,
         })
     };
-    let wanted = |work: &Work| subjects().find(|subject| subject.is(&work.subject));
     // Claims come first, so that a limit which stops the next turn does not leave one unchecked.
     for (lane, work) in run.work().filter(|(_, work)| work.stage != Stage::Between) {
-        meanwhile(attempt::advance(
-            run,
-            now,
-            lane,
-            work,
-            wanted(work).is_some(),
-        ))?;
+        let is_wanted = current_subject(work).is_some();
+        meanwhile(attempt::advance(run, now, lane, work, is_wanted))?;
     }
-    for (lane, work) in run
-        .work()
-        .filter(|(lane, work)| work.stage == Stage::Between && !now.is_busy(*lane))
-    {
-        if let Some(subject) = wanted(work) {
-            meanwhile(attempt::again(run, now, lane, work, subject.clone()))?;
+    for (lane, work) in run.work().filter(|(_, work)| work.stage == Stage::Between) {
+        if let Some(subject) = current_subject(work).filter(|_| !now.is_busy(lane)) {
+            meanwhile(attempt::retry(run, now, lane, work, subject.clone()))?;
         }
     }
 
     let is_free = |lane: LaneId| {
-        !now.is_busy(lane)
-            && run
-                .work_in(lane)
-                .is_none_or(|work| work.stage == Stage::Between && wanted(work).is_none())
+        let is_over = |work: &Work| work.stage == Stage::Between && current_subject(work).is_none();
+        !now.is_busy(lane) && run.work_in(lane).is_none_or(is_over)
     };
     let all_free = run.lanes.keys().all(|lane| is_free(*lane));
     if wants.is_empty() {
@@ -96,13 +80,8 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
             Want::Write(amendment) => meanwhile(amend(run, now, amendment))?,
             Want::Work(subject) if run.work().any(|(_, work)| work.subject.is(subject)) => {}
             Want::Work(subject) if !belongs_in_checkout(run, subject) => {
-                meanwhile(attempt::begin(
-                    run,
-                    now,
-                    spare_lane(run, is_free),
-                    subject.clone(),
-                    1,
-                ))?;
+                let lane = free_lane(run, is_free);
+                meanwhile(attempt::begin(run, now, lane, subject.clone(), 1))?;
             }
             Want::Work(subject) if all_free => {
                 attempt::begin(run, now, LaneId::CHECKOUT, subject.clone(), 1)?
@@ -114,11 +93,11 @@ pub fn advance(run: &Run, now: &Situation) -> Rule {
 }
 
 fn finish(run: &Run) -> Rule {
-    match (run.workflow.ending(), run.failed_repairs.is_empty()) {
-        (Ending { state, reason }, true) => end(state, reason),
-        (Ending { reason, .. }, false) => {
-            end(State::Blocked, format!("{reason}, but a repair failed"))
-        }
+    let Ending { state, reason } = run.workflow.ending();
+    if run.failed_repairs.is_empty() {
+        end(state, reason)
+    } else {
+        end(State::Blocked, format!("{reason}, but a repair failed"))
     }
 }
 
@@ -131,7 +110,7 @@ fn belongs_in_checkout(run: &Run, subject: &Subject) -> bool {
 }
 
 /// A free lane beside the checkout: one that has its worktree already, if there is one.
-fn spare_lane(run: &Run, is_free: impl Fn(LaneId) -> bool) -> LaneId {
+fn free_lane(run: &Run, is_free: impl Fn(LaneId) -> bool) -> LaneId {
     let free = run
         .lanes
         .iter()

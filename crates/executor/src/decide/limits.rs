@@ -1,4 +1,4 @@
-//! The configured limits. They need no vote.
+//! The configured limits on time, turns, attempts, money and tokens. They need no vote.
 
 use std::ops::ControlFlow::Continue;
 use std::time::Duration;
@@ -6,10 +6,10 @@ use std::time::Duration;
 use ralph_model::status::State;
 use ralph_model::text;
 
-use super::{Rule, Situation, Slot, end, halt, meanwhile, wait};
+use super::{Rule, Situation, Slot, cancel, end, meanwhile, wait};
 use crate::run::{Run, Stage, Work};
 
-/// The run ends once the other lanes have finished what they have begun.
+/// With a `reason`, the run ends once the other lanes have finished what they have begun.
 fn reached(now: &Situation, reason: Option<String>) -> Rule {
     match reason {
         None => Continue(()),
@@ -20,26 +20,18 @@ fn reached(now: &Situation, reason: Option<String>) -> Rule {
 
 /// How much longer the run may work, if that is limited.
 pub fn time_left(run: &Run, worked: Duration) -> Option<Duration> {
-    Some(
-        run.settings
-            .limits
-            .run?
-            .saturating_sub(worked.saturating_sub(run.spent.worked_before)),
-    )
+    let counted = worked.saturating_sub(run.spent.worked_before);
+    Some(run.settings.limits.run?.saturating_sub(counted))
 }
 
 pub fn time(run: &Run, now: &Situation) -> Rule {
-    let limit = run
-        .settings
-        .limits
-        .run
-        .filter(|_| time_left(run, now.worked) == Some(Duration::ZERO));
-    limit.map_or(Continue(()), |limit| {
-        end(
-            State::Limit,
-            format!("it has worked for {} (limits.run)", text::duration(limit)),
-        )
-    })
+    match run.settings.limits.run {
+        Some(limit) if time_left(run, now.worked) == Some(Duration::ZERO) => {
+            let reason = format!("it has worked for {} (limits.run)", text::duration(limit));
+            end(State::Limit, reason)
+        }
+        _ => Continue(()),
+    }
 }
 
 pub fn iterations(run: &Run, now: &Situation) -> Rule {
@@ -48,33 +40,19 @@ pub fn iterations(run: &Run, now: &Situation) -> Rule {
         .filter(|(_, work)| work.has_tree() && work.stage == Stage::Working)
         .count();
     let turns = run.spent.turns - run.spent.turns_before + in_flight as u32;
-    let limit = run
-        .settings
-        .limits
-        .iterations
-        .filter(|limit| turns >= *limit);
-    reached(
-        now,
-        limit.map(|limit| format!("it has had {} (limits.iterations)", turns_of(limit))),
-    )
+    let limit = run.settings.limits.iterations.filter(|it| turns >= *it);
+    let reason = limit.map(|limit| format!("it has had {} (limits.iterations)", turns_of(limit)));
+    reached(now, reason)
 }
 
 pub fn idleness(run: &Run, now: &Situation, work: &Work) -> Rule {
-    let last = work
-        .setback
-        .as_ref()
-        .map(|setback| format!("; last, {setback}"))
-        .unwrap_or_default();
-    let idle = work.idle >= run.settings.limits.idle_turns;
-    reached(
-        now,
-        idle.then(|| {
-            format!(
-                "{} in a row changed nothing (limits.idle_turns){last}",
-                turns_of(work.idle)
-            )
-        }),
-    )
+    if work.idle < run.settings.limits.idle_turns {
+        return Continue(());
+    }
+    let turns = turns_of(work.idle);
+    let mut reason = format!("{turns} in a row changed nothing (limits.idle_turns)");
+    reason.extend(work.setback.iter().map(|last| format!("; last, {last}")));
+    reached(now, Some(reason))
 }
 
 /// Once the budget is spent, every agent's turn is cut short, which costs its story no attempt. Gates and commits
@@ -83,7 +61,7 @@ pub fn budget(run: &Run, now: &Situation) -> Rule {
     if overspent(run).is_some() {
         for (id, lane) in &run.lanes {
             if lane.step.as_ref().is_some_and(|step| step.agent.is_some()) {
-                meanwhile(halt(now, Slot::Lane(*id)))?;
+                meanwhile(cancel(now, Slot::Lane(*id)))?;
             }
         }
     }
@@ -104,12 +82,10 @@ pub fn exhausted(run: &Run, work: &Work) -> Option<String> {
     let limits = &run.settings.limits;
     let last = work.setback.as_ref()?;
     if work.failures >= limits.attempts {
-        Some(format!(
-            "{} failed; last, {last}",
-            text::count(work.failures as usize, "attempt", "attempts")
-        ))
+        let attempts = text::count(work.failures as usize, "attempt", "attempts");
+        Some(format!("{attempts} failed; last, {last}"))
     } else {
-        // Each conflict is another story done, so they end by themselves.
+        // Each conflict means that another story is done, so conflicts need no limit.
         let turns = work.turns - work.conflicts;
         (turns >= limits.turns).then(|| format!("not done in {} (limits.turns)", turns_of(turns)))
     }

@@ -3,47 +3,37 @@
 use std::ops::ControlFlow::Continue;
 
 use ralph_model::power::{Authority, Order, Power};
-use ralph_model::vote::Proposal;
 use ralph_model::{Event, text};
 
-use super::{Request, Rule, Situation, git_hang, powers, record, validate};
+use super::{Request, Rule, Situation, fail_order, git_hang, powers, record, validate};
 use crate::run::{Life, Pending, Run};
 
-/// Every passed vote is an order, and the first order's deed is done.
+/// Every passed vote has become an order, and the first order has had its effect.
 pub fn carry_out(run: &Run, now: &Situation) -> Rule {
     if let Some(proposal) = run.orders.passed_votes.front() {
-        let Proposal {
-            id,
-            power,
-            attempt,
-            reason,
-            subject,
-            ..
-        } = proposal.clone();
+        let proposal = proposal.clone();
         return record(Event::OrderAccepted(Order {
-            id,
-            power,
-            attempt,
+            id: proposal.id,
+            power: proposal.power,
+            attempt: proposal.attempt,
             by: Authority::Committee,
-            reason,
-            subject,
+            reason: proposal.reason,
+            subject: proposal.subject,
         }));
     }
     // An ending run ends first, so that an order finds it either live or ended.
-    let Some(pending) = run
-        .orders
-        .in_hand()
-        .filter(|_| !matches!(run.life, Life::Ending(_)))
-    else {
+    let is_ending = matches!(run.life, Life::Ending(_));
+    let Some(pending) = run.orders.in_hand().filter(|_| !is_ending) else {
         return Continue(());
     };
     match validate::applies(run, &pending.order) {
         Ok(()) => powers::deed(&pending.order.power).carry_out(run, now, pending),
-        Err(why) => powers::fail(&pending.order, why),
+        Err(why) => fail_order(&pending.order, &why),
     }
 }
 
-/// An order whose deed is done is confirmed. By now the run has come to rest, if it is to.
+/// An order that has had its effect is confirmed. This rule comes after the handover, so a run that
+/// was paused or stopped has released its checkout by now.
 pub fn confirm(run: &Run, now: &Situation) -> Rule {
     match run.orders.queue.front() {
         Some(Pending {
@@ -52,32 +42,24 @@ pub fn confirm(run: &Run, now: &Situation) -> Rule {
             ..
         }) => record(Event::OrderObeyed {
             order: order.id.clone(),
-            effect: git_hang::mention(now, effect.clone()),
+            effect: git_hang::add_to_effect(now, effect.clone()),
         }),
         _ => Continue(()),
     }
 }
 
-/// The record of a person's order that was not admitted. It may have been refused for its size.
-pub fn refusal(
-    Request {
-        id,
-        mut power,
-        user,
-        reason,
-        ..
-    }: Request,
-    why: &str,
-) -> Event {
+/// The record of a person's order that was refused. Its texts are cut, since their size may be the
+/// reason.
+pub fn refusal(mut request: Request, why: &str) -> Event {
     const KEPT: usize = 2_000;
-    if let Power::Repair { instructions } = &mut power {
+    if let Power::Repair { instructions } = &mut request.power {
         *instructions = text::head(instructions, KEPT).into_owned();
     }
     Event::OrderRefused {
-        order: id,
-        power,
-        user,
-        reason: text::line(&reason, KEPT),
+        order: request.id,
+        power: request.power,
+        user: request.user,
+        reason: text::line(&request.reason, KEPT),
         why: text::line(why, KEPT),
     }
 }

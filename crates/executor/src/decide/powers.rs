@@ -81,15 +81,15 @@ fn seize_attempt<'a>(run: &'a Run, now: &Situation, order: &Order) -> Rule<(Lane
     let Some((lane, work)) = aim(run, order) else {
         return wait();
     };
-    handover::seize(run, now, lane)?;
+    handover::take_lane(run, now, lane)?;
     Continue((lane, work))
 }
 
 fn seize_all(run: &Run, now: &Situation) -> Rule {
     run.lanes
         .keys()
-        .try_for_each(|lane| handover::seize(run, now, *lane))?;
-    handover::own(run)
+        .try_for_each(|lane| handover::take_lane(run, now, *lane))?;
+    handover::take(run)
 }
 
 /// The order has passed its check, on the branch as it now is.
@@ -99,7 +99,7 @@ fn cleared<'a>(run: &Run, pending: &'a Pending) -> Rule<&'a Clearance> {
         Some(clearance) if clearance.scope != Scope::Trial && clearance.base.as_ref() == base => {
             return Continue(clearance);
         }
-        Some(clearance) if clearance.scope == Scope::Trial => handover::own(run)?,
+        Some(clearance) if clearance.scope == Scope::Trial => handover::take(run)?,
         _ => {}
     }
     check(run)
@@ -122,8 +122,8 @@ fn rewrite(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
                 if now.is_busy(lane) {
                     return wait();
                 }
-                handover::own(run)?;
-                worktrees::furnish(run, lane)?;
+                handover::take(run)?;
+                worktrees::prepare(run, lane)?;
             }
             // Once its attempt has ended, what runs there is this order's own job.
             if now.is_busy(lane)
@@ -133,7 +133,7 @@ fn rewrite(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
             {
                 return wait();
             }
-            handover::seize(run, now, lane)?;
+            handover::take_lane(run, now, lane)?;
             (Slot::Lane(lane), lane)
         }
         _ => {
@@ -142,7 +142,7 @@ fn rewrite(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
         }
     };
     if clearance.scope == Scope::Run {
-        worktrees::dismantle_all(run)?;
+        worktrees::remove_all(run)?;
     } else if run
         .work_in(lane)
         .is_some_and(|work| work.stage != Stage::Between)

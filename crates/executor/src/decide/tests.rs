@@ -66,7 +66,7 @@ fn stories(count: usize) -> Vec<Story> {
 
 fn situation() -> Situation {
     Situation {
-        now: NOW,
+        time: NOW,
         supervised: true,
         ..Situation::new(Home::at("/state"))
     }
@@ -140,10 +140,10 @@ impl Bench {
     }
 
     fn record(&mut self, event: Event) {
-        self.now.note_event(&event);
+        self.now.apply_event(&event);
         let record = Record {
             seq: self.run.seq + 1,
-            at: self.now.now,
+            at: self.now.time,
             run: self.run.id.clone(),
             worked_ms: 0,
             event,
@@ -161,7 +161,7 @@ impl Bench {
                 .announcement()
                 .into_iter()
                 .for_each(|event| self.record(event));
-            self.now.note(&action);
+            self.now.apply(&action);
             match action {
                 Action::Record(event) => self.record(*event),
                 Action::Start(slot, job) => {
@@ -175,7 +175,7 @@ impl Bench {
 
     /// The jobs that can end: a frozen process cannot, unless it is cancelled.
     fn movable(&self) -> Vec<Slot> {
-        let is_frozen = |job: &super::Running| {
+        let is_frozen = |job: &super::RunningJob| {
             self.now.frozen && matches!(job.kind, JobKind::Process(_)) && !job.cancelled
         };
         self.now
@@ -426,13 +426,13 @@ impl Bench {
         Decision::reach(
             &proposal,
             &round(1).chain(round(2)).collect::<Vec<_>>(),
-            self.now.now,
+            self.now.time,
         )
         .unwrap()
     }
 
     fn deliver(&mut self, decision: &Decision) -> Result<(), String> {
-        admit_decision(&self.run, decision, self.now.now).map_err(|why| why.to_string())?;
+        admit_decision(&self.run, decision, self.now.time).map_err(|why| why.to_string())?;
         self.record(Event::VoteClosed(Box::new(decision.clone())));
         self.decide();
         Ok(())

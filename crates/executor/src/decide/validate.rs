@@ -1,4 +1,5 @@
-//! Whether an override or a decision is taken at all.
+//! Checks what is sent to a run before it is recorded: overrides, the committee's decisions,
+//! emitted events and notes.
 
 use jiff::Timestamp;
 use ralph_ipc::request::Refusal;
@@ -18,7 +19,7 @@ use crate::run::{Life, Run};
 /// The longest reason that is kept.
 const MAX_REASON: usize = 2_000;
 
-/// An operator's override, as it came.
+/// An operator's order, before it is checked.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub id: VoteId,
@@ -27,7 +28,7 @@ pub struct Request {
     pub story: Option<StoryId>,
     pub user: String,
     pub reason: String,
-    /// What a run that waits for a person is resumed with.
+    /// The answer or approval with which a run that waits for a person is resumed.
     pub response: Option<Response>,
     /// What the person was looking at, if that may be out of date by now.
     pub subject: Option<VoteSubject>,
@@ -35,63 +36,45 @@ pub struct Request {
 
 /// The order that `request` amounts to, or `None` if the run is as asked already.
 pub fn admit_override(run: &Run, request: Request) -> Result<Option<Order>, String> {
-    let Request {
-        id,
-        power,
-        story,
-        user,
-        reason,
-        response,
-        subject,
-    } = request;
-    if matches!(power, Power::Resume { .. }) {
-        is_awaited(run, response.as_ref())?;
+    if matches!(request.power, Power::Resume { .. }) {
+        check_response(run, request.response.as_ref())?;
     }
-    let as_asked = match (&power, &run.life) {
+    let as_asked = match (&request.power, &run.life) {
         (Power::Resume { retry: None }, Life::Live) => {
             run.outages.agents.is_empty() && run.orders.wait.is_none()
         }
-        (
-            Power::Pause { .. },
-            Life::Paused {
-                by: Authority::Operator { .. },
-                ..
-            },
-        ) => true,
+        (Power::Pause { .. }, Life::Paused { by, .. }) => matches!(by, Authority::Operator { .. }),
         (Power::Stop, Life::Ended(ending)) => !ending.state.needs_a_person(),
         _ => false,
     };
     if as_asked && run.orders.is_empty() {
         return Ok(None);
     }
-    let attempt = power
+    let attempt = request
+        .power
         .needs_attempt()
-        .then(|| attempt_on(run, story.as_ref()))
-        .transpose()?;
-    check_subject(run, subject.as_ref(), &power, attempt)?;
+        .then(|| attempt_on(run, request.story.as_ref()));
     let order = Order {
-        id,
-        power,
-        attempt,
-        by: Authority::Operator { user },
-        reason: text::line(&reason, MAX_REASON),
-        subject,
+        id: request.id,
+        power: request.power,
+        attempt: attempt.transpose()?,
+        by: Authority::Operator { user: request.user },
+        reason: text::line(&request.reason, MAX_REASON),
+        subject: request.subject,
     };
-    // Behind other orders, it is judged when its turn comes.
+    check_subject(run, order.subject.as_ref(), &order.power, order.attempt)?;
+    // An order that queues behind others is checked when its turn comes.
     if run.orders.is_empty() {
         applies(run, &order)?;
     }
     Ok(Some(order))
 }
 
-/// A run that waits for a person goes on with their response and not without, and no other run takes one.
-fn is_awaited(run: &Run, response: Option<&Response>) -> Result<(), String> {
+/// Checks that there is a response exactly if the run waits for one.
+fn check_response(run: &Run, response: Option<&Response>) -> Result<(), String> {
     let state = run.status().state;
-    let waiting = run
-        .workflow
-        .planning()
-        .filter(|_| state.needs_a_person() && run.orders.is_empty());
-    match (waiting, response) {
+    let is_waiting = state.needs_a_person() && run.orders.is_empty();
+    match (run.workflow.planning().filter(|_| is_waiting), response) {
         (Some(planning), response) => planning.validate_response(response),
         (None, None) => Ok(()),
         (None, Some(_)) => Err(format!(
@@ -118,30 +101,30 @@ fn attempt_on(run: &Run, story: Option<&StoryId>) -> Result<AttemptId, String> {
     }
 }
 
-/// Whether `power`, aimed at `attempt`, would still act on what the members or the person were shown.
+/// Checks that `power`, aimed at `attempt`, would still act on what the members or the person were
+/// shown.
 fn check_subject(
     run: &Run,
     subject: Option<&VoteSubject>,
     power: &Power,
     attempt: Option<AttemptId>,
 ) -> Result<(), String> {
-    let checked = subject.map_or(Ok(()), |subject| {
-        run.orders.revisions.check(subject, power, attempt)
-    });
-    checked.map_err(|change| {
-        match (change, run.status().state) {
-            (Change::Halted | Change::Resumed, state) if state.needs_a_person() => {
-                "the plan has been answered or revised since it was shown to you; `ralph status` shows it as it is \
-                 now"
-                    .to_owned()
-            }
-            _ => format!("{change} since this was asked for; `ralph status` shows how the run stands"),
+    let Some(subject) = subject else {
+        return Ok(());
+    };
+    let checked = run.orders.revisions.check(subject, power, attempt);
+    checked.map_err(|change| match change {
+        Change::Halted | Change::Resumed if run.status().state.needs_a_person() => {
+            "the plan has been answered or revised since it was shown to you; `ralph status` \
+             shows it as it is now"
+                .to_owned()
         }
+        _ => format!("{change} since this was asked for; `ralph status` shows how the run stands"),
     })
 }
 
-/// The executor's own check of a decision: counted again, for this run, unexpired, unused, and about the run as
-/// it stands.
+/// Checks a decision again: its count, that it is for this run, unexpired and unused, and that it
+/// is about the run as it stands.
 pub fn admit_decision(run: &Run, decision: &Decision, now: Timestamp) -> Result<(), Refusal> {
     let Proposal {
         id,
@@ -174,7 +157,7 @@ pub fn admit_decision(run: &Run, decision: &Decision, now: Timestamp) -> Result<
     .map_err(Refusal::Failed)
 }
 
-/// Whether `order` can be carried out on the run as it stands.
+/// Checks that `order` can be carried out on the run as it stands.
 pub fn applies(run: &Run, order: &Order) -> Result<(), String> {
     match &run.life {
         Life::Ended(_) if order.by == Authority::Committee => {

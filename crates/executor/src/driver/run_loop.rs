@@ -134,23 +134,23 @@ impl Ledger {
     }
 
     pub fn is_leaving(&self) -> bool {
-        self.now.leaving
+        self.now.shutting_down
     }
 
     pub fn is_finished(&self) -> bool {
-        self.run.is_at_rest() || self.now.leaving
+        self.run.is_at_rest() || self.now.shutting_down
     }
 
     pub fn take_in(&mut self, input: Input, worked: Duration, supervised: bool) -> Result<Outcome> {
         let home = &self.shared.home;
         let journal = &self.shared.journal;
-        self.now.now = Timestamp::now();
+        self.now.time = Timestamp::now();
         self.now.worked = worked;
         self.now.supervised = supervised;
-        let set_back = self.clock.read(self.now.now, Instant::now());
+        let set_back = self.clock.read(self.now.time, Instant::now());
         let set_back =
             set_back.filter(|_| !self.run.has_ended() && !self.run.outages.agents.is_empty());
-        self.now.leaving = self.shared.leaving.is_cancelled();
+        self.now.shutting_down = self.shared.leaving.is_cancelled();
         match &input {
             Input::Finished(_, Err(error))
                 if let Some(shortage) = error.downcast_ref::<Shortage>() =>
@@ -272,7 +272,7 @@ impl Pass<'_, '_> {
                     .into_iter()
                     .try_for_each(|event| self.record(event))?;
                 self.now.has_hung = true;
-                if self.journal.run.life != Life::Live || self.now.leaving {
+                if self.journal.run.life != Life::Live || self.now.shutting_down {
                     self.now.skip_cleanup();
                     self.now.hang = Some(error);
                 }
@@ -307,7 +307,7 @@ impl Pass<'_, '_> {
                 }
             }
             Command::Decide(decision, answer) => {
-                let admitted = decide::admit_decision(self.journal.run, &decision, self.now.now);
+                let admitted = decide::admit_decision(self.journal.run, &decision, self.now.time);
                 match &admitted {
                     Ok(()) => self.record(Event::VoteClosed(decision))?,
                     Err(why) => tracing::warn!("refused vote {}: {why}", decision.proposal().id),
@@ -353,7 +353,7 @@ impl Pass<'_, '_> {
             if let Some(announcement) = action.announcement() {
                 self.record(announcement)?;
             }
-            self.now.note(&action);
+            self.now.apply(&action);
             self.outcome
                 .actions
                 .push((action, StepId(self.journal.run.seq)));
@@ -385,7 +385,7 @@ impl Pass<'_, '_> {
             }
             _ => {}
         }
-        self.now.note_event(&event);
+        self.now.apply_event(&event);
         self.journal.append(event)
     }
 }

@@ -95,7 +95,7 @@ fn drop_story(run: &Run, now: &Situation, pending: &Pending, story: &StoryId) ->
         .work()
         .find(|(_, work)| work.subject.story_id() == Some(story))
     {
-        let has_files = handover::seize_files(run, now, lane)?;
+        let has_files = handover::take_lane_with_files(run, now, lane)?;
         let work = assignment(run, lane, work)?;
         return match has_files {
             true => start(Slot::Lane(lane), Job::Block { work, reason }),
@@ -108,7 +108,7 @@ fn drop_story(run: &Run, now: &Situation, pending: &Pending, story: &StoryId) ->
             }),
         };
     }
-    handover::own(run)?;
+    handover::take(run)?;
     let Some(Lane { base, tree, .. }) = run.checkout().cloned() else {
         return wait();
     };

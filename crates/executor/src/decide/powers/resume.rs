@@ -38,7 +38,7 @@ impl Deed for Resume<'_> {
         if is_lent && pending.order.by != Authority::Committee && pending.clearance.is_none() {
             return check(run);
         }
-        handover::own(run)?;
+        handover::take(run)?;
         if self.retry.is_none() && has_nothing_left(run) {
             return record(Event::Notice {
                 text: NOTHING_LEFT.to_owned(),

@@ -33,7 +33,7 @@ impl Deed for Rollback<'_> {
                 let Some((lane, work)) = aim(run, order) else {
                     return wait();
                 };
-                let has_files = handover::seize_files(run, now, lane)?;
+                let has_files = handover::take_lane_with_files(run, now, lane)?;
                 let work = assignment(run, lane, work)?;
                 if !has_files {
                     return record(Event::WorkUndone {

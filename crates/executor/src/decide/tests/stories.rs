@@ -195,7 +195,7 @@ fn an_outage_is_waited_out_through_a_crash_and_spends_no_attempt() {
     assert_eq!(bench.play_well().state(), State::Waiting);
     assert_eq!(turns(&bench), 1);
 
-    bench.now.now = reset + SignedDuration::from_secs(10);
+    bench.now.time = reset + SignedDuration::from_secs(10);
     bench.decide();
     assert_eq!(bench.play_well().state(), State::Done);
 }
@@ -215,7 +215,7 @@ fn a_person_is_told_of_a_passing_error_that_does_not_pass() {
             usize::from(errors == 10),
             "after {errors}"
         );
-        bench.now.now += SignedDuration::from_mins(6);
+        bench.now.time += SignedDuration::from_mins(6);
         bench.decide();
     }
     assert_eq!(bench.play_well().state(), State::Done);
