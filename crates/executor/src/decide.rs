@@ -37,7 +37,7 @@ pub use job::{
 pub use job_error::{Fault, after_fault};
 pub use limits::time_left;
 pub use orders::refusal;
-pub use powers::{deed, why_not_resumable};
+pub use powers::why_not_resumable;
 use ralph_ipc::Home;
 use ralph_model::hooks::Moment;
 use ralph_model::power::{Authority, Order};

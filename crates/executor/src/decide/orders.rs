@@ -27,7 +27,7 @@ pub fn carry_out(run: &Run, now: &Situation) -> Rule {
         return Continue(());
     };
     match validate::applies(run, &pending.order) {
-        Ok(()) => powers::deed(&pending.order.power).carry_out(run, now, pending),
+        Ok(()) => powers::carry_out(run, now, pending),
         Err(why) => fail_order(&pending.order, &why),
     }
 }

@@ -1,56 +1,70 @@
-//! What each power does to a run. A new one is a file here and a variant of [`Power`].
+//! How an order to use each power is checked and carried out. `run::order_effect` recognises the
+//! event that completes it.
 
 mod drop;
 mod kill;
-mod pause;
-mod repair;
-mod restart;
 mod resume;
 mod rollback;
-mod stop;
 
 use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
 
-use ralph_model::power::{Clearance, Effect, Order, Power, Scope};
-use ralph_model::{Event, LaneId, RunId, VoteId};
+use ralph_model::power::{Clearance, Order, Power, Scope, Target};
+use ralph_model::status::State;
+use ralph_model::{Event, LaneId};
 
 pub use self::resume::why_not_resumable;
-use super::{Job, Rule, Situation, Slot, handover, record, start, wait, worktrees};
+use super::{
+    Job, Rule, Situation, Slot, cut_attempt_short, end, fail_order, handover, record, start, wait,
+    worktrees,
+};
 use crate::run::{Life, Pending, Room, Run, Stage, Work};
 
-/// A power with its particulars, borrowed from an order.
-pub trait Deed {
-    /// Why it cannot be done to the run as it stands, whoever asks.
-    fn check(&self, _run: &Run, _order: &Order) -> Result<(), String> {
-        Ok(())
-    }
+const MAX_REPAIR_INSTRUCTIONS: usize = 32_000;
 
-    /// The next action towards it.
-    fn carry_out(&self, run: &Run, now: &Situation, pending: &Pending) -> Rule;
-
-    /// What it has achieved, if `event` is the one that does it.
-    fn effect(&self, event: &Event, run: &RunId, order: &VoteId) -> Option<Effect>;
-}
-
-pub fn deed(power: &Power) -> Box<dyn Deed + '_> {
-    match power {
-        Power::Pause { review_at } => Box::new(pause::Pause { review_at }),
-        Power::Resume { retry } => Box::new(resume::Resume { retry }),
-        Power::Kill => Box::new(kill::Kill),
-        Power::Stop => Box::new(stop::Stop),
-        Power::Rollback { to } => Box::new(rollback::Rollback { to }),
-        Power::Repair { instructions } => Box::new(repair::Repair { instructions }),
-        Power::Drop { story, criterion } => Box::new(drop::Drop { story, criterion }),
-        Power::Restart => Box::new(restart::Restart),
+/// Checks that the order's power can be used on the run as it stands, whoever asks.
+pub fn validate(run: &Run, order: &Order) -> Result<(), String> {
+    match &order.power {
+        Power::Stop if run.status().state.needs_a_person() => Ok(()),
+        Power::Pause { .. } | Power::Stop => not_ended(run),
+        Power::Resume { retry } => resume::validate(run, retry.as_ref()),
+        Power::Kill => not_ended(run).and(in_flight(run, order)),
+        Power::Rollback { to } => rollback::validate(run, order, to),
+        Power::Repair { instructions } => match instructions.trim().len() {
+            0 => Err("a repair needs instructions".to_owned()),
+            1..=MAX_REPAIR_INSTRUCTIONS => Ok(()),
+            _ => Err("the instructions are over 32 kB; put them in a file, and name it in the instructions".to_owned()),
+        },
+        Power::Drop { story, criterion } => drop::validate(run, story, criterion.as_ref()),
+        Power::Restart => Ok(()),
     }
 }
 
-pub fn fail<T>(order: &Order, why: String) -> Rule<T> {
-    record(Event::OrderFailed {
-        order: order.id.clone(),
-        why,
-    })
+/// The next action towards carrying out the order.
+pub fn carry_out(run: &Run, now: &Situation, pending: &Pending) -> Rule {
+    let order = &pending.order;
+    match &order.power {
+        Power::Pause { review_at } => record(Event::RunPaused {
+            by: order.by.clone(),
+            reason: order.reason.clone(),
+            review_at: *review_at,
+        }),
+        Power::Stop => end(State::Stopped, format!("stopped {}", order.signature())),
+        Power::Resume { retry } => resume::carry_out(run, pending, retry.as_ref()),
+        Power::Kill => kill::carry_out(run, now, order),
+        Power::Rollback {
+            to: Target::Attempt,
+        } => rollback::undo_attempt(run, now, order),
+        Power::Rollback { .. } => rewrite_history(run, now, checked(run, pending)?),
+        Power::Repair { instructions } => record(Event::RepairQueued {
+            instructions: instructions.clone(),
+        }),
+        Power::Drop { story, criterion } => match criterion {
+            Some(criterion) => drop::drop_criterion(run, now, pending, story, criterion),
+            None => drop::drop_story(run, now, pending, story),
+        },
+        Power::Restart => fail_order(order, "only the committee can restart the executor"),
+    }
 }
 
 fn not_ended(run: &Run) -> Result<(), String> {
@@ -65,27 +79,20 @@ fn not_ended(run: &Run) -> Result<(), String> {
 }
 
 /// The work whose latest attempt `order` names.
-fn aim<'a>(run: &'a Run, order: &Order) -> Option<(LaneId, &'a Work)> {
+fn named_attempt<'a>(run: &'a Run, order: &Order) -> Option<(LaneId, &'a Work)> {
     run.work()
         .find(|(_, work)| Some(work.attempt) == order.attempt)
 }
 
 fn in_flight(run: &Run, order: &Order) -> Result<(), String> {
-    match aim(run, order) {
+    match named_attempt(run, order) {
         Some((_, work)) if work.stage != Stage::Between => Ok(()),
         _ => Err("that attempt has ended already".to_owned()),
     }
 }
 
-fn seize_attempt<'a>(run: &'a Run, now: &Situation, order: &Order) -> Rule<(LaneId, &'a Work)> {
-    let Some((lane, work)) = aim(run, order) else {
-        return wait();
-    };
-    handover::take_lane(run, now, lane)?;
-    Continue((lane, work))
-}
-
-fn seize_all(run: &Run, now: &Situation) -> Rule {
+/// Nothing runs in any lane, and the checkout is the run's.
+fn take_all_lanes(run: &Run, now: &Situation) -> Rule {
     run.lanes
         .keys()
         .try_for_each(|lane| handover::take_lane(run, now, *lane))?;
@@ -93,7 +100,7 @@ fn seize_all(run: &Run, now: &Situation) -> Rule {
 }
 
 /// The order has passed its check, on the branch as it now is.
-fn cleared<'a>(run: &Run, pending: &'a Pending) -> Rule<&'a Clearance> {
+fn checked<'a>(run: &Run, pending: &'a Pending) -> Rule<&'a Clearance> {
     let base = run.checkout().map(|checkout| &checkout.base);
     match &pending.clearance {
         Some(clearance) if clearance.scope != Scope::Trial && clearance.base.as_ref() == base => {
@@ -102,70 +109,47 @@ fn cleared<'a>(run: &Run, pending: &'a Pending) -> Rule<&'a Clearance> {
         Some(clearance) if clearance.scope == Scope::Trial => handover::take(run)?,
         _ => {}
     }
-    check(run)
+    start_check(run)
 }
 
-fn check<T>(run: &Run) -> Rule<T> {
+fn start_check<T>(run: &Run) -> Rule<T> {
     start(Slot::Run, Job::CheckOrder(Arc::new(run.clone())))
 }
 
-/// Takes as much of the run as a checked order needs, and changes its files.
-fn rewrite(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
+/// Stops as much of the run as a checked order needs, and then takes work off the branch or puts it
+/// back.
+fn rewrite_history(run: &Run, now: &Situation, clearance: &Clearance) -> Rule {
+    let has_attempt = |lane| {
+        run.work_in(lane)
+            .is_some_and(|it| it.stage != Stage::Between)
+    };
     let (slot, lane) = match clearance.scope {
         Scope::Lane(lane) => {
             // A job that is putting work into a worktree would only be started again.
-            if run
-                .lanes
-                .get(&lane)
-                .is_some_and(|lane| lane.room != Room::Ready)
-            {
+            let room = run.lanes.get(&lane).map(|lane| lane.room);
+            if room.is_some_and(|room| room != Room::Ready) {
                 if now.is_busy(lane) {
                     return wait();
                 }
                 handover::take(run)?;
                 worktrees::prepare(run, lane)?;
             }
-            // Once its attempt has ended, what runs there is this order's own job.
-            if now.is_busy(lane)
-                && run
-                    .work_in(lane)
-                    .is_none_or(|work| work.stage == Stage::Between)
-            {
+            // Once the lane's attempt has ended, the job there is this order's own.
+            if now.is_busy(lane) && !has_attempt(lane) {
                 return wait();
             }
             handover::take_lane(run, now, lane)?;
             (Slot::Lane(lane), lane)
         }
         _ => {
-            seize_all(run, now)?;
+            take_all_lanes(run, now)?;
             (Slot::Run, LaneId::CHECKOUT)
         }
     };
     if clearance.scope == Scope::Run {
         worktrees::remove_all(run)?;
-    } else if run
-        .work_in(lane)
-        .is_some_and(|work| work.stage != Stage::Between)
-    {
-        return record(Event::AttemptEnded {
-            lane,
-            setback: None,
-            failed: false,
-        });
+    } else if has_attempt(lane) {
+        return cut_attempt_short(lane);
     }
     start(slot, Job::RewriteHistory(Arc::new(run.clone())))
-}
-
-fn undo_command(order: &VoteId, run: &RunId) -> Option<String> {
-    command(&format!("undo {order}"), run)
-}
-
-fn command(words: &str, run: &RunId) -> Option<String> {
-    Some(format!("ralph {words} --run {run}"))
-}
-
-fn kept(saved: Option<&str>) -> String {
-    saved
-        .map(|name| format!("; saved as {name}"))
-        .unwrap_or_default()
 }

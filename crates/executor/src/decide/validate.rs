@@ -171,7 +171,7 @@ pub fn applies(run: &Run, order: &Order) -> Result<(), String> {
         )),
         _ => {
             check_subject(run, order.subject.as_ref(), &order.power, order.attempt)?;
-            powers::deed(&order.power).check(run, order)
+            powers::validate(run, order)
         }
     }
 }

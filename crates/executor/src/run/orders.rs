@@ -9,7 +9,7 @@ use ralph_model::vote::{Outcome, Proposal, Wait};
 use ralph_model::{Event, Record, VoteId};
 use serde::{Deserialize, Serialize};
 
-use crate::decide::deed;
+use super::order_effect::effect_of;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Orders {
@@ -91,7 +91,6 @@ impl Orders {
         }
         self.revisions.apply(record);
         let event = &record.event;
-        let run = &record.run;
         match event {
             Event::VoteWaiting { wait } => self.wait.clone_from(wait),
             Event::VoteClosed(decision) => {
@@ -108,9 +107,8 @@ impl Orders {
             }
             Event::OrderAccepted(order) => {
                 self.passed_votes.retain(|proposal| proposal.id != order.id);
-                let order = order.clone();
                 self.queue.push_back(Pending {
-                    order,
+                    order: order.clone(),
                     configured: false,
                     clearance: None,
                     effect: None,
@@ -119,20 +117,16 @@ impl Orders {
             Event::OrderObeyed { order, .. } | Event::OrderFailed { order, .. } => {
                 self.queue.retain(|pending| pending.order.id != *order);
             }
-            _ => {
-                if let Some(pending) = self
-                    .queue
-                    .front_mut()
-                    .filter(|pending| pending.effect.is_none())
-                {
-                    pending.configured |= matches!(event, Event::RunConfigured { .. });
-                    if let Event::OrderChecked { clearance, .. } = event {
-                        pending.clearance = Some(clearance.clone());
-                    }
-                    pending.effect =
-                        deed(&pending.order.power).effect(event, run, &pending.order.id);
+            _ if let Some(pending) = self.queue.front_mut()
+                && pending.effect.is_none() =>
+            {
+                pending.configured |= matches!(event, Event::RunConfigured { .. });
+                if let Event::OrderChecked { clearance, .. } = event {
+                    pending.clearance = Some(clearance.clone());
                 }
+                pending.effect = effect_of(&pending.order, event, &record.run);
             }
+            _ => {}
         }
     }
 }
