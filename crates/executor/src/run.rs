@@ -33,7 +33,7 @@ use ralph_model::status::{BlockedWork, Ending};
 use ralph_model::{LaneId, Oid, Record, RunId, Settings, VoteId};
 use serde::{Deserialize, Serialize};
 pub use spent::Spent;
-pub use stage::{ClaimedWork, Review, Stage};
+pub use stage::{ClaimedWork, Stage};
 
 use crate::workflow::Workflow;
 

@@ -3,9 +3,9 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
+use ralph_model::LaneId;
 use ralph_model::power::{Authority, Power};
 use ralph_model::status::State;
-use ralph_model::{Event, LaneId};
 
 use super::{
     Action, Consent, Job, Rule, Situation, Slot, assignment, cancel, cancel_all, fail_order,

@@ -1,7 +1,5 @@
 //! Assigning work to lanes, and advancing every lane. This is where parallel stories are scheduled.
 
-use std::ops::ControlFlow::Continue;
-
 use ralph_model::LaneId;
 use ralph_model::status::{Ending, State};
 use ralph_model::work::Subject;

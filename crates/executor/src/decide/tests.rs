@@ -1,4 +1,4 @@
-//! A run on the bench: the real fold and the real rules, in a world that is only a table of answers.
+//! A simulated run: the real fold and the real rules, with made-up results for the jobs.
 
 mod budgets;
 mod hats;
@@ -35,7 +35,7 @@ const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
 /// How a job turns out. A job to which it does not apply goes well.
 #[derive(Clone, Debug, PartialEq)]
-enum Luck {
+enum JobResult {
     Good,
     Turn(TurnResult),
     RedGate,
@@ -44,7 +44,7 @@ enum Luck {
     Conflict,
 }
 
-struct Bench {
+struct Simulation {
     run: Run,
     now: Situation,
     jobs: BTreeMap<Slot, Job>,
@@ -72,18 +72,22 @@ fn situation() -> Situation {
     }
 }
 
+fn deleted_test() -> Bend {
+    Bend {
+        files: Vec::new(),
+        findings: vec!["a test is gone".into()],
+        failure: None,
+    }
+}
+
 fn gates(green: bool) -> GateRun {
-    let name = "test".into();
-    let command = "true".into();
-    let how = "failed".into();
-    let symptom = Some(Symptom::Output { digest: 1 });
-    let failure = (!green).then_some(CommandFailure {
-        name,
-        command,
-        how,
+    let failure = (!green).then(|| CommandFailure {
+        name: "test".into(),
+        command: "true".into(),
+        how: "failed".into(),
         hint: None,
         log: StepId(0),
-        symptom,
+        symptom: Some(Symptom::Output { digest: 1 }),
     });
     GateRun {
         passed: Vec::new(),
@@ -92,15 +96,12 @@ fn gates(green: bool) -> GateRun {
     }
 }
 
-impl Bench {
+impl Simulation {
     fn new(goal: Goal, settings: Settings) -> Self {
-        let project = "/project".into();
-        let branch = "ralph/work".into();
-        let options = RunOptions::default();
         let launch = Launch {
-            project,
-            branch,
-            options,
+            project: "/project".into(),
+            branch: "ralph/work".into(),
+            options: RunOptions::default(),
             settings,
             goal,
             warnings: Vec::new(),
@@ -116,14 +117,14 @@ impl Bench {
         };
         let run = Run::new(&record, &launch);
         let journal = vec![record.event];
-        let mut bench = Self {
+        let mut sim = Self {
             run,
             now: situation(),
             jobs: BTreeMap::new(),
             journal,
         };
-        bench.decide();
-        bench
+        sim.decide();
+        sim
     }
 
     fn of(stories: Vec<Story>, settings: Settings) -> Self {
@@ -170,11 +171,14 @@ impl Bench {
                 Action::Cancel(_) | Action::Freeze | Action::Thaw => {}
             }
         }
-        panic!("the rules never come to rest: {:#?}", self.journal.last());
+        panic!(
+            "the rules never run out of actions: {:#?}",
+            self.journal.last()
+        );
     }
 
     /// The jobs that can end: a frozen process cannot, unless it is cancelled.
-    fn movable(&self) -> Vec<Slot> {
+    fn unfrozen_jobs(&self) -> Vec<Slot> {
         let is_frozen = |job: &super::RunningJob| {
             self.now.frozen && matches!(job.kind, JobKind::Process(_)) && !job.cancelled
         };
@@ -186,7 +190,7 @@ impl Bench {
             .collect()
     }
 
-    fn finish(&mut self, slot: Slot, luck: &Luck) {
+    fn finish(&mut self, slot: Slot, result: &JobResult) {
         let job = self.jobs.remove(&slot).unwrap();
         let running = self.now.jobs.remove(&slot).unwrap();
         let lane = if let Slot::Lane(lane) = slot {
@@ -200,27 +204,32 @@ impl Bench {
             }
             _ if running.cancelled && running.kind != JobKind::Git => Vec::new(),
             Job::Recover => Vec::new(),
-            job => self.answer(lane, job, luck),
+            job if slot == Slot::Run => vec![self.result_of_run_job(job)],
+            job => self.result_of_lane_job(lane, job, result),
         };
         events.into_iter().for_each(|event| self.record(event));
         self.decide();
     }
 
-    fn answer(&self, lane: LaneId, job: Job, luck: &Luck) -> Vec<Event> {
-        let fresh = |kind: &str| Oid::from(format!("{kind}{}", self.run.seq).as_str());
-        let tip = self
-            .run
-            .checkout()
-            .map_or_else(|| fresh("commit"), |checkout| checkout.base.clone());
-        let saved = Some("refs/ralph/saved".to_owned());
-        vec![match job {
+    /// An object id that no earlier record has.
+    fn fresh(&self, kind: &str) -> Oid {
+        Oid::from(format!("{kind}{}", self.run.seq).as_str())
+    }
+
+    fn tip(&self) -> Oid {
+        let checkout = self.run.checkout();
+        checkout.map_or_else(|| self.fresh("commit"), |checkout| checkout.base.clone())
+    }
+
+    fn result_of_run_job(&self, job: Job) -> Event {
+        match job {
             Job::Prepare => Event::RunPrepared {
                 dir: "/project".into(),
-                base: tip,
-                tree: fresh("tree"),
+                base: self.tip(),
+                tree: self.fresh("tree"),
             },
             Job::Release { .. } => Event::CheckoutReleased {
-                head: tip,
+                head: self.tip(),
                 tree: self.run.checkout().unwrap().tree.clone(),
                 dispute: None,
             },
@@ -232,87 +241,76 @@ impl Bench {
             Job::Configure => Event::RunConfigured {
                 settings: Box::new((*self.run.settings).clone()),
             },
-            Job::Baseline { .. } => Event::BaselineRan {
-                gates: gates(*luck != Luck::RedGate),
-                tree: fresh("tree"),
-            },
-            Job::CreateWorktree { work, .. } => Event::WorktreeCreated {
-                lane,
-                base: work.base,
-                tree: work.tree,
-            },
             Job::CheckOrder(run) => {
                 let order = run.orders.in_hand().unwrap().order.id.clone();
                 let clearance = Clearance {
-                    base: Some(tip),
+                    base: Some(self.tip()),
                     scope: Scope::Branch,
                     target: None,
                     passed: None,
                 };
                 Event::OrderChecked { order, clearance }
             }
-            Job::RemoveWorktree => Event::WorktreeRemoved { lane, saved },
-            Job::Turn { .. } => match luck {
-                Luck::Turn(result) => turn(lane, result.clone()),
-                _ => turn(
-                    lane,
-                    TurnResult::Claimed {
-                        summary: String::new(),
-                    },
-                ),
+            job => panic!("the simulation has no result for {job:?}"),
+        }
+    }
+
+    fn result_of_lane_job(&self, lane: LaneId, job: Job, result: &JobResult) -> Vec<Event> {
+        let tree = self.fresh("tree");
+        let saved = Some("refs/ralph/saved".to_owned());
+        vec![match job {
+            Job::Baseline { .. } => Event::BaselineRan {
+                gates: gates(*result != JobResult::RedGate),
+                tree,
             },
+            Job::CreateWorktree { work, .. } => Event::WorktreeCreated {
+                lane,
+                base: work.base,
+                tree: work.tree,
+            },
+            Job::RemoveWorktree => Event::WorktreeRemoved { lane, saved },
+            Job::Turn { .. } if let JobResult::Turn(result) = result => turn(lane, result.clone()),
+            Job::Turn { .. } => {
+                let summary = String::new();
+                turn(lane, TurnResult::Claimed { summary })
+            }
             Job::Snapshot(_) => Event::AttemptSnapshotted {
                 lane,
-                tree: fresh("tree"),
+                tree,
                 marked_done: false,
                 doubt: None,
             },
-            Job::Verify(work) => {
-                let gates = gates(*luck != Luck::RedGate);
-                let touches_tests = *luck == Luck::BentTests;
-                Event::GatesRan {
-                    lane,
-                    gates,
-                    tree: work.tree,
-                    touches_tests,
-                }
-            }
-            Job::Audit(_) => {
-                let bend = Bend {
-                    files: Vec::new(),
-                    findings: vec!["a test is gone".into()],
-                    failure: None,
-                };
-                Event::TestsAudited {
-                    lane,
-                    bend: (*luck == Luck::BentTests).then_some(bend),
-                }
-            }
-            Job::Review { .. } => turn(
+            Job::Verify(work) => Event::GatesRan {
                 lane,
-                TurnResult::Reviewed(Verdict {
-                    pass: *luck != Luck::BadReview,
-                    reason: String::new(),
-                }),
-            ),
-            Job::Rebase(_) => {
-                let conflicts =
-                    Vec::from_iter((*luck == Luck::Conflict).then(|| "list".to_owned()));
-                Event::WorkRebased {
-                    lane,
-                    base: tip,
-                    tree: fresh("tree"),
-                    conflicts,
-                    saved,
-                }
+                gates: gates(*result != JobResult::RedGate),
+                tree: work.tree,
+                touches_tests: *result == JobResult::BentTests,
+            },
+            Job::Audit(_) => {
+                let bend = (*result == JobResult::BentTests).then(deleted_test);
+                Event::TestsAudited { lane, bend }
             }
+            Job::Review { .. } => {
+                let pass = *result != JobResult::BadReview;
+                let reason = String::new();
+                turn(lane, TurnResult::Reviewed(Verdict { pass, reason }))
+            }
+            Job::Rebase(_) => Event::WorkRebased {
+                lane,
+                base: self.tip(),
+                tree,
+                conflicts: Vec::from_iter(
+                    (*result == JobResult::Conflict).then(|| "list".to_owned()),
+                ),
+                saved,
+            },
             Job::Commit { work, .. } => {
-                assert_eq!(work.base, tip, "a commit that is not on the tip");
+                assert_eq!(work.base, self.tip(), "a commit that is not on the tip");
                 let story = work.subject.story_id().cloned();
                 Event::WorkAccepted {
                     lane,
                     story,
-                    commit: fresh("commit"),
+                    commit: self.fresh("commit"),
                     tree: work.tree,
                     empty: false,
                 }
@@ -322,51 +320,46 @@ impl Bench {
                 story: work.subject.story_id().cloned(),
                 reason,
                 saved,
-                tree: fresh("tree"),
+                tree,
             },
             Job::Undo {
                 setback, failed, ..
             } => {
-                let undone = Event::WorkUndone {
+                let undone = Event::WorkUndone { lane, saved, tree };
+                let ended = Event::AttemptEnded {
                     lane,
-                    saved,
-                    tree: fresh("tree"),
+                    setback,
+                    failed,
                 };
-                return vec![
-                    undone,
-                    Event::AttemptEnded {
-                        lane,
-                        setback,
-                        failed,
-                    },
-                ];
+                return vec![undone, ended];
             }
-            job => panic!("the bench has no answer to {job:?}"),
+            job => panic!("the simulation has no result for {job:?}"),
         }]
     }
 
-    /// Finishes one job after another, each as `luck` has it, until it says `None` or nothing moves.
-    fn play(&mut self, mut luck: impl FnMut(&Job) -> Option<Luck>) -> &mut Self {
+    /// Finishes one job after another with the result that `result` gives, until that is `None` or no
+    /// job can end.
+    fn play(&mut self, mut result: impl FnMut(&Job) -> Option<JobResult>) -> &mut Self {
         for _ in 0..10_000 {
             let next = self
-                .movable()
+                .unfrozen_jobs()
                 .into_iter()
-                .find_map(|slot| Some((slot, luck(&self.jobs[&slot])?)));
-            let Some((slot, luck)) = next else {
+                .find_map(|slot| Some((slot, result(&self.jobs[&slot])?)));
+            let Some((slot, result)) = next else {
                 return self;
             };
-            self.finish(slot, &luck);
+            self.finish(slot, &result);
         }
         panic!("the run never ends");
     }
 
-    fn play_well(&mut self) -> &mut Self {
-        self.play(|_| Some(Luck::Good))
+    fn play_to_end(&mut self) -> &mut Self {
+        self.play(|_| Some(JobResult::Good))
     }
 
     /// Plays until only agents' working turns are left running.
     fn until_turn(&mut self) -> &mut Self {
-        self.play(|job| (!matches!(job, Job::Turn { .. })).then_some(Luck::Good))
+        self.play(|job| (!matches!(job, Job::Turn { .. })).then_some(JobResult::Good))
     }
 
     /// The executor dies, and the next one starts from the run's snapshot.
@@ -382,7 +375,7 @@ impl Bench {
         self.run.work().map(|(_, work)| work.attempt).next()
     }
 
-    /// What `choices`, one for each member in both rounds, come to.
+    /// The decision that `choices` give, one for each member in both rounds.
     fn vote(&self, power: Power, attempt: Option<AttemptId>, choices: [Choice; 3]) -> Decision {
         let id = format!("v-{}", self.run.seq).as_str().into();
         let run = self.run.id.clone();

@@ -5,9 +5,7 @@ use ralph_model::status::State;
 use ralph_model::{Event, StoryId};
 
 use super::start_check;
-use crate::decide::{
-    Job, Rule, Situation, Slot, fail_order, handover, lanes, limits, record, start,
-};
+use crate::decide::{Job, Rule, Slot, fail_order, handover, lanes, limits, record, start};
 use crate::run::{Custody, Life, NOTHING_TO_RESUME, Pending, Run};
 use crate::workflow::Board;
 

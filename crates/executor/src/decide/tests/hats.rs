@@ -10,7 +10,7 @@ const CHECKOUT: Slot = Slot::Lane(LaneId::CHECKOUT);
 
 /// What a turn does to the checkout.
 #[derive(Clone, Copy, PartialEq)]
-enum Deed {
+enum Change {
     Nothing,
     Notes,
     Work,
@@ -19,7 +19,7 @@ enum Deed {
     /// Nothing, while the gates refuse what is there.
     LeavesBroken,
 }
-use Deed::{Breaks, LeavesBroken, Notes, Nothing, Work};
+use Change::{Breaks, LeavesBroken, Notes, Nothing, Work};
 
 fn words(text: &str) -> Vec<String> {
     text.split_whitespace().map(str::to_owned).collect()
@@ -42,11 +42,11 @@ fn critic(id: &str) -> Hat {
     hat(id, "ready", "rejected passed DONE")
 }
 
-fn wearing(listed: impl Into<Vec<Hat>>) -> Bench {
+fn with_hats(listed: impl Into<Vec<Hat>>) -> Simulation {
     requiring("", listed)
 }
 
-fn requiring(required: &str, listed: impl Into<Vec<Hat>>) -> Bench {
+fn requiring(required: &str, listed: impl Into<Vec<Hat>>) -> Simulation {
     let hats = Hats {
         listed: listed.into(),
         coordinator: hat(COORDINATOR, "", "*"),
@@ -61,20 +61,20 @@ fn requiring(required: &str, listed: impl Into<Vec<Hat>>) -> Bench {
         promise: "DONE".into(),
         ..settings()
     };
-    let mut bench = Bench::new(
+    let mut sim = Simulation::new(
         Goal::Task {
             text: "A task".into(),
             file: None,
         },
         settings,
     );
-    bench.until_turn();
-    bench
+    sim.until_turn();
+    sim
 }
 
-impl Bench {
+impl Simulation {
     /// The hat whose turn it is, and the topics that it was given.
-    fn on_stage(&self) -> String {
+    fn current_hat(&self) -> String {
         match self.jobs.get(&CHECKOUT) {
             Some(Job::Turn { work, .. }) => work.subject.title().unwrap(),
             _ => self.state().to_string(),
@@ -89,9 +89,9 @@ impl Bench {
     }
 
     /// Plays the turn out, and says who is next.
-    fn take_turn(&mut self, deed: Deed, topics: &str) -> String {
+    fn take_turn(&mut self, change: Change, topics: &str) -> String {
         self.end_turn(
-            deed,
+            change,
             topics,
             TurnResult::Unfinished {
                 summary: String::new(),
@@ -99,15 +99,15 @@ impl Bench {
         )
     }
 
-    fn end_turn(&mut self, deed: Deed, topics: &str, result: TurnResult) -> String {
+    fn end_turn(&mut self, change: Change, topics: &str, result: TurnResult) -> String {
         words(topics)
             .iter()
             .for_each(|topic| self.emit(topic, "").unwrap());
-        if deed == Notes {
+        if change == Notes {
             self.record(Event::HatTookNotes);
         }
-        self.finish(CHECKOUT, &Luck::Turn(result));
-        if !matches!(deed, Work | Breaks) {
+        self.finish(CHECKOUT, &JobResult::Turn(result));
+        if !matches!(change, Work | Breaks) {
             let lane = LaneId::CHECKOUT;
             let tree = self.run.checkout().unwrap().tree.clone();
             self.jobs.clear();
@@ -120,18 +120,18 @@ impl Bench {
             });
             self.decide();
         }
-        let luck = if matches!(deed, Breaks | LeavesBroken) {
-            Luck::RedGate
+        let result = if matches!(change, Breaks | LeavesBroken) {
+            JobResult::RedGate
         } else {
-            Luck::Good
+            JobResult::Good
         };
-        self.play(|job| (!matches!(job, Job::Turn { .. })).then(|| luck.clone()))
-            .on_stage()
+        self.play(|job| (!matches!(job, Job::Turn { .. })).then(|| result.clone()))
+            .current_hat()
     }
 
     fn resumed(&mut self) -> String {
         self.command(Power::Resume { retry: None }).unwrap();
-        self.until_turn().on_stage()
+        self.until_turn().current_hat()
     }
 
     fn gate_runs(&self) -> usize {
@@ -145,26 +145,26 @@ impl Bench {
 
 #[test]
 fn a_change_is_checked_and_committed_and_so_is_the_promise_checked() {
-    let mut bench = wearing([builder(), critic("critic")]);
-    assert_eq!(bench.on_stage(), "builder, on start");
-    assert_eq!(bench.take_turn(Work, "ready"), "critic, on ready");
-    assert_eq!(bench.take_turn(Nothing, "rejected"), "builder, on rejected");
-    assert_eq!(bench.gate_runs(), 1);
-    assert_eq!(bench.commits(), 1);
-    bench.take_turn(Work, "ready");
-    assert_eq!(bench.take_turn(Nothing, "DONE"), "done");
-    assert_eq!(bench.gate_runs(), 3);
-    assert_eq!(bench.commits(), 2);
+    let mut sim = with_hats([builder(), critic("critic")]);
+    assert_eq!(sim.current_hat(), "builder, on start");
+    assert_eq!(sim.take_turn(Work, "ready"), "critic, on ready");
+    assert_eq!(sim.take_turn(Nothing, "rejected"), "builder, on rejected");
+    assert_eq!(sim.gate_runs(), 1);
+    assert_eq!(sim.commits(), 1);
+    sim.take_turn(Work, "ready");
+    assert_eq!(sim.take_turn(Nothing, "DONE"), "done");
+    assert_eq!(sim.gate_runs(), 3);
+    assert_eq!(sim.commits(), 2);
 }
 
 #[test]
 fn red_gates_withhold_events_even_from_a_turn_that_only_says_them_again() {
-    let mut bench = wearing([builder(), critic("critic")]);
-    assert_eq!(bench.take_turn(Breaks, "ready"), "builder, on start");
-    assert_eq!(bench.take_turn(LeavesBroken, "ready"), "builder, on start");
-    assert_eq!(bench.take_turn(Work, "ready"), "critic, on ready");
+    let mut sim = with_hats([builder(), critic("critic")]);
+    assert_eq!(sim.take_turn(Breaks, "ready"), "builder, on start");
+    assert_eq!(sim.take_turn(LeavesBroken, "ready"), "builder, on start");
+    assert_eq!(sim.take_turn(Work, "ready"), "critic, on ready");
     assert_eq!(
-        bench.count(|event| matches!(event, Event::HatPublished { .. })),
+        sim.count(|event| matches!(event, Event::HatPublished { .. })),
         2
     );
 }
@@ -175,25 +175,25 @@ fn a_hat_can_skip_the_gates_but_its_promise_cannot() {
         skips_gates: true,
         ..hat("tester", "start rejected", "ready DONE")
     };
-    let mut bench = wearing([tester, critic("critic")]);
-    assert_eq!(bench.take_turn(Breaks, "ready"), "critic, on ready");
-    assert_eq!(bench.take_turn(LeavesBroken, "DONE"), "critic, on ready");
+    let mut sim = with_hats([tester, critic("critic")]);
+    assert_eq!(sim.take_turn(Breaks, "ready"), "critic, on ready");
+    assert_eq!(sim.take_turn(LeavesBroken, "DONE"), "critic, on ready");
     assert_eq!(
-        bench.take_turn(LeavesBroken, "rejected"),
+        sim.take_turn(LeavesBroken, "rejected"),
         "tester, on rejected"
     );
-    assert_eq!(bench.take_turn(Breaks, "DONE"), "tester, on rejected");
-    assert_eq!(bench.take_turn(Work, "DONE").as_str(), "done");
-    assert_eq!(bench.commits(), 1);
+    assert_eq!(sim.take_turn(Breaks, "DONE"), "tester, on rejected");
+    assert_eq!(sim.take_turn(Work, "DONE").as_str(), "done");
+    assert_eq!(sim.commits(), 1);
 }
 
 #[test]
 fn several_hats_on_a_topic_each_get_a_turn_and_any_can_keep_the_run_going() {
     let play = |first, second| {
-        let mut bench = wearing([builder(), critic("critic"), critic("ux")]);
-        bench.take_turn(Work, "ready");
-        assert_eq!(bench.take_turn(Nothing, first), "ux, on ready");
-        bench.take_turn(Nothing, second)
+        let mut sim = with_hats([builder(), critic("critic"), critic("ux")]);
+        sim.take_turn(Work, "ready");
+        assert_eq!(sim.take_turn(Nothing, first), "ux, on ready");
+        sim.take_turn(Nothing, second)
     };
     for (first, second) in [
         ("DONE", "DONE"),
@@ -219,62 +219,59 @@ fn several_hats_on_a_topic_each_get_a_turn_and_any_can_keep_the_run_going() {
 
 #[test]
 fn an_objection_that_no_hat_can_take_goes_to_the_coordinator_despite_a_promise() {
-    let spent = Hat {
+    let exhausted = Hat {
         max_activations: Some(1),
         ..builder()
     };
-    let deaf = hat("builder", "start", "ready");
+    let unsubscribed = hat("builder", "start", "ready");
     for (builder, next) in [
-        (spent, "coordinator, on builder.exhausted"),
-        (deaf, "coordinator, on rejected"),
+        (exhausted, "coordinator, on builder.exhausted"),
+        (unsubscribed, "coordinator, on rejected"),
     ] {
         for [first, second] in [["DONE", "rejected"], ["rejected", "DONE"]] {
-            let mut bench = wearing([builder.clone(), critic("critic"), critic("ux")]);
-            bench.take_turn(Work, "ready");
-            bench.take_turn(Nothing, first);
-            assert_eq!(bench.take_turn(Nothing, second), next, "{first}, {second}");
+            let mut sim = with_hats([builder.clone(), critic("critic"), critic("ux")]);
+            sim.take_turn(Work, "ready");
+            sim.take_turn(Nothing, first);
+            assert_eq!(sim.take_turn(Nothing, second), next, "{first}, {second}");
         }
     }
 }
 
 #[test]
 fn a_pattern_wakes_other_hats_but_not_its_own() {
-    let mut bench = wearing([
+    let mut sim = with_hats([
         hat("a", "start *", "x.done"),
         hat("b", "*.done", "y"),
         hat("c", "x", ""),
     ]);
-    assert_eq!(bench.take_turn(Work, "x.done"), "b, on x.done");
-    assert_eq!(bench.take_turn(Work, "y"), "a, on y");
+    assert_eq!(sim.take_turn(Work, "x.done"), "b, on x.done");
+    assert_eq!(sim.take_turn(Work, "y"), "a, on y");
 }
 
 #[test]
 fn the_coordinator_takes_what_no_hat_does() {
-    let mut bench = wearing([builder(), critic("critic")]);
-    assert_eq!(bench.take_turn(Work, "other"), "coordinator, on other");
-    assert_eq!(bench.take_turn(Nothing, "ready"), "critic, on ready");
+    let mut sim = with_hats([builder(), critic("critic")]);
+    assert_eq!(sim.take_turn(Work, "other"), "coordinator, on other");
+    assert_eq!(sim.take_turn(Nothing, "ready"), "critic, on ready");
     assert_eq!(
-        wearing([critic("critic")]).on_stage(),
+        with_hats([critic("critic")]).current_hat(),
         "coordinator, on start"
     );
 }
 
 #[test]
 fn a_silent_hat_gets_its_default_or_else_a_reminder() {
-    let mut bench = wearing([
+    let mut sim = with_hats([
         Hat {
             default_publishes: Some("ready".into()),
             ..builder()
         },
         critic("critic"),
     ]);
-    assert_eq!(bench.take_turn(Work, ""), "critic, on ready");
-    assert_eq!(
-        bench.take_turn(Nothing, ""),
-        "critic, on ready, task.resume"
-    );
-    assert_eq!(bench.take_turn(Work, ""), "critic, on ready, task.resume");
-    assert_eq!(bench.take_turn(Nothing, ""), "coordinator, on task.resume");
+    assert_eq!(sim.take_turn(Work, ""), "critic, on ready");
+    assert_eq!(sim.take_turn(Nothing, ""), "critic, on ready, task.resume");
+    assert_eq!(sim.take_turn(Work, ""), "critic, on ready, task.resume");
+    assert_eq!(sim.take_turn(Nothing, ""), "coordinator, on task.resume");
 }
 
 #[test]
@@ -282,28 +279,24 @@ fn the_promise_as_a_last_line_counts_only_from_a_hat_that_may_publish_it() {
     let promised = || TurnResult::Unfinished {
         summary: "All good.\nDONE".into(),
     };
-    let mut bench = wearing([builder(), critic("critic")]);
-    assert_eq!(
-        bench.end_turn(Work, "ready", promised()),
-        "critic, on ready"
-    );
-    assert_eq!(bench.end_turn(Nothing, "", promised()), "done");
+    let mut sim = with_hats([builder(), critic("critic")]);
+    assert_eq!(sim.end_turn(Work, "ready", promised()), "critic, on ready");
+    assert_eq!(sim.end_turn(Nothing, "", promised()), "done");
 }
 
 #[test]
 fn the_promise_waits_for_the_required_events() {
-    let mut bench = requiring(
+    let mut sim = requiring(
         "passed",
         [hat("builder", "start passed", "ready"), critic("critic")],
     );
-    bench.take_turn(Work, "ready");
+    sim.take_turn(Work, "ready");
     assert!(
-        bench
-            .emit("DONE", "")
+        sim.emit("DONE", "")
             .unwrap_err()
             .contains("until passed has been published")
     );
-    assert_eq!(bench.take_turn(Nothing, "passed DONE"), "done");
+    assert_eq!(sim.take_turn(Nothing, "passed DONE"), "done");
 }
 
 #[test]
@@ -312,33 +305,33 @@ fn a_hat_that_has_had_all_its_turns_is_reported_instead() {
         max_activations: Some(1),
         ..hat
     };
-    let mut bench = wearing([
+    let mut sim = with_hats([
         once(builder()),
         critic("critic"),
         once(hat("heir", "*.exhausted", "ready")),
     ]);
-    bench.take_turn(Breaks, "ready");
-    bench.take_turn(Work, "ready");
+    sim.take_turn(Breaks, "ready");
+    sim.take_turn(Work, "ready");
     assert_eq!(
-        bench.take_turn(Nothing, "rejected"),
+        sim.take_turn(Nothing, "rejected"),
         "heir, on builder.exhausted"
     );
-    bench.take_turn(Work, "ready");
+    sim.take_turn(Work, "ready");
     assert_eq!(
-        bench.take_turn(Nothing, "rejected"),
+        sim.take_turn(Nothing, "rejected"),
         "coordinator, on builder.exhausted"
     );
 }
 
 #[test]
 fn giving_up_needs_no_green_gates_but_going_on_does() {
-    let mut bench = wearing([builder(), critic("critic")]);
-    assert_eq!(bench.take_turn(Breaks, "ready build.blocked"), "blocked");
-    assert_eq!(bench.gate_runs(), 0);
-    assert_eq!(bench.resumed().as_str(), "builder, on start");
-    assert_eq!(bench.take_turn(LeavesBroken, "ready"), "builder, on start");
+    let mut sim = with_hats([builder(), critic("critic")]);
+    assert_eq!(sim.take_turn(Breaks, "ready build.blocked"), "blocked");
+    assert_eq!(sim.gate_runs(), 0);
+    assert_eq!(sim.resumed().as_str(), "builder, on start");
+    assert_eq!(sim.take_turn(LeavesBroken, "ready"), "builder, on start");
 
-    let mut taken = wearing([builder(), hat("helper", "*.blocked", "")]);
+    let mut taken = with_hats([builder(), hat("helper", "*.blocked", "")]);
     assert_eq!(
         taken.take_turn(Nothing, "build.blocked"),
         "helper, on build.blocked"
@@ -346,87 +339,83 @@ fn giving_up_needs_no_green_gates_but_going_on_does() {
 }
 
 /// How many turns two hats get, each taken by `turn`, of at most 20.
-fn ping_pong(turn: impl Fn(&mut Bench, usize, &str) -> String) -> (usize, Bench) {
-    let mut bench = wearing([builder(), critic("critic")]);
-    let last = (1..=20).find(|n| turn(&mut bench, *n, ["rejected", "ready"][n % 2]) == "limit");
-    (last.unwrap_or(20), bench)
+fn ping_pong(turn: impl Fn(&mut Simulation, usize, &str) -> String) -> (usize, Simulation) {
+    let mut sim = with_hats([builder(), critic("critic")]);
+    let last = (1..=20).find(|n| turn(&mut sim, *n, ["rejected", "ready"][n % 2]) == "limit");
+    (last.unwrap_or(20), sim)
 }
 
 #[test]
 fn ping_pong_ends_at_idle_turns_unless_there_is_progress() {
-    let (turns, mut bench) = ping_pong(|bench, _, topic| bench.take_turn(Nothing, topic));
+    let (turns, mut sim) = ping_pong(|sim, _, topic| sim.take_turn(Nothing, topic));
     assert_eq!(turns, 5);
-    assert!(bench.run.status().reason.contains("builder, critic"));
-    assert_eq!(bench.resumed(), "critic, on ready");
+    assert!(sim.run.status().reason.contains("builder, critic"));
+    assert_eq!(sim.resumed(), "critic, on ready");
 
-    let working = |bench: &mut Bench, n, topic: &str| {
-        bench.take_turn([Work, Nothing][usize::from(n % 5 > 0)], topic)
+    let working = |sim: &mut Simulation, n, topic: &str| {
+        sim.take_turn([Work, Nothing][usize::from(n % 5 > 0)], topic)
     };
     assert_eq!(ping_pong(working).0, 20);
 }
 
 #[test]
 fn notes_are_progress_only_with_news_and_news_only_with_notes() {
-    let telling = |deed| {
-        move |bench: &mut Bench, n: usize, topic: &str| {
-            bench.emit(topic, &format!("finding {n}")).unwrap();
-            bench.take_turn(deed, "")
+    let emitting = |change| {
+        move |sim: &mut Simulation, n: usize, topic: &str| {
+            sim.emit(topic, &format!("finding {n}")).unwrap();
+            sim.take_turn(change, "")
         }
     };
-    assert_eq!(ping_pong(telling(Notes)).0, 20);
-    assert_eq!(ping_pong(telling(Nothing)).0, 5);
-    assert_eq!(
-        ping_pong(|bench, _, topic| bench.take_turn(Notes, topic)).0,
-        7
-    );
+    assert_eq!(ping_pong(emitting(Notes)).0, 20);
+    assert_eq!(ping_pong(emitting(Nothing)).0, 5);
+    assert_eq!(ping_pong(|sim, _, topic| sim.take_turn(Notes, topic)).0, 7);
 }
 
 #[test]
 fn a_long_line_of_hats_that_only_read_is_not_idle() {
     let critics = (1..=8).map(|n| critic(&format!("c{n}")));
-    let mut bench = wearing([builder()].into_iter().chain(critics).collect::<Vec<_>>());
-    bench.take_turn(Work, "ready");
+    let mut sim = with_hats([builder()].into_iter().chain(critics).collect::<Vec<_>>());
+    sim.take_turn(Work, "ready");
     assert_eq!(
         (1..=8)
-            .map(|_| bench.take_turn(Nothing, "DONE"))
+            .map(|_| sim.take_turn(Nothing, "DONE"))
             .collect::<Vec<_>>()[6..],
         ["c8, on ready", "done"]
     );
 }
 
 #[test]
-fn a_rollback_takes_back_the_events_that_told_of_the_work() {
+fn a_rollback_takes_back_the_events_about_the_work() {
     let tester = Hat {
         skips_gates: true,
         ..hat("tester", "start", "rejected")
     };
-    let mut bench = wearing([tester, hat("builder", "rejected", "ready")]);
-    assert_eq!(bench.take_turn(Work, "rejected"), "builder, on rejected");
-    bench
-        .command(Power::Rollback {
-            to: Target::Attempt,
-        })
-        .unwrap();
-    bench.finish(CHECKOUT, &Luck::Good);
-    assert_eq!(bench.until_turn().on_stage(), "tester, on start");
+    let mut sim = with_hats([tester, hat("builder", "rejected", "ready")]);
+    assert_eq!(sim.take_turn(Work, "rejected"), "builder, on rejected");
+    sim.command(Power::Rollback {
+        to: Target::Attempt,
+    })
+    .unwrap();
+    sim.finish(CHECKOUT, &JobResult::Good);
+    assert_eq!(sim.until_turn().current_hat(), "tester, on start");
 }
 
 #[test]
-fn a_turn_that_is_cut_short_has_said_nothing() {
-    let mut bench = wearing([builder(), critic("critic")]);
-    bench.emit("ready", "").unwrap();
-    bench.crash();
-    assert_eq!(bench.until_turn().on_stage(), "builder, on start");
+fn a_turn_that_is_cut_short_publishes_nothing() {
+    let mut sim = with_hats([builder(), critic("critic")]);
+    sim.emit("ready", "").unwrap();
+    sim.crash();
+    assert_eq!(sim.until_turn().current_hat(), "builder, on start");
     assert_eq!(
-        bench.end_turn(Work, "ready", TurnResult::TimedOut),
+        sim.end_turn(Work, "ready", TurnResult::TimedOut),
         "builder, on start"
     );
-    assert_eq!(bench.take_turn(Work, "other"), "coordinator, on other");
+    assert_eq!(sim.take_turn(Work, "other"), "coordinator, on other");
 }
 
 #[test]
 fn a_crash_after_any_record_publishes_each_event_once() {
-    let mut whole = wearing([builder(), critic("critic"), critic("ux")]);
+    let mut whole = with_hats([builder(), critic("critic"), critic("ux")]);
     whole.take_turn(Work, "ready other");
     let accepted = whole
         .journal
@@ -445,7 +434,7 @@ fn a_crash_after_any_record_publishes_each_event_once() {
             event: whole.journal[0].clone(),
         };
         let run = Run::new(&first, launch);
-        let mut bench = Bench {
+        let mut sim = Simulation {
             run,
             now: situation(),
             jobs: BTreeMap::new(),
@@ -453,11 +442,11 @@ fn a_crash_after_any_record_publishes_each_event_once() {
         };
         whole.journal[1..kept]
             .iter()
-            .for_each(|event| bench.record(event.clone()));
-        bench.crash();
-        assert_eq!(bench.until_turn().on_stage(), "critic, on ready");
+            .for_each(|event| sim.record(event.clone()));
+        sim.crash();
+        assert_eq!(sim.until_turn().current_hat(), "critic, on ready");
         assert_eq!(
-            bench.count(|event| matches!(event, Event::HatPublished { .. })),
+            sim.count(|event| matches!(event, Event::HatPublished { .. })),
             3
         );
     }
@@ -465,16 +454,16 @@ fn a_crash_after_any_record_publishes_each_event_once() {
 
 #[test]
 fn a_refusal_says_what_to_do_instead() {
-    let mut bench = wearing([builder(), critic("critic")]);
-    let mut refusal = |topic, payload: &str| bench.emit(topic, payload).unwrap_err();
+    let mut sim = with_hats([builder(), critic("critic")]);
+    let mut refusal = |topic, payload: &str| sim.emit(topic, payload).unwrap_err();
     assert!(refusal("DONE", "").contains("its topics are `ready`, `*.blocked`, `other`"));
     assert!(refusal("*.blocked", "").contains("name one topic"));
     assert!(refusal("ready", &"x".repeat(40_000)).contains("put the details in a file"));
     assert_eq!(
         (0..20)
-            .filter(|n| bench.emit("ready", &n.to_string()).is_ok())
+            .filter(|n| sim.emit("ready", &n.to_string()).is_ok())
             .count(),
         16
     );
-    assert!(admit_signal(&bench.run, StepId(1), None, Signal::new("ready", "")).is_err());
+    assert!(admit_signal(&sim.run, StepId(1), None, Signal::new("ready", "")).is_err());
 }

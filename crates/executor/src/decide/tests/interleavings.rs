@@ -17,7 +17,7 @@ const UNDO: Power = Power::Rollback {
 
 #[derive(Clone, Debug)]
 enum Move {
-    Finish(Index, Luck),
+    Finish(Index, JobResult),
     Crash,
     Vote(Power, [Choice; 3]),
     /// Deliver one of the decisions made so far, perhaps again.
@@ -28,21 +28,21 @@ enum Move {
 }
 
 fn moves() -> impl Strategy<Value = Vec<Move>> {
-    let bad_luck = select(vec![
-        Luck::RedGate,
-        Luck::BentTests,
-        Luck::BadReview,
-        Luck::Conflict,
-        Luck::Turn(TurnResult::TimedOut),
-        Luck::Turn(TurnResult::GaveUp {
+    let failure = select(vec![
+        JobResult::RedGate,
+        JobResult::BentTests,
+        JobResult::BadReview,
+        JobResult::Conflict,
+        JobResult::Turn(TurnResult::TimedOut),
+        JobResult::Turn(TurnResult::GaveUp {
             reason: String::new(),
         }),
     ]);
-    let luck = prop_oneof![Just(Luck::Good), Just(Luck::BentTests), bad_luck];
+    let result = prop_oneof![Just(JobResult::Good), Just(JobResult::BentTests), failure];
     let pause = Power::Pause { review_at: None };
     let resume = Power::Resume { retry: None };
     let repair = Power::Repair {
-        instructions: "mend it".into(),
+        instructions: "fix it".into(),
     };
     let power = select(vec![
         Power::Kill,
@@ -62,7 +62,7 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         Choice::Abstain,
     ]));
     let one = prop_oneof![
-        16 => (any::<Index>(), luck).prop_map(|(job, luck)| Move::Finish(job, luck)),
+        16 => (any::<Index>(), result).prop_map(|(job, result)| Move::Finish(job, result)),
         1 => Just(Move::Crash),
         3 => (power.clone(), choices).prop_map(|(power, choices)| Move::Vote(power, choices)),
         4 => any::<Index>().prop_map(Move::Deliver),
@@ -73,80 +73,80 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
 }
 
 /// Plays `moves`, and returns the ids of the overrides, and of the votes that two members really approved.
-fn play(bench: &mut Bench, moves: Vec<Move>) -> BTreeSet<VoteId> {
+fn play(sim: &mut Simulation, moves: Vec<Move>) -> BTreeSet<VoteId> {
     let mut decisions = Vec::<Decision>::new();
-    let mut earned = BTreeSet::new();
+    let mut authorised = BTreeSet::new();
     for step in moves {
-        let movable = bench.movable();
+        let unfrozen_jobs = sim.unfrozen_jobs();
         let recent = &decisions[decisions.len().saturating_sub(3)..];
         match step {
-            Move::Finish(job, luck) if !movable.is_empty() => {
-                bench.finish(*job.get(&movable), &luck)
+            Move::Finish(job, result) if !unfrozen_jobs.is_empty() => {
+                sim.finish(*job.get(&unfrozen_jobs), &result)
             }
-            Move::Crash => bench.crash(),
+            Move::Crash => sim.crash(),
             Move::Vote(power, choices) => {
-                let attempt = bench.attempt().filter(|_| power.needs_attempt());
-                let decision = bench.vote(power, attempt, choices);
+                let attempt = sim.attempt().filter(|_| power.needs_attempt());
+                let decision = sim.vote(power, attempt, choices);
                 let id = decision.proposal().id.clone();
                 if decisions.iter().all(|other| other.proposal().id != id) {
                     let approvals = choices
                         .iter()
                         .filter(|choice| **choice == Choice::Approve)
                         .count();
-                    earned.extend((approvals >= 2).then_some(id));
+                    authorised.extend((approvals >= 2).then_some(id));
                     decisions.push(decision);
                 }
             }
-            Move::Deliver(which) if !recent.is_empty() => drop(bench.deliver(which.get(recent))),
+            Move::Deliver(which) if !recent.is_empty() => drop(sim.deliver(which.get(recent))),
             Move::Forge(which) if !recent.is_empty() => {
                 let mut forged = serde_json::to_value(which.get(recent)).unwrap();
                 forged["outcome"] = "passed".into();
-                bench.deliver(&serde_json::from_value(forged).unwrap()).ok();
+                sim.deliver(&serde_json::from_value(forged).unwrap()).ok();
             }
-            Move::Override(power) => earned.extend(bench.command(power)),
+            Move::Override(power) => authorised.extend(sim.command(power)),
             _ => {}
         }
     }
-    earned
+    authorised
 }
 
-/// An operator who resumes and a committee that objects to nothing see it to its end.
-fn see_through(bench: &mut Bench) -> BTreeSet<VoteId> {
+/// Finishes the run, with an operator who resumes and a committee that objects to nothing.
+fn finish_run(sim: &mut Simulation) -> BTreeSet<VoteId> {
     let mut overrides = BTreeSet::new();
     for round in 0.. {
-        assert!(round < 20, "the run is stuck: {:#?}", bench.run);
-        bench.play_well();
-        let held = bench
+        assert!(round < 20, "the run is stuck: {:#?}", sim.run);
+        sim.play_to_end();
+        let held = sim
             .run
             .work()
             .find(|(_, work)| matches!(work.stage, Stage::Held { .. }));
-        match (bench.state(), held) {
+        match (sim.state(), held) {
             (State::Done, _) => break,
             (State::Running, Some((_, work))) => {
-                let vote = bench.vote(UNDO, Some(work.attempt), [Choice::Reject; 3]);
+                let vote = sim.vote(UNDO, Some(work.attempt), [Choice::Reject; 3]);
                 // Its id may be that of a vote from the same moment.
-                if bench.deliver(&vote).is_err() {
-                    bench.record(Event::Notice {
+                if sim.deliver(&vote).is_err() {
+                    sim.record(Event::Notice {
                         text: String::new(),
                     });
                 }
             }
-            _ => overrides.extend(bench.command(Power::Resume { retry: None })),
+            _ => overrides.extend(sim.command(Power::Resume { retry: None })),
         }
     }
     overrides
 }
 
-/// Every deed of a power is done for the order in hand, once, and every order was earned and is used once.
-fn check_powers(journal: &[Event], earned: &BTreeSet<VoteId>) {
+/// Every power is used once, for the current order, and every order was authorised and is used once.
+fn check_powers(journal: &[Event], authorised: &BTreeSet<VoteId>) {
     let mut seen = BTreeSet::new();
     let mut queue = Vec::<&Order>::new();
-    let mut deeds = BTreeSet::new();
+    let mut applied = BTreeSet::new();
     for event in journal {
         let power = match event {
             Event::OrderAccepted(order) => {
                 assert!(
-                    earned.contains(&order.id) && seen.insert(&order.id),
+                    authorised.contains(&order.id) && seen.insert(&order.id),
                     "{order:?}"
                 );
                 assert_eq!(
@@ -159,7 +159,7 @@ fn check_powers(journal: &[Event], earned: &BTreeSet<VoteId>) {
             Event::OrderObeyed { order, .. } | Event::OrderFailed { order, .. } => {
                 assert_eq!(queue.remove(0).id, *order);
                 assert_eq!(
-                    deeds.contains(order),
+                    applied.contains(order),
                     matches!(event, Event::OrderObeyed { .. }),
                     "{event:?}"
                 );
@@ -182,7 +182,7 @@ fn check_powers(journal: &[Event], earned: &BTreeSet<VoteId>) {
             queue.first().map(|order| order.power.action().name()),
             Some(power)
         );
-        assert!(deeds.insert(&queue[0].id), "{power} was applied twice");
+        assert!(applied.insert(&queue[0].id), "{power} was applied twice");
     }
     assert!(queue.is_empty(), "orders were left open: {queue:?}");
 }
@@ -207,16 +207,16 @@ proptest! {
     #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(11), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn no_power_is_applied_twice_or_unearned_and_no_story_is_lost(moves in moves(), parallel in 1..4_usize) {
-        let mut bench = Bench::of(stories(6), Settings { parallel, ..settings() });
-        let mut earned = play(&mut bench, moves);
-        earned.extend(see_through(&mut bench));
+    fn no_power_is_applied_twice_or_without_authority_and_no_story_is_lost(moves in moves(), parallel in 1..4_usize) {
+        let mut sim = Simulation::of(stories(6), Settings { parallel, ..settings() });
+        let mut authorised = play(&mut sim, moves);
+        authorised.extend(finish_run(&mut sim));
 
-        check_powers(&bench.journal, &earned);
-        check_claims(&bench.journal);
-        let mut accepted = bench.accepted();
+        check_powers(&sim.journal, &authorised);
+        check_claims(&sim.journal);
+        let mut accepted = sim.accepted();
         accepted.sort_unstable();
         prop_assert_eq!(accepted, ["S1", "S2", "S3", "S4", "S5", "S6"]);
-        prop_assert!(bench.run.lanes.values().skip(1).all(|lane| lane.room == Room::Absent));
+        prop_assert!(sim.run.lanes.values().skip(1).all(|lane| lane.room == Room::Absent));
     }
 }

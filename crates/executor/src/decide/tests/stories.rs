@@ -17,8 +17,8 @@ fn is_about(job: &Job, story: &str) -> bool {
     matches!(job, Job::Verify(work) if work.subject.name() == story)
 }
 
-fn turns(bench: &Bench) -> usize {
-    bench.count(|event| {
+fn turns(sim: &Simulation) -> usize {
+    sim.count(|event| {
         matches!(
             event,
             Event::StepStarted {
@@ -31,8 +31,8 @@ fn turns(bench: &Bench) -> usize {
 
 #[test]
 fn a_claim_meets_the_gates_and_a_reviewer_before_its_commit() {
-    let mut bench = Bench::of(stories(1), settings());
-    assert_eq!(bench.play_well().state(), State::Done);
+    let mut sim = Simulation::of(stories(1), settings());
+    assert_eq!(sim.play_to_end().state(), State::Done);
     let step = |event: &Event| {
         if let Event::StepStarted { step, .. } = event {
             Some(step.name())
@@ -40,7 +40,7 @@ fn a_claim_meets_the_gates_and_a_reviewer_before_its_commit() {
             None
         }
     };
-    let steps: Vec<_> = bench.journal.iter().filter_map(step).collect();
+    let steps: Vec<_> = sim.journal.iter().filter_map(step).collect();
     assert_eq!(
         steps,
         ["baseline", "implement", "gates", "review", "commit"]
@@ -51,92 +51,91 @@ fn a_claim_meets_the_gates_and_a_reviewer_before_its_commit() {
 fn a_story_that_keeps_failing_is_blocked_with_those_that_need_it_and_the_rest_go_on() {
     let mut plan = stories(3);
     plan[1].depends_on = vec!["S1".into()];
-    let mut bench = Bench::of(plan, settings());
-    bench.play(|job| {
+    let mut sim = Simulation::of(plan, settings());
+    sim.play(|job| {
         Some(if is_about(job, "S1") {
-            Luck::RedGate
+            JobResult::RedGate
         } else {
-            Luck::Good
+            JobResult::Good
         })
     });
-    assert_eq!(bench.state(), State::Blocked);
-    assert_eq!(bench.accepted(), vec!["S3"]);
-    assert_eq!(turns(&bench), 4);
+    assert_eq!(sim.state(), State::Blocked);
+    assert_eq!(sim.accepted(), vec!["S3"]);
+    assert_eq!(turns(&sim), 4);
 
-    bench.command(Power::Resume { retry: None }).unwrap();
-    assert_eq!(bench.play_well().accepted(), ["S3", "S1", "S2"]);
+    sim.command(Power::Resume { retry: None }).unwrap();
+    assert_eq!(sim.play_to_end().accepted(), ["S3", "S1", "S2"]);
 }
 
 #[test]
 fn gates_that_were_red_from_the_start_end_the_run_at_its_first_blocked_story() {
-    let mut bench = Bench::of(stories(3), settings());
-    bench.play(|_| Some(Luck::RedGate));
-    assert_eq!(bench.state(), State::Blocked);
-    assert_eq!(turns(&bench), 3);
-    assert!(bench.run.status().reason.contains("before any work"));
+    let mut sim = Simulation::of(stories(3), settings());
+    sim.play(|_| Some(JobResult::RedGate));
+    assert_eq!(sim.state(), State::Blocked);
+    assert_eq!(turns(&sim), 3);
+    assert!(sim.run.status().reason.contains("before any work"));
 }
 
 #[test]
 fn gates_that_break_in_mid_run_cost_one_story_and_are_measured_again_on_resume() {
-    let mut bench = Bench::of(stories(3), settings());
-    bench.until_turn().play(|_| Some(Luck::RedGate));
-    assert_eq!(bench.state(), State::Blocked);
-    assert_eq!(turns(&bench), 3);
+    let mut sim = Simulation::of(stories(3), settings());
+    sim.until_turn().play(|_| Some(JobResult::RedGate));
+    assert_eq!(sim.state(), State::Blocked);
+    assert_eq!(turns(&sim), 3);
     assert!(
-        bench
-            .run
+        sim.run
             .status()
             .reason
             .contains("without the blocked story's work too")
     );
 
-    bench.command(Power::Resume { retry: None }).unwrap();
-    assert_eq!(bench.play_well().accepted(), ["S1", "S2", "S3"]);
+    sim.command(Power::Resume { retry: None }).unwrap();
+    assert_eq!(sim.play_to_end().accepted(), ["S1", "S2", "S3"]);
 }
 
 #[test]
 fn a_task_gives_up_on_a_gate_that_fails_as_it_did_before_the_first_turn() {
-    let mut bench = Bench::new(
+    let mut sim = Simulation::new(
         Goal::Task {
             text: "Tidy".into(),
             file: None,
         },
         settings(),
     );
-    bench.play(|_| Some(Luck::RedGate));
-    assert_eq!(bench.state(), State::Blocked);
-    assert_eq!(turns(&bench), 3);
+    sim.play(|_| Some(JobResult::RedGate));
+    assert_eq!(sim.state(), State::Blocked);
+    assert_eq!(turns(&sim), 3);
     assert!(
-        bench
-            .run
+        sim.run
             .status()
             .reason
             .contains("just as it did before the first turn")
     );
 
-    bench.command(Power::Resume { retry: None }).unwrap();
-    bench.play(|_| Some(Luck::RedGate));
-    assert_eq!(turns(&bench), 6);
+    sim.command(Power::Resume { retry: None }).unwrap();
+    sim.play(|_| Some(JobResult::RedGate));
+    assert_eq!(turns(&sim), 6);
 }
 
 #[test]
 fn the_gates_are_tried_in_the_first_worktree_before_any_other_is_made() {
-    let mut bench = Bench::of(
+    let mut sim = Simulation::of(
         stories(3),
         Settings {
             parallel: 3,
             ..settings()
         },
     );
-    bench.play(|job| (!matches!(job, Job::CreateWorktree { .. })).then_some(Luck::Good));
+    sim.play(|job| (!matches!(job, Job::CreateWorktree { .. })).then_some(JobResult::Good));
     assert!(matches!(
-        Vec::from_iter(bench.jobs.values())[..],
+        Vec::from_iter(sim.jobs.values())[..],
         [Job::CreateWorktree { trial: true, .. }]
     ));
-    bench.play(|job| matches!(job, Job::CreateWorktree { trial: true, .. }).then_some(Luck::Good));
+    sim.play(|job| {
+        matches!(job, Job::CreateWorktree { trial: true, .. }).then_some(JobResult::Good)
+    });
     assert_eq!(
-        bench
-            .jobs
+        sim.jobs
             .values()
             .filter(|job| matches!(job, Job::CreateWorktree { trial: false, .. }))
             .count(),
@@ -150,7 +149,7 @@ fn a_task_that_is_never_finished_ends_at_its_limit() {
         iterations: Some(4),
         ..Limits::default()
     };
-    let mut bench = Bench::new(
+    let mut sim = Simulation::new(
         Goal::Task {
             text: "Tidy".into(),
             file: None,
@@ -160,13 +159,13 @@ fn a_task_that_is_never_finished_ends_at_its_limit() {
             ..settings()
         },
     );
-    bench.play(|_| {
-        Some(Luck::Turn(TurnResult::Unfinished {
+    sim.play(|_| {
+        Some(JobResult::Turn(TurnResult::Unfinished {
             summary: String::new(),
         }))
     });
-    assert_eq!(bench.state(), State::Limit);
-    assert_eq!(turns(&bench), 4);
+    assert_eq!(sim.state(), State::Limit);
+    assert_eq!(turns(&sim), 4);
 }
 
 #[test]
@@ -175,7 +174,7 @@ fn an_outage_is_waited_out_through_a_crash_and_spends_no_attempt() {
         attempts: 1,
         ..Limits::default()
     };
-    let mut bench = Bench::of(
+    let mut sim = Simulation::of(
         stories(1),
         Settings {
             limits,
@@ -189,49 +188,48 @@ fn an_outage_is_waited_out_through_a_crash_and_spends_no_attempt() {
         },
         message: String::new(),
     };
-    bench
-        .play(|_| Some(Luck::Turn(TurnResult::Out(outage.clone()))))
+    sim.play(|_| Some(JobResult::Turn(TurnResult::Out(outage.clone()))))
         .crash();
-    assert_eq!(bench.play_well().state(), State::Waiting);
-    assert_eq!(turns(&bench), 1);
+    assert_eq!(sim.play_to_end().state(), State::Waiting);
+    assert_eq!(turns(&sim), 1);
 
-    bench.now.time = reset + SignedDuration::from_secs(10);
-    bench.decide();
-    assert_eq!(bench.play_well().state(), State::Done);
+    sim.now.time = reset + SignedDuration::from_secs(10);
+    sim.decide();
+    assert_eq!(sim.play_to_end().state(), State::Done);
 }
 
 #[test]
-fn a_person_is_told_of_a_passing_error_that_does_not_pass() {
-    let mut bench = Bench::of(stories(1), settings());
+fn a_person_is_notified_when_a_transient_error_persists() {
+    let mut sim = Simulation::of(stories(1), settings());
     let outage = Outage {
         kind: OutageKind::Passing,
         message: String::new(),
     };
     let tells = |event: &Event| matches!(event, Event::AgentOut { outage, .. } if outage.kind == OutageKind::NeedsPerson);
     for errors in 1..=10 {
-        bench.play(|_| Some(Luck::Turn(TurnResult::Out(outage.clone()))));
+        sim.play(|_| Some(JobResult::Turn(TurnResult::Out(outage.clone()))));
         assert_eq!(
-            bench.count(tells),
+            sim.count(tells),
             usize::from(errors == 10),
             "after {errors}"
         );
-        bench.now.time += SignedDuration::from_mins(6);
-        bench.decide();
+        sim.now.time += SignedDuration::from_mins(6);
+        sim.decide();
     }
-    assert_eq!(bench.play_well().state(), State::Done);
+    assert_eq!(sim.play_to_end().state(), State::Done);
 }
 
 #[test]
 fn nothing_advances_without_a_committee() {
-    let mut bench = Bench::of(stories(1), settings());
-    bench.until_turn().now.supervised = false;
+    let mut sim = Simulation::of(stories(1), settings());
+    sim.until_turn().now.supervised = false;
     assert_eq!(
-        (bench.play_well().state(), bench.accepted()),
+        (sim.play_to_end().state(), sim.accepted()),
         (State::Running, vec![])
     );
-    bench.now.supervised = true;
-    bench.decide();
-    assert_eq!(bench.play_well().state(), State::Done);
+    sim.now.supervised = true;
+    sim.decide();
+    assert_eq!(sim.play_to_end().state(), State::Done);
 }
 
 #[test]
@@ -241,35 +239,33 @@ fn bent_tests_wait_for_a_vote_and_only_two_rejections_let_them_in() {
         ([Approve, Reject, Reject], 0, false),
         ([Approve, Reject, Abstain], 0, true),
     ] {
-        let mut bench = Bench::of(stories(1), settings());
-        assert_eq!(bench.play(|_| Some(Luck::BentTests)).accepted(), [""; 0]);
-        bench
-            .deliver(&bench.vote(UNDO, bench.attempt(), choices))
+        let mut sim = Simulation::of(stories(1), settings());
+        assert_eq!(sim.play(|_| Some(JobResult::BentTests)).accepted(), [""; 0]);
+        sim.deliver(&sim.vote(UNDO, sim.attempt(), choices))
             .unwrap();
-        bench.play_well();
-        let rollbacks = bench.count(|event| matches!(event, Event::WorkUndone { .. }));
-        assert_eq!(bench.state(), State::Done);
+        sim.play_to_end();
+        let rollbacks = sim.count(|event| matches!(event, Event::WorkUndone { .. }));
+        assert_eq!(sim.state(), State::Done);
         assert_eq!(rollbacks, undone);
-        assert_eq!(turns(&bench) == 2, second_turn);
+        assert_eq!(turns(&sim) == 2, second_turn);
     }
 }
 
 #[test]
-fn a_kill_that_comes_late_spares_the_next_attempt() {
-    let mut bench = Bench::of(stories(2), settings());
-    let first = bench.until_turn().attempt();
-    let late = bench.vote(Power::Kill, first, [Approve; 3]);
-    bench.finish(Slot::Lane(LaneId::CHECKOUT), &Luck::Good);
+fn a_kill_that_comes_late_does_not_hit_the_next_attempt() {
+    let mut sim = Simulation::of(stories(2), settings());
+    let first = sim.until_turn().attempt();
+    let late = sim.vote(Power::Kill, first, [Approve; 3]);
+    sim.finish(Slot::Lane(LaneId::CHECKOUT), &JobResult::Good);
     assert!(
-        bench
-            .until_turn()
+        sim.until_turn()
             .deliver(&late)
             .unwrap_err()
             .contains("the attempt has ended")
     );
-    bench.play_well();
+    sim.play_to_end();
     assert_eq!(
-        bench.count(|event| matches!(
+        sim.count(|event| matches!(
             event,
             Event::AttemptEnded {
                 setback: Some(Setback::Killed { .. }),
@@ -282,29 +278,27 @@ fn a_kill_that_comes_late_spares_the_next_attempt() {
 
 #[test]
 fn the_committee_cannot_lift_an_operators_pause() {
-    let mut bench = Bench::of(stories(1), settings());
-    bench
-        .until_turn()
+    let mut sim = Simulation::of(stories(1), settings());
+    sim.until_turn()
         .command(Power::Pause { review_at: None })
         .unwrap();
-    bench.play_well();
-    bench
-        .deliver(&bench.vote(Power::Resume { retry: None }, None, [Approve; 3]))
+    sim.play_to_end();
+    sim.deliver(&sim.vote(Power::Resume { retry: None }, None, [Approve; 3]))
         .unwrap();
-    assert_eq!(bench.play_well().state(), State::Paused);
-    assert!(bench.now.frozen);
+    assert_eq!(sim.play_to_end().state(), State::Paused);
+    assert!(sim.now.frozen);
 }
 
 #[test]
-fn no_more_stories_are_in_hand_than_parallel_allows() {
-    let mut bench = Bench::of(
+fn no_more_stories_are_active_than_parallel_allows() {
+    let mut sim = Simulation::of(
         stories(7),
         Settings {
             parallel: 3,
             ..settings()
         },
     );
-    assert_eq!(bench.until_turn().jobs.len(), 3);
-    assert_eq!(bench.play_well().state(), State::Done);
-    assert_eq!(bench.run.lanes.len(), 4);
+    assert_eq!(sim.until_turn().jobs.len(), 3);
+    assert_eq!(sim.play_to_end().state(), State::Done);
+    assert_eq!(sim.run.lanes.len(), 4);
 }
