@@ -13,6 +13,7 @@ use ralph_files::encoding::{DecodeError, decode, decode_edited};
 use ralph_model::text;
 
 pub use self::archive::{Archived, archive_if_new_branch};
+use crate::syntax::markdown::{Kind, Markdown};
 
 const PATTERNS: &str = "## Codebase Patterns";
 const SEPARATOR: &str = "---";
@@ -198,36 +199,27 @@ fn written_lines(text: &str) -> impl Iterator<Item = &str> {
         .filter(|line| !line.is_empty())
 }
 
-/// The body of each section of patterns. It ends at a separator, or a heading that is not a subheading.
+/// Returns the body of each section of patterns. It ends at a separator, or a heading that is not a subheading.
 fn pattern_sections(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut offset = 0;
-    let spans = text.split_inclusive('\n').map(move |line| {
+    let headings = text.split_inclusive('\n').filter_map(move |line| {
         offset += line.len();
-        offset - line.len()..offset
+        is_patterns_heading(line).then_some(offset)
     });
-    let mut spans = spans.peekable();
-    std::iter::from_fn(move || {
-        let start = spans
-            .find(|span| is_patterns_heading(&text[span.clone()]))?
-            .end;
-        let mut end = start;
-        let mut in_fence = false;
-        while let Some(span) = spans.next_if(|span| !ends_section(&text[span.clone()], in_fence)) {
-            in_fence ^= text[span.clone()].trim_start().starts_with("```");
-            end = span.end;
-        }
-        Some(start..end)
+    headings.map(|start| {
+        // These end the section even in a code fence, which may have been left open.
+        let is_inside = |line: &&str| line.trim_end() != SEPARATOR && !line.starts_with("## ");
+        let lines = text[start..].split_inclusive('\n').take_while(is_inside);
+        let body = &text[start..start + lines.map(str::len).sum::<usize>()];
+        let mut lines = Markdown::parse(body).lines.into_iter();
+        let title = lines.find(|line| line.text.starts_with("# ") && line.kind != Kind::Code);
+        start..start + title.map_or(body.len(), |title| title.offset)
     })
 }
 
 fn is_patterns_heading(line: &str) -> bool {
     let line = line.trim_end().trim_end_matches(':');
     line.eq_ignore_ascii_case(PATTERNS)
-}
-
-/// In a code fence `# ` starts a comment. The rest end the section even there, lest it be left open.
-fn ends_section(line: &str, in_fence: bool) -> bool {
-    line.trim_end() == SEPARATOR || line.starts_with("## ") || (line.starts_with("# ") && !in_fence)
 }
 
 /// A file with these patterns and no entries.

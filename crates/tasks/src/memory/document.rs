@@ -10,6 +10,8 @@ use ralph_model::memory::MemoryKind;
 use ralph_model::text;
 
 use super::Memory;
+use crate::edit;
+use crate::syntax::markdown::{self, Kind, Markdown};
 
 const PRETTIER_ON: &str = "<!-- prettier-ignore-end -->";
 
@@ -41,46 +43,33 @@ struct Draft<'a> {
     span: Range<usize>,
 }
 
-/// Each line with its place, and what it is.
+/// Returns each line's span, and what the line is.
 fn lines(text: &str) -> impl Iterator<Item = (Range<usize>, Line<'_>)> {
-    let mut start = 0;
-    let mut in_fence = false;
-    let mut in_comment = false;
-    text.split_inclusive('\n').map(move |raw| {
-        let span = start..start + raw.len();
-        start = span.end;
-        let line = classify(raw.trim_end());
-        let bare = raw.trim();
-        // A fence or comment that is never closed does not swallow the entries after it.
-        if matches!(line, Line::Heading(title) if title.starts_with("mem-")) {
-            in_fence = false;
-            in_comment = false;
-        }
-        if !in_fence
-            && (in_comment || (bare.starts_with("<!--") && !matches!(line, Line::Details(_))))
-        {
-            in_comment = !bare.contains("-->");
-            return (span, Line::Furniture);
-        }
-        let is_code = in_fence && !matches!(line, Line::Details(_));
-        in_fence ^= bare.starts_with("```");
-        (
-            span,
-            if is_code {
-                Line::Words(raw.trim_end())
-            } else {
-                line
-            },
-        )
+    // Each entry is parsed by itself, so that a fence or comment that is never closed swallows no other.
+    let is_start =
+        |line| matches!(classify(line), Line::Heading(title) if title.starts_with("mem-"));
+    let starts = edit::lines(text).filter_map(|(offset, line)| is_start(line).then_some(offset));
+    let ends: Vec<_> = starts.chain([text.len()]).collect();
+    let mut next = 0;
+    ends.into_iter().flat_map(move |end| {
+        let start = std::mem::replace(&mut next, end);
+        let lines = Markdown::parse(&text[start..end]).lines.into_iter();
+        lines.map(move |markdown::Line { offset, text, kind }| {
+            let line = match (classify(text.trim_end()), kind) {
+                (line @ Line::Details(_), _) => line,
+                (Line::Bullet(words), _) if markdown::opens_block(words) => Line::Bullet(words),
+                (_, Kind::Comment) => Line::Furniture,
+                (_, Kind::Code) => Line::Words(text.trim_end()),
+                (line, _) => line,
+            };
+            let offset = start + offset;
+            (offset..end.min(offset + text.len() + 1), line)
+        })
     })
 }
 
 fn classify(line: &str) -> Line<'_> {
     let bare = line.trim_start();
-    let title = bare.trim_start_matches('#');
-    let level = bare.len() - title.len();
-    let is_heading = level > 0 && (level > 1 || title.starts_with(char::is_whitespace));
-    let title = title.trim().trim_end_matches(" #").trim_matches(['*', '`']);
     let comment = bare
         .strip_prefix("<!--")
         .map(|inside| inside.trim_end_matches("-->").trim());
@@ -97,7 +86,8 @@ fn classify(line: &str) -> Line<'_> {
         Line::Details(details)
     } else if is_rule || line.starts_with("<<<<<<<") || line.starts_with(">>>>>>>") {
         Line::Furniture
-    } else if is_heading {
+    } else if let Some((level, title)) = markdown::split_heading(bare) {
+        let title = title.trim_end_matches(" #").trim_matches(['*', '`']);
         let word = title.trim_matches(|c: char| !c.is_alphabetic());
         match (word.parse().ok(), level) {
             _ if title.starts_with("mem-") => Line::Heading(title),

@@ -97,6 +97,17 @@ fn what_people_type_is_read() {
 }
 
 #[test]
+fn an_unclosed_fence_or_comment_hides_no_later_entry() {
+    for opening in ["```", "~~~", "<!--"] {
+        let memories = parse(&format!(
+            "{opening}\n### mem-1-a\n> one\n### mem-2-a\n> two"
+        ));
+        let contents: Vec<_> = memories.iter().map(|memory| &*memory.content).collect();
+        assert!(contents.ends_with(&["one", "two"]), "{contents:?}");
+    }
+}
+
+#[test]
 fn a_file_is_written_back_as_utf8_with_its_line_ends() {
     let windows = THEIRS.replace('\n', "\r\n");
     let marked = format!("\u{feff}{windows}");

@@ -2,25 +2,30 @@
 
 use std::path::Path;
 
+use pulldown_cmark::{Event, Parser};
 use ralph_model::settings::Gate;
 
 use super::Error;
 use crate::error::{Problem, named};
-use crate::syntax::markdown;
+use crate::syntax::markdown::{self, Kind};
 
 /// The items under `Success Criteria` and the paragraphs that follow them, or its lines if it has no list.
 pub fn success_criteria(vision: &str) -> Vec<String> {
     let section = markdown::section(vision, "success criteria").unwrap_or_default();
     let lines = || {
-        section
-            .iter()
-            .map(|(_, line)| *line)
-            .filter(|line| markdown::heading(line).is_none())
+        let prose = section.iter().filter(|line| line.true_heading().is_none());
+        prose.map(|line| {
+            if line.kind == Kind::Blank {
+                ""
+            } else {
+                line.text
+            }
+        })
     };
     let mut criteria: Vec<String> = Vec::new();
     let mut after_a_gap = false;
     for line in lines() {
-        match (markdown::item(line), criteria.last_mut()) {
+        match (item(line), criteria.last_mut()) {
             (Some(criterion), _) => criteria.push(criterion.to_owned()),
             (None, _) if line.trim().is_empty() => {}
             (None, Some(last)) if line.starts_with([' ', '\t']) => {
@@ -47,8 +52,8 @@ pub fn gates(shown: &Path, architecture: &str) -> Result<Vec<Gate>, Error> {
     let Some(section) = markdown::section(architecture, "gates") else {
         return Ok(gates);
     };
-    for &(offset, line) in &section {
-        let Some(item) = markdown::item(line) else {
+    for &markdown::Line { offset, text, .. } in &section {
+        let Some(item) = item(text) else {
             continue;
         };
         let problem = match gate(item) {
@@ -74,7 +79,7 @@ pub fn gates(shown: &Path, architecture: &str) -> Result<Vec<Gate>, Error> {
             "List each, as in - test: `make test`, or remove the section to have them detected";
         let offset = section
             .first()
-            .map_or(architecture.len(), |(offset, _)| *offset);
+            .map_or(architecture.len(), |line| line.offset);
         return Err(
             Problem::at(offset, "the section Gates lists no gate", remedy)
                 .in_file(shown, architecture),
@@ -83,9 +88,21 @@ pub fn gates(shown: &Path, architecture: &str) -> Result<Vec<Gate>, Error> {
     Ok(gates)
 }
 
+/// Returns the words of a list item that is not nested, without any checkbox.
+fn item(line: &str) -> Option<&str> {
+    let words = markdown::after_bullet(line).filter(|_| markdown::indent_width(line) < 2)?;
+    let mut boxes = ["[ ]", "[x]", "[X]"].iter();
+    let unboxed = boxes.find_map(|checkbox| words.strip_prefix(checkbox));
+    Some(unboxed.unwrap_or(words).trim())
+}
+
 fn gate(item: &str) -> Option<Gate> {
     let (name, rest) = item.split_once(':')?;
     let name = name.trim_matches(['*', '`', ' ']);
-    let (command, _) = markdown::code_span(rest.trim_start_matches(['*', ' ', '\t']))?;
+    let rest = rest.trim_start_matches(['*', ' ', '\t']);
+    let Some(Event::Code(command)) = Parser::new(rest).nth(1) else {
+        return None;
+    };
+    let command = command.trim();
     (!name.is_empty() && !command.is_empty()).then(|| Gate::new(name, command))
 }

@@ -93,9 +93,9 @@ fn document(reply: &str, sections: &[&str]) -> Checked<String> {
     let lines: Vec<_> = reply.lines().collect();
     let start = lines
         .iter()
-        .position(|line| markdown::heading(line).is_some())
+        .position(|line| markdown::split_heading(line).is_some())
         .unwrap_or(0);
-    let is_fence = |line: &&str| markdown::fence(line).is_some();
+    let is_fence = |line: &&str| markdown::is_fence(line);
     let is_wrapped = lines[..start]
         .iter()
         .rfind(|line| !is_blank(line))
@@ -109,7 +109,7 @@ fn document(reply: &str, sections: &[&str]) -> Checked<String> {
 
     let is_empty = |title: &&&str| {
         markdown::section(&document, title)
-            .is_none_or(|lines| lines.iter().all(|(_, line)| is_blank(line)))
+            .is_none_or(|lines| lines.iter().all(|line| is_blank(line.text)))
     };
     let missing: Vec<_> = sections
         .iter()
@@ -150,7 +150,7 @@ pub fn architecture(reply: &str) -> Checked<String> {
     require(
         decisions
             .iter()
-            .any(|(_, line)| line.to_lowercase().contains("alternative")),
+            .any(|line| line.text.to_lowercase().contains("alternative")),
         "each decision needs a line `Alternatives:` that says what else was considered",
     )?;
     let gates = documents::gates(Path::new("the document"), &architecture)

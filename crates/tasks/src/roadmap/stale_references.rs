@@ -5,11 +5,11 @@ use std::path::{Component, Path, PathBuf};
 use std::{fmt, fs};
 
 use ignore::WalkBuilder;
+use pulldown_cmark::{Event, Parser, Tag};
 use ralph_files::encoding;
 use ralph_model::text;
 
 use crate::edit::line_number;
-use crate::syntax::markdown;
 
 const MAX_ENTRIES: usize = 200_000;
 const MAX_DOCUMENT_BYTES: u64 = 1 << 20;
@@ -77,17 +77,12 @@ pub fn stale_references(root: &Path) -> Vec<Stale> {
                 .any(|from| known.contains(from.join(first).as_path()))
                 && !starts.iter().any(|from| exists(from, path))
         };
-        for (offset, line) in markdown::prose(&source) {
-            let (links, paths) = references(line);
-            let dead = links
-                .into_iter()
-                .filter(is_dead_link)
-                .chain(paths.into_iter().filter(is_dead_path));
-            found.extend(dead.map(|target| Stale {
+        for (offset, target) in dead_references(&source, is_dead_link, is_dead_path) {
+            found.push(Stale {
                 file: file.clone(),
                 line: line_number(&source, offset),
                 target,
-            }));
+            });
             if found.len() >= MAX_FINDINGS {
                 return found;
             }
@@ -117,41 +112,38 @@ fn read(path: &Path) -> Option<String> {
     Some(encoding::decode_lossy(&fs::read(path).ok()?).into_owned())
 }
 
-/// The files that a line links to, and those that its code spans name.
-fn references(mut line: &str) -> (Vec<String>, Vec<String>) {
-    let mut links = Vec::new();
-    let mut paths = Vec::new();
-    if let Some((label, target)) = line
-        .strip_prefix('[')
-        .and_then(|rest| rest.split_once("]: "))
-        && !label.starts_with('^')
-    {
-        links.extend(linked_file(target));
+/// Returns, in order and with their offsets, the linked files and the paths in code spans that are dead.
+fn dead_references(
+    source: &str,
+    is_dead_link: impl Fn(&String) -> bool,
+    is_dead_path: impl Fn(&String) -> bool,
+) -> Vec<(usize, String)> {
+    let link = |url: &str| linked_file(url).filter(&is_dead_link);
+    let mut events = Parser::new(source).into_offset_iter();
+    let mut dead = Vec::new();
+    for (event, span) in events.by_ref() {
+        let target = match event {
+            Event::Code(code) => named_path(code.trim()).filter(&is_dead_path),
+            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. })
+                if source[span.clone()].ends_with(')') =>
+            {
+                link(&dest_url)
+            }
+            _ => None,
+        };
+        dead.extend(target.map(|target| (span.start, target)));
     }
-    while let Some(at) = line.find(['`', ']']) {
-        line = &line[at..];
-        if let Some((code, rest)) = markdown::code_span(line) {
-            paths.extend(named_path(code));
-            line = rest;
-        } else if let Some((target, rest)) = line
-            .strip_prefix("](")
-            .and_then(|rest| rest.split_once(')'))
-        {
-            links.extend(linked_file(target).filter(|file| !file.contains('(')));
-            line = rest;
-        } else {
-            line = &line[1..];
-        }
+    // A label such as `^1` begins a footnote.
+    for (label, definition) in events.reference_definitions().iter() {
+        let target = link(&definition.dest).filter(|_| !label.starts_with('^'));
+        dead.extend(target.map(|target| (definition.span.start, target)));
     }
-    (links, paths)
+    dead.sort();
+    dead
 }
 
-fn linked_file(target: &str) -> Option<String> {
-    let target = match target.trim().strip_prefix('<') {
-        Some(bracketed) => bracketed.split('>').next()?,
-        None => target.split_whitespace().next()?,
-    };
-    let file = target.split(['#', '?']).next()?.replace("%20", " ");
+fn linked_file(url: &str) -> Option<String> {
+    let file = url.split(['#', '?']).next()?.replace("%20", " ");
     (!file.is_empty() && !file.starts_with("//") && !file.contains([':', '%', '{'])).then_some(file)
 }
 

@@ -22,7 +22,7 @@ pub const MAX_DEPTH: usize = 64;
 /// `text` with blanks for the Markdown fence that it may have been pasted with. Offsets stay valid.
 pub fn unfenced(text: &str) -> Cow<'_, str> {
     let mut lines = edit::lines(text).filter(|(_, line)| !line.trim().is_empty());
-    let is_fence = |(_, line): &(usize, &str)| line.trim_start().starts_with("```");
+    let is_fence = |(_, line): &(usize, &str)| super::markdown::is_fence(line);
     let Some(first) = lines.next().filter(is_fence) else {
         return text.into();
     };

@@ -15,12 +15,13 @@ use ralph_model::{StoryId, text};
 use regex::Regex;
 
 pub use self::layout::layout;
-use self::page::{Kind, Line, Page};
+use self::page::{Line, Page};
 pub use self::plan_or_task::{holds_stories, is_named_as_a_task};
 use super::outline::{self, Addition, Draft, Entry, Outline};
 use super::{MAX_STORIES, dependencies};
 use crate::edit::{self, Edit, Side};
 use crate::error::Problem;
+use crate::syntax::markdown::{self, Kind};
 
 /// How much of the text above the first story describes the plan.
 const INTRODUCTION_BYTES: usize = 8000;
@@ -155,7 +156,7 @@ pub fn has_same_wording(one: &str, other: &str) -> bool {
 /// for emphasis, and the length of a table's rule.
 fn digest_wording(digest: u64, line: &str) -> u64 {
     let is_rule = line.contains('|') && !line.contains(char::is_alphanumeric);
-    let words = checkbox::after_bullet(line).unwrap_or(line).chars();
+    let words = markdown::after_bullet(line).unwrap_or(line).chars();
     let kept = words.filter(|&c| !(c.is_whitespace() || c == '\\' || (is_rule && c == '-')));
     let kept = kept.map(|c| if c == '*' { '_' } else { c });
     kept.fold(digest, |digest, c| {
@@ -166,7 +167,8 @@ fn digest_wording(digest: u64, line: &str) -> u64 {
 /// Open boxes that are not run, since they are no part of any story.
 fn idle_boxes<'a>(lines: impl Iterator<Item = &'a Line<'a>>, remedy: &str) -> Option<Problem> {
     let mut open = lines.filter(|line| {
-        line.checkbox()
+        line.checkbox
+            .as_ref()
             .is_some_and(|checkbox| checkbox.done != Some(true))
     });
     let first = open.next()?;

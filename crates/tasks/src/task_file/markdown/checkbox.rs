@@ -10,30 +10,9 @@ use ralph_model::text;
 use regex::Regex;
 
 use super::pattern;
-use crate::edit;
 use crate::error::{Problem, named};
+use crate::syntax::markdown::after_bullet;
 use crate::task_file::outline::Switch;
-
-pub fn indent_width(line: &str) -> usize {
-    edit::indentation(line)
-        .chars()
-        .map(|c| if c == '\t' { 4 } else { 1 })
-        .sum()
-}
-
-/// What follows `- `, `* `, `+ `, `1. ` or `1) `.
-pub fn after_bullet(line: &str) -> Option<&str> {
-    let line = line.trim_start();
-    let after_digits = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let bullets: &[char] = if after_digits.len() < line.len() {
-        &['.', ')']
-    } else {
-        &['-', '*', '+', '•', '–']
-    };
-    let rest = after_digits.strip_prefix(bullets)?;
-    rest.starts_with(|c: char| c.is_whitespace() || c == '[')
-        .then(|| rest.trim_start())
-}
 
 /// A line with a checkbox.
 #[derive(Debug)]

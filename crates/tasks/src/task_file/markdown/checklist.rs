@@ -6,9 +6,10 @@ use ralph_model::StoryId;
 use ralph_model::plan::{Layout, Story};
 
 use super::checkbox::{self, Checkbox, Number, bare_note};
-use super::page::{Heading, Line, Page, Purpose, is_phase};
+use super::page::{Line, Page, Purpose, is_phase};
 use super::{digest_wording, idle_boxes, part_of};
 use crate::edit::{self, Edit};
+use crate::syntax::markdown::{self, Heading};
 use crate::task_file::outline::{self, Draft, Entry, Outline};
 use crate::task_file::priority;
 
@@ -52,8 +53,8 @@ pub fn outline(page: &Page, layout: &Layout) -> Outline {
         idle: Vec::new(),
     };
     for line in page.lines.iter().filter(|line| !line.is_blank()) {
-        reader.leave_boxes(checkbox::indent_width(line.text));
-        match line.checkbox() {
+        reader.leave_boxes(markdown::indent_width(line.text));
+        match &line.checkbox {
             Some(checkbox) => reader.checkbox(line, checkbox),
             None => reader.other(line),
         }
@@ -106,7 +107,7 @@ impl<'a> Reader<'a> {
             .or_else(by_number);
         let index = self.outline.drafts.len();
         self.parents
-            .push((checkbox::indent_width(line.text), index));
+            .push((markdown::indent_width(line.text), index));
 
         let mut story = match (&number, checkbox::leading_id(checkbox.title)) {
             (Some(number), _) => Story::new(number.id, number.title),
@@ -223,7 +224,7 @@ pub fn copy_notes(text: &str, ours: &Entry, found: &str, theirs: &Entry) -> Opti
         .peekable();
     for line in their_lines.map(str::trim).filter(|line| !line.is_empty()) {
         if unseen.next_if_eq(&line).is_none() {
-            note.extend([" ", checkbox::after_bullet(line).unwrap_or(line)]);
+            note.extend([" ", markdown::after_bullet(line).unwrap_or(line)]);
         }
     }
     if unseen.next().is_some() {

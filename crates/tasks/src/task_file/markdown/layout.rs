@@ -5,10 +5,11 @@ use std::path::Path;
 
 use ralph_model::plan::Layout;
 
-use super::checkbox::{self, Number};
+use super::checkbox::Number;
 use super::page::{Line, Page};
 use super::sections;
 use crate::error::Problem;
+use crate::syntax::markdown;
 
 /// How the stories of `file` are laid out.
 pub fn layout(file: &Path, text: &str) -> Result<Layout, Problem> {
@@ -16,7 +17,7 @@ pub fn layout(file: &Path, text: &str) -> Result<Layout, Problem> {
 }
 
 pub fn layout_of(file: &Path, page: &Page) -> Layout {
-    let indent = |line: &Line| checkbox::indent_width(line.text);
+    let indent = |line: &Line| markdown::indent_width(line.text);
     let margin = page
         .checkboxes()
         .map(|(line, _)| indent(line))

@@ -1,16 +1,11 @@
-//! A Markdown document as lines, each with what the parser says that it is.
-
-use std::ops::Range;
-
-use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+//! A plan in Markdown as lines, each with its checkbox and what its headings say that it is for.
 
 use super::checkbox::{self, Checkbox};
 use crate::edit;
 use crate::error::Problem;
+use crate::syntax::markdown::{self, BOLD, Heading, Kind, Markdown};
 
 const MAX_LINES: usize = 200_000;
-/// The level of a line in bold that serves as a heading.
-pub const BOLD: usize = 7;
 
 #[derive(Debug)]
 pub struct Page<'a> {
@@ -23,28 +18,11 @@ pub struct Page<'a> {
 pub struct Line<'a> {
     pub offset: usize,
     pub text: &'a str,
-    pub kind: Kind<'a>,
+    pub kind: Kind,
+    pub checkbox: Option<Checkbox<'a>>,
     pub purpose: Purpose,
     /// The index of the nearest heading that the line is under, other than one over criteria or in bold.
     pub section: Option<usize>,
-}
-
-#[derive(Debug)]
-pub enum Kind<'a> {
-    /// Empty, or a rule.
-    Blank,
-    Prose,
-    /// In a code fence or a comment.
-    Literal,
-    Heading(Heading),
-    Checkbox(Checkbox<'a>),
-}
-
-#[derive(Debug)]
-pub struct Heading {
-    pub level: usize,
-    /// Without emphasis or links.
-    pub text: String,
 }
 
 /// What the headings above a line say that it is for.
@@ -60,15 +38,11 @@ pub enum Purpose {
     Aside,
 }
 
-impl Heading {
-    /// In lower case: `tasks` of `Implementation Tasks`.
-    pub fn last_word(&self) -> String {
-        self.text
-            .rsplit(|c: char| !c.is_alphabetic())
-            .find(|word| !word.is_empty())
-            .unwrap_or_default()
-            .to_lowercase()
-    }
+/// Returns a heading's last word in lower case: `tasks` of `Implementation Tasks`.
+pub fn last_word(heading: &Heading) -> String {
+    let mut words = heading.text.rsplit(|c: char| !c.is_alphabetic());
+    let word = words.find(|word| !word.is_empty());
+    word.unwrap_or_default().to_lowercase()
 }
 
 impl Purpose {
@@ -115,20 +89,11 @@ impl Purpose {
     }
 }
 
-impl<'a> Line<'a> {
+impl Line<'_> {
     pub fn heading(&self) -> Option<&Heading> {
-        if let Kind::Heading(heading) = &self.kind {
-            Some(heading)
-        } else {
-            None
-        }
-    }
-
-    pub fn checkbox(&self) -> Option<&Checkbox<'a>> {
-        if let Kind::Checkbox(checkbox) = &self.kind {
-            Some(checkbox)
-        } else {
-            None
+        match &self.kind {
+            Kind::Heading(heading) => Some(heading),
+            _ => None,
         }
     }
 
@@ -137,7 +102,7 @@ impl<'a> Line<'a> {
     }
 
     pub fn is_prose(&self) -> bool {
-        matches!(self.kind, Kind::Prose)
+        self.kind == Kind::Prose && self.checkbox.is_none()
     }
 
     pub fn may_be_work(&self) -> bool {
@@ -145,7 +110,7 @@ impl<'a> Line<'a> {
     }
 
     pub fn is_blank(&self) -> bool {
-        matches!(self.kind, Kind::Blank) || self.text.trim().is_empty()
+        self.kind == Kind::Blank || self.text.trim().is_empty()
     }
 
     pub fn end(&self) -> usize {
@@ -163,26 +128,25 @@ impl<'a> Page<'a> {
                 "Split it, or take out what is done",
             ));
         }
-        let line = |(offset, text): (usize, &'a str)| {
-            let plain = if text.trim().is_empty() {
-                Kind::Blank
-            } else {
-                Kind::Prose
-            };
-            let kind = Checkbox::of_item(text).map_or(plain, Kind::Checkbox);
+        let Markdown { lines, unclosed } = Markdown::parse(text);
+        let line = |markdown::Line { offset, text, kind }| {
+            let may_have_box = matches!(kind, Kind::Prose | Kind::Heading(_));
+            let checkbox = Checkbox::of_item(text).filter(|_| may_have_box);
             Line {
                 offset,
                 text,
-                kind,
+                kind: if checkbox.is_some() {
+                    Kind::Prose
+                } else {
+                    kind
+                },
+                checkbox,
                 purpose: Purpose::Unknown,
                 section: None,
             }
         };
-        let mut page = Self {
-            lines: edit::lines(text).map(line).collect(),
-            unclosed: None,
-        };
-        page.find_blocks();
+        let lines = lines.into_iter().map(line).collect();
+        let mut page = Self { lines, unclosed };
         page.find_purposes();
         Ok(page)
     }
@@ -190,7 +154,7 @@ impl<'a> Page<'a> {
     pub fn checkboxes(&self) -> impl Iterator<Item = (&Line<'a>, &Checkbox<'a>)> + Clone {
         self.lines
             .iter()
-            .filter_map(|line| Some((line, line.checkbox()?)))
+            .filter_map(|line| Some((line, line.checkbox.as_ref()?)))
     }
 
     /// The heading of the line's [section](Line::section).
@@ -228,95 +192,6 @@ impl<'a> Page<'a> {
             .then(|| Problem::at(offset, cause, "Close it"))
     }
 
-    /// The parser is given the lines without their indentation. In a plan that shows what belongs to a task, and
-    /// it is typed too loosely to mean code, or to say where a code fence ends.
-    fn find_blocks(&mut self) {
-        let mut flush = String::new();
-        let mut starts = Vec::with_capacity(self.lines.len());
-        for line in &self.lines {
-            starts.push(flush.len());
-            let block = checkbox::after_bullet(line.text).filter(|rest| opens_literal(rest));
-            let text = block.unwrap_or(line.text).trim();
-            let (marks, words) = text.split_at(text.len() - text.trim_start_matches('#').len());
-            // `##Task 1`, and one with a no-break space, are meant as headings.
-            let is_heading =
-                marks.len() > 1 || (marks.len() == 1 && words.starts_with(char::is_whitespace));
-            flush.extend([
-                marks,
-                if is_heading { " " } else { "" },
-                words.trim_start(),
-                "\n",
-            ]);
-        }
-        let lines_of = |span: &Range<usize>| {
-            starts.partition_point(|&start| start <= span.start) - 1
-                ..starts.partition_point(|&start| start < span.end)
-        };
-        let mut events = Parser::new(&flush).into_offset_iter();
-        while let Some((event, span)) = events.next() {
-            let lines = lines_of(&span);
-            let source = flush[span.clone()].trim_end();
-            let first = lines.start;
-            let is_whole_line = span.start == starts[lines.start];
-            match event {
-                Event::Start(Tag::CodeBlock(_)) if is_whole_line => {
-                    self.set_literal(
-                        lines.clone(),
-                        lines.len() > 1 && source.ends_with(&source[..3]),
-                    );
-                }
-                Event::Start(Tag::HtmlBlock) if source.starts_with("<!--") => {
-                    self.set_literal(lines, source.contains("-->"));
-                }
-                Event::Rule if is_whole_line => self.lines[first].kind = Kind::Blank,
-                // Three dashes under a line are seldom meant to make it a heading.
-                Event::Start(Tag::Heading { .. }) if source.ends_with("\n---") => {
-                    self.lines[lines.end - 1].kind = Kind::Blank;
-                }
-                Event::Start(Tag::Heading { level, .. }) if is_whole_line && lines.len() <= 2 => {
-                    let text = plain_text(&mut events, TagEnd::Heading(level));
-                    self.set_heading(
-                        first,
-                        Heading {
-                            level: level as usize,
-                            text,
-                        },
-                    );
-                    self.lines[first + 1..lines.end]
-                        .iter_mut()
-                        .for_each(|underline| underline.kind = Kind::Blank);
-                }
-                Event::Start(Tag::Strong)
-                    if self.lines[first].text.trim().trim_end_matches(':') == source =>
-                {
-                    self.set_heading(
-                        first,
-                        Heading {
-                            level: BOLD,
-                            text: plain_text(&mut events, TagEnd::Strong),
-                        },
-                    );
-                }
-                _ => {}
-            }
-        }
-    }
-
-    fn set_literal(&mut self, lines: Range<usize>, is_closed: bool) {
-        if !is_closed {
-            self.unclosed = Some(self.lines[lines.start].offset);
-        }
-        self.lines[lines]
-            .iter_mut()
-            .for_each(|line| line.kind = Kind::Literal);
-    }
-
-    fn set_heading(&mut self, index: usize, heading: Heading) {
-        if let kind @ Kind::Prose = &mut self.lines[index].kind {
-            *kind = Kind::Heading(heading);
-        }
-    }
-
     fn find_purposes(&mut self) {
         /// The level of a line such as `Acceptance criteria:` or `<success_criteria>`.
         const LABEL: usize = BOLD + 1;
@@ -331,9 +206,9 @@ impl<'a> Page<'a> {
         let mut above: Vec<Outer> = Vec::new();
         for (index, line) in self.lines.iter_mut().enumerate() {
             let label = match &line.kind {
-                _ if checkbox::indent_width(line.text) >= 2 => None,
+                _ if markdown::indent_width(line.text) >= 2 => None,
                 Kind::Heading(heading) => Some((heading.level, heading.text.as_str())),
-                Kind::Prose if line.text.trim_end().ends_with([':', '>']) => {
+                _ if line.is_prose() && line.text.trim_end().ends_with([':', '>']) => {
                     Some((LABEL, line.text))
                 }
                 _ => None,
@@ -383,27 +258,4 @@ pub fn is_phase(title: &str) -> bool {
         && words
             .next()
             .is_some_and(|word| word.starts_with(|c: char| c.is_ascii_digit()))
-}
-
-fn opens_literal(text: &str) -> bool {
-    ["```", "~~~", "<!--"]
-        .iter()
-        .any(|start| text.starts_with(start))
-}
-
-/// The words of the events up to `end`.
-fn plain_text<'a>(
-    events: &mut impl Iterator<Item = (Event<'a>, Range<usize>)>,
-    end: TagEnd,
-) -> String {
-    let mut text = String::new();
-    for (event, _) in events.take_while(|(event, _)| *event != Event::End(end)) {
-        match event {
-            Event::Code(code) => text.extend(["`", &code, "`"]),
-            Event::InlineHtml(html) if html.starts_with("<!--") => {}
-            Event::Text(words) | Event::InlineHtml(words) => text.push_str(&words),
-            _ => {}
-        }
-    }
-    text.trim().to_owned()
 }

@@ -7,9 +7,10 @@ use ralph_model::plan::Layout;
 use regex::Regex;
 
 use super::layout::layout_of;
-use super::page::{Heading, Kind, Line, Page, Purpose, is_phase};
-use super::{checkbox, pattern, sections};
+use super::page::{Line, Page, Purpose, is_phase, last_word};
+use super::{pattern, sections};
 use crate::error::Problem;
+use crate::syntax::markdown::{self, Kind};
 
 /// The most boxes that are taken for the details of one task, where they could be stories.
 const FEW_BOXES: usize = 10;
@@ -83,7 +84,8 @@ pub fn holds_stories(file: &Path, text: &str) -> Result<bool, Problem> {
         .map(size)
         .sum();
     let is_a_step = |line: &Line| {
-        line.checkbox()
+        line.checkbox
+            .as_ref()
             .is_some_and(|checkbox| is_phase(checkbox.title))
     };
     let is_called_work = layout != Layout::Checklist
@@ -131,7 +133,7 @@ fn may_be_either(first_box: &Line) -> Problem {
 fn outermost<'a>(page: &'a Page<'a>) -> impl Iterator<Item = &'a Line<'a>> {
     page.lines
         .iter()
-        .filter(|line| checkbox::indent_width(line.text) < 2)
+        .filter(|line| markdown::indent_width(line.text) < 2)
 }
 
 fn first_of_several<'a>(mut lines: impl Iterator<Item = &'a Line<'a>>) -> Option<&'a Line<'a>> {
@@ -210,13 +212,13 @@ fn marked_otherwise<'a>(page: &'a Page<'a>) -> Option<&'a Line<'a>> {
 
 /// The start of a list that is most of the file, or is under a heading such as `Tasks`.
 fn bullets<'a>(page: &'a Page<'a>, name: Name) -> Option<&'a Line<'a>> {
-    let is_item = |line: &&Line| line.is_prose() && checkbox::after_bullet(line.text).is_some();
+    let is_item = |line: &&Line| line.is_prose() && markdown::after_bullet(line.text).is_some();
     let items = outermost(page).filter(is_item).count();
     let others = outermost(page).filter(|line| line.is_prose()).count() - items;
     let is_all_a_list =
         others == 0 || (name != Name::Other && others <= items.min(INTRODUCTION_LINES));
     let is_under_tasks = |line: &Line| {
-        let word = page.heading_over(line).map(Heading::last_word);
+        let word = page.heading_over(line).map(last_word);
         matches!(
             word.as_deref(),
             Some("tasks" | "stories" | "todo" | "backlog")

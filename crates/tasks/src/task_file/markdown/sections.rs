@@ -10,12 +10,13 @@ use ralph_model::text;
 use regex::{Match, Regex};
 
 use self::label::Label;
-use super::checkbox::{self, Checkbox, Number, bare_note};
-use super::page::{BOLD, Heading, Kind, Line, Page, Purpose};
+use super::checkbox::{Checkbox, Number, bare_note};
+use super::page::{Line, Page, Purpose, last_word};
 use super::{digest_wording, idle_boxes, part_of, pattern};
 use crate::edit::{self, Edit};
 use crate::error::Problem;
 use crate::syntax::jsonc;
+use crate::syntax::markdown::{self, BOLD, Heading, Kind};
 use crate::task_file::keywords::means_done;
 use crate::task_file::outline::{self, Draft, Entry, Outline, Switch};
 
@@ -41,7 +42,7 @@ impl<'a> Section<'a> {
     pub fn checkboxes(&self) -> impl Iterator<Item = (&'a Line<'a>, &'a Checkbox<'a>)> {
         self.body
             .iter()
-            .filter_map(|&line| Some((line, line.checkbox()?)))
+            .filter_map(|&line| Some((line, line.checkbox.as_ref()?)))
     }
 
     fn has_checkboxes(&self) -> bool {
@@ -118,7 +119,7 @@ fn unlabelled_stories(page: &Page) -> HashSet<usize> {
             .filter(|heading| heading.level > 1)?;
         let is_listed = || {
             let above = page.heading_over(&page.lines[index])?;
-            Some(above.level > 1 && matches!(&*above.last_word(), "tasks" | "stories" | "steps"))
+            Some(above.level > 1 && matches!(&*last_word(above), "tasks" | "stories" | "steps"))
         };
         let is_numbered =
             || Number::of(&heading.text).is_some() && Number::of(checkbox.title).is_none();
@@ -287,7 +288,7 @@ fn draft(section: &Section, tick: &str, warnings: &mut Vec<Problem>) -> Result<D
     let mut notes = Vec::new();
     let mut box_indent = None;
     for line in &section.body {
-        let indent = checkbox::indent_width(line.text);
+        let indent = markdown::indent_width(line.text);
         box_indent = box_indent.filter(|outer| line.is_blank() || indent >= outer + 2);
         if own
             .iter()
@@ -298,13 +299,13 @@ fn draft(section: &Section, tick: &str, warnings: &mut Vec<Problem>) -> Result<D
             notes.push(note.trim());
             continue;
         }
-        match (&line.kind, story.criteria.last_mut()) {
-            (Kind::Checkbox(checkbox), _) => {
+        match (&line.checkbox, story.criteria.last_mut()) {
+            (Some(checkbox), _) => {
                 story.criteria.push(checkbox.title.to_owned());
                 notes.extend(Some(bare_note(checkbox.note)).filter(|note| !note.is_empty()));
                 box_indent = Some(indent);
             }
-            (Kind::Blank, _) => {
+            _ if line.kind == Kind::Blank => {
                 prose.push("");
                 continue;
             }
@@ -315,7 +316,9 @@ fn draft(section: &Section, tick: &str, warnings: &mut Vec<Problem>) -> Result<D
         }
         digest = digest_wording(
             digest,
-            line.checkbox().map_or(line.text, |checkbox| checkbox.title),
+            line.checkbox
+                .as_ref()
+                .map_or(line.text, |checkbox| checkbox.title),
         );
     }
     prose.dedup_by(|next, previous| next.is_empty() && previous.is_empty());
@@ -459,7 +462,7 @@ pub fn copy_notes(text: &str, ours: &Entry, found: &str, theirs: &Entry) -> Opti
 
 /// A line without its bullet and box.
 fn words(line: &str) -> &str {
-    let words = checkbox::after_bullet(line).unwrap_or(line);
+    let words = markdown::after_bullet(line).unwrap_or(line);
     let unboxed = Checkbox::of_item(line).and_then(|_| words.split_once(']'));
     unboxed.map_or(words, |(_, words)| words).trim()
 }
