@@ -22,6 +22,7 @@ pub enum Error {
     Refused(String),
 }
 
+#[derive(Clone)]
 pub struct SharedFile {
     pub path: PathBuf,
     /// Where each version is copied to.

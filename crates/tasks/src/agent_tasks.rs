@@ -111,17 +111,12 @@ impl Agenda {
     pub fn list(&self) -> Result<(Vec<Task>, Vec<String>), Error> {
         let mut tasks = Vec::new();
         let mut warnings = Vec::new();
-        for (index, line) in self
-            .0
-            .read()?
-            .lines()
-            .enumerate()
-            .filter(|(_, line)| !line.trim().is_empty())
-        {
+        for (index, line) in self.0.read()?.lines().enumerate() {
             match serde_json::from_str::<Task>(line) {
                 Ok(task) => tasks.push(task),
+                Err(_) if line.trim().is_empty() => {}
                 Err(why) => warnings.push(format!(
-                    "{AGENDA}:{}: this is no task ({why}); mend or remove it",
+                    "{AGENDA}:{}: this is no task ({why}); fix or remove it",
                     index + 1
                 )),
             }
@@ -228,7 +223,8 @@ fn find(text: &str, name: &str) -> Result<Task, Error> {
 
 /// Whether `id` is among `blockers`, or among theirs.
 fn waits_for(text: &str, blockers: &[String], id: &str) -> bool {
-    let (mut unseen, mut reached): (Vec<_>, _) = (tasks(text).collect(), blockers.to_vec());
+    let mut unseen: Vec<_> = tasks(text).collect();
+    let mut reached = blockers.to_vec();
     while let Some(at) = unseen.iter().position(|task| reached.contains(&task.id)) {
         reached.extend(unseen.swap_remove(at).blocked_by);
     }

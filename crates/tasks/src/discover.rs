@@ -120,16 +120,13 @@ fn has_open_stories(root: &Path, file: &Path) -> bool {
 }
 
 fn other_files(root: &Path) -> Vec<PathBuf> {
-    let files = OTHER_PLACES.iter().flat_map(|place| {
-        place
-            .split('/')
-            .fold(vec![PathBuf::new()], |folders, name| {
-                folders
-                    .iter()
-                    .flat_map(|folder| matches(root, folder, name))
-                    .collect()
-            })
-    });
+    let expand = |folders: Vec<PathBuf>, name| {
+        let paths = folders.iter().flat_map(|it| matches(root, it, name));
+        paths.collect::<Vec<_>>()
+    };
+    let files = OTHER_PLACES
+        .iter()
+        .flat_map(|place| place.split('/').fold(vec![PathBuf::new()], expand));
     files
         .filter(|file| root.join(file).is_file())
         .take(MAX_OTHERS)

@@ -15,6 +15,11 @@ impl Edit {
             text,
         }
     }
+
+    pub fn remove(span: Range<usize>) -> Self {
+        let text = String::new();
+        Self { span, text }
+    }
 }
 
 /// `text` after `edits`, which must not overlap. Insertions at one offset keep their order.
@@ -40,12 +45,7 @@ pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
             .position(|byte| matches!(byte, b'\r' | b'\n'))
             .unwrap_or(rest.len());
         let line = (start, &rest[..length]);
-        start += length
-            + if rest[length..].starts_with("\r\n") {
-                2
-            } else {
-                1
-            };
+        start += length + 1 + usize::from(rest[length..].starts_with("\r\n"));
         Some(line)
     })
 }

@@ -1,4 +1,4 @@
-//! Reading files within bounds.
+//! Reading and decoding files within a limit on their size.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -7,15 +7,13 @@ use std::path::Path;
 use ralph_files::encoding::{self, normalize_newlines};
 
 use crate::error::{Error, Problem};
-use crate::syntax::jsonc;
 
 /// The size of the largest task in a text file. All of it goes into every prompt.
 const MAX_TASK_BYTES: usize = 1 << 20;
 
 /// The one task that a text file holds.
 pub fn read_text(path: &Path) -> Result<String, Error> {
-    let task = read(path, MAX_TASK_BYTES).and_then(|bytes| {
-        let text = decode(&bytes, MAX_TASK_BYTES)?;
+    let task = text(path, MAX_TASK_BYTES).and_then(|text| {
         if text.trim().is_empty() {
             return Err(Problem::new("the file is empty", "Describe the task in it"));
         }
@@ -24,32 +22,11 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
     task.map_err(|problem| problem.in_file(path, ""))
 }
 
-/// The tag that Task Master has in use for `tasks`, a file in its own folder or elsewhere under `root`.
-pub(super) fn current_tag(root: &Path, tasks: &Path) -> Result<Option<String>, Problem> {
-    let own = tasks
-        .ancestors()
-        .find(|folder| folder.ends_with(".taskmaster"));
-    let state = own.unwrap_or(Path::new(".taskmaster")).join("state.json");
-    if !root.join(&state).exists() {
-        return Ok(None);
-    }
-    let tag = read(&root.join(&state), MAX_TASK_BYTES).and_then(|bytes| {
-        let text = decode(&bytes, MAX_TASK_BYTES)?;
-        Ok(jsonc::to_json(&jsonc::parse(&text)?)["currentTag"]
-            .as_str()
-            .map(str::to_owned))
-    });
-    tag.map_err(|problem| {
-        let cause = format!(
-            "{} should say which tag to run, but: {}",
-            state.display(),
-            problem.cause
-        );
-        Problem::new(cause, "Fix or remove it")
-    })
+pub fn text(path: &Path, limit: usize) -> Result<String, Problem> {
+    decode(&read(path, limit)?, limit)
 }
 
-pub(crate) fn read(path: &Path, limit: usize) -> Result<Vec<u8>, Problem> {
+pub fn read(path: &Path, limit: usize) -> Result<Vec<u8>, Problem> {
     let unreadable = |error: io::Error| match error.kind() {
         io::ErrorKind::NotFound => Problem::new("there is no such file", "Check the path"),
         _ => Problem::new(
@@ -75,14 +52,14 @@ pub(crate) fn read(path: &Path, limit: usize) -> Result<Vec<u8>, Problem> {
     Ok(bytes)
 }
 
-pub(super) fn too_large(limit: usize) -> Problem {
+fn too_large(limit: usize) -> Problem {
     Problem::new(
         format!("the file is over the limit of {} MiB", limit >> 20),
         "Split it, or move long passages to files that it names",
     )
 }
 
-pub(crate) fn decode(bytes: &[u8], limit: usize) -> Result<String, Problem> {
+pub fn decode(bytes: &[u8], limit: usize) -> Result<String, Problem> {
     if bytes.len() > limit {
         return Err(too_large(limit));
     }

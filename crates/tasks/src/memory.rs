@@ -105,6 +105,7 @@ pub fn today() -> Date {
 }
 
 /// One project's memory file.
+#[derive(Clone)]
 pub struct Memories {
     root: PathBuf,
     file: SharedFile,
@@ -164,19 +165,9 @@ impl Memories {
             return Ok(());
         }
         self.update(|text| {
-            for Memory {
-                kind,
-                content,
-                tags,
-                ..
-            } in entries
-            {
-                add(
-                    text,
-                    kind,
-                    document::tidy(&content),
-                    document::tidy_tags(&tags),
-                );
+            for entry in entries {
+                let content = document::tidy(&entry.content);
+                add(text, entry.kind, content, document::tidy_tags(&entry.tags));
             }
             Ok(())
         })
@@ -219,12 +210,8 @@ impl Memories {
                 .filter(|lesson| lesson.tags == tags)
                 .skip(ALIKE_LESSONS_KEPT);
             let mut stale: Vec<_> = alike.map(|lesson| &lesson.id).collect();
-            stale.extend(
-                lessons
-                    .iter()
-                    .skip(LESSONS_KEPT + stale.len())
-                    .map(|lesson| &lesson.id),
-            );
+            let oldest = lessons.iter().skip(LESSONS_KEPT + stale.len());
+            stale.extend(oldest.map(|lesson| &lesson.id));
             document::remove(text, |memory| stale.contains(&&memory.id));
             Ok(())
         })
@@ -247,16 +234,9 @@ impl Memories {
     }
 
     fn impatient(&self) -> Self {
-        let SharedFile { path, spare, .. } = &self.file;
-        let file = SharedFile {
-            path: path.clone(),
-            spare: spare.clone(),
-            patience: Duration::from_secs(1),
-        };
-        Self {
-            root: self.root.clone(),
-            file,
-        }
+        let mut copy = self.clone();
+        copy.file.patience = Duration::from_secs(1);
+        copy
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut String) -> Result<T, Error>) -> Result<T, Error> {

@@ -4,7 +4,7 @@ pub mod jsonc;
 pub mod markdown;
 mod yaml;
 
-use jsonc_parser::ast::{Array, ObjectPropName, Value};
+use jsonc_parser::ast::{Array, ObjectProp, ObjectPropName, Value};
 use jsonc_parser::common::Range;
 use serde_json::Value as Json;
 
@@ -163,6 +163,20 @@ impl<'a> Editor<'a> {
             Some(yaml) => yaml.insert_text(neighbour, side, key, value),
             None => self.json.insert_text(neighbour, side, key, value),
         }
+    }
+
+    /// Gives the property `old` of `object` the value, or else adds one under `key`. An empty object takes none.
+    pub fn put(
+        &self,
+        object: &Value,
+        old: Option<&ObjectProp>,
+        key: &str,
+        value: &Json,
+    ) -> Option<Edit> {
+        Some(match old {
+            Some(old) => self.replace(&old.into(), value),
+            None => self.insert(&jsonc::members(object).last()?, Side::After, key, value),
+        })
     }
 
     /// Adds `value` at the end of the array that is `list`'s value.

@@ -31,7 +31,7 @@ pub use self::reconcile::Reconciled;
 pub use self::revise::{Removal, Revised, Revision};
 use crate::error::{self, Error, Problem};
 use crate::input::{self, decode};
-use crate::syntax::{Syntax, jsonc};
+use crate::syntax::jsonc;
 
 /// The size of the largest file of stories.
 pub const MAX_BYTES: usize = 8 << 20;
@@ -62,13 +62,15 @@ impl TaskFile {
         let bytes = input::read(&root.join(file), MAX_BYTES)
             .map_err(|problem| problem.in_file(file, ""))?;
         Self::build(file, bytes, |text| {
-            layout(file, text, || input::current_tag(root, file))
+            Format::of(file).layout(file, text, Some(root))
         })
     }
 
     /// `shown` gives the format, and is how messages name the file.
     pub fn parse(shown: &Path, bytes: Vec<u8>) -> Result<Self, Error> {
-        Self::build(shown, bytes, |text| layout(shown, text, || Ok(None)))
+        Self::build(shown, bytes, |text| {
+            Format::of(shown).layout(shown, text, None)
+        })
     }
 
     /// Like [`Self::parse`], with the layout that a run began with.
@@ -170,7 +172,7 @@ impl TaskFile {
 
     /// Records that a story's topics have been researched.
     pub fn note_research(&mut self, story: &StoryId) -> Result<(), Error> {
-        self.rewrite(story, |document| document.note_research(story))
+        self.rewrite(story, |document| document.set_researched(story, true))
     }
 
     /// Records that a story's topics have been explored, and what came of it.
@@ -180,12 +182,9 @@ impl TaskFile {
 
     /// Opens again the topics that were still open in an `earlier` version of the plan.
     pub fn reopen_topics(&mut self, earlier: &Plan) -> Result<(), Error> {
-        for then in earlier
-            .stories
-            .iter()
-            .filter(|s| !s.research.is_empty() || !s.exploration.is_empty())
-        {
-            if let Ok(position) = self.position(&then.id) {
+        for then in &earlier.stories {
+            let had_topics = !then.research.is_empty() || !then.exploration.is_empty();
+            if had_topics && let Ok(position) = self.position(&then.id) {
                 let now = self.0.plan.stories[position].clone();
                 self.rewrite(&now.id, |document| document.reopen_topics(&now, then))?;
             }
@@ -201,21 +200,13 @@ impl TaskFile {
         reason: &str,
         now: Timestamp,
     ) -> Result<(), Error> {
-        if self.0.plan.stories[self.position(story)?]
-            .criteria
-            .iter()
-            .any(|other| other == criterion)
-        {
+        if self.has_criterion(story, criterion)? {
             return Ok(());
         }
         self.rewrite(story, |document| {
             document.add_criterion(story, criterion)?;
-            document.log(
-                now,
-                story,
-                "modified",
-                &format!("Added the criterion \"{criterion}\": {reason}"),
-            )
+            let reason = format!("Added the criterion \"{criterion}\": {reason}");
+            document.log(now, story, "modified", &reason)
         })
     }
 
@@ -227,27 +218,24 @@ impl TaskFile {
         reason: &str,
         now: Timestamp,
     ) -> Result<(), Error> {
-        if !self.0.plan.stories[self.position(story)?]
-            .criteria
-            .iter()
-            .any(|other| other == criterion)
-        {
+        if !self.has_criterion(story, criterion)? {
             return Ok(());
         }
         self.rewrite(story, |document| {
             document.remove_criterion(story, criterion)?;
-            document.log(
-                now,
-                story,
-                "modified",
-                &format!("Removed the criterion \"{criterion}\": {reason}"),
-            )
+            let reason = format!("Removed the criterion \"{criterion}\": {reason}");
+            document.log(now, story, "modified", &reason)
         })
     }
 
-    /// The file after all of a plan review's `changes`. The error tells the agent what to mend.
+    /// Returns the file after all of a plan review's `changes`. The error tells the agent what to fix.
     pub fn revise(&self, changes: &[Revision], now: Timestamp) -> Result<Revised, String> {
         revise::revise(self, changes, now)
+    }
+
+    fn has_criterion(&self, story: &StoryId, criterion: &str) -> Result<bool, Error> {
+        let criteria = &self.0.plan.stories[self.position(story)?].criteria;
+        Ok(criteria.iter().any(|other| other == criterion))
     }
 
     fn position(&self, id: &StoryId) -> Result<usize, Error> {
@@ -282,18 +270,5 @@ impl TaskFile {
             outline::set_switches(&mut file.text, &mut file.entries, index, done);
         }
         file.encoded = None;
-    }
-}
-
-/// How a new run reads `text`.
-fn layout(
-    file: &Path,
-    text: &str,
-    current_tag: impl FnOnce() -> Result<Option<String>, Problem>,
-) -> Result<Layout, Problem> {
-    match Format::of(file) {
-        Format::Markdown => markdown::layout(file, text),
-        Format::Data(Syntax::Json) => prd::layout(text, current_tag),
-        Format::Data(_) => Ok(Layout::Plain),
     }
 }

@@ -140,10 +140,10 @@ pub fn entries(text: &str) -> Vec<Entry> {
         match line {
             Line::Section(section) => kind = section,
             Line::Furniture => {}
-            Line::Blank => open
-                .iter_mut()
-                .filter(|draft| !draft.lines.is_empty())
-                .for_each(|draft| draft.lines.push("")),
+            Line::Blank => match &mut open {
+                Some(draft) if !draft.lines.is_empty() => draft.lines.push(""),
+                _ => {}
+            },
             Line::Heading(title) => {
                 let (id, rest) = match title.split_once([' ', '\t', ':']).unwrap_or((title, "")) {
                     (id, rest) if id.starts_with("mem-") => (Some(id), rest.trim()),
@@ -164,15 +164,13 @@ pub fn entries(text: &str) -> Vec<Entry> {
             }
             Line::Bullet(words) | Line::Words(words) => {
                 let draft = open.get_or_insert_with(new);
-                let keeps_its_mark = draft.has_heading && matches!(line, Line::Bullet(_));
-                draft.lines.push(
-                    if keeps_its_mark {
-                        &text[span.clone()]
-                    } else {
-                        words
-                    }
-                    .trim_end(),
-                );
+                let keeps_bullet = draft.has_heading && matches!(line, Line::Bullet(_));
+                let words = if keeps_bullet {
+                    &text[span.clone()]
+                } else {
+                    words
+                };
+                draft.lines.push(words.trim_end());
                 draft.span.end = span.end;
             }
         }
@@ -182,11 +180,9 @@ pub fn entries(text: &str) -> Vec<Entry> {
     // An entry that was copied and reworded still has the original's id.
     let mut uses = HashMap::new();
     for Entry { memory, .. } in &mut entries {
-        if let times @ 2.. = *uses
-            .entry(memory.id.clone())
-            .and_modify(|times| *times += 1)
-            .or_insert(1)
-        {
+        let times = uses.entry(memory.id.clone()).or_insert(0);
+        *times += 1;
+        if *times > 1 {
             memory.id = format!("{}-{times}", memory.id);
         }
     }
@@ -196,21 +192,12 @@ pub fn entries(text: &str) -> Vec<Entry> {
 impl Draft<'_> {
     fn finish(self, kind: MemoryKind) -> Option<Entry> {
         let content = Some(tidy(&self.lines.join("\n"))).filter(|content| !content.is_empty())?;
-        let id = self.id.map_or_else(
-            || {
-                format!(
-                    "mem-0-{:08x}",
-                    text::digest(content.as_bytes()) & 0xffff_ffff
-                )
-            },
-            |id| text::line(id, 80),
-        );
+        let id = match self.id {
+            Some(id) => text::line(id, 80),
+            None => format!("mem-0-{:08x}", text::digest(content.as_bytes()) as u32),
+        };
         let detail = |key| detail(self.details?, key);
-        let tags: Vec<_> = detail("tags")
-            .unwrap_or_default()
-            .split([',', ';'])
-            .map(str::to_owned)
-            .collect();
+        let tags = [detail("tags").unwrap_or_default().to_owned()];
         let stated = detail("created")
             .and_then(|date| Date::strptime("%Y-%m-%d", date.replace(['/', '.'], "-")).ok());
         let created =

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use jsonc_parser::ast::Value;
+use jsonc_parser::ast::{ObjectProp, Value};
 use jsonc_parser::common::Ranged;
 use ralph_model::planning::{DroppedStory, Milestone, Prd, Roadmap};
 
-use crate::cycle::find_cycle;
+use crate::cycle;
 use crate::error::{Problem, named};
-use crate::syntax::jsonc::{self, Member};
+use crate::syntax::jsonc;
 
 const MAX_PRDS: usize = 500;
 const DONE: [&str; 3] = ["completed", "complete", "done"];
@@ -17,15 +17,13 @@ pub fn roadmap(source: &str) -> Result<Roadmap, Problem> {
     let root = jsonc::parse(source)?;
     // Progress is logged there, and anything but a list would be lost.
     list(&root, "changelog")?;
-    let mut milestones = Vec::new();
+    let mut milestones: Vec<Milestone> = Vec::new();
     let mut offsets = Vec::new();
-    let mut ids = Vec::new();
     for value in list(&root, "milestones")? {
         let read = milestone(value, &mut offsets)?;
-        if ids.contains(&read.id) {
+        if milestones.iter().any(|other| other.id == read.id) {
             return Err(duplicate(value.start(), "milestone", &read.id));
         }
-        ids.push(read.id.clone());
         milestones.push(read);
     }
     let roadmap = Roadmap {
@@ -54,7 +52,7 @@ fn milestone(value: &Value, offsets: &mut Vec<usize>) -> Result<Milestone, Probl
             .collect::<Result<_, _>>()?,
         done,
         added_by: member(value, "addedBy")
-            .and_then(|by| serde_json::from_value(jsonc::to_json(by.value)).ok()),
+            .and_then(|by| serde_json::from_value(jsonc::to_json(&by.value)).ok()),
     })
 }
 
@@ -120,40 +118,18 @@ fn check_prds(prds: &[&Prd], offsets: &[usize]) -> Result<(), Problem> {
             return Err(duplicate(offsets[index], "PRD", &prd.id));
         }
     }
-    let needs = |(prd, offset): (&&Prd, &usize)| {
+    let mut edges = Vec::new();
+    for (prd, &offset) in prds.iter().zip(offsets) {
         let find = |needed: &String| {
             by_id.get(needed).copied().ok_or_else(|| {
-                let cause = format!(
-                    "{} depends on the unknown PRD {}",
-                    named(&prd.id),
-                    named(needed)
-                );
-                Problem::at(*offset, cause, "Add that PRD, or remove the dependency")
+                let id = named(&prd.id);
+                let cause = format!("{id} depends on the unknown PRD {}", named(needed));
+                Problem::at(offset, cause, "Add that PRD, or remove the dependency")
             })
         };
-        prd.depends_on
-            .iter()
-            .map(find)
-            .collect::<Result<Vec<_>, _>>()
-    };
-    let edges = prds
-        .iter()
-        .zip(offsets)
-        .map(needs)
-        .collect::<Result<Vec<_>, _>>()?;
-    let Some(cycle) = find_cycle(&edges) else {
-        return Ok(());
-    };
-    let names: Vec<_> = cycle
-        .iter()
-        .chain(cycle.first())
-        .map(|&index| named(&prds[index].id))
-        .collect();
-    let cause = format!(
-        "the dependencies form a cycle: {}",
-        ralph_model::text::head(&names.join(" → "), 500)
-    );
-    Err(Problem::at(offsets[cycle[0]], cause, "Remove one of them"))
+        edges.push(prd.depends_on.iter().map(find).collect::<Result<_, _>>()?);
+    }
+    cycle::check(&edges, |n| (prds[n].id.as_str(), offsets[n]))
 }
 
 fn duplicate(offset: usize, kind: &str, id: &str) -> Problem {
@@ -165,13 +141,13 @@ fn duplicate(offset: usize, kind: &str, id: &str) -> Problem {
 }
 
 /// The member called `key`, in any letter case and with any separators.
-pub fn member<'a>(object: &'a Value<'a>, key: &str) -> Option<Member<'a>> {
+pub fn member<'a>(object: &'a Value<'a>, key: &str) -> Option<&'a ObjectProp<'a>> {
     let folded = |name: &str| name.replace(['_', '-'], "").to_ascii_lowercase();
-    jsonc::members(object).find(|member| member.key.is_some_and(|name| folded(name) == folded(key)))
+    jsonc::property(object, |name| folded(name) == folded(key))
 }
 
 pub fn text(object: &Value, key: &str) -> Option<String> {
-    jsonc::scalar(member(object, key)?.value)
+    jsonc::scalar(&member(object, key)?.value)
         .filter(|text| !text.is_empty())
         .map(str::to_owned)
 }
@@ -181,7 +157,7 @@ fn is_done(object: &Value) -> Option<bool> {
 }
 
 pub fn list<'a>(object: &'a Value<'a>, key: &str) -> Result<&'a [Value<'a>], Problem> {
-    match member(object, key).map(|member| member.value) {
+    match member(object, key).map(|member| &member.value) {
         Some(Value::Array(array)) => Ok(&array.elements),
         Some(Value::NullKeyword(_)) | None => Ok(&[]),
         Some(other) => Err(Problem::at(
@@ -193,15 +169,10 @@ pub fn list<'a>(object: &'a Value<'a>, key: &str) -> Result<&'a [Value<'a>], Pro
 }
 
 fn texts(object: &Value, key: &str) -> Result<Vec<String>, Problem> {
-    let each = |value| {
-        let wrong = || {
-            Problem::at(
-                Ranged::start(value),
-                format!("`{key}` holds more than text"),
-                "List strings",
-            )
-        };
-        jsonc::scalar(value).map(str::to_owned).ok_or_else(wrong)
+    let each = |value: &Value| {
+        let cause = || format!("`{key}` holds more than text");
+        let text = jsonc::scalar(value).map(str::to_owned);
+        text.ok_or_else(|| Problem::at(value.start(), cause(), "List strings"))
     };
     list(object, key)?.iter().map(each).collect()
 }

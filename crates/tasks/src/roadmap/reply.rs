@@ -25,6 +25,11 @@ fn require(holds: bool, otherwise: impl Into<String>) -> Checked<()> {
     if holds { Ok(()) } else { Err(otherwise.into()) }
 }
 
+fn require_count(count: usize, least: usize, most: usize, things: &str) -> Checked<()> {
+    let otherwise = format!("there must be {least} to {most} {things}, not {count}");
+    require((least..=most).contains(&count), otherwise)
+}
+
 fn shaped<T: DeserializeOwned>(reply: &Value) -> Checked<T> {
     let limit = MAX_JSON_BYTES / 1000;
     require(
@@ -80,10 +85,7 @@ pub fn questions(reply: &Value) -> Checked<Vec<Question>> {
         require(question.option(question.default).is_some(), unknown).map(|()| question)
     };
     let asked: Vec<Asked> = shaped(&reply["questions"])?;
-    require(
-        (3..=5).contains(&asked.len()),
-        format!("there must be 3 to 5 questions, not {}", asked.len()),
-    )?;
+    require_count(asked.len(), 3, 5, "questions")?;
     asked.into_iter().map(check).collect()
 }
 
@@ -212,44 +214,33 @@ pub fn roadmap(reply: &Value, branch: &str) -> Checked<RoadmapFile> {
         description: String,
         prds: Vec<PrdOutline>,
     }
-    let Proposed {
-        project_name,
-        milestones,
-    } = shaped(reply)?;
-    let count: usize = milestones
-        .iter()
-        .map(|milestone| milestone.prds.len())
-        .sum();
-    require(
-        (1..=MAX_PRDS).contains(&count),
-        format!("there must be 1 to {MAX_PRDS} PRDs, not {count}"),
-    )?;
-    let entry = |Milestone {
-                     id,
-                     title,
-                     description,
-                     prds,
-                 }| {
+    let proposed: Proposed = shaped(reply)?;
+    let count: usize = proposed.milestones.iter().map(|it| it.prds.len()).sum();
+    require_count(count, 1, MAX_PRDS, "PRDs")?;
+    let mut entries = Vec::new();
+    for milestone in proposed.milestones {
+        let id = text::line(&milestone.id, 80);
         require(
-            !prds.is_empty(),
-            format!("the milestone `{}` has no PRD", text::line(&id, 80)),
+            !milestone.prds.is_empty(),
+            format!("the milestone `{id}` has no PRD"),
         )?;
-        let prds = prds
-            .iter()
-            .map(|prd| prd.check().map(|()| prd.entry()))
-            .collect::<Checked<Vec<_>>>()?;
-        Ok(
-            json!({"id": id, "title": title, "description": description, "status": "pending", "prds": prds}),
-        )
-    };
+        milestone.prds.iter().try_for_each(PrdOutline::check)?;
+        entries.push(json!({
+            "id": milestone.id,
+            "title": milestone.title,
+            "description": milestone.description,
+            "status": "pending",
+            "prds": Vec::from_iter(milestone.prds.iter().map(PrdOutline::entry)),
+        }));
+    }
     let file = json!({
         "version": 1,
-        "projectName": project_name,
+        "projectName": proposed.project_name,
         "branchName": branch,
         "status": "pending",
         "currentMilestone": null,
         "currentPRD": null,
-        "milestones": milestones.into_iter().map(entry).collect::<Checked<Vec<_>>>()?,
+        "milestones": entries,
         "changelog": [],
     });
     RoadmapFile::parse(Path::new(FILE), format!("{file:#}\n").as_bytes())
@@ -271,10 +262,7 @@ pub fn prd(reply: &Value, branch: &str, prd: Option<&str>) -> Checked<TaskFile> 
         user_stories,
     } = shaped(reply)?;
     let count = user_stories.len();
-    require(
-        (1..=MAX_STORIES).contains(&count),
-        format!("there must be 1 to {MAX_STORIES} stories, not {count}"),
-    )?;
+    require_count(count, 1, MAX_STORIES, "stories")?;
     let stories = (1..)
         .zip(user_stories)
         .map(|(priority, story)| story.entry(priority, prd));
@@ -371,7 +359,8 @@ pub enum Change {
 
 pub fn review(reply: &Value, file: &RoadmapFile, finished: &str) -> Checked<Review> {
     const MAX_CHANGES: usize = 10;
-    let (review, roadmap): (Review, _) = (shaped(reply)?, file.roadmap());
+    let review: Review = shaped(reply)?;
+    let roadmap = file.roadmap();
     require(
         review.changes.len() <= MAX_CHANGES,
         format!("make at most {MAX_CHANGES} changes"),

@@ -10,9 +10,9 @@ use serde_json::{Value as Json, json};
 
 use super::reply::{Change, PrdOutline, Review};
 use super::{Error, RoadmapFile, VISION_DIGEST, read, vision_digest};
-use crate::edit::{self, Edit, Side};
+use crate::edit::{self, Edit};
 use crate::error::{Problem, named};
-use crate::syntax::jsonc::{self, Editor};
+use crate::syntax::{Editor, Syntax, jsonc};
 
 /// An object in the roadmap.
 #[derive(Clone, Copy)]
@@ -26,13 +26,8 @@ impl RoadmapFile {
     /// The PRD has been written, with this many stories.
     pub fn begin(&mut self, prd: &str, stories: usize, now: Timestamp) -> Result<(), Error> {
         let holds_it = |milestone: &&Milestone| milestone.prds.iter().any(|p| p.id == prd);
-        let milestone = self
-            .roadmap
-            .milestones
-            .iter()
-            .find(holds_it)
-            .map(|found| found.id.clone());
-        let milestone = milestone.unwrap_or_default();
+        let milestone = self.roadmap.milestones.iter().find(holds_it);
+        let milestone = milestone.map(|it| it.id.clone()).unwrap_or_default();
         self.set(Place::Prd(prd), "stories", json!(stories))?;
         for place in [Place::Prd(prd), Place::Milestone(&milestone), Place::Top] {
             self.set(place, "status", json!("in_progress"))?;
@@ -72,12 +67,8 @@ impl RoadmapFile {
         now: Timestamp,
     ) -> Result<(), Error> {
         // A PRD that was opened again may still list those of its first time.
-        if stories.is_empty()
-            && self
-                .roadmap
-                .prd(prd)
-                .is_none_or(|prd| prd.dropped.is_empty())
-        {
+        let listed = self.roadmap.prd(prd).map(|prd| &prd.dropped);
+        if stories.is_empty() && listed.is_none_or(Vec::is_empty) {
             return Ok(());
         }
         self.set(Place::Prd(prd), "dropped", json!(stories))?;
@@ -107,22 +98,17 @@ impl RoadmapFile {
         )?;
         let mut follow_ups = Vec::new();
         for change in &review.changes {
-            let (action, prd, reason) = match change {
+            match change {
                 Change::Add {
-                    milestone: Some(milestone),
+                    milestone,
                     prd,
                     reason,
                 } => {
-                    self.push(Place::Milestone(milestone), "prds", prd.entry())?;
-                    ("prd_added", &prd.id, reason)
-                }
-                Change::Add {
-                    milestone: None,
-                    prd,
-                    reason,
-                } => {
-                    follow_ups.push(prd.clone());
-                    ("prd_added", &prd.id, reason)
+                    match milestone {
+                        Some(id) => self.push(Place::Milestone(id), "prds", prd.entry())?,
+                        None => follow_ups.push(prd.clone()),
+                    }
+                    self.log(now, "prd_added", &format!("{}: {reason}", prd.id))?;
                 }
                 Change::Modify {
                     id,
@@ -139,10 +125,9 @@ impl RoadmapFile {
                     for (key, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
                         self.set(Place::Prd(id), key, value)?;
                     }
-                    ("prd_modified", id, reason)
+                    self.log(now, "prd_modified", &format!("{id}: {reason}"))?;
                 }
-            };
-            self.log(now, action, &format!("{prd}: {reason}"))?;
+            }
         }
         if !follow_ups.is_empty() {
             self.add_milestone(
@@ -189,14 +174,8 @@ impl RoadmapFile {
         by: Afterthought,
         prds: &[PrdOutline],
     ) -> Result<(), Error> {
-        let id = unused(
-            "M",
-            self.roadmap
-                .milestones
-                .iter()
-                .map(|milestone| milestone.id.as_str())
-                .collect(),
-        );
+        let taken = self.roadmap.milestones.iter().map(|it| it.id.as_str());
+        let id = unused("M", taken.collect());
         let prds: Vec<_> = prds.iter().map(PrdOutline::entry).collect();
         let milestone =
             json!({"id": id, "title": title, "status": "pending", "addedBy": by, "prds": prds});
@@ -225,17 +204,18 @@ impl RoadmapFile {
     }
 
     fn set(&mut self, place: Place, key: &str, value: Json) -> Result<(), Error> {
-        self.splice(place, |editor, object| put(editor, object, key, &value))
+        self.splice(place, |editor, object| {
+            editor.put(object, read::member(object, key), key, &value)
+        })
     }
 
     /// Adds to the end of a list, which is made if it is not there.
     fn push(&mut self, place: Place, key: &str, value: Json) -> Result<(), Error> {
-        self.splice(place, |editor, object| {
-            let list = read::member(object, key).filter(|list| list.value.as_array().is_some());
-            match list.and_then(|list| jsonc::members(list.value).last()) {
-                Some(last) => Some(editor.insert(&last, Side::After, key, &value)),
-                None => put(editor, object, key, &json!([value])),
+        self.splice(place, |editor, object| match read::member(object, key) {
+            Some(list) if list.value.as_array().is_some() => {
+                Some(editor.push(&list.into(), &value))
             }
+            old => editor.put(object, old, key, &json!([value])),
         })
     }
 
@@ -244,20 +224,18 @@ impl RoadmapFile {
         place: Place,
         change: impl Fn(&Editor, &Value) -> Option<Edit>,
     ) -> Result<(), Error> {
-        let edit = jsonc::parse(&self.text).and_then(|root| {
-            let edit =
-                find(&root, place).and_then(|object| change(&Editor::new(&self.text), object));
+        let located = |problem: Problem| problem.in_file(&self.shown, "");
+        let root = jsonc::parse(&self.text).map_err(located)?;
+        let editor = Editor::new(Syntax::Json, &self.text, &root);
+        let Some(edit) = find(&root, place).and_then(|object| change(&editor, object)) else {
             let missing = match place {
                 Place::Top => "roadmap".to_owned(),
                 Place::Milestone(id) => format!("milestone {}", named(id)),
                 Place::Prd(id) => format!("PRD {}", named(id)),
             };
-            edit.ok_or_else(|| Problem::new(format!("there is no {missing}"), ""))
-        });
-        self.text = edit::apply(
-            &self.text,
-            vec![edit.map_err(|problem| problem.in_file(&self.shown, ""))?],
-        );
+            return Err(located(Problem::new(format!("there is no {missing}"), "")));
+        };
+        self.text = edit::apply(&self.text, vec![edit]);
         Ok(())
     }
 }
@@ -271,13 +249,6 @@ fn find<'a>(root: &'a Value<'a>, place: Place) -> Option<&'a Value<'a>> {
         Place::Prd(id) => listed(root, "milestones")
             .flat_map(|milestone| listed(milestone, "prds"))
             .find(|prd| is(id, prd)),
-    }
-}
-
-fn put(editor: &Editor, object: &Value, key: &str, value: &Json) -> Option<Edit> {
-    match read::member(object, key) {
-        Some(member) => Some(editor.replace(&member, value)),
-        None => Some(editor.insert(&jsonc::members(object).last()?, Side::After, key, value)),
     }
 }
 

@@ -26,19 +26,11 @@ pub fn unfenced(text: &str) -> Cow<'_, str> {
     let Some(first) = lines.next().filter(is_fence) else {
         return text.into();
     };
-    let blank = |(start, line): (usize, &str)| Edit {
-        span: start..start + line.len(),
-        text: " ".repeat(line.len()),
-    };
-    edit::apply(
-        text,
-        [first]
-            .into_iter()
-            .chain(lines.last().filter(is_fence))
-            .map(blank)
-            .collect(),
-    )
-    .into()
+    let mut text = text.to_owned();
+    for (start, line) in [first].into_iter().chain(lines.last().filter(is_fence)) {
+        text.replace_range(start..start + line.len(), &" ".repeat(line.len()));
+    }
+    text.into()
 }
 
 pub fn parse(text: &str) -> Result<Value<'_>, Problem> {
@@ -74,20 +66,14 @@ pub fn check(value: &Value, depth: usize) -> Result<(), Problem> {
     if depth > MAX_DEPTH {
         return Err(too_deep(value.start()));
     }
-    if let Some(repeat) = value
-        .as_object()
-        .and_then(|object| repeated_key(&object.properties))
+    let mut keys = HashSet::with_capacity(properties(value).len());
+    if let Some(repeat) = properties(value)
+        .iter()
+        .find(|p| !keys.insert(p.name.as_str()))
     {
         return Err(duplicate_key(repeat));
     }
     members(value).try_for_each(|member| check(member.value, depth + 1))
-}
-
-fn repeated_key<'a>(properties: &'a [ObjectProp<'a>]) -> Option<&'a ObjectProp<'a>> {
-    let mut seen = HashSet::with_capacity(properties.len());
-    properties
-        .iter()
-        .find(|property| !seen.insert(property.name.as_str()))
 }
 
 pub fn duplicate_key(property: &ObjectProp) -> Problem {
@@ -128,6 +114,18 @@ impl<'a> From<&'a ObjectProp<'a>> for Member<'a> {
 
 pub fn properties<'a>(value: &'a Value<'a>) -> &'a [ObjectProp<'a>] {
     value.as_object().map_or(&[], |object| &object.properties)
+}
+
+/// Returns the first property of `object` whose key `is_key` accepts.
+pub fn property<'a>(
+    object: &'a Value<'a>,
+    is_key: impl Fn(&str) -> bool,
+) -> Option<&'a ObjectProp<'a>> {
+    properties(object).iter().find(|p| is_key(p.name.as_str()))
+}
+
+pub fn is_null(value: &Value) -> bool {
+    value.as_null_keyword().is_some()
 }
 
 pub fn members<'a>(value: &'a Value<'a>) -> impl Iterator<Item = Member<'a>> {
@@ -266,10 +264,6 @@ impl<'a> Editor<'a> {
 
     /// Takes `member` and one comma out of `parent`. Comments stay.
     pub fn remove(&self, parent: &Value, member: &Member) -> Vec<Edit> {
-        let cut = |span| Edit {
-            span,
-            text: String::new(),
-        };
         let previous = members(parent)
             .take_while(|other| other.start < member.start)
             .last();
@@ -285,14 +279,16 @@ impl<'a> Editor<'a> {
         } else {
             self.text[..member.start].trim_end().len()
         };
-        let mut edits = vec![cut(start..end)];
+        let mut edits = vec![Edit::remove(start..end)];
         if let Some(comma) = comma {
             let opens_line = own_comma.is_some() && (shares_line || previous.is_none());
-            edits.push(cut(comma..if opens_line {
-                self.text.len() - after.len()
-            } else {
-                comma + 1
-            }));
+            edits.push(Edit::remove(
+                comma..if opens_line {
+                    self.text.len() - after.len()
+                } else {
+                    comma + 1
+                },
+            ));
         }
         edits
     }
@@ -341,20 +337,15 @@ impl<'a> Editor<'a> {
     fn render(&self, value: &Json, indent: Option<&str>) -> String {
         let inner = indent.map(|indent| format!("{indent}{}", self.step));
         let member = |key, value| self.member(key, &self.render(value, inner.as_deref()));
-        let (open, members, close): (_, Vec<_>, _) = match value {
-            Json::Array(items) => (
-                '[',
-                items.iter().map(|item| member(None, item)).collect(),
-                ']',
-            ),
-            Json::Object(map) => (
-                '{',
-                map.iter()
-                    .map(|(key, value)| member(Some(key), value))
-                    .collect(),
-                '}',
-            ),
+        let members: Vec<_> = match value {
+            Json::Array(items) => items.iter().map(|item| member(None, item)).collect(),
+            Json::Object(map) => map.iter().map(|(key, it)| member(Some(key), it)).collect(),
             scalar => return scalar.to_string(),
+        };
+        let [open, close] = if value.is_array() {
+            ['[', ']']
+        } else {
+            ['{', '}']
         };
         let gap = self.gap(inner.as_deref());
         let body = members.join(&format!(",{gap}"));

@@ -301,10 +301,7 @@ impl<'a> Editor<'a> {
             Some(next) => start..self.start(&next),
             None => self.text[..start].trim_end().len()..line_end(self.text, member.value.end()),
         };
-        vec![Edit {
-            span,
-            text: String::new(),
-        }]
+        vec![Edit::remove(span)]
     }
 
     /// Where a member's key or dash is.

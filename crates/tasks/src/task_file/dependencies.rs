@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use ralph_model::plan::Story;
 
 use super::outline::Draft;
-use crate::cycle::find_cycle;
+use crate::cycle;
 use crate::edit::line_number;
 use crate::error::{Problem, named};
 
@@ -17,9 +17,9 @@ pub fn resolve(drafts: &mut [Draft], text: &str) -> Result<(), Problem> {
             waits_for[parent].push(child);
         }
     }
-    if let Some(cycle) = find_cycle(&waits_for) {
-        return Err(cycle_problem(drafts, &cycle));
-    }
+    cycle::check(&waits_for, |n| {
+        (drafts[n].story.id.as_str(), drafts[n].entry.span.start)
+    })?;
     for (index, others) in waits_for.iter().enumerate() {
         drafts[index].story.depends_on = others
             .iter()
@@ -105,20 +105,4 @@ fn unknown_dependency(drafts: &[Draft], draft: &Draft, wanted: &str) -> Problem 
         named(wanted)
     );
     Problem::at(draft.entry.span.start, cause, remedy)
-}
-
-fn cycle_problem(drafts: &[Draft], cycle: &[usize]) -> Problem {
-    const SHOWN: usize = 12;
-    let name = |index: &usize| named(drafts[*index].story.id.as_str());
-    let mut names: Vec<_> = cycle.iter().take(SHOWN).map(name).collect();
-    if cycle.len() > SHOWN {
-        names.push(format!("{} more", cycle.len() - SHOWN));
-    }
-    names.push(name(&cycle[0]));
-    let cause = format!("the dependencies form a cycle: {}", names.join(" → "));
-    Problem::at(
-        drafts[cycle[0]].entry.span.start,
-        cause,
-        "Remove one of them",
-    )
 }

@@ -7,7 +7,7 @@ use ralph_model::plan::Layout;
 use super::outline::{Draft, Outline};
 use super::{MAX_BYTES, markdown, prd};
 use crate::error::{Error, Problem};
-use crate::input::{self, decode};
+use crate::input;
 use crate::syntax::Syntax;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +27,20 @@ impl Format {
         }
     }
 
+    /// Returns how a new run reads `text`. Only a file that is read from a `project` has Task Master's state.
+    pub fn layout(
+        self,
+        file: &Path,
+        text: &str,
+        project: Option<&Path>,
+    ) -> Result<Layout, Problem> {
+        match self {
+            Self::Markdown => markdown::layout(file, text),
+            Self::Data(Syntax::Json) => prd::layout(file, text, project),
+            Self::Data(_) => Ok(Layout::Plain),
+        }
+    }
+
     pub fn outline(self, text: &str, layout: &Layout) -> Result<Outline, Problem> {
         if text.trim().is_empty() {
             return Err(Problem::new(
@@ -39,7 +53,7 @@ impl Format {
             Self::Markdown => markdown::outline(text, layout)?,
         };
         outline.plan.layout = layout.clone();
-        outline.name_stories();
+        outline.number_repeated_ids();
         Ok(outline)
     }
 }
@@ -59,9 +73,8 @@ fn extension(path: &Path) -> String {
 /// Whether the file at `path` is a list of stories, and not one task. It is an error if it may be either.
 pub fn holds_stories(path: &Path) -> Result<bool, Error> {
     let format = Format::of(path);
-    let read = input::read(path, MAX_BYTES).and_then(|bytes| decode(&bytes, MAX_BYTES));
     // Whichever reader comes next says what is wrong.
-    let Ok(text) = read else {
+    let Ok(text) = input::text(path, MAX_BYTES) else {
         return Ok(format != Format::Markdown);
     };
     let verdict = match format {

@@ -179,10 +179,6 @@ fn idle_boxes<'a>(lines: impl Iterator<Item = &'a Line<'a>>, remedy: &str) -> Op
     Some(Problem::at(first.offset, cause, remedy))
 }
 
-fn part_of(title: &str) -> String {
-    format!("Part of: {}", text::head(title, 200))
-}
-
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is valid")
 }

@@ -74,30 +74,36 @@ pub struct Entry {
 pub struct Switch {
     pub span: Range<usize>,
     pub is_done: bool,
-    pub open: String,
-    pub done: String,
+    open: String,
+    done: String,
+}
+
+impl Switch {
+    /// `same` is the text for the state `is_done`, and `other` is the text for the other state.
+    pub fn new(span: Range<usize>, is_done: bool, same: &str, other: &str) -> Self {
+        Self {
+            span,
+            is_done,
+            open: if is_done { other } else { same }.to_owned(),
+            done: if is_done { same } else { other }.to_owned(),
+        }
+    }
 }
 
 impl Outline {
     /// Numbers the derived ids that would clash, in the order of the file.
-    pub fn name_stories(&mut self) {
+    pub fn number_repeated_ids(&mut self) {
         if !self.drafts.iter().any(|draft| draft.entry.derived_id) {
             return;
         }
         let stated = self.drafts.iter().filter(|draft| !draft.entry.derived_id);
         let mut taken: HashSet<StoryId> = stated.map(|draft| draft.story.id.clone()).collect();
         let mut uses = HashMap::new();
-        for draft in self
-            .drafts
-            .iter_mut()
-            .filter(|draft| draft.entry.derived_id)
-        {
+        for draft in self.drafts.iter_mut().filter(|it| it.entry.derived_id) {
             let base = draft.story.id.clone();
             while !taken.insert(draft.story.id.clone()) {
-                let number = uses
-                    .entry(base.clone())
-                    .and_modify(|number| *number += 1)
-                    .or_insert(2);
+                let number = uses.entry(base.clone()).or_insert(1);
+                *number += 1;
                 draft.story.id = format!("{base}-{number}").into();
             }
         }
@@ -111,6 +117,12 @@ pub fn derive_id(title: &str) -> StoryId {
     let slug = text::slug(&title);
     let words: Vec<_> = slug.split('-').take(4).collect();
     format!("{}-{:04x}", words.join("-"), (hash >> 16) ^ (hash & 0xffff)).into()
+}
+
+/// Returns the description of a story that is a part of the work called `whole`.
+pub fn part_of(whole: &str, description: &str) -> String {
+    let described = format!("Part of: {}\n{description}", text::head(whole, 200));
+    described.trim_end().to_owned()
 }
 
 pub fn too_many_stories(offset: usize) -> Problem {

@@ -12,6 +12,8 @@ mod tags;
 mod topics;
 mod tracker;
 
+use std::path::Path;
+
 use jsonc_parser::ast::{ObjectProp, Value};
 use jsonc_parser::common::Ranged;
 use ralph_model::plan::{Layout, Plan, Story};
@@ -24,7 +26,7 @@ use self::story::Fields;
 use self::tracker::{Omitted, Tracker};
 use super::outline::{Addition, Draft, Entry, Outline, too_many_stories};
 use super::{MAX_STORIES, priority};
-use crate::edit::{Edit, Side};
+use crate::edit::Edit;
 use crate::error::{Problem, named};
 use crate::syntax::jsonc::{self, Member};
 use crate::syntax::{Editor, Syntax};
@@ -58,11 +60,7 @@ impl<'a> Reading<'a> {
     }
 
     fn priority(&self) -> Option<&'a ObjectProp<'a>> {
-        let is_set =
-            |value: &Value| value.as_null_keyword().is_none() && jsonc::scalar(value) != Some("");
-        self.fields
-            .all(Field::Priority)
-            .find(|property| is_set(&property.value))
+        self.fields.stated(Field::Priority)
     }
 
     fn rank(&self) -> Option<f64> {
@@ -91,27 +89,24 @@ impl<'a> Reading<'a> {
         };
         let rank = self.rank().unwrap_or(f64::INFINITY);
         // beads sorts its file by id, and its ids are hashes.
-        let created = get(self.object, &["createdat"]).filter(|_| tracker == Some(Tracker::Beads));
-        let created = created.and_then(|created| jsonc::scalar(created)?.parse().ok());
+        let created =
+            keys::scalar(self.object, "createdat").filter(|_| tracker == Some(Tracker::Beads));
         Ok(Draft {
             rank,
-            created,
+            created: created.and_then(|created| created.parse().ok()),
             ..Draft::new(self.story, entry, self.list)
         })
     }
 }
 
-/// Which of the file's lists holds the stories. `current_tag` is asked if Task Master has several.
-pub fn layout(
-    text: &str,
-    current_tag: impl FnOnce() -> Result<Option<String>, Problem>,
-) -> Result<Layout, Problem> {
+/// Returns which of the file's lists holds the stories.
+pub fn layout(file: &Path, text: &str, project: Option<&Path>) -> Result<Layout, Problem> {
     // Parsing a large file twice is slow, and most have no tags.
     if !text.contains("\"tasks\"") {
         return Ok(Layout::Plain);
     }
     let text = &*jsonc::unfenced(text);
-    Ok(tags::choose(&jsonc::parse(text)?, current_tag)?.map_or(Layout::Plain, Layout::Tag))
+    Ok(tags::choose(&jsonc::parse(text)?, file, project)?.map_or(Layout::Plain, Layout::Tag))
 }
 
 pub fn outline(text: &str, syntax: Syntax, tag: Option<&str>) -> Result<Outline, Problem> {
@@ -210,13 +205,8 @@ fn head(objects: &[&Value]) -> Plan {
         .flatten();
     let objects: Vec<_> = objects.iter().copied().chain(nested).collect();
     let first = |keys: &[&str]| {
-        let values = objects
-            .iter()
-            .flat_map(|&object| keys.iter().filter_map(move |key| get(object, &[key])));
-        values
-            .filter_map(jsonc::scalar)
-            .find(|text| !text.is_empty())
-            .map(str::to_owned)
+        let word = objects.iter().find_map(|object| keys::word(object, keys));
+        word.map(str::to_owned)
     };
     Plan {
         name: first(&["project", "projectname", "name", "title"]),
@@ -265,16 +255,12 @@ fn unknown_priorities(readings: &[Reading]) -> Option<Problem> {
 
 /// An agent can write to this file, so commands in it are never Ralph's checks.
 fn idle_gates(holder: &Value, readings: &[Reading]) -> Option<Problem> {
-    let general = jsonc::properties(holder)
+    let mut in_stories = readings
         .iter()
-        .filter(|p| Field::of(p.name.as_str()) == Field::Gates);
-    let gates = general
-        .chain(
-            readings
-                .iter()
-                .flat_map(|reading| reading.fields.all(Field::Gates)),
-        )
-        .next()?;
+        .flat_map(|reading| reading.fields.all(Field::Gates));
+    let gates = keys::all(holder, Field::Gates)
+        .next()
+        .or_else(|| in_stories.next())?;
     let cause = format!("the checks in {} are not run", named(gates.name.as_str()));
     Some(Problem::at(
         gates.start(),
@@ -284,12 +270,9 @@ fn idle_gates(holder: &Value, readings: &[Reading]) -> Option<Problem> {
 }
 
 fn ids(readings: &[&Reading]) -> String {
-    text::some_of(
-        &readings
-            .iter()
-            .map(|reading| reading.story.id.as_str())
-            .collect::<Vec<_>>(),
-    )
+    text::some_of(&Vec::from_iter(
+        readings.iter().map(|reading| reading.story.id.as_str()),
+    ))
 }
 
 /// Edits to `text` that give the story at `ours` the notes that it has at `theirs` in `found`.
@@ -304,24 +287,15 @@ pub fn copy_notes(
     let found = &*jsonc::unfenced(found);
     let our_root = syntax.parse(text).ok()?;
     let their_root = syntax.parse(found).ok()?;
-    let ours = jsonc::properties(jsonc::member_at(&our_root, ours.span.start)?.value);
-    let theirs = jsonc::properties(jsonc::member_at(&their_root, theirs.span.start)?.value);
+    let ours = jsonc::member_at(&our_root, ours.span.start)?.value;
+    let theirs = jsonc::member_at(&their_root, theirs.span.start)?.value;
     let editor = Editor::new(syntax, text, &our_root);
-    let last = Member::from(ours.last()?);
-    let notes = theirs
-        .iter()
-        .filter(|property| Field::of(property.name.as_str()) == Field::Notes);
-    let edits = notes.filter_map(|note| {
+    let edits = keys::all(theirs, Field::Notes).filter_map(|note| {
         let key = note.name.as_str();
         let value = jsonc::to_json(&note.value);
-        match ours
-            .iter()
-            .find(|old| old.name.as_str().eq_ignore_ascii_case(key))
-        {
-            Some(old) if jsonc::to_json(&old.value) == value => None,
-            Some(old) => Some(editor.replace(&old.into(), &value)),
-            None => Some(editor.insert(&last, Side::After, key, &value)),
-        }
+        let old = jsonc::property(ours, |name| name.eq_ignore_ascii_case(key));
+        let is_new = old.is_none_or(|old| jsonc::to_json(&old.value) != value);
+        editor.put(ours, old, key, &value).filter(|_| is_new)
     });
     Some(edits.collect())
 }

@@ -47,13 +47,16 @@ pub fn reconcile(file: &TaskFile, found: Option<&[u8]>, own: Option<&StoryId>) -
         None => return unchanged(vec![format!("{name} was deleted, and was put back.")]),
     };
     let format = Format::of(&file.0.shown);
-    let outline = |text: std::borrow::Cow<str>| {
-        let text = decode(text.as_bytes(), MAX_BYTES)?;
-        Ok((format.outline(&text, &file.plan().layout)?, text))
+    let compare = || -> Result<_, Problem> {
+        let text = decode(
+            encoding::decode_edited(file.bytes(), found)?.as_bytes(),
+            MAX_BYTES,
+        )?;
+        let outline = format.outline(&text, &file.plan().layout)?;
+        Ok(Comparison::new(file, format, &outline, &text).resolve(own))
     };
-    let text = encoding::decode_edited(file.bytes(), found).map_err(Problem::from);
-    match text.and_then(outline) {
-        Ok((outline, text)) => Comparison::new(file, format, &outline, &text).settle(own),
+    match compare() {
+        Ok(reconciled) => reconciled,
         Err(problem) => unchanged(vec![format!(
             "{name} was garbled ({}), and was put back.",
             problem.cause
@@ -86,7 +89,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn settle(&self, own: Option<&StoryId>) -> Reconciled {
+    fn resolve(&self, own: Option<&StoryId>) -> Reconciled {
         let own = self
             .ours
             .iter()
@@ -101,12 +104,8 @@ impl<'a> Comparison<'a> {
         let notes = own_pair.and_then(|((story, entry), draft)| self.notes(story, entry, draft));
         let mut undone = self.report(own, notes.is_some());
 
-        let mut refusals: Vec<_> = self
-            .theirs
-            .faults
-            .iter()
-            .map(|fault| fault.cause.clone())
-            .collect();
+        let mut refusals =
+            Vec::from_iter(self.theirs.faults.iter().map(|fault| fault.cause.clone()));
         let additions = self.additions(&mut refusals);
         let notes = notes.unwrap_or_default();
         let (file, added) = self

@@ -47,21 +47,18 @@ pub fn revise(file: &TaskFile, revisions: &[Revision], now: Timestamp) -> Result
         .enumerate()
         .map(|(n, Revision(json))| Change::read(json).map_err(numbered(n)));
     let changes = changes.collect::<Result<Vec<_>, _>>()?;
-    let size = |change: &Change| {
-        if let Action::Split(_, parts) = &change.action {
-            parts.len()
-        } else {
-            1
-        }
+    let size = |change: &Change| match &change.action {
+        Action::Split(_, parts) => parts.len(),
+        _ => 1,
     };
     if changes.iter().map(size).sum::<usize>() > MAX_CHANGES {
         return Err(format!(
             "one review may make {MAX_CHANGES} changes, counting each part of a split"
         ));
     }
-    let mut review = Review::of(file);
+    let mut review = Review::of(file, now);
     for (index, change) in changes.into_iter().enumerate() {
-        review.apply(change, now).map_err(numbered(index))?;
+        review.apply(change).map_err(numbered(index))?;
     }
     review.finish(file)
 }
@@ -70,6 +67,7 @@ struct Review {
     /// Whether the file can take changes other than `remove`.
     is_editable: bool,
     document: Document,
+    now: Timestamp,
     /// As the changes so far have left them, in the order of work.
     stories: Vec<Story>,
     /// Which stories the file must have in the end, and whether each is done.
@@ -79,7 +77,7 @@ struct Review {
 }
 
 impl Review {
-    fn of(file: &TaskFile) -> Self {
+    fn of(file: &TaskFile, now: Timestamp) -> Self {
         let syntax = match Format::of(&file.0.shown) {
             Format::Data(syntax @ (Syntax::Json | Syntax::Yaml)) => Some(syntax),
             Format::Data(Syntax::JsonLines) | Format::Markdown => None,
@@ -91,6 +89,7 @@ impl Review {
                 syntax.unwrap_or(Syntax::Json),
                 &file.plan().layout,
             ),
+            now,
             stories: file.plan().stories.clone(),
             expected: standing(file),
             applied: Vec::new(),
@@ -98,80 +97,72 @@ impl Review {
         }
     }
 
-    fn apply(&mut self, Change { action, reason }: Change, now: Timestamp) -> Result<(), Problem> {
-        let (id, verb, sentence) = match action {
+    fn apply(&mut self, Change { action, reason }: Change) -> Result<(), Problem> {
+        match action {
             Action::Remove(id) => {
                 self.drops.push(Removal {
                     story: self.open(&id)?.id,
                     criterion: None,
                     reason,
                 });
-                return Ok(());
+                Ok(())
             }
-            _ if !self.is_editable => {
-                return Err(fault(
-                    "a plan in Markdown or JSON lines allows only `remove`",
-                ));
-            }
+            _ if !self.is_editable => Err(fault(
+                "a plan in Markdown or JSON lines allows only `remove`",
+            )),
             Action::Modify(id, wording) => {
                 let story = self.open(&id)?;
+                let id = &story.id;
                 if let Some(kept) = &wording.criteria {
-                    self.propose_drops(&story.id, &missing(&story.criteria, kept), &reason);
+                    self.propose_drops(id, &missing(&story.criteria, kept), &reason);
                 }
-                if !self.reword(&story, &wording)? {
-                    return Ok(());
+                if self.reword(&story, &wording)? {
+                    self.record(id, "modified", &format!("Modified {id}"), &reason)?;
                 }
-                (
-                    story.id.clone(),
-                    "modified",
-                    format!("Modified {}", story.id),
-                )
+                Ok(())
             }
             Action::Add(wording, place) => {
-                let last = self
-                    .stories
-                    .last()
-                    .map(|story| (Side::After, story.id.clone()));
+                let last = self.stories.last().map(|it| (Side::After, it.id.clone()));
                 let place = self.place(place.or(last).ok_or_else(|| lacks("after"))?)?;
                 let story = new_story(wording)?;
                 self.add(&story, &place)?;
-                (story.id.clone(), "added", format!("Added {}", story.id))
+                self.record(&story.id, "added", &format!("Added {}", story.id), &reason)
             }
             Action::Split(id, parts) => {
                 let story = self.open(&id)?;
                 let ids = self.split(&story, parts, &reason)?;
                 let ids = text::some_of(&ids.iter().map(StoryId::as_str).collect::<Vec<_>>());
-                (
-                    story.id.clone(),
-                    "split",
-                    format!("Split {} into {ids}", story.id),
-                )
+                let summary = format!("Split {} into {ids}", story.id);
+                self.record(&story.id, "split", &summary, &reason)
             }
             Action::Reorder(id, place) => {
                 let id = self.open(&id)?.id;
                 let place = self.place(place)?;
-                if id == place.1 {
-                    return Err(fault("a story cannot go before or after itself"));
-                }
+                let summary = match &place {
+                    (_, other) if *other == id => {
+                        return Err(fault("a story cannot go before or after itself"));
+                    }
+                    (Side::Before, other) => format!("Moved {id} before {other}"),
+                    (Side::After, other) => format!("Moved {id} after {other}"),
+                };
                 self.document.pin_id(&id)?;
                 self.document.reorder(&id, &place)?;
-                let side = if place.0 == Side::Before {
-                    "before"
-                } else {
-                    "after"
-                };
-                (
-                    id.clone(),
-                    "reordered",
-                    format!("Moved {id} {side} {}", place.1),
-                )
+                self.record(&id, "reordered", &summary, &reason)
             }
-        };
-        self.document.log(now, &id, verb, &reason)?;
-        self.applied.push(text::line(
-            &format!("{sentence}: {}.", reason.trim_end_matches('.')),
-            1000,
-        ));
+        }
+    }
+
+    /// Logs a change that has been made, and reads the stories again.
+    fn record(
+        &mut self,
+        id: &StoryId,
+        action: &str,
+        summary: &str,
+        reason: &str,
+    ) -> Result<(), Problem> {
+        self.document.log(self.now, id, action, reason)?;
+        let sentence = format!("{summary}: {}.", reason.trim_end_matches('.'));
+        self.applied.push(text::line(&sentence, 1000));
         self.stories = self.document.stories()?;
         Ok(())
     }
@@ -264,11 +255,10 @@ impl Review {
             for name in &other.depends_on {
                 let holds = other.done && *name == story.id && heirs.contains(name);
                 let moves = !holds && self.find(name).is_ok_and(|meant| meant.id == story.id);
-                names.extend_from_slice(if moves {
-                    heirs
-                } else {
-                    std::slice::from_ref(name)
-                });
+                match moves {
+                    true => names.extend_from_slice(heirs),
+                    false => names.push(name.clone()),
+                }
             }
             if names != other.depends_on && !heirs.contains(&other.id) {
                 self.document.set_dependencies(&other.id, &names)?;
@@ -301,21 +291,11 @@ impl Review {
         for part in &mut parts {
             let own = ids.is_empty().then(|| whole.id.clone());
             let free = || spare.find(|id| !self.expected.contains_key(id));
-            ids.push(
-                part.id
-                    .clone()
-                    .or(own)
-                    .or_else(free)
-                    .ok_or_else(|| lacks("id"))?,
-            );
+            let id = part.id.clone().or(own).or_else(free);
+            ids.push(id.ok_or_else(|| lacks("id"))?);
             let mut depends_on = whole.depends_on.clone();
-            depends_on.extend(
-                part.depends_on
-                    .iter()
-                    .flatten()
-                    .filter(|id| !whole.depends_on.contains(id))
-                    .cloned(),
-            );
+            let stated = part.depends_on.iter().flatten().cloned();
+            depends_on.extend(stated.filter(|id| !whole.depends_on.contains(id)));
             part.depends_on = Some(depends_on);
             part.role = part.role.take().or_else(|| whole.role.clone());
         }
@@ -325,7 +305,6 @@ impl Review {
             .cloned()
             .collect();
         let first = parts.remove(0);
-        let rest = parts;
         let left_out = missing(&whole.criteria, &kept);
         if first.criteria.is_some() {
             self.propose_drops(&ids[0], &left_out, reason);
@@ -346,7 +325,7 @@ impl Review {
             self.expect_new(&ids[0])?;
             self.document.set_id(&whole.id, &ids[0])?;
         }
-        for (part, pair) in rest.into_iter().zip(ids.windows(2)) {
+        for (part, pair) in parts.into_iter().zip(ids.windows(2)) {
             let story = new_story(Wording {
                 id: Some(pair[1].clone()),
                 ..part

@@ -58,18 +58,8 @@ impl<'a> Checkbox<'a> {
 
     /// The box as a marker, in a line at `offset`. `tick` is how the file ticks a box.
     pub fn switch(&self, offset: usize, is_done: bool, tick: &str) -> Switch {
-        let (open, done) = if is_done {
-            (" ", self.sign)
-        } else {
-            (self.sign, tick)
-        };
         let span = offset + self.tick.start..offset + self.tick.end;
-        Switch {
-            span,
-            is_done,
-            open: open.to_owned(),
-            done: done.to_owned(),
-        }
+        Switch::new(span, is_done, self.sign, if is_done { " " } else { tick })
     }
 
     pub fn unclear(&self, offset: usize) -> Problem {

@@ -7,7 +7,7 @@ use ralph_model::plan::{Layout, Story};
 
 use super::checkbox::{self, Checkbox, Number, bare_note};
 use super::page::{Line, Page, Purpose, is_phase};
-use super::{digest_wording, idle_boxes, part_of};
+use super::{digest_wording, idle_boxes};
 use crate::edit::{self, Edit};
 use crate::syntax::markdown::{self, Heading};
 use crate::task_file::outline::{self, Draft, Entry, Outline};
@@ -59,16 +59,12 @@ pub fn outline(page: &Page, layout: &Layout) -> Outline {
             None => reader.other(line),
         }
     }
-    let Reader {
-        mut outline,
-        ranks,
-        idle,
-        ..
-    } = reader;
-    outline.warnings.extend(idle_boxes(
-        idle.into_iter(),
-        "To have one done, move it among the tasks",
-    ));
+    let mut outline = reader.outline;
+    let ranks = reader.ranks;
+    let remedy = "To have one done, move it among the tasks";
+    outline
+        .warnings
+        .extend(idle_boxes(reader.idle.into_iter(), remedy));
     if !(is_numbered(layout) || (keeps_order && is_in_order(&ranks))) {
         for (draft, rank) in outline.drafts.iter_mut().zip(ranks) {
             draft.rank = rank.unwrap_or(priority::MEDIUM);
@@ -123,7 +119,7 @@ impl<'a> Reader<'a> {
         let whole = parent
             .map(|parent| &self.outline.drafts[parent].story.title)
             .or(section);
-        story.description = whole.map(|title| part_of(title)).unwrap_or_default();
+        story.description = whole.map_or_else(String::new, |whole| outline::part_of(whole, ""));
         if is_numbered {
             story.batch = self.batch(number.as_ref().is_some_and(|number| number.is_parallel));
         }
@@ -187,11 +183,7 @@ impl<'a> Reader<'a> {
 
     /// One stray space does not nest a line.
     fn leave_boxes(&mut self, indent: usize) {
-        while self
-            .parents
-            .pop_if(|(outer, _)| indent < *outer + 2)
-            .is_some()
-        {}
+        self.parents.retain(|(outer, _)| indent >= outer + 2);
     }
 }
 

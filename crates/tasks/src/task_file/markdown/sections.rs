@@ -12,7 +12,7 @@ use regex::{Match, Regex};
 use self::label::Label;
 use super::checkbox::{Checkbox, Number, bare_note};
 use super::page::{Line, Page, Purpose, last_word};
-use super::{digest_wording, idle_boxes, part_of, pattern};
+use super::{digest_wording, idle_boxes, pattern};
 use crate::edit::{self, Edit};
 use crate::error::Problem;
 use crate::syntax::jsonc;
@@ -151,18 +151,16 @@ fn split<'a>(
             {}
             if is_story {
                 let parent = open.last().copied();
-                parent
-                    .into_iter()
-                    .for_each(|parent| sections[parent].has_parts = true);
+                if let Some(parent) = parent {
+                    sections[parent].has_parts = true;
+                }
                 open.push(sections.len());
-                let body = Vec::new();
-                let end = line.end();
                 sections.push(Section {
                     index,
                     line,
                     heading,
-                    body,
-                    end,
+                    body: Vec::new(),
+                    end: line.end(),
                     parent,
                     has_parts: false,
                 });
@@ -194,13 +192,9 @@ pub fn outline(page: &Page) -> Outline {
                 None
             }
             Ok(mut draft) => {
-                if let Some(whole) = section
-                    .parent
-                    .map(|parent| Label::of(&sections[parent].heading.text))
-                {
-                    let description =
-                        format!("{}\n{}", part_of(whole.title), draft.story.description);
-                    draft.story.description = description.trim_end().to_owned();
+                if let Some(parent) = section.parent {
+                    let whole = Label::of(&sections[parent].heading.text).title;
+                    draft.story.description = outline::part_of(whole, &draft.story.description);
                 }
                 if Label::of(&section.heading.text).is_a_step() {
                     draft.story.batch = outline.drafts.len() as u32 + 1;
@@ -373,13 +367,9 @@ fn done_mark(heading: &Line) -> Option<Switch> {
         true => start..line.len() - line[found.end()..].trim_start().len(),
         false => found.start()..line.trim_end().trim_end_matches(['*', '_']).len(),
     };
-    let done = line.get(span.clone())?.to_owned();
-    Some(Switch {
-        span: heading.offset + span.start..heading.offset + span.end,
-        is_done: true,
-        open: String::new(),
-        done,
-    })
+    let mark = line.get(span.clone())?;
+    let span = heading.offset + span.start..heading.offset + span.end;
+    Some(Switch::new(span, true, mark, ""))
 }
 
 /// A line such as `Status: todo`, and its word.
@@ -409,29 +399,15 @@ fn means_set_aside(status: &str) -> bool {
 fn markers(section: &Section, own_box: Option<Switch>, tick: &str) -> Vec<Switch> {
     let status = status(section).and_then(|(line, word)| {
         let is_done = means_done(word.as_str())?;
-        let (open, done) = if is_done {
-            ("todo", word.as_str())
-        } else {
-            (word.as_str(), "done")
-        };
         let span = line.offset + word.start()..line.offset + word.end();
-        Some(Switch {
-            span,
-            is_done,
-            open: open.to_owned(),
-            done: done.to_owned(),
-        })
+        let other = if is_done { "todo" } else { "done" };
+        Some(Switch::new(span, is_done, word.as_str(), other))
     });
     let in_heading = own_box.or_else(|| done_mark(section.line));
     let mut markers: Vec<_> = in_heading.into_iter().chain(status).collect();
     if markers.is_empty() {
         let start = section.line.offset + words_start(section.line.text);
-        markers.push(Switch {
-            span: start..start,
-            is_done: false,
-            open: String::new(),
-            done: format!("[{tick}] "),
-        });
+        markers.push(Switch::new(start..start, false, "", &format!("[{tick}] ")));
     }
     markers
 }

@@ -4,7 +4,7 @@ use jsonc_parser::ast::Value;
 use ralph_model::StoryId;
 use serde_json::Value as Json;
 
-use super::keys::{Field, get};
+use super::keys::{Field, get, word};
 use super::story::{Fields, texts_of};
 use crate::edit::Side;
 use crate::error::{Problem, named};
@@ -98,11 +98,7 @@ impl Wording {
             value,
             start: 0,
         })?;
-        let states = |field| {
-            fields
-                .all(field)
-                .any(|property| property.value.as_null_keyword().is_none())
-        };
+        let states = |field| fields.all(field).any(|p| !jsonc::is_null(&p.value));
         Ok(Self {
             id: fields.id()?.map(StoryId::from),
             title: word(value, &["title", "name"]).map(str::to_owned),
@@ -134,12 +130,6 @@ fn place<'a>(change: &'a Value<'a>) -> Result<Option<Place>, Problem> {
         (Some(id), None) => Ok(Some((Side::Before, id.into()))),
         (None, after) => Ok(after.map(|id| (Side::After, id.into()))),
     }
-}
-
-fn word<'a>(object: &'a Value<'a>, keys: &[&str]) -> Option<&'a str> {
-    keys.iter()
-        .filter_map(|key| jsonc::scalar(get(object, &[key])?))
-        .find(|word| !word.is_empty())
 }
 
 pub fn lacks(key: &str) -> Problem {

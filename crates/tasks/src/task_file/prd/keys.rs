@@ -1,24 +1,41 @@
 //! What the keys of a `prd.json` mean, in any letter case and with any separators.
 
-use jsonc_parser::ast::Value;
+use jsonc_parser::ast::{ObjectProp, Value};
 
 use crate::syntax::jsonc;
 use crate::task_file::keywords::Folded;
 
-/// The value of the first of `keys`, which are folded, that `object` has.
+/// Returns the value of the first of `keys`, which are folded, that `object` has and that is not null.
 pub fn get<'a>(object: &'a Value<'a>, keys: &[&str]) -> Option<&'a Value<'a>> {
-    let set = || {
-        jsonc::properties(object)
-            .iter()
-            .filter(|p| p.value.as_null_keyword().is_none())
-    };
     keys.iter().find_map(|key| {
-        Some(
-            &set()
-                .find(|p| Folded::new(p.name.as_str()).as_str() == *key)?
-                .value,
-        )
+        let mut properties = jsonc::properties(object).iter();
+        let is_it = |p: &&ObjectProp| {
+            !jsonc::is_null(&p.value) && Folded::new(p.name.as_str()).as_str() == *key
+        };
+        Some(&properties.find(is_it)?.value)
     })
+}
+
+/// Returns the string or number under `key`.
+pub fn scalar<'a>(object: &'a Value<'a>, key: &str) -> Option<&'a str> {
+    jsonc::scalar(get(object, &[key])?)
+}
+
+/// Returns the first string or number under one of `keys` that is not empty.
+pub fn word<'a>(object: &'a Value<'a>, keys: &[&str]) -> Option<&'a str> {
+    keys.iter()
+        .find_map(|key| scalar(object, key).filter(|word| !word.is_empty()))
+}
+
+/// Returns each property of `object` with its meaning.
+pub fn fields<'a>(object: &'a Value<'a>) -> impl Iterator<Item = (Field, &'a ObjectProp<'a>)> {
+    let properties = jsonc::properties(object).iter();
+    properties.map(|property| (Field::of(property.name.as_str()), property))
+}
+
+/// Returns the properties of `object` that mean `field`.
+pub fn all<'a>(object: &'a Value<'a>, field: Field) -> impl Iterator<Item = &'a ObjectProp<'a>> {
+    fields(object).filter_map(move |(other, property)| (other == field).then_some(property))
 }
 
 /// A key of a story. Where several serve one end, the lowest number wins.

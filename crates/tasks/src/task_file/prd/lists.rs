@@ -3,7 +3,7 @@
 use jsonc_parser::ast::{ObjectProp, Value};
 use jsonc_parser::common::Ranged;
 
-use super::keys::{Field, ListKind};
+use super::keys::{self, Field, ListKind};
 use crate::error::{Problem, named};
 use crate::syntax::Syntax;
 use crate::syntax::jsonc::{self, Member};
@@ -35,15 +35,8 @@ impl Listing<'_> {
     }
 
     fn ids(&self) -> Vec<Option<&str>> {
-        let id = |story| {
-            jsonc::properties(story)
-                .iter()
-                .find(|p| Field::of(p.name.as_str()) == Field::Id(0))
-        };
-        self.stories
-            .iter()
-            .map(|(story, _)| jsonc::scalar(&id(story.value)?.value))
-            .collect()
+        let id = |story| jsonc::scalar(&keys::all(story, Field::Id(0)).next()?.value);
+        self.stories.iter().map(|(it, _)| id(it.value)).collect()
     }
 }
 
@@ -57,14 +50,9 @@ pub fn find<'a>(root: &'a Value<'a>, syntax: Syntax) -> Result<Listing<'a>, Prob
         },
     };
     listing.ok_or_else(|| {
-        let empty = jsonc::properties(root)
-            .iter()
-            .find(|p| ListKind::of(p.name.as_str()).is_some());
-        Problem::at(
-            empty.map_or(root.start(), Ranged::start),
-            "no stories found",
-            syntax.example(),
-        )
+        let empty = jsonc::property(root, |key| ListKind::of(key).is_some());
+        let offset = empty.map_or(root.start(), Ranged::start);
+        Problem::at(offset, "no stories found", syntax.example())
     })
 }
 
@@ -73,9 +61,7 @@ fn is_keyed_by_id(root: &Value) -> bool {
     let members = jsonc::properties(root);
     members.iter().all(|member| has_marker(&member.value))
         && (members.len() > 1
-            || members
-                .iter()
-                .any(|only| only.name.as_str().contains(char::is_numeric)))
+            || jsonc::property(root, |key| key.contains(char::is_numeric)).is_some())
 }
 
 /// The stories under a known key of `object`, or of an object that it wraps: `{"prd": {"tasks": []}}`.
@@ -154,12 +140,8 @@ fn list<'a>(
     }
     // Phases with markers and no lists are themselves the work. A roadmap's milestones are not.
     if listing.stories.is_empty() {
-        let lists_more = |group| {
-            let mut keys = jsonc::properties(group)
-                .iter()
-                .map(|property| property.name.as_str());
-            keys.any(|key| key == "prds" || ListKind::of(key).is_some())
-        };
+        let is_list = |key: &str| key == "prds" || ListKind::of(key).is_some();
+        let lists_more = |group| jsonc::property(group, is_list).is_some();
         let groups = || plain_groups.iter().map(|(group, _)| group.value);
         if groups().any(has_marker) && !groups().any(lists_more) {
             listing.stories = plain_groups;
@@ -219,7 +201,5 @@ fn choose(mut listings: Vec<Listing>) -> Result<Option<Listing>, Problem> {
 }
 
 fn has_marker(story: &Value) -> bool {
-    jsonc::properties(story)
-        .iter()
-        .any(|property| Field::of(property.name.as_str()).is_marker())
+    keys::fields(story).any(|(field, _)| field.is_marker())
 }

@@ -1,5 +1,7 @@
 //! Whether a story is done, and how its file would say the opposite.
 
+use std::collections::HashMap;
+
 use jsonc_parser::ast::{ObjectProp, Value};
 use jsonc_parser::common::Ranged;
 
@@ -72,16 +74,9 @@ fn read_one<'a>(
             // Marked with a 1, it would read as one pass required.
             return Some((Form::Boolean, false));
         }
-        let done = made
-            .and_then(|made| count(&made.value))
-            .is_some_and(|made| made >= required.max(1));
-        return Some((
-            Form::Count {
-                required: required.max(1),
-                made,
-            },
-            done,
-        ));
+        let required = required.max(1);
+        let done = made.and_then(|made| count(&made.value)) >= Some(required);
+        return Some((Form::Count { required, made }, done));
     }
     match value {
         Value::BooleanLit(boolean) => Some((Form::Boolean, boolean.value)),
@@ -127,23 +122,21 @@ pub fn check_counts<'m, 'a: 'm>(
     let has_zero = passes
         .clone()
         .any(|marker| jsonc::scalar(&marker.property.value) == Some("0"));
-    match passes.find(|marker| {
-        has_zero
-            && matches!(
-                marker.form,
-                Form::Count {
-                    required: 1,
-                    made: None
-                }
-            )
-    }) {
-        Some(one) => Err(Problem::at(
-            one.property.start(),
-            "`passes` is 1, which may mean done or one pass required",
-            "Write true or false, or add `completed_passes`",
-        )),
-        None => Ok(()),
-    }
+    let is_bare_one = |marker: &&Marker| {
+        matches!(
+            marker.form,
+            Form::Count {
+                required: 1,
+                made: None
+            }
+        )
+    };
+    let Some(one) = passes.find(is_bare_one).filter(|_| has_zero) else {
+        return Ok(());
+    };
+    let cause = "`passes` is 1, which may mean done or one pass required";
+    let remedy = "Write true or false, or add `completed_passes`";
+    Err(Problem::at(one.property.start(), cause, remedy))
 }
 
 /// The words in which a file marks its stories.
@@ -152,7 +145,7 @@ pub struct Vocabulary<'a> {
     text: &'a str,
     editor: Editor<'a>,
     /// For each key that holds words: one for open, and one for done.
-    words: Vec<(&'a str, [Option<&'a str>; 2])>,
+    words: HashMap<&'a str, [Option<&'a str>; 2]>,
     /// What a story without a marker gets.
     usual: Option<(&'a str, Form<'a>)>,
     tracker: Option<Tracker>,
@@ -168,11 +161,10 @@ impl<'a> Vocabulary<'a> {
     where
         'a: 'm,
     {
-        const MAX_KEYS: usize = 16;
         let mut vocabulary = Self {
             text,
             editor,
-            words: Vec::new(),
+            words: HashMap::new(),
             usual: None,
             tracker,
         };
@@ -182,21 +174,10 @@ impl<'a> Vocabulary<'a> {
             let Form::Word(word) = marker.form else {
                 continue;
             };
-            if vocabulary.words.len() < MAX_KEYS
-                && vocabulary.words.iter().all(|(known, _)| *known != key)
-            {
-                vocabulary.words.push((key, [None; 2]));
-            }
             // A reopened story is not "in progress" or "blocked".
-            let is_fit = marker.done
-                || OPPOSITES
-                    .iter()
-                    .any(|pair| pair.0 == Folded::new(word).as_str());
-            if let Some((_, words)) = vocabulary
-                .words
-                .iter_mut()
-                .find(|(known, _)| is_fit && *known == key)
-            {
+            let is_not_begun = |pair: &(&str, &str)| pair.0 == Folded::new(word).as_str();
+            if marker.done || OPPOSITES.iter().any(is_not_begun) {
+                let words = vocabulary.words.entry(key).or_default();
                 words[usize::from(marker.done)].get_or_insert(word);
             }
         }
@@ -228,20 +209,10 @@ impl<'a> Vocabulary<'a> {
 
     fn present(&self, property: &ObjectProp, marker: &Marker) -> Switch {
         let span = jsonc::span(&property.value);
-        let now = self.text[span.clone()].to_owned();
+        let now = &self.text[span.clone()];
         let other = self.spell(property.name.as_str(), marker.form, !marker.done);
         let other = self.editor.scalar(other, Some(&property.value));
-        let (open, done) = if marker.done {
-            (other, now)
-        } else {
-            (now, other)
-        };
-        Switch {
-            span,
-            is_done: marker.done,
-            open,
-            done,
-        }
+        Switch::new(span, marker.done, now, &other)
     }
 
     fn missing(&self, after: &ObjectProp, key: &str, form: Form) -> Switch {
@@ -251,13 +222,7 @@ impl<'a> Vocabulary<'a> {
                 .insert_text(&after.into(), Side::After, key, &value)
         };
         let open = insert(false);
-        let done = insert(true);
-        Switch {
-            span: open.span,
-            is_done: false,
-            open: open.text,
-            done: done.text,
-        }
+        Switch::new(open.span, false, &open.text, &insert(true).text)
     }
 
     fn spell(&self, key: &str, form: Form, done: bool) -> String {
@@ -270,11 +235,7 @@ impl<'a> Vocabulary<'a> {
     }
 
     fn word(&self, key: &str, now: &str, done: bool) -> String {
-        let known = self
-            .words
-            .iter()
-            .find(|(known, _)| *known == key)
-            .map_or([None; 2], |(_, words)| *words);
+        let known = self.words.get(key).copied().unwrap_or_default();
         if let Some(word) = known[usize::from(done)] {
             return word.to_owned();
         } else if let Some(tracker) = self.tracker.filter(|_| Field::of(key) == Field::Status) {

@@ -7,7 +7,7 @@ use ralph_model::plan::{Layout, Story};
 use serde_json::{Value as Json, json};
 
 use super::change::Place;
-use super::keys::Field;
+use super::keys::{self, Field};
 use super::lists::{self, Listing};
 use super::story::texts_of;
 use super::style::{Style, property};
@@ -55,50 +55,46 @@ impl Document {
         Ok(drafts.into_iter().map(|draft| draft.story).collect())
     }
 
-    pub fn note_research(&mut self, id: &StoryId) -> Result<(), Problem> {
-        self.set(id, Field::Researched, "researchCompleted", |_| true.into())
+    pub fn set_researched(&mut self, id: &StoryId, is_done: bool) -> Result<(), Problem> {
+        self.set(id, Field::Researched, "researchCompleted", |_| {
+            is_done.into()
+        })
+    }
+
+    fn set_explored(&mut self, id: &StoryId, is_done: bool) -> Result<(), Problem> {
+        self.set(id, Field::Explored, "explorationCompleted", |_| {
+            is_done.into()
+        })
     }
 
     pub fn note_exploration(&mut self, id: &StoryId, result: &str) -> Result<(), Problem> {
-        self.set(id, Field::Explored, "explorationCompleted", |_| true.into())?;
+        self.set_explored(id, true)?;
         self.splice(|scene| {
             let story = scene.story(id)?;
             let key = scene.style(&story).spell("explorationResult");
-            Ok(scene.put(
-                story.value,
-                with_key(story.value, "explorationresult"),
-                &key,
-                &result.into(),
-            ))
+            let old = with_key(story.value, "explorationresult");
+            Ok(scene.editor.put(story.value, old, &key, &result.into()))
         })
     }
 
     /// Opens those of a story's topics that are settled `now`, and were open `earlier`.
     pub fn reopen_topics(&mut self, now: &Story, earlier: &Story) -> Result<(), Problem> {
         if now.research.is_empty() && !earlier.research.is_empty() {
-            self.set(&now.id, Field::Researched, "researchCompleted", |_| {
-                false.into()
-            })?;
+            self.set_researched(&now.id, false)?;
         }
         if now.exploration.is_empty() && !earlier.exploration.is_empty() {
-            self.set(&now.id, Field::Explored, "explorationCompleted", |_| {
-                false.into()
-            })?;
+            self.set_explored(&now.id, false)?;
         }
         Ok(())
     }
 
     /// Writes down an id that was derived, so that it outlasts a new title or place.
     pub fn pin_id(&mut self, id: &StoryId) -> Result<(), Problem> {
-        let is_derived = self
-            .drafts()?
-            .iter()
-            .any(|draft| draft.story.id == *id && draft.entry.derived_id);
-        if is_derived {
-            self.set_id(id, id)
-        } else {
-            Ok(())
+        let is_derived = |draft: &Draft| draft.story.id == *id && draft.entry.derived_id;
+        if self.drafts()?.iter().any(is_derived) {
+            self.set_id(id, id)?;
         }
+        Ok(())
     }
 
     pub fn set_id(&mut self, id: &StoryId, new: &StoryId) -> Result<(), Problem> {
@@ -122,10 +118,9 @@ impl Document {
     pub fn set_dependencies(&mut self, id: &StoryId, others: &[StoryId]) -> Result<(), Problem> {
         self.splice(|scene| {
             let story = scene.story(id)?;
-            let further = all(&story, Field::Dependencies).skip(1);
-            Ok(further
-                .map(|list| scene.editor.replace(&list, &json!([])))
-                .collect())
+            let further = keys::all(story.value, Field::Dependencies).skip(1);
+            let empty = |list: &ObjectProp| scene.editor.replace(&list.into(), &json!([]));
+            Ok(Vec::from_iter(further.map(empty)))
         })?;
         self.set(id, Field::Dependencies, "dependsOn", |style| {
             style.ids(others)
@@ -139,45 +134,32 @@ impl Document {
             let old = property(&story, Field::Criteria);
             let criterion = style.criterion(text);
             if let Some(list) = old.filter(|old| old.value.as_array().is_some()) {
-                return Ok(vec![scene.editor.push(&list.into(), &criterion)]);
+                return Ok(Some(scene.editor.push(&list.into(), &criterion)));
             }
             let lone = old
                 .filter(|old| !texts_of(&old.value).is_empty())
                 .map(|old| jsonc::to_json(&old.value));
             let list = lone.into_iter().chain([criterion]).collect();
-            Ok(scene.put(
-                story.value,
-                old,
-                &style.key(Field::Criteria, "acceptanceCriteria"),
-                &list,
-            ))
+            let key = style.key(Field::Criteria, "acceptanceCriteria");
+            Ok(scene.editor.put(story.value, old, &key, &list))
         })
     }
 
     /// Removes it as often as the story has it.
     pub fn remove_criterion(&mut self, id: &StoryId, text: &str) -> Result<(), Problem> {
-        let story = self
-            .stories()?
-            .into_iter()
-            .find(|story| story.id == *id)
-            .ok_or_else(|| no_story(id))?;
-        story
-            .criteria
-            .iter()
-            .filter(|other| *other == text)
-            .try_for_each(|_| {
-                self.splice(|scene| {
-                    let story = scene.story(id)?;
-                    let edits =
-                        all(&story, Field::Criteria).find_map(|list| match texts_of(list.value) {
-                            texts if texts == [text] => {
-                                Some(vec![scene.editor.replace(&list, &json!([]))])
-                            }
-                            _ => scene.remove_text(list.value, text),
-                        });
-                    Ok(edits.unwrap_or_default())
-                })
-            })
+        let story = self.stories()?.into_iter().find(|story| story.id == *id);
+        let criteria = story.ok_or_else(|| no_story(id))?.criteria;
+        for _ in criteria.iter().filter(|other| *other == text) {
+            self.splice(|scene| {
+                let mut lists = keys::all(scene.story(id)?.value, Field::Criteria);
+                let edits = lists.find_map(|list| match texts_of(&list.value) == [text] {
+                    true => Some(vec![scene.editor.replace(&list.into(), &json!([]))]),
+                    false => scene.remove_text(&list.value, text),
+                });
+                Ok(edits.unwrap_or_default())
+            })?;
+        }
+        Ok(())
     }
 
     /// Adds `story`, open.
@@ -187,18 +169,12 @@ impl Document {
             let model = scene.drafts.iter().rfind(|draft| !draft.story.done);
             let model = scene.story(model.map_or(neighbour, |draft| &draft.story.id))?;
             let object = scene.style(&model).story(story);
-            Ok(vec![scene.editor.insert(
-                &scene.story(neighbour)?,
-                *side,
-                story.id.as_str(),
-                &object,
-            )])
+            let neighbour = scene.story(neighbour)?;
+            let key = story.id.as_str();
+            Ok([scene.editor.insert(&neighbour, *side, key, &object)])
         })?;
-        if let Some(added) = self
-            .drafts()?
-            .into_iter()
-            .find(|new| new.story.id == story.id && new.story.done)
-        {
+        let is_marked = |new: &Draft| new.story.id == story.id && new.story.done;
+        if let Some(added) = self.drafts()?.into_iter().find(is_marked) {
             outline::set_switches(&mut self.text, &mut [added.entry], 0, false);
         }
         self.share_priority(&story.id, neighbour)
@@ -211,20 +187,17 @@ impl Document {
             let list = jsonc::parent(scene.root, &story);
             let key = story.key.unwrap_or(id.as_str());
             let object = &text[jsonc::span(story.value)];
-            let copy = scene
-                .editor
-                .insert_text(&scene.story(neighbour)?, *side, key, object);
+            let neighbour = scene.story(neighbour)?;
+            let copy = scene.editor.insert_text(&neighbour, *side, key, object);
             let mut siblings = jsonc::members(list).map(|member| member.start);
             let pair = match side {
-                Side::Before => (story.start, scene.story(neighbour)?.start),
-                Side::After => (scene.story(neighbour)?.start, story.start),
+                Side::Before => (story.start, neighbour.start),
+                Side::After => (neighbour.start, story.start),
             };
             if siblings.any(|start| start == pair.0) && siblings.next() == Some(pair.1) {
                 return Ok(Vec::new());
             }
-            Ok(std::iter::once(copy)
-                .chain(scene.editor.remove(list, &story))
-                .collect())
+            Ok([vec![copy], scene.editor.remove(list, &story)].concat())
         })?;
         self.share_priority(id, neighbour)
     }
@@ -233,21 +206,16 @@ impl Document {
     fn share_priority(&mut self, id: &StoryId, neighbour: &StoryId) -> Result<(), Problem> {
         self.splice(|scene| {
             let story = scene.story(id)?;
-            Ok(
-                match (
-                    property(&story, Field::Priority),
-                    property(&scene.story(neighbour)?, Field::Priority),
-                ) {
-                    (ours, Some(theirs)) => scene.put(
-                        story.value,
-                        ours,
-                        theirs.name.as_str(),
-                        &jsonc::to_json(&theirs.value),
-                    ),
-                    (Some(ours), None) => scene.editor.remove(story.value, &ours.into()),
-                    (None, None) => Vec::new(),
-                },
-            )
+            let ours = property(&story, Field::Priority);
+            let Some(theirs) = property(&scene.story(neighbour)?, Field::Priority) else {
+                let removal = ours.map(|ours| scene.editor.remove(story.value, &ours.into()));
+                return Ok(removal.unwrap_or_default());
+            };
+            let value = jsonc::to_json(&theirs.value);
+            let edit = scene
+                .editor
+                .put(story.value, ours, theirs.name.as_str(), &value);
+            Ok(Vec::from_iter(edit))
         })
     }
 
@@ -268,18 +236,14 @@ impl Document {
                 "action": action,
                 "reason": reason,
             });
+            let key = style.spell("changeLog");
             Ok(match with_key(listing.holder, "changelog") {
-                _ if listing.is_bare() => Vec::new(),
+                _ if listing.is_bare() => None,
                 Some(log) if log.value.as_array().is_some() => {
-                    vec![scene.editor.push(&log.into(), &entry)]
+                    Some(scene.editor.push(&log.into(), &entry))
                 }
-                Some(other) if other.value.as_null_keyword().is_none() => Vec::new(),
-                log => scene.put(
-                    listing.holder,
-                    log,
-                    &style.spell("changeLog"),
-                    &json!([entry]),
-                ),
+                Some(other) if !jsonc::is_null(&other.value) => None,
+                log => scene.editor.put(listing.holder, log, &key, &json!([entry])),
             })
         })
     }
@@ -294,28 +258,22 @@ impl Document {
         self.splice(|scene| {
             let story = scene.story(id)?;
             let style = scene.style(&story);
-            Ok(scene.put(
-                story.value,
-                property(&story, field),
-                &style.key(field, usual_key),
-                &value(&style),
-            ))
+            let old = property(&story, field);
+            let key = style.key(field, usual_key);
+            Ok(scene.editor.put(story.value, old, &key, &value(&style)))
         })
     }
 
     fn drafts(&self) -> Result<Vec<Draft>, Problem> {
         let mut outline = super::outline(&self.text, self.syntax, self.layout.tag())?;
-        outline.name_stories();
-        outline
-            .faults
-            .into_iter()
-            .next()
-            .map_or(Ok(outline.drafts), Err)
+        outline.number_repeated_ids();
+        let fault = outline.faults.into_iter().next();
+        fault.map_or(Ok(outline.drafts), Err)
     }
 
-    fn splice(
+    fn splice<E: IntoIterator<Item = Edit>>(
         &mut self,
-        edits: impl FnOnce(&Scene) -> Result<Vec<Edit>, Problem>,
+        edits: impl FnOnce(&Scene) -> Result<E, Problem>,
     ) -> Result<(), Problem> {
         let drafts = self.drafts()?;
         let text = jsonc::unfenced(&self.text);
@@ -327,7 +285,7 @@ impl Document {
             drafts: &drafts,
             editor: Editor::new(self.syntax, &text, root),
         })?;
-        self.text = edit::apply(&self.text, edits);
+        self.text = edit::apply(&self.text, Vec::from_iter(edits));
         Ok(())
     }
 }
@@ -347,15 +305,6 @@ impl<'a> Scene<'a> {
         )
     }
 
-    /// Gives `old` the value, or adds it to `object` under `key`.
-    fn put(&self, object: &Value, old: Option<&ObjectProp>, key: &str, value: &Json) -> Vec<Edit> {
-        let added = |last| self.editor.insert(&last, Side::After, key, value);
-        let edit = old.map(|old| self.editor.replace(&old.into(), value));
-        edit.or_else(|| jsonc::members(object).last().map(added))
-            .into_iter()
-            .collect()
-    }
-
     /// Removes the outermost element of an array in `value` that says `text` and no more.
     fn remove_text(&self, value: &Value, text: &str) -> Option<Vec<Edit>> {
         jsonc::members(value).find_map(|member| match texts_of(member.value) {
@@ -370,12 +319,6 @@ impl<'a> Scene<'a> {
     }
 }
 
-fn all<'a>(story: &Member<'a>, field: Field) -> impl Iterator<Item = Member<'a>> {
-    jsonc::members(story.value).filter(move |member| member.key.map(Field::of) == Some(field))
-}
-
 fn with_key<'a>(object: &'a Value<'a>, folded: &str) -> Option<&'a ObjectProp<'a>> {
-    jsonc::properties(object)
-        .iter()
-        .find(|p| Folded::new(p.name.as_str()).as_str() == folded)
+    jsonc::property(object, |key| Folded::new(key).as_str() == folded)
 }

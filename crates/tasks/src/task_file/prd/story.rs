@@ -5,7 +5,7 @@ use jsonc_parser::common::Ranged;
 use ralph_model::plan::Story;
 use ralph_model::{StoryId, text};
 
-use super::keys::{Field, get};
+use super::keys::{self, Field, get};
 use super::tracker;
 use crate::error::Problem;
 use crate::syntax::jsonc::{self, Member};
@@ -25,22 +25,14 @@ pub struct Fields<'a> {
 
 impl<'a> Fields<'a> {
     pub fn of(member: Member<'a>) -> Result<Self, Problem> {
-        let properties = jsonc::properties(member.value);
-        let mut fields: Vec<_> = properties
-            .iter()
-            .map(|p| (Field::of(p.name.as_str()), p))
-            .collect();
+        let mut fields = Vec::from_iter(keys::fields(member.value));
         fields.sort_by_key(|(field, _)| *field);
         for pair in fields.windows(2) {
             let [(field, first), (_, second)] = pair else {
                 continue;
             };
-            if *field != Field::Other
-                && first
-                    .name
-                    .as_str()
-                    .eq_ignore_ascii_case(second.name.as_str())
-            {
+            let key = first.name.as_str();
+            if *field != Field::Other && key.eq_ignore_ascii_case(second.name.as_str()) {
                 return Err(jsonc::duplicate_key(second));
             }
         }
@@ -52,6 +44,12 @@ impl<'a> Fields<'a> {
             .iter()
             .filter(move |(field, _)| *field == wanted)
             .map(|(_, property)| *property)
+    }
+
+    /// Returns the first property for `field` that is neither null nor empty.
+    pub fn stated(&self, field: Field) -> Option<&'a ObjectProp<'a>> {
+        self.all(field)
+            .find(|p| !jsonc::is_null(&p.value) && jsonc::scalar(&p.value) != Some(""))
     }
 
     /// The story, open, and whether its id had to be derived.
@@ -119,9 +117,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn id(&self) -> Result<Option<&'a str>, Problem> {
-        let mut ids = self.all(Field::Id(0)).chain(self.all(Field::Id(1)));
-        let stated = ids
-            .find(|p| p.value.as_null_keyword().is_none() && jsonc::scalar(&p.value) != Some(""));
+        let stated = self.stated(Field::Id(0)).or(self.stated(Field::Id(1)));
         let (offset, id) = match (stated, self.member.key) {
             (Some(property), _) => (property.start(), jsonc::scalar(&property.value)),
             (None, Some(key)) if !key.trim().is_empty() => (self.member.start, Some(key.trim())),
@@ -153,32 +149,21 @@ impl<'a> Fields<'a> {
         for property in self.all(Field::Dependencies) {
             match &property.value {
                 Value::Array(array) => {
-                    let is_set = |element: &&Value| element.as_null_keyword().is_none();
-                    for element in array
-                        .elements
-                        .iter()
-                        .filter(is_set)
-                        .filter(|it| !tracker::is_loose_link(it))
-                    {
+                    let counts = |it: &&Value| !jsonc::is_null(it) && !tracker::is_loose_link(it);
+                    for element in array.elements.iter().filter(counts) {
                         names.push(reference(element).ok_or_else(|| not_ids(property))?);
                     }
                 }
                 Value::NullKeyword(_) => {}
-                value => names.extend(
-                    jsonc::scalar(value)
-                        .ok_or_else(|| not_ids(property))?
-                        .split(','),
-                ),
+                value => {
+                    let list = jsonc::scalar(value).ok_or_else(|| not_ids(property))?;
+                    names.extend(list.split(','));
+                }
             }
         }
-        let is_nothing = |name: &str| {
-            ["", "-", "none", "n/a"]
-                .iter()
-                .any(|word| word.eq_ignore_ascii_case(name))
-        };
+        let is_nothing = |name: &str| matches!(&*name.to_lowercase(), "" | "-" | "none" | "n/a");
+        let names = names.into_iter().map(str::trim);
         Ok(names
-            .into_iter()
-            .map(str::trim)
             .filter(|name| !is_nothing(name))
             .map(StoryId::from)
             .collect())
@@ -187,14 +172,9 @@ impl<'a> Fields<'a> {
 
 /// `"US-1"`, `1`, `{"id": "US-1"}` or beads' `{"depends_on_id": "US-1"}`.
 fn reference<'a>(value: &'a Value<'a>) -> Option<&'a str> {
-    let id = jsonc::properties(value)
-        .iter()
-        .find(|p| matches!(Field::of(p.name.as_str()), Field::Id(_)));
-    jsonc::scalar(
-        get(value, &["dependsonid"])
-            .or(id.map(|id| &id.value))
-            .unwrap_or(value),
-    )
+    let id = jsonc::property(value, |key| matches!(Field::of(key), Field::Id(_)));
+    let id = get(value, &["dependsonid"]).or(id.map(|id| &id.value));
+    jsonc::scalar(id.unwrap_or(value))
 }
 
 fn not_ids(property: &ObjectProp) -> Problem {
@@ -205,27 +185,24 @@ fn not_ids(property: &ObjectProp) -> Problem {
     )
 }
 
+/// Returns the sentences in a string, a list, or objects like `{text, completed}` and `{given, when, then}`.
 pub fn texts_of(value: &Value) -> Vec<String> {
-    let mut texts = Vec::new();
-    collect_texts(value, &mut texts);
-    texts
-}
-
-/// The sentences in a string, a list, or objects like `{text, completed}` and `{given, when, then}`.
-fn collect_texts(value: &Value, texts: &mut Vec<String>) {
-    let Value::Object(object) = value else {
-        texts.extend(
-            jsonc::scalar(value)
-                .filter(|text| !text.is_empty())
-                .map(str::to_owned),
-        );
-        return jsonc::members(value).for_each(|member| collect_texts(member.value, texts));
+    let object = match value {
+        Value::Object(object) => object,
+        Value::Array(array) => return array.elements.iter().flat_map(texts_of).collect(),
+        _ => {
+            return Vec::from_iter(
+                jsonc::scalar(value)
+                    .filter(|text| !text.is_empty())
+                    .map(str::to_owned),
+            );
+        }
     };
     let mut parts = Vec::new();
     for ObjectProp { name, value, .. } in &object.properties {
         let key = name.as_str();
         if Folded::new(key).as_str() == "assertions" {
-            return collect_texts(value, texts);
+            return texts_of(value);
         }
         let inner = texts_of(value);
         match Field::of(key) {
@@ -236,5 +213,5 @@ fn collect_texts(value: &Value, texts: &mut Vec<String>) {
             _ => parts.push(format!("{key}: {}", inner.join("; "))),
         }
     }
-    texts.extend((!parts.is_empty()).then(|| parts.join("; ")));
+    Vec::from_iter((!parts.is_empty()).then(|| parts.join("; ")))
 }

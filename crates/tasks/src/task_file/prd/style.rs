@@ -3,9 +3,9 @@
 use jsonc_parser::ast::ObjectProp;
 use ralph_model::StoryId;
 use ralph_model::plan::Story;
-use serde_json::{Map, Value as Json};
+use serde_json::{Map, Value as Json, json};
 
-use super::keys::Field;
+use super::keys::{self, Field};
 use crate::syntax::jsonc::{self, Member};
 
 /// Learnt from the stories, of which an earlier one outweighs a later one.
@@ -45,13 +45,11 @@ impl<'a> Style<'a> {
         if any_key(char::is_uppercase) || !any_key(|c| c == '_') {
             return key.to_owned();
         }
-        let snake = |c: char| {
-            c.is_uppercase()
-                .then_some('_')
-                .into_iter()
-                .chain(c.to_lowercase())
+        let snake = |c: char| match c.is_uppercase() {
+            true => format!("_{}", c.to_lowercase()),
+            false => c.to_string(),
         };
-        key.chars().flat_map(snake).collect()
+        key.chars().map(snake).collect()
     }
 
     pub fn id(&self, id: &StoryId) -> Json {
@@ -75,23 +73,18 @@ impl<'a> Style<'a> {
         let example = self
             .example(Field::Criteria)
             .and_then(|list| jsonc::members(&list.value).next());
-        let keys = example.map_or(&[][..], |example| jsonc::properties(example.value));
-        let is_prose = |p: &&ObjectProp| {
-            matches!(
-                Field::of(p.name.as_str()),
-                Field::Title(_) | Field::Description
-            )
-        };
-        let Some(prose) = keys.iter().find(is_prose) else {
+        let fields = || example.into_iter().flat_map(|it| keys::fields(it.value));
+        let is_prose = |field| matches!(field, Field::Title(_) | Field::Description);
+        let Some((_, prose)) = fields().find(|(field, _)| is_prose(*field)) else {
             return text.into();
         };
-        let flags = keys
-            .iter()
-            .filter(|p| p.value.as_boolean_lit().is_some() && is_marker(p));
-        let flags = flags.map(|flag| (flag.name.as_str(), Json::Bool(false)));
-        std::iter::once((prose.name.as_str(), text.into()))
-            .chain(flags)
-            .collect()
+        let mut criterion = json!({ prose.name.as_str(): text });
+        for (field, flag) in fields() {
+            if field.is_marker() && flag.value.as_boolean_lit().is_some() {
+                criterion[flag.name.as_str()] = false.into();
+            }
+        }
+        criterion
     }
 
     /// `story` as an object, with the markers of the first story as they stand.
@@ -108,17 +101,10 @@ impl<'a> Style<'a> {
         {
             put(Field::Id(0), "id", self.id(&story.id));
         }
-        put(Field::Title(0), "title", story.title.as_str().into());
-        put(
-            Field::Description,
-            "description",
-            story.description.as_str().into(),
-        );
-        put(
-            Field::Criteria,
-            "acceptanceCriteria",
-            story.criteria.iter().map(|c| self.criterion(c)).collect(),
-        );
+        let criteria = story.criteria.iter().map(|text| self.criterion(text));
+        put(Field::Title(0), "title", json!(story.title));
+        put(Field::Description, "description", json!(story.description));
+        put(Field::Criteria, "acceptanceCriteria", criteria.collect());
         put(
             Field::Dependencies,
             "dependsOn",
@@ -127,17 +113,12 @@ impl<'a> Style<'a> {
         if let Some(role) = &story.role {
             put(Field::DaemonKind, "role", role.as_str().into());
         }
-        let first = self
-            .stories
-            .first()
-            .map_or(&[][..], |story| jsonc::properties(story.value));
-        let markers = first.iter().filter(|property| is_marker(property));
-        object.extend(markers.map(|marker| {
-            (
-                marker.name.as_str().to_owned(),
-                jsonc::to_json(&marker.value),
-            )
-        }));
+        let first = self.stories.iter().take(1);
+        for (field, marker) in first.flat_map(|story| keys::fields(story.value)) {
+            if field.is_marker() {
+                object.insert(marker.name.as_str().into(), jsonc::to_json(&marker.value));
+            }
+        }
         object.into()
     }
 }
@@ -145,15 +126,8 @@ impl<'a> Style<'a> {
 /// The property that `story` has for `field`. Any id or title stands for the others of its kind.
 pub fn property<'a>(story: &Member<'a>, field: Field) -> Option<&'a ObjectProp<'a>> {
     let kind = std::mem::discriminant(&field);
-    let all = jsonc::properties(story.value)
-        .iter()
-        .map(|p| (Field::of(p.name.as_str()), p));
-    let alike = all.filter(|(other, _)| std::mem::discriminant(other) == kind);
-    alike
+    keys::fields(story.value)
+        .filter(|(other, _)| std::mem::discriminant(other) == kind)
         .min_by_key(|(other, _)| *other)
         .map(|(_, property)| property)
-}
-
-fn is_marker(property: &ObjectProp) -> bool {
-    Field::of(property.name.as_str()).is_marker()
 }

@@ -1,11 +1,14 @@
 //! Task Master's tags: separate lists of tasks in one file, of which a run takes one.
 
+use std::path::Path;
+
 use jsonc_parser::ast::{ObjectProp, Value};
 use jsonc_parser::common::Ranged;
 use ralph_model::text;
 
-use super::keys::get;
+use super::keys::{get, scalar};
 use crate::error::{Problem, named};
+use crate::input;
 use crate::syntax::jsonc;
 use crate::task_file::keywords::means_done;
 
@@ -24,16 +27,35 @@ fn all<'a>(root: &'a Value<'a>) -> Vec<&'a ObjectProp<'a>> {
     if is_tagged { tags } else { Vec::new() }
 }
 
-/// The tag to run, if the file has tags. `current` asks Task Master's state for the one in use.
+/// Returns the tag to run, if the task `file` has tags. Task Master's state is read if a `project` is given.
 pub fn choose(
     root: &Value,
-    current: impl FnOnce() -> Result<Option<String>, Problem>,
+    file: &Path,
+    project: Option<&Path>,
 ) -> Result<Option<String>, Problem> {
+    let current = || project.map_or(Ok(None), |project| current(project, file));
     Ok(match &all(root)[..] {
         [] => None,
         [only] => Some(only.name.as_str().to_owned()),
         _ => Some(current()?.unwrap_or_else(|| DEFAULT.to_owned())),
     })
+}
+
+/// Returns the tag that Task Master has in use for `file`, which is in its own folder or elsewhere in `project`.
+fn current(project: &Path, file: &Path) -> Result<Option<String>, Problem> {
+    let own = file.ancestors().find(|it| it.ends_with(".taskmaster"));
+    let state = own.unwrap_or(Path::new(".taskmaster")).join("state.json");
+    if !project.join(&state).exists() {
+        return Ok(None);
+    }
+    let json = input::text(&project.join(&state), 1 << 20)
+        .and_then(|text| Ok(jsonc::to_json(&jsonc::parse(&text)?)))
+        .map_err(|Problem { cause, .. }| {
+            let state = state.display();
+            let cause = format!("{state} should say which tag to run, but: {cause}");
+            Problem::new(cause, "Fix or remove it")
+        })?;
+    Ok(json["currentTag"].as_str().map(str::to_owned))
 }
 
 /// The part of `root` that holds the stories.
@@ -51,10 +73,7 @@ pub fn scope<'a>(root: &'a Value<'a>, tag: Option<&str>) -> Result<&'a Value<'a>
 /// The other tags that have open tasks.
 pub fn left_out(root: &Value, tag: &str) -> Option<Problem> {
     let is_open = |task: &Value| {
-        get(task, &["status"])
-            .and_then(jsonc::scalar)
-            .and_then(means_done)
-            == Some(false)
+        scalar(task, "status").is_some_and(|status| means_done(status) == Some(false))
     };
     let mut others = all(root);
     others.retain(|other| {
@@ -75,10 +94,7 @@ const SWITCH: &str =
     "`task-master use-tag NAME` chooses one, as `currentTag` in .taskmaster/state.json";
 
 fn names(tags: &[&ObjectProp]) -> String {
-    text::some_of(
-        &tags
-            .iter()
-            .map(|tag| named(tag.name.as_str()))
-            .collect::<Vec<_>>(),
-    )
+    text::some_of(&Vec::from_iter(
+        tags.iter().map(|tag| named(tag.name.as_str())),
+    ))
 }

@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet};
 use jsonc_parser::ast::Value;
 use ralph_model::{StoryId, text};
 
-use super::keys::{Field, get};
+use super::keys::{self, Field, get, scalar};
 use crate::error::Problem;
 use crate::syntax::Syntax;
 use crate::syntax::jsonc::{self, MAX_DEPTH, Member};
 use crate::task_file::keywords::Folded;
-use crate::task_file::outline::Draft;
+use crate::task_file::outline::{self, Draft};
 use crate::task_file::priority;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +33,7 @@ impl Tracker {
         let any = |test: fn(&Value) -> bool| records.iter().any(|(record, _)| test(record.value));
         let is_issue = |record: &Value| {
             get(record, &["issuetype"]).is_some()
-                || matches!(word(record, "status"), Some("open" | "closed"))
+                || matches!(scalar(record, "status"), Some("open" | "closed"))
         };
         if syntax == Syntax::JsonLines && any(is_issue) {
             Some(Self::Beads)
@@ -56,27 +56,24 @@ impl Tracker {
     }
 
     pub fn omission(self, record: &Value) -> Option<Omission> {
-        let mut keys = jsonc::properties(record)
-            .iter()
-            .map(|property| Field::of(property.name.as_str()));
-        if keys.any(|field| matches!(field, Field::Passes | Field::Flag)) {
+        if keys::fields(record).any(|(field, _)| matches!(field, Field::Passes | Field::Flag)) {
             return None;
         }
-        let status = Folded::new(word(record, "status").unwrap_or_default());
+        let status = Folded::new(scalar(record, "status").unwrap_or_default());
         let is_set = |key| {
             get(record, &[key])
                 .and_then(Value::as_boolean_lit)
                 .is_some_and(|flag| flag.value)
         };
         let is_not_work = || {
-            word(record, "type").is_some_and(|kind| kind == "memory")
+            scalar(record, "type").is_some_and(|kind| kind == "memory")
                 || matches!(
-                    word(record, "issuetype"),
+                    scalar(record, "issuetype"),
                     Some("message" | "event" | "agent" | "role")
                 )
                 || is_set("istemplate")
         };
-        let is_gate = word(record, "issuetype") == Some("gate");
+        let is_gate = scalar(record, "issuetype") == Some("gate");
         match (self, status.as_str()) {
             (_, "cancelled" | "canceled" | "tombstone") => Some(Omission::Dropped),
             (_, "deferred") => Some(Omission::Deferred),
@@ -126,9 +123,9 @@ impl Omitted {
     pub fn add(&mut self, record: &Value, omission: Omission) {
         let offset = jsonc::span(record).start;
         self.offsets.insert(offset);
-        word(record, "id")
-            .into_iter()
-            .for_each(|id| self.insert(offset, id.into(), omission));
+        if let Some(id) = scalar(record, "id") {
+            self.insert(offset, id.into(), omission);
+        }
     }
 
     fn insert(&mut self, offset: usize, id: StoryId, omission: Omission) {
@@ -145,21 +142,16 @@ impl Omitted {
     fn defer_dependants(&mut self, drafts: &mut Vec<Draft>) {
         let mut dependants: HashMap<_, Vec<_>> = HashMap::new();
         for draft in drafts.iter().filter(|draft| !draft.story.done) {
-            draft
-                .story
-                .depends_on
-                .iter()
-                .for_each(|other| dependants.entry(other).or_default().push(draft));
+            for other in &draft.story.depends_on {
+                dependants.entry(other).or_default().push(draft);
+            }
         }
         let mut next = 0;
         while let Some((_, id)) = self.deferred.get(next) {
             for draft in dependants.remove(id).unwrap_or_default() {
-                if !self.offsets.contains(&draft.entry.span.start) {
-                    self.insert(
-                        draft.entry.span.start,
-                        draft.story.id.clone(),
-                        Omission::Deferred,
-                    );
+                let offset = draft.entry.span.start;
+                if !self.offsets.contains(&offset) {
+                    self.insert(offset, draft.story.id.clone(), Omission::Deferred);
                 }
             }
             next += 1;
@@ -185,22 +177,17 @@ impl Omitted {
 pub fn is_loose_link(dependency: &Value) -> bool {
     get(dependency, &["dependsonid"]).is_some()
         && !matches!(
-            word(dependency, "type"),
+            scalar(dependency, "type"),
             None | Some("" | "blocks" | "waits-for")
         )
 }
 
 /// An epic waits for its children, and they for whatever holds the epic up.
 fn link_epics(drafts: &mut [Draft], records: &[(Member, usize)], omitted: &Omitted) {
-    let parent = |record| {
-        Some((
-            StoryId::from(word(record, "id")?),
-            StoryId::from(linked(record, "parent-child")?),
-        ))
-    };
-    let links: Vec<_> = records
-        .iter()
-        .filter_map(|(record, _)| parent(record.value))
+    let link = |record| scalar(record, "id").zip(linked(record, "parent-child"));
+    let links = records.iter().filter_map(|(record, _)| link(record.value));
+    let links: Vec<(StoryId, StoryId)> = links
+        .map(|(child, parent)| (child.into(), parent.into()))
         .collect();
     let parents: HashMap<_, _> = links
         .iter()
@@ -226,34 +213,20 @@ fn link_epics(drafts: &mut [Draft], records: &[(Member, usize)], omitted: &Omitt
         let story = &mut draft.story;
         for &epic in &epics {
             let blockers = index.get(epic).into_iter().flat_map(|&n| &stated[n].0);
-            story.depends_on.extend(
-                blockers
-                    .filter(|other| !epics_of(other).contains(&epic))
-                    .cloned(),
-            );
+            let outside = blockers.filter(|other| !epics_of(other).contains(&epic));
+            story.depends_on.extend(outside.cloned());
         }
         story.depends_on.retain(|other| !epics.contains(&other));
-        story.depends_on.extend(
-            epics
-                .iter()
-                .copied()
-                .filter(|epic| omitted.is_deferred(epic))
-                .cloned(),
-        );
+        let deferred = epics.iter().filter(|epic| omitted.is_deferred(epic));
+        story.depends_on.extend(deferred.copied().cloned());
         if let Some(&epic) = epics.first().and_then(|epic| index.get(*epic)) {
-            let description = format!(
-                "Part of: {}\n{}",
-                text::head(&stated[epic].1, 200),
-                story.description
-            );
-            story.description = description.trim_end().to_owned();
+            story.description = outline::part_of(&stated[epic].1, &story.description);
         }
     }
     for (child, parent) in &links {
-        index
-            .get(parent)
-            .into_iter()
-            .for_each(|&epic| drafts[epic].story.depends_on.push(child.clone()));
+        if let Some(&epic) = index.get(parent) {
+            drafts[epic].story.depends_on.push(child.clone());
+        }
     }
 }
 
@@ -279,14 +252,6 @@ fn link_subtasks(drafts: &mut [Draft], known: &HashSet<StoryId>, omitted: &Omitt
 /// What the first of a beads issue's links of this `kind` points to.
 fn linked<'a>(record: &'a Value<'a>, kind: &str) -> Option<&'a str> {
     let mut links = jsonc::members(get(record, &["dependencies"])?);
-    word(
-        links
-            .find(|link| word(link.value, "type") == Some(kind))?
-            .value,
-        "dependsonid",
-    )
-}
-
-fn word<'a>(object: &'a Value<'a>, key: &str) -> Option<&'a str> {
-    jsonc::scalar(get(object, &[key])?)
+    let link = links.find(|link| scalar(link.value, "type") == Some(kind))?;
+    scalar(link.value, "dependsonid")
 }
