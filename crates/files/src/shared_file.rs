@@ -17,7 +17,7 @@ pub const LARGEST: u64 = 64 << 20;
 pub enum Error {
     #[error("cannot use {}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
-    /// What was asked for cannot be done, and why.
+    /// The request cannot be carried out, for this reason.
     #[error("{0}")]
     Refused(String),
 }
@@ -25,18 +25,18 @@ pub enum Error {
 #[derive(Clone)]
 pub struct SharedFile {
     pub path: PathBuf,
-    /// Where each version is copied to.
-    pub spare: Option<PathBuf>,
+    /// Where a copy of each version is kept.
+    pub backup: Option<PathBuf>,
     /// How long a writer waits for the others. One that was frozen with its agent may never finish.
-    pub patience: Duration,
+    pub lock_timeout: Duration,
 }
 
 impl SharedFile {
     pub fn at(path: PathBuf) -> Self {
         Self {
             path,
-            spare: None,
-            patience: Duration::from_secs(30),
+            backup: None,
+            lock_timeout: Duration::from_secs(30),
         }
     }
 
@@ -82,7 +82,7 @@ impl SharedFile {
     /// Restores the backup if the file has gone, or if `is_reset` says so of its bytes. Returns whether it did.
     pub fn recover(&self, is_reset: impl FnOnce(&[u8]) -> bool) -> Result<bool, Error> {
         let backup = || {
-            contents(self.spare.as_ref()?)
+            contents(self.backup.as_ref()?)
                 .ok()?
                 .filter(|bytes| !bytes.is_empty())
         };
@@ -120,7 +120,7 @@ impl SharedFile {
             let file = AtomicFile::at(&path).with_temporary_name(TEMPORARY_NAME);
             file.write(&bytes).map_err(|cause| self.error(cause))?;
         }
-        if let Some(backup) = &self.spare {
+        if let Some(backup) = &self.backup {
             fs::write(backup, bytes).ok();
         }
         Ok(result)
@@ -130,12 +130,12 @@ impl SharedFile {
         decode(bytes).map_err(|cause| self.error(io::Error::other(cause)))
     }
 
-    /// The lock is on the folder: it outlasts the file's replacement, and leaves nothing behind.
+    /// Locks the file's folder, since that lock outlasts the file's replacement and leaves nothing behind.
     fn lock(&self, path: &Path) -> io::Result<File> {
         let folder = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
         let folder = File::open(folder)?;
-        let deadline = Instant::now() + self.patience;
+        let deadline = Instant::now() + self.lock_timeout;
         loop {
             match folder.try_lock() {
                 Ok(()) => return Ok(folder),
@@ -179,7 +179,7 @@ pub fn have_same_text(one: &[u8], other: &[u8]) -> bool {
     one == other || text(one).is_some_and(|one| Some(one) == text(other))
 }
 
-/// An id such as `mem-1797672000-3fa9` that `text` does not hold yet.
+/// Returns an id such as `mem-1797672000-3fa9` that `text` does not hold yet.
 pub fn fresh_id(prefix: &str, now: jiff::Timestamp, text: &str) -> String {
     let mut tick = now.as_second().unsigned_abs() << 16
         | u64::from(now.subsec_nanosecond().unsigned_abs() >> 14);

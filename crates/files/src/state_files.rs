@@ -1,6 +1,6 @@
-//! The files that Ralph keeps in a project for no attempt in particular.
+//! The state files that Ralph keeps in a project, such as the memory and the link to the thought log.
 //!
-//! They are nobody's work: a change to one is no progress, dirties no tree, and outlives every rollback.
+//! They belong to no attempt: a change to one is not progress, does not make the tree dirty, and survives rollbacks.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 pub const PROGRESS: &str = "progress.txt";
 pub const MEMORIES: &str = ".ralph/agent/memories.md";
 pub const AGENDA: &str = ".ralph/agent/tasks.jsonl";
-/// The second is for a project that has a file of its own at the first.
+/// Where the link to the thought log goes. The second path is used if the project has its own file at the first.
 pub const THOUGHT_LOGS: [&str; 2] = ["logs/ai-thoughts.md", "logs/ai-thoughts.ralph.md"];
 /// Holds the next version of the memory or the task list while that is being written.
 const TEMPORARY: &str = ".ralph/agent/.draft";
@@ -22,13 +22,12 @@ pub const ALL: [&str; 5] = [
     THOUGHT_LOGS[1],
 ];
 
-/// Where the notes of a run on `task_file` are, relative to the project's root.
+/// Returns where the notes of a run on `task_file` are, relative to the project's root.
 pub fn progress_beside(task_file: Option<&Path>) -> PathBuf {
     task_file.map_or_else(|| PROGRESS.into(), |file| file.with_file_name(PROGRESS))
 }
 
-/// `path` is relative to the project's root.
+/// Returns whether `path`, which is relative to the project's root, is a state file.
 pub fn include(path: impl AsRef<Path>) -> bool {
-    ALL.iter()
-        .any(|bystander| path.as_ref() == Path::new(bystander))
+    ALL.iter().any(|file| path.as_ref() == Path::new(file))
 }

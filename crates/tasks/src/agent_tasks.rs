@@ -1,6 +1,6 @@
 //! The list of small tasks that agents keep for each other, in ralph-orchestrator's `tasks.jsonl`.
 //!
-//! It is theirs alone: what a run must finish is in its task file.
+//! Only agents use it: what a run must finish is in its task file.
 
 use std::path::Path;
 
@@ -75,7 +75,7 @@ fn usual_priority() -> u8 {
     USUAL_PRIORITY
 }
 
-/// `2`, `2.0` and `"2"` are the same, and a priority that is no number does not cost the task.
+/// Reads `2`, `2.0` and `"2"` alike. Anything that is not a number gives the usual priority.
 fn typed_priority<'de, D: Deserializer<'de>>(typed: D) -> Result<u8, D::Error> {
     let typed = Value::deserialize(typed)?;
     let number = typed
@@ -86,14 +86,14 @@ fn typed_priority<'de, D: Deserializer<'de>>(typed: D) -> Result<u8, D::Error> {
 }
 
 impl Task {
-    /// Whether it is open, and all that it waits for among `tasks` is closed.
+    /// Returns whether the task is open, and all of its blockers among `tasks` are closed.
     pub fn is_ready(&self, tasks: &[Self]) -> bool {
-        let holds_it_up =
+        let is_blocker =
             |other: &Self| other.status != Status::Closed && self.blocked_by.contains(&other.id);
-        self.status == Status::Open && !tasks.iter().any(holds_it_up)
+        self.status == Status::Open && !tasks.iter().any(is_blocker)
     }
 
-    /// One that a person added outside any run belongs to all.
+    /// Returns whether the task is `run`'s. A task that a user added outside any run belongs to every run.
     pub fn belongs_to(&self, run: &str) -> bool {
         self.run.as_ref().is_none_or(|own| own == run)
     }
@@ -107,7 +107,7 @@ impl Agenda {
         Self(SharedFile::at(root.join(AGENDA)))
     }
 
-    /// The tasks, most pressing first, and a warning for each line that is none.
+    /// Returns the tasks, most pressing first, and a warning for each line that is none.
     pub fn list(&self) -> Result<(Vec<Task>, Vec<String>), Error> {
         let mut tasks = Vec::new();
         let mut warnings = Vec::new();
@@ -125,57 +125,49 @@ impl Agenda {
         Ok((tasks, warnings))
     }
 
-    /// By its id or its key.
+    /// Finds a task by its id or its key.
     pub fn find(&self, name: &str) -> Result<Task, Error> {
         find(&self.0.read()?, name)
     }
 
-    /// Adds `wanted`, or brings the task with its key up to date.
-    pub fn ensure(&self, mut wanted: Task) -> Result<Task, Error> {
-        let bytes = [
-            Some(&wanted.title),
-            wanted.description.as_ref(),
-            wanted.key.as_ref(),
-        ];
+    /// Adds `new`, or brings the task with its key up to date.
+    pub fn ensure(&self, mut new: Task) -> Result<Task, Error> {
+        let bytes = [Some(&new.title), new.description.as_ref(), new.key.as_ref()];
         if bytes.into_iter().flatten().map(String::len).sum::<usize>() > MAX_BYTES {
             return Err(Error::Refused(format!(
                 "the task is over {MAX_BYTES} bytes; shorten it, or name a file"
             )));
         }
         self.0.update(|text| {
-            let blockers = wanted
-                .blocked_by
-                .iter()
-                .map(|name| Ok(find(text, name)?.id));
-            wanted.blocked_by = blockers.collect::<Result<_, Error>>()?;
-            let Some(known) =
-                tasks(text).find(|known| known.key.is_some() && known.key == wanted.key)
+            let blockers = new.blocked_by.iter().map(|name| Ok(find(text, name)?.id));
+            new.blocked_by = blockers.collect::<Result<_, Error>>()?;
+            let Some(known) = tasks(text).find(|known| known.key.is_some() && known.key == new.key)
             else {
                 let now = Timestamp::now();
                 let task = Task {
                     id: fresh_id("task", now, text),
                     created: Some(now),
-                    ..wanted
+                    ..new
                 };
                 store(text, &task);
                 return Ok(task);
             };
-            if waits_for(text, &wanted.blocked_by, &known.id) {
+            if waits_for(text, &new.blocked_by, &known.id) {
                 return Err(Error::Refused(format!(
                     "{} would wait for itself; leave that blocker out",
                     known.id
                 )));
             }
             let task = Task {
-                title: wanted.title,
-                priority: wanted.priority,
-                description: wanted.description.or(known.description),
-                blocked_by: if wanted.blocked_by.is_empty() {
+                title: new.title,
+                priority: new.priority,
+                description: new.description.or(known.description),
+                blocked_by: if new.blocked_by.is_empty() {
                     known.blocked_by
                 } else {
-                    wanted.blocked_by
+                    new.blocked_by
                 },
-                run: wanted.run.or(known.run),
+                run: new.run.or(known.run),
                 ..known
             };
             store(text, &task);
@@ -221,7 +213,7 @@ fn find(text: &str, name: &str) -> Result<Task, Error> {
         .ok_or_else(|| Error::Refused(missing()))
 }
 
-/// Whether `id` is among `blockers`, or among theirs.
+/// Returns whether `id` is among `blockers`, or among theirs.
 fn waits_for(text: &str, blockers: &[String], id: &str) -> bool {
     let mut unseen: Vec<_> = tasks(text).collect();
     let mut reached = blockers.to_vec();
@@ -265,12 +257,12 @@ mod tests {
     #[test]
     fn a_task_is_ready_once_its_blockers_are_closed_and_never_waits_for_itself() {
         let root = tempfile::tempdir().unwrap();
-        let agenda = Agenda::of(root.path());
+        let list = Agenda::of(root.path());
         for task in [keyed("a", &[]), keyed("b", &["a"]), keyed("c", &["b"])] {
-            agenda.ensure(task).unwrap();
+            list.ensure(task).unwrap();
         }
         let ready = || {
-            let (tasks, _) = agenda.list().unwrap();
+            let (tasks, _) = list.list().unwrap();
             tasks
                 .iter()
                 .filter(|task| task.is_ready(&tasks))
@@ -280,27 +272,22 @@ mod tests {
         assert_eq!(ready(), "A");
         assert_eq!(
             [Status::Failed, Status::Closed]
-                .map(|status| agenda.set("a", status).map(|_| ready()).unwrap()),
+                .map(|status| list.set("a", status).map(|_| ready()).unwrap()),
             ["", "B"]
         );
         assert!(
-            agenda
-                .ensure(keyed("a", &["c"]))
+            list.ensure(keyed("a", &["c"]))
                 .unwrap_err()
                 .to_string()
                 .contains("wait for itself")
         );
         assert!(
-            agenda
-                .ensure(keyed("d", &["x"]))
+            list.ensure(keyed("d", &["x"]))
                 .unwrap_err()
                 .to_string()
                 .contains("no task `x`")
         );
-        assert_eq!(
-            agenda.ensure(keyed("a", &[])).unwrap().status,
-            Status::Closed
-        );
+        assert_eq!(list.ensure(keyed("a", &[])).unwrap().status, Status::Closed);
     }
 
     #[test]
@@ -318,7 +305,7 @@ mod tests {
     #[test]
     fn strange_lines_and_fields_are_kept() {
         let root = tempfile::tempdir().unwrap();
-        let agenda = Agenda::of(root.path());
+        let list = Agenda::of(root.path());
         let file = root.path().join(AGENDA);
         fs::create_dir_all(file.parent().unwrap()).unwrap();
         fs::write(
@@ -326,8 +313,8 @@ mod tests {
             "oops\n{\"id\":\"t\",\"title\":\"T\",\"created\":\"2026-01-02T03:04:05+00:00\",\"owner\":1}",
         )
         .unwrap();
-        agenda.set("t", Status::InProgress).unwrap();
-        let (tasks, warnings) = agenda.list().unwrap();
+        list.set("t", Status::InProgress).unwrap();
+        let (tasks, warnings) = list.list().unwrap();
         assert_eq!(
             (tasks[0].status, tasks[0].priority, &tasks[0].other["owner"]),
             (Status::InProgress, 3, &1.into())

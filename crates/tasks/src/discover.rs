@@ -49,8 +49,8 @@ const OTHER_PLACES: [&str; 19] = [
 /// The most of those files that are read in one search.
 const MAX_OTHERS: usize = 200;
 
-/// The file that a run takes when it is given none, relative to `root`: one of Ralph's own, or else the only plan
-/// of another tool that has open stories.
+/// Returns the file that a run takes when it is given none, relative to `root`: one of Ralph's own, or else the only
+/// plan of another tool that has open stories.
 pub fn discover(root: &Path) -> Option<PathBuf> {
     usual(root).or_else(|| {
         let files = other_files(root);
@@ -61,7 +61,7 @@ pub fn discover(root: &Path) -> Option<PathBuf> {
     })
 }
 
-/// Why [`discover`] finds nothing in `root`, and what to do.
+/// Explains why [`discover`] finds nothing in `root`, and what to do.
 pub fn why_none(root: &Path) -> String {
     let files = other_files(root);
     let open: Vec<_> = files
@@ -95,7 +95,7 @@ pub fn why_none(root: &Path) -> String {
     )
 }
 
-/// A warning of the other tools' plans in `root` that have open stories, when the file at `taken` is run.
+/// Returns a warning of the other tools' plans in `root` that have open stories, when the file at `taken` is run.
 pub fn passed_over(root: &Path, taken: &Path) -> Option<String> {
     let mut others = other_files(root);
     others.retain(|file| root.join(file) != taken && has_open_stories(root, file));
@@ -110,7 +110,7 @@ pub fn passed_over(root: &Path, taken: &Path) -> Option<String> {
     (!names.is_empty()).then_some(warning)
 }
 
-/// A Markdown plan with a mistake in it counts, so that no other is run in its place.
+/// Returns whether `file` has work left. A Markdown plan with a mistake counts, so that no other runs in its place.
 fn has_open_stories(root: &Path, file: &Path) -> bool {
     holds_stories(&root.join(file)) == Ok(true)
         && match TaskFile::read(root, file) {
@@ -133,7 +133,7 @@ fn other_files(root: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// The paths in `folder` that `name` may mean, sorted.
+/// Returns the paths in `folder` that `name` may mean, sorted.
 fn matches(root: &Path, folder: &Path, name: &str) -> Vec<PathBuf> {
     let Some((start, end)) = name.split_once('*') else {
         return vec![folder.join(name)];

@@ -22,7 +22,7 @@ impl Edit {
     }
 }
 
-/// `text` after `edits`, which must not overlap. Insertions at one offset keep their order.
+/// Returns `text` after `edits`, which must not overlap. Insertions at one offset keep their order.
 pub fn apply(text: &str, mut edits: Vec<Edit>) -> String {
     edits.sort_by_key(|edit| edit.span.start);
     let mut edited = String::with_capacity(text.len());
@@ -35,7 +35,7 @@ pub fn apply(text: &str, mut edits: Vec<Edit>) -> String {
     edited + &text[copied..]
 }
 
-/// Each line's offset and its text, without the line ending.
+/// Returns each line's offset and its text, without the line ending.
 pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut start = 0;
     std::iter::from_fn(move || {
@@ -50,7 +50,7 @@ pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// The line, from 1, that holds `offset`.
+/// Returns the line, from 1, that holds `offset`.
 pub fn line_number(text: &str, offset: usize) -> usize {
     lines(text)
         .take_while(|&(start, _)| start <= offset)
@@ -58,7 +58,7 @@ pub fn line_number(text: &str, offset: usize) -> usize {
         .max(1)
 }
 
-/// How the first line ends.
+/// Returns how the first line ends.
 pub fn newline(text: &str) -> &'static str {
     match text.find(['\r', '\n']).map(|end| &text.as_bytes()[end..]) {
         Some([b'\r', b'\n', ..]) => "\r\n",

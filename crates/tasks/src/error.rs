@@ -39,7 +39,7 @@ impl fmt::Display for Error {
     }
 }
 
-/// An error or a warning as a reader knows it: with an offset into the text, and no file.
+/// An error or a warning that has an offset into a text, but does not know its file yet.
 #[derive(Clone, Debug)]
 pub struct Problem {
     offset: Option<usize>,
@@ -63,7 +63,7 @@ impl Problem {
         }
     }
 
-    /// The same problem, in a text that starts at `offset` of a longer one.
+    /// Returns the same problem, in a text that starts at `offset` of a longer one.
     pub fn within(self, offset: usize) -> Self {
         Self {
             offset: Some(offset + self.offset.unwrap_or(0)),
@@ -71,7 +71,7 @@ impl Problem {
         }
     }
 
-    /// The same problem, with one more `remedy`.
+    /// Returns the same problem, with one more `remedy`.
     pub fn or_else(self, remedy: &str) -> Self {
         Self {
             remedy: format!("{}. {remedy}", self.remedy),
@@ -103,7 +103,7 @@ pub fn no_story(id: &StoryId) -> Problem {
     )
 }
 
-/// Words from the file, made fit for a message.
+/// Quotes words from the file for a message.
 pub fn named(words: &str) -> String {
     format!("`{}`", text::line(words, 80))
 }

@@ -11,7 +11,7 @@ use crate::error::{Error, Problem};
 /// The size of the largest task in a text file. All of it goes into every prompt.
 const MAX_TASK_BYTES: usize = 1 << 20;
 
-/// The one task that a text file holds.
+/// Returns the one task that a text file holds.
 pub fn read_text(path: &Path) -> Result<String, Error> {
     let task = text(path, MAX_TASK_BYTES).and_then(|text| {
         if text.trim().is_empty() {

@@ -42,10 +42,10 @@ pub struct Memory {
 
 impl Memory {
     pub fn passes(&self, filter: &MemoryFilter, today: Date) -> bool {
-        let has = |wanted: &String| {
+        let has = |sought: &String| {
             self.tags
                 .iter()
-                .any(|tag| tag.to_lowercase() == wanted.trim().to_lowercase())
+                .any(|tag| tag.to_lowercase() == sought.trim().to_lowercase())
         };
         let age = self
             .created
@@ -58,24 +58,24 @@ impl Memory {
                 .is_none_or(|(days, age)| age <= days.into())
     }
 
-    /// As it stands in the file.
+    /// Returns the entry as it stands in the file.
     pub fn markdown(&self) -> String {
         document::entry(self)
     }
 
-    /// Whether Ralph wrote it.
+    /// Returns whether Ralph wrote the entry.
     pub fn is_lesson(&self) -> bool {
         self.tags.iter().any(|tag| tag == LESSON_TAG)
     }
 }
 
-/// The entries of a memory file's text, oldest first.
+/// Returns the entries of a memory file's text, oldest first.
 pub fn parse(text: &str) -> Vec<Memory> {
     let mut memories: Vec<_> = document::entries(text)
         .into_iter()
         .map(|entry| entry.memory)
         .collect();
-    memories.sort_by_cached_key(|memory| (memory.created, document::moment(&memory.id)));
+    memories.sort_by_cached_key(|memory| (memory.created, document::id_time(&memory.id)));
     memories
 }
 
@@ -84,7 +84,7 @@ pub fn parse_file(bytes: &[u8]) -> Vec<Memory> {
     parse(&normalize_newlines(&decode_lossy(bytes)))
 }
 
-/// `memories` as the text of a file.
+/// Returns `memories` as the text of a file.
 pub fn markdown(memories: &[&Memory]) -> String {
     let section = |kind: MemoryKind| {
         let entries = memories.iter().filter(|memory| memory.kind == kind);
@@ -119,13 +119,13 @@ impl Memories {
         }
     }
 
-    /// Has every change copied to `spare`, for [`Self::recover`].
-    pub fn with_spare(mut self, spare: PathBuf) -> Self {
-        self.file.spare = Some(spare);
+    /// Has every change copied to `backup`, for [`Self::recover`].
+    pub fn with_spare(mut self, backup: PathBuf) -> Self {
+        self.file.backup = Some(backup);
         self
     }
 
-    /// Oldest first.
+    /// Returns the entries, oldest first.
     pub fn list(&self) -> Result<Vec<Memory>, Error> {
         Ok(parse(&self.file.read()?))
     }
@@ -142,8 +142,8 @@ impl Memories {
         content: &str,
         tags: &[String],
     ) -> Result<(Memory, bool), Error> {
-        let content = document::tidy(content);
-        let tags = document::tidy_tags(tags);
+        let content = document::normalize(content);
+        let tags = document::normalize_tags(tags);
         let refusal = if content.is_empty() {
             "the memory is empty; say what later turns should know".to_owned()
         } else if content.len() > MAX_BYTES {
@@ -166,8 +166,13 @@ impl Memories {
         }
         self.update(|text| {
             for entry in entries {
-                let content = document::tidy(&entry.content);
-                add(text, entry.kind, content, document::tidy_tags(&entry.tags));
+                let content = document::normalize(&entry.content);
+                add(
+                    text,
+                    entry.kind,
+                    content,
+                    document::normalize_tags(&entry.tags),
+                );
             }
             Ok(())
         })
@@ -197,9 +202,14 @@ impl Memories {
 
     /// Stores one of Ralph's own lessons, and lets the oldest go. It waits only briefly for other writers.
     pub fn learn(&self, lesson: &str, tags: &[String]) -> Result<(), Error> {
-        let tags = document::tidy_tags(&[&[LESSON_TAG.to_owned()], tags].concat());
-        self.impatient().update(|text| {
-            add(text, MemoryKind::Fix, document::tidy(lesson), tags.clone());
+        let tags = document::normalize_tags(&[&[LESSON_TAG.to_owned()], tags].concat());
+        self.with_short_timeout().update(|text| {
+            add(
+                text,
+                MemoryKind::Fix,
+                document::normalize(lesson),
+                tags.clone(),
+            );
             let lessons: Vec<_> = parse(text)
                 .into_iter()
                 .rev()
@@ -217,25 +227,25 @@ impl Memories {
         })
     }
 
-    /// Brings the spare up to date with edits by hand. Without a file it is kept, to bring that back.
+    /// Brings the backup up to date with edits by hand. Without a file it is kept, to bring that back.
     pub fn refresh_spare(&self) -> Result<(), Error> {
         if self.file.path.exists() {
-            self.impatient().file.back_up()
+            self.with_short_timeout().file.back_up()
         } else {
             Ok(())
         }
     }
 
-    /// Puts the spare back if the file has gone, or has been reset to the version that `committed` gives.
+    /// Puts the backup back if the file has gone, or has been reset to the version that `committed` gives.
     pub fn recover(&self, committed: impl FnOnce() -> Option<Vec<u8>>) -> Result<bool, Error> {
-        self.impatient()
+        self.with_short_timeout()
             .file
             .recover(|found| committed().is_some_and(|committed| have_same_text(&committed, found)))
     }
 
-    fn impatient(&self) -> Self {
+    fn with_short_timeout(&self) -> Self {
         let mut copy = self.clone();
-        copy.file.patience = Duration::from_secs(1);
+        copy.file.lock_timeout = Duration::from_secs(1);
         copy
     }
 

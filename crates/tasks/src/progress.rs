@@ -19,7 +19,7 @@ const PATTERNS: &str = "## Codebase Patterns";
 const SEPARATOR: &str = "---";
 const MAX_FILES_LISTED: usize = 40;
 
-/// What is written under `## Codebase Patterns`, in at most `budget` bytes.
+/// Returns what is written under `## Codebase Patterns`, in at most `budget` bytes.
 pub fn patterns(text: &str, budget: usize) -> String {
     let text = &text.replace('\r', "\n");
     // An agent that can only append starts a second section.
@@ -126,22 +126,22 @@ fn has_lines_of(later: &[u8], earlier: &[u8]) -> bool {
     later.starts_with(earlier) || lines(earlier).all(|old| remaining.any(|line| line == old))
 }
 
-/// All of ours, with the patterns and notes that are new in theirs. Whoever lost history may have
+/// Returns all of ours, with the patterns and notes that are new in theirs. A turn that lost history may have
 /// lost patterns with it, so here none counts as deleted on purpose.
 fn restore(ours: &Parts, theirs: &Parts) -> String {
     let newline = newline(ours.text);
     let known: HashSet<_> = ours.patterns().collect();
-    let learnt = theirs.patterns().filter(|line| !known.contains(line));
-    let learnt: String = learnt.flat_map(|line| [line, newline]).collect();
+    let added = theirs.patterns().filter(|line| !known.contains(line));
+    let added: String = added.flat_map(|line| [line, newline]).collect();
     let mut log = match &ours.body {
-        _ if learnt.is_empty() => ours.text.to_owned(),
+        _ if added.is_empty() => ours.text.to_owned(),
         Some(body) => {
             let before = ours.text[..body.end].trim_end();
             let after = &ours.text[body.end..];
-            format!("{before}{newline}{learnt}{newline}{after}")
+            format!("{before}{newline}{added}{newline}{after}")
         }
         None => format!(
-            "{PATTERNS}{newline}{learnt}{newline}{SEPARATOR}{newline}{}",
+            "{PATTERNS}{newline}{added}{newline}{SEPARATOR}{newline}{}",
             ours.text
         ),
     };
@@ -222,7 +222,7 @@ fn is_patterns_heading(line: &str) -> bool {
     line.eq_ignore_ascii_case(PATTERNS)
 }
 
-/// A file with these patterns and no entries.
+/// Returns a file with these patterns and no entries.
 fn frame(patterns: &str) -> String {
     let lines: String = written_lines(patterns)
         .flat_map(|line| [line, "\n"])

@@ -28,7 +28,7 @@ const VISION_DIGEST: &str = "visionDigest";
 /// Where Aha Loop keeps the task file when it is not set up as a workspace.
 const STANDALONE: &str = "scripts/aha-loop";
 
-/// The workspace of the file `roadmap`, which is relative to `root`.
+/// Returns the workspace of the file `roadmap`, which is relative to `root`.
 pub fn workspace_around(root: &Path, roadmap: &Path) -> Workspace {
     let is_standalone = roadmap == Path::new(FILE) && root.join(STANDALONE).is_dir();
     let tasks = match is_standalone {
@@ -41,9 +41,9 @@ pub fn workspace_around(root: &Path, roadmap: &Path) -> Workspace {
     }
 }
 
-/// Whether there is more in `root` than a README, notes, and Ralph's own files.
+/// Returns whether there is more in `root` than a README, notes, and Ralph's own files.
 pub fn has_code(root: &Path) -> bool {
-    let is_paperwork = |path: &Path| {
+    let is_document = |path: &Path| {
         let name = path.to_string_lossy().to_lowercase();
         let starts = [
             "readme", "license", "licence", "copying", "ralph.y", "prd.json", FILE,
@@ -62,28 +62,28 @@ pub fn has_code(root: &Path) -> bool {
         .build()
         .flatten();
     let mut files = entries.filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
-    files.any(|file| !file.path().strip_prefix(root).is_ok_and(is_paperwork))
+    files.any(|file| !file.path().strip_prefix(root).is_ok_and(is_document))
 }
 
-/// Whether a file of this name is a roadmap, and not a list of stories.
+/// Returns whether a file of this name is a roadmap, and not a list of stories.
 pub fn is_roadmap(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_ascii_lowercase();
     name.as_encoded_bytes().ends_with(b".roadmap.json")
 }
 
-/// The text of a vision or an architecture, however it was saved.
+/// Returns the text of a vision or an architecture, however it was saved.
 pub fn document_text(shown: &Path, bytes: &[u8]) -> Result<String, Error> {
     input::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))
 }
 
-/// The `prdId` of a task file: which of a roadmap's PRDs it spells out.
+/// Returns a task file's `prdId`, which names its PRD in the roadmap.
 pub fn prd_id(task_file: &[u8]) -> Option<String> {
     let text = input::decode(task_file, crate::task_file::MAX_BYTES).ok()?;
     let root = jsonc::parse(&text).ok()?;
     read::text(&root, "prdId")
 }
 
-/// Of its words, so that other line ends or wrapping make no other vision.
+/// Digests a vision's words, so that line ends and wrapping make no difference.
 fn vision_digest(vision: &str) -> String {
     let words = vision.split_whitespace().collect::<Vec<_>>().join(" ");
     format!("{:016x}", ralph_model::text::digest(words.as_bytes()))
@@ -105,7 +105,7 @@ impl RoadmapFile {
         Self::parse(file, &bytes)
     }
 
-    /// `shown` is how messages name the file.
+    /// Parses a roadmap. `shown` is how messages name the file.
     pub fn parse(shown: &Path, bytes: &[u8]) -> Result<Self, Error> {
         let text = input::decode(bytes, MAX_BYTES).map_err(|problem| problem.in_file(shown, ""))?;
         let roadmap = read::roadmap(&text).map_err(|problem| problem.in_file(shown, &text))?;
@@ -124,7 +124,7 @@ impl RoadmapFile {
         self.text.clone().into_bytes()
     }
 
-    /// Whether it was completed under another vision than `vision`. One that names none was not.
+    /// Returns whether the roadmap was completed under another vision than `vision`. False if it records none.
     pub fn has_outlived(&self, vision: &str) -> bool {
         let checked = jsonc::parse(&self.text)
             .ok()
@@ -132,7 +132,7 @@ impl RoadmapFile {
         self.roadmap.done && checked.is_some_and(|checked| checked != vision_digest(vision))
     }
 
-    /// The open PRD that `task_file` spells out, if it is one of this roadmap's.
+    /// Returns the open PRD of this roadmap whose stories `task_file` holds.
     pub fn in_hand(&self, task_file: &[u8]) -> Option<&Prd> {
         self.roadmap
             .prd(&prd_id(task_file)?)

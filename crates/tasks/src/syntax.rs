@@ -29,7 +29,7 @@ impl Syntax {
         }
     }
 
-    /// The remedy for a file without stories.
+    /// Returns the remedy for a file without stories.
     pub fn example(self) -> &'static str {
         match self {
             Self::Json => {
@@ -116,7 +116,7 @@ impl<'a> Editor<'a> {
         self.yaml.as_ref().filter(|yaml| yaml.is_in_block(member))
     }
 
-    /// The key that marks a story where the file has none.
+    /// Returns the key that marks a story where the file has none.
     pub fn usual_marker(&self) -> &'static str {
         if self.yaml.is_some() {
             "completed"
@@ -125,7 +125,7 @@ impl<'a> Editor<'a> {
         }
     }
 
-    /// `json`, a word or a boolean, as it is written in the place of `old`.
+    /// Returns `json`, a word or a boolean, as it is written in the place of `old`.
     pub fn scalar(&self, json: String, old: Option<&Value>) -> String {
         self.yaml
             .as_ref()
@@ -147,7 +147,7 @@ impl<'a> Editor<'a> {
         }
     }
 
-    /// Like [`Self::insert`], beside a member that may be a whole line of JSON lines.
+    /// Works like [`Self::insert`], beside a member that may be a whole line of JSON lines.
     pub fn insert_record(&self, neighbour: &Member, side: Side, key: &str, value: &Json) -> Edit {
         match (self.record_end, side) {
             (None, _) => self.insert(neighbour, side, key, value),

@@ -1,4 +1,4 @@
-//! Task files: reading their stories whatever their shape, and editing them in place.
+//! Task files: raw their stories whatever their shape, and editing them in place.
 //!
 //! A format's reader (`prd`, `markdown`) turns text into an `Outline`, which remembers where each
 //! story and marker is. Every change is a splice of that text, so all other bytes stay as they were.
@@ -25,7 +25,7 @@ use ralph_model::plan::{Layout, Plan};
 pub(crate) use self::format::Format;
 pub use self::format::{holds_stories, is_json};
 pub use self::markdown::{has_same_wording, is_named_as_a_task};
-use self::outline::{Entry, Outline};
+use self::outline::{Outline, StoryEntry};
 use self::prd::Document;
 pub use self::reconcile::Reconciled;
 pub use self::revise::{Removal, Revised, Revision};
@@ -50,7 +50,7 @@ struct Parsed {
     encoded: Option<Vec<u8>>,
     plan: Plan,
     /// One for each of the plan's stories, in the same order.
-    entries: Vec<Entry>,
+    entries: Vec<StoryEntry>,
     /// See [`Outline::frame`].
     frame: u64,
     warnings: Vec<String>,
@@ -66,14 +66,14 @@ impl TaskFile {
         })
     }
 
-    /// `shown` gives the format, and is how messages name the file.
+    /// Parses a task file. `shown` gives the format, and is how messages name the file.
     pub fn parse(shown: &Path, bytes: Vec<u8>) -> Result<Self, Error> {
         Self::build(shown, bytes, |text| {
             Format::of(shown).layout(shown, text, None)
         })
     }
 
-    /// Like [`Self::parse`], with the layout that a run began with.
+    /// Works like [`Self::parse`], with the layout that a run began with.
     pub fn parse_as(shown: &Path, bytes: Vec<u8>, layout: &Layout) -> Result<Self, Error> {
         Self::build(shown, bytes, |_| Ok(layout.clone()))
     }
@@ -126,7 +126,7 @@ impl TaskFile {
         &self.0.plan
     }
 
-    /// What was read with a doubt, or has no effect.
+    /// Returns warnings about what is ambiguous in the file, or has no effect.
     pub fn warnings(&self) -> &[String] {
         &self.0.warnings
     }
@@ -144,13 +144,13 @@ impl TaskFile {
         Ok(())
     }
 
-    /// What to keep of the file as it was `found` (`None`: deleted) after a turn on the story `own`.
+    /// Returns what to keep of the file as it was `found` (`None`: deleted) after a turn on the story `own`.
     pub fn reconcile(&self, found: Option<&[u8]>, own: Option<&StoryId>) -> Reconciled {
         reconcile::reconcile(self, found, own)
     }
 
-    /// Whether `other` has the same stories with the same links, and in JSON or YAML the same values throughout.
-    /// Whether Markdown has the same words is for [`Self::reconcile`] to say.
+    /// Returns whether `other` has the same stories with the same links, and in JSON or YAML the same values
+    /// throughout. Whether Markdown has the same words is for [`Self::reconcile`] to say.
     pub fn is_arranged_like(&self, other: &Self) -> bool {
         let links = |file: &Self| -> Vec<_> {
             let stories = file.plan().stories.iter();
@@ -243,7 +243,8 @@ impl TaskFile {
         position.ok_or_else(|| error::no_story(id).in_file(&self.0.shown, ""))
     }
 
-    /// Markdown is left as it is: its stories have no topics, and no review changes them.
+    /// Applies `edit` to a file of data. Markdown stays as it is: its stories have no topics, and no review changes
+    /// them.
     fn rewrite(
         &mut self,
         story: &StoryId,

@@ -15,7 +15,7 @@ use crate::syntax::markdown::{self, Kind, Markdown};
 
 const PRETTIER_ON: &str = "<!-- prettier-ignore-end -->";
 
-pub struct Entry {
+pub struct LocatedMemory {
     pub memory: Memory,
     span: Range<usize>,
 }
@@ -23,7 +23,7 @@ pub struct Entry {
 enum Line<'a> {
     Blank,
     /// The file's title, a rule, a comment, a merge conflict's marker.
-    Furniture,
+    Decoration,
     Section(MemoryKind),
     Heading(&'a str),
     /// The inside of `<!-- tags: … | created: … -->`.
@@ -34,7 +34,7 @@ enum Line<'a> {
 
 /// An entry whose lines are being read.
 #[derive(Default)]
-struct Draft<'a> {
+struct OpenEntry<'a> {
     id: Option<&'a str>,
     /// Without a heading, a blank line or the next bullet ends it.
     has_heading: bool,
@@ -58,7 +58,7 @@ fn lines(text: &str) -> impl Iterator<Item = (Range<usize>, Line<'_>)> {
             let line = match (classify(text.trim_end()), kind) {
                 (line @ Line::Details(_), _) => line,
                 (Line::Bullet(words), _) if markdown::opens_block(words) => Line::Bullet(words),
-                (_, Kind::Comment) => Line::Furniture,
+                (_, Kind::Comment) => Line::Decoration,
                 (_, Kind::Code) => Line::Words(text.trim_end()),
                 (line, _) => line,
             };
@@ -85,14 +85,14 @@ fn classify(line: &str) -> Line<'_> {
     } else if let Some(details) = comment.filter(is_details) {
         Line::Details(details)
     } else if is_rule || line.starts_with("<<<<<<<") || line.starts_with(">>>>>>>") {
-        Line::Furniture
+        Line::Decoration
     } else if let Some((level, title)) = markdown::split_heading(bare) {
         let title = title.trim_end_matches(" #").trim_matches(['*', '`']);
         let word = title.trim_matches(|c: char| !c.is_alphabetic());
         match (word.parse().ok(), level) {
             _ if title.starts_with("mem-") => Line::Heading(title),
             (Some(kind), _) => Line::Section(kind),
-            (None, 1) => Line::Furniture,
+            (None, 1) => Line::Decoration,
             (None, 2) => Line::Section(MemoryKind::Context),
             (None, _) => Line::Heading(title),
         }
@@ -116,11 +116,11 @@ fn detail<'a>(details: &'a str, key: &str) -> Option<&'a str> {
         .map(|(_, value)| value.trim())
 }
 
-/// In the order of the file.
-pub fn entries(text: &str) -> Vec<Entry> {
+/// Returns the entries in the order of the file.
+pub fn entries(text: &str) -> Vec<LocatedMemory> {
     let mut entries = Vec::new();
     let mut kind = MemoryKind::Pattern;
-    let mut open: Option<Draft> = None;
+    let mut open: Option<OpenEntry> = None;
     for (span, line) in lines(text) {
         let goes_on = open.as_ref().is_some_and(|draft| match line {
             Line::Details(_) => draft.details.is_none(),
@@ -128,18 +128,18 @@ pub fn entries(text: &str) -> Vec<Entry> {
             _ if draft.details.is_some() && !draft.lines.is_empty() => false,
             Line::Words(_) => true,
             Line::Blank | Line::Bullet(_) => draft.has_heading,
-            Line::Furniture | Line::Section(_) | Line::Heading(_) => false,
+            Line::Decoration | Line::Section(_) | Line::Heading(_) => false,
         });
         if !goes_on {
             entries.extend(open.take().and_then(|draft| draft.finish(kind)));
         }
-        let new = || Draft {
+        let new = || OpenEntry {
             span: span.clone(),
-            ..Draft::default()
+            ..OpenEntry::default()
         };
         match line {
             Line::Section(section) => kind = section,
-            Line::Furniture => {}
+            Line::Decoration => {}
             Line::Blank => match &mut open {
                 Some(draft) if !draft.lines.is_empty() => draft.lines.push(""),
                 _ => {}
@@ -150,7 +150,7 @@ pub fn entries(text: &str) -> Vec<Entry> {
                     _ => (None, title),
                 };
                 let lines = [rest].into_iter().filter(|rest| !rest.is_empty()).collect();
-                open = Some(Draft {
+                open = Some(OpenEntry {
                     id,
                     has_heading: true,
                     lines,
@@ -179,7 +179,7 @@ pub fn entries(text: &str) -> Vec<Entry> {
 
     // An entry that was copied and reworded still has the original's id.
     let mut uses = HashMap::new();
-    for Entry { memory, .. } in &mut entries {
+    for LocatedMemory { memory, .. } in &mut entries {
         let times = uses.entry(memory.id.clone()).or_insert(0);
         *times += 1;
         if *times > 1 {
@@ -189,9 +189,10 @@ pub fn entries(text: &str) -> Vec<Entry> {
     entries
 }
 
-impl Draft<'_> {
-    fn finish(self, kind: MemoryKind) -> Option<Entry> {
-        let content = Some(tidy(&self.lines.join("\n"))).filter(|content| !content.is_empty())?;
+impl OpenEntry<'_> {
+    fn finish(self, kind: MemoryKind) -> Option<LocatedMemory> {
+        let content =
+            Some(normalize(&self.lines.join("\n"))).filter(|content| !content.is_empty())?;
         let id = match self.id {
             Some(id) => text::line(id, 80),
             None => format!("mem-0-{:08x}", text::digest(content.as_bytes()) as u32),
@@ -201,13 +202,13 @@ impl Draft<'_> {
         let stated = detail("created")
             .and_then(|date| Date::strptime("%Y-%m-%d", date.replace(['/', '.'], "-")).ok());
         let created =
-            stated.or_else(|| Some(moment(&id)?.0.to_zoned_datetime(TimeZone::UTC).date()));
-        Some(Entry {
+            stated.or_else(|| Some(id_time(&id)?.0.to_zoned_datetime(TimeZone::UTC).date()));
+        Some(LocatedMemory {
             memory: Memory {
                 id,
                 kind,
                 content,
-                tags: tidy_tags(&tags),
+                tags: normalize_tags(&tags),
                 created,
             },
             span: self.span,
@@ -215,8 +216,8 @@ impl Draft<'_> {
     }
 }
 
-/// When an id was made, and what orders those of one second.
-pub fn moment(id: &str) -> Option<(Timestamp, String)> {
+/// Returns when an id was made, and the suffix that orders the ids of one second.
+pub fn id_time(id: &str) -> Option<(Timestamp, String)> {
     let (second, rest) = id.strip_prefix("mem-")?.split_once('-')?;
     Some((
         Timestamp::from_second(second.parse().ok().filter(|second| *second > 0)?).ok()?,
@@ -224,8 +225,8 @@ pub fn moment(id: &str) -> Option<(Timestamp, String)> {
     ))
 }
 
-/// `content` as it will read back.
-pub fn tidy(content: &str) -> String {
+/// Returns `content` as it will read back.
+pub fn normalize(content: &str) -> String {
     let printable = text::printable(content);
     printable
         .trim()
@@ -235,19 +236,19 @@ pub fn tidy(content: &str) -> String {
         .join("\n")
 }
 
-/// Without repeats, and without what would end the comment that they stand in.
-pub fn tidy_tags(tags: &[String]) -> Vec<String> {
-    let mut tidy = Vec::new();
+/// Returns the tags without repeats, and without what would end the comment that they stand in.
+pub fn normalize_tags(tags: &[String]) -> Vec<String> {
+    let mut normalize = Vec::new();
     for tag in tags.iter().flat_map(|tag| tag.split([',', ';'])) {
         let tag = text::line(&tag.replace(['|', '<', '>'], " "), 60);
-        if !tag.is_empty() && !tidy.contains(&tag) {
-            tidy.push(tag);
+        if !tag.is_empty() && !normalize.contains(&tag) {
+            normalize.push(tag);
         }
     }
-    tidy
+    normalize
 }
 
-/// Prettier would reflow the entries, and fail a gate for them, even in a file that git ignores.
+/// Returns an empty memory. Prettier would reflow its entries, and fail a gate for them, even if git ignores the file.
 pub fn blank(hide_from_prettier: bool) -> String {
     let sections = MemoryKind::ALL
         .map(|kind| format!("\n## {}\n", kind.section()))
@@ -291,7 +292,7 @@ pub fn insert(text: &mut String, memory: &Memory) {
     for (span, line) in lines(text) {
         match line {
             Line::Section(kind) => is_inside = kind == memory.kind && is_named(&span),
-            Line::Blank | Line::Furniture => continue,
+            Line::Blank | Line::Decoration => continue,
             _ => {}
         }
         end = if is_inside { Some(span.end) } else { end };
@@ -306,11 +307,11 @@ pub fn insert(text: &mut String, memory: &Memory) {
     }
 }
 
-pub fn remove(text: &mut String, unwanted: impl Fn(&Memory) -> bool) {
-    for Entry { span, .. } in entries(text)
+pub fn remove(text: &mut String, is_removed: impl Fn(&Memory) -> bool) {
+    for LocatedMemory { span, .. } in entries(text)
         .into_iter()
         .rev()
-        .filter(|entry| unwanted(&entry.memory))
+        .filter(|entry| is_removed(&entry.memory))
     {
         let is_set_off = text[..span.start].ends_with("\n\n")
             && matches!(text[span.end..].chars().next(), None | Some('\n'));

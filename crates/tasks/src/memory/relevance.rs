@@ -12,7 +12,7 @@ const LONGEST_SHOWN: usize = 1_000;
 const COMMON: &str = "a an and are as at be but by do for from has have if in is it its no not of on or so that \
                       the then there this to was we when with";
 
-/// The entries that have one of `query`'s words, or all of it inside a word. Best first, then newest.
+/// Returns the entries that have one of `query`'s words, or all of it inside a word. Best first, then newest.
 pub fn search<'a>(memories: &'a [Memory], query: &str) -> Vec<&'a Memory> {
     let phrase = query.trim().to_lowercase();
     let has_phrase = |memory: &Memory| {
@@ -28,7 +28,7 @@ pub fn search<'a>(memories: &'a [Memory], query: &str) -> Vec<&'a Memory> {
     whole.into_iter().map(|(memory, _)| memory).collect()
 }
 
-/// What a prompt says of `memories` in `tokens`: the entries that bear most on `work`, and then the newest.
+/// Returns what a prompt says of `memories` in `tokens`: the entries that bear most on `work`, and then the newest.
 /// A lesson is about one task, so it never comes just for being new.
 pub fn recall(memories: &[Memory], work: &str, tokens: usize) -> String {
     let line = |memory: &Memory| {
@@ -50,7 +50,7 @@ pub fn recall(memories: &[Memory], work: &str, tokens: usize) -> String {
     .collect()
 }
 
-/// Each of `memories` for whose `bytes` there is still room in `tokens`.
+/// Returns each of `memories` for whose `bytes` there is still room in `tokens`.
 pub fn within<'a>(
     memories: impl Iterator<Item = &'a Memory>,
     tokens: usize,
@@ -66,17 +66,17 @@ pub fn within<'a>(
         .collect()
 }
 
-/// `memories`, which are oldest first, with their scores: best first, then newest.
+/// Returns `memories`, which are oldest first, with their scores: best first, then newest.
 fn ranked<'a>(memories: &'a [Memory], query: &str) -> Vec<(&'a Memory, f64)> {
     const SATURATION: f64 = 1.2;
     const LENGTH_WEIGHT: f64 = 0.75;
-    let wanted: HashSet<_> = terms(query).into_iter().collect();
+    let query_terms: HashSet<_> = terms(query).into_iter().collect();
     // A tag was chosen with care, so it counts twice.
     let count = |memory: &Memory| {
         let tags = memory.tags.join(" ");
         let mut hits = terms(&format!("{} {tags} {tags}", memory.content));
         let length = hits.len() as f64;
-        hits.retain(|term| wanted.contains(term));
+        hits.retain(|term| query_terms.contains(term));
         hits.sort();
         (hits, length)
     };

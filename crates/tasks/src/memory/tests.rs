@@ -222,7 +222,7 @@ proptest! {
         kind in 0..4_usize,
     ) {
         let mut text = THEIRS.to_owned();
-        let (added, _) = add(&mut text, MemoryKind::ALL[kind], document::tidy(&words), document::tidy_tags(&[tag]));
+        let (added, _) = add(&mut text, MemoryKind::ALL[kind], document::normalize(&words), document::normalize_tags(&[tag]));
         prop_assert_eq!(parse(&text), [parse(THEIRS), vec![added.clone()]].concat());
         document::remove(&mut text, |memory| *memory == added);
         prop_assert_eq!(text, THEIRS);

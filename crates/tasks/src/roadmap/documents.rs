@@ -9,7 +9,7 @@ use super::Error;
 use crate::error::{Problem, named};
 use crate::syntax::markdown::{self, Kind};
 
-/// The items under `Success Criteria` and the paragraphs that follow them, or its lines if it has no list.
+/// Returns the items under `Success Criteria` and the paragraphs that follow them, or its lines if it has no list.
 pub fn success_criteria(vision: &str) -> Vec<String> {
     let section = markdown::section(vision, "success criteria").unwrap_or_default();
     let lines = || {
@@ -46,7 +46,7 @@ pub fn success_criteria(vision: &str) -> Vec<String> {
     criteria
 }
 
-/// The items under `Gates`, each a name and a command: ``- test: `cargo test` ``.
+/// Returns the items under `Gates`, each a name and a command: ``- test: `cargo test` ``.
 pub fn gates(shown: &Path, architecture: &str) -> Result<Vec<Gate>, Error> {
     let mut gates: Vec<Gate> = Vec::new();
     let Some(section) = markdown::section(architecture, "gates") else {

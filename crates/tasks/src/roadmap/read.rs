@@ -85,7 +85,7 @@ fn dropped_story(value: &Value) -> Result<DroppedStory, Problem> {
     })
 }
 
-/// The id, and the title or else the id again.
+/// Returns the id, and the title or else the id again.
 fn names(value: &Value, kind: &str) -> Result<(String, String), Problem> {
     let Some(id) = text(value, "id") else {
         let remedy = "Write it as an object with an `id` and a `title`";
@@ -140,7 +140,7 @@ fn duplicate(offset: usize, kind: &str, id: &str) -> Problem {
     )
 }
 
-/// The member called `key`, in any letter case and with any separators.
+/// Returns the member called `key`, in any letter case and with any separators.
 pub fn member<'a>(object: &'a Value<'a>, key: &str) -> Option<&'a ObjectProp<'a>> {
     let folded = |name: &str| name.replace(['_', '-'], "").to_ascii_lowercase();
     jsonc::property(object, |name| folded(name) == folded(key))

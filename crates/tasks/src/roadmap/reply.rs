@@ -89,7 +89,7 @@ pub fn questions(reply: &Value) -> Checked<Vec<Question>> {
     asked.into_iter().map(check).collect()
 }
 
-/// The Markdown document in `reply`, without the words before it or a fence around it.
+/// Returns the Markdown document in `reply`, without the words before it or a fence around it.
 fn document(reply: &str, sections: &[&str]) -> Checked<String> {
     let reply = text::printable(reply);
     let lines: Vec<_> = reply.lines().collect();
@@ -198,7 +198,7 @@ impl PrdOutline {
     }
 }
 
-/// A new roadmap, whose work goes on `branch`.
+/// Returns a new roadmap, whose work goes on `branch`.
 pub fn roadmap(reply: &Value, branch: &str) -> Checked<RoadmapFile> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
@@ -247,7 +247,7 @@ pub fn roadmap(reply: &Value, branch: &str) -> Checked<RoadmapFile> {
         .map_err(|error| error.cause().to_owned())
 }
 
-/// A new task file, with every story open. `prd` is the roadmap's id for it, if there is a roadmap.
+/// Returns a new task file, with every story open. `prd` is the roadmap's id for it, if there is a roadmap.
 pub fn prd(reply: &Value, branch: &str, prd: Option<&str>) -> Checked<TaskFile> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
@@ -411,7 +411,7 @@ pub struct Finding {
     pub evidence: String,
 }
 
-/// One finding for each of `criteria`, which the reply numbers from 1.
+/// Returns one finding for each of `criteria`, which the reply numbers from 1.
 pub fn findings(reply: &Value, criteria: &[String]) -> Checked<Vec<Finding>> {
     #[derive(Deserialize)]
     struct Judged {

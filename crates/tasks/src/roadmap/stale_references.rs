@@ -43,7 +43,7 @@ impl fmt::Display for Stale {
     }
 }
 
-/// Relative links to nothing, and paths in code spans that begin in the project but lead to nothing.
+/// Returns relative links to nothing, and paths in code spans that begin in the project but lead to nothing.
 pub fn stale_references(root: &Path) -> Vec<Stale> {
     let walk = WalkBuilder::new(root)
         .require_git(false)
@@ -91,7 +91,7 @@ pub fn stale_references(root: &Path) -> Vec<Stale> {
     found
 }
 
-/// A plan names what is yet to come, and a changelog what has gone.
+/// Returns whether a document describes the present. A plan names what is yet to come, and a changelog what has gone.
 fn is_current_document(path: &Path) -> bool {
     let name = path
         .file_name()
@@ -112,7 +112,7 @@ fn read(path: &Path) -> Option<String> {
     Some(encoding::decode_lossy(&fs::read(path).ok()?).into_owned())
 }
 
-/// Returns, in order and with their offsets, the linked files and the paths in code spans that are dead.
+/// Returns the offset and target of each dead link, and of each dead path in a code span, in order.
 fn dead_references(
     source: &str,
     is_dead_link: impl Fn(&String) -> bool,

@@ -316,7 +316,7 @@ fn only_references_that_lead_nowhere_are_stale() {
 }
 
 #[test]
-fn paperwork_is_no_code() {
+fn documents_are_not_code() {
     let root = tempfile::tempdir().unwrap();
     let add = |file: &str| {
         let path = root.path().join(file);

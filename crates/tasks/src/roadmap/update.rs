@@ -23,7 +23,7 @@ enum Place<'a> {
 }
 
 impl RoadmapFile {
-    /// The PRD has been written, with this many stories.
+    /// Records that the PRD has been written, with this many stories.
     pub fn begin(&mut self, prd: &str, stories: usize, now: Timestamp) -> Result<(), Error> {
         let holds_it = |milestone: &&Milestone| milestone.prds.iter().any(|p| p.id == prd);
         let milestone = self.roadmap.milestones.iter().find(holds_it);
@@ -41,7 +41,7 @@ impl RoadmapFile {
         )
     }
 
-    /// The PRD is finished, with this many stories done, and its task file has gone to `archived`.
+    /// Records that the PRD is finished with this many stories done, and that its task file has gone to `archived`.
     pub fn finish(
         &mut self,
         prd: &str,
@@ -59,7 +59,7 @@ impl RoadmapFile {
         )
     }
 
-    /// The PRD is finished without these stories.
+    /// Records that the PRD is finished without these stories.
     pub fn note_dropped(
         &mut self,
         prd: &str,
@@ -78,12 +78,12 @@ impl RoadmapFile {
         self.read_again()
     }
 
-    /// The project has been held against `vision`, which is empty if there is none.
+    /// Records that the project has been checked against `vision`, which is empty if there is none.
     pub fn note_vision(&mut self, vision: &str) -> Result<(), Error> {
         self.set(Place::Top, VISION_DIGEST, json!(vision_digest(vision)))
     }
 
-    /// The milestone is finished, and `review` says what is to change in the rest of the roadmap.
+    /// Records that the milestone is finished, and applies `review` to the rest of the roadmap.
     pub fn review(
         &mut self,
         milestone: &str,
@@ -161,7 +161,7 @@ impl RoadmapFile {
         Ok(prd.id)
     }
 
-    /// Nothing is left to do.
+    /// Records that the whole project is finished.
     pub fn conclude(&mut self, how: &str, now: Timestamp) -> Result<(), Error> {
         self.set(Place::Top, "status", json!("completed"))?;
         self.set(Place::Top, "currentMilestone", Json::Null)?;
@@ -252,7 +252,7 @@ fn find<'a>(root: &'a Value<'a>, place: Place) -> Option<&'a Value<'a>> {
     }
 }
 
-/// The next numbered id that is not `taken`.
+/// Returns the next numbered id that is not `taken`.
 fn unused(prefix: &str, taken: Vec<&str>) -> String {
     let ids = (taken.len() + 1..).map(|number| format!("{prefix}{number}"));
     ids.take(taken.len() + 1)

@@ -19,7 +19,7 @@ use crate::error::{Problem, named};
 
 pub const MAX_DEPTH: usize = 64;
 
-/// `text` with blanks for the Markdown fence that it may have been pasted with. Offsets stay valid.
+/// Returns `text` with blanks for the Markdown fence that it may have been pasted with. Offsets stay valid.
 pub fn unfenced(text: &str) -> Cow<'_, str> {
     let mut lines = edit::lines(text).filter(|(_, line)| !line.trim().is_empty());
     let is_fence = |(_, line): &(usize, &str)| super::markdown::is_fence(line);
@@ -141,7 +141,7 @@ pub fn members<'a>(value: &'a Value<'a>) -> impl Iterator<Item = Member<'a>> {
     elements.chain(properties(value).iter().map(Member::from))
 }
 
-/// The member, at any depth, whose value starts at `offset`.
+/// Returns the member, at any depth, whose value starts at `offset`.
 pub fn member_at<'a>(root: &'a Value<'a>, offset: usize) -> Option<Member<'a>> {
     let member = members(root).find(|member| span(member.value).contains(&offset))?;
     if member.value.start() == offset {
@@ -151,7 +151,7 @@ pub fn member_at<'a>(root: &'a Value<'a>, offset: usize) -> Option<Member<'a>> {
     }
 }
 
-/// The array or object, at any depth, that holds `member`.
+/// Returns the array or object, at any depth, that holds `member`.
 pub fn parent<'a>(root: &'a Value<'a>, member: &Member) -> &'a Value<'a> {
     let holds = |outer: &Member| {
         !std::ptr::eq(outer.value, member.value) && span(outer.value).contains(&member.start)
@@ -161,7 +161,7 @@ pub fn parent<'a>(root: &'a Value<'a>, member: &Member) -> &'a Value<'a> {
         .map_or(root, |outer| parent(outer.value, member))
 }
 
-/// A string, trimmed, or a number as it is written.
+/// Returns a string, trimmed, or a number as it is written.
 pub fn scalar<'a>(value: &'a Value<'a>) -> Option<&'a str> {
     match value {
         Value::StringLit(string) => Some(string.value.trim()),
@@ -188,7 +188,7 @@ pub fn to_json(value: &Value) -> Json {
     }
 }
 
-/// A digest of the meaning, which outlasts reformatting and sorted keys. Members to `skip` do not count.
+/// Returns a digest of the meaning, which outlasts reformatting and sorted keys. Members to `skip` do not count.
 pub fn digest(value: &Value, skip: &impl Fn(&Member) -> bool) -> u64 {
     let parts = members(value)
         .filter(|member| !skip(member))
@@ -252,7 +252,7 @@ impl<'a> Editor<'a> {
         self.insert_text(neighbour, side, key, &self.render(value, indent))
     }
 
-    /// Like [`Self::insert`], for a value that is already written out.
+    /// Works like [`Self::insert`], for a value that is already written out.
     pub fn insert_text(&self, neighbour: &Member, side: Side, key: &str, value: &str) -> Edit {
         let member = self.member(neighbour.key.map(|_| key), value);
         let gap = self.gap(self.own_line(neighbour));
@@ -293,7 +293,7 @@ impl<'a> Editor<'a> {
         edits
     }
 
-    /// The comma that is the next token after `offset`.
+    /// Returns the comma that is the next token after `offset`.
     fn comma_after(&self, offset: usize) -> Option<usize> {
         let mut scanner = Scanner::new(&self.text[offset..], &ScannerOptions::default());
         loop {
@@ -305,7 +305,7 @@ impl<'a> Editor<'a> {
         }
     }
 
-    /// The indentation of a member that starts its line.
+    /// Returns the indentation of a member that starts its line.
     fn own_line(&self, member: &Member) -> Option<&'a str> {
         let before = self.text[..member.start].trim_end_matches([' ', '\t']);
         before
@@ -333,7 +333,7 @@ impl<'a> Editor<'a> {
         )
     }
 
-    /// Over several lines from `indent`, or without one on a single line.
+    /// Writes `value` over several lines from `indent`, or without an indent on a single line.
     fn render(&self, value: &Json, indent: Option<&str>) -> String {
         let inner = indent.map(|indent| format!("{indent}{}", self.step));
         let member = |key, value| self.member(key, &self.render(value, inner.as_deref()));
@@ -358,7 +358,7 @@ impl<'a> Editor<'a> {
     }
 }
 
-/// Only good for comparing within one process.
+/// Hashes `value`, for comparing within one process only.
 pub fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);

@@ -43,7 +43,7 @@ pub fn parse(text: &str) -> Result<Value<'_>, Problem> {
     Ok(root)
 }
 
-/// One that was pasted where YAML needs a space. It looks the same, so the parser's message would not help.
+/// Reports a no-break space where YAML needs a plain one. They look alike, so the parser's message would not help.
 fn no_break_space(text: &str) -> Option<Problem> {
     let has_one =
         |line: &str| line.contains(":\u{a0}") || edit::indentation(line).contains('\u{a0}');
@@ -63,7 +63,7 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    /// The nodes up to the end of what holds them.
+    /// Returns the nodes up to the end of what holds them.
     fn nodes(&mut self, depth: usize) -> Result<Vec<Value<'a>>, Problem> {
         let mut nodes = Vec::new();
         while let Some(next) = self.events.next() {
@@ -191,7 +191,7 @@ impl<'a> Builder<'a> {
         Ok(Object { range, properties })
     }
 
-    /// A block reaches from its first node to the end of its last line.
+    /// Returns a list's or map's span. A block reaches from its first node to the end of its last line.
     fn range(&self, start: usize, style: StructureStyle, nodes: &[Value]) -> Span {
         match (style, nodes.first().zip(nodes.last())) {
             (StructureStyle::Block, Some((first, last))) => {
@@ -242,7 +242,7 @@ impl<'a> Editor<'a> {
         }
     }
 
-    /// Whether `member` is outside all brackets. Inside them JSON's edits serve.
+    /// Returns whether `member` is outside all brackets. Inside them JSON's edits serve.
     pub fn is_in_block(&self, member: &Member) -> bool {
         let before = self.flows.partition_point(|flow| flow.start < member.start);
         self.flows[..before]
@@ -250,7 +250,7 @@ impl<'a> Editor<'a> {
             .is_none_or(|flow| flow.end <= member.start)
     }
 
-    /// `json`, a word or a boolean, quoted like `old`, whose place it takes.
+    /// Returns `json`, a word or a boolean, quoted like `old`, whose place it takes.
     pub fn scalar(&self, json: &str, old: Option<&Value>) -> String {
         let word = json.trim_matches('"');
         match old.map(|old| self.text[jsonc::span(old)].chars().next()) {
@@ -304,7 +304,7 @@ impl<'a> Editor<'a> {
         vec![Edit::remove(span)]
     }
 
-    /// Where a member's key or dash is.
+    /// Returns where a member's key or dash is.
     fn start(&self, member: &Member) -> usize {
         let dash = || self.text[..member.start].rfind('-');
         member
@@ -319,7 +319,7 @@ impl<'a> Editor<'a> {
         offset - line_start(self.text, offset)
     }
 
-    /// What comes between the lines of `member` and its siblings.
+    /// Returns what comes between the lines of `member` and its siblings.
     fn gap(&self, member: &Member) -> String {
         format!(
             "{}{}",
@@ -339,7 +339,7 @@ impl<'a> Editor<'a> {
         }
     }
 
-    /// `value` as a sibling of `model`, with its key or dash.
+    /// Returns `value` as a sibling of `model`, with its key or dash.
     fn render(&self, model: &Member, key: &str, value: &Json) -> String {
         let holder = if model.key.is_some() {
             json!({ key: value })

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use ralph_model::plan::Story;
 
-use super::outline::Draft;
+use super::outline::StoryDraft;
 use crate::cycle;
 use crate::edit::line_number;
 use crate::error::{Problem, named};
 
 /// Turns every dependency into the exact id of a story.
-pub fn resolve(drafts: &mut [Draft], text: &str) -> Result<(), Problem> {
+pub fn resolve(drafts: &mut [StoryDraft], text: &str) -> Result<(), Problem> {
     let mut waits_for = edges(drafts, text)?;
     for (child, draft) in drafts.iter().enumerate() {
         if let Some(parent) = draft.parent {
@@ -29,17 +29,17 @@ pub fn resolve(drafts: &mut [Draft], text: &str) -> Result<(), Problem> {
     Ok(())
 }
 
-/// `name` without its letter case, or the `.0` that a tool may have given a number.
+/// Returns `name` without its letter case, or the `.0` that a tool may have given a number.
 pub fn loose(name: &str) -> String {
     name.strip_suffix(".0").unwrap_or(name).to_lowercase()
 }
 
-/// The names by which a dependency may mean `story`, short of its exact id.
+/// Returns the names by which a dependency may mean `story`, short of its exact id.
 pub fn loose_names(story: &Story) -> [String; 2] {
     [loose(story.id.as_str()), loose(&story.title)]
 }
 
-fn edges(drafts: &[Draft], text: &str) -> Result<Vec<Vec<usize>>, Problem> {
+fn edges(drafts: &[StoryDraft], text: &str) -> Result<Vec<Vec<usize>>, Problem> {
     let mut by_id = HashMap::with_capacity(drafts.len());
     for (index, draft) in drafts.iter().enumerate() {
         if let Some(first) = by_id.insert(&draft.story.id, index) {
@@ -59,12 +59,13 @@ fn edges(drafts: &[Draft], text: &str) -> Result<Vec<Vec<usize>>, Problem> {
     let mut edges = Vec::with_capacity(drafts.len());
     for draft in drafts {
         let mut others = Vec::new();
-        for wanted in &draft.story.depends_on {
-            let other = by_id.get(wanted).copied().or_else(|| {
+        for dependency in &draft.story.depends_on {
+            let other = by_id.get(dependency).copied().or_else(|| {
                 let names = by_loose_name.get_or_insert_with(|| index_loosely(drafts));
-                *names.get(&loose(wanted.as_str()))?
+                *names.get(&loose(dependency.as_str()))?
             });
-            others.push(other.ok_or_else(|| unknown_dependency(drafts, draft, wanted.as_str()))?);
+            others
+                .push(other.ok_or_else(|| unknown_dependency(drafts, draft, dependency.as_str()))?);
         }
         others.sort_unstable();
         others.dedup();
@@ -73,8 +74,8 @@ fn edges(drafts: &[Draft], text: &str) -> Result<Vec<Vec<usize>>, Problem> {
     Ok(edges)
 }
 
-/// A name that several stories share means none of them.
-fn index_loosely(drafts: &[Draft]) -> HashMap<String, Option<usize>> {
+/// Maps each loose name to its story, or to `None` if several stories share it.
+fn index_loosely(drafts: &[StoryDraft]) -> HashMap<String, Option<usize>> {
     let mut names = HashMap::new();
     for (index, draft) in drafts.iter().enumerate() {
         for name in loose_names(&draft.story) {
@@ -85,9 +86,9 @@ fn index_loosely(drafts: &[Draft]) -> HashMap<String, Option<usize>> {
     names
 }
 
-fn unknown_dependency(drafts: &[Draft], draft: &Draft, wanted: &str) -> Problem {
-    let misspelt = ralph_model::text::head(wanted, 80).to_lowercase();
-    let likeness = |id: &str| strsim::normalized_damerau_levenshtein(&id.to_lowercase(), &misspelt);
+fn unknown_dependency(drafts: &[StoryDraft], draft: &StoryDraft, dependency: &str) -> Problem {
+    let typed = ralph_model::text::head(dependency, 80).to_lowercase();
+    let likeness = |id: &str| strsim::normalized_damerau_levenshtein(&id.to_lowercase(), &typed);
     let others = drafts
         .iter()
         .map(|other| &other.story.id)
@@ -102,7 +103,7 @@ fn unknown_dependency(drafts: &[Draft], draft: &Draft, wanted: &str) -> Problem 
     let cause = format!(
         "{} depends on the unknown story {}",
         named(draft.story.id.as_str()),
-        named(wanted)
+        named(dependency)
     );
     Problem::at(draft.entry.span.start, cause, remedy)
 }

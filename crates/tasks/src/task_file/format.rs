@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ralph_model::plan::Layout;
 
-use super::outline::{Draft, Outline};
+use super::outline::{Outline, StoryDraft};
 use super::{MAX_BYTES, markdown, prd};
 use crate::error::{Error, Problem};
 use crate::input;
@@ -58,7 +58,7 @@ impl Format {
     }
 }
 
-/// Whether `path` is named as JSON, which is never one task.
+/// Returns whether `path` is named as JSON, which is never one task.
 pub fn is_json(path: &Path) -> bool {
     Format::of(path) == Format::Data(Syntax::Json)
 }
@@ -70,7 +70,7 @@ fn extension(path: &Path) -> String {
         .to_lowercase()
 }
 
-/// Whether the file at `path` is a list of stories, and not one task. It is an error if it may be either.
+/// Returns whether the file at `path` is a list of stories, and not one task. It is an error if it may be either.
 pub fn holds_stories(path: &Path) -> Result<bool, Error> {
     let format = Format::of(path);
     // Whichever reader comes next says what is wrong.
@@ -91,7 +91,7 @@ pub fn holds_stories(path: &Path) -> Result<bool, Error> {
     })
 }
 
-/// Stories in a file that is named as text, or in a format that has no reader.
+/// Reports stories in a file that is named as text, or in a format that has no reader.
 fn other_data(path: &Path, text: &str) -> Option<Problem> {
     if let extension @ ("csv" | "tsv" | "toml" | "xml") = extension(path).as_str() {
         let cause = format!("stories are not read from .{extension} files");
@@ -109,7 +109,8 @@ fn other_data(path: &Path, text: &str) -> Option<Problem> {
     named.into_iter().find_map(|(syntax, extension)| {
         let drafts = prd::outline(text, syntax, None).ok()?.drafts;
         // Much prose is valid YAML, so there it takes a marker.
-        let is_marked = |draft: &&Draft| draft.entry.switches.iter().any(|it| !it.span.is_empty());
+        let is_marked =
+            |draft: &&StoryDraft| draft.entry.switches.iter().any(|it| !it.span.is_empty());
         let story = drafts
             .iter()
             .find(|draft| syntax != Syntax::Yaml || is_marked(draft))?;

@@ -8,7 +8,7 @@ pub struct Folded {
 }
 
 impl Folded {
-    /// A word that is longer than any known one, or in another script, matches nothing.
+    /// Folds `word`. A word that is longer than any known one, or in another script, matches nothing.
     pub fn new(word: &str) -> Self {
         let mut folded = Self {
             bytes: [0; 24],

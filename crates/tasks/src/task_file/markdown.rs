@@ -17,7 +17,7 @@ use regex::Regex;
 pub use self::layout::layout;
 use self::page::{Line, Page};
 pub use self::plan_or_task::{holds_stories, is_named_as_a_task};
-use super::outline::{self, Addition, Draft, Entry, Outline};
+use super::outline::{self, Addition, Outline, StoryDraft, StoryEntry};
 use super::{MAX_STORIES, dependencies};
 use crate::edit::{self, Edit, Side};
 use crate::error::Problem;
@@ -35,7 +35,7 @@ pub fn outline(text: &str, layout: &Layout) -> Result<Outline, Problem> {
     if let Some(excess) = outline.drafts.get(MAX_STORIES) {
         return Err(outline::too_many_stories(excess.entry.span.start));
     }
-    outline.warnings.extend(page.doubts());
+    outline.warnings.extend(page.warnings());
     if outline.drafts.is_empty() && outline.faults.is_empty() {
         let none = || {
             Problem::at(
@@ -60,7 +60,7 @@ pub fn outline(text: &str, layout: &Layout) -> Result<Outline, Problem> {
     Ok(outline)
 }
 
-/// `lines` without the headings at their end, which are over the stories.
+/// Returns `lines` without the headings at their end, which are over the stories.
 fn introduction(lines: &[Line]) -> String {
     let is_text = |line: &Line| !matches!(line.kind, Kind::Blank | Kind::Heading(_));
     let lines = &lines[..lines.iter().rposition(is_text).map_or(0, |last| last + 1)];
@@ -73,7 +73,7 @@ fn introduction(lines: &[Line]) -> String {
 }
 
 /// Follows `(depends on T003, T004)` and `**Dependencies:** US-1` for as long as they name stories.
-fn add_stated_dependencies(drafts: &mut [Draft]) {
+fn add_stated_dependencies(drafts: &mut [StoryDraft]) {
     static LEAD: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?im)(?:^[-*_\s]*|\()(?:depends on|dependencies|blocked by)[*_:\s]+([^()\n]+)")
     });
@@ -88,7 +88,7 @@ fn add_stated_dependencies(drafts: &mut [Draft]) {
             .find_map(|kind| known.get(&format!("{kind}{word}")))
     };
     for index in 0..drafts.len() {
-        let Draft { story, parent, .. } = &drafts[index];
+        let StoryDraft { story, parent, .. } = &drafts[index];
         let text = format!("{}\n{}", story.title, story.description).to_lowercase();
         if !text.contains("depend") && !text.contains("blocked by") {
             continue;
@@ -114,14 +114,14 @@ fn add_stated_dependencies(drafts: &mut [Draft]) {
     }
 }
 
-/// Edits to `text` that keep what was added to the story at `theirs` in `found`, as a note of the story at `ours`.
-/// There are none if anything was taken away.
+/// Returns edits to `text` that keep what was added to the story at `theirs` in `found`, as a note of the story at
+/// `ours`. There are none if anything was taken away.
 pub fn copy_notes(
     layout: &Layout,
     text: &str,
-    ours: &Entry,
+    ours: &StoryEntry,
     found: &str,
-    theirs: &Entry,
+    theirs: &StoryEntry,
 ) -> Option<Vec<Edit>> {
     match layout {
         Layout::Sections => sections::copy_notes(text, ours, found, theirs),
@@ -129,7 +129,7 @@ pub fn copy_notes(
     }
 }
 
-/// Edits to `text` that bring stories over from `found`.
+/// Returns edits to `text` that bring stories over from `found`.
 pub fn copy_stories(layout: &Layout, text: &str, found: &str, additions: &[Addition]) -> Vec<Edit> {
     let newline = edit::newline(text);
     let gap = newline.repeat(if *layout == Layout::Sections { 2 } else { 1 });
@@ -147,12 +147,12 @@ pub fn copy_stories(layout: &Layout, text: &str, found: &str, additions: &[Addit
     additions.iter().map(copy).collect()
 }
 
-/// Whether two versions of a document differ only in what a formatter changes.
+/// Returns whether two versions of a document differ only in what a formatter changes.
 pub fn has_same_wording(one: &str, other: &str) -> bool {
     one.lines().fold(0, digest_wording) == other.lines().fold(0, digest_wording)
 }
 
-/// `digest` continued over a `line`. It leaves out what a formatter changes: spaces, the bullet, escapes, the sign
+/// Continues `digest` over a `line`. It leaves out what a formatter changes: spaces, the bullet, escapes, the sign
 /// for emphasis, and the length of a table's rule.
 fn digest_wording(digest: u64, line: &str) -> u64 {
     let is_rule = line.contains('|') && !line.contains(char::is_alphanumeric);
@@ -164,8 +164,8 @@ fn digest_wording(digest: u64, line: &str) -> u64 {
     })
 }
 
-/// Open boxes that are not run, since they are no part of any story.
-fn idle_boxes<'a>(lines: impl Iterator<Item = &'a Line<'a>>, remedy: &str) -> Option<Problem> {
+/// Warns of open boxes that are not run, since they are no part of any story.
+fn unused_boxes<'a>(lines: impl Iterator<Item = &'a Line<'a>>, remedy: &str) -> Option<Problem> {
     let mut open = lines.filter(|line| {
         line.checkbox
             .as_ref()

@@ -13,10 +13,10 @@ use crate::error::Problem;
 
 #[derive(Debug, Default)]
 pub struct Outline {
-    /// Without its stories.
+    /// The plan without its stories.
     pub plan: Plan,
-    /// In the order of the file.
-    pub drafts: Vec<Draft>,
+    /// The stories in the order of the file.
+    pub drafts: Vec<StoryDraft>,
     /// A digest of what the file says outside its stories.
     pub frame: u64,
     /// Why each story that is not among the drafts could not be read.
@@ -26,10 +26,10 @@ pub struct Outline {
 
 /// A story whose dependencies have not been checked.
 #[derive(Debug)]
-pub struct Draft {
+pub struct StoryDraft {
     pub story: Story,
-    pub entry: Entry,
-    /// Lower goes first.
+    pub entry: StoryEntry,
+    /// The story's priority. Lower goes first.
     pub rank: f64,
     /// Within a rank, the oldest goes first, and one without a date last.
     pub created: Option<Timestamp>,
@@ -39,8 +39,8 @@ pub struct Draft {
     pub parent: Option<usize>,
 }
 
-impl Draft {
-    pub fn new(story: Story, entry: Entry, list: usize) -> Self {
+impl StoryDraft {
+    pub fn new(story: Story, entry: StoryEntry, list: usize) -> Self {
         Self {
             story,
             entry,
@@ -53,23 +53,23 @@ impl Draft {
 }
 
 /// Puts `drafts` in the order of work.
-pub fn sort(drafts: &mut [Draft]) {
-    let age = |draft: &Draft| draft.created.unwrap_or(Timestamp::MAX);
+pub fn sort(drafts: &mut [StoryDraft]) {
+    let age = |draft: &StoryDraft| draft.created.unwrap_or(Timestamp::MAX);
     drafts.sort_by(|a, b| a.rank.total_cmp(&b.rank).then_with(|| age(a).cmp(&age(b))));
 }
 
-/// How a story is written.
+/// Where and how a story is written in the file.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct StoryEntry {
     pub span: Range<usize>,
-    /// The id is Ralph's, and yields to one that the file states.
+    /// Whether Ralph made the id, which then yields to one that the file states.
     pub derived_id: bool,
-    /// A digest of all that it says, markers and notes aside.
+    /// A digest of all that the story says, markers and notes aside.
     pub digest: u64,
     pub switches: Vec<Switch>,
 }
 
-/// A marker, with its text for either state. One that the story lacks has an empty span.
+/// A marker, with its text for either state. One that the story missing_key has an empty span.
 #[derive(Clone, Debug)]
 pub struct Switch {
     pub span: Range<usize>,
@@ -79,7 +79,7 @@ pub struct Switch {
 }
 
 impl Switch {
-    /// `same` is the text for the state `is_done`, and `other` is the text for the other state.
+    /// Makes a marker that reads `same` in the state `is_done`, and `other` in the other state.
     pub fn new(span: Range<usize>, is_done: bool, same: &str, other: &str) -> Self {
         Self {
             span,
@@ -110,7 +110,7 @@ impl Outline {
     }
 }
 
-/// An id that depends on the title alone, so that it outlasts marks, notes and new neighbours.
+/// Returns an id that depends on the title alone, so that it outlasts marks, notes and new neighbours.
 pub fn derive_id(title: &str) -> StoryId {
     let title = title.split_whitespace().collect::<Vec<_>>().join(" ");
     let hash = text::digest32(title.as_bytes());
@@ -131,7 +131,7 @@ pub fn too_many_stories(offset: usize) -> Problem {
 }
 
 /// Rewrites every marker of `entries[index]`, and moves all spans along.
-pub fn set_switches(text: &mut String, entries: &mut [Entry], index: usize, done: bool) {
+pub fn set_switches(text: &mut String, entries: &mut [StoryEntry], index: usize, done: bool) {
     for n in 0..entries[index].switches.len() {
         let switch = &mut entries[index].switches[n];
         let spelling = if done { &switch.done } else { &switch.open };
@@ -163,7 +163,7 @@ pub fn set_switches(text: &mut String, entries: &mut [Entry], index: usize, done
 /// A story from an agent's copy of the file, and the story of ours that it goes next to.
 #[derive(Debug)]
 pub struct Addition<'a> {
-    pub draft: &'a Draft,
-    pub neighbour: &'a Entry,
+    pub draft: &'a StoryDraft,
+    pub neighbour: &'a StoryEntry,
     pub side: Side,
 }

@@ -24,7 +24,7 @@ use self::markers::{Marker, Vocabulary};
 pub use self::rewrite::Document;
 use self::story::Fields;
 use self::tracker::{Omitted, Tracker};
-use super::outline::{Addition, Draft, Entry, Outline, too_many_stories};
+use super::outline::{Addition, Outline, StoryDraft, StoryEntry, too_many_stories};
 use super::{MAX_STORIES, priority};
 use crate::edit::Edit;
 use crate::error::{Problem, named};
@@ -32,7 +32,7 @@ use crate::syntax::jsonc::{self, Member};
 use crate::syntax::{Editor, Syntax};
 
 /// A story that waits for the whole file's vocabulary to be known.
-struct Reading<'a> {
+struct RawStory<'a> {
     object: &'a Value<'a>,
     list: usize,
     fields: Fields<'a>,
@@ -41,7 +41,7 @@ struct Reading<'a> {
     derived_id: bool,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> RawStory<'a> {
     fn of(member: Member<'a>, list: usize) -> Result<Self, Problem> {
         let fields = Fields::of(member)?;
         let (mut story, derived_id) = fields.story()?;
@@ -71,7 +71,7 @@ impl<'a> Reading<'a> {
         self,
         vocabulary: &Vocabulary,
         tracker: Option<Tracker>,
-    ) -> Result<Draft, Problem> {
+    ) -> Result<StoryDraft, Problem> {
         let span = jsonc::span(self.object);
         let Some(last) = jsonc::properties(self.object).last() else {
             return Err(Problem::at(
@@ -81,7 +81,7 @@ impl<'a> Reading<'a> {
             ));
         };
         let switches = vocabulary.switches(&self.markers, last);
-        let entry = Entry {
+        let entry = StoryEntry {
             span,
             derived_id: self.derived_id,
             digest: self.fields.digest(),
@@ -91,10 +91,10 @@ impl<'a> Reading<'a> {
         // beads sorts its file by id, and its ids are hashes.
         let created =
             keys::scalar(self.object, "createdat").filter(|_| tracker == Some(Tracker::Beads));
-        Ok(Draft {
+        Ok(StoryDraft {
             rank,
             created: created.and_then(|created| created.parse().ok()),
-            ..Draft::new(self.story, entry, self.list)
+            ..StoryDraft::new(self.story, entry, self.list)
         })
     }
 }
@@ -127,18 +127,18 @@ pub fn outline(text: &str, syntax: Syntax, tag: Option<&str>) -> Result<Outline,
     outline.plan.name = outline.plan.name.or(tag_name);
 
     let tracker = Tracker::of(syntax, tag.is_some(), &listing.stories);
-    let mut readings = Vec::with_capacity(listing.stories.len());
+    let mut raw_stories = Vec::with_capacity(listing.stories.len());
     let mut omitted = Omitted::default();
     for &(member, list) in &listing.stories {
         match tracker.and_then(|tracker| tracker.omission(member.value)) {
             Some(omission) => omitted.add(member.value, omission),
-            None => match Reading::of(member, list) {
-                Ok(reading) => readings.push(reading),
+            None => match RawStory::of(member, list) {
+                Ok(raw) => raw_stories.push(raw),
                 Err(fault) => outline.faults.push(fault),
             },
         }
     }
-    let markers = readings.iter().flat_map(|reading| &reading.markers);
+    let markers = raw_stories.iter().flat_map(|raw| &raw.markers);
     outline
         .faults
         .extend(markers::check_counts(markers.clone()).err());
@@ -146,13 +146,13 @@ pub fn outline(text: &str, syntax: Syntax, tag: Option<&str>) -> Result<Outline,
 
     outline.warnings = listing.warnings;
     outline.warnings.extend(other_tags());
-    outline.warnings.extend(conflicts(&readings));
-    outline.warnings.extend(unknown_priorities(&readings));
+    outline.warnings.extend(conflicts(&raw_stories));
+    outline.warnings.extend(unknown_priorities(&raw_stories));
     outline
         .warnings
-        .extend(idle_gates(listing.holder, &readings));
-    for reading in readings {
-        match reading.into_draft(&vocabulary, tracker) {
+        .extend(unused_gates(listing.holder, &raw_stories));
+    for raw in raw_stories {
+        match raw.into_draft(&vocabulary, tracker) {
             Ok(draft) if omitted.ids.contains_key(&draft.story.id) => {
                 outline.faults.push(repeats_omitted(&draft))
             }
@@ -185,7 +185,7 @@ pub fn outline(text: &str, syntax: Syntax, tag: Option<&str>) -> Result<Outline,
     Ok(outline)
 }
 
-fn repeats_omitted(draft: &Draft) -> Problem {
+fn repeats_omitted(draft: &StoryDraft) -> Problem {
     let cause = format!(
         "duplicate id {}: a deferred or cancelled story has it too",
         named(draft.story.id.as_str())
@@ -197,7 +197,7 @@ fn repeats_omitted(draft: &Draft) -> Problem {
     )
 }
 
-/// What the file says of the project, from the first of `objects` that says it.
+/// Returns what the file says of the project, from the first of `objects` that says it.
 fn head(objects: &[&Value]) -> Plan {
     let nested = objects
         .iter()
@@ -217,18 +217,17 @@ fn head(objects: &[&Value]) -> Plan {
     }
 }
 
-fn conflicts(readings: &[Reading]) -> Option<Problem> {
-    let disagrees = |reading: &&Reading| {
-        reading
-            .markers
+fn conflicts(raw_stories: &[RawStory]) -> Option<Problem> {
+    let disagrees = |raw: &&RawStory| {
+        raw.markers
             .iter()
-            .any(|marker| marker.done != reading.story.done)
+            .any(|marker| marker.done != raw.story.done)
     };
-    let torn: Vec<_> = readings.iter().filter(disagrees).collect();
-    let winner = torn.first()?.markers.first()?.property;
+    let conflicting: Vec<_> = raw_stories.iter().filter(disagrees).collect();
+    let winner = conflicting.first()?.markers.first()?.property;
     let cause = format!(
         "the markers of {} disagree, and {} counts",
-        ids(&torn),
+        ids(&conflicting),
         named(winner.name.as_str())
     );
     Some(Problem::at(
@@ -238,9 +237,9 @@ fn conflicts(readings: &[Reading]) -> Option<Problem> {
     ))
 }
 
-fn unknown_priorities(readings: &[Reading]) -> Option<Problem> {
-    let is_unknown = |reading: &&Reading| reading.priority().is_some() && reading.rank().is_none();
-    let unknown: Vec<_> = readings.iter().filter(is_unknown).collect();
+fn unknown_priorities(raw_stories: &[RawStory]) -> Option<Problem> {
+    let is_unknown = |raw: &&RawStory| raw.priority().is_some() && raw.rank().is_none();
+    let unknown: Vec<_> = raw_stories.iter().filter(is_unknown).collect();
     let offset = unknown.first()?.priority()?.start();
     let cause = format!(
         "the priority of {} is not understood, and counts as last",
@@ -253,11 +252,11 @@ fn unknown_priorities(readings: &[Reading]) -> Option<Problem> {
     ))
 }
 
-/// An agent can write to this file, so commands in it are never Ralph's checks.
-fn idle_gates(holder: &Value, readings: &[Reading]) -> Option<Problem> {
-    let mut in_stories = readings
+/// Warns that commands in the file are not run. An agent can write to it, so they are never Ralph's checks.
+fn unused_gates(holder: &Value, raw_stories: &[RawStory]) -> Option<Problem> {
+    let mut in_stories = raw_stories
         .iter()
-        .flat_map(|reading| reading.fields.all(Field::Gates));
+        .flat_map(|raw| raw.fields.all(Field::Gates));
     let gates = keys::all(holder, Field::Gates)
         .next()
         .or_else(|| in_stories.next())?;
@@ -269,19 +268,19 @@ fn idle_gates(holder: &Value, readings: &[Reading]) -> Option<Problem> {
     ))
 }
 
-fn ids(readings: &[&Reading]) -> String {
+fn ids(raw_stories: &[&RawStory]) -> String {
     text::some_of(&Vec::from_iter(
-        readings.iter().map(|reading| reading.story.id.as_str()),
+        raw_stories.iter().map(|raw| raw.story.id.as_str()),
     ))
 }
 
-/// Edits to `text` that give the story at `ours` the notes that it has at `theirs` in `found`.
+/// Returns edits to `text` that give the story at `ours` the notes that it has at `theirs` in `found`.
 pub fn copy_notes(
     syntax: Syntax,
     text: &str,
-    ours: &Entry,
+    ours: &StoryEntry,
     found: &str,
-    theirs: &Entry,
+    theirs: &StoryEntry,
 ) -> Option<Vec<Edit>> {
     let text = &*jsonc::unfenced(text);
     let found = &*jsonc::unfenced(found);
@@ -300,7 +299,7 @@ pub fn copy_notes(
     Some(edits.collect())
 }
 
-/// Edits to `text` that bring stories over from `found`.
+/// Returns edits to `text` that bring stories over from `found`.
 pub fn copy_stories(
     syntax: Syntax,
     text: &str,

@@ -2,7 +2,7 @@
 
 pub const MEDIUM: f64 = 2.0;
 
-/// The rank of a story's priority: `2`, `high`, `P0-Critical`.
+/// Returns the rank of a story's priority: `2`, `high`, `P0-Critical`.
 pub fn of_value(value: &str) -> Option<f64> {
     if let Ok(number) = value.trim().parse::<f64>() {
         return number.is_finite().then_some(number);
@@ -10,7 +10,7 @@ pub fn of_value(value: &str) -> Option<f64> {
     of_words(&words(value))
 }
 
-/// The rank that a heading gives. "High priority" and "P1: Login" give one; "High scores" does not.
+/// Returns the rank that a heading gives. "High priority" and "P1: Login" give one; "High scores" does not.
 pub fn of_heading(heading: &str) -> Option<f64> {
     let words = words(heading.split('(').next().unwrap_or(heading));
     if heading.to_lowercase().contains("priority") {

@@ -11,7 +11,7 @@ use ralph_model::plan::Story;
 use ralph_model::{StoryId, text};
 
 use self::pairing::Pairing;
-use super::outline::{Addition, Draft, Entry, Outline};
+use super::outline::{Addition, Outline, StoryDraft, StoryEntry};
 use super::{Format, MAX_BYTES, TaskFile, dependencies, markdown, prd};
 use crate::edit::{self, Edit, Side};
 use crate::error::{Problem, named};
@@ -68,7 +68,7 @@ struct Comparison<'a> {
     file: &'a TaskFile,
     format: Format,
     /// In the order of the file.
-    ours: Vec<(&'a Story, &'a Entry)>,
+    ours: Vec<(&'a Story, &'a StoryEntry)>,
     theirs: &'a Outline,
     found: &'a str,
     pairing: Pairing,
@@ -129,11 +129,11 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn counterpart(&self, ours: usize) -> Option<&'a Draft> {
+    fn counterpart(&self, ours: usize) -> Option<&'a StoryDraft> {
         self.pairing.theirs_of[ours].map(|index| &self.theirs.drafts[index])
     }
 
-    fn notes(&self, story: &Story, ours: &Entry, theirs: &Draft) -> Option<Vec<Edit>> {
+    fn notes(&self, story: &Story, ours: &StoryEntry, theirs: &StoryDraft) -> Option<Vec<Edit>> {
         let text = &self.file.0.text;
         match self.format {
             Format::Data(_) if story.notes == theirs.story.notes => None,
@@ -148,7 +148,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// What was done to the stories that were there, and around them.
+    /// Describes what was done to the existing stories, and to the text around them.
     fn report(&self, own: Option<usize>, kept_notes: bool) -> Vec<String> {
         let mut removed = Vec::new();
         let mut marked = Vec::new();
@@ -192,7 +192,7 @@ impl<'a> Comparison<'a> {
         undone
     }
 
-    /// The new stories that can be kept, in the order of the file.
+    /// Returns the new stories that can be kept, in the order of the file.
     fn additions(&self, refusals: &mut Vec<String>) -> Vec<Addition<'a>> {
         let drafts = &self.theirs.drafts;
         let mut waiting: Vec<_> = (0..drafts.len())
@@ -247,7 +247,7 @@ impl<'a> Comparison<'a> {
             .collect()
     }
 
-    /// Beside the nearest story of ours, if possible one in the same list.
+    /// Puts a new story beside the nearest story of ours, if possible one in the same list.
     fn place(&self, index: usize) -> Option<Addition<'a>> {
         let drafts = &self.theirs.drafts;
         let known = |side| move |n: usize| Some((drafts[n].list, self.pairing.ours_of[n]?, side));
@@ -269,19 +269,18 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    /// Our file with these edits and stories, and the stories' ids; or why that cannot be.
+    /// Returns our file with these edits and stories, and the stories' ids. The error says why they do not fit.
     fn build(
         &self,
         mut edits: Vec<Edit>,
         additions: &[Addition],
     ) -> Result<(TaskFile, Vec<StoryId>), String> {
         let old = &self.file.0;
-        let unfit = || "the new stories or notes would change those that were there".to_owned();
+        let conflict = || "the new stories or notes would change those that were there".to_owned();
         if !additions.is_empty() {
             edits.extend(match self.format {
-                Format::Data(syntax) => {
-                    prd::copy_stories(syntax, &old.text, self.found, additions).ok_or_else(unfit)?
-                }
+                Format::Data(syntax) => prd::copy_stories(syntax, &old.text, self.found, additions)
+                    .ok_or_else(conflict)?,
                 Format::Markdown => {
                     markdown::copy_stories(&old.plan.layout, &old.text, self.found, additions)
                 }
@@ -299,16 +298,16 @@ impl<'a> Comparison<'a> {
             .with_text(&text)
             .map_err(|error| error.cause().to_owned())?;
 
-        let essence =
-            |(story, entry): (&Story, &Entry)| (story.id.clone(), story.done, entry.digest);
-        let mut expected: HashSet<_> = self.ours.iter().copied().map(essence).collect();
+        let identity =
+            |(story, entry): (&Story, &StoryEntry)| (story.id.clone(), story.done, entry.digest);
+        let mut expected: HashSet<_> = self.ours.iter().copied().map(identity).collect();
         let stories = file.0.plan.stories.iter().zip(&file.0.entries).enumerate();
         let new: Vec<_> = stories
-            .filter(|(_, pair)| !expected.remove(&essence(*pair)))
+            .filter(|(_, pair)| !expected.remove(&identity(*pair)))
             .map(|(n, _)| n)
             .collect();
         if !expected.is_empty() || new.len() != additions.len() {
-            return Err(unfit());
+            return Err(conflict());
         }
         file.set_markers(&new, false);
         let added = new
@@ -319,8 +318,8 @@ impl<'a> Comparison<'a> {
     }
 }
 
-/// How many of a story's markers say done.
-fn marks(entry: &Entry) -> usize {
+/// Returns how many of a story's markers say done.
+fn marks(entry: &StoryEntry) -> usize {
     entry
         .switches
         .iter()

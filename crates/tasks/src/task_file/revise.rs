@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::outline::derive_id;
 use super::prd::Document;
-use super::prd::change::{Action, Change, Place, Wording, fault, lacks};
+use super::prd::change::{Action, Change, Place, Wording, fault, missing_key};
 use super::{Format, TaskFile, dependencies};
 use crate::edit::Side;
 use crate::error::{Problem, named};
@@ -91,7 +91,7 @@ impl Review {
             ),
             now,
             stories: file.plan().stories.clone(),
-            expected: standing(file),
+            expected: done_states(file),
             applied: Vec::new(),
             drops: Vec::new(),
         }
@@ -123,7 +123,7 @@ impl Review {
             }
             Action::Add(wording, place) => {
                 let last = self.stories.last().map(|it| (Side::After, it.id.clone()));
-                let place = self.place(place.or(last).ok_or_else(|| lacks("after"))?)?;
+                let place = self.place(place.or(last).ok_or_else(|| missing_key("after"))?)?;
                 let story = new_story(wording)?;
                 self.add(&story, &place)?;
                 self.record(&story.id, "added", &format!("Added {}", story.id), &reason)
@@ -206,7 +206,7 @@ impl Review {
         }));
     }
 
-    /// Criteria are only ever added. Returns whether anything changed.
+    /// Applies `wording` to `story`, and returns whether anything changed. Criteria are only ever added.
     fn reword(&mut self, story: &Story, wording: &Wording) -> Result<bool, Problem> {
         let title = wording.title.as_ref().filter(|new| **new != story.title);
         let description = wording
@@ -248,19 +248,19 @@ impl Review {
         )
     }
 
-    /// Makes the stories that depend on `story`, by whichever name, depend on `heirs`.
-    fn redirect(&mut self, story: &Story, heirs: &[StoryId]) -> Result<(), Problem> {
+    /// Makes the stories that depend on `story`, by whichever name, depend on `successors`.
+    fn redirect(&mut self, story: &Story, successors: &[StoryId]) -> Result<(), Problem> {
         for other in self.document.stories()? {
             let mut names = Vec::new();
             for name in &other.depends_on {
-                let holds = other.done && *name == story.id && heirs.contains(name);
-                let moves = !holds && self.find(name).is_ok_and(|meant| meant.id == story.id);
+                let stays = other.done && *name == story.id && successors.contains(name);
+                let moves = !stays && self.find(name).is_ok_and(|meant| meant.id == story.id);
                 match moves {
-                    true => names.extend_from_slice(heirs),
+                    true => names.extend_from_slice(successors),
                     false => names.push(name.clone()),
                 }
             }
-            if names != other.depends_on && !heirs.contains(&other.id) {
+            if names != other.depends_on && !successors.contains(&other.id) {
                 self.document.set_dependencies(&other.id, &names)?;
             }
         }
@@ -279,7 +279,7 @@ impl Review {
         self.document.add(story, place)
     }
 
-    /// The story becomes the first part, so its notes stay. Every part inherits its dependencies and role.
+    /// Splits `whole`, which becomes the first part and keeps its notes. Every part inherits its dependencies and role.
     fn split(
         &mut self,
         whole: &Story,
@@ -287,12 +287,12 @@ impl Review {
         reason: &str,
     ) -> Result<Vec<StoryId>, Problem> {
         let mut ids = Vec::new();
-        let mut spare = (2..).map(|n| StoryId::from(format!("{}.{n}", whole.id)));
+        let mut numbered = (2..).map(|n| StoryId::from(format!("{}.{n}", whole.id)));
         for part in &mut parts {
             let own = ids.is_empty().then(|| whole.id.clone());
-            let free = || spare.find(|id| !self.expected.contains_key(id));
+            let free = || numbered.find(|id| !self.expected.contains_key(id));
             let id = part.id.clone().or(own).or_else(free);
-            ids.push(id.ok_or_else(|| lacks("id"))?);
+            ids.push(id.ok_or_else(|| missing_key("id"))?);
             let mut depends_on = whole.depends_on.clone();
             let stated = part.depends_on.iter().flatten().cloned();
             depends_on.extend(stated.filter(|id| !whole.depends_on.contains(id)));
@@ -340,7 +340,7 @@ impl Review {
         let file = old
             .with_text(self.document.text())
             .map_err(|error| invalid(error.cause()))?;
-        if standing(&file) != self.expected {
+        if done_states(&file) != self.expected {
             return Err(invalid(
                 "the file would read as other stories; leave no group of stories empty",
             ));
@@ -369,7 +369,7 @@ impl Review {
     }
 }
 
-fn standing(file: &TaskFile) -> BTreeMap<StoryId, bool> {
+fn done_states(file: &TaskFile) -> BTreeMap<StoryId, bool> {
     file.plan()
         .stories
         .iter()
@@ -390,17 +390,17 @@ fn new_story(wording: Wording) -> Result<Story, Problem> {
     })
 }
 
-/// Those of `criteria` that are not among `others`. Spacing and a final full stop make no difference.
+/// Returns those of `criteria` that are not among `others`. Spacing and a final full stop make no difference.
 fn missing<'a>(criteria: &'a [String], others: &[String]) -> Vec<&'a String> {
-    let gist = |text: &str| {
+    let normalize = |text: &str| {
         text.trim_end_matches('.')
             .split_whitespace()
             .collect::<Vec<_>>()
             .join(" ")
     };
-    let others: Vec<_> = others.iter().map(|other| gist(other)).collect();
+    let others: Vec<_> = others.iter().map(|other| normalize(other)).collect();
     criteria
         .iter()
-        .filter(|criterion| !others.contains(&gist(criterion)))
+        .filter(|criterion| !others.contains(&normalize(criterion)))
         .collect()
 }

@@ -28,12 +28,12 @@ pub struct Checkbox<'a> {
 }
 
 impl<'a> Checkbox<'a> {
-    /// The box of a list item.
+    /// Reads the box of a list item.
     pub fn of_item(line: &'a str) -> Option<Self> {
         Self::at(line, line.len() - after_bullet(line)?.len())
     }
 
-    /// The box that opens at the offset `start` of `line`.
+    /// Reads the box that opens at the offset `start` of `line`.
     pub fn at(line: &'a str, start: usize) -> Option<Self> {
         let (sign, text) = line[start..].strip_prefix('[')?.split_once(']')?;
         let done = match sign.trim() {
@@ -56,7 +56,7 @@ impl<'a> Checkbox<'a> {
         })
     }
 
-    /// The box as a marker, in a line at `offset`. `tick` is how the file ticks a box.
+    /// Returns the box as a marker, in a line at `offset`. `tick` is how the file ticks a box.
     pub fn switch(&self, offset: usize, is_done: bool, tick: &str) -> Switch {
         let span = offset + self.tick.start..offset + self.tick.end;
         Switch::new(span, is_done, self.sign, if is_done { " " } else { tick })
@@ -115,19 +115,19 @@ impl<'a> Number<'a> {
     }
 }
 
-/// What sets a note off from the title.
+/// Returns whether `c` can separate a note from the title.
 fn is_separator(c: char) -> bool {
     c.is_whitespace() || matches!(c, '-' | '–' | '—' | '(')
 }
 
-/// A title, and what was appended to it.
+/// Splits `text` into a title and the note that was appended to it.
 pub fn split_note(text: &str) -> (&str, &str) {
     let blanks = text.match_indices(char::is_whitespace).map(|(at, _)| at);
     let mut gaps = blanks.filter(|&at| !text[..at].ends_with(is_separator));
     text.split_at(gaps.find(|&at| is_note(&text[at..])).unwrap_or(text.len()))
 }
 
-/// A note without what set it off.
+/// Returns a note without its separator.
 pub fn bare_note(note: &str) -> &str {
     let note = note
         .trim_start_matches(|c: char| c.is_whitespace() || "-–—:,.".contains(c))
@@ -135,7 +135,7 @@ pub fn bare_note(note: &str) -> &str {
     note.strip_prefix("note:").map_or(note, str::trim_start)
 }
 
-/// Only what is surely a note: anything else after a dash may be part of the task.
+/// Returns whether `rest` is surely a note. Anything else after a dash may be part of the task.
 fn is_note(rest: &str) -> bool {
     let words = rest.trim_start_matches(is_separator);
     if words.len() == rest.trim_start().len() || !words.starts_with(char::is_alphabetic) {
@@ -159,7 +159,7 @@ fn split_word(text: &str) -> (&str, &str) {
     )
 }
 
-/// Whether a line that is not a list item has an open box near its start: quoted, say, or without a bullet.
+/// Returns whether a line that is not a list item has an open box near its start: quoted, say, or without a bullet.
 pub fn has_stray_box(line: &str) -> bool {
     let start = line[..line.floor_char_boundary(24)]
         .split_once("[ ]")
@@ -169,7 +169,7 @@ pub fn has_stray_box(line: &str) -> bool {
     })
 }
 
-/// `US-12` in `US-12: Title` or `**US-12** Title`.
+/// Returns `US-12` in `US-12: Title` or `**US-12** Title`.
 pub fn leading_id(title: &str) -> Option<&str> {
     let word = title.split_whitespace().next()?;
     let id = word.trim_matches(['*', '`', '[', ']', ':']);

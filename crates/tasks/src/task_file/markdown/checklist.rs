@@ -7,10 +7,10 @@ use ralph_model::plan::{Layout, Story};
 
 use super::checkbox::{self, Checkbox, Number, bare_note};
 use super::page::{Line, Page, Purpose, is_phase};
-use super::{digest_wording, idle_boxes};
+use super::{digest_wording, unused_boxes};
 use crate::edit::{self, Edit};
 use crate::syntax::markdown::{self, Heading};
-use crate::task_file::outline::{self, Draft, Entry, Outline};
+use crate::task_file::outline::{self, Outline, StoryDraft, StoryEntry};
 use crate::task_file::priority;
 
 struct Reader<'a> {
@@ -31,7 +31,7 @@ struct Reader<'a> {
     ranks: Vec<Option<f64>>,
     /// Numbered phases are an order, whatever priority their headings state.
     has_phases: bool,
-    idle: Vec<&'a Line<'a>>,
+    unused: Vec<&'a Line<'a>>,
 }
 
 pub fn outline(page: &Page, layout: &Layout) -> Outline {
@@ -50,7 +50,7 @@ pub fn outline(page: &Page, layout: &Layout) -> Outline {
         parallel_in: None,
         ranks: Vec::new(),
         has_phases: keeps_order && headings.filter(|heading| is_phase(&heading.text)).count() > 1,
-        idle: Vec::new(),
+        unused: Vec::new(),
     };
     for line in page.lines.iter().filter(|line| !line.is_blank()) {
         reader.leave_boxes(markdown::indent_width(line.text));
@@ -64,7 +64,7 @@ pub fn outline(page: &Page, layout: &Layout) -> Outline {
     let remedy = "To have one done, move it among the tasks";
     outline
         .warnings
-        .extend(idle_boxes(reader.idle.into_iter(), remedy));
+        .extend(unused_boxes(reader.unused.into_iter(), remedy));
     if !(is_numbered(layout) || (keeps_order && is_in_order(&ranks))) {
         for (draft, rank) in outline.drafts.iter_mut().zip(ranks) {
             draft.rank = rank.unwrap_or(priority::MEDIUM);
@@ -77,13 +77,13 @@ impl<'a> Reader<'a> {
     fn checkbox(&mut self, line: &'a Line<'a>, checkbox: &Checkbox<'a>) {
         let is_numbered = is_numbered(self.layout);
         let number = Number::of(checkbox.title).filter(|_| is_numbered);
-        let is_idle = match self.layout {
+        let is_unused = match self.layout {
             Layout::Plain => false,
             Layout::Checklist => line.purpose == Purpose::Aside,
             _ => !line.may_be_work() && number.is_none(),
         };
-        if is_idle && self.parents.is_empty() {
-            self.idle.push(line);
+        if is_unused && self.parents.is_empty() {
+            self.unused.push(line);
             return self.other(line);
         }
         // Kiro's signs for a task that is under way, or queued.
@@ -127,7 +127,7 @@ impl<'a> Reader<'a> {
             number.map(|number| (number.id.strip_suffix(".0").unwrap_or(number.id), index)),
         );
 
-        let entry = Entry {
+        let entry = StoryEntry {
             span: line.offset..line.end(),
             derived_id: true,
             digest: digest_wording(0, checkbox.title),
@@ -140,13 +140,13 @@ impl<'a> Reader<'a> {
             .filter(|heading| !(self.has_phases && is_phase(&heading.text)));
         self.ranks
             .push(ranked.find_map(|heading| priority::of_heading(&heading.text)));
-        self.outline.drafts.push(Draft {
+        self.outline.drafts.push(StoryDraft {
             parent,
-            ..Draft::new(story, entry, self.section)
+            ..StoryDraft::new(story, entry, self.section)
         });
     }
 
-    /// Numbered tasks go one by one, but for neighbours that are marked as parallel.
+    /// Returns the next story's batch. Numbered tasks go one by one, except neighbours that are marked as parallel.
     fn batch(&mut self, is_parallel: bool) -> u32 {
         let previous =
             std::mem::replace(&mut self.parallel_in, is_parallel.then_some(self.section));
@@ -158,11 +158,11 @@ impl<'a> Reader<'a> {
         latest + u32::from(!is_parallel || previous != self.parallel_in)
     }
 
-    /// A line that is not a story describes the box that it is indented under, or is part of the frame.
+    /// Adds a line that is not a story to the box that it is indented under, or else to the frame.
     fn other(&mut self, line: &'a Line<'a>) {
         if let Some(&(_, index)) = self.parents.last() {
             let is_latest = index + 1 == self.outline.drafts.len();
-            let Draft { story, entry, .. } = &mut self.outline.drafts[index];
+            let StoryDraft { story, entry, .. } = &mut self.outline.drafts[index];
             if !story.description.is_empty() {
                 story.description.push('\n');
             }
@@ -181,7 +181,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// One stray space does not nest a line.
+    /// Closes the boxes that a line at `indent` is not nested in. One stray space does not nest a line.
     fn leave_boxes(&mut self, indent: usize) {
         self.parents.retain(|(outer, _)| indent >= outer + 2);
     }
@@ -191,14 +191,19 @@ fn is_numbered(layout: &Layout) -> bool {
     matches!(layout, Layout::Numbered | Layout::Kiro)
 }
 
-/// Whether the author has sorted the file by priority, so that a section without one is where it belongs.
+/// Returns whether the author has sorted the file by priority, so that a section without one is where it belongs.
 fn is_in_order(ranks: &[Option<f64>]) -> bool {
     let mut stated = ranks.iter().flatten();
     stated.clone().is_sorted() && stated.clone().next() != stated.next_back()
 }
 
-/// Edits to `text` that append to the line at `ours` what was added to the story at `theirs` in `found`.
-pub fn copy_notes(text: &str, ours: &Entry, found: &str, theirs: &Entry) -> Option<Vec<Edit>> {
+/// Returns edits to `text` that append to the line at `ours` what was added to the story at `theirs` in `found`.
+pub fn copy_notes(
+    text: &str,
+    ours: &StoryEntry,
+    found: &str,
+    theirs: &StoryEntry,
+) -> Option<Vec<Edit>> {
     let mut our_lines = edit::lines(&text[ours.span.clone()]).map(|(_, line)| line.trim_end());
     let mut their_lines = edit::lines(&found[theirs.span.clone()]).map(|(_, line)| line.trim_end());
     let our_line = our_lines.next()?;

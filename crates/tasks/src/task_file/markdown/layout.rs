@@ -11,7 +11,7 @@ use super::sections;
 use crate::error::Problem;
 use crate::syntax::markdown;
 
-/// How the stories of `file` are laid out.
+/// Returns how the stories of `file` are laid out.
 pub fn layout(file: &Path, text: &str) -> Result<Layout, Problem> {
     Ok(layout_of(file, &Page::parse(text)?))
 }
@@ -54,7 +54,7 @@ pub fn layout_of(file: &Path, page: &Page) -> Layout {
     }
 }
 
-/// Whether the file has story headings, and most of its work is under them.
+/// Returns whether the file has story headings, and most of its work is under them.
 fn has_sections(page: &Page) -> bool {
     let sections = sections::find(page);
     let inside: HashSet<_> = sections

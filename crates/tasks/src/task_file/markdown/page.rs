@@ -157,12 +157,12 @@ impl<'a> Page<'a> {
             .filter_map(|line| Some((line, line.checkbox.as_ref()?)))
     }
 
-    /// The heading of the line's [section](Line::section).
+    /// Returns the heading of the line's [section](Line::section).
     pub fn heading_over(&self, line: &Line) -> Option<&Heading> {
         self.lines[line.section?].heading()
     }
 
-    /// How the file ticks a box.
+    /// Returns how the file ticks a box.
     pub fn tick(&self) -> &'a str {
         let ticked = self
             .checkboxes()
@@ -170,8 +170,8 @@ impl<'a> Page<'a> {
         ticked.map_or("x", |(_, checkbox)| checkbox.sign.trim())
     }
 
-    /// What may have been meant as a story, and cannot be one.
-    pub fn doubts(&self) -> impl Iterator<Item = Problem> + use<> {
+    /// Returns warnings about boxes that may have been meant as stories, and cannot be.
+    pub fn warnings(&self) -> impl Iterator<Item = Problem> + use<> {
         let is_stray = |line: &&Line| line.is_prose() && checkbox::has_stray_box(line.text);
         let stray = self.lines.iter().find(is_stray).map(|line| {
             let remedy = "To have it done, write `- [ ] What to do`";
@@ -180,7 +180,7 @@ impl<'a> Page<'a> {
         stray.into_iter().chain(self.hidden_boxes())
     }
 
-    /// A code fence or comment that never ends, and has boxes after it.
+    /// Reports a code fence or comment that never ends, and has boxes after it.
     pub fn hidden_boxes(&self) -> Option<Problem> {
         let offset = self.unclosed?;
         let is_hidden =
@@ -246,7 +246,7 @@ impl<'a> Page<'a> {
     }
 }
 
-/// `Phase 2: Storage`
+/// Returns whether `title` begins like `Phase 2: Storage`.
 pub fn is_phase(title: &str) -> bool {
     let mut words = title
         .split(|c: char| !c.is_alphanumeric())

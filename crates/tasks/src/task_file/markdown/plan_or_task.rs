@@ -64,7 +64,7 @@ impl Name {
     }
 }
 
-/// Whether `file` is a list of stories, and not one task. The error is for a file that may be either.
+/// Returns whether `file` is a list of stories, and not one task. The error is for a file that may be either.
 pub fn holds_stories(file: &Path, text: &str) -> Result<bool, Problem> {
     let page = Page::parse(text)?;
     let name = Name::of(file);
@@ -140,7 +140,7 @@ fn first_of_several<'a>(mut lines: impl Iterator<Item = &'a Line<'a>>) -> Option
     lines.next().filter(|_| lines.next().is_some())
 }
 
-/// What may be a list of stories, in a form that has no reader.
+/// Reports what may be a list of stories, in a form that has no reader.
 fn unreadable_list(page: &Page, name: Name) -> Option<Problem> {
     if let Some(head) = page.lines.iter().find(|line| is_head_of_tasks(line, name)) {
         return Some(Problem::at(
@@ -169,7 +169,7 @@ fn unreadable_list(page: &Page, name: Name) -> Option<Problem> {
     ))
 }
 
-/// `| Task | Status |`. In a prompt, `| Feature | Status |` describes the product.
+/// Recognises a table's head such as `| Task | Status |`. In a prompt, `| Feature | Status |` describes the product.
 fn is_head_of_tasks(line: &Line, name: Name) -> bool {
     let has = |names: &[&str]| {
         let mut cells = line
@@ -187,8 +187,8 @@ fn is_head_of_tasks(line: &Line, name: Name) -> bool {
         }
 }
 
-/// The start of a list with something open in it, whose items have a story's id, or a box of another kind: `☐`, or
-/// one that is quoted, in a table or without a bullet.
+/// Returns the start of a list with something open in it, whose items have a story's id, or a box of another kind: `☐`,
+/// or one that is quoted, in a table or without a bullet.
 fn marked_otherwise<'a>(page: &'a Page<'a>) -> Option<&'a Line<'a>> {
     static MARK: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -210,7 +210,7 @@ fn marked_otherwise<'a>(page: &'a Page<'a>) -> Option<&'a Line<'a>> {
     first_of_several(marked.iter().map(|&(line, _)| line)).filter(|_| has_open)
 }
 
-/// The start of a list that is most of the file, or is under a heading such as `Tasks`.
+/// Returns the start of a list that is most of the file, or is under a heading such as `Tasks`.
 fn bullets<'a>(page: &'a Page<'a>, name: Name) -> Option<&'a Line<'a>> {
     let is_item = |line: &&Line| line.is_prose() && markdown::after_bullet(line.text).is_some();
     let items = outermost(page).filter(is_item).count();
@@ -230,7 +230,7 @@ fn bullets<'a>(page: &'a Page<'a>, name: Name) -> Option<&'a Line<'a>> {
     }))
 }
 
-/// The first of several numbered phases, or of several open tasks in embedded JSON, YAML or XML.
+/// Returns the first of several numbered phases, or of several open tasks in embedded JSON, YAML or XML.
 fn parts_of_a_plan<'a>(page: &'a Page<'a>) -> Option<&'a Line<'a>> {
     static OPEN_TASK: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r#""passes":\s*false|^\s*"?status"?:\s*"?(?:pending|todo)\b|^\s*<task[\s>]"#)
@@ -241,7 +241,7 @@ fn parts_of_a_plan<'a>(page: &'a Page<'a>) -> Option<&'a Line<'a>> {
     }))
 }
 
-/// Whether `file` has a name that loops give their one task, such as `TASK.txt` or `PROMPT_build.md`.
+/// Returns whether `file` has a name that loops give their one task, such as `TASK.txt` or `PROMPT_build.md`.
 pub fn is_named_as_a_task(file: &Path) -> bool {
     let name = file
         .file_stem()

@@ -12,13 +12,13 @@ use regex::{Match, Regex};
 use self::label::Label;
 use super::checkbox::{Checkbox, Number, bare_note};
 use super::page::{Line, Page, Purpose, last_word};
-use super::{digest_wording, idle_boxes, pattern};
+use super::{digest_wording, pattern, unused_boxes};
 use crate::edit::{self, Edit};
 use crate::error::Problem;
 use crate::syntax::jsonc;
 use crate::syntax::markdown::{self, BOLD, Heading, Kind};
 use crate::task_file::keywords::means_done;
-use crate::task_file::outline::{self, Draft, Entry, Outline, Switch};
+use crate::task_file::outline::{self, Outline, StoryDraft, StoryEntry, Switch};
 
 /// Begins a line that holds an agent's note, which is no part of what the story asks for.
 const NOTE: &str = "Note from the agent: ";
@@ -49,7 +49,7 @@ impl<'a> Section<'a> {
         self.checkboxes().next().is_some()
     }
 
-    /// Whether it would be a story even as the only one.
+    /// Returns whether the section would be a story even as the only one.
     pub fn stands_alone(&self) -> bool {
         let is_numbered = Label::of(&self.heading.text).id.is_some();
         own_box(self.line).is_some() || (is_numbered && self.has_checkboxes())
@@ -68,7 +68,7 @@ impl<'a> Section<'a> {
     }
 }
 
-/// The sections that are stories.
+/// Returns the sections that are stories.
 pub fn find<'a>(page: &'a Page<'a>) -> Vec<Section<'a>> {
     let kind = |heading: &Heading| Label::of(&heading.text).kind;
     // `AC-1` under `Acceptance criteria` is one of them.
@@ -90,14 +90,14 @@ pub fn find<'a>(page: &'a Page<'a>) -> Vec<Section<'a>> {
     };
     let is_story = |section: &&Section| {
         let kind = kind(section.heading);
-        let is_wanted = match kinds.is_empty() {
+        let has_story_kind = match kinds.is_empty() {
             true => {
                 unlabelled.is_empty() && kind.is_some_and(|kind| label::always_names_work(&kind))
             }
             false => kinds.contains(&kind),
         };
         own_box(section.line).is_some()
-            || (is_wanted && (section.has_checkboxes() || !section.has_parts))
+            || (has_story_kind && (section.has_checkboxes() || !section.has_parts))
     };
     let stories: HashSet<_> = labelled
         .iter()
@@ -109,7 +109,7 @@ pub fn find<'a>(page: &'a Page<'a>) -> Vec<Section<'a>> {
     })
 }
 
-/// The headings that are stories by their place, if there are several: those with boxes under `Acceptance
+/// Returns the headings that are stories by their place, if there are several: those with boxes under `Acceptance
 /// criteria`, and numbered ones under `Tasks` whose boxes have no numbers of their own.
 fn unlabelled_stories(page: &Page) -> HashSet<usize> {
     let is_story = |(line, checkbox): (&Line, &Checkbox)| {
@@ -199,7 +199,7 @@ pub fn outline(page: &Page) -> Outline {
                 if Label::of(&section.heading.text).is_a_step() {
                     draft.story.batch = outline.drafts.len() as u32 + 1;
                 }
-                outline.drafts.push(Draft { parent, ..draft });
+                outline.drafts.push(StoryDraft { parent, ..draft });
                 Some(outline.drafts.len() - 1)
             }
             Err(fault) => {
@@ -233,14 +233,18 @@ pub fn outline(page: &Page) -> Outline {
     outline.frame = frame().fold(outline.frame, |digest, line| {
         digest_wording(digest, line.text)
     });
-    outline.warnings.extend(idle_boxes(
+    outline.warnings.extend(unused_boxes(
         frame(),
         "To have one done, move it under a task's heading",
     ));
     outline
 }
 
-fn draft(section: &Section, tick: &str, warnings: &mut Vec<Problem>) -> Result<Draft, Problem> {
+fn draft(
+    section: &Section,
+    tick: &str,
+    warnings: &mut Vec<Problem>,
+) -> Result<StoryDraft, Problem> {
     let label = Label::of(&section.heading.text);
     let mut story = Story::new(
         label.id.unwrap_or_else(|| outline::derive_id(label.title)),
@@ -324,20 +328,20 @@ fn draft(section: &Section, tick: &str, warnings: &mut Vec<Problem>) -> Result<D
     story.description = prose.join("\n").trim().to_owned();
     story.notes = notes.join("\n");
     switches.extend(own);
-    let entry = Entry {
+    let entry = StoryEntry {
         span: section.line.offset..section.end,
         derived_id: true,
         digest,
         switches,
     };
-    Ok(Draft::new(story, entry, 0))
+    Ok(StoryDraft::new(story, entry, 0))
 }
 
 fn is_criteria_label(line: &str) -> bool {
     line.split_whitespace().count() <= 3 && Purpose::of(line) == Purpose::Criteria
 }
 
-/// Where a heading's words begin in its line.
+/// Returns where a heading's words begin in its line.
 fn words_start(line: &str) -> usize {
     let words = line.trim_start();
     let words = words
@@ -347,7 +351,7 @@ fn words_start(line: &str) -> usize {
     line.len() - words.trim_start_matches('#').trim_start().len()
 }
 
-/// The box in `### [ ] US-1: Log in`.
+/// Returns the box in `### [ ] US-1: Log in`.
 fn own_box<'a>(heading: &Line<'a>) -> Option<Checkbox<'a>> {
     let start = words_start(heading.text);
     let stands_apart = heading.text[start..]
@@ -357,7 +361,7 @@ fn own_box<'a>(heading: &Line<'a>) -> Option<Checkbox<'a>> {
     Checkbox::at(heading.text, start).filter(|_| stands_apart)
 }
 
-/// A `✅` or `(done)` in a heading, as a marker.
+/// Returns a `✅` or `(done)` in a heading, as a marker.
 fn done_mark(heading: &Line) -> Option<Switch> {
     let line = heading.text;
     let found = label::DONE.find(heading.text)?;
@@ -372,7 +376,7 @@ fn done_mark(heading: &Line) -> Option<Switch> {
     Some(Switch::new(span, true, mark, ""))
 }
 
-/// A line such as `Status: todo`, and its word.
+/// Returns a line such as `Status: todo`, and its word.
 fn status<'a>(section: &Section<'a>) -> Option<(&'a Line<'a>, Match<'a>)> {
     static STATUS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?i)^[-*_\s]*status[*_]*:[^a-z]*([a-z]+(?:[ _-](?:progress|started|do)\b)?)")
@@ -394,7 +398,7 @@ fn means_set_aside(status: &str) -> bool {
     words.iter().any(|word| status.eq_ignore_ascii_case(word))
 }
 
-/// The markers of a story without criteria, the one that decides first: a box or a mark in its heading, and its
+/// Returns the markers of a story without criteria, the one that decides first: a box or a mark in its heading, and its
 /// status. Failing those, a box that the heading will get.
 fn markers(section: &Section, own_box: Option<Switch>, tick: &str) -> Vec<Switch> {
     let status = status(section).and_then(|(line, word)| {
@@ -412,8 +416,13 @@ fn markers(section: &Section, own_box: Option<Switch>, tick: &str) -> Vec<Switch
     markers
 }
 
-/// Edits to `text` that put at the end of the story at `ours` what was added under its heading in `found`.
-pub fn copy_notes(text: &str, ours: &Entry, found: &str, theirs: &Entry) -> Option<Vec<Edit>> {
+/// Returns edits to `text` that append to the story at `ours` what was added under its heading in `found`.
+pub fn copy_notes(
+    text: &str,
+    ours: &StoryEntry,
+    found: &str,
+    theirs: &StoryEntry,
+) -> Option<Vec<Edit>> {
     let body = |section| {
         edit::lines(section)
             .skip(1)
@@ -436,7 +445,7 @@ pub fn copy_notes(text: &str, ours: &Entry, found: &str, theirs: &Entry) -> Opti
     (unseen.next().is_none() && !added.is_empty()).then(|| vec![Edit::insert(ours.span.end, note)])
 }
 
-/// A line without its bullet and box.
+/// Returns a line without its bullet and box.
 fn words(line: &str) -> &str {
     let words = markdown::after_bullet(line).unwrap_or(line);
     let unboxed = Checkbox::of_item(line).and_then(|_| words.split_once(']'));

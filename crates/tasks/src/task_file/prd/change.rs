@@ -43,13 +43,13 @@ impl Change {
     pub fn read(json: &Json) -> Result<Self, Problem> {
         let text = json.to_string();
         let change = &jsonc::parse(&text)?;
-        let verb = word(change, &["action", "type", "op"]).ok_or_else(|| lacks("action"))?;
+        let verb = word(change, &["action", "type", "op"]).ok_or_else(|| missing_key("action"))?;
         let nested = get(change, &["story", "newstory", "changes", "fields"])
             .filter(|v| v.as_object().is_some());
         let story = || {
             let id = word(change, &["storyid", "story", "id"])
                 .or_else(|| word(nested?, &["id", "storyid"]));
-            id.map(StoryId::from).ok_or_else(|| lacks("storyId"))
+            id.map(StoryId::from).ok_or_else(|| missing_key("storyId"))
         };
         let action = match Folded::new(verb).as_str() {
             "modify" | "modified" | "update" | "updated" | "edit" | "change" => {
@@ -58,7 +58,7 @@ impl Change {
                     ..Wording::read(nested.unwrap_or(change))?
                 };
                 if wording == Wording::default() {
-                    return Err(lacks(
+                    return Err(missing_key(
                         "title`, `description`, `acceptanceCriteria` or `dependsOn",
                     ));
                 }
@@ -70,7 +70,7 @@ impl Change {
             "split" => Action::Split(story()?, parts(change)?),
             "reorder" | "reordered" | "move" | "moved" => Action::Reorder(
                 story()?,
-                place(change)?.ok_or_else(|| lacks("before` or `after"))?,
+                place(change)?.ok_or_else(|| missing_key("before` or `after"))?,
             ),
             "remove" | "removed" | "delete" | "deleted" | "drop" | "dropped" => {
                 Action::Remove(story()?)
@@ -83,7 +83,7 @@ impl Change {
             }
         };
         let reason =
-            word(change, &["reason", "why", "rationale"]).ok_or_else(|| lacks("reason"))?;
+            word(change, &["reason", "why", "rationale"]).ok_or_else(|| missing_key("reason"))?;
         Ok(Self {
             action,
             reason: reason.to_owned(),
@@ -132,11 +132,11 @@ fn place<'a>(change: &'a Value<'a>) -> Result<Option<Place>, Problem> {
     }
 }
 
-pub fn lacks(key: &str) -> Problem {
+pub fn missing_key(key: &str) -> Problem {
     fault(format!("it has no `{key}`"))
 }
 
-/// What is wrong with a change, for the agent that asked for it.
+/// Makes the error that tells an agent what is wrong with its change.
 pub fn fault(cause: impl Into<String>) -> Problem {
     Problem::new(cause, "")
 }

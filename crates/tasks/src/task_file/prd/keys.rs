@@ -48,7 +48,7 @@ pub enum Field {
     Notes,
     Priority,
     Dependencies,
-    DaemonKind,
+    Role,
     ResearchTopics,
     Researched,
     ExplorationTopics,
@@ -87,7 +87,7 @@ impl Field {
             | "implementationnotes"
             | "learnings"
             | "explorationresult" => Self::Notes,
-            "role" => Self::DaemonKind,
+            "role" => Self::Role,
             "researchtopics" => Self::ResearchTopics,
             "researchcompleted" => Self::Researched,
             "explorationtopics" => Self::ExplorationTopics,

@@ -23,7 +23,7 @@ pub struct Listing<'a> {
 }
 
 impl Listing<'_> {
-    /// Whether the document is nothing but its stories.
+    /// Returns whether the document is nothing but its stories.
     pub fn is_bare(&self) -> bool {
         self.key.is_empty()
     }
@@ -56,7 +56,7 @@ pub fn find<'a>(root: &'a Value<'a>, syntax: Syntax) -> Result<Listing<'a>, Prob
     })
 }
 
-/// `{"US-1": {"passes": false}}`, but not `{"project": {"status": "done"}}`.
+/// Recognises `{"US-1": {"passes": false}}`, but not `{"project": {"status": "done"}}`.
 fn is_keyed_by_id(root: &Value) -> bool {
     let members = jsonc::properties(root);
     members.iter().all(|member| has_marker(&member.value))
@@ -64,7 +64,7 @@ fn is_keyed_by_id(root: &Value) -> bool {
             || jsonc::property(root, |key| key.contains(char::is_numeric)).is_some())
 }
 
-/// The stories under a known key of `object`, or of an object that it wraps: `{"prd": {"tasks": []}}`.
+/// Returns the stories under a known key of `object`, or of an object that it wraps: `{"prd": {"tasks": []}}`.
 fn search<'a>(object: &'a Value<'a>) -> Result<Option<Listing<'a>>, Problem> {
     // An empty `userStories` says where the stories belong: prose or an archive beside it is no stand-in.
     let has_empty_list = jsonc::properties(object).iter().any(|property| {
@@ -102,7 +102,7 @@ fn under_known_key<'a>(object: &'a Value<'a>) -> Result<Option<Listing<'a>>, Pro
     choose(listings)
 }
 
-/// The stories in an array, or in a map keyed by id, with those of any groups in it.
+/// Returns the stories in an array, or in a map keyed by id, with those of any groups in it.
 fn list<'a>(
     holder: &'a Value<'a>,
     key: &'a str,
@@ -150,7 +150,7 @@ fn list<'a>(
     Ok((!listing.stories.is_empty()).then_some(listing))
 }
 
-/// The stories in `member`, unless it is a story itself, whose own list is then its criteria.
+/// Returns the stories in `member`, unless it is a story itself, whose own list is then its criteria.
 fn group<'a>(member: &'a Value<'a>, kind: ListKind) -> Result<Option<Listing<'a>>, Problem> {
     if kind == ListKind::Stories && has_marker(member) {
         return Ok(None);
@@ -164,7 +164,7 @@ fn group<'a>(member: &'a Value<'a>, kind: ListKind) -> Result<Option<Listing<'a>
     }))
 }
 
-/// Markers tell work from prose; then the key's name decides.
+/// Picks the list to run. One with markers beats one without, and then the key's name decides.
 fn choose(mut listings: Vec<Listing>) -> Result<Option<Listing>, Problem> {
     if listings.len() < 2 {
         return Ok(listings.pop());

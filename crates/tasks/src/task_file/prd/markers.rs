@@ -34,7 +34,7 @@ enum Form<'a> {
     },
 }
 
-/// A story's markers, the one that decides first. One that cannot be read matters only if it is alone.
+/// Returns a story's markers, the one that decides first. One that cannot be read matters only if it is alone.
 pub fn read<'a>(fields: &Fields<'a>) -> Result<Vec<Marker<'a>>, Problem> {
     let mut markers = Vec::new();
     let mut unclear = None;
@@ -113,7 +113,7 @@ fn unclear_marker(property: &ObjectProp) -> Problem {
     )
 }
 
-/// Beside a `"passes": 0`, a `"passes": 1` may as well mean done as one pass required.
+/// Refuses a `"passes": 1` beside a `"passes": 0`, since it may mean done or one pass required.
 pub fn check_counts<'m, 'a: 'm>(
     markers: impl Iterator<Item = &'m Marker<'a>> + Clone,
 ) -> Result<(), Problem> {
@@ -184,7 +184,7 @@ impl<'a> Vocabulary<'a> {
         vocabulary
     }
 
-    /// `last` is the story's last property, after which a missing marker goes.
+    /// Returns a story's markers in both states. A missing marker goes after `last`, the story's last property.
     pub fn switches(&self, markers: &[Marker], last: &ObjectProp) -> Vec<Switch> {
         if markers.is_empty() {
             let (key, form) = match self.usual {

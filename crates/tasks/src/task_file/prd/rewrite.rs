@@ -17,7 +17,7 @@ use crate::error::{Problem, no_story};
 use crate::syntax::jsonc::{self, Member};
 use crate::syntax::{Editor, Syntax};
 use crate::task_file::keywords::Folded;
-use crate::task_file::outline::{self, Draft};
+use crate::task_file::outline::{self, StoryDraft};
 
 /// A file under revision. Its dependencies are not checked, so a story may name one that comes later.
 #[derive(Debug)]
@@ -28,10 +28,10 @@ pub struct Document {
 }
 
 /// The document as it is before one splice.
-struct Scene<'a> {
+struct Parsed<'a> {
     root: &'a Value<'a>,
     listing: Listing<'a>,
-    drafts: &'a [Draft],
+    drafts: &'a [StoryDraft],
     editor: Editor<'a>,
 }
 
@@ -48,7 +48,7 @@ impl Document {
         &self.text
     }
 
-    /// In the order of work, with their dependencies as they are written.
+    /// Returns the stories in the order of work, with their dependencies as they are written.
     pub fn stories(&self) -> Result<Vec<Story>, Problem> {
         let mut drafts = self.drafts()?;
         outline::sort(&mut drafts);
@@ -69,11 +69,11 @@ impl Document {
 
     pub fn note_exploration(&mut self, id: &StoryId, result: &str) -> Result<(), Problem> {
         self.set_explored(id, true)?;
-        self.splice(|scene| {
-            let story = scene.story(id)?;
-            let key = scene.style(&story).spell("explorationResult");
+        self.splice(|parsed| {
+            let story = parsed.story(id)?;
+            let key = parsed.style(&story).spell("explorationResult");
             let old = with_key(story.value, "explorationresult");
-            Ok(scene.editor.put(story.value, old, &key, &result.into()))
+            Ok(parsed.editor.put(story.value, old, &key, &result.into()))
         })
     }
 
@@ -90,7 +90,7 @@ impl Document {
 
     /// Writes down an id that was derived, so that it outlasts a new title or place.
     pub fn pin_id(&mut self, id: &StoryId) -> Result<(), Problem> {
-        let is_derived = |draft: &Draft| draft.story.id == *id && draft.entry.derived_id;
+        let is_derived = |draft: &StoryDraft| draft.story.id == *id && draft.entry.derived_id;
         if self.drafts()?.iter().any(is_derived) {
             self.set_id(id, id)?;
         }
@@ -112,14 +112,14 @@ impl Document {
     }
 
     pub fn set_role(&mut self, id: &StoryId, role: &str) -> Result<(), Problem> {
-        self.set(id, Field::DaemonKind, "role", |_| role.into())
+        self.set(id, Field::Role, "role", |_| role.into())
     }
 
     pub fn set_dependencies(&mut self, id: &StoryId, others: &[StoryId]) -> Result<(), Problem> {
-        self.splice(|scene| {
-            let story = scene.story(id)?;
+        self.splice(|parsed| {
+            let story = parsed.story(id)?;
             let further = keys::all(story.value, Field::Dependencies).skip(1);
-            let empty = |list: &ObjectProp| scene.editor.replace(&list.into(), &json!([]));
+            let empty = |list: &ObjectProp| parsed.editor.replace(&list.into(), &json!([]));
             Ok(Vec::from_iter(further.map(empty)))
         })?;
         self.set(id, Field::Dependencies, "dependsOn", |style| {
@@ -128,20 +128,20 @@ impl Document {
     }
 
     pub fn add_criterion(&mut self, id: &StoryId, text: &str) -> Result<(), Problem> {
-        self.splice(|scene| {
-            let story = scene.story(id)?;
-            let style = scene.style(&story);
+        self.splice(|parsed| {
+            let story = parsed.story(id)?;
+            let style = parsed.style(&story);
             let old = property(&story, Field::Criteria);
             let criterion = style.criterion(text);
             if let Some(list) = old.filter(|old| old.value.as_array().is_some()) {
-                return Ok(Some(scene.editor.push(&list.into(), &criterion)));
+                return Ok(Some(parsed.editor.push(&list.into(), &criterion)));
             }
             let lone = old
                 .filter(|old| !texts_of(&old.value).is_empty())
                 .map(|old| jsonc::to_json(&old.value));
             let list = lone.into_iter().chain([criterion]).collect();
             let key = style.key(Field::Criteria, "acceptanceCriteria");
-            Ok(scene.editor.put(story.value, old, &key, &list))
+            Ok(parsed.editor.put(story.value, old, &key, &list))
         })
     }
 
@@ -150,11 +150,11 @@ impl Document {
         let story = self.stories()?.into_iter().find(|story| story.id == *id);
         let criteria = story.ok_or_else(|| no_story(id))?.criteria;
         for _ in criteria.iter().filter(|other| *other == text) {
-            self.splice(|scene| {
-                let mut lists = keys::all(scene.story(id)?.value, Field::Criteria);
+            self.splice(|parsed| {
+                let mut lists = keys::all(parsed.story(id)?.value, Field::Criteria);
                 let edits = lists.find_map(|list| match texts_of(&list.value) == [text] {
-                    true => Some(vec![scene.editor.replace(&list.into(), &json!([]))]),
-                    false => scene.remove_text(&list.value, text),
+                    true => Some(vec![parsed.editor.replace(&list.into(), &json!([]))]),
+                    false => parsed.remove_text(&list.value, text),
                 });
                 Ok(edits.unwrap_or_default())
             })?;
@@ -164,16 +164,16 @@ impl Document {
 
     /// Adds `story`, open.
     pub fn add(&mut self, story: &Story, (side, neighbour): &Place) -> Result<(), Problem> {
-        self.splice(|scene| {
+        self.splice(|parsed| {
             // The last open story is the least likely to be marked as begun.
-            let model = scene.drafts.iter().rfind(|draft| !draft.story.done);
-            let model = scene.story(model.map_or(neighbour, |draft| &draft.story.id))?;
-            let object = scene.style(&model).story(story);
-            let neighbour = scene.story(neighbour)?;
+            let model = parsed.drafts.iter().rfind(|draft| !draft.story.done);
+            let model = parsed.story(model.map_or(neighbour, |draft| &draft.story.id))?;
+            let object = parsed.style(&model).story(story);
+            let neighbour = parsed.story(neighbour)?;
             let key = story.id.as_str();
-            Ok([scene.editor.insert(&neighbour, *side, key, &object)])
+            Ok([parsed.editor.insert(&neighbour, *side, key, &object)])
         })?;
-        let is_marked = |new: &Draft| new.story.id == story.id && new.story.done;
+        let is_marked = |new: &StoryDraft| new.story.id == story.id && new.story.done;
         if let Some(added) = self.drafts()?.into_iter().find(is_marked) {
             outline::set_switches(&mut self.text, &mut [added.entry], 0, false);
         }
@@ -182,13 +182,13 @@ impl Document {
 
     pub fn reorder(&mut self, id: &StoryId, (side, neighbour): &Place) -> Result<(), Problem> {
         let text = self.text.clone();
-        self.splice(|scene| {
-            let story = scene.story(id)?;
-            let list = jsonc::parent(scene.root, &story);
+        self.splice(|parsed| {
+            let story = parsed.story(id)?;
+            let list = jsonc::parent(parsed.root, &story);
             let key = story.key.unwrap_or(id.as_str());
             let object = &text[jsonc::span(story.value)];
-            let neighbour = scene.story(neighbour)?;
-            let copy = scene.editor.insert_text(&neighbour, *side, key, object);
+            let neighbour = parsed.story(neighbour)?;
+            let copy = parsed.editor.insert_text(&neighbour, *side, key, object);
             let mut siblings = jsonc::members(list).map(|member| member.start);
             let pair = match side {
                 Side::Before => (story.start, neighbour.start),
@@ -197,22 +197,22 @@ impl Document {
             if siblings.any(|start| start == pair.0) && siblings.next() == Some(pair.1) {
                 return Ok(Vec::new());
             }
-            Ok([vec![copy], scene.editor.remove(list, &story)].concat())
+            Ok([vec![copy], parsed.editor.remove(list, &story)].concat())
         })?;
         self.share_priority(id, neighbour)
     }
 
-    /// Among equal priorities the position decides, so no other story has to be renumbered.
+    /// Gives a story its neighbour's priority. The position then decides, so no other story is renumbered.
     fn share_priority(&mut self, id: &StoryId, neighbour: &StoryId) -> Result<(), Problem> {
-        self.splice(|scene| {
-            let story = scene.story(id)?;
+        self.splice(|parsed| {
+            let story = parsed.story(id)?;
             let ours = property(&story, Field::Priority);
-            let Some(theirs) = property(&scene.story(neighbour)?, Field::Priority) else {
-                let removal = ours.map(|ours| scene.editor.remove(story.value, &ours.into()));
+            let Some(theirs) = property(&parsed.story(neighbour)?, Field::Priority) else {
+                let removal = ours.map(|ours| parsed.editor.remove(story.value, &ours.into()));
                 return Ok(removal.unwrap_or_default());
             };
             let value = jsonc::to_json(&theirs.value);
-            let edit = scene
+            let edit = parsed
                 .editor
                 .put(story.value, ours, theirs.name.as_str(), &value);
             Ok(Vec::from_iter(edit))
@@ -227,8 +227,8 @@ impl Document {
         action: &str,
         reason: &str,
     ) -> Result<(), Problem> {
-        self.splice(|scene| {
-            let listing = &scene.listing;
+        self.splice(|parsed| {
+            let listing = &parsed.listing;
             let style = Style::new(listing.stories.iter().map(|(story, _)| *story));
             let entry = json!({
                 "timestamp": format!("{now:.0}"),
@@ -240,10 +240,12 @@ impl Document {
             Ok(match with_key(listing.holder, "changelog") {
                 _ if listing.is_bare() => None,
                 Some(log) if log.value.as_array().is_some() => {
-                    Some(scene.editor.push(&log.into(), &entry))
+                    Some(parsed.editor.push(&log.into(), &entry))
                 }
                 Some(other) if !jsonc::is_null(&other.value) => None,
-                log => scene.editor.put(listing.holder, log, &key, &json!([entry])),
+                log => parsed
+                    .editor
+                    .put(listing.holder, log, &key, &json!([entry])),
             })
         })
     }
@@ -255,16 +257,16 @@ impl Document {
         usual_key: &str,
         value: impl FnOnce(&Style) -> Json,
     ) -> Result<(), Problem> {
-        self.splice(|scene| {
-            let story = scene.story(id)?;
-            let style = scene.style(&story);
+        self.splice(|parsed| {
+            let story = parsed.story(id)?;
+            let style = parsed.style(&story);
             let old = property(&story, field);
             let key = style.key(field, usual_key);
-            Ok(scene.editor.put(story.value, old, &key, &value(&style)))
+            Ok(parsed.editor.put(story.value, old, &key, &value(&style)))
         })
     }
 
-    fn drafts(&self) -> Result<Vec<Draft>, Problem> {
+    fn drafts(&self) -> Result<Vec<StoryDraft>, Problem> {
         let mut outline = super::outline(&self.text, self.syntax, self.layout.tag())?;
         outline.number_repeated_ids();
         let fault = outline.faults.into_iter().next();
@@ -273,13 +275,13 @@ impl Document {
 
     fn splice<E: IntoIterator<Item = Edit>>(
         &mut self,
-        edits: impl FnOnce(&Scene) -> Result<E, Problem>,
+        edits: impl FnOnce(&Parsed) -> Result<E, Problem>,
     ) -> Result<(), Problem> {
         let drafts = self.drafts()?;
         let text = jsonc::unfenced(&self.text);
         let root = &self.syntax.parse(&text)?;
         let listing = lists::find(tags::scope(root, self.layout.tag())?, self.syntax)?;
-        let edits = edits(&Scene {
+        let edits = edits(&Parsed {
             root,
             listing,
             drafts: &drafts,
@@ -290,7 +292,7 @@ impl Document {
     }
 }
 
-impl<'a> Scene<'a> {
+impl<'a> Parsed<'a> {
     fn story(&self, id: &StoryId) -> Result<Member<'a>, Problem> {
         let draft = self.drafts.iter().find(|draft| draft.story.id == *id);
         draft
@@ -298,7 +300,7 @@ impl<'a> Scene<'a> {
             .ok_or_else(|| no_story(id))
     }
 
-    /// The style of `model`, and where that is silent, of the other stories.
+    /// Returns the style of `model`, completed by that of the other stories.
     fn style(&self, model: &Member<'a>) -> Style<'a> {
         Style::new(
             std::iter::once(*model).chain(self.listing.stories.iter().map(|(story, _)| *story)),

@@ -39,10 +39,10 @@ impl<'a> Fields<'a> {
         Ok(Self { member, fields })
     }
 
-    pub fn all(&self, wanted: Field) -> impl Iterator<Item = &'a ObjectProp<'a>> {
+    pub fn all(&self, meaning: Field) -> impl Iterator<Item = &'a ObjectProp<'a>> {
         self.fields
             .iter()
-            .filter(move |(field, _)| *field == wanted)
+            .filter(move |(field, _)| *field == meaning)
             .map(|(_, property)| *property)
     }
 
@@ -52,7 +52,7 @@ impl<'a> Fields<'a> {
             .find(|p| !jsonc::is_null(&p.value) && jsonc::scalar(&p.value) != Some(""))
     }
 
-    /// The story, open, and whether its id had to be derived.
+    /// Returns the story, open, and whether its id had to be derived.
     pub fn story(&self) -> Result<(Story, bool), Problem> {
         let id = self.id()?;
         let titles = self
@@ -101,7 +101,7 @@ impl<'a> Fields<'a> {
         Ok((story, id.is_none()))
     }
 
-    /// A digest of everything but the markers, its criteria's too, and the notes.
+    /// Returns a digest of everything but the markers, its criteria's too, and the notes.
     pub fn digest(&self) -> u64 {
         let is_progress = |field: Field| field.is_marker() || field == Field::Stamp;
         let is_inner_progress =
@@ -134,7 +134,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn role(&self) -> Option<String> {
-        let role = jsonc::scalar(&self.all(Field::DaemonKind).next()?.value)?;
+        let role = jsonc::scalar(&self.all(Field::Role).next()?.value)?;
         (!role.is_empty()).then(|| role.to_lowercase())
     }
 
@@ -170,7 +170,7 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// `"US-1"`, `1`, `{"id": "US-1"}` or beads' `{"depends_on_id": "US-1"}`.
+/// Reads the id in `"US-1"`, `1`, `{"id": "US-1"}` or beads' `{"depends_on_id": "US-1"}`.
 fn reference<'a>(value: &'a Value<'a>) -> Option<&'a str> {
     let id = jsonc::property(value, |key| matches!(Field::of(key), Field::Id(_)));
     let id = get(value, &["dependsonid"]).or(id.map(|id| &id.value));

@@ -8,7 +8,7 @@ use serde_json::{Map, Value as Json, json};
 use super::keys::{self, Field};
 use crate::syntax::jsonc::{self, Member};
 
-/// Learnt from the stories, of which an earlier one outweighs a later one.
+/// The conventions of some stories, of which an earlier one outweighs a later one.
 pub struct Style<'a> {
     stories: Vec<Member<'a>>,
 }
@@ -30,7 +30,7 @@ impl<'a> Style<'a> {
         self.stories.iter().find_map(|story| property(story, field))
     }
 
-    /// The file's key for `field`, or else the `usual` one.
+    /// Returns the file's key for `field`, or else the `usual` one.
     pub fn key(&self, field: Field, usual: &str) -> String {
         self.example(field).map_or_else(
             || self.spell(usual),
@@ -38,7 +38,7 @@ impl<'a> Style<'a> {
         )
     }
 
-    /// A key in camel case, or in snake case if the file has only that.
+    /// Returns a key in camel case, or in snake case if the file has only that.
     pub fn spell(&self, key: &str) -> String {
         let any_key =
             |has: fn(char) -> bool| self.properties().any(|p| p.name.as_str().contains(has));
@@ -68,7 +68,7 @@ impl<'a> Style<'a> {
         ids.iter().map(|id| self.id(id)).collect()
     }
 
-    /// A string, or an object like `{text, completed}` where the file's criteria are such.
+    /// Returns a string, or an object like `{text, completed}` where the file's criteria are such.
     pub fn criterion(&self, text: &str) -> Json {
         let example = self
             .example(Field::Criteria)
@@ -87,7 +87,7 @@ impl<'a> Style<'a> {
         criterion
     }
 
-    /// `story` as an object, with the markers of the first story as they stand.
+    /// Returns `story` as an object, with the markers of the first story as they stand.
     pub fn story(&self, story: &Story) -> Json {
         let mut object = Map::new();
         let mut put = |field, usual, value: Json| {
@@ -111,7 +111,7 @@ impl<'a> Style<'a> {
             self.ids(&story.depends_on),
         );
         if let Some(role) = &story.role {
-            put(Field::DaemonKind, "role", role.as_str().into());
+            put(Field::Role, "role", role.as_str().into());
         }
         let first = self.stories.iter().take(1);
         for (field, marker) in first.flat_map(|story| keys::fields(story.value)) {
@@ -123,7 +123,7 @@ impl<'a> Style<'a> {
     }
 }
 
-/// The property that `story` has for `field`. Any id or title stands for the others of its kind.
+/// Returns the property that `story` has for `field`. Any id or title stands for the others of its kind.
 pub fn property<'a>(story: &Member<'a>, field: Field) -> Option<&'a ObjectProp<'a>> {
     let kind = std::mem::discriminant(&field);
     keys::fields(story.value)

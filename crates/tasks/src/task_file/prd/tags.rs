@@ -15,7 +15,7 @@ use crate::task_file::keywords::means_done;
 /// The tag that Task Master uses until it is told another.
 pub const DEFAULT: &str = "master";
 
-/// The tags of `root`; none if it is not Task Master's.
+/// Returns the tags of `root`; none if it is not Task Master's.
 fn all<'a>(root: &'a Value<'a>) -> Vec<&'a ObjectProp<'a>> {
     let has_tasks = |tag: &&ObjectProp| {
         get(&tag.value, &["tasks"]).is_some_and(|tasks| tasks.as_array().is_some())
@@ -58,7 +58,7 @@ fn current(project: &Path, file: &Path) -> Result<Option<String>, Problem> {
     Ok(json["currentTag"].as_str().map(str::to_owned))
 }
 
-/// The part of `root` that holds the stories.
+/// Returns the part of `root` that holds the stories.
 pub fn scope<'a>(root: &'a Value<'a>, tag: Option<&str>) -> Result<&'a Value<'a>, Problem> {
     let Some(tag) = tag else { return Ok(root) };
     let found = jsonc::properties(root)
@@ -70,7 +70,7 @@ pub fn scope<'a>(root: &'a Value<'a>, tag: Option<&str>) -> Result<&'a Value<'a>
     })
 }
 
-/// The other tags that have open tasks.
+/// Returns the other tags that have open tasks.
 pub fn left_out(root: &Value, tag: &str) -> Option<Problem> {
     let is_open = |task: &Value| {
         scalar(task, "status").is_some_and(|status| means_done(status) == Some(false))

@@ -24,7 +24,7 @@ pub fn exploration(fields: &Fields) -> Vec<Topic> {
         .collect()
 }
 
-/// The topics under `list`, unless `flag` says that they are settled.
+/// Returns the topics under `list`, unless `flag` says that they are settled.
 fn open<'a>(fields: &Fields<'a>, list: Field, flag: Field) -> impl Iterator<Item = &'a Value<'a>> {
     let is_settled = fields.all(flag).any(|property| match &property.value {
         Value::BooleanLit(boolean) => boolean.value,
@@ -48,7 +48,7 @@ fn topic<'a>(value: &'a Value<'a>) -> Option<Topic> {
     })
 }
 
-/// Anything but an array is a list of one.
+/// Returns an array's elements, or any other value as a list of one.
 fn items<'a>(value: &'a Value<'a>) -> &'a [Value<'a>] {
     value
         .as_array()

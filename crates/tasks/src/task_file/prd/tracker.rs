@@ -10,7 +10,7 @@ use crate::error::Problem;
 use crate::syntax::Syntax;
 use crate::syntax::jsonc::{self, MAX_DEPTH, Member};
 use crate::task_file::keywords::Folded;
-use crate::task_file::outline::{self, Draft};
+use crate::task_file::outline::{self, StoryDraft};
 use crate::task_file::priority;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +89,12 @@ impl Tracker {
 
     /// Makes the dependencies of `drafts` what the tracker means by them, and takes out the open drafts that wait
     /// for deferred work. `records` are all that the file lists.
-    pub fn link(self, drafts: &mut Vec<Draft>, records: &[(Member, usize)], omitted: &mut Omitted) {
+    pub fn link(
+        self,
+        drafts: &mut Vec<StoryDraft>,
+        records: &[(Member, usize)],
+        omitted: &mut Omitted,
+    ) {
         for draft in drafts.iter_mut().filter(|draft| draft.rank.is_infinite()) {
             draft.rank = priority::MEDIUM;
         }
@@ -139,7 +144,7 @@ impl Omitted {
         self.ids.get(id) == Some(&Omission::Deferred)
     }
 
-    fn defer_dependants(&mut self, drafts: &mut Vec<Draft>) {
+    fn defer_dependants(&mut self, drafts: &mut Vec<StoryDraft>) {
         let mut dependants: HashMap<_, Vec<_>> = HashMap::new();
         for draft in drafts.iter().filter(|draft| !draft.story.done) {
             for other in &draft.story.depends_on {
@@ -173,7 +178,7 @@ impl Omitted {
     }
 }
 
-/// Whether a dependency is one of beads' links that hold nothing up, such as `related`, or that name an epic.
+/// Returns whether a dependency is one of beads' links that hold nothing up, such as `related`, or that name an epic.
 pub fn is_loose_link(dependency: &Value) -> bool {
     get(dependency, &["dependsonid"]).is_some()
         && !matches!(
@@ -182,8 +187,8 @@ pub fn is_loose_link(dependency: &Value) -> bool {
         )
 }
 
-/// An epic waits for its children, and they for whatever holds the epic up.
-fn link_epics(drafts: &mut [Draft], records: &[(Member, usize)], omitted: &Omitted) {
+/// Makes an epic wait for its children, and the children for whatever blocks the epic.
+fn link_epics(drafts: &mut [StoryDraft], records: &[(Member, usize)], omitted: &Omitted) {
     let link = |record| scalar(record, "id").zip(linked(record, "parent-child"));
     let links = records.iter().filter_map(|(record, _)| link(record.value));
     let links: Vec<(StoryId, StoryId)> = links
@@ -230,8 +235,8 @@ fn link_epics(drafts: &mut [Draft], records: &[(Member, usize)], omitted: &Omitt
     }
 }
 
-/// A task that waits for the subtask `3.2` waits for the task `3`, whose criterion that is.
-fn link_subtasks(drafts: &mut [Draft], known: &HashSet<StoryId>, omitted: &Omitted) {
+/// Turns a dependency on the subtask `3.2` into one on the task `3`, whose criterion that is.
+fn link_subtasks(drafts: &mut [StoryDraft], known: &HashSet<StoryId>, omitted: &Omitted) {
     let exists = |id: &StoryId| known.contains(id) || omitted.ids.contains_key(id);
     for draft in drafts {
         let own = draft.story.id.clone();
@@ -249,7 +254,7 @@ fn link_subtasks(drafts: &mut [Draft], known: &HashSet<StoryId>, omitted: &Omitt
     }
 }
 
-/// What the first of a beads issue's links of this `kind` points to.
+/// Returns what the first of a beads issue's links of this `kind` points to.
 fn linked<'a>(record: &'a Value<'a>, kind: &str) -> Option<&'a str> {
     let mut links = jsonc::members(get(record, &["dependencies"])?);
     let link = links.find(|link| scalar(link.value, "type") == Some(kind))?;

@@ -6,7 +6,7 @@ use std::hash::Hash;
 use ralph_model::plan::Story;
 use ralph_model::text;
 
-use crate::task_file::outline::{Draft, Entry};
+use crate::task_file::outline::{StoryDraft, StoryEntry};
 
 /// Indexes both ways between our stories and theirs, each in the order of its file.
 #[derive(Debug)]
@@ -16,7 +16,7 @@ pub struct Pairing {
 }
 
 impl Pairing {
-    pub fn new(ours: &[(&Story, &Entry)], theirs: &[Draft]) -> Self {
+    pub fn new(ours: &[(&Story, &StoryEntry)], theirs: &[StoryDraft]) -> Self {
         let mut pairing = Self {
             theirs_of: vec![None; ours.len()],
             ours_of: vec![None; theirs.len()],
@@ -36,8 +36,8 @@ impl Pairing {
 
     fn pair_by<'a, K: Hash + Eq>(
         &mut self,
-        ours: &[(&'a Story, &Entry)],
-        theirs: &'a [Draft],
+        ours: &[(&'a Story, &StoryEntry)],
+        theirs: &'a [StoryDraft],
         key: impl Fn(&'a Story) -> K,
     ) {
         let mut free: HashMap<K, VecDeque<usize>> = HashMap::new();
@@ -57,10 +57,10 @@ impl Pairing {
         }
     }
 
-    /// A derived id changes with the title. Unrecognised, a reworded story would come back as a new one.
-    fn pair_reworded(&mut self, ours: &[(&Story, &Entry)], theirs: &[Draft]) {
+    /// Pairs stories whose derived id has changed with their title, which would otherwise come back as new ones.
+    fn pair_reworded(&mut self, ours: &[(&Story, &StoryEntry)], theirs: &[StoryDraft]) {
         const SEARCHED: usize = 200;
-        let strangers: Vec<_> = (0..theirs.len())
+        let unpaired: Vec<_> = (0..theirs.len())
             .filter(|&index| self.ours_of[index].is_none())
             .collect();
         let mut next = 0;
@@ -71,7 +71,7 @@ impl Pairing {
                     .filter(is_free)
                     .filter(|&n| is_alike(story, &theirs[n].story));
                 let extended = || {
-                    let mut free = strangers.iter().copied().take(SEARCHED).filter(is_free);
+                    let mut free = unpaired.iter().copied().take(SEARCHED).filter(is_free);
                     free.find(|&other| extends(&theirs[other].story.title, &story.title))
                 };
                 if let Some(other) = in_its_place.or_else(extended) {

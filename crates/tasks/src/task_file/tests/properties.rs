@@ -20,7 +20,12 @@ const MARKERS: [&str; 10] = [
 
 /// The name and text of a valid task file.
 fn task_file() -> impl Strategy<Value = (&'static str, String)> {
-    let title = || "[a-cé任\"\\\\{,]{1,4}( [a-c]{1,3})?";
+    prop_oneof![2 => json(), 2 => checklist(), 1 => sections(), 1 => yaml(), 1 => json_lines()]
+}
+
+const TITLE: &str = "[a-cé任\"\\\\{,]{1,4}( [a-c]{1,3})?";
+
+fn json() -> impl Strategy<Value = (&'static str, String)> {
     let container = select(
         &[
             "[~@]",
@@ -38,8 +43,8 @@ fn task_file() -> impl Strategy<Value = (&'static str, String)> {
             " // }\n",
         ][..],
     );
-    let stories = prop::collection::vec((title(), any::<bool>(), select(&MARKERS[..])), 1..6);
-    let json = (container, gap, stories).prop_map(|(container, gap, stories)| {
+    let stories = prop::collection::vec((TITLE, any::<bool>(), select(&MARKERS[..])), 1..6);
+    (container, gap, stories).prop_map(|(container, gap, stories)| {
         let story = |(n, (title, has_id, markers)): (usize, (String, bool, &str))| {
             let id = if has_id {
                 format!("\"id\":{n},")
@@ -55,7 +60,10 @@ fn task_file() -> impl Strategy<Value = (&'static str, String)> {
                 .replace('@', &stories.join(",~"))
                 .replace('~', gap),
         )
-    });
+    })
+}
+
+fn checklist() -> impl Strategy<Value = (&'static str, String)> {
     let start = select(
         &[
             "- [ ]",
@@ -67,7 +75,7 @@ fn task_file() -> impl Strategy<Value = (&'static str, String)> {
         ][..],
     );
     let end = select(&["\n", "\r\n", " ✅ ok\n", "\n\n      more\n"][..]);
-    let checklist = prop::collection::vec((start, title(), end), 1..6).prop_map(|items| {
+    prop::collection::vec((start, TITLE, end), 1..6).prop_map(|items| {
         (
             "plan.md",
             items
@@ -75,7 +83,10 @@ fn task_file() -> impl Strategy<Value = (&'static str, String)> {
                 .map(|(start, title, end)| format!("{start} {title}{end}"))
                 .collect(),
         )
-    });
+    })
+}
+
+fn sections() -> impl Strategy<Value = (&'static str, String)> {
     let heading = select(
         &[
             "### Task #:",
@@ -93,7 +104,7 @@ fn task_file() -> impl Strategy<Value = (&'static str, String)> {
             "```\n# a\n```\n",
         ][..],
     );
-    let sections = prop::collection::vec((heading, title(), body), 0..5).prop_map(|sections| {
+    prop::collection::vec((heading, TITLE, body), 0..5).prop_map(|sections| {
         let section = |(n, (heading, title, body)): (usize, (&str, String, &str))| {
             format!(
                 "{} {title}\n{body}",
@@ -104,7 +115,10 @@ fn task_file() -> impl Strategy<Value = (&'static str, String)> {
         };
         let rest: String = sections.into_iter().enumerate().map(section).collect();
         ("plan.md", format!("# Task 9: z\n- [ ] z\n# Rest\n{rest}"))
-    });
+    })
+}
+
+fn yaml() -> impl Strategy<Value = (&'static str, String)> {
     let fields = select(
         &[
             "",
@@ -115,7 +129,7 @@ fn task_file() -> impl Strategy<Value = (&'static str, String)> {
             "  steps:\n  - a\n",
         ][..],
     );
-    let yaml = prop::collection::vec((title(), fields), 1..6).prop_map(|stories| {
+    prop::collection::vec((TITLE, fields), 1..6).prop_map(|stories| {
         let story =
             |(title, fields): (String, &str)| format!("- title: {}\n{fields}", Value::from(title));
         (
@@ -125,7 +139,10 @@ fn task_file() -> impl Strategy<Value = (&'static str, String)> {
                 stories.into_iter().map(story).collect::<String>()
             ),
         )
-    });
+    })
+}
+
+fn json_lines() -> impl Strategy<Value = (&'static str, String)> {
     let status = select(
         &[
             "",
@@ -134,7 +151,7 @@ fn task_file() -> impl Strategy<Value = (&'static str, String)> {
             r#","status":"in_progress""#,
         ][..],
     );
-    let lines = prop::collection::vec((title(), status), 1..6).prop_map(|issues| {
+    prop::collection::vec((TITLE, status), 1..6).prop_map(|issues| {
         let issue = |(n, (title, status)): (usize, (String, &str))| {
             format!(
                 "{{\"id\":\"b-{n}\",\"title\":{}{status}}}\n",
@@ -145,8 +162,7 @@ fn task_file() -> impl Strategy<Value = (&'static str, String)> {
             "issues.jsonl",
             issues.into_iter().enumerate().map(issue).collect(),
         )
-    });
-    prop_oneof![2 => json, 2 => checklist, 1 => sections, 1 => yaml, 1 => lines]
+    })
 }
 
 /// Each replaces a few characters with something that means much to a parser.

@@ -95,7 +95,7 @@ fn derived_ids_depend_on_the_title_alone() {
 }
 
 #[test]
-fn doubts_are_warnings_with_a_line() {
+fn what_is_ambiguous_gives_a_warning_with_its_line() {
     let file = prd(r#"{"qualityGates": {"test": "make test"},
             "features": [{"name": "Prose"}],
             "tasks": [{"id": "A", "passes": false, "completed": true}]}"#);

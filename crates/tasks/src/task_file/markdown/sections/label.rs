@@ -86,7 +86,7 @@ impl<'a> Label<'a> {
         }
     }
 
-    /// Whether the heading is a step that builds on the one before.
+    /// Returns whether the heading is a step that builds on the one before.
     pub fn is_a_step(&self) -> bool {
         self.kind.as_deref().map_or(self.id.is_some(), |kind| {
             matches!(kind, "task" | "iteration" | "t")
@@ -94,7 +94,7 @@ impl<'a> Label<'a> {
     }
 }
 
-/// Whether headings of this kind are stories even if none has a box.
+/// Returns whether headings of this kind are stories even if none has a box.
 pub fn always_names_work(kind: &str) -> bool {
     matches!(kind, "task" | "story" | "us" | "t")
 }
