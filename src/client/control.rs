@@ -196,7 +196,8 @@ impl Client {
             match connection.ask(request).await {
                 Err(error) if error.is_gone() => {}
                 answer => {
-                    return answer.map_err(|error| self.describe_error(DaemonKind::Executor, error));
+                    return answer
+                        .map_err(|error| self.describe_error(DaemonKind::Executor, error));
                 }
             }
         }
