@@ -185,7 +185,7 @@ fn a_faulty_export_is_refused_with_its_place_and_leaves_nothing() {
     for (text, line, cause) in [
         (String::new(), 1, "not what `ralph export` writes"),
         (
-            whole.replacen(r#""version":1"#, r#""version":2"#, 1),
+            whole.replacen(r#""version":"#, r#""version":9"#, 1),
             1,
             "upgrade Ralph",
         ),

@@ -19,7 +19,6 @@ use crate::decide::Changes;
 use crate::decide::case::Case;
 use crate::decide::log::{self, Minute};
 
-const FORMAT: u32 = 1;
 const CURSOR: &str = "cursor";
 
 #[derive(Clone)]
@@ -35,7 +34,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn open(home: &Home) -> Result<Self, Error> {
-        Store::open(&home.store(DaemonKind::Committee), FORMAT).map(Self::on)
+        Store::open(&home.store(DaemonKind::Committee)).map(Self::on)
     }
 
     fn on(store: Store) -> Self {
@@ -51,7 +50,7 @@ impl Ledger {
 
     /// Notes that the store was sound when it was closed. Without that, the next check only takes longer.
     pub fn close(&self) {
-        self.store.leave_digest(FORMAT, &()).ok();
+        self.store.leave_digest(&()).ok();
     }
 
     fn cursor(&self) -> Result<u64, Error> {
@@ -61,13 +60,8 @@ impl Ledger {
     /// The cursor and the live cases. A vote that a crash parted from its case is withdrawn, and a power that was
     /// never confirmed says so, until the journal tells what came of it.
     pub fn recover(&self, now: Timestamp) -> Result<(u64, Vec<Case>), Error> {
-        let cases: Vec<_> = self
-            .live
-            .entries()?
-            .into_iter()
-            .map(|(_, case)| case)
-            .collect();
-        for (id, mut entry) in self.votes.entries()? {
+        let cases = self.live.values("")?;
+        for mut entry in self.votes.values("")? {
             match entry.outcome {
                 _ if cases.iter().any(|case| case.sitting(&entry.id).is_some()) => continue,
                 Outcome::Open => log::withdraw(
@@ -82,7 +76,7 @@ impl Ledger {
                 }
                 _ => continue,
             }
-            self.votes.put(&id, &entry)?;
+            self.votes.put(entry.id.as_str(), &entry)?;
         }
         Ok((self.cursor()?, cases))
     }
@@ -134,11 +128,12 @@ impl Ledger {
 
     /// Oldest first, as the log will be once `unread` has been taken in.
     pub fn votes(&self, filter: &VoteFilter, unread: &[Record]) -> Result<Vec<VoteEntry>, Error> {
-        let mut lines: BTreeMap<_, _> = self.votes.entries()?.into_iter().collect();
+        let stored = self.votes.values("")?.into_iter();
+        let mut lines = BTreeMap::from_iter(stored.map(|entry| (entry.id.clone(), entry)));
         for record in unread {
-            if let Some(id) = log::line_of(record).map(ToString::to_string) {
-                let line = log::fold(lines.remove(&id), record);
-                lines.extend(line.map(|entry| (id, entry)));
+            if let Some(id) = log::line_of(record) {
+                let line = log::fold(lines.remove(id), record);
+                lines.extend(line.map(|entry| (id.clone(), entry)));
             }
         }
         let mut votes: Vec<_> = lines
@@ -151,12 +146,7 @@ impl Ledger {
 
     /// Oldest first.
     pub fn patrols(&self, run: &RunId) -> Result<Vec<PatrolEntry>, Error> {
-        Ok(self
-            .patrols
-            .with_prefix(&format!("{run}/"))?
-            .into_iter()
-            .map(|(_, entry)| entry)
-            .collect())
+        self.patrols.values(&format!("{run}/"))
     }
 }
 
@@ -170,7 +160,7 @@ pub struct Archive {
 impl Archive {
     /// `None` if no committee has ever run in `home`.
     pub fn open(home: &Home) -> anyhow::Result<Option<Self>> {
-        let Some(store) = Store::open_existing(&home.store(DaemonKind::Committee), FORMAT)? else {
+        let Some(store) = Store::open_existing(&home.store(DaemonKind::Committee))? else {
             return Ok(None);
         };
         let ledger = Ledger::on(store);
@@ -182,7 +172,7 @@ impl Archive {
 
     /// Fails if the store would be refused. However large it is, this is quick.
     pub fn check(home: &Home) -> anyhow::Result<()> {
-        Store::digest(&home.store(DaemonKind::Committee), FORMAT)
+        ralph_store::read_digest(&home.store(DaemonKind::Committee))
             .map_or_else(|| Self::open(home).map(drop), Ok)
     }
 
@@ -210,9 +200,16 @@ impl Drop for Archive {
 
 #[cfg(test)]
 mod tests {
+    use std::fs::File;
+
+    use assert_json_diff::assert_json_include;
+    use flate2::read::GzDecoder;
     use ralph_model::Event;
     use ralph_model::power::{Authority, Effect, Order, Power};
     use ralph_model::vote::Proposal;
+    use serde::Serialize;
+    use serde::de::DeserializeOwned;
+    use serde_json::Value;
 
     use super::*;
 
@@ -287,6 +284,28 @@ mod tests {
             read(&[]),
             vec![(Outcome::Override, "ann".to_owned(), false)]
         );
+    }
+
+    #[test]
+    fn every_value_that_the_first_release_stored_opens_whole() {
+        fn assert_whole<V: Serialize + DeserializeOwned>(store: &Store, name: &'static str) {
+            let stored = store.table::<Value>(name).values("").unwrap();
+            assert!(!stored.is_empty(), "{name}");
+            assert_json_include!(actual: store.table::<V>(name).values("").unwrap(), expected: stored);
+        }
+        let dir = tempfile::tempdir().unwrap();
+        let fixture = File::open("../../tests/fixtures/format-1-live/state.tar.gz").unwrap();
+        tar::Archive::new(GzDecoder::new(fixture))
+            .unpack(&dir)
+            .unwrap();
+        let ledger = Ledger::open(&Home::at(dir.path().join("state"))).unwrap();
+
+        assert_whole::<Case>(&ledger.store, "live");
+        assert_whole::<Case>(&ledger.store, "closed");
+        assert_whole::<VoteEntry>(&ledger.store, "votes");
+        assert_whole::<PatrolEntry>(&ledger.store, "patrols");
+        let (cursor, runs) = ledger.recover(Timestamp::UNIX_EPOCH).unwrap();
+        assert_eq!((cursor, runs.len()), (782, 9));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The executor's store: every run's records, and snapshots that spare reading them all again.
 
 mod restore;
+mod snapshots;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -19,18 +20,17 @@ use ralph_store::{Store, Table};
 use tokio::sync::watch;
 
 pub use self::restore::Restore;
+use self::snapshots::Snapshots;
 use crate::lock;
 use crate::run::Run;
 
-/// The format of the records. Snapshots are no part of it: one that cannot be read is made again.
-pub const FORMAT: u32 = 1;
 const PAGE: usize = 1_000;
 const SNAPSHOT_EVERY: u64 = 2_000;
 
 /// The store, for reading. It is what commands open while the executor is down.
 pub struct Archive {
     store: Store,
-    snapshots: Table<Run>,
+    snapshots: Snapshots,
     /// The runs that need a driver.
     live: Table<()>,
     /// How each of the others stands.
@@ -39,12 +39,12 @@ pub struct Archive {
 
 impl Archive {
     pub fn open(home: &Home) -> Result<Option<Self>> {
-        Ok(Store::open_existing(&home.store(DaemonKind::Executor), FORMAT)?.map(Self::over))
+        Ok(Store::open_existing(&home.store(DaemonKind::Executor))?.map(Self::over))
     }
 
     /// How `runs` stand while the executor is down. However long the journal is, this is quick.
     pub fn last_status(home: &Home, runs: &Runs) -> Result<Vec<RunStatus>> {
-        match Store::digest(&home.store(DaemonKind::Executor), FORMAT) {
+        match ralph_store::read_digest(&home.store(DaemonKind::Executor)) {
             Some(all) => Ok(selected(all, runs)),
             None => Self::open(home)?.map_or(Ok(Vec::new()), |archive| archive.status(runs)),
         }
@@ -52,7 +52,7 @@ impl Archive {
 
     fn over(store: Store) -> Self {
         Self {
-            snapshots: store.table("snapshots"),
+            snapshots: Snapshots::of(&store),
             live: store.table("live"),
             resting: store.table("resting"),
             store,
@@ -74,14 +74,11 @@ impl Archive {
     }
 
     pub(crate) fn live_runs(&self) -> Result<Vec<RunId>> {
-        Ok(self.live.keys()?.into_iter().map(RunId::from).collect())
+        Ok(self.live.keys("")?.into_iter().map(RunId::from).collect())
     }
 
     pub(crate) fn load(&self, id: &RunId) -> Result<Option<Run>> {
-        let mut run = self.snapshots.get(id.as_str()).unwrap_or_else(|error| {
-            tracing::info!("folding run {id} from its first record: {error}");
-            None
-        });
+        let mut run = self.snapshots.get(id);
         loop {
             let page = self.records(Some(id), run.as_ref().map_or(0, |run| run.seq))?;
             if page.is_empty() {
@@ -98,21 +95,16 @@ impl Archive {
     }
 
     fn status_with(&self, mut found: Vec<RunStatus>, runs: &Runs) -> Result<Vec<RunStatus>> {
-        let resting = match runs {
-            Runs::One(id) => self
-                .resting
-                .get(id.as_str())?
-                .into_iter()
-                .collect::<Vec<_>>(),
-            Runs::All | Runs::Project(_) => self
-                .resting
-                .entries()?
-                .into_iter()
-                .map(|(_, run)| run)
-                .collect(),
+        let mut resting = match runs {
+            Runs::One(id) => Vec::from_iter(self.resting.get(id.as_str())?),
+            Runs::All | Runs::Project(_) => self.resting.values("")?,
         };
-        let live: Vec<_> = found.iter().map(|run| run.id.clone()).collect();
-        found.extend(resting.into_iter().filter(|run| !live.contains(&run.id)));
+        resting.retain(|run| found.iter().all(|live| live.id != run.id));
+        // Format 1 did not store this number, which orders the runs.
+        for run in resting.iter_mut().filter(|run| run.first_seq == 0) {
+            run.first_seq = self.store.first_seq(run.id.as_str())?;
+        }
+        found.extend(resting);
         Ok(selected(found, runs))
     }
 }
@@ -121,7 +113,7 @@ impl Drop for Archive {
     fn drop(&mut self) {
         // Without it, the next reader only takes longer.
         if let Ok(all) = self.status(&Runs::All) {
-            self.store.leave_digest(FORMAT, &all).ok();
+            self.store.leave_digest(&all).ok();
         }
     }
 }
@@ -204,7 +196,7 @@ fn append(store: &Store, run: &RunId, worked: Duration, event: Event) -> Result<
 
 impl Journal {
     pub fn open(home: &Home) -> Result<Self> {
-        let store = Store::open(&home.store(DaemonKind::Executor), FORMAT)?;
+        let store = Store::open(&home.store(DaemonKind::Executor))?;
         // What a killed executor wrote but did not sync is about to be acted on.
         store.sync()?;
         let synced = watch::Sender::new(store.last_seq());
@@ -300,7 +292,7 @@ impl Journal {
         drop(live);
         if *unsaved >= SNAPSHOT_EVERY {
             *unsaved = 0;
-            self.archive.snapshots.put(run.id.as_str(), run)?;
+            self.archive.snapshots.put(run)?;
         }
         Ok(result)
     }
@@ -325,7 +317,7 @@ impl Journal {
     /// Notes that `run` needs no driver.
     pub fn put_to_rest(&self, run: &Run) -> Result<()> {
         let id = run.id.as_str();
-        self.archive.snapshots.put(id, run)?;
+        self.archive.snapshots.put(run)?;
         self.archive.resting.put(id, &run.status())?;
         self.archive.live.remove(id)?;
         lock(&self.live).remove(&run.id);

@@ -10,6 +10,7 @@ use std::{fs, io};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::FORMAT;
 use crate::folder::{DIGEST, VOUCHED_FOR};
 
 /// A file's inode and size, and the time of its last change, which nobody can set.
@@ -23,21 +24,22 @@ struct Digest<T> {
 }
 
 /// sled must be closed, and the folder locked.
-pub(crate) fn write(dir: &Path, format: u32, value: &impl Serialize) -> io::Result<()> {
+pub(crate) fn write(dir: &Path, value: &impl Serialize) -> io::Result<()> {
     // One that is half-written is no JSON, and so counts as absent.
     fs::write(
         dir.join(DIGEST),
         serde_json::to_vec(&Digest {
-            format,
+            format: FORMAT,
             stamps: stamps(dir)?,
             value,
         })?,
     )
 }
 
-pub(crate) fn read<T: DeserializeOwned>(dir: &Path, format: u32) -> Option<T> {
+/// Returns what was left with the store in `dir`, unless the store has changed since. It locks nothing.
+pub fn read_digest<T: DeserializeOwned>(dir: &Path) -> Option<T> {
     let digest: Digest<T> = serde_json::from_slice(&fs::read(dir.join(DIGEST)).ok()?).ok()?;
-    (digest.format == format && digest.stamps == stamps(dir).ok()?).then_some(digest.value)
+    (digest.format == FORMAT && digest.stamps == stamps(dir).ok()?).then_some(digest.value)
 }
 
 fn stamps(dir: &Path) -> io::Result<Vec<Stamp>> {

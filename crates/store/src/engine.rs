@@ -22,24 +22,12 @@ pub(crate) struct Engine {
     traffic: usize,
     has_reserve: bool,
     /// Last, so that its lock outlasts sled's.
-    folder: Folder,
+    pub folder: Folder,
 }
 
 impl Engine {
-    pub fn create(folder: Folder, format: u32) -> Result<Self, Error> {
-        folder.begin_creation()?;
-        let session = Session::create(&folder)?;
-        folder.set_format(format)?;
-        Ok(Self::new(folder, Some(session)))
-    }
-
-    pub fn open(folder: Folder) -> Result<Self, Error> {
-        let mut engine = Self::new(folder, None);
-        engine.read(|_| Ok(()))?;
-        Ok(engine)
-    }
-
-    fn new(folder: Folder, session: Option<Session>) -> Self {
+    /// Without a `session`, sled is checked and opened at its first use.
+    pub fn new(folder: Folder, session: Option<Session>) -> Self {
         Self {
             session,
             unsynced: Vec::new(),
@@ -48,10 +36,6 @@ impl Engine {
             has_reserve: false,
             folder,
         }
-    }
-
-    pub fn folder(&self) -> &Folder {
-        &self.folder
     }
 
     pub fn read<T>(&mut self, read: impl Fn(&Tree) -> sled::Result<T>) -> Result<T, Error> {
@@ -113,7 +97,7 @@ impl Engine {
     }
 
     /// Tries once more, with the reserve given up, if the disk is full.
-    fn attempt<T>(
+    pub fn attempt<T>(
         &mut self,
         work: impl Fn(&mut Session, &Folder) -> Result<T, Error>,
     ) -> Result<T, Error> {

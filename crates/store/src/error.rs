@@ -3,20 +3,18 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::FORMAT;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("another process has the store open; try again in a moment")]
     Busy,
     #[error(
-        "the store in {} has format {found}, and this Ralph knows only up to {known}; \
+        "the store in {} has format {found}, and this Ralph knows only up to {FORMAT}; \
          it was left as it is: upgrade Ralph, or set RALPH_HOME to another folder",
         dir.display()
     )]
-    Newer {
-        dir: PathBuf,
-        found: u32,
-        known: u32,
-    },
+    Newer { dir: PathBuf, found: u32 },
     #[error(
         "the store in {} is damaged: {cause}; restore it from a backup, or move RALPH_HOME aside and \
          start afresh (`ralph import` brings back an export). Work in git is not affected",

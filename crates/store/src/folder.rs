@@ -19,9 +19,9 @@ use std::time::{Duration, Instant};
 use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::statvfs::fstatvfs;
 
-use crate::Error;
+use crate::{Error, FORMAT};
 
-const FORMAT: &str = "format";
+const FORMAT_FILE: &str = "format";
 const CREATING: &str = "creating";
 const SYNCED: &str = "synced";
 const RESERVE: &str = "reserve";
@@ -29,7 +29,7 @@ const SLED: &str = "sled";
 const TRIAL: &str = "trial";
 pub(crate) const DIGEST: &str = "digest";
 /// The files that a digest is true of.
-pub(crate) const VOUCHED_FOR: [&str; 4] = [FORMAT, SYNCED, "sled/conf", "sled/db"];
+pub(crate) const VOUCHED_FOR: [&str; 4] = [FORMAT_FILE, SYNCED, "sled/conf", "sled/db"];
 
 const FORMAT_PREFIX: &str = "ralph store format ";
 const RESERVE_BYTES: i64 = 2 << 20;
@@ -88,8 +88,8 @@ impl Folder {
     }
 
     /// The store's format, or `None` if there is no store yet.
-    pub fn format(&self, known: u32) -> Result<Option<u32>, Error> {
-        let Some(marker) = self.read(FORMAT)? else {
+    pub fn format(&self) -> Result<Option<u32>, Error> {
+        let Some(marker) = self.read(FORMAT_FILE)? else {
             let has = |name| self.path.join(name).exists();
             if (has(SLED) || has(SYNCED)) && !has(CREATING) {
                 return Err(self.damaged("its `format` file is missing"));
@@ -105,10 +105,9 @@ impl Folder {
                 .ok()
         };
         match parse() {
-            Some(found) if found > known => Err(Error::Newer {
+            Some(found) if found > FORMAT => Err(Error::Newer {
                 dir: self.path.clone(),
                 found,
-                known,
             }),
             Some(found) => Ok(Some(found)),
             None => Err(self.damaged("its `format` file is garbled")),
@@ -125,12 +124,12 @@ impl Folder {
         File::create(self.path.join(SYNCED)).map(drop)
     }
 
-    pub fn set_format(&self, format: u32) -> io::Result<()> {
+    pub fn set_format(&self) -> io::Result<()> {
         File::open(self.path.join(SYNCED))?.sync_all()?;
         let mut draft = File::create(self.path.join(CREATING))?;
-        draft.write_all(format!("{FORMAT_PREFIX}{format}\n").as_bytes())?;
+        draft.write_all(format!("{FORMAT_PREFIX}{FORMAT}\n").as_bytes())?;
         draft.sync_all()?;
-        fs::rename(self.path.join(CREATING), self.path.join(FORMAT))?;
+        fs::rename(self.path.join(CREATING), self.path.join(FORMAT_FILE))?;
         self.handle.sync_all()?;
         self.path
             .parent()

@@ -2,7 +2,7 @@
 //!
 //! Every call blocks. A write is safe once [`Store::sync`] has returned. After a crash, what survives
 //! is a prefix of all writes, in order, across the log and the tables. A store that is damaged, or
-//! that a newer release wrote, is refused.
+//! that a newer release wrote, is refused. What an older release wrote is [migrated](migrate).
 
 mod digest;
 mod engine;
@@ -10,6 +10,7 @@ mod error;
 mod folder;
 mod inspect;
 mod keys;
+mod migrations;
 mod segment;
 mod session;
 mod store;
@@ -17,6 +18,8 @@ mod streams;
 mod table;
 mod values;
 
+pub use digest::read_digest;
 pub use error::Error;
+pub use migrations::{FORMAT, Place, migrate};
 pub use store::Store;
 pub use table::Table;

@@ -26,6 +26,7 @@ pub(crate) struct Session {
 
 impl Session {
     pub fn create(folder: &Folder) -> Result<Self, Error> {
+        folder.begin_creation()?;
         let mut session = Self::start(folder, &folder.sled())?;
         File::open(folder.sled().join("conf"))?.sync_all()?;
         session.sync(folder)?;

@@ -1,9 +1,9 @@
 //! The log, and the door to the tables.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::{fmt, io};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -12,14 +12,16 @@ use sled::Tree;
 use crate::engine::Engine;
 use crate::folder::Folder;
 use crate::keys::Space;
-use crate::{Error, Table, digest, streams, values};
+use crate::migrations::{self, FORMAT, Place};
+use crate::session::Session;
+use crate::{Error, digest, streams, values};
 
 /// A read stops once it has this much.
 const PAGE_BYTES: usize = 1 << 20;
 /// Ends the stream's name at the head of a record. No text holds it.
 const SEPARATOR: u8 = 0xff;
 
-/// One process at a time has a store open, until its last clone and [`Table`] are dropped.
+/// One process at a time has a store open, until its last clone and [`crate::Table`] are dropped.
 #[derive(Clone)]
 pub struct Store(Arc<Shared>);
 
@@ -31,32 +33,31 @@ struct Shared {
 }
 
 impl Store {
-    /// Opens the store in `dir`, or creates it. One of an older format is marked with this one.
-    pub fn open(dir: &Path, format: u32) -> Result<Self, Error> {
+    /// Opens the store in `dir` for writing, or creates it. Older releases refuse it from then on.
+    pub fn open(dir: &Path) -> Result<Self, Error> {
         let open = || {
             let folder = Folder::create(dir)?;
-            let Some(found) = folder.format(format)? else {
-                return Self::new(Engine::create(folder, format)?);
-            };
-            let engine = Engine::open(folder)?;
-            if found < format {
-                engine.folder().set_format(format)?;
+            let found = folder.format()?;
+            let created = found.is_none().then(|| Session::create(&folder));
+            let mut engine = Engine::new(folder, created.transpose()?);
+            if found != Some(FORMAT) {
+                engine.attempt(|_, folder| Ok(folder.set_format()?))?;
             }
             Self::new(engine)
         };
         open().map_err(|error| error.at(dir))
     }
 
-    /// Opens the store in `dir` if there is one, and creates nothing.
-    pub fn open_existing(dir: &Path, format: u32) -> Result<Option<Self>, Error> {
+    /// Opens the store in `dir` for reading, if there is one.
+    pub fn open_existing(dir: &Path) -> Result<Option<Self>, Error> {
         let open = || {
             if !dir.try_exists()? {
                 return Ok(None);
             }
             let folder = Folder::lock(dir)?;
-            folder
-                .format(format)?
-                .map(|_| Self::new(Engine::open(folder)?))
+            let found = folder.format()?;
+            found
+                .map(|_| Self::new(Engine::new(folder, None)))
                 .transpose()
         };
         open().map_err(|error| error.at(dir))
@@ -65,7 +66,7 @@ impl Store {
     fn new(mut engine: Engine) -> Result<Self, Error> {
         let last_seq = engine.read(|tree| Space::log().last(tree))?.into();
         Ok(Self(Arc::new(Shared {
-            dir: engine.folder().path.clone(),
+            dir: engine.folder.path.clone(),
             engine: Mutex::new(engine),
             last_seq,
         })))
@@ -81,8 +82,8 @@ impl Store {
         self.with_engine(|engine| {
             let seq = self.last_seq() + 1;
             let record = make(seq);
-            let mut value = [stream.as_bytes(), &[SEPARATOR]].concat();
-            serde_json::to_writer(&mut value, &record).map_err(io::Error::from)?;
+            let json = migrations::encode(&record)?;
+            let value = [stream.as_bytes(), &[SEPARATOR], &json].concat();
             // The index comes first: a reader can pass over an entry too many, but not find one too few.
             let mut changes = vec![engine.read(|tree| streams::add(tree, stream, seq))?];
             changes.extend(
@@ -104,6 +105,12 @@ impl Store {
         self.0.last_seq.load(Ordering::Acquire)
     }
 
+    /// Returns the number of the first record of `stream`, or 0.
+    pub fn first_seq(&self, stream: &str) -> Result<u64, Error> {
+        let first = |tree: &Tree| streams::after(tree, stream, 0).next().unwrap_or(Ok(0));
+        self.with_engine(|engine| engine.read(first))
+    }
+
     /// Up to `limit` records above `after`, of one stream or of all. It stops early at about 1 MiB, so
     /// only an empty answer means the end.
     pub fn read<T: DeserializeOwned>(
@@ -118,25 +125,16 @@ impl Store {
             Ok(page)
         })?;
         page.iter()
-            .map(|(seq, json)| self.decode(json, || format!("record {seq}")))
+            .map(|(seq, json)| self.decode(Place::Log, seq, json))
             .collect()
     }
 
-    /// Leaves `value` for [`Self::digest`]. It is the last thing to do with a store: any further use voids it.
-    pub fn leave_digest(&self, format: u32, value: &impl Serialize) -> Result<(), Error> {
+    /// Leaves `value` for [`crate::read_digest`]. It is the last thing to do with a store: any further use voids it.
+    pub fn leave_digest(&self, value: &impl Serialize) -> Result<(), Error> {
         self.with_engine(|engine| {
             engine.rest()?;
-            Ok(digest::write(&self.0.dir, format, value)?)
+            Ok(digest::write(&self.0.dir, value)?)
         })
-    }
-
-    /// What was left with the store in `dir`, if that has not been touched since. It opens and locks nothing.
-    pub fn digest<T: DeserializeOwned>(dir: &Path, format: u32) -> Option<T> {
-        digest::read(dir, format)
-    }
-
-    pub fn table<V>(&self, name: &str) -> Table<V> {
-        Table::new(self.clone(), name)
     }
 
     pub(crate) fn with_engine<T>(
@@ -150,20 +148,18 @@ impl Store {
 
     pub(crate) fn decode<T: DeserializeOwned>(
         &self,
+        place: Place<'_>,
+        key: impl Display,
         json: &[u8],
-        what: impl FnOnce() -> String,
     ) -> Result<T, Error> {
-        serde_json::from_slice(json).map_err(|cause| Error::Undecodable {
+        migrations::decode(place, json).map_err(|cause| Error::Undecodable {
             dir: self.0.dir.clone(),
-            what: what(),
+            what: match place {
+                Place::Log => format!("record {key}"),
+                Place::Table(name) => format!("`{key}` in the table `{name}`"),
+            },
             cause,
         })
-    }
-}
-
-impl fmt::Debug for Store {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Store").field(&self.0.dir).finish()
     }
 }
 

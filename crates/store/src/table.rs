@@ -1,27 +1,28 @@
 //! Values by key, beside the log.
 
 use std::marker::PhantomData;
-use std::{fmt, io};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::keys::Space;
+use crate::migrations::{self, Place};
 use crate::{Error, Store, values};
 
-/// Its writes are ordered with the log's, and the same [`Store::sync`] makes them safe.
+/// Values by key. Writes are ordered with the log's, and the same [`Store::sync`] makes them safe.
+#[derive(Clone)]
 pub struct Table<V> {
     store: Store,
-    name: String,
+    name: &'static str,
     space: Space,
     values: PhantomData<fn() -> V>,
 }
 
-impl<V> Table<V> {
-    pub(crate) fn new(store: Store, name: &str) -> Self {
-        Self {
-            store,
-            name: name.to_owned(),
+impl Store {
+    pub fn table<V>(&self, name: &'static str) -> Table<V> {
+        Table {
+            store: self.clone(),
+            name,
             space: Space::table(name),
             values: PhantomData,
         }
@@ -31,17 +32,17 @@ impl<V> Table<V> {
 impl<V: Serialize + DeserializeOwned> Table<V> {
     pub fn get(&self, key: &str) -> Result<Option<V>, Error> {
         let json = self.read(|tree| {
-            tree.get(self.space.text(key))?
-                .map(|entry| values::load(tree, &entry))
-                .transpose()
+            let entry = tree.get(self.space.text(key))?;
+            entry.map(|entry| values::load(tree, &entry)).transpose()
         })?;
-        json.map(|json| self.decode(key, &json)).transpose()
+        json.map(|json| self.store.decode(Place::Table(self.name), key, &json))
+            .transpose()
     }
 
     pub fn put(&self, key: &str, value: &V) -> Result<(), Error> {
         let key = self.space.text(key);
         self.store.with_engine(|engine| {
-            let json = serde_json::to_vec(value).map_err(io::Error::from)?;
+            let json = migrations::encode(value)?;
             let mut changes = engine.read(|tree| values::set(tree, &key, &json))?;
             changes.extend(engine.read(|tree| values::release(tree, &key))?);
             engine.write(changes)
@@ -57,59 +58,23 @@ impl<V: Serialize + DeserializeOwned> Table<V> {
         })
     }
 
-    /// In order.
-    pub fn keys(&self) -> Result<Vec<String>, Error> {
+    /// Returns the keys that begin with `prefix`, in order.
+    pub fn keys(&self, prefix: &str) -> Result<Vec<String>, Error> {
         self.read(|tree| {
-            tree.scan_prefix(self.space.prefix())
-                .keys()
-                .map(|key| Ok(self.space.text_of(&key?)))
-                .collect()
+            let keys = tree.scan_prefix(self.space.text(prefix)).keys();
+            keys.map(|key| Ok(self.space.text_of(&key?))).collect()
         })
     }
 
-    /// In the order of their keys.
-    pub fn entries(&self) -> Result<Vec<(String, V)>, Error> {
-        self.with_prefix("")
-    }
-
-    /// The entries whose keys begin with `prefix`, in order.
-    pub fn with_prefix(&self, prefix: &str) -> Result<Vec<(String, V)>, Error> {
-        let found: Vec<_> = self.read(|tree| {
-            let load = |entry: sled::Result<(sled::IVec, sled::IVec)>| {
-                let (key, entry) = entry?;
-                Ok((self.space.text_of(&key), values::load(tree, &entry)?))
-            };
-            tree.scan_prefix(self.space.text(prefix))
-                .map(load)
-                .collect()
-        })?;
-        found
-            .into_iter()
-            .map(|(key, json)| self.decode(&key, &json).map(|value| (key, value)))
+    /// Returns the values whose keys begin with `prefix`, in the order of their keys.
+    pub fn values(&self, prefix: &str) -> Result<Vec<V>, Error> {
+        let keys = self.keys(prefix)?;
+        keys.iter()
+            .filter_map(|key| self.get(key).transpose())
             .collect()
     }
 
     fn read<T>(&self, read: impl Fn(&sled::Tree) -> sled::Result<T>) -> Result<T, Error> {
         self.store.with_engine(|engine| engine.read(read))
-    }
-
-    fn decode(&self, key: &str, json: &[u8]) -> Result<V, Error> {
-        self.store
-            .decode(json, || format!("`{key}` in the table `{}`", self.name))
-    }
-}
-
-impl<V> Clone for Table<V> {
-    fn clone(&self) -> Self {
-        Self::new(self.store.clone(), &self.name)
-    }
-}
-
-impl<V> fmt::Debug for Table<V> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Table")
-            .field(&self.store)
-            .field(&self.name)
-            .finish()
     }
 }

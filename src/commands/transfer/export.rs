@@ -13,7 +13,7 @@ use ralph_model::vote::VoteFilter;
 use ralph_model::{Event, Record};
 use serde::Serialize;
 
-use super::{Counts, FORMAT, Header, Line, VERSION, draft};
+use super::{Counts, FORMAT, Header, Line, draft};
 use crate::client::Client;
 use crate::exit::{Exit, until_ctrl_c};
 use crate::output;
@@ -92,7 +92,7 @@ async fn export(client: &Client, mut write: impl FnMut(&str) -> Result<()>) -> R
     let at = Some(jiff::Timestamp::now());
     write(&json_line(&Header {
         format: FORMAT.to_owned(),
-        version: VERSION,
+        version: ralph_store::FORMAT,
         ralph,
         at,
     })?)?;

@@ -11,9 +11,10 @@ use ralph_ipc::request::Runs;
 use ralph_ipc::{DaemonKind, Home};
 use ralph_model::vote::VoteFilter;
 use ralph_model::{RunId, text};
-use serde::de::DeserializeOwned;
+use ralph_store::{FORMAT as VERSION, Place};
+use serde_json::{Map, Value};
 
-use super::{Counts, FORMAT, Header, Line, VERSION};
+use super::{Counts, FORMAT, Header, Line};
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::output;
@@ -48,7 +49,7 @@ impl Import {
 }
 
 fn import(mut lines: Lines, home: &Home) -> Result<(Counts, Vec<RunId>)> {
-    lines.header()?;
+    let version = lines.header()?;
     home.create()
         .with_context(|| format!("cannot use {}", home.root().display()))?;
     let _no_daemons = DaemonKind::BOTH
@@ -61,7 +62,7 @@ fn import(mut lines: Lines, home: &Home) -> Result<(Counts, Vec<RunId>)> {
     let mut ledger = ralph_committee::Restore::begin(&draft.0)?;
     let mut counts = Counts::default();
     let stated = loop {
-        let Some(line) = lines.next::<Line>()? else {
+        let Some(line) = lines.next(version)? else {
             bail!(
                 "{}: the export is cut short here; export it again",
                 lines.place()
@@ -173,6 +174,21 @@ impl Drop for Draft {
     }
 }
 
+/// Decodes a line, after the migrations that a store of `version` would apply to its value.
+fn decode(line: &[u8], version: u32) -> serde_json::Result<Line> {
+    let mut line: Map<String, Value> = serde_json::from_slice(line)?;
+    for (kind, place) in [
+        ("record", Place::Log),
+        ("vote", Place::Table("votes")),
+        ("patrol", Place::Table("patrols")),
+    ] {
+        if let Some(value) = line.get_mut(kind) {
+            ralph_store::migrate(version, place, value);
+        }
+    }
+    serde_json::from_value(line.into())
+}
+
 struct Lines {
     name: String,
     input: Box<dyn BufRead>,
@@ -201,7 +217,8 @@ impl Lines {
         format!("{}:{}", self.name, self.number.max(1))
     }
 
-    fn header(&mut self) -> Result<()> {
+    /// Reads the first line, and returns the export's version.
+    fn header(&mut self) -> Result<u32> {
         let line = self.raw()?.unwrap_or_default();
         let line = ralph_files::encoding::decode(&line).unwrap_or_default();
         match serde_json::from_str::<Header>(&line)
@@ -216,28 +233,21 @@ impl Lines {
                 "{}: the export has version {version}, and this Ralph knows only up to {VERSION}; upgrade Ralph",
                 self.place()
             ),
-            Some(_) => Ok(()),
+            Some(header) => Ok(header.version),
         }
     }
 
-    fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
-        let Some(line) = self.raw()? else {
-            return Ok(None);
-        };
-        serde_json::from_slice(line.trim_ascii_end())
-            .map(Some)
-            .map_err(|error| {
-                let cause = error.to_string();
-                let cause = cause
-                    .rsplit_once(" at line ")
-                    .map_or(cause.as_str(), |(cause, _)| cause);
-                let place = self.place();
-                let cause = text::line(cause, 200);
-                anyhow!(
-                    "{place}:{}: {cause}; the export is damaged, or a newer Ralph wrote it",
-                    error.column()
-                )
-            })
+    fn next(&mut self, version: u32) -> Result<Option<Line>> {
+        let line = self
+            .raw()?
+            .map(|line| decode(line.trim_ascii_end(), version));
+        line.transpose().map_err(|error| {
+            let cause = text::line(&error.to_string().replace(" at line 1 ", " at "), 200);
+            anyhow!(
+                "{}: {cause}; the export is damaged, or a newer Ralph wrote it",
+                self.place()
+            )
+        })
     }
 
     /// The next line that is not blank.

@@ -17,12 +17,12 @@ pub use self::export::Export;
 pub use self::import::Import;
 
 const FORMAT: &str = "ralph-export";
-const VERSION: u32 = 1;
 
 /// The first line.
 #[derive(Serialize, Deserialize)]
 struct Header {
     format: String,
+    /// The stored format of the lines.
     version: u32,
     /// The release that wrote it.
     ralph: Option<String>,

@@ -103,7 +103,7 @@ impl Restore {
             Checkout::forget(&home.checkout_state(id, LaneId::CHECKOUT))?;
             match run.is_at_rest() {
                 true => self.journal.put_to_rest(&run)?,
-                false => self.journal.archive.snapshots.put(id.as_str(), &run)?,
+                false => self.journal.archive.snapshots.put(&run)?,
             }
         }
         for (run, step) in &self.answers {

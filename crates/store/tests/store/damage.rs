@@ -56,8 +56,8 @@ fn snapshot(dir: &Path) -> PathBuf {
 fn assert_refused_untouched(dir: &Path) {
     let before = files(dir);
     for error in [
-        Store::open(dir, 1).unwrap_err(),
-        Store::open_existing(dir, 1).unwrap_err(),
+        Store::open(dir).err().unwrap(),
+        Store::open_existing(dir).err().unwrap(),
     ] {
         assert!(matches!(error, Error::Damaged { .. }), "{error}");
         assert!(error.to_string().contains(dir.to_str().unwrap()), "{error}");
@@ -142,7 +142,7 @@ fn a_zeroed_segment_is_refused_unless_nothing_in_it_was_needed() {
             .write_all_at(&vec![0; SEGMENT as usize], offset)
             .unwrap();
         let before = files(dir.path());
-        if let Ok(store) = Store::open(dir.path(), 1) {
+        if let Ok(store) = Store::open(dir.path()) {
             assert_eq!(read_all::<String>(&store, Some("a")).len(), 800);
             assert_eq!(store.table("t").get("key").unwrap(), Some(800));
         } else {
@@ -157,20 +157,11 @@ fn a_zeroed_segment_is_refused_unless_nothing_in_it_was_needed() {
 #[test]
 fn a_newer_store_is_left_alone() {
     let dir = tempdir().unwrap();
-    drop(Store::open(dir.path(), 7).unwrap());
+    drop(open(dir.path()));
+    fs::write(dir.path().join("format"), "ralph store format 77\n").unwrap();
     let before = files(dir.path());
-    let error = Store::open(dir.path(), 1).unwrap_err();
-    assert!(
-        matches!(
-            error,
-            Error::Newer {
-                found: 7,
-                known: 1,
-                ..
-            }
-        ),
-        "{error}"
-    );
+    let error = Store::open(dir.path()).err().unwrap();
+    assert!(matches!(error, Error::Newer { found: 77, .. }), "{error}");
     assert!(files(dir.path()) == before);
 }
 
@@ -181,7 +172,7 @@ fn an_interrupted_creation_is_no_damage() {
     for name in ["creating", "synced", "sled/conf", "sled/db"] {
         fs::write(dir.path().join(name), "half").unwrap();
     }
-    assert!(Store::open_existing(dir.path(), 1).unwrap().is_none());
+    assert!(Store::open_existing(dir.path()).unwrap().is_none());
     assert_eq!(open(dir.path()).append("a", |seq| seq).unwrap(), 1);
 }
 

@@ -15,7 +15,7 @@ use ralph_store::Store;
 use serde::de::DeserializeOwned;
 
 fn open(dir: &Path) -> Store {
-    Store::open(dir, 1).unwrap()
+    Store::open(dir).unwrap()
 }
 
 /// Records are a sequence number and something else.

@@ -14,6 +14,10 @@ fn records_are_numbered_across_streams_and_reopenings() {
     let store = open(dir.path());
     let read = |stream, after, limit| store.read::<u64>(stream, after, limit).unwrap();
     assert_eq!(store.last_seq(), 5);
+    assert_eq!(
+        ["a", "ab", "b"].map(|stream| store.first_seq(stream).unwrap()),
+        [1, 2, 0]
+    );
     assert_eq!(read(None, 0, 9), [1, 2, 3, 4, 5]);
     assert_eq!(read(None, 2, 2), [3, 4]);
     assert_eq!(read(Some("a"), 0, 9), [1, 3, 5]);
@@ -85,13 +89,11 @@ fn tables_are_ordered_and_apart() {
         store.table("tb").put("/3", &3).unwrap();
     }
     let table = open(dir.path()).table::<String>("t");
-    assert_eq!(table.keys().unwrap(), ["a", "b/1", "b/2"]);
+    assert_eq!(table.keys("").unwrap(), ["a", "b/1", "b/2"]);
     assert_eq!(table.get("a").unwrap().unwrap(), "small");
     assert_eq!(table.get("c").unwrap(), None);
-    assert_eq!(table.entries().unwrap().len(), 3);
-    assert!(
-        table.with_prefix("b/").unwrap() == [("b/1".into(), "one".into()), ("b/2".into(), large)]
-    );
+    assert_eq!(table.values("").unwrap().len(), 3);
+    assert!(table.values("b/").unwrap() == ["one", &large]);
 }
 
 #[test]
@@ -108,7 +110,7 @@ fn keys_long_enough_to_make_blobs_are_kept() {
         fs::read_dir(dir.path().join("sled/blobs")).unwrap().count(),
         0
     );
-    assert!(open(dir.path()).table::<()>("t").keys().unwrap() == keys);
+    assert!(open(dir.path()).table::<()>("t").keys("").unwrap() == keys);
 }
 
 #[test]
@@ -127,15 +129,15 @@ fn a_record_of_another_shape_is_named() {
 fn looking_creates_nothing() {
     let dir = tempdir().unwrap();
     assert!(
-        Store::open_existing(&dir.path().join("absent"), 1)
+        Store::open_existing(&dir.path().join("absent"))
             .unwrap()
             .is_none()
     );
-    assert!(Store::open_existing(dir.path(), 1).unwrap().is_none());
+    assert!(Store::open_existing(dir.path()).unwrap().is_none());
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
     open(dir.path()).append("a", |seq| seq).unwrap();
     assert_eq!(
-        Store::open_existing(dir.path(), 1)
+        Store::open_existing(dir.path())
             .unwrap()
             .unwrap()
             .last_seq(),
@@ -147,7 +149,7 @@ fn looking_creates_nothing() {
 fn a_store_has_one_user_at_a_time() {
     let dir = tempdir().unwrap();
     let store = open(dir.path());
-    assert!(matches!(Store::open(dir.path(), 1), Err(Error::Busy)));
+    assert!(matches!(Store::open(dir.path()), Err(Error::Busy)));
     thread::scope(|scope| {
         let waiter = scope.spawn(|| open(dir.path()).last_seq());
         store.append("a", |seq| seq).unwrap();
@@ -159,36 +161,35 @@ fn a_store_has_one_user_at_a_time() {
 #[test]
 fn only_a_writer_raises_the_format() {
     let dir = tempdir().unwrap();
+    let file = dir.path().join("format");
     open(dir.path()).append("a", |seq| seq).unwrap();
-    drop(Store::open_existing(dir.path(), 2).unwrap());
-    drop(open(dir.path()));
-    assert_eq!(Store::open(dir.path(), 2).unwrap().last_seq(), 1);
-    assert!(matches!(
-        Store::open(dir.path(), 1),
-        Err(Error::Newer {
-            found: 2,
-            known: 1,
-            ..
-        })
-    ));
+    let current = fs::read(&file).unwrap();
+    fs::write(&file, "ralph store format 1\n").unwrap();
+    // A crash while the format was being raised leaves this.
+    fs::write(dir.path().join("creating"), "ralph st").unwrap();
+
+    drop(Store::open_existing(dir.path()).unwrap().unwrap());
+    assert_ne!(fs::read(&file).unwrap(), current);
+    assert_eq!(open(dir.path()).last_seq(), 1);
+    assert_eq!(fs::read(&file).unwrap(), current);
 }
 
 #[test]
 fn a_digest_holds_only_while_the_store_is_as_it_was_left() {
     let dir = tempdir().unwrap();
-    let digest = |format| Store::digest::<u64>(dir.path(), format);
+    let digest = || ralph_store::read_digest::<u64>(dir.path());
     let store = open(dir.path());
     store.append("a", |seq| seq).unwrap();
-    store.leave_digest(1, &7).unwrap();
+    store.leave_digest(&7).unwrap();
     drop(store);
-    assert_eq!([digest(1), digest(2)], [Some(7), None]);
+    assert_eq!(digest(), Some(7));
 
     let store = open(dir.path());
     store.append("a", |seq| seq).unwrap();
     store.sync().unwrap();
-    assert_eq!(digest(1), None);
-    store.leave_digest(1, &8).unwrap();
-    assert_eq!(digest(1), Some(8));
+    assert_eq!(digest(), None);
+    store.leave_digest(&8).unwrap();
+    assert_eq!(digest(), Some(8));
     fs::write(dir.path().join("sled/db"), "garbled").unwrap();
-    assert_eq!(digest(1), None);
+    assert_eq!(digest(), None);
 }

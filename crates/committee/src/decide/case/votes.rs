@@ -18,7 +18,6 @@ use crate::time::{after, doubled};
 
 /// Who the log says proposed an alert's remedy.
 pub(super) const WATCHER: &str = "watcher";
-const NO_SUBJECT: &str = "an earlier version of Ralph did not record what the members were shown";
 const BY_HAND: &str = "an operator can give the order without a vote";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -89,10 +88,6 @@ impl Case {
                     .unwrap_or_default();
                 log::withdraw(&mut entry, &(why + &again), moment.now);
                 self.minute(Minute::Vote(Box::new(entry)));
-            } else if sitting.proposal.subject.is_none() && sitting.entry.action != Action::Restart
-            {
-                let vote = sitting.proposal.id.clone();
-                self.delivered(&vote, Some(NO_SUBJECT.to_owned()), moment.now);
             }
         }
     }
@@ -112,9 +107,6 @@ impl Case {
                 .is_some_and(|pid| sitting.executor != Some(pid))
         {
             return Some(("another executor has been started".to_owned(), None));
-        }
-        if sitting.proposal.subject.is_none() {
-            return Some((NO_SUBJECT.to_owned(), None));
         }
         let change = sitting.change(&self.view)?;
         Some(match &sitting.cause {
