@@ -13,7 +13,7 @@ use ralph_model::vote::VoteFilter;
 use ralph_model::{Event, Record};
 use serde::Serialize;
 
-use super::{Counts, FORMAT, Header, Line, draft};
+use super::{Counts, FORMAT, Header, Line, unnamed_file};
 use crate::client::Client;
 use crate::exit::{Exit, until_ctrl_c};
 use crate::output;
@@ -59,12 +59,12 @@ async fn to_file(client: &Client, path: &Path) -> Result<()> {
         path.display()
     );
     let cannot_write = || format!("cannot write {}", path.display());
-    let mut file = draft::beside(path).with_context(cannot_write)?;
+    let mut file = unnamed_file::beside(path).with_context(cannot_write)?;
     let counts = export(client, |text| {
         file.write_all(text.as_bytes()).with_context(cannot_write)
     })
     .await?;
-    draft::publish(&file, path).with_context(cannot_write)?;
+    unnamed_file::publish(&file, path).with_context(cannot_write)?;
     output::say(format!("Exported {counts} to {}.", path.display()));
     Ok(())
 }

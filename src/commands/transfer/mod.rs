@@ -3,9 +3,9 @@
 //! An export holds only what was recorded. What the daemons derive from that is made again on import, so
 //! their private tables are no part of the format.
 
-mod draft;
 mod export;
 mod import;
+mod unnamed_file;
 
 use jiff::Timestamp;
 use ralph_model::status::PatrolEntry;
