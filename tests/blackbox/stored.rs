@@ -12,7 +12,7 @@ use crate::support::*;
 fn blocked() -> Project {
     let p = Project::new();
     p.stories(2).set("limits.attempts", 1);
-    p.agent("echo the agent speaks; work; if on S2 && ! noted mended; then give_up 'no key'; else claim; fi");
+    p.agent("echo the agent speaks; work; if on S2 && ! noted fixed; then give_up 'no key'; else claim; fi");
     p.run(&[]).exits(BLOCKED);
     p.ok(&["shutdown"]);
     p
@@ -57,7 +57,7 @@ fn an_ended_run_moves_to_another_home_and_is_resumed_there() {
     assert_eq!(exported(&p), before);
     assert_eq!(p.newest(), status);
 
-    p.note("mended")
+    p.note("fixed")
         .write("mine.txt", "not for git")
         .ok(&["resume", "--retry", "S2"]);
     p.ralph(&["wait"]).exits(DONE);
@@ -133,17 +133,17 @@ fn an_export_that_is_killed_leaves_nothing() {
     signal(committee, Signal::SIGSTOP);
     let mut export = p.spawn(&mut p.ralph_command(&["export", "../backups/all.jsonl"]));
     let files = format!("/proc/{}/fd", export.pid());
-    let is_draft = |file: fs::DirEntry| {
+    let is_export = |file: fs::DirEntry| {
         file.path()
             .read_link()
             .is_ok_and(|target| target.starts_with(&folder))
     };
-    until("the draft", || {
+    until("the unnamed file", || {
         fs::read_dir(&files)
             .into_iter()
             .flatten()
             .flatten()
-            .any(is_draft)
+            .any(is_export)
             || export.has_ended()
     });
     if !export.has_ended() {
@@ -236,7 +236,7 @@ fn a_newer_or_damaged_store_is_refused_and_left_as_it_is() {
             ),
             ("sled/db", vec![0x5a; 4096], "is damaged"),
         ] {
-            let sound = fs::read(store.join(file)).unwrap();
+            let intact = fs::read(store.join(file)).unwrap();
             p.write(store.join(file), &bytes);
             for command in ["status", "votes", "export", "run", "resume"] {
                 p.ralph(&[command])
@@ -245,7 +245,7 @@ fn a_newer_or_damaged_store_is_refused_and_left_as_it_is() {
             }
             p.ralph(&["daemon", role.name()]).exits(65).says(&[advice]);
             assert_eq!(fs::read(store.join(file)).unwrap(), bytes);
-            p.write(store.join(file), sound);
+            p.write(store.join(file), intact);
         }
     }
     assert_eq!(p.run_state(), "blocked");
@@ -296,7 +296,7 @@ fn gc_removes_what_is_old_and_a_blocked_storys_work_only_when_told() {
     assert_eq!(saved_refs(&p), "refs/ralph/r-stranger/work");
     assert_eq!(exported(&p), events);
 
-    p.note("mended").ok(&["resume", "--retry", "S2"]);
+    p.note("fixed").ok(&["resume", "--retry", "S2"]);
     p.ralph(&["wait"]).exits(DONE);
 }
 
@@ -332,7 +332,7 @@ fn the_executor_removes_old_output_and_bounds_its_own_log_unasked() {
     move_home(&mut p);
     p.write("../aged", aged).ok(&["import", "../aged"]);
     let output = p.state.join(format!("runs/{run}/logs/1.log"));
-    p.git(&["update-ref", &format!("refs/ralph/{run}/spare"), "HEAD"]);
+    p.git(&["update-ref", &format!("refs/ralph/{run}/unused"), "HEAD"]);
     p.write(&output, "old")
         .write(p.state.join("executor.log"), "talk\n".repeat(1 << 20));
 
@@ -341,10 +341,10 @@ fn the_executor_removes_old_output_and_bounds_its_own_log_unasked() {
         .agent("linger")
         .start_lingering();
     until("the old ref to go", || {
-        p.daemon_log(DaemonKind::Executor).contains("spare")
+        p.daemon_log(DaemonKind::Executor).contains("unused")
     });
     assert!(!p.has(output) && p.has(p.state.join("executor.log.old")));
     assert_lacks(&p.daemon_log(DaemonKind::Executor), &["talk"]);
-    assert_lacks(&saved_refs(&p), &["spare"]);
+    assert_lacks(&saved_refs(&p), &["unused"]);
     assert_has(&saved_refs(&p), &["blocked"]);
 }

@@ -1,7 +1,7 @@
 //! The committee's store. Every call blocks.
 //!
-//! Minutes are written before cases and cases before the cursor, and a crash keeps a prefix of all writes.
-//! So nothing is ever behind the cursor, and what is ahead of it takes no harm from a replay.
+//! Log entries are written before runs, and runs before the cursor, and a crash keeps a prefix of all
+//! writes. So everything before the cursor is stored, and reading later records again does no harm.
 
 mod restore;
 
@@ -20,12 +20,14 @@ use crate::decide::case::Case;
 use crate::decide::log::{self, Minute};
 
 const CURSOR: &str = "cursor";
+const LOST_VOTE: &str = "the committee was restarted as the vote opened";
+const UNCONFIRMED: &str = "the committee was restarted before it heard what came of this";
 
 #[derive(Clone)]
 pub struct Ledger {
     store: Store,
     marks: Table<u64>,
-    /// Read at start. A case here is newer than its copy in `closed`.
+    /// The runs that are loaded at start. A run here is newer than its copy in `closed`.
     live: Table<Case>,
     closed: Table<Case>,
     votes: Table<VoteEntry>,
@@ -34,10 +36,10 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn open(home: &Home) -> Result<Self, Error> {
-        Store::open(&home.store(DaemonKind::Committee)).map(Self::on)
+        Store::open(&home.store(DaemonKind::Committee)).map(Self::new)
     }
 
-    fn on(store: Store) -> Self {
+    fn new(store: Store) -> Self {
         Self {
             marks: store.table("marks"),
             live: store.table("live"),
@@ -48,7 +50,7 @@ impl Ledger {
         }
     }
 
-    /// Notes that the store was sound when it was closed. Without that, the next check only takes longer.
+    /// Leaves a digest, so that the next [`Archive::check`] need not open the store.
     pub fn close(&self) {
         self.store.leave_digest(&()).ok();
     }
@@ -57,22 +59,16 @@ impl Ledger {
         Ok(self.marks.get(CURSOR)?.unwrap_or(0))
     }
 
-    /// The cursor and the live cases. A vote that a crash parted from its case is withdrawn, and a power that was
-    /// never confirmed says so, until the journal tells what came of it.
+    /// Returns the cursor and the live runs. An open vote that a crash parted from its run is withdrawn.
+    /// An action that was never confirmed gets a note, until the journal shows its result.
     pub fn recover(&self, now: Timestamp) -> Result<(u64, Vec<Case>), Error> {
         let cases = self.live.values("")?;
         for mut entry in self.votes.values("")? {
             match entry.outcome {
                 _ if cases.iter().any(|case| case.sitting(&entry.id).is_some()) => continue,
-                Outcome::Open => log::withdraw(
-                    &mut entry,
-                    "the committee was restarted as the vote opened",
-                    now,
-                ),
+                Outcome::Open => log::withdraw(&mut entry, LOST_VOTE, now),
                 Outcome::Passed | Outcome::Override if !entry.applied && entry.note.is_none() => {
-                    entry.note = Some(
-                        "the committee was restarted before it heard what came of this".to_owned(),
-                    );
+                    entry.note = Some(UNCONFIRMED.to_owned());
                 }
                 _ => continue,
             }
@@ -87,10 +83,9 @@ impl Ledger {
 
     /// Returns once `changes` are on disk. After a failure they may be written again.
     pub fn write(&self, changes: &Changes) -> Result<(), Error> {
-        changes
-            .minutes
-            .iter()
-            .try_for_each(|minute| self.write_minute(minute))?;
+        for minute in &changes.minutes {
+            self.write_minute(minute)?;
+        }
         for case in &changes.cases {
             let run = case.view.run.as_str();
             if case.is_closed() {
@@ -115,18 +110,14 @@ impl Ledger {
                 line.map_or(Ok(()), |entry| self.votes.put(id.as_str(), &entry))
             }
             Minute::Patrol(entry) => {
-                let key = format!(
-                    "{}/{:020}/{}",
-                    entry.run,
-                    entry.at.as_microsecond(),
-                    entry.member
-                );
+                let micros = entry.at.as_microsecond();
+                let key = format!("{}/{micros:020}/{}", entry.run, entry.member);
                 self.patrols.put(&key, entry)
             }
         }
     }
 
-    /// Oldest first, as the log will be once `unread` has been taken in.
+    /// Returns the vote log, oldest first, as it will be once `unread` has been folded in.
     pub fn votes(&self, filter: &VoteFilter, unread: &[Record]) -> Result<Vec<VoteEntry>, Error> {
         let stored = self.votes.values("")?.into_iter();
         let mut lines = BTreeMap::from_iter(stored.map(|entry| (entry.id.clone(), entry)));
@@ -136,65 +127,60 @@ impl Ledger {
                 lines.extend(line.map(|entry| (id.clone(), entry)));
             }
         }
-        let mut votes: Vec<_> = lines
-            .into_values()
-            .filter(|entry| filter.admits(entry))
-            .collect();
+        let mut votes = Vec::from_iter(lines.into_values());
+        votes.retain(|entry| filter.admits(entry));
         votes.sort_by_key(|entry| entry.at);
         Ok(votes)
     }
 
-    /// Oldest first.
+    /// Returns the run's patrols, oldest first.
     pub fn patrols(&self, run: &RunId) -> Result<Vec<PatrolEntry>, Error> {
         self.patrols.values(&format!("{run}/"))
     }
 }
 
-/// The committee's records, read while it is down. It blocks, and keeps the committee from starting: drop
-/// it soon.
+/// The store, for reading while the committee is down. The committee cannot start until this is dropped.
 pub struct Archive {
-    ledger: Ledger,
+    store: Ledger,
     cursor: u64,
 }
 
 impl Archive {
-    /// `None` if no committee has ever run in `home`.
+    /// Returns `None` if no committee has ever run in `home`.
     pub fn open(home: &Home) -> anyhow::Result<Option<Self>> {
         let Some(store) = Store::open_existing(&home.store(DaemonKind::Committee))? else {
             return Ok(None);
         };
-        let ledger = Ledger::on(store);
-        Ok(Some(Self {
-            cursor: ledger.cursor()?,
-            ledger,
-        }))
+        let store = Ledger::new(store);
+        let cursor = store.cursor()?;
+        Ok(Some(Self { store, cursor }))
     }
 
-    /// Fails if the store would be refused. However large it is, this is quick.
+    /// Fails if the store would be refused. With a valid digest, it opens nothing.
     pub fn check(home: &Home) -> anyhow::Result<()> {
         ralph_store::read_digest(&home.store(DaemonKind::Committee))
             .map_or_else(|| Self::open(home).map(drop), Ok)
     }
 
-    /// The last of the executor's records that the vote log reflects.
+    /// Returns the last of the executor's records that the vote log reflects.
     pub fn cursor(&self) -> u64 {
         self.cursor
     }
 
-    /// Oldest first. `unread` are the records after the cursor, which are folded in without writing.
+    /// Returns the vote log, oldest first, with the `unread` records after the cursor folded in.
     pub fn votes(&self, filter: &VoteFilter, unread: &[Record]) -> anyhow::Result<Vec<VoteEntry>> {
-        Ok(self.ledger.votes(filter, unread)?)
+        Ok(self.store.votes(filter, unread)?)
     }
 
-    /// Oldest first.
+    /// Returns the run's patrols, oldest first.
     pub fn patrols(&self, run: &RunId) -> anyhow::Result<Vec<PatrolEntry>> {
-        Ok(self.ledger.patrols(run)?)
+        Ok(self.store.patrols(run)?)
     }
 }
 
 impl Drop for Archive {
     fn drop(&mut self) {
-        self.ledger.close();
+        self.store.close();
     }
 }
 
@@ -223,17 +209,28 @@ mod tests {
         }
     }
 
+    fn proposal() -> Proposal {
+        Proposal {
+            id: "v-1".into(),
+            run: "r-1".into(),
+            attempt: None,
+            power: Power::Stop,
+            reason: String::new(),
+            subject: None,
+        }
+    }
+
     fn written(minutes: Vec<Minute>) -> (tempfile::TempDir, Ledger) {
         let dir = tempfile::tempdir().unwrap();
-        let ledger = Ledger::open(&Home::at(dir.path())).unwrap();
-        ledger
+        let store = Ledger::open(&Home::at(dir.path())).unwrap();
+        store
             .write(&Changes {
                 minutes,
                 cases: Vec::new(),
                 cursor: 1,
             })
             .unwrap();
-        (dir, ledger)
+        (dir, store)
     }
 
     #[test]
@@ -263,8 +260,8 @@ mod tests {
                 effect,
             },
         );
-        let (dir, ledger) = written(vec![Minute::Order(Box::new(ordered.clone()))]);
-        drop(ledger);
+        let (dir, store) = written(vec![Minute::Order(Box::new(ordered.clone()))]);
+        drop(store);
 
         let archive = Archive::open(&Home::at(dir.path())).unwrap().unwrap();
         let read = |unread: &[Record]| {
@@ -298,56 +295,34 @@ mod tests {
         tar::Archive::new(GzDecoder::new(fixture))
             .unpack(&dir)
             .unwrap();
-        let ledger = Ledger::open(&Home::at(dir.path().join("state"))).unwrap();
+        let store = Ledger::open(&Home::at(dir.path().join("state"))).unwrap();
 
-        assert_whole::<Case>(&ledger.store, "live");
-        assert_whole::<Case>(&ledger.store, "closed");
-        assert_whole::<VoteEntry>(&ledger.store, "votes");
-        assert_whole::<PatrolEntry>(&ledger.store, "patrols");
-        let (cursor, runs) = ledger.recover(Timestamp::UNIX_EPOCH).unwrap();
+        assert_whole::<Case>(&store.store, "live");
+        assert_whole::<Case>(&store.store, "closed");
+        assert_whole::<VoteEntry>(&store.store, "votes");
+        assert_whole::<PatrolEntry>(&store.store, "patrols");
+        let (cursor, runs) = store.recover(Timestamp::UNIX_EPOCH).unwrap();
         assert_eq!((cursor, runs.len()), (782, 9));
     }
 
     #[test]
-    fn a_vote_that_lost_its_case_does_not_stay_open() {
-        let id = "v-1".into();
-        let run = "r-1".into();
-        let reason = String::new();
-        let proposal = Proposal {
-            id,
-            run,
-            attempt: None,
-            power: Power::Stop,
-            reason,
-            subject: None,
-        };
-        let entry = log::entry(&proposal, Timestamp::UNIX_EPOCH, "ann", "operator");
-        let (_dir, ledger) = written(vec![Minute::Vote(Box::new(entry))]);
-        ledger.recover(Timestamp::UNIX_EPOCH).unwrap();
+    fn a_vote_that_lost_its_run_does_not_stay_open() {
+        let entry = log::entry(&proposal(), Timestamp::UNIX_EPOCH, "ann", "operator");
+        let (_dir, store) = written(vec![Minute::Vote(Box::new(entry))]);
+        store.recover(Timestamp::UNIX_EPOCH).unwrap();
         assert_eq!(
-            ledger.votes(&VoteFilter::default(), &[]).unwrap()[0].outcome,
+            store.votes(&VoteFilter::default(), &[]).unwrap()[0].outcome,
             Outcome::Withdrawn
         );
     }
 
     #[test]
     fn a_power_that_was_never_confirmed_says_so_until_it_is() {
-        let id = "v-1".into();
-        let run = "r-1".into();
-        let reason = String::new();
-        let proposal = Proposal {
-            id,
-            run,
-            attempt: None,
-            power: Power::Stop,
-            reason,
-            subject: None,
-        };
-        let entry = log::overridden(&proposal, Timestamp::UNIX_EPOCH, "ann");
-        let (_dir, ledger) = written(vec![Minute::Vote(Box::new(entry))]);
-        ledger.recover(Timestamp::UNIX_EPOCH).unwrap();
+        let entry = log::overridden(&proposal(), Timestamp::UNIX_EPOCH, "ann");
+        let (_dir, store) = written(vec![Minute::Vote(Box::new(entry))]);
+        store.recover(Timestamp::UNIX_EPOCH).unwrap();
         let note = |unread: &[Record]| {
-            ledger
+            store
                 .votes(&VoteFilter::default(), unread)
                 .unwrap()
                 .remove(0)

@@ -1,4 +1,4 @@
-//! The executor's store: every run's records, and snapshots that spare reading them all again.
+//! The executor's store: the journal of every run, its snapshots, and the status of the runs at rest.
 
 mod restore;
 mod snapshots;
@@ -27,30 +27,30 @@ use crate::run::Run;
 const PAGE: usize = 1_000;
 const SNAPSHOT_EVERY: u64 = 2_000;
 
-/// The store, for reading. It is what commands open while the executor is down.
+/// The store, for reading. Commands open it while the executor is down.
 pub struct Archive {
     store: Store,
     snapshots: Snapshots,
     /// The runs that need a driver.
     live: Table<()>,
-    /// How each of the others stands.
+    /// The status of each other run. A run that is in `live` again may have an outdated one here.
     resting: Table<RunStatus>,
 }
 
 impl Archive {
     pub fn open(home: &Home) -> Result<Option<Self>> {
-        Ok(Store::open_existing(&home.store(DaemonKind::Executor))?.map(Self::over))
+        Ok(Store::open_existing(&home.store(DaemonKind::Executor))?.map(Self::new))
     }
 
-    /// How `runs` stand while the executor is down. However long the journal is, this is quick.
+    /// Returns the status of `runs` while the executor is down, from the digest if that is valid.
     pub fn last_status(home: &Home, runs: &Runs) -> Result<Vec<RunStatus>> {
         match ralph_store::read_digest(&home.store(DaemonKind::Executor)) {
-            Some(all) => Ok(selected(all, runs)),
+            Some(all) => Ok(select(all, runs)),
             None => Self::open(home)?.map_or(Ok(Vec::new()), |archive| archive.status(runs)),
         }
     }
 
-    fn over(store: Store) -> Self {
+    fn new(store: Store) -> Self {
         Self {
             snapshots: Snapshots::of(&store),
             live: store.table("live"),
@@ -59,7 +59,7 @@ impl Archive {
         }
     }
 
-    /// Newest first.
+    /// Returns the status of `runs`, newest first.
     pub fn status(&self, runs: &Runs) -> Result<Vec<RunStatus>> {
         let mut live = Vec::new();
         for id in self.live_runs()? {
@@ -68,7 +68,7 @@ impl Archive {
         self.status_with(live, runs)
     }
 
-    /// A page of the records after `after`, which is empty at the end.
+    /// Returns a page of the records after `after`. An empty page is the end.
     pub fn records(&self, run: Option<&RunId>, after: u64) -> Result<Vec<Record>> {
         Ok(self.store.read(run.map(RunId::as_str), after, PAGE)?)
     }
@@ -77,7 +77,8 @@ impl Archive {
         Ok(self.live.keys("")?.into_iter().map(RunId::from).collect())
     }
 
-    pub(crate) fn load(&self, id: &RunId) -> Result<Option<Run>> {
+    /// Folds a run from its snapshot, if it has a usable one, and its later records.
+    fn load(&self, id: &RunId) -> Result<Option<Run>> {
         let mut run = self.snapshots.get(id);
         loop {
             let page = self.records(Some(id), run.as_ref().map_or(0, |run| run.seq))?;
@@ -94,6 +95,7 @@ impl Archive {
         }
     }
 
+    /// Adds the runs at rest to the live ones in `found`.
     fn status_with(&self, mut found: Vec<RunStatus>, runs: &Runs) -> Result<Vec<RunStatus>> {
         let mut resting = match runs {
             Runs::One(id) => Vec::from_iter(self.resting.get(id.as_str())?),
@@ -105,21 +107,21 @@ impl Archive {
             run.first_seq = self.store.first_seq(run.id.as_str())?;
         }
         found.extend(resting);
-        Ok(selected(found, runs))
+        Ok(select(found, runs))
     }
 }
 
 impl Drop for Archive {
     fn drop(&mut self) {
-        // Without it, the next reader only takes longer.
+        // Without a digest, the next reader only takes longer.
         if let Ok(all) = self.status(&Runs::All) {
             self.store.leave_digest(&all).ok();
         }
     }
 }
 
-/// Newest first.
-fn selected(mut found: Vec<RunStatus>, runs: &Runs) -> Vec<RunStatus> {
+/// Keeps the statuses that `runs` selects, newest first.
+fn select(mut found: Vec<RunStatus>, runs: &Runs) -> Vec<RunStatus> {
     found.retain(|run| match runs {
         Runs::All => true,
         Runs::Project(root) => run.project == *root || run.worktree.as_ref() == Some(root),
@@ -144,10 +146,10 @@ fn interrupted(status: RunStatus) -> RunStatus {
 /// The store, for the one executor that writes it.
 pub struct Journal {
     pub archive: Archive,
-    /// How each live run stands, and its silence. Whoever appends holds this, so that no reader sees a record before the
-    /// status that follows from it.
+    /// Each live run's status and [silence](CommitteeSettings::silence). Appending holds this lock, so
+    /// that no reader sees a record before the status that follows from it.
     live: Mutex<BTreeMap<RunId, (RunStatus, Duration)>>,
-    /// The shortest of those runs' [silences](CommitteeSettings::silence).
+    /// The shortest of those silences.
     silence: watch::Sender<Duration>,
     synced: watch::Sender<u64>,
 }
@@ -157,11 +159,12 @@ pub struct Writer<'a> {
     store: &'a Store,
     pub run: &'a mut Run,
     worked: Duration,
-    written: u64,
+    /// Counts the records since the run's last snapshot.
+    unsaved: &'a mut u64,
 }
 
 impl Writer<'_> {
-    /// Of a plan that has changed, only the difference is stored where that will do.
+    /// Records `event`, and folds it in. A changed plan is stored as an edit, where one can express it.
     pub fn append(&mut self, event: Event) -> Result<()> {
         let edit = match (&event, self.run.workflow.board()) {
             (Event::PlanChanged(PlanUpdate::Whole { plan }), Some(board)) => {
@@ -175,7 +178,7 @@ impl Writer<'_> {
         let event = edit.map_or(event, |edit| Event::PlanChanged(PlanUpdate::Edit(edit)));
         let record = append(self.store, &self.run.id, self.worked, event)?;
         self.run.apply(&record);
-        self.written += 1;
+        *self.unsaved += 1;
         Ok(())
     }
 }
@@ -199,13 +202,11 @@ impl Journal {
         let store = Store::open(&home.store(DaemonKind::Executor))?;
         // What a killed executor wrote but did not sync is about to be acted on.
         store.sync()?;
-        let synced = watch::Sender::new(store.last_seq());
-        let silence = watch::Sender::new(CommitteeSettings::default().silence());
         Ok(Self {
-            archive: Archive::over(store),
+            synced: watch::Sender::new(store.last_seq()),
+            silence: watch::Sender::new(CommitteeSettings::default().silence()),
             live: Mutex::default(),
-            silence,
-            synced,
+            archive: Archive::new(store),
         })
     }
 
@@ -214,7 +215,7 @@ impl Journal {
         self.synced.subscribe()
     }
 
-    /// Follows how long a daemon may be silent, by the most impatient live run.
+    /// Follows how long a daemon may be silent, by the strictest live run's settings.
     pub fn silence(&self) -> watch::Receiver<Duration> {
         self.silence.subscribe()
     }
@@ -234,7 +235,7 @@ impl Journal {
             .send_if_modified(|silence| std::mem::replace(silence, shortest) != shortest);
     }
 
-    /// Newest first.
+    /// Returns the status of `runs`, newest first.
     pub fn status(&self, runs: &Runs) -> Result<Vec<RunStatus>> {
         let live = lock(&self.live)
             .values()
@@ -247,10 +248,8 @@ impl Journal {
         self.archive.live.put(id.as_str(), &())?;
         let mut live = lock(&self.live);
         let event = Event::RunCreated(Box::new(launch.clone()));
-        let run = Run::new(
-            &append(&self.archive.store, id, Duration::ZERO, event)?,
-            &launch,
-        );
+        let record = append(&self.archive.store, id, Duration::ZERO, event)?;
+        let run = Run::new(&record, &launch);
         self.publish(&mut live, &run);
         drop(live);
         self.sync()?;
@@ -284,10 +283,9 @@ impl Journal {
             store: &self.archive.store,
             run,
             worked,
-            written: 0,
+            unsaved,
         };
         let result = write(&mut writer)?;
-        *unsaved += writer.written;
         self.publish(&mut live, run);
         drop(live);
         if *unsaved >= SNAPSHOT_EVERY {
@@ -299,22 +297,19 @@ impl Journal {
 
     /// Puts everything written so far on disk, and then lets followers have it.
     pub fn sync(&self) -> Result<()> {
-        let written = {
-            let _no_writer = lock(&self.live);
-            self.archive.store.last_seq()
-        };
+        let writers = lock(&self.live);
+        let written = self.archive.store.last_seq();
+        drop(writers);
         if written > *self.synced.borrow() {
-            self.archive
-                .store
-                .sync()
-                .context("cannot write the journal")?;
+            let synced = self.archive.store.sync();
+            synced.context("cannot write the journal")?;
             self.synced
                 .send_modify(|synced| *synced = written.max(*synced));
         }
         Ok(())
     }
 
-    /// Notes that `run` needs no driver.
+    /// Saves the state of a run that no longer needs a driver.
     pub fn put_to_rest(&self, run: &Run) -> Result<()> {
         let id = run.id.as_str();
         self.archive.snapshots.put(run)?;

@@ -78,9 +78,14 @@ pub struct Peer {
 impl Peer {
     /// The user's login name, or else their number. It may block on the user database.
     pub fn user(&self) -> String {
-        let known = User::from_uid(Uid::from_raw(self.uid)).ok().flatten();
-        known.map_or_else(|| format!("uid {}", self.uid), |user| user.name)
+        user_name(self.uid)
     }
+}
+
+/// Returns the user's login name, or else their number. It may block on the user database.
+pub fn user_name(uid: u32) -> String {
+    let known = User::from_uid(Uid::from_raw(uid)).ok().flatten();
+    known.map_or_else(|| format!("uid {uid}"), |user| user.name)
 }
 
 pub struct Connection {

@@ -1,7 +1,7 @@
-//! A small value beside a closed store, which spares a reader from opening it.
+//! A small value beside a closed store, so that a reader need not open the store.
 //!
 //! Opening takes time in proportion to the store's size. A digest names the state of the store's files, so
-//! it is void after any write, crash or damage, and nothing is lost if it is.
+//! any write, crash or damage makes it invalid, and the reader then opens the store.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::FORMAT;
-use crate::folder::{DIGEST, VOUCHED_FOR};
+use crate::folder::{DIGEST, DIGESTED_FILES};
 
 /// A file's inode and size, and the time of its last change, which nobody can set.
 type Stamp = (u64, u64, i64, i64);
@@ -23,17 +23,16 @@ struct Digest<T> {
     value: T,
 }
 
-/// sled must be closed, and the folder locked.
+/// Saves the digest. sled must be closed, and the folder locked.
 pub(crate) fn write(dir: &Path, value: &impl Serialize) -> io::Result<()> {
-    // One that is half-written is no JSON, and so counts as absent.
-    fs::write(
-        dir.join(DIGEST),
-        serde_json::to_vec(&Digest {
-            format: FORMAT,
-            stamps: stamps(dir)?,
-            value,
-        })?,
-    )
+    let stamps = stamps(dir)?;
+    let digest = Digest {
+        format: FORMAT,
+        stamps,
+        value,
+    };
+    // A half-written digest is no JSON, and so counts as absent.
+    fs::write(dir.join(DIGEST), serde_json::to_vec(&digest)?)
 }
 
 /// Returns what was left with the store in `dir`, unless the store has changed since. It locks nothing.
@@ -44,7 +43,7 @@ pub fn read_digest<T: DeserializeOwned>(dir: &Path) -> Option<T> {
 
 fn stamps(dir: &Path) -> io::Result<Vec<Stamp>> {
     let stamp = |file: fs::Metadata| (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
-    VOUCHED_FOR
+    DIGESTED_FILES
         .iter()
         .map(|name| fs::metadata(dir.join(name)).map(stamp))
         .collect()

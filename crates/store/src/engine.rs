@@ -1,4 +1,4 @@
-//! sled, made to outlast a full disk and to stay small, by opening it again whenever that helps.
+//! Reopening sled after a failed write, so that a full disk passes, and after much use, to bound its memory.
 
 use sled::Tree;
 
@@ -7,7 +7,7 @@ use crate::folder::Folder;
 use crate::session::Session;
 use crate::values::Change;
 
-/// Unsynced writes are held in memory, so this many bytes of them bring a sync about.
+/// Unsynced writes are held in memory, so this many bytes of them cause a sync.
 const UNSYNCED_BYTES: usize = 1 << 20;
 /// sled is opened afresh after this much traffic. It keeps some 16,000 pages in memory whatever its
 /// cache's size, and only on opening does it write the snapshot that makes the next opening quick.
@@ -16,7 +16,7 @@ const TRAFFIC_BYTES: usize = 8 << 20;
 pub(crate) struct Engine {
     /// `None` from a failure until the next use: sled refuses everything after one failed write.
     session: Option<Session>,
-    /// To be made again if sled loses them.
+    /// The changes since the last sync, which are made again if sled loses them.
     unsynced: Vec<Change>,
     unsynced_bytes: usize,
     traffic: usize,
@@ -55,9 +55,9 @@ impl Engine {
                 None => tree.remove(key).map(drop),
             })
         })?;
-        let bytes =
-            |(key, value): &Change| key.len() + value.as_ref().map_or(0, |value| value.len());
-        self.unsynced_bytes += changes.iter().map(bytes).sum::<usize>();
+        for (key, value) in &changes {
+            self.unsynced_bytes += key.len() + value.as_ref().map_or(0, |value| value.len());
+        }
         self.unsynced.extend(changes);
         Ok(())
     }
@@ -70,33 +70,34 @@ impl Engine {
         self.unsynced = Vec::new();
         self.traffic += std::mem::take(&mut self.unsynced_bytes);
         self.has_reserve = self.has_reserve || self.folder.keep_reserve();
-        self.retire_if_worn();
+        self.close_after_much_traffic();
         Ok(())
     }
 
     /// Syncs, and closes sled until its next use.
-    pub fn rest(&mut self) -> Result<(), Error> {
+    pub fn close(&mut self) -> Result<(), Error> {
         self.sync()?;
         self.session = None;
         self.folder.closed_sled().map(drop)
     }
 
+    /// Counts bytes that were read towards the next reopening.
     pub fn count_traffic(&mut self, bytes: usize) {
         self.traffic += bytes;
         // A failure here comes up again at the writer's own sync.
         if self.traffic >= TRAFFIC_BYTES && self.sync().is_ok() {
-            self.retire_if_worn();
+            self.close_after_much_traffic();
         }
     }
 
-    fn retire_if_worn(&mut self) {
+    fn close_after_much_traffic(&mut self) {
         if self.traffic >= TRAFFIC_BYTES && self.folder.has_ample_room() {
             self.traffic = 0;
             self.session = None;
         }
     }
 
-    /// Tries once more, with the reserve given up, if the disk is full.
+    /// Runs `work` on an open sled, and once more with the reserve released if the disk is full.
     pub fn attempt<T>(
         &mut self,
         work: impl Fn(&mut Session, &Folder) -> Result<T, Error>,
@@ -129,7 +130,7 @@ impl Engine {
 
 impl Drop for Engine {
     fn drop(&mut self) {
-        // Whoever needs to know has called `sync`.
+        // A caller that needs to see a failure calls `sync` itself.
         self.sync().ok();
     }
 }

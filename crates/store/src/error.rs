@@ -32,12 +32,12 @@ pub enum Error {
 }
 
 impl Error {
-    /// If so, nothing is lost, and the store works again once there is room.
+    /// Whether the disk is full. Nothing is lost, and the store works again once there is room.
     pub fn is_disk_full(&self) -> bool {
         matches!(self, Self::Io(cause) if is_disk_full(cause))
     }
 
-    /// If so, trying again is of no use.
+    /// Whether the store was refused, so that trying again is of no use.
     pub fn is_refusal(&self) -> bool {
         matches!(
             self,

@@ -7,7 +7,7 @@
 //! | `reserve` | nothing but room, to be given up when the disk is full |
 //! | `digest` | what a reader would find, for as long as nothing else changes |
 //! | `sled/` | the data |
-//! | `trial/` | for a moment, a copy of the data that sled may spoil |
+//! | `trial/` | for a moment, a copy of the data, on which sled is tried first |
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
@@ -28,8 +28,8 @@ const RESERVE: &str = "reserve";
 const SLED: &str = "sled";
 const TRIAL: &str = "trial";
 pub(crate) const DIGEST: &str = "digest";
-/// The files that a digest is true of.
-pub(crate) const VOUCHED_FOR: [&str; 4] = [FORMAT_FILE, SYNCED, "sled/conf", "sled/db"];
+/// The files whose change makes a digest invalid.
+pub(crate) const DIGESTED_FILES: [&str; 4] = [FORMAT_FILE, SYNCED, "sled/conf", "sled/db"];
 
 const FORMAT_PREFIX: &str = "ralph store format ";
 const RESERVE_BYTES: i64 = 2 << 20;
@@ -62,7 +62,7 @@ impl Folder {
         self.path.join(SLED)
     }
 
-    /// sled's file, once the threads of a sled that was closed just now have stopped writing.
+    /// Opens sled's file, once the threads of a sled that was closed just now have stopped writing.
     pub fn closed_sled(&self) -> Result<File, Error> {
         let file = File::open(self.sled().join("db")).map_err(|cause| match cause.kind() {
             io::ErrorKind::NotFound => self.damaged("`sled/db` is missing"),
@@ -87,7 +87,7 @@ impl Folder {
         done
     }
 
-    /// The store's format, or `None` if there is no store yet.
+    /// Returns the store's format, or `None` if there is no store yet. A newer format is refused.
     pub fn format(&self) -> Result<Option<u32>, Error> {
         let Some(marker) = self.read(FORMAT_FILE)? else {
             let has = |name| self.path.join(name).exists();
@@ -96,15 +96,9 @@ impl Folder {
             }
             return Ok(None);
         };
-        let parse = || {
-            str::from_utf8(&marker)
-                .ok()?
-                .trim_end()
-                .strip_prefix(FORMAT_PREFIX)?
-                .parse()
-                .ok()
-        };
-        match parse() {
+        let text = String::from_utf8_lossy(&marker);
+        let number = text.trim_end().strip_prefix(FORMAT_PREFIX);
+        match number.and_then(|number| number.parse().ok()) {
             Some(found) if found > FORMAT => Err(Error::Newer {
                 dir: self.path.clone(),
                 found,
@@ -124,11 +118,12 @@ impl Folder {
         File::create(self.path.join(SYNCED)).map(drop)
     }
 
+    /// Marks the store, atomically and durably, as being in this release's format.
     pub fn set_format(&self) -> io::Result<()> {
         File::open(self.path.join(SYNCED))?.sync_all()?;
-        let mut draft = File::create(self.path.join(CREATING))?;
-        draft.write_all(format!("{FORMAT_PREFIX}{FORMAT}\n").as_bytes())?;
-        draft.sync_all()?;
+        let mut file = File::create(self.path.join(CREATING))?;
+        file.write_all(format!("{FORMAT_PREFIX}{FORMAT}\n").as_bytes())?;
+        file.sync_all()?;
         fs::rename(self.path.join(CREATING), self.path.join(FORMAT_FILE))?;
         self.handle.sync_all()?;
         self.path
@@ -137,13 +132,11 @@ impl Folder {
     }
 
     pub fn synced(&self) -> Result<Synced, Error> {
-        let bytes = self
-            .read(SYNCED)?
-            .ok_or_else(|| self.damaged("its `synced` file is missing"))?;
-        Synced::decode(&bytes).ok_or_else(|| self.damaged("its `synced` file is garbled"))
+        let synced = self.read(SYNCED)?.and_then(|bytes| Synced::decode(&bytes));
+        synced.ok_or_else(|| self.damaged("its `synced` file is missing or garbled"))
     }
 
-    /// One write within one sector, so all or nothing. It needs no fsync: an older value claims less.
+    /// Writes `synced` within one sector, and so atomically. No fsync is needed: an older value is still true.
     pub fn set_synced(&self, synced: Synced) -> io::Result<()> {
         File::options()
             .write(true)
@@ -157,7 +150,7 @@ impl Folder {
         })
     }
 
-    /// Whether room is now set aside. The store works without.
+    /// Sets disk space aside, and returns whether that worked. The store also works with no reserve.
     pub fn keep_reserve(&self) -> bool {
         let allocate = || -> io::Result<()> {
             let file = File::options()
@@ -213,7 +206,7 @@ fn wait_for_lock(file: &File) -> Result<(), Error> {
     }
 }
 
-/// What was certainly on disk once. sled takes a loss for a crash, and opens without a word.
+/// How far the store had got at a sync. It reveals lost data, which sled takes for a crash and ignores.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Synced {
     pub last_seq: u64,

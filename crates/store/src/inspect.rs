@@ -1,7 +1,7 @@
 //! Looking for damage before sled sees the files.
 //!
 //! sled takes the first bad message in its log for the end of a torn write. It zeroes all that follows
-//! and opens without a word, so afterwards it is too late to refuse.
+//! and opens without an error, so afterwards it is too late to refuse.
 
 use std::fs::{self, File};
 use std::io;
@@ -16,29 +16,24 @@ use crate::segment::{self, Extent, Slot};
 const OLDER_SEGMENTS: u64 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Finding {
-    Sound,
-    /// A segment has gone, as happens both in sled's housekeeping and by damage. Only reading will tell.
-    Doubtful,
+pub(crate) enum Health {
+    Intact,
+    /// A segment has gone, as happens both in sled's housekeeping and by damage. Reading everything shows which.
+    Unknown,
 }
 
 /// Checks that all that was synced is still in `file`. It changes nothing.
-pub(crate) fn inspect(folder: &Folder, file: &File, synced: Synced) -> Result<Finding, Error> {
+pub(crate) fn inspect(folder: &Folder, file: &File, synced: Synced) -> Result<Health, Error> {
     let slots = Slot::all(file)?;
     if let Some(index) = slots.iter().position(|slot| *slot == Slot::Garbled) {
-        return Err(folder.damaged(format!(
-            "`sled/db` is garbled at byte {}",
-            index as u64 * segment::BYTES
-        )));
+        let byte = index as u64 * segment::BYTES;
+        return Err(folder.damaged(format!("`sled/db` is garbled at byte {byte}")));
     }
     let oldest =
         last_snapshot(&folder.sled())?.saturating_sub((OLDER_SEGMENTS + 1) * segment::BYTES);
     let mut reached = 0;
-    for segment in slots
-        .iter()
-        .filter_map(|slot| slot.segment())
-        .filter(|segment| segment.start >= oldest)
-    {
+    let segments = Vec::from_iter(slots.into_iter().filter_map(Slot::segment));
+    for &segment in segments.iter().filter(|segment| segment.start >= oldest) {
         let extent = Extent::of(segment, file)?;
         if !extent.is_full && extent.end < synced.position {
             let byte = segment.offset + (extent.end - segment.start);
@@ -49,15 +44,13 @@ pub(crate) fn inspect(folder: &Folder, file: &File, synced: Synced) -> Result<Fi
     if reached < synced.position {
         return Err(folder.damaged("`sled/db` has lost its latest writes"));
     }
-    let is_whole = slots.iter().filter_map(|slot| slot.segment()).count() as u64 >= synced.segments;
-    Ok(if is_whole {
-        Finding::Sound
-    } else {
-        Finding::Doubtful
-    })
+    if (segments.len() as u64) < synced.segments {
+        return Ok(Health::Unknown);
+    }
+    Ok(Health::Intact)
 }
 
-/// The position in the log from which sled will replay it.
+/// Returns the position in the log from which sled will replay it.
 fn last_snapshot(sled: &Path) -> io::Result<u64> {
     let mut last = 0;
     for entry in fs::read_dir(sled)? {
@@ -70,7 +63,7 @@ fn last_snapshot(sled: &Path) -> io::Result<u64> {
     Ok(last)
 }
 
-/// sled would read a snapshot that a crash or a full disk left half-written, and never open again.
+/// Removes snapshots that a crash or a full disk left half-written. sled would never open again with one.
 pub(crate) fn remove_unfinished_snapshots(sled: &Path) -> io::Result<()> {
     for entry in fs::read_dir(sled)? {
         let path = entry?.path();

@@ -34,7 +34,7 @@ impl Space {
         Self::named(TABLES, name)
     }
 
-    /// No text holds the byte 0xFF, so no name runs into another.
+    /// Ends the name with 0xFF, which UTF-8 never has, so that no name is a prefix of another.
     fn named(kind: u8, name: &str) -> Self {
         Self([&[kind], name.as_bytes(), &[0xff]].concat())
     }

@@ -69,7 +69,7 @@ pub(crate) struct Segment {
     pub offset: u64,
 }
 
-/// How far a segment's sound messages go.
+/// How far a segment's valid messages go.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Extent {
     pub segment: Segment,
@@ -89,7 +89,7 @@ impl Extent {
         Ok(extent)
     }
 
-    /// Takes in the messages written since, and says whether any of them is a blob.
+    /// Reads the messages written since, and returns whether any of them is a blob.
     pub fn advance(&mut self, mut file: &File) -> io::Result<bool> {
         let Segment { start, offset } = self.segment;
         file.seek(SeekFrom::Start(offset + (self.end - start)))?;
@@ -109,7 +109,7 @@ impl Extent {
     }
 }
 
-/// The kind of the next message, if it is sound and is no leftover of the slot's earlier use.
+/// Returns the kind of the next message, if it is valid and is no leftover of the slot's earlier use.
 fn read_message(from: &mut impl Read, segment_number: u64) -> io::Result<Option<u8>> {
     let mut header = Vec::new();
     let [.., kind] = *take(from, 5, &mut header)? else {
@@ -128,7 +128,7 @@ fn read_message(from: &mut impl Read, segment_number: u64) -> io::Result<Option<
     Ok((checksum == (!hasher.finalize()).to_le_bytes()).then_some(kind))
 }
 
-/// A number of variable length, whose first byte says how it goes on.
+/// Reads a number of variable length, whose first byte says how it goes on.
 fn read_number(from: &mut impl Read, seen: &mut Vec<u8>) -> io::Result<u64> {
     let push = |number: u64, byte: &u8| number << 8 | u64::from(*byte);
     let first = take(from, 1, seen)?.iter().fold(0, push);

@@ -7,7 +7,7 @@ use std::{io, panic};
 use sled::{Batch, Db, Tree};
 
 use crate::folder::{Folder, Synced};
-use crate::inspect::{self, Finding};
+use crate::inspect::{self, Health};
 use crate::keys::Space;
 use crate::segment::{self, Extent, Slot};
 use crate::values::{self, Change};
@@ -33,14 +33,14 @@ impl Session {
         Ok(session)
     }
 
-    /// Opens an existing store, if it is sound, and makes the `unsynced` changes again.
+    /// Opens an existing store, if it is intact, and makes the `unsynced` changes again.
     pub fn resume(folder: &Folder, unsynced: &[Change]) -> Result<Self, Error> {
         let of_sled = |error| Error::of_sled(&folder.path, error);
         let synced = folder.synced()?;
         let file = folder.closed_sled()?;
-        let finding = inspect::inspect(folder, &file, synced)?;
+        let health = inspect::inspect(folder, &file, synced)?;
         inspect::remove_unfinished_snapshots(&folder.sled())?;
-        if finding == Finding::Doubtful {
+        if health == Health::Unknown {
             folder.with_trial_copy(|copy| {
                 let trial = Self::start(folder, copy)?;
                 check_end(&trial.db, synced)
@@ -75,7 +75,7 @@ impl Session {
         })
     }
 
-    /// All at once, because sled may have kept some of them, and a crash must not find it gone back.
+    /// Makes `changes` in one batch: sled may have kept later ones, which a crash halfway must not undo.
     fn replay(&self, changes: &[Change]) -> sled::Result<()> {
         if changes.is_empty() {
             return Ok(());

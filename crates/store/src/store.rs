@@ -1,4 +1,4 @@
-//! The log, and the door to the tables.
+//! Opening a store, and its log.
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -18,10 +18,10 @@ use crate::{Error, digest, streams, values};
 
 /// A read stops once it has this much.
 const PAGE_BYTES: usize = 1 << 20;
-/// Ends the stream's name at the head of a record. No text holds it.
+/// Ends the stream's name at the head of a record. UTF-8 never has this byte.
 const SEPARATOR: u8 = 0xff;
 
-/// One process at a time has a store open, until its last clone and [`crate::Table`] are dropped.
+/// An open store. One process at a time has it, until its last clone and [`crate::Table`] are dropped.
 #[derive(Clone)]
 pub struct Store(Arc<Shared>);
 
@@ -84,23 +84,22 @@ impl Store {
             let record = make(seq);
             let json = migrations::encode(&record)?;
             let value = [stream.as_bytes(), &[SEPARATOR], &json].concat();
-            // The index comes first: a reader can pass over an entry too many, but not find one too few.
+            // The index comes first: a reader can skip an entry too many, but not find a missing one.
             let mut changes = vec![engine.read(|tree| streams::add(tree, stream, seq))?];
-            changes.extend(
-                engine.read(|tree| values::set(tree, &Space::log().numbered(seq), &value))?,
-            );
+            let key = Space::log().numbered(seq);
+            changes.extend(engine.read(|tree| values::set(tree, &key, &value))?);
             engine.write(changes)?;
             self.0.last_seq.store(seq, Ordering::Release);
             Ok(record)
         })
     }
 
-    /// Returns once every write so far is on the disk. If it fails, the next sync takes them along.
+    /// Returns once every write so far is on the disk. After a failure, the next sync writes them again.
     pub fn sync(&self) -> Result<(), Error> {
         self.with_engine(Engine::sync)
     }
 
-    /// The last record's number, or 0. It does not block.
+    /// Returns the last record's number, or 0, without blocking.
     pub fn last_seq(&self) -> u64 {
         self.0.last_seq.load(Ordering::Acquire)
     }
@@ -111,8 +110,8 @@ impl Store {
         self.with_engine(|engine| engine.read(first))
     }
 
-    /// Up to `limit` records above `after`, of one stream or of all. It stops early at about 1 MiB, so
-    /// only an empty answer means the end.
+    /// Returns up to `limit` records above `after`, of one stream or of all. It stops early at about
+    /// 1 MiB, so only an empty page means the end.
     pub fn read<T: DeserializeOwned>(
         &self,
         stream: Option<&str>,
@@ -129,10 +128,10 @@ impl Store {
             .collect()
     }
 
-    /// Leaves `value` for [`crate::read_digest`]. It is the last thing to do with a store: any further use voids it.
+    /// Saves `value` for [`crate::read_digest`]. Any further use of the store makes it invalid.
     pub fn leave_digest(&self, value: &impl Serialize) -> Result<(), Error> {
         self.with_engine(|engine| {
-            engine.rest()?;
+            engine.close()?;
             Ok(digest::write(&self.0.dir, value)?)
         })
     }
@@ -163,7 +162,7 @@ impl Store {
     }
 }
 
-/// Sequence numbers, each with its record's JSON.
+/// Returns sequence numbers, each with its record's JSON.
 fn page(
     tree: &Tree,
     stream: Option<&str>,
@@ -183,21 +182,14 @@ fn page(
             break;
         }
         let missing = || values::missing(&format!("record {seq}"));
-        let mut name = values::load(
-            tree,
-            &tree.get(Space::log().numbered(seq))?.ok_or_else(missing)?,
-        )?;
-        let json = name.split_off(
-            name.iter()
-                .position(|&byte| byte == SEPARATOR)
-                .ok_or_else(missing)?
-                + 1,
-        );
-        name.pop();
+        let entry = tree.get(Space::log().numbered(seq))?.ok_or_else(missing)?;
+        let value = values::load(tree, &entry)?;
+        let mut parts = value.splitn(2, |&byte| byte == SEPARATOR);
+        let (name, json) = parts.next().zip(parts.next()).ok_or_else(missing)?;
         // A crash can leave an entry in an index for a number that another stream then takes.
         if stream.is_none_or(|stream| stream.as_bytes() == name) {
             bytes += json.len();
-            page.push((seq, json));
+            page.push((seq, json.to_vec()));
         }
     }
     Ok(page)

@@ -10,14 +10,14 @@ use crate::values::Change;
 
 const BITS: u64 = u128::BITS as u64;
 
-/// The change that adds `seq` to `stream`.
+/// Returns the change that adds `seq` to `stream`.
 pub(crate) fn add(tree: &Tree, stream: &str, seq: u64) -> sled::Result<Change> {
     let key = Space::stream(stream).numbered(entry_of(seq));
     let bits = tree.get(&key)?.map_or(0, |value| bitmap(&value)) | 1 << (seq % BITS);
     Ok((key.into(), Some(bits.to_le_bytes().as_slice().into())))
 }
 
-/// The stream's sequence numbers above `after`, in order.
+/// Returns the stream's sequence numbers above `after`, in order.
 pub(crate) fn after(
     tree: &Tree,
     stream: &str,
@@ -36,7 +36,7 @@ pub(crate) fn after(
         })
 }
 
-/// How many sequence numbers all the streams hold.
+/// Counts the sequence numbers in all the streams.
 pub(crate) fn total(tree: &Tree) -> sled::Result<u64> {
     let bitmaps = tree.scan_prefix(Space::streams().prefix()).values();
     bitmaps

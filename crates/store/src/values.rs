@@ -17,7 +17,7 @@ const CHUNKED: u8 = b'c';
 /// A key, and its new value or none.
 pub(crate) type Change = (IVec, Option<IVec>);
 
-/// The changes that set `key`. Only the last makes the value visible.
+/// Returns the changes that set `key`. Only the last makes the value visible.
 pub(crate) fn set(tree: &Tree, key: &[u8], value: &[u8]) -> sled::Result<Vec<Change>> {
     if value.len() <= CHUNK_BYTES {
         return Ok(vec![(key.into(), Some([&[WHOLE], value].concat().into()))]);
@@ -33,7 +33,7 @@ pub(crate) fn set(tree: &Tree, key: &[u8], value: &[u8]) -> sled::Result<Vec<Cha
     Ok(changes)
 }
 
-/// The changes that remove the chunks of `key`'s present value, to be made after it is replaced.
+/// Returns the changes that remove the chunks of `key`'s present value, to be made after it is replaced.
 pub(crate) fn release(tree: &Tree, key: &[u8]) -> sled::Result<Vec<Change>> {
     let numbers = tree
         .get(key)?
@@ -44,7 +44,7 @@ pub(crate) fn release(tree: &Tree, key: &[u8]) -> sled::Result<Vec<Change>> {
         .collect())
 }
 
-/// The value that an entry stands for.
+/// Returns the value that an entry stands for.
 pub(crate) fn load(tree: &Tree, entry: &[u8]) -> sled::Result<Vec<u8>> {
     if let [WHOLE, value @ ..] = entry {
         return Ok(value.to_vec());
@@ -57,7 +57,7 @@ pub(crate) fn load(tree: &Tree, entry: &[u8]) -> sled::Result<Vec<u8>> {
     Ok(value)
 }
 
-/// Damage that sled itself does not notice.
+/// Returns the error for damage that sled itself does not notice.
 pub(crate) fn missing(what: &str) -> sled::Error {
     std::io::Error::new(std::io::ErrorKind::NotFound, format!("{what} is missing")).into()
 }

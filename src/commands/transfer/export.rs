@@ -13,7 +13,7 @@ use ralph_model::vote::VoteFilter;
 use ralph_model::{Event, Record};
 use serde::Serialize;
 
-use super::{Counts, FORMAT, Header, Line, unnamed_file};
+use super::{Counts, FORMAT_NAME, Header, Line, unnamed_file};
 use crate::client::Client;
 use crate::exit::{Exit, until_ctrl_c};
 use crate::output;
@@ -45,92 +45,74 @@ async fn to_stdout(client: &Client) -> Result<()> {
         Ok(())
     };
     match export(client, print).await {
-        // Whether that is an error is said on the way out.
+        // `output` reports a closed stdout when the command ends.
         Err(_) if output::is_closed() => Ok(()),
         done => done.map(drop),
     }
 }
 
-/// The file appears whole or not at all.
+/// Exports to a new file, which appears whole or not at all.
 async fn to_file(client: &Client, path: &Path) -> Result<()> {
+    let name = path.display();
     ensure!(
         path.symlink_metadata().is_err(),
-        "{} exists already; name a new file",
-        path.display()
+        "{name} exists already; name a new file"
     );
-    let cannot_write = || format!("cannot write {}", path.display());
-    let mut file = unnamed_file::beside(path).with_context(cannot_write)?;
-    let counts = export(client, |text| {
-        file.write_all(text.as_bytes()).with_context(cannot_write)
-    })
-    .await?;
+    let cannot_write = || format!("cannot write {name}");
+    let mut file = unnamed_file::create_beside(path).with_context(cannot_write)?;
+    let write = |text: &str| file.write_all(text.as_bytes()).with_context(cannot_write);
+    let counts = export(client, write).await?;
     unnamed_file::publish(&file, path).with_context(cannot_write)?;
-    output::say(format!("Exported {counts} to {}.", path.display()));
+    output::say(format!("Exported {counts} to {name}."));
     Ok(())
 }
 
-/// The committee's part is read first, so that the journal holds all that it refers to.
+/// Writes every line. Votes and patrols are read first, so that the journal holds all that they refer to.
 async fn export(client: &Client, mut write: impl FnMut(&str) -> Result<()>) -> Result<Counts> {
     let votes = client.votes(VoteFilter::default()).await?;
-    let runs = client
-        .runs(Runs::All)
-        .await?
-        .into_iter()
-        .rev()
-        .map(|run| run.id);
-    let patrols = client.all_patrols(runs.collect()).await?;
-    let last = client
-        .runs(Runs::All)
-        .await?
-        .iter()
-        .map(|run| run.seq)
-        .max()
-        .unwrap_or(0);
+    let runs = client.runs(Runs::All).await?;
+    let oldest_first = runs.into_iter().rev().map(|run| run.id);
+    let patrols = client.all_patrols(oldest_first.collect()).await?;
+    let runs = client.runs(Runs::All).await?;
+    let last = runs.iter().map(|run| run.seq).max().unwrap_or(0);
     let mask = known_secrets(client, last).await?;
 
-    let ralph = Some(env!("CARGO_PKG_VERSION").to_owned());
-    let at = Some(jiff::Timestamp::now());
     write(&json_line(&Header {
-        format: FORMAT.to_owned(),
+        format: FORMAT_NAME.to_owned(),
         version: ralph_store::FORMAT,
-        ralph,
-        at,
+        ralph: Some(env!("CARGO_PKG_VERSION").to_owned()),
+        at: Some(jiff::Timestamp::now()),
     })?)?;
     let mut counts = Counts::default();
-    let mut write_lines = |lines: &mut dyn Iterator<Item = Line>| {
-        let lines = lines
-            .inspect(|line| counts.add(line))
-            .map(|line| json_line(&mask.record(line)));
+    let mut write_lines = |lines: Vec<Line>| {
+        lines.iter().for_each(|line| counts.add(line));
+        let lines = lines.into_iter().map(|line| json_line(&mask.record(line)));
         write(&lines.collect::<Result<String>>()?)
     };
-    write_lines(&mut votes.into_iter().map(|vote| Line::Vote(Box::new(vote))))?;
-    write_lines(&mut patrols.into_iter().map(Line::Patrol))?;
+    write_lines(votes.into_iter().map(Box::new).map(Line::Vote).collect())?;
+    write_lines(patrols.into_iter().map(Line::Patrol).collect())?;
     let mut after = 0;
     while let Some(records) = next_page(client, &mut after, last).await? {
-        let lines = client
-            .blocking(move |client| with_answers(&client.home, records))
-            .await?;
-        write_lines(&mut lines.into_iter())?;
+        let lines = client.blocking(move |client| with_answers(&client.home, records));
+        write_lines(lines.await?)?;
     }
     write(&json_line(&Line::End(counts))?)?;
     Ok(counts)
 }
 
-/// The records after `after` and up to `last`, some at a time.
+/// Returns the next page of the records up to `last`, and moves `after` past it.
 async fn next_page(client: &Client, after: &mut u64, last: u64) -> Result<Option<Vec<Record>>> {
     if *after >= last {
         return Ok(None);
     }
     let mut page = client.journal(*after).await?;
-    *after = page
-        .last()
-        .with_context(|| format!("the journal ends before event {last}"))?
-        .seq;
+    let missing = || format!("the journal ends before event {last}");
+    *after = page.last().with_context(missing)?.seq;
     page.retain(|record| record.seq <= last);
     Ok(Some(page))
 }
 
-/// An earlier release stored text as it came, and agents' arguments too, so all that leaves is masked again.
+/// Returns the mask for every line. The first release stored text and agents' arguments unmasked.
 async fn known_secrets(client: &Client, last: u64) -> Result<Mask> {
     let mut secrets = client
         .blocking(|client| Ok(client.home.secrets(&client.env)))
@@ -142,33 +124,33 @@ async fn known_secrets(client: &Client, last: u64) -> Result<Mask> {
     Ok(secrets.into_iter().collect())
 }
 
-/// The lines of `records`, each followed by the document that it refers to. Blocking.
+/// Returns the lines of `records`, each followed by the document that it refers to. Blocking.
 fn with_answers(home: &Home, records: Vec<Record>) -> Result<Vec<Line>> {
     let mut lines = Vec::new();
     for record in records {
-        let mut answer = None;
-        if let Event::QueryAnswered {
-            answer: Answer::Document(step),
-            ..
-        } = record.event
-        {
-            let file = home.answer(&record.run, step);
-            answer = match fs::read_to_string(&file) {
-                // The run came from an export that had none.
-                Err(error) if error.kind() == ErrorKind::NotFound => None,
-                read => {
-                    let text = read.with_context(|| format!("cannot read {}", file.display()))?;
-                    Some(Line::Answer {
-                        run: record.run.clone(),
-                        step,
-                        text,
-                    })
-                }
-            };
-        }
-        lines.extend([Line::Record(Box::new(record))].into_iter().chain(answer));
+        let answer = answer_of(home, &record)?;
+        lines.push(Line::Record(Box::new(record)));
+        lines.extend(answer);
     }
     Ok(lines)
+}
+
+fn answer_of(home: &Home, record: &Record) -> Result<Option<Line>> {
+    let Event::QueryAnswered {
+        answer: Answer::Document(step),
+        ..
+    } = record.event
+    else {
+        return Ok(None);
+    };
+    let run = record.run.clone();
+    let file = home.answer(&run, step);
+    match fs::read_to_string(&file) {
+        Ok(text) => Ok(Some(Line::Answer { run, step, text })),
+        // The run was imported from an export without answers.
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error).with_context(|| format!("cannot read {}", file.display())),
+    }
 }
 
 fn json_line(value: &impl Serialize) -> Result<String> {

@@ -4,22 +4,23 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use nix::unistd::{Uid, User};
+use anyhow::{Context, Result, anyhow, ensure};
+use nix::unistd::Uid;
+use ralph_ipc::DaemonKind::{self, Committee, Executor};
 use ralph_ipc::daemon::{self, Keeper, Lock};
 use ralph_ipc::request::Runs;
-use ralph_ipc::{DaemonKind, Home};
+use ralph_ipc::{Home, socket};
 use ralph_model::vote::VoteFilter;
 use ralph_model::{RunId, text};
-use ralph_store::{FORMAT as VERSION, Place};
+use ralph_store::{FORMAT, Place};
 use serde_json::{Map, Value};
 
-use super::{Counts, FORMAT, Header, Line};
+use super::{Counts, FORMAT_NAME, Header, Line};
 use crate::client::Client;
 use crate::exit::Exit;
 use crate::output;
 
-/// Well above the longest record, which holds a whole plan.
+/// The limit on a line. It is well above the longest record, which holds a whole plan.
 const LONGEST_LINE: u64 = 64 << 20;
 
 /// Fill a state folder that has no runs from an export
@@ -35,10 +36,8 @@ impl Import {
             .blocking(move |client| import(Lines::open(&client.dir, &self.file)?, &client.home))
             .await
             .context("nothing was imported")?;
-        output::say(format!(
-            "Imported {counts} into {}.",
-            client.home.root().display()
-        ));
+        let home = client.home.root().display();
+        output::say(format!("Imported {counts} into {home}."));
         for run in paused {
             output::say(format!(
                 "Run {run} was live, and is now paused. `ralph resume --run {run}` continues it."
@@ -48,127 +47,122 @@ impl Import {
     }
 }
 
+/// Returns what was imported, and the runs that had to be paused.
 fn import(mut lines: Lines, home: &Home) -> Result<(Counts, Vec<RunId>)> {
-    let version = lines.header()?;
+    let root = home.root().display();
+    let version = lines.header().with_context(|| lines.place())?;
     home.create()
-        .with_context(|| format!("cannot use {}", home.root().display()))?;
-    let _no_daemons = DaemonKind::BOTH
-        .into_iter()
-        .map(|role| keep_out(home, role))
-        .collect::<Result<Vec<_>>>()?;
-    let draft = Draft::begin(home)?;
+        .with_context(|| format!("cannot use {root}"))?;
+    let _locks = [lock_out(home, Executor)?, lock_out(home, Committee)?];
+    let staging = Staging::begin(home)?;
 
-    let mut journal = ralph_executor::Restore::begin(&draft.0)?;
-    let mut ledger = ralph_committee::Restore::begin(&draft.0)?;
-    let mut counts = Counts::default();
-    let stated = loop {
-        let Some(line) = lines.next(version)? else {
-            bail!(
-                "{}: the export is cut short here; export it again",
-                lines.place()
-            );
-        };
-        counts.add(&line);
-        let restored = match line {
-            Line::Vote(vote) => ledger.vote(vote),
-            Line::Patrol(patrol) => ledger.patrol(patrol),
-            Line::Record(record) => journal.record(&record).and_then(|()| ledger.record(record)),
-            Line::Answer { run, step, text } => journal.answer(&run, step, &text),
-            Line::End(stated) => break stated,
-        };
-        restored.with_context(|| lines.place())?;
-    };
-    ensure!(
-        stated == counts,
-        "{}: the export should hold {stated}, but holds {counts}",
-        lines.place()
-    );
-    ensure!(
-        lines.raw()?.is_none(),
-        "{}: this comes after the export's end; remove it",
-        lines.place()
-    );
+    let mut executor = ralph_executor::Restore::begin(&staging.0)?;
+    let mut committee = ralph_committee::Restore::begin(&staging.0)?;
+    let restored = restore(&mut lines, version, &mut executor, &mut committee);
+    let counts = restored.with_context(|| lines.place())?;
 
-    ledger.finish()?;
-    let paused = journal.finish(home, &user())?;
-    draft
+    committee.finish()?;
+    let paused = executor.finish(home, &socket::user_name(Uid::current().as_raw()))?;
+    staging
         .publish(home)
-        .with_context(|| format!("cannot write to {}", home.root().display()))?;
+        .with_context(|| format!("cannot write to {root}"))?;
     Ok((counts, paused))
 }
 
-fn keep_out(home: &Home, role: DaemonKind) -> Result<Lock> {
-    let remedy = match daemon::is_managed(home) {
-        true => "`systemctl stop ralph-executor ralph-committee`",
-        false => "`ralph shutdown`",
+/// Gives each line after the header to the store that it belongs in.
+fn restore(
+    lines: &mut Lines,
+    version: u32,
+    executor: &mut ralph_executor::Restore,
+    committee: &mut ralph_committee::Restore,
+) -> Result<Counts> {
+    let mut counts = Counts::default();
+    let stated = loop {
+        let line = lines
+            .next()?
+            .context("the export is cut short here; export it again")?;
+        let line = decode(line.trim_ascii_end(), version).map_err(|error| {
+            let cause = text::line(&error.to_string().replace(" at line 1 ", " at "), 200);
+            anyhow!("{cause}; the export is damaged, or a newer Ralph wrote it")
+        })?;
+        counts.add(&line);
+        match line {
+            Line::Vote(vote) => committee.vote(vote)?,
+            Line::Patrol(patrol) => committee.patrol(patrol)?,
+            Line::Record(record) => {
+                executor.record(&record)?;
+                committee.record(record)?;
+            }
+            Line::Answer { run, step, text } => executor.answer(&run, step, &text)?,
+            Line::End(stated) => break stated,
+        }
     };
-    Lock::acquire(home, role, Keeper::Peer)?.with_context(|| {
-        format!("the {role} is running; set RALPH_HOME to a new folder, or end it with {remedy}")
+    ensure!(
+        stated == counts,
+        "the export should hold {stated}, but holds {counts}"
+    );
+    ensure!(
+        lines.next()?.is_none(),
+        "this comes after the export's end; remove it"
+    );
+    Ok(counts)
+}
+
+/// Takes a daemon's lock, so that the daemon cannot start.
+fn lock_out(home: &Home, kind: DaemonKind) -> Result<Lock> {
+    let remedy = if daemon::is_managed(home) {
+        "`systemctl stop ralph-executor ralph-committee`"
+    } else {
+        "`ralph shutdown`"
+    };
+    Lock::acquire(home, kind, Keeper::Peer)?.with_context(|| {
+        format!("the {kind} is running; set RALPH_HOME to a new folder, or end it with {remedy}")
     })
 }
 
-fn user() -> String {
-    let uid = Uid::current();
-    User::from_uid(uid)
-        .ok()
-        .flatten()
-        .map_or_else(|| format!("uid {uid}"), |user| user.name)
-}
+/// A temporary state folder inside the real one, where the stores are built.
+struct Staging(Home);
 
-/// A home inside the home, where the stores are built.
-struct Draft(Home);
-
-impl Draft {
+impl Staging {
     fn begin(home: &Home) -> Result<Self> {
-        let draft = Home::at(home.root().join("importing"));
-        let has = |home: &Home, role| home.store(role).exists();
-        // An import that was killed between its two renames.
-        if has(&draft, DaemonKind::Executor)
-            && !has(home, DaemonKind::Executor)
-            && draft.root().join("whole").exists()
-        {
-            fs::rename(
-                home.store(DaemonKind::Committee),
-                draft.store(DaemonKind::Committee),
-            )
-            .ok();
+        let staging = Home::at(home.root().join("importing"));
+        // Undo an import that was killed between its two renames.
+        let was_publishing = staging.root().join("whole").exists();
+        if was_publishing && staging.store(Executor).exists() && !home.store(Executor).exists() {
+            fs::rename(home.store(Committee), staging.store(Committee)).ok();
         }
-        let runs = ralph_executor::Archive::open(home)?
-            .map(|store| store.status(&Runs::All))
-            .transpose()?;
-        let votes = ralph_committee::Archive::open(home)?
-            .map(|store| store.votes(&VoteFilter::default(), &[]))
-            .transpose()?;
+        let runs = ralph_executor::Archive::last_status(home, &Runs::All)?;
+        let votes = match ralph_committee::Archive::open(home)? {
+            Some(store) => store.votes(&VoteFilter::default(), &[])?,
+            None => Vec::new(),
+        };
         ensure!(
-            runs.is_none_or(|runs| runs.is_empty()) && votes.is_none_or(|votes| votes.is_empty()),
+            runs.is_empty() && votes.is_empty(),
             "{} holds runs or votes already; set RALPH_HOME to a new folder, or move this one aside",
             home.root().display()
         );
-        fs::remove_dir_all(draft.root()).ok();
-        Ok(Self(draft))
+        fs::remove_dir_all(staging.root()).ok();
+        Ok(Self(staging))
     }
 
     fn publish(self, home: &Home) -> io::Result<()> {
         // Daemons that were started and never used leave stores with nothing in them.
-        for role in DaemonKind::BOTH
-            .into_iter()
-            .filter(|role| home.store(*role).exists())
-        {
-            fs::rename(
-                home.store(role),
-                self.0.root().join(format!("unused-{role}")),
-            )?;
+        for kind in DaemonKind::BOTH {
+            let unused = home.store(kind);
+            if unused.exists() {
+                fs::rename(unused, self.0.root().join(format!("unused-{kind}")))?;
+            }
         }
         File::create(self.0.root().join("whole"))?;
         // The journal comes last: without it there are no runs.
-        for role in [DaemonKind::Committee, DaemonKind::Executor] {
-            fs::rename(self.0.store(role), home.store(role))?;
+        for kind in [Committee, Executor] {
+            fs::rename(self.0.store(kind), home.store(kind))?;
         }
         File::open(home.root())?.sync_all()
     }
 }
 
-impl Drop for Draft {
+impl Drop for Staging {
     fn drop(&mut self) {
         fs::remove_dir_all(self.0.root()).ok();
     }
@@ -189,6 +183,7 @@ fn decode(line: &[u8], version: u32) -> serde_json::Result<Line> {
     serde_json::from_value(line.into())
 }
 
+/// The lines of an export, and the number of the last that was read.
 struct Lines {
     name: String,
     input: Box<dyn BufRead>,
@@ -197,18 +192,17 @@ struct Lines {
 
 impl Lines {
     fn open(dir: &Path, file: &Path) -> Result<Self> {
-        if file == Path::new("-") {
-            return Ok(Self {
-                name: "(standard input)".to_owned(),
-                input: Box::new(io::stdin().lock()),
-                number: 0,
-            });
-        }
-        let name = file.display().to_string();
-        let input = File::open(dir.join(file)).with_context(|| format!("cannot read {name}"))?;
+        let mut name = file.display().to_string();
+        let input: Box<dyn BufRead> = if name == "-" {
+            name = "(standard input)".to_owned();
+            Box::new(io::stdin().lock())
+        } else {
+            let input = File::open(dir.join(file)).with_context(|| format!("cannot read {name}"));
+            Box::new(BufReader::new(input?))
+        };
         Ok(Self {
             name,
-            input: Box::new(BufReader::new(input)),
+            input,
             number: 0,
         })
     }
@@ -219,55 +213,35 @@ impl Lines {
 
     /// Reads the first line, and returns the export's version.
     fn header(&mut self) -> Result<u32> {
-        let line = self.raw()?.unwrap_or_default();
-        let line = ralph_files::encoding::decode(&line).unwrap_or_default();
-        match serde_json::from_str::<Header>(&line)
+        let line = self.next()?.unwrap_or_default();
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+        let Header { version, .. } = serde_json::from_slice::<Header>(line)
             .ok()
-            .filter(|header| header.format == FORMAT)
-        {
-            None => bail!(
-                "{}: this is not what `ralph export` writes; unpack it if it is compressed",
-                self.place()
-            ),
-            Some(Header { version, .. }) if version > VERSION => bail!(
-                "{}: the export has version {version}, and this Ralph knows only up to {VERSION}; upgrade Ralph",
-                self.place()
-            ),
-            Some(header) => Ok(header.version),
-        }
+            .filter(|header| header.format == FORMAT_NAME)
+            .context("this is not what `ralph export` writes; unpack it if it is compressed")?;
+        ensure!(
+            version <= FORMAT,
+            "the export has version {version}, and this Ralph knows only up to {FORMAT}; upgrade Ralph"
+        );
+        Ok(version)
     }
 
-    fn next(&mut self, version: u32) -> Result<Option<Line>> {
-        let line = self
-            .raw()?
-            .map(|line| decode(line.trim_ascii_end(), version));
-        line.transpose().map_err(|error| {
-            let cause = text::line(&error.to_string().replace(" at line 1 ", " at "), 200);
-            anyhow!(
-                "{}: {cause}; the export is damaged, or a newer Ralph wrote it",
-                self.place()
-            )
-        })
-    }
-
-    /// The next line that is not blank.
-    fn raw(&mut self) -> Result<Option<Vec<u8>>> {
+    /// Returns the next line that is not blank.
+    fn next(&mut self) -> Result<Option<Vec<u8>>> {
         loop {
             let mut line = Vec::new();
-            let read = self
-                .input
-                .by_ref()
-                .take(LONGEST_LINE)
-                .read_until(b'\n', &mut line);
-            if read.with_context(|| format!("cannot read {}", self.name))? == 0 {
+            let mut input = self.input.by_ref().take(LONGEST_LINE);
+            if input
+                .read_until(b'\n', &mut line)
+                .context("cannot read the export")?
+                == 0
+            {
                 return Ok(None);
             }
             self.number += 1;
-            let is_too_long = line.len() as u64 == LONGEST_LINE;
             ensure!(
-                !is_too_long,
-                "{}: no line of an export is as long as 64 MiB",
-                self.place()
+                input.limit() > 0,
+                "no line of an export is as long as 64 MiB"
             );
             if !line.trim_ascii().is_empty() {
                 return Ok(Some(line));

@@ -16,7 +16,8 @@ use serde::{Deserialize, Serialize};
 pub use self::export::Export;
 pub use self::import::Import;
 
-const FORMAT: &str = "ralph-export";
+/// What the header's `format` says.
+const FORMAT_NAME: &str = "ralph-export";
 
 /// The first line.
 #[derive(Serialize, Deserialize)]
@@ -51,12 +52,9 @@ struct Counts {
     records: usize,
     votes: usize,
     patrols: usize,
-    #[serde(default, skip_serializing_if = "is_zero")]
+    /// Format 1 had no answers.
+    #[serde(default)]
     answers: usize,
-}
-
-fn is_zero(count: &usize) -> bool {
-    *count == 0
 }
 
 impl Counts {
@@ -75,14 +73,11 @@ impl std::fmt::Display for Counts {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let records = text::count(self.records, "event", "events");
         let votes = text::count(self.votes, "vote or override", "votes and overrides");
+        let patrols = text::count(self.patrols, "patrol", "patrols");
         write!(f, "{records}, ")?;
         if self.answers > 0 {
             write!(f, "{}, ", text::count(self.answers, "answer", "answers"))?;
         }
-        write!(
-            f,
-            "{votes} and {}",
-            text::count(self.patrols, "patrol", "patrols")
-        )
+        write!(f, "{votes} and {patrols}")
     }
 }

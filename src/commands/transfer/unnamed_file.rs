@@ -9,26 +9,26 @@ use std::path::Path;
 use rustix::fs::{AtFlags, CWD, linkat};
 use tempfile::NamedTempFile;
 
-/// A nameless file that can become `path`. Only its owner can read it.
-pub fn beside(path: &Path) -> io::Result<File> {
-    let draft = tempfile::tempfile_in(folder(path))?;
+/// Creates a nameless file that can become `path`. Only its owner can read it.
+pub fn create_beside(path: &Path) -> io::Result<File> {
+    let file = tempfile::tempfile_in(folder(path))?;
     // Some file systems have no modes.
-    draft.set_permissions(Permissions::from_mode(0o600)).ok();
-    Ok(draft)
+    file.set_permissions(Permissions::from_mode(0o600)).ok();
+    Ok(file)
 }
 
-/// Gives `draft` its name. It fails if that is taken.
-pub fn publish(draft: &File, path: &Path) -> io::Result<()> {
-    draft.sync_all()?;
-    let open_file = format!("/proc/self/fd/{}", draft.as_raw_fd());
-    linkat(CWD, open_file, CWD, path, AtFlags::SYMLINK_FOLLOW).or_else(|_| copy(draft, path))
+/// Gives `file` its name. It fails if that is taken.
+pub fn publish(file: &File, path: &Path) -> io::Result<()> {
+    file.sync_all()?;
+    let open_file = format!("/proc/self/fd/{}", file.as_raw_fd());
+    linkat(CWD, open_file, CWD, path, AtFlags::SYMLINK_FOLLOW).or_else(|_| copy(file, path))
 }
 
-/// For file systems that cannot name a nameless file, such as NFS and FAT.
-fn copy(mut draft: &File, path: &Path) -> io::Result<()> {
+/// Publishes by copying, for file systems that cannot name a nameless file, such as NFS and FAT.
+fn copy(mut file: &File, path: &Path) -> io::Result<()> {
     let mut named = NamedTempFile::new_in(folder(path))?;
-    draft.rewind()?;
-    io::copy(&mut draft, &mut named)?;
+    file.rewind()?;
+    io::copy(&mut file, &mut named)?;
     named.as_file().sync_all()?;
     named.persist_noclobber(path)?;
     Ok(())
@@ -46,18 +46,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_draft_is_unseen_until_it_is_published_and_replaces_nothing() {
+    fn a_file_is_unseen_until_it_is_published_and_replaces_nothing() {
         for publish in [publish, copy] {
             let dir = tempfile::tempdir().unwrap();
             let path = dir.path().join("export");
             let files = || dir.path().read_dir().unwrap().count();
-            let mut draft = beside(&path).unwrap();
-            draft.write_all(b"whole").unwrap();
+            let mut file = create_beside(&path).unwrap();
+            file.write_all(b"whole").unwrap();
             assert_eq!(files(), 0);
 
-            publish(&draft, &path).unwrap();
+            publish(&file, &path).unwrap();
             assert_eq!(
-                publish(&beside(&path).unwrap(), &path).unwrap_err().kind(),
+                publish(&create_beside(&path).unwrap(), &path)
+                    .unwrap_err()
+                    .kind(),
                 io::ErrorKind::AlreadyExists
             );
             assert_eq!(files(), 1);

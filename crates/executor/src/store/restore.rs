@@ -15,41 +15,38 @@ use crate::run::{Custody, Life, Room, Run};
 /// A new store that is being filled. Every call blocks.
 pub struct Restore {
     journal: Journal,
-    draft: Home,
+    staging: Home,
     runs: BTreeSet<RunId>,
     answers: BTreeSet<(RunId, StepId)>,
 }
 
 impl Restore {
-    pub fn begin(draft: &Home) -> Result<Self> {
+    pub fn begin(staging: &Home) -> Result<Self> {
         Ok(Self {
-            journal: Journal::open(draft)?,
-            draft: draft.clone(),
+            journal: Journal::open(staging)?,
+            staging: staging.clone(),
             runs: BTreeSet::new(),
             answers: BTreeSet::new(),
         })
     }
 
     pub fn record(&mut self, record: &Record) -> Result<()> {
-        let Record {
-            seq, run, event, ..
-        } = record;
+        let Record { seq, run, .. } = record;
         let store = &self.journal.archive.store;
         let due = store.last_seq() + 1;
         ensure!(
             *seq == due,
             "event {seq} stands where {due} should; lines are missing or out of order"
         );
-        if let Event::RunCreated(_) = event {
+        if let Event::RunCreated(_) = record.event {
+            // The id names a folder and git refs.
+            let id = text::line(run.as_str(), 80);
             ensure!(
-                is_a_name(run),
-                "`{}` is not a run's id",
-                text::line(run.as_str(), 80)
+                text::slug(run.as_str()) == run.as_str(),
+                "`{id}` is not a run's id"
             );
-            ensure!(
-                self.runs.insert(run.clone()),
-                "run {run} is created a second time"
-            );
+            let is_new = self.runs.insert(run.clone());
+            ensure!(is_new, "run {run} is created a second time");
         }
         self.require_created(run)?;
         store.append(run.as_str(), |_| record)?;
@@ -63,18 +60,15 @@ impl Restore {
             self.answers.insert((run.clone(), step)),
             "the answer of step {step} is given a second time"
         );
-        let file = self.draft.answer(run, step);
+        let file = self.staging.answer(run, step);
         file.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(&file, document)?;
         Ok(File::open(&file)?.sync_all()?)
     }
 
     fn require_created(&self, run: &RunId) -> Result<()> {
-        ensure!(
-            self.runs.contains(run),
-            "run `{}` was never created",
-            text::line(run.as_str(), 80)
-        );
+        let id = text::line(run.as_str(), 80);
+        ensure!(self.runs.contains(run), "run `{id}` was never created");
         Ok(())
     }
 
@@ -82,60 +76,49 @@ impl Restore {
     pub fn finish(self, home: &Home, user: &str) -> Result<Vec<RunId>> {
         let mut paused = Vec::new();
         for id in &self.runs {
-            let mut run = self
-                .journal
-                .wake(id)?
-                .with_context(|| format!("run {id} has no events"))?;
-            let mut events = handing_over(&run, user);
+            let run = self.journal.wake(id)?;
+            let mut run = run.with_context(|| format!("run {id} has no events"))?;
+            let mut events = handover_events(&run, user);
+            if events
+                .iter()
+                .any(|event| matches!(event, Event::RunPaused { .. }))
+            {
+                paused.push(id.clone());
+            }
+            events.extend(worktree_removals(&run));
             let worked = run.spent.worked;
-            events.extend(left_behind(&run));
-            paused.extend(
-                events
-                    .iter()
-                    .any(|event| matches!(event, Event::RunPaused { .. }))
-                    .then(|| id.clone()),
-            );
-            self.journal.write(&mut run, worked, &mut 0, |journal| {
+            self.journal.write(&mut run, worked, &mut 0, |writer| {
                 events
                     .into_iter()
-                    .try_for_each(|event| journal.append(event))
+                    .try_for_each(|event| writer.append(event))
             })?;
             Checkout::forget(&home.checkout_state(id, LaneId::CHECKOUT))?;
-            match run.is_at_rest() {
-                true => self.journal.put_to_rest(&run)?,
-                false => self.journal.archive.snapshots.put(&run)?,
+            if run.is_at_rest() {
+                self.journal.put_to_rest(&run)?;
+            } else {
+                self.journal.archive.snapshots.put(&run)?;
             }
         }
         for (run, step) in &self.answers {
             let file = home.answer(run, *step);
             file.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::rename(self.draft.answer(run, *step), file)?;
+            fs::rename(self.staging.answer(run, *step), file)?;
         }
         self.journal.archive.store.sync()?;
         Ok(paused)
     }
 }
 
-/// It names a folder and git refs.
-fn is_a_name(run: &RunId) -> bool {
-    text::slug(run.as_str()) == run.as_str()
-}
-
-/// What leaves the checkout of a run that was live to a person. The run may still be going on where it was
+/// Returns the events that pause a live run and release its checkout. The run may still go on where it was
 /// exported, so it must not start by itself.
-fn handing_over(run: &Run, user: &str) -> Vec<Event> {
+fn handover_events(run: &Run, user: &str) -> Vec<Event> {
     if run.is_at_rest() {
         return Vec::new();
     }
     let mut events = vec![Event::RunInterrupted];
-    if !matches!(
-        run.life,
-        Life::Paused {
-            by: Authority::Operator { .. },
-            ..
-        } | Life::Ending(_)
-            | Life::Ended(_)
-    ) {
+    let is_paused =
+        matches!(&run.life, Life::Paused { by, .. } if matches!(by, Authority::Operator { .. }));
+    if !is_paused && !matches!(run.life, Life::Ending(_) | Life::Ended(_)) {
         let by = Authority::Operator {
             user: user.to_owned(),
         };
@@ -155,8 +138,8 @@ fn handing_over(run: &Run, user: &str) -> Vec<Event> {
     events
 }
 
-/// Worktrees are inside the home that was exported, so they are made again when they are needed.
-fn left_behind(run: &Run) -> impl Iterator<Item = Event> {
+/// Returns the events that forget the run's worktrees, which stayed in the exported state folder.
+fn worktree_removals(run: &Run) -> impl Iterator<Item = Event> {
     let is_worktree = |id: LaneId| id != LaneId::CHECKOUT || run.origin.options.worktree;
     let built = run
         .lanes

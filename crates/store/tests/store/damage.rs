@@ -10,7 +10,7 @@ use crate::{open, read_all};
 
 const SEGMENT: u64 = 512 << 10;
 
-/// Written in two sittings, so that there is a snapshot, and a log to replay after it.
+/// Written in two sessions, so that there is a snapshot, and a log to replay after it.
 fn store_of(records: u64) -> TempDir {
     let dir = tempdir().unwrap();
     for _ in 0..2 {
@@ -93,19 +93,19 @@ fn a_garbled_snapshot_is_refused_and_a_missing_one_is_made_again() {
 #[test]
 fn a_few_bad_bytes_are_refused_wherever_they_are() {
     let dir = store_of(600);
-    let sound = fs::read(dir.path().join("sled/db")).unwrap();
-    let used = (0..sound.len() - 8)
+    let intact = fs::read(dir.path().join("sled/db")).unwrap();
+    let used = (0..intact.len() - 8)
         .step_by(49_999)
-        .filter(|&at| sound[at..at + 8] == *b"xxxxxxxx");
+        .filter(|&at| intact[at..at + 8] == *b"xxxxxxxx");
     let places = Vec::from_iter(used.chain([2, SEGMENT as usize + 9]));
     assert!(places.len() > 10);
     for at in places {
         db(dir.path())
-            .write_all_at(&[!sound[at]], at as u64)
+            .write_all_at(&[!intact[at]], at as u64)
             .unwrap();
         assert_refused_untouched(dir.path());
         db(dir.path())
-            .write_all_at(&[sound[at]], at as u64)
+            .write_all_at(&[intact[at]], at as u64)
             .unwrap();
     }
     assert_eq!(open(dir.path()).last_seq(), 600);
@@ -134,9 +134,9 @@ fn a_lost_write_to_a_table_is_noticed() {
 
 #[test]
 fn a_zeroed_segment_is_refused_unless_nothing_in_it_was_needed() {
-    let sound = store_of(800);
+    let intact = store_of(800);
     let mut refusals = 0;
-    for offset in (0..db(sound.path()).metadata().unwrap().len()).step_by(SEGMENT as usize) {
+    for offset in (0..db(intact.path()).metadata().unwrap().len()).step_by(SEGMENT as usize) {
         let dir = store_of(800);
         db(dir.path())
             .write_all_at(&vec![0; SEGMENT as usize], offset)

@@ -1,4 +1,4 @@
-//! The store, through its public face.
+//! The store, through its public API.
 #![cfg(test)]
 #![expect(
     clippy::disallowed_methods,
