@@ -186,7 +186,7 @@ impl Drop for Archive {
 
 #[cfg(test)]
 mod tests {
-    use std::fs::File;
+    use std::fs::{self, File};
 
     use assert_json_diff::assert_json_include;
     use flate2::read::GzDecoder;
@@ -198,6 +198,7 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
+    use crate::decide::sitting::Sitting;
 
     fn record(seq: u64, event: Event) -> Record {
         Record {
@@ -302,7 +303,19 @@ mod tests {
         assert_whole::<VoteEntry>(&store.store, "votes");
         assert_whole::<PatrolEntry>(&store.store, "patrols");
         let (cursor, runs) = store.recover(Timestamp::UNIX_EPOCH).unwrap();
-        assert_eq!((cursor, runs.len()), (782, 9));
+        assert_eq!((cursor, runs.len()), (782, 8));
+    }
+
+    /// The migration keeps a restart that has been decided, so this shape must still be read.
+    #[test]
+    fn the_first_releases_open_votes_decode_whole() {
+        let votes =
+            fs::read_to_string("../../tests/fixtures/format-1-live/open-votes.jsonl").unwrap();
+        assert_eq!(votes.lines().count(), 3);
+        for json in votes.lines() {
+            let vote: Sitting = serde_json::from_str(json).unwrap();
+            assert_json_include!(actual: vote, expected: json.parse::<Value>().unwrap());
+        }
     }
 
     #[test]
