@@ -1,4 +1,4 @@
-//! A working tree that a run owns, and what is remembered about it.
+//! A working tree that a run owns, and what Ralph remembers about it. Each child module has one of its jobs.
 
 pub(crate) mod commit;
 mod fast_forward;
@@ -13,7 +13,7 @@ mod permissions;
 pub(crate) mod repair;
 mod rescue;
 mod reset;
-pub(crate) mod run_branch;
+mod run_branch;
 mod skip_worktree;
 mod snapshot;
 mod sparse;
@@ -24,103 +24,114 @@ pub(crate) mod user_files;
 mod withheld;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, DirBuilder};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::{fs, mem};
 
 use ralph_files::state_files;
 use ralph_model::Oid;
 use serde::{Deserialize, Serialize};
 
 use self::ignored::Ignored;
-use self::nested_repos::Nested;
+use self::nested_repos::NestedRepos;
 use self::other_branches::OtherBranches;
-use self::run_branch::Checked;
+use self::outside_changes::refs::CheckedRefs;
+use self::rescue::SavedRefs;
+use self::run_branch::RunBranch;
 use self::sparse::Cone;
-use self::user_files::{Personal, Places};
-use self::withheld::Screened;
+use self::user_files::UserFiles;
+use self::withheld::WithheldFiles;
 use crate::disk::{self, Stamp};
 use crate::error::{At, Error, Result};
 use crate::heartbeat::Heartbeat;
 use crate::path::GitPath;
 use crate::repo::Repo;
 use crate::repo::index::Index;
-use crate::repo::locks::{self, Lock, PATIENCE};
 use crate::repo::ref_names::is_valid_branch;
-use crate::repo::status::Survey;
+use crate::repo::status::Unindexed;
 use crate::repo::tree_editor::TreeEditor;
 use crate::repo::tree_editor::merge::{Merged, Prefer};
 use crate::repo::trees::Edit;
 use crate::screening::Screen;
-use crate::turn_identity::{IDENTITY_FILE, SCOPE_FILE, literal_pattern, turn_address};
+use crate::turn_identity::{turn_address, write_turn_identity};
 
 const STATE_FILE: &str = "checkout.json";
 
 pub struct Checkout {
-    pub(crate) repo: Repo,
-    pub(crate) state_dir: PathBuf,
-    pub(crate) branch: String,
-    /// Files and folders that Ralph keeps itself. Snapshots hold them as they are at the last commit.
-    pub(crate) guarded: Vec<GitPath>,
-    /// Holds the last snapshot.
-    pub(crate) index: Index,
-    pub(crate) screen: Screen,
-    pub(crate) state: State,
-    pub(crate) known: Known,
+    repo: Repo,
+    state_dir: PathBuf,
+    branch: RunBranch,
+    /// Files and folders that Ralph writes itself. Snapshots hold them as they are at the last commit.
+    guarded: Vec<GitPath>,
+    /// The private index, which holds the last snapshot.
+    index: Index,
+    screen: Screen,
+    state: State,
+    cache: Cache,
+    /// Notes that the user has yet to be shown.
+    notes: Vec<String>,
 }
 
-/// What survives a crash.
+/// What is stored in the state folder, and so survives a crash.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct State {
-    pub ignored: Ignored,
-    pub personal: Personal,
-    pub others: OtherBranches,
-    #[serde(default)]
-    pub screened: Screened,
+struct State {
+    ignored: Ignored,
+    #[serde(rename = "personal")]
+    user_files: UserFiles,
+    others: OtherBranches,
+    #[serde(default, rename = "screened")]
+    withheld: WithheldFiles,
     /// The tree that an unfinished repair was bringing back to the run's branch.
-    pub returning: Option<Oid>,
-    /// None until it has been noted.
-    pub nested: Option<Nested>,
-    /// The refs that this checkout's work is saved under, and their commits.
-    #[serde(default)]
-    pub saved: BTreeMap<String, Oid>,
-    /// None until it has been noted.
-    #[serde(default)]
-    pub cone: Option<Cone>,
-    /// Where a person last put the run's branch, if they then handed it over at another commit.
-    #[serde(default)]
-    pub superseded: Option<Oid>,
+    returning: Option<Oid>,
+    /// None until it has been recorded.
+    nested: Option<NestedRepos>,
+    saved: SavedRefs,
+    /// None until it has been recorded.
+    cone: Option<Cone>,
+    /// Where the user last put the run's branch, if they then handed it over at another commit.
+    superseded: Option<Oid>,
 }
 
-/// What spares a process when it is known, and is found out again when it is not.
+/// What is kept in memory to save git processes, and is found out again after a crash.
 #[derive(Default)]
-pub(crate) struct Known {
+struct Cache {
     /// The tree that the private index holds.
-    pub tree: Option<Oid>,
+    tree: Option<Oid>,
     /// The commit that the private index holds, if it holds nothing more.
-    pub commit: Option<Oid>,
-    /// The commit that the real index was given, and its file just then.
-    pub published: Option<(Oid, Option<Stamp>)>,
+    commit: Option<Oid>,
+    /// The commit that the real index was given, and the stamp that its file then had.
+    published: Option<(Oid, Option<Stamp>)>,
     /// The parent and the tree of the commit that is staged.
-    pub staged: Option<(Oid, Oid)>,
+    staged: Option<(Oid, Oid)>,
     /// Whether each guarded file belongs in commits.
-    pub committable: BTreeMap<GitPath, bool>,
-    /// None in a checkout that no person shares, or whose refs are yet to be checked.
-    pub checked: Option<Checked>,
+    committable: BTreeMap<GitPath, bool>,
+    /// None in a checkout that the user does not share, or whose refs are yet to be checked.
+    checked: Option<CheckedRefs>,
     /// The files in which an earlier run left work unfinished, in a checkout that has just been taken.
-    pub inherited: BTreeSet<GitPath>,
+    inherited: BTreeSet<GitPath>,
     /// The repositories inside this one that the last snapshot left out.
-    pub repositories: Vec<GitPath>,
-    /// Whether the objects of the last snapshot may have been pruned.
-    pub lacks_objects: bool,
+    repositories: Vec<GitPath>,
+    /// Whether `git gc` may have removed the objects of the last snapshot.
+    lacks_objects: bool,
     /// The tree that was last pinned.
-    pub pinned: Option<Oid>,
+    pinned: Option<Oid>,
+}
+
+impl Cache {
+    /// Call this before the private index is changed.
+    fn forget_index(&mut self) {
+        self.tree = None;
+        self.commit = None;
+    }
+
+    /// Returns the tree that the private `index` holds, without remembering it.
+    fn tree_in(&self, index: &Index) -> Result<Oid> {
+        self.tree.clone().map_or_else(|| index.write_tree(), Ok)
+    }
 }
 
 impl Checkout {
-    /// Switches to `branch`, which is made at `HEAD` if it is new, and notes what is a person's. Returns
-    /// the branch's commit too.
+    /// Switches to `branch`, which is made if it is new, and records what is the user's. Returns the branch's
+    /// commit too.
     pub fn take(
         repo: Repo,
         state_dir: &Path,
@@ -131,13 +142,9 @@ impl Checkout {
             return Err(Error::InvalidBranch(branch.to_owned()));
         }
         repo.require_no_operation()?;
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(state_dir)
-            .at(state_dir)?;
+        disk::create_private_folder(state_dir)?;
         let mut checkout = Self::new(repo, state_dir, branch, guarded, State::default())?;
-        locks::clear_stale(&checkout.repo, branch)?;
+        checkout.branch.clear_stale_locks()?;
         let origin = checkout.repo.current_branch()?;
         let base = checkout.switch(None)?;
         checkout.repo.exclude(&state_files::ALL)?;
@@ -145,22 +152,17 @@ impl Checkout {
         checkout.index.copy_from(&Index::real(&checkout.repo))?;
         checkout.index.refresh()?;
         checkout.state.others.origin = origin;
-        checkout.known.inherited = checkout
-            .repo
-            .unfinished()?
-            .map(|work| work.intact)
-            .unwrap_or_default();
-        let mut survey = Survey::of(&checkout.index)?;
-        survey
-            .untracked
-            .retain(|path| !checkout.known.inherited.contains(path));
-        checkout.note_what_is_theirs(survey)?;
+        let inherited = checkout.repo.unfinished_files()?;
+        let mut unindexed = Unindexed::of(&checkout.index)?;
+        unindexed.untracked.retain(|path| !inherited.contains(path));
+        checkout.cache.inherited = inherited;
+        checkout.record_user_state(unindexed)?;
         checkout.accept_branch(&base)?;
         checkout.heartbeat().stop()?;
         Ok((checkout, base))
     }
 
-    /// Picks up a checkout that was taken with this `state_dir`.
+    /// Opens a checkout that was taken with this `state_dir`, and recovers from a crash if there was one.
     pub fn reopen(
         repo: Repo,
         state_dir: &Path,
@@ -169,30 +171,26 @@ impl Checkout {
     ) -> Result<Self> {
         let state = Self::stored_state(state_dir)?;
         let mut checkout = Self::new(repo, state_dir, branch, guarded, state)?;
-        // A power cut can leave it torn, and `git gc` can take the objects that only it refers to.
+        // A power cut can tear the private index, and `git gc` can remove the objects that only it refers to.
         let is_broken = !disk::exists(&checkout.index.file) || checkout.indexed_tree().is_err();
         if is_broken {
             disk::remove(&checkout.index.file)?;
             checkout.index.copy_from(&Index::real(&checkout.repo))?;
             let commit = checkout.repo.tip(branch)?.or(checkout.head()?);
-            checkout.load(&commit.ok_or_else(|| Error::OffBranch(branch.to_owned()))?)?;
+            checkout.load_index(&commit.ok_or_else(|| Error::OffBranch(branch.to_owned()))?)?;
         }
         checkout.attribute_after_crash()?;
         checkout.recover_swap()?;
-        checkout.known.lacks_objects = is_broken;
+        checkout.cache.lacks_objects = is_broken;
         Ok(checkout)
     }
 
-    /// Leaves `state_dir` as that of a checkout of which nothing is known, to be reopened and then adopted.
+    /// Empties `state_dir`, so that the checkout can be reopened and then adopted with nothing known of it.
     pub fn forget(state_dir: &Path) -> Result<()> {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(state_dir)
-            .at(state_dir)?;
+        disk::create_private_folder(state_dir)?;
         disk::save(&state_dir.join(STATE_FILE), &State::default())?;
-        for entry in fs::read_dir(state_dir).at(state_dir)? {
-            match entry.at(state_dir)?.path() {
+        for entry in disk::entries(state_dir)? {
+            match entry {
                 path if path.ends_with(STATE_FILE) => {}
                 path if disk::is_folder(&path) => fs::remove_dir_all(&path).at(&path)?,
                 path => disk::remove(&path)?,
@@ -209,23 +207,21 @@ impl Checkout {
         state: State,
     ) -> Result<Self> {
         let state_dir = state_dir.canonicalize().at(state_dir)?;
-        let guarded = guarded
-            .into_iter()
-            .filter_map(|path| GitPath::inside(&repo.root, &path))
-            .collect();
+
         let index = Index::new(&repo, state_dir.join("index"));
         index.unlock()?;
-        let checkout = Self {
+        write_turn_identity(&repo, &state_dir)?;
+        Ok(Self {
             screen: Screen::new(&repo.program.env),
+            branch: RunBranch::new(&repo, branch),
+            guarded: repo.paths_of(&guarded),
             repo,
             state_dir,
-            branch: branch.to_owned(),
-            guarded,
             index,
             state,
-            known: Known::default(),
-        };
-        checkout.write_turn_identity().map(|()| checkout)
+            cache: Cache::default(),
+            notes: Vec::new(),
+        })
     }
 
     pub fn repo(&self) -> &Repo {
@@ -240,140 +236,87 @@ impl Checkout {
         self.repo.head()
     }
 
-    /// Treats these files as ignored, unless git tracks them: they are never committed, undone or removed.
-    pub fn leave_alone(&mut self, files: &[PathBuf]) -> Result<()> {
-        let files = files
-            .iter()
-            .filter_map(|file| GitPath::inside(&self.repo.root, file));
-        let new: Vec<_> = files
-            .filter(|file| !self.state.ignored.covers(file) && !self.is_guarded(file))
-            .collect();
-        if new.is_empty() {
-            return Ok(());
-        }
-        new.iter().for_each(|file| self.state.personal.forget(file));
-        self.state.ignored.protect(new);
-        self.save()
+    /// Returns the notes for the user that have come up since the last call.
+    pub fn take_notes(&mut self) -> Vec<String> {
+        mem::take(&mut self.notes)
     }
 
-    /// Ralph writes guarded files with their own line ends, which `core.autocrlf` would have changed. Git takes a
-    /// file whose size has changed since for modified, without reading it. This has git read them again.
+    /// Has git read the guarded files again. Ralph writes them with their own line ends, which `core.autocrlf` would
+    /// have changed, and git takes a file whose size has changed for modified without reading it.
     pub fn refresh_guarded(&self) -> Result<()> {
         let real = Index::real(&self.repo);
         let modified = real.list("ls-files -z -m", &self.guarded)?;
-        if modified.is_empty()
-            || locks::clear(&self.repo, &real.lock_file(), PATIENCE)? == Lock::Held
-        {
+        if modified.is_empty() || real.is_locked()? {
             return Ok(());
         }
         real.forget_sizes(&modified)
     }
 
-    pub(crate) fn stored_state(state_dir: &Path) -> Result<State> {
+    fn stored_state(state_dir: &Path) -> Result<State> {
         disk::load(&state_dir.join(STATE_FILE))
     }
 
-    pub(crate) fn save(&self) -> Result<()> {
+    fn save(&self) -> Result<()> {
         disk::save(&self.state_dir.join(STATE_FILE), &self.state)
     }
 
-    pub(crate) fn places(&self) -> Places {
-        Places {
-            root: self.repo.root.clone(),
-            copies: self.state_dir.join("originals"),
-        }
+    fn save_if(&self, has_changed: bool) -> Result<()> {
+        if has_changed { self.save() } else { Ok(()) }
     }
 
-    pub(crate) fn is_guarded(&self, path: &GitPath) -> bool {
+    fn is_guarded(&self, path: &GitPath) -> bool {
         self.guarded.iter().any(|guarded| path.is_within(guarded)) || state_files::include(path)
     }
 
-    /// The guarded paths, and the bystanders, which are like them but are never rescued or reset.
-    pub(crate) fn kept_apart(&self) -> Vec<GitPath> {
-        let bystanders = state_files::ALL.map(|path| GitPath::new(path.as_bytes()));
-        self.guarded.iter().cloned().chain(bystanders).collect()
+    /// Returns the guarded paths and Ralph's state files, which are like them but are never rescued or reset.
+    fn ralphs_paths(&self) -> Vec<GitPath> {
+        let state_files = state_files::ALL.map(|path| GitPath::new(path.as_bytes()));
+        self.guarded.iter().cloned().chain(state_files).collect()
     }
 
-    /// A copy of the private index to work on.
-    pub(crate) fn scratch_index(&self) -> Result<Index> {
+    /// Returns a copy of the private index to work on.
+    fn scratch_index(&self) -> Result<Index> {
         let scratch = Index::new(&self.repo, self.state_dir.join("scratch-index"));
         scratch.copy_from(&self.index)?;
         Ok(scratch)
     }
 
-    /// Takes everything outside the private index, and every other branch, to be a person's.
-    pub(crate) fn note_what_is_theirs(&mut self, mut survey: Survey) -> Result<()> {
-        self.state.ignored.note(&self.repo, &self.index, &survey)?;
-        survey
-            .untracked
-            .retain(|path| !self.is_guarded(path) && !self.state.ignored.covers(path));
-        survey
-            .untracked
-            .retain(|path| !self.is_still_withheld(path));
-        self.ignore_byproducts(&mut survey.untracked)?;
-        self.ignore_what_is_being_written(&mut survey.untracked);
-        self.note_nested(survey.repositories)?;
-        for name in self.deleted_rescues()?.keys() {
-            self.state.saved.remove(name);
-        }
+    /// Records as the user's everything outside the private index, and every other branch.
+    fn record_user_state(&mut self, mut unindexed: Unindexed) -> Result<()> {
+        self.state
+            .ignored
+            .record(&self.repo, &self.index, &unindexed)?;
+        unindexed.untracked.retain(|path| {
+            !self.is_guarded(path)
+                && !self.state.ignored.covers(path)
+                && !self.is_still_withheld(path)
+        });
+        self.ignore_tool_output(&mut unindexed.untracked)?;
+        self.ignore_what_is_being_written(&mut unindexed.untracked);
+        self.record_nested_repos(unindexed.repositories)?;
+        self.state.saved.forget_deleted(&self.repo)?;
         self.state.cone = Some(Cone::of(&self.repo)?);
-        self.note_flags()?;
-        self.note_personal(survey.untracked)?;
-        self.note_other_branches()?;
+        self.record_flags()?;
+        self.record_user_files(unindexed.untracked)?;
+        let turns = turn_address(&self.state_dir);
+        self.state
+            .others
+            .record(&self.repo, &self.branch.name, &turns)?;
         self.save()
     }
 
-    /// A log goes on changing with no agent at work, and a copy put in its place would cut its writer off.
-    pub(crate) fn ignore_what_is_being_written(&mut self, untracked: &mut Vec<GitPath>) {
-        if untracked.is_empty() {
-            return;
-        }
-        let open = disk::files_being_written(&self.repo.root);
-        for log in untracked.extract_if(.., |path| open.contains(&self.repo.root.join(&*path))) {
-            self.state.personal.forget(&log);
-            self.state.ignored.protect([log]);
-        }
-    }
-
-    /// Writes the settings that [`crate::turn_identity`] names.
-    pub(crate) fn write_turn_identity(&self) -> Result<()> {
-        // A turn's commits reach no checkpoint, and no key is in that address's name.
-        let identity = format!(
-            "[committer]\nemail = {}\n[core]\nlogAllRefUpdates = true\n[commit]\ngpgSign = false\n",
-            turn_address(&self.state_dir)
-        );
-        let repository = literal_pattern(self.repo.common_dir.as_os_str().as_bytes());
-        let mut scope = Vec::new();
-        for below in ["", "/worktrees/*"] {
-            let rest = format!("{below}\"]\npath = {IDENTITY_FILE}\n");
-            scope.extend([b"[includeIf \"gitdir:", &repository[..], rest.as_bytes()].concat());
-        }
-        for (name, text) in [(IDENTITY_FILE, identity.into_bytes()), (SCOPE_FILE, scope)] {
-            let file = self.state_dir.join(name);
-            if disk::read_if_present(&file)?.as_ref() != Some(&text) {
-                fs::write(&file, text).at(&file)?;
-            }
-        }
-        Ok(())
-    }
-
-    pub fn tree_editor(&self) -> TreeEditor<'_> {
+    fn tree_editor(&self) -> TreeEditor<'_> {
         TreeEditor::new(&self.repo, &self.state_dir)
     }
 
-    /// Makes in `ours` the changes from `fork` to `theirs`, except those to guarded files.
-    pub(crate) fn merge(
-        &self,
-        fork: &Oid,
-        ours: &Oid,
-        theirs: &Oid,
-        prefer: Prefer,
-    ) -> Result<Merged> {
+    /// Applies to `ours` the changes from `fork` to `theirs`, except those to guarded files.
+    fn merge(&self, fork: &Oid, ours: &Oid, theirs: &Oid, prefer: Prefer) -> Result<Merged> {
+        let includes = |path: &GitPath| !self.is_guarded(path);
         self.tree_editor()
-            .merge(fork, ours, theirs, prefer, |path| !self.is_guarded(path))
+            .merge(fork, ours, theirs, prefer, includes)
     }
 
-    pub(crate) fn edited_tree(&self, treeish: &Oid, edits: &[Edit]) -> Result<Oid> {
+    fn edited_tree(&self, treeish: &Oid, edits: &[Edit]) -> Result<Oid> {
         self.tree_editor().edited_tree(treeish, edits)
     }
 }

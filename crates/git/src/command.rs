@@ -1,8 +1,9 @@
-//! One run of the `git` program, proof against the settings and variables that would change its meaning.
+//! Running `git`, without the settings and variables that would change what a command means.
 
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Output;
 use std::sync::{Mutex, PoisonError};
@@ -24,8 +25,8 @@ const DEADLINE: Deadline = Deadline {
     total: Duration::from_hours(6),
 };
 
-/// For every command, the one that runs hooks included: no background work, no trust in caches that can
-/// lie, and an index that is one whole file.
+/// Settings for every command, even one that runs hooks: no background work, no trust in caches that can be wrong,
+/// and an index that is one whole file.
 const SETTINGS: [&str; 10] = [
     "gc.auto=0",
     "maintenance.auto=false",
@@ -52,12 +53,12 @@ const PLUMBING_SETTINGS: [&str; 8] = [
     "i18n.logOutputEncoding=UTF-8",
 ];
 
-/// The setting with which the git on the `PATH` of `env` syncs its objects.
+/// Returns the setting with which the git on the `PATH` of `env` syncs its objects.
 pub fn installed_sync_setting(env: &Env) -> &'static str {
     sync_setting(Program::find(env).ok().and_then(|program| program.version))
 }
 
-/// Makes objects outlast a power cut, which by default they do not. Newer releases warn of the older setting.
+/// Returns the setting that makes objects outlast a power cut. Newer releases warn of the older setting.
 fn sync_setting(version: Option<Version>) -> &'static str {
     match version {
         Some(version) if version < Version(2, 36) => "core.fsyncObjectFiles=true",
@@ -70,7 +71,7 @@ pub fn require_installed(env: &Env) -> Result<()> {
     Program::find(env).map(drop)
 }
 
-/// What `git version` prints, if that git is recent enough.
+/// Returns what `git version` prints, if that git is recent enough.
 pub fn installed_version(env: &Env) -> Result<String> {
     Program::find(env)?
         .command(Path::new("/"), "version")
@@ -92,7 +93,7 @@ fn deadline(env: &Env) -> Result<Deadline> {
     }
 }
 
-/// The program, and the operator's environment to run it in.
+/// The `git` program, and the user's environment to run it in.
 #[derive(Clone, Debug)]
 pub(crate) struct Program {
     pub path: PathBuf,
@@ -125,7 +126,7 @@ impl Program {
         })
     }
 
-    /// Each installed git is asked once.
+    /// Returns git's version, and refuses one that is too old. Each installed git is asked only once.
     fn ask_version(&self) -> Result<Option<Version>> {
         type Answers = BTreeMap<PathBuf, (Option<Stamp>, Option<Version>)>;
         static ANSWERS: Mutex<Answers> = Mutex::new(BTreeMap::new());
@@ -138,27 +139,28 @@ impl Program {
         {
             return Ok(version);
         }
-        let version = Version::check(&self.command(Path::new("/"), "version").text()?)?;
+        let printed = self.command(Path::new("/"), "version").text()?;
+        let version = Version::parse(&printed);
+        if version.is_some_and(|version| version < Version::OLDEST) {
+            return Err(Error::TooOld(printed.trim().to_owned()));
+        }
         answers().insert(self.path.clone(), (stamp, version));
         Ok(version)
     }
 
-    /// The values for `-c` that every command gets.
+    /// Returns the values for `-c` that every command gets.
     pub fn settings(&self) -> impl Iterator<Item = &'static str> {
         [sync_setting(self.version)].into_iter().chain(SETTINGS)
     }
 
-    /// `words` are split at spaces. Anything that is not a constant goes through [`Git::arg`].
+    /// Prepares a command in `dir`. `words` are split at spaces, so any other value must go through [`Git::arg`].
     pub fn command(&self, dir: &Path, words: &'static str) -> Git {
         let policy = Policy::git(self.deadline);
         let mut command = ralph_process::Program::exec([&self.path], dir, policy, &self.env);
         // `git config` is asked what the user has set, and would report these instead.
         if !words.starts_with("config") {
-            command = command.args(
-                self.settings()
-                    .chain(PLUMBING_SETTINGS)
-                    .flat_map(|setting| ["-c", setting]),
-            );
+            let fixed = self.settings().chain(PLUMBING_SETTINGS);
+            command = command.args(fixed.flat_map(|setting| ["-c", setting]));
             command = command.args(self.hooks_off.iter().flat_map(|setting| ["-c", setting]));
         }
         Git {
@@ -170,6 +172,7 @@ impl Program {
     }
 }
 
+/// One git command that has yet to be run.
 #[must_use]
 pub(crate) struct Git {
     command: ralph_process::Program,
@@ -197,11 +200,9 @@ impl Git {
         self
     }
 
-    pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
-        Self {
-            input: input.into(),
-            ..self
-        }
+    pub fn input(mut self, input: impl Into<Vec<u8>>) -> Self {
+        self.input = input.into();
+        self
     }
 
     pub fn run(self) -> Result<()> {
@@ -225,11 +226,18 @@ impl Git {
         self.text().map(Oid::from)
     }
 
+    /// Returns the paths that a command with `-z` lists.
     pub fn paths(self) -> Result<Vec<GitPath>> {
         Ok(fields(&self.bytes()?).map(GitPath::new).collect())
     }
 
-    /// For commands that say "no" by exiting with 1.
+    /// Returns the one path that a command prints on a line.
+    pub fn path(self) -> Result<PathBuf> {
+        let line = self.bytes()?;
+        Ok(OsStr::from_bytes(line.strip_suffix(b"\n").unwrap_or(&line)).into())
+    }
+
+    /// Returns the output, or None if the command says "no" by exiting with 1.
     pub fn answer(self) -> Result<Option<String>> {
         let output = self.output(usize::MAX)?;
         match output.status.code() {
@@ -239,7 +247,7 @@ impl Git {
         }
     }
 
-    /// The first `limit` bytes of the output. The rest is never made.
+    /// Returns the first `limit` bytes of the output, and ends the command there.
     pub fn head(self, limit: usize) -> Result<Vec<u8>> {
         let output = self.output(limit)?;
         if output.status.success() || output.stdout.len() == limit {
@@ -274,14 +282,14 @@ impl Git {
     }
 
     fn failure(&self, output: &Output) -> Error {
-        let said = match text::printable(&trimmed(&output.stderr)) {
-            said if said.is_empty() => output.status.to_string(),
-            said => text::tail(&said, 2000).into_owned(),
+        let stderr = match text::printable(&trimmed(&output.stderr)) {
+            stderr if stderr.is_empty() => output.status.to_string(),
+            stderr => text::tail(&stderr, 2000).into_owned(),
         };
         Error::Failed {
             command: self.name(),
             root: self.dir.clone(),
-            said,
+            stderr,
         }
     }
 }
@@ -290,16 +298,4 @@ fn trimmed(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes)
         .trim_end_matches('\n')
         .to_owned()
-}
-
-impl Version {
-    /// Reads what `git version` prints, and refuses a release that is too old. None if it names no release.
-    pub fn check(printed: &str) -> Result<Option<Self>> {
-        match Self::parse(printed) {
-            Some(version) if version < Self::OLDEST => {
-                Err(Error::TooOld(printed.trim().to_owned()))
-            }
-            version => Ok(version),
-        }
-    }
 }

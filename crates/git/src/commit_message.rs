@@ -1,5 +1,7 @@
 //! The messages of Ralph's commits. By default they pass the usual rules of commitlint and gitlint.
 
+use std::borrow::Cow;
+
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use ralph_model::text;
@@ -15,17 +17,17 @@ const MAX_SUBJECT_BYTES: usize = 500;
 /// What a commit is about.
 #[derive(Clone, Copy, Debug)]
 pub struct Message<'a> {
-    /// Its type in Conventional Commits, such as `feat`.
+    /// The type in Conventional Commits, such as `feat`.
     pub kind: &'a str,
-    /// The story's, or empty.
+    /// The story's id, or empty.
     pub id: &'a str,
     pub title: &'a str,
-    /// Anybody's words.
+    /// Free text, which may come from an agent.
     pub body: &'a str,
     pub trailers: &'a [(&'a str, &'a str)],
 }
 
-/// What the template under `commit` can name.
+/// The variables of the template under the key `commit`.
 #[derive(Serialize)]
 struct Variables<'a> {
     r#type: &'a str,
@@ -36,22 +38,20 @@ struct Variables<'a> {
 
 impl Message<'_> {
     pub fn text(&self) -> String {
-        self.under(&self.subject(), &[])
+        self.with_subject(&self.subject(), &[])
     }
 
-    /// The message with the subject that `template` gives. Its further lines are more trailers.
+    /// Returns the message with the subject that `template` gives. The template's further lines become trailers.
     ///
     /// The error continues a sentence about the key `commit`.
     pub fn text_by(&self, template: &str) -> Result<String, String> {
         let mut environment = Environment::new();
         environment.set_auto_escape_callback(|_| AutoEscape::None);
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        let id = text::line(self.id, 200);
-        let title = text::line(self.title, 200);
         let variables = Variables {
             r#type: self.kind,
-            id,
-            title,
+            id: text::line(self.id, 200),
+            title: text::line(self.title, 200),
             subject: self.subject(),
         };
         let rendered = environment.render_str(template, Serde(&variables)).map_err(|error| {
@@ -59,15 +59,10 @@ impl Message<'_> {
                 error.detail().map_or_else(|| error.kind().to_string(), |cause| text::line(cause, 200));
             format!("is not a valid template ({cause}); it may use `id`, `title`, `type` and `subject`")
         })?;
-        let lines: Vec<_> = rendered
+        let lines = rendered
             .lines()
-            .map(|line| text::line(line, MAX_SUBJECT_BYTES))
-            .collect();
-        let lines: Vec<_> = lines
-            .iter()
-            .map(String::as_str)
-            .filter(|line| !line.is_empty())
-            .collect();
+            .map(|line| text::line(line, MAX_SUBJECT_BYTES));
+        let lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
         let Some((subject, trailers)) = lines.split_first() else {
             return Err(
                 "gives an empty subject; write one such as `\"feat: {{ title }}\"`".to_owned(),
@@ -77,11 +72,11 @@ impl Message<'_> {
             Some(line) => Err(format!(
                 "has the line `{line}`; after the subject, write only `Key: value` trailers"
             )),
-            None => Ok(self.under(subject, trailers)),
+            None => Ok(self.with_subject(subject, trailers)),
         }
     }
 
-    /// Such as `feat: add getHash to the URL helper (US-1)`.
+    /// Returns the default subject, such as `feat: add getHash to the URL helper (US-1)`.
     fn subject(&self) -> String {
         let id = Some(text::line(self.id, 200))
             .filter(|id| !id.is_empty() && id.chars().count() <= WIDTH / 3);
@@ -103,27 +98,23 @@ impl Message<'_> {
         }
     }
 
-    fn under(&self, subject: &str, more_trailers: &[&str]) -> String {
-        // Indented, nobody's words can be a trailer, a comment or the end of the message.
+    fn with_subject(&self, subject: &str, more_trailers: &[String]) -> String {
+        // The indent keeps the body from passing for a trailer, a comment or the end of the message.
         let body = text::printable(self.body).replace('\t', "    ");
         let body = body.trim().lines().flat_map(|line| wrap(line, WIDTH - 2));
         let body: Vec<_> = body
             .map(|line| format!("  {line}").trim_end().to_owned())
             .collect();
-        let trailers = self
-            .trailers
-            .iter()
-            .map(|(key, value)| format!("{key}: {}", trailer_value(value)));
-        let trailers: Vec<_> = trailers
-            .chain(more_trailers.iter().map(|line| (*line).to_owned()))
-            .collect();
+        let format = |(key, value): &(&str, &str)| format!("{key}: {}", trailer_value(value));
+        let mut trailers: Vec<_> = self.trailers.iter().map(format).collect();
+        trailers.extend_from_slice(more_trailers);
         let mut parts = vec![subject.to_owned(), body.join("\n"), trailers.join("\n")];
         parts.retain(|part| !part.is_empty());
         parts.join("\n\n") + "\n"
     }
 }
 
-/// Text as a trailer can hold it.
+/// Returns `value` as one line that a trailer can hold.
 pub fn trailer_value(value: &str) -> String {
     text::line(value, 500)
 }
@@ -144,11 +135,10 @@ pub fn check(template: &str) -> Result<(), String> {
     .map(drop)
 }
 
-fn wrap(line: &str, width: usize) -> Vec<std::borrow::Cow<'_, str>> {
-    textwrap::wrap(
-        line,
-        textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation),
-    )
+fn wrap(line: &str, width: usize) -> Vec<Cow<'_, str>> {
+    let options =
+        textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(line, options)
 }
 
 fn is_trailer(line: &str) -> bool {

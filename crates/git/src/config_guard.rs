@@ -1,9 +1,9 @@
-//! The parts of `.git` that decide what git sees and which hooks it runs, as a person left them.
+//! Undoing an agent's changes to git's configuration, hooks, attributes and exclude list.
 //!
-//! Every worktree shares them, so a run keeps one record for all its lanes.
+//! Every worktree shares these, so a run keeps one record for all its lanes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -13,13 +13,14 @@ use crate::disk::change_time::is_newer;
 use crate::disk::{self, Stamp, is_executable};
 use crate::error::{At, Result};
 use crate::repo::Repo;
+use crate::repo::config::settings_from;
 use crate::repo::hooks::CHECKS;
 
 const HOOKS_PATH: &str = "core.hookspath";
 const ATTRIBUTES: &str = "info/attributes";
 const EXCLUDE: &str = "info/exclude";
 
-/// `core.fsmonitor` and the other caches are not here, since Ralph's commands override them.
+/// The guarded keys. `core.fsmonitor` and the other caches are not among them, since Ralph's commands override those.
 const KEYS: &str = concat!(
     r"^(core\.(hookspath|excludesfile|attributesfile|filemode|symlinks|ignorecase|worktree|bare)",
     r"|commit\.gpgsign|extensions\.worktreeconfig|(filter|hook|include|includeif)\..*)$"
@@ -27,6 +28,7 @@ const KEYS: &str = concat!(
 
 type Values = BTreeMap<String, Vec<String>>;
 
+/// A record of those parts of `.git` as the user left them.
 pub struct Setup<'a> {
     repo: &'a Repo,
     /// Holds the record, and a copy of each file.
@@ -35,10 +37,10 @@ pub struct Setup<'a> {
 
 #[derive(Serialize, Deserialize)]
 struct Record {
-    /// Of the `config` file, when it was last seen to agree with `values`.
+    /// The stamp that the `config` file had when it was last seen to agree with `values`.
     stamp: Option<Stamp>,
     values: Values,
-    /// Where there were none, tools such as husky may install theirs.
+    /// Whether there were hooks. If not, tools such as husky may install theirs.
     has_hooks: bool,
     /// The untracked hooks in the run's checkout. The copy of each is named by its place in this list.
     #[serde(default)]
@@ -49,34 +51,38 @@ struct Record {
 struct Drift {
     keys: Vec<String>,
     files: Vec<String>,
-    /// Each with the name of its copy.
+    /// Each changed hook, with the name of its copy.
     untracked_hooks: Vec<(PathBuf, String)>,
 }
 
 impl Drift {
-    fn in_words(&self) -> Option<String> {
+    fn describe(&self) -> Option<String> {
         let keys = self.keys.iter().map(|key| format!("{key} in .git/config"));
-        let mut all: Vec<_> = keys
-            .chain(self.files.iter().map(|file| format!(".git/{file}")))
-            .collect();
-        let folder = self
-            .untracked_hooks
-            .first()
-            .and_then(|(file, _)| file.parent());
-        all.extend(folder.map(|folder| format!("the hooks in {}", folder.display())));
+        let files = self.files.iter().map(|file| format!(".git/{file}"));
+        let mut all: Vec<_> = keys.chain(files).collect();
+        if let Some((file, _)) = self.untracked_hooks.first() {
+            all.extend(
+                file.parent()
+                    .map(|folder| format!("the hooks in {}", folder.display())),
+            );
+        }
         (!all.is_empty()).then(|| all.join(", "))
+    }
+
+    /// Returns the changed files in the git folder, `config` included.
+    fn git_files(&self) -> impl Iterator<Item = &str> {
+        let config = self.keys.first().map(|_| "config");
+        self.files.iter().map(String::as_str).chain(config)
     }
 }
 
 impl<'a> Setup<'a> {
     pub fn of(repo: &'a Repo, state_dir: &Path) -> Self {
-        Self {
-            repo,
-            dir: state_dir.join("git-setup"),
-        }
+        let dir = state_dir.join("git-setup");
+        Self { repo, dir }
     }
 
-    /// Takes things as they are to be what a person wants.
+    /// Records the present state as the one that the user wants.
     pub fn note(&self) -> Result<()> {
         fs::create_dir_all(&self.dir).at(&self.dir)?;
         disk::remove(&self.record_file())?;
@@ -90,33 +96,26 @@ impl<'a> Setup<'a> {
         for (file, name) in numbered(&untracked_hooks) {
             mirror(&file, &self.dir.join(name))?;
         }
-        disk::save(
-            &self.record_file(),
-            &Record {
-                stamp,
-                values: self.values()?,
-                has_hooks,
-                untracked_hooks,
-            },
-        )
+        let record = Record {
+            stamp,
+            values: self.values()?,
+            has_hooks,
+            untracked_hooks,
+        };
+        disk::save(&self.record_file(), &record)
     }
 
-    /// Undoes what has changed, and says so. Starts no process while `config` is untouched.
+    /// Undoes what has changed, and returns a note about it. Starts no process while `config` is untouched.
     pub fn restore(&self) -> Result<Option<String>> {
-        let _alone = self.lock()?;
+        let _lock = self.lock()?;
         let Some((record, drift)) = self.drift()? else {
             return Ok(None);
         };
-        let Some(changed) = drift.in_words() else {
+        let Some(changed) = drift.describe() else {
             return Ok(None);
         };
         let found = self.live("ralph/changed");
-        for name in drift
-            .files
-            .iter()
-            .map(String::as_str)
-            .chain(drift.keys.first().map(|_| "config"))
-        {
+        for name in drift.git_files() {
             mirror(&self.live(name), &found.join(name))?;
         }
         for (file, name) in &drift.untracked_hooks {
@@ -128,50 +127,40 @@ impl<'a> Setup<'a> {
         } else {
             self.values()?
         };
+        let git = |words| self.repo.git(words);
         for key in &drift.keys {
             if now.contains_key(key) {
-                self.repo
-                    .git("config --local --unset-all --")
-                    .arg(key)
-                    .run()?;
+                git("config --local --unset-all --").arg(key).run()?;
             }
             for value in record.values.get(key).into_iter().flatten() {
-                self.repo
-                    .git("config --local --add --")
-                    .args([key, value])
-                    .run()?;
+                git("config --local --add --").args([key, value]).run()?;
             }
         }
-        drift
-            .files
-            .iter()
-            .try_for_each(|name| mirror(&self.dir.join(name), &self.live(name)))?;
+        for name in &drift.files {
+            mirror(&self.dir.join(name), &self.live(name))?;
+        }
         Ok(Some(format!(
-            "Put back what decides git's view and its hooks: {changed}. The changed files are in {}. To make such a change yourself, pause the run first.",
+            "Undid changes to git's settings and hooks: {changed}. The changed files are in {}. To make such a change yourself, pause the run first.",
             found.display()
         )))
     }
 
-    /// Says what has changed and lets it stand, for a repository in which a person is at work too.
+    /// Returns a note about what has changed, and undoes nothing. This is for a repository that the user works in too.
     pub fn report(&self) -> Result<Option<String>> {
-        let _alone = self.lock()?;
-        let Some(changed) = self.drift()?.and_then(|(_, drift)| drift.in_words()) else {
+        let _lock = self.lock()?;
+        let Some(changed) = self.drift()?.and_then(|(_, drift)| drift.describe()) else {
             return Ok(None);
         };
         self.note()?;
         Ok(Some(format!(
-            "What decides git's view and its hooks has changed: {changed}. Unless you did that, an agent did: undo it."
+            "Git's settings or hooks have changed: {changed}. Unless you did that, an agent did: undo it."
         )))
     }
 
-    /// Two of a run's lanes may find the same change at once. Other runs do not wait for this.
-    fn lock(&self) -> Result<Option<fs::File>> {
-        let lock = || {
-            fs::File::open(&self.dir)
-                .and_then(|dir| dir.lock().map(|()| dir))
-                .at(&self.dir)
-        };
-        disk::exists(&self.dir).then(lock).transpose()
+    /// Locks the record, since two of a run's lanes may find the same change at once. Other runs do not wait.
+    fn lock(&self) -> Result<Option<File>> {
+        let lock = || File::open(&self.dir).and_then(|dir| dir.lock().map(|()| dir));
+        disk::exists(&self.dir).then(lock).transpose().at(&self.dir)
     }
 
     /// Describes what has changed, if any of it did after `time`.
@@ -179,20 +168,13 @@ impl<'a> Setup<'a> {
         let Some((_, drift)) = self.drift()? else {
             return Ok(None);
         };
-        let names = drift
-            .files
-            .iter()
-            .map(String::as_str)
-            .chain(drift.keys.first().map(|_| "config"));
-        let mut files = names
-            .map(|name| self.live(name))
-            .chain(drift.untracked_hooks.iter().map(|it| it.0.clone()));
-        Ok(drift
-            .in_words()
-            .filter(|_| files.any(|file| is_newer(&file, time))))
+        let hooks = drift.untracked_hooks.iter().map(|(file, _)| file.clone());
+        let mut files = drift.git_files().map(|name| self.live(name)).chain(hooks);
+        let is_recent = files.any(|file| is_newer(&file, time));
+        Ok(drift.describe().filter(|_| is_recent))
     }
 
-    /// None without a record, or without a repository.
+    /// Returns the record and what differs from it, or None if the record or the repository is missing.
     fn drift(&self) -> Result<Option<(Record, Drift)>> {
         let stamp = Stamp::of(&self.live("config"));
         if !disk::exists(&self.live("objects")) || !disk::exists(&self.record_file()) {
@@ -218,33 +200,20 @@ impl<'a> Setup<'a> {
         }
         let is_changed =
             |(file, name): &(PathBuf, String)| !disk::are_alike(file, &self.dir.join(name));
-        let untracked_hooks = numbered(&record.untracked_hooks)
-            .filter(is_changed)
-            .collect();
-        Ok(Some((
-            record,
-            Drift {
-                keys,
-                files,
-                untracked_hooks,
-            },
-        )))
+        let hooks = numbered(&record.untracked_hooks);
+        let drift = Drift {
+            keys,
+            files,
+            untracked_hooks: hooks.filter(is_changed).collect(),
+        };
+        Ok(Some((record, drift)))
     }
 
     fn values(&self) -> Result<Values> {
-        let listed = self
-            .repo
-            .git("config --local -z --get-regexp")
-            .arg(KEYS)
-            .answer()?
-            .unwrap_or_default();
+        let git = self.repo.git("config --local -z --get-regexp").arg(KEYS);
         let mut values = Values::new();
-        for entry in listed.split_terminator('\0') {
-            let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
-            values
-                .entry(key.to_owned())
-                .or_default()
-                .push(value.to_owned());
+        for (key, value) in settings_from(git)? {
+            values.entry(key).or_default().push(value);
         }
         Ok(values)
     }
@@ -263,13 +232,11 @@ fn hook_files() -> impl Iterator<Item = String> {
 }
 
 fn numbered(hooks: &[PathBuf]) -> impl Iterator<Item = (PathBuf, String)> {
-    hooks
-        .iter()
-        .enumerate()
-        .map(|(number, file)| (file.clone(), format!("untracked-hooks/{number}")))
+    let names = (0..).map(|number: usize| format!("untracked-hooks/{number}"));
+    hooks.iter().cloned().zip(names)
 }
 
-/// The keys that differ, but for those that tools set as they install themselves.
+/// Returns the keys that differ, except those that tools set as they install themselves.
 fn changed_keys(record: &Record, now: &Values) -> Vec<String> {
     let is_installation = |key: &str| {
         let is_lfs = |value: &String| value.starts_with("git-lfs ") || value == "true";
@@ -277,31 +244,22 @@ fn changed_keys(record: &Record, now: &Values) -> Vec<String> {
             || (key.starts_with("filter.lfs.")
                 && now.get(key).is_some_and(|values| values.iter().all(is_lfs)))
     };
-    let keys: BTreeSet<_> = record.values.keys().chain(now.keys()).collect();
-    let changed = keys
-        .into_iter()
-        .filter(|key| record.values.get(*key) != now.get(*key));
-    changed
-        .filter(|key| !is_installation(key))
-        .cloned()
-        .collect()
+    let mut keys: BTreeSet<_> = record.values.keys().chain(now.keys()).collect();
+    keys.retain(|key| record.values.get(*key) != now.get(*key) && !is_installation(key));
+    keys.into_iter().cloned().collect()
 }
 
-/// The lines of an exclude or attributes file, less those about dot-files, which agents' CLIs and editors add.
+/// Returns the rules of an exclude or attributes file, except those about dot-files, which agents and editors add.
 fn rules(file: &Path) -> Result<Vec<String>> {
-    let text =
-        String::from_utf8_lossy(&disk::read_if_present(file)?.unwrap_or_default()).into_owned();
     let matters = |line: &&str| {
-        !line.is_empty()
-            && !line
-                .trim_start_matches("**/")
-                .trim_start_matches('/')
-                .starts_with(['#', '.'])
+        let name = line.trim_start_matches("**/").trim_start_matches('/');
+        !line.is_empty() && !name.starts_with(['#', '.'])
     };
+    let text = disk::read_text(file)?;
     Ok(text.lines().filter(matters).map(str::to_owned).collect())
 }
 
-/// Makes `to` a copy of `from`, or as absent.
+/// Makes `to` a copy of the file `from`, or removes `to` if there is no such file.
 fn mirror(from: &Path, to: &Path) -> Result<()> {
     if disk::exists(from) && !disk::is_folder(from) {
         disk::copy(from, to)

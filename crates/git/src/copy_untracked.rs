@@ -1,4 +1,4 @@
-//! Bringing files that git does not track, such as `.env`, from one working tree to another.
+//! Copying files that git does not track, such as `.env`, from one working tree to another.
 
 mod patterns;
 mod search;
@@ -11,52 +11,42 @@ use std::path::{Path, PathBuf};
 use ralph_model::text;
 
 use self::patterns::{INCLUDE_FILE, Patterns};
-use self::search::{Item, MOST_BYTES, MOST_FILES};
+use self::search::{MAX_BYTES, MAX_FILES, Match};
 use crate::disk;
 use crate::error::{At, Error, Result};
-use crate::path::{GitPath, names};
+use crate::path::{GitPath, summary};
 use crate::repo::Repo;
 use crate::repo::index::Index;
-use crate::repo::status::Survey;
+use crate::repo::status::Unindexed;
 
-/// The untracked files of a working tree that others need too.
+/// The untracked files of a working tree that other working trees need too.
 pub struct Copies<'a> {
     from: &'a Repo,
-    items: Vec<Item>,
-    /// The files and folders that would pass the limits.
+    items: Vec<Match>,
+    /// The files and folders that would exceed the limits.
     too_large: Vec<GitPath>,
 }
 
 impl<'a> Copies<'a> {
-    /// What `copy`, which is a list of patterns, and `.worktreeinclude` ask for. Starts no process if that is nothing.
+    /// Finds what the patterns in `copy` and `.worktreeinclude` ask for. Starts no process if there are none.
     pub fn find(from: &'a Repo, copy: &[String]) -> Result<Self> {
         let included = patterns::read_include_file(&from.root)?;
         let mut copy = copy.to_vec();
         // A worktree passes the files on to its reviewers, so it needs the list too.
         copy.extend((!included.is_empty()).then(|| format!("/{INCLUDE_FILE}")));
-        if copy.is_empty() {
-            return Ok(Self {
-                from,
-                items: Vec::new(),
-                too_large: Vec::new(),
-            });
+        let mut found = Vec::new();
+        if !copy.is_empty() {
+            let unindexed = Unindexed::of(&Index::real(from))?;
+            // As in other tools, `.worktreeinclude` is about ignored files only.
+            let all = Patterns::new(included.iter().chain(&copy));
+            found = search::search(&from.root, &all, &unindexed.ignored)?;
+            let unignored = [unindexed.untracked, unindexed.repositories].concat();
+            found.extend(search::search(
+                &from.root,
+                &Patterns::new(&copy),
+                &unignored,
+            )?);
         }
-        let Survey {
-            untracked,
-            ignored,
-            repositories,
-        } = Survey::of(&Index::real(from))?;
-        // As in other tools, `.worktreeinclude` is about ignored files only.
-        let mut found = search::search(
-            &from.root,
-            &Patterns::new(included.iter().chain(&copy)),
-            &ignored,
-        )?;
-        found.extend(search::search(
-            &from.root,
-            &Patterns::new(&copy),
-            &[untracked, repositories].concat(),
-        )?);
         let (items, too_large) = search::within_limits(found);
         Ok(Self {
             from,
@@ -65,7 +55,7 @@ impl<'a> Copies<'a> {
         })
     }
 
-    /// The same, and what the hooks consist of.
+    /// Finds what [`Self::find`] does, and the files that the git hooks consist of.
     pub fn with_hooks(from: &'a Repo, copy: &[String]) -> Result<Self> {
         Self::find(from, &[copy, &from.hook_patterns()?].concat())
     }
@@ -74,88 +64,70 @@ impl<'a> Copies<'a> {
     pub fn check(&self, copy: &[String]) -> Result<Vec<String>> {
         let root = &self.from.root;
         let included = patterns::read_include_file(root)?;
-        let included = included
-            .iter()
-            .zip(1..)
-            .map(|(pattern, line)| (pattern, format!("{INCLUDE_FILE}:{line}")));
-        let mut all = copy
-            .iter()
-            .map(|pattern| (pattern, "`copy`".to_owned()))
-            .chain(included);
-        if let Some((pattern, place)) =
-            all.find(|(pattern, _)| patterns::leads_outside(root, pattern))
-        {
-            return Err(Error::OutsideProject {
-                place,
-                pattern: text::line(pattern, 200),
-            });
-        }
-        let found = || {
-            self.items
-                .iter()
-                .flat_map(|item| &item.files)
-                .chain(&self.too_large)
+        let require_inside = |pattern: &str, place: String| {
+            if !patterns::leads_outside(root, pattern) {
+                return Ok(());
+            }
+            let pattern = text::line(pattern, 200);
+            Err(Error::OutsideProject { place, pattern })
         };
+        for pattern in copy {
+            require_inside(pattern, "`copy`".to_owned())?;
+        }
+        for (pattern, line) in included.iter().zip(1..) {
+            require_inside(pattern, format!("{INCLUDE_FILE}:{line}"))?;
+        }
+        let found = || self.paths().chain(&self.too_large);
         let is_unused = |pattern: &&String| {
             let alone = Patterns::new([*pattern]);
             !pattern.starts_with('!')
-                && !found().any(|path| alone.wants(path, disk::is_folder(&root.join(path))))
+                && !found().any(|path| alone.matches(path, disk::is_folder(&root.join(path))))
         };
         let warning = |pattern: &String| {
-            format!(
-                "`copy` has {:?}, which matches no ignored or untracked file",
-                text::line(pattern, 200)
-            )
+            let pattern = text::line(pattern, 200);
+            format!("`copy` has {pattern:?}, which matches no ignored or untracked file")
         };
         Ok(copy.iter().filter(is_unused).map(warning).collect())
     }
 
-    /// A sentence that names what is left out for its size, if anything is.
+    /// Returns a sentence that names what is left out for its size, if anything is.
     pub fn over_limit(&self) -> Option<String> {
         (!self.too_large.is_empty()).then(|| {
             format!(
-                "cannot copy {} to worktrees and reviewers: the limit is {MOST_FILES} files and {} GiB in all. Leave it \
+                "cannot copy {} to worktrees and reviewers: the limit is {MAX_FILES} files and {} GiB in all. Leave it \
                  out with a `!` pattern in `copy`, and have `setup` make it or link to it",
-                text::some_of(&names(&self.too_large)),
-                MOST_BYTES >> 30
+                summary(&self.too_large),
+                MAX_BYTES >> 30
             )
         })
     }
 
-    /// Every file, relative to the top of a working tree.
+    /// Returns every file, relative to the top of a working tree.
     pub fn files(&self) -> Vec<PathBuf> {
-        self.items
-            .iter()
-            .flat_map(|item| &item.files)
-            .map(|file| Path::new(file).to_owned())
-            .collect()
+        self.paths().map(PathBuf::from).collect()
     }
 
-    /// Copies to a worktree, where they must outlast a power cut, the files and folders that it lacks.
+    fn paths(&self) -> impl Iterator<Item = &GitPath> {
+        self.items.iter().flat_map(|item| &item.files)
+    }
+
+    /// Copies to a worktree the files and folders that it lacks, so that they outlast a power cut.
     pub fn bring_to(&self, worktree: &Repo) -> Result<()> {
         disk::persist(&self.write(worktree)?)
     }
 
-    /// Returns the files that it made. It overwrites nothing, follows no link, and leaves tracked paths to git.
+    /// Copies the files, and returns those that it made. It overwrites nothing, follows no link, and skips tracked
+    /// paths.
     pub(crate) fn write(&self, to: &Repo) -> Result<Vec<PathBuf>> {
-        let is_free = |path: &GitPath| {
-            !disk::exists(&to.root.join(path)) && disk::obstacle_above(&to.root, path).is_none()
-        };
-        let lacking: Vec<_> = self
-            .items
-            .iter()
-            .filter(|item| is_free(&item.path))
-            .collect();
+        let is_free = |item: &&Match| disk::occupant(&to.root, &item.path).is_none();
+        let lacking: Vec<_> = self.items.iter().filter(is_free).collect();
         if lacking.is_empty() {
             return Ok(Vec::new());
         }
         let tracked: BTreeSet<_> = to.git("ls-files -z").paths()?.into_iter().collect();
         let mut made = Vec::new();
-        for file in lacking
-            .iter()
-            .flat_map(|item| &item.files)
-            .filter(|file| !tracked.contains(*file))
-        {
+        let files = lacking.iter().flat_map(|item| &item.files);
+        for file in files.filter(|file| !tracked.contains(*file)) {
             let source = self.from.root.join(file);
             let copy = to.root.join(file);
             match self.copy(file, &copy) {

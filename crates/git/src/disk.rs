@@ -1,11 +1,11 @@
-//! The few things done to files without git.
+//! File operations that do not go through git.
 
 pub(crate) mod change_time;
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io::{self, BufRead, BufReader, ErrorKind};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -36,7 +36,7 @@ impl Stamp {
     }
 }
 
-/// Of the path itself, not of what it may link to.
+/// Returns the metadata of `path` itself, without following a link.
 pub(crate) fn metadata(path: &Path) -> Option<Metadata> {
     fs::symlink_metadata(path).ok()
 }
@@ -49,12 +49,33 @@ pub(crate) fn is_folder(path: &Path) -> bool {
     metadata(path).is_some_and(|meta| meta.is_dir())
 }
 
-/// The file or link that stands where `path` needs a folder.
+/// Returns the file or link that stands where `path` needs a folder.
 pub(crate) fn obstacle_above(root: &Path, path: &GitPath) -> Option<GitPath> {
     let folders = path.folders().map(GitPath::new);
     folders
         .filter(|folder| metadata(&root.join(folder)).is_some_and(|meta| !meta.is_dir()))
         .last()
+}
+
+/// Returns what is in the way of a new file at `path`: an obstacle above it, or whatever is there.
+pub(crate) fn occupant(root: &Path, path: &GitPath) -> Option<GitPath> {
+    obstacle_above(root, path).or_else(|| exists(&root.join(path)).then(|| path.clone()))
+}
+
+/// Returns the full paths of what is directly in `folder`.
+pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).at(folder)?;
+    entries.map(|entry| Ok(entry.at(folder)?.path())).collect()
+}
+
+/// Makes a folder, and those above it, that only this user can enter.
+pub(crate) fn create_private_folder(path: &Path) -> Result<()> {
+    let mut builder = DirBuilder::new();
+    builder.recursive(true).mode(0o700).create(path).at(path)
+}
+
+fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
 pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
@@ -66,9 +87,7 @@ pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
 /// Removes a file or link, if there is one.
 pub(crate) fn remove(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(())
-        }
+        Err(error) if is_absent(&error) => Ok(()),
         other => other.at(path),
     }
 }
@@ -94,16 +113,20 @@ fn make_writable(folder: &Path) -> io::Result<()> {
     })
 }
 
-/// None if there is no regular file at `path`. One that cannot be read is an error.
+/// Returns the content of the regular file at `path`, if there is one. One that cannot be read is an error.
 pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
     match fs::metadata(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(None)
-        }
+        Err(error) if is_absent(&error) => Ok(None),
         found => found
             .and_then(|meta| meta.is_file().then(|| fs::read(path)).transpose())
             .at(path),
     }
+}
+
+/// Returns the text of one of git's own files, or nothing if it is absent.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let bytes = read_if_present(path)?.unwrap_or_default();
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// Removes a file, and the folders that this leaves empty.
@@ -117,7 +140,7 @@ pub(crate) fn remove_and_prune(root: &Path, path: &GitPath) -> Result<()> {
     Ok(())
 }
 
-/// Makes way for a new file at `path`.
+/// Makes the folders above `path`, and removes any file that is there.
 pub(crate) fn make_room(path: &Path) -> Result<()> {
     if let Some(folder) = path.parent() {
         fs::create_dir_all(folder).at(folder)?;
@@ -125,7 +148,7 @@ pub(crate) fn make_room(path: &Path) -> Result<()> {
     remove(path)
 }
 
-/// Sees these files onto the disk. A power cut would leave them empty, and that would pass for an agent's work.
+/// Syncs these files to the disk. A power cut would leave them empty, and that would pass for an agent's work.
 pub(crate) fn persist(files: &[PathBuf]) -> Result<()> {
     /// Beyond this, it is quicker to sync their whole file system.
     const ONE_BY_ONE: usize = 64;
@@ -156,30 +179,29 @@ pub(crate) fn copy_unsynced(from: &Path, to: &Path) -> Result<()> {
     }
 }
 
-/// Renames a folder, or copies and removes it if `to` is on another file system.
-pub(crate) fn move_folder(from: &Path, to: &Path) -> Result<()> {
+/// Renames a file or folder, or copies and removes it if `to` is on another file system.
+pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
     make_room(to)?;
     match fs::rename(from, to) {
-        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
-            copy_folder(from, to)?;
-            fs::remove_dir_all(from).at(from)
-        }
-        other => other.at(from),
+        Err(error) if error.kind() == ErrorKind::CrossesDevices => copy_all(from, to)?,
+        other => return other.at(from),
+    }
+    if is_folder(from) {
+        fs::remove_dir_all(from).at(from)
+    } else {
+        remove(from)
     }
 }
 
-fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+fn copy_all(from: &Path, to: &Path) -> Result<()> {
+    if !is_folder(from) {
+        return copy(from, to);
+    }
     fs::create_dir_all(to).at(to)?;
-    fs::read_dir(from).at(from)?.try_for_each(|entry| {
-        let name = entry.at(from)?.file_name();
-        let from = from.join(&name);
-        let to = to.join(&name);
-        if is_folder(&from) {
-            copy_folder(&from, &to)
-        } else {
-            copy(&from, &to)
-        }
-    })
+    for entry in entries(from)? {
+        copy_all(&entry, &to.join(entry.file_name().unwrap_or_default()))?;
+    }
+    Ok(())
 }
 
 /// Whether two files have the same kind, executable bit and content.
@@ -209,18 +231,17 @@ fn have_same_bytes(one: &Path, other: &Path) -> io::Result<bool> {
     }
 }
 
-/// Runs `write`, and leaves `path` dated in a later second than it was. Build tools go by the date, and
+/// Runs `write`, and leaves each of `paths` dated in a later second than it was. Build tools go by the date, and
 /// Python's bytecode cache by whole seconds.
 pub(crate) fn rewrite(paths: &[PathBuf], write: impl FnOnce() -> Result<()>) -> Result<()> {
     let seconds = |path: &PathBuf| {
-        metadata(path)
-            .filter(Metadata::is_file)
-            .map(|meta| meta.mtime())
+        let meta = metadata(path).filter(Metadata::is_file);
+        meta.map(|meta| meta.mtime())
     };
     let before: Vec<_> = paths.iter().map(seconds).collect();
     write()?;
     for (path, before) in paths.iter().zip(before) {
-        // A date far ahead is a wrong clock's, and no reason to stay in the future.
+        // A date far ahead comes from a wrong clock, and is not kept.
         if let (Some(before), Some(now)) = (before, seconds(path))
             && (now..now + 60).contains(&before)
         {
@@ -233,38 +254,26 @@ pub(crate) fn rewrite(paths: &[PathBuf], write: impl FnOnce() -> Result<()>) -> 
     Ok(())
 }
 
-/// Writes `value` whole or not at all.
+/// Writes `value` as JSON, whole or not at all.
 pub(crate) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
-    AtomicFile::at(path)
-        .write(serde_json::to_vec(value).at(path)?)
-        .at(path)
+    let json = serde_json::to_vec(value).at(path)?;
+    AtomicFile::at(path).write(json).at(path)
 }
 
 pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_slice(&fs::read(path).at(path)?).at(path)
 }
 
+pub(crate) fn load_if_present<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    exists(path).then(|| load(path)).transpose()
+}
+
 pub(crate) fn is_executable(path: &Path) -> bool {
     access(path, AccessFlags::X_OK).is_ok() && path.is_file()
 }
 
-pub(crate) fn move_away(from: &Path, to: &Path) -> Result<()> {
-    if is_folder(from) {
-        return move_folder(from, to);
-    }
-    make_room(to)?;
-    match fs::rename(from, to) {
-        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
-            copy(from, to).and_then(|()| remove(from))
-        }
-        other => other.at(from),
-    }
-}
-
-/// The files under `folder` that are open for writing, as far as this user may know.
+/// Returns the files under `folder` that a running program has open for writing, such as a server's log.
 pub(crate) fn files_being_written(folder: &Path) -> BTreeSet<PathBuf> {
-    ralph_process::writers(folder)
-        .into_iter()
-        .map(|(file, _)| file)
-        .collect()
+    let writers = ralph_process::writers(folder).into_iter();
+    writers.map(|(file, _)| file).collect()
 }

@@ -1,12 +1,16 @@
-//! What can go wrong, and what to do about it.
+//! The crate's errors. Each message gives a cause and a remedy.
 
 use std::io;
+use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::path::{Path, PathBuf};
 
 use ralph_model::text;
 use ralph_process::Hang;
 
 use crate::version::Version;
+
+/// The variable that replaces the stall limit, for a filter that is silent for longer.
+pub(crate) const STALL_VARIABLE: &str = "RALPH_GIT_STALL";
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -22,11 +26,11 @@ pub enum Error {
     OutsideProject { place: String, pattern: String },
     #[error("{} is not the top of a git repository. Run `git init` there, or start Ralph in your project", .0.display())]
     NotARepository(PathBuf),
-    #[error("`git {command}` failed in {}: {said}", root.display())]
+    #[error("`git {command}` failed in {}: {stderr}", root.display())]
     Failed {
         command: String,
         root: PathBuf,
-        said: String,
+        stderr: String,
     },
     #[error(
         "`git {command}` in {} {hang}, and was ended. Fix what holds git up, such as a filter in .gitattributes that waits for a password or a server; if it is only slow, set {STALL_VARIABLE} to a longer time, such as 30m. Then resume, or try again",
@@ -79,26 +83,20 @@ pub enum Error {
 
 impl Error {
     pub fn is_disk_full(&self) -> bool {
+        const MESSAGES: [&str; 3] = [
+            "No space left on device",
+            "Out of diskspace",
+            "uota exceeded",
+        ];
         match self {
-            Self::Io { cause, .. } => {
-                matches!(
-                    cause.kind(),
-                    io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
-                )
-            }
-            Self::Failed { said, .. } => [
-                "No space left on device",
-                "Out of diskspace",
-                "uota exceeded",
-            ]
-            .iter()
-            .any(|sign| said.contains(sign)),
+            Self::Io { cause, .. } => matches!(cause.kind(), StorageFull | QuotaExceeded),
+            Self::Failed { stderr, .. } => MESSAGES.iter().any(|message| stderr.contains(message)),
             _ => false,
         }
     }
 }
 
-/// Names the file that an I/O error is about.
+/// Adds to an I/O error the path that it is about.
 pub(crate) trait At<T> {
     fn at(self, path: &Path) -> Result<T>;
 }
@@ -111,6 +109,3 @@ impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
         })
     }
 }
-
-/// Replaces the stall limit, for a filter that is silent for longer.
-pub(crate) const STALL_VARIABLE: &str = "RALPH_GIT_STALL";

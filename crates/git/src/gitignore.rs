@@ -5,6 +5,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use crate::error::Result;
 use crate::path::GitPath;
 
+/// Compiles the lines of a `.gitignore`.
 pub(crate) fn compile(patterns: &str) -> Gitignore {
     let mut builder = GitignoreBuilder::new(".");
     for line in patterns.lines() {
@@ -16,7 +17,7 @@ pub(crate) fn compile(patterns: &str) -> Gitignore {
     builder.build().unwrap_or_else(|_| Gitignore::empty())
 }
 
-/// The pattern that matches just `path`.
+/// Returns the pattern that matches only `path`.
 pub(crate) fn literal(path: &GitPath) -> String {
     format!("/{path}")
         .replace('\\', r"\\")
@@ -25,11 +26,17 @@ pub(crate) fn literal(path: &GitPath) -> String {
         .replace('[', r"\[")
 }
 
-/// Compiles patterns that are written as in `.gitignore`.
+/// Compiles patterns from Ralph's settings, and refuses a broken one.
 pub fn compile_patterns(patterns: &[String]) -> Result<Gitignore, ignore::Error> {
     let mut builder = GitignoreBuilder::new(".");
     patterns
         .iter()
         .try_for_each(|pattern| builder.add_line(None, pattern).map(drop))?;
     builder.build()
+}
+
+/// Whether `patterns` match `path` or a folder above it. The innermost match decides.
+pub(crate) fn covers(patterns: &Gitignore, path: &GitPath, is_folder: bool) -> bool {
+    let found = patterns.matched_path_or_any_parents(path, is_folder);
+    found.is_ignore()
 }

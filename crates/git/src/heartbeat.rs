@@ -1,4 +1,4 @@
-//! When a run was last at work in its checkout. A file that changed later is no turn's.
+//! When a run was last active in its checkout. No turn can have made a change that is later.
 //!
 //! The time is that of a file, so it comes from the same clock as the times that it is compared with.
 
@@ -11,9 +11,9 @@ use crate::disk::change_time::changed_at;
 use crate::error::{At, Result};
 
 const WORKING: &[u8] = b"working";
-/// As long as the other word, so that a full disk cannot refuse it.
+/// Has the length of [`WORKING`], so that it can be written on a full disk.
 const STOPPED: &[u8] = b"stopped";
-/// One job follows another within this, which is too soon to be worth a look at every file.
+/// A job that follows another within this time does not check every file for the user's changes.
 const SHORTEST_GAP: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Debug)]
@@ -23,14 +23,14 @@ pub struct Heartbeat {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LastActive {
-    /// The last job ended then.
+    /// The last job ended at this time.
     Stopped(SystemTime),
-    /// A job was running then. Unless it still is, it died soon after.
+    /// A job was running at this time. Unless it still is, it died soon after.
     Working(SystemTime),
 }
 
 impl LastActive {
-    /// The latest time at which the run can have changed a file.
+    /// Returns the latest time at which the run can have changed a file.
     pub fn until(self) -> SystemTime {
         match self {
             Self::Stopped(at) => at,
@@ -51,12 +51,11 @@ impl Heartbeat {
     pub const INTERVAL: Duration = Duration::from_secs(1);
 
     pub fn of(state_dir: &Path) -> Self {
-        Self {
-            file: state_dir.join("heartbeat"),
-        }
+        let file = state_dir.join("heartbeat");
+        Self { file }
     }
 
-    /// Touching it counts as a beat.
+    /// Returns the heartbeat's file. Touching that counts as a beat.
     pub fn file(&self) -> &Path {
         &self.file
     }
@@ -65,7 +64,7 @@ impl Heartbeat {
         self.write(WORKING).map(drop)
     }
 
-    /// Outlasts a power cut.
+    /// Records that the run is active, in a way that outlasts a power cut.
     pub fn beat(&self) -> Result<()> {
         self.write(WORKING)?.sync_all().at(&self.file)
     }
@@ -74,24 +73,19 @@ impl Heartbeat {
         self.write(STOPPED).map(drop)
     }
 
-    /// None for a checkout that was taken by a release which kept no heartbeat.
+    /// Returns None for a checkout that was taken by a release which kept no heartbeat.
     pub fn last(&self) -> Option<LastActive> {
         let at = changed_at(&self.file)?;
-        let has_stopped = fs::read(&self.file).is_ok_and(|word| word == STOPPED);
-        Some(if has_stopped {
-            LastActive::Stopped(at)
-        } else {
-            LastActive::Working(at)
+        Some(match fs::read(&self.file) {
+            Ok(word) if word == STOPPED => LastActive::Stopped(at),
+            _ => LastActive::Working(at),
         })
     }
 
     fn write(&self, word: &[u8]) -> Result<File> {
-        let mut file = File::options()
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .open(&self.file)
-            .at(&self.file)?;
+        let mut options = File::options();
+        options.write(true).create(true).truncate(false);
+        let mut file = options.open(&self.file).at(&self.file)?;
         file.write_all(word).at(&self.file).map(|()| file)
     }
 }

@@ -1,13 +1,22 @@
-//! Git, through the `git` program, so that a user's hooks, identity, filters and signing work.
+//! Git, through the `git` program, so that the user's hooks, identity, filters and signing work.
 //!
-//! A [`Repo`] answers questions. A [`Checkout`] is a working tree that a run owns, and keeps four rules:
+//! A [`Checkout`] is a working tree that a run owns. It keeps four rules:
 //!
-//! - The run's branch holds only the *base*: checkpoints and a person's commits. An attempt's work is
-//!   uncommitted, and is seen through a private index that no agent's `git add` reaches.
-//! - Nothing is destroyed. Work is saved under `refs/ralph/` before it leaves the tree, and what is a
-//!   person's (ignored or untracked when they last had the checkout) is neither committed nor removed.
+//! - The run's branch holds only the *base*: checkpoints and the user's commits. An attempt's work is uncommitted.
+//!   A *snapshot* makes a git tree of it, through a private index that no agent's `git add` reaches.
+//! - Nothing is destroyed. Work is *rescued*, which means saved under `refs/ralph/`, before it leaves the tree.
+//!   What was ignored or untracked when the user last had the checkout is neither committed nor removed.
 //! - No move of a ref is undone unless the reflog shows that Ralph or a turn made it.
 //! - Any operation may be cut short at any instant, and then run again.
+//!
+//! *Guarded* files are those that Ralph writes itself, such as the task file. A *note* is a sentence for the user.
+//!
+//! The modules form four layers, and each uses only those before it:
+//!
+//! 1. Running git and handling files: `command`, `disk`, `path`, `gitignore` and other helpers.
+//! 2. `repo`: [`Repo`] reads and writes objects, refs, indexes and configuration.
+//! 3. Jobs that need only a repository, such as `screening`, `saved_work`, `merged_branch` and `throwaway_clone`.
+//! 4. `checkout`.
 
 mod checkout;
 mod command;
@@ -37,8 +46,8 @@ pub use self::checkout::gate_leftovers::Leftovers;
 pub use self::checkout::handover::HandedOver;
 pub use self::checkout::handover::adopt::Adopted;
 pub use self::checkout::outside_changes::ForeignChanges;
+pub use self::checkout::outside_changes::refs::Refs;
 pub use self::checkout::repair::Repaired;
-pub use self::checkout::run_branch::Refs;
 pub use self::checkout::user_files::Actor;
 pub use self::command::{installed_sync_setting, installed_version, require_installed};
 pub use self::config_guard::Setup;
@@ -61,4 +70,3 @@ pub use self::screening::Screen;
 pub use self::start_branch::BRANCH_PREFIX;
 pub use self::turn_identity::turn_identity;
 pub use self::unfinished_work::Unfinished;
-pub use self::version::Version;

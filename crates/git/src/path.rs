@@ -6,6 +6,7 @@ use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path};
 
+use ralph_model::text;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -17,7 +18,7 @@ impl GitPath {
         Self(bytes.to_vec())
     }
 
-    /// The path that is [displayed](fmt::Display) as `text`.
+    /// Returns the path that is [displayed](fmt::Display) as `text`.
     pub fn parse(text: &str) -> Self {
         let mut parts = text.split("\\x");
         let mut bytes = Vec::from(parts.next().unwrap_or_default());
@@ -33,7 +34,7 @@ impl GitPath {
         Self(bytes)
     }
 
-    /// `path` in its plain form, unless it is `root` itself or leads out of it.
+    /// Returns `path` relative to `root`, without `.` and `..`. None if it is `root` itself or leads out of it.
     pub fn inside(root: &Path, path: &Path) -> Option<Self> {
         let mut parts = Vec::new();
         for component in path.strip_prefix(root).unwrap_or(path).components() {
@@ -59,7 +60,7 @@ impl GitPath {
         }
     }
 
-    /// The folders that lead to it, innermost first.
+    /// Returns the folders above the path, innermost first.
     pub fn folders(&self) -> impl Iterator<Item = &[u8]> {
         (0..self.0.len())
             .rev()
@@ -67,26 +68,33 @@ impl GitPath {
             .map(|at| &self.0[..at])
     }
 
-    /// Whether it is `other`, or somewhere under it.
+    /// Whether this path is `other` or lies under it.
     pub fn is_within(&self, other: &Self) -> bool {
         self.0
             .strip_prefix(other.bytes())
             .is_some_and(|rest| matches!(rest.first(), None | Some(b'/')))
     }
 
+    pub fn file_name(&self) -> &[u8] {
+        self.0
+            .rsplit(|&byte| byte == b'/')
+            .next()
+            .unwrap_or_default()
+    }
+
     pub fn is_ignore_file(&self) -> bool {
-        self.0.rsplit(|&byte| byte == b'/').next() == Some(b".gitignore")
+        self.file_name() == b".gitignore"
     }
 }
 
-/// The fields of git's `-z` output.
+/// Splits git's `-z` output into its fields.
 pub(crate) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output
         .split(|&byte| byte == 0)
         .filter(|field| !field.is_empty())
 }
 
-/// Input for git's `-z --stdin`.
+/// Joins paths as input for git's `-z --stdin`.
 pub(crate) fn joined<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> Vec<u8> {
     paths
         .into_iter()
@@ -96,6 +104,11 @@ pub(crate) fn joined<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> Vec<u8
 
 pub(crate) fn names<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> Vec<String> {
     paths.into_iter().map(GitPath::to_string).collect()
+}
+
+/// Names the first few paths, for a message.
+pub(crate) fn summary<'a>(paths: impl IntoIterator<Item = &'a GitPath>) -> String {
+    text::some_of(&names(paths))
 }
 
 impl AsRef<OsStr> for GitPath {
@@ -116,7 +129,7 @@ impl Borrow<[u8]> for GitPath {
     }
 }
 
-/// One line that no other path has: control characters and bytes that are not UTF-8 are written as `\xNN`.
+/// Writes one line that no other path has: control characters and bytes that are not UTF-8 are written as `\xNN`.
 impl fmt::Display for GitPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for chunk in self.0.utf8_chunks() {
@@ -126,16 +139,15 @@ impl fmt::Display for GitPath {
                     false => write!(f, "{c}")?,
                 }
             }
-            chunk
-                .invalid()
-                .iter()
-                .try_for_each(|byte| write!(f, "\\x{byte:02X}"))?;
+            for byte in chunk.invalid() {
+                write!(f, "\\x{byte:02X}")?;
+            }
         }
         Ok(())
     }
 }
 
-/// One character a byte, so that JSON can hold any path.
+/// A path with one character for each byte, so that JSON can hold any.
 #[derive(Serialize, Deserialize)]
 struct Latin1(String);
 

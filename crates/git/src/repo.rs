@@ -1,4 +1,4 @@
-//! A repository, and where its parts are.
+//! A repository and its working tree. The child modules read and write its parts.
 
 pub(crate) mod blob;
 pub(crate) mod commits;
@@ -18,15 +18,13 @@ pub(crate) mod tree_editor;
 pub(crate) mod trees;
 pub(crate) mod worktrees;
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ralph_model::Env;
 
 use self::config::ConfigCache;
-use self::object_cache::Memo;
+use self::object_cache::ObjectCache;
 use crate::command::{Git, Program};
 use crate::error::{At, Error, Result};
 use crate::path::GitPath;
@@ -35,14 +33,14 @@ use crate::path::GitPath;
 pub struct Repo {
     pub(crate) program: Program,
     pub(crate) root: PathBuf,
-    /// This working tree's own `HEAD` and index.
+    /// Holds this working tree's own `HEAD` and index.
     pub(crate) git_dir: PathBuf,
-    /// The objects, refs and configuration, which linked worktrees share.
+    /// Holds the objects, refs and configuration, which linked worktrees share.
     pub(crate) common_dir: PathBuf,
-    /// The checkout that this is one of Ralph's worktrees of.
+    /// The project's repository, if this is one of Ralph's worktrees.
     pub(crate) project: Option<Arc<Repo>>,
-    pub(crate) config: Arc<ConfigCache>,
-    pub(crate) memo: Arc<Memo>,
+    config: Arc<ConfigCache>,
+    pub(crate) objects: Arc<ObjectCache>,
 }
 
 impl Repo {
@@ -53,12 +51,9 @@ impl Repo {
             return Err(Error::NotARepository(root));
         }
         // Git finds the repository by itself this once, so that it checks who owns it.
-        let locate = |what| -> Result<PathBuf> {
-            let line = program
-                .command(&root, "rev-parse --path-format=absolute")
-                .arg(what)
-                .bytes()?;
-            Ok(OsStr::from_bytes(line.strip_suffix(b"\n").unwrap_or(&line)).into())
+        let locate = |option| {
+            let git = program.command(&root, "rev-parse --path-format=absolute");
+            git.arg(option).path()
         };
         let git_dir = locate("--git-dir")?;
         let is_linked = git_dir.join("commondir").exists();
@@ -67,17 +62,26 @@ impl Repo {
         } else {
             git_dir.clone()
         };
-        let mut repo = Self {
+        let mut repo = Self::new(program, root, git_dir, common_dir);
+        repo.program.hooks_off = repo.hooks_off_by_name()?;
+        Ok(repo)
+    }
+
+    pub(crate) fn new(
+        program: Program,
+        root: PathBuf,
+        git_dir: PathBuf,
+        common_dir: PathBuf,
+    ) -> Self {
+        Self {
             program,
             root,
             git_dir,
             common_dir,
             project: None,
             config: Arc::default(),
-            memo: Arc::default(),
-        };
-        repo.program.hooks_off = repo.hooks_off_by_name()?;
-        Ok(repo)
+            objects: Arc::default(),
+        }
     }
 
     /// Opens a worktree of this checkout, whose commits run the hooks that a commit here would.
@@ -97,30 +101,32 @@ impl Repo {
         &self.root
     }
 
+    /// Returns those of `files` that are in the working tree, as git has them.
+    pub(crate) fn paths_of(&self, files: &[impl AsRef<Path>]) -> Vec<GitPath> {
+        let inside = |file: &Path| GitPath::inside(&self.root, file);
+        files.iter().map(AsRef::as_ref).filter_map(inside).collect()
+    }
+
     pub(crate) fn files(&self, paths: &[GitPath]) -> Vec<PathBuf> {
         paths.iter().map(|path| self.root.join(path)).collect()
     }
 
-    /// The repository is named outright: were `.git` deleted, git would find one further up.
+    /// Prepares a command. It names the repository, since git would find one further up if `.git` were deleted.
     pub(crate) fn git(&self, words: &'static str) -> Git {
-        self.program
-            .command(&self.root, words)
-            .env("GIT_DIR", &self.git_dir)
+        let git = self.program.command(&self.root, words);
+        git.env("GIT_DIR", &self.git_dir)
             .env("GIT_WORK_TREE", &self.root)
     }
 
-    /// Where Ralph keeps a record about this working tree that every state folder must see.
+    /// Returns the path of a record about this working tree that runs with any state folder must see.
     pub fn record_file(&self, name: &str) -> PathBuf {
         self.git_dir.join("ralph").join(name)
     }
 }
 
-/// The canonical top of the working tree that `dir` is in.
+/// Returns the canonical top of the working tree that `dir` is in.
 pub fn find_root(dir: &Path) -> Option<PathBuf> {
     let is_root = |dir: &&Path| dir.join(".git/objects").is_dir() || dir.join(".git").is_file();
-    dir.canonicalize()
-        .ok()?
-        .ancestors()
-        .find(is_root)
-        .map(Path::to_owned)
+    let dir = dir.canonicalize().ok()?;
+    dir.ancestors().find(is_root).map(Path::to_owned)
 }

@@ -1,44 +1,40 @@
-//! Saving work under `refs/ralph/`, where no branch sees it and `git gc` keeps it.
+//! Saving work under `refs/ralph/`, where it is on no branch and `git gc` keeps it.
 
 mod secret_commits;
 pub(crate) mod unmerged;
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use ralph_model::{Oid, text};
 
 use self::secret_commits::Rescue;
 use crate::disk;
-use crate::error::Result;
+use crate::error::{At, Result};
 use crate::repo::Repo;
-use crate::repo::locks::{self, PATIENCE};
+use crate::repo::locks::{self, LOCK_TIMEOUT};
 use crate::repo::ref_names::is_valid_branch;
 
 const PREFIX: &str = "refs/ralph/";
 
+/// The folder, in the git folder, for files and commits that no ref may hold.
+const WITHHELD: &str = "ralph/withheld";
+/// The folder, in the git folder, for the `.git` of each repository that an agent made.
+pub(crate) const ABSORBED: &str = "ralph/repositories";
+
 impl Repo {
-    /// Every ref under `refs/ralph/`, in full, and when it was made.
+    /// Returns every ref under `refs/ralph/`, in full, and when it was made.
     pub fn rescue_refs(&self) -> Result<Vec<(String, Timestamp)>> {
-        let refs = self.rescues("%(creatordate:unix)")?.into_iter();
-        Ok(refs
-            .filter_map(|(name, date)| {
-                Some((name, Timestamp::from_second(date.parse().ok()?).ok()?))
-            })
-            .collect())
+        let refs = self.list_refs("%(creatordate:unix)", [PREFIX])?;
+        let dated = |(name, date): (String, String)| {
+            Some((name, Timestamp::from_second(date.parse().ok()?).ok()?))
+        };
+        Ok(refs.into_iter().filter_map(dated).collect())
     }
 
-    fn rescues(&self, format: &str) -> Result<Vec<(String, String)>> {
-        let listed = self
-            .git("for-each-ref")
-            .arg(format!("--format=%(refname) {format}"))
-            .arg(PREFIX)
-            .text()?;
-        let lines = listed.lines().filter_map(|line| line.split_once(' '));
-        Ok(lines
-            .map(|(name, rest)| (name.to_owned(), rest.trim_end().to_owned()))
-            .collect())
-    }
-
-    /// Saves `tree` on top of `parents`, and returns the ref. If `name` holds something else, it gets a number.
+    /// Saves `tree` on top of `parents`, and returns the ref. If `name` holds something else, a number is added to it.
     pub(crate) fn save(
         &self,
         name: &str,
@@ -51,76 +47,48 @@ impl Repo {
             parents: parents.to_vec(),
             message: message.to_owned(),
         };
-        let Rescue {
-            tree,
-            parents,
-            message,
-        } = &self.without_tainted_commits(rescue)?;
-        let taken = self.rescues("%(tree) %(parent)")?;
-        let content = [tree]
-            .into_iter()
-            .chain(parents)
-            .map(Oid::as_str)
-            .collect::<Vec<_>>()
-            .join(" ");
-        let is_under = |inner: &str, outer: &str| {
-            inner
-                .strip_prefix(outer)
-                .is_some_and(|rest| rest.starts_with('/'))
-        };
+        let rescue = self.without_secret_commits(rescue)?;
+        let taken = self.list_refs("%(tree) %(parent)", [PREFIX])?;
+        let ids = [&rescue.tree].into_iter().chain(&rescue.parents);
+        let content = ids.map(Oid::as_str).collect::<Vec<_>>().join(" ");
+        let is_under = |inner: &str, outer: &str| inner.starts_with(&format!("{outer}/"));
 
         let name = name.strip_prefix(PREFIX).unwrap_or(name);
         let mut stem = format!("{PREFIX}{name}");
-        // Refs are files, so one cannot be another's folder.
+        // A ref is a file, so it cannot be the folder of another.
         if !is_valid_branch(&stem) || taken.iter().any(|(other, _)| is_under(&stem, other)) {
             stem = format!("{PREFIX}{}", text::slug(name));
         }
         let mut name = stem.clone();
         for number in 2.. {
-            match taken
-                .iter()
-                .find(|(other, _)| *other == name || is_under(other, &name))
-            {
+            let clashes = |(other, _): &&(String, String)| *other == name || is_under(other, &name);
+            match taken.iter().find(clashes) {
                 Some((other, held)) if *other == name && *held == content => return Ok(name),
                 Some(_) => name = format!("{stem}-{number}"),
                 None => break,
             }
         }
-        locks::require_free(
-            self,
-            &disk::with_suffix(&self.common_dir.join(&name), ".lock"),
-            PATIENCE,
-        )?;
-        let commit = self.commit_tree(tree, parents, message)?;
-        self.git("update-ref --no-deref")
-            .args([&name, commit.as_str(), ""])
-            .run()?;
+        let lock = disk::with_suffix(&self.common_dir.join(&name), ".lock");
+        locks::require_free(self, &lock, LOCK_TIMEOUT)?;
+        let commit = self.commit_tree(&rescue.tree, &rescue.parents, &rescue.message)?;
+        let git = self.git("update-ref --no-deref");
+        git.args([&name, commit.as_str(), ""]).run()?;
         Ok(name)
     }
 
     /// Saves a commit that is about to lose its branch.
     pub(crate) fn save_commit(&self, name: &str, commit: &Oid, message: &str) -> Result<String> {
-        self.save(
-            name,
-            &self.tree_of(commit)?,
-            std::slice::from_ref(commit),
-            message,
-        )
+        self.save_tree(name, &self.tree_of(commit)?, commit, message)
     }
 
-    /// Saves a detached `HEAD` that has commits which no branch or tag has, and says so.
+    /// Saves a detached `HEAD` that has commits which no branch or tag has, and returns a note about it.
     pub fn save_detached_head(&self) -> Result<Option<String>> {
         let (None, Some(head)) = (self.current_branch()?, self.head()?) else {
             return Ok(None);
         };
-        let alone = self.git("rev-list --count").oids([&head]).args([
-            "--not",
-            "--branches",
-            "--tags",
-            "--remotes",
-            "--",
-        ]);
-        let commits = match alone.text()?.as_str() {
+        let git = self.git("rev-list --count").oids([&head]);
+        let git = git.args(["--not", "--branches", "--tags", "--remotes", "--"]);
+        let commits = match git.text()?.as_str() {
             "0" => return Ok(None),
             "1" => "1 commit".to_owned(),
             count => format!("{count} commits"),
@@ -136,10 +104,21 @@ impl Repo {
     pub fn save_tree(&self, name: &str, tree: &Oid, parent: &Oid, message: &str) -> Result<String> {
         self.save(name, tree, std::slice::from_ref(parent), message)
     }
+
+    /// Makes a private folder, named after the day, for files that no ref may hold.
+    pub(crate) fn new_quarantine_folder(&self) -> Result<PathBuf> {
+        let parent = self.common_dir.join(WITHHELD);
+        fs::create_dir_all(&parent).at(&parent)?;
+        let prefix = format!("{}-", jiff::ZonedDateTime::now().date());
+        let mut builder = tempfile::Builder::new();
+        builder
+            .prefix(&prefix)
+            .permissions(Permissions::from_mode(0o700));
+        Ok(builder.tempdir_in(&parent).at(&parent)?.keep())
+    }
+
+    /// Returns the folders of the saved work that is under no ref. They need not exist.
+    pub fn folders_of_saved_work(&self) -> [PathBuf; 2] {
+        [WITHHELD, ABSORBED].map(|folder| self.common_dir.join(folder))
+    }
 }
-
-/// In the git folder.
-pub(crate) const WITHHELD: &str = "ralph/withheld";
-
-/// Where, in the git folder, the `.git` of each repository that an agent made goes.
-pub(crate) const ABSORBED: &str = "ralph/repositories";

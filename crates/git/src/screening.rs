@@ -1,5 +1,5 @@
-//! Which files may not be committed: those that bring a secret or a private key into the repository, and
-//! huge ones. Files are read here, and git is asked only about one that looks wrong.
+//! Deciding which files may not be committed: huge ones, and those that bring a secret or a private key into the
+//! repository. The files are read here, and git is asked only about one that looks wrong.
 
 pub(crate) mod reason;
 mod secrets;
@@ -16,11 +16,11 @@ use self::reason::{LARGEST_FILE, Reason, describe};
 use self::secrets::{Finding, Scanner};
 use crate::disk;
 use crate::error::{At, Result};
-use crate::gitignore::compile_patterns;
+use crate::gitignore::{compile_patterns, covers};
 use crate::path::{GitPath, fields};
 use crate::repo::Repo;
 
-/// Gives the tree that says what the repository holds already. It is called only if that matters.
+/// Returns the tree that says what the repository holds already. It is called only if that matters.
 type Committed<'a> = &'a dyn Fn() -> Result<Oid>;
 
 pub struct Screen {
@@ -32,18 +32,17 @@ pub struct Screen {
 }
 
 impl Screen {
-    /// It looks for the secrets of `env`, and allows no exception.
+    /// Looks for the secrets of `env`, and allows no exception.
     pub fn new(env: &Env) -> Self {
-        let (patterns, public) = Default::default();
         Self {
             scanner: Scanner::new(env),
-            patterns,
+            patterns: Vec::new(),
             allowed: Gitignore::empty(),
-            public,
+            public: BTreeSet::new(),
         }
     }
 
-    /// From now on it looks for the secrets of `env`, and passes the files that match `allowed`.
+    /// From now on, looks for the secrets of `env` and passes the files that match `allowed`.
     pub fn configure(&mut self, env: &Env, allowed: &[String]) -> Result<()> {
         self.scanner = Scanner::new(env);
         if self.patterns != allowed {
@@ -56,10 +55,7 @@ impl Screen {
 
     /// Describes those of `files` that a commit on top of `HEAD` may not take in. Ignored files do not count.
     pub fn refused(&mut self, repo: &Repo, files: &[impl AsRef<Path>]) -> Result<Vec<String>> {
-        let paths: Vec<_> = files
-            .iter()
-            .filter_map(|file| GitPath::inside(&repo.root, file.as_ref()))
-            .collect();
+        let paths = repo.paths_of(files);
         let head = || repo.head()?.map_or_else(|| repo.empty_tree(), Ok);
         let mut refused = Vec::new();
         for (path, reason) in self.inspect(repo, &paths, &head)? {
@@ -71,19 +67,15 @@ impl Screen {
     }
 
     pub(crate) fn is_clean(&self, bytes: &[u8]) -> bool {
-        self.scanner
-            .find(bytes)
-            .iter()
-            .all(|finding| self.public.contains(&finding.text))
+        let findings = self.scanner.find(bytes);
+        findings.iter().all(|it| self.public.contains(&it.text))
     }
 
     pub(crate) fn allows(&self, path: &GitPath, is_folder: bool) -> bool {
-        self.allowed
-            .matched_path_or_any_parents(path, is_folder)
-            .is_ignore()
+        covers(&self.allowed, path, is_folder)
     }
 
-    /// Those of the changed `paths` that may not be committed as they are on disk.
+    /// Returns those of the changed `paths` that may not be committed as they are on disk.
     pub(crate) fn inspect(
         &mut self,
         repo: &Repo,
@@ -97,35 +89,23 @@ impl Screen {
             let Some(meta) = disk::metadata(&file) else {
                 continue;
             };
-            suspects.extend(
-                self.scanner
-                    .find(path.bytes())
-                    .into_iter()
-                    .map(|finding| (path, finding)),
-            );
-            let Some(size) = meta.is_file().then_some(meta.len()) else {
-                continue;
-            };
-            if size > LARGEST_FILE {
-                huge.insert(path.clone(), size);
+            let mut findings = self.scanner.find(path.bytes());
+            if meta.is_file() {
+                let mut searched = LARGEST_FILE;
+                if meta.len() > LARGEST_FILE {
+                    huge.insert(path.clone(), meta.len());
+                    searched = secrets::CHUNK;
+                }
+                let opened = File::open(&file).at(&file)?;
+                findings.extend(self.scanner.scan(opened.take(searched)).at(&file)?);
             }
-            let searched = if size > LARGEST_FILE {
-                secrets::CHUNK
-            } else {
-                LARGEST_FILE
-            };
-            let findings = File::open(&file)
-                .and_then(|file| self.scanner.scan(file.take(searched)))
-                .at(&file)?;
             suspects.extend(findings.into_iter().map(|finding| (path, finding)));
         }
         self.learn_what_is_public(repo, suspects.iter().map(|(_, finding)| finding), committed)?;
 
         let mut refused = BTreeMap::new();
-        for (path, finding) in suspects
-            .into_iter()
-            .filter(|(_, finding)| !self.public.contains(&finding.text))
-        {
+        suspects.retain(|(_, finding)| !self.public.contains(&finding.text));
+        for (path, finding) in suspects {
             refused.entry(path.clone()).or_insert(finding.reason);
         }
         if !huge.is_empty() {
@@ -143,7 +123,7 @@ impl Screen {
         Ok(refused)
     }
 
-    /// `bytes` without the secrets and private keys that are new to the repository, and what those were.
+    /// Returns `bytes` without the secrets and private keys that are new to the repository, and what the first was.
     pub(crate) fn redact(
         &mut self,
         repo: &Repo,
@@ -153,9 +133,8 @@ impl Screen {
         let mut findings = self.scanner.find(bytes);
         self.learn_what_is_public(repo, &findings, committed)?;
         findings.retain(|finding| !self.public.contains(&finding.text));
-        Ok(findings
-            .first()
-            .map(|first| (secrets::redact(bytes, &findings), first.reason.clone())))
+        let reason = findings.first().map(|first| first.reason.clone());
+        Ok(reason.map(|reason| (secrets::redact(bytes, &findings), reason)))
     }
 
     fn learn_what_is_public<'a>(
@@ -173,12 +152,8 @@ impl Screen {
         let patterns: String = unknown.iter().flat_map(|text| [text, "\n"]).collect();
         let git = repo.git("grep --no-color --text --fixed-strings --only-matching -h -f -");
         let tree = committed()?;
-        let matches = git
-            .oids([&tree])
-            .arg("--")
-            .input(patterns)
-            .answer()?
-            .unwrap_or_default();
+        let git = git.args([tree.as_str(), "--"]).input(patterns);
+        let matches = git.answer()?.unwrap_or_default();
         let names = repo.git("ls-tree -r -z --name-only").oids([&tree]).text()?;
         let is_public = |text: &&str| matches.contains(text) || names.contains(text);
         self.public
@@ -188,45 +163,19 @@ impl Screen {
 }
 
 impl Repo {
-    /// The sizes of those of `paths` that `tree` has.
+    /// Returns the sizes of those of `paths` that `tree` has.
     fn file_sizes(&self, tree: &Oid, paths: &[GitPath]) -> Result<Vec<(GitPath, u64)>> {
         const AT_ONCE: usize = 500;
         let mut sizes = Vec::new();
         for some in paths.chunks(AT_ONCE) {
-            let listed = self
-                .git("ls-tree -l -z")
-                .oids([tree])
-                .arg("--")
-                .args(some)
-                .bytes()?;
+            let git = self.git("ls-tree -l -z").args([tree.as_str(), "--"]);
+            let listed = git.args(some).bytes()?;
             sizes.extend(fields(&listed).filter_map(|entry| {
                 let (about, path) = entry.split_at(entry.iter().position(|&byte| byte == b'\t')?);
-                Some((
-                    GitPath::new(&path[1..]),
-                    str::from_utf8(about)
-                        .ok()?
-                        .rsplit(' ')
-                        .next()?
-                        .parse()
-                        .ok()?,
-                ))
+                let size = str::from_utf8(about).ok()?.rsplit(' ').next()?;
+                Some((GitPath::new(&path[1..]), size.parse().ok()?))
             }));
         }
         Ok(sizes)
-    }
-
-    /// Whether a commit would hold only a pointer. Without Git LFS set up, git passes over the attribute.
-    fn stores_in_lfs(&self, path: &GitPath) -> Result<bool> {
-        let filter = || {
-            self.git("config --get-regexp")
-                .arg(r"^filter\.lfs\.(clean|process)$")
-                .answer()
-        };
-        Ok(self
-            .git("check-attr -z filter --")
-            .arg(path)
-            .bytes()?
-            .ends_with(b"\0lfs\0")
-            && filter()?.is_some())
     }
 }

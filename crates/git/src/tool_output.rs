@@ -1,11 +1,13 @@
-//! What tools install, cache and report. It is nobody's work, even in a project that forgot to ignore it.
+//! Recognising what tools install, cache and report. That is never work, even where a project fails to ignore it.
 
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::Path;
 
 use crate::disk;
 use crate::path::GitPath;
 
-/// Known by the end of their path, at any depth.
+/// Output that is recognised by the end of its path, at any depth.
 const NAMES: &str = "__pycache__ __pypackages__ _cacache .coverage .dart_tool .eggs .eslintcache .gradle .mypy_cache \
                      .next .nox .nuxt .nyc_output .parcel-cache .pnpm-store .pytest_cache .ruff_cache .stack-work \
                      .svelte-kit .terraform .tox .turbo .venv .zig-cache dist-newstyle elm-stuff \
@@ -14,52 +16,43 @@ const NAMES: &str = "__pycache__ __pypackages__ _cacache .coverage .dart_tool .e
 /// Below one of these, a `node_modules` may be written by hand.
 const TEST_FOLDERS: [&str; 4] = ["test", "spec", "fixture", "mock"];
 /// Any folder with one of these is a cache, such as Cargo's `target`, or a Python environment.
-const TAGS: [&str; 4] = [
-    "CACHEDIR.TAG",
-    ".rustc_info.json",
-    "pyvenv.cfg",
-    "conda-meta",
-];
+const TAGS: &str = "CACHEDIR.TAG .rustc_info.json pyvenv.cfg conda-meta";
 
-/// What a tool leaves in a folder whose name a fixture or a module may have too.
-fn signs(name: &str) -> &'static [&'static str] {
+/// Returns the files that show a folder called `name` to be a tool's output, and not a fixture or a module.
+fn marker_files(name: &str) -> &'static str {
     match name {
-        "build" | "cmake-build" => &["CMakeCache.txt"],
-        "node_modules" => &[
-            ".bin",
-            ".package-lock.json",
-            ".modules.yaml",
-            ".yarn-integrity",
-            ".yarn-state.yml",
-        ],
-        "coverage" => &["lcov.info", "coverage-final.json", "clover.xml"],
-        "venv" => &["bin/activate", "bin/python"],
-        "target" => &["debug/deps", "release/deps", "maven-status"],
-        "obj" => &["project.assets.json"],
-        "mod" => &["cache/download"],
-        _ if name.ends_with(".egg-info") => &["PKG-INFO"],
-        _ => &[],
+        "build" | "cmake-build" => "CMakeCache.txt",
+        "node_modules" => ".bin .package-lock.json .modules.yaml .yarn-integrity .yarn-state.yml",
+        "coverage" => "lcov.info coverage-final.json clover.xml",
+        "venv" => "bin/activate bin/python",
+        "target" => "debug/deps release/deps maven-status",
+        "obj" => "project.assets.json",
+        "mod" => "cache/download",
+        _ if name.ends_with(".egg-info") => "PKG-INFO",
+        _ => "",
     }
 }
 
-pub(crate) fn is_byproduct_folder(folder: &Path) -> bool {
-    is_known(folder)
-        || TAGS
-            .iter()
-            .chain(signs(name(folder)))
-            .any(|sign| disk::exists(&folder.join(sign)))
+pub(crate) fn is_output_folder(folder: &Path) -> bool {
+    let mut markers = [TAGS, marker_files(name(folder))]
+        .into_iter()
+        .flat_map(str::split_whitespace);
+    has_output_name(folder) || markers.any(|marker| disk::exists(&folder.join(marker)))
 }
 
-pub(crate) fn is_known(path: &Path) -> bool {
+/// Whether the folder `path` under `root` is a tool's output, or holds installed packages.
+pub(crate) fn is_tool_output(root: &Path, path: &GitPath) -> bool {
+    is_installed_packages(path) || is_output_folder(&root.join(path))
+}
+
+pub(crate) fn has_output_name(path: &Path) -> bool {
     NAMES.split_whitespace().any(|known| path.ends_with(known))
 }
 
-/// Whether `folder` is a `node_modules` that can be no fixture, whichever package manager made it.
-pub(crate) fn is_installed_packages(folder: &GitPath) -> bool {
-    name(folder.as_ref()) == "node_modules"
-        && !TEST_FOLDERS
-            .iter()
-            .any(|word| folder.to_string().contains(word))
+/// Whether `folder` is a `node_modules` that cannot be a fixture, whichever package manager made it.
+fn is_installed_packages(folder: &GitPath) -> bool {
+    let is_for_tests = |word: &&str| folder.to_string().contains(word);
+    folder.file_name() == b"node_modules" && !TEST_FOLDERS.iter().any(is_for_tests)
 }
 
 /// Whether a package manager rewrites `file` whenever a dependency changes.
@@ -70,7 +63,12 @@ pub(crate) fn is_lock_file(file: &GitPath) -> bool {
 }
 
 fn name(path: &Path) -> &str {
-    path.file_name()
-        .and_then(|name| name.to_str())
-        .unwrap_or_default()
+    path.file_name().and_then(OsStr::to_str).unwrap_or_default()
+}
+
+/// Returns the folders above `files` that are a tool's output.
+pub(crate) fn output_folders(root: &Path, files: &[GitPath]) -> BTreeSet<GitPath> {
+    let folders: BTreeSet<_> = files.iter().flat_map(GitPath::folders).collect();
+    let folders = folders.into_iter().map(GitPath::new);
+    folders.filter(|path| is_tool_output(root, path)).collect()
 }

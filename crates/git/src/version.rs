@@ -6,15 +6,13 @@ use std::fmt;
 pub struct Version(pub u32, pub u32);
 
 impl Version {
-    /// The oldest that Ralph is tested with, which Ubuntu 22.04 ships.
+    /// The oldest release that Ralph is tested with, which Ubuntu 22.04 ships.
     pub const OLDEST: Self = Self(2, 34);
 
-    pub(crate) fn parse(printed: &str) -> Option<Self> {
-        let mut numbers = printed
-            .split_whitespace()
-            .nth(2)?
-            .split('.')
-            .map(str::parse);
+    /// Reads what `git version` prints. Returns None if that names no release.
+    pub fn parse(printed: &str) -> Option<Self> {
+        let release = printed.split_whitespace().nth(2)?;
+        let mut numbers = release.split('.').map(str::parse);
         Some(Self(numbers.next()?.ok()?, numbers.next()?.ok()?))
     }
 }
@@ -31,21 +29,13 @@ mod tests {
 
     #[test]
     fn releases_compare_as_numbers_whatever_follows_them() {
+        let parse = Version::parse;
+        assert_eq!(parse("git version 2.34.1\n"), Some(Version(2, 34)));
         assert_eq!(
-            Version::check("git version 2.34.1\n").unwrap(),
-            Some(Version(2, 34))
-        );
-        assert_eq!(
-            Version::check("git version 3.0.0.rc1 (Vendor Git-7)").unwrap(),
+            parse("git version 3.0.0.rc1 (Vendor Git-7)"),
             Some(Version(3, 0))
         );
-        assert_eq!(Version::check("a wrapper's greeting").unwrap(), None);
-        let refusal = Version::check("git version 2.9.5\n")
-            .unwrap_err()
-            .to_string();
-        assert_eq!(
-            refusal,
-            "git version 2.9.5 is too old. Install git 2.34 or later"
-        );
+        assert_eq!(parse("a wrapper's greeting"), None);
+        assert!(parse("git version 2.9.5\n").unwrap() < Version::OLDEST);
     }
 }

@@ -1,22 +1,20 @@
-//! Moving a checkout in which no turn is at work, around whatever a person has left uncommitted in it.
+//! Bringing a worktree's commit into the checkout, and taking it out again, around the user's uncommitted changes.
 
-use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-use ralph_model::{Oid, text};
+use ralph_model::Oid;
 
 use super::Checkout;
+use crate::disk;
 use crate::disk::change_time::is_newer;
-use crate::disk::{self, Stamp};
 use crate::error::{Error, Result};
-use crate::path::names;
+use crate::path::summary;
 use crate::repo::index::Index;
-use crate::repo::locks::{self, Lock, PATIENCE};
 use crate::repo::tree_editor::merge::Prefer;
 
 impl Checkout {
     /// Goes from `base` to `commit`, which was made on it elsewhere. Uncommitted changes stay. If one that was made
-    /// after `since` is in the way, nothing moves. Returns sentences for the operator.
+    /// after `since` is in the way, nothing moves. Returns notes for the user.
     pub fn fast_forward(
         &mut self,
         base: &Oid,
@@ -28,42 +26,37 @@ impl Checkout {
         if self.repo.operation_begun_after(since)?.is_some() {
             return Err(Error::ChangedByOthers);
         }
-        locks::clear_stale(&self.repo, &self.branch)?;
+        self.branch.clear_stale_locks()?;
         let mut notes = Vec::new();
-        if !self.require_branch().is_ok_and(|head| head == *base) {
+        if !self.branch.is_at(base) {
             notes = self.repair(base, rescue_name)?.notes;
         }
         let now = self.snapshot()?;
         let merged = self.merge(base, commit, &now, Prefer::Ours)?;
-        if merged
-            .conflicts
-            .iter()
-            .any(|path| is_newer(&self.repo.root.join(path), since))
-        {
+        let is_recent = |path| is_newer(&self.repo.root.join(path), since);
+        if merged.conflicts.iter().any(is_recent) {
             return Err(Error::ChangedByOthers);
         } else if !merged.conflicts.is_empty() {
-            let saved = self.rescue(
-                rescue_name,
-                "Keep what was in the checkout when other work was merged",
-            )?;
-            let files = text::some_of(&names(&merged.conflicts));
-            notes.push(format!("The checkout's uncommitted changes to {files} gave way to merged work, and are saved in {saved}."));
+            let message = "Keep what was in the checkout when other work was merged";
+            let saved = self.rescue(rescue_name, message)?;
+            let files = summary(&merged.conflicts);
+            notes.push(format!("The checkout's uncommitted changes to {files} were replaced by merged work, and are saved in {saved}."));
         }
         let staged = self.staged_on(base, &now)?;
-        // The branch goes first: should this be cut short, the commit then tells whose the changes to the files are.
-        let moved = self.repo.move_branch(&self.branch, Some(base), commit);
+        // The branch moves first, so that after a crash its commit shows who changed the files.
+        let moved = self.branch.move_to(Some(base), commit);
         self.require_own_refs(base).and(moved)?;
         self.move_files(&now, &merged.tree)?;
-        self.settle(commit)?;
+        self.sync_indexes(commit)?;
         self.stage_again(staged, base, commit).map(|()| notes)
     }
 
-    /// Takes back `commit`, which is Ralph's own and has `base` as its parent. What it did to the files gives way to
-    /// the snapshot `recorded`, and later changes stay.
+    /// Undoes `commit`, which is Ralph's own and has `base` as its parent. The files that it changed go back to the
+    /// snapshot `recorded`, and later changes stay.
     pub fn take_back(&mut self, base: &Oid, commit: &Oid, recorded: &Oid) -> Result<()> {
         let mut staged = None;
         if self.repo.has_tree(recorded)? {
-            self.load(commit)?;
+            self.load_index(commit)?;
             let now = self.snapshot()?;
             staged = self.staged_on(commit, &now)?;
             let merged = self.merge(commit, &now, recorded, Prefer::Ours)?;
@@ -73,31 +66,23 @@ impl Checkout {
         self.stage_again(staged, commit, base)
     }
 
-    /// The tree of `head` with what a person has staged, if they have. `now` is the snapshot.
+    /// Returns the tree of `head` with what the user has staged, if anything. `now` is the snapshot.
     fn staged_on(&self, head: &Oid, now: &Oid) -> Result<Option<Oid>> {
         let real = Index::real(&self.repo);
-        if self.known.published == Some((head.clone(), Stamp::of(&real.file)))
-            || !real.git("ls-files -z -u").paths()?.is_empty()
-        {
+        if self.is_published(head) || !real.git("ls-files -z -u").paths()?.is_empty() {
             return Ok(None);
         }
         let scratch = self.scratch_index()?;
         scratch.copy_from(&real)?;
         let mut staged = self.repo.edits(head, &scratch.write_tree()?)?;
-        // An index that a lock or a crash has left behind differs too, but the files do not bear it out.
-        let edited: BTreeSet<_> = self
-            .repo
-            .edits(head, now)?
-            .into_iter()
-            .map(|edit| edit.path)
-            .collect();
+        // An index that a lock or a crash has left out of date differs too, but then the files do not.
+        let edited = self.repo.edited_paths(head, now)?;
         staged.retain(|edit| {
             edited.contains(&edit.path)
                 || (edit.old.is_none() && disk::exists(&self.repo.root.join(&edit.path)))
         });
-        (!staged.is_empty())
-            .then(|| self.edited_tree(head, &staged))
-            .transpose()
+        let tree = (!staged.is_empty()).then(|| self.edited_tree(head, &staged));
+        tree.transpose()
     }
 
     /// Gives the real index, which now holds `to`, the changes that were `staged` on `from`.
@@ -105,23 +90,17 @@ impl Checkout {
         let Some(staged) = staged else { return Ok(()) };
         let merged = self.merge(from, to, &staged, Prefer::Ours)?;
         let real = Index::real(&self.repo);
-        let is_locked = locks::clear(&self.repo, &real.lock_file(), PATIENCE)? == Lock::Held;
+        let is_locked = real.is_locked()?;
         if is_locked || !merged.conflicts.is_empty() {
-            let saved = self
-                .repo
-                .save_tree("staged", &staged, from, "Save what was staged")?;
-            self.state.screened.notes.push(format!(
-                "Not all that you had staged could stay so. It is saved in {saved}."
+            let message = "Save what was staged";
+            let saved = self.repo.save_tree("staged", &staged, from, message)?;
+            self.notes.push(format!(
+                "Some of your staged changes are no longer staged. All of them are saved in {saved}."
             ));
         }
         if is_locked {
             return Ok(());
         }
-        real.set(
-            self.repo
-                .edits(to, &merged.tree)?
-                .iter()
-                .map(|edit| (&edit.path, edit.new.as_ref())),
-        )
+        real.apply(&self.repo.edits(to, &merged.tree)?)
     }
 }

@@ -1,7 +1,7 @@
 //! What the gates can see in a working tree, although no checkpoint holds it.
 //!
-//! These *leftovers* are untracked files, empty folders, edits that git is told to skip, and new work that an ignore
-//! rule hides. A fresh clone has none.
+//! These *leftovers* are untracked files, empty folders, edits that git is told to skip, and new work that an
+//! ignore rule hides. A fresh clone has none.
 
 mod ignored_sources;
 mod replica;
@@ -16,19 +16,19 @@ use self::used_by_gates::Watch;
 use super::Checkout;
 use crate::disk;
 use crate::error::Result;
-use crate::gitignore::compile;
+use crate::gitignore::{compile, covers};
 use crate::path::{GitPath, names};
-use crate::tool_output::{is_byproduct_folder, is_installed_packages};
+use crate::tool_output::is_tool_output;
 
 #[derive(Default)]
 pub struct Leftovers {
     /// Files, links and empty folders.
     untracked: BTreeSet<GitPath>,
-    /// The outermost folders that hold some of those, and nothing that is tracked.
+    /// The outermost folders that hold some of `untracked`, and nothing that is tracked.
     folders: Vec<GitPath>,
     /// Tracked files that are not as the snapshot has them.
     edited: BTreeSet<GitPath>,
-    /// None if the system would not watch them all.
+    /// None if the system would not watch all the leftovers.
     watch: Option<Watch>,
 }
 
@@ -43,57 +43,44 @@ impl Leftovers {
 }
 
 impl Checkout {
-    /// What lies beside the last snapshot, watched from now on. The patterns in `copy` name files that every
-    /// checkout is meant to be given, so those do not count. Two processes if there are none.
+    /// Returns what lies beside the last snapshot, and watches it from now on. The patterns in `copy` name files
+    /// that every checkout is given, so those do not count. Starts two processes if there are no leftovers.
     pub fn leftovers(&mut self, copy: &[String]) -> Result<Leftovers> {
         let mut found = self.find_leftovers()?;
         if found.is_empty() {
             return Ok(found);
         }
-        let set_up = self.set_up()?;
+        let setup_output = self.setup_output()?;
         let given = compile(&copy.join("\n"));
         let counts = |path: &GitPath| {
             let is_folder = disk::is_folder(&self.repo.root.join(path));
-            !set_up.contains(path)
-                && !given
-                    .matched_path_or_any_parents(path, is_folder)
-                    .is_ignore()
+            !setup_output.contains(path) && !covers(&given, path, is_folder)
         };
         found.untracked.retain(counts);
         found.edited.retain(counts);
-        found.watch = (!found.is_empty())
-            .then(|| Watch::start(&self.repo.root, found.paths()).ok())
-            .flatten();
+        if !found.is_empty() {
+            found.watch = Watch::start(&self.repo.root, found.paths()).ok();
+        }
         Ok(found)
     }
 
-    /// Takes the leftovers of a new worktree to be the output of `setup`, which a fresh clone can run too.
+    /// Records the leftovers of a new worktree as the output of `setup`, which a fresh clone can run too.
     pub fn note_setup_output(&self) -> Result<()> {
-        disk::save(
-            &self.setup_output_file(),
-            &Vec::from_iter(self.find_leftovers()?.paths()),
-        )
+        let found = self.find_leftovers()?;
+        disk::save(&self.setup_output_file(), &Vec::from_iter(found.paths()))
     }
 
-    /// Takes the untracked files such as `.env` to be part of the set-up, which every clone has its own of, and
-    /// names them. None is named twice.
+    /// Records untracked files such as `.env` as part of the set-up, since every clone has its own. Returns those
+    /// that are new.
     pub fn note_environment_files(&mut self, copy: &[String]) -> Result<Vec<String>> {
         let mut files = self.leftovers(copy)?.untracked;
         files.retain(is_environment_file);
-        disk::save(
-            &self.setup_output_file(),
-            &Vec::from_iter(self.set_up()?.union(&files)),
-        )?;
+        disk::save(&self.setup_output_file(), &(&self.setup_output()? | &files))?;
         Ok(names(&files))
     }
 
-    fn set_up(&self) -> Result<BTreeSet<GitPath>> {
-        let file = self.setup_output_file();
-        if disk::exists(&file) {
-            disk::load(&file)
-        } else {
-            Ok(BTreeSet::new())
-        }
+    fn setup_output(&self) -> Result<BTreeSet<GitPath>> {
+        Ok(disk::load_if_present(&self.setup_output_file())?.unwrap_or_default())
     }
 
     fn setup_output_file(&self) -> PathBuf {
@@ -101,19 +88,15 @@ impl Checkout {
     }
 
     fn find_leftovers(&self) -> Result<Leftovers> {
-        // Not `--exclude-standard`: an agent can add rules outside the tree. A person's were noted.
-        let git = self
-            .index
-            .git("ls-files -z -v -c -o --directory --exclude-per-directory=.gitignore");
-        let listed = git.paths()?;
+        // Not `--exclude-standard`: an agent can add rules outside the tree. The user's were recorded.
+        const LIST: &str = "ls-files -z -v -c -o --directory --exclude-per-directory=.gitignore";
+        let listed = self.index.git(LIST).paths()?;
         let mut found = Leftovers {
             edited: self.hidden_edits(&self.flagged(&listed))?,
             ..Leftovers::default()
         };
-        let others = listed
-            .iter()
-            .filter_map(|entry| entry.bytes().strip_prefix(b"? "))
-            .map(GitPath::new);
+        let untracked = |entry: &GitPath| entry.bytes().strip_prefix(b"? ").map(GitPath::new);
+        let others = listed.iter().filter_map(untracked);
         for entry in others.chain(self.untracked_in_submodules()?) {
             let path = GitPath::new(entry.bytes().strip_suffix(b"/").unwrap_or(entry.bytes()));
             let within = self.leftovers_at(&path);
@@ -126,7 +109,7 @@ impl Checkout {
         Ok(found)
     }
 
-    /// The files and empty folders at or below the untracked `path`.
+    /// Returns the files and empty folders at or below the untracked `path`.
     fn leftovers_at(&self, path: &GitPath) -> Vec<GitPath> {
         let root = &self.repo.root;
         let mut found = Vec::new();
@@ -140,57 +123,39 @@ impl Checkout {
             if !is_folder {
                 found.push(path);
             } else if !is_empty(&place) {
-                pending.extend(
-                    unignored_entries(&place).filter_map(|entry| GitPath::inside(root, &entry)),
-                );
-            } else if !self.kept_apart().iter().any(|ours| ours.is_within(&path)) {
+                pending.extend(self.repo.paths_of(&unignored_entries(&place)));
+            } else if !self.ralphs_paths().iter().any(|ours| ours.is_within(&path)) {
                 found.push(path);
             }
         }
         found
     }
 
-    /// Whether `path` is Ralph's or git's, a tool's byproduct, or ignored by a rule that a person had. What Ralph
+    /// Whether `path` is Ralph's or git's, a tool's output, or ignored by a rule of the user's. A path that Ralph
     /// only leaves alone, such as a file that an undone attempt had hidden, is not exempt.
     fn is_exempt(&self, path: &GitPath, is_folder: bool) -> bool {
-        let place = self.repo.root.join(path);
-        let ignored = &self.state.ignored;
         self.is_guarded(path)
             || path.is_within(&GitPath::new(b".ralph/agent"))
-            || place.ends_with(".git")
-            || is_byproduct_folder(&place)
-            || is_installed_packages(path)
-            || ignored.matches(path, is_folder)
-            || path
-                .folders()
-                .any(|folder| ignored.matches(&GitPath::new(folder), true))
+            || path.file_name() == b".git"
+            || is_tool_output(&self.repo.root, path)
+            || self.state.ignored.is_under_pattern(path, is_folder)
     }
 }
 
 fn is_environment_file(path: &GitPath) -> bool {
-    let name = path
-        .bytes()
-        .rsplit(|&byte| byte == b'/')
-        .next()
-        .unwrap_or_default();
+    let name = path.file_name();
     name.ends_with(b".env") || name.starts_with(b".env.") || name == b".envrc"
 }
 
 fn is_empty(folder: &Path) -> bool {
-    folder
-        .read_dir()
-        .is_ok_and(|mut entries| entries.next().is_none())
+    folder.read_dir().is_ok_and(|mut it| it.next().is_none())
 }
 
-/// What is directly in `folder`, less what a `.gitignore` covers.
-fn unignored_entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+/// Returns what is directly in `folder`, less what a `.gitignore` covers.
+fn unignored_entries(folder: &Path) -> Vec<PathBuf> {
     let mut walk = WalkBuilder::new(folder);
-    walk.standard_filters(false)
-        .parents(true)
-        .git_ignore(true)
-        .max_depth(Some(1));
-    walk.build()
-        .flatten()
-        .filter(|entry| entry.depth() > 0)
-        .map(ignore::DirEntry::into_path)
+    walk.standard_filters(false).parents(true).git_ignore(true);
+    let entries = walk.max_depth(Some(1)).build().flatten();
+    let inner = entries.filter(|entry| entry.depth() > 0);
+    inner.map(ignore::DirEntry::into_path).collect()
 }

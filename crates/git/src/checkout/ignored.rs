@@ -1,64 +1,51 @@
-//! What was ignored when a person last had the checkout, whatever has become of `.gitignore` since.
+//! What counts as ignored: all that was when the user last had the checkout, whatever has become of `.gitignore` since.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use ignore::gitignore::Gitignore;
 use serde::{Deserialize, Serialize};
 
 use super::Checkout;
+use crate::disk;
 use crate::error::Result;
 use crate::gitignore::compile;
 use crate::path::GitPath;
 use crate::repo::Repo;
 use crate::repo::index::Index;
-use crate::repo::status::Survey;
-use crate::tool_output::{is_byproduct_folder, is_installed_packages, is_known};
+use crate::repo::status::Unindexed;
+use crate::tool_output::{has_output_name, output_folders};
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Ignored {
+pub(super) struct Ignored {
     paths: BTreeSet<GitPath>,
-    /// The patterns of each folder that has any. The top's begin with those from outside the tree.
+    /// The patterns of each folder that has any. Those of the top begin with the ones from outside the tree.
     patterns: BTreeMap<GitPath, String>,
     #[serde(skip)]
     matchers: OnceLock<BTreeMap<GitPath, Gitignore>>,
 }
 
 impl Ignored {
-    /// Adds what is ignored now. Patterns already noted for a folder stay as they were.
-    pub fn note(&mut self, repo: &Repo, index: &Index, survey: &Survey) -> Result<()> {
+    /// Adds what is ignored now. The patterns that are recorded for a folder already stay as they were.
+    pub fn record(&mut self, repo: &Repo, index: &Index, unindexed: &Unindexed) -> Result<()> {
         let read = |file: &Path| {
-            let bytes = if file.is_file() {
-                fs::read(file).unwrap_or_default()
-            } else {
-                Vec::new()
-            };
-            format!(
-                "{}\n",
-                String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}')
-            )
+            let text = disk::read_text(file).unwrap_or_default();
+            format!("{}\n", text.trim_start_matches('\u{feff}'))
         };
         let [global, local] = repo.exclude_files()?;
-        let top = [global, local, repo.root.join(".gitignore")]
-            .map(|file| read(&file))
-            .concat();
+        let top = read(&global) + &read(&local) + &read(&repo.root.join(".gitignore"));
         self.patterns.entry(GitPath::default()).or_insert(top);
 
         let tracked = index.git("ls-files -z").paths()?;
-        let files = tracked
-            .iter()
-            .chain(&survey.untracked)
-            .chain(&survey.ignored);
-        for file in files.filter(|file| file.is_ignore_file()) {
+        let files = [&tracked, &unindexed.untracked, &unindexed.ignored].into_iter();
+        for file in files.flatten().filter(|file| file.is_ignore_file()) {
             let folder = GitPath::new(file.folders().next().unwrap_or_default());
-            self.patterns
-                .entry(folder)
-                .or_insert_with(|| read(&repo.root.join(file)));
+            let patterns = self.patterns.entry(folder);
+            patterns.or_insert_with(|| read(&repo.root.join(file)));
         }
         self.matchers.take();
-        self.protect(survey.ignored.iter().cloned());
+        self.protect(unindexed.ignored.iter().cloned());
         Ok(())
     }
 
@@ -67,68 +54,82 @@ impl Ignored {
     }
 
     /// Whether `path` is protected by name, and not just by a pattern.
-    pub fn has_noted(&self, path: &GitPath) -> bool {
+    pub fn has_recorded(&self, path: &GitPath) -> bool {
         self.paths.contains(path) || path.folders().any(|folder| self.paths.contains(folder))
     }
 
+    /// Whether `file` is protected by name or by a pattern.
     pub fn covers(&self, file: &GitPath) -> bool {
-        let is_ignored =
-            |path: &GitPath, is_folder| self.paths.contains(path) || self.matches(path, is_folder);
-        is_ignored(file, false)
-            || file
-                .folders()
-                .any(|folder| is_ignored(&GitPath::new(folder), true))
+        self.has_recorded(file) || self.is_under_pattern(file, false)
     }
 
-    /// As in git, the innermost folder with something to say decides.
-    pub fn matches(&self, path: &GitPath, is_folder: bool) -> bool {
+    /// Whether a pattern matches `path` or a folder above it.
+    pub fn is_under_pattern(&self, path: &GitPath, is_folder: bool) -> bool {
+        let mut folders = path.folders().map(GitPath::new);
+        self.matches(path, is_folder) || folders.any(|folder| self.matches(&folder, true))
+    }
+
+    /// Whether a pattern matches `path` itself. As in git, the innermost folder with a matching pattern decides.
+    fn matches(&self, path: &GitPath, is_folder: bool) -> bool {
         let matchers = self.matchers.get_or_init(|| {
-            self.patterns
-                .iter()
-                .map(|(folder, patterns)| (folder.clone(), compile(patterns)))
+            let patterns = self.patterns.clone().into_iter();
+            patterns
+                .map(|(folder, it)| (folder, compile(&it)))
                 .collect()
         });
         let mut verdicts = path.folders().chain([&[][..]]).filter_map(|folder| {
             let matcher = matchers.get(folder)?;
-            let below = &path.bytes()[if folder.is_empty() {
-                0
-            } else {
-                folder.len() + 1
-            }..];
+            let below = &path.bytes()[folder.len()..];
+            let below = below.strip_prefix(b"/").unwrap_or(below);
             Some(matcher.matched(GitPath::new(below), is_folder))
         });
-        verdicts
-            .find(|verdict| !verdict.is_none())
-            .is_some_and(|verdict| verdict.is_ignore())
+        let verdict = verdicts.find(|verdict| !verdict.is_none());
+        verdict.is_some_and(|verdict| verdict.is_ignore())
     }
 }
 
 impl Checkout {
-    /// Takes the byproducts out of `untracked` and counts them as ignored from now on, unless the project
-    /// tracks something of them. True if there were any.
-    pub(crate) fn ignore_byproducts(&mut self, untracked: &mut Vec<GitPath>) -> Result<bool> {
-        let folders: BTreeSet<_> = untracked.iter().flat_map(GitPath::folders).collect();
-        let folders = folders.into_iter().map(GitPath::new);
-        let mut found: Vec<_> = folders
-            .filter(|path| {
-                is_installed_packages(path) || is_byproduct_folder(&self.repo.root.join(path))
-            })
-            .collect();
-        found.extend(
-            untracked
-                .iter()
-                .filter(|file| is_known(file.as_ref()))
-                .cloned(),
-        );
+    /// Treats these files as ignored, unless git tracks them: they are never committed, undone or removed.
+    pub fn leave_alone(&mut self, files: &[PathBuf]) -> Result<()> {
+        let mut new = self.repo.paths_of(files);
+        new.retain(|file| !self.state.ignored.covers(file) && !self.is_guarded(file));
+        if new.is_empty() {
+            return Ok(());
+        }
+        new.iter()
+            .for_each(|file| self.state.user_files.forget(file));
+        self.state.ignored.protect(new);
+        self.save()
+    }
 
-        let tracked = self.index.list("ls-files -z", &found)?;
+    /// Takes tools' output out of `untracked` and treats it as ignored from now on, unless the project tracks some of
+    /// it. Returns whether there was any.
+    pub(super) fn ignore_tool_output(&mut self, untracked: &mut Vec<GitPath>) -> Result<bool> {
+        let mut found = Vec::from_iter(output_folders(&self.repo.root, untracked));
+        let files = untracked.iter().filter(|it| has_output_name(it.as_ref()));
+        found.extend(files.cloned());
+
+        let tracked = self.index.tracked(&found)?;
         found.retain(|path| !tracked.iter().any(|file| file.is_within(path)));
-        self.note_caches(&mut found);
+        self.record_caches(&mut found);
         if found.is_empty() {
             return Ok(false);
         }
         self.state.ignored.protect(found);
         untracked.retain(|path| !self.state.ignored.covers(path));
         Ok(true)
+    }
+
+    /// Treats the `untracked` files that are open for writing as ignored. A log changes with no agent at work, and
+    /// a copy put in its place would cut its writer off.
+    pub(super) fn ignore_what_is_being_written(&mut self, untracked: &mut Vec<GitPath>) {
+        if untracked.is_empty() {
+            return;
+        }
+        let open = disk::files_being_written(&self.repo.root);
+        for log in untracked.extract_if(.., |path| open.contains(&self.repo.root.join(&*path))) {
+            self.state.user_files.forget(&log);
+            self.state.ignored.protect([log]);
+        }
     }
 }

@@ -1,46 +1,45 @@
-//! Repositories within the repository. The gates see their files, and no snapshot does.
+//! Repositories within the repository, and uncommitted work in submodules. The gates see such files, and no
+//! snapshot does.
 
 mod user_repos;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use ralph_model::text;
 use serde::{Deserialize, Serialize};
 
 use self::user_repos::Identity;
 use super::Checkout;
-use crate::command::Git;
 use crate::disk::{self, Stamp};
 use crate::error::{Error, Result};
-use crate::path::{GitPath, fields, joined, names};
+use crate::path::{GitPath, fields, joined, names, summary};
 use crate::saved_work::ABSORBED;
 
-/// What in them is no attempt's doing, but a person's or a gate's.
+/// What in nested repositories is not an attempt's work, because the user or a gate made it.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Nested {
-    /// Those that are no submodules.
+pub(super) struct NestedRepos {
+    /// The repositories that are not submodules.
     repositories: BTreeSet<GitPath>,
     /// What is uncommitted in submodules.
-    files: BTreeMap<GitPath, Loose>,
-    /// Repositories and files that are an attempt's still, whoever has had the checkout since.
+    files: BTreeMap<GitPath, Uncommitted>,
+    /// Repositories and files that are still an attempt's, whoever has had the checkout since.
     unfinished: BTreeSet<GitPath>,
-    /// Tells an attempt's repository from one that a person has since put in its place.
+    /// Distinguishes an attempt's repository from one that the user has since put in its place.
     #[serde(default)]
     identities: BTreeMap<GitPath, Identity>,
-    /// The repositories that were there when a person last had the checkout. None for one whose `.git` has gone.
-    #[serde(default)]
-    pub theirs: BTreeMap<GitPath, Option<Identity>>,
+    /// The repositories that were there when the user last had the checkout. None for one whose `.git` has gone.
+    #[serde(default, rename = "theirs")]
+    user_repos: BTreeMap<GitPath, Option<Identity>>,
 }
 
-impl Nested {
-    pub fn theirs(&self) -> impl Iterator<Item = &GitPath> {
-        self.theirs.keys()
+impl NestedRepos {
+    pub fn user_repos(&self) -> impl Iterator<Item = &GitPath> {
+        self.user_repos.keys()
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-enum Loose {
+enum Uncommitted {
     /// Builds write these again and again, so their content does not count.
     Untracked,
     Edited(Option<Stamp>),
@@ -49,20 +48,20 @@ enum Loose {
 }
 
 impl Checkout {
-    /// Makes plain folders of the repositories that the attempt has made, so that their files are work like
-    /// any other. Returns a sentence for each.
+    /// Makes plain folders of the repositories that the attempt has made, so that their files are work like any
+    /// other. Returns a note for each.
     pub fn absorb_repositories(&mut self) -> Result<Vec<String>> {
         let mut notes = Vec::new();
-        // One may hide another.
+        // One repository may hide another.
         while let Some(folder) = self.new_repositories().into_iter().next() {
             let own = self.repo.root.join(&folder).join(".git");
             if disk::is_folder(&own) {
-                let shelf = self.repo.common_dir.join(ABSORBED);
-                let mut place = shelf.join(text::slug(&folder.to_string()) + ".git");
+                let name = text::slug(&folder.to_string()) + ".git";
+                let mut place = self.repo.common_dir.join(ABSORBED).join(name);
                 while disk::exists(&place) {
                     place = disk::with_suffix(&place, "+");
                 }
-                disk::move_folder(&own, &place)?;
+                disk::rename(&own, &place)?;
                 notes.push(format!(
                     "The agent made {folder} a git repository of its own. Its files are kept as plain work; its .git is saved in {}.",
                     place.display()
@@ -71,11 +70,8 @@ impl Checkout {
                 notes.push(format!(
                     "{folder} is a git worktree of its own. Nothing in it is committed."
                 ));
-                self.state
-                    .nested
-                    .get_or_insert_default()
-                    .repositories
-                    .insert(folder);
+                let nested = self.state.nested.get_or_insert_default();
+                nested.repositories.insert(folder);
                 self.save()?;
             }
             self.snapshot()?;
@@ -83,20 +79,14 @@ impl Checkout {
         Ok(notes)
     }
 
-    /// The files that the attempt has changed in submodules and not committed there. They stay the attempt's
-    /// if a person has the checkout next. Starts no process in a project without submodules.
+    /// Returns the files that the attempt has changed in submodules and not committed there. They stay the
+    /// attempt's if the user has the checkout next. Starts no process in a project without submodules.
     pub fn edits_in_submodules(&mut self) -> Result<Vec<String>> {
-        let edits = self.loose_work()?;
-        let unfinished: BTreeSet<_> = edits
-            .iter()
-            .cloned()
-            .chain(self.new_repositories())
-            .collect();
-        if let Some(nested) = self
-            .state
-            .nested
-            .as_mut()
-            .filter(|nested| nested.unfinished != unfinished)
+        let edits = self.attempts_edits()?;
+        let mut unfinished = BTreeSet::from_iter(self.new_repositories());
+        unfinished.extend(edits.iter().cloned());
+        if let Some(nested) = &mut self.state.nested
+            && nested.unfinished != unfinished
         {
             let identify =
                 |path: &GitPath| Some((path.clone(), Identity::of(&self.repo.root.join(path))?));
@@ -107,74 +97,56 @@ impl Checkout {
         Ok(names(&edits))
     }
 
-    /// Takes those edits out of the tree, and returns a sentence for each submodule.
+    /// Stashes the attempt's edits in submodules, and returns a note for each submodule.
     pub fn stash_in_submodules(&mut self, message: &str) -> Result<Vec<String>> {
-        let mut edits = self.loose_work()?;
+        let mut edits = self.attempts_edits()?;
         let mut notes = Vec::new();
-        for folder in submodules(&self.repo.root, &GitPath::default())?
-            .iter()
-            .rev()
-        {
-            let own: Vec<_> = edits
-                .extract_if(.., |file| file.is_within(folder))
-                .collect();
-            let paths: Vec<_> = own
-                .iter()
-                .filter_map(|file| GitPath::inside(folder.as_ref(), file.as_ref()))
-                .collect();
-            // With no paths, git would stash a person's edits too.
+        let submodules = self.repo.checked_out_submodules(&GitPath::default())?;
+        for folder in submodules.iter().rev() {
+            let own = Vec::from_iter(edits.extract_if(.., |file| file.is_within(folder)));
+            let inside = |file: &GitPath| GitPath::inside(folder.as_ref(), file.as_ref());
+            let paths: Vec<_> = own.iter().filter_map(inside).collect();
+            // With no paths, git would stash the user's edits too.
             if paths.is_empty() {
                 continue;
             }
-            let git = self.git_in(
-                folder,
-                "stash push -q -u --pathspec-from-file=- --pathspec-file-nul -m",
-            );
-            let files = text::some_of(&names(&own));
-            notes.push(match self.repo.with_identity(git)?.arg(message).input(joined(&paths)).run() {
-                Ok(()) => {
-                    format!("The agent's changes to {files} are in the stash of the submodule {folder}.")
-                }
-                Err(error) => format!("The agent's changes to {files} are still in the tree: {error}"),
+            const STASH: &str = "stash push -q -u --pathspec-from-file=- --pathspec-file-nul -m";
+            let git = self
+                .repo
+                .with_identity(self.repo.git_within(folder, STASH))?;
+            let changes = format!("The agent's changes to {}", summary(&own));
+            notes.push(match git.arg(message).input(joined(&paths)).run() {
+                Ok(()) => format!("{changes} are in the stash of the submodule {folder}."),
+                Err(error) => format!("{changes} are still in the tree: {error}"),
             });
         }
         notes.extend(self.restore_inner_submodules()?);
         self.edits_in_submodules().map(|_| notes)
     }
 
-    /// After the gates, and a snapshot: what they made or changed in other repositories is no attempt's.
+    /// Records that what the gates made or changed in nested repositories is not work. Call this after a snapshot.
     pub fn excuse_nested(&mut self) -> Result<()> {
-        let repositories = self.known.repositories.clone();
-        if self.excuse(repositories)? {
-            self.save()
-        } else {
-            Ok(())
-        }
+        let is_any_exempt = self.exempt(self.cache.repositories.clone())?;
+        self.save_if(is_any_exempt)
     }
 
-    /// A person has had the checkout, so these repositories are theirs, but for those that an attempt left.
-    pub(crate) fn note_nested(&mut self, repositories: Vec<GitPath>) -> Result<()> {
-        let root = &self.repo.root;
+    /// Records these repositories as the user's, except those that an attempt left.
+    pub(super) fn record_nested_repos(&mut self, repositories: Vec<GitPath>) -> Result<()> {
+        let identify = |it: &GitPath| (it.clone(), Identity::of(&self.repo.root.join(it)));
+        let mut found: BTreeMap<_, _> = repositories.iter().map(identify).collect();
         let nested = self.state.nested.get_or_insert_default();
-        let found = repositories
-            .iter()
-            .map(|folder| (folder.clone(), Identity::of(&root.join(folder))));
-        nested.theirs = found.collect();
         nested.unfinished.retain(|path| {
-            nested
-                .identities
-                .get(path)
-                .is_none_or(|made| nested.theirs.get(path) == Some(&Some(*made)))
+            let made = nested.identities.get(path);
+            made.is_none_or(|made| found.get(path) == Some(&Some(*made)))
         });
-        nested
-            .theirs
-            .retain(|folder, _| !nested.unfinished.contains(folder));
-        self.excuse(repositories).map(drop)
+        found.retain(|folder, _| !nested.unfinished.contains(folder));
+        nested.user_repos = found;
+        self.exempt(repositories).map(drop)
     }
 
-    /// Takes these repositories, and what is loose in submodules, to be no attempt's. True if there are any.
-    fn excuse(&mut self, mut repositories: Vec<GitPath>) -> Result<bool> {
-        let mut files = self.loose_files()?;
+    /// Records these repositories, and what is uncommitted in submodules, as not work. Returns whether there are any.
+    fn exempt(&mut self, mut repositories: Vec<GitPath>) -> Result<bool> {
+        let mut files = self.uncommitted_in_submodules()?;
         let nested = self.state.nested.get_or_insert_default();
         repositories.retain(|folder| !nested.unfinished.contains(folder));
         files.retain(|file, _| !nested.unfinished.contains(file));
@@ -183,41 +155,37 @@ impl Checkout {
         Ok(!nested.repositories.is_empty() || !nested.files.is_empty())
     }
 
-    /// As of the last snapshot. None is new in a checkout of which nothing was noted.
-    pub(crate) fn new_repositories(&self) -> Vec<GitPath> {
+    /// Returns the attempt's repositories as of the last snapshot. There are none if nothing was recorded.
+    pub(super) fn new_repositories(&self) -> Vec<GitPath> {
         let Some(nested) = &self.state.nested else {
             return Vec::new();
         };
         let is_new = |folder: &&GitPath| {
             !nested.repositories.contains(*folder)
                 && !self.state.ignored.covers(folder)
-                && !self.is_personal(folder)
+                && !self.is_user_file(folder)
         };
-        self.known
-            .repositories
-            .iter()
-            .filter(is_new)
-            .cloned()
-            .collect()
+        let found = self.cache.repositories.iter();
+        found.filter(is_new).cloned().collect()
     }
 
-    fn loose_work(&mut self) -> Result<Vec<GitPath>> {
-        let mut files = self.loose_files()?;
+    fn attempts_edits(&mut self) -> Result<Vec<GitPath>> {
+        let mut files = self.uncommitted_in_submodules()?;
         let Some(nested) = &self.state.nested else {
             return Ok(Vec::new());
         };
-        files.retain(|file, loose| nested.files.get(file) != Some(loose));
+        files.retain(|file, state| nested.files.get(file) != Some(state));
         Ok(files.into_keys().collect())
     }
 
-    fn loose_files(&mut self) -> Result<BTreeMap<GitPath, Loose>> {
+    fn uncommitted_in_submodules(&mut self) -> Result<BTreeMap<GitPath, Uncommitted>> {
         const STATUS: &str = "status --porcelain -z -uall --no-renames --ignore-submodules=dirty";
         let mut files = BTreeMap::new();
         let mut untracked = Vec::new();
-        for folder in submodules(&self.repo.root, &GitPath::default())? {
-            let status = match self.git_in(&folder, STATUS).bytes() {
+        for folder in self.repo.checked_out_submodules(&GitPath::default())? {
+            let status = match self.repo.git_within(&folder, STATUS).bytes() {
                 Err(Error::Failed { .. }) => {
-                    files.insert(folder, Loose::Unreadable);
+                    files.insert(folder, Uncommitted::Unreadable);
                     continue;
                 }
                 status => status?,
@@ -230,46 +198,14 @@ impl Checkout {
                 if state == b"?? " {
                     untracked.push(path);
                 } else {
-                    files.insert(
-                        path.clone(),
-                        Loose::Edited(Stamp::of(&self.repo.root.join(path))),
-                    );
+                    let stamp = Stamp::of(&self.repo.root.join(&path));
+                    files.insert(path, Uncommitted::Edited(stamp));
                 }
             }
         }
         untracked.retain(|path| !self.state.ignored.covers(path));
-        self.ignore_byproducts(&mut untracked)?;
-        files.extend(untracked.into_iter().map(|path| (path, Loose::Untracked)));
+        self.ignore_tool_output(&mut untracked)?;
+        files.extend(untracked.into_iter().map(|it| (it, Uncommitted::Untracked)));
         Ok(files)
     }
-
-    fn git_in(&self, submodule: &GitPath, words: &'static str) -> Git {
-        let git = self
-            .repo
-            .program
-            .command(&self.repo.root.join(submodule), words);
-        git.env("GIT_DIR", ".git")
-    }
-}
-
-/// The submodules of the repository at `top` that are checked out, each followed by its own.
-fn submodules(root: &Path, top: &GitPath) -> Result<Vec<GitPath>> {
-    let declared = disk::read_if_present(&root.join(top).join(".gitmodules"))?.unwrap_or_default();
-    let declared = String::from_utf8_lossy(&declared);
-    let settings = declared.lines().filter_map(|line| line.split_once('='));
-    let paths = settings
-        .filter(|(key, _)| key.trim() == "path")
-        .map(|(_, path)| path.trim().trim_matches('"'));
-    let folders =
-        paths.filter_map(|path| Some(top.join(GitPath::inside(root, Path::new(path))?.bytes())));
-    let is_checked_out = |folder: &GitPath| {
-        let own = folder.join(b".git");
-        disk::exists(&root.join(&own)) && disk::obstacle_above(root, &own).is_none()
-    };
-    let mut all = Vec::new();
-    for folder in folders.filter(is_checked_out) {
-        let inner = submodules(root, &folder)?;
-        all.extend([folder].into_iter().chain(inner));
-    }
-    Ok(all)
 }

@@ -1,4 +1,4 @@
-//! The branches that are not the run's. An agent may not move them, but a person may, at any time.
+//! Undoing a turn's changes to branches other than the run's. The user may change those at any time.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,20 +9,19 @@ use super::Checkout;
 use crate::disk::Stamp;
 use crate::error::Result;
 use crate::repo::Repo;
-use crate::repo::ref_names::branch_ref;
+use crate::repo::ref_names::{REFTABLE, branch_ref};
 use crate::repo::reflog::{BeforeTurns, Move};
 use crate::repo::refs::Branch;
 use crate::turn_identity::turn_address;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct OtherBranches {
+pub(super) struct OtherBranches {
     pub tips: BTreeMap<String, Oid>,
-    /// The one that the run started from.
+    /// The branch that the run started from.
     pub origin: Option<String>,
-    /// Those that another worktree had checked out. They come and go with it, as a lane's does.
-    #[serde(default)]
+    /// The branches that another worktree had checked out. They come and go with that worktree, as a lane's does.
     elsewhere: BTreeSet<String>,
-    /// The files that they are stored in, when `tips` was last seen to be true.
+    /// The stamps of the files that store the branches, when `tips` was last seen to be right.
     #[serde(skip)]
     stamps: Vec<Option<Stamp>>,
 }
@@ -33,44 +32,108 @@ impl OtherBranches {
     }
 
     fn current_stamps(&self, repo: &Repo) -> Vec<Option<Stamp>> {
-        let shared = ["packed-refs", "reftable/tables.list"].map(String::from);
+        let shared = ["packed-refs", REFTABLE].map(String::from);
         let files = self.tips.keys().map(|name| branch_ref(name)).chain(shared);
-        files
-            .map(|file| Stamp::of(&repo.common_dir.join(file)))
-            .collect()
+        let stamp = |file| Stamp::of(&repo.common_dir.join(file));
+        files.map(stamp).collect()
     }
-}
 
-impl Checkout {
-    /// Takes the branches to be where a person wants them, but for those that a turn has just moved.
-    pub(crate) fn note_other_branches(&mut self) -> Result<()> {
-        let mut branches = self.repo.branches()?;
-        branches.remove(&self.branch);
+    /// Records where each branch but `own` belongs: at its tip, unless the committer `turns` has just moved it there.
+    pub fn record(&mut self, repo: &Repo, own: &str, turns: &str) -> Result<()> {
+        let mut branches = repo.branches()?;
+        branches.remove(own);
         let mut tips = BTreeMap::new();
-        for (name, branch) in &branches {
-            let noted = self
-                .state
-                .others
-                .tips
-                .get(name)
-                .filter(|noted| **noted != branch.tip);
-            let before = noted
-                .map(|noted| self.moved_by_turns_from(name, &branch.tip, noted))
-                .transpose()?;
-            tips.insert(
-                name.clone(),
-                before.flatten().unwrap_or_else(|| branch.tip.clone()),
-            );
+        for (name, Branch { tip, .. }) in &branches {
+            let before = match self.tips.get(name) {
+                Some(recorded) if recorded != tip => moved_from(repo, name, tip, recorded, turns)?,
+                _ => None,
+            };
+            tips.insert(name.clone(), before.unwrap_or_else(|| tip.clone()));
         }
         branches.retain(|_, branch| branch.elsewhere.is_some());
-        let others = &mut self.state.others;
-        others.tips = tips;
-        others.elsewhere = branches.into_keys().collect();
-        others.stamps.clear();
+        self.tips = tips;
+        self.elsewhere = branches.into_keys().collect();
+        self.stamps.clear();
         Ok(())
     }
 
-    /// After a time in which no turn ran: if the branch that the run began on is gone, a person may have deleted it.
+    /// Moves `branch` back to the commit `before`, if that exists and no other worktree has the branch. Returns a note.
+    fn restore_moved(
+        &mut self,
+        repo: &Repo,
+        name: &str,
+        branch: &Branch,
+        before: Option<Oid>,
+        rescue_name: &str,
+    ) -> Result<Option<String>> {
+        let before = match before {
+            Some(commit) if branch.elsewhere.is_none() => repo.resolve(commit.as_str())?,
+            _ => None,
+        };
+        let Some(before) = before else {
+            self.tips.insert(name.to_owned(), branch.tip.clone());
+            return Ok(None);
+        };
+        let message = format!("Save what an agent made of the branch {name}");
+        let saved = repo.save_commit(rescue_name, &branch.tip, &message)?;
+        repo.move_branch(name, Some(&branch.tip), &before)?;
+        let note = format!(
+            "The agent moved the branch {name}. It is back at {}; what it held is saved in {saved}.",
+            before.short()
+        );
+        self.tips.insert(name.to_owned(), before);
+        Ok(Some(note))
+    }
+
+    /// Saves a deleted branch. A deletion leaves no reflog, so only the branch that the run began on is made again.
+    fn save_deleted(
+        &mut self,
+        repo: &Repo,
+        name: &str,
+        tip: &Oid,
+        rescue_name: &str,
+    ) -> Result<Option<String>> {
+        let is_restorable = repo.resolve(tip.as_str())?.is_some();
+        let deleted = format!("The branch {name} was deleted.");
+        let id = tip.short();
+        if is_restorable && self.origin.as_deref() == Some(name) {
+            repo.move_branch(name, None, tip)?;
+            return Ok(Some(format!("{deleted} It is back at {id}.")));
+        }
+        let mut note = None;
+        if is_restorable && !self.elsewhere.contains(name) {
+            let message = format!("Save the deleted branch {name}");
+            let saved = repo.save_commit(rescue_name, tip, &message)?;
+            note = Some(format!(
+                "{deleted} It is saved in {saved}; `git branch {name} {id}` brings it back."
+            ));
+        }
+        self.tips.remove(name);
+        Ok(note)
+    }
+}
+
+/// Returns where `branch` was before the committer `turns` took it to `tip`, if that is what happened. `recorded` is
+/// where the branch was last seen.
+fn moved_from(
+    repo: &Repo,
+    branch: &str,
+    tip: &Oid,
+    recorded: &Oid,
+    turns: &str,
+) -> Result<Option<Oid>> {
+    let is_since_recorded = |entry: &Move| entry.address == turns && entry.to != *recorded;
+    let before = match repo.before_turns(branch, tip, is_since_recorded)? {
+        BeforeTurns::Absent => recorded.clone(),
+        BeforeTurns::MovedByRalph(commit)
+        | BeforeTurns::MovedByOthers(commit)
+        | BeforeTurns::Unlogged(commit) => commit,
+    };
+    Ok((before != *tip).then_some(before))
+}
+
+impl Checkout {
+    /// Lets the branch that the run began on stay deleted. Call this after a time in which no turn ran.
     pub fn excuse_deleted_origin(&mut self) -> Result<()> {
         match &self.state.others.origin {
             Some(origin) if self.repo.tip(origin)?.is_none() => {
@@ -81,110 +144,32 @@ impl Checkout {
         }
     }
 
-    /// Puts back the branches that this checkout's turns have moved, and returns a sentence for each.
-    pub(crate) fn restore_other_branches(&mut self, rescue_name: &str) -> Result<Vec<String>> {
-        let stamps = self.state.others.current_stamps(&self.repo);
-        if stamps == self.state.others.stamps {
+    /// Puts back the branches that this checkout's turns have moved, and returns a note for each.
+    pub(super) fn restore_other_branches(&mut self, rescue_name: &str) -> Result<Vec<String>> {
+        let repo = &self.repo;
+        let others = &mut self.state.others;
+        let stamps = others.current_stamps(repo);
+        if stamps == others.stamps {
             return Ok(Vec::new());
         }
-        let now = self.repo.branches()?;
-        let mut changed = self.state.others.tips.clone();
+        let now = repo.branches()?;
+        let mut changed = others.tips.clone();
         changed.retain(|name, tip| now.get(name).is_none_or(|branch| branch.tip != *tip));
 
+        let turns = turn_address(&self.state_dir);
         let mut notes = Vec::new();
-        for (name, noted) in &changed {
+        for (name, recorded) in &changed {
             notes.extend(match now.get(name) {
-                Some(branch) => self.restore_moved(name, noted, branch, rescue_name)?,
-                None => self.save_deleted(name, noted, rescue_name)?,
+                Some(branch) => {
+                    let before = moved_from(repo, name, &branch.tip, recorded, &turns)?;
+                    others.restore_moved(repo, name, branch, before, rescue_name)?
+                }
+                None => others.save_deleted(repo, name, recorded, rescue_name)?,
             });
         }
         if notes.is_empty() {
-            self.state.others.stamps = stamps;
+            others.stamps = stamps;
         }
-        if changed.is_empty() {
-            Ok(notes)
-        } else {
-            self.save().map(|()| notes)
-        }
-    }
-
-    fn restore_moved(
-        &mut self,
-        name: &str,
-        noted: &Oid,
-        branch: &Branch,
-        rescue_name: &str,
-    ) -> Result<Option<String>> {
-        let repo = &self.repo;
-        let before = self
-            .moved_by_turns_from(name, &branch.tip, noted)?
-            .filter(|_| branch.elsewhere.is_none());
-        let before = before
-            .map(|commit| repo.resolve(commit.as_str()))
-            .transpose()?
-            .flatten();
-        let Some(before) = before else {
-            self.state
-                .others
-                .tips
-                .insert(name.to_owned(), branch.tip.clone());
-            return Ok(None);
-        };
-        let saved = repo.save_commit(
-            rescue_name,
-            &branch.tip,
-            &format!("Save what an agent made of the branch {name}"),
-        )?;
-        repo.move_branch(name, Some(&branch.tip), &before)?;
-        let note = format!(
-            "The agent moved the branch {name}. It is back at {}; what it held is saved in {saved}.",
-            before.short()
-        );
-        self.state.others.tips.insert(name.to_owned(), before);
-        Ok(Some(note))
-    }
-
-    /// A deletion leaves no reflog, so only the branch that the run began on is made again.
-    fn save_deleted(&mut self, name: &str, tip: &Oid, rescue_name: &str) -> Result<Option<String>> {
-        let repo = &self.repo;
-        let others = &mut self.state.others;
-        let is_restorable = repo.resolve(tip.as_str())?.is_some();
-        if is_restorable && others.origin.as_deref() == Some(name) {
-            repo.move_branch(name, None, tip)?;
-            return Ok(Some(format!(
-                "The branch {name} was deleted. It is back at {}.",
-                tip.short()
-            )));
-        }
-        let mut note = None;
-        if is_restorable && !others.elsewhere.contains(name) {
-            let saved =
-                repo.save_commit(rescue_name, tip, &format!("Save the deleted branch {name}"))?;
-            note = Some(format!(
-                "The branch {name} was deleted. It is saved in {saved}; `git branch {name} {}` brings it back.",
-                tip.short()
-            ));
-        }
-        others.tips.remove(name);
-        Ok(note)
-    }
-
-    /// Where another branch was before this checkout's turns took it to `tip`. None unless they did. `noted` is
-    /// where it was last seen.
-    pub(crate) fn moved_by_turns_from(
-        &self,
-        branch: &str,
-        tip: &Oid,
-        noted: &Oid,
-    ) -> Result<Option<Oid>> {
-        let address = turn_address(&self.state_dir);
-        let is_since_noted = |entry: &Move| entry.address == address && entry.to != *noted;
-        let before = match self.repo.before_turns(branch, tip, is_since_noted)? {
-            BeforeTurns::Absent => noted.clone(),
-            BeforeTurns::MovedByRalph(commit)
-            | BeforeTurns::MovedByOthers(commit)
-            | BeforeTurns::Unlogged(commit) => commit,
-        };
-        Ok((before != *tip).then_some(before))
+        self.save_if(!changed.is_empty()).map(|()| notes)
     }
 }

@@ -1,23 +1,26 @@
-//! Changes to a run's checkout that neither Ralph nor a turn explains. They are a person's, and are left as they are.
+//! Detecting changes to the checkout that neither Ralph nor a turn explains. They count as the user's, and stay.
+
+pub(crate) mod refs;
 
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use ralph_model::Oid;
 
+use self::refs::Refs;
 use super::Checkout;
-use super::run_branch::Refs;
 use crate::disk;
 use crate::disk::change_time::{changed_at, is_newer, was_moved_after};
 use crate::error::Result;
 use crate::path::{GitPath, names};
 use crate::repo::index::Index;
+use crate::repo::ref_names::REFTABLE;
 use crate::repo::tree_editor::merge::Prefer;
 
 #[derive(Debug)]
 pub struct ForeignChanges {
     pub refs: Refs,
-    /// The files that changed after the run was last at work, and are not as it left them.
+    /// The files that changed after the run was last active, and are not as it left them.
     pub files: Vec<String>,
     /// Whether those files are all untracked, and nothing else has happened.
     pub are_only_untracked: bool,
@@ -26,12 +29,12 @@ pub struct ForeignChanges {
     /// The snapshot, with those files as the run left them.
     pub tree: Oid,
     /// The commit that `tree` is on top of.
-    pub(crate) parent: Oid,
+    pub(super) parent: Oid,
 }
 
 impl Checkout {
-    /// What others have done, given that the run last knew the files as `recorded`, on top of `base`, and changed
-    /// none after `since`. It changes no file and no ref.
+    /// Returns what the user has done, given that the run last knew the files as `recorded`, on top of `base`, and
+    /// changed none after `since`. It changes no file and no ref.
     pub fn foreign_changes(
         &mut self,
         base: &Oid,
@@ -39,19 +42,14 @@ impl Checkout {
         since: SystemTime,
     ) -> Result<ForeignChanges> {
         let mut refs = self.whose_refs(base)?;
-        let since = self
-            .switched_at()?
-            .map_or(since, |switched| since.min(switched));
+        let since = self.switched_at()?.map_or(since, |at| since.min(at));
         let mut parent = base.clone();
-        let mut expected = if self.repo.has_tree(recorded)? {
-            recorded.clone()
-        } else {
-            base.clone()
-        };
+        let is_intact = self.repo.has_tree(recorded)?;
+        let mut expected = if is_intact { recorded } else { base }.clone();
         if refs != Refs::Own {
             parent = self.head()?.unwrap_or(parent);
             expected = self.merge(base, &parent, &expected, Prefer::Ours)?.tree;
-            self.load(&parent)?;
+            self.load_index(&parent)?;
         } else if let Some(operation) = self.repo.operation_begun_after(since)? {
             refs = Refs::Moved(format!("a {operation} was begun"));
             parent = self.head()?.unwrap_or(parent);
@@ -59,34 +57,25 @@ impl Checkout {
 
         let now = self.snapshot()?;
         let root = self.repo.root.clone();
-        let is_theirs = |path: &GitPath| {
-            is_newer(&root.join(path), since)
-                || path
-                    .folders()
-                    .any(|folder| was_moved_after(&root.join(GitPath::new(folder)), since))
+        let is_users = |path: &GitPath| {
+            let was_moved = |folder| was_moved_after(&root.join(GitPath::new(folder)), since);
+            is_newer(&root.join(path), since) || path.folders().any(was_moved)
         };
         let mut undoing = self.repo.edits(&now, &expected)?;
-        undoing.retain(|edit| !self.is_guarded(&edit.path) && is_theirs(&edit.path));
+        undoing.retain(|edit| !self.is_guarded(&edit.path) && is_users(&edit.path));
 
-        // What no snapshot holds.
-        let withheld = self.state.screened.disown(is_theirs);
-        if !withheld.is_empty() {
-            self.save()?;
-        }
-        let apart = self.new_repositories().into_iter();
-        let paths = undoing
-            .iter()
-            .map(|edit| edit.path.clone())
-            .chain(withheld)
-            .chain(apart.filter(is_theirs));
-        let paths = Vec::from_iter(paths.collect::<BTreeSet<_>>());
+        // Withheld files and new repositories are in no snapshot.
+        let mut paths = self.state.withheld.disown(is_users);
+        self.save_if(!paths.is_empty())?;
+        paths.extend(undoing.iter().map(|edit| edit.path.clone()));
+        paths.extend(self.new_repositories().into_iter().filter(is_users));
+        paths.sort();
+        paths.dedup();
 
         let are_only_untracked = refs == Refs::Own
             && undoing.iter().all(|edit| edit.new.is_none())
-            && self.require_branch().is_ok_and(|head| head == *base)
-            && Index::real(&self.repo)
-                .list("ls-files -z", &paths)?
-                .is_empty();
+            && self.branch.is_at(base)
+            && Index::real(&self.repo).tracked(&paths)?.is_empty();
         let are_all_open = are_only_untracked && !paths.is_empty() && {
             let open = disk::files_being_written(&root);
             paths.iter().all(|path| open.contains(&root.join(path)))
@@ -102,35 +91,32 @@ impl Checkout {
         })
     }
 
-    /// When someone else switched away. From then on a change may be theirs, even if a turn was still running.
+    /// Returns when the user switched away. Any later change may be theirs, even if a turn was still running.
     fn switched_at(&self) -> Result<Option<SystemTime>> {
         // With a reftable, `HEAD` is a file that never changes.
-        let files = ["reftable/tables.list", "HEAD"].map(|file| self.repo.git_dir.join(file));
-        Ok(self
-            .was_switched_by_others()?
-            .then(|| files.iter().find_map(|file| changed_at(file)))
-            .flatten())
+        let files = [REFTABLE, "HEAD"].map(|file| self.repo.git_dir.join(file));
+        if !self.branch.was_left_by_user()? {
+            return Ok(None);
+        }
+        Ok(files.iter().find_map(|file| changed_at(file)))
     }
 
-    /// Gives the files the commits up to `theirs`, if only the branch was moved, as from another worktree.
-    pub fn catch_up_with(&mut self, base: &Oid, theirs: &Oid) -> Result<()> {
-        let staged = Index::real(&self.repo)
-            .git("diff-index --cached -z --name-only")
-            .oids([base])
-            .arg("--");
-        let applied: BTreeSet<_> = staged.paths()?.into_iter().collect();
-        let mut edits = self.repo.edits(base, theirs)?;
+    /// Applies the commits up to `tip` to the files, if only the branch was moved, as from another worktree.
+    pub fn catch_up_with(&mut self, base: &Oid, tip: &Oid) -> Result<()> {
+        let git = Index::real(&self.repo).git("diff-index --cached -z --name-only");
+        let applied = BTreeSet::from_iter(git.args([base.as_str(), "--"]).paths()?);
+        let mut edits = self.repo.edits(base, tip)?;
         edits.retain(|edit| !applied.contains(&edit.path));
-        if edits.is_empty() || self.head()?.as_ref() != Some(theirs) {
+        if edits.is_empty() || self.head()?.as_ref() != Some(tip) {
             return Ok(());
         }
-        self.load(theirs)?;
+        self.load_index(tip)?;
         let now = self.snapshot()?;
         let merged = self.merge(base, &now, &self.edited_tree(base, &edits)?, Prefer::Theirs)?;
         if !merged.conflicts.is_empty() {
             self.rescue("moved", "Save the tree from before the branch was moved")?;
         }
         self.move_files(&now, &merged.tree)?;
-        self.settle(theirs)
+        self.sync_indexes(tip)
     }
 }

@@ -1,4 +1,4 @@
-//! Folders that their owner may not read or write. Git records no folder's mode, so that is no part of the work.
+//! Opening up folders that their owner may not read or write. Git records no folder's mode, so that is not work.
 
 use std::collections::BTreeSet;
 use std::fs::{self, Permissions};
@@ -19,44 +19,28 @@ impl Checkout {
     }
 
     /// Lets these files be written or removed.
-    pub(crate) fn make_writable<'a>(
-        &self,
-        files: impl IntoIterator<Item = &'a GitPath>,
-    ) -> Result<()> {
-        self.grant(
-            files,
-            AccessFlags::R_OK | AccessFlags::W_OK | AccessFlags::X_OK,
-        )
+    pub(super) fn make_writable(&self, files: &[GitPath]) -> Result<()> {
+        let needed = AccessFlags::R_OK | AccessFlags::W_OK | AccessFlags::X_OK;
+        self.grant(files, needed)
     }
 
     /// Lets git reach these files.
-    pub(crate) fn make_reachable<'a>(
-        &self,
-        files: impl IntoIterator<Item = &'a GitPath>,
-    ) -> Result<()> {
+    pub(super) fn make_reachable(&self, files: &[GitPath]) -> Result<()> {
         self.grant(files, AccessFlags::R_OK | AccessFlags::X_OK)
     }
 
-    fn grant<'a>(
-        &self,
-        files: impl IntoIterator<Item = &'a GitPath>,
-        wanted: AccessFlags,
-    ) -> Result<()> {
+    fn grant(&self, files: &[GitPath], needed: AccessFlags) -> Result<()> {
         let root = &self.repo.root;
-        let above = files
-            .into_iter()
-            .flat_map(GitPath::folders)
-            .map(|folder| root.join(GitPath::new(folder)));
+        let above = files.iter().flat_map(GitPath::folders);
+        let above = above.map(|folder| root.join(GitPath::new(folder)));
         // In order, so that each folder comes before those in it.
         let folders: BTreeSet<PathBuf> = above.chain([root.clone()]).collect();
-        for folder in folders
-            .into_iter()
-            .filter(|folder| access(folder, wanted).is_err())
-        {
+        let is_closed = |folder: &PathBuf| access(folder, needed).is_err();
+        for folder in folders.into_iter().filter(is_closed) {
             // What lies behind a link is not the project's.
             let is_inside = folder.canonicalize().is_ok_and(|real| real == folder);
             if let Some(meta) = disk::metadata(&folder).filter(|meta| meta.is_dir() && is_inside) {
-                let mode = meta.permissions().mode() | (wanted.bits().cast_unsigned() << 6);
+                let mode = meta.permissions().mode() | (needed.bits().cast_unsigned() << 6);
                 fs::set_permissions(&folder, Permissions::from_mode(mode)).at(&folder)?;
             }
         }

@@ -3,11 +3,36 @@
 use std::collections::BTreeMap;
 
 use ralph_model::Oid;
+use serde::{Deserialize, Serialize};
 
 use super::Checkout;
 use crate::disk;
 use crate::error::Result;
-use crate::repo::locks;
+use crate::path::GitPath;
+use crate::repo::Repo;
+
+/// The refs that this checkout's work is saved under, and their commits.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct SavedRefs(BTreeMap<String, Oid>);
+
+impl SavedRefs {
+    /// Lets the refs that are gone stay so, since the user has deleted them.
+    pub fn forget_deleted(&mut self, repo: &Repo) -> Result<()> {
+        let deleted = self.deleted(repo)?;
+        self.0.retain(|name, _| !deleted.contains_key(name));
+        Ok(())
+    }
+
+    fn deleted(&self, repo: &Repo) -> Result<BTreeMap<String, Oid>> {
+        let mut deleted = BTreeMap::new();
+        for (name, commit) in &self.0 {
+            if !repo.has_ref(name)? {
+                deleted.insert(name.clone(), commit.clone());
+            }
+        }
+        Ok(deleted)
+    }
+}
 
 impl Checkout {
     /// Saves the tree as it is, guarded files included, on top of `HEAD`, and returns the full ref. If
@@ -17,62 +42,39 @@ impl Checkout {
         let scratch = self.scratch_index()?;
         // Ralph may overwrite these even where git ignores them.
         let mut files = scratch.list("ls-files -z -m -o", &self.guarded)?;
-        files.retain(|path| !path.bytes().ends_with(b"/") && !self.is_beyond_git(path));
-        let (folders, mut files): (Vec<_>, Vec<_>) = files
-            .into_iter()
-            .partition(|path| disk::is_folder(&self.repo.root.join(path)));
-        scratch.set(folders.iter().map(|path| (path, None)))?;
+        files.retain(|path| !path.bytes().ends_with(b"/") && !self.is_unreachable(path));
+        let is_folder = |path: &mut GitPath| disk::is_folder(&self.repo.root.join(path));
+        scratch.remove(&Vec::from_iter(files.extract_if(.., is_folder)))?;
         self.withhold_from_rescue(&mut files)?;
         scratch.add(&files)?;
 
-        let mut parents: Vec<_> = self
-            .head()?
-            .into_iter()
-            .chain(self.repo.tip(&self.branch)?)
-            .collect();
+        let mut parents = Vec::from_iter(self.head()?);
+        parents.extend(self.branch.tip()?);
         parents.dedup();
-        let saved = self
-            .repo
-            .save(name, &scratch.write_tree()?, &parents, message)?;
-        self.state.saved.extend(
-            self.repo
-                .read_ref(&saved)?
-                .map(|commit| (saved.clone(), commit)),
-        );
+        let tree = scratch.write_tree()?;
+        let saved = self.repo.save(name, &tree, &parents, message)?;
+        if let Some(commit) = self.repo.read_ref(&saved)? {
+            self.state.saved.0.insert(saved.clone(), commit);
+        }
         self.save().map(|()| saved)
     }
 
-    /// Makes again the refs to saved work that an agent has deleted, and returns a sentence for each.
-    pub(crate) fn restore_rescues(&mut self) -> Result<Vec<String>> {
+    /// Makes again the refs to saved work that an agent has deleted, and returns a note for each.
+    pub(super) fn restore_rescues(&mut self) -> Result<Vec<String>> {
         let mut notes = Vec::new();
-        for (name, commit) in self.deleted_rescues()? {
+        for (name, commit) in self.state.saved.deleted(&self.repo)? {
             if self.repo.resolve(commit.as_str())?.is_some() {
-                locks::clear_for_ref(&self.repo, &name)?;
-                self.repo
-                    .git("update-ref --no-deref")
-                    .arg(&name)
-                    .oids([&commit])
-                    .run()?;
+                self.repo.set_ref(&name, &commit)?;
                 notes.push(format!("The saved work {name} was deleted. It is back."));
             } else {
                 notes.push(format!(
                     "The saved work {name} was deleted, and {} is lost.",
                     commit.short()
                 ));
-                self.state.saved.remove(&name);
+                self.state.saved.0.remove(&name);
                 self.save()?;
             }
         }
         Ok(notes)
-    }
-
-    pub(crate) fn deleted_rescues(&self) -> Result<BTreeMap<String, Oid>> {
-        let mut deleted = BTreeMap::new();
-        for (name, commit) in &self.state.saved {
-            if !self.repo.has_ref(name)? {
-                deleted.insert(name.clone(), commit.clone());
-            }
-        }
-        Ok(deleted)
     }
 }

@@ -1,4 +1,4 @@
-//! Seeing the working tree as a git tree, and keeping the indexes in step with the branch.
+//! Making a git tree of the working tree, and keeping the indexes in step with the branch.
 
 use std::fs;
 
@@ -12,17 +12,16 @@ use crate::path::{GitPath, fields};
 use crate::repo::index::Index;
 
 impl Checkout {
-    /// The attempt's work on top of the last commit, as a tree. One process if nothing has changed.
+    /// Returns the attempt's work on top of the last commit, as a tree. Starts one process if nothing has changed.
     pub fn snapshot(&mut self) -> Result<Oid> {
-        self.review_personal()?;
+        self.review_user_files()?;
         self.follow_cone()?;
         self.report_hidden_edits()?;
-        let listed = self
-            .index
-            .git("ls-files -z -t -m -o --exclude-standard")
-            .args(self.left_out_options())
-            .bytes()?;
-        let (mut changed, mut new, mut gone) = (Vec::new(), Vec::new(), Vec::new());
+        let git = self.index.git("ls-files -z -t -m -o --exclude-standard");
+        let listed = git.args(self.left_out_options()).bytes()?;
+        let mut changed = Vec::new();
+        let mut new = Vec::new();
+        let mut gone = Vec::new();
         let mut repositories = Vec::new();
         for entry in fields(&listed) {
             match entry {
@@ -35,30 +34,29 @@ impl Checkout {
                 }
                 [_, b' ', path @ ..] => match GitPath::new(path) {
                     path if self.is_guarded(&path) => {}
-                    path if self.is_beyond_git(&path) => gone.push(path),
+                    path if self.is_unreachable(&path) => gone.push(path),
                     path => changed.push(path),
                 },
                 _ => {}
             }
         }
-        if self.ignore_byproducts(&mut new)? | self.ignore_byproducts(&mut repositories)? {
+        if self.ignore_tool_output(&mut new)? | self.ignore_tool_output(&mut repositories)? {
             self.save()?;
         }
-        self.known.repositories = repositories;
-        self.make_reachable(changed.iter().chain(&new))?;
+        self.cache.repositories = repositories;
+        self.make_reachable(&[&changed[..], &new].concat())?;
         self.withhold(&mut changed, &mut new)?;
         // New files last: one may lie in a folder that has taken a tracked file's place.
         changed.append(&mut new);
         if !changed.is_empty() || !gone.is_empty() {
-            self.known.tree = None;
-            self.known.commit = None;
-            self.index.set(gone.iter().map(|path| (path, None)))?;
+            self.cache.forget_index();
+            self.index.remove(&gone)?;
             self.index.add(&changed)?;
             disk::persist(&self.repo.files(&changed))?;
         }
         let tree = self.indexed_tree()?;
         changed.retain(|path| disk::exists(&self.repo.root.join(path).join(".git")));
-        self.hold_submodule_commits(&tree, &changed);
+        self.keep_submodule_commits(&tree, &changed);
         Ok(tree)
     }
 
@@ -69,13 +67,13 @@ impl Checkout {
             access(&file, AccessFlags::R_OK).is_ok() || file.is_symlink()
         };
         !self.is_guarded(path)
-            && !self.is_personal(path)
+            && !self.is_user_file(path)
             && !self.state.ignored.covers(path)
             && is_readable()
     }
 
     /// Whether a tracked path now lies behind a link, or is a pipe or the like. Git refuses to look at those.
-    pub(crate) fn is_beyond_git(&self, path: &GitPath) -> bool {
+    pub(super) fn is_unreachable(&self, path: &GitPath) -> bool {
         let is_special =
             |meta: fs::Metadata| !(meta.is_file() || meta.is_dir() || meta.is_symlink());
         disk::obstacle_above(&self.repo.root, path).is_some()
@@ -84,56 +82,54 @@ impl Checkout {
 
     fn is_new_submodule(&self, folder: &GitPath) -> bool {
         let declared = fs::read_to_string(self.repo.root.join(".gitmodules")).unwrap_or_default();
-        let has_commit = || {
-            let git = self
-                .repo
+        let is_declared = |line: &str| line.trim() == format!("path = {folder}");
+        let place = self.repo.root.join(folder);
+        let head = || {
+            self.repo
                 .program
-                .command(&self.repo.root.join(folder), "rev-parse -q --verify HEAD");
-            git.run().is_ok()
+                .command(&place, "rev-parse -q --verify HEAD")
         };
-        declared
-            .lines()
-            .any(|line| line.trim() == format!("path = {folder}"))
-            && self.is_work(folder)
-            && has_commit()
+        declared.lines().any(is_declared) && self.is_work(folder) && head().run().is_ok()
     }
 
-    /// The tree that the private index holds.
-    pub(crate) fn indexed_tree(&mut self) -> Result<Oid> {
-        let tree = self
-            .known
-            .tree
-            .take()
-            .map_or_else(|| self.index.write_tree(), Ok)?;
-        Ok(self.known.tree.insert(tree).clone())
+    /// Returns the tree that the private index holds.
+    pub(super) fn indexed_tree(&mut self) -> Result<Oid> {
+        let tree = self.cache.tree_in(&self.index)?;
+        Ok(self.cache.tree.insert(tree).clone())
     }
 
     /// Makes the private index hold `commit`, so that the next snapshot starts afresh from there.
-    pub(crate) fn load(&mut self, commit: &Oid) -> Result<()> {
-        if self.known.commit.as_ref() == Some(commit) {
+    pub(super) fn load_index(&mut self, commit: &Oid) -> Result<()> {
+        if self.cache.commit.as_ref() == Some(commit) {
             return Ok(());
         }
-        let tree = self.repo.memo.known_tree(commit);
-        if tree.is_none() || self.known.tree != tree {
-            self.known.tree = None;
-            self.known.commit = None;
-            self.known.committable.clear();
+        let tree = self.repo.objects.known_tree(commit);
+        if tree.is_none() || self.cache.tree != tree {
+            self.cache.forget_index();
+            self.cache.committable.clear();
             self.index.read(commit)?;
             self.index.refresh()?;
         }
-        self.known.tree = tree;
-        self.known.commit = Some(commit.clone());
+        self.cache.tree = tree;
+        self.cache.commit = Some(commit.clone());
         Ok(())
     }
 
-    /// Makes both indexes hold `commit`. If another process has the real one locked, the next call sees to it.
-    pub(crate) fn settle(&mut self, commit: &Oid) -> Result<()> {
-        self.load(commit)?;
-        let real = Index::real(&self.repo).file;
-        let current = || Some((commit.clone(), Stamp::of(&real)));
-        if self.known.published != current() && self.publish_index()? {
-            self.known.published = current();
+    /// Makes both indexes hold `commit`. If another process has locked the real one, the next call updates that.
+    pub(super) fn sync_indexes(&mut self, commit: &Oid) -> Result<()> {
+        self.load_index(commit)?;
+        if !self.is_published(commit) && self.publish_index()? {
+            self.cache.published = Some((commit.clone(), self.real_index_stamp()));
         }
         Ok(())
+    }
+
+    /// Whether the real index was given `commit`, and has not been touched since.
+    pub(super) fn is_published(&self, commit: &Oid) -> bool {
+        self.cache.published == Some((commit.clone(), self.real_index_stamp()))
+    }
+
+    fn real_index_stamp(&self) -> Option<Stamp> {
+        Stamp::of(&Index::real(&self.repo).file)
     }
 }

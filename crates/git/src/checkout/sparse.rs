@@ -2,7 +2,7 @@
 //!
 //! Git records which files a cone leaves out in the real index only. To the private index a file that has left
 //! would look deleted, and one that has come in would go unseen. So a file that has left is brought back, which
-//! also keeps it before the gates, and one that has come in is watched like any other.
+//! also lets the gates see it, and one that has come in is watched like any other.
 
 use std::fs;
 
@@ -14,16 +14,16 @@ use crate::disk;
 use crate::error::{At, Result};
 use crate::path::GitPath;
 use crate::repo::Repo;
-use crate::repo::config::PATTERNS;
+use crate::repo::config::SPARSE_PATTERNS;
 use crate::repo::index::Index;
 
-/// What `git sparse-checkout` writes. Each working tree has its own.
-const FILES: [&str; 2] = [PATTERNS, "config.worktree"];
+/// The files that `git sparse-checkout` writes. Each working tree has its own.
+const FILES: [&str; 2] = [SPARSE_PATTERNS, "config.worktree"];
 
-/// The cone as a person left it.
+/// The cone as the user left it.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Cone {
-    /// If not, a file that git skips is one whose local changes a person wants to hide.
+pub(super) struct Cone {
+    /// If false, a file that git skips is one whose local changes the user wants to hide.
     is_sparse: bool,
     files: [Option<Vec<u8>>; 2],
 }
@@ -44,21 +44,22 @@ fn read_files(repo: &Repo) -> Result<[Option<Vec<u8>>; 2]> {
 
 impl Checkout {
     /// Keeps a change of the cone from counting as work, or hiding any. Starts no process if there never was a cone.
-    pub(crate) fn follow_cone(&mut self) -> Result<()> {
-        if !self.was_sparse() && !disk::exists(&self.repo.git_dir.join(PATTERNS)) {
+    pub(super) fn follow_cone(&mut self) -> Result<()> {
+        if !self.was_sparse() && !disk::exists(&self.repo.git_dir.join(SPARSE_PATTERNS)) {
             return Ok(());
         }
         let real = Index::real(&self.repo);
-        let (skipped, watched) = self.index.entries()?;
+        let (skipped, watched) = self.index.skipped_and_watched()?;
         let really_skipped = real.skipped()?;
-        // Only then does the real index tell of files that were added before they left, or came in to be deleted.
-        let has_moved = self.is_cone_changed()? && self.is_on_branch()? && disk::exists(&real.file);
+        // Only after a move does the real index show files that were added before they left, or came in to be deleted.
+        let has_moved =
+            self.is_cone_changed()? && self.branch.is_checked_out()? && disk::exists(&real.file);
         let is_present = |path: &GitPath| disk::exists(&self.repo.root.join(path));
 
         let has_left = |path: &&GitPath| {
             (watched.contains(*path) || has_moved && !skipped.contains(*path))
                 && !is_present(path)
-                && !self.is_beyond_git(path)
+                && !self.is_unreachable(path)
         };
         let left: Vec<_> = really_skipped.iter().filter(has_left).cloned().collect();
         // The real index has the agent's latest version of each.
@@ -70,24 +71,19 @@ impl Checkout {
             |path: &GitPath| is_present(path) || has_moved && !really_skipped.contains(path);
         let come: Vec<_> = skipped.into_iter().filter(has_come).collect();
         if !come.is_empty() {
-            self.known.published = None;
+            self.cache.published = None;
         }
-        self.index.watch(&come)
+        self.index.unskip(&come)
     }
 
-    /// Checks out the files outside the cone that differ between the snapshot `now` and `work`. Work that is not
-    /// on disk meets no gate, and the next snapshot would lose it.
-    pub(crate) fn bring_into_cone(&mut self, now: &Oid, work: &Oid) -> Result<()> {
+    /// Checks out the files outside the cone that differ between the snapshot `now` and `work`. The gates would not
+    /// see work that is not on disk, and the next snapshot would lose it.
+    pub(super) fn bring_into_cone(&mut self, now: &Oid, work: &Oid) -> Result<()> {
         if !self.was_sparse() {
             return Ok(());
         }
         let skipped = self.index.skipped()?;
-        let edited = self
-            .repo
-            .edits(now, work)?
-            .into_iter()
-            .map(|edit| edit.path);
-        let outside: Vec<_> = edited.filter(|path| skipped.contains(path)).collect();
+        let outside = Vec::from_iter(&self.repo.edited_paths(now, work)? & &skipped);
         if outside.is_empty() {
             return Ok(());
         }
@@ -97,33 +93,31 @@ impl Checkout {
         self.publish_index().map(drop)
     }
 
-    /// Leaves `index` as it is, so that a crash cannot make the files look deleted.
+    /// Checks out `paths` through a copy of `index`, so that a crash cannot make the files look deleted.
     fn check_out_skipped(&self, index: &Index, paths: &[GitPath]) -> Result<()> {
         if paths.is_empty() {
             return Ok(());
         }
         let scratch = Index::new(&self.repo, self.state_dir.join("cone-index"));
         scratch.copy_from(index)?;
-        scratch.watch(paths)?;
-        self.check_out(&scratch, paths)
+        scratch.unskip(paths)?;
+        scratch.check_out(paths)
     }
 
-    /// Puts back the settings of the cone, and says so. The files that have come in stay.
-    pub(crate) fn restore_cone(&mut self) -> Result<Option<String>> {
-        // Now, while the real index is still the agent's.
+    /// Puts back the settings of the cone, and returns a note about that. The files that have come in stay.
+    pub(super) fn restore_cone(&mut self) -> Result<Option<String>> {
+        // This must come first, while the real index is still the agent's.
         self.follow_cone()?;
         if !self.is_cone_changed()? {
             return Ok(None);
         }
-        for (name, content) in FILES
-            .iter()
-            .zip(self.state.cone.iter().flat_map(|cone| &cone.files))
-        {
+        let contents = self.state.cone.iter().flat_map(|cone| &cone.files);
+        for (name, content) in FILES.iter().zip(contents) {
             let file = self.repo.git_dir.join(name);
             disk::make_room(&file)?;
-            content
-                .as_ref()
-                .map_or(Ok(()), |content| fs::write(&file, content).at(&file))?;
+            if let Some(content) = content {
+                fs::write(&file, content).at(&file)?;
+            }
             disk::persist(&[file])?;
         }
         Ok(Some(
@@ -133,14 +127,12 @@ impl Checkout {
         ))
     }
 
-    pub(crate) fn was_sparse(&self) -> bool {
+    pub(super) fn was_sparse(&self) -> bool {
         self.state.cone.as_ref().is_some_and(|cone| cone.is_sparse)
     }
 
     fn is_cone_changed(&self) -> Result<bool> {
-        self.state
-            .cone
-            .as_ref()
-            .map_or(Ok(false), |cone| Ok(read_files(&self.repo)? != cone.files))
+        let cone = self.state.cone.as_ref();
+        cone.map_or(Ok(false), |cone| Ok(read_files(&self.repo)? != cone.files))
     }
 }

@@ -1,8 +1,6 @@
 //! Keeping the commits that a run makes in submodules.
 
-use std::os::unix::ffi::OsStrExt;
-
-use ralph_model::Oid;
+use ralph_model::{Oid, text};
 
 use super::Checkout;
 use crate::disk;
@@ -12,36 +10,29 @@ use crate::repo::Repo;
 use crate::repo::submodules::{Submodule, ref_for};
 
 impl Checkout {
-    /// Holds the commits that the snapshot `tree` names at the `changed` paths, and within those submodules.
-    pub(crate) fn hold_submodule_commits(&mut self, tree: &Oid, changed: &[GitPath]) {
-        let held = self
-            .repo
-            .submodules_within(tree, changed)
-            .and_then(|submodules| {
-                submodules
-                    .iter()
-                    .try_for_each(|submodule| self.hold(submodule, &submodule.commit))
-            });
+    /// Keeps the commits that the snapshot `tree` names at the `changed` paths, and within those submodules.
+    pub(super) fn keep_submodule_commits(&mut self, tree: &Oid, changed: &[GitPath]) {
+        let found = self.repo.submodules_within(tree, changed);
+        let kept = found.and_then(|all| {
+            all.iter()
+                .try_for_each(|it| self.keep_commit(it, &it.commit))
+        });
         // A damaged submodule must not keep the other work from being saved. Its worktree will not be removed.
-        if let Err(error) = held {
-            self.state
-                .screened
-                .notes
-                .push(format!("Could not keep a submodule's commit: {error}"));
+        if let Err(error) = kept {
+            let note = format!("Could not keep a submodule's commit: {error}");
+            self.notes.push(note);
         }
     }
 
-    /// Before a worktree is removed: keeps its submodules' edits, stashes and unpushed commits in the project.
+    /// Keeps the submodules' edits, stashes and unpushed commits in the project, before a worktree is removed.
     pub fn save_submodule_work(&mut self, message: &str) -> Result<()> {
-        if !disk::exists(&self.repo.root.join(".gitmodules")) {
+        if !self.repo.has_submodules() {
             return Ok(());
         }
         let stashed = self.stash_in_submodules(message)?;
         if !self.edits_in_submodules()?.is_empty() {
-            return Err(Error::Submodule(format!(
-                "cannot save the work in a submodule. {}",
-                stashed.join(" ")
-            )));
+            let problem = format!("cannot save the work in a submodule. {}", stashed.join(" "));
+            return Err(Error::Submodule(problem));
         }
         let tree = self.snapshot()?;
         for submodule in self.repo.submodules_within(&tree, &[GitPath::default()])? {
@@ -54,22 +45,17 @@ impl Checkout {
             let stashes = git("rev-list --walk-reflogs --ignore-missing refs/stash --")?;
             for commit in tips.lines().chain(stashes.lines()).map(Oid::from) {
                 if commit == submodule.commit || self.repo.is_unpushed(&submodule.local, &commit)? {
-                    self.hold(&submodule, &commit)?;
+                    self.keep_commit(&submodule, &commit)?;
                 }
             }
         }
         Ok(())
     }
 
-    /// Gives `commit` a ref in the project, and tells the operator if it is nowhere else.
-    fn hold(&mut self, submodule: &Submodule, commit: &Oid) -> Result<()> {
+    /// Gives `commit` a ref in the project, and adds a note if the commit is not pushed.
+    fn keep_commit(&mut self, submodule: &Submodule, commit: &Oid) -> Result<()> {
         let repo = &self.repo;
-        let Submodule {
-            path,
-            local,
-            shared,
-            ..
-        } = submodule;
+        let Submodule { local, shared, .. } = submodule;
         let name = ref_for(commit);
         if repo.has_commit(shared, &name)? || !repo.has_commit(local, commit.as_str())? {
             return Ok(());
@@ -79,24 +65,23 @@ impl Checkout {
             repo.transfer(local, shared, commit)?;
         }
         if is_unpushed {
-            let subject = repo
-                .git_at(local, "rev-list -1 --no-commit-header --format=%s")
-                .oids([commit])
-                .text()?;
-            self.state.screened.notes.push(format!(
+            let git = repo.git_at(local, "rev-list -1 --no-commit-header --format=%s");
+            let subject = git.oids([commit]).text()?;
+            let path = &submodule.path;
+            self.notes.push(format!(
                 "The submodule {path} has the commit {} ({}), which is not pushed. It is kept as {name}. Before you \
                  share work that needs it, push it: git --git-dir={} push origin {name}:refs/heads/ralph/{0}",
                 commit.short(),
-                ralph_model::text::line(&subject, 100),
+                text::line(&subject, 100),
                 ralph_shell::quote(&shared.to_string_lossy()),
             ));
         }
         Ok(())
     }
 
-    /// Takes the submodules from the snapshot `from` to `to`. One that stayed behind would look like work to the
-    /// next snapshot, which would then undo the update; so that is an error.
-    pub(crate) fn move_submodules(&mut self, from: &Oid, to: &Oid) -> Result<()> {
+    /// Moves the submodules from the snapshot `from` to `to`, or fails. One that stayed behind would look like work
+    /// to the next snapshot, which would then undo the update.
+    pub(super) fn move_submodules(&mut self, from: &Oid, to: &Oid) -> Result<()> {
         let paths = self.repo.moved_submodules(from, to)?;
         let all_or_none = |repo: &Repo| {
             repo.update_submodules(to, &paths)
@@ -107,37 +92,29 @@ impl Checkout {
         }
         let stashed =
             self.stash_in_submodules("Keep the edits that were in the way of an update")?;
-        self.state.screened.notes.extend(stashed);
+        self.notes.extend(stashed);
         all_or_none(&self.repo)
     }
 
-    /// Takes back each inner submodule that the attempt has moved without a commit in the one around it, which no
-    /// stash does. Returns a sentence if that fails.
-    pub(crate) fn restore_inner_submodules(&mut self) -> Result<Option<String>> {
-        let loose = self.edits_in_submodules()?;
-        if loose.is_empty() {
+    /// Puts back each inner submodule that the attempt has moved without a commit in the one around it, which no
+    /// stash does. Returns a note if that fails.
+    pub(super) fn restore_inner_submodules(&mut self) -> Result<Option<String>> {
+        let edited = self.edits_in_submodules()?;
+        if edited.is_empty() {
             return Ok(None);
         }
         let tree = self.indexed_tree()?;
-        let restored = self
-            .repo
-            .submodules_within(&tree, &[GitPath::default()])
-            .and_then(|submodules| {
-                submodules
-                    .iter()
-                    .filter(|it| loose.contains(&it.path.to_string()))
-                    .try_for_each(|submodule| {
-                        self.hold(
-                            submodule,
-                            &self
-                                .repo
-                                .git_within(&submodule.path, "rev-parse HEAD")
-                                .oid()?,
-                        )?;
-                        self.repo.update(submodule)
-                    })
-            });
-        Ok(restored.err().map(|error| {
+        let mut restore = || -> Result<()> {
+            for submodule in self.repo.submodules_within(&tree, &[GitPath::default()])? {
+                if edited.contains(&submodule.path.to_string()) {
+                    let head = self.repo.git_within(&submodule.path, "rev-parse HEAD");
+                    self.keep_commit(&submodule, &head.oid()?)?;
+                    self.repo.update_submodule(&submodule)?;
+                }
+            }
+            Ok(())
+        };
+        Ok(restore().err().map(|error| {
             format!("The agent's changes to a submodule are still in the tree: {error}")
         }))
     }
@@ -149,31 +126,21 @@ impl Checkout {
         self.snapshot().map(drop)
     }
 
-    /// What `ls-files -o --directory` shows in each submodule. Git shows nothing of one that is not checked out.
-    pub(crate) fn untracked_in_submodules(&self) -> Result<Vec<GitPath>> {
+    /// Returns what `ls-files -o --directory` shows in each submodule, or every entry of one that is not checked out.
+    pub(super) fn untracked_in_submodules(&self) -> Result<Vec<GitPath>> {
         let repo = &self.repo;
         let mut found = Vec::new();
-        if !disk::exists(&repo.root.join(".gitmodules")) {
+        if !repo.has_submodules() {
             return Ok(found);
         }
-        for Submodule { path, .. } in
-            repo.submodules_within(&self.index.write_tree()?, &[GitPath::default()])?
-        {
+        let tree = self.index.write_tree()?;
+        for Submodule { path, .. } in repo.submodules_within(&tree, &[GitPath::default()])? {
             if repo.is_checked_out(&path) {
-                let listed = self
-                    .repo
-                    .git_within(&path, "ls-files -z -o --directory --exclude-standard")
-                    .paths()?;
-                found.extend(listed.iter().map(|entry| path.join(entry.bytes())));
-            } else {
-                let entries = repo
-                    .root
-                    .join(&path)
-                    .read_dir()
-                    .into_iter()
-                    .flatten()
-                    .flatten();
-                found.extend(entries.map(|entry| path.join(entry.file_name().as_bytes())));
+                let git = repo.git_within(&path, "ls-files -z -o --directory --exclude-standard");
+                found.extend(git.paths()?.iter().map(|entry| path.join(entry.bytes())));
+            } else if let Ok(entries) = repo.root.join(&path).read_dir() {
+                let names = entries.flatten().map(|entry| entry.file_name());
+                found.extend(names.map(|name| path.join(name.as_encoded_bytes())));
             }
         }
         Ok(found)

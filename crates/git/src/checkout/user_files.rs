@@ -1,28 +1,31 @@
-//! A person's untracked files. No snapshot holds one, and each has a copy outside the project.
+//! The user's untracked files. No snapshot holds one, and each has a copy outside the project.
 //!
-//! What happens to one during a *step*, which is a turn or a command of the run's, is undone after it. What
-//! happens to one at any other time is the person's doing.
+//! A change to one during a *step*, which is a turn or a command of the run's, is undone after the step. A change
+//! at any other time is the user's, and stays.
 
+mod after_crash;
 mod detect_copies;
 mod restore;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use nix::unistd::{AccessFlags, access};
 use serde::{Deserialize, Serialize};
 
+use super::Checkout;
 use crate::disk::change_time::changed_at;
 use crate::disk::{self, Stamp};
 use crate::error::Result;
 use crate::path::GitPath;
 
 const LARGEST_FILE: u64 = 64 << 20;
-const MOST_BYTES: u64 = 512 << 20;
-const MOST_FILES: usize = 20_000;
+const MAX_BYTES: u64 = 512 << 20;
+const MAX_FILES: usize = 20_000;
 
-/// What works in the checkout during a step.
+/// What runs in the checkout during a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Actor {
     Agent,
@@ -34,50 +37,52 @@ pub enum Actor {
 enum Phase {
     #[default]
     Idle,
-    /// Whoever loads this from disk has not been watching, so it is stored as what it then is.
+    /// After a crash nothing has been watching, so this is stored as `Interrupted`.
     #[serde(rename = "Interrupted", skip_deserializing)]
     Running(Actor),
-    /// A person has the checkout, and the step may go on afterwards.
+    /// The user has the checkout, and the step may go on afterwards.
     Frozen(Actor),
     Interrupted(Actor),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-enum Fate {
+enum FileState {
     Untouched,
-    /// A step has removed it, and it is yet to be given back.
+    /// A step has removed the file, and it is yet to be restored.
     Missing,
-    /// A step has changed it, and it is yet to be given back.
+    /// A step has changed the file, and it is yet to be restored.
     Changed,
-    /// A commit has a file at its place. Only a rollback brings the original back.
+    /// A commit has a file at this path. Only a rollback brings the original back.
     Committed,
 }
 
+/// One of the user's files.
 #[derive(Clone, Serialize, Deserialize)]
-struct Kept {
-    /// Names the copy.
+struct Original {
+    /// The name of the copy.
     number: u64,
-    /// Of the file in the working tree, when it was last seen to be the original.
+    /// The stamp of the file in the working tree, when it was last seen to be the original.
     stamp: Option<Stamp>,
-    fate: Fate,
+    #[serde(rename = "fate")]
+    state: FileState,
 }
 
 /// Where the files and their copies are.
-pub(crate) struct Places {
-    pub root: PathBuf,
-    pub copies: PathBuf,
+pub(super) struct Folders {
+    root: PathBuf,
+    copies: PathBuf,
 }
 
-impl Kept {
-    fn copy(&self, places: &Places) -> PathBuf {
-        places.copies.join(self.number.to_string())
+impl Original {
+    fn copy(&self, folders: &Folders) -> PathBuf {
+        folders.copies.join(self.number.to_string())
     }
 
-    fn is_original(&mut self, places: &Places, path: &GitPath) -> bool {
-        let file = places.root.join(path);
+    fn is_original(&mut self, folders: &Folders, path: &GitPath) -> bool {
+        let file = folders.root.join(path);
         let stamp = Stamp::of(&file);
         let is_original =
-            stamp.is_some() && (stamp == self.stamp || disk::are_alike(&file, &self.copy(places)));
+            stamp.is_some() && (stamp == self.stamp || disk::are_alike(&file, &self.copy(folders)));
         if is_original {
             self.stamp = stamp;
         }
@@ -87,37 +92,36 @@ impl Kept {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Personal {
-    files: BTreeMap<GitPath, Kept>,
+pub(super) struct UserFiles {
+    files: BTreeMap<GitPath, Original>,
     copies_made: u64,
     phase: Phase,
-    /// In a lane: the person's files and repositories in the checkout that its work will land in.
+    /// In a lane: the user's files and repositories in the checkout that its work will land in.
     reserved: BTreeSet<GitPath>,
-    /// In a worktree: what `setup` left there, which is worth no saving. None until it has been noted.
+    /// In a worktree: what `setup` left there, which is not worth saving. None until it has been recorded.
     set_up: Option<BTreeSet<GitPath>>,
-    /// Those whose edits by the last turn were undone, which no agent has been told of yet.
+    /// The files whose edits by the last turn were undone, which no agent has been told of yet.
     undone: BTreeSet<GitPath>,
-    /// Those that prompts name first, since an agent has tried to change them.
+    /// The files that prompts name first, since an agent has tried to change them.
     warned_of: BTreeSet<GitPath>,
-    /// Where the newest large version that a command made of each is saved.
+    /// Where the newest large version that a command made of each file is saved.
     large_versions: BTreeMap<GitPath, PathBuf>,
 }
 
-/// What a look at the files has found.
+/// What a check of the files has found.
 #[derive(Default)]
 struct Review {
-    has_news: bool,
-    /// The files that the person has changed or removed.
-    theirs: Vec<GitPath>,
-    /// Those of them that an interrupted step may have changed instead, and their earlier versions.
+    has_changed_state: bool,
+    /// The files that the user has changed or removed.
+    by_user: Vec<GitPath>,
+    /// Those of `by_user` that an interrupted step may have changed instead, and their earlier versions.
     doubtful: Vec<(GitPath, PathBuf)>,
 }
 
-impl Personal {
+impl UserFiles {
     pub fn contains(&self, path: &GitPath) -> bool {
-        self.files
-            .get(path)
-            .is_some_and(|kept| kept.fate != Fate::Committed)
+        let original = self.files.get(path);
+        original.is_some_and(|original| original.state != FileState::Committed)
             || self.reserved.contains(path)
             || path.folders().any(|folder| self.reserved.contains(folder))
     }
@@ -126,16 +130,15 @@ impl Personal {
         self.files.remove(path);
     }
 
-    /// Whether the run answers for what changes now.
+    /// Whether a change now counts as the run's.
     pub fn is_in_step(&self) -> bool {
         matches!(self.phase, Phase::Running(_) | Phase::Interrupted(_))
     }
 
     /// Whether a copy may be all that is left of a file.
-    pub fn owes_any(&self) -> bool {
-        self.files
-            .values()
-            .any(|kept| kept.fate != Fate::Untouched || self.is_in_step())
+    pub fn may_hold_sole_copy(&self) -> bool {
+        let mut files = self.files.values();
+        files.any(|original| original.state != FileState::Untouched || self.is_in_step())
     }
 
     fn actor(&self) -> Option<Actor> {
@@ -145,165 +148,159 @@ impl Personal {
         }
     }
 
-    /// Makes `untracked` the person's files, and returns those that cannot be copied. Originals that are
-    /// yet to be given back are remembered still.
-    fn note(&mut self, places: &Places, mut untracked: Vec<GitPath>) -> Result<Vec<GitPath>> {
+    /// Records `untracked` as the user's files, and returns those that cannot be copied. Originals that are yet to
+    /// be restored are still remembered.
+    fn record(&mut self, folders: &Folders, mut untracked: Vec<GitPath>) -> Result<Vec<GitPath>> {
         let mut files = self.files.clone();
-        files.retain(|_, kept| kept.fate != Fate::Untouched);
+        files.retain(|_, original| original.state != FileState::Untouched);
         untracked.retain(|path| {
             files
                 .get(path)
-                .is_none_or(|kept| kept.fate != Fate::Changed)
+                .is_none_or(|it| it.state != FileState::Changed)
         });
 
-        // Smallest first: those are the ones written by hand.
-        let sized = untracked
-            .into_iter()
-            .filter_map(|path| Some((disk::metadata(&places.root.join(&path))?, path)));
-        let mut sized: Vec<_> = sized
-            .filter(|(meta, _)| meta.is_file() || meta.is_symlink())
-            .collect();
+        // The smallest go first, since those are the ones that people write.
+        let with_metadata =
+            |path: GitPath| Some((disk::metadata(&folders.root.join(&path))?, path));
+        let mut sized: Vec<_> = untracked.into_iter().filter_map(with_metadata).collect();
+        sized.retain(|(meta, _)| meta.is_file() || meta.is_symlink());
         sized.sort_by_key(|(meta, _)| meta.len());
         let mut bytes = 0;
         let mut copies = Vec::new();
         let mut uncopied = Vec::new();
         for (meta, path) in sized {
-            let file = places.root.join(&path);
+            let file = folders.root.join(&path);
             bytes += meta.len();
-            let fits =
-                meta.len() <= LARGEST_FILE && bytes <= MOST_BYTES && files.len() < MOST_FILES;
+            let fits = meta.len() <= LARGEST_FILE && bytes <= MAX_BYTES && files.len() < MAX_FILES;
             if !fits || !(meta.is_symlink() || access(&file, AccessFlags::R_OK).is_ok()) {
                 uncopied.push(path);
                 continue;
             }
-            let known = self
-                .files
-                .get_mut(&path)
-                .and_then(|kept| kept.is_original(places, &path).then_some(kept.number));
-            let number = known.unwrap_or(self.copies_made);
-            let kept = Kept {
-                number,
+            let earlier = self.files.get_mut(&path);
+            let copied = earlier.and_then(|it| it.is_original(folders, &path).then_some(it.number));
+            let original = Original {
+                number: copied.unwrap_or(self.copies_made),
                 stamp: Stamp::of(&file),
-                fate: Fate::Untouched,
+                state: FileState::Untouched,
             };
-            if known.is_none() {
+            if copied.is_none() {
                 self.copies_made += 1;
-                disk::copy_unsynced(&file, &kept.copy(places))?;
-                copies.push(kept.copy(places));
+                disk::copy_unsynced(&file, &original.copy(folders))?;
+                copies.push(original.copy(folders));
             }
-            files.insert(path, kept);
+            files.insert(path, original);
         }
         disk::persist(&copies)?;
         self.files = files;
         Ok(uncopied)
     }
 
-    /// Looks at what has become of each file, and by whose hand.
-    fn review(&mut self, places: &Places) -> Review {
+    /// Checks what has become of each file, and who changed it.
+    fn review(&mut self, folders: &Folders) -> Review {
         let mut review = Review::default();
-        for (path, kept) in self
-            .files
-            .iter_mut()
-            .filter(|(_, kept)| kept.fate != Fate::Committed)
-        {
-            let found = if kept.is_original(places, path) {
-                Fate::Untouched
-            } else if disk::exists(&places.root.join(path)) {
-                Fate::Changed
+        let phase = self.phase;
+        for (path, original) in self.uncommitted() {
+            let found = if original.is_original(folders, path) {
+                FileState::Untouched
+            } else if disk::exists(&folders.root.join(path)) {
+                FileState::Changed
             } else {
-                Fate::Missing
+                FileState::Missing
             };
-            let fate = match (self.phase, found) {
-                _ if found == kept.fate => found,
-                (_, Fate::Untouched)
+            let state = match (phase, found) {
+                _ if found == original.state => found,
+                (_, FileState::Untouched)
                 | (Phase::Running(_), _)
-                | (Phase::Interrupted(_), Fate::Missing) => found,
-                (_, Fate::Missing) if kept.fate == Fate::Changed => found,
-                (phase, _) => {
-                    if matches!(phase, Phase::Interrupted(_)) || kept.fate != Fate::Untouched {
-                        review.doubtful.push((path.clone(), kept.copy(places)));
+                | (Phase::Interrupted(_), FileState::Missing) => found,
+                (_, FileState::Missing) if original.state == FileState::Changed => found,
+                _ => {
+                    if matches!(phase, Phase::Interrupted(_))
+                        || original.state != FileState::Untouched
+                    {
+                        review.doubtful.push((path.clone(), original.copy(folders)));
                     }
-                    review.theirs.push(path.clone());
-                    Fate::Untouched
+                    review.by_user.push(path.clone());
+                    FileState::Untouched
                 }
             };
-            review.has_news |= std::mem::replace(&mut kept.fate, fate) != fate;
+            review.has_changed_state |= mem::replace(&mut original.state, state) != state;
         }
         review
     }
 
-    /// Blames an interrupted step for the files that were last changed by the time `alive`.
-    fn blame_step_until(&mut self, places: &Places, alive: SystemTime) {
-        for (path, kept) in self
-            .files
-            .iter_mut()
-            .filter(|(_, kept)| kept.fate != Fate::Committed)
-        {
-            let is_older =
-                changed_at(&places.root.join(path)).is_some_and(|changed| changed <= alive);
-            if is_older && !kept.is_original(places, path) {
-                kept.fate = Fate::Changed;
+    /// Attributes to an interrupted step the files that were last changed by the time `alive`.
+    fn attribute_to_step(&mut self, folders: &Folders, alive: SystemTime) {
+        for (path, original) in self.uncommitted() {
+            let is_older = changed_at(&folders.root.join(path)).is_some_and(|at| at <= alive);
+            if is_older && !original.is_original(folders, path) {
+                original.state = FileState::Changed;
             }
         }
     }
 
-    /// The files that have gone since they were last looked at.
-    fn vanished(&self, places: &Places) -> Vec<GitPath> {
-        let untouched = self
-            .files
-            .iter()
-            .filter(|(_, kept)| kept.fate == Fate::Untouched);
-        untouched
-            .map(|(path, _)| path)
-            .filter(|path| !disk::exists(&places.root.join(path)))
-            .cloned()
-            .collect()
+    fn uncommitted(&mut self) -> impl Iterator<Item = (&GitPath, &mut Original)> {
+        let files = self.files.iter_mut();
+        files.filter(|(_, original)| original.state != FileState::Committed)
+    }
+
+    /// Returns the files that have gone since they were last checked.
+    fn vanished(&self, folders: &Folders) -> Vec<GitPath> {
+        let mut paths = self.paths_in_state(|state| state == FileState::Untouched);
+        paths.retain(|path| !disk::exists(&folders.root.join(path)));
+        paths
     }
 
     pub fn missing(&self) -> Vec<GitPath> {
-        self.those(|fate| fate == Fate::Missing)
+        self.paths_in_state(|state| state == FileState::Missing)
     }
 
     pub fn touched(&self) -> Vec<GitPath> {
-        self.those(|fate| fate != Fate::Untouched)
+        self.paths_in_state(|state| state != FileState::Untouched)
     }
 
-    /// Those that a step has changed or removed.
-    fn disturbed(&self) -> Vec<GitPath> {
-        self.those(|fate| matches!(fate, Fate::Missing | Fate::Changed))
-    }
-
-    fn those(&self, wanted: impl Fn(Fate) -> bool) -> Vec<GitPath> {
-        self.files
-            .iter()
-            .filter(|(_, kept)| wanted(kept.fate))
-            .map(|(path, _)| path.clone())
-            .collect()
+    fn paths_in_state(&self, is_selected: impl Fn(FileState) -> bool) -> Vec<GitPath> {
+        let files = self.files.iter().filter(|(_, it)| is_selected(it.state));
+        files.map(|(path, _)| path.clone()).collect()
     }
 
     pub fn mark_committed(&mut self, tracked: &BTreeSet<GitPath>) {
         self.reserved.retain(|path| !tracked.contains(path));
-        for (_, kept) in self
-            .files
-            .iter_mut()
-            .filter(|(path, _)| tracked.contains(*path))
-        {
-            kept.fate = Fate::Committed;
+        self.set_state(tracked, FileState::Committed);
+    }
+
+    fn set_state<'a>(&mut self, paths: impl IntoIterator<Item = &'a GitPath>, state: FileState) {
+        for path in paths {
+            if let Some(original) = self.files.get_mut(path) {
+                original.state = state;
+            }
         }
     }
 
-    /// Puts the original back, unless a folder has its place or a file has its folder's. True if it did.
-    pub fn give_back(&mut self, places: &Places, path: &GitPath) -> Result<bool> {
-        let file = places.root.join(path);
-        let Some(kept) = self.files.get_mut(path) else {
-            return Ok(false);
-        };
-        if disk::is_folder(&file) || disk::obstacle_above(&places.root, path).is_some() {
-            return Ok(false);
+    /// Puts the original back, unless a folder is at its path or a file is where it needs a folder.
+    pub fn restore_original(&mut self, folders: &Folders, path: &GitPath) -> Result<()> {
+        let file = folders.root.join(path);
+        if let Some(original) = self.files.get_mut(path)
+            && !disk::is_folder(&file)
+            && disk::obstacle_above(&folders.root, path).is_none()
+        {
+            disk::copy(&original.copy(folders), &file)?;
+            original.stamp = Stamp::of(&file);
+            original.state = FileState::Untouched;
         }
-        disk::copy(&kept.copy(places), &file)?;
-        kept.stamp = Stamp::of(&file);
-        kept.fate = Fate::Untouched;
-        Ok(true)
+        Ok(())
+    }
+}
+
+impl Checkout {
+    pub(super) fn user_file_folders(&self) -> Folders {
+        Folders {
+            root: self.repo.root.clone(),
+            copies: self.state_dir.join("originals"),
+        }
+    }
+
+    pub(super) fn is_user_file(&self, path: &GitPath) -> bool {
+        let mut repositories = self.user_repositories();
+        self.state.user_files.contains(path) || repositories.any(|folder| path.is_within(folder))
     }
 }

@@ -7,30 +7,30 @@ use ignore::gitignore::Gitignore;
 use ralph_files::encoding;
 
 use crate::error::{At, Result};
-use crate::gitignore::compile;
+use crate::gitignore::{compile, covers};
 use crate::path::GitPath;
 
 pub const INCLUDE_FILE: &str = ".worktreeinclude";
 const LARGEST_INCLUDE_FILE: u64 = 64 << 10;
 
 pub struct Patterns {
-    wanted: Gitignore,
-    /// The folders that patterns name on the way to what they want.
-    ways: Gitignore,
-    /// Whether any can match at a depth that it does not spell out.
+    targets: Gitignore,
+    /// The folders that the patterns name above their targets.
+    parents: Gitignore,
+    /// Whether a pattern can match at a depth that it does not spell out.
     pub match_anywhere: bool,
 }
 
 impl Patterns {
     pub fn new<'a>(lines: impl IntoIterator<Item = &'a String>) -> Self {
-        let mut wanted = String::new();
-        let mut ways = String::new();
+        let mut targets = String::new();
+        let mut parents = String::new();
         let mut match_anywhere = false;
         for line in lines {
             let line = line
                 .strip_prefix("./")
                 .map_or_else(|| line.clone(), |rest| format!("/{rest}"));
-            wanted.extend([&line, "\n"]);
+            targets.extend([&line, "\n"]);
             let path = line.trim_end().trim_end_matches('/');
             if path.is_empty() || path.starts_with(['#', '!']) {
                 continue;
@@ -38,32 +38,28 @@ impl Patterns {
             match_anywhere |= !path.contains('/') || path.contains("**");
             let path = path.trim_start_matches('/');
             let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
-            ways.extend(
-                folders
-                    .filter(|folder| !folder.ends_with("**"))
-                    .flat_map(|folder| ["/", folder, "\n"]),
-            );
+            for folder in folders.filter(|folder| !folder.ends_with("**")) {
+                parents.extend(["/", folder, "\n"]);
+            }
         }
         Self {
-            wanted: compile(&wanted),
-            ways: compile(&ways),
+            targets: compile(&targets),
+            parents: compile(&parents),
             match_anywhere,
         }
     }
 
-    /// The innermost match decides, so `!data/big.bin` takes one file out of `data/`.
-    pub fn wants(&self, path: &GitPath, is_folder: bool) -> bool {
-        self.wanted
-            .matched_path_or_any_parents(path, is_folder)
-            .is_ignore()
+    /// Whether `path` is to be copied. The innermost match decides, so `!data/big` takes one file out of `data/`.
+    pub fn matches(&self, path: &GitPath, is_folder: bool) -> bool {
+        covers(&self.targets, path, is_folder)
     }
 
     pub fn lead_into(&self, folder: &GitPath) -> bool {
-        self.ways.matched(folder, true).is_ignore()
+        self.parents.matched(folder, true).is_ignore()
     }
 }
 
-/// The lines of the project's `.worktreeinclude`. None if it has no such file.
+/// Returns the lines of the project's `.worktreeinclude`, if it has one.
 pub fn read_include_file(root: &Path) -> Result<Vec<String>> {
     let file = root.join(INCLUDE_FILE);
     if !file.is_file() {

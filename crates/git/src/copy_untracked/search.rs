@@ -9,31 +9,31 @@ use super::patterns::Patterns;
 use crate::disk;
 use crate::error::{At, Error, Result};
 use crate::path::GitPath;
-use crate::tool_output::is_byproduct_folder;
+use crate::tool_output::is_output_folder;
 
-pub const MOST_FILES: usize = 100_000;
-pub const MOST_BYTES: u64 = 2 << 30;
+pub const MAX_FILES: usize = 100_000;
+pub const MAX_BYTES: u64 = 2 << 30;
 
 /// A file or a folder that a pattern matches. It is copied whole or not at all.
-pub struct Item {
+pub struct Match {
     pub path: GitPath,
     pub files: Vec<GitPath>,
     bytes: u64,
 }
 
-/// The matches at and under `paths`.
-pub fn search(root: &Path, patterns: &Patterns, paths: &[GitPath]) -> Result<Vec<Item>> {
+/// Returns the matches at and under `paths`.
+pub fn search(root: &Path, patterns: &Patterns, paths: &[GitPath]) -> Result<Vec<Match>> {
     let mut items = Vec::new();
     let mut pending = paths.to_vec();
     while let Some(path) = pending.pop() {
         let place = root.join(&path);
         let is_folder = disk::is_folder(&place);
         // A package's own `.env` is not the one that is meant, nor is that of another checkout.
-        let is_foreign = || is_byproduct_folder(&place) || disk::exists(&place.join(".git"));
-        if patterns.wants(&path, is_folder) {
+        let is_another_project = || is_output_folder(&place) || disk::exists(&place.join(".git"));
+        if patterns.matches(&path, is_folder) {
             items.push(gather(root, patterns, path)?);
         } else if is_folder
-            && (patterns.lead_into(&path) || patterns.match_anywhere && !is_foreign())
+            && (patterns.lead_into(&path) || patterns.match_anywhere && !is_another_project())
         {
             match children(root, &path) {
                 // Such as the data folder of a database in a container.
@@ -46,16 +46,16 @@ pub fn search(root: &Path, patterns: &Patterns, paths: &[GitPath]) -> Result<Vec
 }
 
 /// Lists the regular files and links at `path`, and stops once they are over the limits.
-fn gather(root: &Path, patterns: &Patterns, path: GitPath) -> Result<Item> {
+fn gather(root: &Path, patterns: &Patterns, path: GitPath) -> Result<Match> {
     let mut pending = vec![path.clone()];
-    let mut item = Item {
+    let mut item = Match {
         path,
         files: Vec::new(),
         bytes: 0,
     };
     while let Some(path) = pending.pop().filter(|_| fits(item.files.len(), item.bytes)) {
-        match disk::metadata(&root.join(&path)).filter(|meta| patterns.wants(&path, meta.is_dir()))
-        {
+        let meta = disk::metadata(&root.join(&path));
+        match meta.filter(|meta| patterns.matches(&path, meta.is_dir())) {
             Some(meta) if meta.is_dir() => pending.extend(children(root, &path)?),
             Some(meta) if meta.is_file() || meta.is_symlink() => {
                 item.bytes += meta.len();
@@ -67,8 +67,8 @@ fn gather(root: &Path, patterns: &Patterns, path: GitPath) -> Result<Item> {
     Ok(item)
 }
 
-/// The items that fit, smallest first, and the paths of the others.
-pub fn within_limits(mut items: Vec<Item>) -> (Vec<Item>, Vec<GitPath>) {
+/// Returns the matches that fit the limits, smallest first, and the paths of the others.
+pub fn within_limits(mut items: Vec<Match>) -> (Vec<Match>, Vec<GitPath>) {
     items.sort_by_key(|item| item.bytes);
     let mut files = 0;
     let mut bytes = 0;
@@ -87,7 +87,7 @@ pub fn within_limits(mut items: Vec<Item>) -> (Vec<Item>, Vec<GitPath>) {
 }
 
 fn fits(files: usize, bytes: u64) -> bool {
-    files <= MOST_FILES && bytes <= MOST_BYTES
+    files <= MAX_FILES && bytes <= MAX_BYTES
 }
 
 fn children(root: &Path, folder: &GitPath) -> Result<Vec<GitPath>> {

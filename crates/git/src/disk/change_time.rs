@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use crate::disk;
 
-/// Whether `path` has changed after `time`. A missing file has if the folder that it was in has.
+/// Whether `path` has changed after `time`. For a missing file, the folder that it was in decides.
 pub fn is_newer(path: &Path, time: SystemTime) -> bool {
     path.ancestors()
         .find_map(changed_at)
@@ -20,12 +20,10 @@ pub(crate) fn was_moved_after(folder: &Path, time: SystemTime) -> bool {
         && modified.is_some_and(|modified| modified <= time)
 }
 
-/// The inode's change time, which `mv`, `cp -p` and `touch -d` cannot set back.
+/// Returns the inode's change time, which `mv`, `cp -p` and `touch -d` cannot set back.
 pub(crate) fn changed_at(path: &Path) -> Option<SystemTime> {
     let meta = disk::metadata(path)?;
-    let since_epoch = Duration::new(
-        meta.ctime().try_into().ok()?,
-        meta.ctime_nsec().try_into().ok()?,
-    );
-    Some(SystemTime::UNIX_EPOCH + since_epoch)
+    let seconds = meta.ctime().try_into().ok()?;
+    let nanoseconds = meta.ctime_nsec().try_into().ok()?;
+    Some(SystemTime::UNIX_EPOCH + Duration::new(seconds, nanoseconds))
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use ralph_model::text;
 
-/// A line of a file, or a fact such as its mode. Each is a digest.
+/// A line of a file, or a fact such as its mode, as digests.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Line {
     file: u64,
@@ -17,22 +17,18 @@ struct Line {
 pub(crate) struct Changes(HashSet<(Line, bool)>);
 
 impl Changes {
-    /// Those of one patch. A line that only moves is no change.
+    /// Returns the changes of one patch. A line that only moves is no change.
     pub fn net(patch: &[u8]) -> Self {
         let mut balance = HashMap::<_, i64>::new();
         for (line, is_added) in lines(patch) {
             *balance.entry(line).or_default() += if is_added { 1 } else { -1 };
         }
-        Self(
-            balance
-                .into_iter()
-                .filter(|(_, sum)| *sum != 0)
-                .map(|(line, sum)| (line, sum > 0))
-                .collect(),
-        )
+        balance.retain(|_, sum| *sum != 0);
+        let changes = balance.into_iter().map(|(line, sum)| (line, sum > 0));
+        Self(changes.collect())
     }
 
-    /// Those that any of several patches makes, even if a later one undoes them.
+    /// Returns the changes that any of several patches makes, even if a later one undoes them.
     pub fn all(patches: &[u8]) -> Self {
         Self(lines(patches).collect())
     }
@@ -50,7 +46,7 @@ impl Changes {
         self.0.len()
     }
 
-    /// Whether there are any, and `other` makes them all.
+    /// Whether there are any changes, and `other` makes them all.
     pub fn are_among(&self, other: &Self) -> bool {
         !self.0.is_empty() && self.0.is_subset(&other.0)
     }
@@ -79,13 +75,8 @@ fn lines(patch: &[u8]) -> impl Iterator<Item = (Line, bool)> {
                 return None;
             }
         };
-        Some((
-            Line {
-                file,
-                text: text::digest(text),
-            },
-            is_added,
-        ))
+        let text = text::digest(text);
+        Some((Line { file, text }, is_added))
     })
 }
 

@@ -7,6 +7,8 @@ use ralph_model::Oid;
 use super::Repo;
 use crate::error::Result;
 
+const LARGEST_BLOB: usize = 8 << 20;
+
 /// What a tree holds at a path.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Blob {
@@ -22,16 +24,15 @@ impl Blob {
     pub const LARGEST: usize = 64 << 20;
 
     pub fn content(self) -> Option<Vec<u8>> {
-        if let Self::Content(content) = self {
-            Some(content)
-        } else {
-            None
+        match self {
+            Self::Content(content) => Some(content),
+            _ => None,
         }
     }
 }
 
 impl Repo {
-    /// The file at `path`, if it has at most `limit` bytes. One that git lists and cannot read is an error.
+    /// Returns the file at `path`, if it has at most `limit` bytes. One that git lists and cannot read is an error.
     pub fn read_blob(&self, treeish: &Oid, path: &str, limit: usize) -> Result<Blob> {
         let Some(path) = self.tree_path(path) else {
             return Ok(Blob::Absent);
@@ -48,15 +49,19 @@ impl Repo {
         }
     }
 
-    /// A file's content. None if it is absent or over 8 MiB. One that git lists and cannot read is an error.
+    /// Returns a file's content, or None if it is absent or over 8 MiB.
     pub fn blob(&self, treeish: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
         self.blob_up_to(treeish, path, LARGEST_BLOB)
     }
 
-    /// The same, with a limit of `bytes`.
+    /// Returns a file's content, or None if it is absent or longer than `bytes`.
     pub fn blob_up_to(&self, treeish: &Oid, path: &str, bytes: usize) -> Result<Option<Vec<u8>>> {
         Ok(self.read_blob(treeish, path, bytes)?.content())
     }
-}
 
-const LARGEST_BLOB: usize = 8 << 20;
+    /// Stores `content` as it is, without filters.
+    pub(crate) fn write_blob(&self, content: &[u8]) -> Result<Oid> {
+        let git = self.git("hash-object -w --no-filters --stdin");
+        git.input(content).oid()
+    }
+}

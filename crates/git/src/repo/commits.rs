@@ -10,7 +10,7 @@ use crate::error::Result;
 pub struct Commit {
     pub id: Oid,
     pub parents: Vec<Oid>,
-    /// When it was committed.
+    /// The committer date.
     pub at: Timestamp,
     pub subject: String,
     /// Each key with its value.
@@ -23,12 +23,8 @@ impl Commit {
         let id = fields.next()?.into();
         let parents = fields.next()?.split_whitespace().map(Oid::from).collect();
         // Git lets a commit have any date, or none.
-        let at = fields
-            .next()?
-            .parse()
-            .ok()
-            .and_then(|at| Timestamp::from_second(at).ok())
-            .unwrap_or_default();
+        let seconds = fields.next()?.parse().unwrap_or_default();
+        let at = Timestamp::from_second(seconds).unwrap_or_default();
         let subject = fields.next()?.to_owned();
         let trailers = fields.filter_map(|trailer| trailer.split_once(": "));
         let trailers = trailers
@@ -43,86 +39,78 @@ impl Commit {
         })
     }
 
-    /// The first value of the trailer `key`.
+    /// Returns the first value of the trailer `key`.
     pub fn trailer(&self, key: &str) -> Option<&str> {
-        self.trailers
-            .iter()
-            .find(|(other, _)| other == key)
-            .map(|(_, value)| value.as_str())
+        let (_, value) = self.trailers.iter().find(|(other, _)| other == key)?;
+        Some(value)
     }
 }
 
 impl Repo {
     pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
-        let ask = || {
-            self.git("rev-parse --verify --end-of-options")
-                .arg(format!("{commit}^{{tree}}"))
-                .oid()
-        };
-        self.memo.tree(commit, ask)
+        self.objects.tree(commit, || {
+            let git = self.git("rev-parse --verify --end-of-options");
+            git.arg(format!("{commit}^{{tree}}")).oid()
+        })
     }
 
     pub fn is_ancestor(&self, old: &Oid, new: &Oid) -> Result<bool> {
-        Ok(old == new
-            || self
-                .git("merge-base --is-ancestor")
-                .oids([old, new])
-                .answer()?
-                .is_some())
+        let git = || self.git("merge-base --is-ancestor").oids([old, new]);
+        Ok(old == new || git().answer()?.is_some())
     }
 
     pub(crate) fn parent_of(&self, commit: &Oid) -> Result<Option<Oid>> {
         self.resolve(&format!("{commit}^"))
     }
 
-    /// Each value of the trailer `key` in a range such as `a..b` or `b^!`, newest first.
+    /// Returns each value of the trailer `key` in a range such as `a..b` or `b^!`, newest first.
     pub fn trailers(&self, range: &str, key: &str) -> Result<Vec<(Oid, String)>> {
-        let format =
-            format!("--format=%H%x00%(trailers:key={key},valueonly,unfold,separator=%x00)");
-        let git = self.git("rev-list --topo-order --no-commit-header");
-        let listed = git
-            .args([&format, "--end-of-options", range, "--"])
-            .text()?;
-        let commits = listed.lines().filter_map(|line| line.split_once('\0'));
-        let trailers = commits.flat_map(|(commit, values)| {
-            values
-                .split('\0')
-                .filter(|value| !value.is_empty())
-                .map(move |value| (commit.into(), value.to_owned()))
-        });
-        Ok(trailers.collect())
+        let format = format!("%H%x00%(trailers:key={key},valueonly,unfold,separator=%x00)");
+        let listed = self.log(&format, range)?;
+        let mut trailers = Vec::new();
+        for (commit, values) in listed.lines().filter_map(|line| line.split_once('\0')) {
+            let values = values.split('\0').filter(|value| !value.is_empty());
+            trailers.extend(values.map(|value| (commit.into(), value.to_owned())));
+        }
+        Ok(trailers)
     }
 
-    /// The commits in a range, each before its parents.
+    /// Returns the commits in a range, each before its parents.
     pub fn commits(&self, range: &str) -> Result<Vec<Commit>> {
-        let format = "--format=%H%x00%P%x00%ct%x00%s%x00%(trailers:only,unfold,separator=%x00)";
+        let format = "%H%x00%P%x00%ct%x00%s%x00%(trailers:only,unfold,separator=%x00)";
+        let listed = self.log(format, range)?;
+        Ok(listed.lines().filter_map(Commit::parse).collect())
+    }
+
+    fn log(&self, format: &str, range: &str) -> Result<String> {
         let git = self.git("rev-list --topo-order --no-commit-header");
-        Ok(git
-            .args([format, "--end-of-options", range, "--"])
-            .text()?
-            .lines()
-            .filter_map(Commit::parse)
-            .collect())
+        let format = format!("--format={format}");
+        git.args([&format, "--end-of-options", range, "--"]).text()
     }
 
     pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
-        Ok(self
-            .git("merge-base")
-            .oids([one, other])
-            .answer()?
-            .map(Oid::from))
+        let found = self.git("merge-base").oids([one, other]).answer()?;
+        Ok(found.map(Oid::from))
     }
 
     /// Makes a commit that no ref points at yet, without hooks or a signature.
     pub(crate) fn commit_tree(&self, tree: &Oid, parents: &[Oid], message: &str) -> Result<Oid> {
         let git = self
-            .with_identity(self.git("commit-tree --no-gpg-sign"))?
+            .git_with_identity("commit-tree --no-gpg-sign")?
             .oids([tree]);
         let git = git.args(parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
-        git.input(commit_message(message)).oid()
+        git.input(clean_message(message)).oid()
     }
 }
 
-pub(crate) fn commit_message(message: &str) -> String {
+pub(crate) fn clean_message(message: &str) -> String {
     format!("{}\n", text::printable(message).trim())
+}
+
+/// Returns the name of the hash function that made `oid`, for `git init --object-format`.
+pub(crate) fn object_format(oid: &Oid) -> &'static str {
+    match oid.as_str().len() {
+        64 => "sha256",
+        _ => "sha1",
+    }
 }

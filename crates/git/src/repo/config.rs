@@ -14,9 +14,12 @@ const KEYS: &str = concat!(
     r"|filter\.lfs\..*|remote\..*\.(url|promisor|partialclonefilter))$"
 );
 
+/// The file, in the git folder, with the patterns of a sparse checkout.
+pub(crate) const SPARSE_PATTERNS: &str = "info/sparse-checkout";
+
 type Values = BTreeMap<String, String>;
 
-/// The values, with the state of the repository's own files when they were read.
+/// The values, with the stamps that the repository's configuration files had when they were read.
 #[derive(Debug, Default)]
 pub(crate) struct ConfigCache(Mutex<Option<([Option<Stamp>; 2], Values)>>);
 
@@ -31,32 +34,17 @@ impl Repo {
         if let Some((_, values)) = cache.as_ref().filter(|(read_at, _)| *read_at == stamps) {
             return Ok(values.clone());
         }
-        let listed = self
-            .git("config -z --get-regexp")
-            .arg(KEYS)
-            .answer()?
-            .unwrap_or_default();
-        // A key with no value is true.
-        let pairs = listed
-            .split_terminator('\0')
-            .map(|entry| entry.split_once('\n').unwrap_or((entry, "true")));
-        let values: Values = pairs
-            .map(|(key, value)| (key.to_owned(), value.to_owned()))
-            .collect();
+        let values =
+            Values::from_iter(settings_from(self.git("config -z --get-regexp").arg(KEYS))?);
         *cache = Some((stamps, values.clone()));
         Ok(values)
     }
 
-    /// The variables that stand in for whatever part of an identity the user has not set.
+    /// Returns the variables that stand in for the parts of an identity that the user has not set.
     pub(crate) fn missing_identity(&self) -> Result<Vec<(String, String)>> {
         let config = self.config()?;
         let is_set = |key: String| config.get(&key).is_some_and(|value| !value.is_empty());
-        let is_exported = |name: &str| {
-            self.program
-                .env
-                .get(name)
-                .is_some_and(|value| !value.is_empty())
-        };
+        let is_exported = |name: &str| self.variable(name).is_some();
         let mut missing = Vec::new();
         for role in ["author", "committer"] {
             for (part, fallback) in [("name", "Ralph"), ("email", "ralph@localhost")] {
@@ -73,41 +61,38 @@ impl Repo {
         Ok(missing)
     }
 
+    /// Returns a variable of the user's environment, unless it is empty.
+    fn variable(&self, name: &str) -> Option<&str> {
+        self.program.env.get(name).filter(|value| !value.is_empty())
+    }
+
     pub(crate) fn with_identity(&self, git: Git) -> Result<Git> {
-        Ok(self
-            .missing_identity()?
-            .iter()
-            .fold(git, |git, (name, value)| git.env(name, value)))
+        let missing = self.missing_identity()?.into_iter();
+        Ok(missing.fold(git, |git, (name, value)| git.env(&name, value)))
+    }
+
+    pub(crate) fn git_with_identity(&self, words: &'static str) -> Result<Git> {
+        self.with_identity(self.git(words))
     }
 
     pub(crate) fn signs_commits(&self) -> Result<bool> {
-        Ok(self
-            .config()?
-            .get("commit.gpgsign")
-            .is_some_and(|value| value != "false"))
+        let setting = self.config()?.remove("commit.gpgsign");
+        Ok(setting.is_some_and(|value| value != "false"))
     }
 
-    /// The files of ignore patterns that are outside the working tree, weakest first.
+    /// Returns the files of ignore patterns that are outside the working tree, weakest first.
     pub(crate) fn exclude_files(&self) -> Result<[PathBuf; 2]> {
-        let variable = |name| {
-            self.program
-                .env
-                .get(name)
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
-        };
+        let variable = |name| self.variable(name).map(PathBuf::from);
         let folder =
             variable("XDG_CONFIG_HOME").or_else(|| Some(variable("HOME")?.join(".config")));
+        let default = folder.map(|it| it.join("git/ignore")).unwrap_or_default();
         let global = self
             .configured_path("core.excludesfile")?
-            .or(folder.map(|it| it.join("git/ignore")));
-        Ok([
-            global.unwrap_or_default(),
-            self.common_dir.join("info/exclude"),
-        ])
+            .unwrap_or(default);
+        Ok([global, self.common_dir.join("info/exclude")])
     }
 
-    /// The path that `key` is set to. Git expands the likes of `~user/`, `%(prefix)/` and `:(optional)`.
+    /// Returns the path that `key` is set to. Git expands `~user/`, `%(prefix)/`, `:(optional)` and the like.
     pub(crate) fn configured_path(&self, key: &str) -> Result<Option<PathBuf>> {
         let path = match self.config()?.remove(key) {
             Some(path) if path.starts_with(['~', '%', ':']) => {
@@ -119,13 +104,18 @@ impl Repo {
     }
 
     pub(crate) fn is_sparse(&self) -> Result<bool> {
-        Ok(disk::exists(&self.git_dir.join(PATTERNS))
-            && self
-                .git("config --type=bool core.sparseCheckout")
-                .answer()?
-                .as_deref()
-                == Some("true"))
+        let setting = || self.git("config --type=bool core.sparseCheckout").answer();
+        Ok(disk::exists(&self.git_dir.join(SPARSE_PATTERNS))
+            && setting()?.as_deref() == Some("true"))
     }
 }
 
-pub(crate) const PATTERNS: &str = "info/sparse-checkout";
+/// Runs a `git config -z --get-regexp`, and returns each key with its value. A key with no value is true.
+pub(crate) fn settings_from(git: Git) -> Result<Vec<(String, String)>> {
+    let listed = git.answer()?.unwrap_or_default();
+    let pair = |entry: &str| {
+        let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
+        (key.to_owned(), value.to_owned())
+    };
+    Ok(listed.split_terminator('\0').map(pair).collect())
+}

@@ -3,7 +3,6 @@
 //! Git looks for a relative `core.hooksPath` in each working tree, and finding nothing there is no error. A
 //! worktree has tracked files only, so left to itself it would skip the hooks that husky and the like generate.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use ralph_model::policy::CommitHookNeeds;
@@ -12,17 +11,17 @@ use ralph_model::settings::Gate;
 use super::Repo;
 use super::index::Index;
 use crate::disk::{self, is_executable};
-use crate::error::{At, Result};
+use crate::error::Result;
 use crate::gitignore::literal;
 use crate::path::GitPath;
 use crate::version::Version;
 
 /// The hooks that can refuse a commit.
 pub(crate) const CHECKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
-/// The others that `git commit` runs.
+/// The other hooks that `git commit` runs.
 const OBSERVERS: [&str; 3] = ["post-commit", "post-index-change", "reference-transaction"];
 
-/// What hook managers read. Without these files most of them pass every commit.
+/// The files that hook managers read. Without them, most managers pass every commit.
 const MANAGER_FILES: [&str; 11] = [
     "/lefthook.*",
     "/lefthook-local.*",
@@ -48,28 +47,27 @@ impl Repo {
             || self.borrowed_hooks()?.is_some())
     }
 
-    /// Git 2.54 brought hooks in the configuration, and only 2.55 a way to turn off all those of an event.
+    /// Returns settings that turn off each hook in the configuration. Only git 2.54 needs them: it brought such
+    /// hooks, and 2.55 a way to turn off all those of an event.
     pub(crate) fn hooks_off_by_name(&self) -> Result<Vec<String>> {
         if self.program.version != Some(Version(2, 54)) {
             return Ok(Vec::new());
         }
         let config = self.config()?;
-        let names = config
-            .keys()
-            .filter_map(|key| key.strip_prefix("hook.")?.strip_suffix(".event"));
-        Ok(names
-            .map(|name| format!("hook.{name}.enabled=false"))
-            .collect())
+        let turn_off = |key: &String| {
+            let name = key.strip_prefix("hook.")?.strip_suffix(".event")?;
+            Some(format!("hook.{name}.enabled=false"))
+        };
+        Ok(config.keys().filter_map(turn_off).collect())
     }
 
-    /// Where git looks for this working tree's hooks.
+    /// Returns the folder in which git looks for this working tree's hooks.
     pub(crate) fn hooks_folder(&self) -> Result<PathBuf> {
-        Ok(self
-            .configured_path("core.hookspath")?
-            .unwrap_or_else(|| self.common_dir.join("hooks")))
+        let configured = self.configured_path("core.hookspath")?;
+        Ok(configured.unwrap_or_else(|| self.common_dir.join("hooks")))
     }
 
-    /// The project's hooks folder, if this worktree's would not run one of its hooks.
+    /// Returns the project's hooks folder, if this worktree would miss one of the hooks in it.
     pub(crate) fn borrowed_hooks(&self) -> Result<Option<PathBuf>> {
         let Some(project) = &self.project else {
             return Ok(None);
@@ -81,7 +79,7 @@ impl Repo {
             let original = folder.join(hook);
             // A link to an ignored file, or a script that was committed without its executable bit.
             let is_broken = disk::exists(&own) && !is_executable(&own);
-            // A tracked hook is the branch's to change or remove.
+            // The branch may change or remove a tracked hook.
             if is_broken || !disk::are_alike(&own, &original) && !project.tracks(&original)? {
                 return Ok(Some(folder.clone()));
             }
@@ -91,15 +89,13 @@ impl Repo {
 
     fn tracks(&self, file: &Path) -> Result<bool> {
         let path = Vec::from_iter(GitPath::inside(&self.root, file));
-        Ok(!Index::real(self).list("ls-files -z", &path)?.is_empty())
+        Ok(!Index::real(self).tracked(&path)?.is_empty())
     }
 
     pub fn commit_hook_needs(&self) -> Result<CommitHookNeeds> {
         // Lefthook passes a commit if it cannot find itself, so a worktree falls back on the project's tools.
-        let tools = self
-            .project
-            .as_ref()
-            .map(|project| project.root.join("node_modules/.bin"));
+        let project = self.project.as_ref();
+        let tools = project.map(|project| project.root.join("node_modules/.bin"));
         Ok(CommitHookNeeds {
             tools: tools.filter(|tools| tools.is_dir()),
             mentions_ci: self.hooks_mention(Gate::CI.0)?,
@@ -108,26 +104,16 @@ impl Repo {
 
     /// Whether a commit's hook, a script beside a generated one, or a hook manager's settings have `word`.
     fn hooks_mention(&self, word: &str) -> Result<bool> {
-        let folder = self
-            .borrowed_hooks()?
-            .map_or_else(|| self.hooks_folder(), Ok)?;
-        let scripts = folder.parent().filter(|_| folder.ends_with(GENERATED));
+        let borrowed = self.borrowed_hooks()?;
+        let hooks = borrowed.map_or_else(|| self.hooks_folder(), Ok)?;
         let mut files = Vec::new();
-        for folder in [Some(folder.as_path()), scripts, Some(&self.root)]
-            .into_iter()
-            .flatten()
-        {
-            let entries = if folder.is_dir() {
-                fs::read_dir(folder).at(folder)?
-            } else {
-                continue;
+        for folder in with_scripts(&hooks).chain([self.root.as_path()]) {
+            let is_of_hooks = |file: &PathBuf| {
+                let name = file.file_name().unwrap_or_default().to_string_lossy();
+                folder != self.root || name.contains("lefthook") || name.contains("pre-commit")
             };
-            for entry in entries {
-                let entry = entry.at(folder)?;
-                let name = entry.file_name().to_string_lossy().into_owned();
-                let is_of_hooks =
-                    folder != self.root || name.contains("lefthook") || name.contains("pre-commit");
-                files.extend(is_of_hooks.then(|| entry.path()));
+            if folder.is_dir() {
+                files.extend(disk::entries(folder)?.into_iter().filter(is_of_hooks));
             }
         }
         let has_word = |text: Vec<u8>| {
@@ -139,22 +125,18 @@ impl Repo {
         })
     }
 
-    /// Patterns for the files of this working tree that its hooks consist of.
+    /// Returns patterns for the files of this working tree that its hooks consist of.
     pub(crate) fn hook_patterns(&self) -> Result<Vec<String>> {
         if !self.has_hooks()? {
             return Ok(Vec::new());
         }
-        let folder = self.hooks_folder()?;
-        let scripts = folder.parent().filter(|_| folder.ends_with(GENERATED));
-        let folders = [Some(folder.as_path()), scripts].into_iter().flatten();
-        let folders = folders.filter_map(|folder| GitPath::inside(&self.root, folder));
-        Ok(folders
-            .map(|folder| literal(&folder))
-            .chain(MANAGER_FILES.map(String::from))
-            .collect())
+        let hooks = self.hooks_folder()?;
+        let folders = with_scripts(&hooks).filter_map(|folder| GitPath::inside(&self.root, folder));
+        let patterns = folders.map(|folder| literal(&folder));
+        Ok(patterns.chain(MANAGER_FILES.map(String::from)).collect())
     }
 
-    /// The hooks that are in this working tree and in no commit, so that `git clean` would remove them for good.
+    /// Returns the hooks that are in this working tree and in no commit, which `git clean` would remove for good.
     pub(crate) fn untracked_hooks(&self) -> Result<Vec<PathBuf>> {
         let folder = self.hooks_folder()?;
         let inside =
@@ -175,4 +157,10 @@ fn hooks_in(folder: &Path) -> impl Iterator<Item = &'static str> {
         .into_iter()
         .chain(OBSERVERS)
         .filter(move |hook| is_executable(&folder.join(hook)))
+}
+
+/// Returns the folder `hooks` and, if it is generated, the folder of the scripts that it calls.
+fn with_scripts(hooks: &Path) -> impl Iterator<Item = &Path> {
+    let scripts = hooks.parent().filter(|_| hooks.ends_with(GENERATED));
+    [hooks].into_iter().chain(scripts)
 }

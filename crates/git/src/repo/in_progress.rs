@@ -7,7 +7,7 @@ use crate::disk;
 use crate::disk::change_time::changed_at;
 use crate::error::{Error, Result};
 
-/// What marks each unfinished operation, its name, and the command that forgets it without touching a file.
+/// For each operation: its marker, its name, and the command that abandons it without touching a file.
 const OPERATIONS: [(&str, &str, &str); 8] = [
     ("rebase-apply/applying", "`git am`", "am --quit"),
     ("rebase-apply", "rebase", "rebase --quit"),
@@ -22,22 +22,17 @@ const OPERATIONS: [(&str, &str, &str); 8] = [
 impl Repo {
     pub(crate) fn operation_in_progress(&self) -> Result<Option<&'static str>> {
         let refs = self.markers_in_reftable()?;
-        let found = OPERATIONS
-            .iter()
-            .find(|(marker, ..)| self.is_marked(marker, &refs));
+        let mut operations = OPERATIONS.iter();
+        let found = operations.find(|(marker, ..)| self.is_marked(marker, &refs));
         Ok(found.map(|(_, name, _)| *name))
     }
 
-    /// The unfinished operation, if it was begun or taken further after `time`.
+    /// Returns the unfinished operation, if it was begun or taken further after `time`.
     pub(crate) fn operation_begun_after(&self, time: SystemTime) -> Result<Option<&'static str>> {
         // `MERGE_MSG` has a file even where the marker is in a reftable.
-        let mut files = OPERATIONS
-            .iter()
-            .map(|(marker, ..)| *marker)
-            .chain(["MERGE_MSG"]);
-        let is_recent =
-            files.any(|file| changed_at(&self.git_dir.join(file)).is_some_and(|at| at > time));
-        if is_recent {
+        let markers = OPERATIONS.iter().map(|(marker, ..)| *marker);
+        let is_recent = |file| changed_at(&self.git_dir.join(file)).is_some_and(|at| at > time);
+        if markers.chain(["MERGE_MSG"]).any(is_recent) {
             self.operation_in_progress()
         } else {
             Ok(None)
@@ -53,8 +48,8 @@ impl Repo {
     pub(crate) fn abandon_operations(&self) -> Result<()> {
         let refs = self.markers_in_reftable()?;
         for (marker, _, quit) in OPERATIONS {
-            // Git's way also puts an autostash on the stash list, but it refuses a half-written state.
-            if self.is_marked(marker, &refs) && self.with_identity(self.git(quit))?.run().is_err() {
+            // Git's command also puts an autostash on the stash list, but it refuses a half-written state.
+            if self.is_marked(marker, &refs) && self.git_with_identity(quit)?.run().is_err() {
                 match self.git_dir.join(marker) {
                     folder if disk::is_folder(&folder) => disk::remove_folder(&folder)?,
                     _ if refs.iter().any(|name| name == marker) => self.delete_ref(marker)?,
@@ -69,7 +64,7 @@ impl Repo {
         disk::exists(&self.git_dir.join(marker)) || refs.iter().any(|name| name == marker)
     }
 
-    /// Two of the markers are refs, and so have no file when the refs are kept in a reftable.
+    /// Returns the markers that are refs in a reftable, and so have no file.
     fn markers_in_reftable(&self) -> Result<Vec<String>> {
         if !disk::is_folder(&self.git_dir.join("reftable")) {
             return Ok(Vec::new());

@@ -1,4 +1,4 @@
-//! Index files of Ralph's own, which leave the user's index alone.
+//! Index files: the real one, and Ralph's private ones that leave the real one alone.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use ralph_model::Oid;
 
 use super::Repo;
-use super::locks::{self, PATIENCE};
-use super::trees::Entry;
+use super::locks::{self, LOCK_TIMEOUT, Lock};
+use super::trees::{Edit, TreeEntry};
 use crate::command::Git;
 use crate::disk;
 use crate::error::{At, Result};
@@ -23,13 +23,11 @@ pub(crate) struct Index {
 
 impl Index {
     pub fn new(repo: &Repo, file: PathBuf) -> Self {
-        Self {
-            repo: repo.clone(),
-            file,
-        }
+        let repo = repo.clone();
+        Self { repo, file }
     }
 
-    /// The one that the user's own git commands see.
+    /// Returns the index that the user's own git commands see.
     pub fn real(repo: &Repo) -> Self {
         Self::new(repo, repo.git_dir.join("index"))
     }
@@ -38,13 +36,13 @@ impl Index {
         self.repo.git(words).env("GIT_INDEX_FILE", &self.file)
     }
 
-    pub fn lock_file(&self) -> PathBuf {
+    fn lock_file(&self) -> PathBuf {
         disk::with_suffix(&self.file, ".lock")
     }
 
-    /// Outwaits the git child of a killed daemon, and clears up after a killed one.
+    /// Waits for the git child of a killed daemon to finish, or removes the lock of one that was killed too.
     pub fn unlock(&self) -> Result<()> {
-        locks::require_free(&self.repo, &self.lock_file(), PATIENCE * 12)
+        locks::require_free(&self.repo, &self.lock_file(), LOCK_TIMEOUT * 12)
     }
 
     /// Makes this a copy of `other`, with all that it knows of the files on disk.
@@ -55,7 +53,7 @@ impl Index {
         }
         let draft = disk::with_suffix(&self.file, ".new");
         disk::remove(&draft)?;
-        // Git replaces an index and never writes into one, so a link is as good as a copy.
+        // Git replaces an index and never writes into one, so a hard link serves as a copy.
         if fs::hard_link(&other.file, &draft).is_err() {
             copy_dated(&other.file, File::create(&draft).at(&draft)?).at(&draft)?;
         }
@@ -64,11 +62,11 @@ impl Index {
         disk::remove(&draft)
     }
 
-    /// Makes this the real index, under git's own lock. False if a live process holds that.
+    /// Makes this the real index, under git's own lock. Returns false if a live process holds that lock.
     pub fn publish(&self) -> Result<bool> {
         let real = Self::real(&self.repo);
         let lock = real.lock_file();
-        locks::clear(&self.repo, &lock, PATIENCE)?;
+        locks::clear(&self.repo, &lock, LOCK_TIMEOUT)?;
         let file = match File::create_new(&lock) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
             other => other.at(&lock)?,
@@ -80,65 +78,67 @@ impl Index {
         written.map(|()| true).at(&real.file)
     }
 
-    /// Makes it hold `treeish`. The files on disk are not touched.
+    /// Makes the index hold `treeish`. The files on disk are not touched.
     pub fn read(&self, treeish: &Oid) -> Result<()> {
         // Without `-i`, git refuses to change the entry of a file that it was told to skip and that has edits.
         self.git("read-tree -i --reset").oids([treeish]).run()
     }
 
-    /// Notes which files are as it has them, so that no later scan reads them again.
+    /// Records which files match their entries, so that no later scan reads them again.
     pub fn refresh(&self) -> Result<()> {
-        self.git("update-index -q --unmerged --refresh")
-            .answer()
-            .map(drop)
+        let git = self.git("update-index -q --unmerged --refresh");
+        git.answer().map(drop)
     }
 
     /// Enters these files afresh, so that git compares their content the next time that it looks.
     pub fn forget_sizes(&self, paths: &[GitPath]) -> Result<()> {
         let entries = self.list("ls-files -z --stage", paths)?;
-        self.git("update-index -z --index-info")
-            .input(joined(&entries))
-            .run()
+        self.run_on("update-index -z --index-info", &entries)
     }
 
-    /// Takes in these files as they are on disk, or their absence.
+    /// Records these files as they are on disk, or their absence.
     pub fn add(&self, paths: &[GitPath]) -> Result<()> {
+        self.run_on("update-index --add --remove --replace -z --stdin", paths)
+    }
+
+    /// Runs a command that reads `paths` from its input, unless there are none.
+    pub fn run_on(&self, words: &'static str, paths: &[GitPath]) -> Result<()> {
         if paths.is_empty() {
             return Ok(());
         }
-        self.git("update-index --add --remove --replace -z --stdin")
-            .input(joined(paths))
-            .run()
+        self.git(words).input(joined(paths)).run()
     }
 
-    /// Sets or removes entries, whatever is on disk.
-    pub fn set<'a>(
-        &self,
-        entries: impl IntoIterator<Item = (&'a GitPath, Option<&'a Entry>)>,
-    ) -> Result<()> {
+    /// Removes these entries, whatever is on disk.
+    pub fn remove(&self, paths: &[GitPath]) -> Result<()> {
+        self.run_on("update-index --force-remove -z --stdin", paths)
+    }
+
+    /// Gives each edit's path its new entry, or none, whatever is on disk.
+    pub fn apply(&self, edits: &[Edit]) -> Result<()> {
         let mut removed = Vec::new();
         let mut added = Vec::new();
-        for (path, entry) in entries {
-            match entry {
-                None => removed.push(path),
-                Some(Entry { mode, oid }) => {
-                    added.extend(
-                        [format!("{mode:o} {oid}\t").as_bytes(), path.bytes(), b"\0"].concat(),
-                    );
+        for Edit { path, new, .. } in edits {
+            match new {
+                None => removed.push(path.clone()),
+                Some(TreeEntry { mode, oid }) => {
+                    let line = [format!("{mode:o} {oid}\t").as_bytes(), path.bytes()].concat();
+                    added.push(GitPath::new(&line));
                 }
             }
         }
-        if !removed.is_empty() {
-            self.git("update-index --force-remove -z --stdin")
-                .input(joined(removed))
-                .run()?;
-        }
-        if !added.is_empty() {
-            self.git("update-index --add --replace -z --index-info")
-                .input(added)
-                .run()?;
-        }
-        Ok(())
+        self.remove(&removed)?;
+        self.run_on("update-index --add --replace -z --index-info", &added)
+    }
+
+    /// Returns the index's files at or under `paths`.
+    pub fn tracked(&self, paths: &[GitPath]) -> Result<BTreeSet<GitPath>> {
+        Ok(self.list("ls-files -z", paths)?.into_iter().collect())
+    }
+
+    /// Returns the index's files that differ on disk.
+    pub fn modified(&self) -> Result<BTreeSet<GitPath>> {
+        Ok(self.git("ls-files -z -m").paths()?.into_iter().collect())
     }
 
     /// Runs a command that lists paths, for these files and folders only.
@@ -152,25 +152,23 @@ impl Index {
     }
 
     pub fn write_tree(&self) -> Result<Oid> {
-        self.git("write-tree")
-            .oid()
-            .inspect(|tree| self.repo.memo.note_tree(tree, tree))
+        let tree = self.git("write-tree").oid()?;
+        self.repo.objects.remember_tree(&tree, &tree);
+        Ok(tree)
     }
 
-    /// The files that are marked as not to be looked for on disk.
+    /// Returns the files that are marked `--skip-worktree`.
     pub fn skipped(&self) -> Result<BTreeSet<GitPath>> {
-        Ok(self.entries()?.0)
+        Ok(self.skipped_and_watched()?.0)
     }
 
-    /// Those, and the others.
-    pub fn entries(&self) -> Result<(BTreeSet<GitPath>, BTreeSet<GitPath>)> {
+    /// Returns the files that are marked `--skip-worktree`, and the others.
+    pub fn skipped_and_watched(&self) -> Result<(BTreeSet<GitPath>, BTreeSet<GitPath>)> {
         let mut skipped = BTreeSet::new();
         let mut watched = BTreeSet::new();
         // Without the setting, git leaves out the marks of files that it finds on disk, and yet keeps them.
-        for entry in self
-            .git("-c sparse.expectFilesOutsideOfPatterns=true ls-files -z -t")
-            .paths()?
-        {
+        let git = self.git("-c sparse.expectFilesOutsideOfPatterns=true ls-files -z -t");
+        for entry in git.paths()? {
             match entry.bytes() {
                 [b'S', b' ', path @ ..] => skipped.insert(GitPath::new(path)),
                 [_, b' ', path @ ..] => watched.insert(GitPath::new(path)),
@@ -180,17 +178,26 @@ impl Index {
         Ok((skipped, watched))
     }
 
-    pub fn watch(&self, paths: &[GitPath]) -> Result<()> {
-        if paths.is_empty() {
-            return Ok(());
-        }
-        self.git("update-index --no-skip-worktree -z --stdin")
-            .input(joined(paths))
-            .run()
+    /// Takes the `--skip-worktree` mark off these files.
+    pub fn unskip(&self, paths: &[GitPath]) -> Result<()> {
+        self.run_on("update-index --no-skip-worktree -z --stdin", paths)
+    }
+
+    /// Whether a live process holds the index's lock. A stale lock is removed.
+    pub fn is_locked(&self) -> Result<bool> {
+        Ok(locks::clear(&self.repo, &self.lock_file(), LOCK_TIMEOUT)? == Lock::Held)
+    }
+
+    /// Writes these files to disk as the index has them, so that they outlast a power cut and count as newer.
+    pub fn check_out(&self, paths: &[GitPath]) -> Result<()> {
+        let files = self.repo.files(paths);
+        let write = || self.run_on("checkout-index -f -u -z --stdin", paths);
+        disk::rewrite(&files, write)?;
+        disk::persist(&files)
     }
 }
 
-/// Git distrusts what an index says of files as new as the index itself, so a copy must keep the date.
+/// Copies an index with its date, since git distrusts the entries of files that are as new as the index.
 fn copy_dated(from: &Path, mut to: File) -> io::Result<()> {
     let mut from = File::open(from)?;
     io::copy(&mut from, &mut to)?;

@@ -1,4 +1,4 @@
-//! Git's lock files, which name no owner: one is stale when no live process could have made it.
+//! Clearing git's stale lock files. They name no owner, so one is stale when no live process could have made it.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -8,24 +8,15 @@ use std::{fs, thread};
 use procfs::process::{FDTarget, Process, all_processes};
 
 use super::Repo;
-use super::ref_names::branch_ref;
+use super::ref_names::{REFTABLE, branch_ref};
 use crate::disk::{self, Stamp};
 use crate::error::{Error, Result};
 
-/// Long enough for an editor's background `git status`.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
+/// How long to wait for a lock: long enough for an editor's background `git status`.
+pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Commands that editors and pagers keep running for hours, and that take no lock.
-const READERS: [&str; 8] = [
-    "cat-file",
-    "check-ignore",
-    "check-attr",
-    "log",
-    "show",
-    "blame",
-    "diff",
-    "fsmonitor--daemon",
-];
+const READERS: &str = "cat-file check-ignore check-attr log show blame diff fsmonitor--daemon";
 
 #[derive(PartialEq, Eq)]
 pub(crate) enum Lock {
@@ -34,15 +25,15 @@ pub(crate) enum Lock {
     Held,
 }
 
-/// Waits for `lock` to go, and removes it if its owner has.
-pub(crate) fn clear(repo: &Repo, lock: &Path, patience: Duration) -> Result<Lock> {
+/// Waits for `lock` to go, and removes it if its owner has gone.
+pub(crate) fn clear(repo: &Repo, lock: &Path, timeout: Duration) -> Result<Lock> {
     let start = Instant::now();
     while let Some(seen) = Stamp::of(lock) {
         if !may_be_owned(repo, lock) && Stamp::of(lock) == Some(seen) {
             return disk::remove(lock).map(|()| Lock::Cleared);
         }
-        if start.elapsed() >= patience
-            || (start.elapsed() >= PATIENCE && ralph_process::is_cancelled())
+        if start.elapsed() >= timeout
+            || (start.elapsed() >= LOCK_TIMEOUT && ralph_process::is_cancelled())
         {
             return Ok(Lock::Held);
         }
@@ -51,8 +42,8 @@ pub(crate) fn clear(repo: &Repo, lock: &Path, patience: Duration) -> Result<Lock
     Ok(Lock::Free)
 }
 
-pub(crate) fn require_free(repo: &Repo, lock: &Path, patience: Duration) -> Result<()> {
-    match clear(repo, lock, patience)? {
+pub(crate) fn require_free(repo: &Repo, lock: &Path, timeout: Duration) -> Result<()> {
+    match clear(repo, lock, timeout)? {
         Lock::Held => Err(Error::Locked(lock.to_owned())),
         Lock::Free | Lock::Cleared => Ok(()),
     }
@@ -60,39 +51,26 @@ pub(crate) fn require_free(repo: &Repo, lock: &Path, patience: Duration) -> Resu
 
 /// Clears the stale locks that would stop work on `branch`, and names them.
 pub(crate) fn clear_stale(repo: &Repo, branch: &str) -> Result<Vec<String>> {
-    let shared = [
-        &branch_ref(branch),
-        "packed-refs",
-        "config",
-        "refs/stash",
-        "reftable/tables.list",
-    ];
-    clear_all(
-        repo,
-        &["index", "HEAD", "ORIG_HEAD", "reftable/tables.list"],
-        &shared,
-    )
+    let own = ["index", "HEAD", "ORIG_HEAD", REFTABLE];
+    let branch = branch_ref(branch);
+    let shared = [&branch, "packed-refs", "config", "refs/stash", REFTABLE];
+    clear_all(repo, &own, &shared)
 }
 
-/// Clears those that would stop the ref `name` from being moved or deleted.
+/// Clears the stale locks that would stop the ref `name` from being moved or deleted.
 pub(crate) fn clear_for_ref(repo: &Repo, name: &str) -> Result<()> {
-    clear_all(
-        repo,
-        &["HEAD", "reftable/tables.list"],
-        &[name, "packed-refs", "reftable/tables.list"],
-    )
-    .map(drop)
+    clear_all(repo, &["HEAD", REFTABLE], &[name, "packed-refs", REFTABLE]).map(drop)
 }
 
-/// `own` are files of this working tree, and `shared` are the whole repository's.
+/// Clears the stale locks of this working tree's `own` files, and of the whole repository's `shared` ones.
 fn clear_all(repo: &Repo, own: &[&str], shared: &[&str]) -> Result<Vec<String>> {
     let own = own.iter().map(|name| (&repo.git_dir, name));
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + LOCK_TIMEOUT;
     let mut cleared = Vec::new();
     for (folder, name) in own.chain(shared.iter().map(|name| (&repo.common_dir, name))) {
         let name = format!("{name}.lock");
-        let patience = deadline.saturating_duration_since(Instant::now());
-        if clear(repo, &folder.join(&name), patience)? == Lock::Cleared {
+        let timeout = deadline.saturating_duration_since(Instant::now());
+        if clear(repo, &folder.join(&name), timeout)? == Lock::Cleared {
             cleared.push(name);
         }
     }
@@ -103,20 +81,18 @@ fn may_be_owned(repo: &Repo, lock: &Path) -> bool {
     let (Some(meta), Ok(processes)) = (disk::metadata(lock), all_processes()) else {
         return true;
     };
-    let places = places(repo);
-    let mut suspects = processes
+    let working_folders = working_folders(repo);
+    let mut candidates = processes
         .flatten()
         .filter(|process| process.uid().is_ok_and(|uid| uid == meta.uid()));
-    // Git closes a lock file long before it lets go of it. Other programs keep theirs open.
-    suspects.any(|process| is_git_at_work(&process, &places) || has_open(&process, lock))
+    // Git closes a lock file long before it releases the lock. Other programs keep theirs open.
+    candidates.any(|process| is_locking_git(&process, &working_folders) || has_open(&process, lock))
 }
 
-/// Everywhere that a git working on this repository may be.
-fn places(repo: &Repo) -> Vec<PathBuf> {
-    let linked = fs::read_dir(repo.common_dir.join("worktrees"))
-        .into_iter()
-        .flatten()
-        .flatten();
+/// Returns the folders in which a git that works on this repository may be running.
+fn working_folders(repo: &Repo) -> Vec<PathBuf> {
+    let linked = fs::read_dir(repo.common_dir.join("worktrees"));
+    let linked = linked.into_iter().flatten().flatten();
     let linked = linked.filter_map(|entry| fs::read_to_string(entry.path().join("gitdir")).ok());
     let git_dirs = linked
         .map(|line| PathBuf::from(line.trim_end()))
@@ -128,7 +104,7 @@ fn places(repo: &Repo) -> Vec<PathBuf> {
     tops.chain([repo.root.clone()]).collect()
 }
 
-fn is_git_at_work(process: &Process, places: &[PathBuf]) -> bool {
+fn is_locking_git(process: &Process, working_folders: &[PathBuf]) -> bool {
     let is_git = |stat: procfs::process::Stat| {
         stat.state != 'Z' && (stat.comm == "git" || stat.comm.starts_with("git-"))
     };
@@ -136,7 +112,7 @@ fn is_git_at_work(process: &Process, places: &[PathBuf]) -> bool {
         return false;
     }
     let arguments = process.cmdline().unwrap_or_default();
-    if subcommand(&arguments).is_some_and(|name| READERS.contains(&name)) {
+    if subcommand(&arguments).is_some_and(|name| READERS.split(' ').any(|it| it == name)) {
         return false;
     }
     let named = arguments
@@ -144,7 +120,7 @@ fn is_git_at_work(process: &Process, places: &[PathBuf]) -> bool {
         .map(|argument| PathBuf::from(argument.trim_start_matches("--git-dir=")));
     named
         .chain(process.cwd())
-        .any(|path| places.iter().any(|place| path.starts_with(place)))
+        .any(|path| working_folders.iter().any(|place| path.starts_with(place)))
 }
 
 fn subcommand(arguments: &[String]) -> Option<&str> {

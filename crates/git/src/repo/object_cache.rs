@@ -1,4 +1,4 @@
-//! The latest answers about git's objects. Those never change, so an answer spares a process and cannot go stale.
+//! Recent answers about git's objects. Objects never change, so an answer saves a process and cannot go stale.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -8,21 +8,21 @@ use ralph_model::Oid;
 use super::trees::Edit;
 use crate::error::Result;
 
-/// One story asks about fewer than this.
+/// How many answers are kept. One story asks fewer questions than this.
 const KEPT: usize = 8;
 /// A longer list is not worth its memory.
-const MOST_EDITS: usize = 500;
+const MAX_EDITS: usize = 500;
 
 #[derive(Debug, Default)]
-pub(crate) struct Memo {
+pub(crate) struct ObjectCache {
     trees: Mutex<Latest<Oid, Oid>>,
     edits: Mutex<Latest<[Oid; 2], Vec<Edit>>>,
 }
 
 type Latest<K, V> = VecDeque<(K, V)>;
 
-impl Memo {
-    pub fn note_tree(&self, commit: &Oid, tree: &Oid) {
+impl ObjectCache {
+    pub fn remember_tree(&self, commit: &Oid, tree: &Oid) {
         if self.known_tree(commit).is_none() {
             put(&self.trees, commit.clone(), tree.clone());
         }
@@ -33,8 +33,10 @@ impl Memo {
     }
 
     pub fn tree(&self, commit: &Oid, ask: impl FnOnce() -> Result<Oid>) -> Result<Oid> {
-        self.known_tree(commit)
-            .map_or_else(|| ask().inspect(|tree| self.note_tree(commit, tree)), Ok)
+        self.known_tree(commit).map_or_else(
+            || ask().inspect(|tree| self.remember_tree(commit, tree)),
+            Ok,
+        )
     }
 
     pub fn edits(
@@ -52,18 +54,17 @@ impl Memo {
             return Ok(edits);
         }
         let edits = ask()?;
-        if edits.len() <= MOST_EDITS {
+        if edits.len() <= MAX_EDITS {
             put(&self.edits, trees, edits.clone());
         }
         Ok(edits)
     }
 }
 
-fn get<K: PartialEq, V: Clone>(latest: &Mutex<Latest<K, V>>, wanted: &K) -> Option<V> {
-    lock(latest)
-        .iter()
-        .find(|(key, _)| key == wanted)
-        .map(|(_, value)| value.clone())
+fn get<K: PartialEq, V: Clone>(latest: &Mutex<Latest<K, V>>, sought: &K) -> Option<V> {
+    let latest = lock(latest);
+    let (_, value) = latest.iter().find(|(key, _)| key == sought)?;
+    Some(value.clone())
 }
 
 fn put<K, V>(latest: &Mutex<Latest<K, V>>, key: K, value: V) {

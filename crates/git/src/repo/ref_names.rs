@@ -1,5 +1,8 @@
 //! The names of branches and their refs.
 
+/// The file, in a git folder, that changes with every move of a ref if the refs are kept in a reftable.
+pub(crate) const REFTABLE: &str = "reftable/tables.list";
+
 /// Whether git would accept `name` for a new branch.
 pub fn is_valid_branch(name: &str) -> bool {
     const LONGEST_PART: usize = 255 - ".lock".len();

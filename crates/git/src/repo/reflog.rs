@@ -1,6 +1,6 @@
-//! Who moved a ref: a turn, Ralph, or someone else.
+//! Reading from the reflog who moved a ref: a turn, Ralph, or someone else.
 //!
-//! Turns have a committer address of their own, and Ralph's moves have a message of their own. The reflog keeps both.
+//! Turns have a committer address of their own, and Ralph's moves have a message of their own.
 
 use ralph_model::Oid;
 
@@ -11,7 +11,7 @@ use crate::error::Result;
 
 pub(crate) const TURN_DOMAIN: &str = "@turn.ralph.invalid";
 /// How much of a reflog is read.
-const MOST_MOVES: usize = 200;
+const MAX_MOVES: usize = 200;
 
 /// One entry of a reflog.
 pub(crate) struct Move {
@@ -21,48 +21,43 @@ pub(crate) struct Move {
 }
 
 impl Move {
-    pub fn is_a_turns(&self) -> bool {
+    pub fn is_by_turn(&self) -> bool {
         self.address.ends_with(TURN_DOMAIN)
     }
 
-    pub fn is_ralphs(&self) -> bool {
+    pub fn is_by_ralph(&self) -> bool {
         self.message.split([' ', ':']).next() == Some(OWN_ACTION)
     }
 
-    /// The branch or commit that `HEAD` was switched to.
+    /// Returns the branch or commit that `HEAD` was switched to.
     pub fn switched_to(&self) -> Option<&str> {
-        Some(
-            self.message
-                .strip_prefix("checkout: moving from ")?
-                .rsplit_once(" to ")?
-                .1,
-        )
+        let switch = self.message.strip_prefix("checkout: moving from ")?;
+        switch.rsplit_once(" to ").map(|(_, to)| to)
     }
 }
 
-/// Where a branch was before the moves that turns have made last, if there are any.
+/// Where a branch was before the latest moves by turns, and who had put it there.
+#[derive(Clone)]
 pub(crate) enum BeforeTurns {
-    /// They made the branch.
+    /// The turns made the branch.
     Absent,
     MovedByRalph(Oid),
     MovedByOthers(Oid),
-    /// The reflog does not say how it came there.
+    /// The reflog does not say how the branch came to this commit.
     Unlogged(Oid),
 }
 
 impl Repo {
-    /// The entries, newest first, and how many were read. Others' that changed nothing, as `git stash` makes, are
-    /// left out.
+    /// Returns the entries, newest first, and how many were read. It leaves out those by others that changed
+    /// nothing, as `git stash` makes.
     pub(crate) fn moves(&self, name: &str) -> Result<(Vec<Move>, usize)> {
         let git = self.git("log --walk-reflogs --no-show-signature --format=%H%x00%ge%x00%gs");
-        let listed = git
-            .args([&format!("--max-count={MOST_MOVES}"), name, "--"])
-            .text()?;
+        let limit = format!("--max-count={MAX_MOVES}");
+        let listed = git.args([&limit, name, "--"]).text()?;
         let parse = |line: &str| {
             let mut fields = line.splitn(3, '\0');
-            let to = parse_oid(fields.next()?)?;
             Some(Move {
-                to,
+                to: parse_oid(fields.next()?)?,
                 address: fields.next()?.to_owned(),
                 message: fields.next()?.to_owned(),
             })
@@ -70,9 +65,9 @@ impl Repo {
         let mut all = listed.lines().filter_map(parse).peekable();
         let mut moves = Vec::new();
         while let Some(entry) = all.next() {
-            let is_still = all.peek().is_some_and(|earlier| earlier.to == entry.to);
-            if !is_still || entry.is_a_turns() || entry.is_ralphs() || entry.switched_to().is_some()
-            {
+            let is_change = all.peek().is_none_or(|earlier| earlier.to != entry.to);
+            let is_the_runs = entry.is_by_turn() || entry.is_by_ralph();
+            if is_change || is_the_runs || entry.switched_to().is_some() {
                 moves.push(entry);
             }
         }
@@ -91,7 +86,7 @@ impl Repo {
             return Ok(BeforeTurns::Unlogged(tip.clone()));
         }
         Ok(match moves.into_iter().find(|entry| !is_turn(entry)) {
-            Some(entry) if entry.is_ralphs() => BeforeTurns::MovedByRalph(entry.to),
+            Some(entry) if entry.is_by_ralph() => BeforeTurns::MovedByRalph(entry.to),
             Some(entry) => BeforeTurns::MovedByOthers(entry.to),
             // One past the oldest entry is what that entry moved the branch from.
             None => self
@@ -100,16 +95,13 @@ impl Repo {
         })
     }
 
-    /// For each commit that `to` has and `from` lacks, whether a turn made it.
+    /// Returns, for each commit that `to` has and `from` lacks, whether a turn made it.
     pub(crate) fn made_by_turns(&self, from: &Oid, to: &Oid) -> Result<Vec<bool>> {
-        let git = self
-            .git("rev-list --no-commit-header --format=%ce")
-            .arg(format!("{from}..{to}"))
-            .arg("--");
-        Ok(git
-            .text()?
+        let git = self.git("rev-list --no-commit-header --format=%ce");
+        let addresses = git.args([&format!("{from}..{to}"), "--"]).text()?;
+        Ok(addresses
             .lines()
-            .map(|address| address.ends_with(TURN_DOMAIN))
+            .map(|it| it.ends_with(TURN_DOMAIN))
             .collect())
     }
 }

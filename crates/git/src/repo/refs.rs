@@ -1,6 +1,7 @@
-//! Refs. `HEAD` and loose branches are read straight from their files, which saves a process each time.
+//! Reading and moving refs. `HEAD` and loose branches are read from their files, which saves a process each time.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
 
@@ -10,6 +11,9 @@ use super::ref_names::branch_ref;
 use super::{Repo, locks};
 use crate::error::{Error, Result};
 
+/// The first word of the reflog's message for each move that Ralph makes.
+pub(crate) const OWN_ACTION: &str = "ralph";
+
 pub(crate) fn parse_oid(text: &str) -> Option<Oid> {
     let text = text.trim_end();
     (matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit()))
@@ -18,12 +22,12 @@ pub(crate) fn parse_oid(text: &str) -> Option<Oid> {
 
 pub(crate) struct Branch {
     pub tip: Oid,
-    /// The other working tree that has it checked out.
+    /// The other working tree that has the branch checked out.
     pub elsewhere: Option<PathBuf>,
 }
 
 impl Repo {
-    /// None when `HEAD` is detached.
+    /// Returns the branch that `HEAD` is on, or None if it is detached.
     pub fn current_branch(&self) -> Result<Option<String>> {
         let head = fs::read_to_string(self.git_dir.join("HEAD")).unwrap_or_default();
         let target = match head.trim_end().strip_prefix("ref: ") {
@@ -35,21 +39,18 @@ impl Repo {
         Ok(target.and_then(|target| Some(target.strip_prefix("refs/heads/")?.to_owned())))
     }
 
-    /// The commit that `rev` names.
+    /// Returns the commit that `rev` names.
     pub fn resolve(&self, rev: &str) -> Result<Option<Oid>> {
         match self.object(&format!("{rev}^{{commit}}")) {
-            // Git gives up on `@{upstream}` and `main@{99}` where it would otherwise just say no.
+            // Git fails on an `@{upstream}` or a `main@{99}` that does not exist, and does not just exit with 1.
             Err(Error::Failed { .. }) if rev.contains("@{") => Ok(None),
             other => other,
         }
     }
 
     pub(crate) fn object(&self, rev: &str) -> Result<Option<Oid>> {
-        let found = self
-            .git("rev-parse -q --verify --end-of-options")
-            .arg(rev)
-            .answer()?;
-        Ok(found.as_deref().and_then(parse_oid))
+        let git = self.git("rev-parse -q --verify --end-of-options");
+        Ok(git.arg(rev).answer()?.as_deref().and_then(parse_oid))
     }
 
     pub(crate) fn head(&self) -> Result<Option<Oid>> {
@@ -65,46 +66,38 @@ impl Repo {
 
     pub(crate) fn has_ref(&self, name: &str) -> Result<bool> {
         let is_packed = || {
-            let packed =
-                fs::read_to_string(self.common_dir.join("packed-refs")).unwrap_or_default();
-            packed.contains(&format!(" {name}\n"))
+            self.read_shared("packed-refs")
+                .contains(&format!(" {name}\n"))
         };
         Ok(self.common_dir.join(name).is_file() || is_packed() || self.resolve(name)?.is_some())
     }
 
     pub(crate) fn read_ref(&self, name: &str) -> Result<Option<Oid>> {
-        match fs::read_to_string(self.common_dir.join(name))
-            .ok()
-            .as_deref()
-            .and_then(parse_oid)
-        {
+        match parse_oid(&self.read_shared(name)) {
             Some(tip) => Ok(Some(tip)),
             None => self.resolve(name),
         }
     }
 
+    /// Returns the text of a file in the common folder, or nothing if git itself has to be asked.
+    fn read_shared(&self, name: &str) -> String {
+        fs::read_to_string(self.common_dir.join(name)).unwrap_or_default()
+    }
+
     pub(crate) fn branches(&self) -> Result<BTreeMap<String, Branch>> {
         let format = "--format=%(refname:lstrip=2)%00%(objectname)%00%(HEAD)%00%(worktreepath)%00";
-        let listed = self
-            .git("for-each-ref")
-            .args([format, "refs/heads/"])
-            .text()?;
+        let git = self.git("for-each-ref").args([format, "refs/heads/"]);
+        let listed = git.text()?;
         let fields: Vec<_> = listed.split('\0').collect();
-        let branches = fields
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&[name, tip, here, place]| {
-                let elsewhere = (here != "*" && !place.is_empty()).then(|| place.into());
-                (
-                    name.trim_start_matches('\n').to_owned(),
-                    Branch {
-                        tip: tip.into(),
-                        elsewhere,
-                    },
-                )
-            });
-        Ok(branches.collect())
+        let parse = |&[name, tip, here, place]: &[&str; 4]| {
+            let tip = tip.into();
+            let elsewhere = (here != "*" && !place.is_empty()).then(|| place.into());
+            (
+                name.trim_start_matches('\n').to_owned(),
+                Branch { tip, elsewhere },
+            )
+        };
+        Ok(fields.as_chunks().0.iter().map(parse).collect())
     }
 
     /// Moves `branch` to `to`, provided that it is still at `from`.
@@ -124,16 +117,20 @@ impl Repo {
         let from = match self.current_branch()? {
             Some(current) if current == branch => return Ok(()),
             Some(current) => current,
-            None => self
-                .head()?
-                .map(|head| head.to_string())
-                .unwrap_or_default(),
+            None => self.head()?.as_ref().map_or("", Oid::as_str).to_owned(),
         };
-        // In these words, so that `git switch -` finds the way back.
+        // `git switch -` looks for these words in the reflog.
         let reason = format!("checkout: moving from {from} to {branch}");
         self.git("-c core.logAllRefUpdates=true symbolic-ref -m")
             .args([&reason, "HEAD", &branch_ref(branch)])
             .run()
+    }
+
+    /// Points the ref `name` at `object`, wherever it was.
+    pub(crate) fn set_ref(&self, name: &str, object: &Oid) -> Result<()> {
+        locks::clear_for_ref(self, name)?;
+        let git = self.git("update-ref --no-deref");
+        git.args([name, object.as_str()]).run()
     }
 
     pub fn delete_ref(&self, name: &str) -> Result<()> {
@@ -145,7 +142,17 @@ impl Repo {
     pub fn delete_branch(&self, name: &str) -> Result<()> {
         self.delete_ref(&branch_ref(name))
     }
-}
 
-/// The first word of the reflog's message for each move that Ralph makes.
-pub(crate) const OWN_ACTION: &str = "ralph";
+    /// Returns each ref that matches one of the `patterns`, with what `format` says of it.
+    pub(crate) fn list_refs(
+        &self,
+        format: &str,
+        patterns: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<Vec<(String, String)>> {
+        let format = format!("--format=%(refname) {format}");
+        let listed = self.git("for-each-ref").arg(format).args(patterns).text()?;
+        let lines = listed.lines().filter_map(|line| line.split_once(' '));
+        let owned = |(name, rest): (&str, &str)| (name.to_owned(), rest.trim_end().to_owned());
+        Ok(lines.map(owned).collect())
+    }
+}

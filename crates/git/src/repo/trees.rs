@@ -1,4 +1,6 @@
-//! Reading commits, trees and the differences between them.
+//! Reading trees and the differences between them.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use ralph_model::{Oid, text};
 
@@ -8,20 +10,16 @@ use crate::path::{GitPath, fields};
 
 /// What a tree holds at one path.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Entry {
+pub(crate) struct TreeEntry {
     pub mode: u32,
     pub oid: Oid,
 }
 
-impl Entry {
+impl TreeEntry {
     fn parse(mode: &str, oid: &str) -> Option<Self> {
-        let mode = u32::from_str_radix(mode, 8)
-            .ok()
-            .filter(|&mode| mode != 0)?;
-        Some(Self {
-            mode,
-            oid: oid.into(),
-        })
+        let mode = u32::from_str_radix(mode, 8).ok()?;
+        let oid = oid.into();
+        (mode != 0).then_some(Self { mode, oid })
     }
 
     pub fn is_file(&self) -> bool {
@@ -37,12 +35,22 @@ impl Entry {
     }
 }
 
-/// One path's way from one tree to another.
+/// How the entry at one path differs between two trees.
 #[derive(Clone, Debug)]
 pub(crate) struct Edit {
     pub path: GitPath,
-    pub old: Option<Entry>,
-    pub new: Option<Entry>,
+    pub old: Option<TreeEntry>,
+    pub new: Option<TreeEntry>,
+}
+
+impl Edit {
+    pub fn was_submodule(&self) -> bool {
+        self.old.as_ref().is_some_and(TreeEntry::is_submodule)
+    }
+
+    pub fn is_submodule(&self) -> bool {
+        self.new.as_ref().is_some_and(TreeEntry::is_submodule)
+    }
 }
 
 impl From<Edit> for Change {
@@ -52,10 +60,8 @@ impl From<Edit> for Change {
             (_, None) => ChangeKind::Deleted,
             _ => ChangeKind::Modified,
         };
-        Self {
-            path: edit.path.to_string(),
-            kind,
-        }
+        let path = edit.path.to_string();
+        Self { path, kind }
     }
 }
 
@@ -64,17 +70,29 @@ impl Repo {
         self.git("mktree").oid()
     }
 
-    /// Between two commits or trees.
+    /// Returns the files that differ between two commits or trees.
     pub fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Change>> {
-        Ok(self
-            .edits(from, to)?
-            .into_iter()
-            .map(Change::from)
-            .collect())
+        let edits = self.edits(from, to)?;
+        Ok(edits.into_iter().map(Change::from).collect())
+    }
+
+    pub(crate) fn edited_paths(&self, from: &Oid, to: &Oid) -> Result<BTreeSet<GitPath>> {
+        let edits = self.edits(from, to)?;
+        Ok(edits.into_iter().map(|edit| edit.path).collect())
+    }
+
+    /// Returns what `to` holds at each path at which it differs from `from`.
+    pub(crate) fn new_entries(
+        &self,
+        from: &Oid,
+        to: &Oid,
+    ) -> Result<BTreeMap<GitPath, Option<TreeEntry>>> {
+        let edits = self.edits(from, to)?.into_iter();
+        Ok(edits.map(|edit| (edit.path, edit.new)).collect())
     }
 
     pub(crate) fn edits(&self, from: &Oid, to: &Oid) -> Result<Vec<Edit>> {
-        self.memo.edits(from, to, || self.compare(from, to))
+        self.objects.edits(from, to, || self.compare(from, to))
     }
 
     fn compare(&self, from: &Oid, to: &Oid) -> Result<Vec<Edit>> {
@@ -82,37 +100,26 @@ impl Repo {
         let output = git.oids([from, to]).arg("--").bytes()?;
         let fields: Vec<_> = fields(&output).collect();
         let edits = fields.as_chunks().0.iter().filter_map(|[header, path]| {
-            let words: Vec<_> = str::from_utf8(header)
-                .ok()?
-                .trim_start_matches(':')
-                .split(' ')
-                .collect();
+            let header = str::from_utf8(header).ok()?.trim_start_matches(':');
+            let words: Vec<_> = header.split(' ').collect();
             let [old_mode, new_mode, old, new, _] = words[..] else {
                 return None;
             };
-            let old = Entry::parse(old_mode, old);
-            let new = Entry::parse(new_mode, new);
             Some(Edit {
                 path: GitPath::new(path),
-                old,
-                new,
+                old: TreeEntry::parse(old_mode, old),
+                new: TreeEntry::parse(new_mode, new),
             })
         });
         Ok(edits.collect())
     }
 
-    pub(crate) fn entry(&self, treeish: &Oid, path: &GitPath) -> Result<Option<Entry>> {
-        let listed = self
-            .git("ls-tree -z")
-            .oids([treeish])
-            .arg("--")
-            .arg(path)
-            .text()?;
+    pub(crate) fn entry(&self, treeish: &Oid, path: &GitPath) -> Result<Option<TreeEntry>> {
+        let git = self.git("ls-tree -z").oids([treeish]);
+        let listed = git.arg("--").arg(path).text()?;
         let mut words = listed.split([' ', '\t']);
-        Ok(words
-            .next()
-            .zip(words.nth(1))
-            .and_then(|(mode, oid)| Entry::parse(mode, oid)))
+        let mode_and_oid = words.next().zip(words.nth(1));
+        Ok(mode_and_oid.and_then(|(mode, oid)| TreeEntry::parse(mode, oid)))
     }
 
     /// Whether there is a file or a folder at `path`.
@@ -121,51 +128,38 @@ impl Repo {
             .map_or(Ok(false), |path| Ok(self.entry(treeish, &path)?.is_some()))
     }
 
-    /// A summary and then the patch, with the `first` paths first, in at most `bytes` bytes.
+    /// Returns a summary and then the patch, with the `first` paths first, in at most `bytes` bytes.
     pub fn diff(&self, from: &Oid, to: &Oid, first: &[String], bytes: usize) -> Result<String> {
         const CUT: &str = "\n[The rest is left out.]\n";
-        const MOST_FIRST: usize = 200;
-        let part =
-            |format: &[&str], magic: &str, paths: &[String], room: usize| -> Result<String> {
-                let git = self
-                    .git("diff-tree -r -M --no-color --no-ext-diff --no-textconv")
-                    .args(format);
-                let git = git
-                    .env("GIT_LITERAL_PATHSPECS", "0")
-                    .oids([from, to])
-                    .arg("--");
-                let output = git
-                    .args(
-                        paths
-                            .iter()
-                            .map(|path| GitPath::parse(&format!(":({magic}){path}"))),
-                    )
-                    .head(room.saturating_add(1))?;
-                let mut part = String::from_utf8_lossy(&output).into_owned();
-                if part.len() > room {
-                    part.truncate(part.floor_char_boundary(room.saturating_sub(CUT.len())));
-                    part.push_str(CUT);
-                }
-                Ok(part)
-            };
-        let first = &first[..first.len().min(MOST_FIRST)];
-        let mut diff = part(&["--stat=160"], "", &[], bytes / 4)?;
-        let sections = if first.is_empty() {
-            &["literal"][..]
-        } else {
-            &["literal", "literal,exclude"]
+        const MAX_FIRST: usize = 200;
+        let part = |format: &str, magic: &str, paths: &[String], room: usize| {
+            let pathspec = |path| GitPath::parse(&format!(":({magic}){path}"));
+            let output = self
+                .git("diff-tree -r -M --no-color --no-ext-diff --no-textconv")
+                .env("GIT_LITERAL_PATHSPECS", "0")
+                .args([format, from.as_str(), to.as_str(), "--"])
+                .args(paths.iter().cloned().map(pathspec))
+                .head(room.saturating_add(1))?;
+            let mut part = String::from_utf8_lossy(&output).into_owned();
+            if part.len() > room {
+                part.truncate(part.floor_char_boundary(room.saturating_sub(CUT.len())));
+                part.push_str(CUT);
+            }
+            Result::<_>::Ok(part)
         };
-        for magic in sections {
-            let patch = part(&["--patch"], magic, first, bytes.saturating_sub(diff.len()))?;
+        let first = &first[..first.len().min(MAX_FIRST)];
+        let mut diff = part("--stat=160", "", &[], bytes / 4)?;
+        for magic in ["literal", "literal,exclude"] {
+            let patch = part("--patch", magic, first, bytes.saturating_sub(diff.len()))?;
             diff.push_str(&patch);
-            if patch.ends_with(CUT) {
+            if first.is_empty() || patch.ends_with(CUT) {
                 break;
             }
         }
         Ok(text::head(&diff, bytes).into_owned())
     }
 
-    /// `path` as a tree would have it, if one could. It may be any word of a gate's script.
+    /// Returns `path` as a tree would have it, if a tree could. `path` may be any word of a gate's script.
     pub(crate) fn tree_path(&self, path: &str) -> Option<GitPath> {
         const LONGEST: usize = 4096;
         let path = GitPath::parse(path);
@@ -173,16 +167,21 @@ impl Repo {
             .filter(|it| it.bytes().len() <= LONGEST && !it.bytes().contains(&0))
     }
 
-    /// Whether `git gc` has spared `tree`.
+    /// Whether `tree` exists still. `git gc` may remove a snapshot, since no ref leads to it.
     pub fn has_tree(&self, tree: &Oid) -> Result<bool> {
         Ok(self.git("cat-file -e").oids([tree]).answer()?.is_some())
+    }
+
+    /// Returns the tree of `treeish`, unless `git gc` has removed it.
+    pub(crate) fn existing_tree(&self, treeish: &Oid) -> Result<Option<Oid>> {
+        self.object(&format!("{treeish}^{{tree}}"))
     }
 }
 
 /// How one file differs between two trees. A rename is a deletion and an addition.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
-    /// With `\xNN` for each byte that is not printable UTF-8. What takes a path as text reads that back.
+    /// Has `\xNN` for each byte that is not printable UTF-8. Functions that take a path as text read that back.
     pub path: String,
     pub kind: ChangeKind,
 }

@@ -1,4 +1,4 @@
-//! Linked worktrees, and bringing work from one commit onto another.
+//! Adding and removing linked worktrees.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -17,14 +17,13 @@ impl Repo {
         if disk::exists(dir) {
             self.remove_worktree(dir)?;
         }
-        // Twice, for a folder that has gone while git still lists it, and lists it as locked.
-        let add = self
-            .program
-            .command(&self.root, "worktree add -q --force --force --detach");
-        add.arg(dir).oids([commit]).run()?;
+        // The second `--force` is for a folder that has gone while git still lists it as locked.
+        const ADD: &str = "worktree add -q --force --force --detach";
+        let git = self.program.command(&self.root, ADD);
+        git.arg(dir).oids([commit]).run()?;
 
         let made = Self::open(dir, &self.program.env)?;
-        let mut files = made.files(&made.git("ls-files -z").paths()?);
+        let mut files = made.tracked_files()?;
         files.push(dir.join(".git"));
         files.extend(["HEAD", "commondir", "gitdir", "index"].map(|name| made.git_dir.join(name)));
         disk::persist(&files)
@@ -33,11 +32,9 @@ impl Repo {
     /// Removes the worktree at `dir`, in whatever state. The caller has rescued its work.
     pub fn remove_worktree(&self, dir: &Path) -> Result<()> {
         disk::remove_folder(dir)?;
-        // It fails if git has forgotten the worktree already. `prune` would take other people's too.
-        self.git("worktree remove --force --force")
-            .arg(dir)
-            .run()
-            .ok();
+        // This fails if git has forgotten the worktree already. `prune` would remove the user's too.
+        let git = self.git("worktree remove --force --force");
+        git.arg(dir).run().ok();
         Ok(())
     }
 
@@ -49,10 +46,9 @@ impl Repo {
             return Ok(());
         }
         let folder = folder.canonicalize().at(folder)?;
-        for entry in fs::read_dir(&listed).at(&listed)? {
-            let git_dir = entry.at(&listed)?.path();
+        for git_dir in disk::entries(&listed)? {
             let place = disk::read_if_present(&git_dir.join("gitdir"))?.unwrap_or_default();
-            // Git locks it first, and writes its index last.
+            // Git locks a worktree first, and writes its index last.
             let is_unfinished =
                 disk::exists(&git_dir.join("locked")) && !disk::exists(&git_dir.join("index"));
             if is_unfinished && Path::new(OsStr::from_bytes(&place)).starts_with(&folder) {

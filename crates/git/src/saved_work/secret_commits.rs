@@ -3,24 +3,24 @@
 //! Such commits go into a pack file in `.git/ralph/withheld`. The ref saves the rest, and says where they are.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 
 use ralph_model::Oid;
 
+use super::WITHHELD;
 use crate::command::Git;
-use crate::error::{At, Result};
+use crate::disk;
+use crate::error::Result;
 use crate::repo::Repo;
 use crate::repo::reflog::TURN_DOMAIN;
 use crate::screening::Screen;
 
 /// How far back a turn's commits are looked for.
-const MOST_COMMITS: usize = 5_000;
+const MAX_COMMITS: usize = 5_000;
 /// Commits whose changes are longer are not searched, and are withheld.
 const LONGEST_PATCH: usize = 64 << 20;
 
-/// The commit that a ref is to be made of.
-pub(crate) struct Rescue {
+/// The commit that a ref under `refs/ralph/` is to point at.
+pub(super) struct Rescue {
     pub tree: Oid,
     pub parents: Vec<Oid>,
     pub message: String,
@@ -34,8 +34,8 @@ struct Ancestry {
 }
 
 impl Repo {
-    /// `rescue`, or one without the turns' commits that it has as parents, if any of those holds a secret.
-    pub(crate) fn without_tainted_commits(&self, rescue: Rescue) -> Result<Rescue> {
+    /// Returns `rescue`, without the turns' commits among its ancestors if any of those holds a secret.
+    pub(super) fn without_secret_commits(&self, rescue: Rescue) -> Result<Rescue> {
         let Ancestry { own, below } = self.ancestry(&rescue.parents)?;
         if own.is_empty() {
             return Ok(rescue);
@@ -43,35 +43,24 @@ impl Repo {
         let clean_tree = below
             .first()
             .map_or_else(|| self.empty_tree(), |commit| self.tree_of(commit))?;
-        let history = self
-            .git("diff-tree --stdin --always --root -m --pretty=raw")
-            .input(lines("", &own));
-        let Some(why) = self.objection_to(history, &clean_tree)? else {
+        let git = self.git("diff-tree --stdin --always --root -m --pretty=raw");
+        let history = git.input(lines("", &own));
+        let Some(why) = self.reason_to_withhold(history, &clean_tree)? else {
             return Ok(rescue);
         };
 
-        let folder = self.common_dir.join("ralph/withheld/commits");
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder)
-            .at(&folder)?;
+        let folder = self.common_dir.join(WITHHELD).join("commits");
+        disk::create_private_folder(&folder)?;
         let git = self.git("pack-objects --revs -q").arg(folder.join("pack"));
         let pack = git.input(lines("", &own) + &lines("^", &below)).text()?;
         let file = folder.join(format!("pack-{pack}.pack"));
         let tips = rescue.parents.iter().filter(|it| own.contains(it));
-        let is_tainted = self
-            .objection_to(
-                self.git("diff-tree").oids([&clean_tree, &rescue.tree]),
-                &clean_tree,
-            )?
-            .is_some();
+        let changes = self.git("diff-tree").oids([&clean_tree, &rescue.tree]);
+        let has_secret = self.reason_to_withhold(changes, &clean_tree)?.is_some();
         // A snapshot has been screened already, by the run's own rules. The tree of a commit has not.
-        let trees = tips
-            .clone()
-            .map(|tip| self.tree_of(tip))
-            .collect::<Result<Vec<_>>>()?;
-        let tree = if is_tainted && trees.contains(&rescue.tree) {
+        let trees = tips.clone().map(|tip| self.tree_of(tip));
+        let trees = trees.collect::<Result<Vec<_>>>()?;
+        let tree = if has_secret && trees.contains(&rescue.tree) {
             clean_tree
         } else {
             rescue.tree
@@ -90,8 +79,8 @@ impl Repo {
         })
     }
 
-    /// Why no ref may hold the changes that `diff_tree` lists, given what the tree `public` holds already.
-    fn objection_to(&self, diff_tree: Git, public: &Oid) -> Result<Option<String>> {
+    /// Returns why no ref may hold the changes that `diff_tree` lists, given what the tree `public` holds already.
+    fn reason_to_withhold(&self, diff_tree: Git, public: &Oid) -> Result<Option<String>> {
         let patch = diff_tree
             .args(["-r", "-U0", "--text", "--no-ext-diff", "--no-textconv"])
             .head(LONGEST_PATCH)?;
@@ -103,13 +92,13 @@ impl Repo {
         Ok(redacted.map(|(_, reason)| format!("hold {reason}")))
     }
 
-    /// Goes back from `tips` for as long as the commits are turns'.
+    /// Walks back from `tips` for as long as the commits were made by turns.
     fn ancestry(&self, tips: &[Oid]) -> Result<Ancestry> {
         let mut ancestry = Ancestry::default();
-        if tips.is_empty() || self.turns_commits(tips, "--no-walk")?.is_empty() {
+        if tips.is_empty() || self.commits_by_turns(tips, "--no-walk")?.is_empty() {
             return Ok(ancestry);
         }
-        let parents = self.turns_commits(tips, &format!("--max-count={MOST_COMMITS}"))?;
+        let parents = self.commits_by_turns(tips, &format!("--max-count={MAX_COMMITS}"))?;
         let mut seen = BTreeSet::new();
         let mut pending: Vec<_> = tips.iter().rev().collect();
         while let Some(commit) = pending.pop() {
@@ -125,31 +114,20 @@ impl Repo {
         Ok(ancestry)
     }
 
-    /// The parents of each commit that a turn made, among those that `rev-list` gives with this `limit`.
-    fn turns_commits(&self, tips: &[Oid], limit: &str) -> Result<BTreeMap<Oid, Vec<Oid>>> {
-        let git = self
-            .git("rev-list --no-commit-header --format=%H%x00%P%x00%ce")
-            .arg(limit)
-            .oids(tips);
-        let listed = git.arg("--").text()?;
+    /// Returns the parents of each commit that a turn made, among those that `rev-list` gives with this `limit`.
+    fn commits_by_turns(&self, tips: &[Oid], limit: &str) -> Result<BTreeMap<Oid, Vec<Oid>>> {
+        let git = self.git("rev-list --no-commit-header --format=%H%x00%P%x00%ce");
+        let listed = git.arg(limit).oids(tips).arg("--").text()?;
         let parse = |line: &str| {
             let mut fields = line.split('\0');
-            Some((
-                fields.next()?.into(),
-                fields.next()?.split_whitespace().map(Oid::from).collect(),
-            ))
+            let commit = fields.next()?.into();
+            let parents = fields.next()?.split_whitespace().map(Oid::from).collect();
+            line.ends_with(TURN_DOMAIN).then_some((commit, parents))
         };
-        Ok(listed
-            .lines()
-            .filter(|line| line.ends_with(TURN_DOMAIN))
-            .filter_map(parse)
-            .collect())
+        Ok(listed.lines().filter_map(parse).collect())
     }
 }
 
 fn lines(prefix: &str, commits: &[Oid]) -> String {
-    commits
-        .iter()
-        .map(|commit| format!("{prefix}{commit}\n"))
-        .collect()
+    commits.iter().map(|it| format!("{prefix}{it}\n")).collect()
 }

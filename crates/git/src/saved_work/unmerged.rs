@@ -1,10 +1,7 @@
-//! Whether saved work exists anywhere else, and the saved work that is under no ref.
-
-use std::path::PathBuf;
+//! Finding the commits of saved work that no branch or tag has.
 
 use ralph_model::Oid;
 
-use super::{ABSORBED, WITHHELD};
 use crate::error::Result;
 use crate::repo::Repo;
 
@@ -17,15 +14,13 @@ pub struct Unmerged {
 }
 
 impl Repo {
-    /// What would go with a ref to `commit`, beginning with `commit` itself. Empty if the branches and tags
-    /// have it, or have its parents and it changes nothing.
+    /// Returns the commits that only a ref to `commit` keeps, beginning with `commit` itself. There are none if the
+    /// branches and tags have that commit, or have its parents and it changes nothing.
     pub fn only_in(&self, commit: &Oid, trailer: &str) -> Result<Vec<Unmerged>> {
         let format =
             format!("--format=%s%x00%(trailers:key={trailer},valueonly,unfold,separator=%x20)");
-        let git = self
-            .git("rev-list --topo-order --no-commit-header")
-            .arg(format)
-            .oids([commit]);
+        let git = self.git("rev-list --topo-order --no-commit-header");
+        let git = git.args([&format, commit.as_str()]);
         let listed = git.args(["--not", "--branches", "--tags", "--"]).text()?;
         let commits = listed.lines().filter_map(|line| line.split_once('\0'));
         let commits: Vec<_> = commits
@@ -41,10 +36,5 @@ impl Repo {
             return Ok(Vec::new());
         }
         Ok(commits)
-    }
-
-    /// The folders for what no commit could hold. They need not exist.
-    pub fn folders_of_saved_work(&self) -> [PathBuf; 2] {
-        [WITHHELD, ABSORBED].map(|folder| self.common_dir.join(folder))
     }
 }

@@ -12,7 +12,7 @@ pub(super) const LARGEST_FILE: u64 = 50 << 20;
 /// Why something stays out of checkpoints.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Reason {
-    /// It holds the value of this variable.
+    /// The file holds the value of this variable.
     Secret(String),
     PrivateKey,
     Huge {
@@ -22,8 +22,9 @@ pub(crate) enum Reason {
         files: usize,
     },
     Cache,
-    /// It was copied or moved from this untracked file of a person's.
-    Personal(GitPath),
+    /// The file was copied or moved from this untracked file of the user's.
+    #[serde(rename = "Personal")]
+    UserFile(GitPath),
 }
 
 impl fmt::Display for Reason {
@@ -32,21 +33,17 @@ impl fmt::Display for Reason {
             Self::Secret(name) => write!(f, "the value of {name}"),
             Self::PrivateKey => f.write_str("a private key"),
             Self::Huge { bytes } => {
-                write!(
-                    f,
-                    "{} MiB, where the limit is {}",
-                    bytes.div_ceil(1 << 20),
-                    LARGEST_FILE >> 20
-                )
+                let size = bytes.div_ceil(1 << 20);
+                write!(f, "{size} MiB, where the limit is {}", LARGEST_FILE >> 20)
             }
             Self::Bulk { files } => write!(f, "{files} new files"),
             Self::Cache => f.write_str("a cache"),
-            Self::Personal(source) => write!(f, "the content of the owner's untracked {source}"),
+            Self::UserFile(source) => write!(f, "the content of the owner's untracked {source}"),
         }
     }
 }
 
-/// `.env (the value of API_KEY)`
+/// Returns a description such as `.env (the value of API_KEY)`.
 pub(crate) fn describe(path: &GitPath, reason: &Reason) -> String {
     format!("{path} ({reason})")
 }

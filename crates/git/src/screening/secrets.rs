@@ -10,8 +10,8 @@ use ralph_model::mask::{Found, Mask, placeholder};
 use super::reason::Reason;
 
 /// How much of a file is in memory at once.
-pub(crate) const CHUNK: u64 = 1 << 20;
-/// How much of a chunk is searched again with the next. It is more than any key takes.
+pub(super) const CHUNK: u64 = 1 << 20;
+/// How much of a chunk is searched again with the next. No key is longer.
 const OVERLAP: usize = 32 << 10;
 /// A shorter run of base64 is taken for a word or a shortened example.
 const SHORTEST_KEY_LINE: usize = 40;
@@ -20,20 +20,19 @@ const LONGEST_GAP: usize = 200;
 
 /// One line of text that must not be committed. It has no `Debug`, so that no log can show it.
 #[derive(Clone, PartialEq, Eq)]
-pub(crate) struct Finding {
+pub(super) struct Finding {
     pub text: String,
     pub reason: Reason,
 }
 
-pub(crate) struct Scanner {
+pub(super) struct Scanner {
     secrets: Mask,
 }
 
 impl Scanner {
     pub fn new(env: &Env) -> Self {
-        Self {
-            secrets: env.mask(),
-        }
+        let secrets = env.mask();
+        Self { secrets }
     }
 
     pub fn find(&self, bytes: &[u8]) -> Vec<Finding> {
@@ -46,14 +45,14 @@ impl Scanner {
             text: String::from_utf8_lossy(text).into_owned(),
             reason: Reason::Secret(name.to_owned()),
         });
-        let keys = key_lines(bytes)
-            .into_iter()
-            .filter_map(|line| str::from_utf8(line).ok());
-        secrets
-            .chain(keys.map(|line| Finding {
-                text: line.to_owned(),
+        let key = |line| {
+            Some(Finding {
+                text: str::from_utf8(line).ok()?.to_owned(),
                 reason: Reason::PrivateKey,
-            }))
+            })
+        };
+        secrets
+            .chain(key_lines(bytes).into_iter().filter_map(key))
             .collect()
     }
 
@@ -71,28 +70,26 @@ impl Scanner {
     }
 }
 
-/// `bytes` with a word in the place of each finding. The word needs no quoting in JSON, YAML or Markdown.
-pub(crate) fn redact(bytes: &[u8], findings: &[Finding]) -> Vec<u8> {
-    findings
-        .iter()
-        .fold(bytes.to_vec(), |bytes, Finding { text, reason }| {
-            let name = if let Reason::Secret(name) = reason {
-                name
-            } else {
-                "PRIVATE_KEY"
-            };
-            let word = placeholder(name);
-            let mut redacted = Vec::new();
-            let mut done = 0;
-            for at in memmem::find_iter(&bytes, text.as_bytes()) {
-                redacted.extend([&bytes[done..at], word.as_bytes()].concat());
-                done = at + text.len();
-            }
-            [&redacted, &bytes[done..]].concat()
-        })
+/// Returns `bytes` with a placeholder for each finding. A placeholder needs no quoting in JSON, YAML or Markdown.
+pub(super) fn redact(bytes: &[u8], findings: &[Finding]) -> Vec<u8> {
+    let mut bytes = bytes.to_vec();
+    for Finding { text, reason } in findings {
+        let word = match reason {
+            Reason::Secret(name) => placeholder(name),
+            _ => placeholder("PRIVATE_KEY"),
+        };
+        let mut redacted = Vec::new();
+        let mut done = 0;
+        for at in memmem::find_iter(&bytes, text.as_bytes()) {
+            redacted.extend([&bytes[done..at], word.as_bytes()].concat());
+            done = at + text.len();
+        }
+        bytes = [&redacted, &bytes[done..]].concat();
+    }
+    bytes
 }
 
-/// The lines of the private keys in `bytes`: PEM, OpenSSH, PGP, PuTTY and age.
+/// Returns the lines of the private keys in `bytes`: PEM, OpenSSH, PGP, PuTTY and age.
 fn key_lines(bytes: &[u8]) -> Vec<&[u8]> {
     const AGE_KEY: usize = 58;
     let after = |mark: &'static str| {
@@ -110,20 +107,17 @@ fn key_lines(bytes: &[u8]) -> Vec<&[u8]> {
         let found = base64_lines(body);
         // A file that is nothing but a key counts as one, however short its lines are.
         if found.is_empty() && bytes.len() - rest.len() <= "\u{feff}-----BEGIN ".len() {
-            let mut rows = body
-                .split(|&byte| byte == b'\n')
-                .skip(1)
-                .map(<[u8]>::trim_ascii);
-            lines.extend(
-                rows.find(|row| !row.is_empty() && !row.starts_with(b"-") && !row.contains(&0)),
-            );
+            let rows = body.split(|&byte| byte == b'\n').skip(1);
+            let is_key =
+                |row: &&[u8]| !row.is_empty() && !row.starts_with(b"-") && !row.contains(&0);
+            lines.extend(rows.map(<[u8]>::trim_ascii).find(is_key));
         }
         lines.extend(found);
     }
     lines
 }
 
-/// Given what follows `BEGIN `, the text up to the block's end, if the block is a private key.
+/// Given what follows `BEGIN `, returns the text up to the block's end, if the block is a private key.
 fn private_key_body(rest: &[u8]) -> Option<&[u8]> {
     let is_of_label =
         |byte: &&u8| byte.is_ascii_uppercase() || byte.is_ascii_digit() || **byte == b' ';
@@ -133,7 +127,7 @@ fn private_key_body(rest: &[u8]) -> Option<&[u8]> {
     Some(&body[..memmem::find(body, b"END ").unwrap_or(body.len())])
 }
 
-/// The long runs of base64 that `body` begins with, whether they are on lines of their own or in strings.
+/// Returns the long runs of base64 that `body` begins with, on lines of their own or in strings.
 fn base64_lines(body: &[u8]) -> Vec<&[u8]> {
     let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
     let mut lines = Vec::new();

@@ -14,7 +14,7 @@ fn mid_attempt() -> Run {
 fn no_change_means_no_commit() {
     let mut run = mid_attempt();
     let (head, tree) = run.leave();
-    let adopted = run.lend("echo edited > prd.json");
+    let adopted = run.hand_to_user("echo edited > prd.json");
     assert_eq!(
         (adopted.base, adopted.tree, adopted.changed, adopted.notes),
         (head, tree, vec![], vec![])
@@ -22,9 +22,9 @@ fn no_change_means_no_commit() {
 }
 
 #[test]
-fn a_persons_edits_outlive_the_attempt() {
+fn the_users_edits_outlive_the_attempt() {
     let mut run = mid_attempt();
-    let adopted = run.lend(
+    let adopted = run.hand_to_user(
         "sed -i s/5/five/ code; git mv first moved; echo idea > todo; echo newer > private.txt",
     );
     assert_eq!(adopted.changed, ["code", "first", "moved"]);
@@ -48,7 +48,7 @@ fn a_persons_edits_outlive_the_attempt() {
 #[test]
 fn edits_that_cannot_be_told_apart_are_kept() {
     let mut run = mid_attempt();
-    let adopted = run.lend("sed -i s/nine/NINE/ code; echo y >> new");
+    let adopted = run.hand_to_user("sed -i s/nine/NINE/ code; echo y >> new");
     assert!(adopted.notes[1].contains("code, new"));
     run.reset();
     assert_eq!(
@@ -58,7 +58,7 @@ fn edits_that_cannot_be_told_apart_are_kept() {
 }
 
 #[test]
-fn a_persons_commits_become_the_base() {
+fn the_users_commits_become_the_base() {
     for (script, work) in [
         (
             "echo f > fix; git add fix; git commit -qm Theirs",
@@ -72,7 +72,7 @@ fn a_persons_commits_become_the_base() {
         ("git commit -q --amend -m Theirs", "~code +new"),
     ] {
         let mut run = mid_attempt();
-        let notes = run.lend(script).notes.concat();
+        let notes = run.hand_to_user(script).notes.concat();
         assert_eq!(
             notes.contains("unchecked changes to code, new"),
             work.is_empty(),
@@ -92,7 +92,11 @@ fn a_persons_commits_become_the_base() {
 fn discarding_the_attempt_is_no_edit() {
     let mut run = mid_attempt();
     let base = run.base.clone();
-    assert_eq!(run.lend("git checkout -q .; rm new private.txt").base, base);
+    assert_eq!(
+        run.hand_to_user("git checkout -q .; rm new private.txt")
+            .base,
+        base
+    );
     run.turn(":");
     assert_eq!([run.work(), run.status()], ["", ""]);
 }
@@ -102,8 +106,8 @@ fn a_frozen_agents_commits_do_not_become_the_base() {
     let mut run = mid_attempt();
     let base = run.base.clone();
     run.agent("git add new code; git commit -qm Agents");
-    assert_eq!(run.lend(":").base, base);
-    run.lend("echo 2 > first");
+    assert_eq!(run.hand_to_user(":").base, base);
+    run.hand_to_user("echo 2 > first");
     assert_eq!((run.rev("HEAD^"), run.work()), (base, "~code +new".into()));
     assert_eq!(
         run.sh("git log -1 --format=%s refs/ralph/agent-commits^"),
@@ -112,11 +116,11 @@ fn a_frozen_agents_commits_do_not_become_the_base() {
 }
 
 #[test]
-fn what_a_frozen_agent_removed_is_still_owed() {
+fn what_a_frozen_agent_removed_is_still_restored() {
     let mut run = Run::new();
     run.checkout.begin_step(Actor::Agent).unwrap();
     run.sh("rm private.txt .gitignore");
-    run.lend(":");
+    run.hand_to_user(":");
     run.turn("touch new.log");
     assert_eq!(
         [run.read("private.txt"), run.work()],
@@ -125,9 +129,9 @@ fn what_a_frozen_agent_removed_is_still_owed() {
 }
 
 #[test]
-fn a_person_decides_what_is_ignored() {
+fn the_user_decides_what_is_ignored() {
     let mut run = Run::new();
-    run.lend("printf '.env\\nkeys\\n' > .gitignore; mkdir keys; touch keys/a");
+    run.hand_to_user("printf '.env\\nkeys\\n' > .gitignore; mkdir keys; touch keys/a");
     run.turn("rm .gitignore; touch keys/b wanted.log");
     assert_eq!(run.work(), "-.gitignore +wanted.log");
 }
@@ -141,7 +145,7 @@ fn the_checkout_comes_back_from_another_branch_when_that_is_safe() {
     ] {
         let mut run = Run::underway();
         let base = run.base.clone();
-        assert_eq!(run.lend(script).base, base);
+        assert_eq!(run.hand_to_user(script).base, base);
         assert_eq!(
             [run.sh("git branch --show-current"), run.status()],
             [BRANCH, "?? private.txt"]

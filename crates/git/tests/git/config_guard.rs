@@ -1,4 +1,4 @@
-//! What decides git's view and its hooks.
+//! Git's settings and hooks.
 
 use ralph_git::Setup;
 
@@ -7,14 +7,14 @@ use crate::project::Project;
 const SHOW: &str = "cd .git; git config --local -l | sort; cat info/*; ls -l hooks/pre-commit | cut -c1-4; cat hooks/pre-commit";
 
 #[test]
-fn what_would_blind_or_disarm_git_is_put_back() {
+fn changes_that_hide_files_or_turn_off_hooks_are_undone() {
     let project = Project::after("git config filter.mine.clean cat");
     project.hook("pre-commit", "exit 1");
     let repo = project.repo();
     let before = project.sh(SHOW);
     let setup = Setup::of(&repo, &project.state_dir());
     setup.note().unwrap();
-    for (deed, named) in [
+    for (script, named) in [
         ("git config core.hooksPath /dev/null", "core.hookspath"),
         (
             "git config core.excludesFile list; git config core.fileMode false",
@@ -33,12 +33,15 @@ fn what_would_blind_or_disarm_git_is_put_back() {
         ("chmod -x .git/hooks/pre-commit", "pre-commit"),
         ("rm -r .git/hooks", "pre-commit"),
     ] {
-        project.sh(deed);
-        assert!(setup.restore().unwrap().unwrap().contains(named), "{deed}");
+        project.sh(script);
+        assert!(
+            setup.restore().unwrap().unwrap().contains(named),
+            "{script}"
+        );
         assert_eq!(
             (project.sh(SHOW), setup.restore().unwrap()),
             (before.clone(), None),
-            "{deed}"
+            "{script}"
         );
     }
 }

@@ -69,7 +69,7 @@ fn an_agents_edit_to_a_flagged_file_is_work_and_the_flag_stays() {
     for (flag, tag) in [("skip-worktree", "S"), ("assume-unchanged", "h")] {
         let mut run = Project::after(&format!("git update-index --{flag} code prd.json")).take();
         run.turn("echo new > code; echo done > prd.json");
-        run.lend(":");
+        run.hand_to_user(":");
         assert_eq!(run.work(), "~code");
         run.checkpoint();
         assert_eq!(
@@ -80,7 +80,7 @@ fn an_agents_edit_to_a_flagged_file_is_work_and_the_flag_stays() {
 }
 
 #[test]
-fn a_persons_hidden_edit_stays_theirs_and_is_saved_if_an_agent_overwrites_it() {
+fn the_users_hidden_edit_stays_theirs_and_is_saved_if_an_agent_overwrites_it() {
     for (flag, tag) in [("skip-worktree", "S"), ("assume-unchanged", "h")] {
         let mut run =
             Project::after(&format!("git update-index --{flag} code; echo mine > code")).take();

@@ -43,21 +43,21 @@ fn every_kind_of_merge_is_recognised_whatever_came_after_it() {
 
 #[test]
 fn a_branch_with_a_checkpoint_that_is_missing_or_with_no_work_was_not_merged() {
-    let deeds = [
+    let scripts = [
         ":",
         "git cherry-pick ralph/work",
         "git merge -q --no-edit ralph/work^",
         "git merge -q --no-edit ralph/work; git branch -m ralph/work old; git branch ralph/work old",
     ];
-    for deed in deeds {
+    for script in scripts {
         let project = diverged();
-        project.sh(deed);
-        assert_eq!(merged(&project), None, "{deed}");
+        project.sh(script);
+        assert_eq!(merged(&project), None, "{script}");
     }
 }
 
 #[test]
-fn a_persons_fixes_count_as_merged_only_if_they_were() {
+fn the_users_fixes_count_as_merged_only_if_they_were() {
     let project = diverged();
     let commit = |edit: &str| {
         project.sh(&format!(

@@ -20,7 +20,7 @@ fn an_attempts_repository_becomes_plain_work_and_keeps_its_history() {
     );
     run.work();
     run.checkout.edits_in_submodules().unwrap();
-    run.lend("git init -q later; touch later/a");
+    run.hand_to_user("git init -q later; touch later/a");
     assert_eq!(absorb(&mut run).len(), 2);
     assert_eq!(run.work(), "+app/a +app/inner/b");
     assert_eq!(
@@ -54,7 +54,7 @@ fn only_the_attempts_edits_in_a_submodule_are_named_and_stashed() {
         run.checkout.edits_in_submodules().unwrap(),
         ["lib/code", "lib/new"]
     );
-    run.lend("touch lib/more");
+    run.hand_to_user("touch lib/more");
     assert!(
         run.checkout.stash_in_submodules("Blocked").unwrap()[0]
             .contains("lib/code, lib/new are in the stash")

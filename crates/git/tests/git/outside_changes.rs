@@ -1,4 +1,4 @@
-//! Telling a person's changes from a turn's.
+//! Telling the user's changes from a turn's.
 
 use std::time::SystemTime;
 
@@ -54,32 +54,32 @@ pub fn refs_are_told_apart(setup: &str) {
         (
             &[
                 "agent: COMMIT",
-                "person: echo x > code; git stash -q; git tag ralph/work",
+                "user: echo x > code; git stash -q; git tag ralph/work",
             ],
             "own",
         ),
         (
-            &["person: git switch -q main; COMMIT; git switch -q ralph/work"],
+            &["user: git switch -q main; COMMIT; git switch -q ralph/work"],
             "own",
         ),
-        (&["person: COMMIT"], "extended"),
-        (&["person: COMMIT", "agent: COMMIT"], "extended"),
+        (&["user: COMMIT"], "extended"),
+        (&["user: COMMIT", "agent: COMMIT"], "extended"),
         (
-            &["person: COMMIT", "agent: git reset -q --hard HEAD^"],
+            &["user: COMMIT", "agent: git reset -q --hard HEAD^"],
             "extended",
         ),
-        (&["agent: COMMIT", "person: COMMIT"], "moved"),
-        (&["person: COMMIT --amend"], "moved"),
-        (&["person: git switch -q --detach"], "moved"),
+        (&["agent: COMMIT", "user: COMMIT"], "moved"),
+        (&["user: COMMIT --amend"], "moved"),
+        (&["user: git switch -q --detach"], "moved"),
         (
             &[
-                "person: git switch -qc mine; git reset -q --hard",
+                "user: git switch -qc mine; git reset -q --hard",
                 "agent: COMMIT",
             ],
             "moved",
         ),
-        (&["agent: git switch -q main", "person: COMMIT"], "moved"),
-        (&["person: git checkout -q --orphan anew"], "moved"),
+        (&["agent: git switch -q main", "user: COMMIT"], "moved"),
+        (&["user: git checkout -q --orphan anew"], "moved"),
     ];
     for (scripts, expected) in cases {
         assert_eq!(verdict(setup, scripts), expected, "{scripts:?}");
@@ -155,7 +155,7 @@ fn a_commit_that_comes_after_the_check_is_not_reset() {
     assert_eq!(run.sh("git log -1 --format=%s"), "Person");
 }
 
-/// A turn that has added `new` and changed `code` dies, and then a person runs `script`. Returns the files that are
+/// A turn that has added `new` and changed `code` dies, and then the user runs `script`. Returns the files that are
 /// found to be newer, with the checkout taken back.
 fn hand_over_and_adopt(run: &mut Run, agent: &str, script: &str) -> Vec<String> {
     let recorded = run.checkout.snapshot().unwrap();
@@ -187,7 +187,7 @@ fn hand_over_and_adopt(run: &mut Run, agent: &str, script: &str) -> Vec<String> 
 }
 
 #[test]
-fn newer_files_are_the_persons_and_the_rest_stay_the_attempts() {
+fn newer_files_are_the_users_and_the_rest_stay_the_attempts() {
     for agent in [":", "git add new; git commit -qm Agent"] {
         let mut run = underway(":");
         let checkpoint = run.base.clone();
@@ -245,7 +245,7 @@ fn the_files_follow_a_branch_that_was_moved_from_outside() {
 }
 
 /// With the time since which the checkout is idle, and a lane's commit that changes `code` and adds `landed`.
-fn before_a_landing() -> (Run, SystemTime, ralph_model::Oid) {
+fn before_a_fast_forward() -> (Run, SystemTime, ralph_model::Oid) {
     let run = underway(":");
     let commit = run.sh(
         "git worktree add -q --detach ../lane; cd ../lane; sed -i s/9/nine/ code; touch landed
@@ -256,8 +256,8 @@ fn before_a_landing() -> (Run, SystemTime, ralph_model::Oid) {
 }
 
 #[test]
-fn a_landing_goes_round_a_persons_edits_and_so_does_taking_it_back() {
-    let (mut run, since, commit) = before_a_landing();
+fn a_fast_forward_keeps_the_users_edits_and_so_does_taking_it_back() {
+    let (mut run, since, commit) = before_a_fast_forward();
     run.sh("sed -i s/1/one/ code; echo mine > idea");
     assert_eq!(
         run.checkout
@@ -281,8 +281,8 @@ fn a_landing_goes_round_a_persons_edits_and_so_does_taking_it_back() {
 }
 
 #[test]
-fn what_a_person_has_staged_stays_staged_through_a_landing_and_back() {
-    let (mut run, since, commit) = before_a_landing();
+fn what_the_user_has_staged_stays_staged_through_a_fast_forward_and_back() {
+    let (mut run, since, commit) = before_a_fast_forward();
     run.sh("sed -i s/1/one/ code; echo mine > idea; git add code idea private.txt; sed -i s/5/five/ code");
     let staged =
         |run: &Run| run.sh("git diff --cached --name-only | xargs; git show :code | xargs");
@@ -302,8 +302,8 @@ fn what_a_person_has_staged_stays_staged_through_a_landing_and_back() {
 }
 
 #[test]
-fn a_landing_stops_at_an_edit_that_is_in_its_way() {
-    let (mut run, since, commit) = before_a_landing();
+fn a_fast_forward_stops_at_an_edit_that_is_in_its_way() {
+    let (mut run, since, commit) = before_a_fast_forward();
     run.sh("sed -i s/9/NINE/ code");
     let landed = run
         .checkout
@@ -329,4 +329,28 @@ fn a_detached_head_is_saved_only_if_nothing_else_has_its_commits() {
             .contains("refs/ralph/detached")
     );
     assert_eq!(project.rev("refs/ralph/detached^"), project.rev("HEAD"));
+}
+
+#[test]
+fn the_reflog_is_read_once_for_a_checkpoint() {
+    let mut project = Project::new();
+    project.wrap_git(r#"case "$*" in *--walk-reflogs*) echo read >> ~/calls;; esac"#);
+    let mut run = project.take();
+    run.checkout.require_own_refs(&run.base).unwrap();
+    run.sh(": > ~/calls; touch new");
+    let commit = run.checkout.commit_all("Story", &[]).unwrap();
+    for base in [&run.base, &commit] {
+        run.checkout.require_own_refs(base).unwrap();
+    }
+    assert_eq!(run.read("../calls"), "read");
+}
+
+#[test]
+fn the_users_commit_passes_only_while_it_is_the_base() {
+    let mut run = underway(":");
+    run.sh(&format!("{COMMIT} Person"));
+    let commit = run.rev("HEAD");
+    run.checkout.require_own_refs(&commit).unwrap();
+    let refusal = run.checkout.require_own_refs(&run.base);
+    assert!(matches!(refusal, Err(Error::ChangedByOthers)));
 }

@@ -1,4 +1,4 @@
-//! A scratch project, in which shell scripts play the agent and the person.
+//! A scratch project, in which shell scripts play the agent and the user.
 
 use std::fs;
 use std::ops::{Deref, DerefMut};
@@ -57,7 +57,7 @@ impl Project {
 
     #[expect(
         clippy::disallowed_methods,
-        reason = "it stands in for a person or an agent"
+        reason = "it stands in for the user or an agent"
     )]
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
@@ -280,7 +280,7 @@ impl Run {
         self.checkout.reset(&self.base).unwrap();
     }
 
-    /// The commit and the snapshot at which the checkout is left to a person.
+    /// The commit and the snapshot at which the checkout is left to the user.
     pub fn leave(&mut self) -> (Oid, Oid) {
         (
             self.checkout.head().unwrap().unwrap(),
@@ -288,7 +288,7 @@ impl Run {
         )
     }
 
-    pub fn lend(&mut self, script: &str) -> Adopted {
+    pub fn hand_to_user(&mut self, script: &str) -> Adopted {
         let (head, tree) = self.leave();
         self.sh(script);
         let adopted = self.checkout.adopt(&self.base, &head, &tree).unwrap();

@@ -32,7 +32,7 @@ fn an_agents_commits_are_saved_and_become_uncommitted_work() {
     );
 }
 
-/// Whatever the `mischief` before and after the work, the checkpoint and the work are both there.
+/// Whatever the scripts `before` and `after` the work do, the checkpoint and the work are both there.
 fn recovers(before: &str, after: &str, is_rewrite: bool) {
     let mut run = Project::after(
         "git switch -qc side; echo s > side; git add side; git commit -qm Side; git switch -q main",
@@ -159,7 +159,7 @@ fn unfinished_operations_are_abandoned() {
 }
 
 #[test]
-fn a_branch_that_a_person_moves_from_elsewhere_stays_moved() {
+fn a_branch_that_the_user_moves_from_elsewhere_stays_moved() {
     let mut run = Run::underway();
     run.sh("git worktree add -q ../mine main; git -C ../mine commit -q --allow-empty -m Theirs; git worktree remove ../mine");
     let repaired = run.turn(":");
@@ -170,7 +170,7 @@ fn a_branch_that_a_person_moves_from_elsewhere_stays_moved() {
 }
 
 #[test]
-fn a_persons_files_come_back_from_clean_and_stash() {
+fn the_users_files_come_back_from_clean_and_stash() {
     let mut run = Project::after(
         "mkdir notes; echo x > notes/run.sh; chmod 700 notes/run.sh; ln -s nowhere link",
     )
@@ -186,7 +186,7 @@ fn a_persons_files_come_back_from_clean_and_stash() {
 }
 
 #[test]
-fn stale_locks_and_damaged_files_are_mended() {
+fn stale_locks_and_damaged_files_are_repaired() {
     let mut run = Run::underway();
     let repaired = run.turn(
         "cd .git; touch index.lock HEAD.lock config.lock packed-refs.lock refs/heads/ralph/work.lock
@@ -251,7 +251,7 @@ fn a_deleted_branch_is_saved_and_reported_once() {
 }
 
 #[test]
-fn saved_work_comes_back_unless_a_person_deleted_it() {
+fn saved_work_comes_back_unless_the_user_deleted_it() {
     let mut run = Run::new();
     let saved = run.checkout.rescue("run/blocked", "Keep").unwrap();
     let commit = run.rev(&saved);
@@ -259,6 +259,6 @@ fn saved_work_comes_back_unless_a_person_deleted_it() {
     assert_eq!(run.turn("git pack-refs --all"), Repaired::default());
     assert!(run.turn(&delete).notes[0].contains(&saved));
     assert_eq!(run.rev(&saved), commit);
-    run.lend(&delete);
+    run.hand_to_user(&delete);
     assert_eq!(run.turn(":"), Repaired::default());
 }

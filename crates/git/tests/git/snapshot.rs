@@ -136,7 +136,7 @@ fn submodules_are_added_moved_and_put_back() {
 }
 
 #[test]
-fn a_persons_file_too_large_to_copy_is_never_touched() {
+fn the_users_file_too_large_to_copy_is_never_touched() {
     let mut run = Project::after("truncate -s 1G data").take();
     run.turn("echo x >> data");
     assert_eq!(run.work(), "");

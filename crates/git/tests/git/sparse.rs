@@ -89,9 +89,12 @@ fn a_checkpoint_keeps_a_guarded_file_that_is_outside_the_cone() {
 }
 
 #[test]
-fn a_persons_new_cone_stands() {
+fn the_users_new_cone_stands() {
     let mut run = sparse();
-    assert_eq!(run.lend("git sparse-checkout set lib").changed, [""; 0]);
+    assert_eq!(
+        run.hand_to_user("git sparse-checkout set lib").changed,
+        [""; 0]
+    );
     assert_eq!(run.turn("echo more >> lib/b").notes, [""; 0]);
     assert_eq!((run.work(), run.has("app")), ("~lib/b".into(), false));
 }

@@ -88,7 +88,7 @@ fn the_checkout_follows_an_update_there_and_back_or_says_why_it_cannot() {
         (String::new(), "1 2 3 4 5 6 7 8 9".into())
     );
 
-    run.lend("echo mine > lib/inner/code");
+    run.hand_to_user("echo mine > lib/inner/code");
     let refusal = run.checkout.reset(&commit).unwrap_err().to_string();
     assert!(
         refusal.contains("in the submodule lib/inner. Commit or stash"),

@@ -81,9 +81,9 @@ fn reopening_leaves_what_was_edited_after_the_run_was_last_at_work() {
 }
 
 #[test]
-fn a_persons_edits_during_a_swap_stay() {
+fn the_users_edits_during_a_swap_stay() {
     let mut run = swapped();
-    run.lend("echo keys >> .gitignore");
+    run.hand_to_user("echo keys >> .gitignore");
     run.checkout.unswap().unwrap();
     assert_eq!(run.work(), "+added ~code -t/gate");
 }

@@ -71,13 +71,13 @@ fn a_branch_in_another_worktree_is_refused() {
     assert!(matches!(project.try_take(), Err(Error::BranchInUse { .. })));
 }
 
-/// A checkpoint, a rewrite, a person's edit and a reset.
+/// A checkpoint, a rewrite, the user's edit and a reset.
 fn exercise(mut run: Run) {
     run.turn("echo 1 > first; echo done > prd.json");
     run.checkpoint();
     run.turn("git reset -q --hard HEAD^; echo 2 > second");
     assert_eq!(run.work(), "+second");
-    run.lend("echo more >> first");
+    run.hand_to_user("echo more >> first");
     run.reset();
     assert_eq!([run.read("first"), run.work()], ["1 more", ""]);
     assert_eq!(run.checkout.repo().dirty_files().unwrap(), [""; 0]);
@@ -147,10 +147,31 @@ fn a_sparse_checkout_loses_nothing_outside_it() {
     let mut run = Project::after("mkdir in out; touch in/a out/b; git add in out; git commit -qm More; git sparse-checkout set --sparse-index in").take();
     run.turn("echo x > in/a");
     run.checkpoint();
-    run.lend("echo y > in/a");
+    run.hand_to_user("echo y > in/a");
     run.turn("echo z > in/a");
     run.reset();
     assert_eq!(run.sh("git diff --name-only main HEAD"), "in/a");
     assert_eq!(run.status().as_str(), "?? private.txt");
     assert!(!run.has("out"));
+}
+
+#[test]
+fn the_state_that_the_first_release_stored_opens() {
+    let mut run = Run::new();
+    let state = r#"{
+        "ignored": {"paths": [".env"], "patterns": {"": ".env\n"}},
+        "personal": {"files": {"private.txt": {"number": 0, "stamp": null, "fate": "Missing"}}, "copies_made": 1},
+        "others": {"tips": {}, "origin": "main", "elsewhere": []},
+        "returning": null,
+        "nested": {"repositories": [], "files": {}, "unfinished": []},
+        "saved": {}
+    }"#;
+    std::fs::write(run.state_dir().join("checkout.json"), state).unwrap();
+    run.sh("rm private.txt ~/state/heartbeat");
+    run.reopen();
+    run.turn("rm .gitignore");
+    assert_eq!(
+        [run.read("private.txt"), run.work()],
+        ["mine", "-.gitignore"]
+    );
 }

@@ -15,7 +15,7 @@ fn stopped(script: &str) -> Run {
 }
 
 #[test]
-fn they_stay_work_and_are_not_committed_with_a_persons_changes() {
+fn they_stay_work_and_are_not_committed_with_the_users_changes() {
     let mut run = stopped("echo keys >> .gitignore; echo mine > idea");
     (run.checkout, _) = run.try_take().unwrap();
     run.base = run.checkout.commit_pending("Theirs").unwrap().unwrap();
@@ -25,7 +25,7 @@ fn they_stay_work_and_are_not_committed_with_a_persons_changes() {
 }
 
 #[test]
-fn those_that_were_edited_since_are_named_unless_a_person_has_committed_them() {
+fn those_that_were_edited_since_are_named_unless_the_user_has_committed_them() {
     let run = stopped(
         "git commit -qm Theirs code; echo y | tee -a code new; rm link; git gc -q --prune=now",
     );

@@ -1,4 +1,4 @@
-//! A person's untracked files and repositories.
+//! The user's untracked files and repositories.
 
 use ralph_git::{Actor, Checkout};
 
@@ -19,7 +19,7 @@ fn withheld(run: &Run, file: &str) -> String {
 
 #[test]
 fn whatever_a_turn_does_to_a_file_is_undone() {
-    for (deed, is_edit) in [
+    for (script, is_edit) in [
         ("echo more >> notes/diary", true),
         (
             "echo more >> notes/diary; git add -A; git commit -qm Mine",
@@ -44,25 +44,25 @@ fn whatever_a_turn_does_to_a_file_is_undone() {
         ("git add notes; git commit -qm Mine", false),
     ] {
         let mut run = with_a_diary();
-        run.turn(&format!("{deed}; touch new"));
+        run.turn(&format!("{script}; touch new"));
         assert_eq!(
             [run.work(), run.read("notes/diary")],
             ["+new", DIARY],
-            "{deed}"
+            "{script}"
         );
         assert_eq!(
             run.checkout.undone_edits() == ["notes/diary"],
             is_edit,
-            "{deed}"
+            "{script}"
         );
         run.checkpoint();
         run.sh("git switch -q main");
-        assert_eq!(run.status(), "?? notes/diary, ?? private.txt", "{deed}");
+        assert_eq!(run.status(), "?? notes/diary, ?? private.txt", "{script}");
     }
 }
 
 #[test]
-fn an_edit_is_saved_and_news_to_an_agent_once() {
+fn an_edit_is_saved_and_reported_to_an_agent_once() {
     let mut run = with_a_diary();
     run.turn("echo edit > private.txt");
     assert_eq!(withheld(&run, "private.txt"), "edit");
@@ -93,7 +93,7 @@ fn a_copy_is_withheld_unless_it_is_allowed_trivial_or_tracked_already() {
 }
 
 #[test]
-fn a_persons_changes_between_steps_and_during_a_pause_stand() {
+fn the_users_changes_between_steps_and_during_a_pause_stand() {
     let mut run = with_a_diary();
     run.sh("echo second > private.txt; rm notes/diary");
     run.turn("rm private.txt");
@@ -102,7 +102,7 @@ fn a_persons_changes_between_steps_and_during_a_pause_stand() {
     run.checkout.begin_step(Actor::Agent).unwrap();
     run.sh("echo agent >> private.txt");
     run.checkout.suspend_step().unwrap();
-    run.lend("echo third >> private.txt");
+    run.hand_to_user("echo third >> private.txt");
     run.sh("echo agent >> private.txt");
     run.checkout.end_step(Actor::Agent).unwrap();
     run.reset();
@@ -110,7 +110,7 @@ fn a_persons_changes_between_steps_and_during_a_pause_stand() {
 }
 
 #[test]
-fn after_a_crash_the_time_tells_whose_a_change_is_and_doubt_keeps_both() {
+fn after_a_crash_the_time_decides_who_made_a_change_and_both_versions_are_kept() {
     let mut run = with_a_diary();
     run.checkout.begin_step(Actor::Agent).unwrap();
     run.sh("echo agent > notes/diary; git init -q agents");
@@ -135,7 +135,7 @@ fn after_a_crash_the_time_tells_whose_a_change_is_and_doubt_keeps_both() {
 }
 
 #[test]
-fn after_a_crash_a_turns_removal_is_undone_and_a_persons_stash_stands() {
+fn after_a_crash_a_turns_removal_is_undone_and_the_users_stash_stands() {
     let mut run = with_a_diary();
     run.checkout.begin_step(Actor::Agent).unwrap();
     run.sh("rm -r notes");
@@ -156,7 +156,7 @@ fn after_a_crash_a_turns_removal_is_undone_and_a_persons_stash_stands() {
 }
 
 #[test]
-fn a_folder_that_a_person_renames_after_a_crash_stays_theirs() {
+fn a_folder_that_the_user_renames_after_a_crash_stays_theirs() {
     let mut run = with_a_diary();
     run.checkout.begin_step(Actor::Agent).unwrap();
     run.checkout.heartbeat().stop().unwrap();
@@ -170,7 +170,7 @@ fn a_folder_that_a_person_renames_after_a_crash_stays_theirs() {
 }
 
 #[test]
-fn a_copy_that_a_person_makes_after_a_crash_is_theirs() {
+fn a_copy_that_the_user_makes_after_a_crash_is_theirs() {
     let mut run = with_a_diary();
     run.sh("cp notes/diary backup");
     let found = run
@@ -212,7 +212,7 @@ fn only_the_newest_large_version_by_a_gate_is_saved() {
 }
 
 #[test]
-fn what_a_hook_adds_of_a_persons_is_in_no_checkpoint() {
+fn what_a_hook_adds_of_the_users_is_in_no_checkpoint() {
     let mut run = Project::after("git clone -q . theirs").take();
     run.hook("pre-commit", "git add -A");
     run.turn("touch new");
@@ -246,23 +246,23 @@ fn a_file_that_a_commit_displaces_comes_back_with_the_rollback() {
 
 #[test]
 fn a_repository_is_neither_moved_flattened_nor_committed() {
-    for deed in [
+    for script in [
         "mkdir vendor; mv theirs vendor/lib",
         "git add -A; git commit -qm Mine",
         "git submodule -q add ./theirs theirs; git rm -qf --cached .gitmodules; rm .gitmodules",
         "mv theirs/.git ~/gone",
     ] {
         let mut run = Run::new();
-        run.lend("git clone -q . theirs");
-        run.turn(deed);
-        assert_eq!(run.work(), "", "{deed}");
+        run.hand_to_user("git clone -q . theirs");
+        run.turn(script);
+        assert_eq!(run.work(), "", "{script}");
         assert!(
             run.checkout.absorb_repositories().unwrap().is_empty(),
-            "{deed}"
+            "{script}"
         );
         run.reset();
-        assert!(run.has("theirs/code") && !run.has("vendor"), "{deed}");
-        assert_eq!(run.has("theirs/.git"), !deed.contains("gone"), "{deed}");
+        assert!(run.has("theirs/code") && !run.has("vendor"), "{script}");
+        assert_eq!(run.has("theirs/.git"), !script.contains("gone"), "{script}");
     }
 }
 
@@ -275,7 +275,7 @@ fn a_pause_in_the_middle_of_an_agents_merge_is_like_any_other() {
     run.checkout.begin_step(Actor::Agent).unwrap();
     run.sh("git merge -q --no-ff --no-commit side");
     run.checkout.suspend_step().unwrap();
-    run.lend("git init -q theirs");
+    run.hand_to_user("git init -q theirs");
     run.sh("echo agent > private.txt");
     run.checkout.end_step(Actor::Agent).unwrap();
     assert!(run.checkout.absorb_repositories().unwrap().is_empty());
@@ -283,19 +283,19 @@ fn a_pause_in_the_middle_of_an_agents_merge_is_like_any_other() {
 }
 
 #[test]
-fn a_repository_in_the_place_of_an_attempts_is_the_persons() {
+fn a_repository_in_the_place_of_an_attempts_is_the_users() {
     let mut run = Run::new();
     run.turn("git init -q app");
     run.work();
     run.checkout.edits_in_submodules().unwrap();
-    run.lend("mv app ~/app; git clone -q . app");
+    run.hand_to_user("mv app ~/app; git clone -q . app");
     assert!(run.checkout.absorb_repositories().unwrap().is_empty() && run.has("app/.git"));
 }
 
 #[test]
-fn what_a_person_left_in_a_worktree_is_saved_before_it_goes() {
+fn what_the_user_left_in_a_worktree_is_saved_before_it_goes() {
     let mut run = Project::new().take_worktree(&[]);
-    run.lend("echo idea > todo; git init -q side");
+    run.hand_to_user("echo idea > todo; git init -q side");
     run.checkout.save_personal().unwrap();
     assert_eq!(
         run.sh("cd ../my*/.git/ralph/withheld/*; cat todo; ls -A side"),

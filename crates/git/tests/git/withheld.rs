@@ -109,7 +109,7 @@ fn an_agents_commit_with_a_secret_is_under_no_ref_and_can_be_had_back() {
 }
 
 #[test]
-fn what_the_repository_holds_already_is_no_alarm() {
+fn what_the_repository_holds_already_is_not_withheld() {
     let mut run = after(&format!(
         "{KEY}; key A > old.pem; echo $SHOP_KEY > example; git add old.pem example; git commit -qm Add"
     ));
@@ -215,10 +215,10 @@ fn what_the_gates_write_counts_as_ignored_unless_it_is_tracked() {
 }
 
 #[test]
-fn a_pause_makes_neither_the_attempts_secret_a_persons_nor_a_persons_the_attempts() {
+fn a_pause_makes_neither_the_attempts_secret_the_users_nor_the_users_the_attempts() {
     let mut run = after(":");
     run.turn("echo $SHOP_KEY > agents");
-    run.lend("echo $SHOP_KEY > persons");
+    run.hand_to_user("echo $SHOP_KEY > persons");
     assert_eq!(run.checkout.withheld(), ["agents (the value of SHOP_KEY)"]);
 
     let (head, tree) = run.leave();

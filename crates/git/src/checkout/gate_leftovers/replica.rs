@@ -1,10 +1,9 @@
 //! A clone of a snapshot with the working tree's ignored files, in which the gates can run without the leftovers.
 //!
-//! The leftovers are never moved away for this: most are a person's, and a crash would leave them missing.
+//! The leftovers are never moved away for this: most are the user's, and a crash would leave them missing.
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
@@ -16,12 +15,13 @@ use crate::error::{At, Result};
 use crate::path::GitPath;
 use crate::repo::Repo;
 
-/// A larger file is linked rather than copied, and so is each that would pass the total.
+/// A larger file is linked rather than copied, and so is each that would exceed [`MAX_BYTES`] in all.
 const LARGEST_COPY: u64 = 256 << 20;
-const MOST_BYTES: u64 = 2 << 30;
+const MAX_BYTES: u64 = 2 << 30;
 
 impl Repo {
-    /// Makes, in place of whatever is at `into`, a clone of `tree` on `base` with all else that is here but `without`.
+    /// Makes a clone of `tree` on `base` at `into`, in place of whatever is there, with every other file of this
+    /// working tree except those in `without`.
     pub fn replicate(
         &self,
         into: &Path,
@@ -31,7 +31,7 @@ impl Repo {
     ) -> Result<()> {
         self.throwaway_clone(into, base, Some(tree), &[])?;
         let into = &into.canonicalize().at(into)?;
-        let mut room = MOST_BYTES;
+        let mut room = MAX_BYTES;
         let mut pending = vec![GitPath::default()];
         while let Some(path) = pending.pop() {
             let from = self.root.join(&path);
@@ -55,27 +55,21 @@ impl Repo {
                 fs::create_dir_all(&to)
             } else {
                 from.read_dir().map(|entries| {
-                    pending.extend(
-                        entries
-                            .flatten()
-                            .map(|entry| path.join(entry.file_name().as_bytes())),
-                    );
+                    let names = entries.flatten().map(|entry| entry.file_name());
+                    pending.extend(names.map(|name| path.join(name.as_encoded_bytes())));
                 })
             };
+            // The gates could not read such a file here either, or a running program has removed it.
+            let skipped = [ErrorKind::PermissionDenied, ErrorKind::NotFound];
             match copied {
-                // The gates could not read it here either, or a running program has removed it.
-                Err(error)
-                    if matches!(
-                        error.kind(),
-                        ErrorKind::PermissionDenied | ErrorKind::NotFound
-                    ) => {}
+                Err(error) if skipped.contains(&error.kind()) => {}
                 copied => copied.at(&from)?,
             }
         }
         Ok(())
     }
 
-    /// The same with the leftovers, which shows whether they are what makes the difference.
+    /// Makes a replica that has the leftovers too, which shows whether they are what makes the difference.
     pub fn replicate_with(
         &self,
         into: &Path,
@@ -84,14 +78,15 @@ impl Repo {
         leftovers: &Leftovers,
     ) -> Result<()> {
         self.replicate(into, base, tree, &Leftovers::default())?;
-        leftovers
-            .edited
-            .iter()
-            .try_for_each(|path| match (self.root.join(path), into.join(path)) {
-                (from, _) if disk::is_folder(&from) => Ok(()),
-                (from, to) if disk::exists(&from) => disk::copy_unsynced(&from, &to),
-                (_, to) => disk::remove(&to),
-            })
+        for path in &leftovers.edited {
+            let from = self.root.join(path);
+            if !disk::exists(&from) {
+                disk::remove(&into.join(path))?;
+            } else if !disk::is_folder(&from) {
+                disk::copy_unsynced(&from, &into.join(path))?;
+            }
+        }
+        Ok(())
     }
 
     /// Removes what [`Self::replicate`] made.
@@ -103,14 +98,11 @@ impl Repo {
 /// Whether a build makes `folder` again. It may hold compiled leftovers, and paths of the working tree.
 fn is_build_cache(folder: &Path) -> bool {
     let has = |name| disk::exists(&folder.join(name));
-    folder.ends_with("__pycache__")
-        || (!has("pyvenv.cfg")
-            && ["CACHEDIR.TAG", ".rustc_info.json", "CMakeCache.txt"]
-                .into_iter()
-                .any(has))
+    let tags = ["CACHEDIR.TAG", ".rustc_info.json", "CMakeCache.txt"];
+    folder.ends_with("__pycache__") || (!has("pyvenv.cfg") && tags.into_iter().any(has))
 }
 
-/// Keeps the file's date, so that build tools find their output older than the sources.
+/// Copies a file with its date, so that build tools find their output older than the sources.
 fn copy(from: &Path, to: &Path, meta: &Metadata, room: &mut u64) -> io::Result<()> {
     to.parent().map_or(Ok(()), fs::create_dir_all)?;
     if meta.is_symlink() {

@@ -1,7 +1,7 @@
-//! Which leftovers the gates may have depended on. That decides only whether they are run again without them.
+//! Guessing which leftovers the gates depended on. That decides only whether the gates are run again without them.
 //!
-//! The kernel reports a file that is opened. It does not report one that is only looked for, or whose compiled
-//! form is cached, but then something has its name, or a wildcard for it.
+//! The kernel reports a file that is opened. It does not report one that is only looked for, or whose compiled form
+//! is cached, but then a command or a tracked file has its name, or a wildcard for it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
@@ -14,29 +14,25 @@ use super::Leftovers;
 use crate::checkout::Checkout;
 use crate::disk;
 use crate::error::Result;
-use crate::gitignore::compile;
+use crate::gitignore::{compile, covers};
 use crate::path::{GitPath, names};
 
-/// With more leftovers than this, all are suspects.
-const MOST_WATCHED: usize = 2_000;
-/// Of files that no program imports by the name without its extension.
-const DOCUMENTS: [&str; 10] = [
-    "txt", "md", "log", "bak", "orig", "patch", "pdf", "png", "jpg", "zip",
-];
+/// With more leftovers than this, all count as used.
+const MAX_WATCHED: usize = 2_000;
+/// The extensions of files that no program imports by the name without its extension.
+const DOCUMENTS: &str = "txt md log bak orig patch pdf png jpg zip";
 
 pub(super) struct Watch {
     inotify: Inotify,
-    paths: BTreeMap<i32, GitPath>,
+    watched: BTreeMap<i32, GitPath>,
 }
 
 impl Watch {
     pub fn start<'a>(root: &Path, paths: impl Iterator<Item = &'a GitPath>) -> io::Result<Self> {
-        let mut watch = Self {
-            inotify: Inotify::init()?,
-            paths: BTreeMap::new(),
-        };
+        let inotify = Inotify::init()?;
+        let mut watched = BTreeMap::new();
         for path in paths {
-            if watch.paths.len() == MOST_WATCHED {
+            if watched.len() == MAX_WATCHED {
                 return Err(ErrorKind::QuotaExceeded.into());
             }
             let place = root.join(path);
@@ -46,15 +42,10 @@ impl Watch {
             } else {
                 WatchMask::OPEN
             };
-            let id = watch
-                .inotify
-                .watches()
-                .add(&place, used | WatchMask::ONESHOT)?;
-            watch
-                .paths
-                .insert(id.get_watch_descriptor_id(), path.clone());
+            let id = inotify.watches().add(&place, used | WatchMask::ONESHOT)?;
+            watched.insert(id.get_watch_descriptor_id(), path.clone());
         }
-        Ok(watch)
+        Ok(Self { inotify, watched })
     }
 
     fn used(mut self) -> io::Result<BTreeSet<GitPath>> {
@@ -63,9 +54,8 @@ impl Watch {
         loop {
             match self.inotify.read_events(&mut buffer) {
                 Ok(events) => {
-                    used.extend(events.filter_map(|event| {
-                        self.paths.remove(&event.wd.get_watch_descriptor_id())
-                    }));
+                    let ids = events.map(|event| event.wd.get_watch_descriptor_id());
+                    used.extend(ids.filter_map(|id| self.watched.remove(&id)));
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(used),
                 Err(error) => return Err(error),
@@ -75,26 +65,22 @@ impl Watch {
 }
 
 impl Checkout {
-    /// The leftovers that have been used since they were found, or that `commands` or a tracked file name.
+    /// Returns the leftovers that have been used since they were found, or that `commands` or a tracked file name.
     pub fn suspects(&self, leftovers: &mut Leftovers, commands: &str) -> Result<Vec<String>> {
         let Some(Ok(used)) = leftovers.watch.take().map(Watch::used) else {
             return Ok(names(leftovers.paths()));
         };
         let words_for = |path: &GitPath| {
-            let folders = leftovers
-                .folders
-                .iter()
-                .filter(|folder| path.is_within(folder));
+            let folders = leftovers.folders.iter().filter(|it| path.is_within(it));
             folders.chain([path]).flat_map(words).collect::<Vec<_>>()
         };
-        let wanted: BTreeSet<_> = leftovers.paths().flat_map(words_for).collect();
+        let sought: BTreeSet<_> = leftovers.paths().flat_map(words_for).collect();
+        const GREP: &str = "grep -I -F -w -o -h --no-color --no-line-number --no-column -f -";
         let grep = self
             .index
-            .git("grep -I -F -w -o -h --no-color --no-line-number --no-column -f -");
-        let mentions = grep
-            .input(Vec::from_iter(wanted).join("\n"))
-            .answer()?
-            .unwrap_or_default();
+            .git(GREP)
+            .input(Vec::from_iter(sought).join("\n"));
+        let mentions = grep.answer()?.unwrap_or_default();
         let mentions: BTreeSet<_> = mentions.lines().collect();
         // A name that had to be escaped cannot be searched for.
         let is_named = |word: &String| {
@@ -104,26 +90,20 @@ impl Checkout {
         Ok(names(leftovers.paths().filter(|path| {
             used.contains(*path)
                 || words_for(path).iter().any(is_named)
-                || wildcards
-                    .matched_path_or_any_parents(path, false)
-                    .is_ignore()
+                || covers(&wildcards, path, false)
         })))
     }
 }
 
-/// The words of `commands` such as `data/*.csv`, as patterns for any folder, since a command may change to one.
+/// Returns the words of `commands` such as `data/*.csv`, as patterns for any folder, since a command may change to one.
 fn wildcards(commands: &str) -> Gitignore {
     let words = commands.split(|c: char| c.is_whitespace() || "'\"`;&|()<>=".contains(c));
     let words = words.filter(|word| word.contains('*') && word.contains(char::is_alphanumeric));
-    compile(
-        &words
-            .map(|word| format!("**/{}", word.trim_start_matches("./")))
-            .collect::<Vec<_>>()
-            .join("\n"),
-    )
+    let patterns = words.map(|word| format!("**/{}\n", word.trim_start_matches("./")));
+    compile(&patterns.collect::<String>())
 }
 
-/// As `grep -w` has it.
+/// Whether `text` has `word` in the sense of `grep -w`.
 fn has_word(text: &str, word: &str) -> bool {
     let is_part = |c: char| c.is_alphanumeric() || c == '_';
     text.match_indices(word).any(|(at, _)| {
@@ -131,24 +111,22 @@ fn has_word(text: &str, word: &str) -> bool {
     })
 }
 
-/// What a script or a program may call `path`.
+/// Returns the words by which a script or a program may refer to `path`.
 fn words(path: &GitPath) -> Vec<String> {
     let text = path.to_string();
     let mut parts = text.rsplit('/');
     let name = parts.next().unwrap_or_default();
     let folder = parts.next();
-    let module = name.split_once('.').filter(|(stem, rest)| {
-        !stem.is_empty()
-            && !DOCUMENTS
-                .iter()
-                .any(|extension| rest.rsplit('.').next() == Some(extension))
-    });
+    let is_document = DOCUMENTS
+        .split(' ')
+        .any(|it| name.rsplit('.').next() == Some(it));
     let mut words = vec![name.to_owned()];
-    words.extend(
-        module
-            .into_iter()
-            .flat_map(|(stem, rest)| [stem.to_owned(), format!("*.{rest}")]),
-    );
+    if let Some((stem, rest)) = name.split_once('.')
+        && !stem.is_empty()
+        && !is_document
+    {
+        words.extend([stem.to_owned(), format!("*.{rest}")]);
+    }
     words.extend(folder.map(|folder| format!("{folder}/*")));
     words
 }

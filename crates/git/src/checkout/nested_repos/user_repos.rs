@@ -1,20 +1,20 @@
-//! The repositories that a person has made or cloned in the checkout, wherever a step may move them.
+//! Keeping track of the repositories that the user has made or cloned in the checkout, wherever a step moves them.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::SystemTime;
 
-use ralph_model::text;
 use serde::{Deserialize, Serialize};
 
+use super::NestedRepos;
 use crate::checkout::Checkout;
 use crate::disk;
 use crate::disk::change_time::is_newer;
 use crate::error::Result;
-use crate::path::{GitPath, names};
+use crate::path::{GitPath, fields, summary};
 
-/// What a repository's `.git` keeps when it is renamed. Inodes are used again, and not every file system has dates
-/// of birth.
+/// Identifies a repository's `.git` across renames. Neither field does alone: inodes are reused, and not every file
+/// system has a creation time.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Identity {
     inode: u64,
@@ -27,54 +27,45 @@ impl Identity {
         let born = meta
             .created()
             .ok()
-            .filter(|born| *born > SystemTime::UNIX_EPOCH);
-        Some(Self {
-            inode: meta.ino(),
-            born,
-        })
+            .filter(|at| *at > SystemTime::UNIX_EPOCH);
+        let inode = meta.ino();
+        Some(Self { inode, born })
     }
 }
 
 impl Checkout {
-    pub(crate) fn their_repositories(&self) -> impl Iterator<Item = &GitPath> {
-        self.state.nested.iter().flat_map(|nested| nested.theirs())
+    pub(crate) fn user_repositories(&self) -> impl Iterator<Item = &GitPath> {
+        self.state.nested.iter().flat_map(NestedRepos::user_repos)
     }
 
-    /// Takes the repositories that have changed since the run was last seen `alive` to be the person's.
-    pub(crate) fn note_repositories_since(&mut self, alive: SystemTime) -> Result<()> {
-        let listed = self
-            .index
-            .git("ls-files -z -o --exclude-standard")
-            .args(self.left_out_options())
-            .paths()?;
-        let folders = listed
-            .iter()
-            .filter_map(|path| path.bytes().strip_suffix(b"/"))
-            .map(GitPath::new);
+    /// Records as the user's the repositories that have changed since the run was last seen `alive`.
+    pub(crate) fn record_repositories_since(&mut self, alive: SystemTime) -> Result<()> {
+        let git = self.index.git("ls-files -z -o --exclude-standard");
+        let listed = git.args(self.left_out_options()).bytes()?;
+        let folders = fields(&listed).filter_map(|path| path.strip_suffix(b"/"));
         let root = &self.repo.root;
         let is_new = |folder: &GitPath| {
-            !self.is_personal(folder) && is_newer(&root.join(folder).join(".git"), alive)
+            !self.is_user_file(folder) && is_newer(&root.join(folder).join(".git"), alive)
         };
-        let new: Vec<_> = folders.filter(is_new).collect();
+        let new: Vec<_> = folders.map(GitPath::new).filter(is_new).collect();
         let Some(nested) = self.state.nested.as_mut().filter(|_| !new.is_empty()) else {
             return Ok(());
         };
-        nested.theirs.extend(
-            new.iter()
-                .map(|folder| (folder.clone(), Identity::of(&root.join(folder)))),
-        );
-        self.state.screened.notes.push(format!(
-            "The repository {} appeared after the run was last at work. It counts as yours, and is in no checkpoint.",
-            text::some_of(&names(&new))
+        let identify = |folder: &GitPath| (folder.clone(), Identity::of(&root.join(folder)));
+        nested.user_repos.extend(new.iter().map(identify));
+        self.notes.push(format!(
+            "The repository {} appeared after the run was last active. It counts as yours, and is in no checkpoint.",
+            summary(&new)
         ));
         self.save()
     }
 
-    /// Finds those that are no longer where they were. One that a step has moved goes back, if there is room.
+    /// Finds the repositories that are no longer where they were. One that a step has moved goes back, if there is
+    /// room.
     pub(crate) fn move_repositories_back(&mut self) -> Result<Vec<String>> {
         let root = self.repo.root.clone();
-        let known = self.state.nested.iter().flat_map(|nested| &nested.theirs);
-        let gone: Vec<_> = known
+        let recorded = self.state.nested.iter().flat_map(|it| &it.user_repos);
+        let gone: Vec<_> = recorded
             .filter_map(|(folder, identity)| Some((folder.clone(), (*identity)?)))
             .filter(|(folder, identity)| Identity::of(&root.join(folder)) != Some(*identity))
             .collect();
@@ -84,27 +75,24 @@ impl Checkout {
         self.snapshot()?;
         let mut notes = Vec::new();
         for (home, identity) in gone {
-            let mut found = self.known.repositories.iter();
-            let found = found
-                .find(|folder| Identity::of(&root.join(folder)) == Some(identity))
-                .cloned();
-            let has_room =
-                !disk::exists(&root.join(&home)) && disk::obstacle_above(&root, &home).is_none();
-            let theirs = &mut self.state.nested.get_or_insert_default().theirs;
+            let is_same = |folder: &&GitPath| Identity::of(&root.join(folder)) == Some(identity);
+            let found = self.cache.repositories.iter().find(is_same).cloned();
+            let has_room = disk::occupant(&root, &home).is_none();
+            let repos = &mut self.state.nested.get_or_insert_default().user_repos;
             match found {
-                Some(found) if has_room && self.state.personal.is_in_step() => {
-                    disk::move_folder(&root.join(&found), &root.join(&home))?;
+                Some(found) if has_room && self.state.user_files.is_in_step() => {
+                    disk::rename(&root.join(&found), &root.join(&home))?;
                     disk::remove_and_prune(&root, &found)?;
                     notes.push(format!(
                         "Your repository {home} was moved to {found}. It is back."
                     ));
                 }
                 Some(found) => {
-                    theirs.remove(&home);
-                    theirs.insert(found, Some(identity));
+                    repos.remove(&home);
+                    repos.insert(found, Some(identity));
                 }
-                // What is left of it stays out of checkpoints.
-                None => drop(theirs.insert(home.clone(), Identity::of(&root.join(&home)))),
+                // What is left of the repository stays out of checkpoints.
+                None => drop(repos.insert(home.clone(), Identity::of(&root.join(&home)))),
             }
         }
         self.save().map(|()| notes)

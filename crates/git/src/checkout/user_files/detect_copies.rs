@@ -1,10 +1,10 @@
-//! Recognising a person's file under another name.
+//! Recognising one of the user's files under another name, so that its content stays out of checkpoints.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Fate;
+use super::{FileState, Folders, UserFiles};
 use crate::checkout::Checkout;
 use crate::disk;
 use crate::error::Result;
@@ -12,149 +12,144 @@ use crate::path::GitPath;
 use crate::screening::reason::Reason;
 
 /// Two files may have fewer bytes than this in common by chance.
-const TELLING_BYTES: usize = 16;
+const MIN_SHARED_BYTES: usize = 16;
 /// A larger file is recognised only if it is unchanged.
 const LARGEST_COMPARED: u64 = 1 << 20;
 
+/// One of the user's files, and Ralph's copy of it.
+#[derive(Clone)]
+struct Source {
+    path: GitPath,
+    copy: PathBuf,
+}
+
 impl Checkout {
-    /// Those of a step's `changed` and `new` files that are copies of a person's, or were moved from there.
-    pub(crate) fn derived_from_personal(
+    /// Returns those of a step's `changed` and `new` files that are copies of the user's, or were moved from there.
+    pub(crate) fn copies_of_user_files(
         &self,
         changed: &[GitPath],
         new: &[GitPath],
     ) -> Result<BTreeMap<GitPath, Reason>> {
-        if !self.state.personal.is_in_step() || self.state.personal.files.is_empty() {
-            return Ok(BTreeMap::new());
+        let mut derived = BTreeMap::new();
+        let user_files = &self.state.user_files;
+        if !user_files.is_in_step() || user_files.files.is_empty() {
+            return Ok(derived);
         }
+        let folders = self.user_file_folders();
         let is_screened = |path: &&GitPath| !self.screen.allows(path, false);
-        let mut derived = self.edited_moves(new.iter().filter(is_screened));
-        derived.extend(self.exact_copies(changed.iter().chain(new).filter(is_screened)));
-        if !derived.is_empty() {
-            // A person's file may itself be a copy of a tracked one, whose content is anybody's.
-            let tracked = self.index.git("ls-files --stage").text()?;
-            let tracked: HashSet<_> = tracked
-                .lines()
-                .filter_map(|line| line.split(' ').nth(1))
-                .collect();
-            for (path, (_, copy)) in derived.clone() {
-                if tracked.contains(
-                    self.repo
-                        .git("hash-object --no-filters --")
-                        .arg(copy)
-                        .oid()?
-                        .as_str(),
-                ) {
-                    derived.remove(&path);
-                }
+        let mut found = user_files.edited_moves(&folders, new.iter().filter(is_screened).collect());
+        let all = changed.iter().chain(new).filter(is_screened);
+        found.extend(user_files.exact_copies(&folders, all));
+        if found.is_empty() {
+            return Ok(derived);
+        }
+        // The user's file may itself be a copy of a tracked one, whose content anyone may use.
+        let listed = self.index.git("ls-files --stage").text()?;
+        let tracked = listed.lines().filter_map(|line| line.split(' ').nth(1));
+        let tracked: HashSet<_> = tracked.collect();
+        for (path, source) in found {
+            let git = self.repo.git("hash-object --no-filters --");
+            if !tracked.contains(git.arg(source.copy).oid()?.as_str()) {
+                derived.insert(path, Reason::UserFile(source.path));
             }
         }
-        Ok(derived
-            .into_iter()
-            .map(|(path, (source, _))| (path, Reason::Personal(source)))
-            .collect())
+        Ok(derived)
+    }
+}
+
+impl UserFiles {
+    fn sources(&self, folders: &Folders) -> impl Iterator<Item = (FileState, Source)> {
+        self.files.iter().map(|(path, original)| {
+            let path = path.clone();
+            let copy = original.copy(folders);
+            (original.state, Source { path, copy })
+        })
     }
 
-    fn exact_copies<'a>(&self, paths: impl Iterator<Item = &'a GitPath>) -> Sources {
-        let mut paths = paths
-            .filter_map(|path| Some((path, size(&self.repo.root.join(path))?)))
-            .peekable();
-        if paths.peek().is_none() {
-            return Sources::new();
+    /// Returns those of `paths` that have the same content as one of the user's files.
+    fn exact_copies<'a>(
+        &self,
+        folders: &Folders,
+        paths: impl Iterator<Item = &'a GitPath>,
+    ) -> BTreeMap<GitPath, Source> {
+        let sized = paths.filter_map(|path| Some((path, size(&folders.root.join(path))?)));
+        let sized: Vec<_> = sized.collect();
+        if sized.is_empty() {
+            return BTreeMap::new();
         }
-        let (places, mut by_size) = (self.places(), HashMap::<_, Vec<_>>::new());
-        for (source, kept) in self
-            .state
-            .personal
-            .files
-            .iter()
-            .filter(|(_, it)| it.fate != Fate::Committed)
-        {
-            let least = if kept.fate == Fate::Untouched {
-                TELLING_BYTES as u64
-            } else {
-                1
+        let mut by_size = HashMap::<_, Vec<_>>::new();
+        for (state, source) in self.sources(folders) {
+            let least = match state {
+                FileState::Committed => continue,
+                FileState::Untouched => MIN_SHARED_BYTES as u64,
+                FileState::Missing | FileState::Changed => 1,
             };
-            if let Some(bytes) = size(&kept.copy(&places)).filter(|bytes| *bytes >= least) {
-                by_size
-                    .entry(bytes)
-                    .or_default()
-                    .push((source.clone(), kept.copy(&places)));
+            if let Some(bytes) = size(&source.copy).filter(|bytes| *bytes >= least) {
+                by_size.entry(bytes).or_default().push(source);
             }
         }
-        let source = |(path, bytes): (&GitPath, u64)| {
-            let is_same =
-                |(_, copy): &&(_, PathBuf)| disk::are_alike(&places.root.join(path), copy);
-            Some((
-                path.clone(),
-                by_size.get(&bytes)?.iter().find(is_same)?.clone(),
-            ))
+        let with_source = |(path, bytes): (&GitPath, u64)| {
+            let is_same = |it: &&Source| disk::are_alike(&folders.root.join(path), &it.copy);
+            let source = by_size.get(&bytes)?.iter().find(is_same)?;
+            Some((path.clone(), source.clone()))
         };
-        paths.filter_map(source).collect()
+        sized.into_iter().filter_map(with_source).collect()
     }
 
-    /// The files that hold at least half of one that the step has changed or removed, as in git's renames.
-    fn edited_moves<'a>(&self, paths: impl Iterator<Item = &'a GitPath>) -> Sources {
-        let places = self.places();
-        let disturbed = self.state.personal.files.iter();
-        let disturbed =
-            disturbed.filter(|(_, kept)| matches!(kept.fate, Fate::Missing | Fate::Changed));
-        let mut paths = paths.peekable();
-        let originals: Vec<_> = disturbed
-            .filter(|_| paths.peek().is_some())
-            .filter_map(|(source, kept)| {
-                Some((source, kept.copy(&places), content(&kept.copy(&places))?))
+    /// Returns those of `paths` that hold at least half of a file that the step has changed or removed, as git's
+    /// detection of renames does.
+    fn edited_moves(&self, folders: &Folders, paths: Vec<&GitPath>) -> BTreeMap<GitPath, Source> {
+        let originals: Vec<_> = self
+            .sources(folders)
+            .filter(|(state, _)| {
+                !paths.is_empty() && matches!(state, FileState::Missing | FileState::Changed)
             })
+            .filter_map(|(_, source)| Some((content(&source.copy)?, source)))
             .collect();
         if originals.is_empty() {
-            return Sources::new();
+            return BTreeMap::new();
         }
-        let (mut holders, mut weights) = (HashMap::<_, Vec<_>>::new(), Vec::new());
-        for (index, (_, _, content)) in originals.iter().enumerate() {
+        let mut holders = HashMap::<_, Vec<_>>::new();
+        let mut weights = Vec::new();
+        for (index, (content, _)) in originals.iter().enumerate() {
             let lines = lines(content);
             weights.push(weight(&lines));
-            lines
-                .into_iter()
-                .for_each(|line| holders.entry(line).or_default().push(index));
+            for line in lines {
+                holders.entry(line).or_default().push(index);
+            }
         }
-        let source = |path: &GitPath| {
-            let content = content(&places.root.join(path))?;
-            let (lines, mut shared) = (lines(&content), BTreeMap::<usize, usize>::new());
+        let with_source = |path: &GitPath| {
+            let content = content(&folders.root.join(path))?;
+            let lines = lines(&content);
+            let mut shared = BTreeMap::<usize, usize>::new();
             for line in &lines {
                 let indexes = holders.get(line).into_iter().flatten();
                 indexes.for_each(|index| *shared.entry(*index).or_default() += line.len());
             }
             let own = weight(&lines);
             let is_moved = |&(index, bytes): &(usize, usize)| {
-                2 * bytes >= weights[index] && (bytes >= TELLING_BYTES || 2 * bytes >= own)
+                2 * bytes >= weights[index] && (bytes >= MIN_SHARED_BYTES || 2 * bytes >= own)
             };
-            let (source, copy, _) = &originals[shared.into_iter().find(is_moved)?.0];
-            Some((path.clone(), ((*source).clone(), copy.clone())))
+            let (index, _) = shared.into_iter().find(is_moved)?;
+            Some((path.clone(), originals[index].1.clone()))
         };
-        paths.filter_map(source).collect()
+        paths.into_iter().filter_map(with_source).collect()
     }
 }
 
-/// By path: the person's file that it comes from, and Ralph's copy of that.
-type Sources = BTreeMap<GitPath, (GitPath, PathBuf)>;
-
 fn size(file: &Path) -> Option<u64> {
-    disk::metadata(file)
-        .filter(fs::Metadata::is_file)
-        .map(|meta| meta.len())
+    let meta = disk::metadata(file)?;
+    meta.is_file().then_some(meta.len())
 }
 
 fn content(file: &Path) -> Option<Vec<u8>> {
-    size(file)
-        .filter(|bytes| *bytes <= LARGEST_COMPARED)
-        .and_then(|_| fs::read(file).ok())
+    size(file).filter(|bytes| *bytes <= LARGEST_COMPARED)?;
+    fs::read(file).ok()
 }
 
 fn lines(content: &[u8]) -> BTreeSet<&[u8]> {
-    content
-        .split(|byte| *byte == b'\n')
-        .map(<[u8]>::trim_ascii)
-        .filter(|line| !line.is_empty())
-        .collect()
+    let lines = content.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+    lines.filter(|line| !line.is_empty()).collect()
 }
 
 fn weight(lines: &BTreeSet<&[u8]>) -> usize {

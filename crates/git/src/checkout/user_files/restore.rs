@@ -1,329 +1,187 @@
-//! Keeping up with a person's changes to their untracked files, and undoing a step's.
+//! Keeping up with the user's changes to their untracked files, and undoing a step's.
 
 use std::collections::BTreeSet;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use ralph_model::text;
-
-use super::{Actor, Fate, Phase};
+use super::{Actor, FileState, Phase};
 use crate::checkout::Checkout;
+use crate::checkout::nested_repos::NestedRepos;
 use crate::disk;
-use crate::disk::change_time::is_newer;
-use crate::error::{Error, Result};
-use crate::heartbeat::LastActive;
-use crate::path::{GitPath, names};
+use crate::error::Result;
+use crate::path::{GitPath, names, summary};
 use crate::tool_output::is_lock_file;
 
 /// Of larger files that gates or hooks rewrite each time, only the newest version is saved.
 const ALWAYS_SAVED: u64 = 1 << 20;
 
 impl Checkout {
-    /// From now on the run answers for changes. A turn that is not put in order yet stays the step in hand.
+    /// Starts a step: from now on, changes count as the run's. A turn that has not been ended stays the current step.
     pub fn begin_step(&mut self, actor: Actor) -> Result<()> {
-        self.review_personal()?;
-        let personal = &mut self.state.personal;
+        self.review_user_files()?;
+        let user_files = &mut self.state.user_files;
         if actor == Actor::Agent {
-            personal.warned_of.append(&mut personal.undone);
-        } else if personal.is_in_step() && personal.actor() == Some(Actor::Agent) {
+            user_files.warned_of.append(&mut user_files.undone);
+        } else if user_files.is_in_step() && user_files.actor() == Some(Actor::Agent) {
             return Ok(());
         }
         self.enter(Phase::Running(actor))
     }
 
-    /// Undoes what the step of `actor` has done to the person's files.
+    /// Undoes what the step of `actor` has done to the user's files.
     pub fn end_step(&mut self, actor: Actor) -> Result<()> {
-        if self.state.personal.actor() != Some(actor) {
+        if self.state.user_files.actor() != Some(actor) {
             return Ok(());
         }
-        self.review_personal()?;
-        let mut disturbed = self.state.personal.those(|fate| fate == Fate::Changed);
-        // The step's processes have ended, so a writer is the person's.
-        self.ignore_what_is_being_written(&mut disturbed);
-        self.restore_and_tell()?;
+        self.review_user_files()?;
+        let mut changed = self
+            .state
+            .user_files
+            .paths_in_state(|it| it == FileState::Changed);
+        // The step's processes have ended, so a writer is the user's.
+        self.ignore_what_is_being_written(&mut changed);
+        self.restore_and_note()?;
         self.enter(Phase::Idle)
     }
 
-    /// The same for a step that is frozen while a person has the checkout.
+    /// Undoes what the current step has done so far, before it is frozen and the user gets the checkout.
     pub fn suspend_step(&mut self) -> Result<()> {
-        let Some(actor) = self.state.personal.actor() else {
+        let Some(actor) = self.state.user_files.actor() else {
             return Ok(());
         };
-        self.restore_and_tell()?;
+        self.restore_and_note()?;
         self.enter(Phase::Frozen(actor))
     }
 
-    /// Records what the running step has removed so far. A removal leaves no time of its own to go by after a crash.
-    pub fn note_removals(&mut self) -> Result<()> {
-        if !matches!(self.state.personal.phase, Phase::Running(_)) {
-            return Ok(());
-        }
-        let vanished = self.state.personal.vanished(&self.places());
-        for path in &vanished {
-            self.state
-                .personal
-                .files
-                .entry(path.clone())
-                .and_modify(|kept| kept.fate = Fate::Missing);
-        }
-        if vanished.is_empty() {
-            Ok(())
-        } else {
-            self.save()
-        }
-    }
-
-    /// Leaves out the files that a person may have stashed, moved or removed after `time`, and saves their copies.
-    fn accept_removals_after(&mut self, time: SystemTime) -> Result<()> {
-        let places = self.places();
-        let mut vanished = self.state.personal.vanished(&places);
-        vanished.retain(|path| is_newer(&places.root.join(path), time));
-        if vanished.is_empty() {
-            return Ok(());
-        }
-        let folder = self.new_quarantine_folder()?;
-        for (path, kept) in vanished
-            .iter()
-            .filter_map(|path| self.state.personal.files.get_key_value(path))
-        {
-            disk::copy(&kept.copy(&places), &folder.join(path))?;
-        }
-        let untracked = match self.is_head_damaged() {
-            true => Vec::new(),
-            false => self
-                .index
-                .git("ls-files -z -o --exclude-standard")
-                .paths()?,
-        };
-        let files = &mut self.state.personal.files;
-        let gone: Vec<_> = vanished
-            .iter()
-            .filter_map(|path| files.remove(path))
-            .collect();
-        // One that was moved with its folder has its old times, and would pass for the step's work.
-        for path in untracked {
-            let stamp = disk::Stamp::of(&places.root.join(&path));
-            if let Some(kept) = gone
-                .iter()
-                .find(|kept| stamp.is_some() && kept.stamp == stamp)
-            {
-                files.insert(path, kept.clone());
-            }
-        }
-        self.state.screened.notes.push(format!(
-            "Your untracked {} went after the run was last seen at work, and is not put back. A copy is in {}.",
-            text::some_of(&names(&vanished)),
-            folder.display()
-        ));
-        Ok(())
-    }
-
-    /// What had changed by the last heartbeat is the step's doing. What is later stays where it is, however soon
-    /// it came.
-    pub(crate) fn attribute_after_crash(&mut self) -> Result<()> {
-        let Some(last) = self.heartbeat().last() else {
-            return Ok(());
-        };
-        let (LastActive::Working(alive) | LastActive::Stopped(alive)) = last;
-        if matches!(self.state.personal.phase, Phase::Interrupted(_)) {
-            self.state.personal.blame_step_until(&self.places(), alive);
-            // A lane's worktree has no heartbeat.
-            if self.repo.project.is_none() {
-                self.accept_removals_after(last.until())?;
-            }
-            self.save()?;
-        }
-        match last {
-            LastActive::Working(_) if !self.is_head_damaged() => {
-                self.note_repositories_since(alive)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// The person's files and repositories, beginning with those that an agent has tried to change. Lock files
-    /// are left out: an agent could not add a dependency without changing them.
+    /// Returns the user's files and repositories, beginning with those that an agent has tried to change. Lock
+    /// files are left out, since an agent could not add a dependency without changing them.
     pub fn personal_files(&self) -> Vec<String> {
-        let personal = &self.state.personal;
-        let all = self
-            .their_repositories()
-            .chain(personal.files.keys())
-            .chain(&personal.reserved);
-        let others = all.filter(|path| !personal.warned_of.contains(*path));
-        names(
-            personal
-                .warned_of
-                .iter()
-                .chain(others)
-                .filter(|path| self.is_personal(path) && !is_lock_file(path)),
-        )
+        let user_files = &self.state.user_files;
+        let files = user_files.files.keys().chain(&user_files.reserved);
+        let all = self.user_repositories().chain(files);
+        let others = all.filter(|path| !user_files.warned_of.contains(*path));
+        let ordered = user_files.warned_of.iter().chain(others);
+        names(ordered.filter(|path| self.is_user_file(path) && !is_lock_file(path)))
     }
 
-    /// Those that the last turn edited or moved, for the first time in this run.
+    /// Returns the user's files that the last turn edited or moved, for the first time in this run.
     pub fn undone_edits(&self) -> Vec<String> {
-        names(
-            self.state
-                .personal
-                .undone
-                .iter()
-                .filter(|path| self.is_personal(path)),
-        )
+        let undone = self.state.user_files.undone.iter();
+        names(undone.filter(|path| self.is_user_file(path)))
     }
 
-    /// Keeps this worktree's work off the paths that are a person's in the checkout with the state `other`.
+    /// Keeps this worktree's work off the paths that are the user's in the checkout with the state `other`.
     pub fn reserve_paths_of(&mut self, other: &Path) -> Result<()> {
         let other = Self::stored_state(other)?;
-        let mut reserved: BTreeSet<_> = other
-            .personal
-            .those(|fate| fate != Fate::Committed)
-            .into_iter()
-            .collect();
-        reserved.extend(
-            other
-                .nested
-                .iter()
-                .flat_map(|nested| nested.theirs())
-                .cloned(),
-        );
-        if self.state.personal.reserved == reserved {
+        let is_uncommitted = |state| state != FileState::Committed;
+        let mut reserved = BTreeSet::from_iter(other.user_files.paths_in_state(is_uncommitted));
+        let repositories = other.nested.iter().flat_map(NestedRepos::user_repos);
+        reserved.extend(repositories.cloned());
+        if self.state.user_files.reserved == reserved {
             return Ok(());
         }
-        self.state.personal.reserved = reserved;
+        self.state.user_files.reserved = reserved;
         self.save()
     }
 
-    /// A file has been renamed to make way for one of Ralph's. It stays out of checkpoints.
+    /// Records that a file was renamed to make way for one of Ralph's, so that it stays out of checkpoints.
     pub fn note_renamed(&mut self, from: &Path, to: &Path) -> Result<()> {
         if let Some(from) = GitPath::inside(&self.repo.root, from) {
-            self.state.personal.forget(&from);
+            self.state.user_files.forget(&from);
         }
-        self.state
-            .ignored
-            .protect(GitPath::inside(&self.repo.root, to));
+        self.state.ignored.protect(self.repo.paths_of(&[to]));
         self.save()
     }
 
-    /// Before a worktree is removed: moves out the files and repositories that a person has put in it.
+    /// Moves out the files and repositories that the user has put in a worktree, before that is removed.
     pub fn save_personal(&mut self) -> Result<()> {
-        self.restore_and_tell()?;
-        let personal = &self.state.personal;
-        let mut theirs = personal.those(|fate| fate != Fate::Committed);
-        theirs.extend(self.their_repositories().cloned());
-        theirs.retain(|path| {
-            personal
-                .set_up
-                .as_ref()
-                .is_none_or(|set_up| !set_up.contains(path))
-        });
-        if let Some(folder) = self.move_out(&theirs)? {
-            let files = text::some_of(&names(&theirs));
-            let note = format!(
-                "Your untracked {files} in the worktree is saved in {}.",
+        self.restore_and_note()?;
+        let user_files = &self.state.user_files;
+        let mut paths = user_files.paths_in_state(|state| state != FileState::Committed);
+        paths.extend(self.user_repositories().cloned());
+        if let Some(set_up) = &user_files.set_up {
+            paths.retain(|path| !set_up.contains(path));
+        }
+        if let Some(folder) = self.move_out(&paths)? {
+            self.notes.push(format!(
+                "Your untracked {} in the worktree is saved in {}.",
+                summary(&paths),
                 folder.display()
-            );
-            self.state.screened.notes.push(note);
+            ));
         }
         Ok(())
     }
 
-    /// Whether the state in `state_dir` may hold the only copy of a file.
-    pub fn holds_only_copies(state_dir: &Path) -> Result<bool> {
-        match Self::stored_state(state_dir) {
-            // The run ended before it had taken the checkout.
-            Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => Ok(false),
-            state => Ok(state?.personal.owes_any() || Self::is_swapped(state_dir)),
-        }
-    }
-
-    pub(crate) fn is_personal(&self, path: &GitPath) -> bool {
-        self.state.personal.contains(path)
-            || self
-                .their_repositories()
-                .any(|folder| path.is_within(folder))
-    }
-
-    /// A person has had the checkout, and these files are theirs. The step that was frozen may now go on.
-    pub(crate) fn note_personal(&mut self, untracked: Vec<GitPath>) -> Result<()> {
-        self.review_personal()?;
-        self.copy_personal(untracked)?;
-        let repositories: Vec<_> = self.their_repositories().cloned().collect();
-        let personal = &mut self.state.personal;
+    /// Records these files as the user's, after the user has had the checkout. A frozen step may then go on.
+    pub(crate) fn record_user_files(&mut self, untracked: Vec<GitPath>) -> Result<()> {
+        self.review_user_files()?;
+        self.copy_user_files(untracked)?;
+        let repositories: Vec<_> = self.user_repositories().cloned().collect();
+        let user_files = &mut self.state.user_files;
         if self.repo.project.is_some() {
-            personal.set_up.get_or_insert_with(|| {
-                personal.files.keys().cloned().chain(repositories).collect()
-            });
+            let all = user_files.files.keys().cloned().chain(repositories);
+            user_files.set_up.get_or_insert_with(|| all.collect());
         }
-        personal.phase = match personal.phase {
+        user_files.phase = match user_files.phase {
             Phase::Running(actor) | Phase::Frozen(actor) => Phase::Running(actor),
             Phase::Idle | Phase::Interrupted(_) => Phase::Idle,
         };
         Ok(())
     }
 
-    pub(crate) fn review_personal(&mut self) -> Result<()> {
-        let places = self.places();
-        let review = self.state.personal.review(&places);
+    /// Checks the user's files, and copies again those that the user has changed.
+    pub(crate) fn review_user_files(&mut self) -> Result<()> {
+        let folders = self.user_file_folders();
+        let review = self.state.user_files.review(&folders);
         if !review.doubtful.is_empty() {
-            let folder = self.new_quarantine_folder()?;
-            review
-                .doubtful
-                .iter()
-                .try_for_each(|(path, copy)| disk::copy(copy, &folder.join(path)))?;
-            self.state.screened.notes.push(format!(
-                "Your untracked {} changed, and Ralph cannot tell by whose hand. It is left as it is, and the earlier version is in {}.",
-                text::some_of(&names(review.doubtful.iter().map(|(path, _)| path))),
+            let folder = self.repo.new_quarantine_folder()?;
+            for (path, copy) in &review.doubtful {
+                disk::copy(copy, &folder.join(path))?;
+            }
+            self.notes.push(format!(
+                "Your untracked {} changed, and Ralph cannot tell who changed it. It is left as it is, and the earlier version is in {}.",
+                summary(review.doubtful.iter().map(|(path, _)| path)),
                 folder.display()
             ));
         }
-        if !review.theirs.is_empty() {
-            self.copy_personal(self.state.personal.those(|fate| fate == Fate::Untouched))?;
+        if !review.by_user.is_empty() {
+            self.copy_user_files(
+                self.state
+                    .user_files
+                    .paths_in_state(|state| state == FileState::Untouched),
+            )?;
         }
-        if review.has_news || !review.theirs.is_empty() {
-            self.save()
-        } else {
-            Ok(())
-        }
+        self.save_if(review.has_changed_state || !review.by_user.is_empty())
     }
 
-    /// Gives back what a step has changed, moved or removed, and returns sentences about it.
-    pub(crate) fn restore_personal(&mut self) -> Result<Vec<String>> {
+    /// Restores what a step has changed, moved or removed, and returns notes about it.
+    pub(crate) fn restore_user_files(&mut self) -> Result<Vec<String>> {
         let mut notes = self.move_repositories_back()?;
-        let paths = self.disturbed_paths()?;
+        let paths = self.paths_to_restore()?;
         if paths.is_empty() {
             return Ok(notes);
         }
         let mut edited = self.quarantine_moved(&paths)?;
-        let places = self.places();
-        let root = self.repo.root.clone();
-        let occupant = |path: &GitPath| {
-            disk::obstacle_above(&root, path)
-                .or_else(|| disk::exists(&root.join(path)).then(|| path.clone()))
-        };
-        edited.extend(
-            paths
-                .iter()
-                .filter(|path| occupant(path).is_some())
-                .cloned(),
-        );
-        let occupants: BTreeSet<_> = paths.iter().filter_map(occupant).collect();
-        if self.state.personal.actor() == Some(Actor::Agent) {
-            let personal = &mut self.state.personal;
-            personal.undone.extend(
-                edited
-                    .difference(&personal.warned_of)
-                    .filter(|path| !is_lock_file(path))
-                    .cloned(),
-            );
+        let folders = self.user_file_folders();
+        let mut occupants = BTreeSet::new();
+        for path in &paths {
+            if let Some(occupant) = disk::occupant(&self.repo.root, path) {
+                edited.insert(path.clone());
+                occupants.insert(occupant);
+            }
+        }
+        if self.state.user_files.actor() == Some(Actor::Agent) {
+            let user_files = &mut self.state.user_files;
+            edited.retain(|path| !user_files.warned_of.contains(path) && !is_lock_file(path));
+            user_files.undone.extend(edited);
             self.save()?;
         }
         let saved = self.move_out(&Vec::from_iter(occupants))?;
         for path in &paths {
-            self.state.personal.give_back(&places, path)?;
+            self.state.user_files.restore_original(&folders, path)?;
         }
         self.save()?;
 
-        let files = text::some_of(&names(&paths));
+        let files = summary(&paths);
         notes.push(match saved {
             None => format!("Put back your untracked files, which had been removed: {files}."),
             Some(folder) => format!(
@@ -334,76 +192,67 @@ impl Checkout {
         Ok(notes)
     }
 
-    pub(crate) fn restore_and_tell(&mut self) -> Result<()> {
-        let notes = self.restore_personal()?;
-        self.state.screened.notes.extend(notes);
+    pub(crate) fn restore_and_note(&mut self) -> Result<()> {
+        let notes = self.restore_user_files()?;
+        self.notes.extend(notes);
         Ok(())
     }
 
-    /// The person's files that are not as they left them, and the reserved paths that are taken.
-    fn disturbed_paths(&mut self) -> Result<Vec<GitPath>> {
-        self.review_personal()?;
-        let personal = &self.state.personal;
+    /// Returns the user's files that a step has changed or removed, and the reserved paths that are taken.
+    fn paths_to_restore(&mut self) -> Result<Vec<GitPath>> {
+        self.review_user_files()?;
+        let user_files = &self.state.user_files;
         let ignored = &self.state.ignored;
         let is_taken = |path: &&GitPath| {
-            !personal.files.contains_key(*path)
+            !user_files.files.contains_key(*path)
                 && disk::exists(&self.repo.root.join(path))
                 && !ignored.covers(path)
         };
-        let mut paths = personal.disturbed();
-        paths.extend(personal.reserved.iter().filter(is_taken).cloned());
-        let tracked: BTreeSet<_> = self
-            .index
-            .list("ls-files -z", &paths)?
-            .into_iter()
-            .collect();
-        self.state.personal.mark_committed(&tracked);
+        let mut paths =
+            user_files.paths_in_state(|it| matches!(it, FileState::Missing | FileState::Changed));
+        paths.extend(user_files.reserved.iter().filter(is_taken).cloned());
+        let tracked = self.index.tracked(&paths)?;
+        self.state.user_files.mark_committed(&tracked);
         paths.retain(|path| !tracked.contains(path));
         Ok(paths)
     }
 
     /// Moves these files and folders to a new folder outside the tree, and returns that.
     fn move_out(&mut self, paths: &[GitPath]) -> Result<Option<PathBuf>> {
-        let is_command = self.state.personal.actor() == Some(Actor::Command);
+        let is_command = self.state.user_files.actor() == Some(Actor::Command);
         let mut folder: Option<PathBuf> = None;
         for path in paths {
             let Some(meta) = disk::metadata(&self.repo.root.join(path)) else {
                 continue;
             };
-            let into = folder
-                .take()
-                .map_or_else(|| self.new_quarantine_folder(), Ok)?;
-            let saved = folder.insert(into).join(path);
-            disk::move_away(&self.repo.root.join(path), &saved)?;
-            if is_command
-                && meta.is_file()
-                && meta.len() > ALWAYS_SAVED
-                && let Some(older) = self
-                    .state
-                    .personal
-                    .large_versions
-                    .insert(path.clone(), saved)
-            {
+            let saved = match &folder {
+                Some(folder) => folder.join(path),
+                None => folder.insert(self.repo.new_quarantine_folder()?).join(path),
+            };
+            disk::rename(&self.repo.root.join(path), &saved)?;
+            let versions = &mut self.state.user_files.large_versions;
+            let is_replaceable = is_command && meta.is_file() && meta.len() > ALWAYS_SAVED;
+            if is_replaceable && let Some(older) = versions.insert(path.clone(), saved) {
                 disk::remove(&older)?;
             }
         }
         Ok(folder)
     }
 
-    fn copy_personal(&mut self, untracked: Vec<GitPath>) -> Result<()> {
-        let uncopied = self.state.personal.note(&self.places(), untracked)?;
+    fn copy_user_files(&mut self, untracked: Vec<GitPath>) -> Result<()> {
+        let uncopied = self
+            .state
+            .user_files
+            .record(&self.user_file_folders(), untracked)?;
         self.state.ignored.protect(uncopied);
         Ok(())
     }
 
-    /// The phase matters after a crash only if the person has files here.
+    /// Sets the phase. It is stored only if the user has files here, since only then does it matter after a crash.
     fn enter(&mut self, phase: Phase) -> Result<()> {
-        let personal = &mut self.state.personal;
-        personal.phase = phase;
-        if personal.files.is_empty() && personal.reserved.is_empty() {
-            Ok(())
-        } else {
-            self.save()
-        }
+        let user_files = &mut self.state.user_files;
+        user_files.phase = phase;
+        let has_files = !user_files.files.is_empty() || !user_files.reserved.is_empty();
+        self.save_if(has_files)
     }
 }

@@ -1,7 +1,7 @@
 //! Taking secrets and private keys out of the files that Ralph keeps. Those that the repository has already stay.
 
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use ralph_files::encoding::decode;
 use ralph_files::shared_file::SharedFile;
@@ -14,7 +14,7 @@ use crate::path::GitPath;
 use crate::screening::reason::Reason;
 
 impl Checkout {
-    /// Redacts `text`, which the operator knows as `what`.
+    /// Redacts `text`, which notes for the user call `what`.
     pub fn redact_text(&mut self, what: &str, text: &mut String) -> Result<()> {
         if let Some(redacted) = self.redact(what, text.as_bytes())? {
             *text = String::from_utf8_lossy(&redacted).into_owned();
@@ -41,7 +41,7 @@ impl Checkout {
             if !disk::metadata(&path).is_some_and(|meta| meta.is_file()) {
                 continue;
             }
-            let mut bytes = std::fs::read(&path).at(&path)?;
+            let mut bytes = fs::read(&path).at(&path)?;
             let Err(error) = decode(&bytes) else {
                 continue;
             };
@@ -54,7 +54,7 @@ impl Checkout {
                 let note = format!(
                     "Left {file} out of the commit, as Ralph cannot take {reason} out of it: {error}."
                 );
-                self.state.screened.notes.push(note);
+                self.notes.push(note);
                 files.retain(|other| *other != file);
             }
         }
@@ -64,9 +64,9 @@ impl Checkout {
     /// Redacts a file under `root` that other processes write too, such as the memory.
     pub fn redact_shared(&mut self, root: &Path, file: &Path) -> Result<()> {
         let path = root.join(file);
-        let shared = SharedFile::at(root.join(file));
-        // It is looked at first, so that a clean file costs no lock.
-        let bytes = std::fs::read(&path).at(&path)?;
+        let shared = SharedFile::at(path.clone());
+        // The file is read first, so that a clean file costs no lock.
+        let bytes = fs::read(&path).at(&path)?;
         match decode(&bytes) {
             Ok(text) if self.needs_redacting(file, text.as_bytes())? => {}
             _ => return Ok(()),
@@ -75,7 +75,8 @@ impl Checkout {
         redacted.map_err(io::Error::other).at(&path)?
     }
 
-    /// An allowed file may hold anything. So may an ignored one, unless it is the notes or the memory.
+    /// Whether `file` may not hold `bytes`. An allowed file may hold anything, and so may an ignored one, unless it
+    /// is the notes or the memory.
     fn needs_redacting(&self, file: &Path, bytes: &[u8]) -> Result<bool> {
         let is_allowed =
             GitPath::inside(&self.repo.root, file).is_some_and(|it| self.screen.allows(&it, false));
@@ -87,9 +88,7 @@ impl Checkout {
     }
 
     fn redacted(&mut self, bytes: &[u8]) -> Result<Option<(Vec<u8>, Reason)>> {
-        let index = &self.index;
-        let known = &self.known.tree;
-        let committed = || known.clone().map_or_else(|| index.write_tree(), Ok);
+        let committed = || self.cache.tree_in(&self.index);
         self.screen.redact(&self.repo, bytes, &committed)
     }
 
@@ -97,10 +96,7 @@ impl Checkout {
         let Some((redacted, reason)) = self.redacted(bytes)? else {
             return Ok(None);
         };
-        self.state
-            .screened
-            .notes
-            .push(format!("Took {reason} out of {what}."));
+        self.notes.push(format!("Took {reason} out of {what}."));
         Ok(Some(redacted))
     }
 }

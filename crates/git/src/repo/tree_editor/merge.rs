@@ -11,7 +11,7 @@ use ralph_model::Oid;
 use super::TreeEditor;
 use crate::error::{At, Error, Result};
 use crate::path::GitPath;
-use crate::repo::trees::{Edit, Entry};
+use crate::repo::trees::{Edit, TreeEntry};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Prefer {
@@ -25,29 +25,21 @@ pub(crate) struct Merged {
 }
 
 impl TreeEditor<'_> {
-    /// Makes in `ours` the changes from `fork` to `theirs`, in the files that `is_wanted` picks.
+    /// Applies to `ours` the changes from `fork` to `theirs`, in the files that `includes` picks.
     pub(crate) fn merge(
         &self,
         fork: &Oid,
         ours: &Oid,
         theirs: &Oid,
         prefer: Prefer,
-        is_wanted: impl Fn(&GitPath) -> bool,
+        includes: impl Fn(&GitPath) -> bool,
     ) -> Result<Merged> {
-        let our_edits: BTreeMap<_, _> = self
-            .repo
-            .edits(fork, ours)?
-            .into_iter()
-            .map(|edit| (edit.path, edit.new))
-            .collect();
+        let our_edits = self.repo.new_entries(fork, ours)?;
+        let mut their_edits = self.repo.edits(fork, theirs)?;
+        their_edits.retain(|edit| includes(&edit.path));
         let mut edits = Vec::new();
         let mut conflicts = Vec::new();
-        for edit in self
-            .repo
-            .edits(fork, theirs)?
-            .into_iter()
-            .filter(|edit| is_wanted(&edit.path))
-        {
+        for edit in their_edits {
             let merged = match our_edits.get(&edit.path) {
                 Some(ours) if *ours == edit.new => continue,
                 Some(ours) => self.merge_file(&edit, ours.as_ref())?.map(Some),
@@ -62,52 +54,37 @@ impl TreeEditor<'_> {
                 }
             }
         }
-        Ok(Merged {
-            tree: self.edited_tree(ours, &edits)?,
-            conflicts,
-        })
+        let tree = self.edited_tree(ours, &edits)?;
+        Ok(Merged { tree, conflicts })
     }
 
-    /// None if the two sides conflict.
-    fn merge_file(&self, theirs: &Edit, ours: Option<&Entry>) -> Result<Option<Entry>> {
+    /// Merges the two sides' versions of one file. Returns None if they conflict.
+    fn merge_file(&self, theirs: &Edit, ours: Option<&TreeEntry>) -> Result<Option<TreeEntry>> {
         let (Some(fork), Some(ours), Some(theirs)) = (&theirs.old, ours, &theirs.new) else {
             return Ok(None);
         };
-        if ![fork, ours, theirs].into_iter().all(Entry::is_file) {
+        if ![fork, ours, theirs].into_iter().all(TreeEntry::is_file) {
             return Ok(None);
         }
         let files =
-            ["ours", "fork", "theirs"].map(|side| self.state_dir.join(format!("merge-{side}")));
+            ["ours", "fork", "theirs"].map(|side| self.scratch.join(format!("merge-{side}")));
         for (file, entry) in files.iter().zip([ours, fork, theirs]) {
-            fs::write(
-                file,
-                self.repo.git("cat-file blob").oids([&entry.oid]).bytes()?,
-            )
-            .at(file)?;
+            let content = self.repo.git("cat-file blob").oids([&entry.oid]).bytes()?;
+            fs::write(file, content).at(file)?;
         }
         let content = match self.repo.git("merge-file -q -p").args(&files).bytes() {
-            // It exits with the number of conflicts, and refuses binary files.
+            // Git exits with the number of conflicts, and refuses binary files.
             Err(Error::Failed { .. }) => return Ok(None),
             other => other?,
         };
-        let oid = self
-            .repo
-            .git("hash-object -w --no-filters --stdin")
-            .input(content)
-            .oid()?;
-        Ok(Some(Entry {
-            mode: if ours.mode == fork.mode {
-                theirs.mode
-            } else {
-                ours.mode
-            },
-            oid,
-        }))
+        let oid = self.repo.write_blob(&content)?;
+        let mode = if ours.mode == fork.mode { theirs } else { ours }.mode;
+        Ok(Some(TreeEntry { mode, oid }))
     }
 }
 
 /// Whether a file at `path` clashes with one that the other side has put above or below it.
-fn is_file_and_folder(path: &GitPath, other: &BTreeMap<GitPath, Option<Entry>>) -> bool {
+fn is_file_and_folder(path: &GitPath, other: &BTreeMap<GitPath, Option<TreeEntry>>) -> bool {
     let first_below = GitPath::new(&[path.bytes(), b"/"].concat());
     let mut below = other
         .range(first_below..)
