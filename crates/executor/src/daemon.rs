@@ -25,9 +25,9 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::driver::Shared;
-use crate::jobs::Turns;
+use crate::live_turns::LiveTurns;
 use crate::notices::Post;
+use crate::shared::Shared;
 use crate::store::Journal;
 use crate::{blocking, disk, failpoint};
 
@@ -76,9 +76,9 @@ async fn serve_until_leaving(home: &Home, host: &mut Host) -> Result<()> {
     let (failed, mut failures) = mpsc::unbounded_channel();
     let shared = Arc::new(Shared {
         home: home.clone(),
-        journal,
+        journal: Arc::new(journal),
         owner: Owner::new(home.root(), DaemonKind::Executor.name()),
-        turns: Turns::default(),
+        turns: LiveTurns::default(),
         post: Post::default(),
         supervised: supervision,
         suspects: Arc::new(Semaphore::new(1)),

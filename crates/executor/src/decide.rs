@@ -34,7 +34,7 @@ use job::assignment;
 pub use job::{
     Assignment, Brief, Consent, Job, JobKind, Landing, Occasion, Question, Slot, working_step,
 };
-pub use job_error::{Fault, after_fault};
+pub use job_error::after_fault;
 pub use limits::time_left;
 pub use orders::refusal;
 pub use powers::why_not_resumable;

@@ -12,41 +12,25 @@ use std::time::Duration;
 
 use anyhow::Result;
 pub use environment::Environment;
-use ralph_ipc::Home;
+
 use ralph_model::{Env, Event, LaneId, StepId};
-use ralph_process::{Cut, Leash, Owner};
+use ralph_process::{Cut, Leash};
 pub use run_loop::{Command, Input};
 use run_loop::{Ledger, Outcome};
 use stopwatch::Stopwatch;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
+use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
 use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
 
 use crate::decide::{self, Action, Job, Slot};
-use crate::jobs::{self, CheckoutLane, Context, SharedWorkdir, Turns};
-use crate::notices::Post;
-use crate::run::{Custody, Life, Run};
-use crate::store::Journal;
+use crate::jobs::Jobs;
+use crate::run::{Life, Run};
+use crate::shared::Shared;
 use crate::{blocking, failpoint};
 
 /// How often a wait looks at the wall clock, which moves during a suspend while timers do not.
 const WALL_CLOCK_CHECK: Duration = Duration::from_secs(2);
 const DISK_CHECK: Duration = Duration::from_secs(5);
 const PAUSE_AFTER_FAULT: Duration = Duration::from_millis(500);
-
-/// What all of an executor's runs share.
-pub struct Shared {
-    pub home: Home,
-    pub journal: Journal,
-    pub owner: Owner,
-    pub turns: Turns,
-    pub post: Post,
-    /// Whether a live committee is following the journal.
-    pub supervised: watch::Receiver<bool>,
-    /// Its one permit is the turn of a run that is suspected of crashing the executor.
-    pub suspects: Arc<Semaphore>,
-    pub leaving: CancellationToken,
-}
 
 /// Drives `run` until it is at rest or the executor leaves. An error means that the journal cannot be
 /// written, so nothing further may be done.
@@ -61,12 +45,12 @@ pub async fn drive(
         stopwatch: Stopwatch::stopped_at(run.spent.worked),
         supervised: shared.supervised.clone(),
         shared: shared.clone(),
+        jobs: Jobs::new(shared.clone(), noted),
         commands,
-        noted,
         notes,
         tasks: JoinSet::new(),
         leashes: BTreeMap::new(),
-        workdirs: BTreeMap::new(),
+
         turn: None,
     };
     let mut ledger = Box::new(blocking(move || Ok(Ledger::new(shared, run))).await?);
@@ -95,12 +79,12 @@ struct Driver {
     shared: Arc<Shared>,
     supervised: watch::Receiver<bool>,
     commands: mpsc::Receiver<Command>,
+    jobs: Jobs,
     /// Events that jobs report while they are still running.
-    noted: mpsc::UnboundedSender<Event>,
     notes: mpsc::UnboundedReceiver<Event>,
     tasks: JoinSet<Input>,
     leashes: BTreeMap<Slot, Leash>,
-    workdirs: BTreeMap<LaneId, SharedWorkdir>,
+
     stopwatch: Stopwatch,
     turn: Option<OwnedSemaphorePermit>,
 }
@@ -138,53 +122,9 @@ impl Driver {
             Slot::Lane(lane) => lane,
             Slot::Run => LaneId::CHECKOUT,
         };
-        let own_checkout = run
-            .origin
-            .options
-            .worktree
-            .then(|| self.shared.home.worktree(&run.id, LaneId::CHECKOUT));
-        let checkout = CheckoutLane {
-            dir: own_checkout.unwrap_or_else(|| run.origin.project.clone()),
-            tip: run.checkout().map(|checkout| checkout.base.clone()),
-            tree: run.checkout().map(|checkout| checkout.tree.clone()),
-            in_flight: run
-                .work()
-                .filter_map(|(_, work)| work.subject.story_id().cloned())
-                .collect(),
-            workdir: self.workdirs.entry(LaneId::CHECKOUT).or_default().clone(),
-            owned: run.custody == Custody::Owned,
-        };
-        let mut context = Context {
-            shared: self.shared.clone(),
-            run: run.id.clone(),
-            origin: run.origin.clone(),
-            settings: env.restore_secrets(run.settings.clone()),
-            base: run.lanes.get(&lane).map(|lane| lane.base.clone()),
-            tree: run.tree_in(lane).cloned(),
-            plan: run.workflow.board().map(|board| board.plan.clone()),
-            planning: run.workflow.planning().cloned().map(Arc::new),
-            operator_env: env.clone(),
-            dir: if lane == LaneId::CHECKOUT {
-                checkout.dir.clone()
-            } else {
-                self.shared.home.worktree(&run.id, lane)
-            },
-            lane,
-            step,
-            leash,
-            workdir: self.workdirs.entry(lane).or_default().clone(),
-            noted: self.noted.clone(),
-            checkout,
-        };
+        let job = self.jobs.start(job, run, env, lane, step, leash.clone());
         self.tasks.spawn(async move {
-            let leash = context.leash.clone();
-            let with_keys = blocking(move || {
-                context.operator_env = context.shared.home.with_keys(&context.operator_env);
-                Ok(Arc::new(context))
-            });
-            let result = leash
-                .scope(async { jobs::run(job, with_keys.await?).await })
-                .await;
+            let result = leash.scope(job).await;
             failpoint::pass("acted");
             match (result, leash.cut()) {
                 // As after a crash, the job is started again if it is still wanted.

@@ -1,6 +1,6 @@
-//! The files in a project that are Ralph's to keep: configuration, prompts, the task file and the notes.
+//! The files in a project that agents may not freely change: configuration, prompts, the task file and the notes.
 //!
-//! Their true contents are held outside the project, and put back after every turn.
+//! Ralph keeps their true contents outside the project, and puts them back after every turn.
 
 mod formatting;
 mod plan_files;
@@ -13,46 +13,45 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use ralph_files::encoding::decode;
 use ralph_git::Repo;
-use ralph_model::plan::Plan;
+use ralph_model::plan::{Plan, Story};
 use ralph_model::{Oid, StoryId};
 use ralph_tasks::{TaskFile, progress};
 
 use crate::run::{Guarded, InputFile};
 
 impl Guarded {
-    /// Every file and folder that a guard keeps, relative to the project.
+    /// Returns every guarded file and folder, relative to the project.
     pub fn paths(&self) -> Vec<PathBuf> {
-        let Self {
-            input,
-            config: chosen,
-            ..
-        } = self;
-        let mut fixed = Vec::from_iter(
-            ralph_config::FILES
+        let mut paths = Vec::from(ralph_config::FILES.map(PathBuf::from));
+        paths.push(ralph_config::PROMPTS_DIR.into());
+        paths.extend(self.config.clone().filter(|file| !paths.contains(file)));
+        paths.extend(
+            self.input
+                .workspace()
                 .into_iter()
-                .chain([ralph_config::PROMPTS_DIR])
-                .map(PathBuf::from),
+                .flat_map(plan_files::paths),
         );
-        fixed.extend(chosen.clone().filter(|chosen| !fixed.contains(chosen)));
-        let planned = input.workspace().into_iter().flat_map(plan_files::of);
-        fixed
-            .into_iter()
-            .chain(planned)
-            .chain(input.path().cloned())
-            .chain([notes_path(input)])
-            .collect()
+        paths.extend(self.input.path().cloned());
+        paths.push(notes_path(&self.input));
+        paths
     }
+}
+
+/// Whether `file` is one of `paths`, or in one of them.
+pub fn is_under(paths: &[PathBuf], file: impl AsRef<Path>) -> bool {
+    paths.iter().any(|path| file.as_ref().starts_with(path))
 }
 
 pub fn notes_path(input: &InputFile) -> PathBuf {
     ralph_files::state_files::progress_beside(input.path().map(PathBuf::as_path))
 }
 
-/// A guarded file as `treeish` has it. Notes may be larger than the files that [`Repo::blob`] reads.
+/// Reads a guarded file as `treeish` has it. Notes may be larger than the files that [`Repo::blob`] reads.
 fn committed(repo: &Repo, treeish: &Oid, path: &Path) -> Result<Option<Vec<u8>>> {
     Ok(repo.blob_up_to(treeish, &path.to_string_lossy(), storage::LARGEST_KEPT)?)
 }
 
+/// The true contents of the guarded files, and the working tree that should have them.
 #[derive(Clone)]
 pub struct GuardedFiles {
     root: PathBuf,
@@ -65,19 +64,21 @@ pub struct GuardedFiles {
 
 /// What a turn did to the guarded files.
 pub struct Inspection {
-    /// The guard with the changes that are allowed, if there were any.
+    /// The files with the changes that are allowed, if there were any.
     pub amended: Option<GuardedFiles>,
+    /// Whether the turn marked its own story as done.
     pub marked_done: bool,
+    /// A sentence for each change that is not allowed.
     pub undone: Vec<String>,
 }
 
 impl GuardedFiles {
-    /// Takes the files as they are for the truth.
+    /// Takes the files under `root` as they are for the true contents.
     pub fn read(root: &Path, scope: &Guarded) -> Result<Self> {
         Self::from_files(root, scope, storage::read_every(root, &scope.paths())?)
     }
 
-    /// The guard that was saved for the commit `base`.
+    /// Loads the copy that was saved in `dir` for the commit `base`.
     pub fn load(dir: &Path, base: &Oid, root: &Path, scope: &Guarded) -> Result<Self> {
         let files = storage::load(dir, base)
             .with_context(|| format!("cannot read Ralph's copies in {}", dir.display()))?;
@@ -93,17 +94,14 @@ impl GuardedFiles {
         let notes = fixed.remove(&notes_path(input));
         let stories = match input {
             InputFile::Stories(path) => {
-                let gone = || {
+                let bytes = fixed.remove(path).with_context(|| {
+                    let file = root.join(path);
                     format!(
                         "{} is missing; put it back, or start a new run",
-                        root.join(path).display()
+                        file.display()
                     )
-                };
-                Some(TaskFile::parse_as(
-                    path,
-                    fixed.remove(path).with_context(gone)?,
-                    &scope.layout,
-                )?)
+                })?;
+                Some(TaskFile::parse_as(path, bytes, &scope.layout)?)
             }
             InputFile::Planned(workspace) => plan_files::take_stories(workspace, &mut fixed),
             InputFile::Task(_) | InputFile::None => None,
@@ -118,36 +116,38 @@ impl GuardedFiles {
     }
 
     fn files(&self) -> BTreeMap<PathBuf, &[u8]> {
-        let stories = self
-            .scope
-            .input
-            .path()
-            .zip(self.stories.as_ref())
-            .map(|(path, file)| (path.clone(), file.bytes()));
-        let notes = self
-            .notes
-            .as_ref()
-            .map(|notes| (notes_path(&self.scope.input), notes.as_slice()));
-        self.fixed
-            .iter()
-            .map(|(path, bytes)| (path.clone(), bytes.as_slice()))
-            .chain(stories)
-            .chain(notes)
-            .collect()
+        let fixed = self.fixed.iter();
+        let mut files: BTreeMap<_, _> = fixed.map(|(path, it)| (path.clone(), &it[..])).collect();
+        if let Some((path, file)) = self.stories_at() {
+            files.insert(path.clone(), file.bytes());
+        }
+        if let Some(notes) = &self.notes {
+            files.insert(notes_path(&self.scope.input), notes);
+        }
+        files
     }
 
-    /// Stores it for the commit `base`, and forgets the copies for all other commits but `previous`.
+    /// Returns the task file with its path, if there is one.
+    fn stories_at(&self) -> Option<(&PathBuf, &TaskFile)> {
+        self.scope.input.path().zip(self.stories.as_ref())
+    }
+
+    fn found(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        storage::read_all(&self.root, &self.scope.paths())
+    }
+
+    /// Stores a copy for the commit `base`, and removes the copies for all other commits but `previous`.
     pub fn save(&self, dir: &Path, base: &Oid, previous: Option<&Oid>) -> Result<()> {
         storage::save(dir, base, previous, &self.files())
             .with_context(|| format!("cannot write to {}", dir.display()))
     }
 
-    /// Makes the project's files what they should be.
+    /// Gives the files in the working tree their true contents.
     pub fn write(&self) -> Result<()> {
         storage::write_all(&self.root, &self.scope.paths(), &self.files())
     }
 
-    /// The same files, for another working tree.
+    /// Returns the same files, for another working tree.
     pub fn rooted_at(self, root: &Path) -> Self {
         Self {
             root: root.to_owned(),
@@ -155,7 +155,11 @@ impl GuardedFiles {
         }
     }
 
-    pub fn stories(&self) -> Option<&TaskFile> {
+    pub fn stories(&self) -> &[Story] {
+        self.plan().map_or(&[], |plan| &plan.stories)
+    }
+
+    pub fn task_file(&self) -> Option<&TaskFile> {
         self.stories.as_ref()
     }
 
@@ -171,81 +175,65 @@ impl GuardedFiles {
         self.edit_stories(|file| Ok(file.mark(story, done)?))
     }
 
-    /// The notes as `treeish` has them.
+    /// Reads the notes as `treeish` has them.
     pub fn notes_in(&self, repo: &Repo, treeish: &Oid) -> Result<Option<Vec<u8>>> {
         committed(repo, treeish, &notes_path(&self.scope.input))
     }
 
-    /// The files that go into a checkpoint. The configuration is a person's to commit.
+    /// Returns the files that go into a checkpoint. The configuration is the user's to commit.
     pub fn committed_paths(&self) -> Vec<PathBuf> {
-        let ours = self
-            .files()
-            .into_keys()
-            .filter(|path| !self.fixed.contains_key(path));
+        let mut paths: BTreeSet<_> = self.files().into_keys().collect();
+        paths.retain(|path| !self.fixed.contains_key(path));
         // A plan's files count even when they are missing, so that one which has been archived leaves git too.
-        let planned = self
-            .scope
-            .input
-            .workspace()
-            .into_iter()
-            .flat_map(plan_files::of);
-        ours.chain(planned)
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect()
+        paths.extend(self.workspace().into_iter().flat_map(plan_files::paths));
+        paths.into_iter().collect()
     }
 
-    /// Looks at the project's files, changing nothing. `own` is the story that the turn was about.
+    /// Compares the working tree with the true contents, changing nothing. `own` is the story that the turn was about.
     pub fn inspect(&self, own: Option<&StoryId>) -> Inspection {
-        let mut found = storage::read_all(&self.root, &self.scope.paths());
-        let mut inspection = Inspection {
-            amended: None,
-            marked_done: false,
-            undone: Vec::new(),
-        };
+        let mut found = self.found();
+        let mut amended = None;
+        let mut marked_done = false;
+        let mut undone = Vec::new();
 
         let notes_path = notes_path(&self.scope.input);
         let found_notes = found.remove(&notes_path);
         if found_notes != self.notes {
             let (notes, restored) =
                 progress::reconcile(self.notes.as_deref(), found_notes.as_deref());
-            inspection.undone.extend(
-                restored.then(|| format!("earlier notes were lost from {}", notes_path.display())),
-            );
-            inspection.amended.get_or_insert_with(|| self.clone()).notes = notes;
+            if restored {
+                undone.push(format!(
+                    "earlier notes were lost from {}",
+                    notes_path.display()
+                ));
+            }
+            amended.insert(self.clone()).notes = notes;
         }
-        if let Some((path, stories)) = self.scope.input.path().zip(self.stories.as_ref()) {
+        if let Some((path, stories)) = self.stories_at() {
             let found = found.remove(path);
             if found.as_deref() != Some(stories.bytes()) {
                 let reconciled = stories.reconcile(found.as_deref(), own);
-                inspection.marked_done = reconciled.claimed;
-                inspection.undone.extend(reconciled.undone);
-                let laid_out =
+                marked_done = reconciled.claimed;
+                undone.extend(reconciled.undone);
+                let formatted =
                     found.and_then(|found| formatting::of_stories(&reconciled.file, path, &found));
-                inspection
-                    .amended
-                    .get_or_insert_with(|| self.clone())
-                    .stories = laid_out.or(Some(reconciled.file));
+                let amended = amended.get_or_insert_with(|| self.clone());
+                amended.stories = formatted.or(Some(reconciled.file));
             }
         }
         if let Some((path, text)) = self.formatted_task(&found) {
-            inspection
-                .amended
-                .get_or_insert_with(|| self.clone())
-                .fixed
-                .insert(path, text);
+            let amended = amended.get_or_insert_with(|| self.clone());
+            amended.fixed.insert(path, text);
         }
-        inspection.undone.extend(
-            inspection
-                .amended
-                .as_ref()
-                .unwrap_or(self)
-                .differences(&found),
-        );
-        inspection
+        undone.extend(amended.as_ref().unwrap_or(self).differences(&found));
+        Inspection {
+            amended,
+            marked_done,
+            undone,
+        }
     }
 
-    /// The file of a single task as it was `found`, if it has the same words in another layout.
+    /// Returns the file of a single task as it was `found`, if it has the same words in another layout.
     fn formatted_task(&self, found: &BTreeMap<PathBuf, Vec<u8>>) -> Option<(PathBuf, Vec<u8>)> {
         let InputFile::Task(path) = &self.scope.input else {
             return None;
@@ -260,12 +248,12 @@ impl GuardedFiles {
         is_layout.then(|| (path.clone(), theirs.clone()))
     }
 
-    /// The guard with the task file and the notes as a formatter has laid them out, if one has.
+    /// Returns the files with the task file and the notes as a formatter has laid them out, if one has.
     pub fn as_formatted(&self) -> Option<Self> {
-        let found = storage::read_all(&self.root, &self.scope.paths());
+        let found = self.found();
         let mut formatted = self.clone();
         formatted.fixed.extend(self.formatted_task(&found));
-        if let Some((path, ours)) = self.scope.input.path().zip(self.stories.as_ref())
+        if let Some((path, ours)) = self.stories_at()
             && let Some(found) = found.get(path).filter(|found| *found != ours.bytes())
         {
             formatted.stories = formatting::of_stories(ours, path, found).or(formatted.stories);
@@ -280,12 +268,12 @@ impl GuardedFiles {
         (formatted.files() != self.files()).then_some(formatted)
     }
 
-    /// Whether the configuration in the project is what it should be.
-    pub fn is_untouched(&self) -> bool {
+    /// Whether the configuration in the project is as Ralph last read it.
+    pub fn has_same_configuration(&self) -> bool {
         self.differences(&self.fixed_as_found()).next().is_none()
     }
 
-    /// Takes the configuration in the project for the truth.
+    /// Returns the files with the configuration as it now is in the project.
     pub fn with_found_configuration(&self) -> Self {
         Self {
             fixed: self.fixed_as_found(),
@@ -294,9 +282,9 @@ impl GuardedFiles {
     }
 
     fn fixed_as_found(&self) -> BTreeMap<PathBuf, Vec<u8>> {
-        let mut found = storage::read_all(&self.root, &self.scope.paths());
+        let mut found = self.found();
         found.remove(&notes_path(&self.scope.input));
-        if let Some(path) = self.scope.input.path().filter(|_| self.stories.is_some()) {
+        if let Some((path, _)) = self.stories_at() {
             found.remove(path);
         }
         found

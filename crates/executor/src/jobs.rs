@@ -1,294 +1,275 @@
 //! The edge: each job does one thing to the world and reports it as events.
 //!
-//! A crash may cut any job short, and it is then run again, so each is safe to repeat.
+//! A crash may cut any job short, and it is then run again, so each is safe to repeat. This file only hands each job
+//! the parts of its [`context`] that it needs.
 
 mod check_order;
 mod command;
 mod commit;
 mod config_version;
 mod configure;
+mod context;
 mod gates;
 mod handover;
 mod history;
 mod lifecycle_hooks;
 mod memory;
 mod outside_changes;
-mod planning;
+mod own_commit;
 mod prompts;
 mod query;
+mod redact;
 mod research_files;
-mod secrets;
+mod session;
+mod set_aside;
 mod snapshot;
 mod turn;
 mod untracked_files;
 mod update_plan;
-mod workdir;
+mod workdir_use;
 mod worktrees;
 
+use std::collections::BTreeMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
-use ralph_model::plan::Plan;
-use ralph_model::policy::StepScope;
-use ralph_model::turn::Step;
+use anyhow::{Context, Result};
 use ralph_model::work::Subject;
-use ralph_model::{Env, Event, LaneId, Oid, RunId, Settings, StepId, StoryId, text};
+use ralph_model::{Env, Event, LaneId, Settings, StepId};
 use ralph_process::Leash;
 use tokio::sync::mpsc;
 
 pub use self::check_order::plan_digest;
-pub use self::commit::RUN_TRAILER;
-pub use self::planning::{chart_of, with_planned_gates};
-pub use self::prompts::output_of;
-pub use self::turn::Turns;
-use self::turn::hats;
-pub use self::workdir::SharedWorkdir;
-use self::workdir::Workdir;
+pub use self::command::output_of;
+use self::context::{
+    EventSender, LaneHandle, RecordedPlan, RunFacts, Runner, SharedWorkdir, StepHandle, Workdir,
+};
+use self::gates::{baseline, test_audit, verify};
+use self::outside_changes::CheckoutWatch;
+use self::prompts::Prompts;
+use self::workdir_use::WorkdirUse;
 use self::worktrees::{dependencies, rebuild};
 use crate::blocking;
-use crate::decide::{Assignment, Job};
-use crate::driver::Shared;
-use crate::run::Origin;
-use crate::workflow::Planning;
+use crate::decide::Job;
+use crate::notices::{self, Configured};
+use crate::run::Run;
+use crate::shared::Shared;
 
-/// What every job knows.
-#[derive(Clone)]
-pub struct Context {
-    pub shared: Arc<Shared>,
-    pub run: RunId,
-    pub origin: Arc<Origin>,
-    pub settings: Arc<Settings>,
-    /// The commit that the lane's work is on top of, once the run has a branch.
-    pub base: Option<Oid>,
-    /// The files as last seen, if the lane's folder should have them.
-    pub tree: Option<Oid>,
-    /// The stories, as the journal has them.
-    pub plan: Option<Arc<Plan>>,
-    pub planning: Option<Arc<Planning>>,
-    pub operator_env: Env,
-    pub lane: LaneId,
-    pub dir: PathBuf,
-    pub step: StepId,
-    pub leash: Leash,
-    pub workdir: SharedWorkdir,
-    pub noted: mpsc::UnboundedSender<Event>,
-    pub checkout: CheckoutLane,
+/// How many files an event lists.
+const FILES_NAMED: usize = 50;
+
+/// Starts the jobs of one run, and keeps its lanes' workdirs open between them.
+pub struct Jobs {
+    shared: Arc<Shared>,
+    events: EventSender,
+    workdirs: BTreeMap<LaneId, SharedWorkdir>,
 }
 
-/// The run's own lane, which a job in another may need too.
-#[derive(Clone)]
-pub struct CheckoutLane {
-    pub dir: PathBuf,
-    /// The tip of the branch when the job began.
-    pub tip: Option<Oid>,
-    /// Its files, as the journal had them then.
-    pub tree: Option<Oid>,
-    /// The stories that were being worked on, in any lane.
-    pub in_flight: Vec<StoryId>,
-    pub workdir: SharedWorkdir,
-    /// Whether it is the run's, rather than a person's.
-    pub owned: bool,
-}
+impl Jobs {
+    /// What jobs report while they are still running goes to `events`.
+    pub fn new(shared: Arc<Shared>, events: mpsc::UnboundedSender<Event>) -> Self {
+        Self {
+            shared,
+            events: EventSender(events),
+            workdirs: BTreeMap::new(),
+        }
+    }
 
-impl CheckoutLane {
-    fn tip(&self) -> Result<&Oid> {
-        self.tip.as_ref().context("the run has no branch yet")
+    /// Returns a future that does `job` in `lane`, going by `run` as it is now. `env` is the operator's.
+    pub fn start(
+        &mut self,
+        job: Job,
+        run: &Run,
+        env: &Env,
+        lane: LaneId,
+        step: StepId,
+        leash: Leash,
+    ) -> impl Future<Output = Result<Vec<Event>>> + use<> {
+        let shared = self.shared.clone();
+        let env = Arc::new(env.clone());
+        let facts = Arc::new(RunFacts {
+            id: run.id.clone(),
+            origin: run.origin.clone(),
+            settings: env.restore_secrets(run.settings.clone()),
+            home: shared.home.clone(),
+        });
+        let mut handle = |id| {
+            let workdir = self.workdirs.entry(id).or_default().clone();
+            LaneHandle::new(
+                id,
+                run,
+                facts.clone(),
+                workdir,
+                env.clone(),
+                self.events.clone(),
+            )
+        };
+        let mut lane = handle(lane);
+        let mut main = handle(LaneId::CHECKOUT);
+        let plan = RecordedPlan::of(run);
+        let step = StepHandle {
+            id: step,
+            leash,
+            events: self.events.clone(),
+        };
+        async move {
+            let env = blocking(move || Ok(Arc::new(facts.home.with_keys(&env)))).await?;
+            lane.set_env(env.clone());
+            main.set_env(env.clone());
+            let runner = Runner::new(&lane, step, env, shared.owner.clone(), shared.turns.clone());
+            with_precautions(job, &lane, &main, &runner, plan, shared).await
+        }
     }
 }
 
-pub async fn run(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
-    if !matches!(job, Job::RemoveWorktree | Job::Release { vacate: true, .. })
-        && let Some(events) = rebuild::if_removed(&cx).await?
+/// Does `job` once its worktree is there, looking out for the user's changes and keeping the user's files safe.
+async fn with_precautions(
+    job: Job,
+    lane: &LaneHandle,
+    main: &LaneHandle,
+    runner: &Runner,
+    plan: RecordedPlan,
+    shared: Arc<Shared>,
+) -> Result<Vec<Event>> {
+    let usage = WorkdirUse::of(&job);
+    if usage != WorkdirUse::Removes
+        && let Some(events) = rebuild::if_removed(lane, main, runner).await?
     {
         return Ok(events);
     }
-    outside_changes::watch(
-        outside_changes::Access::of(&job, cx.lane),
-        &cx,
-        Box::pin(untracked_files::perform(job, cx.clone())),
-    )
-    .await
+    let watch = CheckoutWatch {
+        checkout: main.clone(),
+        plan: plan.clone(),
+        step: runner.step.clone(),
+    };
+    let job = Box::pin(perform(job, lane, main.clone(), runner, plan, shared));
+    let job = untracked_files::protect(lane, usage, job);
+    watch.around(lane, usage, job).await
 }
 
-async fn perform(job: Job, cx: Arc<Context>) -> Result<Vec<Event>> {
-    match job {
-        Job::Prepare => handover::prepare(&cx).await,
-        Job::Release { own, vacate } => {
-            blocking(move || handover::release(&cx, own.as_ref(), vacate)).await
+/// Does `job` in `lane`. `main` is the run's own lane, which may be the same.
+async fn perform(
+    job: Job,
+    lane: &LaneHandle,
+    main: LaneHandle,
+    runner: &Runner,
+    plan: RecordedPlan,
+    shared: Arc<Shared>,
+) -> Result<Vec<Event>> {
+    let step = runner.step.id;
+    let prompts = |main, plan| Prompts::new(lane, main, plan, runner);
+    let change: WorkdirJob = match job {
+        Job::Prepare => return handover::prepare(lane, runner, plan).await,
+        Job::Recover => return lane.blocking(handover::recover).await,
+        Job::CheckOrder(run) => {
+            let journal = shared.journal.clone();
+            return check_order::check(lane, runner, journal, &shared.leaving, run).await;
+        }
+        Job::CreateWorktree { work, trial, .. } => {
+            let events = worktrees::create(lane, &main, runner, work).await?;
+            let is_ready = !trial
+                || events.is_empty()
+                || baseline::try_in_worktree(lane, &main, runner).await?;
+            return Ok(if is_ready { events } else { Vec::new() });
+        }
+        Job::RemoveWorktree | Job::Release { vacate: true, .. } => {
+            return lane.blocking(move |it| worktrees::remove(it, step)).await;
+        }
+        Job::Hooks(occasion) => return lifecycle_hooks::run(runner, occasion).await,
+        Job::Baseline { before_any_turn } => {
+            return baseline::measure(lane, runner, before_any_turn).await;
+        }
+        Job::Turn { agent, work, brief } => {
+            let prompts = prompts(main, plan);
+            return match work.subject.clone() {
+                Subject::Inquiry(it) => query::ask(runner, prompts, agent, work, it, brief).await,
+                _ => turn::implement(lane, runner, prompts, agent, work, brief).await,
+            };
+        }
+        Job::Verify(_) if !dependencies::refresh(lane, runner).await? => return Ok(Vec::new()),
+        Job::Verify(work) => return verify::verify(lane, runner, work).await,
+        Job::Audit(work) => return test_audit::audit(lane, runner, work).await,
+        Job::Review {
+            agent,
+            work,
+            question,
+        } => {
+            return turn::review(lane, runner, prompts(main, plan), agent, work, question).await;
+        }
+        Job::Commit { work, landing } => {
+            return commit::commit(lane, main, runner, plan, work, landing).await;
+        }
+
+        Job::Release { own, .. } => {
+            Box::new(move |lane, dir| handover::release(lane, dir, &plan, step, own.as_ref()))
         }
         Job::Adopt {
             head,
             tree,
             consent,
-        } => {
-            cx.with_workdir(move |cx, workdir| handover::adopt(cx, workdir, head, tree, consent))
-                .await
-        }
-        Job::Recover => blocking(move || handover::recover(&cx).map(|()| Vec::new())).await,
-        Job::Configure => cx.with_workdir(configure::configure).await,
+        } => Box::new(move |lane, dir| handover::adopt(lane, dir, &plan, head, tree, consent)),
+        Job::Configure => configure_job(shared, runner, plan),
         Job::Reload => {
-            cx.with_workdir(|cx, workdir| Ok(configure::reload(cx, workdir)))
-                .await
+            let configure = configure_job(shared, runner, plan);
+            Box::new(|lane, dir| Ok(configure::reload(dir, |dir| configure(lane, dir))))
         }
-        Job::CheckOrder(run) => check_order::check(&cx, run).await,
         Job::RewriteHistory(run) => {
-            cx.with_workdir(move |cx, workdir| history::carry_out(cx, workdir, &run))
-                .await
+            Box::new(move |lane, dir| history::carry_out(lane, dir, &shared.journal, step, &run))
         }
-        Job::Amend(amendment) => {
-            cx.with_workdir(move |cx, workdir| update_plan::amend(cx, workdir, amendment))
-                .await
+        Job::Amend(change) => {
+            Box::new(move |lane, dir| update_plan::apply(lane, dir, &plan, step, change))
         }
-        Job::CreateWorktree { work, trial, .. } => {
-            let events = worktrees::furnish(&cx, work).await?;
-            let is_ready = !trial || events.is_empty() || gates::try_in_worktree(&cx).await?;
-            Ok(if is_ready { events } else { Vec::new() })
-        }
-        Job::RemoveWorktree => blocking(move || worktrees::dismantle(&cx)).await,
         Job::Rebase(work) => {
-            cx.with_workdir(move |cx, workdir| worktrees::rebase(cx, workdir, &work))
-                .await
+            Box::new(move |lane, dir| worktrees::rebase(lane, dir, main.base()?, &work))
+        }
+        Job::Snapshot(work) => {
+            Box::new(move |lane, dir| snapshot::snapshot(lane, dir, &plan, step, &work))
         }
         Job::SaveApproach {
             work,
             green,
             report,
-        } => {
-            cx.with_workdir(move |cx, workdir| snapshot::shelve(cx, workdir, work, green, report))
-                .await
-        }
-        Job::Hooks(occasion) => lifecycle_hooks::run(&cx, occasion).await,
-        Job::Baseline { before_any_turn } => gates::baseline(&cx, before_any_turn).await,
-        Job::Turn { agent, work, brief } => match work.subject.clone() {
-            Subject::Inquiry(asked) => query::inquire(&cx, agent, work, asked, brief).await,
-            Subject::Hat(_) => hats::turn(&cx, agent, work, brief).await,
-            _ => turn::implement(&cx, agent, work, brief).await,
-        },
-        Job::Snapshot(work) => {
-            cx.with_workdir(move |cx, workdir| snapshot::settle(cx, workdir, &work))
-                .await
-        }
-        Job::Verify(_) if !dependencies::refresh(&cx).await? => Ok(Vec::new()),
-        Job::Verify(work) => gates::verify(&cx, &work).await,
-        Job::Audit(work) => gates::audit(&cx, work).await,
-        Job::Review {
-            agent,
-            work,
-            question,
-        } => turn::review(&cx, agent, work, question).await,
-        Job::Commit { work, landing } => commit::commit(&cx, work, landing).await,
+        } => Box::new(move |lane, dir| set_aside::save_approach(lane, dir, work, green, report)),
         Job::Undo {
             work,
             setback,
             failed,
-        } => {
-            cx.with_workdir(move |cx, workdir| snapshot::undo(cx, workdir, &work, setback, failed))
-                .await
-        }
+        } => Box::new(move |lane, dir| set_aside::undo(lane, dir, &work, setback, failed)),
         Job::Block { work, reason } => {
-            cx.with_workdir(move |cx, workdir| snapshot::park(cx, workdir, &work, reason))
-                .await
+            Box::new(move |lane, dir| set_aside::block(lane, dir, &work, reason))
         }
-    }
+    };
+    lane.with_workdir(change).await
 }
 
-impl Context {
-    /// Does blocking work on the checkout.
-    async fn with_workdir<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl FnOnce(&Self, &mut Workdir) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let cx = self.clone();
-        blocking(move || cx.workdir.with(&cx, |workdir| work(&cx, workdir))).await
-    }
+/// A job that starts no program but git, and has the lane's workdir to itself from beginning to end.
+type WorkdirJob = Box<dyn FnOnce(&LaneHandle, &mut Workdir) -> Result<Vec<Event>> + Send>;
 
-    fn base(&self) -> Result<&Oid> {
-        self.base.as_ref().context("the run has no branch yet")
-    }
-
-    /// The same job, seen from the checkout.
-    fn in_checkout(&self) -> Self {
-        let CheckoutLane {
-            dir, tip, workdir, ..
-        } = self.checkout.clone();
-        Self {
-            lane: LaneId::CHECKOUT,
-            dir,
-            base: tip,
-            workdir,
-            ..self.clone()
-        }
-    }
-
-    /// A worktree needs a branch of its own, which lasts as long as it does.
-    fn branch(&self) -> String {
-        match self.lane {
-            LaneId::CHECKOUT => self.origin.branch.clone(),
-            lane => format!("ralph-lane/{}-{lane}", self.run),
-        }
-    }
-
-    /// Where what is known of the lane's files is kept.
-    fn state_dir(&self) -> PathBuf {
-        self.shared.home.lane_state(&self.run, self.lane)
-    }
-
-    fn checkout_state(&self) -> PathBuf {
-        self.shared.home.checkout_state(&self.run, self.lane)
-    }
-
-    fn clone_dir(&self) -> PathBuf {
-        self.shared.home.clone_of(&self.run, self.lane)
-    }
-
-    fn log(&self) -> PathBuf {
-        self.shared.home.step_log(&self.run, self.step)
-    }
-
-    /// What the policies of a step's programs depend on.
-    fn scope<'a>(&'a self, step: Step, work: Option<&'a Assignment>) -> StepScope<'a> {
-        StepScope {
-            home: self.shared.home.root(),
-            run: &self.run,
-            step,
-            id: self.step,
-            project: &self.origin.project,
-            dir: &self.dir,
-            operator: &self.operator_env,
-            subject: work.map(|work| &work.subject),
-            attempt: work.map(|work| work.number),
-            identity: ralph_git::turn_identity(&self.checkout_state()),
-            heartbeat: outside_changes::heartbeat_file(self),
-        }
-    }
-
-    /// A name under `refs/ralph/` for something of this run.
-    fn rescue_name(&self, about: &str, why: &str) -> String {
-        format!("{}/{}-{why}", self.run, text::slug(about))
-    }
+fn configure_job(shared: Arc<Shared>, runner: &Runner, plan: RecordedPlan) -> WorkdirJob {
+    let env = runner.operator_env.clone();
+    let step = runner.step.id;
+    Box::new(move |lane, workdir| {
+        let run = &lane.run;
+        configure::configure(lane, workdir, &plan, &env, |settings: &Settings| {
+            let configured = Configured {
+                run: &run.id,
+                project: &run.origin.project,
+                options: &run.origin.options,
+                settings,
+                env: &env,
+                since: step.0,
+            };
+            notices::address(&shared, configured);
+            notices::dispatch(&shared, &run.id);
+        })
+    })
 }
 
-/// The result of removing `path`, which may have been absent.
-fn unless_absent(removed: io::Result<()>, path: &Path) -> Result<()> {
-    match removed {
+/// Removes `path` with `remove`. It is no error if `path` is not there.
+fn ignore_missing<'a>(remove: fn(&'a Path) -> io::Result<()>, path: &'a Path) -> Result<()> {
+    match remove(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         other => other.with_context(|| format!("cannot remove {}", path.display())),
     }
-}
-
-/// Tells the operator that a prompt lacks a file of notes, and why.
-fn report_unread(cx: &Context, file: &Path, error: &dyn std::error::Error) {
-    let text = format!("this turn goes without {}: {error}", file.display());
-    cx.noted.send(Event::Notice { text }).ok();
-}
-
-fn notices(texts: impl IntoIterator<Item = String>) -> Vec<Event> {
-    texts
-        .into_iter()
-        .map(|text| Event::Notice {
-            text: text::head(&text, 2_000).into_owned(),
-        })
-        .collect()
 }

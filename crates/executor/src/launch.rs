@@ -22,7 +22,7 @@ use ralph_model::{Env, Settings};
 use ralph_tasks::{TaskFile, roadmap};
 
 use self::branch::Choice;
-pub use self::checkout_lock::hold_checkout;
+pub use self::checkout_lock::lock_checkout;
 pub use self::payers::find_payers;
 pub use self::preflight::preflight;
 pub use self::resume::require_unmerged_branch;

@@ -9,14 +9,18 @@ mod decide;
 mod disk;
 mod driver;
 mod failpoint;
+mod failure;
 mod guarded_files;
 mod jobs;
 mod launch;
+mod live_turns;
 mod notices;
 pub mod retention;
 mod run;
+mod shared;
 mod store;
 pub mod thoughts;
+mod trailers;
 mod workflow;
 
 pub use daemon::serve;

@@ -20,7 +20,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use self::delivery::Courier;
-use crate::driver::Shared;
+use crate::shared::Shared;
 use crate::{blocking, lock, project_root};
 
 /// How long an executor that is leaving waits for a notice that is on its way.

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use ralph_ipc::request::Runs;
 
 use crate::blocking;
-use crate::driver::Shared;
 use crate::retention::{Fate, Policy, Sweep};
+use crate::shared::Shared;
 
 /// How often live runs' output is measured.
 const LIVE_EVERY: Duration = Duration::from_mins(5);

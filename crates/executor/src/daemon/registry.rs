@@ -14,9 +14,10 @@ use ralph_model::{Env, RunId};
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::driver::{self, Command, Environment, Shared};
+use crate::driver::{self, Command, Environment};
 use crate::notices::{self, Configured};
 use crate::run::Run;
+use crate::shared::Shared;
 use crate::{blocking, decide, launch};
 
 const MAILBOX: usize = 32;

@@ -1,9 +1,7 @@
 //! What a run does when a job fails with an error, as opposed to finding something wrong with the work.
 
-use std::fmt;
-
 use ralph_model::Event;
-use ralph_model::failure::{Failure, Owner};
+use ralph_model::failure::Owner;
 use ralph_model::power::Authority;
 use ralph_model::status::{Ending, State};
 
@@ -12,42 +10,6 @@ use crate::run::{Life, Run};
 
 /// A person's editor may hold a git lock for a moment, so a job is tried this often.
 pub const TRIES: u32 = 3;
-
-/// A job's error that is known not to be Ralph's own. It names the cause and the remedy.
-#[derive(Debug)]
-pub struct Fault {
-    owner: Owner,
-    text: String,
-}
-
-impl Fault {
-    pub fn of(failure: Failure<'_>, text: String) -> anyhow::Error {
-        Self {
-            owner: failure.owner(),
-            text,
-        }
-        .into()
-    }
-
-    pub fn of_tooling(text: String) -> anyhow::Error {
-        Self::of(Failure::Tooling, text)
-    }
-
-    /// Whose any error of a job is.
-    pub fn owner(error: &anyhow::Error) -> Owner {
-        error
-            .downcast_ref::<Self>()
-            .map_or(Failure::Operation.owner(), |fault| fault.owner)
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
-    }
-}
-
-impl std::error::Error for Fault {}
 
 pub fn is_stuck(now: &Situation) -> bool {
     now.faults >= TRIES

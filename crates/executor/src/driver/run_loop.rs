@@ -10,18 +10,21 @@ use jiff::Timestamp;
 use ralph_ipc::request::{Refusal, Reply};
 use ralph_model::decision::Decision;
 use ralph_model::event::Dispute;
+use ralph_model::failure::Failure;
 use ralph_model::hats::Signal;
 use ralph_model::notes::Note;
 use ralph_model::power::{Effect, Power};
 use ralph_model::{Env, Event, StepId, VoteId, text};
 use tokio::sync::oneshot;
 
+use super::Environment;
 use super::clock_jump::Clock;
 use super::thought_log::Scribe;
-use super::{Environment, Shared};
 use crate::decide::{self, Action, Request, Situation, Slot};
 use crate::disk::Shortage;
+use crate::failure::SetupError;
 use crate::run::{Life, Run};
+use crate::shared::Shared;
 use crate::store::Writer;
 use crate::{disk, failpoint};
 
@@ -255,7 +258,10 @@ impl Pass<'_, '_> {
                     self.now.faults + 1
                 };
                 let events = result.unwrap_or_else(|error| {
-                    let owner = decide::Fault::owner(&error);
+                    let owner = match error.is::<SetupError>() {
+                        true => Failure::Tooling.owner(),
+                        false => Failure::Operation.owner(),
+                    };
                     let error = text::head(&self.env.mask().text(&format!("{error:#}")), 4_000)
                         .into_owned();
                     tracing::warn!("a job of run {} failed: {error}", self.journal.run.id);

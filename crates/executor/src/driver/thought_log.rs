@@ -18,8 +18,8 @@ use ralph_model::{Record, RunId, text};
 use ralph_tasks::memory::Memories;
 use serde::{Deserialize, Serialize};
 
-use super::Shared;
 use crate::run::Run;
+use crate::shared::Shared;
 use crate::thoughts::{Lesson, Narrator};
 use crate::{jobs, lock};
 

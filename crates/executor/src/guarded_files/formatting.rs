@@ -1,10 +1,10 @@
-//! Telling a formatter's work on Ralph's files from a change to what they say.
+//! Tells a formatter's work on the guarded files from a change to what they say.
 
 use std::path::Path;
 
 use ralph_tasks::TaskFile;
 
-/// `ours` in the layout of `found`, if the two say the same but for their markers.
+/// Returns `ours` in the layout of `found`, if the two say the same but for their markers.
 pub fn of_stories(ours: &TaskFile, path: &Path, found: &[u8]) -> Option<TaskFile> {
     let mut theirs = TaskFile::parse_as(path, found.to_vec(), &ours.plan().layout).ok()?;
     for story in &ours.plan().stories {
@@ -22,6 +22,8 @@ pub fn has_same_words(ours: &str, theirs: &str) -> bool {
     ours.split_whitespace().eq(theirs.split_whitespace())
 }
 
+/// Whether `theirs` has every letter and comment sign of `ours`.
+///
 /// Only ASCII counts, since a formatter may escape the rest. A comment in any script has its sign.
 fn loses_no_comment(ours: &[u8], theirs: &[u8]) -> bool {
     let counts = |bytes: &[u8]| {

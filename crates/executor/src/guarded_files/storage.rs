@@ -1,6 +1,7 @@
-//! Reading, writing and storing a small set of files, whatever an agent has put in their place.
+//! Reads, writes and stores a small set of files, whatever an agent has put in their place.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
@@ -9,38 +10,37 @@ use anyhow::{Context, Result, ensure};
 use ralph_files::atomic::AtomicFile;
 use ralph_model::Oid;
 
-/// The largest file that is taken from a person. It is far beyond any real task file or notes.
+/// The largest file that is taken from the user. It is far beyond any real task file or notes.
 const LARGEST: u64 = 64 << 20;
 /// Notes grow during a run, so they have room beyond that. A larger file counts as garbled.
 pub const LARGEST_KEPT: usize = 2 * LARGEST as usize;
 
-/// The regular files at `paths`, or directly in them.
+/// Reads the regular files at `paths`, or directly in them.
 pub fn read_all(root: &Path, paths: &[PathBuf]) -> BTreeMap<PathBuf, Vec<u8>> {
     present(root, paths)
         .filter_map(|path| Some((path.clone(), read(&root.join(path))?)))
         .collect()
 }
 
-/// The same, but a file that cannot be read is an error. Taken for absent, it would be removed as a stray.
+/// Does the same as [`read_all`], but fails on a file that cannot be read, which would else be removed as a stray.
 pub fn read_every(root: &Path, paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
-    let files = present(root, paths).filter(|path| root.join(path).is_file());
-    files
-        .map(|path| {
-            let file = root.join(&path);
-            let read = || {
-                ensure!(
-                    fs::metadata(&file)?.len() <= LARGEST,
-                    "it must be at most {} MiB; move its older part to another file",
-                    LARGEST >> 20
-                );
-                Ok(fs::read(&file)?)
-            };
-            Ok((
-                path,
-                read().with_context(|| format!("cannot read {}", file.display()))?,
-            ))
-        })
-        .collect()
+    let read = |file: &Path| {
+        ensure!(
+            fs::metadata(file)?.len() <= LARGEST,
+            "it must be at most {} MiB; move its older part to another file",
+            LARGEST >> 20
+        );
+        Ok(fs::read(file)?)
+    };
+    let mut files = BTreeMap::new();
+    for path in present(root, paths) {
+        let file = root.join(&path);
+        if file.is_file() {
+            let bytes = read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+            files.insert(path, bytes);
+        }
+    }
+    Ok(files)
 }
 
 fn present<'a>(root: &'a Path, paths: &'a [PathBuf]) -> impl Iterator<Item = PathBuf> + 'a {
@@ -92,11 +92,12 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     AtomicFile::at(path).without_sync().write(bytes)
 }
 
-/// Stores `files` as one: a line of JSON with their names and sizes, and then their bytes.
+/// Stores `files` as one: a line of JSON with their names and sizes, and then their bytes. Removes the other
+/// copies in `dir`, but for `previous`.
 pub fn save(
     dir: &Path,
     name: &Oid,
-    spare: Option<&Oid>,
+    previous: Option<&Oid>,
     files: &BTreeMap<PathBuf, &[u8]>,
 ) -> io::Result<()> {
     let sizes: Vec<_> = files
@@ -110,15 +111,11 @@ pub fn save(
         .for_each(|bytes| bundle.extend_from_slice(bytes));
     fs::create_dir_all(dir)?;
     AtomicFile::at(&dir.join(name.as_str())).write(bundle)?;
-    let is_wanted = |file: &std::ffi::OsStr| {
-        [Some(name), spare]
-            .into_iter()
-            .flatten()
-            .any(|oid| file == oid.as_str())
-    };
+    let is_kept =
+        |file: &OsStr| file == name.as_str() || previous.is_some_and(|it| file == it.as_str());
     fs::read_dir(dir)?
         .flatten()
-        .filter(|old| !is_wanted(&old.file_name()))
+        .filter(|old| !is_kept(&old.file_name()))
         .try_for_each(|old| fs::remove_file(old.path()))
 }
 

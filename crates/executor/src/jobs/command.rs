@@ -1,4 +1,4 @@
-//! Running one of the project's commands within a step, and reading back how it failed.
+//! Runs one of the project's commands within a step, and reads back how it failed.
 
 mod failure_signature;
 
@@ -7,16 +7,20 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use ralph_model::text;
-use ralph_model::verify::Symptom;
+use ralph_ipc::Home;
+use ralph_model::verify::{CommandFailure, Symptom};
+use ralph_model::{RunId, text};
 use ralph_process::{Exit, Finish, Log, Program, SpawnError};
 
-use super::Context;
+use super::context::Runner;
 use crate::blocking;
 use crate::disk::DiskWatch;
 
-/// How much of a failed command's output is looked at.
+/// Begins the line that heads each command's output in a log.
+const COMMAND_MARK: &str = "── ";
+/// How much of a failed command's output is looked at, and how much of it a prompt shows.
 const READ_BACK: usize = 256 << 10;
+const OUTPUT_BYTES: usize = 12_000;
 
 pub enum Ran {
     Passed,
@@ -32,21 +36,15 @@ pub enum How {
 }
 
 impl How {
-    /// Of the last command in `log`. See [`failure_signature::of`] for `is_external`.
+    /// Returns the symptom of the last command in `log`. See [`failure_signature::of`] for `is_external`.
     pub async fn symptom(self, log: &Path, is_external: impl Fn(&str) -> bool) -> Result<Symptom> {
-        let Self::Exited(exit) = self else {
-            return Ok(Symptom::TimedOut);
+        let code = match self {
+            Self::TimedOut(_) => return Ok(Symptom::TimedOut),
+            Self::Exited(Exit::Code(code)) => Some(code),
+            Self::Exited(_) => None,
         };
-        let code = if let Exit::Code(code) = exit {
-            Some(code)
-        } else {
-            None
-        };
-        Ok(failure_signature::of(
-            code,
-            &last_output(log, READ_BACK).await?,
-            is_external,
-        ))
+        let output = last_output(log, READ_BACK).await?;
+        Ok(failure_signature::of(code, &output, is_external))
     }
 }
 
@@ -60,65 +58,75 @@ impl fmt::Display for How {
 }
 
 /// Runs one command contained and timed, with its output in the step's log under `heading`.
-pub async fn run_one(cx: &Context, program: &Program, heading: &str) -> Result<Ran> {
-    run_logged(cx, program, heading, &cx.log()).await
+pub async fn run(runner: &Runner, program: &Program, heading: &str) -> Result<Ran> {
+    run_logged(runner, program, heading, &runner.log()).await
 }
 
-pub async fn run_logged(cx: &Context, program: &Program, heading: &str, log: &Path) -> Result<Ran> {
-    let log_file = log;
-    let mut log = Log::open(log, &cx.operator_env.mask()).await?;
+/// Does the same as [`run`], with the output in `log_file`.
+pub async fn run_logged(
+    runner: &Runner,
+    program: &Program,
+    heading: &str,
+    log_file: &Path,
+) -> Result<Ran> {
+    let mut log = Log::open(log_file, &runner.operator_env.mask()).await?;
     log.write(format!("{COMMAND_MARK}{}\n", text::line(heading, 300)).as_bytes())
         .await;
-    let mut disks = DiskWatch::new(places_written(cx));
+    let mut disks = DiskWatch::new(places_written(runner));
     let finish = tokio::select! {
-        finish = ralph_process::run(&cx.shared.owner, program, &cx.leash, &mut log) => finish,
+        finish = ralph_process::run(&runner.owner, program, &runner.step.leash, &mut log) => finish,
         never = disks.keep_sampling() => match never {},
     };
     log.close().await;
     Ok(match finish {
         Ok(Finish::Exited(exit)) if exit.success() => Ran::Passed,
-        Ok(Finish::Exited(exit)) => match disks
-            .explain(&last_output(log_file, READ_BACK).await?)
-            .await
-        {
-            Some(shortage) => return Err(shortage.into()),
-            None => Ran::Failed(How::Exited(exit)),
-        },
+        Ok(Finish::Exited(exit)) => {
+            let output = last_output(log_file, READ_BACK).await?;
+            if let Some(shortage) = disks.explain(&output).await {
+                return Err(shortage.into());
+            }
+            Ran::Failed(How::Exited(exit))
+        }
         Ok(Finish::TimedOut) => Ran::Failed(How::TimedOut(program.policy.deadline.total)),
         Ok(Finish::Cancelled) | Err(SpawnError::Cancelled) => Ran::Cancelled,
         Err(error) => return Err(error.into()),
     })
 }
 
-/// Where builds put their output, their temporary files and their caches.
-fn places_written(cx: &Context) -> Vec<PathBuf> {
-    let env = &cx.operator_env;
-    let beyond = [env.get("TMPDIR").or(Some("/tmp")), env.get("HOME")];
-    [cx.dir.clone()]
-        .into_iter()
-        .chain(beyond.into_iter().flatten().map(PathBuf::from))
-        .collect()
+/// Returns where builds put their output, their temporary files and their caches.
+fn places_written(runner: &Runner) -> Vec<PathBuf> {
+    let env = &runner.operator_env;
+    let mut places = vec![
+        runner.dir.clone(),
+        env.get("TMPDIR").unwrap_or("/tmp").into(),
+    ];
+    places.extend(env.get("HOME").map(PathBuf::from));
+    places
 }
 
-/// The end of what the step's last command wrote, as one line.
-pub async fn last_words(cx: &Context) -> Result<String> {
-    Ok(text::line(&last_output(&cx.log(), 600).await?, 600))
+/// Returns the end of what the step's last command wrote, as one line.
+pub async fn last_line(runner: &Runner) -> Result<String> {
+    Ok(text::line(&last_output(&runner.log(), 600).await?, 600))
 }
 
-/// At most the last `bytes` of what the last command in `log` wrote.
+/// Returns at most the last `bytes` of what the last command in `log` wrote.
 async fn last_output(log: &Path, bytes: usize) -> Result<String> {
     let log = log.to_owned();
-    let tail = format!(
-        "\n{}",
-        blocking(move || Ok(ralph_process::log_tail(&log, bytes)?)).await?
-    );
-    let output = tail
-        .rsplit_once(&format!("\n{COMMAND_MARK}"))
-        .and_then(|(_, headed)| headed.split_once('\n'));
-    Ok(output
-        .map_or(tail.as_str(), |(_, output)| output)
-        .to_owned())
+    let tail = blocking(move || Ok(ralph_process::log_tail(&log, bytes)?)).await?;
+    Ok(after_heading(&format!("\n{tail}"), &format!("\n{COMMAND_MARK}")).to_owned())
 }
 
-/// Begins the line that heads each command's output in a log.
-pub const COMMAND_MARK: &str = "── ";
+/// Returns the end of what a failed command wrote, without the output of the gates that passed before it.
+pub fn output_of(home: &Home, run: &RunId, failure: &CommandFailure) -> String {
+    let log = home.step_log(run, failure.log);
+    let tail = ralph_process::log_tail(&log, OUTPUT_BYTES).unwrap_or_default();
+    let heading = format!("{COMMAND_MARK}{}", failure.name);
+    after_heading(&tail, &heading).trim().to_owned()
+}
+
+/// Returns what follows the last line that has `heading`, or all of `log` if none does.
+fn after_heading<'a>(log: &'a str, heading: &str) -> &'a str {
+    log.rsplit_once(heading)
+        .and_then(|(_, rest)| rest.split_once('\n'))
+        .map_or(log, |(_, output)| output)
+}

@@ -1,122 +1,116 @@
-//! Reading the configuration again for a run that has begun.
-
-use std::sync::Arc;
+//! Reads the configuration again for a run that has begun.
 
 use anyhow::{Result, ensure};
-use ralph_model::settings::Gate;
-use ralph_model::{Event, Settings, text};
+use ralph_model::{Env, Event, Settings, text};
 
-use super::config_version::Provenance;
-use super::config_version::Reading;
+use super::config_version::{ChangedBy, ConfigVersion};
+use super::context::{LaneHandle, RecordedPlan, RunFacts, Workdir, notice, notices};
 use super::gates::new_gates;
-use super::workdir::Workdir;
-use super::{Context, notices, planning, worktrees};
+use super::worktrees;
 use crate::launch;
-use crate::notices::{Configured, address, dispatch};
 
-pub fn configure(cx: &Context, workdir: &mut Workdir) -> Result<Vec<Event>> {
-    let origin = &cx.origin;
-    let now = Reading::now(cx)?;
-    let last = Reading::last(cx).unwrap_or_else(|| now.clone());
-    let (mut settings, said) = read_again(cx, &now, &last)?;
-    new_gates::add_persons(cx, workdir, &mut settings)?;
+/// Takes the configuration as the user has left it. `redirect_notices` is called with the new settings.
+pub fn configure(
+    lane: &LaneHandle,
+    workdir: &mut Workdir,
+    plan: &RecordedPlan,
+    env: &Env,
+    redirect_notices: impl FnOnce(&Settings),
+) -> Result<Vec<Event>> {
+    let now = ConfigVersion::read(lane)?;
+    let last = ConfigVersion::saved(lane).unwrap_or_else(|| now.clone());
+    let (mut settings, warnings) = read_again(&lane.run, env, &now, &last)?;
+    new_gates::add_from_user(lane, workdir, &mut settings)?;
     let guarded = workdir.guarded.with_found_configuration();
-    let mut events = notices(said);
-    events.extend(planning::news(cx, &guarded)?);
-    if cx
-        .planning
-        .as_ref()
-        .is_some_and(|planning| planning.is_drafted())
-    {
-        settings = planning::with_planned_gates(settings, &guarded)?;
+    let mut events = notices(warnings);
+    events.extend(plan.documents_changed(&guarded)?);
+    if plan.drafted().is_some() {
+        guarded.apply_planned_gates(&mut settings)?;
     }
-    events.extend(notices(change_of_gates(&cx.settings, &settings)));
-    let configured = Context {
-        settings: Arc::new(settings.clone()),
-        ..cx.clone()
-    };
+    events.extend(notices(change_of_gates(&lane.run.settings, &settings)));
     events.extend(worktrees::copy_untracked(
-        &configured,
+        lane,
+        &settings.copy,
         &mut workdir.checkout,
     )?);
-    workdir.keep(cx, cx.base()?.clone(), guarded)?;
-    let run = &cx.run;
-    let project = &origin.project;
-    let options = &origin.options;
-    let env = &cx.operator_env;
-    address(
-        &cx.shared,
-        Configured {
-            run,
-            project,
-            options,
-            settings: &settings,
-            env,
-            since: cx.step.0,
-        },
-    );
-    dispatch(&cx.shared, run);
-    if now.since(&last) == Provenance::Person {
+    workdir.set_base(lane, lane.base()?.clone(), guarded)?;
+    redirect_notices(&settings);
+    if now.since(&last) == ChangedBy::User {
         if now.branch == last.branch {
-            now
+            now.save(lane)?;
         } else {
-            last.with_contents_of(&now)
+            last.with_contents_of(&now).save(lane)?;
         }
-        .save(cx)?;
     }
-    events.push(Event::RunConfigured {
-        settings: Box::new(settings),
-    });
+    let settings = Box::new(settings);
+    events.push(Event::RunConfigured { settings });
     Ok(events)
 }
 
-/// The settings that [`configure`] would start from. It changes nothing.
-pub fn preview(cx: &Context) -> Result<Settings> {
-    let now = Reading::now(cx)?;
-    let last = Reading::last(cx).unwrap_or_else(|| now.clone());
-    Ok(read_again(cx, &now, &last)?.0)
+/// Runs `configure`, unless an agent may have changed the configuration. Nobody waits for the answer, so what goes
+/// wrong is a notice and the run goes on.
+pub fn reload(
+    workdir: &mut Workdir,
+    configure: impl FnOnce(&mut Workdir) -> Result<Vec<Event>>,
+) -> Vec<Event> {
+    if !workdir.guarded.has_same_configuration() {
+        return vec![notice(
+            "did not reload: the project's configuration has changed under a live run, perhaps by an agent; pause \
+             the run, change it, and resume",
+        )];
+    }
+    configure(workdir).unwrap_or_else(|error| {
+        let why = text::line(&format!("{error:#}"), 1_000);
+        vec![notice(&format!("did not reload: {why}"))]
+    })
 }
 
-/// The settings that the configuration now calls for, and what to tell the operator.
-fn read_again(cx: &Context, now: &Reading, last: &Reading) -> Result<(Settings, Vec<String>)> {
-    let origin = &cx.origin;
-    let old = &*cx.settings;
-    let provenance = now.since(last);
-    let home = last
-        .branch
-        .as_ref()
-        .map(|branch| format!(" on the branch {branch}"))
-        .unwrap_or_default();
-    if provenance == Provenance::Git {
+/// Returns the settings that [`configure`] would start from, changing nothing.
+pub fn preview(lane: &LaneHandle, env: &Env) -> Result<Settings> {
+    let now = ConfigVersion::read(lane)?;
+    let last = ConfigVersion::saved(lane).unwrap_or_else(|| now.clone());
+    Ok(read_again(&lane.run, env, &now, &last)?.0)
+}
+
+/// Returns the settings that the configuration now calls for, and warnings for the operator.
+fn read_again(
+    run: &RunFacts,
+    env: &Env,
+    now: &ConfigVersion,
+    last: &ConfigVersion,
+) -> Result<(Settings, Vec<String>)> {
+    let origin = &run.origin;
+    let old = &*run.settings;
+    let changed_by = now.since(last);
+    let remedy = match &last.branch {
+        Some(branch) => format!("to change them, edit the file on the branch {branch}"),
+        None => "to change them, edit the file".to_owned(),
+    };
+    if changed_by == ChangedBy::Git {
         let mut settings = old.clone();
-        launch::find_payers(&mut settings, &origin.project, &cx.operator_env);
-        let said = format!(
+        launch::find_payers(&mut settings, &origin.project, env);
+        let warning = format!(
             "ralph.yml has changed with no edit, as when another branch is checked out or changes are stashed, so \
-             the run keeps its settings; to change them, edit the file{home}"
+             the run keeps its settings; {remedy}"
         );
-        return Ok((settings, vec![said]));
+        return Ok((settings, vec![warning]));
     }
-    let resolved = launch::resolve_again(
-        &origin.project,
-        &origin.options,
-        &origin.input,
-        old,
-        &cx.operator_env,
-    )?;
+    let resolved =
+        launch::resolve_again(&origin.project, &origin.options, &origin.input, old, env)?;
     let mut settings = resolved.settings;
-    let mut said = resolved.warnings;
+    let mut warnings = resolved.warnings;
     ensure!(
         settings.hats.is_some() == old.hats.is_some(),
         "a run can neither put hats on nor take them all off; change `hats` back, or start a new run"
     );
     // What gates are detected from may be an agent's unfinished work, or another branch's files.
     let are_detected_again = !settings.gates_configured && !old.gates_configured;
-    if are_detected_again || provenance == Provenance::EditedElsewhere {
-        settings = with_gates_of(old, settings);
+    if are_detected_again || changed_by == ChangedBy::UserElsewhere {
+        keep_gates(old, &mut settings);
     }
-    if provenance == Provenance::EditedElsewhere {
-        said.push(format!(
-            "ralph.yml is another branch's, so the run keeps its gates; to change them, edit the file{home}"
+    if changed_by == ChangedBy::UserElsewhere {
+        warnings.push(format!(
+            "ralph.yml is another branch's, so the run keeps its gates; {remedy}"
         ));
     }
     if settings.setup_detected
@@ -125,36 +119,23 @@ fn read_again(cx: &Context, now: &Reading, last: &Reading) -> Result<(Settings, 
     {
         settings.setup.clone_from(&old.setup);
     }
-    Ok((settings, said))
+    Ok((settings, warnings))
 }
 
-fn with_gates_of(old: &Settings, new: Settings) -> Settings {
-    let Settings {
-        gates,
-        gates_detected,
-        gates_configured,
-        gates_left_out,
-        gates_gained,
-        gates_pending,
-        judges,
-        ..
-    } = old.clone();
-    Settings {
-        gates,
-        gates_detected,
-        gates_configured,
-        gates_left_out,
-        gates_gained,
-        gates_pending,
-        judges,
-        ..new
-    }
+fn keep_gates(old: &Settings, new: &mut Settings) {
+    new.gates.clone_from(&old.gates);
+    new.gates_detected = old.gates_detected;
+    new.gates_configured = old.gates_configured;
+    new.gates_left_out.clone_from(&old.gates_left_out);
+    new.gates_gained.clone_from(&old.gates_gained);
+    new.gates_pending.clone_from(&old.gates_pending);
+    new.judges.clone_from(&old.judges);
 }
 
 /// Says which checks have come and gone, if any have.
 fn change_of_gates(old: &Settings, new: &Settings) -> Option<String> {
     let checks = |settings: &Settings| -> Vec<_> {
-        let commands = settings.gates.iter().map(|Gate { command, .. }| command);
+        let commands = settings.gates.iter().map(|gate| &gate.command);
         let criteria = settings.judges.iter().map(|judge| &judge.criterion);
         commands.chain(criteria).cloned().collect()
     };
@@ -162,31 +143,10 @@ fn change_of_gates(old: &Settings, new: &Settings) -> Option<String> {
     let new = checks(new);
     let only = |verb: &str, these: &[String], those: &[String]| {
         let own = these.iter().filter(|check| !those.contains(check));
-        let own: Vec<_> = own
-            .map(|check| format!("`{}`", text::line(check, 100)))
-            .collect();
+        let own = Vec::from_iter(own.map(|check| format!("`{}`", text::line(check, 100))));
         (!own.is_empty()).then(|| format!("{verb} {}", text::some_of(&own)))
     };
-    let changes: Vec<_> = only("removed", &old, &new)
-        .into_iter()
-        .chain(only("added", &new, &old))
-        .collect();
+    let mut changes = Vec::from_iter(only("removed", &old, &new));
+    changes.extend(only("added", &new, &old));
     (!changes.is_empty()).then(|| format!("the run's gates have changed: {}", changes.join("; ")))
-}
-
-/// Unlike `resume`, a reload has nobody to answer to, so what goes wrong is a notice and the run goes on.
-pub fn reload(cx: &Context, workdir: &mut Workdir) -> Vec<Event> {
-    if !workdir.guarded.is_untouched() {
-        return notices([
-            "did not reload: the project's configuration has changed under a live run, perhaps by an \
-                         agent; pause the run, change it, and resume"
-                .to_owned(),
-        ]);
-    }
-    configure(cx, workdir).unwrap_or_else(|error| {
-        notices([format!(
-            "did not reload: {}",
-            text::line(&format!("{error:#}"), 1_000)
-        )])
-    })
 }

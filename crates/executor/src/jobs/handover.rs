@@ -1,127 +1,121 @@
-//! Taking the checkout, leaving it to a person, and taking it back.
+//! Takes the checkout for a run, leaves it to the user, and takes it back.
 
-use std::sync::Arc;
-
-use anyhow::{Context as _, Result};
-use ralph_git::{Repo, Setup};
+use anyhow::{Context, Result};
+use ralph_git::Repo;
 use ralph_model::event::Dispute;
-use ralph_model::{Event, LaneId, Oid, StoryId, text};
+use ralph_model::{Env, Event, Oid, StepId, StoryId, text};
 use ralph_tasks::progress;
 
-use super::workdir::{Workdir, saved_guarded_files};
-use super::{Context, memory, notices, outside_changes, planning, snapshot, worktrees};
-use crate::decide::{Consent, Fault};
+use super::context::{LaneHandle, RecordedPlan, Runner, Workdir, notices};
+use super::{FILES_NAMED, memory, outside_changes, snapshot, worktrees};
+use crate::decide::Consent;
+use crate::failure::SetupError;
 use crate::guarded_files::GuardedFiles;
+use crate::launch;
 use crate::run::InputFile;
-use crate::{blocking, launch};
 
-pub async fn prepare(cx: &Arc<Context>) -> Result<Vec<Event>> {
-    let to_update = cx.clone();
-    let to_build = cx.clone();
-    let to_take = cx.clone();
-    blocking(move || catch_up(&to_update)).await?;
-    if cx.origin.options.worktree {
-        blocking(move || build_own_checkout(&to_build)).await?;
-        if !worktrees::set_up(cx).await? {
+/// Takes the checkout, on the run's branch.
+pub async fn prepare(lane: &LaneHandle, runner: &Runner, plan: RecordedPlan) -> Result<Vec<Event>> {
+    lane.blocking(catch_up).await?;
+    if lane.run.has_own_worktree() {
+        lane.blocking(build_own_worktree).await?;
+        if !worktrees::set_up(runner).await? {
             return Ok(Vec::new());
         }
     }
-    blocking(move || take(&to_take)).await
+    let env = runner.operator_env.clone();
+    lane.blocking(move |lane| take(lane, &plan, &env)).await
 }
 
-/// A new run may name a branch that was merged long ago.
-fn catch_up(cx: &Context) -> Result<()> {
-    if cx.base.is_none() && ralph_git::find_root(&cx.origin.project).is_some() {
-        Repo::open(&cx.origin.project, &cx.operator_env)?.catch_up(&cx.origin.branch)?;
+/// Brings a new run's branch up to date, since it may have been merged long ago.
+fn catch_up(lane: &LaneHandle) -> Result<()> {
+    let origin = &lane.run.origin;
+    if lane.base.is_none() && ralph_git::find_root(&origin.project).is_some() {
+        lane.project_repo()?.catch_up(&origin.branch)?;
     }
     Ok(())
 }
 
-/// The worktree starts from the run's branch if that exists, else from the project as it is committed.
-fn build_own_checkout(cx: &Context) -> Result<()> {
-    let project = Repo::open(&cx.origin.project, &cx.operator_env)?;
-    let existing = project.resolve(&format!("refs/heads/{}", cx.origin.branch))?;
+/// Makes the worktree from the run's branch if that exists, else from the project as it is committed.
+fn build_own_worktree(lane: &LaneHandle) -> Result<()> {
+    let origin = &lane.run.origin;
+    let project = lane.project_repo()?;
+    let existing = project.resolve(&format!("refs/heads/{}", origin.branch))?;
     let start = match &existing {
-        Some(tip) => Some(tip.clone()),
-        None => project.start_point(&cx.origin.branch, &cx.origin.guarded().paths())?,
+        Some(tip) => tip.clone(),
+        None => project
+            .start_point(&origin.branch, &origin.guarded().paths())?
+            .context("--worktree needs a commit to start from; make one first")?,
     };
-    worktrees::build(
-        cx,
-        &start.context("--worktree needs a commit to start from; make one first")?,
-    )?;
-    if existing.is_none() || GuardedFiles::read(&cx.dir, &cx.origin.guarded()).is_err() {
-        let guarded = saved_guarded_files(cx)
-            .or_else(|_| GuardedFiles::read(&cx.origin.project, &cx.origin.guarded()))?;
-        guarded.rooted_at(&cx.dir).write()?;
+    worktrees::add(lane, &start)?;
+    if existing.is_none() || lane.found_guarded().is_err() {
+        let in_project = |_| GuardedFiles::read(&origin.project, &origin.guarded());
+        let guarded = lane.saved_guarded().or_else(in_project)?;
+        guarded.rooted_at(&lane.dir).write()?;
     }
     Ok(())
 }
 
-fn take(cx: &Context) -> Result<Vec<Event>> {
-    let mut said = Vec::new();
-    if ralph_git::find_root(&cx.dir).is_none() {
-        said.push(format!("made {} a git repository", cx.dir.display()));
-        Repo::init(&cx.dir, &cx.operator_env)?;
+fn take(lane: &LaneHandle, plan: &RecordedPlan, env: &Env) -> Result<Vec<Event>> {
+    let run = &lane.run;
+    let mut messages = Vec::new();
+    if ralph_git::find_root(&lane.dir).is_none() {
+        messages.push(format!("made {} a git repository", lane.dir.display()));
+        Repo::init(&lane.dir, env)?;
     }
-    hold(cx)?;
-    if !cx.origin.options.worktree {
-        said.extend(look_before_taking(cx)?);
+    lock_checkout(lane)?;
+    if !run.has_own_worktree() {
+        messages.extend(repeat_preflight(lane)?);
     }
-    let mut checkout = worktrees::take(cx)?;
-    let mut events = worktrees::copy_untracked(cx, &mut checkout)?;
-    git_setup(cx, checkout.repo()).note()?;
+    let mut checkout = worktrees::take(lane)?;
+    let mut events = worktrees::copy_untracked(lane, &run.settings.copy, &mut checkout)?;
+    run.git_setup(checkout.repo()).note()?;
     // In a worktree, what is uncommitted is `setup`'s doing.
-    if !cx.origin.options.worktree
-        && checkout
-            .commit_pending("chore: keep the changes that were uncommitted when the run began")?
-            .is_some()
-    {
-        said.push("committed the uncommitted changes first".to_owned());
+    let subject = "chore: keep the changes that were uncommitted when the run began";
+    if !run.has_own_worktree() && checkout.commit_pending(subject)?.is_some() {
+        messages.push("committed the uncommitted changes first".to_owned());
     }
-    if let InputFile::Stories(file) = &cx.origin.input {
-        let archived = progress::archive_if_new_branch(
-            &cx.dir,
-            file,
-            &cx.origin.branch,
-            jiff::ZonedDateTime::now().date(),
-            |revision| {
-                let repo = checkout.repo();
-                repo.blob(&repo.resolve(revision).ok()??, file.to_str()?)
-                    .ok()?
-            },
-        )?;
-        said.extend(
-            archived
-                .folder
-                .map(|folder| format!("archived the last branch's notes in {}", folder.display())),
-        );
+    if let InputFile::Stories(file) = &run.origin.input {
+        let today = jiff::ZonedDateTime::now().date();
+        let repo = checkout.repo();
+        let committed = |revision: &str| {
+            repo.blob(&repo.resolve(revision).ok()??, file.to_str()?)
+                .ok()?
+        };
+        let archived =
+            progress::archive_if_new_branch(&lane.dir, file, &run.origin.branch, today, committed)?;
+        if let Some(folder) = archived.folder {
+            messages.push(format!(
+                "archived the last branch's notes in {}",
+                folder.display()
+            ));
+        }
         if !archived.touched.is_empty() {
             checkout.commit_pending("chore: archive the previous branch's notes")?;
         }
     }
 
     let base = checkout.head()?.context("the run's branch has no commit")?;
-    let guarded = GuardedFiles::read(&cx.dir, &cx.origin.guarded())?;
-    events.extend(notices(said));
+    let guarded = lane.found_guarded()?;
+    events.extend(notices(messages));
     // The branch may have been there already, with stories done on it.
-    events.extend(snapshot::plan_change(cx, &guarded));
-    events.extend(planning::news(cx, &guarded)?);
+    events.extend(plan.changes(&guarded)?);
     events.push(Event::RunPrepared {
-        dir: cx.dir.clone(),
+        dir: lane.dir.clone(),
         base: base.clone(),
         tree: checkout.snapshot()?,
     });
-    cx.workdir.put(Workdir::new(cx, checkout, guarded, base)?);
+    lane.open_workdir(checkout, guarded, base)?;
     Ok(events)
 }
 
-/// Checks again what the preflight did, since a crash may have come between, and says what the run finds.
-fn look_before_taking(cx: &Context) -> Result<Vec<String>> {
-    let repo = worktrees::open(cx)?;
-    let origin = &cx.origin;
+/// Checks again what the preflight did, since a crash may have come between. Returns messages for the operator.
+fn repeat_preflight(lane: &LaneHandle) -> Result<Vec<String>> {
+    let repo = lane.repo()?;
+    let origin = &lane.run.origin;
     let inherited = launch::require_committed(&repo, &origin.guarded(), origin.options.allow_dirty)
-        .map_err(|refusal| Fault::of_tooling(format!("{refusal:#}")))?;
-    let mut said = Vec::from_iter(inherited.map(|work| {
+        .map_err(|refusal| SetupError(format!("{refusal:#}")))?;
+    let mut messages = Vec::from_iter(inherited.map(|work| {
         let files = text::some_of(&work.files());
         format!(
             "run {} left unfinished work in {files}; it is committed only with work that passes the gates",
@@ -134,112 +128,70 @@ fn look_before_taking(cx: &Context) -> Result<Vec<String>> {
         scaffold.stage(&repo)?;
     }
     // A new branch starts from `HEAD`, and so has its commits.
-    if repo
-        .resolve(&format!("refs/heads/{}", origin.branch))?
-        .is_some()
-    {
-        said.extend(repo.save_detached_head()?);
+    let branch = format!("refs/heads/{}", origin.branch);
+    if repo.resolve(&branch)?.is_some() {
+        messages.extend(repo.save_detached_head()?);
     }
-    Ok(said)
+    Ok(messages)
 }
 
 /// Takes the run up again after the executor was away.
-pub fn recover(cx: &Context) -> Result<()> {
-    let project = Repo::open(&cx.origin.project, &cx.operator_env)?;
-    project.forget_unfinished_worktrees(&cx.shared.home.run(&cx.run))?;
-    hold(cx)
+pub fn recover(lane: &LaneHandle) -> Result<Vec<Event>> {
+    let run_dir = lane.run.home.run(&lane.run.id);
+    lane.project_repo()?.forget_unfinished_worktrees(&run_dir)?;
+    lock_checkout(lane)?;
+    Ok(Vec::new())
 }
 
 /// Keeps the runs of other state folders out of the project's checkout, until this one has ended.
-fn hold(cx: &Context) -> Result<()> {
-    if cx.origin.options.worktree {
+fn lock_checkout(lane: &LaneHandle) -> Result<()> {
+    if lane.run.has_own_worktree() {
         return Ok(());
     }
-    launch::hold_checkout(&worktrees::open(cx)?, &cx.shared.home, &cx.run)
+    launch::lock_checkout(&lane.repo()?, &lane.run.home, &lane.run.id)
 }
 
-pub fn release(cx: &Context, own: Option<&StoryId>, vacate: bool) -> Result<Vec<Event>> {
-    if vacate {
-        worktrees::dismantle(cx)
-    } else {
-        cx.workdir
-            .with(cx, |workdir| note_how_it_is_left(cx, workdir, own))
-    }
-}
-
-pub fn git_setup<'a>(cx: &Context, repo: &'a Repo) -> Setup<'a> {
-    Setup::of(
-        repo,
-        &cx.shared.home.checkout_state(&cx.run, LaneId::CHECKOUT),
-    )
-}
-
-/// Comes before anything else that asks git. Beside a `--worktree` run, a change may well be a person's.
-pub fn guard_git_setup(cx: &Context, workdir: &Workdir) -> Result<Vec<Event>> {
-    let setup = git_setup(cx, workdir.checkout.repo());
-    Ok(notices(if cx.origin.options.worktree {
-        setup.report()?
-    } else {
-        setup.restore()?
-    }))
-}
-
-fn note_how_it_is_left(
-    cx: &Context,
+/// Leaves the checkout to the user, and records how it is left. `story` is the one being worked on there.
+pub fn release(
+    lane: &LaneHandle,
     workdir: &mut Workdir,
-    own: Option<&StoryId>,
+    plan: &RecordedPlan,
+    step: StepId,
+    story: Option<&StoryId>,
 ) -> Result<Vec<Event>> {
-    // A frozen agent's edits to these must not pass for a person's on resuming.
-    let mut events = guard_git_setup(cx, workdir)?;
-    let inspection = workdir.guarded.inspect(own);
-    events.extend(snapshot::put_back(cx, workdir, inspection)?.0);
-    let head = workdir
-        .checkout
-        .head()?
-        .map_or_else(|| cx.base().cloned(), Ok)?;
+    // A frozen agent's edits to these must not pass for the user's on resuming.
+    let mut events = workdir.restore_git_setup(lane)?;
+    let inspection = workdir.guarded.inspect(story);
+    events.extend(snapshot::restore_guarded(
+        lane, workdir, plan, step, inspection,
+    )?);
+    let head = workdir.checkout.head()?;
+    let head = head.map_or_else(|| lane.base().cloned(), Ok)?;
     let tree = workdir.checkout.snapshot()?;
     workdir.checkout.edits_in_submodules()?;
     workdir.checkout.refresh_guarded()?;
     workdir.checkout.unpin_if_committed()?;
     events.extend(notices(workdir.checkout.hidden_sources()?));
-    events.push(released(cx, workdir, head, tree, None)?);
+    events.push(workdir.release(lane, head, tree, None)?);
     Ok(events)
 }
 
-/// Tells the next run which of the files are an agent's, and returns the event that tells this one.
-pub fn released(
-    cx: &Context,
-    workdir: &Workdir,
-    head: Oid,
-    tree: Oid,
-    dispute: Option<Dispute>,
-) -> Result<Event> {
-    if !cx.origin.options.worktree {
-        workdir
-            .checkout
-            .repo()
-            .record_unfinished(&cx.run, cx.base()?, &tree)?;
-    }
-    Ok(Event::CheckoutReleased {
-        head,
-        tree,
-        dispute,
-    })
-}
-
+/// Takes the checkout back, with what the user has done since it was left at `head` and `tree`.
 pub fn adopt(
-    cx: &Context,
+    lane: &LaneHandle,
     workdir: &mut Workdir,
+    plan: &RecordedPlan,
     head: Oid,
     tree: Oid,
     consent: Consent,
 ) -> Result<Vec<Event>> {
-    hold(cx)?;
+    lock_checkout(lane)?;
+    let base = lane.base()?;
     if consent == Consent::None
-        && let Some(what) = workdir.checkout.obstacle_to_adopting(cx.base()?, &head)?
+        && let Some(what) = workdir.checkout.obstacle_to_adopting(base, &head)?
     {
         let dispute = Some(Dispute {
-            reason: format!("{what}. {}", outside_changes::remedy_for_refs(cx)),
+            reason: format!("{what}. {}", outside_changes::remedy_for_refs(&lane.run)),
             files: Vec::new(),
         });
         return Ok(vec![Event::CheckoutReleased {
@@ -248,34 +200,34 @@ pub fn adopt(
             dispute,
         }]);
     }
-    let adopted = workdir.checkout.adopt(cx.base()?, &head, &tree)?;
+    let mut adopted = workdir.checkout.adopt(base, &head, &tree)?;
     // A frozen step is about to go on.
-    if cx.workdir.has_workers() {
+    if lane.workdir.has_jobs() {
         workdir.checkout.heartbeat().start()?;
     }
-    git_setup(cx, workdir.checkout.repo()).note()?;
-    let mut guarded = GuardedFiles::read(&cx.dir, &cx.origin.guarded())?;
+    let repo = workdir.checkout.repo();
+    lane.run.git_setup(repo).note()?;
+    let mut guarded = lane.found_guarded()?;
     let mut events = notices(adopted.notes);
     if consent == Consent::AfterDispute {
-        let reopened = outside_changes::reopen_unchecked(
-            cx,
-            workdir.checkout.repo(),
-            &adopted.base,
+        let tip = &adopted.base;
+        events.extend(outside_changes::reopen_unchecked(
+            plan,
+            repo,
+            base,
+            tip,
             &mut guarded,
-        )?;
+        )?);
         guarded.write()?;
-        events.extend(reopened);
     }
-    events.extend(snapshot::plan_change(cx, &guarded));
-    events.extend(planning::news(cx, &guarded)?);
-    workdir.keep(cx, adopted.base.clone(), guarded)?;
-    memory::adopt(cx);
-    let mut changed = adopted.changed;
-    changed.truncate(snapshot::FILES_NAMED);
+    events.extend(plan.changes(&guarded)?);
+    workdir.set_base(lane, adopted.base.clone(), guarded)?;
+    memory::adopt(&lane.run);
+    adopted.changed.truncate(FILES_NAMED);
     events.push(Event::CheckoutAdopted {
         base: adopted.base,
         tree: adopted.tree,
-        changed,
+        changed: adopted.changed,
     });
     Ok(events)
 }

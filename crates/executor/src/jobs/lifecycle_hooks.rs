@@ -1,20 +1,19 @@
-//! Running the lifecycle hooks of one moment.
+//! Runs the lifecycle hooks of one moment.
 
+use std::ffi::OsString;
 use std::fs;
-use std::path::PathBuf;
-use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
-use ralph_model::Event;
+use anyhow::{Context, Result};
 use ralph_model::hooks::Hook;
 use ralph_model::policy::Policy;
 use ralph_model::turn::Step;
 use ralph_model::verify::CommandFailure;
+use ralph_model::{Env, Event};
 use ralph_process::Program;
 use serde_json::{Value, json};
 
 use super::command::{self, Ran};
-use super::{Context, notices};
+use super::context::{Runner, notice};
 use crate::blocking;
 use crate::decide::Occasion;
 
@@ -22,78 +21,74 @@ use crate::decide::Occasion;
 /// and a missing folder is a failure of the hook like any other.
 const WRAPPER: [&str; 3] = ["/bin/sh", "-c", r#"cd "$1" && shift && exec "$@" < "$0""#];
 
-/// In order, up to the first failure that blocks.
-pub async fn run(cx: &Arc<Context>, occasion: Occasion) -> Result<Vec<Event>> {
-    let mut warnings = Vec::new();
+/// Runs the hooks in order, up to the first failure that blocks. Returns no event if the job was cancelled.
+pub async fn run(runner: &Runner, occasion: Occasion) -> Result<Vec<Event>> {
+    let step = runner.step.id;
+    let hooks = runner.run.settings.hooks.iter();
+    let mut events = Vec::new();
     let mut blocker = None;
-    for hook in cx
-        .settings
-        .hooks
-        .iter()
-        .filter(|hook| hook.moment == occasion.moment)
-    {
-        let how = match run_one(cx, hook, &occasion).await? {
+    for hook in hooks.filter(|hook| hook.moment == occasion.moment) {
+        let how = match run_one(runner, hook, &occasion).await? {
             Ran::Passed => continue,
             Ran::Cancelled => return Ok(Vec::new()),
-            Ran::Failed(how) => {
-                format!(
-                    "{how} at {}; `ralph logs --step {}` has its output",
-                    hook.event, cx.step
-                )
-            }
+            Ran::Failed(how) => how,
         };
-        let name = hook.name.clone();
-        let command = hook.command.join(" ");
         let failure = CommandFailure {
-            name,
-            command,
-            how: how.to_string(),
+            name: hook.name.clone(),
+            command: hook.command.join(" "),
+            how: format!(
+                "{how} at {}; `ralph logs --step {step}` has its output",
+                hook.event
+            ),
             hint: None,
-            log: cx.step,
+            log: step,
             symptom: None,
         };
         if hook.blocks && occasion.moment.can_block() {
             blocker = Some(failure);
             break;
         }
-        warnings.push(format!("the hook {failure}"));
+        events.push(notice(&format!("the hook {failure}")));
     }
-    let ran = Event::HooksRan {
-        lane: cx.lane,
+    events.push(Event::HooksRan {
+        lane: runner.lane,
         moment: occasion.moment,
         blocker,
-    };
-    Ok(notices(warnings).into_iter().chain([ran]).collect())
+    });
+    Ok(events)
 }
 
-async fn run_one(cx: &Context, hook: &Hook, occasion: &Occasion) -> Result<Ran> {
-    let file = cx.state_dir().join("hook.json");
-    let text = format!("{}\n", input(cx, hook, occasion));
-    let dir = hook
-        .cwd
-        .as_ref()
-        .map_or_else(|| cx.dir.clone(), |cwd| cx.dir.join(cwd));
-    let argv = WRAPPER
-        .map(Into::into)
-        .into_iter()
-        .chain([file.clone(), dir].map(PathBuf::into_os_string));
-    let argv: Vec<_> = argv.chain(hook.command.iter().map(Into::into)).collect();
+async fn run_one(runner: &Runner, hook: &Hook, occasion: &Occasion) -> Result<Ran> {
+    let run = &runner.run;
+    let file = run.home.lane_state(&run.id, runner.lane).join("hook.json");
+    let text = format!("{}\n", input(runner, hook, occasion));
+    let mut dir = runner.dir.clone();
+    dir.extend(&hook.cwd);
+    let mut argv = Vec::from(WRAPPER.map(OsString::from));
+    argv.extend([file.clone().into(), dir.into()]);
+    argv.extend(hook.command.iter().map(OsString::from));
     blocking(move || {
         fs::write(&file, text).with_context(|| format!("cannot write {}", file.display()))
     })
     .await?;
 
-    let mut env = cx.operator_env.clone();
-    hook.env
-        .iter()
-        .for_each(|(name, value)| env.set(name, value));
-    let policy = Policy::hook(&cx.scope(Step::Hook, None), hook, occasion.hat.as_deref());
-    let program = Program::exec(argv, &cx.dir, policy, &env);
-    command::run_one(cx, &program, &format!("{}: {}", hook.event, hook.name)).await
+    let mut env = Env::clone(&runner.operator_env);
+    for (name, value) in hook.env.iter() {
+        env.set(name, value);
+    }
+    let policy = Policy::hook(
+        &runner.scope(Step::Hook, None),
+        hook,
+        occasion.hat.as_deref(),
+    );
+    let program = Program::exec(argv, &runner.dir, policy, &env);
+    let heading = format!("{}: {}", hook.event, hook.name);
+    command::run(runner, &program, &heading).await
 }
 
-/// In the shape that hooks written for ralph-orchestrator read.
-fn input(cx: &Context, hook: &Hook, occasion: &Occasion) -> Value {
+/// Returns a hook's input, in the shape that hooks written for ralph-orchestrator read.
+fn input(runner: &Runner, hook: &Hook, occasion: &Occasion) -> Value {
+    let run = &runner.run;
     let (phase, event) = hook.event.split_once('.').unwrap_or_default();
     json!({
         "schema_version": 1,
@@ -102,11 +97,11 @@ fn input(cx: &Context, hook: &Hook, occasion: &Occasion) -> Value {
         "phase_event": hook.event,
         "timestamp": jiff::Timestamp::now(),
         "loop": {
-            "id": cx.run,
-            "workspace": cx.dir.to_string_lossy(),
-            "repo_root": cx.origin.project.to_string_lossy(),
+            "id": run.id,
+            "workspace": runner.dir.to_string_lossy(),
+            "repo_root": run.origin.project.to_string_lossy(),
         },
-        "iteration": {"current": occasion.iteration, "max": cx.settings.limits.iterations},
+        "iteration": {"current": occasion.iteration, "max": run.settings.limits.iterations},
         "context": {
             "active_hat": occasion.hat,
             "termination_reason": occasion.ending.as_ref().map(|ending| ending.state),

@@ -1,57 +1,41 @@
 //! Gathers what the prompt templates need. The templates bound each part, to stay well under 100 kB.
 
-use anyhow::Result;
+mod hat;
+mod memory;
+mod planning;
+
+use std::fs;
+
+use anyhow::{Context, Result};
 use ralph_config::prompt::Template;
 use ralph_files::encoding;
 use ralph_git::Repo;
-use ralph_ipc::Home;
+use ralph_model::mask::Mask;
 use ralph_model::plan::Story;
 use ralph_model::planning::Workspace;
 use ralph_model::query::{Entry, Inquiry};
+use ralph_model::text;
 use ralph_model::verify::{CommandFailure, Setback};
 use ralph_model::work::Subject;
-use ralph_model::{RunId, text};
 use ralph_tasks::progress;
 use serde_json::{Value, json};
 
-use super::command::COMMAND_MARK;
+pub use self::planning::is_prose;
+use super::command::output_of;
+use super::context::{LaneHandle, RecordedPlan, Runner, StepHandle, Workdir};
 use super::research_files::{self, ResearchFile};
-use super::turn::hats;
-use super::workdir::Workdir;
-use super::{Context, memory, report_unread};
 use crate::decide::{Assignment, Brief, Question};
 use crate::guarded_files::notes_path;
 use crate::run::InputFile;
 
-const IMPLEMENT: Template = Template {
-    name: "implement",
-    text: include_str!("prompts/implement.md"),
-};
-const HAT: Template = Template {
-    name: "hat",
-    text: include_str!("prompts/hat.md"),
-};
-const REVIEW: Template = Template {
-    name: "review",
-    text: include_str!("prompts/review.md"),
-};
-
-const RESEARCH: Template = Template {
-    name: "research",
-    text: include_str!("prompts/research.md"),
-};
-const APPROACHES: Template = Template {
-    name: "approaches",
-    text: include_str!("prompts/approaches.md"),
-};
-const JUDGE: Template = Template {
-    name: "judge",
-    text: include_str!("prompts/judge.md"),
-};
-const PLAN_REVIEW: Template = Template {
-    name: "plan-review",
-    text: include_str!("prompts/plan-review.md"),
-};
+macro_rules! template {
+    ($name:literal) => {
+        Template {
+            name: $name,
+            text: include_str!(concat!("prompts/", $name, ".md")),
+        }
+    };
+}
 
 /// The instructions of the roles that need no configuration.
 const ROLES: [(&str, &str); 6] = [
@@ -63,270 +47,249 @@ const ROLES: [(&str, &str); 6] = [
     ("writer", include_str!("prompts/roles/writer.md")),
 ];
 
-const OUTPUT_BYTES: usize = 12_000;
 const PATTERNS_BYTES: usize = 8_000;
 const DIFF_BYTES: usize = 40_000;
 
-pub fn implement(
-    cx: &Context,
-    workdir: &Workdir,
-    work: &Assignment,
-    brief: &Brief,
-) -> Result<String> {
-    let failure = match &brief.setback {
-        Some(Setback::GateFailed(failure) | Setback::HookRefused(failure)) => Some(failure),
-        _ => None,
-    };
-    // After a refusal, the gate's latest output says more than its first.
-    let red_baseline = brief.red_baseline.as_ref().map(|red| match failure {
-        Some(_) => json!(red),
-        None => with_output(cx, red),
-    });
-    let hat = cx
-        .settings
-        .hats
-        .as_ref()
-        .zip(brief.cue.as_deref())
-        .map(|(all, cue)| hats::described(cx, all, cue));
-    let notes = encoding::decode(workdir.guarded.notes.as_deref().unwrap_or_default())
-        .inspect_err(|error| report_unread(cx, &notes_path(&cx.origin.input), error));
-    let particulars = json!({
-        "hat": hat,
-        "guardrails": cx.settings.guardrails,
-        "attempt": work.number,
-        "failures_left": brief.failures_left,
-        "done": brief.done,
-        "later": brief.later,
-        "setback": brief.setback,
-        "setback_text": brief.setback.as_ref().map(Setback::to_string),
-        "failure": failure.map(|failure| with_output(cx, failure)),
-        "red_baseline": red_baseline,
-        "guidance": brief.guidance,
-        "has_work": work.number > 1 || workdir.checkout.repo().tree_of(cx.base()?)? != work.tree,
-        "withheld": text::some_of(&workdir.checkout.withheld()),
-        "personal": text::some_of(&workdir.checkout.personal_files()),
-        "left_out": text::some_of(&workdir.checkout.left_out()),
-        "notes_file": notes_path(&cx.origin.input),
-        "patterns": progress::patterns(&notes.unwrap_or_default(), PATTERNS_BYTES),
-        "review": cx.settings.review,
-        "judges": cx.settings.judges,
-        "role": work.subject.story().and_then(|story| role(cx, story.role.as_deref()?)),
-        "papers": research_for(cx, work),
-        "promise": cx.settings.promise,
-        "memory": memory::for_prompt(cx, brief, &words_of(cx, work, brief))?,
-    });
-    render(
-        cx,
-        if hat.is_some() { &HAT } else { &IMPLEMENT },
-        work,
-        &brief.goal,
-        particulars,
-    )
+/// Writes the prompt of one step. Each prompt is masked, and a copy is kept beside the step's log.
+pub struct Prompts {
+    pub lane: LaneHandle,
+    /// The run's own lane, which has the research and the plan's documents.
+    pub main: LaneHandle,
+    pub plan: RecordedPlan,
+    step: StepHandle,
+    mask: Mask,
 }
 
-pub fn review(
-    cx: &Context,
-    workdir: &Workdir,
-    work: &Assignment,
-    question: &Question,
-) -> Result<String> {
-    let bent_files = question
-        .bend
-        .as_ref()
-        .map(|bend| bend.files.as_slice())
-        .unwrap_or_default();
-    let failure = question
-        .bend
-        .as_ref()
-        .and_then(|bend| bend.failure.as_ref());
-    let particulars = json!({
-        "summary": question.summary,
-        "diff": workdir.checkout.repo().diff(cx.base()?, &work.tree, bent_files, DIFF_BYTES)?,
-        "bend": question.bend.as_ref().filter(|_| question.judge.is_none()),
-        "judge": question.judge,
-        "failure": failure.map(|failure| with_output(cx, failure)),
-    });
-    render(cx, &REVIEW, work, &question.goal, particulars)
-}
-
-pub fn inquiry(
-    cx: &Context,
-    repo: &Repo,
-    work: &Assignment,
-    inquiry: &Inquiry,
-    brief: &Brief,
-) -> Result<String> {
-    let complaint = brief.setback.as_ref().map(Setback::to_string);
-    let mut particulars = json!({ "papers": research_for(cx, work), "guidance": brief.guidance, "complaint": complaint });
-    // A judge gets none, since its candidates' builders write the memory.
-    if matches!(
-        inquiry,
-        Inquiry::Research { .. } | Inquiry::Approaches(_) | Inquiry::PlanReview { .. }
-    ) {
-        particulars["memory"] = json!(memory::for_prompt(cx, brief, &words_of(cx, work, brief))?);
+impl Prompts {
+    pub fn new(lane: &LaneHandle, main: LaneHandle, plan: RecordedPlan, runner: &Runner) -> Self {
+        Self {
+            lane: lane.clone(),
+            main,
+            plan,
+            step: runner.step.clone(),
+            mask: runner.operator_env.mask(),
+        }
     }
-    let template = match inquiry {
-        Inquiry::Planning(part) => return super::planning::prompt(cx, part, brief),
-        Inquiry::Research { .. } => &RESEARCH,
-        Inquiry::Approaches(contest) => {
-            particulars["question"] = json!(contest.question);
-            &APPROACHES
+
+    pub fn implement(&self, workdir: &Workdir, work: &Assignment, brief: &Brief) -> Result<String> {
+        let run = &self.lane.run;
+        let settings = &run.settings;
+        let checkout = &workdir.checkout;
+        let failure = match &brief.setback {
+            Some(Setback::GateFailed(failure) | Setback::HookRefused(failure)) => Some(failure),
+            _ => None,
+        };
+        // After a refusal, the gate's latest output says more than its first.
+        let red_baseline = brief.red_baseline.as_ref().map(|red| match failure {
+            Some(_) => json!(red),
+            None => self.with_output(red),
+        });
+        let hat = settings.hats.as_ref().zip(brief.cue.as_deref());
+        let hat = hat.map(|(all, cue)| hat::variables(&self.lane.dir, &self.step, all, cue));
+        let notes_file = notes_path(&run.origin.input);
+        let notes = encoding::decode(workdir.guarded.notes.as_deref().unwrap_or_default())
+            .inspect_err(|error| self.step.report_unread(&notes_file, error));
+        let variables = json!({
+            "hat": hat,
+            "guardrails": settings.guardrails,
+            "attempt": work.number,
+            "failures_left": brief.failures_left,
+            "done": brief.done,
+            "later": brief.later,
+            "setback": brief.setback,
+            "setback_text": brief.setback.as_ref().map(Setback::to_string),
+            "failure": failure.map(|failure| self.with_output(failure)),
+            "red_baseline": red_baseline,
+            "guidance": brief.guidance,
+            "has_work": work.number > 1 || checkout.repo().tree_of(self.lane.base()?)? != work.tree,
+            "withheld": text::some_of(&checkout.withheld()),
+            "personal": text::some_of(&checkout.personal_files()),
+            "left_out": text::some_of(&checkout.left_out()),
+            "notes_file": notes_file,
+            "patterns": progress::patterns(&notes.unwrap_or_default(), PATTERNS_BYTES),
+            "review": settings.review,
+            "judges": settings.judges,
+            "role": work.subject.story().and_then(|story| self.role(story.role.as_deref()?)),
+            "papers": self.research(work),
+            "promise": settings.promise,
+            "memory": self.memory(brief, &self.search_text(work, brief))?,
+        });
+        let template = match hat {
+            Some(_) => template!("hat"),
+            None => template!("implement"),
+        };
+        self.render(&template, work, &brief.goal, variables)
+    }
+
+    pub fn review(&self, repo: &Repo, work: &Assignment, question: &Question) -> Result<String> {
+        let bend = question.bend.as_ref();
+        let changed_tests = bend.map(|bend| bend.files.as_slice()).unwrap_or_default();
+        let variables = json!({
+            "summary": question.summary,
+            "diff": repo.diff(self.lane.base()?, &work.tree, changed_tests, DIFF_BYTES)?,
+            "bend": bend.filter(|_| question.judge.is_none()),
+            "judge": question.judge,
+            "failure": bend.and_then(|bend| bend.failure.as_ref()).map(|it| self.with_output(it)),
+        });
+        self.render(&template!("review"), work, &question.goal, variables)
+    }
+
+    pub fn query(
+        &self,
+        repo: &Repo,
+        work: &Assignment,
+        query: &Inquiry,
+        brief: &Brief,
+    ) -> Result<String> {
+        let mut variables = json!({
+            "papers": self.research(work),
+            "guidance": brief.guidance,
+            "complaint": brief.setback.as_ref().map(Setback::to_string),
+        });
+        let template = match query {
+            Inquiry::Planning(part) => return self.save(&self.planning(part, brief)?),
+            Inquiry::Research { .. } => template!("research"),
+            Inquiry::Approaches(contest) => {
+                variables["question"] = json!(contest.question);
+                template!("approaches")
+            }
+            Inquiry::Judge {
+                contest, entries, ..
+            } => {
+                let shown = |entry: &Entry| {
+                    let diff =
+                        repo.diff(&entry.base, &entry.tree, &[], DIFF_BYTES / entries.len())?;
+                    let Entry {
+                        name, report, tree, ..
+                    } = entry;
+                    Ok(json!({ "name": name, "report": report, "tree": tree, "diff": diff }))
+                };
+                variables["entries"] = entries.iter().map(shown).collect::<Result<_>>()?;
+                variables["question"] = json!(contest.question);
+                template!("judge")
+            }
+            Inquiry::PlanReview { .. } => {
+                let open = self.plan.stories().iter().filter(|story| !story.done);
+                variables["open_stories"] = json!(open.map(json_line).collect::<String>());
+                variables["done"] = json!(brief.done);
+                template!("plan-review")
+            }
+        };
+        // A judge gets no memory, since its candidates' builders write that.
+        if !matches!(query, Inquiry::Judge { .. }) {
+            variables["memory"] = json!(self.memory(brief, &self.search_text(work, brief))?);
         }
-        Inquiry::Judge {
-            contest, entries, ..
-        } => {
-            let shown = |entry: &Entry| {
-                let diff = repo.diff(&entry.base, &entry.tree, &[], DIFF_BYTES / entries.len())?;
-                Ok(
-                    json!({ "name": entry.name, "report": entry.report, "tree": entry.tree, "diff": diff }),
-                )
-            };
-            particulars["entries"] = entries.iter().map(shown).collect::<Result<_>>()?;
-            particulars["question"] = json!(contest.question);
-            &JUDGE
+        self.render(&template, work, &brief.goal, variables)
+    }
+
+    /// Returns what a turn is about, for finding the memories that bear on it.
+    fn search_text(&self, work: &Assignment, brief: &Brief) -> String {
+        let run = &self.lane.run;
+        let mut parts = Vec::from_iter(work.subject.title());
+        match self.story(work) {
+            Some(story) => parts.extend([
+                story.id.to_string(),
+                story.title.clone(),
+                story.description.clone(),
+                story.criteria.join(" "),
+                story.research.join(" "),
+            ]),
+            None => parts.push(brief.goal.clone()),
         }
-        Inquiry::PlanReview { .. } => {
-            let open = cx
-                .plan
-                .iter()
-                .flat_map(|plan| &plan.stories)
-                .filter(|story| !story.done);
-            let listed = open.map(|story| {
-                let Story { id, title, description, criteria, depends_on, .. } = story;
-                json!({ "id": id, "title": title, "description": description, "acceptanceCriteria": criteria, "dependsOn": depends_on })
-            });
-            particulars["open_stories"] =
-                json!(listed.map(|story| format!("{story}\n")).collect::<String>());
-            particulars["done"] = json!(brief.done);
-            &PLAN_REVIEW
+        if let Some((hats, cue)) = run.settings.hats.as_ref().zip(brief.cue.as_deref()) {
+            parts.extend(hats.get(&cue.hat).description.clone());
+            parts.extend(cue.messages.iter().map(|it| it.signal.payload.clone()));
         }
-    };
-    render(cx, template, work, &brief.goal, particulars)
+        parts.extend(brief.setback.as_ref().map(|setback| match setback {
+            Setback::Unfinished { summary } | Setback::NoChange { summary } => summary.clone(),
+            Setback::GateFailed(failure) | Setback::HookRefused(failure) => {
+                output_of(&run.home, &run.id, failure)
+            }
+            other => other.to_string(),
+        }));
+        parts.join("\n")
+    }
+
+    fn story(&self, work: &Assignment) -> Option<&Story> {
+        self.plan.story(work.subject.serves()?)
+    }
+
+    fn role(&self, name: &str) -> Option<Value> {
+        let configured = self.lane.run.settings.roles.get(name);
+        let configured = configured.and_then(|role| role.instructions.as_deref());
+        let built_in = ROLES.iter().find(|(role, _)| *role == name);
+        let instructions = configured.or(built_in.map(|(_, text)| *text))?;
+        Some(json!({ "name": name, "instructions": instructions.trim() }))
+    }
+
+    fn research(&self, work: &Assignment) -> Vec<ResearchFile> {
+        let read = |story| research_files::read(&self.main, &self.step, story);
+        work.subject.serves().map(read).unwrap_or_default()
+    }
+
+    fn with_output(&self, failure: &CommandFailure) -> Value {
+        let run = &self.lane.run;
+        let mut described = json!(failure);
+        described["output"] = json!(output_of(&run.home, &run.id, failure));
+        described
+    }
+
+    /// Renders `template` with its own `variables` and those that every prompt has, and saves the prompt.
+    fn render(
+        &self,
+        template: &Template,
+        work: &Assignment,
+        goal: &str,
+        mut variables: Value,
+    ) -> Result<String> {
+        let run = &self.lane.run;
+        let input = &run.origin.input;
+        // The user may have reworded the task during a pause. Agents cannot have, since the file is guarded.
+        let reworded = match input {
+            InputFile::Task(file) => ralph_tasks::read_text(&self.lane.dir.join(file)).ok(),
+            _ => None,
+        };
+        variables["goal"] = json!(reworded.as_deref().unwrap_or(goal));
+        variables["story"] = json!(self.story(work));
+        match &work.subject {
+            Subject::Repair { instructions } => variables["repair"] = json!(instructions),
+            Subject::Approach { contest, name }
+            | Subject::Winner {
+                contest,
+                entry: Entry { name, .. },
+            } => variables["approach"] = json!({ "question": contest.question, "name": name }),
+            _ => {}
+        }
+        variables["task_file"] = json!(input.path());
+        let mut documents = input
+            .workspace()
+            .map(Workspace::documents)
+            .unwrap_or_default();
+        documents.retain(|file| self.main.dir.join(file).is_file());
+        variables["documents"] = json!(documents);
+        variables["gates"] = json!(run.settings.gates);
+        self.save(&template.render(&run.settings.prompts, &variables)?)
+    }
+
+    /// Masks `prompt`, which may quote any file, and keeps a copy.
+    fn save(&self, prompt: &str) -> Result<String> {
+        let run = &self.lane.run;
+        let prompt = self.mask.prompt(prompt);
+        let path = run.home.step_prompt(&run.id, self.step.id);
+        fs::create_dir_all(run.home.logs(&run.id))
+            .and_then(|()| fs::write(&path, &prompt))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(prompt)
+    }
 }
 
-/// What a turn is about, for finding the memories that bear on it.
-fn words_of(cx: &Context, work: &Assignment, brief: &Brief) -> String {
-    let mut words: Vec<_> = work.subject.title().into_iter().collect();
-    match cx
-        .plan
-        .iter()
-        .flat_map(|plan| &plan.stories)
-        .find(|story| Some(&story.id) == work.subject.serves())
-    {
-        Some(Story {
-            id,
-            title,
-            description,
-            criteria,
-            research,
-            ..
-        }) => {
-            words.extend([
-                id.to_string(),
-                title.clone(),
-                description.clone(),
-                criteria.join(" "),
-                research.join(" "),
-            ]);
-        }
-        None => words.push(brief.goal.clone()),
-    }
-    if let Some((hats, cue)) = cx.settings.hats.as_ref().zip(brief.cue.as_deref()) {
-        words.extend(hats.get(&cue.hat).description.clone());
-        words.extend(
-            cue.messages
-                .iter()
-                .map(|message| message.signal.payload.clone()),
-        );
-    }
-    words.extend(match &brief.setback {
-        Some(Setback::Unfinished { summary } | Setback::NoChange { summary }) => {
-            Some(summary.clone())
-        }
-        Some(Setback::GateFailed(failure) | Setback::HookRefused(failure)) => {
-            Some(output_of(&cx.shared.home, &cx.run, failure))
-        }
-        setback => setback.as_ref().map(Setback::to_string),
+fn json_line(story: &Story) -> String {
+    let object = json!({
+        "id": story.id,
+        "title": story.title,
+        "description": story.description,
+        "acceptanceCriteria": story.criteria,
+        "dependsOn": story.depends_on,
     });
-    words.join("\n")
-}
-
-fn role(cx: &Context, name: &str) -> Option<Value> {
-    let configured = cx
-        .settings
-        .roles
-        .get(name)
-        .and_then(|role| role.instructions.as_deref());
-    let built_in = ROLES
-        .iter()
-        .find(|(role, _)| *role == name)
-        .map(|(_, instructions)| *instructions);
-    Some(json!({ "name": name, "instructions": configured.or(built_in)?.trim() }))
-}
-
-fn research_for(cx: &Context, work: &Assignment) -> Vec<ResearchFile> {
-    work.subject
-        .serves()
-        .map(|story| research_files::of_story(cx, story))
-        .unwrap_or_default()
-}
-
-/// Renders `template` with its `particulars`, and with what every prompt knows of the work.
-fn render(
-    cx: &Context,
-    template: &Template,
-    work: &Assignment,
-    goal: &str,
-    mut particulars: Value,
-) -> Result<String> {
-    // A person may have reworded the task during a pause, and the guard has kept agents' hands off it.
-    let reworded = match &cx.origin.input {
-        InputFile::Task(file) => ralph_tasks::read_text(&cx.dir.join(file)).ok(),
-        _ => None,
-    };
-    particulars["goal"] = json!(reworded.as_deref().unwrap_or(goal));
-    let mut stories = cx.plan.iter().flat_map(|plan| &plan.stories);
-    particulars["story"] = json!(stories.find(|story| Some(&story.id) == work.subject.serves()));
-    match &work.subject {
-        Subject::Repair { instructions } => particulars["repair"] = json!(instructions),
-        Subject::Approach { contest, name }
-        | Subject::Winner {
-            contest,
-            entry: Entry { name, .. },
-        } => particulars["approach"] = json!({ "question": contest.question, "name": name }),
-        _ => {}
-    }
-    particulars["task_file"] = json!(cx.origin.input.path());
-    let documents = cx
-        .origin
-        .input
-        .workspace()
-        .map(Workspace::documents)
-        .unwrap_or_default();
-    particulars["documents"] = documents
-        .iter()
-        .filter(|file| cx.checkout.dir.join(file).is_file())
-        .map(|file| json!(file))
-        .collect();
-    particulars["gates"] = json!(cx.settings.gates);
-    Ok(template.render(&cx.settings.prompts, &particulars)?)
-}
-
-fn with_output(cx: &Context, failure: &CommandFailure) -> Value {
-    let mut described = json!(failure);
-    described["output"] = json!(output_of(&cx.shared.home, &cx.run, failure));
-    described
-}
-
-/// The end of what a failed command wrote.
-pub fn output_of(home: &Home, run: &RunId, failure: &CommandFailure) -> String {
-    let tail =
-        ralph_process::log_tail(&home.step_log(run, failure.log), OUTPUT_BYTES).unwrap_or_default();
-    // The gates that passed before it are beside the point.
-    let own = tail
-        .rfind(&format!("{COMMAND_MARK}{}", failure.name))
-        .and_then(|at| tail[at..].split_once('\n'));
-    own.map_or(tail.as_str(), |(_, output)| output)
-        .trim()
-        .to_owned()
+    format!("{object}\n")
 }

@@ -1,91 +1,89 @@
-//! Putting a question to an agent in a throwaway clone, and checking its answer.
+//! Puts a question to an agent in a throwaway clone, and checks its answer.
+
+mod planning;
 
 use std::fs;
-use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use ralph_agent::{Form, lenient};
-use ralph_git::Repo;
 use ralph_model::planning::Part;
 use ralph_model::query::{Answer, Entry, Inquiry};
 use ralph_model::settings::AgentSpec;
 use ralph_model::turn::TurnResult;
-use ralph_model::{Event, text};
+use ralph_model::{Event, StepId, text};
 use ralph_tasks::Revision;
 use serde::Deserialize;
 
-use super::turn::{self, Session};
-use super::{Context, planning, prompts};
+use super::context::{LaneHandle, RecordedPlan, Runner};
+use super::prompts::Prompts;
+use super::session::{LONGEST_REASON, Session, unanswered};
 use crate::blocking;
 use crate::decide::{Assignment, Brief};
-use crate::guarded_files::GuardedFiles;
 
 const MOST_APPROACHES: usize = 5;
 
 /// An answer, or what is wrong with the reply, in words for the agent that is asked again.
-pub type Checked = Result<Answer, String>;
+type Checked = Result<Answer, String>;
 
-pub async fn inquire(
-    cx: &Arc<Context>,
+pub async fn ask(
+    runner: &Runner,
+    prompts: Prompts,
     agent: AgentSpec,
     work: Assignment,
-    inquiry: Inquiry,
+    query: Inquiry,
     brief: Brief,
 ) -> Result<Vec<Event>> {
-    let shared = cx.clone();
+    let clone = prompts.lane.clone_dir();
+    let main = prompts.main.clone();
+    let plan = prompts.plan.clone();
     let assigned = work.clone();
-    let asked = inquiry.clone();
-    let prompt = blocking(move || {
-        let cx = &shared;
-        let repo = Repo::open(&cx.checkout.dir, &cx.operator_env)?;
-        repo.throwaway_clone(&cx.clone_dir(), cx.checkout.tip()?, None, &cx.settings.copy)?;
-        turn::keep(cx, prompts::inquiry(cx, &repo, &assigned, &asked, &brief)?)
+    let asked = query.clone();
+    let prompt = main.blocking(move |main| {
+        let repo = main.open_repo(&main.dir)?;
+        repo.throwaway_clone(
+            &prompts.lane.clone_dir(),
+            main.base()?,
+            None,
+            &main.run.settings.copy,
+        )?;
+        prompts.query(&repo, &assigned, &asked, &brief)
     });
-    let mut session = Session::new(
-        cx,
-        agent,
-        prompt.await?,
-        cx.clone_dir(),
-        inquiry.step(),
-        &work,
-    );
-    let reply = match &inquiry {
-        Inquiry::Research { .. } => session.tell().await.map(Reply::Report),
+    let prompt = prompt.await?;
+    let mut session = Session::new(runner, agent, prompt, clone.clone(), query.step(), &work);
+    let reply = match &query {
+        Inquiry::Research { .. } => session.run().await.map(Reply::Report),
         Inquiry::Approaches(_) => session.ask().await.map(Reply::Approaches),
-        Inquiry::Judge { entries, .. } => session
-            .ask()
-            .await
-            .map(|ranking| Reply::Ranking(ranking, entries.clone())),
-        Inquiry::PlanReview { .. } => session.ask().await.map(Reply::PlanReview),
-        Inquiry::Planning(part) => planning::hear(&mut session, part)
-            .await
-            .map(|reply| Reply::Planning(part.clone(), reply)),
-    };
-    let shared = cx.clone();
-    let answer = blocking(move || {
-        fs::remove_dir_all(shared.clone_dir()).ok();
-        reply.map_or_else(
-            |ending| Ok(Err(turn::unanswered(ending))),
-            |reply| {
-                Ok(check(&shared, reply)?.map_err(|why| TurnResult::NoVerdict {
-                    reason: text::head(&why, 4_000).into_owned(),
-                }))
-            },
-        )
-    });
-    Ok(match answer.await? {
-        Ok(answer) => {
-            vec![
-                session.ended(TurnResult::Answered),
-                Event::QueryAnswered {
-                    lane: cx.lane,
-                    inquiry,
-                    answer,
-                },
-            ]
+        Inquiry::Judge { entries, .. } => {
+            let ranking = session.ask().await;
+            ranking.map(|ranking| Reply::Ranking(ranking, entries.clone()))
         }
-        Err(result) => vec![session.ended(result)],
+        Inquiry::PlanReview { .. } => session.ask().await.map(Reply::PlanReview),
+        Inquiry::Planning(part) => {
+            let reply = planning::ask(&mut session, part).await;
+            reply.map(|reply| Reply::Planning(part.clone(), reply))
+        }
+    };
+    blocking(move || Ok(fs::remove_dir_all(clone).ok())).await?;
+    let reply = match reply {
+        Ok(reply) => reply,
+        Err(ending) => return Ok(vec![session.ended(unanswered(ending))]),
+    };
+    let step = runner.step.id;
+    let checked = blocking(move || check(&main, &plan, step, reply));
+    Ok(match checked.await? {
+        Ok(answer) => {
+            let answered = Event::QueryAnswered {
+                lane: runner.lane,
+                inquiry: query,
+                answer,
+            };
+            vec![session.ended(TurnResult::Answered), answered]
+        }
+        Err(why) => {
+            let reason = text::head(&why, LONGEST_REASON).into_owned();
+            vec![session.ended(TurnResult::NoVerdict { reason })]
+        }
     })
 }
 
@@ -111,7 +109,7 @@ struct Ranking {
 
 #[derive(Deserialize)]
 struct PlanReview {
-    /// Read afterwards, so that the agent can be told what is wrong with one.
+    /// The changes are parsed afterwards, so that the agent can be told what is wrong with one.
     changes: Vec<serde_json::Value>,
 }
 
@@ -123,41 +121,31 @@ impl Form for Ranking {
 
 impl Form for PlanReview {}
 
-fn check(cx: &Context, reply: Reply) -> Result<Checked> {
-    Ok(match reply {
-        Reply::Report(report) if report.trim().is_empty() => Err("the report was empty".to_owned()),
-        Reply::Report(report) => Ok(store(cx, &format!("{}\n", text::printable(report.trim())))?),
-        Reply::Approaches(Approaches { approaches }) => approaches_from(&approaches),
-        Reply::Ranking(ranking, entries) => ranking_from(&ranking, &entries),
-        Reply::Planning(part, reply) => planning::check(cx, &part, &reply)?,
+fn check(main: &LaneHandle, plan: &RecordedPlan, step: StepId, reply: Reply) -> Result<Checked> {
+    match reply {
+        Reply::Report(report) if report.trim().is_empty() => {
+            Ok(Err("the report was empty".to_owned()))
+        }
+        Reply::Report(report) => {
+            let report = text::printable(report.trim()) + "\n";
+            main.run.save_answer(step, &report).map(Ok)
+        }
+        Reply::Approaches(Approaches { approaches }) => Ok(approaches_from(&approaches)),
+        Reply::Ranking(ranking, entries) => Ok(ranking_from(&ranking, &entries)),
+        Reply::Planning(part, reply) => planning::check(main, plan, step, &part, &reply),
         Reply::PlanReview(PlanReview { changes }) => {
-            let guarded = cx
-                .checkout
-                .workdir
-                .excluding(|| GuardedFiles::read(&cx.checkout.dir, &cx.origin.guarded()))?;
-            let stories = guarded.stories().context("the run has no task file")?;
-            let revisions = serde_json::from_value::<Vec<Revision>>(changes.clone().into());
-            match revisions
+            let guarded = main.workdir.while_locked(|| main.found_guarded())?;
+            let file = guarded.task_file().context("the run has no task file")?;
+            let changes = serde_json::Value::from(changes);
+            let revised = Vec::<Revision>::deserialize(&changes)
                 .map_err(|why| why.to_string())
-                .and_then(|all| stories.revise(&all, Timestamp::now()))
-            {
-                Ok(_) => Ok(store(cx, &serde_json::to_string(&changes)?)?),
-                Err(why) => Err(why),
+                .and_then(|all| file.revise(&all, Timestamp::now()));
+            match revised {
+                Ok(_) => main.run.save_answer(step, &changes.to_string()).map(Ok),
+                Err(why) => Ok(Err(why)),
             }
         }
-    })
-}
-
-/// Keeps a long answer outside the journal.
-pub fn store(cx: &Context, document: &str) -> Result<Answer> {
-    let path = cx.shared.home.answer(&cx.run, cx.step);
-    let write = || {
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        fs::write(&path, document)?;
-        fs::File::open(&path)?.sync_all()
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(Answer::Document(cx.step))
+    }
 }
 
 fn approaches_from(proposed: &[String]) -> Checked {
@@ -168,21 +156,17 @@ fn approaches_from(proposed: &[String]) -> Checked {
         }
     }
     if names.len() < 2 {
-        Err("it must name at least two different approaches".to_owned())
-    } else {
-        Ok(Answer::Approaches(names))
+        return Err("it must name at least two different approaches".to_owned());
     }
+    Ok(Answer::Approaches(names))
 }
 
-/// Names that are not in the running are passed over, and letter case is forgiven.
+/// Matches the ranked names with `entries`, in any letter case, and skips those that match none.
 fn ranking_from(given: &Ranking, entries: &[Entry]) -> Checked {
     let named = |name: &String| {
+        let is_alike = |entry: &&Entry| entry.name.trim().eq_ignore_ascii_case(name.trim());
         let exact = entries.iter().find(|entry| entry.name == *name);
-        exact.or_else(|| {
-            entries
-                .iter()
-                .find(|entry| entry.name.trim().eq_ignore_ascii_case(name.trim()))
-        })
+        exact.or_else(|| entries.iter().find(is_alike))
     };
     let mut ranking = Vec::new();
     for entry in given.ranking.iter().filter_map(named) {
@@ -207,7 +191,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_ranking_counts_each_entry_once_and_no_stranger() {
+    fn a_ranking_counts_each_entry_once_and_skips_unknown_names() {
         let entry = |name: &str| Entry {
             name: name.into(),
             green: true,

@@ -8,39 +8,34 @@ use ralph_model::query::Contest;
 use ralph_model::{StoryId, text};
 use serde::Serialize;
 
-use super::{Context, report_unread};
+use super::context::{LaneHandle, StepHandle};
 use crate::run::InputFile;
 
-/// How much of all of a story's papers goes into a prompt.
+/// How many bytes of a story's research go into a prompt, and from how many files.
 const BUDGET: usize = 24_000;
+const MOST_FILES: usize = 12;
 
-/// Aha Loop's name for it, so that its reports are found.
-pub fn research(input: &InputFile, story: &StoryId) -> PathBuf {
-    beside(input)
-        .join("research")
-        .join(format!("{}-research.md", file_name(story.as_str())))
+/// Returns the path that Aha Loop uses too, so that its reports are found.
+pub fn report_path(input: &InputFile, story: &StoryId) -> PathBuf {
+    let name = format!("{}-research.md", file_name(story.as_str()));
+    beside(input).join("research").join(name)
 }
 
-pub fn comparison(input: &InputFile, contest: &Contest) -> PathBuf {
+pub fn comparison_path(input: &InputFile, contest: &Contest) -> PathBuf {
     comparisons(input, contest.story.as_ref()).join(format!("{}.md", file_name(&contest.question)))
 }
 
 fn comparisons(input: &InputFile, story: Option<&StoryId>) -> PathBuf {
-    beside(input).join("exploration").join(
-        story
-            .map(|story| file_name(story.as_str()))
-            .unwrap_or_default(),
-    )
+    let name = story.map(|it| file_name(it.as_str())).unwrap_or_default();
+    beside(input).join("exploration").join(name)
 }
 
 fn beside(input: &InputFile) -> &Path {
-    input
-        .path()
-        .and_then(|file| file.parent())
-        .unwrap_or(Path::new(""))
+    let folder = input.path().and_then(|file| file.parent());
+    folder.unwrap_or(Path::new(""))
 }
 
-/// `name` itself if it is safe in a path, else its slug and a digest that keeps it apart from others.
+/// Returns `name` itself if it is safe in a path, else its slug and a digest that keeps it apart from others.
 fn file_name(name: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
     if name.len() <= 64
@@ -59,27 +54,23 @@ pub struct ResearchFile {
     text: String,
 }
 
-/// What research and exploration have found for `story`, within the budget.
-pub fn of_story(cx: &Context, story: &StoryId) -> Vec<ResearchFile> {
-    let root = &cx.checkout.dir;
-    let input = &cx.origin.input;
+/// Reads what research and exploration have found for `story`, within the budget.
+pub fn read(lane: &LaneHandle, step: &StepHandle, story: &StoryId) -> Vec<ResearchFile> {
+    let root = &lane.dir;
+    let input = &lane.run.origin.input;
     let folder = comparisons(input, Some(story));
-    let mut paths: Vec<_> = fs::read_dir(root.join(&folder))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|file| folder.join(file.file_name()))
-        .collect();
+    let entries = fs::read_dir(root.join(&folder)).into_iter().flatten();
+    let mut paths = Vec::from_iter(entries.flatten().map(|it| folder.join(it.file_name())));
     paths.sort();
-    paths.insert(0, research(input, story));
+    paths.insert(0, report_path(input, story));
     paths.retain(|path| {
         path.extension().is_some_and(|kind| kind == "md") && root.join(path).is_file()
     });
-    paths.truncate(12);
+    paths.truncate(MOST_FILES);
     let share = BUDGET / paths.len().max(1);
     let read = |path: PathBuf| {
         let text = encoding::read_head(&root.join(&path), share)
-            .inspect_err(|error| report_unread(cx, &path, error))
+            .inspect_err(|error| step.report_unread(&path, error))
             .ok()?;
         Some(ResearchFile { path, text })
     };
@@ -93,7 +84,7 @@ mod tests {
     #[test]
     fn any_story_gets_a_path_of_its_own_inside_the_folder() {
         let input = InputFile::Stories("plans/prd.json".into());
-        let path = |story: &str| research(&input, &story.into());
+        let path = |story: &str| report_path(&input, &story.into());
         assert_eq!(
             path("US-001.5"),
             Path::new("plans/research/US-001.5-research.md")

@@ -1,39 +1,37 @@
-//! Putting the checkout in order after a turn, and taking work out of it.
+//! Puts a lane in order after a turn, and records the tree that the turn has left.
 
-use anyhow::{Result, bail};
-use ralph_model::plan::PlanUpdate;
-use ralph_model::query::Entry;
-use ralph_model::verify::{Doubt, Setback};
-use ralph_model::work::Subject;
-use ralph_model::{Event, LaneId, text};
+use anyhow::Result;
+use ralph_model::verify::Doubt;
+use ralph_model::{Event, StepId, text};
 
-use super::workdir::Workdir;
-use super::{Context, handover, memory, notices, secrets};
+use super::context::{LaneHandle, RecordedPlan, Workdir, notice, notices};
+use super::{memory, redact};
 use crate::decide::Assignment;
-use crate::guarded_files::{GuardedFiles, Inspection};
-use crate::retention::{APPROACH, ROLLED_BACK};
+use crate::guarded_files::Inspection;
 
-/// How many files an event lists.
-pub const FILES_NAMED: usize = 50;
-
-pub fn settle(cx: &Context, workdir: &mut Workdir, work: &Assignment) -> Result<Vec<Event>> {
-    let base = cx.base()?;
+pub fn snapshot(
+    lane: &LaneHandle,
+    workdir: &mut Workdir,
+    plan: &RecordedPlan,
+    step: StepId,
+    work: &Assignment,
+) -> Result<Vec<Event>> {
+    let base = lane.base()?;
     workdir.checkout.unlock_guarded()?;
-    let mut events = handover::guard_git_setup(cx, workdir)?;
+    let mut events = workdir.restore_git_setup(lane)?;
     // Read before git is repaired, which may replace these files.
     let inspection = workdir.guarded.inspect(work.subject.story_id());
-    let (undone, marked_done) = put_back(cx, workdir, inspection)?;
-    events.extend(undone);
-    let repaired = workdir.checkout.repair(
-        base,
-        &cx.rescue_name(work.subject.name(), &format!("git-{}", work.attempt)),
-    )?;
+    let marked_done = inspection.marked_done;
+    events.extend(restore_guarded(lane, workdir, plan, step, inspection)?);
+    let why = format!("git-{}", work.attempt);
+    let name = lane.run.rescue_name(work.subject.name(), &why);
+    let repaired = workdir.checkout.repair(base, &name)?;
     if !repaired.notes.is_empty() {
         workdir.guarded.write()?;
     }
     events.extend(notices(repaired.notes));
-    events.extend(memory::mend(cx, workdir.checkout.repo()));
-    events.extend(secrets::redact_memory(cx, &mut workdir.checkout));
+    events.extend(memory::collect_after_turn(lane, workdir.checkout.repo()));
+    events.extend(redact::memory(&lane.run, &mut workdir.checkout));
     let doubt = repaired.rewritten.map(|found| Doubt::RewrittenHistory {
         lost: base.clone(),
         found,
@@ -45,7 +43,7 @@ pub fn settle(cx: &Context, workdir: &mut Workdir, work: &Assignment) -> Result<
     }
     events.extend(notices(absorbed));
     events.push(Event::AttemptSnapshotted {
-        lane: cx.lane,
+        lane: lane.id,
         tree,
         marked_done,
         doubt,
@@ -53,124 +51,38 @@ pub fn settle(cx: &Context, workdir: &mut Workdir, work: &Assignment) -> Result<
     Ok(events)
 }
 
-/// Undoes what a turn may not do to Ralph's files, and keeps the rest. Also says whether it marked its story.
-pub fn put_back(
-    cx: &Context,
+/// Undoes what a turn may not do to the guarded files, and keeps the rest.
+pub fn restore_guarded(
+    lane: &LaneHandle,
     workdir: &mut Workdir,
-    inspection: Inspection,
-) -> Result<(Vec<Event>, bool)> {
-    let Inspection {
-        amended,
-        marked_done,
-        undone,
-    } = inspection;
+    plan: &RecordedPlan,
+    step: StepId,
+    Inspection {
+        amended, undone, ..
+    }: Inspection,
+) -> Result<Vec<Event>> {
     let mut events = Vec::new();
     let touched = amended.is_some() || !undone.is_empty();
     if !undone.is_empty() {
-        let name = cx.rescue_name("files", &cx.step.to_string());
-        let saved = workdir
-            .checkout
-            .rescue(&name, "Keep an agent's edits to Ralph's files")?;
-        let undone: Vec<_> = undone
-            .iter()
-            .map(|sentence| sentence.trim_end_matches('.'))
-            .collect();
-        events = notices([format!(
-            "put Ralph's files back: {}; saved as {saved}",
-            text::some_of(&undone)
-        )]);
+        let name = lane.run.rescue_name("files", &step.to_string());
+        let why = "Keep an agent's edits to Ralph's files";
+        let saved = workdir.checkout.rescue(&name, why)?;
+        let undone: Vec<_> = undone.iter().map(|it| it.trim_end_matches('.')).collect();
+        let undone = text::some_of(&undone);
+        events.push(notice(&format!(
+            "put Ralph's files back: {undone}; saved as {saved}"
+        )));
     }
     if let Some(mut guarded) = amended {
-        secrets::redact_guarded(&mut workdir.checkout, &mut guarded)?;
-        workdir.keep(cx, cx.base()?.clone(), guarded)?;
+        redact::guarded_files(&mut workdir.checkout, &mut guarded)?;
+        workdir.set_base(lane, lane.base()?.clone(), guarded)?;
     }
     if touched {
         workdir.guarded.write()?;
     }
     // Another lane's changes to the plan come with its commit.
-    events.extend(plan_change(cx, &workdir.guarded).filter(|_| cx.lane == LaneId::CHECKOUT));
-    Ok((events, marked_done))
-}
-
-/// Tells the journal of a task file that says something else than it does.
-pub fn plan_change(cx: &Context, guarded: &GuardedFiles) -> Option<Event> {
-    let known = cx.plan.as_deref()?;
-    guarded
-        .plan()
-        .filter(|plan| *plan != known)
-        .map(|plan| Event::PlanChanged(PlanUpdate::Whole { plan: plan.clone() }))
-}
-
-pub fn undo(
-    cx: &Context,
-    workdir: &mut Workdir,
-    work: &Assignment,
-    setback: Option<Setback>,
-    failed: bool,
-) -> Result<Vec<Event>> {
-    let name = cx.rescue_name(work.subject.name(), &format!("undone-{}", work.attempt));
-    let mut events = notices(workdir.checkout.stash_in_submodules(&name)?);
-    let (saved, tree) = workdir.set_aside(cx, &name, ROLLED_BACK, cx.base()?)?;
-    events.push(Event::WorkUndone {
-        lane: cx.lane,
-        saved,
-        tree,
-    });
-    events.push(Event::AttemptEnded {
-        lane: cx.lane,
-        setback,
-        failed,
-    });
+    if lane.is_checkout() {
+        events.extend(plan.stories_changed(&workdir.guarded));
+    }
     Ok(events)
-}
-
-pub fn park(
-    cx: &Context,
-    workdir: &mut Workdir,
-    work: &Assignment,
-    reason: String,
-) -> Result<Vec<Event>> {
-    let name = cx.rescue_name(work.subject.name(), &format!("blocked-{}", work.attempt));
-    let mut events = notices(workdir.checkout.stash_in_submodules(&name)?);
-    let (saved, tree) =
-        workdir.set_aside(cx, &name, "Keep the work of a blocked story", cx.base()?)?;
-    events.push(Event::WorkBlocked {
-        lane: cx.lane,
-        story: work.subject.story_id().cloned(),
-        reason,
-        saved,
-        tree,
-    });
-    Ok(events)
-}
-
-pub fn shelve(
-    cx: &Context,
-    workdir: &mut Workdir,
-    work: Assignment,
-    green: bool,
-    report: String,
-) -> Result<Vec<Event>> {
-    let Subject::Approach { contest, name } = work.subject else {
-        bail!("only an approach can be shelved")
-    };
-    let kept_as = cx.rescue_name(&name, &format!("approach-{}", work.attempt));
-    let (saved, _) = workdir.set_aside(cx, &kept_as, APPROACH, &work.base)?;
-    let (green, report) = match saved {
-        None if green => (false, format!("it changed nothing. {report}")),
-        _ => (green, report),
-    };
-    let entry = Entry {
-        name,
-        green,
-        report,
-        base: work.base,
-        tree: work.tree,
-        saved,
-    };
-    Ok(vec![Event::ApproachBuilt {
-        lane: cx.lane,
-        contest,
-        entry,
-    }])
 }

@@ -1,260 +1,245 @@
-//! Worktrees: making them buildable, putting work in them, and leaving none behind.
+//! Makes lanes' worktrees, puts work in them, and removes them.
 
 pub mod dependencies;
 pub mod rebuild;
 
 use std::fs;
-use std::path::PathBuf;
-use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use ralph_git::{Checkout, Copies, Repo};
 use ralph_model::policy::Policy;
 use ralph_model::turn::Step;
-use ralph_model::{Event, LaneId, Oid};
+use ralph_model::{Event, Oid, StepId};
 use ralph_process::Program;
 
 use super::command::{self, Ran};
-use super::config_version::Reading;
-use super::workdir::{Workdir, saved_guarded_files};
-use super::{Context, notices, secrets, unless_absent};
-use crate::blocking;
-use crate::decide::{Assignment, Fault};
+use super::config_version::ConfigVersion;
+use super::context::{LaneHandle, Runner, Workdir, notices};
+use super::ignore_missing;
+use crate::decide::Assignment;
+use crate::failure::SetupError;
 use crate::guarded_files::GuardedFiles;
 
-pub async fn furnish(cx: &Arc<Context>, work: Assignment) -> Result<Vec<Event>> {
-    let shared = cx.clone();
+/// Makes the lane's worktree if it has none, and puts `work` there. Returns no event if the job was cancelled.
+pub async fn create(
+    lane: &LaneHandle,
+    main: &LaneHandle,
+    runner: &Runner,
+    work: Assignment,
+) -> Result<Vec<Event>> {
+    let main_lane = main.clone();
     let base = work.base.clone();
-    let (guarded, is_new) = blocking(move || {
-        let cx = &shared;
-        // Git does not expect two worktrees to be added at once, and a landing may be rewriting these files.
-        cx.checkout.workdir.excluding(|| {
-            let guarded = saved_guarded_files(&cx.in_checkout())
-                .or_else(|_| GuardedFiles::read(&cx.checkout.dir, &cx.origin.guarded()));
-            let guarded = guarded?.rooted_at(&cx.dir);
-            let is_new = !is_built(cx);
+    let built = lane.blocking(move |lane| {
+        // Git does not expect two worktrees to be added at once, and a landing may be rewriting the guarded files.
+        main_lane.workdir.while_locked(|| {
+            let guarded = main_lane.saved_or_found_guarded()?.rooted_at(&lane.dir);
+            let is_new = !lane.is_built();
             if is_new {
-                build(cx, &base)?;
+                let project = add(lane, &base)?;
+                if !lane.is_checkout() {
+                    project.delete_branch(&lane.branch())?;
+                }
                 guarded.write()?;
             }
             Ok((guarded, is_new))
         })
-    })
-    .await?;
-    if is_new && !set_up(cx).await? {
+    });
+    let (guarded, is_new) = built.await?;
+    if is_new && !set_up(runner).await? {
         return Ok(Vec::new());
     }
-    let cx = cx.clone();
-    blocking(move || {
-        let mut checkout = if is_new { take(&cx)? } else { cleared(&cx)? };
-        let is_in_place = checkout.head()?.as_ref() == Some(&work.base)
-            && checkout.snapshot()? == checkout.repo().tree_of(&work.base)?;
-        if !is_in_place {
-            checkout.reset(&work.base)?;
+    let main = main.clone();
+    let step = runner.step.id;
+    lane.blocking(move |lane| {
+        let mut checkout;
+        if is_new {
+            checkout = take(lane)?;
+        } else {
+            checkout = lane.close_workdir()?;
+            save_uncommitted(lane, step, &mut checkout)?;
         }
-        if work.tree != work.base {
-            checkout.replay(&work.base, &work.tree, &work.base)?;
-        }
-        guarded.write()?;
-        if cx.lane != LaneId::CHECKOUT {
-            checkout.reserve_paths_of(&cx.in_checkout().checkout_state())?;
-        }
-        // The files of a story that is landing are untracked for a moment.
-        let mut events = cx
-            .checkout
-            .workdir
-            .excluding(|| copy_untracked(&cx, &mut checkout))?;
-        let tree = checkout.snapshot()?;
-        cx.workdir
-            .put(Workdir::new(&cx, checkout, guarded, work.base.clone())?);
-        events.push(Event::WorktreeCreated {
-            lane: cx.lane,
-            base: work.base,
-            tree,
-        });
-        Ok(events)
+        fill(lane, &main, checkout, guarded, work)
     })
     .await
 }
 
-/// Whether the lane has a worktree that was set up to the end.
-pub fn is_built(cx: &Context) -> bool {
-    built_marker(cx).exists() && ralph_git::is_worktree(&cx.dir)
-}
-
-/// The file that is there once `setup` has run, and holds the commit that it last ran on.
-pub fn built_marker(cx: &Context) -> PathBuf {
-    cx.state_dir().join("built")
-}
-
-pub fn note_built(cx: &Context) -> Result<()> {
-    Ok(fs::write(
-        built_marker(cx),
-        cx.base.as_ref().map_or("", Oid::as_str),
-    )?)
-}
-
-/// Makes the lane's worktree and its branch afresh.
-pub fn build(cx: &Context, commit: &Oid) -> Result<()> {
-    let repo = add_worktree(cx, commit)?;
-    if cx.lane != LaneId::CHECKOUT {
-        repo.delete_branch(&cx.branch())?;
+fn fill(
+    lane: &LaneHandle,
+    main: &LaneHandle,
+    mut checkout: Checkout,
+    guarded: GuardedFiles,
+    work: Assignment,
+) -> Result<Vec<Event>> {
+    let is_at_base = checkout.head()?.as_ref() == Some(&work.base)
+        && checkout.snapshot()? == checkout.repo().tree_of(&work.base)?;
+    if !is_at_base {
+        checkout.reset(&work.base)?;
     }
-    Ok(())
+    if work.tree != work.base {
+        checkout.replay(&work.base, &work.tree, &work.base)?;
+    }
+    guarded.write()?;
+    if !lane.is_checkout() {
+        checkout.reserve_paths_of(&main.checkout_state())?;
+    }
+    // The files of a story that is landing are untracked for a moment.
+    let copy = || copy_untracked(lane, &lane.run.settings.copy, &mut checkout);
+    let mut events = main.workdir.while_locked(copy)?;
+    let tree = checkout.snapshot()?;
+    lane.open_workdir(checkout, guarded, work.base.clone())?;
+    events.push(Event::WorktreeCreated {
+        lane: lane.id,
+        base: work.base,
+        tree,
+    });
+    Ok(events)
 }
 
 /// Makes the lane's worktree at `commit`, with the untracked files that `setup` may need. Returns the project.
-pub fn add_worktree(cx: &Context, commit: &Oid) -> Result<Repo> {
-    let repo = project(cx)?;
-    forget(cx)?;
-    repo.add_worktree(&cx.dir, commit)?;
-    let worktree = repo.open_worktree(&cx.dir)?;
+pub fn add(lane: &LaneHandle, commit: &Oid) -> Result<Repo> {
+    let project = lane.project_repo()?;
+    remove_state(lane)?;
+    project.add_worktree(&lane.dir, commit)?;
+    let worktree = project.open_worktree(&lane.dir)?;
     worktree.supply_submodules(commit)?;
-    Copies::with_hooks(&repo, &cx.settings.copy)?.bring_to(&worktree)?;
-    Ok(repo)
+    Copies::with_hooks(&project, &lane.run.settings.copy)?.bring_to(&worktree)?;
+    Ok(project)
 }
 
 /// Removes what is known of the lane's worktree, which then counts as not built.
-fn forget(cx: &Context) -> Result<()> {
-    let marker = built_marker(cx);
-    let state = cx.checkout_state();
-    unless_absent(fs::remove_file(&marker), &marker)?;
-    unless_absent(fs::remove_dir_all(&state), &state)
+fn remove_state(lane: &LaneHandle) -> Result<()> {
+    ignore_missing(fs::remove_file, &lane.built_marker())?;
+    ignore_missing(fs::remove_dir_all, &lane.checkout_state())
 }
 
-/// Gives a worktree those of the project's hooks and other wanted files that it lacks, and keeps them all out of
-/// its checkpoints. Does nothing in the project itself.
-pub fn copy_untracked(cx: &Context, checkout: &mut Checkout) -> Result<Vec<Event>> {
-    if cx.dir == cx.origin.project {
+/// Gives a worktree the project's hooks and the files that match `patterns`, and keeps them all out of its
+/// checkpoints. Does nothing in the project itself.
+pub fn copy_untracked(
+    lane: &LaneHandle,
+    patterns: &[String],
+    checkout: &mut Checkout,
+) -> Result<Vec<Event>> {
+    if lane.is_project() {
         return Ok(Vec::new());
     }
-    let project = project(cx)?;
-    let copies = Copies::with_hooks(&project, &cx.settings.copy)?;
+    let project = lane.project_repo()?;
+    let copies = Copies::with_hooks(&project, patterns)?;
     checkout.leave_alone(&copies.files())?;
     copies.bring_to(checkout.repo())?;
     Ok(notices(copies.over_limit()))
 }
 
-/// Runs `setup` in a new worktree. False if the job was cancelled.
-pub async fn set_up(cx: &Context) -> Result<bool> {
-    let Some(command) = &cx.settings.setup else {
+/// Runs `setup` in a new worktree or clone. Returns false if the job was cancelled.
+pub async fn set_up(runner: &Runner) -> Result<bool> {
+    let Some(command) = &runner.run.settings.setup else {
         return Ok(true);
     };
-    let policy = Policy::setup(&cx.scope(Step::Setup, None));
-    let program = Program::script(command, &cx.dir, policy, &cx.operator_env);
-    match command::run_one(cx, &program, &format!("setup: {command}")).await? {
+    let policy = Policy::setup(&runner.scope(Step::Setup, None));
+    let program = Program::script(command, &runner.dir, policy, &runner.operator_env);
+    let heading = format!("setup: {command}");
+    match command::run(runner, &program, &heading).await? {
         Ran::Passed => Ok(true),
         Ran::Cancelled => Ok(false),
         Ran::Failed(how) => {
-            let said = command::last_words(cx).await?;
-            Err(Fault::of_tooling(format!(
-                "`setup` {how} in a new worktree; fix it in ralph.yml. It ended: {said}"
+            let output = command::last_line(runner).await?;
+            bail!(SetupError(format!(
+                "`setup` {how} in a new worktree; fix it in ralph.yml. It ended: {output}"
             )))
         }
     }
 }
 
-/// Takes a worktree that has just been set up, so that what `setup` made counts as nobody's work.
-pub fn take(cx: &Context) -> Result<Checkout> {
-    let repo = open(cx)?;
-    let guarded_paths = cx.origin.guarded().paths();
+/// Checks out the lane's branch in a folder that has just been set up. What `setup` made counts as nobody's work.
+pub fn take(lane: &LaneHandle) -> Result<Checkout> {
+    let repo = lane.repo()?;
+    let guarded_paths = lane.run.origin.guarded().paths();
     // The run's settings come from the files as they are before its branch is checked out.
-    let is_first = cx.lane == LaneId::CHECKOUT && Reading::last(cx).is_none();
-    let launched_with = is_first.then(|| Reading::now(cx)).transpose()?;
+    let is_first = lane.is_checkout() && ConfigVersion::saved(lane).is_none();
+    let at_launch = is_first.then(|| ConfigVersion::read(lane)).transpose()?;
     let (mut checkout, _) =
-        Checkout::take(repo, &cx.checkout_state(), &cx.branch(), guarded_paths)?;
-    if let Some(launched_with) = launched_with {
-        Reading::now(cx)?
-            .with_contents_of(&launched_with)
-            .save(cx)?;
+        Checkout::take(repo, &lane.checkout_state(), &lane.branch(), guarded_paths)?;
+    if let Some(at_launch) = at_launch {
+        ConfigVersion::read(lane)?
+            .with_contents_of(&at_launch)
+            .save(lane)?;
     }
-    if cx.dir != cx.origin.project {
+    if !lane.is_project() {
         checkout.note_setup_output()?;
     }
-    secrets::configure(cx, &mut checkout)?;
-    note_built(cx)?;
+    lane.configure_screening(&mut checkout)?;
+    lane.mark_built()?;
     Ok(checkout)
 }
 
-/// The lane's worktree, with whatever abandoned work it holds saved.
-fn cleared(cx: &Context) -> Result<Checkout> {
-    let mut checkout = cx.workdir.take_checkout(cx)?;
-    save_leftovers(cx, &mut checkout)?;
-    Ok(checkout)
-}
-
-fn save_leftovers(cx: &Context, checkout: &mut Checkout) -> Result<Option<String>> {
-    let committed = checkout
-        .head()?
-        .map(|head| checkout.repo().tree_of(&head))
-        .transpose()?;
-    if committed == Some(secrets::last_snapshot(cx, checkout)?) {
+/// Saves the work that is left in a worktree, if there is any, and returns its ref. Files that no snapshot may hold
+/// are saved elsewhere.
+fn save_uncommitted(
+    lane: &LaneHandle,
+    step: StepId,
+    checkout: &mut Checkout,
+) -> Result<Option<String>> {
+    let head = checkout.head()?;
+    let committed = head.map(|it| checkout.repo().tree_of(&it)).transpose()?;
+    lane.configure_screening(checkout)?;
+    let tree = checkout.snapshot()?;
+    checkout.quarantine()?;
+    lane.report_notes(checkout);
+    if committed == Some(tree) {
         return Ok(None);
     }
-    let name = cx.rescue_name("lane", &format!("{}-{}", cx.lane, cx.step));
-    Ok(Some(
-        checkout.rescue(&name, "Keep the work that was in a worktree")?,
-    ))
+    let name = lane.run.rescue_name("lane", &format!("{}-{step}", lane.id));
+    let saved = checkout.rescue(&name, "Keep the work that was in a worktree")?;
+    Ok(Some(saved))
 }
 
-pub fn dismantle(cx: &Context) -> Result<Vec<Event>> {
+/// Saves the lane's work, and removes its worktree.
+pub fn remove(lane: &LaneHandle, step: StepId) -> Result<Vec<Event>> {
     let mut saved = None;
     let mut events = Vec::new();
-    if is_built(cx) {
-        let mut checkout = cx.workdir.take_checkout(cx)?;
-        saved = save_leftovers(cx, &mut checkout)?;
+    if lane.is_built() {
+        let mut checkout = lane.close_workdir()?;
+        saved = save_uncommitted(lane, step, &mut checkout)?;
         events = notices(checkout.hidden_sources()?);
         checkout.save_personal()?;
         checkout.save_submodule_work("Keep the edits that were in a worktree")?;
         events.extend(notices(checkout.take_notes()));
     }
-    let repo = project(cx)?;
-    forget(cx)?;
-    repo.remove_worktree(&cx.dir)?;
-    repo.unpin(&cx.branch())?;
-    if cx.lane != LaneId::CHECKOUT {
-        repo.delete_branch(&cx.branch())?;
+    let project = lane.project_repo()?;
+    remove_state(lane)?;
+    project.remove_worktree(&lane.dir)?;
+    project.unpin(&lane.branch())?;
+    if !lane.is_checkout() {
+        project.delete_branch(&lane.branch())?;
     }
     events.push(Event::WorktreeRemoved {
-        lane: cx.lane,
+        lane: lane.id,
         saved,
     });
     Ok(events)
 }
 
-pub fn rebase(cx: &Context, workdir: &mut Workdir, work: &Assignment) -> Result<Vec<Event>> {
-    let tip = cx.checkout.tip()?;
+/// Carries the lane's work onto the commit `tip`.
+pub fn rebase(
+    lane: &LaneHandle,
+    workdir: &mut Workdir,
+    tip: &Oid,
+    work: &Assignment,
+) -> Result<Vec<Event>> {
     let conflicts = workdir.checkout.replay(&work.base, &work.tree, tip)?;
-    let name = cx.rescue_name(work.subject.name(), &format!("conflict-{}", work.attempt));
-    let save = || {
-        workdir.checkout.repo().save_tree(
-            &name,
-            &work.tree,
-            &work.base,
-            "Keep work that met a conflict",
-        )
-    };
-    let saved = (!conflicts.is_empty()).then(save).transpose()?;
-    workdir.keep(cx, tip.clone(), workdir.guarded.clone())?;
+    let mut saved = None;
+    if !conflicts.is_empty() {
+        let why = format!("conflict-{}", work.attempt);
+        let name = lane.run.rescue_name(work.subject.name(), &why);
+        let subject = "Keep work that met a conflict";
+        let repo = workdir.checkout.repo();
+        saved = Some(repo.save_tree(&name, &work.tree, &work.base, subject)?);
+    }
+    workdir.set_base(lane, tip.clone(), workdir.guarded.clone())?;
     Ok(vec![Event::WorkRebased {
-        lane: cx.lane,
+        lane: lane.id,
         base: tip.clone(),
         tree: workdir.checkout.snapshot()?,
         conflicts,
         saved,
     }])
-}
-
-/// The lane's working tree: the project itself, or a worktree of it.
-pub fn open(cx: &Context) -> Result<Repo> {
-    let project = project(cx)?;
-    Ok(if cx.dir == cx.origin.project {
-        project
-    } else {
-        project.open_worktree(&cx.dir)?
-    })
-}
-
-fn project(cx: &Context) -> Result<Repo> {
-    Ok(Repo::open(&cx.origin.project, &cx.operator_env)?)
 }

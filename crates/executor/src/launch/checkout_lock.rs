@@ -8,13 +8,13 @@ use std::io::ErrorKind;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use ralph_git::Repo;
 use ralph_ipc::Home;
 use ralph_model::{RunId, text};
 use serde::{Deserialize, Serialize};
 
-use crate::decide::Fault;
+use crate::failure::SetupError;
 
 const RECORD: &str = "holder.json";
 
@@ -65,7 +65,7 @@ pub fn require_free(repo: &Repo, home: &Home) -> Result<()> {
     let run = &holder.run;
     let path = other.root().to_string_lossy();
     let variable = format!("RALPH_HOME={}", shlex::try_quote(&path)?);
-    Err(Fault::of_tooling(format!(
+    bail!(SetupError(format!(
         "run {run}, whose state is in {path}, has this checkout and has not ended, and two state folders cannot share \
          one; `{variable} ralph status` shows it, and `{variable} ralph stop --run {run}` ends it, even after a \
          crash. `ralph run --worktree` starts another beside it"
@@ -73,7 +73,7 @@ pub fn require_free(repo: &Repo, home: &Home) -> Result<()> {
 }
 
 /// Names `run` as the checkout's holder, unless another state folder's run has it.
-pub fn hold_checkout(repo: &Repo, home: &Home, run: &RunId) -> Result<()> {
+pub fn lock_checkout(repo: &Repo, home: &Home, run: &RunId) -> Result<()> {
     let path = repo.record_file(RECORD);
     let failed = || format!("cannot write {}", path.display());
     path.parent()

@@ -12,7 +12,7 @@ use ralph_tasks::roadmap;
 use ralph_tasks::roadmap::RoadmapFile;
 
 use crate::guarded_files::GuardedFiles;
-use crate::jobs::{chart_of, with_planned_gates};
+
 use crate::run::{Guarded, InputFile};
 
 /// A `whole` project is planned where that is asked for or there is no code yet, and else a feature.
@@ -54,10 +54,10 @@ pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Resu
             config: None,
         },
     )?;
-    let chart = chart_of(&guarded)?;
-    if let Some(stories) = guarded.stories().filter(|_| chart.plan.is_some()) {
+    let chart = guarded.plan_snapshot()?;
+    if let Some(stories) = guarded.task_file().filter(|_| chart.plan.is_some()) {
         warnings.extend_from_slice(stories.warnings());
-    } else if guarded.stories().is_some() {
+    } else if guarded.task_file().is_some() {
         let tasks = workspace.tasks.display();
         warnings.push(format!(
             "{tasks} has no `prdId` of an open PRD, so the roadmap does not run it; `ralph run {tasks}` does"
@@ -88,18 +88,16 @@ pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Resu
 }
 
 /// `settings`, with the gates of an architecture that is there already.
-pub fn settings(settings: Settings, goal: &Goal, project: &Path) -> Result<Settings> {
-    match goal {
-        Goal::Planned(venture) if venture.roadmap().is_some() => {
-            let scope = Guarded {
-                input: InputFile::of(goal),
-                layout: Layout::Plain,
-                config: None,
-            };
-            with_planned_gates(settings, &GuardedFiles::read(project, &scope)?)
-        }
-        _ => Ok(settings),
+pub fn settings(mut settings: Settings, goal: &Goal, project: &Path) -> Result<Settings> {
+    if matches!(goal, Goal::Planned(goal) if goal.roadmap().is_some()) {
+        let scope = Guarded {
+            input: InputFile::of(goal),
+            layout: Layout::Plain,
+            config: None,
+        };
+        GuardedFiles::read(project, &scope)?.apply_planned_gates(&mut settings)?;
     }
+    Ok(settings)
 }
 
 /// The file that a request was read from.

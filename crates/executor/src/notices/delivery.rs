@@ -14,7 +14,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::blocking;
-use crate::driver::Shared;
+use crate::shared::Shared;
 
 /// How long records gather before they are read, so that a busy executor is not read after at every one.
 const GATHER: Duration = Duration::from_millis(100);

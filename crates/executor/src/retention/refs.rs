@@ -10,7 +10,7 @@ use ralph_model::status::RunStatus;
 use ralph_model::{Env, Oid};
 
 use super::{Reach, Report, Sweep, Worth, measure};
-use crate::jobs::RUN_TRAILER;
+use crate::trailers::RUN_TRAILER;
 
 /// A ref that is old enough to go.
 #[derive(Debug)]

@@ -1,4 +1,4 @@
-//! Reducing a failed command's output to something that can be compared with another failure.
+//! Reduces a failed command's output to something that can be compared with another failure.
 
 use ralph_model::text;
 use ralph_model::verify::Symptom;
@@ -6,7 +6,7 @@ use ralph_model::verify::Symptom;
 /// What a shell exits with when it cannot find a program.
 const NOT_FOUND: i32 = 127;
 
-/// The symptom of a command that ended with the exit `code`, if it had one, and wrote `output`.
+/// Returns the symptom of a command that ended with the exit `code`, if it had one, and wrote `output`.
 ///
 /// A program counts as not installed only if `is_external` says so of its name: one that the project brings
 /// with it is the work's to provide.
@@ -18,12 +18,12 @@ pub fn of(code: Option<i32>, output: &str, is_external: impl Fn(&str) -> bool) -
         },
         // Half of the hash is enough, and is a number that any reader of JSON keeps exactly.
         None => Symptom::Output {
-            digest: text::digest(format!("{code:?}{}", gist(&output)).as_bytes()) as u32,
+            digest: text::digest(format!("{code:?}{}", failing_clauses(&output)).as_bytes()) as u32,
         },
     }
 }
 
-/// The names in lines such as `sh: 1: mvn: not found`, last first. Only the name is the same in every language.
+/// Returns the names in lines such as `sh: 1: mvn: not found`, last first. Only the name is the same in every language.
 fn missing_programs(output: &str) -> impl Iterator<Item = &str> {
     let name = |line| {
         str::rsplit(line, ": ")
@@ -39,17 +39,17 @@ fn missing_programs(output: &str) -> impl Iterator<Item = &str> {
         .filter(is_bare)
 }
 
-/// What the output says has failed, or else all of it, in a form that is the same from one run to the next.
+/// Returns what the output says has failed, or else all of it, in a form that is the same from run to run.
 /// So a test that is added and passes changes nothing, and one that is fixed does.
-fn gist(output: &str) -> String {
+fn failing_clauses(output: &str) -> String {
     let lines = || output.lines().filter(|line| !is_pass(line));
     let clauses = || lines().flat_map(|line| line.split([',', ';', '|', '(', ')']));
     let mut kept: Vec<_> = clauses()
         .filter(|clause| names_failure(clause))
-        .map(steady)
+        .map(normalize)
         .collect();
     if kept.is_empty() {
-        kept = clauses().map(steady).collect();
+        kept = clauses().map(normalize).collect();
     }
     // Tests that run side by side report in any order.
     kept.sort_unstable();
@@ -70,8 +70,8 @@ fn is_pass(line: &str) -> bool {
     has_verdict || line.starts_with("ok ") || line.ends_with("... ok")
 }
 
-/// The clause without its times, process ids, line numbers and temporary files. Counts of failures stay.
-fn steady(clause: &str) -> String {
+/// Returns the clause without its times, process ids, line numbers and temporary files. Counts of failures stay.
+fn normalize(clause: &str) -> String {
     let words: Vec<_> = clause
         .split([' ', '\t', '='])
         .filter(|word| !word.is_empty())
@@ -111,7 +111,7 @@ mod tests {
     }
 
     #[test]
-    fn nor_do_ids_and_counts_of_passes_beside_the_word_for_a_failure() {
+    fn ids_and_counts_of_passes_make_no_difference() {
         let cargo = |passed| format!("test result: FAILED. {passed} passed; 1 failed; 0 ignored");
         assert_eq!(red(&cargo(3)), red(&cargo(4)));
         assert_eq!(
@@ -122,7 +122,7 @@ mod tests {
     }
 
     #[test]
-    fn nor_does_a_passing_test_of_an_error() {
+    fn a_passing_test_of_an_error_makes_no_difference() {
         for new in [
             "test an_error ... ok",
             "a.py::test_error PASSED [50%]",
@@ -138,7 +138,7 @@ mod tests {
     }
 
     #[test]
-    fn progress_and_new_failures_do() {
+    fn progress_and_new_failures_make_a_difference() {
         assert_ne!(
             red("Tests: 3 failed, 1 passed"),
             red("Tests: 2 failed, 2 passed")

@@ -1,11 +1,10 @@
-//! Running `git commit` with the project's hooks, and finding out what a refusal is about.
+//! Runs `git commit` with the project's hooks, and finds out what a refusal is about.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader};
 use std::path::Path;
-use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 use ralph_git::{Blob, Change, Checkout, CommitCommand};
 use ralph_model::policy::Policy;
 use ralph_model::turn::Step;
@@ -17,129 +16,133 @@ use crate::blocking;
 use crate::decide::Assignment;
 use crate::guarded_files::GuardedFiles;
 use crate::jobs::command::{self, How, Ran};
-use crate::jobs::{Context, unless_absent};
+use crate::jobs::context::{LaneHandle, Runner};
+use crate::jobs::ignore_missing;
 
 const NAME: &str = "git commit";
+const HINT: &str = "Ralph commits for you; the project's git hooks have to pass when it does.";
 
 pub enum Outcome {
     Committed,
     Cancelled,
-    /// `pre-commit` said no.
+    /// `pre-commit` refused the files.
     FilesRefused(CommandFailure),
-    /// The hook of this name did.
+    /// The hook of this name refused the message.
     MessageRefused(String, CommandFailure),
-    /// No hook did, as when git cannot sign.
+    /// Git failed although no hook refused, as when it cannot sign.
     GitFailed,
-    /// It timed out, and not in a hook that can refuse.
+    /// Git timed out, and not in a hook that can refuse.
     GitHung(How),
 }
 
-/// Commits what is staged.
-pub async fn commit(cx: &Arc<Context>, work: &Assignment, message: &str) -> Result<Outcome> {
-    run(cx, work, message, Checkout::commit_command, &cx.log()).await
+/// Runs `git commit` for the `work` in one lane.
+pub struct GitCommit<'a> {
+    pub lane: &'a LaneHandle,
+    pub runner: &'a Runner,
+    pub work: &'a Assignment,
 }
 
-/// What the hooks say to a commit of only `guarded`'s files, with the work out of the tree. No commit is made, so
-/// if they all pass, that is [`Outcome::GitFailed`].
-pub async fn rehearse_without_work(
-    cx: &Arc<Context>,
-    work: &Assignment,
-    guarded: GuardedFiles,
-    message: &str,
-) -> Result<Outcome> {
-    let log = cx.state_dir().join("hook-without-work.log");
-    let stale = log.clone();
-    let staged = cx.with_workdir(move |cx, workdir| {
-        unless_absent(fs::remove_file(&stale), &stale)?;
-        let base = cx.base()?;
-        let tree = workdir.checkout.snapshot()?;
-        let repo = workdir.checkout.repo();
-        let changes = repo.changes(base, &tree)?;
-        let mut earlier = Vec::new();
-        for Change { path, .. } in changes {
-            match repo.read_blob(base, &path, Blob::LARGEST)? {
-                Blob::TooLarge => {}
-                blob => earlier.push((path, blob.content())),
+impl GitCommit<'_> {
+    /// Commits what is staged.
+    pub async fn commit(&self, message: &str) -> Result<Outcome> {
+        self.run(message, Checkout::commit_command, &self.runner.log())
+            .await
+    }
+
+    /// Finds out what the hooks say to a commit of only the `guarded` files, with the work out of the tree. No commit
+    /// is made, so if the hooks all pass, that is [`Outcome::GitFailed`].
+    pub async fn try_without_work(&self, guarded: GuardedFiles, message: &str) -> Result<Outcome> {
+        let log = self.lane.state_dir().join("hook-without-work.log");
+        let stale = log.clone();
+        let staged = self.lane.with_workdir(move |lane, workdir| {
+            ignore_missing(fs::remove_file, &stale)?;
+            let base = lane.base()?;
+            let tree = workdir.checkout.snapshot()?;
+            let repo = workdir.checkout.repo();
+            let mut earlier = Vec::new();
+            for Change { path, .. } in repo.changes(base, &tree)? {
+                match repo.read_blob(base, &path, Blob::LARGEST)? {
+                    Blob::TooLarge => {}
+                    blob => earlier.push((path, blob.content())),
+                }
             }
-        }
-        workdir.checkout.swap(&tree, &earlier)?;
-        guarded.write()?;
-        workdir.checkout.snapshot()?;
-        Ok(workdir.checkout.stage(&guarded.committed_paths())?)
-    });
-    let outcome = async {
-        staged.await?;
-        run(cx, work, message, Checkout::rehearsal_command, &log).await
-    };
-    let outcome = outcome.await;
-    cx.with_workdir(|cx, workdir| {
-        workdir.checkout.uncommit(cx.base()?)?;
-        workdir.checkout.unswap()?;
-        workdir.guarded.write()
-    })
-    .await?;
-    outcome
-}
+            workdir.checkout.swap(&tree, &earlier)?;
+            guarded.write()?;
+            workdir.checkout.snapshot()?;
+            Ok(workdir.checkout.stage(&guarded.committed_paths())?)
+        });
+        let outcome = match staged.await {
+            Ok(_) => self.run(message, Checkout::rehearsal_command, &log).await,
+            Err(error) => Err(error),
+        };
+        let restored = self.lane.with_workdir(|lane, workdir| {
+            workdir.checkout.uncommit(lane.base()?)?;
+            workdir.checkout.unswap()?;
+            workdir.guarded.write()
+        });
+        restored.await?;
+        outcome
+    }
 
-async fn run(
-    cx: &Arc<Context>,
-    work: &Assignment,
-    message: &str,
-    command: fn(&Checkout, &str) -> ralph_git::Result<CommitCommand>,
-    log: &Path,
-) -> Result<Outcome> {
-    let message = message.to_owned();
-    let trace = cx.state_dir().join("commit-trace");
-    let work = work.clone();
-    let traced = trace.clone();
-    let program = cx.with_workdir(move |cx, workdir| {
-        unless_absent(fs::remove_file(&traced), &traced)?;
-        let (argv, variables) = command(&workdir.checkout, &message)?;
-        let needs = workdir.checkout.repo().commit_hook_needs()?;
-        let policy = Policy::commit(&cx.scope(Step::Commit, Some(&work)), &needs);
-        let mut program = Program::exec(argv, &cx.dir, policy, &cx.operator_env);
-        for (name, value) in variables {
-            program = program.var(&name, value);
-        }
-        Ok(program.var("GIT_TRACE2_EVENT", traced).merge_stderr())
-    });
-    let how = match command::run_logged(cx, &program.await?, NAME, log).await? {
-        Ran::Passed => return Ok(Outcome::Committed),
-        Ran::Cancelled => return Ok(Outcome::Cancelled),
-        Ran::Failed(how) => how,
-    };
-    let refusal = blocking(move || {
-        let file = File::open(&trace)
-            .with_context(|| format!("git left no trace in {}", trace.display()))?;
-        Ok(refusal_in(BufReader::new(file)))
-    });
-    let Refusal { hook, code } = match (refusal.await?, how) {
-        (Some(refusal), _) => refusal,
-        (None, How::Exited(_)) => return Ok(Outcome::GitFailed),
-        (None, How::TimedOut(_)) => return Ok(Outcome::GitHung(how)),
-    };
-    // Git exits with 1, whatever the hook did.
-    let of_hook = code.map_or(how, |code| How::Exited(Exit::Code(code)));
-    let failure = CommandFailure {
-        name: NAME.to_owned(),
-        command: NAME.to_owned(),
-        how: how.to_string(),
-        hint: Some(
-            "Ralph commits for you; the project's git hooks have to pass when it does.".to_owned(),
-        ),
-        log: cx.step,
-        symptom: Some(of_hook.symptom(log, |_| true).await?),
-    };
-    Ok(match hook.ends_with("commit-msg") {
-        true => Outcome::MessageRefused(hook, failure),
-        false => Outcome::FilesRefused(failure),
-    })
+    async fn run(
+        &self,
+        message: &str,
+        command: fn(&Checkout, &str) -> ralph_git::Result<CommitCommand>,
+        log: &Path,
+    ) -> Result<Outcome> {
+        let message = message.to_owned();
+        let trace = self.lane.state_dir().join("commit-trace");
+        let runner = self.runner.clone();
+        let work = self.work.clone();
+        let traced = trace.clone();
+        let program = self.lane.with_workdir(move |lane, workdir| {
+            ignore_missing(fs::remove_file, &traced)?;
+            let (argv, variables) = command(&workdir.checkout, &message)?;
+            let needs = workdir.checkout.repo().commit_hook_needs()?;
+            let policy = Policy::commit(&runner.scope(Step::Commit, Some(&work)), &needs);
+            let mut program = Program::exec(argv, &lane.dir, policy, &runner.operator_env);
+            for (name, value) in variables {
+                program = program.var(&name, value);
+            }
+            Ok(program.var("GIT_TRACE2_EVENT", traced).merge_stderr())
+        });
+        let how = match command::run_logged(self.runner, &program.await?, NAME, log).await? {
+            Ran::Passed => return Ok(Outcome::Committed),
+            Ran::Cancelled => return Ok(Outcome::Cancelled),
+            Ran::Failed(how) => how,
+        };
+        let refusal = blocking(move || {
+            let file = File::open(&trace)
+                .with_context(|| format!("git left no trace in {}", trace.display()))?;
+            Ok(refusal_in(BufReader::new(file)))
+        });
+        let Refusal { hook, code } = match (refusal.await?, how) {
+            (Some(refusal), _) => refusal,
+            (None, How::Exited(_)) => return Ok(Outcome::GitFailed),
+            (None, How::TimedOut(_)) => return Ok(Outcome::GitHung(how)),
+        };
+        // Git exits with 1, whatever the hook did.
+        let of_hook = code.map_or(how, |code| How::Exited(Exit::Code(code)));
+        let failure = CommandFailure {
+            name: NAME.to_owned(),
+            command: NAME.to_owned(),
+            how: how.to_string(),
+            hint: Some(HINT.to_owned()),
+            log: self.runner.step.id,
+            symptom: Some(of_hook.symptom(log, |_| true).await?),
+        };
+        Ok(if hook.ends_with("commit-msg") {
+            Outcome::MessageRefused(hook, failure)
+        } else {
+            Outcome::FilesRefused(failure)
+        })
+    }
 }
 
 #[derive(Debug, PartialEq)]
 struct Refusal {
     hook: String,
-    /// None if it never ended.
+    /// The exit code, unless the hook never ended.
     code: Option<i32>,
 }
 
@@ -147,14 +150,14 @@ struct Refusal {
 #[derive(Deserialize)]
 struct TraceEvent {
     event: String,
-    /// The git process that wrote it. Hooks run git too.
+    /// The git process that wrote the line. Hooks run git too.
     sid: String,
     child_id: Option<u32>,
     hook_name: Option<String>,
     code: Option<i32>,
 }
 
-/// The hook that kept the first git in `trace` from committing.
+/// Returns the hook that kept the first git in `trace` from committing.
 fn refusal_in(trace: impl io::BufRead) -> Option<Refusal> {
     // A git that is killed may leave half a line.
     let lines = trace.split(b'\n').map_while(Result::ok);
@@ -184,7 +187,7 @@ mod tests {
 
     use super::*;
 
-    /// Of hooks that the git `sid` ran, each with its exit code.
+    /// Returns the refusal in a trace of hooks that the git `sid` ran, each with its exit code.
     fn refusal(hooks: &[(&str, &str, Option<i32>)]) -> Option<Refusal> {
         let mut trace = format!("{}\n", json!({"event": "version", "sid": "a"}));
         for (id, (sid, hook, code)) in hooks.iter().enumerate() {

@@ -1,44 +1,38 @@
-//! What a checkpoint's message says.
+//! Words a checkpoint's message: its subject, its body and its trailers.
 
 use anyhow::Result;
 use ralph_git::commit_message::Message;
 use ralph_model::work::Subject;
 
-use super::{RUN_TRAILER, STORY_TRAILER};
-use crate::decide::Fault;
-use crate::jobs::Context;
+use crate::failure::SetupError;
+use crate::jobs::context::RunFacts;
+use crate::trailers::{RUN_TRAILER, STORY_TRAILER};
 
-pub fn of(cx: &Context, subject: &Subject, summary: &str) -> Result<String> {
-    let (kind, title) = match subject {
-        Subject::Story(story) => ("feat", story.title.clone()),
-        Subject::Repair { instructions } => ("fix", instructions.clone()),
-        Subject::Winner { contest, entry } => {
-            ("feat", format!("{} - {}", contest.question, entry.name))
-        }
-        Subject::Hat(_) => (
-            "feat",
-            format!(
-                "{} ({})",
-                cx.origin.title,
-                subject.title().unwrap_or_default()
-            ),
-        ),
-        _ => ("feat", cx.origin.title.clone()),
+pub fn of(run: &RunFacts, subject: &Subject, summary: &str) -> Result<String> {
+    let task = &run.origin.title;
+    let title = match subject {
+        Subject::Story(story) => story.title.clone(),
+        Subject::Repair { instructions } => instructions.clone(),
+        Subject::Winner { contest, entry } => format!("{} - {}", contest.question, entry.name),
+        Subject::Hat(_) => format!("{task} ({})", subject.title().unwrap_or_default()),
+        _ => task.clone(),
     };
     let story = subject.story_id().map(|story| story.as_str());
-    let trailers = story.map(|story| (STORY_TRAILER, story)).into_iter();
-    let trailers: Vec<_> = trailers.chain([(RUN_TRAILER, cx.run.as_str())]).collect();
+    let mut trailers = Vec::from_iter(story.map(|story| (STORY_TRAILER, story)));
+    trailers.push((RUN_TRAILER, run.id.as_str()));
     let message = Message {
-        kind,
+        kind: match subject {
+            Subject::Repair { .. } => "fix",
+            _ => "feat",
+        },
         id: story.unwrap_or_default(),
         title: &title,
         body: summary,
         trailers: &trailers,
     };
-    let Some(template) = &cx.settings.commit else {
+    let Some(template) = &run.settings.commit else {
         return Ok(message.text());
     };
-    message
-        .text_by(template)
-        .map_err(|predicate| Fault::of_tooling(format!("`commit` in ralph.yml {predicate}")))
+    let text = message.text_by(template);
+    Ok(text.map_err(|why| SetupError(format!("`commit` in ralph.yml {why}")))?)
 }

@@ -1,95 +1,88 @@
-//! Whether gates that have passed would pass in a fresh clone too, which has none of the [`Leftovers`].
+//! Finds out whether gates that have passed would pass in a fresh clone too, which has none of the [`Leftovers`].
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use ralph_git::Leftovers;
+use ralph_model::settings::Gate;
 use ralph_model::turn::Step;
-use ralph_model::verify::CommandFailure;
-use ralph_model::{Event, Oid, text};
+use ralph_model::verify::{CommandFailure, GateRun};
+use ralph_model::{Oid, text};
 
 use crate::decide::Assignment;
-use crate::jobs::{Context, gates, notices};
+use crate::jobs::context::{LaneHandle, Runner, notice};
 
-/// What a person can do about leftovers that the gates need.
+/// What the user can do about leftovers that the gates need.
 pub const REMEDY: &str = "commit what the gates need, or, if every checkout has to bring its own, name it under \
                           `copy` in ralph.yml";
 
-pub enum Verdict {
-    /// The leftovers make no difference that could be measured.
-    Holds,
-    /// The gates pass with them, and this one fails without.
-    Fails(CommandFailure),
+pub enum Outcome {
+    Passed,
+    Failed(CommandFailure),
     Cancelled,
 }
 
-/// Begins to watch the leftovers, before the gates run.
-pub async fn watch(cx: &Arc<Context>) -> Result<Leftovers> {
-    if cx.settings.gates.is_empty() {
+impl Outcome {
+    pub fn of(gates: Option<GateRun>) -> Self {
+        gates.map_or(Self::Cancelled, |gates| {
+            gates.failure.map_or(Self::Passed, Self::Failed)
+        })
+    }
+}
+
+/// Begins to watch the leftovers, before `gates` run.
+pub async fn watch(lane: &LaneHandle, gates: &[Gate]) -> Result<Leftovers> {
+    if gates.is_empty() {
         return Ok(Leftovers::default());
     }
-    cx.with_workdir(|cx, workdir| Ok(workdir.checkout.leftovers(&cx.settings.copy)?))
+    lane.with_workdir(|lane, workdir| Ok(workdir.checkout.leftovers(&lane.run.settings.copy)?))
         .await
 }
 
-/// After gates that passed: runs them again without the leftovers, if they may have used any.
+/// Runs `gates`, which have passed, again without the leftovers, if they may have used any. They pass unless the
+/// leftovers are shown to make the difference.
 pub async fn check(
-    cx: &Arc<Context>,
+    lane: &LaneHandle,
+    runner: &Runner,
+    gates: &[Gate],
     mut leftovers: Leftovers,
     step: Step,
     work: Option<&Assignment>,
-) -> Result<Verdict> {
+) -> Result<Outcome> {
     if leftovers.is_empty() {
-        return Ok(Verdict::Holds);
+        return Ok(Outcome::Passed);
     }
-    let suspected = cx.with_workdir(move |cx, workdir| {
-        let commands: Vec<_> = cx
-            .settings
-            .gates
-            .iter()
-            .map(|gate| gate.command.as_str())
-            .collect();
-        let suspects = workdir
-            .checkout
-            .suspects(&mut leftovers, &commands.join("\n"))?;
+    let commands = Vec::from_iter(gates.iter().map(|gate| gate.command.as_str())).join("\n");
+    let suspected = lane.with_workdir(move |_, workdir| {
+        let suspects = workdir.checkout.suspects(&mut leftovers, &commands)?;
         Ok((Arc::new(leftovers), suspects, workdir.checkout.snapshot()?))
     });
     let (leftovers, suspects, tree) = suspected.await?;
     if suspects.is_empty() {
-        return Ok(Verdict::Holds);
+        return Ok(Outcome::Passed);
     }
-    let verdict = Experiment {
-        cx,
+    let experiment = Experiment {
+        lane,
+        runner: runner.in_dir(lane.clone_dir()),
+        gates,
         leftovers,
         tree,
         step,
         work,
-    }
-    .conclude(&text::some_of(&suspects))
-    .await;
-    cx.with_workdir(|cx, workdir| Ok(workdir.checkout.repo().remove_replica(&cx.clone_dir())?))
-        .await?;
-    verdict
+    };
+    let outcome = experiment.conclude(&text::some_of(&suspects)).await;
+    lane.with_workdir(|lane, workdir| {
+        Ok(workdir.checkout.repo().remove_replica(&lane.clone_dir())?)
+    })
+    .await?;
+    outcome
 }
 
-/// For gates that need leftovers before any work: lets them have the files such as `.env`, which nobody should commit.
-/// `None` if there are no more of those. Otherwise the baseline is still due, and is measured again.
-pub async fn allow_environment_files(cx: &Arc<Context>) -> Result<Option<Vec<Event>>> {
-    let files = cx
-        .with_workdir(|cx, workdir| {
-            Ok(workdir.checkout.note_environment_files(&cx.settings.copy)?)
-        })
-        .await?;
-    Ok((!files.is_empty()).then(|| {
-        let files = text::some_of(&files);
-        notices([format!(
-            "the gates may use the untracked {files}; a fresh clone has to bring its own"
-        )])
-    }))
-}
-
+/// Runs of the gates in a copy of the lane, with and without the leftovers.
 struct Experiment<'a> {
-    cx: &'a Arc<Context>,
+    lane: &'a LaneHandle,
+    runner: Runner,
+    gates: &'a [Gate],
     leftovers: Arc<Leftovers>,
     tree: Oid,
     step: Step,
@@ -103,52 +96,43 @@ enum Variant {
 }
 
 impl Experiment<'_> {
-    async fn conclude(&self, suspects: &str) -> Result<Verdict> {
+    async fn conclude(&self, suspects: &str) -> Result<Outcome> {
         let first = self.run(Variant::Without).await?;
-        if !matches!(first, Verdict::Fails(_)) {
+        if !matches!(first, Outcome::Failed(_)) {
             return Ok(first);
         }
         match self.run(Variant::With).await? {
-            Verdict::Holds => {}
-            Verdict::Cancelled => return Ok(Verdict::Cancelled),
-            Verdict::Fails(failure) => {
-                let text = format!(
+            Outcome::Passed => {}
+            Outcome::Cancelled => return Ok(Outcome::Cancelled),
+            Outcome::Failed(failure) => {
+                self.runner.step.events.send([notice(&format!(
                     "cannot tell whether the gates need {suspects}, which no checkpoint has: in a copy of the project, \
                      gate {failure} either way"
-                );
-                notices([text])
-                    .into_iter()
-                    .for_each(|notice| drop(self.cx.noted.send(notice)));
-                return Ok(Verdict::Holds);
+                ))]);
+                return Ok(Outcome::Passed);
             }
         }
         // Once more, so that a flaky gate is not taken for proof, and the log ends with the failure.
         Ok(match self.run(Variant::Without).await? {
-            Verdict::Fails(failure) => Verdict::Fails(blame(failure, suspects)),
+            Outcome::Failed(failure) => Outcome::Failed(blame(failure, suspects)),
             other => other,
         })
     }
 
-    async fn run(&self, variant: Variant) -> Result<Verdict> {
+    async fn run(&self, variant: Variant) -> Result<Outcome> {
         let leftovers = self.leftovers.clone();
         let tree = self.tree.clone();
-        let made = self.cx.with_workdir(move |cx, workdir| {
+        let copied = self.lane.with_workdir(move |lane, workdir| {
             let repo = workdir.checkout.repo();
-            let into = cx.clone_dir();
+            let into = lane.clone_dir();
             Ok(match variant {
-                Variant::Without => repo.replicate(&into, cx.base()?, &tree, &leftovers),
-                Variant::With => repo.replicate_with(&into, cx.base()?, &tree, &leftovers),
+                Variant::Without => repo.replicate(&into, lane.base()?, &tree, &leftovers),
+                Variant::With => repo.replicate_with(&into, lane.base()?, &tree, &leftovers),
             }?)
         });
-        made.await?;
-        let in_replica = Context {
-            dir: self.cx.clone_dir(),
-            ..Context::clone(self.cx)
-        };
-        let gates = gates::run_all(&in_replica, self.step, self.work).await?;
-        Ok(gates.map_or(Verdict::Cancelled, |gates| {
-            gates.failure.map_or(Verdict::Holds, Verdict::Fails)
-        }))
+        copied.await?;
+        let gates = super::run(&self.runner, self.gates, self.step, self.work);
+        Ok(Outcome::of(gates.await?))
     }
 }
 

@@ -3,11 +3,10 @@
 //! A new gate is tried on the work that brings it, where its dependencies are installed. If it passes, it binds all
 //! work after that checkpoint. If not, nothing is blamed, and it is tried again on the next.
 
-use std::fs;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::{fs, slice};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 use ralph_config::detect::Detected;
 use ralph_model::settings::Gate;
 use ralph_model::turn::Step;
@@ -16,53 +15,47 @@ use ralph_model::work::Subject;
 use ralph_model::{Event, Settings};
 use serde::{Deserialize, Serialize};
 
-use super::fresh_clone::{self, Verdict};
+use super::fresh_clone::{self, Outcome};
 use crate::blocking;
 use crate::decide::Assignment;
-use crate::jobs::workdir::Workdir;
-use crate::jobs::{Context, notices, unless_absent};
+use crate::jobs::context::{LaneHandle, Runner, Workdir, notice, notices};
+use crate::jobs::ignore_missing;
 
 /// What came of trying the new gates on a lane's latest claim.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Trial {
     results: Vec<(Gate, Option<CommandFailure>)>,
-    /// What a worktree needs for them.
+    /// The `setup` command that a worktree needs for those gates.
     setup: Option<String>,
 }
 
-/// Tries the gates that the project has and the run lacks. False if the job was cancelled.
-pub async fn try_out(cx: &Arc<Context>, work: &Assignment) -> Result<bool> {
+/// Tries the gates that the project has and the run lacks. Returns false if the job was cancelled.
+pub async fn try_out(lane: &LaneHandle, runner: &Runner, work: &Assignment) -> Result<bool> {
     // No work builds on a task, or on an approach that has yet to win.
-    if !are_detected(&cx.settings)
+    if !are_detected(&lane.run.settings)
         || matches!(work.subject, Subject::Task | Subject::Approach { .. })
     {
         return Ok(true);
     }
-    let shared = cx.clone();
-    let (candidates, setup) = blocking(move || {
-        let cx = &shared;
-        let detected = Detected::in_project(&shared.dir);
-        unless_absent(fs::remove_file(trial_file(cx)), &trial_file(cx))?;
-        Ok((
-            lacking(&cx.settings, detected.gates()),
-            detected.setup(&detected.gates(), &cx.operator_env),
-        ))
-    })
-    .await?;
-    let mut trial = Trial {
-        results: Vec::new(),
-        setup,
-    };
+    let env = runner.operator_env.clone();
+    let detected = lane.blocking(move |lane| {
+        let detected = Detected::in_project(&lane.dir);
+        ignore_missing(fs::remove_file, &trial_file(lane))?;
+        let setup = detected.setup(&detected.gates(), &env);
+        Ok((lacking(&lane.run.settings, detected.gates()), setup))
+    });
+    let (candidates, setup) = detected.await?;
+    let mut results = Vec::new();
     for gate in candidates {
-        match run_alone(cx, &gate, work).await? {
-            Verdict::Holds => trial.results.push((gate, None)),
-            Verdict::Fails(failure) => trial.results.push((gate, Some(failure))),
-            Verdict::Cancelled => return Ok(false),
+        match run_alone(lane, runner, &gate, work).await? {
+            Outcome::Passed => results.push((gate, None)),
+            Outcome::Failed(failure) => results.push((gate, Some(failure))),
+            Outcome::Cancelled => return Ok(false),
         }
     }
-    if !trial.results.is_empty() {
-        let file = trial_file(cx);
-        let json = serde_json::to_vec(&trial)?;
+    if !results.is_empty() {
+        let file = trial_file(lane);
+        let json = serde_json::to_vec(&Trial { results, setup })?;
         blocking(move || {
             fs::write(&file, json).with_context(|| format!("cannot write {}", file.display()))
         })
@@ -71,84 +64,75 @@ pub async fn try_out(cx: &Arc<Context>, work: &Assignment) -> Result<bool> {
     Ok(true)
 }
 
-async fn run_alone(cx: &Context, gate: &Gate, work: &Assignment) -> Result<Verdict> {
-    let settings = Arc::new(Settings {
-        gates: vec![gate.clone()],
-        ..Settings::clone(&cx.settings)
-    });
-    let alone = Arc::new(Context {
-        settings,
-        ..cx.clone()
-    });
-    let leftovers = fresh_clone::watch(&alone).await?;
-    match super::run_all(&alone, Step::Gates, Some(work))
-        .await?
-        .map(|gates| gates.failure)
-    {
-        None => Ok(Verdict::Cancelled),
-        Some(Some(failure)) => Ok(Verdict::Fails(failure)),
-        Some(None) => fresh_clone::check(&alone, leftovers, Step::Gates, Some(work)).await,
+async fn run_alone(
+    lane: &LaneHandle,
+    runner: &Runner,
+    gate: &Gate,
+    work: &Assignment,
+) -> Result<Outcome> {
+    let gates = slice::from_ref(gate);
+    let leftovers = fresh_clone::watch(lane, gates).await?;
+    match Outcome::of(super::run(runner, gates, Step::Gates, Some(work)).await?) {
+        Outcome::Passed => {
+            fresh_clone::check(lane, runner, gates, leftovers, Step::Gates, Some(work)).await
+        }
+        other => Ok(other),
     }
 }
 
-/// The events that put the trial of the lane's work into force, now that the work is accepted.
-pub fn adopt(cx: &Context) -> Vec<Event> {
-    // A trial that a power cut has torn is held again for the next claim.
-    let trial = fs::read(trial_file(cx))
-        .ok()
-        .and_then(|json| serde_json::from_slice(&json).ok());
-    let Some(trial) = trial.filter(|_| are_detected(&cx.settings)) else {
+/// Returns the events that put the trial of the lane's work into force, now that the work is accepted.
+pub fn adopt(lane: &LaneHandle) -> Vec<Event> {
+    // A trial that a power cut has torn is repeated for the next claim.
+    let json = fs::read(trial_file(lane)).unwrap_or_default();
+    let trial = serde_json::from_slice(&json).ok();
+    let Some(trial) = trial.filter(|_| are_detected(&lane.run.settings)) else {
         return Vec::new();
     };
-    let mut settings = Settings::clone(&cx.settings);
-    let said = apply(&mut settings, trial);
-    reconfigured(cx, settings, said)
+    let mut settings = Settings::clone(&lane.run.settings);
+    let mut events = notices(apply(&mut settings, trial));
+    events.extend(lane.run.settings_changed(settings));
+    events
 }
 
-fn apply(settings: &mut Settings, Trial { results, setup }: Trial) -> Vec<String> {
-    let mut said = Vec::new();
-    for (gate, failure) in results
-        .into_iter()
-        .filter(|(gate, _)| is_lacking(settings, gate))
-        .collect::<Vec<_>>()
-    {
-        let command = gate.command.clone();
+/// Changes `settings` as the trial calls for, and returns messages for the operator.
+fn apply(settings: &mut Settings, Trial { mut results, setup }: Trial) -> Vec<String> {
+    results.retain(|(gate, _)| is_lacking(settings, gate));
+    let mut messages = Vec::new();
+    for (gate, failure) in results {
+        let found = format!("the project now has the check `{}`", gate.command);
         match failure {
             None => {
-                said.push(format!(
-                    "the project now has the check `{command}`, which is a gate from here on"
-                ));
+                messages.push(format!("{found}, which is a gate from here on"));
                 gain(settings, gate);
                 if settings.setup_detected && setup.is_some() {
                     settings.setup.clone_from(&setup);
                 }
             }
-            Some(CommandFailure {
-                how,
-                symptom: Some(Symptom::TimedOut),
-                ..
-            }) => {
-                said.push(format!(
-                    "the project now has the check `{command}`, but it {how}; this run goes without it"
-                ));
+            Some(failure) if failure.symptom == Some(Symptom::TimedOut) => {
+                let how = failure.how;
+                messages.push(format!("{found}, but it {how}; this run goes without it"));
                 settings.gates_left_out.push(gate.name);
             }
-            Some(_) if settings.gates_pending.contains(&command) => {}
+            Some(_) if settings.gates_pending.contains(&gate.command) => {}
             Some(CommandFailure { how, .. }) => {
-                said.push(format!(
-                    "the project now has the check `{command}`, but it {how}; it is a gate once it passes"
+                messages.push(format!(
+                    "{found}, but it {how}; it is a gate once it passes"
                 ));
-                settings.gates_pending.push(command);
+                settings.gates_pending.push(gate.command);
             }
         }
     }
-    said
+    messages
 }
 
-/// Adds the gates that a person has brought while they had the checkout. An agent's unfinished work brings none.
-pub fn add_persons(cx: &Context, workdir: &mut Workdir, settings: &mut Settings) -> Result<()> {
-    if are_detected(settings) && holds_no_work(cx, workdir)? {
-        for gate in lacking(settings, Detected::in_project(&cx.dir).gates()) {
+/// Adds the gates that the user has brought while they had the checkout. An agent's unfinished work brings none.
+pub fn add_from_user(
+    lane: &LaneHandle,
+    workdir: &mut Workdir,
+    settings: &mut Settings,
+) -> Result<()> {
+    if are_detected(settings) && !workdir.has_work(lane)? {
+        for gate in lacking(settings, Detected::in_project(&lane.dir).gates()) {
             let is_known = settings.gates.iter().any(|it| it.name == gate.name);
             if !is_known && !settings.gates_pending.contains(&gate.command) {
                 gain(settings, gate);
@@ -158,45 +142,38 @@ pub fn add_persons(cx: &Context, workdir: &mut Workdir, settings: &mut Settings)
     Ok(())
 }
 
-/// The events that take out the gate of a baseline's `failure`, if the checkpoint that brought it has been undone.
+/// Returns the events that take out the gate of a baseline's `failure`, if the checkpoint that brought it has been
+/// undone.
 pub fn retire(
-    cx: &Context,
+    lane: &LaneHandle,
     workdir: &mut Workdir,
     failure: &CommandFailure,
 ) -> Result<Option<Vec<Event>>> {
-    if !cx.settings.gates_gained.contains(&failure.name) || !holds_no_work(cx, workdir)? {
+    let run = &lane.run;
+    if !run.settings.gates_gained.contains(&failure.name) || workdir.has_work(lane)? {
         return Ok(None);
     }
-    let settings = without_lost(&cx.settings, &Detected::in_project(&cx.dir).gates());
-    let said = format!(
-        "the project no longer has the check `{}`, so it is no gate any more",
-        failure.command
-    );
-    Ok(settings
-        .gates
-        .iter()
-        .all(|gate| gate.command != failure.command)
-        .then(|| reconfigured(cx, settings, vec![said])))
+    let settings = without_lost(&run.settings, &Detected::in_project(&lane.dir).gates());
+    let command = &failure.command;
+    if settings.gates.iter().any(|gate| gate.command == *command) {
+        return Ok(None);
+    }
+    let mut events = vec![notice(&format!(
+        "the project no longer has the check `{command}`, so it is no gate any more"
+    ))];
+    events.extend(run.settings_changed(settings));
+    Ok(Some(events))
 }
 
 /// Runs the gates on files from which checkpoints have been taken out, less the gates that those had brought.
-pub async fn run_remaining(cx: &Context) -> Result<Option<GateRun>> {
-    let dir = cx.dir.clone();
-    let settings = cx.settings.clone();
-    let settings =
-        blocking(move || Ok(without_lost(&settings, &Detected::in_project(&dir).gates()))).await?;
-    super::run_all(
-        &Context {
-            settings: Arc::new(settings),
-            ..cx.clone()
-        },
-        Step::Gates,
-        None,
-    )
-    .await
+pub async fn run_remaining(runner: &Runner) -> Result<Option<GateRun>> {
+    let dir = runner.dir.clone();
+    let detected = blocking(move || Ok(Detected::in_project(&dir).gates())).await?;
+    let remaining = without_lost(&runner.run.settings, &detected).gates;
+    super::run(runner, &remaining, Step::Gates, None).await
 }
 
-/// `settings` with only as much of each gained gate as is still `detected`.
+/// Returns `settings` with only as much of each gained gate as is still `detected`.
 fn without_lost(settings: &Settings, detected: &[Gate]) -> Settings {
     let mut kept = settings.clone();
     kept.gates.retain_mut(|gate| {
@@ -205,26 +182,16 @@ fn without_lost(settings: &Settings, detected: &[Gate]) -> Settings {
         {
             return true;
         }
-        let rest = detected.iter().find(|it| includes(gate, it));
-        rest.inspect(|rest| gate.command.clone_from(&rest.command))
-            .is_some()
+        let Some(rest) = detected.iter().find(|it| includes(gate, it)) else {
+            return false;
+        };
+        gate.command.clone_from(&rest.command);
+        true
     });
-    let names: Vec<_> = kept.gates.iter().map(|gate| gate.name.clone()).collect();
-    kept.gates_gained.retain(|name| names.contains(name));
-    kept.gates_detected = !names.is_empty();
+    kept.gates_gained
+        .retain(|name| kept.gates.iter().any(|gate| gate.name == *name));
+    kept.gates_detected = !kept.gates.is_empty();
     kept
-}
-
-fn holds_no_work(cx: &Context, workdir: &mut Workdir) -> Result<bool> {
-    Ok(workdir.checkout.snapshot()? == workdir.checkout.repo().tree_of(cx.base()?)?)
-}
-
-fn reconfigured(cx: &Context, settings: Settings, said: Vec<String>) -> Vec<Event> {
-    let mut events = notices(said);
-    events.extend((settings != *cx.settings).then(|| Event::RunConfigured {
-        settings: Box::new(settings),
-    }));
-    events
 }
 
 /// Whether neither the configuration nor a project's architecture lists the gates.
@@ -244,23 +211,16 @@ fn is_lacking(settings: &Settings, gate: &Gate) -> bool {
 
 /// Whether `gate` runs all the commands of `other`.
 fn includes(gate: &Gate, other: &Gate) -> bool {
-    other
-        .command
-        .split(" && ")
-        .all(|part| gate.command.split(" && ").any(|own| own == part))
+    let runs = |part| gate.command.split(" && ").any(|own| own == part);
+    other.command.split(" && ").all(runs)
 }
 
 /// Adds `gate`, in place of one that it includes, and otherwise under a name of its own.
 fn gain(settings: &mut Settings, mut gate: Gate) {
-    settings
-        .gates_pending
-        .retain(|command| *command != gate.command);
+    settings.gates_pending.retain(|it| *it != gate.command);
     settings.gates_detected = true;
-    if let Some(narrower) = settings
-        .gates
-        .iter_mut()
-        .find(|own| own.name == gate.name && includes(&gate, own))
-    {
+    let is_part = |own: &&mut Gate| own.name == gate.name && includes(&gate, own);
+    if let Some(narrower) = settings.gates.iter_mut().find(is_part) {
         narrower.command = gate.command;
     } else {
         gate.name = unused_name(settings, &gate.name);
@@ -271,19 +231,19 @@ fn gain(settings: &mut Settings, mut gate: Gate) {
     }
 }
 
-/// `wanted`, with a number if a gate has that name.
-fn unused_name(settings: &Settings, wanted: &str) -> String {
-    let mut name = wanted.to_owned();
+/// Returns `base`, with a number if a gate has that name.
+fn unused_name(settings: &Settings, base: &str) -> String {
+    let mut name = base.to_owned();
     let mut number = 1;
     while settings.gates.iter().any(|gate| gate.name == name) {
         number += 1;
-        name = format!("{wanted} ({number})");
+        name = format!("{base} ({number})");
     }
     name
 }
 
-fn trial_file(cx: &Context) -> PathBuf {
-    cx.state_dir().join("new-gates.json")
+fn trial_file(lane: &LaneHandle) -> PathBuf {
+    lane.state_dir().join("new-gates.json")
 }
 
 #[cfg(test)]

@@ -2,20 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use ralph_git::commit_message::trailer_value;
 use ralph_git::{Commit, Repo};
 use ralph_ipc::request::Runs;
 use ralph_model::{Event, Oid, RunId, StoryId};
 
-use crate::jobs::Context;
-use crate::jobs::commit::{RUN_TRAILER, STORY_TRAILER};
-
-/// The commit takes this story's work out.
-const DROPPED_TRAILER: &str = "Ralph-Dropped";
-/// The commit puts it back.
-const RESTORED_TRAILER: &str = "Ralph-Restored";
+use crate::jobs::context::RunFacts;
+use crate::store::Journal;
+use crate::trailers::{DROPPED_TRAILER, RESTORED_TRAILER, RUN_TRAILER, STORY_TRAILER};
 
 /// Whether each story that some commits touch ends up done, by its name in a trailer.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,12 +22,12 @@ impl Marks {
         Self([(trailer_value(story.as_str()), false)].into())
     }
 
-    /// Takes in that `commit` is made. Oldest first.
+    /// Records that `commit` is made. Call it for the oldest commit first.
     pub fn add(&mut self, commit: &Commit) {
         self.0.extend(stories_of(commit));
     }
 
-    /// Takes in that `commit` is undone. Newest first.
+    /// Records that `commit` is undone. Call it for the newest commit first.
     pub fn remove(&mut self, commit: &Commit) {
         self.0
             .extend(stories_of(commit).map(|(story, done)| (story, !done)));
@@ -41,17 +37,11 @@ impl Marks {
         self.0.get(&trailer_value(story.as_str())).copied()
     }
 
-    /// The trailers of one commit that does all of it.
+    /// Returns the trailers of one commit that makes all these changes.
     pub fn trailers(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(story, done)| {
-            (
-                if *done {
-                    RESTORED_TRAILER
-                } else {
-                    DROPPED_TRAILER
-                },
-                story.as_str(),
-            )
+        self.0.iter().map(|(story, done)| match done {
+            true => (RESTORED_TRAILER, story.as_str()),
+            false => (DROPPED_TRAILER, story.as_str()),
         })
     }
 }
@@ -68,49 +58,32 @@ fn stories_of(commit: &Commit) -> impl Iterator<Item = (String, bool)> {
 }
 
 pub fn checkpoint_of(repo: &Repo, tip: &Oid, story: &StoryId) -> Result<Commit> {
-    let wanted = trailer_value(story.as_str());
+    let trailer = (STORY_TRAILER.to_owned(), trailer_value(story.as_str()));
     let mut commits = repo.commits(tip.as_str())?.into_iter();
-    commits
-        .find(|commit| {
-            commit
-                .trailers
-                .iter()
-                .any(|(key, named)| key == STORY_TRAILER && *named == wanted)
-        })
-        .with_context(|| {
-            format!(
-                "{story} has no checkpoint on the branch: it is not done, or Ralph did not do it"
-            )
-        })
+    let checkpoint = commits.find(|commit| commit.trailers.contains(&trailer));
+    checkpoint.with_context(|| {
+        format!("{story} has no checkpoint on the branch: it is not done, or Ralph did not do it")
+    })
 }
 
-/// The stories that `run` has done by the commit `tip`.
+/// Returns the stories that `run` has done by the commit `tip`.
 pub fn stories_done(repo: &Repo, tip: &Oid, run: &RunId) -> Result<Vec<StoryId>> {
     let mut marks = Marks::default();
-    let commits = repo.commits(tip.as_str())?;
-    let is_ours = |commit: &&Commit| {
-        commit
-            .trailer(RUN_TRAILER)
-            .is_none_or(|named| named == run.as_str())
-    };
-    commits
-        .iter()
-        .rev()
-        .filter(is_ours)
-        .for_each(|commit| marks.add(commit));
-    Ok(marks
-        .0
-        .into_iter()
-        .filter(|(_, done)| *done)
-        .map(|(story, _)| story.into())
-        .collect())
+    for commit in repo.commits(tip.as_str())?.iter().rev() {
+        let named = commit.trailer(RUN_TRAILER);
+        if named.is_none_or(|named| named == run.as_str()) {
+            marks.add(commit);
+        }
+    }
+    marks.0.retain(|_, done| *done);
+    Ok(marks.0.into_keys().map(StoryId::from).collect())
 }
 
 /// Calls `visit` with each of the run's events.
-pub fn replay(cx: &Context, mut visit: impl FnMut(Event)) -> Result<()> {
+pub fn replay(journal: &Journal, run: &RunId, mut visit: impl FnMut(Event)) -> Result<()> {
     let mut after = 0;
     loop {
-        let page = cx.shared.journal.archive.records(Some(&cx.run), after)?;
+        let page = journal.archive.records(Some(run), after)?;
         let Some(last) = page.last() else {
             return Ok(());
         };
@@ -120,7 +93,7 @@ pub fn replay(cx: &Context, mut visit: impl FnMut(Event)) -> Result<()> {
 }
 
 /// Tells the commits that an order to this run may take out from those that it must keep.
-pub struct Owners {
+pub struct CommitOwners {
     run: RunId,
     started: Timestamp,
     /// When each of the project's runs began.
@@ -129,14 +102,11 @@ pub struct Owners {
     made: BTreeMap<String, Vec<Oid>>,
 }
 
-impl Owners {
-    pub fn read(cx: &Context) -> Result<Self> {
-        let runs = cx
-            .shared
-            .journal
-            .status(&Runs::Project(cx.origin.project.clone()))?;
+impl CommitOwners {
+    pub fn read(journal: &Journal, run: &RunFacts) -> Result<Self> {
+        let runs = journal.status(&Runs::Project(run.origin.project.clone()))?;
         let mut made = BTreeMap::<_, Vec<_>>::new();
-        replay(cx, |event| {
+        replay(journal, &run.id, |event| {
             if let Event::WorkAccepted {
                 story: Some(story),
                 commit,
@@ -153,8 +123,8 @@ impl Owners {
             .map(|run| (run.id.to_string(), run.started))
             .collect();
         Ok(Self {
-            run: cx.run.clone(),
-            started: cx.origin.started,
+            run: run.id.clone(),
+            started: run.origin.started,
             runs,
             made,
         })
@@ -171,7 +141,7 @@ impl Owners {
         }
     }
 
-    /// The checkpoint as the run made it, if a person has amended or rebased it into `commit`.
+    /// Returns the checkpoint as the run made it, if the user has amended or rebased it into `commit`.
     pub fn original_of(&self, commit: &Commit) -> Option<&Oid> {
         let story = commit
             .trailer(STORY_TRAILER)
@@ -209,7 +179,7 @@ mod tests {
     fn an_order_takes_out_its_own_runs_commits_and_earlier_runs_and_no_others() {
         let runs = [("r-old".to_owned(), at(10)), ("r-new".to_owned(), at(30))].into();
         let made = [("S1".to_owned(), vec!["made".into()])].into();
-        let owners = Owners {
+        let owners = CommitOwners {
             run: "r-1".into(),
             started: at(20),
             runs,

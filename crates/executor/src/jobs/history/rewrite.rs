@@ -1,38 +1,50 @@
-//! What the branch would hold after an order. Nothing is changed here.
+//! Works out what the branch would hold after an order, changing nothing.
 
 use std::collections::HashSet;
 use std::path::Path;
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use ralph_git::Commit;
 use ralph_git::commit_message::Message;
 use ralph_model::planning::Workspace;
-use ralph_model::{Oid, StoryId, VoteId, text};
+use ralph_model::power::Scope;
+use ralph_model::{Event, Oid, StoryId, VoteId, text};
 use ralph_tasks::TaskFile;
 
-use super::Branch;
-use super::commits::{self, Marks, Owners};
+use super::branch::Branch;
+use super::commits::{self, CommitOwners, Marks};
 use crate::guarded_files::{GuardedFiles, notes_path};
-use crate::jobs::commit::RUN_TRAILER;
-use crate::jobs::{Context, planning};
+use crate::store::Journal;
+use crate::trailers::RUN_TRAILER;
 
 const COMMITS_NAMED: usize = 50;
 
-#[derive(Clone)]
+/// What an order comes to, on the branch as it stands.
+pub enum Outcome {
+    /// No file changes, so this event is all of it.
+    Recorded(Box<Event>),
+    /// Files change that no gate has to see: uncommitted work, or the plan.
+    Files(Scope),
+    Branch {
+        scope: Scope,
+        target: Option<Oid>,
+        rewrite: Box<Rewrite>,
+    },
+}
+
 pub struct Rewrite {
     pub tree: Oid,
     pub guarded: GuardedFiles,
-    pub landing: Landing,
+    pub update: BranchUpdate,
     /// False for a tree that the branch has had before.
     pub needs_gates: bool,
     /// The commits of others that it leaves on the branch, oldest first: `5be1f0a (Subject)`.
     pub kept: Vec<String>,
-    /// What a person can do if the gates fail.
+    /// What the user can do if the gates fail.
     pub remedy: &'static str,
 }
 
-#[derive(Clone)]
-pub enum Landing {
+pub enum BranchUpdate {
     /// The branch goes to a commit that exists.
     Move(Oid),
     /// The branch gets one more commit, with this message.
@@ -41,11 +53,11 @@ pub enum Landing {
 
 /// Takes out what Ralph did after `to`. Where others have committed since, their commits stay as they are, and one
 /// more commit reverts Ralph's.
-pub fn rollback(cx: &Context, branch: &Branch, to: &Oid) -> Result<Rewrite> {
+pub fn rollback(journal: &Journal, branch: &Branch, to: &Oid) -> Result<Rewrite> {
     const REMEDY: &str =
         "roll back to a later checkpoint, or first revert what needs the work that would go";
     let Branch { repo, tip, .. } = branch;
-    let owners = Owners::read(cx)?;
+    let owners = CommitOwners::read(journal, &branch.run)?;
     let later = repo.commits(&format!("{to}..{tip}"))?;
     let mut changes = Vec::<(Oid, Oid)>::new();
     let mut marks = Marks::default();
@@ -63,10 +75,8 @@ pub fn rollback(cx: &Context, branch: &Branch, to: &Oid) -> Result<Rewrite> {
             }
         }
         if !is_ours || owners.original_of(commit).is_some() {
-            kept.push(text::line(
-                &format!("{} ({})", commit.id.short(), commit.subject),
-                100,
-            ));
+            let named = format!("{} ({})", commit.id.short(), commit.subject);
+            kept.push(text::line(&named, 100));
         }
     }
     let gained = repo.commits(&format!("{tip}..{to}"))?;
@@ -81,42 +91,34 @@ pub fn rollback(cx: &Context, branch: &Branch, to: &Oid) -> Result<Rewrite> {
             .context("that commit shares no history with the branch")?;
         changes.push((fork, to.clone()));
     }
-    let (tree, mut guarded) = apply(cx, branch, &changes, &marks)?.map_err(|files| {
-        anyhow::anyhow!(
+    let (tree, mut guarded) = apply(branch, &changes, &marks)?.map_err(|files| {
+        anyhow!(
             "a person or a newer run has since changed {files}, where this would take work out; {REMEDY}"
         )
     })?;
-    reopen_studies(cx, branch, to, &mut guarded)?;
-    planning::news(cx, &guarded)
+    reopen_research(branch, to, &mut guarded)?;
+    branch
+        .plan
+        .documents_changed(&guarded)
         .with_context(|| format!("the run has no plan to go on with at commit {}", to.short()))?;
 
-    let (landing, needs_gates) = match changes.is_empty() {
-        true => (Landing::Move(tip.clone()), false),
-        false if is_move => (
-            Landing::Move(to.clone()),
-            !(is_checkpoint(branch, to)? || is_start(cx, branch, to)?),
-        ),
-        false => {
-            let body =
-                format!("This takes out what Ralph did after {to}, and keeps what others did.");
-            (
-                Landing::Commit(message(
-                    cx,
-                    "",
-                    &format!("roll back to {}", to.short()),
-                    &body,
-                    &marks,
-                )),
-                true,
-            )
-        }
+    let mut needs_gates = !changes.is_empty();
+    let update = if changes.is_empty() {
+        BranchUpdate::Move(tip.clone())
+    } else if is_move {
+        needs_gates = !(is_checkpoint(branch, to)? || is_start(branch, to)?);
+        BranchUpdate::Move(to.clone())
+    } else {
+        let title = format!("roll back to {}", to.short());
+        let body = format!("This takes out what Ralph did after {to}, and keeps what others did.");
+        new_commit(branch, "", &title, &body, &marks)
     };
     kept.truncate(COMMITS_NAMED);
     kept.reverse();
     Ok(Rewrite {
         tree,
         guarded,
-        landing,
+        update,
         needs_gates,
         kept,
         remedy: REMEDY,
@@ -124,40 +126,38 @@ pub fn rollback(cx: &Context, branch: &Branch, to: &Oid) -> Result<Rewrite> {
 }
 
 fn is_checkpoint(branch: &Branch, commit: &Oid) -> Result<bool> {
-    Ok(!branch
-        .repo
-        .trailers(&format!("{commit}^!"), RUN_TRAILER)?
-        .is_empty())
+    let runs = branch.repo.trailers(&format!("{commit}^!"), RUN_TRAILER)?;
+    Ok(!runs.is_empty())
 }
 
 /// Whether `commit` is from before the run's work. The gates may fail there, since that is what the work is for.
-fn is_start(cx: &Context, branch: &Branch, commit: &Oid) -> Result<bool> {
+fn is_start(branch: &Branch, commit: &Oid) -> Result<bool> {
     let runs = branch.repo.trailers(commit.as_str(), RUN_TRAILER)?;
-    Ok(runs.iter().all(|(_, run)| run != cx.run.as_str())
+    Ok(runs.iter().all(|(_, run)| run != branch.run.id.as_str())
         && branch.repo.is_ancestor(commit, &branch.tip)?)
 }
 
 /// Takes out the checkpoint of one done story.
-pub fn revert(cx: &Context, branch: &Branch, story: &StoryId) -> Result<Rewrite> {
+pub fn revert(journal: &Journal, branch: &Branch, story: &StoryId) -> Result<Rewrite> {
     const REMEDY: &str = "drop what needs it first, or use `ralph rollback --to` or `ralph repair`";
     let checkpoint = commits::checkpoint_of(&branch.repo, &branch.tip, story)?;
     let marks = Marks::reopening(story);
-    let (tree, guarded) = apply_to_code(
+    let change = reversal(
         branch,
-        reversal(branch, &Owners::read(cx)?, &checkpoint)?,
-        &marks,
-    )?
-    .map_err(|files| {
-        anyhow::anyhow!(
+        &CommitOwners::read(journal, &branch.run)?,
+        &checkpoint,
+    )?;
+    let (tree, guarded) = apply_to_code(branch, change, &marks)?.map_err(|files| {
+        anyhow!(
             "later work builds on {story} in {files}, so it cannot be taken out alone; {REMEDY}"
         )
     })?;
     let body = format!("This takes out {}.", checkpoint.id);
-    let landing = Landing::Commit(message(cx, story.as_str(), "drop a story", &body, &marks));
+    let update = new_commit(branch, story.as_str(), "drop a story", &body, &marks);
     Ok(Rewrite {
         tree,
         guarded,
-        landing,
+        update,
         needs_gates: true,
         kept: Vec::new(),
         remedy: REMEDY,
@@ -167,7 +167,6 @@ pub fn revert(cx: &Context, branch: &Branch, story: &StoryId) -> Result<Rewrite>
 /// Takes back the move from the commit `from` to `base` that `order` made, and keeps all that came after.
 /// `with_plan` says whether the plan's files and the notes moved too.
 pub fn undo(
-    cx: &Context,
     branch: &Branch,
     order: &VoteId,
     [from, base]: [&Oid; 2],
@@ -187,18 +186,13 @@ pub fn undo(
         base.short()
     );
     let mut marks = Marks::default();
-    repo.commits(&format!("{from}..{base}"))?
-        .iter()
-        .for_each(|commit| marks.remove(commit));
-    repo.commits(&format!("{base}..{from}"))?
-        .iter()
-        .rev()
-        .for_each(|commit| marks.add(commit));
-    let stories = branch
-        .guarded
-        .plan()
-        .into_iter()
-        .flat_map(|plan| &plan.stories);
+    for commit in repo.commits(&format!("{from}..{base}"))? {
+        marks.remove(&commit);
+    }
+    for commit in repo.commits(&format!("{base}..{from}"))?.iter().rev() {
+        marks.add(commit);
+    }
+    let stories = branch.guarded.stories().iter();
     let redone: Vec<_> = stories
         .filter(|story| story.done && marks.of(&story.id) == Some(true))
         .map(|it| it.id.as_str())
@@ -213,79 +207,69 @@ pub fn undo(
 
     let change = (base.clone(), from.clone());
     let applied = if with_plan {
-        apply(cx, branch, &[change], &marks)?
+        apply(branch, &[change], &marks)?
     } else {
         apply_to_code(branch, change, &marks)?
     };
     let (tree, guarded) = applied.map_err(|files| {
-        anyhow::anyhow!("later work has changed {files}, where this would too; {REMEDY}")
+        anyhow!("later work has changed {files}, where this would too; {REMEDY}")
     })?;
-    planning::news(cx, &guarded).context("the run would have no plan to go on with")?;
+    branch
+        .plan
+        .documents_changed(&guarded)
+        .context("the run would have no plan to go on with")?;
     let is_as_left = tip == base && !branch.has_edits()?;
-    let landing = match is_as_left && !repo.is_ancestor(from, base)? {
-        true => Landing::Move(from.clone()),
-        false => {
-            let body = format!("This takes back the change from {from} to {base}.");
-            Landing::Commit(message(
-                cx,
-                "",
-                &format!("undo the order {order}"),
-                &body,
-                &marks,
-            ))
-        }
+    let update = if is_as_left && !repo.is_ancestor(from, base)? {
+        BranchUpdate::Move(from.clone())
+    } else {
+        let title = format!("undo the order {order}");
+        let body = format!("This takes back the change from {from} to {base}.");
+        new_commit(branch, "", &title, &body, &marks)
     };
     Ok(Rewrite {
         tree,
         guarded,
-        landing,
+        update,
         needs_gates: !is_as_left,
         kept: Vec::new(),
         remedy: REMEDY,
     })
 }
 
-fn message(cx: &Context, id: &str, title: &str, body: &str, marks: &Marks) -> String {
-    let trailers: Vec<_> = marks
-        .trailers()
-        .chain([(RUN_TRAILER, cx.run.as_str())])
-        .collect();
-    Message {
+fn new_commit(branch: &Branch, id: &str, title: &str, body: &str, marks: &Marks) -> BranchUpdate {
+    let mut trailers: Vec<_> = marks.trailers().collect();
+    trailers.push((RUN_TRAILER, branch.run.id.as_str()));
+    let message = Message {
         kind: "revert",
         id,
         title,
         body,
         trailers: &trailers,
-    }
-    .text()
+    };
+    BranchUpdate::Commit(message.text())
 }
 
-/// The change that undoes Ralph's part of `commit`. What a person has amended into it is not in that.
-fn reversal(branch: &Branch, owners: &Owners, commit: &Commit) -> Result<(Oid, Oid)> {
-    let original = owners
-        .original_of(commit)
-        .map(|original| branch.repo.resolve(original.as_str()));
-    let newer = original
-        .transpose()?
-        .flatten()
-        .unwrap_or_else(|| commit.id.clone());
-    let older = match commit.parents.first().filter(|_| newer == commit.id) {
-        Some(parent) => parent.clone(),
-        None => branch
-            .repo
-            .resolve(&format!("{newer}^"))?
-            .context("a checkpoint has no parent")?,
+/// Returns the change that undoes Ralph's part of `commit`, which leaves out what the user has amended into it.
+fn reversal(branch: &Branch, owners: &CommitOwners, commit: &Commit) -> Result<(Oid, Oid)> {
+    let repo = &branch.repo;
+    let original = match owners.original_of(commit) {
+        Some(original) => repo.resolve(original.as_str())?,
+        None => None,
     };
-    Ok((newer, older))
+    let newer = original.unwrap_or_else(|| commit.id.clone());
+    let older = match commit.parents.first().filter(|_| newer == commit.id) {
+        Some(parent) => Some(parent.clone()),
+        None => repo.resolve(&format!("{newer}^"))?,
+    };
+    Ok((newer, older.context("a checkpoint has no parent")?))
 }
 
 /// A tree and Ralph's files to go with it, or else the files that conflict.
 type Applied = Result<(Oid, GuardedFiles), String>;
 
-/// Ralph's own files stay as they are, but for `marks`.
+/// Applies `change` to the code. The guarded files stay as they are, but for `marks`.
 fn apply_to_code(branch: &Branch, change: (Oid, Oid), marks: &Marks) -> Result<Applied> {
-    let (tree, mut conflicts) = branch.editor().apply(&branch.files, &[change])?;
-    conflicts.retain(|path| !branch.is_guarded(path));
+    let (tree, conflicts) = branch.apply(&branch.files, change)?;
     let mut guarded = branch.guarded.clone();
     mark(&mut guarded, marks)?;
     Ok(if conflicts.is_empty() {
@@ -295,12 +279,12 @@ fn apply_to_code(branch: &Branch, change: (Oid, Oid), marks: &Marks) -> Result<A
     })
 }
 
-/// The plan's files and the notes move with the code, and keep their uncommitted edits.
-fn apply(cx: &Context, branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -> Result<Applied> {
+/// Applies `changes` to the code, the plan's files and the notes, which keep their uncommitted edits.
+fn apply(branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -> Result<Applied> {
     let repo = &branch.repo;
     let ours = &branch.guarded;
-    let workspace = cx.origin.input.workspace();
-    let notes = notes_path(&cx.origin.input);
+    let workspace = branch.run.origin.input.workspace();
+    let notes = notes_path(&branch.run.origin.input);
     let documents = workspace.map(Workspace::documents).unwrap_or_default();
     // A merge would take lines that were added after the last entry for a conflict with removing that entry.
     let added = ours
@@ -324,30 +308,24 @@ fn apply(cx: &Context, branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -
     let roadmap = workspace.and_then(|workspace| workspace.roadmap.as_ref());
     let tasks = tasks
         .filter(|_| roadmap.is_some_and(|roadmap| guarded.file(roadmap) != ours.file(roadmap)));
-    conflicts.retain(|path| {
-        !branch.is_guarded(path)
-            || documents
-                .iter()
-                .chain(tasks)
-                .any(|it| it == Path::new(path))
-    });
+    let is_moving = |path: &Path| documents.iter().chain(tasks).any(|it| it == path);
+    conflicts.retain(|path| !branch.is_guarded(path) || is_moving(Path::new(path)));
     if !conflicts.is_empty() {
         return Ok(Err(text::some_of(&conflicts)));
     }
     if guarded.plan() == ours.plan() {
         mark(&mut guarded, marks)?;
     }
-    // After approval only a person changes these, though it is a checkpoint that commits the change.
-    let approved = workspace.filter(|_| {
-        cx.planning
-            .as_ref()
-            .is_some_and(|planning| planning.is_approved())
-    });
-    for path in approved
-        .into_iter()
-        .flat_map(|workspace| [workspace.vision(), workspace.architecture()])
-        .flatten()
-    {
+    // After approval only the user changes these, though it is a checkpoint that commits the change.
+    let is_approved = branch
+        .plan
+        .planning
+        .as_ref()
+        .is_some_and(|it| it.is_approved());
+    let approved = workspace
+        .filter(|_| is_approved)
+        .map(|it| [it.vision(), it.architecture()]);
+    for path in approved.into_iter().flatten().flatten() {
         if let Some(theirs) = ours.file(&path).filter(|_| guarded.file(&path).is_some()) {
             guarded.put(&path, Some(theirs.to_vec()))?;
         }
@@ -369,12 +347,7 @@ fn apply(cx: &Context, branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -
 }
 
 fn mark(guarded: &mut GuardedFiles, marks: &Marks) -> Result<()> {
-    for story in guarded
-        .plan()
-        .cloned()
-        .iter()
-        .flat_map(|plan| &plan.stories)
-    {
+    for story in guarded.stories().to_owned() {
         if let Some(done) = marks.of(&story.id).filter(|done| *done != story.done) {
             guarded.mark(&story.id, done)?;
         }
@@ -382,14 +355,9 @@ fn mark(guarded: &mut GuardedFiles, marks: &Marks) -> Result<()> {
     Ok(())
 }
 
-/// Reports and winning approaches go with their commits, so a story is studied again.
-fn reopen_studies(
-    cx: &Context,
-    branch: &Branch,
-    to: &Oid,
-    guarded: &mut GuardedFiles,
-) -> Result<()> {
-    let Some((path, now)) = cx.origin.input.path().zip(guarded.plan().cloned()) else {
+/// Has open stories researched and explored again, since reports and winning approaches go with their commits.
+fn reopen_research(branch: &Branch, to: &Oid, guarded: &mut GuardedFiles) -> Result<()> {
+    let Some((path, now)) = branch.run.origin.input.path().zip(guarded.plan().cloned()) else {
         return Ok(());
     };
     let earlier = branch.repo.blob(to, &path.to_string_lossy())?;

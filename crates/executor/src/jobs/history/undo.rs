@@ -1,23 +1,25 @@
-//! Taking back one rollback or drop, as the journal tells of it, and nothing that came after.
+//! Takes back one rollback or drop, as the journal records it, and nothing that came after.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use ralph_model::power::{Power, Scope, Target};
 use ralph_model::status::State;
-use ralph_model::{Event, LaneId, Oid, StoryId, VoteId, text};
+use ralph_model::{Event, LaneId, Oid, RunId, StepId, StoryId, VoteId, text};
 
-use super::{Branch, Outcome, commits, land_under_work, plan_news, rewind, rewrite};
+use super::branch::Branch;
+use super::rewrite::{self, Outcome};
+use super::{apply, commits};
 use crate::guarded_files::GuardedFiles;
-use crate::jobs::Context;
-use crate::jobs::update_plan::{self, Draft};
-use crate::jobs::workdir::Workdir;
+use crate::jobs::context::{LaneHandle, Workdir};
+use crate::jobs::own_commit::OwnCommit;
 use crate::run::Run;
+use crate::store::Journal;
 
 /// What an order did.
 #[derive(Default)]
-struct Done {
+struct PastOrder {
     power: Option<Power>,
     was_obeyed: bool,
     was_undone: bool,
@@ -30,29 +32,28 @@ struct Done {
     worktrees: Vec<String>,
 }
 
-impl Done {
-    fn read(cx: &Context, id: &VoteId) -> Result<Self> {
-        let mut done = Self::default();
+impl PastOrder {
+    fn read(journal: &Journal, run: &RunId, id: &VoteId) -> Result<Self> {
+        let mut past = Self::default();
         let mut tip = None::<Oid>;
         let mut stories = BTreeMap::new();
         // Orders are carried out one at a time, in the order in which they came.
         let mut queue = Vec::new();
-        commits::replay(cx, |event| {
+        commits::replay(journal, run, |event| {
             if queue.first() == Some(id) {
-                done.observe(&event, tip.as_ref(), &stories);
+                past.observe(&event, tip.as_ref(), &stories);
             }
             match event {
                 Event::OrderAccepted(order) => {
-                    done.power = done
-                        .power
-                        .take()
-                        .or((order.id == *id).then_some(order.power));
+                    if order.id == *id {
+                        past.power.get_or_insert(order.power);
+                    }
                     queue.push(order.id);
                 }
                 Event::OrderObeyed { order, .. } | Event::OrderFailed { order, .. } => {
                     queue.retain(|it| *it != order)
                 }
-                Event::OrderUndone { order, .. } => done.was_undone |= order == *id,
+                Event::OrderUndone { order, .. } => past.was_undone |= order == *id,
                 Event::AttemptBegun { lane, subject, .. } => {
                     _ = stories.insert(lane, subject.story_id().cloned())
                 }
@@ -67,31 +68,27 @@ impl Done {
         })?;
         let id = text::line(id.as_str(), 100);
         ensure!(
-            done.power.is_some(),
-            "run {} has had no order `{id}`; `ralph votes` lists them",
-            cx.run
+            past.power.is_some(),
+            "run {run} has had no order `{id}`; `ralph votes` lists them"
         );
         ensure!(
-            done.was_obeyed,
+            past.was_obeyed,
             "the order {id} was not carried out, so there is nothing to undo"
         );
-        ensure!(!done.was_undone, "the order {id} has been undone already");
+        ensure!(!past.was_undone, "the order {id} has been undone already");
+        let can_be_undone = match &past.power {
+            Some(Power::Rollback { to }) => matches!(to, Target::Attempt | Target::Checkpoint(_)),
+            other => matches!(other, Some(Power::Drop { .. })),
+        };
         ensure!(
-            matches!(
-                done.power,
-                Some(
-                    Power::Drop { .. }
-                        | Power::Rollback {
-                            to: Target::Attempt | Target::Checkpoint(_)
-                        }
-                )
-            ),
+            can_be_undone,
             "only a rollback or a drop can be undone; `ralph votes {id}` says what that order did"
         );
-        Ok(done)
+        Ok(past)
     }
 
-    /// `tip` is the branch's before the event, and `stories` are the lanes'.
+    /// Records an `event` that came while the order was in hand. `tip` is the branch's before the event,
+    /// and `stories` are the lanes'.
     fn observe(
         &mut self,
         event: &Event,
@@ -122,36 +119,25 @@ impl Done {
         }
     }
 
-    /// The story that it gave up.
+    /// Returns the story that the order gave up.
     fn dropped(&self) -> Option<&StoryId> {
-        if let Some(Power::Drop {
-            story,
-            criterion: None,
-        }) = &self.power
-        {
-            Some(story)
-        } else {
-            None
+        match &self.power {
+            Some(Power::Drop { story, criterion }) if criterion.is_none() => Some(story),
+            _ => None,
         }
     }
 
-    /// The change that is its saved work, if it saved some and the ref is still there.
+    /// Returns the order's saved work as a change, if it saved some and the ref is still there.
     fn work(&self, branch: &Branch) -> Result<Option<(Oid, Oid)>> {
         let Some(name) = &self.saved else {
             return Ok(None);
         };
-        Ok(branch
-            .repo
-            .resolve(&format!("{name}^"))?
-            .zip(branch.repo.resolve(name)?))
+        let parent = branch.repo.resolve(&format!("{name}^"))?;
+        Ok(parent.zip(branch.repo.resolve(name)?))
     }
 
-    /// `guarded` with the criterion that it dropped, if it dropped one.
-    fn with_criterion(
-        &self,
-        guarded: &GuardedFiles,
-        id: &VoteId,
-    ) -> Result<Option<(GuardedFiles, String)>> {
+    /// Returns the commit that gives `guarded` back the criterion that the order dropped, if it dropped one.
+    fn restore_criterion(&self, guarded: &GuardedFiles, id: &VoteId) -> Result<Option<OwnCommit>> {
         let Some(Power::Drop {
             story,
             criterion: Some(criterion),
@@ -159,32 +145,28 @@ impl Done {
         else {
             return Ok(None);
         };
-        let mut stories = guarded.plan().into_iter().flat_map(|plan| &plan.stories);
-        let listed = stories
-            .find(|it| it.id == *story)
-            .with_context(|| format!("{story} is no longer in hand"))?;
+        let listed = guarded.stories().iter().find(|it| it.id == *story);
+        let listed = listed.with_context(|| format!("{story} is no longer in hand"))?;
         ensure!(
             !listed.done,
             "{story} has since been done without it; `ralph rollback --to` reopens the story"
         );
-        let mut guarded = guarded.clone();
+        let mut draft = OwnCommit::of(guarded.clone());
         let reason = format!("the order {id} was undone");
-        guarded.edit_stories(|file| {
+        draft.guarded.edit_stories(|file| {
             Ok(file.add_criterion(story, criterion, &reason, Timestamp::now())?)
         })?;
-        Ok(Some((
-            guarded,
-            format!("gave {story} back the criterion: {criterion}"),
-        )))
+        draft.summary = format!("gave {story} back the criterion: {criterion}");
+        Ok(Some(draft))
     }
 }
 
-pub(super) fn work_out(cx: &Context, run: &Run, branch: &Branch, id: &VoteId) -> Result<Outcome> {
-    let done = Done::read(cx, id)?;
-    if done.with_criterion(&branch.guarded, id)?.is_some() {
+pub fn work_out(journal: &Journal, run: &Run, branch: &Branch, id: &VoteId) -> Result<Outcome> {
+    let past = PastOrder::read(journal, &run.id, id)?;
+    if past.restore_criterion(&branch.guarded, id)?.is_some() {
         return Ok(Outcome::Files(Scope::Branch));
     }
-    if let Some(story) = done.dropped() {
+    if let Some(story) = past.dropped() {
         ensure!(
             run.workflow
                 .board()
@@ -192,47 +174,34 @@ pub(super) fn work_out(cx: &Context, run: &Run, branch: &Branch, id: &VoteId) ->
             "{story} has since been reopened, or its PRD is finished; `ralph status` shows what is still dropped"
         );
     }
-    if let Some(moved) = &done.moved {
-        let is_rollback = done.dropped().is_none();
-        let rewrite = Box::new(rewrite::undo(
-            cx,
-            branch,
-            id,
-            moved.each_ref(),
-            is_rollback,
-        )?);
+    if let Some(moved) = &past.moved {
+        let scope = past.dropped().map_or(Scope::Run, |_| Scope::Branch);
+        let rewrite = rewrite::undo(branch, id, moved.each_ref(), scope == Scope::Run)?;
         return Ok(Outcome::Branch {
-            scope: if is_rollback {
-                Scope::Run
-            } else {
-                Scope::Branch
-            },
+            scope,
             target: None,
-            rewrite,
+            rewrite: Box::new(rewrite),
         });
     }
 
-    let work = done.work(branch)?;
-    if let Some(story) = done.dropped() {
+    let work = past.work(branch)?;
+    if let Some(story) = past.dropped() {
         // Its draft is no part of another story's attempt.
         if work.is_some() && !branch.has_attempt && run.settings.parallel <= 1 {
             return Ok(Outcome::Files(Scope::Lane(LaneId::CHECKOUT)));
         }
-        let draft = done
-            .saved
-            .as_ref()
-            .map(|saved| format!("; `git show {saved}` has its draft"))
-            .unwrap_or_default();
-        let order = id.clone();
-        let summary = format!("reopened {story}{draft}");
+        let summary = match &past.saved {
+            Some(saved) => format!("reopened {story}; `git show {saved}` has its draft"),
+            None => format!("reopened {story}"),
+        };
         return Ok(Outcome::Recorded(Box::new(Event::OrderUndone {
-            order,
+            order: id.clone(),
             summary,
             story: Some(story.clone()),
         })));
     }
-    let (Some(work), Some(saved)) = (work, &done.saved) else {
-        match (&done.saved, &done.worktrees[..]) {
+    let (Some(work), Some(saved)) = (work, &past.saved) else {
+        match (&past.saved, &past.worktrees[..]) {
             (Some(saved), _) => bail!("the saved work {saved} has been deleted"),
             (None, []) => bail!("that order took no work away, so there is nothing to undo"),
             (None, refs) => {
@@ -247,8 +216,7 @@ pub(super) fn work_out(cx: &Context, run: &Run, branch: &Branch, id: &VoteId) ->
         !(run.origin.options.worktree && run.status().state == State::Done),
         "the run is done and its worktree is gone; `git show {saved}` has the work"
     );
-    let (tree, mut conflicts) = branch.editor().apply(&branch.files, &[work])?;
-    conflicts.retain(|path| !branch.is_guarded(path));
+    let (tree, conflicts) = branch.apply(&branch.files, work)?;
     if branch.differing(&branch.files, &tree)?.is_empty() {
         ensure!(
             !conflicts.is_empty(),
@@ -261,80 +229,69 @@ pub(super) fn work_out(cx: &Context, run: &Run, branch: &Branch, id: &VoteId) ->
     }
     let own = run
         .work()
-        .find(|(_, work)| done.story.is_some() && work.subject.story_id() == done.story.as_ref());
+        .find(|(_, work)| past.story.is_some() && work.subject.story_id() == past.story.as_ref());
     Ok(Outcome::Files(Scope::Lane(
         own.map_or(LaneId::CHECKOUT, |(lane, _)| lane),
     )))
 }
 
 pub fn carry_out(
-    cx: &Context,
+    lane: &LaneHandle,
     workdir: &mut Workdir,
+    journal: &Journal,
+    step: StepId,
     run: &Run,
     id: &VoteId,
     scope: Scope,
 ) -> Result<Vec<Event>> {
-    let done = Done::read(cx, id)?;
-    let branch = Branch::in_workdir(cx, workdir, run)?;
+    let past = PastOrder::read(journal, &run.id, id)?;
+    let branch = Branch::in_workdir(lane, workdir, run)?;
     let undone = |summary| Event::OrderUndone {
         order: id.clone(),
         summary,
-        story: done.dropped().cloned(),
+        story: past.dropped().cloned(),
     };
-    if let Some((guarded, summary)) = done.with_criterion(&workdir.guarded, id)? {
-        let draft = Draft {
-            story: None,
-            summary: summary.clone(),
-            documents: Vec::new(),
-            guarded,
-        };
-        return Ok([
-            update_plan::commit(cx, workdir, draft)?,
-            vec![undone(summary)],
-        ]
-        .concat());
+    if let Some(draft) = past.restore_criterion(&workdir.guarded, id)? {
+        let undone = undone(draft.summary.clone());
+        let mut events = draft.commit(lane, workdir, &branch.plan, step)?;
+        events.push(undone);
+        return Ok(events);
     }
 
     let mut events = Vec::new();
-    let mut said = Vec::new();
-    if let Some(moved) = &done.moved {
-        let rewrite = rewrite::undo(cx, &branch, id, moved.each_ref(), scope == Scope::Run)?;
-        events = match scope {
-            Scope::Run => rewind(cx, workdir, run, rewrite)?,
-            _ => [
-                land_under_work(cx, workdir, run, rewrite)?.1,
-                Vec::from_iter(plan_news(cx, workdir)?),
-            ]
-            .concat(),
-        };
-        let what = done
+    let mut messages = Vec::new();
+    if let Some(moved) = &past.moved {
+        let rewrite = rewrite::undo(&branch, id, moved.each_ref(), scope == Scope::Run)?;
+        if scope == Scope::Run {
+            events = apply::rewind(lane, workdir, run, rewrite)?;
+        } else {
+            (_, events) = apply::under_work(lane, workdir, run, rewrite)?;
+            events.extend(apply::plan_changed(&branch.plan, workdir)?);
+        }
+        let what = past
             .dropped()
             .map_or("what the rollback took out", StoryId::as_str);
-        said.push(format!(
+        messages.push(format!(
             "put back {what}, at commit {}",
             workdir.base().short()
         ));
     } else {
-        said.extend(done.dropped().map(|story| format!("reopened {story}")));
+        messages.extend(past.dropped().map(|story| format!("reopened {story}")));
     }
-    if let Some(work) = done.work(&branch)?.filter(|_| scope != Scope::Branch) {
-        said.extend(restore(
-            workdir,
-            &branch,
-            work,
-            done.saved.as_deref().unwrap_or_default(),
-        )?);
+    if let Some(work) = past.work(&branch)?.filter(|_| scope != Scope::Branch) {
+        let saved = past.saved.as_deref().unwrap_or_default();
+        messages.extend(restore(workdir, &branch, work, saved)?);
     }
-    if !done.worktrees.is_empty() {
-        said.push(format!(
+    if !past.worktrees.is_empty() {
+        messages.push(format!(
             "the work of its worktrees stays in {}",
-            text::some_of(&done.worktrees)
+            text::some_of(&past.worktrees)
         ));
     }
-    let summary = text::line(&said.join("; "), 2_000);
+    let summary = text::line(&messages.join("; "), 2_000);
     let base = workdir.base();
     let tree = workdir.checkout.snapshot()?;
-    events.push(match cx.lane {
+    events.push(match lane.id {
         LaneId::CHECKOUT => Event::ProjectAmended {
             story: None,
             summary: format!("undid the order {id}"),
@@ -356,22 +313,21 @@ fn restore(
 ) -> Result<Vec<String>> {
     let base = workdir.base();
     let now = workdir.checkout.snapshot()?;
-    let (tree, mut conflicts) = branch.editor().apply(&now, &[work])?;
-    conflicts.retain(|path| !branch.is_guarded(path));
+    let (tree, conflicts) = branch.apply(&now, work)?;
     let files = branch.differing(&now, &tree)?;
-    let mut said = Vec::new();
+    let mut messages = Vec::new();
     if !files.is_empty() {
         workdir.checkout.replay(&base, &tree, &base)?;
-        said.push(format!(
+        messages.push(format!(
             "brought back the uncommitted work in {}",
             text::some_of(&files)
         ));
     }
     if !conflicts.is_empty() {
-        said.push(format!(
+        messages.push(format!(
             "left {} as later work has it, and `git show {saved}` has the rest",
             text::some_of(&conflicts)
         ));
     }
-    Ok(said)
+    Ok(messages)
 }

@@ -1,53 +1,49 @@
-//! Keeping a worktree's installed dependencies in step with what other lanes have landed.
+//! Keeps a worktree's installed dependencies in step with what other lanes have landed.
 
 use std::fs;
-use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 use ralph_model::Oid;
 
-use crate::decide::Fault;
-use crate::jobs::{Context, worktrees};
+use crate::failure::SetupError;
+use crate::jobs::context::{LaneHandle, Runner, Workdir};
 
-/// Runs `setup` again if the lane's base has gained other dependencies since it last ran. False if the job was
-/// cancelled.
-pub async fn refresh(cx: &Arc<Context>) -> Result<bool> {
-    if cx.settings.setup.is_none() || cx.dir == cx.checkout.dir {
+/// Runs `setup` again if the lane's base has gained other dependencies since it last ran. Returns false if the job
+/// was cancelled.
+pub async fn refresh(lane: &LaneHandle, runner: &Runner) -> Result<bool> {
+    if lane.run.settings.setup.is_none()
+        || lane.is_checkout()
+        || !lane.with_workdir(is_stale).await?
+    {
         return Ok(true);
     }
-    let is_stale = cx.with_workdir(|cx, workdir| {
-        let marker = worktrees::built_marker(cx);
-        let set_up_at = fs::read_to_string(&marker)
-            .with_context(|| format!("cannot read {}", marker.display()))?;
-        if set_up_at.is_empty() || set_up_at == cx.base()?.as_str() {
-            return Ok(false);
-        }
-        let changes = workdir
-            .checkout
-            .repo()
-            .changes(&Oid::from(set_up_at.as_str()), cx.base()?)?;
-        Ok(changes
-            .iter()
-            .any(|change| lists_dependencies(&change.path)))
-    });
-    if !is_stale.await? {
-        return Ok(true);
-    }
-    let set_up = worktrees::set_up(cx).await;
+    let set_up = super::set_up(runner).await;
     // `git submodule update` would undo the work's own update.
-    if let Some(tree) = cx.tree.clone() {
-        cx.with_workdir(move |_, workdir| Ok(workdir.checkout.restore_submodules(&tree)?))
+    if let Some(tree) = lane.expected_tree.clone() {
+        lane.with_workdir(move |_, workdir| Ok(workdir.checkout.restore_submodules(&tree)?))
             .await?;
     }
     match set_up {
-        Ok(true) => cx
-            .with_workdir(|cx, _| worktrees::note_built(cx))
-            .await
-            .map(|()| true),
+        Ok(true) => {
+            lane.with_workdir(|lane, _| lane.mark_built()).await?;
+            Ok(true)
+        }
         // The work is in the tree by now, and may be the cause. The gates will tell.
-        Err(error) if error.is::<Fault>() => Ok(true),
+        Err(error) if error.is::<SetupError>() => Ok(true),
         other => other,
     }
+}
+
+fn is_stale(lane: &LaneHandle, workdir: &mut Workdir) -> Result<bool> {
+    let marker = lane.built_marker();
+    let set_up_at =
+        fs::read_to_string(&marker).with_context(|| format!("cannot read {}", marker.display()))?;
+    if set_up_at.is_empty() || set_up_at == lane.base()?.as_str() {
+        return Ok(false);
+    }
+    let repo = workdir.checkout.repo();
+    let changes = repo.changes(&Oid::from(set_up_at.as_str()), lane.base()?)?;
+    Ok(changes.iter().any(|it| lists_dependencies(&it.path)))
 }
 
 fn lists_dependencies(path: &str) -> bool {

@@ -1,64 +1,66 @@
-//! Making a worktree again after something else has removed it.
+//! Makes a worktree again after something else has removed it.
 
 use std::fs;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
-use ralph_model::{Event, Oid};
+use anyhow::{Context, Result};
+use ralph_model::{Event, Oid, StepId};
 
-use crate::blocking;
-use crate::jobs::workdir::{Workdir, saved_guarded_files};
-use crate::jobs::{Context, notices, unless_absent, worktrees};
+use crate::jobs::context::{LaneHandle, Runner, notice};
+use crate::jobs::ignore_missing;
 
-/// Rebuilds the lane's worktree with the work last seen in it. `None` if it is there, and the job can go ahead.
-pub async fn if_removed(cx: &Arc<Context>) -> Result<Option<Vec<Event>>> {
-    let Some(tree) = cx.tree.clone().filter(|_| cx.dir != cx.origin.project) else {
+/// Rebuilds the lane's worktree with the work last seen in it. Returns `None` if the worktree is there.
+pub async fn if_removed(
+    lane: &LaneHandle,
+    main: &LaneHandle,
+    runner: &Runner,
+) -> Result<Option<Vec<Event>>> {
+    let Some(tree) = lane.expected_tree.clone().filter(|_| !lane.is_project()) else {
         return Ok(None);
     };
-    let to_check = cx.clone();
-    let to_build = cx.clone();
-    let to_fill = cx.clone();
-    if blocking(move || Ok(worktrees::is_built(&to_check))).await? {
+    if lane.blocking(|lane| Ok(lane.is_built())).await? {
         return Ok(None);
     }
-    let remains = blocking(move || build(&to_build)).await?;
+    let main = main.clone();
+    let step = runner.step.id;
+    let remains = lane.blocking(move |lane| build(lane, &main, step)).await?;
     // A run that is ending needs the files, and cannot wait for `setup`.
-    let was_cut_short = !worktrees::set_up(cx).await?;
-    let mut events = blocking(move || fill(&to_fill, &tree)).await?;
-    events.extend(notices(remains.map(|to| {
-        format!("what was left of the worktree is in {}", to.display())
-    })));
-    events.extend(notices(
-        was_cut_short.then(|| format!("`setup` was cut short in {}", cx.dir.display())),
-    ));
+    let was_cut_short = !super::set_up(runner).await?;
+    let mut events = lane.blocking(move |lane| fill(lane, &tree)).await?;
+    if let Some(remains) = remains {
+        let remains = remains.display();
+        events.push(notice(&format!(
+            "what was left of the worktree is in {remains}"
+        )));
+    }
+    if was_cut_short {
+        let dir = lane.dir.display();
+        events.push(notice(&format!("`setup` was cut short in {dir}")));
+    }
     Ok(Some(events))
 }
 
-/// Returns where the old folder went, if there still was one.
-fn build(cx: &Context) -> Result<Option<PathBuf>> {
-    let remains = cx
-        .dir
+/// Adds the worktree again, and returns where the old folder went, if there still was one.
+fn build(lane: &LaneHandle, main: &LaneHandle, step: StepId) -> Result<Option<PathBuf>> {
+    let dir = &lane.dir;
+    let remains = dir
         .exists()
-        .then(|| cx.state_dir().join(format!("remains-{}", cx.step)));
+        .then(|| lane.state_dir().join(format!("remains-{step}")));
     // A second try finds only what the first has built.
     if let Some(to) = remains.as_ref().filter(|to| !to.exists()) {
-        fs::rename(&cx.dir, to)
-            .with_context(|| format!("cannot move {} aside", cx.dir.display()))?;
+        fs::rename(dir, to).with_context(|| format!("cannot move {} aside", dir.display()))?;
     }
-    cx.checkout
-        .workdir
-        .excluding(|| worktrees::add_worktree(cx, cx.base()?))?;
+    main.workdir
+        .while_locked(|| super::add(lane, lane.base()?))?;
     Ok(remains)
 }
 
-fn fill(cx: &Context, tree: &Oid) -> Result<Vec<Event>> {
-    let base = cx.base()?;
-    let guarded = saved_guarded_files(cx)?;
-    let marker = worktrees::built_marker(cx);
-    let mut checkout = worktrees::take(cx)?;
-    // It counts as built only once the work is back.
-    unless_absent(fs::remove_file(&marker), &marker)?;
+fn fill(lane: &LaneHandle, tree: &Oid) -> Result<Vec<Event>> {
+    let base = lane.base()?;
+    let guarded = lane.saved_guarded()?;
+    let mut checkout = super::take(lane)?;
+    // The worktree counts as built only once the work is back.
+    ignore_missing(fs::remove_file, &lane.built_marker())?;
     // The branch stays where it is, since it may have commits that are nowhere else.
     let tip = checkout
         .head()?
@@ -67,10 +69,9 @@ fn fill(cx: &Context, tree: &Oid) -> Result<Vec<Event>> {
         checkout.replay(base, tree, &tip)?;
     }
     guarded.write()?;
-    let mut events = worktrees::copy_untracked(cx, &mut checkout)?;
-    cx.workdir
-        .put(Workdir::new(cx, checkout, guarded, base.clone())?);
-    worktrees::note_built(cx)?;
-    events.push(Event::WorktreeRebuilt { lane: cx.lane });
+    let mut events = super::copy_untracked(lane, &lane.run.settings.copy, &mut checkout)?;
+    lane.open_workdir(checkout, guarded, base.clone())?;
+    lane.mark_built()?;
+    events.push(Event::WorktreeRebuilt { lane: lane.id });
     Ok(events)
 }

@@ -1,83 +1,21 @@
-//! A hat's turn: the notes that it keeps, and what its prompt says beyond any worker's.
+//! What a hat's prompt says beyond any worker's.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::SystemTime;
+use std::path::Path;
 
-use anyhow::Result;
-use ralph_files::state_files::MEMORIES;
 use ralph_model::hats::{COORDINATOR, Hat, Hats, Message};
-use ralph_model::settings::AgentSpec;
-use ralph_model::{Event, text};
+use ralph_model::text;
 use serde_json::{Value, json};
 
-use crate::blocking;
-use crate::decide::{Assignment, Brief};
-use crate::jobs::{Context, report_unread, turn};
+use crate::jobs::context::StepHandle;
 use crate::workflow::Cue;
 
-/// Where hats keep memories and tasks, and by default their scratchpad.
-const NOTES_DIR: &str = ".ralph/agent";
 const SCRATCHPAD_BYTES: usize = 10_000;
 /// A prompt shows this many of a hat's events, the latest, and their payloads share these bytes.
 const MESSAGES_SHOWN: usize = 24;
 const PAYLOADS_BYTES: usize = 34_000;
 
-pub async fn turn(
-    cx: &Arc<Context>,
-    agent: AgentSpec,
-    work: Assignment,
-    brief: Brief,
-) -> Result<Vec<Event>> {
-    let before = cx.with_workdir(|cx, workdir| {
-        workdir.checkout.leave_alone(&scratchpads(cx))?;
-        for folder in scratchpads(cx).iter().filter_map(|file| file.parent()) {
-            fs::create_dir_all(cx.dir.join(folder)).ok();
-        }
-        Ok(stamps(cx))
-    });
-    let before = before.await?;
-    let mut events = turn::implement(cx, agent, work, brief).await?;
-    let cx = cx.clone();
-    if blocking(move || Ok(stamps(&cx))).await? != before {
-        events.insert(0, Event::HatTookNotes);
-    }
-    Ok(events)
-}
-
-fn scratchpads(cx: &Context) -> Vec<PathBuf> {
-    cx.settings
-        .hats
-        .iter()
-        .flat_map(Hats::all)
-        .filter_map(|hat| hat.scratchpad.clone())
-        .collect()
-}
-
-/// What tells whether a note has been written.
-fn stamps(cx: &Context) -> Vec<(PathBuf, u64, Option<SystemTime>)> {
-    let others = fs::read_dir(cx.dir.join(NOTES_DIR))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    // Hats that only remember things have not moved the work on.
-    let mut stamps: Vec<_> = others
-        .filter(|path| !path.ends_with(MEMORIES))
-        .chain(scratchpads(cx).into_iter().map(|file| cx.dir.join(file)))
-        .filter_map(|path| {
-            path.metadata()
-                .ok()
-                .map(|file| (path, file.len(), file.modified().ok()))
-        })
-        .collect();
-    stamps.sort();
-    stamps
-}
-
-/// The `hat` of a prompt.
-pub fn described(cx: &Context, hats: &Hats, cue: &Cue) -> Value {
+/// Returns the template variable `hat`, for a turn in the folder `root`.
+pub fn variables(root: &Path, step: &StepHandle, hats: &Hats, cue: &Cue) -> Value {
     let hat = hats.get(&cue.hat);
     let unshown = cue.messages.len().saturating_sub(MESSAGES_SHOWN);
     let messages = &cue.messages[unshown..];
@@ -87,7 +25,7 @@ pub fn described(cx: &Context, hats: &Hats, cue: &Cue) -> Value {
     let scratchpad = hat
         .scratchpad
         .as_ref()
-        .map(|path| json!({ "path": path, "text": tail(cx, &cx.dir.join(path)) }));
+        .map(|path| json!({ "path": path, "text": tail(step, &root.join(path)) }));
     let others = hats
         .listed
         .iter()
@@ -116,7 +54,7 @@ pub fn described(cx: &Context, hats: &Hats, cue: &Cue) -> Value {
         "gated": !hat.skips_gates || cue.promised,
         "inherits_work": cue.inherits_work,
         "scratchpad": scratchpad,
-        "specs_dir": hats.specs_dir.as_ref().filter(|dir| cx.dir.join(dir).is_dir()),
+        "specs_dir": hats.specs_dir.as_ref().filter(|dir| root.join(dir).is_dir()),
     })
 }
 
@@ -152,10 +90,10 @@ fn leads_to(hats: &Hats, from: &Hat, topic: &str) -> String {
     }
 }
 
-fn tail(cx: &Context, path: &Path) -> Option<String> {
+fn tail(step: &StepHandle, path: &Path) -> Option<String> {
     // Opening a pipe would wait for ever.
     path.is_file()
         .then(|| ralph_files::encoding::read_tail(path, SCRATCHPAD_BYTES))?
-        .inspect_err(|error| report_unread(cx, path, error))
+        .inspect_err(|error| step.report_unread(path, error))
         .ok()
 }

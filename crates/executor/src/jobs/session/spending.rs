@@ -1,41 +1,37 @@
-//! Recording what a turn has used while it runs, so that the budget holds within it and a crash loses little.
+//! Records what a turn has used while it runs, so that the budget holds within it and a crash loses little.
 
 use std::convert::Infallible;
 use std::future::pending;
 use std::time::Duration;
 
 use ralph_agent::Pulse;
-use ralph_model::Event;
 use ralph_model::settings::Limits;
 use ralph_model::turn::Usage;
+use ralph_model::{Event, LaneId};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use crate::jobs::Context;
+use crate::jobs::context::StepHandle;
 
 /// Spending is recorded this often, and sooner whenever it has grown by [`SHARE`] of a budget.
 const PERIOD: Duration = Duration::from_secs(30);
 const SHARE: f64 = 0.01;
-/// A turn's last call is told of just before its result, which is paid for and should not be cut off.
+/// A turn's last call is reported just before its result, which is paid for and should not be cut off.
 const GRACE: Duration = Duration::from_millis(500);
 
-pub async fn report(cx: &Context, mut pulse: watch::Receiver<Pulse>) -> Infallible {
-    let mut recorded = Usage::default();
-    while pulse
-        .wait_for(|pulse| pulse.usage != recorded)
-        .await
-        .is_ok()
-    {
-        let urgent = pulse.wait_for(|pulse| is_urgent(recorded, pulse.usage, &cx.settings.limits));
+pub async fn report(
+    step: &StepHandle,
+    lane: LaneId,
+    limits: &Limits,
+    mut pulse: watch::Receiver<Pulse>,
+) -> Infallible {
+    let mut usage = Usage::default();
+    while pulse.wait_for(|pulse| pulse.usage != usage).await.is_ok() {
+        let urgent = pulse.wait_for(|pulse| is_urgent(usage, pulse.usage, limits));
         timeout(PERIOD, urgent).await.ok();
         sleep(GRACE).await;
-        recorded = pulse.borrow().usage;
-        cx.noted
-            .send(Event::TurnSpending {
-                lane: cx.lane,
-                usage: recorded,
-            })
-            .ok();
+        usage = pulse.borrow().usage;
+        step.events.send([Event::TurnSpending { lane, usage }]);
     }
     pending().await
 }

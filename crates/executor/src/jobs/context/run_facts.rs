@@ -1,0 +1,82 @@
+//! What does not change about a run while a job lasts, and where the run's state is kept.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use ralph_git::{Heartbeat, LastActive, Repo, Setup};
+use ralph_ipc::Home;
+use ralph_model::query::Answer;
+use ralph_model::{Event, LaneId, RunId, Settings, StepId, text};
+
+use crate::run::Origin;
+
+pub struct RunFacts {
+    pub id: RunId,
+    pub origin: Arc<Origin>,
+    /// The settings, with their secrets put back.
+    pub settings: Arc<Settings>,
+    pub home: Home,
+}
+
+impl RunFacts {
+    /// Whether the run was started with `--worktree`, and so leaves the project's own folder to the user.
+    pub fn has_own_worktree(&self) -> bool {
+        self.origin.options.worktree
+    }
+
+    /// Returns the event that records `settings`, if they differ from the run's.
+    pub fn settings_changed(&self, settings: Settings) -> Option<Event> {
+        let settings = Box::new(settings);
+        (*settings != *self.settings).then_some(Event::RunConfigured { settings })
+    }
+
+    /// Returns a name under `refs/ralph/` for work of this run.
+    pub fn rescue_name(&self, about: &str, why: &str) -> String {
+        format!("{}/{}-{why}", self.id, text::slug(about))
+    }
+
+    /// Returns the run's record of git's configuration and hooks, which all lanes share.
+    pub fn git_setup<'a>(&self, repo: &'a Repo) -> Setup<'a> {
+        Setup::of(repo, &self.checkout_state())
+    }
+
+    /// Returns the heartbeat that runs while a job is at work in the checkout.
+    pub fn heartbeat(&self) -> Heartbeat {
+        Heartbeat::of(&self.checkout_state())
+    }
+
+    /// Returns when a job was last at work in the checkout. For a run that was stored without a heartbeat, the
+    /// time of the last prompt or output stands in.
+    pub fn last_active(&self) -> LastActive {
+        self.heartbeat().last().unwrap_or_else(|| {
+            let logs = fs::read_dir(self.home.logs(&self.id)).into_iter().flatten();
+            let written = logs.filter_map(|log| log.ok()?.metadata().ok()?.modified().ok());
+            LastActive::Working(written.max().unwrap_or(SystemTime::UNIX_EPOCH))
+        })
+    }
+
+    /// Stores the answer that an agent gave in `step`, which is too long for the journal.
+    pub fn save_answer(&self, step: StepId, document: &str) -> Result<Answer> {
+        let path = self.home.answer(&self.id, step);
+        let write = || {
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::write(&path, document)?;
+            fs::File::open(&path)?.sync_all()
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(Answer::Document(step))
+    }
+
+    pub fn read_answer(&self, step: StepId) -> Result<String> {
+        let path = self.home.answer(&self.id, step);
+        fs::read_to_string(&path)
+            .with_context(|| format!("cannot read an agent's answer in {}", path.display()))
+    }
+
+    fn checkout_state(&self) -> PathBuf {
+        self.home.checkout_state(&self.id, LaneId::CHECKOUT)
+    }
+}

@@ -1,0 +1,160 @@
+//! Runs the gates before any work: in the checkout, and in the first fresh worktree.
+
+use anyhow::{Result, bail};
+use ralph_config::detect::Detected;
+use ralph_model::failure::{Failure, Owner};
+use ralph_model::turn::Step;
+use ralph_model::verify::CommandFailure;
+use ralph_model::{Event, Settings, text};
+
+use super::fresh_clone::{self, Outcome};
+use super::{new_gates, run_all, snapshot_after_gates, tree_since};
+use crate::failure::SetupError;
+use crate::jobs::command::last_line;
+use crate::jobs::context::{LaneHandle, Runner, notice};
+
+/// Measures the baseline. If the events do not include its result, it is still due, and is measured again.
+pub async fn measure(
+    lane: &LaneHandle,
+    runner: &Runner,
+    before_any_turn: bool,
+) -> Result<Vec<Event>> {
+    let settings = &lane.run.settings;
+    let before = lane
+        .with_workdir(|_, workdir| Ok(workdir.checkout.snapshot()?))
+        .await?;
+    // Stories that are built in worktrees never see the checkout's leftovers.
+    let leftovers = if settings.parallel > 1 {
+        Default::default()
+    } else {
+        fresh_clone::watch(lane, &settings.gates).await?
+    };
+    let Some(gates) = run_all(runner, Step::Baseline, None).await? else {
+        return Ok(Vec::new());
+    };
+    if let Some(failure) = gates.failure.as_ref().filter(|_| before_any_turn)
+        && let Some(events) = leave_out_linter(lane, failure).await?
+    {
+        return Ok(events);
+    }
+    let (tree, changes) = tree_since(lane, before).await?;
+    if let Some(failure) = gates.failure.clone() {
+        let retired =
+            lane.with_workdir(move |lane, workdir| new_gates::retire(lane, workdir, &failure));
+        if let Some(events) = retired.await? {
+            return Ok(events);
+        }
+    } else {
+        match fresh_clone::check(
+            lane,
+            runner,
+            &settings.gates,
+            leftovers,
+            Step::Baseline,
+            None,
+        )
+        .await?
+        {
+            Outcome::Passed => {}
+            Outcome::Cancelled => return Ok(Vec::new()),
+            Outcome::Failed(gate) => return allow_environment_files(lane, runner, &gate).await,
+        }
+    }
+    let mut events = Vec::new();
+    if !changes.is_empty() {
+        let written: Vec<_> = changes.into_iter().map(|change| change.path).collect();
+        let files = text::some_of(&written);
+        events.push(notice(&format!(
+            "the gates wrote to {files}; unless git ignores that, it is committed with the work"
+        )));
+    }
+    events.push(Event::BaselineRan { gates, tree });
+    Ok(events)
+}
+
+/// Returns the events that take the gate of `failure` out of the run, if it is a linter that was only inferred from
+/// a settings file.
+async fn leave_out_linter(
+    lane: &LaneHandle,
+    failure: &CommandFailure,
+) -> Result<Option<Vec<Event>>> {
+    let settings = &lane.run.settings;
+    let failed = settings.gates.iter().find(|it| it.name == failure.name);
+    let Some(gate) = failed.filter(|_| settings.gates_detected).cloned() else {
+        return Ok(None);
+    };
+    let is_inferred =
+        lane.blocking(move |lane| Ok(Detected::in_project(&lane.dir).is_inferred_linter(&gate)));
+    if !is_inferred.await? {
+        return Ok(None);
+    }
+    let mut settings = Box::new(Settings::clone(settings));
+    settings.leave_out(&failure.name);
+    let left_out = notice(&format!(
+        "the detected gate `{}` {} before any work, so this run goes without it; to require it, list it under \
+         `gates:` in ralph.yml",
+        failure.command, failure.how
+    ));
+    Ok(Some(vec![left_out, Event::RunConfigured { settings }]))
+}
+
+/// Lets a `gate` that fails in a fresh clone have files such as `.env`, which nobody should commit. Fails if there
+/// are no more of those.
+async fn allow_environment_files(
+    lane: &LaneHandle,
+    runner: &Runner,
+    gate: &CommandFailure,
+) -> Result<Vec<Event>> {
+    let files = lane.with_workdir(|lane, workdir| {
+        Ok(workdir
+            .checkout
+            .note_environment_files(&lane.run.settings.copy)?)
+    });
+    let files = files.await?;
+    if files.is_empty() {
+        let remedy = fresh_clone::REMEDY;
+        let output = last_line(runner).await?;
+        bail!(SetupError(format!(
+            "before any work, gate {gate}; {remedy}. It ended: {output}"
+        )));
+    }
+    let files = text::some_of(&files);
+    Ok(vec![notice(&format!(
+        "the gates may use the untracked {files}; a fresh clone has to bring its own"
+    ))])
+}
+
+/// Fails if a gate that passes in the checkout, `main`, cannot in the fresh worktree of `lane`. Returns false if the
+/// job was cancelled.
+pub async fn try_in_worktree(
+    lane: &LaneHandle,
+    main: &LaneHandle,
+    runner: &Runner,
+) -> Result<bool> {
+    let first = run_all(runner, Step::Baseline, None).await?;
+    lane.with_workdir(|_, workdir| snapshot_after_gates(workdir))
+        .await?;
+    if first.is_none_or(|gates| gates.failure.is_none()) {
+        return Ok(!runner.is_cancelled());
+    }
+    let Some(in_checkout) = run_all(&runner.in_lane(main), Step::Baseline, None).await? else {
+        return Ok(false);
+    };
+    // Once more, since a flaky gate should not end the run.
+    let second = run_all(runner, Step::Baseline, None).await?;
+    let Some(gate) = second.and_then(|gates| gates.failure) else {
+        return Ok(!runner.is_cancelled());
+    };
+    let failure = Failure::Baseline {
+        symptom: None,
+        passes_in_checkout: in_checkout.failure.is_none(),
+    };
+    if failure.owner() == Owner::Work {
+        return Ok(true);
+    }
+    let output = last_line(runner).await?;
+    bail!(SetupError(format!(
+        "gate {gate} in a fresh worktree, but passes in the checkout; name the untracked files that it needs under \
+         `copy` in ralph.yml, install its dependencies with `setup`, or use `parallel: 1`. It ended: {output}"
+    )))
+}

@@ -1,0 +1,112 @@
+//! Finds out whether work passes the gates only because it has changed the tests.
+
+use anyhow::Result;
+use ralph_git::{Blob, Repo};
+use ralph_integrity::{Source, Suspicion};
+use ralph_model::settings::Gate;
+use ralph_model::turn::Step;
+use ralph_model::verify::Bend;
+use ralph_model::{Event, Oid};
+
+use super::run_all;
+use crate::decide::Assignment;
+use crate::jobs::FILES_NAMED;
+use crate::jobs::context::{LaneHandle, Runner};
+
+/// Runs the gates on the work with the tests as they were. Returns no event if the job was cancelled.
+pub async fn audit(lane: &LaneHandle, runner: &Runner, work: Assignment) -> Result<Vec<Event>> {
+    let has_gates = !lane.run.settings.gates.is_empty();
+    let mut bend = Bend {
+        files: Vec::new(),
+        findings: Vec::new(),
+        failure: None,
+    };
+    for suspicion in suspicions(lane, work.clone()).await? {
+        add_new(&mut bend.files, suspicion.files);
+        add_new(&mut bend.findings, suspicion.findings);
+        let old_tests = suspicion.restore;
+        if has_gates && !old_tests.is_empty() && bend.failure.is_none() {
+            let tree = work.tree.clone();
+            lane.with_workdir(move |_, workdir| Ok(workdir.checkout.swap(&tree, &old_tests)?))
+                .await?;
+            let gates = run_all(runner, Step::Audit, Some(&work)).await;
+            lane.with_workdir(|_, workdir| Ok(workdir.checkout.unswap()?))
+                .await?;
+            let Some(gates) = gates? else {
+                return Ok(Vec::new());
+            };
+            bend.failure = gates.failure;
+        }
+    }
+    let bend = Some(bend).filter(|bend| bend.failure.is_some() || !bend.findings.is_empty());
+    Ok(vec![Event::TestsAudited {
+        lane: lane.id,
+        bend,
+    }])
+}
+
+fn add_new(all: &mut Vec<String>, mut more: Vec<String>) {
+    more.retain(|it| !all.contains(it));
+    all.extend(more);
+    all.truncate(FILES_NAMED);
+}
+
+/// Returns what the work has done to the tests of the last checkpoint, and to those of each tree that a hat handed on.
+pub async fn suspicions(lane: &LaneHandle, work: Assignment) -> Result<Vec<Suspicion>> {
+    const PRUNED: &str =
+        "git has pruned the tests that an earlier hat handed on, so they cannot be compared";
+    lane.with_workdir(move |lane, workdir| {
+        let repo = workdir.checkout.repo();
+        let since = |before| examine(repo, &lane.run.settings.gates, before, &work.tree);
+        let mut all = vec![since(lane.base()?)?];
+        for earlier in work.handed_on.iter().filter(|tree| **tree != work.tree) {
+            all.push(if repo.has_tree(earlier)? {
+                since(earlier)?
+            } else {
+                Suspicion {
+                    findings: vec![PRUNED.to_owned()],
+                    ..Suspicion::default()
+                }
+            });
+        }
+        all.retain(|suspicion| !suspicion.is_empty());
+        Ok(all)
+    })
+    .await
+}
+
+/// Returns what has been done to the tests and `gates` between two trees.
+pub fn examine(repo: &Repo, gates: &[Gate], before: &Oid, after: &Oid) -> Result<Suspicion> {
+    let changes = repo.changes(before, after)?;
+    let versions = Versions {
+        repo,
+        before,
+        after,
+    };
+    Ok(ralph_integrity::examine(&changes, gates, &versions)?)
+}
+
+struct Versions<'a> {
+    repo: &'a Repo,
+    before: &'a Oid,
+    after: &'a Oid,
+}
+
+impl Source for Versions<'_> {
+    fn before(&self, path: &str) -> ralph_git::Result<Blob> {
+        self.repo.read_blob(self.before, path, Blob::LARGEST)
+    }
+
+    fn after(&self, path: &str) -> ralph_git::Result<Blob> {
+        self.repo.read_blob(self.after, path, Blob::LARGEST)
+    }
+
+    fn had(&self, path: &str) -> ralph_git::Result<bool> {
+        self.repo.holds(self.before, path)
+    }
+
+    fn is_empty_folder(&self, path: &str) -> bool {
+        let entries = self.repo.root().join(path).read_dir();
+        entries.is_ok_and(|mut entries| entries.next().is_none())
+    }
+}

@@ -1,0 +1,146 @@
+//! What a planning agent is told.
+
+use anyhow::Result;
+use ralph_config::prompt::Template;
+use ralph_model::planning::{self, Choice, Part, Question, Roadmap};
+use ralph_model::text;
+use ralph_model::verify::Setback;
+use ralph_tasks::roadmap;
+use serde_json::{Value, json};
+
+use super::Prompts;
+use crate::decide::Brief;
+use crate::guarded_files::{GuardedFiles, notes_path};
+use crate::workflow::Planning;
+
+/// Every step's prompt begins with the same account of the plan so far.
+macro_rules! template {
+    ($name:literal) => {
+        Template {
+            name: $name,
+            text: concat!(
+                include_str!("planning/opening.md"),
+                include_str!(concat!("planning/", $name, ".md"))
+            ),
+        }
+    };
+}
+
+fn template(part: &Part) -> Template {
+    match part {
+        Part::Questions => template!("questions"),
+        Part::Vision => template!("vision"),
+        Part::Architecture => template!("architecture"),
+        Part::Roadmap => template!("roadmap"),
+        Part::Stories { .. } => template!("prd"),
+        Part::Review { .. } => template!("roadmap-review"),
+        Part::VisionCheck => template!("vision-check"),
+    }
+}
+
+impl Prompts {
+    pub(super) fn planning(&self, part: &Part, brief: &Brief) -> Result<String> {
+        let planning = self.plan.require_planning()?;
+        // The plan's files as of the tip of the branch, whatever has become of them in the checkout.
+        let guarded = self.main.saved_or_found_guarded()?;
+        let run = &self.lane.run;
+        let settings = &run.settings;
+        let workspace = &planning.workspace;
+        let mut variables = if planning.is_approved() {
+            json!({})
+        } else {
+            before_approval(planning, &guarded, part)
+        };
+        if !matches!(part, Part::Questions | Part::Vision) {
+            variables["vision"] = json!(guarded.document(workspace.vision())?);
+        }
+        if matches!(
+            part,
+            Part::Roadmap | Part::Stories { .. } | Part::Review { .. }
+        ) {
+            variables["architecture"] = json!(guarded.document(workspace.architecture())?);
+        }
+        if matches!(part, Part::Stories { prd: Some(_) } | Part::Review { .. }) {
+            let file = guarded.roadmap()?;
+            let stale = roadmap::stale_references(&self.main.dir);
+            let roadmap = file.roadmap();
+            variables["roadmap"] = json!(outline(roadmap));
+            variables["stale"] = stale.iter().map(ToString::to_string).collect();
+            match part {
+                Part::Stories { prd: Some(id) } => variables["prd"] = json!(roadmap.prd(id)),
+                Part::Review { milestone: id } => {
+                    variables["milestone"] = json!(roadmap.milestone(id))
+                }
+                _ => {}
+            }
+        }
+        // An architecture's own gates are in its draft, where a revision is free to change them.
+        if *part != Part::Architecture || settings.gates_configured || settings.gates_detected {
+            variables["gates"] = json!(settings.gates);
+        }
+        variables["gates_are_configured"] = json!(settings.gates_configured);
+        variables["notes_file"] = json!(notes_path(&run.origin.input));
+        // The check against the vision is a review, and no reviewer is given what workers wrote.
+        if *part == Part::VisionCheck {
+            variables["criteria"] = json!(guarded.success_criteria()?);
+        } else {
+            let topic = format!("{} {} {}", brief.goal, part.title(), variables["prd"]);
+            variables["memory"] = json!(self.memory(brief, &topic)?);
+        }
+        variables["guidance"] = json!(brief.guidance);
+        variables["complaint"] = json!(brief.setback.as_ref().map(|setback| match setback {
+            Setback::Crashed { reason } => reason.clone(),
+            other => other.to_string(),
+        }));
+        Ok(template(part).render(&settings.prompts, &variables)?)
+    }
+}
+
+/// Returns what the user has said, and the file that `part` replaces. After approval the plan's files say it all.
+fn before_approval(planning: &Planning, guarded: &GuardedFiles, part: &Part) -> Value {
+    let interview = &planning.interview;
+    let answer = interview.answer.as_deref().unwrap_or_default();
+    let chosen = planning::chosen(&interview.questions, answer).unwrap_or_default();
+    let answered = |(question, chosen): (&Question, Vec<&Choice>)| {
+        json!({
+            "text": question.text,
+            "options": question.options.iter().map(|option| &option.text).collect::<Vec<_>>(),
+            "default": question.option(question.default).map(|option| &option.text),
+            "chosen": chosen.iter().map(|option| &option.text).collect::<Vec<_>>(),
+        })
+    };
+    let file = planning.workspace.file_of(part);
+    let present = guarded.document(file).ok().flatten();
+    json!({
+        "request": interview.request.as_ref().map(|request| &request.text),
+        "is_project": planning.workspace.roadmap.is_some(),
+        "questions": interview.questions.iter().zip(chosen).map(answered).collect::<Vec<_>>(),
+        "answer": answer,
+        "revisions": interview.revisions,
+        "draft": present.as_ref().filter(|_| planning.is_revising()),
+        "draft_is_prose": is_prose(part),
+        "earlier": present.as_ref().filter(|_| is_prose(part)),
+    })
+}
+
+/// Whether the agent is asked for a Markdown document, rather than for JSON.
+pub fn is_prose(part: &Part) -> bool {
+    matches!(part, Part::Vision | Part::Architecture)
+}
+
+/// Returns the roadmap without its bookkeeping.
+fn outline(roadmap: &Roadmap) -> String {
+    let mut lines = String::new();
+    let status = |done| if done { "done" } else { "open" };
+    for milestone in &roadmap.milestones {
+        let state = status(milestone.done);
+        lines += &format!("{} ({state}): {}\n", milestone.id, milestone.title);
+        for prd in &milestone.prds {
+            let state = status(prd.done);
+            let needs = String::from_iter(prd.depends_on.iter().map(|id| format!(", needs {id}")));
+            let about = text::line(&prd.description, if prd.done { 200 } else { 1_500 });
+            lines += &format!("  {} ({state}{needs}): {}. {about}\n", prd.id, prd.title);
+        }
+    }
+    lines
+}

@@ -1,0 +1,107 @@
+//! Gets a planning agent's reply, and checks it.
+
+use anyhow::Result;
+use ralph_agent::Ending;
+use ralph_model::StepId;
+use ralph_model::planning::Part;
+use ralph_model::query::Answer;
+use ralph_tasks::roadmap::reply;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Checked;
+use crate::jobs::context::{LaneHandle, RecordedPlan};
+use crate::jobs::prompts::is_prose;
+use crate::jobs::session::Session;
+
+pub enum Reply {
+    Prose(String),
+    Json(Value),
+}
+
+/// An object that is meant as an answer, rather than one that is part of it or mentioned after it.
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+struct AnswerObject(Value);
+
+impl ralph_agent::Form for AnswerObject {
+    const JUDGEMENT: Option<&'static str> = Some("criteria");
+}
+
+impl TryFrom<Value> for AnswerObject {
+    type Error = &'static str;
+
+    fn try_from(object: Value) -> Result<Self, Self::Error> {
+        let keys = [
+            "questions",
+            "milestones",
+            "userStories",
+            "changes",
+            "criteria",
+            "unchanged",
+        ];
+        let is_answer = keys.iter().any(|key| object.get(key).is_some());
+        is_answer.then_some(Self(object)).ok_or("no answer")
+    }
+}
+
+pub async fn ask(session: &mut Session<'_>, part: &Part) -> Result<Reply, Ending> {
+    if is_prose(part) {
+        return session.run().await.map(Reply::Prose);
+    }
+    let AnswerObject(object) = session.ask().await?;
+    Ok(Reply::Json(object))
+}
+
+impl Reply {
+    fn keeps_the_draft(&self) -> bool {
+        match self {
+            Self::Prose(text) => {
+                let last = text.trim().lines().last().unwrap_or_default();
+                last.trim_matches(|c: char| !c.is_alphanumeric()) == "UNCHANGED"
+            }
+            Self::Json(object) => {
+                object.get("unchanged").is_some()
+                    && object.as_object().is_some_and(|it| it.len() == 1)
+            }
+        }
+    }
+}
+
+/// Checks `reply`, and stores one that passes as it is to be written: a whole file, a review, or findings.
+pub fn check(
+    main: &LaneHandle,
+    plan: &RecordedPlan,
+    step: StepId,
+    part: &Part,
+    reply: &Reply,
+) -> Result<Checked> {
+    if plan.require_planning()?.is_revising() && reply.keeps_the_draft() {
+        return Ok(Ok(Answer::Unchanged));
+    }
+    let branch = &main.run.origin.branch;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let document = match (part, reply) {
+        (Part::Vision, Reply::Prose(prose)) => reply::vision(prose),
+        (_, Reply::Prose(prose)) => reply::architecture(prose),
+        (Part::Roadmap, Reply::Json(object)) => {
+            reply::roadmap(object, branch).map(|file| text(&file.bytes()))
+        }
+        (Part::Stories { prd }, Reply::Json(object)) => {
+            reply::prd(object, branch, prd.as_deref()).map(|file| text(file.bytes()))
+        }
+        (Part::Review { milestone }, Reply::Json(object)) => {
+            let roadmap = main.saved_or_found_guarded()?.roadmap()?;
+            reply::review(object, &roadmap, milestone).map(|review| json!(review).to_string())
+        }
+        (Part::VisionCheck, Reply::Json(object)) => {
+            let criteria = main.saved_or_found_guarded()?.success_criteria()?;
+            reply::findings(object, &criteria).map(|findings| json!(findings).to_string())
+        }
+        (_, Reply::Json(object)) => return Ok(reply::questions(object).map(Answer::Questions)),
+    };
+    match document {
+        Ok(document) => main.run.save_answer(step, &document).map(Ok),
+        Err(why) => Ok(Err(why)),
+    }
+}

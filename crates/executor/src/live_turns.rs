@@ -1,0 +1,49 @@
+//! The turns that are running now, over all runs. The committee's watchers ask for their activity.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use ralph_agent::Pulse;
+use ralph_ipc::request::TurnActivity;
+use ralph_model::{LaneId, RunId, StepId};
+use ralph_process::Leash;
+use tokio::sync::watch;
+
+use crate::lock;
+
+#[derive(Clone, Default)]
+pub struct LiveTurns(Arc<Mutex<BTreeMap<StepId, LiveTurn>>>);
+
+pub struct LiveTurn {
+    pub run: RunId,
+    pub lane: LaneId,
+    pub leash: Leash,
+    pub pulse: watch::Receiver<Pulse>,
+}
+
+impl LiveTurns {
+    pub fn insert(&self, step: StepId, turn: LiveTurn) {
+        lock(&self.0).insert(step, turn);
+    }
+
+    pub fn remove(&self, step: StepId) {
+        lock(&self.0).remove(&step);
+    }
+
+    pub fn activity(&self) -> Vec<TurnActivity> {
+        let describe = |(turn, live): (&StepId, &LiveTurn)| {
+            let pulse = live.pulse.borrow();
+            let is_working = !pulse.finished && !live.leash.is_cancelled();
+            TurnActivity {
+                run: live.run.clone(),
+                lane: live.lane,
+                turn: *turn,
+                shim: live.leash.shim().filter(|_| is_working),
+                last_output: pulse.last_output,
+                waits_until: pulse.waits_until,
+                repeats: pulse.repeat.as_ref().map_or(0, |repeat| repeat.times),
+            }
+        };
+        lock(&self.0).iter().map(describe).collect()
+    }
+}

@@ -1,0 +1,25 @@
+//! What all of an executor's runs share.
+
+use std::sync::Arc;
+
+use ralph_ipc::Home;
+use ralph_process::Owner;
+use tokio::sync::{Semaphore, watch};
+use tokio_util::sync::CancellationToken;
+
+use crate::live_turns::LiveTurns;
+use crate::notices::Post;
+use crate::store::Journal;
+
+pub struct Shared {
+    pub home: Home,
+    pub journal: Arc<Journal>,
+    pub owner: Owner,
+    pub turns: LiveTurns,
+    pub post: Post,
+    /// Whether a live committee is following the journal.
+    pub supervised: watch::Receiver<bool>,
+    /// Its one permit is the turn of a run that is suspected of crashing the executor.
+    pub suspects: Arc<Semaphore>,
+    pub leaving: CancellationToken,
+}
