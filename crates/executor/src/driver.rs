@@ -14,7 +14,7 @@ use anyhow::Result;
 pub use environment::Environment;
 
 use ralph_model::{Env, Event, LaneId, StepId};
-use ralph_process::{Cut, Leash};
+use ralph_process::Leash;
 pub use run_loop::{Command, Input};
 use run_loop::{Ledger, Outcome};
 use stopwatch::Stopwatch;
@@ -22,6 +22,7 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
 use tokio::task::JoinSet;
 
 use crate::decide::{self, Action, Job, Slot};
+use crate::failure::{FailureCause, JobFailure};
 use crate::jobs::Jobs;
 use crate::run::{Life, Run};
 use crate::shared::Shared;
@@ -126,17 +127,13 @@ impl Driver {
         self.tasks.spawn(async move {
             let result = leash.scope(job).await;
             failpoint::pass("acted");
-            match (result, leash.cut()) {
-                // As after a crash, the job is started again if it is still wanted.
-                (Err(_), Some(Cut::Cancelled)) => Input::Finished(slot, Ok(Vec::new())),
-                (Err(error), Some(Cut::Hung(_))) => Input::Hung(slot, format!("{error:#}")),
-                (result, _) => {
-                    if result.is_err() {
-                        tokio::time::sleep(PAUSE_AFTER_FAULT).await;
-                    }
-                    Input::Finished(slot, result)
-                }
+            let result = result.map_err(|error| JobFailure::of(&error, leash.cut()));
+            if let Err(failure) = &result
+                && !matches!(failure.cause, FailureCause::Cancelled | FailureCause::Hung)
+            {
+                tokio::time::sleep(PAUSE_AFTER_FAULT).await;
             }
+            Input::Finished(slot, result)
         });
     }
 
@@ -150,7 +147,7 @@ impl Driver {
             Some(command) = self.commands.recv() => Input::Command(command),
             Some(joined) = self.tasks.join_next() => {
                 let input = joined?;
-                if let Input::Finished(slot, _) | Input::Hung(slot, _) = &input {
+                if let Input::Finished(slot, _)  = &input {
                     self.leashes.remove(slot);
                 }
                 input

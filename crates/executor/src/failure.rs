@@ -1,6 +1,93 @@
 //! Why a job has failed with an error, as opposed to finding something wrong with the work.
 
+use ralph_model::failure::{Failure, Owner};
+use ralph_process::Cut;
+
+use crate::disk::Shortage;
+
 /// An error that no turn could fix. It names the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct SetupError(pub String);
+
+#[derive(Debug)]
+pub struct JobFailure {
+    pub cause: FailureCause,
+    /// What the operator is told. Secrets in it are not masked yet.
+    pub message: String,
+}
+
+#[derive(Debug)]
+pub enum FailureCause {
+    /// The job was cancelled while git was running.
+    Cancelled,
+    /// Git was ended because it hung.
+    Hung,
+    DiskFull(Shortage),
+    /// The job failed with a [`SetupError`].
+    Setup,
+    /// Someone else changed the checkout, and nothing of that was left by the time it was looked at.
+    ChangedByOthers,
+    /// One of Ralph's own operations failed, such as one that met a git lock.
+    Internal,
+}
+
+impl JobFailure {
+    /// Classifies a job's `error`. `cut` is why its git was ended, if it was, which explains any error.
+    pub fn of(error: &anyhow::Error, cut: Option<&Cut>) -> Self {
+        let cause = match cut {
+            Some(Cut::Cancelled) => FailureCause::Cancelled,
+            Some(Cut::Hung(_)) => FailureCause::Hung,
+            None if let Some(shortage) = error.downcast_ref::<Shortage>() => {
+                FailureCause::DiskFull(shortage.clone())
+            }
+            None if error.is::<SetupError>() => FailureCause::Setup,
+            None if is_changed_by_others(error) => FailureCause::ChangedByOthers,
+            None => FailureCause::Internal,
+        };
+        let message = format!("{error:#}");
+        Self { cause, message }
+    }
+
+    /// Returns whose failure it is. Only the set-up's is not worth another try.
+    pub fn owner(&self) -> Owner {
+        match self.cause {
+            FailureCause::Setup | FailureCause::Hung => Failure::Tooling.owner(),
+            FailureCause::Cancelled
+            | FailureCause::DiskFull(_)
+            | FailureCause::ChangedByOthers
+            | FailureCause::Internal => Failure::Operation.owner(),
+        }
+    }
+}
+
+pub fn is_changed_by_others(error: &anyhow::Error) -> bool {
+    matches!(
+        error.downcast_ref(),
+        Some(ralph_git::Error::ChangedByOthers)
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use anyhow::{Error, anyhow};
+
+    use super::*;
+
+    #[test]
+    fn a_failure_is_classified_by_its_type_and_not_its_text() {
+        let setup = Error::new(SetupError("fix the hook".into())).context("cannot commit");
+        let failure = JobFailure::of(&setup, None);
+        assert_eq!(failure.owner(), Owner::Setup);
+        assert_eq!(failure.message, "cannot commit: fix the hook");
+        assert_eq!(
+            JobFailure::of(&anyhow!("{setup:#}"), None).owner(),
+            Owner::Ralph
+        );
+
+        let changed = JobFailure::of(&ralph_git::Error::ChangedByOthers.into(), None);
+        assert!(matches!(changed.cause, FailureCause::ChangedByOthers));
+        let cancelled = JobFailure::of(&setup, Some(&Cut::Cancelled));
+        assert!(matches!(cancelled.cause, FailureCause::Cancelled));
+    }
+}

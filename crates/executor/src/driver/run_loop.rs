@@ -10,9 +10,9 @@ use jiff::Timestamp;
 use ralph_ipc::request::{Refusal, Reply};
 use ralph_model::decision::Decision;
 use ralph_model::event::Dispute;
-use ralph_model::failure::Failure;
 use ralph_model::hats::Signal;
 use ralph_model::notes::Note;
+
 use ralph_model::power::{Effect, Power};
 use ralph_model::{Env, Event, StepId, VoteId, text};
 use tokio::sync::oneshot;
@@ -22,7 +22,7 @@ use super::clock_jump::Clock;
 use super::thought_log::Scribe;
 use crate::decide::{self, Action, Request, Situation, Slot};
 use crate::disk::Shortage;
-use crate::failure::SetupError;
+use crate::failure::{FailureCause, JobFailure};
 use crate::run::{Life, Run};
 use crate::shared::Shared;
 use crate::store::Writer;
@@ -63,9 +63,7 @@ pub enum Input {
     },
     Noted(Box<Event>),
     Command(Command),
-    Finished(Slot, Result<Vec<Event>>),
-    /// The job is over, because git hung in the way that this says.
-    Hung(Slot, String),
+    Finished(Slot, Result<Vec<Event>, JobFailure>),
 }
 
 /// What may be done now that its records are on disk.
@@ -155,8 +153,8 @@ impl Ledger {
             set_back.filter(|_| !self.run.has_ended() && !self.run.outages.agents.is_empty());
         self.now.shutting_down = self.shared.leaving.is_cancelled();
         match &input {
-            Input::Finished(_, Err(error))
-                if let Some(shortage) = error.downcast_ref::<Shortage>() =>
+            Input::Finished(_, Err(failure))
+                if let FailureCause::DiskFull(shortage) = &failure.cause =>
             {
                 self.shortage = Some(shortage.clone());
             }
@@ -252,39 +250,44 @@ impl Pass<'_, '_> {
             Input::Command(command) => self.obey(command),
             Input::Finished(slot, result) => {
                 self.now.jobs.remove(&slot);
-                self.now.faults = if result.is_ok() {
-                    0
-                } else {
-                    self.now.faults + 1
-                };
-                let events = result.unwrap_or_else(|error| {
-                    let owner = match error.is::<SetupError>() {
-                        true => Failure::Tooling.owner(),
-                        false => Failure::Operation.owner(),
-                    };
-                    let error = text::head(&self.env.mask().text(&format!("{error:#}")), 4_000)
-                        .into_owned();
-                    tracing::warn!("a job of run {} failed: {error}", self.journal.run.id);
-                    decide::after_fault(self.journal.run, self.now, owner, &error)
-                });
-                events.into_iter().try_for_each(|event| self.record(event))
-            }
-            Input::Hung(slot, error) => {
-                self.now.jobs.remove(&slot);
-                let error = self.env.mask().text(&error).into_owned();
-                tracing::warn!("a job of run {} hung: {error}", self.journal.run.id);
-                let events = decide::after_hang(self.journal.run, self.now, &error);
-                events
-                    .into_iter()
-                    .try_for_each(|event| self.record(event))?;
-                self.now.has_hung = true;
-                if self.journal.run.life != Life::Live || self.now.shutting_down {
-                    self.now.skip_cleanup();
-                    self.now.hang = Some(error);
+                match result {
+                    Ok(events) => self.after_success(events),
+                    Err(failure) => match failure.cause {
+                        // As after a crash, the job is started again if it is still needed.
+                        FailureCause::Cancelled => self.after_success(Vec::new()),
+                        FailureCause::Hung => self.after_hang(&failure),
+                        _ => self.after_failure(&failure),
+                    },
                 }
-                Ok(())
             }
         }
+    }
+
+    fn after_success(&mut self, events: Vec<Event>) -> Result<()> {
+        self.now.faults = 0;
+        events.into_iter().try_for_each(|event| self.record(event))
+    }
+
+    fn after_failure(&mut self, failure: &JobFailure) -> Result<()> {
+        self.now.faults += 1;
+        let error = text::head(&self.env.mask().text(&failure.message), 4_000).into_owned();
+        tracing::warn!("a job of run {} failed: {error}", self.journal.run.id);
+        let events = decide::after_fault(self.journal.run, self.now, failure.owner(), &error);
+        events.into_iter().try_for_each(|event| self.record(event))
+    }
+
+    fn after_hang(&mut self, failure: &JobFailure) -> Result<()> {
+        let error = self.env.mask().text(&failure.message).into_owned();
+        tracing::warn!("a job of run {} hung: {error}", self.journal.run.id);
+        for event in decide::after_hang(self.journal.run, self.now, &error) {
+            self.record(event)?;
+        }
+        self.now.has_hung = true;
+        if self.journal.run.life != Life::Live || self.now.shutting_down {
+            self.now.skip_cleanup();
+            self.now.hang = Some(error);
+        }
+        Ok(())
     }
 
     fn obey(&mut self, command: Command) -> Result<()> {

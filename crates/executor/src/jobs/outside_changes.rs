@@ -17,6 +17,7 @@ use ralph_model::{Event, Oid, text};
 use super::FILES_NAMED;
 use super::context::{LaneHandle, RecordedPlan, RunFacts, StepHandle, Workdir, notice};
 use super::workdir_use::WorkdirUse;
+use crate::failure::is_changed_by_others;
 use crate::guarded_files::GuardedFiles;
 use crate::trailers::STORY_TRAILER;
 
@@ -51,12 +52,7 @@ impl CheckoutWatch {
             job.await
         };
         match result {
-            Err(error)
-                if matches!(
-                    error.downcast_ref(),
-                    Some(ralph_git::Error::ChangedByOthers)
-                ) =>
-            {
+            Err(error) if is_changed_by_others(&error) => {
                 let watch = self.clone();
                 let resolved = self.checkout.blocking(move |checkout| {
                     checkout.lock_workdir_unchecked(|it| watch.resolve(it, Trigger::JobFailed))
