@@ -9,14 +9,14 @@
 //! | `lookout` | Notices that the other daemon is missing, which no journal records |
 //! | [`http`] | One POST, whose errors never hold its address |
 
+mod delivery_state;
 pub mod http;
-mod lookout;
-mod mailbox;
 mod notice;
+mod peer_down;
 mod send;
 mod webhook;
 
-pub use lookout::look_out;
-pub use mailbox::{Audience, Mailbox, save};
+pub use delivery_state::{Audience, Mailbox, save};
 pub use notice::{Kind, Notice, Sieve, wanted};
+pub use peer_down::look_out;
 pub use send::{Failure, Tries};

@@ -1,6 +1,6 @@
 //! Starts every program that Ralph runs, and sees that none outlives its owner.
 //!
-//! A [`Program`] cannot be built without a [`Policy`](ralph_model::policy::Policy). One function, `launch::start`,
+//! A [`Program`] cannot be built without a [`Policy`](ralph_model::policy::Policy). One function, `start::start`,
 //! applies the policy and starts the program, in one of these modes:
 //!
 //! | Mode | For | Reached through |
@@ -23,31 +23,31 @@
 //! which the daemon, or the next one, finds the strays. This holds a careless program, but is no
 //! sandbox: one that kills its shim *and* sheds its environment, parent and session gets away.
 
-mod control;
+mod blocking;
 mod detach;
-mod ending;
-mod keeper;
-mod launch;
-mod leash;
+mod job_control;
+mod leftovers;
 mod light;
 mod log;
-mod oom;
+mod oom_score;
 mod outcome;
 mod owner;
 mod process;
 mod program;
 mod run;
 mod sample;
-mod scope;
 mod script;
 mod shim;
-mod strays;
+mod shim_handle;
+mod shim_socket;
+mod signals;
+mod start;
 mod tree;
 mod writers;
 
+pub use blocking::{blocking, is_cancelled, try_blocking};
 pub use detach::{detach, replace_process};
-pub use launch::SHIM_ARG;
-pub use leash::Leash;
+pub use job_control::Leash;
 pub use light::{CaptureError, Cut, Hang, capture, output};
 pub use log::{Log, log_tail};
 pub use outcome::{Exit, Finish, SpawnError};
@@ -56,8 +56,8 @@ pub use process::{is_alive, kill};
 pub use program::{Program, find_program};
 pub use run::run;
 pub use sample::{ProcessInfo, Sample, sample};
-pub use scope::{blocking, is_cancelled, try_blocking};
 pub use shim::shim_main;
+pub use start::SHIM_ARG;
 pub use tree::Tree;
 pub use writers::{bytes_written, writers};
 

@@ -21,11 +21,11 @@ use self::deadline::Watch;
 pub use self::deadline::{Cut, Hang};
 use self::pipes::Pipes;
 pub(crate) use self::reaper::stop as stop_reaper;
-use crate::launch::{self, Light};
+use crate::blocking::Scope;
+use crate::leftovers::Strays;
 use crate::owner::Mark;
 use crate::program::Program;
-use crate::scope::Scope;
-use crate::strays::Strays;
+use crate::start::{self, Light};
 
 /// How often a running program's leash and deadline are checked.
 const TICK: Duration = Duration::from_millis(100);
@@ -100,7 +100,7 @@ impl Group {
     fn start(program: &Program) -> io::Result<Self> {
         let mark = Mark::of_this_process();
         reaper::start()?;
-        let leader = launch::start(program, mark.as_ref(), Light)?;
+        let leader = start::start(program, mark.as_ref(), Light)?;
         let group = Self {
             id: Pid::from_child(&leader),
             leader,

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, process};
 
 use crate::blocking;
+use crate::leftovers::Strays;
 use crate::process::{Process, stat};
-use crate::strays::Strays;
 
 static THIS_PROCESS: OnceLock<Owner> = OnceLock::new();
 

@@ -10,7 +10,7 @@ use procfs::process::Stat;
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
 
-use crate::{blocking, ending};
+use crate::{blocking, signals};
 
 /// A process for life: a pid is used again, but not with the same start time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -148,7 +148,7 @@ pub async fn kill(pid: u32) -> io::Result<()> {
             return Ok(());
         };
         process.signal(Signal::KILL)?;
-        if ending::wait_until(ending::PATIENCE, Duration::from_millis(2), || {
+        if signals::wait_until(signals::PATIENCE, Duration::from_millis(2), || {
             !process.is_alive()
         }) {
             return Ok(());
@@ -168,7 +168,7 @@ mod tests {
     use ralph_model::policy::Policy;
 
     use super::*;
-    use crate::{Program, launch};
+    use crate::{Program, start};
 
     #[test]
     fn the_next_user_of_a_pid_is_not_signalled() {
@@ -178,7 +178,7 @@ mod tests {
             Policy::daemon(),
             &crate::current_env(),
         );
-        let mut child = launch::start(&sleep, None, launch::Light).unwrap();
+        let mut child = start::start(&sleep, None, start::Light).unwrap();
         let present = Process::find(child.id()).unwrap();
         Process {
             started: present.started - 1,

@@ -4,7 +4,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio_util::sync::CancellationToken;
 
-use crate::launch::Input;
+use crate::start::Input;
 use crate::{Finish, Leash, Log, Owner, Program, SpawnError, Tree};
 
 const CHUNK_BYTES: usize = 64 << 10;

@@ -16,10 +16,10 @@ use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout};
 use ralph_model::policy::HEARTBEAT_VARIABLE;
 use rustix::process::{WaitOptions, wait};
 
-use crate::control::{self, Report};
-use crate::launch::SHIM_ARG;
 use crate::process::Process;
-use crate::{Exit, ending, launch, oom};
+use crate::shim_socket::{self, Report};
+use crate::start::SHIM_ARG;
+use crate::{Exit, oom_score, signals, start};
 
 /// What `ps` calls a shim.
 pub(crate) const NAME: &std::ffi::CStr = c"ralph-shim";
@@ -33,7 +33,7 @@ const KILL_AGAIN: Duration = Duration::from_millis(10);
 ///
 /// It succeeds only if nothing of the tree is left.
 pub fn shim_main() -> ExitCode {
-    let Ok(control) = control::inherit() else {
+    let Ok(control) = shim_socket::inherit() else {
         eprintln!("ralph: `{SHIM_ARG}` is for Ralph's own use; see `ralph --help`");
         return ExitCode::from(2);
     };
@@ -88,8 +88,8 @@ fn start() -> io::Result<(SignalFd, i32)> {
     prctl::set_pdeathsig(Signal::SIGCONT)?;
 
     env::set_current_dir(dir)?;
-    let program = oom::with_raised_score(|| {
-        launch::in_new_session(file.as_ref(), args, env::vars_os(), &[])
+    let program = oom_score::with_raised_score(|| {
+        start::in_new_session(file.as_ref(), args, env::vars_os(), &[])
     })?;
     Ok((signals, program))
 }
@@ -147,14 +147,14 @@ impl Shim {
             return Ok(());
         }
         let this = Process::find(process::id()).ok_or(io::ErrorKind::NotFound)?;
-        let deadline = Instant::now() + ending::GRACE;
-        ending::terminate(|| this.live_descendants());
+        let deadline = Instant::now() + signals::GRACE;
+        signals::terminate(|| this.live_descendants());
         if self.reap_until(deadline)? {
             return Ok(());
         }
-        while Instant::now() < deadline + ending::PATIENCE {
-            ending::signal(
-                &ending::freeze(|| this.live_descendants()),
+        while Instant::now() < deadline + signals::PATIENCE {
+            signals::signal(
+                &signals::freeze(|| this.live_descendants()),
                 rustix::process::Signal::KILL,
             );
             if self.reap_until(Instant::now() + KILL_AGAIN)? {

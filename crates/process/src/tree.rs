@@ -10,9 +10,9 @@ use tokio::sync::{OwnedMutexGuard, oneshot, watch};
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::keeper::Keeper;
-use crate::launch::{self, Contained, Input, Launched, Pipes};
 use crate::process::Process;
+use crate::shim_handle::Keeper;
+use crate::start::{self, Contained, Input, Launched, Pipes};
 use crate::{Exit, Finish, Leash, Owner, Program, SpawnError, blocking};
 
 /// How long the holder of a tree that is cancelled or out of time has to end it in its own way.
@@ -164,7 +164,7 @@ async fn start_shim(
         shim,
         control,
         pipes,
-    } = blocking(move || launch::start(&program, Some(&theirs), Contained(input))).await?;
+    } = blocking(move || start::start(&program, Some(&theirs), Contained(input))).await?;
     control.set_nonblocking(true)?;
     Ok((
         shim,

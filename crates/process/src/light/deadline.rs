@@ -8,8 +8,8 @@ use procfs::process::Io;
 use ralph_model::policy::Deadline;
 
 use crate::Leash;
+use crate::blocking::Scope;
 use crate::process::{self, Process};
-use crate::scope::Scope;
 
 /// How long a program may still run once its leash is cancelled or frozen.
 const TIME_TO_FINISH: Duration = Duration::from_secs(1);

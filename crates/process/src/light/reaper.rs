@@ -12,8 +12,8 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use ralph_model::Env;
 use ralph_model::policy::Policy;
 
-use crate::launch::{self, Light};
 use crate::program::Program;
+use crate::start::{self, Light};
 
 const SCRIPT: &str = r#"trap '' HUP INT TERM; exec >/dev/null 2>&1
 while read -r line; do groups=$line; done
@@ -92,7 +92,7 @@ impl Reaper {
 
 fn spawn() -> io::Result<Child> {
     let program = Program::shell(SCRIPT, "/", Policy::daemon(), &Env::default());
-    let shell = launch::start(&program, None, Light)?;
+    let shell = start::start(&program, None, Light)?;
     if let Some(pipe) = &shell.stdin {
         fcntl(pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     }

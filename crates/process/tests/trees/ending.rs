@@ -6,7 +6,7 @@ use nix::sys::signal::Signal;
 use ralph_model::policy::Policy;
 use ralph_process::{Exit, Finish, Tree, is_alive, kill};
 
-use crate::world::{BROOD, World, shell, signal, state, until};
+use crate::fixture::{BROOD, World, shell, signal, state, until};
 
 trials![
     the_rest_ends_when_the_program_exits,

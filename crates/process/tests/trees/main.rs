@@ -1,7 +1,7 @@
 //! Real process trees. Like `ralph`, this binary is also a shim and a daemon.
 #![cfg(test)]
 
-/// The async functions of a module that are its tests. Each gets a [`world::World`] of its own.
+/// The async functions of a module that are its tests. Each gets a [`fixture::World`] of its own.
 macro_rules! trials {
     ($($test:ident),* $(,)?) => {
         pub fn trials() -> Vec<libtest_mimic::Trial> {
@@ -10,11 +10,11 @@ macro_rules! trials {
     };
 }
 
+mod crashes;
 mod ending;
-mod leash;
-mod mishaps;
+mod fixture;
+mod freezing;
 mod running;
-mod world;
 
 use std::env;
 use std::process::ExitCode;
@@ -23,7 +23,7 @@ use std::time::Duration;
 use libtest_mimic::{Arguments, Trial};
 use ralph_process::{SHIM_ARG, shim_main};
 
-use crate::world::World;
+use crate::fixture::World;
 
 /// Only a hung test gets here.
 const LIMIT: Duration = Duration::from_secs(120);
@@ -32,15 +32,15 @@ fn main() -> ExitCode {
     let args = Vec::from_iter(env::args_os().map(|arg| arg.to_string_lossy().into_owned()));
     match Vec::from_iter(args.iter().map(String::as_str))[1..] {
         [SHIM_ARG, ..] => shim_main(),
-        [world::DAEMON_ARG, home, name, script] => {
-            block_on(world::serve(home.as_ref(), name, script))
+        [fixture::DAEMON_ARG, home, name, script] => {
+            block_on(fixture::serve(home.as_ref(), name, script))
         }
         _ => {
             let trials = [
                 running::trials(),
                 ending::trials(),
-                leash::trials(),
-                mishaps::trials(),
+                freezing::trials(),
+                crashes::trials(),
             ];
             libtest_mimic::run(
                 &Arguments::from_args(),

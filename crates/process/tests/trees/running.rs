@@ -12,7 +12,7 @@ use ralph_model::policy::Policy;
 use ralph_process::{Exit, Finish, Program, SpawnError, Tree, sample};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
-use crate::world::{BROOD, World, until};
+use crate::fixture::{BROOD, World, until};
 
 trials![
     pipes_carry_input_and_output,

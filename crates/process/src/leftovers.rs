@@ -6,8 +6,8 @@ use std::time::Duration;
 use procfs::process::Stat;
 use rustix::process::Signal;
 
-use crate::ending::{self, GRACE, PATIENCE};
 use crate::process::{self, Process};
+use crate::signals::{self, GRACE, PATIENCE};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(5);
 
@@ -32,18 +32,18 @@ impl<F: Fn(&Stat) -> bool> Strays<F> {
     }
 
     pub fn end_within(mut self, grace: Duration) -> usize {
-        ending::terminate(|| self.find());
+        signals::terminate(|| self.find());
         let found = self.known.len();
-        if found > 0 && !ending::wait_until(grace, LOOK_AGAIN, || self.have_gone()) {
+        if found > 0 && !signals::wait_until(grace, LOOK_AGAIN, || self.have_gone()) {
             self.kill();
         }
         found
     }
 
     pub fn kill(mut self) {
-        let gone = ending::wait_until(PATIENCE, LOOK_AGAIN, || {
-            let found = ending::freeze(|| self.find());
-            ending::signal(&found, Signal::KILL).len() == found.len()
+        let gone = signals::wait_until(PATIENCE, LOOK_AGAIN, || {
+            let found = signals::freeze(|| self.find());
+            signals::signal(&found, Signal::KILL).len() == found.len()
         });
         if !gone || !self.known.is_empty() {
             let pids: Vec<_> = self.known.iter().map(|process| process.pid).collect();

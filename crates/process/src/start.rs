@@ -18,11 +18,11 @@ use std::process::{Child, Command, Stdio};
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawn};
 use nix::sys::signal::SigSet;
 
-use crate::control;
 use crate::outcome::SpawnError;
 use crate::owner::Mark;
 use crate::process::Process;
 use crate::program::{Program, find_program};
+use crate::shim_socket;
 
 /// The first argument that makes the binary a shim.
 pub const SHIM_ARG: &str = "__shim";
@@ -187,7 +187,7 @@ impl Mode for Contained {
             (their_stdin.as_raw_fd(), 0),
             (their_stdout.as_raw_fd(), 1),
             (their_stderr.as_raw_fd(), 2),
-            (their_control.as_raw_fd(), control::DESCRIPTOR),
+            (their_control.as_raw_fd(), shim_socket::DESCRIPTOR),
         ];
 
         let no_proc = || io::Error::other("/proc cannot be read; is it mounted?");

@@ -6,7 +6,7 @@ use std::{env, process};
 use nix::sys::signal::Signal;
 use ralph_process::{Exit, Finish, is_alive, is_contained};
 
-use crate::world::{BROOD, DAEMON_ARG, World, signal, state, until};
+use crate::fixture::{BROOD, DAEMON_ARG, World, signal, state, until};
 
 trials![
     a_tree_dies_with_its_daemon,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use ralph_process::{Exit, Finish, SpawnError, Tree, sample};
 
-use crate::world::{BROOD, World, shell, until};
+use crate::fixture::{BROOD, World, shell, until};
 
 trials![
     a_forking_tree_freezes_and_thaws,

@@ -8,7 +8,7 @@ use tokio::time::{self, Instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::process::Process;
-use crate::{Cut, SpawnError, blocking, ending};
+use crate::{Cut, SpawnError, blocking, signals};
 
 /// Controls the trees that run on it, one after another. Clones are the same leash.
 #[derive(Clone, Debug, Default)]
@@ -62,7 +62,7 @@ impl Leash {
             .send_modify(|clock| *clock = Clock::Frozen { at: clock.now() });
         let leash = self.clone();
         blocking(move || {
-            ending::freeze(|| leash.processes());
+            signals::freeze(|| leash.processes());
             drop(turn);
         })
         .await;
@@ -81,7 +81,7 @@ impl Leash {
         });
         let leash = self.clone();
         blocking(move || {
-            ending::thaw(&leash.processes());
+            signals::thaw(&leash.processes());
             drop(turn);
         })
         .await;

@@ -10,14 +10,14 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::time;
 
-use crate::control::Report;
+use crate::leftovers::Strays;
 use crate::owner::Mark;
 use crate::process::Process;
-use crate::strays::Strays;
-use crate::{Exit, blocking, ending};
+use crate::shim_socket::Report;
+use crate::{Exit, blocking, signals};
 
 /// How long a shim may take to end its tree before the daemon does it.
-const OVERDUE: Duration = ending::GRACE.saturating_add(Duration::from_secs(2));
+const OVERDUE: Duration = signals::GRACE.saturating_add(Duration::from_secs(2));
 
 pub(crate) struct Keeper {
     shim: Process,
