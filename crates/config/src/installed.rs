@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use nix::unistd::{AccessFlags, access};
 use ralph_model::settings::AgentSpec;
 use ralph_model::{Env, Settings};
 
@@ -15,14 +14,7 @@ pub fn locate(agent: &AgentSpec, root: &Path, env: &Env) -> Option<PathBuf> {
 }
 
 pub(super) fn find(program: &str, root: &Path, env: &Env) -> Option<PathBuf> {
-    let is_runnable = |path: &PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
-    if program.contains('/') {
-        return Some(root.join(program)).filter(is_runnable);
-    }
-    let path = ralph_model::policy::search_path(env);
-    std::env::split_paths(path)
-        .map(|dir| root.join(dir).join(program))
-        .find(is_runnable)
+    which::which_in(program, Some(ralph_model::policy::search_path(env)), root).ok()
 }
 
 pub(super) fn first_installed(root: &Path, env: &Env) -> Option<&'static Known> {

@@ -1,7 +1,6 @@
 //! Running `git`, without the settings and variables that would change what a command means.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -14,7 +13,7 @@ use ralph_model::quantity::parse_duration;
 use ralph_model::{Env, Oid, text};
 use ralph_process::{CaptureError, Cut};
 
-use crate::disk::{Stamp, is_executable};
+use crate::disk::Stamp;
 use crate::error::{At, Error, Result, STALL_VARIABLE};
 use crate::path::{GitPath, fields};
 use crate::version::Version;
@@ -106,12 +105,10 @@ pub(crate) struct Program {
 
 impl Program {
     pub fn find(env: &Env) -> Result<Self> {
-        let folders = env::split_paths(search_path(env));
-        let mut candidates = folders
-            .filter(|folder| folder.is_absolute())
-            .map(|folder| folder.join("git"));
-        let path = candidates
-            .find(|path| is_executable(path))
+        let path = which::which_in_global("git", Some(search_path(env)))
+            .into_iter()
+            .flatten()
+            .find(|path| path.is_absolute())
             .ok_or(Error::NotInstalled)?;
         let program = Self {
             path,

@@ -135,26 +135,19 @@ impl Address {
 
     /// In lower case, and without the brackets of an IPv6 address.
     pub fn host(&self) -> String {
-        self.host_and_port().0.to_ascii_lowercase()
+        let uri = self.uri();
+        let host = uri.host().unwrap_or_default();
+        host.trim_matches(['[', ']']).to_ascii_lowercase()
     }
 
-    /// The scheme's own, unless the address names one. `None` if that is no port.
-    pub fn port(&self) -> Option<u16> {
-        match self.host_and_port().1 {
-            "" if self.is_https() => Some(443),
-            "" => Some(80),
-            port => port.parse().ok(),
-        }
+    /// The scheme's own, unless the address names one.
+    pub fn port(&self) -> u16 {
+        let default = if self.is_https() { 443 } else { 80 };
+        self.uri().port_u16().unwrap_or(default)
     }
 
-    fn host_and_port(&self) -> (&str, &str) {
-        let authority = self.reveal().split(['/', '?']).nth(2).unwrap_or_default();
-        let both = authority.rsplit('@').next().unwrap_or_default();
-        let (both, end) = both
-            .strip_prefix('[')
-            .map_or((both, ':'), |bracketed| (bracketed, ']'));
-        let (host, port) = both.split_once(end).unwrap_or((both, ""));
-        (host, port.trim_start_matches(':'))
+    fn uri(&self) -> http::Uri {
+        self.reveal().parse().unwrap_or_default()
     }
 
     pub fn is_https(&self) -> bool {

@@ -26,30 +26,16 @@ pub fn tail(text: &str, bytes: usize) -> Cow<'_, str> {
 
 /// `text` without escape sequences, or control characters other than newline and tab.
 pub fn printable(text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
-    let mut chars = text.chars();
-    while let Some(c) = chars.next() {
-        match c {
-            '\x1b' => skip_escape_sequence(&mut chars),
-            '\n' | '\t' => plain.push(c),
-            // These reorder the text around them on screen.
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {}
-            _ if c.is_control() => {}
-            _ => plain.push(c),
-        }
-    }
-    plain
-}
-
-fn skip_escape_sequence(chars: &mut std::str::Chars<'_>) {
-    match chars.next() {
-        Some('[') => drop(chars.find(|c| ('@'..='~').contains(c) || *c == '\n')),
-        // This kind ends at a bell, or at an escape and one more character.
-        Some(']') if chars.find(|c| matches!(c, '\x07' | '\x1b' | '\n')) == Some('\x1b') => {
-            chars.next();
-        }
-        _ => {}
-    }
+    // These reorder the text around them on screen.
+    let is_bidi = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    // Line by line, so that a sequence with no end hides only the rest of its line.
+    let lines = text.split('\n').map(|line| {
+        anstream::adapter::strip_str(line)
+            .flat_map(str::chars)
+            .filter(|&c| c == '\t' || !(c.is_control() || is_bidi(c)))
+            .collect::<String>()
+    });
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 /// `text` as one printable line of at most `bytes` bytes.

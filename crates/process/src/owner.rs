@@ -138,7 +138,7 @@ fn mark_of(pid: i32, variable: &str) -> Option<String> {
     Some(String::from_utf8_lossy(value).into_owned())
 }
 
-/// Hashes with FNV-1a, because the next release must come to the same name.
+/// The name of the mark. The next release must come to the same name.
 fn variable(home: &Path) -> String {
     let hash = ralph_model::text::digest(resolved(home).as_os_str().as_bytes());
     format!("RALPH_TREE_{hash:016X}")

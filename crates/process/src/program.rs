@@ -1,10 +1,8 @@
 //! What to run, where, and under which policy.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
-use nix::unistd::{AccessFlags, access};
 use ralph_model::Env;
 use ralph_model::policy::{Policy, search_path};
 
@@ -73,14 +71,5 @@ impl Program {
 
 /// The executable that a shell in `dir`, with the `PATH` of `env`, would run for `name`.
 pub fn find_program(name: impl AsRef<OsStr>, env: &Env, dir: &Path) -> Option<PathBuf> {
-    let name = name.as_ref();
-    let folders = if name.as_bytes().contains(&b'/') {
-        ""
-    } else {
-        search_path(env)
-    };
-    folders
-        .split(':')
-        .filter_map(|folder| path::absolute(dir.join(folder).join(name)).ok())
-        .find(|file| file.is_file() && access(file, AccessFlags::X_OK).is_ok())
+    which::which_in(name, Some(search_path(env)), path::absolute(dir).ok()?).ok()
 }

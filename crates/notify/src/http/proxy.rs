@@ -1,5 +1,5 @@
 //! Which proxy a request goes through. ureq would read this process's variables, which under systemd are
-//! not the operator's.
+//! not the operator's, and its `NO_PROXY` has no networks, ports or subdomains of a bare name.
 
 use std::net::IpAddr;
 
@@ -73,8 +73,7 @@ fn exempts(entry: &str, address: &Address) -> bool {
             format!(".{}", host.trim_end_matches('.')).ends_with(&format!(".{domain}"))
         }
     };
-    covers_host
-        && port.is_none_or(|port| port.parse().is_ok_and(|port| address.port() == Some(port)))
+    covers_host && port.is_none_or(|port| port.parse() == Ok(address.port()))
 }
 
 #[cfg(test)]
