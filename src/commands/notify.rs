@@ -42,7 +42,7 @@ impl Notify {
         let owner = Owner::new(scratch.path(), "notify");
         let notice = Notice::test(&audience.project, jiff::Timestamp::now());
         let targets = audience.targets.iter();
-        let outcomes = join_all(targets.map(|to| audience.tell(to, &notice, &owner))).await;
+        let outcomes = join_all(targets.map(|to| audience.send(to, &notice, &owner))).await;
         for (target, outcome) in audience.targets.iter().zip(&outcomes) {
             output::say(match outcome {
                 Ok(()) => format!("{}    {target}", style("sent").green()),

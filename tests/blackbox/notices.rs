@@ -208,7 +208,7 @@ fn each_service_gets_its_format_within_its_limit_and_an_agent_cannot_mention_or_
     );
     p.ok(&["shutdown"]);
     assert_eq!(server.heard().len(), 6);
-    assert_lacks(&p.daemon_log(DaemonKind::Executor), &["cannot tell"]);
+    assert_lacks(&p.daemon_log(DaemonKind::Executor), &["cannot send"]);
 }
 
 #[test]

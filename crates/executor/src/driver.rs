@@ -127,7 +127,7 @@ impl Driver {
         self.tasks.spawn(async move {
             let result = leash.scope(job).await;
             failpoint::pass("acted");
-            let result = result.map_err(|error| JobFailure::of(&error, leash.cut()));
+            let result = result.map_err(|error| JobFailure::of(&error, leash.interruption()));
             if let Err(failure) = &result
                 && !matches!(failure.cause, FailureCause::Cancelled | FailureCause::Hung)
             {

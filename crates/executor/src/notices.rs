@@ -92,7 +92,7 @@ pub fn address(
         let silence = settings.committee.silence();
         let policy = Policy::notifier().in_run(shared.home.root(), run);
         let env = policy.environment(&shared.home.with_keys(env));
-        Ok(mailbox.address(&Audience {
+        Ok(mailbox.save_recipients(&Audience {
             targets,
             project,
             env,
@@ -108,7 +108,7 @@ pub fn address(
 /// Sends out a run's couriers, once any earlier ones are back. Blocking.
 pub fn dispatch(shared: &Arc<Shared>, run: &RunId) {
     let mailbox = Mailbox::of(&shared.home, run);
-    let Some(audience) = mailbox.audience() else {
+    let Some(audience) = mailbox.load_recipients() else {
         return;
     };
     let mut rounds = lock(&shared.post.rounds);
@@ -167,7 +167,11 @@ async fn make_round(
     }
     blocking(move || {
         let _alone = lock(&shared.post.rounds);
-        if all_told? && mailbox.audience().is_some_and(|found| found == *audience) {
+        if all_told?
+            && mailbox
+                .load_recipients()
+                .is_some_and(|found| found == *audience)
+        {
             mailbox.remove()?;
         }
         Ok(())

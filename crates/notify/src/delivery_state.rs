@@ -1,6 +1,6 @@
-//! Who is told of a run, and how far each has been told. Every call blocks.
+//! A run's targets, and how far delivery to each has got, on disk. Every call blocks.
 //!
-//! Targets are secret, so they are kept here and not in the journal, and only until the run's end is told.
+//! Targets are secret, so they are kept here and not in the journal, and only until the last notice is sent.
 
 use std::fs::{self, File};
 use std::io;
@@ -17,18 +17,22 @@ use ring::digest::{SHA256, digest};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+const RECIPIENTS_FILE: &str = "audience.json";
+
+/// The targets of a run's notices, with what sending to them needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Audience {
     pub targets: Vec<Target>,
     pub project: PathBuf,
     /// For commands, and for finding a proxy.
     pub env: Env,
-    /// A target that is new hears of the records after this one.
+    /// A new target gets notices for the records after this one.
     pub since: u64,
     /// How long a daemon may be silent.
     pub silence: Duration,
 }
 
+/// One run's folder of recipients and bookmarks.
 #[derive(Clone, Debug)]
 pub struct Mailbox {
     pub run: RunId,
@@ -39,34 +43,35 @@ impl Mailbox {
     pub fn of(home: &Home, run: &RunId) -> Self {
         Self {
             run: run.clone(),
-            dir: Self::all_in(home).join(run.as_str()),
+            dir: Self::folder(home).join(run.as_str()),
         }
     }
 
-    fn all_in(home: &Home) -> PathBuf {
+    fn folder(home: &Home) -> PathBuf {
         home.root().join("notify")
     }
 
-    /// Every one that has an audience.
+    /// The state of every run that has recipients.
     pub fn all(home: &Home) -> Vec<(Self, Audience)> {
-        let entries = fs::read_dir(Self::all_in(home))
+        let entries = fs::read_dir(Self::folder(home))
             .into_iter()
             .flatten()
             .flatten();
-        let mailboxes =
-            entries.filter_map(|entry| Some(Self::of(home, &entry.file_name().to_str()?.into())));
-        mailboxes
-            .filter_map(|mailbox| mailbox.audience().map(|audience| (mailbox, audience)))
-            .collect()
+        let load = |entry: fs::DirEntry| {
+            let state = Self::of(home, &entry.file_name().to_str()?.into());
+            let recipients = state.load_recipients()?;
+            Some((state, recipients))
+        };
+        entries.filter_map(load).collect()
     }
 
-    pub fn audience(&self) -> Option<Audience> {
-        load(&self.dir.join("audience.json"))
+    pub fn load_recipients(&self) -> Option<Audience> {
+        load(&self.dir.join(RECIPIENTS_FILE))
     }
 
-    pub fn address(&self, audience: &Audience) -> io::Result<()> {
+    pub fn save_recipients(&self, recipients: &Audience) -> io::Result<()> {
         fs::create_dir_all(&self.dir)?;
-        save(&self.dir.join("audience.json"), audience)
+        save(&self.dir.join(RECIPIENTS_FILE), recipients)
     }
 
     pub fn remove(&self) -> io::Result<()> {
@@ -76,7 +81,7 @@ impl Mailbox {
         }
     }
 
-    /// How far `target` has been told.
+    /// How far delivery to `target` has got.
     pub fn bookmark<T: DeserializeOwned>(&self, target: &Target) -> Option<T> {
         load(&self.bookmark_file(target))
     }
@@ -94,20 +99,20 @@ impl Mailbox {
         ))
     }
 
-    pub(crate) fn knows_missing(&self, daemon: DaemonKind) -> bool {
-        self.absence_file(daemon).exists()
+    pub(crate) fn has_reported_down(&self, daemon: DaemonKind) -> bool {
+        self.down_marker(daemon).exists()
     }
 
     /// If this fails, a restart only repeats the notice.
-    pub(crate) fn note_missing(&self, daemon: DaemonKind) {
-        File::create(self.absence_file(daemon)).ok();
+    pub(crate) fn mark_reported_down(&self, daemon: DaemonKind) {
+        File::create(self.down_marker(daemon)).ok();
     }
 
-    pub(crate) fn note_present(&self, daemon: DaemonKind) {
-        fs::remove_file(self.absence_file(daemon)).ok();
+    pub(crate) fn clear_reported_down(&self, daemon: DaemonKind) {
+        fs::remove_file(self.down_marker(daemon)).ok();
     }
 
-    fn absence_file(&self, daemon: DaemonKind) -> PathBuf {
+    fn down_marker(&self, daemon: DaemonKind) -> PathBuf {
         self.dir.join(format!("missing-{daemon}"))
     }
 }

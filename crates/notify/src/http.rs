@@ -1,4 +1,4 @@
-//! One POST. Addresses hold tokens, so no error repeats anything of a request or its answer.
+//! Ralph's HTTP client, which makes one POST. Addresses hold tokens, so no error quotes a request or a response.
 
 mod proxy;
 #[cfg(test)]
@@ -12,9 +12,9 @@ use ralph_model::Env;
 use ralph_model::notify::Address;
 use ureq::{Agent, Error, ProxyProtocol};
 
-use self::proxy::Chosen;
+use self::proxy::NamedProxy;
 
-const MAX_ANSWER_BYTES: u64 = 16 << 20;
+const MAX_BODY_BYTES: u64 = 16 << 20;
 
 pub struct Request {
     pub address: Address,
@@ -31,21 +31,25 @@ pub struct Response {
 }
 
 impl Request {
-    pub fn json(address: &Address, body: &serde_json::Value) -> Self {
-        let headers = vec![("Content-Type", "application/json; charset=utf-8".to_owned())];
+    pub fn new(address: &Address, content_type: &str, body: Vec<u8>) -> Self {
         Self {
             address: address.clone(),
             suffix: String::new(),
-            headers,
-            body: body.to_string().into_bytes(),
+            headers: vec![("Content-Type", content_type.to_owned())],
+            body,
         }
     }
 
-    /// Blocking. `env` may name a proxy and certificates. A redirect is an answer like any other, since a
-    /// token would follow it.
+    pub fn json(address: &Address, body: &serde_json::Value) -> Self {
+        let body = body.to_string().into_bytes();
+        Self::new(address, "application/json; charset=utf-8", body)
+    }
+
+    /// Sends the request, and blocks. `env` may name a proxy and certificates. A redirect is not followed, since
+    /// the token would go with it.
     pub fn post(&self, env: &Env, timeout: Duration) -> Result<Response, String> {
         let via = proxy::choose(&self.address, env)?;
-        let config = Agent::config_builder()
+        let mut config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_global(Some(timeout))
@@ -55,40 +59,35 @@ impl Request {
             || via
                 .as_ref()
                 .is_some_and(|via| via.proxy.protocol() == ProxyProtocol::Https);
-        let config = if needs_tls {
-            config.tls_config(trust::tls(env))
-        } else {
-            config
-        };
-        let request =
-            config
-                .build()
-                .new_agent()
-                .post(format!("{}{}", self.address.reveal(), self.suffix));
-        let request = self.headers.iter().fold(request, |request, (name, value)| {
-            request.header(*name, value)
-        });
+        if needs_tls {
+            config = config.tls_config(trust::tls(env));
+        }
+        let url = format!("{}{}", self.address.reveal(), self.suffix);
+        let mut request = config.build().new_agent().post(url);
+        for (name, value) in &self.headers {
+            request = request.header(*name, value);
+        }
         let response = request.send(&self.body[..]).map_err(|error| match &via {
-            Some(Chosen { variable, .. }) => {
+            Some(NamedProxy { variable, .. }) => {
                 format!("through the proxy in {variable}, {}", explain(error, env))
             }
             None => explain(error, env),
         });
-        let (head, answer) = response?.into_parts();
-        if let (407, Some(Chosen { variable, .. })) = (head.status.as_u16(), &via) {
+        let (head, content) = response?.into_parts();
+        if let (407, Some(NamedProxy { variable, .. })) = (head.status.as_u16(), &via) {
             return Err(format!(
                 "the proxy in {variable} asks for a login; check its user and password"
             ));
         }
 
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
-        let retry_after =
-            header("retry-after").and_then(|value| wait_in(value, jiff::Timestamp::now()));
+        let retry_after = header("retry-after")
+            .and_then(|value| parse_retry_after(value, jiff::Timestamp::now()));
         // The status has been given, and stands even if the rest is cut off.
         let mut body = Vec::new();
-        answer
+        content
             .into_reader()
-            .take(MAX_ANSWER_BYTES)
+            .take(MAX_BODY_BYTES)
             .read_to_end(&mut body)
             .ok();
         Ok(Response {
@@ -99,7 +98,7 @@ impl Request {
     }
 }
 
-/// Waits for a server on a thread of its own, so that a slow one takes no thread that a run needs.
+/// Runs `work` on a thread of its own, so that a slow server takes no thread that a run needs.
 pub async fn aside<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, String> {
@@ -109,8 +108,8 @@ pub async fn aside<T: Send + 'static>(
     outcome.await.map_err(|_| "its thread failed".to_owned())
 }
 
-/// `Retry-After`, which is seconds or a date.
-fn wait_in(header: &str, now: jiff::Timestamp) -> Option<Duration> {
+/// The wait in a `Retry-After` header, which is seconds or a date.
+fn parse_retry_after(header: &str, now: jiff::Timestamp) -> Option<Duration> {
     match header.trim().parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         Err(_) => now

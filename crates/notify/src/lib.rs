@@ -1,15 +1,16 @@
-//! Notices: what a person is told of a run, and how it reaches them. Nothing here can touch a run.
+//! Notices, which report a run's events to the user, and Ralph's one HTTP client. Nothing here can change a run.
 //!
 //! | Module | Its job |
 //! |---|---|
-//! | `notice` | Picks the records that a person should hear of, and words them. Pure |
-//! | `webhook` | Each service's request, and what its answer means. Pure |
-//! | `send` | One try at one target, and when to try again |
-//! | `mailbox` | A run's targets, and how far each has been told, on disk |
-//! | `lookout` | Notices that the other daemon is missing, which no journal records |
+//! | `notice` | Selects the records that become notices, and words them. Pure |
+//! | `webhook` | Builds each service's request, and reads its response. Pure |
+//! | `send` | Sends a notice to one target, and decides when to retry |
+//! | `delivery_state` | Stores a run's targets, and how far delivery to each has got |
+//! | `peer_down` | Reports that the other daemon is down, which no journal records |
 //! | [`http`] | One POST, whose errors never hold its address |
 
 mod delivery_state;
+mod error;
 pub mod http;
 mod notice;
 mod peer_down;
@@ -17,6 +18,7 @@ mod send;
 mod webhook;
 
 pub use delivery_state::{Audience, Mailbox, save};
-pub use notice::{Kind, Notice, Sieve, wanted};
+pub use error::Failure;
+pub use notice::{Notice, Sieve, wanted};
 pub use peer_down::look_out;
-pub use send::{Failure, Tries};
+pub use send::Tries;

@@ -1,4 +1,4 @@
-//! What a person should hear of, in words.
+//! Selecting the records that become notices, and wording them.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -14,12 +14,12 @@ use ralph_model::vote::{Choice, Outcome};
 use ralph_model::{Event, Record, RunId, text};
 use serde::{Deserialize, Serialize};
 
-/// Of one sentence of somebody else's.
+/// The most bytes of one line that quotes an agent or the user.
 const SENTENCE_BYTES: usize = 600;
-const BLOCKED_NAMED: usize = 5;
+const MAX_BLOCKED_LISTED: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum Kind {
+pub enum NoticeKind {
     #[serde(rename = "vote.passed")]
     VotePassed,
     #[serde(rename = "person.needed")]
@@ -37,11 +37,11 @@ pub enum Kind {
 pub struct Notice {
     /// The same in every try.
     pub id: String,
-    pub event: Kind,
+    pub event: NoticeKind,
     pub at: Timestamp,
     pub run: Option<RunId>,
     pub project: String,
-    /// How the run ended, if that is the news.
+    /// How the run ended, for a notice of its end.
     pub state: Option<State>,
     /// One line of ASCII, all in Ralph's own words.
     pub title: String,
@@ -52,7 +52,7 @@ pub struct Notice {
 }
 
 impl Notice {
-    fn new(event: Kind, project: &Path, at: Timestamp, title: String, text: String) -> Self {
+    fn new(event: NoticeKind, project: &Path, at: Timestamp, title: String, text: String) -> Self {
         let id = at.as_nanosecond().to_string();
         let project = project.to_string_lossy().into_owned();
         Self {
@@ -69,18 +69,12 @@ impl Notice {
     }
 
     pub fn test(project: &Path, now: Timestamp) -> Self {
-        let text =
-            "Votes that pass, waits on you, a missing daemon and a run's end will be told here.";
-        Self::new(
-            Kind::Test,
-            project,
-            now,
-            "This is a test".to_owned(),
-            text.to_owned(),
-        )
+        let text = "Votes that pass, waits on you, a missing daemon and a run's end will be reported here.";
+        let title = "This is a test".to_owned();
+        Self::new(NoticeKind::Test, project, now, title, text.to_owned())
     }
 
-    pub(crate) fn missing(
+    pub(crate) fn daemon_missing(
         daemon: DaemonKind,
         lasted: Duration,
         run: &RunId,
@@ -92,7 +86,7 @@ impl Notice {
             "It has not answered for {}, and no run advances without it.",
             text::duration(lasted)
         );
-        let notice = Self::new(Kind::DaemonMissing, project, now, title, text);
+        let notice = Self::new(NoticeKind::DaemonMissing, project, now, title, text);
         Self {
             run: Some(run.clone()),
             next: Some("ralph status"),
@@ -110,39 +104,58 @@ impl Notice {
     }
 }
 
-/// Picks a run's notices from its records. It remembers what has been told and is not over yet.
+/// Selects a run's notices from its records, and reports a lasting problem only once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Sieve {
-    /// The agents that need a person, as every probe says again.
-    stranded: BTreeSet<String>,
+    /// The agents that need a person. Every probe of one reports it again.
+    #[serde(rename = "stranded")]
+    needs_person: BTreeSet<String>,
     /// Whether the executor has gone away since a turn last ended.
     interrupted: bool,
 }
 
-/// A notice's kind, the end of a title that begins with the run, its lines, and the next command.
-type News = (Kind, String, Vec<String>, Option<&'static str>);
+/// The parts of a notice that depend on its event.
+struct Wording {
+    kind: NoticeKind,
+    /// What follows `Run ID` in the title.
+    predicate: String,
+    lines: Vec<String>,
+    next: Option<&'static str>,
+}
+
+impl Wording {
+    fn person_needed(predicate: &str, why: &str, next: Option<&'static str>) -> Self {
+        Self {
+            kind: NoticeKind::PersonNeeded,
+            predicate: predicate.to_owned(),
+            lines: vec![sentence(why)],
+            next,
+        }
+    }
+}
 
 impl Sieve {
-    /// `run` is how the run stands at `record`, or later.
+    /// The notice for `record`, if it needs one. `run` is how the run stands at `record`, or later.
     pub fn sift(&mut self, record: &Record, run: &RunStatus) -> Option<Notice> {
-        let (kind, predicate, mut lines, next) = self.news(&record.event, run)?;
-        lines.retain(|line| !line.is_empty());
-        let title = format!("Run {} {predicate}", run.id);
+        let mut wording = self.wording(&record.event, run)?;
+        wording.lines.retain(|line| !line.is_empty());
+        let title = format!("Run {} {}", run.id, wording.predicate);
+        let text = wording.lines.join("\n");
         Some(Notice {
             id: format!("{}:{}", run.id, record.seq),
             run: Some(run.id.clone()),
-            state: if let Event::RunEnded(ending) = &record.event {
-                Some(ending.state)
-            } else {
-                None
+            state: match &record.event {
+                Event::RunEnded(ending) => Some(ending.state),
+                _ => None,
             },
-            next,
-            ..Notice::new(kind, &run.project, record.at, title, lines.join("\n"))
+            next: wording.next,
+            ..Notice::new(wording.kind, &run.project, record.at, title, text)
         })
     }
 
-    fn news(&mut self, event: &Event, run: &RunStatus) -> Option<News> {
+    fn wording(&mut self, event: &Event, run: &RunStatus) -> Option<Wording> {
+        let needs_you = |why: &str, next| Wording::person_needed("needs you", why, Some(next));
         match event {
             Event::VoteClosed(decision) if decision.outcome() == Outcome::Passed => {
                 return Some(vote(decision));
@@ -152,85 +165,56 @@ impl Sieve {
                 by: Authority::Executor,
                 reason,
                 ..
-            } => {
-                return Some((
-                    Kind::PersonNeeded,
-                    "is paused".to_owned(),
-                    vec![sentence(reason)],
-                    None,
-                ));
-            }
+            } => return Some(Wording::person_needed("is paused", reason, None)),
             Event::AgentOut { agent, outage, .. }
                 if outage.kind == OutageKind::NeedsPerson
-                    && self.stranded.insert(agent.clone()) =>
+                    && self.needs_person.insert(agent.clone()) =>
             {
-                let why = sentence(format!(
-                    "{agent} cannot work until this is mended: {}",
+                let why = format!(
+                    "{agent} cannot work until this is fixed: {}",
                     outage.message
-                ));
-                return Some((
-                    Kind::PersonNeeded,
-                    "needs you".to_owned(),
-                    vec![why],
-                    Some("ralph resume"),
-                ));
+                );
+                return Some(needs_you(&why, "ralph resume"));
             }
             Event::VoteWaiting { wait: Some(wait) } => {
-                let lines = vec![sentence(format!("The {wait}"))];
-                return Some((
-                    Kind::PersonNeeded,
-                    "has a vote that cannot end".to_owned(),
-                    lines,
-                    Some("ralph votes"),
-                ));
+                let predicate = "has a vote that cannot end";
+                let why = format!("The {wait}");
+                return Some(Wording::person_needed(predicate, &why, Some("ralph votes")));
             }
             Event::MemberOut {
                 member,
                 agent,
                 message,
             } => {
-                let why = sentence(format!(
+                let why = format!(
                     "{member} votes by rule until its agent, {agent}, works again: {message}"
-                ));
-                return Some((
-                    Kind::PersonNeeded,
-                    "needs you".to_owned(),
-                    vec![why],
-                    Some("ralph committee status"),
-                ));
+                );
+                return Some(needs_you(&why, "ralph committee status"));
             }
             Event::PauseStuck { reason } => {
-                let why = sentence(format!(
-                    "The committee paused it and cannot look at it again, as {reason}"
-                ));
-                let lines = vec![
-                    why,
-                    "Raise the limit and resume the run, or stop it.".to_owned(),
-                ];
-                return Some((
-                    Kind::PersonNeeded,
-                    "needs you".to_owned(),
-                    lines,
-                    Some("ralph resume"),
-                ));
+                let why =
+                    format!("The committee paused it and cannot look at it again, as {reason}");
+                let mut wording = needs_you(&why, "ralph resume");
+                let remedy = "Raise the limit and resume the run, or stop it.";
+                wording.lines.push(remedy.to_owned());
+                return Some(wording);
             }
             Event::RunInterrupted if !self.interrupted => {
                 self.interrupted = true;
-                let what = "The executor went away and is back. The run goes on from where it was."
-                    .to_owned();
-                return Some((
-                    Kind::DaemonMissing,
-                    "was interrupted".to_owned(),
-                    vec![what],
-                    None,
-                ));
+                let what = "The executor went away and is back. The run goes on from where it was.";
+                return Some(Wording {
+                    kind: NoticeKind::DaemonMissing,
+                    predicate: "was interrupted".to_owned(),
+                    lines: vec![what.to_owned()],
+                    next: None,
+                });
             }
             Event::TurnEnded {
                 result: TurnResult::Out(_) | TurnResult::Cancelled,
                 ..
             } => {}
             Event::TurnEnded { agent, .. } => {
-                self.stranded.remove(agent);
+                self.needs_person.remove(agent);
                 self.interrupted = false;
             }
             Event::RunResumed { .. } => *self = Self::default(),
@@ -240,11 +224,11 @@ impl Sieve {
     }
 }
 
-fn sentence(foreign: impl AsRef<str>) -> String {
-    text::line(foreign.as_ref(), SENTENCE_BYTES)
+fn sentence(quoted: impl AsRef<str>) -> String {
+    text::line(quoted.as_ref(), SENTENCE_BYTES)
 }
 
-fn vote(decision: &Decision) -> News {
+fn vote(decision: &Decision) -> Wording {
     let proposal = decision.proposal();
     let ballots = decision.ballots();
     let last_round = ballots.iter().map(|ballot| ballot.round).max();
@@ -259,21 +243,16 @@ fn vote(decision: &Decision) -> News {
         };
         sentence(format!("{} {stance}: {}", ballot.member, ballot.reason))
     });
-    let lines = std::iter::once(sentence(format!(
-        "Vote {}: {}",
-        proposal.id, proposal.reason
-    )))
-    .chain(ballots);
-    let predicate = format!("has a passed vote: {}", proposal.power.action());
-    (
-        Kind::VotePassed,
-        predicate,
-        lines.collect(),
-        Some("ralph votes"),
-    )
+    let reason = sentence(format!("Vote {}: {}", proposal.id, proposal.reason));
+    Wording {
+        kind: NoticeKind::VotePassed,
+        predicate: format!("has a passed vote: {}", proposal.power.action()),
+        lines: [reason].into_iter().chain(ballots).collect(),
+        next: Some("ralph votes"),
+    }
 }
 
-fn end(ending: &Ending, run: &RunStatus) -> News {
+fn end(ending: &Ending, run: &RunStatus) -> Wording {
     let (predicate, next) = match ending.state {
         State::NeedsAnswers => (
             "has questions",
@@ -288,20 +267,21 @@ fn end(ending: &Ending, run: &RunStatus) -> News {
         State::Running | State::Waiting | State::Paused | State::Interrupted => ("has ended", None),
     };
     let mut lines = vec![sentence(&run.title), sentence(&ending.reason)];
-    // A run that has gone on since no longer says how it stood.
-    if run.state == ending.state {
-        lines.extend(if ending.state.needs_a_person() {
-            wanted(run)
-        } else {
-            results(run)
-        });
-    }
-    let kind = if ending.state.needs_a_person() {
-        Kind::PersonNeeded
+    let (kind, details) = if ending.state.needs_a_person() {
+        (NoticeKind::PersonNeeded, wanted(run))
     } else {
-        Kind::RunEnded
+        (NoticeKind::RunEnded, result_lines(run))
     };
-    (kind, predicate.to_owned(), lines, next)
+    // The status of a run that has gone on since no longer says how it stood.
+    if run.state == ending.state {
+        lines.extend(details);
+    }
+    Wording {
+        kind,
+        predicate: predicate.to_owned(),
+        lines,
+        next,
+    }
 }
 
 /// The questions that a run asks, or what it has put up for approval.
@@ -310,32 +290,22 @@ pub fn wanted(run: &RunStatus) -> Vec<String> {
     for (question, number) in run.questions.iter().zip(1..) {
         lines.push(sentence(format!("{number}. {}", question.text)));
         for option in &question.options {
-            let mark = if option.letter == question.default {
-                " (default)"
-            } else {
-                ""
-            };
-            lines.push(format!(
-                "   {}. {}{mark}",
-                option.letter,
-                sentence(&option.text)
-            ));
+            let is_default = option.letter == question.default;
+            let mark = if is_default { " (default)" } else { "" };
+            let text = sentence(&option.text);
+            lines.push(format!("   {}. {text}{mark}", option.letter));
         }
     }
-    lines.extend(
-        run.to_approve
-            .iter()
-            .map(|file| sentence(format!("Plan: {}", file.display()))),
-    );
-    lines.extend(
-        run.gates_to_approve
-            .iter()
-            .map(|gate| sentence(format!("Gate: {}", gate.command))),
-    );
+    for file in &run.to_approve {
+        lines.push(sentence(format!("Plan: {}", file.display())));
+    }
+    for gate in &run.gates_to_approve {
+        lines.push(sentence(format!("Gate: {}", gate.command)));
+    }
     lines
 }
 
-fn results(run: &RunStatus) -> Vec<String> {
+fn result_lines(run: &RunStatus) -> Vec<String> {
     let progress = match run.stories.total {
         0 => text::count(run.turns as usize, "turn", "turns"),
         total => format!(
@@ -345,34 +315,23 @@ fn results(run: &RunStatus) -> Vec<String> {
         ),
     };
     let worked = text::duration(Duration::from_millis(run.worked_ms));
-    let cost = if run.usage.cost_usd > 0.0 {
-        format!(", {}", run.usage.cost())
-    } else {
-        String::new()
-    };
-    let unverified = if run.verified {
-        ""
-    } else {
-        ", unverified (no gates)"
-    };
+    let mut effort = format!("Worked for {worked}");
+    if run.usage.cost_usd > 0.0 {
+        effort += &format!(", {}", run.usage.cost());
+    }
+    effort += &format!(", on {}", run.branch);
+    if !run.verified {
+        effort += ", unverified (no gates)";
+    }
     let mut lines =
         Vec::from_iter(Some(progress).filter(|progress| !run.reason.starts_with(progress)));
-    lines.push(sentence(format!(
-        "Worked for {worked}{cost}, on {}{unverified}",
-        run.branch
-    )));
-    for work in run.blocked.iter().take(BLOCKED_NAMED) {
-        let name = work
-            .story
-            .as_ref()
-            .map_or(&*work.title, |story| story.as_str());
-        lines.push(sentence(format!(
-            "Blocked: {}: {}",
-            text::line(name, 100),
-            work.reason
-        )));
+    lines.push(sentence(effort));
+    for work in run.blocked.iter().take(MAX_BLOCKED_LISTED) {
+        let story = work.story.as_ref().map(|story| story.as_str());
+        let name = text::line(story.unwrap_or(&work.title), 100);
+        lines.push(sentence(format!("Blocked: {name}: {}", work.reason)));
     }
-    if let more @ 1.. = run.blocked.len().saturating_sub(BLOCKED_NAMED) {
+    if let more @ 1.. = run.blocked.len().saturating_sub(MAX_BLOCKED_LISTED) {
         lines.push(format!("Blocked: {more} more"));
     }
     lines
@@ -388,15 +347,15 @@ mod tests {
 
     const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
-    /// The positions of the events that are told.
-    fn told(events: Vec<Event>) -> Vec<u64> {
+    /// The positions of the events that become notices.
+    fn selected(events: Vec<Event>) -> Vec<u64> {
         let run = json!({
             "id": "r-1", "project": "/shop", "branch": "b", "title": "Shop", "state": "running", "reason": "",
             "active": [], "stories": {"total": 0, "done": 0, "blocked": 0}, "blocked": [], "verified": true,
             "turns": 0, "usage": {}, "started": NOW, "updated": NOW, "worked_ms": 0, "seq": 0,
         });
         let run = serde_json::from_value(run).unwrap();
-        let mut sieve = Sieve::default();
+        let mut filter = Sieve::default();
         let record = |(event, seq)| Record {
             seq,
             at: NOW,
@@ -406,7 +365,7 @@ mod tests {
         };
         let records = events.into_iter().zip(0..).map(record);
         records
-            .filter_map(|record| sieve.sift(&record, &run).map(|_| record.seq))
+            .filter_map(|record| filter.sift(&record, &run).map(|_| record.seq))
             .collect()
     }
 
@@ -435,46 +394,46 @@ mod tests {
 
     #[test]
     fn an_agent_needs_a_person_once_until_it_has_worked_or_a_person_has_tried() {
-        let stranded = || out(OutageKind::NeedsPerson);
+        let needs_person = || out(OutageKind::NeedsPerson);
         let probe = TurnResult::Out(Outage {
             kind: OutageKind::NeedsPerson,
             message: String::new(),
         });
         let events = vec![
             out(OutageKind::Passing),
-            stranded(),
+            needs_person(),
             turn("first", probe),
             turn("fallback", TurnResult::Answered),
-            stranded(),
+            needs_person(),
             turn("first", TurnResult::Answered),
-            stranded(),
+            needs_person(),
             Event::RunResumed {
                 reopened: Vec::new(),
             },
-            stranded(),
+            needs_person(),
         ];
-        assert_eq!(told(events), [1, 6, 8]);
+        assert_eq!(selected(events), [1, 6, 8]);
     }
 
     #[test]
-    fn an_executor_that_keeps_crashing_is_told_of_once() {
+    fn an_executor_that_keeps_crashing_is_reported_once() {
         let crash = || Event::RunInterrupted;
         let worked = turn("first", TurnResult::Answered);
         assert_eq!(
-            told(vec![crash(), crash(), crash(), worked, crash()]),
+            selected(vec![crash(), crash(), crash(), worked, crash()]),
             [0, 4]
         );
     }
 
     #[test]
-    fn a_full_disk_is_news_and_a_persons_own_pause_is_not() {
+    fn a_full_disk_is_reported_and_a_persons_own_pause_is_not() {
         let pause = |by| Event::RunPaused {
             by,
             reason: String::new(),
             review_at: None,
         };
         assert_eq!(
-            told(vec![
+            selected(vec![
                 pause(Authority::Operator { user: "pat".into() }),
                 pause(Authority::Executor)
             ]),

@@ -1,118 +1,90 @@
-//! Each daemon's watch for the other's absence, which no journal can record.
+//! Reporting that the other daemon is down, which no journal can record.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use jiff::Timestamp;
 use ralph_ipc::request::{GetCommitteeStatus, ListTurns};
 use ralph_ipc::{DaemonKind, Home, socket};
 use ralph_model::RunId;
 use ralph_model::notify::Target;
-use ralph_process::Owner;
-use tokio::task::{JoinSet, spawn_blocking};
+use ralph_process::{Owner, blocking};
 use tokio::time::{sleep, timeout};
 
 use crate::{Audience, Mailbox, Notice, Tries};
 
-const LOOK_EVERY: Duration = Duration::from_secs(2);
+const CHECK_EVERY: Duration = Duration::from_secs(2);
 /// A daemon is missing after a run's own silence, but not before a restart could have brought it back.
 const SOONEST: Duration = Duration::from_secs(4);
 const LATEST: Duration = Duration::from_secs(30);
 
-/// Tells each live run's audience when the daemon that is not `own` stays away, once for each absence.
+/// Sends each live run's recipients one notice whenever the daemon that is not `own` stays down.
 pub async fn look_out(home: Home, own: DaemonKind) -> Infallible {
-    let other = if own == DaemonKind::Executor {
-        DaemonKind::Committee
-    } else {
-        DaemonKind::Executor
+    let peer = match own {
+        DaemonKind::Executor => DaemonKind::Committee,
+        DaemonKind::Committee => DaemonKind::Executor,
     };
     let owner = Owner::new(home.root(), own.name());
-    // Counted in looks, so that time in which this process stood still is not held against the other.
-    let mut away = Duration::ZERO;
-    // The runs that are being told of this absence. A mailbox notes it only afterwards, so no crash loses the notice.
+    // Counted in checks, so that time in which this process stood still is not held against its peer.
+    let mut down_for = Duration::ZERO;
+    // The runs whose notice is being sent. It is recorded on disk only afterwards, so that no crash loses it.
     let mut in_flight = BTreeSet::<RunId>::new();
     loop {
-        sleep(LOOK_EVERY).await;
-        let place = home.clone();
-        let live = spawn_blocking(move || live_mailboxes(&place))
-            .await
-            .unwrap_or_default();
+        sleep(CHECK_EVERY).await;
+        let for_thread = home.clone();
+        let live = blocking(move || live_runs(&for_thread)).await;
         if live.is_empty() {
-            away = Duration::ZERO;
+            down_for = Duration::ZERO;
             continue;
         }
-        away = match timeout(LOOK_EVERY, answers(&home, other)).await {
+        down_for = match timeout(CHECK_EVERY, answers(&home, peer)).await {
             Ok(true) => Duration::ZERO,
-            Ok(false) => away + LOOK_EVERY,
-            Err(_) => away + LOOK_EVERY * 2,
+            Ok(false) => down_for + CHECK_EVERY,
+            Err(_) => down_for + CHECK_EVERY * 2,
         };
-        if away.is_zero() {
+        if down_for.is_zero() {
             in_flight.clear();
         }
-        let unaware = spawn_blocking(move || unaware(live, other, away))
-            .await
-            .unwrap_or_default();
-        for (mailbox, audience) in unaware {
-            if in_flight.insert(mailbox.run.clone()) {
-                tokio::spawn(tell_all(mailbox, audience, other, away, owner.clone()));
+        for (state, recipients) in blocking(move || due(live, peer, down_for)).await {
+            if !in_flight.insert(state.run.clone()) {
+                continue;
             }
+            let notice = Notice::daemon_missing(
+                peer,
+                down_for,
+                &state.run,
+                &recipients.project,
+                Timestamp::now(),
+            );
+            let owner = owner.clone();
+            tokio::spawn(async move {
+                let send = |target| send_with_retries(&recipients, target, &notice, &owner);
+                join_all(recipients.targets.iter().map(send)).await;
+                blocking(move || state.mark_reported_down(peer)).await;
+            });
         }
     }
 }
 
-async fn tell_all(
-    mailbox: Mailbox,
-    audience: Audience,
-    daemon: DaemonKind,
-    away: Duration,
-    owner: Owner,
-) {
-    let notice = Notice::missing(
-        daemon,
-        away,
-        &mailbox.run,
-        &audience.project,
-        Timestamp::now(),
-    );
-    let tell = |target: &Target| {
-        insist(
-            audience.clone(),
-            target.clone(),
-            notice.clone(),
-            owner.clone(),
-        )
-    };
-    audience
-        .targets
-        .iter()
-        .map(tell)
-        .collect::<JoinSet<_>>()
-        .join_all()
-        .await;
-    spawn_blocking(move || mailbox.note_missing(daemon))
-        .await
-        .ok();
+fn live_runs(home: &Home) -> Vec<(Mailbox, Audience)> {
+    let mut runs = Mailbox::all(home);
+    runs.retain(|(state, _)| home.run_env(&state.run).exists());
+    runs
 }
 
-fn live_mailboxes(home: &Home) -> Vec<(Mailbox, Audience)> {
-    Mailbox::all(home)
-        .into_iter()
-        .filter(|(mailbox, _)| home.run_env(&mailbox.run).exists())
-        .collect()
-}
-
-/// Those who have yet to be told that `daemon` is missing.
-fn unaware(
+/// The runs that are due a notice that `daemon` is down.
+fn due(
     mut live: Vec<(Mailbox, Audience)>,
     daemon: DaemonKind,
-    away: Duration,
+    down_for: Duration,
 ) -> Vec<(Mailbox, Audience)> {
-    live.retain(|(mailbox, audience)| {
-        if away.is_zero() {
-            mailbox.note_present(daemon);
+    live.retain(|(state, recipients)| {
+        if down_for.is_zero() {
+            state.clear_reported_down(daemon);
         }
-        away > audience.silence.clamp(SOONEST, LATEST) && !mailbox.knows_missing(daemon)
+        down_for > recipients.silence.clamp(SOONEST, LATEST) && !state.has_reported_down(daemon)
     });
     live
 }
@@ -124,10 +96,10 @@ async fn answers(home: &Home, daemon: DaemonKind) -> bool {
     }
 }
 
-async fn insist(audience: Audience, target: Target, notice: Notice, owner: Owner) {
+async fn send_with_retries(recipients: &Audience, target: &Target, notice: &Notice, owner: &Owner) {
     let mut tries = Tries::default();
-    while let Err(failure) = audience.tell(&target, &notice, &owner).await
-        && let Some(wait) = tries.failed(&target, &notice, &failure)
+    while let Err(failure) = recipients.send(target, notice, owner).await
+        && let Some(wait) = tries.failed(target, notice, &failure)
     {
         sleep(wait).await;
     }

@@ -1,6 +1,5 @@
-//! One try at one target, and when to try again.
+//! Sending a notice to one target, and deciding when to retry.
 
-use std::fmt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -10,52 +9,25 @@ use ralph_model::policy::Policy;
 use ralph_process::{Finish, Leash, Owner, Program, Tree};
 use tokio::io::{self, AsyncWriteExt};
 
-use crate::{Audience, Notice, http, webhook};
+use crate::{Audience, Failure, Notice, http, webhook};
 
 const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(15);
-/// All that a command gets, and the least that a webhook does.
-const FEWEST_TRIES: u32 = 3;
+/// How often a command is tried. A webhook is tried at least as often.
+const MIN_TRIES: u32 = 3;
 /// For how long after its event a webhook is tried. Self-started daemons stay for that.
-const WORTH_TRYING: Duration = Duration::from_mins(15);
-const LONGEST_BACK_OFF: Duration = Duration::from_mins(2);
-
-/// Why a target has not got a notice, in words that hold nothing of the target.
-#[derive(Debug)]
-pub enum Failure {
-    /// `after` is how long the service asks to be left alone.
-    Passing {
-        why: String,
-        after: Option<Duration>,
-    },
-    Lasting(String),
-}
-
-impl Failure {
-    pub fn passing(why: impl Into<String>) -> Self {
-        Self::Passing {
-            why: why.into(),
-            after: None,
-        }
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Passing { why, .. } | Self::Lasting(why)) = self;
-        f.write_str(why)
-    }
-}
+const RETRY_WINDOW: Duration = Duration::from_mins(15);
+const MAX_BACK_OFF: Duration = Duration::from_mins(2);
 
 impl Audience {
-    /// Tries once. `owner` is whose process a command is.
-    pub async fn tell(
+    /// Sends `notice` once. A command runs as a process of `owner`.
+    pub async fn send(
         &self,
         target: &Target,
         notice: &Notice,
         owner: &Owner,
     ) -> Result<(), Failure> {
         match target {
-            Target::Command(line) => self.pipe(line.reveal(), notice, owner).await,
+            Target::Command(line) => self.run_command(line.reveal(), notice, owner).await,
             Target::Webhook(webhook) => self.post(webhook, notice).await,
         }
     }
@@ -66,11 +38,11 @@ impl Audience {
         let response = http::aside(move || request.post(&env, WEBHOOK_TIMEOUT))
             .await
             .flatten();
-        webhook::verdict(webhook.format, &response.map_err(Failure::passing)?)
+        webhook::check_response(webhook.format, &response.map_err(Failure::passing)?)
     }
 
-    /// What the command prints is dropped, as it may hold a token.
-    async fn pipe(&self, line: &str, notice: &Notice, owner: &Owner) -> Result<(), Failure> {
+    /// Runs `line` with the notice on its stdin. Its output is dropped, as it may hold a token.
+    async fn run_command(&self, line: &str, notice: &Notice, owner: &Owner) -> Result<(), Failure> {
         // A run may have ended because its project is gone.
         let dir = if self.project.is_dir() {
             &self.project
@@ -114,8 +86,10 @@ impl Audience {
 #[derive(Default)]
 pub struct Tries {
     count: u32,
-    /// When the first failed, and how old the notice was then.
-    first: Option<(Instant, Duration)>,
+    /// When the first failed.
+    first: Option<Instant>,
+    /// How old the notice was then.
+    first_age: Duration,
 }
 
 impl Tries {
@@ -127,17 +101,22 @@ impl Tries {
         failure: &Failure,
     ) -> Option<Duration> {
         self.count += 1;
-        let age = Timestamp::now()
-            .duration_since(notice.at)
-            .try_into()
-            .unwrap_or_default();
-        let (first, age) = *self.first.get_or_insert((Instant::now(), age));
-        let wait = back_off(self.count, age + first.elapsed(), target, failure);
+        let first = *self.first.get_or_insert_with(|| {
+            let age = Timestamp::now().duration_since(notice.at);
+            self.first_age = age.try_into().unwrap_or_default();
+            Instant::now()
+        });
+        let wait = back_off(
+            self.count,
+            self.first_age + first.elapsed(),
+            target,
+            failure,
+        );
         let then = wait.map_or("giving up".into(), |wait| {
             format!("next try in {}", ralph_model::text::duration(wait))
         });
         tracing::warn!(
-            "cannot tell {target} \"{}\": {failure}; {then}",
+            "cannot send \"{}\" to {target}: {failure}; {then}",
             notice.title
         );
         wait
@@ -148,10 +127,10 @@ fn back_off(tries: u32, age: Duration, target: &Target, failure: &Failure) -> Op
     let Failure::Passing { after, .. } = failure else {
         return None;
     };
-    let doubled = Duration::from_secs(1 << (tries - 1).min(16)).min(LONGEST_BACK_OFF);
+    let doubled = Duration::from_secs(1 << (tries - 1).min(16)).min(MAX_BACK_OFF);
     let wait = doubled.max(after.unwrap_or_default());
-    let is_worth_it = matches!(target, Target::Webhook(_)) && age < WORTH_TRYING;
-    (wait <= WORTH_TRYING && (tries < FEWEST_TRIES || is_worth_it)).then_some(wait)
+    let is_in_window = matches!(target, Target::Webhook(_)) && age < RETRY_WINDOW;
+    (wait <= RETRY_WINDOW && (tries < MIN_TRIES || is_in_window)).then_some(wait)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Each service's request, in which an agent's words can neither mention nor format; and what its answer means.
+//! Each service's request, in which an agent's words can neither mention nor format; and what its response means.
 
 use std::time::Duration;
 
@@ -9,8 +9,9 @@ use ralph_model::notify::{Format, Webhook};
 use ring::hmac;
 use serde_json::{Value, json};
 
+use crate::error::Failure;
 use crate::http::{Request, Response};
-use crate::{Failure, Kind, Notice};
+use crate::notice::{Notice, NoticeKind};
 
 /// Within ntfy's 4,096 bytes and Slack's 4,000 characters, and within Feishu's and DingTalk's 20 kB as JSON.
 const MAX_BYTES: usize = 4_000;
@@ -23,80 +24,55 @@ const DINGTALK_TOO_FAST: [i64; 2] = [130_101, 410_100];
 /// DingTalk counts messages by the minute, and does not say when to come back.
 const DINGTALK_WAIT: Duration = Duration::from_mins(1);
 
-pub fn request(
-    Webhook {
-        format,
-        address,
-        secret,
-    }: &Webhook,
-    notice: &Notice,
-    now: Timestamp,
-) -> Request {
-    let secret = secret.as_ref().map(|secret| secret.reveal());
-    let with_query = |request, query: String| {
-        let joint = if address.reveal().contains('?') {
-            '&'
-        } else {
-            '?'
-        };
-        Request {
-            suffix: format!("{joint}{query}"),
-            ..request
-        }
+const SLACK_ESCAPES: [(char, &str); 3] = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;")];
+const FEISHU_ESCAPES: [(char, &str); 6] = [
+    ('<', "＜"),
+    ('>', "＞"),
+    ('[', "［"),
+    (']', "］"),
+    ('*', "＊"),
+    ('~', "～"),
+];
+
+pub fn request(webhook: &Webhook, notice: &Notice, now: Timestamp) -> Request {
+    let address = &webhook.address;
+    let secret = webhook.secret.as_ref().map(|secret| secret.reveal());
+    let has_query = address.reveal().contains('?');
+    let separator = if has_query { '&' } else { '?' };
+    let with_query = |request, query: String| Request {
+        suffix: format!("{separator}{query}"),
+        ..request
     };
     let bearer = secret.map(|token| ("Authorization", format!("Bearer {token}")));
-    match format {
+    match webhook.format {
         Format::Slack => {
-            let text = words(
-                notice,
-                MAX_BYTES,
-                &[('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;")],
-            );
+            let text = message_text(notice, MAX_BYTES, &SLACK_ESCAPES);
             let body = json!({"text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false});
             Request::json(address, &body)
         }
         Format::Discord => {
-            let content = format!("```\n{}\n```", words(notice, DISCORD_BYTES, &[('`', "'")]));
+            let content = format!(
+                "```\n{}\n```",
+                message_text(notice, DISCORD_BYTES, &[('`', "'")])
+            );
             let body = json!({"content": content, "allowed_mentions": {"parse": []}, "flags": DISCORD_NO_PREVIEWS});
             // Without it, a message that was not saved is no error.
             with_query(Request::json(address, &body), "wait=true".to_owned())
         }
         Format::Ntfy => {
-            let priority = if notice.event == Kind::PersonNeeded {
-                "high"
-            } else {
-                "default"
+            let priority = match notice.event {
+                NoticeKind::PersonNeeded => "high",
+                _ => "default",
             };
-            let headers = [
-                ("Content-Type", "text/plain; charset=utf-8"),
-                ("Title", "Ralph"),
-                ("Priority", priority),
-            ];
-            let headers = headers
-                .into_iter()
-                .map(|(name, value)| (name, value.to_owned()))
-                .chain(bearer);
-            let body = words(notice, MAX_BYTES, &[]).into_bytes();
-            Request {
-                address: address.clone(),
-                suffix: String::new(),
-                headers: headers.collect(),
-                body,
-            }
+            let body = message_text(notice, MAX_BYTES, &[]).into_bytes();
+            let mut request = Request::new(address, "text/plain; charset=utf-8", body);
+            request.headers.push(("Title", "Ralph".to_owned()));
+            request.headers.push(("Priority", priority.to_owned()));
+            request.headers.extend(bearer);
+            request
         }
         Format::Feishu => {
-            let text = words(
-                notice,
-                MAX_BYTES,
-                &[
-                    ('<', "＜"),
-                    ('>', "＞"),
-                    ('[', "［"),
-                    (']', "］"),
-                    ('*', "＊"),
-                    ('~', "～"),
-                ],
-            );
+            let text = message_text(notice, MAX_BYTES, &FEISHU_ESCAPES);
             let mut body = json!({"msg_type": "text", "content": {"text": text}});
             if let Some(secret) = secret {
                 body["timestamp"] = now.as_second().to_string().into();
@@ -105,7 +81,7 @@ pub fn request(
             Request::json(address, &body)
         }
         Format::Dingtalk => {
-            let content = words(notice, MAX_BYTES, &[('@', "＠")]);
+            let content = message_text(notice, MAX_BYTES, &[('@', "＠")]);
             let body =
                 json!({"msgtype": "text", "text": {"content": content}, "at": {"isAtAll": false}});
             let Some(secret) = secret else {
@@ -131,21 +107,19 @@ pub fn request(
 }
 
 fn sign(key: &str, message: &str) -> String {
-    STANDARD.encode(hmac::sign(
-        &hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()),
-        message.as_bytes(),
-    ))
+    let key = hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes());
+    STANDARD.encode(hmac::sign(&key, message.as_bytes()))
 }
 
-/// The notice in at most `limit` bytes, with `escapes` made. A cut spares the last line, and splits no escape.
-fn words(notice: &Notice, limit: usize, escapes: &[(char, &str)]) -> String {
+/// The notice in at most `limit` bytes, with `escapes` made. A cut keeps the last line, and splits no escape.
+fn message_text(notice: &Notice, limit: usize, escapes: &[(char, &str)]) -> String {
     const CUT: char = '…';
     let next = notice
         .next
         .map(|command| format!("\nNext: {command}"))
         .unwrap_or_default();
     let room = limit - next.len() - CUT.len_utf8();
-    let mut words = String::new();
+    let mut text = String::new();
     let mut buffer = [0; 4];
     for c in format!("Ralph: {}\n{}", notice.heading(), notice.text).chars() {
         let escaped = escapes
@@ -153,17 +127,17 @@ fn words(notice: &Notice, limit: usize, escapes: &[(char, &str)]) -> String {
             .find(|(plain, _)| *plain == c)
             .map(|(_, escaped)| *escaped);
         let piece = escaped.unwrap_or(c.encode_utf8(&mut buffer));
-        if words.len() + piece.len() > room {
-            words.push(CUT);
+        if text.len() + piece.len() > room {
+            text.push(CUT);
             break;
         }
-        words.push_str(piece);
+        text.push_str(piece);
     }
-    words + &next
+    text + &next
 }
 
-/// Only numbers are taken from the answer, whose text may repeat the address.
-pub fn verdict(format: Format, response: &Response) -> Result<(), Failure> {
+/// Whether the service took the notice. Only numbers are read from the response, whose text may repeat the address.
+pub fn check_response(format: Format, response: &Response) -> Result<(), Failure> {
     let body: Value = serde_json::from_slice(&response.body).unwrap_or_default();
     let code = match format {
         Format::Feishu => body["code"].as_i64(),
@@ -210,7 +184,7 @@ mod tests {
 
     const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
-    fn saying(text: &str) -> Notice {
+    fn notice_with(text: &str) -> Notice {
         Notice {
             text: text.to_owned(),
             next: Some("ralph resume"),
@@ -221,12 +195,12 @@ mod tests {
     #[test]
     fn a_cut_keeps_the_limit_whole_escapes_and_the_next_command() {
         for limit in 80..100 {
-            let words = words(&saying(&"任<".repeat(100)), limit, &[('<', "&lt;")]);
+            let text = message_text(&notice_with(&"任<".repeat(100)), limit, &[('<', "&lt;")]);
             assert!(
-                words.len() <= limit && words.ends_with("…\nNext: ralph resume"),
-                "{words}"
+                text.len() <= limit && text.ends_with("…\nNext: ralph resume"),
+                "{text}"
             );
-            assert_eq!(words.matches('&').count(), words.matches("&lt;").count());
+            assert_eq!(text.matches('&').count(), text.matches("&lt;").count());
         }
     }
 
@@ -241,7 +215,7 @@ mod tests {
                     address,
                     secret: Some(Secret::new("s3cret")),
                 },
-                &saying(""),
+                &notice_with(""),
                 NOW,
             )
         };
@@ -258,7 +232,7 @@ mod tests {
 
     #[test]
     fn an_answer_is_a_success_a_wait_or_a_refusal() {
-        let judge = |format, status, body: &str| match verdict(
+        let judge = |format, status, body: &str| match check_response(
             format,
             &Response {
                 status,

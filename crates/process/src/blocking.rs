@@ -1,4 +1,4 @@
-//! Carrying a job's [`Leash`] to the blocking code that it calls, so that no function between has to.
+//! Running blocking code off the runtime, with its job's [`Leash`] in a task-local, so that no caller passes it.
 
 use tokio::task::JoinError;
 use tokio_util::sync::CancellationToken;
@@ -9,7 +9,7 @@ tokio::task_local! {
     static SCOPE: Scope;
 }
 
-/// On whose behalf the current task or blocking closure works.
+/// The job that the current task or blocking closure works for.
 #[derive(Clone, Default)]
 pub(crate) struct Scope {
     pub leash: Option<Leash>,
@@ -24,17 +24,13 @@ impl Scope {
 }
 
 impl Leash {
-    /// Runs `job`, with this leash on every program that its [`blocking`] calls [`capture`](crate::capture).
+    /// Runs `job`, and controls every program that it [captures](crate::capture) in [`blocking`] code.
     pub async fn scope<T>(&self, job: impl Future<Output = T>) -> T {
-        SCOPE
-            .scope(
-                Scope {
-                    leash: Some(self.clone()),
-                    ..Scope::default()
-                },
-                job,
-            )
-            .await
+        let scope = Scope {
+            leash: Some(self.clone()),
+            ..Scope::default()
+        };
+        SCOPE.scope(scope, job).await
     }
 }
 

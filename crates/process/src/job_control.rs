@@ -1,16 +1,18 @@
-//! Pausing and cancelling a run's work, whichever tree is doing it just now.
+//! Freezing and cancelling a job, whichever tree is doing its work at the time.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
+use tokio::task::spawn_blocking;
 use tokio::time::{self, Instant};
 use tokio_util::sync::CancellationToken;
 
+use crate::outcome::{Cut, SpawnError};
 use crate::process::Process;
-use crate::{Cut, SpawnError, blocking, signals};
+use crate::signals;
 
-/// Controls the trees that run on it, one after another. Clones are the same leash.
+/// Controls the trees that one job runs. Clones control the same job.
 #[derive(Clone, Debug, Default)]
 pub struct Leash(Arc<Shared>);
 
@@ -19,12 +21,12 @@ struct Shared {
     clock: watch::Sender<Clock>,
     shims: watch::Sender<Vec<Process>>,
     cancel: CancellationToken,
-    cut: OnceLock<Cut>,
+    interruption: OnceLock<Cut>,
     /// Held while freezing, thawing or starting a tree, so that none starts unseen by a freeze.
-    turn: Arc<Mutex<()>>,
+    lock: Arc<Mutex<()>>,
 }
 
-/// Counts the time that the leash was not frozen.
+/// Counts the time that the job was not frozen.
 #[derive(Clone, Copy, Debug)]
 enum Clock {
     Running { since: Instant, before: Duration },
@@ -56,20 +58,16 @@ impl Clock {
 impl Leash {
     /// Returns once every process is stopped. A later spawn waits for [`thaw`](Self::thaw).
     pub async fn freeze(&self) {
-        let turn = self.turn().await;
+        let lock = self.lock().await;
         self.0
             .clock
             .send_modify(|clock| *clock = Clock::Frozen { at: clock.now() });
-        let leash = self.clone();
-        blocking(move || {
-            signals::freeze(|| leash.processes());
-            drop(turn);
-        })
-        .await;
+        self.signal_trees(lock, |this| drop(signals::freeze(|| this.processes())))
+            .await;
     }
 
     pub async fn thaw(&self) {
-        let turn = self.turn().await;
+        let lock = self.lock().await;
         if self.0.clock.borrow().is_running() {
             return;
         }
@@ -79,15 +77,26 @@ impl Leash {
                 before: clock.now(),
             }
         });
-        let leash = self.clone();
-        blocking(move || {
-            signals::thaw(&leash.processes());
-            drop(turn);
-        })
-        .await;
+        self.signal_trees(lock, |this| signals::thaw(&this.processes()))
+            .await;
     }
 
-    /// Refuses every later spawn, and tells whoever holds a [`Tree`](crate::Tree) to end it.
+    /// Calls `signal` off the runtime. The lock is held until it returns, even if this future is dropped.
+    async fn signal_trees(&self, lock: OwnedMutexGuard<()>, signal: fn(&Self)) {
+        let this = self.clone();
+        let signalled = spawn_blocking(move || {
+            signal(&this);
+            drop(lock);
+        });
+        if let Err(Ok(panic)) = signalled
+            .await
+            .map_err(tokio::task::JoinError::try_into_panic)
+        {
+            std::panic::resume_unwind(panic);
+        }
+    }
+
+    /// Refuses every later spawn, and ends the trees that are running.
     pub fn cancel(&self) {
         self.0.cancel.cancel();
     }
@@ -100,13 +109,13 @@ impl Leash {
         self.0.cancel.cancelled().await;
     }
 
-    /// Why a program was cut short in its [`scope`](Self::scope), if one was.
-    pub fn cut(&self) -> Option<&Cut> {
-        self.0.cut.get()
+    /// Why a program was interrupted in its [`scope`](Self::scope), if one was.
+    pub fn interruption(&self) -> Option<&Cut> {
+        self.0.interruption.get()
     }
 
-    pub(crate) fn note_cut(&self, cut: Cut) {
-        self.0.cut.get_or_init(|| cut);
+    pub(crate) fn set_interruption(&self, interruption: Cut) {
+        self.0.interruption.get_or_init(|| interruption);
     }
 
     pub(crate) fn is_frozen(&self) -> bool {
@@ -137,18 +146,18 @@ impl Leash {
         let thawed = async {
             let mut changes = self.0.clock.subscribe();
             loop {
-                let turn = self.turn().await;
+                let lock = self.lock().await;
                 if changes.borrow_and_update().is_running() {
-                    return turn;
+                    return lock;
                 }
-                drop(turn);
+                drop(lock);
                 changes.changed().await.ok();
             }
         };
         tokio::select! {
             biased;
             () = self.cancelled() => Err(SpawnError::Cancelled),
-            turn = thawed => Ok(turn),
+            lock = thawed => Ok(lock),
         }
     }
 
@@ -162,11 +171,11 @@ impl Leash {
             .send_modify(|shims| shims.retain(|other| *other != shim));
     }
 
-    async fn turn(&self) -> OwnedMutexGuard<()> {
-        Arc::clone(&self.0.turn).lock_owned().await
+    async fn lock(&self) -> OwnedMutexGuard<()> {
+        Arc::clone(&self.0.lock).lock_owned().await
     }
 
-    /// Not the shims themselves, which must stay awake to see their daemon die.
+    /// The processes of its trees, without the shims, which must stay awake to see their daemon die.
     fn processes(&self) -> Vec<Process> {
         let shims = self.0.shims.borrow().clone();
         shims

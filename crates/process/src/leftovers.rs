@@ -1,32 +1,34 @@
-//! Ending a tree without the help of its shim.
+//! Ending processes that no shim will end.
 
 use std::collections::HashSet;
+use std::io;
 use std::time::Duration;
 
 use procfs::process::Stat;
 use rustix::process::Signal;
 
+use crate::blocking::blocking;
 use crate::process::{self, Process};
-use crate::signals::{self, GRACE, PATIENCE};
+use crate::signals::{self, GRACE, KILL_TIMEOUT};
 
-const LOOK_AGAIN: Duration = Duration::from_millis(5);
+const POLL: Duration = Duration::from_millis(5);
 
 /// The processes that pass a test, with their descendants and the sessions that they lead.
-pub(crate) struct Strays<F> {
-    is_stray: F,
-    /// Remembered, since one that has cleared its environment is known only by kin who may die first.
+pub(crate) struct Leftovers<F> {
+    is_leftover: F,
+    /// Remembered, since one that has cleared its environment is found only through relatives, which may die first.
     known: Vec<Process>,
 }
 
-impl<F: Fn(&Stat) -> bool> Strays<F> {
-    pub fn new(is_stray: F) -> Self {
+impl<F: Fn(&Stat) -> bool> Leftovers<F> {
+    pub fn new(is_leftover: F) -> Self {
         Self {
-            is_stray,
+            is_leftover,
             known: Vec::new(),
         }
     }
 
-    /// TERM, a while, KILL. It blocks, and returns how many there were.
+    /// Sends TERM, then KILL after a grace period, and returns how many processes there were. It blocks.
     pub fn end(self) -> usize {
         self.end_within(GRACE)
     }
@@ -34,14 +36,14 @@ impl<F: Fn(&Stat) -> bool> Strays<F> {
     pub fn end_within(mut self, grace: Duration) -> usize {
         signals::terminate(|| self.find());
         let found = self.known.len();
-        if found > 0 && !signals::wait_until(grace, LOOK_AGAIN, || self.have_gone()) {
+        if found > 0 && !signals::wait_until(grace, POLL, || self.have_gone()) {
             self.kill();
         }
         found
     }
 
     pub fn kill(mut self) {
-        let gone = signals::wait_until(PATIENCE, LOOK_AGAIN, || {
+        let gone = signals::wait_until(KILL_TIMEOUT, POLL, || {
             let found = signals::freeze(|| self.find());
             signals::signal(&found, Signal::KILL).len() == found.len()
         });
@@ -52,7 +54,7 @@ impl<F: Fn(&Stat) -> bool> Strays<F> {
     }
 
     fn have_gone(&mut self) -> bool {
-        // Searching the machine is dear, so it waits until those already known have gone.
+        // Searching the machine is slow, so it waits until those already known have gone.
         !self.known.iter().any(|process| process.is_alive()) && self.find().is_empty()
     }
 
@@ -61,13 +63,31 @@ impl<F: Fn(&Stat) -> bool> Strays<F> {
         let this = std::process::id().cast_signed();
         let (mut found, mut others): (Vec<_>, Vec<_>) = process::all()
             .filter(|stat| stat.pid != this && process::is_live(stat))
-            .partition(|stat| known.contains(&Process::of(stat)) || (self.is_stray)(stat));
+            .partition(|stat| known.contains(&Process::of(stat)) || (self.is_leftover)(stat));
         let mut next = 0;
-        while let Some(elder) = found.get(next).map(|stat| stat.pid) {
-            found.extend(others.extract_if(.., |stat| stat.ppid == elder || stat.session == elder));
+        while let Some(parent) = found.get(next).map(|stat| stat.pid) {
+            found.extend(
+                others.extract_if(.., |stat| stat.ppid == parent || stat.session == parent),
+            );
             next += 1;
         }
         self.known = found.iter().map(Process::of).collect();
         self.known.clone()
     }
+}
+
+/// Kills one process, and returns once it has gone.
+pub async fn kill(pid: u32) -> io::Result<()> {
+    blocking(move || {
+        let Some(process) = Process::find(pid) else {
+            return Ok(());
+        };
+        process.signal(Signal::KILL)?;
+        if signals::wait_until(KILL_TIMEOUT, POLL, || !process.is_alive()) {
+            return Ok(());
+        }
+        let message = format!("process {pid} is stuck in the kernel");
+        Err(io::Error::new(io::ErrorKind::TimedOut, message))
+    })
+    .await
 }

@@ -20,7 +20,7 @@
 //! ```
 //!
 //! A shim can be killed too. So every process of a tree also inherits a mark in its environment, by
-//! which the daemon, or the next one, finds the strays. This holds a careless program, but is no
+//! which the daemon, or the next one, finds the leftovers. This holds a careless program, but is no
 //! sandbox: one that kills its shim *and* sheds its environment, parent and session gets away.
 
 mod blocking;
@@ -48,11 +48,12 @@ mod writers;
 pub use blocking::{blocking, is_cancelled, try_blocking};
 pub use detach::{detach, replace_process};
 pub use job_control::Leash;
-pub use light::{CaptureError, Cut, Hang, capture, output};
+pub use leftovers::kill;
+pub use light::{CaptureError, capture, output};
 pub use log::{Log, log_tail};
-pub use outcome::{Exit, Finish, SpawnError};
+pub use outcome::{Cut, Exit, Finish, Hang, SpawnError};
 pub use owner::{Owner, end_strays, is_contained};
-pub use process::{is_alive, kill};
+pub use process::is_alive;
 pub use program::{Program, find_program};
 pub use run::run;
 pub use sample::{ProcessInfo, Sample, sample};

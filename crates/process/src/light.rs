@@ -1,7 +1,7 @@
 //! The light mode: a short program such as git's plumbing, run from blocking code with no shim.
 //!
 //! The program leads a process group, which is killed when it exits. One `sh` for the whole process, the
-//! [reaper], ends the groups if the process dies. What leaves its group is found by its mark, as any stray is.
+//! [reaper], ends the groups if the process dies. What leaves its group is found by its mark, as any leftover is.
 
 mod deadline;
 mod pipes;
@@ -18,17 +18,19 @@ use rustix::process::{
 };
 
 use self::deadline::Watch;
-pub use self::deadline::{Cut, Hang};
 use self::pipes::Pipes;
 pub(crate) use self::reaper::stop as stop_reaper;
 use crate::blocking::Scope;
-use crate::leftovers::Strays;
+use crate::leftovers::Leftovers;
+use crate::outcome::Cut;
 use crate::owner::Mark;
 use crate::program::Program;
 use crate::start::{self, Light};
 
-/// How often a running program's leash and deadline are checked.
+/// How often a running program's job and deadline are checked.
 const TICK: Duration = Duration::from_millis(100);
+/// How often an exit is polled for where there is no pidfd.
+const EXIT_TICK: Duration = Duration::from_millis(1);
 /// From TERM to KILL. Git needs far less to remove its lock files.
 const GRACE: Duration = Duration::from_millis(500);
 
@@ -45,9 +47,9 @@ pub enum CaptureError {
 ///
 /// Within [`Leash::scope`](crate::Leash::scope):
 ///
-/// - A program that is running when the leash is cancelled or frozen has a second to finish.
-/// - One that starts on a cancelled leash is cleaning up, and gets a shorter deadline.
-/// - Once one has been cut short, no other starts, so a caller that ignores the error cannot act on it.
+/// - A program that is running when the job is cancelled or frozen has a second to finish.
+/// - One that starts on a cancelled job is cleaning up, and gets a shorter deadline.
+/// - Once one has been interrupted, no other starts, so a caller that ignores the error cannot act on it.
 pub fn capture(program: &Program, input: &[u8], max_stdout: usize) -> Result<Output, CaptureError> {
     let scope = Scope::current();
     let mut watch = Watch::new(&scope, program.policy.deadline)?;
@@ -57,14 +59,7 @@ pub fn capture(program: &Program, input: &[u8], max_stdout: usize) -> Result<Out
     let exit = pidfd_open(group.id, PidfdFlags::empty()).ok();
     loop {
         let is_exiting = exit.is_none() && pipes.are_closed();
-        pipes.wait(
-            exit.as_ref(),
-            if is_exiting {
-                Duration::from_millis(1)
-            } else {
-                TICK
-            },
-        )?;
+        pipes.wait(exit.as_ref(), if is_exiting { EXIT_TICK } else { TICK })?;
         // Asked first, so that all that it wrote is read.
         let has_exited = group.has_exited()?;
         pipes.transfer()?;
@@ -74,7 +69,7 @@ pub fn capture(program: &Program, input: &[u8], max_stdout: usize) -> Result<Out
         watch.check(group.leader.id())?;
     }
     if !pipes.are_closed() {
-        group.end_strays();
+        group.end_leftovers();
     }
     Ok(pipes.into_output(group.finish()?))
 }
@@ -116,9 +111,9 @@ impl Group {
         Ok(waitid(WaitId::Pid(self.id), options)?.is_some())
     }
 
-    fn end_strays(&self) {
+    fn end_leftovers(&self) {
         let is_marked = |pid| self.mark.as_ref().is_some_and(|mark| mark.is_on(pid));
-        Strays::new(|stat| stat.pgrp == self.id.as_raw_pid() || is_marked(stat.pid))
+        Leftovers::new(|stat| stat.pgrp == self.id.as_raw_pid() || is_marked(stat.pid))
             .end_within(GRACE);
     }
 
@@ -133,7 +128,7 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         if !self.reaped {
-            self.end_strays();
+            self.end_leftovers();
             reaper::remove(self.leader.id());
             // Not `wait`: it may be stuck in the kernel.
             self.leader.try_wait().ok();

@@ -57,10 +57,10 @@ impl Log {
         let (head, rest) = bytes.split_at(bytes.len().min(self.room));
         self.room -= head.len();
         if let Err(cause) = self.file.write_all(head).await {
-            self.give_up(&cause);
-            return self.hold(bytes);
+            self.stop_writing(&cause);
+            return self.keep_in_tail(bytes);
         }
-        self.hold(rest);
+        self.keep_in_tail(rest);
     }
 
     pub async fn close(mut self) {
@@ -72,7 +72,7 @@ impl Log {
         };
         end.extend(&self.tail);
         if let Err(cause) = self.file.write_all(&end).await {
-            self.give_up(&cause);
+            self.stop_writing(&cause);
         }
         self.flush().await;
     }
@@ -80,11 +80,11 @@ impl Log {
     /// Waits until readers can see what has been written so far.
     pub(crate) async fn flush(&mut self) {
         if let Err(cause) = self.file.flush().await {
-            self.give_up(&cause);
+            self.stop_writing(&cause);
         }
     }
 
-    fn hold(&mut self, bytes: &[u8]) {
+    fn keep_in_tail(&mut self, bytes: &[u8]) {
         let excess = (self.tail.len() + bytes.len()).saturating_sub(TAIL_BYTES);
         let old = excess.min(self.tail.len());
         self.tail.drain(..old);
@@ -92,7 +92,7 @@ impl Log {
         self.left_out += excess as u64;
     }
 
-    fn give_up(&mut self, cause: &io::Error) {
+    fn stop_writing(&mut self, cause: &io::Error) {
         tracing::warn!(%cause, "some output is missing from a log");
         self.room = 0;
     }

@@ -1,6 +1,7 @@
 //! How a program ends, or fails to begin.
 
 use std::path::PathBuf;
+use std::time::Duration;
 use std::{fmt, io};
 
 use nix::sys::signal::Signal;
@@ -46,6 +47,43 @@ pub enum Finish {
     Exited(Exit),
     TimedOut,
     Cancelled,
+}
+
+/// Why a light program was ended. The message follows the program's name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Cut {
+    #[error("was cancelled")]
+    Cancelled,
+    #[error("{0}")]
+    Hung(Hang),
+}
+
+/// A light program that went past its deadline.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hang {
+    pub(crate) limit: Limit,
+    /// The names of the programs that it had started.
+    pub(crate) children: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Limit {
+    Stall(Duration),
+    Total(Duration),
+}
+
+impl fmt::Display for Hang {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.limit {
+            Limit::Stall(limit) => write!(f, "made no progress for {} s", limit.as_secs_f32())?,
+            Limit::Total(limit) => write!(f, "did not finish in {} s", limit.as_secs_f32())?,
+        }
+        if self.children.is_empty() {
+            Ok(())
+        } else {
+            write!(f, ", waiting for {}", self.children.join(" > "))
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

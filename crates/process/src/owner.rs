@@ -1,4 +1,4 @@
-//! Whose trees these are, and the mark that says so.
+//! The mark in the environment that says which daemon a process belongs to.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -7,22 +7,22 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, process};
 
 use crate::blocking;
-use crate::leftovers::Strays;
+use crate::leftovers::Leftovers;
 use crate::process::{Process, stat};
 
 static THIS_PROCESS: OnceLock<Owner> = OnceLock::new();
 
-/// One daemon of one home.
+/// The daemon, of one state folder, that a tree belongs to.
 #[derive(Clone, Debug)]
 pub struct Owner {
     variable: String,
     /// How the marks of every daemon of this name begin.
     daemon: String,
     /// How the marks of this process begin.
-    life: String,
+    instance: String,
 }
 
-/// The variable that a tree inherits: `RALPH_TREE_<home>=<daemon>/<its life>/<tree>/`.
+/// The variable that a tree inherits: `RALPH_TREE_<home>=<daemon>/<pid>-<start time>/<tree>/`.
 ///
 /// The home is in the name, so that the trees of a Ralph that runs under another's shim bear both marks.
 #[derive(Clone)]
@@ -37,7 +37,7 @@ impl Owner {
         Self {
             variable: variable(home),
             daemon: format!("{daemon}/"),
-            life: format!("{daemon}/{}-{started}/", process::id()),
+            instance: format!("{daemon}/{}-{started}/", process::id()),
         }
     }
 
@@ -51,19 +51,23 @@ impl Owner {
         let Self {
             variable,
             daemon,
-            life,
-            ..
+            instance,
         } = self.clone();
-        let is_earlier = move |mark: String| mark.starts_with(&daemon) && !mark.starts_with(&life);
+        let is_earlier =
+            move |mark: String| mark.starts_with(&daemon) && !mark.starts_with(&instance);
         blocking(move || {
-            Strays::new(|stat| mark_of(stat.pid, &variable).is_some_and(&is_earlier)).end()
+            Leftovers::new(|stat| mark_of(stat.pid, &variable).is_some_and(&is_earlier)).end()
         })
         .await;
     }
 
     pub(crate) fn new_mark(&self) -> Mark {
         static TREES: AtomicU64 = AtomicU64::new(1);
-        let value = format!("{}{}/", self.life, TREES.fetch_add(1, Ordering::Relaxed));
+        let value = format!(
+            "{}{}/",
+            self.instance,
+            TREES.fetch_add(1, Ordering::Relaxed)
+        );
         Mark {
             name: self.variable.clone(),
             value,
@@ -86,7 +90,7 @@ pub async fn end_strays(home: &Path) -> usize {
     let variable = variable(home);
     let is_orphaned = |mark: String| owner_in(&mark).is_some_and(|owner| !owner.is_alive());
     blocking(move || {
-        Strays::new(|stat| mark_of(stat.pid, &variable).is_some_and(is_orphaned)).end()
+        Leftovers::new(|stat| mark_of(stat.pid, &variable).is_some_and(is_orphaned)).end()
     })
     .await
 }
@@ -144,7 +148,7 @@ fn variable(home: &Path) -> String {
     format!("RALPH_TREE_{hash:016X}")
 }
 
-/// The one spelling of a path, which need not exist yet.
+/// The canonical form of a path, which need not exist yet.
 fn resolved(path: &Path) -> PathBuf {
     path.canonicalize()
         .unwrap_or_else(|_| match path.parent().zip(path.file_name()) {

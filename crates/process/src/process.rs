@@ -10,9 +10,7 @@ use procfs::process::Stat;
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
 
-use crate::{blocking, signals};
-
-/// A process for life: a pid is used again, but not with the same start time.
+/// The identity of a process. A pid is used again, but not with the same start time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Process {
     pub pid: u32,
@@ -41,15 +39,15 @@ impl Process {
 
     /// Whether no thread of it runs. One that waits in the kernel counts, since a parent in `vfork`
     /// waits there for as long as its child is stopped.
-    pub fn is_still(self) -> bool {
-        numbered(format!("/proc/{}/task", self.pid))
+    pub fn is_stopped(self) -> bool {
+        numeric_entries(format!("/proc/{}/task", self.pid))
             .filter_map(|thread| {
                 Stat::from_file(format!("/proc/{}/task/{thread}/stat", self.pid)).ok()
             })
             .all(|thread| !matches!(thread.state, 'R' | 'S'))
     }
 
-    /// Signals this very process. That it has gone is no error.
+    /// Signals this process, and never a later one with its pid. A process that has gone is no error.
     pub fn signal(self, signal: Signal) -> io::Result<()> {
         let Some(pid) = Pid::from_raw(self.pid.cast_signed()) else {
             return Ok(());
@@ -70,7 +68,7 @@ impl Process {
         }
     }
 
-    /// Everything below it, parents first, zombies included.
+    /// Its descendants, parents first, zombies included.
     pub fn descendants(self) -> Vec<Stat> {
         let mut found = self.children();
         let mut next = 0;
@@ -94,7 +92,7 @@ impl Process {
 
     fn children(self) -> Vec<Stat> {
         let mut children: Vec<Stat> = if Path::new("/proc/thread-self/children").exists() {
-            numbered(format!("/proc/{}/task", self.pid))
+            numeric_entries(format!("/proc/{}/task", self.pid))
                 .filter_map(|id| {
                     fs::read_to_string(format!("/proc/{}/task/{id}/children", self.pid)).ok()
                 })
@@ -106,7 +104,7 @@ impl Process {
             all().collect()
         };
         children.retain(|child| child.ppid.cast_unsigned() == self.pid);
-        // They are somebody else's if the pid has been used again.
+        // The children are another process's if the pid has been used again.
         if self.stat().is_some() {
             children
         } else {
@@ -121,7 +119,7 @@ pub(crate) fn stat(pid: u32) -> Option<Stat> {
 
 /// Every process of the machine.
 pub(crate) fn all() -> impl Iterator<Item = Stat> {
-    numbered("/proc").filter_map(stat)
+    numeric_entries("/proc").filter_map(stat)
 }
 
 /// A process whose first thread has exited shows as a zombie while its others run on.
@@ -129,7 +127,7 @@ pub(crate) fn is_live(stat: &Stat) -> bool {
     !matches!(stat.state, 'Z' | 'X') || stat.num_threads > 1
 }
 
-fn numbered(dir: impl AsRef<Path>) -> impl Iterator<Item = u32> {
+fn numeric_entries(dir: impl AsRef<Path>) -> impl Iterator<Item = u32> {
     fs::read_dir(dir)
         .into_iter()
         .flatten()
@@ -141,24 +139,8 @@ pub fn is_alive(pid: u32) -> bool {
     stat(pid).is_some_and(|stat| is_live(&stat))
 }
 
-/// Kills one process, and returns once it has gone.
-pub async fn kill(pid: u32) -> io::Result<()> {
-    blocking(move || {
-        let Some(process) = Process::find(pid) else {
-            return Ok(());
-        };
-        process.signal(Signal::KILL)?;
-        if signals::wait_until(signals::PATIENCE, Duration::from_millis(2), || {
-            !process.is_alive()
-        }) {
-            return Ok(());
-        }
-        Err(io::Error::new(
-            io::ErrorKind::TimedOut,
-            format!("process {pid} is stuck in the kernel"),
-        ))
-    })
-    .await
+pub(crate) fn cpu_time(ticks: u64) -> Duration {
+    Duration::from_millis(ticks * 1000 / procfs::ticks_per_second())
 }
 
 #[cfg(test)]

@@ -48,7 +48,7 @@ async fn copy(mut output: pipe::Receiver, log: &mut Log, gone: &CancellationToke
         log.write(&chunk[..bytes]).await;
     }
     chunk.resize(PIPE_BYTES, 0);
-    // Past tokio, which may not have heard yet that there is more. The pipe does not block.
+    // Bypasses tokio, which may not know yet that there is more. The pipe does not block.
     if let Ok(bytes) = nix::unistd::read(&output, &mut chunk) {
         log.write(&chunk[..bytes]).await;
     }

@@ -9,9 +9,9 @@ use crate::shim;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sample {
-    /// Those alive, parents first, without the shim.
+    /// The live processes, parents first, without the shim.
     pub processes: Vec<ProcessInfo>,
-    /// All that the tree has used so far, ended processes included.
+    /// The CPU time that the tree has used so far, ended processes included.
     pub cpu: Duration,
     pub rss_bytes: u64,
 }
@@ -38,7 +38,7 @@ pub fn sample(shim: u32) -> Option<Sample> {
             .map(|stat| stat.utime + stat.stime + reaped(stat))
             .sum::<u64>();
     Some(Sample {
-        cpu: Duration::from_millis(ticks * 1000 / procfs::ticks_per_second()),
+        cpu: process::cpu_time(ticks),
         rss_bytes: tree.iter().map(|stat| stat.rss).sum::<u64>() * procfs::page_size(),
         processes: (tree.into_iter().filter(process::is_live))
             .map(|stat| ProcessInfo {

@@ -242,7 +242,7 @@ mod tests {
 
     #[test]
     fn a_script_that_passes_does_what_it_would_without_the_checks() {
-        for (script, said) in [
+        for (script, expected) in [
             (
                 "echo 'a\nb' \"c\n$(echo \"d\ne\")\" `echo f\necho g`\necho h",
                 "a b c d e f g h",
@@ -271,7 +271,7 @@ mod tests {
             ),
             ("echo ''#'a\nb'\necho \"a\"#\"b\nc\"", "#a b a#b c"),
         ] {
-            assert_eq!(run(script), (0, said.into()), "{script}");
+            assert_eq!(run(script), (0, expected.into()), "{script}");
         }
     }
 

@@ -17,7 +17,7 @@ use ralph_model::policy::HEARTBEAT_VARIABLE;
 use rustix::process::{WaitOptions, wait};
 
 use crate::process::Process;
-use crate::shim_socket::{self, Report};
+use crate::shim_socket::{self, ShimMessage};
 use crate::start::SHIM_ARG;
 use crate::{Exit, oom_score, signals, start};
 
@@ -27,9 +27,9 @@ pub(crate) const NAME: &std::ffi::CStr = c"ralph-shim";
 const HEARTBEAT_MS: u16 = 1_000;
 
 /// How soon to look again for children that were forked while their parents were being killed.
-const KILL_AGAIN: Duration = Duration::from_millis(10);
+const KILL_INTERVAL: Duration = Duration::from_millis(10);
 
-/// The whole life of a shim. Call it first thing in `main` if the first argument is [`SHIM_ARG`].
+/// Runs a shim to its end. Call it first thing in `main` if the first argument is [`SHIM_ARG`].
 ///
 /// It succeeds only if nothing of the tree is left.
 pub fn shim_main() -> ExitCode {
@@ -40,25 +40,21 @@ pub fn shim_main() -> ExitCode {
     let (signals, program) = match start() {
         Ok(started) => started,
         Err(cause) => {
-            report(
-                &control,
-                Report::Failed {
-                    errno: cause.raw_os_error().unwrap_or(nix::libc::EINVAL),
-                },
-            );
+            let errno = cause.raw_os_error().unwrap_or(nix::libc::EINVAL);
+            send(&control, ShimMessage::Failed { errno });
             return ExitCode::SUCCESS;
         }
     };
-    report(&control, Report::Started { pid: program });
+    send(&control, ShimMessage::Started { pid: program });
     let mut shim = Shim {
         control,
         signals,
         program: Some(program),
     };
-    let ended = let_go()
+    let ended = release_pipes()
         .and_then(|()| shim.watch())
         .and_then(|()| shim.end());
-    beat();
+    heartbeat();
     match ended {
         Ok(()) => ExitCode::SUCCESS,
         Err(_) => ExitCode::FAILURE,
@@ -73,7 +69,7 @@ fn start() -> io::Result<(SignalFd, i32)> {
         .ok_or(io::ErrorKind::InvalidInput)?;
 
     SigSet::all().thread_block()?;
-    let heeded = [
+    let handled = [
         Signal::SIGCHLD,
         Signal::SIGTERM,
         Signal::SIGINT,
@@ -81,7 +77,7 @@ fn start() -> io::Result<(SignalFd, i32)> {
         Signal::SIGQUIT,
     ];
     let flags = SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK;
-    let signals = SignalFd::with_flags(&SigSet::from_iter(heeded), flags)?;
+    let signals = SignalFd::with_flags(&SigSet::from_iter(handled), flags)?;
     prctl::set_name(NAME)?;
     prctl::set_child_subreaper(true)?;
     // Only to wake a stopped shim, so it does no harm that the end of a mere thread sends it too.
@@ -94,8 +90,8 @@ fn start() -> io::Result<(SignalFd, i32)> {
     Ok((signals, program))
 }
 
-/// Leaves the pipes to the program, so that their ends are its ends.
-fn let_go() -> io::Result<()> {
+/// Leaves the pipes to the program, so that they close when it closes them.
+fn release_pipes() -> io::Result<()> {
     let null = File::options().read(true).write(true).open("/dev/null")?;
     dup2_stdin(&null)?;
     dup2_stdout(&null)?;
@@ -103,8 +99,8 @@ fn let_go() -> io::Result<()> {
     env::set_current_dir("/")
 }
 
-/// Returns how soon to do it again.
-fn beat() -> PollTimeout {
+/// Touches the heartbeat file, if there is one, and returns how soon to do it again.
+fn heartbeat() -> PollTimeout {
     let Some(file) = env::var_os(HEARTBEAT_VARIABLE) else {
         return PollTimeout::NONE;
     };
@@ -115,9 +111,9 @@ fn beat() -> PollTimeout {
     HEARTBEAT_MS.into()
 }
 
-fn report(mut control: &UnixStream, report: Report) {
+fn send(mut control: &UnixStream, message: ShimMessage) {
     // This fails only if the daemon has died, which the shim sees for itself.
-    control.write_all(&report.encode()).ok();
+    control.write_all(&message.encode()).ok();
 }
 
 struct Shim {
@@ -133,7 +129,7 @@ impl Shim {
         while self.program.is_some() {
             let mut ready = [self.control.as_fd(), self.signals.as_fd()]
                 .map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-            poll(&mut ready, beat())?;
+            poll(&mut ready, heartbeat())?;
             if ready[0].any() == Some(true) || self.was_signalled_to_end()? {
                 break;
             }
@@ -152,12 +148,12 @@ impl Shim {
         if self.reap_until(deadline)? {
             return Ok(());
         }
-        while Instant::now() < deadline + signals::PATIENCE {
+        while Instant::now() < deadline + signals::KILL_TIMEOUT {
             signals::signal(
                 &signals::freeze(|| this.live_descendants()),
                 rustix::process::Signal::KILL,
             );
-            if self.reap_until(Instant::now() + KILL_AGAIN)? {
+            if self.reap_until(Instant::now() + KILL_INTERVAL)? {
                 return Ok(());
             }
         }
@@ -189,7 +185,7 @@ impl Shim {
                 Ok(Some((pid, status))) => {
                     let program = self.program.take_if(|program| *program == pid.as_raw_pid());
                     if let Some(exit) = program.and(Exit::of(status)) {
-                        report(&self.control, Report::Exited(exit));
+                        send(&self.control, ShimMessage::Exited(exit));
                     }
                 }
                 Ok(None) => return false,

@@ -1,4 +1,4 @@
-//! The daemon's side of a shim: hears its reports, keeps it awake, reaps it, and stands in if it fails.
+//! The daemon's side of a shim: reads its messages, wakes and reaps it, and ends its tree if it fails to.
 
 use std::io;
 use std::time::Duration;
@@ -10,21 +10,22 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::time;
 
-use crate::leftovers::Strays;
-use crate::owner::Mark;
+use crate::leftovers::Leftovers;
+use crate::owner::{Mark, Owner};
 use crate::process::Process;
-use crate::shim_socket::Report;
-use crate::{Exit, blocking, signals};
+use crate::shim_socket::ShimMessage;
+use crate::start::{Contained, Input, Pipes, start};
+use crate::{Exit, Program, SpawnError, blocking, signals};
 
 /// How long a shim may take to end its tree before the daemon does it.
 const OVERDUE: Duration = signals::GRACE.saturating_add(Duration::from_secs(2));
 
-pub(crate) struct Keeper {
-    shim: Process,
+pub(crate) struct ShimHandle {
+    pub shim: Process,
     mark: Mark,
     control: UnixStream,
-    /// The start of a report.
-    heard: Vec<u8>,
+    /// The bytes of an incomplete message.
+    buffer: Vec<u8>,
     child_signals: Signals,
     /// The program's pid, which is its session's too, while the shim keeps it from being used again.
     program: Option<i32>,
@@ -32,24 +33,40 @@ pub(crate) struct Keeper {
     shim_exit: Option<Exit>,
 }
 
-impl Keeper {
-    /// `child_signals` must be older than the shim.
-    pub fn new(shim: Process, mark: Mark, control: UnixStream, child_signals: Signals) -> Self {
-        Self {
-            shim,
+impl ShimHandle {
+    /// Starts `program` under a new shim.
+    pub async fn start(
+        owner: &Owner,
+        program: Program,
+        input: Input,
+    ) -> Result<(Self, Pipes), SpawnError> {
+        // Before the shim exists, so that none of its signals is missed.
+        let child_signals = Signals::new([nix::libc::SIGCHLD])?;
+        let name = program.name();
+        let mark = owner.new_mark();
+        let its_mark = mark.clone();
+        let launched = blocking(move || start(&program, Some(&its_mark), Contained(input))).await?;
+        launched.control.set_nonblocking(true)?;
+        let mut handle = Self {
+            shim: launched.shim,
             mark,
-            control,
-            heard: Vec::new(),
+            control: UnixStream::from_std(launched.control)?,
+            buffer: Vec::new(),
             child_signals,
             program: None,
             shim_exit: None,
+        };
+        if let Err(cause) = handle.started().await {
+            handle.end(drop).await;
+            return Err(SpawnError::starting(&name, &cause));
         }
+        Ok((handle, launched.pipes))
     }
 
     /// Waits for the program to start. One that kills its shim at once has started too.
-    pub async fn started(&mut self) -> io::Result<()> {
-        match self.report().await {
-            Some(Report::Failed { errno }) => Err(io::Error::from_raw_os_error(errno)),
+    async fn started(&mut self) -> io::Result<()> {
+        match self.message().await {
+            Some(ShimMessage::Failed { errno }) => Err(io::Error::from_raw_os_error(errno)),
             Some(_) => Ok(()),
             None => match self.reaped().await {
                 Exit::Signal(_) => Ok(()),
@@ -60,8 +77,8 @@ impl Keeper {
 
     /// Waits for the program to exit, or for its shim to be lost. Cancel-safe.
     pub async fn exited(&mut self) -> Exit {
-        while let Some(report) = self.report().await {
-            if let Report::Exited(exit) = report {
+        while let Some(message) = self.message().await {
+            if let ShimMessage::Exited(exit) = message {
                 return exit;
             }
         }
@@ -71,15 +88,15 @@ impl Keeper {
         }
     }
 
-    /// Returns once nothing of the tree is left. `exited` hears of the program's exit meanwhile.
+    /// Returns once nothing of the tree is left. `exited` is called when the program exits.
     pub async fn end(mut self, exited: impl FnOnce(Exit)) {
         // This fails only if the shim has gone already.
         self.control.shutdown().await.ok();
-        let orderly = async {
+        let by_shim = async {
             exited(self.exited().await);
             self.reaped().await
         };
-        let shim_exit = time::timeout(OVERDUE, orderly).await.ok();
+        let shim_exit = time::timeout(OVERDUE, by_shim).await.ok();
         if shim_exit.is_some_and(Exit::success) {
             return;
         }
@@ -90,46 +107,43 @@ impl Keeper {
         );
         let mark = self.mark.clone();
         let session = self.program;
-        let strays = Strays::new(move |stat| Some(stat.session) == session || mark.is_on(stat.pid));
+        let leftovers =
+            Leftovers::new(move |stat| Some(stat.session) == session || mark.is_on(stat.pid));
         // An overdue tree has had its grace.
-        blocking(move || {
-            if shim_exit.is_some() {
-                _ = strays.end()
-            } else {
-                strays.kill()
-            }
+        blocking(move || match shim_exit {
+            Some(_) => _ = leftovers.end(),
+            None => leftovers.kill(),
         })
         .await;
         self.shim.signal(Signal::KILL).ok();
         self.reaped().await;
     }
 
-    /// The next report, or `None` once the shim has closed its side.
-    async fn report(&mut self) -> Option<Report> {
+    /// The next message, or `None` once the shim has closed its side.
+    async fn message(&mut self) -> Option<ShimMessage> {
         loop {
-            if let Some(&bytes) = self.heard.first_chunk() {
-                self.heard.drain(..Report::BYTES);
-                let report = Report::decode(bytes)?;
-                self.program = if let Report::Started { pid } = report {
-                    Some(pid)
-                } else {
-                    None
+            if let Some(&bytes) = self.buffer.first_chunk() {
+                self.buffer.drain(..ShimMessage::BYTES);
+                let message = ShimMessage::decode(bytes)?;
+                self.program = match message {
+                    ShimMessage::Started { pid } => Some(pid),
+                    _ => None,
                 };
-                return Some(report);
+                return Some(message);
             }
             tokio::select! {
                 biased;
-                read = self.control.read_buf(&mut self.heard) => {
+                read = self.control.read_buf(&mut self.buffer) => {
                     read.ok().filter(|&bytes| bytes > 0)?;
                 }
-                _ = self.child_signals.next() => self.look_at_shim(),
+                _ = self.child_signals.next() => self.poll_shim(),
             }
         }
     }
 
     async fn reaped(&mut self) -> Exit {
         loop {
-            self.look_at_shim();
+            self.poll_shim();
             if let Some(exit) = self.shim_exit {
                 return exit;
             }
@@ -138,7 +152,7 @@ impl Keeper {
     }
 
     /// Reaps the shim if it has ended, and wakes it if somebody has stopped it.
-    fn look_at_shim(&mut self) {
+    fn poll_shim(&mut self) {
         let (None, Some(pid)) = (self.shim_exit, Pid::from_raw(self.shim.pid.cast_signed())) else {
             return;
         };
@@ -146,7 +160,7 @@ impl Keeper {
             Ok(None) => {}
             Ok(Some((_, status))) if status.stopped() => drop(self.shim.signal(Signal::CONT)),
             Ok(Some((_, status))) => self.shim_exit = Exit::of(status),
-            // Somebody else has reaped it, so there is no telling whether it did its job.
+            // Somebody else has reaped it, so it may not have ended its tree.
             Err(_) => self.shim_exit = Some(Exit::KILLED),
         }
     }

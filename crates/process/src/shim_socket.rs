@@ -1,7 +1,7 @@
 //! The socket between a daemon and a shim.
 //!
-//! The shim sends reports. The daemon sends nothing: the end of its side, whether it shut it or died,
-//! is the order to end the tree.
+//! The shim sends messages. The daemon sends nothing: the end of its side, whether it shut it or died,
+//! is the request to end the tree.
 
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
@@ -34,13 +34,13 @@ pub(crate) fn inherit() -> io::Result<UnixStream> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Report {
+pub(crate) enum ShimMessage {
     Started { pid: i32 },
     Failed { errno: i32 },
     Exited(Exit),
 }
 
-impl Report {
+impl ShimMessage {
     pub const BYTES: usize = 5;
 
     pub fn encode(self) -> [u8; Self::BYTES] {

@@ -11,45 +11,45 @@ use crate::process::Process;
 /// From TERM to KILL.
 pub(crate) const GRACE: Duration = Duration::from_secs(5);
 /// How long to wait after KILL. What outlasts it is stuck in the kernel, or is another user's.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
+pub(crate) const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long to try to stop processes that wake each other, or fork faster than they are found.
-const FREEZING: Duration = Duration::from_secs(2);
+const FREEZE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Stops all that `find` finds, until it finds nothing new and nothing runs. Returns them.
+/// Stops all that `find` finds, until it finds nothing new and nothing runs. Returns the processes.
 pub(crate) fn freeze(mut find: impl FnMut() -> Vec<Process>) -> Vec<Process> {
     let mut found = Vec::new();
-    let mut still = HashSet::new();
-    wait_until(FREEZING, Duration::from_micros(200), || {
+    let mut stopped = HashSet::new();
+    wait_until(FREEZE_TIMEOUT, Duration::from_micros(200), || {
         found = find();
-        // What was still before this search cannot have forked behind its back.
-        if found.iter().all(|process| still.contains(process)) {
+        // What was stopped before this search cannot have forked behind its back.
+        if found.iter().all(|process| stopped.contains(process)) {
             return true;
         }
         // What may not be signalled is not worth waiting for.
         let refused = signal(&found, Signal::STOP);
-        still = found
+        stopped = found
             .iter()
             .copied()
-            .filter(|one| refused.contains(one) || one.is_still())
+            .filter(|one| refused.contains(one) || one.is_stopped())
             .collect();
         false
     });
     found
 }
 
-/// Children first, so that no shell wakes to find its job stopped.
+/// Continues the processes, children first, so that no shell wakes to find its job stopped.
 pub(crate) fn thaw(processes: &[Process]) {
     signal(processes.iter().rev(), Signal::CONT);
 }
 
-/// Sends TERM to a frozen picture of the set, so that no child being forked misses it.
+/// Sends TERM to the set while it is frozen, so that no child being forked misses it.
 pub(crate) fn terminate(find: impl FnMut() -> Vec<Process>) {
     let processes = freeze(find);
     signal(&processes, Signal::TERM);
     thaw(&processes);
 }
 
-/// Returns those that may not be signalled.
+/// Signals the processes, and returns those that this user may not signal.
 pub(crate) fn signal<'a>(
     processes: impl IntoIterator<Item = &'a Process>,
     signal: Signal,

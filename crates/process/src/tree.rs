@@ -3,22 +3,19 @@
 use std::io;
 use std::time::Duration;
 
-use signal_hook_tokio::Signals;
-use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
-use tokio::sync::{OwnedMutexGuard, oneshot, watch};
+use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::process::Process;
-use crate::shim_handle::Keeper;
-use crate::start::{self, Contained, Input, Launched, Pipes};
-use crate::{Exit, Finish, Leash, Owner, Program, SpawnError, blocking};
+use crate::shim_handle::ShimHandle;
+use crate::start::{Input, Pipes};
+use crate::{Exit, Finish, Leash, Owner, Program, SpawnError};
 
 /// How long the holder of a tree that is cancelled or out of time has to end it in its own way.
 const HOLDER_GRACE: Duration = Duration::from_secs(2);
 
-/// Dropping it ends the tree in the background.
+/// A program under a shim. Dropping this ends the tree in the background.
 #[derive(Debug)]
 pub struct Tree {
     pub stdin: Option<pipe::Sender>,
@@ -37,7 +34,7 @@ struct State {
 }
 
 impl Tree {
-    /// Starts `program` under a shim, as soon as the leash is not frozen.
+    /// Starts `program` under a shim, as soon as the job is not frozen.
     pub async fn spawn(
         owner: &Owner,
         program: &Program,
@@ -52,21 +49,29 @@ impl Tree {
         leash: &Leash,
         input: Input,
     ) -> Result<Self, SpawnError> {
-        let turn = leash.admit().await?;
+        let no_freeze = leash.admit().await?;
         let (started, tree) = oneshot::channel();
-        // A task of its own, so that the shim is reaped whenever the caller loses interest.
-        tokio::spawn(live(
-            owner.clone(),
-            program,
-            leash.clone(),
-            input,
-            turn,
-            started,
-        ));
+        let owner = owner.clone();
+        let leash = leash.clone();
+        // A task of its own, so that the shim is reaped even if the caller is dropped.
+        tokio::spawn(async move {
+            let limit = program.policy.deadline.total;
+            let (handle, pipes) = match ShimHandle::start(&owner, program, input).await {
+                Ok(parts) => parts,
+                Err(error) => return drop(started.send(Err(error))),
+            };
+            leash.attach(handle.shim);
+            drop(no_freeze);
+            let state = watch::Sender::new(State::default());
+            let released = CancellationToken::new();
+            let tree = Self::new(pipes, state.subscribe(), released.clone().drop_guard());
+            drop(started.send(tree.map_err(SpawnError::Io)));
+            supervise(handle, &leash, limit, state, released).await;
+        });
         tree.await.unwrap_or(Err(SpawnError::Cancelled))
     }
 
-    /// Waits until the program exits, its leash is cancelled or its deadline passes. Cancel-safe.
+    /// Waits until the program exits, its job is cancelled or its deadline passes. Cancel-safe.
     ///
     /// In the last two cases the tree is ended 2 s later, unless the caller has done so by then.
     pub async fn wait(&mut self) -> Finish {
@@ -103,72 +108,32 @@ impl Tree {
     }
 }
 
-/// A tree from before its start until nothing is left of it.
-async fn live(
-    owner: Owner,
-    program: Program,
-    leash: Leash,
-    input: Input,
-    turn: OwnedMutexGuard<()>,
-    started: oneshot::Sender<Result<Tree, SpawnError>>,
+/// Publishes how the program ends, and returns once nothing of its tree is left.
+async fn supervise(
+    mut handle: ShimHandle,
+    leash: &Leash,
+    limit: Duration,
+    state: watch::Sender<State>,
+    released: CancellationToken,
 ) {
-    let name = program.name();
-    let limit = program.policy.deadline.total;
-    let (shim, mut keeper, pipes) = match start_shim(owner, program, input).await {
-        Ok(parts) => parts,
-        Err(error) => return drop(started.send(Err(error))),
-    };
-    if let Err(cause) = keeper.started().await {
-        keeper.end(drop).await;
-        return drop(started.send(Err(SpawnError::starting(&name, &cause))));
-    }
-    leash.attach(shim);
-    drop(turn);
-
-    let state = watch::Sender::new(State::default());
-    let released = CancellationToken::new();
-    let tree = Tree::new(pipes, state.subscribe(), released.clone().drop_guard());
-    drop(started.send(tree.map_err(SpawnError::Io)));
-
-    let supervise = async {
+    let watch = async {
         let finish = tokio::select! {
             biased;
-            exit = keeper.exited() => Finish::Exited(exit),
+            exit = handle.exited() => Finish::Exited(exit),
             () = leash.cancelled() => Finish::Cancelled,
             () = leash.sleep(limit) => Finish::TimedOut,
         };
         state.send_modify(|state| state.finish = Some(finish));
         let exit = match finish {
             Finish::Exited(exit) => Some(exit),
-            _ => timeout(HOLDER_GRACE, keeper.exited()).await.ok(),
+            _ => timeout(HOLDER_GRACE, handle.exited()).await.ok(),
         };
         state.send_modify(|state| state.exit = exit);
     };
-    released.run_until_cancelled(supervise).await;
+    released.run_until_cancelled(watch).await;
     // From here on a freeze would only turn a clean exit into a KILL.
-    leash.detach(shim);
-    keeper
+    leash.detach(handle.shim);
+    handle
         .end(|seen| state.send_modify(|state| state.exit = state.exit.or(Some(seen))))
         .await;
-}
-
-async fn start_shim(
-    owner: Owner,
-    program: Program,
-    input: Input,
-) -> Result<(Process, Keeper, Pipes), SpawnError> {
-    let child_signals = Signals::new([nix::libc::SIGCHLD])?;
-    let mark = owner.new_mark();
-    let theirs = mark.clone();
-    let Launched {
-        shim,
-        control,
-        pipes,
-    } = blocking(move || start::start(&program, Some(&theirs), Contained(input))).await?;
-    control.set_nonblocking(true)?;
-    Ok((
-        shim,
-        Keeper::new(shim, mark, UnixStream::from_std(control)?, child_signals),
-        pipes,
-    ))
 }

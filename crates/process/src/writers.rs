@@ -1,4 +1,4 @@
-//! Who is writing to which files.
+//! Which processes are writing, to which files, and how much.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -114,7 +114,7 @@ impl Courier {
         let mut tries = Tries::default();
         while let Err(failure) = self
             .audience
-            .tell(&self.target, notice, &self.shared.owner)
+            .send(&self.target, notice, &self.shared.owner)
             .await
         {
             // What ends the executor may have ended the command too.

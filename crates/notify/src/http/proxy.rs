@@ -9,12 +9,12 @@ use ralph_model::notify::Address;
 use ureq::Proxy;
 
 /// A proxy, and the variable that names it. Its address may hold a password, so messages give the variable.
-pub struct Chosen {
+pub struct NamedProxy {
     pub proxy: Proxy,
     pub variable: String,
 }
 
-pub fn choose(address: &Address, env: &Env) -> Result<Option<Chosen>, String> {
+pub fn choose(address: &Address, env: &Env) -> Result<Option<NamedProxy>, String> {
     let is_exempt = |(_, list): (String, &str)| {
         list.split(|c: char| c == ',' || c.is_whitespace())
             .any(|entry| exempts(entry, address))
@@ -32,7 +32,7 @@ pub fn choose(address: &Address, env: &Env) -> Result<Option<Chosen>, String> {
         return Ok(None);
     };
     match Proxy::new(value) {
-        Ok(proxy) => Ok(Some(Chosen { proxy, variable })),
+        Ok(proxy) => Ok(Some(NamedProxy { proxy, variable })),
         Err(_) => Err(format!(
             "{variable} is not a proxy's address; write one like http://HOST:3128 or socks5h://HOST:1080"
         )),

@@ -185,7 +185,8 @@ fn certificates_come_from_the_given_variables() {
 #[test]
 fn a_wait_is_seconds_or_a_date() {
     let wait = |header| {
-        wait_in(header, "2026-12-25T10:00:00Z".parse().unwrap()).map(|wait| wait.as_millis())
+        parse_retry_after(header, "2026-12-25T10:00:00Z".parse().unwrap())
+            .map(|wait| wait.as_millis())
     };
     assert_eq!(
         ["2", "0.25", "Fri, 25 Dec 2026 10:01:00 GMT"].map(wait),

@@ -1,6 +1,5 @@
-//! When a light program is cut short: it is no longer wanted, it makes no progress, or it takes too long.
+//! When a light program is interrupted: its job is cancelled or frozen, it stalls, or it takes too long.
 
-use std::fmt;
 use std::time::{Duration, Instant};
 
 use procfs::FromRead;
@@ -9,62 +8,29 @@ use ralph_model::policy::Deadline;
 
 use crate::Leash;
 use crate::blocking::Scope;
+use crate::outcome::{Cut, Hang, Limit};
 use crate::process::{self, Process};
 
-/// How long a program may still run once its leash is cancelled or frozen.
+/// How long a program may still run once its job is cancelled or frozen.
 const TIME_TO_FINISH: Duration = Duration::from_secs(1);
 const MEASURE_EVERY: Duration = Duration::from_secs(1);
 
-/// Why a program was ended. It reads after the program's name.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Cut {
-    #[error("was cancelled")]
-    Cancelled,
-    #[error("{0}")]
-    Hung(Hang),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Hang {
-    limit: Limit,
-    /// The names of the programs that it had started.
-    children: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Limit {
-    Stall(Duration),
-    Total(Duration),
-}
-
-impl fmt::Display for Hang {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.limit {
-            Limit::Stall(limit) => write!(f, "made no progress for {} s", limit.as_secs_f32())?,
-            Limit::Total(limit) => write!(f, "did not finish in {} s", limit.as_secs_f32())?,
-        }
-        if self.children.is_empty() {
-            Ok(())
-        } else {
-            write!(f, ", waiting for {}", self.children.join(" > "))
-        }
-    }
-}
-
+/// Decides when a running program is to be ended.
 pub(super) struct Watch<'a> {
     scope: &'a Scope,
     deadline: Deadline,
     is_cleanup: bool,
     started: Instant,
-    unwanted_since: Option<Instant>,
+    halted_since: Option<Instant>,
     progressed: Instant,
-    measured: (Instant, Work),
+    measured_at: Instant,
+    work: Work,
 }
 
 impl<'a> Watch<'a> {
     /// Fails if the program may not start.
     pub fn new(scope: &'a Scope, deadline: Deadline) -> Result<Self, Cut> {
-        if let Some(earlier) = scope.leash.as_ref().and_then(Leash::cut) {
+        if let Some(earlier) = scope.leash.as_ref().and_then(Leash::interruption) {
             return Err(earlier.clone());
         } else if scope.abandoned.is_cancelled() {
             return Err(Cut::Cancelled);
@@ -80,58 +46,54 @@ impl<'a> Watch<'a> {
             },
             is_cleanup,
             started: now,
-            unwanted_since: None,
+            halted_since: None,
             progressed: now,
-            measured: (now, Work::default()),
+            measured_at: now,
+            work: Work::default(),
         })
     }
 
     /// Fails if the program `pid` is to be ended now.
     pub fn check(&mut self, pid: u32) -> Result<(), Cut> {
-        let hung = |limit| {
-            Cut::Hung(Hang {
-                limit,
-                children: children(pid),
-            })
-        };
-        let cut = if self.is_unwanted() {
-            Some(Cut::Cancelled)
+        let interruption = if self.should_cancel() {
+            Cut::Cancelled
+        } else if let Some(limit) = self.exceeded(pid) {
+            let children = children(pid);
+            Cut::Hung(Hang { limit, children })
         } else {
-            self.exceeded(pid).map(hung)
+            return Ok(());
         };
-        let Some(cut) = cut else { return Ok(()) };
-        self.scope
-            .leash
-            .iter()
-            .for_each(|leash| leash.note_cut(cut.clone()));
-        Err(cut)
+        if let Some(leash) = &self.scope.leash {
+            leash.set_interruption(interruption.clone());
+        }
+        Err(interruption)
     }
 
-    fn is_unwanted(&mut self) -> bool {
-        let is_held =
+    fn should_cancel(&mut self) -> bool {
+        let is_halted =
             |leash: &Leash| !self.is_cleanup && (leash.is_cancelled() || leash.is_frozen());
-        let is_held = self.scope.leash.as_ref().is_some_and(is_held);
-        self.unwanted_since = is_held.then(|| self.unwanted_since.unwrap_or_else(Instant::now));
+        let is_halted = self.scope.leash.as_ref().is_some_and(is_halted);
+        self.halted_since = is_halted.then(|| self.halted_since.unwrap_or_else(Instant::now));
         self.scope.abandoned.is_cancelled()
             || self
-                .unwanted_since
+                .halted_since
                 .is_some_and(|since| since.elapsed() >= TIME_TO_FINISH)
     }
 
     fn exceeded(&mut self, pid: u32) -> Option<Limit> {
         let Deadline { stall, total } = self.deadline;
-        let (at, before) = self.measured;
         if self.started.elapsed() >= total {
             return Some(Limit::Total(total));
-        } else if at.elapsed() < MEASURE_EVERY {
+        } else if self.measured_at.elapsed() < MEASURE_EVERY {
             return None;
         }
         let now = Instant::now();
         let work = Work::of(pid);
-        self.measured = (now, work);
-        if work.is_progress_from(before) {
+        if work.is_progress_from(self.work) {
             self.progressed = now;
         }
+        self.measured_at = now;
+        self.work = work;
         (now - self.progressed >= stall).then_some(Limit::Stall(stall))
     }
 }
@@ -139,11 +101,11 @@ impl<'a> Watch<'a> {
 /// What a program has done so far.
 #[derive(Clone, Copy, Debug, Default)]
 struct Work {
-    /// Its own. A filter that spins is no use to it.
+    /// The program's own CPU time. A filter that spins is no progress.
     cpu: Duration,
     /// Whether it wants a CPU or waits for a disk, as on a loaded machine.
     is_active: bool,
-    /// By its whole tree, to files and pipes. A download counts so.
+    /// The bytes that its whole tree has written to files and pipes, as a download does.
     written: u64,
 }
 
@@ -158,9 +120,7 @@ impl Work {
             .map(|stat| stat.pid)
             .chain([stat.pid]);
         Self {
-            cpu: Duration::from_millis(
-                (stat.utime + stat.stime) * 1000 / procfs::ticks_per_second(),
-            ),
+            cpu: process::cpu_time(stat.utime + stat.stime),
             is_active: matches!(stat.state, 'R' | 'D'),
             written: tree
                 .filter_map(|pid| Io::from_file(format!("/proc/{pid}/io")).ok())
@@ -177,7 +137,7 @@ impl Work {
     }
 }
 
-/// Names alone, since arguments may hold secrets.
+/// The names of the first processes below `pid`, without their arguments, which may hold secrets.
 fn children(pid: u32) -> Vec<String> {
     let tree = Process::find(pid)
         .map(Process::descendants)

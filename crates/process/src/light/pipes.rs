@@ -77,13 +77,13 @@ impl<'a> Pipes<'a> {
         match self.stdin.as_mut().map(|pipe| pipe.write(self.unsent)) {
             Some(Ok(sent)) if sent < self.unsent.len() => self.unsent = &self.unsent[sent..],
             Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
-            // If the program stops listening, its exit status says why.
+            // If the program stops reading, its exit status says why.
             _ => self.stdin = None,
         }
         let room = self.max_output - self.output.len();
         read(&mut self.stdout, &mut self.output, room.min(AT_ONCE))?;
         if self.output.len() == self.max_output {
-            // This ends a program that has more to say.
+            // This ends a program that has more to write.
             self.stdout = None;
         }
         read(&mut self.stderr, &mut self.errors, AT_ONCE)?;

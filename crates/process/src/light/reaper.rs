@@ -33,7 +33,7 @@ fn reaper() -> MutexGuard<'static, Reaper> {
     REAPER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Call it before starting a program, so that [`add`] takes no time.
+/// Starts the shell if need be. Call it before starting a program, so that [`add`] takes no time.
 pub(super) fn start() -> io::Result<()> {
     let mut reaper = reaper();
     if reaper.shell.is_none() {

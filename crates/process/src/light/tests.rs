@@ -6,7 +6,7 @@ use ralph_model::policy::{Deadline, Policy};
 use super::*;
 use crate::{Leash, blocking, is_alive};
 
-const PATIENT: Deadline = Deadline {
+const GENEROUS: Deadline = Deadline {
     stall: Duration::from_mins(5),
     total: Duration::from_hours(1),
 };
@@ -41,10 +41,15 @@ async fn child_in(dir: &Path) -> u32 {
 #[test]
 fn input_and_output_larger_than_a_pipe_pass_whole() {
     let input: Vec<u8> = (0..5_000_000u32).map(|n| n as u8).collect();
-    let output = capture(&program("cat", Path::new("/"), PATIENT), &input, usize::MAX).unwrap();
+    let output = capture(
+        &program("cat", Path::new("/"), GENEROUS),
+        &input,
+        usize::MAX,
+    )
+    .unwrap();
     assert!(output.status.success() && output.stdout == input);
     assert_eq!(
-        capture(&program("yes", Path::new("/"), PATIENT), &[], 4)
+        capture(&program("yes", Path::new("/"), GENEROUS), &[], 4)
             .unwrap()
             .stdout,
         b"y\ny\n"
@@ -57,7 +62,7 @@ async fn a_child_that_keeps_the_pipes_open_is_ended_with_the_program() {
     let output = sh(
         "sleep 600 & echo $! > child; echo out; echo err >&2; exit 3",
         &dir,
-        PATIENT,
+        GENEROUS,
     )
     .unwrap();
     assert_eq!(output.status.code(), Some(3));
@@ -74,7 +79,7 @@ async fn a_stalled_program_is_ended_and_says_what_it_waited_for() {
         &dir,
         Deadline {
             stall: Duration::from_secs(2),
-            ..PATIENT
+            ..GENEROUS
         },
     )
     .unwrap_err();
@@ -110,7 +115,7 @@ async fn cancelling_ends_the_program_and_lets_no_other_start() {
     let leash = Leash::default();
     let place = dir.clone();
     let job = leash.scope(blocking(move || {
-        [HANG, "touch later"].map(|script| sh(script, &place, PATIENT))
+        [HANG, "touch later"].map(|script| sh(script, &place, GENEROUS))
     }));
     let (results, child) = tokio::join!(job, async {
         let child = child_in(&dir).await;
@@ -126,15 +131,15 @@ async fn cancelling_ends_the_program_and_lets_no_other_start() {
 }
 
 #[tokio::test]
-async fn cleaning_up_works_on_a_cancelled_leash() {
+async fn cleaning_up_works_in_a_cancelled_job() {
     let leash = Leash::default();
     leash.cancel();
     let cleanup = leash
-        .scope(blocking(|| sh("sleep 1.5", Path::new("/"), PATIENT)))
+        .scope(blocking(|| sh("sleep 1.5", Path::new("/"), GENEROUS)))
         .await;
     assert!(cleanup.unwrap().status.success());
     assert_eq!(
-        PATIENT.hurried(),
+        GENEROUS.hurried(),
         Deadline {
             stall: Duration::from_secs(5),
             total: Duration::from_mins(1)
@@ -148,7 +153,7 @@ async fn dropping_the_job_ends_the_program() {
     let (ended, end) = tokio::sync::oneshot::channel();
     let place = dir.clone();
     let child = tokio::select! {
-        _ = blocking(move || ended.send(sh(HANG, &place, PATIENT))) => panic!("it was to hang"),
+        _ = blocking(move || ended.send(sh(HANG, &place, GENEROUS))) => panic!("it was to hang"),
         child = child_in(&dir) => child,
     };
     assert!(end.await.unwrap().is_err() && !is_alive(child));

@@ -6,7 +6,7 @@ use nix::sys::signal::Signal;
 use ralph_model::policy::Policy;
 use ralph_process::{Exit, Finish, Tree, is_alive, kill};
 
-use crate::fixture::{BROOD, World, shell, signal, state, until};
+use crate::fixture::{Fixture, SCATTER, shell, signal, state, until};
 
 trials![
     the_rest_ends_when_the_program_exits,
@@ -21,86 +21,88 @@ trials![
     kill_returns_once_the_process_has_gone,
 ];
 
-async fn the_rest_ends_when_the_program_exits(world: &World) {
-    let mut tree = world.spawn(BROOD).await;
+async fn the_rest_ends_when_the_program_exits(fixture: &Fixture) {
+    let mut tree = fixture.spawn(SCATTER).await;
     assert!(tree.exited().await.success());
-    until(|| world.survivors().is_empty()).await;
+    until(|| fixture.survivors().is_empty()).await;
     assert!(tree.end().await.success());
 }
 
-async fn ending_lets_the_program_clean_up(world: &World) {
-    let tree = world
-        .spawn(&format!("trap 'sleep 0.05 && exit 7' TERM; {BROOD} wait"))
+async fn ending_lets_the_program_clean_up(fixture: &Fixture) {
+    let tree = fixture
+        .spawn(&format!("trap 'sleep 0.05 && exit 7' TERM; {SCATTER} wait"))
         .await;
-    world.number("ready").await;
+    fixture.number("ready").await;
     assert_eq!(tree.end().await, Exit::Code(7));
-    assert_eq!(world.survivors(), []);
+    assert_eq!(fixture.survivors(), []);
 }
 
-async fn what_ignores_term_and_keeps_forking_is_killed(world: &World) {
+async fn what_ignores_term_and_keeps_forking_is_killed(fixture: &Fixture) {
     let forks = "while :; do (setsid sleep 600 & echo $! >> pids); sleep 0.05; done";
-    let tree = world.spawn(&format!("trap '' TERM; {BROOD} {forks}")).await;
-    world.number("ready").await;
+    let tree = fixture
+        .spawn(&format!("trap '' TERM; {SCATTER} {forks}"))
+        .await;
+    fixture.number("ready").await;
     assert_eq!(tree.end().await, Exit::Signal(9));
-    assert_eq!(world.survivors(), []);
+    assert_eq!(fixture.survivors(), []);
 }
 
-async fn dropping_a_tree_ends_it_and_reaps_its_shim(world: &World) {
-    let tree = world.spawn(&format!("{BROOD} wait")).await;
-    let shim = world.number("ready").await;
+async fn dropping_a_tree_ends_it_and_reaps_its_shim(fixture: &Fixture) {
+    let tree = fixture.spawn(&format!("{SCATTER} wait")).await;
+    let shim = fixture.number("ready").await;
     drop(tree);
     until(|| state(shim).is_none()).await;
-    assert_eq!(world.survivors(), []);
+    assert_eq!(fixture.survivors(), []);
 }
 
-async fn term_to_the_shim_ends_the_tree(world: &World) {
-    let mut tree = world.spawn(&format!("{BROOD} wait")).await;
-    signal(world.number("ready").await, Signal::SIGTERM);
+async fn term_to_the_shim_ends_the_tree(fixture: &Fixture) {
+    let mut tree = fixture.spawn(&format!("{SCATTER} wait")).await;
+    signal(fixture.number("ready").await, Signal::SIGTERM);
     assert_eq!(tree.exited().await, Exit::Signal(15));
-    until(|| world.survivors().is_empty()).await;
+    until(|| fixture.survivors().is_empty()).await;
 }
 
-async fn signalling_its_own_group_harms_only_the_program(world: &World) {
-    let script = format!("{BROOD} trap '' TERM; kill 0; exit 4");
+async fn signalling_its_own_group_harms_only_the_program(fixture: &Fixture) {
+    let script = format!("{SCATTER} trap '' TERM; kill 0; exit 4");
     assert_eq!(
-        world.run(&script, Duration::MAX).await.0,
+        fixture.run(&script, Duration::MAX).await.0,
         Finish::Exited(Exit::Code(4))
     );
-    assert_eq!(world.survivors(), []);
+    assert_eq!(fixture.survivors(), []);
 }
 
-async fn a_process_with_an_odd_name_is_found(world: &World) {
-    let tree = world
+async fn a_process_with_an_odd_name_is_found(fixture: &Fixture) {
+    let tree = fixture
         .spawn(r"printf ') Z 1 (\377\n' > /proc/$$/comm; echo $$ > pid; read line")
         .await;
-    assert!(is_alive(world.number("pid").await));
-    world.leash.freeze().await;
-    assert_eq!(state(world.number("pid").await), Some('T'));
+    assert!(is_alive(fixture.number("pid").await));
+    fixture.leash.freeze().await;
+    assert_eq!(state(fixture.number("pid").await), Some('T'));
     tree.end().await;
 }
 
-async fn a_timeout_ends_the_tree(world: &World) {
+async fn a_timeout_ends_the_tree(fixture: &Fixture) {
     assert_eq!(
-        world.run("sleep 600", Duration::from_millis(20)).await.0,
+        fixture.run("sleep 600", Duration::from_millis(20)).await.0,
         Finish::TimedOut
     );
-    assert_eq!(world.leash.shim(), None);
+    assert_eq!(fixture.leash.shim(), None);
 }
 
-async fn the_deadline_holds_though_nobody_waits(world: &World) {
-    let mut program = shell("exec sleep 600", world.home());
+async fn the_deadline_holds_though_nobody_waits(fixture: &Fixture) {
+    let mut program = shell("exec sleep 600", fixture.home());
     program.policy = Policy::tool(Duration::from_millis(20));
-    let mut tree = Tree::spawn(&world.owner, &program, &world.leash)
+    let mut tree = Tree::spawn(&fixture.owner, &program, &fixture.leash)
         .await
         .unwrap();
-    until(|| world.leash.shim().is_none()).await;
+    until(|| fixture.leash.shim().is_none()).await;
     assert_eq!(tree.exited().await, Exit::Signal(15));
     assert_eq!(tree.wait().await, Finish::TimedOut);
 }
 
-async fn kill_returns_once_the_process_has_gone(world: &World) {
-    let daemon = world.daemon("executor", "echo $PPID > ready; sleep 600");
-    let shim = world.number("ready").await;
+async fn kill_returns_once_the_process_has_gone(fixture: &Fixture) {
+    let daemon = fixture.daemon("executor", "echo $PPID > ready; sleep 600");
+    let shim = fixture.number("ready").await;
     signal(daemon.0.id(), Signal::SIGSTOP);
     kill(daemon.0.id()).await.unwrap();
     assert!(!is_alive(daemon.0.id()));

@@ -1,4 +1,4 @@
-//! A folder, an owner and a leash for one test.
+//! A folder, an owner and a job control for one test.
 
 use std::path::Path;
 use std::process::{Child, Command, ExitCode};
@@ -15,7 +15,7 @@ use tempfile::TempDir;
 pub const DAEMON_ARG: &str = "__daemon";
 
 /// Shell that leaves processes a process group would miss, notes their pids and its own, and says `ready`.
-pub const BROOD: &str = r#"
+pub const SCATTER: &str = r#"
     sleep 600 & echo $! >> pids
     setsid sleep 600 & echo $! >> pids
     (setsid sleep 600 & echo $! >> pids)
@@ -24,13 +24,13 @@ pub const BROOD: &str = r#"
     echo $PPID > ready
 "#;
 
-pub struct World {
+pub struct Fixture {
     home: TempDir,
     pub owner: Owner,
     pub leash: Leash,
 }
 
-impl World {
+impl Fixture {
     pub fn new() -> Self {
         let home = tempfile::Builder::new()
             .prefix("a home ")

@@ -1,7 +1,7 @@
 //! Real process trees. Like `ralph`, this binary is also a shim and a daemon.
 #![cfg(test)]
 
-/// The async functions of a module that are its tests. Each gets a [`fixture::World`] of its own.
+/// The async functions of a module that are its tests. Each gets a [`fixture::Fixture`] of its own.
 macro_rules! trials {
     ($($test:ident),* $(,)?) => {
         pub fn trials() -> Vec<libtest_mimic::Trial> {
@@ -23,7 +23,7 @@ use std::time::Duration;
 use libtest_mimic::{Arguments, Trial};
 use ralph_process::{SHIM_ARG, shim_main};
 
-use crate::fixture::World;
+use crate::fixture::Fixture;
 
 /// Only a hung test gets here.
 const LIMIT: Duration = Duration::from_secs(120);
@@ -51,11 +51,11 @@ fn main() -> ExitCode {
     }
 }
 
-fn trial(path: &str, test: impl AsyncFnOnce(&World) + Send + 'static) -> Trial {
+fn trial(path: &str, test: impl AsyncFnOnce(&Fixture) + Send + 'static) -> Trial {
     Trial::test(path.trim_start_matches("trees::"), || {
-        let world = World::new();
+        let fixture = Fixture::new();
         Ok(block_on(async {
-            tokio::time::timeout(LIMIT, test(&world)).await
+            tokio::time::timeout(LIMIT, test(&fixture)).await
         })?)
     })
 }

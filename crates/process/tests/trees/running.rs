@@ -12,7 +12,7 @@ use ralph_model::policy::Policy;
 use ralph_process::{Exit, Finish, Program, SpawnError, Tree, sample};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
-use crate::fixture::{BROOD, World, until};
+use crate::fixture::{Fixture, SCATTER, until};
 
 trials![
     pipes_carry_input_and_output,
@@ -38,23 +38,23 @@ async fn text(pipe: Option<impl AsyncRead + Unpin>) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-async fn output(world: &World, program: Program) -> Result<String, SpawnError> {
-    let mut tree = Tree::spawn(&world.owner, &program, &world.leash).await?;
+async fn output(fixture: &Fixture, program: Program) -> Result<String, SpawnError> {
+    let mut tree = Tree::spawn(&fixture.owner, &program, &fixture.leash).await?;
     let output = text(tree.stdout.take()).await;
     tree.end().await;
     Ok(output)
 }
 
-fn write_executable(world: &World, name: &str, content: &str) {
-    let path = world.home().join(name);
+fn write_executable(fixture: &Fixture, name: &str, content: &str) {
+    let path = fixture.home().join(name);
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(&path, content).unwrap();
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
-async fn pipes_carry_input_and_output(world: &World) {
-    let program = tool(["sh", "-c", "cat; echo err >&2; exit 3"], world.home());
-    let mut tree = Tree::spawn(&world.owner, &program, &world.leash)
+async fn pipes_carry_input_and_output(fixture: &Fixture) {
+    let program = tool(["sh", "-c", "cat; echo err >&2; exit 3"], fixture.home());
+    let mut tree = Tree::spawn(&fixture.owner, &program, &fixture.leash)
         .await
         .unwrap();
     tree.stdin.take().unwrap().write_all(b"out").await.unwrap();
@@ -64,8 +64,8 @@ async fn pipes_carry_input_and_output(world: &World) {
     assert_eq!(tree.end().await.to_string(), "exited with 3");
 }
 
-async fn closing_a_pipe_is_seen_while_the_program_runs(world: &World) {
-    let mut tree = world.spawn("exec sleep 600 <&- >&- 2>&-").await;
+async fn closing_a_pipe_is_seen_while_the_program_runs(fixture: &Fixture) {
+    let mut tree = fixture.spawn("exec sleep 600 <&- >&- 2>&-").await;
     assert_eq!(text(tree.stdout.take()).await, "");
     assert!(
         tree.stdin
@@ -78,21 +78,21 @@ async fn closing_a_pipe_is_seen_while_the_program_runs(world: &World) {
     assert_eq!(tree.end().await.to_string(), "was killed by SIGTERM");
 }
 
-async fn arguments_arrive_as_they_are(world: &World) {
+async fn arguments_arrive_as_they_are(fixture: &Fixture) {
     let argv = [&b"printf"[..], b"[%s]", b"", b"$(a) 'b'\n", b"\xff"].map(OsStr::from_bytes);
     assert_eq!(
-        output(world, tool(argv, world.home())).await.unwrap(),
+        output(fixture, tool(argv, fixture.home())).await.unwrap(),
         "[][$(a) 'b'\n][\u{fffd}]"
     );
 }
 
-async fn the_program_inherits_only_what_it_is_given(world: &World) {
+async fn the_program_inherits_only_what_it_is_given(fixture: &Fixture) {
     let given = Env::from_iter([("A", "1"), ("B", "1")]);
     let policy = Policy::tool(Duration::MAX).set("A", "2").withhold(["B"]);
     let exec = |argv: &[&str]| {
         output(
-            world,
-            Program::exec(argv, world.home(), policy.clone(), &given),
+            fixture,
+            Program::exec(argv, fixture.home(), policy.clone(), &given),
         )
     };
     let env = exec(&["env"]).await.unwrap();
@@ -122,25 +122,25 @@ async fn the_program_inherits_only_what_it_is_given(world: &World) {
     }
 }
 
-async fn programs_are_found_by_their_own_path_and_folder(world: &World) {
-    write_executable(world, "bin/tool", "#!/bin/sh\npwd -P");
-    fs::write(world.home().join("tool"), "not executable").unwrap();
-    let here = format!("{}\n", world.home().canonicalize().unwrap().display());
+async fn programs_are_found_by_their_own_path_and_folder(fixture: &Fixture) {
+    write_executable(fixture, "bin/tool", "#!/bin/sh\npwd -P");
+    fs::write(fixture.home().join("tool"), "not executable").unwrap();
+    let here = format!("{}\n", fixture.home().canonicalize().unwrap().display());
     for (name, path) in [("tool", "/nowhere::bin"), ("./bin/tool", "")] {
-        let mut program = tool([name], world.home());
+        let mut program = tool([name], fixture.home());
         program.policy = program.policy.set("PATH", path);
-        assert_eq!(output(world, program).await.unwrap(), here);
+        assert_eq!(output(fixture, program).await.unwrap(), here);
     }
-    let mut program = tool(["sh"], world.home());
+    let mut program = tool(["sh"], fixture.home());
     program.policy = program.policy.set("PATH", "bin");
     assert!(
-        matches!(output(world, program).await, Err(SpawnError::NotFound { program }) if program == "sh")
+        matches!(output(fixture, program).await, Err(SpawnError::NotFound { program }) if program == "sh")
     );
 }
 
-async fn failures_to_start_are_explained(world: &World) {
-    write_executable(world, "orphan", "#!/no/such/interpreter");
-    write_executable(world, "bare", "echo hello");
+async fn failures_to_start_are_explained(fixture: &Fixture) {
+    write_executable(fixture, "orphan", "#!/no/such/interpreter");
+    write_executable(fixture, "bare", "echo hello");
     let long = "x".repeat(8 << 20);
     let cases: [(&[&str], &str, &str); 6] = [
         (&["./orphan"], "", "interpreter"),
@@ -151,15 +151,15 @@ async fn failures_to_start_are_explained(world: &World) {
         (&[], "", "not found"),
     ];
     for (argv, dir, expected) in cases {
-        let error = output(world, tool(argv, world.home().join(dir)))
+        let error = output(fixture, tool(argv, fixture.home().join(dir)))
             .await
             .unwrap_err();
         assert!(error.to_string().contains(expected), "{error}");
     }
 }
 
-async fn run_logs_both_streams_and_gives_no_input(world: &World) {
-    let ran = world
+async fn run_logs_both_streams_and_gives_no_input(fixture: &Fixture) {
+    let ran = fixture
         .run(
             "echo a; echo b >&2; readlink /proc/self/fd/0; exit 1",
             Duration::MAX,
@@ -171,8 +171,8 @@ async fn run_logs_both_streams_and_gives_no_input(world: &World) {
     );
 }
 
-async fn run_caps_a_flood(world: &World) {
-    let (finish, log) = world
+async fn run_caps_a_flood(fixture: &Fixture) {
+    let (finish, log) = fixture
         .run(
             "echo first; yes | head -c 100000000; echo last",
             Duration::MAX,
@@ -182,25 +182,25 @@ async fn run_caps_a_flood(world: &World) {
     assert!(log.starts_with("first\n") && log.ends_with("y\nlast\n") && log.len() < 5 << 20);
 }
 
-async fn run_does_not_wait_for_a_pipe_that_an_outsider_holds(world: &World) {
+async fn run_does_not_wait_for_a_pipe_that_an_outsider_holds(fixture: &Fixture) {
     let script = "echo $$ > pid; until [ -e held ]; do sleep 0.01; done; echo done";
     let hold = async {
-        let pipe = format!("/proc/{}/fd/2", world.number("pid").await);
+        let pipe = format!("/proc/{}/fd/2", fixture.number("pid").await);
         let held = fs::File::options().write(true).open(pipe).unwrap();
-        fs::write(world.home().join("held"), "").unwrap();
+        fs::write(fixture.home().join("held"), "").unwrap();
         held
     };
-    let (ran, _held) = tokio::join!(world.run(script, Duration::MAX), hold);
+    let (ran, _held) = tokio::join!(fixture.run(script, Duration::MAX), hold);
     assert_eq!(ran, (Finish::Exited(Exit::Code(0)), "done\n".into()));
 }
 
-async fn a_sample_counts_processes_that_have_ended(world: &World) {
+async fn a_sample_counts_processes_that_have_ended(fixture: &Fixture) {
     let burn = "(ulimit -t 1; while :; do :; done)";
-    let tree = world
+    let tree = fixture
         .spawn(&format!("{burn}; echo $$ > pid; exec sleep 600"))
         .await;
-    let pid = world.number("pid").await;
-    let shim = world.leash.shim().unwrap();
+    let pid = fixture.number("pid").await;
+    let shim = fixture.leash.shim().unwrap();
     until(|| sample(shim).unwrap().processes[0].name == "sleep").await;
     let seen = sample(shim).unwrap();
     assert_eq!(
@@ -214,10 +214,10 @@ async fn a_sample_counts_processes_that_have_ended(world: &World) {
     assert_eq!(sample(pid), None);
     tree.end().await;
     assert_eq!(sample(shim), None);
-    assert_eq!(world.leash.shim(), None);
+    assert_eq!(fixture.leash.shim(), None);
 }
 
-async fn the_kernel_would_kill_a_tree_before_its_shim_or_daemon(world: &World) {
+async fn the_kernel_would_kill_a_tree_before_its_shim_or_daemon(fixture: &Fixture) {
     let score = |pid: u32| -> i32 {
         fs::read_to_string(format!("/proc/{pid}/oom_score_adj"))
             .unwrap()
@@ -226,9 +226,9 @@ async fn the_kernel_would_kill_a_tree_before_its_shim_or_daemon(world: &World) {
             .unwrap()
     };
     let own = score(std::process::id());
-    let tree = world.spawn(&format!("{BROOD} wait")).await;
-    assert_eq!(score(world.number("ready").await), own);
-    let scores: Vec<_> = world.pids().into_iter().map(score).collect();
+    let tree = fixture.spawn(&format!("{SCATTER} wait")).await;
+    assert_eq!(score(fixture.number("ready").await), own);
+    let scores: Vec<_> = fixture.pids().into_iter().map(score).collect();
     assert_eq!(scores, [(own.max(0) + 500).min(1000); 5]);
     tree.end().await;
 }
