@@ -36,7 +36,7 @@ pub struct Telegram {
     conflicts: AtomicU32,
 }
 
-/// Why a call failed, and what else the answer said.
+/// Why a call failed, with the details of Telegram's answer.
 struct Error {
     failure: Failure,
     status: Option<u16>,

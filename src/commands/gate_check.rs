@@ -33,7 +33,7 @@ pub struct GateFlags {
 
 pub enum Outcome {
     Passed(Duration),
-    /// Says how.
+    /// Holds how it failed, such as `exited with 1`.
     Failed(String),
     /// The shell could not start one of its programs.
     NotInstalled,
@@ -46,7 +46,7 @@ impl Outcome {
         matches!(self, Self::Failed(_) | Self::NotInstalled)
     }
 
-    /// What can follow the gate's name in a sentence.
+    /// Returns words that can follow the gate's name in a sentence.
     pub fn describe(&self) -> String {
         match self {
             Self::Passed(took) => format!("passed in {}", render::seconds(*took)),
@@ -75,7 +75,7 @@ pub struct GateRunner {
 }
 
 impl GateRunner {
-    /// Or why the gates are not to be run.
+    /// Returns the runner, or the reason why the gates must not be run.
     pub async fn new(
         client: &Client,
         root: &Path,
@@ -88,18 +88,11 @@ impl GateRunner {
         if client.env.get("RALPH_STEP").is_some() {
             return Ok(Err("this command is part of a run"));
         }
-        if client
-            .project_runs()
-            .await
-            .iter()
-            .flatten()
-            .any(|run| !run.state.has_ended())
-        {
+        let runs = client.project_runs().await.unwrap_or_default();
+        if runs.iter().any(|run| !run.state.has_ended()) {
             return Ok(Err("a run is live in this project"));
         }
-        let env = client
-            .blocking(|Client { home, env, .. }| Ok(home.with_keys(&env)))
-            .await?;
+        let env = client.env_with_keys().await?;
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         Ok(Ok(Self {
             root: root.to_owned(),
@@ -110,7 +103,7 @@ impl GateRunner {
         }))
     }
 
-    /// The outcome of each gate, and a warning if they changed what git would commit.
+    /// Returns the outcome of each gate, and a warning if they changed what git would commit.
     pub async fn run_all(
         &self,
         client: &Client,
@@ -119,12 +112,8 @@ impl GateRunner {
         let before = self.changed_files(client).await;
         let mut outcomes = Vec::new();
         for (index, gate) in gates.iter().enumerate() {
-            output::say(format!(
-                "[{}/{}] {}",
-                index + 1,
-                gates.len(),
-                render::launch::gate(gate, false)
-            ));
+            let about = render::launch::gate(gate, false);
+            output::say(format!("[{}/{}] {about}", index + 1, gates.len()));
             outcomes.push(self.run(gate).await?);
         }
         let warning = match (before, self.changed_files(client).await) {
@@ -144,20 +133,17 @@ impl GateRunner {
 
     /// Runs `gate`, again if it has retries, and shows the outcome with the end of a failure's output.
     pub async fn run(&self, gate: &Gate) -> Result<Outcome> {
-        let (mut outcome, mut said) = self.run_once(gate).await?;
+        let (mut outcome, mut printed) = self.run_once(gate).await?;
         for _ in 0..gate.retries {
             if outcome.is_red() {
-                (outcome, said) = self.run_once(gate).await?;
+                (outcome, printed) = self.run_once(gate).await?;
             }
         }
         output::say(format!("      {}", outcome.describe()));
         if !matches!(outcome, Outcome::Passed(_)) {
-            let said = text::printable(&said);
-            let lines: Vec<_> = said
-                .lines()
-                .filter(|line| !line.trim().is_empty())
-                .collect();
-            for line in &lines[lines.len().saturating_sub(SHOWN_LINES)..] {
+            let printed = text::printable(&printed);
+            let lines = printed.lines().filter(|line| !line.trim().is_empty());
+            for line in render::last(&Vec::from_iter(lines), SHOWN_LINES) {
                 output::say(format!("      │ {}", text::head(line, 300)));
             }
         }
@@ -186,8 +172,8 @@ impl GateRunner {
             Finish::TimedOut | Finish::Cancelled => Outcome::Unfinished(limit),
         };
         let take_tail = move || {
-            let said = ralph_process::log_tail(&path, SHOWN_BYTES)?;
-            std::fs::remove_file(path).map(|()| said)
+            let printed = ralph_process::log_tail(&path, SHOWN_BYTES)?;
+            std::fs::remove_file(path).map(|()| printed)
         };
         Ok((
             outcome,
@@ -197,7 +183,7 @@ impl GateRunner {
         ))
     }
 
-    /// Empty outside a repository.
+    /// Lists the changed and new files, or none outside a repository.
     async fn changed_files(&self, client: &Client) -> Result<Vec<String>> {
         let root = self.root.clone();
         let list = move |Client { env, .. }| match ralph_git::find_root(&root) {
@@ -208,29 +194,20 @@ impl GateRunner {
     }
 }
 
-/// A warning for each check of the project's CI that no gate covers, and each CI file that cannot be read.
+/// Returns a warning for each check of the project's CI that no gate covers, and each CI file that cannot be read.
 pub fn gaps(coverage: &ci::Coverage) -> Vec<String> {
-    let named = coverage.uncovered.iter().take(MAX_UNCOVERED).map(|check| {
-        format!(
-            "no gate covers `{}`, which {} runs",
-            text::line(&check.command, 200),
-            render::name(&check.file)
-        )
-    });
-    let more = coverage
-        .uncovered
-        .len()
-        .checked_sub(MAX_UNCOVERED)
-        .filter(|more| *more > 0);
-    let more = more.map(|more| {
-        format!(
-            "no gate covers {} of the CI",
-            text::count(more, "more check", "more checks")
-        )
-    });
-    let unread = coverage
-        .unreadable
-        .iter()
-        .map(|cause| format!("not compared with the gates: {}", render::prose(cause)));
-    named.chain(more).chain(unread).collect()
+    let mut warnings = Vec::new();
+    for check in coverage.uncovered.iter().take(MAX_UNCOVERED) {
+        let command = text::line(&check.command, 200);
+        let file = render::name(&check.file);
+        warnings.push(format!("no gate covers `{command}`, which {file} runs"));
+    }
+    if let more @ 1.. = coverage.uncovered.len().saturating_sub(MAX_UNCOVERED) {
+        let more = text::count(more, "more check", "more checks");
+        warnings.push(format!("no gate covers {more} of the CI"));
+    }
+    for cause in coverage.unreadable.iter().map(render::prose) {
+        warnings.push(format!("not compared with the gates: {cause}"));
+    }
+    warnings
 }

@@ -87,7 +87,7 @@ impl Answer {
     }
 }
 
-/// Approve a plan as its files now stand; then follow the run
+/// Approve a plan as its files are now; then follow the run
 #[derive(Debug, clap::Args)]
 pub struct Approve {
     #[command(flatten)]

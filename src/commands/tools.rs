@@ -125,30 +125,30 @@ impl Tools {
             Tool::Memory(memory) => return memory.run(client).await,
             Tool::Task(tasks) => tasks,
         };
-        let agenda = Agenda::of(&client.shared_project().await?);
-        let work = move |client| action.run_on(&client, &agenda, format);
+        let task_list = Agenda::of(&client.shared_project().await?);
+        let work = move |client| action.run_on(&client, &task_list, format);
         client.blocking(work).await.map(|()| Exit::SUCCESS)
     }
 }
 
 impl Action {
-    fn run_on(self, client: &Client, agenda: &Agenda, format: Format) -> Result<()> {
+    fn run_on(self, client: &Client, task_list: &Agenda, format: Format) -> Result<()> {
         let run = client.env.get("RALPH_RUN");
         let all_tasks = || {
-            let (tasks, warnings) = agenda.list()?;
+            let (tasks, warnings) = task_list.list()?;
             warnings.iter().for_each(|warning| output::warning(warning));
             anyhow::Ok(tasks)
         };
         let task = match self {
-            Self::Add(task) => agenda.ensure(client.mask().record(task.into_task(None, run)))?,
+            Self::Add(task) => task_list.ensure(client.mask().record(task.into_task(None, run)))?,
             Self::Ensure { task, key } => {
-                agenda.ensure(client.mask().record(task.into_task(Some(key), run)))?
+                task_list.ensure(client.mask().record(task.into_task(Some(key), run)))?
             }
-            Self::Show { id } => agenda.find(&id)?,
-            Self::Start { id } => agenda.set(&id, Status::InProgress)?,
-            Self::Close { id } => agenda.set(&id, Status::Closed)?,
-            Self::Fail { id } => agenda.set(&id, Status::Failed)?,
-            Self::Reopen { id } => agenda.set(&id, Status::Open)?,
+            Self::Show { id } => task_list.find(&id)?,
+            Self::Start { id } => task_list.set(&id, Status::InProgress)?,
+            Self::Close { id } => task_list.set(&id, Status::Closed)?,
+            Self::Fail { id } => task_list.set(&id, Status::Failed)?,
+            Self::Reopen { id } => task_list.set(&id, Status::Open)?,
             Self::List(listing) => {
                 let tasks = all_tasks()?;
                 let listed = tasks.iter().filter(|task| listing.matches(task));

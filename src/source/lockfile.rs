@@ -22,17 +22,17 @@ const MAX_DEPTH: usize = 3;
 
 /// A package as a lock file has it.
 #[derive(Clone, Debug)]
-struct Pin {
+struct LockedPackage {
     name: String,
     version: String,
-    /// The project depends on it itself, as far as its files tell.
+    /// Whether the project's files name it as a direct dependency.
     is_direct: bool,
     /// Not from a path, a repository or an address.
     is_published: bool,
 }
 
 /// Takes a lock file's text, and its folder.
-type Reader = fn(&str, &Path) -> Result<Vec<Pin>, String>;
+type Reader = fn(&str, &Path) -> Result<Vec<LockedPackage>, String>;
 
 /// Of an ecosystem's files in one folder, the first that has the name counts.
 const LOCKS: [(&str, Ecosystem, Reader); 7] = [
@@ -76,7 +76,7 @@ pub fn choose(
     let mut used = BTreeSet::from_iter(only);
     let mut unreadable = None;
     for folder in folders(root, dir) {
-        let mut found: Vec<(Ecosystem, Vec<Pin>)> = Vec::new();
+        let mut found: Vec<(Ecosystem, Vec<LockedPackage>)> = Vec::new();
         for (file, ecosystem, reader) in
             locks(&folder).filter(|(_, ecosystem, _)| is_allowed(*ecosystem))
         {
@@ -155,7 +155,7 @@ fn locks(folder: &Path) -> impl Iterator<Item = (PathBuf, Ecosystem, Reader)> {
     locks.into_iter().filter(|(file, ..)| file.is_file())
 }
 
-fn read(file: &Path, folder: &Path, reader: Reader) -> Result<Vec<Pin>, Error> {
+fn read(file: &Path, folder: &Path, reader: Reader) -> Result<Vec<LockedPackage>, Error> {
     let pins = if file.metadata().map_err(disk_error(file))?.len() > MAX_BYTES {
         Err(format!("it is over {} MiB", MAX_BYTES >> 20))
     } else {
@@ -173,7 +173,7 @@ fn read(file: &Path, folder: &Path, reader: Reader) -> Result<Vec<Pin>, Error> {
 }
 
 /// `1.2` fits `1.2.3`.
-fn fits(pin: &Pin, request: &Requirement) -> bool {
+fn fits(pin: &LockedPackage, request: &Requirement) -> bool {
     let Some(prefix) = &request.version else {
         return true;
     };
@@ -184,7 +184,7 @@ fn fits(pin: &Pin, request: &Requirement) -> bool {
 /// Chooses the version that was asked for, else the one that the project depends on itself, else the highest.
 fn best(
     ecosystem: Ecosystem,
-    pins: &mut [Pin],
+    pins: &mut [LockedPackage],
     request: &Requirement,
     folder: PathBuf,
 ) -> Result<Selection, Error> {

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Pin, toml_packages};
+use super::{LockedPackage, toml_packages};
 
 #[derive(Deserialize)]
 struct Crate {
@@ -15,7 +15,7 @@ struct Crate {
     dependencies: Vec<String>,
 }
 
-pub fn lock(text: &str) -> Result<Vec<Pin>, String> {
+pub fn lock(text: &str) -> Result<Vec<LockedPackage>, String> {
     let crates: Vec<Crate> = toml_packages(text)?;
     let own = crates.iter().filter(|it| it.source.is_none());
     let direct: Vec<_> = own.flat_map(|it| &it.dependencies).collect();
@@ -25,7 +25,7 @@ pub fn lock(text: &str) -> Result<Vec<Pin>, String> {
             words.all(|(word, own)| word == own)
         };
         let source = it.source.as_deref().unwrap_or_default();
-        Pin {
+        LockedPackage {
             name: it.name.clone(),
             version: it.version.clone(),
             is_direct: direct.iter().any(names_it),

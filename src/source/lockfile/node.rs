@@ -5,10 +5,10 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Pin, package_json};
+use super::{LockedPackage, package_json};
 use crate::source::package::split;
 
-pub fn npm(text: &str) -> Result<Vec<Pin>, String> {
+pub fn npm(text: &str) -> Result<Vec<LockedPackage>, String> {
     let lock: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
     let mut pins = Vec::new();
     match lock["packages"].as_object() {
@@ -23,20 +23,20 @@ pub fn npm(text: &str) -> Result<Vec<Pin>, String> {
 }
 
 /// The first version of the format nests its packages.
-fn npm_tree(parent: &Value, is_direct: bool, pins: &mut Vec<Pin>) {
+fn npm_tree(parent: &Value, is_direct: bool, pins: &mut Vec<LockedPackage>) {
     for (name, entry) in parent["dependencies"].as_object().into_iter().flatten() {
         pins.push(npm_pin(name, entry, is_direct));
         npm_tree(entry, false, pins);
     }
 }
 
-fn npm_pin(name: &str, entry: &Value, is_direct: bool) -> Pin {
+fn npm_pin(name: &str, entry: &Value, is_direct: bool) -> LockedPackage {
     let version = entry["version"].as_str().unwrap_or_default();
     let (name, version) = alias_target(version).unwrap_or((name, version));
     let is_tarball = entry["resolved"]
         .as_str()
         .is_none_or(|url| url.starts_with("http") && url.ends_with(".tgz"));
-    Pin {
+    LockedPackage {
         name: name.to_owned(),
         version: version.to_owned(),
         is_direct,
@@ -45,7 +45,7 @@ fn npm_pin(name: &str, entry: &Value, is_direct: bool) -> Pin {
 }
 
 /// Yarn 1's file does not list the project's own packages, so their manifests in `folder` are read too.
-pub fn yarn(text: &str, folder: &Path) -> Result<Vec<Pin>, String> {
+pub fn yarn(text: &str, folder: &Path) -> Result<Vec<LockedPackage>, String> {
     let declared = package_json::dependencies(folder);
     let mut requested = Vec::new();
     let mut range = "";
@@ -70,7 +70,7 @@ pub fn yarn(text: &str, folder: &Path) -> Result<Vec<Pin>, String> {
     let pin = |(requested, version): (Vec<(&str, &str)>, &str)| {
         let &(name, range) = requested.first()?;
         let (name, range) = alias_target(range).unwrap_or((name, bare(range)));
-        Some(Pin {
+        Some(LockedPackage {
             name: name.to_owned(),
             version: version.to_owned(),
             is_direct: requested

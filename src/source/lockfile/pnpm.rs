@@ -5,19 +5,19 @@ use std::collections::HashSet;
 use granit_parser::{Event, Parser, StrInput};
 use serde_json::Value;
 
-use super::Pin;
+use super::LockedPackage;
 use super::node::is_release;
 use super::package_json::SECTIONS;
 
 /// Far deeper than the format nests, and shallow enough for the stack.
 const MAX_DEPTH: usize = 32;
 
-pub fn lock(text: &str) -> Result<Vec<Pin>, String> {
+pub fn lock(text: &str) -> Result<Vec<LockedPackage>, String> {
     let documents = nodes(&mut Parser::new_from_str(text), 0)?;
     Ok(documents.iter().flat_map(pins).collect())
 }
 
-fn pins(lock: &Value) -> Vec<Pin> {
+fn pins(lock: &Value) -> Vec<LockedPackage> {
     let mut direct = HashSet::new();
     // Without `importers`, the project's dependencies are at the top.
     let importers = entries(&lock["importers"]).map(|(_, importer)| importer);
@@ -28,7 +28,7 @@ fn pins(lock: &Value) -> Vec<Pin> {
         }
     }
     let packages = entries(&lock["packages"]).filter_map(|(key, _)| split_key(key));
-    let pin = |(name, version): (&str, &str)| Pin {
+    let pin = |(name, version): (&str, &str)| LockedPackage {
         name: name.to_owned(),
         version: version.to_owned(),
         is_direct: direct.contains(&(name, version)),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{Pin, toml_packages};
+use super::{LockedPackage, toml_packages};
 
 #[derive(Deserialize)]
 struct Distribution {
@@ -15,13 +15,13 @@ struct Distribution {
     source: BTreeMap<String, toml::Value>,
 }
 
-pub fn lock(text: &str) -> Result<Vec<Pin>, String> {
+pub fn lock(text: &str) -> Result<Vec<LockedPackage>, String> {
     let pin = |package: Distribution| {
         let source = &package.source;
         // Poetry calls any index but the default one `legacy`.
         let is_indexed = source.get("type").and_then(toml::Value::as_str) == Some("legacy");
         let is_published = source.is_empty() || source.contains_key("registry") || is_indexed;
-        Pin {
+        LockedPackage {
             name: package.name,
             version: package.version,
             is_direct: false,
@@ -32,12 +32,12 @@ pub fn lock(text: &str) -> Result<Vec<Pin>, String> {
 }
 
 /// Only `name[extras]==version` pins anything.
-pub fn requirements(text: &str) -> Result<Vec<Pin>, String> {
+pub fn requirements(text: &str) -> Result<Vec<LockedPackage>, String> {
     let pin = |line: &str| {
         let (name, version) = line.split(['#', ';']).next()?.split_once("==")?;
         let version = version.trim_start_matches('=').trim_start();
         let version = version.split([' ', '\t', '\\', ',']).next()?;
-        (!version.contains('*')).then_some(Pin {
+        (!version.contains('*')).then_some(LockedPackage {
             name: name.split('[').next()?.trim().to_owned(),
             version: version.to_owned(),
             is_direct: false,
