@@ -123,23 +123,13 @@ pub fn pid(home: &Home, role: DaemonKind) -> Option<u32> {
 
 /// Whether any run has yet to end, as far as can be told without the executor's store. Blocking.
 pub fn has_live_run(home: &Home) -> bool {
-    let mut runs = fs::read_dir(home.runs()).into_iter().flatten().flatten();
-    runs.any(|run| {
-        run.file_name()
-            .to_str()
-            .is_some_and(|id| home.run_env(&id.into()).exists())
-    })
+    home.run_ids().any(|run| home.run_env(&run).exists())
 }
 
 /// Whether systemd has a daemon up or is about to restart one, in which case nobody else should start any.
 pub fn is_managed(home: &Home) -> bool {
-    let leads_back = |role| match (
-        unit_link(home, role).canonicalize(),
-        home.root().canonicalize(),
-    ) {
-        (Ok(end), Ok(start)) => end == start,
-        _ => false,
-    };
+    let root = home.root().canonicalize().ok();
+    let leads_back = |role| root.is_some() && unit_link(home, role).canonicalize().ok() == root;
     holder(&home.root().join(MANAGED)).is_some() || DaemonKind::BOTH.into_iter().any(leads_back)
 }
 

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::{fmt, fs, io};
+use std::{fs, io};
 
 use ralph_model::secrets::SecretValue;
 use ralph_model::{Env, LaneId, RunId, StepId, text};
@@ -13,6 +13,8 @@ use crate::saved_env;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[derive(strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum DaemonKind {
     Executor,
     Committee,
@@ -22,16 +24,7 @@ impl DaemonKind {
     pub const BOTH: [Self; 2] = [Self::Executor, Self::Committee];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Executor => "executor",
-            Self::Committee => "committee",
-        }
-    }
-}
-
-impl fmt::Display for DaemonKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        self.into()
     }
 }
 
@@ -118,12 +111,15 @@ impl Home {
         self.run(run).join("secrets.json")
     }
 
-    /// Every secret that is known here: in `env`, in the environment file and in the runs' environments. Blocking.
+    /// The runs that have a folder. Blocking.
+    pub fn run_ids(&self) -> impl Iterator<Item = RunId> {
+        let folders = fs::read_dir(self.runs()).into_iter().flatten().flatten();
+        folders.filter_map(|folder| folder.file_name().into_string().ok().map(RunId::from))
+    }
+
+    /// Every secret that is known here: in `env`, in the key file and in the runs' environments. Blocking.
     pub fn secrets(&self, env: &Env) -> Vec<SecretValue> {
-        let runs = fs::read_dir(self.runs()).into_iter().flatten().flatten();
-        let runs = runs
-            .filter_map(|entry| entry.file_name().into_string().ok())
-            .map(RunId::from);
+        let runs = self.run_ids();
         let saved = runs.flat_map(|run| [self.run_env(&run), self.typed_secrets(&run)]);
         let saved = saved.filter_map(|file| saved_env::load(&file).ok());
         [Keys::read(&self.keys()).under(env)]

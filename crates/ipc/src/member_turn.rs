@@ -26,14 +26,13 @@ impl MemberTurn {
         ballot: Option<(VoteId, u8)>,
         at: Timestamp,
     ) -> Self {
-        let occasion = ballot
-            .as_ref()
-            .map_or("patrol".to_owned(), |(vote, round)| {
-                format!("{vote}-{round}")
-            });
+        let purpose = match &ballot {
+            Some((vote, round)) => format!("{vote}-{round}"),
+            None => "patrol".to_owned(),
+        };
         let log = home
             .member_logs(run)
-            .join(format!("{occasion}-{member}.{}.log", at.as_microsecond()));
+            .join(format!("{purpose}-{member}.{}.log", at.as_microsecond()));
         Self {
             at,
             member,
@@ -48,11 +47,8 @@ impl MemberTurn {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries?.collect::<io::Result<Vec<_>>>()?,
         };
-        let mut turns = Vec::from_iter(
-            entries
-                .iter()
-                .filter_map(|entry| Self::of_log(entry.path())),
-        );
+        let logs = entries.iter().map(fs::DirEntry::path);
+        let mut turns: Vec<_> = logs.filter_map(Self::of_log).collect();
         turns.sort_by_key(|turn| turn.at);
         Ok(turns)
     }
@@ -63,8 +59,8 @@ impl MemberTurn {
             Some((name, at)) => (name, Timestamp::from_microsecond(at.parse().ok()?).ok()?),
             None => (stem, log.metadata().ok()?.modified().ok()?.try_into().ok()?),
         };
-        let (occasion, member) = name.rsplit_once('-')?;
-        let ballot = match occasion.rsplit_once('-') {
+        let (purpose, member) = name.rsplit_once('-')?;
+        let ballot = match purpose.rsplit_once('-') {
             Some((vote, round)) => Some((vote.into(), round.parse().ok()?)),
             None => None,
         };

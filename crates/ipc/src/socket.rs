@@ -23,7 +23,7 @@ pub const PROTOCOL: u32 = 2;
 /// The largest request, which bounds what a client can make a daemon hold.
 pub const MAX_REQUEST: usize = 4 << 20;
 /// The largest reply: room for the biggest task file, and for years of votes.
-pub const MAX_REPLY: usize = 256 << 20;
+const MAX_REPLY: usize = 256 << 20;
 /// How long the other side may take to send a request, or to take a message.
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -107,15 +107,13 @@ impl Connection {
     /// Connects to a daemon and shakes hands.
     pub async fn open(home: &Home, role: DaemonKind) -> Result<Self, Error> {
         let connect = async |path: &Path| UnixStream::connect(path).await;
-        let stream =
-            by_short_path(&home.socket(role), connect)
-                .await
-                .map_err(|error| match error.kind() {
-                    io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => Error::Down(role),
-                    // The daemon's backlog is full.
-                    io::ErrorKind::WouldBlock => Error::Silent,
-                    _ => error.into(),
-                })?;
+        let connected = by_short_path(&home.socket(role), connect).await;
+        let stream = connected.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => Error::Down(role),
+            // The daemon's backlog is full.
+            io::ErrorKind::WouldBlock => Error::Silent,
+            _ => error.into(),
+        })?;
         let mut connection = Self::new(stream, MAX_REPLY);
         connection.shake_hands().await?;
         Ok(connection)
@@ -127,12 +125,11 @@ impl Connection {
             version: env!("CARGO_PKG_VERSION").to_owned(),
         })
         .await?;
-        match self.read_promptly().await? {
-            Hello {
-                protocol: PROTOCOL, ..
-            } => Ok(()),
-            Hello { protocol, version } => Err(Error::Version { protocol, version }),
+        let Hello { protocol, version } = self.read_promptly().await?;
+        if protocol != PROTOCOL {
+            return Err(Error::Version { protocol, version });
         }
+        Ok(())
     }
 
     /// The daemon's side of a new connection: shakes hands and reads the request. One that cannot be read
@@ -179,9 +176,8 @@ impl Connection {
     async fn write(&mut self, message: &impl Serialize) -> Result<(), Error> {
         let mut line = serde_json::to_vec(message)?;
         line.push(b'\n');
-        Ok(timeout(PATIENCE, self.stream.write_all(&line))
-            .await
-            .map_err(|_| Error::Silent)??)
+        let written = timeout(PATIENCE, self.stream.write_all(&line)).await;
+        Ok(written.map_err(|_| Error::Silent)??)
     }
 
     async fn read<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
@@ -300,12 +296,8 @@ async fn by_short_path<T>(
         return Err(io::ErrorKind::InvalidInput.into());
     };
     let folder = File::open(folder)?;
-    reach(
-        &Path::new("/proc/self/fd")
-            .join(folder.as_raw_fd().to_string())
-            .join(name),
-    )
-    .await
+    let short = format!("/proc/self/fd/{}", folder.as_raw_fd());
+    reach(&Path::new(&short).join(name)).await
 }
 
 #[cfg(test)]

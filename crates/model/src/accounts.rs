@@ -81,26 +81,17 @@ impl Settings {
     /// One for each agent that has a payer noted, however many uses it has.
     pub fn accounts(&self) -> Vec<Account> {
         let mut accounts = Vec::<Account>::new();
-        for (
-            used_as,
-            AgentSpec {
-                name,
-                billing,
-                payer,
-                ..
-            },
-        ) in self.uses()
-        {
-            let Some(payer) = payer else { continue };
-            match accounts
-                .iter_mut()
-                .find(|it| (&it.agent, &it.billing, &it.payer) == (name, billing, payer))
-            {
+        for (used_as, agent) in self.uses() {
+            let Some(payer) = &agent.payer else { continue };
+            let is_same = |it: &&mut Account| {
+                it.agent == agent.name && it.billing == agent.billing && it.payer == *payer
+            };
+            match accounts.iter_mut().find(is_same) {
                 Some(account) => account.used_as.push(used_as),
                 None => accounts.push(Account {
-                    agent: name.clone(),
+                    agent: agent.name.clone(),
                     used_as: vec![used_as],
-                    billing: *billing,
+                    billing: agent.billing,
                     payer: payer.clone(),
                 }),
             }

@@ -6,10 +6,9 @@ use strum::{IntoStaticStr, VariantArray};
 use crate::billing::{Billing, Payer, Price};
 
 /// The agents' own protocols are in the order in which Ralph looks for an installed agent.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, VariantArray,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[derive(IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "lowercase")]
 pub enum Protocol {
     #[default]
@@ -53,7 +52,7 @@ impl Protocol {
 }
 
 /// How to start one agent and talk to it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AgentSpec {
     /// What people see. Among a run's agent and its fallbacks, no two are the same.
     pub name: String,
@@ -83,12 +82,7 @@ impl AgentSpec {
             name: name.to_owned(),
             protocol,
             command: vec![name.to_owned()],
-            model: None,
-            args: Vec::new(),
-            prompt: PromptVia::Stdin,
-            billing: None,
-            price: None,
-            payer: None,
+            ..Self::default()
         }
     }
 }

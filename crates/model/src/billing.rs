@@ -1,7 +1,5 @@
 //! Who pays for an agent's turns, and what its tokens cost.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 /// Who the user wants to pay: an agent's `billing`.
@@ -17,21 +15,21 @@ impl Billing {
 }
 
 /// Who does pay. A `source` names a variable, a file or a setting, and never holds its value.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Payer {
     /// The agent does not get the variables in `withheld`, since it would use them in place of the login.
+    #[display("a subscription ({source})")]
     Subscription {
         source: String,
         withheld: Vec<String>,
     },
-    ApiKey {
-        source: String,
-    },
+    #[display("an API key, billed by use ({source})")]
+    ApiKey { source: String },
     /// A cloud account, a gateway or a local server.
-    Provider {
-        source: String,
-    },
+    #[display("another provider's account ({source})")]
+    Provider { source: String },
+    #[display("unknown: Ralph knows of no login or key for it")]
     Unknown,
 }
 
@@ -50,17 +48,6 @@ impl Payer {
             withheld
         } else {
             &[]
-        }
-    }
-}
-
-impl fmt::Display for Payer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Subscription { source, .. } => write!(f, "a subscription ({source})"),
-            Self::ApiKey { source } => write!(f, "an API key, billed by use ({source})"),
-            Self::Provider { source } => write!(f, "another provider's account ({source})"),
-            Self::Unknown => f.write_str("unknown: Ralph knows of no login or key for it"),
         }
     }
 }

@@ -169,13 +169,13 @@ impl Hats {
 
     /// The built-in coordinator may set any hat to work, but not vouch for one with a required event.
     pub fn may_publish(&self, hat: &Hat, topic: &str) -> bool {
-        let is_anothers_word = || {
+        let is_required_of_another = || {
             self.required_events
                 .iter()
                 .any(|required| required == topic)
                 && self.listed.iter().any(|other| other.publishes(topic))
         };
-        hat.publishes(topic) && !(self.is_built_in(hat) && is_anothers_word())
+        hat.publishes(topic) && !(self.is_built_in(hat) && is_required_of_another())
     }
 }
 
@@ -196,20 +196,18 @@ impl Signal {
 
 /// `*` alone fits every topic; otherwise it stands for one whole segment.
 pub fn fits(pattern: &str, topic: &str) -> bool {
-    pattern == "*"
-        || (pattern.split('.').count() == topic.split('.').count()
-            && pattern
-                .split('.')
-                .zip(topic.split('.'))
-                .all(|(wanted, given)| wanted == "*" || wanted == given))
+    pattern == "*" || segments_agree(pattern, topic, |own, given| own == "*" || own == given)
 }
 
 /// Whether some topic fits both patterns.
 pub fn overlap(one: &str, other: &str) -> bool {
-    let agree = |(ours, theirs): (&str, &str)| ours == "*" || theirs == "*" || ours == theirs;
-    [one, other].contains(&"*")
-        || (one.split('.').count() == other.split('.').count()
-            && one.split('.').zip(other.split('.')).all(agree))
+    let agree = |ours: &str, theirs: &str| ours == "*" || theirs == "*" || ours == theirs;
+    one == "*" || other == "*" || segments_agree(one, other, agree)
+}
+
+fn segments_agree(one: &str, other: &str, agree: impl Fn(&str, &str) -> bool) -> bool {
+    let mut pairs = one.split('.').zip(other.split('.'));
+    one.split('.').count() == other.split('.').count() && pairs.all(|(a, b)| agree(a, b))
 }
 
 /// Says what is wrong with a pattern, if anything is.

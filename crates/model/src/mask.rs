@@ -20,7 +20,7 @@ use self::search::{Scope, Search};
 use crate::secrets::SecretValue;
 
 /// How every placeholder begins.
-pub const PLACEHOLDER_PREFIX: &str = "REDACTED_";
+pub(crate) const PLACEHOLDER_PREFIX: &str = "REDACTED_";
 
 const PLACEHOLDER_NOTE: &str = "\n\nWhere the text above has REDACTED_ and a variable's name, it stands for that \
     variable's value, which Ralph treats as a secret. The project's files and your environment are not masked, so look \

@@ -1,12 +1,12 @@
 //! Memories, which agents write down for later turns: their kinds and settings.
-
-use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[derive(strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum MemoryKind {
     Pattern,
     Decision,
@@ -18,12 +18,7 @@ impl MemoryKind {
     pub const ALL: [Self; 4] = [Self::Pattern, Self::Decision, Self::Fix, Self::Context];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Pattern => "pattern",
-            Self::Decision => "decision",
-            Self::Fix => "fix",
-            Self::Context => "context",
-        }
+        self.into()
     }
 
     /// The heading that entries of this kind stand under.
@@ -34,12 +29,6 @@ impl MemoryKind {
             Self::Fix => "Fixes",
             Self::Context => "Context",
         }
-    }
-}
-
-impl fmt::Display for MemoryKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
     }
 }
 

@@ -4,11 +4,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {
     /// A shell command, which gets the notice as JSON on stdin.
+    #[display("the command")]
     Command(Secret),
+    #[display("the {} webhook", _0.format.name())]
     Webhook(Webhook),
 }
 
@@ -37,17 +39,10 @@ impl Target {
     }
 }
 
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Command(_) => f.write_str("the command"),
-            Self::Webhook(webhook) => write!(f, "the {} webhook", webhook.format.name()),
-        }
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[derive(strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Format {
     Slack,
     Discord,
@@ -68,14 +63,7 @@ impl Format {
     ];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Slack => "slack",
-            Self::Discord => "discord",
-            Self::Ntfy => "ntfy",
-            Self::Feishu => "feishu",
-            Self::Dingtalk => "dingtalk",
-            Self::Json => "json",
-        }
+        self.into()
     }
 
     /// The format of the service at `address`, which is plain JSON for any but the known hosts.

@@ -1,14 +1,12 @@
 //! What the committee or the operator can do to a run.
-
-use std::fmt;
 use std::str::FromStr;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use strum::{Display, IntoStaticStr, VariantArray};
+use strum::VariantArray;
 
 use crate::subject::VoteSubject;
-use crate::{AttemptId, LaneId, Member, Oid, StoryId, VoteId};
+use crate::{AttemptId, LaneId, Member, Oid, StoryId, VoteId, text};
 
 /// An [`Action`] with its arguments.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,7 +35,7 @@ pub enum Power {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[derive(Display, IntoStaticStr, VariantArray)]
+#[derive(strum::Display, strum::IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Action {
     Pause,
@@ -164,40 +162,23 @@ impl FromStr for Action {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        Self::ALL
-            .iter()
-            .copied()
-            .find(|action| action.name().eq_ignore_ascii_case(name))
-            .ok_or_else(|| {
-                let names: Vec<_> = Self::ALL.iter().map(|action| action.name()).collect();
-                format!("`{name}` is no action; they are {}", names.join(", "))
-            })
+        text::parse_name(name, Self::ALL, "action")
     }
 }
 
 /// On whose word something is done.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Authority {
-    Operator {
-        user: String,
-    },
+    #[display("{user}")]
+    Operator { user: String },
+    #[display("the committee")]
     Committee,
     /// One member, who may give guidance but holds no power.
     Member(Member),
     /// The executor, which pauses a run that it cannot write for.
+    #[display("the executor")]
     Executor,
-}
-
-impl fmt::Display for Authority {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Operator { user } => f.write_str(user),
-            Self::Committee => f.write_str("the committee"),
-            Self::Member(member) => member.fmt(f),
-            Self::Executor => f.write_str("the executor"),
-        }
-    }
 }
 
 /// A power that the executor has accepted and will carry out.

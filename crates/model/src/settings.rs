@@ -129,13 +129,9 @@ impl Settings {
             .filter_map(|(name, role)| Some((format!("role {name}"), role.agent.as_ref()?)));
         let hats = self.hats.iter().flat_map(Hats::all);
         let hats = hats.filter_map(|hat| Some((format!("hat {}", hat.id), hat.agent.as_ref()?)));
-        roles
-            .chain(
-                self.steps
-                    .iter()
-                    .map(|(name, agent)| (format!("step {name}"), agent)),
-            )
-            .chain(hats)
+        let steps = self.steps.iter();
+        let steps = steps.map(|(name, agent)| (format!("step {name}"), agent));
+        roles.chain(steps).chain(hats)
     }
 }
 
@@ -218,20 +214,17 @@ impl Default for Limits {
 impl Limits {
     /// Which budget `usage` has reached, if any.
     pub fn overspent(&self, usage: Usage) -> Option<String> {
-        let cost = self.cost_usd.filter(|limit| usage.cost_usd >= *limit);
-        let tokens = self.tokens.filter(|limit| usage.tokens() >= *limit);
-        cost.map(|limit| {
-            format!(
-                "it has cost {}, and limits.cost_usd is {limit}",
-                usage.cost()
-            )
-        })
-        .or(tokens.map(|limit| {
-            format!(
-                "it has used {} tokens, and limits.tokens is {limit}",
-                usage.tokens()
-            )
-        }))
+        if let Some(limit) = self.cost_usd.filter(|limit| usage.cost_usd >= *limit) {
+            let cost = usage.cost();
+            return Some(format!(
+                "it has cost {cost}, and limits.cost_usd is {limit}"
+            ));
+        }
+        let tokens = usage.tokens();
+        let limit = self.tokens.filter(|limit| tokens >= *limit)?;
+        Some(format!(
+            "it has used {tokens} tokens, and limits.tokens is {limit}"
+        ))
     }
 
     /// The defaults of a loop, which has no list of stories to bound it.

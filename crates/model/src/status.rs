@@ -1,6 +1,4 @@
 //! How runs and the committee stand, as `ralph status --json` prints it.
-
-use std::fmt;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -14,6 +12,8 @@ use crate::{Member, RunId, StepId, StoryId, VoteId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[derive(strum::Display)]
+#[strum(serialize_all = "snake_case")]
 pub enum State {
     Running,
     Waiting,
@@ -50,24 +50,6 @@ impl State {
 
     pub fn has_ended(self) -> bool {
         self.exit_code().is_some()
-    }
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Running => "running",
-            Self::Waiting => "waiting",
-            Self::Paused => "paused",
-            Self::Interrupted => "interrupted",
-            Self::NeedsAnswers => "needs_answers",
-            Self::NeedsApproval => "needs_approval",
-            Self::Done => "done",
-            Self::Blocked => "blocked",
-            Self::Limit => "limit",
-            Self::Stopped => "stopped",
-            Self::Failed => "failed",
-        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Keeping users' and agents' text bounded and inert wherever it is written.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 use std::time::Duration;
 
 /// Marks where a text was cut. Masking knows a part of a secret by it.
@@ -114,6 +115,18 @@ pub fn some_of(items: &[impl AsRef<str>]) -> String {
     }
 }
 
+/// The one of `all` that is called `name`, in any case. The error lists every `kind` that there is.
+pub(crate) fn parse_name<T: Copy + Display>(
+    name: &str,
+    all: &[T],
+    kind: &str,
+) -> Result<T, String> {
+    let names: Vec<_> = all.iter().map(T::to_string).collect();
+    let found = names.iter().position(|it| it.eq_ignore_ascii_case(name));
+    let unknown = || format!("`{name}` is no {kind}; they are {}", names.join(", "));
+    found.map(|index| all[index]).ok_or_else(unknown)
+}
+
 /// A user's words as part of a message.
 pub fn shown(words: &str) -> String {
     format!("`{}`", line(words, 80))
@@ -137,6 +150,10 @@ mod tests {
             "red text\n"
         );
         assert_eq!(line("a\n\nRalph-Story: b", 80), "a Ralph-Story: b");
+        assert_eq!(
+            printable("\x1b]0;endless\n任\u{202e}務\u{9b}\tb"),
+            "\n任務\tb"
+        );
     }
 
     #[test]

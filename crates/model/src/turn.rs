@@ -1,6 +1,4 @@
 //! How an agent's turn ended, and what it cost.
-
-use std::fmt;
 use std::ops::AddAssign;
 
 use jiff::Timestamp;
@@ -9,6 +7,8 @@ use serde::{Deserialize, Serialize};
 /// A stretch of a run that takes time and has output. For an agent it is `RALPH_STEP`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[derive(strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Step {
     Baseline,
     /// The command that makes a fresh worktree buildable.
@@ -42,38 +42,7 @@ pub enum Step {
 
 impl Step {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Baseline => "baseline",
-            Self::Setup => "setup",
-            Self::Questions => "questions",
-            Self::Vision => "vision",
-            Self::Architecture => "architecture",
-            Self::Roadmap => "roadmap",
-            Self::Prd => "prd",
-            Self::RoadmapReview => "roadmap-review",
-            Self::VisionCheck => "vision-check",
-            Self::Research => "research",
-            Self::Approaches => "approaches",
-            Self::Explore => "explore",
-            Self::Judge => "judge",
-            Self::PlanReview => "plan-review",
-            Self::Implement => "implement",
-            Self::Hat => "hat",
-            Self::Hook => "hook",
-            Self::Gates => "gates",
-            Self::Audit => "audit",
-            Self::Review => "review",
-            Self::Vote => "vote",
-            Self::Commit => "commit",
-            Self::Patrol => "patrol",
-            Self::Ballot => "ballot",
-        }
-    }
-}
-
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        self.into()
     }
 }
 
@@ -96,11 +65,8 @@ impl Usage {
 
     /// `$1.20`, or `an estimated $1.20`.
     pub fn cost(&self) -> String {
-        format!(
-            "{}${:.2}",
-            if self.estimated { "an estimated " } else { "" },
-            self.cost_usd
-        )
+        let prefix = if self.estimated { "an estimated " } else { "" };
+        format!("{prefix}${:.2}", self.cost_usd)
     }
 }
 

@@ -17,7 +17,8 @@ pub struct GateRun {
 }
 
 /// A gate or git hook that said no.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
+#[display("`{name}` {how}")]
 pub struct CommandFailure {
     pub name: String,
     pub command: String,
@@ -52,12 +53,6 @@ pub enum Symptom {
     },
 }
 
-impl fmt::Display for CommandFailure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}` {}", self.name, self.how)
-    }
-}
-
 /// Signs that an attempt is green because it changed what checks it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Bend {
@@ -73,12 +68,10 @@ impl fmt::Display for Bend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut signs = self.findings.clone();
         if let Some(failure) = &self.failure {
+            let files = text::some_of(&self.files);
             signs.insert(
                 0,
-                format!(
-                    "{failure} once the checks in {} were put back",
-                    text::some_of(&self.files)
-                ),
+                format!("{failure} once the checks in {files} were put back"),
             );
         }
         f.write_str(&text::some_of(&signs))
@@ -86,60 +79,46 @@ impl fmt::Display for Bend {
 }
 
 /// Why an attempt is held for a vote on rolling it back.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Doubt {
     /// `review` is the verdict of a reviewer who was shown the edits, if there was one.
+    #[display("the tests may have been bent: {bend}")]
     BentTests { bend: Bend, review: Option<Verdict> },
     /// The agent took the checkpoint `lost` off the branch, leaving it at `found`. It is back already.
+    #[display("the agent took checkpoint {} off the branch", lost.short())]
     RewrittenHistory { lost: Oid, found: Oid },
 }
 
-impl fmt::Display for Doubt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::BentTests { bend, .. } => write!(f, "the tests may have been bent: {bend}"),
-            Self::RewrittenHistory { lost, .. } => {
-                write!(
-                    f,
-                    "the agent took checkpoint {} off the branch",
-                    lost.short()
-                )
-            }
-        }
-    }
-}
-
 /// Why an attempt did not finish its work. The next attempt is told.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Setback {
     /// Progress without a claim. It alone is no failure.
-    Unfinished {
-        summary: String,
-    },
-    NoChange {
-        summary: String,
-    },
-    Crashed {
-        reason: String,
-    },
-    TimedOut {
-        after: Duration,
-    },
-    Killed {
-        reason: String,
-    },
+    #[display("the work is not finished yet")]
+    Unfinished { summary: String },
+    #[display("the turn changed nothing")]
+    NoChange { summary: String },
+    #[display("the agent failed: {reason}")]
+    Crashed { reason: String },
+    #[display("the turn reached its limit of {}", text::duration(*after))]
+    TimedOut { after: Duration },
+    #[display("the attempt was killed: {reason}")]
+    Killed { reason: String },
+    #[display("the claim was refused: gate {_0}")]
     GateFailed(CommandFailure),
+    #[display("the commit was refused: {_0}")]
     HookRefused(CommandFailure),
     /// Hooks or gates rewrite these files every time they run, so no tree can be verified.
-    Unstable {
-        files: Vec<String>,
-    },
-    ReviewFailed {
-        reason: String,
-    },
+    #[display(
+        "{} will not stay as verified: a git hook, or a program outside the run, writes there",
+        text::some_of(files)
+    )]
+    Unstable { files: Vec<String> },
+    #[display("the reviewer refused the claim: {reason}")]
+    ReviewFailed { reason: String },
     /// A gate that is judged by an agent.
+    #[display("the claim was refused by `{name}`: {reason}")]
     JudgeRefused {
         name: String,
         reason: String,
@@ -147,55 +126,17 @@ pub enum Setback {
     },
     /// Other work was accepted first and changed the same `files`. They are now as that work left them, and
     /// this work's versions are under the ref `saved`. It is no failure.
+    #[display(
+        "work that was accepted meanwhile has also changed {}",
+        text::some_of(files)
+    )]
     Conflict {
         files: Vec<String>,
         saved: Option<String>,
     },
     /// The committee could not agree; the work is intact.
-    Undecided {
-        reasons: String,
-    },
-    RolledBack {
-        reason: String,
-    },
-}
-
-impl fmt::Display for Setback {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unfinished { .. } => f.write_str("the work is not finished yet"),
-            Self::NoChange { .. } => f.write_str("the turn changed nothing"),
-            Self::Crashed { reason } => write!(f, "the agent failed: {reason}"),
-            Self::TimedOut { after } => write!(
-                f,
-                "the turn reached its limit of {}",
-                text::duration(*after)
-            ),
-            Self::Killed { reason } => write!(f, "the attempt was killed: {reason}"),
-            Self::GateFailed(failure) => write!(f, "the claim was refused: gate {failure}"),
-            Self::HookRefused(failure) => write!(f, "the commit was refused: {failure}"),
-            Self::Unstable { files } => {
-                write!(
-                    f,
-                    "{} will not stay as verified: a git hook, or a program outside the run, writes there",
-                    text::some_of(files)
-                )
-            }
-            Self::ReviewFailed { reason } => write!(f, "the reviewer refused the claim: {reason}"),
-            Self::JudgeRefused { name, reason, .. } => {
-                write!(f, "the claim was refused by `{name}`: {reason}")
-            }
-            Self::Conflict { files, .. } => {
-                write!(
-                    f,
-                    "work that was accepted meanwhile has also changed {}",
-                    text::some_of(files)
-                )
-            }
-            Self::Undecided { reasons } => {
-                write!(f, "the committee could not agree to accept it: {reasons}")
-            }
-            Self::RolledBack { reason } => write!(f, "the attempt was rolled back: {reason}"),
-        }
-    }
+    #[display("the committee could not agree to accept it: {reasons}")]
+    Undecided { reasons: String },
+    #[display("the attempt was rolled back: {reason}")]
+    RolledBack { reason: String },
 }

@@ -1,6 +1,4 @@
 //! Proposals, ballots and the tally.
-
-use std::fmt;
 use std::str::FromStr;
 
 use jiff::Timestamp;
@@ -8,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::power::{Action, Effect, Power, Target};
 use crate::subject::VoteSubject;
-use crate::{AttemptId, Member, RunId, StoryId, VoteId};
+use crate::{AttemptId, Member, RunId, StoryId, VoteId, text};
 
 /// How many members must agree. There is no smaller quorum, in any emergency.
 pub const QUORUM: usize = 2;
@@ -40,20 +38,12 @@ impl Proposal {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[derive(strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Choice {
     Approve,
     Reject,
     Abstain,
-}
-
-impl fmt::Display for Choice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Approve => "approve",
-            Self::Reject => "reject",
-            Self::Abstain => "abstain",
-        })
-    }
 }
 
 /// What made up a member's mind.
@@ -83,7 +73,7 @@ pub enum Tally {
 }
 
 /// Counts one round's ballots. Only a member's first counts; abstention and absence count for nothing.
-pub fn tally_round(ballots: &[Ballot], round: u8) -> Tally {
+fn tally_round(ballots: &[Ballot], round: u8) -> Tally {
     let choice_of = |member| {
         ballots
             .iter()
@@ -116,6 +106,8 @@ pub fn tally(ballots: &[Ballot]) -> Tally {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[derive(strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     Open,
     Passed,
@@ -136,20 +128,7 @@ impl Outcome {
     ];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Open => "open",
-            Self::Passed => "passed",
-            Self::Rejected => "rejected",
-            Self::Expired => "expired",
-            Self::Withdrawn => "withdrawn",
-            Self::Override => "override",
-        }
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        self.into()
     }
 }
 
@@ -157,35 +136,18 @@ impl FromStr for Outcome {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        Self::ALL
-            .into_iter()
-            .find(|outcome| outcome.name().eq_ignore_ascii_case(name))
-            .ok_or_else(|| {
-                format!(
-                    "`{name}` is no outcome; they are {}",
-                    Self::ALL.map(Self::name).join(", ")
-                )
-            })
+        text::parse_name(name, &Self::ALL, "outcome")
     }
 }
 
 /// A vote that cannot end for now.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
+#[display("vote {vote} on `{action}` waits for {reason}")]
 pub struct Wait {
     pub vote: VoteId,
     pub action: Action,
     /// What it waits for, on one line.
     pub reason: String,
-}
-
-impl fmt::Display for Wait {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "vote {} on `{}` waits for {}",
-            self.vote, self.action, self.reason
-        )
-    }
 }
 
 /// One line of the vote log, as `ralph votes --json` prints it.

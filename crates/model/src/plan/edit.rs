@@ -127,25 +127,18 @@ impl Plan {
 /// `changed S1; added S7, S8`
 impl std::fmt::Display for PlanEdit {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let parts: [(_, Vec<_>); 3] = [
-            (
-                "changed",
-                self.changed.iter().map(|story| story.id.as_str()).collect(),
-            ),
-            (
-                "added",
-                self.added.iter().map(|new| new.story.id.as_str()).collect(),
-            ),
-            (
-                "removed",
-                self.removed.iter().map(StoryId::as_str).collect(),
-            ),
+        let changed = self.changed.iter().map(|story| story.id.as_str());
+        let added = self.added.iter().map(|new| new.story.id.as_str());
+        let removed = self.removed.iter().map(StoryId::as_str);
+        let part = |verb: &str, ids: Vec<&str>| {
+            (!ids.is_empty()).then(|| format!("{verb} {}", crate::text::some_of(&ids)))
+        };
+        let parts = [
+            part("changed", changed.collect()),
+            part("added", added.collect()),
+            part("removed", removed.collect()),
         ];
-        let parts = parts.iter().filter(|(_, ids)| !ids.is_empty());
-        let parts: Vec<_> = parts
-            .map(|(verb, ids)| format!("{verb} {}", crate::text::some_of(ids)))
-            .collect();
-        f.write_str(&parts.join("; "))
+        f.write_str(&Vec::from_iter(parts.into_iter().flatten()).join("; "))
     }
 }
 

@@ -239,19 +239,12 @@ impl fmt::Display for Landmark {
 }
 
 /// What a person says to a run that waits for them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Response {
     /// The answer to its questions, or what is to change in its plan.
+    #[display("the answer is: {_0}")]
     Words(String),
+    #[display("the plan is approved")]
     Approval,
-}
-
-impl fmt::Display for Response {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Words(words) => write!(f, "the answer is: {words}"),
-            Self::Approval => f.write_str("the plan is approved"),
-        }
-    }
 }

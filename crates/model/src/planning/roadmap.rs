@@ -102,10 +102,7 @@ impl Roadmap {
 impl fmt::Display for Roadmap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let done = self.prds().filter(|prd| prd.done).count();
-        write!(
-            f,
-            "{done} of {} done",
-            crate::text::count(self.prds().count(), "PRD", "PRDs")
-        )
+        let all = crate::text::count(self.prds().count(), "PRD", "PRDs");
+        write!(f, "{done} of {all} done")
     }
 }
