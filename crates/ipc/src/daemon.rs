@@ -1,4 +1,4 @@
-//! Which daemons are up, how one is started, and what its surroundings tell it.
+//! The locks that show which daemons are up and who manages them, and what a daemon gets from its host.
 
 use std::convert::Infallible;
 use std::fs::{self, File};
@@ -18,12 +18,12 @@ use crate::{DaemonKind, Home};
 pub const STORE_REFUSED: u8 = 65;
 
 /// How often a daemon checks that its socket and its lock file are still there.
-pub(crate) const CHECK_FILES: Duration = Duration::from_secs(1);
+pub(crate) const FILE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Who restarts a daemon that dies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Keeper {
-    /// The other daemon; both leave when there is nothing to do.
+    /// The other daemon. Both exit when there is nothing to do.
     Peer,
     /// systemd; the daemon starts no other, and stays when idle.
     Systemd,
@@ -32,7 +32,7 @@ pub enum Keeper {
 }
 
 impl Keeper {
-    /// How long a new daemon leaves it to others to start its peer.
+    /// How long a new daemon waits for someone else to start the other daemon.
     pub fn head_start(self) -> Duration {
         if self == Self::Foreground {
             Duration::from_secs(2)
@@ -52,12 +52,12 @@ pub enum Signal {
 pub enum Health {
     /// The store is open and the socket is bound.
     Ready,
-    /// The main loop has come round.
+    /// The main loop has finished another iteration.
     Alive,
     Stopping,
 }
 
-/// A daemon's surroundings. Whoever makes one holds the daemon's [`Lock`] until it has returned.
+/// What a daemon gets from the process that runs it. That process holds the [`Lock`] until the daemon returns.
 pub struct Host {
     pub keeper: Keeper,
     pub signals: mpsc::UnboundedReceiver<Signal>,
@@ -66,47 +66,47 @@ pub struct Host {
     pub report: Box<dyn Fn(Health) + Send + Sync>,
 }
 
-/// Proof of being the one daemon of its role. The kernel takes it back when the process ends.
+/// Proof of being the one daemon of its kind. The kernel takes it back when the process ends.
 ///
 /// The lock covers as many bytes as its holder's process id, so [`pid`] learns both facts in one call and
 /// there is no pid file to go stale.
 pub struct Lock {
-    _role: File,
+    _daemon: File,
     _managed: Option<File>,
 }
 
 impl Lock {
-    /// `None` if another process holds it.
-    pub fn acquire(home: &Home, role: DaemonKind, keeper: Keeper) -> io::Result<Option<Self>> {
-        let Some(held) = lock(&home.lock(role), libc::F_WRLCK)? else {
+    /// Takes a daemon's lock, or returns `None` if another process holds it.
+    pub fn acquire(home: &Home, kind: DaemonKind, keeper: Keeper) -> io::Result<Option<Self>> {
+        let Some(held) = lock(&home.lock(kind), libc::F_WRLCK)? else {
             return Ok(None);
         };
         let managed = match keeper {
             Keeper::Peer | Keeper::Foreground => None,
-            Keeper::Systemd => lock(&home.root().join(MANAGED), libc::F_RDLCK)?,
+            Keeper::Systemd => lock(&home.root().join(SYSTEMD_LOCK), libc::F_RDLCK)?,
         };
         Ok(Some(Self {
-            _role: held,
+            _daemon: held,
             _managed: managed,
         }))
     }
 
-    /// Holds it until the process ends, so that a free lock means a free store too, and takes it again whenever
+    /// Holds the lock until the process ends, so that a free lock means a free store too, and takes it again whenever
     /// its file has been deleted.
     pub fn keep(
         self,
         home: Home,
-        role: DaemonKind,
+        kind: DaemonKind,
         keeper: Keeper,
     ) -> impl Future<Output = Infallible> {
         std::mem::forget(self);
         async move {
             loop {
-                tokio::time::sleep(CHECK_FILES).await;
-                if pid(&home, role).is_none()
-                    && let Ok(Some(lock)) = Self::acquire(&home, role, keeper)
+                tokio::time::sleep(FILE_CHECK_INTERVAL).await;
+                if pid(&home, kind).is_none()
+                    && let Ok(Some(lock)) = Self::acquire(&home, kind, keeper)
                 {
-                    tracing::warn!("{} was deleted; it is back", home.lock(role).display());
+                    tracing::warn!("{} was deleted; it is back", home.lock(kind).display());
                     std::mem::forget(lock);
                 }
             }
@@ -114,11 +114,11 @@ impl Lock {
     }
 }
 
-const MANAGED: &str = "systemd.lock";
+const SYSTEMD_LOCK: &str = "systemd.lock";
 
 /// The process id of a daemon, if it is up.
-pub fn pid(home: &Home, role: DaemonKind) -> Option<u32> {
-    holder(&home.lock(role))
+pub fn pid(home: &Home, kind: DaemonKind) -> Option<u32> {
+    holder(&home.lock(kind))
 }
 
 /// Whether any run has yet to end, as far as can be told without the executor's store. Blocking.
@@ -129,20 +129,21 @@ pub fn has_live_run(home: &Home) -> bool {
 /// Whether systemd has a daemon up or is about to restart one, in which case nobody else should start any.
 pub fn is_managed(home: &Home) -> bool {
     let root = home.root().canonicalize().ok();
-    let leads_back = |role| root.is_some() && unit_link(home, role).canonicalize().ok() == root;
-    holder(&home.root().join(MANAGED)).is_some() || DaemonKind::BOTH.into_iter().any(leads_back)
+    let leads_back = |kind| root.is_some() && unit_link(home, kind).canonicalize().ok() == root;
+    holder(&home.root().join(SYSTEMD_LOCK)).is_some()
+        || DaemonKind::BOTH.into_iter().any(leads_back)
 }
 
 /// Makes [`is_managed`] hold for as long as a unit's `RuntimeDirectory=` exists, which is across its restarts
 /// but not past a stop or a reboot. The link goes there and back, in case the unit is given another home.
-pub fn tie_to_unit(home: &Home, role: DaemonKind, runtime_dir: &Path) -> io::Result<()> {
+pub fn tie_to_unit(home: &Home, kind: DaemonKind, runtime_dir: &Path) -> io::Result<()> {
     let back = runtime_dir.join("home");
     relink(home.root(), &back)?;
-    relink(&back, &unit_link(home, role))
+    relink(&back, &unit_link(home, kind))
 }
 
-fn unit_link(home: &Home, role: DaemonKind) -> PathBuf {
-    home.root().join(format!("{role}.unit"))
+fn unit_link(home: &Home, kind: DaemonKind) -> PathBuf {
+    home.root().join(format!("{kind}.unit"))
 }
 
 fn relink(target: &Path, link: &Path) -> io::Result<()> {
@@ -153,9 +154,9 @@ fn relink(target: &Path, link: &Path) -> io::Result<()> {
     symlink(target, link)
 }
 
-fn range(kind: libc::c_int, length: u32) -> libc::flock {
+fn range(lock_type: libc::c_int, length: u32) -> libc::flock {
     libc::flock {
-        l_type: kind as _,
+        l_type: lock_type as _,
         l_whence: libc::SEEK_SET as _,
         l_start: 0,
         l_len: length.into(),
@@ -163,7 +164,7 @@ fn range(kind: libc::c_int, length: u32) -> libc::flock {
     }
 }
 
-fn lock(path: &Path, kind: libc::c_int) -> io::Result<Option<File>> {
+fn lock(path: &Path, lock_type: libc::c_int) -> io::Result<Option<File>> {
     let file = File::options()
         .read(true)
         .write(true)
@@ -173,7 +174,7 @@ fn lock(path: &Path, kind: libc::c_int) -> io::Result<Option<File>> {
         .open(path)?;
     match fcntl(
         &file,
-        FcntlArg::F_OFD_SETLK(&range(kind, std::process::id())),
+        FcntlArg::F_OFD_SETLK(&range(lock_type, std::process::id())),
     ) {
         Ok(_) => Ok(Some(file)),
         Err(Errno::EAGAIN | Errno::EACCES) => Ok(None),
@@ -192,14 +193,14 @@ fn holder(path: &Path) -> Option<u32> {
 /// Starts `ralph daemon ROLE --detached` from this very binary, which an upgrade cannot take away. If that
 /// daemon is up already, the new process finds its lock taken and exits 0. Dropping the child leaves it
 /// running, and the runtime reaps it.
-pub fn spawn(home: &Home, role: DaemonKind) -> io::Result<tokio::process::Child> {
+pub fn spawn(home: &Home, kind: DaemonKind) -> io::Result<tokio::process::Child> {
     home.create()?;
     let log = File::options()
         .create(true)
         .append(true)
         .mode(0o600)
-        .open(home.daemon_log(role))?;
-    let args = ["daemon", role.name(), "--detached"];
+        .open(home.daemon_log(kind))?;
+    let args = ["daemon", kind.name(), "--detached"];
     Ok(ralph_process::detach(&args, home.root(), log)?)
 }
 

@@ -66,21 +66,21 @@ impl Home {
     }
 
     /// A daemon's own folder, which holds its database.
-    pub fn store(&self, role: DaemonKind) -> PathBuf {
-        self.0.join(role.name())
+    pub fn store(&self, kind: DaemonKind) -> PathBuf {
+        self.0.join(kind.name())
     }
 
-    pub fn socket(&self, role: DaemonKind) -> PathBuf {
-        self.0.join(format!("{role}.sock"))
+    pub fn socket(&self, kind: DaemonKind) -> PathBuf {
+        self.0.join(format!("{kind}.sock"))
     }
 
-    pub fn lock(&self, role: DaemonKind) -> PathBuf {
-        self.0.join(format!("{role}.lock"))
+    pub fn lock(&self, kind: DaemonKind) -> PathBuf {
+        self.0.join(format!("{kind}.lock"))
     }
 
-    /// What a self-started daemon writes its own log to.
-    pub fn daemon_log(&self, role: DaemonKind) -> PathBuf {
-        self.0.join(format!("{role}.log"))
+    /// The log of a self-started daemon.
+    pub fn daemon_log(&self, kind: DaemonKind) -> PathBuf {
+        self.0.join(format!("{kind}.log"))
     }
 
     /// A folder for agents' `PATH`, holding `ralph`.
@@ -88,7 +88,7 @@ impl Home {
         ralph_model::policy::bin_folder(&self.0)
     }
 
-    /// The environment file, which the operator edits.
+    /// The key file, which the operator edits.
     pub fn keys(&self) -> PathBuf {
         self.0.join("keys.env")
     }
@@ -133,17 +133,17 @@ impl Home {
         self.run(run).join("logs")
     }
 
-    /// What the members wrote about a run.
+    /// The folder for the logs of the members' turns on a run.
     pub fn member_logs(&self, run: &RunId) -> PathBuf {
         self.run(run).join("committee")
     }
 
-    /// What is remembered of a lane's files.
+    /// The folder for Ralph's records of a lane's files.
     pub fn lane_state(&self, run: &RunId, lane: LaneId) -> PathBuf {
         self.run(run).join(format!("lane-{lane}"))
     }
 
-    /// Git's part of that: a private index, and copies of a person's untracked files.
+    /// Git's part of [`Self::lane_state`]: a private index, and copies of a person's untracked files.
     pub fn checkout_state(&self, run: &RunId, lane: LaneId) -> PathBuf {
         self.lane_state(run, lane).join("checkout")
     }
@@ -153,12 +153,12 @@ impl Home {
         self.logs(run).join(format!("{step}.log"))
     }
 
-    /// What an agent was asked in a step.
+    /// The prompt of a step's agent.
     pub fn step_prompt(&self, run: &RunId, step: StepId) -> PathBuf {
         self.logs(run).join(format!("{step}.prompt.md"))
     }
 
-    /// The operator's environment over the environment file as it is now. Blocking.
+    /// The operator's environment over the key file as it is now. Blocking.
     pub fn with_keys(&self, operator: &Env) -> Env {
         let keys = Keys::read(&self.keys());
         keys.mistakes
@@ -172,7 +172,7 @@ impl Home {
         self.run(run).join("memories.md")
     }
 
-    /// What the `logs/ai-thoughts.md` of the project at `root` links to.
+    /// The file that the `logs/ai-thoughts.md` of the project at `root` links to.
     pub fn thought_log(&self, root: &Path) -> PathBuf {
         let name = text::slug(&root.file_name().unwrap_or_default().to_string_lossy());
         self.0.join(format!(
@@ -191,7 +191,7 @@ impl Home {
         self.run(run).join(format!("worktree-{lane}"))
     }
 
-    /// The throwaway clone of a lane's agent that only looks and answers.
+    /// The throwaway clone of a lane's read-only agent.
     pub fn clone_of(&self, run: &RunId, lane: LaneId) -> PathBuf {
         self.run(run).join(format!("review-{lane}"))
     }

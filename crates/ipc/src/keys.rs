@@ -1,4 +1,4 @@
-//! The environment file: variables for every run, kept out of shells and of the daemons' own environments.
+//! The key file, `keys.env`: variables for every run, kept out of shells and of the daemons' own environments.
 
 use std::path::Path;
 use std::{fs, io};
@@ -14,7 +14,7 @@ pub struct Keys {
 }
 
 impl Keys {
-    /// Blocking. A missing file has no keys.
+    /// Reads the file, which has no keys if it is missing. Blocking.
     pub fn read(path: &Path) -> Self {
         match fs::read(path) {
             Ok(bytes) => Self::parse(path, &bytes),
@@ -47,7 +47,7 @@ impl Keys {
         keys
     }
 
-    /// These variables, wherever the operator has none of the same name. A secret that gives way stays known.
+    /// Adds these variables to the operator's, which win. A secret that is overridden is still masked.
     pub fn under(&self, operator: &Env) -> Env {
         let mut env: Env = self.variables.iter().chain(operator.iter()).collect();
         for secret in self.variables.secrets() {

@@ -41,7 +41,7 @@ impl MemberTurn {
         }
     }
 
-    /// Those of `run` whose logs are still kept, oldest first. Blocks.
+    /// Lists the turns on `run` whose logs are still kept, oldest first. Blocking.
     pub fn all(home: &Home, run: &RunId) -> io::Result<Vec<Self>> {
         let entries = match fs::read_dir(home.member_logs(run)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
@@ -80,7 +80,7 @@ impl MemberTurn {
         }
     }
 
-    /// The file with what it was asked.
+    /// The file that holds the turn's prompt.
     pub fn prompt(&self) -> PathBuf {
         self.log.with_extension("prompt.md")
     }

@@ -25,7 +25,7 @@ pub const MAX_REQUEST: usize = 4 << 20;
 /// The largest reply: room for the biggest task file, and for years of votes.
 const MAX_REPLY: usize = 256 << 20;
 /// How long the other side may take to send a request, or to take a message.
-const PATIENCE: Duration = Duration::from_secs(10);
+const IO_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -38,7 +38,7 @@ pub enum Error {
     #[error("a message is over the limit of {} MiB", .0 >> 20)]
     Oversized(usize),
     #[error("a message could not be read: {0}")]
-    Garbled(#[from] serde_json::Error),
+    Unreadable(#[from] serde_json::Error),
     #[error(
         "Ralph {version} (protocol {protocol}) is running, and this one speaks protocol {PROTOCOL}; run \
          `ralph shutdown` (or restart both systemd units), and try again; `ralph resume` continues live runs"
@@ -104,12 +104,12 @@ impl Connection {
         }
     }
 
-    /// Connects to a daemon and shakes hands.
-    pub async fn open(home: &Home, role: DaemonKind) -> Result<Self, Error> {
+    /// Connects to a daemon, and checks that it speaks the same protocol.
+    pub async fn open(home: &Home, kind: DaemonKind) -> Result<Self, Error> {
         let connect = async |path: &Path| UnixStream::connect(path).await;
-        let connected = by_short_path(&home.socket(role), connect).await;
+        let connected = by_short_path(&home.socket(kind), connect).await;
         let stream = connected.map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => Error::Down(role),
+            io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => Error::Down(kind),
             // The daemon's backlog is full.
             io::ErrorKind::WouldBlock => Error::Silent,
             _ => error.into(),
@@ -137,7 +137,7 @@ impl Connection {
     pub async fn take_request<R: DeserializeOwned>(&mut self) -> Result<R, Error> {
         self.shake_hands().await?;
         let request = self.read_promptly().await;
-        if let Err(error @ (Error::Garbled(_) | Error::Oversized(_))) = &request {
+        if let Err(error @ (Error::Unreadable(_) | Error::Oversized(_))) = &request {
             self.refuse(error.to_string().into()).await.ok();
         }
         request
@@ -176,7 +176,7 @@ impl Connection {
     async fn write(&mut self, message: &impl Serialize) -> Result<(), Error> {
         let mut line = serde_json::to_vec(message)?;
         line.push(b'\n');
-        let written = timeout(PATIENCE, self.stream.write_all(&line)).await;
+        let written = timeout(IO_TIMEOUT, self.stream.write_all(&line)).await;
         Ok(written.map_err(|_| Error::Silent)??)
     }
 
@@ -194,7 +194,7 @@ impl Connection {
     }
 
     async fn read_promptly<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
-        timeout(PATIENCE, self.read())
+        timeout(IO_TIMEOUT, self.read())
             .await
             .map_err(|_| Error::Silent)?
     }
@@ -219,7 +219,7 @@ pub async fn call<R: Request>(home: &Home, request: &R) -> Result<R::Response, E
 /// A daemon's socket, which is made again if its file is deleted or replaced.
 pub struct Listener {
     home: Home,
-    role: DaemonKind,
+    kind: DaemonKind,
     bound: Mutex<Bound>,
 }
 
@@ -236,28 +236,28 @@ impl Bound {
         Ok(Self {
             socket,
             inode: path.symlink_metadata()?.ino(),
-            next_check: Instant::now() + daemon::CHECK_FILES,
+            next_check: Instant::now() + daemon::FILE_CHECK_INTERVAL,
         })
     }
 }
 
 impl Listener {
     /// Takes over a daemon's socket. The caller holds that daemon's [lock](crate::daemon::Lock).
-    pub async fn bind(home: &Home, role: DaemonKind) -> io::Result<Self> {
+    pub async fn bind(home: &Home, kind: DaemonKind) -> io::Result<Self> {
         Ok(Self {
             home: home.clone(),
-            role,
-            bound: Mutex::new(Bound::to(&home.socket(role)).await?),
+            kind,
+            bound: Mutex::new(Bound::to(&home.socket(kind)).await?),
         })
     }
 
-    /// The next client. Cancelling this loses none.
+    /// Waits for the next client. Cancelling this loses no connection.
     pub async fn accept(&self) -> Connection {
         let mut bound = self.bound.lock().await;
         loop {
             match timeout_at(bound.next_check, bound.socket.accept()).await {
                 Ok(Ok((stream, _))) => return Connection::new(stream, MAX_REQUEST),
-                // Out of descriptors, most likely: clients that say nothing are soon dropped.
+                // Most likely there are no descriptors left. Idle clients time out, which frees some.
                 Ok(Err(error)) => {
                     tracing::warn!("cannot accept a connection: {error}");
                     tokio::time::sleep(Duration::from_millis(100)).await;
@@ -268,13 +268,13 @@ impl Listener {
     }
 
     async fn restore(&self, bound: &mut Bound) {
-        bound.next_check = Instant::now() + daemon::CHECK_FILES;
-        let path = self.home.socket(self.role);
+        bound.next_check = Instant::now() + daemon::FILE_CHECK_INTERVAL;
+        let path = self.home.socket(self.kind);
         let is_in_place = path
             .symlink_metadata()
             .is_ok_and(|file| file.ino() == bound.inode);
         // In a state folder that was made anew, the socket is another daemon's.
-        if is_in_place || daemon::pid(&self.home, self.role) != Some(std::process::id()) {
+        if is_in_place || daemon::pid(&self.home, self.kind) != Some(std::process::id()) {
             return;
         }
         match Bound::to(&path).await {
@@ -290,14 +290,14 @@ impl Listener {
 /// A socket address holds 107 bytes, so the socket is reached through an open descriptor of its folder.
 async fn by_short_path<T>(
     path: &Path,
-    reach: impl AsyncFnOnce(&Path) -> io::Result<T>,
+    open: impl AsyncFnOnce(&Path) -> io::Result<T>,
 ) -> io::Result<T> {
     let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
         return Err(io::ErrorKind::InvalidInput.into());
     };
     let folder = File::open(folder)?;
     let short = format!("/proc/self/fd/{}", folder.as_raw_fd());
-    reach(&Path::new(&short).join(name)).await
+    open(&Path::new(&short).join(name)).await
 }
 
 #[cfg(test)]
@@ -308,7 +308,7 @@ mod tests {
     const HELLO: &str = "{\"protocol\":2,\"version\":\"x\"}\n";
 
     /// What a daemon makes of a client that sends `bytes` and hangs up.
-    async fn heard(bytes: Vec<u8>) -> Result<ExecutorRequest, Error> {
+    async fn received(bytes: Vec<u8>) -> Result<ExecutorRequest, Error> {
         let (mut client, server) = UnixStream::pair().unwrap();
         let mut server = Connection::new(server, 1024);
         client.write_all(&bytes).await.unwrap();
@@ -337,47 +337,49 @@ mod tests {
     async fn a_deleted_socket_and_lock_come_back() {
         let dir = tempfile::tempdir().unwrap();
         let home = Home::at(dir.path());
-        let role = DaemonKind::Executor;
-        let lock = daemon::Lock::acquire(&home, role, daemon::Keeper::Peer)
+        let kind = DaemonKind::Executor;
+        let lock = daemon::Lock::acquire(&home, kind, daemon::Keeper::Peer)
             .unwrap()
             .unwrap();
-        tokio::spawn(lock.keep(home.clone(), role, daemon::Keeper::Peer));
-        let listener = Listener::bind(&home, role).await.unwrap();
-        [home.socket(role), home.lock(role)]
+        tokio::spawn(lock.keep(home.clone(), kind, daemon::Keeper::Peer));
+        let listener = Listener::bind(&home, kind).await.unwrap();
+        [home.socket(kind), home.lock(kind)]
             .iter()
             .for_each(|file| fs::remove_file(file).unwrap());
         let connect = async {
-            while UnixStream::connect(home.socket(role)).await.is_err() {
+            while UnixStream::connect(home.socket(kind)).await.is_err() {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
         };
-        timeout(PATIENCE, async { tokio::join!(listener.accept(), connect) })
-            .await
-            .unwrap();
-        assert_eq!(daemon::pid(&home, role), Some(std::process::id()));
+        timeout(IO_TIMEOUT, async {
+            tokio::join!(listener.accept(), connect)
+        })
+        .await
+        .unwrap();
+        assert_eq!(daemon::pid(&home, kind), Some(std::process::id()));
     }
 
     #[tokio::test]
     async fn bad_messages_are_told_apart() {
         let after_hello = |rest: &str| format!("{HELLO}{rest}").into_bytes();
         assert!(matches!(
-            heard(after_hello("{\"stop_executor\":null}\n")).await,
+            received(after_hello("{\"stop_executor\":null}\n")).await,
             Ok(ExecutorRequest::StopExecutor(_))
         ));
         assert!(matches!(
-            heard(after_hello("nonsense\n")).await,
-            Err(Error::Garbled(_))
+            received(after_hello("nonsense\n")).await,
+            Err(Error::Unreadable(_))
         ));
         assert!(matches!(
-            heard(after_hello("{\"stop_executor\":null}")).await,
+            received(after_hello("{\"stop_executor\":null}")).await,
             Err(Error::Closed)
         ));
         assert!(matches!(
-            heard(after_hello(&"x".repeat(2000))).await,
+            received(after_hello(&"x".repeat(2000))).await,
             Err(Error::Oversized(1024))
         ));
         assert!(matches!(
-            heard(HELLO.replace('2', "1").into()).await,
+            received(HELLO.replace('2', "1").into()).await,
             Err(Error::Version { protocol: 1, .. })
         ));
     }

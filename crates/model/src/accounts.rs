@@ -10,7 +10,7 @@ use crate::billing::{Billing, Payer};
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Account {
     pub agent: String,
-    /// `agent`, `fallback`, `step review`, `alpha`.
+    /// What the agent is used as, such as `agent`, `fallback`, `step review` or `alpha`.
     pub used_as: Vec<String>,
     pub billing: Option<Billing>,
     pub payer: Payer,
@@ -24,7 +24,7 @@ impl Account {
 }
 
 impl Settings {
-    /// Notes of each agent who pays for it.
+    /// Sets the payer of every agent.
     pub fn find_payers(&mut self, payer: impl Fn(&AgentSpec) -> Payer) {
         let roles = self
             .roles
@@ -46,7 +46,7 @@ impl Settings {
         }
     }
 
-    /// Notes the payer that the run's `earlier` settings had for each agent that has not been changed.
+    /// Copies the payer that the run's `earlier` settings had for each agent that has not been changed.
     pub fn inherit_payers(&mut self, earlier: &Self) {
         self.find_payers(|agent| {
             let is_same = |it: &&AgentSpec| {
@@ -78,7 +78,7 @@ impl Settings {
         workers.chain(self.specialists()).chain(members)
     }
 
-    /// One for each agent that has a payer noted, however many uses it has.
+    /// Lists one account for each agent whose payer is set, however many uses the agent has.
     pub fn accounts(&self) -> Vec<Account> {
         let mut accounts = Vec::<Account>::new();
         for (used_as, agent) in self.uses() {

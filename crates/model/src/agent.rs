@@ -54,7 +54,7 @@ impl Protocol {
 /// How to start one agent and talk to it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AgentSpec {
-    /// What people see. Among a run's agent and its fallbacks, no two are the same.
+    /// The name that people see. Among a run's agent and its fallbacks, no two are the same.
     pub name: String,
     pub protocol: Protocol,
     /// The program and its first arguments. The protocol adds those that it needs and does not find.
@@ -67,10 +67,10 @@ pub struct AgentSpec {
     pub prompt: PromptVia,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub billing: Option<Billing>,
-    /// For the tokens that it puts no price on.
+    /// The price of the tokens for which the agent reports no cost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub price: Option<Price>,
-    /// As it was when the run was started or resumed.
+    /// Who paid when the run was started or resumed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub payer: Option<Payer>,
 }

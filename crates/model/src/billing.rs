@@ -34,7 +34,7 @@ pub enum Payer {
 }
 
 impl Payer {
-    /// What a user who wants this payer would ask for.
+    /// The `billing` setting that asks for this payer.
     pub(crate) fn billing(&self) -> Option<Billing> {
         match self {
             Self::Subscription { .. } => Some(Billing::Subscription),
@@ -62,7 +62,7 @@ pub struct Price {
 }
 
 impl Price {
-    /// With cached input at the usual tenth of `input`.
+    /// Makes a price whose cached input costs the usual tenth of `input`.
     pub const fn new(input: f64, output: f64) -> Self {
         Self {
             input,

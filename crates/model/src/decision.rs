@@ -7,7 +7,7 @@ use crate::Member;
 use crate::vote::{Ballot, Outcome, Proposal, Tally, tally};
 
 /// How long after the vote a decision may still be acted on.
-const SHELF_LIFE: SignedDuration = SignedDuration::from_mins(10);
+const MAX_AGE: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
@@ -43,7 +43,7 @@ impl Decision {
     pub fn check(&self, now: Timestamp) -> Result<(), Invalid> {
         if outcome_of(&self.ballots) != Some(self.outcome) {
             Err(Invalid::Miscounted(self.outcome))
-        } else if now.duration_since(self.at).abs() > SHELF_LIFE {
+        } else if now.duration_since(self.at).abs() > MAX_AGE {
             Err(Invalid::Stale(self.at))
         } else if self.proposal.power.needs_attempt() && self.proposal.attempt.is_none() {
             Err(Invalid::NoAttempt)
@@ -60,20 +60,20 @@ impl Decision {
         &self.ballots
     }
 
-    /// `Passed`, `Rejected` or `Expired`.
+    /// How the vote ended: `Passed`, `Rejected` or `Expired`.
     pub fn outcome(&self) -> Outcome {
         self.outcome
     }
 }
 
 fn outcome_of(ballots: &[Ballot]) -> Option<Outcome> {
-    let has_had_last_word = |member| ballots.iter().any(|b| b.member == member && b.round == 2);
+    let voted_in_round_two = |member| ballots.iter().any(|b| b.member == member && b.round == 2);
     match tally(ballots) {
         Tally::Approved => Some(Outcome::Passed),
         Tally::Rejected => Some(Outcome::Rejected),
         Tally::Split => Member::ALL
             .into_iter()
-            .all(has_had_last_word)
+            .all(voted_in_round_two)
             .then_some(Outcome::Expired),
     }
 }
@@ -138,13 +138,13 @@ mod tests {
             passed().check(NOW + SignedDuration::from_mins(11)),
             Err(Invalid::Stale(NOW))
         );
-        let aimless = Decision {
+        let without_attempt = Decision {
             proposal: Proposal {
                 attempt: None,
                 ..kill()
             },
             ..passed()
         };
-        assert_eq!(aimless.check(NOW), Err(Invalid::NoAttempt));
+        assert_eq!(without_attempt.check(NOW), Err(Invalid::NoAttempt));
     }
 }

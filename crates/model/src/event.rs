@@ -31,7 +31,7 @@ use crate::{AttemptId, LaneId, Member, Oid, RunId, Settings, StepId, StoryId, Vo
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
-    /// From 1, over all runs.
+    /// The record's number, counted from 1 over all runs.
     pub seq: u64,
     pub at: Timestamp,
     pub run: RunId,
@@ -64,7 +64,7 @@ pub struct Dispute {
     pub files: Vec<String>,
 }
 
-/// What an event is called in the journal and in `ralph events` is its `topic`.
+/// Something that happened in a run. Its name in the journal and in `ralph events` is its `topic`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "topic", content = "data", remote = "Self")]
 pub enum Event {
@@ -159,7 +159,7 @@ pub enum Event {
         times: u32,
         since: Timestamp,
     },
-    /// The agent in `lane` has told people what it is weighing. Its turn goes on.
+    /// The agent in `lane` has written a note for the thought log. Its turn goes on.
     #[serde(rename = "turn.noted")]
     TurnNoted { lane: LaneId, note: Note },
     /// The checkout was put in order after a turn, and `tree` is the work so far.
@@ -298,16 +298,16 @@ pub enum Event {
     },
 
     // Hats and hooks.
-    /// A hat has said something. No other hears of it until the turn has passed its checks.
+    /// A hat has emitted an event. No other hat gets it until the turn has passed its checks.
     #[serde(rename = "hat.emitted")]
     HatEmitted { hat: String, signal: Signal },
     /// A hat wrote to its scratchpad, or to the other notes that are no part of the work.
     #[serde(rename = "hat.took-notes")]
     HatTookNotes,
-    /// A hat's turn is through with no checkpoint: it has nothing to commit, or it skips the gates.
+    /// A hat's turn has ended without a checkpoint: it has nothing to commit, or it skips the gates.
     #[serde(rename = "hat.handed-on")]
     HatHandedOn { lane: LaneId },
-    /// `ralph events` lists it under the message's own topic.
+    /// A hat's event was routed. `ralph events` lists this under that event's own topic.
     #[serde(rename = "hat.published")]
     HatPublished { message: Message, fate: Fate },
     #[serde(rename = "hooks.ran")]
@@ -318,7 +318,7 @@ pub enum Event {
     },
 
     // Planning.
-    /// A person's word on the questions or the plan. It holds once the run has been resumed with it.
+    /// A person's response to the questions or the plan. It applies once the run has been resumed with it.
     #[serde(rename = "plan.responded")]
     PlanResponded { response: Response },
     /// The plan's files were read again, because Ralph or a person changed them.
@@ -345,7 +345,7 @@ pub enum Event {
     // Supervision.
     #[serde(rename = "vote.closed")]
     VoteClosed(Box<Decision>),
-    /// The run wants what only a vote can give.
+    /// The run asks for an action that needs a vote.
     #[serde(rename = "vote.requested")]
     VoteRequested { power: Power, reason: String },
     /// The vote that cannot end for now, or `None` once no vote waits any more.
@@ -360,7 +360,7 @@ pub enum Event {
     },
     #[serde(rename = "order.accepted")]
     OrderAccepted(Order),
-    /// A person's order was turned down as it came.
+    /// A person's order was refused on arrival.
     #[serde(rename = "order.refused")]
     OrderRefused {
         order: VoteId,
@@ -369,7 +369,7 @@ pub enum Event {
         reason: String,
         why: String,
     },
-    /// The order in hand can be carried out. Nothing has been changed for it yet.
+    /// The current order can be carried out. Nothing has been changed for it yet.
     #[serde(rename = "order.checked")]
     OrderChecked { order: VoteId, clearance: Clearance },
     /// The earlier `order` was taken back. If it had dropped a `story`, that is no longer dropped.

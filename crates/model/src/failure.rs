@@ -1,4 +1,4 @@
-//! Whose a failure is, which decides what follows it.
+//! Who is to blame for a failure, which decides what follows it.
 //!
 //! A failure is the work's unless evidence names another owner. The evidence is gathered where the failure
 //! happens, and judged only here.
@@ -27,7 +27,7 @@ pub enum Failure<'a> {
         /// Whether a model answered: a token, a tool call or a changed file.
         answered: bool,
     },
-    /// A gate that is red before any work. `passes_in_checkout` is of one that is red in a fresh worktree.
+    /// A gate that is red before any work. `passes_in_checkout` is set if only a fresh worktree fails it.
     Baseline {
         symptom: Option<&'a Symptom>,
         passes_in_checkout: bool,
@@ -48,7 +48,7 @@ pub enum Failure<'a> {
         /// Whether the agent has been shown this refusal already, or has no attempt left for it.
         last_chance: bool,
     },
-    /// A command that may have run out of disk space. A test can print the error, so its word is not enough.
+    /// A command that may have run out of disk space. A test can print the error, so the output alone is not enough.
     Space { reported: bool, disk_was_low: bool },
     /// A reviewer or a worktree that has gone, for the `times`th time in one attempt.
     Lost { times: u32 },

@@ -27,7 +27,7 @@ impl Goal {
             Self::Stories { file, .. } => Some(file),
             Self::Task { file, .. } => file.as_ref(),
             Self::Explore(_) => None,
-            Self::Planned(venture) => Some(venture.workspace.main_file()),
+            Self::Planned(goal) => Some(goal.workspace.main_file()),
         }
     }
 
@@ -35,8 +35,8 @@ impl Goal {
     pub fn plan(&self) -> Option<&Plan> {
         match self {
             Self::Stories { plan, .. } => Some(plan),
-            Self::Planned(venture) if let Start::Roadmap(chart) = &venture.start => {
-                chart.plan.as_ref()
+            Self::Planned(goal) if let Start::Roadmap(snapshot) = &goal.start => {
+                snapshot.plan.as_ref()
             }
             Self::Planned(_) | Self::Task { .. } | Self::Explore(_) => None,
         }

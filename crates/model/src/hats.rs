@@ -1,4 +1,4 @@
-//! Hats: parts that an agent plays in turn, each woken by the events that others publish.
+//! Hats: roles that an agent takes in turn, each triggered by the events that others publish.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,19 +8,19 @@ use serde::{Deserialize, Serialize};
 use crate::agent::AgentSpec;
 use crate::verify::GateRun;
 
-/// The hat that takes what no other does. A project's hat of this id replaces the built-in one.
+/// The hat that gets the events that trigger no other. A project's hat of this id replaces the built-in one.
 pub const COORDINATOR: &str = "coordinator";
 /// What Ralph publishes when a turn has left nobody with anything to do.
 pub const RESUME: &str = "task.resume";
 pub const MAX_PAYLOAD: usize = 32 << 10;
-/// In one turn.
+/// The most events that a hat may emit in one turn.
 pub const MAX_SIGNALS: usize = 16;
 const MAX_TOPIC: usize = 200;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Hats {
-    /// As listed, which is the order of their turns on one event.
+    /// The configured hats, in the order in which they take turns on one event.
     pub listed: Vec<Hat>,
     pub coordinator: Hat,
     pub starting_event: String,
@@ -37,50 +37,50 @@ pub struct Hat {
     pub id: String,
     pub name: Option<String>,
     pub description: Option<String>,
-    /// Patterns, as are `publishes`.
+    /// Topic patterns, like `publishes`.
     pub triggers: Vec<String>,
     pub publishes: Vec<String>,
     pub instructions: String,
-    /// Published for a turn that publishes nothing.
+    /// The topic that is published for a turn that emits nothing.
     pub default_publishes: Option<String>,
     pub max_activations: Option<u32>,
     /// Whether its changes are handed on without the gates, and so without a checkpoint.
     pub skips_gates: bool,
     pub agent: Option<AgentSpec>,
-    /// In place of `limits.turn`.
+    /// The time limit of the hat's turns, in place of `limits.turn`.
     pub timeout: Option<Duration>,
-    /// Relative to the project.
+    /// The hat's notes, relative to the project.
     pub scratchpad: Option<PathBuf>,
 }
 
-/// A hat's turn, and the topics that woke it.
+/// A hat's turn, and the topics that triggered it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Activation {
     pub hat: String,
     pub topics: Vec<String>,
 }
 
-/// What a hat says with `ralph emit`.
+/// An event that a hat emits with `ralph emit`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Signal {
     pub topic: String,
     pub payload: String,
 }
 
-/// A signal that has been let out.
+/// An emitted event that has been published to the other hats.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Message {
     #[serde(flatten)]
     pub signal: Signal,
-    /// `None` for Ralph's own.
+    /// The hat that emitted the event, or `None` if Ralph did.
     pub hat: Option<String>,
-    /// What the gates said of the tree that the hat left, if they ran.
+    /// The result of the gates on the tree that the hat left, if they ran.
     pub gates: Option<GateRun>,
     /// The judges that passed that tree.
     pub judges: Vec<String>,
 }
 
-/// What comes of a message.
+/// Where a published event goes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Fate {
@@ -91,13 +91,13 @@ pub enum Fate {
     },
     /// The last hat goes again, on the events that it had.
     Again { hat: String },
-    /// It is the promise, and the run ends unless a hat that is still to have its turn finds more to do.
+    /// The event is the promise, and the run ends unless a hat that is still to have its turn finds more to do.
     Completes,
-    /// It is the promise, but `hat` has been given more to do meanwhile.
+    /// The event is the promise, but `hat` has been given more to do meanwhile.
     Overtaken { hat: String },
     /// The run ends as blocked.
     Blocks,
-    /// It wakes nobody, because the run is ending or others have work already.
+    /// The event triggers no hat, because the run is ending or others have work already.
     Noted,
 }
 
@@ -121,7 +121,7 @@ impl Hats {
             .unwrap_or(&self.coordinator)
     }
 
-    /// The hats that `topic` wakes. One wakes itself only by naming the topic, never through a `*`.
+    /// The hats that `topic` triggers. A hat triggers itself only by naming the topic, never through a `*`.
     pub fn takers<'a>(
         &'a self,
         topic: &'a str,
@@ -139,7 +139,7 @@ impl Hats {
         })
     }
 
-    /// The ids of the hats that something which fits `pattern` may wake.
+    /// The ids of the hats that something which fits `pattern` may trigger.
     pub fn reached_by<'a>(&'a self, pattern: &'a str, from: Option<&'a str>) -> Vec<&'a str> {
         if !pattern.contains('*') {
             return self
@@ -167,7 +167,7 @@ impl Hats {
             .filter(move |topic| self.may_publish(hat, topic))
     }
 
-    /// The built-in coordinator may set any hat to work, but not vouch for one with a required event.
+    /// Whether `hat` may publish `topic`. The built-in coordinator may not publish another hat's required event.
     pub fn may_publish(&self, hat: &Hat, topic: &str) -> bool {
         let is_required_of_another = || {
             self.required_events
@@ -194,7 +194,7 @@ impl Signal {
     }
 }
 
-/// `*` alone fits every topic; otherwise it stands for one whole segment.
+/// Whether `topic` fits `pattern`. `*` alone fits every topic; otherwise it stands for one whole segment.
 pub fn fits(pattern: &str, topic: &str) -> bool {
     pattern == "*" || segments_agree(pattern, topic, |own, given| own == "*" || own == given)
 }

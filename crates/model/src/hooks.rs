@@ -1,4 +1,4 @@
-//! Lifecycle hooks: commands that a loop runs at fixed moments.
+//! Lifecycle hooks: commands that a loop runs at fixed points.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub struct Hook {
     pub name: String,
     pub moment: Moment,
-    /// As the configuration names the moment, such as `pre.loop.start`.
+    /// The hook point as the configuration names it, such as `pre.loop.start`.
     pub event: String,
     pub command: Vec<String>,
     /// Where it runs, from the project's root.
@@ -37,7 +37,7 @@ pub enum Moment {
 }
 
 impl Moment {
-    /// A run that is failing already has nothing left to block.
+    /// Whether a hook here can block the run. A run that is failing already cannot be blocked.
     pub fn can_block(self) -> bool {
         self != Self::Error
     }

@@ -151,7 +151,7 @@ impl MaskedStream {
         replaced(&bytes[..settled], &found).into()
     }
 
-    /// Gives up what is held, since no more is coming.
+    /// Returns what was held back, since no more is coming.
     pub fn flush(&mut self) -> Vec<u8> {
         let held = std::mem::take(&mut self.held);
         replaced(&held, &self.mask.0.scan(&held, Scope::Text).0)
@@ -193,7 +193,7 @@ pub(crate) fn rewrite<T: Serialize + DeserializeOwned>(
     serde_json::from_value(json).unwrap_or(value)
 }
 
-/// Says whether anything changed.
+/// Edits the strings in `json`, and returns whether any changed.
 fn rewrite_json(
     json: &mut Value,
     is_skipped: bool,

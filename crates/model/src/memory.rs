@@ -48,12 +48,12 @@ impl FromStr for MemoryKind {
     }
 }
 
-/// Which memories are wanted. An empty list admits all.
+/// Selects memories. An empty list matches all.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct MemoryFilter {
     pub kinds: Vec<MemoryKind>,
-    /// Any one will do.
+    /// A memory matches if it has any of these.
     pub tags: Vec<String>,
     pub recent_days: Option<u32>,
 }
@@ -64,7 +64,7 @@ pub struct MemorySettings {
     /// Whether prompts speak of memory, and Ralph writes lessons into it.
     pub enabled: bool,
     pub inject: Inject,
-    /// In tokens, for the entries of one prompt.
+    /// The most tokens that the entries in one prompt may take.
     pub budget: u32,
     pub filter: MemoryFilter,
 }
@@ -84,7 +84,7 @@ impl Default for MemorySettings {
     }
 }
 
-/// What a prompt has of memory.
+/// How much of the memory goes into a prompt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Inject {

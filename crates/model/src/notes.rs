@@ -17,7 +17,7 @@ impl Note {
     const MAX_BYTES: usize = 8_000;
     const MAX_OPTIONS: usize = 20;
 
-    /// What it comes to, for where there is room for one line.
+    /// Summarises the note in one line.
     pub fn gist(&self) -> String {
         let parts = [
             ("", &self.weighing),
@@ -25,10 +25,10 @@ impl Note {
             ("why: ", &self.why),
             ("next: ", &self.next),
         ];
-        let said = parts
+        let filled = parts
             .into_iter()
             .filter(|(_, words)| !words.trim().is_empty());
-        let gist = said
+        let gist = filled
             .map(|(label, words)| format!("{label}{}", crate::text::line(words, 200)))
             .collect::<Vec<_>>();
         if gist.is_empty() {
@@ -38,7 +38,7 @@ impl Note {
         }
     }
 
-    /// The error is for whoever wrote it.
+    /// Checks that the note is neither empty nor too large. The error is addressed to its author.
     pub fn check(&self) -> Result<(), String> {
         let parts = || {
             [&self.weighing, &self.choice, &self.why, &self.next]

@@ -23,7 +23,7 @@ pub struct Webhook {
 }
 
 impl Target {
-    /// What would let another post to it. A loopback address would not.
+    /// The values that would let someone else post to the target. A loopback address is not one.
     pub fn secrets(&self) -> Vec<&str> {
         let Self::Webhook(Webhook {
             address, secret, ..
@@ -121,14 +121,14 @@ impl Address {
         self.0.reveal()
     }
 
-    /// In lower case, and without the brackets of an IPv6 address.
+    /// The host in lower case, without the brackets of an IPv6 address.
     pub fn host(&self) -> String {
         let uri = self.uri();
         let host = uri.host().unwrap_or_default();
         host.trim_matches(['[', ']']).to_ascii_lowercase()
     }
 
-    /// The scheme's own, unless the address names one.
+    /// The port that the address names, or else the scheme's.
     pub fn port(&self) -> u16 {
         let default = if self.is_https() { 443 } else { 80 };
         self.uri().port_u16().unwrap_or(default)

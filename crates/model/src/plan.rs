@@ -9,14 +9,14 @@ use serde::{Deserialize, Serialize};
 pub use self::edit::{Addition, PlanEdit, PlanUpdate};
 use crate::StoryId;
 
-/// A task file's meaning, whatever its shape.
+/// The contents of a task file, whatever its format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Plan {
     pub name: Option<String>,
     pub description: String,
     pub branch: Option<String>,
-    /// In the order of work: by priority, then as listed.
+    /// The stories in the order of work: by priority, then as listed.
     pub stories: Vec<Story>,
     #[serde(skip_serializing_if = "is_default")]
     pub layout: Layout,
@@ -97,9 +97,9 @@ pub struct Story {
     pub notes: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<StoryId>,
-    /// What the task file's marker says.
+    /// Whether the task file marks the story as done.
     pub done: bool,
-    /// In lower case. It picks the story's instructions and, if one is configured, its agent.
+    /// The role in lower case. It picks the story's instructions and, if one is configured, its agent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<String>,
     /// What is still to be researched, and explored, before the story is built.

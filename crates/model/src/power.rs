@@ -166,7 +166,7 @@ impl FromStr for Action {
     }
 }
 
-/// On whose word something is done.
+/// Who ordered something.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Authority {
@@ -204,7 +204,7 @@ impl Order {
     }
 }
 
-/// What a check has found of an order that can be carried out.
+/// The result of checking an order that can be carried out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Clearance {
     /// The tip of the branch as the journal had it. Once that moves, the order is checked again.
@@ -216,7 +216,7 @@ pub struct Clearance {
     pub passed: Option<Oid>,
 }
 
-/// How much of a run an order needs to itself.
+/// The part of a run that an order needs exclusive use of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Scope {

@@ -6,11 +6,11 @@ use jiff::{Span, SpanRelativeTo};
 
 use crate::text::shown;
 
-/// Far from where adding to a time, or to a count, could overflow.
+/// The largest duration and count, far below where adding to a time or a count could overflow.
 pub const MAX_DURATION: Duration = Duration::from_hours(365 * 24);
 pub const MAX_COUNT: u32 = 1_000_000_000;
 
-/// `500ms`, `90s`, `1h30m`, `2 days`, or a bare number of seconds. At most a year.
+/// Parses `500ms`, `90s`, `1h30m`, `2 days`, or a bare number of seconds. At most a year.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let duration = match number(text) {
         Some(seconds) => Duration::try_from_secs_f64(seconds).ok(),
@@ -26,7 +26,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         })
 }
 
-/// A time limit in another tool's key or flag, where more seconds than a year has are a year.
+/// Parses a time limit in another tool's key or flag, where more seconds than a year has are a year.
 pub fn parse_seconds(text: &str) -> Result<Duration, String> {
     if is_beyond(text, MAX_DURATION.as_secs_f64()) {
         Ok(MAX_DURATION)
@@ -93,7 +93,7 @@ pub fn dollars(text: &str) -> Option<f64> {
     number(text.strip_prefix('$').unwrap_or(text)).filter(|dollars| *dollars > 0.0)
 }
 
-/// `80%` or `0.8`. A bare `1` could be all or a hundredth, so it is neither.
+/// Parses `80%` or `0.8`. A bare `1` could be all or a hundredth, so it is neither.
 pub fn share(text: &str) -> Option<f64> {
     let share = match text.strip_suffix('%') {
         Some(percent) => number(percent)? / 100.0,

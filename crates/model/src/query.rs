@@ -12,7 +12,7 @@ pub enum Inquiry {
     Research {
         story: StoryId,
     },
-    /// Which rival approaches to build.
+    /// Which competing approaches to build.
     Approaches(Contest),
     /// One of the three judges' rankings. `entries` are in the order in which this judge sees them.
     Judge {
@@ -37,7 +37,7 @@ impl Inquiry {
         }
     }
 
-    /// The story that it serves.
+    /// The story that the query is for.
     pub fn story(&self) -> Option<&StoryId> {
         match self {
             Self::Research { story } | Self::PlanReview { story } => Some(story),
@@ -66,7 +66,7 @@ pub enum Answer {
     /// A text that is too long for the journal, at `Home::answer`.
     Document(StepId),
     Approaches(Vec<String>),
-    /// Best first.
+    /// A judge's ranking, best first.
     Ranking {
         ranking: Vec<String>,
         reason: String,
@@ -94,7 +94,7 @@ pub struct Entry {
     pub name: String,
     /// Whether it passed the gates.
     pub green: bool,
-    /// Its builder's account of it, or why it was given up.
+    /// The agent's report on the approach, or why it was given up.
     pub report: String,
     /// The work is `tree`, on top of the commit `base`, and is under the ref `saved`.
     pub base: Oid,

@@ -68,10 +68,10 @@ struct StoryRevisions {
 impl Revisions {
     pub fn new(goal: &Goal) -> Self {
         let mut revisions = Self::default();
-        if let Goal::Planned(venture) = goal
-            && let Start::Roadmap(chart) = &venture.start
+        if let Goal::Planned(planning) = goal
+            && let Start::Roadmap(snapshot) = &planning.start
         {
-            revisions.prd.clone_from(&chart.prd);
+            revisions.prd.clone_from(&snapshot.prd);
         }
         revisions.replan(goal.plan(), 0);
         revisions
@@ -327,7 +327,7 @@ impl StoryRevisions {
     }
 }
 
-/// Of what a story asks for. Should another build hash differently, a vote is at worst asked again.
+/// Hashes what a story asks for. Should another build hash differently, a vote is at worst asked again.
 fn digest(story: &Story) -> u64 {
     let mut hasher = DefaultHasher::new();
     (&story.title, &story.description, &story.criteria).hash(&mut hasher);

@@ -21,7 +21,7 @@ use crate::work::Subject;
 #[serde(default)]
 pub struct Settings {
     pub agent: AgentSpec,
-    /// Used in order while the agents before them are out.
+    /// The agents that are used, in order, while those before them are unavailable.
     pub fallback: Vec<AgentSpec>,
     pub gates: Vec<Gate>,
     /// Whether the gates were detected from the project's files rather than configured.
@@ -53,12 +53,12 @@ pub struct Settings {
     pub parallel: usize,
     /// Patterns, as in `.gitignore`, of what may be committed although it looks like a secret, bulk or a cache.
     pub allow_files: Vec<String>,
-    /// By a role's name in lower case.
+    /// The roles, by their names in lower case.
     pub roles: BTreeMap<String, Role>,
     /// The agents that take a step in place of the run's, by the step's name.
     pub steps: BTreeMap<String, AgentSpec>,
     pub promise: String,
-    /// With these, a task is worked on by hats.
+    /// If set, a task is worked on by hats.
     pub hats: Option<Hats>,
     /// Rules for every working turn.
     pub guardrails: Vec<String>,
@@ -138,7 +138,7 @@ impl Settings {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Role {
-    /// In place of the built-in ones.
+    /// Instructions that replace the built-in ones.
     pub instructions: Option<String>,
     pub agent: Option<AgentSpec>,
 }
@@ -261,7 +261,7 @@ impl Default for CommitteeSettings {
 }
 
 impl CommitteeSettings {
-    /// How long a daemon may be silent before the other calls it wedged.
+    /// How long a daemon may be silent before the other treats it as hung.
     pub fn silence(&self) -> Duration {
         self.stall.min(Duration::from_mins(1))
     }

@@ -74,7 +74,7 @@ pub struct RunStatus {
     pub reason: String,
     pub active: Vec<Active>,
     pub stories: StoryCounts,
-    /// In a run of a roadmap.
+    /// The counts of PRDs, in a run of a roadmap.
     pub prds: Option<PrdCounts>,
     /// What was given up, and the stories that wait for it.
     pub blocked: Vec<BlockedWork>,
@@ -105,14 +105,14 @@ pub struct Active {
     pub step: Step,
     pub since: Timestamp,
     pub attempt: Option<u32>,
-    /// The story's, if it names one.
+    /// The story's role, if it names one.
     pub role: Option<String>,
     pub agent: Option<String>,
     /// The step whose log is being written, if one is.
     pub log: Option<StepId>,
 }
 
-/// All zero in a task loop.
+/// The counts of a run's stories, which are all zero in a task loop.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoryCounts {
     pub total: usize,
@@ -141,7 +141,7 @@ pub struct BlockedWork {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CommitteeStatus {
     pub pid: u32,
-    /// For the run that was asked about.
+    /// The members of the run that was asked about.
     pub members: Vec<MemberStatus>,
     pub open_votes: usize,
 }

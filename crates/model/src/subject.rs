@@ -13,7 +13,7 @@ pub struct VoteSubject {
     pub attempt: Option<ShownAttempt>,
     /// The last checkpoint, if the question is about the work up to it.
     pub checkpoint: Option<Oid>,
-    /// The digest of the files of a plan that is up for approval. No record tells of an edit to those.
+    /// The digest of the files of a plan that is up for approval. No record shows an edit to those files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<u64>,
 }
@@ -21,7 +21,7 @@ pub struct VoteSubject {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ShownAttempt {
     pub id: AttemptId,
-    /// From 1 for each story, as `ralph status` counts.
+    /// The attempt's number, from 1 for each story, as `ralph status` counts.
     pub number: u32,
     pub lane: LaneId,
     /// The work as of the last finished turn, or `None` if that is the checkpoint itself.

@@ -96,6 +96,7 @@ pub enum OutageKind {
         resets_at: Option<Timestamp>,
     },
     /// An overloaded server, a dropped connection, a short rate limit.
+    #[serde(rename = "passing")]
     Passing,
     /// An expired login, no credit, a program that has gone.
     NeedsPerson,
@@ -104,12 +105,12 @@ pub enum OutageKind {
 /// The fullest window of a subscription's allowance, as an agent reported it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Allowance {
-    /// From 0 to 1.
+    /// The share that is used, from 0 to 1.
     pub used: f64,
     pub resets_at: Option<Timestamp>,
 }
 
-/// What a turn came to. Texts are clipped; the whole output is in the step's log.
+/// How a turn ended. Texts are clipped; the whole output is in the step's log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum TurnResult {
@@ -123,7 +124,7 @@ pub enum TurnResult {
         reason: String,
     },
     Reviewed(Verdict),
-    /// An inquiry has its answer, which follows.
+    /// A query was answered, and the answer is in the next event.
     Answered,
     /// An agent that was only to answer failed, ran out of time, or twice gave no answer that could be read.
     NoVerdict {

@@ -16,13 +16,13 @@ pub struct GateRun {
     pub elapsed: Duration,
 }
 
-/// A gate or git hook that said no.
+/// A gate or git hook that failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[display("`{name}` {how}")]
 pub struct CommandFailure {
     pub name: String,
     pub command: String,
-    /// Such as `exited with 1` or `timed out after 30m`.
+    /// How it failed, such as `exited with 1` or `timed out after 30m`.
     pub how: String,
     pub hint: Option<String>,
     /// The step whose log ends with the command's output.
@@ -90,7 +90,7 @@ pub enum Doubt {
     RewrittenHistory { lost: Oid, found: Oid },
 }
 
-/// Why an attempt did not finish its work. The next attempt is told.
+/// Why an attempt did not finish its work. It goes into the next attempt's prompt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Setback {

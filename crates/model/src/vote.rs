@@ -46,7 +46,7 @@ pub enum Choice {
     Abstain,
 }
 
-/// What made up a member's mind.
+/// Whether a member's agent decided, or its rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Voice {
@@ -57,7 +57,7 @@ pub enum Voice {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ballot {
     pub member: Member,
-    /// 1 is blind; in 2 each member has read the others' reasons.
+    /// Round 1 is blind; in round 2 each member has read the others' reasons.
     pub round: u8,
     pub vote: Choice,
     pub reason: String,
@@ -80,16 +80,16 @@ fn tally_round(ballots: &[Ballot], round: u8) -> Tally {
             .find(|b| b.member == member && b.round == round)
             .map(|b| b.vote)
     };
-    let carried = |choice| {
+    let has_quorum = |choice| {
         Member::ALL
             .into_iter()
             .filter(|&m| choice_of(m) == Some(choice))
             .count()
             >= QUORUM
     };
-    if carried(Choice::Approve) {
+    if has_quorum(Choice::Approve) {
         Tally::Approved
-    } else if carried(Choice::Reject) {
+    } else if has_quorum(Choice::Reject) {
         Tally::Rejected
     } else {
         Tally::Split
@@ -182,7 +182,7 @@ pub struct VoteEntry {
 #[serde(default)]
 pub struct VoteFilter {
     pub id: Option<VoteId>,
-    /// `None` admits every run.
+    /// `None` matches every run.
     pub runs: Option<Vec<RunId>>,
     pub action: Option<Action>,
     pub outcome: Option<Outcome>,
@@ -245,9 +245,9 @@ pub(crate) mod tests {
 
     #[test]
     fn ten_of_the_64_rounds_approve_and_ten_reject() {
-        let rounds = |wanted| {
+        let rounds = |result| {
             every_round(1)
-                .filter(|round| tally(round) == wanted)
+                .filter(|round| tally(round) == result)
                 .count()
         };
         assert_eq!(
@@ -260,11 +260,11 @@ pub(crate) mod tests {
     fn over_every_pair_of_rounds_the_first_to_agree_decides() {
         for first in every_round(1) {
             for second in every_round(2) {
-                let wanted = match expected(&first) {
+                let result = match expected(&first) {
                     Tally::Split => expected(&second),
                     settled @ (Tally::Approved | Tally::Rejected) => settled,
                 };
-                assert_eq!(tally(&[first.clone(), second].concat()), wanted);
+                assert_eq!(tally(&[first.clone(), second].concat()), result);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The piece of work that a lane has in hand.
+//! The piece of work that a lane is doing.
 
 use serde::{Deserialize, Serialize};
 
@@ -20,16 +20,17 @@ pub enum Subject {
     Repair {
         instructions: String,
     },
-    /// One of an exploration's rivals.
+    /// One of an exploration's approaches.
     Approach {
         contest: Contest,
         name: String,
     },
-    /// The rival that won, to be merged.
+    /// The approach that won, to be merged.
     Winner {
         contest: Contest,
         entry: Entry,
     },
+    #[serde(rename = "inquiry")]
     Inquiry(Inquiry),
 }
 
@@ -59,7 +60,7 @@ impl Subject {
     pub fn serves(&self) -> Option<&StoryId> {
         match self {
             Self::Approach { contest, .. } | Self::Winner { contest, .. } => contest.story.as_ref(),
-            Self::Inquiry(inquiry) => inquiry.story(),
+            Self::Inquiry(query) => query.story(),
             Self::Story(story) => Some(&story.id),
             Self::Task | Self::Hat(_) | Self::Repair { .. } => None,
         }
@@ -75,7 +76,7 @@ impl Subject {
         }
     }
 
-    /// How messages name it.
+    /// The name of the work in messages.
     pub fn name(&self) -> &str {
         match self {
             Self::Story(story) => story.id.as_str(),
@@ -87,7 +88,7 @@ impl Subject {
                 entry: Entry { name, .. },
                 ..
             } => name,
-            Self::Inquiry(inquiry) => inquiry.step().name(),
+            Self::Inquiry(query) => query.step().name(),
         }
     }
 
@@ -104,7 +105,7 @@ impl Subject {
             Self::Winner { contest, entry } => {
                 format!("{}: merging {}", contest.question, entry.name)
             }
-            Self::Inquiry(inquiry) => inquiry.title(),
+            Self::Inquiry(query) => query.title(),
         })
     }
 }

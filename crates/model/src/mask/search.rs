@@ -14,14 +14,14 @@ const ESCAPE: u8 = 0x1b;
 const LONGEST_GAP: usize = 64;
 /// Fewer characters beside an ellipsis are taken for ordinary text.
 const SHORTEST_PART: usize = 6;
-/// The same, for the start of a secret that begins as many do, such as `https://` or `sk-ant-`.
+/// Like [`SHORTEST_PART`], for the start of a secret that begins as many do, such as `https://` or `sk-ant-`.
 const SHORTEST_COMMON_PART: usize = 9;
 
 /// A secret in a text.
 #[derive(Debug)]
 pub struct Found<'a> {
     pub span: Range<usize>,
-    /// Of its variable.
+    /// The name of the secret's variable.
     pub name: &'a str,
 }
 
@@ -116,7 +116,7 @@ impl Search {
         self.secrets.is_empty()
     }
 
-    /// Of the secrets' variables.
+    /// The names of the secrets' variables.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.secrets.iter().map(|secret| secret.name.as_str())
     }
@@ -161,7 +161,7 @@ impl Secret {
     fn at_start_of(&self, text: &[u8], scope: Scope) -> Match {
         let may_be_cut = scope != Scope::File;
         if text[0] == self.first_byte || (text[0] == b'\\' && self.may_begin_escaped) {
-            return spelt(
+            return sequence(
                 &self.chars,
                 text,
                 0,
@@ -175,7 +175,7 @@ impl Secret {
         };
         let endings =
             (1..=self.chars.len().saturating_sub(SHORTEST_PART)).map(|cut| &self.chars[cut..]);
-        let mut outcomes = endings.map(|ending| spelt(ending, text, after, None));
+        let mut outcomes = endings.map(|ending| sequence(ending, text, after, None));
         outcomes
             .find(|outcome| !matches!(outcome, Match::No))
             .unwrap_or(Match::No)
@@ -183,9 +183,9 @@ impl Secret {
 }
 
 /// Whether `text` has `chars` from `at` on. With `shortest`, that many of them before an ellipsis will do.
-fn spelt(chars: &[char], text: &[u8], mut at: usize, shortest: Option<usize>) -> Match {
-    for (count, &wanted) in chars.iter().enumerate() {
-        at = match character(wanted, text, at) {
+fn sequence(chars: &[char], text: &[u8], mut at: usize, shortest: Option<usize>) -> Match {
+    for (count, &expected) in chars.iter().enumerate() {
+        at = match character(expected, text, at) {
             Match::Until(end) => end,
             Match::No if shortest.is_some_and(|shortest| count >= shortest) => {
                 return match literal(ELLIPSIS.as_bytes(), text, at) {
@@ -199,8 +199,8 @@ fn spelt(chars: &[char], text: &[u8], mut at: usize, shortest: Option<usize>) ->
     Match::Until(at)
 }
 
-/// Whether `wanted` comes next, after any backslashes and colour codes.
-fn character(wanted: char, text: &[u8], from: usize) -> Match {
+/// Whether `expected` comes next, after any backslashes and colour codes.
+fn character(expected: char, text: &[u8], from: usize) -> Match {
     let mut at = from;
     let mut is_in_code = false;
     while at - from <= LONGEST_GAP {
@@ -210,19 +210,21 @@ fn character(wanted: char, text: &[u8], from: usize) -> Match {
             Some(byte) if is_in_code && (byte.is_ascii_digit() || b"[;".contains(byte)) => {}
             Some(byte) if is_in_code && byte.is_ascii_alphabetic() => is_in_code = false,
             Some(b'\\') => {}
-            Some(b'u') if at > from && text[at - 1] == b'\\' && !wanted.is_ascii_alphanumeric() => {
-                return unicode_escape(wanted, text, at);
+            Some(b'u')
+                if at > from && text[at - 1] == b'\\' && !expected.is_ascii_alphanumeric() =>
+            {
+                return unicode_escape(expected, text, at);
             }
-            Some(_) => return literal(wanted.encode_utf8(&mut [0; 4]).as_bytes(), text, at),
+            Some(_) => return literal(expected.encode_utf8(&mut [0; 4]).as_bytes(), text, at),
         }
         at += 1;
     }
     Match::No
 }
 
-/// As in `\u0026` or `\ud83d\ude00`, from the first `u` on.
-fn unicode_escape(wanted: char, text: &[u8], at: usize) -> Match {
-    let units: Vec<_> = wanted
+/// Matches an escape such as `\u0026` or `\ud83d\ude00`, from the first `u` on.
+fn unicode_escape(expected: char, text: &[u8], at: usize) -> Match {
+    let units: Vec<_> = expected
         .encode_utf16(&mut [0; 2])
         .iter()
         .map(|unit| format!("u{unit:04x}"))
@@ -235,10 +237,10 @@ fn unicode_escape(wanted: char, text: &[u8], at: usize) -> Match {
     }
 }
 
-fn literal(wanted: &[u8], text: &[u8], at: usize) -> Match {
+fn literal(expected: &[u8], text: &[u8], at: usize) -> Match {
     match &text[at..] {
-        rest if rest.starts_with(wanted) => Match::Until(at + wanted.len()),
-        rest if wanted.starts_with(rest) => Match::Undecided,
+        rest if rest.starts_with(expected) => Match::Until(at + expected.len()),
+        rest if expected.starts_with(rest) => Match::Undecided,
         _ => Match::No,
     }
 }

@@ -35,7 +35,7 @@ pub struct PlanEdit {
     /// Stories that keep their places.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changed: Vec<Story>,
-    /// In the order of work.
+    /// New stories, in the order of work.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub added: Vec<Addition>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -50,7 +50,7 @@ pub struct Addition {
 }
 
 impl PlanEdit {
-    /// `None` if no edit makes `new` of `old`, as when stories have changed places or the plan has another name.
+    /// The edit that turns `old` into `new`, or `None` if there is none, as after a reordering or a renaming.
     pub fn between(old: &Plan, new: &Plan) -> Option<Self> {
         let known: HashMap<_, _> = old.stories.iter().map(|story| (&story.id, story)).collect();
         let listed: HashSet<_> = new.stories.iter().map(|story| &story.id).collect();
@@ -164,7 +164,7 @@ mod tests {
 
     #[test]
     fn an_edit_holds_only_what_differs() {
-        for (new, told) in [
+        for (new, summary) in [
             ("aBcd", "changed b"),
             ("xabyzcdw", "added x, y, z, w"),
             ("Axd", "changed a; added x; removed b, c"),
@@ -173,7 +173,7 @@ mod tests {
             let mut edited = plan("abcd");
             edited.edit(&edit);
             assert_eq!(edited, plan(new));
-            assert_eq!(edit.to_string().as_str(), told);
+            assert_eq!(edit.to_string().as_str(), summary);
         }
         assert_eq!(
             PlanEdit::between(&plan("ab"), &plan("ab")),

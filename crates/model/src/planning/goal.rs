@@ -1,4 +1,4 @@
-//! A planned run's course: where it starts, what is written on the way, and how far it has come.
+//! The goal of a planned run: where it starts, what is written on the way, and how far it has come.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -38,7 +38,7 @@ impl Venture {
     pub fn roadmap(&self) -> Option<&Roadmap> {
         match &self.start {
             Start::Request(_) => None,
-            Start::Roadmap(chart) => chart.roadmap.as_ref(),
+            Start::Roadmap(snapshot) => snapshot.roadmap.as_ref(),
         }
     }
 
@@ -47,7 +47,7 @@ impl Venture {
         matches!(self.start, Start::Request(_)) && self.workspace.roadmap.is_some()
     }
 
-    /// What its run and its branch are called after.
+    /// The text that the run and its branch are named after.
     pub fn name(&self) -> String {
         let name = match &self.start {
             Start::Request(request) => request
@@ -68,8 +68,12 @@ impl fmt::Display for Venture {
                 write!(f, "a project: {}", request.text)
             }
             Start::Request(request) => write!(f, "a feature: {}", request.text),
-            Start::Roadmap(chart) => {
-                write!(f, "{}, with {chart}", self.workspace.main_file().display())
+            Start::Roadmap(snapshot) => {
+                write!(
+                    f,
+                    "{}, with {snapshot}",
+                    self.workspace.main_file().display()
+                )
             }
         }
     }
@@ -109,7 +113,7 @@ impl Workspace {
         self.beside_roadmap("project.vision-check.md")
     }
 
-    /// What a project's plan consists of.
+    /// The documents that make up a project's plan.
     pub fn documents(&self) -> Vec<PathBuf> {
         [self.vision(), self.architecture(), self.roadmap.clone()]
             .into_iter()
@@ -139,14 +143,14 @@ impl Workspace {
     }
 }
 
-/// What a plan's files say.
+/// The contents of a plan's files, as last read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Chart {
     pub roadmap: Option<Roadmap>,
-    /// The stories in hand: a feature's, or those of the roadmap's open PRD `prd`.
+    /// The current stories: a feature's, or those of the roadmap's open PRD `prd`.
     pub plan: Option<Plan>,
     pub prd: Option<String>,
-    /// Whether there is a vision with success criteria to hold the result against.
+    /// Whether there is a vision with success criteria to check the result against.
     pub has_criteria: bool,
 }
 
@@ -238,7 +242,7 @@ impl fmt::Display for Landmark {
     }
 }
 
-/// What a person says to a run that waits for them.
+/// A person's response to a run that waits for one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Response {

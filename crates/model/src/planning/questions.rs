@@ -13,7 +13,7 @@ pub struct Question {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Choice {
-    /// From `A`.
+    /// The options are lettered from `A`.
     pub letter: char,
     pub text: String,
 }

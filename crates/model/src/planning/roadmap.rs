@@ -5,14 +5,14 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// A roadmap file's meaning.
+/// The contents of a roadmap file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Roadmap {
     pub name: Option<String>,
     pub branch: Option<String>,
     pub milestones: Vec<Milestone>,
-    /// Whether the result has been held against the vision, and nothing was missing.
+    /// Whether the result has been checked against the vision, and nothing was missing.
     pub done: bool,
 }
 
@@ -90,7 +90,7 @@ impl Roadmap {
         first_open.filter(|milestone| milestone.prds.iter().all(|prd| prd.done))
     }
 
-    /// Whether it has been extended once already by what the vision asked for and did not get.
+    /// Whether a vision check has added a milestone already, for what was missing.
     pub fn has_made_up_for_gaps(&self) -> bool {
         self.milestones
             .iter()
