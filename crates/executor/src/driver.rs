@@ -2,6 +2,7 @@
 
 mod clock_jump;
 mod environment;
+mod input;
 mod run_loop;
 mod stopwatch;
 mod thought_log;
@@ -12,10 +13,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 pub use environment::Environment;
-
+pub use input::{Command, Input};
 use ralph_model::{Env, Event, LaneId, StepId};
 use ralph_process::Leash;
-pub use run_loop::{Command, Input};
 use run_loop::{Ledger, Outcome};
 use stopwatch::Stopwatch;
 use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
