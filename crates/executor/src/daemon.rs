@@ -1,4 +1,5 @@
-//! The executor's process: its socket, its runs' drivers, and its watch over the committee.
+//! The executor's process: starting up, the main loop with its heartbeat, and shutting down when
+//! idle or asked to.
 
 mod cleanup;
 mod committee_watchdog;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use committee_watchdog::{Attendance, Minder};
+use committee_watchdog::{CommitteeStatus, CommitteeWatchdog};
 use feed::Pulse;
 use ralph_ipc::daemon::{Health, Host, Keeper, Signal};
 use ralph_ipc::socket::Listener;
@@ -26,7 +27,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::live_turns::LiveTurns;
-use crate::notices::Post;
+use crate::notices::Dispatcher;
 use crate::shared::Shared;
 use crate::store::Journal;
 use crate::{blocking, disk, failpoint};
@@ -35,23 +36,25 @@ use crate::{blocking, disk, failpoint};
 const LINGER: Duration = Duration::from_secs(2);
 /// How much longer it waits for a committee that is not there to read the last records.
 const LINGER_FOR_COMMITTEE: Duration = Duration::from_secs(10);
-/// Enough for a tree to be ended (five seconds) and its checkout put in order.
-const TIME_TO_LEAVE: Duration = Duration::from_secs(20);
+/// How long runs get to shut down: enough to end a process tree (five seconds) and release the
+/// checkout.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What the main loop and every connection share.
 struct Daemon {
     shared: Arc<Shared>,
     runs: Registry,
-    attendance: watch::Sender<Attendance>,
+    committee_status: watch::Sender<CommitteeStatus>,
     pulse: watch::Sender<Pulse>,
     /// How many requests are being answered, followers aside.
     requests: watch::Sender<usize>,
 }
 
 pub async fn serve(home: Home, mut host: Host) -> Result<()> {
-    let served = serve_until_leaving(&home, &mut host).await;
+    let served = serve_until_shutdown(&home, &mut host).await;
+    // These block, but nothing else runs any more, and an exit must not wait for a free thread.
     if served.is_err() {
-        // If the journal failed for want of space, the next executor has room to say so.
+        // If the journal failed for lack of space, the next executor has room to say so.
         disk::free_reserve(&home);
     } else {
         crash_marker::note_clean_exit(&home);
@@ -59,35 +62,41 @@ pub async fn serve(home: Home, mut host: Host) -> Result<()> {
     served
 }
 
-async fn serve_until_leaving(home: &Home, host: &mut Host) -> Result<()> {
+async fn serve_until_shutdown(home: &Home, host: &mut Host) -> Result<()> {
     let opened = home.clone();
     let keeper = host.keeper;
     let (journal, crashed) = blocking(move || {
         failpoint::arm(&opened);
         disk::check(&opened, opened.root());
-        offer_binary(&opened).context("cannot put `ralph` on agents' PATH")?;
-        Ok((
-            Journal::open(&opened)?,
-            crash_marker::note_start(&opened, keeper),
-        ))
+        link_binary(&opened).context("cannot put `ralph` on agents' PATH")?;
+        let journal = Arc::new(Journal::open(&opened)?);
+        Ok((journal, crash_marker::note_start(&opened, keeper)))
     })
     .await?;
     let (supervised, supervision) = watch::channel(false);
     let (failed, mut failures) = mpsc::unbounded_channel();
+    let owner = Owner::new(home.root(), DaemonKind::Executor.name());
+    let leaving = CancellationToken::new();
+    let notices = Dispatcher::new(
+        home.clone(),
+        journal.clone(),
+        owner.clone(),
+        leaving.clone(),
+    );
     let shared = Arc::new(Shared {
         home: home.clone(),
-        journal: Arc::new(journal),
-        owner: Owner::new(home.root(), DaemonKind::Executor.name()),
+        journal,
+        owner,
         turns: LiveTurns::default(),
-        post: Post::default(),
+        notices: Arc::new(notices),
         supervised: supervision,
         suspects: Arc::new(Semaphore::new(1)),
-        leaving: CancellationToken::new(),
+        leaving,
     });
     let daemon = Arc::new(Daemon {
         runs: Registry::new(shared.clone(), failed),
         shared,
-        attendance: watch::Sender::default(),
+        committee_status: watch::Sender::default(),
         pulse: watch::Sender::default(),
         requests: watch::Sender::default(),
     });
@@ -99,27 +108,27 @@ async fn serve_until_leaving(home: &Home, host: &mut Host) -> Result<()> {
     tracing::info!("the executor is ready");
 
     let mut clients = JoinSet::new();
-    let mut minder = Minder::new(home.clone(), host.keeper);
+    let mut watchdog = CommitteeWatchdog::new(home.clone(), host.keeper);
     tokio::select! {
-        () = main_loop(&daemon, host, &listener, &mut clients, &mut minder, &supervised) => {}
-        () = cleanup::keep_tidy(daemon.shared.clone()) => {}
+        () = main_loop(&daemon, host, &listener, &mut clients, &mut watchdog, &supervised) => {}
+        () = cleanup::run_periodically(daemon.shared.clone()) => {}
         Some(error) = failures.recv() => return Err(error),
     }
 
-    tracing::info!("the executor is leaving");
+    tracing::info!("the executor is shutting down");
     (host.report)(Health::Stopping);
     drop(listener);
-    let committee = *daemon.attendance.borrow();
-    minder.leave(committee).await;
+    let committee = *daemon.committee_status.borrow();
+    watchdog.shut_down(committee).await;
     daemon.shared.leaving.cancel();
     daemon.pulse.send_modify(|pulse| pulse.goodbye = true);
-    timeout(TIME_TO_LEAVE, daemon.runs.all_gone())
+    timeout(SHUTDOWN_TIMEOUT, daemon.runs.all_gone())
         .await
-        .context("a run did not come to rest in time")?;
+        .context("a run did not shut down in time")?;
     timeout(Duration::from_secs(1), clients.join_all())
         .await
         .ok();
-    daemon.shared.post.close().await;
+    daemon.shared.notices.close().await;
     failures.try_recv().map_or(Ok(()), Err)
 }
 
@@ -128,14 +137,14 @@ async fn main_loop(
     host: &mut Host,
     listener: &Listener,
     clients: &mut JoinSet<()>,
-    minder: &mut Minder,
+    watchdog: &mut CommitteeWatchdog,
     supervised: &watch::Sender<bool>,
 ) {
-    let mut attendance = daemon.attendance.subscribe();
+    let mut committee_status = daemon.committee_status.subscribe();
     let mut requests = daemon.requests.subscribe();
     let mut runs = daemon.runs.count();
     let mut silences = daemon.shared.journal.silence();
-    let mut notices = daemon.shared.post.out();
+    let mut notices = daemon.shared.notices.active();
     let mut last_beat = Instant::now();
     let mut last_alive = Instant::now();
     let mut idle_since = Instant::now();
@@ -144,25 +153,24 @@ async fn main_loop(
         let silence = *silences.borrow_and_update();
         if now >= last_beat + silence / 4 {
             last_beat = now;
-            // Silence is counted in beats, so that time in which this process stood still is not held against it.
+            // Silence is counted in beats, so that the committee is not blamed for time in which
+            // this process was suspended.
             daemon
-                .attendance
-                .send_modify(|committee| committee.unanswered += silence / 4);
+                .committee_status
+                .send_modify(|committee| committee.silent_for += silence / 4);
             daemon.pulse.send_modify(|pulse| pulse.beats += 1);
         }
-        if host
-            .alive_every
-            .is_some_and(|every| now >= last_alive + every)
-        {
+        let alive_at = host.alive_every.map(|every| last_alive + every);
+        if alive_at.is_some_and(|at| now >= at) {
             last_alive = now;
             (host.report)(Health::Alive);
         }
-        let committee = *attendance.borrow_and_update();
+        let committee = *committee_status.borrow_and_update();
         let present = committee.is_present(silence);
         supervised.send_if_modified(|was| std::mem::replace(was, present) != present);
         let has_runs = *runs.borrow_and_update() > 0;
-        let mind_again = minder.mind(&committee, has_runs).await;
-        if minder.has_given_up() {
+        let check_at = watchdog.check(&committee, has_runs).await;
+        if watchdog.has_given_up() {
             return tracing::error!(
                 "the committee cannot use its store, and no run advances without it"
             );
@@ -170,20 +178,20 @@ async fn main_loop(
 
         let busy = has_runs || (present && committee.busy);
         let read_all = committee.cursor >= *daemon.shared.journal.synced().borrow();
-        let stay = if read_all {
+        let linger = if read_all {
             LINGER
         } else {
             LINGER + LINGER_FOR_COMMITTEE
         };
-        let errands = *requests.borrow_and_update() + *notices.borrow_and_update();
-        let may_leave = host.keeper == Keeper::Peer && !busy && errands == 0;
-        if may_leave && now >= idle_since + stay {
+        let unfinished = *requests.borrow_and_update() + *notices.borrow_and_update();
+        let may_exit = host.keeper == Keeper::Peer && !busy && unfinished == 0;
+        if may_exit && now >= idle_since + linger {
             return;
         }
 
-        let leave_at = may_leave.then_some(idle_since + stay);
+        let exit_at = may_exit.then_some(idle_since + linger);
         let alive_at = host.alive_every.map(|every| last_alive + every);
-        let wake = [leave_at, alive_at, mind_again]
+        let wake = [exit_at, alive_at, check_at]
             .into_iter()
             .flatten()
             .fold(last_beat + silence / 4, Instant::min);
@@ -195,7 +203,7 @@ async fn main_loop(
                 Some(Signal::Stop) | None => return,
             },
             () = daemon.shared.leaving.cancelled() => return,
-            _ = attendance.changed() => {}
+            _ = committee_status.changed() => {}
             _ = requests.changed(), if !busy => {}
             _ = notices.changed(), if !busy => {}
             _ = runs.changed() => {}
@@ -208,8 +216,9 @@ async fn main_loop(
     }
 }
 
-/// Agents run `ralph` through this process's own image, which an upgrade cannot take away.
-fn offer_binary(home: &Home) -> std::io::Result<()> {
+/// Puts `ralph` on agents' PATH, as a link to this process's own image, which an upgrade cannot
+/// take away.
+fn link_binary(home: &Home) -> std::io::Result<()> {
     let link = home.bin().join("ralph");
     fs::create_dir_all(home.bin())?;
     fs::remove_file(&link).ok();

@@ -34,7 +34,7 @@ use job::assignment;
 pub use job::{
     Assignment, Brief, Consent, Job, JobKind, Landing, Occasion, Question, Slot, working_step,
 };
-pub use job_error::after_fault;
+pub use job_error::after_job_error;
 pub use limits::time_left;
 pub use orders::refusal;
 pub use powers::why_not_resumable;
@@ -43,7 +43,7 @@ use ralph_model::hooks::Moment;
 use ralph_model::power::{Authority, Order};
 use ralph_model::status::{Ending, State};
 use ralph_model::{Event, LaneId};
-pub use validate::{Request, admit_decision, admit_note, admit_override, admit_signal};
+pub use validate::{Override, validate_decision, validate_emit, validate_note, validate_override};
 
 use crate::run::{Life, Run};
 
@@ -72,7 +72,7 @@ pub struct Situation {
     /// The message about the disk that is full, if one is.
     pub disk_full: Option<String>,
     /// How many jobs in a row have failed with an error.
-    pub faults: u32,
+    pub job_errors: u32,
     /// How git hung, if that is why the checkout has not been put in order.
     pub hang: Option<String>,
     /// Whether git has hung before, under this driver.
@@ -208,7 +208,7 @@ impl Situation {
             reload: false,
             restarted: false,
             disk_full: None,
-            faults: 0,
+            job_errors: 0,
             hang: None,
             has_hung: false,
         }
@@ -251,14 +251,14 @@ impl Situation {
                 | Event::RunEnding(_)
                 | Event::RunResumed { .. }
         ) {
-            self.faults = 0;
+            self.job_errors = 0;
             self.hang = None;
         }
     }
 
     /// Leaves the checkout as it is, until the next order.
     pub fn skip_cleanup(&mut self) {
-        self.faults = job_error::TRIES;
+        self.job_errors = job_error::TRIES;
     }
 }
 

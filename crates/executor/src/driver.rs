@@ -1,4 +1,6 @@
-//! The one loop that acts for a run: take in what happened, decide, record, sync, and only then act.
+//! The loop that acts for one run: it takes in what happened, decides, records, syncs, and only
+//! then acts. This half runs the jobs and waits for the next input; `run_loop` does the blocking
+//! part.
 
 mod clock_jump;
 mod environment;
@@ -12,11 +14,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-pub use environment::Environment;
-pub use input::{Command, Input};
+pub use environment::RunEnv;
+pub use input::{DriverInput, RunCommand};
 use ralph_model::{Env, Event, LaneId, StepId};
 use ralph_process::Leash;
-use run_loop::{Ledger, Outcome};
+use run_loop::{PassOutput, RunLoop};
 use stopwatch::Stopwatch;
 use tokio::sync::{OwnedSemaphorePermit, mpsc, watch};
 use tokio::task::JoinSet;
@@ -31,72 +33,71 @@ use crate::{blocking, failpoint};
 /// How often a wait looks at the wall clock, which moves during a suspend while timers do not.
 const WALL_CLOCK_CHECK: Duration = Duration::from_secs(2);
 const DISK_CHECK: Duration = Duration::from_secs(5);
-const PAUSE_AFTER_FAULT: Duration = Duration::from_millis(500);
+const RETRY_DELAY: Duration = Duration::from_millis(500);
 
-/// Drives `run` until it is at rest or the executor leaves. An error means that the journal cannot be
-/// written, so nothing further may be done.
+/// Drives `run` until it is inactive or the executor shuts down. An error means that the journal
+/// cannot be written, so nothing further may be done.
 pub async fn drive(
     shared: Arc<Shared>,
     run: Run,
-    mut input: Input,
-    commands: mpsc::Receiver<Command>,
+    mut input: DriverInput,
+    commands: mpsc::Receiver<RunCommand>,
 ) -> Result<()> {
-    let (noted, notes) = mpsc::unbounded_channel();
+    let (job_event_sender, job_events) = mpsc::unbounded_channel();
     let mut driver = Driver {
         stopwatch: Stopwatch::stopped_at(run.spent.worked),
         supervised: shared.supervised.clone(),
         shared: shared.clone(),
-        jobs: Jobs::new(shared.clone(), noted),
+        jobs: Jobs::new(shared.clone(), job_event_sender),
         commands,
-        notes,
+        job_events,
         tasks: JoinSet::new(),
         leashes: BTreeMap::new(),
-
-        turn: None,
+        suspect_permit: None,
     };
-    let mut ledger = Box::new(blocking(move || Ok(Ledger::new(shared, run))).await?);
+    let mut run_loop = Box::new(blocking(move || Ok(RunLoop::new(shared, run))).await?);
     loop {
         let worked = driver.stopwatch.elapsed();
         let supervised = *driver.supervised.borrow_and_update();
-        let supervised = supervised && !driver.waits_for_turn(&ledger.run);
-        let outcome;
-        (ledger, outcome) = blocking(move || {
-            let outcome = ledger.take_in(input, worked, supervised)?;
-            Ok((ledger, outcome))
+        let supervised = supervised && !driver.needs_permit(&run_loop.run);
+        let output;
+        (run_loop, output) = blocking(move || {
+            let output = run_loop.pass(input, worked, supervised)?;
+            Ok((run_loop, output))
         })
         .await?;
-        driver.act(&ledger, outcome).await;
+        driver.act(&run_loop, output).await;
 
-        if driver.tasks.is_empty() && ledger.is_finished() && driver.commands.is_empty() {
+        if driver.tasks.is_empty() && run_loop.is_finished() && driver.commands.is_empty() {
             // Whoever sends from now on finds the channel closed, and starts a new driver.
             driver.commands.close();
-            return blocking(move || ledger.close()).await;
+            return blocking(move || run_loop.close()).await;
         }
-        input = driver.next_input(&ledger).await?;
+        input = driver.next_input(&run_loop).await?;
     }
 }
 
 struct Driver {
     shared: Arc<Shared>,
     supervised: watch::Receiver<bool>,
-    commands: mpsc::Receiver<Command>,
+    commands: mpsc::Receiver<RunCommand>,
     jobs: Jobs,
     /// Events that jobs report while they are still running.
-    notes: mpsc::UnboundedReceiver<Event>,
-    tasks: JoinSet<Input>,
+    job_events: mpsc::UnboundedReceiver<Event>,
+    tasks: JoinSet<DriverInput>,
     leashes: BTreeMap<Slot, Leash>,
-
     stopwatch: Stopwatch,
-    turn: Option<OwnedSemaphorePermit>,
+    /// Held while this run is the one suspect of crashing the executor that may start steps.
+    suspect_permit: Option<OwnedSemaphorePermit>,
 }
 
 impl Driver {
-    async fn act(&mut self, ledger: &Ledger, outcome: Outcome) {
-        for (action, step) in outcome.actions {
+    async fn act(&mut self, run_loop: &RunLoop, output: PassOutput) {
+        for (action, step) in output.actions {
             match action {
                 Action::Record(_) => {}
                 Action::Start(slot, job) => {
-                    self.start(&ledger.run, ledger.env.variables(), slot, *job, step)
+                    self.start(&run_loop.run, run_loop.env.variables(), slot, *job, step)
                 }
                 Action::Cancel(slot) => self.leashes.get(&slot).into_iter().for_each(Leash::cancel),
                 Action::Freeze => {
@@ -112,8 +113,8 @@ impl Driver {
             }
         }
         self.stopwatch
-            .run_if(!self.tasks.is_empty() && ledger.run.life == Life::Live);
-        outcome.replies.into_iter().for_each(|reply| reply());
+            .run_if(!self.tasks.is_empty() && run_loop.run.life == Life::Live);
+        output.replies.into_iter().for_each(|reply| reply());
     }
 
     fn start(&mut self, run: &Run, env: &Env, slot: Slot, job: Job, step: StepId) {
@@ -131,57 +132,54 @@ impl Driver {
             if let Err(failure) = &result
                 && !matches!(failure.cause, FailureCause::Cancelled | FailureCause::Hung)
             {
-                tokio::time::sleep(PAUSE_AFTER_FAULT).await;
+                tokio::time::sleep(RETRY_DELAY).await;
             }
-            Input::Finished(slot, result)
+            DriverInput::JobFinished(slot, result)
         });
     }
 
-    async fn next_input(&mut self, ledger: &Ledger) -> Result<Input> {
-        self.turn.take_if(|_| !decide::runs_alone(&ledger.run));
-        let alarm = self.alarm(ledger);
-        let waits_for_turn = self.waits_for_turn(&ledger.run);
+    async fn next_input(&mut self, run_loop: &RunLoop) -> Result<DriverInput> {
+        self.suspect_permit
+            .take_if(|_| !decide::runs_alone(&run_loop.run));
+        let next_check = self.next_check(run_loop);
+        let needs_permit = self.needs_permit(&run_loop.run);
         Ok(tokio::select! {
             biased;
-            Some(event) = self.notes.recv() => Input::Noted(Box::new(event)),
-            Some(command) = self.commands.recv() => Input::Command(command),
+            Some(event) = self.job_events.recv() => DriverInput::JobEvent(Box::new(event)),
+            Some(command) = self.commands.recv() => DriverInput::RunCommand(command),
             Some(joined) = self.tasks.join_next() => {
                 let input = joined?;
-                if let Input::Finished(slot, _)  = &input {
+                if let DriverInput::JobFinished(slot, _)  = &input {
                     self.leashes.remove(slot);
                 }
                 input
             }
-            Ok(turn) = self.shared.suspects.clone().acquire_owned(), if waits_for_turn => {
-                self.turn = Some(turn);
-                Input::Nothing
+            Ok(suspect_permit) = self.shared.suspects.clone().acquire_owned(), if needs_permit => {
+                self.suspect_permit = Some(suspect_permit);
+                DriverInput::Nothing
             }
-            Ok(()) = self.supervised.changed() => Input::Nothing,
-            () = self.shared.leaving.cancelled(), if !ledger.is_leaving() => Input::Nothing,
-            () = tokio::time::sleep(alarm.unwrap_or_default()), if alarm.is_some() => Input::Nothing,
+            Ok(()) = self.supervised.changed() => DriverInput::Nothing,
+            () = self.shared.leaving.cancelled(), if !run_loop.is_shutting_down() => DriverInput::Nothing,
+            () = tokio::time::sleep(next_check.unwrap_or_default()), if next_check.is_some() => DriverInput::Nothing,
         })
     }
 
-    fn waits_for_turn(&self, run: &Run) -> bool {
-        decide::runs_alone(run) && self.turn.is_none()
+    fn needs_permit(&self, run: &Run) -> bool {
+        decide::runs_alone(run) && self.suspect_permit.is_none()
     }
 
-    /// When to decide again if nothing happens.
-    fn alarm(&self, ledger: &Ledger) -> Option<Duration> {
-        let run = &ledger.run;
-        let live = run.life == Life::Live && !ledger.is_leaving();
+    /// How long to wait before deciding again, if nothing happens.
+    fn next_check(&self, run_loop: &RunLoop) -> Option<Duration> {
+        let run = &run_loop.run;
+        let live = run.life == Life::Live && !run_loop.is_shutting_down();
         let time_limit = decide::time_left(run, self.stopwatch.elapsed())
             .filter(|_| self.stopwatch.is_running());
-        let retry = run
-            .outages
-            .waiting
-            .as_ref()
-            .filter(|_| live)
-            .map(|waiting| {
-                let left = Duration::try_from(jiff::Timestamp::now().duration_until(waiting.until));
-                left.map_or(WALL_CLOCK_CHECK, |left| left.min(WALL_CLOCK_CHECK))
-            });
-        // A job that the limit must wait for would otherwise have this spin.
+        let waiting = run.outages.waiting.as_ref().filter(|_| live);
+        let retry = waiting.map(|waiting| {
+            let left = Duration::try_from(jiff::Timestamp::now().duration_until(waiting.until));
+            left.map_or(WALL_CLOCK_CHECK, |left| left.min(WALL_CLOCK_CHECK))
+        });
+        // Without a minimum, the loop would spin while the time limit waits for a job to end.
         let time_limit = time_limit.map(|left| left.max(Duration::from_millis(50)));
         [time_limit, retry, (!run.has_ended()).then_some(DISK_CHECK)]
             .into_iter()

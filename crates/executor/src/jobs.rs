@@ -52,7 +52,7 @@ use self::workdir_use::WorkdirUse;
 use self::worktrees::{dependencies, rebuild};
 use crate::blocking;
 use crate::decide::Job;
-use crate::notices::{self, Configured};
+use crate::notices::Configured;
 use crate::run::Run;
 use crate::shared::Shared;
 
@@ -260,8 +260,8 @@ fn configure_job(shared: Arc<Shared>, runner: &Runner, plan: RecordedPlan) -> Wo
                 env: &env,
                 since: step.0,
             };
-            notices::address(&shared, configured);
-            notices::dispatch(&shared, &run.id);
+            shared.notices.set_targets(&configured);
+            shared.notices.start(&run.id);
         })
     })
 }

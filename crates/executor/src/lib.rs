@@ -1,8 +1,16 @@
 //! Ralph's runs: workflows, verification, checkpoints, limits and obeying decisions.
 //!
-//! `run` folds the journal into a run's state, and `decide` says what comes next; neither does I/O or
-//! reads a clock. `driver` records each decision and then acts on it through `jobs`, whose results are
-//! the next events. `daemon` serves the socket and keeps a driver for every live run.
+//! Each layer uses only those above it in this table. The first three do no I/O and read no clock.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `workflow` | Says what work is wanted: stories, a task, hats, an exploration or a plan |
+//! | `run` | Folds the journal into a run's state, which includes its workflow's |
+//! | `decide` | Picks the one next action |
+//! | `store` | Keeps the journal, and snapshots of runs |
+//! | `jobs` | Does one thing to the world, and reports it as events |
+//! | `driver` | Records each action, syncs, and then carries it out |
+//! | `daemon` | Serves the socket, and keeps a driver for every live run |
 
 mod daemon;
 mod decide;
@@ -35,7 +43,7 @@ async fn blocking<T: Send + 'static>(
     ralph_process::try_blocking(work).await?
 }
 
-/// Locks a mutex whose data stays sound if a holder panics.
+/// Locks a mutex whose data stays valid if a holder panics.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex
         .lock()

@@ -1,4 +1,4 @@
-//! Carrying each run's notices to its targets, beside the run and never in its way.
+//! Sending each run's notices to its targets, in tasks that never hold the run up.
 
 mod delivery;
 
@@ -9,50 +9,41 @@ use std::time::Duration;
 
 use anyhow::Result;
 use ralph_config::Config;
+use ralph_ipc::Home;
 use ralph_ipc::home::with_key_file;
 use ralph_model::policy::Policy;
 use ralph_model::settings::RunOptions;
 use ralph_model::{Env, RunId, Settings};
 use ralph_notify::{Audience, Mailbox};
+use ralph_process::Owner;
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use self::delivery::Courier;
-use crate::shared::Shared;
-use crate::{blocking, lock, project_root};
+use self::delivery::Delivery;
+use crate::store::Journal;
+use crate::{blocking, launch, lock};
 
-/// How long an executor that is leaving waits for a notice that is on its way.
-const LAST_CALL: Duration = Duration::from_secs(5);
+/// How long an executor that is shutting down waits for a notice that is being sent.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
-#[derive(Default)]
-pub struct Post {
-    /// Held while a mailbox is written or removed, since a run may be resumed just as its end has been told.
-    rounds: Mutex<BTreeMap<RunId, Round>>,
-    out: watch::Sender<usize>,
+pub struct Dispatcher {
+    home: Home,
+    journal: Arc<Journal>,
+    owner: Owner,
+    shutdown: CancellationToken,
+    /// Locked while a run's delivery state is written or removed, since the run may be resumed just
+    /// as the notice of its end has been sent.
+    tasks: Mutex<BTreeMap<RunId, RunTask>>,
+    active: watch::Sender<usize>,
     closing: CancellationToken,
 }
 
-/// The couriers of one run, one for each of its targets.
-struct Round {
-    recall: CancellationToken,
-    task: JoinHandle<()>,
-}
-
-impl Post {
-    /// Follows how many runs have notices still to come.
-    pub fn out(&self) -> watch::Receiver<usize> {
-        self.out.subscribe()
-    }
-
-    /// What would take longer stays in the journal, for the next executor.
-    pub async fn close(&self) {
-        self.closing.cancel();
-        timeout(LAST_CALL, self.out().wait_for(|rounds| *rounds == 0))
-            .await
-            .ok();
-    }
+/// The task that delivers one run's notices to all its targets.
+struct RunTask {
+    cancel: CancellationToken,
+    handle: JoinHandle<()>,
 }
 
 /// A run whose configuration has just been read.
@@ -62,119 +53,135 @@ pub struct Configured<'a> {
     pub options: &'a RunOptions,
     pub settings: &'a Settings,
     pub env: &'a Env,
-    /// The last record that is no news.
+    /// Notices are sent only for the records after this one.
     pub since: u64,
 }
 
-/// Sets who is told of a run, which [`dispatch`] then begins to do. Blocking.
-pub fn address(
-    shared: &Shared,
-    Configured {
-        run,
-        project,
-        options,
-        settings,
-        env,
-        since,
-    }: Configured,
-) {
-    let write = || -> Result<()> {
-        let config =
-            Config::load_with(&project_root(&options.dir), options.config.as_deref(), env)?;
+impl Dispatcher {
+    pub fn new(
+        home: Home,
+        journal: Arc<Journal>,
+        owner: Owner,
+        shutdown: CancellationToken,
+    ) -> Self {
+        Self {
+            home,
+            journal,
+            owner,
+            shutdown,
+            tasks: Mutex::default(),
+            active: watch::Sender::new(0),
+            closing: CancellationToken::new(),
+        }
+    }
+
+    /// Follows how many runs have notices still to come.
+    pub fn active(&self) -> watch::Receiver<usize> {
+        self.active.subscribe()
+    }
+
+    /// Ends all deliveries. What is not sent soon stays in the journal, for the next executor.
+    pub async fn close(&self) {
+        self.closing.cancel();
+        let mut active = self.active();
+        let finished = active.wait_for(|runs| *runs == 0);
+        timeout(CLOSE_TIMEOUT, finished).await.ok();
+    }
+
+    /// Saves a run's targets, to which [`Self::start`] then delivers. Blocking.
+    pub fn set_targets(&self, configured: &Configured) {
+        if let Err(error) = self.save_targets(configured) {
+            tracing::warn!("run {} may send no notices: {error:#}", configured.run);
+        }
+    }
+
+    fn save_targets(&self, configured: &Configured) -> Result<()> {
+        let Configured {
+            run, options, env, ..
+        } = *configured;
+        let root = launch::project_root(&options.dir);
+        let config = Config::load_with(&root, options.config.as_deref(), env)?;
         let (targets, _) = config.notify(&with_key_file(env));
-        let mailbox = Mailbox::of(&shared.home, run);
-        let rounds = lock(&shared.post.rounds);
-        rounds.get(run).inspect(|earlier| earlier.recall.cancel());
+        let mailbox = Mailbox::of(&self.home, run);
+        let tasks = lock(&self.tasks);
+        tasks.get(run).inspect(|earlier| earlier.cancel.cancel());
         if targets.is_empty() {
             return Ok(mailbox.remove()?);
         }
-        let project = project.to_owned();
-        let silence = settings.committee.silence();
-        let policy = Policy::notifier().in_run(shared.home.root(), run);
-        let env = policy.environment(&shared.home.with_keys(env));
+        let policy = Policy::notifier().in_run(self.home.root(), run);
         Ok(mailbox.save_recipients(&Audience {
             targets,
-            project,
-            env,
-            since,
-            silence,
+            project: configured.project.to_owned(),
+            env: policy.environment(&self.home.with_keys(env)),
+            since: configured.since,
+            silence: configured.settings.committee.silence(),
         })?)
-    };
-    if let Err(error) = write() {
-        tracing::warn!("run {run} may send no notices: {error:#}");
     }
-}
 
-/// Sends out a run's couriers, once any earlier ones are back. Blocking.
-pub fn dispatch(shared: &Arc<Shared>, run: &RunId) {
-    let mailbox = Mailbox::of(&shared.home, run);
-    let Some(audience) = mailbox.load_recipients() else {
-        return;
-    };
-    let mut rounds = lock(&shared.post.rounds);
-    rounds.retain(|_, round| !round.task.is_finished());
-    let earlier = rounds.remove(run);
-    let recall = shared.post.closing.child_token();
-    let shared = shared.clone();
-    let recalled = recall.clone();
-    shared.post.out.send_modify(|rounds| *rounds += 1);
-    let task = tokio::spawn(async move {
-        if let Some(earlier) = earlier {
-            earlier.recall.cancel();
-            earlier.task.await.ok();
-        }
-        if let Err(error) = make_round(shared.clone(), mailbox, audience, recalled).await {
-            tracing::warn!("some notices are left for the next executor: {error:#}");
-        }
-        shared.post.out.send_modify(|rounds| *rounds -= 1);
-    });
-    rounds.insert(run.clone(), Round { recall, task });
-}
-
-/// Takes up what an earlier executor had yet to tell. Blocking.
-pub fn recover(shared: &Arc<Shared>) {
-    for (mailbox, _) in Mailbox::all(&shared.home) {
-        dispatch(shared, &mailbox.run);
-    }
-}
-
-async fn make_round(
-    shared: Arc<Shared>,
-    mailbox: Mailbox,
-    audience: Audience,
-    recall: CancellationToken,
-) -> Result<()> {
-    let audience = Arc::new(audience);
-    let mut couriers = JoinSet::new();
-    for target in audience.targets.iter().cloned() {
-        let shared = shared.clone();
-        let mailbox = mailbox.clone();
-        let audience = audience.clone();
-        couriers.spawn(
-            Courier {
-                shared,
-                mailbox,
-                audience,
-                target,
+    /// Starts delivering a run's notices, once any earlier task for the run has ended. Blocking.
+    pub fn start(self: &Arc<Self>, run: &RunId) {
+        let mailbox = Mailbox::of(&self.home, run);
+        let Some(audience) = mailbox.load_recipients() else {
+            return;
+        };
+        let mut tasks = lock(&self.tasks);
+        tasks.retain(|_, task| !task.handle.is_finished());
+        let earlier = tasks.remove(run);
+        let cancel = self.closing.child_token();
+        let delivering = self
+            .clone()
+            .deliver(mailbox, Arc::new(audience), cancel.clone());
+        let active = self.active.clone();
+        active.send_modify(|runs| *runs += 1);
+        let handle = tokio::spawn(async move {
+            if let Some(earlier) = earlier {
+                earlier.cancel.cancel();
+                earlier.handle.await.ok();
             }
-            .carry(recall.clone()),
-        );
+            if let Err(error) = delivering.await {
+                tracing::warn!("some notices are left for the next executor: {error:#}");
+            }
+            active.send_modify(|runs| *runs -= 1);
+        });
+        tasks.insert(run.clone(), RunTask { cancel, handle });
     }
-    let mut all_told = anyhow::Ok(true);
-    while let Some(back) = couriers.join_next().await {
-        let told = back.unwrap_or_else(|panic| Err(panic.into()));
-        all_told = all_told.and_then(|others| Ok(told? && others));
-    }
-    blocking(move || {
-        let _alone = lock(&shared.post.rounds);
-        if all_told?
-            && mailbox
-                .load_recipients()
-                .is_some_and(|found| found == *audience)
-        {
-            mailbox.remove()?;
+
+    /// Starts delivering what an earlier executor left unsent. Blocking.
+    pub fn recover(self: &Arc<Self>) {
+        for (mailbox, _) in Mailbox::all(&self.home) {
+            self.start(&mailbox.run);
         }
-        Ok(())
-    })
-    .await
+    }
+
+    /// Delivers to each target at its own pace, and removes the run's state once all is sent.
+    async fn deliver(
+        self: Arc<Self>,
+        mailbox: Mailbox,
+        audience: Arc<Audience>,
+        cancel: CancellationToken,
+    ) -> Result<()> {
+        let mut deliveries = JoinSet::new();
+        for target in audience.targets.iter().cloned() {
+            let delivery = Delivery {
+                dispatcher: self.clone(),
+                mailbox: mailbox.clone(),
+                audience: audience.clone(),
+                target,
+            };
+            deliveries.spawn(delivery.run(cancel.clone()));
+        }
+        let mut all_sent = anyhow::Ok(true);
+        while let Some(joined) = deliveries.join_next().await {
+            let sent = joined.unwrap_or_else(|panic| Err(panic.into()));
+            all_sent = all_sent.and_then(|others| Ok(sent? && others));
+        }
+        blocking(move || {
+            let _locked = lock(&self.tasks);
+            if all_sent? && mailbox.load_recipients().as_ref() == Some(&*audience) {
+                mailbox.remove()?;
+            }
+            Ok(())
+        })
+        .await
+    }
 }

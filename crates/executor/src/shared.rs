@@ -8,7 +8,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::live_turns::LiveTurns;
-use crate::notices::Post;
+use crate::notices::Dispatcher;
 use crate::store::Journal;
 
 pub struct Shared {
@@ -16,7 +16,7 @@ pub struct Shared {
     pub journal: Arc<Journal>,
     pub owner: Owner,
     pub turns: LiveTurns,
-    pub post: Post,
+    pub notices: Arc<Dispatcher>,
     /// Whether a live committee is following the journal.
     pub supervised: watch::Receiver<bool>,
     /// Its one permit is the turn of a run that is suspected of crashing the executor.

@@ -294,7 +294,7 @@ fn describe_turn(result: &TurnResult) -> Option<ThoughtDraft> {
         TurnResult::TimedOut => ThoughtDraft::of("The turn ran out of time.").then(ANOTHER_TURN),
         TurnResult::Out(outage) => {
             ThoughtDraft::of(sentence(&format!("the agent is out: {}", outage.message)))
-                .then("The turn is taken again once an agent is there.")
+                .then("The turn is taken again once an agent is available.")
         }
         TurnResult::Cancelled => ThoughtDraft::of("The turn was cut short."),
     })
@@ -349,7 +349,7 @@ fn describe_run_event(record: &Record) -> Option<ThoughtDraft> {
         }
         Event::PlanResponded { response } => response.to_string(),
         Event::PlanAdvanced { landmark } => landmark.to_string(),
-        Event::RunInterrupted => "the executor went away, and has come back".to_owned(),
+        Event::RunInterrupted => "the executor stopped, and has been started again".to_owned(),
         Event::Notice { text } | Event::ProjectAmended { summary: text, .. } => text.clone(),
         Event::RunEnded(ending) => because(
             format!("run {run} ended ({})", ending.state),

@@ -1,4 +1,4 @@
-//! Applying the default retention, unasked.
+//! Removing old output and saved work from time to time, by the default retention.
 
 use std::fs;
 use std::sync::Arc;
@@ -14,29 +14,29 @@ use crate::shared::Shared;
 
 /// How often live runs' output is measured.
 const LIVE_EVERY: Duration = Duration::from_mins(5);
-/// How often all else is, however often the executor starts.
+/// How often everything else is swept, however often the executor starts.
 const ALL_EVERY: Duration = Duration::from_hours(24);
 
-pub async fn keep_tidy(shared: Arc<Shared>) {
-    let mut last_look = Timestamp::now();
+pub async fn run_periodically(shared: Arc<Shared>) {
+    let mut last_sweep = Timestamp::now();
     let mut jumped_ahead = None;
     loop {
         let shared = shared.clone();
         let now = Timestamp::now();
-        if Duration::try_from(last_look.duration_until(now)).is_ok_and(|gap| gap > ALL_EVERY) {
+        if Duration::try_from(last_sweep.duration_until(now)).is_ok_and(|gap| gap > ALL_EVERY) {
             jumped_ahead = Some(Instant::now());
         }
-        last_look = now;
+        last_sweep = now;
         // A clock that is wrong would make everything look old, so it gets a day to be put right.
         let trusts_clock = jumped_ahead.is_none_or(|at| at.elapsed() >= ALL_EVERY);
-        if let Err(error) = blocking(move || tidy(&shared, now, trusts_clock)).await {
+        if let Err(error) = blocking(move || sweep_once(&shared, now, trusts_clock)).await {
             tracing::warn!("cannot remove old output: {error:#}");
         }
         tokio::time::sleep(LIVE_EVERY).await;
     }
 }
 
-fn tidy(shared: &Shared, now: Timestamp, trusts_clock: bool) -> Result<()> {
+fn sweep_once(shared: &Shared, now: Timestamp, trusts_clock: bool) -> Result<()> {
     let sweep = Sweep {
         home: &shared.home,
         policy: Policy::default(),

@@ -10,7 +10,8 @@ fn file(home: &Home) -> PathBuf {
     home.root().join("executor.boot")
 }
 
-/// Notes this executor's start, and says whether it replaces one that crashed, with nobody asking it to. Blocking.
+/// Notes this executor's start, and returns whether it was started automatically after a crash.
+/// Blocking.
 pub fn note_start(home: &Home, keeper: Keeper) -> bool {
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     let crashed = fs::read_to_string(file(home)).is_ok_and(|last| last == boot);

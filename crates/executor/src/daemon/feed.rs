@@ -10,7 +10,7 @@ use ralph_model::RunId;
 use super::Daemon;
 use crate::blocking;
 
-/// The main loop's signs of life.
+/// What the main loop sends to every follower: its heartbeat, and that it is shutting down.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Pulse {
     pub beats: u64,
@@ -51,7 +51,7 @@ pub async fn follow(
         tokio::select! {
             changed = synced.changed() => changed?,
             changed = pulse.changed() => changed?,
-            // A follower has nothing more to say, so this is its hanging up.
+            // A follower sends nothing more, so this means that it has disconnected.
             _ = client.receive() => return Ok(()),
         }
     }

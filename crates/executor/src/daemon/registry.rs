@@ -1,4 +1,5 @@
-//! Which runs have a driver, and giving one to a run that is started or spoken to.
+//! The runs that have a driver: starting a run, recovering runs after a restart, and passing
+//! commands to them.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,34 +8,34 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ralph_ipc::random;
 use ralph_ipc::request::{Reply, Runs};
-use ralph_model::power::Action;
 use ralph_model::settings::{Input, RunOptions};
 use ralph_model::status::{RunStatus, State};
 use ralph_model::{Env, RunId};
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::driver::{self, Command, Environment};
-use crate::notices::{self, Configured};
+use crate::driver::{self, DriverInput, RunCommand, RunEnv};
+use crate::notices::Configured;
 use crate::run::Run;
 use crate::shared::Shared;
 use crate::{blocking, decide, launch};
 
-const MAILBOX: usize = 32;
+const QUEUED_COMMANDS: usize = 32;
 
 pub struct Registry {
     shared: Arc<Shared>,
-    /// Held while a run is started or woken, so that two cannot both take one checkout. Never while git runs.
+    /// Locked while a run is started or woken, so that two cannot take one checkout. It is never
+    /// held while git runs.
     drivers: Mutex<BTreeMap<RunId, Handle>>,
     count: watch::Sender<usize>,
-    /// Whether all that an earlier executor started has gone.
+    /// Whether every process that an earlier executor left has been ended.
     swept: watch::Sender<bool>,
     failed: mpsc::UnboundedSender<anyhow::Error>,
 }
 
 #[derive(Clone)]
 struct Handle {
-    commands: mpsc::Sender<Command>,
+    commands: mpsc::Sender<RunCommand>,
     /// Cancelled once the driver has gone.
     gone: CancellationToken,
 }
@@ -59,7 +60,7 @@ impl Registry {
         self.count().wait_for(|count| *count == 0).await.ok();
     }
 
-    /// Carries on with every run that was live when the last executor went.
+    /// Starts a driver for every run that was live when the previous executor went down.
     pub async fn recover(&self, crashed: bool) -> Result<()> {
         let owner = self.shared.owner.clone();
         let swept = self.swept.clone();
@@ -67,15 +68,14 @@ impl Registry {
             owner.sweep().await;
             swept.send_replace(true);
         });
-        let journal = self.shared.clone();
+        let shared = self.shared.clone();
         let runs = blocking(move || {
-            let live = journal.journal.archive.live_runs()?;
-            let woken = live
-                .iter()
-                .filter_map(|id| journal.journal.wake(id).transpose());
-            woken
-                .collect::<Result<Vec<_>>>()
-                .inspect(|_| notices::recover(&journal))
+            let mut runs = Vec::new();
+            for id in shared.journal.archive.live_runs()? {
+                runs.extend(shared.journal.wake(&id)?);
+            }
+            shared.notices.recover();
+            Ok(runs)
         })
         .await?;
         let mut drivers = self.drivers.lock().await;
@@ -85,9 +85,9 @@ impl Registry {
             .collect();
         for (run, is_suspect) in runs.into_iter().zip(suspects) {
             let first = if run.is_at_rest() {
-                driver::Input::Nothing
+                DriverInput::Nothing
             } else {
-                driver::Input::Restarted { is_suspect }
+                DriverInput::Restarted { is_suspect }
             };
             self.spawn(&mut drivers, run, first);
         }
@@ -107,39 +107,29 @@ impl Registry {
         .await?;
 
         let mut drivers = self.drivers.lock().await;
-        ensure!(
-            !self.shared.leaving.is_cancelled(),
-            "the executor is shutting down; try again"
-        );
+        self.ensure_not_shutting_down()?;
         let shared = self.shared.clone();
         let run = blocking(move || {
             ensure_may_start(&shared, &launch.project, &options)?;
             let id = random::run_id();
-            let kept = Environment::create(&shared.home, &id, &env, launch);
-            let launch =
-                kept.with_context(|| format!("cannot write to {}", shared.home.runs().display()))?;
-            let project = &launch.project;
-            let options = &options;
-            let settings = &launch.settings;
-            notices::address(
-                &shared,
-                Configured {
-                    run: &id,
-                    project,
-                    options,
-                    settings,
-                    env: &env,
-                    since: 0,
-                },
-            );
-            shared
-                .journal
-                .create(&id, launch)
-                .inspect(|_| notices::dispatch(&shared, &id))
+            let saved = RunEnv::create(&shared.home, &id, &env, launch);
+            let launch = saved
+                .with_context(|| format!("cannot write to {}", shared.home.runs().display()))?;
+            shared.notices.set_targets(&Configured {
+                run: &id,
+                project: &launch.project,
+                options: &options,
+                settings: &launch.settings,
+                env: &env,
+                since: 0,
+            });
+            let run = shared.journal.create(&id, launch)?;
+            shared.notices.start(&id);
+            Ok(run)
         })
         .await?;
         let id = run.id.clone();
-        self.spawn(&mut drivers, run, driver::Input::Nothing);
+        self.spawn(&mut drivers, run, DriverInput::Nothing);
         Ok(id)
     }
 
@@ -147,24 +137,25 @@ impl Registry {
     pub async fn ask<T>(
         &self,
         id: &RunId,
-        command: impl FnOnce(oneshot::Sender<Reply<T>>) -> Command,
+        command: impl FnOnce(oneshot::Sender<Reply<T>>) -> RunCommand,
     ) -> Result<T> {
         let (answer, answered) = oneshot::channel();
         self.send(id, command(answer)).await?;
-        Ok(answered
+        let reply = answered
             .await
-            .map_err(|_| anyhow!("the executor went before it could answer; try again"))??)
+            .map_err(|_| anyhow!("the executor stopped before it could answer; try again"));
+        Ok(reply??)
     }
 
     pub async fn reload(&self) {
         for handle in self.drivers.lock().await.values() {
-            handle.commands.try_send(Command::Reload).ok();
+            handle.commands.try_send(RunCommand::Reload).ok();
         }
     }
 
-    async fn send(&self, id: &RunId, mut command: Command) -> Result<()> {
-        if let Command::Override(request, Some(env), _) = &command
-            && request.power.action() == Action::Resume
+    async fn send(&self, id: &RunId, mut command: RunCommand) -> Result<()> {
+        if let RunCommand::Override(_, Some(env), _) = &command
+            && command.is_resume()
         {
             let env = env.clone();
             self.check(id, move |_, run| launch::require_unmerged_branch(run, &env))
@@ -179,11 +170,8 @@ impl Registry {
                 })
                 .await?;
             }
-            let Some(handle) = drivers
-                .get(id)
-                .filter(|handle| !handle.gone.is_cancelled())
-                .cloned()
-            else {
+            let live = drivers.get(id).filter(|it| !it.gone.is_cancelled());
+            let Some(handle) = live.cloned() else {
                 return self.wake(&mut drivers, id, command).await;
             };
             drop(drivers);
@@ -195,6 +183,15 @@ impl Registry {
         }
     }
 
+    fn ensure_not_shutting_down(&self) -> Result<()> {
+        let is_shutting_down = self.shared.leaving.is_cancelled();
+        ensure!(
+            !is_shutting_down,
+            "the executor is shutting down; try again"
+        );
+        Ok(())
+    }
+
     /// Runs a blocking check on a run, if there is such a run.
     async fn check(
         &self,
@@ -204,11 +201,8 @@ impl Registry {
         let shared = self.shared.clone();
         let runs = Runs::One(id.clone());
         blocking(move || {
-            shared
-                .journal
-                .status(&runs)?
-                .iter()
-                .try_for_each(|run| check(&shared, run))
+            let found = shared.journal.status(&runs)?;
+            found.iter().try_for_each(|run| check(&shared, run))
         })
         .await
     }
@@ -217,30 +211,27 @@ impl Registry {
         &self,
         drivers: &mut BTreeMap<RunId, Handle>,
         id: &RunId,
-        command: Command,
+        command: RunCommand,
     ) -> Result<()> {
-        ensure!(
-            !self.shared.leaving.is_cancelled(),
-            "the executor is shutting down; try again"
-        );
+        self.ensure_not_shutting_down()?;
         let shared = self.shared.clone();
-        let wanted = id.clone();
-        let Some(run) = blocking(move || shared.journal.wake(&wanted)).await? else {
+        let to_wake = id.clone();
+        let Some(run) = blocking(move || shared.journal.wake(&to_wake)).await? else {
             bail!("there is no run {id}; `ralph status --all` lists them");
         };
-        // The mailbox is new, so this is there before the driver first looks.
-        self.spawn(drivers, run, driver::Input::Nothing)
+        // The channel is new, so the command is there before the driver's first pass.
+        self.spawn(drivers, run, DriverInput::Nothing)
             .try_send(command)
-            .map_err(|_| anyhow!("run {id} did not take it"))
+            .map_err(|_| anyhow!("the driver of run {id} did not accept the command"))
     }
 
     fn spawn(
         &self,
         drivers: &mut BTreeMap<RunId, Handle>,
         run: Run,
-        first: driver::Input,
-    ) -> mpsc::Sender<Command> {
-        let (commands, mailbox) = mpsc::channel(MAILBOX);
+        first: DriverInput,
+    ) -> mpsc::Sender<RunCommand> {
+        let (commands, receiver) = mpsc::channel(QUEUED_COMMANDS);
         let id = run.id.clone();
         let shared = self.shared.clone();
         let failed = self.failed.clone();
@@ -252,19 +243,17 @@ impl Registry {
         tokio::spawn(async move {
             let _driving = driving;
             swept.wait_for(|swept| *swept).await.ok();
-            if let Err(error) = driver::drive(shared, run, first, mailbox).await {
+            if let Err(error) = driver::drive(shared, run, first, receiver).await {
                 failed.send(error).ok();
             }
             count.send_modify(|count| *count -= 1);
         });
         drivers.retain(|_, handle| !handle.gone.is_cancelled());
-        drivers.insert(
-            id,
-            Handle {
-                commands: commands.clone(),
-                gone,
-            },
-        );
+        let handle = Handle {
+            commands: commands.clone(),
+            gone,
+        };
+        drivers.insert(id, handle);
         commands
     }
 }
@@ -282,26 +271,22 @@ fn ensure_may_start(shared: &Shared, project: &Path, options: &RunOptions) -> Re
 
 /// A plan's files are in the checkout before it is approved, where a bare `ralph run` would find them.
 fn ensure_no_plan_waits(shared: &Shared, project: &Path) -> Result<()> {
-    let newest = shared
-        .journal
-        .status(&Runs::Project(project.to_owned()))?
-        .into_iter()
-        .next();
-    match newest.filter(|run| run.state == State::NeedsApproval) {
+    let runs = shared.journal.status(&Runs::Project(project.to_owned()))?;
+    match runs.first().filter(|run| run.state == State::NeedsApproval) {
         Some(run) => bail!(
-            "the plan of run {} is not approved yet; `ralph approve` begins its work, and `ralph stop` shelves it",
+            "the plan of run {} is not approved yet; `ralph approve` begins its work, and `ralph stop` sets it aside",
             run.id
         ),
         None => Ok(()),
     }
 }
 
-/// One run per checkout at a time.
-fn ensure_free(shared: &Shared, project: &Path, but_for: Option<&RunId>) -> Result<()> {
+/// Refuses a second run in a checkout.
+fn ensure_free(shared: &Shared, project: &Path, except: Option<&RunId>) -> Result<()> {
     let runs = shared.journal.status(&Runs::Project(project.to_owned()))?;
     match runs
         .iter()
-        .find(|run| !run.state.has_ended() && !run.in_worktree && Some(&run.id) != but_for)
+        .find(|run| !run.state.has_ended() && !run.in_worktree && Some(&run.id) != except)
     {
         Some(run) => bail!(
             "run {} is {} in {}, and a checkout has one run at a time; `ralph watch` follows it, and `ralph stop` \

@@ -1,32 +1,33 @@
-//! Answering one client.
+//! Answering a client's request, once it is checked that the client may send it.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use ralph_ipc::random;
 use ralph_ipc::request::{
     self, Access, AddNote, AwaitRecovery, CommitteeUpdate, Decide, EmitEvent, ExecutorRequest,
     Follow, GiveGuidance, GiveOrder, Heartbeat, ListRuns, ListTurns, ReadRecords, Refusal,
     RespondToPlan, Sender, StartRun, StopExecutor, TurnActivity,
 };
 use ralph_ipc::socket::{self, Connection, Peer};
-use ralph_ipc::{DaemonKind, Home, daemon, random};
 use ralph_model::event::Dispute;
 use ralph_model::planning::Response;
 use ralph_model::power::{Authority, Effect, Power};
 use ralph_model::status::{RunStatus, State};
 use ralph_model::{Event, Record, RunId, text};
 
+use super::committee_watchdog::committee_pid;
 use super::{Daemon, feed};
 use crate::blocking;
-use crate::decide::Request;
-use crate::driver::Command;
+use crate::decide::Override;
+use crate::driver::RunCommand;
 
 const MAX_GUIDANCE: usize = 2_000;
 const MAX_VIA: usize = 200;
 
 pub async fn serve(daemon: Arc<Daemon>, mut client: Connection) {
-    if let Err(error) = converse(&daemon, &mut client).await
+    if let Err(error) = handle_client(&daemon, &mut client).await
         && !error
             .downcast_ref::<socket::Error>()
             .is_some_and(socket::Error::is_gone)
@@ -35,7 +36,7 @@ pub async fn serve(daemon: Arc<Daemon>, mut client: Connection) {
     }
 }
 
-async fn converse(daemon: &Arc<Daemon>, client: &mut Connection) -> Result<()> {
+async fn handle_client(daemon: &Arc<Daemon>, client: &mut Connection) -> Result<()> {
     let peer = client.peer()?;
     let request: ExecutorRequest = client.take_request().await?;
     let handler = Handler {
@@ -52,31 +53,6 @@ async fn converse(daemon: &Arc<Daemon>, client: &mut Connection) -> Result<()> {
     sent
 }
 
-fn is_committee(home: &Home, peer: Peer) -> bool {
-    daemon::pid(home, DaemonKind::Committee) == Some(peer.pid)
-}
-
-async fn admit(home: &Home, peer: Peer, access: Access) -> Result<()> {
-    let root = home.root().to_owned();
-    let is_contained = || blocking(move || Ok(ralph_process::is_contained(peer.pid, &root)));
-    match access {
-        Access::Read => {}
-        Access::Committee => ensure!(is_committee(home, peer), "only the committee may send this"),
-        Access::Turn => ensure!(
-            is_contained().await?,
-            "this works only inside an agent's turn"
-        ),
-        Access::Control => {
-            ensure!(
-                !is_contained().await?,
-                "an agent or a gate cannot control the runs that it is part of; to give up, end your final message \
-                 with <blocked>why</blocked>"
-            );
-        }
-    }
-    Ok(())
-}
-
 /// Answers one request from `peer`.
 struct Handler {
     daemon: Arc<Daemon>,
@@ -86,7 +62,7 @@ struct Handler {
 impl Handler {
     async fn dispatch(self, client: &mut Connection, request: ExecutorRequest) -> Result<()> {
         use ExecutorRequest as R;
-        if let Err(error) = admit(&self.daemon.shared.home, self.peer, request.access()).await {
+        if let Err(error) = self.authorize(request.access()).await {
             tracing::warn!("refused a request from process {}: {error}", self.peer.pid);
             return Ok(client.refuse(format!("{error:#}").into()).await?);
         }
@@ -109,6 +85,37 @@ impl Handler {
         }
     }
 
+    async fn authorize(&self, access: Access) -> Result<()> {
+        let pid = self.peer.pid;
+        let root = self.daemon.shared.home.root().to_owned();
+        let is_contained = || blocking(move || Ok(ralph_process::is_contained(pid, &root)));
+        match access {
+            Access::Read => {}
+            Access::Committee => ensure!(
+                self.is_committee().await,
+                "only the committee may send this"
+            ),
+            Access::Turn => ensure!(
+                is_contained().await?,
+                "this works only inside an agent's turn"
+            ),
+            Access::Control => ensure!(
+                !is_contained().await?,
+                "an agent or a gate cannot control the runs that it is part of; to give up, end \
+                 your final message with <blocked>why</blocked>"
+            ),
+        }
+        Ok(())
+    }
+
+    /// A committee that follows the journal is known already, so its heartbeats never queue for a
+    /// blocking thread behind slow jobs.
+    async fn is_committee(&self) -> bool {
+        let known = *self.daemon.committee_status.borrow();
+        (known.following > 0 && known.pid == self.peer.pid)
+            || committee_pid(&self.daemon.shared.home).await == Some(self.peer.pid)
+    }
+
     /// Replies with what `handle` returns, which must be the response that the request names.
     async fn answer<R: request::Request, F: Future<Output = Result<R::Response>>>(
         self,
@@ -127,16 +134,17 @@ impl Handler {
     }
 
     async fn follow(self, client: &mut Connection, Follow { run, after }: Follow) -> Result<()> {
-        let Self { daemon, peer } = self;
+        let daemon = &self.daemon;
         client.reply::<Follow>(Ok(())).await?;
-        let is_committee = usize::from(run.is_none() && is_committee(&daemon.shared.home, peer));
-        daemon
-            .attendance
-            .send_modify(|committee| committee.following += is_committee);
-        let followed = feed::follow(&daemon, client, run, after).await;
-        daemon
-            .attendance
-            .send_modify(|committee| committee.following -= is_committee);
+        if run.is_some() || !self.is_committee().await {
+            return feed::follow(daemon, client, run, after).await;
+        }
+        daemon.committee_status.send_modify(|committee| {
+            committee.following += 1;
+            committee.pid = self.peer.pid;
+        });
+        let followed = feed::follow(daemon, client, run, after).await;
+        daemon.committee_status.send_modify(|it| it.following -= 1);
         followed
     }
 
@@ -198,7 +206,7 @@ impl Handler {
     }
 
     async fn order(self, order: GiveOrder, response: Option<Response>) -> Result<Effect> {
-        let request = Request {
+        let request = Override {
             id: random::vote_id(),
             power: order.power,
             story: order.story,
@@ -207,7 +215,7 @@ impl Handler {
             response,
             subject: order.sender.subject.map(|subject| *subject),
         };
-        let command = |answer| Command::Override(request.into(), order.env, answer);
+        let command = |answer| RunCommand::Override(request.into(), order.env, answer);
         self.daemon.runs.ask(&order.run, command).await
     }
 
@@ -224,7 +232,7 @@ impl Handler {
     }
 
     async fn await_recovery(self, AwaitRecovery(run): AwaitRecovery) -> Result<Option<Dispute>> {
-        self.daemon.runs.ask(&run, Command::Recovery).await
+        self.daemon.runs.ask(&run, RunCommand::AwaitRecovery).await
     }
 
     async fn stop(self, _: StopExecutor) -> Result<()> {
@@ -233,27 +241,27 @@ impl Handler {
     }
 
     async fn emit(self, emit: EmitEvent) -> Result<()> {
-        let command = |answer| Command::Emit(emit.turn, emit.hat, emit.signal, answer);
+        let command = |answer| RunCommand::Emit(emit.turn, emit.hat, emit.signal, answer);
         self.daemon.runs.ask(&emit.run, command).await
     }
 
     async fn add_note(self, AddNote { run, turn, note }: AddNote) -> Result<()> {
-        let command = |answer| Command::Think(turn, Box::new(note), answer);
+        let command = |answer| RunCommand::AddNote(turn, Box::new(note), answer);
         self.daemon.runs.ask(&run, command).await
     }
 
     async fn heartbeat(self, Heartbeat { cursor, busy }: Heartbeat) -> Result<()> {
-        self.daemon.attendance.send_modify(|committee| {
+        self.daemon.committee_status.send_modify(|committee| {
             committee.cursor = cursor;
             committee.busy = busy;
-            committee.unanswered = Duration::ZERO;
+            committee.silent_for = Duration::ZERO;
         });
         Ok(())
     }
 
     async fn decide(self, Decide(decision): Decide) -> Result<()> {
         let run = decision.proposal().run.clone();
-        let command = |answer| Command::Decide(decision, answer);
+        let command = |answer| RunCommand::Decide(decision, answer);
         self.daemon.runs.ask(&run, command).await
     }
 
@@ -282,7 +290,7 @@ impl Handler {
     }
 
     async fn record(&self, run: &RunId, event: Event) -> Result<()> {
-        let command = |answer| Command::Note(Box::new(event), answer);
+        let command = |answer| RunCommand::Record(Box::new(event), answer);
         self.daemon.runs.ask(run, command).await
     }
 

@@ -3,42 +3,35 @@
 use ralph_model::Event;
 use ralph_model::failure::Owner;
 use ralph_model::power::Authority;
-use ralph_model::status::{Ending, State};
+use ralph_model::status::State;
 
-use super::Situation;
+use super::{Situation, order_failed, pause_for_disk, run_ending};
 use crate::run::{Life, Run};
 
 /// A person's editor may hold a git lock for a moment, so a job is tried this often.
 pub const TRIES: u32 = 3;
 
+/// Whether jobs have failed so often in a row that the checkout is left as it is.
 pub fn is_stuck(now: &Situation) -> bool {
-    now.faults >= TRIES
+    now.job_errors >= TRIES
 }
 
-/// What to record of a job's `error`, which `now` counts already. With nothing, the job is started again.
-pub fn after_fault(run: &Run, now: &Situation, owner: Owner, error: &str) -> Vec<Event> {
-    let in_hand = run
-        .orders
-        .in_hand()
-        .filter(|_| !matches!(run.life, Life::Ending(_)))
-        .map(|p| &p.order);
-    let failed = in_hand.map(|order| Event::OrderFailed {
-        order: order.id.clone(),
-        why: error.to_owned(),
-    });
+/// The events to record for a job's `error`, which `now` counts already. With none, the job is
+/// started again.
+pub fn after_job_error(run: &Run, now: &Situation, owner: Owner, error: &str) -> Vec<Event> {
+    let is_ending = matches!(run.life, Life::Ending(_));
+    let pending = run.orders.in_hand().filter(|_| !is_ending);
+    let failed = pending.map(|it| order_failed(&it.order, error));
     // An operator is waiting for the answer, and may well have named something that is not there.
-    if in_hand.is_some_and(|order| order.by != Authority::Committee) {
+    if pending.is_some_and(|it| it.order.by != Authority::Committee) {
         return failed.into_iter().collect();
     }
     let consequence = match run.life {
-        Life::Live if let Some(pause) = super::pause_for_disk(now) => pause,
-        Life::Live if owner == Owner::Setup || is_stuck(now) => Event::RunEnding(Ending {
-            state: State::Failed,
-            reason: error.to_owned(),
-        }),
+        Life::Live if let Some(pause) = pause_for_disk(now) => pause,
+        Life::Live if owner == Owner::Setup || is_stuck(now) => run_ending(State::Failed, error),
         _ if !is_stuck(now) => return Vec::new(),
         _ => Event::Notice {
-            text: format!("could not put the checkout in order: {error}"),
+            text: format!("could not clean up the checkout: {error}"),
         },
     };
     failed.into_iter().chain([consequence]).collect()

@@ -5,7 +5,7 @@ use std::ops::ControlFlow::Continue;
 use ralph_model::power::{Authority, Order, Power};
 use ralph_model::{Event, text};
 
-use super::{Request, Rule, Situation, fail_order, git_hang, powers, record, validate};
+use super::{Override, Rule, Situation, fail_order, git_hang, powers, record, validate};
 use crate::run::{Life, Pending, Run};
 
 /// Every passed vote has become an order, and the first order has had its effect.
@@ -50,7 +50,7 @@ pub fn confirm(run: &Run, now: &Situation) -> Rule {
 
 /// The record of a person's order that was refused. Its texts are cut, since their size may be the
 /// reason.
-pub fn refusal(mut request: Request, why: &str) -> Event {
+pub fn refusal(mut request: Override, why: &str) -> Event {
     const KEPT: usize = 2_000;
     if let Power::Repair { instructions } = &mut request.power {
         *instructions = text::head(instructions, KEPT).into_owned();

@@ -27,7 +27,7 @@ use ralph_model::{
 };
 
 use super::{
-    Action, Job, JobKind, Request, Situation, Slot, admit_decision, admit_override, decide,
+    Action, Job, JobKind, Override, Situation, Slot, decide, validate_decision, validate_override,
 };
 use crate::run::{Run, Stage};
 
@@ -425,7 +425,7 @@ impl Simulation {
     }
 
     fn deliver(&mut self, decision: &Decision) -> Result<(), String> {
-        admit_decision(&self.run, decision, self.now.time).map_err(|why| why.to_string())?;
+        validate_decision(&self.run, decision, self.now.time).map_err(|why| why.to_string())?;
         self.record(Event::VoteClosed(Box::new(decision.clone())));
         self.decide();
         Ok(())
@@ -433,7 +433,7 @@ impl Simulation {
 
     fn command(&mut self, power: Power) -> Result<VoteId, String> {
         let id = VoteId::from(format!("o-{}", self.run.seq).as_str());
-        let request = Request {
+        let request = Override {
             id: id.clone(),
             power,
             story: None,
@@ -442,7 +442,7 @@ impl Simulation {
             response: None,
             subject: None,
         };
-        admit_override(&self.run, request)?
+        validate_override(&self.run, request)?
             .into_iter()
             .for_each(|order| self.record(Event::OrderAccepted(order)));
         self.decide();

@@ -21,7 +21,7 @@ const MAX_REASON: usize = 2_000;
 
 /// An operator's order, before it is checked.
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct Override {
     pub id: VoteId,
     pub power: Power,
     /// Picks the attempt, where several are in flight.
@@ -35,7 +35,7 @@ pub struct Request {
 }
 
 /// The order that `request` amounts to, or `None` if the run is as asked already.
-pub fn admit_override(run: &Run, request: Request) -> Result<Option<Order>, String> {
+pub fn validate_override(run: &Run, request: Override) -> Result<Option<Order>, String> {
     if matches!(request.power, Power::Resume { .. }) {
         check_response(run, request.response.as_ref())?;
     }
@@ -125,7 +125,7 @@ fn check_subject(
 
 /// Checks a decision again: its count, that it is for this run, unexpired and unused, and that it
 /// is about the run as it stands.
-pub fn admit_decision(run: &Run, decision: &Decision, now: Timestamp) -> Result<(), Refusal> {
+pub fn validate_decision(run: &Run, decision: &Decision, now: Timestamp) -> Result<(), Refusal> {
     let Proposal {
         id,
         run: voted_on,
@@ -178,7 +178,7 @@ pub fn applies(run: &Run, order: &Order) -> Result<(), String> {
 
 /// The record of an event that was emitted during the step `turn`, by a process that takes itself
 /// for the hat `claimed`.
-pub fn admit_signal(
+pub fn validate_emit(
     run: &Run,
     turn: StepId,
     claimed: Option<&str>,
@@ -197,7 +197,7 @@ pub fn admit_signal(
 const NOTES_PER_TURN: u32 = 50;
 
 /// The record of a note that was written during the step `turn`.
-pub fn admit_note(run: &Run, turn: StepId, note: Note) -> Result<Event, String> {
+pub fn validate_note(run: &Run, turn: StepId, note: Note) -> Result<Event, String> {
     note.check()?;
     let mut steps = run
         .lanes

@@ -1,4 +1,4 @@
-//! Noticing that the wall clock has been set back, which would put off whatever is due.
+//! Detecting that the wall clock has been set back, which would delay whatever is due.
 //!
 //! A jump ahead needs nothing. It looks like a suspend, and at worst an agent is tried again too early.
 
@@ -6,16 +6,16 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-/// Less is drift, or the time between two readings.
+/// A smaller jump is drift, or the time between the readings of the two clocks.
 const SMALLEST_JUMP: Duration = Duration::from_secs(2);
 
 /// Both clocks, at the last reading.
-pub struct Clock {
+pub struct ClockJumpDetector {
     wall: Timestamp,
     steady: Instant,
 }
 
-impl Clock {
+impl ClockJumpDetector {
     /// `wall` is the last time on record, so that a jump while the executor was down is seen too.
     pub fn last_read(wall: Timestamp) -> Self {
         Self {
@@ -43,7 +43,7 @@ mod tests {
 
     #[test]
     fn only_a_jump_back_is_reported_and_only_once() {
-        let mut clock = Clock::last_read(Timestamp::from_second(1_000).unwrap());
+        let mut clock = ClockJumpDetector::last_read(Timestamp::from_second(1_000).unwrap());
         let start = clock.steady;
         let jumps = [(1_010, 10), (5_000, 20), (1_030, 30), (1_040, 40)].map(|(wall, steady)| {
             clock.read(

@@ -1,4 +1,4 @@
-//! A run's environment on disk, and the secrets that it keeps out of the run's records. Every call blocks.
+//! A run's saved environment, and keeping its secrets out of the journal. Every call blocks.
 
 use std::{fs, io};
 
@@ -17,7 +17,7 @@ use ralph_model::{Env, Event, RunId, Settings};
 use crate::launch;
 use crate::run::{Life, Run};
 
-pub struct Environment {
+pub struct RunEnv {
     home: Home,
     run: RunId,
     /// The operator's variables, and one for each secret that is written out in the run's configuration.
@@ -25,7 +25,7 @@ pub struct Environment {
     mask: Mask,
 }
 
-impl Environment {
+impl RunEnv {
     /// Saves the environment of a new run, and returns its `launch` as the journal may hold it.
     pub fn create(
         home: &Home,
@@ -93,7 +93,7 @@ impl Environment {
         self.save();
     }
 
-    /// Takes in the environment file as it is now.
+    /// Reads the key file again, so that its current secrets are masked.
     pub fn read_keys(&mut self) {
         self.mask = Keys::read(&self.home.keys()).under(&self.variables).mask();
     }
@@ -108,7 +108,8 @@ impl Environment {
         Event::RunConfigured { settings }
     }
 
-    /// Deletes what a run at rest does not need. What was typed is nowhere else, so it stays until the run is done.
+    /// Deletes the saved environment of an inactive run. Secrets from the command line are stored
+    /// nowhere else, so they stay until the run is done.
     pub fn remove(&self, run: &Run) {
         fs::remove_file(self.home.run_env(&self.run)).ok();
         if matches!(&run.life, Life::Ended(ending) if ending.state == State::Done) {
@@ -119,12 +120,11 @@ impl Environment {
     /// Takes the secrets out of `settings`, and learns those of the webhooks, which no settings hold.
     fn configure(&mut self, options: &RunOptions, settings: Settings) -> Settings {
         let root = launch::project_root(&options.dir);
-        // It has just been read for these settings. If it cannot be now, no webhook is used either.
+        // The configuration was just read for these settings. If that fails now, no webhook is
+        // used either.
         let config = Config::load_with(&root, options.config.as_deref(), &self.variables).ok();
-        for target in config
-            .map(|config| config.notify(&with_key_file(&self.variables)).0)
-            .unwrap_or_default()
-        {
+        let notify = config.map(|config| config.notify(&with_key_file(&self.variables)));
+        for target in notify.into_iter().flat_map(|(targets, _)| targets) {
             for secret in target.secrets() {
                 self.variables.add_secret("WEBHOOK", secret);
             }
@@ -147,7 +147,8 @@ impl Environment {
         value
     }
 
-    /// The secrets in a run's settings go with its environment when it ends, so they are read from its files again.
+    /// Reads the secrets in the run's settings from its configuration again, since they are deleted
+    /// with its environment when it ends.
     fn recover_secrets(&mut self, run: &Run) {
         let origin = &run.origin;
         let mut settings = self
@@ -163,10 +164,8 @@ impl Environment {
             ) {
                 Ok(resolved) => settings = resolved.settings,
                 Err(error) => {
-                    tracing::warn!(
-                        "cannot read the secrets in the settings of run {}: {error:#}",
-                        run.id
-                    )
+                    let id = &run.id;
+                    tracing::warn!("cannot read the secrets in the settings of run {id}: {error:#}")
                 }
             }
         }

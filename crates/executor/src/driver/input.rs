@@ -9,43 +9,49 @@ use ralph_model::power::{Effect, Power};
 use ralph_model::{Env, Event, StepId};
 use tokio::sync::oneshot;
 
-use crate::decide::{Request, Slot};
+use crate::decide::{Override, Slot};
 use crate::failure::JobFailure;
 
-pub type Answer<T> = oneshot::Sender<Reply<T>>;
+pub type Responder<T> = oneshot::Sender<Reply<T>>;
 
-/// What a run can be asked.
-pub enum Command {
-    /// Answered once it has taken effect. `resume` brings the operator's environment.
-    Override(Box<Request>, Option<Env>, Answer<Effect>),
-    Decide(Box<Decision>, Answer<()>),
-    /// An event that needs no deciding, such as guidance.
-    Note(Box<Event>, Answer<()>),
-    /// What was emitted during a step, and under which `RALPH_HAT`.
-    Emit(StepId, Option<String>, Signal, Answer<()>),
-    /// What the agent of a step wants in the thought log.
-    Think(StepId, Box<Note>, Answer<()>),
-    /// Answered once the checkout has been looked at.
-    Recovery(Answer<Option<Dispute>>),
+/// What a client can ask of a run.
+pub enum RunCommand {
+    /// An operator's order, answered once it has taken effect. `resume` brings the operator's
+    /// environment.
+    Override(Box<Override>, Option<Env>, Responder<Effect>),
+    Decide(Box<Decision>, Responder<()>),
+    /// An event to record without any check, such as guidance.
+    Record(Box<Event>, Responder<()>),
+    /// An event that was emitted during a step, with the sender's `RALPH_HAT`.
+    Emit(StepId, Option<String>, Signal, Responder<()>),
+    /// A note for the thought log, from the agent of a step.
+    AddNote(StepId, Box<Note>, Responder<()>),
+    /// Answered once the checkout has been examined after a restart.
+    AwaitRecovery(Responder<Option<Dispute>>),
     Reload,
 }
 
-impl Command {
-    /// Whether obeying it may write to the checkout.
+impl RunCommand {
+    pub fn is_resume(&self) -> bool {
+        matches!(self, Self::Override(request, ..) if matches!(request.power, Power::Resume { .. }))
+    }
+
+    /// Whether the command may write to the checkout.
     pub fn takes_the_checkout(&self) -> bool {
         matches!(self, Self::Override(request, ..)
             if matches!(request.power, Power::Resume { .. } | Power::Rollback { .. } | Power::Drop { .. }))
     }
 }
 
-pub enum Input {
+pub enum DriverInput {
     /// Time has passed, or the situation has changed.
     Nothing,
-    /// The last executor has gone, perhaps because of this run.
+    /// The previous executor went down, perhaps because of this run.
     Restarted {
         is_suspect: bool,
     },
-    Noted(Box<Event>),
-    Command(Command),
-    Finished(Slot, Result<Vec<Event>, JobFailure>),
+    /// An event from a job that is still running.
+    JobEvent(Box<Event>),
+    RunCommand(RunCommand),
+    JobFinished(Slot, Result<Vec<Event>, JobFailure>),
 }

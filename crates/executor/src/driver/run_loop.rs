@@ -1,4 +1,5 @@
-//! The blocking half of a driver: it turns an input into records, and hands back what is then to be done.
+//! The blocking half of a driver. One pass takes an input, records what follows from it, syncs the
+//! journal, and returns what is then to be done.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -9,14 +10,14 @@ use anyhow::Result;
 use jiff::Timestamp;
 use ralph_ipc::request::{Refusal, Reply};
 use ralph_model::event::Dispute;
-use ralph_model::power::{Effect, Power};
+use ralph_model::power::Effect;
 use ralph_model::{Event, StepId, VoteId, text};
 
-use super::Environment;
-use super::clock_jump::Clock;
-use super::input::{Answer, Command, Input};
-use super::thought_log::Scribe;
-use crate::decide::{self, Action, Request, Situation, Slot};
+use super::RunEnv;
+use super::clock_jump::ClockJumpDetector;
+use super::input::{DriverInput, Responder, RunCommand};
+use super::thought_log::ThoughtLog;
+use crate::decide::{self, Action, Override, Situation, Slot};
 use crate::disk::Shortage;
 use crate::failure::{FailureCause, JobFailure};
 use crate::run::{Life, Run};
@@ -24,75 +25,74 @@ use crate::shared::Shared;
 use crate::store::Writer;
 use crate::{disk, failpoint};
 
-/// What may be done now that its records are on disk.
+/// What may be done once a pass's records are on disk.
 #[derive(Default)]
-pub struct Outcome {
-    /// Each with the last record before it, which for a step is the one that announced it.
+pub struct PassOutput {
+    /// Each action with the last record before it, which for a step is the one that announced it.
     pub actions: Vec<(Action, StepId)>,
     pub replies: Vec<Box<dyn FnOnce() + Send>>,
 }
 
-impl Outcome {
-    fn answer<T: Send + 'static>(&mut self, to: Answer<T>, reply: Reply<T>) {
+impl PassOutput {
+    fn answer<T: Send + 'static>(&mut self, to: Responder<T>, reply: Reply<T>) {
         self.replies.push(Box::new(move || drop(to.send(reply))));
     }
 }
 
-pub struct Ledger {
+pub struct RunLoop {
     pub run: Run,
-    pub env: Environment,
+    pub env: RunEnv,
     shared: Arc<Shared>,
     now: Situation,
-    waiting: BTreeMap<VoteId, Answer<Effect>>,
-    /// Orders that have failed, and why. A person who is told so may edit at once, so they are told only when
-    /// the checkout is theirs again.
-    failed: Vec<(Answer<Effect>, String)>,
-    /// The disk that a command has run out of, until it has more room.
+    waiters: Waiters,
+    /// The disk that a command has filled, until it has more room.
     shortage: Option<Shortage>,
-    /// Those who wait for the checkout to be looked at.
-    recovering: Vec<Answer<Option<Dispute>>>,
+    /// How many records the run's last snapshot lacks.
     unsaved: u64,
-    scribe: Scribe,
-    clock: Clock,
+    thought_log: ThoughtLog,
+    clock: ClockJumpDetector,
+}
+
+/// The clients that wait for an answer that a later pass gives.
+#[derive(Default)]
+struct Waiters {
+    orders: BTreeMap<VoteId, Responder<Effect>>,
+    /// Orders that have failed, and why. A person who learns that may edit at once, so the answer
+    /// waits until the checkout is theirs again.
+    failed_orders: Vec<(Responder<Effect>, String)>,
+    recovery: Vec<Responder<Option<Dispute>>>,
 }
 
 /// One pass from an input to the point where nothing is left to decide.
 struct Pass<'a, 'w> {
     journal: &'a mut Writer<'w>,
-    env: &'a mut Environment,
+    env: &'a mut RunEnv,
     now: &'a mut Situation,
-    waiting: &'a mut BTreeMap<VoteId, Answer<Effect>>,
-    failed: &'a mut Vec<(Answer<Effect>, String)>,
-    recovering: &'a mut Vec<Answer<Option<Dispute>>>,
-    outcome: Outcome,
+    waiters: &'a mut Waiters,
+    output: PassOutput,
 }
 
-impl Ledger {
+impl RunLoop {
     pub fn new(shared: Arc<Shared>, run: Run) -> Self {
-        let env = Environment::load(&shared.home, &run);
         let mut now = Situation::new(shared.home.clone());
         // What could not be cleaned up when the run ended may be a person's by now.
         if run.is_at_rest() {
             now.skip_cleanup();
         }
-        let scribe = Scribe::of(&shared.home, &run);
-        let clock = Clock::last_read(run.updated);
         Self {
-            run,
-            env,
-            shared,
+            env: RunEnv::load(&shared.home, &run),
             now,
-            waiting: BTreeMap::new(),
-            failed: Vec::new(),
+            waiters: Waiters::default(),
             shortage: None,
-            recovering: Vec::new(),
             unsaved: 0,
-            scribe,
-            clock,
+            thought_log: ThoughtLog::load(&shared.home, &run),
+            clock: ClockJumpDetector::last_read(run.updated),
+            run,
+            shared,
         }
     }
 
-    pub fn is_leaving(&self) -> bool {
+    pub fn is_shutting_down(&self) -> bool {
         self.now.shutting_down
     }
 
@@ -100,85 +100,82 @@ impl Ledger {
         self.run.is_at_rest() || self.now.shutting_down
     }
 
-    pub fn take_in(&mut self, input: Input, worked: Duration, supervised: bool) -> Result<Outcome> {
-        let home = &self.shared.home;
-        let journal = &self.shared.journal;
+    /// Makes one pass. `worked` is the run's working time so far.
+    pub fn pass(
+        &mut self,
+        input: DriverInput,
+        worked: Duration,
+        supervised: bool,
+    ) -> Result<PassOutput> {
         self.now.time = Timestamp::now();
         self.now.worked = worked;
         self.now.supervised = supervised;
-        let set_back = self.clock.read(self.now.time, Instant::now());
-        let set_back =
-            set_back.filter(|_| !self.run.has_ended() && !self.run.outages.agents.is_empty());
         self.now.shutting_down = self.shared.leaving.is_cancelled();
-        match &input {
-            Input::Finished(_, Err(failure))
-                if let FailureCause::DiskFull(shortage) = &failure.cause =>
-            {
-                self.shortage = Some(shortage.clone());
-            }
-            // A person's `resume` asks for another try, whatever is free.
-            Input::Command(Command::Override(request, ..))
-                if matches!(request.power, Power::Resume { .. }) =>
-            {
-                self.shortage = None
-            }
-            _ => drop(self.shortage.take_if(|shortage| shortage.is_over())),
-        }
-        self.now.disk_full = disk::check(home, &self.run.origin.project)
-            .or_else(|| self.shortage.as_ref().map(Shortage::to_string));
-        if let Input::Command(Command::Override(request, Some(env), _)) = &input
-            && (matches!(request.power, Power::Resume { .. }) || self.run.has_ended())
-            && decide::admit_override(&self.run, Request::clone(request)).is_ok()
+        let has_retries = !self.run.has_ended() && !self.run.outages.agents.is_empty();
+        let set_back = self.clock.read(self.now.time, Instant::now());
+        self.check_disks(&input);
+        if let DriverInput::RunCommand(command @ RunCommand::Override(request, Some(env), _)) =
+            &input
+            && (command.is_resume() || self.run.has_ended())
+            && decide::validate_override(&self.run, Override::clone(request)).is_ok()
         {
             self.env.replace(&self.run, env);
         }
         self.env.read_keys();
 
-        let outcome = journal.write(&mut self.run, worked, &mut self.unsaved, |journal| {
-            let now = &mut self.now;
-            let waiting = &mut self.waiting;
-            let failed = &mut self.failed;
-            let env = &mut self.env;
-            let recovering = &mut self.recovering;
+        let journal = &self.shared.journal;
+        let output = journal.write(&mut self.run, worked, &mut self.unsaved, |journal| {
             let mut pass = Pass {
                 journal,
-                env,
-                now,
-                waiting,
-                failed,
-                recovering,
-                outcome: Outcome::default(),
+                env: &mut self.env,
+                now: &mut self.now,
+                waiters: &mut self.waiters,
+                output: PassOutput::default(),
             };
-            if let Some(by) = set_back {
-                pass.record(Event::ClockSetBack {
-                    by_ms: by.as_millis().try_into()?,
-                })?;
+            if let Some(by) = set_back.filter(|_| has_retries) {
+                let by_ms = by.as_millis().try_into()?;
+                pass.record(Event::ClockSetBack { by_ms })?;
             }
-            pass.take_in(input)?;
+            pass.handle_input(input)?;
             pass.decide()?;
-            Ok(pass.outcome)
+            Ok(pass.output)
         })?;
         if self.run.is_at_rest() {
             self.env.remove(&self.run);
         }
-        // Before followers hear of the records, and before the next prompt is made.
-        self.scribe.catch_up(&self.shared, &self.run);
+        // This comes before followers get the records, and before the next prompt is made.
+        self.thought_log.catch_up(&self.shared, &self.run);
         failpoint::pass("written");
         journal.sync()?;
         failpoint::pass("synced");
-        Ok(outcome)
+        Ok(output)
+    }
+
+    fn check_disks(&mut self, input: &DriverInput) {
+        match input {
+            DriverInput::JobFinished(_, Err(failure))
+                if let FailureCause::DiskFull(shortage) = &failure.cause =>
+            {
+                self.shortage = Some(shortage.clone());
+            }
+            // A person's `resume` asks for another try, however little is free.
+            DriverInput::RunCommand(command) if command.is_resume() => self.shortage = None,
+            _ => drop(self.shortage.take_if(|shortage| shortage.is_over())),
+        }
+        self.now.disk_full = disk::check(&self.shared.home, &self.run.origin.project)
+            .or_else(|| self.shortage.as_ref().map(Shortage::to_string));
     }
 
     pub fn close(self) -> Result<()> {
-        for answer in self.waiting.into_values() {
+        for answer in self.waiters.orders.into_values() {
             let why =
                 "the executor is shutting down; it will carry this out when it is next started";
             answer.send(Err(Refusal::ShuttingDown(why.to_owned()))).ok();
         }
-        for (answer, why) in self.failed {
+        for (answer, why) in self.waiters.failed_orders {
             answer.send(Err(why.into())).ok();
         }
-        // A crash may have left one.
+        // A crash may have left a query's clone behind.
         for lane in self.run.lanes.keys() {
             fs::remove_dir_all(self.shared.home.clone_of(&self.run.id, *lane)).ok();
         }
@@ -191,10 +188,10 @@ impl Ledger {
 }
 
 impl Pass<'_, '_> {
-    fn take_in(&mut self, input: Input) -> Result<()> {
+    fn handle_input(&mut self, input: DriverInput) -> Result<()> {
         match input {
-            Input::Nothing => Ok(()),
-            Input::Restarted { is_suspect } => {
+            DriverInput::Nothing => Ok(()),
+            DriverInput::Restarted { is_suspect } => {
                 self.record(Event::RunInterrupted)?;
                 if is_suspect {
                     self.record(Event::RunCrashed)?;
@@ -204,9 +201,9 @@ impl Pass<'_, '_> {
                 }
                 Ok(())
             }
-            Input::Noted(event) => self.record(*event),
-            Input::Command(command) => self.obey(command),
-            Input::Finished(slot, result) => {
+            DriverInput::JobEvent(event) => self.record(*event),
+            DriverInput::RunCommand(command) => self.handle_command(command),
+            DriverInput::JobFinished(slot, result) => {
                 self.now.jobs.remove(&slot);
                 match result {
                     Ok(events) => self.after_success(events),
@@ -222,15 +219,15 @@ impl Pass<'_, '_> {
     }
 
     fn after_success(&mut self, events: Vec<Event>) -> Result<()> {
-        self.now.faults = 0;
+        self.now.job_errors = 0;
         events.into_iter().try_for_each(|event| self.record(event))
     }
 
     fn after_failure(&mut self, failure: &JobFailure) -> Result<()> {
-        self.now.faults += 1;
+        self.now.job_errors += 1;
         let error = text::head(&self.env.mask().text(&failure.message), 4_000).into_owned();
         tracing::warn!("a job of run {} failed: {error}", self.journal.run.id);
-        let events = decide::after_fault(self.journal.run, self.now, failure.owner(), &error);
+        let events = decide::after_job_error(self.journal.run, self.now, failure.owner(), &error);
         events.into_iter().try_for_each(|event| self.record(event))
     }
 
@@ -248,66 +245,62 @@ impl Pass<'_, '_> {
         Ok(())
     }
 
-    fn obey(&mut self, command: Command) -> Result<()> {
+    fn handle_command(&mut self, command: RunCommand) -> Result<()> {
         match command {
-            Command::Override(request, _, answer) => {
+            RunCommand::Override(request, _, answer) => {
                 let response = request.response.clone();
-                match decide::admit_override(self.journal.run, Request::clone(&request)) {
+                match decide::validate_override(self.journal.run, Override::clone(&request)) {
                     Ok(Some(order)) => {
-                        self.waiting.insert(order.id.clone(), answer);
+                        self.waiters.orders.insert(order.id.clone(), answer);
                         self.record(Event::OrderAccepted(order))?;
-                        response.map_or(Ok(()), |response| {
-                            self.record(Event::PlanResponded { response })
-                        })?;
+                        if let Some(response) = response {
+                            self.record(Event::PlanResponded { response })?;
+                        }
                     }
                     Ok(None) => {
-                        let done = format!(
-                            "nothing to do: the run is {}",
-                            self.journal.run.status().state
-                        );
-                        self.outcome.answer(answer, Ok(Effect { done, undo: None }));
+                        let state = self.journal.run.status().state;
+                        let done = format!("nothing to do: the run is {state}");
+                        self.output.answer(answer, Ok(Effect { done, undo: None }));
                     }
                     Err(why) => {
                         self.record(decide::refusal(*request, &why))?;
-                        self.outcome.answer(answer, Err(why.into()));
+                        self.output.answer(answer, Err(why.into()));
                     }
                 }
             }
-            Command::Decide(decision, answer) => {
-                let admitted = decide::admit_decision(self.journal.run, &decision, self.now.time);
-                match &admitted {
+            RunCommand::Decide(decision, answer) => {
+                let checked = decide::validate_decision(self.journal.run, &decision, self.now.time);
+                match &checked {
                     Ok(()) => self.record(Event::VoteClosed(decision))?,
                     Err(why) => tracing::warn!("refused vote {}: {why}", decision.proposal().id),
                 }
-                self.outcome.answer(answer, admitted);
+                self.output.answer(answer, checked);
             }
-            Command::Note(event, answer) => {
-                self.record(*event)?;
-                self.outcome.answer(answer, Ok(()));
+            RunCommand::Record(event, answer) => self.record_and_answer(Ok(*event), answer)?,
+            RunCommand::Emit(turn, hat, signal, answer) => {
+                let checked = decide::validate_emit(self.journal.run, turn, hat.as_deref(), signal);
+                self.record_and_answer(checked, answer)?;
             }
-            Command::Emit(turn, hat, signal, answer) => {
-                let admitted = decide::admit_signal(self.journal.run, turn, hat.as_deref(), signal);
-                self.record_and_answer(admitted, answer)?;
+            RunCommand::AddNote(turn, note, answer) => {
+                let checked = decide::validate_note(self.journal.run, turn, *note);
+                self.record_and_answer(checked, answer)?;
             }
-            Command::Think(turn, note, answer) => {
-                self.record_and_answer(decide::admit_note(self.journal.run, turn, *note), answer)?;
-            }
-            Command::Recovery(answer) => self.recovering.push(answer),
-            Command::Reload => self.now.reload = true,
+            RunCommand::AwaitRecovery(answer) => self.waiters.recovery.push(answer),
+            RunCommand::Reload => self.now.reload = true,
         }
         Ok(())
     }
 
     fn record_and_answer(
         &mut self,
-        admitted: Result<Event, String>,
-        answer: Answer<()>,
+        checked: Result<Event, String>,
+        answer: Responder<()>,
     ) -> Result<()> {
-        let reply = match admitted {
+        let reply = match checked {
             Ok(event) => Ok(self.record(event)?),
             Err(why) => Err(why.into()),
         };
-        self.outcome.answer(answer, reply);
+        self.output.answer(answer, reply);
         Ok(())
     }
 
@@ -321,20 +314,20 @@ impl Pass<'_, '_> {
                 self.record(announcement)?;
             }
             self.now.apply(&action);
-            self.outcome
-                .actions
-                .push((action, StepId(self.journal.run.seq)));
-        }
-        if !self.now.jobs.contains_key(&Slot::Run) {
-            self.failed
-                .drain(..)
-                .for_each(|(answer, why)| self.outcome.answer(answer, Err(why.into())));
+            let step = StepId(self.journal.run.seq);
+            self.output.actions.push((action, step));
         }
         let run = &self.journal.run;
-        if !self.now.jobs.contains_key(&Slot::Run) || run.checkout().is_none() {
-            self.recovering
-                .drain(..)
-                .for_each(|answer| self.outcome.answer(answer, Ok(run.dispute.clone())));
+        let has_no_run_job = !self.now.jobs.contains_key(&Slot::Run);
+        if has_no_run_job {
+            for (answer, why) in self.waiters.failed_orders.drain(..) {
+                self.output.answer(answer, Err(why.into()));
+            }
+        }
+        if has_no_run_job || run.checkout().is_none() {
+            for answer in self.waiters.recovery.drain(..) {
+                self.output.answer(answer, Ok(run.dispute.clone()));
+            }
         }
         Ok(())
     }
@@ -343,12 +336,14 @@ impl Pass<'_, '_> {
         let event = self.env.without_secrets(self.journal.run, event);
         match &event {
             Event::OrderObeyed { order, effect }
-                if let Some(answer) = self.waiting.remove(order) =>
+                if let Some(answer) = self.waiters.orders.remove(order) =>
             {
-                self.outcome.answer(answer, Ok(effect.clone()));
+                self.output.answer(answer, Ok(effect.clone()));
             }
-            Event::OrderFailed { order, why } if let Some(answer) = self.waiting.remove(order) => {
-                self.failed.push((answer, why.clone()));
+            Event::OrderFailed { order, why }
+                if let Some(answer) = self.waiters.orders.remove(order) =>
+            {
+                self.waiters.failed_orders.push((answer, why.clone()));
             }
             _ => {}
         }

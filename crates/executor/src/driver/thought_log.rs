@@ -1,6 +1,6 @@
-//! Writing down, as the journal grows, what is derived from it: the thought log, and lessons in memory.
+//! Writing the thought log and the lessons for the project's memory, as the journal grows.
 //!
-//! Neither is worth holding a run up for. What cannot be written now is written on a later pass.
+//! A run never waits for either. What cannot be written now is written on a later pass.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -25,34 +25,37 @@ use crate::{jobs, lock};
 
 const TITLE: &str = "# Thought log\n\nRendered from Ralph's journal, oldest first. Agents add to it with `ralph note`.\n\n";
 /// How many lessons wait for a memory file that cannot be written.
-const LESSONS_OWED: usize = 20;
+const MAX_UNWRITTEN_LESSONS: usize = 20;
 
-/// Runs of one project share its log.
+/// Held while writing, since the runs of one project share its log.
 static WRITING: Mutex<()> = Mutex::new(());
 
-/// How far a run has been written down. It is saved, so that a restart reads only what came after.
+/// How far a run's records have been written. It is saved, by field name, so that a restart reads
+/// only what came after.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Scribe {
+pub struct ThoughtLog {
     seq: u64,
     narrator: Narrator,
     /// The log's size after this run's last entry. A smaller one has been tampered with.
     size: u64,
-    owed: Vec<Lesson>,
+    /// The lessons that are yet to be written.
+    #[serde(rename = "owed")]
+    unwritten: Vec<Lesson>,
     #[serde(skip)]
-    complaint: Option<String>,
+    last_error: Option<String>,
 }
 
-impl Scribe {
-    pub fn of(home: &Home, run: &Run) -> Self {
+impl ThoughtLog {
+    pub fn load(home: &Home, run: &Run) -> Self {
         let saved = fs::read(bookmark(home, &run.id)).ok();
         match saved.map(|bytes| serde_json::from_slice::<Self>(&bytes)) {
             None => Self::default(),
-            // A crash can take records that had been written down and not yet synced.
-            Some(Ok(scribe)) => Self {
-                seq: scribe.seq.min(run.seq),
-                ..scribe
+            // A crash can lose records that were in the log and not yet synced.
+            Some(Ok(saved)) => Self {
+                seq: saved.seq.min(run.seq),
+                ..saved
             },
-            // Nothing says how far the log had come, so it is made anew.
+            // Without a bookmark, the whole log is rendered again.
             Some(Err(_)) => Self {
                 size: u64::MAX,
                 ..Self::default()
@@ -61,80 +64,67 @@ impl Scribe {
     }
 
     pub fn catch_up(&mut self, shared: &Shared, run: &Run) {
-        let complaint = self
-            .write_down(shared, run)
-            .err()
-            .map(|error| format!("{error:#}"));
-        if let Some(complaint) = complaint.as_ref().filter(|_| complaint != self.complaint) {
-            tracing::warn!(
-                "the thought log or the lessons of run {} must wait: {complaint}",
-                run.id
-            );
+        let written = self.write_new(shared, run);
+        let error = written.err().map(|error| format!("{error:#}"));
+        if let Some(error) = error.as_ref().filter(|_| error != self.last_error) {
+            let id = &run.id;
+            tracing::warn!("cannot write the thought log or the lessons of run {id} yet: {error}");
         }
-        self.complaint = complaint;
+        self.last_error = error;
     }
 
-    fn write_down(&mut self, shared: &Shared, run: &Run) -> Result<()> {
-        if self.seq == run.seq && self.owed.is_empty() {
+    fn write_new(&mut self, shared: &Shared, run: &Run) -> Result<()> {
+        if self.seq == run.seq && self.unwritten.is_empty() {
             return Ok(());
         }
         let mut narrator = self.narrator.clone();
         let mut entries = String::new();
         let mut lessons = Vec::new();
         replay(shared, &run.id, self.seq, run.seq, |record| {
-            entries.extend(
-                narrator
-                    .observe(record)
-                    .map(|thought| thought.markdown(&TimeZone::system())),
-            );
-            lessons.extend(
-                narrator
-                    .lesson(&record.event)
-                    .filter(|_| run.settings.memories.enabled),
-            );
+            if let Some(thought) = narrator.observe(record) {
+                entries += &thought.markdown(&TimeZone::system());
+            }
+            if run.settings.memories.enabled {
+                lessons.extend(narrator.lesson(&record.event));
+            }
         })?;
-        let has_news = !(entries.is_empty() && lessons.is_empty() && self.owed.is_empty());
+        let has_news = !(entries.is_empty() && lessons.is_empty() && self.unwritten.is_empty());
         if !entries.is_empty() {
             self.size = append(shared, run, self.size, &entries)?;
         }
         self.seq = run.seq;
         self.narrator = narrator;
-        self.owed.extend(lessons);
-        self.owed
-            .drain(..self.owed.len().saturating_sub(LESSONS_OWED));
-        let learnt = self.learn(&shared.home, run);
+        self.unwritten.extend(lessons);
+        let excess = self.unwritten.len().saturating_sub(MAX_UNWRITTEN_LESSONS);
+        self.unwritten.drain(..excess);
+        let lessons_written = self.write_lessons(&shared.home, run);
         if has_news {
             let path = bookmark(&shared.home, &run.id);
             AtomicFile::at(&path)
                 .without_sync()
                 .write(serde_json::to_vec(self)?)?;
         }
-        // Until it has a checkout, the run has not had git look away from the link.
+        // Git ignores the link only once the run has prepared its checkout.
         if run.checkout().is_some() {
-            link(
-                &run.origin.project,
-                &shared.home.thought_log(&run.origin.project),
-            )?;
+            let project = &run.origin.project;
+            link(project, &shared.home.thought_log(project))?;
         }
-        learnt
+        lessons_written
     }
 
-    fn learn(&mut self, home: &Home, run: &Run) -> Result<()> {
+    fn write_lessons(&mut self, home: &Home, run: &Run) -> Result<()> {
         let memories = Memories::of(&run.origin.project).with_spare(home.spare_memories(&run.id));
-        while let Some(lesson) = self.owed.first() {
-            let output = lesson
-                .failure
-                .as_ref()
-                .map(|failure| jobs::output_of(home, &run.id, failure));
-            let ending = output.map(|output| text::line(&text::tail(&output, 300), 300));
-            let ending = ending
-                .filter(|ending| !ending.is_empty())
-                .map(|ending| format!(" It ended: {ending}"));
-            memories.learn(
-                &(lesson.text.clone() + &ending.unwrap_or_default()),
-                &lesson.tags,
-            )?;
-            self.owed.remove(0);
+        while let Some(lesson) = self.unwritten.first() {
+            let mut text = lesson.text.clone();
+            if let Some(failure) = &lesson.failure {
+                let output = jobs::output_of(home, &run.id, failure);
+                let ending = text::line(&text::tail(&output, 300), 300);
+                if !ending.is_empty() {
+                    text += &format!(" It ended: {ending}");
+                }
+            }
+            memories.learn(&text, &lesson.tags)?;
+            self.unwritten.remove(0);
         }
         Ok(())
     }
@@ -172,7 +162,7 @@ fn append(shared: &Shared, run: &Run, size: u64, entries: &str) -> Result<u64> {
     if found < size {
         AtomicFile::at(&path)
             .without_sync()
-            .write_with(|log| render_anew(shared, &run.origin.project, log))?;
+            .write_with(|log| render_all(shared, &run.origin.project, log))?;
         return Ok(fs::metadata(path)?.len());
     }
     let title = if found == 0 { TITLE } else { "" };
@@ -182,16 +172,12 @@ fn append(shared: &Shared, run: &Run, size: u64, entries: &str) -> Result<u64> {
     Ok(log.metadata()?.len())
 }
 
-fn render_anew(shared: &Shared, project: &Path, log: &mut File) -> Result<()> {
+fn render_all(shared: &Shared, project: &Path, log: &mut File) -> Result<()> {
     let mut log = io::BufWriter::new(log);
     let zone = TimeZone::system();
     let mut written = log.write_all(TITLE.as_bytes());
-    for run in shared
-        .journal
-        .status(&Runs::Project(project.to_owned()))?
-        .iter()
-        .rev()
-    {
+    let runs = shared.journal.status(&Runs::Project(project.to_owned()))?;
+    for run in runs.iter().rev() {
         let mut narrator = Narrator::default();
         replay(shared, &run.id, 0, run.seq, |record| {
             if let Some(thought) = narrator.observe(record).filter(|_| written.is_ok()) {
@@ -202,13 +188,13 @@ fn render_anew(shared: &Shared, project: &Path, log: &mut File) -> Result<()> {
     Ok(written.and_then(|()| log.flush())?)
 }
 
-/// The project has only a link, so that no reset or clean reaches the log, and no linter or search wades through
-/// it. A file of the project's own keeps its name.
+/// Links the log into the project. A link keeps the log safe from a reset or a clean, and out of
+/// linters and searches. A file that the project has under that name is kept.
 fn link(project: &Path, log: &Path) -> io::Result<()> {
     for place in THOUGHT_LOGS.map(|name| project.join(name)) {
         match fs::read_link(&place) {
             Ok(target) if target == log => return Ok(()),
-            // It is from before the project or Ralph's state was moved.
+            // The link is from before the project or Ralph's state was moved.
             Ok(target)
                 if target.parent().and_then(Path::file_name)
                     == log.parent().and_then(Path::file_name) =>

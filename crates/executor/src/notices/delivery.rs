@@ -1,4 +1,5 @@
-//! Telling one target of one run. The journal is the outbox, and a bookmark says how much of it has gone out.
+//! Delivering one run's notices to one target. The journal is the outbox, and a bookmark says how
+//! much of it has been sent.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,15 +14,15 @@ use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use super::Dispatcher;
 use crate::blocking;
-use crate::shared::Shared;
 
-/// How long records gather before they are read, so that a busy executor is not read after at every one.
-const GATHER: Duration = Duration::from_millis(100);
+/// How long new records collect before they are read, so that a busy run costs few reads.
+const BATCH_DELAY: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
-pub struct Courier {
-    pub shared: Arc<Shared>,
+pub struct Delivery {
+    pub dispatcher: Arc<Dispatcher>,
     pub mailbox: Mailbox,
     pub audience: Arc<Audience>,
     pub target: Target,
@@ -33,115 +34,109 @@ struct Bookmark {
     sieve: Sieve,
 }
 
-struct Reading {
-    page: Vec<Record>,
+struct Page {
+    records: Vec<Record>,
     run: RunStatus,
-    /// A run that is being resumed has one while it still counts as ended.
+    /// Whether the run has a driver. One that is being resumed does, while it still counts as
+    /// ended.
     has_driver: bool,
 }
 
-impl Courier {
-    /// Returns `true` once the run has ended and all is told. When recalled, it still makes one try at
-    /// what there is, but waits for nothing.
-    pub async fn carry(self, recall: CancellationToken) -> Result<bool> {
+impl Delivery {
+    /// Returns `true` once the run has ended and all is sent. When cancelled, it still tries each
+    /// pending notice once, but waits for nothing.
+    pub async fn run(self, cancel: CancellationToken) -> Result<bool> {
         let this = self.clone();
         let found = blocking(move || Ok(this.mailbox.bookmark(&this.target))).await?;
-        let mut mark = found.unwrap_or(Bookmark {
+        let mut bookmark = found.unwrap_or(Bookmark {
             after: self.audience.since,
             sieve: Sieve::default(),
         });
-        self.save(&mark).await;
-        let mut synced = self.shared.journal.synced();
+        self.save(&bookmark).await;
+        let mut synced = self.dispatcher.journal.synced();
         loop {
-            let is_recalled = recall.is_cancelled();
+            let is_cancelled = cancel.is_cancelled();
             let head = *synced.borrow_and_update();
-            let Some(Reading {
-                page,
+            let Some(Page {
+                records,
                 run,
                 has_driver,
-            }) = self.read(mark.after, head).await?
+            }) = self.read(bookmark.after, head).await?
             else {
                 return Ok(true);
             };
-            for record in &page {
-                mark.after = record.seq;
-                let Some(notice) = mark.sieve.sift(record, &run) else {
+            for record in &records {
+                bookmark.after = record.seq;
+                let Some(notice) = bookmark.sieve.sift(record, &run) else {
                     continue;
                 };
-                if !self.deliver(&notice, &recall).await {
+                if !self.deliver(&notice, &cancel).await {
                     return Ok(false);
                 }
-                // Only now, so that a crash repeats a notice and never loses one.
-                self.save(&mark).await;
+                // Saved only after sending, so that a crash repeats a notice and never loses one.
+                self.save(&bookmark).await;
             }
-            if !has_driver && mark.after >= run.seq {
+            if !has_driver && bookmark.after >= run.seq {
                 return Ok(true);
-            } else if page.is_empty() && is_recalled {
-                self.save(&mark).await;
+            } else if records.is_empty() && is_cancelled {
+                self.save(&bookmark).await;
                 return Ok(false);
-            } else if page.is_empty() {
-                // A driver goes without a record.
+            } else if records.is_empty() {
+                // No record marks the end of a driver, so an ended run is polled.
                 if !run.state.has_ended() {
-                    recall.run_until_cancelled(synced.changed()).await;
+                    cancel.run_until_cancelled(synced.changed()).await;
                 }
-                recall.run_until_cancelled(sleep(GATHER)).await;
+                cancel.run_until_cancelled(sleep(BATCH_DELAY)).await;
             }
         }
     }
 
-    async fn read(&self, after: u64, head: u64) -> Result<Option<Reading>> {
-        let shared = self.shared.clone();
+    async fn read(&self, after: u64, head: u64) -> Result<Option<Page>> {
+        let journal = self.dispatcher.journal.clone();
         let run = self.mailbox.run.clone();
         blocking(move || {
-            let has_driver = shared.journal.archive.live_runs()?.contains(&run);
-            let mut page = shared.journal.archive.records(Some(&run), after)?;
-            page.retain(|record| record.seq <= head);
-            Ok(shared
-                .journal
-                .status(&Runs::One(run))?
-                .pop()
-                .map(|run| Reading {
-                    page,
-                    run,
-                    has_driver,
-                }))
+            let has_driver = journal.archive.live_runs()?.contains(&run);
+            let mut records = journal.archive.records(Some(&run), after)?;
+            records.retain(|record| record.seq <= head);
+            let run = journal.status(&Runs::One(run))?.pop();
+            Ok(run.map(|run| Page {
+                records,
+                run,
+                has_driver,
+            }))
         })
         .await
     }
 
-    /// Says whether it is done with the notice. If not, that is left for the next courier.
-    async fn deliver(&self, notice: &Notice, recall: &CancellationToken) -> bool {
+    /// Returns whether the notice was sent or given up. If not, it is left for the next delivery.
+    async fn deliver(&self, notice: &Notice, cancel: &CancellationToken) -> bool {
         let mut tries = Tries::default();
-        while let Err(failure) = self
-            .audience
-            .send(&self.target, notice, &self.shared.owner)
-            .await
-        {
+        let owner = &self.dispatcher.owner;
+        while let Err(failure) = self.audience.send(&self.target, notice, owner).await {
             // What ends the executor may have ended the command too.
-            if self.shared.leaving.is_cancelled() && matches!(failure, Failure::Passing { .. }) {
+            if self.dispatcher.shutdown.is_cancelled() && matches!(failure, Failure::Passing { .. })
+            {
                 return false;
             }
             let Some(wait) = tries.failed(&self.target, notice, &failure) else {
                 break;
             };
-            if recall.run_until_cancelled(sleep(wait)).await.is_none() {
+            if cancel.run_until_cancelled(sleep(wait)).await.is_none() {
                 return false;
             }
         }
         true
     }
 
-    /// A full disk is no reason to stay silent, least of all about itself.
-    async fn save(&self, mark: &Bookmark) {
+    /// Saves the bookmark. A failure is only logged, since a full disk must not stop the notice
+    /// about it.
+    async fn save(&self, bookmark: &Bookmark) {
         let this = self.clone();
-        let mark = mark.clone();
-        if let Err(error) =
-            blocking(move || Ok(this.mailbox.set_bookmark(&this.target, &mark)?)).await
-        {
-            tracing::warn!(
-                "a restart may repeat a notice of run {}: {error}",
-                self.mailbox.run
-            );
+        let bookmark = bookmark.clone();
+        let saved = blocking(move || Ok(this.mailbox.set_bookmark(&this.target, &bookmark)?));
+        if let Err(error) = saved.await {
+            let run = &self.mailbox.run;
+            tracing::warn!("a restart may repeat a notice of run {run}: {error}");
         }
     }
 }

@@ -18,7 +18,7 @@ pub(super) fn describe(event: &Event, current: Option<&LaneTask>) -> Option<Thou
             ..
         } if current.is_some_and(|current| current.hat.is_some()) => {
             let outcome = if summary.is_empty() {
-                "The turn ended without a word."
+                "The turn ended with no message."
             } else {
                 ""
             };

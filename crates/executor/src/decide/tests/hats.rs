@@ -4,7 +4,7 @@ use ralph_model::hats::{COORDINATOR, Hat, Hats, Signal};
 use ralph_model::power::Target;
 
 use super::*;
-use crate::decide::admit_signal;
+use crate::decide::validate_emit;
 
 const CHECKOUT: Slot = Slot::Lane(LaneId::CHECKOUT);
 
@@ -83,7 +83,7 @@ impl Simulation {
 
     fn emit(&mut self, topic: &str, payload: &str) -> Result<(), String> {
         let turn = self.run.checkout().unwrap().step.as_ref().unwrap().id;
-        let emitted = admit_signal(&self.run, turn, None, Signal::new(topic, payload))?;
+        let emitted = validate_emit(&self.run, turn, None, Signal::new(topic, payload))?;
         self.record(emitted);
         Ok(())
     }
@@ -465,5 +465,5 @@ fn a_refusal_says_what_to_do_instead() {
             .count(),
         16
     );
-    assert!(admit_signal(&sim.run, StepId(1), None, Signal::new("ready", "")).is_err());
+    assert!(validate_emit(&sim.run, StepId(1), None, Signal::new("ready", "")).is_err());
 }

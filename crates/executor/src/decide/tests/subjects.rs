@@ -35,7 +35,7 @@ fn order_as_of(sim: &mut Simulation, seq: u64, power: Power) -> Result<(), Strin
     let id = format!("o-{}", sim.run.seq).into();
     let user = "pat".into();
     let subject = Some(VoteSubject::at(seq));
-    let request = Request {
+    let request = Override {
         id,
         power,
         story: None,
@@ -44,7 +44,7 @@ fn order_as_of(sim: &mut Simulation, seq: u64, power: Power) -> Result<(), Strin
         response: None,
         subject,
     };
-    admit_override(&sim.run, request)?
+    validate_override(&sim.run, request)?
         .into_iter()
         .for_each(|order| sim.record(Event::OrderAccepted(order)));
     sim.decide();
