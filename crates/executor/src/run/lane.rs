@@ -117,7 +117,8 @@ impl Lane {
         }
     }
 
-    /// Updates `base` and `tree` to where the event leaves them.
+    /// Updates `base` and `tree` to where the event leaves them. The match has no wildcard, since a
+    /// new event that changed files unnoticed would have the wrong tree checked and committed.
     fn apply_to_files(&mut self, event: &Event) {
         let (base, tree) = match event {
             Event::WorkAccepted {
@@ -134,7 +135,59 @@ impl Lane {
             | Event::GatesRan { tree, .. }
             | Event::AttemptSnapshotted { tree, .. }
             | Event::WorkUndone { tree, .. } => (&self.base, tree),
-            _ => return,
+            Event::RunCreated(_)
+            | Event::RunPrepared { .. }
+            | Event::RunConfigured { .. }
+            | Event::PlanChanged(_)
+            | Event::RunPaused { .. }
+            | Event::RunResumed { .. }
+            | Event::CheckoutReleased { .. }
+            | Event::RunInterrupted
+            | Event::RunCrashed
+            | Event::ClockSetBack { .. }
+            | Event::RunEnding(_)
+            | Event::RunEnded(_)
+            | Event::Notice { .. }
+            | Event::AttemptBegun { .. }
+            | Event::StepStarted { .. }
+            | Event::TurnEnded { .. }
+            | Event::TurnSpending { .. }
+            | Event::TurnRepeating { .. }
+            | Event::TurnNoted { .. }
+            | Event::TestsAudited { .. }
+            | Event::ReviewLost { .. }
+            | Event::AttemptHeld { .. }
+            | Event::CommitRefused { .. }
+            | Event::CommitDeferred { .. }
+            | Event::AttemptEnded { .. }
+            | Event::RepairQueued { .. }
+            | Event::WorktreeRemoved { .. }
+            | Event::WorktreeRebuilt { .. }
+            | Event::ApproachBuilt { .. }
+            | Event::QueryAnswered { .. }
+            | Event::HatEmitted { .. }
+            | Event::HatTookNotes
+            | Event::HatHandedOn { .. }
+            | Event::HatPublished { .. }
+            | Event::HooksRan { .. }
+            | Event::PlanResponded { .. }
+            | Event::PlanRead(_)
+            | Event::PlanAdvanced { .. }
+            | Event::AgentOut { .. }
+            | Event::RunWaiting { .. }
+            | Event::VoteClosed(_)
+            | Event::VoteRequested { .. }
+            | Event::VoteWaiting { .. }
+            | Event::MemberOut { .. }
+            | Event::OrderAccepted(_)
+            | Event::OrderRefused { .. }
+            | Event::OrderChecked { .. }
+            | Event::OrderUndone { .. }
+            | Event::OrderObeyed { .. }
+            | Event::OrderFailed { .. }
+            | Event::GuidanceGiven { .. }
+            | Event::MemberSpent { .. }
+            | Event::PauseStuck { .. } => return,
         };
         self.base = base.clone();
         self.tree = tree.clone();
