@@ -1,7 +1,8 @@
 //! Crashes on demand, so that tests can try every boundary between recording and acting.
 //!
-//! In a debug build, a number N in `$RALPH_HOME/failpoint` makes the next executor kill itself at the Nth
-//! boundary that it passes, whose name it leaves in `failpoint.hit`. A release build has none of this.
+//! In a debug build, a number N in `$RALPH_HOME/failpoint` makes the next executor kill itself at
+//! the Nth boundary that it passes, whose name it leaves in `failpoint.hit`. A release build has
+//! none of this.
 
 use std::fs;
 use std::path::PathBuf;

@@ -145,7 +145,8 @@ impl Run {
         }
     }
 
-    /// The run's own lane, whose base is the tip of the branch: the last checkpoint, or a person's commit.
+    /// The run's own lane, whose base is the tip of the branch: the last checkpoint, or a person's
+    /// commit.
     pub fn checkout(&self) -> Option<&Lane> {
         self.lanes.get(&LaneId::CHECKOUT)
     }

@@ -1,7 +1,8 @@
 //! The thought log's entries: what a run's agents considered, what came of it, and who intervened.
 //!
-//! A [`Narrator`] is fed a run's records in order and gives back [`Thought`]s. It does no I/O, and keeps only
-//! what each lane is working on, so a record costs the same however long the run has been.
+//! A [`Narrator`] is fed a run's records in order and gives back [`Thought`]s. It does no I/O, and
+//! keeps only what each lane is working on, so a record costs the same however long the run has
+//! been.
 
 mod hats;
 mod lesson;
@@ -32,7 +33,8 @@ pub struct Thought {
     pub at: Timestamp,
     /// A story's id, or the run's title.
     pub task: String,
-    /// A step's name (`hat builder`, for a hat), or `run`, `checkpoint`, `setback`, `committee` or `operator`.
+    /// A step's name (`hat builder`, for a hat), or `run`, `checkpoint`, `setback`, `committee` or
+    /// `operator`.
     pub phase: String,
     /// The agent, member or user whose words these are; `None` for Ralph's own.
     pub by: Option<String>,

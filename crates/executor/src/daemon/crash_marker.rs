@@ -1,4 +1,5 @@
-//! Telling a crash from a shutdown or a reboot, by a file that holds the boot's id while an executor is up.
+//! Telling a crash from a shutdown or a reboot, by a file that holds the boot's id while an
+//! executor is up.
 
 use std::fs;
 use std::path::PathBuf;

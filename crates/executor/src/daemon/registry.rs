@@ -269,7 +269,8 @@ fn ensure_may_start(shared: &Shared, project: &Path, options: &RunOptions) -> Re
     }
 }
 
-/// A plan's files are in the checkout before it is approved, where a bare `ralph run` would find them.
+/// A plan's files are in the checkout before it is approved, where a bare `ralph run` would find
+/// them.
 fn ensure_no_plan_waits(shared: &Shared, project: &Path) -> Result<()> {
     let runs = shared.journal.status(&Runs::Project(project.to_owned()))?;
     match runs.first().filter(|run| run.state == State::NeedsApproval) {

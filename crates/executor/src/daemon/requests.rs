@@ -188,7 +188,8 @@ impl Handler {
         self.order(order, None).await
     }
 
-    /// A response resumes the run, so the person's edits and configuration are taken up as on any resume.
+    /// A response resumes the run, so the person's edits and configuration are taken up as on any
+    /// resume.
     async fn respond(self, request: RespondToPlan) -> Result<Effect> {
         let response = match request.response {
             Response::Words(words) => Response::Words(text::printable(words.trim())),

@@ -41,7 +41,8 @@ pub fn schedule_retries(run: &Run, now: &Situation) -> Rule {
     })
 }
 
-/// The agent that is meant to take `step`: the hat's or the story's role's, else the step's, else the run's.
+/// The agent that is meant to take `step`: the hat's or the story's role's, else the step's, else
+/// the run's.
 fn first_choice<'a>(settings: &'a Settings, step: Step, subject: &Subject) -> &'a AgentSpec {
     let by_role = || {
         settings

@@ -57,7 +57,8 @@ fn setup_remedy(failure: &CommandFailure) -> String {
     }
 }
 
-/// Why a task gets no further turn, if its claims keep failing just as the gates did before it began.
+/// Why a task gets no further turn, if its claims keep failing just as the gates did before it
+/// began.
 pub fn task_cannot_fix(run: &Run) -> Option<String> {
     let Baseline::Red {
         failure, as_before, ..

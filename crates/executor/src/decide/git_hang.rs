@@ -1,7 +1,8 @@
 //! Keeping a git that hangs from holding up orders and limits.
 //!
-//! Cancelling a job ends the git that it is running. A job that is cancelled as it starts is cleaning up, and its
-//! git gets a short deadline. If that hangs too, the checkout is left as it is, and stays the run's.
+//! Cancelling a job ends the git that it is running. A job that is cancelled as it starts is
+//! cleaning up, and its git gets a short deadline. If that hangs too, the checkout is left as it
+//! is, and stays the run's.
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
@@ -35,7 +36,8 @@ pub fn interrupt(run: &Run, now: &Situation) -> Rule {
     }
 }
 
-/// Every job is frozen, or has ended if it cannot be. Neither waits for the other, since lanes share the checkout.
+/// Every job is frozen, or has ended if it cannot be. Neither waits for the other, since lanes
+/// share the checkout.
 pub fn freeze_all(now: &Situation) -> Rule {
     let mut git_jobs = now.jobs.iter().filter(|(_, job)| job.kind == JobKind::Git);
     for (slot, _) in git_jobs.clone() {
@@ -67,7 +69,8 @@ pub fn after_hang(run: &Run, now: &Situation, error: &str) -> Vec<Event> {
         }
         (life, order) => {
             let mut events = Vec::from_iter(order.map(|order| order_failed(order, error)));
-            // One miss of a vote's short deadline is too little evidence to end a run that nobody is watching.
+            // One miss of a vote's short deadline is too little evidence to end a run that nobody
+            // is watching.
             let is_doubtful =
                 !now.has_hung && order.is_some_and(|order| order.by == Authority::Committee);
             events.push(match life {

@@ -162,8 +162,8 @@ pub fn take_lane(run: &Run, now: &Situation, lane: LaneId) -> Rule {
     snapshot(run, lane)
 }
 
-/// Like [`take_lane`], and the lane's work is in its folder. Gives false if the work has no files yet,
-/// and so needs no folder.
+/// Like [`take_lane`], and the lane's work is in its folder. Gives false if the work has no files
+/// yet, and so needs no folder.
 pub fn take_lane_with_files(run: &Run, now: &Situation, id: LaneId) -> Rule<bool> {
     let unready = run.lanes.get(&id).filter(|lane| lane.room != Room::Ready);
     if unready.is_some_and(|lane| lane.tree != lane.base) {

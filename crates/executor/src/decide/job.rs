@@ -1,4 +1,4 @@
-//! The things that a run can have done, as plain data. `jobs` does them.
+//! The jobs that a run can start, as plain data. The module `jobs` runs them.
 
 use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
@@ -39,20 +39,22 @@ pub enum Job {
         tree: Oid,
         consent: Consent,
     },
-    /// Find out whether anyone was at work in the checkout while the executor was away.
+    /// Find out whether anyone changed the checkout while the executor was down.
     Recover,
     /// Read the configuration as the operator has left it.
     Configure,
     /// Read the configuration, unless an agent has changed it.
     Reload,
-    /// Find out, changing nothing, whether the run's order in hand can be carried out.
+    /// Find out, changing nothing, whether the run's current order can be carried out.
     CheckOrder(Arc<Run>),
-    /// Take work off the branch or put it back, as the run's order in hand says.
+    /// Take work off the branch or put it back, as the run's current order says.
     RewriteHistory(Arc<Run>),
 
+    /// Write documents or change the plan, and commit that.
     Amend(Amendment),
 
     Hooks(Occasion),
+    /// Run the gates without any work.
     Baseline {
         before_any_turn: bool,
     },
@@ -65,14 +67,17 @@ pub enum Job {
     },
     /// Save the lane's work, and remove its worktree.
     RemoveWorktree,
-    /// An agent's turn at the work, or at answering it.
+    /// Run an agent's turn, which changes files or answers a query.
     Turn {
         agent: AgentSpec,
         work: Assignment,
         brief: Brief,
     },
+    /// Repair the lane's folder after a turn, and record its tree.
     Snapshot(Assignment),
+    /// Run the gates on the work.
     Verify(Assignment),
+    /// Check whether the work has tampered with the tests.
     Audit(Assignment),
     Review {
         agent: AgentSpec,
@@ -83,7 +88,7 @@ pub enum Job {
         work: Assignment,
         landing: Landing,
     },
-    /// Carry the lane's work onto the tip of the branch.
+    /// Rebase the lane's work onto the tip of the branch.
     Rebase(Assignment),
     /// Save an approach for its judges.
     SaveApproach {
@@ -97,7 +102,7 @@ pub enum Job {
         setback: Option<Setback>,
         failed: bool,
     },
-    /// The same, and give the work up.
+    /// Save the lane's work, go back to the last checkpoint, and give the work up.
     Block {
         work: Assignment,
         reason: String,
@@ -123,16 +128,17 @@ pub struct Assignment {
     /// The work so far is `tree`, on top of the commit `base`.
     pub base: Oid,
     pub tree: Oid,
-    /// The trees that hats have handed on since `base`, unchecked. Their tests count like committed ones.
+    /// The trees that hats have handed on since `base`, unchecked. Their tests count like committed
+    /// ones.
     pub handed_on: Vec<Oid>,
 }
 
-/// What a commit needs to know of the work's way there.
+/// What a commit needs to know of the checks that came before it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Landing {
-    /// What the worker said of its work.
+    /// The agent's summary of its work.
     pub summary: String,
-    /// Whether it has been verified again because its tree changed at the commit.
+    /// Whether the work has been verified again because its tree changed at the commit.
     pub deferred: bool,
     /// How a hook refused the attempt before this one.
     pub refused_before: Option<Symptom>,
@@ -146,7 +152,7 @@ impl Landing {
     }
 }
 
-/// What a fresh agent needs to know of the run so far.
+/// What an agent's prompt says of the run so far.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Brief {
     /// The plan's description, or the task.
@@ -159,11 +165,11 @@ pub struct Brief {
     pub setback: Option<Setback>,
     pub red_baseline: Option<CommandFailure>,
     pub guidance: Vec<Guidance>,
-    /// For a hat's turn.
+    /// Set for a hat's turn.
     pub cue: Option<Box<Cue>>,
 }
 
-/// What lifecycle hooks are told.
+/// The input of lifecycle hooks.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Occasion {
     pub moment: Moment,
@@ -178,24 +184,25 @@ pub struct Occasion {
 pub struct Question {
     /// The plan's description, or the task.
     pub goal: String,
-    /// What the worker said of its work.
+    /// The agent's summary of its work.
     pub summary: String,
     pub bend: Option<Bend>,
-    /// The one thing to be judged, for a gate; the reviewer judges the whole job.
+    /// The gate that is a judge, or `None` for the reviewer, who judges the whole work.
     pub judge: Option<Judge>,
 }
 
-/// How a job bears interruption.
+/// What a pause does to a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JobKind {
-    /// An agent or the gates at work, which can be frozen where they stand.
+    /// An agent or the gates, which a pause freezes.
     Process(Step),
-    /// An audit, a commit or another change to the checkout. It must not be seen half done, so a pause ends it.
+    /// An audit, a commit or another change to the checkout. It must not be seen half done, so a
+    /// pause ends it.
     Git,
 }
 
 impl Job {
-    /// The step that it is announced as, and the agent that takes it.
+    /// The step that the job is recorded as, and the agent that takes it.
     pub fn step(&self) -> Option<(Step, Option<&AgentSpec>)> {
         match self {
             Self::Hooks(_) => Some((Step::Hook, None)),
@@ -223,20 +230,17 @@ pub fn assignment(run: &Run, lane: LaneId, work: &Work) -> Rule<Assignment> {
     let Some(place) = run.lanes.get(&lane) else {
         return wait();
     };
-    let subject = work.subject.clone();
-    let base = place.base.clone();
-    let tree = place.tree.clone();
-    let handed_on = run.workflow.handed_on();
     Continue(Assignment {
-        subject,
+        subject: work.subject.clone(),
         attempt: work.attempt,
         number: work.number(),
-        base,
-        tree,
-        handed_on,
+        base: place.base.clone(),
+        tree: place.tree.clone(),
+        handed_on: run.workflow.handed_on(),
     })
 }
 
+/// The step in which an agent works on `subject`.
 pub fn working_step(subject: &Subject) -> Step {
     match subject {
         Subject::Inquiry(inquiry) => inquiry.step(),

@@ -1,4 +1,5 @@
-//! What a run does when a job fails with an error, as opposed to finding something wrong with the work.
+//! What a run does when a job fails with an error, as opposed to finding something wrong with the
+//! work.
 
 use ralph_model::Event;
 use ralph_model::failure::Owner;

@@ -55,8 +55,8 @@ pub fn idleness(run: &Run, now: &Situation, work: &Work) -> Rule {
     reached(now, Some(reason))
 }
 
-/// Once the budget is spent, every agent's turn is cut short, which costs its story no attempt. Gates and commits
-/// cost nothing, so they go on.
+/// Once the budget is spent, every agent's turn is cut short, which costs its story no attempt.
+/// Gates and commits cost nothing, so they go on.
 pub fn budget(run: &Run, now: &Situation) -> Rule {
     if overspent(run).is_some() {
         for (id, lane) in &run.lanes {
@@ -72,7 +72,7 @@ pub fn spending(run: &Run, now: &Situation) -> Rule {
     reached(now, overspent(run))
 }
 
-/// Money and tokens count over a run's whole life: resuming it does not renew them.
+/// Why the budget is spent, if it is. Resuming a run does not renew its money or tokens.
 pub fn overspent(run: &Run) -> Option<String> {
     run.settings.limits.overspent(run.spent.usage())
 }

@@ -337,8 +337,8 @@ impl Simulation {
         }]
     }
 
-    /// Finishes one job after another with the result that `result` gives, until that is `None` or no
-    /// job can end.
+    /// Finishes one job after another with the result that `result` gives, until that is `None` or
+    /// no job can end.
     fn play(&mut self, mut result: impl FnMut(&Job) -> Option<JobResult>) -> &mut Self {
         for _ in 0..10_000 {
             let next = self

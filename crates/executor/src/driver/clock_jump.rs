@@ -1,6 +1,7 @@
 //! Detecting that the wall clock has been set back, which would delay whatever is due.
 //!
-//! A jump ahead needs nothing. It looks like a suspend, and at worst an agent is tried again too early.
+//! A jump ahead needs nothing. It looks like a suspend, and at worst an agent is tried again too
+//! early.
 
 use std::time::{Duration, Instant};
 

@@ -20,7 +20,8 @@ use crate::run::{Life, Run};
 pub struct RunEnv {
     home: Home,
     run: RunId,
-    /// The operator's variables, and one for each secret that is written out in the run's configuration.
+    /// The operator's variables, and one for each secret that is written out in the run's
+    /// configuration.
     variables: Env,
     mask: Mask,
 }
@@ -117,7 +118,8 @@ impl RunEnv {
         }
     }
 
-    /// Takes the secrets out of `settings`, and learns those of the webhooks, which no settings hold.
+    /// Takes the secrets out of `settings`, and learns those of the webhooks, which no settings
+    /// hold.
     fn configure(&mut self, options: &RunOptions, settings: Settings) -> Settings {
         let root = launch::project_root(&options.dir);
         // The configuration was just read for these settings. If that fails now, no webhook is

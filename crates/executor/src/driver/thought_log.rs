@@ -1,4 +1,4 @@
-//! Writing the thought log and the lessons for the project's memory, as the journal grows.
+//! Keeps the thought log and the lessons in the project's memory up to date with the journal.
 //!
 //! A run never waits for either. What cannot be written now is written on a later pass.
 

@@ -17,8 +17,8 @@ pub enum Baseline {
         as_before: u32,
     },
     Green,
-    /// The gates passed, but a story has since been blocked by this failure, which the story may not
-    /// have caused.
+    /// The gates passed, but a story has since been blocked by this failure, which the story may
+    /// not have caused.
     Suspect(CommandFailure),
 }
 

@@ -127,7 +127,8 @@ impl Stage {
             Event::RunPaused { by, .. } if *by == Authority::Executor && is_failing => {
                 Self::Over(None)
             }
-            // What the last turn wrote may have gone with the worktree, so its claim does not stand.
+            // What the last turn wrote may have gone with the worktree, so its claim does not
+            // stand.
             Event::WorktreeRebuilt { .. } if context.is_blamed_for_loss() => {
                 let reason = "its worktree was removed again and again".to_owned();
                 Self::Snapshotting(SnapshotReason::Turn(TurnResult::Crashed { reason }))

@@ -133,8 +133,9 @@ impl Exploration {
             .filter_map(|name| self.entry(name))
     }
 
-    /// A Borda count: from each judge, an approach gets a point for every green one that it is ranked above.
-    /// A tie goes to the one with more first places, and then to the one listed first.
+    /// A Borda count: from each judge, an approach gets a point for every green one that it is
+    /// ranked above. A tie goes to the one with more first places, and then to the one listed
+    /// first.
     fn standings(&self) -> Vec<Standing> {
         let green = self.built.iter().filter(|entry| entry.green).count();
         let places = |name: &str| {

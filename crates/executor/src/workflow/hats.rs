@@ -241,7 +241,8 @@ impl HatsState {
             Event::WorkBlocked { reason, .. } => self.blocked = Some(reason.clone()),
             Event::HatHandedOn { .. } => {
                 self.note_unchecked();
-                // Going back to the checkpoint's files, unchecked, may be how a new test is deleted.
+                // Going back to the checkpoint's files, unchecked, may be how a new test is
+                // deleted.
                 if self.is_committed() && (self.unchecked.len() < 2 || self.turn.gates.is_some()) {
                     self.at_checkpoint = None;
                 } else {

@@ -5,8 +5,8 @@
 //!                      └───←─────┘ a revision
 //! ```
 //!
-//! Once it is approved, the plan's files say what comes next, so a person's edits, a rollback and a roadmap
-//! that was begun elsewhere all work the same way.
+//! Once it is approved, the plan's files say what comes next, so a person's edits, a rollback and a
+//! roadmap that was begun elsewhere all work the same way.
 
 mod progress;
 #[cfg(test)]

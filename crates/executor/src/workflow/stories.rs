@@ -51,7 +51,8 @@ impl Board {
         }
     }
 
-    /// Stories that have begun keep their places; the rest of the `parallel` go to those that are next.
+    /// Stories that have begun keep their places; the rest of the `parallel` go to those that are
+    /// next.
     pub fn wants(&self, active: &[&Subject], parallel: usize) -> Vec<Want> {
         let mut chosen: Vec<&Story> = Vec::new();
         let begun = active

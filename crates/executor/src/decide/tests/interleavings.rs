@@ -1,4 +1,5 @@
-//! Whatever the order of jobs, crashes, votes and overrides, the rules hold and the run can be finished.
+//! Whatever the order of jobs, crashes, votes and overrides, the rules hold and the run can be
+//! finished.
 
 use std::collections::BTreeSet;
 
@@ -72,7 +73,8 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
     prop::collection::vec(one, 150)
 }
 
-/// Plays `moves`, and returns the ids of the overrides, and of the votes that two members really approved.
+/// Plays `moves`, and returns the ids of the overrides, and of the votes that two members really
+/// approved.
 fn play(sim: &mut Simulation, moves: Vec<Move>) -> BTreeSet<VoteId> {
     let mut decisions = Vec::<Decision>::new();
     let mut authorised = BTreeSet::new();
@@ -137,7 +139,8 @@ fn finish_run(sim: &mut Simulation) -> BTreeSet<VoteId> {
     overrides
 }
 
-/// Every power is used once, for the current order, and every order was authorised and is used once.
+/// Every power is used once, for the current order, and every order was authorised and is used
+/// once.
 fn check_powers(journal: &[Event], authorised: &BTreeSet<VoteId>) {
     let mut seen = BTreeSet::new();
     let mut queue = Vec::<&Order>::new();

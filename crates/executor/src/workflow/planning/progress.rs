@@ -46,7 +46,8 @@ impl Progress {
         }
     }
 
-    /// Whether what the vision check finds missing becomes a PRD. Without a bound a run might never end.
+    /// Whether what the vision check finds missing becomes a PRD. Without a bound a run might never
+    /// end.
     pub fn may_make_up_for_gaps(&self) -> bool {
         let roadmap = self.roadmap.as_deref();
         self.shortfall == Shortfall::Retried || !roadmap.is_some_and(Roadmap::has_made_up_for_gaps)
