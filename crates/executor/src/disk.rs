@@ -1,4 +1,4 @@
-//! Noticing a full disk in time to say so.
+//! Notices a full disk in time to say so.
 
 mod out_of_space;
 
@@ -11,9 +11,10 @@ use ralph_ipc::Home;
 
 pub use self::out_of_space::{DiskWatch, Shortage};
 
-/// Held back so that the pause can still be recorded when something else fills the disk.
+/// The bytes that are held back so that the pause can still be recorded when something else fills the disk.
 const RESERVE: u64 = 4 << 20;
-/// Over the reserve, so that giving that up does not look like room to go on.
+/// What must be free. The state folder needs more than the reserve,
+/// so that giving that up does not look like room to go on.
 const HOME_NEEDS: u64 = 2 * RESERVE;
 const PROJECT_NEEDS: u64 = 1 << 20;
 
@@ -51,7 +52,7 @@ fn is_short(path: &Path, bytes: u64) -> bool {
     Space::at(path).is_some_and(|space| space.free < bytes)
 }
 
-/// Of one file system, in bytes.
+/// The size of one file system, and what is free, in bytes.
 struct Space {
     size: u64,
     /// Zero if it has run out of inodes.

@@ -1,13 +1,13 @@
-//! From what the operator typed to everything that a run starts from. Nothing is changed here.
+//! Turns what the operator typed into everything that a run starts from, and checks that it can start.
 
 mod branch;
 mod checkout_lock;
-mod payers;
+
 mod planning;
 mod preflight;
 mod resume;
 mod uncommitted;
-mod untracked;
+
 mod utf8;
 
 use std::path::{Path, PathBuf};
@@ -21,22 +21,21 @@ use ralph_model::settings::{Input, RunOptions};
 use ralph_model::{Env, Settings};
 use ralph_tasks::{TaskFile, roadmap};
 
-use self::branch::Choice;
 pub use self::checkout_lock::lock_checkout;
-pub use self::payers::find_payers;
+
 pub use self::preflight::preflight;
 pub use self::resume::require_unmerged_branch;
-pub use self::uncommitted::require_committed;
-pub use self::untracked::scaffold;
+pub use self::uncommitted::{require_committed, scaffold};
 pub use self::utf8::{non_utf8_variables, require_utf8};
 use crate::run::InputFile;
 
-/// The root of the checkout that `dir` is in, or else `dir` itself.
+/// Returns the root of the checkout that `dir` is in, or else `dir` itself.
 pub fn project_root(dir: &Path) -> PathBuf {
     ralph_git::find_root(dir)
         .unwrap_or_else(|| dir.canonicalize().unwrap_or_else(|_| dir.to_owned()))
 }
 
+/// Reads the configuration and the goal, and chooses the branch, changing nothing.
 pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
     ensure!(
         options.dir.is_dir(),
@@ -45,7 +44,7 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
     );
     let configured = project_root(&options.dir);
     let mut warnings = Vec::new();
-    let options = &with_config_at_hand(options, &configured, &mut warnings);
+    let options = &with_local_config(options, &configured, &mut warnings);
     let config = Config::load_with(&configured, options.config.as_deref(), env)?;
     let project = config.working_dir().map_or_else(
         || configured.clone(),
@@ -62,33 +61,23 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
         (Input::Discover, None) if config.expects_a_prompt() => {
             let prompt = discover(&options.dir, &project)
                 .filter(|file| ralph_tasks::is_named_as_a_task(file));
-            read_goal(
-                &prompt.map_or(Input::Discover, Input::Prompt),
-                &options.dir,
-                &project,
-                &mut warnings,
-            )?
+            let input = prompt.map_or(Input::Discover, Input::Prompt);
+            read_goal(&input, &options.dir, &project, &mut warnings)?
         }
         (input, _) => read_goal(input, &options.dir, &project, &mut warnings)?,
     };
-    let Resolved {
-        settings,
-        warnings: about_config,
-    } = config.settings(
-        &project,
-        options,
-        kind(&InputFile::of(&goal)),
-        &with_key_file(env),
-    )?;
-    warnings.extend(about_config);
-    if matches!(&goal, Goal::Task { text, .. } if PRESETS.iter().any(|preset| preset.prompt.trim() == text.trim()))
+    let kind = kind(&InputFile::of(&goal));
+    let resolved = config.settings(&project, options, kind, &with_key_file(env))?;
+    warnings.extend(resolved.warnings);
+    if let Goal::Task { text, .. } = &goal
+        && PRESETS.iter().any(|it| it.prompt.trim() == text.trim())
     {
-        warnings.push(
-            "the task is still the outline that `ralph init` wrote; put your own in its place"
-                .to_owned(),
-        );
+        let warning =
+            "the task is still the outline that `ralph init` wrote; put your own in its place";
+        warnings.push(warning.to_owned());
     }
-    let mut settings = planning::settings(settings, &goal, &project)?;
+    let mut settings = resolved.settings;
+    planning::apply_planned_gates(&mut settings, &goal, &project)?;
     find_payers(&mut settings, &project, env);
     if settings.setup.is_none()
         && settings.copy.is_empty()
@@ -96,29 +85,22 @@ pub fn resolve(options: &RunOptions, env: &Env) -> Result<Launch> {
     {
         warnings.extend(missing_from_worktrees(&project));
     }
-    let Choice {
-        branch,
-        nothing_to_do,
-        warnings: about_branch,
-    } = branch::choose(&goal, &project, options, env)?;
-    warnings.extend(about_branch);
+    let choice = branch::choose(&goal, &project, options, env)?;
+    warnings.extend(choice.warnings);
     let launch = Launch {
         project,
-        branch,
+        branch: choice.branch,
         options: options.clone(),
         settings,
         goal,
         warnings,
-        nothing_to_do,
+        nothing_to_do: choice.nothing_to_do,
     };
     utf8::require_utf8_paths(&launch).map(|()| launch)
 }
 
-fn with_config_at_hand(
-    options: &RunOptions,
-    root: &Path,
-    warnings: &mut Vec<String>,
-) -> RunOptions {
+/// Returns `options` with the configuration file in their own folder, if that is not the project's root.
+fn with_local_config(options: &RunOptions, root: &Path, warnings: &mut Vec<String>) -> RunOptions {
     let found = ralph_config::at_hand(&options.dir, root).filter(|_| options.config.is_none());
     warnings.extend(found.as_ref().map(|file| {
         format!(
@@ -133,7 +115,7 @@ fn with_config_at_hand(
     }
 }
 
-/// The settings of a run that exists, from the files as they are now.
+/// Reads the settings of a run that exists, from the files as they are now.
 pub(crate) fn resolve_again(
     project: &Path,
     options: &RunOptions,
@@ -144,14 +126,18 @@ pub(crate) fn resolve_again(
     let options = &env.restore_secrets(options.clone());
     let config = Config::load_with(&project_root(&options.dir), options.config.as_deref(), env)?;
     let mut resolved = config.settings(project, options, kind(input), &with_key_file(env))?;
-    resolved.warnings.extend(ralph_config::check_installed(
-        &resolved.settings,
-        project,
-        env,
-    )?);
+    let missing = ralph_config::check_installed(&resolved.settings, project, env)?;
+    resolved.warnings.extend(missing);
     resolved.settings.inherit_payers(earlier);
     find_payers(&mut resolved.settings, project, env);
     Ok(resolved)
+}
+
+/// Records in `settings` who will pay for each agent. Agents get the variables of `keys.env` too, so those count.
+/// Blocking.
+pub fn find_payers(settings: &mut Settings, project: &Path, env: &Env) {
+    let env = with_key_file(env);
+    settings.find_payers(|agent| ralph_agent::payer(agent, &env, project));
 }
 
 fn missing_from_worktrees(project: &Path) -> Option<String> {
@@ -199,9 +185,7 @@ fn read_goal(
             project: whole,
             yes,
             ..
-        } => {
-            return planning::request(project, text, *whole, *yes);
-        }
+        } => return planning::request(project, text, *whole, *yes),
         Input::Explore(topic) => {
             ensure!(
                 !topic.question.trim().is_empty(),

@@ -1,6 +1,6 @@
 //! What is kept of runs, and for how long. The journal and the vote log are kept for good.
 //!
-//! Every call blocks. Nothing here is a store's, so a command may do it beside a running executor.
+//! Every call blocks. Nothing here opens a store, so a command may sweep beside a running executor.
 
 mod output;
 mod refs;
@@ -35,7 +35,7 @@ pub struct Policy {
     pub reach: Reach,
 }
 
-/// How much of the saved work that is old enough goes. Each takes in those before it.
+/// How much of the saved work that is old enough is removed. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
     /// What somebody refused, and what exists elsewhere too.
@@ -69,12 +69,12 @@ pub struct Sweep<'a> {
 #[derive(Debug, Default)]
 pub struct Report {
     pub output: Vec<Freed>,
-    /// Ralph's copies of a person's untracked files, and its private index.
+    /// Ralph's copies of the user's untracked files, and its private index.
     pub copies: Vec<Freed>,
     /// The folders of such copies that stay, since a file was never given back.
     pub owed: Vec<PathBuf>,
     pub refs: Vec<SavedWork>,
-    /// Projects' folders of what no commit could hold, with their files and bytes. Only a person removes them.
+    /// Projects' folders of what no commit could hold, with their files and bytes. Only the user removes them.
     pub folders: Vec<(PathBuf, usize, u64)>,
     /// What could not be looked at or removed.
     pub troubles: Vec<String>,
@@ -88,7 +88,7 @@ pub struct Freed {
 }
 
 impl Sweep<'_> {
-    /// `runs` must be all that the home has.
+    /// Sweeps output, copies and refs. `runs` must be all that the home has.
     pub fn everything(&self, runs: &[RunStatus], env: &Env) -> Report {
         let mut report = self.output(runs);
         self.copies(runs, &mut report);
@@ -97,12 +97,11 @@ impl Sweep<'_> {
     }
 
     fn copies(&self, runs: &[RunStatus], report: &mut Report) {
-        let is_needed =
-            |run: &RunStatus| self.policy.reach < Reach::Blocked && !run.blocked.is_empty();
-        for run in runs
-            .iter()
-            .filter(|run| self.ended_before(run, self.policy.work_age) && !is_needed(run))
-        {
+        for run in runs {
+            let is_needed = self.policy.reach < Reach::Blocked && !run.blocked.is_empty();
+            if is_needed || !self.ended_before(run, self.policy.work_age) {
+                continue;
+            }
             let dir = self.home.checkout_state(&run.id, LaneId::CHECKOUT);
             let (files, bytes) = measure(&dir);
             // A checkout that is forgotten has one file, which says so.
@@ -136,7 +135,7 @@ impl Sweep<'_> {
     }
 }
 
-/// The files under `dir`, and their bytes.
+/// Counts the files under `dir`, and their bytes.
 fn measure(dir: &Path) -> (usize, u64) {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     let sizes = entries.map(|entry| match entry.metadata() {

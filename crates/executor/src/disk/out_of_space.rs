@@ -1,4 +1,4 @@
-//! Telling that a command failed for lack of disk space, even if it has cleared up after itself.
+//! Tells that a command failed for lack of disk space, even if it has cleared up after itself.
 
 use std::convert::Infallible;
 use std::fmt;
@@ -27,8 +27,8 @@ pub struct Shortage {
 impl Shortage {
     /// Whether there is markedly more room by now.
     pub fn is_over(&self) -> bool {
-        let wanted = self.free.saturating_add(self.free.max(WORTH_A_TRY));
-        Space::at(&self.path).is_some_and(|space| space.free >= wanted)
+        let needed = self.free.saturating_add(self.free.max(WORTH_A_TRY));
+        Space::at(&self.path).is_some_and(|space| space.free >= needed)
     }
 }
 
@@ -62,7 +62,7 @@ impl DiskWatch {
         }
     }
 
-    /// The shortage that explains a failure whose output ended with `output`, if one does.
+    /// Returns the lack of space that explains a failure whose output ended with `output`, if one does.
     pub async fn explain(mut self, output: &str) -> Option<Shortage> {
         self.sample().await;
         // The C library's words for ENOSPC, which every runtime passes on.
@@ -89,18 +89,8 @@ impl DiskWatch {
             let space = Space::at(&place).filter(|space| space.free < LOW.min(space.size / 2))?;
             Some((space.free, place))
         };
-        let lowest = blocking(move || {
-            places
-                .into_iter()
-                .filter_map(if_low)
-                .min_by_key(|low| low.0)
-        })
-        .await;
-        self.lowest = self
-            .lowest
-            .take()
-            .into_iter()
-            .chain(lowest)
-            .min_by_key(|low| low.0);
+        let low: Vec<_> = blocking(move || places.into_iter().filter_map(if_low).collect()).await;
+        let all = self.lowest.take().into_iter().chain(low);
+        self.lowest = all.min_by_key(|(free, _)| *free);
     }
 }

@@ -1,4 +1,4 @@
-//! Guarded files that the user, rather than an agent, may have changed.
+//! The guarded files that the user, rather than an agent, may have changed.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;

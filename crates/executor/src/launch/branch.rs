@@ -1,4 +1,4 @@
-//! Which branch a run works on. It is never one that was merged.
+//! Chooses the branch that a run works on, which is never one that was merged.
 
 use std::path::{Path, PathBuf};
 
@@ -21,13 +21,13 @@ pub struct Choice {
 
 pub fn choose(goal: &Goal, project: &Path, options: &RunOptions, env: &Env) -> Result<Choice> {
     let named = named_by(goal)?;
-    let wanted = named.map_or_else(
+    let name = named.map_or_else(
         || branch_name(&env.name_secrets_in(&title(goal))),
         |(branch, _)| branch.clone(),
     );
     if ralph_git::find_root(project).is_none() {
         return Ok(Choice {
-            branch: wanted,
+            branch: name,
             nothing_to_do: false,
             warnings: Vec::new(),
         });
@@ -35,11 +35,11 @@ pub fn choose(goal: &Goal, project: &Path, options: &RunOptions, env: &Env) -> R
     let repo = Repo::open(project, env)?;
     let chooser = Chooser {
         current: repo.current_branch()?,
-        existing: repo.numbered_branches(&wanted)?,
+        existing: repo.numbered_branches(&name)?,
         ours: Guarded::of(goal, project, options).paths(),
         is_finished: is_finished(goal),
         repo,
-        wanted,
+        name,
     };
     let continued = match named {
         Some((_, file)) => chooser.unmerged_branch_of(file)?,
@@ -48,9 +48,10 @@ pub fn choose(goal: &Goal, project: &Path, options: &RunOptions, env: &Env) -> R
     chooser.conclude(continued)
 }
 
+/// The earlier branch that a run would go on with.
 enum Continued {
     Branch(String),
-    /// It has commits that were not merged, although its checkpoints were.
+    /// The branch has commits that were not merged, although its checkpoints were.
     Partly(String, MergedBranch),
     /// The last branch of this plan was merged.
     Merged(String, MergedBranch),
@@ -59,16 +60,16 @@ enum Continued {
 
 struct Chooser {
     repo: Repo,
-    wanted: String,
+    name: String,
     current: Option<String>,
-    /// Those of `wanted`, `wanted-2`, `wanted-3` and so on that exist, in that order.
+    /// Those of `name`, `name-2`, `name-3` and so on that exist, in that order.
     existing: Vec<(u32, String)>,
     ours: Vec<PathBuf>,
     is_finished: bool,
 }
 
 impl Chooser {
-    /// The first of the plan's branches that was not merged. `file` names the first; the rest followed merges.
+    /// Finds the first of the plan's branches that was not merged. `file` names the first; the rest followed merges.
     fn unmerged_branch_of(&self, file: &Path) -> Result<Continued> {
         let mut last = Continued::None;
         let mut branches = Vec::new();
@@ -106,7 +107,7 @@ impl Chooser {
         Ok(last)
     }
 
-    /// `ralph/phase-2` may follow `ralph/phase`, or be the name that another plan asked for.
+    /// Whether another plan asked for a name such as `ralph/phase-2`, which may also follow `ralph/phase`.
     fn is_of_another_plan(&self, branch: &str, file: &Path) -> Result<bool> {
         let Some(tip) = self.repo.resolve(&format!("refs/heads/{branch}"))? else {
             return Ok(false);
@@ -116,25 +117,20 @@ impl Chooser {
         };
         let plan = String::from_utf8_lossy(&plan);
         let mut words = plan.split(|c: char| c.is_whitespace() || "\"'`".contains(c));
-        Ok(!words.any(|word| word == self.wanted))
+        Ok(!words.any(|word| word == self.name))
     }
 
-    /// Nobody asked for the name, so an older branch that has it is left alone unless it is checked out.
+    /// Finds the branch for a name that nobody asked for. An older branch of that name counts only if it is checked out.
     fn unmerged_current_branch(&self, in_worktree: bool) -> Result<Continued> {
-        let is_current = |branch: &&String| !in_worktree && self.current.as_ref() == Some(*branch);
-        Ok(
-            match self
-                .existing
-                .iter()
-                .map(|(_, branch)| branch)
-                .find(is_current)
+        let is_numbered = |current: &&String| self.existing.iter().any(|(_, it)| it == *current);
+        Ok(match self.current.as_ref().filter(is_numbered) {
+            Some(branch)
+                if !in_worktree && self.repo.merged_into_trunk(branch, &self.ours)?.is_none() =>
             {
-                Some(branch) if self.repo.merged_into_trunk(branch, &self.ours)?.is_none() => {
-                    Continued::Branch(branch.clone())
-                }
-                _ => Continued::None,
-            },
-        )
+                Continued::Branch(branch.clone())
+            }
+            _ => Continued::None,
+        })
     }
 
     fn conclude(&self, continued: Continued) -> Result<Choice> {
@@ -151,10 +147,8 @@ impl Chooser {
             }
             Continued::Merged(old, merged) => {
                 let last = self.existing.last().map_or(1, |(number, _)| *number);
-                (
-                    format!("{}-{}", self.wanted, last.saturating_add(1)),
-                    Some((old, merged)),
-                )
+                let next = format!("{}-{}", self.name, last.saturating_add(1));
+                (next, Some((old, merged)))
             }
             Continued::None => (self.first_free_name(), self.merged_current_branch()?),
         };
@@ -179,33 +173,28 @@ impl Chooser {
 
     fn first_free_name(&self) -> String {
         match (1..).find(|number| self.existing.iter().all(|(taken, _)| taken != number)) {
-            None | Some(1) => self.wanted.clone(),
-            Some(number) => format!("{}-{number}", self.wanted),
+            None | Some(1) => self.name.clone(),
+            Some(number) => format!("{}-{number}", self.name),
         }
     }
 
-    /// The branch that is checked out, if a new one will not start from it.
+    /// Returns the branch that is checked out, if a new one will not start from it.
     fn merged_current_branch(&self) -> Result<Option<(String, MergedBranch)>> {
-        let Some(current) = self
-            .current
-            .as_ref()
-            .filter(|current| current.starts_with(ralph_git::BRANCH_PREFIX))
-        else {
+        let is_ralphs = |name: &&String| name.starts_with(ralph_git::BRANCH_PREFIX);
+        let Some(current) = self.current.as_ref().filter(is_ralphs) else {
             return Ok(None);
         };
-        Ok(self
-            .repo
-            .merged_into_trunk(current, &self.ours)?
-            .map(|merged| (current.clone(), merged)))
+        let merged = self.repo.merged_into_trunk(current, &self.ours)?;
+        Ok(merged.map(|merged| (current.clone(), merged)))
     }
 }
 
-/// The branch that the plan asks for, and the file in which it does.
+/// Returns the branch that the plan asks for, and the file in which it does.
 fn named_by(goal: &Goal) -> Result<Option<(&String, &PathBuf)>> {
     let named = match goal {
         Goal::Stories { plan, .. } => plan.branch.as_ref(),
-        // A finished one's branch may have been left behind long ago.
-        Goal::Planned(venture) => venture
+        // A finished roadmap's branch may have been left behind long ago.
+        Goal::Planned(goal) => goal
             .roadmap()
             .filter(|it| !it.done)
             .and_then(|it| it.branch.as_ref()),
@@ -226,7 +215,7 @@ fn named_by(goal: &Goal) -> Result<Option<(&String, &PathBuf)>> {
 fn is_finished(goal: &Goal) -> bool {
     match goal {
         Goal::Stories { plan, .. } => plan.stories.iter().all(|story| story.done),
-        Goal::Planned(venture) => venture.roadmap().is_some_and(|roadmap| roadmap.done),
+        Goal::Planned(goal) => goal.roadmap().is_some_and(|roadmap| roadmap.done),
         Goal::Task { .. } | Goal::Explore(_) => false,
     }
 }
@@ -238,7 +227,7 @@ fn title(goal: &Goal) -> String {
             .clone()
             .or_else(|| Some(file.file_stem()?.to_string_lossy().into_owned()))
             .unwrap_or_default(),
-        Goal::Planned(venture) => venture.name(),
+        Goal::Planned(goal) => goal.name(),
         Goal::Explore(topic) => topic.question.clone(),
         Goal::Task { text, .. } => text
             .lines()
@@ -248,7 +237,7 @@ fn title(goal: &Goal) -> String {
     }
 }
 
-/// Letters lose their accents and not their place, however an editor has encoded them.
+/// Makes a branch name of a title. Letters lose only their accents, however an editor has encoded them.
 fn branch_name(about: &str) -> String {
     let plain: String = text::printable(about)
         .nfkd()

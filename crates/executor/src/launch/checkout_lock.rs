@@ -1,4 +1,4 @@
-//! Keeping two state folders out of one checkout.
+//! Keeps two state folders out of one checkout.
 //!
 //! The repository names the run that took the checkout last. That run holds it until it has ended, even while it is
 //! paused or its daemons are down, since it will come back. So nothing has to be unlocked, and no lock goes stale.
@@ -32,11 +32,11 @@ impl Holder {
         let file = repo.record_file(RECORD);
         match fs::read(&file) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            // One that a crash has torn was being written by a run that had yet to take the checkout.
-            read => Ok(serde_json::from_slice(
-                &read.with_context(|| format!("cannot read {}", file.display()))?,
-            )
-            .ok()),
+            // A record that a crash has torn was being written by a run that had yet to take the checkout.
+            read => {
+                let json = read.with_context(|| format!("cannot read {}", file.display()))?;
+                Ok(serde_json::from_slice(&json).ok())
+            }
         }
     }
 
@@ -44,7 +44,8 @@ impl Holder {
         Home::at(std::ffi::OsString::from_vec(self.home.clone()))
     }
 
-    /// A run's environment is kept for just as long as the run has not ended. One that cannot be seen may be there.
+    /// Whether the run has yet to end, which is just as long as its environment is kept. If that cannot be seen, it
+    /// may be there.
     fn is_live(&self) -> bool {
         self.home().run_env(&self.run).try_exists().unwrap_or(true)
     }
@@ -84,7 +85,7 @@ pub fn lock_checkout(repo: &Repo, home: &Home, run: &RunId) -> Result<()> {
         .create(true)
         .open(&path)
         .with_context(failed)?;
-    // Until it is closed, so that of two runs that start at once, one sees the other.
+    // Locked until it is closed, so that of two runs that start at once, one sees the other.
     file.lock().with_context(failed)?;
     require_free(repo, home)?;
     let home = real_path(home.root()).into_os_string().into_vec();

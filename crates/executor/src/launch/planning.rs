@@ -15,7 +15,7 @@ use crate::guarded_files::GuardedFiles;
 
 use crate::run::{Guarded, InputFile};
 
-/// A `whole` project is planned where that is asked for or there is no code yet, and else a feature.
+/// Returns the goal of planning a `whole` project, if that is asked for or there is no code yet, and else a feature.
 pub fn request(project: &Path, text: &str, whole: bool, unattended: bool) -> Result<Goal> {
     ensure!(
         !text.trim().is_empty(),
@@ -42,20 +42,13 @@ pub fn request(project: &Path, text: &str, whole: bool, unattended: bool) -> Res
     Ok(Goal::Planned(Box::new(Venture { workspace, start })))
 }
 
-/// The roadmap in `file`, from wherever it has come to.
+/// Returns the goal of going on with the roadmap in `file`.
 pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Result<Goal> {
     let is_marked_completed = RoadmapFile::read(project, file)?.roadmap().done;
     let workspace = roadmap::workspace_around(project, file);
-    let guarded = GuardedFiles::read(
-        project,
-        &Guarded {
-            input: InputFile::Planned(workspace.clone()),
-            layout: Layout::Plain,
-            config: None,
-        },
-    )?;
-    let chart = guarded.plan_snapshot()?;
-    if let Some(stories) = guarded.task_file().filter(|_| chart.plan.is_some()) {
+    let guarded = read_plan(project, InputFile::Planned(workspace.clone()))?;
+    let snapshot = guarded.plan_snapshot()?;
+    if let Some(stories) = guarded.task_file().filter(|_| snapshot.plan.is_some()) {
         warnings.extend_from_slice(stories.warnings());
     } else if guarded.task_file().is_some() {
         let tasks = workspace.tasks.display();
@@ -63,7 +56,11 @@ pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Resu
             "{tasks} has no `prdId` of an open PRD, so the roadmap does not run it; `ralph run {tasks}` does"
         ));
     }
-    if chart.roadmap.as_ref().is_some_and(|roadmap| roadmap.done) {
+    if snapshot
+        .roadmap
+        .as_ref()
+        .is_some_and(|roadmap| roadmap.done)
+    {
         warnings.push(format!(
             "{} is marked completed, so nothing is built or checked; remove its top-level `status` to have the \
              project held against its vision again, or `ralph plan` the next feature",
@@ -75,7 +72,7 @@ pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Resu
                 .to_owned(),
         );
     }
-    if let Some(vision) = workspace.vision().filter(|_| !chart.has_criteria) {
+    if let Some(vision) = workspace.vision().filter(|_| !snapshot.has_criteria) {
         warnings.push(format!(
             "there are no success criteria in {} to check the result by",
             vision.display()
@@ -83,28 +80,31 @@ pub fn existing(project: &Path, file: &Path, warnings: &mut Vec<String>) -> Resu
     }
     Ok(Goal::Planned(Box::new(Venture {
         workspace,
-        start: Start::Roadmap(chart),
+        start: Start::Roadmap(snapshot),
     })))
 }
 
-/// `settings`, with the gates of an architecture that is there already.
-pub fn settings(mut settings: Settings, goal: &Goal, project: &Path) -> Result<Settings> {
+/// Gives `settings` the gates of an architecture that is there already.
+pub fn apply_planned_gates(settings: &mut Settings, goal: &Goal, project: &Path) -> Result<()> {
     if matches!(goal, Goal::Planned(goal) if goal.roadmap().is_some()) {
-        let scope = Guarded {
-            input: InputFile::of(goal),
-            layout: Layout::Plain,
-            config: None,
-        };
-        GuardedFiles::read(project, &scope)?.apply_planned_gates(&mut settings)?;
+        read_plan(project, InputFile::of(goal))?.apply_planned_gates(settings)?;
     }
-    Ok(settings)
+    Ok(())
 }
 
-/// The file that a request was read from.
+fn read_plan(project: &Path, input: InputFile) -> Result<GuardedFiles> {
+    let scope = Guarded {
+        input,
+        layout: Layout::Plain,
+        config: None,
+    };
+    GuardedFiles::read(project, &scope)
+}
+
+/// Returns the file that a request was read from.
 pub fn source(input: &Input) -> Option<&Path> {
-    if let Input::Plan { source, .. } = input {
-        source.as_deref()
-    } else {
-        None
+    match input {
+        Input::Plan { source, .. } => source.as_deref(),
+        _ => None,
     }
 }

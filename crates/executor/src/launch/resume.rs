@@ -1,4 +1,4 @@
-//! Why a run that has ended may not go on where it left off.
+//! Checks that a run which has ended may go on where it left off.
 
 use std::path::Path;
 
@@ -7,25 +7,21 @@ use ralph_git::Repo;
 use ralph_model::Env;
 use ralph_model::status::{RunStatus, State};
 
-/// A run keeps its branch, so once that is merged, what is left belongs to a new run. One that may have an
+/// Fails if the run's branch has been merged, since what is left then belongs to a new run. A run that may have an
 /// unfinished attempt in its working tree goes on, since a new run would not take that up.
 pub fn require_unmerged_branch(run: &RunStatus, env: &Env) -> Result<()> {
-    let RunStatus {
-        id,
-        project,
-        branch,
-        state,
-        ..
-    } = run;
-    let has_finished = matches!(state, State::Done | State::Blocked);
-    let was_cut_short = matches!(state, State::Stopped | State::Limit | State::Failed);
+    let project = &run.project;
+    let branch = &run.branch;
+    let has_finished = matches!(run.state, State::Done | State::Blocked);
+    let was_cut_short = matches!(run.state, State::Stopped | State::Limit | State::Failed);
     if !(has_finished || was_cut_short)
         || run.in_worktree
         || ralph_git::find_root(project).is_none()
     {
         return Ok(());
     }
-    let (repo, ours): (_, [&Path; 0]) = (Repo::open(project, env)?, []);
+    let repo = Repo::open(project, env)?;
+    let ours: [&Path; 0] = [];
     let merged = if repo.current_branch()?.as_ref() != Some(branch) {
         let in_head = repo.merged_into_head(branch, &ours)?;
         let merged =
@@ -38,9 +34,10 @@ pub fn require_unmerged_branch(run: &RunStatus, env: &Env) -> Result<()> {
     };
     match merged {
         Some(merged) => bail!(
-            "{branch} was merged into {}, so run {id} cannot go on there; `ralph run` does what is left on a new \
+            "{branch} was merged into {}, so run {} cannot go on there; `ralph run` does what is left on a new \
              branch",
-            merged.into
+            merged.into,
+            run.id
         ),
         None => Ok(()),
     }

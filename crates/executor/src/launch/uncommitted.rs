@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use ralph_git::{Repo, Scaffold, Screen, Unfinished};
-use ralph_ipc::Home;
-use ralph_ipc::keys::Keys;
+use ralph_ipc::home::with_key_file;
 use ralph_model::event::Launch;
+use ralph_model::settings::RunOptions;
 use ralph_model::{Env, text};
 
-use crate::guarded_files::GuardedFiles;
+use super::planning;
+use crate::guarded_files::{GuardedFiles, is_under};
 use crate::run::Guarded;
 
-/// Fails if a person has uncommitted changes that may not be committed for them. Returns an earlier run's
+/// Fails if the user has uncommitted changes that may not be committed for them. Returns an earlier run's
 /// unfinished work, which is no obstacle.
 pub fn require_committed(
     repo: &Repo,
@@ -36,9 +37,7 @@ pub fn require_committed(
         .iter()
         .flat_map(Unfinished::files)
         .collect::<BTreeSet<_>>();
-    dirty.retain(|file| {
-        !agents.contains(file) && !ours.iter().any(|path| Path::new(file).starts_with(path))
-    });
+    dirty.retain(|file| !agents.contains(file) && !is_under(&ours, file));
     ensure!(
         dirty.is_empty() || allow_dirty,
         "there are uncommitted changes to {}; commit or stash them, or pass --allow-dirty to have them committed \
@@ -48,33 +47,25 @@ pub fn require_committed(
     Ok(unfinished)
 }
 
-/// The task file and the notes go into the first checkpoint, and with `--allow-dirty` so does every edit.
-pub fn screen(launch: &Launch, env: &Env) -> Result<()> {
+/// Fails if the first checkpoint would hold a secret or another file that none may. The task file and the notes go
+/// into it, and with `--allow-dirty` so does every edit.
+pub fn require_no_secrets(repo: &Repo, launch: &Launch, env: &Env) -> Result<()> {
     let Launch {
-        project,
-        settings,
-        options,
-        goal,
-        nothing_to_do,
-        ..
+        project, options, ..
     } = launch;
-    if *nothing_to_do || ralph_git::find_root(project).is_none() {
-        return Ok(());
-    }
-    let repo = Repo::open(project, env)?;
-    let scope = Guarded::of(goal, project, options);
+    let scope = Guarded::of(&launch.goal, project, options);
     let mut files = GuardedFiles::read(project, &scope)?.committed_paths();
     if options.allow_dirty && !options.worktree {
         let ours = scope.paths();
         let dirty = repo.dirty_files()?.into_iter().map(PathBuf::from);
-        files.extend(dirty.filter(|file| !ours.iter().any(|path| file.starts_with(path))));
-        let scaffold = super::scaffold(&repo, &scope, options)?;
+        files.extend(dirty.filter(|file| !is_under(&ours, file)));
+        let scaffold = scaffold(repo, &scope, options)?;
         files.extend(scaffold.iter().flat_map(Scaffold::files).map(PathBuf::from));
     }
-    let env = Keys::read(&Home::locate(env)?.keys()).under(env);
+    let env = with_key_file(env);
     let mut screen = Screen::new(&env);
-    screen.configure(&env, &settings.allow_files)?;
-    let refused = screen.refused(&repo, &files)?;
+    screen.configure(&env, &launch.settings.allow_files)?;
+    let refused = screen.refused(repo, &files)?;
     ensure!(
         refused.is_empty(),
         "the run would commit {}, which no checkpoint may hold; take that out, commit it yourself, or list the \
@@ -82,4 +73,33 @@ pub fn screen(launch: &Launch, env: &Env) -> Result<()> {
         text::some_of(&refused)
     );
     Ok(())
+}
+
+/// Returns the files of a project that is all untracked, which `--allow-dirty` commits.
+pub fn scaffold(repo: &Repo, scope: &Guarded, options: &RunOptions) -> Result<Option<Scaffold>> {
+    let request = planning::source(&options.input).and_then(|file| file.canonicalize().ok());
+    let mut ours = scope.paths();
+    ours.extend(request.and_then(|file| file.strip_prefix(repo.root()).ok().map(Path::to_owned)));
+    Ok(repo.scaffold(&ours)?)
+}
+
+/// Fails if the project is all untracked, so that agents could change none of it.
+pub fn require_tracked(repo: &Repo, scope: &Guarded, options: &RunOptions) -> Result<()> {
+    if options.allow_dirty {
+        return Ok(());
+    }
+    let Some(files) = scaffold(repo, scope, options)?.map(|scaffold| scaffold.files()) else {
+        return Ok(());
+    };
+    let outermost: BTreeSet<_> = files
+        .iter()
+        .filter_map(|file| file.split('/').next())
+        .collect();
+    bail!(
+        "the project is not committed yet, and agents may not change untracked files such as {}; run `git add -- {} \
+         && git commit -m 'Start the project'` in {}, or pass --allow-dirty to have them committed first",
+        text::some_of(&files),
+        shlex::try_join(outermost)?,
+        repo.root().display()
+    )
 }

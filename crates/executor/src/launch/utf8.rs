@@ -21,30 +21,22 @@ pub fn require_utf8(path: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn require_utf8_paths(
-    Launch {
-        project,
-        options,
-        goal,
-        ..
-    }: &Launch,
-) -> Result<()> {
+pub fn require_utf8_paths(launch: &Launch) -> Result<()> {
+    let Launch {
+        project, options, ..
+    } = launch;
     let named = match &options.input {
         Input::File(file) | Input::Prompt(file) | Input::Checklist(file) => Some(file.as_path()),
         input => super::planning::source(input),
     };
-    let files = named
-        .into_iter()
-        .chain(options.config.as_deref())
-        .map(|file| options.dir.join(file));
-    let files = files.chain(goal.file().map(|file| project.join(file)));
-    [project.clone(), options.dir.clone()]
-        .into_iter()
-        .chain(files)
-        .try_for_each(|path| require_utf8(&path))
+    let given = named.into_iter().chain(options.config.as_deref());
+    let mut paths = vec![project.clone(), options.dir.clone()];
+    paths.extend(given.map(|file| options.dir.join(file)));
+    paths.extend(launch.goal.file().map(|file| project.join(file)));
+    paths.into_iter().try_for_each(|path| require_utf8(&path))
 }
 
-/// The names of those of `variables` that are not UTF-8, and so are not passed on. Fails if Ralph would go by one.
+/// Returns the names of the `variables` that are not UTF-8, and so are not passed on. Fails if Ralph needs one.
 pub fn non_utf8_variables(
     variables: impl Iterator<Item = (OsString, OsString)>,
 ) -> Result<Vec<String>> {

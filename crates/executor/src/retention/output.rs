@@ -1,4 +1,4 @@
-//! Removing what agents, gates and members wrote, and what they were asked.
+//! Removes what agents, gates and members wrote, and what they were asked.
 
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -8,7 +8,7 @@ use ralph_model::status::RunStatus;
 
 use super::{Freed, Report, Sweep};
 
-/// Ordered by age, the oldest first.
+/// A file of output. The order is by age, the oldest first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Log {
     written: SystemTime,
@@ -17,7 +17,7 @@ struct Log {
 }
 
 impl Sweep<'_> {
-    /// Holds the output of `runs` to the policy.
+    /// Removes the output of `runs` that the policy has no room for.
     pub fn output(&self, runs: &[RunStatus]) -> Report {
         let mut runs = Vec::from_iter(runs);
         runs.sort_by_key(|run| (run.state.has_ended(), std::cmp::Reverse(run.updated)));
@@ -43,13 +43,15 @@ impl Sweep<'_> {
                     break;
                 }
                 held -= log.bytes;
-                match if self.dry_run {
+                let removed = if self.dry_run {
                     Ok(())
                 } else {
                     fs::remove_file(&log.path)
-                } {
+                };
+                match removed {
                     Ok(()) => {
-                        (freed.files, freed.bytes) = (freed.files + 1, freed.bytes + log.bytes)
+                        freed.files += 1;
+                        freed.bytes += log.bytes;
                     }
                     Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                     Err(error) => report
@@ -62,7 +64,7 @@ impl Sweep<'_> {
         report
     }
 
-    /// Oldest first.
+    /// Returns the run's files of output that no step is writing, oldest first.
     fn finished_logs(&self, run: &RunStatus) -> Vec<Log> {
         let steps = run.active.iter().filter_map(|active| active.log);
         let in_use = Vec::from_iter(steps.flat_map(|step| {
@@ -103,7 +105,7 @@ mod tests {
     use super::super::{DAY, Policy};
     use super::*;
 
-    /// A run last heard of `days` ago, with the logs of steps 1 to 4, of 100 bytes each.
+    /// Makes a run that was last updated `days` ago, with the logs of steps 1 to 4, of 100 bytes each.
     fn run(home: &Home, id: &str, state: &str, days: u32, active: Option<u64>) -> RunStatus {
         let at = Timestamp::now() - days * DAY;
         fs::create_dir_all(home.logs(&id.into())).unwrap();

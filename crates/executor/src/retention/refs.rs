@@ -1,7 +1,7 @@
-//! Removing old work from under `refs/ralph/`.
+//! Removes old work from under `refs/ralph/`.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -38,18 +38,21 @@ impl Sweep<'_> {
             if ralph_git::find_root(project).as_ref() != Some(project) {
                 continue;
             }
-            let swept = Repo::open(project, env)
-                .map_err(Into::into)
-                .and_then(|repo| self.repo(&repo, runs, report));
-            report.troubles.extend(
-                swept
-                    .err()
-                    .map(|error| format!("{}: {error:#}", project.display())),
-            );
+            if let Err(error) = self.project(project, runs, env, report) {
+                let project = project.display();
+                report.troubles.push(format!("{project}: {error:#}"));
+            }
         }
     }
 
-    fn repo(&self, repo: &Repo, runs: &[RunStatus], report: &mut Report) -> Result<()> {
+    fn project(
+        &self,
+        root: &Path,
+        runs: &[RunStatus],
+        env: &Env,
+        report: &mut Report,
+    ) -> Result<()> {
+        let repo = Repo::open(root, env)?;
         for (name, made) in repo.rescue_refs()? {
             if !self.has_expired(&name, made, runs) {
                 continue;
@@ -58,11 +61,8 @@ impl Sweep<'_> {
                 continue;
             };
             // Linked worktrees share their refs.
-            if report
-                .refs
-                .iter()
-                .any(|seen| seen.name == name && seen.commit == commit)
-            {
+            let is_same = |seen: &SavedWork| seen.name == name && seen.commit == commit;
+            if report.refs.iter().any(is_same) {
                 continue;
             }
             let run = runs
@@ -106,7 +106,7 @@ impl Sweep<'_> {
             Some(owner) => runs
                 .iter()
                 .any(|run| run.id.as_str() == owner && self.ended_before(run, age)),
-            // It names no run, so it may be that of any which was there when it was made.
+            // The ref names no run, so it may be that of any which was there when it was made.
             None => {
                 let may_own = |run: &&RunStatus| run.started.as_second() <= made.as_second();
                 self.is_older(made, age)
@@ -119,7 +119,7 @@ impl Sweep<'_> {
     }
 }
 
-/// The run that saved the ref `name`, if that says.
+/// Returns the run that saved the ref `name`, if the name says.
 fn owner(name: &str) -> Option<&str> {
     Some(name.strip_prefix("refs/ralph/")?.split_once('/')?.0)
 }

@@ -14,7 +14,7 @@ pub const APPROACH: &str = "Keep one of an exploration's approaches";
 pub enum Worth {
     /// The branches have all of it.
     Redundant,
-    /// A vote, a person or an exploration's judges turned it down.
+    /// A vote, the user or an exploration's judges turned it down.
     Refused,
     /// The work on this story or repair, which is still blocked.
     Blocked(String),
@@ -23,15 +23,12 @@ pub enum Worth {
 }
 
 impl Worth {
-    /// Of the ref `name`, which alone leads to `commits`. Their trailers name runs.
+    /// Classifies the ref `name`, which alone leads to `commits`. Their trailers name runs.
     pub fn of(name: &str, commits: &[Unmerged], run: Option<&RunStatus>) -> Self {
         let mut given_up = run.iter().flat_map(|run| &run.blocked);
         if let Some(work) = given_up.find(|work| work.saved.as_deref() == Some(name)) {
-            return Self::Blocked(
-                work.story
-                    .as_ref()
-                    .map_or_else(|| work.title.clone(), ToString::to_string),
-            );
+            let story = work.story.as_ref().map(ToString::to_string);
+            return Self::Blocked(story.unwrap_or_else(|| work.title.clone()));
         }
         let Some((saved, below)) = commits.split_first() else {
             return Self::Redundant;
@@ -57,7 +54,7 @@ mod tests {
 
     use super::*;
 
-    /// Of a ref of the run `r-1`, whose commits have these subjects and runs.
+    /// Classifies a ref of the run `r-1`, whose commits have these subjects and runs.
     fn worth(name: &str, state: &str, commits: &[(&str, &str)]) -> Worth {
         let at = Timestamp::UNIX_EPOCH;
         let run = json!({
