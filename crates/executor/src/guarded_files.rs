@@ -19,18 +19,18 @@ use ralph_tasks::{TaskFile, progress};
 
 use crate::run::{Guarded, InputFile};
 
+/// Files' contents, by path from the project's root.
+type Files = BTreeMap<PathBuf, Vec<u8>>;
+
 impl Guarded {
     /// Returns every guarded file and folder, relative to the project.
     pub fn paths(&self) -> Vec<PathBuf> {
         let mut paths = Vec::from(ralph_config::FILES.map(PathBuf::from));
         paths.push(ralph_config::PROMPTS_DIR.into());
         paths.extend(self.config.clone().filter(|file| !paths.contains(file)));
-        paths.extend(
-            self.input
-                .workspace()
-                .into_iter()
-                .flat_map(plan_files::paths),
-        );
+        if let Some(workspace) = self.input.workspace() {
+            paths.extend(plan_files::paths(workspace));
+        }
         paths.extend(self.input.path().cloned());
         paths.push(notes_path(&self.input));
         paths
@@ -57,7 +57,7 @@ pub struct GuardedFiles {
     root: PathBuf,
     scope: Guarded,
     /// What no agent may change at all.
-    fixed: BTreeMap<PathBuf, Vec<u8>>,
+    fixed: Files,
     stories: Option<TaskFile>,
     pub notes: Option<Vec<u8>>,
 }
@@ -85,21 +85,14 @@ impl GuardedFiles {
         Self::from_files(root, scope, files)
     }
 
-    fn from_files(
-        root: &Path,
-        scope: &Guarded,
-        mut fixed: BTreeMap<PathBuf, Vec<u8>>,
-    ) -> Result<Self> {
+    fn from_files(root: &Path, scope: &Guarded, mut fixed: Files) -> Result<Self> {
         let input = &scope.input;
         let notes = fixed.remove(&notes_path(input));
         let stories = match input {
             InputFile::Stories(path) => {
                 let bytes = fixed.remove(path).with_context(|| {
-                    let file = root.join(path);
-                    format!(
-                        "{} is missing; put it back, or start a new run",
-                        file.display()
-                    )
+                    let file = root.join(path).display().to_string();
+                    format!("{file} is missing; put it back, or start a new run")
                 })?;
                 Some(TaskFile::parse_as(path, bytes, &scope.layout)?)
             }
@@ -132,7 +125,7 @@ impl GuardedFiles {
         self.scope.input.path().zip(self.stories.as_ref())
     }
 
-    fn found(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+    fn found(&self) -> Files {
         storage::read_all(&self.root, &self.scope.paths())
     }
 
@@ -202,10 +195,8 @@ impl GuardedFiles {
             let (notes, restored) =
                 progress::reconcile(self.notes.as_deref(), found_notes.as_deref());
             if restored {
-                undone.push(format!(
-                    "earlier notes were lost from {}",
-                    notes_path.display()
-                ));
+                let file = notes_path.display();
+                undone.push(format!("earlier notes were lost from {file}"));
             }
             amended.insert(self.clone()).notes = notes;
         }
@@ -234,7 +225,7 @@ impl GuardedFiles {
     }
 
     /// Returns the file of a single task as it was `found`, if it has the same words in another layout.
-    fn formatted_task(&self, found: &BTreeMap<PathBuf, Vec<u8>>) -> Option<(PathBuf, Vec<u8>)> {
+    fn formatted_task(&self, found: &Files) -> Option<(PathBuf, Vec<u8>)> {
         let InputFile::Task(path) = &self.scope.input else {
             return None;
         };
@@ -270,7 +261,7 @@ impl GuardedFiles {
 
     /// Whether the configuration in the project is as Ralph last read it.
     pub fn has_same_configuration(&self) -> bool {
-        self.differences(&self.fixed_as_found()).next().is_none()
+        self.fixed_as_found() == self.fixed
     }
 
     /// Returns the files with the configuration as it now is in the project.
@@ -281,7 +272,7 @@ impl GuardedFiles {
         }
     }
 
-    fn fixed_as_found(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+    fn fixed_as_found(&self) -> Files {
         let mut found = self.found();
         found.remove(&notes_path(&self.scope.input));
         if let Some((path, _)) = self.stories_at() {
@@ -290,23 +281,20 @@ impl GuardedFiles {
         found
     }
 
-    fn differences<'a>(
-        &'a self,
-        found: &'a BTreeMap<PathBuf, Vec<u8>>,
-    ) -> impl Iterator<Item = String> + 'a {
-        let added = found
-            .keys()
-            .filter(|path| !self.fixed.contains_key(*path))
-            .map(|path| (path, "added"));
-        let altered = self
-            .fixed
-            .iter()
-            .filter_map(|(path, kept)| match found.get(path) {
-                None => Some((path, "deleted")),
-                Some(bytes) => (bytes != kept).then_some((path, "changed")),
-            });
-        altered
-            .chain(added)
-            .map(|(path, how)| format!("{} was {how}", path.display()))
+    /// Returns a sentence for each way in which `found` differs from the files that no agent may change.
+    fn differences(&self, found: &Files) -> Vec<String> {
+        let mut differences = Vec::new();
+        for (path, kept) in &self.fixed {
+            match found.get(path) {
+                None => differences.push(format!("{} was deleted", path.display())),
+                Some(it) if it != kept => {
+                    differences.push(format!("{} was changed", path.display()))
+                }
+                Some(_) => {}
+            }
+        }
+        let added = found.keys().filter(|path| !self.fixed.contains_key(*path));
+        differences.extend(added.map(|path| format!("{} was added", path.display())));
+        differences
     }
 }

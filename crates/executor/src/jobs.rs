@@ -96,14 +96,8 @@ impl Jobs {
         });
         let mut handle = |id| {
             let workdir = self.workdirs.entry(id).or_default().clone();
-            LaneHandle::new(
-                id,
-                run,
-                facts.clone(),
-                workdir,
-                env.clone(),
-                self.events.clone(),
-            )
+            let events = self.events.clone();
+            LaneHandle::new(id, run, facts.clone(), workdir, env.clone(), events)
         };
         let mut lane = handle(lane);
         let mut main = handle(LaneId::CHECKOUT);

@@ -1,6 +1,5 @@
 //! A plan's files, which come and go during a run, but only through Ralph or the user.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -10,7 +9,7 @@ use ralph_model::{Oid, Settings};
 use ralph_tasks::TaskFile;
 use ralph_tasks::roadmap::{self, RoadmapFile};
 
-use super::GuardedFiles;
+use super::{Files, GuardedFiles};
 
 pub fn paths(workspace: &Workspace) -> impl Iterator<Item = PathBuf> {
     workspace
@@ -21,10 +20,7 @@ pub fn paths(workspace: &Workspace) -> impl Iterator<Item = PathBuf> {
 }
 
 /// Takes the task file out of `files`. One that is no task file stays, to be copied before it is replaced.
-pub fn take_stories(
-    workspace: &Workspace,
-    files: &mut BTreeMap<PathBuf, Vec<u8>>,
-) -> Option<TaskFile> {
+pub fn take_stories(workspace: &Workspace, files: &mut Files) -> Option<TaskFile> {
     let stories = TaskFile::parse(&workspace.tasks, files.get(&workspace.tasks)?.clone()).ok()?;
     files.remove(&workspace.tasks);
     Some(stories)

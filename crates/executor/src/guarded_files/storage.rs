@@ -10,20 +10,22 @@ use anyhow::{Context, Result, ensure};
 use ralph_files::atomic::AtomicFile;
 use ralph_model::Oid;
 
+use super::Files;
+
 /// The largest file that is taken from the user. It is far beyond any real task file or notes.
 const LARGEST: u64 = 64 << 20;
 /// Notes grow during a run, so they have room beyond that. A larger file counts as garbled.
 pub const LARGEST_KEPT: usize = 2 * LARGEST as usize;
 
 /// Reads the regular files at `paths`, or directly in them.
-pub fn read_all(root: &Path, paths: &[PathBuf]) -> BTreeMap<PathBuf, Vec<u8>> {
+pub fn read_all(root: &Path, paths: &[PathBuf]) -> Files {
     present(root, paths)
         .filter_map(|path| Some((path.clone(), read(&root.join(path))?)))
         .collect()
 }
 
 /// Does the same as [`read_all`], but fails on a file that cannot be read, which would else be removed as a stray.
-pub fn read_every(root: &Path, paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
+pub fn read_every(root: &Path, paths: &[PathBuf]) -> Result<Files> {
     let read = |file: &Path| {
         ensure!(
             fs::metadata(file)?.len() <= LARGEST,
@@ -100,15 +102,10 @@ pub fn save(
     previous: Option<&Oid>,
     files: &BTreeMap<PathBuf, &[u8]>,
 ) -> io::Result<()> {
-    let sizes: Vec<_> = files
-        .iter()
-        .map(|(path, bytes)| (path, bytes.len()))
-        .collect();
+    let sizes = Vec::from_iter(files.iter().map(|(path, bytes)| (path, bytes.len())));
     let mut bundle = serde_json::to_vec(&sizes)?;
     bundle.push(b'\n');
-    files
-        .values()
-        .for_each(|bytes| bundle.extend_from_slice(bytes));
+    bundle.extend(files.values().copied().flatten());
     fs::create_dir_all(dir)?;
     AtomicFile::at(&dir.join(name.as_str())).write(bundle)?;
     let is_kept =
@@ -119,7 +116,7 @@ pub fn save(
         .try_for_each(|old| fs::remove_file(old.path()))
 }
 
-pub fn load(dir: &Path, name: &Oid) -> io::Result<BTreeMap<PathBuf, Vec<u8>>> {
+pub fn load(dir: &Path, name: &Oid) -> io::Result<Files> {
     let mut bundle = io::BufReader::new(fs::File::open(dir.join(name.as_str()))?);
     let mut sizes = String::new();
     bundle.read_line(&mut sizes)?;

@@ -16,6 +16,7 @@ use anyhow::{Context, Result, bail};
 use ralph_model::power::{Clearance, Power, Scope, Target};
 use ralph_model::{Event, StepId};
 
+use self::apply::Apply;
 pub use self::branch::Branch;
 use self::gate_check::GateCheck;
 use self::rewrite::Outcome;
@@ -51,13 +52,9 @@ pub async fn check(
     match outcome {
         Outcome::Recorded(event) => return Ok(*event),
         Outcome::Files(scope) => clearance.scope = scope,
-        Outcome::Branch {
-            scope,
-            target,
-            rewrite,
-        } => {
-            clearance.scope = scope;
-            clearance.target = target;
+        Outcome::Branch(rewrite) => {
+            clearance.scope = rewrite.scope;
+            clearance.target.clone_from(&rewrite.target);
             let is_untried =
                 rewrite.needs_gates && clearance.passed.as_ref() != Some(&rewrite.tree);
             if is_untried && !lane.run.settings.gates.is_empty() {
@@ -73,32 +70,23 @@ pub async fn check(
 }
 
 fn work_out(journal: &Journal, run: &Run, branch: &Branch) -> Result<Outcome> {
-    let Pending {
-        order, clearance, ..
-    } = in_hand(run)?;
-    match &order.power {
+    let pending = in_hand(run)?;
+    let rewrite = match &pending.order.power {
         Power::Rollback {
             to: Target::Checkpoint(name),
         } => {
             // `HEAD^` means what it did when the order came, whatever has been committed for the user since.
-            let known = clearance.as_ref().and_then(|it| it.target.clone());
+            let known = pending.clearance.as_ref().and_then(|it| it.target.clone());
             let to = known.map_or_else(|| branch.find(name), Ok)?;
-            Ok(Outcome::Branch {
-                scope: Scope::Run,
-                rewrite: Box::new(rewrite::rollback(journal, branch, &to)?),
-                target: Some(to),
-            })
+            rewrite::rollback(journal, branch, &to)?
         }
-        Power::Drop { story, .. } => Ok(Outcome::Branch {
-            scope: Scope::Branch,
-            rewrite: Box::new(rewrite::revert(journal, branch, story)?),
-            target: None,
-        }),
+        Power::Drop { story, .. } => rewrite::revert(journal, branch, story)?,
         Power::Rollback {
             to: Target::Before(earlier),
-        } => undo::work_out(journal, run, branch, earlier),
+        } => return undo::work_out(journal, run, branch, earlier),
         other => bail!("`{}` does not change the branch", other.action()),
-    }
+    };
+    Ok(Outcome::Branch(Box::new(rewrite)))
 }
 
 pub fn carry_out(
@@ -108,24 +96,24 @@ pub fn carry_out(
     step: StepId,
     run: &Run,
 ) -> Result<Vec<Event>> {
-    let Pending {
-        order, clearance, ..
-    } = in_hand(run)?;
+    let pending = in_hand(run)?;
+    let order = &pending.order;
+    let mut apply = Apply { lane, workdir, run };
     if let Power::Rollback {
         to: Target::Before(earlier),
     } = &order.power
-        && let Some(clearance) = clearance
+        && let Some(clearance) = &pending.clearance
     {
-        return undo::carry_out(lane, workdir, journal, step, run, earlier, clearance.scope);
+        return undo::carry_out(apply, journal, step, earlier, clearance.scope);
     }
-    let branch = Branch::in_workdir(lane, workdir, run)?;
-    let Outcome::Branch { rewrite, .. } = work_out(journal, run, &branch)? else {
+    let branch = Branch::in_workdir(lane, apply.workdir, run)?;
+    let Outcome::Branch(rewrite) = work_out(journal, run, &branch)? else {
         bail!("`{}` does not change the branch", order.power.action());
     };
     let Power::Drop { story, .. } = &order.power else {
-        return apply::rewind(lane, workdir, run, *rewrite);
+        return apply.rewind(*rewrite);
     };
-    let (_, mut events) = apply::under_work(lane, workdir, run, *rewrite)?;
+    let (_, mut events) = apply.under_work(*rewrite)?;
     events.push(Event::StoryDropped {
         story: story.clone(),
         reason: format!("dropped {}", order.signature()),

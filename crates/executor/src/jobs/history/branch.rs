@@ -128,11 +128,8 @@ impl Branch {
     /// Returns the checkpoint of the story `name`, or else the commit of that name.
     pub fn find(&self, name: &str) -> Result<Oid> {
         let Self { repo, tip, .. } = self;
-        let is_story = self
-            .guarded
-            .stories()
-            .iter()
-            .any(|it| it.id.as_str() == name);
+        let stories = self.guarded.stories();
+        let is_story = stories.iter().any(|it| it.id.as_str() == name);
         let to = match commits::checkpoint_of(repo, tip, &name.into()) {
             found if is_story => found?.id,
             // The story's PRD has been archived.

@@ -118,14 +118,11 @@ impl CommitOwners {
                     .push(commit);
             }
         })?;
-        let runs = runs
-            .into_iter()
-            .map(|run| (run.id.to_string(), run.started))
-            .collect();
+        let runs = runs.iter().map(|run| (run.id.to_string(), run.started));
         Ok(Self {
             run: run.id.clone(),
             started: run.origin.started,
-            runs,
+            runs: runs.collect(),
             made,
         })
     }
@@ -146,10 +143,8 @@ impl CommitOwners {
         let story = commit
             .trailer(STORY_TRAILER)
             .filter(|_| commit.trailer(RUN_TRAILER) == Some(self.run.as_str()))?;
-        self.made
-            .get(story)
-            .filter(|made| !made.contains(&commit.id))?
-            .last()
+        let made = self.made.get(story)?;
+        made.last().filter(|_| !made.contains(&commit.id))
     }
 }
 

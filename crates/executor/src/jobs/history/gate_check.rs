@@ -26,11 +26,12 @@ pub enum GateCheck {
     NeedsCheckout,
 }
 
-#[derive(Clone, Copy)]
-enum Place<'a> {
-    /// A throwaway clone, which disturbs nobody, but has only what `copy` and `setup` give it.
-    Clone,
-    Checkout(&'a LaneHandle),
+/// Runs of the gates in one place, with and without an order.
+struct Comparison<'a> {
+    runner: &'a Runner,
+    branch: &'a Branch,
+    /// The checkout, or else a throwaway clone is used. That disturbs nobody, but has only what `copy` and `setup` give it.
+    checkout: Option<&'a LaneHandle>,
 }
 
 /// Fails if the order would make a gate fail.
@@ -43,7 +44,12 @@ pub async fn check(
 ) -> Result<GateCheck> {
     let earlier = in_hand(run)?.clearance.as_ref();
     let clone_failed = earlier.is_some_and(|earlier| earlier.scope == Scope::Trial);
-    if !clone_failed && passes(runner, Place::Clone, branch, rewrite).await? {
+    let mut comparison = Comparison {
+        runner,
+        branch,
+        checkout: None,
+    };
+    if !clone_failed && comparison.passes(rewrite).await? {
         return Ok(GateCheck::Passed);
     }
     let cause = "the gates fail in a fresh clone even without this order, so it has to be tried in the checkout";
@@ -59,111 +65,90 @@ pub async fn check(
     if !lane.is_owned {
         return Ok(GateCheck::NeedsCheckout);
     }
-    passes(runner, Place::Checkout(lane), branch, rewrite).await?;
+    comparison.checkout = Some(lane);
+    comparison.passes(rewrite).await?;
     Ok(GateCheck::Passed)
 }
 
-/// Returns false if the gates fail in `place` with the order and without it alike.
-async fn passes(
-    runner: &Runner,
-    place: Place<'_>,
-    branch: &Branch,
-    rewrite: &Rewrite,
-) -> Result<bool> {
-    let Some(after) = run_gates(runner, place, branch, &rewrite.tree, &rewrite.guarded).await?
-    else {
-        return Ok(false);
-    };
-    let Some(failure) = after.failure else {
-        return Ok(true);
-    };
-    let mut output = command::last_line(runner).await?;
-    let before = run_gates(runner, place, branch, &branch.tip, &branch.guarded).await?;
-    if before.is_some_and(|before| before.passed.len() > after.passed.len()) {
-        let edits = match branch.differing(&branch.tip, &branch.files)?[..] {
-            [] => "",
-            _ => " with your uncommitted edits",
+impl Comparison<'_> {
+    /// Returns false if the gates fail with the order and without it alike.
+    async fn passes(&self, rewrite: &Rewrite) -> Result<bool> {
+        let branch = self.branch;
+        let Some(after) = self.run_gates(&rewrite.tree, &rewrite.guarded).await? else {
+            return Ok(false);
         };
-        if !output.is_empty() {
-            output.insert_str(0, ". It ended: ");
+        let Some(failure) = after.failure else {
+            return Ok(true);
+        };
+        let mut output = command::last_line(self.runner).await?;
+        let before = self.run_gates(&branch.tip, &branch.guarded).await?;
+        if before.is_some_and(|before| before.passed.len() > after.passed.len()) {
+            let edits = match branch.differing(&branch.tip, &branch.files)?[..] {
+                [] => "",
+                _ => " with your uncommitted edits",
+            };
+            if !output.is_empty() {
+                output.insert_str(0, ". It ended: ");
+            }
+            let remedy = rewrite.remedy;
+            bail!(
+                "gate {failure} on what this would leave{edits}, so nothing was changed; {remedy}{output}"
+            );
         }
-        let remedy = rewrite.remedy;
-        bail!(
-            "gate {failure} on what this would leave{edits}, so nothing was changed; {remedy}{output}"
-        );
+        Ok(false)
     }
-    Ok(false)
-}
 
-/// Runs the gates on `tree`. Returns `None` if `setup` fails.
-async fn run_gates(
-    runner: &Runner,
-    place: Place<'_>,
-    branch: &Branch,
-    tree: &Oid,
-    guarded: &GuardedFiles,
-) -> Result<Option<GateRun>> {
-    let branch = branch.clone();
-    let tree = tree.clone();
-    let gates = match place {
-        Place::Clone => match in_clone(runner, branch, tree, guarded.clone()).await {
-            Err(error) if error.is::<SetupError>() => return Ok(None),
-            other => other?,
-        },
-        Place::Checkout(lane) => in_checkout(lane, runner, branch, tree).await?,
-    };
-    gates.context("it was cancelled").map(Some)
-}
+    /// Runs the gates on `tree`. Returns `None` if `setup` fails.
+    async fn run_gates(&self, tree: &Oid, guarded: &GuardedFiles) -> Result<Option<GateRun>> {
+        let gates = match self.checkout {
+            Some(lane) => self.in_checkout(lane, tree.clone()).await?,
+            None => match self.in_clone(tree.clone(), guarded.clone()).await {
+                Err(error) if error.is::<SetupError>() => return Ok(None),
+                other => other?,
+            },
+        };
+        gates.context("it was cancelled").map(Some)
+    }
 
-async fn in_clone(
-    runner: &Runner,
-    branch: Branch,
-    tree: Oid,
-    guarded: GuardedFiles,
-) -> Result<Option<GateRun>> {
-    let runner = runner.in_dir(branch.clone_dir());
-    let gates = async {
-        blocking(move || {
-            let dir = branch.clone_dir();
-            let copy = &branch.run.settings.copy;
-            branch
-                .repo
-                .throwaway_clone(&dir, &branch.tip, Some(&tree), copy)?;
+    async fn in_clone(&self, tree: Oid, guarded: GuardedFiles) -> Result<Option<GateRun>> {
+        let dir = self.branch.clone_dir();
+        let runner = self.runner.in_dir(dir.clone());
+        let Branch { run, repo, tip, .. } = self.branch.clone();
+        let cloned = blocking(move || {
+            repo.throwaway_clone(&dir, &tip, Some(&tree), &run.settings.copy)?;
             guarded.rooted_at(&dir).write()
+        });
+        let gates = async {
+            cloned.await?;
+            if !worktrees::set_up(&runner).await? {
+                return Ok(None);
+            }
+            new_gates::run_remaining(&runner).await
+        };
+        let gates = gates.await;
+        blocking(move || ignore_missing(fs::remove_dir_all, &runner.dir)).await?;
+        gates
+    }
+
+    async fn in_checkout(&self, lane: &LaneHandle, tree: Oid) -> Result<Option<GateRun>> {
+        let branch = self.branch.clone();
+        lane.with_workdir(move |_, workdir| {
+            let now = workdir.checkout.snapshot()?;
+            let mut files = Vec::new();
+            for path in branch.differing(&now, &tree)? {
+                let content = branch.repo.blob_up_to(&tree, &path, Blob::LARGEST)?;
+                files.push((path, content));
+            }
+            workdir.checkout.begin_step(Actor::Command)?;
+            Ok(workdir.checkout.swap(&now, &files)?)
         })
         .await?;
-        if !worktrees::set_up(&runner).await? {
-            return Ok(None);
-        }
-        new_gates::run_remaining(&runner).await
-    };
-    let gates = gates.await;
-    blocking(move || ignore_missing(fs::remove_dir_all, &runner.dir)).await?;
-    gates
-}
-
-async fn in_checkout(
-    lane: &LaneHandle,
-    runner: &Runner,
-    branch: Branch,
-    tree: Oid,
-) -> Result<Option<GateRun>> {
-    lane.with_workdir(move |_, workdir| {
-        let now = workdir.checkout.snapshot()?;
-        let mut files = Vec::new();
-        for path in branch.differing(&now, &tree)? {
-            let content = branch.repo.blob_up_to(&tree, &path, Blob::LARGEST)?;
-            files.push((path, content));
-        }
-        workdir.checkout.begin_step(Actor::Command)?;
-        Ok(workdir.checkout.swap(&now, &files)?)
-    })
-    .await?;
-    let gates = new_gates::run_remaining(runner).await;
-    lane.with_workdir(|_, workdir| {
-        workdir.checkout.unswap()?;
-        Ok(workdir.checkout.end_step(Actor::Command)?)
-    })
-    .await?;
-    gates
+        let gates = new_gates::run_remaining(self.runner).await;
+        lane.with_workdir(|_, workdir| {
+            workdir.checkout.unswap()?;
+            Ok(workdir.checkout.end_step(Actor::Command)?)
+        })
+        .await?;
+        gates
+    }
 }

@@ -25,14 +25,13 @@ pub enum Outcome {
     Recorded(Box<Event>),
     /// Files change that no gate has to see: uncommitted work, or the plan.
     Files(Scope),
-    Branch {
-        scope: Scope,
-        target: Option<Oid>,
-        rewrite: Box<Rewrite>,
-    },
+    Branch(Box<Rewrite>),
 }
 
 pub struct Rewrite {
+    pub scope: Scope,
+    /// The commit that a rollback goes to.
+    pub target: Option<Oid>,
     pub tree: Oid,
     pub guarded: GuardedFiles,
     pub update: BranchUpdate,
@@ -97,9 +96,8 @@ pub fn rollback(journal: &Journal, branch: &Branch, to: &Oid) -> Result<Rewrite>
         )
     })?;
     reopen_research(branch, to, &mut guarded)?;
-    branch
-        .plan
-        .documents_changed(&guarded)
+    let readable = branch.plan.documents_changed(&guarded);
+    readable
         .with_context(|| format!("the run has no plan to go on with at commit {}", to.short()))?;
 
     let mut needs_gates = !changes.is_empty();
@@ -116,6 +114,8 @@ pub fn rollback(journal: &Journal, branch: &Branch, to: &Oid) -> Result<Rewrite>
     kept.truncate(COMMITS_NAMED);
     kept.reverse();
     Ok(Rewrite {
+        scope: Scope::Run,
+        target: Some(to.clone()),
         tree,
         guarded,
         update,
@@ -142,11 +142,8 @@ pub fn revert(journal: &Journal, branch: &Branch, story: &StoryId) -> Result<Rew
     const REMEDY: &str = "drop what needs it first, or use `ralph rollback --to` or `ralph repair`";
     let checkpoint = commits::checkpoint_of(&branch.repo, &branch.tip, story)?;
     let marks = Marks::reopening(story);
-    let change = reversal(
-        branch,
-        &CommitOwners::read(journal, &branch.run)?,
-        &checkpoint,
-    )?;
+    let owners = CommitOwners::read(journal, &branch.run)?;
+    let change = reversal(branch, &owners, &checkpoint)?;
     let (tree, guarded) = apply_to_code(branch, change, &marks)?.map_err(|files| {
         anyhow!(
             "later work builds on {story} in {files}, so it cannot be taken out alone; {REMEDY}"
@@ -155,6 +152,8 @@ pub fn revert(journal: &Journal, branch: &Branch, story: &StoryId) -> Result<Rew
     let body = format!("This takes out {}.", checkpoint.id);
     let update = new_commit(branch, story.as_str(), "drop a story", &body, &marks);
     Ok(Rewrite {
+        scope: Scope::Branch,
+        target: None,
         tree,
         guarded,
         update,
@@ -165,12 +164,12 @@ pub fn revert(journal: &Journal, branch: &Branch, story: &StoryId) -> Result<Rew
 }
 
 /// Takes back the move from the commit `from` to `base` that `order` made, and keeps all that came after.
-/// `with_plan` says whether the plan's files and the notes moved too.
+/// The plan's files and the notes move too if `scope` is the whole run.
 pub fn undo(
     branch: &Branch,
     order: &VoteId,
     [from, base]: [&Oid; 2],
-    with_plan: bool,
+    scope: Scope,
 ) -> Result<Rewrite> {
     const REMEDY: &str =
         "take the later work out first, with `ralph rollback --to` or `ralph drop`";
@@ -206,7 +205,7 @@ pub fn undo(
     }
 
     let change = (base.clone(), from.clone());
-    let applied = if with_plan {
+    let applied = if scope == Scope::Run {
         apply(branch, &[change], &marks)?
     } else {
         apply_to_code(branch, change, &marks)?
@@ -214,10 +213,8 @@ pub fn undo(
     let (tree, guarded) = applied.map_err(|files| {
         anyhow!("later work has changed {files}, where this would too; {REMEDY}")
     })?;
-    branch
-        .plan
-        .documents_changed(&guarded)
-        .context("the run would have no plan to go on with")?;
+    let readable = branch.plan.documents_changed(&guarded);
+    readable.context("the run would have no plan to go on with")?;
     let is_as_left = tip == base && !branch.has_edits()?;
     let update = if is_as_left && !repo.is_ancestor(from, base)? {
         BranchUpdate::Move(from.clone())
@@ -227,6 +224,8 @@ pub fn undo(
         new_commit(branch, "", &title, &body, &marks)
     };
     Ok(Rewrite {
+        scope,
+        target: None,
         tree,
         guarded,
         update,
@@ -317,15 +316,9 @@ fn apply(branch: &Branch, changes: &[(Oid, Oid)], marks: &Marks) -> Result<Appli
         mark(&mut guarded, marks)?;
     }
     // After approval only the user changes these, though it is a checkpoint that commits the change.
-    let is_approved = branch
-        .plan
-        .planning
-        .as_ref()
-        .is_some_and(|it| it.is_approved());
-    let approved = workspace
-        .filter(|_| is_approved)
-        .map(|it| [it.vision(), it.architecture()]);
-    for path in approved.into_iter().flatten().flatten() {
+    let approved = branch.plan.planning.iter().filter(|it| it.is_approved());
+    let approved = approved.flat_map(|it| [it.workspace.vision(), it.workspace.architecture()]);
+    for path in approved.flatten() {
         if let Some(theirs) = ours.file(&path).filter(|_| guarded.file(&path).is_some()) {
             guarded.put(&path, Some(theirs.to_vec()))?;
         }
@@ -366,10 +359,7 @@ fn reopen_research(branch: &Branch, to: &Oid, guarded: &mut GuardedFiles) -> Res
         return Ok(());
     };
     let mut earlier = earlier.plan().clone();
-    earlier.stories.retain(|then| {
-        now.stories
-            .iter()
-            .any(|story| story.id == then.id && !story.done)
-    });
+    let is_open = |id: &StoryId| now.stories.iter().any(|it| it.id == *id && !it.done);
+    earlier.stories.retain(|story| is_open(&story.id));
     guarded.edit_stories(|file| Ok(file.reopen_topics(&earlier)?))
 }

@@ -8,11 +8,12 @@ use ralph_model::power::{Power, Scope, Target};
 use ralph_model::status::State;
 use ralph_model::{Event, LaneId, Oid, RunId, StepId, StoryId, VoteId, text};
 
+use super::apply::Apply;
 use super::branch::Branch;
+use super::commits;
 use super::rewrite::{self, Outcome};
-use super::{apply, commits};
 use crate::guarded_files::GuardedFiles;
-use crate::jobs::context::{LaneHandle, Workdir};
+use crate::jobs::context::Workdir;
 use crate::jobs::own_commit::OwnCommit;
 use crate::run::Run;
 use crate::store::Journal;
@@ -176,12 +177,8 @@ pub fn work_out(journal: &Journal, run: &Run, branch: &Branch, id: &VoteId) -> R
     }
     if let Some(moved) = &past.moved {
         let scope = past.dropped().map_or(Scope::Run, |_| Scope::Branch);
-        let rewrite = rewrite::undo(branch, id, moved.each_ref(), scope == Scope::Run)?;
-        return Ok(Outcome::Branch {
-            scope,
-            target: None,
-            rewrite: Box::new(rewrite),
-        });
+        let rewrite = rewrite::undo(branch, id, moved.each_ref(), scope)?;
+        return Ok(Outcome::Branch(Box::new(rewrite)));
     }
 
     let work = past.work(branch)?;
@@ -236,24 +233,23 @@ pub fn work_out(journal: &Journal, run: &Run, branch: &Branch, id: &VoteId) -> R
 }
 
 pub fn carry_out(
-    lane: &LaneHandle,
-    workdir: &mut Workdir,
+    mut apply: Apply,
     journal: &Journal,
     step: StepId,
-    run: &Run,
     id: &VoteId,
     scope: Scope,
 ) -> Result<Vec<Event>> {
+    let Apply { lane, run, .. } = apply;
     let past = PastOrder::read(journal, &run.id, id)?;
-    let branch = Branch::in_workdir(lane, workdir, run)?;
+    let branch = Branch::in_workdir(lane, apply.workdir, run)?;
     let undone = |summary| Event::OrderUndone {
         order: id.clone(),
         summary,
         story: past.dropped().cloned(),
     };
-    if let Some(draft) = past.restore_criterion(&workdir.guarded, id)? {
+    if let Some(draft) = past.restore_criterion(&branch.guarded, id)? {
         let undone = undone(draft.summary.clone());
-        let mut events = draft.commit(lane, workdir, &branch.plan, step)?;
+        let mut events = draft.commit(lane, apply.workdir, &branch.plan, step)?;
         events.push(undone);
         return Ok(events);
     }
@@ -261,36 +257,32 @@ pub fn carry_out(
     let mut events = Vec::new();
     let mut messages = Vec::new();
     if let Some(moved) = &past.moved {
-        let rewrite = rewrite::undo(&branch, id, moved.each_ref(), scope == Scope::Run)?;
+        let rewrite = rewrite::undo(&branch, id, moved.each_ref(), scope)?;
         if scope == Scope::Run {
-            events = apply::rewind(lane, workdir, run, rewrite)?;
+            events = apply.rewind(rewrite)?;
         } else {
-            (_, events) = apply::under_work(lane, workdir, run, rewrite)?;
-            events.extend(apply::plan_changed(&branch.plan, workdir)?);
+            (_, events) = apply.under_work(rewrite)?;
+            events.extend(apply.plan_changed()?);
         }
         let what = past
             .dropped()
             .map_or("what the rollback took out", StoryId::as_str);
-        messages.push(format!(
-            "put back {what}, at commit {}",
-            workdir.base().short()
-        ));
+        let base = apply.workdir.base();
+        messages.push(format!("put back {what}, at commit {}", base.short()));
     } else {
         messages.extend(past.dropped().map(|story| format!("reopened {story}")));
     }
     if let Some(work) = past.work(&branch)?.filter(|_| scope != Scope::Branch) {
         let saved = past.saved.as_deref().unwrap_or_default();
-        messages.extend(restore(workdir, &branch, work, saved)?);
+        messages.extend(restore(apply.workdir, &branch, work, saved)?);
     }
     if !past.worktrees.is_empty() {
-        messages.push(format!(
-            "the work of its worktrees stays in {}",
-            text::some_of(&past.worktrees)
-        ));
+        let refs = text::some_of(&past.worktrees);
+        messages.push(format!("the work of its worktrees stays in {refs}"));
     }
     let summary = text::line(&messages.join("; "), 2_000);
-    let base = workdir.base();
-    let tree = workdir.checkout.snapshot()?;
+    let base = apply.workdir.base();
+    let tree = apply.workdir.checkout.snapshot()?;
     events.push(match lane.id {
         LaneId::CHECKOUT => Event::ProjectAmended {
             story: None,
@@ -318,10 +310,8 @@ fn restore(
     let mut messages = Vec::new();
     if !files.is_empty() {
         workdir.checkout.replay(&base, &tree, &base)?;
-        messages.push(format!(
-            "brought back the uncommitted work in {}",
-            text::some_of(&files)
-        ));
+        let files = text::some_of(&files);
+        messages.push(format!("brought back the uncommitted work in {files}"));
     }
     if !conflicts.is_empty() {
         messages.push(format!(
