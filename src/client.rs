@@ -9,7 +9,6 @@ mod last_shown;
 mod project;
 mod read;
 
-use std::any::Any;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -69,11 +68,7 @@ impl Client {
         work: impl FnOnce(Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let client = self.clone();
-        // With the types erased, tokio's task is compiled once and not for each caller.
-        let work: Box<dyn FnOnce() -> Result<Box<dyn Any + Send>> + Send> =
-            Box::new(move || Ok(Box::new(work(client)?)));
-        let value = ralph_process::try_blocking(work).await??;
-        Ok(*value.downcast().expect("`work` returns a `T`"))
+        ralph_process::try_blocking(move || work(client)).await?
     }
 
     pub fn pid(&self, kind: DaemonKind) -> Option<u32> {

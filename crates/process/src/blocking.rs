@@ -1,5 +1,7 @@
 //! Running blocking code off the runtime, with its job's [`Leash`] in a task-local, so that no caller passes it.
 
+use std::any::Any;
+
 use tokio::task::JoinError;
 use tokio_util::sync::CancellationToken;
 
@@ -54,6 +56,14 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
 pub async fn try_blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, JoinError> {
+    let value = run_erased(Box::new(move || Box::new(work()))).await?;
+    Ok(*value.downcast().expect("`work` returns a `T`"))
+}
+
+type Erased = Box<dyn Any + Send>;
+
+/// With the types erased, tokio's task is compiled once and not for each caller.
+async fn run_erased(work: Box<dyn FnOnce() -> Erased + Send>) -> Result<Erased, JoinError> {
     let scope = Scope {
         abandoned: CancellationToken::new(),
         ..Scope::current()
