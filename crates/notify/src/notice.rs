@@ -353,6 +353,7 @@ mod tests {
             "id": "r-1", "project": "/shop", "branch": "b", "title": "Shop", "state": "running", "reason": "",
             "active": [], "stories": {"total": 0, "done": 0, "blocked": 0}, "blocked": [], "verified": true,
             "turns": 0, "usage": {}, "started": NOW, "updated": NOW, "worked_ms": 0, "seq": 0,
+            "in_worktree": false, "questions": [], "to_approve": [], "gates_to_approve": [],
         });
         let run = serde_json::from_value(run).unwrap();
         let mut filter = Sieve::default();

@@ -122,6 +122,7 @@ mod tests {
             "active": Vec::from_iter(active), "stories": {"total": 0, "done": 0, "blocked": 0}, "blocked": [],
             "verified": true, "turns": 0, "usage": ralph_model::turn::Usage::default(),
             "started": at, "updated": at, "worked_ms": 0, "seq": 1,
+            "in_worktree": false, "questions": [], "to_approve": [], "gates_to_approve": [],
         });
         serde_json::from_value(status).unwrap()
     }

@@ -63,6 +63,7 @@ mod tests {
             "blocked": [{"story": "S2", "title": "", "reason": "", "saved": "parked"}],
             "verified": true, "turns": 0, "usage": ralph_model::turn::Usage::default(),
             "started": at, "updated": at, "worked_ms": 0, "seq": 1,
+            "in_worktree": false, "questions": [], "to_approve": [], "gates_to_approve": [],
         });
         let commit = |&(subject, run): &(&str, &str)| Unmerged {
             subject: subject.into(),
