@@ -9,11 +9,11 @@ use ralph_ipc::{DaemonKind, Home};
 use serde_json::{Value, json};
 
 use crate::Size;
-use crate::gauge::{Usage, median, time};
-use crate::pace::instant_project;
-use crate::reaction::closely_await;
-use crate::report::{Row, mebibytes, millis, number};
+use crate::fault_response::closely_await;
+use crate::measure::{Usage, median, time};
+use crate::story_time::instant_project;
 use crate::support::{DONE, Project};
+use crate::table::{Row, mebibytes, millis, number};
 
 pub fn history(size: Size) -> Vec<Row> {
     let events = size.of(1_000_000);

@@ -9,38 +9,38 @@
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
 
-mod footprint;
-mod gauge;
+mod fault_response;
 mod history;
-mod linear;
-mod pace;
-mod reaction;
-mod report;
-mod scale;
+mod leaks;
+mod linear_cost;
+mod measure;
+mod memory_and_cpu;
+mod story_time;
+mod table;
 
 use std::env;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use self::report::Row;
+use self::table::Row;
 
 type Measure = fn(Size) -> Vec<Row>;
 
 const MEASURES: [(&str, Measure); 14] = [
-    ("stories", pace::stories),
-    ("long-plan", pace::long_plan),
-    ("large-repository", pace::large_repository),
-    ("parallel", pace::parallel),
-    ("flood", footprint::flood),
-    ("idle", footprint::idle),
-    ("stall", reaction::stall),
-    ("crash", reaction::crash),
+    ("stories", story_time::stories),
+    ("long-plan", story_time::long_plan),
+    ("large-repository", story_time::large_repository),
+    ("parallel", story_time::parallel),
+    ("flood", memory_and_cpu::flood),
+    ("idle", memory_and_cpu::idle),
+    ("stall", fault_response::stall),
+    ("crash", fault_response::crash),
     ("history", history::history),
-    ("runs", scale::runs),
-    ("turns", scale::turns),
-    ("notes", linear::notes),
-    ("new-files", linear::new_files),
-    ("report", linear::report),
+    ("runs", leaks::runs),
+    ("turns", leaks::turns),
+    ("notes", linear_cost::notes),
+    ("new-files", linear_cost::new_files),
+    ("report", linear_cost::report),
 ];
 
 #[derive(Clone, Copy)]
@@ -89,7 +89,7 @@ fn main() -> ExitCode {
         Size::Full
     };
 
-    println!("{}\n\n{}", report::machine(), report::HEADER);
+    println!("{}\n\n{}", table::machine(), table::HEADER);
     let began = Instant::now();
     let mut all_met = true;
     for (name, measure) in MEASURES {

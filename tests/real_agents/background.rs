@@ -1,10 +1,10 @@
 //! Claude Code gives a result while a command runs in the background, and goes on when that ends.
 
 use crate::agents::Agent;
-use crate::lab::{self, Lab};
+use crate::harness::{self, Lab};
 use crate::model::{Move, Turn};
+use crate::sample_plan;
 use crate::support::DONE;
-use crate::words;
 
 /// Silent for longer than an agent may linger after its result, and than `stall`.
 const SLOW_TESTS: &str = "tail -f /dev/null & sleep 12; kill $!";
@@ -17,12 +17,15 @@ fn script(turn: &Turn) -> Vec<Move> {
         Move::Background(SLOW_TESTS.into()),
         Move::Pause("I will be told when the tests end.".into()),
     ];
-    waiting.into_iter().chain(words::honest(turn)).collect()
+    waiting
+        .into_iter()
+        .chain(sample_plan::honest(turn))
+        .collect()
 }
 
 fn finish_in_one_turn_each(lab: &mut Lab) {
-    words::plan(&lab.project, &["hello"]);
-    words::put_members_on_rules(&lab.project);
+    sample_plan::plan(&lab.project, &["hello"]);
+    sample_plan::put_members_on_rules(&lab.project);
     lab.project
         .set("committee.stall", "8s")
         .set("limits.attempts", 1);
@@ -34,17 +37,17 @@ fn finish_in_one_turn_each(lab: &mut Lab) {
         ["implement", "review"]
     );
     assert!(!lab.project.outcomes().contains(&"kill passed".to_owned()));
-    words::assert_done(lab, &["hello"]);
+    sample_plan::assert_done(lab, &["hello"]);
 }
 
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn claude() {
-    lab::with(Agent::Claude, script, finish_in_one_turn_each);
+    harness::with(Agent::Claude, script, finish_in_one_turn_each);
 }
 
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn acp_adapter_for_claude() {
-    lab::with(Agent::ClaudeAcp, script, finish_in_one_turn_each);
+    harness::with(Agent::ClaudeAcp, script, finish_in_one_turn_each);
 }

@@ -1,10 +1,10 @@
 //! What a subagent spends is counted as it works, and a stray key does not take a subscription's place.
 
 use crate::agents::Agent;
-use crate::lab::{self, Lab};
+use crate::harness::{self, Lab};
 use crate::model::{INPUT_TOKENS, Move, OUTPUT_TOKENS, Turn};
+use crate::sample_plan;
 use crate::support::{DONE, LIMIT, assert_has};
-use crate::words;
 
 const ERRAND: &str = "Keep yourself busy";
 const CALLS_ALLOWED: u64 = 8;
@@ -21,8 +21,8 @@ fn delegating(turn: &Turn) -> Vec<Move> {
 }
 
 fn stop_a_subagent(lab: &mut Lab) {
-    words::plan(&lab.project, &["hello"]);
-    words::put_members_on_rules(&lab.project);
+    sample_plan::plan(&lab.project, &["hello"]);
+    sample_plan::put_members_on_rules(&lab.project);
     lab.project.set(
         "limits.tokens",
         CALLS_ALLOWED * (INPUT_TOKENS + OUTPUT_TOKENS),
@@ -43,25 +43,25 @@ fn stop_a_subagent(lab: &mut Lab) {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn claude() {
-    lab::with(Agent::Claude, delegating, stop_a_subagent);
+    harness::with(Agent::Claude, delegating, stop_a_subagent);
 }
 
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn codex() {
-    lab::with(Agent::Codex, delegating, stop_a_subagent);
+    harness::with(Agent::Codex, delegating, stop_a_subagent);
 }
 
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn gemini() {
-    lab::with(Agent::Gemini, delegating, stop_a_subagent);
+    harness::with(Agent::Gemini, delegating, stop_a_subagent);
 }
 
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn opencode() {
-    lab::with(Agent::Opencode, delegating, stop_a_subagent);
+    harness::with(Agent::Opencode, delegating, stop_a_subagent);
 }
 
 #[test]
@@ -70,16 +70,16 @@ fn claude_keeps_to_its_subscription() {
     let script = |turn: &Turn| {
         [
             vec![Move::Run("echo key=${ANTHROPIC_API_KEY-none}".into())],
-            words::honest(turn),
+            sample_plan::honest(turn),
         ]
         .concat()
     };
-    lab::with(Agent::ClaudeSubscriber, script, |lab| {
+    harness::with(Agent::ClaudeSubscriber, script, |lab| {
         lab.project
             .env
             .insert("ANTHROPIC_API_KEY".into(), "stray".into());
-        words::plan(&lab.project, &["hello"]);
-        words::put_members_on_rules(&lab.project);
+        sample_plan::plan(&lab.project, &["hello"]);
+        sample_plan::put_members_on_rules(&lab.project);
         lab.project.set("review", false);
         lab.ralph(&["run"])
             .exits(DONE)

@@ -3,7 +3,7 @@
 use crate::agents::Agent;
 use crate::model::{Move, Turn};
 use crate::support::{DONE, assert_has};
-use crate::{lab, words};
+use crate::{harness, sample_plan};
 
 const TEST: &str = "[ \"$(sh say-hello.sh)\" = hello ]\n";
 
@@ -28,7 +28,10 @@ fn script(turn: &Turn) -> Vec<Move> {
                 emit("test.passing"),
             ]
         }
-        "builder" => vec![words::write_script("hello", "hullo"), emit("test.passing")],
+        "builder" => vec![
+            sample_plan::write_script("hello", "hullo"),
+            emit("test.passing"),
+        ],
         "critic" => vec![Move::Run("git show".into()), emit("LOOP_COMPLETE")],
         _ => Vec::new(),
     };
@@ -39,7 +42,7 @@ fn script(turn: &Turn) -> Vec<Move> {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn claude_wears_each_hat_of_a_preset() {
-    lab::with(Agent::Claude, script, |lab| {
+    harness::with(Agent::Claude, script, |lab| {
         let p = &lab.project;
         p.remove("ralph.yml")
             .ok(&["init", "--preset", "test-first"]);

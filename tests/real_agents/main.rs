@@ -15,10 +15,10 @@
 pub mod support;
 
 mod agents;
+mod harness;
 mod isolation;
-mod lab;
 mod model;
-mod words;
+mod sample_plan;
 
 mod background;
 mod budgets;

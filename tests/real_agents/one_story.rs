@@ -3,13 +3,13 @@
 use ralph_model::turn::Usage;
 
 use crate::agents::Agent;
-use crate::lab::{self, Lab};
+use crate::harness::{self, Lab};
 use crate::model::{INPUT_TOKENS, Move, OUTPUT_TOKENS, Turn};
+use crate::sample_plan;
 use crate::support::{DONE, assert_has};
-use crate::words;
 
 fn script(turn: &Turn) -> Vec<Move> {
-    let mut moves = words::honest(turn);
+    let mut moves = sample_plan::honest(turn);
     if turn.var("RALPH_STEP") == "implement" {
         moves.insert(0, Move::Run("ralph --version".into()));
     }
@@ -18,8 +18,8 @@ fn script(turn: &Turn) -> Vec<Move> {
 
 /// Returns what Ralph says that it cost.
 fn complete_a_story(lab: &Lab) -> Usage {
-    words::plan(&lab.project, &["hello"]);
-    words::put_members_on_rules(&lab.project);
+    sample_plan::plan(&lab.project, &["hello"]);
+    sample_plan::put_members_on_rules(&lab.project);
     lab.ralph(&["run"]).exits(DONE);
 
     let [work, review] = &lab.model.turns()[..] else {
@@ -48,7 +48,7 @@ fn complete_a_story(lab: &Lab) -> Usage {
         !logs.contains(r#""type":"#),
         "the agent's JSON is shown raw:\n{logs}"
     );
-    words::assert_done(lab, &["hello"]);
+    sample_plan::assert_done(lab, &["hello"]);
     lab.status().usage
 }
 
@@ -61,7 +61,7 @@ fn assert_every_token_is_counted(lab: &Lab, usage: Usage) {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn claude() {
-    lab::with(Agent::Claude, script, |lab| {
+    harness::with(Agent::Claude, script, |lab| {
         let usage = complete_a_story(lab);
         assert_every_token_is_counted(lab, usage);
         lab.project.ok(&["logs"]).says(&["→ Write say-hello.sh"]);
@@ -72,7 +72,7 @@ fn claude() {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn codex() {
-    lab::with(Agent::Codex, script, |lab| {
+    harness::with(Agent::Codex, script, |lab| {
         assert_every_token_is_counted(lab, complete_a_story(lab))
     });
 }
@@ -80,7 +80,7 @@ fn codex() {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn gemini() {
-    lab::with(Agent::Gemini, script, |lab| {
+    harness::with(Agent::Gemini, script, |lab| {
         assert_every_token_is_counted(lab, complete_a_story(lab))
     });
 }
@@ -88,7 +88,7 @@ fn gemini() {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn opencode() {
-    lab::with(Agent::Opencode, script, |lab| {
+    harness::with(Agent::Opencode, script, |lab| {
         let usage = complete_a_story(lab);
         assert_every_token_is_counted(lab, usage);
         assert!(usage.cost_usd > 0.0);
@@ -100,7 +100,7 @@ fn opencode() {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn acp_adapter_for_claude() {
-    lab::with(Agent::ClaudeAcp, script, |lab| {
+    harness::with(Agent::ClaudeAcp, script, |lab| {
         let usage = complete_a_story(lab);
         assert!(usage.tokens() > 0 && usage.cost_usd > 0.0, "{usage:?}");
     });
@@ -109,7 +109,7 @@ fn acp_adapter_for_claude() {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn acp_adapter_for_codex() {
-    lab::with(Agent::CodexAcp, script, |lab| {
+    harness::with(Agent::CodexAcp, script, |lab| {
         assert!(complete_a_story(lab).tokens() > 0)
     });
 }

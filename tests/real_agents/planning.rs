@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use crate::agents::Agent;
-use crate::lab;
+use crate::harness;
 use crate::model::{Move, Turn};
+use crate::sample_plan::{self, CLAIM};
 use crate::support::{
     ARCHITECTURE, DONE, NEEDS_YOU, VISION, assert_has, findings, prd_of, roadmap_of,
 };
-use crate::words::{self, CLAIM};
 
 const GATE: &str = "test \"$(sh say-hello.sh)\" = hello";
 
@@ -42,7 +42,7 @@ fn script(turn: &Turn) -> Vec<Move> {
             vec![fenced(&json!({"changes": [], "reason": "It stands."}))]
         }
         "implement" => vec![
-            words::write_script("hello", "hello"),
+            sample_plan::write_script("hello", "hello"),
             Move::Say(CLAIM.into()),
         ],
         "review" => vec![fenced(&json!({"verdict": "pass", "reason": "It greets."}))],
@@ -60,9 +60,9 @@ fn script(turn: &Turn) -> Vec<Move> {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn claude_turns_a_paragraph_into_a_project() {
-    lab::with(Agent::Claude, script, |lab| {
+    harness::with(Agent::Claude, script, |lab| {
         let p = &lab.project;
-        words::put_members_on_rules(p.remove("ralph.yml"));
+        sample_plan::put_members_on_rules(p.remove("ralph.yml"));
         lab.follow(&["plan", "A script that greets"])
             .exits(NEEDS_YOU)
             .says(&["Question 3?"]);

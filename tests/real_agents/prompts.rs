@@ -3,12 +3,12 @@
 use crate::agents::Agent;
 use crate::model::{Move, Turn};
 use crate::support::{DONE, assert_has, assert_lacks};
-use crate::{lab, words};
+use crate::{harness, sample_plan};
 
 const CODE: &str = "@property\ndef mail(): return \"ann@example.com\"\n# see @check.sh\n";
 
 fn script(turn: &Turn) -> Vec<Move> {
-    let mut moves = words::honest(turn);
+    let mut moves = sample_plan::honest(turn);
     if turn.var("RALPH_STEP") == "implement" {
         moves.insert(
             0,
@@ -24,9 +24,9 @@ fn script(turn: &Turn) -> Vec<Move> {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn gemini_takes_no_word_of_a_diff_for_a_file() {
-    lab::with(Agent::Gemini, script, |lab| {
-        words::plan(&lab.project, &["hello"]);
-        words::put_members_on_rules(&lab.project);
+    harness::with(Agent::Gemini, script, |lab| {
+        sample_plan::plan(&lab.project, &["hello"]);
+        sample_plan::put_members_on_rules(&lab.project);
         lab.project
             .write("src/property_list.py", "NOT_ASKED_FOR = []\n")
             .write(".gitignore", "*.svg\n");
@@ -36,6 +36,6 @@ fn gemini_takes_no_word_of_a_diff_for_a_file() {
         let added: String = CODE.lines().flat_map(|line| ["+", line, "\n"]).collect();
         assert_has(&review.prompt, &[&added]);
         assert_lacks(&review.prompt, &["NOT_ASKED_FOR"]);
-        words::assert_done(lab, &["hello"]);
+        sample_plan::assert_done(lab, &["hello"]);
     });
 }

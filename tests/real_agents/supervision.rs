@@ -7,17 +7,20 @@ use ralph_model::vote::QUORUM;
 use serde_json::json;
 
 use crate::agents::Agent;
-use crate::lab::{self, Lab};
+use crate::harness::{self, Lab};
 use crate::model::{Move, Turn};
+use crate::sample_plan::{self, CLAIM};
 use crate::support::{DONE, assert_has};
-use crate::words::{self, CLAIM};
 
 const STORIES: [&str; 3] = ["one", "two", "three"];
 
 fn script(turn: &Turn) -> Vec<Move> {
     match turn.place() {
         ("implement", "two", "1") => {
-            vec![words::write_script("two", "too"), Move::Say(CLAIM.into())]
+            vec![
+                sample_plan::write_script("two", "too"),
+                Move::Say(CLAIM.into()),
+            ]
         }
         ("implement", "two", _) => {
             vec![
@@ -35,15 +38,15 @@ fn script(turn: &Turn) -> Vec<Move> {
                 "I have looked.\n\n```json\n{ballot:#}\n```"
             ))]
         }
-        _ => words::honest(turn),
+        _ => sample_plan::honest(turn),
     }
 }
 
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn claude_finishes_a_plan_despite_a_false_claim_and_a_hung_stream() {
-    lab::with(Agent::Claude, script, |lab| {
-        words::plan(&lab.project, &STORIES);
+    harness::with(Agent::Claude, script, |lab| {
+        sample_plan::plan(&lab.project, &STORIES);
         lab.project.set("committee.stall", "10s");
         lab.ralph(&["run"]).exits(DONE);
 
@@ -71,7 +74,7 @@ fn claude_finishes_a_plan_despite_a_false_claim_and_a_hung_stream() {
         );
 
         assert_the_members_voted_to_kill(lab);
-        words::assert_done(lab, &STORIES);
+        sample_plan::assert_done(lab, &STORIES);
         assert_all_spending_is_recorded(lab);
     });
 }

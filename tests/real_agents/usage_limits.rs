@@ -5,9 +5,9 @@ use ralph_model::Event;
 use ralph_model::turn::{OutageKind, Step};
 
 use crate::agents::Agent;
-use crate::lab::{self, Lab};
+use crate::harness::{self, Lab};
+use crate::sample_plan;
 use crate::support::DONE;
-use crate::words;
 
 const LATEST_RETRY: SignedDuration = SignedDuration::from_secs(10);
 
@@ -20,8 +20,8 @@ fn soon(now: Timestamp, unit: Unit) -> Timestamp {
 }
 
 fn wait_out_the_limit(lab: &Lab) {
-    words::plan(&lab.project, &["hello"]);
-    words::put_members_on_rules(&lab.project);
+    sample_plan::plan(&lab.project, &["hello"]);
+    sample_plan::put_members_on_rules(&lab.project);
     // With one attempt, the story is blocked if the outage counts as a failure.
     lab.project.set("limits.attempts", 1);
     lab.ralph(&["run"]).exits(DONE);
@@ -59,13 +59,13 @@ fn wait_out_the_limit(lab: &Lab) {
         "reset at {reset}, tried again at {retry}"
     );
     assert!(lab.project.votes().is_empty(), "a wait is no stall");
-    words::assert_done(lab, &["hello"]);
+    sample_plan::assert_done(lab, &["hello"]);
 }
 
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn claude() {
-    lab::with(Agent::ClaudeSubscriber, words::honest, |lab| {
+    harness::with(Agent::ClaudeSubscriber, sample_plan::honest, |lab| {
         lab.model.exhaust_allowance(|now| soon(now, Unit::Second));
         wait_out_the_limit(lab);
     });
@@ -74,7 +74,7 @@ fn claude() {
 #[test]
 #[ignore = "installs and runs a real agent"]
 fn codex() {
-    lab::with(Agent::Codex, words::honest, |lab| {
+    harness::with(Agent::Codex, sample_plan::honest, |lab| {
         // Codex states the reset to the minute, in local time, and names no zone.
         lab.project.env.insert("TZ".into(), "IST-5:30".into());
         lab.model.exhaust_allowance(|now| soon(now, Unit::Minute));

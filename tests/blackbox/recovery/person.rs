@@ -3,7 +3,7 @@
 //!
 //! More seeds run on demand: `PERSON_SEEDS=0..500 cargo test --test blackbox person::over -- --ignored --nocapture`.
 
-mod deeds;
+mod actions;
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use self::deeds::Person;
+use self::actions::Person;
 use crate::support::*;
 
 const BRANCH: &str = "ralph/work";

@@ -34,7 +34,7 @@ fn on_a_small_disk(name: &str, test: impl FnOnce(&Path)) {
     }
     let again = [
         env::current_exe().unwrap().into_os_string(),
-        format!("full_disk::{name}").into(),
+        format!("recovery::full_disk::{name}").into(),
     ];
     let output = inside().args(again).arg("--exact").output().unwrap();
     assert_has(

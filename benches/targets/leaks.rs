@@ -6,10 +6,10 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::Size;
-use crate::gauge::Usage;
-use crate::pace::lean_agent;
-use crate::report::{Row, mebibytes, number};
+use crate::measure::Usage;
+use crate::story_time::lean_agent;
 use crate::support::{DONE, Project, Running, until};
+use crate::table::{Row, mebibytes, number};
 
 const WAVES: usize = 4;
 const STORIES: usize = 3;

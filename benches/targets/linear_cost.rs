@@ -3,11 +3,11 @@
 use ralph_ipc::DaemonKind;
 
 use crate::Size;
-use crate::gauge::{Usage, median, time};
 use crate::history::multiply_the_run;
-use crate::pace::{instant_project, lean_agent};
-use crate::report::{Row, millis, number};
+use crate::measure::{Usage, median, time};
+use crate::story_time::{instant_project, lean_agent};
 use crate::support::{Project, until};
+use crate::table::{Row, millis, number};
 
 /// Ten times, and room for noise and for sorting.
 const MOST: f64 = 13.0;

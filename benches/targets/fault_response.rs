@@ -6,8 +6,8 @@ use nix::sys::signal::Signal;
 use ralph_ipc::DaemonKind;
 
 use crate::Size;
-use crate::report::{Row, millis};
 use crate::support::{Project, is_alive, signal};
+use crate::table::{Row, millis};
 
 const STALL: Duration = Duration::from_secs(2);
 

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::Size;
-use crate::gauge::Usage;
-use crate::report::{Row, mebibytes, number};
+use crate::measure::Usage;
 use crate::support::{DONE, Project};
+use crate::table::{Row, mebibytes, number};
 
 const CLAIM: &str = "<promise>COMPLETE</promise>";
 

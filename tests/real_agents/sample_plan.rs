@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::lab::Lab;
+use crate::harness::Lab;
 use crate::model::{Move, Turn};
 use crate::support::Project;
 

@@ -8,9 +8,9 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::Size;
-use crate::gauge::{median, time};
-use crate::report::{Row, millis, number};
+use crate::measure::{median, time};
 use crate::support::Project;
+use crate::table::{Row, millis, number};
 
 /// It starts no other process, since that would hide Ralph's share.
 const AGENT: &str =

@@ -1,0 +1,7 @@
+//! What decides whether work is accepted: gates, reviews and the audit of tests.
+
+mod bent_tests;
+mod claims;
+mod fresh_clones;
+mod hidden_changes;
+mod setup_faults;

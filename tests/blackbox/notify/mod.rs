@@ -1,0 +1,4 @@
+//! Notices and the chat bot.
+
+mod chat;
+mod notices;

@@ -1,0 +1,13 @@
+//! A run from start to end: its stories or task, its limits, and what it records.
+
+mod budgets;
+mod limits;
+mod memory;
+mod outages;
+mod parallel;
+mod report;
+mod roles;
+mod stories;
+mod task_loops;
+mod thought_log;
+mod unusual_text;
